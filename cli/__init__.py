@@ -1,0 +1,1 @@
+"""The `swarm` command: options in, text out. No rule lives here."""

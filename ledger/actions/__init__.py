@@ -1,0 +1,1 @@
+"""One function per verb: load, decide, append, project, and return a struct."""

@@ -1,0 +1,1 @@
+"""Start one agent, and read its reply and its bill."""

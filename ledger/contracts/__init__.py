@@ -1,0 +1,1 @@
+"""What users and agents may write: its types and its rules. Pure."""

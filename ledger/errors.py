@@ -1,0 +1,27 @@
+"""The errors that a user can cause, and can mend."""
+
+
+class SwarmError(Exception):
+    """A refusal, worded for the user: what is wrong, where, and the fix."""
+
+
+class InputError(SwarmError):
+    """Problems in a run's inputs. The message is the first one; `problems` holds them all."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return self.problems[0]
+
+
+class NeedsApproval(SwarmError):
+    """The run is over its budget and no person has approved it. The attempt is in its log."""
+
+    def __init__(self, run: str, n: int, budget: int, seed: int | None, next: str) -> None:
+        super().__init__(run, n, budget, seed, next)
+        self.run, self.n, self.budget, self.seed, self.next = run, n, budget, seed, next
+
+    def __str__(self) -> str:
+        return f"{self.run}: needs approval. {self.next}"

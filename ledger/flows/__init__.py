@@ -1,0 +1,1 @@
+"""Drive agents through waves, chains and reviews."""

@@ -1,0 +1,1 @@
+"""State to bytes: every file and report that a user sees. Pure."""
