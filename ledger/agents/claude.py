@@ -17,6 +17,7 @@ _TOOLS = {
     "write": "Write",
     "bash": "Bash",
 }
+_EDITING = {"Edit", "Write"}
 _TOKENS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
@@ -29,18 +30,31 @@ def refusal(agent: Agent, tools: tuple[str, ...], exact: bool) -> str | None:
 
 
 def launch(agent: Agent, request: Request, scratch: Path) -> Launch:
-    tools = ",".join(dict.fromkeys(_TOOLS[tool] for tool in request.tools))
+    tools = list(dict.fromkeys(_TOOLS[tool] for tool in request.tools))
     argv = ["claude", "--print", "--output-format", "json", "--no-session-persistence"]
-    argv += ["--strict-mcp-config", "--disable-slash-commands", "--permission-mode", "dontAsk", f"--tools={tools}"]
-    argv += [f"--allowedTools={tools}"] if tools else ["--safe-mode"]
+    argv += ["--strict-mcp-config", "--disable-slash-commands", f"--tools={','.join(tools)}"]
+    # The mode grants edits inside the working folders alone; granting Edit or Write by name would open the disk.
+    argv += ["--permission-mode", "dontAsk" if _EDITING.isdisjoint(tools) else "acceptEdits"]
+    if granted := [tool for tool in tools if tool not in _EDITING]:
+        argv += [f"--allowedTools={','.join(granted)}"]
     argv += [f"--add-dir={folder}" for folder in request.writable]
     if agent.model:
         argv += ["--model", agent.model]
-    files = {}
-    if request.system or not tools:
-        files[scratch / "system.md"] = request.system or PLAIN_SYSTEM
-        argv += ["--append-system-prompt-file" if tools else "--system-prompt-file", str(scratch / "system.md")]
-    return Launch(argv=tuple(argv), stdin=request.prompt, files=files)
+    path, files = scratch / "system.md", {}
+    if not tools:
+        files[path] = request.system or PLAIN_SYSTEM
+        argv += ["--safe-mode", "--system-prompt-file", str(path)]
+    elif request.system:
+        files[path] = request.system
+        argv += ["--append-system-prompt-file", str(path)]
+    return Launch(
+        argv=tuple(argv),
+        # Claude Code takes a leading slash for a command of its own, and answers it without asking the model.
+        stdin=f"\n{request.prompt}" if request.prompt.startswith("/") else request.prompt,
+        # It would also paste in any file that the brief names after an @, tools or no tools.
+        env={} if "Read" in tools else {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"},
+        files=files,
+    )
 
 
 def read(stdout: bytes, stderr: str) -> Reading:
@@ -49,10 +63,12 @@ def read(stdout: bytes, stderr: str) -> Reading:
     models = usage if isinstance(usage, dict) else {}
     text = string(result, "result")
     failed = result.get("is_error") is True
+    # For a model that it does not know, it states a cost all the same, at another model's price.
+    guessed = any(dig(used, "costBasis") == "unknown" for used in models.values())
     return Reading(
         text="" if failed else text,
         tokens=count(dig(used, kind) for used in models.values() for kind in _TOKENS),
-        cost_usd=total([result.get("total_cost_usd")]),
+        cost_usd=None if guessed else total([result.get("total_cost_usd")]),
         model=max(models, key=lambda name: count([dig(models, name, "outputTokens")]) or 0, default=None),
         error=(text or " ".join(map(str, items(result, "errors"))) or string(result, "subtype")) if failed else None,
     )

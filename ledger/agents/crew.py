@@ -1,9 +1,9 @@
 """Put requests to agents, many at once, and say how each ended."""
 
 import os
-import secrets
 import shutil
 import tempfile
+import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Self
 from ledger.agents import failures, registry
 from ledger.agents.processes import MAX_STDOUT, Exit, Processes
 from ledger.agents.protocol import Agent, Failure, Outcome, Reading, Request
-from ledger.agents.redaction import scrub, scrub_bytes
+from ledger.agents.redaction import scrub, scrub_bytes, secrets_in
 from ledger.errors import SwarmError
 
 NOT_FOUND = 127
@@ -35,9 +35,10 @@ class Crew:
         """Run one fresh process to its end. An agent's failure is an outcome; only what `check` refuses raises."""
         registry.check(agent, request.tools, request.exact)
         adapter = registry.ADAPTERS[agent.name]
-        scratch = Path(tempfile.gettempdir(), f"swarm-{secrets.token_hex(8)}")
+        scratch = Path(tempfile.gettempdir(), f"swarm-{uuid.uuid4().hex}")
         launch = adapter.launch(agent, request, scratch)
         env = _environment(request.cwd, launch.env | request.env)
+        secrets = secrets_in(env, launch.argv)
         try:
             argv = (registry.locate(agent, env.get("PATH")), *launch.argv[1:])
         except SwarmError as error:
@@ -46,21 +47,23 @@ class Crew:
             with _written(scratch, launch.files):
                 ended = self._processes.run(argv, request.cwd, env, _encode(launch.stdin), request.timeout)
         except (OSError, ValueError) as error:
-            return _not_started(error, env, program=argv[0])
+            return _not_started(error, secrets, program=argv[0])
 
         stderr = _decode(ended.stderr)
         reading = adapter.read(ended.stdout, stderr)
         failure, words = _cut(ended, request.timeout) or _judge(ended, reading, stderr)
+        # A reply is never altered. An envelope is not the reply, and holds whatever the agent's tools printed.
+        is_reply = not failure and agent.name == "command"
         return Outcome(
             exit_code=ended.code,
             elapsed_ms=ended.elapsed_ms,
-            stdout=scrub_bytes(ended.stdout, env) if failure else ended.stdout,
-            text=scrub(reading.text, env) if failure else reading.text,
+            stdout=ended.stdout if is_reply else scrub_bytes(ended.stdout, secrets),
+            text=scrub(reading.text, secrets) if failure else reading.text,
             tokens=reading.tokens,
             cost_usd=reading.cost_usd,
             model=reading.model,
             failure=failure,
-            message=failures.shorten(scrub(words, env)),
+            message=failures.shorten(scrub(words, secrets)),
         )
 
     def execute(
@@ -68,11 +71,12 @@ class Crew:
     ) -> Outcome:
         """Run the user's own gate or hook by the platform's shell. `text` is the end of its stdout and stderr."""
         env = _environment(cwd, env or {})
+        secrets = secrets_in(env, [command])
         try:
             ended = self._processes.run(command, cwd, env, stdin, timeout)
         except (OSError, ValueError) as error:
-            return _not_started(error, env)
-        output = scrub_bytes(ended.stdout, env)
+            return _not_started(error, secrets)
+        output = scrub_bytes(ended.stdout, secrets)
         failure, words = _cut(ended, timeout) or (("error", _exited(ended)) if ended.code else (None, ""))
         return Outcome(
             exit_code=ended.code,
@@ -118,10 +122,10 @@ def _exited(ended: Exit) -> str:
     return f"Ended by signal {-ended.code}." if ended.code and ended.code < 0 else f"Exited with code {ended.code}."
 
 
-def _not_started(error: Exception, env: Mapping[str, str], program: str | None = None) -> Outcome:
+def _not_started(error: Exception, secrets: list[str], program: str | None = None) -> Outcome:
     # A script whose interpreter is absent is as missing as the script would be; an absent folder is not.
     missing = isinstance(error, FileNotFoundError) and program is not None and error.filename == program
-    message = failures.shorten(scrub(f"Could not start: {error}", env))
+    message = failures.shorten(scrub(f"Could not start: {error}", secrets))
     return Outcome(exit_code=None, elapsed_ms=0, failure="missing" if missing else "error", message=message)
 
 

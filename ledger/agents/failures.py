@@ -11,10 +11,13 @@ _TRACEBACK = re.compile(r'^ +(?:File ".*|at .*)$', re.MULTILINE)
 # In order. An empty account often comes as a 429, but no wait mends it, so it stops a run as a bad key does.
 _SIGNS: tuple[tuple[Failure, str], ...] = (
     ("auth", r"insufficient_quota|exceeded your current quota|quota exceeded\. check|credit balance is too low"),
-    ("rate-limit", r"\b(?:429|529)\b|rate[ _-]?limit|too many requests|overloaded|usage limit|hit your limit"),
+    (
+        "rate-limit",
+        r"(?<![\w.:/-])[45]29\b(?!\.\d)|rate[ _-]?limit|too many requests|overloaded|usage limit|hit your limit",
+    ),
     (
         "auth",
-        r"\b401\b|unauthori[sz]ed|authenticat(?:e\b|ion)|not logged in|/login\b|no (?:api )?key (?:found|for)"
+        r"(?<![\w.:/-])401\b(?!\.\d)|unauthori[sz]ed|authenticat(?:e\b|ion)|not logged in|/login\b|no (?:api )?key (?:found|for)"
         r"|(?:invalid|incorrect|missing)[ _-](?:x-)?api[ _-]key|missing environment variable"
         r"|permission denied \((?:publickey|password)",
     ),

@@ -32,7 +32,8 @@ def launch(agent: Agent, request: Request, scratch: Path) -> Launch:
             argv += ["--append-system-prompt", str(path)]
     else:
         files[path] = request.system or PLAIN_SYSTEM
-        argv += [*_ISOLATION, "--system-prompt", str(path)]
+        # Appending nothing keeps it from appending the user's APPEND_SYSTEM.md.
+        argv += [*_ISOLATION, "--system-prompt", str(path), "--append-system-prompt", ""]
     return Launch(argv=tuple(argv), stdin=request.prompt, files=files)
 
 

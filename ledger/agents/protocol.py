@@ -45,6 +45,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     exit_code: int | None
     elapsed_ms: int
     stdout: bytes = b""
+    """As printed, up to a cap. Secrets are removed, unless it is itself a good reply."""
     text: str = ""
     """The reply, unwrapped from the program's envelope."""
     tokens: int | None = None
@@ -78,7 +79,7 @@ class Reading(Struct, frozen=True, kw_only=True):
 
 
 class Adapter(Protocol):
-    """The shape of an adapter's module. Adapters only compute: they start nothing and write nothing."""
+    """The shape of an adapter's module. Adapters start nothing and write nothing."""
 
     INSTALL: str
     REPORTS_COST: bool
