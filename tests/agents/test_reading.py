@@ -1,0 +1,94 @@
+"""Output that the real programs print only now and then, and the naming of failures."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ledger.agents import claude, codex, failures, pi, registry
+
+
+def lines(*events):
+    return b"\n".join(event if isinstance(event, bytes) else json.dumps(event).encode() for event in events)
+
+
+def pi_says(text, **message):
+    content = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": text}]
+    usage = {"totalTokens": 10, "cost": {"total": 0.25}}
+    return {"type": "message_end", "message": {"role": "assistant", "content": content, "usage": usage, **message}}
+
+
+def test_claude_may_print_an_array_and_use_several_models():
+    usage = {"small": {"inputTokens": 5, "outputTokens": 1}, "big": {"cacheReadInputTokens": 90, "outputTokens": 4}}
+    result = {"type": "result", "result": "Yes.", "total_cost_usd": 0.5, "modelUsage": usage}
+    reading = claude.read(json.dumps([{"type": "system"}, result], indent=2).encode(), "")
+    assert (reading.text, reading.tokens, reading.cost_usd, reading.model) == ("Yes.", 100, 0.5, "big")
+
+
+def test_claude_may_fail_with_no_result_text():
+    result = {"type": "result", "is_error": True, "subtype": "error_max_turns", "total_cost_usd": 0.5}
+    reading = claude.read(lines(b"A warning", result), "")
+    assert (reading.error, reading.cost_usd) == ("error_max_turns", 0.5)
+
+
+def test_pi_answers_with_its_last_text_and_bills_every_message():
+    retried = pi_says("", stopReason="error", errorMessage="429")
+    reading = pi.read(lines(b"noise", pi_says("First."), retried, pi_says("Last."), pi_says(" ")), "")
+    assert (reading.text, reading.tokens, reading.cost_usd, reading.error) == ("Last.", 40, 1.0, None)
+
+
+def test_pi_fails_if_its_last_message_does_whatever_it_said_before():
+    output = lines(pi_says("Let me look."), pi_says("", stopReason="error", errorMessage="Overloaded"))
+    assert pi.read(output, "").error == "Overloaded"
+
+
+def test_a_codex_turn_that_completes_has_got_over_its_errors():
+    said = {"type": "item.completed", "item": {"type": "agent_message", "text": "Yes."}}
+    reading = codex.read(lines({"type": "error", "message": "Reconnecting"}, said, {"type": "turn.completed"}), "")
+    assert (reading.text, reading.error, reading.tokens) == ("Yes.", None, None)
+
+
+WORDS = st.sampled_from(
+    ["result", "message_end", "assistant", "error", "item.completed", "turn.completed", "turn.failed", "\ud800"]
+)
+KEYS = st.sampled_from(
+    ["type", "message", "role", "content", "text", "usage", "modelUsage", "result", "item", "is_error", "response"]
+)
+JSON = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | WORDS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=5),
+)
+EVENTS = st.builds(lambda kind, rest: {**rest, "type": kind}, WORDS, st.dictionaries(KEYS, JSON, max_size=4))
+
+
+@settings(deadline=None)
+@given(st.lists(EVENTS | st.binary(), max_size=3))
+def test_output_of_any_shape_is_read_as_text_that_can_be_stored(events):
+    for adapter in registry.ADAPTERS.values():
+        text = adapter.read(lines(*events), "").text
+        assert text.encode("utf-8").decode("utf-8") == text
+
+
+@pytest.mark.parametrize(
+    ("words", "failure"),
+    [
+        ("API Error: 529 Overloaded", "rate-limit"),
+        ("Rate limit reached for unauthenticated callers", "rate-limit"),
+        ("429: You exceeded your current quota (insufficient_quota)", "auth"),
+        ("me@node: Permission denied (publickey).", "auth"),
+        ("Invalid API key", "auth"),
+        ("open('out'): Permission denied", "error"),
+        ("Wrote 14290 bytes in 0.401 s, then crashed", "error"),
+        ("AssertionError at src/app.js:429:7", "error"),
+        ('Traceback:\n  File "agent.py", line 401, in main\nKeyError: 1', "error"),
+    ],
+)
+def test_a_failure_is_named_by_what_would_mend_it(words, failure):
+    assert failures.classify(words) == failure
+
+
+def test_a_long_message_keeps_both_ends_on_one_plain_line():
+    message = failures.shorten("\x1b[31mError\x1b[0m:\x07\n" + "frame\n" * 1000 + "the reason")
+    assert message.startswith("Error: frame") and message.endswith("frame the reason")
+    assert len(message) <= failures.MAX_MESSAGE
