@@ -48,7 +48,7 @@ def refusal(agent: Agent, tools: tuple[str, ...], exact: bool) -> str | None:
 
 
 def launch(agent: Agent, request: Request, scratch: Path) -> Launch:
-    argv = ["codex", "exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-rules"]
+    argv = ["codex", "exec", "--json", "--ephemeral", "--skip-git-repo-check"]
     if _WRITING.isdisjoint(request.tools):
         argv += ["--sandbox", "read-only"]
     else:

@@ -17,9 +17,9 @@ _SIGNS: tuple[tuple[Failure, str], ...] = (
     ),
     (
         "auth",
-        r"(?<![\w.:/-])401\b(?!\.\d)|unauthori[sz]ed|authenticat(?:e\b|ion)|not logged in|/login\b|no (?:api )?key (?:found|for)"
-        r"|(?:invalid|incorrect|missing)[ _-](?:x-)?api[ _-]key|missing environment variable"
-        r"|permission denied \((?:publickey|password)",
+        r"(?<![\w.:/-])401\b(?!\.\d)|unauthori[sz]ed|authenticat(?:e\b|ion)|not logged in|/login\b"
+        r"|no (?:api )?key (?:found|for)|(?:invalid|incorrect|missing)[ _-](?:x-)?api[ _-]key"
+        r"|missing environment variable|permission denied \((?:publickey|password)",
     ),
 )
 

@@ -33,8 +33,10 @@ def launch(agent: Agent, request: Request, scratch: Path) -> Launch:
 
 def read(stdout: bytes, stderr: str) -> Reading:
     response = next(objects(stdout), {})
+    # The name that the provider gave, where there is one, rather than the user's alias for it.
+    served = string(response, "resolved_model") or string(response, "response_json", "model")
     return Reading(
         text=string(response, "response"),
         tokens=count([response.get("input_tokens"), response.get("output_tokens")]),
-        model=string(response, "resolved_model") or string(response, "model") or None,
+        model=served or string(response, "model") or None,
     )
