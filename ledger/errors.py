@@ -25,3 +25,11 @@ class NeedsApproval(SwarmError):
 
     def __str__(self) -> str:
         return f"{self.run}: needs approval. {self.next}"
+
+
+class Mismatch(Exception):
+    """An event that does not agree with its hash, with the events before it, or with its blobs."""
+
+    def __init__(self, seq: int | None, problem: str) -> None:
+        super().__init__(seq, problem)
+        self.seq, self.problem = seq, problem

@@ -1,0 +1,41 @@
+import os
+
+import click
+
+from ledger.actions.approve import Confirm, Proposal, approve
+
+from .command import Call, run_argument, verb
+from .init import created_lines
+from .output import columns, tell
+
+
+def _ask(proposal: Proposal) -> bool:
+    seed = "" if proposal.seed is None else f", seed {proposal.seed}"
+    inputs = [(f"  {label}", given.path, f"sha256 {given.sha256[:12]}") for label, given in proposal.inputs.items()]
+    tell(
+        f"{proposal.title} ({proposal.run})",
+        f"A {proposal.kind} that needs {proposal.n} sub-agents{seed}; the budget is {proposal.budget}.",
+        "Its inputs, as they were frozen when it was refused:",
+        *columns(inputs),
+        *(f"It runs the command: {command}" for command in proposal.commands),
+    )
+    return click.confirm(f"Approve {proposal.n} sub-agents?", default=False, err=True)
+
+
+def at_terminal() -> Confirm | None:
+    """The way to ask a person, if one is there to see the question and to answer it."""
+    return _ask if os.isatty(0) and os.isatty(2) else None
+
+
+@verb("approve", "swarm approve latest", "swarm approve latest --yes --by ops-lead")
+@run_argument()
+@click.option("--yes", is_flag=True, help="Do not ask. The log shows that --yes was used.")
+def command(call: Call, run: str, yes: bool) -> None:
+    """Let a run that was refused over its budget go ahead.
+
+    It shows what the run would do and asks. The approved run is a new one, made from the refused run's frozen
+    inputs; the refused run stays refused.
+    """
+    made = approve(run, yes=yes, confirm=at_terminal(), directory=call.directory, by=call.by)
+    how = "was approved before" if made.already else "is approved"
+    call.show(made, [f"{made.follows} {how}, as {made.run}.", *created_lines(made)])

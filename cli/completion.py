@@ -1,0 +1,28 @@
+"""Shell completion of run and unit ids. It never fails: at worst it offers nothing."""
+
+import click
+
+from ledger.errors import SwarmError
+
+
+def _directory(context: click.Context) -> str:
+    return str(getattr(context.obj, "directory", "."))
+
+
+def complete_runs(context: click.Context, _: click.Parameter, begun: str) -> list[str]:
+    from ledger.actions.names import run_names
+
+    try:
+        return [name for name in run_names(_directory(context)) if name.startswith(begun)]
+    except (SwarmError, OSError):
+        return []
+
+
+def complete_units(context: click.Context, _: click.Parameter, begun: str) -> list[str]:
+    from ledger.actions.names import unit_names
+
+    try:
+        run = context.params.get("run") or next(iter(context.args), "latest")
+        return [name for name in unit_names(_directory(context), run) if name.startswith(begun)]
+    except (SwarmError, OSError):
+        return []

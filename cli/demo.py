@@ -1,0 +1,65 @@
+import io
+import os
+import shlex
+from contextlib import chdir, redirect_stderr, redirect_stdout
+
+import click
+
+from ledger.actions.demo import write_demo
+from ledger.errors import SwarmError
+
+from .command import Call, verb
+from .main import main
+from .output import say, say_json
+
+_INIT = "init --definition swarm/panel.json --profile swarm/riders.json --context pitch=swarm/pitch.md --n 8 --seed 7"
+_SAMPLES = "No model is called: the replies are model-written samples that come with swarm-ledger."
+
+# What is said first, the command, and the exit code that it must give.
+_SCRIPT = [
+    ("A panel of 8 is over this project's budget of 6, so the run is refused.", _INIT, 2),
+    ("A person approves it. The approved run has the same frozen inputs.", "approve latest --yes --by demo-owner", 0),
+    ("Each unit gets a brief, for one sub-agent.", "briefs latest", 0),
+    (
+        "This sample reply breaks the contract: it is refused, not repaired.",
+        "save latest R002 --input replies/R002-bad.txt",
+        1,
+    ),
+    ("The other samples are filed, with R002's second chance.", "save latest R001 --input replies/R001.txt", 0),
+    *(("", f"save latest R00{i} --input replies/R00{i}.txt", 0) for i in range(2, 9)),
+    ("Every unit has answered.", "check latest", 0),
+    ("The tally is counted from the log.", "tally latest", 0),
+    ("The log tells who approved, when, and what was refused.", "log latest", 0),
+    ("Replay decides every event again, and proves the tally.", "replay latest", 0),
+]
+
+
+def _captured(words: list[str]) -> tuple[int, str]:
+    printed = io.StringIO()
+    with redirect_stdout(printed), redirect_stderr(printed):
+        return main(words), printed.getvalue()
+
+
+@verb("demo", "swarm demo", "swarm demo try-it")
+@click.argument("folder", metavar="[DIR]", default="swarm-demo")
+def command(call: Call, folder: str) -> None:
+    """Write an example project, and take it from init to replay.
+
+    Each command is shown as it really runs. No model is called: the replies are bundled samples.
+    """
+    root, steps = write_demo(os.path.join(call.directory, folder)), []
+    if not call.json:
+        say([f"The example project is in {root}.", _SAMPLES])
+    with chdir(root):
+        for comment, line, expected in _SCRIPT:
+            code, printed = _captured([*(["--by", call.by] if call.by else []), *shlex.split(line)])
+            steps.append({"command": f"swarm {line}", "exit": code, "output": printed})
+            if not call.json:
+                say([*(["", f"# {comment}"] if comment else []), f"$ swarm {line}", *printed.splitlines()])
+                say([f"(exit {code})"] if code else [])
+            if code != expected:
+                raise SwarmError(f"The demo stopped: swarm {line} gave exit {code}, not {expected}. {printed.strip()}")
+    if call.json:
+        say_json({"schemaVersion": 1, "status": "verified", "directory": str(root), "note": _SAMPLES, "steps": steps})
+    else:
+        say(["", f"Next: cd {shlex.quote(os.path.relpath(root))}, then swarm show latest, or swarm new panel NAME"])

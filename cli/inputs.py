@@ -1,0 +1,53 @@
+"""The options that say what a run is made of, which `init` and `run` share."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import click
+
+from ledger.errors import SwarmError
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+approved_option = click.option("--approved", is_flag=True, help="A person has approved going over the budget.")
+
+
+def stacked(*options: Decorator) -> Decorator:
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def _contexts(_: click.Context, __: click.Parameter, given: Iterable[str]) -> dict[str, str]:
+    contexts: dict[str, str] = {}
+    for pair in given:
+        name, _equals, path = pair.partition("=")
+        if not name or not path:
+            raise SwarmError(f"A context is written NAME=FILE: {pair}")
+        if name in contexts:
+            raise SwarmError(f'Context "{name}" is given twice. Keep one --context {name}=FILE.')
+        contexts[name] = path
+    return contexts
+
+
+_FILE: dict[str, Any] = {"metavar": "FILE", "type": click.Path(readable=False)}
+
+input_options = stacked(
+    click.option("--definition", **_FILE, help="What kind of run it is, and what its units must answer."),
+    click.option("--profile", **_FILE, help="A panel's population."),
+    click.option("--units", **_FILE, help="A fanout's units, as JSON or CSV."),
+    click.option(
+        "--context",
+        "contexts",
+        metavar="NAME=FILE",
+        multiple=True,
+        callback=_contexts,
+        help="A text that the briefs quote. Repeat it for each.",
+    ),
+    click.option("--n", type=int, metavar="N", help="How many units a panel has, 1 to 1000."),
+    click.option("--seed", type=int, metavar="N", help="The same seed deals the same cards.  [default: drawn]"),
+    approved_option,
+)

@@ -1,0 +1,25 @@
+from collections.abc import Iterator
+
+from ledger.actions.inspect import Inspected, inspect
+from ledger.projections.bill import bill_lines
+
+from .command import Call, run_argument, verb
+
+
+def _lines(found: Inspected) -> Iterator[str]:
+    n = found.counts
+    yield f"{found.run['id']}: {found.status} ({found.run['kind']}, {found.budget.decision})"
+    yield f"units {n.units}, briefed {n.briefed}, valid {n.valid}, invalid {n.invalid}, missing {n.missing}"
+    yield f"Disclosure: {found.disclosure}"
+    if approved := found.approved:
+        yield f"Approved by {approved.by.name} at {approved.at}."
+    yield from (f"  {id}  {state}" for id, state in found.progress.items())
+    yield from bill_lines(found.bill)
+
+
+@verb("inspect", "swarm inspect latest")
+@run_argument()
+def command(call: Call, run: str) -> None:
+    """Say where a run stands: status, counts, approval and bill."""
+    found = inspect(run, directory=call.directory)
+    call.show(found, _lines(found), found.warnings)

@@ -1,0 +1,116 @@
+"""The `swarm` command: its verbs, loaded one at a time, and its exit codes."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import click
+
+from ledger import __version__
+from ledger.contracts.spelling import nearest
+from ledger.errors import InputError, NeedsApproval, SwarmError
+
+from .command import shared_options
+from .output import say, say_json, tell
+
+# Each verb is `command` in the module of its name.
+JOBS = {
+    "Get started": ("demo", "new", "schema", "install"),
+    "Have agents do the work": ("run", "chain", "chains", "review"),
+    "Keep the books while your assistant starts the agents": ("init", "briefs", "check", "save", "tally", "plan"),
+    "Decide, as a person": ("approve", "void", "override"),
+    "Read the results": ("runs", "inspect", "show", "compare", "report", "export"),
+    "Audit": ("log", "replay", "rebuild", "import"),
+}
+VERBS = [verb for verbs in JOBS.values() for verb in verbs]
+
+
+class UnknownVerb(click.UsageError):
+    pass
+
+
+class Verbs(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return VERBS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in VERBS:
+            module = "importing" if cmd_name == "import" else cmd_name
+            command: click.Command = import_module(f".{module}", __package__).command
+            return command
+        if ctx.resilient_parsing or cmd_name.startswith("-"):
+            return None
+        close = nearest(cmd_name, VERBS)
+        raise UnknownVerb(f'There is no verb "{cmd_name}".' + (f' Did you mean "{close}"?' if close else ""), ctx)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for job, verbs in JOBS.items():
+            commands = {verb: command for verb in verbs if (command := self.get_command(ctx, verb))}
+            with formatter.section(job):
+                formatter.write_dl([(verb.ljust(8), c.get_short_help_str(66)) for verb, c in commands.items()])
+
+
+swarm = click.version_option(__version__, message="swarm-ledger %(version)s")(
+    Verbs(
+        "swarm",
+        params=[*shared_options()],
+        help="Keep the books for a swarm of AI sub-agents: the budget, the briefs, the answers, and a tally that "
+        "anyone can replay.",
+        epilog="RUN is a run's id, a unique part of it, or `latest`. The exit code is 0 when done, 1 for open work "
+        "or an error, and 2 when a person must approve. Start with: swarm demo",
+        subcommand_metavar="VERB [ARGS]...",
+        no_args_is_help=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+)
+
+
+def _fail(as_json: bool, message: str, *, bare: bool = False, problems: Sequence[str] = ()) -> int:
+    if as_json:
+        error = {"schemaVersion": 1, "status": "error", "error": message if bare else f"Swarm: {message}"}
+        say_json(error | ({"problems": problems} if problems else {}))
+    else:
+        tell(f"Swarm: {message}", *(f"Swarm: {problem}" for problem in problems[1:20]))
+        if len(problems) > 20:
+            tell(f"Swarm: {len(problems) - 20} more problems follow; --json lists them all.")
+    return 1
+
+
+def _misused(as_json: bool, error: click.UsageError) -> int:
+    """Exit 1, since click's 2 would read as "ask for approval"."""
+    context = error.ctx or click.Context(swarm, info_name="swarm")
+    said, more = error.format_message(), f"See: {context.command_path} --help"
+    if isinstance(error, UnknownVerb) or said.startswith(("Missing argument", "Missing command")):
+        # Scripts written for `bmad-plus swarm` know these two by their first words, which have no prefix in JSON.
+        usage = " ".join([context.command_path, *context.command.collect_usage_pieces(context)])
+        return _fail(as_json, f"Use {usage}. {said} {more}", bare=True)
+    return _fail(as_json, f"{said} {more}")
+
+
+def _refused(as_json: bool, refusal: NeedsApproval) -> int:
+    if as_json:
+        fields = {name: getattr(refusal, name) for name in ("run", "n", "budget", "seed", "next")}
+        say_json({"schemaVersion": 1, "status": "needs-approval", **fields})
+    else:
+        say([str(refusal)])
+    return 2
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    as_json = "--json" in words
+    try:
+        code = swarm.main(words or ["--help"], "swarm", standalone_mode=False, windows_expand_args=False)
+        return int(code or 0) if words else 1
+    except NeedsApproval as refusal:
+        return _refused(as_json, refusal)
+    except SwarmError as error:
+        return _fail(as_json, str(error), problems=error.problems if isinstance(error, InputError) else ())
+    except click.UsageError as error:
+        return _misused(as_json, error)
+    except (click.Abort, KeyboardInterrupt):
+        return _fail(as_json, "Interrupted. What was recorded is safe.")
+    except OSError as error:
+        place = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | bytes | os.PathLike) else ""
+        return _fail(as_json, f"{place}{error.strerror or error}.")

@@ -1,0 +1,46 @@
+from collections.abc import Iterator
+
+import click
+
+from ledger.actions.replay import Replayed, replay
+
+from .command import Call, run_argument, verb
+
+_WORDS = {
+    "events": "events in an unbroken hash chain",
+    "blobs": "stored inputs, replies and files intact",
+    "cards": "cards dealt again",
+    "briefs": "briefs rendered again",
+    "answers": "answers validated again",
+    "refusals": "refusals confirmed",
+    "tallies": "tallies counted again",
+    "plans": "plans made again",
+    "agents": "agents' replies on record",
+    "verdicts": "verdicts read again",
+    "files": "tally files match the log",
+}
+
+
+def _lines(replayed: Replayed, name: str) -> Iterator[str]:
+    yield f"{replayed.run or name}: {replayed.status}."
+    if found := replayed.mismatch:
+        yield f"{f'Event {found.seq}' if found.seq else found.file or 'The ledger'}: {found.problem}."
+        return
+    yield f"Disclosure: {replayed.disclosure}"
+    yield from (f"{number:>6}  {_WORDS[what]}" for what, number in replayed.checked.items() if number)
+    yield f"Head: {replayed.head}"
+    yield from (f"Note: {note}" for note in replayed.notes)
+
+
+@verb("replay", "swarm replay latest", "swarm replay colleague.db --head 9f2c41d07be35a68")
+@run_argument(metavar="RUN|LEDGER_FILE")
+@click.option("--head", metavar="HASH", help="Require this event, as `tally` printed it, to be in the log.")
+def command(call: Call, run: str, head: str | None) -> int:
+    """Prove a run by deciding every event again.
+
+    The exit code is 0 when all is verified, and 1 with the first event or file that disagrees. Without --head, a
+    log that someone cut short or rewrote from end to end still passes.
+    """
+    replayed = replay(run, head=head, directory=call.directory)
+    call.show(replayed, _lines(replayed, run))
+    return 1 if replayed.mismatch else 0

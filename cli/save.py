@@ -1,0 +1,31 @@
+import sys
+from pathlib import Path
+
+import click
+
+from ledger.actions.save import read_reply, save_from
+from ledger.errors import SwarmError
+
+from .command import Call, run_argument, unit_argument, verb
+
+
+@verb("save", "swarm save latest B001 --input reply.txt", "my-agent < brief.md | swarm save latest B001 --input -")
+@run_argument()
+@unit_argument()
+@click.option(
+    "--input", "file", metavar="FILE", type=click.Path(readable=False), help="What the sub-agent printed; - is stdin."
+)
+def command(call: Call, run: str, unit: str, file: str | None) -> None:
+    """File the answer that a sub-agent printed.
+
+    Prose, fences, reasoning blocks and an agent's JSON envelope around the answer are fine. The answer itself is
+    never repaired, and a unit's first valid answer is final.
+    """
+
+    def read(root: Path) -> bytes:
+        if not file:
+            raise SwarmError("save needs --input FILE, the reply the sub-agent printed. Use - for standard input.")
+        return read_reply(root, sys.stdin.buffer if file == "-" and sys.stdin else file)
+
+    saved = save_from(run, unit, read, call.directory, call.by)
+    call.show(saved, [f"{saved.run}: answer of {saved.unit} filed at {saved.answer}"], saved.warnings)

@@ -1,0 +1,29 @@
+from collections.abc import Iterator
+
+import click
+
+from ledger.actions.tally import Counted, tally
+from ledger.projections.bill import bill_lines
+
+from .command import Call, run_argument, verb
+
+
+def _lines(counted: Counted) -> Iterator[str]:
+    units = counted.tally["units"]
+    yield counted.files.markdown
+    yield f"{units['valid']} of {units['total']} units counted; {len(units['skipped'])} skipped."
+    yield f"Disclosure: {counted.tally['disclosure']}"
+    yield from bill_lines(counted.bill)
+    yield f"Head: {counted.head}"
+
+
+@verb("tally", "swarm tally latest")
+@run_argument()
+@click.option("--out", metavar="FILE", help="Where the Markdown goes: under .bmad-plus/swarm/reports/RUN/.")
+def command(call: Call, run: str, out: str | None) -> None:
+    """Count the valid answers into tally.json and tally.md.
+
+    Keep the head hash that it prints: `swarm replay RUN --head HASH` shows that the log was not cut or rewritten.
+    """
+    counted = tally(run, out=out, directory=call.directory, by=call.by)
+    call.show(counted, _lines(counted), counted.warnings)

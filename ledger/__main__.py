@@ -1,0 +1,5 @@
+"""`python -m ledger` is `swarm`."""
+
+from importlib import import_module
+
+raise SystemExit(import_module("ledger.cli.main").main())

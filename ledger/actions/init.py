@@ -1,0 +1,94 @@
+"""`init`: freeze the inputs, deal the cards, and stop at the budget."""
+
+import os
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+from ledger import __version__, layout
+from ledger.actions.circumstances import actor
+from ledger.actions.founding import draw, found, new_id, read_settings
+from ledger.actions.result import Result
+from ledger.contracts.settings import Settings
+from ledger.deal import MAX_SEED
+from ledger.decide.approval import needs_approval
+from ledger.decide.draft import Draft, Options, draft
+from ledger.errors import InputError, SwarmError
+from ledger.events import RunCreated
+from ledger.files.paths import PathLike, project_root
+from ledger.files.reading import read_input
+from ledger.state import AnyRun, Swarm, unit_ids
+
+
+class Created(Result, frozen=True, kw_only=True):
+    run: str
+    kind: str
+    n: int
+    seed: int | None
+    budget: int
+    wave: int
+    approval: str
+    units: tuple[str, ...]
+    directory: str
+    next: str
+
+
+def created(root: Path, run: AnyRun) -> Created:
+    ready = f"swarm briefs {run.id}" if isinstance(run, Swarm) else f"swarm run {run.id} --agent NAME"
+    return Created(
+        status=run.status,
+        run=run.id,
+        kind=run.kind,
+        n=run.n,
+        seed=run.opening.seed if isinstance(run, Swarm) else None,
+        budget=run.budget,
+        wave=run.wave,
+        approval=run.approval,
+        units=unit_ids(run),
+        directory=str(root / layout.RUNS / run.id),
+        next=needs_approval(run).next if run.approval == "pending" else ready,
+    )
+
+
+def prepare(root: Path, options: Options) -> tuple[RunCreated, Draft]:
+    """Read and check everything, and write nothing. Raises InputError with all the problems."""
+    problems: list[str] = []
+    try:
+        settings = read_settings(root)
+    except SwarmError as error:
+        settings, problems = Settings(), list(error.problems if isinstance(error, InputError) else [str(error)])
+    try:
+        drafted = draft(options, partial(read_input, root), draw(MAX_SEED + 1))
+    except InputError as error:
+        raise InputError(*problems, *error.problems) from None
+    if problems:
+        raise InputError(*problems)
+    return drafted.created(new_id(drafted.definition.id), settings, __version__), drafted
+
+
+def init(
+    definition: PathLike,
+    *,
+    profile: PathLike | None = None,
+    units: PathLike | None = None,
+    contexts: Mapping[str, PathLike] | None = None,
+    n: int | None = None,
+    seed: int | None = None,
+    approved: bool = False,
+    directory: PathLike = ".",
+    by: str | None = None,
+) -> Created:
+    """Create a run. Over budget and not `approved`, it is recorded as refused, with the status `needs-approval`."""
+    root = project_root(directory)
+    options = Options(
+        definition=os.fspath(definition),
+        profile=os.fspath(profile) if profile else None,
+        units=os.fspath(units) if units else None,
+        contexts={name: os.fspath(path) for name, path in (contexts or {}).items()},
+        n=n,
+        seed=seed,
+    )
+    opening, drafted = prepare(root, options)
+    return created(
+        root, found(root, opening, drafted.contents.values(), actor(by), "init", "flag" if approved else None)
+    )

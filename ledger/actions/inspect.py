@@ -1,0 +1,90 @@
+"""`inspect`: where a run stands."""
+
+from collections import Counter
+from typing import Any
+
+from msgspec import Struct
+
+from ledger.actions.book import Book, open_book
+from ledger.actions.intake import lay_over
+from ledger.actions.result import Result
+from ledger.decide.approval import decision, follows
+from ledger.events import Actor
+from ledger.files.paths import PathLike
+from ledger.projections.bill import Bill, bill
+from ledger.projections.notices import notices
+from ledger.projections.record import record
+from ledger.state import AnyRun, Chain, Swarm
+
+
+class Counts(Struct, frozen=True):
+    """For a chain the units are its steps, and for a review its issues; valid ones passed, invalid ones did not."""
+
+    units: int
+    briefed: int
+    valid: int
+    invalid: int
+    missing: int
+
+
+class Budget(Struct, frozen=True):
+    n: int
+    budget: int
+    approval: str
+    decision: str
+
+
+class Approved(Struct, frozen=True):
+    by: Actor
+    at: str
+    follows: str | None
+
+
+class Inspected(Result, frozen=True, kw_only=True):
+    run: dict[str, Any]
+    """As in `run.json`."""
+    counts: Counts
+    budget: Budget
+    disclosure: str
+    approved: Approved | None
+    progress: dict[str, str]
+    """Where each of a chain's steps or a review's issues stands."""
+    bill: Bill | None
+    head: str
+    warnings: tuple[str, ...]
+
+
+def standing(book: Book[AnyRun]) -> tuple[Counts, dict[str, str]]:
+    run = book.run
+    briefed = len({attempt.start.unit for attempt in run.attempts.values()})
+    if isinstance(run, Swarm):
+        lay_over(book.of_kind(Swarm, "inspect"))
+        progress, briefed = {}, sum(unit.briefed for unit in run.units.values())
+        states = Counter[str](unit.state for unit in run.units.values())
+    else:
+        from ledger.projections.chain import step_states  # Only chains and reviews pay for this import.
+
+        progress = step_states(run) if isinstance(run, Chain) else {id: case.outcome for id, case in run.cases.items()}
+        known = dict.fromkeys(("answered", "answered, gate passed", "approved", "overridden"), "valid")
+        known |= dict.fromkeys(("not run", "open"), "missing")
+        states = Counter(known.get(state, "invalid") for state in progress.values())
+    return Counts(states.total(), briefed, states["valid"], states["invalid"], states["missing"]), progress
+
+
+def inspect(run: str, *, directory: PathLike = ".") -> Inspected:
+    """The run's record, counts, approval and bill. Records nothing and writes nothing."""
+    with open_book(directory, run, or_file=True) as book:
+        counts, progress = standing(book)
+    state = book.run
+    return Inspected(
+        status=state.status,
+        run=record(state),
+        counts=counts,
+        budget=Budget(state.n, state.budget, state.approval, decision(state)),
+        disclosure=state.disclosure,
+        approved=Approved(state.granted.actor, state.granted.time, follows(state)) if state.granted else None,
+        progress=progress,
+        bill=bill(state.attempts.values()),
+        head=state.head,
+        warnings=notices(state),
+    )

@@ -1,0 +1,30 @@
+"""Where `tally` and `plan` put their files."""
+
+import os
+from collections.abc import Iterable
+
+from ledger import layout
+from ledger.actions.book import Book
+from ledger.contracts.scopes import lineage, portability_problem
+from ledger.errors import SwarmError
+from ledger.files.paths import PathLike, out_path
+from ledger.state import Swarm
+
+
+def target(book: Book[Swarm], out: PathLike | None, default: str) -> str:
+    return layout.in_tree(book.run.id, default) if out is None else out_path(book.root, book.run.id, out, default)
+
+
+def require_writable(book: Book[Swarm], paths: Iterable[str]) -> None:
+    """A path goes on record before it is written, and every later verb writes it again: it must be able to."""
+    for path in paths:
+        problem = portability_problem(path)
+        if not problem and max(len(part.encode("utf-8", "replace")) for part in path.split("/")) > 255:
+            problem = "may have no part of more than 255 bytes"
+        if problem:
+            raise SwarmError(f"--out {problem}: {path}.")
+        above = lineage(path)[1:]
+        recorded = any(other.lower() in above or path.lower() in lineage(other)[1:] for other in book.run.files)
+        parents = (book.root / path).parents
+        if recorded or os.path.isdir(book.root / path) or any(os.path.isfile(parent) for parent in parents):
+            raise SwarmError(f"{path} cannot be written: it is a folder, or lies under a file. Give another --out.")

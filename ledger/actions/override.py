@@ -1,0 +1,39 @@
+"""`override`: a person lifts a reviewer's block. Who, when and why go on record."""
+
+from ledger import layout
+from ledger.actions.book import open_book
+from ledger.actions.circumstances import actor, refuse_inside_agent
+from ledger.actions.result import Result
+from ledger.decide import review
+from ledger.files.paths import PathLike
+from ledger.projections.review import issue_text_name
+from ledger.state import Review
+
+
+class Overridden(Result, frozen=True, kw_only=True):
+    run: str
+    issue: str
+    branch: str
+    commit: str
+    reason: str
+    text: str
+    """The path of the pull request's text."""
+
+
+def override(run: str, issue: str, reason: str, *, directory: PathLike = ".", by: str | None = None) -> Overridden:
+    refuse_inside_agent("override a block")
+    with open_book(directory, run) as opened:
+        book, who = opened.of_kind(Review, "override"), actor(by)
+        book.require_approval(who, "override")
+        case = review.case_of(book.run, issue)
+        with book.writing(who) as page:
+            page.add(event := review.override(case, reason))
+    return Overridden(
+        status="overridden",
+        run=book.run.id,
+        issue=event.unit,
+        branch=case.issue.branch,
+        commit=event.commit,
+        reason=event.reason,
+        text=book.path(layout.in_tree(book.run.id, issue_text_name(case))),
+    )

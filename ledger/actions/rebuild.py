@@ -1,0 +1,82 @@
+"""`rebuild`: make the run's files again from its ledger."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+from ledger import layout
+from ledger.actions.book import Book, is_own, open_book
+from ledger.actions.circumstances import actor
+from ledger.actions.intake import take_in
+from ledger.actions.result import Result
+from ledger.errors import SwarmError
+from ledger.files.paths import PathLike
+from ledger.files.reading import names_in
+from ledger.files.writing import Folder
+from ledger.projections.tree import Tree, has_answers_folder, tree
+from ledger.state import AnyRun, Swarm
+
+
+class Rebuilt(Result, frozen=True, kw_only=True):
+    run: str
+    seq: int
+    """The last event that the files reflect."""
+    directory: str
+    files: int
+
+
+def rebuild(
+    run: PathLike,
+    *,
+    at: int | None = None,
+    to: PathLike | None = None,
+    directory: PathLike = ".",
+    by: str | None = None,
+) -> Rebuilt:
+    """Restore the run's folder, first taking in any answer file. With `to`, write a copy there, as of event `at`."""
+    if at is not None and to is None:
+        raise SwarmError("--at needs --to DIR: the run's own folder always shows its latest state.")
+    if at is not None and not 1 <= at < 2**31:
+        raise SwarmError("--at takes the number of an event, from 1; swarm log shows them.")
+    with open_book(directory, run, or_file=True, most=at or -1) as book:
+        state = book.run
+        if at is not None and at > len(state.entries):
+            raise SwarmError(f"Run {state.id} has {len(state.entries)} events, so there is no event {at}.")
+        if to is not None:
+            folder = book.root / to
+            written = _copy(book, folder)
+        elif is_own(book):
+            with book.writing(actor(by), project=False) as page:
+                if isinstance(state, Swarm):
+                    take_in(book.root, state, page)
+            book.project(rewrite=None)
+            folder, written = book.root / layout.RUNS / state.id, len(_with_answers(book))
+        else:
+            raise SwarmError(f"{run} is not this project's ledger. Add --to DIR, or run: swarm import {run}")
+    return Rebuilt(status="rebuilt", run=state.id, seq=len(state.entries), directory=str(folder), files=written)
+
+
+def _with_answers(book: Book[AnyRun]) -> Tree:
+    run = book.run
+    units = run.units.values() if isinstance(run, Swarm) else ()
+    answers: Tree = {layout.answer_file(run.id, unit.id): partial(book.blob, unit.file) for unit in units if unit.file}
+    return tree(run, str(book.root), book.blob) | answers
+
+
+def _copy(book: Book[AnyRun], target: Path) -> int:
+    """The run's own folder only: what `--out` put under reports/ is not part of it."""
+    if {".git", layout.STATE} & set(Path(os.path.relpath(target.resolve(), book.root)).parts):
+        raise SwarmError(f"--to may not reach .git or {layout.STATE}: {target}. Name a separate folder.")
+    if names_in(target) or os.path.isfile(target):
+        raise SwarmError(f"--to must be a new or empty folder: {target}.")
+    prefix = layout.in_tree(book.run.id, "")
+    files = {path.removeprefix(prefix): made for path, made in _with_answers(book).items() if path.startswith(prefix)}
+    try:
+        target.mkdir(0o700, parents=True, exist_ok=True)
+        folder = Folder(target, ".rebuilding")
+        folder.ensure("answers", create=has_answers_folder(book.run))
+        for path, content in files.items():
+            folder.put(path, content())
+    except OSError as error:
+        raise SwarmError(f"The copy cannot be written in {target}: {error.strerror}.") from None
+    return len(files)

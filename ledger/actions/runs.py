@@ -1,0 +1,58 @@
+"""`runs`: the project's runs."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from ledger.actions import catalog
+from ledger.actions.book import open_book
+from ledger.actions.inspect import standing
+from ledger.actions.result import Result
+from ledger.errors import SwarmError
+from ledger.events import RunImported
+from ledger.files.paths import PathLike, project_root
+
+
+class ListedRun(Struct, frozen=True, kw_only=True, rename="camel"):
+    id: str
+    status: str
+    """The run's status, or `unreadable`, or `not-imported`: then `problem` says more, and the rest is None."""
+    kind: str | None = None
+    title: str | None = None
+    units: int | None = None
+    valid: int | None = None
+    created_at: str | None = None
+    imported: bool = False
+    problem: str | None = None
+
+
+class Listed(Result, frozen=True, kw_only=True):
+    runs: tuple[ListedRun, ...]
+
+
+def _listed(root: Path, id: str) -> ListedRun:
+    try:
+        with open_book(root, id) as book:
+            counts, _ = standing(book)
+    except (SwarmError, OSError) as error:
+        return ListedRun(id=id, status="unreadable", problem=str(error))
+    run = book.run
+    return ListedRun(
+        id=id,
+        status=run.status,
+        kind=run.kind,
+        title=run.title,
+        units=counts.units,
+        valid=counts.valid,
+        created_at=run.created_at,
+        imported=run.foreign or isinstance(run.opening, RunImported),
+    )
+
+
+def runs(*, directory: PathLike = ".") -> Listed:
+    """Newest first. A damaged ledger is listed as such, and does not hide the others."""
+    root = project_root(directory)
+    found = [_listed(root, id) for id in catalog.newest_first(root)]
+    for id in catalog.unimported_ids(root):
+        found.append(ListedRun(id=id, status="not-imported", problem=f"It has no ledger. Run: swarm import {id}"))
+    return Listed(status="listed", runs=tuple(found))

@@ -1,0 +1,40 @@
+"""`void`: reopen a unit. Its answer stays in the log, and every later tally says that it was voided."""
+
+from ledger import layout
+from ledger.actions import mirror
+from ledger.actions.book import open_swarm
+from ledger.actions.circumstances import actor, refuse_inside_agent
+from ledger.actions.intake import take_in
+from ledger.actions.result import Result
+from ledger.contracts.encoding import digest
+from ledger.decide import answers
+from ledger.files.paths import PathLike
+from ledger.files.reading import read_if_regular
+
+
+class Voided(Result, frozen=True, kw_only=True):
+    run: str
+    unit: str
+    reason: str
+    next: str
+
+
+def void(run: str, unit: str, reason: str, *, directory: PathLike = ".", by: str | None = None) -> Voided:
+    refuse_inside_agent("void an answer")
+    with open_swarm(directory, run, "void") as book:
+        state, who = book.run, actor(by)
+        book.require_approval(who, "void")
+        answers.unit_of(state, unit)
+        answers.stated(reason)
+        # A step of its own, so that the log holds the file's bytes before the file goes.
+        with book.writing(who) as page:
+            take_in(book.root, state, page)
+        with book.writing(who) as page:
+            voided, path = state.units[unit], layout.answer_file(state.id, unit)
+            event = answers.void(state, voided, reason)
+            # Before the commit: left behind by a crash, the file would be taken in as the unit's new answer.
+            data = read_if_regular(book.root / path)
+            if data is not None and digest(data) in (voided.file, voided.displaced):
+                mirror.folder_of(book.root, state.id).remove(path)
+            page.add(event)
+    return Voided(status="voided", run=state.id, unit=unit, reason=event.reason, next=f"swarm briefs {state.id}")

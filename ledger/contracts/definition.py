@@ -1,0 +1,112 @@
+"""The definition: what kind of run it is, what each unit is told and must answer, and what is counted."""
+
+import msgspec
+from msgspec import Struct
+
+from ledger.contracts.answer import Contract, parse_contract
+from ledger.contracts.scopes import portability_problem
+from ledger.contracts.shape import NAME, Node, Pattern
+from ledger.contracts.units import Card, jury_cards, parse_jury_list
+
+SOURCES = {"panel": "profile", "jury": "list", "fanout": "input"}
+ID = Pattern("[a-z0-9][a-z0-9-]{0,63}", "up to 64 lower-case letters, digits and -, not starting with -")
+CONTEXT_NAME = Pattern("[a-z][a-z0-9_-]{0,31}", "a lower-case letter, then up to 31 of a-z, 0-9, _ and -")
+PREFIX = Pattern("[A-Za-z]{1,4}", "1 to 4 letters")
+
+
+class Units(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    source: str
+    id_prefix: str | None
+    listed: tuple[Card, ...] = msgspec.field(default=(), name="list")
+
+
+class Brief(Struct, frozen=True):
+    template: str
+    context: tuple[str, ...]
+
+
+class Measures(Struct, frozen=True, rename="camel"):
+    rate: str | None
+    group_by: tuple[str, ...]
+    counts: tuple[str, ...]
+    quotes: dict[str, int]
+    numbers: tuple[str, ...]
+
+
+class Definition(Struct, frozen=True, rename="camel"):
+    """Normalised, with its defaults filled: as JSON it is `definition.json`."""
+
+    schema_version: int
+    id: str
+    kind: str
+    title: str
+    pack: str | None
+    units: Units
+    brief: Brief
+    answer: Contract
+    tally: Measures
+    disclosure: str
+
+
+def parse_definition(root: Node) -> Definition:
+    root.keys("schemaVersion", "id", "kind", "title", "pack", "units", "brief", "answer", "tally", "disclosure")
+    version, name, kind = root["schemaVersion"].integer(1, 1), root["id"].matching(ID), root["kind"].one_of(SOURCES)
+    if kind == "fanout" and len(name) > 50:
+        root["id"].fail("may have at most 50 characters for a fanout, so that Nexus takes the run's id")
+    title, pack = root["title"].text(200), root["pack"].matching(ID) if root["pack"].given else None
+    units, brief, answer = _units(root["units"], kind), _brief(root["brief"]), parse_contract(root["answer"])
+    tally = _measures(root["tally"], answer)
+    return Definition(version, name, kind, title, pack, units, brief, answer, tally, root["disclosure"].text(500))
+
+
+def _units(node: Node, kind: str) -> Units:
+    node.keys("source", "idPrefix", "list")
+    if not kind:
+        return Units("", None)
+    source = node["source"].one_of([SOURCES[kind]], f'"{SOURCES[kind]}" for a {kind}')
+    listed = parse_jury_list(node["list"]) if kind == "jury" else ()
+    if kind != "jury" and node["list"].given:
+        node["list"].report("belongs to a jury", "remove it.")
+    prefix = None
+    if kind == "fanout" and node["idPrefix"].given:
+        node["idPrefix"].report("does not apply to a fanout, whose units have ids", "remove it.")
+    elif node["idPrefix"].given or kind == "panel" or any("id" not in unit for unit in listed):
+        prefix = node["idPrefix"].matching(PREFIX)
+    node["list"].distinct((str(card["id"]).lower() for card in jury_cards(listed, prefix or "")), "ids, in any case")
+    return Units(source, prefix, listed)
+
+
+def _brief(node: Node) -> Brief:
+    node.keys("template", "context")
+    template = node["template"].text(500).replace("\\", "/").removeprefix("./")
+    if template and (problem := portability_problem(template)):
+        node["template"].fail(problem)
+        template = ""
+    names = tuple(name.matching(CONTEXT_NAME) for name in node["context"].items(0, 20))
+    node["context"].distinct(names, "names")
+    return Brief(template, tuple(filter(None, names)))
+
+
+def _measures(node: Node, contract: Contract) -> Measures:
+    if not node.given:
+        return Measures(None, (), (), {}, ())
+    node.keys("rate", "groupBy", "counts", "quotes", "numbers")
+
+    def field(name: Node, *types: str) -> str:
+        # A field whose own type is wrong has been reported already.
+        fitting = [key for key, declared in contract.fields.items() if declared.type in (*types, "")]
+        return name.one_of(fitting, f"an answer field of type {' or '.join(types)}")
+
+    def fields(key: str, *types: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(field(name, *types) for name in node[key].items(0, 50)))
+
+    quotes = node["quotes"].entries(50)
+    for name, keep in quotes.items():
+        field(Node(name, node.source, node.problems, keep.place), "string")
+    return Measures(
+        rate=field(node["rate"], "boolean") if node["rate"].given else None,
+        group_by=tuple(dict.fromkeys(filter(None, (name.matching(NAME) for name in node["groupBy"].items(0, 5))))),
+        counts=fields("counts", "enum"),
+        quotes={name: keep.integer(1, 10) for name, keep in quotes.items()},
+        numbers=fields("numbers", "integer", "number"),
+    )

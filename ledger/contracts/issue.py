@@ -1,0 +1,86 @@
+"""An issue for the coder and the reviewer: Markdown whose acceptance criteria say when the work is done."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from ledger.contracts.shape import Source, source_text
+
+_CRITERIA = r"acceptance( criteria| criterion)?\b|criteria\b|definition of done\b|criteres?\b"
+_RULES = r"(absolute )?rules\b|regles\b"
+
+
+class Issue(Struct, frozen=True):
+    id: str
+    title: str
+    criteria: str
+    rules: str
+
+    @property
+    def branch(self) -> str:
+        return f"fix/issue-{self.id}"
+
+
+class _Heading(Struct, frozen=True):
+    line: int
+    body: int
+    level: int
+    title: str
+
+
+def slug(text: str, most: int) -> str:
+    """Lower-case ASCII letters, digits and dashes: safe in a file name, a run id and a branch."""
+    return re.sub("[^a-z0-9]+", "-", _unaccented(text))[:most].strip("-")
+
+
+def _unaccented(text: str) -> str:
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)).lower()
+
+
+def _headings(lines: list[str]) -> Iterator[_Heading]:
+    """`# Title`, a title over `===` or `---`, or a line in bold; none of them inside a code fence."""
+    fence = ""
+    for index, line in enumerate(map(str.strip, lines)):
+        under = lines[index + 1].strip() if index + 1 < len(lines) else ""
+        if fence or line.startswith(("```", "~~~")):
+            fence = ("" if line.startswith(fence) else fence) if fence else line[:3]
+        elif found := re.match(r"(#{1,6})\s+(.*)", line):
+            yield _Heading(index, index + 1, len(found[1]), found[2].rstrip("# "))
+        elif re.fullmatch("={3,}|-{3,}", under) and line[:1].isalpha() and not lines[index - 1].strip() * index:
+            yield _Heading(index, index + 2, 1 if under[0] == "=" else 2, line)
+        elif found := re.fullmatch(r"\*\*([^*]+)\*\* ?:?", line):
+            yield _Heading(index, index + 1, 7, found[1])
+
+
+def _section(lines: list[str], headings: list[_Heading], pattern: str) -> str:
+    named = [h for h in headings if re.match(f"[^a-z]*({pattern})", _unaccented(h.title))]
+    # The issue's own title may start with the same word ("Criteria builder crashes"), so it comes last.
+    for heading in sorted(named, key=lambda h: h is headings[0] and h.level == 1):
+        if heading is headings[0] and heading.level == 1 and len(heading.title.split()) > 2:
+            continue
+        end = next((h.line for h in headings if h.line > heading.line and h.level <= heading.level), len(lines))
+        if re.search(r"\w", body := "\n".join(lines[heading.body : end]).strip()):
+            return body
+    return ""
+
+
+def parse_issue(source: Source, problems: list[str]) -> Issue:
+    """The id is the number that the file's name starts with (`issue-12-login.md`, `12.md`), else the whole name."""
+    stem = source.path.rpartition("/")[2].rsplit(".", 1)[0]
+    name = slug(stem, 60).removeprefix("issue-")
+    number = re.match(r"[0-9]+(?=$|-[a-z])", name)
+    text = source_text(source, problems)
+    lines = (text or "").split("\n")
+    headings = list(_headings(lines))
+    criteria = _section(lines, headings, _CRITERIA)
+    if text is not None and not criteria:
+        problems.append(
+            f"Issue has no acceptance criteria: {source.path}. The reviewer has nothing to judge by; add a heading "
+            '"## Acceptance criteria" or "## Critères d\'acceptation" with what must be true under it.'
+        )
+    if not name:
+        problems.append(f"Issue has no id: {source.path}. Put a number or a Latin letter in the file's name.")
+    title = next((heading.title for heading in headings[:1] if heading.level == 1), stem)
+    return Issue(number[0] if number else name, title[:200], criteria, _section(lines, headings, _RULES))

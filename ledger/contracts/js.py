@@ -1,0 +1,176 @@
+"""JavaScript's rules for numbers, strings and JSON, which the formats we keep were defined by."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterable
+from json.encoder import encode_basestring
+from typing import Any
+
+MAX_DEPTH = 64
+"""Deeper JSON is refused by count, since where Python's own recursion ends depends on its version."""
+
+_SPACE = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200B)))
+_STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"?'
+
+
+class JsonSlip(ValueError):
+    """Text that is not JSON. Its wording depends on Python's version, so it is shown but never recorded."""
+
+    def __init__(self, what: str, text: str, position: int) -> None:
+        line, column = text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
+        super().__init__(f"line {line}, column {column}: {what}")
+
+
+def length(text: str) -> int:
+    """In UTF-16 units: an emoji is 2."""
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def trim(text: str) -> str:
+    return text.strip(_SPACE)
+
+
+def number(value: float) -> int | float:
+    """One form per number: 4.0 is 4, and what a double cannot hold exactly stays a double."""
+    return int(value) if abs(value) <= 2**53 and value == int(value) else float(value)
+
+
+def is_number(value: object) -> bool:
+    return type(value) is int or (type(value) is float and math.isfinite(value))
+
+
+def is_whole(value: float) -> bool:
+    return value == math.floor(value)
+
+
+def rounded(value: float, decimals: int) -> int | float:
+    """`Math.round(x * 10^d) / 10^d`: halves go toward +infinity."""
+    scale: float = 10.0**decimals
+    scaled = value * scale
+    if not math.isfinite(scaled):
+        return scaled
+    low = math.floor(scaled)
+    return number((low + 1 if scaled - low >= 0.5 else low) / scale)
+
+
+def number_text(value: float) -> str:
+    if isinstance(value := number(value), int):
+        return str(value)
+    if not math.isfinite(value):
+        return "null"
+    text = repr(value)
+    if "e" not in text:
+        return text.removesuffix(".0")
+    mantissa, power = text.split("e")
+    sign, digits, exponent = "-" * (value < 0), mantissa.lstrip("-").replace(".", ""), int(power)
+    if 0 < exponent < 21:
+        return sign + digits.ljust(exponent + 1, "0")
+    if -7 < exponent < 0:
+        return f"{sign}0.{'0' * (-exponent - 1)}{digits}"
+    return f"{mantissa}e{exponent:+}"
+
+
+def as_text(value: object) -> str:
+    """A card's or an answer's value as a brief shows it."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list | tuple):
+        return ", ".join(map(as_text, value))
+    return compact(value)
+
+
+def key_order(keys: Iterable[str]) -> list[str]:
+    """An object's keys as JavaScript lists them: array indexes such as "7" first, ascending."""
+    keys = list(keys)
+    indexes = {key for key in keys if key.isdigit() and _is_index(key)}
+    return sorted(indexes, key=int) + [key for key in keys if key not in indexes] if indexes else keys
+
+
+def _is_index(key: str) -> bool:
+    return key.isascii() and len(key) <= 10 and str(int(key)) == key and int(key) < 2**32 - 1
+
+
+def _read_integer(text: str) -> int | float:
+    return int(text) if len(text) < 16 else number(float(text))
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(name)
+
+
+def reader(pairs: Callable[[list[tuple[str, Any]]], Any] | None = None) -> json.JSONDecoder:
+    return json.JSONDecoder(
+        parse_int=_read_integer,
+        parse_float=lambda text: number(float(text)),
+        parse_constant=_refuse_constant,
+        object_pairs_hook=pairs,
+    )
+
+
+_READER = reader()
+
+
+def loads(text: str) -> Any:
+    """`JSON.parse`, to a depth of MAX_DEPTH. Raises JsonSlip."""
+    if text.count("[") + text.count("{") > MAX_DEPTH:
+        _refuse_deep(text)
+    try:
+        return _READER.decode(text)
+    except json.JSONDecodeError as error:
+        raise JsonSlip(_advice(text, error.pos) or error.msg.removesuffix(" at"), text, error.pos) from None
+    except ValueError as error:
+        found = (m.start() for m in re.finditer(_STRING + "|NaN|-?Infinity", text) if m[0][0] != '"')
+        raise JsonSlip(f"{error} is not a JSON number", text, next(found, 0)) from None
+
+
+def _refuse_deep(text: str) -> None:
+    depth = 0
+    for token in re.finditer(_STRING + r"|([\[{])|([\]}])", text, re.DOTALL):
+        depth += bool(token[1]) - bool(token[2])
+        if depth > MAX_DEPTH:
+            raise JsonSlip(f"nested more than {MAX_DEPTH} levels deep", text, token.start())
+
+
+def _advice(text: str, position: int) -> str | None:
+    before, here = text[:position].rstrip()[-1:], text[position : position + 80].lstrip()
+    if not here:
+        return "the text ends before the JSON does" if before else "there is nothing in it"
+    if (before == "," and here[0] in "]}") or (here[0] == "," and here[1:].lstrip()[:1] in ("]", "}")):
+        return "remove the comma before the closing bracket"
+    if here[0] in "'“”‘’":
+        return 'JSON texts and keys take straight double quotes (")'
+    if here.startswith(("//", "/*", "#")):
+        return "JSON has no comments"
+    if here.startswith(("True", "False", "None")):
+        return "JSON spells them true, false and null"
+    if here.startswith("```"):
+        return "remove the Markdown fence"
+    return None
+
+
+def _write(value: Any, line: str, step: str, colon: str) -> str:
+    kind = type(value)
+    if kind is str:
+        return encode_basestring(value)
+    if isinstance(value, dict):
+        inner = line + step
+        items = [encode_basestring(key) + colon + _write(value[key], inner, step, colon) for key in key_order(value)]
+        return "{" + inner + ("," + inner).join(items) + line + "}" if items else "{}"
+    if kind is list or kind is tuple:
+        inner = line + step
+        items = [_write(item, inner, step, colon) for item in value]
+        return "[" + inner + ("," + inner).join(items) + line + "]" if items else "[]"
+    if kind is bool:
+        return "true" if value else "false"
+    return "null" if value is None else number_text(value)
+
+
+def compact(value: object) -> str:
+    """`JSON.stringify(value)`. Half an emoji is written as its escape, which `backslashreplace` happens to spell."""
+    return _write(value, "", "", ":").encode("utf-8", "backslashreplace").decode("utf-8")
+
+
+def dumps(value: object) -> bytes:
+    """A JSON file: UTF-8, indented by two, with a final newline."""
+    return (_write(value, "\n", "  ", ": ") + "\n").encode("utf-8", "backslashreplace")

@@ -1,0 +1,71 @@
+"""The `swarm` block of `_bmad/config.yaml`."""
+
+import re
+from typing import Any
+
+from msgspec import Struct
+
+from ledger.contracts import js
+from ledger.contracts.shape import Source, source_text
+from ledger.contracts.spelling import suggest
+
+CONFIG = "_bmad/config.yaml"
+_KEYS = ("budget", "wave", "media_credits")
+
+
+class Settings(Struct, frozen=True, rename="camel"):
+    budget: int = 26
+    wave: int = 10
+    media_credits: str = "ask"
+
+
+def parse_settings(source: Source, problems: list[str]) -> Settings:
+    text = source_text(source, problems)
+    block = _swarm_block(text, problems) if text and "swarm" in text else {}
+    numbers: dict[str, Any] = {}
+    for key, node in block.items():
+        at = f"See line {node.start_mark.line + 1}."
+        if key not in _KEYS:
+            problems.append(f'{CONFIG}: swarm has an unknown key "{key}". {at} {suggest(key, _KEYS)}')
+        elif key == "media_credits":
+            if node.value != "ask":
+                problems.append(f'{CONFIG}: swarm.media_credits must be "ask". {at}')
+        elif (value := _number(node)) is not None and type(value) is int and 1 <= value <= 1000:
+            numbers[key] = value
+        else:
+            problems.append(f"{CONFIG}: swarm.{key} must be an integer from 1 to 1000. {at}")
+    return Settings(**numbers)
+
+
+def _swarm_block(text: str, problems: list[str]) -> dict[str, Any]:
+    """The block's values as YAML nodes. Nothing is constructed: other blocks, and their tags, are not ours."""
+    import yaml  # 25 ms, which only a project with a `swarm` block pays.
+
+    def mapping(node: Any) -> dict[str, Any]:
+        yaml.constructor.SafeConstructor().flatten_mapping(node)
+        return {str(key.value): value for key, value in node.value}
+
+    try:
+        root = yaml.compose(text, Loader=yaml.SafeLoader)
+        block = mapping(root).get("swarm") if isinstance(root, yaml.MappingNode) else None
+        if isinstance(block, yaml.MappingNode):
+            return mapping(block)
+        if block is not None and not block.tag.endswith(":null"):
+            line = block.start_mark.line + 1
+            problems.append(f"{CONFIG}: swarm must be a block of keys such as budget. See line {line}.")
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        at = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        problems.append(f"{CONFIG} is not valid YAML{at}: {getattr(error, 'problem', None) or 'it cannot be read'}.")
+    return {}
+
+
+def _number(node: Any) -> int | float | None:
+    """As YAML 1.2 reads it. PyYAML follows 1.1, where 010 is 8 and 1e2 is a string."""
+    if not isinstance(node.value, str) or node.style is not None:
+        return None
+    if re.fullmatch("0x[0-9a-fA-F]{1,8}|0o[0-7]{1,8}", node.value):
+        return int(node.value, 0)
+    if re.fullmatch(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?", node.value):
+        return js.number(float(node.value))
+    return None

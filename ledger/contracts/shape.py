@@ -1,0 +1,171 @@
+"""Walk a JSON document and note every problem with its file and place, instead of stopping at the first."""
+
+import re
+from collections.abc import Collection, Iterable
+from typing import Any, Final
+
+from msgspec import Struct
+
+from ledger.contracts import js
+from ledger.contracts.encoding import NotText, decode
+from ledger.contracts.spelling import suggest
+
+ABSENT: Final = object()
+
+
+class Pattern(Struct, frozen=True):
+    regex: str
+    rule: str
+
+    def fits(self, value: object) -> bool:
+        return isinstance(value, str) and re.fullmatch(self.regex, value) is not None
+
+
+NAME = Pattern("[a-z][a-z0-9_]{0,31}", "a name: a lower-case letter, then up to 31 of a-z, 0-9 and _")
+
+
+class Source(Struct, frozen=True):
+    """An input file: what messages call it, where it was, and its bytes."""
+
+    label: str
+    path: str
+    data: bytes
+
+
+def source_text(source: Source, problems: list[str]) -> str | None:
+    try:
+        text = decode(source.data)
+    except NotText as error:
+        problems.append(f"{source.label} is not UTF-8 or UTF-16 text: {source.path}: {error}.")
+        return None
+    if (at := text.find("\0")) >= 0:
+        line = text.count("\n", 0, at) + 1
+        problems.append(f"{source.label} holds a NUL character: {source.path}, line {line}. Give a plain text file.")
+        return None
+    return text
+
+
+class Node:
+    """A value at a place. A check that fails adds a problem and returns a stand-in, so that the walk goes on.
+
+    A node reports once, and what lies under a failed node is silent: one slip makes one message.
+    """
+
+    __slots__ = ("failed", "place", "problems", "source", "value")
+
+    def __init__(self, value: Any, source: Source, problems: list[str], place: str = "", failed: bool = False) -> None:
+        self.value, self.source, self.problems, self.place, self.failed = value, source, problems, place, failed
+
+    def __getitem__(self, key: str) -> "Node":
+        value = self.value.get(key, ABSENT) if isinstance(self.value, dict) else ABSENT
+        return self._child(value, f"{self.place}.{key}" if self.place else key)
+
+    def _child(self, value: object, place: str) -> "Node":
+        return Node(value, self.source, self.problems, place, self.failed)
+
+    @property
+    def given(self) -> bool:
+        return self.value is not ABSENT and self.value is not None
+
+    def report(self, rule: str, detail: str) -> None:
+        """Add `LABEL PLACE RULE. In FILE, DETAIL`."""
+        if not self.failed:
+            subject = f"{self.source.label} {self.place}".strip()
+            self.problems.append(f"{subject} {rule}. In {self.source.path}, {detail}")
+
+    def fail(self, rule: str, advice: str = "") -> None:
+        self.report(rule, f"it is {_shown(self.value)}. {advice}".strip())
+        self.failed = True
+
+    def keys(self, *known: str) -> "Node":
+        """An object with no other keys than these."""
+        if not isinstance(self.value, dict):
+            self.fail("must be an object")
+            return self
+        for key in self.value:
+            if key not in known and (self.place or key != "$schema"):
+                self.report(f"has an unknown key {_shown(key)}", f"remove or rename it. {suggest(key, known)}")
+        return self
+
+    def entries(self, most: int, names: Pattern | None = NAME) -> dict[str, "Node"]:
+        """An object whose keys the user chooses. Absent, it is empty."""
+        if self.value is ABSENT:
+            return {}
+        if not isinstance(self.value, dict) or len(self.value) > most:
+            self.fail(f"must be an object of at most {most} keys")
+            return {}
+        for key in self.value:
+            if names and not names.fits(key):
+                self.report(f"has a key that is not {names.rule}", f"rename {_shown(key)}.")
+        return {key: self[key] for key in self.value}
+
+    def items(self, least: int, most: int) -> list["Node"]:
+        if self.value is ABSENT and least == 0:
+            return []
+        if not isinstance(self.value, list) or not least <= len(self.value) <= most:
+            self.fail(f"must be a list of {least} to {most} items")
+            return []
+        return [self._child(value, f"{self.place}[{index}]") for index, value in enumerate(self.value)]
+
+    def text(self, most: int) -> str:
+        value = self.value
+        if isinstance(value, str) and js.trim(value) and "\0" not in value and js.length(value) <= most:
+            return value
+        self.fail(f"must be a text of at most {most} characters, not blank and with no NUL")
+        return ""
+
+    def matching(self, pattern: Pattern) -> str:
+        if pattern.fits(self.value):
+            return str(self.value)
+        self.fail(f"must be {pattern.rule}")
+        return ""
+
+    def one_of(self, known: Collection[str], what: str = "") -> str:
+        if isinstance(self.value, str) and self.value in known:
+            return self.value
+        advice = suggest(self.value, known) if isinstance(self.value, str) else ""
+        self.fail(f"must be {what or 'one of ' + ', '.join(known)}", advice)
+        return ""
+
+    def integer(self, low: int, high: int, default: int | None = None) -> int:
+        if self.value is ABSENT and default is not None:
+            return default
+        if type(self.value) is int and low <= self.value <= high:
+            return self.value
+        self.fail(f"must be {low}" if low == high else f"must be an integer from {low} to {high}")
+        return low if default is None else default
+
+    def number(self) -> int | float:
+        if js.is_number(self.value):
+            return js.number(self.value)
+        self.fail("must be a number")
+        return 0
+
+    def distinct(self, values: Iterable[str], what: str) -> None:
+        seen = set()
+        for value in values:
+            if value and value in seen:
+                self.report(f"must have distinct {what}", f"{_shown(value)} comes twice.")
+            seen.add(value)
+
+
+def document(source: Source, problems: list[str]) -> Node:
+    """The root of a JSON input file; a failed node if it is not JSON."""
+    text = source_text(source, problems)
+    if text is not None:
+        try:
+            return Node(js.loads(text), source, problems)
+        except js.JsonSlip as slip:
+            problems.append(f"{source.label} is not valid JSON: {source.path}, {slip}.")
+    return Node(ABSENT, source, problems, failed=True)
+
+
+def _shown(value: object) -> str:
+    if value is ABSENT:
+        return "absent"
+    text = js.compact(value)
+    if len(text) <= 60:
+        return text
+    if isinstance(value, str):
+        return f'{text[:40]}..." ({js.length(value)} characters)'
+    return f"a list of {len(value)}" if isinstance(value, list) else "an object"

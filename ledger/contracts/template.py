@@ -1,0 +1,52 @@
+"""A brief's template: text with `{{placeholders}}`, filled in one pass so that what comes in is never expanded."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from ledger.contracts import js
+from ledger.contracts.shape import NAME
+from ledger.contracts.spelling import suggest
+from ledger.contracts.units import Card
+
+_PLACEHOLDER = r"\{\{([^{}]*)\}\}"
+FIXED = ("answer.path", "run.id", "unit.id", "disclosure")
+
+
+def split(template: str) -> list[str]:
+    """Text and placeholder names in turn: the names are at the odd indexes."""
+    return [js.trim(part) if index % 2 else part for index, part in enumerate(re.split(_PLACEHOLDER, template))]
+
+
+def fill(template: str, values: Mapping[str, str]) -> str:
+    return "".join(values[part] if index % 2 else part for index, part in enumerate(split(template)))
+
+
+def placeholders(template: str) -> dict[str, int]:
+    """Each name, with the line where it first stands."""
+    lines: dict[str, int] = {}
+    line, position = 1, 0
+    for found in re.finditer(_PLACEHOLDER, template):
+        line, position = line + template.count("\n", position, found.start()), found.start()
+        lines.setdefault(js.trim(found[1]), line)
+    return lines
+
+
+def unknown_placeholder(name: str, path: str, line: int, known: Collection[str]) -> str:
+    return f"Unknown placeholder {{{{{name}}}}} in the brief template. In {path}, line {line}. {suggest(name, known)}"
+
+
+def template_problems(template: str, path: str, contexts: Collection[str], cards: Sequence[Card]) -> Iterator[str]:
+    fields = dict.fromkeys(name for card in cards for name in card)
+    known = [*FIXED, *(f"context.{name}" for name in contexts), *(f"card.{name}" for name in fields)]
+    for name, line in placeholders(template).items():
+        group, _, key = name.partition(".")
+        if group == "card" and NAME.fits(key):
+            if lacking := next((card for card in cards if key not in card), None):
+                advice = "Give every unit that field." if key in fields else suggest(key, fields)
+                yield (
+                    f"Brief placeholder {{{{{name}}}}} is absent from unit {lacking['id']}. "
+                    f"In {path}, line {line}. {advice}"
+                )
+        elif name not in known:
+            declare = " A context is declared in the definition's brief.context." if group == "context" else ""
+            yield unknown_placeholder(name, path, line, known) + declare

@@ -1,0 +1,90 @@
+"""Units that are listed and not dealt: a jury's list, and a fanout's units file."""
+
+from ledger.contracts import js
+from ledger.contracts.scopes import overlaps, scope_problem
+from ledger.contracts.shape import Node, Pattern, Source, document, source_text
+
+MAX_UNITS = 1000
+UNIT_ID = Pattern("[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "up to 64 letters, digits, - and _, not starting with - or _")
+LOWER_ID = Pattern("[a-z0-9][a-z0-9_-]{0,63}", "up to 64 lower-case letters, digits, - and _, not starting with - or _")
+
+CardValue = str | bool | int | float | list[str]
+Card = dict[str, CardValue]
+
+
+def numbered_id(prefix: str, position: int, n: int) -> str:
+    return f"{prefix}{position:0{max(3, len(str(n)))}}"
+
+
+def _card_value(node: Node) -> CardValue:
+    if isinstance(node.value, str):
+        return node.text(2000)
+    if isinstance(node.value, bool):
+        return node.value
+    if not js.is_number(node.value):
+        node.fail("must be a text, a number, true or false")
+    return node.number()
+
+
+def parse_jury_list(node: Node) -> tuple[Card, ...]:
+    listed = []
+    for unit in node.items(1, MAX_UNITS):
+        values = unit.entries(1000)
+        values.setdefault("lens", unit["lens"]).text(2000)
+        if "id" in values:
+            values["id"].matching(UNIT_ID)
+        listed.append({name: _card_value(value) for name, value in values.items()})
+    return tuple(listed)
+
+
+def jury_cards(listed: tuple[Card, ...], prefix: str) -> tuple[Card, ...]:
+    n = len(listed)
+    return tuple(
+        unit if "id" in unit else {**unit, "id": numbered_id(prefix, i, n)} for i, unit in enumerate(listed, 1)
+    )
+
+
+def parse_units_file(source: Source, problems: list[str]) -> tuple[Card, ...]:
+    """JSON, or a table as a spreadsheet saves it."""
+    text = source_text(source, problems)
+    if text is None:
+        return ()
+    if source.path.lower().endswith(".json") or text.lstrip().startswith(("{", "[")):
+        root = document(source, problems).keys("schemaVersion", "units")
+        root["schemaVersion"].integer(1, 1)
+        units = root["units"].items(1, MAX_UNITS)
+    else:
+        from ledger.contracts.table import table_units  # Most runs need no CSV reader.
+
+        units = table_units(source, text, MAX_UNITS, problems)
+    cards = [_fanout_card(unit) for unit in units]
+    Node(None, source, problems).distinct((str(card["id"]) for card in cards), "ids")
+    for first, second, path in overlaps((str(card["id"]), path) for card in cards for path in scope_of(card)):
+        problems.append(
+            f"Units {first} and {second} share a write scope. In {source.path}, "
+            f'"{path}" equals, contains or lies inside a scope of {first}; give each unit files of its own.'
+        )
+    return tuple(cards)
+
+
+def scope_of(card: Card) -> list[str]:
+    scope = card.get("scope")
+    return scope if isinstance(scope, list) else []
+
+
+def _fanout_card(unit: Node) -> Card:
+    values = unit.entries(1000)
+    if "lens" in values:
+        values["lens"].report("belongs to a jury", "rename it.")
+    scope = unit["scope"]
+    paths = [_scope(path) for path in (scope.items(1, 20) if isinstance(scope.value, list) else [scope])]
+    card: Card = {"id": unit["id"].matching(LOWER_ID), "scope": [path for path in paths if path]}
+    return card | {name: _card_value(value) for name, value in values.items() if name not in card}
+
+
+def _scope(node: Node) -> str:
+    path = node.text(500)
+    if path and (problem := scope_problem(path)):
+        node.fail(problem)
+        return ""
+    return path

@@ -1,0 +1,3 @@
+swarm:
+  budget: 6
+  wave: 4

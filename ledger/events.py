@@ -1,0 +1,402 @@
+"""Every event: reading this file tells what can happen to a run.
+
+Events hold facts and never change shape. A new shape is a new class with a higher VERSION, and the old class stays.
+Large or raw content is a blob, stored once and named by its SHA-256; `blobs()` lists those that an event needs.
+"""
+
+from typing import Annotated, ClassVar, Literal
+
+from msgspec import Meta, Struct
+
+from ledger.contracts.answer import Answer
+from ledger.contracts.chain import Step
+from ledger.contracts.definition import Definition
+from ledger.contracts.issue import Issue
+from ledger.contracts.settings import Settings
+from ledger.contracts.units import Card
+from ledger.contracts.verdict import Finding
+
+RUN_ID = r"[a-z0-9][a-z0-9-]{0,63}-[0-9]{8}-[a-z0-9]{4}"
+
+Digest = str
+Via = Literal["file", "save", "agent", "import"]
+Failure = Literal["missing", "auth", "rate-limit", "timeout", "interrupted", "error", "empty"]
+Count = Annotated[int, Meta(ge=1)]
+
+
+class Actor(Struct, frozen=True):
+    """Who gave the command. The name is asserted, not authenticated."""
+
+    name: str
+    source: Literal["flag", "env", "login"]
+    terminal: bool
+    assistant: str | None
+
+
+class Input(Struct, frozen=True):
+    path: str
+    sha256: Digest
+
+
+class Inputs(Struct, frozen=True):
+    definition: Input
+    template: Input
+    profile: Input | None
+    units: Input | None
+    contexts: dict[str, Input]
+
+    def labelled(self) -> dict[str, Input]:
+        named = {"definition": self.definition, "template": self.template, "profile": self.profile, "units": self.units}
+        contexts = {f"context {name}": given for name, given in self.contexts.items()}
+        return {label: given for label, given in named.items() if given} | contexts
+
+
+class Fact(Struct, frozen=True, kw_only=True, tag=True, rename="camel", forbid_unknown_fields=True):
+    VERSION: ClassVar[int] = 1
+
+    def blobs(self) -> tuple[Digest | None, ...]:
+        return ()
+
+
+# The first event of a run
+
+
+class Opening(Fact, frozen=True, kw_only=True):
+    run: str
+    n: Count
+    """The sub-agents that the run needs, which is what the budget limits."""
+    settings: Settings
+    product: str
+    """The version of swarm-ledger."""
+
+
+class RunCreated(Opening, frozen=True, kw_only=True):
+    inputs: Inputs
+    definition: Definition
+    seed: int | None
+    method: int
+    """Of dealing."""
+    cards: tuple[Card, ...]
+
+    def blobs(self) -> tuple[Digest | None, ...]:
+        return tuple(given.sha256 for given in self.inputs.labelled().values())
+
+
+class RunImported(Opening, frozen=True, kw_only=True):
+    """A tree written by `bmad-plus swarm`. The row's actor and time are the importer's; the rest is run.json's word."""
+
+    inputs: Inputs
+    """As run.json names them. The tree does not hold the original bytes, so these digests name no blob."""
+    definition: Definition
+    seed: int | None
+    cards: tuple[Card, ...]
+    approval: Literal["not-needed", "pending", "user"]
+    status: Literal["needs-approval", "ready", "briefed", "tallied"]
+    created_at: str
+    updated_at: str
+    files: dict[str, Digest]
+    """What the tree held, but for run.json and the answers, by path within it."""
+
+    def blobs(self) -> tuple[Digest | None, ...]:
+        return tuple(self.files.values())
+
+
+class ChainCreated(Opening, frozen=True, kw_only=True):
+    name: str
+    task: str
+    file: Input
+    steps: tuple[Step, ...]
+
+    def blobs(self) -> tuple[Digest | None, ...]:
+        return (self.file.sha256,)
+
+
+class ReviewCreated(Opening, frozen=True, kw_only=True):
+    issues: tuple[Issue, ...]
+    files: tuple[Input, ...]
+    """The issues' files, in the same order."""
+    base: str
+    base_commit: str
+    gates: tuple[str, ...]
+    rounds: Count
+    max_diff: Count
+    templates: dict[str, Input]
+    """The brief of each role."""
+    patterns: Input | None
+
+    def blobs(self) -> tuple[Digest | None, ...]:
+        return tuple(given.sha256 for given in (*self.files, *self.templates.values(), self.patterns) if given)
+
+
+# Any run
+
+
+class ApprovalRefused(Fact, frozen=True, kw_only=True):
+    verb: str
+    n: int
+    budget: int
+
+
+class ApprovalGranted(Fact, frozen=True, kw_only=True):
+    """Who and when are the row's actor and time."""
+
+    how: Literal["flag", "prompt", "yes"]
+    """`--approved`, an answer at the terminal, or `approve --yes`."""
+    n: int
+    budget: int
+    follows: str | None
+    """The refused run with the same inputs, n and seed."""
+
+
+class LedgerImported(Fact, frozen=True, kw_only=True):
+    """The events before this one came from elsewhere, and were verified."""
+
+    head: str
+
+
+# Panels, juries and fanouts
+
+
+class BriefsWritten(Fact, frozen=True, kw_only=True):
+    wave: Count
+    briefs: dict[str, Digest]
+    """By unit, taken with `{{answer.path}}` unfilled so that a moved project still replays. They name no blob."""
+
+
+class AnswerFiled(Fact, frozen=True, kw_only=True):
+    unit: str
+    via: Via
+    method: int
+    """Of finding and validating an answer."""
+    answer: Answer
+    raw: Digest
+    file: Digest
+    """The answer file: the raw bytes where it came as one."""
+
+    def blobs(self) -> tuple[Digest | None, ...]:
+        return self.raw, self.file
+
+
+class AnswerRefused(Fact, frozen=True, kw_only=True):
+    unit: str
+    via: Via
+    method: int
+    cause: Literal["invalid", "answered", "edit", "reformat"]
+    """It breaks the contract; or the unit has its answer, and this is another reply, an edit, or the same retyped."""
+    problems: tuple[str, ...]
+    raw: Digest | None
+    """None for what is never read: a link, a pipe, a folder, an oversized file."""
+
+    def blobs(self) -> tuple[Digest | None, ...]:
+        return (self.raw,)
+
+
+class AnswerVoided(Fact, frozen=True, kw_only=True):
+    unit: str
+    reason: str
+
+
+class Tallied(Fact, frozen=True, kw_only=True):
+    method: int
+    layout: int
+    """Of the Markdown."""
+    valid: int
+    total: int
+    json: Digest
+    markdown: Digest
+    out: str
+    """The Markdown's path in the project."""
+
+    def blobs(self) -> tuple[Digest | None, ...]:
+        return self.json, self.markdown
+
+
+class PlanExported(Fact, frozen=True, kw_only=True):
+    tasks: int
+    plans: dict[str, Digest]
+    checks: dict[str, Digest]
+    """Both by path in the project."""
+
+    def blobs(self) -> tuple[Digest | None, ...]:
+        return *self.plans.values(), *self.checks.values()
+
+
+class ScopeBreached(Fact, frozen=True, kw_only=True):
+    """Files outside every scope changed while a fanout's agents worked."""
+
+    paths: tuple[str, ...]
+
+
+# Agents that we start
+
+
+class AgentStarted(Fact, frozen=True, kw_only=True):
+    unit: str
+    """A unit, a chain's step or a review's issue."""
+    agent: str
+    model: str | None
+    arguments: tuple[str, ...]
+    role: str | None = None
+    round: int | None = None
+    prompt: Digest | None = None
+    """Of a step or a role. A unit's prompt is its brief, which BriefsWritten has."""
+
+    def blobs(self) -> tuple[Digest | None, ...]:
+        return (self.prompt,)
+
+
+class AgentFinished(Fact, frozen=True, kw_only=True):
+    unit: str
+    start: int
+    """The seq of its AgentStarted."""
+    agent: str
+    model: str | None
+    exit_code: int | None
+    elapsed_ms: int
+    tokens: int | None
+    cost_usd: float | None
+    """None is unknown, not zero."""
+    failure: Failure | None
+    message: str
+    text: Digest
+    """The reply, out of the program's envelope."""
+    raw: Digest | None
+    """All that the program printed. A chain records the envelope only."""
+
+    def blobs(self) -> tuple[Digest | None, ...]:
+        return self.text, self.raw
+
+
+class PassEnded(Fact, frozen=True, kw_only=True):
+    """One `swarm run`, `chain` or `review` came to its end, or stopped early."""
+
+    cause: Literal["done", "interrupted", "max-cost", "agent"]
+    message: str
+
+
+# Chains and reviews
+
+
+class GateRan(Fact, frozen=True, kw_only=True):
+    unit: str
+    command: str
+    exit_code: int | None
+    """None when it timed out."""
+    elapsed_ms: int
+    output: Digest
+
+    def blobs(self) -> tuple[Digest | None, ...]:
+        return (self.output,)
+
+
+class ChainEnded(Fact, frozen=True, kw_only=True):
+    outcome: Literal["passed", "failed"]
+    reason: str
+
+
+class BranchCreated(Fact, frozen=True, kw_only=True):
+    """Recorded just before git is asked, so that a resumed run knows the branch as its own."""
+
+    unit: str
+    branch: str
+
+
+class WorkCommitted(Fact, frozen=True, kw_only=True):
+    unit: str
+    commit: str
+    size: int
+    diff: Digest | None
+    """None when it is larger than the run allows."""
+    leftovers: bool
+    """The agent left changes uncommitted, and we committed them as they were."""
+
+    def blobs(self) -> tuple[Digest | None, ...]:
+        return (self.diff,)
+
+
+class WorkSetAside(Fact, frozen=True, kw_only=True):
+    """Changes that do not belong on the branch, such as a gate's or a reviewer's, kept under a git ref."""
+
+    unit: str
+    ref: str
+    paths: tuple[str, ...]
+
+
+class VerdictFiled(Fact, frozen=True, kw_only=True):
+    unit: str
+    commit: str
+    verdict: Literal["approved", "blocked"]
+    summary: str
+    findings: tuple[Finding, ...]
+
+
+class VerdictRefused(Fact, frozen=True, kw_only=True):
+    unit: str
+    commit: str
+    problems: tuple[str, ...]
+    changed: tuple[str, ...]
+    """What the reviewer changed, though it may only read."""
+
+
+class IssueClosed(Fact, frozen=True, kw_only=True):
+    unit: str
+    outcome: Literal["approved", "blocked", "failed"]
+    reason: str
+
+
+class BlockOverridden(Fact, frozen=True, kw_only=True):
+    unit: str
+    commit: str
+    reason: str
+
+
+class HandedOn(Fact, frozen=True, kw_only=True):
+    unit: str
+    to: Literal["pull-request", "tracker"]
+    done: bool
+    message: str
+    """The pull request's address, or what the command printed."""
+
+
+class ConflictsChecked(Fact, frozen=True, kw_only=True):
+    units: tuple[str, ...]
+    conflicts: tuple[tuple[str, str, tuple[str, ...]], ...]
+    """Two approved issues, and the files in which their branches would conflict."""
+
+
+FirstEvent = RunCreated | RunImported | ChainCreated | ReviewCreated
+SwarmEvent = AnswerFiled | AnswerRefused | AnswerVoided | BriefsWritten | Tallied | PlanExported | ScopeBreached
+IssueEvent = (
+    BranchCreated
+    | WorkCommitted
+    | WorkSetAside
+    | VerdictFiled
+    | VerdictRefused
+    | IssueClosed
+    | BlockOverridden
+    | HandedOn
+)
+Event = (
+    FirstEvent
+    | SwarmEvent
+    | IssueEvent
+    | ApprovalRefused
+    | ApprovalGranted
+    | LedgerImported
+    | AgentStarted
+    | AgentFinished
+    | PassEnded
+    | GateRan
+    | ChainEnded
+    | ConflictsChecked
+)
+
+
+class Entry(Struct, frozen=True, gc=False):
+    """An event in its place in the log."""
+
+    seq: int
+    time: str
+    actor: Actor
+    event: Event
+    hash: str

@@ -1,0 +1,75 @@
+"""Paths that the user names: inside the project, through no link, and clear of `.git`."""
+
+import os
+import re
+from pathlib import Path
+
+from ledger import layout
+from ledger.errors import SwarmError
+
+PathLike = str | os.PathLike[str]
+
+
+def project_root(directory: PathLike) -> Path:
+    try:
+        root = Path(directory).resolve()
+        if root.is_dir():
+            return root
+    except (OSError, ValueError, RuntimeError):
+        pass
+    raise SwarmError(f"The project folder does not exist: {directory}. Check -d/--directory.")
+
+
+def inside(root: Path, label: str, given: PathLike) -> str:
+    """The path relative to the project, with `/`. `./x`, `.\\x` and absolute paths are read as they were meant."""
+    text = os.fspath(given).replace("\\", "/")
+    if "\0" in text:
+        raise SwarmError(f"{label} is not a valid path: {given}.")
+    relative = _below(root, text) if os.path.isabs(text) else text
+    parts: list[str] = []
+    for part in [".."] if relative is None else relative.split("/"):
+        if part == ".." and parts:
+            parts.pop()
+        elif part == ".." or (os.name == "nt" and ":" in part):
+            raise SwarmError(f"{label} must be inside the project: {given}. The project is {root}; copy it there.")
+        elif part not in ("", "."):
+            parts.append(part)
+            if os.path.islink(os.path.join(root, *parts)):
+                raise SwarmError(f"{label} may not pass through a symbolic link: {given}. Name the real file.")
+    if any(_folded(part) == ".git" for part in parts):
+        raise SwarmError(f"{label} may not reach .git: {given}. Name a file of the project.")
+    return "/".join(parts)
+
+
+def _below(root: Path, absolute: str) -> str | None:
+    """The project itself may be reached through a link, as /tmp is on macOS."""
+    path = Path(absolute)
+    above = next((p for p in [*reversed(path.parents), path] if os.path.realpath(p) == str(root)), None)
+    return None if above is None else path.relative_to(above).as_posix()
+
+
+def _folded(part: str) -> str:
+    """Some file systems fold case, and Windows drops final dots and spaces."""
+    return part.rstrip(". ").lower()
+
+
+def input_path(root: Path, label: str, given: PathLike) -> str:
+    path = inside(root, label, given)
+    if _folded(path.split("/")[0]) == layout.STATE:
+        raise SwarmError(f"{label} may not come from the BMAD+ state tree: {given}. Keep it elsewhere in the project.")
+    return path
+
+
+def out_path(root: Path, run: str, given: PathLike, default: str) -> str:
+    """Where `--out` may put the file that is otherwise called `default`."""
+    path, tree = inside(root, "--out", given), layout.in_tree(run, "")
+    if not layout.belongs_to(run, path):
+        raise SwarmError(f"--out must stay under {layout.REPORTS}/{run}/ or {tree}: {given}.")
+    first, _, below = path.removeprefix(tree).partition("/")
+    if path.startswith(tree) and path != tree + default:
+        if _folded(first) in ("answers", "briefs", "context", "checks"):
+            raise SwarmError(f"--out may not write inside {first}/: {given}. Choose another folder.")
+        reserved = r"(run|definition|cards|tally|nexus-plan(-\d+)?)\.json|(template|tally)\.md"
+        if re.fullmatch(reserved, _folded(first)):
+            raise SwarmError(f"--out may not replace the run file {first}{' with a folder' * bool(below)}. Rename it.")
+    return path

@@ -1,0 +1,125 @@
+"""Write whole files or none: by temporary file and rename, private to the user, and never through a link."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from ledger.errors import SwarmError
+
+_NEW = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+_DRAFT = ".new-"
+
+
+class Folder:
+    """Files under `root`, by relative path with `/`. They are not synced: all of them can be made again.
+
+    `scratch` is the temporary file. A run's writers hold its lock, so they share one name, and a killed writer
+    leaves nothing that the next one does not clear.
+    """
+
+    def __init__(self, root: Path, scratch: str, *, private: bool = True) -> None:
+        self.root, self._prefix, self._scratch = root, os.path.join(root, ""), scratch
+        self._private = private
+        self._known: set[str] = {""}
+
+    def ensure(self, folder: str, *, create: bool = True) -> None:
+        if folder in self._known:
+            return
+        self.ensure(folder.rpartition("/")[0], create=create)
+        path = self._prefix + folder
+        if create:
+            with suppress(FileExistsError):
+                os.mkdir(path, 0o700 if self._private else 0o777)
+        if os.path.islink(path) or (os.path.exists(path) and not os.path.isdir(path)):
+            raise SwarmError(f"{path} must be a real folder, not a link or a file. Move it away and try again.")
+        if create:
+            self._known.add(folder)
+
+    def _stage(self, path: str, data: bytes) -> str:
+        self.ensure(path.rpartition("/")[0])
+        self.ensure(self._scratch.rpartition("/")[0])
+        scratch, mode = self._prefix + self._scratch, 0o600 if self._private else 0o666
+        try:
+            descriptor = os.open(scratch, _NEW, mode)
+        except FileExistsError:
+            os.unlink(scratch)  # Never truncated: it may be a second name of a finished file.
+            descriptor = os.open(scratch, _NEW, mode)
+        try:
+            rest = memoryview(data)
+            while rest:
+                rest = rest[os.write(descriptor, rest) :]
+        except OSError:
+            os.close(descriptor)
+            os.unlink(scratch)
+            raise
+        os.close(descriptor)
+        return scratch
+
+    def put(self, path: str, data: bytes) -> None:
+        os.replace(self._stage(path, data), self._prefix + path)
+
+    def add(self, path: str, data: bytes) -> None:
+        """Write it unless something is there, even something that appeared this instant."""
+        _name_once(self._stage(path, data), self._prefix + path)
+
+    def remove(self, path: str) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(self._prefix + path)
+
+
+def _name_once(draft: str, path: str) -> bool:
+    try:
+        os.link(draft, path)
+    except FileExistsError:
+        return False
+    except OSError:  # A file system with no hard links.
+        if os.path.lexists(path):
+            return False
+        os.rename(draft, path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(draft)
+    return True
+
+
+def _sync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def publish(root: Path, path: str, fill: Callable[[Path], None]) -> bool:
+    """Have `fill` write a new file, put it on disk, and only then give it its name. False if the name is taken."""
+    folder = path.rpartition("/")[0]
+    Folder(root, "").ensure(folder)
+    _clear_drafts(root / folder)
+    draft = root / folder / f"{_DRAFT}{os.urandom(8).hex()}"
+    os.close(os.open(draft, _NEW, 0o600))
+    try:
+        fill(draft)
+        _sync(draft, os.O_RDWR)
+        named = _name_once(str(draft), str(root / path))
+    finally:
+        draft.unlink(missing_ok=True)
+    for above in Path(path).parents:
+        with suppress(OSError):  # Windows cannot sync a folder.
+            _sync(root / above, os.O_RDONLY)
+    return named
+
+
+def _clear_drafts(folder: Path) -> None:
+    """Those of killed commands. One that is younger than an hour may still be in use."""
+    for name in os.listdir(folder):
+        with suppress(OSError):
+            if name.startswith(_DRAFT) and time.time() - (folder / name).stat().st_mtime > 3600:
+                (folder / name).unlink()
+
+
+def open_folder(root: Path) -> Folder:
+    """For files that are the user's own, such as starters and exports: made if absent, with ordinary permissions."""
+    root.mkdir(parents=True, exist_ok=True)
+    return Folder(root, f"{_DRAFT}{os.urandom(8).hex()}", private=False)

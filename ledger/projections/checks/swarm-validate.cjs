@@ -1,0 +1,101 @@
+// The answer contract of swarm-ledger, for Node. It gives the same problems, in the same words, as `swarm check`.
+"use strict";
+
+const fs = require("node:fs");
+
+const MAX_BYTES = 16 * 1024 * 1024;
+const MAX_DEPTH = 64;
+const has = (object, key) => Object.prototype.hasOwnProperty.call(object, key);
+
+function decode(bytes) {
+  const starts = (...marks) => marks.every((mark, index) => bytes[index] === mark);
+  if (starts(0xff, 0xfe, 0, 0) || starts(0, 0, 0xfe, 0xff)) throw new Error("UTF-32");
+  const little = starts(0xff, 0xfe) || bytes[1] === 0;
+  const big = !little && (starts(0xfe, 0xff) || bytes[0] === 0);
+  const decoder = new TextDecoder(little || big ? "utf-16le" : "utf-8", { fatal: true, ignoreBOM: true });
+  return decoder.decode(big ? Buffer.from(bytes).swap16() : bytes).replace(/^\ufeff+/, "");
+}
+
+function tooDeep(text) {
+  let depth = 0;
+  let quoted = false;
+  for (let index = 0; index < text.length; index++) {
+    const character = text[index];
+    if (character === '"') quoted = !quoted;
+    else if (quoted) index += character === "\\" ? 1 : 0;
+    else if (character === "]" || character === "}") depth--;
+    else if ((character === "[" || character === "{") && ++depth > MAX_DEPTH) return true;
+  }
+  return false;
+}
+
+function fieldProblem(field, value) {
+  switch (field.type) {
+    case "boolean":
+      return typeof value === "boolean" ? null : "must be true or false";
+    case "enum":
+      return field.values.includes(value) ? null : `must be one of ${field.values.join(", ")}`;
+    case "string":
+      if (typeof value !== "string") return "must be a string";
+      if (value.includes("\0")) return "contains a NUL character";
+      if (value.trim().length < field.min) return `is shorter than ${field.min}`;
+      return value.length > field.max ? `is longer than ${field.max}` : null;
+    case "list":
+      if (!Array.isArray(value)) return "must be a list of strings";
+      if (value.length > field.maxItems) return `has more than ${field.maxItems} items`;
+      if (value.every((item) => typeof item === "string" && item.trim() && item.length <= 1000)) return null;
+      return "items must be nonempty strings of at most 1000 characters";
+    default:
+      if (!Number.isFinite(value)) return "must be a number";
+      if (field.type === "integer" && !Number.isInteger(value)) return "must be an integer";
+      if (has(field, "min") && value < field.min) return `is below ${field.min}`;
+      return has(field, "max") && value > field.max ? `is above ${field.max}` : null;
+  }
+}
+
+function answerProblems(contract, unit, answer) {
+  if (answer === null || typeof answer !== "object" || Array.isArray(answer)) return ["the answer is not a JSON object"];
+  const problems = answer.id === unit ? [] : [`id is ${JSON.stringify(answer.id)}, expected "${unit}"`];
+  for (const name of contract.required) {
+    if (name !== "id" && !has(answer, name)) problems.push(`missing required field "${name}"`);
+  }
+  for (const [name, value] of Object.entries(answer)) {
+    if (has(contract.fields, name)) {
+      const problem = fieldProblem(contract.fields[name], value);
+      if (problem) problems.push(`field "${name}" ${problem}`);
+    } else if (name !== "id") {
+      problems.push(`unknown field "${name}"`);
+    }
+  }
+  return problems;
+}
+
+function bytesProblems(contract, unit, bytes) {
+  let text, answer;
+  try {
+    text = decode(bytes);
+  } catch {
+    return ["the answer is not UTF-8 or UTF-16 text"];
+  }
+  try {
+    answer = JSON.parse(tooDeep(text) ? "" : text);
+  } catch {
+    return ["the answer is not valid JSON"];
+  }
+  return answerProblems(contract, unit, answer);
+}
+
+function fileProblems(contract, unit, file) {
+  let bytes;
+  try {
+    const status = fs.lstatSync(file);
+    if (!status.isFile()) return ["the answer is not a regular file"];
+    if (status.size > MAX_BYTES) return ["the answer exceeds 16 MiB"];
+    bytes = fs.readFileSync(file);
+  } catch (error) {
+    return [error.code === "ENOENT" ? "no answer file" : "the answer cannot be read"];
+  }
+  return bytesProblems(contract, unit, bytes);
+}
+
+module.exports = { bytesProblems, fileProblems };

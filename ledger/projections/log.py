@@ -1,0 +1,133 @@
+"""The run's story: one sentence per event."""
+
+from typing import assert_never
+
+from ledger import events as ev
+from ledger.decide.chain import gate_result
+from ledger.projections.bill import dollars
+from ledger.projections.text import count
+
+_HOW = {"flag": "with --approved", "prompt": "at the terminal", "yes": "with --yes"}
+_VIA = {"file": "from its file", "save": "by save", "agent": "from the agent's reply", "import": "on import"}
+_STOPPED = {"interrupted": "Interrupted", "max-cost": "Stopped at the cost limit", "agent": "Stopped early"}
+
+
+def when(time: str) -> str:
+    return time[:19].replace("T", " ")
+
+
+def who(actor: ev.Actor) -> str:
+    return f"{actor.name} via {actor.assistant}" if actor.assistant else actor.name
+
+
+def concerns(event: ev.Event, unit: str) -> bool:
+    return unit in event.briefs if isinstance(event, ev.BriefsWritten) else getattr(event, "unit", None) == unit
+
+
+def sentence(event: ev.Event) -> str:
+    if isinstance(event, ev.FirstEvent):
+        return _opening(event)
+    if isinstance(event, ev.SwarmEvent):
+        return _of_swarm(event)
+    if isinstance(event, ev.IssueEvent):
+        return _of_issue(event)
+    match event:
+        case ev.ApprovalRefused():
+            return f"Refused {event.verb}: needs approval ({event.n} > {event.budget})"
+        case ev.ApprovalGranted():
+            size = f"over budget ({event.n} >" if event.n > event.budget else f"within budget ({event.n} <="
+            after = f", after the refusal of {event.follows}" if event.follows else ""
+            return f"Approved {size} {event.budget}) {_HOW[event.how]}{after}"
+        case ev.LedgerImported():
+            return f"Ledger imported, verified up to {event.head[:16]}"
+        case ev.AgentStarted():
+            role = f" as {event.role}" if event.role else ""
+            return f"Agent started for {event.unit}{role}: {'/'.join(filter(None, (event.agent, event.model)))}"
+        case ev.AgentFinished():
+            how = f"ended, {event.failure}," if event.failure else "finished"
+            tokens = "" if event.tokens is None else f", {event.tokens} tokens"
+            bill = f"{event.elapsed_ms / 1000:.1f} s{tokens}, {dollars(event.cost_usd)}"
+            return f"Agent of {event.unit} {how} after {bill}" + (f": {event.message}" if event.message else "")
+        case ev.PassEnded():
+            return _STOPPED.get(event.cause, "All agents are done") + (f": {event.message}" if event.message else "")
+        case ev.GateRan():
+            return f"Gate of {event.unit} {gate_result(event)}: {event.command}"
+        case ev.ChainEnded():
+            return f"Chain {event.outcome}: {event.reason}"
+        case ev.ConflictsChecked():
+            pairs = ", ".join(f"{first} with {second}" for first, second, _ in event.conflicts)
+            return (
+                f"Conflicts among {count(len(event.units), 'approved branch', 'approved branches')}: {pairs or 'none'}"
+            )
+        case _:
+            assert_never(event)
+
+
+def _opening(event: ev.FirstEvent) -> str:
+    budget = f"budget {event.settings.budget}"
+    match event:
+        case ev.RunCreated():
+            seed = "" if event.seed is None else f", seed {event.seed}"
+            return f"Run created: {event.definition.kind} of {event.n}{seed}, {budget}"
+        case ev.RunImported():
+            approval = (
+                "approved, by whom and when unknown" if event.approval == "user" else f"approval {event.approval}"
+            )
+            return (
+                f"Run imported from bmad-plus swarm: {event.definition.kind} of {event.n}, {budget}; "
+                f"its run.json says created {when(event.created_at)}, {approval}"
+            )
+        case ev.ChainCreated():
+            return f"Run created: chain {event.name} of {count(event.n, 'step')}, {budget}"
+        case ev.ReviewCreated():
+            issues, base = count(len(event.issues), "issue"), f"{event.base} ({event.base_commit[:10]})"
+            return f"Run created: review of {issues} on {base}, up to {event.n} agents, {budget}"
+        case _:
+            assert_never(event)
+
+
+def _of_swarm(event: ev.SwarmEvent) -> str:
+    match event:
+        case ev.BriefsWritten():
+            return f"Briefs written for {count(len(event.briefs), 'unit')}, in waves of {event.wave}"
+        case ev.AnswerFiled():
+            return f"Answer of {event.unit} filed {_VIA[event.via]}"
+        case ev.AnswerRefused():
+            return f"Answer of {event.unit} refused: {'; '.join(event.problems)}"
+        case ev.AnswerVoided():
+            return f"Answer of {event.unit} voided: {event.reason}"
+        case ev.Tallied():
+            return f"Tallied: {event.valid} of {event.total} units counted"
+        case ev.PlanExported():
+            return f"Exported {count(event.tasks, 'task')} in {count(len(event.plans), 'Nexus plan')}"
+        case ev.ScopeBreached():
+            return f"Changed outside every scope: {', '.join(event.paths)}"
+        case _:
+            assert_never(event)
+
+
+def _of_issue(event: ev.IssueEvent) -> str:
+    issue = f"issue {event.unit}"
+    match event:
+        case ev.BranchCreated():
+            return f"Branch {event.branch} created for {issue}"
+        case ev.WorkCommitted():
+            leftovers = ", with changes that the agent had left uncommitted" * event.leftovers
+            return f"Work on {issue} is at {event.commit[:10]}: a diff of {event.size} bytes{leftovers}"
+        case ev.WorkSetAside():
+            return f"Stray changes on {issue} kept in {event.ref}: {', '.join(event.paths)}"
+        case ev.VerdictFiled():
+            return (
+                f"Verdict on {issue} at {event.commit[:10]}: {event.verdict}, {count(len(event.findings), 'finding')}"
+            )
+        case ev.VerdictRefused():
+            return f"Verdict on {issue} refused: {'; '.join(event.problems)}"
+        case ev.IssueClosed():
+            return f"Issue {event.unit} {event.outcome}: {event.reason}"
+        case ev.BlockOverridden():
+            return f"Block on {issue} at {event.commit[:10]} overridden: {event.reason}"
+        case ev.HandedOn():
+            what = "Pull request" if event.to == "pull-request" else "Hand-over of the findings"
+            return f"{what} for {issue} {'done' if event.done else 'failed'}: {event.message}"
+        case _:
+            assert_never(event)

@@ -1,0 +1,59 @@
+"""Other people's text, made safe to show: it stays text in a terminal and in Markdown."""
+
+import re
+
+# C0 and C1 controls, line separators, bidirectional overrides, and halves of emoji.
+_UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+_SPELLED = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
+_MARKUP = (
+    r"[\\`*\[\]<>|~]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|&(?=#?[A-Za-z0-9]+;)"
+    r"|^[#+=-]|(?<= )#(?=#*$)|(?<=[0-9])[.)](?= |$)"
+)
+
+
+def _spell(found: re.Match[str]) -> str:
+    code = ord(found[0])
+    return _SPELLED.get(found[0]) or (f"\\x{code:02x}" if code < 256 else f"\\u{code:04x}")
+
+
+def line(text: str) -> str:
+    """One line for a terminal: every control character, line feed included, is spelled out."""
+    return text if text.isprintable() else re.sub(_UNSAFE, _spell, text)
+
+
+def lines(text: str) -> list[str]:
+    """A longer text for a terminal, keeping its lines and its indentation."""
+    return [line(part.expandtabs(4)) for part in text.replace("\r\n", "\n").rstrip("\n").split("\n")]
+
+
+def json_safe(text: str) -> str:
+    """JSON with the same value, and none of the controls that JSON allows raw."""
+    if text.isascii() and "\x7f" not in text:
+        return text
+    return re.sub("[\x7f" + _UNSAFE.partition("\x7f")[2], lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def markdown(text: str) -> str:
+    """One line of Markdown that renders as exactly this text, in a paragraph, a heading or a table's cell."""
+    flat = re.sub(_UNSAFE, _spell, re.sub("[ \t\r\n]+", " ", text).strip(" "))
+
+    def escape(found: re.Match[str]) -> str:
+        starts_list = found[0] not in ".)" or re.fullmatch("[0-9]{1,9}", flat[: min(found.start(), 10)])
+        return "\\" + found[0] if starts_list else found[0]
+
+    escaped = re.sub(_MARKUP, escape, flat)
+    return escaped.replace("$", "\\$") if escaped.count("$") > 1 else escaped  # Two of them make a formula.
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A Markdown code block that nothing in the text can close."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{text.removesuffix(chr(10))}\n{fence}"
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"

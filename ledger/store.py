@@ -1,0 +1,135 @@
+"""One run's SQLite file: append rows and blobs, and read them back. It does not know what they mean."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from ledger.errors import SwarmError
+from ledger.seal import Row
+
+APPLICATION_ID = 0x5357524D
+FORMAT = 1
+_PATIENCE = 300
+"""Seconds to wait for the lock. A command holds it for milliseconds, but thirty may be in the queue."""
+
+# As bytes, whatever an edit has put there: the hash is over what is stored.
+_COLUMNS = ", ".join(f"coalesce(CAST({name} AS BLOB), x'')" for name in Row._fields[1:])
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite quotes a damaged schema in its message.
+        code = getattr(error, "sqlite_errorname", "")
+        if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+            what, fix = "cannot be read or written", "Nothing was recorded. Free some disk space and try again."
+        elif code.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")):
+            what, fix = "cannot be written", "Nothing was recorded. Check the permissions of the file and its folder."
+        elif code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            what, fix = "is held by another program", "Nothing was recorded. Close that program and try again."
+        else:
+            what, fix = "is damaged, or is not a swarm ledger", "Restore it from a copy."
+        raise SwarmError(f"The ledger {path} {what} ({error}). {fix}") from None
+
+
+def _insert(db: sqlite3.Connection, rows: Iterable[Row], blobs: Iterable[tuple[str, bytes]]) -> None:
+    db.executemany(
+        "INSERT INTO blobs SELECT :d, :c WHERE NOT EXISTS (SELECT 1 FROM blobs WHERE digest = :d)",
+        ({"d": digest, "c": content} for digest, content in blobs),
+    )
+    db.executemany(
+        "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)",
+        ((row.seq, *(column.decode("utf-8") for column in row[1:])) for row in rows),
+    )
+
+
+def _migration(script: str) -> Any:
+    return lambda database: database.executescript(script)
+
+
+def create(path: Path, rows: Iterable[Row], blobs: Iterable[tuple[str, bytes]]) -> None:
+    """Fill a new, empty file. The caller syncs it and gives it its name, so that a run exists wholly or not at all."""
+    from importlib.resources import files
+
+    import sqlite_utils  # 70 ms, which only the verbs that create a ledger pay.
+
+    migrations = sqlite_utils.Migrations("swarm-ledger")
+    for script in sorted(files("ledger.migrations").iterdir(), key=lambda entry: entry.name):
+        if script.name.endswith(".sql"):
+            migrations(name=script.name)(_migration(script.read_text("utf-8")))
+    with _explained(path), closing(sqlite3.connect(path)) as db:
+        db.executescript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")
+        migrations.apply(sqlite_utils.Database(db, execute_plugins=False))
+        with db:
+            _insert(db, rows, blobs)
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with _explained(path):
+            # `rw` falls back to reading where it must; `ro` could not roll back the journal of a killed writer.
+            uri = f"{path.absolute().as_uri()}?mode=rw"
+            self._db = sqlite3.connect(uri, uri=True, timeout=_PATIENCE, isolation_level=None)
+        try:
+            self._check_format()
+        except BaseException:
+            self.close()
+            raise
+
+    def _all(self, sql: str, *values: object) -> list[Any]:
+        with _explained(self.path):
+            return self._db.execute(sql, values).fetchall()
+
+    def _check_format(self) -> None:
+        self._all("PRAGMA trusted_schema = OFF")
+        self._all("PRAGMA synchronous = EXTRA")  # The commit is the journal's removal, which FULL does not sync.
+        [(application, version, tables)] = self._all(
+            "SELECT application_id, user_version, "
+            "(SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name IN ('events', 'blobs')) "
+            "FROM pragma_application_id, pragma_user_version"
+        )
+        if application == APPLICATION_ID and version > FORMAT:
+            raise SwarmError(
+                f"The ledger {self.path} has format {version}, and this swarm-ledger reads up to {FORMAT}. "
+                "Upgrade swarm-ledger."
+            )
+        if (application, version, tables) != (APPLICATION_ID, FORMAT, 2):
+            raise SwarmError(f"{self.path} is not a swarm ledger. A run's ledger is .bmad-plus/swarm/ledger/RUN.db.")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def rows(self, after: int = 0, most: int = -1) -> list[Row]:
+        since = after or float("-inf")  # From the start, a row slipped in before number 1 shows too.
+        found = self._all(f"SELECT seq, {_COLUMNS} FROM events WHERE seq > ? ORDER BY seq LIMIT ?", since, most)
+        return list(map(Row._make, found))
+
+    def began(self) -> str:
+        """The time of the first event."""
+        return "".join(str(time) for (time,) in self._all("SELECT time FROM events WHERE seq = 1"))
+
+    def blob(self, digest: str) -> bytes | None:
+        found = self._all("SELECT CAST(content AS BLOB) FROM blobs WHERE digest = ?", digest)
+        return found[0][0] if found else None
+
+    def digests(self) -> list[str]:
+        return [name for (name,) in self._all("SELECT digest FROM blobs NOT INDEXED")]
+
+    def append(self, rows: Sequence[Row], blobs: Iterable[tuple[str, bytes]]) -> None:
+        with _explained(self.path):
+            _insert(self._db, rows, blobs)
+
+    @contextmanager
+    def transaction(self, *, writing: bool) -> Iterator[None]:
+        """All or nothing. Writing, it holds the one write lock; reading, it sees one state and holds commits back."""
+        self._all("BEGIN IMMEDIATE" if writing else "BEGIN")
+        try:
+            yield
+            self._all("COMMIT")
+        finally:
+            if self._db.in_transaction:
+                self._all("ROLLBACK")
