@@ -4,6 +4,7 @@ import click
 
 from ledger.actions.tally import Counted, tally
 from ledger.projections.bill import bill_lines
+from ledger.projections.uncertainty import rate_lines
 
 from .command import Call, run_argument, verb
 
@@ -13,6 +14,7 @@ def _lines(counted: Counted) -> Iterator[str]:
     yield counted.files.markdown
     yield f"{units['valid']} of {units['total']} units counted; {len(units['skipped'])} skipped."
     yield f"Disclosure: {counted.tally['disclosure']}"
+    yield from rate_lines(counted.uncertainty)
     yield from bill_lines(counted.bill)
     yield f"Head: {counted.head}"
 
@@ -26,4 +28,4 @@ def command(call: Call, run: str, out: str | None) -> None:
     Keep the head hash that it prints: `swarm replay RUN --head HASH` shows that the log was not cut or rewritten.
     """
     counted = tally(run, out=out, directory=call.directory, by=call.by)
-    call.show(counted, _lines(counted), counted.warnings)
+    call.show(counted, _lines(counted), counted.warnings + counted.uncertainty.warnings)

@@ -18,6 +18,7 @@ from ledger.projections import tally as counting
 from ledger.projections.bill import Bill, bill
 from ledger.projections.notices import notices
 from ledger.projections.tally_markdown import LAYOUT, tally_markdown
+from ledger.projections.uncertainty import Uncertainty, uncertainty
 from ledger.state import Swarm
 
 
@@ -31,6 +32,7 @@ class Counted(Result, frozen=True, kw_only=True):
     files: TallyFiles
     tally: dict[str, Any]
     """As in `tally.json`."""
+    uncertainty: Uncertainty
     head: str
     """The hash of the tally's event. Kept elsewhere, it lets `replay` show that the log was not cut or rewritten."""
     bill: Bill | None
@@ -67,6 +69,7 @@ def record_tally(book: Book[Swarm], who: ev.Actor, out: PathLike | None = None) 
             run=state.id,
             files=TallyFiles(book.path(layout.in_tree(state.id, "tally.json")), book.path(path)),
             tally=counted,
+            uncertainty=uncertainty(state),
             head=state.head,
             bill=bill(state.attempts.values()),
             warnings=notices(state),

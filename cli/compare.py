@@ -1,0 +1,81 @@
+from collections.abc import Iterator
+
+from ledger.actions.compare import Compared, compare
+from ledger.contracts import js
+from ledger.projections.comparison import ChangedMind, Comparison, nothing_differs
+from ledger.projections.figures import amount, percent, points, signed
+from ledger.projections.text import clipped
+from ledger.projections.uncertainty import Estimate
+
+from .charts import by_group, hanging, section, table
+from .command import Call, run_argument, verb
+
+MOST_MINDS = 12
+
+
+def _differences(found: Comparison) -> Iterator[str]:
+    for difference in found.differences:
+        same_file = difference.a == difference.b
+        yield f"{difference.what}: {difference.a}" + ("" if same_file else f" in A, {difference.b} in B")
+        yield from (f"  {clipped(text.expandtabs(4), 2000)}" for text in difference.diff)
+    if not found.differences:
+        yield nothing_differs(found)
+
+
+def _mind(mind: ChangedMind, groups: list[str]) -> Iterator[str]:
+    card = ", ".join(js.as_text(mind.card[field]) for field in groups)
+    yield mind.unit + f" ({card})" * bool(card) + (": no, then yes" if mind.b else ": yes, then no")
+    for field, quotes in mind.quotes.items():
+        for letter, quote in zip("AB", quotes, strict=True):
+            yield from hanging(f"  {letter}{f', {field}' * (len(mind.quotes) > 1)}: ", f'"{quote}"')
+
+
+def _rate(rate: Estimate) -> str:
+    return f"{percent(rate.rate):>4} ({rate.yes} of {rate.of})"
+
+
+def _shifts(found: Comparison) -> Iterator[str]:
+    if found.rate and found.change and found.rate.groups:
+        rates = by_group(found.rate.all, found.rate.groups)
+        rows = [(group, _rate(s.a), _rate(s.b), points(s.change)) for group, s in rates]
+        yield from table(f"Rate: {found.change.field}", [("", "A", "B", "points"), *rows])
+    for field, counts in found.counts.items():
+        moves = [(g, *(f"{n} -> {s.b[v]}" for v, n in s.a.items())) for g, s in by_group(counts.all, counts.groups)]
+        yield from table(f"Counts: {field} (A -> B)", [("", *counts.all.a), *moves])
+    for field, numbers in found.numbers.items():
+        measures = ("count", "median", "mean")
+        moves = [
+            (group, *(f"{amount(s.a[m])} -> {amount(s.b[m])}" for m in measures), signed(s.mean_change))
+            for group, s in by_group(numbers.all, numbers.groups)
+        ]
+        yield from table(f"Numbers: {field} (A -> B)", [("", *measures, "change of mean"), *moves])
+
+
+def _lines(compared: Compared) -> Iterator[str]:
+    found = compared.comparison
+    yield f"Disclosure: {compared.disclosure}"
+    for letter, side in (("A", found.a), ("B", found.b)):
+        yield f"{letter}: {side.run}, {side.valid} of {side.units} units counted"
+    yield from section("What differs", _differences(found))
+    yield from section("Result", [found.sentence, found.basis])
+    if found.rate and found.change and (pairs := found.change.pairs):
+        groups, more = list(found.rate.groups), len(found.changed_minds) - MOST_MINDS
+        said = [text for mind in found.changed_minds[:MOST_MINDS] for text in _mind(mind, groups)]
+        said += [f"... and {more} more: --json and swarm report have them all."] * (more > 0)
+        title = f"Changed their mind: {pairs.gained} to yes, {pairs.lost} to no"
+        yield from section(title + " (simulated quotes)" * bool(said), said)
+    yield from _shifts(found)
+    yield from ("", *found.notes, f"Head of A: {found.a.head}", f"Head of B: {found.b.head}")
+
+
+@verb("compare", "swarm compare k3fa latest")
+@run_argument("a")
+@run_argument("b")
+def command(call: Call, a: str, b: str) -> None:
+    """Compare two runs: what differs, and is the change clear?
+
+    A and B are runs or ledger files, each taken as of its last tally. Runs with the same cards (the same profile, n
+    and seed) are compared unit by unit, which needs far fewer units to show a difference.
+    """
+    compared = compare(a, b, directory=call.directory)
+    call.show(compared, _lines(compared), compared.warnings + compared.comparison.cautions)

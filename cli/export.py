@@ -1,0 +1,32 @@
+import sys
+
+import click
+
+from ledger.actions.export import FORMATS, export
+from ledger.projections.text import count, lines
+
+from .command import Call, run_argument, verb
+from .output import say_bytes
+
+
+@verb("export", "swarm export latest --out answers.csv", "swarm export k3fa 9x2m --format jsonl")
+@run_argument("runs", nargs=-1, required=True, metavar="RUN...")
+@click.option("--format", type=click.Choice(FORMATS), help="[default: by the suffix of --out, else csv]")
+@click.option("--out", metavar="FILE", type=click.Path(readable=False), help="A file in the project.")
+@click.option("--semicolons", is_flag=True, help="CSV for an Excel that writes 1,5 for one and a half.")
+def command(call: Call, runs: tuple[str, ...], format: str | None, out: str | None, semicolons: bool) -> None:
+    """Export one row per unit as CSV, JSON lines or SQLite.
+
+    Card and answer stand side by side, for unanswered units too. Without --out, CSV and JSON lines go to stdout, and
+    SQLite under .bmad-plus/swarm/reports/RUN/. No file is replaced unless it is an earlier export.
+    """
+    done = export(runs, format=format, out=out, semicolons=semicolons, directory=call.directory)
+    text = []
+    if done.content is None:
+        text = [f"Disclosure: {done.disclosure}", f"{done.file}: {count(done.rows, 'row')}."]
+        text += [f"Head of {run}: {head}" for run, head in done.heads.items()]
+    elif sys.stdout.isatty():  # A file or a pipe gets the exact bytes; a terminal gets no control character.
+        text = lines(done.content.removeprefix("\ufeff"))
+    elif not call.json:
+        say_bytes(done.content.encode("utf-8"))
+    call.show(done, text, done.warnings)

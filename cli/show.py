@@ -1,0 +1,119 @@
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ledger.actions.show import Happening, ShownFlow, ShownPart, ShownTally, ShownUnit, show
+from ledger.contracts import js
+from ledger.projections.bill import bill_lines
+from ledger.projections.figures import amount, percent, span
+from ledger.projections.log import when
+from ledger.projections.text import clipped, lines
+from ledger.projections.uncertainty import Uncertainty, missing_sentence
+
+from .charts import bar, by_group, hanging, section, table
+from .command import Call, run_argument, unit_argument, verb
+from .output import columns
+
+MOST_SKIPPED = 10
+
+
+def _rate(found: Uncertainty) -> Iterator[str]:
+    if rates := found.rate:
+        rows = [
+            (group, bar(e.rate), percent(e.rate).rjust(4), f"{e.yes} of {e.of}", span(e.low, e.high))
+            for group, e in by_group(rates.all, rates.groups)
+        ]
+        yield from table(f"Rate: {rates.field}", [("", "", "rate", "yes", "95% interval"), *rows])
+        if rates.all.missing:
+            yield f"  {missing_sentence(rates.all)}"
+        yield f"  {found.note}"
+
+
+def _tally(shown: ShownTally) -> Iterator[str]:
+    tally, units = shown.tally, shown.tally["units"]
+    at = f"Tallied {when(shown.tallied_at)} UTC" if shown.tallied_at else "Not tallied yet"
+    yield f"{at}: {units['valid']} of {units['total']} units counted; {len(units['skipped'])} skipped."
+    yield from _rate(shown.uncertainty)
+    for field, counts in tally["counts"].items():
+        shares = [(value, bar(n / (units["valid"] or 1)), str(n)) for value, n in counts["all"].items()]
+        yield from table(f"Counts: {field}", shares)
+    for field, numbers in tally["numbers"].items():
+        rows = [(group, *map(amount, found.values())) for group, found in by_group(numbers["all"], numbers["groups"])]
+        yield from table(f"Numbers: {field}", [("", *numbers["all"]), *rows])
+    for field, quotes in tally["quotes"].items():
+        kept = {q["unit"]: q["text"] for _, group in by_group(quotes["all"], quotes["groups"]) for q in group}
+        said = [text for unit, quote in kept.items() for text in hanging(f"{unit}  ", f'"{quote}"')]
+        yield from section(f"Quotes: {field} (simulated)", said or ["None."])
+    if skipped := [(unit["unit"], clipped(unit["reason"], 200)) for unit in units["skipped"]]:
+        more = [("...", f"and {len(skipped) - MOST_SKIPPED} more")] * (len(skipped) > MOST_SKIPPED)
+        yield from table("Skipped", skipped[:MOST_SKIPPED] + more)
+    yield ""
+    yield from bill_lines(shown.bill)
+
+
+def _flow(shown: ShownFlow) -> Iterator[str]:
+    yield from shown.outcome
+    rows = [(part.id, part.state, part.facts.get("time", ""), clipped(part.reason, 200)) for part in shown.parts]
+    yield from table("Steps" if shown.kind == "chain" else "Issues", rows)
+    outputs = [(part.id, p.text) for part in shown.parts for p in part.passages if p.form == "outcome"]
+    if shown.kind == "chain" and outputs:
+        yield from section(f"Output of {outputs[-1][0]}", lines(outputs[-1][1]))
+    yield ""
+    yield from bill_lines(shown.bill)
+
+
+def _fields(values: dict[str, Any]) -> list[str]:
+    names = [name for name in values if name != "id"]
+    width = max(map(len, names), default=0) + 2
+    return [text for name in names for text in hanging(name.ljust(width), js.as_text(values[name]))]
+
+
+def _attempts(attempts: tuple[Happening, ...]) -> Iterator[str]:
+    rows = columns([(f"#{a.seq}", when(a.time), a.by, clipped(a.summary, 400)) for a in attempts])
+    for attempt, row in zip(attempts, rows, strict=True):
+        yield row
+        if attempt.refused:
+            yield from (f"    | {text}" for text in lines(clipped(attempt.refused, 2000)))
+
+
+def _unit(shown: ShownUnit) -> Iterator[str]:
+    yield f"Unit {shown.unit}: {shown.state}" + (f" ({shown.reason})." if shown.reason else ".")
+    yield from section("Card", _fields(shown.card))
+    yield from section("Brief" if shown.briefed else "Brief (not written yet)", lines(shown.brief))
+    yield from section("Attempts", list(_attempts(shown.attempts)) or ["None."])
+    yield from section("Answer (simulated)", ["None."] if shown.answer is None else _fields(shown.answer))
+    yield ""
+
+
+def _part(shown: ShownPart) -> Iterator[str]:
+    part = shown.part
+    yield f"{part.id} ({part.title}): {part.state}" + (f": {part.reason}" if part.reason else ".")
+    yield from (f"  {text}" for text in _fields(part.facts))
+    for passage in part.passages:
+        yield from section(passage.label, lines(passage.text))
+    yield from section("Attempts", list(_attempts(shown.attempts)) or ["None."])
+    yield ""
+
+
+@verb("show", "swarm show latest", "swarm show latest B007")
+@run_argument()
+@unit_argument(required=False)
+def command(call: Call, run: str, unit: str | None) -> None:
+    """Show the last tally with bars, or one unit in full.
+
+    For a unit: its card, brief, attempts and answer. UNIT may also be a chain's step or a review's issue, and RUN a
+    ledger file.
+    """
+    shown = show(run, unit, directory=call.directory)
+    warnings = shown.warnings
+    body: Iterable[str]
+    match shown:
+        case ShownTally():
+            body, warnings = _tally(shown), warnings + shown.uncertainty.warnings
+        case ShownFlow():
+            body = _flow(shown)
+        case ShownUnit():
+            body = _unit(shown)
+        case ShownPart():
+            body = _part(shown)
+    top = [f"Disclosure: {shown.disclosure}", f"{shown.title} ({shown.kind} {shown.run})"]
+    call.show(shown, [*top, *body, f"Head: {shown.head}"], warnings)

@@ -1,0 +1,50 @@
+"""`report`: one HTML file that needs nothing else."""
+
+from contextlib import ExitStack
+
+from ledger.actions.handout import destination, hand_out
+from ledger.actions.result import Result
+from ledger.actions.snapshot import disclosure_of, open_snapshot
+from ledger.files.paths import PathLike
+from ledger.files.reading import packaged
+
+
+class Reported(Result, frozen=True, kw_only=True):
+    disclosure: str
+    file: str
+    heads: dict[str, str]
+    """By run."""
+    warnings: tuple[str, ...]
+
+
+def _template(name: str) -> str:
+    return packaged(f"projections/pages/{name}").decode("utf-8").replace("\r\n", "\n")
+
+
+def report(
+    run: PathLike, other: PathLike | None = None, *, out: PathLike | None = None, directory: PathLike = "."
+) -> Reported:
+    """The page of a run or a ledger file as of its last tally, or of `other` against it. Records nothing."""
+    from ledger.projections import report as pages  # `swarm --help` imports this module, and needs no Jinja.
+
+    with ExitStack() as stack:
+        snapshots = [stack.enter_context(open_snapshot(directory, name)) for name in (run, other) if name is not None]
+        first, last, runs = snapshots[0], snapshots[-1], [snapshot.run for snapshot in snapshots]
+        name = "report.html" if other is None else f"compared-with-{last.run.id}.html"
+        path = destination(first.book.root, out, first.run.id, name)
+        if other is None:
+            warnings = first.warnings
+            page = pages.run_page(_template, first.run, first.book.blob, warnings)
+        else:
+            from ledger.actions.compare import comparable, compare_snapshots
+
+            compared = compare_snapshots(first, last)
+            warnings, sides = compared.warnings, (comparable(first), comparable(last))
+            page = pages.comparison_page(_template, compared.comparison, sides, first.book.blob, warnings)
+    return Reported(
+        status="reported",
+        disclosure=disclosure_of(*runs),
+        file=hand_out(first.book.root, path, page, "report", pages.is_report),
+        heads={state.id: state.head for state in runs},
+        warnings=warnings,
+    )
