@@ -24,15 +24,23 @@ _CUT = " [cut: see the JSONL or SQLite export]"
 _FORMULA = re.compile(r"[\t\r\n]|[\s\ufeff\u200b\x00-\x1f]*[=+\-@＝＋－＠]")
 
 
+def standings(run: Swarm) -> dict[str, tuple[str, str | None]]:
+    """By unit: valid, invalid, missing or voided, and why it is not counted."""
+    voided = {voiding.unit: f"voided by {voiding.by}: {voiding.reason}" for voiding in run.voidings}
+    return {
+        id: ("voided", voided[id])
+        if unit.voided and unit.state == "missing"
+        else (unit.state, unit.reason if unit.answer is None else None)
+        for id, unit in run.units.items()
+    }
+
+
 def _units(run: Swarm) -> Iterator[Row]:
     """The prefixes keep a card field, an answer field and a column of ours apart, whatever their names."""
     cards = dict.fromkeys(name for unit in run.units.values() for name in unit.card if name != "id")
-    voided = {voiding.unit: f"voided by {voiding.by}: {voiding.reason}" for voiding in run.voidings}
-    for id, unit in run.units.items():
-        void = unit.voided and unit.state == "missing"
-        reason = None if unit.answer is not None else voided[id] if void else unit.reason
+    for unit, (state, reason) in zip(run.units.values(), standings(run).values(), strict=True):
         yield (
-            {"unit": id, "state": "voided" if void else unit.state, "reason": reason}
+            {"unit": unit.id, "state": state, "reason": reason}
             | {f"card_{name}": unit.card.get(name) for name in cards}
             | {f"answer_{name}": (unit.answer or {}).get(name) for name in run.definition.answer.fields}
         )

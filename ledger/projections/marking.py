@@ -1,0 +1,34 @@
+"""A unified diff for the eye: a pitch is often one long line, so the words that changed are marked within it."""
+
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+Marked = tuple[str, list[tuple[str, bool]]]
+"""A block's kind (added, removed, hunk or kept), and its text in pieces, each changed or not."""
+
+_KINDS = {"+": "added", "-": "removed", "@": "hunk"}
+_MOST_WORDS = 1500
+
+
+def _replaced(before: str, after: str) -> Iterator[Marked]:
+    old, new = (re.findall(r"\s*\w+|\s*\S|\s+", text) for text in (before, after))
+    matcher = difflib.SequenceMatcher(None, old, new) if max(len(old), len(new)) <= _MOST_WORDS else None
+    if matcher is None or matcher.ratio() < 0.4:  # In a rewrite, marking the stray words in common is only noise.
+        yield from (("removed", [(before, False)]), ("added", [(after, False)]))
+        return
+    steps = matcher.get_opcodes()
+    yield "removed", [("".join(old[i:j]), tag != "equal") for tag, i, j, _, _ in steps if j > i]
+    yield "added", [("".join(new[i:j]), tag != "equal") for tag, _, _, i, j in steps if j > i]
+
+
+def marked(diff: Sequence[str]) -> list[Marked]:
+    blocks: list[Marked] = []
+    for kind, group in groupby(diff, lambda line: _KINDS.get(line[:1], "kept")):
+        text = "\n".join(line[1:] if line[:1] in ("+", "-", " ") else line for line in group)
+        if kind == "added" and blocks and blocks[-1][0] == "removed":
+            blocks += _replaced(blocks.pop()[1][0][0], text)
+        else:
+            blocks.append((kind, [(text, False)]))
+    return blocks
