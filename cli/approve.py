@@ -11,7 +11,11 @@ from .output import columns, tell
 
 def _ask(proposal: Proposal) -> bool:
     seed = "" if proposal.seed is None else f", seed {proposal.seed}"
-    inputs = [(f"  {label}", given.path, f"sha256 {given.sha256[:12]}") for label, given in proposal.inputs.items()]
+    notes = dict.fromkeys(proposal.changed, "(the file has changed since; the frozen copy runs)")
+    inputs = [
+        (f"  {label}", given.path, f"sha256 {given.sha256[:12]}", notes.get(given.path, ""))
+        for label, given in proposal.inputs.items()
+    ]
     tell(
         f"{proposal.title} ({proposal.run})",
         f"A {proposal.kind} that needs {proposal.n} sub-agents{seed}; the budget is {proposal.budget}.",
@@ -19,7 +23,11 @@ def _ask(proposal: Proposal) -> bool:
         *columns(inputs),
         *(f"It runs the command: {command}" for command in proposal.commands),
     )
-    return click.confirm(f"Approve {proposal.n} sub-agents?", default=False, err=True)
+    try:
+        return click.confirm(f"Approve {proposal.n} sub-agents?", default=False, err=True)
+    except click.Abort:  # Ctrl-C and Ctrl-D are ways to say no, and go on record as one.
+        tell("")
+        return False
 
 
 def at_terminal() -> Confirm | None:
@@ -38,4 +46,4 @@ def command(call: Call, run: str, yes: bool) -> None:
     """
     made = approve(run, yes=yes, confirm=at_terminal(), directory=call.directory, by=call.by)
     how = "was approved before" if made.already else "is approved"
-    call.show(made, [f"{made.follows} {how}, as {made.run}.", *created_lines(made)])
+    call.show(made, [f"{made.follows} {how}, as {made.run}.", *created_lines(made)], made.warnings)

@@ -47,7 +47,8 @@ def command(call: Call, folder: str) -> None:
 
     Each command is shown as it really runs. No model is called: the replies are bundled samples.
     """
-    root, steps = write_demo(os.path.join(call.directory, folder)), []
+    place = os.path.join(call.directory, folder)
+    root, steps = write_demo(place), []
     if not call.json:
         say([f"The example project is in {root}.", _SAMPLES])
     with chdir(root):
@@ -62,4 +63,4 @@ def command(call: Call, folder: str) -> None:
     if call.json:
         say_json({"schemaVersion": 1, "status": "verified", "directory": str(root), "note": _SAMPLES, "steps": steps})
     else:
-        say(["", f"Next: cd {shlex.quote(os.path.relpath(root))}, then swarm show latest, or swarm new panel NAME"])
+        say(["", f"Next: cd {shlex.quote(os.path.normpath(place))}, then swarm show latest, or swarm new panel NAME"])

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from ledger.actions.inspect import Inspected, inspect
 from ledger.projections.bill import bill_lines
+from ledger.projections.log import when, who
 
 from .command import Call, run_argument, verb
 
@@ -12,7 +13,9 @@ def _lines(found: Inspected) -> Iterator[str]:
     yield f"units {n.units}, briefed {n.briefed}, valid {n.valid}, invalid {n.invalid}, missing {n.missing}"
     yield f"Disclosure: {found.disclosure}"
     if approved := found.approved:
-        yield f"Approved by {approved.by.name} at {approved.at}."
+        yield f"Approved by {who(approved.by)} at {when(approved.at)} UTC."
+    if found.approved_as:
+        yield f"Its work was approved later, as {found.approved_as}."
     yield from (f"  {id}  {state}" for id, state in found.progress.items())
     yield from bill_lines(found.bill)
 

@@ -1,7 +1,10 @@
 """All that the command prints goes through here, so that no control character reaches the terminal raw."""
 
+import errno
+import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TextIO
 
 import msgspec
@@ -10,11 +13,26 @@ from ledger.contracts import js
 from ledger.projections.text import json_safe, line
 
 
-def _write(stream: TextIO, lines: Iterable[str]) -> None:
+@contextmanager
+def _delivering(stream: TextIO) -> Iterator[None]:
+    """A reader that has left, such as `head`, neither stops the work nor changes its exit code."""
+    try:
+        yield
+        stream.flush()
+    except OSError as error:
+        with open(os.devnull, "wb") as nowhere:  # Or Python would fail once more, flushing it on the way out.
+            os.dup2(nowhere.fileno(), stream.fileno())
+        if stream is sys.stdout and error.errno not in (errno.EPIPE, errno.EINVAL):  # The second is Windows's EPIPE.
+            tell(f"Swarm: The output could not be written: {error.strerror}. What was recorded is safe.")
+            raise SystemExit(1) from None
+
+
+def _write(stream: TextIO | None, lines: Iterable[str]) -> None:
     text = "".join(f"{line(text)}\n" for text in lines)
-    encoding = stream.encoding or "utf-8"
-    stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
-    stream.flush()
+    if stream is not None:
+        encoding = stream.encoding or "utf-8"
+        with _delivering(stream):
+            stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def say(lines: Iterable[str]) -> None:
@@ -27,9 +45,10 @@ def tell(*lines: str) -> None:
 
 
 def say_bytes(data: bytes) -> None:
-    sys.stdout.flush()
-    sys.stdout.buffer.write(data)
-    sys.stdout.buffer.flush()
+    if sys.stdout is not None:
+        with _delivering(sys.stdout):
+            sys.stdout.flush()
+            sys.stdout.buffer.write(data)
 
 
 def say_json(result: object) -> None:

@@ -11,5 +11,5 @@ from .command import Call, run_argument, verb
 def command(call: Call, run: str, out: str | None) -> None:
     """Export a fanout as Nexus plans of up to 200 tasks."""
     planned = plan(run, out=out, directory=call.directory, by=call.by)
-    lines = [f"{path}: {tasks} tasks, {planned.max_parallel} in parallel." for path, tasks in planned.plans.items()]
+    lines = [f"{one.path}: {one.tasks} tasks, {planned.max_parallel} in parallel." for one in planned.plans]
     call.show(planned, [*lines, f"Next: {planned.next}"])

@@ -15,4 +15,4 @@ def command(call: Call, run: str, at: int | None, to: str | None) -> None:
     With --to, RUN may also be a ledger file.
     """
     made = rebuild(run, at=at, to=to, directory=call.directory, by=call.by)
-    call.show(made, [f"{made.run}: {made.files} files as of event {made.seq}, in {made.directory}"])
+    call.show(made, [f"{made.run}: {made.files} files as of event {made.seq}, in {made.directory}"], made.warnings)

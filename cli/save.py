@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from ledger.actions.save import read_reply, save_from
 from ledger.errors import SwarmError
 
 from .command import Call, run_argument, unit_argument, verb
+from .output import tell
 
 
 @verb("save", "swarm save latest B001 --input reply.txt", "my-agent < brief.md | swarm save latest B001 --input -")
@@ -25,7 +27,13 @@ def command(call: Call, run: str, unit: str, file: str | None) -> None:
     def read(root: Path) -> bytes:
         if not file:
             raise SwarmError("save needs --input FILE, the reply the sub-agent printed. Use - for standard input.")
-        return read_reply(root, sys.stdin.buffer if file == "-" and sys.stdin else file)
+        if file != "-":
+            return read_reply(root, file)
+        if sys.stdin is None:
+            raise SwarmError("--input - reads standard input, which is closed. Pipe the reply in, or name a file.")
+        if sys.stdin.isatty():
+            tell(f"Paste the reply, then press {'Ctrl-Z and Enter' if os.name == 'nt' else 'Ctrl-D'} on a new line.")
+        return read_reply(root, sys.stdin.buffer)
 
     saved = save_from(run, unit, read, call.directory, call.by)
     call.show(saved, [f"{saved.run}: answer of {saved.unit} filed at {saved.answer}"], saved.warnings)

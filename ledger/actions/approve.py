@@ -1,6 +1,7 @@
 """`approve`: a person lets a refused run's work go ahead, as a new run with the same frozen inputs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
@@ -11,9 +12,11 @@ from ledger.actions.book import Book, open_book
 from ledger.actions.circumstances import actor, refuse_inside_agent
 from ledger.actions.founding import found, namesakes, renamed
 from ledger.actions.init import Created, created
+from ledger.contracts.encoding import digest
 from ledger.decide import approval
 from ledger.errors import NeedsApproval, SwarmError
 from ledger.files.paths import PathLike
+from ledger.files.reading import read_if_regular
 from ledger.state import AnyRun, Chain, Swarm
 
 
@@ -29,6 +32,8 @@ class Proposal(Struct, frozen=True):
     inputs: dict[str, ev.Input]
     commands: tuple[str, ...]
     """The gates that a chain or a review will run."""
+    changed: tuple[str, ...] = ()
+    """The inputs whose files now differ from the frozen copies, by path."""
 
 
 Confirm = Callable[[Proposal], bool]
@@ -38,6 +43,7 @@ class ApprovedRun(Created, frozen=True, kw_only=True):
     follows: str
     already: bool
     """It had been approved before, and no further run was created."""
+    warnings: tuple[str, ...]
 
 
 def proposal(run: AnyRun) -> Proposal:
@@ -52,7 +58,14 @@ def proposal(run: AnyRun) -> Proposal:
     return Proposal(run.id, run.kind, run.title, run.n, run.budget, seed, inputs, commands)
 
 
-def _successor(book: Book[AnyRun]) -> AnyRun | None:
+def _changed(root: Path, inputs: Iterable[ev.Input]) -> tuple[str, ...]:
+    """A person who opens one of these to see what they approve would read the wrong text."""
+    now = {given: read_if_regular(root / given.path) for given in inputs if "\0" not in given.path}
+    return tuple(given.path for given, data in now.items() if data is not None and digest(data) != given.sha256)
+
+
+def successor(book: Book[AnyRun]) -> AnyRun | None:
+    """The run that was approved in this refused one's place, as it began."""
     return next((run for run in namesakes(book.root, book.run.id, 2) if approval.follows(run) == book.run.id), None)
 
 
@@ -69,19 +82,27 @@ def approve(
             raise SwarmError(
                 f"Run {refused.id} was imported without its original inputs. Run init again with --approved."
             )
-        if not (yes or _successor(book) or (confirm and confirm(proposal(refused)))):
+        asked = proposal(refused)
+        asked = msgspec.structs.replace(asked, changed=_changed(book.root, asked.inputs.values()))
+        if not (yes or successor(book) or (confirm and confirm(asked))):
             with book.writing(who) as page:
                 page.add(approval.refuse(refused, "approve"))
             needs = approval.needs_approval(refused)
-            why = "It was not approved." if confirm else "There is no terminal to ask at: ask the user, then add --yes."
-            raise NeedsApproval(needs.run, needs.n, needs.budget, needs.seed, why)
+            why = (
+                f"The run needs {needs.n} sub-agents and the budget is {needs.budget}, and there is no terminal to ask "
+                f"at: ask the user, then run swarm approve {needs.run} --yes."
+            )
+            raise NeedsApproval(
+                needs.run, needs.n, needs.budget, needs.seed, "It was not approved." if confirm else why
+            )
         contents = [book.blob(name) for name in refused.opening.blobs() if name]
         # The refused run's lock makes two approvals at once give one run.
         with book.store.transaction(writing=True):
-            earlier = _successor(book)
+            earlier = successor(book)
             opening = msgspec.structs.replace(renamed(refused.opening), product=__version__)
             made = earlier or found(
                 book.root, opening, contents, who, "approve", "yes" if yes else "prompt", refused.id
             )
     fields = msgspec.structs.asdict(created(book.root, made))
-    return ApprovedRun(**fields, follows=refused.id, already=earlier is not None)
+    warnings = tuple(f"{path} has changed since the refusal; the run has it as it was then." for path in asked.changed)
+    return ApprovedRun(**fields, follows=refused.id, already=earlier is not None, warnings=warnings)

@@ -13,14 +13,14 @@ from ledger.errors import SwarmError
 from ledger.events import BriefsWritten
 from ledger.files.paths import PathLike
 from ledger.projections.briefs import INSTRUCTION, brief_digest, renderer
-from ledger.state import Swarm
+from ledger.state import Swarm, UnitState
 
 
 class BriefedUnit(Struct, frozen=True):
     id: str
     brief: str
     answer: str
-    state: str
+    state: UnitState
 
 
 class Wave(Struct, frozen=True):

@@ -3,13 +3,13 @@
 import os
 import re
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from ledger import layout
 from ledger.errors import SwarmError
 from ledger.events import RUN_ID
-from ledger.files.reading import names_in
+from ledger.files.reading import names_in, read_if_regular
 from ledger.store import Store
 
 
@@ -25,18 +25,26 @@ def unimported_ids(root: Path) -> list[str]:
 
 
 def began(root: Path, run: str) -> str:
-    """A damaged ledger goes by its file's time, so that `latest` does not pass over it in silence."""
+    """What is damaged goes by its file's time, so that `latest` does not pass over it in silence."""
     path = root / layout.ledger_file(run)
-    try:
-        with closing(Store(path)) as store:
+    if os.path.lexists(path):
+        with suppress(SwarmError), closing(Store(path)) as store:
             return store.began()
-    except SwarmError:
-        return time.strftime("%Y-%m-%dT%H:%M:%S.999Z", time.gmtime(path.lstat().st_mtime))
+    else:
+        path = root / layout.in_tree(run, "run.json")
+        if stated := re.search(rb'"createdAt"\s*:\s*"([0-9T:.Z-]+)"', read_if_regular(path) or b""):
+            return stated[1].decode("ascii")
+    return time.strftime("%Y-%m-%dT%H:%M:%S.999Z", time.gmtime(path.lstat().st_mtime))
+
+
+def by_age(root: Path, ids: list[str]) -> list[str]:
+    """Newest first."""
+    return sorted(ids, key=lambda run: began(root, run), reverse=True) if len(ids) > 1 else ids
 
 
 def newest_first(root: Path, prefix: str = "") -> list[str]:
-    ids = [run for run in ledger_ids(root) if run.startswith(prefix)]
-    return sorted(ids, key=lambda run: began(root, run), reverse=True) if len(ids) > 1 else ids
+    """The runs that have a ledger."""
+    return by_age(root, [run for run in ledger_ids(root) if run.startswith(prefix)])
 
 
 def only_match(name: str, ids: list[str]) -> str | None:
@@ -52,7 +60,7 @@ def resolve(root: Path, name: str) -> str:
         return name
     unimported = unimported_ids(root)
     if name == "latest":
-        run = next(iter(newest_first(root) or unimported[-1:]), None)
+        run = next(iter(by_age(root, ledger_ids(root) + unimported)), None)
         if run is None:
             raise SwarmError(f"There is no run in {root} yet. Create one with swarm init, or name a project with -d.")
     elif (run := only_match(name, ledger_ids(root) + unimported)) is None:

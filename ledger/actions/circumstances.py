@@ -31,7 +31,15 @@ def actor(by: str | None) -> Actor:
     if not 1 <= len(name) <= 200:
         raise SwarmError("--by and SWARM_ACTOR take a name of 1 to 200 characters.")
     assistant = next((assistant for key, assistant in _ASSISTANTS.items() if os.environ.get(key)), None)
-    return Actor(name, source, os.isatty(0), assistant)
+    return Actor(as_typed(name), source, os.isatty(0), assistant)
+
+
+def as_typed(text: str) -> str:
+    """Under an ASCII locale Python hands UTF-8 arguments over as escaped bytes, which must not go on record so."""
+    try:
+        return text.encode("utf-8", "surrogateescape").decode("utf-8")
+    except UnicodeError:
+        return text
 
 
 def _login() -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ledger.errors import SwarmError
 from ledger.files.paths import PathLike
-from ledger.files.reading import names_in, packaged_folder, read_if_regular
+from ledger.files.reading import files_under, names_in, packaged_folder, read_if_regular
 from ledger.files.writing import open_folder
 
 
@@ -14,7 +14,8 @@ def write_demo(folder: PathLike) -> Path:
     root, files = Path(folder).resolve(), packaged_folder("data/demo")
     same = [path for path, data in files.items() if read_if_regular(root / path) == data]
     changed = [path for path in files if path not in same and os.path.lexists(root / path)]
-    if changed or root.is_file() or (names_in(root) and not same):
+    strangers = set(names_in(root)) - {path.partition("/")[0] for path in files}
+    if changed or root.is_file() or (len(same) < len(files) and (strangers or set(files_under(root)) - set(same))):
         raise SwarmError(f"The demo needs a new or empty folder, and {root} holds other files. Run: swarm demo DIR")
     target = open_folder(root)
     for path, data in files.items():

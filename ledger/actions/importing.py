@@ -39,12 +39,8 @@ def import_run(name: PathLike, *, directory: PathLike = ".", by: str | None = No
     if file := catalog.ledger_file(root, os.fspath(name)):
         source, (run, added) = "ledger", _take_ledger(root, file, who)
     else:
-        unimported, given = catalog.unimported_ids(root), Path(name).name  # The tree's path will do too.
-        run = catalog.only_match(given, unimported) or (
-            unimported[0] if given == "latest" and len(unimported) == 1 else ""
-        )
-        source, added = "tree", bool(run) and _adopt_tree(root, run, who)
-        run = run or catalog.resolve(root, given)
+        run = _tree_named(root, os.fspath(name))
+        source, added = "tree", run not in catalog.ledger_ids(root) and _adopt_tree(root, run, who)
     with open_book(root, run) as book:
         book.project()
     return Imported(
@@ -56,6 +52,20 @@ def import_run(name: PathLike, *, directory: PathLike = ".", by: str | None = No
         head=book.run.head,
         directory=book.path(f"{layout.RUNS}/{run}"),
     )
+
+
+def _tree_named(root: Path, name: str) -> str:
+    """Trees that await their import come first. The path of a tree will do too, if it is this project's."""
+    given, unimported = Path(name).name, catalog.unimported_ids(root)
+    ours = os.path.realpath(root / layout.RUNS / given)
+    places = [os.path.realpath(path) for path in (root / name, name) if os.path.isfile(Path(path, "run.json"))]
+    if places and ours not in places:
+        raise SwarmError(
+            f"{name} is not in this project's {layout.RUNS}/. Copy the folder there, or name its project with -d."
+        )
+    if given == "latest" and unimported:
+        return catalog.by_age(root, unimported)[0]
+    return catalog.only_match(given, unimported) or catalog.resolve(root, given)
 
 
 def _adopt_tree(root: Path, run: str, who: ev.Actor) -> bool:

@@ -17,7 +17,7 @@ from ledger.errors import InputError, SwarmError
 from ledger.events import RunCreated
 from ledger.files.paths import PathLike, project_root
 from ledger.files.reading import read_input
-from ledger.state import AnyRun, Swarm, unit_ids
+from ledger.state import AnyRun, Approval, Swarm, unit_ids
 
 
 class Created(Result, frozen=True, kw_only=True):
@@ -27,7 +27,7 @@ class Created(Result, frozen=True, kw_only=True):
     seed: int | None
     budget: int
     wave: int
-    approval: str
+    approval: Approval
     units: tuple[str, ...]
     directory: str
     next: str

@@ -5,16 +5,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from ledger.actions.book import Book, open_book
+from ledger.actions.book import Book, is_own, open_book
 from ledger.actions.intake import lay_over
 from ledger.actions.result import Result
 from ledger.decide.approval import decision, follows
 from ledger.events import Actor
 from ledger.files.paths import PathLike
 from ledger.projections.bill import Bill, bill
-from ledger.projections.notices import notices
+from ledger.projections.notices import notices, stale_tally
 from ledger.projections.record import record
-from ledger.state import AnyRun, Chain, Swarm
+from ledger.state import AnyRun, Approval, Chain, Swarm
 
 
 class Counts(Struct, frozen=True):
@@ -30,7 +30,7 @@ class Counts(Struct, frozen=True):
 class Budget(Struct, frozen=True):
     n: int
     budget: int
-    approval: str
+    approval: Approval
     decision: str
 
 
@@ -47,6 +47,8 @@ class Inspected(Result, frozen=True, kw_only=True):
     budget: Budget
     disclosure: str
     approved: Approved | None
+    approved_as: str | None
+    """For a refused run, the run that was approved in its place."""
     progress: dict[str, str]
     """Where each of a chain's steps or a review's issues stands."""
     bill: Bill | None
@@ -71,11 +73,18 @@ def standing(book: Book[AnyRun]) -> tuple[Counts, dict[str, str]]:
     return Counts(states.total(), briefed, states["valid"], states["invalid"], states["missing"]), progress
 
 
-def inspect(run: str, *, directory: PathLike = ".") -> Inspected:
+def _approved_as(book: Book[AnyRun]) -> str | None:
+    from ledger.actions.approve import successor  # It brings all of `init` along, which few inspections need.
+
+    return run.id if (run := successor(book)) else None
+
+
+def inspect(run: PathLike, *, directory: PathLike = ".") -> Inspected:
     """The run's record, counts, approval and bill. Records nothing and writes nothing."""
     with open_book(directory, run, or_file=True) as book:
         counts, progress = standing(book)
     state = book.run
+    later = _approved_as(book) if state.approval == "pending" and is_own(book) else None
     return Inspected(
         status=state.status,
         run=record(state),
@@ -83,8 +92,9 @@ def inspect(run: str, *, directory: PathLike = ".") -> Inspected:
         budget=Budget(state.n, state.budget, state.approval, decision(state)),
         disclosure=state.disclosure,
         approved=Approved(state.granted.actor, state.granted.time, follows(state)) if state.granted else None,
+        approved_as=later,
         progress=progress,
         bill=bill(state.attempts.values()),
         head=state.head,
-        warnings=notices(state),
+        warnings=(*notices(state), *stale_tally(state)),
     )

@@ -1,4 +1,4 @@
-"""Where `tally` and `plan` put their files."""
+"""Where the verbs put their files, and what may be in the way."""
 
 import os
 from collections.abc import Iterable
@@ -8,7 +8,8 @@ from ledger.actions.book import Book
 from ledger.contracts.scopes import lineage, portability_problem
 from ledger.errors import SwarmError
 from ledger.files.paths import PathLike, out_path
-from ledger.state import Swarm
+from ledger.files.reading import read_answer
+from ledger.state import Swarm, Unit
 
 
 def target(book: Book[Swarm], out: PathLike | None, default: str) -> str:
@@ -28,3 +29,15 @@ def require_writable(book: Book[Swarm], paths: Iterable[str]) -> None:
         parents = (book.root / path).parents
         if recorded or os.path.isdir(book.root / path) or any(os.path.isfile(parent) for parent in parents):
             raise SwarmError(f"{path} cannot be written: it is a folder, or lies under a file. Give another --out.")
+
+
+def obstacles(book: Book[Swarm], units: Iterable[Unit]) -> tuple[str, ...]:
+    """A warning for each valid answer whose file's place is taken by something that we neither read nor replace."""
+    run = book.run.id
+    paths = {unit.id: book.path(layout.answer_file(run, unit.id)) for unit in units if unit.unread and unit.filed}
+    return tuple(
+        f"The answer of {id} is on record, but {path} was left as it is ({why}). "
+        f"Remove it, then run: swarm rebuild {run}"
+        for id, path in paths.items()
+        if isinstance(why := read_answer(path), str)
+    )

@@ -2,6 +2,8 @@
 
 import posixpath
 
+from msgspec import Struct
+
 from ledger import layout
 from ledger.actions.book import open_book
 from ledger.actions.briefs import record_briefs
@@ -19,12 +21,16 @@ from ledger.projections.plan import CHECKS, max_parallel, plans
 from ledger.state import Swarm
 
 
+class PlanFile(Struct, frozen=True):
+    path: str
+    tasks: int
+
+
 class Planned(Result, frozen=True, kw_only=True):
     run: str
     plan: str
     """The first of `plans`: the only one, up to 200 units."""
-    plans: dict[str, int]
-    """Each plan's path, with its number of tasks."""
+    plans: tuple[PlanFile, ...]
     tasks: int
     max_parallel: int
     next: str
@@ -58,7 +64,7 @@ def plan(run: str, *, out: PathLike | None = None, directory: PathLike = ".", by
         status="planned",
         run=state.id,
         plan=book.path(first),
-        plans={book.path(path): len(one["tasks"]) for path, one in made.items()},
+        plans=tuple(PlanFile(book.path(path), len(one["tasks"])) for path, one in made.items()),
         tasks=state.n,
         max_parallel=max_parallel(state),
         next=" && ".join(f"bmad-plus nexus create --plan {book.path(path)}" for path in made),

@@ -8,6 +8,7 @@ from ledger import layout
 from ledger.actions.book import Book, is_own, open_book
 from ledger.actions.circumstances import actor
 from ledger.actions.intake import take_in
+from ledger.actions.outputs import obstacles
 from ledger.actions.result import Result
 from ledger.errors import SwarmError
 from ledger.files.paths import PathLike
@@ -23,6 +24,7 @@ class Rebuilt(Result, frozen=True, kw_only=True):
     """The last event that the files reflect."""
     directory: str
     files: int
+    warnings: tuple[str, ...]
 
 
 def rebuild(
@@ -40,10 +42,11 @@ def rebuild(
         raise SwarmError("--at takes the number of an event, from 1; swarm log shows them.")
     with open_book(directory, run, or_file=True, most=at or -1) as book:
         state = book.run
+        warnings: tuple[str, ...] = ()
         if at is not None and at > len(state.entries):
             raise SwarmError(f"Run {state.id} has {len(state.entries)} events, so there is no event {at}.")
         if to is not None:
-            folder = book.root / to
+            folder = Path(os.path.realpath(book.root / to))
             written = _copy(book, folder)
         elif is_own(book):
             with book.writing(actor(by), project=False) as page:
@@ -51,9 +54,18 @@ def rebuild(
                     take_in(book.root, state, page)
             book.project(rewrite=None)
             folder, written = book.root / layout.RUNS / state.id, len(_with_answers(book))
+            if isinstance(state, Swarm):
+                warnings = obstacles(book.of_kind(Swarm, "rebuild"), state.units.values())
         else:
             raise SwarmError(f"{run} is not this project's ledger. Add --to DIR, or run: swarm import {run}")
-    return Rebuilt(status="rebuilt", run=state.id, seq=len(state.entries), directory=str(folder), files=written)
+    return Rebuilt(
+        status="rebuilt",
+        run=state.id,
+        seq=len(state.entries),
+        directory=str(folder),
+        files=written - len(warnings),
+        warnings=warnings,
+    )
 
 
 def _with_answers(book: Book[AnyRun]) -> Tree:
@@ -65,7 +77,8 @@ def _with_answers(book: Book[AnyRun]) -> Tree:
 
 def _copy(book: Book[AnyRun], target: Path) -> int:
     """The run's own folder only: what `--out` put under reports/ is not part of it."""
-    if {".git", layout.STATE} & set(Path(os.path.relpath(target.resolve(), book.root)).parts):
+    shared = {book.root, *book.root.parents}
+    if any(part.name.lower() in (".git", layout.STATE) for part in (target, *target.parents) if part not in shared):
         raise SwarmError(f"--to may not reach .git or {layout.STATE}: {target}. Name a separate folder.")
     if names_in(target) or os.path.isfile(target):
         raise SwarmError(f"--to must be a new or empty folder: {target}.")

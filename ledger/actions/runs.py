@@ -52,7 +52,9 @@ def _listed(root: Path, id: str) -> ListedRun:
 def runs(*, directory: PathLike = ".") -> Listed:
     """Newest first. A damaged ledger is listed as such, and does not hide the others."""
     root = project_root(directory)
-    found = [_listed(root, id) for id in catalog.newest_first(root)]
-    for id in catalog.unimported_ids(root):
-        found.append(ListedRun(id=id, status="not-imported", problem=f"It has no ledger. Run: swarm import {id}"))
-    return Listed(status="listed", runs=tuple(found))
+    trees = {
+        id: ListedRun(id=id, status="not-imported", problem=f"It has no ledger. Run: swarm import {id}")
+        for id in catalog.unimported_ids(root)
+    }
+    ids = catalog.by_age(root, [*catalog.ledger_ids(root), *trees])
+    return Listed(status="listed", runs=tuple(trees.get(id) or _listed(root, id) for id in ids))

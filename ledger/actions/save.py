@@ -1,5 +1,6 @@
 """`save`: find the answer in what a sub-agent printed, and file it."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
@@ -8,12 +9,13 @@ from ledger import layout
 from ledger.actions.book import open_swarm
 from ledger.actions.circumstances import actor
 from ledger.actions.intake import take_in
+from ledger.actions.outputs import obstacles
 from ledger.actions.result import Result
 from ledger.contracts.encoding import encode
 from ledger.decide.answers import take_reply, unit_of
 from ledger.errors import SwarmError
 from ledger.events import AnswerRefused
-from ledger.files.paths import PathLike
+from ledger.files.paths import PathLike, input_path
 from ledger.files.reading import read_input
 from ledger.replies.finder import MAX_REPLY, NO_OBJECT
 
@@ -27,11 +29,20 @@ class Saved(Result, frozen=True, kw_only=True):
 
 def save(run: str, unit: str, reply: str | bytes, *, directory: PathLike = ".", by: str | None = None) -> Saved:
     """File the answer in `reply`, the sub-agent's own text. A refusal is recorded, then raised as SwarmError."""
+    if not isinstance(reply, str | bytes):
+        raise TypeError(f"reply is the text that the sub-agent printed, as str or bytes, not {type(reply).__name__}")
     return save_from(run, unit, lambda _: encode(reply) if isinstance(reply, str) else reply, directory, by)
 
 
 def read_reply(root: Path, source: str | BinaryIO) -> bytes:
-    return read_input(root, "Reply", source, MAX_REPLY).data if isinstance(source, str) else source.read(MAX_REPLY + 1)
+    """Of an oversized reply, only enough to show that it is."""
+    if not isinstance(source, str):
+        return source.read(MAX_REPLY + 1)
+    path = root / input_path(root, "Reply", source)
+    if os.path.isfile(path) and os.path.getsize(path) > MAX_REPLY:
+        with path.open("rb") as file:
+            return read_reply(root, file)
+    return read_input(root, "Reply", source, MAX_REPLY).data
 
 
 def save_from(run: str, unit: str, read: Callable[[Path], bytes], directory: PathLike, by: str | None) -> Saved:
@@ -40,17 +51,17 @@ def save_from(run: str, unit: str, read: Callable[[Path], bytes], directory: Pat
         state, who = book.run, actor(by)
         book.require_approval(who, "save")
         unit_of(state, unit)
-        if len(reply := read(book.root)) > MAX_REPLY:
-            raise SwarmError(f"Reply exceeds {MAX_REPLY} bytes. Give only what the sub-agent printed last.")
+        reply = read(book.root)[: MAX_REPLY + 1]
         with book.writing(who) as page:
             take_in(book.root, state, page, [unit])
             ruling = take_reply(state, state.units[unit], reply, "save")
             page.add(ruling.event, *ruling.contents)
     if isinstance(event := ruling.event, AnswerRefused):
+        if event.cause == "invalid" and len(reply) > MAX_REPLY:
+            raise SwarmError(f"Reply exceeds {MAX_REPLY} bytes. Give only what the sub-agent printed last.")
         raise SwarmError(f"{_refusal(state.id, event)} {ruling.hint}".strip())
-    path, unread = book.path(layout.answer_file(state.id, unit)), state.units[unit].unread
-    blocked = f"The answer is on record, but {path} was left as it is ({unread}). Remove it, then run swarm rebuild."
-    return Saved(status="saved", run=state.id, unit=unit, answer=path, warnings=(blocked,) if unread else ())
+    path = book.path(layout.answer_file(state.id, unit))
+    return Saved(status="saved", run=state.id, unit=unit, answer=path, warnings=obstacles(book, [state.units[unit]]))
 
 
 def _refusal(run: str, event: AnswerRefused) -> str:

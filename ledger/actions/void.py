@@ -3,7 +3,7 @@
 from ledger import layout
 from ledger.actions import mirror
 from ledger.actions.book import open_swarm
-from ledger.actions.circumstances import actor, refuse_inside_agent
+from ledger.actions.circumstances import actor, as_typed, refuse_inside_agent
 from ledger.actions.intake import take_in
 from ledger.actions.result import Result
 from ledger.contracts.encoding import digest
@@ -25,7 +25,7 @@ def void(run: str, unit: str, reason: str, *, directory: PathLike = ".", by: str
         state, who = book.run, actor(by)
         book.require_approval(who, "void")
         answers.unit_of(state, unit)
-        answers.stated(reason)
+        reason = answers.stated(as_typed(reason))
         # A step of its own, so that the log holds the file's bytes before the file goes.
         with book.writing(who) as page:
             take_in(book.root, state, page)

@@ -27,3 +27,12 @@ def changes_since_tally(run: Swarm) -> int:
     """Answers filed or voided after the last tally."""
     later = run.entries[run.tallied.seq :] if run.tallied else []
     return sum(isinstance(entry.event, ev.AnswerFiled | ev.AnswerVoided) for entry in later)
+
+
+def stale_tally(run: AnyRun) -> tuple[str, ...]:
+    """Answer files that a reader has laid over the log count too: they are valid, and have no event yet."""
+    if not isinstance(run, Swarm) or run.tallied is None:
+        return ()
+    later = changes_since_tally(run) + sum(u.answer is not None and u.filed is None for u in run.units.values())
+    advice = f"{count(later, 'answer')} came or went after the last tally. To count again: swarm tally {run.id}"
+    return (advice,) if later else ()
