@@ -239,10 +239,11 @@ class AgentStarted(Fact, frozen=True, kw_only=True):
     role: str | None = None
     round: int | None = None
     prompt: Digest | None = None
-    """Of a step or a role. A unit's prompt is its brief, which BriefsWritten has."""
+    """Of a step or a role. A unit's prompt is its brief, which BriefsWritten has, and then `note`."""
+    note: Digest | None = None
 
     def blobs(self) -> tuple[Digest | None, ...]:
-        return (self.prompt,)
+        return self.prompt, self.note
 
 
 class AgentFinished(Fact, frozen=True, kw_only=True):
@@ -270,7 +271,7 @@ class AgentFinished(Fact, frozen=True, kw_only=True):
 class PassEnded(Fact, frozen=True, kw_only=True):
     """One `swarm run`, `chain` or `review` came to its end, or stopped early."""
 
-    cause: Literal["done", "interrupted", "max-cost", "agent"]
+    cause: Literal["done", "interrupted", "max-cost", "error"]
     message: str
 
 
@@ -334,8 +335,6 @@ class VerdictRefused(Fact, frozen=True, kw_only=True):
     unit: str
     commit: str
     problems: tuple[str, ...]
-    changed: tuple[str, ...]
-    """What the reviewer changed, though it may only read."""
 
 
 class IssueClosed(Fact, frozen=True, kw_only=True):

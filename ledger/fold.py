@@ -248,6 +248,8 @@ def _apply_to_review(run: Review, event: ev.IssueEvent, entry: Entry) -> None:
             case.rounds[-1].work = event
         case ev.WorkSetAside():
             case.set_aside.append(event)
+            for last in case.rounds[-1:]:
+                last.tampered += event.paths if last.reviewer and last.verdict is None else ()
         case ev.VerdictFiled() | ev.VerdictRefused():
             case.rounds[-1].verdict = event
         case ev.IssueClosed():

@@ -127,6 +127,8 @@ class Round(Struct):
     work: ev.WorkCommitted | None = None
     gates: list[ev.GateRan] = []
     reviewer: Attempt | None = None
+    tampered: tuple[str, ...] = ()
+    """What the reviewer changed, though it may only read."""
     verdict: ev.VerdictFiled | ev.VerdictRefused | None = None
 
     @property

@@ -1,6 +1,7 @@
 """Any program: the brief on stdin, the reply on stdout. This is also the way to `ssh`, `srun` and `ollama run`."""
 
 import codecs
+import os
 import re
 from pathlib import Path
 
@@ -40,11 +41,16 @@ def refusal(agent: Agent, tools: tuple[str, ...], exact: bool) -> str | None:
     return None
 
 
+def _anchored(word: str) -> str:
+    """In `python agent.py`, the file is where the user typed it, and the agent starts elsewhere."""
+    return os.path.abspath(word) if re.search(r"[./\\]", word) and os.path.isfile(word) else word
+
+
 def launch(agent: Agent, request: Request, scratch: Path) -> Launch:
     values = {"model": agent.model or "", "tools": ",".join(request.tools)}
     return Launch(
         # Filled after splitting, so that a value stays one word whatever it holds.
-        argv=tuple(_PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in words(agent)),
+        argv=tuple(_PLACEHOLDER.sub(lambda found: values[found[1]], _anchored(word)) for word in words(agent)),
         stdin=f"{request.system}\n\n{request.prompt}" if request.system else request.prompt,
         env={"SWARM_MODEL": values["model"], "SWARM_TOOLS": values["tools"]},
     )

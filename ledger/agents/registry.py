@@ -1,6 +1,5 @@
 """The agents that we know, and what can be said of one before it starts."""
 
-import difflib
 import os
 import shutil
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from pathlib import Path
 from ledger.agents import claude, codex, command, llm, pi
 from ledger.agents.protocol import TOOLS, Adapter, Agent, Request
 from ledger.agents.redaction import scrub_arguments
+from ledger.contracts.spelling import suggest
 from ledger.errors import SwarmError
 
 ADAPTERS: dict[str, Adapter] = {"claude": claude, "pi": pi, "codex": codex, "llm": llm, "command": command}
@@ -21,7 +21,7 @@ def check(agent: Agent, tools: Sequence[str], exact: bool = False) -> None:
     With `exact` the list must be enforced as it stands; without, the agent's nearest sandbox will do.
     """
     if agent.name not in NAMES:
-        raise SwarmError(f'Unknown agent "{agent.name}". {_choices(agent.name, NAMES)}')
+        raise SwarmError(f'Unknown agent "{agent.name}". {suggest(agent.name, NAMES)}')
     if agent.name == "command":
         command.words(agent)
     elif agent.command is not None:
@@ -30,7 +30,7 @@ def check(agent: Agent, tools: Sequence[str], exact: bool = False) -> None:
         raise SwarmError(f'"{agent.model}" is not the name of a model. Mend --model, or drop it for the default.')
     for tool in tools:
         if tool not in TOOLS:
-            raise SwarmError(f'Unknown tool "{tool}". {_choices(tool, TOOLS)}')
+            raise SwarmError(f'Unknown tool "{tool}". {suggest(tool, TOOLS)}')
     if refusal := ADAPTERS[agent.name].refusal(agent, tuple(tools), exact):
         raise SwarmError(refusal)
 
@@ -58,8 +58,3 @@ def arguments(agent: Agent, request: Request) -> tuple[str, ...]:
     """The command line, fit for the log: no prompt, no environment, no key. A system prompt shows as a file."""
     launch = ADAPTERS[agent.name].launch(agent, request, Path("<scratch>"))
     return scrub_arguments(launch.argv, {**os.environ, **request.env})
-
-
-def _choices(given: str, known: Sequence[str]) -> str:
-    nearest = difflib.get_close_matches(given.lower(), known, n=1)
-    return (f'Did you mean "{nearest[0]}"? ' if nearest else "") + f"Choose from {', '.join(known)}."

@@ -56,12 +56,13 @@ def _headings(lines: list[str]) -> Iterator[_Heading]:
 
 def _section(lines: list[str], headings: list[_Heading], pattern: str) -> str:
     named = [h for h in headings if re.match(f"[^a-z]*({pattern})", _unaccented(h.title))]
-    # The issue's own title may start with the same word ("Criteria builder crashes"), so it comes last.
-    for heading in sorted(named, key=lambda h: h is headings[0] and h.level == 1):
+    for heading in named:
+        # The issue's own title may start with the same word: "Criteria builder crashes".
         if heading is headings[0] and heading.level == 1 and len(heading.title.split()) > 2:
             continue
         end = next((h.line for h in headings if h.line > heading.line and h.level <= heading.level), len(lines))
-        if re.search(r"\w", body := "\n".join(lines[heading.body : end]).strip()):
+        body = "\n".join(lines[heading.body : end]).strip()
+        if re.search(r"\w", re.sub(r"(?s)<!--.*?(-->|\Z)", "", body)):  # A form's own prompts are no criteria.
             return body
     return ""
 

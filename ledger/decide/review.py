@@ -1,5 +1,6 @@
 """What a review does next with an issue, and when its work counts as approved."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
@@ -25,7 +26,11 @@ class Collect(Struct, frozen=True):
     """Record the commit and the diff that the coder or the patcher left."""
 
 
-Move = AskRole | Collect | RunGate | ev.IssueClosed
+class ReadVerdict(Struct, frozen=True):
+    """The reviewer is done: see that it changed nothing, then read its reply."""
+
+
+Move = AskRole | Collect | ReadVerdict | RunGate | ev.IssueClosed
 
 
 def agents_needed(issues: int, rounds: int) -> int:
@@ -52,7 +57,7 @@ def next_in_case(run: Review, case: Case) -> Move | None:
     if len(last.gates) < len(run.opening.gates):
         return RunGate(case.issue.id, run.opening.gates[len(last.gates)])
     if last.verdict is None:
-        return AskRole("reviewer", number)
+        return ReadVerdict() if last.reviewer else AskRole("reviewer", number)
     objections = [f"the gate `{gate.command}` {gate_result(gate)}" for gate in last.failed_gates]
     if isinstance(last.verdict, ev.VerdictFiled):
         if last.verdict.verdict == "blocked":
@@ -66,17 +71,17 @@ def next_in_case(run: Review, case: Case) -> Move | None:
     return close(outcome="blocked", reason="; ".join(objections))
 
 
-def take_verdict(
-    case: Case, finish: ev.AgentFinished, reply: bytes, changed: tuple[str, ...]
-) -> ev.VerdictFiled | ev.VerdictRefused:
-    """Bound to the commit that the reviewer was shown. `changed` is what it altered in the worktree."""
-    unit, commit = case.issue.id, case.commit or ""
-    refused = partial(ev.VerdictRefused, unit=unit, commit=commit, changed=changed)
-    if changed:
-        return refused(problems=(f"the reviewer changed {', '.join(changed[:10])}",))
+def take_verdict(case: Case, blob: Callable[[ev.Digest], bytes]) -> ev.VerdictFiled | ev.VerdictRefused:
+    """Bound to the commit that the reviewer was shown."""
+    unit, commit, last = case.issue.id, case.commit or "", case.rounds[-1]
+    refused = partial(ev.VerdictRefused, unit=unit, commit=commit)
+    if last.reviewer is None or (finish := last.reviewer.finish) is None:
+        raise SwarmError(f"No reviewer has looked at issue {unit}.")
+    if last.tampered:
+        return refused(problems=(f"the reviewer changed {', '.join(last.tampered[:10])}",))
     if failure := failure_of(finish):
         return refused(problems=(f"the reviewer {failure}",))
-    reading = find_answer(reply, unit, partial(judge_verdict, unit))
+    reading = find_answer(blob(finish.text), unit, partial(judge_verdict, unit))
     if (answer := reading.answer) is None:
         return refused(problems=reading.problems)
     findings = msgspec.convert(answer.get("findings", []), tuple[Finding, ...])

@@ -9,7 +9,7 @@ from ledger.projections.text import count
 
 _HOW = {"flag": "with --approved", "prompt": "at the terminal", "yes": "with --yes"}
 _VIA = {"file": "from its file", "save": "by save", "agent": "from the agent's reply", "import": "on import"}
-_STOPPED = {"interrupted": "Interrupted", "max-cost": "Stopped at the cost limit", "agent": "Stopped early"}
+_STOPPED = {"interrupted": "Interrupted", "max-cost": "Stopped at the cost limit", "error": "Stopped early"}
 
 
 def when(time: str) -> str:

@@ -128,6 +128,8 @@ def issue_text(run: Review, case: Case, blob: Blobs) -> bytes:
     found, last = issue_summary(run, case), case.rounds[-1]
     where = f"Commit {found.commit} on {found.branch}, after {count(found.rounds, 'round')}."
     blocks = [markdown(f"{found.outcome.capitalize()}: {found.reason}"), markdown(where)]
+    if any(done.work and done.work.leftovers for done in case.rounds):
+        blocks.append("An agent left changes uncommitted. They were committed as they were, before the review.")
     if found.findings:
         blocks += ["## Findings", _bullets(f"{f.file}:{f.line}: {f.problem}" for f in found.findings)]
     blocks += ["## Gates", _bullets(f"{gate.command}: {gate_result(gate)}" for gate in last.gates) or "None ran."]

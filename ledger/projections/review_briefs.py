@@ -15,6 +15,7 @@ PLACEHOLDERS = {
     # No `issue.text`: the reviewer judges by the criteria, and is not told what the coder was told.
     "reviewer": (*_SHARED, "commit", "diff", "report"),
 }
+REQUIRED = {"coder": ("issue.text",), "patcher": ("findings",), "reviewer": ("issue.id", "issue.criteria", "diff")}
 _GATE_TAIL = 8000
 
 

@@ -61,12 +61,8 @@ def check_review_event(run: Review, event: ev.Event, blob: Blobs, checked: Count
         case ev.GateRan():
             require(move == RunGate(event.unit, event.command), _OUT_OF_TURN)
         case ev.VerdictFiled() | ev.VerdictRefused():
-            reviewer = case.rounds[-1].reviewer
-            require(reviewer and case.rounds[-1].verdict is None, "no reviewer gave this verdict")
-            if reviewer and reviewer.finish:
-                changed = event.changed if isinstance(event, ev.VerdictRefused) else ()
-                again = review.take_verdict(case, reviewer.finish, blob(reviewer.finish.text), changed)
-                same(event, again, "reading the reviewer's reply again")
+            require(move == review.ReadVerdict(), "no reviewer gave this verdict")
+            same(event, review.take_verdict(case, blob), "reading the reviewer's reply again")
             checked["verdicts"] += 1
         case ev.IssueClosed():
             require(move == event, "the verdicts and gates before it give another outcome")

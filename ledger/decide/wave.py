@@ -1,0 +1,60 @@
+"""Which units get an agent, and what an agent with no tools is told."""
+
+from collections import Counter
+
+from ledger import events as ev
+from ledger.contracts import js
+from ledger.contracts.answer import Contract, Field
+from ledger.state import Swarm
+
+CHANCES = 2
+"""For each unit, in one pass: a first attempt and a second chance."""
+
+
+def chances_used(run: Swarm) -> Counter[str]:
+    """A pass that was cut short is resumed, so its attempts count; one that ran to its end is over."""
+    used: Counter[str] = Counter()
+    for entry in run.entries[run.passed :]:
+        if isinstance(event := entry.event, ev.AgentFinished):
+            used[event.unit] += run.attempts[event.start].counts
+        elif isinstance(event, ev.AnswerVoided):
+            del used[event.unit]
+    return used
+
+
+def last_words(run: Swarm) -> dict[str, str]:
+    """For each unit with no valid answer, the latest reason why."""
+    said = {id: unit.reason if unit.problems else "no agent has answered" for id, unit in run.units.items()}
+    for entry in run.entries:
+        if isinstance(event := entry.event, ev.AgentFinished) and event.failure:
+            said[event.unit] = event.message
+        elif isinstance(event, ev.AnswerRefused) and not (event.via == "agent" and run.units[event.unit].problems):
+            said[event.unit] = "; ".join(event.problems)
+    return {id: words for id, words in said.items() if run.units[id].answer is None}
+
+
+def _kind_of(field: Field) -> str:
+    bounds = [
+        f"{word} {js.number_text(v)}" for word, v in (("at least", field.min), ("at most", field.max)) if v is not None
+    ]
+    match field.type:
+        case "boolean":
+            return "true or false"
+        case "enum":
+            return f"one of {', '.join(map(js.compact, field.values))}"
+        case "list":
+            return f"a list of at most {field.max_items} texts"
+        case "string":
+            return f"a text of {field.min or 0} to {field.max} characters"
+        case _:
+            return ", ".join(["an integer" if field.type == "integer" else "a number", *bounds])
+
+
+def print_note(contract: Contract, unit: str) -> str:
+    """It follows the unchanged brief, and speaks of form only."""
+    fields = [
+        f'- "{name}"{"" if name in contract.required else " (optional)"}: {_kind_of(field)}'
+        for name, field in contract.fields.items()
+    ]
+    told = "You have no tools and cannot write files. Print your answer instead, as one JSON object with these fields:"
+    return "\n".join(["", "", "---", told, f'- "id": "{unit}"', *fields, ""])

@@ -1,0 +1,176 @@
+"""What comes before any agent: which run, whether it may go ahead, and that nobody else is driving it."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec import Struct
+
+from ledger import events as ev
+from ledger import layout
+from ledger.actions.approve import approve
+from ledger.actions.book import Page, open_book
+from ledger.actions.circumstances import actor
+from ledger.actions.founding import found, namesakes
+from ledger.actions.result import Result
+from ledger.agents import registry
+from ledger.agents.lock import exclusive
+from ledger.agents.protocol import Agent, Request
+from ledger.decide import approval
+from ledger.errors import SwarmError
+from ledger.flows.driver import Driver, unpriced
+from ledger.flows.orders import Orders
+from ledger.state import AnyRun, Chain, Review, Swarm
+
+K = TypeVar("K", Swarm, Chain, Review)
+
+
+class Start(Struct, frozen=True):
+    """How the agents of one role would start."""
+
+    role: str
+    agent: str
+    arguments: tuple[str, ...]
+    tools: tuple[str, ...]
+    folder: str
+
+
+class Preview(Result, frozen=True, kw_only=True):
+    run: str | None
+    """None for a run that would be created."""
+    kind: str
+    title: str
+    agents: int
+    most: int
+    """With every second chance or round. Attempts that meet a rate limit come on top."""
+    wave: int
+    timeout: float
+    budget: int
+    approval: str
+    starts: tuple[Start, ...]
+    commands: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+class Role(Struct, frozen=True):
+    """An agent with what it is given, apart from its prompt."""
+
+    name: str
+    agent: Agent
+    request: Request
+    folder: str
+    """Where it works, in words."""
+
+
+def check(roles: Iterable[Role]) -> None:
+    for role in roles:
+        registry.check(role.agent, role.request.tools, role.request.exact)
+
+
+def _require(roles: Iterable[Role]) -> None:
+    for role in roles:
+        registry.require(role.agent)
+
+
+def unborn(opening: ev.FirstEvent, orders: Orders) -> AnyRun:
+    """The run as it would begin, in memory only."""
+    page = Page(None, actor(orders.by))
+    run = page.add(opening)
+    if orders.approved:
+        page.add(ev.ApprovalGranted(how="flag", n=run.n, budget=run.budget, follows=None))
+    return run
+
+
+def preview(
+    run: AnyRun, exists: bool, roles: Sequence[Role], agents: tuple[int, int], commands: Iterable[str], orders: Orders
+) -> Preview:
+    """`agents` is how many would start, at least and at most."""
+    warnings = []
+    for agent in dict.fromkeys(role.agent for role in roles):
+        try:
+            registry.require(agent)
+        except SwarmError as error:
+            warnings.append(str(error))
+        if orders.max_cost is not None and not registry.reports_cost(agent):
+            warnings.append(unpriced(agent))
+    return Preview(
+        status="dry-run",
+        run=run.id if exists else None,
+        kind=run.kind,
+        title=run.title,
+        agents=agents[0],
+        most=agents[1],
+        wave=1 if isinstance(run, Chain) else orders.wave or run.wave,
+        timeout=orders.timeout,
+        budget=run.budget,
+        approval=run.approval,
+        starts=tuple(
+            Start(r.name, r.agent.name, registry.arguments(r.agent, r.request), r.request.tools, r.folder)
+            for r in roles
+        ),
+        commands=tuple(commands),
+        warnings=tuple(warnings),
+    )
+
+
+def unfinished(
+    root: Path, opening: ev.FirstEvent, goes_on: Callable[[AnyRun], bool], any_seed: bool = False
+) -> str | None:
+    """The run that the same command made before, if it is to go on and not to start anew."""
+    work = approval.work_of(opening, with_seed=not any_seed)
+    for run in namesakes(root, opening.run):
+        if (
+            run.approval != "pending"
+            and not run.foreign
+            and approval.work_of(run.opening, with_seed=not any_seed) == work
+        ):
+            return run.id if goes_on(run) else None
+    return None
+
+
+def create(
+    root: Path, opening: ev.FirstEvent, contents: Iterable[bytes], roles: Iterable[Role], verb: str, orders: Orders
+) -> str:
+    """A run over budget is created as a refused one, and offered for approval. Raises NeedsApproval."""
+    if orders.approved or opening.n <= opening.settings.budget:
+        _require(roles)
+    run = found(root, opening, contents, actor(orders.by), verb, "flag" if orders.approved else None)
+    if run.approval != "pending":
+        return run.id
+    if orders.confirm is None:
+        raise approval.needs_approval(run)
+    return approve(run.id, confirm=orders.confirm, directory=root, by=orders.by).run
+
+
+@contextmanager
+def driving(root: Path, run: str, kind: type[K], roles: Sequence[Role], orders: Orders) -> Iterator[Driver[K]]:
+    who = actor(orders.by)
+    with open_book(root, run) as opened:
+        book = opened.of_kind(kind, "run")
+        book.require_approval(who, "run")
+        if book.run.foreign and not isinstance(book.run, Swarm):
+            raise SwarmError(
+                f"Run {run} was imported, and its commands are not yours to run. Start a {book.run.kind} here."
+            )
+        _require(roles)
+        with exclusive(root / layout.LEDGERS / f"{run}.lock") as ours:
+            if not ours:
+                raise SwarmError(
+                    f"Another swarm is driving run {run}. Wait for it, and follow it with: swarm log {run}"
+                )
+            book.catch_up()
+            driver = Driver(book, who, orders)
+            for role in roles:
+                if not registry.reports_cost(role.agent):
+                    driver.note_unpriced(role.agent)
+            yield driver
+
+
+def own_folder() -> Path:
+    """Ours, outside every project, and not emptied at a restart as the temporary folder may be."""
+    state = os.environ.get("LOCALAPPDATA" if os.name == "nt" else "XDG_STATE_HOME")
+    folder = (Path(state) if state and os.path.isabs(state) else Path.home() / ".local/state") / "swarm-ledger"
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    return folder.resolve()

@@ -1,0 +1,182 @@
+"""`swarm run` for a panel, a jury or a fanout: one fresh agent per open unit, then the tally."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from ledger import events as ev
+from ledger import layout
+from ledger.actions import mirror
+from ledger.actions.book import open_swarm
+from ledger.actions.briefs import record_briefs
+from ledger.actions.init import prepare
+from ledger.actions.intake import lay_over, take_in
+from ledger.actions.replay import replay
+from ledger.actions.tally import Counted, record_tally
+from ledger.agents.protocol import Agent, Request
+from ledger.contracts.scopes import lineage
+from ledger.contracts.units import scope_of
+from ledger.decide.answers import take_reply
+from ledger.decide.approval import follows
+from ledger.decide.draft import Options
+from ledger.decide.wave import CHANCES, chances_used, last_words, print_note
+from ledger.files.paths import project_root
+from ledger.files.survey import baseline, changes, survey
+from ledger.flows import start
+from ledger.flows.driver import Driver
+from ledger.flows.jobs import Job
+from ledger.flows.orders import Orders
+from ledger.projections.briefs import Renderer, answer_path, renderer
+from ledger.state import AnyRun, Swarm
+
+WRITE_TOOLS = ("read", "grep", "find", "ls", "edit", "write")
+
+
+class Unanswered(Struct, frozen=True):
+    id: str
+    reason: str
+
+
+class Ran(Counted, frozen=True, kw_only=True):
+    """The tally's result, with the status `complete` or `incomplete`."""
+
+    disclosure: str
+    missing: tuple[Unanswered, ...]
+    stopped: str | None
+    """Why the pass ended early: `interrupted`, `max-cost` or `error`."""
+    message: str
+    outside_scopes: tuple[str, ...]
+    verified: bool
+    """Replay passed, up to `head`."""
+
+
+def _role(root: Path, kind: str, agent: Agent) -> start.Role:
+    if kind == "fanout":
+        return start.Role("unit", agent, Request(prompt="", cwd=root, tools=WRITE_TOOLS), "the project")
+    return start.Role("unit", agent, Request(prompt="", cwd=root), "an empty folder outside the project")
+
+
+def _preview(run: AnyRun, exists: bool, role: start.Role, orders: Orders) -> start.Preview:
+    left = [CHANCES] * run.n
+    if isinstance(run, Swarm):
+        used = chances_used(run)
+        left = [CHANCES - used[id] for id, unit in run.units.items() if unit.answer is None and used[id] < CHANCES]
+    return start.preview(run, exists, [role], (len(left), sum(left)), (), orders)
+
+
+def run_new(options: Options, agent: Agent, orders: Orders) -> Ran | start.Preview:
+    """With `init`'s options. The same command goes on with its unfinished run, or with the one approved for it."""
+
+    def goes_on(run: AnyRun) -> bool:
+        if not run.attempts:
+            driven = any(isinstance(entry.event, ev.PassEnded) for entry in run.entries)
+            return not run.passed and (driven or (follows(run) is not None and run.status == "ready"))
+        last = run.attempts[max(run.attempts)]
+        closed = isinstance(run, Swarm) and run.tallied is not None and run.tallied.seq > run.passed > last.seq
+        return not closed and (last.start.agent, last.start.model) == (agent.name, agent.model)
+
+    root = project_root(orders.directory)
+    opening, drafted = prepare(root, options)
+    start.check([role := _role(root, opening.definition.kind, agent)])
+    run = start.unfinished(root, opening, goes_on, any_seed=options.seed is None)
+    if run is None and orders.dry_run:
+        return _preview(start.unborn(opening, orders), False, role, orders)
+    return run_swarm(
+        run or start.create(root, opening, drafted.contents.values(), [role], "run", orders), agent, orders
+    )
+
+
+def run_swarm(run: str, agent: Agent, orders: Orders) -> Ran | start.Preview:
+    with open_swarm(orders.directory, run, "run") as book:
+        start.check([role := _role(book.root, book.run.kind, agent)])
+        if orders.dry_run:
+            lay_over(book)
+            return _preview(book.run, True, role, orders)
+    with start.driving(book.root, book.run.id, Swarm, [role], orders) as driver:
+        with _minding_scopes(driver):
+            _pass(driver, role)
+        counted = record_tally(driver.book, driver.actor)
+    state, stop = driver.run, driver.stop
+    missing = tuple(Unanswered(id, reason) for id, reason in last_words(state).items())
+    proof = replay(state.id, head=counted.head, directory=book.root)
+    failed = [f"The run does not replay: {proof.mismatch.problem}."] if proof.mismatch else []
+    fields = msgspec.structs.asdict(counted)
+    fields["status"] = "incomplete" if missing else "complete"
+    fields["warnings"] += (*driver.warnings, *failed)
+    return Ran(
+        **fields,
+        disclosure=state.disclosure,
+        missing=missing,
+        stopped=stop.cause if stop else None,
+        message=stop.message if stop else "",
+        outside_scopes=tuple(state.strays),
+        verified=proof.mismatch is None,
+    )
+
+
+def _pass(driver: Driver[Swarm], role: start.Role) -> None:
+    book, run = driver.book, driver.run
+    with book.writing(driver.actor, project=False) as page:
+        take_in(book.root, run, page)
+        open_units = [id for id, unit in run.units.items() if unit.answer is None]
+        paths = record_briefs(book, page, open_units, driver.orders.wave or run.wave) if open_units else []
+    book.project(paths)
+    used, render = chances_used(run), renderer(run, book.blob)
+
+    def standing() -> tuple[int, int, int]:
+        unanswered = [id for id in open_units if run.units[id].answer is None]
+        return run.n - len(unanswered), sum(used[id] >= CHANCES for id in unanswered), run.n
+
+    driver.drive([_answer(driver, role, render, id, used) for id in open_units], standing)
+
+
+def _answer(driver: Driver[Swarm], role: start.Role, render: Renderer, id: str, used: Counter[str]) -> Job:
+    run, root = driver.run, driver.book.root
+    while run.units[id].answer is None and used[id] < CHANCES and (yield from driver.turn()):
+        take_in(root, run, driver.page, [id])
+        if run.units[id].answer is not None:
+            return
+        note = "" if role.request.tools else print_note(run.definition.answer, id)
+        prompt = render(id, answer_path(str(root), run.id, id)).decode("utf-8") + note
+        with _workplace(root, isolated=not role.request.tools) as folder:
+            request = msgspec.structs.replace(role.request, prompt=prompt, cwd=folder)
+            finish, reply = yield from driver.ask(role.agent, request, id, note=note)
+        used[id] += run.attempts[finish.start].counts
+        take_in(root, run, driver.page, [id])
+        if finish.failure is None and run.units[id].answer is None:
+            ruling = take_reply(run, run.units[id], reply, "agent")
+            driver.page.add(ruling.event, *ruling.contents)
+
+
+@contextmanager
+def _workplace(root: Path, *, isolated: bool) -> Iterator[Path]:
+    if not isolated:
+        yield root
+        return
+    inside = Path(tempfile.gettempdir()).resolve().is_relative_to(root)
+    with tempfile.TemporaryDirectory(
+        prefix="swarm-unit-", dir=start.own_folder() if inside else None, ignore_cleanup_errors=True
+    ) as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def _minding_scopes(driver: Driver[Swarm]) -> Iterator[None]:
+    """Record the files that changed outside every scope. Agents work side by side, so none can be blamed."""
+    run, book = driver.run, driver.book
+    if run.kind != "fanout":
+        yield
+        return
+    folder, kept = mirror.folder_of(book.root, f"{run.id}.before"), f"{layout.LEDGERS}/{run.id}.before"
+    before = baseline(folder, kept)
+    yield
+    scopes = {path.lower() for unit in run.units.values() for path in scope_of(unit.card)}
+    if strays := [path for path in changes(before, survey(book.root)) if scopes.isdisjoint(lineage(path))]:
+        with book.writing(driver.actor) as page:
+            page.add(ev.ScopeBreached(paths=tuple(strays)))
+    folder.remove(kept)

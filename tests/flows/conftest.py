@@ -1,0 +1,19 @@
+import pytest
+
+from tests.support.scripted import Scripted, make_repository
+
+
+@pytest.fixture(autouse=True)
+def _scratch_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "no-gitconfig"))
+
+
+@pytest.fixture
+def agent(tmp_path):
+    return Scripted(tmp_path / "agent")
+
+
+@pytest.fixture
+def repo(project):
+    return make_repository(project)

@@ -1,0 +1,76 @@
+import pytest
+
+from ledger.contracts.issue import parse_issue
+from ledger.contracts.shape import Source
+from ledger.contracts.verdict import judge_verdict
+
+
+def parsed(text, path="issues/7.md", encoding="utf-8"):
+    problems = []
+    return parse_issue(Source("Issue", path, text.encode(encoding)), problems), problems
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "## Acceptance criteria",
+        "## 4. ACCEPTANCE CRITERIA ##",
+        "## ✅ Critères d’acceptation",
+        "## Criteres d'acceptance :",
+        "Acceptance Criteria\n---",
+        "**Acceptance criteria:**",
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_criteria_are_found_under_english_and_french_headings(heading, encoding):
+    text = f"# Le titre\n\n## Règles absolues\nAucune dépendance\n\n{heading}\n- It works\n\n## Notes\nLater"
+    issue, problems = parsed(text.replace("\n", "\r\n"), encoding=encoding)
+    assert (problems, issue.title, issue.criteria) == ([], "Le titre", "- It works")
+    assert issue.rules.startswith("Aucune dépendance")
+
+
+def test_the_criteria_keep_their_subheadings_and_code():
+    body = "### Fast\n```sh\n# not a heading\n```\n- [ ] done"
+    assert parsed(f"## Acceptance criteria\n{body}\n## Next")[0].criteria == body
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# Title\nDo it.",
+        "# Title\n## Acceptance criteria\n\n- [ ]\n## Notes\nText",
+        "# Title\n```\n## Acceptance criteria\n- quoted\n```",
+        "# Criteria builder crashes on start\nIt does.",
+        "# Title\n## Acceptance criteria\n<!-- Say what must be true. -->\n",
+    ],
+)
+def test_an_issue_with_no_criteria_is_refused(text):
+    assert parsed(text)[1][0].startswith("Issue has no acceptance criteria: issues/7.md.")
+
+
+@pytest.mark.parametrize(
+    ("path", "id"),
+    [
+        ("12.md", "12"),
+        ("a/ISSUE-012-login.md", "012"),
+        ("Été; rm -rf.md", "ete-rm-rf"),
+        ("2026-03-02-x.md", "2026-03-02-x"),
+    ],
+)
+def test_the_id_comes_from_the_files_name_and_is_safe_in_a_branch(path, id):
+    assert parsed("## Acceptance criteria\nx", path)[0].branch == f"fix/issue-{id}"
+
+
+@pytest.mark.parametrize(
+    ("fields", "problem"),
+    [
+        ({"verdict": "Approved"}, 'field "verdict" must be one of approved, blocked'),
+        ({"id": "8"}, 'id is "8", expected "7"'),
+        ({"verdict": "blocked"}, "a blocked verdict needs at least one finding"),
+        ({"findings": ["bad"]}, 'field "findings" must be a list of at most 100 objects'),
+        ({"findings": [{"file": "a.py", "problem": "x"}]}, 'finding 1: missing required field "line"'),
+        ({"findings": [{"file": "a.py", "line": "3", "problem": "x"}]}, 'finding 1: field "line" must be a number'),
+    ],
+)
+def test_a_verdict_is_validated_like_any_answer(fields, problem):
+    assert judge_verdict("7", {"id": "7", "verdict": "approved", "summary": "Fine"} | fields).problems == (problem,)

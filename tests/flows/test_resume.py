@@ -1,0 +1,103 @@
+import json
+import os
+import pty
+import signal
+from contextlib import suppress
+
+import pytest
+
+from ledger.cli.progress import bar
+from ledger.flows.orders import Progress
+from tests.support.project import PANEL
+from tests.support.scripted import alive, assert_whole, background, until
+
+HALF = """
+    if unit > "U002":
+        wait_for("go")
+    answer()
+"""
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_the_same_command_goes_on_and_no_filed_answer_is_paid_for_twice(project, agent, how):
+    line = f"run {PANEL} --n 5 --wave 2 --json {agent.does(HALF)}"
+    with background(project, line) as process:
+        until(lambda: len(agent.starts()) == 4)
+        process.send_signal(how)
+        out, err = process.communicate()
+    if how == signal.SIGKILL:
+        until(lambda: not any(alive(start["pid"]) for start in agent.starts()))
+    else:
+        assert not any(alive(start["pid"]) for start in agent.starts())
+        assert (process.returncode, json.loads(out)["stopped"]) == (1, "interrupted") and b"Traceback" not in err
+
+    agent.release()
+    ran = project.ok(line)
+    assert agent.units() == ["U001", "U002", "U003", "U003", "U004", "U004", "U005"]
+    assert [run["id"] for run in project.ok("runs")["runs"]] == [ran["run"]]
+    assert_whole(project, ran["run"])
+
+
+def test_a_chance_used_before_a_kill_stays_used(project, agent):
+    options = agent.does('wait_for("go") if attempt == 2 else None; print("No.")')
+    line = f"run {project.panel(1)} {options}"
+    with background(project, line):
+        until(lambda: len(agent.starts()) == 2)
+    assert project.swarm(line).code == 1
+    assert len(agent.starts()) == 3
+
+
+def test_a_file_changed_outside_the_scopes_before_a_kill_is_still_reported(project, agent):
+    script = "write('stray.txt', 'x') if attempt == 1 else None; wait_for('go'); answer()"
+    line = f"run {project.fanout()} {agent.does(script)}"
+    with background(project, line):
+        until(lambda: len(agent.starts()) == 2 and (project.root / "stray.txt").exists())
+    until(lambda: not any(alive(start["pid"]) for start in agent.starts()))
+    agent.release()
+    assert project.ok(line)["outsideScopes"] == ["stray.txt"]
+
+
+def test_a_second_swarm_run_starts_no_unit_while_the_bookkeeping_verbs_still_work(project, agent):
+    run = project.panel(4)
+    line = f"run {run} --wave 1 {agent.does(HALF)}"
+    with background(project, line) as first:
+        until(lambda: len(agent.starts()) == 3)
+        second = project.swarm(line)
+        assert second.code == 1 and f"Another swarm is driving run {run}" in second.err
+        project.write("reply.txt", {"id": "U004", "buys": False, "reason": "By hand"})
+        project.ok(f"save {run} U004 --input reply.txt")
+        agent.release()
+        assert first.wait() == 0
+    assert agent.units() == ["U001", "U002", "U003"]
+
+
+def at_a_terminal(project, line, typed):
+    ours, theirs = pty.openpty()
+    seen = b""
+    with background(
+        project, line, stdin=theirs, stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"}
+    ) as process:
+        os.close(theirs)
+        os.write(ours, typed)
+        with suppress(OSError):
+            while chunk := os.read(ours, 4096):
+                seen += chunk
+        os.close(ours)
+        return process.wait(), seen.decode()
+
+
+def test_at_a_terminal_the_approval_is_offered_and_a_bar_shows_the_progress(project, agent):
+    project.write("_bmad/config.yaml", "swarm:\n  budget: 2\n  wave: 1\n")
+    line = f"run {PANEL} --n 3 {agent.does('answer()')}"
+    code, seen = at_a_terminal(project, line, b"n\n")
+    assert code == 2 and "Approve 3 sub-agents?" in seen and agent.starts() == []
+
+    code, seen = at_a_terminal(project, line, b"y\n")
+    assert code == 0 and "] 1/3 done, 0 failed, 1 running, cost unknown" in seen
+    assert project.events("latest", "ApprovalGranted")[0]["payload"]["how"] == "prompt"
+
+
+def test_the_bar_shows_done_failed_cost_and_time_left_within_the_width():
+    progress = Progress(total=10, done=5, failed=1, running=2, cost_usd=0.25, seconds_left=75, events=(), notes=())
+    assert bar(progress, 100) == f"[{'#' * 15}!!!{'.' * 12}] 5/10 done, 1 failed, 2 running, $0.2500, 1:15 left"
+    assert len(bar(progress, 40)) == 39

@@ -1,0 +1,280 @@
+import os
+import shlex
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.scripted import alive, assert_whole, background, git, issue, until
+
+BRANCH = "fix/issue-12"
+GOOD = "def mean(xs):\n    return sum(xs) / len(xs)\n"
+BUGGY = "def mean(xs):\n    return sum(xs) / (len(xs) - 1)\n"
+TESTS = shlex.quote(f"{sys.executable} -c 'import calc; assert calc.mean([2, 4]) == 3'")
+WRITES = f"commit('calc.py', {GOOD!r}); print('Files: calc.py')"
+
+
+def team(agent, coder=WRITES, reviewer="verdict()", patcher=WRITES):
+    return agent.does(f"exec({dict(coder=coder, reviewer=reviewer, patcher=patcher)!r}[role])", "--coder")
+
+
+def review(repo, options, issues="12-mean.md"):
+    done = repo.swarm(f"review {issues} {options} --json")
+    assert "summary" in done.json, done.out
+    assert done.code == (done.json["status"] != "approved" or bool(done.json["undelivered"]))
+    return done.json, done.json["summary"]["issues"][0]
+
+
+def worktrees(repo):
+    return git(repo.root, "worktree", "list").splitlines()[1:]
+
+
+def test_a_planted_bug_is_blocked_patched_and_approved(repo, agent):
+    options = team(
+        agent,
+        coder=f"commit('calc.py', {BUGGY!r}); print('Files: calc.py')",
+        reviewer="verdict('It divides by one too few') if 'len(xs) - 1' in prompt else verdict()",
+    )
+    reviewed, found = review(repo, f"{options} --gate {TESTS}")
+    assert [start["role"] for start in agent.starts()] == ["coder", "reviewer", "patcher", "reviewer"]
+    patcher = agent.starts("patcher")[0]["prompt"]
+    assert "- calc.py:2: It divides by one too few" in patcher and "AssertionError" in patcher
+    assert (found["outcome"], found["rounds"], reviewed["summary"]["everBlocked"]) == ("approved", 2, 1)
+    assert git(repo.root, "show", f"{BRANCH}:calc.py") == GOOD.strip()
+    verdicts = [event["payload"] for event in repo.events("latest", "VerdictFiled")]
+    assert [v["commit"] for v in verdicts] == git(repo.root, "rev-list", "--reverse", f"main..{BRANCH}").split()
+    text = Path(reviewed["texts"]["12"]).read_text("utf-8")
+    assert text.startswith("> AI agents wrote this code") and found["commit"] in text
+    assert worktrees(repo) == [] and not Path(agent.starts()[0]["cwd"]).exists()
+    assert repo.ok("inspect latest")["progress"] == {"12": "approved"}
+    assert_whole(repo, reviewed["run"])
+
+
+def test_the_reviewer_gets_the_evidence_and_never_the_coders_brief(repo, agent):
+    repo.write("CODEBASE-PATTERNS.md", "Plain functions only.")
+    review(repo, f"{team(agent)} --gate 'echo all green'")
+    coder, reviewer = agent.starts()
+    assert "Only the coder is told this." in coder["prompt"] and "Only the coder" not in reviewer["prompt"]
+    for evidence in (
+        "no loyalty",
+        "mean([2, 4]) is 3",
+        "+def mean(xs):",
+        "Files: calc.py",
+        "all green",
+        "Plain functions",
+    ):
+        assert evidence in reviewer["prompt"]
+    assert reviewer["env"]["SWARM_TOOLS"] == "read,grep,find,ls"
+
+
+def test_the_users_checkout_is_never_touched(repo, agent, monkeypatch):
+    repo.write("calc.py", "# Half done\n")
+    repo.write("staged.txt", "staged")
+    git(repo.root, "add", "staged.txt")
+    repo.write("untracked.txt", "mine")
+    before = git(repo.root, "status", "--porcelain", "--branch"), git(repo.root, "rev-parse", "HEAD")
+    monkeypatch.setenv("GIT_DIR", str(repo.root / ".git"))  # As inside a git hook.
+    monkeypatch.setenv("GIT_INDEX_FILE", str(repo.root / ".git/index"))
+    assert review(repo, team(agent))[1]["outcome"] == "approved"
+    assert (git(repo.root, "status", "--porcelain", "--branch"), git(repo.root, "rev-parse", "HEAD")) == before
+    assert (repo.root / "calc.py").read_text() == "# Half done\n"
+    assert git(repo.root, "diff", "--name-only", f"main...{BRANCH}") == "calc.py"
+
+
+@pytest.mark.parametrize(
+    ("script", "options", "outcome", "reason"),
+    [
+        ({"reviewer": "print('LGTM')"}, "", "failed", "no usable verdict: no JSON object found"),
+        ({"reviewer": "verdict(); verdict('No')"}, "", "failed", "ambiguous"),
+        ({"reviewer": "verdict(); sys.exit(1)"}, "", "failed", "the reviewer failed"),
+        ({"reviewer": "write('calc.py', 'x'); verdict()"}, "", "failed", "the reviewer changed calc.py"),
+        ({"reviewer": "commit('new.txt', 'x'); verdict()"}, "", "failed", "the reviewer changed new.txt"),
+        ({"coder": "print('Nothing to do')"}, "", "failed", "the diff is empty"),
+        ({"coder": "commit('a', 'b'); sys.exit('crash')"}, "", "failed", "the coder failed: crash"),
+        ({}, "--max-diff 50", "failed", "and the limit is 50"),
+        ({}, "--gate 'exit 4'", "blocked", "the gate `exit 4` failed (exit 4)"),
+    ],
+)
+def test_what_never_counts_as_approved(repo, agent, script, options, outcome, reason):
+    reviewed, found = review(repo, f"{team(agent, **script)} {options} --rounds 1")
+    assert found["outcome"] == outcome and reason in found["reason"]
+    assert worktrees(repo) == []
+    assert_whole(repo, reviewed["run"])
+
+
+def test_a_reviewers_changes_are_kept_off_the_branch_and_a_new_reviewer_looks_again(repo, agent):
+    _, found = review(repo, team(agent, reviewer="commit('calc.py', 'mine') if attempt == 1 else None; verdict()"))
+    assert [start["role"] for start in agent.starts()] == ["coder", "reviewer", "reviewer"]
+    assert found["outcome"] == "approved" and git(repo.root, "rev-parse", BRANCH) == found["commit"]
+    assert git(repo.root, "show", f"{found['setAside'][0]}:calc.py") == "mine"
+
+
+def test_what_a_gate_leaves_is_blamed_on_nobody_and_stays_off_the_branch(repo, agent):
+    _, found = review(repo, f"{team(agent)} --gate 'touch built' --gate 'test -f built'")
+    assert found["outcome"] == "approved" and "built" not in agent.starts("reviewer")[0]["files"]
+    assert git(repo.root, "diff", "--name-only", f"main...{BRANCH}") == "calc.py"
+
+
+@pytest.mark.parametrize(
+    "coder",
+    [f"write('calc.py', {GOOD!r})", f"sh('git checkout -qb other'); commit('calc.py', {GOOD!r})"],
+)
+def test_work_left_uncommitted_or_on_another_branch_is_what_gets_reviewed(repo, agent, coder):
+    review(repo, team(agent, coder=f"{coder}; print('Done')"))
+    assert "+def mean" in agent.starts("reviewer")[0]["prompt"]
+    assert git(repo.root, "show", f"{BRANCH}:calc.py") == GOOD.strip()
+
+
+def test_a_coder_cannot_hide_a_change_from_the_diff(repo, agent):
+    review(repo, team(agent, coder=f"write('.gitattributes', '*.py -diff'); {WRITES}"))
+    assert "+def mean" in agent.starts("reviewer")[0]["prompt"]
+
+
+def test_an_empty_branch_is_removed_so_that_the_same_command_tries_anew(repo, agent):
+    first, _ = review(repo, team(agent, coder="print('No idea')"))
+    assert review(repo, team(agent))[0]["run"] != first["run"]
+
+
+def test_a_block_stands_after_the_last_round_until_a_person_overrides_it(repo, agent):
+    tracker = shlex.quote('cat >> "../handed-$SWARM_UNIT"')
+    options = (
+        team(agent, reviewer="verdict('Wrong')", patcher="print('I disagree')") + f" --rounds 3 --on-blocked {tracker}"
+    )
+    reviewed, found = review(repo, options)
+    assert (found["outcome"], len(agent.starts()), reviewed["summary"]["blockedShare"]) == ("blocked", 6, 1)
+    review(repo, options)
+    assert (repo.root.parent / "handed-12").read_text().count("calc.py:2: Wrong") == 1 and len(agent.starts()) == 6
+
+    assert "--reason must say why" in repo.swarm("override latest 12 --reason ' '").err
+    lifted = repo.ok("override latest 12-mean.md --reason 'The finding is mistaken' --by tech-lead")
+    [event] = repo.events("latest", "BlockOverridden")
+    assert (event["actor"]["name"], event["payload"]["commit"]) == ("tech-lead", found["commit"])
+    assert "tech-lead lifted the block" in Path(lifted["text"]).read_text("utf-8")
+    assert repo.ok("inspect latest")["status"] == "approved"
+    assert "only a blocked issue" in repo.swarm("override latest 12 --reason again").err
+    assert_whole(repo, reviewed["run"])
+
+
+@pytest.fixture
+def github(repo, tmp_path, monkeypatch):
+    """A real remote, and a `gh` that notes its arguments and its input."""
+    git(tmp_path, "init", "-q", "--bare", "remote.git")
+    git(repo.root, "remote", "add", "origin", str(tmp_path / "remote.git"))
+    script = f'#!/bin/sh\n{{ printf "%s\\n" "$@"; cat; }} >> {tmp_path}/gh.log\necho https://example.invalid/pull/1\n'
+    repo.write(tmp_path / "bin/gh", script).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    return tmp_path
+
+
+def test_nothing_is_pushed_unasked_and_pr_pushes_the_reviewed_commit_once(repo, agent, github):
+    review(repo, team(agent))
+    assert git(repo.root, "ls-remote", "origin") == "" and not (github / "gh.log").exists()
+    for _ in range(2):
+        _, found = review(repo, f"{team(agent)} --pr")
+    assert git(repo.root, "ls-remote", "origin").split() == [found["commit"], f"refs/heads/{BRANCH}"]
+    asked = (github / "gh.log").read_text()
+    assert asked.startswith(f"pr\ncreate\n--base=main\n--head={BRANCH}\n--title=Add a mean\n--body-file=-\n> AI agents")
+    assert (asked.count("create\n"), found["pullRequest"]) == (1, "https://example.invalid/pull/1")
+    assert len(agent.starts()) == 2
+
+
+def test_a_branch_that_moved_after_its_review_is_not_pushed(repo, agent, github):
+    review(repo, team(agent))
+    git(repo.root, "branch", "-f", BRANCH, "main")
+    reviewed, _ = review(repo, f"{team(agent)} --pr")
+    assert "the commit that was reviewed" in reviewed["undelivered"][0] and git(repo.root, "ls-remote", "origin") == ""
+
+
+def test_issues_run_side_by_side_and_the_summary_names_the_conflicts(repo, agent):
+    for number in (13, 14, 15):
+        repo.write(f"issue-{number}.md", issue(f"Issue {number}"))
+    options = team(
+        agent,
+        coder="wait_for('starts/15.coder.1.json'); commit('calc.py' if unit < '14' else unit, unit); print('Done')",
+        reviewer="verdict('No') if unit == '15' else verdict()",
+    )
+    done = repo.swarm(f"review 12-mean.md issue-13.md issue-14.md issue-15.md {options} --rounds 1")
+    assert done.code == 1
+    assert "3 of 4 issues approved; 1 blocked (25%)" in done.out and "Bill: 8 agents started" in done.out
+    assert [line for line in done.out.splitlines() if "conflict" in line] == [
+        "Issues 12 and 13 would conflict in calc.py."
+    ]
+    assert_whole(repo, repo.ok("runs")["runs"][0]["id"])
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_coder_cut_short_loses_nothing_and_the_same_command_goes_on(repo, agent, how):
+    coder = f"write('notes.txt', 'half a thought') if attempt == 1 else None; wait_for('go'); {WRITES}"
+    options = team(agent, coder=coder)
+    with background(repo, f"review 12-mean.md {options}") as process:
+        until(lambda: agent.starts() and Path(agent.starts()[0]["cwd"], "notes.txt").exists())
+        process.send_signal(how)
+        process.wait()
+    until(lambda: not alive(agent.starts()[0]["pid"]))
+    assert len(worktrees(repo)) == (how == signal.SIGKILL)
+    agent.release()
+    reviewed, found = review(repo, options)
+    assert found["outcome"] == "approved" and len(repo.ok("runs")["runs"]) == 1
+    assert git(repo.root, "show", f"{BRANCH}:notes.txt") == "half a thought" and worktrees(repo) == []
+    assert_whole(repo, reviewed["run"])
+
+
+def test_after_a_kill_during_the_review_the_coder_is_not_paid_again(repo, agent):
+    options = team(agent, reviewer="wait_for('go'); verdict()")
+    with background(repo, f"review 12-mean.md {options}"):
+        until(lambda: agent.starts("reviewer"))
+    until(lambda: not alive(agent.starts("reviewer")[0]["pid"]))
+    agent.release()
+    assert repo.ok(f"run latest {options.replace('--coder', '--agent', 1)}")["status"] == "approved"
+    assert [start["role"] for start in agent.starts()] == ["coder", "reviewer", "reviewer"] and worktrees(repo) == []
+
+
+def test_a_review_counts_every_possible_agent_against_the_budget(repo, agent):
+    repo.write("_bmad/config.yaml", "swarm:\n  budget: 3\n")
+    assert repo.ok(f"review 12-mean.md {team(agent)} --dry-run")["most"] == 4
+    assert repo.swarm(f"review 12-mean.md {team(agent)}").code == 2
+    assert agent.starts() == [] and git(repo.root, "branch", "--list", BRANCH) == ""
+    run = repo.ok("approve latest --yes")["run"]
+    assert review(repo, team(agent))[0]["run"] == run
+
+
+def test_a_project_replaces_the_briefs_but_cannot_show_the_reviewer_the_coders(repo, agent):
+    repo.write(".swarm/coder.md", "Our way: {{issue.text}}")
+    repo.write(".swarm/reviewer.md", "{{issue.id}} {{issue.criteria}}\n{{issue.text}}")
+    error = repo.swarm(f"review 12-mean.md {team(agent)}").err
+    assert "Unknown placeholder {{issue.text}} in the brief template. In .swarm/reviewer.md, line 2." in error
+    assert "must hold {{diff}}" in error
+
+    repo.write(".swarm/reviewer.md", "{{issue.id}} {{issue.rules}} {{issue.criteria}} {{diff}}")
+    review(repo, team(agent))
+    assert [start["prompt"][:17] for start in agent.starts()] == ["Our way: # Add a ", "12 No dependency."]
+
+
+def test_a_project_may_be_a_folder_within_its_repository(repo, agent):
+    repo.write("app/7.md", issue())
+    assert repo.swarm(f"-d {repo.root / 'app'} review 7.md {team(agent)}").code == 0
+    assert git(repo.root, "diff", "--name-only", "main...fix/issue-7") == "app/calc.py"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("pitch.md", "Issue has no acceptance criteria: pitch.md"),
+        ("12-mean.md ./12-mean.md", "would share fix/issue-12"),
+        ("12-mean.md --base nowhere", 'The base "nowhere" names no commit'),
+        ("12-mean.md --gate ''", "an empty one would always pass"),
+        ("13.md", "The branch fix/issue-13 exists already"),
+    ],
+)
+def test_bad_input_is_refused_before_a_run_is_made(repo, agent, arguments, message):
+    repo.write("13.md", issue())
+    git(repo.root, "branch", "fix/issue-13")
+    done = repo.swarm(f"review {arguments} {team(agent)}")
+    assert done.code == 1 and message in done.err
+    assert repo.ok("runs")["runs"] == []
+
+
+def test_a_folder_that_is_no_repository_is_refused(project, agent):
+    project.write("1.md", issue())
+    assert "A review needs a git repository" in project.swarm(f"review 1.md {team(agent)}").err
