@@ -1,6 +1,7 @@
 import io
 import os
 import shlex
+import sys
 from contextlib import chdir, redirect_stderr, redirect_stdout
 
 import click
@@ -29,15 +30,19 @@ _SCRIPT = [
     *(("", f"save latest R00{i} --input replies/R00{i}.txt", 0) for i in range(2, 9)),
     ("Every unit has answered.", "check latest", 0),
     ("The tally is counted from the log.", "tally latest", 0),
+    ("This is what the simulated riders said.", "show latest", 0),
     ("The log tells who approved, when, and what was refused.", "log latest", 0),
     ("Replay decides every event again, and proves the tally.", "replay latest", 0),
 ]
 
 
 def _captured(words: list[str]) -> tuple[int, str]:
-    printed = io.StringIO()
+    """In the terminal's own encoding, by which a verb chooses what to draw with."""
+    printed = io.TextIOWrapper(io.BytesIO(), getattr(sys.stdout, "encoding", None) or "utf-8")
     with redirect_stdout(printed), redirect_stderr(printed):
-        return main(words), printed.getvalue()
+        code = main(words)
+    printed.seek(0)
+    return code, printed.read()
 
 
 @verb("demo", "swarm demo", "swarm demo try-it")
@@ -63,4 +68,4 @@ def command(call: Call, folder: str) -> None:
     if call.json:
         say_json({"schemaVersion": 1, "status": "verified", "directory": str(root), "note": _SAMPLES, "steps": steps})
     else:
-        say(["", f"Next: cd {shlex.quote(os.path.normpath(place))}, then swarm show latest, or swarm new panel NAME"])
+        say(["", f"Next: cd {shlex.quote(os.path.normpath(place))}, then swarm report latest, or swarm new panel NAME"])

@@ -43,7 +43,6 @@ class ApprovedRun(Created, frozen=True, kw_only=True):
     follows: str
     already: bool
     """It had been approved before, and no further run was created."""
-    warnings: tuple[str, ...]
 
 
 def proposal(run: AnyRun) -> Proposal:
@@ -103,6 +102,6 @@ def approve(
             made = earlier or found(
                 book.root, opening, contents, who, "approve", "yes" if yes else "prompt", refused.id
             )
-    fields = msgspec.structs.asdict(created(book.root, made))
     warnings = tuple(f"{path} has changed since the refusal; the run has it as it was then." for path in asked.changed)
-    return ApprovedRun(**fields, follows=refused.id, already=earlier is not None, warnings=warnings)
+    fields = msgspec.structs.asdict(created(book.root, made, warnings))
+    return ApprovedRun(**fields, follows=refused.id, already=earlier is not None)

@@ -9,7 +9,9 @@ from ledger import __version__, layout
 from ledger.actions.circumstances import actor
 from ledger.actions.founding import draw, found, new_id, read_settings
 from ledger.actions.result import Result
+from ledger.contracts.secrets import secret_warnings
 from ledger.contracts.settings import Settings
+from ledger.contracts.shape import Source
 from ledger.deal import MAX_SEED
 from ledger.decide.approval import needs_approval
 from ledger.decide.draft import Draft, Options, draft
@@ -31,9 +33,10 @@ class Created(Result, frozen=True, kw_only=True):
     units: tuple[str, ...]
     directory: str
     next: str
+    warnings: tuple[str, ...]
 
 
-def created(root: Path, run: AnyRun) -> Created:
+def created(root: Path, run: AnyRun, warnings: tuple[str, ...] = ()) -> Created:
     ready = f"swarm briefs {run.id}" if isinstance(run, Swarm) else f"swarm run {run.id} --agent NAME"
     return Created(
         status=run.status,
@@ -47,6 +50,34 @@ def created(root: Path, run: AnyRun) -> Created:
         units=unit_ids(run),
         directory=str(root / layout.RUNS / run.id),
         next=needs_approval(run).next if run.approval == "pending" else ready,
+        warnings=warnings,
+    )
+
+
+def options_of(
+    definition: PathLike,
+    profile: PathLike | None,
+    units: PathLike | None,
+    contexts: Mapping[str, PathLike] | None,
+    n: int | None,
+    seed: int | None,
+) -> Options:
+    return Options(
+        definition=os.fspath(definition),
+        profile=os.fspath(profile) if profile else None,
+        units=os.fspath(units) if units else None,
+        contexts={name: os.fspath(path) for name, path in (contexts or {}).items()},
+        n=n,
+        seed=seed,
+    )
+
+
+def context_warnings(drafted: Draft) -> tuple[str, ...]:
+    given = drafted.inputs.contexts.items()
+    return tuple(
+        secret_warnings(
+            {name: Source(f"Context {name}", one.path, drafted.contents[one.sha256]) for name, one in given}
+        )
     )
 
 
@@ -79,16 +110,9 @@ def init(
     by: str | None = None,
 ) -> Created:
     """Create a run. Over budget and not `approved`, it is recorded as refused, with the status `needs-approval`."""
+    if not isinstance(approved, bool):  # The text "no" is true, and would go on record as a person's approval.
+        raise TypeError(f"approved is True or False, not {approved!r}")
     root = project_root(directory)
-    options = Options(
-        definition=os.fspath(definition),
-        profile=os.fspath(profile) if profile else None,
-        units=os.fspath(units) if units else None,
-        contexts={name: os.fspath(path) for name, path in (contexts or {}).items()},
-        n=n,
-        seed=seed,
-    )
-    opening, drafted = prepare(root, options)
-    return created(
-        root, found(root, opening, drafted.contents.values(), actor(by), "init", "flag" if approved else None)
-    )
+    opening, drafted = prepare(root, options_of(definition, profile, units, contexts, n, seed))
+    run = found(root, opening, drafted.contents.values(), actor(by), "init", "flag" if approved else None)
+    return created(root, run, context_warnings(drafted))

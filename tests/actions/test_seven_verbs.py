@@ -138,3 +138,10 @@ def test_all_that_a_run_writes_is_private_whatever_the_umask(project):
     written = [*(project.root / ".bmad-plus").rglob("*"), *(project.root / "copy").rglob("*")]
     assert len(written) > 25
     assert {(path.is_dir(), stat.S_IMODE(os.stat(path).st_mode)) for path in written} == {(True, 0o700), (False, 0o600)}
+
+
+def test_init_warns_of_a_secret_in_a_context_without_repeating_it(project):
+    assert project.ok(f"init {PANEL} --n 2")["warnings"] == []
+    project.write("pitch.md", "Our offer.\npassword = made-up-4711-Xq\n")
+    [warning] = project.ok(f"init {PANEL} --n 2")["warnings"]
+    assert "pitch.md, line 2" in warning and "4711" not in warning
