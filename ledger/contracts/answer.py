@@ -58,13 +58,16 @@ def parse_contract(node: Node) -> Contract:
     if "id" in declared:
         declared.pop("id").report("is implicit and may not be declared", "remove it.")
     fields = {name: _parse_field(field) for name, field in declared.items()}
-    required = [name.one_of(["id", *fields], "a declared field") for name in node["required"].items(0, 51)]
+    known = ["id", *fields]
+    required = [name.naming(known, "a declared field", node["fields"]) for name in node["required"].items(0, 51)]
     return Contract(tuple(dict.fromkeys(["id", *required])), fields)
 
 
 def _parse_field(node: Node) -> Field:
     if not isinstance(node.value, dict):
         node.fail('must be an object such as {"type": "boolean"}')
+    elif "type" not in node.value:
+        node.keys("type", "min", "max", "values", "maxItems")
     kind = node["type"].one_of(_KEYS)
     if kind:
         node.keys("type", *_KEYS[kind])

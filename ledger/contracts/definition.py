@@ -55,7 +55,7 @@ def parse_definition(root: Node) -> Definition:
         root["id"].fail("may have at most 50 characters for a fanout, so that Nexus takes the run's id")
     title, pack = root["title"].text(200), root["pack"].matching(ID) if root["pack"].given else None
     units, brief, answer = _units(root["units"], kind), _brief(root["brief"]), parse_contract(root["answer"])
-    tally = _measures(root["tally"], answer)
+    tally = _measures(root["tally"], answer, root["answer"]["fields"])
     return Definition(version, name, kind, title, pack, units, brief, answer, tally, root["disclosure"].text(500))
 
 
@@ -70,9 +70,11 @@ def _units(node: Node, kind: str) -> Units:
     prefix = None
     if kind == "fanout" and node["idPrefix"].given:
         node["idPrefix"].report("does not apply to a fanout, whose units have ids", "remove it.")
-    elif node["idPrefix"].given or kind == "panel" or any("id" not in unit for unit in listed):
+    elif node["idPrefix"].given or kind == "panel" or (node["list"].sound and any("id" not in u for u in listed)):
         prefix = node["idPrefix"].matching(PREFIX)
-    node["list"].distinct((str(card["id"]).lower() for card in jury_cards(listed, prefix or "")), "ids, in any case")
+    if node["list"].sound:
+        ids = (str(card["id"]).lower() for card in jury_cards(listed, prefix or ""))
+        node["list"].distinct(ids, "ids, in any case")
     return Units(source, prefix, listed)
 
 
@@ -87,22 +89,22 @@ def _brief(node: Node) -> Brief:
     return Brief(template, tuple(filter(None, names)))
 
 
-def _measures(node: Node, contract: Contract) -> Measures:
+def _measures(node: Node, contract: Contract, declared: Node) -> Measures:
     if not node.given:
         return Measures(None, (), (), {}, ())
     node.keys("rate", "groupBy", "counts", "quotes", "numbers")
 
     def field(name: Node, *types: str) -> str:
         # A field whose own type is wrong has been reported already.
-        fitting = [key for key, declared in contract.fields.items() if declared.type in (*types, "")]
-        return name.one_of(fitting, f"an answer field of type {' or '.join(types)}")
+        fitting = [key for key, each in contract.fields.items() if each.type in (*types, "")]
+        return name.naming(fitting, f"an answer field of type {' or '.join(types)}", declared)
 
     def fields(key: str, *types: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(field(name, *types) for name in node[key].items(0, 50)))
 
     quotes = node["quotes"].entries(50)
     for name, keep in quotes.items():
-        field(Node(name, node.source, node.problems, keep.place), "string")
+        field(keep.child(name, keep.place), "string")
     return Measures(
         rate=field(node["rate"], "boolean") if node["rate"].given else None,
         group_by=tuple(dict.fromkeys(filter(None, (name.matching(NAME) for name in node["groupBy"].items(0, 5))))),

@@ -24,6 +24,8 @@ def decode(data: bytes) -> str:
     try:
         text = data.decode(codec).lstrip("\ufeff")
     except UnicodeDecodeError as error:
+        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF")):
+            raise NotText('it is a workbook, a document or an archive; export it as text or "CSV UTF-8"') from None
         if codec != "utf-8":
             raise NotText("it is binary, or UTF-16 that was cut or mixed with other text; save it as UTF-8") from None
         line = data.count(b"\n", 0, error.start) + 1

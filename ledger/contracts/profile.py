@@ -48,18 +48,19 @@ def parse_profile(root: Node) -> Profile:
 
 def _dimension(root: Node, node: Node, position: int) -> Dimension:
     node.keys("name", "values")
-    name, known = node["name"].matching(NAME), len(node.problems)
-    nodes = node["values"].items(1, 50)
+    name, nodes = node["name"].matching(NAME), node["values"].items(1, 50)
     values = tuple(map(_value, nodes))
-    if len(node.problems) > known or not values:
+    if not node["values"].sound:
         return Dimension(name, values)
     node["values"].distinct((value.value for value in values), "values")
-    total = 0.0
     for value, place in zip(values, nodes, strict=True):
-        total += value.share
         if value.ranges.keys() != values[0].ranges.keys():
             first = ", ".join(values[0].ranges) or "none"
             place["ranges"].report("must have the same names for every value", f"the first value has: {first}.")
+            break  # The first value may be the odd one.
+    total = 0.0
+    for value in values:
+        total += value.share
     if abs(total - 1) > 1e-6:
         root.report(f"dimension {position} shares must add up to 1", f'"{name}" adds up to {round(total, 7)}.')
     return Dimension(name, values)

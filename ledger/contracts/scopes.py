@@ -1,12 +1,13 @@
 """A fanout unit's write scope: a path that means the same on every system, and that no other unit shares."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 
 from ledger.contracts import js
 
 _DEVICE = r"(?i)(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]) *(\..*)?"
-_FORBIDDEN = r'[\\:<>"|?*\x00-\x1f\x7f]'
+_FORBIDDEN = r'[\\:<>"|?*\x00-\x1f\x7f\ud800-\udfff]'
 
 
 def portability_problem(path: str) -> str | None:
@@ -31,8 +32,8 @@ def scope_problem(path: str) -> str | None:
 
 
 def lineage(path: str) -> list[str]:
-    """The path and each folder above it, in lower case, since some file systems fold case."""
-    found = [path.lower()]
+    """The path and each folder above it, in one spelling: some file systems fold case, and é with e + accent."""
+    found = [unicodedata.normalize("NFC", path).lower()]
     while above := found[-1].rpartition("/")[0]:
         found.append(above)
     return found

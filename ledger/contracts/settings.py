@@ -20,8 +20,8 @@ class Settings(Struct, frozen=True, rename="camel"):
 
 
 def parse_settings(source: Source, problems: list[str]) -> Settings:
-    text = source_text(source, problems)
-    block = _swarm_block(text, problems) if text and "swarm" in text else {}
+    text = _text(source, problems)
+    block = _swarm_block(text, problems) if "swarm" in text else {}
     numbers: dict[str, Any] = {}
     for key, node in block.items():
         at = f"See line {node.start_mark.line + 1}."
@@ -33,31 +33,54 @@ def parse_settings(source: Source, problems: list[str]) -> Settings:
         elif (value := _number(node)) is not None and type(value) is int and 1 <= value <= 1000:
             numbers[key] = value
         else:
-            problems.append(f"{CONFIG}: swarm.{key} must be an integer from 1 to 1000. {at}")
+            quotes = " Write it without quotes." if getattr(node, "style", None) in ("'", '"') else ""
+            problems.append(f"{CONFIG}: swarm.{key} must be an integer from 1 to 1000. {at}{quotes}")
     return Settings(**numbers)
+
+
+def _text(source: Source, problems: list[str]) -> str:
+    """Our block is ASCII, so a name in a legacy code page, in a block that is not ours, stops nothing."""
+    if b"\0" not in source.data:
+        source = Source(source.label, source.path, source.data.decode("utf-8", "replace").encode("utf-8"))
+    return source_text(source, problems) or ""
 
 
 def _swarm_block(text: str, problems: list[str]) -> dict[str, Any]:
     """The block's values as YAML nodes. Nothing is constructed: other blocks, and their tags, are not ours."""
     import yaml  # 25 ms, which only a project with a `swarm` block pays.
 
-    def mapping(node: Any) -> dict[str, Any]:
+    def mapping(node: Any, ours: tuple[str, ...]) -> dict[str, Any]:
+        for name in ours:
+            if len(lines := [key.start_mark.line + 1 for key, _ in node.value if key.value == name]) > 1:
+                problems.append(f"{CONFIG}: {name} is given twice. See lines {lines[0]} and {lines[1]}, and keep one.")
         yaml.constructor.SafeConstructor().flatten_mapping(node)
         return {str(key.value): value for key, value in node.value}
 
     try:
         root = yaml.compose(text, Loader=yaml.SafeLoader)
-        block = mapping(root).get("swarm") if isinstance(root, yaml.MappingNode) else None
+        top = mapping(root, ("swarm",)) if isinstance(root, yaml.MappingNode) else {}
+        block = top.get("swarm")
         if isinstance(block, yaml.MappingNode):
-            return mapping(block)
-        if block is not None and not block.tag.endswith(":null"):
-            line = block.start_mark.line + 1
-            problems.append(f"{CONFIG}: swarm must be a block of keys such as budget. See line {line}.")
-    except (yaml.YAMLError, RecursionError) as error:
+            return mapping(block, _KEYS)
+        # Keys that lost their indentation leave the block empty, and would pass for the defaults.
+        if block is not None and (not block.tag.endswith(":null") or any(key.strip() in _KEYS for key in top)):
+            problems.append(
+                f"{CONFIG}: swarm must be a block of keys such as budget. "
+                f"See line {block.start_mark.line + 1}, and indent the keys under it with plain spaces."
+            )
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         mark = getattr(error, "problem_mark", None)
         at = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        problems.append(f"{CONFIG} is not valid YAML{at}: {getattr(error, 'problem', None) or 'it cannot be read'}.")
+        what = (mark and _advice(text, mark.line)) or getattr(error, "problem", None) or "it cannot be read"
+        problems.append(f"{CONFIG} is not valid YAML{at}: {what}.")
     return {}
+
+
+def _advice(text: str, line: int) -> str | None:
+    near = "\n".join(text.split("\n")[max(line - 1, 0) : line + 1])
+    if "\t" in near or "\xa0" in near:
+        return "use plain spaces, not tabs or no-break spaces, here and on the line above"
+    return "remove the Markdown fence" if "```" in near else None
 
 
 def _number(node: Any) -> int | float | None:

@@ -8,9 +8,11 @@ from msgspec import Struct
 
 from ledger.contracts import js
 from ledger.contracts.encoding import NotText, decode
-from ledger.contracts.spelling import suggest
+from ledger.contracts.spelling import nearest, suggest
 
 ABSENT: Final = object()
+MOST_UNKNOWN = 20
+"""Past so many unknown keys or placeholders it is the wrong file, and each suggestion takes time."""
 
 
 class Pattern(Struct, frozen=True):
@@ -51,17 +53,30 @@ class Node:
     A node reports once, and what lies under a failed node is silent: one slip makes one message.
     """
 
-    __slots__ = ("failed", "place", "problems", "source", "value")
+    __slots__ = ("_members", "_parent", "_reported", "failed", "place", "problems", "source", "value")
 
     def __init__(self, value: Any, source: Source, problems: list[str], place: str = "", failed: bool = False) -> None:
         self.value, self.source, self.problems, self.place, self.failed = value, source, problems, place, failed
+        self._members: dict[str, Node] = {}
+        self._parent: Node | None = None
+        self._reported = False
 
     def __getitem__(self, key: str) -> "Node":
-        value = self.value.get(key, ABSENT) if isinstance(self.value, dict) else ABSENT
-        return self._child(value, f"{self.place}.{key}" if self.place else key)
+        if key not in self._members:
+            value = self.value.get(key, ABSENT) if isinstance(self.value, dict) else ABSENT
+            joint = ", column " if self.place.startswith("line ") else "."  # A table's row is placed by its line.
+            self._members[key] = self.child(value, f"{self.place}{joint}{key}" if self.place else key)
+        return self._members[key]
 
-    def _child(self, value: object, place: str) -> "Node":
-        return Node(value, self.source, self.problems, place, self.failed)
+    def child(self, value: object, place: str) -> "Node":
+        node = Node(value, self.source, self.problems, place, self.failed)
+        node._parent = self
+        return node
+
+    @property
+    def sound(self) -> bool:
+        """No problem so far, here or below. A rule that spans two places is only worth checking between sound ones."""
+        return not (self.failed or self._reported)
 
     @property
     def given(self) -> bool:
@@ -72,6 +87,9 @@ class Node:
         if not self.failed:
             subject = f"{self.source.label} {self.place}".strip()
             self.problems.append(f"{subject} {rule}. In {self.source.path}, {detail}")
+            node: Node | None = self
+            while node:
+                node._reported, node = True, node._parent
 
     def fail(self, rule: str, advice: str = "") -> None:
         self.report(rule, f"it is {_shown(self.value)}. {advice}".strip())
@@ -82,9 +100,11 @@ class Node:
         if not isinstance(self.value, dict):
             self.fail("must be an object")
             return self
-        for key in self.value:
-            if key not in known and (self.place or key != "$schema"):
-                self.report(f"has an unknown key {_shown(key)}", f"remove or rename it. {suggest(key, known)}")
+        unknown = [key for key in self.value if key not in known and (self.place or key != "$schema")]
+        for key in unknown[:MOST_UNKNOWN]:
+            self.report(f"has an unknown key {_shown(key)}", f"remove or rename it. {suggest(key, known)}")
+            if (meant := nearest(key, known)) and meant not in self.value:
+                self[meant].failed = True  # That it is absent is the same slip.
         return self
 
     def entries(self, most: int, names: Pattern | None = NAME) -> dict[str, "Node"]:
@@ -97,6 +117,9 @@ class Node:
         for key in self.value:
             if names and not names.fits(key):
                 self.report(f"has a key that is not {names.rule}", f"rename {_shown(key)}.")
+                self[key].failed = True
+                if (lower := key.strip().lower()) not in self.value:
+                    self[lower].failed = True  # Where "Scope" stands, "scope" is not also absent.
         return {key: self[key] for key in self.value}
 
     def items(self, least: int, most: int) -> list["Node"]:
@@ -105,7 +128,7 @@ class Node:
         if not isinstance(self.value, list) or not least <= len(self.value) <= most:
             self.fail(f"must be a list of {least} to {most} items")
             return []
-        return [self._child(value, f"{self.place}[{index}]") for index, value in enumerate(self.value)]
+        return [self.child(value, f"{self.place}[{index}]") for index, value in enumerate(self.value)]
 
     def text(self, most: int) -> str:
         value = self.value
@@ -126,6 +149,11 @@ class Node:
         advice = suggest(self.value, known) if isinstance(self.value, str) else ""
         self.fail(f"must be {what or 'one of ' + ', '.join(known)}", advice)
         return ""
+
+    def naming(self, known: Collection[str], what: str, declared: "Node") -> str:
+        """One of the keys of `declared`. Where a slip there hides what they are, any text passes."""
+        hidden = declared.failed or (isinstance(declared.value, dict) and not all(map(NAME.fits, declared.value)))
+        return self.value if hidden and isinstance(self.value, str) else self.one_of(known, what)
 
     def integer(self, low: int, high: int, default: int | None = None) -> int:
         if self.value is ABSENT and default is not None:

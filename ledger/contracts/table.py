@@ -58,12 +58,13 @@ def table_units(source: Source, text: str, most: int, problems: list[str]) -> li
     units = []
     try:
         for line, cells in rows:
-            if any(cells) and [_column_name(cell) for cell in cells] != names:
+            is_fence = cells[:1] == ["```"] and not any(cells[1:])  # As an assistant's table is pasted.
+            if any(cells) and not is_fence and [_column_name(cell) for cell in cells] != names:
                 units.append(_unit(names, cells, Node(None, source, problems, f"line {line}")))
             if len(units) > most:
                 break
     except csv.Error as error:
-        table.report("is not valid CSV", f"the row at line {error} has a misplaced or unclosed quote.")
+        table.report("is not valid CSV", f"the row at line {error} has a misplaced or unclosed quote, or a huge cell.")
         return []
     if not 1 <= len(units) <= most:
         table.report(f"must have 1 to {most} rows", f"there are {'more' if units else 'none'} under the header.")
@@ -77,7 +78,13 @@ def _unit(names: list[str], cells: list[str], row: Node) -> Node:
                 "has a cell under no heading",
                 f"name column {column + 1}, or put quotes around a cell that holds the delimiter.",
             )
+            row.failed = True
     unit = {name: cell for name, cell in zip(names, cells, strict=False) if cell and NAME.fits(name)}
     scope = [path.strip() for path in re.split("[\n;|]", unit.get("scope", "")) if path.strip()]
+    if lacking := [name for name, given in (("id", unit.get("id")), ("scope", scope)) if not given]:
+        row.report(
+            f"has no {' and no '.join(lacking)}", "fill that cell, or remove the row if it is a total or a note."
+        )
+    row.failed = not row.sound
     row.value = {**unit, "scope": scope} if len(scope) > 1 else unit | {"scope": "".join(scope)}
     return row

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import islice
 
 from ledger.contracts import js
-from ledger.contracts.shape import NAME
+from ledger.contracts.shape import MOST_UNKNOWN, NAME
 from ledger.contracts.spelling import suggest
 from ledger.contracts.units import Card
 
@@ -32,12 +33,18 @@ def placeholders(template: str) -> dict[str, int]:
 
 
 def unknown_placeholder(name: str, path: str, line: int, known: Collection[str]) -> str:
-    return f"Unknown placeholder {{{{{name}}}}} in the brief template. In {path}, line {line}. {suggest(name, known)}"
+    shown = name if len(name) <= 80 else name[:77] + "..."
+    return f"Unknown placeholder {{{{{shown}}}}} in the brief template. In {path}, line {line}. {suggest(name, known)}"
 
 
-def template_problems(template: str, path: str, contexts: Collection[str], cards: Sequence[Card]) -> Iterator[str]:
+def template_problems(template: str, path: str, contexts: Collection[str] | None, cards: Sequence[Card]) -> list[str]:
+    """Where a slip elsewhere hides the contexts (None) or the cards (none), their placeholders pass."""
+    return list(islice(_problems(template, path, contexts, cards), MOST_UNKNOWN))
+
+
+def _problems(template: str, path: str, contexts: Collection[str] | None, cards: Sequence[Card]) -> Iterator[str]:
     fields = dict.fromkeys(name for card in cards for name in card)
-    known = [*FIXED, *(f"context.{name}" for name in contexts), *(f"card.{name}" for name in fields)]
+    known = [*FIXED, *(f"context.{name}" for name in contexts or ()), *(f"card.{name}" for name in fields)]
     for name, line in placeholders(template).items():
         group, _, key = name.partition(".")
         if group == "card" and NAME.fits(key):
@@ -47,6 +54,6 @@ def template_problems(template: str, path: str, contexts: Collection[str], cards
                     f"Brief placeholder {{{{{name}}}}} is absent from unit {lacking['id']}. "
                     f"In {path}, line {line}. {advice}"
                 )
-        elif name not in known:
+        elif name not in known and not (group == "context" and contexts is None):
             declare = " A context is declared in the definition's brief.context." if group == "context" else ""
             yield unknown_placeholder(name, path, line, known) + declare

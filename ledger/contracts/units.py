@@ -85,6 +85,7 @@ def _fanout_card(unit: Node) -> Card:
 def _scope(node: Node) -> str:
     path = node.text(500)
     if path and (problem := scope_problem(path)):
-        node.fail(problem)
+        tidy = path.replace("\\", "/").removeprefix("./").rstrip("/ ")
+        node.fail(problem, "" if scope_problem(tidy) else f'Write "{tidy}".')
         return ""
     return path

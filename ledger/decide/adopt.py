@@ -64,6 +64,7 @@ def adopt(run: str, read: Read, files: dict[str, ev.Digest], product: str) -> ev
         raise InputError(f"Run record is malformed: {root.source.path}: {error}.") from None
     rules = [
         (record.id == run, f"its id is {record.id}, not the folder's name"),
+        ({"budget", "wave"} <= root.value.keys(), "it has no budget or no wave"),
         (record.n == len(cards), f"its n is {record.n} and cards.json has {len(cards)} cards"),
         (set(inputs.contexts) == set(definition.brief.context), "its contexts are not those of definition.json"),
         ((record.approval == "pending") == (record.status == "needs-approval"), "its status does not fit its approval"),

@@ -12,7 +12,7 @@ from ledger.contracts.encoding import digest
 from ledger.contracts.profile import Profile, parse_profile
 from ledger.contracts.settings import Settings
 from ledger.contracts.shape import Source, document, source_text
-from ledger.contracts.spelling import suggest
+from ledger.contracts.spelling import nearest, suggest
 from ledger.contracts.template import template_problems
 from ledger.contracts.units import MAX_UNITS, Card, jury_cards, parse_units_file
 from ledger.errors import InputError, SwarmError
@@ -77,8 +77,10 @@ def draft(options: Options, read: Read, drawn_seed: int) -> Draft:
 
     if (source := take("Definition", options.definition)) is None:
         raise InputError(*problems)
-    definition = parse_definition(document(source, problems))
-    problems += _option_problems(options, definition)
+    definition = parse_definition(root := document(source, problems))
+    declared = definition.brief.context if root["brief"]["context"].sound else None
+    problems += _option_problems(options, definition.kind)
+    problems += _context_problems(options.contexts, declared) if declared is not None else []
 
     profile_file = take("Profile", options.profile) if definition.kind in ("panel", "") else None
     units_file = take("Units", options.units) if definition.kind in ("fanout", "") else None
@@ -87,9 +89,13 @@ def draft(options: Options, read: Read, drawn_seed: int) -> Draft:
     seed = None if profile is None else drawn_seed if options.seed is None else options.seed
     prefix = definition.units.id_prefix or ""
     if profile is not None and seed is not None and len(problems) == known:
-        cards = deal.deal(profile, prefix, min(max(options.n or 1, 1), MAX_UNITS), seed)
+        # With a wrong --n or --seed, one card still shows which fields there are.
+        n = 1 if options.n is None or _outside(options.n, 1, MAX_UNITS) else options.n
+        cards = deal.deal(profile, prefix, n, 0 if _outside(seed, 0, deal.MAX_SEED) else seed)
     else:
         cards = parse_units_file(units_file, problems) if units_file else jury_cards(definition.units.listed, prefix)
+    if len(problems) > known or not root["units"]["list"].sound:
+        cards = ()  # What they lack may be the slip that was just reported.
 
     contexts = {name: given for name, path in options.contexts.items() if (given := take(f"Context {name}", path))}
     for context in contexts.values():
@@ -99,7 +105,7 @@ def draft(options: Options, read: Read, drawn_seed: int) -> Draft:
     if template and (text := source_text(template, problems)) is not None:
         if not text.strip():
             problems.append(f"Brief template is blank: {template.path}. Write what each unit is to do.")
-        problems += template_problems(text, template.path, definition.brief.context, cards)
+        problems += template_problems(text, template.path, declared, cards)
     problems += group_problems(definition, cards, source.path)
     if problems or template is None:
         raise InputError(*problems)
@@ -113,8 +119,8 @@ def draft(options: Options, read: Read, drawn_seed: int) -> Draft:
     return Draft(definition, profile, seed, cards, inputs, contents)
 
 
-def _option_problems(options: Options, definition: Definition) -> list[str]:
-    kind, declared, n, seed = definition.kind, definition.brief.context, options.n, options.seed
+def _option_problems(options: Options, kind: str) -> list[str]:
+    n, seed = options.n, options.seed
     if not kind:
         return []
     rules = [
@@ -130,11 +136,15 @@ def _option_problems(options: Options, definition: Definition) -> list[str]:
         (_outside(n, 1, MAX_UNITS), f"--n must be an integer from 1 to {MAX_UNITS}."),
         (_outside(seed, 0, deal.MAX_SEED), f"--seed must be an integer from 0 to {deal.MAX_SEED}."),
     ]
-    problems = [message for broken, message in rules if broken]
-    for name in options.contexts:
-        if name not in declared:
-            problems.append(f'Context "{name}" is not declared by the definition. {suggest(name, declared)}')
-    return problems + [f"The definition needs --context {c}=FILE." for c in declared if not options.contexts.get(c)]
+    return [message for broken, message in rules if broken]
+
+
+def _context_problems(given: dict[str, str], declared: tuple[str, ...]) -> list[str]:
+    strays = [name for name in given if name not in declared]
+    meant = {nearest(name, declared) for name in strays}
+    return [f'Context "{name}" is not declared by the definition. {suggest(name, declared)}' for name in strays] + [
+        f"The definition needs --context {name}=FILE." for name in declared if not given.get(name) and name not in meant
+    ]
 
 
 def _outside(value: int | None, low: int, high: int) -> bool:

@@ -23,8 +23,8 @@ def project_root(directory: PathLike) -> Path:
 def inside(root: Path, label: str, given: PathLike) -> str:
     """The path relative to the project, with `/`. `./x`, `.\\x` and absolute paths are read as they were meant."""
     text = os.fspath(given).replace("\\", "/")
-    if "\0" in text:
-        raise SwarmError(f"{label} is not a valid path: {given}.")
+    if re.search("[\0\ud800-\udfff]", text):  # Bytes that are not UTF-8 reach us as surrogates.
+        raise SwarmError(f"{label} is not a valid path: {given}. Give the file a name in UTF-8, with no NUL.")
     relative = _below(root, text) if os.path.isabs(text) else text
     parts: list[str] = []
     for part in [".."] if relative is None else relative.split("/"):

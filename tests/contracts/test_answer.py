@@ -1,0 +1,57 @@
+import pytest
+
+from ledger.contracts.answer import Contract, Field, field_problem, judge, read_answer_file
+
+CONTRACT = Contract(("id", "buys", "why"), {"buys": Field("boolean"), "why": Field("string"), "n": Field("number")})
+ITEMS = "items must be nonempty strings of at most 1000 characters"
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "problem"),
+    [
+        (Field("boolean"), 1, "must be true or false"),
+        (Field("boolean"), None, "must be true or false"),
+        (Field("integer"), True, "must be a number"),
+        (Field("integer"), 4.0, None),
+        (Field("integer", 5), 4.5, "must be an integer"),
+        (Field("number"), float("inf"), "must be a number"),
+        (Field("number", 1e-7), 0, "is below 1e-7"),
+        (Field("number", 0, 4), 4.01, "is above 4"),
+        (Field("string", 0, 9), 1, "must be a string"),
+        (Field("string", 5, 9), "\0", "contains a NUL character"),
+        (Field("string", 2, 9), " a\ufeff", "is shorter than 2"),
+        (Field("string", 0, 1), "😀", "is longer than 1"),
+        (Field("enum", values=("a", "b")), ["a"], "must be one of a, b"),
+        (Field("list", max_items=1), "a", "must be a list of strings"),
+        (Field("list", max_items=1), [1, 2], "has more than 1 items"),
+        (Field("list", max_items=1), [" "], ITEMS),
+        (Field("list", max_items=1), ["a" * 1001], ITEMS),
+        (Field("list", max_items=1), ["a" * 1000], None),
+    ],
+)
+def test_a_field_has_the_first_problem_that_applies(field, value, problem):
+    assert field_problem(field, value) == problem
+
+
+def test_problems_come_as_id_then_missing_fields_then_the_answers_own_order():
+    reading = judge(CONTRACT, "U001", {"n": "4", "buy": True, "why": 1})
+    assert reading.problems == (
+        'id is undefined, expected "U001"',
+        'missing required field "buys"',
+        'field "n" must be a number',
+        'unknown field "buy"',
+        'field "why" must be a string',
+    )
+    assert reading.hint == 'For "buy", did you mean "buys"?'
+
+
+@pytest.mark.parametrize(
+    ("data", "problem"),
+    [
+        (b'```json\n{"id": "U001", "buys": true, "why": ""}\n```', "the answer is not valid JSON"),
+        (b'[{"id": "U001", "buys": true, "why": ""}]', "the answer is not a JSON object"),
+        (b'{"id": "U001", "buys": true, "why": "caf\xe9"}', "the answer is not UTF-8 or UTF-16 text"),
+    ],
+)
+def test_wrapping_is_not_forgiven_in_an_answer_file(data, problem):
+    assert read_answer_file(CONTRACT, "U001", data).problems == (problem,)
