@@ -19,7 +19,9 @@ def _by_group(measure: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     def cell(value: object) -> str:
-        return "n/a" if value is None else markdown(value) if isinstance(value, str) else js.as_text(value)
+        if isinstance(value, str):
+            return markdown(value)
+        return js.as_text(value) if js.is_number(value) else "n/a"  # No value, or a mean that overflowed.
 
     top, *body = ("| " + " | ".join(map(cell, row)) + " |" for row in (["Group", *header], *rows))
     return "\n".join([top, "|---|" + "---:|" * len(header), *body])

@@ -93,7 +93,7 @@ function fileProblems(contract, unit, file) {
     if (status.size > MAX_BYTES) return ["the answer exceeds 16 MiB"];
     bytes = fs.readFileSync(file);
   } catch (error) {
-    return [error.code === "ENOENT" ? "no answer file" : "the answer cannot be read"];
+    return [["ENOENT", "ENOTDIR"].includes(error.code) ? "no answer file" : "the answer cannot be read"];
   }
   return bytesProblems(contract, unit, bytes);
 }
