@@ -27,7 +27,7 @@ def void(run: str, unit: str, reason: str, *, directory: PathLike = ".", by: str
         answers.unit_of(state, unit)
         reason = answers.stated(as_typed(reason))
         # A step of its own, so that the log holds the file's bytes before the file goes.
-        with book.writing(who) as page:
+        with book.writing(who, project=False) as page:
             take_in(book.root, state, page)
         with book.writing(who) as page:
             voided, path = state.units[unit], layout.answer_file(state.id, unit)
