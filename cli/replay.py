@@ -7,17 +7,18 @@ from ledger.actions.replay import Replayed, replay
 from .command import Call, run_argument, verb
 
 _WORDS = {
-    "events": "events in an unbroken hash chain",
-    "blobs": "stored inputs, replies and files intact",
-    "cards": "cards dealt again",
-    "briefs": "briefs rendered again",
-    "answers": "answers validated again",
-    "refusals": "refusals confirmed",
-    "tallies": "tallies counted again",
-    "plans": "plans made again",
-    "agents": "agents' replies on record",
-    "verdicts": "verdicts read again",
-    "files": "tally files match the log",
+    # One, several, and what was found.
+    "events": ("event", "events", "in an unbroken hash chain"),
+    "blobs": ("stored file", "stored inputs, replies and files", "intact"),
+    "cards": ("card", "cards", "dealt again"),
+    "briefs": ("brief", "briefs", "rendered again"),
+    "answers": ("answer", "answers", "validated again"),
+    "refusals": ("refusal", "refusals", "confirmed"),
+    "tallies": ("tally", "tallies", "counted again"),
+    "plans": ("plan", "plans", "made again"),
+    "agents": ("agent's reply", "agents' replies", "on record"),
+    "verdicts": ("verdict", "verdicts", "read again"),
+    "files": ("tally file matches", "tally files match", "the log"),
 }
 
 
@@ -27,7 +28,10 @@ def _lines(replayed: Replayed, name: str) -> Iterator[str]:
         yield f"{f'Event {found.seq}' if found.seq else found.file or 'The ledger'}: {found.problem}."
         return
     yield f"Disclosure: {replayed.disclosure}"
-    yield from (f"{number:>6}  {_WORDS[what]}" for what, number in replayed.checked.items() if number)
+    for what, number in replayed.checked.items():
+        one, several, outcome = _WORDS[what]
+        if number:
+            yield f"{number:>6}  {one if number == 1 else several} {outcome}"
     yield f"Head: {replayed.head}"
     yield from (f"Note: {note}" for note in replayed.notes)
 

@@ -1,9 +1,14 @@
 """Where things are in a project, as relative paths with `/`."""
 
+import re
+
 STATE = ".bmad-plus"
 LEDGERS = ".bmad-plus/swarm/ledger"
 RUNS = ".bmad-plus/swarm/runs"
 REPORTS = ".bmad-plus/swarm/reports"
+
+OWN_FOLDERS = ("answers", "briefs", "context", "checks")
+OWN_FILES = r"(run|definition|cards|tally|nexus-plan(-\d+)?)\.json|(template|tally)\.md"
 
 
 def ledger_file(run: str) -> str:
@@ -20,6 +25,23 @@ def brief_file(run: str, unit: str) -> str:
 
 def answer_file(run: str, unit: str) -> str:
     return f"{RUNS}/{run}/answers/{unit}.json"
+
+
+def folded(part: str) -> str:
+    """Some file systems fold case, and Windows drops final dots and spaces."""
+    return part.rstrip(". ").lower()
+
+
+def top_name(run: str, path: str) -> str:
+    """The file or folder of the run's tree that `path` is or lies in, folded. Empty for a path elsewhere."""
+    tree = in_tree(run, "")
+    return folded(path.removeprefix(tree).partition("/")[0]) if path.startswith(tree) else ""
+
+
+def is_reserved(run: str, path: str) -> bool:
+    """Whether it is the place of one of the run's own files."""
+    top = top_name(run, path)
+    return top in OWN_FOLDERS or bool(re.fullmatch(OWN_FILES, top))
 
 
 def belongs_to(run: str, path: str) -> bool:

@@ -18,39 +18,64 @@ _PATIENCE = 300
 _COLUMNS = ", ".join(f"coalesce(CAST({name} AS BLOB), x'')" for name in Row._fields[1:])
 
 
+_REMEDIES = {
+    # By the start of SQLite's name for the error. The first that fits is used.
+    ("SQLITE_READONLY_ROLLBACK",): (
+        "holds an unfinished command, which cannot be undone without write access",
+        "Run any verb where the folder can be written, or copy the file together with its -journal file.",
+    ),
+    ("SQLITE_IOERR_DIR_FSYNC",): (
+        "was written, but the disk did not confirm it",
+        "Check the disk, then see what is on record with swarm log.",
+    ),
+    ("SQLITE_FULL", "SQLITE_IOERR"): (
+        "cannot be read or written",
+        "Nothing was recorded. Free some disk space and try again.",
+    ),
+    ("SQLITE_CANTOPEN",): (
+        "cannot be opened",
+        "Nothing was recorded. Check that it is a file, and the permissions of the file and its folder.",
+    ),
+    ("SQLITE_READONLY", "SQLITE_PERM"): (
+        "cannot be written",
+        "Nothing was recorded. Check the permissions of the file and its folder.",
+    ),
+    ("SQLITE_BUSY", "SQLITE_LOCKED"): (
+        "is held by another program",
+        "Nothing was recorded. Close that program and try again.",
+    ),
+    ("",): ("is damaged, or is not a swarm ledger", "Nothing was recorded. Restore it from a copy."),
+}
+
+
 @contextmanager
 def _explained(path: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite quotes a damaged schema in its message.
         code = getattr(error, "sqlite_errorname", "")
-        if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-            what, fix = "cannot be read or written", "Nothing was recorded. Free some disk space and try again."
-        elif code.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")):
-            what, fix = "cannot be written", "Nothing was recorded. Check the permissions of the file and its folder."
-        elif code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-            what, fix = "is held by another program", "Nothing was recorded. Close that program and try again."
-        else:
-            what, fix = "is damaged, or is not a swarm ledger", "Restore it from a copy."
+        what, fix = next(remedy for codes, remedy in _REMEDIES.items() if code.startswith(codes))
         raise SwarmError(f"The ledger {path} {what} ({error}). {fix}") from None
 
 
-def _insert(db: sqlite3.Connection, rows: Iterable[Row], blobs: Iterable[tuple[str, bytes]]) -> None:
+def _insert(db: sqlite3.Connection, rows: Sequence[Row], blobs: Iterable[tuple[str, bytes]]) -> None:
     db.executemany(
         "INSERT INTO blobs SELECT :d, :c WHERE NOT EXISTS (SELECT 1 FROM blobs WHERE digest = :d)",
         ({"d": digest, "c": content} for digest, content in blobs),
     )
-    db.executemany(
+    added = db.executemany(
         "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)",
         ((row.seq, *(column.decode("utf-8") for column in row[1:])) for row in rows),
     )
+    if rows and added.rowcount != len(rows):
+        raise sqlite3.IntegrityError("a trigger that is not ours dropped an event")
 
 
 def _migration(script: str) -> Any:
     return lambda database: database.executescript(script)
 
 
-def create(path: Path, rows: Iterable[Row], blobs: Iterable[tuple[str, bytes]]) -> None:
+def create(path: Path, rows: Sequence[Row], blobs: Iterable[tuple[str, bytes]]) -> None:
     """Fill a new, empty file. The caller syncs it and gives it its name, so that a run exists wholly or not at all."""
     from importlib.resources import files
 
@@ -65,6 +90,13 @@ def create(path: Path, rows: Iterable[Row], blobs: Iterable[tuple[str, bytes]]) 
         migrations.apply(sqlite_utils.Database(db, execute_plugins=False))
         with db:
             _insert(db, rows, blobs)
+
+
+def clear_orphan_journal(path: Path) -> None:
+    """SQLite would play the journal of a deleted ledger back into the next file of that name."""
+    journal = path.with_name(f"{path.name}-journal")
+    if journal.exists() and not path.exists():
+        journal.unlink(missing_ok=True)
 
 
 class Store:
@@ -97,15 +129,15 @@ class Store:
                 f"The ledger {self.path} has format {version}, and this swarm-ledger reads up to {FORMAT}. "
                 "Upgrade swarm-ledger."
             )
-        if (application, version, tables) != (APPLICATION_ID, FORMAT, 2):
+        if (application, tables) != (APPLICATION_ID, 2) or version < 1:
             raise SwarmError(f"{self.path} is not a swarm ledger. A run's ledger is .bmad-plus/swarm/ledger/RUN.db.")
 
     def close(self) -> None:
         self._db.close()
 
     def rows(self, after: int = 0, most: int = -1) -> list[Row]:
-        since = after or float("-inf")  # From the start, a row slipped in before number 1 shows too.
-        found = self._all(f"SELECT seq, {_COLUMNS} FROM events WHERE seq > ? ORDER BY seq LIMIT ?", since, most)
+        since = f"WHERE seq > {after:d}" if after else ""  # From the start, every row shows, whatever its number.
+        found = self._all(f"SELECT seq, {_COLUMNS} FROM events {since} ORDER BY seq LIMIT ?", most)
         return list(map(Row._make, found))
 
     def began(self) -> str:

@@ -12,7 +12,7 @@ from ledger.actions.circumstances import now
 from ledger.contracts.encoding import digest
 from ledger.decide import approval
 from ledger.errors import Mismatch, SwarmError
-from ledger.events import Actor, Digest, Event
+from ledger.events import Actor, BriefsWritten, Digest, Event, RunImported
 from ledger.files.paths import PathLike, project_root
 from ledger.fold import evolve, kept_files
 from ledger.seal import GENESIS, Row, seal, unseal
@@ -21,6 +21,13 @@ from ledger.store import Store
 
 R = TypeVar("R", bound=AnyRun, covariant=True)
 K = TypeVar("K", Swarm, Chain, Review)
+
+
+def _cause(error: Exception) -> str:
+    if not isinstance(error, OSError):
+        return str(error)
+    place = error.filename2 or error.filename
+    return f"{place}: {error.strerror}." if place else f"{error.strerror or error}."
 
 
 class Page:
@@ -41,6 +48,8 @@ class Page:
         named = set(event.blobs())
         self.blobs |= {name: content for content in contents if (name := digest(content)) in named}
         self.kept += kept_files(self.run.id, event)
+        if isinstance(event, BriefsWritten) and isinstance(self.run.opening, RunImported):
+            self.kept += (layout.brief_file(self.run.id, unit) for unit in event.briefs)  # They replace the tree's.
         return self.run
 
 
@@ -88,12 +97,15 @@ class Book(Generic[R]):
     @contextmanager
     def writing(self, actor: Actor, *, project: bool = True) -> Iterator[Page]:
         """Read what others added, decide and append, all under the lock; then bring the files up to date."""
-        with self.store.transaction(writing=True):
-            self.catch_up()
-            page = Page(self.run, actor)
-            yield page
-            self.store.append(page.rows, page.blobs.items())
-            mirror.note_due(self.root, self.run.id, page.kept)
+        try:
+            with self.store.transaction(writing=True):
+                self.catch_up()
+                page = Page(self.run, actor)
+                yield page
+                self.store.append(page.rows, page.blobs.items())
+                mirror.note_due(self.root, self.run.id, page.kept)
+        except OSError as error:
+            raise SwarmError(f"{_cause(error)} Nothing was recorded. Mend that and try again.") from None
         if project:
             self.project()
 
@@ -107,11 +119,8 @@ class Book(Generic[R]):
                 self.catch_up()
                 mirror.update(self.root, self.run, self.blob, rewrite)
         except (OSError, SwarmError) as error:
-            cause = (
-                f"{error.filename2 or error.filename or ''} {error.strerror}." if isinstance(error, OSError) else error
-            )
             raise SwarmError(
-                f"The log of run {self.run.id} is up to date, but its files could not be written: {str(cause).strip()} "
+                f"The log of run {self.run.id} is up to date, but its files could not be written: {_cause(error)} "
                 f"Once that is mended, run: swarm rebuild {self.run.id}"
             ) from None
 

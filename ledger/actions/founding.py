@@ -1,7 +1,7 @@
 """Create a run of any kind: its id, its ledger with the budget's verdict, and its files."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -54,9 +54,10 @@ def namesakes(root: Path, run: str, most: int = -1) -> Iterator[AnyRun]:
         yield found
 
 
-def write_ledger(root: Path, run: str, rows: Iterable[Row], blobs: Iterable[tuple[str, bytes]]) -> bool:
+def write_ledger(root: Path, run: str, rows: Sequence[Row], blobs: Iterable[tuple[str, bytes]]) -> bool:
     """False if the project has a ledger of that name."""
     try:
+        store.clear_orphan_journal(root / layout.ledger_file(run))
         return publish(root, layout.ledger_file(run), partial(store.create, rows=rows, blobs=blobs))
     except OSError as error:
         raise SwarmError(

@@ -9,12 +9,13 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from ledger import events as ev
+from ledger import layout
 from ledger.actions import catalog, mirror
 from ledger.actions.result import Result
 from ledger.contracts.encoding import digest
 from ledger.errors import Mismatch, SwarmError
 from ledger.files.paths import PathLike, project_root
-from ledger.files.reading import read_if_regular
+from ledger.files.reading import read_regular
 from ledger.fold import kept_files
 from ledger.projections.notices import changes_since_tally, notices
 from ledger.projections.text import count
@@ -99,24 +100,27 @@ def _head_notes(run: AnyRun, head: str) -> list[str]:
 
 def _compare_files(root: Path, run: Swarm, checked: Counter[str], notes: list[str]) -> Finding | None:
     """The tally's files, where they are at hand. One that a killed command was about to replace may be behind."""
-    recorded: dict[str, set[ev.Digest]] = {}
-    for entry in run.entries:
-        if isinstance(entry.event, ev.Tallied):
-            for path, name in kept_files(run.id, entry.event).items():
-                recorded.setdefault(path, set()).add(name)
+    tallies = (entry.event for entry in run.entries if isinstance(entry.event, ev.Tallied))
     behind = mirror.due(root, run.id)
-    for path, names in recorded.items():
-        data = read_if_regular(root / path, 1 << 30)
-        if data is not None and digest(data) == run.files[path]:
-            checked["files"] += 1
-        elif not os.path.lexists(root / path):
+    for path in dict.fromkeys(path for tallied in tallies for path in kept_files(run.id, tallied)):
+        try:  # One look only: a command that has committed may be writing the file this instant.
+            found = digest(read_regular(root / path, 1 << 30))
+        except (FileNotFoundError, NotADirectoryError):
             notes.append(f"{path} is absent, so it was not compared; swarm rebuild writes it again.")
-        elif path in behind and data is not None and digest(data) in names | _imported(run):
+            continue
+        except OSError:
+            found = None
+        if found == run.files[path]:
+            checked["files"] += 1
+        elif path in behind and found in _ever_kept(run, path):
             notes.append(f"{path} is an earlier tally: its command did not finish. The next one that writes mends it.")
         else:
             return Finding(None, path, f"it is not the file on record; restore it with: swarm rebuild {run.id}")
     return None
 
 
-def _imported(run: Swarm) -> set[ev.Digest]:
-    return set(run.opening.files.values()) if isinstance(run.opening, ev.RunImported) else set()
+def _ever_kept(run: Swarm, path: str) -> set[ev.Digest]:
+    imported = run.opening.files if isinstance(run.opening, ev.RunImported) else {}
+    came = {layout.in_tree(run.id, name): content for name, content in imported.items()}
+    versions = (came, *(kept_files(run.id, entry.event) for entry in run.entries))
+    return {files[path] for files in versions if path in files}

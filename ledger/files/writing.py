@@ -65,8 +65,10 @@ class Folder:
         _name_once(self._stage(path, data), self._prefix + path)
 
     def remove(self, path: str) -> None:
+        """For good: a voided answer's file that came back after a power cut would be taken in again."""
         with suppress(FileNotFoundError):
             os.unlink(self._prefix + path)
+            _sync_folder((self.root / path).parent)
 
 
 def _name_once(draft: str, path: str) -> bool:
@@ -92,6 +94,11 @@ def _sync(path: Path, flags: int) -> None:
         os.close(descriptor)
 
 
+def _sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # Windows cannot.
+        _sync(folder, os.O_RDONLY)
+
+
 def publish(root: Path, path: str, fill: Callable[[Path], None]) -> bool:
     """Have `fill` write a new file, put it on disk, and only then give it its name. False if the name is taken."""
     folder = path.rpartition("/")[0]
@@ -106,8 +113,7 @@ def publish(root: Path, path: str, fill: Callable[[Path], None]) -> bool:
     finally:
         draft.unlink(missing_ok=True)
     for above in Path(path).parents:
-        with suppress(OSError):  # Windows cannot sync a folder.
-            _sync(root / above, os.O_RDONLY)
+        _sync_folder(root / above)
     return named
 
 

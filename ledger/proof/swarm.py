@@ -1,10 +1,11 @@
 """Replay a panel, a jury or a fanout: its cards, briefs, answers, tallies and plans."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from ledger import deal
+from ledger import deal, layout
 from ledger import events as ev
 from ledger.contracts import js
 from ledger.contracts.answer import NOT_A_FILE, TOO_LARGE, UNREADABLE
@@ -38,6 +39,10 @@ def check_creation(event: ev.RunCreated, blob: Blobs) -> None:
 def check_import(event: ev.RunImported, blob: Blobs) -> None:
     again = adopted_inputs(lambda label, name: Source(label, name, blob(event.files[name])))
     require(again == (event.definition, event.cards), "its definition and cards are not those of the imported files")
+    waiting, over = event.approval == "pending", event.n > event.settings.budget
+    require(waiting == (event.status == "needs-approval"), "its status does not fit its approval")
+    require(event.approval != "not-needed" or not over, "it is over budget with no approval")
+    require(not any(name.startswith("answers/") for name in event.files), "it holds answers that no event took in")
 
 
 def check_event(run: Swarm, event: ev.SwarmEvent, blob: Blobs, checked: Counter[str]) -> None:
@@ -57,9 +62,19 @@ def check_event(run: Swarm, event: ev.SwarmEvent, blob: Blobs, checked: Counter[
             recorded_plans = [js.loads(blob(file).decode("utf-8")) for file in event.plans.values()]
             require(_bare(recorded_plans) == _bare(plan.plans(run)), "its plans are not those of the run's units")
             require(event.tasks == run.n, "its count of tasks is wrong")
+            _check_places(run, event.plans, r"nexus-plan(-\d+)?\.json")
+            checks = [layout.in_tree(run.id, f"checks/{name}") for name in plan.CHECKS]
+            require(list(event.checks) == checks, "its checker's files are not where a plan's are")
             checked["plans"] += len(event.plans)
         case ev.AnswerVoided():
             same(event, answers.void(run, run.units[event.unit], event.reason), "voiding again")
+
+
+def _check_places(run: Swarm, paths: Iterable[str], usual: str) -> None:
+    """Or a rebuilt tree could show other cards, briefs or answers than those that were proved."""
+    for path in paths:
+        fits = re.fullmatch(usual, path.removeprefix(layout.in_tree(run.id, "")))
+        require(fits or not layout.is_reserved(run.id, path), f"it writes over one of the run's own files, {path}")
 
 
 def _bare(plans: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -70,6 +85,10 @@ def _bare(plans: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
 def _check_answer(run: Swarm, event: ev.AnswerFiled | ev.AnswerRefused, blob: Blobs) -> None:
     known_method(event.method, answers.METHOD, "reading answers")
     unit = run.units[event.unit]
+    if event.via == "import":
+        # An import records its tree's answers at once, so the event before is the import or another of them.
+        before = run.entries[-1].event
+        require(isinstance(before, ev.RunImported) or getattr(before, "via", None) == "import", "no import brought it")
     if event.via == "agent":
         # The reply follows its agent's finish, with at most the agent's answer file between them.
         finishes = (e.event for e in run.entries[-2:] if isinstance(e.event, ev.AgentFinished))
@@ -87,6 +106,7 @@ def _check_answer(run: Swarm, event: ev.AnswerFiled | ev.AnswerRefused, blob: Bl
 def _check_tally(run: Swarm, event: ev.Tallied) -> None:
     known_method(event.method, tally.METHOD, "counting")
     known_method(event.layout, tally_markdown.LAYOUT, "laying out a tally")
+    _check_places(run, [event.out], r"tally\.md")
     again = tally.tally(run)
     counted = (digest(js.dumps(again)), again["units"]["valid"], again["units"]["total"])
     require(counted == (event.json, event.valid, event.total), "counting the answers before it gives another tally")

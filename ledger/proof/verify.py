@@ -16,6 +16,7 @@ from ledger.seal import GENESIS, Row, unseal
 from ledger.state import AnyRun, Chain, Swarm
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z")
+_UNPROCESSABLE = (SwarmError, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
 def verify(
@@ -48,7 +49,7 @@ def verify(
             raise Mismatch(seq, str(error)) from None
         except NewerMethod:
             raise
-        except (SwarmError, LookupError, TypeError, ValueError) as error:
+        except _UNPROCESSABLE as error:
             # A forged payload may have any content; what the rules cannot even process, they did not produce.
             detail = str(error) if isinstance(error, SwarmError) else type(error).__name__
             raise Mismatch(seq, f"it cannot be decided again from the events before it ({detail})") from None
