@@ -19,6 +19,7 @@ from ledger.projections.text import clipped, count, lines
 from .approve import at_terminal
 from .command import Call
 from .inputs import Decorator, stacked
+from .output import tell
 from .progress import Display
 
 AGENTS = "claude, pi, codex, llm or command"
@@ -38,9 +39,13 @@ def pace_options(timeout: int = 600) -> Decorator:
     )
 
 
+def _warn(warnings: tuple[str, ...]) -> None:
+    tell(*(f"Warning: {warning}" for warning in warnings))
+
+
 def orders(call: Call, **given: Any) -> Orders:
     refuse_inside_agent("start a run, a chain or a review of its own")
-    return Orders(directory=call.directory, by=call.by, confirm=at_terminal(), watch=Display(), **given)
+    return Orders(directory=call.directory, by=call.by, confirm=at_terminal(), watch=Display(), warn=_warn, **given)
 
 
 def _preview(found: Preview) -> Iterator[str]:

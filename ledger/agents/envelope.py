@@ -37,7 +37,7 @@ def items(value: object, *path: str) -> list[Any]:
 
 def total(amounts: Iterable[object]) -> float | None:
     """The sum of the numbers. Programs print 0 for what they do not know, so a sum of 0 is None."""
-    return math.fsum(a for a in amounts if isinstance(a, int | float) and 0 < a < 1e15) or None
+    return round(math.fsum(a for a in amounts if isinstance(a, int | float) and 0 < a < 1e15), 12) or None
 
 
 def count(amounts: Iterable[object]) -> int | None:

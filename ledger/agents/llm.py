@@ -20,7 +20,8 @@ def refusal(agent: Agent, tools: tuple[str, ...], exact: bool) -> str | None:
 
 
 def launch(agent: Agent, request: Request, scratch: Path) -> Launch:
-    argv = ["llm", "prompt", "--json", "--no-log"]
+    # Even with --no-log it migrates its database, and two that do so at once leave the user's own half migrated.
+    argv = ["llm", "prompt", "--json", "--no-log", "--database", ":memory:"]
     if agent.model:
         argv += ["--model", agent.model]
     files = {}

@@ -14,7 +14,7 @@ from ledger import layout
 from ledger.actions import mirror
 from ledger.actions.book import open_swarm
 from ledger.actions.briefs import record_briefs
-from ledger.actions.init import prepare
+from ledger.actions.init import context_warnings, prepare
 from ledger.actions.intake import lay_over, take_in
 from ledger.actions.replay import replay
 from ledger.actions.tally import Counted, record_tally
@@ -84,8 +84,11 @@ def run_new(options: Options, agent: Agent, orders: Orders) -> Ran | start.Previ
     opening, drafted = prepare(root, options)
     start.check([role := _role(root, opening.definition.kind, agent)])
     run = start.unfinished(root, opening, goes_on, any_seed=options.seed is None)
+    warnings = context_warnings(drafted)
     if run is None and orders.dry_run:
-        return _preview(start.unborn(opening, orders), False, role, orders)
+        found = _preview(start.unborn(opening, orders), False, role, orders)
+        return msgspec.structs.replace(found, warnings=warnings + found.warnings)
+    orders.warn(warnings)  # At once, and not with the result: the briefs are about to leave the machine.
     return run_swarm(
         run or start.create(root, opening, drafted.contents.values(), [role], "run", orders), agent, orders
     )

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -24,7 +25,7 @@ def env(tmp_path, model):
 
 
 def unit_of(prompt):
-    return re.search(r"You are (\w+)[,.]", prompt.user.rpartition("</system-reminder>")[2])[1]
+    return re.search(r"You are (U\d+),", prompt.user)[1]
 
 
 @pytest.mark.parametrize("name", programs.NAMES)
@@ -38,6 +39,7 @@ def test_a_panel_is_answered_with_no_tools_and_no_sight_of_the_project(project, 
     assert ran["bill"]["costUsd"] == (0.0012 if name in ("claude", "pi") else None)
     assert [prompt.tools for prompt in model.prompts] == [(), ()] or name == "codex"
     assert not any("Always say" in prompt.system + prompt.user for prompt in model.prompts)
+    assert not (Path(env["LLM_USER_PATH"]) / "logs.db").exists()
     assert programs.KEY.encode() not in project.ledger(ran["run"]).read_bytes()
 
 

@@ -16,7 +16,8 @@ WRITES = f"commit('calc.py', {GOOD!r}); print('Files: calc.py')"
 
 
 def team(agent, coder=WRITES, reviewer="verdict()", patcher=WRITES):
-    return agent.does(f"exec({dict(coder=coder, reviewer=reviewer, patcher=patcher)!r}[role])", "--coder")
+    scripts = {"coder": coder, "reviewer": reviewer, "patcher": patcher}
+    return agent.does(f"exec({scripts!r}[role])", "--coder")
 
 
 def review(repo, options, issues="12-mean.md"):

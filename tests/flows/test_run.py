@@ -261,3 +261,9 @@ def test_bad_options_are_refused_before_anything_is_recorded(project, options, m
     done = project.swarm(f"run {run} {options}")
     assert done.code == 1 and message in done.err
     assert len(project.events(run)) == 1
+
+
+def test_a_context_that_looks_secret_is_warned_about_before_any_agent_starts(project, agent):
+    project.write("pitch.md", "-----BEGIN RSA PRIVATE KEY-----\n")
+    done = project.swarm(f"run {PANEL} --n 1 {agent.does('answer()')}")
+    assert done.err.startswith('Warning: Context "pitch" looks as if it holds a secret')
