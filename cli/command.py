@@ -7,7 +7,7 @@ from typing import Any
 import click
 from msgspec import Struct
 
-from .completion import complete_runs, complete_units
+from .completion import complete_folders, complete_runs, complete_units
 from .output import say, say_json, tell
 
 
@@ -36,7 +36,13 @@ def shared_options() -> list[click.Option]:
         return click.Option(names, callback=keep, expose_value=False, **settings)
 
     return [
-        option("-d", "--directory", metavar="DIR", help="The project's folder.  [default: the current one]"),
+        option(
+            "-d",
+            "--directory",
+            metavar="DIR",
+            shell_complete=complete_folders,
+            help="The project's folder.  [default: the current one]",
+        ),
         option("--json", is_flag=True, help="Print one JSON object."),
         option("--by", metavar="NAME", help="Who acts.  [default: SWARM_ACTOR, else your login]"),
     ]

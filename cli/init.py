@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+import click
+
 from ledger.actions.init import Created, init
 
 from .command import Call, verb
@@ -17,13 +19,23 @@ def created_lines(made: Created) -> Iterator[str]:
     yield f"Next: {made.next}"
 
 
-@verb("init", "swarm init --definition panel.json --profile buyers.json --context pitch=pitch.md --n 24")
+@verb(
+    "init",
+    "swarm init --definition panel.json --profile buyers.json --context pitch=pitch.md --n 24",
+    "swarm init --definition jury.json --context plan=plan.md --dry-run",
+)
 @input_options
-def command(call: Call, definition: str | None, **inputs: Any) -> int:
+@click.option("--dry-run", is_flag=True, help="Check the inputs, show the quotas and one brief, and create nothing.")
+def command(call: Call, definition: str | None, dry_run: bool, approved: bool, **inputs: Any) -> int:
     """Create a run: freeze its inputs and deal its units.
 
     A run that needs more sub-agents than the budget is recorded as refused, and the exit code is 2.
     """
-    made = init(definition or "", **inputs, directory=call.directory, by=call.by)
-    call.show(made, created_lines(made))
+    if dry_run:
+        from .preview import show_preview
+
+        show_preview(call, approved, definition=definition, **inputs)
+        return 0
+    made = init(definition or "", **inputs, approved=approved, directory=call.directory, by=call.by)
+    call.show(made, created_lines(made), made.warnings)
     return 2 if made.approval == "pending" else 0

@@ -24,6 +24,8 @@ JOBS = {
     "Audit": ("log", "replay", "rebuild", "import"),
 }
 VERBS = [verb for verbs in JOBS.values() for verb in verbs]
+EXIT_CODES = [("0", "Done."), ("1", "Work is still open, or an error."), ("2", "A person must approve.")]
+_MOST_PROBLEMS = 20
 
 
 class UnknownVerb(click.UsageError):
@@ -44,11 +46,23 @@ class Verbs(click.Group):
         close = nearest(cmd_name, VERBS)
         raise UnknownVerb(f'There is no verb "{cmd_name}".' + (f' Did you mean "{close}"?' if close else ""), ctx)
 
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """The verbs come first: they are what a reader is looking for."""
+        self.format_commands(ctx, formatter)
+        click.Command.format_options(self, ctx, formatter)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Exit codes"):
+            formatter.write_dl(EXIT_CODES)
+        formatter.write_paragraph()
+        formatter.write_text("Where a verb takes a RUN, give its id, a unique part of it, or `latest`.")
+        formatter.write_text("For a verb's options and examples: swarm VERB --help. To start: swarm demo")
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for job, verbs in JOBS.items():
             commands = {verb: command for verb in verbs if (command := self.get_command(ctx, verb))}
             with formatter.section(job):
-                formatter.write_dl([(verb.ljust(8), c.get_short_help_str(66)) for verb, c in commands.items()])
+                formatter.write_dl([(verb.ljust(8), c.get_short_help_str(200)) for verb, c in commands.items()])
 
 
 swarm = click.version_option(__version__, message="swarm-ledger %(version)s")(
@@ -57,8 +71,6 @@ swarm = click.version_option(__version__, message="swarm-ledger %(version)s")(
         params=[*shared_options()],
         help="Keep the books for a swarm of AI sub-agents: the budget, the briefs, the answers, and a tally that "
         "anyone can replay.",
-        epilog="RUN is a run's id, a unique part of it, or `latest`. The exit code is 0 when done, 1 for open work "
-        "or an error, and 2 when a person must approve. Start with: swarm demo",
         subcommand_metavar="VERB [ARGS]...",
         no_args_is_help=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -71,10 +83,17 @@ def _fail(as_json: bool, message: str, *, bare: bool = False, problems: Sequence
         error = {"schemaVersion": 1, "status": "error", "error": message if bare else f"Swarm: {message}"}
         say_json(error | ({"problems": problems} if problems else {}))
     else:
-        tell(f"Swarm: {message}", *(f"Swarm: {problem}" for problem in problems[1:20]))
-        if len(problems) > 20:
-            tell(f"Swarm: {len(problems) - 20} more problems follow; --json lists them all.")
+        tell(*(f"Swarm: {problem}" for problem in problems or [message]))
     return 1
+
+
+def _listed(problems: Sequence[str], in_full: bool) -> Sequence[str]:
+    if in_full or len(problems) <= _MOST_PROBLEMS:
+        return problems
+    return [
+        *problems[:_MOST_PROBLEMS],
+        f"{len(problems) - _MOST_PROBLEMS} more problems follow; --json lists them all.",
+    ]
 
 
 def _misused(as_json: bool, error: click.UsageError) -> int:
@@ -99,14 +118,17 @@ def _refused(as_json: bool, refusal: NeedsApproval) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
-    as_json = "--json" in words
+    options = words[: words.index("--")] if "--" in words else words
+    as_json = "--json" in options
     try:
         code = swarm.main(words or ["--help"], "swarm", standalone_mode=False, windows_expand_args=False)
         return int(code or 0) if words else 1
     except NeedsApproval as refusal:
         return _refused(as_json, refusal)
+    except InputError as error:
+        return _fail(as_json, str(error), problems=_listed(error.problems, as_json or "--dry-run" in options))
     except SwarmError as error:
-        return _fail(as_json, str(error), problems=error.problems if isinstance(error, InputError) else ())
+        return _fail(as_json, str(error))
     except click.UsageError as error:
         return _misused(as_json, error)
     except (click.Abort, KeyboardInterrupt):

@@ -5,7 +5,7 @@ which it upgrades, from those that the user changed, which it leaves.
 """
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
@@ -13,8 +13,8 @@ from ledger.actions.result import Result
 from ledger.contracts import js
 from ledger.contracts.encoding import digest
 from ledger.contracts.shape import document
-from ledger.errors import InputError, SwarmError
-from ledger.files.editing import existing, write_all
+from ledger.errors import SwarmError
+from ledger.files.editing import editable_json, existing, write_all
 from ledger.files.paths import PathLike, project_root
 from ledger.files.reading import packaged
 
@@ -119,7 +119,8 @@ def _hook_in_settings(root: Path) -> tuple[bytes | None, bytes, bytes]:
     plugin = packaged(f"{_SOURCE}/claude-hooks.json").decode("utf-8")
     moved = plugin.replace(f"${{CLAUDE_PLUGIN_ROOT}}/ledger/{_SOURCE}", f"${{CLAUDE_PROJECT_DIR}}/{_CLAUDE_HOOKS}")
     (ours,) = js.loads(moved)["hooks"]["PreToolUse"]
-    settings = _read_settings(root)
+    source = existing(root, "Claude Code's settings file", _CLAUDE_SETTINGS)
+    settings = editable_json(source) if source and source.data.strip() else {}
     hooks = settings.setdefault("hooks", {}) if isinstance(settings, dict) else None
     entries = hooks.setdefault("PreToolUse", []) if isinstance(hooks, dict) else None
     if not isinstance(entries, list):
@@ -131,12 +132,3 @@ def _hook_in_settings(root: Path) -> tuple[bytes | None, bytes, bytes]:
     found = js.dumps(entries[at]) if at < len(entries) else None
     entries[at : at + 1] = [ours]
     return found, js.dumps(ours), js.dumps(settings)
-
-
-def _read_settings(root: Path) -> Any:
-    source = existing(root, "Claude Code's settings file", _CLAUDE_SETTINGS)
-    problems: list[str] = []
-    settings = document(source, problems).value if source and source.data.strip() else {}
-    if problems:
-        raise InputError(f"{problems[0]} Nothing was installed.")
-    return settings

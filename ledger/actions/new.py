@@ -11,7 +11,7 @@ from ledger.contracts.issue import slug
 from ledger.contracts.scopes import portability_problem
 from ledger.contracts.shape import Source
 from ledger.errors import InputError, SwarmError
-from ledger.files.editing import existing, write_all
+from ledger.files.editing import editable_json, existing, write_all
 from ledger.files.paths import PathLike, project_root
 from ledger.files.reading import packaged, packaged_folder
 
@@ -80,7 +80,7 @@ def _swarm(root: Path, kind: str, name: str) -> Starter:
         kind=kind,
         name=name,
         files={f"{folder}/{file}": purpose for file, purpose in _PURPOSES.items() if file in starters},
-        notes=("They work as they are. To check your edits and read a brief first, add --dry-run to the command.",),
+        notes=("They work as they are. Add --dry-run to check your edits and read a brief.",),
         next=f"swarm init {_INPUTS[kind].format(folder)}",
     )
 
@@ -93,7 +93,7 @@ def _chain(root: Path, name: str) -> Starter:
     others = ", ".join(parse_chains(source, problems))
     if problems:
         raise InputError(*problems)
-    chains = js.loads(decode(source.data))
+    chains = editable_json(source)
     for section, entries in js.loads(decode(_named(packaged("data/starters/chain.json"), name))).items():
         for key, entry in entries.items():
             if chains.setdefault(section, {}).setdefault(key, entry) != entry:
@@ -113,7 +113,7 @@ def _chain(root: Path, name: str) -> Starter:
 def _review(root: Path, name: str, briefs: bool) -> Starter:
     issue = f"issues/{name}.md"
     files, purposes = {issue: packaged("data/starters/issue.md")}, {issue: "the work and its criteria: put yours here"}
-    notes = ["Commit before the review. Add --gate with your test command, so that failing tests block the work."]
+    notes = ["The coder starts from what is committed. Add --gate with your test command, so that failures block."]
     if briefs:
         roles = {f".swarm/{role}.md": role for role in ("coder", "reviewer", "patcher")}
         files |= {path: packaged(f"data/review/{role}.md") for path, role in roles.items()}

@@ -169,7 +169,7 @@ def _units() -> Schema:
 
 
 def _chains() -> Schema:
-    optional: Schema = {"type": ["string", "null"]}
+    optional: Schema = {"type": ["string", "null"], "pattern": f"^$|{_NOT_BLANK}"}
     tools = _about('Comma-separated, such as "read,grep,find,ls".', {"type": "string"})
     agent = _object(["tools"], description=optional, tools=tools, system=_about("Its system prompt.", optional))
     step = _object(

@@ -8,8 +8,9 @@ from ledger.contracts.shape import Source, source_text
 _LABEL = r"(?:api[_ -]?key|(?:access|secret|private|account)[_ -]?key|secret|token|passw(?:or)?d|passphrase)"
 # Prose puts words after such labels too ("token: single-use"), so a value needs a letter and a digit.
 _VALUE = r"(?![$<{%\[]|https?:)(?=[^\s\"']{0,99}[0-9])(?=[^\s\"']{0,99}[a-z])[^\s\"'(]{8,200}(?![^\s\"'])"
+_PRIVATE_KEY = "a private key"
 _SHAPES = {
-    "a private key": r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY",
+    _PRIVATE_KEY: r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY",
     "an API key": r"(?<![\w-])(?:(?:sk-|[sr]k_live_|gsk_|gh[pousr]_|github_pat_|glpat-|xox[abp]-|xai-|AIza|pypi-)"
     r"(?=[\w-]{0,99}[0-9A-Z])[\w-]{20}|(?:hf|npm)_[A-Za-z0-9]{30}|A[KS]IA[0-9A-Z]{16})",
     "an access token": r"(?<![\w-])eyJ[\w-]{10,999}\.eyJ[\w-]{10}|\bBearer +(?=\S{0,99}[0-9])[\w.~+/=-]{16}"
@@ -31,6 +32,17 @@ def _findings(text: str) -> dict[int, str]:
     return dict(sorted(found.items()))
 
 
+def without_secrets(text: str) -> str:
+    """For showing: each suspect line gives way to a note, and a private key is left out up to its end."""
+    found = _findings(text)
+    shown, in_key = [], False
+    for number, line in enumerate(text.split("\n"), 1):
+        if not in_key:
+            shown.append(f"[not shown: {found[number]}]" if number in found else line)
+        in_key = (in_key or found.get(number) == _PRIVATE_KEY) and "-----END" not in line
+    return "\n".join(shown)
+
+
 def secret_warnings(contexts: Mapping[str, Source]) -> Iterator[str]:
     for name, source in contexts.items():
         if found := _findings(source_text(source, []) or ""):
@@ -38,5 +50,5 @@ def secret_warnings(contexts: Mapping[str, Source]) -> Iterator[str]:
             more = f" and {len(found) - _MOST_LINES} more" * (len(found) > _MOST_LINES)
             yield (
                 f'Context "{name}" looks as if it holds a secret: {source.path}, {places}{more}. A context is copied '
-                "into every brief and stays in the ledger for good; take the secret out, and make the run from that."
+                "into every brief and stays in the ledger for good. Take the secret out; if a run has it, revoke it."
             )

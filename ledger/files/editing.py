@@ -2,10 +2,15 @@
 
 import os
 import stat
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from ledger.contracts.shape import Source
+from ledger.contracts import js
+from ledger.contracts.encoding import decode
+from ledger.contracts.shape import Source, document
+from ledger.errors import InputError
 from ledger.files.paths import inside
 from ledger.files.reading import read_source
 from ledger.files.writing import open_folder
@@ -14,6 +19,22 @@ from ledger.files.writing import open_folder
 def existing(root: Path, label: str, path: str) -> Source | None:
     """What is there now. A link, or anything but a regular file, is an error."""
     return read_source(root, label, path) if os.path.lexists(root / inside(root, label, path)) else None
+
+
+def editable_json(source: Source) -> Any:
+    """The value of a file that is to be written again. Of two equal keys, that would silently drop the first."""
+    problems: list[str] = []
+
+    def whole(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        for key, times in Counter(key for key, _ in pairs).items():
+            if times > 1:
+                problems.append(f'{source.label} has the key "{key}" twice: {source.path}. Keep one, and try again.')
+        return dict(pairs)
+
+    value = None if document(source, problems).failed else js.reader(whole).decode(decode(source.data))
+    if problems:
+        raise InputError(*problems)
+    return value
 
 
 def write_all(root: Path, files: Mapping[str, bytes]) -> None:

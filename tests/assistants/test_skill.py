@@ -1,0 +1,51 @@
+"""The skill tells the truth about the command, and the manifests about the package."""
+
+import json
+import re
+import shlex
+
+import click
+import pytest
+import yaml
+
+import ledger
+from ledger.cli.main import swarm
+from ledger.projections.briefs import INSTRUCTION
+from tests.starters.test_new import ANSWERS
+from tests.support.project import REPOSITORY
+
+SKILL = (REPOSITORY / "ledger/data/assistants/skills/swarm/SKILL.md").read_text(encoding="utf-8")
+IN_BLOCKS = re.findall(r"^ *swarm (.+)", SKILL, re.MULTILINE)
+IN_PROSE = re.findall(r"`swarm ([^`]+)`", SKILL)
+
+
+@pytest.mark.parametrize("line", sorted({*IN_BLOCKS, *IN_PROSE}))
+def test_the_command_line_takes_every_command_in_the_skill(line):
+    verb, *words = shlex.split(line)
+    context = click.Context(swarm)
+    assert swarm.get_command(context, verb).make_context(verb, words, parent=context).args == []
+
+
+def test_the_skills_loop_runs_as_it_is_written(project):
+    project.write("reply.txt", "Here it is: " + json.dumps({"id": "B001", **ANSWERS["panel"]}))
+    loop = [line for line in IN_BLOCKS if not line.startswith(("new jury", "new fanout"))]
+    values = {"NAME": "tea", "RUN": "latest", "UNIT": "B001", "FILE": "reply.txt"}
+    codes = [(line.split()[0], project.swarm(re.sub("[A-Z]+", lambda m: values[m[0]], line)).code) for line in loop]
+    assert codes == [("new", 0), ("init", 0), ("briefs", 0), ("check", 1), ("save", 0), ("tally", 0), ("replay", 0)]
+
+
+def test_the_skill_has_portable_front_matter_and_the_very_instruction_that_briefs_prints():
+    front = yaml.safe_load(SKILL.split("---\n")[1])
+    assert front["name"] == "swarm"
+    assert 0 < len(front["description"]) <= 1024
+    assert INSTRUCTION in SKILL
+
+
+def test_the_manifests_have_the_packages_version_and_leave_pis_packages_to_pi():
+    plugin, package = (
+        json.loads((REPOSITORY / n).read_bytes()) for n in (".claude-plugin/plugin.json", "package.json")
+    )
+    assert plugin["version"] == package["version"] == ledger.__version__
+    extension = (REPOSITORY / package["pi"]["extensions"][0]).read_text(encoding="utf-8")
+    assert package["peerDependencies"] == dict.fromkeys(re.findall(r'from "(?!node:)(.+)";', extension), "*")
+    assert "pi-package" in package["keywords"]
