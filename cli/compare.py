@@ -5,7 +5,7 @@ from ledger.contracts import js
 from ledger.projections.comparison import ChangedMind, Comparison, nothing_differs
 from ledger.projections.figures import amount, percent, points, signed
 from ledger.projections.text import clipped
-from ledger.projections.uncertainty import Estimate
+from ledger.projections.uncertainty import Rate
 
 from .charts import by_group, hanging, section, table
 from .command import Call, run_argument, verb
@@ -30,7 +30,7 @@ def _mind(mind: ChangedMind, groups: list[str]) -> Iterator[str]:
             yield from hanging(f"  {letter}{f', {field}' * (len(mind.quotes) > 1)}: ", f'"{quote}"')
 
 
-def _rate(rate: Estimate) -> str:
+def _rate(rate: Rate) -> str:
     return f"{percent(rate.rate):>4} ({rate.yes} of {rate.of})"
 
 

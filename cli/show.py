@@ -4,7 +4,7 @@ from typing import Any
 from ledger.actions.show import Happening, ShownFlow, ShownPart, ShownTally, ShownUnit, show
 from ledger.contracts import js
 from ledger.projections.bill import bill_lines
-from ledger.projections.figures import amount, percent, span
+from ledger.projections.figures import amount, origin, percent, span
 from ledger.projections.log import when
 from ledger.projections.text import clipped, lines
 from ledger.projections.uncertainty import Uncertainty, missing_sentence
@@ -42,7 +42,7 @@ def _tally(shown: ShownTally) -> Iterator[str]:
     for field, quotes in tally["quotes"].items():
         kept = {q["unit"]: q["text"] for _, group in by_group(quotes["all"], quotes["groups"]) for q in group}
         said = [text for unit, quote in kept.items() for text in hanging(f"{unit}  ", f'"{quote}"')]
-        yield from section(f"Quotes: {field} (simulated)", said or ["None."])
+        yield from section(f"Quotes: {field} ({origin(shown.kind)})", said or ["None."])
     if skipped := [(unit["unit"], clipped(unit["reason"], 200)) for unit in units["skipped"]]:
         more = [("...", f"and {len(skipped) - MOST_SKIPPED} more")] * (len(skipped) > MOST_SKIPPED)
         yield from table("Skipped", skipped[:MOST_SKIPPED] + more)
@@ -54,9 +54,10 @@ def _flow(shown: ShownFlow) -> Iterator[str]:
     yield from shown.outcome
     rows = [(part.id, part.state, part.facts.get("time", ""), clipped(part.reason, 200)) for part in shown.parts]
     yield from table("Steps" if shown.kind == "chain" else "Issues", rows)
-    outputs = [(part.id, p.text) for part in shown.parts for p in part.passages if p.form == "outcome"]
-    if shown.kind == "chain" and outputs:
-        yield from section(f"Output of {outputs[-1][0]}", lines(outputs[-1][1]))
+    if shown.kind == "chain" and (last := next((part for part in reversed(shown.parts) if part.passages), None)):
+        for passage in last.passages:
+            if passage.form == "outcome":
+                yield from section(f"{last.id}: {passage.label}", lines(passage.text))
     yield ""
     yield from bill_lines(shown.bill)
 
@@ -80,7 +81,7 @@ def _unit(shown: ShownUnit) -> Iterator[str]:
     yield from section("Card", _fields(shown.card))
     yield from section("Brief" if shown.briefed else "Brief (not written yet)", lines(shown.brief))
     yield from section("Attempts", list(_attempts(shown.attempts)) or ["None."])
-    yield from section("Answer (simulated)", ["None."] if shown.answer is None else _fields(shown.answer))
+    yield from section(f"Answer ({origin(shown.kind)})", ["None."] if shown.answer is None else _fields(shown.answer))
     yield ""
 
 

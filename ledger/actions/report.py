@@ -25,7 +25,8 @@ def report(
     run: PathLike, other: PathLike | None = None, *, out: PathLike | None = None, directory: PathLike = "."
 ) -> Reported:
     """The page of a run or a ledger file as of its last tally, or of `other` against it. Records nothing."""
-    from ledger.projections import report as pages  # `swarm --help` imports this module, and needs no Jinja.
+    # `swarm --help` imports this module, and needs no Jinja.
+    from ledger.projections.report import comparison_page, is_report, run_page
 
     with ExitStack() as stack:
         snapshots = [stack.enter_context(open_snapshot(directory, name)) for name in (run, other) if name is not None]
@@ -34,17 +35,17 @@ def report(
         path = destination(first.book.root, out, first.run.id, name)
         if other is None:
             warnings = first.warnings
-            page = pages.run_page(_template, first.run, first.book.blob, warnings)
+            page = run_page(_template, first.run, first.book.blob, warnings)
         else:
             from ledger.actions.compare import comparable, compare_snapshots
 
             compared = compare_snapshots(first, last)
             warnings, sides = compared.warnings, (comparable(first), comparable(last))
-            page = pages.comparison_page(_template, compared.comparison, sides, first.book.blob, warnings)
+            page = comparison_page(_template, compared.comparison, sides, first.book.blob, warnings)
     return Reported(
         status="reported",
         disclosure=disclosure_of(*runs),
-        file=hand_out(first.book.root, path, page, "report", pages.is_report),
+        file=hand_out(first.book.root, path, page, "report", is_report),
         heads={state.id: state.head for state in runs},
         warnings=warnings,
     )

@@ -130,7 +130,7 @@ def show(
         if unit is not None:
             return _one(snapshot, unit)
         state = snapshot.run
-        common = _common(state, snapshot.warnings) | {"bill": bill(state.attempts.values())}
+        common: dict[str, Any] = _common(state, snapshot.warnings) | {"bill": bill(state.attempts.values())}
         if not isinstance(state, Swarm):
             return ShownFlow(**common, outcome=outcome_lines(state), parts=parts(state, snapshot.book.blob))
         at = state.tallied.time if state.tallied else None

@@ -14,7 +14,7 @@ from ledger.projections.briefs import Blobs
 from ledger.projections.differences import UNKNOWN_MODEL, Difference, differences, models, same_cards, unlike_contracts
 from ledger.projections.figures import chance, percent, points
 from ledger.projections.text import count
-from ledger.projections.uncertainty import NOTE, TINY, Estimate, estimate, left_out, same_voices, tiny_groups
+from ledger.projections.uncertainty import NOTE, TINY, Rate, estimate, left_out, rate_of, same_voices, tiny_groups
 from ledger.state import Swarm, Unit
 
 T = TypeVar("T")
@@ -38,8 +38,8 @@ class Shift(Struct, Generic[T], frozen=True):
 
 
 class RateShift(Struct, frozen=True):
-    a: Estimate
-    b: Estimate
+    a: Rate
+    b: Rate
     change: float | None
 
 
@@ -118,7 +118,7 @@ def _says(unit: Unit, field: str) -> bool:
 
 
 def _rate_shift(a: Units, b: Units, field: str) -> RateShift:
-    x, y = estimate(a, field), estimate(b, field)
+    x, y = rate_of(a, field), rate_of(b, field)
     return RateShift(x, y, js.rounded(y.yes / y.of - x.yes / x.of, 4) if a and b else None)
 
 
@@ -136,7 +136,7 @@ def _number_shift(a: Units, b: Units, field: str, paired: bool) -> NumberShift:
 
 
 def _change(a: Swarm, b: Swarm, first: Units, second: Units, field: str, paired: bool) -> Change:
-    x, y = estimate(first, field), estimate(second, field)
+    x, y = rate_of(first, field), rate_of(second, field)
     pairs = p = None
     if paired:
         both = sum(_says(u, field) and _says(v, field) for u, v in zip(first, second, strict=True))
@@ -197,8 +197,9 @@ def _groups(a: Swarm, b: Swarm, first: Units, second: Units) -> dict[str, dict[s
 
 
 def _about_the_design(found: Sequence[Difference], a: Swarm, b: Swarm) -> Iterator[str]:
-    causes = [d.what for d in found if d.what not in ("definition", "seed", "n", "model")]
-    causes += ["model"] * (models(a) != models(b) and UNKNOWN_MODEL not in (models(a), models(b)))
+    causes = [d.what for d in found if d.what not in ("definition", "seed", "n", "model", "command")]
+    if any(d.what in ("model", "command") and UNKNOWN_MODEL not in (d.a, d.b) for d in found):
+        causes.append("model")
     if len(causes) > 1:
         yield f"More than one thing differs ({', '.join(causes)}), so a change cannot be put down to any one of them."
     rates = a.definition.tally.rate, b.definition.tally.rate
@@ -212,8 +213,10 @@ def _about_the_change(change: Change, missing: int) -> Iterator[str]:
     if missing:
         undone = change.clear and change.lowest <= 0 <= change.highest
         yield (
-            f"With {count(missing, 'answer')} missing, the change over all units could be anywhere from "
-            f"{points(change.lowest)} to {points(change.highest)} points{', which could undo the result' * undone}."
+            f"With {count(missing, 'answer')} missing, the measured change could have come out anywhere from "
+            f"{points(change.lowest)} to {points(change.highest)} points, before allowing for chance."
+            + " That could undo the result."
+            * undone
         )
 
 
@@ -290,4 +293,4 @@ def nothing_differs(found: Comparison) -> str:
     """What to say when there is no difference to list."""
     if found.a.model == UNKNOWN_MODEL:
         return "Nothing on record: the inputs are the same, and the ledgers do not know which model answered."
-    return "Nothing: the inputs and the model are the same, so any change is the model's own variation."
+    return f"Nothing on record: the inputs are the same, and both were answered by {found.a.model}."

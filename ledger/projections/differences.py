@@ -93,6 +93,12 @@ def models(run: Swarm) -> str:
     return ", ".join(sorted(spent.models)) if spent and spent.models else UNKNOWN_MODEL
 
 
+def _commands(run: Swarm) -> set[tuple[str, ...]]:
+    """With the agent `command`, the model is often named nowhere else."""
+    replied = (attempt for attempt in run.attempts.values() if attempt.finish and not attempt.finish.failure)
+    return {attempt.start.arguments for attempt in replied if attempt.start.agent == "command"}
+
+
 def differences(a: Swarm, b: Swarm, blob_a: Blobs, blob_b: Blobs) -> tuple[Difference, ...]:
     found, first, second, absent = [], _texts(a, blob_a), _texts(b, blob_b), ("none", "")
     for what in first | second:
@@ -104,4 +110,8 @@ def differences(a: Swarm, b: Swarm, blob_a: Blobs, blob_b: Blobs) -> tuple[Diffe
     for what, (x, y) in values.items():
         if x != y:
             found.append(Difference(what, "none" if x is None else str(x), "none" if y is None else str(y)))
+    if _commands(a) and _commands(b) and _commands(a) != _commands(b):
+        # A command names hosts and paths, which a page that is sent on should not.
+        where = "not the same; see swarm log RUN --type AgentStarted --json"
+        found.append(Difference("command", where, where))
     return tuple(found)

@@ -1,4 +1,4 @@
-"""Rates, changes and amounts, as people read them."""
+"""Rates, changes, amounts and labels, as people read them."""
 
 from ledger.contracts import js
 
@@ -34,6 +34,11 @@ def _short(value: float) -> float:
 
 def signed(value: float | None) -> str:
     return "+" + amount(value) if value is not None and js.is_number(value) and value > 0 else amount(value)
+
+
+def origin(kind: str) -> str:
+    """The label on every answer. A fanout's agents play nobody: they report on work that they did."""
+    return "written by an agent" if kind == "fanout" else "simulated"
 
 
 def chance(p: float) -> str:

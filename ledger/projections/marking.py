@@ -12,15 +12,23 @@ _KINDS = {"+": "added", "-": "removed", "@": "hunk"}
 _MOST_WORDS = 1500
 
 
+def _pieces(words: Sequence[str], changed: bool) -> list[tuple[str, bool]]:
+    """The space after the last word is never marked."""
+    text = "".join(words)
+    bare = text.rstrip()
+    return [piece for piece in ((bare, changed), (text[len(bare) :], False)) if piece[0]]
+
+
 def _replaced(before: str, after: str) -> Iterator[Marked]:
-    old, new = (re.findall(r"\s*\w+|\s*\S|\s+", text) for text in (before, after))
-    matcher = difflib.SequenceMatcher(None, old, new) if max(len(old), len(new)) <= _MOST_WORDS else None
+    old, new = (re.findall(r"\w+\s*|\S\s*|\s+", text) for text in (before, after))
+    bare_old, bare_new = ([word.rstrip() for word in words] for words in (old, new))
+    matcher = difflib.SequenceMatcher(None, bare_old, bare_new) if max(len(old), len(new)) <= _MOST_WORDS else None
     if matcher is None or matcher.ratio() < 0.4:  # In a rewrite, marking the stray words in common is only noise.
         yield from (("removed", [(before, False)]), ("added", [(after, False)]))
         return
     steps = matcher.get_opcodes()
-    yield "removed", [("".join(old[i:j]), tag != "equal") for tag, i, j, _, _ in steps if j > i]
-    yield "added", [("".join(new[i:j]), tag != "equal") for tag, _, _, i, j in steps if j > i]
+    yield "removed", [piece for tag, i, j, _, _ in steps for piece in _pieces(old[i:j], tag != "equal")]
+    yield "added", [piece for tag, _, _, i, j in steps for piece in _pieces(new[i:j], tag != "equal")]
 
 
 def marked(diff: Sequence[str]) -> list[Marked]:

@@ -47,7 +47,11 @@ def _spending(run: Chain | Review, id: str) -> dict[str, str]:
 
 
 def _gate(gate: ev.GateRan, blob: Blobs, prefix: str = "Gate") -> Passage:
-    return Passage(f"{prefix} {gate_result(gate)}: {gate.command}", _text(blob, gate.output))
+    return Passage(
+        f"{prefix} {gate_result(gate)}: {gate.command}",
+        _text(blob, gate.output),
+        "text" if gate.exit_code == 0 else "outcome",
+    )
 
 
 def _step_passages(stage: Stage, blob: Blobs) -> Iterator[Passage]:
@@ -111,7 +115,9 @@ def parts(run: Chain | Review, blob: Blobs) -> tuple[Part, ...]:
 def outcome_lines(run: Chain | Review) -> list[str]:
     """The headline first."""
     if isinstance(run, Review):
-        return summary_lines(summary(run))
+        headline, *rest = summary_lines(summary(run))
+        lifted = [id for id, case in run.cases.items() if case.override]
+        return [headline, *[f"Accepted by a person, over a block: {', '.join(lifted)}."] * bool(lifted), *rest]
     if run.ended:
         return [f"{run.ended.outcome.capitalize()}: {run.ended.reason}."]
     return [f"{sum(bool(stage.attempt) for stage in run.stages.values())} of {count(run.n, 'step')} have run."]

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
-from ledger import __version__
 from ledger.contracts import js
 from ledger.decide.approval import decision
 from ledger.projections import figures, text
@@ -19,7 +18,7 @@ from ledger.projections.differences import text_of
 from ledger.projections.log import when, who
 from ledger.projections.marking import marked
 from ledger.projections.roster import fields, roster
-from ledger.projections.tally import tally
+from ledger.projections.tally import grouped, tally
 from ledger.projections.timeline import timeline
 from ledger.projections.uncertainty import missing_sentence, uncertainty
 from ledger.state import AnyRun, Chain, Swarm
@@ -31,7 +30,7 @@ Templates = Callable[[str], str]
 """A file of `pages/` by its name."""
 
 LONGEST_TEXT = 100_000
-_MARK = b'<meta name="generator" content="swarm-ledger '
+_MARK = b'<meta name="generator" content="swarm-ledger report">'
 
 
 def is_report(data: bytes) -> bool:
@@ -87,8 +86,8 @@ def _render(templates: Templates, name: str, runs: Sequence[AnyRun], **values: o
         "base-uri 'none'; form-action 'none'",
         style=Markup(style),
         script=Markup(script),
-        version=__version__,
         run=runs[0],
+        origin=figures.origin(runs[0].kind),
         records=[(run, decision(run), bill_lines(bill(run.attempts.values())), timeline(run)) for run in runs],
         disclosures=list(dict.fromkeys(run.disclosure for run in runs)),
         **values,
@@ -114,6 +113,14 @@ def _quotes(run: Swarm, counted: dict[str, Any]) -> Iterator[tuple[str, list[tup
         yield field, found
 
 
+def _middle_halves(run: Swarm, field: str) -> list[tuple[float, float] | None]:
+    """The quartiles by nearest rank, of all units and then of each group in the tally's order."""
+    groups = [ids for name in run.definition.tally.group_by for ids in grouped(run, name).values()]
+    given = {id: unit.answer[field] for id, unit in run.units.items() if unit.answer and field in unit.answer}
+    ranked = (sorted(given[id] for id in ids if id in given) for ids in (list(run.units), *groups))
+    return [(values[(len(values) - 1) // 4], values[len(values) * 3 // 4]) if values else None for values in ranked]
+
+
 def run_page(templates: Templates, run: AnyRun, blob: Blobs, warnings: Sequence[str]) -> bytes:
     if not isinstance(run, Swarm):
         from ledger.projections.parts import outcome_lines, parts
@@ -131,6 +138,7 @@ def run_page(templates: Templates, run: AnyRun, blob: Blobs, warnings: Sequence[
         uncertainty=doubts,
         missing=missing_sentence(doubts.rate.all) if doubts.rate and doubts.rate.all.missing else None,
         quotes=list(_quotes(run, counted)),
+        middle_halves={field: _middle_halves(run, field) for field in counted["numbers"]},
         roster=roster([run]),
         told=_told(run, blob),
     )

@@ -29,6 +29,8 @@ class Roster(Struct, frozen=True):
 
 
 def shown(value: object) -> str:
+    if type(value) in (str, int):
+        return str(value)
     if isinstance(value, bool):
         return "yes" if value else "no"
     return "\n".join(f"• {item}" for item in value) if isinstance(value, list | tuple) else js.as_text(value)

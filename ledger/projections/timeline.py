@@ -45,10 +45,15 @@ def _stretch(entries: list[ev.Entry]) -> Moment:
     return Moment(f"{first.seq}–{last.seq}", when(first.time), who(first.actor), what, False)
 
 
+def _matters(entry: ev.Entry) -> bool:
+    """In a chain or a review, an agent's start and its finish say the same, unless it failed."""
+    return not isinstance(entry.event, ev.AgentFinished) or entry.event.failure is not None
+
+
 def timeline(run: AnyRun) -> Iterator[Moment]:
     def kind(entry: ev.Entry) -> tuple[bool, ev.Actor]:
         return isinstance(run, Swarm) and isinstance(entry.event, _ROUTINE), entry.actor
 
-    for (routine, _), group in groupby(run.entries, kind):
+    for (routine, _), group in groupby(run.entries if isinstance(run, Swarm) else filter(_matters, run.entries), kind):
         entries = list(group)
         yield from [_stretch(entries)] if routine and len(entries) > _TOLD_SINGLY else map(_single, entries)

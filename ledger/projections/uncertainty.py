@@ -27,13 +27,16 @@ _WORD = r"[^\W\d_]+"
 _UNSPACED = "[\u0e00-\u0eff\u3040-\u30ff\u4e00-\u9fff]"
 
 
-class Estimate(Struct, frozen=True):
+class Rate(Struct, frozen=True):
     yes: int
     of: int
     rate: float | None
     low: float | None
     high: float | None
     """Wilson's interval."""
+
+
+class Estimate(Rate, frozen=True):
     missing: int
     lowest: float
     highest: float
@@ -53,18 +56,24 @@ class Uncertainty(Struct, frozen=True):
     warnings: tuple[str, ...]
 
 
-def estimate(units: Sequence[Unit], field: str) -> Estimate:
+def rate_of(units: Sequence[Unit], field: str) -> Rate:
     said = [unit.answer.get(field) is True for unit in units if unit.answer is not None]
-    yes, of, missing = sum(said), len(said), len(units) - len(said)
+    yes, of = sum(said), len(said)
     rate, low, high = (js.rounded(x, 4) for x in (yes / of, *wilson(yes, of))) if of else (None, None, None)
-    lowest, highest = (js.rounded(x / len(units), 4) for x in (yes, yes + missing)) if units else (0, 1)
-    return Estimate(yes, of, rate, low, high, missing, lowest, highest)
+    return Rate(yes, of, rate, low, high)
+
+
+def estimate(units: Sequence[Unit], field: str) -> Estimate:
+    found = rate_of(units, field)
+    missing = len(units) - found.of
+    lowest, highest = (js.rounded(yes / len(units), 4) for yes in (found.yes, found.yes + missing))
+    return Estimate(found.yes, found.of, found.rate, found.low, found.high, missing, lowest, highest)
 
 
 def missing_sentence(found: Estimate) -> str:
     return (
-        f"With {count(found.missing, 'unit')} missing, the rate of all {found.of + found.missing} could be anywhere "
-        f"from {span(found.lowest, found.highest)}."
+        f"With {count(found.missing, 'unit')} missing, the rate of all {found.of + found.missing} could have come out "
+        f"anywhere from {span(found.lowest, found.highest)}."
     )
 
 
