@@ -101,7 +101,7 @@ def clear_orphan_journal(path: Path) -> None:
 
 class Store:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self._sound = path, False
         with _explained(path):
             # `rw` falls back to reading where it must; `ro` could not roll back the journal of a killed writer.
             uri = f"{path.absolute().as_uri()}?mode=rw"
@@ -132,6 +132,15 @@ class Store:
         if (application, tables) != (APPLICATION_ID, 2) or version < 1:
             raise SwarmError(f"{self.path} is not a swarm ledger. A run's ledger is .bmad-plus/swarm/ledger/RUN.db.")
 
+    def require_sound(self) -> None:
+        """A page with a damaged header may read well, and yet lose its rows to the next write. Checked once."""
+        if not self._sound:
+            [(verdict,)] = self._all("PRAGMA quick_check(1)")
+            if verdict != "ok":
+                with _explained(self.path):
+                    raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+            self._sound = True
+
     def close(self) -> None:
         self._db.close()
 
@@ -160,6 +169,8 @@ class Store:
         """All or nothing. Writing, it holds the one write lock; reading, it sees one state and holds commits back."""
         self._all("BEGIN IMMEDIATE" if writing else "BEGIN")
         try:
+            if writing:
+                self.require_sound()
             yield
             self._all("COMMIT")
         finally:

@@ -70,6 +70,7 @@ def replay(run: PathLike, *, head: str | None = None, directory: PathLike = ".")
             notes = _head_notes(state, head.lower()) if head else []
         except Mismatch as mismatch:
             return Replayed(status="mismatch", run=own, mismatch=Finding(mismatch.seq, None, mismatch.problem))
+        store.require_sound()
         finding = _compare_files(root, state, checked, notes) if own and isinstance(state, Swarm) else None
     if isinstance(state, Swarm) and state.tallied is None:
         notes.append("No tally is on record yet.")

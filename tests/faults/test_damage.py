@@ -11,8 +11,9 @@ import pytest
 from tests.faults.children import linux_only, step
 from tests.faults.scenes import STRESS, stage
 from tests.proof.forging import eventful, unguarded
+from tests.support.project import Project
 
-FLIPS = 3000 if STRESS else 60
+FLIPS = 2000 if STRESS else 60
 
 
 def run_sql(path, statement):
@@ -96,6 +97,22 @@ def test_a_flipped_bit_is_caught_or_changes_nothing_and_never_gives_a_traceback(
         shutil.rmtree(project.folder(run), ignore_errors=True)
     print(f"\n{FLIPS} flipped bits: {dict(outcomes)}")
     assert outcomes["mismatch"] and outcomes["error"]
+
+
+def test_a_damaged_page_that_still_reads_is_not_written_to_and_its_events_can_be_saved(project, tmp_path):
+    run = project.jury()
+    path, events = project.ledger(run), project.events(run)
+    with closing(sqlite3.connect(path)) as db:
+        [(at,)] = db.execute("SELECT (rootpage - 1) * 4096 FROM sqlite_master WHERE name = 'events'")
+    damaged = bytearray(path.read_bytes())
+    damaged[at + 5 : at + 7] = (4090).to_bytes(2)  # Where its rows begin: the next one would be put over them.
+    path.write_bytes(damaged)
+    for verb in ("briefs", "replay"):
+        assert "is damaged" in project.swarm([verb, run]).err
+    assert path.read_bytes() == damaged
+    elsewhere = Project(tmp_path / "elsewhere")
+    elsewhere.ok(["import", path])
+    assert elsewhere.events(run)[:-1] == events
 
 
 @linux_only

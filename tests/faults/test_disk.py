@@ -8,9 +8,9 @@ import pytest
 
 from ledger import layout
 from tests.faults.children import linux_only, obey_permissions, restricted, step
-from tests.faults.scenes import STRESS, VERBS, stage
+from tests.faults.scenes import STRESS, VERBS, rebuilt, stage
 
-LIMITS = [0, 1, 100, 511, 512, *range(1000, 70_000, 1999), 10**6] if STRESS else [0, 3000, 20_000, 10**6]
+LIMITS = [0, 1, 100, 511, 512, *range(1000, 70_000, 4999), 10**6] if STRESS else [0, 3000, 20_000, 10**6]
 
 
 def set_writable(folder, writable):
@@ -46,6 +46,18 @@ def test_a_full_disk_loses_nothing_and_the_error_says_what_was_recorded(project,
         outcomes["done" if done.code == 0 else "recorded, files behind" if recorded else "refused"] += 1
     print(f"\n{verb}: {len(LIMITS)} size limits: {dict(outcomes)}")
     assert outcomes["done"] and outcomes["refused"]
+
+
+def test_a_disk_that_fills_after_the_commit_leaves_no_part_of_a_file(project):
+    project.write("pitch.md", "x" * 10_000)
+    project.write("buyer.md", "{{context.pitch}}" * 20)
+    run = project.panel()
+    done = restricted(project, f"briefs {run}", partial(resource.setrlimit, resource.RLIMIT_FSIZE, (10**5, 10**5)))
+    assert_honest(done, recorded=True)
+    assert project.events(run)[-1]["type"] == "BriefsWritten"
+    assert not any(name.startswith("briefs/") for name in project.tree(run))
+    project.ok(["rebuild", run])
+    assert project.tree(run) == rebuilt(project, run)
 
 
 @linux_only

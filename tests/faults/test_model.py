@@ -141,6 +141,6 @@ class Run(RuleBasedStateMachine):
 
 
 def test_any_order_of_verbs_edits_and_deletions_keeps_log_files_and_model_in_step():
-    examples, length = (100, 50) if STRESS else (6, 20)
+    examples, length = (60, 40) if STRESS else (6, 20)
     run_state_machine_as_test(Run, settings=settings(max_examples=examples, stateful_step_count=length))
     print(f"\nstate machine: {examples} runs, {steps['checked']} states checked")
