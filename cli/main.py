@@ -1,5 +1,7 @@
 """The `swarm` command: its verbs, loaded one at a time, and its exit codes."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -117,6 +119,8 @@ def _refused(as_json: bool, refusal: NeedsApproval) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:
+        atexit.register(gc.freeze)  # The process ends with the verb, so a last collection of every object is wasted.
     words = list(sys.argv[1:] if arguments is None else arguments)
     options = words[: words.index("--")] if "--" in words else words
     as_json = "--json" in options

@@ -13,7 +13,7 @@ from ledger.contracts.shape import Source, document
 from ledger.errors import InputError
 from ledger.files.paths import inside
 from ledger.files.reading import read_source
-from ledger.files.writing import open_folder
+from ledger.files.writing import Folder, open_folder
 
 
 def existing(root: Path, label: str, path: str) -> Source | None:
@@ -43,7 +43,10 @@ def write_all(root: Path, files: Mapping[str, bytes]) -> None:
     for path in files:
         folder.ensure(path.rpartition("/")[0], create=False)
     for path, data in files.items():
-        mode = stat.S_IMODE(os.stat(root / path).st_mode) if os.path.exists(root / path) else None
-        folder.put(path, data)
-        if mode is not None:
+        if os.path.exists(root / path):
+            mode = stat.S_IMODE(os.stat(root / path).st_mode)
+            # Private until its mode is back: settings may hold keys.
+            Folder(root, f"{path}.{os.urandom(8).hex()}").put(path, data)
             os.chmod(root / path, mode)
+        else:
+            folder.add(path, data)

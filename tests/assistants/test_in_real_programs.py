@@ -190,6 +190,18 @@ def test_a_chain_over_budget_runs_only_if_the_person_agrees(agrees, pi, project,
     assert ("two saw" if agrees else "No person approved it") in model.prompts[-1].results[0]
 
 
+def test_pi_shows_the_person_the_command_and_a_yes_lets_it_through(pi, project, model):
+    project.panel(n=30)
+    model.script = in_turn(programs.shell_call("pi", APPROVE))
+    with pi() as (send, messages):
+        send(type="prompt", message="Go")
+        question = next(m for m in messages if m.get("method") == "confirm" or m["type"] == "agent_end")
+        assert (APPROVE in question["message"], runs(project)) == (True, 1)
+        send(type="extension_ui_response", id=question["id"], confirmed=True)
+        next(message for message in messages if message["type"] == "agent_end")
+    assert runs(project) == 2
+
+
 def test_pi_says_what_to_install_when_swarm_is_missing(start, env, model, clone, tmp_path):
     env["PATH"] = str(tmp_path / "home/bin")
     model.script = in_turn(ToolCall("run_chain", {"chain": "relay", "task": "Go"}))
