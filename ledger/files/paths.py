@@ -36,7 +36,7 @@ def inside(root: Path, label: str, given: PathLike) -> str:
             parts.append(part)
             if os.path.islink(os.path.join(root, *parts)):
                 raise SwarmError(f"{label} may not pass through a symbolic link: {given}. Name the real file.")
-    if any(_folded(part) == ".git" for part in parts):
+    if any(layout.folded(part) == ".git" for part in parts):
         raise SwarmError(f"{label} may not reach .git: {given}. Name a file of the project.")
     return "/".join(parts)
 
@@ -48,14 +48,9 @@ def _below(root: Path, absolute: str) -> str | None:
     return None if above is None else path.relative_to(above).as_posix()
 
 
-def _folded(part: str) -> str:
-    """Some file systems fold case, and Windows drops final dots and spaces."""
-    return part.rstrip(". ").lower()
-
-
 def input_path(root: Path, label: str, given: PathLike) -> str:
     path = inside(root, label, given)
-    if _folded(path.split("/")[0]) == layout.STATE:
+    if layout.folded(path.split("/")[0]) == layout.STATE:
         raise SwarmError(f"{label} may not come from the BMAD+ state tree: {given}. Keep it elsewhere in the project.")
     return path
 
@@ -67,9 +62,8 @@ def out_path(root: Path, run: str, given: PathLike, default: str) -> str:
         raise SwarmError(f"--out must stay under {layout.REPORTS}/{run}/ or {tree}: {given}.")
     first, _, below = path.removeprefix(tree).partition("/")
     if path.startswith(tree) and path != tree + default:
-        if _folded(first) in ("answers", "briefs", "context", "checks"):
+        if layout.folded(first) in layout.OWN_FOLDERS:
             raise SwarmError(f"--out may not write inside {first}/: {given}. Choose another folder.")
-        reserved = r"(run|definition|cards|tally|nexus-plan(-\d+)?)\.json|(template|tally)\.md"
-        if re.fullmatch(reserved, _folded(first)):
+        if layout.is_reserved(run, path):
             raise SwarmError(f"--out may not replace the run file {first}{' with a folder' * bool(below)}. Rename it.")
     return path
