@@ -65,7 +65,10 @@ def _ran(ran: Ran) -> Iterator[str]:
     units = ran.tally["units"]
     yield f"Disclosure: {ran.disclosure}"
     yield f"{ran.run}: {units['valid']} of {units['total']} units answered."
-    yield from (f"  {unit.id}  missing: {clipped(unit.reason, 400)}" for unit in ran.missing)
+    by_reason: dict[str, list[str]] = {}
+    for unit in ran.missing:
+        by_reason.setdefault(unit.reason, []).append(unit.id)
+    yield from (f"  {', '.join(ids)}  missing: {clipped(reason, 400)}" for reason, ids in by_reason.items())
     if ran.stopped:
         yield f"Stopped: {(ran.message or ran.stopped).removesuffix('.')}. {_AGAIN}"
     yield from bill_lines(ran.bill)
@@ -113,5 +116,5 @@ def conclude(call: Call, result: Ran | Chained | Reviewed | Preview) -> int:
             text, good = _chained(result), result.status == "passed"
         case Reviewed():
             text, good = _reviewed(result), result.status == "approved" and not (result.undelivered or result.message)
-    call.show(result, text, result.warnings)
+    call.show(result, text, result.warnings + (result.uncertainty.warnings if isinstance(result, Ran) else ()))
     return 0 if good else 1

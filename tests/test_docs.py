@@ -23,7 +23,7 @@ def prose(page):
     return re.sub(r"(?ms)^```.*?^```$", "", page.read_text("utf-8"))
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
 def test_the_pages_commands_run(page, tmp_path):
     env = programs.environment(tmp_path / "home", url="", logged_in=False)
     for name in programs.NAMES:

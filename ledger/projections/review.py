@@ -102,9 +102,10 @@ def summary(run: Review) -> Summary:
 
 def summary_lines(found: Summary) -> list[str]:
     total, accepted = len(found.issues), sum(issue.outcome in ACCEPTED for issue in found.issues)
+    lifted = sum(issue.outcome == "overridden" for issue in found.issues)
     lines = [
-        f"{accepted} of {count(total, 'issue')} approved; {found.blocked} blocked ({found.blocked_share:.0%}); "
-        f"{found.ever_blocked} blocked at least once."
+        f"{accepted - lifted} of {count(total, 'issue')} approved; {f'{lifted} overridden by a person; ' * bool(lifted)}"
+        f"{found.blocked} blocked ({found.blocked_share:.0%}); {found.ever_blocked} blocked at least once."
     ]
     lines += [f"Issues {' and '.join(c.issues)} would conflict in {', '.join(c.files)}." for c in found.conflicts]
     if found.unchecked:

@@ -153,6 +153,7 @@ def test_a_block_stands_after_the_last_round_until_a_person_overrides_it(repo, a
     assert (event["actor"]["name"], event["payload"]["commit"]) == ("tech-lead", found["commit"])
     assert "tech-lead lifted the block" in Path(lifted["text"]).read_text("utf-8")
     assert repo.ok("inspect latest")["status"] == "approved"
+    assert b"0 of 1 issue approved; 1 overridden by a person" in repo.tree(reviewed["run"])["summary.md"]
     assert "only a blocked issue" in repo.swarm("override latest 12 --reason again").err
     assert_whole(repo, reviewed["run"])
 
