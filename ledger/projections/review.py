@@ -103,8 +103,9 @@ def summary(run: Review) -> Summary:
 def summary_lines(found: Summary) -> list[str]:
     total, accepted = len(found.issues), sum(issue.outcome in ACCEPTED for issue in found.issues)
     lifted = sum(issue.outcome == "overridden" for issue in found.issues)
+    overridden = f"{lifted} overridden by a person; " if lifted else ""
     lines = [
-        f"{accepted - lifted} of {count(total, 'issue')} approved; {f'{lifted} overridden by a person; ' * bool(lifted)}"
+        f"{accepted - lifted} of {count(total, 'issue')} approved; {overridden}"
         f"{found.blocked} blocked ({found.blocked_share:.0%}); {found.ever_blocked} blocked at least once."
     ]
     lines += [f"Issues {' and '.join(c.issues)} would conflict in {', '.join(c.files)}." for c in found.conflicts]
