@@ -3,32 +3,67 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from msgspec import Struct
+
 from ledger.contracts.shape import Source, source_text
 
-_LABEL = r"(?:api[_ -]?key|(?:access|secret|private|account)[_ -]?key|secret|token|passw(?:or)?d|passphrase)"
-# Prose puts words after such labels too ("token: single-use"), so a value needs a letter and a digit.
-_VALUE = r"(?![$<{%\[]|https?:)(?=[^\s\"']{0,99}[0-9])(?=[^\s\"']{0,99}[a-z])[^\s\"'(]{8,200}(?![^\s\"'])"
+
+class _Shape(Struct, frozen=True):
+    """Every `init` scans every context, and a search is quick only when it begins with fixed text."""
+
+    what: str
+    starts: tuple[str, ...]
+    rest: str
+    starts_word: bool = False
+    any_case: bool = False
+
+
 _PRIVATE_KEY = "a private key"
-_SHAPES = {
-    _PRIVATE_KEY: r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY",
-    "an API key": r"(?<![\w-])(?:(?:sk-|[sr]k_live_|gsk_|gh[pousr]_|github_pat_|glpat-|xox[abp]-|xai-|AIza|pypi-)"
-    r"(?=[\w-]{0,99}[0-9A-Z])[\w-]{20}|(?:hf|npm)_[A-Za-z0-9]{30}|A[KS]IA[0-9A-Z]{16})",
-    "an access token": r"(?<![\w-])eyJ[\w-]{10,999}\.eyJ[\w-]{10}|\bBearer +(?=\S{0,99}[0-9])[\w.~+/=-]{16}"
-    r"|Authorization: +Basic +[A-Za-z0-9+/]{12}",
-    "a password in a URL": r"://[^\s/:@]{0,256}:(?![$<{*]|pass(?:word)?@)[^\s/@]{3,256}@",
-    "a password or a key": rf"(?i){_LABEL}[\"'*`]{{0,2}} {{0,9}}[=:][*]{{0,2}} {{0,9}}[\"'`]?{_VALUE}",
-}
+_KEY_STARTS = ("sk-", "sk_live_", "rk_live_", "gsk_", "github_pat_", "glpat-", "xai-", "AIza", "pypi-")
+_KEY = r"(?=[\w-]{0,99}[0-9A-Z])[\w-]{20}"
+# Prose puts words after a label too ("token: single-use"), so a value needs a letter and a digit.
+_VALUE = r"(?![$<{%\[]|https?:)(?=[^\s\"']{0,99}[0-9])(?=[^\s\"']{0,99}[a-z])[^\s\"'(]{8,200}(?![^\s\"'])"
+_ASSIGNED = r"[\"'*`]{0,2} {0,9}[=:][*]{0,2} {0,9}[\"'`]?" + _VALUE
+_KEY_LABELS = "|".join(
+    f"(?<={word}key)|(?<={word}[_ -]key)" for word in ("api", "access", "secret", "private", "account")
+)
+_SHAPES = (
+    _Shape(_PRIVATE_KEY, ("-----BEGIN ",), r"[A-Z ]{0,30}PRIVATE KEY"),
+    _Shape("an API key", _KEY_STARTS, _KEY, starts_word=True),
+    _Shape("an API key", ("gh",), rf"[pousr]_{_KEY}", starts_word=True),
+    _Shape("an API key", ("xox",), rf"[abp]-{_KEY}", starts_word=True),
+    _Shape("an API key", ("hf_", "npm_"), r"[A-Za-z0-9]{30}", starts_word=True),
+    _Shape("an API key", ("AKIA", "ASIA"), r"[0-9A-Z]{16}", starts_word=True),
+    _Shape("an access token", ("eyJ",), r"[\w-]{10,999}\.eyJ[\w-]{10}", starts_word=True),
+    _Shape("an access token", ("Bearer ",), r" *(?=\S{0,99}[0-9])[\w.~+/=-]{16}", starts_word=True),
+    _Shape("an access token", ("Authorization: ",), r" *Basic +[A-Za-z0-9+/]{12}"),
+    _Shape("a password in a URL", ("://",), r"[^\s/:@]{0,256}:(?![$<{*]|pass(?:word)?@)[^\s/@]{3,256}@"),
+    _Shape("a password or a key", ("key",), f"(?:{_KEY_LABELS}){_ASSIGNED}", any_case=True),
+    _Shape("a password or a key", ("secret", "token"), _ASSIGNED, any_case=True),
+    _Shape("a password or a key", ("pass",), f"(?:word|wd|phrase){_ASSIGNED}", any_case=True),
+)
 _MOST_LINES = 5
+
+
+def _lines_with(shape: _Shape, text: str) -> Iterator[int]:
+    for start in shape.starts:
+        if (first := text.find(start)) < 0:
+            continue  # Most starts never occur, and compiling their patterns would cost more than the search.
+        fixed = re.escape(start)
+        pattern = re.compile(fixed + rf"(?<![\w-]{fixed})" * shape.starts_word + shape.rest)
+        line, position = 1, 0
+        for match in pattern.finditer(text, first):
+            line, position = line + text.count("\n", position, match.start()), match.start()
+            yield line
 
 
 def _findings(text: str) -> dict[int, str]:
     """What each suspect line seems to hold, by its number."""
     found: dict[int, str] = {}
-    for what, shape in _SHAPES.items():
-        line, position = 1, 0
-        for match in re.finditer(shape, text):
-            line, position = line + text.count("\n", position, match.start()), match.start()
-            found.setdefault(line, what)
+    lower = text.lower()
+    for shape in _SHAPES:
+        for line in _lines_with(shape, lower if shape.any_case else text):
+            found.setdefault(line, shape.what)
     return dict(sorted(found.items()))
 
 

@@ -21,6 +21,11 @@ SECRETS = [
     f'{{"apiKey": "{FILLER}"}}',
     f"**Password:** `{FILLER}`",
     f"AWS_SECRET_ACCESS_KEY = {FILLER}",
+    f"xoxb-{FILLER}",
+    f"hf_{FILLER}",
+    f"Authorization: Basic {FILLER}",
+    f"İİİİ Token: {FILLER}",
+    f"client_secret={FILLER}",
 ]
 PROSE = [
     "Our secret: fresh beans, roasted in 2024.",
@@ -30,6 +35,7 @@ PROSE = [
     "postgres://user:password@localhost:5432/db and https://example.invalid:8080/a@b",
     "A task-oriented-risk-assessment-framework, with sk-learn-compatible-estimators",
     "token = read_token2(path)",
+    f"sort key: {FILLER}, task-{FILLER}, bypass={FILLER}",
     "commit 5aeac8b5aeac8b5aeac8b5aeac8b5aeac8b5aeac",
 ]
 
@@ -71,6 +77,11 @@ def test_it_warns_of_what_is_allowed_but_would_waste_the_run(project):
         'buyer.md has no {{unit.id}}, which every answer must give as its "id".',
         'buyer.md never names the required field "reason".',
     ]
+
+
+def test_it_warns_of_a_blank_context(project):
+    project.write("pitch.md", " \n")
+    assert 'Warning: Context "pitch" is blank: pitch.md.' in project.swarm(f"{DRY} --n 4").err
 
 
 def test_a_brief_cannot_steer_the_terminal(project):
