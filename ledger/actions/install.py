@@ -4,6 +4,7 @@ A receipt beside them holds the digest of all that we wrote. That is how a later
 which it upgrades, from those that the user changed, which it leaves.
 """
 
+import os
 from pathlib import Path
 from typing import Literal
 
@@ -22,7 +23,7 @@ Outcome = Literal["written", "upgraded", "current", "kept"]
 
 _SOURCE = "data/assistants"
 _SKILL = "skills/swarm/SKILL.md"
-_HOOK = ("ask-first.sh", "ask-first.awk")
+_HOOK = {"ask-first.sh": "ask-first.sh", "ask-first.awk": "ask-first.awk", ".gitattributes": "gitattributes"}
 _CLAUDE_HOOKS = ".claude/hooks/swarm"
 _CLAUDE_SETTINGS = ".claude/settings.json"
 
@@ -37,7 +38,7 @@ class Target(Struct, frozen=True):
 TARGETS = {
     "claude": Target(
         ".claude/swarm-receipt.json",
-        {f".claude/{_SKILL}": _SKILL, **{f"{_CLAUDE_HOOKS}/{name}": name for name in _HOOK}},
+        {f".claude/{_SKILL}": _SKILL, **{f"{_CLAUDE_HOOKS}/{name}": source for name, source in _HOOK.items()}},
         "start claude in the project, and ask for a panel, a jury or a fanout",
     ),
     "pi": Target(
@@ -45,14 +46,14 @@ TARGETS = {
         {
             f".pi/{_SKILL}": _SKILL,
             ".pi/extensions/swarm/index.ts": "pi-extension.ts",
-            **{f".pi/extensions/swarm/{name}": name for name in _HOOK},
+            **{f".pi/extensions/swarm/{name}": source for name, source in _HOOK.items()},
         },
         "start pi in the project, trust the project when it asks, and type /chains",
     ),
     "codex": Target(
         ".agents/swarm-receipt.json",
         {f".agents/{_SKILL}": _SKILL},
-        "start codex in the project, and ask for a panel, a jury or a fanout",
+        "start codex in the project, and ask it to use the swarm skill for a panel, a jury or a fanout",
     ),
 }
 
@@ -67,6 +68,12 @@ class Installed(Result, frozen=True, kw_only=True):
 def install(assistant: str, *, directory: PathLike = ".") -> Installed:
     """Everything is read and decided before anything is written."""
     root, target = project_root(directory), TARGETS[assistant]
+    if assistant == "claude" and root == Path(os.path.expanduser("~")).resolve():
+        # Every other project would look for the hook in its own folder, and a hook that fails blocks the command.
+        raise SwarmError(
+            f"{root} is your home folder, whose {_CLAUDE_SETTINGS} holds for every project. Nothing was installed. "
+            "Run this in a project's folder, or install the plugin to have swarm in all of them."
+        )
     before = _read_receipt(root, target.receipt)
     receipt, outcomes, writes = dict(before), dict[str, Outcome](), dict[str, bytes]()
 

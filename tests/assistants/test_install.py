@@ -1,6 +1,7 @@
 """`swarm install` adds to a project, upgrades what it wrote, and leaves what the user changed."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -59,7 +60,7 @@ def test_what_the_user_changed_is_kept_every_time_and_the_rest_is_upgraded(proje
     project.write(SKILL, "Mine")
     for rest in ("upgraded", "current"):
         done = project.ok("install claude")
-        assert list(done["files"].values()) == ["kept", rest, rest, "kept"]
+        assert list(done["files"].values()) == ["kept", rest, rest, rest, "kept"]
         assert (settings_of(project), (project.root / SKILL).read_bytes()) == (changed, b"Mine")
     assert f"Warning: {SKILL} has changes of yours" in project.swarm("install claude").err
     (project.root / SKILL).unlink()
@@ -91,3 +92,24 @@ def test_nothing_is_written_through_a_link(project, tmp_path):
     done = project.swarm("install pi")
     assert (done.code, list((tmp_path / "dotfiles").iterdir())) == (1, [])
     assert "symbolic link" in done.err
+
+
+def test_claudes_settings_for_every_project_get_no_hook_that_only_one_folder_has(project, monkeypatch):
+    monkeypatch.setenv("HOME", str(project.root))
+    before = snapshot(project)
+    done = project.swarm("install claude")
+    assert (done.code, snapshot(project)) == (1, before)
+    assert "is your home folder" in done.err
+    project.ok("install codex")
+
+
+@pytest.mark.parametrize(("assistant", "folder"), [("claude", ".claude/hooks/swarm"), ("pi", ".pi/extensions/swarm")])
+def test_the_hook_works_in_a_checkout_that_turns_line_ends_to_crlf(assistant, folder, project, tmp_path):
+    project.ok(f"install {assistant}")
+    copy = tmp_path / "checkout"
+    for command in (["init", "-q"], ["add", "."], ["checkout-index", "--all", f"--prefix={copy}/"]):
+        subprocess.run(["git", "-c", "core.autocrlf=true", *command], cwd=project.root, check=True, capture_output=True)
+    assert b"\r\n" in (copy / f".{assistant}/skills/swarm/SKILL.md").read_bytes()
+    call = b'{"tool_input": {"command": "swarm void latest B001"}}'
+    done = subprocess.run(["sh", copy / folder / "ask-first.sh"], input=call, capture_output=True, check=True)
+    assert b"voids an answer" in done.stdout
