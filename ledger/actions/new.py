@@ -24,8 +24,8 @@ _INPUTS = {
     "fanout": "--definition {0}/fanout.json --units {0}/units.csv --context style={0}/style.md",
 }
 _PURPOSES = {
-    "pitch.md": "the offer: put yours here",
-    "buyers.json": "who is asked, and in what shares",
+    "pitch.md": "the offer and its price: put yours here",
+    "buyers.json": "who is asked, and in what shares: put your market here",
     "plan.md": "the plan: put yours here",
     "units.csv": "one row per page: put yours here",
     "style.md": "what all the pages have in common",
@@ -105,7 +105,10 @@ def _chain(root: Path, name: str) -> Starter:
         kind="chain",
         name=name,
         files={CHAIN_FILE: f'the chain "{name}" and its two agents'},
-        notes=("All that the file held is kept." if own else copied,),
+        notes=(
+            "All that the file held is kept." if own else copied,
+            "A chain starts pi. For Claude Code, add --agent claude.",
+        ),
         next=f'swarm chain {name} "How is this project tested?"',
     )
 
@@ -113,7 +116,10 @@ def _chain(root: Path, name: str) -> Starter:
 def _review(root: Path, name: str, briefs: bool) -> Starter:
     issue = f"issues/{name}.md"
     files, purposes = {issue: packaged("data/starters/issue.md")}, {issue: "the work and its criteria: put yours here"}
-    notes = ["The coder starts from what is committed. Add --gate with your test command, so that failures block."]
+    notes = [
+        "The coder starts from what is committed. Add --gate with your test command, so that failures block.",
+        "A review starts Claude Code. For another agent, add --coder pi or --coder codex.",
+    ]
     if briefs:
         roles = {f".swarm/{role}.md": role for role in ("coder", "reviewer", "patcher")}
         files |= {path: packaged(f"data/review/{role}.md") for path, role in roles.items()}

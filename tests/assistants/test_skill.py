@@ -34,6 +34,14 @@ def test_the_skills_loop_runs_as_it_is_written(project):
     assert codes == [("new", 0), ("init", 0), ("briefs", 0), ("check", 1), ("save", 0), ("tally", 0), ("replay", 0)]
 
 
+@pytest.mark.parametrize("kind", ANSWERS)
+def test_the_files_that_the_skill_says_to_replace_are_the_starters(kind, project):
+    (row,) = re.findall(rf"^\| {kind} \|(.*)", SKILL, re.MULTILINE)
+    named = {f"swarm/x/{name}" for name in re.findall(r"`(\w+\.\w+)`", row)}
+    files = project.ok(f"new {kind} x")["files"]
+    assert {path for path, purpose in files.items() if "put your" in purpose} <= named <= set(files)
+
+
 def test_the_skill_has_portable_front_matter_and_the_very_instruction_that_briefs_prints():
     front = yaml.safe_load(SKILL.split("---\n")[1])
     assert front["name"] == "swarm"
