@@ -102,6 +102,8 @@ def _misused(as_json: bool, error: click.UsageError) -> int:
     """Exit 1, since click's 2 would read as "ask for approval"."""
     context = error.ctx or click.Context(swarm, info_name="swarm")
     said, more = error.format_message(), f"See: {context.command_path} --help"
+    if isinstance(error, click.MissingParameter):  # Click lists the choices one to a line, with no full stop.
+        said = " ".join(said.split()).removesuffix(".") + "."
     if isinstance(error, UnknownVerb) or said.startswith(("Missing argument", "Missing command")):
         # Scripts written for `bmad-plus swarm` know these two by their first words, which have no prefix in JSON.
         usage = " ".join([context.command_path, *context.command.collect_usage_pieces(context)])

@@ -86,3 +86,10 @@ def test_the_documented_line_sets_up_completion_in_bash(project):
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(["bash", "-c", script], cwd=project.root, env=env, capture_output=True, check=True)
     assert (done.stdout, done.stderr) == (b"U001 U002\n", b"")
+
+
+@pytest.mark.parametrize(
+    ("verb", "choices"), [("new", "panel, jury, fanout, chain, review"), ("install", "claude, pi, codex")]
+)
+def test_a_missing_choice_is_listed_in_one_plain_sentence(verb, choices, project):
+    assert f"Choose from: {choices}. See: swarm {verb} --help" in project.swarm(verb).err
