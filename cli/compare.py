@@ -1,4 +1,5 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from os.path import commonprefix
 
 from ledger.actions.compare import Compared, compare
 from ledger.contracts import js
@@ -10,14 +11,23 @@ from ledger.projections.uncertainty import Rate
 from .charts import by_group, hanging, section, table
 from .command import Call, run_argument, verb
 
-MOST_MINDS = 12
+MOST_MINDS, LONGEST_LINE = 12, 2000
+
+
+def _shortened(text: str, diff: Sequence[str]) -> str:
+    """A pitch is often one long line, which is shown from just before its first change."""
+    if len(text) > LONGEST_LINE and text[0] in "+-":
+        others = (other[1:] for other in diff if other[:1] in ("+", "-") and other[0] != text[0])
+        same = max((len(commonprefix([text[1:], other])) for other in others), default=0)  # noqa: RUF071
+        text = text if same < 200 else f"{text[0]}...{text[same - 100 :]}"
+    return clipped(text.expandtabs(4), LONGEST_LINE)
 
 
 def _differences(found: Comparison) -> Iterator[str]:
     for difference in found.differences:
         same_file = difference.a == difference.b
         yield f"{difference.what}: {difference.a}" + ("" if same_file else f" in A, {difference.b} in B")
-        yield from (f"  {clipped(text.expandtabs(4), 2000)}" for text in difference.diff)
+        yield from (f"  {_shortened(text, difference.diff)}" for text in difference.diff)
     if not found.differences:
         yield nothing_differs(found)
 
@@ -40,8 +50,11 @@ def _shifts(found: Comparison) -> Iterator[str]:
         rows = [(group, _rate(s.a), _rate(s.b), points(s.change)) for group, s in rates]
         yield from table(f"Rate: {found.change.field}", [("", "A", "B", "points"), *rows])
     for field, counts in found.counts.items():
-        moves = [(g, *(f"{n} -> {s.b[v]}" for v, n in s.a.items())) for g, s in by_group(counts.all, counts.groups)]
-        yield from table(f"Counts: {field} (A -> B)", [("", *counts.all.a), *moves])
+        moves = [
+            (group, *(f"{n} -> {s.b[v]}" for v, n in s.a.items()), f"{sum(s.a.values())} -> {sum(s.b.values())}")
+            for group, s in by_group(counts.all, counts.groups)
+        ]
+        yield from table(f"Counts: {field} (A -> B)", [("", *counts.all.a, "out of"), *moves])
     for field, numbers in found.numbers.items():
         measures = ("count", "median", "mean")
         moves = [

@@ -1,9 +1,8 @@
 """`export`: one row per unit, for pandas, a spreadsheet or Datasette."""
 
-import os
 from collections.abc import Sequence
 
-from ledger.actions.handout import destination, hand_out
+from ledger.actions.handout import destination, format_of, hand_out
 from ledger.actions.result import Result
 from ledger.actions.snapshot import disclosure_of, open_snapshot
 from ledger.errors import SwarmError
@@ -13,7 +12,6 @@ from ledger.projections.text import count
 from ledger.state import AnyRun, Swarm
 
 FORMATS = ("csv", "jsonl", "sqlite")
-_SUFFIXES = {".jsonl": "jsonl", ".ndjson": "jsonl", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".db": "sqlite"}
 
 
 class Exported(Result, frozen=True, kw_only=True):
@@ -56,7 +54,7 @@ def export(
     directory: PathLike = ".",
 ) -> Exported:
     """Runs or ledger files, each as of its last tally. The format goes by `out` unless given. Records nothing."""
-    format = format or _SUFFIXES.get(os.path.splitext(out or "")[1].lower(), "csv")
+    format = format or (promised if (promised := format_of(out or "")) in FORMATS else "csv")
     if format not in FORMATS or not runs:
         raise SwarmError(f"export takes at least one run, and one of the formats {', '.join(FORMATS)}.")
     if semicolons and format != "csv":

@@ -10,6 +10,20 @@ from ledger.files.paths import PathLike, inside
 from ledger.files.reading import read_if_regular
 from ledger.files.writing import Folder
 
+SUFFIXES = {
+    "html": (".html", ".htm"),
+    "csv": (".csv",),
+    "jsonl": (".jsonl", ".ndjson"),
+    "sqlite": (".sqlite", ".sqlite3", ".db"),
+    "other": (".json", ".md", ".ods", ".parquet", ".pdf", ".tsv", ".xls", ".xlsx"),
+}
+
+
+def format_of(path: PathLike) -> str | None:
+    """What its suffix promises."""
+    suffix = os.path.splitext(path)[1].lower()
+    return next((format for format, suffixes in SUFFIXES.items() if suffix in suffixes), None)
+
 
 def destination(root: Path, out: PathLike | None, run: str, name: str) -> str:
     if out is None:
@@ -17,8 +31,15 @@ def destination(root: Path, out: PathLike | None, run: str, name: str) -> str:
     path = inside(root, "--out", out)
     if not path or os.fspath(out).endswith(("/", "\\")) or os.path.isdir(root / path):
         raise SwarmError(f"--out is a folder: {out}. Name a file, such as {f'{path}/' * bool(path)}{name}.")
+    if os.fspath(out) == "-":
+        raise SwarmError("--out takes a file, not -. Without --out, an export as CSV or JSON lines goes to stdout.")
     if _in_state(path) and not path.startswith(f"{layout.REPORTS}/"):
         raise SwarmError(f"--out may not write in the BMAD+ state tree, except under {layout.REPORTS}/: {out}.")
+    if (promised := format_of(path)) and promised != (format := format_of(name)):
+        raise SwarmError(
+            f"--out {out} would hold {format}, which a program that goes by the suffix cannot open. "
+            f"Name it {os.path.splitext(out)[0]}.{format}."
+        )
     return path
 
 

@@ -200,6 +200,8 @@ def _about_the_design(found: Sequence[Difference], a: Swarm, b: Swarm) -> Iterat
     causes = [d.what for d in found if d.what not in ("definition", "seed", "n", "model", "command")]
     if any(d.what in ("model", "command") and UNKNOWN_MODEL not in (d.a, d.b) for d in found):
         causes.append("model")
+    if "jury" in (a.kind, b.kind) and not same_cards(a, b):  # Its cards are part of its definition.
+        causes.append("jurors")
     if len(causes) > 1:
         yield f"More than one thing differs ({', '.join(causes)}), so a change cannot be put down to any one of them."
     rates = a.definition.tally.rate, b.definition.tally.rate

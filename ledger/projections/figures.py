@@ -29,7 +29,7 @@ def amount(value: float | None) -> str:
 
 
 def _short(value: float) -> float:
-    return js.rounded(value, 2) if 1 <= abs(value) < 1e15 else value
+    return js.rounded(value, 2) if 0.1 <= abs(value) < 1e15 else value
 
 
 def signed(value: float | None) -> str:

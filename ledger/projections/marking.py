@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 Marked = tuple[str, list[tuple[str, bool]]]
-"""A block's kind (added, removed, hunk or kept), and its text in pieces, each changed or not."""
+"""A block's kind (added, removed, file, hunk or kept), and its text in pieces, each changed or not."""
 
 _KINDS = {"+": "added", "-": "removed", "@": "hunk"}
 _MOST_WORDS = 1500
@@ -31,10 +31,21 @@ def _replaced(before: str, after: str) -> Iterator[Marked]:
     yield "added", [piece for tag, _, _, i, j in steps for piece in _pieces(new[i:j], tag != "equal")]
 
 
+def _kinds(diff: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each line without its sign. Git's `---` and `+++` lines name a file, and are no change."""
+    heading = False
+    for line in diff:
+        heading = line.startswith("diff --git ") or (heading and not line.startswith("@@"))
+        if heading:
+            yield "file", line
+        else:
+            yield _KINDS.get(line[:1], "kept"), line[1:] if line[:1] in ("+", "-", " ") else line
+
+
 def marked(diff: Sequence[str]) -> list[Marked]:
     blocks: list[Marked] = []
-    for kind, group in groupby(diff, lambda line: _KINDS.get(line[:1], "kept")):
-        text = "\n".join(line[1:] if line[:1] in ("+", "-", " ") else line for line in group)
+    for kind, group in groupby(_kinds(diff), lambda line: line[0]):
+        text = "\n".join(line for _, line in group)
         if kind == "added" and blocks and blocks[-1][0] == "removed":
             blocks += _replaced(blocks.pop()[1][0][0], text)
         else:

@@ -18,6 +18,7 @@ from ledger.projections.differences import text_of
 from ledger.projections.log import when, who
 from ledger.projections.marking import marked
 from ledger.projections.roster import fields, roster
+from ledger.projections.standings import skipped
 from ledger.projections.tally import grouped, tally
 from ledger.projections.timeline import timeline
 from ledger.projections.uncertainty import missing_sentence, uncertainty
@@ -78,7 +79,7 @@ def _render(templates: Templates, name: str, runs: Sequence[AnyRun], **values: o
     )
     environment.filters.update(percent=figures.percent, points=figures.points, amount=figures.amount, when=when)
     environment.filters.update(signed=figures.signed, at=_position, clipped=_clipped, count=text.count, who=who)
-    environment.globals.update(span=figures.span, by_group=_by_group, marked=marked, fields=fields)
+    environment.globals.update(span=figures.span, by_group=_by_group, marked=marked, fields=fields, skipped=skipped)
     style, script = templates("report.css"), templates("report.js")
     page = environment.get_template(name).render(
         # The browser runs these two by their hashes, and loads nothing: not even markup that escaped could call out.
@@ -87,6 +88,7 @@ def _render(templates: Templates, name: str, runs: Sequence[AnyRun], **values: o
         style=Markup(style),
         script=Markup(script),
         run=runs[0],
+        title=" / ".join(dict.fromkeys(run.title for run in runs)),
         origin=figures.origin(runs[0].kind),
         records=[(run, decision(run), bill_lines(bill(run.attempts.values())), timeline(run)) for run in runs],
         disclosures=list(dict.fromkeys(run.disclosure for run in runs)),
@@ -114,11 +116,11 @@ def _quotes(run: Swarm, counted: dict[str, Any]) -> Iterator[tuple[str, list[tup
 
 
 def _middle_halves(run: Swarm, field: str) -> list[tuple[float, float] | None]:
-    """The quartiles by nearest rank, of all units and then of each group in the tally's order."""
+    """Without the lowest and the highest quarter, of all units and then of each group in the tally's order."""
     groups = [ids for name in run.definition.tally.group_by for ids in grouped(run, name).values()]
     given = {id: unit.answer[field] for id, unit in run.units.items() if unit.answer and field in unit.answer}
     ranked = (sorted(given[id] for id in ids if id in given) for ids in (list(run.units), *groups))
-    return [(values[(len(values) - 1) // 4], values[len(values) * 3 // 4]) if values else None for values in ranked]
+    return [(values[len(values) // 4], values[~(len(values) // 4)]) if values else None for values in ranked]
 
 
 def run_page(templates: Templates, run: AnyRun, blob: Blobs, warnings: Sequence[str]) -> bytes:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from ledger.contracts import js
-from ledger.projections.rows import standings
+from ledger.projections.standings import standings
 from ledger.state import Swarm
 
 MOST_FILTERS, MOST_CHOICES = 8, 50
@@ -33,7 +33,9 @@ def shown(value: object) -> str:
         return str(value)
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return "\n".join(f"• {item}" for item in value) if isinstance(value, list | tuple) else js.as_text(value)
+    if isinstance(value, list | tuple):
+        return str(value[0]) if len(value) == 1 else "".join(f"\n• {item}" for item in value)
+    return js.as_text(value)
 
 
 def fields(values: dict[str, Any] | None, order: Sequence[str] = ()) -> list[tuple[str, str]]:

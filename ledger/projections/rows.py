@@ -11,6 +11,7 @@ import msgspec
 from ledger.contracts import js
 from ledger.projections.bill import bill
 from ledger.projections.briefs import Blobs
+from ledger.projections.standings import standings
 from ledger.projections.text import json_safe
 from ledger.state import AnyRun, Attempt, Chain, Review, Swarm
 
@@ -22,17 +23,9 @@ LONGEST_CELL = 32767
 """Excel spills the rest of a longer cell into the rows below."""
 _CUT = " [cut: see the JSONL or SQLite export]"
 _FORMULA = re.compile(r"[\t\r\n]|[\s\ufeff\u200b\x00-\x1f]*[=+\-@＝＋－＠]")
-
-
-def standings(run: Swarm) -> dict[str, tuple[str, str | None]]:
-    """By unit: valid, invalid, missing or voided, and why it is not counted."""
-    voided = {voiding.unit: f"voided by {voiding.by}: {voiding.reason}" for voiding in run.voidings}
-    return {
-        id: ("voided", voided[id])
-        if unit.voided and unit.state == "missing"
-        else (unit.state, unit.reason if unit.answer is None else None)
-        for id, unit in run.units.items()
-    }
+_INNER_FORMULA = r"(?<=[{0}\r\n])(?==|[+\-@](?:[^{0}\r\n]{{0,200}}?\w)?[(|])"
+"""An Excel that expects the other separator ignores our quotes, and starts a cell after it and after each line break.
+A dash there is most often a bullet, and is left alone unless a function or a link to a program follows."""
 
 
 def _units(run: Swarm) -> Iterator[Row]:
@@ -105,7 +98,7 @@ def plain(text: str) -> str:
 
 def as_csv(rows: Sequence[Row], *, semicolons: bool = False) -> tuple[bytes, int]:
     """The file, and the number of cells that had to be cut. Without the BOM, Excel would not read it as UTF-8."""
-    cut = 0
+    cut, inner = 0, re.compile(_INNER_FORMULA.format("," if semicolons else ";"))
 
     def cell(value: object) -> str:
         nonlocal cut
@@ -114,7 +107,7 @@ def as_csv(rows: Sequence[Row], *, semicolons: bool = False) -> tuple[bytes, int
         if isinstance(value, int | float):
             return js.compact(value).replace(".", "," if semicolons else ".")
         text = plain(value) if isinstance(value, str) else js.compact(value)
-        text = "'" + text if _FORMULA.match(text) else text
+        text = "'" * bool(_FORMULA.match(text)) + inner.sub("'", text)
         if js.length(text) <= LONGEST_CELL:
             return text
         cut += 1

@@ -24,7 +24,9 @@ ALIKE = 0.6
 
 # Scripts with no spaces count by character. Numbers are left out: a stock phrase often quotes the unit's own age.
 _WORD = r"[^\W\d_]+"
-_UNSPACED = "[\u0e00-\u0eff\u3040-\u30ff\u4e00-\u9fff]"
+_UNSPACED = "[\u3040-\u30ff\u4e00-\u9fff]"
+_UNSPACED_LETTERS = "[\u0e00-\u0eff]"
+"""Thai and Lao are alphabets, and any two sentences share most letters: they count by runs of three."""
 
 
 class Rate(Struct, frozen=True):
@@ -86,8 +88,11 @@ def tiny_groups(field: str, sizes: dict[str, int]) -> Iterator[str]:
 
 
 def _words(text: str) -> frozenset[str]:
-    spaced = text if text.isascii() else re.sub(_UNSPACED, r" \g<0> ", text)
-    return frozenset(re.findall(_WORD, spaced.casefold()) or [text])
+    spaced, runs = text, []
+    if not text.isascii():
+        runs = re.findall(f"(?=({_UNSPACED_LETTERS}{{3}}))", text)
+        spaced = re.sub(_UNSPACED, r" \g<0> ", re.sub(_UNSPACED_LETTERS, " ", text))
+    return frozenset(re.findall(_WORD, spaced.casefold()) + runs or [text])
 
 
 def sameness(texts: Sequence[str]) -> float:

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.results.samples import NO, YES, redefine, tallied
@@ -125,3 +127,23 @@ def test_runs_with_nothing_to_compare_are_refused(project, a, b, reason):
 
 def test_a_run_is_not_compared_with_itself(project):
     assert "Both names stand for" in project.swarm(["compare", tallied(project, "yn"), "latest"]).err
+
+
+def test_a_change_at_the_end_of_a_long_line_is_shown(project):
+    a, b = (tallied(project, "y", pitch="It is good. " * 300 + f"It costs {price}.") for price in (7, 4))
+    text = project.swarm(f"compare {a} {b}").out
+    assert "good. It costs 7.\n    +..." in text and "good. It costs 4.\n" in text
+
+
+def test_counts_of_unlike_sizes_say_what_they_are_out_of(project):
+    text = project.swarm(["compare", tallied(project, "yy"), tallied(project, "yyyyy")]).out
+    assert re.search(r"none +out of\n +all +0 -> 0 +0 -> 0 +2 -> 5 +2 -> 5\n", text)
+
+
+def test_other_jurors_are_a_second_cause(project):
+    a, jury = project.jury(), FILES["jury.json"]
+    project.write("jury.json", jury | {"units": jury["units"] | {"list": [{"lens": "kindness"}]}})
+    project.write("juror.md", FILES["juror.md"] + "Be frank.\n")
+    for run in (a, b := project.jury()):
+        project.write_answer(run, "J001"), project.ok(f"tally {run}")
+    assert "More than one thing differs (template, jurors)" in project.swarm(f"compare {a} {b}").err

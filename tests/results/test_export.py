@@ -58,7 +58,7 @@ def test_a_voided_unit_says_who_voided_it_and_why(project):
 
 
 def test_no_cell_becomes_a_formula_and_numbers_stay_numbers(project):
-    formulas = ["=1+1", "+1+1", "-1+1", "@SUM(A1)", "\t=1+1", "\r=1+1", "  =1+1", "＝1+1"]
+    formulas = ["=1+1", "+1+1", "-1+1", "@SUM(A1)", "\t=1+1", "\r1+1", "  =1+1", "＝1+1"]
     run = saying(project, *formulas, price=-2.5)
     rows = cells(project.swarm(f"export {run}").out)
     assert [row["answer_reason"] for row in rows] == ["'" + text for text in formulas]
@@ -105,3 +105,28 @@ def test_an_export_that_someone_added_a_column_to_is_not_replaced(project):
     run = tallied(project, "y")
     mine = project.write("units.csv", project.swarm(f"export {run}").out.replace("\r\n", ",notes\r\n"))
     assert project.swarm(f"export {run} --out units.csv").code == 1 and b",notes" in mine.read_bytes()
+
+
+@pytest.mark.parametrize(("option", "ours", "other"), [("", ",", ";"), ("--semicolons", ";", ",")])
+def test_no_formula_appears_where_excel_expects_the_other_separator(project, option, ours, other):
+    harmless = f"Two things{other} -5 degrees:\n- cost (a little)\n- time"
+    formulas = [f"So{other}=1+1{other}", "So\n=1+1\n", f"So{other}@SUM(A1)", "So\n-2+cmd|x", "So\r+(1)"]
+    out = project.swarm(f"export {saying(project, harmless, *formulas)} {option}").out
+    split = [cell for row in csv.reader(io.StringIO(out, newline=""), delimiter=other) for cell in row]
+    assert [cell[:6] for cell in split if cell.startswith(tuple("=+-@"))] == ["- cost", "- time"]
+    assert cells(out, delimiter=ours)[0]["answer_reason"] == harmless
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("export --out x.xlsx", "Name it x.csv"),
+        ("export --out x.JSON", "Name it x.csv"),
+        ("export --format jsonl --out x.csv", "Name it x.jsonl"),
+        ("export --out -", "goes to stdout"),
+        ("report --out x.pdf", "Name it x.html"),
+    ],
+)
+def test_a_name_that_promises_another_format_is_refused(project, line, advice):
+    done = project.swarm(f"{line} {tallied(project, 'y')}")
+    assert done.code == 1 and advice in done.err and not (project.root / line.split()[-1]).exists()

@@ -91,3 +91,12 @@ def test_a_review_is_told_round_by_round_with_who_lifted_a_block(project, agent,
     assert MARKUP in page.locator("#part-12 .diff").text_content()
     assert_sound(page)
     assert "is a review" in project.swarm(f"compare {run} {project.panel()}").err
+
+
+def test_a_unit_that_was_asked_in_vain_is_told_from_one_that_was_not_asked(project, agent, visit):
+    run = project.panel(3)
+    script = "answer() if unit == 'U001' else answer(buys='maybe') if unit == 'U002' else sys.exit('at my-host')"
+    project.swarm(f"run {run} {agent.does('import sys; ' + script)}")
+    reasons = [None, 'its last reply was refused: field "buys" must be true or false', "its last agent failed (error)"]
+    assert [row["reason"] for row in rows(project, run)] == reasons
+    assert f"U002: skipped, {reasons[1]}" in visit(run).inner_text(".skipped")

@@ -65,3 +65,12 @@ def test_the_paired_interval_holds_the_true_change_about_95_times_in_100(chances
 def test_units_that_all_repeat_themselves_still_leave_some_doubt():
     low, high = paired_difference(12, 0, 0, 12)
     assert low == pytest.approx(-high) and high > 0.05
+
+
+@pytest.mark.parametrize(
+    ("table", "limits"),
+    [((36, 2, 12, 0), (0.0569, 0.3404)), ((20, 2, 12, 16), (0.0562, 0.3292)), ((36, 0, 14, 0), (0.1528, 0.4167))],
+)
+def test_the_paired_interval_gives_newcombes_own_examples(table, limits):
+    """Statistics in Medicine 17 (1998), 2635-2650, method 10."""
+    assert paired_difference(*table) == pytest.approx(limits, abs=5e-5)

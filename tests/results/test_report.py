@@ -82,7 +82,10 @@ def marked_up(project, buys, tail):
 
 def test_markup_stays_text_and_long_words_fit_a_phone(project, visit):
     a, b = marked_up(project, True, ""), marked_up(project, False, MARKUP)
-    for page, places in ((visit(a, **PHONE), ["#skipped", ".quotes"]), (visit(a, b, **PHONE), ["#minds", ".diff"])):
+    for page, places in (
+        (visit(a, **PHONE), [".skipped", ".quotes"]),
+        (visit(a, b, **PHONE), ["#minds", ".diff", ".skipped"]),
+    ):
         page.evaluate("for (const details of document.querySelectorAll('details')) details.open = true")
         assert page.locator("img, u").count() == 0 and page.locator("script").count() == 1
         assert page.title().startswith(MARKUP) and "\u202e" not in page.content()
@@ -166,6 +169,7 @@ def test_a_jury_is_shown_by_juror_and_a_fanout_by_what_reported_back(project, vi
     assert re.search("J002 buys: no.*law.*Unlawful", page.locator("#jurors article").nth(1).inner_text(), re.DOTALL)
     page = visit(fanout)
     assert "1 of 2 tasks reported back" in page.inner_text(".figure") and "docs/milk" in page.inner_text(".units")
+    assert "1 of them said yes to “buys”" in page.inner_text(".headline") and "interval" not in page.inner_text("main")
 
 
 def test_open_hands_the_file_to_the_users_browser_and_keeps_stdout_clean(project):
@@ -175,3 +179,37 @@ def test_open_hands_the_file_to_the_users_browser_and_keeps_stdout_clean(project
     file = project.root / json.loads(done.out)["file"]
     assert (project.root / "opened").read_text() == file.as_uri()
     assert file.parent.parent == project.root / ".bmad-plus/swarm/reports"
+
+
+def test_a_comparison_names_both_titles_and_who_is_not_counted_on_each_side(project, visit):
+    a = tallied(project, "yn-")
+    redefine(project, title="Coffee by the cup")
+    page = visit(a, tallied(project, "yn" + "-" * 32))
+    assert page.inner_text("h1") == "Coffee by subscription / Coffee by the cup"
+    first, second = page.locator(".skipped").all_inner_texts()
+    assert re.search(r"in A\s+U003: skipped", first) and re.search(r"in B\s+U003, .* U032 and 2 more: skipped", second)
+    assert page.locator(".counts .grid tr").nth(1).locator("td").last.text_content() == "2 → 2"
+
+
+def test_the_band_of_a_number_holds_the_middle_half(project, visit):
+    run = project.panel(4)
+    for number, price in enumerate((0, 20, 70, 100), 1):
+        project.write_answer(run, f"U00{number}", price=price)
+    project.ok(f"tally {run}")
+    band = visit(run).locator(".numbers .reach").first
+    assert (band.get_attribute("x1"), band.get_attribute("x2")) == ("20.0%", "70.0%")
+
+
+def test_a_juror_who_left_out_the_vote_is_not_shown_to_have_said_no(project, visit):
+    project.write("jury.json", FILES["jury.json"] | {"answer": ANSWER | {"required": []}})
+    project.write_answer(jury := project.jury(), "J001", {"id": "J001", "reason": "Cannot tell"})
+    project.ok(f"tally {jury}")
+    card = visit(jury).locator("#jurors article").first.inner_text()
+    assert "Cannot tell" in card and "buys" not in card
+
+
+def test_the_lines_in_which_git_names_a_file_are_no_change():
+    heading = ["diff --git a/q.sql b/q.sql", "--- a/q.sql", "+++ b/q.sql"]
+    blocks = marked([*heading, "@@ -1 +0,0 @@", "--- a comment", *heading])
+    assert [kind for kind, _ in blocks] == ["file", "hunk", "removed", "file"]
+    assert blocks[0][1] == [("\n".join(heading), False)] and blocks[2][1] == [("-- a comment", False)]

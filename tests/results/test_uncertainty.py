@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ledger.projections.figures import chance, percent, points
+from ledger.projections.figures import amount, chance, percent, points
 from ledger.projections.uncertainty import sameness
 from tests.results.samples import NO, YES, redefine, tallied
 from tests.support.project import ANSWER
@@ -48,6 +48,14 @@ def test_a_panel_with_one_voice_is_warned_about_and_a_jury_that_agrees_is_not(pr
 
 
 JURORS = {"source": "list", "idPrefix": "J", "list": [{"lens": lens} for lens in "abcdef"]}
+THAI = (
+    "ฉันดื่มกาแฟทุกเช้าอยู่แล้ว ราคานี้ถูกกว่าที่จ่ายอยู่ตอนนี้มาก และร้านก็อยู่ใกล้ที่ทำงานของฉันด้วย",
+    "ไม่อยากสมัครสมาชิกอะไรเพิ่มอีกแล้ว เพราะยังยกเลิกฟิตเนสไม่ได้เลย เสียดายเงินที่ต้องจ่ายทุกเดือน",
+    "ผมชงกาแฟเองที่บ้านมาสามสิบปีแล้ว แทบไม่เสียเงินเลย และรสชาติก็ถูกใจกว่าร้านข้างนอกมาก",
+    "ช่วงหน้าร้อนฉันไม่อยู่บ้านเกือบครึ่งหนึ่ง และไม่คิดว่าเขาจะยอมให้หยุดพักการเป็นสมาชิกได้",
+    "ตอนแปดโมงเช้าคิวยาวมากอยู่แล้ว ถ้ามีคนมาเพิ่มอีกฉันคงไปทำงานสายทุกวันแน่นอน",
+    "ค่าเช่าห้องต้องมาก่อน พอถึงสัปดาห์สุดท้ายของเดือนฉันก็ไม่มีเงินเหลือไว้ซื้ออะไรแล้ว",
+)
 
 
 @pytest.mark.parametrize(
@@ -58,6 +66,8 @@ JURORS = {"source": "list", "idPrefix": "J", "list": [{"lens": lens} for lens in
         (["Too dear for me.", "A fine idea, count me in!"] * 10, True),
         (["太贵了我不会买", "我觉得太贵了不会买", "太贵了我不买", "太贵了我是不会买", "真太贵了我不会买"], True),
         (["太贵了", "每天都喝咖啡", "离家很近", "我只喝茶", "排队时间长"], False),
+        (THAI, False),
+        ([THAI[0] + text[:9] for text in THAI], True),
         (["12", "15", "3", "40", "7"], False),
     ],
 )
@@ -75,4 +85,5 @@ def test_answers_that_leave_out_an_optional_rate_are_pointed_out(project):
 def test_rounding_never_hides_the_side_of_a_limit_that_a_figure_is_on():
     assert [percent(x) for x in (0, 0.0001, 0.125, 0.9996, 1)] == ["0%", "0.1%", "13%", "99.9%", "100%"]
     assert [points(x) for x in (0, 0.003, -0.003, -0.125)] == ["0", "+0.3", "-0.3", "-13"]
+    assert [amount(x) for x in (4.0149, -0.1429, 0.0004)] == ["4.01", "-0.14", "0.0004"]
     assert chance(0.0497) == "p = 0.0497"
