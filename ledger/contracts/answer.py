@@ -21,6 +21,10 @@ NOT_A_FILE = "the answer is not a regular file"
 TOO_LARGE = "the answer exceeds 16 MiB"
 UNREADABLE = "the answer cannot be read"
 
+# Problems go on record, into every tally and back to the agent, so an answer may not make them as long as itself.
+MOST_UNKNOWN_FIELDS = 50
+_LONGEST_QUOTE = 200
+
 _KEYS = {
     "boolean": (),
     "integer": ("min", "max"),
@@ -144,10 +148,15 @@ def _list_problem(field: Field, value: object) -> str | None:
     return "items must be nonempty strings of at most 1000 characters"
 
 
+def shortened(text: str) -> str:
+    """A piece of an answer, as a problem quotes it."""
+    return text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "..."
+
+
 def id_problems(unit: str, answer: Answer) -> list[str]:
     if answer.get("id") == unit:
         return []
-    return [f'id is {js.compact(answer["id"]) if "id" in answer else "undefined"}, expected "{unit}"']
+    return [f'id is {shortened(js.compact(answer["id"])) if "id" in answer else "undefined"}, expected "{unit}"']
 
 
 def judge(contract: Contract, unit: str, answer: Answer) -> Reading:
@@ -159,11 +168,14 @@ def judge(contract: Contract, unit: str, answer: Answer) -> Reading:
             if problem := field_problem(field, answer[name]):
                 problems.append(f'field "{name}" {problem}')
         elif name != "id":
-            problems.append(f'unknown field "{name}"')
             unknown.append(name)
+            if len(unknown) <= MOST_UNKNOWN_FIELDS:
+                problems.append(f'unknown field "{shortened(name)}"')
+    if len(unknown) > MOST_UNKNOWN_FIELDS:
+        problems.append(f"{len(unknown)} unknown fields in all")
     if not problems:
         return Reading(answer)
-    meant = [(name, nearest(name, ["id", *contract.fields])) for name in unknown[:5]]
+    meant = [(shortened(name), nearest(name, ["id", *contract.fields])) for name in unknown[:5]]
     return Reading(None, tuple(problems), " ".join(f'For "{a}", did you mean "{b}"?' for a, b in meant if b))
 
 

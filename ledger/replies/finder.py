@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from ledger.contracts import js
-from ledger.contracts.answer import NOT_TEXT, Answer, Reading
+from ledger.contracts.answer import NOT_TEXT, Answer, Reading, shortened
 from ledger.contracts.encoding import NotText, decode
 from ledger.replies.envelopes import enclosed
 from ledger.replies.scan import Found, TooDeep, Undecided, objects
@@ -52,7 +52,7 @@ def _search(text: str, unit: str, judge: Judge, layers: int) -> Reading:
 
 def _judged(value: Answer, judge: Judge) -> Reading:
     if isinstance(value, Undecided):
-        return Reading(None, (f"the reply is ambiguous: the key {js.compact(value.key)} has two values",))
+        return Reading(None, (f"the reply is ambiguous: the key {shortened(js.compact(value.key))} has two values",))
     return judge(value)
 
 

@@ -8,7 +8,12 @@ from msgspec import Struct
 from ledger.contracts import js
 
 _REASONING = "think|thinking|thought|reasoning|scratchpad"
-_MARK = re.compile(rf'(?P<object>\{{[ \t\r\n]*["}}])|</?(?:{_REASONING})>|\[/?THINK\]', re.I | re.ASCII)
+_TAG = rf"</?(?:{_REASONING})>|\[/?THINK\]"
+# How Ollama ends a model's reasoning, and how the Harmony format starts its answer.
+_END = r"\n\.\.\.done thinking\.|<\|channel\|>final"
+_MARK = re.compile(
+    rf'(?P<object>\{{[ \t\r\n]*["}}])|(?P<mention>`(?:{_TAG})`(?!`))|(?P<end>{_END})|{_TAG}', re.I | re.ASCII
+)
 _TOKEN = re.compile(
     r'[ \t\r\n]*(?:(?P<string>"[^"\\\x00-\x1f]*(?:\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})[^"\\\x00-\x1f]*)*")'
     r"|(?P<mark>[{}\[\],:])"
@@ -104,7 +109,9 @@ def objects(text: str) -> tuple[list[Found], bool]:
             found.append(candidate)
             continue
         position, name = mark.end(), mark[0].strip("<>[]/").lower()
-        if "/" not in mark[0]:
+        if mark["mention"]:
+            continue
+        if "/" not in mark[0] and not mark["end"]:
             settled = settled if blocks else len(found)
             blocks += [] if name in blocks else [name]
         elif name in blocks[1:]:

@@ -55,3 +55,16 @@ def test_problems_come_as_id_then_missing_fields_then_the_answers_own_order():
 )
 def test_wrapping_is_not_forgiven_in_an_answer_file(data, problem):
     assert read_answer_file(CONTRACT, "U001", data).problems == (problem,)
+
+
+def test_unknown_fields_past_fifty_are_counted_and_hide_no_other_problem():
+    named = [f'unknown field "k{i}"' for i in range(50)]
+    fifty = {"id": "U001", "why": ""} | {f"k{i}": 1 for i in range(50)}
+    assert judge(CONTRACT, "U001", fifty | {"buys": True}).problems == tuple(named)
+    problems = judge(CONTRACT, "U001", fifty | {f"x{i}": 1 for i in range(950)} | {"buys": 1}).problems
+    assert problems == (*named, 'field "buys" must be true or false', "1000 unknown fields in all")
+
+
+def test_a_long_id_or_name_is_quoted_only_in_part():
+    reading = judge(CONTRACT, "U001", {"id": "x" * 5000, "buys": True, "why": "", "😀" * 5000: 1})
+    assert reading.problems == (f'id is "{"x" * 199}..., expected "U001"', f'unknown field "{"😀" * 200}..."')

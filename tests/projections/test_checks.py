@@ -107,3 +107,10 @@ def test_the_checker_needs_nothing_but_a_copy_of_the_runs_folder(project, tmp_pa
     (copy / "answers/milk.json").unlink()
     os.mkfifo(copy / "answers/milk.json")
     assert check("milk") == (1, "milk: the answer is not a regular file")
+
+
+def test_both_cut_long_problems_at_the_same_place(node):
+    wide = [{f"k{i}": 1 for i in range(n)} | {"a": "x"} for n in (50, 51)]
+    long = [{"id": c * n, c * n: 1} for c in ("x", "😀", "\ud83d", "x😀") for n in (100, 198, 199, 200, 201, 999)]
+    for value in [*wide, *long]:
+        assert_agree(node, {"fields": {"a": {"type": "number"}}}, json.dumps(value).encode("ascii"))

@@ -146,3 +146,24 @@ def test_a_malformed_envelope_or_any_bytes_are_refused_with_a_reason(kind, value
     inner = {"role": "assistant", "type": "agent_message", "content": value, "text": value}
     assert find(json.dumps({"type": kind, "result": value, "message": inner, "item": inner})).problems
     assert find(data).problems
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"Thinking...\nPerhaps {NO}\n...done thinking.\n\n{YES}\n",
+        f"<|channel|>analysis<|message|>{NO}<|end|><|start|>assistant<|channel|>final<|message|>{YES}",
+        f"With no `<think>` block, as asked: {YES}",
+        f"{YES}\nI left out the `</think>` tag.",
+        f"<think>I must not print `</think>` early. {NO}</think>{YES}",
+        f"<think>```{NO}```</think>```json\n{YES}\n```",
+    ],
+)
+def test_reasoning_ends_where_the_model_ends_it_and_not_where_it_mentions_a_tag(reply):
+    assert find(reply).answer == ANSWER
+
+
+def test_a_long_key_with_two_values_is_not_quoted_whole():
+    key = "k" * 100_000
+    (problem,) = find(f'{{"id": "U1", "{key}": 1, "{key}": 2}}').problems
+    assert problem == f'the reply is ambiguous: the key "{"k" * 199}... has two values'

@@ -5,6 +5,8 @@ const fs = require("node:fs");
 
 const MAX_BYTES = 16 * 1024 * 1024;
 const MAX_DEPTH = 64;
+const MOST_UNKNOWN_FIELDS = 50;
+const LONGEST_QUOTE = 200;
 const has = (object, key) => Object.prototype.hasOwnProperty.call(object, key);
 
 function decode(bytes) {
@@ -53,20 +55,27 @@ function fieldProblem(field, value) {
   }
 }
 
+function shortened(text) {
+  const characters = Array.from(text.slice(0, 2 * LONGEST_QUOTE + 1)); // An emoji is one, and is never cut in two.
+  return characters.length <= LONGEST_QUOTE ? text : `${characters.slice(0, LONGEST_QUOTE).join("")}...`;
+}
+
 function answerProblems(contract, unit, answer) {
   if (answer === null || typeof answer !== "object" || Array.isArray(answer)) return ["the answer is not a JSON object"];
-  const problems = answer.id === unit ? [] : [`id is ${JSON.stringify(answer.id)}, expected "${unit}"`];
+  const problems = answer.id === unit ? [] : [`id is ${shortened(`${JSON.stringify(answer.id)}`)}, expected "${unit}"`];
   for (const name of contract.required) {
     if (name !== "id" && !has(answer, name)) problems.push(`missing required field "${name}"`);
   }
+  let unknown = 0;
   for (const [name, value] of Object.entries(answer)) {
     if (has(contract.fields, name)) {
       const problem = fieldProblem(contract.fields[name], value);
       if (problem) problems.push(`field "${name}" ${problem}`);
-    } else if (name !== "id") {
-      problems.push(`unknown field "${name}"`);
+    } else if (name !== "id" && ++unknown <= MOST_UNKNOWN_FIELDS) {
+      problems.push(`unknown field "${shortened(name)}"`);
     }
   }
+  if (unknown > MOST_UNKNOWN_FIELDS) problems.push(`${unknown} unknown fields in all`);
   return problems;
 }
 
