@@ -9,6 +9,7 @@ from ledger import __version__, layout
 from ledger.actions.circumstances import actor
 from ledger.actions.founding import draw, found, new_id, read_settings
 from ledger.actions.result import Result
+from ledger.contracts.encoding import decode
 from ledger.contracts.secrets import secret_warnings
 from ledger.contracts.settings import Settings
 from ledger.contracts.shape import Source
@@ -74,11 +75,13 @@ def options_of(
 
 def context_warnings(drafted: Draft) -> tuple[str, ...]:
     given = drafted.inputs.contexts.items()
-    return tuple(
-        secret_warnings(
-            {name: Source(f"Context {name}", one.path, drafted.contents[one.sha256]) for name, one in given}
-        )
-    )
+    sources = {name: Source(f"Context {name}", one.path, drafted.contents[one.sha256]) for name, one in given}
+    empty = [
+        f'Context "{name}" is empty: {source.path}. The briefs will have nothing in its place.'
+        for name, source in sources.items()
+        if not decode(source.data).strip()
+    ]
+    return (*empty, *secret_warnings(sources))
 
 
 def prepare(root: Path, options: Options) -> tuple[RunCreated, Draft]:

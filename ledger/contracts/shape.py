@@ -42,7 +42,10 @@ def source_text(source: Source, problems: list[str]) -> str | None:
         return None
     if (at := text.find("\0")) >= 0:
         line = text.count("\n", 0, at) + 1
-        problems.append(f"{source.label} holds a NUL character: {source.path}, line {line}. Give a plain text file.")
+        problems.append(f"{source.label} holds a NUL character: {source.path}, line {line}. Save it as UTF-8 text.")
+        return None
+    if "\x1b$" in text and re.search(r"\x1b\$[@AB()]", text):  # The one legacy family whose bytes pass for UTF-8.
+        problems.append(f"{source.label} is not UTF-8 or UTF-16 text: {source.path}: it is ISO-2022; save it as UTF-8.")
         return None
     return text
 

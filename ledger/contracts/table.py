@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ledger.contracts.shape import NAME, Node, Source
+from ledger.contracts.spelling import nearest
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 30
@@ -44,11 +45,24 @@ def _find_header(text: str) -> tuple[list[str], Iterator[Row]] | None:
     return None
 
 
+def _misspelled(text: str) -> str:
+    first = text.lstrip()[:1000].partition("\n")[0]
+    names = [_column_name(cell.strip(' "')) for cell in re.split(f"[{_DELIMITERS}]", first)]
+    close = [(nearest(needed, names), needed) for needed in ("id", "scope") if needed not in names]
+    return " ".join(f'For "{name}", did you mean "{needed}"?' for name, needed in close if name)
+
+
+def _is_markup(cells: list[str]) -> bool:
+    """A fence, or the rule under a Markdown table's header, as an assistant's table is pasted."""
+    return all(re.fullmatch("```|:?-{2,}:?|", cell) for cell in cells)
+
+
 def table_units(source: Source, text: str, most: int, problems: list[str]) -> list[Node]:
     """One node per row, shaped like a unit of the JSON form."""
     table = Node(None, source, problems)
     if (header := _find_header(text)) is None:
-        table.report("must be JSON, or CSV with a header", 'no row names both the columns "id" and "scope".')
+        missing = f'no row names both the columns "id" and "scope". {_misspelled(text)}'
+        table.report("must be JSON, or CSV with a header", missing.strip())
         return []
     names, rows = header
     table.distinct(names, "columns")
@@ -58,8 +72,7 @@ def table_units(source: Source, text: str, most: int, problems: list[str]) -> li
     units = []
     try:
         for line, cells in rows:
-            is_fence = cells[:1] == ["```"] and not any(cells[1:])  # As an assistant's table is pasted.
-            if any(cells) and not is_fence and [_column_name(cell) for cell in cells] != names:
+            if any(cells) and not _is_markup(cells) and [_column_name(cell) for cell in cells] != names:
                 units.append(_unit(names, cells, Node(None, source, problems, f"line {line}")))
             if len(units) > most:
                 break

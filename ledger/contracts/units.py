@@ -1,5 +1,7 @@
 """Units that are listed and not dealt: a jury's list, and a fanout's units file."""
 
+import re
+
 from ledger.contracts import js
 from ledger.contracts.scopes import overlaps, scope_problem
 from ledger.contracts.shape import Node, Pattern, Source, document, source_text
@@ -49,7 +51,8 @@ def parse_units_file(source: Source, problems: list[str]) -> tuple[Card, ...]:
     text = source_text(source, problems)
     if text is None:
         return ()
-    if source.path.lower().endswith(".json") or text.lstrip().startswith(("{", "[")):
+    # A table may open with a title in brackets.
+    if source.path.lower().endswith(".json") or re.match(r'\s*(\{|\[\s*[{"\]])', text):
         root = document(source, problems).keys("schemaVersion", "units")
         root["schemaVersion"].integer(1, 1)
         units = root["units"].items(1, MAX_UNITS)

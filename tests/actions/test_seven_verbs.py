@@ -145,3 +145,20 @@ def test_init_warns_of_a_secret_in_a_context_without_repeating_it(project):
     project.write("pitch.md", "Our offer.\npassword = made-up-4711-Xq\n")
     [warning] = project.ok(f"init {PANEL} --n 2")["warnings"]
     assert "pitch.md, line 2" in warning and "4711" not in warning
+
+
+@pytest.mark.parametrize("blank", [b"", b" \r\n", "\r\n".encode("utf-16")])
+def test_an_empty_context_is_warned_about(project, blank):
+    assert project.ok(f"init {PANEL} --n 2")["warnings"] == []
+    project.write("pitch.md", blank)
+    done = project.swarm(f"init {PANEL} --n 2")
+    assert done.code == 0
+    assert done.err.startswith('Warning: Context "pitch" is empty: pitch.md.')
+
+
+@pytest.mark.parametrize(("text", "codec"), [("こんにちは", "iso2022_jp"), ("안녕", "iso2022_kr")])
+def test_a_legacy_encoding_that_passes_for_utf8_is_refused_by_name(project, text, codec):
+    project.write("pitch.md", text.encode(codec))
+    done = project.swarm(f"init {PANEL} --n 2")
+    assert done.code == 1
+    assert "pitch.md: it is ISO-2022" in done.err

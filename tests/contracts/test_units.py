@@ -85,3 +85,19 @@ def test_a_cell_may_hold_several_scopes_and_an_empty_cell_is_no_value():
 def test_a_table_that_cannot_be_read_is_refused_with_its_cause(table, message):
     (problem,) = problems("fanout", {"units.csv": table}, units="units.csv")
     assert message in problem
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "[Draft] Pages for spring\n" + PLAIN,
+        "| id | scope | word count |\n|:---|---|--:|\n| tea | docs/tea.md | 007 |\n| milk | docs/milk | 1,5 |\n",
+    ],
+)
+def test_a_bracketed_title_and_a_markdown_rule_are_not_units(table):
+    assert cards(table) == CARDS
+
+
+def test_a_misspelled_heading_gets_the_nearest_one():
+    (problem,) = problems("fanout", {"units.csv": "ID;Scopes\ntea;docs\n"}, units="units.csv")
+    assert problem.endswith('For "scopes", did you mean "scope"?')
