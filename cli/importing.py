@@ -13,4 +13,4 @@ def command(call: Call, run: str) -> None:
     done = import_run(run, directory=call.directory, by=call.by)
     how = "adopted from its files" if done.source == "tree" else "verified and imported"
     outcome = "this project has it already" if done.already else how
-    call.show(done, [f"{done.run}: {outcome}; {done.events} events.", f"Next: swarm inspect {done.run}"])
+    call.show(done, [f"{done.run}: {outcome}; {done.events} events.", f"Next: swarm inspect {done.run}"], done.warnings)

@@ -14,7 +14,7 @@ from ledger.actions.intake import take_in
 from ledger.actions.result import Result
 from ledger.contracts.encoding import digest
 from ledger.contracts.shape import Source
-from ledger.decide.adopt import adopt
+from ledger.decide.adopt import adopt, altered_inputs
 from ledger.errors import Mismatch, SwarmError
 from ledger.files.paths import PathLike, inside, project_root
 from ledger.files.reading import files_under, read_source
@@ -32,6 +32,7 @@ class Imported(Result, frozen=True, kw_only=True):
     events: int
     head: str
     directory: str
+    warnings: tuple[str, ...]
 
 
 def import_run(name: PathLike, *, directory: PathLike = ".", by: str | None = None) -> Imported:
@@ -43,6 +44,8 @@ def import_run(name: PathLike, *, directory: PathLike = ".", by: str | None = No
         source, added = "tree", run not in catalog.ledger_ids(root) and _adopt_tree(root, run, who)
     with open_book(root, run) as book:
         book.project()
+        opening = book.run.opening
+        altered = altered_inputs(opening, book.blob) if isinstance(opening, ev.RunImported) else []
     return Imported(
         status="imported",
         run=run,
@@ -51,6 +54,10 @@ def import_run(name: PathLike, *, directory: PathLike = ".", by: str | None = No
         events=len(book.run.entries),
         head=book.run.head,
         directory=book.path(f"{layout.RUNS}/{run}"),
+        warnings=tuple(
+            f"{name} does not have the digest that run.json gives: it may have been edited since the run was created."
+            for name in altered
+        ),
     )
 
 
@@ -72,7 +79,7 @@ def _adopt_tree(root: Path, run: str, who: ev.Actor) -> bool:
     def read(label: str, name: str) -> Source:
         return read_source(root, label, inside(root, label, layout.in_tree(run, name)))
 
-    names = [n for n in files_under(root / layout.RUNS / run) if n != "run.json" and not n.startswith("answers/")]
+    names = [n for n in files_under(root / layout.RUNS / run) if not n.startswith("answers/")]
     contents: dict[ev.Digest, bytes] = {}
     files = {}
     for name in names:

@@ -1,18 +1,24 @@
 """A run tree written by `bmad-plus swarm`, read as the first event of a ledger."""
 
+import re
+from collections.abc import Callable
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
 from ledger import events as ev
+from ledger.contracts import js
 from ledger.contracts.definition import Definition, parse_definition
+from ledger.contracts.encoding import decode, digest, encode
 from ledger.contracts.settings import Settings
 from ledger.contracts.shape import document, source_text
 from ledger.contracts.template import template_problems
 from ledger.contracts.units import MAX_UNITS, UNIT_ID, Card
 from ledger.decide.draft import Read, group_problems
 from ledger.errors import InputError
+
+_TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?Z"
 
 
 class _Record(Struct, frozen=True, rename="camel"):
@@ -39,6 +45,8 @@ def adopted_inputs(read: Read) -> tuple[Definition, tuple[Card, ...]]:
         cards = msgspec.convert(listing.value, tuple[Card, ...])
     except msgspec.ValidationError as error:
         raise InputError(f"Cards are malformed: {listing.source.path}: {error}.") from None
+    if any(isinstance(value, float) and not js.is_number(value) for card in cards for value in card.values()):
+        raise InputError(f"Cards are malformed: {listing.source.path}: a number is too large.")
     template = read("Brief template", "template.md")
     problems += template_problems(source_text(template, problems) or "", template.path, definition.brief.context, cards)
     for name in definition.brief.context:
@@ -46,6 +54,17 @@ def adopted_inputs(read: Read) -> tuple[Definition, tuple[Card, ...]]:
     if problems := problems + group_problems(definition, cards, source.path):
         raise InputError(*problems)
     return definition, cards
+
+
+def altered_inputs(opening: ev.RunImported, blob: Callable[[ev.Digest], bytes]) -> list[str]:
+    """The tree's texts that are not those whose digests its `run.json` gives. Git may have changed their line ends."""
+    stated = {f"context/{name}.md": given for name, given in opening.inputs.contexts.items()}
+    altered = []
+    for name, given in ({"template.md": opening.inputs.template} | stated).items():
+        plain = encode(decode(data := blob(opening.files[name])))
+        if given.sha256 not in map(digest, (data, plain, plain.replace(b"\n", b"\r\n"))):
+            altered.append(name)
+    return altered
 
 
 def adopt(run: str, read: Read, files: dict[str, ev.Digest], product: str) -> ev.RunImported:
@@ -70,6 +89,7 @@ def adopt(run: str, read: Read, files: dict[str, ev.Digest], product: str) -> ev
         ((record.approval == "pending") == (record.status == "needs-approval"), "its status does not fit its approval"),
         (record.approval != "not-needed" or record.n <= settings.budget, "it is over budget with no approval"),
         (min(settings.budget, settings.wave) >= 1, "its budget or its wave is below 1"),
+        (all(re.fullmatch(_TIME, at) for at in (record.created_at, record.updated_at)), "its times are not UTC times"),
     ]
     if broken := [f"Run record is inconsistent: {root.source.path}: {why}." for holds, why in rules if not holds]:
         raise InputError(*broken)

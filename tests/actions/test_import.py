@@ -194,3 +194,36 @@ def test_logs_that_diverged_are_never_merged(project, colleague, sent):
     done = project.swarm(["import", colleague.ledger(sent)])
     assert done.code == 1 and "Logs are never merged" in done.err
     assert project.ok(f"inspect {sent}")["head"] == head
+
+
+def test_the_run_record_that_an_import_replaces_stays_in_the_ledger(project):
+    old_tree(project, note="checked by hand")
+    original = project.tree(OLD)["run.json"]
+    project.ok(["import", OLD])
+    with closing(sqlite3.connect(project.ledger(OLD))) as ledger:
+        assert (original,) in ledger.execute("SELECT content FROM blobs").fetchall()
+    project.ok(["tally", OLD])
+    assert json.loads(project.tree(OLD)["run.json"])["status"] == "tallied"
+    assert project.ok(["replay", OLD])["status"] == "verified"
+
+
+def test_a_card_with_an_infinite_number_is_refused_and_leaves_no_ledger(project):
+    old_tree(project)
+    cards = project.folder(OLD) / "cards.json"
+    cards.write_bytes(cards.read_bytes().replace(b'"law"', b"1e999"))
+    assert "Cards are malformed" in project.swarm(["import", OLD]).err
+    assert not project.ledger(OLD).exists()
+
+
+def test_a_run_record_whose_time_is_no_time_is_refused(project):
+    old_tree(project, createdAt="yesterday")
+    assert "its times are not UTC times" in project.swarm(["import", OLD]).err
+
+
+@pytest.mark.parametrize(("ending", "warned"), [(b"\n", []), (b"\r\n", []), (b" Now free!\n", ["context/pitch.md"])])
+def test_an_import_warns_of_a_context_that_was_edited_in_the_tree(project, ending, warned):
+    run = project.panel()
+    project.ledger(run).unlink()
+    pitch = project.folder(run) / "context/pitch.md"
+    pitch.write_bytes(pitch.read_bytes().replace(b"\n", ending))
+    assert [warning.split()[0] for warning in project.ok(["import", run])["warnings"]] == warned
