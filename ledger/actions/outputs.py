@@ -7,13 +7,25 @@ from ledger import layout
 from ledger.actions.book import Book
 from ledger.contracts.scopes import lineage, portability_problem
 from ledger.errors import SwarmError
+from ledger.events import PlanExported, Tallied
 from ledger.files.paths import PathLike, out_path
 from ledger.files.reading import read_answer
 from ledger.state import Swarm, Unit
 
 
 def target(book: Book[Swarm], out: PathLike | None, default: str) -> str:
-    return layout.in_tree(book.run.id, default) if out is None else out_path(book.root, book.run.id, out, default)
+    if out is None:
+        return layout.in_tree(book.run.id, default)
+    path, events = out_path(book.root, book.run.id, out, default), [entry.event for entry in book.run.entries]
+    if default == "tally.md":
+        others = [plan for event in events if isinstance(event, PlanExported) for plan in event.plans]
+    else:
+        others = [event.out for event in events if isinstance(event, Tallied)]
+    if path.lower() in map(str.lower, others):
+        raise SwarmError(
+            f"--out may not replace the run file {path}. A tally and a plan each need a name of their own."
+        )
+    return path
 
 
 def require_writable(book: Book[Swarm], paths: Iterable[str]) -> None:

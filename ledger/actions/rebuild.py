@@ -46,7 +46,7 @@ def rebuild(
         if at is not None and at > len(state.entries):
             raise SwarmError(f"Run {state.id} has {len(state.entries)} events, so there is no event {at}.")
         if to is not None:
-            folder = Path(os.path.realpath(book.root / to))
+            folder = Path(os.path.realpath(book.root / os.fspath(to).replace("\\", "/")))
             written = _copy(book, folder)
         elif is_own(book):
             with book.writing(actor(by), project=False) as page:

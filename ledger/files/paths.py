@@ -59,11 +59,13 @@ def out_path(root: Path, run: str, given: PathLike, default: str) -> str:
     """Where `--out` may put the file that is otherwise called `default`."""
     path, tree = inside(root, "--out", given), layout.in_tree(run, "")
     if not layout.belongs_to(run, path):
-        raise SwarmError(f"--out must stay under {layout.REPORTS}/{run}/ or {tree}: {given}.")
+        raise SwarmError(f"--out must stay under {layout.REPORTS}/{run}/ or {tree}: {given}. Name a file there.")
     first, _, below = path.removeprefix(tree).partition("/")
     if path.startswith(tree) and path != tree + default:
         if layout.folded(first) in layout.OWN_FOLDERS:
             raise SwarmError(f"--out may not write inside {first}/: {given}. Choose another folder.")
         if layout.is_reserved(run, path):
             raise SwarmError(f"--out may not replace the run file {first}{' with a folder' * bool(below)}. Rename it.")
+    if os.fspath(given).endswith(("/", "\\")):
+        raise SwarmError(f"--out names a folder: {given}. Name a file, such as {path}/{default}.")
     return path

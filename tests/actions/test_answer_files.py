@@ -192,3 +192,15 @@ def test_half_an_emoji_is_kept_counted_and_replayed(project, run, how):
     assert project.events(run, "AnswerFiled")[0]["payload"]["answer"]["reason"] == "cut \ud83d"
     assert "cut " in project.tree(run)["tally.md"].decode("utf-8")
     assert project.ok(f"replay {run}")["status"] == "verified"
+
+
+def test_check_points_to_an_answer_file_with_the_wrong_name(project):
+    run = project.jury()
+    project.write(project.folder(run) / "answers/J002.json.txt", answer("J002"))
+    pending = project.swarm("check latest --json").json["pending"]
+    assert [unit.get("hint") for unit in pending] == [
+        None,
+        "answers/J002.json.txt is not read: name it J002.json.",
+        None,
+    ]
+    assert pending[1]["reason"] == "no answer file"

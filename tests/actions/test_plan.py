@@ -64,3 +64,20 @@ def test_an_out_that_cannot_be_kept_is_refused_before_it_is_recorded(project, ve
     done = project.swarm([verb, run, "--out", out.format(tree=f".bmad-plus/swarm/runs/{run}")])
     assert done.code == 1 and error in done.err
     assert len(project.events(run)) == 1
+
+
+@pytest.mark.parametrize(("first", "second"), [("plan", "tally"), ("tally", "plan")])
+def test_a_tally_and_a_plan_never_replace_each_other(project, first, second):
+    run = project.fanout()
+    out = f".bmad-plus/swarm/reports/{run}/result"
+    project.ok([first, run, "--out", out])
+    written = (project.root / out).read_bytes()
+    assert "--out may not replace the run file" in project.swarm([second, run, "--out", out]).err
+    assert (project.root / out).read_bytes() == written
+    project.ok([first, run, "--out", out])
+
+
+def test_an_out_that_ends_in_a_slash_does_not_become_a_file(project):
+    out = f".bmad-plus/swarm/reports/{project.jury()}/spring/"
+    assert f"Name a file, such as {out}tally.md." in project.swarm(["tally", "latest", "--out", out]).err
+    assert not (project.root / out).exists()

@@ -104,3 +104,9 @@ def test_a_moved_project_replays_and_its_briefs_follow_it(project, verb):
     project.ok([verb, run])
     assert f"Write {project.folder(run)}/answers/J001.json" in project.tree(run)["briefs/J001.md"].decode()
     assert project.ok(f"replay {run}")["status"] == "verified"
+
+
+def test_to_takes_a_path_with_backslashes(project):
+    run = project.jury()
+    project.ok(["rebuild", run, "--to", ".\\copies\\first"])
+    assert files(project.root / "copies/first") == project.tree(run)
