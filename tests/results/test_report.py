@@ -213,3 +213,8 @@ def test_the_lines_in_which_git_names_a_file_are_no_change():
     blocks = marked([*heading, "@@ -1 +0,0 @@", "--- a comment", *heading])
     assert [kind for kind, _ in blocks] == ["file", "hunk", "removed", "file"]
     assert blocks[0][1] == [("\n".join(heading), False)] and blocks[2][1] == [("-- a comment", False)]
+
+
+def test_a_phone_shows_the_change_of_a_number_without_scrolling(project, visit):
+    page = visit(tallied(project, "ynn" * 7), tallied(project, "yyn" * 7), viewport={"width": 375, "height": 640})
+    assert page.locator(".numbers .wide").evaluate("table => table.scrollWidth <= table.clientWidth")
