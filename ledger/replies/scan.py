@@ -41,6 +41,11 @@ class Found(Struct, frozen=True, gc=False):
     value: dict[str, Any]
     whole: bool
 
+    @property
+    def end(self) -> int:
+        """Where it ends in the text. A broken one ends with its last readable member, without the added brace."""
+        return self.start + len(self.source) - (not self.whole)
+
 
 def _pairs(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     value = dict(pairs)

@@ -167,3 +167,8 @@ def test_a_long_key_with_two_values_is_not_quoted_whole():
     key = "k" * 100_000
     (problem,) = find(f'{{"id": "U1", "{key}": 1, "{key}": 2}}').problems
     assert problem == f'the reply is ambiguous: the key "{"k" * 199}... has two values'
+
+
+def test_an_object_knows_its_place_in_the_text():
+    text = f'First {YES}, then {{"a": 1, oops'
+    assert [text[each.start : each.end] for each in objects(text)[0]] == [YES, '{"a": 1']
