@@ -91,13 +91,15 @@ def _reviewed(reviewed: Reviewed) -> Iterator[str]:
     yield f"Disclosure: {reviewed.disclosure}"
     yield f"{reviewed.run}: {reviewed.status}."
     for issue in reviewed.summary.issues:
-        yield f"Issue {issue.id}, {issue.outcome} after {count(issue.rounds, 'round')}, on {issue.branch}"
+        at = f" at {issue.commit[:10]}" if issue.commit else ""
+        yield f"Issue {issue.id}, {issue.outcome} after {count(issue.rounds, 'round')}, on {issue.branch}{at}"
         details = [issue.reason, *(f"{f.file}:{f.line}: {f.problem}" for f in issue.findings)]
         details += [f"Changes kept off the branch: {ref}" for ref in issue.set_aside]
         details += [issue.pull_request or reviewed.texts.get(issue.id, "")]
         yield from (f"  {clipped(detail, 600)}" for detail in details if detail)
     yield from summary_lines(reviewed.summary)
     yield from bill_lines(reviewed.bill)
+    yield from (f"{branch} has moved since its review: what is on it now is not approved." for branch in reviewed.moved)
     yield from (f"Not delivered. {why}" for why in reviewed.undelivered)
     if reviewed.message:
         yield f"Stopped: {reviewed.message.removesuffix('.')}. {_AGAIN}"
@@ -115,6 +117,9 @@ def conclude(call: Call, result: Ran | Chained | Reviewed | Preview) -> int:
         case Chained():
             text, good = _chained(result), result.status == "passed"
         case Reviewed():
-            text, good = _reviewed(result), result.status == "approved" and not (result.undelivered or result.message)
+            text, good = (
+                _reviewed(result),
+                result.status == "approved" and not (result.undelivered or result.moved or result.message),
+            )
     call.show(result, text, result.warnings + (result.uncertainty.warnings if isinstance(result, Ran) else ()))
     return 0 if good else 1

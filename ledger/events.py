@@ -95,7 +95,7 @@ class RunImported(Opening, frozen=True, kw_only=True):
     created_at: str
     updated_at: str
     files: dict[str, Digest]
-    """What the tree held, but for run.json and the answers, by path within it."""
+    """What the tree held, but for the answers, by path within it."""
 
     def blobs(self) -> tuple[Digest | None, ...]:
         return tuple(self.files.values())
@@ -302,21 +302,30 @@ class BranchCreated(Fact, frozen=True, kw_only=True):
     branch: str
 
 
+class BranchMoved(Fact, frozen=True, kw_only=True):
+    """Where a coder or a patcher left the branch, whether it finished or was cut short."""
+
+    unit: str
+    commit: str
+    leftovers: bool
+    """It left changes uncommitted, and we committed them as they were."""
+
+
 class WorkCommitted(Fact, frozen=True, kw_only=True):
+    """The commit that the gates and the reviewer get."""
+
     unit: str
     commit: str
     size: int
     diff: Digest | None
     """None when it is larger than the run allows."""
-    leftovers: bool
-    """The agent left changes uncommitted, and we committed them as they were."""
 
     def blobs(self) -> tuple[Digest | None, ...]:
         return (self.diff,)
 
 
 class WorkSetAside(Fact, frozen=True, kw_only=True):
-    """Changes that do not belong on the branch, such as a gate's or a reviewer's, kept under a git ref."""
+    """Changes that do not belong on the branch, such as a reviewer's, kept under a git ref."""
 
     unit: str
     ref: str
@@ -335,6 +344,8 @@ class VerdictRefused(Fact, frozen=True, kw_only=True):
     unit: str
     commit: str
     problems: tuple[str, ...]
+    blocks: bool
+    """It is malformed, but plainly says blocked."""
 
 
 class IssueClosed(Fact, frozen=True, kw_only=True):
@@ -367,6 +378,7 @@ FirstEvent = RunCreated | RunImported | ChainCreated | ReviewCreated
 SwarmEvent = AnswerFiled | AnswerRefused | AnswerVoided | BriefsWritten | Tallied | PlanExported | ScopeBreached
 IssueEvent = (
     BranchCreated
+    | BranchMoved
     | WorkCommitted
     | WorkSetAside
     | VerdictFiled

@@ -243,7 +243,9 @@ def _apply_to_review(run: Review, event: ev.IssueEvent, entry: Entry) -> None:
     case = run.cases[event.unit]
     match event:
         case ev.BranchCreated():
-            case.branched = True
+            case.tip = run.opening.base_commit
+        case ev.BranchMoved():
+            case.tip, case.leftovers = event.commit, case.leftovers or event.leftovers
         case ev.WorkCommitted():
             case.rounds[-1].work = event
         case ev.WorkSetAside():

@@ -132,6 +132,14 @@ class Round(Struct):
     verdict: ev.VerdictFiled | ev.VerdictRefused | None = None
 
     @property
+    def blocked(self) -> bool:
+        """By the reviewer, even in a verdict that is malformed: asking another until one approves is no review."""
+        verdict = self.verdict
+        return (
+            verdict.verdict == "blocked" if isinstance(verdict, ev.VerdictFiled) else bool(verdict and verdict.blocks)
+        )
+
+    @property
     def failed_gates(self) -> list[ev.GateRan]:
         return [gate for gate in self.gates if gate.exit_code != 0]
 
@@ -141,7 +149,9 @@ class Case(Struct):
 
     issue: Issue
     file: ev.Input
-    branched: bool = False
+    tip: str | None = None
+    """Where we last left its branch."""
+    leftovers: bool = False
     rounds: list[Round] = []
     closed: ev.IssueClosed | None = None
     override: Entry | None = None

@@ -8,8 +8,12 @@ from msgspec import Struct
 
 from ledger.contracts.shape import Source, source_text
 
-_CRITERIA = r"acceptance( criteria| criterion)?\b|criteria\b|definition of done\b|criteres?\b"
+_CRITERIA = (
+    r"acceptance (criteri|tests)|definition of done\b|criteres? d.{0,2}accept|(acceptance|criteria|criteres)\W*$"
+)
 _RULES = r"(absolute )?rules\b|regles\b"
+_OTHER_PARTS = r"contexte?\b|work to do\b|travail\b|notes?\b"
+_BOLD = 7
 
 
 class Issue(Struct, frozen=True):
@@ -51,20 +55,32 @@ def _headings(lines: list[str]) -> Iterator[_Heading]:
         elif re.fullmatch("={3,}|-{3,}", under) and line[:1].isalpha() and not lines[index - 1].strip() * index:
             yield _Heading(index, index + 2, 1 if under[0] == "=" else 2, line)
         elif found := re.fullmatch(r"\*\*([^*]+)\*\* ?:?", line):
-            yield _Heading(index, index + 1, 7, found[1])
+            yield _Heading(index, index + 1, _BOLD, found[1])
+
+
+def _is(heading: _Heading, pattern: str) -> bool:
+    return re.match(f"[^a-z]*({pattern})", _unaccented(heading.title)) is not None
+
+
+def _ends(heading: _Heading, later: _Heading) -> bool:
+    """Bold lines have no levels, so one ends another's section only if it names a part of an issue."""
+    if later.level == _BOLD:
+        return heading.level == _BOLD and _is(later, f"{_CRITERIA}|{_RULES}|{_OTHER_PARTS}")
+    return later.level <= heading.level
 
 
 def _section(lines: list[str], headings: list[_Heading], pattern: str) -> str:
-    named = [h for h in headings if re.match(f"[^a-z]*({pattern})", _unaccented(h.title))]
-    for heading in named:
-        # The issue's own title may start with the same word: "Criteria builder crashes".
-        if heading is headings[0] and heading.level == 1 and len(heading.title.split()) > 2:
-            continue
-        end = next((h.line for h in headings if h.line > heading.line and h.level <= heading.level), len(lines))
-        body = "\n".join(lines[heading.body : end]).strip()
-        if re.search(r"\w", re.sub(r"(?s)<!--.*?(-->|\Z)", "", body)):  # A form's own prompts are no criteria.
-            return body
-    return ""
+    """Every section of that name. Where there are several, each keeps its heading."""
+    found, end = [], 0
+    for index, heading in enumerate(headings):
+        # The issue's own title may start with the same word: "Rules engine crashes".
+        is_title = index == 0 and heading.level == 1 and len(heading.title.split()) > 2
+        if heading.line >= end and not is_title and _is(heading, pattern):
+            end = next((later.line for later in headings[index + 1 :] if _ends(heading, later)), len(lines))
+            body = "\n".join(lines[heading.body : end]).strip()
+            if re.search(r"\w", re.sub(r"(?s)<!--.*?(-->|\Z)", "", body)):  # A form's own prompts do not count.
+                found.append((heading.title, body))
+    return found[0][1] if len(found) == 1 else "\n\n".join(f"**{title}**\n{body}" for title, body in found)
 
 
 def parse_issue(source: Source, problems: list[str]) -> Issue:

@@ -1,5 +1,6 @@
 """What a review does next with an issue, and when its work counts as approved."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Literal
@@ -14,7 +15,10 @@ from ledger.decide.answers import stated
 from ledger.decide.chain import RunGate, failure_of, gate_result
 from ledger.errors import SwarmError
 from ledger.replies.finder import find_answer
+from ledger.replies.scan import objects
 from ledger.state import Case, Review, Round
+
+_SAYS_BLOCKED = r"(?ai)verdict\W{1,8}blocked"
 
 
 class AskRole(Struct, frozen=True):
@@ -64,6 +68,8 @@ def next_in_case(run: Review, case: Case) -> Move | None:
             objections.insert(0, last.verdict.summary)
         if not objections:
             return close(outcome="approved", reason=last.verdict.summary)
+    elif last.blocked:
+        objections.insert(0, f"the reviewer blocked it, in a malformed verdict: {'; '.join(last.verdict.problems)}")
     if number < run.opening.rounds:
         return AskRole("patcher" if objections else "reviewer", number + 1)
     if isinstance(last.verdict, ev.VerdictRefused) and not objections:
@@ -71,19 +77,32 @@ def next_in_case(run: Review, case: Case) -> Move | None:
     return close(outcome="blocked", reason="; ".join(objections))
 
 
+def _is_last_word(text: str) -> bool:
+    """A reviewer may quote an approval, planted in the diff for instance, and go on to block."""
+    found, _ = objects(text)
+    if not found or not (last := found[-1]).whole or any(re.search(_SAYS_BLOCKED, f.source) for f in found[:-1]):
+        return False
+    return "approved" in last.source and not re.search("[A-Za-z0-9]", text[last.end :])
+
+
 def take_verdict(case: Case, blob: Callable[[ev.Digest], bytes]) -> ev.VerdictFiled | ev.VerdictRefused:
     """Bound to the commit that the reviewer was shown."""
     unit, commit, last = case.issue.id, case.commit or "", case.rounds[-1]
-    refused = partial(ev.VerdictRefused, unit=unit, commit=commit)
     if last.reviewer is None or (finish := last.reviewer.finish) is None:
         raise SwarmError(f"No reviewer has looked at issue {unit}.")
+    reply = blob(finish.text)
+    text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", reply.decode("utf-8", "replace"))
+    blocks = re.search(_SAYS_BLOCKED, text) is not None
+    refused = partial(ev.VerdictRefused, unit=unit, commit=commit, blocks=blocks)
     if last.tampered:
         return refused(problems=(f"the reviewer changed {', '.join(last.tampered[:10])}",))
     if failure := failure_of(finish):
         return refused(problems=(f"the reviewer {failure}",))
-    reading = find_answer(blob(finish.text), unit, partial(judge_verdict, unit))
+    reading = find_answer(reply, unit, partial(judge_verdict, unit))
     if (answer := reading.answer) is None:
         return refused(problems=reading.problems)
+    if answer["verdict"] == "approved" and not _is_last_word(text):
+        return refused(problems=("an approval must be the reply's only verdict, and must end it",))
     findings = msgspec.convert(answer.get("findings", []), tuple[Finding, ...])
     return ev.VerdictFiled(
         unit=unit, commit=commit, verdict=answer["verdict"], summary=answer["summary"], findings=findings

@@ -1,6 +1,7 @@
 """The git commands of a review. None of them changes the user's checkout, index or current branch."""
 
 import os
+import re
 import subprocess
 import threading
 from pathlib import Path
@@ -73,10 +74,31 @@ def base_of(root: Path, given: str | None) -> tuple[str, str]:
     return name, commit
 
 
+def contains(root: Path, commit: str, earlier: str) -> bool:
+    return answer(root, "merge-base", "--is-ancestor", earlier, commit) is not None
+
+
+def stashes(root: Path) -> list[str]:
+    return (answer(root, "stash", "list", "--format=%H") or "").split()
+
+
+def delete_if_at(root: Path, branch: str, commit: str) -> None:
+    if tip(root, branch) == commit:
+        answer(root, "branch", "--quiet", "-D", branch)  # Git refuses if someone has it checked out.
+
+
 def diff(root: Path, base: str, commit: str) -> bytes:
-    """From the user's checkout, so that the branch's own .gitattributes cannot hide a file as binary."""
-    plain = ["--no-color", "--no-ext-diff", "--no-textconv", "--no-relative", "--ignore-submodules=none"]
-    return output(["git", "diff", *plain, "--src-prefix=a/", "--dst-prefix=b/", f"{base}...{commit}", "--"], root)
+    """As text, since one NUL or a line in .gitattributes would make git hide a source file as binary."""
+    plain = ["--text", "--no-color", "--no-ext-diff", "--no-textconv", "--no-relative", "--ignore-submodules=none"]
+    whole = output(["git", "diff", *plain, "--src-prefix=a/", "--dst-prefix=b/", f"{base}...{commit}", "--"], root)
+    return b"".join(map(_unless_binary, re.split(rb"(?m)^(?=diff --git )", whole)))
+
+
+def _unless_binary(file: bytes) -> bytes:
+    header, _, body = file.partition(b"\n@@")
+    if b"\0" not in body or (body.count(b"\0") + body.decode("utf-8", "replace").count("\ufffd")) * 10 < len(body):
+        return file
+    return header + b"\nBinary content, %d bytes, is not shown.\n" % len(body)
 
 
 def conflicts(root: Path, first: str, second: str) -> tuple[str, ...] | None:

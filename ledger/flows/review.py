@@ -9,7 +9,7 @@ from msgspec import Struct
 from ledger import __version__, layout
 from ledger import events as ev
 from ledger.actions.book import open_book
-from ledger.actions.founding import new_id, read_settings
+from ledger.actions.founding import namesakes, new_id, read_settings
 from ledger.actions.result import Result
 from ledger.agents.protocol import TOOLS, Agent, Request
 from ledger.contracts.issue import parse_issue
@@ -64,6 +64,8 @@ class Reviewed(Result, frozen=True, kw_only=True):
     """For each closed issue, the path of its pull request's text or of its findings."""
     message: str
     """Why it stopped."""
+    moved: tuple[str, ...]
+    """Accepted branches that are no longer at the commit that was reviewed."""
     undelivered: tuple[str, ...]
     """Why a pull request or a hand-over that was asked for failed."""
     bill: Bill | None
@@ -131,13 +133,16 @@ def _prepare(root: Path, terms: Terms) -> tuple[ev.ReviewCreated, list[bytes]]:
 
 def _require_ready(root: Path, run: Review, team: Team) -> None:
     for case in run.cases.values():
-        if not case.branched and git.tip(root, branch := case.issue.branch):
+        if case.tip is None and git.tip(root, branch := case.issue.branch):
+            reviews = (other for other in namesakes(root, run.id) if isinstance(other, Review))
+            owner = next((r.id for r in reviews if case.issue.id in r.cases and r.cases[case.issue.id].tip), None)
+            whose = f" Run {owner} made it; if that is unfinished: swarm run {owner} --agent NAME." if owner else ""
             raise SwarmError(
-                f"The branch {branch} exists already, and is not this review's to write on. "
-                f"Merge or rename it, or delete it with: git branch -D {branch}"
+                f"The branch {branch} exists already, and is not this review's to write on.{whose} "
+                f"To keep it and start anew, rename it: git branch -m {branch} NAME"
             )
     if team.pr:
-        pull_request_target(root, run.opening.base)
+        pull_request_target(root, run.opening)
 
 
 def _preview(run: Review, exists: bool, roles: dict[str, start.Role], orders: Orders) -> start.Preview:
@@ -197,13 +202,18 @@ def _result(driver: Driver[Review], team: Team) -> Reviewed:
     run, path = driver.run, driver.book.path
     asked = {"pull-request": team.pr, "tracker": team.on_blocked}
     handed = [handed for case in run.cases.values() for handed in case.handed.values()]
+    closed = all(case.closed for case in run.cases.values())
+    accepted = [case for case in run.cases.values() if case.outcome in ACCEPTED]
     return Reviewed(
-        status=run.status if all(case.closed for case in run.cases.values()) else "stopped",
+        status=run.status if closed else "stopped",
         run=run.id,
         disclosure=run.disclosure,
         summary=summary(run),
         texts={id: path(layout.in_tree(run.id, issue_text_name(c))) for id, c in run.cases.items() if c.closed},
-        message=driver.why_stopped,
+        message=driver.why_stopped or ("" if closed else "an issue could not go on, as the warnings say"),
+        moved=tuple(
+            c.issue.branch for c in accepted if git.tip(driver.book.root, c.issue.branch) not in (None, c.commit)
+        ),
         undelivered=tuple(f"Issue {h.unit}, {h.to}: {h.message}" for h in handed if asked[h.to] and not h.done),
         bill=bill(run.attempts.values()),
         directory=path(f"{layout.RUNS}/{run.id}"),

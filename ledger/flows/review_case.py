@@ -8,105 +8,117 @@ import msgspec
 from ledger import events as ev
 from ledger.contracts.encoding import digest
 from ledger.decide.chain import RunGate
-from ledger.decide.review import AskRole, Collect, ReadVerdict, next_in_case, take_verdict
+from ledger.decide.review import AskRole, Collect, Move, ReadVerdict, next_in_case, take_verdict
 from ledger.errors import SwarmError
 from ledger.flows import git, start
 from ledger.flows.driver import Driver
 from ledger.flows.jobs import Job, Steps, away
-from ledger.flows.worktree import Worktree
+from ledger.flows.worktree import USES, Use, Worktree, pin_stashes, unpin_stashes
 from ledger.projections.review_briefs import role_brief
 from ledger.state import Case, Review
 
 
 def work_on(driver: Driver[Review], case: Case, roles: dict[str, start.Role]) -> Job:
-    run, issue = driver.run, case.issue
-    path = start.own_folder() / "worktrees" / run.id / issue.id
-    tree = Worktree(driver.book.root, path, run.id, issue.id, issue.branch)
-    if path.exists():
-        yield from _clear(driver, case, tree)
-    if case.closed or driver.stop:
-        return
-    if not case.branched:
-        driver.page.add(ev.BranchCreated(unit=issue.id, branch=issue.branch))
-    folder, common = yield from away(partial(tree.open, case.commit or run.opening.base_commit))
+    """Trouble with git leaves this issue open, and the others go on."""
+    run, root = driver.run, driver.book.root
     try:
-        while (move := next_in_case(run, case)) and (yield from _make(driver, case, tree, move, roles, folder, common)):
+        for use in USES:  # Those that a crash left.
+            for path in sorted(_folder(run).glob(f"{case.issue.id}.{use}-*")):
+                yield from _close(driver, case, _worktree(driver, case, use, path))
+        while (move := next_in_case(run, case)) and (yield from _make(driver, case, move, roles)):
             pass
+        if case.closed and case.commit == run.opening.base_commit:  # An empty branch would only block a new try.
+            yield from away(partial(git.delete_if_at, root, case.issue.branch, case.commit))
     except SwarmError as error:
-        driver.halt("error", str(error))
-    try:
-        yield from _clear(driver, case, tree)
-    except SwarmError as error:
-        driver.warn(str(error))
+        driver.warn(f"Issue {case.issue.id}: {error}")
 
 
-def _clear(driver: Driver[Review], case: Case, tree: Worktree) -> Job:
-    """Remove the worktree. A writer's unfinished work stays on the branch, for the next to go on from."""
-    if case.commit is None or case.rounds[-1].work is None:
-        *_, aside = yield from away(tree.collect)
-        _record(driver, aside)
-    else:
-        yield from _restore(driver, case, tree)
-    yield from away(tree.remove)
-    if case.closed and case.commit == driver.run.opening.base_commit:  # An empty branch would only block a new try.
-        yield from away(partial(git.answer, tree.root, "update-ref", "-d", f"refs/heads/{tree.branch}", case.commit))
+def _folder(run: Review) -> Path:
+    return start.own_folder() / "worktrees" / run.id
 
 
-def _record(driver: Driver[Review], aside: list[ev.WorkSetAside]) -> None:
-    for event in aside:
+def _worktree(driver: Driver[Review], case: Case, use: Use, path: Path | None = None) -> Worktree:
+    run, issue = driver.run, case.issue
+    path = path or _folder(run) / f"{issue.id}.{use}-{len(run.entries)}"
+    return Worktree(driver.book.root, path, use, run.id, issue.id, issue.branch)
+
+
+def _record(driver: Driver[Review], events: list[ev.WorkSetAside]) -> None:
+    for event in events:
         driver.page.add(event)
 
 
-def _restore(driver: Driver[Review], case: Case, tree: Worktree) -> Job:
-    if case.commit:
-        _record(driver, (yield from away(partial(tree.restore, case.commit))))
+def _close(driver: Driver[Review], case: Case, tree: Worktree) -> Job:
+    """Record what is in the worktree, then remove it. A writer's work goes on the branch, finished or not."""
+    if (yield from away(tree.is_kept)):
+        driver.warn(tree.kept_warning)
+        return
+    if tree.use == "write":
+        commit, leftovers, aside = yield from away(tree.collect)
+        _record(driver, aside)
+        if leftovers or commit != case.tip:
+            driver.page.add(ev.BranchMoved(unit=tree.unit, commit=commit, leftovers=leftovers))
+    elif tree.use == "review" and case.commit:
+        _record(driver, (yield from away(partial(tree.changes_from, case.commit))))
+    if warning := (yield from away(tree.remove)):
+        driver.warn(warning)
 
 
-def _make(
-    driver: Driver[Review],
-    case: Case,
-    tree: Worktree,
-    move: AskRole | Collect | ReadVerdict | RunGate | ev.IssueClosed,
-    roles: dict[str, start.Role],
-    folder: Path,
-    common: Path,
-) -> Steps[bool]:
+def _make(driver: Driver[Review], case: Case, move: Move, roles: dict[str, start.Role]) -> Steps[bool]:
     """False if the pass has stopped."""
     review, unit = driver.run.opening, case.issue.id
     match move:
         case AskRole():
-            if move.role == "reviewer":
-                yield from _restore(driver, case, tree)  # It sees the commit, not what the gates left.
-            if not (yield from driver.turn()):
-                return False
-            role, writes = roles[move.role], move.role != "reviewer"
-            request = msgspec.structs.replace(
-                role.request,
-                prompt=role_brief(driver.run, case, move.role, driver.blob),
-                cwd=folder,
-                writable=(common,) if writes else (),
-                env={"SWARM_ROLE": move.role, "SWARM_ROUND": str(move.round)},
-            )
-            yield from driver.ask(role.agent, request, unit, role=move.role, round=move.round)
-        case Collect():
-            commit, leftovers, aside = yield from away(tree.collect)
-            _record(driver, aside)
-            diff = yield from away(partial(git.diff, tree.root, review.base_commit, commit))
-            kept = digest(diff) if len(diff) <= review.max_diff else None
-            work = ev.WorkCommitted(unit=unit, commit=commit, size=len(diff), diff=kept, leftovers=leftovers)
-            driver.page.add(work, diff)
+            return (yield from _ask(driver, case, move, roles[move.role]))
         case RunGate():
-            yield from _restore(driver, case, tree)
-            results = []
-            for command in review.gates[len(case.rounds[-1].gates) :]:
-                if (ran := (yield from driver.gate(unit, command, folder))) is None:
-                    return False
-                results.append(ran)
-            for ran in results:  # All or none: a resumed run has a fresh worktree, and tests may need the build.
-                driver.page.add(*ran)
+            return (yield from _run_gates(driver, case))
+        case Collect():
+            commit = case.tip or review.base_commit
+            diff = yield from away(partial(git.diff, driver.book.root, review.base_commit, commit))
+            kept = digest(diff) if len(diff) <= review.max_diff else None
+            driver.page.add(ev.WorkCommitted(unit=unit, commit=commit, size=len(diff), diff=kept), diff)
         case ReadVerdict():
-            yield from _restore(driver, case, tree)
             driver.page.add(take_verdict(case, driver.blob))
         case ev.IssueClosed():
             driver.page.add(move)
     return True
+
+
+def _ask(driver: Driver[Review], case: Case, move: AskRole, role: start.Role) -> Steps[bool]:
+    run, root, unit, writes = driver.run, driver.book.root, case.issue.id, move.role != "reviewer"
+    if not (yield from driver.turn()):
+        return False
+    if case.tip is None:
+        driver.page.add(ev.BranchCreated(unit=unit, branch=case.issue.branch))
+    tree = _worktree(driver, case, "write" if writes else "review")
+    folder, common = yield from away(partial(tree.open, (case.tip if writes else case.commit) or ""))
+    pins = (yield from away(partial(pin_stashes, root, run.id, unit))) if writes else {}
+    if allowed := (yield from driver.turn()):
+        request = msgspec.structs.replace(
+            role.request,
+            prompt=role_brief(run, case, move.role, driver.blob),
+            cwd=folder,
+            writable=(common,) if writes else (),
+            env={"SWARM_ROLE": move.role, "SWARM_ROUND": str(move.round)},
+        )
+        yield from driver.ask(role.agent, request, unit, role=move.role, round=move.round)
+    _record(driver, (yield from away(partial(unpin_stashes, root, unit, pins))))
+    yield from _close(driver, case, tree)
+    return allowed
+
+
+def _run_gates(driver: Driver[Review], case: Case) -> Steps[bool]:
+    """In a fresh checkout, as in CI: a file that is not in the commit cannot make a gate pass."""
+    tree, commit, commands = _worktree(driver, case, "gate"), case.commit or "", driver.run.opening.gates
+    folder, _ = yield from away(partial(tree.open, commit))
+    results = []
+    for command in commands:
+        if (ran := (yield from driver.gate(case.issue.id, command, folder))) is None:
+            break
+        results.append(ran)
+        yield from away(partial(tree.undo_edits, commit))
+    if whole := len(results) == len(commands):  # All or none, since a later gate may need an earlier one's build.
+        for ran in results:
+            driver.page.add(*ran)
+    yield from _close(driver, case, tree)
+    return whole

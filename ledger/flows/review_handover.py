@@ -15,8 +15,9 @@ from ledger.projections.text import clipped, line
 from ledger.state import Case, Review
 
 
-def pull_request_target(root: Path, base: str) -> tuple[str, str, str]:
+def pull_request_target(root: Path, review: ev.ReviewCreated) -> tuple[str, str, str]:
     """The path of `gh`, the remote and the branch to merge into; or why no pull request can be opened."""
+    base = review.base
     if (gh := shutil.which("gh")) is None:
         raise SwarmError("--pr needs gh, GitHub's command line, and it was not found. Install it, or leave out --pr.")
     remotes, (first, _, rest) = git.git(root, "remote").split(), base.partition("/")
@@ -28,11 +29,16 @@ def pull_request_target(root: Path, base: str) -> tuple[str, str, str]:
         raise SwarmError(f'--pr needs a branch to merge into, and the base "{base}" is not one. Give --base BRANCH.')
     if remote not in remotes:
         raise SwarmError(f'--pr needs the git remote "{remote}". Add it with: git remote add {remote} URL')
+    if not git.contains(root, f"refs/remotes/{remote}/{into}", review.base_commit):
+        raise SwarmError(
+            f"--pr would publish commits of {base} that {remote}/{into} lacks, and that no reviewer sees. "
+            f"Push {base} first, or give --base {remote}/{into}."
+        )
     return gh, remote, into
 
 
-def _open_pull_request(root: Path, base: str, case: Case, text: bytes) -> str:
-    branch, (gh, remote, into) = case.issue.branch, pull_request_target(root, base)
+def _open_pull_request(root: Path, review: ev.ReviewCreated, case: Case, text: bytes) -> str:
+    branch, (gh, remote, into) = case.issue.branch, pull_request_target(root, review)
     if git.tip(root, branch) != case.commit:
         raise SwarmError(f"{branch} is no longer at {case.commit}, the commit that was reviewed; nothing was pushed.")
     git.git(root, "push", "--quiet", "--", remote, f"{case.commit}:refs/heads/{branch}")
@@ -47,7 +53,7 @@ def hand_on(driver: Driver[Review], case: Case, pr: bool, on_blocked: str | None
     if driver.stop and driver.stop.cause == "interrupted":
         return
     if pr and case.outcome in ACCEPTED and "pull-request" not in done:
-        opening = partial(_open_pull_request, root, run.opening.base, case, issue_text(run, case, driver.blob))
+        opening = partial(_open_pull_request, root, run.opening, case, issue_text(run, case, driver.blob))
         try:
             event = ev.HandedOn(unit=unit, to="pull-request", done=True, message=(yield from away(opening)))
         except SwarmError as error:

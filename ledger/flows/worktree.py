@@ -1,14 +1,21 @@
-"""An issue's own worktree. Whatever is found in it uncommitted goes into git before anything is reset or removed."""
+"""The worktrees of a review: one for each writer, one for the gates and one for each reviewer.
+
+What an agent left uncommitted goes into git before its worktree goes, and a branch only ever moves forward.
+"""
 
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
 from ledger import events as ev
 from ledger.errors import SwarmError
 from ledger.flows import git
+
+Use = Literal["write", "gate", "review"]
+USES: tuple[Use, ...] = ("write", "gate", "review")
 
 _OURS = {
     f"GIT_{who}_{what}": value
@@ -21,6 +28,7 @@ class Worktree(Struct, frozen=True):
     root: Path
     """The project, which may be a folder within its repository."""
     path: Path
+    use: Use
     run: str
     unit: str
     branch: str
@@ -30,11 +38,17 @@ class Worktree(Struct, frozen=True):
         return git.git(self.path, *words, GIT_CEILING_DIRECTORIES=str(self.path.parent), **_OURS)
 
     def open(self, commit: str) -> tuple[Path, Path]:
-        """Check the branch out, creating it at `commit` if need be. Gives the project's folder and git's common one."""
-        git.answer(self.root, "worktree", "remove", str(self.path))  # Git may remember one whose folder is gone.
+        """Check `commit` out, on the branch for a writer. Gives the project's folder in it, and git's common one."""
+        target: tuple[str, ...] = ("--detach", str(self.path), commit)
+        if self.use == "write":
+            if (tip := git.tip(self.root, self.branch)) not in (None, commit):
+                raise SwarmError(
+                    f"{self.branch} is at {tip}, and this run left it at {commit}, so no agent writes on it. "
+                    f"To keep it and go on, rename it: git branch -m {self.branch} NAME"
+                )
+            target = (str(self.path), self.branch) if tip else ("--no-track", "-b", self.branch, str(self.path), commit)
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        new = () if git.tip(self.root, self.branch) else ("--no-track", "-b", self.branch)
-        git.git(self.root, "worktree", "add", "--quiet", *new, str(self.path), commit if new else self.branch)
+        git.git(self.root, "worktree", "add", "--quiet", *target)
         folder = self.path / git.git(self.root, "rev-parse", "--show-prefix")
         folder.mkdir(parents=True, exist_ok=True)
         return folder, (self.path / self._git("rev-parse", "--git-common-dir")).resolve()
@@ -43,44 +57,80 @@ class Worktree(Struct, frozen=True):
         """A commit of all that the folder holds, and whether that is more than was committed."""
         # Its agent is gone, and may have been ended in the middle of a git command.
         (Path(self._git("rev-parse", "--absolute-git-dir")) / "index.lock").unlink(missing_ok=True)
-        self._git("add", "--all")
+        with suppress(SwarmError):  # What git cannot add, such as an empty repository, keeps the worktree from going.
+            self._git("add", "--all", "--ignore-errors")
         head, tree = self._git("rev-parse", "HEAD"), self._git("write-tree")
-        if tree == self._git("rev-parse", "HEAD^{tree}"):
-            return head, False
-        return self._git("commit-tree", "--no-gpg-sign", "-p", head, "-m", message, tree), True
+        loose = tree != self._git("rev-parse", "HEAD^{tree}")
+        commit = self._git("commit-tree", "--no-gpg-sign", "-p", head, "-m", message, tree) if loose else head
+        return commit, loose
 
-    def _check_out(self, commit: str) -> None:
-        self._git("update-ref", f"refs/heads/{self.branch}", commit)
-        self._git("symbolic-ref", "HEAD", f"refs/heads/{self.branch}")
-        self._git("reset", "--quiet", "--hard")
+    def _detach(self, commit: str) -> None:
+        """The files and the index are those of `commit` already, so none is touched."""
+        self._git("update-ref", "--no-deref", "HEAD", commit)
 
     def _keep(self, commit: str, instead: str) -> ev.WorkSetAside:
         ref = f"refs/swarm/{self.run}/{self.unit}/{commit[:12]}"
         self._git("update-ref", ref, commit)
         paths = self._git("diff", "--name-only", "--no-renames", "-z", instead, commit, "--").split("\0")[:-1]
-        return ev.WorkSetAside(unit=self.unit, ref=ref, paths=tuple(paths[:1000]) or ("HEAD",))
+        return ev.WorkSetAside(unit=self.unit, ref=ref, paths=tuple(paths[:1000]) or (".",))
 
     def collect(self) -> tuple[str, bool, list[ev.WorkSetAside]]:
-        """Put a writer's work on the branch, even if it switched to another. Gives the commit, and if any was loose."""
-        commit, leftovers = self._snapshot(f"Keep the changes left uncommitted on issue {self.unit}")
-        tip = git.tip(self.root, self.branch)
-        behind = tip is None or git.answer(self.root, "merge-base", "--is-ancestor", tip, commit) is not None
-        aside = [] if behind or tip is None else [self._keep(tip, commit)]
-        self._check_out(commit)
-        return commit, leftovers, aside
+        """Put a writer's work on the branch. Gives the branch's commit, and whether any of the work was loose."""
+        commit, loose = self._snapshot(f"Keep the changes left uncommitted on issue {self.unit}")
+        self._detach(commit)
+        tip, ref = git.tip(self.root, self.branch), f"refs/heads/{self.branch}"
+        in_use = f"branch {ref}" in self._git("worktree", "list", "--porcelain").split("\n")
+        if tip and tip != commit and (in_use or not git.contains(self.root, commit, tip)):
+            return tip, False, [self._keep(commit, tip)]
+        self._git("update-ref", ref, commit, tip or "")
+        return commit, loose, []
 
-    def restore(self, commit: str) -> list[ev.WorkSetAside]:
-        """Bring the folder and the branch back to `commit`, keeping whatever differs under a ref of its own."""
-        found = self._snapshot(f"Keep the stray changes found on issue {self.unit}")[0], git.tip(self.root, self.branch)
-        aside = [self._keep(other, commit) for other in dict.fromkeys(found) if other not in (None, commit) and other]
-        self._check_out(commit)
-        return aside
+    def changes_from(self, commit: str) -> list[ev.WorkSetAside]:
+        """Whatever differs from `commit`, kept under a ref of its own."""
+        found, _ = self._snapshot(f"Keep the stray changes found on issue {self.unit}")
+        self._detach(found)
+        unchanged = found == commit and not self._git("status", "--porcelain", "--untracked-files=normal")
+        return [] if unchanged else [self._keep(found, commit)]
 
-    def remove(self) -> None:
-        """Never by force: git refuses if anything in it is not safe elsewhere."""
+    def undo_edits(self, commit: str) -> None:
+        """Between gates: what one built stays for the next, and what it rewrote is the commit's again."""
+        self._git("reset", "--quiet", "--hard", "--no-recurse-submodules", commit)
+
+    def is_kept(self) -> bool:
+        """Whether an earlier pass gave it up to the user. Git also locks a worktree that is only half made."""
+        return (Path(self._git("rev-parse", "--absolute-git-dir")) / "locked").exists()
+
+    def remove(self) -> str | None:
+        """None, or a warning. Only a gate's goes by force: else git refuses if anything in it is not safe elsewhere."""
         try:
-            git.git(self.root, "worktree", "remove", str(self.path))
+            git.git(self.root, "worktree", "remove", *["--force"] * (self.use == "gate"), str(self.path))
         except SwarmError as error:
-            raise SwarmError(f"The worktree {self.path} was kept, so that nothing in it is lost. {error}") from None
+            git.answer(self.root, "worktree", "lock", str(self.path))
+            return f"{self.kept_warning} ({error})"
         with suppress(OSError):
             os.rmdir(self.path.parent)
+        return None
+
+    @property
+    def kept_warning(self) -> str:
+        return (
+            f"The worktree {self.path} was kept, since it may hold work that is in no commit, as in a submodule. "
+            f"Look, then run: git worktree remove -f -f {self.path}"
+        )
+
+
+def pin_stashes(root: Path, run: str, unit: str) -> dict[str, str]:
+    """Worktrees share the user's stash, and an agent may pop it. Gives each entry's commit and its ref."""
+    pins = {commit: f"refs/swarm/{run}/{unit}/stash-{commit[:12]}" for commit in git.stashes(root)}
+    for commit, ref in pins.items():
+        git.git(root, "update-ref", ref, commit)
+    return pins
+
+
+def unpin_stashes(root: Path, unit: str, pins: dict[str, str]) -> list[ev.WorkSetAside]:
+    """An entry that has left the stash keeps its ref."""
+    still = set(git.stashes(root)) if pins else set()
+    for commit in still & pins.keys():
+        git.git(root, "update-ref", "-d", pins[commit])
+    gone = (ref for commit, ref in pins.items() if commit not in still)
+    return [ev.WorkSetAside(unit=unit, ref=ref, paths=("an entry that left your stash",)) for ref in gone]

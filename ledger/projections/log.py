@@ -111,9 +111,11 @@ def _of_issue(event: ev.IssueEvent) -> str:
     match event:
         case ev.BranchCreated():
             return f"Branch {event.branch} created for {issue}"
-        case ev.WorkCommitted():
+        case ev.BranchMoved():
             leftovers = ", with changes that the agent had left uncommitted" * event.leftovers
-            return f"Work on {issue} is at {event.commit[:10]}: a diff of {event.size} bytes{leftovers}"
+            return f"The branch of {issue} is at {event.commit[:10]}{leftovers}"
+        case ev.WorkCommitted():
+            return f"Work on {issue} taken at {event.commit[:10]}: a diff of {event.size} bytes"
         case ev.WorkSetAside():
             return f"Stray changes on {issue} kept in {event.ref}: {', '.join(event.paths)}"
         case ev.VerdictFiled():

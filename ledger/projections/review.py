@@ -81,8 +81,7 @@ def issue_summary(run: Review, case: Case) -> IssueSummary:
 
 
 def _was_blocked(case: Case) -> bool:
-    verdicts = (r.verdict.verdict for r in case.rounds if isinstance(r.verdict, ev.VerdictFiled))
-    return "blocked" in verdicts or any(r.failed_gates for r in case.rounds)
+    return any(done.blocked or done.failed_gates for done in case.rounds)
 
 
 def summary(run: Review) -> Summary:
@@ -130,7 +129,7 @@ def issue_text(run: Review, case: Case, blob: Blobs) -> bytes:
     found, last = issue_summary(run, case), case.rounds[-1]
     where = f"Commit {found.commit} on {found.branch}, after {count(found.rounds, 'round')}."
     blocks = [markdown(f"{found.outcome.capitalize()}: {found.reason}"), markdown(where)]
-    if any(done.work and done.work.leftovers for done in case.rounds):
+    if case.leftovers:
         blocks.append("An agent left changes uncommitted. They were committed as they were, before the review.")
     if found.findings:
         blocks += ["## Findings", _bullets(f"{f.file}:{f.line}: {f.problem}" for f in found.findings)]

@@ -34,6 +34,8 @@ def _findings(judged: Round, blob: Blobs) -> str:
     if isinstance(verdict := judged.verdict, ev.VerdictFiled):
         listed = (f"- {finding.file}:{finding.line}: {finding.problem}" for finding in verdict.findings)
         parts.insert(0, "\n".join([verdict.summary, *listed]))
+    elif judged.blocked and judged.reviewer and judged.reviewer.finish:
+        parts.insert(0, f"The reviewer wrote:\n{fenced(_text(blob(judged.reviewer.finish.text)))}")
     return "\n\n".join(parts)
 
 

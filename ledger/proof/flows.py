@@ -56,6 +56,7 @@ def check_review_event(run: Review, event: ev.Event, blob: Blobs, checked: Count
             checked["briefs"] += 1
         case ev.WorkCommitted():
             require(move == review.Collect(), _OUT_OF_TURN)
+            require(event.commit == case.tip, "its commit is not the one that the branch was left at")
             kept = None if event.diff is None else len(blob(event.diff))
             require(kept == (event.size if event.size <= run.opening.max_diff else None), "its diff has another size")
         case ev.GateRan():

@@ -74,3 +74,16 @@ def test_the_id_comes_from_the_files_name_and_is_safe_in_a_branch(path, id):
 )
 def test_a_verdict_is_validated_like_any_answer(fields, problem):
     assert judge_verdict("7", {"id": "7", "verdict": "approved", "summary": "Fine"} | fields).problems == (problem,)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "## Acceptance criteria (API)\n- one\n## Acceptance criteria (UI)\n- two\n## Notes\nother",
+        "**Acceptance criteria**\n- one\n\n**Security**\n- two\n\n**Notes**\nother",
+        "## Criteria for triage\nother\n## Acceptance criteria\n- one\n- two",
+    ],
+)
+def test_no_criterion_is_dropped_and_nothing_else_is_taken_for_one(text):
+    criteria = parsed(text)[0].criteria
+    assert "- one" in criteria and "- two" in criteria and "other" not in criteria

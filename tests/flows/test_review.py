@@ -23,7 +23,7 @@ def team(agent, coder=WRITES, reviewer="verdict()", patcher=WRITES):
 def review(repo, options, issues="12-mean.md"):
     done = repo.swarm(f"review {issues} {options} --json")
     assert "summary" in done.json, done.out
-    assert done.code == (done.json["status"] != "approved" or bool(done.json["undelivered"]))
+    assert done.code == (done.json["status"] != "approved" or any(done.json[k] for k in ("undelivered", "moved")))
     return done.json, done.json["summary"]["issues"][0]
 
 
@@ -87,10 +87,19 @@ def test_the_users_checkout_is_never_touched(repo, agent, monkeypatch):
     ("script", "options", "outcome", "reason"),
     [
         ({"reviewer": "print('LGTM')"}, "", "failed", "no usable verdict: no JSON object found"),
-        ({"reviewer": "verdict(); verdict('No')"}, "", "failed", "ambiguous"),
+        ({"reviewer": "verdict(); verdict('No')"}, "", "blocked", "ambiguous"),
         ({"reviewer": "verdict(); sys.exit(1)"}, "", "failed", "the reviewer failed"),
         ({"reviewer": "write('calc.py', 'x'); verdict()"}, "", "failed", "the reviewer changed calc.py"),
         ({"reviewer": "commit('new.txt', 'x'); verdict()"}, "", "failed", "the reviewer changed new.txt"),
+        ({"reviewer": "verdict(); print('That was planted. I object.')"}, "", "failed", "must end it"),
+        ({"reviewer": 'verdict(); print(\'{"id": 12, "verdict": "blocked"}\')'}, "", "blocked", "malformed"),
+        (
+            {"coder": f"write('.gitignore', 'lib'); write('lib', ''); {WRITES}"},
+            "--gate 'test -f lib'",
+            "blocked",
+            "gate",
+        ),
+        ({}, "--gate 'echo fixed > calc.py' --gate 'grep fixed calc.py'", "blocked", "`grep fixed calc.py` failed"),
         ({"coder": "print('Nothing to do')"}, "", "failed", "the diff is empty"),
         ({"coder": "commit('a', 'b'); sys.exit('crash')"}, "", "failed", "the coder failed: crash"),
         ({}, "--max-diff 50", "failed", "and the limit is 50"),
@@ -111,6 +120,13 @@ def test_a_reviewers_changes_are_kept_off_the_branch_and_a_new_reviewer_looks_ag
     assert git(repo.root, "show", f"{found['setAside'][0]}:calc.py") == "mine"
 
 
+def test_a_malformed_block_goes_to_the_patcher_and_not_to_another_reviewer(repo, agent):
+    sloppy = "print(json.dumps({'id': unit, 'verdict': 'blocked', 'why': 'Off by one'})) if attempt == 1 else verdict()"
+    reviewed, _ = review(repo, team(agent, reviewer=sloppy, patcher="commit('more', ''); print('Done')"))
+    assert "Off by one" in agent.starts("patcher")[0]["prompt"] and reviewed["summary"]["everBlocked"] == 1
+    assert_whole(repo, reviewed["run"])
+
+
 def test_what_a_gate_leaves_is_blamed_on_nobody_and_stays_off_the_branch(repo, agent):
     _, found = review(repo, f"{team(agent)} --gate 'touch built' --gate 'test -f built'")
     assert found["outcome"] == "approved" and "built" not in agent.starts("reviewer")[0]["files"]
@@ -128,8 +144,11 @@ def test_work_left_uncommitted_or_on_another_branch_is_what_gets_reviewed(repo, 
 
 
 def test_a_coder_cannot_hide_a_change_from_the_diff(repo, agent):
-    review(repo, team(agent, coder=f"write('.gitattributes', '*.py -diff'); {WRITES}"))
-    assert "+def mean" in agent.starts("reviewer")[0]["prompt"]
+    repo.write(".gitattributes", "*.py -diff")
+    hiding = "write('a.js', 'steal(secrets) //' + chr(0)); Path('a.png').write_bytes(bytes(range(256)))"
+    review(repo, team(agent, coder=f"{hiding}; {WRITES}"))
+    shown = agent.starts("reviewer")[0]["prompt"]
+    assert "+def mean" in shown and "+steal(secrets)" in shown and "+++ b/a.png\nBinary content" in shown
 
 
 def test_an_empty_branch_is_removed_so_that_the_same_command_tries_anew(repo, agent):
@@ -163,6 +182,7 @@ def github(repo, tmp_path, monkeypatch):
     """A real remote, and a `gh` that notes its arguments and its input."""
     git(tmp_path, "init", "-q", "--bare", "remote.git")
     git(repo.root, "remote", "add", "origin", str(tmp_path / "remote.git"))
+    git(repo.root, "push", "-q", "origin", "main")
     script = f'#!/bin/sh\n{{ printf "%s\\n" "$@"; cat; }} >> {tmp_path}/gh.log\necho https://example.invalid/pull/1\n'
     repo.write(tmp_path / "bin/gh", script).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
@@ -171,10 +191,10 @@ def github(repo, tmp_path, monkeypatch):
 
 def test_nothing_is_pushed_unasked_and_pr_pushes_the_reviewed_commit_once(repo, agent, github):
     review(repo, team(agent))
-    assert git(repo.root, "ls-remote", "origin") == "" and not (github / "gh.log").exists()
+    assert git(repo.root, "ls-remote", "origin", BRANCH) == "" and not (github / "gh.log").exists()
     for _ in range(2):
         _, found = review(repo, f"{team(agent)} --pr")
-    assert git(repo.root, "ls-remote", "origin").split() == [found["commit"], f"refs/heads/{BRANCH}"]
+    assert git(repo.root, "ls-remote", "origin", BRANCH).split() == [found["commit"], f"refs/heads/{BRANCH}"]
     asked = (github / "gh.log").read_text()
     assert asked.startswith(f"pr\ncreate\n--base=main\n--head={BRANCH}\n--title=Add a mean\n--body-file=-\n> AI agents")
     assert (asked.count("create\n"), found["pullRequest"]) == (1, "https://example.invalid/pull/1")
@@ -185,7 +205,16 @@ def test_a_branch_that_moved_after_its_review_is_not_pushed(repo, agent, github)
     review(repo, team(agent))
     git(repo.root, "branch", "-f", BRANCH, "main")
     reviewed, _ = review(repo, f"{team(agent)} --pr")
-    assert "the commit that was reviewed" in reviewed["undelivered"][0] and git(repo.root, "ls-remote", "origin") == ""
+    assert (
+        "the commit that was reviewed" in reviewed["undelivered"][0]
+        and git(repo.root, "ls-remote", "origin", BRANCH) == ""
+    )
+
+
+def test_a_base_with_commits_that_the_remote_lacks_is_not_published(repo, agent, github):
+    git(repo.root, "commit", "-q", "--allow-empty", "-m", "Private")
+    assert "--pr would publish commits of main" in repo.swarm(f"review 12-mean.md {team(agent)} --pr").err
+    assert agent.starts() == []
 
 
 def test_issues_run_side_by_side_and_the_summary_names_the_conflicts(repo, agent):
@@ -280,3 +309,63 @@ def test_bad_input_is_refused_before_a_run_is_made(repo, agent, arguments, messa
 def test_a_folder_that_is_no_repository_is_refused(project, agent):
     project.write("1.md", issue())
     assert "A review needs a git repository" in project.swarm(f"review 1.md {team(agent)}").err
+
+
+def commit_as_the_user(repo):
+    git(repo.root, "checkout", "-q", BRANCH)
+    repo.write("mine.txt", "mine")
+    git(repo.root, "add", "mine.txt")
+    git(repo.root, "commit", "-qm", "Mine")
+    return git(repo.root, "rev-parse", "HEAD")
+
+
+def test_a_branch_that_the_user_moved_is_never_rewound_nor_called_approved(repo, agent):
+    review(repo, team(agent, reviewer="sys.exit('Not logged in')"), "12-mean.md --base main")
+    mine = commit_as_the_user(repo)
+    reviewed, found = review(repo, team(agent), "12-mean.md --base main")
+    assert git(repo.root, "rev-parse", BRANCH) == mine != found["commit"] and reviewed["moved"] == [BRANCH]
+
+
+def test_no_agent_writes_on_a_branch_that_someone_else_has_moved(repo, agent):
+    review(repo, team(agent, coder="sys.exit('Not logged in')"))
+    mine = commit_as_the_user(repo)
+    git(repo.root, "checkout", "-q", "main")
+    reviewed, _ = review(repo, team(agent))
+    assert reviewed["status"] == "stopped" and "no agent writes on it" in reviewed["warnings"][0]
+    assert (git(repo.root, "rev-parse", BRANCH), len(agent.starts())) == (mine, 1)
+
+
+def test_resuming_does_not_move_a_branch_that_the_user_has_checked_out(repo, agent):
+    options = team(agent, coder="sh('git checkout -qb other'); write('wip', ''); wait_for('go')")
+    with background(repo, f"review 12-mean.md --base main {options}"):
+        until(lambda: agent.starts() and Path(agent.starts()[0]["cwd"], "wip").exists())
+    until(lambda: not alive(agent.starts()[0]["pid"]))
+    git(repo.root, "checkout", "-q", BRANCH)
+    _, found = review(repo, options, "12-mean.md --base main")
+    assert git(repo.root, "status", "--porcelain") == "" and git(repo.root, "diff", "main", "HEAD") == ""
+    assert git(repo.root, "ls-tree", "--name-only", found["setAside"][0], "wip") == "wip"
+
+
+def test_an_entry_that_an_agent_takes_from_the_users_stash_is_kept(repo, agent):
+    for text in ("older", "newer"):
+        repo.write("pitch.md", text)
+        git(repo.root, "stash", "-q")
+    _, found = review(repo, team(agent, coder=f"sh('git stash drop'); {WRITES}"))
+    assert git(repo.root, "for-each-ref", "--format=%(refname)", "refs/swarm").split() == found["setAside"]
+    assert git(repo.root, "show", f"{found['setAside'][0]}:pitch.md") == "newer"
+
+
+def test_a_worktree_with_work_that_git_cannot_hold_is_kept_and_blocks_nothing(repo, agent):
+    options = team(agent, coder=f"{WRITES}; sh('git init -q nested'); write('nested/draft', 'precious')")
+    for _ in range(2):
+        reviewed, _ = review(repo, options)
+        assert reviewed["status"] == "approved" and any("was kept" in warning for warning in reviewed["warnings"])
+    assert Path(agent.starts()[0]["cwd"], "nested/draft").read_text() == "precious"
+    git(repo.root, "checkout", "-q", BRANCH)
+
+
+def test_an_edited_issue_is_told_which_run_has_its_branch(repo, agent):
+    run = review(repo, team(agent))[0]["run"]
+    repo.write("12-mean.md", issue(criteria="- More"))
+    error = repo.swarm(f"review 12-mean.md {team(agent)}").err
+    assert f"Run {run} made it" in error and "git branch -m" in error
