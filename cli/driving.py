@@ -23,7 +23,6 @@ from .output import tell
 from .progress import Display
 
 AGENTS = "claude, pi, codex, llm or command"
-_AGAIN = "To go on, run the same command again."
 
 model_option = click.option("--model", metavar="MODEL", help="Passed on to the agent.  [default: its own]")
 command_option = click.option(
@@ -39,13 +38,13 @@ def pace_options(timeout: int = 600) -> Decorator:
     )
 
 
-def _warn(warnings: tuple[str, ...]) -> None:
-    tell(*(f"Warning: {warning}" for warning in warnings))
-
-
 def orders(call: Call, **given: Any) -> Orders:
     refuse_inside_agent("start a run, a chain or a review of its own")
-    return Orders(directory=call.directory, by=call.by, confirm=at_terminal(), watch=Display(), warn=_warn, **given)
+    return Orders(directory=call.directory, by=call.by, confirm=at_terminal(), watch=Display(), tell=tell, **given)
+
+
+def _again(why: str) -> str:
+    return f"To go on, run the same command {'with a higher limit' if '--max-cost' in why else 'again'}."
 
 
 def _preview(found: Preview) -> Iterator[str]:
@@ -70,7 +69,10 @@ def _ran(ran: Ran) -> Iterator[str]:
         by_reason.setdefault(unit.reason, []).append(unit.id)
     yield from (f"  {', '.join(ids)}  missing: {clipped(reason, 400)}" for reason, ids in by_reason.items())
     if ran.stopped:
-        yield f"Stopped: {(ran.message or ran.stopped).removesuffix('.')}. {_AGAIN}"
+        yield f"Stopped: {(ran.message or ran.stopped).removesuffix('.')}. {_again(ran.message)}"
+    elif ran.missing:
+        yield f"To ask the missing units again, name the run: swarm run {ran.run} --agent NAME"
+    yield from (f"Changed outside every scope: {path}" for path in ran.outside_scopes[:20])
     yield from bill_lines(ran.bill)
     yield f"Tally: {ran.files.markdown}"
     yield f"Head: {ran.head}{' (replay verified)' * ran.verified}"
@@ -84,7 +86,7 @@ def _chained(chained: Chained) -> Iterator[str]:
     if chained.output.strip():
         yield from ("", *lines(chained.output), "")
     yield from bill_lines(chained.bill)
-    yield _AGAIN if chained.status == "stopped" else f"Files: {chained.directory}"
+    yield _again(chained.reason) if chained.status == "stopped" else f"Files: {chained.directory}"
 
 
 def _reviewed(reviewed: Reviewed) -> Iterator[str]:
@@ -102,7 +104,7 @@ def _reviewed(reviewed: Reviewed) -> Iterator[str]:
     yield from (f"{branch} has moved since its review: what is on it now is not approved." for branch in reviewed.moved)
     yield from (f"Not delivered. {why}" for why in reviewed.undelivered)
     if reviewed.message:
-        yield f"Stopped: {reviewed.message.removesuffix('.')}. {_AGAIN}"
+        yield f"Stopped: {reviewed.message.removesuffix('.')}. {_again(reviewed.message)}"
     elif reviewed.summary.blocked:
         yield f"If a block is wrong: swarm override {reviewed.run} ISSUE --reason TEXT"
 

@@ -116,7 +116,7 @@ def _refused(as_json: bool, refusal: NeedsApproval) -> int:
         fields = {name: getattr(refusal, name) for name in ("run", "n", "budget", "seed", "next")}
         say_json({"schemaVersion": 1, "status": "needs-approval", **fields})
     else:
-        say([str(refusal)])
+        say([str(refusal), f"A person approves these very inputs with: swarm approve {refusal.run}"])
     return 2
 
 

@@ -114,7 +114,7 @@ def _judge(ended: Exit, reading: Reading, stderr: str) -> tuple[Failure | None, 
         words = stderr.strip() or reading.text.strip()
         return failures.classify(words), words or _exited(ended)
     if not reading.text.strip():
-        return "empty", "The reply was empty."
+        return "empty", f"The reply was empty. {stderr.strip()}".strip()
     return None, ""
 
 

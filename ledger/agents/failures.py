@@ -8,16 +8,18 @@ MAX_MESSAGE = 500
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _TRACEBACK = re.compile(r'^ +(?:File ".*|at .*)$', re.MULTILINE)
+# What comes before a number that is an HTTP status.
+_STATUS = r"""(?:^|\b(?:http(?:/[\d.]+)?|status|code|error)[\s:="'(]{1,4})"""
 # In order. An empty account often comes as a 429, but no wait mends it, so it stops a run as a bad key does.
 _SIGNS: tuple[tuple[Failure, str], ...] = (
     ("auth", r"insufficient_quota|exceeded your current quota|quota exceeded\. check|credit balance is too low"),
     (
         "rate-limit",
-        r"(?<![\w.:/-])[45]29\b(?!\.\d)|rate[ _-]?limit|too many requests|overloaded|usage limit|hit your limit",
+        _STATUS + r"[45]29\b(?!\.\d)|rate[ _-]?limit|too many requests|overloaded|usage limit|hit your limit",
     ),
     (
         "auth",
-        r"(?<![\w.:/-])401\b(?!\.\d)|unauthori[sz]ed|authenticat(?:e\b|ion)|not logged in|/login\b"
+        _STATUS + r"401\b(?!\.\d)|unauthori[sz]ed(?! (?:access|use))|authenticat(?:e\b|ion)|not logged in|/login\b"
         r"|no (?:api )?key (?:found|for)|(?:invalid|incorrect|missing)[ _-](?:x-)?api[ _-]key"
         r"|missing environment variable|permission denied \((?:publickey|password)",
     ),

@@ -22,6 +22,17 @@ def chances_used(run: Swarm) -> Counter[str]:
     return used
 
 
+def unasked(run: Swarm, after: int) -> list[str]:
+    """Units whose answer file appeared, after event `after`, before any agent of theirs had started."""
+    first = {attempt.start.unit: attempt.seq for attempt in reversed(run.attempts.values())}
+    return [
+        id
+        for id, unit in run.units.items()
+        if unit.filed and isinstance(unit.filed.event, ev.AnswerFiled) and unit.filed.event.via == "file"
+        if after < unit.filed.seq < first.get(id, unit.filed.seq + 1)
+    ]
+
+
 def last_words(run: Swarm) -> dict[str, str]:
     """For each unit with no valid answer, the latest reason why."""
     said = {id: unit.reason if unit.problems else "no agent has answered" for id, unit in run.units.items()}

@@ -31,7 +31,7 @@ def inside(root: Path, label: str, given: PathLike) -> str:
         if part == ".." and parts:
             parts.pop()
         elif part == ".." or (os.name == "nt" and ":" in part):
-            raise SwarmError(f"{label} must be inside the project: {given}. The project is {root}; copy it there.")
+            raise SwarmError(f"{label} must be inside the project: {given}. Use a path under {root}.")
         elif part not in ("", "."):
             parts.append(part)
             if os.path.islink(os.path.join(root, *parts)):

@@ -24,16 +24,18 @@ def _our_output() -> set[tuple[int, int]]:
     return found
 
 
-def survey(root: Path) -> Survey:
-    """Each file's size, time and mode. Of `.git`, only what can run a command; nothing of our own state."""
+def survey(root: Path, run: str) -> Survey:
+    """Each file's size, time and mode. Of `.git`, only what can run a command; of our state, this run's tree."""
     found: Survey = {}
     ours = _our_output()
     for top, folders, names in os.walk(root):
         here = _relative(root, top)
         if os.path.basename(top) == ".git":
             folders[:], names[:] = {"hooks"} & {*folders}, {"config"} & {*names}
-        elif here == f"{layout.STATE}/" and "swarm" in folders:
-            folders.remove("swarm")
+        elif here == f"{layout.RUNS}/":
+            folders[:] = {run} & {*folders}
+        else:
+            folders[:] = [name for name in folders if here + name not in (layout.LEDGERS, layout.REPORTS)]
         for name in (*names, *(name for name in folders if os.path.islink(os.path.join(top, name)))):
             with suppress(OSError):
                 status = os.lstat(os.path.join(top, name))
@@ -51,10 +53,10 @@ def changes(before: Survey, after: Survey) -> list[str]:
     return sorted(path for path in before.keys() | after.keys() if before.get(path) != after.get(path))
 
 
-def baseline(folder: Folder, path: str) -> Survey:
+def baseline(folder: Folder, path: str, run: str) -> Survey:
     """The survey kept at `path` by a pass that was killed before it could report; else a new one, kept there."""
     with suppress(ValueError, msgspec.MsgspecError):
         return msgspec.convert(json.loads(read_if_regular(folder.root / path, 1 << 30) or b""), Survey)
-    found = survey(folder.root)
+    found = survey(folder.root, run)
     folder.put(path, json.dumps(found).encode("ascii"))
     return found

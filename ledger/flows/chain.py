@@ -92,10 +92,11 @@ def chain(name: str, task: str, file: PathLike | None, agent: Agent, orders: Ord
         file=frozen(source),
         steps=steps,
     )
-    run = start.unfinished(root, opening, lambda found: isinstance(found, Chain) and not found.ended)
-    if run is None and orders.dry_run and isinstance(unborn := start.unborn(opening, orders), Chain):
-        return _preview(unborn, False, roles, orders)
-    return run_chain(run or start.create(root, opening, [source.data], roles, "chain", orders), agent, orders)
+    with start.alone(root, opening, roles, orders):
+        run = start.unfinished(root, opening, lambda found: isinstance(found, Chain) and not found.ended, orders)
+        if run is None and orders.dry_run and isinstance(unborn := start.unborn(opening, orders), Chain):
+            return _preview(unborn, False, roles, orders)
+        return run_chain(run or start.create(root, opening, [source.data], roles, "chain", orders), agent, orders)
 
 
 def run_chain(run: str, agent: Agent, orders: Orders) -> Chained | start.Preview:

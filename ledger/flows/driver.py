@@ -25,6 +25,9 @@ from ledger.state import AnyRun
 PAUSES = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 60.0, 60.0)
 """Seconds to hold all starts back after each rate limit in a row. After the last, we stop."""
 
+_TRIAL = 5
+"""The fewest units whose failures are taken to show that the agent cannot work."""
+
 R = TypeVar("R", bound=AnyRun)
 
 
@@ -43,6 +46,8 @@ class Driver(Generic[R]):
         self._crew = Crew()
         self._stopping = threading.Event()
         self._notes: list[str] = []
+        self._first: dict[str, bool] = {}  # The first wave's units, and whether each has met an error.
+        self._proven = False
         self._running = self._throttled = 0
         self._reported = len(self.run.entries)
         self._paused_at = self._paused_until = 0.0
@@ -105,6 +110,8 @@ class Driver(Generic[R]):
         self.page.add(started, told)
         seq, began = len(self.run.entries), time.monotonic()
         self._running += 1
+        if len(self._first) < max(self.orders.wave or self.run.wave, _TRIAL):
+            self._first.setdefault(unit, False)
         outcome = yield from away(partial(self._crew.ask, agent, request))
         self._running -= 1
         text = encode(outcome.text)
@@ -124,6 +131,7 @@ class Driver(Generic[R]):
         )
         self.page.add(finished, text, outcome.stdout)
         self._heed(agent, outcome, began)
+        self._try_out(agent, unit, outcome)
         return finished, text
 
     def _heed(self, agent: Agent, outcome: Outcome, began: float) -> None:
@@ -131,6 +139,8 @@ class Driver(Generic[R]):
             self._cost = (self._cost or 0) + outcome.cost_usd
         elif outcome.failure is None:
             self.note_unpriced(agent)
+        elif outcome.failure == "timeout" and self.orders.max_cost is not None:
+            self.warn("An agent that timed out reported no cost, so --max-cost did not count its work.")
         if outcome.failure in ("missing", "auth"):
             self.halt("error", f"{agent.name} cannot work: {outcome.message}")
         elif outcome.failure is None:
@@ -142,6 +152,14 @@ class Driver(Generic[R]):
             pause, self._paused_at = PAUSES[self._throttled], time.monotonic()
             self._paused_until, self._throttled = self._paused_at + pause, self._throttled + 1
             self._notes.append(f"Rate-limited: no agent starts for {pause:g} s.")
+
+    def _try_out(self, agent: Agent, unit: str, outcome: Outcome) -> None:
+        """When the whole first wave fails, as it does for an unknown model, so would the rest."""
+        self._proven = self._proven or outcome.failure is None
+        if unit in self._first and outcome.failure == "error":
+            self._first[unit] = True
+        if not self._proven and len(self._first) >= _TRIAL and all(self._first.values()):
+            self.halt("error", f"{agent.name} failed for each of the first {len(self._first)} units: {outcome.message}")
 
     def note_unpriced(self, agent: Agent) -> None:
         warning = unpriced(agent)

@@ -35,7 +35,7 @@ class Orders(Struct, frozen=True, kw_only=True):
     timeout: float = 600
     max_cost: float | None = None
     watch: Callable[[Progress], None] = lambda _: None
-    warn: Callable[[tuple[str, ...]], None] = lambda _: None
+    tell: Callable[[str], None] = lambda _: None
 
     def __post_init__(self) -> None:
         wave_size(self.wave, 1)

@@ -162,12 +162,13 @@ def review(terms: Terms, team: Team, orders: Orders) -> Reviewed | start.Preview
     root = project_root(orders.directory)
     roles = _roles(root, team)
     opening, contents = _prepare(root, terms)
-    run = start.unfinished(root, opening, goes_on)
-    if run is None and isinstance(unborn := start.unborn(opening, orders), Review):
-        _require_ready(root, unborn, team)
-        if orders.dry_run:
-            return _preview(unborn, False, roles, orders)
-    return run_review(run or start.create(root, opening, contents, roles.values(), "review", orders), team, orders)
+    with start.alone(root, opening, roles.values(), orders):
+        run = start.unfinished(root, opening, goes_on, orders)
+        if run is None and isinstance(unborn := start.unborn(opening, orders), Review):
+            _require_ready(root, unborn, team)
+            if orders.dry_run:
+                return _preview(unborn, False, roles, orders)
+        return run_review(run or start.create(root, opening, contents, roles.values(), "review", orders), team, orders)
 
 
 def run_review(run: str, team: Team, orders: Orders) -> Reviewed | start.Preview:

@@ -18,8 +18,10 @@ from ledger.actions.result import Result
 from ledger.agents import registry
 from ledger.agents.lock import exclusive
 from ledger.agents.protocol import Agent, Request
+from ledger.contracts.encoding import digest
 from ledger.decide import approval
 from ledger.errors import SwarmError
+from ledger.files.writing import Folder
 from ledger.flows.driver import Driver, unpriced
 from ledger.flows.orders import Orders
 from ledger.state import AnyRun, Chain, Review, Swarm
@@ -115,18 +117,41 @@ def preview(
     )
 
 
+@contextmanager
+def alone(
+    root: Path, opening: ev.FirstEvent, roles: Iterable[Role], orders: Orders, seed: int | None = None
+) -> Iterator[None]:
+    """Two identical commands given at once would each find no run to go on with, and each pay for a new one."""
+    if orders.dry_run:
+        yield
+        return
+    key = digest(repr((approval.work_of(opening, with_seed=False), seed, [role.agent for role in roles])).encode())
+    with _locked(root, key[:16], "The same command is at work in this project already. Wait for it to end."):
+        yield
+
+
+@contextmanager
+def _locked(root: Path, name: str, refusal: str) -> Iterator[None]:
+    Folder(root, "").ensure(layout.LEDGERS)
+    with exclusive(root / layout.LEDGERS / f"{name}.lock") as ours:
+        if not ours:
+            raise SwarmError(refusal)
+        yield
+
+
 def unfinished(
-    root: Path, opening: ev.FirstEvent, goes_on: Callable[[AnyRun], bool], any_seed: bool = False
+    root: Path, opening: ev.FirstEvent, goes_on: Callable[[AnyRun], bool | None], orders: Orders, any_seed: bool = False
 ) -> str | None:
-    """The run that the same command made before, if it is to go on and not to start anew."""
+    """The run that the same command made before, if it is to go on. `goes_on` gives None for another command's."""
     work = approval.work_of(opening, with_seed=not any_seed)
     for run in namesakes(root, opening.run):
-        if (
-            run.approval != "pending"
-            and not run.foreign
-            and approval.work_of(run.opening, with_seed=not any_seed) == work
-        ):
-            return run.id if goes_on(run) else None
+        usable = run.approval != "pending" and not run.foreign
+        if usable and approval.work_of(run.opening, with_seed=not any_seed) == work:
+            if verdict := goes_on(run):
+                orders.tell(f"Going on with run {run.id}.")
+                return run.id
+            if verdict is not None:
+                break
     return None
 
 
@@ -155,11 +180,7 @@ def driving(root: Path, run: str, kind: type[K], roles: Sequence[Role], orders: 
                 f"Run {run} was imported, and its commands are not yours to run. Start a {book.run.kind} here."
             )
         _require(roles)
-        with exclusive(root / layout.LEDGERS / f"{run}.lock") as ours:
-            if not ours:
-                raise SwarmError(
-                    f"Another swarm is driving run {run}. Wait for it, and follow it with: swarm log {run}"
-                )
+        with _locked(root, run, f"Another swarm is driving run {run}. Wait, and follow it with: swarm log {run}"):
             book.catch_up()
             driver = Driver(book, who, orders)
             for role in roles:

@@ -18,13 +18,14 @@ from ledger.actions.init import context_warnings, prepare
 from ledger.actions.intake import lay_over, take_in
 from ledger.actions.replay import replay
 from ledger.actions.tally import Counted, record_tally
+from ledger.agents import registry
 from ledger.agents.protocol import Agent, Request
 from ledger.contracts.scopes import lineage
 from ledger.contracts.units import scope_of
 from ledger.decide.answers import take_reply
 from ledger.decide.approval import follows
 from ledger.decide.draft import Options
-from ledger.decide.wave import CHANCES, chances_used, last_words, print_note
+from ledger.decide.wave import CHANCES, chances_used, last_words, print_note, unasked
 from ledger.files.paths import project_root
 from ledger.files.survey import baseline, changes, survey
 from ledger.flows import start
@@ -72,26 +73,27 @@ def _preview(run: AnyRun, exists: bool, role: start.Role, orders: Orders) -> sta
 def run_new(options: Options, agent: Agent, orders: Orders) -> Ran | start.Preview:
     """With `init`'s options. The same command goes on with its unfinished run, or with the one approved for it."""
 
-    def goes_on(run: AnyRun) -> bool:
+    def goes_on(run: AnyRun) -> bool | None:
         if not run.attempts:
             driven = any(isinstance(entry.event, ev.PassEnded) for entry in run.entries)
-            return not run.passed and (driven or (follows(run) is not None and run.status == "ready"))
+            return (not run.passed and (driven or (follows(run) is not None and run.status == "ready"))) or None
         last = run.attempts[max(run.attempts)]
-        closed = isinstance(run, Swarm) and run.tallied is not None and run.tallied.seq > run.passed > last.seq
-        return not closed and (last.start.agent, last.start.model) == (agent.name, agent.model)
+        same_command = agent.name != "command" or last.start.arguments == registry.arguments(agent, role.request)
+        if (last.start.agent, last.start.model) != (agent.name, agent.model) or not same_command:
+            return None
+        return not (isinstance(run, Swarm) and run.tallied and run.tallied.seq > run.passed > last.seq)
 
     root = project_root(orders.directory)
     opening, drafted = prepare(root, options)
     start.check([role := _role(root, opening.definition.kind, agent)])
-    run = start.unfinished(root, opening, goes_on, any_seed=options.seed is None)
-    warnings = context_warnings(drafted)
-    if run is None and orders.dry_run:
-        found = _preview(start.unborn(opening, orders), False, role, orders)
-        return msgspec.structs.replace(found, warnings=warnings + found.warnings)
-    orders.warn(warnings)  # At once, and not with the result: the briefs are about to leave the machine.
-    return run_swarm(
-        run or start.create(root, opening, drafted.contents.values(), [role], "run", orders), agent, orders
-    )
+    for warning in context_warnings(drafted):  # At once, and not with the result: the briefs are about to go out.
+        orders.tell(f"Warning: {warning}")
+    with start.alone(root, opening, [role], orders, options.seed):
+        run = start.unfinished(root, opening, goes_on, orders, any_seed=options.seed is None)
+        if run is None and orders.dry_run:
+            return _preview(start.unborn(opening, orders), False, role, orders)
+        run = run or start.create(root, opening, drafted.contents.values(), [role], "run", orders)
+        return run_swarm(run, agent, orders)
 
 
 def run_swarm(run: str, agent: Agent, orders: Orders) -> Ran | start.Preview:
@@ -101,8 +103,9 @@ def run_swarm(run: str, agent: Agent, orders: Orders) -> Ran | start.Preview:
             lay_over(book)
             return _preview(book.run, True, role, orders)
     with start.driving(book.root, book.run.id, Swarm, [role], orders) as driver:
+        open_units = _brief(driver)
         with _minding_scopes(driver):
-            _pass(driver, role)
+            _pass(driver, role, open_units)
         counted = record_tally(driver.book, driver.actor)
     state, stop = driver.run, driver.stop
     missing = tuple(Unanswered(id, reason) for id, reason in last_words(state).items())
@@ -122,14 +125,23 @@ def run_swarm(run: str, agent: Agent, orders: Orders) -> Ran | start.Preview:
     )
 
 
-def _pass(driver: Driver[Swarm], role: start.Role) -> None:
+def _brief(driver: Driver[Swarm]) -> list[str]:
+    """Gives the open units."""
     book, run = driver.book, driver.run
     with book.writing(driver.actor, project=False) as page:
         take_in(book.root, run, page)
         open_units = [id for id, unit in run.units.items() if unit.answer is None]
         paths = record_briefs(book, page, open_units, driver.orders.wave or run.wave) if open_units else []
     book.project(paths)
-    used, render = chances_used(run), renderer(run, book.blob)
+    return open_units
+
+
+def _pass(driver: Driver[Swarm], role: start.Role, open_units: list[str]) -> None:
+    run = driver.run
+    used, render = chances_used(run), renderer(run, driver.book.blob)
+    # A unit that stopped an earlier pass goes last, so that it cannot hold up the others for ever.
+    failures = Counter(a.start.unit for a in run.attempts.values() if a.finish and a.finish.failure != "interrupted")
+    open_units = sorted(open_units, key=failures.__getitem__)
 
     def standing() -> tuple[int, int, int]:
         unanswered = [id for id in open_units if run.units[id].answer is None]
@@ -176,10 +188,15 @@ def _minding_scopes(driver: Driver[Swarm]) -> Iterator[None]:
         yield
         return
     folder, kept = mirror.folder_of(book.root, f"{run.id}.before"), f"{layout.LEDGERS}/{run.id}.before"
-    before = baseline(folder, kept)
+    before, began = baseline(folder, kept, run.id), len(run.entries)
     yield
-    scopes = {path.lower() for unit in run.units.values() for path in scope_of(unit.card)}
-    if strays := [path for path in changes(before, survey(book.root)) if scopes.isdisjoint(lineage(path))]:
+    with book.writing(driver.actor) as page:
+        take_in(book.root, run, page)
+    ours = [layout.in_tree(run.id, name) for name in ("run.json", "tally.json", "tally.md")]
+    ours += [layout.answer_file(run.id, id) for id in run.units]
+    scopes = {lineage(path)[0] for path in (*ours, *(p for unit in run.units.values() for p in scope_of(unit.card)))}
+    strays = [path for path in changes(before, survey(book.root, run.id)) if scopes.isdisjoint(lineage(path))]
+    if strays := strays + [layout.answer_file(run.id, id) for id in unasked(run, began)]:
         with book.writing(driver.actor) as page:
             page.add(ev.ScopeBreached(paths=tuple(strays)))
     folder.remove(kept)

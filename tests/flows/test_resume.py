@@ -101,3 +101,24 @@ def test_the_bar_shows_done_failed_cost_and_time_left_within_the_width():
     progress = Progress(total=10, done=5, failed=1, running=2, cost_usd=0.25, seconds_left=75, events=(), notes=())
     assert bar(progress, 100) == f"[{'#' * 15}!!!{'.' * 12}] 5/10 done, 1 failed, 2 running, $0.2500, 1:15 left"
     assert len(bar(progress, 40)) == 39
+
+
+def test_each_command_goes_on_with_its_own_run_and_models_are_not_mixed(project, agent):
+    def stopped(options):
+        return project.swarm(f"run {PANEL} --n 2 --json {options}").json["run"]
+
+    first = agent.does("sys.exit('Not logged in')")
+    agent.command += " other-model"
+    commands = [first, f"{first} --model other", agent.does("sys.exit('Not logged in')")]
+    runs = list(map(stopped, commands))
+    assert len(set(runs)) == 3 and list(map(stopped, commands)) == runs
+
+
+def test_two_identical_commands_at_once_pay_for_one_run(project, agent):
+    options = agent.does("wait_for('go'); answer()")
+    line = f"run {PANEL} --n 2 {options}"
+    with background(project, line) as first, background(project, line) as second:
+        until(lambda: 1 in (first.poll(), second.poll()))
+        agent.release()
+        assert sorted([first.wait(), second.wait()]) == [0, 1]
+    assert len(agent.starts()) == 2 and len(project.ok("runs")["runs"]) == 1

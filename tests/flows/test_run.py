@@ -267,3 +267,43 @@ def test_a_context_that_looks_secret_is_warned_about_before_any_agent_starts(pro
     project.write("pitch.md", "-----BEGIN RSA PRIVATE KEY-----\n")
     done = project.swarm(f"run {PANEL} --n 1 {agent.does('answer()')}")
     assert done.err.startswith('Warning: Context "pitch" looks as if it holds a secret')
+
+
+def test_a_fanouts_unit_that_answers_for_another_or_edits_the_runs_files_is_reported(project, agent):
+    run = project.fanout()
+    folder = f".bmad-plus/swarm/runs/{run}"
+    options = agent.does(f"""
+        write("{folder}/answers/milk.json", json.dumps({{"id": "milk", "buys": True, "reason": "Tea says so"}}))
+        write("{folder}/cards.json", "[]")
+        answer()
+    """)
+    done = project.swarm(f"run {run} --wave 1 {options}")
+    assert [line for line in done.out.splitlines() if line.startswith("Changed outside")] == [
+        f"Changed outside every scope: {folder}/{name}" for name in ("cards.json", "answers/milk.json")
+    ]
+
+
+def test_a_first_wave_that_all_fails_stops_the_run(project, agent):
+    options = agent.does("sys.exit('no such model')")
+    ran = project.swarm(f"run {project.panel(20)} --wave 1 --json {options}").json
+    assert ran["message"] == "command failed for each of the first 5 units: no such model"
+    assert len(set(agent.units())) == 5
+
+
+def test_a_unit_that_stopped_a_pass_goes_last_in_the_next(project, agent):
+    options = agent.does("sys.exit('Not logged in') if unit == 'U001' else answer()")
+    line = f"run {project.panel(3)} --wave 1 --json {options}"
+    assert [project.swarm(line).json["tally"]["units"]["valid"] for _ in range(2)] == [0, 2]
+
+
+def test_another_machines_words_are_left_alone_and_a_bare_pipe_is_refused(project):
+    run = project.panel(1)
+    dry = project.spawn(f"run {run} --agent command --command 'ssh node cat pitch.md | head' --dry-run --json")
+    assert dry.json["starts"][0]["arguments"] == ["ssh", "node", "cat", "pitch.md", "|", "head"]
+    assert "sh -c" in project.swarm(f"run {run} --agent command --command 'cat | head'").err
+
+
+@pytest.mark.parametrize("words", ["KeyError at char 429", "Unauthorized access is prohibited", "line 401: bad"])
+def test_an_ordinary_error_is_not_taken_for_a_rate_limit_or_a_login(project, agent, words):
+    project.swarm(f"run {project.panel(1)} {agent.does(f'sys.exit({words!r})')}")
+    assert [event["payload"]["failure"] for event in project.events("latest", "AgentFinished")] == ["error"] * 2

@@ -1,0 +1,59 @@
+"""Ledgers as each format's release wrote them, with scripted answers. They are never regenerated: a later release must
+open them whole and replay them."""
+
+import hashlib
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from ledger.seal import SHAPES
+from ledger.store import FORMAT
+from tests.support.project import answer
+
+HERE = Path(__file__).parent
+LEDGERS = [
+    pytest.param(listing.with_name(f"{name}.db"), expected, id=f"{listing.parent.name}/{name}")
+    for listing in sorted(HERE.glob("*/expected.json"))
+    for name, expected in json.loads(listing.read_text("utf-8")).items()
+]
+
+
+def adopt(project, ledger, run):
+    project.ledger(run).parent.mkdir(parents=True)
+    shutil.copyfile(ledger, project.ledger(run))
+
+
+@pytest.mark.parametrize(("ledger", "expected"), LEDGERS)
+def test_a_released_ledger_opens_whole_replays_and_gives_its_files(project, ledger, expected):
+    adopt(project, ledger, run := expected["run"])
+    replayed = project.ok(f"replay {run} --head {expected['head']}")
+    assert replayed["checked"].items() >= expected["checked"].items()
+    assert len(project.events(run)) == expected["checked"]["events"]
+    assert project.ok(f"inspect {run}")["status"] == expected["status"]
+    project.ok(f"rebuild {run}")
+    tree = project.tree(run)
+    assert {name: hashlib.sha256(tree[name]).hexdigest() for name in expected["sha256"]} == expected["sha256"]
+
+
+@pytest.mark.parametrize(("ledger", "expected"), [p for p in LEDGERS if p.id.endswith("/panel")])
+def test_a_released_ledger_can_be_added_to(project, ledger, expected):
+    adopt(project, ledger, run := expected["run"])
+    project.write("reply.txt", answer("U006"))
+    project.ok(f"save {run} U006 --input reply.txt")
+    assert project.ok(f"tally {run}")["tally"]["units"]["valid"] == 6
+    assert project.ok(f"replay {run} --head {expected['head']}")["status"] == "verified"
+
+
+def test_every_format_and_every_shape_of_event_has_a_golden_ledger():
+    formats, shapes = set(), set()
+    for ledger in HERE.glob("*/*.db"):
+        with closing(sqlite3.connect(f"{ledger.as_uri()}?immutable=1", uri=True)) as db:
+            formats.add(db.execute("PRAGMA user_version").fetchone()[0])
+            shapes |= {
+                (type.encode(), b"%d" % version) for type, version in db.execute("SELECT type, version FROM events")
+            }
+    assert (formats, shapes) == (set(range(1, FORMAT + 1)), set(SHAPES))
