@@ -43,7 +43,7 @@ def _tally(shown: ShownTally) -> Iterator[str]:
         kept = {q["unit"]: q["text"] for _, group in by_group(quotes["all"], quotes["groups"]) for q in group}
         said = [text for unit, quote in kept.items() for text in hanging(f"{unit}  ", f'"{quote}"')]
         yield from section(f"Quotes: {field} ({origin(shown.kind)})", said or ["None."])
-    if skipped := [(unit["unit"], clipped(unit["reason"], 200)) for unit in units["skipped"]]:
+    if skipped := [(unit, clipped(reason, 200)) for unit, reason in shown.reasons.items()]:
         more = [("...", f"and {len(skipped) - MOST_SKIPPED} more")] * (len(skipped) > MOST_SKIPPED)
         yield from table("Skipped", skipped[:MOST_SKIPPED] + more)
     yield ""

@@ -9,7 +9,9 @@ from ledger.contracts.answer import Answer
 from ledger.contracts.chain import Step
 from ledger.contracts.definition import Definition
 from ledger.contracts.issue import Issue
+from ledger.contracts.spelling import suggest
 from ledger.contracts.units import Card
+from ledger.errors import SwarmError
 from ledger.events import Digest, Entry
 
 Approval = Literal["not-needed", "pending", "user"]
@@ -180,3 +182,8 @@ AnyRun = Swarm | Chain | Review
 def unit_ids(run: AnyRun) -> tuple[str, ...]:
     """Its units, steps or issues."""
     return tuple(run.units if isinstance(run, Swarm) else run.stages if isinstance(run, Chain) else run.cases)
+
+
+def require_unit(run: AnyRun, id: str) -> None:
+    if id not in unit_ids(run):
+        raise SwarmError(f"Unknown unit {id} in run {run.id}. {suggest(id, unit_ids(run))}")

@@ -13,7 +13,7 @@ from ledger.errors import SwarmError
 from ledger.events import Actor, Entry, Event
 from ledger.files.paths import PathLike
 from ledger.projections.log import concerns, sentence
-from ledger.state import unit_ids
+from ledger.state import require_unit
 
 
 class LoggedEvent(Struct, frozen=True):
@@ -53,8 +53,8 @@ def log(run: PathLike, *, types: Iterable[str] = (), unit: str | None = None, di
     wanted = {_event_type(given) for given in ([types] if isinstance(types, str) else types)}
     with open_book(directory, run, or_file=True) as book:
         state = book.run
-    if unit is not None and unit not in unit_ids(state):
-        raise SwarmError(f"Unknown unit {unit} in run {state.id}. {suggest(unit, unit_ids(state))}")
+    if unit is not None:
+        require_unit(state, unit)
     entries = [entry for entry in state.entries if not wanted or type(entry.event).__name__ in wanted]
     events = tuple(_logged(entry) for entry in entries if unit is None or concerns(entry.event, unit))
     return Logged(status="logged", run=state.id, disclosure=state.disclosure, events=events, head=state.head)

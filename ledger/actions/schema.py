@@ -2,15 +2,14 @@
 
 from ledger.actions.book import open_swarm
 from ledger.contracts.schemas import Schema, answer_schema
-from ledger.contracts.spelling import suggest
-from ledger.errors import SwarmError
 from ledger.files.paths import PathLike
+from ledger.state import require_unit
 
 
 def schema_of_answers(run: PathLike, unit: str | None = None, *, directory: PathLike = ".") -> Schema:
     with open_swarm(directory, run, "schema answer", or_file=True) as book:
         swarm = book.run
-    if unit is not None and unit not in swarm.units:
-        raise SwarmError(f"Unknown unit {unit} in run {swarm.id}. {suggest(unit, swarm.units)}")
+    if unit is not None:
+        require_unit(swarm, unit)
     units = list(swarm.units) if unit is None else [unit]
     return answer_schema(f"An answer in run {swarm.id}", swarm.definition.answer, units)

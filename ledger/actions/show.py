@@ -9,19 +9,18 @@ from ledger import events as ev
 from ledger.actions.result import Result
 from ledger.actions.snapshot import Snapshot, open_snapshot
 from ledger.contracts.answer import Answer
-from ledger.contracts.spelling import suggest
+from ledger.contracts.encoding import text_of
 from ledger.contracts.units import Card
-from ledger.errors import SwarmError
 from ledger.files.paths import PathLike
 from ledger.projections import briefs
 from ledger.projections.bill import Bill, bill
-from ledger.projections.differences import text_of
 from ledger.projections.log import concerns, sentence, who
 from ledger.projections.notices import notices
 from ledger.projections.parts import Part, outcome_lines, parts
+from ledger.projections.standings import standings
 from ledger.projections.tally import tally
 from ledger.projections.uncertainty import Uncertainty, uncertainty
-from ledger.state import AnyRun, Swarm, unit_ids
+from ledger.state import AnyRun, Swarm, require_unit
 
 
 class Shown(Result, frozen=True, kw_only=True):
@@ -37,6 +36,8 @@ class Shown(Result, frozen=True, kw_only=True):
 
 class ShownTally(Shown, frozen=True, kw_only=True):
     tally: dict[str, Any]
+    reasons: dict[str, str]
+    """Why each skipped unit has no answer: more than the tally, which never changes, can say."""
     tallied_at: str | None
     uncertainty: Uncertainty
     bill: Bill | None
@@ -100,8 +101,7 @@ def _unit_warnings(snapshot: Snapshot, id: str) -> Iterator[str]:
 
 def _one(snapshot: Snapshot, id: str) -> ShownUnit | ShownPart:
     run, blob = snapshot.logged, snapshot.book.blob
-    if id not in unit_ids(run):
-        raise SwarmError(f"Unknown unit {id} in run {run.id}. {suggest(id, unit_ids(run))}")
+    require_unit(run, id)
     attempts = tuple(_attempts(run, id, blob))
     if not isinstance(run, Swarm):
         part = next(part for part in parts(run, blob) if part.id == id)
@@ -113,7 +113,7 @@ def _one(snapshot: Snapshot, id: str) -> ShownUnit | ShownPart:
         **_common(run, tuple(_unit_warnings(snapshot, id))),
         unit=id,
         state=unit.state,
-        reason=unit.reason if unit.answer is None else None,
+        reason=standings(run)[id][1],
         card=unit.card,
         brief=text_of(brief),
         briefed=unit.briefed,
@@ -134,4 +134,5 @@ def show(
         if not isinstance(state, Swarm):
             return ShownFlow(**common, outcome=outcome_lines(state), parts=parts(state, snapshot.book.blob))
         at = state.tallied.time if state.tallied else None
-        return ShownTally(**common, tally=tally(state), tallied_at=at, uncertainty=uncertainty(state))
+        reasons = {id: reason for id, (_, reason) in standings(state).items() if reason}
+        return ShownTally(**common, tally=tally(state), reasons=reasons, tallied_at=at, uncertainty=uncertainty(state))

@@ -13,6 +13,7 @@ from ledger.agents import failures, registry
 from ledger.agents.processes import MAX_STDOUT, Exit, Processes
 from ledger.agents.protocol import Agent, Failure, Outcome, Reading, Request
 from ledger.agents.redaction import scrub, scrub_bytes, secrets_in
+from ledger.contracts.encoding import as_printed
 from ledger.errors import SwarmError
 
 NOT_FOUND = 127
@@ -49,7 +50,7 @@ class Crew:
         except (OSError, ValueError) as error:
             return _not_started(error, secrets, program=argv[0])
 
-        stderr = _decode(ended.stderr)
+        stderr = as_printed(ended.stderr)
         reading = adapter.read(ended.stdout, stderr)
         failure, words = _cut(ended, request.timeout) or _judge(ended, reading, stderr)
         # A reply is never altered. An envelope is not the reply, and holds whatever the agent's tools printed.
@@ -82,7 +83,7 @@ class Crew:
             exit_code=ended.code,
             elapsed_ms=ended.elapsed_ms,
             stdout=output,
-            text=_decode(output),
+            text=as_printed(output),
             failure=failure,
             message=words,
         )
@@ -150,7 +151,3 @@ def _written(scratch: Path, files: Mapping[Path, str]) -> Iterator[None]:
 
 def _encode(text: str) -> bytes:
     return text.encode("utf-8", "replace")
-
-
-def _decode(data: bytes) -> str:
-    return data.decode("utf-8", "replace")

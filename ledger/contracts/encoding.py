@@ -42,3 +42,16 @@ def encode(text: str) -> bytes:
         return text.encode("utf-8")
     except UnicodeEncodeError:
         return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace").encode("utf-8")
+
+
+def as_printed(data: bytes) -> str:
+    """A program's output, line ends and all. Recorded prompts quote it, so this never changes."""
+    return data.decode("utf-8", "replace")
+
+
+def text_of(data: bytes) -> str:
+    """For showing a file, whatever it holds."""
+    try:
+        return decode(data)
+    except NotText:
+        return as_printed(data)

@@ -8,9 +8,8 @@ from ledger import events as ev
 from ledger.contracts import js
 from ledger.contracts.answer import Reading, judge, read_answer_file
 from ledger.contracts.encoding import digest
-from ledger.contracts.spelling import suggest
 from ledger.errors import SwarmError
-from ledger.state import Swarm, Unit
+from ledger.state import Swarm, Unit, require_unit
 
 METHOD = 1
 ANSWERED = "the unit already has a valid answer"
@@ -27,8 +26,7 @@ class Ruling(Struct, frozen=True):
 
 
 def unit_of(run: Swarm, id: str) -> Unit:
-    if id not in run.units:
-        raise SwarmError(f"Unknown unit {id} in run {run.id}. {suggest(id, run.units)}")
+    require_unit(run, id)
     return run.units[id]
 
 

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.contracts.chain import fill_prompt
+from ledger.contracts.encoding import as_printed
 from ledger.state import Chain, Stage
 
 
@@ -41,7 +42,7 @@ def next_in_chain(run: Chain, blob: Callable[[ev.Digest], bytes]) -> AskStep | R
     task, previous = run.opening.task, None
     for stage in run.stages.values():
         if stage.attempt is None or (finish := stage.attempt.finish) is None:
-            output = task if previous is None else blob(previous).decode("utf-8", "replace")
+            output = task if previous is None else as_printed(blob(previous))
             return AskStep(stage, fill_prompt(stage.step.prompt, output, task))
         if failure := failure_of(finish):
             return ev.ChainEnded(outcome="failed", reason=f"step {stage.id} {failure}")

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from ledger import events as ev
+from ledger.contracts.encoding import as_printed
 from ledger.contracts.spelling import suggest
 from ledger.contracts.verdict import Finding, judge_verdict
 from ledger.decide.answers import stated
@@ -91,7 +92,7 @@ def take_verdict(case: Case, blob: Callable[[ev.Digest], bytes]) -> ev.VerdictFi
     if last.reviewer is None or (finish := last.reviewer.finish) is None:
         raise SwarmError(f"No reviewer has looked at issue {unit}.")
     reply = blob(finish.text)
-    text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", reply.decode("utf-8", "replace"))
+    text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", as_printed(reply))
     blocks = re.search(_SAYS_BLOCKED, text) is not None
     refused = partial(ev.VerdictRefused, unit=unit, commit=commit, blocks=blocks)
     if last.tampered:

@@ -33,17 +33,6 @@ def unasked(run: Swarm, after: int) -> list[str]:
     ]
 
 
-def last_words(run: Swarm) -> dict[str, str]:
-    """For each unit with no valid answer, the latest reason why."""
-    said = {id: unit.reason if unit.problems else "no agent has answered" for id, unit in run.units.items()}
-    for entry in run.entries:
-        if isinstance(event := entry.event, ev.AgentFinished) and event.failure:
-            said[event.unit] = event.message
-        elif isinstance(event, ev.AnswerRefused) and not (event.via == "agent" and run.units[event.unit].problems):
-            said[event.unit] = "; ".join(event.problems)
-    return {id: words for id, words in said.items() if run.units[id].answer is None}
-
-
 def _kind_of(field: Field) -> str:
     bounds = [
         f"{word} {js.number_text(v)}" for word, v in (("at least", field.min), ("at most", field.max)) if v is not None

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ledger.agents import system
 from ledger.agents.redaction import scrub, secrets_in
+from ledger.contracts.encoding import as_printed
 from ledger.errors import SwarmError
 
 # Inherited from a hook, these would turn our commands on the user's checkout.
@@ -41,7 +42,7 @@ def call(argv: list[str], cwd: Path, stdin: bytes = b"", **added: str) -> subpro
 def output(argv: list[str], cwd: Path, stdin: bytes = b"", **added: str) -> bytes:
     done = call(argv, cwd, stdin, **added)
     if done.returncode:
-        said = scrub(" ".join(done.stderr.decode("utf-8", "replace").split()), secrets_in(os.environ))
+        said = scrub(" ".join(as_printed(done.stderr).split()), secrets_in(os.environ))
         raise SwarmError(f"{Path(argv[0]).stem} {argv[1]} failed in {cwd}: {said or f'exit {done.returncode}'}")
     return done.stdout
 
@@ -96,7 +97,7 @@ def diff(root: Path, base: str, commit: str) -> bytes:
 
 def _unless_binary(file: bytes) -> bytes:
     header, _, body = file.partition(b"\n@@")
-    if b"\0" not in body or (body.count(b"\0") + body.decode("utf-8", "replace").count("\ufffd")) * 10 < len(body):
+    if b"\0" not in body or (body.count(b"\0") + as_printed(body).count("\ufffd")) * 10 < len(body):
         return file
     return header + b"\nBinary content, %d bytes, is not shown.\n" % len(body)
 

@@ -6,6 +6,7 @@ from itertools import combinations
 from pathlib import Path
 
 from ledger import events as ev
+from ledger.contracts.encoding import as_printed
 from ledger.errors import SwarmError
 from ledger.flows import git
 from ledger.flows.driver import Driver
@@ -43,7 +44,7 @@ def _open_pull_request(root: Path, review: ev.ReviewCreated, case: Case, text: b
         raise SwarmError(f"{branch} is no longer at {case.commit}, the commit that was reviewed; nothing was pushed.")
     git.git(root, "push", "--quiet", "--", remote, f"{case.commit}:refs/heads/{branch}")
     options = [f"--base={into}", f"--head={branch}", f"--title={line(case.issue.title)}", "--body-file=-"]
-    return git.output([gh, "pr", "create", *options], root, text).decode("utf-8", "replace").strip()
+    return as_printed(git.output([gh, "pr", "create", *options], root, text)).strip()
 
 
 def hand_on(driver: Driver[Review], case: Case, pr: bool, on_blocked: str | None) -> Job:

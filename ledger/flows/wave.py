@@ -25,7 +25,7 @@ from ledger.contracts.units import scope_of
 from ledger.decide.answers import take_reply
 from ledger.decide.approval import follows
 from ledger.decide.draft import Options
-from ledger.decide.wave import CHANCES, chances_used, last_words, print_note, unasked
+from ledger.decide.wave import CHANCES, chances_used, print_note, unasked
 from ledger.files.paths import project_root
 from ledger.files.survey import baseline, changes, survey
 from ledger.flows import start
@@ -33,6 +33,7 @@ from ledger.flows.driver import Driver
 from ledger.flows.jobs import Job
 from ledger.flows.orders import Orders
 from ledger.projections.briefs import Renderer, answer_path, renderer
+from ledger.projections.standings import last_words
 from ledger.state import AnyRun, Swarm
 
 WRITE_TOOLS = ("read", "grep", "find", "ls", "edit", "write")

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from ledger.contracts import js
-from ledger.contracts.encoding import encode
+from ledger.contracts.encoding import as_printed, encode
 from ledger.decide.chain import failure_of, gate_result
 from ledger.projections.briefs import Blobs
 from ledger.projections.text import fenced, lines, markdown
@@ -19,7 +19,7 @@ def envelopes(run: Chain, blob: Blobs) -> dict[str, dict[str, Any]]:
             "step": number,
             "agent": stage.step.role,
             "model": finish.model,
-            "output": blob(finish.text).decode("utf-8", "replace"),
+            "output": as_printed(blob(finish.text)),
             "tokens": finish.tokens,
             "cost_usd": finish.cost_usd,
             "elapsed_ms": finish.elapsed_ms,
@@ -42,7 +42,7 @@ def step_states(run: Chain) -> dict[str, str]:
 
 def block(data: bytes | str) -> str:
     """An agent's or a command's text as a Markdown block."""
-    return fenced("\n".join(lines(data if isinstance(data, str) else data.decode("utf-8", "replace"))))
+    return fenced("\n".join(lines(data if isinstance(data, str) else as_printed(data))))
 
 
 def _result(run: Chain, blob: Blobs) -> bytes:

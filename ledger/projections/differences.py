@@ -10,7 +10,7 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger.contracts import js
 from ledger.contracts.answer import Field
-from ledger.contracts.encoding import NotText, decode
+from ledger.contracts.encoding import text_of
 from ledger.projections.bill import bill
 from ledger.projections.briefs import Blobs
 from ledger.state import Swarm
@@ -51,13 +51,6 @@ def unlike_contracts(a: Swarm, b: Swarm) -> Iterator[str]:
 
 def same_cards(a: Swarm, b: Swarm) -> bool:
     return a.units.keys() == b.units.keys() and all(unit.card == b.units[id].card for id, unit in a.units.items())
-
-
-def text_of(data: bytes) -> str:
-    try:
-        return decode(data)
-    except NotText:
-        return data.decode("utf-8", "replace")
 
 
 def unified(before: str, after: str) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ledger import events as ev
+from ledger.contracts.encoding import as_printed
 from ledger.decide.chain import gate_result
 from ledger.projections.bill import bill, dollars
 from ledger.projections.briefs import Blobs
@@ -34,10 +35,6 @@ class Part(Struct, frozen=True):
     passages: tuple[Passage, ...]
 
 
-def _text(blob: Blobs, name: ev.Digest) -> str:
-    return blob(name).decode("utf-8", "replace")
-
-
 def _spending(run: Chain | Review, id: str) -> dict[str, str]:
     spent = bill(attempt for attempt in run.attempts.values() if attempt.start.unit == id)
     if spent is None:
@@ -49,7 +46,7 @@ def _spending(run: Chain | Review, id: str) -> dict[str, str]:
 def _gate(gate: ev.GateRan, blob: Blobs, prefix: str = "Gate") -> Passage:
     return Passage(
         f"{prefix} {gate_result(gate)}: {gate.command}",
-        _text(blob, gate.output),
+        as_printed(blob(gate.output)),
         "text" if gate.exit_code == 0 else "outcome",
     )
 
@@ -57,8 +54,8 @@ def _gate(gate: ev.GateRan, blob: Blobs, prefix: str = "Gate") -> Passage:
 def _step_passages(stage: Stage, blob: Blobs) -> Iterator[Passage]:
     if (attempt := stage.attempt) and attempt.finish:
         if attempt.start.prompt:
-            yield Passage("Prompt", _text(blob, attempt.start.prompt))
-        yield Passage("Output", _text(blob, attempt.finish.text), "outcome")
+            yield Passage("Prompt", as_printed(blob(attempt.start.prompt)))
+        yield Passage("Output", as_printed(blob(attempt.finish.text)), "outcome")
     if stage.gate:
         yield _gate(stage.gate, blob)
 
@@ -74,9 +71,10 @@ def _step(run: Chain, stage: Stage, state: str, blob: Blobs) -> Part:
 def _round_passages(label: str, done: Round, earlier: Attempt | None, blob: Blobs) -> Iterator[Passage]:
     if done.author is not earlier:  # A second reading of the same work repeats only the verdict.
         if done.author and done.author.finish:
-            yield Passage(f"{label}: the {done.author.start.role}'s report", _text(blob, done.author.finish.text))
+            report = as_printed(blob(done.author.finish.text))
+            yield Passage(f"{label}: the {done.author.start.role}'s report", report)
         if done.work and done.work.diff:
-            yield Passage(f"{label}: the change at {done.work.commit[:10]}", _text(blob, done.work.diff), "diff")
+            yield Passage(f"{label}: the change at {done.work.commit[:10]}", as_printed(blob(done.work.diff)), "diff")
         yield from (_gate(gate, blob, f"{label}: gate") for gate in done.gates)
     if isinstance(verdict := done.verdict, ev.VerdictFiled):
         findings = [f"- {f.file}{f':{f.line}' * bool(f.line)}: {f.problem}" for f in verdict.findings]
@@ -115,9 +113,7 @@ def parts(run: Chain | Review, blob: Blobs) -> tuple[Part, ...]:
 def outcome_lines(run: Chain | Review) -> list[str]:
     """The headline first."""
     if isinstance(run, Review):
-        headline, *rest = summary_lines(summary(run))
-        lifted = [id for id, case in run.cases.items() if case.override]
-        return [headline, *[f"Accepted by a person, over a block: {', '.join(lifted)}."] * bool(lifted), *rest]
+        return summary_lines(summary(run))
     if run.ended:
         return [f"{run.ended.outcome.capitalize()}: {run.ended.reason}."]
     return [f"{sum(bool(stage.attempt) for stage in run.stages.values())} of {count(run.n, 'step')} have run."]

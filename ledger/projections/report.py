@@ -10,11 +10,11 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
 from ledger.contracts import js
+from ledger.contracts.encoding import text_of
 from ledger.decide.approval import decision
 from ledger.projections import figures, text
 from ledger.projections.bill import bill, bill_lines
 from ledger.projections.briefs import Blobs
-from ledger.projections.differences import text_of
 from ledger.projections.log import when, who
 from ledger.projections.marking import marked
 from ledger.projections.roster import fields, roster

@@ -1,7 +1,7 @@
 """The briefs of a review's roles. Replay renders them again, so what fills a placeholder never changes."""
 
 from ledger import events as ev
-from ledger.contracts.encoding import decode
+from ledger.contracts.encoding import as_printed, decode
 from ledger.contracts.template import fill
 from ledger.decide.chain import gate_result
 from ledger.projections.briefs import Blobs
@@ -19,12 +19,8 @@ REQUIRED = {"coder": ("issue.text",), "patcher": ("findings",), "reviewer": ("is
 _GATE_TAIL = 8000
 
 
-def _text(data: bytes) -> str:
-    return data.decode("utf-8", "replace")
-
-
 def _gate(gate: ev.GateRan, blob: Blobs) -> str:
-    output = _text(blob(gate.output))
+    output = as_printed(blob(gate.output))
     cut = f" The last {_GATE_TAIL} of the {len(output)} characters that it printed:" * (len(output) > _GATE_TAIL)
     return f"`{gate.command}` {gate_result(gate)}.{cut}\n{fenced(output[-_GATE_TAIL:])}"
 
@@ -35,14 +31,14 @@ def _findings(judged: Round, blob: Blobs) -> str:
         listed = (f"- {finding.file}:{finding.line}: {finding.problem}" for finding in verdict.findings)
         parts.insert(0, "\n".join([verdict.summary, *listed]))
     elif judged.blocked and judged.reviewer and judged.reviewer.finish:
-        parts.insert(0, f"The reviewer wrote:\n{fenced(_text(blob(judged.reviewer.finish.text)))}")
+        parts.insert(0, f"The reviewer wrote:\n{fenced(as_printed(blob(judged.reviewer.finish.text)))}")
     return "\n\n".join(parts)
 
 
 def reports(case: Case, blob: Blobs) -> list[tuple[str, str]]:
     """Each role that wrote, with its report, oldest first."""
     authors = {r.author.seq: r.author for r in case.rounds if r.author}.values()
-    return [(author.start.role or "", _text(blob(author.finish.text))) for author in authors if author.finish]
+    return [(author.start.role or "", as_printed(blob(author.finish.text))) for author in authors if author.finish]
 
 
 def role_brief(run: Review, case: Case, role: str, blob: Blobs) -> str:
@@ -60,7 +56,7 @@ def role_brief(run: Review, case: Case, role: str, blob: Blobs) -> str:
     if role == "reviewer":
         last = case.rounds[-1]
         values["commit"] = case.commit or ""
-        values["diff"] = fenced(_text(blob(last.work.diff)) if last.work and last.work.diff else "", "diff")
+        values["diff"] = fenced(as_printed(blob(last.work.diff)) if last.work and last.work.diff else "", "diff")
         values["report"] = "\n\n".join(f"The {author}:\n{fenced(text)}" for author, text in reports(case, blob))
         values["gates"] = "\n\n".join(_gate(gate, blob) for gate in last.gates) or "None."
     else:

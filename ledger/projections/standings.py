@@ -3,16 +3,42 @@
 from ledger import events as ev
 from ledger.state import Swarm
 
+Setback = ev.AnswerRefused | ev.AgentFinished
 
-def _setbacks(run: Swarm) -> dict[str, str]:
-    """The last of each unit. A failure's message is left out: it names hosts and paths, and results are sent on."""
-    found = {}
+
+def _setbacks(run: Swarm) -> dict[str, Setback]:
+    """The last of each unit since it was last reopened. An answer file's problems say more than a reply about it."""
+    found: dict[str, Setback] = {}
     for entry in run.entries:
-        if isinstance(event := entry.event, ev.AnswerRefused) and event.cause == "invalid":
-            found[event.unit] = f"its last reply was refused: {'; '.join(event.problems)}"
-        elif isinstance(event, ev.AgentFinished) and event.failure:
-            found[event.unit] = f"its last agent failed ({event.failure})"
+        match event := entry.event:
+            case ev.AnswerVoided():
+                found.pop(event.unit, None)
+            case ev.AgentFinished() if event.failure:
+                found[event.unit] = event
+            case ev.AnswerRefused(cause="invalid") if not (event.via == "agent" and run.units[event.unit].problems):
+                found[event.unit] = event
     return found
+
+
+def _in_full(setback: Setback) -> str:
+    return setback.message if isinstance(setback, ev.AgentFinished) else "; ".join(setback.problems)
+
+
+def _fit_to_send(setback: Setback) -> str:
+    """A failure's message is left out: it names hosts and paths, and results are sent on."""
+    if isinstance(setback, ev.AgentFinished):
+        return f"its last agent failed ({setback.failure})"
+    return f"its last reply was refused: {_in_full(setback)}"
+
+
+def last_words(run: Swarm) -> dict[str, str]:
+    """For each unit with no valid answer, the latest reason why, for the person who drives the run."""
+    setbacks = _setbacks(run)
+    return {
+        id: _in_full(setbacks[id]) if id in setbacks else "; ".join(unit.problems) or "no agent has answered"
+        for id, unit in run.units.items()
+        if unit.answer is None
+    }
 
 
 def standings(run: Swarm) -> dict[str, tuple[str, str | None]]:
@@ -25,8 +51,10 @@ def standings(run: Swarm) -> dict[str, tuple[str, str | None]]:
     for id, unit in run.units.items():
         if unit.state != "missing":
             found[id] = unit.state, unit.reason if unit.answer is None else None
+        elif unit.voided:
+            found[id] = "voided", voided[id]
         else:
-            found[id] = ("voided", voided[id]) if unit.voided else ("missing", setbacks.get(id, unit.reason))
+            found[id] = "missing", _fit_to_send(setbacks[id]) if id in setbacks else unit.reason
     return found
 
 

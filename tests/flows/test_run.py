@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from ledger.flows import driver
-from tests.support.project import PANEL
+from tests.support.project import PANEL, answer
 from tests.support.scripted import alive, assert_whole, until
 
 
@@ -307,3 +307,13 @@ def test_another_machines_words_are_left_alone_and_a_bare_pipe_is_refused(projec
 def test_an_ordinary_error_is_not_taken_for_a_rate_limit_or_a_login(project, agent, words):
     project.swarm(f"run {project.panel(1)} {agent.does(f'sys.exit({words!r})')}")
     assert [event["payload"]["failure"] for event in project.events("latest", "AgentFinished")] == ["error"] * 2
+
+
+def test_what_befell_a_voided_answer_is_not_why_its_unit_is_missing(project, agent):
+    run = project.panel(1)
+    for reply in ("No.", answer("U001"), answer("U001", buys=False)):
+        project.write("reply.txt", reply)
+        project.swarm(f"save {run} U001 --input reply.txt")
+    project.ok(f"void {run} U001 --reason Copied")
+    ran = project.swarm(f"run {run} {agent.does('')} --max-cost 0 --json").json
+    assert ran["missing"] == [{"id": "U001", "reason": "no agent has answered"}]

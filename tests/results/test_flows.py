@@ -86,7 +86,9 @@ def test_a_review_is_told_round_by_round_with_who_lifted_a_block(project, agent,
     project.ok(f"override {run} 13 --reason Harmless --by ops-lead")
     assert project.ok(f"export {run} --format sqlite")["rows"] == 2
     page = visit(run, **PHONE)
-    assert "over a block: 13" in page.inner_text(".headline")
+    headline = page.inner_text(".headline")
+    assert "1 overridden by a person" in headline and headline.count("by a person") == 1
+    assert "overridden" in page.inner_text("#part-13").lower()
     assert "ops-lead lifted the block" in page.inner_text("#part-13") and "Harmless" in page.inner_text(".decision")
     assert MARKUP in page.locator("#part-12 .diff").text_content()
     assert_sound(page)

@@ -43,3 +43,14 @@ def test_a_unit_is_shown_as_of_now_with_a_word_on_what_the_tally_lacks(project):
 def test_an_unknown_unit_is_refused(project):
     done = project.swarm(f"show {project.panel()} U009")
     assert done.code == 1 and "Unknown unit U009" in done.err
+
+
+def test_a_unit_whose_reply_was_refused_is_told_from_one_that_was_not_asked(project):
+    run = project.panel(2)
+    project.write("reply.txt", "I would rather not say.")
+    project.swarm(f"save {run} U001 --input reply.txt")
+    counted, text = project.ok(f"tally {run}")["tally"], project.swarm(f"show {run}").out
+    why = "its last reply was refused: no JSON object found"
+    assert f"U001  {why}" in text and "U002  no answer file" in text
+    assert project.ok(f"show {run} U001")["reason"] == why
+    assert project.ok(f"show {run}")["tally"] == counted
