@@ -2,7 +2,7 @@
 
 from ledger import layout
 from ledger.actions.book import open_book
-from ledger.actions.circumstances import actor, refuse_inside_agent
+from ledger.actions.circumstances import actor, as_typed, refuse_inside_agent
 from ledger.actions.result import Result
 from ledger.decide import review
 from ledger.files.paths import PathLike
@@ -27,7 +27,7 @@ def override(run: str, issue: str, reason: str, *, directory: PathLike = ".", by
         book.require_approval(who, "override")
         case = review.case_of(book.run, issue)
         with book.writing(who) as page:
-            page.add(event := review.override(case, reason))
+            page.add(event := review.override(case, as_typed(reason)))
     return Overridden(
         status="overridden",
         run=book.run.id,

@@ -57,21 +57,8 @@ def preview(options: Options, *, approved: bool = False, directory: PathLike = "
         quotas=quotas,
         brief=Sample(unit, brief.decode("utf-8", "replace")),
         disclosure=run.disclosure,
-        warnings=(
-            *context_warnings(drafted),
-            *_blank_contexts(drafted),
-            *_empty_quotas(quotas),
-            *_gaps_in_brief(drafted),
-        ),
+        warnings=(*context_warnings(drafted), *_empty_quotas(quotas), *_gaps_in_brief(drafted)),
     )
-
-
-def _blank_contexts(drafted: Draft) -> list[str]:
-    return [
-        f'Context "{name}" is blank: {given.path}. Write in it what the units are to read.'
-        for name, given in drafted.inputs.contexts.items()
-        if not decode(drafted.contents[given.sha256]).strip()
-    ]
 
 
 def _empty_quotas(quotas: dict[str, dict[str, int]]) -> list[str]:

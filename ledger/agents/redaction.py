@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 
+from ledger.contracts.secrets import KEY_STARTS
+
 MARK = "[redacted]"
 
 _NAME = r"(?:api[_-]?key|(?<![a-z])key|token|secret|passw(?:or)?d|passphrase|credentials?|authorization)(?![a-z])"
@@ -13,7 +15,8 @@ _SHORTEST = 8
 """A shorter value, such as `1` or `true`, is a setting, and removing it would garble the text."""
 
 # In each pattern, the first group is kept and what follows it is the secret.
-_KEY_SHAPES = re.compile(r"()\b(?:sk-|gsk_|hf_|gh[pousr]_|github_pat_|xox[abp]-|xai-|AIza|AKIA)[\w-]{16,}")
+# A key is taken more readily than for a warning, since a miss is for good; but npm_config_x is a variable's name.
+_KEY_SHAPES = re.compile(rf"()\b(?!npm_[a-z]+_)(?:{'|'.join(map(re.escape, KEY_STARTS))})[\w-]{{16,}}")
 _BEARER = re.compile(r"(\bBearer\s+)[\w.~+/=-]{16,}")
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]{1,256}:)[^\s/@]{1,256}(?=@)")
 _LABELLED = re.compile(

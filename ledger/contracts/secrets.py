@@ -19,7 +19,11 @@ class _Shape(Struct, frozen=True):
 
 
 _PRIVATE_KEY = "a private key"
-_KEY_STARTS = ("sk-", "sk_live_", "rk_live_", "gsk_", "github_pat_", "glpat-", "xai-", "AIza", "pypi-")
+_API_KEY = "an API key"
+_STARTS = (
+    *("sk-", "sk_live_", "rk_live_", "gsk_", "github_pat_", "glpat-", "xai-", "AIza", "pypi-"),
+    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "xoxa-", "xoxb-", "xoxp-"),
+)
 _KEY = r"(?=[\w-]{0,99}[0-9A-Z])[\w-]{20}"
 # Prose puts words after a label too ("token: single-use"), so a value needs a letter and a digit.
 _VALUE = r"(?![$<{%\[]|https?:)(?=[^\s\"']{0,99}[0-9])(?=[^\s\"']{0,99}[a-z])[^\s\"'(]{8,200}(?![^\s\"'])"
@@ -29,11 +33,9 @@ _KEY_LABELS = "|".join(
 )
 _SHAPES = (
     _Shape(_PRIVATE_KEY, ("-----BEGIN ",), r"[A-Z ]{0,30}PRIVATE KEY"),
-    _Shape("an API key", _KEY_STARTS, _KEY, starts_word=True),
-    _Shape("an API key", ("gh",), rf"[pousr]_{_KEY}", starts_word=True),
-    _Shape("an API key", ("xox",), rf"[abp]-{_KEY}", starts_word=True),
-    _Shape("an API key", ("hf_", "npm_"), r"[A-Za-z0-9]{30}", starts_word=True),
-    _Shape("an API key", ("AKIA", "ASIA"), r"[0-9A-Z]{16}", starts_word=True),
+    _Shape(_API_KEY, _STARTS, _KEY, starts_word=True),
+    _Shape(_API_KEY, ("hf_", "npm_"), r"[A-Za-z0-9]{30}", starts_word=True),
+    _Shape(_API_KEY, ("AKIA", "ASIA"), r"[0-9A-Z]{16}", starts_word=True),
     _Shape("an access token", ("eyJ",), r"[\w-]{10,999}\.eyJ[\w-]{10}", starts_word=True),
     _Shape("an access token", ("Bearer ",), r" *(?=\S{0,99}[0-9])[\w.~+/=-]{16}", starts_word=True),
     _Shape("an access token", ("Authorization: ",), r" *Basic +[A-Za-z0-9+/]{12}"),
@@ -42,6 +44,8 @@ _SHAPES = (
     _Shape("a password or a key", ("secret", "token"), _ASSIGNED, any_case=True),
     _Shape("a password or a key", ("pass",), f"(?:word|wd|phrase){_ASSIGNED}", any_case=True),
 )
+KEY_STARTS = tuple(start for shape in _SHAPES if shape.what == _API_KEY for start in shape.starts)
+"""How the keys of known services begin."""
 _MOST_LINES = 5
 
 

@@ -11,7 +11,7 @@ from ledger.contracts.definition import Definition, parse_definition
 from ledger.contracts.encoding import digest
 from ledger.contracts.profile import Profile, parse_profile
 from ledger.contracts.settings import Settings
-from ledger.contracts.shape import Source, document, source_text
+from ledger.contracts.shape import ABSENT, Node, Source, document, source_text
 from ledger.contracts.spelling import nearest, suggest
 from ledger.contracts.template import template_problems
 from ledger.contracts.units import MAX_UNITS, Card, jury_cards, parse_units_file
@@ -75,9 +75,12 @@ def draft(options: Options, read: Read, drawn_seed: int) -> Draft:
             contents[digest(source.data)] = source.data
         return source
 
-    if (source := take("Definition", options.definition)) is None:
-        raise InputError(*problems)
-    definition = parse_definition(root := document(source, problems))
+    if source := take("Definition", options.definition):
+        root = document(source, problems)
+    else:  # The walk goes on, as for one that is not JSON, so that the other files' problems are told too.
+        source = Source("Definition", options.definition, b"")
+        root = Node(ABSENT, source, problems, failed=True)
+    definition = parse_definition(root)
     declared = definition.brief.context if root["brief"]["context"].sound else None
     problems += _option_problems(options, definition.kind)
     problems += _context_problems(options.contexts, declared) if declared is not None else []

@@ -9,6 +9,7 @@ from ledger import __version__, layout
 from ledger import events as ev
 from ledger.actions.book import open_book
 from ledger.actions.chains import read_chains
+from ledger.actions.circumstances import as_typed
 from ledger.actions.founding import new_id, read_settings
 from ledger.actions.result import Result
 from ledger.agents.protocol import Agent, Request
@@ -88,7 +89,7 @@ def chain(name: str, task: str, file: PathLike | None, agent: Agent, orders: Ord
         settings=read_settings(root),
         product=__version__,
         name=name,
-        task=task,
+        task=as_typed(task),
         file=frozen(source),
         steps=steps,
     )

@@ -85,8 +85,15 @@ def test_a_key_in_a_command_is_not_shown(text, monkeypatch):
     assert "[redacted]" in shown
 
 
+@pytest.mark.parametrize("start", ["sk-", "ghp_", "xoxb-", "sk_live_", "rk_live_", "glpat-", "pypi-", "npm_", "ASIA"])
+def test_a_key_that_a_context_is_warned_for_is_kept_off_the_record_too(start):
+    shown = registry.arguments(command(f"run {start}{'A1B2' * 9}"), Request(prompt="", cwd=Path()))
+    assert shown == ("run", "[redacted]")
+
+
 def test_what_only_resembles_a_key_is_shown():
     text = "run --max-tokens 500 --tokenizer fast monkey=1 -o HostKeyAlias=node task-0123456789abcdef"
+    text += " npm_config_global_prefix"
     assert registry.arguments(command(text), Request(prompt="", cwd=Path())) == tuple(text.split())
 
 

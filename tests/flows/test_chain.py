@@ -164,3 +164,9 @@ def test_an_imported_chain_is_read_but_its_gates_are_never_run(project, agent, t
 
 def test_placeholders_are_filled_in_one_pass():
     assert fill_prompt("$INPUT/$ORIGINAL", "$ORIGINAL \\1", "$INPUT") == "$ORIGINAL \\1/$INPUT"
+
+
+def test_a_task_typed_under_an_ascii_locale_reaches_the_agent_whole(project, agent):
+    escaped = "café".encode().decode("ascii", "surrogateescape")
+    project.ok(f"chain ship {escaped} {agent.does(ECHO)}")
+    assert agent.starts()[0]["prompt"] == "You plan.\n\nPlan café"

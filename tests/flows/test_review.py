@@ -369,3 +369,9 @@ def test_an_edited_issue_is_told_which_run_has_its_branch(repo, agent):
     repo.write("12-mean.md", issue(criteria="- More"))
     error = repo.swarm(f"review 12-mean.md {team(agent)}").err
     assert f"Run {run} made it" in error and "git branch -m" in error
+
+
+def test_an_overrides_reason_typed_under_an_ascii_locale_goes_on_record_whole(repo, agent):
+    review(repo, team(agent, reviewer="verdict('Wrong')") + " --rounds 1")
+    escaped = "déjà".encode().decode("ascii", "surrogateescape")
+    assert repo.ok(f"override latest 12 --reason {escaped}")["reason"] == "déjà"

@@ -69,6 +69,15 @@ def test_the_problems_of_every_file_come_at_once(project):
     assert "2 more problems follow" in project.swarm(f"init {PANEL} --n 4").err
 
 
+def test_a_missing_definition_does_not_hide_the_problems_of_the_other_files(project):
+    (project.root / "panel.json").unlink()
+    project.write("profile.json", FILES["profile.json"] | {"subject": ""})
+    project.write("pitch.md", b"caf\xe9")
+    definition, profile, context = project.swarm(f"{DRY} --n 4 --json").json["problems"]
+    assert definition.startswith("Definition does not exist: panel.json.")
+    assert profile.startswith("Profile subject") and context.startswith("Context pitch is not UTF-8")
+
+
 def test_it_warns_of_what_is_allowed_but_would_waste_the_run(project):
     project.write("buyer.md", 'Say whether you "buys".')
     assert project.ok(f"{DRY} --n 1")["warnings"] == [
@@ -79,9 +88,11 @@ def test_it_warns_of_what_is_allowed_but_would_waste_the_run(project):
     ]
 
 
-def test_it_warns_of_a_blank_context(project):
+def test_it_warns_once_of_a_blank_context(project):
     project.write("pitch.md", " \n")
-    assert 'Warning: Context "pitch" is blank: pitch.md.' in project.swarm(f"{DRY} --n 4").err
+    warnings = project.swarm(f"{DRY} --n 4").err
+    assert 'Warning: Context "pitch" is empty: pitch.md.' in warnings
+    assert warnings.count("pitch.md") == 1
 
 
 def test_a_brief_cannot_steer_the_terminal(project):
