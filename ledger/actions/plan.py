@@ -1,7 +1,9 @@
 """`plan`: export a fanout for Nexus."""
 
 import posixpath
+from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from ledger import layout
@@ -36,6 +38,14 @@ class Planned(Result, frozen=True, kw_only=True):
     next: str
 
 
+def plan_file(one: dict[str, Any]) -> bytes:
+    """The bytes of `js.dumps`, sooner: a plan has no fraction and no numeric key, where the two would differ."""
+    try:
+        return msgspec.json.format(msgspec.json.encode(one), indent=2) + b"\n"
+    except UnicodeEncodeError:  # Half an emoji in a scope.
+        return js.dumps(one)
+
+
 def plan(run: str, *, out: PathLike | None = None, directory: PathLike = ".", by: str | None = None) -> Planned:
     """Write every brief, the Node checker, and one plan per 200 units. Raises NeedsApproval."""
     with open_book(directory, run) as opened:
@@ -47,7 +57,7 @@ def plan(run: str, *, out: PathLike | None = None, directory: PathLike = ".", by
         state, first = book.run, target(book, out, "nexus-plan.json")
         stem, suffix = posixpath.splitext(first)
         made = {f"{stem}-{i}{suffix}" if i > 1 else first: one for i, one in enumerate(plans(state), 1)}
-        files = {path: js.dumps(one) for path, one in made.items()}
+        files = {path: plan_file(one) for path, one in made.items()}
         checks = {layout.in_tree(state.id, f"checks/{name}"): packaged(f"projections/checks/{name}") for name in CHECKS}
         with book.writing(who, project=False) as page:
             require_writable(book, files)
