@@ -6,10 +6,12 @@ from ledger.actions.book import open_swarm
 from ledger.actions.circumstances import actor, as_typed, refuse_inside_agent
 from ledger.actions.intake import take_in
 from ledger.actions.result import Result
+from ledger.contracts.answer import UNREADABLE
 from ledger.contracts.encoding import digest
 from ledger.decide import answers
+from ledger.errors import SwarmError
 from ledger.files.paths import PathLike
-from ledger.files.reading import read_if_regular
+from ledger.files.reading import read_answer
 
 
 class Voided(Result, frozen=True, kw_only=True):
@@ -33,8 +35,13 @@ def void(run: str, unit: str, reason: str, *, directory: PathLike = ".", by: str
             voided, path = state.units[unit], layout.answer_file(state.id, unit)
             event = answers.void(state, voided, reason)
             # Before the commit: left behind by a crash, the file would be taken in as the unit's new answer.
-            data = read_if_regular(book.root / path)
-            if data is not None and digest(data) in (voided.file, voided.displaced):
+            data = read_answer(book.root / path)
+            if data == UNREADABLE:
+                raise SwarmError(
+                    f"{book.path(path)} cannot be read, so its answer could come back. Nothing was voided. "
+                    "Remove the file or mend its permissions, and try again."
+                )
+            if isinstance(data, bytes) and digest(data) in (voided.file, voided.displaced):
                 mirror.folder_of(book.root, state.id).remove(path)
             page.add(event)
     return Voided(status="voided", run=state.id, unit=unit, reason=event.reason, next=f"swarm briefs {state.id}")

@@ -107,3 +107,18 @@ def test_a_killed_commit_that_cannot_be_undone_in_a_read_only_folder_is_explaine
     assert done.code == 1
     assert "unfinished command" in done.err
     assert not scene.recover()
+
+
+@linux_only
+def test_an_answer_whose_file_cannot_be_read_is_not_voided_only_to_come_back(project):
+    run = project.jury()
+    path = project.write_answer(run, "J001")
+    project.ok(["tally", run])
+    path.chmod(0)
+    done = restricted(project, f"void {run} J001 --reason Duplicate", obey_permissions)
+    path.chmod(0o600)
+    assert done.code == 1
+    assert "J001.json cannot be read" in done.err
+    assert project.events(run, "AnswerVoided") == []
+    project.ok(f"void {run} J001 --reason Duplicate")
+    assert project.ok(["tally", run])["tally"]["units"]["valid"] == 0
