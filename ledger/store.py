@@ -14,8 +14,11 @@ FORMAT = 1
 _PATIENCE = 300
 """Seconds to wait for the lock. A command holds it for milliseconds, but thirty may be in the queue."""
 
-# As bytes, whatever an edit has put there: the hash is over what is stored.
-_COLUMNS = ", ".join(f"coalesce(CAST({name} AS BLOB), x'')" for name in Row._fields[1:])
+# As bytes: the hash is over what is stored. Text turned into a BLOB has the same bytes, but a query for it finds
+# nothing, so it reads as empty, which breaks the hash.
+_COLUMNS = ", ".join(
+    f"CASE WHEN typeof({name}) IN ('blob', 'null') THEN x'' ELSE CAST({name} AS BLOB) END" for name in Row._fields[1:]
+)
 
 
 _REMEDIES = {

@@ -103,7 +103,13 @@ def _compare_files(root: Path, run: Swarm, checked: Counter[str], notes: list[st
     """The tally's files, where they are at hand. One that a killed command was about to replace may be behind."""
     tallies = (entry.event for entry in run.entries if isinstance(entry.event, ev.Tallied))
     behind = mirror.due(root, run.id)
-    for path in dict.fromkeys(path for tallied in tallies for path in kept_files(run.id, tallied)):
+    usual = [layout.in_tree(run.id, name) for name in ("tally.md", "tally.json")]
+    for path in dict.fromkeys([*(path for tallied in tallies for path in kept_files(run.id, tallied)), *usual]):
+        if path not in run.files:
+            if os.path.lexists(root / path):
+                problem = "no tally on record gave it: it was put there, or the log was cut"
+                return Finding(None, path, f"{problem}; move it away and replay again")
+            continue
         try:  # One look only: a command that has committed may be writing the file this instant.
             found = digest(read_regular(root / path, 1 << 30))
         except (FileNotFoundError, NotADirectoryError):

@@ -12,7 +12,6 @@ from ledger.contracts.answer import NOT_A_FILE, TOO_LARGE, UNREADABLE
 from ledger.contracts.encoding import digest
 from ledger.contracts.shape import Source
 from ledger.decide import answers
-from ledger.decide.adopt import adopted_inputs
 from ledger.decide.draft import Options, draft
 from ledger.projections import plan, tally, tally_markdown
 from ledger.projections.briefs import Blobs, brief_digest, renderer
@@ -37,6 +36,8 @@ def check_creation(event: ev.RunCreated, blob: Blobs) -> None:
 
 
 def check_import(event: ev.RunImported, blob: Blobs) -> None:
+    from ledger.decide.adopt import adopted_inputs  # Only imported runs pay for this import.
+
     again = adopted_inputs(lambda label, name: Source(label, name, blob(event.files[name])))
     require(again == (event.definition, event.cards), "its definition and cards are not those of the imported files")
     waiting, over = event.approval == "pending", event.n > event.settings.budget

@@ -1,8 +1,9 @@
 """Walk a log from its first row: the hash chain, the blobs, and then what each event claims."""
 
-import re
+import json
 from collections import Counter
 from collections.abc import Callable, Iterable
+from datetime import datetime
 
 from ledger import events as ev
 from ledger.contracts.encoding import digest
@@ -12,10 +13,9 @@ from ledger.fold import evolve
 from ledger.projections.briefs import Blobs
 from ledger.proof import swarm
 from ledger.proof.claims import Disagreement, NewerMethod, require, same
-from ledger.seal import GENESIS, Row, unseal
+from ledger.seal import GENESIS, Row, encode, unseal
 from ledger.state import AnyRun, Chain, Swarm
 
-_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z")
 _UNPROCESSABLE = (SwarmError, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
@@ -37,7 +37,10 @@ def verify(
     for seq, row in enumerate(rows, 1):
         entry = unseal(run.head if run else GENESIS, seq, row)
         try:
-            require(_TIME.fullmatch(entry.time), "its time is malformed")
+            require(_is_time(entry.time), "its time is malformed")
+            for text, value in ((row.actor, entry.actor), (row.payload, entry.event)):
+                if text != encode(value):
+                    json.loads(text, object_pairs_hook=_require_distinct)
             at_hand.clear()
             for name in entry.event.blobs():
                 if name is not None and name not in named:
@@ -62,6 +65,18 @@ def verify(
         )
     checked.update(events=len(run.entries), blobs=len(named))
     return run, checked
+
+
+def _is_time(text: str) -> bool:
+    try:
+        return datetime.fromisoformat(text).replace(tzinfo=None).isoformat(timespec="milliseconds") + "Z" == text
+    except ValueError:
+        return False
+
+
+def _require_distinct(pairs: list[tuple[str, object]]) -> None:
+    """Of two equal keys SQLite reads the first and we the last, so a query would show what was never checked."""
+    require(len(dict(pairs)) == len(pairs), "its JSON has a key twice")
 
 
 def _check(run: AnyRun | None, event: ev.Event, blob: Blobs, checked: Counter[str]) -> None:

@@ -43,6 +43,7 @@ def target(project):
         "actor = json_set(actor, '$.name', 'someone-else')",
         "payload = payload || ' '",
         "payload = x'ff00'",
+        "type = CAST(type AS BLOB)",
         "hash = upper(hash)",
         "seq = seq + 100",
     ],

@@ -136,6 +136,29 @@ def blur_a_time(forgery, _):
     return 2
 
 
+def date_it_on_a_day_that_never_was(forgery, _):
+    forgery.events[1]["time"] = "2026-02-30T10:00:00.000Z"
+    return 2
+
+
+class Twice(str):
+    """A key that a dict keeps beside its equal."""
+
+    __hash__ = object.__hash__
+
+
+def show_sqlite_another_answer(forgery, _):
+    """Of two equal keys SQLite reads the first, and Python the last."""
+    filed = forgery.payload("AnswerFiled")
+    filed["answer"] = {"id": "tea", Twice("buys"): False, **filed["answer"]}
+    return forgery.seq("AnswerFiled")
+
+
+def show_sqlite_another_approver(forgery, _):
+    forgery.events[1]["actor"] = forgery.events[1]["actor"].replace("{", '{"name":"ops-lead",')
+    return 2
+
+
 FORGERIES = [
     change_an_answer,
     write_true_as_one,
@@ -160,6 +183,9 @@ FORGERIES = [
     put_the_markdown_over_the_cards,
     put_the_markdown_outside_the_run,
     blur_a_time,
+    date_it_on_a_day_that_never_was,
+    show_sqlite_another_answer,
+    show_sqlite_another_approver,
 ]
 
 

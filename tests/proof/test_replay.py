@@ -119,3 +119,34 @@ def test_a_refused_run_and_an_imported_one_replay(project):
     replayed = project.ok(["replay", run])
     assert (replayed["checked"]["cards"], replayed["checked"]["answers"]) == (0, 9)
     assert any("cannot be dealt again" in note for note in replayed["notes"])
+
+
+@pytest.mark.parametrize("name", ["tally.json", "tally.md"])
+def test_a_tally_file_that_no_event_gave_is_named(project, name):
+    run = project.jury()
+    project.write(project.folder(run) / name, "All three agree.")
+    found = mismatch(project, run)
+    assert found["file"].endswith(name)
+    assert "no tally on record" in found["problem"]
+    project.ok(["tally", run])
+    assert project.ok(["replay", run])["checked"]["files"] == 2
+
+
+def test_a_tally_sent_elsewhere_does_not_vouch_for_one_in_the_usual_place(project):
+    run = project.jury()
+    project.ok(f"tally {run} --out .bmad-plus/swarm/reports/{run}/first.md")
+    assert project.ok(["replay", run])["notes"] == []
+    project.write(project.folder(run) / "tally.md", "All three agree.")
+    assert mismatch(project, run)["file"].endswith("tally.md")
+
+
+def test_an_imported_tally_that_is_edited_afterwards_is_named(project):
+    run = project.jury()
+    project.ok(["tally", run])
+    project.ledger(run).unlink()
+    project.ok(["import", run])
+    assert project.ok(["replay", run])["checked"]["files"] == 2
+    project.write(project.folder(run) / "tally.md", "All three agree.")
+    assert mismatch(project, run)["file"].endswith("tally.md")
+    project.ok(["rebuild", run])
+    assert project.ok(["replay", run])["status"] == "verified"
