@@ -1,3 +1,4 @@
+import os
 import sqlite3
 import stat
 from contextlib import closing
@@ -105,3 +106,11 @@ def test_a_large_context_is_stored_once_however_many_briefs_hold_it(project):
     project.ok(["briefs", run])
     project.ok(["briefs", run])
     assert 1 << 20 < project.ledger(run).stat().st_size < 1.1 * (1 << 20)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot sync a folder")
+def test_a_new_ledger_is_synced_before_it_gets_its_name_and_its_folder_after(project, monkeypatch):
+    folder, synced = project.ledger("any").parent, set()
+    monkeypatch.setattr(os, "fsync", lambda file: synced.add((os.fstat(file).st_ino, any(folder.glob("*.db")))))
+    ledger = project.ledger(project.jury())
+    assert {(ledger.stat().st_ino, False), (folder.stat().st_ino, True)} <= synced

@@ -145,6 +145,7 @@ def test_a_command_that_is_slow_to_write_its_files_puts_no_older_tally_over_a_ne
     step(project, f"tally {run}", overtake)
     assert json.loads(project.tree(run)["tally.json"]) == seen[1]
     assert seen[1]["units"]["valid"] == 1
+    assert project.tree(run) == rebuilt(project, run)
 
 
 def is_free(ledger):
