@@ -1,4 +1,4 @@
-"""What `run`, `chain` and `review` share: their options, and the text of their results."""
+"""What `run`, `chain` and `review` share: their options, and the text of a dry run."""
 
 import shlex
 from collections.abc import Iterator
@@ -6,15 +6,10 @@ from typing import Any
 
 import click
 
-from ledger.actions.circumstances import refuse_inside_agent
-from ledger.flows.chain import Chained
+from ledger.agents.registry import NAMES
+from ledger.flows.dry_run import Preview
 from ledger.flows.orders import Orders
-from ledger.flows.review import Reviewed
-from ledger.flows.start import Preview
-from ledger.flows.wave import Ran
-from ledger.projections.bill import bill_lines
-from ledger.projections.review import summary_lines
-from ledger.projections.text import clipped, count, lines
+from ledger.projections.text import count
 
 from .approve import at_terminal
 from .command import Call
@@ -22,12 +17,19 @@ from .inputs import Decorator, stacked
 from .output import tell
 from .progress import Display
 
-AGENTS = "claude, pi, codex, llm or command"
-
 model_option = click.option("--model", metavar="MODEL", help="Passed on to the agent.  [default: its own]")
 command_option = click.option(
     "--command", "program", metavar="CMD", help="For the agent `command`: the prompt on stdin, the reply on stdout."
 )
+
+
+def agent_option(name: str, metavar: str, **settings: Any) -> Decorator:
+    settings.setdefault("help", f"One of {', '.join(NAMES[:-1])} or {NAMES[-1]}.")
+    return click.option(name, metavar=metavar, shell_complete=_complete_agents, **settings)
+
+
+def _complete_agents(_: click.Context, __: click.Parameter, begun: str) -> list[str]:
+    return [name for name in NAMES if name.startswith(begun)]
 
 
 def pace_options(timeout: int = 600) -> Decorator:
@@ -39,11 +41,10 @@ def pace_options(timeout: int = 600) -> Decorator:
 
 
 def orders(call: Call, **given: Any) -> Orders:
-    refuse_inside_agent("start a run, a chain or a review of its own")
     return Orders(directory=call.directory, by=call.by, confirm=at_terminal(), watch=Display(), tell=tell, **given)
 
 
-def _again(why: str) -> str:
+def again(why: str) -> str:
     return f"To go on, run the same command {'with a higher limit' if '--max-cost' in why else 'again'}."
 
 
@@ -60,68 +61,6 @@ def _preview(found: Preview) -> Iterator[str]:
     yield "This was a dry run: nothing started, and nothing was recorded."
 
 
-def _ran(ran: Ran) -> Iterator[str]:
-    units = ran.tally["units"]
-    yield f"Disclosure: {ran.disclosure}"
-    yield f"{ran.run}: {units['valid']} of {units['total']} units answered."
-    by_reason: dict[str, list[str]] = {}
-    for unit in ran.missing:
-        by_reason.setdefault(unit.reason, []).append(unit.id)
-    yield from (f"  {', '.join(ids)}  missing: {clipped(reason, 400)}" for reason, ids in by_reason.items())
-    if ran.stopped:
-        yield f"Stopped: {(ran.message or ran.stopped).removesuffix('.')}. {_again(ran.message)}"
-    elif ran.missing:
-        yield f"To ask the missing units again, name the run: swarm run {ran.run} --agent NAME"
-    yield from (f"Changed outside every scope: {path}" for path in ran.outside_scopes[:20])
-    yield from bill_lines(ran.bill)
-    yield f"Tally: {ran.files.markdown}"
-    yield f"Head: {ran.head}{' (replay verified)' * ran.verified}"
-    yield f"Next: swarm show {ran.run}"
-
-
-def _chained(chained: Chained) -> Iterator[str]:
-    yield f"Disclosure: {chained.disclosure}"
-    yield f"{chained.run}: {chained.status}: {chained.reason.removesuffix('.')}."
-    yield from (f"  {id}  {state}" for id, state in chained.progress.items())
-    if chained.output.strip():
-        yield from ("", *lines(chained.output), "")
-    yield from bill_lines(chained.bill)
-    yield _again(chained.reason) if chained.status == "stopped" else f"Files: {chained.directory}"
-
-
-def _reviewed(reviewed: Reviewed) -> Iterator[str]:
-    yield f"Disclosure: {reviewed.disclosure}"
-    yield f"{reviewed.run}: {reviewed.status}."
-    for issue in reviewed.summary.issues:
-        at = f" at {issue.commit[:10]}" if issue.commit else ""
-        yield f"Issue {issue.id}, {issue.outcome} after {count(issue.rounds, 'round')}, on {issue.branch}{at}"
-        details = [issue.reason, *(f"{f.file}:{f.line}: {f.problem}" for f in issue.findings)]
-        details += [f"Changes kept off the branch: {ref}" for ref in issue.set_aside]
-        details += [issue.pull_request or reviewed.texts.get(issue.id, "")]
-        yield from (f"  {clipped(detail, 600)}" for detail in details if detail)
-    yield from summary_lines(reviewed.summary)
-    yield from bill_lines(reviewed.bill)
-    yield from (f"{branch} has moved since its review: what is on it now is not approved." for branch in reviewed.moved)
-    yield from (f"Not delivered. {why}" for why in reviewed.undelivered)
-    if reviewed.message:
-        yield f"Stopped: {reviewed.message.removesuffix('.')}. {_again(reviewed.message)}"
-    elif reviewed.summary.blocked:
-        yield f"If a block is wrong: swarm override {reviewed.run} ISSUE --reason TEXT"
-
-
-def conclude(call: Call, result: Ran | Chained | Reviewed | Preview) -> int:
-    """Show the result, and give the exit code."""
-    match result:
-        case Preview():
-            text, good = _preview(result), True
-        case Ran():
-            text, good = _ran(result), result.verified and not result.missing
-        case Chained():
-            text, good = _chained(result), result.status == "passed"
-        case Reviewed():
-            text, good = (
-                _reviewed(result),
-                result.status == "approved" and not (result.undelivered or result.moved or result.message),
-            )
-    call.show(result, text, result.warnings + (result.uncertainty.warnings if isinstance(result, Ran) else ()))
-    return 0 if good else 1
+def show_dry_run(call: Call, found: Preview) -> int:
+    call.show(found, _preview(found), found.warnings)
+    return 0

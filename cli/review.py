@@ -1,22 +1,52 @@
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from ledger.agents.protocol import Agent
-from ledger.errors import SwarmError
-from ledger.flows.review import Team, Terms, review
+from ledger.flows.dry_run import Preview
+from ledger.flows.review import Reviewed, Team, paired, review
+from ledger.flows.review_terms import Terms
+from ledger.projections.bill import bill_lines
+from ledger.projections.review import summary_lines
+from ledger.projections.text import clipped, count
 
 from .command import Call, verb
-from .driving import AGENTS, command_option, conclude, model_option, orders, pace_options
+from .driving import again, agent_option, command_option, model_option, orders, pace_options, show_dry_run
 from .inputs import approved_option
+
+
+def _lines(reviewed: Reviewed) -> Iterator[str]:
+    yield f"Disclosure: {reviewed.disclosure}"
+    yield f"{reviewed.run}: {reviewed.status}."
+    for issue in reviewed.summary.issues:
+        at = f" at {issue.commit[:10]}" if issue.commit else ""
+        yield f"Issue {issue.id}, {issue.outcome} after {count(issue.rounds, 'round')}, on {issue.branch}{at}"
+        details = [issue.reason, *(f"{f.file}:{f.line}: {f.problem}" for f in issue.findings)]
+        details += [f"Changes kept off the branch: {ref}" for ref in issue.set_aside]
+        details += [issue.pull_request or reviewed.texts.get(issue.id, "")]
+        yield from (f"  {clipped(detail, 600)}" for detail in details if detail)
+    yield from summary_lines(reviewed.summary)
+    yield from bill_lines(reviewed.bill)
+    yield from (f"{branch} has moved since its review: what is on it now is not approved." for branch in reviewed.moved)
+    yield from (f"Not delivered. {why}" for why in reviewed.undelivered)
+    if reviewed.message:
+        yield f"Stopped: {reviewed.message.removesuffix('.')}. {again(reviewed.message)}"
+    elif reviewed.summary.blocked:
+        yield f"If a block is wrong: swarm override {reviewed.run} ISSUE --reason TEXT"
+
+
+def conclude(call: Call, reviewed: Reviewed) -> int:
+    call.show(reviewed, _lines(reviewed), reviewed.warnings)
+    return 0 if reviewed.succeeded else 1
 
 
 @verb("review", "swarm review issues/12-login.md --gate 'make test'", "swarm review issues/*.md --reviewer codex --pr")
 @click.argument("issues", metavar="ISSUE.md...", nargs=-1, required=True, type=click.Path(readable=False))
 @click.option("--base", metavar="BRANCH", help="Where the work starts from.  [default: the current branch]")
 @click.option("--gate", "gates", metavar="CMD", multiple=True, help="A command that must pass. Repeat it for more.")
-@click.option("--coder", metavar="AGENT", default="claude", show_default=True, help=f"One of {AGENTS}.")
-@click.option("--reviewer", metavar="AGENT", help="[default: the same program as the coder]")
+@agent_option("--coder", "AGENT", default="claude", show_default=True)
+@agent_option("--reviewer", "AGENT", help="[default: the same program as the coder]")
 @model_option
 @command_option
 @click.option("--reviewer-model", metavar="MODEL", help="[default: --model, if the reviewer is the same program]")
@@ -41,31 +71,7 @@ def command(call: Call, pr: bool, on_blocked: str | None, **options: Any) -> int
     goes on. The exit code is 0 when every issue is approved, else 1.
     """
     terms = Terms(**{name: options.pop(name) for name in Terms.__struct_fields__})
-    agents = (
-        options.pop(name) for name in ("coder", "reviewer", "model", "reviewer_model", "program", "reviewer_command")
-    )
-    coder, reviewer = _pair(*agents)
-    team = Team(coder=coder, reviewer=reviewer, pr=pr, on_blocked=on_blocked)
-    return conclude(call, review(terms, team, orders(call, **options)))
-
-
-def _pair(
-    coder: str,
-    reviewer: str | None,
-    model: str | None,
-    reviewer_model: str | None,
-    program: str | None,
-    reviewer_program: str | None,
-) -> tuple[Agent, Agent]:
-    """A model's name means nothing to another program, so the reviewer takes the coder's only if they share one."""
-    reviewer = reviewer or coder
-    if program and "command" not in (coder, reviewer):
-        raise SwarmError("--command goes with --coder command or --reviewer command.")
-    return (
-        Agent(coder, model, program if coder == "command" else None),
-        Agent(
-            reviewer,
-            reviewer_model or (model if reviewer == coder else None),
-            reviewer_program or (program if reviewer == "command" else None),
-        ),
-    )
+    given = Agent(options.pop("coder"), options.pop("model"), options.pop("program"))
+    coder, reviewer = paired(given, *map(options.pop, ("reviewer", "reviewer_model", "reviewer_command")))
+    done = review(terms, Team(coder=coder, reviewer=reviewer, pr=pr, on_blocked=on_blocked), orders(call, **options))
+    return show_dry_run(call, done) if isinstance(done, Preview) else conclude(call, done)

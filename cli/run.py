@@ -1,16 +1,38 @@
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from ledger.agents.protocol import Agent
 from ledger.decide.draft import Options
-from ledger.errors import SwarmError
-from ledger.flows.run import run_existing
-from ledger.flows.wave import run_new
+from ledger.flows.dry_run import Preview
+from ledger.flows.run import drive
+from ledger.flows.wave import Ran
+from ledger.projections.bill import bill_lines
+from ledger.projections.text import clipped
 
 from .command import Call, run_argument, verb
-from .driving import AGENTS, command_option, conclude, model_option, orders, pace_options
+from .driving import again, agent_option, command_option, model_option, orders, pace_options, show_dry_run
 from .inputs import input_options
+
+
+def _lines(ran: Ran) -> Iterator[str]:
+    units = ran.tally["units"]
+    yield f"Disclosure: {ran.disclosure}"
+    yield f"{ran.run}: {units['valid']} of {units['total']} units answered."
+    by_reason: dict[str, list[str]] = {}
+    for unit in ran.missing:
+        by_reason.setdefault(unit.reason, []).append(unit.id)
+    yield from (f"  {', '.join(ids)}  missing: {clipped(reason, 400)}" for reason, ids in by_reason.items())
+    if ran.stopped:
+        yield f"Stopped: {(ran.message or ran.stopped).removesuffix('.')}. {again(ran.message)}"
+    elif ran.missing:
+        yield f"To ask the missing units again, name the run: swarm run {ran.run} --agent NAME"
+    yield from (f"Changed outside every scope: {path}" for path in ran.outside_scopes[:20])
+    yield from bill_lines(ran.bill)
+    yield f"Tally: {ran.files.markdown}"
+    yield f"Head: {ran.head}{' (replay verified)' * ran.verified}"
+    yield f"Next: swarm show {ran.run}"
 
 
 @verb(
@@ -20,7 +42,7 @@ from .inputs import input_options
     "swarm run latest --agent command --command 'ollama run llama3.2'",
 )
 @run_argument(required=False)
-@click.option("--agent", metavar="NAME", required=True, help=f"One of {AGENTS}.")
+@agent_option("--agent", "NAME", required=True)
 @model_option
 @command_option
 @click.option("--wave", type=int, metavar="N", help="How many agents work at once.  [default: the run's]")
@@ -33,9 +55,14 @@ def command(call: Call, run: str | None, agent: str, model: str | None, program:
     code is 0 when every unit answered, else 1; the tally is written either way.
     """
     inputs = Options(**{name: options.pop(name) for name in Options.__struct_fields__})
-    chosen, how = Agent(agent, model, program), orders(call, **options)
-    if run is None and inputs.definition is None:
-        raise SwarmError("run needs a RUN, such as latest, or --definition FILE for a new one.")
-    if run is not None and inputs != Options(definition=None):
-        raise SwarmError("run takes a RUN or init's options, not both: a run's inputs are frozen.")
-    return conclude(call, run_new(inputs, chosen, how) if run is None else run_existing(run, chosen, how))
+    done = drive(run, inputs, Agent(agent, model, program), orders(call, **options))
+    if isinstance(done, Preview):
+        return show_dry_run(call, done)
+    if isinstance(done, Ran):
+        call.show(done, _lines(done), done.warnings + done.uncertainty.warnings)
+        return 0 if done.succeeded else 1
+    from ledger.flows.chain import Chained  # A swarm starts faster without the other flows.
+
+    from . import chain, review
+
+    return chain.conclude(call, done) if isinstance(done, Chained) else review.conclude(call, done)

@@ -44,7 +44,7 @@ def destination(root: Path, out: PathLike | None, run: str, name: str) -> str:
 
 
 def _in_state(path: str) -> bool:
-    return path.split("/", maxsplit=1)[0].rstrip(". ").lower() == layout.STATE
+    return layout.folded(path.partition("/")[0]) == layout.STATE
 
 
 def hand_out(root: Path, path: str, data: bytes, what: str, is_earlier: Callable[[bytes], bool]) -> str:

@@ -1,6 +1,5 @@
 """`save`: find the answer in what a sub-agent printed, and file it."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
@@ -15,8 +14,8 @@ from ledger.contracts.encoding import encode
 from ledger.decide.answers import take_reply, unit_of
 from ledger.errors import SwarmError
 from ledger.events import AnswerRefused
-from ledger.files.paths import PathLike, input_path
-from ledger.files.reading import read_input
+from ledger.files.paths import PathLike
+from ledger.files.reading import read_start
 from ledger.replies.finder import MAX_REPLY, NO_OBJECT
 
 
@@ -38,11 +37,7 @@ def read_reply(root: Path, source: str | BinaryIO) -> bytes:
     """Of an oversized reply, only enough to show that it is."""
     if not isinstance(source, str):
         return source.read(MAX_REPLY + 1)
-    path = root / input_path(root, "Reply", source)
-    if os.path.isfile(path) and os.path.getsize(path) > MAX_REPLY:
-        with path.open("rb") as file:
-            return read_reply(root, file)
-    return read_input(root, "Reply", source, MAX_REPLY).data
+    return read_start(root, "Reply", source, MAX_REPLY + 1)
 
 
 def save_from(run: str, unit: str, read: Callable[[Path], bytes], directory: PathLike, by: str | None) -> Saved:

@@ -57,7 +57,7 @@ def launch(agent: Agent, request: Request, scratch: Path) -> Launch:
     )
 
 
-def read(stdout: bytes, stderr: str) -> Reading:
+def read(stdout: bytes) -> Reading:
     result = next((event for event in reversed(list(objects(stdout))) if event.get("type") == "result"), {})
     usage = result.get("modelUsage")
     models = usage if isinstance(usage, dict) else {}

@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 
 from ledger.agents.envelope import count, dig, objects, string
-from ledger.agents.protocol import PLAIN_SYSTEM, Agent, Launch, Reading, Request
+from ledger.agents.protocol import PLAIN_SYSTEM, READ_TOOLS, Agent, Launch, Reading, Request
 
 INSTALL = "Install it with: npm install -g @openai/codex"
 REPORTS_COST = False
@@ -13,7 +13,6 @@ REPORTS_COST = False
 MAX_INPUT = 1 << 20
 """Codex refuses a longer message, counted in characters."""
 
-_READING = {"read", "grep", "find", "ls"}
 _WRITING = {"edit", "write", "bash"}
 # What reaches past the sandbox, or is on no allowlist. "never" refuses every request to leave the sandbox.
 _CONFINED = (
@@ -39,7 +38,7 @@ def program(agent: Agent) -> str:
 
 def refusal(agent: Agent, tools: tuple[str, ...], exact: bool) -> str | None:
     # Not even the empty list is exact: some models are always offered a patch tool, which only the sandbox stops.
-    if not exact or set(tools) == _READING or set(tools) >= {"read", *_WRITING}:
+    if not exact or set(tools) == set(READ_TOOLS) or set(tools) >= {"read", *_WRITING}:
         return None
     return (
         f'The agent codex has no sandbox that enforces the allowlist "{",".join(tools)}". '
@@ -70,7 +69,7 @@ def launch(agent: Agent, request: Request, scratch: Path) -> Launch:
     return Launch(argv=(*argv, *(f"--config={setting}" for setting in settings), "-"), stdin=message, files=files)
 
 
-def read(stdout: bytes, stderr: str) -> Reading:
+def read(stdout: bytes) -> Reading:
     text, error, tokens = "", None, []
     for event in objects(stdout):
         match event.get("type"):

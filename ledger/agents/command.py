@@ -68,7 +68,7 @@ def launch(agent: Agent, request: Request, scratch: Path) -> Launch:
     )
 
 
-def read(stdout: bytes, stderr: str) -> Reading:
+def read(stdout: bytes) -> Reading:
     # Windows PowerShell prints UTF-16.
     wide = stdout.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return Reading(text=stdout.decode("utf-16" if wide else "utf-8-sig", "replace"))

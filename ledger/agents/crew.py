@@ -11,10 +11,11 @@ from typing import Self
 
 from ledger.agents import failures, registry
 from ledger.agents.processes import MAX_STDOUT, Exit, Processes
-from ledger.agents.protocol import Agent, Failure, Outcome, Reading, Request
+from ledger.agents.protocol import Agent, Outcome, Reading, Request
 from ledger.agents.redaction import scrub, scrub_bytes, secrets_in
 from ledger.contracts.encoding import as_printed
 from ledger.errors import SwarmError
+from ledger.events import Failure
 
 NOT_FOUND = 127
 """The exit code by which a shell, here or behind ssh, says that it has no such program."""
@@ -51,7 +52,7 @@ class Crew:
             return _not_started(error, secrets, program=argv[0])
 
         stderr = as_printed(ended.stderr)
-        reading = adapter.read(ended.stdout, stderr)
+        reading = adapter.read(ended.stdout)
         failure, words = _cut(ended, request.timeout) or _judge(ended, reading, stderr)
         # A reply is never altered. An envelope is not the reply, and holds whatever the agent's tools printed.
         is_reply = not failure and agent.name == "command"

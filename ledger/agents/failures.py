@@ -2,7 +2,7 @@
 
 import re
 
-from ledger.agents.protocol import Failure
+from ledger.events import Failure
 
 MAX_MESSAGE = 500
 

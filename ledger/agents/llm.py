@@ -32,7 +32,7 @@ def launch(agent: Agent, request: Request, scratch: Path) -> Launch:
     return Launch(argv=tuple(argv), stdin=request.prompt, env={"PYTHONUTF8": "1"}, files=files)
 
 
-def read(stdout: bytes, stderr: str) -> Reading:
+def read(stdout: bytes) -> Reading:
     response = next(objects(stdout), {})
     # The name that the provider gave, where there is one, rather than the user's alias for it.
     served = string(response, "resolved_model") or string(response, "response_json", "model")

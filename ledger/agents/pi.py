@@ -37,7 +37,7 @@ def launch(agent: Agent, request: Request, scratch: Path) -> Launch:
     return Launch(argv=tuple(argv), stdin=request.prompt, files=files)
 
 
-def read(stdout: bytes, stderr: str) -> Reading:
+def read(stdout: bytes) -> Reading:
     messages = [
         event["message"]
         for event in objects(stdout)

@@ -1,17 +1,19 @@
 """What we ask of an agent, what comes back, and what an adapter must provide in between."""
 
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Protocol
 
 from msgspec import Struct
 
-TOOLS = ("read", "grep", "find", "ls", "edit", "write", "bash")
+from ledger.events import Failure
+
+READ_TOOLS = ("read", "grep", "find", "ls")
+EDIT_TOOLS = (*READ_TOOLS, "edit", "write")
+TOOLS = (*EDIT_TOOLS, "bash")
 """Every tool that an allowlist may name. The names are pi's; the other adapters map them."""
 
 PLAIN_SYSTEM = "Follow the instructions in the user's message."
 """Stands in for a program's built-in coding prompt when a request has neither tools nor a system prompt."""
-
-Failure = Literal["missing", "auth", "rate-limit", "timeout", "interrupted", "error", "empty"]
 
 
 class Agent(Struct, frozen=True):
@@ -93,5 +95,5 @@ class Adapter(Protocol):
     def launch(self, agent: Agent, request: Request, scratch: Path) -> Launch:
         """Plan the process. Any file that it needs goes in `scratch`."""
 
-    def read(self, stdout: bytes, stderr: str) -> Reading:
+    def read(self, stdout: bytes) -> Reading:
         """Find the reply and the bill. Output of any shape is read without raising."""

@@ -20,6 +20,7 @@ if sys.platform == "win32":
     import msvcrt
 
     OWN_GROUP: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
     def end_groups(groups: Iterable[int]) -> None:
         """End each process and its descendants."""
@@ -50,6 +51,7 @@ else:
 
     # A session rather than a group: with no terminal, a password prompt fails at once instead of stopping the agent.
     OWN_GROUP: dict[str, Any] = {"start_new_session": True}
+    STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
     def end_groups(groups: Iterable[int]) -> None:
         """End each process group: politely, then by force."""

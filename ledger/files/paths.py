@@ -69,3 +69,11 @@ def out_path(root: Path, run: str, given: PathLike, default: str) -> str:
     if os.fspath(given).endswith(("/", "\\")):
         raise SwarmError(f"--out names a folder: {given}. Name a file, such as {path}/{default}.")
     return path
+
+
+def own_folder() -> Path:
+    """Ours, outside every project, and not emptied at a restart as the temporary folder may be."""
+    state = os.environ.get("LOCALAPPDATA" if os.name == "nt" else "XDG_STATE_HOME")
+    folder = (Path(state) if state and os.path.isabs(state) else Path.home() / ".local/state") / "swarm-ledger"
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    return folder.resolve()

@@ -70,6 +70,15 @@ def read_input(root: Path, label: str, given: PathLike, most: int = MAX_FILE) ->
     return read_source(root, label, input_path(root, label, given), most)
 
 
+def read_start(root: Path, label: str, given: PathLike, most: int) -> bytes:
+    """As `read_input`, but a larger file is cut at `most` bytes and not refused."""
+    path = root / input_path(root, label, given)
+    if os.path.isfile(path) and os.path.getsize(path) > most:
+        with open(os.open(path, _FLAGS), "rb") as file:
+            return file.read(most)
+    return read_input(root, label, given, most).data
+
+
 def read_answer(path: PathLike) -> bytes | str | None:
     """Its bytes; or the reason why it was not read; or None where there is no file."""
     try:

@@ -23,6 +23,7 @@ from ledger.errors import InputError, SwarmError
 from ledger.files.paths import PathLike, project_root
 from ledger.flows import start
 from ledger.flows.driver import Driver
+from ledger.flows.dry_run import Preview, preview
 from ledger.flows.jobs import Job
 from ledger.flows.orders import Orders
 from ledger.projections.bill import Bill, bill
@@ -48,6 +49,10 @@ class Chained(Result, frozen=True, kw_only=True):
     head: str
     warnings: tuple[str, ...]
 
+    @property
+    def succeeded(self) -> bool:
+        return self.status == "passed"
+
 
 def read_task(stream: BinaryIO) -> str:
     problems: list[str] = []
@@ -67,13 +72,13 @@ def _role(root: Path, step: Step, agent: Agent) -> start.Role:
     return role
 
 
-def _preview(run: Chain, exists: bool, roles: list[start.Role], orders: Orders) -> start.Preview:
+def _preview(run: Chain, exists: bool, roles: list[start.Role], orders: Orders) -> Preview:
     left = [] if run.ended else [r for r, stage in zip(roles, run.stages.values(), strict=True) if not stage.attempt]
     gates = (step.gate for step in run.opening.steps if step.gate)
-    return start.preview(run, exists, left, (len(left), len(left)), gates, orders)
+    return preview(run, exists, left, (len(left), len(left)), gates, orders)
 
 
-def chain(name: str, task: str, file: PathLike | None, agent: Agent, orders: Orders) -> Chained | start.Preview:
+def chain(name: str, task: str, file: PathLike | None, agent: Agent, orders: Orders) -> Chained | Preview:
     """The same command goes on with its unfinished run."""
     root = project_root(orders.directory)
     source, recipes = read_chains(root, file)
@@ -100,7 +105,7 @@ def chain(name: str, task: str, file: PathLike | None, agent: Agent, orders: Ord
         return run_chain(run or start.create(root, opening, [source.data], roles, "chain", orders), agent, orders)
 
 
-def run_chain(run: str, agent: Agent, orders: Orders) -> Chained | start.Preview:
+def run_chain(run: str, agent: Agent, orders: Orders) -> Chained | Preview:
     with open_book(orders.directory, run) as opened:
         root, state = opened.root, opened.of_kind(Chain, "chain").run
     roles = [_role(root, step, agent) for step in state.opening.steps]

@@ -13,6 +13,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
+from ledger.agents import system
 from ledger.errors import SwarmError
 
 T = TypeVar("T")
@@ -83,8 +84,7 @@ class Pool:
     @contextmanager
     def hearing_signals(self) -> Iterator[None]:
         """Ctrl-C becomes a message to `collect`, so that it never lands in the middle of a page."""
-        names = ("SIGINT", "SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
-        numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+        numbers = system.STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
         heard = [n for n in numbers if signal.getsignal(n) is not signal.SIG_IGN]  # As under nohup.
         before = {number: signal.signal(number, lambda *_: self._inbox.put(None)) for number in heard}
         try:

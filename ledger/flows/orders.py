@@ -8,6 +8,7 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger.actions.approve import Confirm
 from ledger.actions.briefs import wave_size
+from ledger.actions.circumstances import refuse_inside_agent
 from ledger.errors import SwarmError
 from ledger.files.paths import PathLike
 
@@ -38,6 +39,7 @@ class Orders(Struct, frozen=True, kw_only=True):
     tell: Callable[[str], None] = lambda _: None
 
     def __post_init__(self) -> None:
+        refuse_inside_agent("start a run, a chain or a review of its own")
         wave_size(self.wave, 1)
         if not 0 < self.timeout < math.inf:
             raise SwarmError("--timeout takes a number of seconds above 0.")

@@ -10,6 +10,7 @@ from ledger.contracts.encoding import digest
 from ledger.decide.chain import RunGate
 from ledger.decide.review import AskRole, Collect, Move, ReadVerdict, next_in_case, take_verdict
 from ledger.errors import SwarmError
+from ledger.files.paths import own_folder
 from ledger.flows import git, start
 from ledger.flows.driver import Driver
 from ledger.flows.jobs import Job, Steps, away
@@ -34,7 +35,7 @@ def work_on(driver: Driver[Review], case: Case, roles: dict[str, start.Role]) ->
 
 
 def _folder(run: Review) -> Path:
-    return start.own_folder() / "worktrees" / run.id
+    return own_folder() / "worktrees" / run.id
 
 
 def _worktree(driver: Driver[Review], case: Case, use: Use, path: Path | None = None) -> Worktree:

@@ -1,18 +1,31 @@
-"""`swarm run RUN`: go on with a run of any kind."""
+"""`swarm run`: start a new swarm, or go on with a run of any kind."""
+
+from typing import TYPE_CHECKING
 
 from ledger.actions.approve import approve
 from ledger.actions.book import open_book
 from ledger.actions.circumstances import actor
 from ledger.agents.protocol import Agent
+from ledger.decide.draft import Options
 from ledger.errors import SwarmError
-from ledger.flows.chain import Chained, run_chain
+from ledger.flows.dry_run import Preview
 from ledger.flows.orders import Orders
-from ledger.flows.review import Reviewed, Team, run_review
-from ledger.flows.start import Preview
-from ledger.flows.wave import Ran, run_swarm
+from ledger.flows.wave import Ran, run_new, run_swarm
+
+if TYPE_CHECKING:
+    from ledger.flows.chain import Chained
+    from ledger.flows.review import Reviewed
 
 
-def run_existing(name: str, agent: Agent, orders: Orders) -> Ran | Chained | Reviewed | Preview:
+def drive(name: str | None, options: Options, agent: Agent, orders: Orders) -> "Ran | Chained | Reviewed | Preview":
+    if name is None and options.definition is None:
+        raise SwarmError("run needs a RUN, such as latest, or --definition FILE for a new one.")
+    if name is not None and options != Options(definition=None):
+        raise SwarmError("run takes a RUN or init's options, not both: a run's inputs are frozen.")
+    return run_new(options, agent, orders) if name is None else _go_on(name, agent, orders)
+
+
+def _go_on(name: str, agent: Agent, orders: Orders) -> "Ran | Chained | Reviewed | Preview":
     with open_book(orders.directory, name) as book:
         run, kind = book.run.id, book.run.kind
         if orders.approved:
@@ -21,6 +34,13 @@ def run_existing(name: str, agent: Agent, orders: Orders) -> Ran | Chained | Rev
             if orders.confirm is None:
                 book.require_approval(actor(orders.by), "run")
             run = approve(run, confirm=orders.confirm, directory=book.root, by=orders.by).run
+    # A swarm starts faster without the other flows.
     if kind == "review":
+        from ledger.flows.review import Team, run_review
+
         return run_review(run, Team(coder=agent, reviewer=agent), orders)
-    return run_chain(run, agent, orders) if kind == "chain" else run_swarm(run, agent, orders)
+    if kind == "chain":
+        from ledger.flows.chain import run_chain
+
+        return run_chain(run, agent, orders)
+    return run_swarm(run, agent, orders)

@@ -1,6 +1,5 @@
 """What comes before any agent: which run, whether it may go ahead, and that nobody else is driving it."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +13,6 @@ from ledger.actions.approve import approve
 from ledger.actions.book import Page, open_book
 from ledger.actions.circumstances import actor
 from ledger.actions.founding import found, namesakes
-from ledger.actions.result import Result
 from ledger.agents import registry
 from ledger.agents.lock import exclusive
 from ledger.agents.protocol import Agent, Request
@@ -22,38 +20,11 @@ from ledger.contracts.encoding import digest
 from ledger.decide import approval
 from ledger.errors import SwarmError
 from ledger.files.writing import Folder
-from ledger.flows.driver import Driver, unpriced
+from ledger.flows.driver import Driver
 from ledger.flows.orders import Orders
 from ledger.state import AnyRun, Chain, Review, Swarm
 
 K = TypeVar("K", Swarm, Chain, Review)
-
-
-class Start(Struct, frozen=True):
-    """How the agents of one role would start."""
-
-    role: str
-    agent: str
-    arguments: tuple[str, ...]
-    tools: tuple[str, ...]
-    folder: str
-
-
-class Preview(Result, frozen=True, kw_only=True):
-    run: str | None
-    """None for a run that would be created."""
-    kind: str
-    title: str
-    agents: int
-    most: int
-    """With every second chance or round. Attempts that meet a rate limit come on top."""
-    wave: int
-    timeout: float
-    budget: int
-    approval: str
-    starts: tuple[Start, ...]
-    commands: tuple[str, ...]
-    warnings: tuple[str, ...]
 
 
 class Role(Struct, frozen=True):
@@ -83,38 +54,6 @@ def unborn(opening: ev.FirstEvent, orders: Orders) -> AnyRun:
     if orders.approved:
         page.add(ev.ApprovalGranted(how="flag", n=run.n, budget=run.budget, follows=None))
     return run
-
-
-def preview(
-    run: AnyRun, exists: bool, roles: Sequence[Role], agents: tuple[int, int], commands: Iterable[str], orders: Orders
-) -> Preview:
-    """`agents` is how many would start, at least and at most."""
-    warnings = []
-    for agent in dict.fromkeys(role.agent for role in roles):
-        try:
-            registry.require(agent)
-        except SwarmError as error:
-            warnings.append(str(error))
-        if orders.max_cost is not None and not registry.reports_cost(agent):
-            warnings.append(unpriced(agent))
-    return Preview(
-        status="dry-run",
-        run=run.id if exists else None,
-        kind=run.kind,
-        title=run.title,
-        agents=agents[0],
-        most=agents[1],
-        wave=1 if isinstance(run, Chain) else orders.wave or run.wave,
-        timeout=orders.timeout,
-        budget=run.budget,
-        approval=run.approval,
-        starts=tuple(
-            Start(r.name, r.agent.name, registry.arguments(r.agent, r.request), r.request.tools, r.folder)
-            for r in roles
-        ),
-        commands=tuple(commands),
-        warnings=tuple(warnings),
-    )
 
 
 @contextmanager
@@ -187,11 +126,3 @@ def driving(root: Path, run: str, kind: type[K], roles: Sequence[Role], orders: 
                 if not registry.reports_cost(role.agent):
                     driver.note_unpriced(role.agent)
             yield driver
-
-
-def own_folder() -> Path:
-    """Ours, outside every project, and not emptied at a restart as the temporary folder may be."""
-    state = os.environ.get("LOCALAPPDATA" if os.name == "nt" else "XDG_STATE_HOME")
-    folder = (Path(state) if state and os.path.isabs(state) else Path.home() / ".local/state") / "swarm-ledger"
-    folder.mkdir(0o700, parents=True, exist_ok=True)
-    return folder.resolve()

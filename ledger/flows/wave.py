@@ -19,24 +19,23 @@ from ledger.actions.intake import lay_over, take_in
 from ledger.actions.replay import replay
 from ledger.actions.tally import Counted, record_tally
 from ledger.agents import registry
-from ledger.agents.protocol import Agent, Request
+from ledger.agents.protocol import EDIT_TOOLS, Agent, Request
 from ledger.contracts.scopes import lineage
 from ledger.contracts.units import scope_of
 from ledger.decide.answers import take_reply
 from ledger.decide.approval import follows
 from ledger.decide.draft import Options
 from ledger.decide.wave import CHANCES, chances_used, print_note, unasked
-from ledger.files.paths import project_root
+from ledger.files.paths import own_folder, project_root
 from ledger.files.survey import baseline, changes, survey
 from ledger.flows import start
 from ledger.flows.driver import Driver
+from ledger.flows.dry_run import Preview, preview
 from ledger.flows.jobs import Job
 from ledger.flows.orders import Orders
 from ledger.projections.briefs import Renderer, answer_path, renderer
 from ledger.projections.standings import last_words
 from ledger.state import AnyRun, Swarm
-
-WRITE_TOOLS = ("read", "grep", "find", "ls", "edit", "write")
 
 
 class Unanswered(Struct, frozen=True):
@@ -56,22 +55,26 @@ class Ran(Counted, frozen=True, kw_only=True):
     verified: bool
     """Replay passed, up to `head`."""
 
+    @property
+    def succeeded(self) -> bool:
+        return self.verified and not self.missing
+
 
 def _role(root: Path, kind: str, agent: Agent) -> start.Role:
     if kind == "fanout":
-        return start.Role("unit", agent, Request(prompt="", cwd=root, tools=WRITE_TOOLS), "the project")
+        return start.Role("unit", agent, Request(prompt="", cwd=root, tools=EDIT_TOOLS), "the project")
     return start.Role("unit", agent, Request(prompt="", cwd=root), "an empty folder outside the project")
 
 
-def _preview(run: AnyRun, exists: bool, role: start.Role, orders: Orders) -> start.Preview:
+def _preview(run: AnyRun, exists: bool, role: start.Role, orders: Orders) -> Preview:
     left = [CHANCES] * run.n
     if isinstance(run, Swarm):
         used = chances_used(run)
         left = [CHANCES - used[id] for id, unit in run.units.items() if unit.answer is None and used[id] < CHANCES]
-    return start.preview(run, exists, [role], (len(left), sum(left)), (), orders)
+    return preview(run, exists, [role], (len(left), sum(left)), (), orders)
 
 
-def run_new(options: Options, agent: Agent, orders: Orders) -> Ran | start.Preview:
+def run_new(options: Options, agent: Agent, orders: Orders) -> Ran | Preview:
     """With `init`'s options. The same command goes on with its unfinished run, or with the one approved for it."""
 
     def goes_on(run: AnyRun) -> bool | None:
@@ -97,7 +100,7 @@ def run_new(options: Options, agent: Agent, orders: Orders) -> Ran | start.Previ
         return run_swarm(run, agent, orders)
 
 
-def run_swarm(run: str, agent: Agent, orders: Orders) -> Ran | start.Preview:
+def run_swarm(run: str, agent: Agent, orders: Orders) -> Ran | Preview:
     with open_swarm(orders.directory, run, "run") as book:
         start.check([role := _role(book.root, book.run.kind, agent)])
         if orders.dry_run:
@@ -176,7 +179,7 @@ def _workplace(root: Path, *, isolated: bool) -> Iterator[Path]:
         return
     inside = Path(tempfile.gettempdir()).resolve().is_relative_to(root)
     with tempfile.TemporaryDirectory(
-        prefix="swarm-unit-", dir=start.own_folder() if inside else None, ignore_cleanup_errors=True
+        prefix="swarm-unit-", dir=own_folder() if inside else None, ignore_cleanup_errors=True
     ) as folder:
         yield Path(folder)
 

@@ -1,4 +1,8 @@
-"""The JSON that agent programs print around a reply, for output that is piped to `save` as it is."""
+"""The JSON that agent programs print around a reply, for output that is piped to `save` as it is.
+
+The adapters read the same shapes, and share no code with this: they follow the programs, while recorded replies
+replay through these rules.
+"""
 
 from typing import Any
 

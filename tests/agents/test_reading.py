@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ledger.agents import claude, codex, failures, pi, registry
+from ledger.replies.envelopes import enclosed
 
 
 def lines(*events):
@@ -22,31 +23,43 @@ def pi_says(text, **message):
 def test_claude_may_print_an_array_and_use_several_models():
     usage = {"small": {"inputTokens": 5, "outputTokens": 1}, "big": {"cacheReadInputTokens": 90, "outputTokens": 4}}
     result = {"type": "result", "result": "Yes.", "total_cost_usd": 0.5, "modelUsage": usage}
-    reading = claude.read(json.dumps([{"type": "system"}, result], indent=2).encode(), "")
+    reading = claude.read(json.dumps([{"type": "system"}, result], indent=2).encode())
     assert (reading.text, reading.tokens, reading.cost_usd, reading.model) == ("Yes.", 100, 0.5, "big")
 
 
 def test_claude_may_fail_with_no_result_text():
     result = {"type": "result", "is_error": True, "subtype": "error_max_turns", "total_cost_usd": 0.5}
-    reading = claude.read(lines(b"A warning", result), "")
+    reading = claude.read(lines(b"A warning", result))
     assert (reading.error, reading.cost_usd) == ("error_max_turns", 0.5)
 
 
 def test_pi_answers_with_its_last_text_and_bills_every_message():
     retried = pi_says("", stopReason="error", errorMessage="429")
-    reading = pi.read(lines(b"noise", pi_says("First."), retried, pi_says("Last."), pi_says(" ")), "")
+    reading = pi.read(lines(b"noise", pi_says("First."), retried, pi_says("Last."), pi_says(" ")))
     assert (reading.text, reading.tokens, reading.cost_usd, reading.error) == ("Last.", 40, 1.0, None)
 
 
 def test_pi_fails_if_its_last_message_does_whatever_it_said_before():
     output = lines(pi_says("Let me look."), pi_says("", stopReason="error", errorMessage="Overloaded"))
-    assert pi.read(output, "").error == "Overloaded"
+    assert pi.read(output).error == "Overloaded"
 
 
 def test_a_codex_turn_that_completes_has_got_over_its_errors():
     said = {"type": "item.completed", "item": {"type": "agent_message", "text": "Yes."}}
-    reading = codex.read(lines({"type": "error", "message": "Reconnecting"}, said, {"type": "turn.completed"}), "")
+    reading = codex.read(lines({"type": "error", "message": "Reconnecting"}, said, {"type": "turn.completed"}))
     assert (reading.text, reading.error, reading.tokens) == ("Yes.", None, None)
+
+
+@pytest.mark.parametrize(
+    ("adapter", "message"),
+    [
+        (claude, {"type": "result", "result": "Yes."}),
+        (pi, pi_says("Yes.")),
+        (codex, {"type": "item.completed", "item": {"type": "agent_message", "text": "Yes."}}),
+    ],
+)
+def test_save_finds_the_same_reply_in_a_programs_output_as_its_adapter(adapter, message):
+    assert enclosed(message) == adapter.read(lines(message)).text == "Yes."
 
 
 WORDS = st.sampled_from(
@@ -66,7 +79,7 @@ EVENTS = st.builds(lambda kind, rest: {**rest, "type": kind}, WORDS, st.dictiona
 @given(st.lists(EVENTS | st.binary(), max_size=3))
 def test_output_of_any_shape_is_read_as_text_that_can_be_stored(events):
     for adapter in registry.ADAPTERS.values():
-        text = adapter.read(lines(*events), "").text
+        text = adapter.read(lines(*events)).text
         assert text.encode("utf-8").decode("utf-8") == text
 
 

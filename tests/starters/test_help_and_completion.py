@@ -67,6 +67,11 @@ def test_completion_follows_the_directory_option(line, project, complete, monkey
     assert complete(line, project.root.parent) == ["U001"]
 
 
+def test_agents_are_completed(complete):
+    for line in ("run --agent", "chain --agent", "review --coder", "review --reviewer"):
+        assert complete(f"swarm {line} c") == ["claude", "codex", "command"]
+
+
 def test_completion_offers_nothing_rather_than_fail(project, complete):
     run = project.panel()
     project.ledger(run).write_bytes(b"not a ledger")
