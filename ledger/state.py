@@ -136,10 +136,9 @@ class Round(Struct):
     @property
     def blocked(self) -> bool:
         """By the reviewer, even in a verdict that is malformed: asking another until one approves is no review."""
-        verdict = self.verdict
-        return (
-            verdict.verdict == "blocked" if isinstance(verdict, ev.VerdictFiled) else bool(verdict and verdict.blocks)
-        )
+        if isinstance(self.verdict, ev.VerdictFiled):
+            return self.verdict.verdict == "blocked"
+        return self.verdict is not None and self.verdict.blocks
 
     @property
     def failed_gates(self) -> list[ev.GateRan]:

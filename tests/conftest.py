@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support import programs
+from tests.support.mock_model import MockModel
 from tests.support.project import Project
 
 settings.register_profile(
@@ -22,6 +24,17 @@ def _nobody_in_particular(monkeypatch):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def model():
+    with MockModel() as served:
+        yield served
+
+
+@pytest.fixture
+def env(tmp_path, model):
+    return programs.environment(tmp_path / "home", model.url)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -41,12 +41,9 @@ def _open_unit(book: Book[Swarm], unit: Unit, misnamed: dict[str, str]) -> OpenU
     if unit.state == "missing" and (name := misnamed.get(unit.id.lower())):
         return OpenUnit(unit.id, unit.state, unit.reason, f"answers/{name} is not read: name it {unit.id}.json.")
     data = read_if_regular(book.path(layout.answer_file(book.run.id, unit.id))) if unit.problems else None
-    hint = (
-        ""
-        if data is None or digest(data) != unit.file
-        else read_answer_file(book.run.definition.answer, unit.id, data).hint
-    )
-    return OpenUnit(unit.id, unit.state, unit.reason, hint)
+    if data is None or digest(data) != unit.file:
+        return OpenUnit(unit.id, unit.state, unit.reason)
+    return OpenUnit(unit.id, unit.state, unit.reason, read_answer_file(book.run.definition.answer, unit.id, data).hint)
 
 
 def check(run: PathLike, *, directory: PathLike = ".") -> Checked:

@@ -26,7 +26,7 @@ def report(
 ) -> Reported:
     """The page of a run or a ledger file as of its last tally, or of `other` against it. Records nothing."""
     # `swarm --help` imports this module, and needs no Jinja.
-    from ledger.projections.report import comparison_page, is_report, run_page
+    from ledger.projections.pages.report import comparison_page, is_report, run_page
 
     with ExitStack() as stack:
         snapshots = [stack.enter_context(open_snapshot(directory, name)) for name in (run, other) if name is not None]

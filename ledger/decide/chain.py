@@ -27,13 +27,9 @@ def failure_of(finish: ev.AgentFinished) -> str | None:
 
 
 def gate_result(gate: ev.GateRan) -> str:
-    return (
-        "passed"
-        if gate.exit_code == 0
-        else "timed out"
-        if gate.exit_code is None
-        else f"failed (exit {gate.exit_code})"
-    )
+    if gate.exit_code is None:
+        return "timed out"
+    return f"failed (exit {gate.exit_code})" if gate.exit_code else "passed"
 
 
 def next_in_chain(run: Chain, blob: Callable[[ev.Digest], bytes]) -> AskStep | RunGate | ev.ChainEnded | None:

@@ -17,15 +17,14 @@ def is_dataset(data: bytes) -> bool:
     return data.startswith(b"SQLite format 3\0") and data[68:72] == APPLICATION_ID
 
 
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return plain(value)
+    return js.compact(value) if isinstance(value, list | tuple) else value
+
+
 def _stored(row: Row) -> dict[str, Any]:
-    return {
-        name: plain(value)
-        if isinstance(value, str)
-        else js.compact(value)
-        if isinstance(value, list | tuple)
-        else value
-        for name, value in row.items()
-    }
+    return {name: _cell(value) for name, value in row.items()}
 
 
 def dataset(runs: Sequence[Row], units: Sequence[Row]) -> bytes:

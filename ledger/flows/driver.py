@@ -179,9 +179,10 @@ class Driver(Generic[R]):
             return None
         output = outcome.stdout or encode(outcome.message)
         code = None if outcome.failure == "timeout" else 127 if outcome.exit_code is None else outcome.exit_code
-        return ev.GateRan(
+        ran = ev.GateRan(
             unit=unit, command=command, exit_code=code, elapsed_ms=outcome.elapsed_ms, output=digest(output)
-        ), output
+        )
+        return ran, output
 
     def drive(self, jobs: Iterable[Job], standing: Callable[[], tuple[int, int, int]]) -> None:
         """Run the jobs and record how the pass ended. `standing` gives how many are done, failed and in all."""

@@ -11,7 +11,15 @@ from ledger.errors import SwarmError
 from ledger.projections import intervals
 from ledger.projections import tally as counting
 from ledger.projections.briefs import Blobs
-from ledger.projections.differences import UNKNOWN_MODEL, Difference, differences, models, same_cards, unlike_contracts
+from ledger.projections.differences import (
+    UNKNOWN_MODEL,
+    Difference,
+    confounds,
+    differences,
+    models,
+    same_cards,
+    unlike_contracts,
+)
 from ledger.projections.figures import chance, percent, points
 from ledger.projections.text import count
 from ledger.projections.uncertainty import NOTE, TINY, Rate, estimate, left_out, rate_of, same_voices, tiny_groups
@@ -196,30 +204,16 @@ def _groups(a: Swarm, b: Swarm, first: Units, second: Units) -> dict[str, dict[s
     return found
 
 
-def _about_the_design(found: Sequence[Difference], a: Swarm, b: Swarm) -> Iterator[str]:
-    causes = [d.what for d in found if d.what not in ("definition", "seed", "n", "model", "command")]
-    if any(d.what in ("model", "command") and UNKNOWN_MODEL not in (d.a, d.b) for d in found):
-        causes.append("model")
-    if "jury" in (a.kind, b.kind) and not same_cards(a, b):  # Its cards are part of its definition.
-        causes.append("jurors")
-    if len(causes) > 1:
-        yield f"More than one thing differs ({', '.join(causes)}), so a change cannot be put down to any one of them."
-    rates = a.definition.tally.rate, b.definition.tally.rate
-    if all(rates) and rates[0] != rates[1]:
-        yield f'The rate of A is "{rates[0]}" and that of B is "{rates[1]}". Both are compared on "{rates[0]}".'
-
-
 def _about_the_change(change: Change, missing: int) -> Iterator[str]:
     if not change.clear and (change.low > 0 or change.high < 0):
         yield "Borderline: the interval leaves out zero, but the exact test does not rule out chance. Use more units."
     if missing:
         undone = change.clear and change.lowest <= 0 <= change.highest
-        yield (
+        span = (
             f"With {count(missing, 'answer')} missing, the measured change could have come out anywhere from "
             f"{points(change.lowest)} to {points(change.highest)} points, before allowing for chance."
-            + " That could undo the result."
-            * undone
         )
+        yield f"{span} That could undo the result." if undone else span
 
 
 def _compared_units(a: Swarm, b: Swarm, paired: bool) -> tuple[list[Unit], list[Unit], str]:
@@ -258,7 +252,7 @@ def comparison(a: Swarm, b: Swarm, blob_a: Blobs, blob_b: Blobs) -> Comparison:
         by_group = {f: {v: measure(x, y, *arguments) for v, (x, y) in by.items()} for f, by in groups.items()}
         return Shift(measure(first, second, *arguments), by_group)
 
-    cautions = list(_about_the_design(found, a, b))
+    cautions = list(confounds(found, a, b))
     rate, change, minds = None, None, tuple[ChangedMind, ...]()
     sentence = f"{verdict(None)}: neither definition names one under tally.rate, so no difference was tested."
     if field := ours.rate or theirs.rate:

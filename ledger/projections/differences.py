@@ -1,7 +1,7 @@
 """What two runs were given that is not the same, and whether their answers can be compared at all."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -108,3 +108,17 @@ def differences(a: Swarm, b: Swarm, blob_a: Blobs, blob_b: Blobs) -> tuple[Diffe
         where = "not the same; see swarm log RUN --type AgentStarted --json"
         found.append(Difference("command", where, where))
     return tuple(found)
+
+
+def confounds(found: Sequence[Difference], a: Swarm, b: Swarm) -> Iterator[str]:
+    """Cautions where the runs are no clean test of one change."""
+    causes = [d.what for d in found if d.what not in ("definition", "seed", "n", "model", "command")]
+    if any(d.what in ("model", "command") and UNKNOWN_MODEL not in (d.a, d.b) for d in found):
+        causes.append("model")
+    if "jury" in (a.kind, b.kind) and not same_cards(a, b):  # Its cards are part of its definition.
+        causes.append("jurors")
+    if len(causes) > 1:
+        yield f"More than one thing differs ({', '.join(causes)}), so a change cannot be put down to any one of them."
+    rates = a.definition.tally.rate, b.definition.tally.rate
+    if all(rates) and rates[0] != rates[1]:
+        yield f'The rate of A is "{rates[0]}" and that of B is "{rates[1]}". Both are compared on "{rates[0]}".'

@@ -56,9 +56,8 @@ def sentence(event: ev.Event) -> str:
             return f"Chain {event.outcome}: {event.reason}"
         case ev.ConflictsChecked():
             pairs = ", ".join(f"{first} with {second}" for first, second, _ in event.conflicts)
-            return (
-                f"Conflicts among {count(len(event.units), 'approved branch', 'approved branches')}: {pairs or 'none'}"
-            )
+            branches = count(len(event.units), "approved branch", "approved branches")
+            return f"Conflicts among {branches}: {pairs or 'none'}"
         case _:
             assert_never(event)
 
@@ -70,9 +69,8 @@ def _opening(event: ev.FirstEvent) -> str:
             seed = "" if event.seed is None else f", seed {event.seed}"
             return f"Run created: {event.definition.kind} of {event.n}{seed}, {budget}"
         case ev.RunImported():
-            approval = (
-                "approved, by whom and when unknown" if event.approval == "user" else f"approval {event.approval}"
-            )
+            by_a_person = event.approval == "user"
+            approval = "approved, by whom and when unknown" if by_a_person else f"approval {event.approval}"
             return (
                 f"Run imported from bmad-plus swarm: {event.definition.kind} of {event.n}, {budget}; "
                 f"its run.json says created {when(event.created_at)}, {approval}"
@@ -119,9 +117,8 @@ def _of_issue(event: ev.IssueEvent) -> str:
         case ev.WorkSetAside():
             return f"Stray changes on {issue} kept in {event.ref}: {', '.join(event.paths)}"
         case ev.VerdictFiled():
-            return (
-                f"Verdict on {issue} at {event.commit[:10]}: {event.verdict}, {count(len(event.findings), 'finding')}"
-            )
+            findings = count(len(event.findings), "finding")
+            return f"Verdict on {issue} at {event.commit[:10]}: {event.verdict}, {findings}"
         case ev.VerdictRefused():
             return f"Verdict on {issue} refused: {'; '.join(event.problems)}"
         case ev.IssueClosed():

@@ -1,6 +1,6 @@
 """A review's files: per issue its rounds, its findings and its pull request text; and the summary."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import msgspec
@@ -115,12 +115,12 @@ def summary_lines(found: Summary) -> list[str]:
     return lines
 
 
-def _page(run: Review, title: str, blocks: Iterator[str] | list[str]) -> bytes:
+def _page(run: Review, title: str, blocks: Iterable[str]) -> bytes:
     proof = f"Recorded in run `{run.id}`; `swarm replay {run.id}` verifies it."
     return encode("\n\n".join([f"> {run.disclosure}", f"# {markdown(title)}", *filter(None, blocks), proof]) + "\n")
 
 
-def _bullets(items: Iterator[str] | list[str]) -> str:
+def _bullets(items: Iterable[str]) -> str:
     return "\n".join(f"- {markdown(item)}" for item in items)
 
 
@@ -147,9 +147,8 @@ def issue_text_name(case: Case) -> str:
 def _summary_page(run: Review) -> bytes:
     found = summary(run)
     issues = _bullets(f"Issue {i.id} ({i.branch}), {i.outcome}: {i.reason}" for i in found.issues)
-    return _page(
-        run, run.title, [*map(markdown, summary_lines(found) + bill_lines(bill(run.attempts.values()))), issues]
-    )
+    totals = summary_lines(found) + bill_lines(bill(run.attempts.values()))
+    return _page(run, run.title, [*map(markdown, totals), issues])
 
 
 def files(run: Review, blob: Blobs) -> dict[str, Callable[[], bytes]]:

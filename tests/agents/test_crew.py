@@ -12,7 +12,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ledger.agents.crew import Crew
 from ledger.agents.lock import exclusive
 from ledger.agents.processes import MAX_LOG, MAX_STDOUT
 from ledger.agents.protocol import Agent, Request
@@ -55,12 +54,6 @@ def eventually(condition):
 def child_is_gone(folder):
     with exclusive(folder / "alive") as free:
         return free and (folder / "ready").exists()
-
-
-@pytest.fixture
-def crew():
-    with Crew() as crew:
-        yield crew
 
 
 @pytest.fixture

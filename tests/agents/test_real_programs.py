@@ -10,11 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ledger.agents import registry
-from ledger.agents.crew import Crew
 from ledger.agents.lock import exclusive
 from ledger.agents.protocol import TOOLS, Agent, Request
 from tests.support import programs
-from tests.support.mock_model import HttpError, MockModel, ToolCall
+from tests.support.mock_model import HttpError, ToolCall
 
 READING = ("read", "grep", "find", "ls")
 FANOUT = (*READING, "edit", "write")
@@ -37,12 +36,6 @@ for message in map(json.loads, sys.stdin):
 
 
 @pytest.fixture
-def model():
-    with MockModel() as model:
-        yield model
-
-
-@pytest.fixture
 def home(tmp_path):
     return tmp_path / "home"
 
@@ -52,12 +45,6 @@ def work(tmp_path):
     folder = tmp_path / "project" / "work"
     folder.mkdir(parents=True)
     return folder
-
-
-@pytest.fixture
-def crew():
-    with Crew() as crew:
-        yield crew
 
 
 @pytest.fixture

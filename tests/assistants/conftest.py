@@ -2,20 +2,7 @@ import shutil
 
 import pytest
 
-from tests.support import programs
-from tests.support.mock_model import MockModel
 from tests.support.project import REPOSITORY
-
-
-@pytest.fixture
-def model():
-    with MockModel() as model:
-        yield model
-
-
-@pytest.fixture
-def env(tmp_path, model):
-    return programs.environment(tmp_path / "home", model.url)
 
 
 @pytest.fixture

@@ -8,20 +8,9 @@ from pathlib import Path
 import pytest
 
 from tests.support import programs, sshd
-from tests.support.mock_model import HttpError, MockModel
+from tests.support.mock_model import HttpError
 from tests.support.project import PANEL, answer
 from tests.support.scripted import assert_whole, git
-
-
-@pytest.fixture
-def model():
-    with MockModel() as served:
-        yield served
-
-
-@pytest.fixture
-def env(tmp_path, model):
-    return programs.environment(tmp_path / "home", model.url)
 
 
 def unit_of(prompt):

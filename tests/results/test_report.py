@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from ledger.projections.differences import unified
-from ledger.projections.marking import marked
+from ledger.projections.pages.marking import marked
 from tests.results.samples import redefine, tallied
 from tests.support.project import ANSWER, FILES, MEASURES
 

@@ -1,4 +1,4 @@
-"""The report: one HTML page, from the templates in `pages/`. Everything that a template prints is escaped."""
+"""The report: one HTML page, from the templates beside this file. Everything that a template prints is escaped."""
 
 import base64
 import hashlib
@@ -16,11 +16,11 @@ from ledger.projections import figures, text
 from ledger.projections.bill import bill, bill_lines
 from ledger.projections.briefs import Blobs
 from ledger.projections.log import when, who
-from ledger.projections.marking import marked
-from ledger.projections.roster import fields, roster
+from ledger.projections.pages.marking import marked
+from ledger.projections.pages.roster import fields, roster
+from ledger.projections.pages.timeline import timeline
 from ledger.projections.standings import skipped
 from ledger.projections.tally import grouped, tally
-from ledger.projections.timeline import timeline
 from ledger.projections.uncertainty import missing_sentence, uncertainty
 from ledger.state import AnyRun, Chain, Swarm
 

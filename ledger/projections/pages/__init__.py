@@ -1,0 +1,1 @@
+"""The HTML report: its templates, and the code that only they need."""
