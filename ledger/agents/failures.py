@@ -9,7 +9,7 @@ MAX_MESSAGE = 500
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _TRACEBACK = re.compile(r'^ +(?:File ".*|at .*)$', re.MULTILINE)
 # What comes before a number that is an HTTP status.
-_STATUS = r"""(?:^|\b(?:http(?:/[\d.]+)?|status|code|error)[\s:="'(]{1,4})"""
+_STATUS = r"""(?:^|\b(?:http(?:/[\d.]+)?|status|code|error|rejected)[\s:="'(]{1,4})"""
 # In order. An empty account often comes as a 429, but no wait mends it, so it stops a run as a bad key does.
 _SIGNS: tuple[tuple[Failure, str], ...] = (
     ("auth", r"insufficient_quota|exceeded your current quota|quota exceeded\. check|credit balance is too low"),

@@ -90,6 +90,7 @@ def test_output_of_any_shape_is_read_as_text_that_can_be_stored(events):
         ("Rate limit reached for unauthenticated callers", "rate-limit"),
         ("429: You exceeded your current quota (insufficient_quota)", "auth"),
         ("me@node: Permission denied (publickey).", "auth"),
+        ("API Error: Request rejected (429) · Try later.", "rate-limit"),
         ("Invalid API key", "auth"),
         ("open('out'): Permission denied", "error"),
         ("Wrote 14290 bytes in 0.401 s, then crashed", "error"),
