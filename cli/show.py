@@ -41,7 +41,8 @@ def _tally(shown: ShownTally) -> Iterator[str]:
         yield from table(f"Numbers: {field}", [("", *numbers["all"]), *rows])
     for field, quotes in tally["quotes"].items():
         kept = {q["unit"]: q["text"] for _, group in by_group(quotes["all"], quotes["groups"]) for q in group}
-        said = [text for unit, quote in kept.items() for text in hanging(f"{unit}  ", f'"{quote}"')]
+        width = max(map(len, kept), default=0)
+        said = [text for unit, quote in kept.items() for text in hanging(f"{unit.ljust(width)}  ", f'"{quote}"')]
         yield from section(f"Quotes: {field} ({origin(shown.kind)})", said or ["None."])
     if skipped := [(unit, clipped(reason, 200)) for unit, reason in shown.reasons.items()]:
         more = [("...", f"and {len(skipped) - MOST_SKIPPED} more")] * (len(skipped) > MOST_SKIPPED)
