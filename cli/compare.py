@@ -1,5 +1,4 @@
 from collections.abc import Iterator, Sequence
-from os.path import commonprefix
 
 from ledger.actions.compare import Compared, compare
 from ledger.contracts import js
@@ -14,11 +13,16 @@ from .command import Call, run_argument, verb
 MOST_MINDS, LONGEST_LINE = 12, 2000
 
 
+def _shared_start(first: str, second: str) -> int:
+    unlike = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(unlike, min(len(first), len(second)))
+
+
 def _shortened(text: str, diff: Sequence[str]) -> str:
     """A pitch is often one long line, which is shown from just before its first change."""
     if len(text) > LONGEST_LINE and text[0] in "+-":
         others = (other[1:] for other in diff if other[:1] in ("+", "-") and other[0] != text[0])
-        same = max((len(commonprefix([text[1:], other])) for other in others), default=0)  # noqa: RUF071
+        same = max((_shared_start(text[1:], other) for other in others), default=0)
         text = text if same < 200 else f"{text[0]}...{text[same - 100 :]}"
     return clipped(text.expandtabs(4), LONGEST_LINE)
 
