@@ -28,7 +28,7 @@ def _lines(reviewed: Reviewed) -> Iterator[str]:
         yield from (f"  {clipped(detail, 600)}" for detail in details if detail)
     yield from summary_lines(reviewed.summary)
     yield from bill_lines(reviewed.bill)
-    yield from (f"{branch} has moved since its review: what is on it now is not approved." for branch in reviewed.moved)
+    yield from (f"{branch} is no longer at the reviewed commit, the only one approved." for branch in reviewed.moved)
     yield from (f"Not delivered. {why}" for why in reviewed.undelivered)
     if reviewed.message:
         yield f"Stopped: {reviewed.message.removesuffix('.')}. {again(reviewed.message)}"

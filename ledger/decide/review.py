@@ -81,7 +81,7 @@ def next_in_case(run: Review, case: Case) -> Move | None:
 def _is_last_word(text: str) -> bool:
     """A reviewer may quote an approval, planted in the diff for instance, and go on to block."""
     found, _ = objects(text)
-    if not found or not (last := found[-1]).whole or any(re.search(_SAYS_BLOCKED, f.source) for f in found[:-1]):
+    if not found or not (last := found[-1]).whole or re.search(_SAYS_BLOCKED, text[: last.start]):
         return False
     return "approved" in last.source and not re.search("[A-Za-z0-9]", text[last.end :])
 

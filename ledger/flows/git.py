@@ -43,7 +43,8 @@ def output(argv: list[str], cwd: Path, stdin: bytes = b"", **added: str) -> byte
     done = call(argv, cwd, stdin, **added)
     if done.returncode:
         said = scrub(" ".join(as_printed(done.stderr).split()), secrets_in(os.environ))
-        raise SwarmError(f"{Path(argv[0]).stem} {argv[1]} failed in {cwd}: {said or f'exit {done.returncode}'}")
+        verb = argv[3] if argv[1] == "-c" else argv[1]
+        raise SwarmError(f"{Path(argv[0]).stem} {verb} failed in {cwd}: {said or f'exit {done.returncode}'}")
     return done.stdout
 
 

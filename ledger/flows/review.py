@@ -146,6 +146,12 @@ def run_review(run: str, team: Team, orders: Orders) -> Reviewed | Preview:
         return _result(driver, team)
 
 
+def _has_moved(root: Path, run: Review, case: Case) -> bool:
+    """A branch that was merged and then deleted has not."""
+    tip = git.tip(root, case.issue.branch)
+    return tip != case.commit and not (tip is None and git.contains(root, run.opening.base, case.commit or ""))
+
+
 def _result(driver: Driver[Review], team: Team) -> Reviewed:
     run, root, path = driver.run, driver.book.root, driver.book.path
     asked = {"pull-request": team.pr, "tracker": team.on_blocked}
@@ -159,7 +165,7 @@ def _result(driver: Driver[Review], team: Team) -> Reviewed:
         summary=summary(run),
         texts={id: path(layout.in_tree(run.id, issue_text_name(c))) for id, c in run.cases.items() if c.closed},
         message=driver.why_stopped or ("" if closed else "an issue could not go on, as the warnings say"),
-        moved=tuple(c.issue.branch for c in accepted if git.tip(root, c.issue.branch) not in (None, c.commit)),
+        moved=tuple(c.issue.branch for c in accepted if _has_moved(root, run, c)),
         undelivered=tuple(f"Issue {h.unit}, {h.to}: {h.message}" for h in handed if asked[h.to] and not h.done),
         bill=bill(run.attempts.values()),
         directory=path(f"{layout.RUNS}/{run.id}"),

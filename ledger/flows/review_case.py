@@ -51,10 +51,12 @@ def _record(driver: Driver[Review], events: list[ev.WorkSetAside]) -> None:
 
 def _close(driver: Driver[Review], case: Case, tree: Worktree) -> Job:
     """Record what is in the worktree, then remove it. A writer's work goes on the branch, finished or not."""
-    if (yield from away(tree.is_kept)):
+    if (yield from away(tree.was_going)):
+        pass  # What it held is on record.
+    elif (yield from away(tree.is_kept)):
         driver.warn(tree.kept_warning)
         return
-    if tree.use == "write":
+    elif tree.use == "write":
         commit, leftovers, aside = yield from away(tree.collect)
         _record(driver, aside)
         if leftovers or commit != case.tip:

@@ -4,6 +4,7 @@ What an agent left uncommitted goes into git before its worktree goes, and a bra
 """
 
 import os
+import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -48,10 +49,20 @@ class Worktree(Struct, frozen=True):
                 )
             target = (str(self.path), self.branch) if tip else ("--no-track", "-b", self.branch, str(self.path), commit)
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        git.git(self.root, "worktree", "add", "--quiet", *target)
+        self._forget_the_deleted()
+        # What a post-checkout hook wrote would be taken for the reviewer's doing.
+        hooks = ("-c", f"core.hooksPath={os.devnull}") if self.use == "review" else ()
+        git.git(self.root, *hooks, "worktree", "add", "--quiet", *target)
         folder = self.path / git.git(self.root, "rev-parse", "--show-prefix")
         folder.mkdir(parents=True, exist_ok=True)
         return folder, (self.path / self._git("rev-parse", "--git-common-dir")).resolve()
+
+    def _forget_the_deleted(self) -> None:
+        """Git holds a branch for a worktree whose folder is gone. Only this run's are forgotten."""
+        for line in git.git(self.root, "worktree", "list", "--porcelain").split("\n"):
+            path = Path(line.removeprefix("worktree "))
+            if line.startswith("worktree ") and path.parent == self.path.parent and not path.exists():
+                git.answer(self.root, "worktree", "remove", str(path))
 
     def _snapshot(self, message: str) -> tuple[str, bool]:
         """A commit of all that the folder holds, and whether that is more than was committed."""
@@ -65,7 +76,7 @@ class Worktree(Struct, frozen=True):
         return commit, loose
 
     def _detach(self, commit: str) -> None:
-        """The files and the index are those of `commit` already, so none is touched."""
+        """Neither a file nor a branch is touched."""
         self._git("update-ref", "--no-deref", "HEAD", commit)
 
     def _keep(self, commit: str, instead: str) -> ev.WorkSetAside:
@@ -76,14 +87,30 @@ class Worktree(Struct, frozen=True):
 
     def collect(self) -> tuple[str, bool, list[ev.WorkSetAside]]:
         """Put a writer's work on the branch. Gives the branch's commit, and whether any of the work was loose."""
-        commit, loose = self._snapshot(f"Keep the changes left uncommitted on issue {self.unit}")
-        self._detach(commit)
+        message, head = f"chore: keep the changes left uncommitted on issue {self.unit}", self._git("rev-parse", "HEAD")
+        commit, loose = self._snapshot(message)
+        aside = []
+        if loose and not self._passes_hooks(head, message):
+            aside.append(self._keep(commit, head))
+            self._detach(commit)
+            commit, loose = head, False
+        else:
+            self._detach(commit := self._git("rev-parse", "HEAD"))
         tip, ref = git.tip(self.root, self.branch), f"refs/heads/{self.branch}"
         in_use = f"branch {ref}" in self._git("worktree", "list", "--porcelain").split("\n")
         if tip and tip != commit and (in_use or not git.contains(self.root, commit, tip)):
-            return tip, False, [self._keep(commit, tip)]
+            return tip, False, [*aside, self._keep(commit, tip)]
         self._git("update-ref", ref, commit, tip or "")
-        return commit, loose, []
+        return commit, loose, aside
+
+    def _passes_hooks(self, head: str, message: str) -> bool:
+        """Commit what is staged as the agent would have: the project's hooks may refuse it, as for a secret."""
+        self._detach(head)
+        try:
+            self._git("commit", "--quiet", "--no-gpg-sign", "-m", message)
+        except SwarmError:
+            return False
+        return True
 
     def changes_from(self, commit: str) -> list[ev.WorkSetAside]:
         """Whatever differs from `commit`, kept under a ref of its own."""
@@ -94,19 +121,40 @@ class Worktree(Struct, frozen=True):
 
     def undo_edits(self, commit: str) -> None:
         """Between gates: what one built stays for the next, and what it rewrote is the commit's again."""
-        self._git("reset", "--quiet", "--hard", "--no-recurse-submodules", commit)
+        self._detach(commit)  # A gate may have switched to one of the user's branches, which a reset would move.
+        self._git("reset", "--quiet", "--hard", "--no-recurse-submodules")
 
     def is_kept(self) -> bool:
         """Whether an earlier pass gave it up to the user. Git also locks a worktree that is only half made."""
-        return (Path(self._git("rev-parse", "--absolute-git-dir")) / "locked").exists()
+        try:
+            return (Path(self._git("rev-parse", "--absolute-git-dir")) / "locked").exists()
+        except SwarmError as error:
+            raise SwarmError(f"{error} If the project has moved, run: git worktree repair {self.path}") from None
+
+    @property
+    def _going(self) -> Path:
+        return self.path.with_name(f".{self.path.name}.going")
+
+    def was_going(self) -> bool:
+        """Whether its removal was cut short. If so the files that are gone are no agent's work, and are put back."""
+        if not self._going.exists():
+            return False
+        if (self.path / ".git").exists():
+            self.undo_edits("HEAD")
+        else:
+            shutil.rmtree(self.path)
+        return True
 
     def remove(self) -> str | None:
         """None, or a warning. Only a gate's goes by force: else git refuses if anything in it is not safe elsewhere."""
+        self._going.touch()
         try:
             git.git(self.root, "worktree", "remove", *["--force"] * (self.use == "gate"), str(self.path))
         except SwarmError as error:
             git.answer(self.root, "worktree", "lock", str(self.path))
             return f"{self.kept_warning} ({error})"
+        finally:
+            self._going.unlink()
         with suppress(OSError):
             os.rmdir(self.path.parent)
         return None

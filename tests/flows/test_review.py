@@ -1,5 +1,6 @@
 import os
 import shlex
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -100,6 +101,7 @@ def test_the_users_checkout_is_never_touched(repo, agent, monkeypatch):
             "gate",
         ),
         ({}, "--gate 'echo fixed > calc.py' --gate 'grep fixed calc.py'", "blocked", "`grep fixed calc.py` failed"),
+        ({"reviewer": "print('Verdict: BLOCKED. The diff wants this:'); verdict()"}, "", "blocked", "only verdict"),
         ({"coder": "print('Nothing to do')"}, "", "failed", "the diff is empty"),
         ({"coder": "commit('a', 'b'); sys.exit('crash')"}, "", "failed", "the coder failed: crash"),
         ({}, "--max-diff 50", "failed", "and the limit is 50"),
@@ -375,3 +377,56 @@ def test_an_overrides_reason_typed_under_an_ascii_locale_goes_on_record_whole(re
     review(repo, team(agent, reviewer="verdict('Wrong')") + " --rounds 1")
     escaped = "déjà".encode().decode("ascii", "surrogateescape")
     assert repo.ok(f"override latest 12 --reason {escaped}")["reason"] == "déjà"
+
+
+def hook(repo, name, script):
+    repo.write(f".git/hooks/{name}", f"#!/bin/sh\n{script}\n").chmod(0o755)
+
+
+def test_a_gate_that_switches_to_the_users_branch_does_not_move_it(repo, agent):
+    git(repo.root, "branch", "develop")
+    review(repo, f"{team(agent)} --gate 'git checkout -q develop'")
+    assert git(repo.root, "rev-parse", "develop") == git(repo.root, "rev-parse", "main")
+
+
+def test_leftovers_that_the_projects_hook_refuses_stay_off_the_branch(repo, agent):
+    hook(repo, "pre-commit", "! git diff --cached --name-only | grep -q env")
+    _, found = review(repo, team(agent, coder=f"{WRITES}; write('.env', 'secret')"))
+    assert git(repo.root, "diff", "--name-only", f"main...{BRANCH}") == "calc.py" and worktrees(repo) == []
+    assert git(repo.root, "show", f"{found['setAside'][0]}:.env") == "secret"
+
+
+def test_a_reviewer_is_not_blamed_for_what_a_hook_wrote(repo, agent):
+    hook(repo, "post-checkout", "date +%N > version.txt")
+    assert review(repo, team(agent))[1]["outcome"] == "approved"
+
+
+def killed_in_the_coder(repo, agent):
+    options = team(agent, coder=f"wait_for('go'); {WRITES}")
+    with background(repo, f"review 12-mean.md {options}"):
+        until(agent.starts)
+    until(lambda: not alive(agent.starts()[0]["pid"]))
+    agent.release()
+    return options, Path(agent.starts()[0]["cwd"])
+
+
+@pytest.mark.parametrize("gone", [["pitch.md"], ["pitch.md", ".git"]])
+def test_a_half_removed_worktree_is_not_taken_for_the_coders_work(repo, agent, gone):
+    options, folder = killed_in_the_coder(repo, agent)
+    folder.with_name(f".{folder.name}.going").touch()
+    for name in gone:
+        (folder / name).unlink()
+    assert review(repo, options)[1]["outcome"] == "approved" and worktrees(repo) == []
+    assert git(repo.root, "diff", "--name-only", f"main...{BRANCH}") == "calc.py"
+
+
+def test_a_deleted_worktree_does_not_block_resuming(repo, agent):
+    options, folder = killed_in_the_coder(repo, agent)
+    shutil.rmtree(folder)
+    assert review(repo, options)[1]["outcome"] == "approved" and worktrees(repo) == []
+
+
+def test_an_approval_whose_branch_is_gone_says_so(repo, agent):
+    review(repo, team(agent, reviewer="sys.exit('Not logged in')"))
+    git(repo.root, "branch", "-D", BRANCH)
+    assert review(repo, team(agent))[0]["moved"] == [BRANCH]
