@@ -14,5 +14,6 @@ def exclusive(path: Path) -> Iterator[bool]:
     The empty file stays: removing it would let two processes lock two different files of one name.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(0o600)
     with path.open("ab") as file:
         yield system.try_lock(file.fileno())

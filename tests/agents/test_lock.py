@@ -29,3 +29,8 @@ def test_a_lock_dies_with_its_process(tmp_path):
         other.kill()
     with exclusive(path) as held:
         assert held
+
+
+def test_the_lock_file_is_private(tmp_path):
+    with exclusive(tmp_path / "run.lock"):
+        assert (tmp_path / "run.lock").stat().st_mode & 0o777 == 0o600
