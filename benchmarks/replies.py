@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ledger.contracts.answer import Contract, Field, Reading, judge
-from ledger.replies.finder import MAX_REPLY, find_answer
+from ledger.methods.replies.finder import MAX_REPLY, find_answer
 
 CONTRACT = Contract(("id", "buys"), {"buys": Field("boolean"), "reason": Field("string", 0, 20000)})
 ANSWER = b'{"id":"U001","buys":true}'

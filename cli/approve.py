@@ -4,9 +4,9 @@ import click
 
 from ledger.actions.approve import Confirm, Proposal, approve
 
-from .command import Call, run_argument, verb
 from .init import created_lines
-from .output import columns, tell
+from .shared.command import Call, run_argument, verb
+from .shared.output import columns, tell
 
 
 def _ask(proposal: Proposal) -> bool:

@@ -4,7 +4,7 @@ import click
 
 from ledger.actions.briefs import Briefed, briefs
 
-from .command import Call, run_argument, verb
+from .shared.command import Call, run_argument, verb
 
 
 def _lines(briefed: Briefed) -> Iterator[str]:

@@ -8,12 +8,12 @@ from ledger.agents.protocol import Agent
 from ledger.flows.chain import Chained, chain, read_task
 from ledger.flows.dry_run import Preview
 from ledger.projections.bill import bill_lines
-from ledger.projections.text import lines
+from ledger.text.escaping import lines
 
 from .chains import file_option
-from .command import Call, verb
-from .driving import again, agent_option, command_option, model_option, orders, pace_options, show_dry_run
-from .inputs import approved_option
+from .shared.command import Call, verb
+from .shared.driving import again, agent_option, command_option, model_option, orders, pace_options, show_dry_run
+from .shared.inputs import approved_option
 
 
 def _lines(chained: Chained) -> Iterator[str]:

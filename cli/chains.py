@@ -2,8 +2,8 @@ import click
 
 from ledger.actions.chains import chains
 
-from .command import Call, verb
-from .output import columns
+from .shared.command import Call, verb
+from .shared.output import columns
 
 file_option = click.option(
     "--file",

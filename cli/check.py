@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
 from ledger.actions.check import Checked, check
-from ledger.projections.text import clipped
+from ledger.text.escaping import clipped
 
-from .command import Call, run_argument, verb
+from .shared.command import Call, run_argument, verb
 
 
 def _lines(checked: Checked) -> Iterator[str]:

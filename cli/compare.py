@@ -1,14 +1,14 @@
 from collections.abc import Iterator, Sequence
 
 from ledger.actions.compare import Compared, compare
-from ledger.contracts import js
-from ledger.projections.comparison import ChangedMind, Comparison, nothing_differs
-from ledger.projections.figures import amount, percent, points, signed
-from ledger.projections.text import clipped
-from ledger.projections.uncertainty import Rate
+from ledger.projections.swarm.comparison import ChangedMind, Comparison, nothing_differs
+from ledger.projections.swarm.uncertainty import Rate
+from ledger.text import js
+from ledger.text.escaping import clipped
+from ledger.text.figures import amount, percent, points, signed
 
-from .charts import by_group, hanging, section, table
-from .command import Call, run_argument, verb
+from .shared.charts import by_group, hanging, section, table
+from .shared.command import Call, run_argument, verb
 
 MOST_MINDS, LONGEST_LINE = 12, 2000
 

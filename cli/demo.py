@@ -9,9 +9,9 @@ import click
 from ledger.actions.demo import write_demo
 from ledger.errors import SwarmError
 
-from .command import Call, verb
 from .main import main
-from .output import say, say_json
+from .shared.command import Call, verb
+from .shared.output import say, say_json
 
 _INIT = "init --definition swarm/panel.json --profile swarm/riders.json --context pitch=swarm/pitch.md --n 8 --seed 7"
 _SAMPLES = "No model is called: the replies are model-written samples that come with swarm-ledger."

@@ -3,10 +3,10 @@ import sys
 import click
 
 from ledger.actions.export import FORMATS, export
-from ledger.projections.text import count, lines
+from ledger.text.escaping import count, lines
 
-from .command import Call, run_argument, verb
-from .output import say_bytes
+from .shared.command import Call, run_argument, verb
+from .shared.output import say_bytes
 
 
 @verb("export", "swarm export latest --out answers.csv", "swarm export k3fa 9x2m --format jsonl")

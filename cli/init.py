@@ -5,8 +5,8 @@ import click
 
 from ledger.actions.init import Created, init
 
-from .command import Call, verb
-from .inputs import input_options
+from .shared.command import Call, verb
+from .shared.inputs import input_options
 
 
 def created_lines(made: Created) -> Iterator[str]:
@@ -33,7 +33,7 @@ def command(call: Call, definition: str | None, dry_run: bool, approved: bool, *
     A run that needs more sub-agents than the budget is recorded as refused, and the exit code is 2.
     """
     if dry_run:
-        from .preview import show_preview
+        from .shared.preview import show_preview
 
         show_preview(call, approved, definition=definition, **inputs)
         return 0

@@ -4,7 +4,7 @@ from ledger.actions.inspect import Inspected, inspect
 from ledger.projections.bill import bill_lines
 from ledger.projections.log import when, who
 
-from .command import Call, run_argument, verb
+from .shared.command import Call, run_argument, verb
 
 
 def _lines(found: Inspected) -> Iterator[str]:

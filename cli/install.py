@@ -2,8 +2,8 @@ import click
 
 from ledger.actions.install import TARGETS, install
 
-from .command import Call, verb
-from .output import columns
+from .shared.command import Call, verb
+from .shared.output import columns
 
 
 @verb("install", "swarm install claude")

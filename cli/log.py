@@ -4,11 +4,11 @@ import click
 
 from ledger.actions.log import Logged, log
 from ledger.projections.log import when, who
-from ledger.projections.text import clipped
+from ledger.text.escaping import clipped
 
-from .command import Call, run_argument, verb
-from .completion import complete_units
-from .output import columns
+from .shared.command import Call, run_argument, verb
+from .shared.completion import complete_units
+from .shared.output import columns
 
 
 def _lines(logged: Logged) -> Iterator[str]:

@@ -10,11 +10,11 @@ from importlib import import_module
 import click
 
 from ledger import __version__
-from ledger.contracts.spelling import nearest
 from ledger.errors import InputError, NeedsApproval, SwarmError
+from ledger.text.spelling import nearest
 
-from .command import shared_options
-from .output import say, say_json, tell
+from .shared.command import shared_options
+from .shared.output import say, say_json, tell
 
 # Each verb is `command` in the module of its name.
 JOBS = {
@@ -40,7 +40,7 @@ class Verbs(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in VERBS:
-            module = "importing" if cmd_name == "import" else cmd_name
+            module = "import_run" if cmd_name == "import" else cmd_name
             command: click.Command = import_module(f".{module}", __package__).command
             return command
         if ctx.resilient_parsing or cmd_name.startswith("-"):

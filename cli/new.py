@@ -2,8 +2,8 @@ import click
 
 from ledger.actions.new import KINDS, new
 
-from .command import Call, verb
-from .output import columns
+from .shared.command import Call, verb
+from .shared.output import columns
 
 
 @verb("new", "swarm new panel coffee", "swarm new review 12-login --briefs")

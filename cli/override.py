@@ -2,7 +2,7 @@ import click
 
 from ledger.actions.override import override
 
-from .command import Call, run_argument, unit_argument, verb
+from .shared.command import Call, run_argument, unit_argument, verb
 
 
 @verb("override", "swarm override latest 12 --reason 'the null check is in the caller'")

@@ -2,7 +2,7 @@ import click
 
 from ledger.actions.plan import plan
 
-from .command import Call, run_argument, verb
+from .shared.command import Call, run_argument, verb
 
 
 @verb("plan", "swarm plan latest")

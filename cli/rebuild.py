@@ -2,7 +2,7 @@ import click
 
 from ledger.actions.rebuild import rebuild
 
-from .command import Call, run_argument, verb
+from .shared.command import Call, run_argument, verb
 
 
 @verb("rebuild", "swarm rebuild latest", "swarm rebuild latest --at 3 --to as-it-was")

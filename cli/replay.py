@@ -4,7 +4,7 @@ import click
 
 from ledger.actions.replay import Replayed, replay
 
-from .command import Call, run_argument, verb
+from .shared.command import Call, run_argument, verb
 
 _WORDS = {
     # One, several, and what was found.

@@ -4,8 +4,8 @@ import click
 
 from ledger.actions.report import report
 
-from .command import Call, run_argument, verb
-from .output import tell
+from .shared.command import Call, run_argument, verb
+from .shared.output import tell
 
 
 def _open(file: str) -> None:

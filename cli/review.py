@@ -5,15 +5,15 @@ import click
 
 from ledger.agents.protocol import Agent
 from ledger.flows.dry_run import Preview
-from ledger.flows.review import Reviewed, Team, paired, review
-from ledger.flows.review_terms import Terms
+from ledger.flows.review.drive import Reviewed, Team, paired, review
+from ledger.flows.review.terms import Terms
 from ledger.projections.bill import bill_lines
-from ledger.projections.review import summary_lines
-from ledger.projections.text import clipped, count
+from ledger.projections.review.files import summary_lines
+from ledger.text.escaping import clipped, count
 
-from .command import Call, verb
-from .driving import again, agent_option, command_option, model_option, orders, pace_options, show_dry_run
-from .inputs import approved_option
+from .shared.command import Call, verb
+from .shared.driving import again, agent_option, command_option, model_option, orders, pace_options, show_dry_run
+from .shared.inputs import approved_option
 
 
 def _lines(reviewed: Reviewed) -> Iterator[str]:

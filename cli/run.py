@@ -4,16 +4,16 @@ from typing import Any
 import click
 
 from ledger.agents.protocol import Agent
-from ledger.decide.draft import Options
+from ledger.core.swarm.draft import Options
 from ledger.flows.dry_run import Preview
 from ledger.flows.run import drive
-from ledger.flows.wave import Ran
+from ledger.flows.swarm import Ran
 from ledger.projections.bill import bill_lines
-from ledger.projections.text import clipped
+from ledger.text.escaping import clipped
 
-from .command import Call, run_argument, verb
-from .driving import again, agent_option, command_option, model_option, orders, pace_options, show_dry_run
-from .inputs import input_options
+from .shared.command import Call, run_argument, verb
+from .shared.driving import again, agent_option, command_option, model_option, orders, pace_options, show_dry_run
+from .shared.inputs import input_options
 
 
 def _lines(ran: Ran) -> Iterator[str]:

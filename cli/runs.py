@@ -1,8 +1,8 @@
 from ledger.actions.runs import ListedRun, runs
-from ledger.projections.text import clipped
+from ledger.text.escaping import clipped
 
-from .command import Call, verb
-from .output import columns
+from .shared.command import Call, verb
+from .shared.output import columns
 
 
 def _row(run: ListedRun) -> tuple[str, ...]:

@@ -7,8 +7,8 @@ import click
 from ledger.actions.save import read_reply, save_from
 from ledger.errors import SwarmError
 
-from .command import Call, run_argument, unit_argument, verb
-from .output import tell
+from .shared.command import Call, run_argument, unit_argument, verb
+from .shared.output import tell
 
 
 @verb("save", "swarm save latest B001 --input reply.txt", "my-agent < brief.md | swarm save latest B001 --input -")

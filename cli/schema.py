@@ -4,8 +4,8 @@ from ledger.actions.schema import schema_of_answers
 from ledger.contracts.schemas import INPUTS
 from ledger.errors import SwarmError
 
-from .command import Call, run_argument, unit_argument, verb
-from .output import say_json
+from .shared.command import Call, run_argument, unit_argument, verb
+from .shared.output import say_json
 
 
 @verb("schema", "swarm schema definition > definition.schema.json", "swarm schema answer latest B001")

@@ -2,16 +2,16 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ledger.actions.show import Happening, ShownFlow, ShownPart, ShownTally, ShownUnit, show
-from ledger.contracts import js
 from ledger.projections.bill import bill_lines
-from ledger.projections.figures import amount, origin, percent, span
 from ledger.projections.log import when
-from ledger.projections.text import clipped, lines
-from ledger.projections.uncertainty import Uncertainty, missing_sentence
+from ledger.projections.swarm.uncertainty import Uncertainty, missing_sentence
+from ledger.text import js
+from ledger.text.escaping import clipped, lines
+from ledger.text.figures import amount, origin, percent, span
 
-from .charts import bar, by_group, hanging, section, table
-from .command import Call, run_argument, unit_argument, verb
-from .output import columns
+from .shared.charts import bar, by_group, hanging, section, table
+from .shared.command import Call, run_argument, unit_argument, verb
+from .shared.output import columns
 
 MOST_SKIPPED = 10
 

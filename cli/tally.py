@@ -4,9 +4,9 @@ import click
 
 from ledger.actions.tally import Counted, tally
 from ledger.projections.bill import bill_lines
-from ledger.projections.uncertainty import rate_lines
+from ledger.projections.swarm.uncertainty import rate_lines
 
-from .command import Call, run_argument, verb
+from .shared.command import Call, run_argument, verb
 
 
 def _lines(counted: Counted) -> Iterator[str]:

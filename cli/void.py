@@ -2,7 +2,7 @@ import click
 
 from ledger.actions.void import void
 
-from .command import Call, run_argument, unit_argument, verb
+from .shared.command import Call, run_argument, unit_argument, verb
 
 
 @verb("void", "swarm void latest B002 --reason 'it was shown the other answers'")

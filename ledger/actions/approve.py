@@ -8,16 +8,16 @@ from msgspec import Struct
 
 from ledger import __version__
 from ledger import events as ev
-from ledger.actions.book import Book, open_book
-from ledger.actions.circumstances import actor, refuse_inside_agent
-from ledger.actions.founding import found, namesakes, renamed
 from ledger.actions.init import Created, created
-from ledger.contracts.encoding import digest
-from ledger.decide import approval
+from ledger.core import approval
+from ledger.core.state import AnyRun, Chain, Swarm
 from ledger.errors import NeedsApproval, SwarmError
-from ledger.files.paths import PathLike
-from ledger.files.reading import read_if_regular
-from ledger.state import AnyRun, Chain, Swarm
+from ledger.identity.actor import actor, refuse_inside_agent
+from ledger.storage.create_run import found, namesakes, renamed
+from ledger.storage.open_run import Book, open_book
+from ledger.storage.paths import PathLike
+from ledger.storage.reading import read_if_regular
+from ledger.text.encoding import digest
 
 
 class Proposal(Struct, frozen=True):

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from ledger import layout
-from ledger.actions.book import Book, Page, open_swarm
-from ledger.actions.circumstances import actor
-from ledger.actions.intake import take_in
-from ledger.actions.result import Result
+from ledger.core.state import Swarm, UnitState
 from ledger.errors import SwarmError
 from ledger.events import BriefsWritten
-from ledger.files.paths import PathLike
-from ledger.projections.briefs import INSTRUCTION, brief_digest, renderer
-from ledger.state import Swarm, UnitState
+from ledger.identity.actor import actor
+from ledger.methods.briefs import INSTRUCTION, brief_digest, renderer
+from ledger.result import Result
+from ledger.storage.answer_files import take_in
+from ledger.storage.open_run import Book, Page, open_swarm
+from ledger.storage.paths import PathLike
 
 
 class BriefedUnit(Struct, frozen=True):

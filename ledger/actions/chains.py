@@ -5,12 +5,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ledger.actions.result import Result
 from ledger.contracts.chain import CHAIN_FILE, Recipe, parse_chains
 from ledger.contracts.shape import Source
 from ledger.errors import InputError
-from ledger.files.paths import PathLike, project_root
-from ledger.files.reading import packaged, read_input
+from ledger.result import Result
+from ledger.storage.paths import PathLike, project_root
+from ledger.storage.reading import packaged, read_input
 
 PACKAGED = "(packaged)"
 

@@ -3,15 +3,15 @@
 from msgspec import Struct
 
 from ledger import layout
-from ledger.actions.book import Book, is_own, open_swarm
-from ledger.actions.intake import lay_over
-from ledger.actions.result import Result
 from ledger.contracts.answer import read_answer_file
-from ledger.contracts.encoding import digest
-from ledger.files.paths import PathLike
-from ledger.files.reading import names_in, read_if_regular
-from ledger.projections.notices import notices
-from ledger.state import Swarm, Unit, UnitState
+from ledger.core.state import Swarm, Unit, UnitState
+from ledger.projections.swarm.notices import notices
+from ledger.result import Result
+from ledger.storage.answer_files import lay_over
+from ledger.storage.open_run import Book, is_own, open_swarm
+from ledger.storage.paths import PathLike
+from ledger.storage.reading import names_in, read_if_regular
+from ledger.text.encoding import digest
 
 
 class OpenUnit(Struct, frozen=True, omit_defaults=True):

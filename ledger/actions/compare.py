@@ -1,11 +1,11 @@
 """`compare`: run B against run A."""
 
-from ledger.actions.result import Result
-from ledger.actions.snapshot import Snapshot, disclosure_of, open_snapshot
+from ledger.core.state import Swarm
 from ledger.errors import SwarmError
-from ledger.files.paths import PathLike
-from ledger.projections.comparison import Comparison, comparison
-from ledger.state import Swarm
+from ledger.projections.swarm.comparison import Comparison, comparison
+from ledger.result import Result
+from ledger.storage.paths import PathLike
+from ledger.storage.tallied_view import Snapshot, disclosure_of, open_snapshot
 
 
 class Compared(Result, frozen=True, kw_only=True):

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from ledger.errors import SwarmError
-from ledger.files.paths import PathLike
-from ledger.files.reading import files_under, names_in, packaged_folder, read_if_regular
-from ledger.files.writing import open_folder
+from ledger.storage.paths import PathLike
+from ledger.storage.reading import files_under, names_in, packaged_folder, read_if_regular
+from ledger.storage.writing import open_folder
 
 
 def write_demo(folder: PathLike) -> Path:

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from ledger.actions.handout import destination, format_of, hand_out
-from ledger.actions.result import Result
-from ledger.actions.snapshot import disclosure_of, open_snapshot
+from ledger.core.state import AnyRun, Swarm
 from ledger.errors import SwarmError
-from ledger.files.paths import PathLike, project_root
 from ledger.projections.rows import LONGEST_CELL, Row, aligned, as_csv, as_jsonl, is_export, rows_of
-from ledger.projections.text import count
-from ledger.state import AnyRun, Swarm
+from ledger.result import Result
+from ledger.storage.export_paths import destination, format_of, hand_out
+from ledger.storage.paths import PathLike, project_root
+from ledger.storage.tallied_view import disclosure_of, open_snapshot
+from ledger.text.escaping import count
 
 FORMATS = ("csv", "jsonl", "sqlite")
 
@@ -71,7 +71,7 @@ def export(
             warnings += snapshot.warnings
     rows, recognise = aligned(rows), is_export
     if format == "sqlite":
-        from ledger.files.dataset import dataset, is_dataset
+        from ledger.storage.dataset import dataset, is_dataset
 
         data, recognise = dataset(about, rows), is_dataset
     elif format == "jsonl":

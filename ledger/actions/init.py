@@ -6,21 +6,21 @@ from functools import partial
 from pathlib import Path
 
 from ledger import __version__, layout
-from ledger.actions.circumstances import actor
-from ledger.actions.founding import draw, found, new_id, read_settings
-from ledger.actions.result import Result
-from ledger.contracts.encoding import decode
 from ledger.contracts.secrets import secret_warnings
 from ledger.contracts.settings import Settings
 from ledger.contracts.shape import Source
-from ledger.deal import MAX_SEED
-from ledger.decide.approval import needs_approval
-from ledger.decide.draft import Draft, Options, draft
+from ledger.core.approval import needs_approval
+from ledger.core.state import AnyRun, Approval, Swarm, unit_ids
+from ledger.core.swarm.draft import Draft, Options, draft
 from ledger.errors import InputError, SwarmError
 from ledger.events import RunCreated
-from ledger.files.paths import PathLike, project_root
-from ledger.files.reading import read_input
-from ledger.state import AnyRun, Approval, Swarm, unit_ids
+from ledger.identity.actor import actor
+from ledger.methods.dealing import MAX_SEED
+from ledger.result import Result
+from ledger.storage.create_run import draw, found, new_id, read_settings
+from ledger.storage.paths import PathLike, project_root
+from ledger.storage.reading import read_input
+from ledger.text.encoding import decode
 
 
 class Created(Result, frozen=True, kw_only=True):

@@ -5,16 +5,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from ledger.actions.book import Book, is_own, open_book
-from ledger.actions.intake import lay_over
-from ledger.actions.result import Result
-from ledger.decide.approval import decision, follows
+from ledger.core.approval import decision, follows
+from ledger.core.state import AnyRun, Approval, Chain, Swarm
 from ledger.events import Actor
-from ledger.files.paths import PathLike
 from ledger.projections.bill import Bill, bill
-from ledger.projections.notices import notices, stale_tally
 from ledger.projections.record import record
-from ledger.state import AnyRun, Approval, Chain, Swarm
+from ledger.projections.swarm.notices import notices, stale_tally
+from ledger.result import Result
+from ledger.storage.answer_files import lay_over
+from ledger.storage.open_run import Book, is_own, open_book
+from ledger.storage.paths import PathLike
 
 
 class Counts(Struct, frozen=True):
@@ -64,7 +64,7 @@ def standing(book: Book[AnyRun]) -> tuple[Counts, dict[str, str]]:
         progress, briefed = {}, sum(unit.briefed for unit in run.units.values())
         states = Counter[str](unit.state for unit in run.units.values())
     else:
-        from ledger.projections.chain import step_states  # Only chains and reviews pay for this import.
+        from ledger.projections.chain.files import step_states  # Only chains and reviews pay for this import.
 
         progress = step_states(run) if isinstance(run, Chain) else {id: case.outcome for id, case in run.cases.items()}
         known = dict.fromkeys(("answered", "answered, gate passed", "approved", "overridden"), "valid")

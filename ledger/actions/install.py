@@ -10,14 +10,14 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ledger.actions.result import Result
-from ledger.contracts import js
-from ledger.contracts.encoding import digest
 from ledger.contracts.shape import document
 from ledger.errors import SwarmError
-from ledger.files.editing import editable_json, existing, write_all
-from ledger.files.paths import PathLike, project_root
-from ledger.files.reading import packaged
+from ledger.result import Result
+from ledger.storage.editing import editable_json, existing, write_all
+from ledger.storage.paths import PathLike, project_root
+from ledger.storage.reading import packaged
+from ledger.text import js
+from ledger.text.encoding import digest
 
 Outcome = Literal["written", "upgraded", "current", "kept"]
 

@@ -6,14 +6,14 @@ from typing import Any, get_args
 import msgspec
 from msgspec import Struct
 
-from ledger.actions.book import open_book
-from ledger.actions.result import Result
-from ledger.contracts.spelling import suggest
+from ledger.core.state import require_unit
 from ledger.errors import SwarmError
 from ledger.events import Actor, Entry, Event
-from ledger.files.paths import PathLike
 from ledger.projections.log import concerns, sentence
-from ledger.state import require_unit
+from ledger.result import Result
+from ledger.storage.open_run import open_book
+from ledger.storage.paths import PathLike
+from ledger.text.spelling import suggest
 
 
 class LoggedEvent(Struct, frozen=True):

@@ -2,18 +2,18 @@
 
 from pathlib import Path
 
-from ledger.actions.result import Result
-from ledger.contracts import js
 from ledger.contracts.chain import CHAIN_FILE, parse_chains
 from ledger.contracts.definition import ID
-from ledger.contracts.encoding import decode
 from ledger.contracts.issue import slug
 from ledger.contracts.scopes import portability_problem
 from ledger.contracts.shape import Source
 from ledger.errors import InputError, SwarmError
-from ledger.files.editing import editable_json, existing, write_all
-from ledger.files.paths import PathLike, project_root
-from ledger.files.reading import packaged, packaged_folder
+from ledger.result import Result
+from ledger.storage.editing import editable_json, existing, write_all
+from ledger.storage.paths import PathLike, project_root
+from ledger.storage.reading import packaged, packaged_folder
+from ledger.text import js
+from ledger.text.encoding import decode
 
 KINDS = ("panel", "jury", "fanout", "chain", "review")
 _LONGEST_NAME = 50  # What a fanout's id may have.

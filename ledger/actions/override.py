@@ -1,13 +1,13 @@
 """`override`: a person lifts a reviewer's block. Who, when and why go on record."""
 
 from ledger import layout
-from ledger.actions.book import open_book
-from ledger.actions.circumstances import actor, as_typed, refuse_inside_agent
-from ledger.actions.result import Result
-from ledger.decide import review
-from ledger.files.paths import PathLike
-from ledger.projections.review import issue_text_name
-from ledger.state import Review
+from ledger.core.review import decide as review
+from ledger.core.state import Review
+from ledger.identity.actor import actor, as_typed, refuse_inside_agent
+from ledger.projections.review.files import issue_text_name
+from ledger.result import Result
+from ledger.storage.open_run import open_book
+from ledger.storage.paths import PathLike
 
 
 class Overridden(Result, frozen=True, kw_only=True):

@@ -7,20 +7,20 @@ import msgspec
 from msgspec import Struct
 
 from ledger import layout
-from ledger.actions.book import open_book
 from ledger.actions.briefs import record_briefs
-from ledger.actions.circumstances import actor
-from ledger.actions.intake import take_in
-from ledger.actions.outputs import require_writable, target
-from ledger.actions.result import Result
-from ledger.contracts import js
-from ledger.contracts.encoding import digest
+from ledger.core.state import Swarm
 from ledger.errors import SwarmError
 from ledger.events import PlanExported
-from ledger.files.paths import PathLike
-from ledger.files.reading import packaged
-from ledger.projections.plan import CHECKS, max_parallel, plans
-from ledger.state import Swarm
+from ledger.identity.actor import actor
+from ledger.methods.plans import CHECKS, max_parallel, plans
+from ledger.result import Result
+from ledger.storage.answer_files import take_in
+from ledger.storage.open_run import open_book
+from ledger.storage.out_paths import require_writable, target
+from ledger.storage.paths import PathLike
+from ledger.storage.reading import packaged
+from ledger.text import js
+from ledger.text.encoding import digest
 
 
 class PlanFile(Struct, frozen=True):
@@ -58,7 +58,7 @@ def plan(run: str, *, out: PathLike | None = None, directory: PathLike = ".", by
         stem, suffix = posixpath.splitext(first)
         made = {f"{stem}-{i}{suffix}" if i > 1 else first: one for i, one in enumerate(plans(state), 1)}
         files = {path: plan_file(one) for path, one in made.items()}
-        checks = {layout.in_tree(state.id, f"checks/{name}"): packaged(f"projections/checks/{name}") for name in CHECKS}
+        checks = {layout.in_tree(state.id, f"checks/{name}"): packaged(f"methods/checks/{name}") for name in CHECKS}
         with book.writing(who, project=False) as page:
             require_writable(book, files)
             take_in(book.root, state, page)

@@ -2,18 +2,18 @@
 
 from msgspec import Struct
 
-from ledger import deal
-from ledger.actions.book import Page
-from ledger.actions.circumstances import actor
 from ledger.actions.init import context_warnings, prepare
-from ledger.actions.result import Result
-from ledger.contracts.encoding import decode, encode
 from ledger.contracts.secrets import without_secrets
 from ledger.contracts.template import placeholders
-from ledger.decide.draft import Draft, Options
-from ledger.files.paths import PathLike, project_root
-from ledger.projections.briefs import answer_path, renderer
-from ledger.state import Swarm
+from ledger.core.state import Swarm
+from ledger.core.swarm.draft import Draft, Options
+from ledger.identity.actor import actor
+from ledger.methods import dealing as deal
+from ledger.methods.briefs import answer_path, renderer
+from ledger.result import Result
+from ledger.storage.open_run import Page
+from ledger.storage.paths import PathLike, project_root
+from ledger.text.encoding import decode, encode
 
 
 class Sample(Struct, frozen=True):

@@ -5,17 +5,17 @@ from functools import partial
 from pathlib import Path
 
 from ledger import layout
-from ledger.actions.book import Book, is_own, open_book
-from ledger.actions.circumstances import actor
-from ledger.actions.intake import take_in
-from ledger.actions.outputs import obstacles
-from ledger.actions.result import Result
+from ledger.core.state import AnyRun, Swarm
 from ledger.errors import SwarmError
-from ledger.files.paths import PathLike
-from ledger.files.reading import names_in
-from ledger.files.writing import Folder
+from ledger.identity.actor import actor
 from ledger.projections.tree import Tree, has_answers_folder, tree
-from ledger.state import AnyRun, Swarm
+from ledger.result import Result
+from ledger.storage.answer_files import take_in
+from ledger.storage.open_run import Book, is_own, open_book
+from ledger.storage.out_paths import obstacles
+from ledger.storage.paths import PathLike
+from ledger.storage.reading import names_in
+from ledger.storage.writing import Folder
 
 
 class Rebuilt(Result, frozen=True, kw_only=True):

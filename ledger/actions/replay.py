@@ -10,18 +10,19 @@ from msgspec import Struct, field
 
 from ledger import events as ev
 from ledger import layout
-from ledger.actions import catalog, mirror
-from ledger.actions.result import Result
-from ledger.contracts.encoding import digest
+from ledger.core.fold import kept_files
+from ledger.core.state import AnyRun, Swarm
+from ledger.core.verify import verify
 from ledger.errors import Mismatch, SwarmError
-from ledger.files.paths import PathLike, project_root
-from ledger.files.reading import read_regular
-from ledger.fold import kept_files
-from ledger.projections.notices import changes_since_tally, notices
-from ledger.projections.text import count
-from ledger.proof.verify import verify
-from ledger.state import AnyRun, Swarm
-from ledger.store import Store
+from ledger.projections.swarm.notices import changes_since_tally, notices
+from ledger.result import Result
+from ledger.storage import catalog
+from ledger.storage import sync_files as mirror
+from ledger.storage.paths import PathLike, project_root
+from ledger.storage.reading import read_regular
+from ledger.storage.store import Store
+from ledger.text.encoding import digest
+from ledger.text.escaping import count
 
 CHECKED = (
     "events",

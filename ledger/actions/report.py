@@ -2,11 +2,11 @@
 
 from contextlib import ExitStack
 
-from ledger.actions.handout import destination, hand_out
-from ledger.actions.result import Result
-from ledger.actions.snapshot import disclosure_of, open_snapshot
-from ledger.files.paths import PathLike
-from ledger.files.reading import packaged
+from ledger.result import Result
+from ledger.storage.export_paths import destination, hand_out
+from ledger.storage.paths import PathLike
+from ledger.storage.reading import packaged
+from ledger.storage.tallied_view import disclosure_of, open_snapshot
 
 
 class Reported(Result, frozen=True, kw_only=True):

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ledger.actions import catalog
-from ledger.actions.book import open_book
 from ledger.actions.inspect import standing
-from ledger.actions.result import Result
 from ledger.errors import SwarmError
 from ledger.events import RunImported
-from ledger.files.paths import PathLike, project_root
+from ledger.result import Result
+from ledger.storage import catalog
+from ledger.storage.open_run import open_book
+from ledger.storage.paths import PathLike, project_root
 
 
 class ListedRun(Struct, frozen=True, kw_only=True, rename="camel"):

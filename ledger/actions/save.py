@@ -5,18 +5,18 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ledger import layout
-from ledger.actions.book import open_swarm
-from ledger.actions.circumstances import actor
-from ledger.actions.intake import take_in
-from ledger.actions.outputs import obstacles
-from ledger.actions.result import Result
-from ledger.contracts.encoding import encode
-from ledger.decide.answers import take_reply, unit_of
+from ledger.core.swarm.answers import take_reply, unit_of
 from ledger.errors import SwarmError
 from ledger.events import AnswerRefused
-from ledger.files.paths import PathLike
-from ledger.files.reading import read_start
-from ledger.replies.finder import MAX_REPLY, NO_OBJECT
+from ledger.identity.actor import actor
+from ledger.methods.replies.finder import MAX_REPLY, NO_OBJECT
+from ledger.result import Result
+from ledger.storage.answer_files import take_in
+from ledger.storage.open_run import open_swarm
+from ledger.storage.out_paths import obstacles
+from ledger.storage.paths import PathLike
+from ledger.storage.reading import read_start
+from ledger.text.encoding import encode
 
 
 class Saved(Result, frozen=True, kw_only=True):

@@ -1,9 +1,9 @@
 """`schema`: the JSON Schema of a run's answers. Those of the input files need no project."""
 
-from ledger.actions.book import open_swarm
 from ledger.contracts.schemas import Schema, answer_schema
-from ledger.files.paths import PathLike
-from ledger.state import require_unit
+from ledger.core.state import require_unit
+from ledger.storage.open_run import open_swarm
+from ledger.storage.paths import PathLike
 
 
 def schema_of_answers(run: PathLike, unit: str | None = None, *, directory: PathLike = ".") -> Schema:

@@ -6,21 +6,21 @@ from typing import Any
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger.actions.result import Result
-from ledger.actions.snapshot import Snapshot, open_snapshot
 from ledger.contracts.answer import Answer
-from ledger.contracts.encoding import text_of
 from ledger.contracts.units import Card
-from ledger.files.paths import PathLike
-from ledger.projections import briefs
+from ledger.core.state import AnyRun, Swarm, require_unit
+from ledger.methods import briefs
+from ledger.methods.counting import tally
 from ledger.projections.bill import Bill, bill
 from ledger.projections.log import concerns, sentence, who
-from ledger.projections.notices import notices
 from ledger.projections.parts import Part, outcome_lines, parts
-from ledger.projections.standings import standings
-from ledger.projections.tally import tally
-from ledger.projections.uncertainty import Uncertainty, uncertainty
-from ledger.state import AnyRun, Swarm, require_unit
+from ledger.projections.swarm.notices import notices
+from ledger.projections.swarm.standings import standings
+from ledger.projections.swarm.uncertainty import Uncertainty, uncertainty
+from ledger.result import Result
+from ledger.storage.paths import PathLike
+from ledger.storage.tallied_view import Snapshot, open_snapshot
+from ledger.text.encoding import text_of
 
 
 class Shown(Result, frozen=True, kw_only=True):

@@ -6,20 +6,20 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger import layout
-from ledger.actions.book import Book, open_swarm
-from ledger.actions.circumstances import actor
-from ledger.actions.intake import take_in
-from ledger.actions.outputs import require_writable, target
-from ledger.actions.result import Result
-from ledger.contracts import js
-from ledger.contracts.encoding import digest
-from ledger.files.paths import PathLike
-from ledger.projections import tally as counting
+from ledger.core.state import Swarm
+from ledger.identity.actor import actor
+from ledger.methods import counting
+from ledger.methods.tally_markdown import LAYOUT, tally_markdown
 from ledger.projections.bill import Bill, bill
-from ledger.projections.notices import notices
-from ledger.projections.tally_markdown import LAYOUT, tally_markdown
-from ledger.projections.uncertainty import Uncertainty, uncertainty
-from ledger.state import Swarm
+from ledger.projections.swarm.notices import notices
+from ledger.projections.swarm.uncertainty import Uncertainty, uncertainty
+from ledger.result import Result
+from ledger.storage.answer_files import take_in
+from ledger.storage.open_run import Book, open_swarm
+from ledger.storage.out_paths import require_writable, target
+from ledger.storage.paths import PathLike
+from ledger.text import js
+from ledger.text.encoding import digest
 
 
 class TallyFiles(Struct, frozen=True):

@@ -1,17 +1,17 @@
 """`void`: reopen a unit. Its answer stays in the log, and every later tally says that it was voided."""
 
 from ledger import layout
-from ledger.actions import mirror
-from ledger.actions.book import open_swarm
-from ledger.actions.circumstances import actor, as_typed, refuse_inside_agent
-from ledger.actions.intake import take_in
-from ledger.actions.result import Result
 from ledger.contracts.answer import UNREADABLE
-from ledger.contracts.encoding import digest
-from ledger.decide import answers
+from ledger.core.swarm import answers
 from ledger.errors import SwarmError
-from ledger.files.paths import PathLike
-from ledger.files.reading import read_answer
+from ledger.identity.actor import actor, as_typed, refuse_inside_agent
+from ledger.result import Result
+from ledger.storage import sync_files as mirror
+from ledger.storage.answer_files import take_in
+from ledger.storage.open_run import open_swarm
+from ledger.storage.paths import PathLike
+from ledger.storage.reading import read_answer
+from ledger.text.encoding import digest
 
 
 class Voided(Result, frozen=True, kw_only=True):

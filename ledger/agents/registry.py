@@ -5,11 +5,11 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from ledger.agents import claude, codex, command, llm, pi
+from ledger.agents.programs import claude, codex, command, llm, pi
 from ledger.agents.protocol import TOOLS, Adapter, Agent, Request
 from ledger.agents.redaction import scrub_arguments
-from ledger.contracts.spelling import suggest
 from ledger.errors import SwarmError
+from ledger.text.spelling import suggest
 
 ADAPTERS: dict[str, Adapter] = {"claude": claude, "pi": pi, "codex": codex, "llm": llm, "command": command}
 NAMES: tuple[str, ...] = tuple(ADAPTERS)

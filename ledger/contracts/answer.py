@@ -1,16 +1,16 @@
 """The answer contract: the fields that a unit must fill, and what is wrong with an answer that does not.
 
-`projections/checks/swarm-validate.cjs` states the same rules for Node; a property test holds the two together.
+`methods/checks/swarm-validate.cjs` states the same rules for Node; a property test holds the two together.
 """
 
 from typing import Any
 
 from msgspec import Struct
 
-from ledger.contracts import js
-from ledger.contracts.encoding import NotText, decode
 from ledger.contracts.shape import ABSENT, Node
-from ledger.contracts.spelling import nearest
+from ledger.text import js
+from ledger.text.encoding import NotText, decode
+from ledger.text.spelling import nearest
 
 Answer = dict[str, Any]
 

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from ledger.contracts import js
 from ledger.contracts.shape import NAME, Node
+from ledger.text import js
 
 Ranges = dict[str, tuple[int | float, int | float]]
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 
-from ledger.contracts import js
+from ledger.text import js
 
 _DEVICE = r"(?i)(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]) *(\..*)?"
 _FORBIDDEN = r'[\\:<>"|?*\x00-\x1f\x7f\ud800-\udfff]'

@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from ledger.contracts import js
 from ledger.contracts.shape import Source, source_text
-from ledger.contracts.spelling import suggest
+from ledger.text import js
+from ledger.text.spelling import suggest
 
 CONFIG = "_bmad/config.yaml"
 _KEYS = ("budget", "wave", "media_credits")

@@ -6,9 +6,9 @@ from typing import Any, Final
 
 from msgspec import Struct
 
-from ledger.contracts import js
-from ledger.contracts.encoding import NotText, decode
-from ledger.contracts.spelling import nearest, suggest
+from ledger.text import js
+from ledger.text.encoding import NotText, decode
+from ledger.text.spelling import nearest, suggest
 
 ABSENT: Final = object()
 MOST_UNKNOWN = 20

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ledger.contracts.shape import NAME, Node, Source
-from ledger.contracts.spelling import nearest
+from ledger.text.spelling import nearest
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 30

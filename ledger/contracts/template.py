@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 
-from ledger.contracts import js
 from ledger.contracts.shape import MOST_UNKNOWN, NAME
-from ledger.contracts.spelling import suggest
 from ledger.contracts.units import Card
+from ledger.text import js
+from ledger.text.spelling import suggest
 
 _PLACEHOLDER = r"\{\{([^{}]*)\}\}"
 FIXED = ("answer.path", "run.id", "unit.id", "disclosure")

@@ -2,9 +2,9 @@
 
 import re
 
-from ledger.contracts import js
 from ledger.contracts.scopes import overlaps, scope_problem
 from ledger.contracts.shape import Node, Pattern, Source, document, source_text
+from ledger.text import js
 
 MAX_UNITS = 1000
 UNIT_ID = Pattern("[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "up to 64 letters, digits, - and _, not starting with - or _")

@@ -7,28 +7,28 @@ import msgspec
 
 from ledger import __version__, layout
 from ledger import events as ev
-from ledger.actions.book import open_book
 from ledger.actions.chains import read_chains
-from ledger.actions.circumstances import as_typed
-from ledger.actions.founding import new_id, read_settings
-from ledger.actions.result import Result
 from ledger.agents.protocol import Agent, Request
 from ledger.contracts.chain import Step
 from ledger.contracts.issue import slug
 from ledger.contracts.shape import Source, source_text
-from ledger.contracts.spelling import suggest
-from ledger.decide.chain import AskStep, RunGate, next_in_chain
-from ledger.decide.draft import frozen
+from ledger.core.chain.decide import AskStep, RunGate, next_in_chain
+from ledger.core.state import Chain
+from ledger.core.swarm.draft import frozen
 from ledger.errors import InputError, SwarmError
-from ledger.files.paths import PathLike, project_root
 from ledger.flows import start
 from ledger.flows.driver import Driver
 from ledger.flows.dry_run import Preview, preview
 from ledger.flows.jobs import Job
-from ledger.flows.orders import Orders
+from ledger.flows.options import Orders
+from ledger.identity.actor import as_typed
 from ledger.projections.bill import Bill, bill
-from ledger.projections.chain import envelopes, step_states
-from ledger.state import Chain
+from ledger.projections.chain.files import envelopes, step_states
+from ledger.result import Result
+from ledger.storage.create_run import new_id, read_settings
+from ledger.storage.open_run import open_book
+from ledger.storage.paths import PathLike, project_root
+from ledger.text.spelling import suggest
 
 MAX_TASK = 1 << 20
 

@@ -10,17 +10,17 @@ from typing import Generic, Literal, TypeVar
 import msgspec
 
 from ledger import events as ev
-from ledger.actions.book import Book, Page
-from ledger.actions.circumstances import INSIDE
 from ledger.agents import registry
-from ledger.agents.crew import Crew
+from ledger.agents.programs.runner import Crew
 from ledger.agents.protocol import Agent, Outcome, Request
-from ledger.contracts.encoding import digest, encode
+from ledger.core.state import AnyRun
 from ledger.errors import SwarmError
 from ledger.flows.jobs import Job, Pool, Steps, away
-from ledger.flows.orders import Orders, Progress
+from ledger.flows.options import Orders, Progress
+from ledger.identity.actor import INSIDE
 from ledger.projections.bill import dollars
-from ledger.state import AnyRun
+from ledger.storage.open_run import Book, Page
+from ledger.text.encoding import digest, encode
 
 PAUSES = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 60.0, 60.0)
 """Seconds to hold all starts back after each rate limit in a row. After the last, we stop."""

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from ledger.actions.result import Result
 from ledger.agents import registry
+from ledger.core.state import AnyRun, Chain
 from ledger.errors import SwarmError
 from ledger.flows.driver import unpriced
-from ledger.flows.orders import Orders
+from ledger.flows.options import Orders
 from ledger.flows.start import Role
-from ledger.state import AnyRun, Chain
+from ledger.result import Result
 
 
 class Start(Struct, frozen=True):

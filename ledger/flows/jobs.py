@@ -13,7 +13,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from ledger.agents import system
+from ledger.agents.programs import system
 from ledger.errors import SwarmError
 
 T = TypeVar("T")

@@ -3,18 +3,18 @@
 from typing import TYPE_CHECKING
 
 from ledger.actions.approve import approve
-from ledger.actions.book import open_book
-from ledger.actions.circumstances import actor
 from ledger.agents.protocol import Agent
-from ledger.decide.draft import Options
+from ledger.core.swarm.draft import Options
 from ledger.errors import SwarmError
 from ledger.flows.dry_run import Preview
-from ledger.flows.orders import Orders
-from ledger.flows.wave import Ran, run_new, run_swarm
+from ledger.flows.options import Orders
+from ledger.flows.swarm import Ran, run_new, run_swarm
+from ledger.identity.actor import actor
+from ledger.storage.open_run import open_book
 
 if TYPE_CHECKING:
     from ledger.flows.chain import Chained
-    from ledger.flows.review import Reviewed
+    from ledger.flows.review.drive import Reviewed
 
 
 def drive(name: str | None, options: Options, agent: Agent, orders: Orders) -> "Ran | Chained | Reviewed | Preview":
@@ -36,7 +36,7 @@ def _go_on(name: str, agent: Agent, orders: Orders) -> "Ran | Chained | Reviewed
             run = approve(run, confirm=orders.confirm, directory=book.root, by=orders.by).run
     # A swarm starts faster without the other flows.
     if kind == "review":
-        from ledger.flows.review import Team, run_review
+        from ledger.flows.review.drive import Team, run_review
 
         return run_review(run, Team(coder=agent, reviewer=agent), orders)
     if kind == "chain":

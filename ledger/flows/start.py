@@ -10,19 +10,19 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger import layout
 from ledger.actions.approve import approve
-from ledger.actions.book import Page, open_book
-from ledger.actions.circumstances import actor
-from ledger.actions.founding import found, namesakes
 from ledger.agents import registry
-from ledger.agents.lock import exclusive
 from ledger.agents.protocol import Agent, Request
-from ledger.contracts.encoding import digest
-from ledger.decide import approval
+from ledger.core import approval
+from ledger.core.state import AnyRun, Chain, Review, Swarm
 from ledger.errors import SwarmError
-from ledger.files.writing import Folder
 from ledger.flows.driver import Driver
-from ledger.flows.orders import Orders
-from ledger.state import AnyRun, Chain, Review, Swarm
+from ledger.flows.options import Orders
+from ledger.identity.actor import actor
+from ledger.storage.create_run import found, namesakes
+from ledger.storage.lock import exclusive
+from ledger.storage.open_run import Page, open_book
+from ledger.storage.writing import Folder
+from ledger.text.encoding import digest
 
 K = TypeVar("K", Swarm, Chain, Review)
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from ledger.projections.text import count
-from ledger.state import Attempt
+from ledger.core.state import Attempt
+from ledger.text.escaping import count
 
 
 class Bill(Struct, frozen=True, rename="camel"):

@@ -3,9 +3,9 @@
 from typing import assert_never
 
 from ledger import events as ev
-from ledger.decide.chain import gate_result
+from ledger.core.chain.decide import gate_result
 from ledger.projections.bill import dollars
-from ledger.projections.text import count
+from ledger.text.escaping import count
 
 _HOW = {"flag": "with --approved", "prompt": "at the terminal", "yes": "with --yes"}
 _VIA = {"file": "from its file", "save": "by save", "agent": "from the agent's reply", "import": "on import"}

@@ -6,14 +6,14 @@ from typing import Literal
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger.contracts.encoding import as_printed
-from ledger.decide.chain import gate_result
+from ledger.core.chain.decide import gate_result
+from ledger.core.state import Attempt, Case, Chain, Review, Round, Stage
+from ledger.methods.briefs import Blobs
 from ledger.projections.bill import bill, dollars
-from ledger.projections.briefs import Blobs
-from ledger.projections.chain import step_states
-from ledger.projections.review import ACCEPTED, issue_summary, summary, summary_lines
-from ledger.projections.text import count
-from ledger.state import Attempt, Case, Chain, Review, Round, Stage
+from ledger.projections.chain.files import step_states
+from ledger.projections.review.files import ACCEPTED, issue_summary, summary, summary_lines
+from ledger.text.encoding import as_printed
+from ledger.text.escaping import count
 
 Tone = Literal["good", "bad", "open"]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from ledger.state import AnyRun, Chain, Swarm
+from ledger.core.state import AnyRun, Chain, Swarm
 
 
 def record(run: AnyRun) -> dict[str, Any]:

@@ -8,12 +8,12 @@ from typing import Any
 
 import msgspec
 
-from ledger.contracts import js
+from ledger.core.state import AnyRun, Attempt, Chain, Review, Swarm
+from ledger.methods.briefs import Blobs
 from ledger.projections.bill import bill
-from ledger.projections.briefs import Blobs
-from ledger.projections.standings import standings
-from ledger.projections.text import json_safe
-from ledger.state import AnyRun, Attempt, Chain, Review, Swarm
+from ledger.projections.swarm.standings import standings
+from ledger.text import js
+from ledger.text.escaping import json_safe
 
 Row = dict[str, Any]
 
@@ -40,7 +40,7 @@ def _units(run: Swarm) -> Iterator[Row]:
 
 
 def _steps(run: Chain, blob: Blobs) -> Iterator[Row]:
-    from ledger.projections.chain import envelopes, step_states
+    from ledger.projections.chain.files import envelopes, step_states
 
     ran = envelopes(run, blob)
     for id, state in step_states(run).items():
@@ -56,7 +56,7 @@ def _steps(run: Chain, blob: Blobs) -> Iterator[Row]:
 
 
 def _issues(run: Review) -> Iterator[Row]:
-    from ledger.projections.review import summary
+    from ledger.projections.review.files import summary
 
     for issue in summary(run).issues:
         kept = {name: getattr(issue, name) for name in ("title", "branch", "commit", "rounds", "pull_request")}

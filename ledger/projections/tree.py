@@ -6,11 +6,11 @@ from functools import partial
 import msgspec
 
 from ledger import layout
-from ledger.contracts import js
-from ledger.contracts.encoding import decode, encode
-from ledger.projections.briefs import Blobs, answer_path, renderer
+from ledger.core.state import AnyRun, Chain, Review, Swarm
+from ledger.methods.briefs import Blobs, answer_path, renderer
 from ledger.projections.record import record
-from ledger.state import AnyRun, Chain, Review, Swarm
+from ledger.text import js
+from ledger.text.encoding import decode, encode
 
 Tree = dict[str, Callable[[], bytes]]
 
@@ -47,7 +47,8 @@ def _of_swarm(run: Swarm, root: str, blob: Blobs) -> Tree:
 
 
 def _of_flow(run: Chain | Review, blob: Blobs) -> Tree:
-    from ledger.projections import chain, review  # The bookkeeping verbs start faster without them.
+    from ledger.projections.chain import files as chain
+    from ledger.projections.review import files as review  # The bookkeeping verbs start faster without them.
 
     files = chain.files(run, blob) if isinstance(run, Chain) else review.files(run, blob)
     return {layout.in_tree(run.id, name): content for name, content in files.items()}

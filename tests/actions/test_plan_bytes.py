@@ -1,7 +1,7 @@
 import pytest
 
 from ledger.actions.plan import plan_file
-from ledger.contracts import js
+from ledger.text import js
 
 
 @pytest.mark.parametrize("text", ["docs/tea.md", "".join(map(chr, range(0x2100))), "\U0001f375\ufeff", "half \ud83c"])

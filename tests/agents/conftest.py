@@ -1,6 +1,6 @@
 import pytest
 
-from ledger.agents.crew import Crew
+from ledger.agents.programs.runner import Crew
 
 
 @pytest.fixture

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger.agents import claude, codex, failures, pi, registry
-from ledger.replies.envelopes import enclosed
+from ledger.agents import registry
+from ledger.agents.programs import claude, codex, failures, pi
+from ledger.methods.replies.envelopes import enclosed
 
 
 def lines(*events):

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ledger.agents import registry
-from ledger.agents.lock import exclusive
 from ledger.agents.protocol import TOOLS, Agent, Request
+from ledger.storage.lock import exclusive
 from tests.support import programs
 from tests.support.mock_model import HttpError, ToolCall
 

@@ -10,7 +10,7 @@ import yaml
 
 import ledger
 from ledger.cli.main import swarm
-from ledger.projections.briefs import INSTRUCTION
+from ledger.methods.briefs import INSTRUCTION
 from tests.starters.test_new import ANSWERS
 from tests.support.project import REPOSITORY
 

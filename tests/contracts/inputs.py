@@ -4,7 +4,7 @@ import copy
 import json
 
 from ledger.contracts.shape import Source
-from ledger.decide.draft import Options, draft
+from ledger.core.swarm.draft import Options, draft
 from ledger.errors import InputError, SwarmError
 from tests.support.project import FILES
 

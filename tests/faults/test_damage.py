@@ -10,7 +10,7 @@ import pytest
 
 from tests.faults.children import linux_only, step
 from tests.faults.scenes import STRESS, stage
-from tests.proof.forging import eventful, unguarded
+from tests.replay.forging import eventful, unguarded
 from tests.support.project import Project
 
 FLIPS = 2000 if STRESS else 60

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.proof.forging import eventful, mismatch, unguarded
+from tests.replay.forging import eventful, mismatch, unguarded
 
 
 class Target:

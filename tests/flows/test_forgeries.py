@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.proof.forging import Forgery, mismatch
+from tests.replay.forging import Forgery, mismatch
 
 
 def blocked_review(repo, agent, options=""):

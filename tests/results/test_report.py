@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from ledger.projections.differences import unified
 from ledger.projections.pages.marking import marked
+from ledger.projections.swarm.differences import unified
 from tests.results.samples import redefine, tallied
 from tests.support.project import ANSWER, FILES, MEASURES
 

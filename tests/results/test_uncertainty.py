@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from ledger.projections.figures import amount, chance, percent, points
-from ledger.projections.uncertainty import sameness
+from ledger.projections.swarm.uncertainty import sameness
+from ledger.text.figures import amount, chance, percent, points
 from tests.results.samples import NO, YES, redefine, tallied
 from tests.support.project import ANSWER
 

@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from ledger.contracts import js
 from ledger.contracts.answer import judge, parse_contract
 from ledger.contracts.chain import parse_chains
 from ledger.contracts.definition import parse_definition
@@ -17,6 +16,7 @@ from ledger.contracts.profile import parse_profile
 from ledger.contracts.schemas import INPUTS, answer_schema
 from ledger.contracts.shape import Source, document
 from ledger.contracts.units import parse_units_file
+from ledger.text import js
 from tests.support.project import FILES, PANEL, REPOSITORY, answer
 
 DATA = REPOSITORY / "ledger/data"

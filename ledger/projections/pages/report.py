@@ -9,23 +9,23 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
-from ledger.contracts import js
-from ledger.contracts.encoding import text_of
-from ledger.decide.approval import decision
-from ledger.projections import figures, text
+from ledger.core.approval import decision
+from ledger.core.state import AnyRun, Chain, Swarm
+from ledger.methods.briefs import Blobs
+from ledger.methods.counting import grouped, tally
 from ledger.projections.bill import bill, bill_lines
-from ledger.projections.briefs import Blobs
 from ledger.projections.log import when, who
 from ledger.projections.pages.marking import marked
 from ledger.projections.pages.roster import fields, roster
 from ledger.projections.pages.timeline import timeline
-from ledger.projections.standings import skipped
-from ledger.projections.tally import grouped, tally
-from ledger.projections.uncertainty import missing_sentence, uncertainty
-from ledger.state import AnyRun, Chain, Swarm
+from ledger.projections.swarm.standings import skipped
+from ledger.projections.swarm.uncertainty import missing_sentence, uncertainty
+from ledger.text import escaping as text
+from ledger.text import figures, js
+from ledger.text.encoding import text_of
 
 if TYPE_CHECKING:
-    from ledger.projections.comparison import Comparison
+    from ledger.projections.swarm.comparison import Comparison
 
 Templates = Callable[[str], str]
 """A file of `pages/` by its name."""
@@ -149,7 +149,7 @@ def run_page(templates: Templates, run: AnyRun, blob: Blobs, warnings: Sequence[
 def comparison_page(
     templates: Templates, found: "Comparison", runs: Sequence[Swarm], blob_a: Blobs, warnings: Sequence[str]
 ) -> bytes:
-    from ledger.projections.comparison import nothing_differs, verdict
+    from ledger.projections.swarm.comparison import nothing_differs, verdict
 
     return _render(
         templates,

@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from ledger.contracts import js
-from ledger.projections.standings import standings
-from ledger.state import Swarm
+from ledger.core.state import Swarm
+from ledger.projections.swarm.standings import standings
+from ledger.text import js
 
 MOST_FILTERS, MOST_CHOICES = 8, 50
 

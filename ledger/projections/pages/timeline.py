@@ -7,9 +7,9 @@ from itertools import groupby
 from msgspec import Struct
 
 from ledger import events as ev
+from ledger.core.state import AnyRun, Swarm
 from ledger.projections.log import sentence, when, who
-from ledger.projections.text import clipped, count
-from ledger.state import AnyRun, Swarm
+from ledger.text.escaping import clipped, count
 
 _ROUTINE = (ev.AgentStarted, ev.AgentFinished, ev.AnswerFiled, ev.AnswerRefused, ev.BriefsWritten)
 _TOLD_SINGLY = 3

@@ -1,0 +1,16 @@
+from ledger.actions.import_run import import_run
+
+from .shared.command import Call, run_argument, verb
+
+
+@verb("import", "swarm import coffee-20260302-k3fa", "swarm import colleague.db")
+@run_argument(metavar="RUN|LEDGER_FILE")
+def command(call: Call, run: str) -> None:
+    """Adopt a run of bmad-plus swarm, or a colleague's ledger.
+
+    A ledger is replayed first, and refused unless it is verified.
+    """
+    done = import_run(run, directory=call.directory, by=call.by)
+    how = "adopted from its files" if done.source == "tree" else "verified and imported"
+    outcome = "this project has it already" if done.already else how
+    call.show(done, [f"{done.run}: {outcome}; {done.events} events.", f"Next: swarm inspect {done.run}"], done.warnings)

@@ -1,0 +1,66 @@
+"""What `run`, `chain` and `review` share: their options, and the text of a dry run."""
+
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from ledger.agents.registry import NAMES
+from ledger.flows.dry_run import Preview
+from ledger.flows.options import Orders
+from ledger.text.escaping import count
+
+from ..approve import at_terminal
+from .command import Call
+from .inputs import Decorator, stacked
+from .output import tell
+from .progress import Display
+
+model_option = click.option("--model", metavar="MODEL", help="Passed on to the agent.  [default: its own]")
+command_option = click.option(
+    "--command", "program", metavar="CMD", help="For the agent `command`: the prompt on stdin, the reply on stdout."
+)
+
+
+def agent_option(name: str, metavar: str, **settings: Any) -> Decorator:
+    settings.setdefault("help", f"One of {', '.join(NAMES[:-1])} or {NAMES[-1]}.")
+    return click.option(name, metavar=metavar, shell_complete=_complete_agents, **settings)
+
+
+def _complete_agents(_: click.Context, __: click.Parameter, begun: str) -> list[str]:
+    return [name for name in NAMES if name.startswith(begun)]
+
+
+def pace_options(timeout: int = 600) -> Decorator:
+    return stacked(
+        click.option("--timeout", type=float, default=timeout, show_default=True, metavar="SECONDS", help="Per agent."),
+        click.option("--max-cost", type=float, metavar="USD", help="Start no agent once the run has cost this much."),
+        click.option("--dry-run", is_flag=True, help="Show how many agents would start, and how. Record nothing."),
+    )
+
+
+def orders(call: Call, **given: Any) -> Orders:
+    return Orders(directory=call.directory, by=call.by, confirm=at_terminal(), watch=Display(), tell=tell, **given)
+
+
+def again(why: str) -> str:
+    return f"To go on, run the same command {'with a higher limit' if '--max-cost' in why else 'again'}."
+
+
+def _preview(found: Preview) -> Iterator[str]:
+    most = f" (at most {found.most})" if found.most > found.agents else ""
+    yield f"{found.run or 'A new run'}: {found.title} ({found.kind})"
+    yield f"{count(found.agents, 'agent')} would start{most}, {found.wave} at a time, up to {found.timeout:g} s each."
+    for start in found.starts:
+        yield f"Each {start.role}, in {start.folder}, with {', '.join(start.tools) or 'no tools'}:"
+        yield f"  {shlex.join(start.arguments)}"
+    yield from (f"Gate: {command}" for command in found.commands)
+    if found.approval == "pending":
+        yield f"It is over the budget of {found.budget}: none starts until a person approves."
+    yield "This was a dry run: nothing started, and nothing was recorded."
+
+
+def show_dry_run(call: Call, found: Preview) -> int:
+    call.show(found, _preview(found), found.warnings)
+    return 0

@@ -1,0 +1,63 @@
+"""All that the command prints goes through here, so that no control character reaches the terminal raw."""
+
+import errno
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TextIO
+
+import msgspec
+
+from ledger.text import js
+from ledger.text.escaping import json_safe, line
+
+
+@contextmanager
+def _delivering(stream: TextIO) -> Iterator[None]:
+    """A reader that has left, such as `head`, neither stops the work nor changes its exit code."""
+    try:
+        yield
+        stream.flush()
+    except OSError as error:
+        with open(os.devnull, "wb") as nowhere:  # Or Python would fail once more, flushing it on the way out.
+            os.dup2(nowhere.fileno(), stream.fileno())
+        if stream is sys.stdout and error.errno not in (errno.EPIPE, errno.EINVAL):  # The second is Windows's EPIPE.
+            tell(f"Swarm: The output could not be written: {error.strerror}. What was recorded is safe.")
+            raise SystemExit(1) from None
+
+
+def _write(stream: TextIO | None, lines: Iterable[str]) -> None:
+    text = "".join(f"{line(text)}\n" for text in lines)
+    if stream is not None:
+        encoding = stream.encoding or "utf-8"
+        with _delivering(stream):
+            stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def say(lines: Iterable[str]) -> None:
+    _write(sys.stdout, lines)
+
+
+def tell(*lines: str) -> None:
+    """On stderr: errors, warnings, questions and progress."""
+    _write(sys.stderr, lines)
+
+
+def say_bytes(data: bytes) -> None:
+    if sys.stdout is not None:
+        with _delivering(sys.stdout):
+            sys.stdout.flush()
+            sys.stdout.buffer.write(data)
+
+
+def say_json(result: object) -> None:
+    """In UTF-8, whatever the locale."""
+    say_bytes(json_safe(js.dumps(msgspec.to_builtins(result)).decode("utf-8")).encode("utf-8"))
+
+
+def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    """A table, with every column but the last padded to its widest cell."""
+    shown = [[line(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
+    return ["  ".join(map(str.ljust, row, [*widths[:-1], 0])).rstrip() for row in shown]

@@ -1,0 +1,37 @@
+"""The text of `init --dry-run`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ledger.actions.preview import Preview, preview
+from ledger.core.swarm.draft import Options
+from ledger.text.escaping import clipped, count, lines
+
+from .command import Call
+from .output import columns
+
+
+def _lines(shown: Preview) -> Iterator[str]:
+    verdict = ": a person must approve it" if shown.needs_approval else ""
+    yield f"The inputs are valid: a {shown.kind} of {count(shown.n, 'unit')}, budget {shown.budget}{verdict}."
+    yield f"Disclosure: {shown.disclosure}"
+    if shown.quotas:
+        yield "Quotas:"
+        yield from columns(
+            [
+                (f"  {name}" * (position == 0), value, str(units).rjust(len(str(shown.n))))
+                for name, counts in shown.quotas.items()
+                for position, (value, units) in enumerate(counts.items())
+            ]
+        )
+    else:
+        yield f"Units: {clipped(', '.join(shown.units), 400)}"
+    yield f"The brief of {shown.brief.unit}:"
+    yield from (f"  | {line}".rstrip() for line in lines(shown.brief.text))
+    same_cards = "" if shown.seed is None else f" --seed {shown.seed} deals these cards."
+    yield f"No run was created. Next: the same command without --dry-run.{same_cards}"
+
+
+def show_preview(call: Call, approved: bool, **inputs: Any) -> None:
+    shown = preview(Options(**inputs), approved=approved, directory=call.directory)
+    call.show(shown, _lines(shown), shown.warnings)

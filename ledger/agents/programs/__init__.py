@@ -1,0 +1,1 @@
+"""Agents that are programs: one fresh process for each request."""

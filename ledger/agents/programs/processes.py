@@ -1,0 +1,197 @@
+"""Run programs to their end, each in its own process group, and leave none behind."""
+
+import contextlib
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Literal
+
+from msgspec import Struct
+
+from ledger.agents.programs import system
+
+MAX_STDOUT = 32 << 20
+MAX_LOG = 1 << 20
+"""Of stderr, and of a gate's output, we keep the end: that is where the reason for a failure is."""
+DRAIN = 2.0
+"""Seconds to wait for a pipe to close once the group is gone. Only a process that left the group can hold it."""
+
+Cut = Literal["timeout", "interrupted", "overflow"]
+
+
+class Exit(Struct, frozen=True, kw_only=True):
+    """What a process left."""
+
+    code: int | None
+    elapsed_ms: int = 0
+    stdout: bytes = b""
+    stderr: bytes = b""
+    cut: Cut | None = None
+    """Why we ended it, if we did."""
+
+
+class Processes:
+    """The process groups of one crew, and the watchdog that ends them should this process be killed."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._running: dict[int, list[Cut]] = {}
+        self._starting = 0
+        self._stopped = False
+        self._watchdog: subprocess.Popen[bytes] | None = None
+
+    def run(self, argv: Sequence[str] | str, cwd: Path, env: Mapping[str, str], stdin: bytes, timeout: float) -> Exit:
+        """Run a program directly, or a string by the shell with its stderr merged into its stdout.
+
+        Raises OSError or ValueError if it cannot start.
+        """
+        began = time.monotonic()
+        cuts: list[Cut] = []
+        process = self._start(argv, cwd, env, cuts)
+        if process is None:
+            return Exit(code=None, cut="interrupted")
+
+        def cut(reason: Cut) -> None:
+            if process.returncode is None:
+                cuts.append(reason)
+                system.end_groups([process.pid])
+
+        stdout, stderr = bytearray(), bytearray()
+        # A timer rather than `wait(timeout)`, which polls and would notice the end up to 50 ms late.
+        timer = threading.Timer(min(timeout, threading.TIMEOUT_MAX), cut, ["timeout"])
+        timer.daemon = True
+        try:
+            timer.start()
+            if isinstance(argv, str):
+                readers = [_thread(_keep_end, process.stdout, stdout)]
+            else:
+                readers = [
+                    _thread(_keep_start, process.stdout, stdout, cut),
+                    _thread(_keep_end, process.stderr, stderr),
+                ]
+            # The brief goes only now that the watchdog knows the group, so an agent that it missed has no work.
+            _thread(_feed, process.stdin, stdin)
+            process.wait()
+        except BaseException:
+            cut("interrupted")
+            raise
+        finally:
+            timer.cancel()
+            system.end_leftovers(process.pid)
+            process.wait()
+            self._forget(process.pid)
+
+        ended = time.monotonic()
+        for reader in readers:
+            reader.join(max(0, ended + DRAIN - time.monotonic()))
+        return Exit(
+            code=process.returncode,
+            elapsed_ms=round((ended - began) * 1000),
+            stdout=bytes(stdout[:MAX_STDOUT]),
+            stderr=bytes(stderr),
+            cut=cuts[0] if cuts else "overflow" if len(stdout) > MAX_STDOUT else None,
+        )
+
+    def stop(self) -> None:
+        """End every group, and start no more."""
+        with self._changed:
+            self._stopped = True
+            self._changed.wait_for(lambda: not self._starting)
+            for cuts in self._running.values():
+                cuts.append("interrupted")
+            groups = list(self._running)
+        system.end_groups(groups)
+        with self._changed:
+            for group in groups:
+                self._tell(f"-{group}")
+            watchdog, self._watchdog = self._watchdog, None
+        if watchdog:
+            watchdog.communicate()
+
+    def _start(
+        self, argv: Sequence[str] | str, cwd: Path, env: Mapping[str, str], cuts: list[Cut]
+    ) -> subprocess.Popen[bytes] | None:
+        with self._changed:
+            if self._stopped:
+                return None
+            if self._watchdog is None:
+                system.allow_many_pipes()
+                self._watchdog = _start_watchdog()
+            self._starting += 1
+        try:
+            shell = isinstance(argv, str)
+            process = subprocess.Popen(
+                argv,
+                shell=shell,
+                cwd=cwd,
+                env=env,
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT if shell else subprocess.PIPE,
+                **system.OWN_GROUP,
+            )
+            with self._changed:
+                self._running[process.pid] = cuts
+                self._tell(f"+{process.pid}")
+            return process
+        finally:
+            with self._changed:
+                self._starting -= 1
+                self._changed.notify_all()
+
+    def _forget(self, group: int) -> None:
+        with self._changed:
+            self._running.pop(group, None)
+            self._tell(f"-{group}")
+
+    def _tell(self, line: str) -> None:
+        if self._watchdog and self._watchdog.stdin:
+            # Losing the watchdog loses a safety net, and is no reason to fail the work.
+            with contextlib.suppress(OSError):
+                self._watchdog.stdin.write(f"{line}\n".encode("ascii"))
+
+
+def _start_watchdog() -> subprocess.Popen[bytes]:
+    # Its own group, so that the Ctrl-C or kill that ends us spares it.
+    return subprocess.Popen(
+        [sys.executable, "-I", "-S", system.__file__],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        **system.OWN_GROUP,
+    )
+
+
+def _thread(target: Callable[..., None], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=target, args=arguments, daemon=True)
+    thread.start()
+    return thread
+
+
+def _feed(pipe: IO[bytes], data: bytes) -> None:
+    rest = memoryview(data)
+    # An agent is free to exit without reading its input.
+    with contextlib.suppress(OSError), pipe:
+        while rest:
+            rest = rest[pipe.write(rest) :]
+
+
+def _keep_start(pipe: IO[bytes], kept: bytearray, cut: Callable[[Cut], None]) -> None:
+    with pipe:
+        while chunk := pipe.read(1 << 16):
+            kept += chunk
+            if len(kept) > MAX_STDOUT:
+                cut("overflow")
+                return
+
+
+def _keep_end(pipe: IO[bytes], kept: bytearray) -> None:
+    with pipe:
+        while chunk := pipe.read(1 << 16):
+            kept += chunk
+            del kept[:-MAX_LOG]

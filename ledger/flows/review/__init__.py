@@ -1,0 +1,1 @@
+"""Drive a review: git, worktrees, and what is handed on."""

@@ -1,0 +1,82 @@
+"""What a review is made of: its issues, briefs, patterns and base, read and checked."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from ledger import __version__
+from ledger import events as ev
+from ledger.contracts.issue import parse_issue
+from ledger.contracts.shape import Source, source_text
+from ledger.contracts.template import placeholders, unknown_placeholder
+from ledger.core.review.briefs import PLACEHOLDERS, REQUIRED
+from ledger.core.review.decide import agents_needed
+from ledger.core.swarm.draft import frozen
+from ledger.errors import InputError
+from ledger.flows.review import git
+from ledger.storage.create_run import new_id, read_settings
+from ledger.storage.paths import PathLike
+from ledger.storage.reading import packaged, read_input
+
+PATTERNS = "CODEBASE-PATTERNS.md"
+
+
+class Terms(Struct, frozen=True, kw_only=True):
+    """What is frozen in the run."""
+
+    issues: Sequence[PathLike]
+    base: str | None
+    gates: tuple[str, ...]
+    rounds: int
+    max_diff: int
+
+
+def _template(root: Path, role: str, problems: list[str]) -> Source:
+    label, path = f"The {role}'s brief", f".swarm/{role}.md"
+    if not os.path.lexists(root / path):
+        return Source(label, "(packaged)", packaged(f"data/review/{role}.md"))
+    source = read_input(root, label, path)
+    used = placeholders(source_text(source, problems) or "")
+    problems += [
+        unknown_placeholder(n, path, at, PLACEHOLDERS[role]) for n, at in used.items() if n not in PLACEHOLDERS[role]
+    ]
+    problems += [f"{label} must hold {{{{{name}}}}}. Add it to {path}." for name in REQUIRED[role] if name not in used]
+    return source
+
+
+def prepare(root: Path, terms: Terms) -> tuple[ev.ReviewCreated, list[bytes]]:
+    """The first event and the bytes that it names. Raises InputError with all the problems."""
+    problems: list[str] = []
+    files = [read_input(root, "Issue", path) for path in terms.issues]
+    issues = tuple(parse_issue(file, problems) for file in files)
+    first: dict[str, Source] = {}
+    for issue, file in zip(issues, files, strict=True):
+        if first.setdefault(issue.id, file) is not file:
+            problems.append(f"Issues {first[issue.id].path} and {file.path} would share {issue.branch}. Rename one.")
+    templates = {role: _template(root, role, problems) for role in PLACEHOLDERS}
+    patterns = read_input(root, "Patterns", PATTERNS) if os.path.lexists(root / PATTERNS) else None
+    if patterns:
+        source_text(patterns, problems)
+    if not all(gate.strip() for gate in terms.gates):
+        problems.append("--gate takes a command, and an empty one would always pass.")
+    if problems:
+        raise InputError(*problems)
+    base, commit = git.base_of(root, terms.base)
+    opening = ev.ReviewCreated(
+        run=new_id("review"),
+        n=agents_needed(len(issues), terms.rounds),
+        settings=read_settings(root),
+        product=__version__,
+        issues=issues,
+        files=tuple(map(frozen, files)),
+        base=base,
+        base_commit=commit,
+        gates=terms.gates,
+        rounds=terms.rounds,
+        max_diff=terms.max_diff,
+        templates={role: frozen(source) for role, source in templates.items()},
+        patterns=frozen(patterns) if patterns else None,
+    )
+    return opening, [source.data for source in (*files, *templates.values(), patterns) if source]

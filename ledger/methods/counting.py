@@ -1,0 +1,94 @@
+"""`tally.json`. Old tallies replay through this method, so it never changes: a new one would stand beside it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+
+from ledger.contracts.answer import Answer
+from ledger.core.state import Swarm
+from ledger.text import js
+
+METHOD = 1
+
+Answers = Sequence[Answer]
+
+
+def grouped(run: Swarm, field: str) -> dict[str, list[str]]:
+    """Every dealt value of a card field, in the tally's order, with the ids of its units."""
+    groups: dict[str, list[str]] = {}
+    for unit in run.units.values():
+        groups.setdefault(js.as_text(unit.card[field]), []).append(unit.id)
+    return {value: groups[value] for value in js.key_order(groups)}
+
+
+def rate(answers: Answers, field: str) -> dict[str, Any]:
+    yes = sum(answer.get(field) is True for answer in answers)
+    return {"yes": yes, "of": len(answers), "rate": js.rounded(yes / len(answers), 4) if answers else None}
+
+
+def counts(answers: Answers, field: str, values: Sequence[str]) -> dict[str, int]:
+    given = [answer.get(field) for answer in answers]
+    return {value: given.count(value) for value in js.key_order(values)}
+
+
+def quotes(answers: Answers, field: str, keep: int) -> list[dict[str, str]]:
+    kept: list[dict[str, str]] = []
+    for answer in answers:
+        if len(kept) == keep:
+            break
+        if js.trim(answer.get(field, "")):
+            kept.append({"unit": answer["id"], "text": answer[field]})
+    return kept
+
+
+def numbers(answers: Answers, field: str) -> dict[str, Any]:
+    values = sorted(answer[field] for answer in answers if field in answer)
+    if not values:
+        return {"count": 0, "median": None, "mean": None, "min": None, "max": None}
+    total, middle = 0.0, len(values) // 2
+    for value in values:  # Left to right, as JavaScript adds: `sum` compensates from Python 3.12 on.
+        total += value
+    median = values[middle] if len(values) % 2 else (float(values[middle - 1]) + values[middle]) / 2
+    return {
+        "count": len(values),
+        "median": js.rounded(median, 4),
+        "mean": js.rounded(total / len(values), 4),
+        "min": values[0],
+        "max": values[-1],
+    }
+
+
+def tally(run: Swarm) -> dict[str, Any]:
+    measures, fields = run.definition.tally, run.definition.answer.fields
+    answers = {id: unit.answer for id, unit in run.units.items() if unit.answer is not None}
+    groups = {
+        field: {value: [answers[id] for id in ids if id in answers] for value, ids in grouped(run, field).items()}
+        for field in measures.group_by
+    }
+
+    def measured(measure: Callable[..., object], *arguments: object) -> dict[str, Any]:
+        return {
+            "all": measure(list(answers.values()), *arguments),
+            "groups": {
+                field: {value: measure(members, *arguments) for value, members in by_value.items()}
+                for field, by_value in groups.items()
+            },
+        }
+
+    skipped = [{"unit": id, "reason": unit.reason} for id, unit in run.units.items() if id not in answers]
+    return {
+        "schemaVersion": 1,
+        "run": run.id,
+        "definition": run.definition.id,
+        "kind": run.kind,
+        "title": run.title,
+        "disclosure": run.disclosure,
+        "units": {"total": run.n, "valid": len(answers), "skipped": skipped},
+        **({"voided": msgspec.to_builtins(run.voidings)} if run.voidings else {}),
+        "groupBy": list(measures.group_by),
+        "rate": {"field": measures.rate, **measured(rate, measures.rate)} if measures.rate else None,
+        "counts": {field: measured(counts, field, fields[field].values) for field in measures.counts},
+        "quotes": {field: {"keep": keep, **measured(quotes, field, keep)} for field, keep in measures.quotes.items()},
+        "numbers": {field: measured(numbers, field) for field in measures.numbers},
+    }

@@ -1,0 +1,71 @@
+"""Seed to cards. Old runs replay through this method, so it never changes: a new one would stand beside it."""
+
+import hashlib
+import itertools
+import math
+import struct
+from collections.abc import Iterator
+
+from ledger.contracts.profile import Dimension, Profile, Ranges
+from ledger.contracts.units import Card, numbered_id
+from ledger.text import js
+
+METHOD = 1
+MAX_SEED = 2**31 - 1
+_WORDS = 2**32
+
+
+def _stream(seed: int) -> Iterator[int]:
+    for block in itertools.count():
+        yield from struct.unpack(">8I", hashlib.sha256(b"%d:%d" % (seed, block)).digest())
+
+
+def _below(words: Iterator[int], bound: int) -> int:
+    limit = _WORDS - _WORDS % bound  # Words past the last whole multiple would favour small results.
+    while (word := next(words)) >= limit:
+        pass
+    return word % bound
+
+
+def _draw(words: Iterator[int], ranges: Ranges, card: Card) -> None:
+    for name, (low, high) in ranges.items():
+        if isinstance(low, int) and isinstance(high, int):
+            card[name] = low + _below(words, high - low + 1)
+        else:
+            card[name] = js.rounded(low + next(words) / _WORDS * (high - low), 2)
+
+
+def quotas(dimension: Dimension, n: int) -> list[int]:
+    """How many of n units get each value: the largest remainders round up, and the earlier value wins a tie."""
+    exact = [value.share * n for value in dimension.values]
+    counts = [math.floor(amount) for amount in exact]
+    for index in sorted(range(len(exact)), key=lambda i: counts[i] - exact[i])[: n - sum(counts)]:
+        counts[index] += 1
+    return counts
+
+
+def _shuffled(words: Iterator[int], dimension: Dimension, n: int) -> list[int]:
+    column = [index for index, count in enumerate(quotas(dimension, n)) for _ in range(count)]
+    for i in range(n - 1, 0, -1):
+        j = _below(words, i + 1)
+        column[i], column[j] = column[j], column[i]
+    return column
+
+
+def deal(profile: Profile, prefix: str, n: int, seed: int) -> tuple[Card, ...]:
+    words = _stream(seed)
+    columns = [(d, _shuffled(words, d, n), any(value.note for value in d.values)) for d in profile.dimensions]
+    cards = []
+    for position in range(n):
+        card: Card = {"id": numbered_id(prefix, position + 1, n)}
+        for dimension, column, noted in columns:
+            value = dimension.values[column[position]]
+            card[dimension.name] = value.value
+            if noted:
+                card[f"{dimension.name}_note"] = value.note or ""
+            _draw(words, value.ranges, card)
+        _draw(words, profile.ranges, card)
+        for name, pool in profile.pools.items():
+            card[name] = pool[_below(words, len(pool))]
+        cards.append(card)
+    return tuple(cards)

@@ -1,0 +1,1 @@
+"""What a panel, a jury or a fanout shows."""

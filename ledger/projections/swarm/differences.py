@@ -1,0 +1,124 @@
+"""What two runs were given that is not the same, and whether their answers can be compared at all."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ledger import events as ev
+from ledger.contracts.answer import Field
+from ledger.core.state import Swarm
+from ledger.methods.briefs import Blobs
+from ledger.projections.bill import bill
+from ledger.text import js
+from ledger.text.encoding import text_of
+
+MOST_LINES = 200
+_TOO_LONG_TO_MATCH = 5000
+"""Lines. Matching takes quadratic time at worst."""
+UNKNOWN_MODEL = "not on record"
+
+
+class Difference(Struct, frozen=True):
+    what: str
+    a: str
+    b: str
+    """The value, or the path of the file."""
+    diff: tuple[str, ...] = ()
+    """Unified, without the two lines that name the files."""
+
+
+def _terms(field: Field) -> dict[str, Any]:
+    terms: dict[str, Any] = msgspec.to_builtins(msgspec.structs.replace(field, values=tuple(sorted(field.values))))
+    return terms
+
+
+def unlike_contracts(a: Swarm, b: Swarm) -> Iterator[str]:
+    """The order of fields and of an enum's values does not matter."""
+    first, second = a.definition.answer, b.definition.answer
+    for name in first.fields | second.fields:
+        if name not in first.fields or name not in second.fields:
+            yield f'field "{name}" is only in {a.id if name in first.fields else b.id}'
+        elif (x := _terms(first.fields[name])) != (y := _terms(second.fields[name])):
+            key = next(key for key in x | y if x.get(key) != y.get(key))
+            here, there = (js.compact(terms[key]) if key in terms else "none" for terms in (x, y))
+            yield f'field "{name}" has {key} {here} in {a.id} and {there} in {b.id}'
+        elif (name in first.required) != (name in second.required):
+            yield f'field "{name}" is required only in {a.id if name in first.required else b.id}'
+
+
+def same_cards(a: Swarm, b: Swarm) -> bool:
+    return a.units.keys() == b.units.keys() and all(unit.card == b.units[id].card for id, unit in a.units.items())
+
+
+def unified(before: str, after: str) -> tuple[str, ...]:
+    old, new = (text.replace("\r\n", "\n").rstrip("\n").split("\n") if text else [] for text in (before, after))
+    if max(len(old), len(new)) > _TOO_LONG_TO_MATCH:
+        return (f"@@ too long to compare line by line: {len(old)} and {len(new)} lines @@",)
+    found = list(difflib.unified_diff(old, new, n=2, lineterm=""))[2:] or ["@@ only the line ends differ @@"]
+    more = len(found) - MOST_LINES
+    return (*found[:MOST_LINES], *([f"@@ {more} more lines @@"] if more > 0 else []))
+
+
+def _texts(run: Swarm, blob: Blobs) -> dict[str, tuple[str, str]]:
+    """By label, the path and the text."""
+    inputs = run.opening.inputs
+    found = {f"context {name}": (inputs.contexts[name].path, text_of(blob(d))) for name, d in run.contexts.items()}
+    found["template"] = inputs.template.path, text_of(blob(run.template))
+    found["definition"] = inputs.definition.path, js.dumps(msgspec.to_builtins(run.definition)).decode("utf-8")
+    return found
+
+
+def _population(a: Swarm, b: Swarm, blob_a: Blobs, blob_b: Blobs) -> Iterator[Difference]:
+    for what in ("profile", "units"):
+        x, y = getattr(a.opening.inputs, what), getattr(b.opening.inputs, what)
+        if x and y and x.sha256 != y.sha256:
+            # An imported run has the digests of these two files, but not their bytes.
+            held = isinstance(a.opening, ev.RunCreated) and isinstance(b.opening, ev.RunCreated)
+            diff = unified(text_of(blob_a(x.sha256)), text_of(blob_b(y.sha256))) if held else ()
+            yield Difference(what, x.path, y.path, diff)
+
+
+def models(run: Swarm) -> str:
+    spent = bill(run.attempts.values())
+    return ", ".join(sorted(spent.models)) if spent and spent.models else UNKNOWN_MODEL
+
+
+def _commands(run: Swarm) -> set[tuple[str, ...]]:
+    """With the agent `command`, the model is often named nowhere else."""
+    replied = (attempt for attempt in run.attempts.values() if attempt.finish and not attempt.finish.failure)
+    return {attempt.start.arguments for attempt in replied if attempt.start.agent == "command"}
+
+
+def differences(a: Swarm, b: Swarm, blob_a: Blobs, blob_b: Blobs) -> tuple[Difference, ...]:
+    found, first, second, absent = [], _texts(a, blob_a), _texts(b, blob_b), ("none", "")
+    for what in first | second:
+        (path_a, text_a), (path_b, text_b) = first.get(what, absent), second.get(what, absent)
+        if text_a != text_b:
+            found.append(Difference(what, path_a, path_b, unified(text_a, text_b)))
+    found += _population(a, b, blob_a, blob_b)
+    values = {"seed": (a.opening.seed, b.opening.seed), "n": (a.n, b.n), "model": (models(a), models(b))}
+    for what, (x, y) in values.items():
+        if x != y:
+            found.append(Difference(what, "none" if x is None else str(x), "none" if y is None else str(y)))
+    if _commands(a) and _commands(b) and _commands(a) != _commands(b):
+        # A command names hosts and paths, which a page that is sent on should not.
+        where = "not the same; see swarm log RUN --type AgentStarted --json"
+        found.append(Difference("command", where, where))
+    return tuple(found)
+
+
+def confounds(found: Sequence[Difference], a: Swarm, b: Swarm) -> Iterator[str]:
+    """Cautions where the runs are no clean test of one change."""
+    causes = [d.what for d in found if d.what not in ("definition", "seed", "n", "model", "command")]
+    if any(d.what in ("model", "command") and UNKNOWN_MODEL not in (d.a, d.b) for d in found):
+        causes.append("model")
+    if "jury" in (a.kind, b.kind) and not same_cards(a, b):  # Its cards are part of its definition.
+        causes.append("jurors")
+    if len(causes) > 1:
+        yield f"More than one thing differs ({', '.join(causes)}), so a change cannot be put down to any one of them."
+    rates = a.definition.tally.rate, b.definition.tally.rate
+    if all(rates) and rates[0] != rates[1]:
+        yield f'The rate of A is "{rates[0]}" and that of B is "{rates[1]}". Both are compared on "{rates[0]}".'

@@ -1,0 +1,1 @@
+"""Intervals and tests. Pure, over answers and never over a run."""

@@ -1,0 +1,95 @@
+"""Find a project's runs: by id, by a unique part of one, as `latest`, or as a ledger file."""
+
+import os
+import re
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+from ledger import layout
+from ledger.errors import SwarmError
+from ledger.events import RUN_ID
+from ledger.storage.reading import names_in, read_if_regular
+from ledger.storage.store import Store
+
+
+def ledger_ids(root: Path) -> list[str]:
+    names = names_in(root / layout.LEDGERS)
+    return sorted(name[:-3] for name in names if name.endswith(".db") and re.fullmatch(RUN_ID, name[:-3]))
+
+
+def unimported_ids(root: Path) -> list[str]:
+    """Trees with no ledger, as `bmad-plus swarm` leaves them."""
+    names = set(names_in(root / layout.RUNS)) - set(ledger_ids(root))
+    return sorted(n for n in names if re.fullmatch(RUN_ID, n) and (root / layout.in_tree(n, "run.json")).is_file())
+
+
+def began(root: Path, run: str) -> str:
+    """What is damaged goes by its file's time, so that `latest` does not pass over it in silence."""
+    path = root / layout.ledger_file(run)
+    if os.path.lexists(path):
+        with suppress(SwarmError), closing(Store(path)) as store:
+            return store.began()
+    else:
+        path = root / layout.in_tree(run, "run.json")
+        if stated := re.search(rb'"createdAt"\s*:\s*"([0-9T:.Z-]+)"', read_if_regular(path) or b""):
+            return stated[1].decode("ascii")
+    return time.strftime("%Y-%m-%dT%H:%M:%S.999Z", time.gmtime(path.lstat().st_mtime))
+
+
+def by_age(root: Path, ids: list[str]) -> list[str]:
+    """Newest first."""
+    return sorted(ids, key=lambda run: began(root, run), reverse=True) if len(ids) > 1 else ids
+
+
+def newest_first(root: Path, prefix: str = "") -> list[str]:
+    """The runs that have a ledger."""
+    return by_age(root, [run for run in ledger_ids(root) if run.startswith(prefix)])
+
+
+def only_match(name: str, ids: list[str]) -> str | None:
+    matches = [name] if name in ids else [run for run in ids if name and name in run]
+    if len(matches) > 1:
+        shown = ", ".join(matches[:5]) + ", ..." * (len(matches) > 5)
+        raise SwarmError(f'"{name}" is part of {len(matches)} run ids: {shown}. Give more of the id.')
+    return matches[0] if matches else None
+
+
+def resolve(root: Path, name: str) -> str:
+    if re.fullmatch(RUN_ID, name) and os.path.lexists(root / layout.ledger_file(name)):
+        return name
+    unimported = unimported_ids(root)
+    if name == "latest":
+        run = next(iter(by_age(root, ledger_ids(root) + unimported)), None)
+        if run is None:
+            raise SwarmError(f"There is no run in {root} yet. Create one with swarm init, or name a project with -d.")
+    elif (run := only_match(name, ledger_ids(root) + unimported)) is None:
+        if re.fullmatch(RUN_ID, name):
+            raise SwarmError(f"Run {name} does not exist in {root}. List the runs with: swarm runs")
+        raise SwarmError(
+            f'A run id reads <definition>-<yyyymmdd>-<4 characters>. No run in {root} matches "{name}"; '
+            "list them with: swarm runs"
+        )
+    if run in unimported:
+        raise SwarmError(f"Run {run} has files but no ledger, as bmad-plus swarm leaves them. Run: swarm import {run}")
+    return run
+
+
+def ledger_file(root: Path, name: str) -> Path | None:
+    """The file that `name` is the path of, if it is a path at all. It may lie outside the project."""
+    if re.fullmatch("[a-z0-9-]*", name) or "\0" in name:
+        return None
+    spelled = name.replace("\\", "/")
+    found = next((path for path in (root / spelled, Path(spelled).absolute()) if os.path.isfile(path)), None)
+    if found is None and name.endswith(".db"):
+        raise SwarmError(f"Ledger file does not exist: {name}.")
+    return found
+
+
+def locate(root: Path, name: str) -> tuple[Path, str | None]:
+    """A ledger's path, and its run's id where it is one of the project's own."""
+    if file := ledger_file(root, name):
+        own = file.resolve().parent == root / layout.LEDGERS and re.fullmatch(RUN_ID, file.stem)
+        return file, file.stem if own else None
+    run = resolve(root, name)
+    return root / layout.ledger_file(run), run

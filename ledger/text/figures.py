@@ -1,0 +1,46 @@
+"""Rates, changes, amounts and labels, as people read them."""
+
+from ledger.text import js
+
+
+def _hundredths(share: float) -> str:
+    """Whole, unless that would pass a little off as none, or nearly all as all."""
+    value = abs(share) * 100
+    if 0 < value < 1 or 99 < value < 100:
+        return f"{min(max(value, 0.1), 99.9):.1f}"
+    return js.number_text(js.rounded(value, 0))
+
+
+def percent(rate: float | None) -> str:
+    return "n/a" if rate is None else f"{_hundredths(rate)}%"
+
+
+def span(low: float | None, high: float | None) -> str:
+    return "n/a" if low is None else f"{percent(low)} to {percent(high)}"
+
+
+def points(change: float | None) -> str:
+    """A difference of rates in percentage points, with its sign."""
+    return "n/a" if change is None else ("+" if change > 0 else "-" if change < 0 else "") + _hundredths(change)
+
+
+def amount(value: float | None) -> str:
+    return "n/a" if value is None or not js.is_number(value) else js.number_text(_short(value))
+
+
+def _short(value: float) -> float:
+    return js.rounded(value, 2) if 0.1 <= abs(value) < 1e15 else value
+
+
+def signed(value: float | None) -> str:
+    return "+" + amount(value) if value is not None and js.is_number(value) and value > 0 else amount(value)
+
+
+def origin(kind: str) -> str:
+    """The label on every answer. A fanout's agents play nobody: they report on work that they did."""
+    return "written by an agent" if kind == "fanout" else "simulated"
+
+
+def chance(p: float) -> str:
+    """Just under 0.05 is not shown as 0.05, on which the conclusion turns."""
+    return "p < 0.001" if p < 0.001 else f"p = {p:.4f}" if 0.049 < p < 0.051 else f"p = {p:.3f}"
