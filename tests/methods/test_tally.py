@@ -9,7 +9,7 @@ from ledger.text import js
 from tests.contracts.inputs import changed
 from tests.contracts.javascript import doubles, node_process
 from tests.core.given import RUN, answered, given, then
-from tests.projections.test_text import outline
+from tests.text.test_escaping import outline
 from tests.support.project import FILES
 
 
