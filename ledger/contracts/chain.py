@@ -4,11 +4,11 @@ import re
 
 from msgspec import Struct
 
+from ledger.contracts import limits
 from ledger.contracts.shape import Node, Pattern, Source, document
 
 CHAIN_FILE = ".pi/agents/factory-chain.json"
 _TOOLS = Pattern(r"[\w\s,.:-]*", 'a comma-separated list of tools, such as "read,grep,find,ls"')
-_LONGEST = 1 << 20
 
 
 class Step(Struct, frozen=True):
@@ -28,11 +28,11 @@ class Recipe(Struct, frozen=True):
 
 def parse_chains(source: Source, problems: list[str]) -> dict[str, Recipe]:
     root = document(source, problems).keys("agents", "chains")
-    agents = {name: _agent(node) for name, node in root["agents"].entries(200, names=None).items()}
+    agents = {name: _agent(node) for name, node in root["agents"].entries(limits.MOST_AGENTS, names=None).items()}
     chains = {}
-    for name, node in root["chains"].entries(200, names=None).items():
+    for name, node in root["chains"].entries(limits.MOST_CHAINS, names=None).items():
         node.keys("description", "steps")
-        steps = tuple(_step(step, agents) for step in node["steps"].items(1, 1000))
+        steps = tuple(_step(step, agents) for step in node["steps"].items(*limits.STEPS))
         chains[name] = Recipe(_optional(node["description"]), steps)
     if not chains and not problems:
         root["chains"].fail("must name at least one chain")
@@ -40,7 +40,7 @@ def parse_chains(source: Source, problems: list[str]) -> dict[str, Recipe]:
 
 
 def _optional(node: Node) -> str:
-    return node.text(_LONGEST) if node.given and node.value != "" else ""
+    return node.text(limits.CHAIN_TEXT_LENGTH) if node.given and node.value != "" else ""
 
 
 def _agent(node: Node) -> tuple[str, tuple[str, ...]]:
@@ -54,7 +54,7 @@ def _step(node: Node, agents: dict[str, tuple[str, tuple[str, ...]]]) -> Step:
     node.keys("agent", "prompt", "gate")
     role = node["agent"].one_of(agents, "one of the file's agents")
     system, tools = agents.get(role, ("", ()))
-    return Step(role, system, tools, node["prompt"].text(_LONGEST), _optional(node["gate"]) or None)
+    return Step(role, system, tools, node["prompt"].text(limits.CHAIN_TEXT_LENGTH), _optional(node["gate"]) or None)
 
 
 def fill_prompt(prompt: str, previous: str, task: str) -> str:

@@ -3,7 +3,9 @@
 import msgspec
 from msgspec import Struct
 
+from ledger.contracts import limits
 from ledger.contracts.answer import Contract, parse_contract
+from ledger.contracts.fields import TYPES, Measure
 from ledger.contracts.scopes import portability_problem
 from ledger.contracts.shape import NAME, Node, Pattern
 from ledger.contracts.units import Card, jury_cards, parse_jury_list
@@ -50,13 +52,18 @@ class Definition(Struct, frozen=True, rename="camel"):
 
 def parse_definition(root: Node) -> Definition:
     root.keys("schemaVersion", "id", "kind", "title", "pack", "units", "brief", "answer", "tally", "disclosure")
-    version, name, kind = root["schemaVersion"].integer(1, 1), root["id"].matching(ID), root["kind"].one_of(SOURCES)
-    if kind == "fanout" and len(name) > 50:
-        root["id"].fail("may have at most 50 characters for a fanout, so that Nexus takes the run's id")
-    title, pack = root["title"].text(200), root["pack"].matching(ID) if root["pack"].given else None
+    version = root["schemaVersion"].integer(*limits.SCHEMA_VERSION)
+    name, kind = root["id"].matching(ID), root["kind"].one_of(SOURCES)
+    if kind == "fanout" and len(name) > limits.FANOUT_ID_LENGTH:
+        root["id"].fail(
+            f"may have at most {limits.FANOUT_ID_LENGTH} characters for a fanout, so that Nexus takes the run's id"
+        )
+    title = root["title"].text(limits.TITLE_LENGTH)
+    pack = root["pack"].matching(ID) if root["pack"].given else None
     units, brief, answer = _units(root["units"], kind), _brief(root["brief"]), parse_contract(root["answer"])
     tally = _measures(root["tally"], answer, root["answer"]["fields"])
-    return Definition(version, name, kind, title, pack, units, brief, answer, tally, root["disclosure"].text(500))
+    disclosure = root["disclosure"].text(limits.DISCLOSURE_LENGTH)
+    return Definition(version, name, kind, title, pack, units, brief, answer, tally, disclosure)
 
 
 def _units(node: Node, kind: str) -> Units:
@@ -80,11 +87,11 @@ def _units(node: Node, kind: str) -> Units:
 
 def _brief(node: Node) -> Brief:
     node.keys("template", "context")
-    template = node["template"].text(500).replace("\\", "/").removeprefix("./")
+    template = node["template"].text(limits.PATH_LENGTH).replace("\\", "/").removeprefix("./")
     if template and (problem := portability_problem(template)):
         node["template"].fail(problem)
         template = ""
-    names = tuple(name.matching(CONTEXT_NAME) for name in node["context"].items(0, 20))
+    names = tuple(name.matching(CONTEXT_NAME) for name in node["context"].items(*limits.CONTEXTS))
     node["context"].distinct(names, "names")
     return Brief(template, tuple(filter(None, names)))
 
@@ -94,21 +101,26 @@ def _measures(node: Node, contract: Contract, declared: Node) -> Measures:
         return Measures(None, (), (), {}, ())
     node.keys("rate", "groupBy", "counts", "quotes", "numbers")
 
-    def field(name: Node, *types: str) -> str:
+    def field(name: Node, measure: Measure) -> str:
         # A field whose own type is wrong has been reported already.
-        fitting = [key for key, each in contract.fields.items() if each.type in (*types, "")]
-        return name.naming(fitting, f"an answer field of type {' or '.join(types)}", declared)
+        fitting = [
+            key for key, each in contract.fields.items() if each.measure == measure or declared[key]["type"].failed
+        ]
+        types = " or ".join(tag for tag, struct in TYPES.items() if struct.measure == measure)
+        return name.naming(fitting, f"an answer field of type {types}", declared)
 
-    def fields(key: str, *types: str) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(field(name, *types) for name in node[key].items(0, 50)))
+    def fields(measure: Measure) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(field(name, measure) for name in node[measure].items(*limits.MEASURED_FIELDS)))
 
-    quotes = node["quotes"].entries(50)
+    quotes = node["quotes"].entries(limits.MOST_FIELDS)
     for name, keep in quotes.items():
-        field(keep.child(name, keep.place), "string")
+        field(keep.child(name, keep.place), "quotes")
+    rate = field(node["rate"], "rate") if node["rate"].given else None
+    groups = [name.matching(NAME) for name in node["groupBy"].items(*limits.GROUP_BY)]
     return Measures(
-        rate=field(node["rate"], "boolean") if node["rate"].given else None,
-        group_by=tuple(dict.fromkeys(filter(None, (name.matching(NAME) for name in node["groupBy"].items(0, 5))))),
-        counts=fields("counts", "enum"),
-        quotes={name: keep.integer(1, 10) for name, keep in quotes.items()},
-        numbers=fields("numbers", "integer", "number"),
+        rate=rate,
+        group_by=tuple(dict.fromkeys(filter(None, groups))),
+        counts=fields("counts"),
+        quotes={name: keep.integer(*limits.QUOTES) for name, keep in quotes.items()},
+        numbers=fields("numbers"),
     )

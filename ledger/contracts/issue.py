@@ -48,11 +48,15 @@ def _headings(lines: list[str]) -> Iterator[_Heading]:
     fence = ""
     for index, line in enumerate(map(str.strip, lines)):
         under = lines[index + 1].strip() if index + 1 < len(lines) else ""
-        if fence or line.startswith(("```", "~~~")):
-            fence = ("" if line.startswith(fence) else fence) if fence else line[:3]
+        after_blank = index == 0 or not lines[index - 1].strip()
+        if fence:
+            if line.startswith(fence):
+                fence = ""
+        elif line.startswith(("```", "~~~")):
+            fence = line[:3]
         elif found := re.match(r"(#{1,6})\s+(.*)", line):
             yield _Heading(index, index + 1, len(found[1]), found[2].rstrip("# "))
-        elif re.fullmatch("={3,}|-{3,}", under) and line[:1].isalpha() and not lines[index - 1].strip() * index:
+        elif re.fullmatch("={3,}|-{3,}", under) and line[:1].isalpha() and after_blank:
             yield _Heading(index, index + 2, 1 if under[0] == "=" else 2, line)
         elif found := re.fullmatch(r"\*\*([^*]+)\*\* ?:?", line):
             yield _Heading(index, index + 1, _BOLD, found[1])

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from ledger.contracts import limits
 from ledger.contracts.shape import NAME, Node
 from ledger.text import js
 
@@ -28,12 +29,16 @@ class Profile(Struct, frozen=True):
 
 def parse_profile(root: Node) -> Profile:
     root.keys("schemaVersion", "subject", "target", "dimensions", "ranges", "pools")
-    root["schemaVersion"].integer(1, 1)
-    root["subject"].text(200)
-    root["target"].text(500)
-    dimensions = tuple(_dimension(root, node, i) for i, node in enumerate(root["dimensions"].items(1, 10), 1))
+    root["schemaVersion"].integer(*limits.SCHEMA_VERSION)
+    root["subject"].text(limits.SUBJECT_LENGTH)
+    root["target"].text(limits.TARGET_LENGTH)
+    nodes = root["dimensions"].items(*limits.DIMENSIONS)
+    dimensions = tuple(_dimension(root, node, i) for i, node in enumerate(nodes, 1))
     ranges = _ranges(root["ranges"])
-    pools = {name: tuple(t.text(500) for t in pool.items(1, 200)) for name, pool in root["pools"].entries(20).items()}
+    pools = {
+        name: tuple(text.text(limits.POOL_TEXT_LENGTH) for text in pool.items(*limits.POOL_TEXTS))
+        for name, pool in root["pools"].entries(limits.MOST_POOLS).items()
+    }
     taken = {"id", "scope", "lens", *(f"{dimension.name}_note" for dimension in dimensions)}
     of_values = [name for dimension in dimensions for value in dimension.values[:1] for name in value.ranges]
     for name in filter(None, [*(dimension.name for dimension in dimensions), *of_values, *ranges, *pools]):
@@ -48,7 +53,7 @@ def parse_profile(root: Node) -> Profile:
 
 def _dimension(root: Node, node: Node, position: int) -> Dimension:
     node.keys("name", "values")
-    name, nodes = node["name"].matching(NAME), node["values"].items(1, 50)
+    name, nodes = node["name"].matching(NAME), node["values"].items(*limits.DIMENSION_VALUES)
     values = tuple(map(_value, nodes))
     if not node["values"].sound:
         return Dimension(name, values)
@@ -68,17 +73,19 @@ def _dimension(root: Node, node: Node, position: int) -> Dimension:
 
 def _value(node: Node) -> Value:
     node.keys("value", "share", "note", "ranges")
-    value, share = node["value"].text(100), node["share"]
+    value, share = node["value"].text(limits.VALUE_LENGTH), node["share"]
     if not 0 < share.number() <= 1:
         share.fail("must be above 0 and at most 1", "Write 25% as 0.25.")
-    return Value(value, share.number(), node["note"].text(500) if node["note"].given else None, _ranges(node["ranges"]))
+    note = node["note"].text(limits.NOTE_LENGTH) if node["note"].given else None
+    return Value(value, share.number(), note, _ranges(node["ranges"]))
 
 
 def _ranges(node: Node) -> Ranges:
     ranges: Ranges = {}
-    for name, pair in node.entries(20).items():
+    for name, pair in node.entries(limits.MOST_RANGES).items():
         bounds = pair.value if isinstance(pair.value, list) else []
-        if len(bounds) != 2 or not all(js.is_number(b) and abs(b) <= 1e15 for b in bounds) or bounds[0] > bounds[1]:
+        in_reach = all(js.is_number(bound) and abs(bound) <= limits.LARGEST_NUMBER for bound in bounds)
+        if len(bounds) != 2 or not in_reach or bounds[0] > bounds[1]:
             pair.fail("must be [low, high]: two numbers within ±1e15, the lower one first")
             bounds = [0, 0]
         elif all(map(js.is_whole, bounds)) and bounds[1] - bounds[0] >= 2**32:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 
+from ledger.contracts import limits
 from ledger.text import js
 
 _DEVICE = r"(?i)(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]) *(\..*)?"
@@ -11,8 +12,8 @@ _FORBIDDEN = r'[\\:<>"|?*\x00-\x1f\x7f\ud800-\udfff]'
 
 
 def portability_problem(path: str) -> str | None:
-    if js.length(path) > 500:
-        return "may have at most 500 characters"
+    if js.length(path) > limits.PATH_LENGTH:
+        return f"may have at most {limits.PATH_LENGTH} characters"
     if re.search(_FORBIDDEN, path):
         return 'may hold no control character and none of \\:<>"|?* (write / between folders)'
     for part in path.split("/"):

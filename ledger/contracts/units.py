@@ -2,11 +2,12 @@
 
 import re
 
+from ledger.contracts import limits
 from ledger.contracts.scopes import overlaps, scope_problem
 from ledger.contracts.shape import Node, Pattern, Source, document, source_text
 from ledger.text import js
 
-MAX_UNITS = 1000
+MAX_UNITS = limits.LISTED_UNITS.most
 UNIT_ID = Pattern("[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "up to 64 letters, digits, - and _, not starting with - or _")
 LOWER_ID = Pattern("[a-z0-9][a-z0-9_-]{0,63}", "up to 64 lower-case letters, digits, - and _, not starting with - or _")
 
@@ -20,7 +21,7 @@ def numbered_id(prefix: str, position: int, n: int) -> str:
 
 def _card_value(node: Node) -> CardValue:
     if isinstance(node.value, str):
-        return node.text(2000)
+        return node.text(limits.CARD_TEXT_LENGTH)
     if isinstance(node.value, bool):
         return node.value
     if not js.is_number(node.value):
@@ -30,9 +31,9 @@ def _card_value(node: Node) -> CardValue:
 
 def parse_jury_list(node: Node) -> tuple[Card, ...]:
     listed = []
-    for unit in node.items(1, MAX_UNITS):
-        values = unit.entries(1000)
-        values.setdefault("lens", unit["lens"]).text(2000)
+    for unit in node.items(*limits.LISTED_UNITS):
+        values = unit.entries(limits.MOST_CARD_FIELDS)
+        values.setdefault("lens", unit["lens"]).text(limits.CARD_TEXT_LENGTH)
         if "id" in values:
             values["id"].matching(UNIT_ID)
         listed.append({name: _card_value(value) for name, value in values.items()})
@@ -54,8 +55,8 @@ def parse_units_file(source: Source, problems: list[str]) -> tuple[Card, ...]:
     # A table may open with a title in brackets.
     if source.path.lower().endswith(".json") or re.match(r'\s*(\{|\[\s*[{"\]])', text):
         root = document(source, problems).keys("schemaVersion", "units")
-        root["schemaVersion"].integer(1, 1)
-        units = root["units"].items(1, MAX_UNITS)
+        root["schemaVersion"].integer(*limits.SCHEMA_VERSION)
+        units = root["units"].items(*limits.LISTED_UNITS)
     else:
         from ledger.contracts.table import table_units  # Most runs need no CSV reader.
 
@@ -76,17 +77,17 @@ def scope_of(card: Card) -> list[str]:
 
 
 def _fanout_card(unit: Node) -> Card:
-    values = unit.entries(1000)
+    values = unit.entries(limits.MOST_CARD_FIELDS)
     if "lens" in values:
         values["lens"].report("belongs to a jury", "rename it.")
     scope = unit["scope"]
-    paths = [_scope(path) for path in (scope.items(1, 20) if isinstance(scope.value, list) else [scope])]
+    paths = [_scope(path) for path in (scope.items(*limits.SCOPES) if isinstance(scope.value, list) else [scope])]
     card: Card = {"id": unit["id"].matching(LOWER_ID), "scope": [path for path in paths if path]}
     return card | {name: _card_value(value) for name, value in values.items() if name not in card}
 
 
 def _scope(node: Node) -> str:
-    path = node.text(500)
+    path = node.text(limits.PATH_LENGTH)
     if path and (problem := scope_problem(path)):
         tidy = path.replace("\\", "/").removeprefix("./").rstrip("/ ")
         node.fail(problem, "" if scope_problem(tidy) else f'Write "{tidy}".')

@@ -2,15 +2,16 @@
 
 from msgspec import Struct
 
-from ledger.contracts.answer import Answer, Contract, Field, Reading, judge
+from ledger.contracts.answer import Answer, Contract, Judged, judge
+from ledger.contracts.fields import EnumField, IntegerField, StringField
 
 _VERDICT = Contract(
     ("id", "verdict", "summary"),
-    {"verdict": Field("enum", values=("approved", "blocked")), "summary": Field("string", 1, 4000)},
+    {"verdict": EnumField(("approved", "blocked")), "summary": StringField(1, 4000)},
 )
 _FINDING = Contract(
     ("id", "file", "line", "problem"),
-    {"file": Field("string", 1, 500), "line": Field("integer", 0, 10**9), "problem": Field("string", 1, 4000)},
+    {"file": StringField(1, 500), "line": IntegerField(0, 10**9), "problem": StringField(1, 4000)},
 )
 _MOST_FINDINGS = 100
 
@@ -22,7 +23,7 @@ class Finding(Struct, frozen=True):
     problem: str
 
 
-def judge_verdict(issue: str, answer: Answer) -> Reading:
+def judge_verdict(issue: str, answer: Answer) -> Judged:
     findings = answer.get("findings", [])
     problems = list(judge(_VERDICT, issue, {k: v for k, v in answer.items() if k != "findings"}).problems)
     if not isinstance(findings, list) or len(findings) > _MOST_FINDINGS or not all(type(f) is dict for f in findings):
@@ -32,4 +33,4 @@ def judge_verdict(issue: str, answer: Answer) -> Reading:
     else:
         for position, finding in enumerate(findings, 1):
             problems += [f"finding {position}: {p}" for p in judge(_FINDING, "", {**finding, "id": ""}).problems]
-    return Reading(None, tuple(problems)) if problems else Reading(answer)
+    return Judged(None, tuple(problems)) if problems else Judged(answer)

@@ -1,1 +1,1 @@
-"""Encoding, JavaScript's numbers, escaping and figures. Nothing here knows what a run is."""
+"""Encoding, JavaScript's numbers, escaping, figures and secrets. Nothing here knows what a run is."""

@@ -1,10 +1,11 @@
 """Bytes to text and back: the one place that knows about byte order marks, UTF-16 and line ends."""
 
 import hashlib
+import json
 
 
 class NotText(ValueError):
-    """Bytes that are neither UTF-8 nor UTF-16. A legacy code page cannot be told from another, so none is guessed."""
+    """Bytes that are not UTF-8, UTF-16 or UTF-32. Legacy code pages look alike, so none is guessed."""
 
 
 def digest(data: bytes) -> str:
@@ -12,28 +13,31 @@ def digest(data: bytes) -> str:
 
 
 def decode(data: bytes) -> str:
-    """UTF-8 or UTF-16, with or without a mark, and every line end as LF. Raises NotText."""
-    if data.startswith((b"\xff\xfe\0\0", b"\0\0\xfe\xff")):
-        raise NotText("it is UTF-32; save it as UTF-8")
-    if data.startswith(b"\xff\xfe") or data[1:2] == b"\0":
-        codec = "utf-16-le"
-    elif data.startswith((b"\xfe\xff", b"\0")):
-        codec = "utf-16-be"
-    else:
-        codec = "utf-8"
+    """UTF-8, UTF-16 or UTF-32, with or without a mark, and every line end as LF. Raises NotText."""
+    return decode_as(data, json.detect_encoding(data))
+
+
+def decode_as(data: bytes, codec: str) -> str:
+    """Recorded answers and briefs replay through this, so the text that it gives never changes."""
     try:
         text = data.decode(codec).lstrip("\ufeff")
     except UnicodeDecodeError as error:
-        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF")):
-            raise NotText('it is a workbook, a document or an archive; export it as text or "CSV UTF-8"') from None
-        if codec != "utf-8":
-            raise NotText("it is binary, or UTF-16 that was cut or mixed with other text; save it as UTF-8") from None
-        line = data.count(b"\n", 0, error.start) + 1
-        raise NotText(
-            f"line {line} has the byte 0x{data[error.start]:02X}, as in a legacy code page such as Windows-1252; "
-            'save it as UTF-8 ("CSV UTF-8" in a spreadsheet)'
-        ) from None
+        raise NotText(_advice(error)) from None
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _advice(error: UnicodeDecodeError) -> str:
+    data = error.object
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF")):
+        return 'it is a workbook, a document or an archive; export it as text or "CSV UTF-8"'
+    if error.encoding != "utf-8":
+        name = "UTF-32" if error.encoding.startswith("utf-32") else "UTF-16"
+        return f"it is binary, or {name} that was cut or mixed with other text; save it as UTF-8"
+    line = data.count(b"\n", 0, error.start) + 1
+    return (
+        f"line {line} has the byte 0x{data[error.start]:02X}, as in a legacy code page such as Windows-1252; "
+        'save it as UTF-8 ("CSV UTF-8" in a spreadsheet)'
+    )
 
 
 def encode(text: str) -> bytes:

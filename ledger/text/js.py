@@ -4,14 +4,19 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable
-from json.encoder import encode_basestring
 from typing import Any
+
+import msgspec
 
 MAX_DEPTH = 64
 """Deeper JSON is refused by count, since where Python's own recursion ends depends on its version."""
 
 _SPACE = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200B)))
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"?'
+
+# Signs that msgspec's JSON may not be JavaScript's. One that is found inside a string costs only time.
+_INDEX_KEY = re.compile(rb'"[0-9]+":')
+_ODD_NUMBER = re.compile(rb"[:,\[]-?[0-9](?:[0-9]{15}|[0-9]*\.0\b|[0-9.]*e)")
 
 
 class JsonSlip(ValueError):
@@ -63,7 +68,8 @@ def number_text(value: float) -> str:
     if "e" not in text:
         return text.removesuffix(".0")
     mantissa, power = text.split("e")
-    sign, digits, exponent = "-" * (value < 0), mantissa.lstrip("-").replace(".", ""), int(power)
+    sign = "-" if value < 0 else ""
+    digits, exponent = mantissa.lstrip("-").replace(".", ""), int(power)
     if 0 < exponent < 21:
         return sign + digits.ljust(exponent + 1, "0")
     if -7 < exponent < 0:
@@ -127,7 +133,10 @@ def loads(text: str) -> Any:
 def _refuse_deep(text: str) -> None:
     depth = 0
     for token in re.finditer(_STRING + r"|([\[{])|([\]}])", text, re.DOTALL):
-        depth += bool(token[1]) - bool(token[2])
+        if token[1]:
+            depth += 1
+        elif token[2]:
+            depth -= 1
         if depth > MAX_DEPTH:
             raise JsonSlip(f"nested more than {MAX_DEPTH} levels deep", text, token.start())
 
@@ -149,28 +158,41 @@ def _advice(text: str, position: int) -> str | None:
     return None
 
 
-def _write(value: Any, line: str, step: str, colon: str) -> str:
-    kind = type(value)
-    if kind is str:
-        return encode_basestring(value)
+def _in_key_order(value: Any) -> Any:
     if isinstance(value, dict):
-        inner = line + step
-        items = [encode_basestring(key) + colon + _write(value[key], inner, step, colon) for key in key_order(value)]
-        return "{" + inner + ("," + inner).join(items) + line + "}" if items else "{}"
-    if kind is list or kind is tuple:
-        inner = line + step
-        items = [_write(item, inner, step, colon) for item in value]
-        return "[" + inner + ("," + inner).join(items) + line + "]" if items else "[]"
-    if kind is bool:
-        return "true" if value else "false"
-    return "null" if value is None else number_text(value)
+        return {key: _in_key_order(value[key]) for key in key_order(value)}
+    if isinstance(value, list | tuple):
+        return [_in_key_order(item) for item in value]
+    return value
+
+
+def _respell_numbers(data: bytes) -> bytes:
+    def respelled(token: re.Match[bytes]) -> bytes:
+        return number_text(float(token[1])).encode() if token[1] else token[0]
+
+    return re.sub(_STRING.encode() + rb"|(-?[0-9][-+.e0-9]*|NaN|-?Infinity)", respelled, data)
+
+
+def _stringify(value: object, indent: int | None) -> bytes:
+    """A library's JSON, put right where JavaScript differs: index keys, numbers such as 4.0, and half emoji."""
+    try:
+        data = msgspec.json.encode(value)
+    except UnicodeEncodeError:  # Half an emoji. JavaScript writes its escape, as `backslashreplace` does.
+        separators = (",", ": ") if indent else (",", ":")
+        text = json.dumps(_in_key_order(value), ensure_ascii=False, indent=indent, separators=separators)
+        return _respell_numbers(text.encode("utf-8", "backslashreplace"))
+    if _INDEX_KEY.search(data):
+        data = msgspec.json.encode(_in_key_order(value))
+    if isinstance(value, int | float) or _ODD_NUMBER.search(data):
+        data = _respell_numbers(data)
+    return msgspec.json.format(data, indent=indent) if indent else data
 
 
 def compact(value: object) -> str:
-    """`JSON.stringify(value)`. Half an emoji is written as its escape, which `backslashreplace` happens to spell."""
-    return _write(value, "", "", ":").encode("utf-8", "backslashreplace").decode("utf-8")
+    """`JSON.stringify(value)`."""
+    return _stringify(value, None).decode("utf-8")
 
 
 def dumps(value: object) -> bytes:
     """A JSON file: UTF-8, indented by two, with a final newline."""
-    return (_write(value, "\n", "  ", ": ") + "\n").encode("utf-8", "backslashreplace")
+    return _stringify(value, 2) + b"\n"

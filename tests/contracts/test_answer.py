@@ -1,36 +1,38 @@
 import pytest
 
-from ledger.contracts.answer import Contract, Field, field_problem, judge, read_answer_file
+from ledger.contracts.answer import Contract, judge
+from ledger.contracts.fields import BooleanField, EnumField, IntegerField, ListField, NumberField, StringField
+from ledger.methods.reading import LATEST, METHODS
 
-CONTRACT = Contract(("id", "buys", "why"), {"buys": Field("boolean"), "why": Field("string"), "n": Field("number")})
+CONTRACT = Contract(("id", "buys", "why"), {"buys": BooleanField(), "why": StringField(), "n": NumberField()})
 ITEMS = "items must be nonempty strings of at most 1000 characters"
 
 
 @pytest.mark.parametrize(
     ("field", "value", "problem"),
     [
-        (Field("boolean"), 1, "must be true or false"),
-        (Field("boolean"), None, "must be true or false"),
-        (Field("integer"), True, "must be a number"),
-        (Field("integer"), 4.0, None),
-        (Field("integer", 5), 4.5, "must be an integer"),
-        (Field("number"), float("inf"), "must be a number"),
-        (Field("number", 1e-7), 0, "is below 1e-7"),
-        (Field("number", 0, 4), 4.01, "is above 4"),
-        (Field("string", 0, 9), 1, "must be a string"),
-        (Field("string", 5, 9), "\0", "contains a NUL character"),
-        (Field("string", 2, 9), " a\ufeff", "is shorter than 2"),
-        (Field("string", 0, 1), "😀", "is longer than 1"),
-        (Field("enum", values=("a", "b")), ["a"], "must be one of a, b"),
-        (Field("list", max_items=1), "a", "must be a list of strings"),
-        (Field("list", max_items=1), [1, 2], "has more than 1 items"),
-        (Field("list", max_items=1), [" "], ITEMS),
-        (Field("list", max_items=1), ["a" * 1001], ITEMS),
-        (Field("list", max_items=1), ["a" * 1000], None),
+        (BooleanField(), 1, "must be true or false"),
+        (BooleanField(), None, "must be true or false"),
+        (IntegerField(), True, "must be a number"),
+        (IntegerField(), 4.0, None),
+        (IntegerField(5), 4.5, "must be an integer"),
+        (NumberField(), float("inf"), "must be a number"),
+        (NumberField(1e-7), 0, "is below 1e-7"),
+        (NumberField(0, 4), 4.01, "is above 4"),
+        (StringField(0, 9), 1, "must be a string"),
+        (StringField(5, 9), "\0", "contains a NUL character"),
+        (StringField(2, 9), " a\ufeff", "is shorter than 2"),
+        (StringField(0, 1), "😀", "is longer than 1"),
+        (EnumField(("a", "b")), ["a"], "must be one of a, b"),
+        (ListField(max_items=1), "a", "must be a list of strings"),
+        (ListField(max_items=1), [1, 2], "has more than 1 items"),
+        (ListField(max_items=1), [" "], ITEMS),
+        (ListField(max_items=1), ["a" * 1001], ITEMS),
+        (ListField(max_items=1), ["a" * 1000], None),
     ],
 )
 def test_a_field_has_the_first_problem_that_applies(field, value, problem):
-    assert field_problem(field, value) == problem
+    assert field.problem(value) == problem
 
 
 def test_problems_come_as_id_then_missing_fields_then_the_answers_own_order():
@@ -54,7 +56,7 @@ def test_problems_come_as_id_then_missing_fields_then_the_answers_own_order():
     ],
 )
 def test_wrapping_is_not_forgiven_in_an_answer_file(data, problem):
-    assert read_answer_file(CONTRACT, "U001", data).problems == (problem,)
+    assert METHODS[LATEST].read_file(CONTRACT, "U001", data).problems == (problem,)
 
 
 def test_unknown_fields_past_fifty_are_counted_and_hide_no_other_problem():

@@ -10,8 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger.contracts.answer import parse_contract, read_answer_file
+from ledger.contracts.answer import parse_contract
 from ledger.contracts.shape import Node, Source
+from ledger.methods.reading import METHODS
 from ledger.text import js
 from tests.contracts.javascript import keys, node_process, texts, values
 from tests.support import programs
@@ -72,7 +73,7 @@ def assert_agree(node, declared, data):
     contract = parse_contract(Node(js.loads(json.dumps(declared)), Source("", "", b""), problems))
     assert not problems
     theirs = node(ASK, CHECKER, js.compact(msgspec.to_builtins(contract)), data.hex())
-    assert list(read_answer_file(contract, "U1", data).problems) == theirs
+    assert list(METHODS[1].read_file(contract, "U1", data).problems) == theirs
 
 
 @settings(max_examples=600)

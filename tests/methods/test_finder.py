@@ -7,14 +7,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger.contracts.answer import Contract, Field, judge
+from ledger.contracts.answer import Contract, judge
+from ledger.contracts.fields import BooleanField, NumberField, StringField
 from ledger.contracts.verdict import judge_verdict
-from ledger.methods.replies.finder import AMBIGUOUS, MAX_REPLY, NO_OBJECT, find_answer
+from ledger.methods.reading import LATEST, METHODS
+from ledger.methods.replies.finder import AMBIGUOUS, MAX_REPLY, NO_OBJECT
 from ledger.methods.replies.scan import objects
 from ledger.text import js
 from tests.contracts.javascript import keys, texts, values
 
-CONTRACT = Contract(("id", "buys", "why"), {"buys": Field("boolean"), "why": Field("string"), "n": Field("number")})
+CONTRACT = Contract(("id", "buys", "why"), {"buys": BooleanField(), "why": StringField(), "n": NumberField()})
 ANSWER = {"id": "U1", "buys": True, "why": "Près d'ici", "n": 2}
 YES, NO = js.compact(ANSWER), js.compact(ANSWER | {"buys": False})
 SHAPE = '{"id": "U1", "buys": "true or false", "why": "one sentence", "n": 0}'
@@ -22,7 +24,7 @@ SHAPE = '{"id": "U1", "buys": "true or false", "why": "one sentence", "n": 0}'
 
 def find(reply):
     data = reply if isinstance(reply, bytes) else reply.encode("utf-8", "backslashreplace")
-    return find_answer(data, "U1", partial(judge, CONTRACT, "U1"))
+    return METHODS[LATEST].find_answer(data, "U1", partial(judge, CONTRACT, "U1"))
 
 
 def claude(text, **more):
@@ -105,7 +107,7 @@ def test_content_is_never_repaired_or_guessed_at(kind):
 
 def test_an_approval_that_the_reviewer_took_back_is_not_filed():
     reply = b'{"id":"i","verdict":"approved","summary":"Fine"} Wait. {"id":"i","verdict":"blocked","summary":"..."}'
-    assert find_answer(reply, "i", partial(judge_verdict, "i")).problems == (AMBIGUOUS,)
+    assert METHODS[LATEST].find_answer(reply, "i", partial(judge_verdict, "i")).problems == (AMBIGUOUS,)
 
 
 NOISE = [*'{}[]":,\\ \n1', '{"', '"id"', '"U1"', "<think>", "</think>", "```", "true", YES[:25], YES[25:]]
@@ -172,3 +174,10 @@ def test_a_long_key_with_two_values_is_not_quoted_whole():
 def test_an_object_knows_its_place_in_the_text():
     text = f'First {YES}, then {{"a": 1, oops'
     assert [text[each.start : each.end] for each in objects(text)[0]] == [YES, '{"a": 1']
+
+
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from([*'{}[],:" \n-.e\\', '{"a":', '"a"', "1", "4.0", "NaN", "true", YES]), max_size=12))
+def test_the_same_objects_are_found_among_few_brackets_as_among_many(pieces):
+    text = "".join(pieces)
+    assert objects(" " * 65 + text) == objects("[" * 65 + text)

@@ -137,3 +137,9 @@ def test_a_misuse_names_the_fix(line, said, project):
     done = project.swarm(f"schema {line}")
     assert (done.code, done.out) == (1, "")
     assert said in done.err
+
+
+def test_the_answer_schema_of_a_large_run_does_not_list_its_units():
+    schema = answer_schema("An answer", CONTRACT, [f"U{n:06}" for n in range(1, 100_001)])
+    assert len(js.compact(schema)) < 2000
+    assert [validator(schema).is_valid({"id": id, "yes": True}) for id in ("U100000", "", 7)] == [True, False, False]

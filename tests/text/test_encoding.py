@@ -10,6 +10,7 @@ SAVED = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "powershell": lambda text: ("\ufeff" + text.replace("\n", "\r\n")).encode("utf-16-le"),
     "utf-16-be with a mark": lambda text: ("\ufeff" + text).encode("utf-16-be"),
+    "utf-32": lambda text: text.encode("utf-32"),
     "utf-16-le": lambda text: text.encode("utf-16-le"),
     "utf-16-be": lambda text: text.encode("utf-16-be"),
 }
@@ -44,7 +45,8 @@ def test_every_file_of_a_run_gives_the_same_result_as_windows_saves_it(project, 
     [
         ("one\ncafé".encode("cp1252"), "line 2 has the byte 0xE9, as in a legacy code page"),
         ("Привет".encode("cp1251"), "legacy code page"),
-        (TEXT.encode("utf-32"), "UTF-32"),
+        (TEXT.encode("utf-32")[:-1], "UTF-32 that was cut"),
+        (b"\xef\xbb\xbfone\ncaf\xe9", "line 2 has the byte 0xE9"),
         (TEXT.encode("utf-16")[:-1], "UTF-16 that was cut"),
         (b"PK\x03\x04\x14\x00\xa4\x9b", "a workbook"),
     ],

@@ -81,3 +81,14 @@ def test_a_slip_gets_its_place_and_its_fix(text, message):
 
 def test_brackets_inside_a_text_are_not_nesting():
     assert js.compact(js.loads("[" * 64 + '"[[[["' + "]" * 64)).count("[") == 68
+
+
+@settings(max_examples=300)
+@given(values)
+@example([4.0, -0.0, 1e-6, 1e-7, 1e16, 1e21, 2**53 + 1, 10**30, float("inf"), float("nan")])
+@example({"a": ':4.0,"1":', "2": [4.0, float("-inf"), float("nan"), {}, []], "\ud83d": "\\\ud83d"})
+@example(4.0)
+def test_values_that_python_made_are_written_as_javascript_writes_them(node, value):
+    write = "(s) => [0, 2].map((indent) => JSON.stringify(eval(`(${s})`), null, indent))"
+    source = json.dumps(value).replace('"__proto__":', '["__proto__"]:')
+    assert [js.compact(value), js.dumps(value).decode().removesuffix("\n")] == node(write, source)

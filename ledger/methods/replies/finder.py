@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable
 
-from ledger.contracts.answer import NOT_TEXT, Answer, Reading, shortened
+from ledger.contracts.answer import NOT_TEXT, Answer, Judged, shortened
 from ledger.methods.replies.envelopes import enclosed
 from ledger.methods.replies.scan import Found, TooDeep, Undecided, objects
 from ledger.text import js
-from ledger.text.encoding import NotText, decode
+from ledger.text.encoding import NotText
 
 MAX_REPLY = 1 << 20
 MAX_CANDIDATES = 100
@@ -18,21 +18,22 @@ _TERMINAL_CODES = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\([
 _PLACEHOLDER = r"(?i)\.\.\.|…|<.*>|string|bool|boolean|number|integer|[\w-]+(?:(?: ?[|/] ?| or )[\w-]+)+"
 _ENVELOPE_LAYERS = 2
 
-Judge = Callable[[Answer], Reading]
+Judge = Callable[[Answer], Judged]
 
 
-def find_answer(data: bytes, unit: str, judge: Judge) -> Reading:
+def find_answer(data: bytes, unit: str, judge: Judge, decode: Callable[[bytes], str]) -> Judged:
+    """Called through a method of `ledger.methods.reading`, which says how the bytes are decoded."""
     if len(data) > MAX_REPLY:
-        return Reading(None, ("the reply exceeds 1 MiB",))
+        return Judged(None, ("the reply exceeds 1 MiB",))
     try:
         return _search(decode(data), unit, judge, _ENVELOPE_LAYERS)
     except NotText as error:
-        return Reading(None, (NOT_TEXT,), f"In the reply, {error}.")
+        return Judged(None, (NOT_TEXT,), f"In the reply, {error}.")
     except TooDeep:
-        return Reading(None, (f"the reply is nested more than {js.MAX_DEPTH} levels deep",))
+        return Judged(None, (f"the reply is nested more than {js.MAX_DEPTH} levels deep",))
 
 
-def _search(text: str, unit: str, judge: Judge, layers: int) -> Reading:
+def _search(text: str, unit: str, judge: Judge, layers: int) -> Judged:
     if "\x1b" in text:
         text = re.sub(_TERMINAL_CODES, "", text)
     found, thought = objects(text)
@@ -44,33 +45,35 @@ def _search(text: str, unit: str, judge: Judge, layers: int) -> Reading:
     if messages and layers:
         if last := next((inner for inner in reversed(messages) if inner.strip()), None):
             return _search(last, unit, judge, layers - 1)
-        return Reading(None, (NO_OBJECT,), "The agent's result is empty, or is an error.")
+        return Judged(None, (NO_OBJECT,), "The agent's result is empty, or is an error.")
     if values and not own:  # It will be refused for its id: the likeliest object gives the most useful problems.
         return _judged(next((value for value in reversed(values) if "id" in value), max(values, key=len)), judge)
-    return Reading(None, (NO_OBJECT,), _why_none(text, own or found, thought))
+    return Judged(None, (NO_OBJECT,), _why_none(text, own or found, thought))
 
 
-def _judged(value: Answer, judge: Judge) -> Reading:
+def _judged(value: Answer, judge: Judge) -> Judged:
     if isinstance(value, Undecided):
-        return Reading(None, (f"the reply is ambiguous: the key {shortened(js.compact(value.key))} has two values",))
+        return Judged(None, (f"the reply is ambiguous: the key {shortened(js.compact(value.key))} has two values",))
     return judge(value)
 
 
-def _choose(own: list[Found], judge: Judge) -> Reading:
+def _choose(own: list[Found], judge: Judge) -> Judged:
     """The one valid answer among the objects with the unit's id, unless the unit went on to take it back."""
+    if len(own) == 1:
+        return _judged(own[0].value, judge)
     last_of = {(each.source, each.whole): each for each in own}
     if len(last_of) > MAX_CANDIDATES:
-        return Reading(None, (f"the reply is ambiguous: over {MAX_CANDIDATES} objects carry the unit's id",))
+        return Judged(None, (f"the reply is ambiguous: over {MAX_CANDIDATES} objects carry the unit's id",))
     distinct = sorted(last_of.values(), key=lambda each: each.start)
-    readings = [(each, _judged(each.value, judge)) for each in distinct if each.whole]
-    valid = [each for each, reading in readings if reading.answer is not None]
+    results = [(each, _judged(each.value, judge)) for each in distinct if each.whole]
+    valid = [each for each, judged in results if judged.answer is not None]
     if not valid:
-        return readings[-1][1]
+        return results[-1][1]
     answer = valid[-1].value
     later = (each.value for each in distinct if each.start > valid[-1].start)
     if any(each.value != answer for each in valid) or any(_takes_back(answer, value, judge) for value in later):
-        return Reading(None, (AMBIGUOUS,))
-    return Reading(answer)
+        return Judged(None, (AMBIGUOUS,))
+    return Judged(answer)
 
 
 def _takes_back(answer: Answer, later: Answer, judge: Judge) -> bool:

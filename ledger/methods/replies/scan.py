@@ -44,7 +44,8 @@ class Found(Struct, frozen=True, gc=False):
     @property
     def end(self) -> int:
         """Where it ends in the text. A broken one ends with its last readable member, without the added brace."""
-        return self.start + len(self.source) - (not self.whole)
+        end = self.start + len(self.source)
+        return end if self.whole else end - 1
 
 
 def _pairs(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -103,14 +104,25 @@ def _object_at(text: str, start: int) -> tuple[Found, int]:
     return _found(start, text[start:members] + "}", False), resume
 
 
+def _library_object_at(text: str, start: int) -> tuple[Found, int]:
+    """The same as `_object_at`, and sooner for a whole object."""
+    try:
+        value, end = _READER.raw_decode(text, start)
+    except ValueError:
+        return _object_at(text, start)
+    return Found(start, text[start:end], value, True), end
+
+
 def objects(text: str) -> tuple[list[Found], bool]:
     """The outermost objects outside reasoning blocks, and whether any were inside one. Raises TooDeep."""
     found: list[Found] = []
     blocks: list[str] = []
     settled, thought, position = 0, False, 0
+    # With so few brackets nothing is too deep, and `json` fails too seldom to slow the search.
+    object_at = _library_object_at if text.count("{") + text.count("[") <= js.MAX_DEPTH else _object_at
     while mark := _MARK.search(text, position):
         if mark["object"]:
-            candidate, position = _object_at(text, mark.start())
+            candidate, position = object_at(text, mark.start())
             found.append(candidate)
             continue
         position, name = mark.end(), mark[0].strip("<>[]/").lower()
@@ -118,7 +130,8 @@ def objects(text: str) -> tuple[list[Found], bool]:
             continue
         if "/" not in mark[0] and not mark["end"]:
             settled = settled if blocks else len(found)
-            blocks += [] if name in blocks else [name]
+            if name not in blocks:
+                blocks.append(name)
         elif name in blocks[1:]:
             blocks.remove(name)
         else:  # Some chat templates open the block for the model, so a lone closing tag also ends one.

@@ -1,0 +1,51 @@
+"""How long a text and how many items each input may hold. The parsers and the JSON Schemas both read these.
+
+Replay parses frozen inputs again, so none may be lowered. An answer type's own limits are with it, in `fields`.
+"""
+
+from typing import NamedTuple
+
+
+class Span(NamedTuple):
+    least: int
+    most: int
+
+
+SCHEMA_VERSION = Span(1, 1)
+LARGEST_NUMBER = 10**15
+PATH_LENGTH = 500
+
+# A definition.
+TITLE_LENGTH = 200
+DISCLOSURE_LENGTH = 500
+FANOUT_ID_LENGTH = 50
+CONTEXTS = Span(0, 20)
+MOST_FIELDS = 50
+REQUIRED_FIELDS = Span(0, MOST_FIELDS + 1)  # `id` may be named too.
+MEASURED_FIELDS = Span(0, MOST_FIELDS)
+GROUP_BY = Span(0, 5)
+QUOTES = Span(1, 10)
+
+# A profile.
+SUBJECT_LENGTH = 200
+TARGET_LENGTH = 500
+DIMENSIONS = Span(1, 10)
+DIMENSION_VALUES = Span(1, 50)
+VALUE_LENGTH = 100
+NOTE_LENGTH = 500
+MOST_RANGES = 20
+MOST_POOLS = 20
+POOL_TEXTS = Span(1, 200)
+POOL_TEXT_LENGTH = 500
+
+# Listed units: a jury's, and a fanout's.
+LISTED_UNITS = Span(1, 1000)
+MOST_CARD_FIELDS = 1000
+CARD_TEXT_LENGTH = 2000
+SCOPES = Span(1, 20)
+
+# A chain file.
+MOST_AGENTS = 200
+MOST_CHAINS = 200
+STEPS = Span(1, 1000)
+CHAIN_TEXT_LENGTH = 1 << 20
