@@ -18,6 +18,9 @@ _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"?'
 _INDEX_KEY = re.compile(rb'"[0-9]+":')
 _ODD_NUMBER = re.compile(rb"[:,\[]-?[0-9](?:[0-9]{15}|[0-9]*\.0\b|[0-9.]*e)")
 
+# What is right as it stands is taken in long runs: strings, punctuation and short integers.
+_NUMBER_OR_REST = rf'(?:{_STRING}|[^-"0-9NI]|[0-9]{{1,15}}(?![.e0-9]))++|(-?[0-9][-+.e0-9]*|NaN|-?Infinity)'.encode()
+
 
 class JsonSlip(ValueError):
     """Text that is not JSON. Its wording depends on Python's version, so it is shown but never recorded."""
@@ -170,7 +173,7 @@ def _respell_numbers(data: bytes) -> bytes:
     def respelled(token: re.Match[bytes]) -> bytes:
         return number_text(float(token[1])).encode() if token[1] else token[0]
 
-    return re.sub(_STRING.encode() + rb"|(-?[0-9][-+.e0-9]*|NaN|-?Infinity)", respelled, data)
+    return re.sub(_NUMBER_OR_REST, respelled, data)
 
 
 def _stringify(value: object, indent: int | None) -> bytes:
