@@ -1,1 +1,1 @@
-"""Start one agent, and read its reply and its bill."""
+"""Put a request to an agent, and read its reply and its bill."""

@@ -1,4 +1,4 @@
-"""What we ask of an agent, what comes back, and what an adapter must provide in between."""
+"""What an agent is, what we ask of it, and what comes back."""
 
 from pathlib import Path
 from typing import Protocol
@@ -12,12 +12,9 @@ EDIT_TOOLS = (*READ_TOOLS, "edit", "write")
 TOOLS = (*EDIT_TOOLS, "bash")
 """Every tool that an allowlist may name. The names are pi's; the other adapters map them."""
 
-PLAIN_SYSTEM = "Follow the instructions in the user's message."
-"""Stands in for a program's built-in coding prompt when a request has neither tools nor a system prompt."""
 
-
-class Agent(Struct, frozen=True):
-    """The program that answers: `--agent`, `--model` and `--command`."""
+class AgentChoice(Struct, frozen=True):
+    """Who is to answer: `--agent`, `--model` and `--command`."""
 
     name: str
     model: str | None = None
@@ -25,10 +22,13 @@ class Agent(Struct, frozen=True):
 
 
 class Request(Struct, frozen=True, kw_only=True):
-    """One piece of work, for one fresh process."""
+    """One piece of work, for an agent that remembers no other."""
 
     prompt: str
-    cwd: Path
+    cwd: Path | None = None
+    """None if the work needs no folder. A program then runs in an empty temporary one, removed afterwards."""
+    scratch: Path | None = None
+    """An existing folder where temporary folders go, if not the system's."""
     system: str | None = None
     tools: tuple[str, ...] = ()
     """The allowlist. Empty also shuts out instruction files, skills, MCP servers and the built-in prompt."""
@@ -38,62 +38,47 @@ class Request(Struct, frozen=True, kw_only=True):
     """Folders outside `cwd` that a sandbox must let the agent write, such as a worktree's common git folder."""
     env: dict[str, str] = {}
     """Added to the inherited environment."""
+    unset: tuple[str, ...] = ()
+    """Variables that are not inherited. `env` may still set them."""
     timeout: float = 600
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
-    """How one process ended. What is unknown is None, never 0; a failed attempt may still have a cost."""
+    """How one request ended. What is unknown is None, never 0; a failed attempt may still have a cost."""
 
-    exit_code: int | None
+    exit_code: int | None = None
     elapsed_ms: int
-    stdout: bytes = b""
-    """As printed, up to a cap. Secrets are removed, unless it is itself a good reply."""
+    raw: bytes = b""
+    """All that came back, up to a cap. Secrets are removed, unless it is itself a good reply."""
     text: str = ""
-    """The reply, unwrapped from the program's envelope."""
+    """The reply, unwrapped from the agent's envelope."""
     tokens: int | None = None
     cost_usd: float | None = None
     model: str | None = None
-    """The model that really answered, where the program says."""
+    """The model that really answered, where the agent says."""
     failure: Failure | None = None
     message: str = ""
     """The agent's own words about the failure: short, with secrets removed."""
 
 
-class Launch(Struct, frozen=True, kw_only=True):
-    """An adapter's plan for one process."""
+class Agent(Protocol):
+    """Whatever answers requests, be it a program or a server."""
 
-    argv: tuple[str, ...]
-    stdin: str
-    env: dict[str, str] = {}
-    files: dict[Path, str] = {}
-    """Written before the start and removed after the end: text too long, or too free, for an argument."""
+    choice: AgentChoice
+    reports_cost: bool
+    """Whether it can state a cost. It may still not know the price of a given model."""
 
+    def check(self, request: Request) -> None:
+        """Raise SwarmError if it cannot take such a request. Looks at no file."""
 
-class Reading(Struct, frozen=True, kw_only=True):
-    """What an adapter makes of a program's output."""
+    def require(self) -> None:
+        """Raise SwarmError if it is not installed, saying how to install it."""
 
-    text: str = ""
-    tokens: int | None = None
-    cost_usd: float | None = None
-    model: str | None = None
-    error: str | None = None
-    """Set when the program reports a failure in its output, whatever its exit code."""
+    def arguments(self, request: Request) -> tuple[str, ...]:
+        """How it would be asked, fit for the log: no prompt, no environment, no key."""
 
+    def ask(self, request: Request) -> Outcome:
+        """Wait for the reply, from any thread. A failure is an outcome; only what `check` refuses raises."""
 
-class Adapter(Protocol):
-    """The shape of an adapter's module. Adapters start nothing and write nothing."""
-
-    INSTALL: str
-    REPORTS_COST: bool
-
-    def program(self, agent: Agent) -> str:
-        """The name or path of the program to start."""
-
-    def refusal(self, agent: Agent, tools: tuple[str, ...], exact: bool) -> str | None:
-        """Why this agent cannot be held to this allowlist, if it cannot."""
-
-    def launch(self, agent: Agent, request: Request, scratch: Path) -> Launch:
-        """Plan the process. Any file that it needs goes in `scratch`."""
-
-    def read(self, stdout: bytes) -> Reading:
-        """Find the reply and the bill. Output of any shape is read without raising."""
+    def stop(self) -> None:
+        """Release everything. Calls under way, and any later ones, come back "interrupted". May be called twice."""

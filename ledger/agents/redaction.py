@@ -1,7 +1,7 @@
 """Keep keys out of what goes on record: the ledger cannot forget."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import pairwise
 
 from ledger.contracts.secrets import KEY_STARTS
@@ -30,7 +30,12 @@ def secrets_in(env: Mapping[str, str], argv: Sequence[str] = ()) -> list[str]:
     found = {value for name, value in env.items() if _SECRET_VARIABLE.search(name)}
     found |= {value for option, value in pairwise(argv) if _is_secret(option, value)}
     found |= {value for word in argv for _, value in _LABELLED.findall(word)}
-    return sorted((value for value in found if len(value) >= _SHORTEST), key=len, reverse=True)
+    return longest_first(value for value in found if len(value) >= _SHORTEST)
+
+
+def longest_first(secrets: Iterable[str]) -> list[str]:
+    """The order in which to remove them, since one may hold another."""
+    return sorted(secrets, key=len, reverse=True)
 
 
 def scrub(text: str, secrets: Collection[str]) -> str:
@@ -47,9 +52,8 @@ def scrub_bytes(data: bytes, secrets: Collection[str]) -> bytes:
     return scrub(data.decode("utf-8", "surrogateescape"), secrets).encode("utf-8", "surrogateescape")
 
 
-def scrub_arguments(argv: Sequence[str], env: Mapping[str, str]) -> tuple[str, ...]:
-    """A command line without its secrets, however short: `--api-key X`, `TOKEN=X`."""
-    secrets = secrets_in(env)
+def scrub_arguments(argv: Sequence[str], secrets: Collection[str]) -> tuple[str, ...]:
+    """A command line without these secrets, or its own, however short: `--api-key X`, `TOKEN=X`."""
     return tuple(
         MARK if _is_secret(before, word) else _LABELLED.sub(rf"\1{MARK}", scrub(word, secrets))
         for before, word in pairwise(["", *argv])

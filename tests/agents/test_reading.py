@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger.agents import registry
-from ledger.agents.programs import claude, codex, failures, pi
+from ledger.agents.programs import claude, codex, command, failures, llm, pi
 from ledger.methods.replies.envelopes import enclosed
 
 
@@ -79,7 +78,7 @@ EVENTS = st.builds(lambda kind, rest: {**rest, "type": kind}, WORDS, st.dictiona
 @settings(deadline=None)
 @given(st.lists(EVENTS | st.binary(), max_size=3))
 def test_output_of_any_shape_is_read_as_text_that_can_be_stored(events):
-    for adapter in registry.ADAPTERS.values():
+    for adapter in (claude, codex, command, llm, pi):
         text = adapter.read(lines(*events)).text
         assert text.encode("utf-8").decode("utf-8") == text
 

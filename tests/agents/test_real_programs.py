@@ -9,9 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ledger.agents import registry
-from ledger.agents.protocol import TOOLS, Agent, Request
-from ledger.storage.lock import exclusive
+from ledger.agents.protocol import TOOLS, AgentChoice, Request
+from tests.agents.locks import is_free
 from tests.support import programs
 from tests.support.mock_model import HttpError, ToolCall
 
@@ -48,12 +47,20 @@ def work(tmp_path):
 
 
 @pytest.fixture
-def ask(name, crew, model, home, work, monkeypatch):
+def asked():
+    """The agents that `ask` has made."""
+    return []
+
+
+@pytest.fixture
+def ask(name, agent_for, asked, model, home, work, monkeypatch):
     programs.program(name)
     programs.enter(monkeypatch, programs.environment(home, model.url))
 
     def ask(prompt="Say hello.", model=None, **request):
-        return crew.ask(Agent(name, model), Request(**{"prompt": prompt, "cwd": work, "timeout": 120} | request))
+        agent = agent_for(AgentChoice(name, model))
+        asked.append(agent)
+        return agent.ask(Request(**{"prompt": prompt, "cwd": work, "timeout": 120} | request))
 
     return ask
 
@@ -86,15 +93,22 @@ def skip_without_sandbox(name, model):
 
 
 @every_program
-def test_a_reply_comes_with_its_bill_and_model(name, ask, model):
+def test_a_reply_comes_with_its_bill_and_model(name, ask, asked, model):
     model.script = lambda prompt: 'Café ☕ {"status": "429 rate limit, not logged in"}'
     outcome = ask("Un café ☕ ?")
     assert (outcome.failure, outcome.exit_code, outcome.message) == (None, 0, "")
     assert outcome.text == 'Café ☕ {"status": "429 rate limit, not logged in"}'
     assert outcome.tokens == 120
-    assert outcome.cost_usd == (pytest.approx(0.0006) if registry.reports_cost(Agent(name)) else None)
+    assert outcome.cost_usd == (pytest.approx(0.0006) if asked[0].reports_cost else None)
     assert outcome.model == (None if name == "codex" else programs.MODELS[name])
     assert model.prompts[0].user.endswith("Un café ☕ ?")
+
+
+@every_program
+def test_a_program_answers_with_no_folder_of_ours_and_leaves_none(ask, model, work):
+    assert ask(cwd=None, scratch=work, system="You plan.").text == "Hello."
+    assert "You plan." in model.prompts[0].system
+    assert list(work.iterdir()) == []
 
 
 @every_program
@@ -112,7 +126,7 @@ def test_an_api_error_is_named_and_does_not_give_the_key_away(ask, model, status
     outcome = ask()
     assert (outcome.failure, outcome.text) == (failure, "")
     assert "Refused for [redacted]" in outcome.message or str(status) in outcome.message
-    assert programs.KEY not in outcome.message + outcome.stdout.decode()
+    assert programs.KEY not in outcome.message + outcome.raw.decode()
 
 
 @every_program
@@ -238,11 +252,11 @@ def test_a_key_that_a_tool_prints_stays_out_of_the_transcript(name, ask, model):
     model.script = once(programs.shell_call(name, f"echo {programs.KEY}"))
     outcome = ask(tools=TOOLS)
     assert outcome.text == "Done."
-    assert programs.KEY.encode() not in outcome.stdout
+    assert programs.KEY.encode() not in outcome.raw
 
 
 @every_program_with_tools
-def test_stopping_also_ends_the_command_that_an_agent_is_running(name, ask, crew, model, work):
+def test_stopping_also_ends_the_command_that_an_agent_is_running(name, ask, asked, model, work):
     """These programs run commands in groups of their own, which our signal does not reach."""
     holder = "import fcntl, time; fcntl.flock(f := open('lock', 'wb'), 2); open('ready', 'wb'); time.sleep(100)"
     model.script = once(programs.shell_call(name, shlex.join([sys.executable, "-c", holder])))
@@ -250,15 +264,14 @@ def test_stopping_also_ends_the_command_that_an_agent_is_running(name, ask, crew
         running = pool.submit(ask, tools=TOOLS)
         while not (work / "ready").exists() and not running.done():
             time.sleep(0.02)
-        crew.stop()
+        asked[0].stop()
     skip_without_sandbox(name, model)
     assert running.result().failure == "interrupted"
     for _ in range(500):
-        with exclusive(work / "lock") as free:
-            if free:
-                break
+        if is_free(work / "lock"):
+            break
         time.sleep(0.02)
-    assert free
+    assert is_free(work / "lock")
 
 
 @pytest.mark.parametrize("name", ["claude"])

@@ -1,4 +1,4 @@
-"""The crew, with small real programs as agents."""
+"""Agents and gates, with small real programs."""
 
 import json
 import os
@@ -9,12 +9,14 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
+from ledger.agents.programs import system
 from ledger.agents.programs.processes import MAX_LOG, MAX_STDOUT
-from ledger.agents.protocol import Agent, Request
-from ledger.storage.lock import exclusive
+from ledger.agents.protocol import AgentChoice, Request
+from tests.agents.locks import is_free
 from tests.support import sshd
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and a POSIX shell")
@@ -41,7 +43,7 @@ STUCK = PARENT + "time.sleep(120)"
 
 
 def python(code, *arguments, model=None):
-    return Agent("command", model, shlex.join([sys.executable, "-S", "-c", code, *arguments]))
+    return AgentChoice("command", model, shlex.join([sys.executable, "-S", "-c", code, *arguments]))
 
 
 def eventually(condition):
@@ -52,19 +54,21 @@ def eventually(condition):
 
 
 def child_is_gone(folder):
-    with exclusive(folder / "alive") as free:
-        return free and (folder / "ready").exists()
+    return (folder / "ready").exists() and is_free(folder / "alive")
 
 
 @pytest.fixture
-def ask(crew, tmp_path):
-    return lambda agent, prompt="Hello.", **request: crew.ask(agent, Request(prompt=prompt, cwd=tmp_path, **request))
+def ask(agent_for, tmp_path):
+    def ask(choice, prompt="Hello.", cwd=tmp_path, **request):
+        return agent_for(choice).ask(Request(prompt=prompt, cwd=cwd, **request))
+
+    return ask
 
 
 def test_a_brief_over_1_mib_goes_in_and_comes_back_untouched_by_any_shell(ask):
     prompt = "-é $(touch x) `y` \r\n" * 60_000
     outcome = ask(python(ECHO), prompt)
-    assert outcome.stdout == outcome.text.encode() == prompt.encode()
+    assert outcome.raw == outcome.text.encode() == prompt.encode()
     assert (outcome.exit_code, outcome.failure, outcome.tokens, outcome.cost_usd) == (0, None, None, None)
 
 
@@ -80,12 +84,12 @@ def test_a_command_gets_the_model_tools_system_prompt_environment_and_folder(ask
 
 
 @posix
-def test_a_relative_program_is_found_from_where_the_user_stands(crew, tmp_path, monkeypatch):
+def test_a_relative_program_is_found_from_where_the_user_stands(ask, tmp_path, monkeypatch):
     (tmp_path / "elsewhere").mkdir()
     (tmp_path / "agent").write_text("#!/bin/sh\necho found\n", encoding="utf-8")
     (tmp_path / "agent").chmod(0o755)
     monkeypatch.chdir(tmp_path)
-    outcome = crew.ask(Agent("command", command="./agent"), Request(prompt="", cwd=tmp_path / "elsewhere"))
+    outcome = ask(AgentChoice("command", command="./agent"), cwd=tmp_path / "elsewhere")
     assert outcome.text == "found\n"
 
 
@@ -116,25 +120,29 @@ def test_a_daemon_that_keeps_the_pipe_open_is_not_waited_for(ask):
 def test_endless_output_is_capped_and_ends_the_agent(ask):
     outcome = ask(python("while True: print('y' * 65535)"))
     assert (outcome.failure, outcome.message) == ("error", "Printed more than 32 MiB.")
-    assert len(outcome.stdout) == MAX_STDOUT
+    assert len(outcome.raw) == MAX_STDOUT
 
 
 @posix
 def test_a_timeout_ends_the_whole_group_and_keeps_what_was_printed(ask, tmp_path):
     outcome = ask(python(STUCK), timeout=3)
-    assert (outcome.failure, outcome.message, outcome.stdout) == ("timeout", "Timed out after 3 s.", b"started\n")
+    assert (outcome.failure, outcome.message, outcome.raw) == ("timeout", "Timed out after 3 s.", b"started\n")
     assert eventually(lambda: child_is_gone(tmp_path))
 
 
 @posix
-def test_stopping_ends_every_group_and_starts_no_more(crew, ask, tmp_path):
+def test_stopping_ends_every_group_and_starts_no_more(agent_for, tmp_path):
+    agent = agent_for(python("open('started', 'wb')" + STUCK))
+    request = Request(prompt="", cwd=tmp_path)
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(ask, python(STUCK))
+        running = pool.submit(agent.ask, request)
         assert eventually((tmp_path / "ready").exists)
-        crew.stop()
+        agent.stop()
     assert running.result().failure == "interrupted"
     assert eventually(lambda: child_is_gone(tmp_path))
-    later = ask(python("open('started', 'wb')"))
+    (tmp_path / "started").unlink()
+    agent.stop()
+    later = agent.ask(request)
     assert (later.failure, later.exit_code, (tmp_path / "started").exists()) == ("interrupted", None, False)
 
 
@@ -143,11 +151,10 @@ def test_stopping_ends_every_group_and_starts_no_more(crew, ask, tmp_path):
 def test_no_agent_outlives_the_process_that_started_it(tmp_path, ending):
     code = f"""
 import pathlib, signal
-from ledger.agents.programs.runner import Crew
-from ledger.agents.protocol import Agent, Request
+from ledger.agents.registry import agent_for
+from ledger.agents.protocol import AgentChoice, Request
 signal.signal(signal.SIGINT, signal.default_int_handler)
-with Crew() as crew:
-    crew.ask({python(STUCK)!r}, Request(prompt="", cwd=pathlib.Path({str(tmp_path)!r})))
+agent_for({python(STUCK)!r}).ask(Request(prompt="", cwd=pathlib.Path({str(tmp_path)!r})))
 """
     with subprocess.Popen([sys.executable, "-c", code], start_new_session=True, stderr=subprocess.DEVNULL) as owner:
         assert eventually((tmp_path / "ready").exists)
@@ -157,12 +164,14 @@ with Crew() as crew:
 
 
 @posix
-def test_a_thousand_threads_each_get_their_own_reply(ask):
+def test_a_thousand_threads_each_get_their_own_reply(agent_for):
+    system.allow_many_pipes()
+    agent = agent_for(AgentChoice("command", command="cat"))
     together = threading.Barrier(1000)
 
     def echo(prompt):
         together.wait()
-        return ask(Agent("command", command="cat"), prompt).text
+        return agent.ask(Request(prompt=prompt)).text
 
     prompts = [f"unit {number}" for number in range(1000)]
     with ThreadPoolExecutor(1000) as pool:
@@ -187,7 +196,7 @@ def test_a_failure_is_named_in_the_agents_own_words(ask, code, failure, message)
 
 
 def test_an_absent_program_is_missing(ask):
-    outcome = ask(Agent("command", command="no-such-program-here --flag"))
+    outcome = ask(AgentChoice("command", command="no-such-program-here --flag"))
     assert (outcome.failure, outcome.exit_code) == ("missing", None)
     assert "no-such-program-here" in outcome.message
 
@@ -196,11 +205,11 @@ def test_an_absent_program_is_missing(ask):
 def test_a_script_whose_interpreter_is_absent_is_missing(ask, tmp_path):
     (tmp_path / "agent").write_text("#!/no/such/interpreter\n", encoding="utf-8")
     (tmp_path / "agent").chmod(0o755)
-    assert ask(Agent("command", command=str(tmp_path / "agent"))).failure == "missing"
+    assert ask(AgentChoice("command", command=str(tmp_path / "agent"))).failure == "missing"
 
 
-def test_an_absent_folder_is_an_error_and_not_a_missing_agent(crew, tmp_path):
-    outcome = crew.ask(python(ECHO), Request(prompt="Hello.", cwd=tmp_path / "gone"))
+def test_an_absent_folder_is_an_error_and_not_a_missing_agent(ask, tmp_path):
+    outcome = ask(python(ECHO), cwd=tmp_path / "gone")
     assert (outcome.failure, outcome.exit_code) == ("error", None)
 
 
@@ -208,39 +217,90 @@ def test_a_secret_that_a_failing_agent_echoes_is_removed(ask, monkeypatch):
     monkeypatch.setenv("ACME_API_KEY", "hunter2-hunter2")
     code = "import os, sys; key = os.environ['ACME_API_KEY']; print(end=key); sys.exit(f'{key} {sys.argv[2]} refused')"
     outcome = ask(python(code, "--token", "swordfish-1"))
-    assert (outcome.stdout, outcome.text) == (b"[redacted]", "[redacted]")
+    assert (outcome.raw, outcome.text) == (b"[redacted]", "[redacted]")
     assert outcome.message == "[redacted] [redacted] refused"
 
 
 @posix
-def test_a_gate_runs_in_the_shell_with_its_output_merged(crew, tmp_path):
-    outcome = crew.execute("cat && echo $WHO >&2 && exit 4", tmp_path, stdin=b"in\n", env={"WHO": "me"}, timeout=60)
+def test_a_gate_runs_in_the_shell_with_its_output_merged(runner, tmp_path):
+    outcome = runner.execute("cat && echo $WHO >&2 && exit 4", tmp_path, stdin=b"in\n", env={"WHO": "me"}, timeout=60)
     assert (outcome.text, outcome.exit_code, outcome.failure) == ("in\nme\n", 4, "error")
 
 
-def test_a_silent_gate_passes(crew, tmp_path):
-    outcome = crew.execute("exit 0", tmp_path, timeout=60)
+def test_a_silent_gate_passes(runner, tmp_path):
+    outcome = runner.execute("exit 0", tmp_path, timeout=60)
     assert (outcome.exit_code, outcome.failure) == (0, None)
 
 
 @posix
-def test_a_talkative_gate_passes_and_the_end_of_its_output_is_kept_without_secrets(crew, tmp_path):
+def test_a_talkative_gate_passes_and_the_end_of_its_output_is_kept_without_secrets(runner, tmp_path):
     env = {"CI_TOKEN": "hunter2-hunter2"}
-    outcome = crew.execute("head -c 40000000 /dev/zero; echo passed $CI_TOKEN", tmp_path, env=env, timeout=60)
+    outcome = runner.execute("head -c 40000000 /dev/zero; echo passed $CI_TOKEN", tmp_path, env=env, timeout=60)
     assert (outcome.failure, outcome.text[-18:]) == (None, "passed [redacted]\n")
-    assert len(outcome.stdout) <= MAX_LOG
+    assert len(outcome.raw) <= MAX_LOG
 
 
 @posix
-def test_a_gate_times_out(crew, tmp_path):
-    assert crew.execute("sleep 120", tmp_path, timeout=0.1).failure == "timeout"
+def test_a_gate_times_out(runner, tmp_path):
+    assert runner.execute("sleep 120", tmp_path, timeout=0.1).failure == "timeout"
+
+
+@posix
+def test_a_stopped_runner_starts_no_gate(runner, tmp_path):
+    runner.stop()
+    assert runner.execute("touch started", tmp_path, timeout=60).failure == "interrupted"
+    assert not (tmp_path / "started").exists()
+
+
+@posix
+def test_an_unset_variable_reaches_no_agent_and_no_gate_and_stays_ours(ask, runner, tmp_path, monkeypatch):
+    for name in ("DROPPED", "REPLACED", "KEPT"):
+        monkeypatch.setenv(name, "ours")
+    script = "echo ${DROPPED-unset} $REPLACED $KEPT"
+    given = {"env": {"REPLACED": "given"}, "unset": ("DROPPED", "REPLACED", "NEVER_SET"), "timeout": 60}
+    assert ask(AgentChoice("command", command=f"sh -c '{script}'"), **given).text == "unset given ours\n"
+    assert runner.execute(script, tmp_path, **given).text == "unset given ours\n"
+    assert os.environ["DROPPED"] == "ours"
+
+
+def test_work_that_needs_no_folder_gets_a_new_empty_one_that_is_then_removed(agent_for, tmp_path):
+    agent = agent_for(python("import json, os; print(json.dumps([os.getcwd(), os.listdir()])); open('left', 'wb')"))
+    first, first_held = json.loads(agent.ask(Request(prompt="")).text)
+    second, second_held = json.loads(agent.ask(Request(prompt="", scratch=tmp_path)).text)
+    assert first_held == second_held == []
+    assert tmp_path.samefile(Path(second).parent) and not tmp_path.samefile(Path(first).parent)
+    assert not Path(first).exists() and not Path(second).exists()
+
+
+def test_an_absent_scratch_folder_is_an_error_that_names_it(ask, tmp_path):
+    outcome = ask(python(ECHO), cwd=None, scratch=tmp_path / "gone")
+    assert outcome.failure == "error"
+    assert "gone" in outcome.message
+
+
+@posix
+def test_too_many_open_files_is_said_with_the_fix_and_the_limit_is_left_alone():
+    code = """
+import os, resource
+from ledger.agents.protocol import AgentChoice, Request
+from ledger.agents.registry import agent_for
+agent = agent_for(AgentChoice("command", command="cat"))
+resource.setrlimit(resource.RLIMIT_NOFILE, (64, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+print(agent.ask(Request(prompt="Hello.")).text, resource.getrlimit(resource.RLIMIT_NOFILE)[0])
+held = [os.open(os.devnull, os.O_RDONLY) for _ in range(57)]
+print(agent.ask(Request(prompt="Hello.")).message)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], encoding="utf-8").splitlines() == [
+        "Hello. 64",
+        "Could not start: too many open files. Use a smaller --wave, or raise the limit with ulimit -n.",
+    ]
 
 
 def test_a_command_agent_works_through_ssh(ask, tmp_path):
     brief = "$(a brief) 'over' ssh\n" * 50_000
     with sshd.serve(tmp_path / "ssh") as ssh:
         remote = 'echo "$SWARM_UNIT ${SSH_CONNECTION%% *}"; cat'
-        answered = ask(Agent("command", command=shlex.join([*ssh, remote])), brief, env={"SWARM_UNIT": "B007"})
-        absent = ask(Agent("command", command=shlex.join([*ssh, "no-such-program-here"])))
-    assert answered.stdout == f"B007 127.0.0.1\n{brief}".encode()
+        answered = ask(AgentChoice("command", command=shlex.join([*ssh, remote])), brief, env={"SWARM_UNIT": "B007"})
+        absent = ask(AgentChoice("command", command=shlex.join([*ssh, "no-such-program-here"])))
+    assert answered.raw == f"B007 127.0.0.1\n{brief}".encode()
     assert (absent.failure, absent.exit_code) == ("missing", 127)

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from ledger.agents.programs.adapter import PLAIN_SYSTEM, Launch, ProgramOutput
 from ledger.agents.programs.envelope import count, dig, items, objects, string, total
-from ledger.agents.protocol import PLAIN_SYSTEM, Agent, Launch, Reading, Request
+from ledger.agents.protocol import AgentChoice, Request
 
 INSTALL = "Install it with: npm install -g @anthropic-ai/claude-code"
 REPORTS_COST = True
@@ -21,25 +22,29 @@ _EDITING = {"Edit", "Write"}
 _TOKENS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
-def program(agent: Agent) -> str:
+def program(choice: AgentChoice) -> str:
     return "claude"
 
 
-def refusal(agent: Agent, tools: tuple[str, ...], exact: bool) -> str | None:
+def refusal(choice: AgentChoice, tools: tuple[str, ...], exact: bool) -> str | None:
     return None
 
 
-def launch(agent: Agent, request: Request, scratch: Path) -> Launch:
+def first_words(choice: AgentChoice) -> tuple[str, ...]:
+    return ("claude", "--print", "--output-format", "json", "--no-session-persistence")
+
+
+def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratch: Path) -> Launch:
     tools = list(dict.fromkeys(_TOOLS[tool] for tool in request.tools))
-    argv = ["claude", "--print", "--output-format", "json", "--no-session-persistence"]
+    argv = list(first)
     argv += ["--strict-mcp-config", "--disable-slash-commands", f"--tools={','.join(tools)}"]
     # The mode grants edits inside the working folders alone; granting Edit or Write by name would open the disk.
     argv += ["--permission-mode", "dontAsk" if _EDITING.isdisjoint(tools) else "acceptEdits"]
     if granted := [tool for tool in tools if tool not in _EDITING]:
         argv += [f"--allowedTools={','.join(granted)}"]
     argv += [f"--add-dir={folder}" for folder in request.writable]
-    if agent.model:
-        argv += ["--model", agent.model]
+    if choice.model:
+        argv += ["--model", choice.model]
     path, files = scratch / "system.md", {}
     if not tools:
         files[path] = request.system or PLAIN_SYSTEM
@@ -57,7 +62,7 @@ def launch(agent: Agent, request: Request, scratch: Path) -> Launch:
     )
 
 
-def read(stdout: bytes) -> Reading:
+def read(stdout: bytes) -> ProgramOutput:
     result = next((event for event in reversed(list(objects(stdout))) if event.get("type") == "result"), {})
     usage = result.get("modelUsage")
     models = usage if isinstance(usage, dict) else {}
@@ -65,7 +70,7 @@ def read(stdout: bytes) -> Reading:
     failed = result.get("is_error") is True
     # For a model that it does not know, it states a cost all the same, at another model's price.
     guessed = any(dig(used, "costBasis") == "unknown" for used in models.values())
-    return Reading(
+    return ProgramOutput(
         text="" if failed else text,
         tokens=count(dig(used, kind) for used in models.values() for kind in _TOKENS),
         cost_usd=None if guessed else total([result.get("total_cost_usd")]),

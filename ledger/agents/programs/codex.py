@@ -4,8 +4,9 @@ import os
 import tomllib
 from pathlib import Path
 
+from ledger.agents.programs.adapter import PLAIN_SYSTEM, Launch, ProgramOutput
 from ledger.agents.programs.envelope import count, dig, objects, string
-from ledger.agents.protocol import PLAIN_SYSTEM, READ_TOOLS, Agent, Launch, Reading, Request
+from ledger.agents.protocol import READ_TOOLS, AgentChoice, Request
 
 INSTALL = "Install it with: npm install -g @openai/codex"
 REPORTS_COST = False
@@ -32,11 +33,11 @@ _ISOLATED = (
 )
 
 
-def program(agent: Agent) -> str:
+def program(choice: AgentChoice) -> str:
     return "codex"
 
 
-def refusal(agent: Agent, tools: tuple[str, ...], exact: bool) -> str | None:
+def refusal(choice: AgentChoice, tools: tuple[str, ...], exact: bool) -> str | None:
     # Not even the empty list is exact: some models are always offered a patch tool, which only the sandbox stops.
     if not exact or set(tools) == set(READ_TOOLS) or set(tools) >= {"read", *_WRITING}:
         return None
@@ -46,19 +47,24 @@ def refusal(agent: Agent, tools: tuple[str, ...], exact: bool) -> str | None:
     )
 
 
-def launch(agent: Agent, request: Request, scratch: Path) -> Launch:
-    argv = ["codex", "exec", "--json", "--ephemeral", "--skip-git-repo-check"]
+def first_words(choice: AgentChoice) -> tuple[str, ...]:
+    return ("codex", "exec", "--json", "--ephemeral", "--skip-git-repo-check")
+
+
+def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratch: Path) -> Launch:
+    argv = list(first)
     if _WRITING.isdisjoint(request.tools):
         argv += ["--sandbox", "read-only"]
     else:
         argv += ["--sandbox", "workspace-write", *(f"--add-dir={folder}" for folder in _writable(request))]
-    if agent.model:
-        argv += ["--model", agent.model]
+    if choice.model:
+        argv += ["--model", choice.model]
     settings = [*_CONFINED, *(f"mcp_servers.{name}.enabled=false" for name in _mcp_servers(request))]
 
     # A file of instructions replaces the built-in prompt, which an agent with tools needs.
     if request.tools:
-        instructions, message = "", f"{request.system}\n\n{request.prompt}" if request.system else request.prompt
+        instructions = ""
+        message = f"{request.system}\n\n{request.prompt}" if request.system else request.prompt
     else:
         instructions, message = request.system or PLAIN_SYSTEM, request.prompt
         settings += _ISOLATED
@@ -69,7 +75,7 @@ def launch(agent: Agent, request: Request, scratch: Path) -> Launch:
     return Launch(argv=(*argv, *(f"--config={setting}" for setting in settings), "-"), stdin=message, files=files)
 
 
-def read(stdout: bytes) -> Reading:
+def read(stdout: bytes) -> ProgramOutput:
     text, error, tokens = "", None, []
     for event in objects(stdout):
         match event.get("type"):
@@ -82,11 +88,13 @@ def read(stdout: bytes) -> Reading:
                 # It also prints an error for each retry; a turn that completes has got over them.
                 error = None
                 tokens += [dig(event, "usage", "input_tokens"), dig(event, "usage", "output_tokens")]
-    return Reading(text=text, tokens=count(tokens), error=error)
+    return ProgramOutput(text=text, tokens=count(tokens), error=error)
 
 
 def _writable(request: Request) -> list[Path]:
     """Codex keeps a worktree's own git folder read-only, even inside a writable one, unless it is named itself."""
+    if request.cwd is None:
+        return list(request.writable)
     try:
         pointer = (request.cwd / ".git").read_text(encoding="utf-8")
         own = (request.cwd / pointer.removeprefix("gitdir:").strip()).resolve()

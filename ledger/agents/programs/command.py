@@ -1,13 +1,14 @@
 """Any program: the brief on stdin, the reply on stdout. This is also the way to `ssh`, `srun` and `ollama run`."""
 
-import codecs
 import os
 import re
 from pathlib import Path
 
 from ledger.agents.programs import system
-from ledger.agents.protocol import Agent, Launch, Reading, Request
+from ledger.agents.programs.adapter import Launch, ProgramOutput
+from ledger.agents.protocol import AgentChoice, Request
 from ledger.errors import SwarmError
+from ledger.text.encoding import text_of
 
 INSTALL = "Check the first word of --command; it is run directly, not by a shell."
 REPORTS_COST = False
@@ -17,27 +18,27 @@ _OPERATORS = ("|", "||", "&&", ">", ">>", "<", "2>&1")
 _PLACEHOLDER = re.compile(r"\{(model|tools)\}")
 
 
-def words(agent: Agent) -> list[str]:
+def words(choice: AgentChoice) -> list[str]:
     """The command, split as a shell would split it. Refuses one that cannot be run."""
     try:
-        split = system.split(agent.command or "")
+        split = system.split(choice.command or "")
     except ValueError as error:
         raise SwarmError(f"--command cannot be split into words: {str(error).lower()}. Mend its quoting.") from None
     if not split:
         raise SwarmError('The agent "command" needs a command. Give one, such as --command "ollama run llama3.2".')
     if operator := next((word for word in split[: _own_words(split)] if word in _OPERATORS), None):
         raise SwarmError(f"--command is run directly, so {operator} would be an argument. Write: sh -c '...'")
-    if agent.model is None and any("{model}" in word for word in split):
+    if choice.model is None and any("{model}" in word for word in split):
         raise SwarmError("--command holds {model}, but no model is named. Give one with --model.")
     return split
 
 
-def program(agent: Agent) -> str:
-    return words(agent)[0]
+def program(choice: AgentChoice) -> str:
+    return words(choice)[0]
 
 
-def refusal(agent: Agent, tools: tuple[str, ...], exact: bool) -> str | None:
-    if exact and tools and "{tools}" not in (agent.command or ""):
+def refusal(choice: AgentChoice, tools: tuple[str, ...], exact: bool) -> str | None:
+    if exact and tools and "{tools}" not in (choice.command or ""):
         return (
             f"A command cannot be held to the tools {','.join(tools)}. "
             "Put {tools} in --command where your program takes its allowlist, or use claude or pi."
@@ -56,19 +57,26 @@ def _own_words(split: list[str]) -> int:
     return next((index + 1 for index, word in enumerate(split) if Path(word).stem in _REMOTE), len(split))
 
 
-def launch(agent: Agent, request: Request, scratch: Path) -> Launch:
-    values = {"model": agent.model or "", "tools": ",".join(request.tools)}
-    split = words(agent)
-    split[: _own_words(split)] = map(_anchored, split[: _own_words(split)])
+def first_words(choice: AgentChoice) -> tuple[str, ...]:
+    split = words(choice)
+    own = _own_words(split)
+    return (*map(_anchored, split[:own]), *split[own:])
+
+
+def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratch: Path) -> Launch:
+    values = {"model": choice.model or "", "tools": ",".join(request.tools)}
     return Launch(
         # Filled after splitting, so that a value stays one word whatever it holds.
-        argv=tuple(_PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in split),
+        argv=tuple(_PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in first),
         stdin=f"{request.system}\n\n{request.prompt}" if request.system else request.prompt,
         env={"SWARM_MODEL": values["model"], "SWARM_TOOLS": values["tools"]},
     )
 
 
-def read(stdout: bytes) -> Reading:
-    # Windows PowerShell prints UTF-16.
-    wide = stdout.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return Reading(text=stdout.decode("utf-16" if wide else "utf-8-sig", "replace"))
+def read(stdout: bytes) -> ProgramOutput:
+    try:
+        # Line ends stay as printed: a reply may be a patch, and `text_of` would change them.
+        return ProgramOutput(text=stdout.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        # Windows PowerShell prints UTF-16.
+        return ProgramOutput(text=text_of(stdout).removeprefix("\ufeff"))

@@ -2,28 +2,33 @@
 
 from pathlib import Path
 
+from ledger.agents.programs.adapter import Launch, ProgramOutput
 from ledger.agents.programs.envelope import count, objects, string
-from ledger.agents.protocol import Agent, Launch, Reading, Request
+from ledger.agents.protocol import AgentChoice, Request
 
 INSTALL = "Install it with: pipx install llm"
 REPORTS_COST = False
 
 
-def program(agent: Agent) -> str:
+def program(choice: AgentChoice) -> str:
     return "llm"
 
 
-def refusal(agent: Agent, tools: tuple[str, ...], exact: bool) -> str | None:
+def refusal(choice: AgentChoice, tools: tuple[str, ...], exact: bool) -> str | None:
     if tools:
         return f"The agent llm has no tools, and this work needs {','.join(tools)}. Use claude or pi."
     return None
 
 
-def launch(agent: Agent, request: Request, scratch: Path) -> Launch:
+def first_words(choice: AgentChoice) -> tuple[str, ...]:
     # Even with --no-log it migrates its database, and two that do so at once leave the user's own half migrated.
-    argv = ["llm", "prompt", "--json", "--no-log", "--database", ":memory:"]
-    if agent.model:
-        argv += ["--model", agent.model]
+    return ("llm", "prompt", "--json", "--no-log", "--database", ":memory:")
+
+
+def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratch: Path) -> Launch:
+    argv = list(first)
+    if choice.model:
+        argv += ["--model", choice.model]
     files = {}
     if request.system:
         files[scratch / "system.md"] = request.system
@@ -32,11 +37,11 @@ def launch(agent: Agent, request: Request, scratch: Path) -> Launch:
     return Launch(argv=tuple(argv), stdin=request.prompt, env={"PYTHONUTF8": "1"}, files=files)
 
 
-def read(stdout: bytes) -> Reading:
+def read(stdout: bytes) -> ProgramOutput:
     response = next(objects(stdout), {})
     # The name that the provider gave, where there is one, rather than the user's alias for it.
     served = string(response, "resolved_model") or string(response, "response_json", "model")
-    return Reading(
+    return ProgramOutput(
         text=string(response, "response"),
         tokens=count([response.get("input_tokens"), response.get("output_tokens")]),
         model=served or string(response, "model") or None,

@@ -3,8 +3,9 @@
 import os
 from pathlib import Path
 
+from ledger.agents.programs.adapter import PLAIN_SYSTEM, Launch, ProgramOutput
 from ledger.agents.programs.envelope import count, dig, items, objects, string, total
-from ledger.agents.protocol import PLAIN_SYSTEM, Agent, Launch, Reading, Request
+from ledger.agents.protocol import AgentChoice, Request
 
 INSTALL = "Install it with: npm install -g @earendil-works/pi-coding-agent, or name it in FACTORY_PI_BIN."
 REPORTS_COST = True
@@ -12,18 +13,22 @@ REPORTS_COST = True
 _ISOLATION = ("--no-tools", "--no-extensions", "--no-skills", "--no-context-files", "--no-approve")
 
 
-def program(agent: Agent) -> str:
+def program(choice: AgentChoice) -> str:
     return os.environ.get("FACTORY_PI_BIN") or "pi"
 
 
-def refusal(agent: Agent, tools: tuple[str, ...], exact: bool) -> str | None:
+def refusal(choice: AgentChoice, tools: tuple[str, ...], exact: bool) -> str | None:
     return None
 
 
-def launch(agent: Agent, request: Request, scratch: Path) -> Launch:
-    argv = [program(agent), "--print", "--mode", "json", "--no-session", "--no-mcp", "--no-prompt-templates"]
-    if agent.model:
-        argv += ["--model", agent.model]
+def first_words(choice: AgentChoice) -> tuple[str, ...]:
+    return (program(choice), "--print", "--mode", "json", "--no-session", "--no-mcp", "--no-prompt-templates")
+
+
+def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratch: Path) -> Launch:
+    argv = list(first)
+    if choice.model:
+        argv += ["--model", choice.model]
     path, files = scratch / "system.md", {}
     if request.tools:
         argv += ["--tools", ",".join(request.tools)]
@@ -37,7 +42,7 @@ def launch(agent: Agent, request: Request, scratch: Path) -> Launch:
     return Launch(argv=tuple(argv), stdin=request.prompt, files=files)
 
 
-def read(stdout: bytes) -> Reading:
+def read(stdout: bytes) -> ProgramOutput:
     messages = [
         event["message"]
         for event in objects(stdout)
@@ -46,7 +51,7 @@ def read(stdout: bytes) -> Reading:
     last = messages[-1] if messages else {}
     texts = ["".join(string(part, "text") for part in items(message, "content")) for message in messages]
     failed = last.get("stopReason") in ("error", "aborted")
-    return Reading(
+    return ProgramOutput(
         text=next((text for text in reversed(texts) if text.strip()), ""),
         tokens=count(dig(message, "usage", "totalTokens") for message in messages),
         cost_usd=total(dig(message, "usage", "cost", "total") for message in messages),

@@ -1,11 +1,12 @@
 """Run programs to their end, each in its own process group, and leave none behind."""
 
 import contextlib
+import os
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Literal
 
@@ -18,6 +19,8 @@ MAX_LOG = 1 << 20
 """Of stderr, and of a gate's output, we keep the end: that is where the reason for a failure is."""
 DRAIN = 2.0
 """Seconds to wait for a pipe to close once the group is gone. Only a process that left the group can hold it."""
+FITS_A_PIPE = 4096
+"""So many bytes can be written to a new pipe without waiting for a reader, so they need no thread."""
 
 Cut = Literal["timeout", "interrupted", "overflow"]
 
@@ -33,8 +36,21 @@ class Exit(Struct, frozen=True, kw_only=True):
     """Why we ended it, if we did."""
 
 
+def environment(
+    inherited: Mapping[str, str], cwd: Path, added: Mapping[str, str], unset: Collection[str]
+) -> dict[str, str]:
+    """The whole environment of a process that runs in `cwd`."""
+    env = dict(inherited)
+    for name in unset:
+        env.pop(name, None)
+    # Some programs trust PWD over the real folder, and ours would lead them back to the project.
+    env["PWD"] = os.path.abspath(cwd)
+    env.update(added)
+    return env
+
+
 class Processes:
-    """The process groups of one crew, and the watchdog that ends them should this process be killed."""
+    """The process groups of one agent or runner, and the watchdog that ends them should this process be killed."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
@@ -73,7 +89,10 @@ class Processes:
                     _thread(_keep_end, process.stderr, stderr),
                 ]
             # The brief goes only now that the watchdog knows the group, so an agent that it missed has no work.
-            _thread(_feed, process.stdin, stdin)
+            if process.stdin and len(stdin) <= FITS_A_PIPE:
+                _feed(process.stdin, stdin)
+            else:
+                _thread(_feed, process.stdin, stdin)
             process.wait()
         except BaseException:
             cut("interrupted")
@@ -118,7 +137,6 @@ class Processes:
             if self._stopped:
                 return None
             if self._watchdog is None:
-                system.allow_many_pipes()
                 self._watchdog = _start_watchdog()
             self._starting += 1
         try:

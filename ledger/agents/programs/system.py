@@ -17,8 +17,6 @@ GRACE = 2.0
 """Seconds between asking a group to end and killing it. Agents use them to end their tools' own groups."""
 
 if sys.platform == "win32":
-    import msvcrt
-
     OWN_GROUP: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
     STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -30,14 +28,6 @@ if sys.platform == "win32":
     def end_leftovers(group: int) -> None:
         """Nothing: Windows finds a tree by its root, and a finished root's id may be another program's by now."""
 
-    def try_lock(descriptor: int) -> bool:
-        """Lock an open file until it is closed; False if someone else holds it."""
-        try:
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        except PermissionError:
-            return False
-        return True
-
     def allow_many_pipes() -> None:
         """Nothing: Windows has no low limit to raise."""
 
@@ -46,7 +36,6 @@ if sys.platform == "win32":
         return shlex.split(command.replace("\\", "\\\\"))
 
 else:
-    import fcntl
     import resource
 
     # A session rather than a group: with no terminal, a password prompt fails at once instead of stopping the agent.
@@ -66,16 +55,11 @@ else:
         """Kill whatever a finished process left behind in its group."""
         _send(signal.SIGKILL, [group])
 
-    def try_lock(descriptor: int) -> bool:
-        """Lock an open file until it is closed; False if someone else holds it."""
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        return True
-
     def allow_many_pipes() -> None:
-        """Raise the limit on open files, often 256 or 1024, to fit a wave of 1000 with three pipes each."""
+        """Raise the limit on open files, often 256 or 1024, to fit a wave of 1000 with three pipes each.
+
+        The limit is the whole process's, so this is for the command line to call, never the library.
+        """
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         wanted = 8192 if hard == resource.RLIM_INFINITY else min(8192, hard)
         if 0 <= soft < wanted:
@@ -100,7 +84,10 @@ def watch(lines: Iterable[str]) -> None:
     """Follow `+GROUP` and `-GROUP` lines. When they end, the writer is gone: end the groups that remain."""
     groups: set[int] = set()
     for line in lines:
-        (groups.add if line.startswith("+") else groups.discard)(int(line[1:]))
+        if line.startswith("+"):
+            groups.add(int(line[1:]))
+        else:
+            groups.discard(int(line[1:]))
     end_groups(groups)
 
 

@@ -1,0 +1,54 @@
+"""What an adapter provides: the plan for one program's process, and the meaning of its output."""
+
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+from ledger.agents.protocol import AgentChoice, Request
+
+PLAIN_SYSTEM = "Follow the instructions in the user's message."
+"""Stands in for a program's built-in coding prompt when a request has neither tools nor a system prompt."""
+
+
+class Launch(Struct, frozen=True, kw_only=True):
+    """An adapter's plan for one process."""
+
+    argv: tuple[str, ...]
+    stdin: str
+    env: dict[str, str] = {}
+    files: dict[Path, str] = {}
+    """Written before the start and removed after the end: text too long, or too free, for an argument."""
+
+
+class ProgramOutput(Struct, frozen=True, kw_only=True):
+    """What an adapter makes of a program's output."""
+
+    text: str = ""
+    tokens: int | None = None
+    cost_usd: float | None = None
+    model: str | None = None
+    error: str | None = None
+    """Set when the program reports a failure in its output, whatever its exit code."""
+
+
+class Adapter(Protocol):
+    """The shape of an adapter's module. Adapters start nothing and write nothing."""
+
+    INSTALL: str
+    REPORTS_COST: bool
+
+    def program(self, choice: AgentChoice) -> str:
+        """The name or path of the program to start. Raises SwarmError if the choice does not give one."""
+
+    def refusal(self, choice: AgentChoice, tools: tuple[str, ...], exact: bool) -> str | None:
+        """Why this agent cannot be held to this allowlist, if it cannot."""
+
+    def first_words(self, choice: AgentChoice) -> tuple[str, ...]:
+        """How the command line begins, whatever the request. Worked out once for each agent."""
+
+    def launch(self, choice: AgentChoice, first: tuple[str, ...], request: Request, scratch: Path) -> Launch:
+        """Plan the process, given its `first_words`. Any file that it needs goes in `scratch`."""
+
+    def read(self, stdout: bytes) -> ProgramOutput:
+        """Find the reply and the bill. Output of any shape is read without raising."""

@@ -1,0 +1,126 @@
+"""The agent that starts a program for each request."""
+
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from importlib import import_module
+from pathlib import Path
+from typing import cast
+
+from ledger.agents.programs import outcomes
+from ledger.agents.programs.adapter import Adapter
+from ledger.agents.programs.processes import Processes, environment
+from ledger.agents.protocol import TOOLS, Agent, AgentChoice, Outcome, Request
+from ledger.agents.redaction import longest_first, scrub_arguments, secrets_in
+from ledger.errors import SwarmError
+from ledger.text.spelling import suggest
+
+_REMEMBERED = 8
+"""How many results each of an agent's caches holds. The units of a run share one command line and one PATH."""
+
+
+def create(choice: AgentChoice) -> Agent:
+    """The agent for the adapter of that name, a module of this package."""
+    return ProgramAgent(choice, cast(Adapter, import_module(f"ledger.agents.programs.{choice.name}")))
+
+
+class ProgramAgent:
+    """Starts a program from any number of threads. No process outlives it, even if this process is killed.
+
+    Its programs inherit the environment as it was when the agent was made.
+    """
+
+    def __init__(self, choice: AgentChoice, adapter: Adapter) -> None:
+        self.choice = choice
+        self.reports_cost = adapter.REPORTS_COST
+        self._adapter = adapter
+        self._program = adapter.program(choice)
+        self._first_words = adapter.first_words(choice)
+        self._inherited = dict(os.environ)
+        self._inherited_secrets = secrets_in(self._inherited)
+        self._processes = Processes()
+        self._locate = lru_cache(_REMEMBERED)(self._search_path)
+        self._scrub_arguments = lru_cache(_REMEMBERED)(scrub_arguments)
+
+    def check(self, request: Request) -> None:
+        """Refuse an allowlist that it cannot be held to. Unless the list is exact, the nearest sandbox will do."""
+        for tool in request.tools:
+            if tool not in TOOLS:
+                raise SwarmError(f'Unknown tool "{tool}". {suggest(tool, TOOLS)}')
+        if refusal := self._adapter.refusal(self.choice, request.tools, request.exact):
+            raise SwarmError(refusal)
+
+    def require(self) -> None:
+        self._locate(self._inherited.get("PATH"))
+
+    def arguments(self, request: Request) -> tuple[str, ...]:
+        """The command line. A system prompt shows as a file."""
+        launch = self._adapter.launch(self.choice, self._first_words, request, Path("<scratch>"))
+        return self._scrub_arguments(launch.argv, self._secrets(request.env))
+
+    def ask(self, request: Request) -> Outcome:
+        """Run one fresh process to its end."""
+        self.check(request)
+        if request.cwd is not None:
+            return self._ask_in(request.cwd, request)
+        try:
+            empty = tempfile.TemporaryDirectory(prefix="swarm-unit-", dir=request.scratch, ignore_cleanup_errors=True)
+        except OSError as error:
+            return outcomes.not_started(error, self._inherited_secrets)
+        with empty as folder:
+            return self._ask_in(Path(folder), request)
+
+    def stop(self) -> None:
+        self._processes.stop()
+
+    def _ask_in(self, cwd: Path, request: Request) -> Outcome:
+        scratch = Path(request.scratch or tempfile.gettempdir(), f"swarm-{uuid.uuid4().hex}").absolute()
+        launch = self._adapter.launch(self.choice, self._first_words, request, scratch)
+        added = launch.env | request.env
+        env = environment(self._inherited, cwd, added, request.unset)
+        secrets = self._secrets(added, launch.argv)
+        try:
+            program = self._locate(env.get("PATH"))
+        except SwarmError as error:
+            return Outcome(elapsed_ms=0, failure="missing", message=str(error))
+        argv = (program, *launch.argv[1:])
+        try:
+            with _written(scratch, launch.files):
+                ended = self._processes.run(argv, cwd, env, _encode(launch.stdin), request.timeout)
+        except (OSError, ValueError) as error:
+            return outcomes.not_started(error, secrets, program)
+        output = self._adapter.read(ended.stdout)
+        enveloped = self.choice.name != "command"
+        return outcomes.of_agent(ended, output, secrets, timeout=request.timeout, enveloped=enveloped)
+
+    def _secrets(self, added: Mapping[str, str], argv: Sequence[str] = ()) -> tuple[str, ...]:
+        return tuple(longest_first(self._inherited_secrets + secrets_in(added, argv)))
+
+    def _search_path(self, path: str | None) -> str:
+        """The program's absolute path, since an agent starts in another folder than the one where the user typed."""
+        if found := shutil.which(os.path.expanduser(self._program), path=path):
+            return os.path.abspath(found)
+        (shown,) = scrub_arguments([self._program], self._inherited_secrets)
+        raise SwarmError(f'The program "{shown}" was not found. {self._adapter.INSTALL}')
+
+
+@contextmanager
+def _written(scratch: Path, files: Mapping[Path, str]) -> Iterator[None]:
+    if not files:
+        yield
+        return
+    scratch.mkdir(mode=0o700)
+    try:
+        for path, text in files.items():
+            path.write_bytes(_encode(text))
+        yield
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _encode(text: str) -> bytes:
+    return text.encode("utf-8", "replace")
