@@ -12,7 +12,11 @@ from ledger.cli.main import VERBS
 from tests.support import programs
 from tests.support.project import REPOSITORY
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
+
+
+def name_of(page):
+    return page.relative_to(REPOSITORY).as_posix()
 
 
 def commands(page):
@@ -23,7 +27,7 @@ def prose(page):
     return re.sub(r"(?ms)^```.*?^```$", "", page.read_text("utf-8"))
 
 
-@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=name_of)
 def test_the_pages_commands_run(page, tmp_path):
     env = programs.environment(tmp_path / "home", url="", logged_in=False)
     for name in programs.NAMES:
@@ -40,7 +44,7 @@ def test_the_pages_commands_run(page, tmp_path):
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stdout[-2000:] + done.stderr[-2000:]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_every_link_leads_to_a_file_and_a_heading(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
         target = page.parent / file if file else page
@@ -51,5 +55,5 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
 
 
 def test_the_readme_lists_every_page_and_the_reference_every_verb():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in prose(PAGES[0])] == []
-    assert [verb for verb in VERBS if f"[`{verb}`]" not in prose(REPOSITORY / "docs/commands.md")] == []
+    assert [name for name in map(name_of, PAGES[1:]) if f"({name})" not in prose(PAGES[0])] == []
+    assert [verb for verb in VERBS if f"[`{verb}`]" not in prose(REPOSITORY / "docs/reference/commands.md")] == []
