@@ -1,6 +1,7 @@
 """Stands in for `claude` or `codex` where the docs' commands are run: `python stand_in.py NAME`.
 
-Its replies are made by rule, to be valid and no more. tests/agents holds the adapters to the real programs.
+Its replies are made by rule. For the starter panel and jury it picks from model-written samples, so that the output
+shown in the guides can be made again. tests/agents holds the adapters to the real programs.
 """
 
 import json
@@ -9,6 +10,42 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+
+REACTIONS = {
+    "none": "One list and no deciding at six o'clock: I would try a month.",
+    "price": "Nice, but not at that price for a list.",
+    "no need": "I have planned my own dinners for forty years.",
+}
+FINDINGS = {
+    "premise": ("major", "Nothing shows that the database is what makes sign-in slow."),
+    "delivery": ("major", "The rewrite rests on one engineer who is also on call."),
+    "failure": ("blocker", "The old database is deleted before the new one meets a weekday peak."),
+    "users": ("major", "Nobody tells customers that sign-in stops on Friday evening."),
+    "security": ("blocker", "Real accounts are copied to the developers' test server."),
+    "simplicity": ("minor", "An index on the old database might reach the goal."),
+}
+
+
+def buyer(prompt):
+    """Retired buyers have no need. The others pay up to a fortieth of their spare money."""
+    price = int(re.search(r"costs (\d+) euros", prompt)[1])
+    spare = int(re.search(r"about (\d+) euros", prompt)[1])
+    if "situation: retired" in prompt:
+        objection, would_pay = "no need", 0
+    else:
+        would_pay = min(spare // 40, 10)
+        objection = "none" if would_pay >= price else "price"
+    return {
+        "reaction": REACTIONS[objection],
+        "objection": objection,
+        "buys": objection == "none",
+        "would_pay": would_pay,
+    }
+
+
+def critic(unit):
+    severity, finding = FINDINGS[unit]
+    return {"finding": finding, "severity": severity, "ready": severity == "minor"}
 
 
 def valid(field):
@@ -26,7 +63,12 @@ def reply(prompt, unit, role):
         return "A stand-in's report"
     folder = Path(re.search(r"(/\S+)/answers/\S+\.json", prompt)[1])
     fields = json.loads((folder / "definition.json").read_text("utf-8"))["answer"]["fields"]
-    return json.dumps({"id": unit} | {name: valid(field) for name, field in fields.items()})
+    answer = {"id": unit} | {name: valid(field) for name, field in fields.items()}
+    if prompt.startswith("Play one person"):
+        answer |= buyer(prompt)
+    if prompt.startswith("You are one critic"):
+        answer |= critic(unit)
+    return json.dumps(answer)
 
 
 text = reply(sys.stdin.read(), os.environ["SWARM_UNIT"], os.environ.get("SWARM_ROLE"))
