@@ -7,10 +7,12 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from ledger.contracts.answer import Contract, Field, Reading, judge
-from ledger.methods.replies.finder import MAX_REPLY, find_answer
+from ledger.contracts.answer import Contract, Judged, judge
+from ledger.contracts.fields import BooleanField, StringField
+from ledger.methods.reading import LATEST, METHODS
+from ledger.methods.replies.finder import MAX_REPLY
 
-CONTRACT = Contract(("id", "buys"), {"buys": Field("boolean"), "reason": Field("string", 0, 20000)})
+CONTRACT = Contract(("id", "buys"), {"buys": BooleanField(), "reason": StringField(0, 20000)})
 ANSWER = b'{"id":"U001","buys":true}'
 
 
@@ -49,8 +51,8 @@ PAST_THE_LIMITS = {
 }
 
 
-def find(reply: bytes) -> Reading:
-    return find_answer(reply, "U001", partial(judge, CONTRACT, "U001"))
+def find(reply: bytes) -> Judged:
+    return METHODS[LATEST].find_answer(reply, "U001", partial(judge, CONTRACT, "U001"))
 
 
 def milliseconds(reply: bytes) -> float:

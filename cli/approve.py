@@ -1,8 +1,9 @@
 import os
+from collections.abc import Callable
 
 import click
 
-from ledger.actions.approve import Confirm, Proposal, approve
+from ledger import Proposal, approve
 
 from .init import created_lines
 from .shared.command import Call, run_argument, verb
@@ -30,7 +31,7 @@ def _ask(proposal: Proposal) -> bool:
         return False
 
 
-def at_terminal() -> Confirm | None:
+def at_terminal() -> Callable[[Proposal], bool] | None:
     """The way to ask a person, if one is there to see the question and to answer it."""
     return _ask if os.isatty(0) and os.isatty(2) else None
 

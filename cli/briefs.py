@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import click
 
-from ledger.actions.briefs import Briefed, briefs
+from ledger import Briefed, briefs
 
 from .shared.command import Call, run_argument, verb
 
@@ -22,4 +22,4 @@ def _lines(briefed: Briefed) -> Iterator[str]:
 def command(call: Call, run: str, wave: int | None) -> None:
     """Write a brief for each unit that has no valid answer."""
     briefed = briefs(run, wave=wave, directory=call.directory, by=call.by)
-    call.show(briefed, _lines(briefed))
+    call.show(briefed, _lines(briefed), briefed.warnings)

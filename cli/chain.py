@@ -1,19 +1,28 @@
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, BinaryIO
 
 import click
 
-from ledger.agents.protocol import Agent
-from ledger.flows.chain import Chained, chain, read_task
-from ledger.flows.dry_run import Preview
+from ledger import Chained, DryRun, chain
+from ledger.contracts.chain import MAX_TASK
+from ledger.contracts.shape import Source, source_text
+from ledger.errors import InputError
 from ledger.projections.bill import bill_lines
 from ledger.text.escaping import lines
 
 from .chains import file_option
 from .shared.command import Call, verb
-from .shared.driving import again, agent_option, command_option, model_option, orders, pace_options, show_dry_run
+from .shared.driving import again, agent_option, command_option, drive, model_option, pace_options, show_dry_run
 from .shared.inputs import approved_option
+
+
+def _read_task(stream: BinaryIO) -> str:
+    problems: list[str] = []
+    task = source_text(Source("Task", "standard input", stream.read(4 * MAX_TASK + 4)), problems)
+    if task is None:
+        raise InputError(*problems)
+    return task
 
 
 def _lines(chained: Chained) -> Iterator[str]:
@@ -23,7 +32,7 @@ def _lines(chained: Chained) -> Iterator[str]:
     if chained.output.strip():
         yield from ("", *lines(chained.output), "")
     yield from bill_lines(chained.bill)
-    yield again(chained.reason) if chained.status == "stopped" else f"Files: {chained.directory}"
+    yield again(chained.stopped) if chained.status == "stopped" else f"Files: {chained.directory}"
 
 
 def conclude(call: Call, chained: Chained) -> int:
@@ -40,14 +49,12 @@ def conclude(call: Call, chained: Chained) -> int:
 @command_option
 @pace_options()
 @approved_option
-def command(
-    call: Call, name: str, task: str, file: str | None, agent: str, model: str | None, program: str | None, **how: Any
-) -> int:
+def command(call: Call, name: str, task: str, **options: Any) -> int:
     """Pass a task through a chain of agents, one step after another.
 
     TASK is the text itself, or - for standard input. After Ctrl-C or a crash, the same command goes on. The exit
     code is 0 when every step answered and every gate passed, else 1.
     """
-    text = read_task(sys.stdin.buffer) if task == "-" and sys.stdin else task
-    done = chain(name, text, file, Agent(agent, model, program), orders(call, **how))
-    return show_dry_run(call, done) if isinstance(done, Preview) else conclude(call, done)
+    text = _read_task(sys.stdin.buffer) if task == "-" and sys.stdin else task
+    done = drive(call, chain, name, text, **options)
+    return show_dry_run(call, done) if isinstance(done, DryRun) else conclude(call, done)

@@ -1,6 +1,6 @@
 import click
 
-from ledger.actions.chains import chains
+from ledger import chains
 
 from .shared.command import Call, verb
 from .shared.output import columns

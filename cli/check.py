@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from ledger.actions.check import Checked, check
+from ledger import Checked, check
 from ledger.text.escaping import clipped
 
 from .shared.command import Call, run_argument, verb

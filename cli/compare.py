@@ -1,8 +1,8 @@
 from collections.abc import Iterator, Sequence
 
-from ledger.actions.compare import Compared, compare
+from ledger import Compared, compare
 from ledger.projections.swarm.comparison import ChangedMind, Comparison, nothing_differs
-from ledger.projections.swarm.uncertainty import Rate
+from ledger.stats.rates import Rate
 from ledger.text import js
 from ledger.text.escaping import clipped
 from ledger.text.figures import amount, percent, points, signed
@@ -38,10 +38,10 @@ def _differences(found: Comparison) -> Iterator[str]:
 
 def _mind(mind: ChangedMind, groups: list[str]) -> Iterator[str]:
     card = ", ".join(js.as_text(mind.card[field]) for field in groups)
-    yield mind.unit + f" ({card})" * bool(card) + (": no, then yes" if mind.b else ": yes, then no")
+    yield (f"{mind.unit} ({card})" if card else mind.unit) + (": no, then yes" if mind.b else ": yes, then no")
     for field, quotes in mind.quotes.items():
         for letter, quote in zip("AB", quotes, strict=True):
-            yield from hanging(f"  {letter}{f', {field}' * (len(mind.quotes) > 1)}: ", f'"{quote}"')
+            yield from hanging(f"  {letter}, {field}: " if len(mind.quotes) > 1 else f"  {letter}: ", f'"{quote}"')
 
 
 def _rate(rate: Rate) -> str:
@@ -78,9 +78,10 @@ def _lines(compared: Compared) -> Iterator[str]:
     if found.rate and found.change and (pairs := found.change.pairs):
         groups, more = list(found.rate.groups), len(found.changed_minds) - MOST_MINDS
         said = [text for mind in found.changed_minds[:MOST_MINDS] for text in _mind(mind, groups)]
-        said += [f"... and {more} more: --json and swarm report have them all."] * (more > 0)
+        if more > 0:
+            said.append(f"... and {more} more: --json has them all.")
         title = f"Changed their mind: {pairs.gained} to yes, {pairs.lost} to no"
-        yield from section(title + " (simulated quotes)" * bool(said), said)
+        yield from section(f"{title} (simulated quotes)" if said else title, said)
     yield from _shifts(found)
     yield from ("", *found.notes, f"Head of A: {found.a.head}", f"Head of B: {found.b.head}")
 

@@ -6,7 +6,7 @@ from contextlib import chdir, redirect_stderr, redirect_stdout
 
 import click
 
-from ledger.actions.demo import write_demo
+from ledger import demo
 from ledger.errors import SwarmError
 
 from .main import main
@@ -14,8 +14,6 @@ from .shared.command import Call, verb
 from .shared.output import say, say_json
 
 _INIT = "init --definition swarm/panel.json --profile swarm/riders.json --context pitch=swarm/pitch.md --n 8 --seed 7"
-_SAMPLES = "No model is called: the replies are model-written samples that come with swarm-ledger."
-
 # What is said first, the command, and the exit code that it must give.
 _SCRIPT = [
     ("A panel of 8 is over this project's budget of 6, so the run is refused.", _INIT, 2),
@@ -53,9 +51,10 @@ def command(call: Call, folder: str) -> None:
     Each command is shown as it really runs. No model is called: the replies are bundled samples.
     """
     place = os.path.join(call.directory, folder)
-    root, steps = write_demo(place), []
+    written, steps = demo(place, play=False), []
+    root = written.directory
     if not call.json:
-        say([f"The example project is in {root}.", _SAMPLES])
+        say([f"The example project is in {root}.", written.note])
     with chdir(root):
         for comment, line, expected in _SCRIPT:
             code, printed = _captured([*(["--by", call.by] if call.by else []), *shlex.split(line)])
@@ -66,6 +65,6 @@ def command(call: Call, folder: str) -> None:
             if code != expected:
                 raise SwarmError(f"The demo stopped: swarm {line} gave exit {code}, not {expected}. {printed.strip()}")
     if call.json:
-        say_json({"schemaVersion": 1, "status": "verified", "directory": str(root), "note": _SAMPLES, "steps": steps})
+        say_json({"schemaVersion": 1, "status": "verified", "directory": root, "note": written.note, "steps": steps})
     else:
         say(["", f"Next: cd {shlex.quote(os.path.normpath(place))}, then swarm report latest, or swarm new panel NAME"])

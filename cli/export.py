@@ -2,11 +2,16 @@ import sys
 
 import click
 
-from ledger.actions.export import FORMATS, export
+from ledger import export
+from ledger.actions.export import FORMATS
 from ledger.text.escaping import count, lines
 
 from .shared.command import Call, run_argument, verb
-from .shared.output import say_bytes
+from .shared.output import say, say_bytes
+
+
+def _say_safely(piece: bytes) -> None:
+    say(lines(piece.decode("utf-8-sig")))
 
 
 @verb("export", "swarm export latest --out answers.csv", "swarm export k3fa 9x2m --format jsonl")
@@ -20,13 +25,11 @@ def command(call: Call, runs: tuple[str, ...], format: str | None, out: str | No
     Card and answer stand side by side, for unanswered units too. Without --out, CSV and JSON lines go to stdout, and
     SQLite under .bmad-plus/swarm/reports/RUN/. No file is replaced unless it is an earlier export.
     """
-    done = export(runs, format=format, out=out, semicolons=semicolons, directory=call.directory)
+    # A file or a pipe gets the exact bytes; a terminal gets no control character.
+    write = None if call.json else _say_safely if sys.stdout and sys.stdout.isatty() else say_bytes
+    done = export(runs, format=format, out=out, semicolons=semicolons, write=write, directory=call.directory)
     text = []
-    if done.content is None:
+    if done.file:
         text = [f"Disclosure: {done.disclosure}", f"{done.file}: {count(done.rows, 'row')}."]
         text += [f"Head of {run}: {head}" for run, head in done.heads.items()]
-    elif sys.stdout.isatty():  # A file or a pipe gets the exact bytes; a terminal gets no control character.
-        text = lines(done.content.removeprefix("\ufeff"))
-    elif not call.json:
-        say_bytes(done.content.encode("utf-8"))
     call.show(done, text, done.warnings)

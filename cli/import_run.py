@@ -1,4 +1,4 @@
-from ledger.actions.import_run import import_run
+from ledger import import_run
 
 from .shared.command import Call, run_argument, verb
 

@@ -3,7 +3,8 @@ from typing import Any
 
 import click
 
-from ledger.actions.init import Created, init
+from ledger import Created, init
+from ledger.contracts.units import MAX_UNITS
 
 from .shared.command import Call, verb
 from .shared.inputs import input_options
@@ -25,7 +26,7 @@ def created_lines(made: Created) -> Iterator[str]:
     "swarm init --definition panel.json --profile buyers.json --context pitch=pitch.md --n 24",
     "swarm init --definition jury.json --context plan=plan.md --dry-run",
 )
-@input_options
+@input_options(most_units=MAX_UNITS)
 @click.option("--dry-run", is_flag=True, help="Check the inputs, show the quotas and one brief, and create nothing.")
 def command(call: Call, definition: str | None, dry_run: bool, approved: bool, **inputs: Any) -> int:
     """Create a run: freeze its inputs and deal its units.
@@ -35,7 +36,7 @@ def command(call: Call, definition: str | None, dry_run: bool, approved: bool, *
     if dry_run:
         from .shared.preview import show_preview
 
-        show_preview(call, approved, definition=definition, **inputs)
+        show_preview(call, init(definition or "", **inputs, approved=approved, dry_run=True, directory=call.directory))
         return 0
     made = init(definition or "", **inputs, approved=approved, directory=call.directory, by=call.by)
     call.show(made, created_lines(made), made.warnings)

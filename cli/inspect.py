@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from ledger.actions.inspect import Inspected, inspect
+from ledger import Inspected, inspect
 from ledger.projections.bill import bill_lines
 from ledger.projections.log import when, who
 

@@ -1,6 +1,7 @@
 import click
 
-from ledger.actions.install import TARGETS, install
+from ledger import install
+from ledger.actions.install import TARGETS
 
 from .shared.command import Call, verb
 from .shared.output import columns

@@ -1,19 +1,23 @@
 from collections.abc import Iterator
+from itertools import chain, islice
 
 import click
 
-from ledger.actions.log import Logged, log
+from ledger import LoggedEvent, stream_log
 from ledger.projections.log import when, who
 from ledger.text.escaping import clipped
 
 from .shared.command import Call, run_argument, verb
 from .shared.completion import complete_units
-from .shared.output import columns
+from .shared.output import columns, say, say_json_with
 
 
-def _lines(logged: Logged) -> Iterator[str]:
-    rows = [(str(e.seq), when(e.time), who(e.actor), clipped(e.summary, 400)) for e in logged.events]
-    yield from columns([("#", "time (UTC)", "who", "event"), *rows])
+def _tables(events: Iterator[LoggedEvent]) -> Iterator[list[str]]:
+    """A long log is laid out a part at a time."""
+    rows = ((str(e.seq), when(e.time), who(e.actor), clipped(e.summary, 400)) for e in events)
+    table = chain([("#", "time (UTC)", "who", "event")], rows)
+    while part := list(islice(table, 10_000)):
+        yield columns(part)
 
 
 @verb("log", "swarm log latest", "swarm log latest --type ApprovalGranted --json")
@@ -25,5 +29,9 @@ def command(call: Call, run: str, types: tuple[str, ...], unit: str | None) -> N
 
     RUN may also be a ledger file. Names are as the commands gave them: asserted, not authenticated.
     """
-    logged = log(run, types=types, unit=unit, directory=call.directory)
-    call.show(logged, _lines(logged))
+    with stream_log(run, types=types, unit=unit, directory=call.directory) as (logged, events):
+        if call.json:
+            say_json_with(logged, "events", events)
+        else:
+            for table in _tables(events):
+                say(table)

@@ -122,6 +122,7 @@ def _refused(as_json: bool, refusal: NeedsApproval) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
+        gc.set_threshold(100_000)  # A large run's state is many small objects, and has no cycle to collect.
         atexit.register(gc.freeze)  # The process ends with the verb, so a last collection of every object is wasted.
     words = list(sys.argv[1:] if arguments is None else arguments)
     options = words[: words.index("--")] if "--" in words else words

@@ -1,6 +1,7 @@
 import click
 
-from ledger.actions.new import KINDS, new
+from ledger import new
+from ledger.actions.new import KINDS
 
 from .shared.command import Call, verb
 from .shared.output import columns

@@ -1,6 +1,6 @@
 import click
 
-from ledger.actions.override import override
+from ledger import override
 
 from .shared.command import Call, run_argument, unit_argument, verb
 

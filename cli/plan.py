@@ -1,6 +1,6 @@
 import click
 
-from ledger.actions.plan import plan
+from ledger import plan
 
 from .shared.command import Call, run_argument, verb
 

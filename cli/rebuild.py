@@ -1,6 +1,6 @@
 import click
 
-from ledger.actions.rebuild import rebuild
+from ledger import rebuild
 
 from .shared.command import Call, run_argument, verb
 

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import click
 
-from ledger.actions.replay import Replayed, replay
+from ledger import Replayed, replay
 
 from .shared.command import Call, run_argument, verb
 

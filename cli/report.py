@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from ledger.actions.report import report
+from ledger import report
 
 from .shared.command import Call, run_argument, verb
 from .shared.output import tell

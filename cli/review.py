@@ -3,16 +3,14 @@ from typing import Any
 
 import click
 
-from ledger.agents.protocol import Agent
-from ledger.flows.dry_run import Preview
-from ledger.flows.review.drive import Reviewed, Team, paired, review
-from ledger.flows.review.terms import Terms
+from ledger import DryRun, Reviewed, review
+from ledger.core.review.decide import MAX_DIFF, MAX_ROUNDS
 from ledger.projections.bill import bill_lines
-from ledger.projections.review.files import summary_lines
+from ledger.projections.review.summary import summary_lines
 from ledger.text.escaping import clipped, count
 
 from .shared.command import Call, verb
-from .shared.driving import again, agent_option, command_option, model_option, orders, pace_options, show_dry_run
+from .shared.driving import again, agent_option, command_option, drive, model_option, pace_options, show_dry_run
 from .shared.inputs import approved_option
 
 
@@ -31,7 +29,7 @@ def _lines(reviewed: Reviewed) -> Iterator[str]:
     yield from (f"{branch} is no longer at the reviewed commit, the only one approved." for branch in reviewed.moved)
     yield from (f"Not delivered. {why}" for why in reviewed.undelivered)
     if reviewed.message:
-        yield f"Stopped: {reviewed.message.removesuffix('.')}. {again(reviewed.message)}"
+        yield f"Stopped: {reviewed.message.removesuffix('.')}. {again(reviewed.stopped)}"
     elif reviewed.summary.blocked:
         yield f"If a block is wrong: swarm override {reviewed.run} ISSUE --reason TEXT"
 
@@ -51,10 +49,12 @@ def conclude(call: Call, reviewed: Reviewed) -> int:
 @command_option
 @click.option("--reviewer-model", metavar="MODEL", help="[default: --model, if the reviewer is the same program]")
 @click.option("--reviewer-command", metavar="CMD", help="[default: --command]")
-@click.option("--rounds", type=click.IntRange(1, 20), default=2, metavar="N", help="Reviews per issue.  [default: 2]")
+@click.option(
+    "--rounds", type=click.IntRange(1, MAX_ROUNDS), default=2, metavar="N", help="Reviews per issue.  [default: 2]"
+)
 @click.option(
     "--max-diff",
-    type=click.IntRange(1, 16 << 20),
+    type=click.IntRange(1, MAX_DIFF),
     default=400_000,
     metavar="BYTES",
     help="A larger diff is refused, not cut.  [default: 400000]",
@@ -64,14 +64,11 @@ def conclude(call: Call, reviewed: Reviewed) -> int:
 @click.option("--wave", type=int, metavar="N", help="How many issues are worked on at once.  [default: the project's]")
 @pace_options(timeout=1800)
 @approved_option
-def command(call: Call, pr: bool, on_blocked: str | None, **options: Any) -> int:
+def command(call: Call, **options: Any) -> int:
     """Have each issue coded on a branch, then judged by a fresh reviewer.
 
     Your checkout is never touched, and nothing is pushed without --pr. After Ctrl-C or a crash, the same command
     goes on. The exit code is 0 when every issue is approved, else 1.
     """
-    terms = Terms(**{name: options.pop(name) for name in Terms.__struct_fields__})
-    given = Agent(options.pop("coder"), options.pop("model"), options.pop("program"))
-    coder, reviewer = paired(given, *map(options.pop, ("reviewer", "reviewer_model", "reviewer_command")))
-    done = review(terms, Team(coder=coder, reviewer=reviewer, pr=pr, on_blocked=on_blocked), orders(call, **options))
-    return show_dry_run(call, done) if isinstance(done, Preview) else conclude(call, done)
+    done = drive(call, review, **options)
+    return show_dry_run(call, done) if isinstance(done, DryRun) else conclude(call, done)

@@ -1,18 +1,18 @@
 from collections.abc import Iterator
+from importlib import import_module
 from typing import Any
 
 import click
 
-from ledger.agents.protocol import Agent
-from ledger.core.swarm.draft import Options
-from ledger.flows.dry_run import Preview
-from ledger.flows.run import drive
-from ledger.flows.swarm import Ran
+import ledger
+from ledger import DryRun, Ran
+from ledger.core.swarm.draft import MAX_DRIVEN_UNITS
 from ledger.projections.bill import bill_lines
-from ledger.text.escaping import clipped
+from ledger.projections.swarm.standings import source_lines
+from ledger.text.escaping import clipped, first_few
 
 from .shared.command import Call, run_argument, verb
-from .shared.driving import again, agent_option, command_option, model_option, orders, pace_options, show_dry_run
+from .shared.driving import again, agent_option, command_option, drive, model_option, pace_options, show_dry_run
 from .shared.inputs import input_options
 
 
@@ -23,15 +23,16 @@ def _lines(ran: Ran) -> Iterator[str]:
     by_reason: dict[str, list[str]] = {}
     for unit in ran.missing:
         by_reason.setdefault(unit.reason, []).append(unit.id)
-    yield from (f"  {', '.join(ids)}  missing: {clipped(reason, 400)}" for reason, ids in by_reason.items())
+    yield from (f"  {first_few(ids, 100)}  missing: {clipped(reason, 400)}" for reason, ids in by_reason.items())
     if ran.stopped:
-        yield f"Stopped: {(ran.message or ran.stopped).removesuffix('.')}. {again(ran.message)}"
+        yield f"Stopped: {(ran.message or ran.stopped).removesuffix('.')}. {again(ran.stopped)}"
     elif ran.missing:
         yield f"To ask the missing units again, name the run: swarm run {ran.run} --agent NAME"
     yield from (f"Changed outside every scope: {path}" for path in ran.outside_scopes[:20])
+    yield from source_lines(ran.sources)
     yield from bill_lines(ran.bill)
     yield f"Tally: {ran.files.markdown}"
-    yield f"Head: {ran.head}{' (replay verified)' * ran.verified}"
+    yield f"Head: {ran.head}{' (replay verified)' if ran.verified else ''}"
     yield f"Next: swarm show {ran.run}"
 
 
@@ -47,22 +48,19 @@ def _lines(ran: Ran) -> Iterator[str]:
 @command_option
 @click.option("--wave", type=int, metavar="N", help="How many agents work at once.  [default: the run's]")
 @pace_options()
-@input_options
-def command(call: Call, run: str | None, agent: str, model: str | None, program: str | None, **options: Any) -> int:
+@input_options(most_units=MAX_DRIVEN_UNITS)
+def command(call: Call, **options: Any) -> int:
     """Have agents answer a run's open units, then tally and verify it.
 
     Name a RUN, or give init's options for a new one. After Ctrl-C or a crash, the same command goes on. The exit
     code is 0 when every unit answered, else 1; the tally is written either way.
     """
-    inputs = Options(**{name: options.pop(name) for name in Options.__struct_fields__})
-    done = drive(run, inputs, Agent(agent, model, program), orders(call, **options))
-    if isinstance(done, Preview):
+    done = drive(call, ledger.run, **options)
+    if isinstance(done, DryRun):
         return show_dry_run(call, done)
     if isinstance(done, Ran):
         call.show(done, _lines(done), done.warnings + done.uncertainty.warnings)
         return 0 if done.succeeded else 1
-    from ledger.flows.chain import Chained  # A swarm starts faster without the other flows.
-
-    from . import chain, review
-
-    return chain.conclude(call, done) if isinstance(done, Chained) else review.conclude(call, done)
+    kind = "chain" if isinstance(done, ledger.Chained) else "review"
+    code: int = import_module(f".{kind}", __package__).conclude(call, done)  # A swarm starts faster without them.
+    return code

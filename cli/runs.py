@@ -1,4 +1,5 @@
-from ledger.actions.runs import ListedRun, runs
+from ledger import runs
+from ledger.actions.runs import ListedRun
 from ledger.text.escaping import clipped
 
 from .shared.command import Call, verb
@@ -8,7 +9,7 @@ from .shared.output import columns
 def _row(run: ListedRun) -> tuple[str, ...]:
     if run.problem:
         return run.id, "", run.status, "", "", run.problem
-    title = clipped(run.title or "", 60) + " (imported)" * run.imported
+    title = clipped(run.title or "", 60) + (" (imported)" if run.imported else "")
     created = (run.created_at or "")[:16].replace("T", " ")
     return run.id, run.kind or "", run.status, f"{run.valid}/{run.units}", created, title
 

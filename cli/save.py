@@ -1,10 +1,9 @@
 import os
 import sys
-from pathlib import Path
 
 import click
 
-from ledger.actions.save import read_reply, save_from
+from ledger import save
 from ledger.errors import SwarmError
 
 from .shared.command import Call, run_argument, unit_argument, verb
@@ -24,16 +23,9 @@ def command(call: Call, run: str, unit: str, file: str | None) -> None:
     never repaired, and a unit's first valid answer is final.
     """
 
-    def read(root: Path) -> bytes:
-        if not file:
-            raise SwarmError("save needs --input FILE, the reply the sub-agent printed. Use - for standard input.")
-        if file != "-":
-            return read_reply(root, file)
-        if sys.stdin is None:
-            raise SwarmError("--input - reads standard input, which is closed. Pipe the reply in, or name a file.")
-        if sys.stdin.isatty():
-            tell(f"Paste the reply, then press {'Ctrl-Z and Enter' if os.name == 'nt' else 'Ctrl-D'} on a new line.")
-        return read_reply(root, sys.stdin.buffer)
-
-    saved = save_from(run, unit, read, call.directory, call.by)
+    if file == "-" and sys.stdin is None:
+        raise SwarmError("--input - reads standard input, which is closed. Pipe the reply in, or name a file.")
+    if file == "-" and sys.stdin.isatty():
+        tell(f"Paste the reply, then press {'Ctrl-Z and Enter' if os.name == 'nt' else 'Ctrl-D'} on a new line.")
+    saved = save(run, unit, input=sys.stdin.buffer if file == "-" else file, directory=call.directory, by=call.by)
     call.show(saved, [f"{saved.run}: answer of {saved.unit} filed at {saved.answer}"], saved.warnings)

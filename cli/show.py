@@ -1,9 +1,11 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ledger.actions.show import Happening, ShownFlow, ShownPart, ShownTally, ShownUnit, show
+from ledger import ShownFlow, ShownPart, ShownTally, ShownUnit, show
 from ledger.projections.bill import bill_lines
 from ledger.projections.log import when
+from ledger.projections.shown import UnitEvent
+from ledger.projections.swarm.standings import source_lines
 from ledger.projections.swarm.uncertainty import Uncertainty, missing_sentence
 from ledger.text import js
 from ledger.text.escaping import clipped, lines
@@ -45,9 +47,10 @@ def _tally(shown: ShownTally) -> Iterator[str]:
         said = [text for unit, quote in kept.items() for text in hanging(f"{unit.ljust(width)}  ", f'"{quote}"')]
         yield from section(f"Quotes: {field} ({origin(shown.kind)})", said or ["None."])
     if skipped := [(unit, clipped(reason, 200)) for unit, reason in shown.reasons.items()]:
-        more = [("...", f"and {len(skipped) - MOST_SKIPPED} more")] * (len(skipped) > MOST_SKIPPED)
+        more = [("...", f"and {len(skipped) - MOST_SKIPPED} more")] if len(skipped) > MOST_SKIPPED else []
         yield from table("Skipped", skipped[:MOST_SKIPPED] + more)
     yield ""
+    yield from source_lines(shown.sources)
     yield from bill_lines(shown.bill)
 
 
@@ -69,7 +72,7 @@ def _fields(values: dict[str, Any]) -> list[str]:
     return [text for name in names for text in hanging(name.ljust(width), js.as_text(values[name]))]
 
 
-def _attempts(attempts: tuple[Happening, ...]) -> Iterator[str]:
+def _attempts(attempts: tuple[UnitEvent, ...]) -> Iterator[str]:
     rows = columns([(f"#{a.seq}", when(a.time), a.by, clipped(a.summary, 400)) for a in attempts])
     for attempt, row in zip(attempts, rows, strict=True):
         yield row
@@ -83,6 +86,8 @@ def _unit(shown: ShownUnit) -> Iterator[str]:
     yield from section("Brief" if shown.briefed else "Brief (not written yet)", lines(shown.brief))
     yield from section("Attempts", list(_attempts(shown.attempts)) or ["None."])
     yield from section(f"Answer ({origin(shown.kind)})", ["None."] if shown.answer is None else _fields(shown.answer))
+    if source := shown.source:
+        yield f"  (from {source.answered_by}, started at #{source.attempt})" if source.agent else f"  (by {source.via})"
     yield ""
 
 

@@ -2,8 +2,9 @@ from collections.abc import Iterator
 
 import click
 
-from ledger.actions.tally import Counted, tally
+from ledger import Counted, tally
 from ledger.projections.bill import bill_lines
+from ledger.projections.swarm.standings import source_lines
 from ledger.projections.swarm.uncertainty import rate_lines
 
 from .shared.command import Call, run_argument, verb
@@ -15,6 +16,7 @@ def _lines(counted: Counted) -> Iterator[str]:
     yield f"{units['valid']} of {units['total']} units counted; {len(units['skipped'])} skipped."
     yield f"Disclosure: {counted.tally['disclosure']}"
     yield from rate_lines(counted.uncertainty)
+    yield from source_lines(counted.sources)
     yield from bill_lines(counted.bill)
     yield f"Head: {counted.head}"
 

@@ -1,6 +1,6 @@
 import click
 
-from ledger.actions.void import void
+from ledger import void
 
 from .shared.command import Call, run_argument, unit_argument, verb
 

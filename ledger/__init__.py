@@ -1,73 +1,134 @@
 """Keep the books for a swarm of sub-agents.
 
 The names in `__all__` are the whole public API: the verbs of the `swarm` command, the struct that each returns
-(which its `--json` prints), and the two errors. Every submodule is private, and may change.
+(which its `--json` prints), and the errors. Every submodule is private, and may change.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ledger.errors import NeedsApproval, SwarmError
+from ledger.version import VERSION
 
-__version__ = "0.1.0"
-__all__ = [
-    "Briefed",
-    "Checked",
-    "Counted",
-    "Created",
-    "Inspected",
-    "Listed",
-    "Logged",
-    "NeedsApproval",
-    "Planned",
-    "Rebuilt",
-    "Replayed",
-    "Saved",
-    "SwarmError",
-    "briefs",
-    "check",
-    "init",
-    "inspect",
-    "log",
-    "plan",
-    "rebuild",
-    "replay",
-    "runs",
-    "save",
-    "tally",
-]
+__version__ = VERSION
 
 if TYPE_CHECKING:
-    from ledger.actions.briefs import Briefed, briefs
-    from ledger.actions.check import Checked, check
-    from ledger.actions.init import Created, init
-    from ledger.actions.inspect import Inspected, inspect
-    from ledger.actions.log import Logged, log
-    from ledger.actions.plan import Planned, plan
-    from ledger.actions.rebuild import Rebuilt, rebuild
-    from ledger.actions.replay import Replayed, replay
-    from ledger.actions.runs import Listed, runs
-    from ledger.actions.save import Saved, save
-    from ledger.actions.tally import Counted, tally
+    from ledger.actions.approve import ApprovedRun as ApprovedRun
+    from ledger.actions.approve import approve as approve
+    from ledger.actions.briefs import Briefed as Briefed
+    from ledger.actions.briefs import briefs as briefs
+    from ledger.actions.chains import Chains as Chains
+    from ledger.actions.chains import chains as chains
+    from ledger.actions.check import Checked as Checked
+    from ledger.actions.check import check as check
+    from ledger.actions.compare import compare as compare
+    from ledger.actions.demo import Demonstrated as Demonstrated
+    from ledger.actions.demo import demo as demo
+    from ledger.actions.export import Exported as Exported
+    from ledger.actions.export import export as export
+    from ledger.actions.import_run import Imported as Imported
+    from ledger.actions.import_run import import_run as import_run
+    from ledger.actions.init import init as init
+    from ledger.actions.inspect import Inspected as Inspected
+    from ledger.actions.inspect import inspect as inspect
+    from ledger.actions.install import Installed as Installed
+    from ledger.actions.install import install as install
+    from ledger.actions.log import Logged as Logged
+    from ledger.actions.log import LoggedEvent as LoggedEvent
+    from ledger.actions.log import log as log
+    from ledger.actions.log import stream_log as stream_log
+    from ledger.actions.new import Starter as Starter
+    from ledger.actions.new import new as new
+    from ledger.actions.override import Overridden as Overridden
+    from ledger.actions.override import override as override
+    from ledger.actions.plan import Planned as Planned
+    from ledger.actions.plan import plan as plan
+    from ledger.actions.rebuild import Rebuilt as Rebuilt
+    from ledger.actions.rebuild import rebuild as rebuild
+    from ledger.actions.replay import Replayed as Replayed
+    from ledger.actions.replay import replay as replay
+    from ledger.actions.report import Reported as Reported
+    from ledger.actions.report import report as report
+    from ledger.actions.rows import rows as rows
+    from ledger.actions.runs import Listed as Listed
+    from ledger.actions.runs import runs as runs
+    from ledger.actions.save import Saved as Saved
+    from ledger.actions.save import save as save
+    from ledger.actions.schema import schema as schema
+    from ledger.actions.show import show as show
+    from ledger.actions.tally import tally as tally
+    from ledger.actions.void import Voided as Voided
+    from ledger.actions.void import void as void
+    from ledger.core.approval import Proposal as Proposal
+    from ledger.errors import Interrupted as Interrupted
+    from ledger.errors import NeedsApproval as NeedsApproval
+    from ledger.errors import SwarmError as SwarmError
+    from ledger.flows.chain.drive import Chained as Chained
+    from ledger.flows.chain.verb import chain as chain
+    from ledger.flows.dry_run import DryRun as DryRun
+    from ledger.flows.review.drive import Reviewed as Reviewed
+    from ledger.flows.review.verb import review as review
+    from ledger.flows.run import run as run
+    from ledger.flows.swarm.drive import Ran as Ran
+    from ledger.projections.created import Created as Created
+    from ledger.projections.parts import ShownFlow as ShownFlow
+    from ledger.projections.parts import ShownPart as ShownPart
+    from ledger.projections.progress import Progress as Progress
+    from ledger.projections.swarm.compared import Compared as Compared
+    from ledger.projections.swarm.counted import Counted as Counted
+    from ledger.projections.swarm.preview import Previewed as Previewed
+    from ledger.projections.swarm.results import ShownTally as ShownTally
+    from ledger.projections.swarm.results import ShownUnit as ShownUnit
 else:
-    _VERB_OF = {
-        "Briefed": "briefs",
-        "Checked": "check",
-        "Created": "init",
-        "Inspected": "inspect",
-        "Logged": "log",
-        "Planned": "plan",
-        "Rebuilt": "rebuild",
-        "Replayed": "replay",
-        "Listed": "runs",
-        "Saved": "save",
-        "Counted": "tally",
+    _NAMES = {
+        "actions.approve": ("ApprovedRun", "approve"),
+        "actions.briefs": ("Briefed", "briefs"),
+        "actions.chains": ("Chains", "chains"),
+        "actions.check": ("Checked", "check"),
+        "actions.compare": ("compare",),
+        "actions.demo": ("Demonstrated", "demo"),
+        "actions.export": ("Exported", "export"),
+        "actions.import_run": ("Imported", "import_run"),
+        "actions.init": ("init",),
+        "actions.inspect": ("Inspected", "inspect"),
+        "actions.install": ("Installed", "install"),
+        "actions.log": ("Logged", "LoggedEvent", "log", "stream_log"),
+        "actions.new": ("Starter", "new"),
+        "actions.override": ("Overridden", "override"),
+        "actions.plan": ("Planned", "plan"),
+        "actions.rebuild": ("Rebuilt", "rebuild"),
+        "actions.replay": ("Replayed", "replay"),
+        "actions.report": ("Reported", "report"),
+        "actions.rows": ("rows",),
+        "actions.runs": ("Listed", "runs"),
+        "actions.save": ("Saved", "save"),
+        "actions.schema": ("schema",),
+        "actions.show": ("show",),
+        "actions.tally": ("tally",),
+        "actions.void": ("Voided", "void"),
+        "core.approval": ("Proposal",),
+        "errors": ("Interrupted", "NeedsApproval", "SwarmError"),
+        "flows.chain.drive": ("Chained",),
+        "flows.chain.verb": ("chain",),
+        "flows.dry_run": ("DryRun",),
+        "flows.review.drive": ("Reviewed",),
+        "flows.review.verb": ("review",),
+        "flows.run": ("run",),
+        "flows.swarm.drive": ("Ran",),
+        "projections.created": ("Created",),
+        "projections.parts": ("ShownFlow", "ShownPart"),
+        "projections.progress": ("Progress",),
+        "projections.swarm.compared": ("Compared",),
+        "projections.swarm.counted": ("Counted",),
+        "projections.swarm.preview": ("Previewed",),
+        "projections.swarm.results": ("ShownTally", "ShownUnit"),
     }
+    _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}
+    __all__ = [*_MODULE_OF]  # noqa: PLE0604
 
     def __getattr__(name: str) -> object:
         """Each verb loads when it is first used: start-up is most of a command's time."""
-        if name in __all__:
-            return getattr(import_module(f"ledger.actions.{_VERB_OF.get(name, name)}"), name)
+        if name in _MODULE_OF:
+            return getattr(import_module(f"ledger.{_MODULE_OF[name]}"), name)
         raise AttributeError(f"module 'ledger' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -1,5 +1,7 @@
 """The errors that a user can cause, and can mend."""
 
+from typing import Any
+
 
 class SwarmError(Exception):
     """A refusal, worded for the user: what is wrong, where, and the fix."""
@@ -25,6 +27,21 @@ class NeedsApproval(SwarmError):
 
     def __str__(self) -> str:
         return f"{self.run}: needs approval. {self.next}"
+
+
+class NeedsUpgrade(SwarmError):
+    """The ledger is from a later release. It is no mismatch: this one cannot tell."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} Upgrade swarm-ledger."
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a run. What its agents had finished is on record, and `result` is what the verb would return."""
+
+    def __init__(self, result: Any) -> None:
+        super().__init__(result.run)
+        self.result = result
 
 
 class Mismatch(Exception):

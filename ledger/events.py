@@ -1,27 +1,40 @@
 """Every event: reading this file tells what can happen to a run.
 
-Events hold facts and never change shape. A new shape is a new class with a higher VERSION, and the old class stays.
-Large or raw content is a blob, stored once and named by its SHA-256; `blobs()` lists those that an event needs.
+These are today's shapes. A released shape never changes: it gets a higher VERSION here, and `upcast` lifts the old one.
+Large or raw content is a blob, named by its digest; `blobs()` lists those that an event needs.
 """
 
 from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
+from ledger.blobs import Digest
 from ledger.contracts.answer import Answer
 from ledger.contracts.chain import Step
-from ledger.contracts.definition import Definition
+from ledger.contracts.definition import SOURCES, Definition
+from ledger.contracts.fields import TYPES
 from ledger.contracts.issue import Issue
 from ledger.contracts.settings import Settings
+from ledger.contracts.shape import Source
 from ledger.contracts.units import Card
 from ledger.contracts.verdict import Finding
+from ledger.text.encoding import digest
 
 RUN_ID = r"[a-z0-9][a-z0-9-]{0,63}-[0-9]{8}-[a-z0-9]{4}"
 
-Digest = str
+FEATURES = frozenset({*(f"kind:{kind}" for kind in SOURCES), *(f"answer:{name}" for name in TYPES)})
+"""What a run's first event may require of its reader."""
+
+Cards = tuple[Digest | tuple[Card, ...], ...]
+"""In groups, each a blob that holds a JSON list. An event of version 1 holds its one group itself."""
 Via = Literal["file", "save", "agent", "import"]
 Failure = Literal["missing", "auth", "rate-limit", "timeout", "interrupted", "error", "empty"]
 Count = Annotated[int, Meta(ge=1)]
+
+
+def features_of(definition: Definition) -> tuple[str, ...]:
+    types = sorted({field.type for field in definition.answer.fields.values()})
+    return f"kind:{definition.kind}", *(f"answer:{name}" for name in types)
 
 
 class Actor(Struct, frozen=True):
@@ -36,6 +49,10 @@ class Actor(Struct, frozen=True):
 class Input(Struct, frozen=True):
     path: str
     sha256: Digest
+
+    @classmethod
+    def of(cls, source: Source) -> "Input":
+        return cls(source.path, digest(source.data))
 
 
 class Inputs(Struct, frozen=True):
@@ -58,10 +75,24 @@ class Fact(Struct, frozen=True, kw_only=True, tag=True, rename="camel", forbid_u
         return ()
 
 
+class Quoting(Fact, frozen=True, kw_only=True):
+    """An event that may quote a person or an agent. Its QUOTES fields are stored in a salted blob, and not hashed."""
+
+    VERSION: ClassVar[int] = 2
+    QUOTES: ClassVar[tuple[str, ...]]
+
+    quotes: Digest | None = None
+    """That blob, in the stored row. Decoding puts the fields back, and sets this to None."""
+
+
 # The first event of a run
 
 
 class Opening(Fact, frozen=True, kw_only=True):
+    VERSION: ClassVar[int] = 2
+
+    requires: tuple[str, ...] = ()
+    """The FEATURES without which a reader would misread the run."""
     run: str
     n: Count
     """The sub-agents that the run needs, which is what the budget limits."""
@@ -76,10 +107,12 @@ class RunCreated(Opening, frozen=True, kw_only=True):
     seed: int | None
     method: int
     """Of dealing."""
-    cards: tuple[Card, ...]
+    units: tuple[str, ...]
+    cards: Cards
 
     def blobs(self) -> tuple[Digest | None, ...]:
-        return tuple(given.sha256 for given in self.inputs.labelled().values())
+        inputs = (given.sha256 for given in self.inputs.labelled().values())
+        return *inputs, *(group for group in self.cards if isinstance(group, str))
 
 
 class RunImported(Opening, frozen=True, kw_only=True):
@@ -89,7 +122,8 @@ class RunImported(Opening, frozen=True, kw_only=True):
     """As run.json names them. The tree does not hold the original bytes, so these digests name no blob."""
     definition: Definition
     seed: int | None
-    cards: tuple[Card, ...]
+    units: tuple[str, ...]
+    cards: Cards
     approval: Literal["not-needed", "pending", "user"]
     status: Literal["needs-approval", "ready", "briefed", "tallied"]
     created_at: str
@@ -98,7 +132,7 @@ class RunImported(Opening, frozen=True, kw_only=True):
     """What the tree held, but for the answers, by path within it."""
 
     def blobs(self) -> tuple[Digest | None, ...]:
-        return tuple(self.files.values())
+        return *self.files.values(), *(group for group in self.cards if isinstance(group, str))
 
 
 class ChainCreated(Opening, frozen=True, kw_only=True):
@@ -123,6 +157,8 @@ class ReviewCreated(Opening, frozen=True, kw_only=True):
     templates: dict[str, Input]
     """The brief of each role."""
     patterns: Input | None
+    method: int = 1
+    """Of parsing the issues."""
 
     def blobs(self) -> tuple[Digest | None, ...]:
         return tuple(given.sha256 for given in (*self.files, *self.templates.values(), self.patterns) if given)
@@ -164,11 +200,16 @@ class BriefsWritten(Fact, frozen=True, kw_only=True):
 
 
 class AnswerFiled(Fact, frozen=True, kw_only=True):
+    VERSION: ClassVar[int] = 2
+
     unit: str
     via: Via
     method: int
     """Of finding and validating an answer."""
     answer: Answer
+    """Without its free text, which is in `file`."""
+    texts: tuple[str, ...] = ()
+    """The fields that `answer` leaves out."""
     raw: Digest
     file: Digest
     """The answer file: the raw bytes where it came as one."""
@@ -177,7 +218,9 @@ class AnswerFiled(Fact, frozen=True, kw_only=True):
         return self.raw, self.file
 
 
-class AnswerRefused(Fact, frozen=True, kw_only=True):
+class AnswerRefused(Quoting, frozen=True, kw_only=True):
+    QUOTES = ("problems",)
+
     unit: str
     via: Via
     method: int
@@ -246,7 +289,9 @@ class AgentStarted(Fact, frozen=True, kw_only=True):
         return self.prompt, self.note
 
 
-class AgentFinished(Fact, frozen=True, kw_only=True):
+class AgentFinished(Quoting, frozen=True, kw_only=True):
+    QUOTES = ("message",)
+
     unit: str
     start: int
     """The seq of its AgentStarted."""
@@ -268,8 +313,10 @@ class AgentFinished(Fact, frozen=True, kw_only=True):
         return self.text, self.raw
 
 
-class PassEnded(Fact, frozen=True, kw_only=True):
+class PassEnded(Quoting, frozen=True, kw_only=True):
     """One `swarm run`, `chain` or `review` came to its end, or stopped early."""
+
+    QUOTES = ("message",)
 
     cause: Literal["done", "interrupted", "max-cost", "error"]
     message: str
@@ -290,7 +337,9 @@ class GateRan(Fact, frozen=True, kw_only=True):
         return (self.output,)
 
 
-class ChainEnded(Fact, frozen=True, kw_only=True):
+class ChainEnded(Quoting, frozen=True, kw_only=True):
+    QUOTES = ("reason",)
+
     outcome: Literal["passed", "failed"]
     reason: str
 
@@ -332,23 +381,32 @@ class WorkSetAside(Fact, frozen=True, kw_only=True):
     paths: tuple[str, ...]
 
 
-class VerdictFiled(Fact, frozen=True, kw_only=True):
+class VerdictFiled(Quoting, frozen=True, kw_only=True):
+    QUOTES = ("summary", "findings")
+
     unit: str
+    method: int = 1
+    """Of finding the verdict in the reply."""
     commit: str
     verdict: Literal["approved", "blocked"]
     summary: str
     findings: tuple[Finding, ...]
 
 
-class VerdictRefused(Fact, frozen=True, kw_only=True):
+class VerdictRefused(Quoting, frozen=True, kw_only=True):
+    QUOTES = ("problems",)
+
     unit: str
+    method: int = 1
     commit: str
     problems: tuple[str, ...]
     blocks: bool
     """It is malformed, but plainly says blocked."""
 
 
-class IssueClosed(Fact, frozen=True, kw_only=True):
+class IssueClosed(Quoting, frozen=True, kw_only=True):
+    QUOTES = ("reason",)
+
     unit: str
     outcome: Literal["approved", "blocked", "failed"]
     reason: str
@@ -387,16 +445,14 @@ IssueEvent = (
     | BlockOverridden
     | HandedOn
 )
+CommonEvent = ApprovalRefused | ApprovalGranted | LedgerImported | PassEnded
 Event = (
     FirstEvent
-    | SwarmEvent
-    | IssueEvent
-    | ApprovalRefused
-    | ApprovalGranted
-    | LedgerImported
+    | CommonEvent
     | AgentStarted
     | AgentFinished
-    | PassEnded
+    | SwarmEvent
+    | IssueEvent
     | GateRan
     | ChainEnded
     | ConflictsChecked
@@ -411,3 +467,7 @@ class Entry(Struct, frozen=True, gc=False):
     actor: Actor
     event: Event
     hash: str
+    version: int = 0
+    """Of the stored shape."""
+    quotes: Digest | None = None
+    """The blob from which its QUOTES fields came."""

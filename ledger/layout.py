@@ -7,6 +7,9 @@ LEDGERS = ".bmad-plus/swarm/ledger"
 RUNS = ".bmad-plus/swarm/runs"
 REPORTS = ".bmad-plus/swarm/reports"
 
+MOST_UNITS_WITH_FILES = 1000
+"""A larger run has no file per unit, until `rebuild` writes them."""
+
 OWN_FOLDERS = ("answers", "briefs", "context", "checks")
 OWN_FILES = r"(run|definition|cards|tally|nexus-plan(-\d+)?)\.json|(template|tally)\.md"
 
@@ -25,6 +28,12 @@ def brief_file(run: str, unit: str) -> str:
 
 def answer_file(run: str, unit: str) -> str:
     return f"{RUNS}/{run}/answers/{unit}.json"
+
+
+def answer_path(root: str, run: str, unit: str) -> str:
+    """Absolute, as a brief names it, and with the separators of `root`, the project's folder."""
+    separator = "/" if root.startswith("/") else "\\"
+    return root.rstrip(separator) + separator + answer_file(run, unit).replace("/", separator)
 
 
 def folded(part: str) -> str:

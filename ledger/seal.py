@@ -3,17 +3,22 @@
 import hashlib
 import json
 from functools import cache, lru_cache
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, cast, get_args
 
 import msgspec
+from msgspec.structs import replace
 
-from ledger.errors import Mismatch, SwarmError
-from ledger.events import Actor, Entry, Event
+from ledger.blobs import Keep, ReadBlob
+from ledger.errors import Mismatch, NeedsUpgrade
+from ledger.events import FEATURES, Actor, Entry, Event, Opening, Quoting
+from ledger.upcast import LIFTS
 
 GENESIS = "0" * 64
-SHAPES: dict[tuple[bytes, bytes], type[Event]] = {
-    (str(shape.__struct_config__.tag).encode(), b"%d" % shape.VERSION): shape for shape in get_args(Event)
+SHAPES: dict[tuple[bytes, bytes], tuple[type[Event], int]] = {
+    (shape.__name__.encode(), b"%d" % version): (shape, version)
+    for shape, version in (*((shape, shape.VERSION) for shape in get_args(Event)), *LIFTS)
 }
+"""By a row's type and version."""
 
 
 class Row(NamedTuple):
@@ -38,11 +43,20 @@ def encode(value: object) -> bytes:
         return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode("ascii")
 
 
-def seal(previous: str, seq: int, time: str, actor: Actor, event: Event) -> tuple[Row, Entry]:
-    tag = str(event.__struct_config__.tag)
-    row = Row(seq, time.encode(), tag.encode(), b"%d" % event.VERSION, encode(actor), encode(event), b"")
+def _without_quotes(event: Quoting, keep: Keep) -> Quoting:
+    quoted = {name: getattr(event, name) for name in event.QUOTES}
+    if not any(quoted.values()):
+        return event
+    return replace(event, quotes=keep(encode(quoted)), **{name: value[:0] for name, value in quoted.items()})
+
+
+def seal(previous: str, seq: int, time: str, actor: Actor, event: Event, keep: Keep) -> tuple[Row, Entry]:
+    stored = _without_quotes(event, keep) if isinstance(event, Quoting) else event
+    name, version = type(event).__name__.encode(), b"%d" % event.VERSION
+    row = Row(seq, time.encode(), name, version, encode(actor), encode(stored), b"")
     sealed = row_hash(previous, row)
-    return row._replace(hash=sealed.encode()), Entry(seq, time, actor, event, sealed)
+    entry = Entry(seq, time, actor, event, sealed, event.VERSION, getattr(stored, "quotes", None))
+    return Row(*row[:-1], sealed.encode()), entry
 
 
 @cache
@@ -55,24 +69,46 @@ def _actor(data: bytes) -> Actor:
     return msgspec.convert(json.loads(data), Actor)
 
 
-def _event(shape: type[Event], payload: bytes) -> Event:
+def _require_features(payload: bytes) -> None:
+    """Before the rest is decoded: to this release, what it lacks would look like damage."""
+    required = json.loads(payload).get("requires", [])
+    if lacking := [name for name in msgspec.convert(required, list[str]) if name not in FEATURES]:
+        raise NeedsUpgrade(f"The run requires {', '.join(lacking[:10])}, which this swarm-ledger does not have.")
+
+
+def _decoded(shape: type[Event], version: int, payload: bytes) -> Event:
+    if version < shape.VERSION and (lift := LIFTS[shape, version]):
+        return msgspec.convert(lift(json.loads(payload)), shape)
     try:
         return _decoder(shape).decode(payload)
-    except msgspec.DecodeError:
+    except msgspec.DecodeError:  # Half an emoji, as in `encode`; anything else fails again.
         return msgspec.convert(json.loads(payload), shape)
 
 
-def unseal(previous: str, seq: int, row: Row) -> Entry:
-    """The row that should be number `seq` and follow the hash `previous`. Raises Mismatch."""
+def _with_quotes(event: Quoting, stored: bytes) -> Any:
+    quoted = json.loads(stored)
+    if tuple(quoted) != event.QUOTES or any(getattr(event, name) for name in event.QUOTES):
+        raise ValueError("its quotes are not its own fields")
+    return msgspec.convert(msgspec.to_builtins(event) | quoted | {"quotes": None}, type(event))
+
+
+def unseal(previous: str, seq: int, row: Row, blob: ReadBlob) -> Entry:
+    """The row that should be number `seq` and follow the hash `previous`. Raises Mismatch or NeedsUpgrade."""
     if row.seq != seq:
         raise Mismatch(seq, f"the row in its place is number {row.seq}: one was removed or inserted")
     sealed = row_hash(previous, row)
     if sealed.encode() != row.hash:
         raise Mismatch(seq, "its hash does not match its content and the event before it")
+    if (known := SHAPES.get((row.type, row.version))) is None:
+        name = (row.type + b" version " + row.version).decode("utf-8", "replace")
+        raise NeedsUpgrade(f"Event {seq} is a {name}, which this swarm-ledger does not know.")
+    shape, version = known
     try:
-        if shape := SHAPES.get((row.type, row.version)):
-            return Entry(seq, row.time.decode("ascii"), _actor(row.actor), _event(shape, row.payload), sealed)
-    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
+        if seq == 1 and issubclass(shape, Opening):
+            _require_features(row.payload)
+        event = _decoded(shape, version, row.payload)
+        if quotes := getattr(event, "quotes", None):
+            event = _with_quotes(cast(Quoting, event), blob(quotes))
+        return Entry(seq, row.time.decode("ascii"), _actor(row.actor), event, sealed, version, quotes)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, msgspec.MsgspecError) as error:
         raise Mismatch(seq, f"it cannot be read: {error}") from None
-    name = (row.type + b" version " + row.version).decode("utf-8", "replace")
-    raise SwarmError(f"Event {seq} is a {name}, which this swarm-ledger does not know. Upgrade swarm-ledger.")

@@ -23,7 +23,7 @@ def complete_folders(_: click.Context, __: click.Parameter, begun: str) -> list[
 
 
 def complete_runs(context: click.Context, _: click.Parameter, begun: str) -> list[str]:
-    from ledger.storage.names import run_names
+    from .names import run_names
 
     try:
         return [name for name in run_names(_directory(context)) if name.startswith(begun)]
@@ -32,7 +32,7 @@ def complete_runs(context: click.Context, _: click.Parameter, begun: str) -> lis
 
 
 def complete_units(context: click.Context, _: click.Parameter, begun: str) -> list[str]:
-    from ledger.storage.names import unit_names
+    from .names import unit_names
 
     try:
         run = context.params.get("run") or next(iter(context.args), "latest")

@@ -1,14 +1,15 @@
 """What `run`, `chain` and `review` share: their options, and the text of a dry run."""
 
 import shlex
-from collections.abc import Iterator
+import signal
+import threading
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import click
 
+from ledger import DryRun, Interrupted
 from ledger.agents.registry import NAMES
-from ledger.flows.dry_run import Preview
-from ledger.flows.options import Orders
 from ledger.text.escaping import count
 
 from ..approve import at_terminal
@@ -19,7 +20,7 @@ from .progress import Display
 
 model_option = click.option("--model", metavar="MODEL", help="Passed on to the agent.  [default: its own]")
 command_option = click.option(
-    "--command", "program", metavar="CMD", help="For the agent `command`: the prompt on stdin, the reply on stdout."
+    "--command", metavar="CMD", help="For the agent `command`: the prompt on stdin, the reply on stdout."
 )
 
 
@@ -40,15 +41,29 @@ def pace_options(timeout: int = 600) -> Decorator:
     )
 
 
-def orders(call: Call, **given: Any) -> Orders:
-    return Orders(directory=call.directory, by=call.by, confirm=at_terminal(), watch=Display(), tell=tell, **given)
+def drive(call: Call, verb: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """What `verb` returns, even if a signal stopped it. The process is ours, so its handlers and limits are too."""
+    from ledger.agents.programs import system
+
+    system.allow_many_pipes()
+    numbers = system.STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    heard = [number for number in numbers if signal.getsignal(number) is not signal.SIG_IGN]  # As under nohup.
+    before = {number: signal.signal(number, signal.default_int_handler) for number in heard}
+    options |= {"directory": call.directory, "by": call.by, "confirm": at_terminal()}
+    try:
+        return verb(*arguments, **options, progress=Display(), notify=tell)
+    except Interrupted as interrupted:
+        return interrupted.result
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
-def again(why: str) -> str:
-    return f"To go on, run the same command {'with a higher limit' if '--max-cost' in why else 'again'}."
+def again(stopped: str | None) -> str:
+    return f"To go on, run the same command {'with a higher limit' if stopped == 'max-cost' else 'again'}."
 
 
-def _preview(found: Preview) -> Iterator[str]:
+def _preview(found: DryRun) -> Iterator[str]:
     most = f" (at most {found.most})" if found.most > found.agents else ""
     yield f"{found.run or 'A new run'}: {found.title} ({found.kind})"
     yield f"{count(found.agents, 'agent')} would start{most}, {found.wave} at a time, up to {found.timeout:g} s each."
@@ -61,6 +76,6 @@ def _preview(found: Preview) -> Iterator[str]:
     yield "This was a dry run: nothing started, and nothing was recorded."
 
 
-def show_dry_run(call: Call, found: Preview) -> int:
+def show_dry_run(call: Call, found: DryRun) -> int:
     call.show(found, _preview(found), found.warnings)
     return 0

@@ -35,19 +35,21 @@ def _contexts(_: click.Context, __: click.Parameter, given: Iterable[str]) -> di
 
 _FILE: dict[str, Any] = {"metavar": "FILE", "type": click.Path(readable=False)}
 
-input_options = stacked(
-    click.option("--definition", **_FILE, help="What kind of run it is, and what its units must answer."),
-    click.option("--profile", **_FILE, help="A panel's population."),
-    click.option("--units", **_FILE, help="A fanout's units, as JSON or CSV."),
-    click.option(
-        "--context",
-        "contexts",
-        metavar="NAME=FILE",
-        multiple=True,
-        callback=_contexts,
-        help="A text that the briefs quote. Repeat it for each.",
-    ),
-    click.option("--n", type=int, metavar="N", help="How many units a panel has, 1 to 1000."),
-    click.option("--seed", type=int, metavar="N", help="The same seed deals the same cards.  [default: drawn]"),
-    approved_option,
-)
+
+def input_options(*, most_units: int) -> Decorator:
+    return stacked(
+        click.option("--definition", **_FILE, help="What kind of run it is, and what its units must answer."),
+        click.option("--profile", **_FILE, help="A panel's population."),
+        click.option("--units", **_FILE, help="A fanout's units, as JSON or CSV."),
+        click.option(
+            "--context",
+            "contexts",
+            metavar="NAME=FILE",
+            multiple=True,
+            callback=_contexts,
+            help="A text that the briefs quote. Repeat it for each.",
+        ),
+        click.option("--n", type=int, metavar="N", help=f"How many units a panel has, 1 to {most_units}."),
+        click.option("--seed", type=int, metavar="N", help="The same seed deals the same cards.  [default: drawn]"),
+        approved_option,
+    )

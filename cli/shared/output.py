@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import TextIO
 
 import msgspec
@@ -51,9 +52,27 @@ def say_bytes(data: bytes) -> None:
             sys.stdout.buffer.write(data)
 
 
-def say_json(result: object) -> None:
+def _as_json(value: object) -> bytes:
     """In UTF-8, whatever the locale."""
-    say_bytes(json_safe(js.dumps(msgspec.to_builtins(result)).decode("utf-8")).encode("utf-8"))
+    data = js.dumps(msgspec.to_builtins(value))
+    return data if data.isascii() and b"\x7f" not in data else json_safe(data.decode("utf-8")).encode("utf-8")
+
+
+def say_json(result: object) -> None:
+    say_bytes(_as_json(result))
+
+
+def say_json_with(result: object, key: str, items: Iterator[object]) -> None:
+    """As `say_json`, with `items` read a few at a time into the empty list that `result` has under `key`."""
+    opening = f'\n  "{key}": ['.encode()
+    before, _, after = _as_json(result).partition(opening)
+    say_bytes(before + opening)
+    comma = b""
+    while part := list(islice(items, 200)):
+        # In a list within a list, the items come out indented as they are under the key.
+        say_bytes(comma + _as_json([part])[len(b"[\n  [") : -len(b"\n  ]\n]\n")])
+        comma = b","
+    say_bytes(b"\n  " + after if comma else after)
 
 
 def columns(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -1,17 +1,15 @@
 """The text of `init --dry-run`."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from ledger.actions.preview import Preview, preview
-from ledger.core.swarm.draft import Options
+from ledger import Previewed
 from ledger.text.escaping import clipped, count, lines
 
 from .command import Call
 from .output import columns
 
 
-def _lines(shown: Preview) -> Iterator[str]:
+def _lines(shown: Previewed) -> Iterator[str]:
     verdict = ": a person must approve it" if shown.needs_approval else ""
     yield f"The inputs are valid: a {shown.kind} of {count(shown.n, 'unit')}, budget {shown.budget}{verdict}."
     yield f"Disclosure: {shown.disclosure}"
@@ -19,7 +17,7 @@ def _lines(shown: Preview) -> Iterator[str]:
         yield "Quotas:"
         yield from columns(
             [
-                (f"  {name}" * (position == 0), value, str(units).rjust(len(str(shown.n))))
+                ("" if position else f"  {name}", value, str(units).rjust(len(str(shown.n))))
                 for name, counts in shown.quotas.items()
                 for position, (value, units) in enumerate(counts.items())
             ]
@@ -32,6 +30,5 @@ def _lines(shown: Preview) -> Iterator[str]:
     yield f"No run was created. Next: the same command without --dry-run.{same_cards}"
 
 
-def show_preview(call: Call, approved: bool, **inputs: Any) -> None:
-    shown = preview(Options(**inputs), approved=approved, directory=call.directory)
+def show_preview(call: Call, shown: Previewed) -> None:
     call.show(shown, _lines(shown), shown.warnings)

@@ -1,1 +1,1 @@
-"""One function per verb: load, decide, append, project, and return a struct."""
+"""One public verb per file: open the run, ask the core, record, and return a struct."""

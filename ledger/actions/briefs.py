@@ -1,19 +1,17 @@
 """`briefs`: write a brief for each unit that has no valid answer."""
 
-from collections.abc import Iterable
-
 from msgspec import Struct
 
 from ledger import layout
-from ledger.core.state import Swarm, UnitState
-from ledger.errors import SwarmError
-from ledger.events import BriefsWritten
-from ledger.identity.actor import actor
-from ledger.methods.briefs import INSTRUCTION, brief_digest, renderer
+from ledger.core.pacing import wave_size
+from ledger.core.state import UnitState
+from ledger.core.swarm.state import Swarm
+from ledger.methods.briefs import INSTRUCTION
 from ledger.result import Result
 from ledger.storage.answer_files import take_in
-from ledger.storage.open_run import Book, Page, open_swarm
+from ledger.storage.open_run import open_to_write
 from ledger.storage.paths import PathLike
+from ledger.storage.swarm_records import record_briefs
 
 
 class BriefedUnit(Struct, frozen=True):
@@ -36,35 +34,26 @@ class Briefed(Result, frozen=True, kw_only=True):
     waves: tuple[Wave, ...]
     instruction: str
     disclosure: str
-
-
-def wave_size(wave: int | None, default: int) -> int:
-    if wave is not None and not (type(wave) is int and 1 <= wave <= 1000):
-        raise SwarmError("--wave must be an integer from 1 to 1000.")
-    return wave or default
-
-
-def record_briefs(book: Book[Swarm], page: Page, units: Iterable[str], wave: int) -> list[str]:
-    """Returns their paths, to be rewritten: the project may have moved since they were last written."""
-    render = renderer(book.run, book.blob)
-    digests = {unit: brief_digest(render, unit) for unit in units}
-    page.add(BriefsWritten(wave=wave, briefs=digests))
-    return [layout.brief_file(book.run.id, unit) for unit in digests]
+    warnings: tuple[str, ...] = ()
 
 
 def briefs(run: str, *, wave: int | None = None, directory: PathLike = ".", by: str | None = None) -> Briefed:
     """Take in the answer files, then write and list the briefs of the open units. Raises NeedsApproval."""
-    with open_swarm(directory, run, "briefs") as book:
-        state, who = book.run, actor(by)
-        book.require_approval(who, "briefs")
+    with open_to_write(directory, run, Swarm, "briefs", by) as opened:
+        state = opened.run
         size = wave_size(wave, state.wave)
-        with book.writing(who, project=False) as page:
-            take_in(book.root, state, page)
+        with opened.writing(sync=False) as batch:
+            take_in(opened.root, state, batch)
             pending = {id: unit.state for id, unit in state.units.items() if unit.answer is None}
-            paths = record_briefs(book, page, pending, size)
-        book.project(paths)
+            paths = record_briefs(state, batch, pending, size)
+        opened.sync_files(paths)
+    unwritten = (
+        f"A run of over {layout.MOST_UNITS_WITH_FILES} units has no file per unit until: swarm rebuild {state.id}"
+    )
     listed = [
-        BriefedUnit(id, book.path(layout.brief_file(state.id, id)), book.path(layout.answer_file(state.id, id)), found)
+        BriefedUnit(
+            id, opened.path(layout.brief_file(state.id, id)), opened.path(layout.answer_file(state.id, id)), found
+        )
         for id, found in pending.items()
     ]
     return Briefed(
@@ -76,4 +65,5 @@ def briefs(run: str, *, wave: int | None = None, directory: PathLike = ".", by: 
         waves=tuple(Wave(i, tuple(listed[at : at + size])) for i, at in enumerate(range(0, len(listed), size), 1)),
         instruction=INSTRUCTION,
         disclosure=state.disclosure,
+        warnings=(unwritten,) if pending and not state.has_unit_files else (),
     )

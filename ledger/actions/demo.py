@@ -1,15 +1,55 @@
-"""`demo`: write the example project. The command line then takes it through a run."""
+"""`demo`: write the example project, and take it through a run with its sample replies."""
 
 import os
 from pathlib import Path
+from typing import Any
 
+from ledger.actions.approve import approve
+from ledger.actions.briefs import briefs
+from ledger.actions.init import init
+from ledger.actions.replay import replay
+from ledger.actions.save import save
+from ledger.actions.tally import tally
 from ledger.errors import SwarmError
+from ledger.result import Result
 from ledger.storage.paths import PathLike
 from ledger.storage.reading import files_under, names_in, packaged_folder, read_if_regular
 from ledger.storage.writing import open_folder
 
+SAMPLES = "No model is called: the replies are model-written samples that come with swarm-ledger."
 
-def write_demo(folder: PathLike) -> Path:
+
+class Demonstrated(Result, frozen=True, kw_only=True):
+    """The status is `written`, or once it is played, that of the replay."""
+
+    directory: str
+    note: str = SAMPLES
+    run: str | None = None
+
+
+def demo(
+    folder: PathLike = "swarm-demo", *, play: bool = True, directory: PathLike = ".", by: str | None = None
+) -> Demonstrated:
+    """Write the example project into `folder`. With `play`, also approve, answer, tally and replay its panel."""
+    root = _write(Path(directory, folder))
+    if not play:
+        return Demonstrated(status="written", directory=str(root))
+    inputs: dict[str, Any] = {
+        "profile": "swarm/riders.json",
+        "contexts": {"pitch": "swarm/pitch.md"},
+        "n": 8,
+        "seed": 7,
+    }
+    refused = init("swarm/panel.json", **inputs, directory=root, by=by)
+    made = approve(refused.run, yes=True, directory=root, by="demo-owner")
+    briefs(made.run, directory=root, by=by)
+    for unit in made.units:
+        save(made.run, unit, input=f"replies/{unit}.txt", directory=root, by=by)
+    proof = replay(made.run, head=tally(made.run, directory=root, by=by).head, directory=root)
+    return Demonstrated(status=proof.status, directory=str(root), run=made.run)
+
+
+def _write(folder: PathLike) -> Path:
     """Only into an empty folder or an earlier demo: its configuration would lower a real project's budget."""
     root, files = Path(folder).resolve(), packaged_folder("data/demo")
     same = [path for path, data in files.items() if read_if_regular(root / path) == data]

@@ -2,12 +2,12 @@
 
 import os
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
-from ledger import __version__, layout
 from ledger import events as ev
+from ledger import layout
 from ledger.contracts.shape import Source
-from ledger.core.state import Swarm
 from ledger.core.swarm.adopt import adopt, altered_inputs
 from ledger.core.verify import verify
 from ledger.errors import Mismatch, SwarmError
@@ -15,12 +15,13 @@ from ledger.identity.actor import actor
 from ledger.result import Result
 from ledger.storage import catalog
 from ledger.storage.answer_files import take_in
+from ledger.storage.batch import Batch, new_blobs
 from ledger.storage.create_run import write_ledger
-from ledger.storage.open_run import Page, open_book
+from ledger.storage.open_run import Log, open_run
 from ledger.storage.paths import PathLike, inside, project_root
 from ledger.storage.reading import files_under, read_source
 from ledger.storage.store import Store
-from ledger.text.encoding import digest
+from ledger.version import VERSION
 
 
 class Imported(Result, frozen=True, kw_only=True):
@@ -35,25 +36,26 @@ class Imported(Result, frozen=True, kw_only=True):
     warnings: tuple[str, ...]
 
 
-def import_run(name: PathLike, *, directory: PathLike = ".", by: str | None = None) -> Imported:
-    root, who = project_root(directory), actor(by)
-    if file := catalog.ledger_file(root, os.fspath(name)):
+def import_run(run: PathLike, *, directory: PathLike = ".", by: str | None = None) -> Imported:
+    """`swarm import`: adopt a tree by its run's id, or take in a ledger file if it replays."""
+    root, who, name = project_root(directory), actor(by), os.fspath(run)
+    if file := catalog.ledger_file(root, name):
         source, (run, added) = "ledger", _take_ledger(root, file, who)
     else:
-        run = _tree_named(root, os.fspath(name))
+        run = _tree_named(root, name)
         source, added = "tree", run not in catalog.ledger_ids(root) and _adopt_tree(root, run, who)
-    with open_book(root, run) as book:
-        book.project()
-        opening = book.run.opening
-        altered = altered_inputs(opening, book.blob) if isinstance(opening, ev.RunImported) else []
+    with open_run(root, run) as opened:
+        opened.sync_files()
+        opening = opened.run.opening
+        altered = altered_inputs(opening, opened.run.blob) if isinstance(opening, ev.RunImported) else []
     return Imported(
         status="imported",
         run=run,
         source=source,
         already=not added,
-        events=len(book.run.entries),
-        head=book.run.head,
-        directory=book.path(f"{layout.RUNS}/{run}"),
+        events=opened.run.seq,
+        head=opened.run.head,
+        directory=opened.path(f"{layout.RUNS}/{run}"),
         warnings=tuple(
             f"{name} does not have the digest that run.json gives: it may have been edited since the run was created."
             for name in altered
@@ -80,41 +82,36 @@ def _adopt_tree(root: Path, run: str, who: ev.Actor) -> bool:
         return read_source(root, label, inside(root, label, layout.in_tree(run, name)))
 
     names = [n for n in files_under(root / layout.RUNS / run) if not n.startswith("answers/")]
-    contents: dict[ev.Digest, bytes] = {}
-    files = {}
-    for name in names:
-        if layout.belongs_to(run, layout.in_tree(run, name)):
-            data = read("Run file", name).data
-            files[name] = digest(data)
-            contents[files[name]] = data
-    page = Page(None, who)
-    state = page.add(adopt(run, read, files, __version__), *contents.values())
-    if isinstance(state, Swarm):
-        take_in(root, state, page, via="import")
-    return write_ledger(root, run, page.rows, page.blobs.items())
+    blobs = new_blobs()
+    ours = (name for name in names if layout.belongs_to(run, layout.in_tree(run, name)))
+    files = {name: blobs.keep(read("Run file", name).data) for name in ours}
+    batch = Batch(None, who, blobs)
+    take_in(root, batch.add(adopt(run, read, files, VERSION, blobs)), batch, via="import")
+    return write_ledger(root, run, batch.rows, batch.named_blobs())
 
 
 def _take_ledger(root: Path, file: Path, who: ev.Actor) -> tuple[str, bool]:
     """Its rows are copied into a file of our own making, so nothing else in the foreign one comes along."""
     with closing(Store(file)) as store, store.transaction(writing=False):
-        rows, digests = store.rows(), store.digests()
         try:
-            state, _ = verify(rows, store.blob, digests)
+            state = verify(store.rows(), store.blob, store.digests()).run
         except Mismatch as mismatch:
             where = f"at event {mismatch.seq}, " if mismatch.seq else ""
             raise SwarmError(
                 f"{file} was not imported, since it does not replay: {where}{mismatch.problem}. Ask for a fresh copy."
             ) from None
-        head = state.head
-        if not os.path.lexists(root / layout.ledger_file(state.id)):
-            page = Page(state, who)
-            page.add(ev.LedgerImported(head=head))
-            if write_ledger(root, state.id, rows + page.rows, ((name, store.blob(name) or b"") for name in digests)):
-                return state.id, True
-    with open_book(root, state.id) as book:
-        if all(entry.hash != head for entry in book.run.entries):
+        id, head, seq = state.id, state.head, state.seq
+        if not os.path.lexists(root / layout.ledger_file(id)):
+            batch, log = Batch(state, who, new_blobs()), Log(store)
+            batch.add(ev.LedgerImported(head=head))
+            blobs = ((name, log.stored(name)) for name in store.digests())
+            if write_ledger(root, id, chain(store.rows(), batch.rows), blobs):
+                return id, True
+        del state  # Two states of a large run would not fit.
+    with open_run(root, id, most=seq) as opened:
+        if opened.run.head != head:
             raise SwarmError(
-                f"This project has run {state.id} already, and {file} has events that it lacks. Logs are never merged: "
+                f"This project has run {id} already, and {file} has events that it lacks. Logs are never merged: "
                 "read the file where it is with swarm log and swarm replay, or import it into another folder with -d."
             )
-    return state.id, False
+    return id, False

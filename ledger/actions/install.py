@@ -18,6 +18,7 @@ from ledger.storage.paths import PathLike, project_root
 from ledger.storage.reading import packaged
 from ledger.text import js
 from ledger.text.encoding import digest
+from ledger.text.spelling import suggest
 
 Outcome = Literal["written", "upgraded", "current", "kept"]
 
@@ -66,7 +67,9 @@ class Installed(Result, frozen=True, kw_only=True):
 
 
 def install(assistant: str, *, directory: PathLike = ".") -> Installed:
-    """Everything is read and decided before anything is written."""
+    """For `claude`, `pi` or `codex`. Everything is read and decided before anything is written."""
+    if assistant not in TARGETS:
+        raise SwarmError(f'Unknown assistant "{assistant}". {suggest(assistant, TARGETS)}')
     root, target = project_root(directory), TARGETS[assistant]
     if assistant == "claude" and root == Path(os.path.expanduser("~")).resolve():
         # Every other project would look for the hook in its own folder, and a hook that fails blocks the command.

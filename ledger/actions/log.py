@@ -1,17 +1,19 @@
 """`log`: the run's events."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, get_args
 
 import msgspec
 from msgspec import Struct
 
+from ledger.blobs import ReadBlob
 from ledger.core.state import require_unit
 from ledger.errors import SwarmError
 from ledger.events import Actor, Entry, Event
-from ledger.projections.log import concerns, sentence
+from ledger.projections.log import concerns, payload_of, sentence
 from ledger.result import Result
-from ledger.storage.open_run import open_book
+from ledger.storage.open_run import open_run
 from ledger.storage.paths import PathLike
 from ledger.text.spelling import suggest
 
@@ -42,19 +44,29 @@ def _event_type(given: str) -> str:
     raise SwarmError(f'Unknown event type "{given}". {suggest(given, known.values())}')
 
 
-def _logged(entry: Entry) -> LoggedEvent:
-    event, payload = entry.event, msgspec.to_builtins(entry.event)
-    name = payload.pop("type")
-    return LoggedEvent(entry.seq, entry.time, name, event.VERSION, entry.actor, sentence(event), payload, entry.hash)
+def _logged(entry: Entry, blob: ReadBlob) -> LoggedEvent:
+    event = entry.event
+    name, payload = type(event).__name__, payload_of(event, blob)
+    return LoggedEvent(entry.seq, entry.time, name, entry.version, entry.actor, sentence(event), payload, entry.hash)
+
+
+@contextmanager
+def stream_log(
+    run: PathLike, *, types: Iterable[str] = (), unit: str | None = None, directory: PathLike = "."
+) -> Iterator[tuple[Logged, Iterator[LoggedEvent]]]:
+    """`log` for a large run: `with stream_log(run) as (logged, events)` reads one event at a time."""
+    wanted = {_event_type(given) for given in ([types] if isinstance(types, str) else types)}
+    with open_run(directory, run, or_file=True) as opened:
+        state, blob = opened.run, opened.log.blob
+        if unit is not None:
+            require_unit(state, unit)
+        logged = Logged(status="logged", run=state.id, disclosure=state.disclosure, events=(), head=state.head)
+        entries = (e for e in opened.log.entries(most=state.seq) if not wanted or type(e.event).__name__ in wanted)
+        del state, opened.run  # One event of a large run may be as large as its state.
+        yield logged, (_logged(entry, blob) for entry in entries if unit is None or concerns(entry.event, unit))
 
 
 def log(run: PathLike, *, types: Iterable[str] = (), unit: str | None = None, directory: PathLike = ".") -> Logged:
     """The events of a run or a ledger file, all or those of some `types` or of one `unit`. Records nothing."""
-    wanted = {_event_type(given) for given in ([types] if isinstance(types, str) else types)}
-    with open_book(directory, run, or_file=True) as book:
-        state = book.run
-    if unit is not None:
-        require_unit(state, unit)
-    entries = [entry for entry in state.entries if not wanted or type(entry.event).__name__ in wanted]
-    events = tuple(_logged(entry) for entry in entries if unit is None or concerns(entry.event, unit))
-    return Logged(status="logged", run=state.id, disclosure=state.disclosure, events=events, head=state.head)
+    with stream_log(run, types=types, unit=unit, directory=directory) as (logged, events):
+        return msgspec.structs.replace(logged, events=tuple(events))

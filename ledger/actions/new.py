@@ -14,6 +14,7 @@ from ledger.storage.paths import PathLike, project_root
 from ledger.storage.reading import packaged, packaged_folder
 from ledger.text import js
 from ledger.text.encoding import decode
+from ledger.text.spelling import suggest
 
 KINDS = ("panel", "jury", "fanout", "chain", "review")
 _LONGEST_NAME = 50  # What a fanout's id may have.
@@ -46,6 +47,9 @@ class Starter(Result, frozen=True, kw_only=True):
 
 
 def new(kind: str, name: str, *, briefs: bool = False, directory: PathLike = ".") -> Starter:
+    """Starter files for a `panel`, `jury`, `fanout`, `chain` or `review`. Nothing of the user's is overwritten."""
+    if kind not in KINDS:
+        raise SwarmError(f'Unknown kind "{kind}". {suggest(kind, KINDS)}')
     root = project_root(directory)
     if not ID.fits(name) or len(name) > _LONGEST_NAME or portability_problem(name):
         close = slug(name, _LONGEST_NAME)

@@ -5,13 +5,12 @@ from functools import partial
 from pathlib import Path
 
 from ledger import layout
-from ledger.core.state import AnyRun, Swarm
+from ledger.core.state import Run
 from ledger.errors import SwarmError
-from ledger.identity.actor import actor
-from ledger.projections.tree import Tree, has_answers_folder, tree
+from ledger.projections.views import Files, has_answers_folder, tree
 from ledger.result import Result
-from ledger.storage.answer_files import take_in
-from ledger.storage.open_run import Book, is_own, open_book
+from ledger.storage.answer_files import answer_units, take_in
+from ledger.storage.open_run import OpenRun, open_run, to_write
 from ledger.storage.out_paths import obstacles
 from ledger.storage.paths import PathLike
 from ledger.storage.reading import names_in
@@ -40,56 +39,57 @@ def rebuild(
         raise SwarmError("--at needs --to DIR: the run's own folder always shows its latest state.")
     if at is not None and not 1 <= at < 2**31:
         raise SwarmError("--at takes the number of an event, from 1; swarm log shows them.")
-    with open_book(directory, run, or_file=True, most=at or -1) as book:
-        state = book.run
+    with open_run(directory, run, or_file=True, most=at) as opened:
+        state = opened.run
         warnings: tuple[str, ...] = ()
-        if at is not None and at > len(state.entries):
-            raise SwarmError(f"Run {state.id} has {len(state.entries)} events, so there is no event {at}.")
+        if at is not None and at > state.seq:
+            raise SwarmError(f"Run {state.id} has {state.seq} events, so there is no event {at}.")
         if to is not None:
-            folder = Path(os.path.realpath(book.root / os.fspath(to).replace("\\", "/")))
-            written = _copy(book, folder)
-        elif is_own(book):
-            with book.writing(actor(by), project=False) as page:
-                if isinstance(state, Swarm):
-                    take_in(book.root, state, page)
-            book.project(rewrite=None)
-            folder, written = book.root / layout.RUNS / state.id, len(_with_answers(book))
-            if isinstance(state, Swarm):
-                warnings = obstacles(book.of_kind(Swarm, "rebuild"), state.units.values())
+            folder = Path(os.path.realpath(opened.root / os.fspath(to).replace("\\", "/")))
+            written = _copy(opened, folder)
+        elif opened.is_own:
+            with to_write(opened, "rebuild", by).writing(sync=False) as batch:
+                take_in(opened.root, state, batch)
+            opened.sync_files(rebuild=True)
+            folder, written = opened.root / layout.RUNS / state.id, sum(1 for _ in _with_answers(opened))
+            warnings = obstacles(opened, answer_units(state))
         else:
             raise SwarmError(f"{run} is not this project's ledger. Add --to DIR, or run: swarm import {run}")
     return Rebuilt(
         status="rebuilt",
         run=state.id,
-        seq=len(state.entries),
+        seq=state.seq,
         directory=str(folder),
         files=written - len(warnings),
         warnings=warnings,
     )
 
 
-def _with_answers(book: Book[AnyRun]) -> Tree:
-    run = book.run
-    units = run.units.values() if isinstance(run, Swarm) else ()
-    answers: Tree = {layout.answer_file(run.id, unit.id): partial(book.blob, unit.file) for unit in units if unit.file}
-    return tree(run, str(book.root), book.blob) | answers
+def _with_answers(opened: OpenRun[Run]) -> Files:
+    run = opened.run
+    yield from tree(run, str(opened.root), every_unit=True)
+    for unit in answer_units(run):
+        if unit.file:
+            yield layout.answer_file(run.id, unit.id), partial(run.blob, unit.file)
 
 
-def _copy(book: Book[AnyRun], target: Path) -> int:
+def _copy(opened: OpenRun[Run], target: Path) -> int:
     """The run's own folder only: what `--out` put under reports/ is not part of it."""
-    shared = {book.root, *book.root.parents}
+    shared = {opened.root, *opened.root.parents}
     if any(part.name.lower() in (".git", layout.STATE) for part in (target, *target.parents) if part not in shared):
         raise SwarmError(f"--to may not reach .git or {layout.STATE}: {target}. Name a separate folder.")
     if names_in(target) or os.path.isfile(target):
         raise SwarmError(f"--to must be a new or empty folder: {target}.")
-    prefix = layout.in_tree(book.run.id, "")
-    files = {path.removeprefix(prefix): made for path, made in _with_answers(book).items() if path.startswith(prefix)}
+    prefix = layout.in_tree(opened.run.id, "")
+    written = 0
     try:
         target.mkdir(0o700, parents=True, exist_ok=True)
         folder = Folder(target, ".rebuilding")
-        folder.ensure("answers", create=has_answers_folder(book.run))
-        for path, content in files.items():
-            folder.put(path, content())
+        folder.ensure("answers", create=has_answers_folder(opened.run))
+        for path, content in _with_answers(opened):
+            if path.startswith(prefix):
+                folder.put(path.removeprefix(prefix), content())
+                written += 1
     except OSError as error:
         raise SwarmError(f"The copy cannot be written in {target}: {error.strerror}.") from None
-    return len(files)
+    return written

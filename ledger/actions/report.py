@@ -2,11 +2,12 @@
 
 from contextlib import ExitStack
 
+from ledger.projections.views import disclosure_of
 from ledger.result import Result
-from ledger.storage.export_paths import destination, hand_out
-from ledger.storage.paths import PathLike
+from ledger.storage.export_paths import destination, write_export
+from ledger.storage.paths import PathLike, project_root
 from ledger.storage.reading import packaged
-from ledger.storage.tallied_view import disclosure_of, open_snapshot
+from ledger.storage.tallied_view import open_view
 
 
 class Reported(Result, frozen=True, kw_only=True):
@@ -29,23 +30,22 @@ def report(
     from ledger.projections.pages.report import comparison_page, is_report, run_page
 
     with ExitStack() as stack:
-        snapshots = [stack.enter_context(open_snapshot(directory, name)) for name in (run, other) if name is not None]
-        first, last, runs = snapshots[0], snapshots[-1], [snapshot.run for snapshot in snapshots]
-        name = "report.html" if other is None else f"compared-with-{last.run.id}.html"
-        path = destination(first.book.root, out, first.run.id, name)
+        views = [stack.enter_context(open_view(directory, name)) for name in (run, other) if name is not None]
+        root, runs = project_root(directory), [view.run for view in views]
+        name = "report.html" if other is None else f"compared-with-{runs[1].id}.html"
+        path = destination(root, out, runs[0].id, name)
         if other is None:
-            warnings = first.warnings
-            page = run_page(_template, first.run, first.book.blob, warnings)
+            warnings, page = views[0].warnings, run_page(_template, views[0])
         else:
-            from ledger.actions.compare import comparable, compare_snapshots
+            from ledger.projections.swarm.compared import comparable, compared
 
-            compared = compare_snapshots(first, last)
-            warnings, sides = compared.warnings, (comparable(first), comparable(last))
-            page = comparison_page(_template, compared.comparison, sides, first.book.blob, warnings)
+            sides = [comparable(view) for view in views]
+            found = compared(*sides)
+            warnings, page = found.warnings, comparison_page(_template, found.comparison, sides, found.warnings)
     return Reported(
         status="reported",
         disclosure=disclosure_of(*runs),
-        file=hand_out(first.book.root, path, page, "report", is_report),
+        file=write_export(root, path, page, "report", is_report),
         heads={state.id: state.head for state in runs},
         warnings=warnings,
     )

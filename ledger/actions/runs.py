@@ -4,12 +4,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ledger.actions.inspect import standing
 from ledger.errors import SwarmError
 from ledger.events import RunImported
+from ledger.projections.counts import counts_of
 from ledger.result import Result
 from ledger.storage import catalog
-from ledger.storage.open_run import open_book
+from ledger.storage.answer_files import with_answer_files
+from ledger.storage.open_run import open_run
 from ledger.storage.paths import PathLike, project_root
 
 
@@ -32,11 +33,11 @@ class Listed(Result, frozen=True, kw_only=True):
 
 def _listed(root: Path, id: str) -> ListedRun:
     try:
-        with open_book(root, id) as book:
-            counts, _ = standing(book)
+        with open_run(root, id) as opened:
+            counts = counts_of(with_answer_files(opened))
     except (SwarmError, OSError) as error:
         return ListedRun(id=id, status="unreadable", problem=str(error))
-    run = book.run
+    run = opened.run
     return ListedRun(
         id=id,
         status=run.status,

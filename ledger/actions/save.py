@@ -1,18 +1,18 @@
 """`save`: find the answer in what a sub-agent printed, and file it."""
 
-from collections.abc import Callable
+import os
 from pathlib import Path
 from typing import BinaryIO
 
 from ledger import layout
 from ledger.core.swarm.answers import take_reply, unit_of
+from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.events import AnswerRefused
-from ledger.identity.actor import actor
 from ledger.methods.replies.finder import MAX_REPLY, NO_OBJECT
 from ledger.result import Result
 from ledger.storage.answer_files import take_in
-from ledger.storage.open_run import open_swarm
+from ledger.storage.open_run import open_to_write
 from ledger.storage.out_paths import obstacles
 from ledger.storage.paths import PathLike
 from ledger.storage.reading import read_start
@@ -23,40 +23,52 @@ class Saved(Result, frozen=True, kw_only=True):
     run: str
     unit: str
     answer: str
+    """Its file; or the ledger, for a run that has no file per unit."""
     warnings: tuple[str, ...]
 
 
-def save(run: str, unit: str, reply: str | bytes, *, directory: PathLike = ".", by: str | None = None) -> Saved:
-    """File the answer in `reply`, the sub-agent's own text. A refusal is recorded, then raised as SwarmError."""
-    if not isinstance(reply, str | bytes):
+def save(
+    run: str,
+    unit: str,
+    reply: str | bytes | None = None,
+    *,
+    input: PathLike | BinaryIO | None = None,
+    directory: PathLike = ".",
+    by: str | None = None,
+) -> Saved:
+    """File the answer in `reply`, the sub-agent's own text, or in the file or stream `input`.
+
+    A refusal is recorded, then raised as SwarmError.
+    """
+    if not isinstance(reply, str | bytes | None):
         raise TypeError(f"reply is the text that the sub-agent printed, as str or bytes, not {type(reply).__name__}")
-    return save_from(run, unit, lambda _: encode(reply) if isinstance(reply, str) else reply, directory, by)
-
-
-def read_reply(root: Path, source: str | BinaryIO) -> bytes:
-    """Of an oversized reply, only enough to show that it is."""
-    if not isinstance(source, str):
-        return source.read(MAX_REPLY + 1)
-    return read_start(root, "Reply", source, MAX_REPLY + 1)
-
-
-def save_from(run: str, unit: str, read: Callable[[Path], bytes], directory: PathLike, by: str | None) -> Saved:
-    """`read` gets the project's folder. It is called once the run and the unit are known, and outside the lock."""
-    with open_swarm(directory, run, "save") as book:
-        state, who = book.run, actor(by)
-        book.require_approval(who, "save")
+    if reply is not None and input is not None:
+        raise TypeError("save takes reply or input, not both")
+    with open_to_write(directory, run, Swarm, "save", by) as opened:
+        state = opened.run
         unit_of(state, unit)
-        reply = read(book.root)[: MAX_REPLY + 1]
-        with book.writing(who) as page:
-            take_in(book.root, state, page, [unit])
-            ruling = take_reply(state, state.units[unit], reply, "save")
-            page.add(ruling.event, *ruling.contents)
+        reply = _read(opened.root, reply, input)[: MAX_REPLY + 1]
+        with opened.writing() as batch:
+            take_in(opened.root, state, batch, [unit])
+            ruling = take_reply(state, state.units[unit], reply, batch.blobs.keeper(unit), "save")
+            batch.add(ruling.event)
     if isinstance(event := ruling.event, AnswerRefused):
         if event.cause == "invalid" and len(reply) > MAX_REPLY:
             raise SwarmError(f"Reply exceeds {MAX_REPLY} bytes. Give only what the sub-agent printed last.")
         raise SwarmError(f"{_refusal(state.id, event)} {ruling.hint}".strip())
-    path = book.path(layout.answer_file(state.id, unit))
-    return Saved(status="saved", run=state.id, unit=unit, answer=path, warnings=obstacles(book, [state.units[unit]]))
+    path = opened.path(layout.answer_file(state.id, unit) if state.has_unit_files else layout.ledger_file(state.id))
+    return Saved(status="saved", run=state.id, unit=unit, answer=path, warnings=obstacles(opened, [state.units[unit]]))
+
+
+def _read(root: Path, reply: str | bytes | None, input: PathLike | BinaryIO | None) -> bytes:
+    """Of an oversized reply, only enough to show that it is."""
+    if reply is not None:
+        return encode(reply) if isinstance(reply, str) else reply
+    if not input:
+        raise SwarmError("save needs --input FILE, the reply the sub-agent printed. Use - for standard input.")
+    if isinstance(input, str | os.PathLike):
+        return read_start(root, "Reply", input, MAX_REPLY + 1)
+    return input.read(MAX_REPLY + 1)
 
 
 def _refusal(run: str, event: AnswerRefused) -> str:

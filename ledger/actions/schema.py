@@ -1,14 +1,32 @@
-"""`schema`: the JSON Schema of a run's answers. Those of the input files need no project."""
+"""`schema`: the JSON Schema of an input file, or of a run's answers."""
 
-from ledger.contracts.schemas import Schema, answer_schema
+from typing import Any
+
+from ledger.contracts.schemas import INPUTS, answer_schema
 from ledger.core.state import require_unit
-from ledger.storage.open_run import open_swarm
+from ledger.core.swarm.state import Swarm
+from ledger.errors import SwarmError
+from ledger.storage.open_run import of_kind, open_run
 from ledger.storage.paths import PathLike
+from ledger.text.spelling import suggest
+
+SUBJECTS = (*INPUTS, "answer")
 
 
-def schema_of_answers(run: PathLike, unit: str | None = None, *, directory: PathLike = ".") -> Schema:
-    with open_swarm(directory, run, "schema answer", or_file=True) as book:
-        swarm = book.run
+def schema(
+    what: str, run: PathLike | None = None, unit: str | None = None, *, directory: PathLike = "."
+) -> dict[str, Any]:
+    """Of a `definition`, `profile`, `units` or `chains` file; or of an `answer` in `run`, by `unit` alone if given."""
+    if what not in SUBJECTS:
+        raise SwarmError(f'There is no schema "{what}". {suggest(what, SUBJECTS)}')
+    if what != "answer" and run is not None:
+        raise SwarmError(f"The {what} schema is the same for every run. Run: swarm schema {what}")
+    if what != "answer":
+        return INPUTS[what]()
+    if run is None:
+        raise SwarmError("Each run has its own answer schema, so name one. Try: swarm schema answer latest")
+    with open_run(directory, run, or_file=True, most=1) as opened:
+        swarm = of_kind(opened, Swarm, "schema answer").run
     if unit is not None:
         require_unit(swarm, unit)
     units = list(swarm.units) if unit is None else [unit]

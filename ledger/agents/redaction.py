@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import pairwise
 
-from ledger.contracts.secrets import KEY_STARTS
+from ledger.text.secrets import KEY_STARTS
 
 MARK = "[redacted]"
 

@@ -8,6 +8,7 @@ from ledger.contracts import limits
 from ledger.contracts.shape import Node, Pattern, Source, document
 
 CHAIN_FILE = ".pi/agents/factory-chain.json"
+MAX_TASK = 1 << 20
 _TOOLS = Pattern(r"[\w\s,.:-]*", 'a comma-separated list of tools, such as "read,grep,find,ls"')
 
 

@@ -1,40 +1,116 @@
 """The budget: a run that needs more sub-agents than it allows does nothing until a person approves."""
 
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
 from ledger import events as ev
-from ledger.core.state import AnyRun, Swarm
-from ledger.errors import NeedsApproval
+from ledger.core.state import Run
+from ledger.errors import NeedsApproval, SwarmError
+from ledger.seal import encode
+from ledger.text.encoding import digest
+
+How = Literal["flag", "prompt", "yes"]
+
+_NEED_NO_APPROVAL = ("approve", "import", "rebuild")
+"""The verbs that may write while a run is refused. None of them does its work."""
 
 
-def refuse(run: AnyRun, verb: str) -> ev.ApprovalRefused:
+class Proposal(Struct, frozen=True):
+    """What a person is asked to approve."""
+
+    run: str
+    kind: str
+    title: str
+    n: int
+    budget: int
+    seed: int | None
+    inputs: dict[str, ev.Input]
+    commands: tuple[str, ...]
+    """The gates that a chain or a review will run."""
+    changed: tuple[str, ...] = ()
+    """The inputs whose files now differ from the frozen copies, by path."""
+
+
+def proposal(run: Run, changed: tuple[str, ...]) -> Proposal:
+    return Proposal(run.id, run.kind, run.title, run.n, run.budget, run.seed, run.inputs(), run.commands(), changed)
+
+
+def work_digest(run: Run) -> str:
+    """Equal for two runs that would do the same work: the same inputs, size and seed."""
+    return digest(encode((run.kind, run.work(), run.seed)))
+
+
+def refuse(run: Run, verb: str) -> ev.ApprovalRefused:
     return ev.ApprovalRefused(verb=verb, n=run.n, budget=run.budget)
 
 
-def needs_approval(run: AnyRun) -> NeedsApproval:
-    seed = run.opening.seed if isinstance(run, Swarm) else None
-    verb = "init" if isinstance(run, Swarm) else run.kind
-    flags = "--approved" if seed is None else f"--approved --seed {seed}"
-    needs = f"The run needs {run.n} sub-agents and the budget is {run.budget}"
-    return NeedsApproval(run.id, run.n, run.budget, seed, f"{needs}: ask the user, then re-run {verb} with {flags}.")
+def refusal_of(run: Run, verb: str) -> ev.ApprovalRefused | None:
+    """A refused run stays refused, and each attempt on it is recorded."""
+    return refuse(run, verb) if run.approval == "pending" and verb not in _NEED_NO_APPROVAL else None
 
 
-def decision(run: AnyRun) -> str:
-    if run.approval == "pending":
-        return f"needs approval: {run.n} units exceed the budget of {run.budget}"
-    return "approved by the user" if run.approval == "user" else "within budget"
+def at_creation(
+    run: Run, verb: str, approved: How | None, refused: str | None
+) -> ev.ApprovalGranted | ev.ApprovalRefused | None:
+    """The second event of a new run. Over budget and not approved, it is created all the same, as a refused one."""
+    if approved:
+        return ev.ApprovalGranted(how=approved, n=run.n, budget=run.budget, follows=refused)
+    return refuse(run, verb) if run.approval == "pending" else None
 
 
-def follows(run: AnyRun) -> str | None:
+def refused_before(run: Run, others: Iterable[Run]) -> str | None:
+    """The refused run whose work this one is."""
+    work = work_digest(run)
+    return next((other.id for other in others if other.approval == "pending" and work_digest(other) == work), None)
+
+
+def follows(run: Run) -> str | None:
     """The refused run that this one was approved in place of."""
     return run.granted.event.follows if run.granted and isinstance(run.granted.event, ev.ApprovalGranted) else None
 
 
-def work_of(opening: ev.FirstEvent, *, with_seed: bool = True) -> object:
-    """What a run would do, whatever its id, its time and its files' names: equal for the same work."""
-    match opening:
-        case ev.RunCreated() | ev.RunImported():
-            inputs = {label: given.sha256 for label, given in opening.inputs.labelled().items()}
-            return inputs, opening.n, opening.seed if with_seed else None
-        case ev.ChainCreated():
-            return opening.name, opening.task, opening.steps
-        case ev.ReviewCreated():
-            return opening.issues, opening.blobs(), opening.base, opening.gates, opening.rounds, opening.max_diff
+def successor(refused: Run, others: Iterable[Run]) -> Run | None:
+    return next((other for other in others if follows(other) == refused.id), None)
+
+
+def require_plain_answer(name: str, value: object) -> bool:
+    """The text "no" is true, and would go on record as a person's approval."""
+    if not isinstance(value, bool):
+        raise TypeError(f"{name} is True or False, not {value!r}")
+    return value
+
+
+def require_approvable(run: Run) -> None:
+    if run.approval != "pending":
+        raise SwarmError(f"Run {run.id} needs no approval: it is {decision(run)}.")
+    if isinstance(run.opening, ev.RunImported):
+        raise SwarmError(f"Run {run.id} was imported without its original inputs. Run init again with --approved.")
+
+
+def require_drivable(run: Run) -> None:
+    if run.foreign and run.RUNS_COMMANDS:
+        raise SwarmError(f"Run {run.id} was imported, and its commands are not yours to run. Start a {run.kind} here.")
+
+
+def _needs(run: Run) -> str:
+    return f"The run needs {run.n} sub-agents and the budget is {run.budget}"
+
+
+def needs_approval(run: Run, verb: str | None = None) -> NeedsApproval:
+    """`verb` is the one that would create the run again."""
+    flags = "--approved" if run.seed is None else f"--approved --seed {run.seed}"
+    advice = f"{_needs(run)}: ask the user, then re-run {verb or run.creating_verb} with {flags}."
+    return NeedsApproval(run.id, run.n, run.budget, run.seed, advice)
+
+
+def not_approved(run: Run, *, asked: bool) -> NeedsApproval:
+    advice = f"{_needs(run)}, and there is no terminal to ask at: ask the user, then run swarm approve {run.id} --yes."
+    return NeedsApproval(run.id, run.n, run.budget, run.seed, "It was not approved." if asked else advice)
+
+
+def decision(run: Run) -> str:
+    if run.approval == "pending":
+        return f"needs approval: {run.n} units exceed the budget of {run.budget}"
+    return "approved by the user" if run.approval == "user" else "within budget"

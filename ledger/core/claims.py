@@ -2,16 +2,15 @@
 
 import msgspec
 
-from ledger.errors import SwarmError
+from ledger.blobs import Keep, ReadBlob
+from ledger.events import Event
 from ledger.seal import encode
+
+OUT_OF_TURN = "it is not what the run had to do next"
 
 
 class Disagreement(Exception):
     pass
-
-
-class NewerMethod(SwarmError):
-    """Not a mismatch: this release cannot tell."""
 
 
 def require(holds: object, problem: str) -> None:
@@ -29,9 +28,7 @@ def same(recorded: msgspec.Struct, again: msgspec.Struct | None, what: str) -> N
     raise Disagreement(f"{what} does not give the recorded {', '.join(fields)}")
 
 
-def known_method(recorded: int, latest: int, what: str) -> None:
-    require(recorded >= 1, f"there is no method {recorded} of {what}")
-    if recorded > latest:
-        raise NewerMethod(
-            f"The ledger uses method {recorded} of {what}, which is newer than this swarm-ledger. Upgrade it."
-        )
+def recorded_names(event: Event, blob: ReadBlob) -> Keep:
+    """Stores nothing: bytes get the name under which this event has them, salt and all, or one that fits no event."""
+    names = {blob(name): name for name in event.blobs() if name}
+    return lambda content: names.get(content, "other bytes")

@@ -1,24 +1,37 @@
-"""What a run is, as far as its events have told. Only `fold` changes these; all else reads them."""
+"""What every run is, as far as its events have told. Only the fold changes it; all else reads it.
 
-from typing import Literal
+It holds counters, and not the events: a run may have several hundred thousand.
+"""
 
+from collections.abc import Collection, Iterable
+from typing import ClassVar, Literal
+
+import msgspec
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger.contracts.answer import Answer
-from ledger.contracts.chain import Step
-from ledger.contracts.definition import Definition
-from ledger.contracts.issue import Issue
-from ledger.contracts.units import Card
+from ledger.blobs import ReadBlob
 from ledger.errors import SwarmError
-from ledger.events import Digest, Entry
 from ledger.text.spelling import suggest
 
 Approval = Literal["not-needed", "pending", "user"]
 UnitState = Literal["valid", "invalid", "missing"]
 
 
-class Attempt(Struct):
+class Impossible(Exception):
+    """The event cannot follow the ones before it."""
+
+
+def require_possible(holds: object, problem: str) -> None:
+    if not holds:
+        raise Impossible(problem)
+
+
+def agent_label(agent: str, model: str | None) -> str:
+    return f"{agent}/{model}" if model else agent
+
+
+class Attempt(Struct, gc=False):
     """One agent that we started. With no finish, it is still working or we were killed."""
 
     seq: int
@@ -32,7 +45,48 @@ class Attempt(Struct):
         return self.finish is not None and self.finish.failure in (None, "timeout", "error", "empty")
 
 
+class Spending(Struct):
+    """What agents have used. A sum is None while none of its parts is known."""
+
+    agents: int = 0
+    priced: int = 0
+    tokens: int | None = None
+    cost_usd: float | None = None
+    elapsed_ms: int = 0
+    replies: dict[str, int] = {}
+    """By "agent/model"."""
+
+    def add(self, finish: ev.AgentFinished) -> None:
+        self.elapsed_ms += finish.elapsed_ms
+        if finish.tokens is not None:
+            self.tokens = (self.tokens or 0) + finish.tokens
+        if finish.cost_usd is not None:
+            self.cost_usd, self.priced = (self.cost_usd or 0) + finish.cost_usd, self.priced + 1
+        if finish.failure is None:
+            label = agent_label(finish.agent, finish.model)
+            self.replies[label] = self.replies.get(label, 0) + 1
+
+
+def spending(attempts: Iterable[Attempt]) -> Spending:
+    spent = Spending()
+    for attempt in attempts:
+        spent.agents += 1
+        if attempt.finish:
+            spent.add(attempt.finish)
+    return spent
+
+
 class Run(Struct, kw_only=True):
+    """Each kind of run extends this, and answers the questions at its end."""
+
+    NOUN: ClassVar[str] = "a run"
+    KEEPS_RAW_OUTPUT: ClassVar[bool] = True
+    """Whether all that an agent printed goes on record, or only its reply."""
+    RUNS_COMMANDS: ClassVar[bool] = True
+    """Whether its first event says what to run, and with which tools."""
+
+    blob: ReadBlob
+    opening: ev.FirstEvent
     id: str
     kind: str
     title: str
@@ -44,145 +98,72 @@ class Run(Struct, kw_only=True):
     status: str
     created_at: str
     updated_at: str
-    entries: list[Entry] = []
-    granted: Entry | None = None
-    attempts: dict[int, Attempt] = {}
-    """By the seq of their start."""
-    passed: int = 0
-    """The seq at which the last pass ran to its end."""
+    seed: int | None = None
+    seq: int = 0
+    head: str = ""
+    """The number and the hash of the last event."""
+    granted: ev.Entry | None = None
+    tallied: ev.Entry | None = None
+    """For a kind that is counted."""
     foreign: bool = False
     """The ledger was written elsewhere, and imported."""
+    spent: Spending = msgspec.field(default_factory=Spending)
+    unfinished: dict[int, Attempt] = {}
+    """By the seq of their start."""
+    last_start: Attempt | None = None
+    last_stop: ev.PassEnded | None = None
+    last_pass_seq: int = 0
+    """Where the last pass ran to its end."""
 
     @property
-    def head(self) -> str:
-        return self.entries[-1].hash
-
-
-class Unit(Struct, gc=False):
-    id: str
-    card: Card
-    briefed: bool = False
-    answer: Answer | None = None
-    filed: Entry | None = None
-    problems: tuple[str, ...] = ()
-    """Of the answer file, while the unit has no valid answer."""
-    file: Digest | None = None
-    """What the answer file should hold."""
-    displaced: Digest | None = None
-    """Bytes, held by the log, that were last seen in the answer file and are to be replaced by `file`."""
-    unread: str | None = None
-    """Why what was last seen there was not read."""
-    edited: bool = False
-    voided: bool = False
+    def creating_verb(self) -> str:
+        return self.kind
 
     @property
-    def state(self) -> UnitState:
-        return "valid" if self.answer is not None else "invalid" if self.problems else "missing"
+    def result_seq(self) -> int:
+        """The event as of which its results are shown."""
+        return self.tallied.seq if self.tallied else self.seq
 
-    @property
-    def reason(self) -> str:
-        """Why it has no valid answer."""
-        return "; ".join(self.problems) or ("the answer was voided" if self.voided else "no answer file")
+    def apply(self, entry: ev.Entry) -> None:
+        """An event, after the fold has done what it means for every kind. Raises Impossible."""
+        raise NotImplementedError
 
+    def refuse(self, event: ev.Event) -> None:
+        """For an event that is none of this kind's own."""
+        require_possible(not isinstance(event, ev.Opening), "a run is created once")
+        require_possible(isinstance(event, ev.CommonEvent), f"it cannot happen in a {self.kind}")
 
-class Voiding(Struct, frozen=True):
-    unit: str
-    reason: str
-    by: str
-    at: str
+    def started(self, attempt: Attempt) -> None:
+        raise NotImplementedError
 
+    def finished(self, attempt: Attempt, entry: ev.Entry) -> None:
+        raise NotImplementedError
 
-class Swarm(Run, kw_only=True):
-    """A panel, a jury or a fanout."""
+    def unit_ids(self) -> Collection[str]:
+        """Its units, steps or issues."""
+        raise NotImplementedError
 
-    opening: ev.RunCreated | ev.RunImported
-    definition: Definition
-    template: Digest
-    contexts: dict[str, Digest]
-    units: dict[str, Unit]
-    files: dict[str, Digest] = {}
-    """Files kept whole in the ledger (tallies, plans, an imported tree), by path in the project."""
-    tallied: Entry | None = None
-    voidings: list[Voiding] = []
-    strays: list[str] = []
+    def unit_states(self) -> Iterable[tuple[bool, UnitState]]:
+        """For each: whether it was briefed, and where it stands."""
+        raise NotImplementedError
 
+    def work(self) -> object:
+        """What it would do, but for its seed, and whatever its id, its time and its files' names."""
+        raise NotImplementedError
 
-class Stage(Struct):
-    """A chain's step, and what came of it."""
+    def inputs(self) -> dict[str, ev.Input]:
+        """The files that a person approves, by label."""
+        raise NotImplementedError
 
-    id: str
-    step: Step
-    attempt: Attempt | None = None
-    gate: ev.GateRan | None = None
+    def commands(self) -> tuple[str, ...]:
+        """The commands of the user's own that it runs."""
+        return ()
 
-
-class Chain(Run, kw_only=True):
-    opening: ev.ChainCreated
-    stages: dict[str, Stage]
-    ended: ev.ChainEnded | None = None
+    def kept_files(self, event: ev.Event) -> Iterable[str]:
+        """The paths whose content this event replaces."""
+        return ()
 
 
-class Round(Struct):
-    """Work on an issue and its review. After an unreadable verdict, the next round has the same work."""
-
-    author: Attempt | None = None
-    work: ev.WorkCommitted | None = None
-    gates: list[ev.GateRan] = []
-    reviewer: Attempt | None = None
-    tampered: tuple[str, ...] = ()
-    """What the reviewer changed, though it may only read."""
-    verdict: ev.VerdictFiled | ev.VerdictRefused | None = None
-
-    @property
-    def blocked(self) -> bool:
-        """By the reviewer, even in a verdict that is malformed: asking another until one approves is no review."""
-        if isinstance(self.verdict, ev.VerdictFiled):
-            return self.verdict.verdict == "blocked"
-        return self.verdict is not None and self.verdict.blocks
-
-    @property
-    def failed_gates(self) -> list[ev.GateRan]:
-        return [gate for gate in self.gates if gate.exit_code != 0]
-
-
-class Case(Struct):
-    """A review's issue, and what came of it."""
-
-    issue: Issue
-    file: ev.Input
-    tip: str | None = None
-    """Where we last left its branch."""
-    leftovers: bool = False
-    rounds: list[Round] = []
-    closed: ev.IssueClosed | None = None
-    override: Entry | None = None
-    handed: dict[str, ev.HandedOn] = {}
-    set_aside: list[ev.WorkSetAside] = []
-
-    @property
-    def outcome(self) -> str:
-        """open, approved, blocked, overridden or failed."""
-        return "overridden" if self.override else self.closed.outcome if self.closed else "open"
-
-    @property
-    def commit(self) -> str | None:
-        return next((r.work.commit for r in reversed(self.rounds) if r.work), None)
-
-
-class Review(Run, kw_only=True):
-    opening: ev.ReviewCreated
-    cases: dict[str, Case]
-    conflicts: ev.ConflictsChecked | None = None
-
-
-AnyRun = Swarm | Chain | Review
-
-
-def unit_ids(run: AnyRun) -> tuple[str, ...]:
-    """Its units, steps or issues."""
-    return tuple(run.units if isinstance(run, Swarm) else run.stages if isinstance(run, Chain) else run.cases)
-
-
-def require_unit(run: AnyRun, id: str) -> None:
-    if id not in unit_ids(run):
-        raise SwarmError(f"Unknown unit {id} in run {run.id}. {suggest(id, unit_ids(run))}")
+def require_unit(run: Run, id: str) -> None:
+    if id not in run.unit_ids():
+        raise SwarmError(f"Unknown unit {id} in run {run.id}. {suggest(id, run.unit_ids())}")

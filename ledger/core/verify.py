@@ -4,69 +4,93 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from functools import lru_cache
+
+from msgspec import Struct
 
 from ledger import events as ev
+from ledger.blobs import Blob, Digest
 from ledger.core.approval import refuse
-from ledger.core.claims import Disagreement, NewerMethod, require, same
+from ledger.core.claims import Disagreement, require, same
 from ledger.core.fold import evolve
-from ledger.core.state import AnyRun, Chain, Swarm
-from ledger.core.swarm import verify as swarm
-from ledger.errors import Mismatch, SwarmError
-from ledger.methods.briefs import Blobs
+from ledger.core.kinds import module_for
+from ledger.core.state import Run
+from ledger.errors import Mismatch, NeedsUpgrade, SwarmError
 from ledger.seal import GENESIS, Row, encode, unseal
-from ledger.text.encoding import digest
 
 _UNPROCESSABLE = (SwarmError, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
-def verify(
-    rows: Iterable[Row], stored: Callable[[ev.Digest], bytes | None], digests: Iterable[ev.Digest]
-) -> tuple[AnyRun, Counter[str]]:
-    """The run, and how many of each thing were checked. Raises Mismatch at the first event that disagrees."""
-    run: AnyRun | None = None
-    checked: Counter[str] = Counter()
-    named: set[ev.Digest] = set()
-    at_hand: dict[ev.Digest, bytes] = {}
+class Verified(Struct, frozen=True):
+    run: Run
+    checked: Counter[str]
+    """How many of each thing."""
+    head_seq: int | None
+    """The event that has the head which was asked for."""
 
-    def blob(name: ev.Digest) -> bytes:
-        content = at_hand.get(name) or stored(name)
-        if content is None:
+
+class _CheckedBlobs:
+    """Reads blobs, holding each to its name, and remembers which of them the log has named."""
+
+    def __init__(self, stored: Callable[[Digest], Blob | None]) -> None:
+        self._stored = stored
+        self.named: set[Digest] = set()
+        self.read = lru_cache(maxsize=4)(self._read)  # An event's blobs are read again by its check, and by the next.
+
+    def _read(self, name: Digest) -> bytes:
+        if (blob := self._stored(name)) is None:
             raise Disagreement(f"its blob {name[:16]} is missing")
-        return content
+        if name not in self.named:
+            require(blob.name == name, f"its blob {name[:16]} was changed")
+            self.named.add(name)
+        return blob.content
 
+
+def verify(
+    rows: Iterable[Row], stored: Callable[[Digest], Blob | None], digests: Iterable[Digest], head: str | None = None
+) -> Verified:
+    """Raises Mismatch at the first event that disagrees. `head` is the start of a hash to look for."""
+    run, head_seq, checked, blobs = None, None, Counter[str](), _CheckedBlobs(stored)
     for seq, row in enumerate(rows, 1):
-        entry = unseal(run.head if run else GENESIS, seq, row)
         try:
-            require(_is_time(entry.time), "its time is malformed")
-            for text, value in ((row.actor, entry.actor), (row.payload, entry.event)):
-                if text != encode(value):
-                    json.loads(text, object_pairs_hook=_require_distinct)
-            at_hand.clear()
+            entry = unseal(run.head if run else GENESIS, seq, row, blobs.read)
+            _check_row(row, entry)
             for name in entry.event.blobs():
-                if name is not None and name not in named:
-                    at_hand[name] = blob(name)
-                    require(digest(at_hand[name]) == name, f"its blob {name[:16]} was changed")
-                    named.add(name)
-            _check(run, entry.event, blob, checked)
+                if name is not None and name not in blobs.named:
+                    blobs.read(name)
+            if run is not None:
+                _check_event(run, entry, checked)
+            elif isinstance(entry.event, ev.Opening):
+                module_for(entry.event, "core", "verify").check_opening(entry.event, blobs.read, checked)
         except Disagreement as error:
             raise Mismatch(seq, str(error)) from None
-        except NewerMethod:
+        except NeedsUpgrade:
             raise
         except _UNPROCESSABLE as error:
             # A forged payload may have any content; what the rules cannot even process, they did not produce.
             detail = str(error) if isinstance(error, SwarmError) else type(error).__name__
             raise Mismatch(seq, f"it cannot be decided again from the events before it ({detail})") from None
-        run = evolve(run, entry)
+        run = evolve(run, entry, blobs.read)
+        if head and head_seq is None and entry.hash.startswith(head):
+            head_seq = seq
     if run is None:
         raise Mismatch(1, "the log is empty")
-    if extra := Counter(digests) - Counter(named):
-        raise Mismatch(
-            None, f"the blob {str(min(extra, key=str))[:16]} belongs to no event: it was added, or the log was cut"
-        )
-    checked.update(events=len(run.entries), blobs=len(named))
-    return run, checked
+    checked.update(events=run.seq, blobs=len(blobs.named))
+    for name in digests:
+        if name not in blobs.named:
+            raise Mismatch(None, f"the blob {str(name)[:16]} belongs to no event: it was added, or the log was cut")
+        blobs.named.remove(name)
+    return Verified(run, checked, head_seq)
 
 
+def _check_row(row: Row, entry: ev.Entry) -> None:
+    require(_is_time(entry.time), "its time is malformed")
+    for text, value in ((row.actor, entry.actor), (row.payload, entry.event)):
+        if text != encode(value):
+            json.loads(text, object_pairs_hook=_require_distinct)
+
+
+@lru_cache(maxsize=1)
 def _is_time(text: str) -> bool:
     try:
         return datetime.fromisoformat(text).replace(tzinfo=None).isoformat(timespec="milliseconds") + "Z" == text
@@ -79,35 +103,15 @@ def _require_distinct(pairs: list[tuple[str, object]]) -> None:
     require(len(dict(pairs)) == len(pairs), "its JSON has a key twice")
 
 
-def _check(run: AnyRun | None, event: ev.Event, blob: Blobs, checked: Counter[str]) -> None:
-    if run is None:
-        _check_opening(event, blob, checked)
-    elif isinstance(run, Swarm) and isinstance(event, ev.SwarmEvent):
-        swarm.check_event(run, event, blob, checked)
-    elif isinstance(event, ev.ApprovalRefused):
-        same(event, refuse(run, event.verb), "the budget")
-    elif isinstance(event, ev.ApprovalGranted):
-        require((event.n, event.budget) == (run.n, run.budget), "it approves another size than the run's")
-    elif isinstance(event, ev.LedgerImported):
-        require(event.head == run.head, "it names another head than the event before it")
-    elif isinstance(event, ev.AgentFinished):
-        checked["agents"] += 1
-    elif not isinstance(run, Swarm):
-        from ledger.core.review import verify as flows  # Only chains and reviews pay for this import.
-
-        if isinstance(run, Chain):
-            flows.check_chain_event(run, event, blob, checked)
-        else:
-            flows.check_review_event(run, event, blob, checked)
-
-
-def _check_opening(event: ev.Event, blob: Blobs, checked: Counter[str]) -> None:
-    if isinstance(event, ev.RunCreated):
-        swarm.check_creation(event, blob)
-        checked["cards"] = event.n
-    elif isinstance(event, ev.RunImported):
-        swarm.check_import(event, blob)
-    elif isinstance(event, ev.ChainCreated | ev.ReviewCreated):
-        from ledger.core.review import verify as flows
-
-        flows.check_creation(event, blob)
+def _check_event(run: Run, entry: ev.Entry, checked: Counter[str]) -> None:
+    match event := entry.event:
+        case ev.AgentFinished():
+            checked["agents"] += 1
+        case ev.ApprovalRefused():
+            same(event, refuse(run, event.verb), "the budget")
+        case ev.ApprovalGranted():
+            require((event.n, event.budget) == (run.n, run.budget), "it approves another size than the run's")
+        case ev.LedgerImported():
+            require(event.head == run.head, "it names another head than the event before it")
+        case _:
+            module_for(run.opening, "core", "verify").check_event(run, entry, checked)

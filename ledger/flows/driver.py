@@ -1,84 +1,93 @@
-"""One pass over a run: start its agents at the right pace, within the cost, and put each on record."""
+"""One pass over a run: start its agents at the pace that the core sets, and put each on record."""
 
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Generic, Literal, TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
 
 from ledger import events as ev
-from ledger.agents import registry
-from ledger.agents.programs.runner import Crew
+from ledger.agents.programs.runner import ProcessRunner
 from ledger.agents.protocol import Agent, Outcome, Request
-from ledger.core.state import AnyRun
-from ledger.errors import SwarmError
-from ledger.flows.jobs import Job, Pool, Steps, away
-from ledger.flows.options import Orders, Progress
+from ledger.core import pacing
+from ledger.core.state import Run
+from ledger.errors import Interrupted, SwarmError
+from ledger.flows.jobs import Job, JobPool, Steps, outside_lock
+from ledger.flows.notebook import notebook_display
+from ledger.flows.options import DriveOptions
+from ledger.flows.supervise import Report, supervise
 from ledger.identity.actor import INSIDE
-from ledger.projections.bill import dollars
-from ledger.storage.open_run import Book, Page
-from ledger.text.encoding import digest, encode
+from ledger.projections.progress import Progress, news_of
+from ledger.storage.batch import Batch
+from ledger.storage.open_run import WritableRun
+from ledger.text.encoding import encode
 
-PAUSES = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 60.0, 60.0)
-"""Seconds to hold all starts back after each rate limit in a row. After the last, we stop."""
+R = TypeVar("R", bound=Run)
+T = TypeVar("T")
 
-_TRIAL = 5
-"""The fewest units whose failures are taken to show that the agent cannot work."""
+_LOOK_UP_EVERY = 0.1
+"""Seconds between two looks at whether we were told to stop."""
+_INTERRUPTED = ev.PassEnded(cause="interrupted", message="")
 
-R = TypeVar("R", bound=AnyRun)
 
-
-def unpriced(agent: Agent) -> str:
-    return f"The agent {agent.name} reports no cost, so --max-cost cannot count its work."
+def delivered(result: T, interrupted: bool) -> T:
+    """After Ctrl-C the result is made all the same, and the interrupt goes on up with it."""
+    if interrupted:
+        raise Interrupted(result)
+    return result
 
 
 class Driver(Generic[R]):
-    page: Page
-    """The open page, for a job's events."""
+    batch: Batch
+    """The open one, for a job's events."""
 
-    def __init__(self, book: Book[R], actor: ev.Actor, orders: Orders) -> None:
-        self.book, self.run, self.actor, self.orders = book, book.run, actor, orders
-        self.stop: ev.PassEnded | None = None
+    def __init__(self, opened: WritableRun[R], agents: Sequence[Agent], options: DriveOptions) -> None:
+        self.opened, self.run, self.options = opened, opened.run, options
+        self.pace = pacing.Pace(options.wave or self.run.wave, options.max_cost)
         self.warnings: list[str] = []
-        self._crew = Crew()
-        self._stopping = threading.Event()
+        self.interrupted = False
+        """By Ctrl-C, and not by `options.stop`."""
+        self._agents, self._commands = agents, ProcessRunner()
+        self._halted, self._told_to_stop = threading.Event(), threading.Event()
         self._notes: list[str] = []
-        self._first: dict[str, bool] = {}  # The first wave's units, and whether each has met an error.
-        self._proven = False
-        self._running = self._throttled = 0
-        self._reported = len(self.run.entries)
-        self._paused_at = self._paused_until = 0.0
-        costs = [a.finish.cost_usd for a in self.run.attempts.values() if a.finish and a.finish.cost_usd is not None]
-        self._cost = sum(costs) if costs else None
+        self._running = 0
+        for agent in agents:
+            if options.max_cost is not None and not agent.reports_cost:
+                self.warn(pacing.unpriced(agent.choice.name), at_once=True)
+
+    @property
+    def stop_cause(self) -> str | None:
+        return self.pace.stop.cause if self.pace.stop else None
 
     @property
     def why_stopped(self) -> str:
-        return (self.stop.message or self.stop.cause) if self.stop else ""
+        return (self.pace.stop.message or self.pace.stop.cause) if self.pace.stop else ""
 
-    def blob(self, name: ev.Digest) -> bytes:
-        """One that is on the open page is not in the ledger yet."""
-        return self.page.blobs[name] if name in self.page.blobs else self.book.blob(name)
-
-    def warn(self, warning: str) -> None:
+    def warn(self, warning: str, *, at_once: bool = False) -> None:
         if warning not in self.warnings:
             self.warnings.append(warning)
+            self._notes += [warning] if at_once else []
 
-    def halt(self, cause: Literal["interrupted", "max-cost", "error"], message: str) -> None:
+    def halt(self, why: ev.PassEnded) -> None:
         """Start nothing more. Agents that are at work go on, unless we were interrupted."""
-        self.stop = self.stop or ev.PassEnded(cause=cause, message=message)
-        self._stopping.set()
+        self.pace.stop = self.pace.stop or why
+        self._halted.set()
+
+    def _halt_on_error(self, message: str) -> None:
+        self.halt(ev.PassEnded(cause="error", message=message))
 
     def turn(self) -> Steps[bool]:
         """Wait until an agent may start. False if none may any more."""
-        while not self.stop and (left := self._paused_until - time.monotonic()) > 0:
-            yield from away(partial(self._stopping.wait, left))
-        limit = self.orders.max_cost
-        if limit is not None and round(self._cost or 0, 8) >= limit:
-            self.halt("max-cost", f"the run has cost {dollars(self._cost or 0)} and --max-cost is {dollars(limit)}")
-        return self.stop is None
+        while wait := pacing.next_start(self.pace, self.run.spent, time.monotonic()):
+            if isinstance(wait, ev.PassEnded):
+                self.halt(wait)
+                return False
+            yield from outside_lock(partial(self._halted.wait, wait))
+        return True
 
     def environment(self, unit: str) -> dict[str, str]:
         return {INSIDE: self.run.id, "SWARM_RUN": self.run.id, "SWARM_UNIT": unit}
@@ -94,137 +103,146 @@ class Driver(Generic[R]):
         round: int | None = None,
     ) -> Steps[tuple[ev.AgentFinished, bytes]]:
         """Start one agent and record how it went. A role's prompt is recorded; a unit's is its brief and `note`."""
-        environment = self.environment(unit) | request.env
-        request = msgspec.structs.replace(request, env=environment, timeout=self.orders.timeout)
-        told = encode(request.prompt if role else note)
+        environment, choice, keep = self.environment(unit) | request.env, agent.choice, self.batch.blobs.keeper(unit)
+        request = msgspec.structs.replace(request, env=environment, timeout=self.options.timeout)
         started = ev.AgentStarted(
             unit=unit,
-            agent=agent.name,
-            model=agent.model,
-            arguments=registry.arguments(agent, request),
+            agent=choice.name,
+            model=choice.model,
+            arguments=agent.arguments(request),
             role=role,
             round=round,
-            prompt=digest(told) if role else None,
-            note=digest(told) if note else None,
+            prompt=keep(encode(request.prompt)) if role else None,
+            note=keep(encode(note)) if note else None,
         )
-        self.page.add(started, told)
-        seq, began = len(self.run.entries), time.monotonic()
+        seq, began = self.batch.add(started).seq, time.monotonic()
+        pacing.note_start(self.pace, unit)
         self._running += 1
-        if len(self._first) < max(self.orders.wave or self.run.wave, _TRIAL):
-            self._first.setdefault(unit, False)
-        outcome = yield from away(partial(self._crew.ask, agent, request))
+        outcome = yield from outside_lock(partial(agent.ask, request))
         self._running -= 1
-        text = encode(outcome.text)
+        text, keep = encode(outcome.text), self.batch.blobs.keeper(unit)
         finished = ev.AgentFinished(
             unit=unit,
             start=seq,
-            agent=agent.name,
-            model=outcome.model or agent.model,
+            agent=choice.name,
+            model=outcome.model or choice.model,
             exit_code=outcome.exit_code,
             elapsed_ms=outcome.elapsed_ms,
             tokens=outcome.tokens,
             cost_usd=outcome.cost_usd,
             failure=outcome.failure,
             message=outcome.message,
-            text=digest(text),
-            raw=None if self.run.kind == "chain" else digest(outcome.stdout),
+            text=keep(text),
+            raw=keep(outcome.raw) if self.run.KEEPS_RAW_OUTPUT else None,
         )
-        self.page.add(finished, text, outcome.stdout)
-        self._heed(agent, outcome, began)
-        self._try_out(agent, unit, outcome)
+        self.batch.add(finished)
+        self._note_outcome(finished, began)
         return finished, text
 
-    def _heed(self, agent: Agent, outcome: Outcome, began: float) -> None:
-        if outcome.cost_usd is not None:
-            self._cost = (self._cost or 0) + outcome.cost_usd
-        elif outcome.failure is None:
-            self.note_unpriced(agent)
-        elif outcome.failure == "timeout" and self.orders.max_cost is not None:
-            self.warn("An agent that timed out reported no cost, so --max-cost did not count its work.")
-        if outcome.failure in ("missing", "auth"):
-            self.halt("error", f"{agent.name} cannot work: {outcome.message}")
-        elif outcome.failure is None:
-            self._throttled = 0
-        elif outcome.failure == "rate-limit" and began > self._paused_at:  # Earlier starts met the same limit.
-            if self._throttled == len(PAUSES):
-                self.halt("error", f"{agent.name} is still rate-limited: {outcome.message}")
-                return
-            pause, self._paused_at = PAUSES[self._throttled], time.monotonic()
-            self._paused_until, self._throttled = self._paused_at + pause, self._throttled + 1
+    def _note_outcome(self, finished: ev.AgentFinished, began: float) -> None:
+        if warning := pacing.uncounted_cost(self.pace, finished):
+            self.warn(warning, at_once=True)
+        pause = pacing.note_finish(self.pace, finished, began, time.monotonic())
+        if isinstance(pause, ev.PassEnded):
+            self.halt(pause)
+        elif pause:
             self._notes.append(f"Rate-limited: no agent starts for {pause:g} s.")
 
-    def _try_out(self, agent: Agent, unit: str, outcome: Outcome) -> None:
-        """When the whole first wave fails, as it does for an unknown model, so would the rest."""
-        self._proven = self._proven or outcome.failure is None
-        if unit in self._first and outcome.failure == "error":
-            self._first[unit] = True
-        if not self._proven and len(self._first) >= _TRIAL and all(self._first.values()):
-            self.halt("error", f"{agent.name} failed for each of the first {len(self._first)} units: {outcome.message}")
-
-    def note_unpriced(self, agent: Agent) -> None:
-        warning = unpriced(agent)
-        if self.orders.max_cost is not None and warning not in self.warnings:
-            self.warn(warning)
-            self._notes.append(warning)
-
-    def execute(self, command: str, cwd: Path, stdin: bytes, environment: dict[str, str]) -> Steps[Outcome]:
+    def execute(
+        self, command: str, cwd: Path, stdin: bytes, environment: dict[str, str], unset: tuple[str, ...] = ()
+    ) -> Steps[Outcome]:
         """A command of the user's own, through the shell."""
-        work = partial(self._crew.execute, command, cwd, stdin=stdin, env=environment, timeout=self.orders.timeout)
-        return (yield from away(work))
+        work = partial(self._commands.execute, stdin=stdin, env=environment, unset=unset, timeout=self.options.timeout)
+        return (yield from outside_lock(partial(work, command, cwd)))
 
-    def gate(self, unit: str, command: str, cwd: Path, stdin: bytes = b"") -> Steps[tuple[ev.GateRan, bytes] | None]:
-        """The event and its output, for the caller to record. None if we were interrupted."""
-        outcome = yield from self.execute(command, cwd, stdin, self.environment(unit))
-        if outcome.failure == "interrupted":
-            return None
-        output = outcome.stdout or encode(outcome.message)
+    def gate(
+        self, unit: str, command: str, cwd: Path, stdin: bytes = b"", unset: tuple[str, ...] = ()
+    ) -> Steps[Callable[[], None] | None]:
+        """A function that records how it went. None if we were interrupted."""
+        outcome = yield from self.execute(command, cwd, stdin, self.environment(unit), unset)
         code = None if outcome.failure == "timeout" else 127 if outcome.exit_code is None else outcome.exit_code
-        ran = ev.GateRan(
-            unit=unit, command=command, exit_code=code, elapsed_ms=outcome.elapsed_ms, output=digest(output)
-        )
-        return ran, output
 
-    def drive(self, jobs: Iterable[Job], standing: Callable[[], tuple[int, int, int]]) -> None:
-        """Run the jobs and record how the pass ended. `standing` gives how many are done, failed and in all."""
-        pool = Pool(jobs, self.orders.wave or self.run.wave, partial(self.halt, "error"))
-        began, settled = time.monotonic(), sum(standing()[:2])
-        with pool.hearing_signals(), self._crew:
-            while True:
-                with self.book.writing(self.actor, project=False) as self.page:
-                    pool.advance()
-                    if not pool.active:
-                        self.page.add(self.stop or ev.PassEnded(cause="done", message=""))
-                pool.dispatch()
-                if not (pool.ready and pool.active):  # Refilling a slot comes first: the files can wait for a lull.
-                    self._project()
+        def record() -> None:
+            output = self.batch.blobs.keeper(unit)(outcome.raw or encode(outcome.message))
+            ran = ev.GateRan(unit=unit, command=command, exit_code=code, elapsed_ms=outcome.elapsed_ms, output=output)
+            self.batch.add(ran)
+
+        return None if outcome.failure == "interrupted" else record
+
+    def drive(self, jobs: Iterable[Job], standing: Callable[[R], pacing.Standing]) -> None:
+        """Run the jobs, and record how the pass ended."""
+        show = self.options.progress or notebook_display()
+        raised = supervise(partial(self._pass, jobs, standing), show, self._told_to_stop.set)
+        self.interrupted = isinstance(raised, KeyboardInterrupt)
+        if raised and not self.interrupted:
+            raise raised
+
+    def _pass(self, jobs: Iterable[Job], standing: Callable[[R], pacing.Standing], report: Report) -> None:
+        began, before, reported = time.monotonic(), standing(self.run), 0.0
+        touched: set[str] = set()
+
+        def tell(events: Iterable[ev.Event]) -> float:
+            now = time.monotonic()
+            report(self._progress(standing(self.run), before, now - began, events, ended=not pool.active))
+            return now
+
+        with ThreadPoolExecutor(self.pace.wave, "swarm-agent") as threads:
+            pool = JobPool(jobs, self.pace.wave, threads, self._halt_on_error)
+            try:
                 while True:
-                    self._report(standing(), settled, time.monotonic() - began)
+                    self._stop_if_told()
+                    with self.opened.writing(sync=False) as self.batch:
+                        pool.advance()
+                        if not pool.active:
+                            self.batch.add(self.pace.stop or ev.PassEnded(cause="done", message=""))
+                    pool.dispatch()
+                    events = [entry.event for entry in self.batch.entries]
+                    touched.update(unit for event in events if (unit := getattr(event, "unit", None)))
+                    if not (pool.ready and pool.active):  # Refilling a slot comes first: the files can wait for a lull.
+                        self._sync_files(touched if pool.active else None)
+                        touched.clear()
+                    reported = tell(events)
                     if not pool.active:
                         return
-                    if pool.collect():
-                        self.halt("interrupted", "")
-                        self._crew.stop()
-                    if pool.ready:
-                        break
+                    pool.collect(_LOOK_UP_EVERY)
+                    while not pool.returned:
+                        self._stop_if_told()
+                        reported = tell(()) if time.monotonic() > reported + 1 else reported
+                        pool.collect(_LOOK_UP_EVERY)
+            finally:
+                self._stop_agents()
 
-    def _project(self) -> None:
+    def _stop_if_told(self) -> None:
+        if self._told_to_stop.is_set() or (self.options.stop and self.options.stop.is_set()):
+            self.halt(_INTERRUPTED)
+            self._stop_agents()
+
+    def _stop_agents(self) -> None:
+        self._halted.set()
+        for agent in self._agents:
+            agent.stop()
+        self._commands.stop()
+
+    def _sync_files(self, only: set[str] | None) -> None:
         try:
-            self.book.project()
+            self.opened.sync_files(only=only)
         except SwarmError as error:  # Agents at work are paid for: let their replies reach the log.
-            self.halt("error", str(error))
+            self._halt_on_error(str(error))
 
-    def _report(self, standing: tuple[int, int, int], settled_before: int, seconds: float) -> None:
-        done, failed, total = standing
-        settled = done + failed - settled_before
-        progress = Progress(
-            total=total,
-            done=done,
-            failed=failed,
+    def _progress(
+        self, now: pacing.Standing, before: pacing.Standing, seconds: float, events: Iterable[ev.Event], *, ended: bool
+    ) -> Progress:
+        settled = now.done + now.failed - before.done - before.failed
+        notes, self._notes = tuple(self._notes), []
+        return Progress(
+            run=self.run.id,
+            total=now.total,
+            done=now.done,
+            failed=now.failed,
             running=self._running,
-            cost_usd=self._cost,
-            seconds_left=seconds / settled * (total - done - failed) if settled > 0 else None,
-            events=tuple(entry.event for entry in self.run.entries[self._reported :]),
-            notes=tuple(self._notes),
+            cost_usd=self.run.spent.cost_usd,
+            seconds_left=seconds / settled * (now.total - now.done - now.failed) if settled > 0 else None,
+            news=news_of(events),
+            notes=notes,
+            ended=ended,
         )
-        self._reported, self._notes = len(self.run.entries), []
-        self.orders.watch(progress)

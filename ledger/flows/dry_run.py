@@ -1,15 +1,14 @@
 """`--dry-run`: how many agents would start, and how."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 
-from ledger.agents import registry
-from ledger.core.state import AnyRun, Chain
+from ledger.core.pacing import unpriced
+from ledger.core.state import Run
 from ledger.errors import SwarmError
-from ledger.flows.driver import unpriced
-from ledger.flows.options import Orders
-from ledger.flows.start import Role
+from ledger.flows.options import DriveOptions
+from ledger.flows.start import Role, agents_of
 from ledger.result import Result
 
 
@@ -23,7 +22,7 @@ class Start(Struct, frozen=True):
     folder: str
 
 
-class Preview(Result, frozen=True, kw_only=True):
+class DryRun(Result, frozen=True, kw_only=True):
     run: str | None
     """None for a run that would be created."""
     kind: str
@@ -40,33 +39,30 @@ class Preview(Result, frozen=True, kw_only=True):
     warnings: tuple[str, ...]
 
 
-def preview(
-    run: AnyRun, exists: bool, roles: Sequence[Role], agents: tuple[int, int], commands: Iterable[str], orders: Orders
-) -> Preview:
+def dry_run(run: Run, roles: Sequence[Role], agents: tuple[int, int], options: DriveOptions, *, exists: bool) -> DryRun:
     """`agents` is how many would start, at least and at most."""
     warnings = []
-    for agent in dict.fromkeys(role.agent for role in roles):
+    for agent in agents_of(roles):
         try:
-            registry.require(agent)
+            agent.require()
         except SwarmError as error:
             warnings.append(str(error))
-        if orders.max_cost is not None and not registry.reports_cost(agent):
-            warnings.append(unpriced(agent))
-    return Preview(
+        if options.max_cost is not None and not agent.reports_cost:
+            warnings.append(unpriced(agent.choice.name))
+    return DryRun(
         status="dry-run",
         run=run.id if exists else None,
         kind=run.kind,
         title=run.title,
         agents=agents[0],
         most=agents[1],
-        wave=1 if isinstance(run, Chain) else orders.wave or run.wave,
-        timeout=orders.timeout,
+        wave=options.wave or run.wave,
+        timeout=options.timeout,
         budget=run.budget,
         approval=run.approval,
         starts=tuple(
-            Start(r.name, r.agent.name, registry.arguments(r.agent, r.request), r.request.tools, r.folder)
-            for r in roles
+            Start(r.name, r.agent.choice.name, r.agent.arguments(r.request), r.request.tools, r.folder) for r in roles
         ),
-        commands=tuple(commands),
+        commands=run.commands(),
         warnings=tuple(warnings),
     )

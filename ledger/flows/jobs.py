@@ -6,89 +6,70 @@ events of all jobs that move at one moment share one commit.
 """
 
 import queue
-import signal
-import threading
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Executor, Future
+from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
-from ledger.agents.programs import system
 from ledger.errors import SwarmError
 
 T = TypeVar("T")
 Steps = Generator[Callable[[], Any], Any, T]
 Job = Steps[None]
-_Returned = tuple[Job, Any, Exception | None]
 
 
-def away(work: Callable[[], T]) -> Steps[T]:
-    """Do slow work outside the lock: `result = yield from away(work)`."""
+def outside_lock(work: Callable[[], T]) -> Steps[T]:
+    """Do slow work in another thread: `result = yield from outside_lock(work)`."""
     result: T = yield work
     return result
 
 
-class Pool:
+class JobPool:
     """At most `wave` jobs at once. The owner calls `advance`, `dispatch` and `collect` in turn."""
 
-    def __init__(self, jobs: Iterable[Job], wave: int, failed: Callable[[str], None]) -> None:
-        self.waiting, self.active = deque(jobs), 0
-        self._wave, self._failed = wave, failed
-        self._inbox: queue.SimpleQueue[_Returned | None] = queue.SimpleQueue()
-        self._returned: list[_Returned] = []
+    def __init__(self, jobs: Iterable[Job], wave: int, threads: Executor, failed: Callable[[str], None]) -> None:
+        self.active = 0
+        self._waiting, self._wave, self._threads, self._failed = iter(jobs), wave, threads, failed
+        self._inbox: queue.SimpleQueue[tuple[Job, Future[Any]]] = queue.SimpleQueue()
+        self.returned: list[tuple[Job, Future[Any]]] = []
         self._work: list[tuple[Job, Callable[[], Any]]] = []
 
     @property
     def ready(self) -> bool:
         """Whether a job can move."""
-        return bool(self._returned) or not self._inbox.empty()
+        return bool(self.returned) or not self._inbox.empty()
 
     def advance(self) -> None:
         """Move each job whose work is back, and give every free slot to a waiting one."""
-        returned, self._returned = self._returned, []
-        for job, result, error in returned:
+        returned, self.returned = self.returned, []
+        for job, future in returned:
             self.active -= 1
-            self._step(job, result, error)
-        while self.waiting and self.active < self._wave:
-            self._step(self.waiting.popleft(), None, None)
+            error = future.exception()
+            self._step(job, None if error else future.result(), error)
+        while self.active < self._wave and (waiting := next(self._waiting, None)):
+            self._step(waiting, None, None)
 
-    def _step(self, job: Job, result: object, error: Exception | None) -> None:
+    def _step(self, job: Job, result: object, error: BaseException | None) -> None:
         try:
             self._work.append((job, job.throw(error) if error else job.send(result)))
             self.active += 1
         except StopIteration:
             pass
-        except (SwarmError, OSError) as problem:  # It must not roll back the answers that share its page.
+        except (SwarmError, OSError) as problem:  # It must not roll back the answers that share its batch.
             self._failed(str(problem))
 
     def dispatch(self) -> None:
-        while self._work:
-            threading.Thread(target=self._perform, args=self._work.pop(0), daemon=True).start()
+        work, self._work = self._work, []
+        for job, task in work:
+            self._threads.submit(task).add_done_callback(partial(self._hand_back, job))
 
-    def _perform(self, job: Job, task: Callable[[], Any]) -> None:
-        try:
-            self._inbox.put((job, task(), None))
-        except Exception as error:
-            self._inbox.put((job, None, error))
+    def _hand_back(self, job: Job, future: Future[Any]) -> None:
+        self._inbox.put((job, future))
 
-    def collect(self) -> bool:
-        """Wait up to a second for work to come back. True if the user interrupted us."""
-        found = []
+    def collect(self, seconds: float) -> None:
+        """Wait so long at most for work to come back."""
         with suppress(queue.Empty):
-            found.append(self._inbox.get(timeout=1))
+            self.returned.append(self._inbox.get(timeout=seconds))
             while True:
-                found.append(self._inbox.get_nowait())
-        self._returned += filter(None, found)
-        return None in found
-
-    @contextmanager
-    def hearing_signals(self) -> Iterator[None]:
-        """Ctrl-C becomes a message to `collect`, so that it never lands in the middle of a page."""
-        numbers = system.STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
-        heard = [n for n in numbers if signal.getsignal(n) is not signal.SIG_IGN]  # As under nohup.
-        before = {number: signal.signal(number, lambda *_: self._inbox.put(None)) for number in heard}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+                self.returned.append(self._inbox.get_nowait())

@@ -1,46 +1,111 @@
-"""`swarm run`: start a new swarm, or go on with a run of any kind."""
+"""`run`: start a new swarm, or go on with a run of any kind."""
 
-from typing import TYPE_CHECKING
+import threading
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Literal, Unpack, overload
 
 from ledger.actions.approve import approve
-from ledger.agents.protocol import Agent
+from ledger.agents.protocol import AgentChoice
+from ledger.agents.registry import agent_for
+from ledger.core.approval import Proposal
+from ledger.core.kinds import module_for
 from ledger.core.swarm.draft import Options
 from ledger.errors import SwarmError
-from ledger.flows.dry_run import Preview
-from ledger.flows.options import Orders
-from ledger.flows.swarm import Ran, run_new, run_swarm
-from ledger.identity.actor import actor
-from ledger.storage.open_run import open_book
+from ledger.flows.dry_run import DryRun
+from ledger.flows.options import DriveArguments, DriveOptions
+from ledger.flows.swarm.drive import Ran, run_new
+from ledger.projections.progress import Progress
+from ledger.storage.open_run import open_run, to_write
+from ledger.storage.paths import PathLike
+from ledger.storage.swarm_inputs import options_of
 
 if TYPE_CHECKING:
-    from ledger.flows.chain import Chained
+    from ledger.flows.chain.drive import Chained
     from ledger.flows.review.drive import Reviewed
 
 
-def drive(name: str | None, options: Options, agent: Agent, orders: Orders) -> "Ran | Chained | Reviewed | Preview":
-    if name is None and options.definition is None:
+class _Arguments(DriveArguments, total=False):
+    definition: PathLike | None
+    profile: PathLike | None
+    units: PathLike | None
+    contexts: Mapping[str, PathLike] | None
+    n: int | None
+    seed: int | None
+    wave: int | None
+
+
+@overload
+def run(run: None = None, *, agent: str, dry_run: Literal[False] = False, **more: Unpack[_Arguments]) -> Ran: ...
+@overload
+def run(
+    run: str, *, agent: str, dry_run: Literal[False] = False, **more: Unpack[_Arguments]
+) -> "Ran | Chained | Reviewed": ...
+@overload
+def run(run: str | None = None, *, agent: str, dry_run: Literal[True], **more: Unpack[_Arguments]) -> DryRun: ...
+def run(
+    run: str | None = None,
+    *,
+    definition: PathLike | None = None,
+    profile: PathLike | None = None,
+    units: PathLike | None = None,
+    contexts: Mapping[str, PathLike] | None = None,
+    n: int | None = None,
+    seed: int | None = None,
+    agent: str,
+    model: str | None = None,
+    command: str | None = None,
+    wave: int | None = None,
+    timeout: float = 600,
+    max_cost: float | None = None,
+    approved: bool = False,
+    dry_run: bool = False,
+    confirm: Callable[[Proposal], bool] | None = None,
+    stop: threading.Event | None = None,
+    progress: Callable[[Progress], object] | None = None,
+    notify: Callable[[str], object] | None = None,
+    directory: PathLike = ".",
+    by: str | None = None,
+) -> "Ran | Chained | Reviewed | DryRun":
+    """Have agents answer the open units of `run`, or of a new run made from `definition`; then tally and replay it.
+
+    The same call goes on with its unfinished run. Setting `stop` from any thread ends it early, and so does Ctrl-C,
+    which raises Interrupted. Over budget and not `approved`, it raises NeedsApproval.
+    """
+    options = DriveOptions(
+        wave=wave,
+        timeout=timeout,
+        max_cost=max_cost,
+        approved=approved,
+        dry_run=dry_run,
+        confirm=confirm,
+        stop=stop,
+        progress=progress,
+        notify=notify,
+        directory=directory,
+        by=by,
+    )
+    inputs, choice = options_of(definition, profile, units, contexts, n, seed), AgentChoice(agent, model, command)
+    if run is None and inputs.definition is None:
         raise SwarmError("run needs a RUN, such as latest, or --definition FILE for a new one.")
-    if name is not None and options != Options(definition=None):
+    if run is not None and inputs != Options(definition=None):
         raise SwarmError("run takes a RUN or init's options, not both: a run's inputs are frozen.")
-    return run_new(options, agent, orders) if name is None else _go_on(name, agent, orders)
+    return run_new(inputs, agent_for(choice), options) if run is None else _go_on(run, choice, options)
 
 
-def _go_on(name: str, agent: Agent, orders: Orders) -> "Ran | Chained | Reviewed | Preview":
-    with open_book(orders.directory, name) as book:
-        run, kind = book.run.id, book.run.kind
-        if orders.approved:
-            raise SwarmError(f"--approved goes with a new run. To approve a refused one, run: swarm approve {run}")
-        if book.run.approval == "pending" and not orders.dry_run:
-            if orders.confirm is None:
-                book.require_approval(actor(orders.by), "run")
-            run = approve(run, confirm=orders.confirm, directory=book.root, by=orders.by).run
-    # A swarm starts faster without the other flows.
-    if kind == "review":
-        from ledger.flows.review.drive import Team, run_review
-
-        return run_review(run, Team(coder=agent, reviewer=agent), orders)
-    if kind == "chain":
-        from ledger.flows.chain import run_chain
-
-        return run_chain(run, agent, orders)
-    return run_swarm(run, agent, orders)
+def _go_on(name: str, choice: AgentChoice, options: DriveOptions) -> "Ran | Chained | Reviewed | DryRun":
+    with open_run(options.directory, name, most=2) as opened:
+        id, waits, drive = (
+            opened.run.id,
+            opened.run.approval == "pending",
+            module_for(opened.run.opening, "flows", "drive"),
+        )
+    del opened  # It would stay in memory for the whole of a large run.
+    if options.approved:
+        raise SwarmError(f"--approved goes with a new run. To approve a refused one, run: swarm approve {id}")
+    if waits and not options.dry_run:
+        if options.confirm is None:
+            with open_run(options.directory, id) as refused:
+                to_write(refused, "run", options.by)  # It records the attempt, and raises.
+        id = approve(id, confirm=options.confirm, directory=options.directory, by=options.by).run
+    done: Ran | Chained | Reviewed | DryRun = drive.go_on(id, agent_for(choice), options)
+    return done

@@ -1,34 +1,32 @@
 """What comes before any agent: which run, whether it may go ahead, and that nobody else is driving it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import TypeVar
+from typing import Generic, TypeVar, cast
 
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger import layout
 from ledger.actions.approve import approve
-from ledger.agents import registry
 from ledger.agents.protocol import Agent, Request
-from ledger.core import approval
-from ledger.core.state import AnyRun, Chain, Review, Swarm
-from ledger.errors import SwarmError
+from ledger.blobs import NewBlobs
+from ledger.core import approval, resume
+from ledger.core.state import Run
 from ledger.flows.driver import Driver
-from ledger.flows.options import Orders
+from ledger.flows.options import DriveOptions
 from ledger.identity.actor import actor
-from ledger.storage.create_run import found, namesakes
+from ledger.storage.create_run import create_run, unsaved_run
 from ledger.storage.lock import exclusive
-from ledger.storage.open_run import Page, open_book
-from ledger.storage.writing import Folder
+from ledger.storage.namesakes import namesakes, readable
+from ledger.storage.open_run import OpenRun, to_write
 from ledger.text.encoding import digest
 
-K = TypeVar("K", Swarm, Chain, Review)
+K = TypeVar("K", bound=Run)
 
 
 class Role(Struct, frozen=True):
-    """An agent with what it is given, apart from its prompt."""
+    """An agent with what it is given, apart from its prompt. One that cannot take that is refused."""
 
     name: str
     agent: Agent
@@ -36,93 +34,61 @@ class Role(Struct, frozen=True):
     folder: str
     """Where it works, in words."""
 
-
-def check(roles: Iterable[Role]) -> None:
-    for role in roles:
-        registry.check(role.agent, role.request.tools, role.request.exact)
+    def __post_init__(self) -> None:
+        self.agent.check(self.request)
 
 
-def _require(roles: Iterable[Role]) -> None:
-    for role in roles:
-        registry.require(role.agent)
+def agents_of(roles: Iterable[Role]) -> list[Agent]:
+    return list({role.agent.choice: role.agent for role in roles}.values())
 
 
-def unborn(opening: ev.FirstEvent, orders: Orders) -> AnyRun:
-    """The run as it would begin, in memory only."""
-    page = Page(None, actor(orders.by))
-    run = page.add(opening)
-    if orders.approved:
-        page.add(ev.ApprovalGranted(how="flag", n=run.n, budget=run.budget, follows=None))
-    return run
+class NewRun(Generic[K]):
+    """The run that a command would create, unless the same command has one to go on with."""
 
+    def __init__(self, root: Path, opening: ev.FirstEvent, blobs: NewBlobs, options: DriveOptions) -> None:
+        self.root, self.blobs, self.options = root, blobs, options
+        self.run = cast(K, unsaved_run(opening, blobs, actor(options.by), approved=options.approved))
 
-@contextmanager
-def alone(
-    root: Path, opening: ev.FirstEvent, roles: Iterable[Role], orders: Orders, seed: int | None = None
-) -> Iterator[None]:
-    """Two identical commands given at once would each find no run to go on with, and each pay for a new one."""
-    if orders.dry_run:
-        yield
-        return
-    key = digest(repr((approval.work_of(opening, with_seed=False), seed, [role.agent for role in roles])).encode())
-    with _locked(root, key[:16], "The same command is at work in this project already. Wait for it to end."):
-        yield
+    def lock(self, roles: Iterable[Role], seed: int | None = None) -> AbstractContextManager[None]:
+        """Two identical commands given at once would each find no run to go on with, and each pay for a new one."""
+        if self.options.dry_run:
+            return nullcontext()
+        key = digest(repr((self.run.work(), seed, [role.agent.choice for role in roles])).encode())
+        return exclusive(
+            self.root, key[:16], "The same command is at work in this project already. Wait for it to end."
+        )
 
+    def unfinished(self, goes_on: Callable[[K], bool | None], *, any_seed: bool = False) -> str | None:
+        """The run that the same command made before, if it is to go on."""
+        alike = (
+            run for run in namesakes(self.root, self.run.id) if resume.is_same_work(self.run, run, any_seed=any_seed)
+        )
+        whole = (cast(K, state) for run in alike if (state := readable(self.root, run.id)))
+        if found := resume.run_to_resume(whole, goes_on):
+            self.options.tell(f"Going on with run {found}.")
+        return found
 
-@contextmanager
-def _locked(root: Path, name: str, refusal: str) -> Iterator[None]:
-    Folder(root, "").ensure(layout.LEDGERS)
-    with exclusive(root / layout.LEDGERS / f"{name}.lock") as ours:
-        if not ours:
-            raise SwarmError(refusal)
-        yield
-
-
-def unfinished(
-    root: Path, opening: ev.FirstEvent, goes_on: Callable[[AnyRun], bool | None], orders: Orders, any_seed: bool = False
-) -> str | None:
-    """The run that the same command made before, if it is to go on. `goes_on` gives None for another command's."""
-    work = approval.work_of(opening, with_seed=not any_seed)
-    for run in namesakes(root, opening.run):
-        usable = run.approval != "pending" and not run.foreign
-        if usable and approval.work_of(run.opening, with_seed=not any_seed) == work:
-            if verdict := goes_on(run):
-                orders.tell(f"Going on with run {run.id}.")
-                return run.id
-            if verdict is not None:
-                break
-    return None
-
-
-def create(
-    root: Path, opening: ev.FirstEvent, contents: Iterable[bytes], roles: Iterable[Role], verb: str, orders: Orders
-) -> str:
-    """A run over budget is created as a refused one, and offered for approval. Raises NeedsApproval."""
-    if orders.approved or opening.n <= opening.settings.budget:
-        _require(roles)
-    run = found(root, opening, contents, actor(orders.by), verb, "flag" if orders.approved else None)
-    if run.approval != "pending":
-        return run.id
-    if orders.confirm is None:
-        raise approval.needs_approval(run)
-    return approve(run.id, confirm=orders.confirm, directory=root, by=orders.by).run
+    def create(self, roles: Iterable[Role], verb: str) -> str:
+        """A run over budget is created as a refused one, and offered for approval. Raises NeedsApproval."""
+        options = self.options
+        if self.run.approval != "pending":
+            for agent in agents_of(roles):
+                agent.require()
+        how: approval.How | None = "flag" if options.approved else None
+        run = create_run(self.root, self.run.opening, self.blobs, actor(options.by), verb, how)
+        if run.approval != "pending":
+            return run.id
+        if options.confirm is None:
+            raise approval.needs_approval(run, verb)
+        return approve(run.id, confirm=options.confirm, directory=self.root, by=options.by).run
 
 
 @contextmanager
-def driving(root: Path, run: str, kind: type[K], roles: Sequence[Role], orders: Orders) -> Iterator[Driver[K]]:
-    who = actor(orders.by)
-    with open_book(root, run) as opened:
-        book = opened.of_kind(kind, "run")
-        book.require_approval(who, "run")
-        if book.run.foreign and not isinstance(book.run, Swarm):
-            raise SwarmError(
-                f"Run {run} was imported, and its commands are not yours to run. Start a {book.run.kind} here."
-            )
-        _require(roles)
-        with _locked(root, run, f"Another swarm is driving run {run}. Wait, and follow it with: swarm log {run}"):
-            book.catch_up()
-            driver = Driver(book, who, orders)
-            for role in roles:
-                if not registry.reports_cost(role.agent):
-                    driver.note_unpriced(role.agent)
-            yield driver
+def driving(readable: OpenRun[K], roles: Sequence[Role], options: DriveOptions) -> Iterator[Driver[K]]:
+    opened, id, agents = to_write(readable, "run", options.by), readable.run.id, agents_of(roles)
+    approval.require_drivable(opened.run)
+    for agent in agents:
+        agent.require()
+    with exclusive(opened.root, id, f"Another swarm is driving run {id}. Wait, and follow it with: swarm log {id}"):
+        opened.catch_up()
+        yield Driver(opened, agents, options)

@@ -1,7 +1,6 @@
-"""What a command takes from its surroundings: who gives it, and when."""
+"""Who gives a command, as far as its surroundings tell."""
 
 import os
-import time
 from typing import Literal
 
 from ledger.errors import SwarmError
@@ -49,11 +48,6 @@ def _login() -> str:
         return getpass.getuser()
     except (KeyError, OSError, ImportError):  # A container's user may have no name.
         return "unknown"
-
-
-def now() -> str:
-    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{nanoseconds // 10**6:03}Z"
 
 
 def refuse_inside_agent(what: str) -> None:

@@ -1,52 +1,44 @@
-"""A unit's brief: the template, filled with its card and the run's contexts."""
+"""A unit's brief: the template, filled with its card and the run's contexts; and the note that may follow it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
-from ledger import layout
+from ledger.contracts.answer import Contract
 from ledger.contracts.template import split
-from ledger.core.state import Swarm
-from ledger.events import Digest
+from ledger.contracts.units import Card
 from ledger.text import js
-from ledger.text.encoding import decode, digest, encode
+from ledger.text.encoding import decode, encode
 
 INSTRUCTION = "Read the brief and follow it exactly; it is your whole instruction."
+ANY_PATH = "{{answer.path}}"
+"""Stands for the answer's path in a brief that goes on record, so that a moved project still replays."""
 
-Blobs = Callable[[Digest], bytes]
-Renderer = Callable[[str, str], bytes]
-"""A unit and the path of its answer file, to its brief."""
+Renderer = Callable[[Card, str], bytes]
+"""A card and the path of its answer file, to a brief."""
 
 
-def renderer(run: Swarm, blob: Blobs) -> Renderer:
-    """What all briefs share is prepared once, and only when the first is asked for."""
-    shared: list[bytes | str] = []
+def renderer(run: str, disclosure: str, template: bytes, contexts: Mapping[str, bytes]) -> Renderer:
+    # Each part is bytes that all briefs share, or the name of a card's field; the empty name is the answer's path.
+    values: dict[str, bytes | str] = {f"context.{name}": encode(decode(data)) for name, data in contexts.items()}
+    values |= {"run.id": encode(run), "disclosure": encode(disclosure), "unit.id": "id", "answer.path": ""}
+    parts = [
+        values.get(part, part.removeprefix("card.")) if index % 2 else encode(part)
+        for index, part in enumerate(split(decode(template)))
+    ]
 
-    def render(unit: str, answer_path: str) -> bytes:
-        if not shared:
-            shared.extend(_shared_parts(run, blob))
-        card = run.units[unit].card
+    def render(card: Card, answer_path: str) -> bytes:
         return b"".join(
             part if isinstance(part, bytes) else encode(js.as_text(card[part]) if part else answer_path)
-            for part in shared
+            for part in parts
         )
 
     return render
 
 
-def _shared_parts(run: Swarm, blob: Blobs) -> list[bytes | str]:
-    """Bytes, or the name of a card's field; the empty name stands for the answer's path."""
-    values: dict[str, bytes | str] = {f"context.{name}": encode(decode(blob(d))) for name, d in run.contexts.items()}
-    values |= {"run.id": encode(run.id), "disclosure": encode(run.disclosure), "unit.id": "id", "answer.path": ""}
-    return [
-        values.get(part, part.removeprefix("card.")) if index % 2 else encode(part)
-        for index, part in enumerate(split(decode(blob(run.template))))
+def print_note(contract: Contract, unit: str) -> str:
+    """For an agent with no tools. It follows the unchanged brief, and speaks of form only."""
+    fields = [
+        f'- "{name}"{"" if name in contract.required else " (optional)"}: {field.describe()}'
+        for name, field in contract.fields.items()
     ]
-
-
-def brief_digest(render: Renderer, unit: str) -> Digest:
-    return digest(render(unit, "{{answer.path}}"))
-
-
-def answer_path(root: str, run: str, unit: str) -> str:
-    """Absolute, and with the separators of `root`, the project's folder."""
-    separator = "/" if root.startswith("/") else "\\"
-    return root.rstrip(separator) + separator + layout.answer_file(run, unit).replace("/", separator)
+    told = "You have no tools and cannot write files. Print your answer instead, as one JSON object with these fields:"
+    return "\n".join(["", "", "---", told, f'- "id": "{unit}"', *fields, ""])

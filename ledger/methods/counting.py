@@ -1,24 +1,42 @@
 """`tally.json`. Old tallies replay through this method, so it never changes: a new one would stand beside it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
-from ledger.contracts.answer import Answer
-from ledger.core.state import Swarm
+from ledger.contracts.definition import Definition
+from ledger.contracts.units import Card
 from ledger.text import js
 
-METHOD = 1
-
-Answers = Sequence[Answer]
+Answers = Sequence[Mapping[str, Any]]
 
 
-def grouped(run: Swarm, field: str) -> dict[str, list[str]]:
+class Voiding(Struct, frozen=True):
+    unit: str
+    reason: str
+    by: str
+    at: str
+
+
+class Returns(Struct, frozen=True):
+    """All that a tally is made from, by unit and in the units' order."""
+
+    run: str
+    definition: Definition
+    cards: Mapping[str, Card]
+    answers: Mapping[str, Mapping[str, Any]]
+    skipped: Mapping[str, str]
+    """Why each of the others has none."""
+    voidings: Sequence[Voiding]
+
+
+def grouped(cards: Mapping[str, Card], field: str) -> dict[str, list[str]]:
     """Every dealt value of a card field, in the tally's order, with the ids of its units."""
     groups: dict[str, list[str]] = {}
-    for unit in run.units.values():
-        groups.setdefault(js.as_text(unit.card[field]), []).append(unit.id)
+    for id, card in cards.items():
+        groups.setdefault(js.as_text(card[field]), []).append(id)
     return {value: groups[value] for value in js.key_order(groups)}
 
 
@@ -37,8 +55,8 @@ def quotes(answers: Answers, field: str, keep: int) -> list[dict[str, str]]:
     for answer in answers:
         if len(kept) == keep:
             break
-        if js.trim(answer.get(field, "")):
-            kept.append({"unit": answer["id"], "text": answer[field]})
+        if js.trim(text := answer.get(field, "")):
+            kept.append({"unit": answer["id"], "text": text})
     return kept
 
 
@@ -59,11 +77,11 @@ def numbers(answers: Answers, field: str) -> dict[str, Any]:
     }
 
 
-def tally(run: Swarm) -> dict[str, Any]:
-    measures, fields = run.definition.tally, run.definition.answer.fields
-    answers = {id: unit.answer for id, unit in run.units.items() if unit.answer is not None}
+def tally(returns: Returns) -> dict[str, Any]:
+    definition, cards, answers = returns.definition, returns.cards, returns.answers
+    measures, fields = definition.tally, definition.answer.fields
     groups = {
-        field: {value: [answers[id] for id in ids if id in answers] for value, ids in grouped(run, field).items()}
+        field: {value: [answers[id] for id in ids if id in answers] for value, ids in grouped(cards, field).items()}
         for field in measures.group_by
     }
 
@@ -76,19 +94,23 @@ def tally(run: Swarm) -> dict[str, Any]:
             },
         }
 
-    skipped = [{"unit": id, "reason": unit.reason} for id, unit in run.units.items() if id not in answers]
+    skipped = [{"unit": id, "reason": reason} for id, reason in returns.skipped.items()]
     return {
         "schemaVersion": 1,
-        "run": run.id,
-        "definition": run.definition.id,
-        "kind": run.kind,
-        "title": run.title,
-        "disclosure": run.disclosure,
-        "units": {"total": run.n, "valid": len(answers), "skipped": skipped},
-        **({"voided": msgspec.to_builtins(run.voidings)} if run.voidings else {}),
+        "run": returns.run,
+        "definition": definition.id,
+        "kind": definition.kind,
+        "title": definition.title,
+        "disclosure": definition.disclosure,
+        "units": {"total": len(cards), "valid": len(answers), "skipped": skipped},
+        **({"voided": msgspec.to_builtins(returns.voidings)} if returns.voidings else {}),
         "groupBy": list(measures.group_by),
         "rate": {"field": measures.rate, **measured(rate, measures.rate)} if measures.rate else None,
         "counts": {field: measured(counts, field, fields[field].values) for field in measures.counts},
         "quotes": {field: {"keep": keep, **measured(quotes, field, keep)} for field, keep in measures.quotes.items()},
         "numbers": {field: measured(numbers, field) for field in measures.numbers},
     }
+
+
+METHODS = {1: tally}
+LATEST = 1

@@ -10,7 +10,6 @@ from ledger.contracts.profile import Dimension, Profile, Ranges
 from ledger.contracts.units import Card, numbered_id
 from ledger.text import js
 
-METHOD = 1
 MAX_SEED = 2**31 - 1
 _WORDS = 2**32
 
@@ -69,3 +68,7 @@ def deal(profile: Profile, prefix: str, n: int, seed: int) -> tuple[Card, ...]:
             card[name] = pool[_below(words, len(pool))]
         cards.append(card)
     return tuple(cards)
+
+
+METHODS = {1: deal}
+LATEST = 1

@@ -1,4 +1,4 @@
-"""`tally.md`, from the tally. Replay renders a recorded tally again, so any change to the output is a new LAYOUT."""
+"""`tally.md`, from the tally. Replay renders a recorded tally again, so any change to the output is a new method."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -6,8 +6,6 @@ from typing import Any
 from ledger.text import js
 from ledger.text.encoding import encode
 from ledger.text.escaping import markdown
-
-LAYOUT = 1
 
 
 def _by_group(measure: dict[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -60,3 +58,7 @@ def _blocks(tally: dict[str, Any]) -> Iterator[str]:
 
 def tally_markdown(tally: dict[str, Any]) -> bytes:
     return encode("\n\n".join(_blocks(tally)) + "\n")
+
+
+METHODS = {1: tally_markdown}
+LATEST = 1

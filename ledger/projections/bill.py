@@ -1,13 +1,10 @@
 """What the agents that we started cost, and which models answered."""
 
-import math
-from collections import Counter
-from collections.abc import Iterable
-
 from msgspec import Struct
 
-from ledger.core.state import Attempt
+from ledger.core.state import Spending
 from ledger.text.escaping import count
+from ledger.text.figures import dollars
 
 
 class Bill(Struct, frozen=True, rename="camel"):
@@ -23,27 +20,22 @@ class Bill(Struct, frozen=True, rename="camel"):
     """Replies by "agent/model"."""
 
 
-def bill(attempts: Iterable[Attempt]) -> Bill | None:
-    """None for a run in which we started no agent."""
-    started = list(attempts)
-    finished = [attempt.finish for attempt in started if attempt.finish]
-    tokens = [finish.tokens for finish in finished if finish.tokens is not None]
-    costs = [finish.cost_usd for finish in finished if finish.cost_usd is not None]
-    models = Counter("/".join(filter(None, (f.agent, f.model))) for f in finished if f.failure is None)
-    if not started:
+def rounded_cost(cost: float | None) -> float | None:
+    return None if cost is None else round(cost, 8)
+
+
+def bill(spent: Spending) -> Bill | None:
+    """None where we started no agent."""
+    if not spent.agents:
         return None
     return Bill(
-        agents=len(started),
-        tokens=sum(tokens) if tokens else None,
-        cost_usd=round(math.fsum(costs), 8) if costs else None,
-        unpriced=len(started) - len(costs),
-        elapsed_ms=sum(finish.elapsed_ms for finish in finished),
-        models=dict(models),
+        agents=spent.agents,
+        tokens=spent.tokens,
+        cost_usd=rounded_cost(spent.cost_usd),
+        unpriced=spent.agents - spent.priced,
+        elapsed_ms=spent.elapsed_ms,
+        models=dict(spent.replies),
     )
-
-
-def dollars(cost: float | None) -> str:
-    return "cost unknown" if cost is None else f"${cost:.2f}" if cost >= 1 else f"${cost:.4f}"
 
 
 def bill_lines(found: Bill | None) -> list[str]:

@@ -1,11 +1,17 @@
 """The run's story: one sentence per event."""
 
-from typing import assert_never
+from typing import Any, assert_never
+
+import msgspec
 
 from ledger import events as ev
-from ledger.core.chain.decide import gate_result
-from ledger.projections.bill import dollars
+from ledger.blobs import ReadBlob
+from ledger.core.steps import gate_result
+from ledger.core.swarm.cards import cards_by_id
+from ledger.text import js
+from ledger.text.encoding import decode
 from ledger.text.escaping import count
+from ledger.text.figures import dollars
 
 _HOW = {"flag": "with --approved", "prompt": "at the terminal", "yes": "with --yes"}
 _VIA = {"file": "from its file", "save": "by save", "agent": "from the agent's reply", "import": "on import"}
@@ -22,6 +28,18 @@ def who(actor: ev.Actor) -> str:
 
 def concerns(event: ev.Event, unit: str) -> bool:
     return unit in event.briefs if isinstance(event, ev.BriefsWritten) else getattr(event, "unit", None) == unit
+
+
+def payload_of(event: ev.Event, blob: ReadBlob) -> dict[str, Any]:
+    """With the cards and the free text that the ledger keeps in blobs."""
+    payload: dict[str, Any] = msgspec.to_builtins(event)
+    for name in ("type", "quotes", "texts"):
+        payload.pop(name, None)
+    if isinstance(event, ev.RunCreated | ev.RunImported):
+        payload["cards"] = tuple(cards_by_id(event, blob).values())
+    elif isinstance(event, ev.AnswerFiled) and event.texts:
+        payload["answer"] = js.loads(decode(blob(event.file)))
+    return payload
 
 
 def sentence(event: ev.Event) -> str:
@@ -110,7 +128,7 @@ def _of_issue(event: ev.IssueEvent) -> str:
         case ev.BranchCreated():
             return f"Branch {event.branch} created for {issue}"
         case ev.BranchMoved():
-            leftovers = ", with changes that the agent had left uncommitted" * event.leftovers
+            leftovers = ", with changes that the agent had left uncommitted" if event.leftovers else ""
             return f"The branch of {issue} is at {event.commit[:10]}{leftovers}"
         case ev.WorkCommitted():
             return f"Work on {issue} taken at {event.commit[:10]}: a diff of {event.size} bytes"

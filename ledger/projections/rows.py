@@ -3,19 +3,13 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
-import msgspec
-
-from ledger.core.state import AnyRun, Attempt, Chain, Review, Swarm
-from ledger.methods.briefs import Blobs
-from ledger.projections.bill import bill
-from ledger.projections.swarm.standings import standings
+from ledger.core.state import Run
+from ledger.projections.views import Row, results_of
 from ledger.text import js
 from ledger.text.escaping import json_safe
-
-Row = dict[str, Any]
 
 FIRST = ("disclosure", "run", "unit", "state", "reason")
 LAST = ("model", "agents", "tokens", "cost_usd", "head")
@@ -28,67 +22,31 @@ _INNER_FORMULA = r"(?<=[{0}\r\n])(?==|[+\-@](?:[^{0}\r\n]{{0,200}}?\w)?[(|])"
 A dash there is most often a bullet, and is left alone unless a function or a link to a program follows."""
 
 
-def _units(run: Swarm) -> Iterator[Row]:
-    """The prefixes keep a card field, an answer field and a column of ours apart, whatever their names."""
-    cards = dict.fromkeys(name for unit in run.units.values() for name in unit.card if name != "id")
-    for unit, (state, reason) in zip(run.units.values(), standings(run).values(), strict=True):
-        yield (
-            {"unit": unit.id, "state": state, "reason": reason}
-            | {f"card_{name}": unit.card.get(name) for name in cards}
-            | {f"answer_{name}": (unit.answer or {}).get(name) for name in run.definition.answer.fields}
-        )
+def columns_of(runs: Sequence[Run]) -> tuple[str, ...]:
+    """Those of all the runs, in one order, so that unlike runs share a table."""
+    own = dict.fromkeys(name for run in runs for name in results_of(run).columns(run))
+    ordered = sorted(
+        own, key=lambda name: (not name.startswith("card_"), not name.startswith("answer_"), name == "source")
+    )
+    return *FIRST, *ordered, *LAST
 
 
-def _steps(run: Chain, blob: Blobs) -> Iterator[Row]:
-    from ledger.projections.chain.files import envelopes, step_states
-
-    ran = envelopes(run, blob)
-    for id, state in step_states(run).items():
-        stage = run.stages[id]
-        yield {
-            "unit": id,
-            "state": state,
-            "role": stage.step.role,
-            "output": ran[id]["output"] if id in ran else None,
-            "gate": stage.step.gate,
-            "gate_exit_code": stage.gate.exit_code if stage.gate else None,
-        }
+def rows_of(runs: Sequence[Run], columns: Sequence[str]) -> Iterator[Row]:
+    for run in runs:
+        for row in results_of(run).rows(run):
+            row.update(disclosure=run.disclosure, run=run.id, head=run.head)
+            yield {name: row.get(name) for name in columns}
 
 
-def _issues(run: Review) -> Iterator[Row]:
-    from ledger.projections.review.files import summary
-
-    for issue in summary(run).issues:
-        kept = {name: getattr(issue, name) for name in ("title", "branch", "commit", "rounds", "pull_request")}
-        findings = msgspec.to_builtins(issue.findings)
-        yield {"unit": issue.id, "state": issue.outcome, "reason": issue.reason or None, **kept, "findings": findings}
+def _in_groups(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    rest = iter(rows)
+    while group := list(islice(rest, 500)):
+        yield group
 
 
-def rows_of(run: AnyRun, blob: Blobs) -> Iterator[Row]:
-    attempts: dict[str, list[Attempt]] = {}
-    for attempt in run.attempts.values():
-        attempts.setdefault(attempt.start.unit, []).append(attempt)
-    for row in _units(run) if isinstance(run, Swarm) else _steps(run, blob) if isinstance(run, Chain) else _issues(run):
-        row.update(disclosure=run.disclosure, run=run.id, agents=0, head=run.head)
-        if row["unit"] in attempts and (spent := bill(attempts[row["unit"]])):
-            model = ", ".join(spent.models) or None
-            row.update(model=model, agents=spent.agents, tokens=spent.tokens, cost_usd=spent.cost_usd)
-        yield row
-
-
-def aligned(rows: Sequence[Row]) -> list[Row]:
-    """Every row with every column, in one order, so that unlike runs share a table."""
-    own = dict.fromkeys(name for row in rows for name in row if name not in FIRST and name not in LAST)
-    names = [
-        *FIRST,
-        *sorted(own, key=lambda name: (not name.startswith("card_"), not name.startswith("answer_"))),
-        *LAST,
-    ]
-    return [{name: row.get(name) for name in names} for row in rows]
-
-
-def as_jsonl(rows: Sequence[Row]) -> bytes:
-    return "".join(json_safe(js.compact(row)) + "\n" for row in rows).encode("utf-8")
+def as_jsonl(rows: Iterable[Row]) -> Iterator[bytes]:
+    for group in _in_groups(rows):
+        yield "".join(json_safe(js.compact(row)) + "\n" for row in group).encode("utf-8")
 
 
 def plain(text: str) -> str:
@@ -96,28 +54,30 @@ def plain(text: str) -> str:
     return text.encode("utf-8", "backslashreplace").decode("utf-8").replace("\0", "\\x00")
 
 
-def as_csv(rows: Sequence[Row], *, semicolons: bool = False) -> tuple[bytes, int]:
-    """The file, and the number of cells that had to be cut. Without the BOM, Excel would not read it as UTF-8."""
-    cut, inner = 0, re.compile(_INNER_FORMULA.format("," if semicolons else ";"))
+def as_csv(columns: Sequence[str], rows: Iterable[Row], cut: list[str], *, semicolons: bool) -> Iterator[bytes]:
+    """The file, in pieces. The unit of each cell that is too long is added to `cut`."""
+    inner = re.compile(_INNER_FORMULA.format("," if semicolons else ";"))
 
-    def cell(value: object) -> str:
-        nonlocal cut
+    def cell(value: object, unit: str) -> str:
         if value is None:
             return ""
         if isinstance(value, int | float):
             return js.compact(value).replace(".", "," if semicolons else ".")
         text = plain(value) if isinstance(value, str) else js.compact(value)
-        text = "'" * bool(_FORMULA.match(text)) + inner.sub("'", text)
+        text = ("'" if _FORMULA.match(text) else "") + inner.sub("'", text)
         if js.length(text) <= LONGEST_CELL:
             return text
-        cut += 1
+        cut.append(unit)
         return text.encode("utf-16-le")[: 2 * (LONGEST_CELL - len(_CUT))].decode("utf-16-le", "ignore") + _CUT
 
-    out = io.StringIO(newline="")
-    writer = csv.writer(out, delimiter=";" if semicolons else ",", lineterminator="\r\n")
-    writer.writerow(rows[0])
-    writer.writerows(map(cell, row.values()) for row in rows)
-    return out.getvalue().encode("utf-8-sig"), cut
+    def lines(table: Iterable[Iterable[str]]) -> str:
+        out = io.StringIO(newline="")
+        csv.writer(out, delimiter=";" if semicolons else ",", lineterminator="\r\n").writerows(table)
+        return out.getvalue()
+
+    yield lines([columns]).encode("utf-8-sig")  # Without the mark, Excel would not read it as UTF-8.
+    for group in _in_groups(rows):
+        yield lines([cell(value, row["unit"]) for value in row.values()] for row in group).encode("utf-8")
 
 
 def is_export(data: bytes) -> bool:

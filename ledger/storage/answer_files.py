@@ -3,43 +3,57 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar, cast
 
 from ledger import layout
-from ledger.core.fold import settle
-from ledger.core.state import Swarm
-from ledger.core.swarm.answers import Ruling, take_file
+from ledger.blobs import NewBlobs
+from ledger.core.state import Run
+from ledger.core.swarm.answers import Ruling, laid_over, take_file
+from ledger.core.swarm.state import Swarm
+from ledger.core.swarm.units import Unit
 from ledger.events import Via
-from ledger.storage import sync_files as mirror
-from ledger.storage.open_run import Book, Page, is_own
+from ledger.storage.batch import Batch
+from ledger.storage.open_run import OpenRun
 from ledger.storage.reading import names_in, read_answer
+from ledger.storage.sync_files import folder_of
+from ledger.text.encoding import digest
+
+R = TypeVar("R", bound=Run)
 
 
-def _rulings(root: Path, run: Swarm, only: Iterable[str] | None, via: Via) -> Iterator[Ruling]:
-    if run.approval == "pending":
+def answer_units(run: Run) -> Iterable[Unit]:
+    """The units that may have an answer file. Steps and issues have none."""
+    return run.units.values() if isinstance(run, Swarm) else ()
+
+
+def _rulings(root: Path, run: Run, blobs: NewBlobs | None, only: Iterable[str] | None, via: Via) -> Iterator[Ruling]:
+    if not isinstance(run, Swarm) or run.approval == "pending":
         return
     answers = layout.in_tree(run.id, "answers")
-    mirror.folder_of(root, run.id).ensure(answers, create=False)
+    folder_of(root, run.id).ensure(answers, create=False)
     folder = os.path.join(root, answers, "")
     if only is None:
         present = {name.lower() for name in names_in(folder)}  # Some file systems fold case.
-        only = [id for id in run.units if f"{id.lower()}.json" in present]
+        only = [id for id in run.units if f"{id.lower()}.json" in present] if present else []
     for id in only:
-        found = read_answer(f"{folder}{id}.json")
-        if found is not None and (ruling := take_file(run, run.units[id], found, via)):
-            yield ruling
+        if (found := read_answer(f"{folder}{id}.json")) is not None:
+            keep = digest if blobs is None else blobs.keeper(id)
+            if ruling := take_file(run, run.units[id], found, keep, via):
+                yield ruling
 
 
-def take_in(root: Path, run: Swarm, page: Page, only: Iterable[str] | None = None, via: Via = "file") -> None:
+def take_in(root: Path, run: Run, batch: Batch, only: Iterable[str] | None = None, via: Via = "file") -> None:
     """Record the answer files that are new or changed."""
-    for ruling in _rulings(root, run, only, via):
-        page.add(ruling.event, *ruling.contents)
+    for ruling in _rulings(root, run, batch.blobs, only, via):
+        batch.add(ruling.event)
 
 
-def lay_over(book: Book[Swarm]) -> None:
-    """The same, in memory only. The book may not be written to afterwards."""
-    if is_own(book):
-        # While we read, no command can commit: its files are never newer than the state that we compare them to.
-        with book.store.transaction(writing=False):
-            book.catch_up()
-            for ruling in _rulings(book.root, book.run, None, "file"):
-                settle(book.run.units[ruling.event.unit], ruling.event)
+def with_answer_files(opened: OpenRun[R]) -> R:
+    """The state as it would be after `take_in`. Nothing is recorded."""
+    run = opened.run
+    if not (isinstance(run, Swarm) and opened.is_own):
+        return run
+    # While we read, no command can commit: its files are never newer than the state that we compare them to.
+    with opened.store.transaction(writing=False):
+        opened.catch_up()
+        return cast(R, laid_over(run, _rulings(opened.root, run, None, None, "file")))

@@ -11,6 +11,7 @@ from ledger.errors import SwarmError
 from ledger.events import RUN_ID
 from ledger.storage.reading import names_in, read_if_regular
 from ledger.storage.store import Store
+from ledger.text.escaping import first_few
 
 
 def ledger_ids(root: Path) -> list[str]:
@@ -50,7 +51,7 @@ def newest_first(root: Path, prefix: str = "") -> list[str]:
 def only_match(name: str, ids: list[str]) -> str | None:
     matches = [name] if name in ids else [run for run in ids if name and name in run]
     if len(matches) > 1:
-        shown = ", ".join(matches[:5]) + ", ..." * (len(matches) > 5)
+        shown = first_few(matches, 5)
         raise SwarmError(f'"{name}" is part of {len(matches)} run ids: {shown}. Give more of the id.')
     return matches[0] if matches else None
 

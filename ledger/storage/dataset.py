@@ -1,12 +1,15 @@
 """An export as a SQLite file, for Datasette or plain `sqlite3`."""
 
 import tempfile
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ledger.projections.rows import Row, plain
+from ledger.projections.rows import plain
+from ledger.projections.views import Row
 from ledger.text import js
 
 APPLICATION_ID = b"SWEX"
@@ -27,7 +30,8 @@ def _stored(row: Row) -> dict[str, Any]:
     return {name: _cell(value) for name, value in row.items()}
 
 
-def dataset(runs: Sequence[Row], units: Sequence[Row]) -> bytes:
+def dataset(runs: Sequence[Row], units: Callable[[], Iterable[Row]]) -> Iterator[bytes]:
+    """The file, in pieces. `units` is read twice: once for the columns' types."""
     from sqlite_utils import Database  # It takes as long to import as all the rest.
 
     with tempfile.TemporaryDirectory() as folder:
@@ -36,17 +40,20 @@ def dataset(runs: Sequence[Row], units: Sequence[Row]) -> bytes:
             database.execute("PRAGMA synchronous = OFF")
             database.execute(f"PRAGMA application_id = {int.from_bytes(APPLICATION_ID)}")
             database.table("runs").insert_all(map(_stored, runs), pk="run")
-            rows = [_stored(row) for row in units]
             table = database.table("units")
-            table.create(_types(rows), pk=("run", "unit"), foreign_keys=[("run", "runs", "run")])
-            table.insert_all(rows)
-        return path.read_bytes()
+            table.create(_types(map(_stored, units())), pk=("run", "unit"), foreign_keys=[("run", "runs", "run")])
+            table.insert_all(map(_stored, units()))
+        with path.open("rb") as file:
+            yield from iter(partial(file.read, 1 << 20), b"")
 
 
-def _types(rows: Sequence[Row]) -> dict[str, Any]:
+def _types(rows: Iterable[Row]) -> dict[str, Any]:
     """From all rows: sqlite-utils looks at the first hundred, which may be unanswered or of another run."""
-    types: dict[str, Any] = {}
-    for name in rows[0]:
-        seen = {type(row[name]) for row in rows} - {type(None)}
-        types[name] = str if not seen or str in seen else float if float in seen else int
-    return types
+    seen: dict[str, set[type]] = defaultdict(set)
+    for row in rows:
+        for name, value in row.items():
+            seen[name].add(type(value))
+    return {
+        name: str if str in types or types == {type(None)} else float if float in types else int
+        for name, types in seen.items()
+    }

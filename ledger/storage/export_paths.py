@@ -1,15 +1,18 @@
 """Where reports and exports go. They are not part of the run: no event names them, and `rebuild` leaves them be."""
 
 import os
-from collections.abc import Callable
+import posixpath
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ledger import layout
 from ledger.errors import SwarmError
 from ledger.storage.paths import PathLike, inside
-from ledger.storage.reading import read_if_regular
+from ledger.storage.reading import start_of
 from ledger.storage.writing import Folder
 
+_TELLING = 16 << 20
+"""Bytes, which hold the first line of any export."""
 SUFFIXES = {
     "html": (".html", ".htm"),
     "csv": (".csv",),
@@ -30,7 +33,7 @@ def destination(root: Path, out: PathLike | None, run: str, name: str) -> str:
         return f"{layout.REPORTS}/{run}/{name}"
     path = inside(root, "--out", out)
     if not path or os.fspath(out).endswith(("/", "\\")) or os.path.isdir(root / path):
-        raise SwarmError(f"--out is a folder: {out}. Name a file, such as {f'{path}/' * bool(path)}{name}.")
+        raise SwarmError(f"--out is a folder: {out}. Name a file, such as {posixpath.join(path, name)}.")
     if os.fspath(out) == "-":
         raise SwarmError("--out takes a file, not -. Without --out, an export as CSV or JSON lines goes to stdout.")
     if _in_state(path) and not path.startswith(f"{layout.REPORTS}/"):
@@ -47,9 +50,11 @@ def _in_state(path: str) -> bool:
     return layout.folded(path.partition("/")[0]) == layout.STATE
 
 
-def hand_out(root: Path, path: str, data: bytes, what: str, is_earlier: Callable[[bytes], bool]) -> str:
+def write_export(
+    root: Path, path: str, data: bytes | Iterable[bytes], what: str, is_earlier: Callable[[bytes], bool]
+) -> str:
     """Write it, over nothing but an earlier output of its kind, and give the absolute path."""
-    if os.path.lexists(root / path) and not is_earlier(read_if_regular(root / path, 1 << 30) or b""):
+    if os.path.lexists(root / path) and not is_earlier(start_of(root / path, _TELLING)):
         raise SwarmError(f"{path} exists and is not an earlier {what}; it is kept. Move it, or give another --out.")
     scratch = f"{path.rpartition('/')[0]}/.new-{os.urandom(8).hex()}".lstrip("/")
     folder = Folder(root, scratch, private=_in_state(path))

@@ -1,19 +1,26 @@
-"""A lock between processes that cannot go stale."""
+"""A lock between processes, and between threads, that cannot go stale."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ledger.agents.programs import system
+from filelock import FileLock, Timeout
+
+from ledger import layout
+from ledger.errors import SwarmError
+from ledger.storage.writing import Folder
 
 
 @contextmanager
-def exclusive(path: Path) -> Iterator[bool]:
-    """Hold an OS lock on `path`, which dies with this process. Yields False, at once, if another holds it.
-
-    The empty file stays: removing it would let two processes lock two different files of one name.
-    """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch(0o600)
-    with path.open("ab") as file:
-        yield system.try_lock(file.fileno())
+def exclusive(root: Path, name: str, refusal: str) -> Iterator[None]:
+    """Hold a lock that dies with this process. If another holds it, raise SwarmError with `refusal` at once."""
+    Folder(root, "").ensure(layout.LEDGERS)
+    lock = FileLock(root / layout.LEDGERS / f"{name}.lock", mode=0o600)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise SwarmError(refusal) from None
+    try:
+        yield
+    finally:
+        lock.release()

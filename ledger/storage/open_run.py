@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import Generic, TypeVar, cast
 
 from ledger import layout
+from ledger.blobs import Blob, Digest, NewBlobs
 from ledger.core import approval
-from ledger.core.fold import evolve, kept_files
-from ledger.core.state import AnyRun, Chain, Review, Swarm
+from ledger.core.fold import evolve
+from ledger.core.state import Run
 from ledger.errors import Mismatch, SwarmError
-from ledger.events import Actor, BriefsWritten, Digest, Event, RunImported
-from ledger.identity.actor import now
-from ledger.seal import GENESIS, Row, seal, unseal
-from ledger.storage import catalog
-from ledger.storage import sync_files as mirror
+from ledger.events import Actor, Entry
+from ledger.identity.actor import actor
+from ledger.seal import GENESIS, unseal
+from ledger.storage import catalog, sync_files
+from ledger.storage.batch import Batch, new_blobs
 from ledger.storage.paths import PathLike, project_root
 from ledger.storage.store import Store
-from ledger.text.encoding import digest
 
-R = TypeVar("R", bound=AnyRun, covariant=True)
-K = TypeVar("K", Swarm, Chain, Review)
+R = TypeVar("R", bound=Run, covariant=True)
+K = TypeVar("K", bound=Run)
 
 
 def _cause(error: Exception) -> str:
@@ -31,128 +31,144 @@ def _cause(error: Exception) -> str:
     return f"{place}: {error.strerror}." if place else f"{error.strerror or error}."
 
 
-class Page:
-    """The events of one command. Each is folded into the state at once, so that the next decision sees it."""
+class Log:
+    """A ledger's events and blobs, each checked as it is read."""
 
-    def __init__(self, run: AnyRun | None, actor: Actor) -> None:
-        self.run, self._actor, self._time = run, actor, now()
-        self.rows: list[Row] = []
-        self.blobs: dict[Digest, bytes] = {}
-        self.kept: list[str] = []
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.uncommitted = NewBlobs()
 
-    def add(self, event: Event, *contents: bytes) -> AnyRun:
-        """`contents` are the bytes of the blobs that the event names, unless the ledger has them already."""
-        previous, seq = (self.run.head, len(self.run.entries) + 1) if self.run else (GENESIS, 1)
-        row, entry = seal(previous, seq, self._time, self._actor, event)
-        self.run = evolve(self.run, entry)
-        self.rows.append(row)
-        named = set(event.blobs())
-        self.blobs |= {name: content for content in contents if (name := digest(content)) in named}
-        self.kept += kept_files(self.run.id, event)
-        if isinstance(event, BriefsWritten) and isinstance(self.run.opening, RunImported):
-            self.kept += (layout.brief_file(self.run.id, unit) for unit in event.briefs)  # They replace the tree's.
-        return self.run
-
-
-class Book(Generic[R]):
-    """After an error inside `writing`, the state is ahead of the ledger: close the book and open another."""
-
-    def __init__(self, root: Path, store: Store, most: int = -1) -> None:
-        self.root, self.store = root, store
-        run = self._fold(None, store.rows(most=most))
-        if run is None:
-            raise self._damaged("it has no event")
-        self.run = cast(R, run)
-
-    def _damaged(self, problem: str) -> SwarmError:
+    def damaged(self, problem: str) -> SwarmError:
         return SwarmError(f"The ledger {self.store.path} is damaged: {problem}. Restore it from a copy.")
 
-    def _fold(self, run: AnyRun | None, rows: list[Row]) -> AnyRun | None:
-        try:
-            for row in rows:
-                previous, seq = (run.head, len(run.entries) + 1) if run else (GENESIS, 1)
-                run = evolve(run, unseal(previous, seq, row))
-        except Mismatch as mismatch:
-            raise self._damaged(f"at event {mismatch.seq}, {mismatch.problem}") from None
-        return run
-
-    def catch_up(self) -> None:
-        self._fold(self.run, self.store.rows(after=len(self.run.entries)))
+    def stored(self, name: Digest) -> Blob:
+        blob = self.store.blob(name)
+        if blob is None or blob.name != name:
+            raise self.damaged(f"the blob {name[:16]} is {'missing' if blob is None else 'changed'}")
+        return blob
 
     def blob(self, name: Digest) -> bytes:
-        content = self.store.blob(name)
-        if content is None or digest(content) != name:
-            raise self._damaged(f"the blob {name[:16]} is {'missing' if content is None else 'changed'}")
-        return content
+        return (self.uncommitted.get(name) or self.stored(name)).content
+
+    def entries(self, after: Run | None = None, most: int | None = None) -> Iterator[Entry]:
+        previous, seq, blob = (after.head, after.seq, self.blob) if after else (GENESIS, 0, self.blob)
+        try:
+            for row in self.store.rows(seq, most):
+                entry = unseal(previous, seq + 1, row, blob)
+                previous, seq = entry.hash, entry.seq
+                yield entry
+        except Mismatch as mismatch:
+            raise self.damaged(f"at event {mismatch.seq}, {mismatch.problem}") from None
+
+    def fold(self, run: Run | None = None, most: int | None = None) -> Run:
+        """The state after the events that `run` has not seen, or after the first `most`."""
+        blob = self.blob
+        try:
+            for entry in self.entries(run, most):
+                run = evolve(run, entry, blob)
+        except Mismatch as mismatch:
+            raise self.damaged(f"at event {mismatch.seq}, {mismatch.problem}") from None
+        if run is None:
+            raise self.damaged("it has no event")
+        return run
+
+
+class OpenRun(Generic[R]):
+    """For reading. The state reads its blobs from the ledger, so it is whole only while that is open."""
+
+    def __init__(self, root: Path, log: Log, run: R) -> None:
+        self.root, self.log, self.store, self.run = root, log, log.store, run
+
+    @property
+    def is_own(self) -> bool:
+        """Whether the ledger is the project's, so that the run's folder goes with it."""
+        return self.store.path.resolve() == self.root / layout.ledger_file(self.run.id)
+
+    def catch_up(self) -> None:
+        self.log.fold(self.run)
 
     def path(self, relative: str) -> str:
         """Absolute, as output gives paths."""
         return os.path.join(self.root, relative.replace("/", os.sep))
 
-    def of_kind(self, kind: type[K], verb: str) -> "Book[K]":
-        if not isinstance(self.run, kind):
-            wanted = "a panel, a jury or a fanout" if issubclass(kind, Swarm) else f"a {kind.__name__.lower()}"
-            raise SwarmError(f"{verb} takes {wanted}; run {self.run.id} is a {self.run.kind}.")
-        return cast("Book[K]", self)
+    def sync_files(
+        self, rewrite: Collection[str] = (), *, rebuild: bool = False, only: Collection[str] | None = None
+    ) -> None:
+        """Write the files that are missing or behind, as `sync_files.update` tells.
 
-    @contextmanager
-    def writing(self, actor: Actor, *, project: bool = True) -> Iterator[Page]:
-        """Read what others added, decide and append, all under the lock; then bring the files up to date."""
-        try:
-            with self.store.transaction(writing=True):
-                self.catch_up()
-                page = Page(self.run, actor)
-                yield page
-                self.store.append(page.rows, page.blobs.items())
-                mirror.note_due(self.root, self.run.id, page.kept)
-        except OSError as error:
-            raise SwarmError(f"{_cause(error)} Nothing was recorded. Mend that and try again.") from None
-        if project:
-            self.project()
-
-    def project(self, rewrite: Collection[str] | None = ()) -> None:
-        """Write the files that are missing or behind, and compare those in `rewrite` too (None: all).
-
-        It takes the lock again and catches up first, so a slower process never puts an older state over a newer one.
+        It takes the lock and catches up first, so a slower process never puts an older state over a newer one.
         """
         try:
             with self.store.transaction(writing=True):
                 self.catch_up()
-                mirror.update(self.root, self.run, self.blob, rewrite)
+                sync_files.update(self.root, self.run, rewrite, rebuild=rebuild, only=only)
         except (OSError, SwarmError) as error:
             raise SwarmError(
                 f"The log of run {self.run.id} is up to date, but its files could not be written: {_cause(error)} "
                 f"Once that is mended, run: swarm rebuild {self.run.id}"
             ) from None
 
-    def require_approval(self, actor: Actor, verb: str) -> None:
-        """A refused run stays refused, and each attempt on it is recorded."""
-        if self.run.approval == "pending":
-            with self.writing(actor) as page:
-                page.add(approval.refuse(self.run, verb))
-            raise approval.needs_approval(self.run)
+
+class WritableRun(OpenRun[R]):
+    """From `to_write`. After an error inside `writing`, the state is ahead of the ledger: open the run again."""
+
+    def __init__(self, opened: OpenRun[R], actor: Actor) -> None:
+        super().__init__(opened.root, opened.log, opened.run)
+        self.actor = actor
+
+    @contextmanager
+    def writing(self, *, sync: bool = True) -> Iterator[Batch]:
+        """Read what others added, decide and append, all under the lock; then bring the files up to date."""
+        try:
+            with self.store.transaction(writing=True):
+                self.catch_up()
+                self.log.uncommitted = new_blobs(salted=self.store.takes_salt)
+                batch = Batch(self.run, self.actor, self.log.uncommitted, self.log.blob)
+                yield batch
+                self.store.append(batch.rows, batch.named_blobs())
+                sync_files.note_due(self.root, self.run.id, batch.replaced_files)
+        except OSError as error:
+            raise SwarmError(f"{_cause(error)} Nothing was recorded. Mend that and try again.") from None
+        finally:
+            self.log.uncommitted = NewBlobs()
+        if sync:
+            self.sync_files()
 
 
 @contextmanager
-def open_book(directory: PathLike, name: PathLike, *, or_file: bool = False, most: int = -1) -> Iterator[Book[AnyRun]]:
+def open_run(
+    directory: PathLike, name: PathLike, *, or_file: bool = False, most: int | None = None
+) -> Iterator[OpenRun[Run]]:
     """`name` is as the user gave it. Verbs that only read also take a ledger file; `most` stops at that event."""
     root = project_root(directory)
-    path, run = catalog.locate(root, os.fspath(name))
-    if run is None and not or_file:
+    path, id = catalog.locate(root, os.fspath(name))
+    if id is None and not or_file:
         raise SwarmError(f"{name} is not one of this project's runs. To take a ledger in, run: swarm import {name}")
     with closing(Store(path)) as store:
-        book: Book[AnyRun] = Book(root, store, most)
-        if run not in (None, book.run.id):
-            raise SwarmError(f"The ledger {path} holds run {book.run.id}. Rename it to {book.run.id}.db.")
-        yield book
+        log = Log(store)
+        opened = OpenRun(root, log, log.fold(most=most))
+        if id not in (None, opened.run.id):
+            raise SwarmError(f"The ledger {path} holds run {opened.run.id}. Rename it to {opened.run.id}.db.")
+        yield opened
+
+
+def of_kind(opened: OpenRun[Run], kind: type[K], verb: str) -> OpenRun[K]:
+    if not isinstance(opened.run, kind):
+        raise SwarmError(f"{verb} takes {kind.NOUN}; run {opened.run.id} is a {opened.run.kind}.")
+    return cast(OpenRun[K], opened)
+
+
+def to_write(opened: OpenRun[K], verb: str, by: str | None) -> WritableRun[K]:
+    """The only way to a run that can be added to, so no verb can forget the budget. Raises NeedsApproval."""
+    writable = WritableRun(opened, actor(by))
+    if refusal := approval.refusal_of(opened.run, verb):
+        with writable.writing() as batch:
+            batch.add(refusal)
+        raise approval.needs_approval(opened.run)
+    return writable
 
 
 @contextmanager
-def open_swarm(directory: PathLike, name: PathLike, verb: str, *, or_file: bool = False) -> Iterator[Book[Swarm]]:
-    with open_book(directory, name, or_file=or_file) as book:
-        yield book.of_kind(Swarm, verb)
-
-
-def is_own(book: Book[AnyRun]) -> bool:
-    """Whether the ledger is the project's, so that the run's folder goes with it."""
-    return book.store.path.resolve() == book.root / layout.ledger_file(book.run.id)
+def open_to_write(directory: PathLike, name: str, kind: type[K], verb: str, by: str | None) -> Iterator[WritableRun[K]]:
+    with open_run(directory, name) as opened:
+        yield to_write(of_kind(opened, kind, verb), verb, by)

@@ -65,7 +65,8 @@ def out_path(root: Path, run: str, given: PathLike, default: str) -> str:
         if layout.folded(first) in layout.OWN_FOLDERS:
             raise SwarmError(f"--out may not write inside {first}/: {given}. Choose another folder.")
         if layout.is_reserved(run, path):
-            raise SwarmError(f"--out may not replace the run file {first}{' with a folder' * bool(below)}. Rename it.")
+            how = " with a folder" if below else ""
+            raise SwarmError(f"--out may not replace the run file {first}{how}. Rename it.")
     if os.fspath(given).endswith(("/", "\\")):
         raise SwarmError(f"--out names a folder: {given}. Name a file, such as {path}/{default}.")
     return path

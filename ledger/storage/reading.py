@@ -2,6 +2,7 @@
 
 import os
 import stat
+from contextlib import suppress
 from pathlib import Path
 
 from ledger.contracts import answer
@@ -70,12 +71,20 @@ def read_input(root: Path, label: str, given: PathLike, most: int = MAX_FILE) ->
     return read_source(root, label, input_path(root, label, given), most)
 
 
+def start_of(path: Path, most: int) -> bytes:
+    """Empty for what is not a regular file that we can read."""
+    with suppress(OSError):
+        if stat.S_ISREG(os.lstat(path).st_mode):
+            with open(os.open(path, _FLAGS), "rb") as file:
+                return file.read(most)
+    return b""
+
+
 def read_start(root: Path, label: str, given: PathLike, most: int) -> bytes:
     """As `read_input`, but a larger file is cut at `most` bytes and not refused."""
     path = root / input_path(root, label, given)
-    if os.path.isfile(path) and os.path.getsize(path) > most:
-        with open(os.open(path, _FLAGS), "rb") as file:
-            return file.read(most)
+    if os.path.isfile(path) and os.path.getsize(path) > most and os.access(path, os.R_OK):
+        return start_of(path, most)
     return read_input(root, label, given, most).data
 
 

@@ -6,11 +6,13 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from ledger.errors import SwarmError
+from ledger.blobs import Blob
+from ledger.errors import NeedsUpgrade, SwarmError
 from ledger.seal import Row
 
 APPLICATION_ID = 0x5357524D
-FORMAT = 1
+FORMAT = 2
+_ROWS_AT_ONCE = 2000
 _PATIENCE = 300
 """Seconds to wait for the lock. A command holds it for milliseconds, but thirty may be in the queue."""
 
@@ -21,6 +23,7 @@ _COLUMNS = ", ".join(
 )
 
 
+_FAILURES = (sqlite3.Error, UnicodeDecodeError)  # SQLite quotes a damaged schema in its message.
 _REMEDIES = {
     # By the start of SQLite's name for the error. The first that fits is used.
     ("SQLITE_READONLY_ROLLBACK",): (
@@ -51,34 +54,37 @@ _REMEDIES = {
 }
 
 
+def _failure(path: Path, error: Exception) -> SwarmError:
+    code = getattr(error, "sqlite_errorname", "")
+    what, fix = next(remedy for codes, remedy in _REMEDIES.items() if code.startswith(codes))
+    return SwarmError(f"The ledger {path} {what} ({error}). {fix}")
+
+
 @contextmanager
 def _explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite quotes a damaged schema in its message.
-        code = getattr(error, "sqlite_errorname", "")
-        what, fix = next(remedy for codes, remedy in _REMEDIES.items() if code.startswith(codes))
-        raise SwarmError(f"The ledger {path} {what} ({error}). {fix}") from None
+    except _FAILURES as error:
+        raise _failure(path, error) from None
 
 
-def _insert(db: sqlite3.Connection, rows: Sequence[Row], blobs: Iterable[tuple[str, bytes]]) -> None:
+def _insert(db: sqlite3.Connection, rows: Iterable[Row], blobs: Iterable[tuple[str, Blob]], salted: bool) -> None:
     db.executemany(
-        "INSERT INTO blobs SELECT :d, :c WHERE NOT EXISTS (SELECT 1 FROM blobs WHERE digest = :d)",
-        ({"d": digest, "c": content} for digest, content in blobs),
+        f"INSERT INTO blobs SELECT :d, :c{', :s' if salted else ''} "
+        "WHERE NOT EXISTS (SELECT 1 FROM blobs WHERE digest = :d)",
+        ({"d": digest, "c": blob.content, "s": blob.salt} for digest, blob in blobs),
     )
-    added = db.executemany(
-        "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)",
-        ((row.seq, *(column.decode("utf-8") for column in row[1:])) for row in rows),
-    )
-    if rows and added.rowcount != len(rows):
-        raise sqlite3.IntegrityError("a trigger that is not ours dropped an event")
+    for row in rows:
+        values = (row.seq, *(column.decode("utf-8") for column in row[1:]))
+        if db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", values).rowcount != 1:
+            raise sqlite3.IntegrityError("a trigger that is not ours dropped an event")
 
 
 def _migration(script: str) -> Any:
     return lambda database: database.executescript(script)
 
 
-def create(path: Path, rows: Sequence[Row], blobs: Iterable[tuple[str, bytes]]) -> None:
+def create(path: Path, rows: Iterable[Row], blobs: Iterable[tuple[str, Blob]]) -> None:
     """Fill a new, empty file. The caller syncs it and gives it its name, so that a run exists wholly or not at all."""
     from importlib.resources import files
 
@@ -92,7 +98,7 @@ def create(path: Path, rows: Sequence[Row], blobs: Iterable[tuple[str, bytes]]) 
         db.executescript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")
         migrations.apply(sqlite_utils.Database(db, execute_plugins=False))
         with db:
-            _insert(db, rows, blobs)
+            _insert(db, rows, blobs, salted=True)
 
 
 def clear_orphan_journal(path: Path) -> None:
@@ -108,18 +114,21 @@ class Store:
         with _explained(path):
             # `rw` falls back to reading where it must; `ro` could not roll back the journal of a killed writer.
             uri = f"{path.absolute().as_uri()}?mode=rw"
-            self._db = sqlite3.connect(uri, uri=True, timeout=_PATIENCE, isolation_level=None)
+            # A run is driven in another thread than the one that opened it, though never in two at once.
+            self._db = sqlite3.connect(uri, uri=True, timeout=_PATIENCE, isolation_level=None, check_same_thread=False)
         try:
-            self._check_format()
+            self.takes_salt = self._checked_format() >= 2
         except BaseException:
             self.close()
             raise
 
     def _all(self, sql: str, *values: object) -> list[Any]:
-        with _explained(self.path):
+        try:
             return self._db.execute(sql, values).fetchall()
+        except _FAILURES as error:
+            raise _failure(self.path, error) from None
 
-    def _check_format(self) -> None:
+    def _checked_format(self) -> int:
         self._all("PRAGMA trusted_schema = OFF")
         self._all("PRAGMA synchronous = EXTRA")  # The commit is the journal's removal, which FULL does not sync.
         [(application, version, tables)] = self._all(
@@ -128,12 +137,12 @@ class Store:
             "FROM pragma_application_id, pragma_user_version"
         )
         if application == APPLICATION_ID and version > FORMAT:
-            raise SwarmError(
-                f"The ledger {self.path} has format {version}, and this swarm-ledger reads up to {FORMAT}. "
-                "Upgrade swarm-ledger."
+            raise NeedsUpgrade(
+                f"The ledger {self.path} has format {version}, and this swarm-ledger reads up to {FORMAT}."
             )
         if (application, tables) != (APPLICATION_ID, 2) or version < 1:
             raise SwarmError(f"{self.path} is not a swarm ledger. A run's ledger is .bmad-plus/swarm/ledger/RUN.db.")
+        return int(version)
 
     def require_sound(self) -> None:
         """A page with a damaged header may read well, and yet lose its rows to the next write. Checked once."""
@@ -147,25 +156,34 @@ class Store:
     def close(self) -> None:
         self._db.close()
 
-    def rows(self, after: int = 0, most: int = -1) -> list[Row]:
+    def rows(self, after: int = 0, most: int | None = None) -> Iterator[Row]:
+        """A few at a time, so that neither the log is held in memory nor its writers held up."""
         since = f"WHERE seq > {after:d}" if after else ""  # From the start, every row shows, whatever its number.
-        found = self._all(f"SELECT seq, {_COLUMNS} FROM events {since} ORDER BY seq LIMIT ?", most)
-        return list(map(Row._make, found))
+        while most is None or most > 0:
+            limit = min(most or _ROWS_AT_ONCE, _ROWS_AT_ONCE)
+            found = self._all(f"SELECT seq, {_COLUMNS} FROM events {since} ORDER BY seq LIMIT ?", limit)
+            yield from map(Row._make, found)
+            if len(found) < limit or not isinstance(found[-1][0], int):
+                return
+            since, most = f"WHERE seq > {found[-1][0]:d}", most and most - limit
 
     def began(self) -> str:
         """The time of the first event."""
         return "".join(str(time) for (time,) in self._all("SELECT time FROM events WHERE seq = 1"))
 
-    def blob(self, digest: str) -> bytes | None:
-        found = self._all("SELECT CAST(content AS BLOB) FROM blobs WHERE digest = ?", digest)
-        return found[0][0] if found else None
+    def blob(self, digest: str) -> Blob | None:
+        salt = "CAST(salt AS BLOB)" if self.takes_salt else "NULL"
+        found = self._all(f"SELECT CAST(content AS BLOB), {salt} FROM blobs WHERE digest = ?", digest)
+        return Blob(*found[0]) if found and found[0][0] is not None else None
 
-    def digests(self) -> list[str]:
-        return [name for (name,) in self._all("SELECT digest FROM blobs NOT INDEXED")]
-
-    def append(self, rows: Sequence[Row], blobs: Iterable[tuple[str, bytes]]) -> None:
+    def digests(self) -> Iterator[str]:
         with _explained(self.path):
-            _insert(self._db, rows, blobs)
+            for (name,) in self._db.execute("SELECT digest FROM blobs NOT INDEXED"):
+                yield name
+
+    def append(self, rows: Sequence[Row], blobs: Iterable[tuple[str, Blob]]) -> None:
+        with _explained(self.path):
+            _insert(self._db, rows, blobs, self.takes_salt)
 
     @contextmanager
     def transaction(self, *, writing: bool) -> Iterator[None]:

@@ -1,16 +1,16 @@
 """Make the run's files match its log. The caller holds the run's lock."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from ledger import layout
-from ledger.core.state import AnyRun, Swarm
-from ledger.methods.briefs import Blobs
-from ledger.projections.tree import has_answers_folder, tree
+from ledger.core.state import Run
+from ledger.core.swarm.state import Swarm
+from ledger.core.swarm.units import Unit
+from ledger.projections.views import has_answers_folder, tree
 from ledger.storage.reading import names_in, read_if_regular
 from ledger.storage.writing import Folder
-from ledger.text.encoding import digest
 
 
 def folder_of(root: Path, run: str) -> Folder:
@@ -35,36 +35,48 @@ def note_due(root: Path, run: str, paths: list[str]) -> None:
         folder_of(root, run).put(_due_list(run), listed.encode("utf-8", "surrogateescape"))
 
 
-def update(root: Path, run: AnyRun, blob: Blobs, rewrite: Collection[str] | None) -> None:
-    folder, top, behind = folder_of(root, run.id), os.path.join(root, ""), due(root, run.id)
+def update(root: Path, run: Run, rewrite: Collection[str], *, rebuild: bool, only: Collection[str] | None) -> None:
+    """Files that are missing are written, and those in `rewrite` compared too.
+
+    `rebuild` compares all, and writes each unit's files however large the run. `only` names the units that new events
+    touched, for a caller that commits often and has synced the whole before.
+    """
+    folder = folder_of(root, run.id)
+    if not isinstance(run, Swarm):
+        _update_tree(folder, run, None, every_unit=True)
+        return
+    every_unit = rebuild or run.has_unit_files
+    if only is None:
+        _update_tree(folder, run, None if rebuild else rewrite, every_unit=every_unit)
+    units = run.units.values() if only is None else (run.units[id] for id in only)
+    _update_answers(folder, run, units, add_missing=every_unit)
+
+
+def _update_tree(folder: Folder, run: Run, rewrite: Collection[str] | None, *, every_unit: bool) -> None:
+    top, behind = os.path.join(folder.root, ""), due(folder.root, run.id)
     compared = {layout.in_tree(run.id, "run.json"), *behind, *(rewrite or ())}
-    compare_all = rewrite is None or not isinstance(run, Swarm)
     listings: dict[str, set[str]] = {}
-    for path, content in tree(run, str(root), blob).items():
+    for path, content in tree(run, str(folder.root), every_unit=every_unit):
         parent, _, name = path.rpartition("/")
         if parent not in listings:
             listings[parent] = set(names_in(top + parent))
         if name not in listings[parent]:
             folder.put(path, content())
-        elif (compare_all or path in compared) and read_if_regular(top + path, len(data := content())) != data:
+        elif (rewrite is None or path in compared) and read_if_regular(top + path, len(data := content())) != data:
             folder.put(path, data)
-    if isinstance(run, Swarm):
-        _update_answers(folder, run, blob)
     if behind:
         folder.remove(_due_list(run.id))
 
 
-def _update_answers(folder: Folder, run: Swarm, blob: Blobs) -> None:
+def _update_answers(folder: Folder, run: Swarm, units: Iterable[Unit], *, add_missing: bool) -> None:
     """Agents write here too, without the lock: only bytes that the log holds are ever replaced."""
-    answers = layout.in_tree(run.id, "answers")
-    folder.ensure(answers, create=has_answers_folder(run))
-    present = set(names_in(folder.root / answers))
-    for unit in run.units.values():
-        if unit.file is None:
+    folder.ensure(layout.in_tree(run.id, "answers"), create=has_answers_folder(run))
+    top = os.path.join(folder.root, "")
+    for unit in units:
+        if unit.file is None or not (add_missing or unit.displaced):
             continue
-        if f"{unit.id}.json" not in present:
-            folder.add(layout.answer_file(run.id, unit.id), blob(unit.file))
-        elif unit.displaced:
-            path = layout.answer_file(run.id, unit.id)
-            if (found := read_if_regular(folder.root / path)) is not None and digest(found) == unit.displaced:
-                folder.put(path, blob(unit.file))
+        path = layout.answer_file(run.id, unit.id)
+        if add_missing and not os.path.lexists(top + path):
+            folder.add(path, run.blob(unit.file))
+        elif unit.displaced and read_if_regular(top + path) == run.blob(unit.displaced):
+            folder.put(path, run.blob(unit.file))

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -37,7 +37,7 @@ class Folder:
         if create:
             self._known.add(folder)
 
-    def _stage(self, path: str, data: bytes) -> str:
+    def _stage(self, path: str, data: bytes | Iterable[bytes]) -> str:
         self.ensure(path.rpartition("/")[0])
         self.ensure(self._scratch.rpartition("/")[0])
         scratch, mode = self._prefix + self._scratch, 0o600 if self._private else 0o666
@@ -47,17 +47,18 @@ class Folder:
             os.unlink(scratch)  # Never truncated: it may be a second name of a finished file.
             descriptor = os.open(scratch, _NEW, mode)
         try:
-            rest = memoryview(data)
-            while rest:
-                rest = rest[os.write(descriptor, rest) :]
-        except OSError:
+            for piece in [data] if isinstance(data, bytes) else data:
+                rest = memoryview(piece)
+                while rest:
+                    rest = rest[os.write(descriptor, rest) :]
+        except BaseException:
             os.close(descriptor)
             os.unlink(scratch)
             raise
         os.close(descriptor)
         return scratch
 
-    def put(self, path: str, data: bytes) -> None:
+    def put(self, path: str, data: bytes | Iterable[bytes]) -> None:
         os.replace(self._stage(path, data), self._prefix + path)
 
     def add(self, path: str, data: bytes) -> None:

@@ -1,6 +1,7 @@
 """Other people's text, made safe to show: it stays text in a terminal and in Markdown."""
 
 import re
+from collections.abc import Sequence
 
 # C0 and C1 controls, line separators, bidirectional overrides, and halves of emoji.
 _UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -51,9 +52,18 @@ def fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text.removesuffix(chr(10))}\n{fence}"
 
 
+def block(text: str) -> str:
+    """An agent's or a command's text as a Markdown block."""
+    return fenced("\n".join(lines(text)))
+
+
 def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    return ", ".join([*names[:most], "..."] if len(names) > most else names)

@@ -44,3 +44,7 @@ def origin(kind: str) -> str:
 def chance(p: float) -> str:
     """Just under 0.05 is not shown as 0.05, on which the conclusion turns."""
     return "p < 0.001" if p < 0.001 else f"p = {p:.4f}" if 0.049 < p < 0.051 else f"p = {p:.3f}"
+
+
+def dollars(cost: float | None) -> str:
+    return "cost unknown" if cost is None else f"${cost:.2f}" if cost >= 1 else f"${cost:.4f}"

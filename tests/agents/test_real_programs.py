@@ -181,7 +181,7 @@ def test_with_no_tools_the_model_sees_no_tool_instruction_file_skill_or_mcp_serv
 
 @pytest.mark.parametrize("name", ["codex"])
 def test_the_documented_gaps_in_the_isolation_of_codex_are_still_there(ask, model, home):
-    """When this fails, codex has improved: mend docs/agents.md and the adapter's refusal."""
+    """When this fails, codex has improved: mend docs/reference/agents.md and the adapter's refusal."""
     put(home / ".codex/AGENTS.md", "STRAY-INSTRUCTION")
     ask(model="gpt-5.5")
     assert "STRAY-INSTRUCTION" in model.prompts[0].user

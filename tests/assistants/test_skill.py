@@ -8,7 +8,6 @@ import click
 import pytest
 import yaml
 
-import ledger
 from ledger.cli.main import swarm
 from ledger.methods.briefs import INSTRUCTION
 from tests.starters.test_new import ANSWERS
@@ -53,7 +52,7 @@ def test_the_manifests_have_the_packages_version_and_leave_pis_packages_to_pi():
     plugin, package = (
         json.loads((REPOSITORY / n).read_bytes()) for n in (".claude-plugin/plugin.json", "package.json")
     )
-    assert plugin["version"] == package["version"] == ledger.__version__
+    assert "version" not in plugin and "version" not in package  # Both are installed from git, and go by the commit.
     extension = (REPOSITORY / package["pi"]["extensions"][0]).read_text(encoding="utf-8")
     assert package["peerDependencies"] == dict.fromkeys(re.findall(r'from "(?!node:)(.+)";', extension), "*")
     assert "pi-package" in package["keywords"]

@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from ledger.actions.demo import write_demo
+import ledger
 from tests.support.project import Project
 
 
@@ -17,7 +17,7 @@ def test_the_demo_goes_from_a_refusal_to_a_verified_replay(project):
 
 def test_the_commands_shown_are_the_ones_that_ran(project, tmp_path):
     steps = project.ok("demo try-it")["steps"]
-    by_hand = Project(write_demo(tmp_path / "by-hand"))
+    by_hand = Project(ledger.demo(tmp_path / "by-hand", play=False))
     for step in steps:
         assert by_hand.swarm(step["command"].removeprefix("swarm ")).code == step["exit"], step
     assert [step["exit"] for step in steps if step["exit"]] == [2, 1]
@@ -32,7 +32,7 @@ def test_the_demo_runs_again_in_its_own_folder(project):
 
 @pytest.mark.parametrize("folder", [".", "pitch.md", "borrowed", "edited"])
 def test_the_demo_leaves_other_peoples_files_alone(project, folder):
-    pitch = write_demo(project.root / "edited") / "swarm/pitch.md"
+    pitch = ledger.demo(project.root / "edited", play=False) / "swarm/pitch.md"
     project.write("borrowed/swarm/pitch.md", pitch.read_bytes())
     project.write("borrowed/main.py", "")
     pitch.write_text("My own pitch")

@@ -54,6 +54,6 @@ def test_version_names_the_distribution(project):
 
 
 def test_the_help_and_the_reference_list_every_verb(project):
-    shown, page = project.swarm("--help").out, (REPOSITORY / "docs/commands.md").read_text("utf-8")
+    shown, page = project.swarm("--help").out, (REPOSITORY / "docs/reference/commands.md").read_text("utf-8")
     assert [verb for verb in VERBS if f"\n  {verb} " not in shown] == []
     assert [verb for verb in VERBS if f"[`{verb}`]" not in page] == []

@@ -4,18 +4,20 @@ import pytest
 
 from ledger.contracts.shape import Source
 from ledger.core.swarm.adopt import adopt
+from ledger.core.swarm.cards import read_cards
 from ledger.errors import InputError
 from tests.contracts.inputs import GONE, changed
+from tests.core.given import BLOBS
 
 
 def adopted(run, tree):
-    return adopt(run, lambda label, name: Source(label, name, tree[name]), {}, "1")
+    return adopt(run, lambda label, name: Source(label, name, tree[name]), {}, "1", BLOBS)
 
 
 def test_a_tree_is_adopted_with_its_own_cards_and_times(project):
     tree = project.tree(run := project.panel())
     event = adopted(run, tree)
-    assert list(event.cards) == json.loads(tree["cards.json"])
+    assert list(read_cards(event.cards, BLOBS.read)) == json.loads(tree["cards.json"])
     assert (event.seed, event.created_at) == (7, json.loads(tree["run.json"])["createdAt"])
 
 

@@ -5,33 +5,35 @@ from ledger.core.swarm.answers import take_file, take_reply, unit_of, void
 from ledger.errors import SwarmError
 from ledger.text import js
 from ledger.text.encoding import digest
-from tests.core.given import answered, given, then
+from tests.core.given import answered, given, keep, then
 from tests.support.project import answer
 
 GOOD, OTHER, BAD = (js.dumps(answer("U001", buys=buys)) for buys in (True, False, "yes"))
 
 
 def when_file(run, found):
-    ruling = take_file(run, run.units["U001"], found)
+    ruling = take_file(run, run.units["U001"], found, keep)
     return ruling and then(run, ruling.event) and ruling.event
 
 
 def when_reply(run, reply):
-    ruling = take_reply(run, run.units["U001"], reply, "save")
-    assert set(ruling.event.blobs()) == set(map(digest, ruling.contents))
+    ruling = take_reply(run, run.units["U001"], reply, keep, "save")
+    assert run.blob(ruling.event.raw) == reply
     return then(run, ruling.event) and ruling.event
 
 
 def test_a_valid_file_is_filed_with_its_own_bytes_and_only_once():
     event = when_file(run := given(), b"\xef\xbb\xbf" + GOOD)
-    assert (event.answer, event.file) == (answer("U001"), digest(b"\xef\xbb\xbf" + GOOD))
+    assert (run.answers["U001"], event.file) == (answer("U001"), digest(b"\xef\xbb\xbf" + GOOD))
     assert when_file(run, b"\xef\xbb\xbf" + GOOD) is None
 
 
 def test_an_invalid_file_is_refused_once_and_may_be_mended():
     assert when_file(run := given(), BAD).problems == ('field "buys" must be true or false',)
     assert (when_file(run, BAD), run.units["U001"].state) == (None, "invalid")
-    assert when_file(run, GOOD).answer == answer("U001")
+    event = when_file(run, GOOD)
+    assert (event.answer, event.texts) == ({"id": "U001", "buys": True}, ("reason",))
+    assert run.answers["U001"] == answer("U001")
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-from ledger.core.approval import decision, needs_approval, work_of
+from ledger.core.approval import decision, needs_approval, work_digest
 from ledger.events import ApprovalGranted
 from tests.core.given import given, then
 from tests.support.project import FILES
@@ -16,7 +16,7 @@ def test_a_refusal_tells_how_to_get_the_same_cards_again():
 
 
 def test_the_same_work_is_the_same_bytes_size_and_seed_under_any_file_name():
-    work = work_of(given().opening)
-    assert work_of(given(files={"x.md": FILES["pitch.md"]}, contexts={"pitch": "x.md"}).opening) == work
+    work = work_digest(given())
+    assert work_digest(given(files={"x.md": FILES["pitch.md"]}, contexts={"pitch": "x.md"})) == work
     for other in (given(n=5), given(seed=8), given(files={"pitch.md": "Tea"})):
-        assert work_of(other.opening) != work
+        assert work_digest(other) != work

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import pytest
 
+from ledger import Progress
 from ledger.cli.shared.progress import bar
-from ledger.flows.options import Progress
 from tests.support.project import PANEL
 from tests.support.scripted import alive, assert_whole, background, until
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ledger.flows import driver
+from ledger.core import pacing
 from tests.support.project import PANEL, answer
 from tests.support.scripted import alive, assert_whole, until
 
@@ -115,7 +115,7 @@ def test_a_timeout_ends_the_agents_whole_process_group(project, tmp_path):
 
 
 def test_a_rate_limit_is_waited_out_and_costs_no_chance(project, agent, monkeypatch):
-    monkeypatch.setattr(driver, "PAUSES", (0.01, 0.02, 0.3, 1))
+    monkeypatch.setattr(pacing, "PAUSES", (0.01, 0.02, 0.3, 1))
     options = agent.does('answer() if attempt == 4 else sys.exit("HTTP 429")')
     done = project.swarm(f"run {project.panel(1)} {options}")
     assert done.code == 0
@@ -126,7 +126,7 @@ def test_a_rate_limit_is_waited_out_and_costs_no_chance(project, agent, monkeypa
 
 
 def test_a_rate_limit_that_never_lifts_stops_the_pass(project, agent, monkeypatch):
-    monkeypatch.setattr(driver, "PAUSES", (0.01, 0.01))
+    monkeypatch.setattr(pacing, "PAUSES", (0.01, 0.01))
     options = agent.does('sys.exit("Too Many Requests")')
     ran = project.swarm(f"run {project.panel(3)} --wave 1 --json {options}").json
     assert (ran["stopped"], ran["message"]) == ("error", "command is still rate-limited: Too Many Requests")

@@ -1,5 +1,6 @@
-from ledger.methods.briefs import answer_path, renderer
-from tests.contracts.inputs import changed, drafted
+from ledger.core.swarm.outputs import brief_renderer
+from ledger.layout import answer_path
+from tests.contracts.inputs import changed
 from tests.core.given import RUN, given
 from tests.support.project import FILES
 
@@ -13,7 +14,7 @@ def test_a_brief_is_filled_in_one_pass_with_values_as_javascript_shows_them():
         "plan.md": "{{unit.id}}".encode("utf-16"),
     }
     contexts = {"my-plan": "plan.md"}
-    render = renderer(given("jury", files, contexts=contexts), drafted("jury", files, contexts=contexts).contents.get)
+    render = brief_renderer(given("jury", files, contexts=contexts))
     assert render("J001", "/a.json").decode().split("\n") == [
         "{{run.id}} 4 1e+21 true \ufffd {{unit.id}}",
         f"J001 {RUN} /a.json These units are simulated.",

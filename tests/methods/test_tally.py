@@ -3,14 +3,15 @@ from hypothesis import settings
 from hypothesis import strategies as st
 
 from ledger.core.swarm.answers import void
-from ledger.methods.counting import numbers, tally
+from ledger.core.swarm.outputs import tally_of
+from ledger.methods.counting import numbers
 from ledger.methods.tally_markdown import tally_markdown
 from ledger.text import js
 from tests.contracts.inputs import changed
 from tests.contracts.javascript import doubles, node_process
 from tests.core.given import RUN, answered, given, then
-from tests.text.test_escaping import outline
 from tests.support.project import FILES
+from tests.text.test_escaping import outline
 
 
 def jury(*sizes):
@@ -28,7 +29,7 @@ def counted():
 
 
 def test_every_dealt_value_has_a_group_and_only_valid_answers_count():
-    result = tally(counted())
+    result = tally_of(counted())
     assert result["units"]["skipped"][:2] == [
         {"unit": "J002", "reason": 'field "buys" must be true or false'},
         {"unit": "J003", "reason": "no answer file"},
@@ -59,7 +60,7 @@ def test_the_median_and_the_mean_are_javascripts_to_the_last_bit():
 
 
 def test_the_markdown_opens_with_the_disclosure_and_has_each_section():
-    text = tally_markdown(tally(counted())).decode()
+    text = tally_markdown(tally_of(counted())).decode()
     assert text.startswith(f"> These units are simulated.\n\n# Three critics (run {RUN})\n\n3 of 6 units counted; 3 sk")
     assert [line.split()[1] for line in text.splitlines() if line.startswith("## ")] == [
         *("Rate:", "Counts:", "Quotes:", "Numbers:", "Skipped")
@@ -68,7 +69,7 @@ def test_the_markdown_opens_with_the_disclosure_and_has_each_section():
 
 
 def test_a_mean_that_overflows_is_null_as_in_javascript():
-    result = tally(answered(given(), "U001", price=1e308))
+    result = tally_of(answered(given(), "U001", price=1e308))
     assert js.loads(js.compact(result))["numbers"]["price"]["all"]["mean"] is None
     assert "| All | 1 | n/a | n/a | 1e+308 | 1e+308 |" in tally_markdown(result).decode()
 
@@ -76,7 +77,7 @@ def test_a_mean_that_overflows_is_null_as_in_javascript():
 def test_a_voided_answer_is_disclosed_even_after_the_unit_answers_again():
     run = counted()
     answered(then(run, void(run, run.units["J001"], "wrong brief")), "J001")
-    assert "- J001, by ops-lead at 2026-03-02T09:14:07.000Z: wrong brief" in tally_markdown(tally(run)).decode()
+    assert "- J001, by ops-lead at 2026-03-02T09:14:07.000Z: wrong brief" in tally_markdown(tally_of(run)).decode()
 
 
 def test_hostile_text_stays_text_in_every_place_that_takes_text():
@@ -84,7 +85,7 @@ def test_hostile_text_stays_text_in_every_place_that_takes_text():
         definition = jury(text, text, text) | {"title": text, "disclosure": text}
         run = given("jury", {"jury.json": changed(definition, "answer.fields.worry.values", [text])})
         answered(answered(answered(run, "J001", reason=text, worry=text), "J002", **{text: 1}), "J003")
-        return outline(tally_markdown(tally(then(run, void(run, run.units["J003"], text)))).decode())
+        return outline(tally_markdown(tally_of(then(run, void(run, run.units["J003"], text)))).decode())
 
     hostile = "# a|b\\| <img src=x> [c](d) **e** `f` &lt;\n\n---\n- g ~~h~~"
     (blocks, texts), (plain_blocks, plain_texts) = page(hostile), page("PLAIN")

@@ -45,9 +45,13 @@ class Forgery:
         self.path = path
         with closing(sqlite3.connect(path)) as db:
             self.blobs = dict(db.execute("SELECT digest, content FROM blobs"))
+            self.salts = dict(db.execute("SELECT digest, salt FROM blobs"))
             db.row_factory = sqlite3.Row
             rows = db.execute("SELECT * FROM events ORDER BY seq")
             self.events = [dict(row) | {"payload": json.loads(row["payload"])} for row in rows]
+        for payload in (event["payload"] for event in self.events):  # Quotes may stand in the payload too.
+            if quotes := payload.get("quotes"):
+                payload |= json.loads(self.blobs[quotes]) | {"quotes": None}
 
     def seq(self, type, which=0):
         return [seq for seq, event in enumerate(self.events, 1) if event["type"] == type][which]
@@ -61,7 +65,7 @@ class Forgery:
         return digest
 
     def write(self):
-        """The hash is computed here as docs/ledger.md gives it, not by the product's code."""
+        """The hash is computed here as docs/reference/ledger.md gives it, not by the product's code."""
         previous, rows = "0" * 64, []
         for seq, event in enumerate(self.events, 1):
             payload = json.dumps(event["payload"], separators=(",", ":"), ensure_ascii=False)
@@ -73,7 +77,10 @@ class Forgery:
             db.execute("DELETE FROM events")
             db.execute("DELETE FROM blobs")
             db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
-            db.executemany("INSERT INTO blobs VALUES (?, ?)", [b for b in self.blobs.items() if b[0] in named])
+            db.executemany(
+                "INSERT INTO blobs VALUES (?, ?, ?)",
+                [(d, c, self.salts.get(d)) for d, c in self.blobs.items() if d in named],
+            )
 
 
 def mismatch(project, run, *options):

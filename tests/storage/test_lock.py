@@ -1,36 +1,43 @@
 import subprocess
 import sys
 
+from ledger import layout
+from ledger.errors import SwarmError
 from ledger.storage.lock import exclusive
 
 HOLDER = """
 import pathlib, sys
 from ledger.storage.lock import exclusive
-with exclusive(pathlib.Path(sys.argv[1])) as held:
-    print(held, flush=True)
+with exclusive(pathlib.Path(sys.argv[1]), "run", "Held."):
+    print(True, flush=True)
     sys.stdin.read()
 """
 
 
+def is_free(root):
+    try:
+        with exclusive(root, "run", "Held."):
+            return True
+    except SwarmError as refusal:
+        assert str(refusal) == "Held."
+        return False
+
+
 def test_a_lock_is_refused_while_held_and_free_once_left(tmp_path):
-    path = tmp_path / "new" / "run.lock"
-    with exclusive(path) as first, exclusive(path) as second:
-        assert (first, second) == (True, False)
-    with exclusive(path) as third:
-        assert third
+    with exclusive(tmp_path, "run", "Held."):
+        assert not is_free(tmp_path)
+    assert is_free(tmp_path)
 
 
 def test_a_lock_dies_with_its_process(tmp_path):
-    path = tmp_path / "run.lock"
-    with subprocess.Popen([sys.executable, "-c", HOLDER, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+    holder = [sys.executable, "-c", HOLDER, tmp_path]
+    with subprocess.Popen(holder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
         assert other.stdout.readline().strip() == b"True"
-        with exclusive(path) as held:
-            assert not held
+        assert not is_free(tmp_path)
         other.kill()
-    with exclusive(path) as held:
-        assert held
+    assert is_free(tmp_path)
 
 
 def test_the_lock_file_is_private(tmp_path):
-    with exclusive(tmp_path / "run.lock"):
-        assert (tmp_path / "run.lock").stat().st_mode & 0o777 == 0o600
+    with exclusive(tmp_path, "run", "Held."):
+        assert (tmp_path / layout.LEDGERS / "run.lock").stat().st_mode & 0o777 == 0o600

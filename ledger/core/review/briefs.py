@@ -1,10 +1,10 @@
 """The briefs of a review's roles. Replay renders them again, so what fills a placeholder never changes."""
 
 from ledger import events as ev
+from ledger.blobs import ReadBlob
 from ledger.contracts.template import fill
-from ledger.core.chain.decide import gate_result
-from ledger.core.state import Case, Review, Round
-from ledger.methods.briefs import Blobs
+from ledger.core.review.state import IssueState, Review, Round
+from ledger.core.steps import gate_result
 from ledger.text.encoding import as_printed, decode
 from ledger.text.escaping import fenced
 
@@ -19,13 +19,15 @@ REQUIRED = {"coder": ("issue.text",), "patcher": ("findings",), "reviewer": ("is
 _GATE_TAIL = 8000
 
 
-def _gate(gate: ev.GateRan, blob: Blobs) -> str:
+def _gate(gate: ev.GateRan, blob: ReadBlob) -> str:
     output = as_printed(blob(gate.output))
-    cut = f" The last {_GATE_TAIL} of the {len(output)} characters that it printed:" * (len(output) > _GATE_TAIL)
+    cut = ""
+    if len(output) > _GATE_TAIL:
+        cut = f" The last {_GATE_TAIL} of the {len(output)} characters that it printed:"
     return f"`{gate.command}` {gate_result(gate)}.{cut}\n{fenced(output[-_GATE_TAIL:])}"
 
 
-def _findings(judged: Round, blob: Blobs) -> str:
+def _findings(judged: Round, blob: ReadBlob) -> str:
     parts = [_gate(gate, blob) for gate in judged.failed_gates]
     if isinstance(verdict := judged.verdict, ev.VerdictFiled):
         listed = (f"- {finding.file}:{finding.line}: {finding.problem}" for finding in verdict.findings)
@@ -35,14 +37,14 @@ def _findings(judged: Round, blob: Blobs) -> str:
     return "\n\n".join(parts)
 
 
-def reports(case: Case, blob: Blobs) -> list[tuple[str, str]]:
+def reports(case: IssueState, blob: ReadBlob) -> list[tuple[str, str]]:
     """Each role that wrote, with its report, oldest first."""
     authors = {r.author.seq: r.author for r in case.rounds if r.author}.values()
     return [(author.start.role or "", as_printed(blob(author.finish.text))) for author in authors if author.finish]
 
 
-def role_brief(run: Review, case: Case, role: str, blob: Blobs) -> str:
-    review, issue = run.opening, case.issue
+def role_brief(run: Review, case: IssueState, role: str) -> str:
+    review, issue, blob = run.opening, case.issue, run.blob
     values = {
         "issue.id": issue.id,
         "issue.title": issue.title,

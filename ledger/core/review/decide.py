@@ -9,15 +9,20 @@ import msgspec
 from msgspec import Struct
 
 from ledger import events as ev
+from ledger.blobs import Keep
 from ledger.contracts.verdict import Finding, judge_verdict
-from ledger.core.chain.decide import RunGate, failure_of, gate_result
-from ledger.core.state import Case, Review, Round
-from ledger.core.swarm.answers import stated
+from ledger.core.pacing import Standing
+from ledger.core.reasons import stated
+from ledger.core.review.state import IssueState, Review, Round
+from ledger.core.steps import RunGate, failure_of, gate_result
 from ledger.errors import SwarmError
-from ledger.methods.replies.finder import find_answer
+from ledger.methods import pick, reading
 from ledger.methods.replies.scan import objects
 from ledger.text.encoding import as_printed
 from ledger.text.spelling import suggest
+
+MAX_ROUNDS = 20
+MAX_DIFF = 16 << 20
 
 _SAYS_BLOCKED = r"(?ai)verdict\W{1,8}blocked"
 
@@ -43,7 +48,7 @@ def agents_needed(issues: int, rounds: int) -> int:
     return issues * rounds * 2
 
 
-def next_in_case(run: Review, case: Case) -> Move | None:
+def next_for_issue(run: Review, case: IssueState) -> Move | None:
     if case.closed:
         return None
     close = partial(ev.IssueClosed, unit=case.issue.id)
@@ -78,6 +83,48 @@ def next_in_case(run: Review, case: Case) -> Move | None:
     return close(outcome="blocked", reason="; ".join(objections))
 
 
+def fits_review(run: Review, size: int) -> bool:
+    """A larger diff is refused, and not cut: an approval must be of all of it."""
+    return size <= run.opening.max_diff
+
+
+def collect(run: Review, case: IssueState, commit: str, diff: bytes, keep: Keep) -> ev.WorkCommitted:
+    kept = keep(diff) if fits_review(run, len(diff)) else None
+    return ev.WorkCommitted(unit=case.issue.id, commit=commit, size=len(diff), diff=kept)
+
+
+def next_handover(case: IssueState, *, pr: bool, tracker: bool) -> Literal["pull-request", "tracker"] | None:
+    """Of those that were asked for. Each is done once; one that failed is tried again by the next pass."""
+    done = {to for to, handed in case.handed.items() if handed.done}
+    if pr and case.accepted and "pull-request" not in done:
+        return "pull-request"
+    return "tracker" if tracker and case.outcome == "blocked" and "tracker" not in done else None
+
+
+def commits_to_merge(run: Review) -> dict[str, str]:
+    """By issue, the accepted commits that have yet to be tried against each other."""
+    accepted = {id: case.commit for id, case in run.issues.items() if case.accepted and case.commit}
+    tried = run.conflicts is not None and run.conflicts.units == tuple(accepted)
+    return {} if len(accepted) < 2 or tried else accepted
+
+
+def agents_left(run: Review) -> tuple[int, int]:
+    """How many would still start, at least and at most."""
+    left = [case for case in run.issues.values() if not case.closed]
+    most = agents_needed(len(left), run.opening.rounds) - sum(a.counts for case in left for a in case.attempts)
+    return min(2 * len(left), most), most
+
+
+def standing(run: Review) -> Standing:
+    states = [case.state for case in run.issues.values()]
+    return Standing(states.count("valid"), states.count("invalid"), len(states))
+
+
+def goes_on(run: Review, branch_stands: Callable[[str], bool]) -> bool:
+    """For as long as an issue is open or one of its branches stands."""
+    return any(not case.closed or branch_stands(case.issue.branch) for case in run.issues.values())
+
+
 def _is_last_word(text: str) -> bool:
     """A reviewer may quote an approval, planted in the diff for instance, and go on to block."""
     found, _ = objects(text)
@@ -86,39 +133,39 @@ def _is_last_word(text: str) -> bool:
     return "approved" in last.source and not re.search("[A-Za-z0-9]", text[last.end :])
 
 
-def take_verdict(case: Case, blob: Callable[[ev.Digest], bytes]) -> ev.VerdictFiled | ev.VerdictRefused:
+def take_verdict(run: Review, case: IssueState, method: int = reading.LATEST) -> ev.VerdictFiled | ev.VerdictRefused:
     """Bound to the commit that the reviewer was shown."""
     unit, commit, last = case.issue.id, case.commit or "", case.rounds[-1]
     if last.reviewer is None or (finish := last.reviewer.finish) is None:
         raise SwarmError(f"No reviewer has looked at issue {unit}.")
-    reply = blob(finish.text)
+    reply = run.blob(finish.text)
     text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", as_printed(reply))
     blocks = re.search(_SAYS_BLOCKED, text) is not None
-    refused = partial(ev.VerdictRefused, unit=unit, commit=commit, blocks=blocks)
+    refused = partial(ev.VerdictRefused, unit=unit, method=method, commit=commit, blocks=blocks)
     if last.tampered:
         return refused(problems=(f"the reviewer changed {', '.join(last.tampered[:10])}",))
     if failure := failure_of(finish):
         return refused(problems=(f"the reviewer {failure}",))
-    reading = find_answer(reply, unit, partial(judge_verdict, unit))
-    if (answer := reading.answer) is None:
-        return refused(problems=reading.problems)
+    judged = pick(reading.METHODS, method, "reading answers").find_answer(reply, unit, partial(judge_verdict, unit))
+    if (answer := judged.answer) is None:
+        return refused(problems=judged.problems)
     if answer["verdict"] == "approved" and not _is_last_word(text):
         return refused(problems=("an approval must be the reply's only verdict, and must end it",))
     findings = msgspec.convert(answer.get("findings", []), tuple[Finding, ...])
     return ev.VerdictFiled(
-        unit=unit, commit=commit, verdict=answer["verdict"], summary=answer["summary"], findings=findings
+        unit=unit, method=method, commit=commit, verdict=answer["verdict"], summary=answer["summary"], findings=findings
     )
 
 
-def case_of(run: Review, name: str) -> Case:
+def issue_named(run: Review, name: str) -> IssueState:
     """By its id, its branch or its file."""
-    for case in run.cases.values():
+    for case in run.issues.values():
         if name in (case.issue.id, case.issue.branch, case.file.path, case.file.path.rpartition("/")[2]):
             return case
-    raise SwarmError(f"Unknown issue {name} in run {run.id}. {suggest(name, run.cases)}")
+    raise SwarmError(f"Unknown issue {name} in run {run.id}. {suggest(name, run.issues)}")
 
 
-def override(case: Case, reason: str) -> ev.BlockOverridden:
+def override(case: IssueState, reason: str) -> ev.BlockOverridden:
     if case.outcome != "blocked" or case.commit is None:
         raise SwarmError(f"Issue {case.issue.id} is {case.outcome}: only a blocked issue can be overridden.")
     return ev.BlockOverridden(unit=case.issue.id, commit=case.commit, reason=stated(reason))

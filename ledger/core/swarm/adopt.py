@@ -8,11 +8,13 @@ import msgspec
 from msgspec import Struct
 
 from ledger import events as ev
+from ledger.blobs import Digest, NewBlobs
 from ledger.contracts.definition import Definition, parse_definition
 from ledger.contracts.settings import Settings
 from ledger.contracts.shape import document, source_text
 from ledger.contracts.template import template_problems
 from ledger.contracts.units import MAX_UNITS, UNIT_ID, Card
+from ledger.core.swarm.cards import store_cards
 from ledger.core.swarm.draft import Read, group_problems
 from ledger.errors import InputError
 from ledger.text import js
@@ -56,7 +58,7 @@ def adopted_inputs(read: Read) -> tuple[Definition, tuple[Card, ...]]:
     return definition, cards
 
 
-def altered_inputs(opening: ev.RunImported, blob: Callable[[ev.Digest], bytes]) -> list[str]:
+def altered_inputs(opening: ev.RunImported, blob: Callable[[Digest], bytes]) -> list[str]:
     """The tree's texts that are not those whose digests its `run.json` gives. Git may have changed their line ends."""
     stated = {f"context/{name}.md": given for name, given in opening.inputs.contexts.items()}
     altered = []
@@ -67,7 +69,7 @@ def altered_inputs(opening: ev.RunImported, blob: Callable[[ev.Digest], bytes]) 
     return altered
 
 
-def adopt(run: str, read: Read, files: dict[str, ev.Digest], product: str) -> ev.RunImported:
+def adopt(run: str, read: Read, files: dict[str, Digest], product: str, blobs: NewBlobs) -> ev.RunImported:
     problems: list[str] = []
     root = document(read("Run record", "run.json"), problems)
     if problems:
@@ -94,6 +96,7 @@ def adopt(run: str, read: Read, files: dict[str, ev.Digest], product: str) -> ev
     if broken := [f"Run record is inconsistent: {root.source.path}: {why}." for holds, why in rules if not holds]:
         raise InputError(*broken)
     return ev.RunImported(
+        requires=ev.features_of(definition),
         run=run,
         n=record.n,
         settings=settings,
@@ -101,7 +104,8 @@ def adopt(run: str, read: Read, files: dict[str, ev.Digest], product: str) -> ev
         inputs=inputs,
         definition=definition,
         seed=record.seed,
-        cards=cards,
+        units=tuple(str(card["id"]) for card in cards),
+        cards=store_cards(cards, blobs, dealt=definition.kind == "panel"),
         approval=record.approval,
         status=record.status,
         created_at=record.created_at,

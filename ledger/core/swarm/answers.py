@@ -1,28 +1,33 @@
 """Taking answers in. The first valid answer is final, and nothing is ever repaired."""
 
+from collections.abc import Iterable
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ledger import events as ev
-from ledger.contracts.answer import Reading, judge, read_answer_file
-from ledger.core.state import Swarm, Unit, require_unit
+from ledger.blobs import Keep
+from ledger.contracts.answer import Answer, Judged, judge
+from ledger.core.reasons import stated
+from ledger.core.state import require_unit
+from ledger.core.swarm.state import Swarm
+from ledger.core.swarm.units import FiledAnswer, Source, Unit, take_answer, take_refusal
 from ledger.errors import SwarmError
+from ledger.methods import pick, reading
 from ledger.text import js
-from ledger.text.encoding import digest
 
-METHOD = 1
 ANSWERED = "the unit already has a valid answer"
 EDITED = "the answer file was edited after its answer was filed"
 REFORMATTED = "the answer file was rewritten with the same answer"
 
 
 class Ruling(Struct, frozen=True):
-    """An event, the bytes that it names, and advice for whoever is refused."""
-
     event: ev.AnswerFiled | ev.AnswerRefused
-    contents: tuple[bytes, ...] = ()
+    answer: Answer | None = None
+    """The whole of one that is filed."""
     hint: str = ""
+    """Advice for whoever is refused."""
 
 
 def unit_of(run: Swarm, id: str) -> Unit:
@@ -30,53 +35,74 @@ def unit_of(run: Swarm, id: str) -> Unit:
     return run.units[id]
 
 
-def take_file(run: Swarm, unit: Unit, found: bytes | str, via: ev.Via = "file") -> Ruling | None:
+def is_on_record(run: Swarm, unit: Unit, data: bytes) -> bool:
+    """Whether these are the bytes that we last wrote or saw in the unit's answer file."""
+    return any(name is not None and run.blob(name) == data for name in (unit.file, unit.displaced))
+
+
+def take_file(
+    run: Swarm, unit: Unit, found: bytes | str, keep: Keep, via: ev.Via = "file", method: int = reading.LATEST
+) -> Ruling | None:
     """`found` is the answer file's bytes, or why it was not read. None if it is as we last saw or wrote it."""
-    refused = partial(ev.AnswerRefused, unit=unit.id, via=via, method=METHOD)
+    refused = partial(ev.AnswerRefused, unit=unit.id, via=via, method=method)
     if isinstance(found, str):
         if found == unit.unread:
             return None
         return Ruling(refused(cause="invalid" if unit.answer is None else "edit", problems=(found,), raw=None))
-    raw = digest(found)
-    if raw in (unit.file, unit.displaced):
+    if is_on_record(run, unit, found):
         return None
-    reading = read_answer_file(run.definition.answer, unit.id, found)
+    judged = pick(reading.METHODS, method, "reading answers").read_file(run.definition.answer, unit.id, found)
     if unit.answer is None:
-        return _rule(unit, via, reading, found, found)
-    if reading.answer == unit.answer:
-        return Ruling(refused(cause="reformat", problems=(REFORMATTED,), raw=raw), (found,))
-    return Ruling(refused(cause="edit", problems=(EDITED,), raw=raw), (found,))
+        return _rule(run, unit, via, method, judged, found, keep)
+    if judged.answer == unit.answer.whole():
+        return Ruling(refused(cause="reformat", problems=(REFORMATTED,), raw=keep(found)))
+    return Ruling(refused(cause="edit", problems=(EDITED,), raw=keep(found)))
 
 
-def take_reply(run: Swarm, unit: Unit, reply: bytes, via: ev.Via) -> Ruling:
-    from ledger.methods.replies.finder import (
-        find_answer,  # Its patterns take a moment to compile, and few verbs need them.
-    )
-
+def take_reply(run: Swarm, unit: Unit, reply: bytes, keep: Keep, via: ev.Via, method: int = reading.LATEST) -> Ruling:
+    find_answer = pick(reading.METHODS, method, "reading answers").find_answer
     if unit.answer is not None:
-        raw = digest(reply)
-        event = ev.AnswerRefused(unit=unit.id, via=via, method=METHOD, cause="answered", problems=(ANSWERED,), raw=raw)
-        return Ruling(event, (reply,))
-    reading = find_answer(reply, unit.id, partial(judge, run.definition.answer, unit.id))
-    return _rule(unit, via, reading, reply, js.dumps(reading.answer))
+        refused = partial(ev.AnswerRefused, unit=unit.id, via=via, method=method)
+        return Ruling(refused(cause="answered", problems=(ANSWERED,), raw=keep(reply)))
+    judged = find_answer(reply, unit.id, partial(judge, run.definition.answer, unit.id))
+    return _rule(run, unit, via, method, judged, reply, keep)
 
 
-def _rule(unit: Unit, via: ev.Via, reading: Reading, data: bytes, file: bytes) -> Ruling:
-    raw = digest(data)
-    if reading.answer is None:
+def _rule(run: Swarm, unit: Unit, via: ev.Via, method: int, judged: Judged, data: bytes, keep: Keep) -> Ruling:
+    raw, answer, fields = keep(data), judged.answer, run.definition.answer.fields
+    if answer is None:
         refused = ev.AnswerRefused(
-            unit=unit.id, via=via, method=METHOD, cause="invalid", problems=reading.problems, raw=raw
+            unit=unit.id, via=via, method=method, cause="invalid", problems=judged.problems, raw=raw
         )
-        return Ruling(refused, (data,), reading.hint)
-    filed = ev.AnswerFiled(unit=unit.id, via=via, method=METHOD, answer=reading.answer, raw=raw, file=digest(file))
-    return Ruling(filed, (data, file))
+        return Ruling(refused, hint=judged.hint)
+    texts = tuple(name for name in answer if name in fields and fields[name].free_text)
+    closed = {name: value for name, value in answer.items() if name not in texts}
+    file = raw if via in ("file", "import") else keep(js.dumps(answer))
+    filed = ev.AnswerFiled(unit=unit.id, via=via, method=method, answer=closed, texts=texts, raw=raw, file=file)
+    return Ruling(filed, answer)
 
 
-def stated(reason: str) -> str:
-    """A person's reason for setting a result aside, which every later reader will see."""
-    if not reason.strip() or len(reason) > 500:
-        raise SwarmError("--reason must say why in 1 to 500 characters: it goes on record.")
-    return reason.strip()
+def inline(ruling: Ruling) -> ev.AnswerFiled | ev.AnswerRefused:
+    """Its event with the whole answer in it, as version 1 has it."""
+    if ruling.answer is None:
+        return ruling.event
+    return replace(ruling.event, answer=ruling.answer, texts=())
+
+
+def laid_over(run: Swarm, rulings: Iterable[Ruling]) -> Swarm:
+    """A copy of the state as it would be after these rulings. Verbs that record nothing read answer files so."""
+    changed = {}
+    for ruling in rulings:
+        unit = changed[ruling.event.unit] = replace(run.units[ruling.event.unit])
+        if isinstance(event := inline(ruling), ev.AnswerFiled):
+            take_answer(unit, event, FiledAnswer(event, run.blob, run.seq + 1, Source("file")))
+        else:
+            take_refusal(unit, event)
+    if not changed:
+        return run
+    waiting = tuple(id for id in changed if run.units[id].answer is None)
+    arrived = sum(changed[id].answer is not None for id in waiting)
+    return replace(run, units=run.units | changed, waiting=waiting, answered=run.answered + arrived)
 
 
 def void(run: Swarm, unit: Unit, reason: str) -> ev.AnswerVoided:

@@ -1,60 +1,72 @@
-"""Which units get an agent, and what an agent with no tools is told."""
+"""What a swarm does next: which unit gets an agent, and what that agent is told besides its brief."""
 
-from collections import Counter
+from collections.abc import Iterable
+
+from msgspec import Struct
 
 from ledger import events as ev
-from ledger.contracts.answer import Contract, Field
-from ledger.core.state import Swarm
-from ledger.text import js
-
-CHANCES = 2
-"""For each unit, in one pass: a first attempt and a second chance."""
-
-
-def chances_used(run: Swarm) -> Counter[str]:
-    """A pass that was cut short is resumed, so its attempts count; one that ran to its end is over."""
-    used: Counter[str] = Counter()
-    for entry in run.entries[run.passed :]:
-        if isinstance(event := entry.event, ev.AgentFinished):
-            used[event.unit] += run.attempts[event.start].counts
-        elif isinstance(event, ev.AnswerVoided):
-            del used[event.unit]
-    return used
+from ledger import layout
+from ledger.contracts.scopes import lineage
+from ledger.contracts.units import scope_of
+from ledger.core.approval import follows
+from ledger.core.pacing import Standing
+from ledger.core.swarm.state import CHANCES, Swarm
+from ledger.methods.briefs import print_note
 
 
-def unasked(run: Swarm, after: int) -> list[str]:
-    """Units whose answer file appeared, after event `after`, before any agent of theirs had started."""
-    first = {attempt.start.unit: attempt.seq for attempt in reversed(run.attempts.values())}
-    return [
-        id
-        for id, unit in run.units.items()
-        if unit.filed and isinstance(unit.filed.event, ev.AnswerFiled) and unit.filed.event.via == "file"
-        if after < unit.filed.seq < first.get(id, unit.filed.seq + 1)
-    ]
+class AskUnit(Struct, frozen=True):
+    note: str
+    """It follows the unit's brief."""
 
 
-def _kind_of(field: Field) -> str:
-    bounds = [
-        f"{word} {js.number_text(v)}" for word, v in (("at least", field.min), ("at most", field.max)) if v is not None
-    ]
-    match field.type:
-        case "boolean":
-            return "true or false"
-        case "enum":
-            return f"one of {', '.join(map(js.compact, field.values))}"
-        case "list":
-            return f"a list of at most {field.max_items} texts"
-        case "string":
-            return f"a text of {field.min or 0} to {field.max} characters"
-        case _:
-            return ", ".join(["an integer" if field.type == "integer" else "a number", *bounds])
+def works_in_project(run: Swarm) -> bool:
+    """A fanout's agents edit the project's files. The others get no tools, and print their answer."""
+    return run.kind == "fanout"
 
 
-def print_note(contract: Contract, unit: str) -> str:
-    """It follows the unchanged brief, and speaks of form only."""
-    fields = [
-        f'- "{name}"{"" if name in contract.required else " (optional)"}: {_kind_of(field)}'
-        for name, field in contract.fields.items()
-    ]
-    told = "You have no tools and cannot write files. Print your answer instead, as one JSON object with these fields:"
-    return "\n".join(["", "", "---", told, f'- "id": "{unit}"', *fields, ""])
+def chances_left(run: Swarm, unit: str) -> int:
+    return 0 if run.units[unit].answer is not None else max(0, CHANCES - run.chances_used.get(unit, 0))
+
+
+def next_for_unit(run: Swarm, unit: str) -> AskUnit | None:
+    if not chances_left(run, unit):
+        return None
+    return AskUnit("" if works_in_project(run) else print_note(run.definition.answer, unit))
+
+
+def open_units(run: Swarm) -> list[str]:
+    return [id for id, unit in run.units.items() if unit.answer is None]
+
+
+def asking_order(run: Swarm) -> list[str]:
+    """A unit that stopped an earlier pass goes last, so that it cannot hold up the others for ever."""
+    return sorted(open_units(run), key=lambda id: run.units[id].tries)
+
+
+def standing(run: Swarm) -> Standing:
+    return Standing(run.answered, len(run.out_of_chances), run.n)
+
+
+def goes_on(run: Swarm, agent: str, model: str | None, arguments: tuple[str, ...]) -> bool | None:
+    """Whether a command with this agent takes up the run, which has the same work. None if it is another's run."""
+    if (last := run.last_start) is None:
+        awaits_agents = run.last_stop is not None or (follows(run) is not None and run.status == "ready")
+        return True if awaits_agents and not run.last_pass_seq else None
+    same_command = agent != "command" or last.start.arguments == arguments
+    if (last.start.agent, last.start.model) != (agent, model) or not same_command:
+        return None
+    return not (run.tallied and run.tallied.seq > run.last_pass_seq > last.seq)
+
+
+def scope_breach(run: Swarm, changed: Iterable[str], since_seq: int) -> ev.ScopeBreached | None:
+    """`changed` is what changed in the project since that event. Agents work side by side, so none can be blamed."""
+    ours = [layout.in_tree(run.id, name) for name in ("run.json", "tally.json", "tally.md")]
+    ours += [layout.answer_file(run.id, id) for id in run.units]
+    scopes = {lineage(path)[0] for path in (*ours, *(p for card in run.cards.values() for p in scope_of(card)))}
+    strays = [path for path in changed if scopes.isdisjoint(lineage(path))]
+    for id, unit in run.units.items():
+        answer = unit.answer
+        unasked = not 0 < unit.first_start_seq < unit.changed_seq  # No agent of its own had started.
+        if answer and answer.source.via == "file" and answer.seq > since_seq and unasked:
+            strays.append(layout.answer_file(run.id, id))
+    return ev.ScopeBreached(paths=tuple(strays)) if strays else None

@@ -6,16 +6,21 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from ledger import events as ev
+from ledger.blobs import Digest, NewBlobs
 from ledger.contracts.definition import Definition, parse_definition
 from ledger.contracts.profile import Profile, parse_profile
 from ledger.contracts.settings import Settings
 from ledger.contracts.shape import ABSENT, Node, Source, document, source_text
 from ledger.contracts.template import template_problems
 from ledger.contracts.units import MAX_UNITS, Card, jury_cards, parse_units_file
+from ledger.core.swarm.cards import store_cards
 from ledger.errors import InputError, SwarmError
-from ledger.methods import dealing as deal
+from ledger.methods import dealing, pick
 from ledger.text.encoding import digest
 from ledger.text.spelling import nearest, suggest
+
+MAX_DRIVEN_UNITS = 100_000
+"""Of a panel whose agents we start. `init` keeps MAX_UNITS, since each of its units needs files."""
 
 Read = Callable[[str, str], Source]
 """A label and a path to the file. Raises SwarmError."""
@@ -38,10 +43,15 @@ class Draft(Struct, frozen=True):
     seed: int | None
     cards: tuple[Card, ...]
     inputs: ev.Inputs
-    contents: dict[ev.Digest, bytes]
+    contents: dict[Digest, bytes]
+    method: int
+    """Of dealing."""
 
-    def created(self, run: str, settings: Settings, product: str) -> ev.RunCreated:
+    def created(self, run: str, settings: Settings, product: str, blobs: NewBlobs) -> ev.RunCreated:
+        for content in self.contents.values():
+            blobs.keep(content)
         return ev.RunCreated(
+            requires=ev.features_of(self.definition),
             run=run,
             n=len(self.cards),
             settings=settings,
@@ -49,21 +59,19 @@ class Draft(Struct, frozen=True):
             inputs=self.inputs,
             definition=self.definition,
             seed=self.seed,
-            method=deal.METHOD,
-            cards=self.cards,
+            method=self.method,
+            units=tuple(str(card["id"]) for card in self.cards),
+            cards=store_cards(self.cards, blobs, dealt=self.profile is not None),
         )
 
 
-def frozen(source: Source) -> ev.Input:
-    return ev.Input(source.path, digest(source.data))
-
-
-def draft(options: Options, read: Read, drawn_seed: int) -> Draft:
+def draft(options: Options, read: Read, drawn_seed: int, most: int = MAX_UNITS, method: int = dealing.LATEST) -> Draft:
     """Raises InputError with all that is wrong. `drawn_seed` is used for a panel that names none."""
+    deal = pick(dealing.METHODS, method, "dealing")
     if not options.definition:
         raise InputError("init needs --definition FILE. To start one, run: swarm new panel NAME")
     problems: list[str] = []
-    contents: dict[ev.Digest, bytes] = {}
+    contents: dict[Digest, bytes] = {}
 
     def take(label: str, path: str | None) -> Source | None:
         try:
@@ -82,7 +90,7 @@ def draft(options: Options, read: Read, drawn_seed: int) -> Draft:
         root = Node(ABSENT, source, problems, failed=True)
     definition = parse_definition(root)
     declared = definition.brief.context if root["brief"]["context"].sound else None
-    problems += _option_problems(options, definition.kind)
+    problems += _option_problems(options, definition.kind, most)
     problems += _context_problems(options.contexts, declared) if declared is not None else []
 
     profile_file = take("Profile", options.profile) if definition.kind in ("panel", "") else None
@@ -93,8 +101,8 @@ def draft(options: Options, read: Read, drawn_seed: int) -> Draft:
     prefix = definition.units.id_prefix or ""
     if profile is not None and seed is not None and len(problems) == known:
         # With a wrong --n or --seed, one card still shows which fields there are.
-        n = 1 if options.n is None or _outside(options.n, 1, MAX_UNITS) else options.n
-        cards = deal.deal(profile, prefix, n, 0 if _outside(seed, 0, deal.MAX_SEED) else seed)
+        n = 1 if options.n is None or _outside(options.n, 1, most) else options.n
+        cards = deal(profile, prefix, n, 0 if _outside(seed, 0, dealing.MAX_SEED) else seed)
     else:
         cards = parse_units_file(units_file, problems) if units_file else jury_cards(definition.units.listed, prefix)
     if len(problems) > known or not root["units"]["list"].sound:
@@ -113,17 +121,18 @@ def draft(options: Options, read: Read, drawn_seed: int) -> Draft:
     if problems or template is None:
         raise InputError(*problems)
     inputs = ev.Inputs(
-        frozen(source),
-        frozen(template),
-        frozen(profile_file) if profile_file else None,
-        frozen(units_file) if units_file else None,
-        {name: frozen(contexts[name]) for name in definition.brief.context},
+        ev.Input.of(source),
+        ev.Input.of(template),
+        ev.Input.of(profile_file) if profile_file else None,
+        ev.Input.of(units_file) if units_file else None,
+        {name: ev.Input.of(contexts[name]) for name in definition.brief.context},
     )
-    return Draft(definition, profile, seed, cards, inputs, contents)
+    return Draft(definition, profile, seed, cards, inputs, contents, method)
 
 
-def _option_problems(options: Options, kind: str) -> list[str]:
+def _option_problems(options: Options, kind: str, most: int) -> list[str]:
     n, seed = options.n, options.seed
+    more = f" swarm run takes up to {MAX_DRIVEN_UNITS}." if most < MAX_DRIVEN_UNITS else ""
     if not kind:
         return []
     rules = [
@@ -136,8 +145,8 @@ def _option_problems(options: Options, kind: str) -> list[str]:
         (kind == "fanout" and n is not None, "A fanout has as many units as it lists; --n does not apply."),
         (kind != "panel" and seed is not None, "A seed only applies to a dealt panel. Leave out --seed."),
         (kind == "fanout" and not options.units, "A fanout needs --units FILE."),
-        (_outside(n, 1, MAX_UNITS), f"--n must be an integer from 1 to {MAX_UNITS}."),
-        (_outside(seed, 0, deal.MAX_SEED), f"--seed must be an integer from 0 to {deal.MAX_SEED}."),
+        (_outside(n, 1, most), f"--n must be an integer from 1 to {most}.{more}"),
+        (_outside(seed, 0, dealing.MAX_SEED), f"--seed must be an integer from 0 to {dealing.MAX_SEED}."),
     ]
     return [message for broken, message in rules if broken]
 

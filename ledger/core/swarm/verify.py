@@ -1,29 +1,54 @@
-"""Replay a panel, a jury or a fanout: its cards, briefs, answers, tallies and plans."""
+"""Replay a panel, a jury or a fanout: its cards, briefs, agents, answers, tallies and plans."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from ledger import events as ev
 from ledger import layout
+from ledger.blobs import ReadBlob
 from ledger.contracts.answer import NOT_A_FILE, TOO_LARGE, UNREADABLE
+from ledger.contracts.definition import Definition
 from ledger.contracts.shape import Source
-from ledger.core.claims import known_method, require, same
-from ledger.core.state import Swarm
+from ledger.contracts.units import Card
+from ledger.core.claims import OUT_OF_TURN, recorded_names, require, same
 from ledger.core.swarm import answers
-from ledger.core.swarm.draft import Options, draft
-from ledger.methods import counting as tally
-from ledger.methods import dealing as deal
-from ledger.methods import plans as plan
-from ledger.methods import tally_markdown
-from ledger.methods.briefs import Blobs, brief_digest, renderer
+from ledger.core.swarm.cards import read_cards
+from ledger.core.swarm.decide import next_for_unit
+from ledger.core.swarm.draft import MAX_DRIVEN_UNITS, Options, draft
+from ledger.core.swarm.outputs import plans_of, write_briefs, write_tally
+from ledger.core.swarm.state import Swarm
+from ledger.methods import plans
+from ledger.seal import encode
 from ledger.text import js
-from ledger.text.encoding import digest
+from ledger.text.encoding import as_printed, digest
 
 
-def check_creation(event: ev.RunCreated, blob: Blobs) -> None:
-    known_method(event.method, deal.METHOD, "dealing")
+def check_opening(event: ev.RunCreated | ev.RunImported, blob: ReadBlob, checked: Counter[str]) -> None:
+    if isinstance(event, ev.RunCreated):
+        _check_creation(event, blob)
+        checked["cards"] = event.n
+    else:
+        _check_import(event, blob)
+
+
+def _differing(
+    event: ev.RunCreated | ev.RunImported, definition: Definition, cards: Sequence[Card], blob: ReadBlob
+) -> list[str]:
+    """Compared as JSON, since Python takes `true` for 1."""
+    pairs = zip_longest(read_cards(event.cards, blob), cards)
+    agree = {
+        "definition": encode(event.definition) == encode(definition),
+        "requires": event.requires == ev.features_of(definition),
+        "units": event.units == tuple(card["id"] for card in cards),
+        "cards": all(encode(recorded) == encode(again) for recorded, again in pairs),
+    }
+    return [name for name, agrees in agree.items() if not agrees]
+
+
+def _check_creation(event: ev.RunCreated, blob: ReadBlob) -> None:
     inputs = event.inputs
     digests = {given.path: given.sha256 for given in inputs.labelled().values()}
     options = Options(
@@ -34,41 +59,45 @@ def check_creation(event: ev.RunCreated, blob: Blobs) -> None:
         n=event.n if inputs.profile else None,
         seed=event.seed,
     )
-    again = draft(options, lambda label, path: Source(label, path, blob(digests[path])), 0)
-    same(event, again.created(event.run, event.settings, event.product), "reading the frozen inputs and dealing again")
+    again = draft(
+        options, lambda label, path: Source(label, path, blob(digests[path])), 0, MAX_DRIVEN_UNITS, event.method
+    )
+    wrong = [name for name in ("inputs", "seed") if encode(getattr(event, name)) != encode(getattr(again, name))]
+    wrong += _differing(event, again.definition, again.cards, blob)
+    require(not wrong, f"reading the frozen inputs and dealing again does not give the recorded {', '.join(wrong)}")
 
 
-def check_import(event: ev.RunImported, blob: Blobs) -> None:
+def _check_import(event: ev.RunImported, blob: ReadBlob) -> None:
     from ledger.core.swarm.adopt import adopted_inputs  # Only imported runs pay for this import.
 
-    again = adopted_inputs(lambda label, name: Source(label, name, blob(event.files[name])))
-    require(again == (event.definition, event.cards), "its definition and cards are not those of the imported files")
+    definition, cards = adopted_inputs(lambda label, name: Source(label, name, blob(event.files[name])))
+    wrong = _differing(event, definition, cards, blob)
+    require(not wrong, "its definition and cards are not those of the imported files")
     waiting, over = event.approval == "pending", event.n > event.settings.budget
     require(waiting == (event.status == "needs-approval"), "its status does not fit its approval")
     require(event.approval != "not-needed" or not over, "it is over budget with no approval")
     require(not any(name.startswith("answers/") for name in event.files), "it holds answers that no event took in")
 
 
-def check_event(run: Swarm, event: ev.SwarmEvent, blob: Blobs, checked: Counter[str]) -> None:
-    match event:
+def check_event(run: Swarm, entry: ev.Entry, checked: Counter[str]) -> None:
+    match event := entry.event:
         case ev.AnswerFiled() | ev.AnswerRefused():
-            _check_answer(run, event, blob)
+            _check_answer(run, event, entry)
             checked["answers" if isinstance(event, ev.AnswerFiled) else "refusals"] += 1
+        case ev.AgentStarted():
+            move, note = next_for_unit(run, event.unit), as_printed(run.blob(event.note)) if event.note else ""
+            require(move is not None, f"{OUT_OF_TURN}: {event.unit} had its answer, or had used its chances")
+            require(move and move.note == note, "its agent was told something else than the rules give")
         case ev.BriefsWritten():
-            render = renderer(run, blob)
+            again = write_briefs(run, event.briefs, event.wave).briefs
             for unit, recorded in event.briefs.items():
-                require(brief_digest(render, unit) == recorded, f"the brief of {unit} renders differently")
+                require(again[unit] == recorded, f"the brief of {unit} renders differently")
             checked["briefs"] += len(event.briefs)
         case ev.Tallied():
             _check_tally(run, event)
             checked["tallies"] += 1
         case ev.PlanExported():
-            recorded_plans = [js.loads(blob(file).decode("utf-8")) for file in event.plans.values()]
-            require(_bare(recorded_plans) == _bare(plan.plans(run)), "its plans are not those of the run's units")
-            require(event.tasks == run.n, "its count of tasks is wrong")
-            _check_places(run, event.plans, r"nexus-plan(-\d+)?\.json")
-            checks = [layout.in_tree(run.id, f"checks/{name}") for name in plan.CHECKS]
-            require(list(event.checks) == checks, "its checker's files are not where a plan's are")
+            _check_plans(run, event)
             checked["plans"] += len(event.plans)
         case ev.AnswerVoided():
             same(event, answers.void(run, run.units[event.unit], event.reason), "voiding again")
@@ -81,38 +110,41 @@ def _check_places(run: Swarm, paths: Iterable[str], usual: str) -> None:
         require(fits or not layout.is_reserved(run.id, path), f"it writes over one of the run's own files, {path}")
 
 
-def _bare(plans: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Without their sentences, whose wording may improve."""
-    return [p | {"tasks": [task | dict.fromkeys(plan.PROSE) for task in p["tasks"]]} for p in plans]
+def _without_prose(made: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The wording of a plan's sentences may improve."""
+    return [p | {"tasks": [task | dict.fromkeys(plans.PROSE) for task in p["tasks"]]} for p in made]
 
 
-def _check_answer(run: Swarm, event: ev.AnswerFiled | ev.AnswerRefused, blob: Blobs) -> None:
-    known_method(event.method, answers.METHOD, "reading answers")
-    unit = run.units[event.unit]
-    if event.via == "import":
-        # An import records its tree's answers at once, so the event before is the import or another of them.
-        before = run.entries[-1].event
-        require(isinstance(before, ev.RunImported) or getattr(before, "via", None) == "import", "no import brought it")
+def _check_plans(run: Swarm, event: ev.PlanExported) -> None:
+    recorded = [js.loads(run.blob(file).decode("utf-8")) for file in event.plans.values()]
+    require(_without_prose(recorded) == _without_prose(plans_of(run)), "its plans are not those of the run's units")
+    require(event.tasks == run.n, "its count of tasks is wrong")
+    _check_places(run, event.plans, r"nexus-plan(-\d+)?\.json")
+    checks = [layout.in_tree(run.id, f"checks/{name}") for name in plans.CHECKS]
+    require(list(event.checks) == checks, "its checker's files are not where a plan's are")
+
+
+def _check_answer(run: Swarm, event: ev.AnswerFiled | ev.AnswerRefused, entry: ev.Entry) -> None:
+    unit, keep = run.units[event.unit], recorded_names(event, run.blob)
+    if event.via == "import":  # An import records its tree's answers at once.
+        require(run.import_end_seq == run.seq, "no import brought it")
     if event.via == "agent":
-        # The reply follows its agent's finish, with at most the agent's answer file between them.
-        finishes = (e.event for e in run.entries[-2:] if isinstance(e.event, ev.AgentFinished))
-        require(any((f.unit, f.text) == (unit.id, event.raw) for f in finishes), "no agent gave this reply")
+        attempt = run.agent_behind(event, entry)
+        require(attempt and attempt.finish and attempt.finish.text == event.raw, "no agent gave this reply")
     if isinstance(event, ev.AnswerRefused) and event.raw is None:
         require(event.problems in ((NOT_A_FILE,), (TOO_LARGE,), (UNREADABLE,)), "the refused bytes are not on record")
-        ruling = answers.take_file(run, unit, event.problems[0], event.via)
+        ruling = answers.take_file(run, unit, event.problems[0], keep, event.via, event.method)
     elif event.via in ("file", "import"):
-        ruling = answers.take_file(run, unit, blob(event.raw or ""), event.via)
+        ruling = answers.take_file(run, unit, run.blob(event.raw or ""), keep, event.via, event.method)
     else:
-        ruling = answers.take_reply(run, unit, blob(event.raw or ""), event.via)
-    same(event, ruling.event if ruling else None, f"validating the raw answer of {unit.id} again")
+        ruling = answers.take_reply(run, unit, run.blob(event.raw or ""), keep, event.via, event.method)
+    again = None if ruling is None else answers.inline(ruling) if entry.version == 1 else ruling.event
+    same(event, again, f"validating the raw answer of {unit.id} again")
 
 
 def _check_tally(run: Swarm, event: ev.Tallied) -> None:
-    known_method(event.method, tally.METHOD, "counting")
-    known_method(event.layout, tally_markdown.LAYOUT, "laying out a tally")
     _check_places(run, [event.out], r"tally\.md")
-    again = tally.tally(run)
-    counted = (digest(js.dumps(again)), again["units"]["valid"], again["units"]["total"])
+    again, _ = write_tally(run, event.out, digest, event.method, event.layout)
+    counted = (again.json, again.valid, again.total)
     require(counted == (event.json, event.valid, event.total), "counting the answers before it gives another tally")
-    if event.layout == tally_markdown.LAYOUT:
-        require(digest(tally_markdown.tally_markdown(again)) == event.markdown, "its Markdown is not that of its tally")
+    require(again.markdown == event.markdown, "its Markdown is not that of its tally")

@@ -1,30 +1,28 @@
-"""`swarm review`: a coder and an independent reviewer for each issue, each issue on a branch of its own."""
+"""One pass over a review's issues."""
 
-import os
 from pathlib import Path
 
 from msgspec import Struct
 
 from ledger import layout
 from ledger.agents.protocol import READ_TOOLS, TOOLS, Agent, Request
-from ledger.core.review.decide import agents_needed
-from ledger.core.state import AnyRun, Case, Review
+from ledger.core.review import decide
+from ledger.core.review.state import IssueState, Review
 from ledger.errors import SwarmError
-from ledger.flows import start
-from ledger.flows.driver import Driver
-from ledger.flows.dry_run import Preview, preview
+from ledger.flows.driver import Driver, delivered
+from ledger.flows.dry_run import DryRun, dry_run
 from ledger.flows.jobs import Job
-from ledger.flows.options import Orders
+from ledger.flows.options import DriveOptions
 from ledger.flows.review import git
 from ledger.flows.review.handover import check_conflicts, hand_on, pull_request_target
 from ledger.flows.review.issue import work_on
-from ledger.flows.review.terms import Terms, prepare
+from ledger.flows.start import Role, driving
 from ledger.projections.bill import Bill, bill
-from ledger.projections.review.files import ACCEPTED, Summary, issue_text_name, summary
+from ledger.projections.review.files import issue_text_name
+from ledger.projections.review.summary import Summary, summary
 from ledger.result import Result
-from ledger.storage.create_run import namesakes
-from ledger.storage.open_run import open_book
-from ledger.storage.paths import project_root
+from ledger.storage.namesakes import namesakes
+from ledger.storage.open_run import of_kind, open_run
 
 
 class Team(Struct, frozen=True, kw_only=True):
@@ -46,6 +44,8 @@ class Reviewed(Result, frozen=True, kw_only=True):
     """For each closed issue, the path of its pull request's text or of its findings."""
     message: str
     """Why it stopped."""
+    stopped: str | None
+    """Why the pass ended early: `interrupted`, `max-cost` or `error`."""
     moved: tuple[str, ...]
     """Accepted branches that are no longer at the commit that was reviewed."""
     undelivered: tuple[str, ...]
@@ -60,30 +60,20 @@ class Reviewed(Result, frozen=True, kw_only=True):
         return self.status == "approved" and not (self.undelivered or self.moved or self.message)
 
 
-def paired(coder: Agent, name: str | None, model: str | None, command: str | None) -> tuple[Agent, Agent]:
-    """The coder, and a reviewer like it but for what is given. A model's name means nothing to another program."""
-    name = name or coder.name
-    if coder.command and "command" not in (coder.name, name):
-        raise SwarmError("--command goes with --coder command or --reviewer command.")
-    model = model or (coder.model if name == coder.name else None)
-    command = command or (coder.command if name == "command" else None)
-    return coder if coder.name == "command" else Agent(coder.name, coder.model), Agent(name, model, command)
-
-
-def _roles(root: Path, team: Team) -> dict[str, start.Role]:
-    writing = Request(prompt="", cwd=root, tools=TOOLS)
-    reading = Request(prompt="", cwd=root, tools=() if team.reviewer.name == "llm" else READ_TOOLS)
+def roles_of(root: Path, team: Team) -> dict[str, Role]:
+    writing = Request(prompt="", cwd=root, tools=TOOLS, unset=git.LOCATING)
+    reading = Request(
+        prompt="", cwd=root, tools=() if team.reviewer.choice.name == "llm" else READ_TOOLS, unset=git.LOCATING
+    )
     given = {"coder": (team.coder, writing), "patcher": (team.coder, writing), "reviewer": (team.reviewer, reading)}
-    roles = {name: start.Role(name, *what, "the issue's worktree") for name, what in given.items()}
-    start.check(roles.values())
-    return roles
+    return {name: Role(name, *what, "the issue's worktree") for name, what in given.items()}
 
 
-def _require_ready(root: Path, run: Review, team: Team) -> None:
-    for case in run.cases.values():
+def require_ready(root: Path, run: Review, team: Team) -> None:
+    for case in run.issues.values():
         if case.tip is None and git.tip(root, branch := case.issue.branch):
-            reviews = (other for other in namesakes(root, run.id) if isinstance(other, Review))
-            owner = next((r.id for r in reviews if case.issue.id in r.cases and r.cases[case.issue.id].tip), None)
+            reviews = (other for other in namesakes(root, run.id, None) if isinstance(other, Review))
+            owner = next((r.id for r in reviews if case.issue.id in r.issues and r.issues[case.issue.id].tip), None)
             whose = f" Run {owner} made it; if that is unfinished: swarm run {owner} --agent NAME." if owner else ""
             raise SwarmError(
                 f"The branch {branch} exists already, and is not this review's to write on.{whose} "
@@ -93,82 +83,57 @@ def _require_ready(root: Path, run: Review, team: Team) -> None:
         pull_request_target(root, run.opening)
 
 
-def _preview(run: Review, exists: bool, roles: dict[str, start.Role], orders: Orders) -> Preview:
-    left = [case for case in run.cases.values() if not case.closed]
-    spent = sum(a.counts for a in run.attempts.values() if not run.cases[a.start.unit].closed)
-    most = agents_needed(len(left), run.opening.rounds) - spent
-    return preview(run, exists, [*roles.values()], (min(2 * len(left), most), most), run.opening.gates, orders)
+def dry_run_of(run: Review, roles: dict[str, Role], options: DriveOptions, *, exists: bool) -> DryRun:
+    return dry_run(run, [*roles.values()], decide.agents_left(run), options, exists=exists)
 
 
-def review(terms: Terms, team: Team, orders: Orders) -> Reviewed | Preview:
-    """The same command goes on with its run for as long as an issue is open or one of its branches stands."""
-
-    def goes_on(run: AnyRun) -> bool:
-        cases = run.cases.values() if isinstance(run, Review) else ()
-        return any(not case.closed or git.tip(root, case.issue.branch) for case in cases)
-
-    root = project_root(orders.directory)
-    roles = _roles(root, team)
-    opening, contents = prepare(root, terms)
-    with start.alone(root, opening, roles.values(), orders):
-        run = start.unfinished(root, opening, goes_on, orders)
-        if run is None and isinstance(unborn := start.unborn(opening, orders), Review):
-            _require_ready(root, unborn, team)
-            if orders.dry_run:
-                return _preview(unborn, False, roles, orders)
-        return run_review(run or start.create(root, opening, contents, roles.values(), "review", orders), team, orders)
+def go_on(id: str, agent: Agent, options: DriveOptions) -> Reviewed | DryRun:
+    return drive(id, Team(coder=agent, reviewer=agent), options)
 
 
-def run_review(run: str, team: Team, orders: Orders) -> Reviewed | Preview:
-    with open_book(orders.directory, run) as opened:
-        root, state = opened.root, opened.of_kind(Review, "review").run
-    roles = _roles(root, team)
-    if orders.dry_run:
-        return _preview(state, True, roles, orders)
-    with start.driving(root, state.id, Review, [*roles.values()], orders) as driver:
-        state = driver.run
-        _require_ready(root, state, team)
-        for name in git.LOCATING:  # Nor may the agents and the gates inherit them.
-            os.environ.pop(name, None)
+def drive(id: str, team: Team, options: DriveOptions) -> Reviewed | DryRun:
+    with open_run(options.directory, id) as readable:
+        opened = of_kind(readable, Review, "review")
+        run, roles = opened.run, roles_of(opened.root, team)
+        if options.dry_run:
+            return dry_run_of(run, roles, options, exists=True)
+        with driving(opened, [*roles.values()], options) as driver:
+            require_ready(opened.root, run, team)
 
-        def job(case: Case) -> Job:
-            yield from work_on(driver, case, roles)
-            yield from hand_on(driver, case, team.pr, team.on_blocked)
+            def job(case: IssueState) -> Job:
+                yield from work_on(driver, case, roles)
+                yield from hand_on(driver, case, team.pr, team.on_blocked)
 
-        def standing() -> tuple[int, int, int]:
-            outcomes = [case.outcome for case in state.cases.values()]
-            done = sum(outcome in ACCEPTED for outcome in outcomes)
-            return done, len(outcomes) - done - outcomes.count("open"), len(outcomes)
-
-        if all(case.closed for case in state.cases.values()):
-            driver.warn("This review had ended, so no agent started. To start anew, delete or rename its branches.")
-        driver.drive(map(job, state.cases.values()), standing)
-        check_conflicts(driver)
-        return _result(driver, team)
+            if all(case.closed for case in run.issues.values()):
+                driver.warn("This review had ended, so no agent started. To start anew, delete or rename its branches.")
+            driver.drive(map(job, run.issues.values()), decide.standing)
+            check_conflicts(driver)
+            return delivered(_result(driver, team), driver.interrupted)
 
 
-def _has_moved(root: Path, run: Review, case: Case) -> bool:
+def _has_moved(root: Path, run: Review, case: IssueState) -> bool:
     """A branch that was merged and then deleted has not."""
     tip = git.tip(root, case.issue.branch)
     return tip != case.commit and not (tip is None and git.contains(root, run.opening.base, case.commit or ""))
 
 
 def _result(driver: Driver[Review], team: Team) -> Reviewed:
-    run, root, path = driver.run, driver.book.root, driver.book.path
+    run, root, path = driver.run, driver.opened.root, driver.opened.path
     asked = {"pull-request": team.pr, "tracker": team.on_blocked}
-    handed = [handed for case in run.cases.values() for handed in case.handed.values()]
-    closed = all(case.closed for case in run.cases.values())
-    accepted = [case for case in run.cases.values() if case.outcome in ACCEPTED]
+    handed = [handed for case in run.issues.values() for handed in case.handed.values()]
+    closed = all(case.closed for case in run.issues.values())
+    accepted = [case for case in run.issues.values() if case.accepted]
     return Reviewed(
         status=run.status if closed else "stopped",
         run=run.id,
         disclosure=run.disclosure,
         summary=summary(run),
-        texts={id: path(layout.in_tree(run.id, issue_text_name(c))) for id, c in run.cases.items() if c.closed},
+        texts={id: path(layout.in_tree(run.id, issue_text_name(c))) for id, c in run.issues.items() if c.closed},
         message=driver.why_stopped or ("" if closed else "an issue could not go on, as the warnings say"),
+        stopped=driver.stop_cause,
         moved=tuple(c.issue.branch for c in accepted if _has_moved(root, run, c)),
         undelivered=tuple(f"Issue {h.unit}, {h.to}: {h.message}" for h in handed if asked[h.to] and not h.done),
-        bill=bill(run.attempts.values()),
+        bill=bill(run.spent),
         directory=path(f"{layout.RUNS}/{run.id}"),
         head=run.head,
         warnings=tuple(driver.warnings),

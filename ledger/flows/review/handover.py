@@ -6,12 +6,13 @@ from itertools import combinations
 from pathlib import Path
 
 from ledger import events as ev
-from ledger.core.state import Case, Review
+from ledger.core.review.decide import commits_to_merge, next_handover
+from ledger.core.review.state import IssueState, Review
 from ledger.errors import SwarmError
 from ledger.flows.driver import Driver
-from ledger.flows.jobs import Job, away
+from ledger.flows.jobs import Job, outside_lock
 from ledger.flows.review import git
-from ledger.projections.review.files import ACCEPTED, issue_text
+from ledger.projections.review.files import issue_text
 from ledger.text.encoding import as_printed
 from ledger.text.escaping import clipped, line
 
@@ -38,7 +39,7 @@ def pull_request_target(root: Path, review: ev.ReviewCreated) -> tuple[str, str,
     return gh, remote, into
 
 
-def _open_pull_request(root: Path, review: ev.ReviewCreated, case: Case, text: bytes) -> str:
+def _open_pull_request(root: Path, review: ev.ReviewCreated, case: IssueState, text: bytes) -> str:
     branch, (gh, remote, into) = case.issue.branch, pull_request_target(root, review)
     if git.tip(root, branch) != case.commit:
         raise SwarmError(f"{branch} is no longer at {case.commit}, the commit that was reviewed; nothing was pushed.")
@@ -47,39 +48,37 @@ def _open_pull_request(root: Path, review: ev.ReviewCreated, case: Case, text: b
     return as_printed(git.output([gh, "pr", "create", *options], root, text)).strip()
 
 
-def hand_on(driver: Driver[Review], case: Case, pr: bool, on_blocked: str | None) -> Job:
-    """Each is done once. One that failed is tried again by the next pass that asks for it."""
-    run, root, unit = driver.run, driver.book.root, case.issue.id
-    done = {to for to, handed in case.handed.items() if handed.done}
-    if driver.stop and driver.stop.cause == "interrupted":
+def hand_on(driver: Driver[Review], case: IssueState, pr: bool, on_blocked: str | None) -> Job:
+    run, root, unit = driver.run, driver.opened.root, case.issue.id
+    to = next_handover(case, pr=pr, tracker=bool(on_blocked))
+    if driver.pace.stop and driver.pace.stop.cause == "interrupted":
         return
-    if pr and case.outcome in ACCEPTED and "pull-request" not in done:
-        opening = partial(_open_pull_request, root, run.opening, case, issue_text(run, case, driver.blob))
+    if to == "pull-request":
+        opening = partial(_open_pull_request, root, run.opening, case, issue_text(run, case))
         try:
-            event = ev.HandedOn(unit=unit, to="pull-request", done=True, message=(yield from away(opening)))
+            event = ev.HandedOn(unit=unit, to="pull-request", done=True, message=(yield from outside_lock(opening)))
         except SwarmError as error:
             event = ev.HandedOn(unit=unit, to="pull-request", done=False, message=str(error))
-        driver.page.add(event)
-    elif on_blocked and case.outcome == "blocked" and "tracker" not in done:
+        driver.batch.add(event)
+    elif to == "tracker" and on_blocked:
         told = {"SWARM_BRANCH": case.issue.branch, "SWARM_TITLE": line(case.issue.title)}
         outcome = yield from driver.execute(
-            on_blocked, root, issue_text(run, case, driver.blob), driver.environment(unit) | told
+            on_blocked, root, issue_text(run, case), driver.environment(unit) | told, git.LOCATING
         )
         said = clipped(f"{outcome.message} {outcome.text}".strip(), 1000)
-        driver.page.add(ev.HandedOn(unit=unit, to="tracker", done=outcome.failure is None, message=said))
+        driver.batch.add(ev.HandedOn(unit=unit, to="tracker", done=outcome.failure is None, message=said))
 
 
 def check_conflicts(driver: Driver[Review]) -> None:
-    accepted = {id: case.commit for id, case in driver.run.cases.items() if case.outcome in ACCEPTED and case.commit}
-    if len(accepted) < 2 or (driver.run.conflicts and driver.run.conflicts.units == tuple(accepted)):
+    if not (accepted := commits_to_merge(driver.run)):
         return
     try:
         merges = [
-            (a, b, git.conflicts(driver.book.root, accepted[a], accepted[b])) for a, b in combinations(accepted, 2)
+            (a, b, git.conflicts(driver.opened.root, accepted[a], accepted[b])) for a, b in combinations(accepted, 2)
         ]
     except SwarmError as error:
         driver.warn(str(error))
         return
-    with driver.book.writing(driver.actor) as page:
+    with driver.opened.writing() as batch:
         clashes = tuple((a, b, files) for a, b, files in merges if files is not None)
-        page.add(ev.ConflictsChecked(units=tuple(accepted), conflicts=clashes))
+        batch.add(ev.ConflictsChecked(units=tuple(accepted), conflicts=clashes))

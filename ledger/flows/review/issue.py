@@ -6,31 +6,30 @@ from pathlib import Path
 import msgspec
 
 from ledger import events as ev
-from ledger.core.chain.decide import RunGate
 from ledger.core.review.briefs import role_brief
-from ledger.core.review.decide import AskRole, Collect, Move, ReadVerdict, next_in_case, take_verdict
-from ledger.core.state import Case, Review
+from ledger.core.review.decide import AskRole, Collect, Move, ReadVerdict, collect, next_for_issue, take_verdict
+from ledger.core.review.state import IssueState, Review
+from ledger.core.steps import RunGate
 from ledger.errors import SwarmError
 from ledger.flows import start
 from ledger.flows.driver import Driver
-from ledger.flows.jobs import Job, Steps, away
+from ledger.flows.jobs import Job, Steps, outside_lock
 from ledger.flows.review import git
 from ledger.flows.review.worktree import USES, Use, Worktree, pin_stashes, unpin_stashes
 from ledger.storage.paths import own_folder
-from ledger.text.encoding import digest
 
 
-def work_on(driver: Driver[Review], case: Case, roles: dict[str, start.Role]) -> Job:
+def work_on(driver: Driver[Review], case: IssueState, roles: dict[str, start.Role]) -> Job:
     """Trouble with git leaves this issue open, and the others go on."""
-    run, root = driver.run, driver.book.root
+    run, root = driver.run, driver.opened.root
     try:
         for use in USES:  # Those that a crash left.
             for path in sorted(_folder(run).glob(f"{case.issue.id}.{use}-*")):
                 yield from _close(driver, case, _worktree(driver, case, use, path))
-        while (move := next_in_case(run, case)) and (yield from _make(driver, case, move, roles)):
+        while (move := next_for_issue(run, case)) and (yield from _make(driver, case, move, roles)):
             pass
         if case.closed and case.commit == run.opening.base_commit:  # An empty branch would only block a new try.
-            yield from away(partial(git.delete_if_at, root, case.issue.branch, case.commit))
+            yield from outside_lock(partial(git.delete_if_at, root, case.issue.branch, case.commit))
     except SwarmError as error:
         driver.warn(f"Issue {case.issue.id}: {error}")
 
@@ -39,36 +38,36 @@ def _folder(run: Review) -> Path:
     return own_folder() / "worktrees" / run.id
 
 
-def _worktree(driver: Driver[Review], case: Case, use: Use, path: Path | None = None) -> Worktree:
+def _worktree(driver: Driver[Review], case: IssueState, use: Use, path: Path | None = None) -> Worktree:
     run, issue = driver.run, case.issue
-    path = path or _folder(run) / f"{issue.id}.{use}-{len(run.entries)}"
-    return Worktree(driver.book.root, path, use, run.id, issue.id, issue.branch)
+    path = path or _folder(run) / f"{issue.id}.{use}-{run.seq}"
+    return Worktree(driver.opened.root, path, use, run.id, issue.id, issue.branch)
 
 
 def _record(driver: Driver[Review], events: list[ev.WorkSetAside]) -> None:
     for event in events:
-        driver.page.add(event)
+        driver.batch.add(event)
 
 
-def _close(driver: Driver[Review], case: Case, tree: Worktree) -> Job:
+def _close(driver: Driver[Review], case: IssueState, tree: Worktree) -> Job:
     """Record what is in the worktree, then remove it. A writer's work goes on the branch, finished or not."""
-    if (yield from away(tree.was_going)):
+    if (yield from outside_lock(tree.was_going)):
         pass  # What it held is on record.
-    elif (yield from away(tree.is_kept)):
+    elif (yield from outside_lock(tree.is_kept)):
         driver.warn(tree.kept_warning)
         return
     elif tree.use == "write":
-        commit, leftovers, aside = yield from away(tree.collect)
+        commit, leftovers, aside = yield from outside_lock(tree.collect)
         _record(driver, aside)
         if leftovers or commit != case.tip:
-            driver.page.add(ev.BranchMoved(unit=tree.unit, commit=commit, leftovers=leftovers))
+            driver.batch.add(ev.BranchMoved(unit=tree.unit, commit=commit, leftovers=leftovers))
     elif tree.use == "review" and case.commit:
-        _record(driver, (yield from away(partial(tree.changes_from, case.commit))))
-    if warning := (yield from away(tree.remove)):
+        _record(driver, (yield from outside_lock(partial(tree.changes_from, case.commit))))
+    if warning := (yield from outside_lock(tree.remove)):
         driver.warn(warning)
 
 
-def _make(driver: Driver[Review], case: Case, move: Move, roles: dict[str, start.Role]) -> Steps[bool]:
+def _make(driver: Driver[Review], case: IssueState, move: Move, roles: dict[str, start.Role]) -> Steps[bool]:
     """False if the pass has stopped."""
     review, unit = driver.run.opening, case.issue.id
     match move:
@@ -78,51 +77,50 @@ def _make(driver: Driver[Review], case: Case, move: Move, roles: dict[str, start
             return (yield from _run_gates(driver, case))
         case Collect():
             commit = case.tip or review.base_commit
-            diff = yield from away(partial(git.diff, driver.book.root, review.base_commit, commit))
-            kept = digest(diff) if len(diff) <= review.max_diff else None
-            driver.page.add(ev.WorkCommitted(unit=unit, commit=commit, size=len(diff), diff=kept), diff)
+            diff = yield from outside_lock(partial(git.diff, driver.opened.root, review.base_commit, commit))
+            driver.batch.add(collect(driver.run, case, commit, diff, driver.batch.blobs.keeper(unit)))
         case ReadVerdict():
-            driver.page.add(take_verdict(case, driver.blob))
+            driver.batch.add(take_verdict(driver.run, case))
         case ev.IssueClosed():
-            driver.page.add(move)
+            driver.batch.add(move)
     return True
 
 
-def _ask(driver: Driver[Review], case: Case, move: AskRole, role: start.Role) -> Steps[bool]:
-    run, root, unit, writes = driver.run, driver.book.root, case.issue.id, move.role != "reviewer"
+def _ask(driver: Driver[Review], case: IssueState, move: AskRole, role: start.Role) -> Steps[bool]:
+    run, root, unit, writes = driver.run, driver.opened.root, case.issue.id, move.role != "reviewer"
     if not (yield from driver.turn()):
         return False
     if case.tip is None:
-        driver.page.add(ev.BranchCreated(unit=unit, branch=case.issue.branch))
+        driver.batch.add(ev.BranchCreated(unit=unit, branch=case.issue.branch))
     tree = _worktree(driver, case, "write" if writes else "review")
-    folder, common = yield from away(partial(tree.open, (case.tip if writes else case.commit) or ""))
-    pins = (yield from away(partial(pin_stashes, root, run.id, unit))) if writes else {}
+    folder, common = yield from outside_lock(partial(tree.open, (case.tip if writes else case.commit) or ""))
+    pins = (yield from outside_lock(partial(pin_stashes, root, run.id, unit))) if writes else {}
     if allowed := (yield from driver.turn()):
         request = msgspec.structs.replace(
             role.request,
-            prompt=role_brief(run, case, move.role, driver.blob),
+            prompt=role_brief(run, case, move.role),
             cwd=folder,
             writable=(common,) if writes else (),
             env={"SWARM_ROLE": move.role, "SWARM_ROUND": str(move.round)},
         )
         yield from driver.ask(role.agent, request, unit, role=move.role, round=move.round)
-    _record(driver, (yield from away(partial(unpin_stashes, root, unit, pins))))
+    _record(driver, (yield from outside_lock(partial(unpin_stashes, root, unit, pins))))
     yield from _close(driver, case, tree)
     return allowed
 
 
-def _run_gates(driver: Driver[Review], case: Case) -> Steps[bool]:
+def _run_gates(driver: Driver[Review], case: IssueState) -> Steps[bool]:
     """In a fresh checkout, as in CI: a file that is not in the commit cannot make a gate pass."""
     tree, commit, commands = _worktree(driver, case, "gate"), case.commit or "", driver.run.opening.gates
-    folder, _ = yield from away(partial(tree.open, commit))
+    folder, _ = yield from outside_lock(partial(tree.open, commit))
     results = []
     for command in commands:
-        if (ran := (yield from driver.gate(case.issue.id, command, folder))) is None:
+        if (ran := (yield from driver.gate(case.issue.id, command, folder, unset=git.LOCATING))) is None:
             break
         results.append(ran)
-        yield from away(partial(tree.undo_edits, commit))
+        yield from outside_lock(partial(tree.undo_edits, commit))
     if whole := len(results) == len(commands):  # All or none, since a later gate may need an earlier one's build.
-        for ran in results:
-            driver.page.add(*ran)
+        for record in results:
+            record()
     yield from _close(driver, case, tree)
     return whole

@@ -1,17 +1,17 @@
 """The run's story in few lines: a stretch of events about single units is told as one."""
 
 from collections import Counter
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby, islice
 
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger.core.state import AnyRun, Swarm
+from ledger.core.state import Run
 from ledger.projections.log import sentence, when, who
+from ledger.projections.views import TalliedView, results_of
 from ledger.text.escaping import clipped, count
 
-_ROUTINE = (ev.AgentStarted, ev.AgentFinished, ev.AnswerFiled, ev.AnswerRefused, ev.BriefsWritten)
 _TOLD_SINGLY = 3
 
 
@@ -30,18 +30,21 @@ def _single(entry: ev.Entry) -> Moment:
     return Moment(str(entry.seq), when(entry.time), who(entry.actor), clipped(sentence(entry.event), 600), decision)
 
 
-def _stretch(entries: list[ev.Entry]) -> Moment:
-    kinds = Counter[type](type(entry.event) for entry in entries)
+def _stretch(first: ev.Entry, entries: Iterable[ev.Entry]) -> Moment:
+    kinds, briefs, failed, last = Counter[type](), 0, 0, first
+    for last in entries:
+        kinds[type(last.event)] += 1
+        briefs += len(last.event.briefs) if isinstance(last.event, ev.BriefsWritten) else 0
+        failed += isinstance(last.event, ev.AgentFinished) and last.event.failure is not None
     told = (
-        (sum(len(e.event.briefs) for e in entries if isinstance(e.event, ev.BriefsWritten)), "brief", "written"),
+        (briefs, "brief", "written"),
         (kinds[ev.AgentStarted], "agent", "started"),
-        (sum(isinstance(e.event, ev.AgentFinished) and bool(e.event.failure) for e in entries), "agent", "failed"),
+        (failed, "agent", "failed"),
         (kinds[ev.AnswerFiled], "answer", "filed"),
         (kinds[ev.AnswerRefused], "answer", "refused"),
     )
     what = ", ".join(f"{count(number, noun)} {verb}" for number, noun, verb in told if number)
-    first, last = entries[0], entries[-1]
-    what = what or f"{count(len(entries), 'agent')} finished"
+    what = what or f"{count(kinds.total(), 'agent')} finished"
     return Moment(f"{first.seq}–{last.seq}", when(first.time), who(first.actor), what, False)
 
 
@@ -50,10 +53,10 @@ def _matters(entry: ev.Entry) -> bool:
     return not isinstance(entry.event, ev.AgentFinished) or entry.event.failure is not None
 
 
-def timeline(run: AnyRun) -> Iterator[Moment]:
-    def kind(entry: ev.Entry) -> tuple[bool, ev.Actor]:
-        return isinstance(run, Swarm) and isinstance(entry.event, _ROUTINE), entry.actor
-
-    for (routine, _), group in groupby(run.entries if isinstance(run, Swarm) else filter(_matters, run.entries), kind):
-        entries = list(group)
-        yield from [_stretch(entries)] if routine and len(entries) > _TOLD_SINGLY else map(_single, entries)
+def timeline(view: TalliedView[Run]) -> Iterator[Moment]:
+    routine = results_of(view.run).routine
+    entries = view.entries() if routine else filter(_matters, view.entries())
+    for (is_routine, _), group in groupby(entries, lambda entry: (isinstance(entry.event, routine), entry.actor)):
+        first = list(islice(group, _TOLD_SINGLY + 1))
+        whole = chain(first, group)  # noqa: B031 (it goes on from where `first` ends)
+        yield from [_stretch(first[0], whole)] if is_routine and len(first) > _TOLD_SINGLY else map(_single, whole)

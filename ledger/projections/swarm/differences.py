@@ -2,18 +2,15 @@
 
 import difflib
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger.contracts.answer import Field
-from ledger.core.state import Swarm
-from ledger.methods.briefs import Blobs
-from ledger.projections.bill import bill
+from ledger.core.swarm.state import Swarm
 from ledger.text import js
 from ledger.text.encoding import text_of
+from ledger.text.escaping import count
 
 MOST_LINES = 200
 _TOO_LONG_TO_MATCH = 5000
@@ -30,18 +27,13 @@ class Difference(Struct, frozen=True):
     """Unified, without the two lines that name the files."""
 
 
-def _terms(field: Field) -> dict[str, Any]:
-    terms: dict[str, Any] = msgspec.to_builtins(msgspec.structs.replace(field, values=tuple(sorted(field.values))))
-    return terms
-
-
 def unlike_contracts(a: Swarm, b: Swarm) -> Iterator[str]:
     """The order of fields and of an enum's values does not matter."""
     first, second = a.definition.answer, b.definition.answer
     for name in first.fields | second.fields:
         if name not in first.fields or name not in second.fields:
             yield f'field "{name}" is only in {a.id if name in first.fields else b.id}'
-        elif (x := _terms(first.fields[name])) != (y := _terms(second.fields[name])):
+        elif (x := first.fields[name].terms()) != (y := second.fields[name].terms()):
             key = next(key for key in x | y if x.get(key) != y.get(key))
             here, there = (js.compact(terms[key]) if key in terms else "none" for terms in (x, y))
             yield f'field "{name}" has {key} {here} in {a.id} and {there} in {b.id}'
@@ -50,7 +42,7 @@ def unlike_contracts(a: Swarm, b: Swarm) -> Iterator[str]:
 
 
 def same_cards(a: Swarm, b: Swarm) -> bool:
-    return a.units.keys() == b.units.keys() and all(unit.card == b.units[id].card for id, unit in a.units.items())
+    return a.cards == b.cards
 
 
 def unified(before: str, after: str) -> tuple[str, ...]:
@@ -62,43 +54,45 @@ def unified(before: str, after: str) -> tuple[str, ...]:
     return (*found[:MOST_LINES], *([f"@@ {more} more lines @@"] if more > 0 else []))
 
 
-def _texts(run: Swarm, blob: Blobs) -> dict[str, tuple[str, str]]:
+def _texts(run: Swarm) -> dict[str, tuple[str, str]]:
     """By label, the path and the text."""
-    inputs = run.opening.inputs
+    inputs, blob = run.opening.inputs, run.blob
     found = {f"context {name}": (inputs.contexts[name].path, text_of(blob(d))) for name, d in run.contexts.items()}
     found["template"] = inputs.template.path, text_of(blob(run.template))
     found["definition"] = inputs.definition.path, js.dumps(msgspec.to_builtins(run.definition)).decode("utf-8")
     return found
 
 
-def _population(a: Swarm, b: Swarm, blob_a: Blobs, blob_b: Blobs) -> Iterator[Difference]:
+def _population(a: Swarm, b: Swarm) -> Iterator[Difference]:
     for what in ("profile", "units"):
         x, y = getattr(a.opening.inputs, what), getattr(b.opening.inputs, what)
         if x and y and x.sha256 != y.sha256:
             # An imported run has the digests of these two files, but not their bytes.
             held = isinstance(a.opening, ev.RunCreated) and isinstance(b.opening, ev.RunCreated)
-            diff = unified(text_of(blob_a(x.sha256)), text_of(blob_b(y.sha256))) if held else ()
+            diff = unified(text_of(a.blob(x.sha256)), text_of(b.blob(y.sha256))) if held else ()
             yield Difference(what, x.path, y.path, diff)
 
 
 def models(run: Swarm) -> str:
-    spent = bill(run.attempts.values())
-    return ", ".join(sorted(spent.models)) if spent and spent.models else UNKNOWN_MODEL
+    """Those that gave the counted answers."""
+    given = [answer.source.answered_by for answer in run.answers.values()]
+    named, unknown = ", ".join(sorted(filter(None, set(given)))), given.count(None)
+    if named and unknown:
+        return f"{named}, with {count(unknown, 'answer')} from no model on record"
+    return named or UNKNOWN_MODEL
 
 
 def _commands(run: Swarm) -> set[tuple[str, ...]]:
-    """With the agent `command`, the model is often named nowhere else."""
-    replied = (attempt for attempt in run.attempts.values() if attempt.finish and not attempt.finish.failure)
-    return {attempt.start.arguments for attempt in replied if attempt.start.agent == "command"}
+    return {answer.command for answer in run.answers.values() if answer.command}
 
 
-def differences(a: Swarm, b: Swarm, blob_a: Blobs, blob_b: Blobs) -> tuple[Difference, ...]:
-    found, first, second, absent = [], _texts(a, blob_a), _texts(b, blob_b), ("none", "")
+def differences(a: Swarm, b: Swarm) -> tuple[Difference, ...]:
+    found, first, second, absent = [], _texts(a), _texts(b), ("none", "")
     for what in first | second:
         (path_a, text_a), (path_b, text_b) = first.get(what, absent), second.get(what, absent)
         if text_a != text_b:
             found.append(Difference(what, path_a, path_b, unified(text_a, text_b)))
-    found += _population(a, b, blob_a, blob_b)
+    found += _population(a, b)
     values = {"seed": (a.opening.seed, b.opening.seed), "n": (a.n, b.n), "model": (models(a), models(b))}
     for what, (x, y) in values.items():
         if x != y:

@@ -6,19 +6,21 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ledger import __version__
 from ledger import events as ev
-from ledger.contracts.issue import parse_issue
+from ledger.blobs import NewBlobs
 from ledger.contracts.shape import Source, source_text
 from ledger.contracts.template import placeholders, unknown_placeholder
 from ledger.core.review.briefs import PLACEHOLDERS, REQUIRED
-from ledger.core.review.decide import agents_needed
-from ledger.core.swarm.draft import frozen
+from ledger.core.review.decide import MAX_DIFF, MAX_ROUNDS, agents_needed
 from ledger.errors import InputError
 from ledger.flows.review import git
-from ledger.storage.create_run import new_id, read_settings
+from ledger.methods.issues import LATEST, METHODS
+from ledger.storage.batch import new_blobs
+from ledger.storage.config import read_settings
+from ledger.storage.create_run import new_id
 from ledger.storage.paths import PathLike
 from ledger.storage.reading import packaged, read_input
+from ledger.version import VERSION
 
 PATTERNS = "CODEBASE-PATTERNS.md"
 
@@ -46,11 +48,11 @@ def _template(root: Path, role: str, problems: list[str]) -> Source:
     return source
 
 
-def prepare(root: Path, terms: Terms) -> tuple[ev.ReviewCreated, list[bytes]]:
+def prepare(root: Path, terms: Terms) -> tuple[ev.ReviewCreated, NewBlobs]:
     """The first event and the bytes that it names. Raises InputError with all the problems."""
     problems: list[str] = []
     files = [read_input(root, "Issue", path) for path in terms.issues]
-    issues = tuple(parse_issue(file, problems) for file in files)
+    issues = tuple(METHODS[LATEST](file, problems) for file in files)
     first: dict[str, Source] = {}
     for issue, file in zip(issues, files, strict=True):
         if first.setdefault(issue.id, file) is not file:
@@ -61,6 +63,11 @@ def prepare(root: Path, terms: Terms) -> tuple[ev.ReviewCreated, list[bytes]]:
         source_text(patterns, problems)
     if not all(gate.strip() for gate in terms.gates):
         problems.append("--gate takes a command, and an empty one would always pass.")
+    if not issues:
+        problems.append("A review needs at least one issue file.")
+    for option, value, most in (("--rounds", terms.rounds, MAX_ROUNDS), ("--max-diff", terms.max_diff, MAX_DIFF)):
+        if type(value) is not int or not 1 <= value <= most:
+            problems.append(f"{option} must be an integer from 1 to {most}.")
     if problems:
         raise InputError(*problems)
     base, commit = git.base_of(root, terms.base)
@@ -68,15 +75,19 @@ def prepare(root: Path, terms: Terms) -> tuple[ev.ReviewCreated, list[bytes]]:
         run=new_id("review"),
         n=agents_needed(len(issues), terms.rounds),
         settings=read_settings(root),
-        product=__version__,
+        product=VERSION,
         issues=issues,
-        files=tuple(map(frozen, files)),
+        files=tuple(map(ev.Input.of, files)),
         base=base,
         base_commit=commit,
         gates=terms.gates,
         rounds=terms.rounds,
         max_diff=terms.max_diff,
-        templates={role: frozen(source) for role, source in templates.items()},
-        patterns=frozen(patterns) if patterns else None,
+        templates={role: ev.Input.of(source) for role, source in templates.items()},
+        patterns=ev.Input.of(patterns) if patterns else None,
+        method=LATEST,
     )
-    return opening, [source.data for source in (*files, *templates.values(), patterns) if source]
+    blobs = new_blobs()
+    for source in filter(None, (*files, *templates.values(), patterns)):
+        blobs.keep(source.data)
+    return opening, blobs

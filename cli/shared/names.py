@@ -1,8 +1,7 @@
 """The names that a shell may complete."""
 
-from ledger.core.state import unit_ids
 from ledger.storage import catalog
-from ledger.storage.open_run import open_book
+from ledger.storage.open_run import open_run
 from ledger.storage.paths import PathLike, project_root
 
 
@@ -12,5 +11,5 @@ def run_names(directory: PathLike) -> list[str]:
 
 
 def unit_names(directory: PathLike, run: str) -> tuple[str, ...]:
-    with open_book(directory, run, or_file=True, most=1) as book:
-        return unit_ids(book.run)
+    with open_run(directory, run, or_file=True, most=1) as opened:
+        return tuple(opened.run.unit_ids())

@@ -1,15 +1,27 @@
 """The report's table of units, with the filters that suit their cards and answers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
 
-from ledger.core.state import Swarm
-from ledger.projections.swarm.standings import standings
+from ledger.core.swarm.state import Swarm
+from ledger.projections.swarm.standings import standing
 from ledger.text import js
 
 MOST_FILTERS, MOST_CHOICES = 8, 50
+MOST_UNITS = 1000
+"""Of each run. A page with more is slow to open, and `export` has them all."""
+
+
+class _Listed(Struct, frozen=True):
+    side: str
+    id: str
+    state: str
+    reason: str | None
+    card: Mapping[str, Any]
+    answer: Mapping[str, Any]
 
 
 class Line(Struct, frozen=True):
@@ -26,6 +38,9 @@ class Line(Struct, frozen=True):
 class Roster(Struct, frozen=True):
     filters: list[tuple[str, list[str]]]
     lines: list[Line]
+    units: int
+    listed: int
+    """How many the largest run has, and how many of those have a line."""
 
 
 def shown(value: object) -> str:
@@ -38,7 +53,7 @@ def shown(value: object) -> str:
     return js.as_text(value)
 
 
-def fields(values: dict[str, Any] | None, order: Sequence[str] = ()) -> list[tuple[str, str]]:
+def fields(values: Mapping[str, Any] | None, order: Sequence[str] = ()) -> list[tuple[str, str]]:
     values = values or {}
     return [(name, shown(values[name])) for name in order or values if name != "id" and name in values]
 
@@ -46,16 +61,19 @@ def fields(values: dict[str, Any] | None, order: Sequence[str] = ()) -> list[tup
 def roster(runs: Sequence[Swarm]) -> Roster:
     """Of one run, or of A and B with each unit's two lines together."""
     sides = zip("AB" if len(runs) > 1 else [""], runs, strict=True)
-    found = [(side, run.units[id], *standing) for side, run in sides for id, standing in standings(run).items()]
-    place = {id: number for number, id in enumerate(dict.fromkeys(unit.id for _, unit, _, _ in found))}
-    found.sort(key=lambda line: place[line[1].id])
-
+    found = [
+        _Listed(side, id, *standing(run, unit), run.cards[id], unit.answer.whole() if unit.answer else {})
+        for side, run in sides
+        for id, unit in islice(run.units.items(), MOST_UNITS)
+    ]
+    place = {id: number for number, id in enumerate(dict.fromkeys(unit.id for unit in found))}
+    found.sort(key=lambda unit: place[unit.id])
     declared = runs[0].definition.answer.fields
-    columns = [("run", [line[0] for line in found]), ("state", [line[2] for line in found])]
+    columns = [("run", [unit.side for unit in found]), ("state", [unit.state for unit in found])]
     for name in dict.fromkeys(name for run in runs for name in run.definition.tally.group_by):
-        columns.append((name, [shown(unit.card.get(name, "")) for _, unit, _, _ in found]))
-    for name in (name for name, field in declared.items() if field.type in ("boolean", "enum")):
-        columns.append((name, [shown((unit.answer or {}).get(name, "")) for _, unit, _, _ in found]))
+        columns.append((name, [shown(unit.card.get(name, "")) for unit in found]))
+    for name in (name for name, field in declared.items() if field.measure in ("rate", "counts")):
+        columns.append((name, [shown(unit.answer.get(name, "")) for unit in found]))
     columns = [(name, values) for name, values in columns if 1 < len(set(values)) <= MOST_CHOICES + 1][:MOST_FILTERS]
     filters = [(name, [value for value in dict.fromkeys(values) if value]) for name, values in columns]
 
@@ -65,7 +83,8 @@ def roster(runs: Sequence[Swarm]) -> Roster:
 
     order = list(declared)
     lines = [
-        Line(unit.id, side, state, reason, fields(unit.card), fields(unit.answer, order), choices(row))
-        for row, (side, unit, state, reason) in enumerate(found)
+        Line(unit.id, unit.side, unit.state, unit.reason, fields(unit.card), fields(unit.answer, order), choices(row))
+        for row, unit in enumerate(found)
     ]
-    return Roster(filters, lines)
+    most = max(run.n for run in runs)
+    return Roster(filters, lines, most, min(most, MOST_UNITS))

@@ -1,0 +1,33 @@
+"""Replay a chain: every prompt, gate and outcome must be the one that the rules give."""
+
+from collections import Counter
+
+from ledger import events as ev
+from ledger.blobs import ReadBlob
+from ledger.contracts.chain import parse_chains
+from ledger.contracts.shape import Source
+from ledger.core.chain.decide import AskStep, next_in_chain
+from ledger.core.chain.state import Chain
+from ledger.core.claims import OUT_OF_TURN, require
+from ledger.core.steps import RunGate
+from ledger.text.encoding import encode
+
+
+def check_opening(event: ev.ChainCreated, blob: ReadBlob, checked: Counter[str]) -> None:
+    problems: list[str] = []
+    steps = parse_chains(Source("Chain file", event.file.path, blob(event.file.sha256)), problems)[event.name].steps
+    require((steps, len(steps)) == (event.steps, event.n), "its steps are not those of the frozen chain file")
+    require(not problems, "its frozen inputs are not valid")
+
+
+def check_event(run: Chain, entry: ev.Entry, checked: Counter[str]) -> None:
+    if not isinstance(event := entry.event, ev.AgentStarted | ev.GateRan | ev.ChainEnded):
+        return
+    move = next_in_chain(run)
+    if isinstance(event, ev.AgentStarted) and isinstance(move, AskStep):
+        require(event.unit == move.unit, OUT_OF_TURN)
+        told = run.blob(event.prompt) if event.prompt else None
+        require(told == encode(move.prompt), "its prompt does not follow from the step before")
+        checked["briefs"] += 1
+    else:
+        require(move == (RunGate(event.unit, event.command) if isinstance(event, ev.GateRan) else event), OUT_OF_TURN)

@@ -1,0 +1,203 @@
+"""A panel, a jury or a fanout, and how each event changes it."""
+
+import re
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from ledger import events as ev
+from ledger import layout
+from ledger.blobs import Digest
+from ledger.contracts.definition import CONTEXT_NAME, Definition
+from ledger.contracts.units import MAX_UNITS, UNIT_ID, Card
+from ledger.core.state import Attempt, Run, UnitState, require_possible
+from ledger.core.swarm.cards import cards_by_id
+from ledger.core.swarm.units import FiledAnswer, Unit, charge, reopen, source_of, take_answer, take_refusal
+from ledger.methods.counting import Voiding
+
+CHANCES = 2
+"""For each unit, in one pass: a first attempt and a second chance."""
+
+
+class Swarm(Run, kw_only=True):
+    NOUN = "a panel, a jury or a fanout"
+    RUNS_COMMANDS = False
+
+    opening: ev.RunCreated | ev.RunImported
+    definition: Definition
+    template: Digest
+    contexts: dict[str, Digest]
+    units: dict[str, Unit]
+    answered: int = 0
+    chances_used: dict[str, int] = {}
+    """By unit with no answer, in this pass. One that was cut short is resumed; one that ran to its end is over."""
+    out_of_chances: set[str] = set()
+    last_finish: tuple[Attempt, ev.Entry] | None = None
+    import_end_seq: int = 0
+    """The last event of its import from a tree."""
+    files: dict[str, Digest] = {}
+    """Files kept whole in the ledger (tallies, plans, an imported tree), by path in the project."""
+    file_versions: dict[str, set[Digest]] = {}
+    tally_paths: list[str] = []
+    plan_paths: list[str] = []
+    changes_since_tally: int = 0
+    """Answers filed or voided after the last tally."""
+    voidings: list[Voiding] = []
+    strays: list[str] = []
+    waiting: tuple[str, ...] = ()
+    """Units whose answer file is not on record, in a copy of the state over which a reader has laid those files."""
+    _commands: dict[tuple[str, ...], tuple[str, ...]] = {}
+    _cards: dict[str, Card] = {}
+
+    @property
+    def cards(self) -> dict[str, Card]:
+        """By unit. They are read from the ledger when first needed."""
+        self._cards = self._cards or cards_by_id(self.opening, self.blob)
+        return self._cards
+
+    @property
+    def answers(self) -> dict[str, FiledAnswer]:
+        return {id: unit.answer for id, unit in self.units.items() if unit.answer is not None}
+
+    @property
+    def has_unit_files(self) -> bool:
+        return self.n <= layout.MOST_UNITS_WITH_FILES
+
+    @property
+    def creating_verb(self) -> str:
+        return "init" if self.n <= MAX_UNITS else "run"
+
+    def unit_ids(self) -> Collection[str]:
+        return self.units.keys()
+
+    def unit_states(self) -> Iterable[tuple[bool, UnitState]]:
+        return ((unit.briefed, unit.state) for unit in self.units.values())
+
+    def work(self) -> object:
+        return {label: given.sha256 for label, given in self.inputs().items()}, self.n
+
+    def inputs(self) -> dict[str, ev.Input]:
+        return self.opening.inputs.labelled()
+
+    def kept_files(self, event: ev.Event) -> Iterable[str]:
+        if isinstance(event, ev.BriefsWritten) and isinstance(self.opening, ev.RunImported):
+            return [layout.brief_file(self.id, unit) for unit in event.briefs]  # Ours replace the tree's.
+        return _files_of(self.id, event)
+
+    def started(self, attempt: Attempt) -> None:
+        unit = self.units[attempt.start.unit]
+        require_possible(unit.answer is None, "the unit has a valid answer already")
+        unit.agents, unit.first_start_seq = unit.agents + 1, unit.first_start_seq or attempt.seq
+
+    def finished(self, attempt: Attempt, entry: ev.Entry) -> None:
+        unit, self.last_finish = self.units[attempt.start.unit], (attempt, entry)
+        if attempt.finish:
+            charge(unit, attempt.finish)
+        if attempt.counts and unit.answer is None:
+            self.chances_used[unit.id] = self.chances_used.get(unit.id, 0) + 1
+            if self.chances_used[unit.id] >= CHANCES:
+                self.out_of_chances.add(unit.id)
+
+    def apply(self, entry: ev.Entry) -> None:
+        match event := entry.event:
+            case ev.AnswerFiled():
+                take_answer(self.units[event.unit], event, self._filed(event, entry))
+                self.chances_used.pop(event.unit, None)
+                self.out_of_chances.discard(event.unit)
+                self._note_answer(event.via, entry, 1)
+            case ev.AnswerRefused():
+                take_refusal(self.units[event.unit], event)
+                self._note_answer(event.via, entry, 0)
+            case ev.AnswerVoided():
+                reopen(self.units[event.unit], entry.seq)
+                self.voidings.append(Voiding(event.unit, event.reason, entry.actor.name, entry.time))
+                self._note_answer(None, entry, -1)
+            case ev.BriefsWritten():
+                for id in event.briefs:
+                    self.units[id].briefed = True
+                for path in self.kept_files(event):
+                    self.files.pop(path, None)
+                self.status, self.updated_at = "briefed", entry.time
+            case ev.Tallied():
+                self.keep(_files_of(self.id, event))
+                self.tally_paths.append(event.out)
+                self.status, self.updated_at, self.tallied, self.changes_since_tally = "tallied", entry.time, entry, 0
+            case ev.PlanExported():
+                self.keep(_files_of(self.id, event))
+                self.plan_paths += event.plans
+            case ev.ScopeBreached():
+                self.strays = list(dict.fromkeys([*self.strays, *event.paths]))
+            case ev.PassEnded(cause="done"):
+                self.chances_used.clear()
+                self.out_of_chances.clear()
+            case _:
+                self.refuse(event)
+
+    def agent_behind(self, event: ev.AnswerFiled | ev.AnswerRefused, entry: ev.Entry) -> Attempt | None:
+        """The agent that printed this reply, or that wrote this answer file while it worked."""
+        if self.last_finish is None:
+            return None
+        attempt, finish = self.last_finish
+        if attempt.start.unit != event.unit:
+            return None
+        if event.via == "agent":  # The reply follows its agent's finish, with at most the agent's file between them.
+            return attempt if entry.seq - finish.seq <= 2 else None
+        # The file is read just before a start, and again in the commit that records the finish.
+        same_commit = (entry.seq, entry.time) == (finish.seq + 1, finish.time)
+        can_write = self.kind == "fanout" or attempt.start.agent == "command"
+        return attempt if event.via == "file" and same_commit and can_write else None
+
+    def _filed(self, event: ev.AnswerFiled, entry: ev.Entry) -> FiledAnswer:
+        attempt = self.agent_behind(event, entry)
+        command = attempt.start.arguments if attempt and attempt.start.agent == "command" else ()
+        shared = self._commands.setdefault(command, command)
+        return FiledAnswer(event, self.blob, entry.seq, source_of(event.via, attempt), shared)
+
+    def _note_answer(self, via: ev.Via | None, entry: ev.Entry, gained: int) -> None:
+        self.answered += gained
+        if self.tallied:
+            self.changes_since_tally += abs(gained)
+        if via == "import":
+            self.import_end_seq = entry.seq
+
+    def keep(self, files: dict[str, Digest]) -> None:
+        inside = all(layout.belongs_to(self.id, path) for path in files)
+        require_possible(inside, "it names a file outside the run's folders")
+        self.files.update(files)
+        for path, name in files.items():
+            self.file_versions.setdefault(path, set()).add(name)
+
+
+def _files_of(run: str, event: ev.Event) -> dict[str, Digest]:
+    if isinstance(event, ev.Tallied):
+        return {event.out: event.markdown, layout.in_tree(run, "tally.json"): event.json}
+    return event.plans | event.checks if isinstance(event, ev.PlanExported) else {}
+
+
+def begin(event: ev.RunCreated | ev.RunImported, common: dict[str, Any]) -> Swarm:
+    definition, names = event.definition, event.inputs.contexts
+    units = {id: Unit(id) for id in event.units}
+    well_named = all(map(re.compile(UNIT_ID.regex).fullmatch, units))
+    require_possible(len(units) == len(event.units) == event.n and well_named, "its cards are malformed")
+    require_possible(all(map(CONTEXT_NAME.fits, names)), "its contexts are malformed")
+    if isinstance(event, ev.RunImported):
+        common |= {key: getattr(event, key) for key in ("approval", "status", "created_at", "updated_at")}
+        template, contexts = event.files["template.md"], {name: event.files[f"context/{name}.md"] for name in names}
+    else:
+        template, contexts = event.inputs.template.sha256, {name: given.sha256 for name, given in names.items()}
+    run = Swarm(
+        kind=definition.kind,
+        title=definition.title,
+        disclosure=definition.disclosure,
+        seed=event.seed,
+        definition=definition,
+        template=template,
+        contexts=contexts,
+        units=units,
+        **common,
+    )
+    if isinstance(event, ev.RunImported):
+        run.import_end_seq = 1
+        run.keep({layout.in_tree(run.id, name): content for name, content in event.files.items()})
+        for unit in units.values():
+            unit.briefed = f"briefs/{unit.id}.md" in event.files
+    return run

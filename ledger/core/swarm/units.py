@@ -1,0 +1,141 @@
+"""One unit of a swarm: its answer, where that came from, and what its answer file should hold."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from ledger import events as ev
+from ledger.blobs import Digest, ReadBlob
+from ledger.contracts.answer import Answer
+from ledger.core.state import Attempt, UnitState, agent_label, require_possible
+from ledger.text import js
+from ledger.text.encoding import decode
+
+
+class Source(Struct, frozen=True, gc=False):
+    """Where an answer came from. The fold decides it, and nothing else may guess."""
+
+    via: ev.Via
+    agent: str | None = None
+    model: str | None = None
+    attempt: int | None = None
+    """The number of the event that started the agent."""
+
+    @property
+    def answered_by(self) -> str | None:
+        return None if self.agent is None else agent_label(self.agent, self.model)
+
+
+class FiledAnswer(Mapping[str, Any]):
+    """A valid answer. Its free text stays in the ledger until it is read, since most verbs never do."""
+
+    __slots__ = ("_blob", "_closed", "_file", "_texts", "command", "seq", "source")
+
+    def __init__(
+        self, event: ev.AnswerFiled, blob: ReadBlob, seq: int, source: Source, command: tuple[str, ...] = ()
+    ) -> None:
+        self._closed, self._texts, self._file, self._blob = event.answer, event.texts, event.file, blob
+        self.seq, self.source = seq, source
+        self.command = command
+        """Of the agent `command`, whose model is often named nowhere else."""
+
+    def whole(self) -> Answer:
+        answer: Answer = js.loads(decode(self._blob(self._file))) if self._texts else self._closed
+        return answer
+
+    def get(self, name: str, default: Any = None, /) -> Any:
+        return self.whole()[name] if name in self._texts else self._closed.get(name, default)
+
+    def __getitem__(self, name: str) -> Any:
+        return self.whole()[name] if name in self._texts else self._closed[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._closed or name in self._texts
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.whole())
+
+    def __len__(self) -> int:
+        return len(self._closed) + len(self._texts)
+
+
+class Unit(Struct, gc=False):
+    id: str
+    briefed: bool = False
+    answer: FiledAnswer | None = None
+    problems: tuple[str, ...] = ()
+    """Of the answer file, while the unit has no valid answer."""
+    file: Digest | None = None
+    """What the answer file should hold."""
+    displaced: Digest | None = None
+    """Bytes, held by the log, that were last seen in the answer file and are to be replaced by `file`."""
+    unread: str | None = None
+    """Why what was last seen there was not read."""
+    edited: bool = False
+    voided: bool = False
+    changed_seq: int = 0
+    """Where an answer of it was last filed or voided."""
+    setback: ev.AnswerRefused | ev.AgentFinished | None = None
+    """The last thing that kept it from having an answer."""
+    first_start_seq: int = 0
+    agents: int = 0
+    tries: int = 0
+    """Agents that ended by themselves, and not because we were interrupted."""
+    tokens: int | None = None
+    cost_usd: float | None = None
+
+    @property
+    def state(self) -> UnitState:
+        return "valid" if self.answer is not None else "invalid" if self.problems else "missing"
+
+    @property
+    def reason(self) -> str:
+        """Why it has no valid answer."""
+        return "; ".join(self.problems) or ("the answer was voided" if self.voided else "no answer file")
+
+
+def source_of(via: ev.Via, attempt: Attempt | None) -> Source:
+    """`attempt` is that of the agent which gave the answer, if one did."""
+    if attempt is None or attempt.finish is None:
+        return Source(via)
+    return Source("agent", attempt.finish.agent, attempt.finish.model, attempt.seq)
+
+
+def take_answer(unit: Unit, event: ev.AnswerFiled, answer: FiledAnswer) -> None:
+    require_possible(unit.answer is None, "the unit has a valid answer already")
+    if event.via in ("file", "import"):
+        unit.displaced = unit.unread = None
+    else:
+        unit.displaced = unit.file
+    unit.answer, unit.problems, unit.file, unit.setback, unit.changed_seq = answer, (), event.file, None, answer.seq
+
+
+def take_refusal(unit: Unit, event: ev.AnswerRefused) -> None:
+    # An answer file's problems say more than the reply in which its agent tells of having written it.
+    if event.cause == "invalid" and not (event.via == "agent" and unit.problems):
+        unit.setback = event
+    if event.via not in ("file", "import"):
+        return
+    if unit.answer is None:
+        unit.problems, unit.file = event.problems, event.raw
+    else:
+        unit.displaced, unit.edited = event.raw, unit.edited or event.cause == "edit"
+    unit.unread = event.problems[0] if event.raw is None else None
+
+
+def reopen(unit: Unit, seq: int) -> None:
+    require_possible(unit.answer is not None, "the unit has no answer to void")
+    unit.answer = unit.file = unit.displaced = unit.unread = unit.setback = None
+    unit.problems, unit.edited, unit.voided, unit.changed_seq = (), False, True, seq
+
+
+def charge(unit: Unit, finish: ev.AgentFinished) -> None:
+    if finish.tokens is not None:
+        unit.tokens = (unit.tokens or 0) + finish.tokens
+    if finish.cost_usd is not None:
+        unit.cost_usd = (unit.cost_usd or 0) + finish.cost_usd
+    if finish.failure != "interrupted":
+        unit.tries += 1
+    if finish.failure and unit.answer is None:
+        unit.setback = finish

@@ -1,0 +1,95 @@
+"""`chain`: pass a task through a chain of agents."""
+
+import threading
+from collections.abc import Callable
+from typing import Literal, Unpack, overload
+
+from ledger import events as ev
+from ledger.agents.protocol import AgentChoice
+from ledger.agents.registry import agent_for
+from ledger.contracts.chain import MAX_TASK
+from ledger.contracts.issue import slug
+from ledger.core.approval import Proposal
+from ledger.core.chain.decide import goes_on
+from ledger.core.chain.state import Chain
+from ledger.errors import SwarmError
+from ledger.flows.chain.drive import Chained, dry_run_of, go_on, roles_of
+from ledger.flows.dry_run import DryRun
+from ledger.flows.options import DriveArguments, DriveOptions
+from ledger.flows.start import NewRun
+from ledger.identity.actor import as_typed
+from ledger.projections.progress import Progress
+from ledger.storage.batch import new_blobs
+from ledger.storage.config import read_chains, read_settings
+from ledger.storage.create_run import new_id
+from ledger.storage.paths import PathLike, project_root
+from ledger.text.spelling import suggest
+from ledger.version import VERSION
+
+
+class _Arguments(DriveArguments, total=False):
+    file: PathLike | None
+    agent: str
+
+
+@overload
+def chain(name: str, task: str, *, dry_run: Literal[False] = False, **more: Unpack[_Arguments]) -> Chained: ...
+@overload
+def chain(name: str, task: str, *, dry_run: Literal[True], **more: Unpack[_Arguments]) -> DryRun: ...
+def chain(
+    name: str,
+    task: str,
+    *,
+    file: PathLike | None = None,
+    agent: str = "pi",
+    model: str | None = None,
+    command: str | None = None,
+    timeout: float = 600,
+    max_cost: float | None = None,
+    approved: bool = False,
+    dry_run: bool = False,
+    confirm: Callable[[Proposal], bool] | None = None,
+    stop: threading.Event | None = None,
+    progress: Callable[[Progress], object] | None = None,
+    notify: Callable[[str], object] | None = None,
+    directory: PathLike = ".",
+    by: str | None = None,
+) -> Chained | DryRun:
+    """Pass `task` through the chain `name`, one step after another. It stops, goes on and raises as `run` does."""
+    options = DriveOptions(
+        wave=None,
+        timeout=timeout,
+        max_cost=max_cost,
+        approved=approved,
+        dry_run=dry_run,
+        confirm=confirm,
+        stop=stop,
+        progress=progress,
+        notify=notify,
+        directory=directory,
+        by=by,
+    )
+    root = project_root(directory)
+    source, recipes = read_chains(root, file)
+    if name not in recipes:
+        raise SwarmError(f'Unknown chain "{name}" in {source.path}. {suggest(name, recipes)}')
+    if not task.strip() or len(task) > MAX_TASK:
+        raise SwarmError("A chain needs a task of at most 1 MiB. Give it in quotes, or as - to read standard input.")
+    steps, blobs = recipes[name].steps, new_blobs()
+    opening = ev.ChainCreated(
+        run=new_id(slug(name, 50) or "chain"),
+        n=len(steps),
+        settings=read_settings(root),
+        product=VERSION,
+        name=name,
+        task=as_typed(task),
+        file=ev.Input(source.path, blobs.keep(source.data)),
+        steps=steps,
+    )
+    new, worker = NewRun[Chain](root, opening, blobs, options), agent_for(AgentChoice(agent, model, command))
+    roles = roles_of(root, new.run, worker)
+    with new.lock(roles.values()):
+        id = new.unfinished(goes_on)
+        if id is None and dry_run:
+            return dry_run_of(new.run, roles, options, exists=False)
+        return go_on(id or new.create(roles.values(), "chain"), worker, options)

@@ -1,0 +1,1 @@
+"""Drive a panel, a jury or a fanout."""

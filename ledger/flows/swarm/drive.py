@@ -1,0 +1,167 @@
+"""One fresh agent per open unit, then the tally and its replay."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import takewhile
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from ledger import layout
+from ledger.actions.replay import replay
+from ledger.agents.protocol import EDIT_TOOLS, Agent, Request
+from ledger.core.swarm import decide
+from ledger.core.swarm.answers import take_reply
+from ledger.core.swarm.draft import MAX_DRIVEN_UNITS, Options
+from ledger.core.swarm.outputs import brief_renderer
+from ledger.core.swarm.state import Swarm
+from ledger.flows.driver import Driver, delivered
+from ledger.flows.dry_run import DryRun, dry_run
+from ledger.flows.jobs import Job
+from ledger.flows.options import DriveOptions
+from ledger.flows.start import NewRun, Role, driving
+from ledger.projections.swarm.counted import Counted
+from ledger.projections.swarm.standings import last_words
+from ledger.storage.answer_files import take_in, with_answer_files
+from ledger.storage.open_run import of_kind, open_run
+from ledger.storage.paths import own_folder, project_root
+from ledger.storage.survey import baseline, changes, survey
+from ledger.storage.swarm_inputs import prepare
+from ledger.storage.swarm_records import record_briefs, record_tally
+from ledger.storage.sync_files import folder_of
+
+
+class Unanswered(Struct, frozen=True):
+    id: str
+    reason: str
+
+
+class Ran(Counted, frozen=True, kw_only=True):
+    """The tally's result, with the status `complete` or `incomplete`."""
+
+    disclosure: str
+    missing: tuple[Unanswered, ...]
+    stopped: str | None
+    """Why the pass ended early: `interrupted`, `max-cost` or `error`."""
+    message: str
+    outside_scopes: tuple[str, ...]
+    verified: bool
+    """Replay passed, up to `head`."""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.verified and not self.missing
+
+
+def _role(root: Path, run: Swarm, agent: Agent) -> Role:
+    if decide.works_in_project(run):
+        return Role("unit", agent, Request(prompt="", cwd=root, tools=EDIT_TOOLS), "the project")
+    scratch = own_folder() if Path(tempfile.gettempdir()).resolve().is_relative_to(root) else None
+    return Role("unit", agent, Request(prompt="", scratch=scratch), "an empty folder outside the project")
+
+
+def _dry_run(run: Swarm, role: Role, options: DriveOptions, *, exists: bool) -> DryRun:
+    left = [chances for id in run.units if (chances := decide.chances_left(run, id))]
+    return dry_run(run, [role], (len(left), sum(left)), options, exists=exists)
+
+
+def run_new(inputs: Options, agent: Agent, options: DriveOptions) -> Ran | DryRun:
+    """The same command goes on with its unfinished run, or with the one approved for it."""
+    root = project_root(options.directory)
+    prepared = prepare(root, inputs, MAX_DRIVEN_UNITS)
+    new = NewRun[Swarm](root, prepared.opening, prepared.blobs, options)
+    role = _role(root, new.run, agent)
+    for warning in prepared.warnings:  # At once, and not with the result: the briefs are about to go out.
+        options.tell(f"Warning: {warning}")
+    asked = (agent.choice.name, agent.choice.model, agent.arguments(role.request))
+    with new.lock([role], inputs.seed):
+        id = new.unfinished(lambda run: decide.goes_on(run, *asked), any_seed=inputs.seed is None)
+        if id is None and options.dry_run:
+            return _dry_run(new.run, role, options, exists=False)
+        id = id or new.create([role], "run")
+        del prepared, new  # They would stay in memory for the whole of a large run.
+        return go_on(id, agent, options)
+
+
+def go_on(id: str, agent: Agent, options: DriveOptions) -> Ran | DryRun:
+    if options.dry_run:
+        with open_run(options.directory, id) as opened:
+            run = with_answer_files(of_kind(opened, Swarm, "run"))
+            return _dry_run(run, _role(opened.root, run, agent), options, exists=True)
+    ran, interrupted = _drive(id, agent, options)
+    if ran.stopped == "interrupted" and ran.tally["units"]["total"] > layout.MOST_UNITS_WITH_FILES:
+        return delivered(ran, interrupted)  # Whoever stops a large run does not wait for its replay.
+    found = replay(id, head=ran.head, directory=options.directory).mismatch
+    failed = [f"The run does not replay: {found.problem}."] if found else []
+    return delivered(msgspec.structs.replace(ran, verified=not found, warnings=(*ran.warnings, *failed)), interrupted)
+
+
+def _drive(id: str, agent: Agent, options: DriveOptions) -> tuple[Ran, bool]:
+    """The result before its replay, and whether Ctrl-C came."""
+    with open_run(options.directory, id) as readable:
+        opened = of_kind(readable, Swarm, "run")
+        run, role = opened.run, _role(opened.root, opened.run, agent)
+        with driving(opened, [role], options) as driver:
+            _write_briefs(driver)
+            with _watching_scopes(driver):
+                render = brief_renderer(run)
+                units = takewhile(lambda _: driver.pace.stop is None, decide.asking_order(run))
+                driver.drive((_answer(driver, role, render, unit) for unit in units), decide.standing)
+            counted = record_tally(driver.opened)
+    missing = tuple(Unanswered(id, last_words(run.units[id])) for id in decide.open_units(run))
+    fields, stop = msgspec.structs.asdict(counted), driver.pace.stop
+    fields["status"] = "incomplete" if missing else "complete"
+    fields["warnings"] += tuple(driver.warnings)
+    ran = Ran(
+        **fields,
+        disclosure=run.disclosure,
+        missing=missing,
+        stopped=driver.stop_cause,
+        message=stop.message if stop else "",
+        outside_scopes=tuple(run.strays),
+        verified=False,
+    )
+    return ran, driver.interrupted
+
+
+def _write_briefs(driver: Driver[Swarm]) -> None:
+    opened, run = driver.opened, driver.run
+    with opened.writing(sync=False) as batch:
+        take_in(opened.root, run, batch)
+        units = decide.open_units(run)
+        paths = record_briefs(run, batch, units, driver.pace.wave) if units else []
+    opened.sync_files(paths)
+
+
+def _answer(driver: Driver[Swarm], role: Role, render: Callable[[str, str], bytes], id: str) -> Job:
+    run, root, unit = driver.run, driver.opened.root, driver.run.units[id]
+    while decide.chances_left(run, id) and (yield from driver.turn()):
+        take_in(root, run, driver.batch, [id])
+        if (move := decide.next_for_unit(run, id)) is None:
+            return
+        prompt = render(id, layout.answer_path(str(root), run.id, id)).decode("utf-8") + move.note
+        request = msgspec.structs.replace(role.request, prompt=prompt)
+        finish, reply = yield from driver.ask(role.agent, request, id, note=move.note)
+        take_in(root, run, driver.batch, [id])
+        if finish.failure is None and unit.answer is None:
+            driver.batch.add(take_reply(run, unit, reply, driver.batch.blobs.keeper(id), "agent").event)
+
+
+@contextmanager
+def _watching_scopes(driver: Driver[Swarm]) -> Iterator[None]:
+    """Record the files that changed outside every scope."""
+    run, opened = driver.run, driver.opened
+    if not decide.works_in_project(run):
+        yield
+        return
+    folder, kept = folder_of(opened.root, f"{run.id}.before"), f"{layout.LEDGERS}/{run.id}.before"
+    before, began = baseline(folder, kept, run.id), run.seq
+    yield
+    with opened.writing() as batch:
+        take_in(opened.root, run, batch)
+    if breach := decide.scope_breach(run, changes(before, survey(opened.root, run.id)), began):
+        with opened.writing() as batch:
+            batch.add(breach)
+    folder.remove(kept)

@@ -1,0 +1,51 @@
+"""A chain's results, step by step."""
+
+from collections.abc import Iterator
+
+from ledger.core.chain.state import Chain, StepState
+from ledger.projections.chain.status import step_state
+from ledger.projections.parts import Part, Passage, Tone, bill_cells, facts_with_bill, gate_passage, results_in_parts
+from ledger.projections.views import Row
+from ledger.text.encoding import as_printed
+from ledger.text.escaping import count
+
+
+def _passages(run: Chain, done: StepState) -> Iterator[Passage]:
+    if done.attempt and done.finish:
+        if done.attempt.start.prompt:
+            yield Passage("Prompt", as_printed(run.blob(done.attempt.start.prompt)))
+        yield Passage("Output", as_printed(run.blob(done.finish.text)), "outcome")
+    if done.gate:
+        yield gate_passage(run, done.gate)
+
+
+def part(run: Chain, id: str) -> Part:
+    done = run.steps[id]
+    passed = done.state == "valid" and (done.gate or not done.step.gate)
+    tone: Tone = "bad" if done.state == "invalid" else "good" if passed else "open"
+    facts = facts_with_bill({"tools": ", ".join(done.step.tools)}, done.attempts)
+    return Part(id, done.step.role, step_state(done), tone, "", facts, tuple(_passages(run, done)))
+
+
+def outcome(run: Chain) -> list[str]:
+    if run.ended:
+        return [f"{run.ended.outcome.capitalize()}: {run.ended.reason}."]
+    return [f"{sum(bool(done.attempt) for done in run.steps.values())} of {count(run.n, 'step')} have run."]
+
+
+def rows(run: Chain) -> Iterator[Row]:
+    for id, done in run.steps.items():
+        yield {
+            "unit": id,
+            "state": step_state(done),
+            "role": done.step.role,
+            "output": as_printed(run.blob(done.finish.text)) if done.finish else None,
+            "gate": done.step.gate,
+            "gate_exit_code": done.gate.exit_code if done.gate else None,
+            **bill_cells(done.attempts),
+        }
+
+
+RESULTS = results_in_parts(
+    part, outcome, ("role", "output", "gate", "gate_exit_code"), rows, lambda run: run.opening.task
+)

@@ -1,0 +1,45 @@
+"""What `show` returns for every kind of run."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from ledger import events as ev
+from ledger.core.state import Run
+from ledger.projections.log import concerns, sentence, who
+from ledger.result import Result
+from ledger.text.encoding import text_of
+
+
+class Shown(Result, frozen=True, kw_only=True):
+    status: str = "shown"
+    disclosure: str
+    run: str
+    kind: str
+    title: str
+    head: str
+    """It vouches for all that is shown, but for the warnings."""
+    warnings: tuple[str, ...]
+
+
+class UnitEvent(Struct, frozen=True):
+    seq: int
+    time: str
+    by: str
+    summary: str
+    refused: str | None
+    """The reply or the file that was refused."""
+
+
+def heading(run: Run, warnings: Iterable[str]) -> dict[str, Any]:
+    """The fields of Shown."""
+    named = {"disclosure": run.disclosure, "run": run.id, "kind": run.kind, "title": run.title}
+    return named | {"head": run.head, "warnings": tuple(warnings)}
+
+
+def unit_events(run: Run, unit: str, entries: Iterable[ev.Entry]) -> Iterator[UnitEvent]:
+    for entry in entries:
+        if concerns(event := entry.event, unit):
+            refused = text_of(run.blob(event.raw)) if isinstance(event, ev.AnswerRefused) and event.raw else None
+            yield UnitEvent(entry.seq, entry.time, who(entry.actor), sentence(event), refused)

@@ -1,0 +1,45 @@
+"""What `tally` returns, and `run` builds on."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from ledger.core.swarm.state import Swarm
+from ledger.projections.bill import Bill, bill
+from ledger.projections.swarm.standings import sources
+from ledger.projections.swarm.status import notices
+from ledger.projections.swarm.uncertainty import Uncertainty, uncertainty
+from ledger.result import Result
+
+
+class TallyFiles(Struct, frozen=True):
+    json: str
+    markdown: str
+
+
+class Counted(Result, frozen=True, kw_only=True):
+    run: str
+    files: TallyFiles
+    tally: dict[str, Any]
+    """As in `tally.json`."""
+    uncertainty: Uncertainty
+    head: str
+    """The hash of the tally's event. Kept elsewhere, it lets `replay` show that the log was not cut or rewritten."""
+    bill: Bill | None
+    sources: dict[str, int] = {}
+    """How many of the answers came from each "agent/model", and by `save`, `file` and `import`."""
+    warnings: tuple[str, ...]
+
+
+def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles) -> Counted:
+    return Counted(
+        status="tallied",
+        run=run.id,
+        files=files,
+        tally=tally,
+        uncertainty=uncertainty(run),
+        head=run.head,
+        bill=bill(run.spent),
+        sources=sources(run),
+        warnings=notices(run),
+    )

@@ -1,0 +1,56 @@
+"""What fills the report of a swarm, and that of a comparison."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ledger.core.swarm.outputs import tally_of
+from ledger.core.swarm.state import Swarm
+from ledger.methods.counting import grouped
+from ledger.projections.swarm.roster import fields, roster
+from ledger.projections.swarm.standings import skipped, source_lines, sources
+from ledger.projections.swarm.uncertainty import missing_sentence, uncertainty
+from ledger.text import js
+from ledger.text.encoding import text_of
+
+
+def _quotes(run: Swarm, counted: dict[str, Any]) -> Iterator[tuple[str, list[tuple[str, str, str]]]]:
+    """By field, each of the tally's quotes once: its text, its unit, and who that unit is."""
+    measures = run.definition.tally
+    for field, quotes in counted["quotes"].items():
+        groups = [quotes["all"], *(group for by_value in quotes["groups"].values() for group in by_value.values())]
+        kept = {quote["unit"]: quote["text"] for group in groups for quote in group}
+        found = []
+        for unit in (unit for unit in run.units.values() if unit.id in kept):
+            about = [js.as_text(run.cards[unit.id][name]) for name in measures.group_by]
+            about += [f"{name}: {said}" for name, said in fields(unit.answer, [measures.rate or "id"])]
+            found.append((kept[unit.id], unit.id, " · ".join(about)))
+        yield field, found
+
+
+def _middle_halves(run: Swarm, field: str) -> list[tuple[float, float] | None]:
+    """Without the lowest and the highest quarter, of all units and then of each group in the tally's order."""
+    groups = [ids for name in run.definition.tally.group_by for ids in grouped(run.cards, name).values()]
+    given = {id: answer[field] for id, answer in run.answers.items() if field in answer}
+    ranked = (sorted(given[id] for id in ids if id in given) for ids in (list(run.units), *groups))
+    return [(values[len(values) // 4], values[-1 - len(values) // 4]) if values else None for values in ranked]
+
+
+def about_units(runs: Sequence[Swarm]) -> dict[str, Any]:
+    """For `units.html`."""
+    first = runs[0]
+    told = {f"Context: {name}": text_of(first.blob(digest)) for name, digest in first.contexts.items()}
+    told["The brief's template"] = text_of(first.blob(first.template))
+    answered_by = {run.head: source_lines(sources(run)) for run in runs}
+    return {"roster": roster(runs), "told": told, "fields": fields, "skipped": skipped, "answered_by": answered_by}
+
+
+def page(run: Swarm) -> tuple[str, dict[str, Any]]:
+    counted, doubts = tally_of(run), uncertainty(run)
+    return "swarm.html", {
+        "tally": counted,
+        "uncertainty": doubts,
+        "missing": missing_sentence(doubts.rate.all) if doubts.rate and doubts.rate.all.missing else None,
+        "quotes": list(_quotes(run, counted)),
+        "middle_halves": {field: _middle_halves(run, field) for field in counted["numbers"]},
+        **about_units([run]),
+    }

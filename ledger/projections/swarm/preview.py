@@ -1,0 +1,93 @@
+"""`init --dry-run`: the run that some inputs would make, and what is unwise in them."""
+
+from msgspec import Struct
+
+from ledger import events as ev
+from ledger import layout
+from ledger.blobs import ReadBlob
+from ledger.contracts.profile import Profile
+from ledger.contracts.secrets import secret_warnings
+from ledger.contracts.shape import Source
+from ledger.contracts.template import placeholders
+from ledger.core.swarm.state import Swarm
+from ledger.methods import briefs, dealing
+from ledger.result import Result
+from ledger.text.encoding import decode, encode
+from ledger.text.secrets import without_secrets
+
+
+class Sample(Struct, frozen=True):
+    unit: str
+    text: str
+
+
+class Previewed(Result, frozen=True, kw_only=True):
+    kind: str
+    n: int
+    seed: int | None
+    budget: int
+    wave: int
+    needs_approval: bool
+    units: tuple[str, ...]
+    quotas: dict[str, dict[str, int]]
+    """For a panel: how many units get each value, by dimension."""
+    brief: Sample
+    disclosure: str
+    warnings: tuple[str, ...]
+
+
+def context_warnings(inputs: ev.Inputs, blob: ReadBlob) -> tuple[str, ...]:
+    sources = {name: Source(f"Context {name}", one.path, blob(one.sha256)) for name, one in inputs.contexts.items()}
+    empty = [
+        f'Context "{name}" is empty: {source.path}. The briefs will have nothing in its place.'
+        for name, source in sources.items()
+        if not decode(source.data).strip()
+    ]
+    return (*empty, *secret_warnings(sources))
+
+
+def preview(run: Swarm, profile: Profile | None, root: str, warnings: tuple[str, ...]) -> Previewed:
+    unit, dimensions = next(iter(run.units)), profile.dimensions if profile else ()
+    masked = {name: encode(without_secrets(decode(run.blob(content)))) for name, content in run.contexts.items()}
+    render = briefs.renderer(run.id, run.disclosure, run.blob(run.template), masked)
+    brief = render(run.cards[unit], layout.answer_path(root, run.id, unit))
+    quotas = {d.name: dict(zip((v.value for v in d.values), dealing.quotas(d, run.n), strict=True)) for d in dimensions}
+    return Previewed(
+        status="dry-run",
+        kind=run.kind,
+        n=run.n,
+        seed=run.seed,
+        budget=run.budget,
+        wave=run.wave,
+        needs_approval=run.approval == "pending",
+        units=tuple(run.units),
+        quotas=quotas,
+        brief=Sample(unit, brief.decode("utf-8", "replace")),
+        disclosure=run.disclosure,
+        warnings=(*warnings, *_empty_quotas(quotas), *_gaps_in_brief(run)),
+    )
+
+
+def _empty_quotas(quotas: dict[str, dict[str, int]]) -> list[str]:
+    return [
+        f"No unit gets {name} {', '.join(missed)}: the share is too small for this --n."
+        for name, counts in quotas.items()
+        if (missed := [f'"{value}"' for value, count in counts.items() if count == 0])
+    ]
+
+
+def _gaps_in_brief(run: Swarm) -> list[str]:
+    """What `init` allows, but would waste the whole run: a unit knows only what its brief tells it."""
+    definition, template = run.definition, run.opening.inputs.template
+    text = decode(run.blob(run.template))
+    used = placeholders(text)
+    gaps = [
+        f"has no {{{{context.{name}}}}}, so no unit sees that context"
+        for name in definition.brief.context
+        if f"context.{name}" not in used
+    ]
+    if not used.keys() & {"unit.id", "card.id"}:
+        gaps.append('has no {{unit.id}}, which every answer must give as its "id"')
+    told = "\n".join([text, *(decode(run.blob(content)) for content in run.contexts.values())])
+    gaps += [f'never names the required field "{name}"' for name in definition.answer.required[1:] if name not in told]
+    return [f"{template.path} {gap}." for gap in gaps]

@@ -1,0 +1,113 @@
+"""A swarm's results: its tally, one unit in full, and a row for each."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ledger import events as ev
+from ledger.contracts.answer import Answer
+from ledger.contracts.units import Card
+from ledger.core.swarm.outputs import brief_renderer, tally_of
+from ledger.core.swarm.state import Swarm
+from ledger.core.swarm.units import Source
+from ledger.methods.briefs import ANY_PATH
+from ledger.projections.bill import Bill, bill, rounded_cost
+from ledger.projections.shown import Shown, UnitEvent, heading, unit_events
+from ledger.projections.swarm.page import page
+from ledger.projections.swarm.standings import reasons, sources, standing
+from ledger.projections.swarm.status import edit_notice, void_notices
+from ledger.projections.swarm.uncertainty import Uncertainty, uncertainty
+from ledger.projections.views import Results, Row, TalliedView
+from ledger.text.encoding import text_of
+
+
+class ShownTally(Shown, frozen=True, kw_only=True):
+    tally: dict[str, Any]
+    reasons: dict[str, str]
+    """Why each skipped unit has no answer: more than the tally, which never changes, can say."""
+    tallied_at: str | None
+    uncertainty: Uncertainty
+    bill: Bill | None
+    sources: dict[str, int]
+    """How many of the answers came from each "agent/model", and by `save`, `file` and `import`."""
+
+
+class ShownUnit(Shown, frozen=True, kw_only=True):
+    unit: str
+    state: str
+    reason: str | None
+    card: Card
+    brief: str
+    briefed: bool
+    attempts: tuple[UnitEvent, ...]
+    answer: Answer | None
+    source: Source | None
+
+
+def shown(view: TalliedView[Swarm]) -> ShownTally:
+    run = view.run
+    return ShownTally(
+        **heading(run, view.warnings),
+        tally=tally_of(run),
+        reasons=reasons(run),
+        tallied_at=run.tallied.time if run.tallied else None,
+        uncertainty=uncertainty(run),
+        bill=bill(run.spent),
+        sources=sources(run),
+    )
+
+
+def _unit_warnings(run: Swarm, with_files: Swarm, id: str) -> Iterator[str]:
+    unit, again = run.units[id], f"Run: swarm tally {run.id}"
+    if id in with_files.waiting:
+        yield f"The answer file of {id} has not been taken in yet, and is not shown. {again}"
+    if run.tallied is None and unit.answer is not None:
+        yield f"Run {run.id} has no tally yet. {again}"
+    elif unit.changed_seq > run.result_seq:
+        yield f"The answer of {id} was filed or voided after the last tally. {again}"
+    if with_files.units[id].edited:
+        yield edit_notice(run, id)
+    yield from void_notices(run, id)
+
+
+def shown_unit(run: Swarm, with_files: Swarm, id: str, entries: Iterable[ev.Entry]) -> ShownUnit:
+    unit = run.units[id]
+    return ShownUnit(
+        **heading(run, _unit_warnings(run, with_files, id)),
+        unit=id,
+        state=unit.state,
+        reason=standing(run, unit)[1],
+        card=run.cards[id],
+        brief=text_of(brief_renderer(run)(id, ANY_PATH)),  # Where the project lay at the time is not on record.
+        briefed=unit.briefed,
+        attempts=tuple(unit_events(run, id, entries)),
+        answer=unit.answer.whole() if unit.answer else None,
+        source=unit.answer.source if unit.answer else None,
+    )
+
+
+def columns(run: Swarm) -> list[str]:
+    """The prefixes keep a card field, an answer field and a column of ours apart, whatever their names."""
+    cards = dict.fromkeys(name for card in run.cards.values() for name in card if name != "id")
+    return [*(f"card_{name}" for name in cards), *(f"answer_{name}" for name in run.definition.answer.fields), "source"]
+
+
+def rows(run: Swarm) -> Iterator[Row]:
+    for id, unit in run.units.items():
+        state, reason = standing(run, unit)
+        row: Row = {"unit": id, "state": state, "reason": reason}
+        row |= {"agents": unit.agents, "tokens": unit.tokens, "cost_usd": rounded_cost(unit.cost_usd)}
+        row |= {f"card_{name}": value for name, value in run.cards[id].items()}
+        if answer := unit.answer:
+            row |= {f"answer_{name}": value for name, value in answer.whole().items()}
+            row |= {"source": answer.source.via, "model": answer.source.answered_by}
+        yield row
+
+
+RESULTS = Results(
+    columns=columns,
+    rows=rows,
+    shown=shown,
+    shown_unit=shown_unit,
+    page=page,
+    routine=(ev.AgentStarted, ev.AgentFinished, ev.AnswerFiled, ev.AnswerRefused, ev.BriefsWritten),
+)

@@ -1,0 +1,70 @@
+"""Where a swarm stands, and what a reader of its results should be told beside them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from ledger import events as ev
+from ledger.core.swarm.state import Swarm
+from ledger.projections.views import Status
+from ledger.text.escaping import count, first_few
+
+
+def record(run: Swarm) -> dict[str, Any]:
+    inputs = msgspec.to_builtins(run.opening.inputs)
+    return {"pack": run.definition.pack, "title": run.title, **inputs, "n": run.n, "seed": run.seed}
+
+
+def edit_notice(run: Swarm, unit: str) -> str:
+    return (
+        f"The answer file of {unit} was edited after its answer was filed; the first answer counts. "
+        f"To reopen the unit: swarm void {run.id} {unit} --reason TEXT"
+    )
+
+
+def void_notices(run: Swarm, unit: str | None = None) -> list[str]:
+    return [f"An answer of {v.unit} was voided by {v.by}: {v.reason}" for v in run.voidings if unit in (None, v.unit)]
+
+
+def notices(run: Swarm) -> tuple[str, ...]:
+    found = [edit_notice(run, unit.id) for unit in run.units.values() if unit.edited] + void_notices(run)
+    if run.strays:
+        files = count(len(run.strays), "file")
+        found.append(f"{files} outside every scope changed while agents worked: {first_few(run.strays, 20)}")
+    if isinstance(run.opening, ev.RunImported):
+        found.append("This run was imported from bmad-plus swarm: who did what before the import is not on record.")
+    return tuple(found)
+
+
+def staleness(run: Swarm) -> Iterator[str]:
+    """Answer files that a reader has laid over the log count too."""
+    later = run.changes_since_tally + sum(run.units[id].answer is not None for id in run.waiting)
+    if run.tallied and later:
+        yield f"{count(later, 'answer')} came or went after the last tally. To count again: swarm tally {run.id}"
+
+
+def left_out(run: Swarm) -> Iterator[str]:
+    again = f"Run: swarm tally {run.id}"
+    if run.tallied is None:
+        yield f"Run {run.id} has no tally yet: these are the answers in its log so far. {again}"
+    elif run.changes_since_tally:
+        yield (
+            f"Run {run.id} had {count(run.changes_since_tally, 'answer')} filed or voided after its last tally, "
+            f"which these results do not reflect. {again}"
+        )
+    if run.waiting:
+        files = count(len(run.waiting), "answer file")
+        yield f"Run {run.id} has {files} not yet taken in, which these results omit. {again}"
+
+
+def proof_notes(run: Swarm) -> Iterator[str]:
+    if run.tallied is None:
+        yield "No tally is on record yet."
+    elif later := run.changes_since_tally:
+        yield f"{count(later, 'answer')} came or went after the last tally; run swarm tally to count again."
+    if isinstance(run.opening, ev.RunImported):
+        yield "The cards were imported as they were: without the profile they cannot be dealt again."
+
+
+STATUS = Status(record=record, notices=notices, left_out=left_out, staleness=staleness, proof_notes=proof_notes)

@@ -1,0 +1,33 @@
+"""The project's own settings and chains."""
+
+import os
+from pathlib import Path
+
+from ledger.contracts.chain import CHAIN_FILE, Recipe, parse_chains
+from ledger.contracts.settings import CONFIG, Settings, parse_settings
+from ledger.contracts.shape import Source
+from ledger.errors import InputError
+from ledger.storage.paths import PathLike
+from ledger.storage.reading import packaged, read_input
+
+
+def read_settings(root: Path) -> Settings:
+    if not os.path.lexists(root / CONFIG):
+        return Settings()
+    problems: list[str] = []
+    settings = parse_settings(read_input(root, "Configuration", CONFIG), problems)
+    if problems:
+        raise InputError(*problems)
+    return settings
+
+
+def read_chains(root: Path, file: PathLike | None) -> tuple[Source, dict[str, Recipe]]:
+    if file or os.path.lexists(root / CHAIN_FILE):
+        source = read_input(root, "Chain file", file or CHAIN_FILE)
+    else:
+        source = Source("Chain file", "(packaged)", packaged("data/chains.json"))
+    problems: list[str] = []
+    recipes = parse_chains(source, problems)
+    if problems:
+        raise InputError(*problems)
+    return source, recipes

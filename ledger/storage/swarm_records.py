@@ -1,0 +1,29 @@
+"""Put a swarm's briefs and its tally on record, as the bookkeeping verbs and `run` both do."""
+
+from collections.abc import Iterable
+
+from ledger import layout
+from ledger.core.swarm.outputs import write_briefs, write_tally
+from ledger.core.swarm.state import Swarm
+from ledger.projections.swarm.counted import Counted, TallyFiles, counted
+from ledger.storage.answer_files import take_in
+from ledger.storage.batch import Batch
+from ledger.storage.open_run import WritableRun
+from ledger.storage.out_paths import require_writable, target
+from ledger.storage.paths import PathLike
+
+
+def record_briefs(run: Swarm, batch: Batch, units: Iterable[str], wave: int) -> list[str]:
+    """Gives their paths, to be rewritten: the project may have moved since they were last written."""
+    batch.add(event := write_briefs(run, units, wave))
+    return [layout.brief_file(run.id, unit) for unit in event.briefs] if run.has_unit_files else []
+
+
+def record_tally(opened: WritableRun[Swarm], out: PathLike | None = None) -> Counted:
+    run, path = opened.run, target(opened, out, "tally.md")
+    with opened.writing() as batch:
+        require_writable(opened, [path])
+        take_in(opened.root, run, batch)
+        event, tally = write_tally(run, path, batch.blobs.keep)
+        batch.add(event)
+        return counted(run, tally, TallyFiles(opened.path(layout.in_tree(run.id, "tally.json")), opened.path(path)))
