@@ -57,6 +57,10 @@ def sees_the_skill(prompt):
 
 
 def test_claude_finds_the_manifests_valid(start, clone):
+    # The plugin states no version, so that each commit is an update. That is all that --strict would object to.
+    plugin = clone / ".claude-plugin/plugin.json"
+    start("claude", "plugin", "validate", plugin)
+    plugin.write_text(json.dumps(json.loads(plugin.read_text("utf-8")) | {"version": "1.0.0"}), "utf-8")
     for manifest in ("plugin.json", "marketplace.json"):
         start("claude", "plugin", "validate", "--strict", clone / ".claude-plugin" / manifest)
 

@@ -1,4 +1,5 @@
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -17,7 +18,7 @@ def test_the_demo_goes_from_a_refusal_to_a_verified_replay(project):
 
 def test_the_commands_shown_are_the_ones_that_ran(project, tmp_path):
     steps = project.ok("demo try-it")["steps"]
-    by_hand = Project(ledger.demo(tmp_path / "by-hand", play=False))
+    by_hand = Project(Path(ledger.demo(tmp_path / "by-hand", play=False).directory))
     for step in steps:
         assert by_hand.swarm(step["command"].removeprefix("swarm ")).code == step["exit"], step
     assert [step["exit"] for step in steps if step["exit"]] == [2, 1]
@@ -32,7 +33,7 @@ def test_the_demo_runs_again_in_its_own_folder(project):
 
 @pytest.mark.parametrize("folder", [".", "pitch.md", "borrowed", "edited"])
 def test_the_demo_leaves_other_peoples_files_alone(project, folder):
-    pitch = ledger.demo(project.root / "edited", play=False) / "swarm/pitch.md"
+    pitch = Path(ledger.demo(project.root / "edited", play=False).directory) / "swarm/pitch.md"
     project.write("borrowed/swarm/pitch.md", pitch.read_bytes())
     project.write("borrowed/main.py", "")
     pitch.write_text("My own pitch")

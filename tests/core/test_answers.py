@@ -29,7 +29,8 @@ def test_a_valid_file_is_filed_with_its_own_bytes_and_only_once():
 
 
 def test_an_invalid_file_is_refused_once_and_may_be_mended():
-    assert when_file(run := given(), BAD).problems == ('field "buys" must be true or false',)
+    run = given()
+    assert when_file(run, BAD).problems == ('field "buys" must be true or false',)
     assert (when_file(run, BAD), run.units["U001"].state) == (None, "invalid")
     event = when_file(run, GOOD)
     assert (event.answer, event.texts) == ({"id": "U001", "buys": True}, ("reason",))

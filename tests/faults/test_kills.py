@@ -36,16 +36,16 @@ def test_a_killed_verb_is_recorded_wholly_or_not_at_all_and_the_run_goes_on(proj
     points = kill_points(scene)
     for point in points:
         scene.reset()
-        # The count of calls varies a little, with the memory that a process needs.
+        # The count of calls varies a little, with the memory that a process needs and the pages that a commit splits.
         if step(project, scene.line, point.__eq__):
             inside = committing(project)
             recorded = scene.recover()
             assert not (inside and recorded)
             landed["inside" if inside else "after" if recorded else "before"] += 1
-        if landed.total() == KILLS:
+        if landed.total() >= KILLS and len(landed) == 3:
             break
     print(f"\n{verb}: {len(points)} system calls; {landed.total()} kills: {dict(sorted(landed.items()))}")
-    assert landed.total() == KILLS
+    assert landed.total() >= KILLS
     assert set(landed) == {"before", "inside", "after"}
 
 

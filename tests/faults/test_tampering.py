@@ -16,6 +16,7 @@ class Target:
         self.seqs = range(1, len(self.events) + 1)
         with closing(sqlite3.connect(self.path)) as db:
             self.digests = [digest for (digest,) in db.execute("SELECT digest FROM blobs")]
+            self.payloads = db.execute("SELECT seq, payload FROM events").fetchall()
 
     def edit(self, *statements):
         self.path.write_bytes(self.original)
@@ -39,7 +40,7 @@ def target(project):
     [
         "time = '2020-01-01T00:00:00.000Z'",
         "type = 'AnswerVoided' || seq",
-        "version = 2",
+        "version = version + 1",
         "actor = json_set(actor, '$.name', 'someone-else')",
         "payload = payload || ' '",
         "payload = x'ff00'",
@@ -85,16 +86,22 @@ def test_rows_that_changed_places_are_caught_at_the_first(target):
 
 
 @pytest.mark.parametrize(
-    "edit", ["UPDATE blobs SET content = content || ' '", "UPDATE blobs SET content = ''", "DELETE FROM blobs"]
+    "edit",
+    [
+        "UPDATE blobs SET content = content || ' '",
+        "UPDATE blobs SET content = ''",
+        "UPDATE blobs SET salt = x'01'",
+        "DELETE FROM blobs",
+    ],
 )
 def test_a_changed_or_removed_blob_is_caught_at_the_first_event_that_names_it(target, edit):
     for digest in target.digests:
-        first = next(event["seq"] for event in target.events if digest in str(event["payload"]))
+        first = next(seq for seq, payload in target.payloads if digest in payload)
         assert target.caught(f"{edit} WHERE digest = '{digest}'") == first
 
 
 def test_an_added_blob_is_caught(target):
-    target.edit("INSERT INTO blobs VALUES ('abc', 'slipped in')")
+    target.edit("INSERT INTO blobs VALUES ('abc', 'slipped in', NULL)")
     assert "the blob abc belongs to no event" in mismatch(target.project, target.run)["problem"]
 
 

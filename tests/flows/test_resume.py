@@ -98,7 +98,7 @@ def test_at_a_terminal_the_approval_is_offered_and_a_bar_shows_the_progress(proj
 
 
 def test_the_bar_shows_done_failed_cost_and_time_left_within_the_width():
-    progress = Progress(total=10, done=5, failed=1, running=2, cost_usd=0.25, seconds_left=75, events=(), notes=())
+    progress = Progress(total=10, done=5, failed=1, running=2, cost_usd=0.25, seconds_left=75, run="r")
     assert bar(progress, 100) == f"[{'#' * 15}!!!{'.' * 12}] 5/10 done, 1 failed, 2 running, $0.2500, 1:15 left"
     assert len(bar(progress, 40)) == 39
 

@@ -49,9 +49,6 @@ class Forgery:
             db.row_factory = sqlite3.Row
             rows = db.execute("SELECT * FROM events ORDER BY seq")
             self.events = [dict(row) | {"payload": json.loads(row["payload"])} for row in rows]
-        for payload in (event["payload"] for event in self.events):  # Quotes may stand in the payload too.
-            if quotes := payload.get("quotes"):
-                payload |= json.loads(self.blobs[quotes]) | {"quotes": None}
 
     def seq(self, type, which=0):
         return [seq for seq, event in enumerate(self.events, 1) if event["type"] == type][which]
@@ -63,6 +60,11 @@ class Forgery:
         digest = hashlib.sha256(content).hexdigest()
         self.blobs[digest] = content
         return digest
+
+    def change_cards(self, type, change):
+        """`change` gets each card, and gives it back as it is to be."""
+        groups = self.payload(type)["cards"]
+        groups[:] = [self.blob(json.dumps(list(map(change, json.loads(self.blobs[g])))).encode()) for g in groups]
 
     def write(self):
         """The hash is computed here as docs/reference/ledger.md gives it, not by the product's code."""

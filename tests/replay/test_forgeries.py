@@ -24,7 +24,9 @@ def write_true_as_one(forgery, _):
 def change_an_answer_and_its_bytes(forgery, _):
     filed = forgery.payload("AnswerFiled")
     filed["answer"]["buys"] = False
-    filed["raw"] = filed["file"] = forgery.blob(json.dumps(filed["answer"]).encode())
+    filed["raw"] = filed["file"] = forgery.blob(
+        json.dumps(json.loads(forgery.blobs[filed["file"]]) | filed["answer"]).encode()
+    )
     return forgery.seq("Tallied")
 
 
@@ -77,7 +79,7 @@ def change_the_markdown(forgery, _):
 
 
 def change_a_card(forgery, _):
-    forgery.payload("RunCreated")["cards"][0]["scope"] = ["src"]
+    forgery.change_cards("RunCreated", lambda card: card | {"scope": ["src"]})
     return 1
 
 
@@ -212,8 +214,10 @@ def test_replay_names_the_first_event_that_does_not_follow_and_import_refuses_it
 def test_a_panel_dealt_by_hand_is_caught(project, field):
     run = project.panel()
     forgery = Forgery(project.ledger(run))
-    created = forgery.payload("RunCreated")
-    created[field] = 8 if field == "seed" else [card | {"segment": "student"} for card in created["cards"]]
+    if field == "seed":
+        forgery.payload("RunCreated")["seed"] = 8
+    else:
+        forgery.change_cards("RunCreated", lambda card: card | {"segment": "student"})
     forgery.write()
     assert "does not give the recorded cards" in mismatch(project, run)["problem"]
 
@@ -224,7 +228,7 @@ def test_a_panel_dealt_by_hand_is_caught(project, field):
         lambda imported: imported["files"].update({"answers/U001.json": imported["files"]["cards.json"]}),
         lambda imported: imported["settings"].update(budget=1),
         lambda imported: imported.update(status="needs-approval"),
-        lambda imported: imported["cards"][0].update(age=150),
+        lambda imported: imported.update(cards=[[{"id": unit, "age": 150} for unit in imported["units"]]]),
     ],
 )
 def test_an_import_that_no_tree_could_give_is_caught(project, forge):
@@ -260,7 +264,7 @@ def test_a_forgery_that_agrees_with_itself_is_caught_by_the_head_alone(project, 
     "forge",
     [
         lambda forgery: forgery.payload("Tallied").update(method=2),
-        lambda forgery: forgery.payload("AnswerFiled").update(method=2),
+        lambda forgery: forgery.payload("AnswerFiled").update(method=3),
         lambda forgery: forgery.events[-1].update(version=2),
     ],
 )

@@ -28,7 +28,7 @@ def test_replay_says_what_it_checked_and_writes_nothing(project):
     before = project.ledger(run).read_bytes(), project.tree(run)
     replayed = project.ok(["replay", run])
     assert (replayed["status"], replayed["head"], replayed["notes"]) == ("verified", head, [])
-    counts = {"events": 13, "blobs": 16, "cards": 10, "briefs": 10, "answers": 9, "refusals": 1}
+    counts = {"events": 13, "blobs": 18, "cards": 10, "briefs": 10, "answers": 9, "refusals": 1}
     assert {what: n for what, n in replayed["checked"].items() if n} == counts | {"tallies": 1, "files": 2}
     assert (project.ledger(run).read_bytes(), project.tree(run)) == before
 

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from ledger.blobs import Blob
 from ledger.errors import SwarmError
 from ledger.seal import Row
 from ledger.storage import store
@@ -18,7 +19,7 @@ def row(seq):
 @pytest.fixture
 def path(tmp_path):
     # Characters that mean something in a URI.
-    store.create(made := tmp_path / "a?b#c %41.db", [row(1), row(2)], [("abc", b"\0\xff")])
+    store.create(made := tmp_path / "a?b#c %41.db", [row(1), row(2)], [("abc", Blob(b"\0\xff", b"salt"))])
     return made
 
 
@@ -29,21 +30,29 @@ def opened(path):
 
 
 def test_rows_and_blobs_come_back_as_the_same_bytes(opened):
-    assert opened.rows() == [row(1), row(2)]
-    assert (opened.rows(after=1), opened.rows(most=1)) == ([row(2)], [row(1)])
-    assert (opened.blob("abc"), opened.blob("other")) == (b"\0\xff", None)
+    assert list(opened.rows()) == [row(1), row(2)]
+    assert (list(opened.rows(after=1)), list(opened.rows(most=1))) == ([row(2)], [row(1)])
+    assert (opened.blob("abc"), opened.blob("other")) == (Blob(b"\0\xff", b"salt"), None)
+
+
+def test_a_long_log_is_read_whole_across_its_pages(opened, monkeypatch):
+    monkeypatch.setattr(store, "_ROWS_AT_ONCE", 2)
+    with opened.transaction(writing=True):
+        opened.append([row(seq) for seq in range(3, 7)], [])
+    for after, most in ((0, None), (1, None), (0, 4), (0, 5), (3, 9)):
+        assert [found.seq for found in opened.rows(after, most)] == list(range(after + 1, 7))[:most]
 
 
 def test_a_blob_is_stored_once(opened):
     with opened.transaction(writing=True):
-        opened.append([row(3)], [("abc", b"\0\xff"), ("new", b"1"), ("new", b"1")])
-    assert opened.digests() == ["abc", "new"]
+        opened.append([row(3)], [("abc", Blob(b"\0\xff", b"salt")), ("new", Blob(b"1")), ("new", Blob(b"1"))])
+    assert list(opened.digests()) == ["abc", "new"]
 
 
 def test_a_transaction_that_fails_leaves_nothing(opened):
     with pytest.raises(SwarmError, match="only be added at the end"), opened.transaction(writing=True):
-        opened.append([row(3), row(5)], [("new", b"1")])
-    assert (len(opened.rows()), opened.digests()) == (2, ["abc"])
+        opened.append([row(3), row(5)], [("new", Blob(b"1"))])
+    assert (len(list(opened.rows())), list(opened.digests())) == (2, ["abc"])
 
 
 def test_a_writer_that_waits_in_vain_is_told_why(path, opened, monkeypatch):
@@ -82,7 +91,7 @@ def test_opening_a_missing_ledger_creates_none(tmp_path):
         "INSERT INTO events VALUES (4, '', '', 1, '', '', '')",
         "UPDATE blobs SET content = ''",
         "DELETE FROM blobs",
-        "REPLACE INTO blobs VALUES ('abc', '')",
+        "REPLACE INTO blobs VALUES ('abc', '', NULL)",
         "REPLACE INTO blobs (rowid, digest, content) VALUES (1, 'other', '')",
     ],
 )
