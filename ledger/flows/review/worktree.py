@@ -149,7 +149,8 @@ class Worktree(Struct, frozen=True):
         """None, or a warning. Only a gate's goes by force: else git refuses if anything in it is not safe elsewhere."""
         self._going.touch()
         try:
-            git.git(self.root, "worktree", "remove", *["--force"] * (self.use == "gate"), str(self.path))
+            force = ["--force"] if self.use == "gate" else []
+            git.git(self.root, "worktree", "remove", *force, str(self.path))
         except SwarmError as error:
             git.answer(self.root, "worktree", "lock", str(self.path))
             return f"{self.kept_warning} ({error})"
