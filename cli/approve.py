@@ -17,15 +17,18 @@ def _ask(proposal: Proposal) -> bool:
         (f"  {label}", given.path, f"sha256 {given.sha256[:12]}", notes.get(given.path, ""))
         for label, given in proposal.inputs.items()
     ]
-    tell(
-        f"{proposal.title} ({proposal.run})",
-        f"A {proposal.kind} that needs {proposal.n} sub-agents{seed}; the budget is {proposal.budget}.",
-        "Its inputs, as they were frozen when it was refused:",
-        *columns(inputs),
-        *(f"It runs the command: {command}" for command in proposal.commands),
-    )
+    if proposal.origin:
+        about, question = [f"This {proposal.kind} {proposal.origin}, so someone else may have written it."], "Run it?"
+    else:
+        about = [
+            f"A {proposal.kind} that needs {proposal.n} sub-agents{seed}; the budget is {proposal.budget}.",
+            "Its inputs, as they were frozen when it was refused:",
+            *columns(inputs),
+        ]
+        question = f"Approve {proposal.n} sub-agents?"
+    tell(f"{proposal.title} ({proposal.run})", *about, *(f"It runs the command: {gate}" for gate in proposal.commands))
     try:
-        return click.confirm(f"Approve {proposal.n} sub-agents?", default=False, err=True)
+        return click.confirm(question, default=False, err=True)
     except click.Abort:  # Ctrl-C and Ctrl-D are ways to say no, and go on record as one.
         tell("")
         return False

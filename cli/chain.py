@@ -32,7 +32,10 @@ def _lines(chained: Chained) -> Iterator[str]:
     if chained.output.strip():
         yield from ("", *lines(chained.output), "")
     yield from bill_lines(chained.bill)
-    yield again(chained.stopped) if chained.status == "stopped" else f"Files: {chained.directory}"
+    if chained.status != "stopped":
+        yield f"Files: {chained.directory}"
+    if chained.goes_on:
+        yield again(chained.stopped)
 
 
 def conclude(call: Call, chained: Chained) -> int:

@@ -12,6 +12,10 @@ def _lines(found: Inspected) -> Iterator[str]:
     yield f"{found.run['id']}: {found.status} ({found.run['kind']}, {found.budget.decision})"
     yield f"units {n.units}, briefed {n.briefed}, valid {n.valid}, invalid {n.invalid}, missing {n.missing}"
     yield f"Disclosure: {found.disclosure}"
+    if found.activity == "running":
+        yield f"Its agents are at work. To watch: swarm log {found.run['id']} --follow"
+    elif found.activity == "interrupted":
+        yield "Its agents were interrupted. The same command goes on with it."
     if approved := found.approved:
         yield f"Approved by {who(approved.by)} at {when(approved.at)} UTC."
     if found.approved_as:

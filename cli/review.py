@@ -30,7 +30,9 @@ def _lines(reviewed: Reviewed) -> Iterator[str]:
     yield from (f"Not delivered. {why}" for why in reviewed.undelivered)
     if reviewed.message:
         yield f"Stopped: {reviewed.message.removesuffix('.')}. {again(reviewed.stopped)}"
-    elif reviewed.summary.blocked:
+    elif reviewed.reopens:
+        yield f"The same command asks again where an agent failed: {', '.join(reviewed.reopens)}."
+    if reviewed.summary.blocked and not reviewed.message:
         yield f"If a block is wrong: swarm override {reviewed.run} ISSUE --reason TEXT"
 
 

@@ -27,7 +27,7 @@ def _lines(ran: Ran) -> Iterator[str]:
     if ran.stopped:
         yield f"Stopped: {(ran.message or ran.stopped).removesuffix('.')}. {again(ran.stopped)}"
     elif ran.missing:
-        yield f"To ask the missing units again, name the run: swarm run {ran.run} --agent NAME"
+        yield f"To ask the missing units again, give the same command, or: swarm run {ran.run} --agent NAME"
     yield from (f"Changed outside every scope: {path}" for path in ran.outside_scopes[:20])
     yield from source_lines(ran.sources)
     yield from bill_lines(ran.bill)

@@ -10,8 +10,9 @@ def _row(run: ListedRun) -> tuple[str, ...]:
     if run.problem:
         return run.id, "", run.status, "", "", run.problem
     title = clipped(run.title or "", 60) + (" (imported)" if run.imported else "")
+    status = f"{run.status}, interrupted" if (run.status, run.activity) == ("tallied", "interrupted") else run.status
     created = (run.created_at or "")[:16].replace("T", " ")
-    return run.id, run.kind or "", run.status, f"{run.valid}/{run.units}", created, title
+    return run.id, run.kind or "", status, f"{run.valid}/{run.units}", created, title
 
 
 @verb("runs", "swarm runs")

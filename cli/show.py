@@ -8,7 +8,7 @@ from ledger.projections.shown import UnitEvent
 from ledger.projections.swarm.standings import source_lines
 from ledger.projections.swarm.uncertainty import Uncertainty, missing_sentence
 from ledger.text import js
-from ledger.text.escaping import clipped, lines
+from ledger.text.escaping import both_ends, clipped, lines
 from ledger.text.figures import amount, origin, percent, span
 
 from .shared.charts import bar, by_group, hanging, section, table
@@ -74,9 +74,13 @@ def _fields(values: dict[str, Any]) -> list[str]:
 
 def _attempts(attempts: tuple[UnitEvent, ...]) -> Iterator[str]:
     rows = columns([(f"#{a.seq}", when(a.time), a.by, clipped(a.summary, 400)) for a in attempts])
+    last_printed = None
     for attempt, row in zip(attempts, rows, strict=True):
         yield row
-        if attempt.refused:
+        if attempt.printed:
+            yield from (f"    | {text}" for text in lines(both_ends(attempt.printed, 4000)))
+            last_printed = attempt.printed
+        if attempt.refused and attempt.refused != last_printed:
             yield from (f"    | {text}" for text in lines(clipped(attempt.refused, 2000)))
 
 

@@ -28,7 +28,21 @@ FEATURES = frozenset({*(f"kind:{kind}" for kind in SOURCES), *(f"answer:{name}" 
 Cards = tuple[Digest | tuple[Card, ...], ...]
 """In groups, each a blob that holds a JSON list. An event of version 1 holds its one group itself."""
 Via = Literal["file", "save", "agent", "import"]
-Failure = Literal["missing", "auth", "rate-limit", "timeout", "interrupted", "error", "empty"]
+Failure = Literal[
+    "rate-limit",
+    "outage",
+    "missing",
+    "auth",
+    "model",
+    "error",
+    "timeout",
+    "empty",
+    "cut-off",
+    "refused",
+    "interrupted",
+    "lost",
+]
+"""How an agent gave no whole reply. `core/failures.py` says what each means for the run."""
 Count = Annotated[int, Meta(ge=1)]
 
 
@@ -274,6 +288,8 @@ class ScopeBreached(Fact, frozen=True, kw_only=True):
 
 
 class AgentStarted(Fact, frozen=True, kw_only=True):
+    VERSION: ClassVar[int] = 2
+
     unit: str
     """A unit, a chain's step or a review's issue."""
     agent: str
@@ -284,6 +300,8 @@ class AgentStarted(Fact, frozen=True, kw_only=True):
     prompt: Digest | None = None
     """Of a step or a role. A unit's prompt is its brief, which BriefsWritten has, and then `note`."""
     note: Digest | None = None
+    method: int = 1
+    """Of asking: what a second chance is told, and which work counts though its agent failed."""
 
     def blobs(self) -> tuple[Digest | None, ...]:
         return self.prompt, self.note
@@ -308,6 +326,8 @@ class AgentFinished(Quoting, frozen=True, kw_only=True):
     """The reply, out of the program's envelope."""
     raw: Digest | None
     """All that the program printed. A chain records the envelope only."""
+    schema: bool = False
+    """The reply was held to a schema, in which an optional field that is left out is null."""
 
     def blobs(self) -> tuple[Digest | None, ...]:
         return self.text, self.raw
@@ -335,6 +355,18 @@ class GateRan(Fact, frozen=True, kw_only=True):
 
     def blobs(self) -> tuple[Digest | None, ...]:
         return (self.output,)
+
+
+class Reopened(Fact, frozen=True, kw_only=True):
+    """A step or an issue that failed for want of an agent's work gets another agent."""
+
+    unit: str
+
+
+class CommandsAccepted(Fact, frozen=True, kw_only=True):
+    """A person agreed to the gates of a ledger that came from elsewhere. It holds for one pass, on their machine."""
+
+    commands: tuple[str, ...]
 
 
 class ChainEnded(Quoting, frozen=True, kw_only=True):
@@ -445,7 +477,7 @@ IssueEvent = (
     | BlockOverridden
     | HandedOn
 )
-CommonEvent = ApprovalRefused | ApprovalGranted | LedgerImported | PassEnded
+CommonEvent = ApprovalRefused | ApprovalGranted | LedgerImported | CommandsAccepted | PassEnded
 Event = (
     FirstEvent
     | CommonEvent
@@ -454,6 +486,7 @@ Event = (
     | SwarmEvent
     | IssueEvent
     | GateRan
+    | Reopened
     | ChainEnded
     | ConflictsChecked
 )

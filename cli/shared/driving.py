@@ -37,6 +37,14 @@ def pace_options(timeout: int = 600) -> Decorator:
     return stacked(
         click.option("--timeout", type=float, default=timeout, show_default=True, metavar="SECONDS", help="Per agent."),
         click.option("--max-cost", type=float, metavar="USD", help="Start no agent once the run has cost this much."),
+        click.option("--new", is_flag=True, help="Start afresh, even if the same command has an unfinished run."),
+        click.option(
+            "--allow-gate",
+            "allow_gates",
+            metavar="CMD",
+            multiple=True,
+            help="A person has read this gate of a ledger from elsewhere, and agrees to it.",
+        ),
         click.option("--dry-run", is_flag=True, help="Show how many agents would start, and how. Record nothing."),
     )
 

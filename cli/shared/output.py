@@ -1,6 +1,7 @@
 """All that the command prints goes through here, so that no control character reaches the terminal raw."""
 
 import errno
+import json
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -56,6 +57,10 @@ def _as_json(value: object) -> bytes:
     """In UTF-8, whatever the locale."""
     data = js.dumps(msgspec.to_builtins(value))
     return data if data.isascii() and b"\x7f" not in data else json_safe(data.decode("utf-8")).encode("utf-8")
+
+
+def json_line(result: object) -> str:
+    return json.dumps(msgspec.to_builtins(result))
 
 
 def say_json(result: object) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from ledger.core.approval import decision, follows, successor
-from ledger.core.state import Approval
+from ledger.core.state import Activity, Approval
 from ledger.events import Actor
 from ledger.projections.bill import Bill, bill
 from ledger.projections.counts import Counts, counts_of
@@ -33,6 +33,8 @@ class Approved(Struct, frozen=True):
 class Inspected(Result, frozen=True, kw_only=True):
     run: dict[str, Any]
     """As in `run.json`."""
+    activity: Activity | None = None
+    """Of the agents that swarm starts: `running`, `interrupted` or `ended`. None if it never started any."""
     counts: Counts
     budget: Budget
     disclosure: str
@@ -55,7 +57,8 @@ def inspect(run: PathLike, *, directory: PathLike = ".") -> Inspected:
     )
     status = status_of(state)
     return Inspected(
-        status=state.status,
+        status=state.true_status,
+        activity=state.activity,
         run=record(state),
         counts=counts_of(state),
         budget=Budget(state.n, state.budget, state.approval, decision(state)),

@@ -13,6 +13,7 @@ from ledger.errors import SwarmError
 from ledger.events import Actor, Entry, Event
 from ledger.projections.log import concerns, payload_of, sentence
 from ledger.result import Result
+from ledger.storage.follow import following
 from ledger.storage.open_run import open_run
 from ledger.storage.paths import PathLike
 from ledger.text.spelling import suggest
@@ -52,16 +53,29 @@ def _logged(entry: Entry, blob: ReadBlob) -> LoggedEvent:
 
 @contextmanager
 def stream_log(
-    run: PathLike, *, types: Iterable[str] = (), unit: str | None = None, directory: PathLike = "."
+    run: PathLike,
+    *,
+    types: Iterable[str] = (),
+    unit: str | None = None,
+    follow: bool = False,
+    directory: PathLike = ".",
 ) -> Iterator[tuple[Logged, Iterator[LoggedEvent]]]:
-    """`log` for a large run: `with stream_log(run) as (logged, events)` reads one event at a time."""
+    """`log` for a large run: `with stream_log(run) as (logged, events)` reads one event at a time.
+
+    With `follow`, the events go on coming for as long as a process drives the run.
+    """
     wanted = {_event_type(given) for given in ([types] if isinstance(types, str) else types)}
     with open_run(directory, run, or_file=True) as opened:
         state, blob = opened.run, opened.log.blob
         if unit is not None:
             require_unit(state, unit)
         logged = Logged(status="logged", run=state.id, disclosure=state.disclosure, events=(), head=state.head)
-        entries = (e for e in opened.log.entries(most=state.seq) if not wanted or type(e.event).__name__ in wanted)
+        every = (
+            following(opened.root, opened.log, state.id)
+            if follow and opened.is_own
+            else opened.log.entries(most=state.seq)
+        )
+        entries = (e for e in every if not wanted or type(e.event).__name__ in wanted)
         del state, opened.run  # One event of a large run may be as large as its state.
         yield logged, (_logged(entry, blob) for entry in entries if unit is None or concerns(entry.event, unit))
 

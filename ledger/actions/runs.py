@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ledger.core.state import Activity
 from ledger.errors import SwarmError
 from ledger.events import RunImported
 from ledger.projections.counts import counts_of
@@ -18,6 +19,7 @@ class ListedRun(Struct, frozen=True, kw_only=True, rename="camel"):
     id: str
     status: str
     """The run's status, or `unreadable`, or `not-imported`: then `problem` says more, and the rest is None."""
+    activity: Activity | None = None
     kind: str | None = None
     title: str | None = None
     units: int | None = None
@@ -40,7 +42,8 @@ def _listed(root: Path, id: str) -> ListedRun:
     run = opened.run
     return ListedRun(
         id=id,
-        status=run.status,
+        status=run.true_status,
+        activity=run.activity,
         kind=run.kind,
         title=run.title,
         units=counts.units,

@@ -1,7 +1,7 @@
 """What an agent is, what we ask of it, and what comes back."""
 
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from msgspec import Struct
 
@@ -41,6 +41,8 @@ class Request(Struct, frozen=True, kw_only=True):
     unset: tuple[str, ...] = ()
     """Variables that are not inherited. `env` may still set them."""
     timeout: float = 600
+    schema: dict[str, Any] | None = None
+    """The JSON Schema of the reply, for an agent that takes one: strict, and with no bounds."""
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -58,7 +60,10 @@ class Outcome(Struct, frozen=True, kw_only=True):
     """The model that really answered, where the agent says."""
     failure: Failure | None = None
     message: str = ""
-    """The agent's own words about the failure: short, with secrets removed."""
+    """The agent's own words about the failure: short, with secrets removed. Or a warning, with no failure."""
+    retry_after: float | None = None
+    """The seconds that it was told to wait."""
+    used_schema: bool = False
 
 
 class Agent(Protocol):

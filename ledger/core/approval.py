@@ -31,10 +31,14 @@ class Proposal(Struct, frozen=True):
     """The gates that a chain or a review will run."""
     changed: tuple[str, ...] = ()
     """The inputs whose files now differ from the frozen copies, by path."""
+    origin: str | None = None
+    """Set where the question is not the budget, but whether to run the commands of a ledger from elsewhere."""
 
 
-def proposal(run: Run, changed: tuple[str, ...]) -> Proposal:
-    return Proposal(run.id, run.kind, run.title, run.n, run.budget, run.seed, run.inputs(), run.commands(), changed)
+def proposal(run: Run, changed: tuple[str, ...] = (), origin: str | None = None) -> Proposal:
+    return Proposal(
+        run.id, run.kind, run.title, run.n, run.budget, run.seed, run.inputs(), run.commands(), changed, origin
+    )
 
 
 def work_digest(run: Run) -> str:
@@ -71,6 +75,11 @@ def follows(run: Run) -> str | None:
     return run.granted.event.follows if run.granted and isinstance(run.granted.event, ev.ApprovalGranted) else None
 
 
+def copies_commands(run: Run) -> bool:
+    """Whether `approve` made it from another run's frozen inputs. With `--approved`, the user gave the files."""
+    return run.granted is not None and getattr(run.granted.event, "how", None) != "flag"
+
+
 def successor(refused: Run, others: Iterable[Run]) -> Run | None:
     return next((other for other in others if follows(other) == refused.id), None)
 
@@ -89,11 +98,6 @@ def require_approvable(run: Run) -> None:
         raise SwarmError(f"Run {run.id} was imported without its original inputs. Run init again with --approved.")
 
 
-def require_drivable(run: Run) -> None:
-    if run.foreign and run.RUNS_COMMANDS:
-        raise SwarmError(f"Run {run.id} was imported, and its commands are not yours to run. Start a {run.kind} here.")
-
-
 def _needs(run: Run) -> str:
     return f"The run needs {run.n} sub-agents and the budget is {run.budget}"
 
@@ -101,7 +105,16 @@ def _needs(run: Run) -> str:
 def needs_approval(run: Run, verb: str | None = None) -> NeedsApproval:
     """`verb` is the one that would create the run again."""
     flags = "--approved" if run.seed is None else f"--approved --seed {run.seed}"
-    advice = f"{_needs(run)}: ask the user, then re-run {verb or run.creating_verb} with {flags}."
+    again = "give the same command" if verb == "run" else f"re-run {verb or run.creating_verb}"
+    advice = f"{_needs(run)}: ask the user, then {again} with {flags}."
+    return NeedsApproval(run.id, run.n, run.budget, run.seed, advice)
+
+
+def still_refused(run: Run, verb: str) -> NeedsApproval:
+    """For a verb that names a refused run. The bookkeeping verbs keep the advice that bmad-plus gives."""
+    if verb != "run":
+        return needs_approval(run)
+    advice = f"{_needs(run)}: ask the user to run swarm approve {run.id}, then run the approved one."
     return NeedsApproval(run.id, run.n, run.budget, run.seed, advice)
 
 

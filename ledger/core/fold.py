@@ -79,6 +79,6 @@ def _apply_common(run: Run, entry: ev.Entry) -> None:
         case ev.LedgerImported():
             run.foreign = True
         case ev.PassEnded():
-            run.last_stop = event
+            run.last_stop, run.last_stop_seq = event, entry.seq
             if event.cause == "done":
                 run.last_pass_seq = entry.seq

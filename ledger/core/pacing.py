@@ -1,18 +1,23 @@
-"""When the next agent may start, in any kind of run: pauses, the cost cap, and stopping a run that cannot work."""
+"""When the next agent may start, in any kind of run: pauses after a passing failure, and the cost cap."""
 
+from collections import Counter
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ledger import events as ev
-from ledger.core.state import Spending
+from ledger.core.failures import FATAL, PASSING
+from ledger.core.state import MOST_NAMED, Run
 from ledger.errors import SwarmError
+from ledger.text.escaping import count, first_few
 from ledger.text.figures import dollars
 
 PAUSES = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 60.0, 60.0)
-"""Seconds to hold all starts back after each rate limit in a row. After the last, we stop."""
-FEWEST_ON_TRIAL = 5
-"""The fewest units whose failures are taken to show that the agent cannot work."""
+"""Seconds to hold all starts back after each passing failure in a row. After the last, we stop."""
+OUTAGE_PAUSES = 5
+"""An outage gets only the first few: a limit lifts by the minute, and a server that is down may stay so."""
+LONGEST_PAUSE = 600.0
+"""Told to wait longer, we stop and say so."""
 MAX_WAVE = 1000
 
 
@@ -27,13 +32,14 @@ class Pace(Struct):
 
     wave: int
     max_cost: float | None = None
+    first_seq: int = 0
+    """Where the pass began. An earlier agent that has not finished never will."""
     stop: ev.PassEnded | None = None
-    on_trial: dict[str, bool] = {}
-    """The first wave's units, and whether each has met an error."""
-    proven: bool = False
     pauses: int = 0
     paused_at: float = 0
     paused_until: float = 0
+    outages: Counter[str] = field(default_factory=Counter)
+    """By unit."""
 
 
 def wave_size(wave: int | None, default: int) -> int:
@@ -42,43 +48,68 @@ def wave_size(wave: int | None, default: int) -> int:
     return wave or default
 
 
-def next_start(pace: Pace, spent: Spending, now: float) -> float | ev.PassEnded:
+def unknown_cost(pace: Pace, run: Run) -> tuple[int, list[str]]:
+    """How many agents have ended at a cost that nobody stated, and the units of the first few."""
+    abandoned = [attempt.start.unit for seq, attempt in run.unfinished.items() if seq <= pace.first_seq]
+    return run.spent.unknown + len(abandoned), list(dict.fromkeys([*run.spent.unknown_units, *abandoned]))
+
+
+def counted_cost(pace: Pace, run: Run) -> float:
+    """What is known, and the run's average for each agent whose cost is not."""
+    known, priced = run.spent.cost_usd or 0, run.spent.priced
+    return round(known + unknown_cost(pace, run)[0] * known / priced, 8) if priced else 0
+
+
+def about_unknown_cost(pace: Pace, run: Run) -> str | None:
+    """What the cap made of them."""
+    agents, units = unknown_cost(pace, run)
+    if pace.max_cost is None or not agents:
+        return None
+    named = f"{count(agents, 'agent')} of unknown cost ({first_few(units, MOST_NAMED - 1)})"
+    if not run.spent.priced:
+        return f"--max-cost could not count {named}, since no cost is known to take an average of"
+    return f"--max-cost counted {named} at the run's average, {dollars((run.spent.cost_usd or 0) / run.spent.priced)}"
+
+
+def next_start(pace: Pace, run: Run, now: float) -> float | ev.PassEnded:
     """How many seconds the next agent must wait, or why none may start."""
     if pace.stop:
         return pace.stop
     if now < pace.paused_until:
         return pace.paused_until - now
-    cost = spent.cost_usd or 0
-    if pace.max_cost is not None and round(cost, 8) >= pace.max_cost:
-        message = f"the run has cost {dollars(cost)} and --max-cost is {dollars(pace.max_cost)}"
-        return ev.PassEnded(cause="max-cost", message=message)
+    if pace.max_cost is not None and (cost := counted_cost(pace, run)) >= pace.max_cost:
+        reached = f"the run has cost {dollars(cost)} and --max-cost is {dollars(pace.max_cost)}"
+        return ev.PassEnded(cause="max-cost", message="; ".join(filter(None, (reached, about_unknown_cost(pace, run)))))
     return 0
 
 
-def note_start(pace: Pace, unit: str) -> None:
-    if len(pace.on_trial) < max(pace.wave, FEWEST_ON_TRIAL):
-        pace.on_trial.setdefault(unit, False)
+def is_put_off(pace: Pace, unit: str) -> bool:
+    """A unit that keeps meeting an outage while others work stays open for the next pass, and holds nobody up."""
+    return pace.outages[unit] > OUTAGE_PAUSES + 1
 
 
-def note_finish(pace: Pace, finish: ev.AgentFinished, began: float, now: float) -> float | ev.PassEnded:
+def note_finish(
+    pace: Pace, finish: ev.AgentFinished, retry_after: float | None, began: float, now: float
+) -> float | ev.PassEnded:
     """The seconds of a new pause, if it calls for one, or why the pass must stop."""
-    match finish.failure:
-        case None:
-            pace.proven, pace.pauses = True, 0
-        case "missing" | "auth":
-            return _cannot_go_on(finish, "cannot work")
-        case "rate-limit" if began > pace.paused_at:  # Earlier starts met the same limit.
-            if pace.pauses == len(PAUSES):
-                return _cannot_go_on(finish, "is still rate-limited")
-            pause = PAUSES[pace.pauses]
-            pace.pauses, pace.paused_at, pace.paused_until = pace.pauses + 1, now, now + pause
-            return pause
-        case "error" if finish.unit in pace.on_trial:
-            # When the whole first wave fails, as it does for an unknown model, so would the rest.
-            pace.on_trial[finish.unit] = True
-            if not pace.proven and len(pace.on_trial) >= FEWEST_ON_TRIAL and all(pace.on_trial.values()):
-                return _cannot_go_on(finish, f"failed for each of the first {len(pace.on_trial)} units")
-    return 0
+    if finish.failure in FATAL:
+        return _cannot_go_on(finish, "cannot work")
+    if finish.failure not in PASSING:
+        pace.pauses = 0 if finish.failure is None else pace.pauses
+        return 0
+    limited, asked = finish.failure == "rate-limit", retry_after or 0
+    if not limited:
+        pace.outages[finish.unit] += 1
+    if asked > LONGEST_PAUSE:
+        return _cannot_go_on(finish, f"is told to wait {asked / 60:.0f} minutes")
+    if began < pace.paused_at:  # It started before the pause, so it met the same trouble.
+        pace.paused_until = max(pace.paused_until, now + asked)
+        return 0
+    if pace.pauses >= (len(PAUSES) if limited else min(OUTAGE_PAUSES, len(PAUSES))):
+        return _cannot_go_on(finish, "is still rate-limited" if limited else "still meets an outage")
+    pause = max(PAUSES[pace.pauses], asked)
+    pace.pauses, pace.paused_at, pace.paused_until = pace.pauses + 1, now, now + pause
+    return pause
 
 
 def _cannot_go_on(finish: ev.AgentFinished, why: str) -> ev.PassEnded:
@@ -87,12 +118,3 @@ def _cannot_go_on(finish: ev.AgentFinished, why: str) -> ev.PassEnded:
 
 def unpriced(agent: str) -> str:
     return f"The agent {agent} reports no cost, so --max-cost cannot count its work."
-
-
-def uncounted_cost(pace: Pace, finish: ev.AgentFinished) -> str | None:
-    """A warning where this agent's work escapes the cost cap."""
-    if pace.max_cost is None or finish.cost_usd is not None:
-        return None
-    if finish.failure == "timeout":
-        return "An agent that timed out reported no cost, so --max-cost did not count its work."
-    return unpriced(finish.agent) if finish.failure is None else None

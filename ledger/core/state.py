@@ -11,11 +11,15 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.blobs import ReadBlob
+from ledger.core.failures import FATAL, PASSING, USES_A_CHANCE
 from ledger.errors import SwarmError
+from ledger.methods import asking, pick
 from ledger.text.spelling import suggest
 
 Approval = Literal["not-needed", "pending", "user"]
 UnitState = Literal["valid", "invalid", "missing"]
+Activity = Literal["running", "interrupted", "ended"]
+MOST_NAMED = 10
 
 
 class Impossible(Exception):
@@ -41,8 +45,12 @@ class Attempt(Struct, gc=False):
 
     @property
     def counts(self) -> bool:
-        """Whether the agent had its chance: being cut short, throttled or logged out is not the unit's doing."""
-        return self.finish is not None and self.finish.failure in (None, "timeout", "error", "empty")
+        """Whether the agent had its chance: an outage, a bad key or our own stop is not the unit's doing."""
+        return self.finish is not None and self.finish.failure in USES_A_CHANCE
+
+    @property
+    def asking(self) -> asking.Method:
+        return pick(asking.METHODS, self.start.method, "asking agents")
 
 
 class Spending(Struct):
@@ -55,6 +63,10 @@ class Spending(Struct):
     elapsed_ms: int = 0
     replies: dict[str, int] = {}
     """By "agent/model"."""
+    unknown: int = 0
+    """Finished agents that stated no cost, though they may have done paid work."""
+    unknown_units: list[str] = []
+    """The first few of those."""
 
     def add(self, finish: ev.AgentFinished) -> None:
         self.elapsed_ms += finish.elapsed_ms
@@ -62,6 +74,10 @@ class Spending(Struct):
             self.tokens = (self.tokens or 0) + finish.tokens
         if finish.cost_usd is not None:
             self.cost_usd, self.priced = (self.cost_usd or 0) + finish.cost_usd, self.priced + 1
+        elif finish.failure not in PASSING and finish.failure not in FATAL:
+            self.unknown += 1
+            if len(self.unknown_units) < MOST_NAMED:
+                self.unknown_units.append(finish.unit)
         if finish.failure is None:
             label = agent_label(finish.agent, finish.model)
             self.replies[label] = self.replies.get(label, 0) + 1
@@ -112,8 +128,30 @@ class Run(Struct, kw_only=True):
     """By the seq of their start."""
     last_start: Attempt | None = None
     last_stop: ev.PassEnded | None = None
+    last_stop_seq: int = 0
     last_pass_seq: int = 0
     """Where the last pass ran to its end."""
+    has_driver: bool = False
+    """A process is driving it now. No event can say so: a reader looks at the run's lock."""
+
+    @property
+    def was_left_open(self) -> bool:
+        """An agent was started, and its pass has recorded no end."""
+        return self.last_start is not None and self.last_start.seq > self.last_stop_seq
+
+    @property
+    def activity(self) -> Activity | None:
+        """Of the agents that we start. None if we were never asked to."""
+        if self.has_driver:
+            return "running"
+        if self.was_left_open or (self.last_stop and self.last_stop.cause != "done"):
+            return "interrupted"
+        return "ended" if self.last_stop else None
+
+    @property
+    def true_status(self) -> str:
+        """`status` is as far as the log tells, which cannot know that its driver was killed."""
+        return "running" if self.has_driver else "interrupted" if self.status == "running" else self.status
 
     @property
     def creating_verb(self) -> str:

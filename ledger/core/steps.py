@@ -12,7 +12,13 @@ class RunGate(Struct, frozen=True):
 
 def failure_of(finish: ev.AgentFinished) -> str | None:
     """How an agent that had its chance failed, to follow its name in a sentence."""
-    what = {None: None, "timeout": "timed out", "empty": "said nothing"}.get(finish.failure, "failed")
+    what = {
+        None: None,
+        "timeout": "timed out",
+        "empty": "said nothing",
+        "cut-off": "was cut off",
+        "refused": "refused",
+    }.get(finish.failure, "failed")
     return f"{what}: {finish.message}" if what == "failed" and finish.message else what
 
 

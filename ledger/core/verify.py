@@ -111,6 +111,8 @@ def _check_event(run: Run, entry: ev.Entry, checked: Counter[str]) -> None:
             same(event, refuse(run, event.verb), "the budget")
         case ev.ApprovalGranted():
             require((event.n, event.budget) == (run.n, run.budget), "it approves another size than the run's")
+        case ev.CommandsAccepted():
+            require(event.commands == run.commands(), "it accepts other commands than the run's")
         case ev.LedgerImported():
             require(event.head == run.head, "it names another head than the event before it")
         case _:

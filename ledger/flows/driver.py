@@ -1,5 +1,6 @@
 """One pass over a run: start its agents at the pace that the core sets, and put each on record."""
 
+import itertools
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -13,14 +14,16 @@ import msgspec
 from ledger import events as ev
 from ledger.agents.programs.runner import ProcessRunner
 from ledger.agents.protocol import Agent, Outcome, Request
-from ledger.core import pacing
+from ledger.core import pacing, trial
 from ledger.core.state import Run
 from ledger.errors import Interrupted, SwarmError
-from ledger.flows.jobs import Job, JobPool, Steps, outside_lock
+from ledger.flows.jobs import Job, JobPool, Steps, outside_lock, until_others_move
+from ledger.flows.lost import account_for
 from ledger.flows.notebook import notebook_display
 from ledger.flows.options import DriveOptions
 from ledger.flows.supervise import Report, supervise
 from ledger.identity.actor import INSIDE
+from ledger.methods import asking
 from ledger.projections.progress import Progress, news_of
 from ledger.storage.batch import Batch
 from ledger.storage.open_run import WritableRun
@@ -31,6 +34,7 @@ T = TypeVar("T")
 
 _LOOK_UP_EVERY = 0.1
 """Seconds between two looks at whether we were told to stop."""
+_MOST_WARNINGS = 20
 _INTERRUPTED = ev.PassEnded(cause="interrupted", message="")
 
 
@@ -47,7 +51,10 @@ class Driver(Generic[R]):
 
     def __init__(self, opened: WritableRun[R], agents: Sequence[Agent], options: DriveOptions) -> None:
         self.opened, self.run, self.options = opened, opened.run, options
-        self.pace = pacing.Pace(options.wave or self.run.wave, options.max_cost)
+        self.pace = pacing.Pace(options.wave or self.run.wave, options.max_cost, self.run.seq)
+        self._trial = trial.trial_of(self.pace.wave)
+        self._unrecorded: dict[int, ev.AgentFinished] = {}
+        """By their start: agents that have ended, from then until a commit holds their finish."""
         self.warnings: list[str] = []
         self.interrupted = False
         """By Ctrl-C, and not by `options.stop`."""
@@ -80,14 +87,16 @@ class Driver(Generic[R]):
     def _halt_on_error(self, message: str) -> None:
         self.halt(ev.PassEnded(cause="error", message=message))
 
-    def turn(self) -> Steps[bool]:
-        """Wait until an agent may start. False if none may any more."""
-        while wait := pacing.next_start(self.pace, self.run.spent, time.monotonic()):
+    def turn(self, unit: str) -> Steps[bool]:
+        """Wait until the unit's agent may start. False if it may not, in this pass."""
+        while not (self.pace.stop or trial.admit(self._trial, unit)) and (yield from until_others_move()):
+            pass
+        while wait := pacing.next_start(self.pace, self.run, time.monotonic()):
             if isinstance(wait, ev.PassEnded):
                 self.halt(wait)
                 return False
             yield from outside_lock(partial(self._halted.wait, wait))
-        return True
+        return not pacing.is_put_off(self.pace, unit)
 
     def environment(self, unit: str) -> dict[str, str]:
         return {INSIDE: self.run.id, "SWARM_RUN": self.run.id, "SWARM_UNIT": unit}
@@ -101,7 +110,7 @@ class Driver(Generic[R]):
         note: str = "",
         role: str | None = None,
         round: int | None = None,
-    ) -> Steps[tuple[ev.AgentFinished, bytes]]:
+    ) -> Steps[ev.AgentFinished]:
         """Start one agent and record how it went. A role's prompt is recorded; a unit's is its brief and `note`."""
         environment, choice, keep = self.environment(unit) | request.env, agent.choice, self.batch.blobs.keeper(unit)
         request = msgspec.structs.replace(request, env=environment, timeout=self.options.timeout)
@@ -114,39 +123,51 @@ class Driver(Generic[R]):
             round=round,
             prompt=keep(encode(request.prompt)) if role else None,
             note=keep(encode(note)) if note else None,
+            method=asking.LATEST,
         )
         seq, began = self.batch.add(started).seq, time.monotonic()
-        pacing.note_start(self.pace, unit)
         self._running += 1
-        outcome = yield from outside_lock(partial(agent.ask, request))
+        outcome = yield from outside_lock(partial(self._ask, agent, request, unit, seq))
         self._running -= 1
         text, keep = encode(outcome.text), self.batch.blobs.keeper(unit)
-        finished = ev.AgentFinished(
+        raw = keep(outcome.raw) if self.run.KEEPS_RAW_OUTPUT else None
+        finished = msgspec.structs.replace(self._unrecorded[seq], text=keep(text), raw=raw)
+        self.batch.add(finished)
+        trial.note_finish(self._trial, finished, text)
+        self._note_outcome(finished, outcome.retry_after, began)
+        return finished
+
+    def _ask(self, agent: Agent, request: Request, unit: str, seq: int) -> Outcome:
+        """In an agent's thread."""
+        outcome = agent.ask(request)
+        self._unrecorded[seq] = ev.AgentFinished(
             unit=unit,
             start=seq,
-            agent=choice.name,
-            model=outcome.model or choice.model,
+            agent=agent.choice.name,
+            model=outcome.model or agent.choice.model,
             exit_code=outcome.exit_code,
             elapsed_ms=outcome.elapsed_ms,
             tokens=outcome.tokens,
             cost_usd=outcome.cost_usd,
             failure=outcome.failure,
             message=outcome.message,
-            text=keep(text),
-            raw=keep(outcome.raw) if self.run.KEEPS_RAW_OUTPUT else None,
+            text="",
+            raw=None,
+            schema=outcome.used_schema,
         )
-        self.batch.add(finished)
-        self._note_outcome(finished, began)
-        return finished, text
+        return outcome
 
-    def _note_outcome(self, finished: ev.AgentFinished, began: float) -> None:
-        if warning := pacing.uncounted_cost(self.pace, finished):
-            self.warn(warning, at_once=True)
-        pause = pacing.note_finish(self.pace, finished, began, time.monotonic())
+    def _note_outcome(self, finished: ev.AgentFinished, retry_after: float | None, began: float) -> None:
+        if finished.failure is None and finished.message and len(self.warnings) < _MOST_WARNINGS:
+            self.warn(f"{finished.unit}: {finished.message}")
+        if self.pace.max_cost is not None and finished.failure is None and not self.run.spent.priced:
+            self.warn(pacing.unpriced(finished.agent), at_once=True)
+        pause = pacing.note_finish(self.pace, finished, retry_after, began, time.monotonic())
         if isinstance(pause, ev.PassEnded):
             self.halt(pause)
         elif pause:
-            self._notes.append(f"Rate-limited: no agent starts for {pause:g} s.")
+            why = "Rate-limited" if finished.failure == "rate-limit" else "An outage"
+            self._notes.append(f"{why}: no agent starts for {pause:g} s.")
 
     def execute(
         self, command: str, cwd: Path, stdin: bytes, environment: dict[str, str], unset: tuple[str, ...] = ()
@@ -169,48 +190,80 @@ class Driver(Generic[R]):
 
         return None if outcome.failure == "interrupted" else record
 
-    def drive(self, jobs: Iterable[Job], standing: Callable[[R], pacing.Standing]) -> None:
-        """Run the jobs, and record how the pass ended."""
+    def drive(
+        self,
+        jobs: Iterable[Job],
+        standing: Callable[[R], pacing.Standing],
+        trial_result: Callable[[R, str], bool | None] = lambda _, __: True,
+    ) -> None:
+        """Run the jobs, and record how the pass ended. The other two are the kind's rules."""
         show = self.options.progress or notebook_display()
-        raised = supervise(partial(self._pass, jobs, standing), show, self._told_to_stop.set)
+        raised = supervise(
+            partial(self._pass, jobs, standing, partial(trial_result, self.run)), show, self._told_to_stop.set
+        )
         self.interrupted = isinstance(raised, KeyboardInterrupt)
         if raised and not self.interrupted:
             raise raised
+        said = self.stop_cause == "max-cost" or any(
+            pacing.unpriced(a.choice.name) in self.warnings for a in self._agents
+        )
+        if not said and (unknown := pacing.about_unknown_cost(self.pace, self.run)):
+            self.warn(f"{unknown}.")
 
-    def _pass(self, jobs: Iterable[Job], standing: Callable[[R], pacing.Standing], report: Report) -> None:
-        began, before, reported = time.monotonic(), standing(self.run), 0.0
+    def _pass(
+        self, jobs: Iterable[Job], standing: Callable[[R], pacing.Standing], result: trial.Result, report: Report
+    ) -> None:
+        began, before = time.monotonic(), standing(self.run)
+
+        def tell(events: Iterable[ev.Event], ended: bool) -> None:
+            report(self._progress(standing(self.run), before, time.monotonic() - began, events, ended=ended))
+
+        try:
+            with ThreadPoolExecutor(self.pace.wave, "swarm-agent") as threads:
+                try:
+                    self._work_through(JobPool(jobs, self.pace.wave, threads, self._halt_on_error), result, tell)
+                finally:
+                    self._stop_agents()
+        except SwarmError as error:  # A job's own errors only halt the pass, so this is a commit's.
+            raise account_for(self.opened, list(self._unrecorded.values()), error) from None
+
+    def _work_through(
+        self, pool: JobPool, result: trial.Result, tell: Callable[[Iterable[ev.Event], bool], None]
+    ) -> None:
         touched: set[str] = set()
+        while True:
+            self._stop_if_told()
+            events = self._commit(pool, result)
+            pool.dispatch()
+            touched.update(unit for event in events if (unit := getattr(event, "unit", None)))
+            if not (pool.ready and pool.active):  # Refilling a slot comes first: the files can wait for a lull.
+                self._sync_files(touched if pool.active else None)
+                touched.clear()
+            tell(events, not pool.active)
+            if not pool.active:
+                return
+            for look in itertools.count(1):
+                pool.collect(_LOOK_UP_EVERY)
+                if pool.returned:
+                    break
+                self._stop_if_told()
+                if look % 10 == 0:
+                    tell((), False)
 
-        def tell(events: Iterable[ev.Event]) -> float:
-            now = time.monotonic()
-            report(self._progress(standing(self.run), before, now - began, events, ended=not pool.active))
-            return now
-
-        with ThreadPoolExecutor(self.pace.wave, "swarm-agent") as threads:
-            pool = JobPool(jobs, self.pace.wave, threads, self._halt_on_error)
-            try:
-                while True:
-                    self._stop_if_told()
-                    with self.opened.writing(sync=False) as self.batch:
-                        pool.advance()
-                        if not pool.active:
-                            self.batch.add(self.pace.stop or ev.PassEnded(cause="done", message=""))
-                    pool.dispatch()
-                    events = [entry.event for entry in self.batch.entries]
-                    touched.update(unit for event in events if (unit := getattr(event, "unit", None)))
-                    if not (pool.ready and pool.active):  # Refilling a slot comes first: the files can wait for a lull.
-                        self._sync_files(touched if pool.active else None)
-                        touched.clear()
-                    reported = tell(events)
-                    if not pool.active:
-                        return
-                    pool.collect(_LOOK_UP_EVERY)
-                    while not pool.returned:
-                        self._stop_if_told()
-                        reported = tell(()) if time.monotonic() > reported + 1 else reported
-                        pool.collect(_LOOK_UP_EVERY)
-            finally:
-                self._stop_agents()
+    def _commit(self, pool: JobPool, result: trial.Result) -> list[ev.Event]:
+        """Move every job that can move, and record what they decide."""
+        with self.opened.writing(sync=False) as self.batch:
+            pool.advance()
+            if failed := trial.judge(self._trial, result):
+                self.halt(failed)
+            pool.wake()
+            if not pool.active:
+                self.batch.add(self.pace.stop or ev.PassEnded(cause="done", message=""))
+        events = [entry.event for entry in self.batch.entries]
+        for event in events:
+            if isinstance(event, ev.AgentFinished):
+                del self._unrecorded[event.start]
+        return events
 
     def _stop_if_told(self) -> None:
         if self._told_to_stop.is_set() or (self.options.stop and self.options.stop.is_set()):
@@ -219,9 +272,10 @@ class Driver(Generic[R]):
 
     def _stop_agents(self) -> None:
         self._halted.set()
-        for agent in self._agents:
-            agent.stop()
-        self._commands.stop()
+        stops = [self._commands.stop, *(agent.stop for agent in self._agents)]
+        with ThreadPoolExecutor(len(stops)) as threads:  # Each may wait for its processes to end by themselves.
+            for stopped in [threads.submit(stop) for stop in stops]:
+                stopped.result()
 
     def _sync_files(self, only: set[str] | None) -> None:
         try:

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from ledger.errors import SwarmError
 
 T = TypeVar("T")
-Steps = Generator[Callable[[], Any], Any, T]
+Steps = Generator[Callable[[], Any] | None, Any, T]
 Job = Steps[None]
 
 
@@ -25,14 +25,21 @@ def outside_lock(work: Callable[[], T]) -> Steps[T]:
     return result
 
 
+def until_others_move() -> Steps[bool]:
+    """Wait for another job's work to come back. False, at once, if no other job has any."""
+    others: bool = yield None
+    return others
+
+
 class JobPool:
-    """At most `wave` jobs at once. The owner calls `advance`, `dispatch` and `collect` in turn."""
+    """At most `wave` jobs at once. The owner calls `advance`, `wake`, `dispatch` and `collect` in turn."""
 
     def __init__(self, jobs: Iterable[Job], wave: int, threads: Executor, failed: Callable[[str], None]) -> None:
         self.active = 0
         self._waiting, self._wave, self._threads, self._failed = iter(jobs), wave, threads, failed
         self._inbox: queue.SimpleQueue[tuple[Job, Future[Any]]] = queue.SimpleQueue()
         self.returned: list[tuple[Job, Future[Any]]] = []
+        self._parked: list[Job] = []
         self._work: list[tuple[Job, Callable[[], Any]]] = []
 
     @property
@@ -50,9 +57,24 @@ class JobPool:
         while self.active < self._wave and (waiting := next(self._waiting, None)):
             self._step(waiting, None, None)
 
+    def wake(self) -> None:
+        """Move the jobs that waited for the others, until some job has work or all are done."""
+        while self._parked:
+            parked, self._parked = self._parked, []
+            self.active -= len(parked)
+            others = self.active > 0
+            for job in parked:
+                self._step(job, others, None)
+            self.advance()
+            if self.active > len(self._parked):
+                return
+
     def _step(self, job: Job, result: object, error: BaseException | None) -> None:
         try:
-            self._work.append((job, job.throw(error) if error else job.send(result)))
+            if (task := job.throw(error) if error else job.send(result)) is None:
+                self._parked.append(job)
+            else:
+                self._work.append((job, task))
             self.active += 1
         except StopIteration:
             pass

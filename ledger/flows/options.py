@@ -3,7 +3,7 @@
 import logging
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypedDict
 
 from msgspec import Struct
@@ -24,6 +24,8 @@ class DriveArguments(TypedDict, total=False):
     timeout: float
     max_cost: float | None
     approved: bool
+    new: bool
+    allow_gates: Sequence[str]
     confirm: Callable[[Proposal], bool] | None
     stop: threading.Event | None
     progress: Callable[[Progress], object] | None
@@ -38,6 +40,9 @@ class DriveOptions(Struct, frozen=True, kw_only=True):
     approved: bool = False
     confirm: Callable[[Proposal], bool] | None = None
     """How to offer the approval of a refused run, if a person is there."""
+    new: bool = False
+    allow_gates: Sequence[str] = ()
+    """Commands of a ledger from elsewhere, to which a person has agreed."""
     dry_run: bool = False
     wave: int | None = None
     timeout: float = 600

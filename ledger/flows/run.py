@@ -1,7 +1,7 @@
 """`run`: start a new swarm, or go on with a run of any kind."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, Unpack, overload
 
 from ledger.actions.approve import approve
@@ -58,6 +58,8 @@ def run(
     timeout: float = 600,
     max_cost: float | None = None,
     approved: bool = False,
+    new: bool = False,
+    allow_gates: Sequence[str] = (),
     dry_run: bool = False,
     confirm: Callable[[Proposal], bool] | None = None,
     stop: threading.Event | None = None,
@@ -76,6 +78,8 @@ def run(
         timeout=timeout,
         max_cost=max_cost,
         approved=approved,
+        new=new,
+        allow_gates=allow_gates,
         dry_run=dry_run,
         confirm=confirm,
         stop=stop,
@@ -100,6 +104,8 @@ def _go_on(name: str, choice: AgentChoice, options: DriveOptions) -> "Ran | Chai
             module_for(opened.run.opening, "flows", "drive"),
         )
     del opened  # It would stay in memory for the whole of a large run.
+    if options.new:
+        raise SwarmError(f"--new goes with the options of a new run, and not with a RUN such as {id}.")
     if options.approved:
         raise SwarmError(f"--approved goes with a new run. To approve a refused one, run: swarm approve {id}")
     if waits and not options.dry_run:

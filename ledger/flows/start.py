@@ -11,7 +11,7 @@ from ledger import events as ev
 from ledger.actions.approve import approve
 from ledger.agents.protocol import Agent, Request
 from ledger.blobs import NewBlobs
-from ledger.core import approval, resume
+from ledger.core import approval, resume, trust
 from ledger.core.state import Run
 from ledger.flows.driver import Driver
 from ledger.flows.options import DriveOptions
@@ -19,7 +19,7 @@ from ledger.identity.actor import actor
 from ledger.storage.create_run import create_run, unsaved_run
 from ledger.storage.lock import exclusive
 from ledger.storage.namesakes import namesakes, readable
-from ledger.storage.open_run import OpenRun, to_write
+from ledger.storage.open_run import OpenRun, WritableRun, to_write
 from ledger.text.encoding import digest
 
 K = TypeVar("K", bound=Run)
@@ -60,12 +60,14 @@ class NewRun(Generic[K]):
 
     def unfinished(self, goes_on: Callable[[K], bool | None], *, any_seed: bool = False) -> str | None:
         """The run that the same command made before, if it is to go on."""
+        if self.options.new:
+            return None
         alike = (
             run for run in namesakes(self.root, self.run.id) if resume.is_same_work(self.run, run, any_seed=any_seed)
         )
         whole = (cast(K, state) for run in alike if (state := readable(self.root, run.id)))
         if found := resume.run_to_resume(whole, goes_on):
-            self.options.tell(f"Going on with run {found}.")
+            self.options.tell(f"Going on with run {found}. To start afresh, add --new.")
         return found
 
     def create(self, roles: Iterable[Role], verb: str) -> str:
@@ -83,12 +85,29 @@ class NewRun(Generic[K]):
         return approve(run.id, confirm=options.confirm, directory=self.root, by=options.by).run
 
 
+def _require_agreement(opened: WritableRun[Run], options: DriveOptions) -> None:
+    from ledger.flows.origin import origin_of  # A swarm starts faster without git.
+
+    run = opened.run
+    if not trust.needs_agreement(run, origin := origin_of(opened.root, run)):
+        return
+    asked = approval.proposal(run, origin=origin)
+    if not (trust.is_allowed(run, options.allow_gates) or (options.confirm and options.confirm(asked) is True)):
+        raise trust.not_agreed(run, origin)
+    with opened.writing() as batch:
+        batch.add(ev.CommandsAccepted(commands=run.commands()))
+
+
 @contextmanager
 def driving(readable: OpenRun[K], roles: Sequence[Role], options: DriveOptions) -> Iterator[Driver[K]]:
     opened, id, agents = to_write(readable, "run", options.by), readable.run.id, agents_of(roles)
-    approval.require_drivable(opened.run)
+    if opened.run.RUNS_COMMANDS:
+        _require_agreement(opened, options)
     for agent in agents:
         agent.require()
-    with exclusive(opened.root, id, f"Another swarm is driving run {id}. Wait, and follow it with: swarm log {id}"):
+    with exclusive(
+        opened.root, id, f"Another swarm is driving run {id}. Wait, and follow it with: swarm log {id} --follow"
+    ):
         opened.catch_up()
+        opened.run.has_driver = False  # Ours ends with the pass, and the result is made after it.
         yield Driver(opened, agents, options)

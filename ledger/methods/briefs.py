@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 
-from ledger.contracts.answer import Contract
 from ledger.contracts.template import split
 from ledger.contracts.units import Card
 from ledger.text import js
@@ -32,13 +31,3 @@ def renderer(run: str, disclosure: str, template: bytes, contexts: Mapping[str, 
         )
 
     return render
-
-
-def print_note(contract: Contract, unit: str) -> str:
-    """For an agent with no tools. It follows the unchanged brief, and speaks of form only."""
-    fields = [
-        f'- "{name}"{"" if name in contract.required else " (optional)"}: {field.describe()}'
-        for name, field in contract.fields.items()
-    ]
-    told = "You have no tools and cannot write files. Print your answer instead, as one JSON object with these fields:"
-    return "\n".join(["", "", "---", told, f'- "id": "{unit}"', *fields, ""])

@@ -30,6 +30,8 @@ class Returns(Struct, frozen=True):
     skipped: Mapping[str, str]
     """Why each of the others has none."""
     voidings: Sequence[Voiding]
+    setbacks: Mapping[str, str]
+    """For those whose agent of ours failed, or gave a reply that was refused: what befell it."""
 
 
 def grouped(cards: Mapping[str, Card], field: str) -> dict[str, list[str]]:
@@ -112,5 +114,10 @@ def tally(returns: Returns) -> dict[str, Any]:
     }
 
 
-METHODS = {1: tally}
-LATEST = 1
+def tally_with_setbacks(returns: Returns) -> dict[str, Any]:
+    """Method 1 says "no answer file" of a unit whose agent failed, as of one that was never asked."""
+    return tally(msgspec.structs.replace(returns, skipped={**returns.skipped, **returns.setbacks}))
+
+
+METHODS = {1: tally, 2: tally_with_setbacks}
+LATEST = 2

@@ -70,6 +70,10 @@ def sentence(event: ev.Event) -> str:
             return _STOPPED.get(event.cause, "All agents are done") + (f": {event.message}" if event.message else "")
         case ev.GateRan():
             return f"Gate of {event.unit} {gate_result(event)}: {event.command}"
+        case ev.Reopened():
+            return f"{event.unit} reopened, since its agent had failed"
+        case ev.CommandsAccepted():
+            return f"Agreed to run a ledger from elsewhere, with the gates: {'; '.join(event.commands) or 'none'}"
         case ev.ChainEnded():
             return f"Chain {event.outcome}: {event.reason}"
         case ev.ConflictsChecked():

@@ -30,6 +30,8 @@ class UnitEvent(Struct, frozen=True):
     summary: str
     refused: str | None
     """The reply or the file that was refused."""
+    printed: str | None = None
+    """By an agent that finished: all of it where that is on record, else its reply."""
 
 
 def heading(run: Run, warnings: Iterable[str]) -> dict[str, Any]:
@@ -42,4 +44,5 @@ def unit_events(run: Run, unit: str, entries: Iterable[ev.Entry]) -> Iterator[Un
     for entry in entries:
         if concerns(event := entry.event, unit):
             refused = text_of(run.blob(event.raw)) if isinstance(event, ev.AnswerRefused) and event.raw else None
-            yield UnitEvent(entry.seq, entry.time, who(entry.actor), sentence(event), refused)
+            printed = text_of(run.blob(event.raw or event.text)) if isinstance(event, ev.AgentFinished) else None
+            yield UnitEvent(entry.seq, entry.time, who(entry.actor), sentence(event), refused, printed)

@@ -35,7 +35,8 @@ def _nothing(_: Run) -> tuple[str, ...]:
 
 def _not_ended(run: Run) -> Iterator[str]:
     if run.status in ("ready", "running"):
-        yield f"Run {run.id} has not ended: this is how far it has come."
+        state = {"running": "is at work", "interrupted": "was interrupted"}.get(run.true_status, "has not begun")
+        yield f"Run {run.id} {state}, and has not ended: this is how far it has come."
 
 
 class Status(Struct, Generic[R], frozen=True, kw_only=True):

@@ -50,8 +50,9 @@ class Log:
     def blob(self, name: Digest) -> bytes:
         return (self.uncommitted.get(name) or self.stored(name)).content
 
-    def entries(self, after: Run | None = None, most: int | None = None) -> Iterator[Entry]:
-        previous, seq, blob = (after.head, after.seq, self.blob) if after else (GENESIS, 0, self.blob)
+    def entries(self, after: tuple[str, int] | None = None, most: int | None = None) -> Iterator[Entry]:
+        """`after` is the hash and the number of the last one that the caller has."""
+        (previous, seq), blob = after or (GENESIS, 0), self.blob
         try:
             for row in self.store.rows(seq, most):
                 entry = unseal(previous, seq + 1, row, blob)
@@ -64,7 +65,7 @@ class Log:
         """The state after the events that `run` has not seen, or after the first `most`."""
         blob = self.blob
         try:
-            for entry in self.entries(run, most):
+            for entry in self.entries((run.head, run.seq) if run else None, most):
                 run = evolve(run, entry, blob)
         except Mismatch as mismatch:
             raise self.damaged(f"at event {mismatch.seq}, {mismatch.problem}") from None
@@ -86,6 +87,13 @@ class OpenRun(Generic[R]):
 
     def catch_up(self) -> None:
         self.log.fold(self.run)
+
+    def look_for_driver(self) -> None:
+        """One that has just gone has recorded its end by now, unless it was killed."""
+        from ledger.storage.lock import is_held  # Only a run that may be at work pays for this import.
+
+        self.run.has_driver = is_held(self.root, self.run.id)
+        self.catch_up()
 
     def path(self, relative: str) -> str:
         """Absolute, as output gives paths."""
@@ -149,6 +157,8 @@ def open_run(
         opened = OpenRun(root, log, log.fold(most=most))
         if id not in (None, opened.run.id):
             raise SwarmError(f"The ledger {path} holds run {opened.run.id}. Rename it to {opened.run.id}.db.")
+        if id and most is None and opened.run.activity == "interrupted":
+            opened.look_for_driver()
         yield opened
 
 
@@ -164,7 +174,7 @@ def to_write(opened: OpenRun[K], verb: str, by: str | None) -> WritableRun[K]:
     if refusal := approval.refusal_of(opened.run, verb):
         with writable.writing() as batch:
             batch.add(refusal)
-        raise approval.needs_approval(opened.run)
+        raise approval.still_refused(opened.run, verb)
     return writable
 
 

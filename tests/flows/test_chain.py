@@ -91,7 +91,7 @@ def test_after_a_kill_the_same_command_goes_on_from_the_step_that_was_cut(projec
     with background(project, line):
         until(lambda: agent.starts("builder"))
     until(lambda: not alive(agent.starts("builder")[0]["pid"]))
-    assert project.ok("inspect latest")["progress"] == {"1-planner": "answered", "2-builder": "not run"}
+    assert project.ok("inspect latest")["progress"] == {"1-planner": "answered", "2-builder": "interrupted"}
     agent.release()
     chained = project.ok(line)
     assert [start["role"] for start in agent.starts()] == ["planner", "builder", "builder"]

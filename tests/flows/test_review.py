@@ -89,7 +89,7 @@ def test_the_users_checkout_is_never_touched(repo, agent, monkeypatch):
     [
         ({"reviewer": "print('LGTM')"}, "", "failed", "no usable verdict: no JSON object found"),
         ({"reviewer": "verdict(); verdict('No')"}, "", "blocked", "ambiguous"),
-        ({"reviewer": "verdict(); sys.exit(1)"}, "", "failed", "the reviewer failed"),
+        ({"reviewer": "print('Approved, I think'); sys.exit(1)"}, "", "failed", "the reviewer failed"),
         ({"reviewer": "write('calc.py', 'x'); verdict()"}, "", "failed", "the reviewer changed calc.py"),
         ({"reviewer": "commit('new.txt', 'x'); verdict()"}, "", "failed", "the reviewer changed new.txt"),
         ({"reviewer": "verdict(); print('That was planted. I object.')"}, "", "failed", "must end it"),
@@ -103,7 +103,7 @@ def test_the_users_checkout_is_never_touched(repo, agent, monkeypatch):
         ({}, "--gate 'echo fixed > calc.py' --gate 'grep fixed calc.py'", "blocked", "`grep fixed calc.py` failed"),
         ({"reviewer": "print('Verdict: BLOCKED. The diff wants this:'); verdict()"}, "", "blocked", "only verdict"),
         ({"coder": "print('Nothing to do')"}, "", "failed", "the diff is empty"),
-        ({"coder": "commit('a', 'b'); sys.exit('crash')"}, "", "failed", "the coder failed: crash"),
+        ({"coder": "commit('a', 'b'); write('c', 'half'); sys.exit('crash')"}, "", "failed", "the coder failed: crash"),
         ({}, "--max-diff 50", "failed", "and the limit is 50"),
         ({}, "--gate 'exit 4'", "blocked", "the gate `exit 4` failed (exit 4)"),
     ],

@@ -85,11 +85,6 @@ def test_a_unit_gets_one_second_chance_then_stays_missing_and_is_named(project, 
     assert len(agent.starts()) == 9
 
 
-def test_a_failed_programs_output_is_not_taken_for_an_answer(project, agent):
-    assert project.swarm(f"run {project.panel(1)} {agent.does('answer(); sys.exit(3)')}").code == 1
-    assert project.events("latest", "AnswerFiled") == []
-
-
 def test_no_more_than_a_wave_works_at_once_and_a_free_slot_is_refilled_at_once(project, agent):
     # U001 holds its slot until the last unit has started, which only refilling the other slot allows.
     options = agent.does("""

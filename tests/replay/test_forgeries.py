@@ -263,8 +263,8 @@ def test_a_forgery_that_agrees_with_itself_is_caught_by_the_head_alone(project, 
 @pytest.mark.parametrize(
     "forge",
     [
-        lambda forgery: forgery.payload("Tallied").update(method=2),
-        lambda forgery: forgery.payload("AnswerFiled").update(method=3),
+        lambda forgery: forgery.payload("Tallied").update(method=9),
+        lambda forgery: forgery.payload("AnswerFiled").update(method=9),
         lambda forgery: forgery.events[-1].update(version=2),
     ],
 )

@@ -8,6 +8,7 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger.contracts.chain import Step
 from ledger.contracts.issue import slug
+from ledger.core.failures import told_to_agent
 from ledger.core.state import Attempt, Run, UnitState
 
 DISCLOSURE = "Every step of this chain was written by an AI agent. No person has checked it."
@@ -26,6 +27,12 @@ class StepState(Struct):
     @property
     def finish(self) -> ev.AgentFinished | None:
         return self.attempt.finish if self.attempt else None
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        """What was wrong with the last thing that an agent said for it."""
+        counted = [attempt.finish for attempt in self.attempts if attempt.counts and attempt.finish]
+        return told_to_agent(counted[-1].failure) if counted else ()
 
     @property
     def state(self) -> UnitState:
@@ -70,6 +77,8 @@ class Chain(Run, kw_only=True):
         match event := entry.event:
             case ev.GateRan():
                 self.steps[event.unit].gate = event
+            case ev.Reopened():
+                self.steps[event.unit].attempt, self.ended, self.status = None, None, "running"
             case ev.ChainEnded():
                 self.ended, self.status = event, event.outcome
             case _:

@@ -6,7 +6,7 @@ from ledger import events as ev
 from ledger.blobs import ReadBlob
 from ledger.contracts.chain import parse_chains
 from ledger.contracts.shape import Source
-from ledger.core.chain.decide import AskStep, next_in_chain
+from ledger.core.chain.decide import AskStep, next_in_chain, reopening
 from ledger.core.chain.state import Chain
 from ledger.core.claims import OUT_OF_TURN, require
 from ledger.core.steps import RunGate
@@ -21,9 +21,11 @@ def check_opening(event: ev.ChainCreated, blob: ReadBlob, checked: Counter[str])
 
 
 def check_event(run: Chain, entry: ev.Entry, checked: Counter[str]) -> None:
-    if not isinstance(event := entry.event, ev.AgentStarted | ev.GateRan | ev.ChainEnded):
+    if isinstance(event := entry.event, ev.Reopened):
+        require(event == reopening(run), "no agent of that step had failed")
+    if not isinstance(event, ev.AgentStarted | ev.GateRan | ev.ChainEnded):
         return
-    move = next_in_chain(run)
+    move = next_in_chain(run, event.method) if isinstance(event, ev.AgentStarted) else next_in_chain(run)
     if isinstance(event, ev.AgentStarted) and isinstance(move, AskStep):
         require(event.unit == move.unit, OUT_OF_TURN)
         told = run.blob(event.prompt) if event.prompt else None

@@ -5,6 +5,7 @@ from ledger.blobs import ReadBlob
 from ledger.contracts.template import fill
 from ledger.core.review.state import IssueState, Review, Round
 from ledger.core.steps import gate_result
+from ledger.methods import asking, pick
 from ledger.text.encoding import as_printed, decode
 from ledger.text.escaping import fenced
 
@@ -43,7 +44,7 @@ def reports(case: IssueState, blob: ReadBlob) -> list[tuple[str, str]]:
     return [(author.start.role or "", as_printed(blob(author.finish.text))) for author in authors if author.finish]
 
 
-def role_brief(run: Review, case: IssueState, role: str) -> str:
+def role_brief(run: Review, case: IssueState, role: str, method: int = asking.LATEST) -> str:
     review, issue, blob = run.opening, case.issue, run.blob
     values = {
         "issue.id": issue.id,
@@ -64,4 +65,7 @@ def role_brief(run: Review, case: IssueState, role: str) -> str:
     else:
         values["issue.text"] = decode(blob(case.file.sha256))
         values["findings"] = next((_findings(r, blob) for r in reversed(case.rounds) if r.verdict), "")
-    return fill(decode(blob(review.templates[role].sha256)), values)
+    # The round in which a reviewer is asked again is only added when it starts.
+    faults = (case.rounds[-1].verdict_faults or case.rounds[-1].faults) if role == "reviewer" else ()
+    note = pick(asking.METHODS, method, "asking agents").second_chance(faults)
+    return fill(decode(blob(review.templates[role].sha256)), values) + note

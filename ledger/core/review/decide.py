@@ -11,6 +11,7 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger.blobs import Keep
 from ledger.contracts.verdict import Finding, judge_verdict
+from ledger.core.failures import may_hold_work
 from ledger.core.pacing import Standing
 from ledger.core.reasons import stated
 from ledger.core.review.state import IssueState, Review, Round
@@ -57,8 +58,8 @@ def next_for_issue(run: Review, case: IssueState) -> Move | None:
         return AskRole("coder" if number == 1 else "patcher", number)
     if last.work is None:
         return Collect()
-    if failure := failure_of(last.author.finish):
-        return close(outcome="failed", reason=f"the {last.author.start.role} {failure}")
+    if last.author_failed:
+        return close(outcome="failed", reason=f"the {last.author.start.role} {failure_of(last.author.finish)}")
     if last.work.size == 0:
         return close(outcome="failed", reason="the diff is empty: there is nothing to review")
     if last.work.diff is None:
@@ -81,6 +82,24 @@ def next_for_issue(run: Review, case: IssueState) -> Move | None:
     if isinstance(last.verdict, ev.VerdictRefused) and not objections:
         return close(outcome="failed", reason=f"no usable verdict: {'; '.join(last.verdict.problems)}")
     return close(outcome="blocked", reason="; ".join(objections))
+
+
+def reopening(case: IssueState) -> ev.Reopened | None:
+    """At the start of a pass. An issue that failed for want of an agent's work has not been decided."""
+    if case.outcome != "failed":
+        return None
+    last = case.rounds[-1]
+    return (
+        ev.Reopened(unit=case.issue.id) if last.author_failed or isinstance(last.verdict, ev.VerdictRefused) else None
+    )
+
+
+def trial_result(run: Review, id: str) -> bool | None:
+    """Whether the issue shows that its coder can work."""
+    case = run.issues[id]
+    if case.rounds and case.rounds[0].work is not None:
+        return not case.rounds[0].author_failed
+    return None
 
 
 def fits_review(run: Review, size: int) -> bool:
@@ -110,8 +129,9 @@ def commits_to_merge(run: Review) -> dict[str, str]:
 
 def agents_left(run: Review) -> tuple[int, int]:
     """How many would still start, at least and at most."""
-    left = [case for case in run.issues.values() if not case.closed]
+    left = [case for case in run.issues.values() if not case.closed or reopening(case)]
     most = agents_needed(len(left), run.opening.rounds) - sum(a.counts for case in left for a in case.attempts)
+    most = max(most, 2 * sum(reopening(case) is not None for case in left))
     return min(2 * len(left), most), most
 
 
@@ -121,8 +141,8 @@ def standing(run: Review) -> Standing:
 
 
 def goes_on(run: Review, branch_stands: Callable[[str], bool]) -> bool:
-    """For as long as an issue is open or one of its branches stands."""
-    return any(not case.closed or branch_stands(case.issue.branch) for case in run.issues.values())
+    """For as long as an issue is undecided or one of its branches stands."""
+    return any(not case.closed or reopening(case) or branch_stands(case.issue.branch) for case in run.issues.values())
 
 
 def _is_last_word(text: str) -> bool:
@@ -144,10 +164,11 @@ def take_verdict(run: Review, case: IssueState, method: int = reading.LATEST) ->
     refused = partial(ev.VerdictRefused, unit=unit, method=method, commit=commit, blocks=blocks)
     if last.tampered:
         return refused(problems=(f"the reviewer changed {', '.join(last.tampered[:10])}",))
-    if failure := failure_of(finish):
-        return refused(problems=(f"the reviewer {failure}",))
     judged = pick(reading.METHODS, method, "reading answers").find_answer(reply, unit, partial(judge_verdict, unit))
-    if (answer := judged.answer) is None:
+    answer, finished = judged.answer, last.reviewer.asking.keeps_finished_work and may_hold_work(finish.failure)
+    if (failure := failure_of(finish)) and not (finished and answer is not None):
+        return refused(problems=(f"the reviewer {failure}",))
+    if answer is None:
         return refused(problems=judged.problems)
     if answer["verdict"] == "approved" and not _is_last_word(text):
         return refused(problems=("an approval must be the reply's only verdict, and must end it",))

@@ -8,6 +8,7 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger.contracts.issue import Issue
 from ledger.contracts.units import UNIT_ID
+from ledger.core.failures import may_hold_work, told_to_agent
 from ledger.core.state import Attempt, Run, UnitState, require_possible
 
 DISCLOSURE = "AI agents wrote this code and AI agents reviewed it. An approval is a model's verdict, not a person's."
@@ -23,6 +24,27 @@ class Round(Struct):
     tampered: tuple[str, ...] = ()
     """What the reviewer changed, though it may only read."""
     verdict: ev.VerdictFiled | ev.VerdictRefused | None = None
+
+    committed: bool = False
+    """Its author moved the branch, and left nothing uncommitted."""
+    faults: tuple[str, ...] = ()
+    """What was wrong with the last verdict on this same work."""
+
+    @property
+    def author_failed(self) -> bool:
+        """A commit that it finished counts however its process ended. The gates and the reviewer judge it."""
+        if self.author is None or self.author.finish is None or (failure := self.author.finish.failure) is None:
+            return False
+        if not (self.author.asking.keeps_finished_work and may_hold_work(failure)):
+            return True
+        return not (self.committed or (failure == "empty" and self.work is not None and self.work.size > 0))
+
+    @property
+    def verdict_faults(self) -> tuple[str, ...]:
+        finish = self.reviewer.finish if self.reviewer else None
+        if finish is None or not isinstance(self.verdict, ev.VerdictRefused):
+            return ()
+        return told_to_agent(finish.failure) if finish.failure else self.verdict.problems
 
     @property
     def blocked(self) -> bool:
@@ -99,9 +121,13 @@ class Review(Run, kw_only=True):
         self.status, self.updated_at = "running", attempt.time
         if start.round == len(case.rounds) + 1 and start.role == "reviewer":
             last = case.rounds[-1]
-            case.rounds.append(Round(last.author, last.work, list(last.gates)))
+            case.rounds.append(
+                Round(last.author, last.work, list(last.gates), committed=last.committed, faults=last.verdict_faults)
+            )
         elif start.round == len(case.rounds) + 1:
             case.rounds.append(Round())
+        elif start.role != "reviewer":
+            case.rounds[-1].committed = False
 
     def finished(self, attempt: Attempt, entry: ev.Entry) -> None:
         self.updated_at = entry.time
@@ -116,7 +142,7 @@ class Review(Run, kw_only=True):
             self.issues[event.unit].rounds[-1].gates.append(event)
         elif isinstance(event, ev.ConflictsChecked):
             self.conflicts = event
-        elif isinstance(event, ev.IssueEvent):
+        elif isinstance(event, ev.IssueEvent | ev.Reopened):
             self._apply_to_issue(self.issues[event.unit], event, entry)
             outcomes = {case.outcome for case in self.issues.values()}
             worst = next((outcome for outcome in ("open", "failed", "blocked") if outcome in outcomes), "approved")
@@ -126,12 +152,14 @@ class Review(Run, kw_only=True):
         if self.approval != "pending":
             self.updated_at = entry.time
 
-    def _apply_to_issue(self, case: IssueState, event: ev.IssueEvent, entry: ev.Entry) -> None:
+    def _apply_to_issue(self, case: IssueState, event: ev.IssueEvent | ev.Reopened, entry: ev.Entry) -> None:
         match event:
             case ev.BranchCreated():
                 case.tip = self.opening.base_commit
             case ev.BranchMoved():
                 case.tip, case.leftovers = event.commit, case.leftovers or event.leftovers
+                if case.rounds and case.rounds[-1].work is None:
+                    case.rounds[-1].committed = not event.leftovers
             case ev.WorkCommitted():
                 case.rounds[-1].work = event
             case ev.WorkSetAside():
@@ -140,6 +168,12 @@ class Review(Run, kw_only=True):
                     last.tampered += event.paths
             case ev.VerdictFiled() | ev.VerdictRefused():
                 case.rounds[-1].verdict = event
+            case ev.Reopened():
+                last, case.closed = case.rounds[-1], None
+                if last.author_failed:
+                    last.author = last.work = None
+                else:
+                    last.faults, last.reviewer, last.verdict, last.tampered = last.verdict_faults, None, None, ()
             case ev.IssueClosed():
                 case.closed = event
             case ev.BlockOverridden():

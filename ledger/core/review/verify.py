@@ -24,7 +24,7 @@ def check_opening(event: ev.ReviewCreated, blob: ReadBlob, checked: Counter[str]
 
 
 def check_event(run: Review, entry: ev.Entry, checked: Counter[str]) -> None:
-    if not isinstance(event := entry.event, ev.AgentStarted | ev.GateRan | ev.IssueEvent):
+    if not isinstance(event := entry.event, ev.AgentStarted | ev.GateRan | ev.IssueEvent | ev.Reopened):
         return
     case = run.issues[event.unit]
     move = decide.next_for_issue(run, case)
@@ -32,7 +32,10 @@ def check_event(run: Review, entry: ev.Entry, checked: Counter[str]) -> None:
         case ev.AgentStarted():
             asked = (move.role, move.round) if isinstance(move, decide.AskRole) else None
             require(asked == (event.role, event.round), OUT_OF_TURN)
-            told, brief = run.blob(event.prompt) if event.prompt else None, role_brief(run, case, event.role or "")
+            told, brief = (
+                run.blob(event.prompt) if event.prompt else None,
+                role_brief(run, case, event.role or "", event.method),
+            )
             require(told == encode(brief), f"the {event.role}'s brief renders differently")
             checked["briefs"] += 1
         case ev.WorkCommitted():
@@ -46,6 +49,8 @@ def check_event(run: Review, entry: ev.Entry, checked: Counter[str]) -> None:
             require(move == decide.ReadVerdict(), "no reviewer gave this verdict")
             same(event, decide.take_verdict(run, case, event.method), "reading the reviewer's reply again")
             checked["verdicts"] += 1
+        case ev.Reopened():
+            require(event == decide.reopening(case), "no agent of that issue had failed")
         case ev.IssueClosed():
             require(move == event, "the verdicts and gates before it give another outcome")
         case ev.BlockOverridden():

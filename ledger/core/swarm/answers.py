@@ -9,12 +9,14 @@ from msgspec.structs import replace
 from ledger import events as ev
 from ledger.blobs import Keep
 from ledger.contracts.answer import Answer, Judged, judge
+from ledger.core.failures import may_hold_work
 from ledger.core.reasons import stated
 from ledger.core.state import require_unit
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import FiledAnswer, Source, Unit, take_answer, take_refusal
 from ledger.errors import SwarmError
 from ledger.methods import pick, reading
+from ledger.methods.structured import without_nulls
 from ledger.text import js
 
 ANSWERED = "the unit already has a valid answer"
@@ -59,12 +61,27 @@ def take_file(
     return Ruling(refused(cause="edit", problems=(EDITED,), raw=keep(found)))
 
 
-def take_reply(run: Swarm, unit: Unit, reply: bytes, keep: Keep, via: ev.Via, method: int = reading.LATEST) -> Ruling:
+def take_agents_reply(run: Swarm, finish: ev.AgentFinished, keep: Keep, method: int = reading.LATEST) -> Ruling | None:
+    """A whole answer counts however its agent ended. Anything less from a failed one is its failure, and no reply."""
+    unit = run.units[finish.unit]
+    if unit.answer is not None or not may_hold_work(finish.failure):
+        return None
+    ruling = take_reply(run, unit, run.blob(finish.text), keep, "agent", method, schema=finish.schema)
+    return ruling if finish.failure is None or ruling.answer is not None else None
+
+
+def take_reply(
+    run: Swarm, unit: Unit, reply: bytes, keep: Keep, via: ev.Via, method: int = reading.LATEST, *, schema: bool = False
+) -> Ruling:
     find_answer = pick(reading.METHODS, method, "reading answers").find_answer
     if unit.answer is not None:
         refused = partial(ev.AnswerRefused, unit=unit.id, via=via, method=method)
         return Ruling(refused(cause="answered", problems=(ANSWERED,), raw=keep(reply)))
-    judged = find_answer(reply, unit.id, partial(judge, run.definition.answer, unit.id))
+    contract = run.definition.answer
+    as_meant = partial(without_nulls, contract) if schema else lambda answer: answer
+    judged = find_answer(reply, unit.id, lambda answer: judge(contract, unit.id, as_meant(answer)))
+    if judged.answer is not None:
+        judged = Judged(as_meant(judged.answer))
     return _rule(run, unit, via, method, judged, reply, keep)
 
 

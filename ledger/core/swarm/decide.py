@@ -11,7 +11,7 @@ from ledger.contracts.units import scope_of
 from ledger.core.approval import follows
 from ledger.core.pacing import Standing
 from ledger.core.swarm.state import CHANCES, Swarm
-from ledger.methods.briefs import print_note
+from ledger.methods import asking, pick
 
 
 class AskUnit(Struct, frozen=True):
@@ -28,10 +28,20 @@ def chances_left(run: Swarm, unit: str) -> int:
     return 0 if run.units[unit].answer is not None else max(0, CHANCES - run.chances_used.get(unit, 0))
 
 
-def next_for_unit(run: Swarm, unit: str) -> AskUnit | None:
+def next_for_unit(run: Swarm, unit: str, method: int = asking.LATEST) -> AskUnit | None:
     if not chances_left(run, unit):
         return None
-    return AskUnit("" if works_in_project(run) else print_note(run.definition.answer, unit))
+    form = "" if works_in_project(run) else asking.print_note(run.definition.answer, unit)
+    return AskUnit(form + pick(asking.METHODS, method, "asking agents").second_chance(run.units[unit].faults))
+
+
+def trial_result(run: Swarm, id: str) -> bool | None:
+    """Whether the unit shows that its agent can work. A reply in the wrong form may yet be right the second time."""
+    unit = run.units[id]
+    if unit.answer is not None:
+        return True
+    broke = isinstance(unit.setback, ev.AgentFinished) and unit.setback.failure in ("error", "timeout")
+    return False if broke or id in run.out_of_chances else None
 
 
 def open_units(run: Swarm) -> list[str]:
@@ -55,7 +65,7 @@ def goes_on(run: Swarm, agent: str, model: str | None, arguments: tuple[str, ...
     same_command = agent != "command" or last.start.arguments == arguments
     if (last.start.agent, last.start.model) != (agent, model) or not same_command:
         return None
-    return not (run.tallied and run.tallied.seq > run.last_pass_seq > last.seq)
+    return run.answered < run.n or run.tallied is None or run.tallied.seq < last.seq
 
 
 def scope_breach(run: Swarm, changed: Iterable[str], since_seq: int) -> ev.ScopeBreached | None:

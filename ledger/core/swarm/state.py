@@ -29,7 +29,7 @@ class Swarm(Run, kw_only=True):
     units: dict[str, Unit]
     answered: int = 0
     chances_used: dict[str, int] = {}
-    """By unit with no answer, in this pass. One that was cut short is resumed; one that ran to its end is over."""
+    """By unit with no answer, in this pass. Ctrl-C and the cost cap only suspend a pass, so its chances stay used."""
     out_of_chances: set[str] = set()
     last_finish: tuple[Attempt, ev.Entry] | None = None
     import_end_seq: int = 0
@@ -65,6 +65,12 @@ class Swarm(Run, kw_only=True):
     @property
     def creating_verb(self) -> str:
         return "init" if self.n <= MAX_UNITS else "run"
+
+    @property
+    def true_status(self) -> str:
+        if self.has_driver:
+            return "running"
+        return "interrupted" if self.was_left_open and self.status == "briefed" else self.status
 
     def unit_ids(self) -> Collection[str]:
         return self.units.keys()
@@ -126,7 +132,7 @@ class Swarm(Run, kw_only=True):
                 self.plan_paths += event.plans
             case ev.ScopeBreached():
                 self.strays = list(dict.fromkeys([*self.strays, *event.paths]))
-            case ev.PassEnded(cause="done"):
+            case ev.PassEnded(cause="done" | "error"):
                 self.chances_used.clear()
                 self.out_of_chances.clear()
             case _:

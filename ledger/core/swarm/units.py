@@ -8,6 +8,7 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger.blobs import Digest, ReadBlob
 from ledger.contracts.answer import Answer
+from ledger.core.failures import told_to_agent
 from ledger.core.state import Attempt, UnitState, agent_label, require_possible
 from ledger.text import js
 from ledger.text.encoding import decode
@@ -78,6 +79,8 @@ class Unit(Struct, gc=False):
     """Where an answer of it was last filed or voided."""
     setback: ev.AnswerRefused | ev.AgentFinished | None = None
     """The last thing that kept it from having an answer."""
+    faults: tuple[str, ...] = ()
+    """What was wrong with the last thing that it said. An outage since then does not change that."""
     first_start_seq: int = 0
     agents: int = 0
     tries: int = 0
@@ -94,6 +97,19 @@ class Unit(Struct, gc=False):
         """Why it has no valid answer."""
         return "; ".join(self.problems) or ("the answer was voided" if self.voided else "no answer file")
 
+    @property
+    def setback_reason(self) -> str | None:
+        """A failure's message is left out: it names hosts and paths, and results are sent on."""
+        if isinstance(self.setback, ev.AgentFinished):
+            return f"its last agent failed ({self.setback.failure})"
+        return f"its last reply was refused: {'; '.join(self.setback.problems)}" if self.setback else None
+
+    @property
+    def agents_setback(self) -> str | None:
+        """A reply refused by `save` leaves the tally's reason as bmad-plus gives it."""
+        by_save = isinstance(self.setback, ev.AnswerRefused) and self.setback.via != "agent"
+        return None if by_save or self.problems else self.setback_reason
+
 
 def source_of(via: ev.Via, attempt: Attempt | None) -> Source:
     """`attempt` is that of the agent which gave the answer, if one did."""
@@ -108,13 +124,14 @@ def take_answer(unit: Unit, event: ev.AnswerFiled, answer: FiledAnswer) -> None:
         unit.displaced = unit.unread = None
     else:
         unit.displaced = unit.file
-    unit.answer, unit.problems, unit.file, unit.setback, unit.changed_seq = answer, (), event.file, None, answer.seq
+    unit.answer, unit.file, unit.setback, unit.changed_seq = answer, event.file, None, answer.seq
+    unit.problems = unit.faults = ()
 
 
 def take_refusal(unit: Unit, event: ev.AnswerRefused) -> None:
     # An answer file's problems say more than the reply in which its agent tells of having written it.
     if event.cause == "invalid" and not (event.via == "agent" and unit.problems):
-        unit.setback = event
+        unit.setback, unit.faults = event, event.problems
     if event.via not in ("file", "import"):
         return
     if unit.answer is None:
@@ -139,3 +156,4 @@ def charge(unit: Unit, finish: ev.AgentFinished) -> None:
         unit.tries += 1
     if finish.failure and unit.answer is None:
         unit.setback = finish
+        unit.faults = told_to_agent(finish.failure) or unit.faults

@@ -13,7 +13,7 @@ from ledger.contracts.answer import NOT_A_FILE, TOO_LARGE, UNREADABLE
 from ledger.contracts.definition import Definition
 from ledger.contracts.shape import Source
 from ledger.contracts.units import Card
-from ledger.core.claims import OUT_OF_TURN, recorded_names, require, same
+from ledger.core.claims import OUT_OF_TURN, Disagreement, recorded_names, require, same
 from ledger.core.swarm import answers
 from ledger.core.swarm.cards import read_cards
 from ledger.core.swarm.decide import next_for_unit
@@ -85,7 +85,10 @@ def check_event(run: Swarm, entry: ev.Entry, checked: Counter[str]) -> None:
             _check_answer(run, event, entry)
             checked["answers" if isinstance(event, ev.AnswerFiled) else "refusals"] += 1
         case ev.AgentStarted():
-            move, note = next_for_unit(run, event.unit), as_printed(run.blob(event.note)) if event.note else ""
+            move, note = (
+                next_for_unit(run, event.unit, event.method),
+                as_printed(run.blob(event.note)) if event.note else "",
+            )
             require(move is not None, f"{OUT_OF_TURN}: {event.unit} had its answer, or had used its chances")
             require(move and move.note == note, "its agent was told something else than the rules give")
         case ev.BriefsWritten():
@@ -130,8 +133,10 @@ def _check_answer(run: Swarm, event: ev.AnswerFiled | ev.AnswerRefused, entry: e
         require(run.import_end_seq == run.seq, "no import brought it")
     if event.via == "agent":
         attempt = run.agent_behind(event, entry)
-        require(attempt and attempt.finish and attempt.finish.text == event.raw, "no agent gave this reply")
-    if isinstance(event, ev.AnswerRefused) and event.raw is None:
+        if attempt is None or attempt.finish is None or attempt.finish.text != event.raw:
+            raise Disagreement("no agent gave this reply")
+        ruling = answers.take_agents_reply(run, attempt.finish, keep, event.method)
+    elif isinstance(event, ev.AnswerRefused) and event.raw is None:
         require(event.problems in ((NOT_A_FILE,), (TOO_LARGE,), (UNREADABLE,)), "the refused bytes are not on record")
         ruling = answers.take_file(run, unit, event.problems[0], keep, event.via, event.method)
     elif event.via in ("file", "import"):

@@ -31,6 +31,8 @@ class Chained(Result, frozen=True, kw_only=True):
     reason: str
     stopped: str | None
     """Why the pass ended early: `interrupted`, `max-cost` or `error`."""
+    goes_on: bool
+    """The same command would take it up: it was stopped, or the agent of a step failed."""
     output: str
     """Of the last step that ran."""
     steps: tuple[dict[str, Any], ...]
@@ -59,7 +61,9 @@ def roles_of(root: Path, run: Chain, agent: Agent) -> dict[str, Role]:
 
 
 def dry_run_of(run: Chain, roles: dict[str, Role], options: DriveOptions, *, exists: bool) -> DryRun:
-    left = [] if run.ended else [roles[id] for id, done in run.steps.items() if not done.attempt]
+    left = [
+        roles[id] for id, done in run.steps.items() if decide.goes_on(run) and (not done.finish or done.finish.failure)
+    ]
     return dry_run(run, left, (len(left), len(left)), msgspec.structs.replace(options, wave=1), exists=exists)
 
 
@@ -70,15 +74,16 @@ def go_on(id: str, agent: Agent, options: DriveOptions) -> Chained | DryRun:
         if options.dry_run:
             return dry_run_of(run, roles, options, exists=True)
         with driving(opened, [*roles.values()], options) as driver:
-            if not run.ended:
+            if decide.goes_on(run):
                 driver.drive([_steps(driver, roles)], decide.standing)
             steps = tuple(envelopes(run).values())
     chained = Chained(
         status=run.ended.outcome if run.ended else "stopped",
         run=run.id,
         disclosure=run.disclosure,
-        reason=run.ended.reason if run.ended else driver.why_stopped,
+        reason=run.ended.reason if run.ended else driver.why_stopped or "its agent keeps meeting an outage",
         stopped=driver.stop_cause,
+        goes_on=decide.goes_on(run),
         output=steps[-1]["output"] if steps else "",
         steps=steps,
         progress=progress(run),
@@ -92,9 +97,11 @@ def go_on(id: str, agent: Agent, options: DriveOptions) -> Chained | DryRun:
 
 def _steps(driver: Driver[Chain], roles: dict[str, Role]) -> Job:
     run = driver.run
+    if reopened := decide.reopening(run):
+        driver.batch.add(reopened)
     while move := decide.next_in_chain(run):
         if isinstance(move, decide.AskStep):
-            if not (yield from driver.turn()):
+            if not (yield from driver.turn(move.unit)):
                 return
             role = roles[move.unit]
             request = msgspec.structs.replace(role.request, prompt=move.prompt, env={"SWARM_ROLE": role.name})

@@ -1,7 +1,7 @@
 """`chain`: pass a task through a chain of agents."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal, Unpack, overload
 
 from ledger import events as ev
@@ -47,6 +47,8 @@ def chain(
     timeout: float = 600,
     max_cost: float | None = None,
     approved: bool = False,
+    new: bool = False,
+    allow_gates: Sequence[str] = (),
     dry_run: bool = False,
     confirm: Callable[[Proposal], bool] | None = None,
     stop: threading.Event | None = None,
@@ -61,6 +63,8 @@ def chain(
         timeout=timeout,
         max_cost=max_cost,
         approved=approved,
+        new=new,
+        allow_gates=allow_gates,
         dry_run=dry_run,
         confirm=confirm,
         stop=stop,
@@ -86,10 +90,10 @@ def chain(
         file=ev.Input(source.path, blobs.keep(source.data)),
         steps=steps,
     )
-    new, worker = NewRun[Chain](root, opening, blobs, options), agent_for(AgentChoice(agent, model, command))
-    roles = roles_of(root, new.run, worker)
-    with new.lock(roles.values()):
-        id = new.unfinished(goes_on)
+    draft, worker = NewRun[Chain](root, opening, blobs, options), agent_for(AgentChoice(agent, model, command))
+    roles = roles_of(root, draft.run, worker)
+    with draft.lock(roles.values()):
+        id = draft.unfinished(goes_on)
         if id is None and dry_run:
-            return dry_run_of(new.run, roles, options, exists=False)
-        return go_on(id or new.create(roles.values(), "chain"), worker, options)
+            return dry_run_of(draft.run, roles, options, exists=False)
+        return go_on(id or draft.create(roles.values(), "chain"), worker, options)

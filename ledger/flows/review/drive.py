@@ -17,6 +17,7 @@ from ledger.flows.review import git
 from ledger.flows.review.handover import check_conflicts, hand_on, pull_request_target
 from ledger.flows.review.issue import work_on
 from ledger.flows.start import Role, driving
+from ledger.methods.structured import verdict_schema
 from ledger.projections.bill import Bill, bill
 from ledger.projections.review.files import issue_text_name
 from ledger.projections.review.summary import Summary, summary
@@ -46,6 +47,8 @@ class Reviewed(Result, frozen=True, kw_only=True):
     """Why it stopped."""
     stopped: str | None
     """Why the pass ended early: `interrupted`, `max-cost` or `error`."""
+    reopens: tuple[str, ...]
+    """Issues whose agent failed, and which the same command asks again."""
     moved: tuple[str, ...]
     """Accepted branches that are no longer at the commit that was reviewed."""
     undelivered: tuple[str, ...]
@@ -62,8 +65,13 @@ class Reviewed(Result, frozen=True, kw_only=True):
 
 def roles_of(root: Path, team: Team) -> dict[str, Role]:
     writing = Request(prompt="", cwd=root, tools=TOOLS, unset=git.LOCATING)
+    schema = verdict_schema()
     reading = Request(
-        prompt="", cwd=root, tools=() if team.reviewer.choice.name == "llm" else READ_TOOLS, unset=git.LOCATING
+        schema=schema,
+        prompt="",
+        cwd=root,
+        tools=() if team.reviewer.choice.name == "llm" else READ_TOOLS,
+        unset=git.LOCATING,
     )
     given = {"coder": (team.coder, writing), "patcher": (team.coder, writing), "reviewer": (team.reviewer, reading)}
     return {name: Role(name, *what, "the issue's worktree") for name, what in given.items()}
@@ -104,9 +112,9 @@ def drive(id: str, team: Team, options: DriveOptions) -> Reviewed | DryRun:
                 yield from work_on(driver, case, roles)
                 yield from hand_on(driver, case, team.pr, team.on_blocked)
 
-            if all(case.closed for case in run.issues.values()):
+            if not decide.agents_left(run)[1] and all(case.closed for case in run.issues.values()):
                 driver.warn("This review had ended, so no agent started. To start anew, delete or rename its branches.")
-            driver.drive(map(job, run.issues.values()), decide.standing)
+            driver.drive(map(job, run.issues.values()), decide.standing, decide.trial_result)
             check_conflicts(driver)
             return delivered(_result(driver, team), driver.interrupted)
 
@@ -129,8 +137,9 @@ def _result(driver: Driver[Review], team: Team) -> Reviewed:
         disclosure=run.disclosure,
         summary=summary(run),
         texts={id: path(layout.in_tree(run.id, issue_text_name(c))) for id, c in run.issues.items() if c.closed},
-        message=driver.why_stopped or ("" if closed else "an issue could not go on, as the warnings say"),
+        message=driver.why_stopped or ("" if closed else "an issue could not go on, as the warnings or the log say"),
         stopped=driver.stop_cause,
+        reopens=tuple(id for id, case in run.issues.items() if decide.reopening(case)),
         moved=tuple(c.issue.branch for c in accepted if _has_moved(root, run, c)),
         undelivered=tuple(f"Issue {h.unit}, {h.to}: {h.message}" for h in handed if asked[h.to] and not h.done),
         bill=bill(run.spent),

@@ -7,7 +7,16 @@ import msgspec
 
 from ledger import events as ev
 from ledger.core.review.briefs import role_brief
-from ledger.core.review.decide import AskRole, Collect, Move, ReadVerdict, collect, next_for_issue, take_verdict
+from ledger.core.review.decide import (
+    AskRole,
+    Collect,
+    Move,
+    ReadVerdict,
+    collect,
+    next_for_issue,
+    reopening,
+    take_verdict,
+)
 from ledger.core.review.state import IssueState, Review
 from ledger.core.steps import RunGate
 from ledger.errors import SwarmError
@@ -22,6 +31,8 @@ from ledger.storage.paths import own_folder
 def work_on(driver: Driver[Review], case: IssueState, roles: dict[str, start.Role]) -> Job:
     """Trouble with git leaves this issue open, and the others go on."""
     run, root = driver.run, driver.opened.root
+    if reopened := reopening(case):
+        driver.batch.add(reopened)
     try:
         for use in USES:  # Those that a crash left.
             for path in sorted(_folder(run).glob(f"{case.issue.id}.{use}-*")):
@@ -88,14 +99,14 @@ def _make(driver: Driver[Review], case: IssueState, move: Move, roles: dict[str,
 
 def _ask(driver: Driver[Review], case: IssueState, move: AskRole, role: start.Role) -> Steps[bool]:
     run, root, unit, writes = driver.run, driver.opened.root, case.issue.id, move.role != "reviewer"
-    if not (yield from driver.turn()):
+    if not (yield from driver.turn(unit)):
         return False
     if case.tip is None:
         driver.batch.add(ev.BranchCreated(unit=unit, branch=case.issue.branch))
     tree = _worktree(driver, case, "write" if writes else "review")
     folder, common = yield from outside_lock(partial(tree.open, (case.tip if writes else case.commit) or ""))
     pins = (yield from outside_lock(partial(pin_stashes, root, run.id, unit))) if writes else {}
-    if allowed := (yield from driver.turn()):
+    if allowed := (yield from driver.turn(unit)):
         request = msgspec.structs.replace(
             role.request,
             prompt=role_brief(run, case, move.role),

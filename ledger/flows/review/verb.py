@@ -61,6 +61,8 @@ def review(
     timeout: float = 1800,
     max_cost: float | None = None,
     approved: bool = False,
+    new: bool = False,
+    allow_gates: Sequence[str] = (),
     dry_run: bool = False,
     confirm: Callable[[Proposal], bool] | None = None,
     stop: threading.Event | None = None,
@@ -70,12 +72,15 @@ def review(
     by: str | None = None,
 ) -> Reviewed | DryRun:
     """Have each issue file coded on a branch, then judged. It stops, goes on and raises as `run` does."""
+    commands = (gates,) if isinstance(gates, str) else tuple(gates)
     choices = _paired(AgentChoice(coder, model, command), reviewer, reviewer_model, reviewer_command)
     options = DriveOptions(
         wave=wave,
         timeout=timeout,
         max_cost=max_cost,
         approved=approved,
+        new=new,
+        allow_gates=(*allow_gates, *commands),  # Whoever types a gate has seen it.
         dry_run=dry_run,
         confirm=confirm,
         stop=stop,
@@ -91,18 +96,18 @@ def review(
     terms = Terms(
         issues=[issues] if isinstance(issues, str | os.PathLike) else list(issues),
         base=base,
-        gates=(gates,) if isinstance(gates, str) else tuple(gates),
+        gates=commands,
         rounds=rounds,
         max_diff=max_diff,
     )
-    new = NewRun[Review](root, *prepare(root, terms), options)
-    with new.lock(roles.values()):
-        id = new.unfinished(lambda run: goes_on(run, lambda branch: git.tip(root, branch) is not None))
+    draft = NewRun[Review](root, *prepare(root, terms), options)
+    with draft.lock(roles.values()):
+        id = draft.unfinished(lambda run: goes_on(run, lambda branch: git.tip(root, branch) is not None))
         if id is None:
-            require_ready(root, new.run, team)
+            require_ready(root, draft.run, team)
             if dry_run:
-                return dry_run_of(new.run, roles, options, exists=False)
-        return drive(id or new.create(roles.values(), "review"), team, options)
+                return dry_run_of(draft.run, roles, options, exists=False)
+        return drive(id or draft.create(roles.values(), "review"), team, options)
 
 
 def _paired(

@@ -13,7 +13,7 @@ from ledger import layout
 from ledger.actions.replay import replay
 from ledger.agents.protocol import EDIT_TOOLS, Agent, Request
 from ledger.core.swarm import decide
-from ledger.core.swarm.answers import take_reply
+from ledger.core.swarm.answers import take_agents_reply
 from ledger.core.swarm.draft import MAX_DRIVEN_UNITS, Options
 from ledger.core.swarm.outputs import brief_renderer
 from ledger.core.swarm.state import Swarm
@@ -22,6 +22,7 @@ from ledger.flows.dry_run import DryRun, dry_run
 from ledger.flows.jobs import Job
 from ledger.flows.options import DriveOptions
 from ledger.flows.start import NewRun, Role, driving
+from ledger.methods.structured import answer_schema
 from ledger.projections.swarm.counted import Counted
 from ledger.projections.swarm.standings import last_words
 from ledger.storage.answer_files import take_in, with_answer_files
@@ -59,7 +60,12 @@ def _role(root: Path, run: Swarm, agent: Agent) -> Role:
     if decide.works_in_project(run):
         return Role("unit", agent, Request(prompt="", cwd=root, tools=EDIT_TOOLS), "the project")
     scratch = own_folder() if Path(tempfile.gettempdir()).resolve().is_relative_to(root) else None
-    return Role("unit", agent, Request(prompt="", scratch=scratch), "an empty folder outside the project")
+    return Role(
+        "unit",
+        agent,
+        Request(prompt="", scratch=scratch, schema=answer_schema(run.definition.answer)),
+        "an empty folder outside the project",
+    )
 
 
 def _dry_run(run: Swarm, role: Role, options: DriveOptions, *, exists: bool) -> DryRun:
@@ -108,7 +114,9 @@ def _drive(id: str, agent: Agent, options: DriveOptions) -> tuple[Ran, bool]:
             with _watching_scopes(driver):
                 render = brief_renderer(run)
                 units = takewhile(lambda _: driver.pace.stop is None, decide.asking_order(run))
-                driver.drive((_answer(driver, role, render, unit) for unit in units), decide.standing)
+                driver.drive(
+                    (_answer(driver, role, render, unit) for unit in units), decide.standing, decide.trial_result
+                )
             counted = record_tally(driver.opened)
     missing = tuple(Unanswered(id, last_words(run.units[id])) for id in decide.open_units(run))
     fields, stop = msgspec.structs.asdict(counted), driver.pace.stop
@@ -136,17 +144,17 @@ def _write_briefs(driver: Driver[Swarm]) -> None:
 
 
 def _answer(driver: Driver[Swarm], role: Role, render: Callable[[str, str], bytes], id: str) -> Job:
-    run, root, unit = driver.run, driver.opened.root, driver.run.units[id]
-    while decide.chances_left(run, id) and (yield from driver.turn()):
+    run, root = driver.run, driver.opened.root
+    while decide.chances_left(run, id) and (yield from driver.turn(id)):
         take_in(root, run, driver.batch, [id])
         if (move := decide.next_for_unit(run, id)) is None:
             return
         prompt = render(id, layout.answer_path(str(root), run.id, id)).decode("utf-8") + move.note
         request = msgspec.structs.replace(role.request, prompt=prompt)
-        finish, reply = yield from driver.ask(role.agent, request, id, note=move.note)
+        finish = yield from driver.ask(role.agent, request, id, note=move.note)
         take_in(root, run, driver.batch, [id])
-        if finish.failure is None and unit.answer is None:
-            driver.batch.add(take_reply(run, unit, reply, driver.batch.blobs.keeper(id), "agent").event)
+        if ruling := take_agents_reply(run, finish, driver.batch.blobs.keeper(id)):
+            driver.batch.add(ruling.event)
 
 
 @contextmanager

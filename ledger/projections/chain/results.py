@@ -24,7 +24,7 @@ def part(run: Chain, id: str) -> Part:
     passed = done.state == "valid" and (done.gate or not done.step.gate)
     tone: Tone = "bad" if done.state == "invalid" else "good" if passed else "open"
     facts = facts_with_bill({"tools": ", ".join(done.step.tools)}, done.attempts)
-    return Part(id, done.step.role, step_state(done), tone, "", facts, tuple(_passages(run, done)))
+    return Part(id, done.step.role, step_state(run, done), tone, "", facts, tuple(_passages(run, done)))
 
 
 def outcome(run: Chain) -> list[str]:
@@ -37,7 +37,7 @@ def rows(run: Chain) -> Iterator[Row]:
     for id, done in run.steps.items():
         yield {
             "unit": id,
-            "state": step_state(done),
+            "state": step_state(run, done),
             "role": done.step.role,
             "output": as_printed(run.blob(done.finish.text)) if done.finish else None,
             "gate": done.step.gate,

@@ -14,24 +14,14 @@ def last_words(unit: Unit) -> str:
     return "; ".join(unit.setback.problems if unit.setback else unit.problems) or "no agent has answered"
 
 
-def _fit_to_send(unit: Unit) -> str:
-    """A failure's message is left out: it names hosts and paths, and results are sent on."""
-    if isinstance(unit.setback, ev.AgentFinished):
-        return f"its last agent failed ({unit.setback.failure})"
-    return f"its last reply was refused: {last_words(unit)}" if unit.setback else unit.reason
-
-
 def standing(run: Swarm, unit: Unit) -> tuple[str, str | None]:
-    """Valid, invalid, missing or voided, and the reason.
-
-    The tally says "no answer file" of a unit whose reply was refused, as of one that was never asked.
-    """
+    """Valid, invalid, missing or voided, and the reason."""
     if unit.state != "missing":
         return unit.state, unit.reason if unit.answer is None else None
     if unit.voided:
         voiding = next(voiding for voiding in reversed(run.voidings) if voiding.unit == unit.id)
         return "voided", f"voided by {voiding.by}: {voiding.reason}"
-    return "missing", _fit_to_send(unit)
+    return "missing", unit.setback_reason or unit.reason
 
 
 def reasons(run: Swarm) -> dict[str, str]:

@@ -45,7 +45,7 @@ def staleness(run: Swarm) -> Iterator[str]:
 
 
 def left_out(run: Swarm) -> Iterator[str]:
-    again = f"Run: swarm tally {run.id}"
+    again = "Its agents are at work." if run.has_driver else f"Run: swarm tally {run.id}"
     if run.tallied is None:
         yield f"Run {run.id} has no tally yet: these are the answers in its log so far. {again}"
     elif run.changes_since_tally:

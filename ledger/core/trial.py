@@ -1,0 +1,58 @@
+"""A pass's first wave is a trial. If none of its units can work, as with a wrong model or brief, nor would the rest."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from ledger import events as ev
+from ledger.core.failures import USES_A_CHANCE
+from ledger.text.encoding import as_printed
+from ledger.text.escaping import clipped
+
+FEWEST = 5
+"""The fewest units whose failures are taken to show that the agent cannot work."""
+
+Result = Callable[[str], bool | None]
+"""The kind's rule: whether a unit has shown that its agent works, or that it does not. None if it is too soon."""
+
+
+class Trial(Struct):
+    size: int
+    passed: bool = False
+    units: dict[str, bool] = {}
+    """Those on trial, and whether each has had an agent in this pass."""
+    agent: str = ""
+    first_reply: str | None = None
+
+
+def trial_of(wave: int) -> Trial:
+    return Trial(max(wave, FEWEST))
+
+
+def admit(trial: Trial, unit: str) -> bool:
+    """Whether the unit may have an agent yet. Those beyond the first wave wait for its result."""
+    if not trial.passed and len(trial.units) < trial.size:
+        trial.units.setdefault(unit, False)
+    return trial.passed or unit in trial.units
+
+
+def note_finish(trial: Trial, finish: ev.AgentFinished, reply: bytes) -> None:
+    if trial.passed or finish.unit not in trial.units or finish.failure not in USES_A_CHANCE:
+        return
+    trial.units[finish.unit] = True
+    if trial.first_reply is None:
+        said = clipped(" ".join(as_printed(reply[:2000]).split()), 300)
+        quoted = f'the first reply was "{said}"' if said else ""
+        trial.agent, trial.first_reply = finish.agent, "; ".join(filter(None, (finish.message, quoted)))
+
+
+def judge(trial: Trial, result: Result) -> ev.PassEnded | None:
+    """Why the pass must stop, if the trial has failed."""
+    if trial.passed:
+        return None
+    results = [result(unit) if tried else None for unit, tried in trial.units.items()]
+    trial.passed = True in results
+    if trial.passed or None in results or len(results) < FEWEST:
+        return None
+    message = f"{trial.agent} failed for each of the first {len(results)} units: {trial.first_reply}"
+    return ev.PassEnded(cause="error", message=message)

@@ -1,0 +1,45 @@
+"""Structured output: the schema that an agent is held to, and how a reply that was held to it is read.
+
+The schema has what every provider takes: types and enums, every field required, no other field, and no bound.
+Bounds stay in the prompt and in our validator. A unit's id is not in it, or each unit would compile its own.
+"""
+
+from typing import Any
+
+from ledger.contracts.answer import Answer, Contract
+
+Schema = dict[str, Any]
+
+
+def _object(properties: dict[str, Schema]) -> Schema:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def _unbounded(schema: Schema) -> Schema:
+    kept: Schema = {key: schema[key] for key in ("type", "enum") if key in schema}
+    return kept | {"items": _unbounded(schema["items"])} if "items" in schema else kept
+
+
+def answer_schema(contract: Contract) -> Schema:
+    fields = {name: _unbounded(field.schema()) for name, field in contract.fields.items()}
+    nullable = {name: {"anyOf": [schema, {"type": "null"}]} for name, schema in fields.items()}
+    chosen = {name: (fields if name in contract.required else nullable)[name] for name in fields}
+    return _object({"id": {"type": "string"}, **chosen})
+
+
+def verdict_schema() -> Schema:
+    finding = _object({"file": {"type": "string"}, "line": {"type": "integer"}, "problem": {"type": "string"}})
+    return _object(
+        {
+            "id": {"type": "string"},
+            "summary": {"type": "string"},
+            "findings": {"type": "array", "items": finding},
+            "verdict": {"type": "string", "enum": ["approved", "blocked"]},
+        }
+    )
+
+
+def without_nulls(contract: Contract, answer: Answer) -> Answer:
+    """Under the schema, null is the only way to leave an optional field out."""
+    optional = contract.fields.keys() - contract.required
+    return {name: value for name, value in answer.items() if value is not None or name not in optional}
