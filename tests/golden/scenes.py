@@ -1,0 +1,140 @@
+"""One run of each kind, which between them hold every type of event. Each scene takes a project and gives a run's id.
+
+They use only verbs and flags that every release has, so any release can play them.
+"""
+
+import os
+import shutil
+
+from tests.support.project import PANEL, Project, answer
+from tests.support.scripted import git, issue, make_repository
+
+AGENT = "--agent command --command scripted-agent"
+CODER = "--coder command --command scripted-agent"
+_SCRIPT = r"""#!/bin/sh
+prompt=$(cat)
+answer() { echo "{\"id\": \"$SWARM_UNIT\", \"buys\": false, \"reason\": \"A scripted answer\", \"price\": 2.5}"; }
+verdict() { echo "{\"id\": \"$SWARM_UNIT\", \"verdict\": \"$1\", \"summary\": \"Scripted.\", \"findings\": [$2]}"; }
+case "$SWARM_ROLE:$SWARM_UNIT" in
+  planner:*) echo "A scripted plan" ;;
+  coder:* | patcher:*) echo "# $SWARM_UNIT" >> calc.py; git commit -qam Work; echo "Files: calc.py" ;;
+  reviewer:13) verdict blocked '{"file": "calc.py", "line": 2, "problem": "It is a comment"}' ;;
+  reviewer:14) echo meddled > calc.py; verdict approved ;;
+  reviewer:*) verdict approved ;;
+  *:U005) echo "No answer today" >&2; exit 3 ;;
+  *:U006) echo "I refuse" ;;
+  *:milk) echo stray > stray.txt; answer ;;
+  *) answer ;;
+esac
+"""
+_STEP = {"agent": "planner", "prompt": "Plan $INPUT"}
+_CHAINS = {
+    "agents": {"planner": {"tools": "read", "system": "You plan."}},
+    "chains": {"twice": {"steps": [_STEP | {"gate": "echo fine"}, _STEP]}},
+}
+
+
+def surroundings(folder):
+    """The variables under which scenes are played. The agent is found on PATH, so no ledger says where it lay."""
+    (program := folder / "bin/scripted-agent").parent.mkdir(parents=True)
+    program.write_text(_SCRIPT, encoding="utf-8")
+    program.chmod(0o755)
+    return {
+        "PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}",
+        "XDG_STATE_HOME": str(folder / "state"),
+        "GIT_CONFIG_GLOBAL": str(folder / "no-gitconfig"),
+        "SWARM_ACTOR": "analyst",
+    }
+
+
+def _ends(project, line, code):
+    done = project.swarm(f"{line} --json")
+    assert done.code == code and done.json["status"] != "error", done.out + done.err
+    return done.json.get("run")
+
+
+def _save(project, run, unit, reply, code=0):
+    project.write("reply.txt", reply)
+    _ends(project, f"save {run} {unit} --input reply.txt", code)
+
+
+def refused(project):
+    project.write("_bmad/config.yaml", "swarm_budget: 4\n")
+    run = _ends(project, f"init {PANEL} --n 6 --seed 7", 2)
+    _ends(project, f"briefs {run}", 2)
+    return run
+
+
+def panel(project):
+    """Approved after a refusal. U005 and U006 use both their chances, and U006 is left open."""
+    run = _ends(project, f"approve {refused(project)} --yes", 0)
+    project.ok(f"briefs {run}")
+    project.write_answer(run, "U001", price=4.5, worry="cost")
+    project.write_answer(run, "U002", buys="maybe")
+    _save(project, run, "U003", "No JSON here", 1)
+    _save(project, run, "U003", r'Here: {"id": "U003", "buys": true, "reason": "Café, and half an emoji: \ud83d"}')
+    project.swarm(f"tally {run}")
+    project.ok(f"void {run} U001 --reason Duplicate")
+    _ends(project, f"run {run} {AGENT} --model tiny --wave 1", 1)
+    _save(project, run, "U005", answer("U005"))
+    project.write_answer(run, "U003", buys=False)
+    project.swarm(f"tally {run}")
+    return run
+
+
+def jury(project):
+    run = project.jury()
+    project.ok(f"briefs {run}")
+    project.write_answer(run, "J001")
+    project.write_answer(run, "J002", buys=False)
+    project.swarm(f"tally {run}")
+    return run
+
+
+def fanout(project):
+    """Planned, then driven. One agent writes outside its scope."""
+    run = project.fanout()
+    project.ok(f"plan {run}")
+    project.ok(f"run {run} {AGENT} --wave 1")
+    return run
+
+
+def _elsewhere(project):
+    other = Project(project.root.with_name(f"{project.root.name}-elsewhere"))
+    return other, jury(other)
+
+
+def imported(project):
+    """From a tree with no ledger, as `bmad-plus swarm` leaves one."""
+    other, run = _elsewhere(project)
+    shutil.copytree(other.folder(run), project.folder(run))
+    project.ok(f"import {run}")
+    project.swarm(f"tally {run}")
+    return run
+
+
+def received(project):
+    other, run = _elsewhere(project)
+    project.ok(["import", other.ledger(run)])
+    return run
+
+
+def chain(project):
+    project.write(".pi/agents/factory-chain.json", _CHAINS)
+    return project.ok(f"chain twice 'a kite' {AGENT}")["run"]
+
+
+def review(project):
+    """12 is approved, 13 is blocked and overridden, and the reviewer of 14 changes a file."""
+    project.write("13-median.md", issue("Add a median"))
+    project.write("14-mode.md", issue("Add a mode"))
+    project.write("15-range.md", issue("Add a range"))
+    make_repository(project)
+    issues = "12-mean.md 13-median.md 14-mode.md 15-range.md"
+    run = _ends(project, f"review {issues} {CODER} --gate true --on-blocked 'echo Told' --wave 1 --approved", 1)
+    project.ok(f"override {run} 13 --reason 'A comment will do'")
+    assert git(project.root, "branch", "--list", "fix/*").count("fix/") == 4
+    return run
+
+
+SCENES = {scene.__name__: scene for scene in (refused, panel, jury, fanout, imported, received, chain, review)}
