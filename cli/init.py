@@ -23,14 +23,17 @@ def created_lines(made: Created) -> Iterator[str]:
 
 @verb(
     "init",
+    "swarm init swarm/launch",
     "swarm init --definition panel.json --profile buyers.json --context pitch=pitch.md --n 24",
     "swarm init --definition jury.json --context plan=plan.md --dry-run",
 )
+@click.argument("folder", required=False, type=click.Path(readable=False))
 @input_options(most_units=MAX_UNITS)
 @click.option("--dry-run", is_flag=True, help="Check the inputs, show the quotas and one brief, and create nothing.")
 def command(call: Call, definition: str | None, dry_run: bool, approved: bool, **inputs: Any) -> int:
     """Create a run: freeze its inputs and deal its units.
 
+    FOLDER is one that `swarm new` wrote; options that you type win over its own.
     A run that needs more sub-agents than the budget is recorded as refused, and the exit code is 2.
     """
     if dry_run:

@@ -38,12 +38,13 @@ def _lines(ran: Ran) -> Iterator[str]:
 
 @verb(
     "run",
+    "swarm run swarm/launch --agent claude --n 10",
     "swarm run latest --agent claude --model haiku --max-cost 1",
     "swarm run --definition jury.json --context plan=plan.md --agent llm",
     "swarm run latest --agent command --command 'ollama run llama3.2'",
 )
 @run_argument(required=False)
-@agent_option("--agent", "NAME", required=True)
+@agent_option("--agent", "NAME")
 @model_option
 @command_option
 @click.option("--wave", type=int, metavar="N", help="How many agents work at once.  [default: the run's]")
@@ -52,7 +53,8 @@ def _lines(ran: Ran) -> Iterator[str]:
 def command(call: Call, **options: Any) -> int:
     """Have agents answer a run's open units, then tally and verify it.
 
-    Name a RUN, or give init's options for a new one. After Ctrl-C or a crash, the same command goes on. The exit
+    Name a RUN, or for a new one a folder that `swarm new` wrote, or init's options. Options that you type win over
+    the folder's. After Ctrl-C or a crash, the same command goes on. The exit
     code is 0 when every unit answered, else 1; the tally is written either way.
     """
     done = drive(call, ledger.run, **options)

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Literal, TypedDict, Unpack, cast, overload
 
+from msgspec.structs import asdict
+
+from ledger.contracts.run_options import RunOptions, overridden
 from ledger.contracts.units import MAX_UNITS
 from ledger.core.approval import require_plain_answer
 from ledger.core.swarm.state import Swarm
@@ -11,10 +14,12 @@ from ledger.projections.created import Created, created
 from ledger.projections.swarm.preview import Previewed, preview
 from ledger.storage.create_run import create_run, unsaved_run
 from ledger.storage.paths import PathLike, project_root
+from ledger.storage.run_folder import inputs_of, read_run_options
 from ledger.storage.swarm_inputs import options_of, prepare
 
 
 class _Options(TypedDict, total=False):
+    folder: PathLike | None
     profile: PathLike | None
     units: PathLike | None
     contexts: Mapping[str, PathLike] | None
@@ -26,12 +31,15 @@ class _Options(TypedDict, total=False):
 
 
 @overload
-def init(definition: PathLike, *, dry_run: Literal[False] = False, **options: Unpack[_Options]) -> Created: ...
-@overload
-def init(definition: PathLike, *, dry_run: Literal[True], **options: Unpack[_Options]) -> Previewed: ...
 def init(
-    definition: PathLike,
+    definition: PathLike | None = None, *, dry_run: Literal[False] = False, **options: Unpack[_Options]
+) -> Created: ...
+@overload
+def init(definition: PathLike | None = None, *, dry_run: Literal[True], **options: Unpack[_Options]) -> Previewed: ...
+def init(
+    definition: PathLike | None = None,
     *,
+    folder: PathLike | None = None,
     profile: PathLike | None = None,
     units: PathLike | None = None,
     contexts: Mapping[str, PathLike] | None = None,
@@ -42,10 +50,16 @@ def init(
     directory: PathLike = ".",
     by: str | None = None,
 ) -> Created | Previewed:
-    """Create a run. Over budget and not `approved`, it is recorded as refused, with the status `needs-approval`."""
+    """Create a run. Over budget and not `approved`, it is recorded as refused, with the status `needs-approval`.
+
+    `folder` holds an options.json, whose options hold where the call gives none.
+    """
     require_plain_answer("approved", approved)
     root = project_root(directory)
-    new = prepare(root, options_of(definition, profile, units, contexts, n, seed), MAX_UNITS)
+    inputs = options_of(definition, profile, units, contexts, n, seed)
+    if folder is not None:
+        inputs = inputs_of(overridden(read_run_options(root, folder), RunOptions(**asdict(inputs))))
+    new = prepare(root, inputs, MAX_UNITS)
     if dry_run:
         unsaved = cast(Swarm, unsaved_run(new.opening, new.blobs, actor(by), approved=approved))
         return preview(unsaved, new.profile, str(root), new.warnings)

@@ -19,11 +19,6 @@ from ledger.text.spelling import suggest
 KINDS = ("panel", "jury", "fanout", "chain", "review")
 _LONGEST_NAME = 50  # What a fanout's id may have.
 
-_INPUTS = {
-    "panel": "--definition {0}/panel.json --profile {0}/buyers.json --context pitch={0}/pitch.md --n 20",
-    "jury": "--definition {0}/jury.json --context plan={0}/plan.md",
-    "fanout": "--definition {0}/fanout.json --units {0}/units.csv --context style={0}/style.md",
-}
 _PURPOSES = {
     "pitch.md": "the offer and its price: put yours here",
     "buyers.json": "who is asked, and in what shares: put your market here",
@@ -34,6 +29,7 @@ _PURPOSES = {
     "panel.json": "what a buyer answers, and what is counted",
     "jury.json": "the critics, what they answer, and what is counted",
     "fanout.json": "what a writer reports, and what is counted",
+    "options.json": "the options of `swarm run`, so that you need not type them",
 }
 
 
@@ -84,8 +80,11 @@ def _swarm(root: Path, kind: str, name: str) -> Starter:
         kind=kind,
         name=name,
         files={f"{folder}/{file}": purpose for file, purpose in _PURPOSES.items() if file in starters},
-        notes=("They work as they are. Add --dry-run to check your edits and read a brief.",),
-        next=f"swarm init {_INPUTS[kind].format(folder)}",
+        notes=(
+            "They work as they are. Add --dry-run to check your edits and read a brief.",
+            f"To have agents answer at once: swarm run {folder} --agent NAME --model MODEL",
+        ),
+        next=f"swarm init {folder}",
     )
 
 

@@ -1,12 +1,16 @@
 """`run`: start a new swarm, or go on with a run of any kind."""
 
+import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, Unpack, overload
 
+from msgspec.structs import asdict
+
 from ledger.actions.approve import approve
 from ledger.agents.protocol import AgentChoice
-from ledger.agents.registry import agent_for
+from ledger.agents.registry import NAMES, agent_for
+from ledger.contracts.run_options import RunOptions, overridden
 from ledger.core.approval import Proposal
 from ledger.core.kinds import module_for
 from ledger.core.swarm.draft import Options
@@ -16,7 +20,8 @@ from ledger.flows.options import DriveArguments, DriveOptions
 from ledger.flows.swarm.drive import Ran, run_new
 from ledger.projections.progress import Progress
 from ledger.storage.open_run import open_run, to_write
-from ledger.storage.paths import PathLike
+from ledger.storage.paths import PathLike, project_root
+from ledger.storage.run_folder import inputs_of, names_folder, read_run_options
 from ledger.storage.swarm_inputs import options_of
 
 if TYPE_CHECKING:
@@ -38,12 +43,14 @@ class _Arguments(DriveArguments, total=False):
 def run(run: None = None, *, agent: str, dry_run: Literal[False] = False, **more: Unpack[_Arguments]) -> Ran: ...
 @overload
 def run(
-    run: str, *, agent: str, dry_run: Literal[False] = False, **more: Unpack[_Arguments]
+    run: PathLike, *, agent: str | None = None, dry_run: Literal[False] = False, **more: Unpack[_Arguments]
 ) -> "Ran | Chained | Reviewed": ...
 @overload
-def run(run: str | None = None, *, agent: str, dry_run: Literal[True], **more: Unpack[_Arguments]) -> DryRun: ...
 def run(
-    run: str | None = None,
+    run: PathLike | None = None, *, agent: str | None = None, dry_run: Literal[True], **more: Unpack[_Arguments]
+) -> DryRun: ...
+def run(
+    run: PathLike | None = None,
     *,
     definition: PathLike | None = None,
     profile: PathLike | None = None,
@@ -51,7 +58,7 @@ def run(
     contexts: Mapping[str, PathLike] | None = None,
     n: int | None = None,
     seed: int | None = None,
-    agent: str,
+    agent: str | None = None,
     model: str | None = None,
     command: str | None = None,
     wave: int | None = None,
@@ -70,13 +77,20 @@ def run(
 ) -> "Ran | Chained | Reviewed | DryRun":
     """Have agents answer the open units of `run`, or of a new run made from `definition`; then tally and replay it.
 
+    `run` may also be a folder with an options.json, whose options hold where the call gives none.
     The same call goes on with its unfinished run. Setting `stop` from any thread ends it early, and so does Ctrl-C,
     which raises Interrupted. Over budget and not `approved`, it raises NeedsApproval.
     """
+    inputs = options_of(definition, profile, units, contexts, n, seed)
+    given = RunOptions(**asdict(inputs), agent=agent, model=model, wave=wave, max_cost=max_cost)
+    if run is not None and names_folder(root := project_root(directory), run):
+        given, run = overridden(read_run_options(root, run), given), None
+    if given.agent is None:
+        raise SwarmError(f"Missing option '--agent'. Give one of {', '.join(NAMES)}.")
     options = DriveOptions(
-        wave=wave,
+        wave=given.wave,
         timeout=timeout,
-        max_cost=max_cost,
+        max_cost=given.max_cost,
         approved=approved,
         new=new,
         allow_gates=allow_gates,
@@ -88,12 +102,12 @@ def run(
         directory=directory,
         by=by,
     )
-    inputs, choice = options_of(definition, profile, units, contexts, n, seed), AgentChoice(agent, model, command)
+    inputs, choice = inputs_of(given), AgentChoice(given.agent, given.model, command)
     if run is None and inputs.definition is None:
-        raise SwarmError("run needs a RUN, such as latest, or --definition FILE for a new one.")
+        raise SwarmError("run needs a RUN, such as latest, or a FOLDER or --definition FILE for a new one.")
     if run is not None and inputs != Options(definition=None):
         raise SwarmError("run takes a RUN or init's options, not both: a run's inputs are frozen.")
-    return run_new(inputs, agent_for(choice), options) if run is None else _go_on(run, choice, options)
+    return run_new(inputs, agent_for(choice), options) if run is None else _go_on(os.fspath(run), choice, options)
 
 
 def _go_on(name: str, choice: AgentChoice, options: DriveOptions) -> "Ran | Chained | Reviewed | DryRun":

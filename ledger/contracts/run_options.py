@@ -1,0 +1,90 @@
+"""`options.json`: the options of `swarm run`, kept in the folder with the run's other files."""
+
+import posixpath
+
+from msgspec import Struct
+
+from ledger.contracts import limits
+from ledger.contracts.shape import Node
+
+OPTIONS_FILE = "options.json"
+NAME_LENGTH = 200
+_KEYS = (
+    "schemaVersion",
+    "definition",
+    "profile",
+    "units",
+    "contexts",
+    "n",
+    "seed",
+    "agent",
+    "model",
+    "wave",
+    "maxCost",
+)
+_TYPED_ONLY = {"command": "--command", "baseUrl": "--base-url", "approved": "--approved"}
+"""A folder may come from someone else, so it cannot start a program, send a key elsewhere, or approve itself."""
+
+
+class RunOptions(Struct, frozen=True, kw_only=True):
+    """Named as the arguments of `run`. Paths start at the project's folder."""
+
+    definition: str | None = None
+    profile: str | None = None
+    units: str | None = None
+    contexts: dict[str, str] = {}
+    n: int | None = None
+    seed: int | None = None
+    agent: str | None = None
+    model: str | None = None
+    wave: int | None = None
+    max_cost: float | None = None
+
+
+def parse_run_options(root: Node) -> RunOptions:
+    """Checks the types. The ranges are checked where the same options from a command line are."""
+    for key, flag in _TYPED_ONLY.items():
+        if root[key].given:
+            root[key].report("cannot be set in a file", f"remove it, and give {flag} on the command line.")
+    root.keys(*_KEYS, *(key for key in _TYPED_ONLY if root[key].given))
+    root["schemaVersion"].integer(*limits.SCHEMA_VERSION)
+    return RunOptions(
+        definition=path_at(root["definition"]),
+        profile=path_at(root["profile"]) if root["profile"].given else None,
+        units=path_at(root["units"]) if root["units"].given else None,
+        contexts={name: path_at(node) for name, node in root["contexts"].entries(limits.CONTEXTS.most).items()},
+        n=_whole(root["n"]),
+        seed=_whole(root["seed"]),
+        agent=_name(root["agent"]),
+        model=_name(root["model"]),
+        wave=_whole(root["wave"]),
+        max_cost=_number(root["maxCost"]),
+    )
+
+
+def path_at(node: Node) -> str:
+    """A path in the file starts at the file's own folder, so the folder can be copied or renamed."""
+    return posixpath.join(posixpath.dirname(node.source.path), node.text(limits.PATH_LENGTH))
+
+
+def _whole(node: Node) -> int | None:
+    return node.integer(0, limits.LARGEST_NUMBER) if node.given else None
+
+
+def _number(node: Node) -> float | None:
+    return node.number() if node.given else None
+
+
+def _name(node: Node) -> str | None:
+    return node.text(NAME_LENGTH) if node.given else None
+
+
+def overridden(saved: RunOptions, typed: RunOptions) -> RunOptions:
+    """What is typed wins. A saved model belongs to the saved agent, so naming another agent drops it."""
+    merged = {name: getattr(saved, name) for name in RunOptions.__struct_fields__}
+    if typed.agent and saved.agent and typed.agent != saved.agent:
+        merged["model"] = None
+    for name, before in merged.items():
+        if (value := getattr(typed, name)) is not None:
+            merged[name] = before | value if isinstance(value, dict) else value
+    return RunOptions(**merged)

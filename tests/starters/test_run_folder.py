@@ -1,0 +1,62 @@
+"""`swarm run FOLDER`: the options that `swarm new` saved, under those that are typed."""
+
+import json
+
+import pytest
+
+import ledger
+
+
+def save(project, **more):
+    path = project.root / "swarm/tea/options.json"
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | more))
+
+
+@pytest.fixture(autouse=True)
+def tea(project):
+    project.ok("new panel tea")
+
+
+@pytest.mark.parametrize("name", ["swarm/tea", "./swarm/tea/", "swarm\\tea", "swarm/tea/options.json"])
+def test_a_folder_is_all_that_a_new_run_needs(name, project):
+    found = project.ok(["run", name, "--agent", "llm", "--dry-run"])
+    assert (found["kind"], found["agents"]) == ("panel", 20)
+
+
+def test_typed_options_win_and_the_others_stay(project):
+    save(project, agent="llm", model="saved", wave=3)
+    found = ledger.run(project.root / "swarm/tea", n=4, dry_run=True, directory=project.root)
+    assert (found.agents, found.wave, "saved" in " ".join(found.starts[0].arguments)) == (4, 3, True)
+
+
+def test_a_saved_model_is_not_given_to_another_agent(project):
+    save(project, agent="llm", model="saved")
+    assert "saved" not in " ".join(project.ok("run swarm/tea --agent claude --dry-run")["starts"][0]["arguments"])
+
+
+def test_a_renamed_folder_still_works_and_a_typed_context_replaces_its_own(project):
+    (project.root / "swarm/tea").rename(project.root / "moved")
+    project.write("other.md", "A kettle that sings, for 9 euros a month.")
+    assert "A kettle that sings" in project.ok("init moved --context pitch=other.md --dry-run")["brief"]["text"]
+
+
+@pytest.mark.parametrize(
+    ("saved", "said"),
+    [
+        ({"command": "touch x"}, "give --command on the command line"),
+        ({"baseUrl": "http://127.0.0.1:1"}, "give --base-url on the command line"),
+        ({"approved": True}, "give --approved on the command line"),
+        ({"n": "20"}, "Options n must be an integer"),
+        ({"modle": "x"}, 'Did you mean "model"'),
+        ({"profile": "../../../out.json"}, "must be inside the project"),
+    ],
+)
+def test_a_slip_or_an_option_that_only_a_person_may_give_is_refused(saved, said, project):
+    save(project, **saved)
+    done = project.swarm("run swarm/tea --agent llm --dry-run")
+    assert (done.code, said in done.err) == (1, True), done.err
+
+
+def test_a_folder_without_options_and_a_missing_agent_are_named(project):
+    assert "There is no swarm/cofee/options.json" in project.swarm("run swarm/cofee --agent llm").err
+    assert "--agent" in project.swarm("run swarm/tea").err
