@@ -19,7 +19,7 @@ from ledger.core.state import Run
 from ledger.errors import Interrupted, SwarmError
 from ledger.flows.jobs import Job, JobPool, Steps, outside_lock, until_others_move
 from ledger.flows.lost import account_for
-from ledger.flows.notebook import notebook_display
+from ledger.flows.notebook import NotebookDisplay
 from ledger.flows.options import DriveOptions
 from ledger.flows.supervise import Report, supervise
 from ledger.identity.actor import INSIDE
@@ -197,7 +197,7 @@ class Driver(Generic[R]):
         trial_result: Callable[[R, str], bool | None] = lambda _, __: True,
     ) -> None:
         """Run the jobs, and record how the pass ended. The other two are the kind's rules."""
-        show = self.options.progress or notebook_display()
+        show = self.options.progress or NotebookDisplay()
         raised = supervise(
             partial(self._pass, jobs, standing, partial(trial_result, self.run)), show, self._told_to_stop.set
         )

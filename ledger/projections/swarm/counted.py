@@ -6,10 +6,12 @@ from msgspec import Struct
 
 from ledger.core.swarm.state import Swarm
 from ledger.projections.bill import Bill, bill
+from ledger.projections.swarm.glance import glance
 from ledger.projections.swarm.standings import sources
 from ledger.projections.swarm.status import notices
 from ledger.projections.swarm.uncertainty import Uncertainty, uncertainty
 from ledger.result import Result
+from ledger.text.markup import Html
 
 
 class TallyFiles(Struct, frozen=True):
@@ -29,6 +31,9 @@ class Counted(Result, frozen=True, kw_only=True):
     sources: dict[str, int] = {}
     """How many of the answers came from each "agent/model", and by `save`, `file` and `import`."""
     warnings: tuple[str, ...]
+
+    def _glance(self) -> Html:
+        return glance(self.tally, self.uncertainty)
 
 
 def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles) -> Counted:

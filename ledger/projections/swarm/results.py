@@ -12,12 +12,14 @@ from ledger.core.swarm.units import Source
 from ledger.methods.briefs import ANY_PATH
 from ledger.projections.bill import Bill, bill, rounded_cost
 from ledger.projections.shown import Shown, UnitEvent, heading, unit_events
+from ledger.projections.swarm.glance import glance
 from ledger.projections.swarm.page import page
 from ledger.projections.swarm.standings import reasons, sources, standing
 from ledger.projections.swarm.status import edit_notice, void_notices
 from ledger.projections.swarm.uncertainty import Uncertainty, uncertainty
 from ledger.projections.views import Results, Row, TalliedView
 from ledger.text.encoding import text_of
+from ledger.text.markup import Html
 
 
 class ShownTally(Shown, frozen=True, kw_only=True):
@@ -29,6 +31,9 @@ class ShownTally(Shown, frozen=True, kw_only=True):
     bill: Bill | None
     sources: dict[str, int]
     """How many of the answers came from each "agent/model", and by `save`, `file` and `import`."""
+
+    def _glance(self) -> Html:
+        return glance(self.tally, self.uncertainty)
 
 
 class ShownUnit(Shown, frozen=True, kw_only=True):

@@ -1,0 +1,36 @@
+"""A tally as a notebook shows it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ledger.projections.swarm.uncertainty import Uncertainty, rate_lines
+from ledger.text import markup
+from ledger.text.figures import amount, percent, span
+
+
+def _groups(overall: Any, groups: dict[str, dict[str, Any]]) -> list[tuple[str, Any]]:
+    each = ((f"{field}: {value}", found) for field, values in groups.items() for value, found in values.items())
+    return [("all", overall), *each]
+
+
+def _parts(tally: dict[str, Any], doubts: Uncertainty) -> Iterator[markup.Html]:
+    units = tally["units"]
+    headline, *more = [*rate_lines(doubts), f"{units['valid']} of {units['total']} units counted."]
+    yield markup.paragraph(headline, strong=True)
+    yield markup.bullets([*more, *doubts.warnings])
+    if (rates := doubts.rate) and rates.groups:
+        rows = [
+            (group, markup.bar(e.yes, e.of), percent(e.rate), f"{e.yes} of {e.of}", span(e.low, e.high))
+            for group, e in _groups(rates.all, rates.groups)
+        ]
+        yield markup.table((rates.field, "", "rate", "yes", "95% interval"), rows)
+    for field, counts in tally["counts"].items():
+        shares = [(value, markup.bar(number, units["valid"]), number) for value, number in counts["all"].items()]
+        yield markup.table((field, "", "answers"), shares)
+    for field, numbers in tally["numbers"].items():
+        found = _groups(numbers["all"], numbers["groups"])
+        yield markup.table((field, *numbers["all"]), [(group, *map(amount, n.values())) for group, n in found])
+
+
+def glance(tally: dict[str, Any], doubts: Uncertainty) -> markup.Html:
+    return markup.joined(_parts(tally, doubts))
