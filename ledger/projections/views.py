@@ -52,6 +52,8 @@ class Status(Struct, Generic[R], frozen=True, kw_only=True):
     """For `inspect`: why its files are behind."""
     proof_notes: Callable[[R], Iterable[str]] = _nothing
     """What a replay that passes does not show."""
+    revocable: tuple[str, ...] = ()
+    """Globs in the run's folder, of files that go away again when a step or an issue is reopened."""
 
 
 class Results(Struct, Generic[R], frozen=True, kw_only=True):

@@ -8,7 +8,7 @@ from ledger import layout
 from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import Unit
-from ledger.projections.views import has_answers_folder, tree
+from ledger.projections.views import has_answers_folder, status_of, tree
 from ledger.storage.reading import names_in, read_if_regular
 from ledger.storage.writing import Folder
 
@@ -44,6 +44,7 @@ def update(root: Path, run: Run, rewrite: Collection[str], *, rebuild: bool, onl
     folder = folder_of(root, run.id)
     if not isinstance(run, Swarm):
         _update_tree(folder, run, None, every_unit=True)
+        _remove_revoked(folder, run)
         return
     every_unit = rebuild or run.has_unit_files
     if only is None:
@@ -66,6 +67,14 @@ def _update_tree(folder: Folder, run: Run, rewrite: Collection[str] | None, *, e
             folder.put(path, data)
     if behind:
         folder.remove(_due_list(run.id))
+
+
+def _remove_revoked(folder: Folder, run: Run) -> None:
+    top = folder.root / layout.in_tree(run.id, "")
+    found = {path.relative_to(folder.root).as_posix() for glob in status_of(run).revocable for path in top.glob(glob)}
+    for path in found - {path for path, _ in tree(run, str(folder.root), every_unit=True)}:
+        folder.ensure(path.rpartition("/")[0], create=False)
+        folder.remove(path)
 
 
 def _update_answers(folder: Folder, run: Swarm, units: Iterable[Unit], *, add_missing: bool) -> None:
