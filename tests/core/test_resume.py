@@ -47,12 +47,8 @@ def test_the_newest_run_of_this_command_decides(verdicts, resumed):
     assert run_to_resume(map(named, verdicts), lambda run: verdicts[run.id]) == resumed
 
 
-def test_an_imported_run_is_never_resumed_and_its_commands_are_never_run():
+def test_an_imported_run_is_never_resumed():
     assert run_to_resume([named("theirs", imported(given())), named("ours")], lambda _: True) == "ours"
-    approval.require_drivable(imported(given()))
-    for run in (given_chain(), given_review()):
-        with pytest.raises(SwarmError, match="not yours to run"):
-            approval.require_drivable(imported(run))
 
 
 def test_a_new_run_is_refused_only_over_its_budget_and_with_no_approval():

@@ -96,9 +96,11 @@ def handovers(run):
 
 def test_only_accepted_work_is_pushed_and_only_blocked_work_goes_to_the_tracker():
     assert handovers(given_review()) == [None, None]
-    assert handovers(then(run := written(given_review(), b""), move(run))) == [None, None]
+    run = written(given_review(), b"")
+    assert handovers(then(run, move(run))) == [None, None]
     assert handovers(closed(given_review(), "approved")) == ["pull-request", None]
-    assert handovers(run := closed(given_review(rounds=1), "blocked")) == [None, "tracker"]
+    run = closed(given_review(rounds=1), "blocked")
+    assert handovers(run) == [None, "tracker"]
     assert handovers(then(run, decide.override(run.issues["12"], "Fine"))) == ["pull-request", None]
 
 

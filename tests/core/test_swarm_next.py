@@ -21,9 +21,9 @@ def test_a_unit_with_no_tools_is_told_to_print_and_a_fanouts_is_told_nothing_mor
 
 
 @pytest.mark.parametrize("failure", [None, "timeout", "error", "empty"])
-def test_a_unit_has_two_chances_and_is_told_the_same_in_both(failure):
+def test_a_unit_has_two_chances_and_the_second_adds_to_what_the_first_was_told(failure):
     first = next_for_unit(run := given(), "U001")
-    assert next_for_unit(asked(run, "U001", failure=failure), "U001") == first
+    assert next_for_unit(asked(run, "U001", failure=failure), "U001").note.startswith(first.note)
     assert next_for_unit(asked(run, "U001", failure=failure), "U001") is None
     assert (run.out_of_chances, chances_left(run, "U002")) == ({"U001"}, 2)
 
@@ -37,8 +37,8 @@ def test_an_agent_that_never_finished_costs_no_chance():
     assert chances_left(started(given(), "U001"), "U001") == 2
 
 
-@pytest.mark.parametrize(("cause", "left"), [("done", 2), ("interrupted", 0), ("max-cost", 0), ("error", 0)])
-def test_only_a_pass_that_ran_to_its_end_gives_the_chances_back(cause, left):
+@pytest.mark.parametrize(("cause", "left"), [("done", 2), ("interrupted", 0), ("max-cost", 0), ("error", 2)])
+def test_chances_stay_used_only_where_a_person_cut_the_pass_short(cause, left):
     run = asked(asked(given(), "U001"), "U001")
     assert chances_left(pass_ended(run, cause), "U001") == left
 
@@ -72,11 +72,13 @@ def test_a_run_belongs_to_its_agent_model_and_command():
     assert [goes_on(run, "command", "tiny", (word,)) for word in "ab"] == [True, None]
 
 
-def test_a_run_is_over_once_its_pass_has_ended_and_been_tallied():
-    assert goes_on(tallied(pass_ended(asked(given(), "U001"), "max-cost")), *PI) is True
-    assert goes_on(run := pass_ended(asked(given(), "U001")), *PI) is True
+def test_a_run_is_over_once_every_unit_is_answered_and_tallied():
+    run = tallied(pass_ended(asked(given(), "U001")))
+    assert goes_on(run, *PI) is True
+    for unit in run.units:
+        replied(asked(run, unit, reply_of(unit)), unit, reply_of(unit))
+    assert goes_on(pass_ended(run), *PI) is True
     assert goes_on(tallied(run), *PI) is False
-    assert goes_on(asked(run, "U002"), *PI) is True
 
 
 def test_only_files_outside_every_scope_are_a_breach():

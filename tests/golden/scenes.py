@@ -59,7 +59,7 @@ def _save(project, run, unit, reply, code=0):
 
 
 def refused(project):
-    project.write("_bmad/config.yaml", "swarm_budget: 4\n")
+    project.write("_bmad/config.yaml", "swarm:\n  budget: 4\n")
     run = _ends(project, f"init {PANEL} --n 6 --seed 7", 2)
     _ends(project, f"briefs {run}", 2)
     return run
