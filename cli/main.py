@@ -124,6 +124,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         gc.set_threshold(100_000)  # A large run's state is many small objects, and has no cycle to collect.
         atexit.register(gc.freeze)  # The process ends with the verb, so a last collection of every object is wasted.
+        # sqlite-utils imports these wherever they are installed, which costs half a second and 60 MB.
+        sys.modules.update(dict.fromkeys(("numpy", "pandas")))  # type: ignore[arg-type]
     words = list(sys.argv[1:] if arguments is None else arguments)
     options = words[: words.index("--")] if "--" in words else words
     as_json = "--json" in options

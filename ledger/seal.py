@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from functools import cache, lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple, cast, get_args
 
 import msgspec
@@ -33,7 +34,8 @@ class Row(NamedTuple):
 
 def row_hash(previous: str, row: Row) -> str:
     """No field holds a line feed, so the joined bytes can be split in one way only."""
-    return hashlib.sha256(b"\n".join((previous.encode(), b"%d" % row.seq, *row[1:6]))).hexdigest()
+    seq, time, name, version, actor, payload, _ = row
+    return hashlib.sha256(b"\n".join((previous.encode(), b"%d" % seq, time, name, version, actor, payload))).hexdigest()
 
 
 def encode(value: object) -> bytes:
@@ -59,11 +61,6 @@ def seal(previous: str, seq: int, time: str, actor: Actor, event: Event, keep: K
     return Row(*row[:-1], sealed.encode()), entry
 
 
-@cache
-def _decoder(shape: type[Event]) -> msgspec.json.Decoder[Event]:
-    return msgspec.json.Decoder(shape)
-
-
 @lru_cache(maxsize=256)
 def _actor(data: bytes) -> Actor:
     return msgspec.convert(json.loads(data), Actor)
@@ -76,13 +73,16 @@ def _require_features(payload: bytes) -> None:
         raise NeedsUpgrade(f"The run requires {', '.join(lacking[:10])}, which this swarm-ledger does not have.")
 
 
-def _decoded(shape: type[Event], version: int, payload: bytes) -> Event:
-    if version < shape.VERSION and (lift := LIFTS[shape, version]):
-        return msgspec.convert(lift(json.loads(payload)), shape)
-    try:
-        return _decoder(shape).decode(payload)
-    except msgspec.DecodeError:  # Half an emoji, as in `encode`; anything else fails again.
-        return msgspec.convert(json.loads(payload), shape)
+def _decoded_slowly(shape: type[Event], version: int, payload: bytes) -> Event:
+    lift, fields = LIFTS.get((shape, version)), json.loads(payload)
+    return msgspec.convert(lift(fields) if lift else fields, shape)
+
+
+@cache
+def _decoder(shape: type[Event], version: int) -> Callable[[bytes], Event]:
+    if LIFTS.get((shape, version)):
+        return partial(_decoded_slowly, shape, version)
+    return msgspec.json.Decoder(shape).decode
 
 
 def _with_quotes(event: Quoting, stored: bytes) -> Any:
@@ -106,7 +106,10 @@ def unseal(previous: str, seq: int, row: Row, blob: ReadBlob) -> Entry:
     try:
         if seq == 1 and issubclass(shape, Opening):
             _require_features(row.payload)
-        event = _decoded(shape, version, row.payload)
+        try:
+            event = _decoder(shape, version)(row.payload)
+        except msgspec.DecodeError:  # Half an emoji, as in `encode`; anything else fails again.
+            event = _decoded_slowly(shape, version, row.payload)
         if quotes := getattr(event, "quotes", None):
             event = _with_quotes(cast(Quoting, event), blob(quotes))
         return Entry(seq, row.time.decode("ascii"), _actor(row.actor), event, sealed, version, quotes)

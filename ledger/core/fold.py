@@ -1,13 +1,15 @@
 """Events to state. An event that cannot follow the ones before it is a Mismatch."""
 
 import re
-from typing import Any
+from typing import Any, get_args
 
 from ledger import events as ev
 from ledger.blobs import ReadBlob
 from ledger.core.kinds import module_for
 from ledger.core.state import Attempt, Impossible, Run, require_possible
 from ledger.errors import Mismatch
+
+_COMMON = frozenset(get_args(ev.CommonEvent))
 
 
 def evolve(run: Run | None, entry: ev.Entry, blob: ReadBlob) -> Run:
@@ -64,7 +66,7 @@ def _apply(run: Run, entry: ev.Entry) -> None:
             run.spent.add(event)
             run.finished(begun, entry)
         case _:
-            if isinstance(event, ev.CommonEvent):
+            if type(event) in _COMMON:
                 _apply_common(run, entry)
             run.apply(entry)
 

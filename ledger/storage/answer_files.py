@@ -30,8 +30,10 @@ def _rulings(root: Path, run: Run, blobs: NewBlobs | None, only: Iterable[str] |
     if not isinstance(run, Swarm) or run.approval == "pending":
         return
     answers = layout.in_tree(run.id, "answers")
+    folder = f"{root}/{answers}/"
+    if only is not None and not (only := [id for id in only if os.path.lexists(f"{folder}{id}.json")]):
+        return  # The usual case for an agent of ours, at the cost of one system call.
     folder_of(root, run.id).ensure(answers, create=False)
-    folder = os.path.join(root, answers, "")
     if only is None:
         present = {name.lower() for name in names_in(folder)}  # Some file systems fold case.
         only = [id for id in run.units if f"{id.lower()}.json" in present] if present else []

@@ -17,10 +17,9 @@ _PATIENCE = 300
 """Seconds to wait for the lock. A command holds it for milliseconds, but thirty may be in the queue."""
 
 # As bytes: the hash is over what is stored. Text turned into a BLOB has the same bytes, but a query for it finds
-# nothing, so it reads as empty, which breaks the hash.
-_COLUMNS = ", ".join(
-    f"CASE WHEN typeof({name}) IN ('blob', 'null') THEN x'' ELSE CAST({name} AS BLOB) END" for name in Row._fields[1:]
-)
+# nothing, so it reads as empty, which breaks the hash. Texts and numbers sort before any BLOB; `typeof` is slower.
+_COLUMNS = ", ".join(f"CASE WHEN {name} < x'' THEN CAST({name} AS BLOB) ELSE x'' END" for name in Row._fields[1:])
+_AS_TEXT = ", ".join("CAST(? AS TEXT)" for _ in Row._fields[1:])
 
 
 _FAILURES = (sqlite3.Error, UnicodeDecodeError)  # SQLite quotes a damaged schema in its message.
@@ -75,8 +74,7 @@ def _insert(db: sqlite3.Connection, rows: Iterable[Row], blobs: Iterable[tuple[s
         ({"d": digest, "c": blob.content, "s": blob.salt} for digest, blob in blobs),
     )
     for row in rows:
-        values = (row.seq, *(column.decode("utf-8") for column in row[1:]))
-        if db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", values).rowcount != 1:
+        if db.execute(f"INSERT INTO events VALUES (?, {_AS_TEXT})", row).rowcount != 1:
             raise sqlite3.IntegrityError("a trigger that is not ours dropped an event")
 
 

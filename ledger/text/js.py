@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
@@ -84,6 +84,8 @@ def as_text(value: object) -> str:
     """A card's or an answer's value as a brief shows it."""
     if isinstance(value, str):
         return value
+    if type(value) in (int, float):
+        return number_text(cast(float, value))
     if isinstance(value, list | tuple):
         return ", ".join(map(as_text, value))
     return compact(value)
