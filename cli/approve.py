@@ -7,6 +7,7 @@ from ledger import Proposal, approve
 
 from .init import created_lines
 from .shared.command import Call, run_argument, verb
+from .shared.inputs import sign_option
 from .shared.output import columns, tell
 
 
@@ -42,12 +43,13 @@ def at_terminal() -> Callable[[Proposal], bool] | None:
 @verb("approve", "swarm approve latest", "swarm approve latest --yes --by ops-lead")
 @run_argument()
 @click.option("--yes", is_flag=True, help="Do not ask. The log shows that --yes was used.")
-def command(call: Call, run: str, yes: bool) -> None:
+@sign_option("the approval")
+def command(call: Call, run: str, yes: bool, sign: str | None) -> None:
     """Let a run that was refused over its budget go ahead.
 
     It shows what the run would do and asks. The approved run is a new one, made from the refused run's frozen
     inputs; the refused run stays refused.
     """
-    made = approve(run, yes=yes, confirm=at_terminal(), directory=call.directory, by=call.by)
+    made = approve(run, yes=yes, sign=sign, confirm=at_terminal(), directory=call.directory, by=call.by)
     how = "was approved before" if made.already else "is approved"
     call.show(made, [f"{made.follows} {how}, as {made.run}.", *created_lines(made)], made.warnings)

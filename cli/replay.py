@@ -18,6 +18,7 @@ _WORDS = {
     "plans": ("plan", "plans", "made again"),
     "agents": ("agent's reply", "agents' replies", "on record"),
     "verdicts": ("verdict", "verdicts", "read again"),
+    "signatures": ("signature", "signatures", "made by the key on record"),
     "files": ("tally file matches", "tally files match", "the log"),
 }
 

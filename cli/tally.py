@@ -8,6 +8,7 @@ from ledger.projections.swarm.standings import source_lines
 from ledger.projections.swarm.uncertainty import rate_lines
 
 from .shared.command import Call, run_argument, verb
+from .shared.inputs import sign_option
 
 
 def _lines(counted: Counted) -> Iterator[str]:
@@ -24,10 +25,11 @@ def _lines(counted: Counted) -> Iterator[str]:
 @verb("tally", "swarm tally latest")
 @run_argument()
 @click.option("--out", metavar="FILE", help="Where the Markdown goes: under .bmad-plus/swarm/reports/RUN/.")
-def command(call: Call, run: str, out: str | None) -> None:
+@sign_option("the tally")
+def command(call: Call, run: str, out: str | None, sign: str | None) -> None:
     """Count the valid answers into tally.json and tally.md.
 
     Keep the head hash that it prints: `swarm replay RUN --head HASH` shows that the log was not cut or rewritten.
     """
-    counted = tally(run, out=out, directory=call.directory, by=call.by)
+    counted = tally(run, out=out, sign=sign, directory=call.directory, by=call.by)
     call.show(counted, _lines(counted), counted.warnings + counted.uncertainty.warnings)

@@ -198,6 +198,14 @@ class ApprovalGranted(Fact, frozen=True, kw_only=True):
     """The refused run with the same inputs, n and seed."""
 
 
+class DecisionSigned(Fact, frozen=True, kw_only=True):
+    """A person's signature of the event just before it, and through that event's hash of all the log so far."""
+
+    key: str
+    """Its fingerprint, as `ssh-keygen -l` gives it."""
+    signature: str
+
+
 class LedgerImported(Fact, frozen=True, kw_only=True):
     """The events before this one came from elsewhere, and were verified."""
 
@@ -477,7 +485,7 @@ IssueEvent = (
     | BlockOverridden
     | HandedOn
 )
-CommonEvent = ApprovalRefused | ApprovalGranted | LedgerImported | CommandsAccepted | PassEnded
+CommonEvent = ApprovalRefused | ApprovalGranted | DecisionSigned | LedgerImported | CommandsAccepted | PassEnded
 Event = (
     FirstEvent
     | CommonEvent

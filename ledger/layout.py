@@ -6,6 +6,7 @@ STATE = ".bmad-plus"
 LEDGERS = ".bmad-plus/swarm/ledger"
 RUNS = ".bmad-plus/swarm/runs"
 REPORTS = ".bmad-plus/swarm/reports"
+SIGNERS = ".swarm/allowed_signers"
 
 MOST_UNITS_WITH_FILES = 1000
 """A larger run has no file per unit, until `rebuild` writes them."""

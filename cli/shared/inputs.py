@@ -9,8 +9,6 @@ from ledger.errors import SwarmError
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-approved_option = click.option("--approved", is_flag=True, help="A person has approved going over the budget.")
-
 
 def stacked(*options: Decorator) -> Decorator:
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -19,6 +17,17 @@ def stacked(*options: Decorator) -> Decorator:
         return function
 
     return decorate
+
+
+def sign_option(what: str) -> Decorator:
+    told = f"Sign {what} with this SSH key, or with the .pub file of one in your ssh-agent."
+    return click.option("--sign", metavar="KEY", type=click.Path(readable=False), help=told)
+
+
+approved_option = stacked(
+    click.option("--approved", is_flag=True, help="A person has approved going over the budget."),
+    sign_option("that approval"),
+)
 
 
 def _contexts(_: click.Context, __: click.Parameter, given: Iterable[str]) -> dict[str, str]:

@@ -16,6 +16,7 @@ from ledger.storage.namesakes import namesakes
 from ledger.storage.open_run import open_run, to_write
 from ledger.storage.paths import PathLike
 from ledger.storage.reading import read_if_regular
+from ledger.storage.signatures import require_key
 from ledger.text.encoding import digest
 from ledger.version import VERSION
 
@@ -37,10 +38,14 @@ def approve(
     *,
     yes: bool = False,
     confirm: Callable[[Proposal], bool] | None = None,
+    sign: PathLike | None = None,
     directory: PathLike = ".",
     by: str | None = None,
 ) -> ApprovedRun:
-    """With neither `yes` nor a `confirm` that agrees, the attempt is recorded and NeedsApproval is raised."""
+    """With neither `yes` nor a `confirm` that agrees, the attempt is recorded and NeedsApproval is raised.
+
+    `sign` is the file of an SSH key, with which the approval is signed.
+    """
     approval.require_plain_answer("yes", yes)
     refuse_inside_agent("approve a run")
     with open_run(directory, run) as readable:
@@ -48,8 +53,9 @@ def approve(
         refused, root = opened.run, opened.root
         approval.require_approvable(refused)
         asked = approval.proposal(refused, _changed(root, refused.inputs().values()))
-        agreed = yes or approval.successor(refused, namesakes(root, refused.id))
-        if not (agreed or (confirm and approval.require_plain_answer("what confirm returns", confirm(asked)))):
+        if not (agreed := approval.successor(refused, namesakes(root, refused.id))):
+            require_key(root, sign, refused.id)
+        if not (yes or agreed or (confirm and approval.require_plain_answer("what confirm returns", confirm(asked)))):
             with opened.writing() as batch:
                 batch.add(approval.refuse(refused, "approve"))
             raise approval.not_approved(refused, asked=confirm is not None)
@@ -60,7 +66,9 @@ def approve(
             earlier = approval.successor(refused, namesakes(root, refused.id))
             opening = msgspec.structs.replace(renamed(refused.opening), product=VERSION)
             how: approval.How = "yes" if yes else "prompt"
-            made = earlier or create_run(root, opening, blobs, opened.actor, "approve", how, refused.id)
+            made = earlier or create_run(root, opening, blobs, opened.actor, "approve", how, refused.id, sign=sign)
     warnings = tuple(f"{path} has changed since the refusal; the run has it as it was then." for path in asked.changed)
+    if earlier and sign is not None:
+        warnings += (f"Nothing was signed: an approval is signed as it is given, and {earlier.id} has its own.",)
     fields = msgspec.structs.asdict(created(made, opened.path, warnings))
     return ApprovedRun(**fields, follows=refused.id, already=earlier is not None)

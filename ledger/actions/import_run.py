@@ -20,6 +20,7 @@ from ledger.storage.create_run import write_ledger
 from ledger.storage.open_run import Log, open_run
 from ledger.storage.paths import PathLike, inside, project_root
 from ledger.storage.reading import files_under, read_source
+from ledger.storage.signatures import check_signatures
 from ledger.storage.store import Store
 from ledger.version import VERSION
 
@@ -95,6 +96,7 @@ def _take_ledger(root: Path, file: Path, who: ev.Actor) -> tuple[str, bool]:
     with closing(Store(file)) as store, store.transaction(writing=False):
         try:
             state = verify(store.rows(), store.blob, store.digests()).run
+            check_signatures(state)
         except Mismatch as mismatch:
             where = f"at event {mismatch.seq}, " if mismatch.seq else ""
             raise SwarmError(

@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from ledger.contracts.run_options import RunOptions, overridden
 from ledger.contracts.units import MAX_UNITS
-from ledger.core.approval import require_plain_answer
+from ledger.core.approval import require_plain_answer, require_signable
 from ledger.core.swarm.state import Swarm
 from ledger.identity.actor import actor
 from ledger.projections.created import Created, created
@@ -26,6 +26,7 @@ class _Options(TypedDict, total=False):
     n: int | None
     seed: int | None
     approved: bool
+    sign: PathLike | None
     directory: PathLike
     by: str | None
 
@@ -46,6 +47,7 @@ def init(
     n: int | None = None,
     seed: int | None = None,
     approved: bool = False,
+    sign: PathLike | None = None,
     dry_run: bool = False,
     directory: PathLike = ".",
     by: str | None = None,
@@ -54,7 +56,7 @@ def init(
 
     `folder` holds an options.json, whose options hold where the call gives none.
     """
-    require_plain_answer("approved", approved)
+    require_signable(require_plain_answer("approved", approved), sign)
     root = project_root(directory)
     inputs = options_of(definition, profile, units, contexts, n, seed)
     if folder is not None:
@@ -63,5 +65,5 @@ def init(
     if dry_run:
         unsaved = cast(Swarm, unsaved_run(new.opening, new.blobs, actor(by), approved=approved))
         return preview(unsaved, new.profile, str(root), new.warnings)
-    run = create_run(root, new.opening, new.blobs, actor(by), "init", "flag" if approved else None)
+    run = create_run(root, new.opening, new.blobs, actor(by), "init", "flag" if approved else None, sign=sign)
     return created(run, lambda path: str(root / path), new.warnings)

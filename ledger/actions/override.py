@@ -8,6 +8,7 @@ from ledger.projections.review.files import issue_text_name
 from ledger.result import Result
 from ledger.storage.open_run import open_to_write
 from ledger.storage.paths import PathLike
+from ledger.storage.signatures import sign_decision
 
 
 class Overridden(Result, frozen=True, kw_only=True):
@@ -20,12 +21,15 @@ class Overridden(Result, frozen=True, kw_only=True):
     """The path of the pull request's text."""
 
 
-def override(run: str, issue: str, reason: str, *, directory: PathLike = ".", by: str | None = None) -> Overridden:
+def override(
+    run: str, issue: str, reason: str, *, sign: PathLike | None = None, directory: PathLike = ".", by: str | None = None
+) -> Overridden:
     """Lift the block on an issue of a review. Nothing is pushed."""
     refuse_inside_agent("override a block")
     with open_to_write(directory, run, Review, "override", by) as opened, opened.writing() as batch:
         case = review.issue_named(opened.run, issue)
         batch.add(event := review.override(case, as_typed(reason)))
+        sign_decision(opened.root, batch, sign)
     return Overridden(
         status="overridden",
         run=opened.run.id,

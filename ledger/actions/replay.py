@@ -12,6 +12,7 @@ from ledger.projections.views import status_of
 from ledger.result import Result
 from ledger.storage import catalog
 from ledger.storage.paths import PathLike, project_root
+from ledger.storage.signatures import check_signatures
 from ledger.storage.store import Store
 from ledger.storage.tally_files import first_altered
 
@@ -26,6 +27,7 @@ CHECKED = (
     "plans",
     "agents",
     "verdicts",
+    "signatures",
     "files",
 )
 
@@ -58,6 +60,7 @@ def replay(run: PathLike, *, head: str | None = None, directory: PathLike = ".")
         try:
             verified = verify(store.rows(), store.blob, store.digests(), head and head.lower())
             state, checked = verified.run, verified.checked
+            checked["signatures"] = check_signatures(state)
             if own not in (None, state.id):
                 raise Mismatch(1, f"it creates run {state.id}, not the run that the file is named after")
             notes = _head_notes(verified, head.lower()) if head else []

@@ -13,6 +13,7 @@ from ledger.storage.answer_files import take_in
 from ledger.storage.open_run import open_to_write
 from ledger.storage.paths import PathLike
 from ledger.storage.reading import read_answer
+from ledger.storage.signatures import sign_decision
 
 
 class Voided(Result, frozen=True, kw_only=True):
@@ -22,7 +23,9 @@ class Voided(Result, frozen=True, kw_only=True):
     next: str
 
 
-def void(run: str, unit: str, reason: str, *, directory: PathLike = ".", by: str | None = None) -> Voided:
+def void(
+    run: str, unit: str, reason: str, *, sign: PathLike | None = None, directory: PathLike = ".", by: str | None = None
+) -> Voided:
     """Set a unit's answer aside. Every later tally tells of it, with the reason."""
     refuse_inside_agent("void an answer")
     with open_to_write(directory, run, Swarm, "void", by) as opened:
@@ -42,8 +45,10 @@ def void(run: str, unit: str, reason: str, *, directory: PathLike = ".", by: str
                     f"{opened.path(path)} cannot be read, so its answer could come back. Nothing was voided. "
                     "Remove the file or mend its permissions, and try again."
                 )
-            if isinstance(data, bytes) and answers.is_on_record(state, voided, data):
-                sync_files.folder_of(opened.root, state.id).remove(path)
+            on_record = isinstance(data, bytes) and answers.is_on_record(state, voided, data)
             batch.add(event)
+            sign_decision(opened.root, batch, sign)
+            if on_record:
+                sync_files.folder_of(opened.root, state.id).remove(path)
     ask_again = f"swarm briefs {state.id}" if state.has_unit_files else f"swarm run {state.id} --agent NAME"
     return Voided(status="voided", run=state.id, unit=unit, reason=event.reason, next=ask_again)

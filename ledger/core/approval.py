@@ -91,6 +91,11 @@ def require_plain_answer(name: str, value: object) -> bool:
     return value
 
 
+def require_signable(approved: bool, sign: object) -> None:
+    if sign is not None and not approved:
+        raise SwarmError("--sign goes with --approved here. To sign for a refused run: swarm approve RUN --sign KEY")
+
+
 def require_approvable(run: Run) -> None:
     if run.approval != "pending":
         raise SwarmError(f"Run {run.id} needs no approval: it is {decision(run)}.")

@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from ledger import events as ev
 from ledger.blobs import ReadBlob
+from ledger.core.decisions import DECISIONS, Decision
 from ledger.core.kinds import module_for
 from ledger.core.state import Attempt, Impossible, Run, require_possible
 from ledger.errors import Mismatch
@@ -69,6 +70,8 @@ def _apply(run: Run, entry: ev.Entry) -> None:
             if type(event) in _COMMON:
                 _apply_common(run, entry)
             run.apply(entry)
+            if what := DECISIONS.get(type(event)):
+                run.decisions.append(Decision(what, entry))
 
 
 def _apply_common(run: Run, entry: ev.Entry) -> None:
@@ -78,6 +81,9 @@ def _apply_common(run: Run, entry: ev.Entry) -> None:
         case ev.ApprovalGranted():
             require_possible(entry.seq == 2, "a run is approved as it is created, or never")
             run.approval, run.status, run.granted = "user", "ready", entry
+        case ev.DecisionSigned():
+            require_possible(run.decisions and run.decisions[-1].entry.seq == run.seq, "it follows no decision")
+            run.decisions[-1].signed = event
         case ev.LedgerImported():
             run.foreign = True
         case ev.PassEnded():

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.blobs import ReadBlob
+from ledger.core.decisions import Decision
 from ledger.core.failures import FATAL, PASSING, USES_A_CHANCE
 from ledger.errors import SwarmError
 from ledger.methods import asking, pick
@@ -121,6 +122,7 @@ class Run(Struct, kw_only=True):
     granted: ev.Entry | None = None
     tallied: ev.Entry | None = None
     """For a kind that is counted."""
+    decisions: list[Decision] = []
     foreign: bool = False
     """The ledger was written elsewhere, and imported."""
     spent: Spending = msgspec.field(default_factory=Spending)

@@ -8,7 +8,7 @@ from typing import TypedDict
 
 from msgspec import Struct
 
-from ledger.core.approval import Proposal, require_plain_answer
+from ledger.core.approval import Proposal, require_plain_answer, require_signable
 from ledger.core.pacing import wave_size
 from ledger.errors import SwarmError
 from ledger.identity.actor import refuse_inside_agent
@@ -24,6 +24,7 @@ class DriveArguments(TypedDict, total=False):
     timeout: float
     max_cost: float | None
     approved: bool
+    sign: PathLike | None
     new: bool
     allow_gates: Sequence[str]
     confirm: Callable[[Proposal], bool] | None
@@ -38,6 +39,8 @@ class DriveOptions(Struct, frozen=True, kw_only=True):
     directory: PathLike = "."
     by: str | None = None
     approved: bool = False
+    sign: PathLike | None = None
+    """The SSH key with which `approved` is signed."""
     confirm: Callable[[Proposal], bool] | None = None
     """How to offer the approval of a refused run, if a person is there."""
     new: bool = False
@@ -54,7 +57,7 @@ class DriveOptions(Struct, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         refuse_inside_agent("start a run, a chain or a review of its own")
-        require_plain_answer("approved", self.approved)
+        require_signable(require_plain_answer("approved", self.approved), self.sign)
         wave_size(self.wave, 1)
         if not 0 < self.timeout < math.inf:
             raise SwarmError("--timeout takes a number of seconds above 0.")

@@ -77,7 +77,7 @@ class NewRun(Generic[K]):
             for agent in agents_of(roles):
                 agent.require()
         how: approval.How | None = "flag" if options.approved else None
-        run = create_run(self.root, self.run.opening, self.blobs, actor(options.by), verb, how)
+        run = create_run(self.root, self.run.opening, self.blobs, actor(options.by), verb, how, sign=options.sign)
         if run.approval != "pending":
             return run.id
         if options.confirm is None:

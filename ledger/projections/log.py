@@ -56,6 +56,8 @@ def sentence(event: ev.Event) -> str:
             size = f"over budget ({event.n} >" if event.n > event.budget else f"within budget ({event.n} <="
             after = f", after the refusal of {event.follows}" if event.follows else ""
             return f"Approved {size} {event.budget}) {_HOW[event.how]}{after}"
+        case ev.DecisionSigned():
+            return f"Signed with the key {event.key}"
         case ev.LedgerImported():
             return f"Ledger imported, verified up to {event.head[:16]}"
         case ev.AgentStarted():

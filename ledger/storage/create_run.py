@@ -20,6 +20,8 @@ from ledger.storage import store
 from ledger.storage.batch import Batch
 from ledger.storage.namesakes import name_of, namesakes
 from ledger.storage.open_run import open_run
+from ledger.storage.paths import PathLike
+from ledger.storage.signatures import sign_approval
 from ledger.storage.writing import publish
 
 _ALPHABET = "0123456789abcdefghijklmnopqrstuvwxyz"
@@ -65,6 +67,8 @@ def create_run(
     verb: str,
     approved: approval.How | None,
     follows: str | None = None,
+    *,
+    sign: PathLike | None = None,
 ) -> Run:
     refuse_inside_agent("start a run, a chain or a review of its own")
     while True:
@@ -74,6 +78,8 @@ def create_run(
             follows = approval.refused_before(run, namesakes(root, run.id))
         if verdict := approval.at_creation(run, verb, approved, follows):
             batch.add(verdict)
+        if approved:
+            sign_approval(root, batch, sign)
         taken = os.path.lexists(root / layout.RUNS / run.id)
         if not taken and write_ledger(root, run.id, batch.rows, batch.named_blobs()):
             break

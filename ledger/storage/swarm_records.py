@@ -11,6 +11,7 @@ from ledger.storage.batch import Batch
 from ledger.storage.open_run import WritableRun
 from ledger.storage.out_paths import require_writable, target
 from ledger.storage.paths import PathLike
+from ledger.storage.signatures import sign_decision
 
 
 def record_briefs(run: Swarm, batch: Batch, units: Iterable[str], wave: int) -> list[str]:
@@ -19,11 +20,12 @@ def record_briefs(run: Swarm, batch: Batch, units: Iterable[str], wave: int) -> 
     return [layout.brief_file(run.id, unit) for unit in event.briefs] if run.has_unit_files else []
 
 
-def record_tally(opened: WritableRun[Swarm], out: PathLike | None = None) -> Counted:
+def record_tally(opened: WritableRun[Swarm], out: PathLike | None = None, sign: PathLike | None = None) -> Counted:
     run, path = opened.run, target(opened, out, "tally.md")
     with opened.writing() as batch:
         require_writable(opened, [path])
         take_in(opened.root, run, batch)
         event, tally = write_tally(run, path, batch.blobs.keep)
         batch.add(event)
+        sign_decision(opened.root, batch, sign)
         return counted(run, tally, TallyFiles(opened.path(layout.in_tree(run.id, "tally.json")), opened.path(path)))

@@ -61,6 +61,7 @@ def review(
     timeout: float = 1800,
     max_cost: float | None = None,
     approved: bool = False,
+    sign: PathLike | None = None,
     new: bool = False,
     allow_gates: Sequence[str] = (),
     dry_run: bool = False,
@@ -79,6 +80,7 @@ def review(
         timeout=timeout,
         max_cost=max_cost,
         approved=approved,
+        sign=sign,
         new=new,
         allow_gates=(*allow_gates, *commands),  # Whoever types a gate has seen it.
         dry_run=dry_run,
