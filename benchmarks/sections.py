@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterator
 
 import ledger
 from benchmarks.bench import Bench
+from benchmarks.size import huge, scaling
+from benchmarks.stand_in import answer
 from benchmarks.timing import Case, Command, print_row, print_table
-from tests.support.project import FILES, PANEL, answer
+from tests.support.project import FILES, PANEL
 
 APPROVED = "--seed 7 --approved"
 MEBIBYTE = 1 << 20
@@ -17,15 +19,8 @@ def _units(n: int) -> list[str]:
     return [f"U{number:0{max(3, len(str(n)))}}" for number in range(1, n + 1)]
 
 
-def _answer(unit: str) -> dict[str, object]:
-    number = int(unit[1:])
-    reason = f"I pass the shop {number % 7} times a week, and the price is near what I already pay for coffee at work."
-    worry = ("cost", "time", "none")[number % 3]
-    return answer(unit, buys=number % 5 < 2, reason=reason, price=number % 40 + 0.5, worry=worry)
-
-
 def _reply(unit: str) -> str:
-    return f"Here is my answer.\n\n```json\n{json.dumps(_answer(unit), indent=2)}\n```\n"
+    return f"Here is my answer.\n\n```json\n{json.dumps(answer(unit), indent=2)}\n```\n"
 
 
 def _briefed(bench: Bench, n: int) -> str:
@@ -36,7 +31,7 @@ def _briefed(bench: Bench, n: int) -> str:
 
 def _write_answers(bench: Bench, run: str, n: int) -> None:
     for unit in _units(n):
-        bench.project.write_answer(run, unit, _answer(unit))
+        bench.project.write_answer(run, unit, answer(unit))
 
 
 def _save(bench: Bench, run: str, unit: str) -> Command:
@@ -158,5 +153,6 @@ def replies(_: Bench) -> None:
 
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
-    section.__name__: section for section in (small, large, saves, scopes, context, results, agents, replies)
+    section.__name__: section
+    for section in (small, large, saves, scopes, context, results, agents, replies, scaling, huge)
 }

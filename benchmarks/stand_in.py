@@ -26,4 +26,4 @@ class StandIn(agent.ProgramAgent):
 
 if __name__ == "__main__":
     agent.ProgramAgent = StandIn
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main())
