@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ledger import layout
 from ledger.errors import SwarmError
+from ledger.storage.system import is_link
 
 PathLike = str | os.PathLike[str]
 
@@ -34,7 +35,7 @@ def inside(root: Path, label: str, given: PathLike) -> str:
             raise SwarmError(f"{label} must be inside the project: {given}. Use a path under {root}.")
         elif part not in ("", "."):
             parts.append(part)
-            if os.path.islink(os.path.join(root, *parts)):
+            if is_link(os.path.join(root, *parts)):
                 raise SwarmError(f"{label} may not pass through a symbolic link: {given}. Name the real file.")
     if any(layout.folded(part) == ".git" for part in parts):
         raise SwarmError(f"{label} may not reach .git: {given}. Name a file of the project.")

@@ -9,6 +9,7 @@ import msgspec
 
 from ledger import layout
 from ledger.storage.reading import read_if_regular
+from ledger.storage.system import is_link
 from ledger.storage.writing import Folder
 
 Survey = dict[str, tuple[int, int, int]]
@@ -36,7 +37,9 @@ def survey(root: Path, run: str) -> Survey:
             folders[:] = {run} & {*folders}
         else:
             folders[:] = [name for name in folders if here + name not in (layout.LEDGERS, layout.REPORTS)]
-        for name in (*names, *(name for name in folders if os.path.islink(os.path.join(top, name)))):
+        links = {name for name in folders if is_link(os.path.join(top, name))}
+        folders[:] = [name for name in folders if name not in links]  # `walk` would enter a junction.
+        for name in (*names, *links):
             with suppress(OSError):
                 status = os.lstat(os.path.join(top, name))
                 if (status.st_dev, status.st_ino) not in ours:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ledger.errors import SwarmError
+from ledger.storage.system import flush, is_link, replace
 
 _NEW = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 _DRAFT = ".new-"
@@ -32,7 +33,7 @@ class Folder:
         if create:
             with suppress(FileExistsError):
                 os.mkdir(path, 0o700 if self._private else 0o777)
-        if os.path.islink(path) or (os.path.exists(path) and not os.path.isdir(path)):
+        if is_link(path) or (os.path.exists(path) and not os.path.isdir(path)):
             raise SwarmError(f"{path} must be a real folder, not a link or a file. Move it away and try again.")
         if create:
             self._known.add(folder)
@@ -59,7 +60,7 @@ class Folder:
         return scratch
 
     def put(self, path: str, data: bytes | Iterable[bytes]) -> None:
-        os.replace(self._stage(path, data), self._prefix + path)
+        replace(self._stage(path, data), self._prefix + path)
 
     def add(self, path: str, data: bytes) -> None:
         """Write it unless something is there, even something that appeared this instant."""
@@ -90,7 +91,7 @@ def _name_once(draft: str, path: str) -> bool:
 def _sync(path: Path, flags: int) -> None:
     descriptor = os.open(path, flags)
     try:
-        os.fsync(descriptor)
+        flush(descriptor)
     finally:
         os.close(descriptor)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 
 
 class NotText(ValueError):
@@ -30,6 +31,10 @@ def _advice(error: UnicodeDecodeError) -> str:
     data = error.object
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF")):
         return 'it is a workbook, a document or an archive; export it as text or "CSV UTF-8"'
+    if data.startswith((b"GIF8", b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")) or data[8:12] == b"WEBP":
+        return "it is an image; describe it in a text file"
+    if error.encoding == "utf-8" and re.search(rb"[\0-\x08\x0e-\x19]", data[:4096]):
+        return "it is a binary file; export what it holds as text"
     if error.encoding != "utf-8":
         name = "UTF-32" if error.encoding.startswith("utf-32") else "UTF-16"
         return f"it is binary, or {name} that was cut or mixed with other text; save it as UTF-8"
