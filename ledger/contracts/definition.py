@@ -5,9 +5,9 @@ from msgspec import Struct
 
 from ledger.contracts import limits
 from ledger.contracts.answer import Contract, parse_contract
-from ledger.contracts.fields import TYPES, Measure
+from ledger.contracts.measures import Measures, parse_measures, tested_fields
 from ledger.contracts.scopes import portability_problem
-from ledger.contracts.shape import NAME, Node, Pattern
+from ledger.contracts.shape import Node, Pattern
 from ledger.contracts.units import Card, jury_cards, parse_jury_list
 
 SOURCES = {"panel": "profile", "jury": "list", "fanout": "input"}
@@ -27,14 +27,6 @@ class Brief(Struct, frozen=True):
     context: tuple[str, ...]
 
 
-class Measures(Struct, frozen=True, rename="camel"):
-    rate: str | None
-    group_by: tuple[str, ...]
-    counts: tuple[str, ...]
-    quotes: dict[str, int]
-    numbers: tuple[str, ...]
-
-
 class Definition(Struct, frozen=True, rename="camel"):
     """Normalised, with its defaults filled: as JSON it is `definition.json`."""
 
@@ -49,6 +41,11 @@ class Definition(Struct, frozen=True, rename="camel"):
     tally: Measures
     disclosure: str
 
+    @property
+    def tested(self) -> tuple[str, ...]:
+        """The fields that a comparison tests, the leading one first."""
+        return tested_fields(self.tally, self.answer)
+
 
 def parse_definition(root: Node) -> Definition:
     root.keys("schemaVersion", "id", "kind", "title", "pack", "units", "brief", "answer", "tally", "disclosure")
@@ -61,7 +58,7 @@ def parse_definition(root: Node) -> Definition:
     title = root["title"].text(limits.TITLE_LENGTH)
     pack = root["pack"].matching(ID) if root["pack"].given else None
     units, brief, answer = _units(root["units"], kind), _brief(root["brief"]), parse_contract(root["answer"])
-    tally = _measures(root["tally"], answer, root["answer"]["fields"])
+    tally = parse_measures(root["tally"], answer, root["answer"]["fields"])
     disclosure = root["disclosure"].text(limits.DISCLOSURE_LENGTH)
     return Definition(version, name, kind, title, pack, units, brief, answer, tally, disclosure)
 
@@ -94,33 +91,3 @@ def _brief(node: Node) -> Brief:
     names = tuple(name.matching(CONTEXT_NAME) for name in node["context"].items(*limits.CONTEXTS))
     node["context"].distinct(names, "names")
     return Brief(template, tuple(filter(None, names)))
-
-
-def _measures(node: Node, contract: Contract, declared: Node) -> Measures:
-    if not node.given:
-        return Measures(None, (), (), {}, ())
-    node.keys("rate", "groupBy", "counts", "quotes", "numbers")
-
-    def field(name: Node, measure: Measure) -> str:
-        # A field whose own type is wrong has been reported already.
-        fitting = [
-            key for key, each in contract.fields.items() if each.measure == measure or declared[key]["type"].failed
-        ]
-        types = " or ".join(tag for tag, struct in TYPES.items() if struct.measure == measure)
-        return name.naming(fitting, f"an answer field of type {types}", declared)
-
-    def fields(measure: Measure) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(field(name, measure) for name in node[measure].items(*limits.MEASURED_FIELDS)))
-
-    quotes = node["quotes"].entries(limits.MOST_FIELDS)
-    for name, keep in quotes.items():
-        field(keep.child(name, keep.place), "quotes")
-    rate = field(node["rate"], "rate") if node["rate"].given else None
-    groups = [name.matching(NAME) for name in node["groupBy"].items(*limits.GROUP_BY)]
-    return Measures(
-        rate=rate,
-        group_by=tuple(dict.fromkeys(filter(None, groups))),
-        counts=fields("counts"),
-        quotes={name: keep.integer(*limits.QUOTES) for name, keep in quotes.items()},
-        numbers=fields("numbers"),
-    )

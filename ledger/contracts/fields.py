@@ -1,66 +1,19 @@
-"""The types of an answer's fields. A new type is one struct here, named in `Field`.
+"""The types of an answer's fields. A new type is one struct, here or beside this file, named in `Field`.
 
 A struct's JSON is its entry in `definition.json` and in events, and its problems go on record: neither may change.
 """
 
-from typing import Any, ClassVar, Literal, Self, get_args
+from typing import Any, ClassVar, Self, get_args
 
 import msgspec
-from msgspec import Struct
 
 from ledger.contracts import json_schema
+from ledger.contracts.base_field import BaseField, OptionsField
 from ledger.contracts.json_schema import NOT_BLANK, Schema
-from ledger.contracts.limits import LARGEST_NUMBER, Span
+from ledger.contracts.limits import ASK_LENGTH, LARGEST_NUMBER, Span
 from ledger.contracts.shape import ABSENT, Node
+from ledger.contracts.survey_fields import ChoicesField, RankingField, ScaleField
 from ledger.text import js
-
-Measure = Literal["rate", "counts", "quotes", "numbers"]
-
-
-class _Field(Struct, frozen=True, tag_field="type", rename="camel"):
-    """What every type does. Its struct fields are the keys that a definition may give it."""
-
-    measure: ClassVar[Measure | None] = None
-    """The section of a definition's `tally` that may name it."""
-    free_text: ClassVar[bool] = False
-
-    @property
-    def type(self) -> str:
-        return str(self.__struct_config__.tag)
-
-    @property
-    def values(self) -> tuple[str, ...]:
-        """The texts that an answer chooses among."""
-        return ()
-
-    @classmethod
-    def parse(cls, node: Node) -> Self:
-        """From its entry in a definition."""
-        return cls()
-
-    @classmethod
-    def key_schemas(cls) -> dict[str, Schema]:
-        """What `parse` takes, by key."""
-        return {}
-
-    def problem(self, value: Any) -> str | None:
-        """The first thing wrong with an answer's value."""
-        raise NotImplementedError
-
-    def describe(self) -> str:
-        """What an agent is told to give."""
-        raise NotImplementedError
-
-    def schema(self) -> Schema:
-        """Takes every value that has no problem."""
-        raise NotImplementedError
-
-    def terms(self) -> dict[str, Any]:
-        """Its JSON, equal for two fields that take the same answers."""
-        terms: dict[str, Any] = msgspec.to_builtins(self)
-        if self.values:
-            terms["values"] = tuple(sorted(self.values))
-        return terms
 
 
 def _require_order(node: Node, low: float | None, high: float | None) -> None:
@@ -68,8 +21,9 @@ def _require_order(node: Node, low: float | None, high: float | None) -> None:
         node["min"].fail(f"may not be above max, {js.number_text(high)}")
 
 
-class BooleanField(_Field, frozen=True, tag="boolean"):
+class BooleanField(BaseField, frozen=True, tag="boolean"):
     measure = "rate"
+    numeric = True
 
     def problem(self, value: Any) -> str | None:
         return None if isinstance(value, bool) else "must be true or false"
@@ -81,13 +35,14 @@ class BooleanField(_Field, frozen=True, tag="boolean"):
         return {"type": "boolean"}
 
 
-class _BoundedField(_Field, frozen=True, omit_defaults=True):
+class _BoundedField(BaseField, frozen=True, omit_defaults=True):
     """What integers and numbers share."""
 
     min: int | float | None = None
     max: int | float | None = None
 
     measure = "numbers"
+    numeric = True
     noun: ClassVar[str]
 
     @classmethod
@@ -149,7 +104,7 @@ class NumberField(_BoundedField, frozen=True, tag="number"):
         return {"min": {"type": "number"}, "max": {"type": "number"}}
 
 
-class StringField(_Field, frozen=True, tag="string"):
+class StringField(BaseField, frozen=True, tag="string"):
     LENGTHS: ClassVar[Span] = Span(0, 20000)
     DEFAULT: ClassVar[Span] = Span(0, 4000)
 
@@ -192,23 +147,8 @@ class StringField(_Field, frozen=True, tag="string"):
         return json_schema.about(description, {"type": "string", **least, "maxLength": self.max})
 
 
-class EnumField(_Field, frozen=True, tag="enum"):
-    COUNT: ClassVar[Span] = Span(1, 50)
-    VALUE_LENGTH: ClassVar[int] = 100
-
-    values: tuple[str, ...]
-
+class EnumField(OptionsField, frozen=True, tag="enum"):
     measure = "counts"
-
-    @classmethod
-    def parse(cls, node: Node) -> Self:
-        values = tuple(value.text(cls.VALUE_LENGTH) for value in node["values"].items(*cls.COUNT))
-        node["values"].distinct(values, "texts")
-        return cls(values)
-
-    @classmethod
-    def key_schemas(cls) -> dict[str, Schema]:
-        return {"values": json_schema.list_of(json_schema.text(cls.VALUE_LENGTH), *cls.COUNT, uniqueItems=True)}
 
     def problem(self, value: Any) -> str | None:
         return None if value in self.values else f"must be one of {', '.join(self.values)}"
@@ -220,7 +160,7 @@ class EnumField(_Field, frozen=True, tag="enum"):
         return {"type": "string", "enum": list(self.values)}
 
 
-class ListField(_Field, frozen=True, tag="list"):
+class ListField(BaseField, frozen=True, tag="list"):
     COUNT: ClassVar[Span] = Span(0, 200)
     DEFAULT: ClassVar[int] = 50
     ITEM_LENGTH: ClassVar[int] = 1000
@@ -253,7 +193,17 @@ class ListField(_Field, frozen=True, tag="list"):
         return {"type": "array", "items": json_schema.text(self.ITEM_LENGTH), "maxItems": self.max_items}
 
 
-Field = BooleanField | IntegerField | NumberField | StringField | EnumField | ListField
+Field = (
+    BooleanField
+    | IntegerField
+    | NumberField
+    | StringField
+    | EnumField
+    | ListField
+    | ScaleField
+    | ChoicesField
+    | RankingField
+)
 TYPES: dict[str, type[Field]] = {struct.__struct_config__.tag: struct for struct in get_args(Field)}
 
 
@@ -262,17 +212,20 @@ def parse_field(node: Node) -> Field:
     if not isinstance(node.value, dict):
         node.fail('must be an object such as {"type": "boolean"}')
     elif "type" not in node.value:
-        node.keys("type", *dict.fromkeys(key for struct in TYPES.values() for key in struct.key_schemas()))
+        node.keys("type", "ask", *dict.fromkeys(key for struct in TYPES.values() for key in struct.key_schemas()))
     struct = TYPES.get(node["type"].one_of(TYPES))
     if struct is None:
         return BooleanField()
-    return struct.parse(node.keys("type", *struct.key_schemas()))
+    field = struct.parse(node.keys("type", "ask", *struct.key_schemas()))
+    return msgspec.structs.replace(field, ask=node["ask"].text(ASK_LENGTH)) if node["ask"].given else field
 
 
 def declaration_schema() -> Schema:
     """What `parse_field` takes."""
-    cases = []
+    cases, wording = [], json_schema.or_null(json_schema.text(ASK_LENGTH))
+    ask = json_schema.about("The question, for the brief and as the heading of its result.", wording)
     for name, struct in TYPES.items():
         required = [key.encode_name for key in msgspec.structs.fields(struct) if key.required]
-        cases.append(json_schema.when("type", name, json_schema.object_with(required, type={}, **struct.key_schemas())))
+        keys = json_schema.object_with(required, type={}, ask=ask, **struct.key_schemas())
+        cases.append(json_schema.when("type", name, keys))
     return {"type": "object", "properties": {"type": {"enum": list(TYPES)}}, "required": ["type"], "allOf": cases}

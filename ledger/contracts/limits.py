@@ -24,7 +24,9 @@ MOST_FIELDS = 50
 REQUIRED_FIELDS = Span(0, MOST_FIELDS + 1)  # `id` may be named too.
 MEASURED_FIELDS = Span(0, MOST_FIELDS)
 GROUP_BY = Span(0, 5)
+BAND_CUTS = Span(1, 20)
 QUOTES = Span(1, 10)
+ASK_LENGTH = 1000
 
 # A profile.
 SUBJECT_LENGTH = 200

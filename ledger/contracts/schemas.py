@@ -23,6 +23,7 @@ from ledger.contracts.json_schema import (
     when,
 )
 from ledger.contracts.json_schema import Schema as Schema
+from ledger.contracts.measures import BASES, GROUP
 from ledger.contracts.shape import NAME
 from ledger.contracts.units import LOWER_ID, MAX_UNITS, UNIT_ID
 
@@ -77,15 +78,25 @@ def _definition() -> Schema:
         ),
         required=about("The fields that no answer may leave out.", list_of(name, *limits.REQUIRED_FIELDS)),
     )
+    group, cuts = matching(GROUP), list_of({"type": "number"}, *limits.BAND_CUTS)
     tally = object_with(
         [],
         rate=about("A boolean field, whose share of true is counted.", or_null(name)),
-        groupBy=about("Card fields to split every measure by.", list_of(name, *limits.GROUP_BY)),
+        groupBy=about("Card fields, or answer.FIELD, to split every measure by.", list_of(group, *limits.GROUP_BY)),
         counts=about("Enum fields, counted by value.", list_of(name, *limits.MEASURED_FIELDS)),
         quotes=about(
             "String fields, and how many of each to quote.", named(integer(*limits.QUOTES), limits.MOST_FIELDS)
         ),
         numbers=about("Integer or number fields to summarise.", list_of(name, *limits.MEASURED_FIELDS)),
+        measure=about(
+            "The boolean, scale or number fields that a comparison tests.",
+            {"anyOf": [name, list_of(name, *limits.MEASURED_FIELDS)]},
+        ),
+        base=about("answered leaves a skipped question out of its rate.", {"enum": [*BASES, None]}),
+        bands=about(
+            "Numbers to split by, each with the values at which a new band starts.",
+            {**named(cuts, limits.GROUP_BY.most), "propertyNames": group},
+        ),
     )
     definition = object_with(
         ["schemaVersion", "id", "kind", "title", "disclosure", "units", "brief", "answer"],

@@ -40,6 +40,9 @@ def test_each_type_says_how_it_is_measured_and_whether_it_is_free_text():
         "string": ("quotes", True),
         "enum": ("counts", False),
         "list": (None, True),
+        "scale": ("scales", False),
+        "choices": ("choices", False),
+        "ranking": ("rankings", False),
     }
 
 
@@ -48,5 +51,5 @@ def test_the_order_of_an_enums_values_is_not_one_of_its_terms():
 
 
 def test_an_unknown_type_is_not_taken_for_another():
-    with pytest.raises(msgspec.ValidationError, match="ranking"):
-        msgspec.json.decode('{"type":"ranking"}', type=Field)
+    with pytest.raises(msgspec.ValidationError, match="matrix"):
+        msgspec.json.decode('{"type":"matrix"}', type=Field)

@@ -31,6 +31,19 @@ function tooDeep(text) {
   return false;
 }
 
+function listProblem(field, value) {
+  if (!Array.isArray(value) || !value.every((item) => field.values.includes(item))) {
+    return `must be a list with items from ${field.values.join(", ")}`;
+  }
+  if (new Set(value).size < value.length) return "has an item twice";
+  if (field.type === "ranking") {
+    const unranked = field.values.filter((option) => !value.includes(option));
+    return unranked.length ? `leaves out ${unranked.join(", ")}` : null;
+  }
+  if (has(field, "minItems") && value.length < field.minItems) return `has fewer than ${field.minItems} items`;
+  return has(field, "maxItems") && value.length > field.maxItems ? `has more than ${field.maxItems} items` : null;
+}
+
 function fieldProblem(field, value) {
   switch (field.type) {
     case "boolean":
@@ -47,6 +60,12 @@ function fieldProblem(field, value) {
       if (value.length > field.maxItems) return `has more than ${field.maxItems} items`;
       if (value.every((item) => typeof item === "string" && item.trim() && item.length <= 1000)) return null;
       return "items must be nonempty strings of at most 1000 characters";
+    case "scale":
+      if (Number.isInteger(value) && value >= field.min && value <= field.max) return null;
+      return `must be an integer from ${field.min} to ${field.max}`;
+    case "choices":
+    case "ranking":
+      return listProblem(field, value);
     default:
       if (!Number.isFinite(value)) return "must be a number";
       if (field.type === "integer" && !Number.isInteger(value)) return "must be an integer";
