@@ -1,0 +1,1 @@
+"""A study: one design and one approval over ordinary runs, its cells, which share their cards."""

@@ -1,0 +1,94 @@
+"""A study, and how each event changes it. Its answers are in its cells, each a run with a ledger of its own."""
+
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain, repeat
+from typing import Any
+
+from ledger import events as ev
+from ledger.contracts.design import design_problems
+from ledger.core.state import Attempt, Impossible, Run, UnitState, combined, require_possible
+from ledger.core.study import design
+from ledger.core.swarm.state import Swarm
+
+
+class Study(Run, kw_only=True):
+    NOUN = "a study"
+    RUNS_COMMANDS = False
+
+    opening: ev.StudyCreated
+    marks: tuple[ev.Mark, ...] = ()
+    """Where each cell stood when the study last looked. Empty until the cells are created."""
+    cells: list[Swarm] = []
+    """No event of the study gives these: whoever opens it attaches them."""
+
+    @property
+    def creating_verb(self) -> str:
+        return "run"
+
+    @property
+    def answered(self) -> int:
+        return sum(cell.answered for cell in self.cells)
+
+    @property
+    def was_left_open(self) -> bool:
+        return any(cell.was_left_open for cell in self.cells)
+
+    @property
+    def true_status(self) -> str:
+        return "running" if self.has_driver else "interrupted" if self.was_left_open else self.status
+
+    def parts(self) -> Sequence[ev.Mark]:
+        return self.marks
+
+    def attach(self, parts: Sequence[Run]) -> None:
+        cells = [part for part in parts if isinstance(part, Swarm)]
+        planned = list(design.cell_openings(self.opening, approved=self.approval == "user"))
+        require_possible([cell.opening for cell in cells] == planned, "its cells are not those that its design gives")
+        for cell in cells[1:]:
+            cell.share_cards(cells[0])
+        self.cells, self.spent = cells, combined(cell.spent for cell in cells)
+
+    def unit_ids(self) -> Collection[str]:
+        return self.opening.base.units
+
+    def unit_states(self) -> Iterable[tuple[bool, UnitState]]:
+        unasked: tuple[bool, UnitState] = (False, "missing")
+        return chain.from_iterable(cell.unit_states() for cell in self.cells) if self.cells else repeat(unasked, self.n)
+
+    def work(self) -> object:
+        inputs = {label: given.sha256 for label, given in self.inputs().items()}
+        return inputs, [(factor.name, factor.values) for factor in self.opening.factors], self.opening.repeats, self.n
+
+    def inputs(self) -> dict[str, ev.Input]:
+        return design.frozen_inputs(self.opening)
+
+    def started(self, attempt: Attempt) -> None:
+        raise Impossible("a study's agents are on record in its cells")
+
+    def apply(self, entry: ev.Entry) -> None:
+        match event := entry.event:
+            case ev.CellsCreated():
+                require_possible(not self.marks, "its cells were created before")
+                self._mark(event.cells, entry)
+            case ev.StudyTallied():
+                require_possible(self.marks, "it has no cells to count")
+                later = all(new.seq > old.seq for new, old in zip(event.cells, self.marks, strict=False))
+                require_possible(later, "it goes back to an earlier state of a cell")
+                self._mark(event.cells, entry)
+                self.status, self.tallied = "tallied", entry
+            case _:
+                self.refuse(event)
+
+    def _mark(self, marks: tuple[ev.Mark, ...], entry: ev.Entry) -> None:
+        named = [mark.run for mark in marks]
+        require_possible(named == design.cell_ids(self.opening), "it does not name each of the study's cells")
+        self.marks, self.updated_at = marks, entry.time
+
+
+def begin(event: ev.StudyCreated, common: dict[str, Any]) -> Study:
+    vary, contexts = {factor.name: factor.values for factor in event.factors}, event.base.inputs.contexts
+    sound = len(vary) == len(event.factors) and not design_problems(vary, event.repeats)
+    files = all(len(factor.files) == len(factor.values) * (factor.name in contexts) for factor in event.factors)
+    require_possible(sound and files and event.n == event.base.n * design.cell_count(event), "its design is malformed")
+    definition = event.base.definition
+    return Study(kind="study", title=definition.title, disclosure=definition.disclosure, seed=event.base.seed, **common)
