@@ -22,7 +22,10 @@ from ledger.text.encoding import digest
 
 RUN_ID = r"[a-z0-9][a-z0-9-]{0,63}-[0-9]{8}-[a-z0-9]{4}"
 
-FEATURES = frozenset({*(f"kind:{kind}" for kind in SOURCES), *(f"answer:{name}" for name in TYPES)})
+STUDY = "study"
+FEATURES = frozenset({STUDY}) | frozenset(
+    {*(f"kind:{kind}" for kind in SOURCES), *(f"answer:{name}" for name in TYPES)}
+)
 """What a run's first event may require of its reader."""
 
 Cards = tuple[Digest | tuple[Card, ...], ...]
@@ -82,6 +85,38 @@ class Inputs(Struct, frozen=True):
         return {label: given for label, given in named.items() if given} | contexts
 
 
+class Factor(Struct, frozen=True):
+    """One thing that a study varies."""
+
+    name: str
+    values: tuple[str, ...]
+    """As typed."""
+    files: tuple[Input, ...] = ()
+    """Of a context: one for each value."""
+
+
+class Cell(Struct, frozen=True):
+    """A run's place in its study."""
+
+    study: str
+    number: int
+    of: int
+    values: dict[str, str]
+    """By factor."""
+    repeat: int
+    approved: bool
+    """A person approved the study. Who and when are on the study's record."""
+
+
+class Mark(Struct, frozen=True):
+    """Where another run's log stood."""
+
+    run: str
+    seq: Count
+    head: str
+    valid: int
+
+
 class Fact(Struct, frozen=True, kw_only=True, tag=True, rename="camel", forbid_unknown_fields=True):
     VERSION: ClassVar[int] = 1
 
@@ -123,6 +158,7 @@ class RunCreated(Opening, frozen=True, kw_only=True):
     """Of dealing."""
     units: tuple[str, ...]
     cards: Cards
+    cell: Cell | None = None
 
     def blobs(self) -> tuple[Digest | None, ...]:
         inputs = (given.sha256 for given in self.inputs.labelled().values())
@@ -176,6 +212,18 @@ class ReviewCreated(Opening, frozen=True, kw_only=True):
 
     def blobs(self) -> tuple[Digest | None, ...]:
         return tuple(given.sha256 for given in (*self.files, *self.templates.values(), self.patterns) if given)
+
+
+class StudyCreated(Opening, frozen=True, kw_only=True):
+    """Its `n` is that of all its cells."""
+
+    base: RunCreated
+    """The first cell, but for its id. Every other follows from this and the factors."""
+    factors: tuple[Factor, ...]
+    repeats: Count
+
+    def blobs(self) -> tuple[Digest | None, ...]:
+        return *self.base.blobs(), *(given.sha256 for factor in self.factors for given in factor.files)
 
 
 # Any run
@@ -290,6 +338,22 @@ class ScopeBreached(Fact, frozen=True, kw_only=True):
     """Files outside every scope changed while a fanout's agents worked."""
 
     paths: tuple[str, ...]
+
+
+# Studies
+
+
+class CellsCreated(Fact, frozen=True, kw_only=True):
+    """Before any agent starts, so that no cell can be dropped or begun again unseen."""
+
+    cells: tuple[Mark, ...]
+
+
+class StudyTallied(Fact, frozen=True, kw_only=True):
+    cells: tuple[Mark, ...]
+    """Each at its own tally."""
+    valid: int
+    total: int
 
 
 # Agents that we start
@@ -472,7 +536,7 @@ class ConflictsChecked(Fact, frozen=True, kw_only=True):
     """Two approved issues, and the files in which their branches would conflict."""
 
 
-FirstEvent = RunCreated | RunImported | ChainCreated | ReviewCreated
+FirstEvent = RunCreated | RunImported | ChainCreated | ReviewCreated | StudyCreated
 SwarmEvent = AnswerFiled | AnswerRefused | AnswerVoided | BriefsWritten | Tallied | PlanExported | ScopeBreached
 IssueEvent = (
     BranchCreated
@@ -497,6 +561,8 @@ Event = (
     | Reopened
     | ChainEnded
     | ConflictsChecked
+    | CellsCreated
+    | StudyTallied
 )
 
 

@@ -19,6 +19,18 @@ def ledger_file(run: str) -> str:
     return f"{LEDGERS}/{run}.db"
 
 
+def cell_id(study: str, number: int) -> str:
+    """`dinners-cell03-20260302-k3fa`, of the study `dinners-20260302-k3fa`."""
+    name, day, drawn = study.rsplit("-", 2)
+    return f"{name}-cell{number:02}-{day}-{drawn}"
+
+
+def without_cells(ids: list[str]) -> list[str]:
+    """A study stands for its cells. One whose study is gone stands for itself."""
+    studies, present = (re.sub(r"-cell[0-9]{2,3}(?=-[0-9]{8}-[a-z0-9]{4}$)", "", id) for id in ids), set(ids)
+    return [id for id, study in zip(ids, studies, strict=True) if study == id or study not in present]
+
+
 def in_tree(run: str, name: str) -> str:
     return f"{RUNS}/{run}/{name}"
 

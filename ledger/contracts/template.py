@@ -22,6 +22,11 @@ def fill(template: str, values: Mapping[str, str]) -> str:
     return "".join(values[part] if index % 2 else part for index, part in enumerate(split(template)))
 
 
+def fill_known(text: str, values: Mapping[str, str]) -> str:
+    """For a text that is no template: any other braces stay as they are."""
+    return re.sub(_PLACEHOLDER, lambda found: values.get(js.trim(found[1]), found[0]), text) if values else text
+
+
 def placeholders(template: str) -> dict[str, int]:
     """Each name, with the line where it first stands."""
     lines: dict[str, int] = {}
@@ -37,14 +42,19 @@ def unknown_placeholder(name: str, path: str, line: int, known: Collection[str])
     return f"Unknown placeholder {{{{{shown}}}}} in the brief template. In {path}, line {line}. {suggest(name, known)}"
 
 
-def template_problems(template: str, path: str, contexts: Collection[str] | None, cards: Sequence[Card]) -> list[str]:
+def template_problems(
+    template: str, path: str, contexts: Collection[str] | None, cards: Sequence[Card], varied: Collection[str] = ()
+) -> list[str]:
     """Where a slip elsewhere hides the contexts (None) or the cards (none), their placeholders pass."""
-    return list(islice(_problems(template, path, contexts, cards), MOST_UNKNOWN))
+    return list(islice(_problems(template, path, contexts, cards, varied), MOST_UNKNOWN))
 
 
-def _problems(template: str, path: str, contexts: Collection[str] | None, cards: Sequence[Card]) -> Iterator[str]:
+def _problems(
+    template: str, path: str, contexts: Collection[str] | None, cards: Sequence[Card], varied: Collection[str]
+) -> Iterator[str]:
     fields = dict.fromkeys(name for card in cards for name in card)
     known = [*FIXED, *(f"context.{name}" for name in contexts or ()), *(f"card.{name}" for name in fields)]
+    known += (f"vary.{name}" for name in varied)
     for name, line in placeholders(template).items():
         group, _, key = name.partition(".")
         if group == "card" and NAME.fits(key):
@@ -56,4 +66,5 @@ def _problems(template: str, path: str, contexts: Collection[str] | None, cards:
                 )
         elif name not in known and not (group == "context" and contexts is None):
             declare = " A context is declared in the definition's brief.context." if group == "context" else ""
-            yield unknown_placeholder(name, path, line, known) + declare
+            vary = f" Its values come from: swarm run --vary {key[:80]}=A,B" if group == "vary" else ""
+            yield unknown_placeholder(name, path, line, known) + declare + vary

@@ -15,6 +15,7 @@ FOLDERS: dict[type[ev.Opening], str] = {
     ev.RunImported: "swarm",
     ev.ChainCreated: "chain",
     ev.ReviewCreated: "review",
+    ev.StudyCreated: "study",
 }
 
 

@@ -3,7 +3,7 @@
 It holds counters, and not the events: a run may have several hundred thousand.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import ClassVar, Literal
 
 import msgspec
@@ -90,6 +90,18 @@ def spending(attempts: Iterable[Attempt]) -> Spending:
         spent.agents += 1
         if attempt.finish:
             spent.add(attempt.finish)
+    return spent
+
+
+def combined(parts: Iterable[Spending]) -> Spending:
+    spent = Spending()
+    for part in parts:
+        for name, amount in msgspec.structs.asdict(part).items():
+            if isinstance(amount, int | float):
+                setattr(spent, name, (getattr(spent, name) or 0) + amount)
+        for label, replies in part.replies.items():
+            spent.replies[label] = spent.replies.get(label, 0) + replies
+        spent.unknown_units = [*spent.unknown_units, *part.unknown_units][:MOST_NAMED]
     return spent
 
 
@@ -198,6 +210,13 @@ class Run(Struct, kw_only=True):
     def commands(self) -> tuple[str, ...]:
         """The commands of the user's own that it runs."""
         return ()
+
+    def parts(self) -> Sequence[ev.Mark]:
+        """The runs that it is made of. Their ledgers lie beside its own, and go wherever that goes."""
+        return ()
+
+    def attach(self, parts: Sequence["Run"]) -> None:
+        """Take the states of those runs. Raises Impossible."""
 
     def kept_files(self, event: ev.Event) -> Iterable[str]:
         """The paths whose content this event replaces."""

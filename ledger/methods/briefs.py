@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from ledger.contracts.template import split
+from ledger.contracts.template import fill_known, split
 from ledger.contracts.units import Card
 from ledger.text import js
 from ledger.text.encoding import decode, encode
@@ -15,9 +15,16 @@ Renderer = Callable[[Card, str], bytes]
 """A card and the path of its answer file, to a brief."""
 
 
-def renderer(run: str, disclosure: str, template: bytes, contexts: Mapping[str, bytes]) -> Renderer:
+def renderer(
+    run: str, disclosure: str, template: bytes, contexts: Mapping[str, bytes], vary: Mapping[str, str] | None = None
+) -> Renderer:
+    """`vary` is a cell's values. They fill its contexts too, since a price belongs in the pitch."""
+    varied = {f"vary.{name}": value for name, value in (vary or {}).items()}
     # Each part is bytes that all briefs share, or the name of a card's field; the empty name is the answer's path.
-    values: dict[str, bytes | str] = {f"context.{name}": encode(decode(data)) for name, data in contexts.items()}
+    values: dict[str, bytes | str] = {
+        f"context.{name}": encode(fill_known(decode(data), varied)) for name, data in contexts.items()
+    }
+    values |= {name: encode(value) for name, value in varied.items()}
     values |= {"run.id": encode(run), "disclosure": encode(disclosure), "unit.id": "id", "answer.path": ""}
     parts = [
         values.get(part, part.removeprefix("card.")) if index % 2 else encode(part)

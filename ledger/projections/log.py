@@ -1,5 +1,6 @@
 """The run's story: one sentence per event."""
 
+from collections.abc import Mapping
 from typing import Any, assert_never
 
 import msgspec
@@ -10,7 +11,7 @@ from ledger.core.steps import gate_result
 from ledger.core.swarm.cards import cards_by_id
 from ledger.text import js
 from ledger.text.encoding import decode
-from ledger.text.escaping import count
+from ledger.text.escaping import count, first_few
 from ledger.text.figures import dollars
 
 _HOW = {"flag": "with --approved", "prompt": "at the terminal", "yes": "with --yes"}
@@ -24,6 +25,15 @@ def when(time: str) -> str:
 
 def who(actor: ev.Actor) -> str:
     return f"{actor.name} via {actor.assistant}" if actor.assistant else actor.name
+
+
+def variant_label(values: Mapping[str, str]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in values.items())
+
+
+def cell_phrase(cell: ev.Cell) -> str:
+    variant = ", ".join(filter(None, (variant_label(cell.values), f"repeat {cell.repeat}")))
+    return f"cell {cell.number} of {cell.of} in study {cell.study} ({variant})"
 
 
 def concerns(event: ev.Event, unit: str) -> bool:
@@ -78,6 +88,10 @@ def sentence(event: ev.Event) -> str:
             return f"Agreed to run a ledger from elsewhere, with the gates: {'; '.join(event.commands) or 'none'}"
         case ev.ChainEnded():
             return f"Chain {event.outcome}: {event.reason}"
+        case ev.CellsCreated():
+            return f"Cells created: {first_few([mark.run for mark in event.cells], 12)}"
+        case ev.StudyTallied():
+            return f"Tallied: {event.valid} of {event.total} units counted, in {count(len(event.cells), 'cell')}"
         case ev.ConflictsChecked():
             pairs = ", ".join(f"{first} with {second}" for first, second, _ in event.conflicts)
             branches = count(len(event.units), "approved branch", "approved branches")
@@ -91,7 +105,14 @@ def _opening(event: ev.FirstEvent) -> str:
     match event:
         case ev.RunCreated():
             seed = "" if event.seed is None else f", seed {event.seed}"
-            return f"Run created: {event.definition.kind} of {event.n}{seed}, {budget}"
+            place = budget if event.cell is None else cell_phrase(event.cell)
+            return f"Run created: {event.definition.kind} of {event.n}{seed}, {place}"
+        case ev.StudyCreated():
+            base, seed = event.base, "" if event.base.seed is None else f", seed {event.base.seed}"
+            varied = [f"{factor.name}={','.join(factor.values)}" for factor in event.factors]
+            planned = "; ".join([*varied, f"{event.repeats} repeats"] if event.repeats > 1 else varied)
+            cells = count(event.n // base.n, "cell")
+            return f"Study created: {cells} ({planned}), each a {base.definition.kind} of {base.n}{seed}, {budget}"
         case ev.RunImported():
             by_a_person = event.approval == "user"
             approval = "approved, by whom and when unknown" if by_a_person else f"approval {event.approval}"

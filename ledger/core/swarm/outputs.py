@@ -18,7 +18,9 @@ def brief_renderer(run: Swarm) -> Callable[[str, str], bytes]:
     @cache
     def prepared() -> briefs.Renderer:
         contexts = {name: run.blob(content) for name, content in run.contexts.items()}
-        return briefs.renderer(run.id, run.disclosure, run.blob(run.template), contexts)
+        return briefs.renderer(
+            run.id, run.disclosure, run.blob(run.template), contexts, run.cell.values if run.cell else None
+        )
 
     return lambda unit, answer_path: prepared()(run.cards[unit], answer_path)
 

@@ -51,8 +51,18 @@ class Swarm(Run, kw_only=True):
     @property
     def cards(self) -> dict[str, Card]:
         """By unit. They are read from the ledger when first needed."""
-        self._cards = self._cards or cards_by_id(self.opening, self.blob)
+        if not self._cards:
+            self._cards.update(cards_by_id(self.opening, self.blob))
         return self._cards
+
+    def share_cards(self, other: "Swarm") -> None:
+        """Of a run that has the same, so that they are read once."""
+        self._cards = other._cards
+
+    @property
+    def cell(self) -> ev.Cell | None:
+        """Its place in a study, if it has one."""
+        return self.opening.cell if isinstance(self.opening, ev.RunCreated) else None
 
     @property
     def answers(self) -> dict[str, FiledAnswer]:
@@ -60,7 +70,7 @@ class Swarm(Run, kw_only=True):
 
     @property
     def has_unit_files(self) -> bool:
-        return self.n <= layout.MOST_UNITS_WITH_FILES
+        return self.n * (self.cell.of if self.cell else 1) <= layout.MOST_UNITS_WITH_FILES
 
     @property
     def creating_verb(self) -> str:
@@ -79,6 +89,8 @@ class Swarm(Run, kw_only=True):
         return ((unit.briefed, unit.state) for unit in self.units.values())
 
     def work(self) -> object:
+        if self.cell:  # No command but its study's is the same as a cell's.
+            return self.id
         return {label: given.sha256 for label, given in self.inputs().items()}, self.n
 
     def inputs(self) -> dict[str, ev.Input]:
@@ -190,6 +202,12 @@ def begin(event: ev.RunCreated | ev.RunImported, common: dict[str, Any]) -> Swar
         template, contexts = event.files["template.md"], {name: event.files[f"context/{name}.md"] for name in names}
     else:
         template, contexts = event.inputs.template.sha256, {name: given.sha256 for name, given in names.items()}
+    if isinstance(event, ev.RunCreated) and (cell := event.cell):
+        planned = re.fullmatch(ev.RUN_ID, cell.study) and event.run == layout.cell_id(cell.study, cell.number)
+        within_budget = event.n * cell.of <= event.settings.budget
+        require_possible(planned and 1 <= cell.number <= cell.of, "its place in its study is malformed")
+        require_possible(cell.approved or within_budget, "its study was not approved")
+        common |= {"approval": "user" if cell.approved else "not-needed", "status": "ready"}
     run = Swarm(
         kind=definition.kind,
         title=definition.title,

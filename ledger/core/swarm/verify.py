@@ -11,6 +11,7 @@ from ledger import layout
 from ledger.blobs import ReadBlob
 from ledger.contracts.answer import NOT_A_FILE, TOO_LARGE, UNREADABLE
 from ledger.contracts.definition import Definition
+from ledger.contracts.design import MODEL
 from ledger.contracts.shape import Source
 from ledger.contracts.units import Card
 from ledger.core.claims import OUT_OF_TURN, Disagreement, recorded_names, require, same
@@ -38,10 +39,11 @@ def _differing(
     event: ev.RunCreated | ev.RunImported, definition: Definition, cards: Sequence[Card], blob: ReadBlob
 ) -> list[str]:
     """Compared as JSON, since Python takes `true` for 1."""
+    in_study = (ev.STUDY,) if isinstance(event, ev.RunCreated) and event.cell else ()
     pairs = zip_longest(read_cards(event.cards, blob), cards)
     agree = {
         "definition": encode(event.definition) == encode(definition),
-        "requires": event.requires == ev.features_of(definition),
+        "requires": event.requires == ev.features_of(definition) + in_study,
         "units": event.units == tuple(card["id"] for card in cards),
         "cards": all(encode(recorded) == encode(again) for recorded, again in pairs),
     }
@@ -58,6 +60,7 @@ def _check_creation(event: ev.RunCreated, blob: ReadBlob) -> None:
         contexts={name: given.path for name, given in inputs.contexts.items()},
         n=event.n if inputs.profile else None,
         seed=event.seed,
+        varied=tuple(event.cell.values) if event.cell else (),
     )
     again = draft(
         options, lambda label, path: Source(label, path, blob(digests[path])), 0, MAX_DRIVEN_UNITS, event.method
@@ -91,6 +94,8 @@ def check_event(run: Swarm, entry: ev.Entry, checked: Counter[str]) -> None:
             )
             require(move is not None, f"{OUT_OF_TURN}: {event.unit} had its answer, or had used its chances")
             require(move and move.note == note, "its agent was told something else than the rules give")
+            planned = run.cell.values.get(MODEL, event.model) if run.cell else event.model
+            require(event.model == planned, "it asks another model than the study planned for this cell")
         case ev.BriefsWritten():
             again = write_briefs(run, event.briefs, event.wave).briefs
             for unit, recorded in event.briefs.items():
