@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
@@ -13,7 +13,8 @@ _CRITERIA = (
 )
 _RULES = r"(absolute )?rules\b|regles\b"
 _OTHER_PARTS = r"contexte?\b|work to do\b|travail\b|notes?\b"
-_BOLD = 7
+LABEL = 7
+"""The level of a line that stands for a heading, such as one in bold."""
 
 
 class Issue(Struct, frozen=True):
@@ -27,24 +28,26 @@ class Issue(Struct, frozen=True):
         return f"fix/issue-{self.id}"
 
 
-class _Heading(Struct, frozen=True):
+class Heading(Struct, frozen=True):
     line: int
     body: int
     level: int
     title: str
+    rest: str = ""
+    """What follows a label on its own line."""
 
 
 def slug(text: str, most: int) -> str:
     """Lower-case ASCII letters, digits and dashes: safe in a file name, a run id and a branch."""
-    return re.sub("[^a-z0-9]+", "-", _unaccented(text))[:most].strip("-")
+    return re.sub("[^a-z0-9]+", "-", unaccented(text))[:most].strip("-")
 
 
-def _unaccented(text: str) -> str:
+def unaccented(text: str) -> str:
     return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)).lower()
 
 
-def _headings(lines: list[str]) -> Iterator[_Heading]:
-    """`# Title`, a title over `===` or `---`, or a line in bold; none of them inside a code fence."""
+def _headings(lines: list[str]) -> Iterator[Heading]:
+    """Method 1, frozen: `# Title`, a title over `===` or `---`, or a line in bold; none of them inside a code fence."""
     fence = ""
     for index, line in enumerate(map(str.strip, lines)):
         under = lines[index + 1].strip() if index + 1 < len(lines) else ""
@@ -55,46 +58,53 @@ def _headings(lines: list[str]) -> Iterator[_Heading]:
         elif line.startswith(("```", "~~~")):
             fence = line[:3]
         elif found := re.match(r"(#{1,6})\s+(.*)", line):
-            yield _Heading(index, index + 1, len(found[1]), found[2].rstrip("# "))
+            yield Heading(index, index + 1, len(found[1]), found[2].rstrip("# "))
         elif re.fullmatch("={3,}|-{3,}", under) and line[:1].isalpha() and after_blank:
-            yield _Heading(index, index + 2, 1 if under[0] == "=" else 2, line)
+            yield Heading(index, index + 2, 1 if under[0] == "=" else 2, line)
         elif found := re.fullmatch(r"\*\*([^*]+)\*\* ?:?", line):
-            yield _Heading(index, index + 1, _BOLD, found[1])
+            yield Heading(index, index + 1, LABEL, found[1])
 
 
-def _is(heading: _Heading, pattern: str) -> bool:
-    return re.match(f"[^a-z]*({pattern})", _unaccented(heading.title)) is not None
+def _is(heading: Heading, pattern: str) -> bool:
+    return re.match(f"[^a-z]*({pattern})", unaccented(heading.title)) is not None
 
 
-def _ends(heading: _Heading, later: _Heading) -> bool:
+def names_a_part(heading: Heading) -> bool:
+    return _is(heading, f"{_CRITERIA}|{_RULES}|{_OTHER_PARTS}")
+
+
+def _ends(heading: Heading, later: Heading) -> bool:
     """Bold lines have no levels, so one ends another's section only if it names a part of an issue."""
-    if later.level == _BOLD:
-        return heading.level == _BOLD and _is(later, f"{_CRITERIA}|{_RULES}|{_OTHER_PARTS}")
+    if later.level == LABEL:
+        return heading.level == LABEL and names_a_part(later)
     return later.level <= heading.level
 
 
-def _section(lines: list[str], headings: list[_Heading], pattern: str) -> str:
+def _section(lines: list[str], headings: list[Heading], pattern: str) -> str:
     """Every section of that name. Where there are several, each keeps its heading."""
     found, end = [], 0
     for index, heading in enumerate(headings):
         # The issue's own title may start with the same word: "Rules engine crashes".
         is_title = index == 0 and heading.level == 1 and len(heading.title.split()) > 2
         if heading.line >= end and not is_title and _is(heading, pattern):
-            end = next((later.line for later in headings[index + 1 :] if _ends(heading, later)), len(lines))
-            body = "\n".join(lines[heading.body : end]).strip()
+            following = (headings[at] for at in range(index + 1, len(headings)))
+            end = next((later.line for later in following if _ends(heading, later)), len(lines))
+            body = "\n".join([heading.rest, *lines[heading.body : end]]).strip()
             if re.search(r"\w", re.sub(r"(?s)<!--.*?(-->|\Z)", "", body)):  # A form's own prompts do not count.
                 found.append((heading.title, body))
     return found[0][1] if len(found) == 1 else "\n\n".join(f"**{title}**\n{body}" for title, body in found)
 
 
-def parse_issue(source: Source, problems: list[str]) -> Issue:
+def parse_issue(
+    source: Source, problems: list[str], outline: Callable[[list[str]], Iterator[Heading]] = _headings
+) -> Issue:
     """The id is the number that the file's name starts with (`issue-12-login.md`, `12.md`), else the whole name."""
     stem = source.path.rpartition("/")[2].rsplit(".", 1)[0]
     name = slug(stem, 60).removeprefix("issue-")
     number = re.match(r"[0-9]+(?=$|-[a-z])", name)
     text = source_text(source, problems)
     lines = (text or "").split("\n")
-    headings = list(_headings(lines))
+    headings = list(outline(lines))
     criteria = _section(lines, headings, _CRITERIA)
     if text is not None and not criteria:
         problems.append(

@@ -1,9 +1,10 @@
 """An answer file or a reply, to its answer or its problems. Replay picks the method that the event names.
 
-Methods 1 and 2 differ only in bytes that open as UTF-32 does, or are under four bytes long and hold a NUL.
+Method 2 reads UTF-32, knows more marks of reasoning, takes a quoted mark for prose, and overlooks a reply's sign-off.
 """
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -11,9 +12,13 @@ from ledger.contracts.answer import NOT_JSON, NOT_OBJECT, NOT_TEXT, Answer, Cont
 from ledger.text import js
 from ledger.text.encoding import NotText, decode, decode_as
 
+if TYPE_CHECKING:
+    from ledger.methods.replies.scan import Found, Marks
+
 
 class Method(Struct, frozen=True):
     decode: Callable[[bytes], str]
+    knows_quoting: bool
 
     def read_file(self, contract: Contract, unit: str, data: bytes) -> Judged:
         """An answer file is the JSON object and nothing else: only its encoding is forgiven."""
@@ -29,7 +34,21 @@ class Method(Struct, frozen=True):
         """A reply may wrap its answer in prose, fences, reasoning or an agent program's JSON."""
         from ledger.methods.replies import finder  # Its patterns take a moment to compile, and few verbs need them.
 
-        return finder.find_answer(data, unit, judge, self.decode)
+        return finder.find_answer(data, unit, judge, self.decode, self._marks())
+
+    def last_object(self, text: str) -> "tuple[Found, str] | None":
+        """The last object outside reasoning, and what the agent said after it. Raises TooDeep."""
+        from ledger.methods.replies import marks, scan
+
+        if not (found := scan.objects(text, self._marks())[0]):
+            return None
+        after = text[found[-1].end :]
+        return found[-1], marks.without_sign_off(after) if self.knows_quoting else after
+
+    def _marks(self) -> "type[Marks]":
+        from ledger.methods.replies import marks, scan
+
+        return marks.QuotableMarks if self.knows_quoting else scan.Marks
 
 
 def _decode_1(data: bytes) -> str:
@@ -43,5 +62,5 @@ def _decode_1(data: bytes) -> str:
     return decode_as(data, "utf-8")
 
 
-METHODS: dict[int, Method] = {1: Method(_decode_1), 2: Method(decode)}
+METHODS: dict[int, Method] = {1: Method(_decode_1, knows_quoting=False), 2: Method(decode, knows_quoting=True)}
 LATEST = 2

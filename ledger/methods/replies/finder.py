@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from ledger.contracts.answer import NOT_TEXT, Answer, Judged, shortened
 from ledger.methods.replies.envelopes import enclosed
-from ledger.methods.replies.scan import Found, TooDeep, Undecided, objects
+from ledger.methods.replies.scan import Found, Marks, TooDeep, Undecided, objects
 from ledger.text import js
 from ledger.text.encoding import NotText
 
@@ -21,22 +21,22 @@ _ENVELOPE_LAYERS = 2
 Judge = Callable[[Answer], Judged]
 
 
-def find_answer(data: bytes, unit: str, judge: Judge, decode: Callable[[bytes], str]) -> Judged:
-    """Called through a method of `ledger.methods.reading`, which says how the bytes are decoded."""
+def find_answer(data: bytes, unit: str, judge: Judge, decode: Callable[[bytes], str], marks: type[Marks]) -> Judged:
+    """Called through a method of `ledger.methods.reading`, which says how to decode it and how reasoning is marked."""
     if len(data) > MAX_REPLY:
         return Judged(None, ("the reply exceeds 1 MiB",))
     try:
-        return _search(decode(data), unit, judge, _ENVELOPE_LAYERS)
+        return _search(decode(data), unit, judge, marks, _ENVELOPE_LAYERS)
     except NotText as error:
         return Judged(None, (NOT_TEXT,), f"In the reply, {error}.")
     except TooDeep:
         return Judged(None, (f"the reply is nested more than {js.MAX_DEPTH} levels deep",))
 
 
-def _search(text: str, unit: str, judge: Judge, layers: int) -> Judged:
+def _search(text: str, unit: str, judge: Judge, marks: type[Marks], layers: int) -> Judged:
     if "\x1b" in text:
         text = re.sub(_TERMINAL_CODES, "", text)
-    found, thought = objects(text)
+    found, thought = objects(text, marks)
     own = [each for each in found if each.value.get("id") == unit]
     if any(each.whole for each in own):
         return _choose(own, judge)
@@ -44,7 +44,7 @@ def _search(text: str, unit: str, judge: Judge, layers: int) -> Judged:
     messages = [inner for value in values if (inner := enclosed(value)) is not None]
     if messages and layers:
         if last := next((inner for inner in reversed(messages) if inner.strip()), None):
-            return _search(last, unit, judge, layers - 1)
+            return _search(last, unit, judge, marks, layers - 1)
         return Judged(None, (NO_OBJECT,), "The agent's result is empty, or is an error.")
     if values and not own:  # It will be refused for its id: the likeliest object gives the most useful problems.
         return _judged(next((value for value in reversed(values) if "id" in value), max(values, key=len)), judge)

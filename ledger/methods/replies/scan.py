@@ -11,9 +11,8 @@ _REASONING = "think|thinking|thought|reasoning|scratchpad"
 _TAG = rf"</?(?:{_REASONING})>|\[/?THINK\]"
 # How Ollama ends a model's reasoning, and how the Harmony format starts its answer.
 _END = r"\n\.\.\.done thinking\.|<\|channel\|>final"
-_MARK = re.compile(
-    rf'(?P<object>\{{[ \t\r\n]*["}}])|(?P<mention>`(?:{_TAG})`(?!`))|(?P<end>{_END})|{_TAG}', re.I | re.ASCII
-)
+OBJECT = r'\{[ \t\r\n]*["}]'
+_MARK = re.compile(rf"(?P<object>{OBJECT})|(?P<mention>`(?:{_TAG})`(?!`))|(?P<end>{_END})|{_TAG}", re.I | re.ASCII)
 _TOKEN = re.compile(
     r'[ \t\r\n]*(?:(?P<string>"[^"\\\x00-\x1f]*(?:\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})[^"\\\x00-\x1f]*)*")'
     r"|(?P<mark>[{}\[\],:])"
@@ -21,6 +20,18 @@ _TOKEN = re.compile(
 )
 _ALTERNATIVE = re.compile(r" ?(?:\||/(?![/*])|or\b)")
 _CLOSER = {"{": "}", "[": "]"}
+
+
+class Marks:
+    """What begins an object, or begins or ends reasoning, in one text. As it stands, this is reading method 1."""
+
+    pattern = _MARK
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def is_quoted(self, mark: re.Match[str], *, in_block: bool) -> bool:
+        return mark["mention"] is not None
 
 
 class TooDeep(ValueError):
@@ -113,28 +124,28 @@ def _library_object_at(text: str, start: int) -> tuple[Found, int]:
     return Found(start, text[start:end], value, True), end
 
 
-def objects(text: str) -> tuple[list[Found], bool]:
+def objects(text: str, kind: type[Marks] = Marks) -> tuple[list[Found], bool]:
     """The outermost objects outside reasoning blocks, and whether any were inside one. Raises TooDeep."""
     found: list[Found] = []
-    blocks: list[str] = []
+    blocks: dict[str, None] = {}
     settled, thought, position = 0, False, 0
     # With so few brackets nothing is too deep, and `json` fails too seldom to slow the search.
     object_at = _library_object_at if text.count("{") + text.count("[") <= js.MAX_DEPTH else _object_at
-    while mark := _MARK.search(text, position):
+    marks = kind(text)
+    while mark := marks.pattern.search(text, position):
         if mark["object"]:
             candidate, position = object_at(text, mark.start())
             found.append(candidate)
             continue
-        position, name = mark.end(), mark[0].strip("<>[]/").lower()
-        if mark["mention"]:
+        position, name = mark.end(), mark[0].strip("<>[]◁▷/").lower()
+        if marks.is_quoted(mark, in_block=bool(blocks)):
             continue
         if "/" not in mark[0] and not mark["end"]:
             settled = settled if blocks else len(found)
-            if name not in blocks:
-                blocks.append(name)
-        elif name in blocks[1:]:
-            blocks.remove(name)
+            blocks.setdefault(name)
+        elif name in blocks and name != next(iter(blocks)):
+            del blocks[name]
         else:  # Some chat templates open the block for the model, so a lone closing tag also ends one.
-            blocks, thought = [], thought or len(found) > settled
+            blocks, thought = {}, thought or len(found) > settled
             del found[settled:]
     return (found[:settled], thought or len(found) > settled) if blocks else (found, thought)
