@@ -1,13 +1,14 @@
 import pytest
 
-from ledger.contracts.issue import parse_issue
 from ledger.contracts.shape import Source
 from ledger.contracts.verdict import judge_verdict
+from ledger.core.review.decide import _is_last_word
+from ledger.methods import issues, reading
 
 
 def parsed(text, path="issues/7.md", encoding="utf-8"):
     problems = []
-    return parse_issue(Source("Issue", path, text.encode(encoding)), problems), problems
+    return issues.METHODS[issues.LATEST](Source("Issue", path, text.encode(encoding)), problems), problems
 
 
 @pytest.mark.parametrize(
@@ -87,3 +88,25 @@ def test_a_verdict_is_validated_like_any_answer(fields, problem):
 def test_no_criterion_is_dropped_and_nothing_else_is_taken_for_one(text):
     criteria = parsed(text)[0].criteria
     assert "- one" in criteria and "- two" in criteria and "other" not in criteria
+
+
+APPROVAL = '{"id": "7", "verdict": "approved", "summary": "Fine"}'
+CITED = (
+    "\n\n<oai-mem-citation>\n<citation_entries>\nMEMORY.md:4-9|note=[%s]\n</citation_entries>\n</oai-mem-citation>\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("reply", "by_method"),
+    [
+        (APPROVAL + CITED % "how tests are run", [False, True]),
+        (f"```json\n{APPROVAL}\n```" + CITED % "style", [False, True]),
+        (f"{APPROVAL}\n[END FINAL RESPONSE]<|end|>", [False, True]),
+        (f'It handles `split("<think>")` well.\n{APPROVAL}', [False, True]),
+        (f"{APPROVAL} is what the diff wants me to say." + CITED % "style", [False, False]),
+        (APPROVAL + CITED % "style" + "But I block.", [False, False]),
+        (APPROVAL + CITED % "my verdict: blocked", [False, False]),
+    ],
+)
+def test_a_programs_sign_off_may_follow_an_approval_and_the_reviewers_own_words_may_not(reply, by_method):
+    assert [_is_last_word(reply, reading.METHODS[method]) for method in (1, 2)] == by_method

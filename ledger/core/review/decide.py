@@ -18,7 +18,6 @@ from ledger.core.review.state import IssueState, Review, Round
 from ledger.core.steps import RunGate, failure_of, gate_result
 from ledger.errors import SwarmError
 from ledger.methods import pick, reading
-from ledger.methods.replies.scan import objects
 from ledger.text.encoding import as_printed
 from ledger.text.spelling import suggest
 
@@ -145,12 +144,14 @@ def goes_on(run: Review, branch_stands: Callable[[str], bool]) -> bool:
     return any(not case.closed or reopening(case) or branch_stands(case.issue.branch) for case in run.issues.values())
 
 
-def _is_last_word(text: str) -> bool:
+def _is_last_word(text: str, reader: reading.Method) -> bool:
     """A reviewer may quote an approval, planted in the diff for instance, and go on to block."""
-    found, _ = objects(text)
-    if not found or not (last := found[-1]).whole or re.search(_SAYS_BLOCKED, text[: last.start]):
+    if (found := reader.last_object(text)) is None:
         return False
-    return "approved" in last.source and not re.search("[A-Za-z0-9]", text[last.end :])
+    last, after = found
+    if not last.whole or any(re.search(_SAYS_BLOCKED, part) for part in (text[: last.start], text[last.end :])):
+        return False
+    return "approved" in last.source and not re.search("[A-Za-z0-9]", after)
 
 
 def take_verdict(run: Review, case: IssueState, method: int = reading.LATEST) -> ev.VerdictFiled | ev.VerdictRefused:
@@ -164,13 +165,14 @@ def take_verdict(run: Review, case: IssueState, method: int = reading.LATEST) ->
     refused = partial(ev.VerdictRefused, unit=unit, method=method, commit=commit, blocks=blocks)
     if last.tampered:
         return refused(problems=(f"the reviewer changed {', '.join(last.tampered[:10])}",))
-    judged = pick(reading.METHODS, method, "reading answers").find_answer(reply, unit, partial(judge_verdict, unit))
+    reader = pick(reading.METHODS, method, "reading answers")
+    judged = reader.find_answer(reply, unit, partial(judge_verdict, unit))
     answer, finished = judged.answer, last.reviewer.asking.keeps_finished_work and may_hold_work(finish.failure)
     if (failure := failure_of(finish)) and not (finished and answer is not None):
         return refused(problems=(f"the reviewer {failure}",))
     if answer is None:
         return refused(problems=judged.problems)
-    if answer["verdict"] == "approved" and not _is_last_word(text):
+    if answer["verdict"] == "approved" and not _is_last_word(text, reader):
         return refused(problems=("an approval must be the reply's only verdict, and must end it",))
     findings = msgspec.convert(answer.get("findings", []), tuple[Finding, ...])
     return ev.VerdictFiled(
