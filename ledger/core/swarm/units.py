@@ -1,6 +1,7 @@
 """One unit of a swarm: its answer, where that came from, and what its answer file should hold."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -28,37 +29,53 @@ class Source(Struct, frozen=True, gc=False):
         return None if self.agent is None else agent_label(self.agent, self.model)
 
 
+@lru_cache(maxsize=1024)
+def _shared(text: str) -> str:
+    """One object for equal texts: the units of a large run repeat a few choices and one model."""
+    return text
+
+
+@lru_cache(maxsize=256)
+def _places(closed: tuple[str, ...], texts: tuple[str, ...]) -> dict[str, int | None]:
+    """Where each field is among an answer's closed values, or None for free text. Like answers share one."""
+    return {name: place for place, name in enumerate(closed)} | dict.fromkeys(texts)
+
+
 class FiledAnswer(Mapping[str, Any]):
     """A valid answer. Its free text stays in the ledger until it is read, since most verbs never do."""
 
-    __slots__ = ("_blob", "_closed", "_file", "_texts", "command", "seq", "source")
+    __slots__ = ("_blob", "_closed", "_file", "_places", "command", "seq", "source")
 
     def __init__(
         self, event: ev.AnswerFiled, blob: ReadBlob, seq: int, source: Source, command: tuple[str, ...] = ()
     ) -> None:
-        self._closed, self._texts, self._file, self._blob = event.answer, event.texts, event.file, blob
+        self._closed = tuple([_shared(value) if type(value) is str else value for value in event.answer.values()])
+        self._places, self._file, self._blob = _places(tuple(event.answer), event.texts), event.file, blob
         self.seq, self.source = seq, source
         self.command = command
         """Of the agent `command`, whose model is often named nowhere else."""
 
     def whole(self) -> Answer:
-        answer: Answer = js.loads(decode(self._blob(self._file))) if self._texts else self._closed
+        if None not in self._places.values():
+            return dict(zip(self._places, self._closed, strict=True))
+        answer: Answer = js.loads(decode(self._blob(self._file)))
         return answer
 
     def get(self, name: str, default: Any = None, /) -> Any:
-        return self.whole()[name] if name in self._texts else self._closed.get(name, default)
+        return self[name] if name in self._places else default
 
     def __getitem__(self, name: str) -> Any:
-        return self.whole()[name] if name in self._texts else self._closed[name]
+        place = self._places[name]
+        return self.whole()[name] if place is None else self._closed[place]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._closed or name in self._texts
+        return name in self._places
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.whole())
 
     def __len__(self) -> int:
-        return len(self._closed) + len(self._texts)
+        return len(self._places)
 
 
 class Unit(Struct, gc=False):
@@ -115,7 +132,8 @@ def source_of(via: ev.Via, attempt: Attempt | None) -> Source:
     """`attempt` is that of the agent which gave the answer, if one did."""
     if attempt is None or attempt.finish is None:
         return Source(via)
-    return Source("agent", attempt.finish.agent, attempt.finish.model, attempt.seq)
+    agent, model = attempt.finish.agent, attempt.finish.model
+    return Source("agent", _shared(agent), model and _shared(model), attempt.seq)
 
 
 def take_answer(unit: Unit, event: ev.AnswerFiled, answer: FiledAnswer) -> None:
