@@ -32,4 +32,4 @@ def progress(run: Chain) -> dict[str, str]:
     return {id: step_state(run, done) for id, done in run.steps.items()}
 
 
-STATUS = Status(record=record, progress=progress)
+STATUS = Status(record=record, progress=progress, revocable=("result.md", "steps/*.json"))

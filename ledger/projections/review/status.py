@@ -25,4 +25,6 @@ def progress(run: Review) -> dict[str, str]:
     return {id: case.outcome for id, case in run.issues.items()}
 
 
-STATUS = Status(record=record, progress=progress)
+_ROUND = ("report.txt", "change.diff", "gate-*.txt", "verdict.json")
+_REVOCABLE = ("issues/*/findings.md", "issues/*/pull-request.md", *(f"issues/*/round-*/{name}" for name in _ROUND))
+STATUS = Status(record=record, progress=progress, revocable=_REVOCABLE)
