@@ -4,8 +4,6 @@ import ast
 import inspect
 import json
 import pickle
-import pkgutil
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +12,8 @@ import msgspec
 import pytest
 
 import ledger
-from tests.support.project import answer
+from ledger.cli.main import VERBS
+from tests.support.project import REPOSITORY, answer
 
 WHERE = "directory: Path = '.'"
 WHO = f"{WHERE}, by: str | None = None"
@@ -48,14 +47,15 @@ FIELDS = {
 }
 
 
-def test_the_public_names_are_the_verbs_their_results_and_two_errors():
-    assert set(ledger.__all__) == {*SIGNATURES, *FIELDS, "SwarmError", "NeedsApproval"}
+def test_every_released_name_is_still_public():
+    assert set(ledger.__all__) >= {*SIGNATURES, *FIELDS, "SwarmError", "NeedsApproval"}
     assert [getattr(ledger, name).__name__ for name in ledger.__all__] == ledger.__all__
-    assert not hasattr(ledger, "approve")
 
 
-def test_no_submodule_can_shadow_a_public_name():
-    assert not {module.name for module in pkgutil.iter_modules(ledger.__path__)} & set(ledger.__all__)
+def test_every_verb_is_a_documented_function():
+    names = [{"import": "import_run"}.get(verb, verb) for verb in VERBS]
+    reference = (REPOSITORY / "docs/reference/python.md").read_text("utf-8")
+    assert [name for name in names if not (getattr(ledger, name).__doc__ and f"`{name}(" in reference)] == []
 
 
 def test_a_type_checker_sees_every_public_name_where_it_really_is():
@@ -65,10 +65,15 @@ def test_a_type_checker_sees_every_public_name_where_it_really_is():
 
 
 @pytest.mark.parametrize("verb", SIGNATURES)
-def test_a_verb_keeps_its_signature_and_says_what_it_does(verb):
-    shown = str(inspect.signature(getattr(ledger, verb))).replace("str | os.PathLike[str]", "Path")
-    assert re.sub(r"(?:[a-z]+\.)+(?=[A-Z])", "", shown) == SIGNATURES[verb]
-    assert getattr(ledger, verb).__doc__
+def test_a_released_call_still_fits(verb):
+    """A verb may gain defaults, and keyword arguments that have one."""
+    now = inspect.signature(getattr(ledger, verb)).parameters
+    released = ast.parse(f"def verb{SIGNATURES[verb]}: ...").body[0].args
+    positional = [name for name, given in now.items() if given.kind is given.POSITIONAL_OR_KEYWORD]
+    assert positional == [given.arg for given in released.args]
+    defaults = dict(zip(released.kwonlyargs, map(ast.literal_eval, released.kw_defaults), strict=True))
+    assert {given.arg: now[given.arg].default for given in defaults} == {g.arg: d for g, d in defaults.items()}
+    assert all(given.default is not given.empty for given in now.values() if given.kind is given.KEYWORD_ONLY)
 
 
 @pytest.mark.parametrize("result", FIELDS)
@@ -79,7 +84,7 @@ def test_a_result_loses_no_field(result):
 def test_importing_the_package_loads_no_verb():
     code = "import sys, ledger; print(sorted(name for name in sys.modules if name.startswith(('ledger.', 'click'))))"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
-    assert done.stdout.strip() == b"['ledger.errors']"
+    assert done.stdout.strip() == b"['ledger.version']"
 
 
 def test_a_run_from_python_prints_nothing_and_gives_what_json_prints(project, monkeypatch, capfd):

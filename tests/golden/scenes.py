@@ -9,8 +9,8 @@ import shutil
 from tests.support.project import PANEL, Project, answer
 from tests.support.scripted import git, issue, make_repository
 
-AGENT = "--agent command --command scripted-agent"
-CODER = "--coder command --command scripted-agent"
+AGENT = "--agent command --command 'scripted-agent {tools}'"
+CODER = "--coder command --command 'scripted-agent {tools}'"
 _SCRIPT = r"""#!/bin/sh
 prompt=$(cat)
 answer() { echo "{\"id\": \"$SWARM_UNIT\", \"buys\": false, \"reason\": \"A scripted answer\", \"price\": 2.5}"; }
@@ -21,7 +21,7 @@ case "$SWARM_ROLE:$SWARM_UNIT" in
   reviewer:13) verdict blocked '{"file": "calc.py", "line": 2, "problem": "It is a comment"}' ;;
   reviewer:14) echo meddled > calc.py; verdict approved ;;
   reviewer:*) verdict approved ;;
-  *:U005) echo "No answer today" >&2; exit 3 ;;
+  *:U005 | *:down) echo "No answer today" >&2; exit 3 ;;
   *:U006) echo "I refuse" ;;
   *:milk) echo stray > stray.txt; answer ;;
   *) answer ;;
@@ -55,7 +55,7 @@ def _ends(project, line, code):
 
 def _save(project, run, unit, reply, code=0):
     project.write("reply.txt", reply)
-    _ends(project, f"save {run} {unit} --input reply.txt", code)
+    assert project.swarm(f"save {run} {unit} --input reply.txt").code == code
 
 
 def refused(project):

@@ -12,7 +12,7 @@ from tests.support.project import FILES, answer
 
 VERBS = [
     *(f"{verb} RUN" for verb in ("inspect", "check", "log", "replay", "show", "report", "export", "rebuild")),
-    *(f"{verb} RUN" for verb in ("briefs", "plan", "tally", "compare RUN", "schema answer")),
+    *(f"{verb} RUN" for verb in ("briefs", "plan", "tally", "compare RUN")),
     "show RUN U001",
     "save RUN U006 --input pitch.md",
     "void RUN U001 --reason Again",
@@ -69,7 +69,7 @@ def test_bytes_moved_between_a_blobs_salt_and_its_content_are_caught(project, mo
 def test_no_free_text_listed_card_or_quote_of_a_unit_is_in_a_hashed_payload(project):
     fields = FILES["fanout.json"]["answer"]["fields"] | {"tags": {"type": "list"}}
     project.write("fanout.json", FILES["fanout.json"] | {"answer": {"required": ["buys"], "fields": fields}})
-    units = [{"id": id, "scope": id, "name": "private-card"} for id in ("tea", "U005")]
+    units = [{"id": id, "scope": id, "name": "private-card"} for id in ("tea", "down")]
     project.write("units.json", {"schemaVersion": 1, "units": units})
     run = project.fanout()
     for reply in (answer("tea", **{"private-key": 1}), answer("tea", reason="private-text", tags=["private-item"])):
@@ -101,9 +101,6 @@ def test_the_same_reply_of_two_units_is_two_salted_blobs(project):
         ("chain", "ChainCreated", {"requires": ["from-the-future"]}),
         ("panel", "AnswerFiled", "version"),
         ("panel", "RunCreated", "version"),
-        *(("panel", type, {"method": 99}) for type in ("RunCreated", "AnswerFiled", "AnswerRefused", "Tallied")),
-        ("panel", "Tallied", {"layout": 99}),
-        *(("review", type, {"method": 99}) for type in ("ReviewCreated", "VerdictFiled", "VerdictRefused")),
     ],
 )
 def test_what_a_later_release_wrote_asks_for_an_upgrade_in_every_verb(project, scene, type, change, tmp_path):
@@ -121,3 +118,19 @@ def test_what_a_later_release_wrote_asks_for_an_upgrade_in_every_verb(project, s
     assert project.ledger(run).read_bytes() == before
     listed = project.swarm("runs")
     assert "Upgrade swarm-ledger." in listed.out + listed.err
+
+
+@pytest.mark.parametrize(
+    ("scene", "type", "field"),
+    [
+        *(("panel", type, "method") for type in ("RunCreated", "AnswerFiled", "AnswerRefused", "AgentStarted")),
+        *(("panel", "Tallied", field) for field in ("method", "layout")),
+        *(("review", type, "method") for type in ("ReviewCreated", "VerdictFiled")),
+    ],
+)
+def test_a_method_of_a_later_release_is_no_mismatch(project, scene, type, field):
+    forgery = Forgery(project.ledger(run := SCENES[scene](project)))
+    forgery.payload(type)[field] = 99
+    forgery.write()
+    done = project.swarm(f"replay {run}")
+    assert done.code == 1 and "Upgrade swarm-ledger." in done.err

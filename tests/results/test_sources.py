@@ -20,7 +20,7 @@ def credits(project, run):
 
 
 def page(project, *runs):
-    return Path(project.ok(["report", *runs])["path"]).read_text("utf-8")
+    return Path(project.ok(["report", *runs])["file"]).read_text("utf-8")
 
 
 def lines_with(text, *words):
@@ -41,14 +41,15 @@ def test_a_model_that_only_refused_is_not_credited_with_answers_typed_in_afterwa
     assert project.ok(f"show {run}")["sources"] == {"save": 2}
     assert project.ok(f"show {run} U001")["source"] == {"via": "save", "agent": None, "model": None, "attempt": None}
     for format in ("csv", "jsonl", "sqlite"):
-        exported = Path(project.ok(f"export {run} --format {format} --out out.{format}")["path"]).read_bytes()
+        exported = Path(project.ok(f"export {run} --format {format} --out out.{format}")["file"]).read_bytes()
         assert b"It is close by" in exported and b"refuser" not in exported
     for flag in ("", "--json"):
         compared = project.swarm(f"compare {run} {other} {flag}").out
         assert "willing" in compared and "refuser" not in compared
     outputs |= {"report": page(project, run), "report of two": page(project, run, other)}
-    print({name: lines_with(text, "refuser") + lines_with(text, "save") for name, text in outputs.items()})
-    assert 0
+    for text in outputs.values():
+        [credit] = lines_with(text, "Answers from", "save")
+        assert "refuser" not in credit
 
 
 def test_a_fanout_agents_own_answer_file_is_its_own(project, scripted):
