@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -21,15 +22,17 @@ from ledger.flows.jobs import Job, JobPool, Steps, outside_lock, until_others_mo
 from ledger.flows.lost import account_for
 from ledger.flows.notebook import NotebookDisplay
 from ledger.flows.options import DriveOptions
+from ledger.flows.recorder import Recorder
 from ledger.flows.supervise import Report, supervise
 from ledger.identity.actor import INSIDE
 from ledger.methods import asking
-from ledger.projections.progress import Progress, news_of
+from ledger.projections.progress import News, Progress, news_of
 from ledger.storage.batch import Batch
 from ledger.storage.open_run import WritableRun
 from ledger.text.encoding import encode
 
 R = TypeVar("R", bound=Run)
+P = TypeVar("P", bound=Run)
 T = TypeVar("T")
 
 _LOOK_UP_EVERY = 0.1
@@ -46,15 +49,13 @@ def delivered(result: T, interrupted: bool) -> T:
 
 
 class Driver(Generic[R]):
-    batch: Batch
-    """The open one, for a job's events."""
-
     def __init__(self, opened: WritableRun[R], agents: Sequence[Agent], options: DriveOptions) -> None:
         self.opened, self.run, self.options = opened, opened.run, options
         self.pace = pacing.Pace(options.wave or self.run.wave, options.max_cost, self.run.seq)
         self._trial = trial.trial_of(self.pace.wave)
-        self._unrecorded: dict[int, ev.AgentFinished] = {}
-        """By their start: agents that have ended, from then until a commit holds their finish."""
+        self._open_batches = ExitStack()
+        self.recorder = Recorder(opened, self._open_batches)
+        self._recorders: list[Recorder[Run]] = [self.recorder]
         self.warnings: list[str] = []
         self.interrupted = False
         """By Ctrl-C, and not by `options.stop`."""
@@ -65,6 +66,16 @@ class Driver(Generic[R]):
         for agent in agents:
             if options.max_cost is not None and not agent.reports_cost:
                 self.warn(pacing.unpriced(agent.choice.name), at_once=True)
+
+    @property
+    def batch(self) -> Batch:
+        """The open one, for a job's events."""
+        return self.recorder.batch()
+
+    def add_part(self, opened: WritableRun[P], prefix: str) -> Recorder[P]:
+        """A run of which this one is made. Its agents share the pass, and count towards the cap."""
+        self._recorders.append(recorder := Recorder(opened, self._open_batches, prefix))
+        return recorder
 
     @property
     def stop_cause(self) -> str | None:
@@ -110,9 +121,11 @@ class Driver(Generic[R]):
         note: str = "",
         role: str | None = None,
         round: int | None = None,
+        into: Recorder[Run] | None = None,
     ) -> Steps[ev.AgentFinished]:
         """Start one agent and record how it went. A role's prompt is recorded; a unit's is its brief and `note`."""
-        environment, choice, keep = self.environment(unit) | request.env, agent.choice, self.batch.blobs.keeper(unit)
+        into = into or self.recorder
+        environment, choice, keep = self.environment(unit) | request.env, agent.choice, into.batch().blobs.keeper(unit)
         request = msgspec.structs.replace(request, env=environment, timeout=self.options.timeout)
         started = ev.AgentStarted(
             unit=unit,
@@ -125,22 +138,25 @@ class Driver(Generic[R]):
             note=keep(encode(note)) if note else None,
             method=asking.LATEST,
         )
-        seq, began = self.batch.add(started).seq, time.monotonic()
+        seq, began = into.batch().add(started).seq, time.monotonic()
         self._running += 1
-        outcome = yield from outside_lock(partial(self._ask, agent, request, unit, seq))
+        outcome = yield from outside_lock(partial(self._ask, agent, request, unit, seq, into))
         self._running -= 1
-        text, keep = encode(outcome.text), self.batch.blobs.keeper(unit)
+        text, keep = encode(outcome.text), into.batch().blobs.keeper(unit)
         raw = keep(outcome.raw) if self.run.KEEPS_RAW_OUTPUT else None
-        finished = msgspec.structs.replace(self._unrecorded[seq], text=keep(text), raw=raw)
-        self.batch.add(finished)
-        trial.note_finish(self._trial, finished, text)
-        self._note_outcome(finished, outcome.retry_after, began)
+        finished = msgspec.structs.replace(into.unrecorded[seq], text=keep(text), raw=raw)
+        into.batch().add(finished)
+        in_pass = finished
+        if into is not self.recorder:
+            self.run.spent.add(in_pass := msgspec.structs.replace(finished, unit=into.prefix + unit))
+        trial.note_finish(self._trial, in_pass, text)
+        self._note_outcome(in_pass, outcome.retry_after, began)
         return finished
 
-    def _ask(self, agent: Agent, request: Request, unit: str, seq: int) -> Outcome:
+    def _ask(self, agent: Agent, request: Request, unit: str, seq: int, into: Recorder[Run]) -> Outcome:
         """In an agent's thread."""
         outcome = agent.ask(request)
-        self._unrecorded[seq] = ev.AgentFinished(
+        into.unrecorded[seq] = ev.AgentFinished(
             unit=unit,
             start=seq,
             agent=agent.choice.name,
@@ -215,8 +231,8 @@ class Driver(Generic[R]):
     ) -> None:
         began, before = time.monotonic(), standing(self.run)
 
-        def tell(events: Iterable[ev.Event], ended: bool) -> None:
-            report(self._progress(standing(self.run), before, time.monotonic() - began, events, ended=ended))
+        def tell(news: Iterable[News], ended: bool) -> None:
+            report(self._progress(standing(self.run), before, time.monotonic() - began, news, ended=ended))
 
         try:
             with ThreadPoolExecutor(self.pace.wave, "swarm-agent") as threads:
@@ -225,21 +241,16 @@ class Driver(Generic[R]):
                 finally:
                     self._stop_agents()
         except SwarmError as error:  # A job's own errors only halt the pass, so this is a commit's.
-            raise account_for(self.opened, list(self._unrecorded.values()), error) from None
+            raise account_for(self.run.id, self._recorders, error) from None
 
-    def _work_through(
-        self, pool: JobPool, result: trial.Result, tell: Callable[[Iterable[ev.Event], bool], None]
-    ) -> None:
-        touched: set[str] = set()
+    def _work_through(self, pool: JobPool, result: trial.Result, tell: Callable[[Iterable[News], bool], None]) -> None:
         while True:
             self._stop_if_told()
-            events = self._commit(pool, result)
+            news = self._commit(pool, result)
             pool.dispatch()
-            touched.update(unit for event in events if (unit := getattr(event, "unit", None)))
             if not (pool.ready and pool.active):  # Refilling a slot comes first: the files can wait for a lull.
-                self._sync_files(touched if pool.active else None)
-                touched.clear()
-            tell(events, not pool.active)
+                self._sync_files(every=not pool.active)
+            tell(news, not pool.active)
             if not pool.active:
                 return
             for look in itertools.count(1):
@@ -250,20 +261,25 @@ class Driver(Generic[R]):
                 if look % 10 == 0:
                     tell((), False)
 
-    def _commit(self, pool: JobPool, result: trial.Result) -> list[ev.Event]:
+    def _commit(self, pool: JobPool, result: trial.Result) -> list[News]:
         """Move every job that can move, and record what they decide."""
-        with self.opened.writing(sync=False) as self.batch:
+        with self._open_batches:
+            if len(self._recorders) == 1:  # Its jobs read the state before they record anything.
+                self.recorder.batch()
             pool.advance()
             if failed := trial.judge(self._trial, result):
                 self.halt(failed)
             pool.wake()
-            if not pool.active:
-                self.batch.add(self.pace.stop or ev.PassEnded(cause="done", message=""))
-        events = [entry.event for entry in self.batch.entries]
-        for event in events:
-            if isinstance(event, ev.AgentFinished):
-                del self._unrecorded[event.start]
-        return events
+            for recorder in self._recorders if not pool.active else ():
+                recorder.batch().add(self.pace.stop or ev.PassEnded(cause="done", message=""))
+        news: list[News] = []
+        for recorder in self._recorders:
+            if recorder.failure:
+                raise recorder.failure
+            if recorder.recorded:
+                news += news_of(recorder.recorded, recorder.prefix)
+                recorder.recorded.clear()
+        return news
 
     def _stop_if_told(self) -> None:
         if self._told_to_stop.is_set() or (self.options.stop and self.options.stop.is_set()):
@@ -277,14 +293,15 @@ class Driver(Generic[R]):
             for stopped in [threads.submit(stop) for stop in stops]:
                 stopped.result()
 
-    def _sync_files(self, only: set[str] | None) -> None:
+    def _sync_files(self, *, every: bool) -> None:
         try:
-            self.opened.sync_files(only=only)
+            for recorder in self._recorders:
+                recorder.sync_files(every=every)
         except SwarmError as error:  # Agents at work are paid for: let their replies reach the log.
             self._halt_on_error(str(error))
 
     def _progress(
-        self, now: pacing.Standing, before: pacing.Standing, seconds: float, events: Iterable[ev.Event], *, ended: bool
+        self, now: pacing.Standing, before: pacing.Standing, seconds: float, news: Iterable[News], *, ended: bool
     ) -> Progress:
         settled = now.done + now.failed - before.done - before.failed
         notes, self._notes = tuple(self._notes), []
@@ -296,7 +313,7 @@ class Driver(Generic[R]):
             running=self._running,
             cost_usd=self.run.spent.cost_usd,
             seconds_left=seconds / settled * (now.total - now.done - now.failed) if settled > 0 else None,
-            news=news_of(events),
+            news=tuple(news),
             notes=notes,
             ended=ended,
         )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -21,12 +22,13 @@ from ledger.flows.driver import Driver, delivered
 from ledger.flows.dry_run import DryRun, dry_run
 from ledger.flows.jobs import Job
 from ledger.flows.options import DriveOptions
+from ledger.flows.recorder import Recorder
 from ledger.flows.start import NewRun, Role, driving
 from ledger.methods.structured import answer_schema
 from ledger.projections.swarm.counted import Counted
 from ledger.projections.swarm.standings import last_words
 from ledger.storage.answer_files import take_in, with_answer_files
-from ledger.storage.open_run import of_kind, open_run
+from ledger.storage.open_run import WritableRun, of_kind, open_run
 from ledger.storage.paths import own_folder, project_root
 from ledger.storage.survey import baseline, changes, survey
 from ledger.storage.swarm_inputs import prepare
@@ -56,7 +58,7 @@ class Ran(Counted, frozen=True, kw_only=True):
         return self.verified and not self.missing
 
 
-def _role(root: Path, run: Swarm, agent: Agent) -> Role:
+def role_of(root: Path, run: Swarm, agent: Agent) -> Role:
     if decide.works_in_project(run):
         return Role("unit", agent, Request(prompt="", cwd=root, tools=EDIT_TOOLS), "the project")
     scratch = own_folder() if Path(tempfile.gettempdir()).resolve().is_relative_to(root) else None
@@ -78,7 +80,7 @@ def run_new(inputs: Options, agent: Agent, options: DriveOptions) -> Ran | DryRu
     root = project_root(options.directory)
     prepared = prepare(root, inputs, MAX_DRIVEN_UNITS)
     new = NewRun[Swarm](root, prepared.opening, prepared.blobs, options)
-    role = _role(root, new.run, agent)
+    role = role_of(root, new.run, agent)
     for warning in prepared.warnings:  # At once, and not with the result: the briefs are about to go out.
         options.tell(f"Warning: {warning}")
     asked = (agent.choice.name, agent.choice.model, agent.arguments(role.request))
@@ -95,7 +97,7 @@ def go_on(id: str, agent: Agent, options: DriveOptions) -> Ran | DryRun:
     if options.dry_run:
         with open_run(options.directory, id) as opened:
             run = with_answer_files(of_kind(opened, Swarm, "run"))
-            return _dry_run(run, _role(opened.root, run, agent), options, exists=True)
+            return _dry_run(run, role_of(opened.root, run, agent), options, exists=True)
     ran, interrupted = _drive(id, agent, options)
     if ran.stopped == "interrupted" and ran.tally["units"]["total"] > layout.MOST_UNITS_WITH_FILES:
         return delivered(ran, interrupted)  # Whoever stops a large run does not wait for its replay.
@@ -108,14 +110,16 @@ def _drive(id: str, agent: Agent, options: DriveOptions) -> tuple[Ran, bool]:
     """The result before its replay, and whether Ctrl-C came."""
     with open_run(options.directory, id) as readable:
         opened = of_kind(readable, Swarm, "run")
-        run, role = opened.run, _role(opened.root, opened.run, agent)
+        run, role = opened.run, role_of(opened.root, opened.run, agent)
         with driving(opened, [role], options) as driver:
-            _write_briefs(driver)
+            write_briefs(driver.opened, driver.pace.wave)
             with _watching_scopes(driver):
                 render = brief_renderer(run)
                 units = takewhile(lambda _: driver.pace.stop is None, decide.asking_order(run))
                 driver.drive(
-                    (_answer(driver, role, render, unit) for unit in units), decide.standing, decide.trial_result
+                    (answer_unit(driver, driver.recorder, role, render, unit) for unit in units),
+                    decide.standing,
+                    decide.trial_result,
                 )
             counted = record_tally(driver.opened)
     missing = tuple(Unanswered(id, last_words(run.units[id])) for id in decide.open_units(run))
@@ -134,27 +138,29 @@ def _drive(id: str, agent: Agent, options: DriveOptions) -> tuple[Ran, bool]:
     return ran, driver.interrupted
 
 
-def _write_briefs(driver: Driver[Swarm]) -> None:
-    opened, run = driver.opened, driver.run
+def write_briefs(opened: WritableRun[Swarm], wave: int) -> None:
+    run = opened.run
     with opened.writing(sync=False) as batch:
         take_in(opened.root, run, batch)
         units = decide.open_units(run)
-        paths = record_briefs(run, batch, units, driver.pace.wave) if units else []
+        paths = record_briefs(run, batch, units, wave) if units else []
     opened.sync_files(paths)
 
 
-def _answer(driver: Driver[Swarm], role: Role, render: Callable[[str, str], bytes], id: str) -> Job:
-    run, root = driver.run, driver.opened.root
-    while decide.chances_left(run, id) and (yield from driver.turn(id)):
-        take_in(root, run, driver.batch, [id])
+def answer_unit(
+    driver: Driver[Any], into: Recorder[Swarm], role: Role, render: Callable[[str, str], bytes], id: str
+) -> Job:
+    run, root = into.run, into.opened.root
+    while decide.chances_left(run, id) and (yield from driver.turn(into.prefix + id)):
+        take_in(root, run, into.batch(), [id])
         if (move := decide.next_for_unit(run, id)) is None:
             return
         prompt = render(id, layout.answer_path(str(root), run.id, id)).decode("utf-8") + move.note
         request = msgspec.structs.replace(role.request, prompt=prompt)
-        finish = yield from driver.ask(role.agent, request, id, note=move.note)
-        take_in(root, run, driver.batch, [id])
-        if ruling := take_agents_reply(run, finish, driver.batch.blobs.keeper(id)):
-            driver.batch.add(ruling.event)
+        finish = yield from driver.ask(role.agent, request, id, note=move.note, into=into)
+        take_in(root, run, into.batch(), [id])
+        if ruling := take_agents_reply(run, finish, into.batch().blobs.keeper(id)):
+            into.batch().add(ruling.event)
 
 
 @contextmanager
