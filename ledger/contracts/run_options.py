@@ -35,6 +35,8 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     contexts: dict[str, str] = {}
     n: int | None = None
     seed: int | None = None
+    vary: dict[str, tuple[str, ...]] = {}
+    repeat: int | None = None
     agent: str | None = None
     model: str | None = None
     wave: int | None = None

@@ -33,8 +33,9 @@ class Options(Struct, frozen=True, kw_only=True):
     contexts: dict[str, str] = {}
     n: int | None = None
     seed: int | None = None
-    varied: tuple[str, ...] = ()
-    """The names that a study varies."""
+    vary: dict[str, tuple[str, ...]] = {}
+    repeat: int | None = None
+    """These two make it a study."""
 
 
 class Draft(Struct, frozen=True):
@@ -118,7 +119,7 @@ def draft(options: Options, read: Read, drawn_seed: int, most: int = MAX_UNITS, 
     if template and (text := source_text(template, problems)) is not None:
         if not text.strip():
             problems.append(f"Brief template is blank: {template.path}. Write what each unit is to do.")
-        problems += template_problems(text, template.path, declared, cards, options.varied)
+        problems += template_problems(text, template.path, declared, cards, options.vary)
     problems += group_problems(definition, cards, source.path)
     if problems or template is None:
         raise InputError(*problems)

@@ -60,7 +60,7 @@ def _check_creation(event: ev.RunCreated, blob: ReadBlob) -> None:
         contexts={name: given.path for name, given in inputs.contexts.items()},
         n=event.n if inputs.profile else None,
         seed=event.seed,
-        varied=tuple(event.cell.values) if event.cell else (),
+        vary={name: (value,) for name, value in event.cell.values.items()} if event.cell else {},
     )
     again = draft(
         options, lambda label, path: Source(label, path, blob(digests[path])), 0, MAX_DRIVEN_UNITS, event.method
