@@ -83,8 +83,7 @@ def run(
     which raises Interrupted. Over budget and not `approved`, it raises NeedsApproval.
     """
     inputs = options_of(definition, profile, units, contexts, n, seed)
-    typed = {name: value for name, value in asdict(inputs).items() if name in RunOptions.__struct_fields__}
-    given = RunOptions(**typed, agent=agent, model=model, wave=wave, max_cost=max_cost)
+    given = RunOptions(**asdict(inputs), agent=agent, model=model, wave=wave, max_cost=max_cost)
     if run is not None and names_folder(root := project_root(directory), run):
         given, run = overridden(read_run_options(root, run), given), None
     if given.agent is None:
