@@ -15,4 +15,10 @@ def rows(run: PathLike | Sequence[PathLike], *, directory: PathLike = ".") -> li
         for warning in (warning for view in views for warning in view.warnings):
             warnings.warn(warning, stacklevel=2)
         runs = [view.run for view in views]
-        return list(rows_of(runs, columns_of(runs)))
+        found = list(rows_of(runs, columns_of(runs)))
+    # polars takes a column's type from its first rows, and would cut a later 4.5 down to 4.
+    for name in {name for row in found for name, value in row.items() if type(value) is float}:
+        for row in found:
+            if type(row[name]) is int:
+                row[name] = float(row[name])
+    return found

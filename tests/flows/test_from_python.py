@@ -84,8 +84,9 @@ def test_rows_make_a_typed_frame_in_pandas_and_in_polars(project, agent):
     ran = ledger.run(**PANEL, n=3, **doing(agent, script), directory=project.root)
     rows = ledger.rows(ran.run, directory=project.root)
     assert list(rows[0]) == list(ledger.export(ran.run, directory=project.root).columns)
-    assert pd.DataFrame(rows)["price"].mean() == pl.DataFrame(rows)["price"].mean() == 4.25
-    assert pl.DataFrame(rows)["buys"].to_list() == [True, True, None]
+    first_row_decides = pl.DataFrame(rows[:2], infer_schema_length=1)
+    assert pd.DataFrame(rows)["answer_price"].mean() == first_row_decides["answer_price"].mean() == 4.25
+    assert pl.DataFrame(rows)["answer_buys"].to_list() == [True, True, None]
 
 
 def test_a_chain_and_a_review_are_functions_too(project, agent):
@@ -98,4 +99,4 @@ def test_a_chain_and_a_review_are_functions_too(project, agent):
     make_repository(project)
     command = doing(agent, "verdict() if role == 'reviewer' else commit('calc.py', 'mean')")["command"]
     reviewed = ledger.review("12-mean.md", coder="command", command=command, directory=project.root)
-    assert reviewed.status == "approved" and reviewed.disclosure in reviewed._repr_html_()
+    assert reviewed.status == "approved" and reviewed._repr_html_().startswith("<p>AI agents wrote this code")
