@@ -1,7 +1,7 @@
 """A scriptable model server on loopback, for driving the real agent programs.
 
 It speaks Anthropic Messages (claude), OpenAI Chat (pi, llm) and OpenAI Responses (codex). The script is a function
-from a `Prompt` to a reply: a string (empty for an empty result), a `ToolCall` or an `HttpError`.
+from a `Prompt` to a reply: a string (empty for an empty result), a `ToolCall`, `Stopped`, `HttpError` or `Dropped`.
 
     def script(prompt):
         return "Done." if prompt.results else ToolCall("write", {"path": "a.txt", "content": "hi"})
@@ -19,6 +19,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 20
 """What every reply says that it used."""
+ANSWER_TOOL = "StructuredOutput"
+"""Claude Code offers a schema as this tool."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Prompt:
     results: tuple[str, ...]
     """The results of the tool calls so far, oldest first."""
     body: dict = field(repr=False)
+    schema: dict | None = None
+    """The JSON Schema that the reply is held to."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,21 @@ class ToolCall:
 class HttpError:
     status: int
     message: str = "The mock model refuses."
+    code: str | None = None
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """A reply that the provider ended: for its "length", or as a "refusal"."""
+
+    text: str
+    reason: str = "length"
+
+
+@dataclass(frozen=True)
+class Dropped:
+    """Close the connection without a word."""
 
 
 class MockModel:
@@ -91,10 +110,12 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         protocol = _PROTOCOLS.get(self.path.partition("?")[0])
         reply = self.server.answer(_normalise(body)) if protocol else HttpError(404, f"No {self.path} here.")
+        if isinstance(reply, Dropped):
+            return
         if isinstance(reply, HttpError):
-            kind = _ERROR_TYPES.get(reply.status, "api_error")
-            error = {"type": "error", "error": {"type": kind, "message": reply.message}}
-            self._send(reply.status, "application/json", json.dumps(error))
+            kind = reply.code or _ERROR_TYPES.get(reply.status, "api_error")
+            error = {"type": kind, "message": reply.message} | ({"code": reply.code} if reply.code else {})
+            self._send(reply.status, "application/json", json.dumps({"type": "error", "error": error}), reply.headers)
             return
         whole, events = protocol(body["model"], reply)
         if body.get("stream"):
@@ -102,12 +123,13 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self._send(200, "application/json", json.dumps(whole))
 
-    def _send(self, status, content_type, text):
+    def _send(self, status, content_type, text, headers=None):
         data = text.encode("utf-8")
         self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(data)))
-        self.send_header("x-should-retry", "false")  # The providers' SDKs obey this, which keeps tests quick.
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)
 
@@ -136,7 +158,15 @@ def _normalise(body):
         tools=tuple(_tool_names(tools)),
         results=tuple(results),
         body=body,
+        schema=_schema(body, tools),
     )
+
+
+def _schema(body, tools):
+    chat = body.get("response_format", {}).get("json_schema", {})
+    others = [(body.get(key) or {}).get("format") or {} for key in ("text", "output_config")]
+    as_tool = [{"schema": tool["input_schema"]} for tool in tools if tool.get("name") == ANSWER_TOOL]
+    return next((place["schema"] for place in (chat, *others, *as_tool) if "schema" in place), None)
 
 
 def _text(content):
@@ -163,15 +193,20 @@ def _new_id(prefix):
     return f"{prefix}_{uuid.uuid4().hex}"
 
 
+def _ending(reply, whole, **stopped):
+    """The text, and the protocol's word for how it ended."""
+    return (reply.text, stopped[reply.reason]) if isinstance(reply, Stopped) else (reply, whole)
+
+
 def _messages(model, reply):
     if isinstance(reply, ToolCall):
         block = {"type": "tool_use", "id": _new_id("toolu"), "name": reply.name, "input": reply.arguments}
         opened, stop = {**block, "input": {}}, "tool_use"
         delta = {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}
     else:
-        block = {"type": "text", "text": reply}
-        opened, stop = {**block, "text": ""}, "end_turn"
-        delta = {"type": "text_delta", "text": reply}
+        text, stop = _ending(reply, "end_turn", length="max_tokens", refusal="refusal")
+        block = {"type": "text", "text": text}
+        opened, delta = {**block, "text": ""}, {"type": "text_delta", "text": text}
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
     head = {"id": _new_id("msg"), "type": "message", "role": "assistant", "model": model, "usage": usage}
     return {**head, "content": [block], "stop_reason": stop}, [
@@ -190,7 +225,8 @@ def _chat(model, reply):
         call = {"index": 0, "id": _new_id("call"), "type": "function", "function": function}
         message, stop = {"role": "assistant", "content": None, "tool_calls": [call]}, "tool_calls"
     else:
-        message, stop = {"role": "assistant", "content": reply}, "stop"
+        text, stop = _ending(reply, "stop", length="length", refusal="content_filter")
+        message = {"role": "assistant", "content": text}
     usage = {
         "prompt_tokens": INPUT_TOKENS,
         "completion_tokens": OUTPUT_TOKENS,
@@ -206,6 +242,7 @@ def _chat(model, reply):
 
 
 def _responses(model, reply):
+    reply, stop = _ending(reply, None, length="max_output_tokens", refusal="content_filter")
     if isinstance(reply, ToolCall):
         arguments = json.dumps(reply.arguments)
         item = {"type": "function_call", "call_id": _new_id("call"), "name": reply.name, "arguments": arguments}
@@ -215,10 +252,12 @@ def _responses(model, reply):
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}
     head = {"id": _new_id("resp"), "object": "response", "model": model}
     whole = {**head, "status": "completed", "output": [item], "usage": usage}
+    if stop:
+        whole |= {"status": "incomplete", "incomplete_details": {"reason": stop}}
     return whole, [
         {"type": "response.created", "response": head},
         {"type": "response.output_item.done", "output_index": 0, "item": item},
-        {"type": "response.completed", "response": whole},
+        {"type": f"response.{whole['status']}", "response": whole},
     ]
 
 

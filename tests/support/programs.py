@@ -68,7 +68,6 @@ def environment(home, url, *, logged_in=True):
         "ANTHROPIC_BASE_URL": url,
         "ANTHROPIC_MODEL": MODELS["claude"],
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-        "CLAUDE_CODE_MAX_RETRIES": "0",
         "DISABLE_AUTOUPDATER": "1",
         "DISABLE_TELEMETRY": "1",
         "PI_OFFLINE": "1",
@@ -138,7 +137,7 @@ def _configure_pi(folder, url):
         "apiKey": "$MOCK_API_KEY",
         "models": [*models, {"id": "unpriced-model"}],
     }
-    settings = {"defaultProvider": "mock", "defaultModel": "mock-model", "retry": {"enabled": False}}
+    settings = {"defaultProvider": "mock", "defaultModel": "mock-model"}
     _write(folder / "models.json", json.dumps({"providers": {"mock": provider}}))
     _write(folder / "settings.json", json.dumps(settings))
 
@@ -158,8 +157,6 @@ name = "Mock"
 base_url = "{url}/v1"
 env_key = "MOCK_API_KEY"
 wire_api = "responses"
-request_max_retries = 0
-stream_max_retries = 0
 """,
     )
 
