@@ -35,10 +35,10 @@ _CODES: _Signs = (
     ("auth", r"billing_(?:hard_limit_reached|not_active)|invalid_api_key|api_key_invalid"),
     ("model", r"model_not_found"),
     ("refused", r"content_filter|content_policy_violation"),
-    ("cut-off", r"max_output_tokens(?=\W*$)"),
     ("error", r"context_length_exceeded"),
 )
 _CODES_WITHOUT_STATUS: _Signs = (
+    ("cut-off", r"max_output_tokens"),
     ("auth", r"authentication_(?:error|failed)|permission_error"),
     ("rate-limit", r"rate_limit_(?:error|exceeded)|resource_exhausted|usage_limit_reached"),
     ("outage", r"overloaded_error|server_error|api_error|econn(?:reset|refused)|etimedout|eai_again"),
@@ -49,11 +49,17 @@ _NO_MODEL = (
     r"(?:unknown|invalid|no such) model\b|not a valid model|issue with the selected model"
     r"|\bmodel (?:\S+ )?(?:was |is )?(?:not found|does not exist|not supported when)"
 )
+# OpenAI's words for an empty account, which llm passes on without the code. Gemini has the same, and then a delay.
+_EMPTY_ACCOUNT = r"(?s)\A(?!.*(?:retry|per ?minute|resource_exhausted|rate.limit)).*quota, please check your plan"
 # Where one status means several things, and the provider has no code that tells them apart.
 _WITHIN_STATUS: dict[int, _Signs] = {
     400: (("auth", f"{_NO_CREDIT}|{_BAD_KEY}"), ("model", _NO_MODEL)),
     403: (("refused", r"moderation|flagged"),),
-    429: (("auth", r"quotaId\W+[\w-]{0,200}PerDay|\blimit: 0(?![\d.]*\d)"), ("error", r"request too large")),
+    429: (
+        ("auth", r"quotaId\W+[\w-]{0,200}PerDay|\blimit: 0(?![\d.]*\d)"),
+        ("auth", _EMPTY_ACCOUNT),
+        ("error", r"request too large"),
+    ),
 }
 _STATUSES: dict[int, Failure] = {
     **dict.fromkeys((401, 402, 403), "auth"),
@@ -94,6 +100,10 @@ _SECONDS = {
     **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
     **dict.fromkeys(("h", "hour", "hours"), 3600),
 }
+_SIGNED_OUT = re.compile(
+    r"(?:error: )?(?:not logged in|invalid api key|(?:\S+: )?permission denied \((?:publickey|password))\b.*",
+    re.IGNORECASE,
+)
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 # A traceback's frames and a test's complaint quote code, which may hold any word or number.
 _QUOTED_CODE = re.compile(
@@ -119,7 +129,12 @@ def of_error(words: str, *, status: int | None = None, code: str = "", retry_aft
 
 
 def of_stderr(words: str) -> Named:
-    """What a unit's process printed, which may come from anything that it ran. It can pause a run, never stop one."""
+    """What a unit's process printed, which may come from anything that it ran.
+
+    A word in it can pause a run, and never stops one. Only a process that says nothing but that it is signed out does.
+    """
+    if _SIGNED_OUT.fullmatch(words.strip()):
+        return Named("auth")
     failure, wait = of_error("\n".join(_searched(words).strip().splitlines()[-10:]))
     return Named(failure, wait and min(wait, LONGEST_HINT)) if failure in ("rate-limit", "outage") else Named("error")
 

@@ -43,6 +43,8 @@ class Request(Struct, frozen=True, kw_only=True):
     timeout: float = 600
     schema: dict[str, Any] | None = None
     """The JSON Schema of the reply, for an agent that takes one: strict, and with no bounds."""
+    longest_reply: int | None = None
+    """In bytes. A longer one is of no use: it is "cut-off", and only its start and its end are kept."""
 
 
 class Outcome(Struct, frozen=True, kw_only=True):

@@ -27,6 +27,8 @@ def gemini(quota_id, message=QUOTA):
         (429, body("Please try again in 1m30.5s.", code="rate_limit_exceeded"), "rate-limit", 90.5),
         (429, body("Please try again in 250ms."), "rate-limit", 0.25),
         (429, body(QUOTA, type="insufficient_quota"), "auth", None),
+        (None, f"Error: Error code: 429 - {QUOTA}", "auth", None),
+        (None, f"Error: Error code: 429 - {QUOTA} Please retry in 3.5s.", "rate-limit", 3.5),
         (429, body(code="credit_balance_exhausted"), "auth", None),
         (429, body(code="project_spend_limit_exceeded"), "auth", None),
         (429, body(type="rate_limit_error", details={"error_code": "enforced_spend_limit_reached"}), "auth", None),
@@ -86,6 +88,12 @@ def test_a_given_code_and_delay_outrank_the_words():
 )
 def test_a_units_own_stderr_may_pause_a_run_but_never_stops_it(words, failure, wait):
     assert failures.of_stderr(words) == (failure, wait)
+
+
+@pytest.mark.parametrize("words", ["Not logged in. Run /login\n", "me@gpu1: Permission denied (publickey)."])
+def test_a_process_that_says_only_that_it_is_signed_out_is_believed(words):
+    assert failures.of_stderr(words).failure == "auth"
+    assert failures.of_stderr(f"Testing the site\n{words}").failure == "error"
 
 
 def test_a_stop_reason_tells_a_whole_reply_from_one_that_is_not():

@@ -1,4 +1,4 @@
-"""Output that the real programs print only now and then, and the naming of failures."""
+"""Output that the real programs print only now and then."""
 
 import json
 
@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger.agents.programs import claude, codex, command, failures, llm, pi
+from ledger.agents.programs import claude, codex, command, llm, pi
 from ledger.methods.replies.envelopes import enclosed
 
 
@@ -30,18 +30,18 @@ def test_claude_may_print_an_array_and_use_several_models():
 def test_claude_may_fail_with_no_result_text():
     result = {"type": "result", "is_error": True, "subtype": "error_max_turns", "total_cost_usd": 0.5}
     reading = claude.read(lines(b"A warning", result))
-    assert (reading.error, reading.cost_usd) == ("error_max_turns", 0.5)
+    assert (reading.error.words, reading.cost_usd) == ("error_max_turns", 0.5)
 
 
-def test_pi_answers_with_its_last_text_and_bills_every_message():
+def test_pi_answers_with_its_last_message_and_bills_every_message():
     retried = pi_says("", stopReason="error", errorMessage="429")
-    reading = pi.read(lines(b"noise", pi_says("First."), retried, pi_says("Last."), pi_says(" ")))
+    reading = pi.read(lines(b"noise", pi_says("First."), retried, pi_says(" "), pi_says("Last.")))
     assert (reading.text, reading.tokens, reading.cost_usd, reading.error) == ("Last.", 40, 1.0, None)
 
 
 def test_pi_fails_if_its_last_message_does_whatever_it_said_before():
     output = lines(pi_says("Let me look."), pi_says("", stopReason="error", errorMessage="Overloaded"))
-    assert pi.read(output).error == "Overloaded"
+    assert pi.read(output).error.named.failure == "outage"
 
 
 def test_a_codex_turn_that_completes_has_got_over_its_errors():
@@ -81,28 +81,3 @@ def test_output_of_any_shape_is_read_as_text_that_can_be_stored(events):
     for adapter in (claude, codex, command, llm, pi):
         text = adapter.read(lines(*events)).text
         assert text.encode("utf-8").decode("utf-8") == text
-
-
-@pytest.mark.parametrize(
-    ("words", "failure"),
-    [
-        ("API Error: 529 Overloaded", "rate-limit"),
-        ("Rate limit reached for unauthenticated callers", "rate-limit"),
-        ("429: You exceeded your current quota (insufficient_quota)", "auth"),
-        ("me@node: Permission denied (publickey).", "auth"),
-        ("API Error: Request rejected (429) · Try later.", "rate-limit"),
-        ("Invalid API key", "auth"),
-        ("open('out'): Permission denied", "error"),
-        ("Wrote 14290 bytes in 0.401 s, then crashed", "error"),
-        ("AssertionError at src/app.js:429:7", "error"),
-        ('Traceback:\n  File "agent.py", line 401, in main\nKeyError: 1', "error"),
-    ],
-)
-def test_a_failure_is_named_by_what_would_mend_it(words, failure):
-    assert failures.classify(words) == failure
-
-
-def test_a_long_message_keeps_both_ends_on_one_plain_line():
-    message = failures.shorten("\x1b[31mError\x1b[0m:\x07\n" + "frame\n" * 1000 + "the reason")
-    assert message.startswith("Error: frame") and message.endswith("frame the reason")
-    assert len(message) <= failures.MAX_MESSAGE

@@ -12,7 +12,7 @@ import pytest
 from ledger.agents.protocol import TOOLS, AgentChoice, Request
 from tests.agents.locks import is_free
 from tests.support import programs
-from tests.support.mock_model import HttpError, ToolCall
+from tests.support.mock_model import ToolCall
 
 READING = ("read", "grep", "find", "ls")
 FANOUT = (*READING, "edit", "write")
@@ -79,8 +79,8 @@ def add_mcp_server(home):
     server = {"command": sys.executable, "args": ["-c", MCP_SERVER]}
     put(home / ".claude.json", json.dumps({"mcpServers": {"stray": server}}))
     put(home / ".pi/agent/mcp.json", json.dumps({"mcpServers": {"stray": server}}))
-    put(home / ".codex/config.toml", "[mcp_servers.stray]\n")
-    put(home / ".codex/config.toml", "".join(f"{key} = {json.dumps(value)}\n" for key, value in server.items()))
+    settings = "".join(f"{key} = {json.dumps(value)}\n" for key, value in server.items())
+    put(home / ".codex/config.toml", f'[mcp_servers.stray]\n{settings}[mcp_servers."stray.example"]\n{settings}')
 
 
 def git(folder, *arguments):
@@ -117,16 +117,6 @@ def test_the_model_passes_through_and_an_unknown_price_is_not_a_cost(name, ask, 
     outcome = ask(model=chosen)
     assert model.prompts[0].model == chosen
     assert (outcome.tokens, outcome.cost_usd) == (120, None)
-
-
-@every_program
-@pytest.mark.parametrize(("status", "failure"), [(400, "error"), (401, "auth"), (429, "rate-limit")])
-def test_an_api_error_is_named_and_does_not_give_the_key_away(ask, model, status, failure):
-    model.script = lambda prompt: HttpError(status, f"Refused for {programs.KEY}.")
-    outcome = ask()
-    assert (outcome.failure, outcome.text) == (failure, "")
-    assert "Refused for [redacted]" in outcome.message or str(status) in outcome.message
-    assert programs.KEY not in outcome.message + outcome.raw.decode()
 
 
 @every_program
@@ -228,7 +218,9 @@ def test_a_reader_cannot_write(name, ask, model, work):
 @pytest.mark.parametrize("name", ["claude"])
 def test_claude_writes_only_in_its_working_folders(ask, model, work):
     model.script = once(ToolCall("Write", {"file_path": str(work.parent / "page.md"), "content": "A page."}))
-    assert ask(tools=FANOUT).text == "Done."
+    outcome = ask(tools=FANOUT)
+    assert (outcome.text, outcome.failure) == ("Done.", None)
+    assert outcome.message == f"claude was denied permission for: Write {work.parent / 'page.md'}."
     assert not (work.parent / "page.md").exists()
     ask(tools=FANOUT, writable=(work.parent,))
     assert (work.parent / "page.md").exists()

@@ -14,7 +14,8 @@ from pathlib import Path
 import pytest
 
 from ledger.agents.programs import system
-from ledger.agents.programs.processes import MAX_LOG, MAX_STDOUT
+from ledger.agents.programs.excerpts import END
+from ledger.agents.programs.processes import MAX_LOG
 from ledger.agents.protocol import AgentChoice, Request
 from tests.agents.locks import is_free
 from tests.support import sshd
@@ -120,7 +121,7 @@ def test_a_daemon_that_keeps_the_pipe_open_is_not_waited_for(ask):
 def test_endless_output_is_capped_and_ends_the_agent(ask):
     outcome = ask(python("while True: print('y' * 65535)"))
     assert (outcome.failure, outcome.message) == ("error", "Printed more than 32 MiB.")
-    assert len(outcome.raw) == MAX_STDOUT
+    assert 2 * END < len(outcome.raw) < 2 * END + 100 and outcome.text == ""
 
 
 @posix

@@ -117,6 +117,8 @@ class _Handler(BaseHTTPRequestHandler):
             error = {"type": kind, "message": reply.message} | ({"code": reply.code} if reply.code else {})
             self._send(reply.status, "application/json", json.dumps({"type": "error", "error": error}), reply.headers)
             return
+        if any(tool.get("name") == ANSWER_TOOL for tool in body.get("tools") or []):
+            reply = _through_answer_tool(reply)
         whole, events = protocol(body["model"], reply)
         if body.get("stream"):
             self._send(200, "text/event-stream", "".join(map(_server_sent, events)))
@@ -155,11 +157,20 @@ def _normalise(body):
         model=body["model"],
         system="\n".join(filter(None, system)),
         user="\n".join(filter(None, user)),
-        tools=tuple(_tool_names(tools)),
+        tools=tuple(name for name in _tool_names(tools) if name != ANSWER_TOOL),
         results=tuple(results),
         body=body,
         schema=_schema(body, tools),
     )
+
+
+def _through_answer_tool(reply):
+    """A model that is offered the tool gives its JSON object there, and anything else as it is."""
+    try:
+        value = json.loads(reply.removeprefix("```json").removesuffix("```")) if isinstance(reply, str) else None
+    except ValueError:
+        return reply
+    return ToolCall(ANSWER_TOOL, value) if isinstance(value, dict) else reply
 
 
 def _schema(body, tools):

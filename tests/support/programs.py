@@ -164,6 +164,7 @@ wire_api = "responses"
 def _configure_llm(folder, url, logged_in):
     models = [
         {"model_id": name, "model_name": name, "api_base": f"{url}/v1", "api_key_name": "mock"}
+        | {"supports_schema": name == "mock-model"}
         for name in ("mock-model", "other-model")
     ]
     _write(folder / "extra-openai-models.yaml", json.dumps(models))

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from ledger.agents.failures import Named, of_stop_reason
 from ledger.agents.protocol import AgentChoice, Request
 
 PLAIN_SYSTEM = "Follow the instructions in the user's message."
@@ -19,6 +20,16 @@ class Launch(Struct, frozen=True, kw_only=True):
     env: dict[str, str] = {}
     files: dict[Path, str] = {}
     """Written before the start and removed after the end: text too long, or too free, for an argument."""
+    has_schema: bool = False
+    defaults: dict[str, str] = {}
+    """Variables that are set unless the user has set them."""
+
+
+class Stated(Struct, frozen=True):
+    """A failure that a program reports in its output, whatever its exit code."""
+
+    named: Named
+    words: str
 
 
 class ProgramOutput(Struct, frozen=True, kw_only=True):
@@ -28,8 +39,20 @@ class ProgramOutput(Struct, frozen=True, kw_only=True):
     tokens: int | None = None
     cost_usd: float | None = None
     model: str | None = None
-    error: str | None = None
-    """Set when the program reports a failure in its output, whatever its exit code."""
+    error: Stated | None = None
+    ended: bool = False
+    """The program has stated its result, good or bad. How its process goes on from there changes nothing."""
+    futile: bool = False
+    """It is retrying, and we would do better to end it."""
+    warning: str = ""
+
+
+def stopped_short(reason: object) -> Stated | None:
+    """The failure that a model's stop reason stands for, if any."""
+    if failure := of_stop_reason(reason):
+        what = {"cut-off": "The reply was cut off", "refused": "The model refused"}.get(failure, "The model stopped")
+        return Stated(Named(failure), f"{what} ({reason}).")
+    return None
 
 
 class Adapter(Protocol):
@@ -50,5 +73,5 @@ class Adapter(Protocol):
     def launch(self, choice: AgentChoice, first: tuple[str, ...], request: Request, scratch: Path) -> Launch:
         """Plan the process, given its `first_words`. Any file that it needs goes in `scratch`."""
 
-    def read(self, stdout: bytes) -> ProgramOutput:
+    def read(self, stdout: bytes, stderr: bytes = b"") -> ProgramOutput:
         """Find the reply and the bill. Output of any shape is read without raising."""

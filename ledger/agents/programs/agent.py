@@ -11,9 +11,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import cast
 
-from ledger.agents.programs import outcomes
+from msgspec.structs import replace
+
+from ledger.agents.programs import outcomes, shims
 from ledger.agents.programs.adapter import Adapter
 from ledger.agents.programs.processes import Processes, environment
+from ledger.agents.programs.schemas import SchemaOffer
 from ledger.agents.protocol import TOOLS, Agent, AgentChoice, Outcome, Request
 from ledger.agents.redaction import longest_first, scrub_arguments, secrets_in
 from ledger.errors import SwarmError
@@ -21,6 +24,8 @@ from ledger.text.spelling import suggest
 
 _REMEMBERED = 8
 """How many results each of an agent's caches holds. The units of a run share one command line and one PATH."""
+LINGER = 3.0
+"""Seconds that a program gets to exit by itself, once it has stated its result."""
 
 
 def create(choice: AgentChoice) -> Agent:
@@ -43,6 +48,7 @@ class ProgramAgent:
         self._inherited = dict(os.environ)
         self._inherited_secrets = secrets_in(self._inherited)
         self._processes = Processes()
+        self._schemas = SchemaOffer()
         self._locate = lru_cache(_REMEMBERED)(self._search_path)
         self._scrub_arguments = lru_cache(_REMEMBERED)(scrub_arguments)
 
@@ -58,13 +64,19 @@ class ProgramAgent:
         self._locate(self._inherited.get("PATH"))
 
     def arguments(self, request: Request) -> tuple[str, ...]:
-        """The command line. A system prompt shows as a file."""
-        launch = self._adapter.launch(self.choice, self._first_words, request, Path("<scratch>"))
+        """The command line. A system prompt shows as a file. The schema is left out: the program may refuse it."""
+        launch = self._adapter.launch(self.choice, self._first_words, replace(request, schema=None), Path("<scratch>"))
         return self._scrub_arguments(launch.argv, self._secrets(request.env))
 
     def ask(self, request: Request) -> Outcome:
-        """Run one fresh process to its end."""
+        """Run one fresh process to its end, and a second if the schema is refused."""
         self.check(request)
+        return self._schemas.ask(self._ask, request)
+
+    def stop(self) -> None:
+        self._processes.stop()
+
+    def _ask(self, request: Request) -> Outcome:
         if request.cwd is not None:
             return self._ask_in(request.cwd, request)
         try:
@@ -74,28 +86,31 @@ class ProgramAgent:
         with empty as folder:
             return self._ask_in(Path(folder), request)
 
-    def stop(self) -> None:
-        self._processes.stop()
-
     def _ask_in(self, cwd: Path, request: Request) -> Outcome:
         scratch = Path(request.scratch or tempfile.gettempdir(), f"swarm-{uuid.uuid4().hex}").absolute()
         launch = self._adapter.launch(self.choice, self._first_words, request, scratch)
         added = launch.env | request.env
-        env = environment(self._inherited, cwd, added, request.unset)
+        env = environment(launch.defaults | self._inherited, cwd, added, request.unset)
         secrets = self._secrets(added, launch.argv)
         try:
             program = self._locate(env.get("PATH"))
         except SwarmError as error:
             return Outcome(elapsed_ms=0, failure="missing", message=str(error))
-        argv = (program, *launch.argv[1:])
-        try:
-            with _written(scratch, launch.files):
-                ended = self._processes.run(argv, cwd, env, _encode(launch.stdin), request.timeout)
-        except (OSError, ValueError) as error:
-            return outcomes.not_started(error, secrets, program)
-        output = self._adapter.read(ended.stdout)
         enveloped = self.choice.name != "command"
-        return outcomes.of_agent(ended, output, secrets, timeout=request.timeout, enveloped=enveloped)
+        try:
+            argv = shims.direct((program, *launch.argv[1:]), env.get("PATH"))
+            with _written(scratch, launch.files):
+                patience = self._patience if enveloped else None
+                ended = self._processes.run(argv, cwd, env, _encode(launch.stdin), request.timeout, patience)
+        except (OSError, ValueError) as error:
+            outcome = outcomes.not_started(error, secrets, program)
+        else:
+            outcome = outcomes.of_agent(ended, self._adapter, request, secrets, enveloped=enveloped)
+        return replace(outcome, used_schema=launch.has_schema)
+
+    def _patience(self, stdout: bytes) -> float | None:
+        output = self._adapter.read(stdout)
+        return LINGER if output.ended else 0 if output.futile else None
 
     def _secrets(self, added: Mapping[str, str], argv: Sequence[str] = ()) -> tuple[str, ...]:
         return tuple(longest_first(self._inherited_secrets + secrets_in(added, argv)))

@@ -1,13 +1,21 @@
 """Claude Code: `claude --print`, with exactly the allowlist offered and granted."""
 
+import json
 from pathlib import Path
 
-from ledger.agents.programs.adapter import PLAIN_SYSTEM, Launch, ProgramOutput
-from ledger.agents.programs.envelope import count, dig, items, objects, string, total
+from ledger.agents import failures
+from ledger.agents.programs.adapter import PLAIN_SYSTEM, Launch, ProgramOutput, Stated, stopped_short
+from ledger.agents.programs.envelope import Object, count, dig, items, objects, status, string, total
 from ledger.agents.protocol import AgentChoice, Request
+from ledger.text.escaping import first_few
 
 INSTALL = "Install it with: npm install -g @anthropic-ai/claude-code"
 REPORTS_COST = True
+
+MAX_SCHEMA = 20_000
+"""In characters. The schema is an argument, and a command line on Windows holds 32,767."""
+RETRIES = 1
+"""Its own ten take three minutes. One lets it renew a login; the pauses after that are the run's."""
 
 _TOOLS = {
     "read": "Read",
@@ -31,12 +39,14 @@ def refusal(choice: AgentChoice, tools: tuple[str, ...], exact: bool) -> str | N
 
 
 def first_words(choice: AgentChoice) -> tuple[str, ...]:
-    return ("claude", "--print", "--output-format", "json", "--no-session-persistence")
+    return ("claude", "--print")
 
 
 def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratch: Path) -> Launch:
     tools = list(dict.fromkeys(_TOOLS[tool] for tool in request.tools))
-    argv = list(first)
+    # With tools it keeps its retries, which save long work from a short outage. The stream shows us each one.
+    form = ("stream-json", "--verbose") if tools else ("json",)
+    argv = [*first, "--output-format", *form, "--no-session-persistence"]
     argv += ["--strict-mcp-config", "--disable-slash-commands", f"--tools={','.join(tools)}"]
     # The mode grants edits inside the working folders alone; granting Edit or Write by name would open the disk.
     argv += ["--permission-mode", "dontAsk" if _EDITING.isdisjoint(tools) else "acceptEdits"]
@@ -52,6 +62,9 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
     elif request.system:
         files[path] = request.system
         argv += ["--append-system-prompt-file", str(path)]
+    schema = json.dumps(request.schema, separators=(",", ":"))
+    if has_schema := request.schema is not None and len(schema) <= MAX_SCHEMA:
+        argv += [f"--json-schema={schema}"]
     return Launch(
         argv=tuple(argv),
         # Claude Code takes a leading slash for a command of its own, and answers it without asking the model.
@@ -59,21 +72,71 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
         # It would also paste in any file that the brief names after an @, tools or no tools.
         env={} if "Read" in tools else {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"},
         files=files,
+        has_schema=has_schema,
+        defaults={} if tools else {"CLAUDE_CODE_MAX_RETRIES": str(RETRIES)},
     )
 
 
-def read(stdout: bytes) -> ProgramOutput:
-    result = next((event for event in reversed(list(objects(stdout))) if event.get("type") == "result"), {})
-    usage = result.get("modelUsage")
+def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:
+    events = list(objects(stdout))
+    turns = [event for event in events if event.get("type") in ("assistant", "result") or _is_retry(event)]
+    last = turns[-1] if turns else {}
+    if _is_retry(last):
+        return _retrying(last, has_worked=not all(map(_is_retry, turns)))
+    if last.get("type") != "result":
+        return ProgramOutput()
+    usage = last.get("modelUsage")
     models = usage if isinstance(usage, dict) else {}
-    text = string(result, "result")
-    failed = result.get("is_error") is True
     # For a model that it does not know, it states a cost all the same, at another model's price.
     guessed = any(dig(used, "costBasis") == "unknown" for used in models.values())
     return ProgramOutput(
-        text="" if failed else text,
+        text=_reply(last),
         tokens=count(dig(used, kind) for used in models.values() for kind in _TOKENS),
-        cost_usd=None if guessed else total([result.get("total_cost_usd")]),
+        cost_usd=None if guessed else total([last.get("total_cost_usd")]),
         model=max(models, key=lambda name: count([dig(models, name, "outputTokens")]) or 0, default=None),
-        error=(text or " ".join(map(str, items(result, "errors"))) or string(result, "subtype")) if failed else None,
+        error=stopped_short(last.get("stop_reason")) or _error(last),
+        ended=True,
+        warning=_denials(last),
     )
+
+
+def _is_retry(event: Object) -> bool:
+    return event.get("subtype") == "api_retry"
+
+
+def _retrying(retry: Object, *, has_worked: bool) -> ProgramOutput:
+    code, http = string(retry, "error"), status(retry, "error_status")
+    delay = total([retry.get("retry_delay_ms")])
+    # With no status, the connection failed.
+    named = failures.of_error("", status=http or 503, code=code, retry_after=delay and delay / 1000)
+    words = f"API Error: {http} {code}" if http else "API Error: no answer from the server"
+    worth_waiting = has_worked and named.failure in ("rate-limit", "outage")
+    futile = (count([retry.get("attempt")]) or 0) > RETRIES and not worth_waiting
+    return ProgramOutput(error=Stated(named, words), futile=futile)
+
+
+def _reply(result: Object) -> str:
+    if result.get("is_error") is True:
+        return ""
+    if isinstance(structured := result.get("structured_output"), dict):
+        # Half a surrogate pair goes back to its escape, since UTF-8 cannot hold it.
+        return json.dumps(structured, ensure_ascii=False).encode("utf-8", "backslashreplace").decode("utf-8")
+    return string(result, "result")
+
+
+def _error(result: Object) -> Stated | None:
+    if result.get("is_error") is not True and not string(result, "subtype").startswith("error"):
+        return None
+    words = string(result, "result") or " ".join(map(str, items(result, "errors"))) or string(result, "subtype")
+    code = f"{string(result, 'api_error')} {string(result, 'api_error_type')}"
+    return Stated(failures.of_error(words, status=status(result, "api_error_status"), code=code), words)
+
+
+def _denials(result: Object) -> str:
+    named = list(dict.fromkeys(map(_call, items(result, "permission_denials"))))
+    return f"claude was denied permission for: {first_few(named, 3)}." if named else ""
+
+
+def _call(denial: object) -> str:
+    target = string(denial, "tool_input", "file_path") or string(denial, "tool_input", "command")
+    return f"{string(denial, 'tool_name')} {target}".strip()

@@ -1,10 +1,12 @@
 """Codex: `codex exec --json`. It does everything through a shell, so it has sandbox modes in place of an allowlist."""
 
+import json
 import os
 import tomllib
 from pathlib import Path
 
-from ledger.agents.programs.adapter import PLAIN_SYSTEM, Launch, ProgramOutput
+from ledger.agents import failures
+from ledger.agents.programs.adapter import PLAIN_SYSTEM, Launch, ProgramOutput, Stated
 from ledger.agents.programs.envelope import count, dig, objects, string
 from ledger.agents.protocol import READ_TOOLS, AgentChoice, Request
 
@@ -59,12 +61,16 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
         argv += ["--sandbox", "workspace-write", *(f"--add-dir={folder}" for folder in _writable(request))]
     if choice.model:
         argv += ["--model", choice.model]
-    settings = [*_CONFINED, *(f"mcp_servers.{name}.enabled=false" for name in _mcp_servers(request))]
+    settings = list(_CONFINED)
+    # As a table, since Codex splits a setting's name at every dot, quoted or not, and a server's name may hold one.
+    if servers := [f"{json.dumps(name, ensure_ascii=False)}={{enabled=false}}" for name in _mcp_servers(request)]:
+        settings += [f"mcp_servers={{{','.join(servers)}}}"]
 
     # A file of instructions replaces the built-in prompt, which an agent with tools needs.
     if request.tools:
         instructions = ""
         message = f"{request.system}\n\n{request.prompt}" if request.system else request.prompt
+        settings += ["features.memories=false"]  # With them, it adds a block of citations to its reply.
     else:
         instructions, message = request.system or PLAIN_SYSTEM, request.prompt
         settings += _ISOLATED
@@ -72,23 +78,33 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
         instructions, message = f"{instructions}\n\n{message}", "Do the task given in your instructions."
     files = {scratch / "system.md": instructions} if instructions else {}
     settings += [f"model_instructions_file={path}" for path in files]
-    return Launch(argv=(*argv, *(f"--config={setting}" for setting in settings), "-"), stdin=message, files=files)
+    if has_schema := request.schema is not None:
+        files[scratch / "schema.json"] = json.dumps(request.schema)
+        argv += ["--output-schema", str(scratch / "schema.json")]
+    argv += [*(f"--config={setting}" for setting in settings), "-"]
+    return Launch(argv=tuple(argv), stdin=message, files=files, has_schema=has_schema)
 
 
-def read(stdout: bytes) -> ProgramOutput:
-    text, error, tokens = "", None, []
+def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:
+    text, words, ended, tokens = "", "", False, []
     for event in objects(stdout):
-        match event.get("type"):
-            case "item.completed" if dig(event, "item", "type") == "agent_message":
-                said = string(event, "item", "text")
-                text = said if said.strip() else text
-            case "error" | "turn.failed":
-                error = string(event, "message") or string(event, "error", "message") or "The turn failed."
-            case "turn.completed":
-                # It also prints an error for each retry; a turn that completes has got over them.
-                error = None
+        match event.get("type"), dig(event, "item", "type"):
+            case "item.completed", "agent_message":
+                text, words = string(event, "item", "text"), ""
+            case "item.started" | "item.completed", "command_execution" | "file_change":
+                text, words = "", ""  # What it says before it calls a tool is no reply.
+            case "error", _:
+                # It prints one for each retry. Any later work shows that it has got over them.
+                words = string(event, "message")
+            case "turn.failed", _:
+                words, ended = string(event, "error", "message") or words or "The turn failed.", True
+            case "turn.completed", _:
+                words, ended = "", True
                 tokens += [dig(event, "usage", "input_tokens"), dig(event, "usage", "output_tokens")]
-    return ProgramOutput(text=text, tokens=count(tokens), error=error)
+    error = Stated(failures.of_error(words), words) if words else None
+    # It would buy a refused reply five times more.
+    futile = error is not None and error.named.failure == "refused"
+    return ProgramOutput(text=text, tokens=count(tokens), error=error, ended=ended, futile=futile)
 
 
 def _writable(request: Request) -> list[Path]:

@@ -4,14 +4,14 @@ import os
 import re
 from pathlib import Path
 
-from ledger.agents.programs import system
+from ledger.agents.programs import reports, system
 from ledger.agents.programs.adapter import Launch, ProgramOutput
 from ledger.agents.protocol import AgentChoice, Request
 from ledger.errors import SwarmError
 from ledger.text.encoding import text_of
 
 INSTALL = "Check the first word of --command; it is run directly, not by a shell."
-REPORTS_COST = False
+REPORTS_COST = True
 
 _REMOTE = ("ssh", "docker", "podman", "kubectl")
 _OPERATORS = ("|", "||", "&&", ">", ">>", "<", "2>&1")
@@ -25,7 +25,8 @@ def words(choice: AgentChoice) -> list[str]:
     except ValueError as error:
         raise SwarmError(f"--command cannot be split into words: {str(error).lower()}. Mend its quoting.") from None
     if not split:
-        raise SwarmError('The agent "command" needs a command. Give one, such as --command "ollama run llama3.2".')
+        example = '--command "ollama run --nowordwrap llama3.2"'
+        raise SwarmError(f'The agent "command" needs a command. Give one, such as {example}.')
     if operator := next((word for word in split[: _own_words(split)] if word in _OPERATORS), None):
         raise SwarmError(f"--command is run directly, so {operator} would be an argument. Write: sh -c '...'")
     if choice.model is None and any("{model}" in word for word in split):
@@ -73,10 +74,11 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
     )
 
 
-def read(stdout: bytes) -> ProgramOutput:
+def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:
     try:
         # Line ends stay as printed: a reply may be a patch, and `text_of` would change them.
-        return ProgramOutput(text=stdout.decode("utf-8-sig"))
+        text = stdout.decode("utf-8-sig")
     except UnicodeDecodeError:
         # Windows PowerShell prints UTF-16.
-        return ProgramOutput(text=text_of(stdout).removeprefix("\ufeff"))
+        text = text_of(stdout).removeprefix("\ufeff")
+    return reports.read(text, stderr)

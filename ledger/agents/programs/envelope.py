@@ -2,16 +2,19 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 Object = dict[str, Any]
 
+_JSON_LINE = re.compile(rb'^(?:\xef\xbb\xbf)?[ \t\r\[]*\{ *".*', re.MULTILINE)
+
 
 def objects(stdout: bytes) -> Iterator[Object]:
     """The objects of one JSON document or of JSON lines, arrays opened. Lines that are not JSON are skipped."""
     whole = _parse(stdout)
-    for value in [whole] if whole is not None else map(_parse, stdout.splitlines()):
+    for value in [whole] if whole is not None else (_parse(line[0]) for line in _JSON_LINE.finditer(stdout)):
         yield from (item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict))
 
 
@@ -33,6 +36,12 @@ def items(value: object, *path: str) -> list[Any]:
     """The list at a path of keys, or an empty one."""
     found = dig(value, *path)
     return found if isinstance(found, list) else []
+
+
+def status(value: object, *path: str) -> int | None:
+    """The HTTP status at a path of keys, or None."""
+    found = dig(value, *path)
+    return found if type(found) is int else None
 
 
 def total(amounts: Iterable[object]) -> float | None:

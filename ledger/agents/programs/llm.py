@@ -1,13 +1,16 @@
 """Simon Willison's `llm`, which reaches most providers and local models. It has no file tools."""
 
+import json
 from pathlib import Path
 
-from ledger.agents.programs.adapter import Launch, ProgramOutput
-from ledger.agents.programs.envelope import count, objects, string
+from ledger.agents.programs.adapter import Launch, ProgramOutput, Stated, stopped_short
+from ledger.agents.programs.envelope import count, dig, items, objects, string
 from ledger.agents.protocol import AgentChoice, Request
 
 INSTALL = "Install it with: pipx install llm"
 REPORTS_COST = False
+
+_REASONS = ("finish_reason", "finishReason", "stop_reason", "done_reason", "reason")
 
 
 def program(choice: AgentChoice) -> str:
@@ -33,11 +36,14 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
     if request.system:
         files[scratch / "system.md"] = request.system
         argv += ["--system-fragment", str(scratch / "system.md")]
+    if has_schema := request.schema is not None:
+        files[scratch / "schema.json"] = json.dumps(request.schema)
+        argv += ["--schema", str(scratch / "schema.json")]
     # Python would otherwise read the brief in the locale's encoding, which on Windows is not UTF-8.
-    return Launch(argv=tuple(argv), stdin=request.prompt, env={"PYTHONUTF8": "1"}, files=files)
+    return Launch(argv=tuple(argv), stdin=request.prompt, env={"PYTHONUTF8": "1"}, files=files, has_schema=has_schema)
 
 
-def read(stdout: bytes) -> ProgramOutput:
+def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:
     response = next(objects(stdout), {})
     # The name that the provider gave, where there is one, rather than the user's alias for it.
     served = string(response, "resolved_model") or string(response, "response_json", "model")
@@ -45,4 +51,14 @@ def read(stdout: bytes) -> ProgramOutput:
         text=string(response, "response"),
         tokens=count([response.get("input_tokens"), response.get("output_tokens")]),
         model=served or string(response, "model") or None,
+        error=_stopped_short(response.get("response_json")),
+        ended="response" in response,
     )
+
+
+def _stopped_short(body: object) -> Stated | None:
+    """It keeps the provider's own response, and each provider has its own place for the reason."""
+    places = [body, dig(body, "incomplete_details"), *items(body, "choices"), *items(body, "candidates")]
+    reasons = [dig(place, key) for place in places for key in _REASONS]
+    reasons += ["refusal" for place in places if string(place, "message", "refusal")]
+    return next(filter(None, map(stopped_short, reasons)), None)

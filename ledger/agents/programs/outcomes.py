@@ -3,34 +3,54 @@
 import errno
 from collections.abc import Collection
 
-from ledger.agents.programs import failures
-from ledger.agents.programs.adapter import ProgramOutput
+from ledger.agents import failures
+from ledger.agents.failures import Named
+from ledger.agents.programs import reports
+from ledger.agents.programs.adapter import Adapter, ProgramOutput, Stated
+from ledger.agents.programs.excerpts import excerpt
 from ledger.agents.programs.processes import MAX_STDOUT, Exit
-from ledger.agents.protocol import Outcome
+from ledger.agents.protocol import Outcome, Request
 from ledger.agents.redaction import scrub, scrub_bytes
+from ledger.core.failures import NOT_WHOLE
 from ledger.events import Failure
 from ledger.text.encoding import as_printed
 
 NOT_FOUND = 127
 """The exit code by which a shell, here or behind ssh, says that it has no such program."""
+MAX_TRANSCRIPT = 4 << 20
+"""Of a longer one, the start and the end are kept."""
+MAX_FAILED_REPLY = 1 << 20
+"""What a failed agent printed may hold a whole answer, and no answer is longer."""
 
 
-def of_agent(
-    ended: Exit, output: ProgramOutput, secrets: Collection[str], *, timeout: float, enveloped: bool
-) -> Outcome:
+def of_agent(ended: Exit, adapter: Adapter, request: Request, secrets: Collection[str], *, enveloped: bool) -> Outcome:
     """An agent's reply and bill, or its failure in its own words."""
-    failure, words = _cut_short(ended, timeout) or _judge(ended, output)
-    # A reply is never altered. An envelope is not the reply, and holds whatever the agent's tools printed.
+    # Whoever pressed Ctrl-C does not wait for a flood to be read.
+    unread = len(ended.stdout) > (MAX_TRANSCRIPT if ended.cut == "interrupted" else MAX_STDOUT)
+    output = adapter.read(b"" if unread else ended.stdout, ended.stderr)
+    reply = output.text.encode("utf-8")
+    failed = _too_long(reply, request) or _failure(ended, output, request.timeout, enveloped=enveloped)
+    if failed is None:
+        # A reply is never altered. An envelope is not the reply, and holds whatever the agent's tools printed.
+        text, raw = output.text, excerpt(ended.stdout, secrets, MAX_TRANSCRIPT) if enveloped else ended.stdout
+    elif failed.named.failure in NOT_WHOLE:
+        text, raw = as_printed(excerpt(reply, secrets)), excerpt(ended.stdout, secrets)
+    else:
+        # No excerpt here, which could be taken for the whole.
+        text = scrub(output.text, secrets) if len(reply) <= MAX_FAILED_REPLY else ""
+        raw = excerpt(ended.stdout, secrets)
+    words = f"{failed.words if failed else _odd_end(ended)} {output.warning}"
     return Outcome(
         exit_code=ended.code,
         elapsed_ms=ended.elapsed_ms,
-        raw=scrub_bytes(ended.stdout, secrets) if failure or enveloped else ended.stdout,
-        text=scrub(output.text, secrets) if failure else output.text,
+        raw=raw,
+        text=text,
         tokens=output.tokens,
         cost_usd=output.cost_usd,
         model=output.model,
-        failure=failure,
-        message=failures.shorten(scrub(words, secrets)) if failure else "",
+        failure=failed.named.failure if failed else None,
+        message=failures.shorten(as_printed(excerpt(words.encode("utf-8", "replace"), secrets))),
+        retry_after=failed.named.retry_after if failed else None,
     )
 
 
@@ -72,23 +92,45 @@ def _cut_short(ended: Exit, timeout: float) -> tuple[Failure, str] | None:
             return "interrupted", "Interrupted."
         case "overflow":
             return "error", f"Printed more than {MAX_STDOUT >> 20} MiB."
-        case None:
+        case None | "done":
             return None
 
 
-def _judge(ended: Exit, output: ProgramOutput) -> tuple[Failure | None, str]:
-    stderr = as_printed(ended.stderr).strip()
-    if output.error:
-        return failures.classify(output.error), output.error
-    if ended.code == NOT_FOUND:
-        return "missing", stderr or _exited(ended)
-    if ended.code:
-        # Some programs print their complaint on stdout.
-        words = stderr or output.text.strip()
-        return failures.classify(words), words or _exited(ended)
-    if not output.text.strip():
-        return "empty", f"The reply was empty. {stderr}".strip()
-    return None, ""
+def _too_long(reply: bytes, request: Request) -> Stated | None:
+    if request.longest_reply is None or len(reply) <= request.longest_reply:
+        return None
+    return Stated(Named("cut-off"), f"The reply exceeds {request.longest_reply / (1 << 20):g} MiB.")
+
+
+def _failure(ended: Exit, output: ProgramOutput, timeout: float, *, enveloped: bool) -> Stated | None:
+    """What the program stated comes first, then how its process ended."""
+    if output.error and (output.ended or ended.cut != "interrupted"):
+        return output.error
+    stderr = reports.without(as_printed(ended.stderr)).strip()
+    if not output.ended:
+        if cut := _cut_short(ended, timeout):
+            return Stated(Named(cut[0]), cut[1])
+        if ended.code == NOT_FOUND:
+            return Stated(Named("missing"), stderr or _exited(ended))
+        if ended.code:
+            return _complaint(ended, output, stderr, enveloped=enveloped)
+    return None if output.text.strip() else Stated(Named("empty"), f"The reply was empty. {stderr}".strip())
+
+
+def _complaint(ended: Exit, output: ProgramOutput, stderr: str, *, enveloped: bool) -> Stated:
+    # Some programs complain on stdout. But a reply may be about anything, so only one plain line is taken for that.
+    printed = output.text.strip()
+    words = stderr or ("" if "\n" in printed or "{" in printed else printed)
+    # Before any work, the stderr of a program that we know is its own.
+    is_programs = enveloped and not (output.tokens or printed)
+    named = failures.of_error(words) if is_programs else failures.of_stderr(words)
+    return Stated(named, stderr or printed or _exited(ended))
+
+
+def _odd_end(ended: Exit) -> str:
+    if ended.cut in ("done", "timeout"):
+        return "It gave a whole result but did not exit, so it was ended."
+    return f"It gave a whole result, which counts. {_exited(ended)}" if ended.code and not ended.cut else ""
 
 
 def _exited(ended: Exit) -> str:

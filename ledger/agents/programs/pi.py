@@ -3,8 +3,9 @@
 import os
 from pathlib import Path
 
-from ledger.agents.programs.adapter import PLAIN_SYSTEM, Launch, ProgramOutput
-from ledger.agents.programs.envelope import count, dig, items, objects, string, total
+from ledger.agents import failures
+from ledger.agents.programs.adapter import PLAIN_SYSTEM, Launch, ProgramOutput, Stated, stopped_short
+from ledger.agents.programs.envelope import Object, count, dig, items, objects, string, total
 from ledger.agents.protocol import AgentChoice, Request
 
 INSTALL = "Install it with: npm install -g @earendil-works/pi-coding-agent, or name it in FACTORY_PI_BIN."
@@ -42,19 +43,33 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
     return Launch(argv=tuple(argv), stdin=request.prompt, files=files)
 
 
-def read(stdout: bytes) -> ProgramOutput:
-    messages = [
-        event["message"]
-        for event in objects(stdout)
-        if event.get("type") == "message_end" and dig(event, "message", "role") == "assistant"
-    ]
-    last = messages[-1] if messages else {}
-    texts = ["".join(string(part, "text") for part in items(message, "content")) for message in messages]
-    failed = last.get("stopReason") in ("error", "aborted")
+def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:
+    messages: list[Object] = []
+    last: Object = {}
+    settled = False
+    for event in objects(stdout):
+        match event.get("type"):
+            case "message_end" if dig(event, "message", "role") == "assistant":
+                messages.append(last := event["message"])
+            case "turn_start":
+                last, settled = {}, False
+            case "agent_settled":
+                settled = True
+    # What it says before it calls a tool is no reply.
+    parts = [] if last.get("stopReason") == "toolUse" else items(last, "content")
     return ProgramOutput(
-        text=next((text for text in reversed(texts) if text.strip()), ""),
+        text="".join(string(part, "text") for part in parts),
         tokens=count(dig(message, "usage", "totalTokens") for message in messages),
         cost_usd=total(dig(message, "usage", "cost", "total") for message in messages),
         model=string(last, "responseModel") or string(last, "model") or None,
-        error=(string(last, "errorMessage") or last["stopReason"]) if failed else None,
+        error=stopped_short(last.get("stopReason")) or stopped_short(last.get("rawStopReason")) or _error(last),
+        ended=settled or last.get("stopReason") == "stop",
     )
+
+
+def _error(message: Object) -> Stated | None:
+    if message.get("stopReason") not in ("error", "aborted"):
+        return None
+    words = string(message, "errorMessage") or message["stopReason"]
+    # Node's word for a connection that was dropped in mid-reply.
+    return Stated(failures.Named("outage") if words == "terminated" else failures.of_error(words), words)

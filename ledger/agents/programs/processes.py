@@ -19,10 +19,17 @@ MAX_LOG = 1 << 20
 """Of stderr, and of a gate's output, we keep the end: that is where the reason for a failure is."""
 DRAIN = 2.0
 """Seconds to wait for a pipe to close once the group is gone. Only a process that left the group can hold it."""
+DRAIN_AFTER_STOP = 0.2
+QUIET = 0.5
+"""Seconds of silence after which we look at what a program has printed."""
+WINDOW = 2 << 20
+"""How much of its end we look at."""
 FITS_A_PIPE = 4096
 """So many bytes can be written to a new pipe without waiting for a reader, so they need no thread."""
 
-Cut = Literal["timeout", "interrupted", "overflow"]
+Cut = Literal["timeout", "interrupted", "overflow", "done"]
+Patience = Callable[[bytes], float | None]
+"""Given what a silent program has printed: the seconds of silence after which it is `done`, if it has said all."""
 
 
 class Exit(Struct, frozen=True, kw_only=True):
@@ -59,7 +66,15 @@ class Processes:
         self._stopped = False
         self._watchdog: subprocess.Popen[bytes] | None = None
 
-    def run(self, argv: Sequence[str] | str, cwd: Path, env: Mapping[str, str], stdin: bytes, timeout: float) -> Exit:
+    def run(
+        self,
+        argv: Sequence[str] | str,
+        cwd: Path,
+        env: Mapping[str, str],
+        stdin: bytes,
+        timeout: float,
+        patience: Patience | None = None,
+    ) -> Exit:
         """Run a program directly, or a string by the shell with its stderr merged into its stdout.
 
         Raises OSError or ValueError if it cannot start.
@@ -76,11 +91,10 @@ class Processes:
                 system.end_groups([process.pid])
 
         stdout, stderr = bytearray(), bytearray()
-        # A timer rather than `wait(timeout)`, which polls and would notice the end up to 50 ms late.
-        timer = threading.Timer(min(timeout, threading.TIMEOUT_MAX), cut, ["timeout"])
-        timer.daemon = True
+        exited = threading.Event()
         try:
-            timer.start()
+            # A thread rather than `wait(timeout)`, which polls and would notice the end up to 50 ms late.
+            _thread(_watch, exited, began + timeout, stdout, patience, cut)
             if isinstance(argv, str):
                 readers = [_thread(_keep_end, process.stdout, stdout)]
             else:
@@ -98,18 +112,19 @@ class Processes:
             cut("interrupted")
             raise
         finally:
-            timer.cancel()
+            exited.set()
             system.end_leftovers(process.pid)
             process.wait()
             self._forget(process.pid)
 
         ended = time.monotonic()
+        drain = DRAIN_AFTER_STOP if "interrupted" in cuts else DRAIN
         for reader in readers:
-            reader.join(max(0, ended + DRAIN - time.monotonic()))
+            reader.join(max(0, ended + drain - time.monotonic()))
         return Exit(
             code=process.returncode,
             elapsed_ms=round((ended - began) * 1000),
-            stdout=bytes(stdout[:MAX_STDOUT]),
+            stdout=bytes(stdout),
             stderr=bytes(stderr),
             cut=cuts[0] if cuts else "overflow" if len(stdout) > MAX_STDOUT else None,
         )
@@ -199,13 +214,30 @@ def _feed(pipe: IO[bytes], data: bytes) -> None:
             rest = rest[pipe.write(rest) :]
 
 
+def _watch(
+    exited: threading.Event, deadline: float, stdout: bytearray, patience: Patience | None, cut: Callable[[Cut], None]
+) -> None:
+    """End the process at its deadline, or sooner if it has said all that it will."""
+    seen, judged, silent_since, allowed = 0, 0, 0.0, None
+    while not exited.wait(min(deadline - time.monotonic(), QUIET if patience else threading.TIMEOUT_MAX)):
+        now = time.monotonic()
+        if now >= deadline:
+            return cut("timeout")
+        if len(stdout) != seen:
+            seen, silent_since, allowed = len(stdout), now, None
+        elif patience and judged != seen:
+            judged, allowed = seen, patience(bytes(stdout[-WINDOW:]))
+        if allowed is not None and now - silent_since >= allowed:
+            return cut("done")
+    return None
+
+
 def _keep_start(pipe: IO[bytes], kept: bytearray, cut: Callable[[Cut], None]) -> None:
     with pipe:
-        while chunk := pipe.read(1 << 16):
+        while len(kept) <= MAX_STDOUT and (chunk := pipe.read(1 << 16)):
             kept += chunk
-            if len(kept) > MAX_STDOUT:
-                cut("overflow")
-                return
+        if len(kept) > MAX_STDOUT:
+            cut("overflow")
 
 
 def _keep_end(pipe: IO[bytes], kept: bytearray) -> None:

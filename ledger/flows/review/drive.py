@@ -17,6 +17,7 @@ from ledger.flows.review import git
 from ledger.flows.review.handover import check_conflicts, hand_on, pull_request_target
 from ledger.flows.review.issue import work_on
 from ledger.flows.start import Role, driving
+from ledger.methods.replies.finder import MAX_REPLY
 from ledger.methods.structured import verdict_schema
 from ledger.projections.bill import Bill, bill
 from ledger.projections.review.files import issue_text_name
@@ -68,6 +69,7 @@ def roles_of(root: Path, team: Team) -> dict[str, Role]:
     schema = verdict_schema()
     reading = Request(
         schema=schema,
+        longest_reply=MAX_REPLY,
         prompt="",
         cwd=root,
         tools=() if team.reviewer.choice.name == "llm" else READ_TOOLS,

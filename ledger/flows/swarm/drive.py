@@ -24,6 +24,7 @@ from ledger.flows.jobs import Job
 from ledger.flows.options import DriveOptions
 from ledger.flows.recorder import Recorder
 from ledger.flows.start import NewRun, Role, driving
+from ledger.methods.replies.finder import MAX_REPLY
 from ledger.methods.structured import answer_schema
 from ledger.projections.swarm.counted import Counted
 from ledger.projections.swarm.standings import last_words
@@ -60,12 +61,14 @@ class Ran(Counted, frozen=True, kw_only=True):
 
 def role_of(root: Path, run: Swarm, agent: Agent) -> Role:
     if decide.works_in_project(run):
-        return Role("unit", agent, Request(prompt="", cwd=root, tools=EDIT_TOOLS), "the project")
+        return Role(
+            "unit", agent, Request(prompt="", cwd=root, tools=EDIT_TOOLS, longest_reply=MAX_REPLY), "the project"
+        )
     scratch = own_folder() if Path(tempfile.gettempdir()).resolve().is_relative_to(root) else None
     return Role(
         "unit",
         agent,
-        Request(prompt="", scratch=scratch, schema=answer_schema(run.definition.answer)),
+        Request(prompt="", scratch=scratch, schema=answer_schema(run.definition.answer), longest_reply=MAX_REPLY),
         "an empty folder outside the project",
     )
 
