@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 
 from ledger import Previewed
-from ledger.text.escaping import clipped, count, lines
+from ledger.text.escaping import both_ends, clipped, count, lines
 
 from .command import Call
 from .output import columns
+
+_LONGEST_SHOWN = 100_000
+"""Of the sample brief, in characters. `--json` has it whole."""
 
 
 def _lines(shown: Previewed) -> Iterator[str]:
@@ -25,7 +28,7 @@ def _lines(shown: Previewed) -> Iterator[str]:
     else:
         yield f"Units: {clipped(', '.join(shown.units), 400)}"
     yield f"The brief of {shown.brief.unit}:"
-    yield from (f"  | {line}".rstrip() for line in lines(shown.brief.text))
+    yield from (f"  | {line}".rstrip() for line in lines(both_ends(shown.brief.text, _LONGEST_SHOWN)))
     same_cards = "" if shown.seed is None else f" --seed {shown.seed} deals these cards."
     yield f"No run was created. Next: the same command without --dry-run.{same_cards}"
 

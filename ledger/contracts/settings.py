@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from ledger.contracts import limits
 from ledger.contracts.shape import Source, source_text
 from ledger.text import js
 from ledger.text.spelling import suggest
@@ -21,6 +22,9 @@ class Settings(Struct, frozen=True, rename="camel"):
 
 def parse_settings(source: Source, problems: list[str]) -> Settings:
     text = _text(source, problems)
+    if "swarm" in text and len(source.data) > limits.CONFIG_BYTES:
+        problems.append(f"{CONFIG} exceeds {limits.CONFIG_BYTES} bytes. Move its long values to files of their own.")
+        return Settings()
     block = _swarm_block(text, problems) if "swarm" in text else {}
     numbers: dict[str, Any] = {}
     for key, node in block.items():
@@ -49,11 +53,17 @@ def _swarm_block(text: str, problems: list[str]) -> dict[str, Any]:
     """The block's values as YAML nodes. Nothing is constructed: other blocks, and their tags, are not ours."""
     import yaml  # 25 ms, which only a project with a `swarm` block pays.
 
+    class Merger(yaml.constructor.SafeConstructor):
+        def flatten_mapping(self, node: Any) -> None:
+            """Each key once: anchors that merge the one before twice would double the keys at every step."""
+            super().flatten_mapping(node)
+            node.value = list({id(key): (key, value) for key, value in reversed(node.value)}.values())[::-1]
+
     def mapping(node: Any, ours: tuple[str, ...]) -> dict[str, Any]:
         for name in ours:
             if len(lines := [key.start_mark.line + 1 for key, _ in node.value if key.value == name]) > 1:
                 problems.append(f"{CONFIG}: {name} is given twice. See lines {lines[0]} and {lines[1]}, and keep one.")
-        yaml.constructor.SafeConstructor().flatten_mapping(node)
+        Merger().flatten_mapping(node)
         return {str(key.value): value for key, value in node.value}
 
     try:

@@ -6,6 +6,7 @@ from typing import Any, Final
 
 from msgspec import Struct
 
+from ledger.contracts import limits
 from ledger.text import js
 from ledger.text.encoding import NotText, decode
 from ledger.text.spelling import nearest, suggest
@@ -13,6 +14,8 @@ from ledger.text.spelling import nearest, suggest
 ABSENT: Final = object()
 MOST_UNKNOWN = 20
 """Past so many unknown keys or placeholders it is the wrong file, and each suggestion takes time."""
+MOST_PROBLEMS = 5000
+"""A list of units is walked no further."""
 
 
 class Pattern(Struct, frozen=True):
@@ -183,7 +186,12 @@ class Node:
 def document(source: Source, problems: list[str]) -> Node:
     """The root of a JSON input file; a failed node if it is not JSON."""
     text = source_text(source, problems)
-    if text is not None:
+    if text is not None and js.has_more_values(text, limits.MOST_JSON_VALUES):
+        problems.append(
+            f"{source.label} has more than {limits.MOST_JSON_VALUES} values: {source.path}. "
+            "Check that it is the right file."
+        )
+    elif text is not None:
         try:
             return Node(js.loads(text), source, problems)
         except js.JsonSlip as slip:
@@ -191,11 +199,22 @@ def document(source: Source, problems: list[str]) -> Node:
     return Node(ABSENT, source, problems, failed=True)
 
 
+def _has_few_values(value: object) -> bool:
+    """Writing out a huge value, only to find it too long to show, takes seconds."""
+    values = [value]
+    for each in values:
+        if isinstance(each, list | dict):
+            if len(values) + len(each) > 60:
+                return False
+            values.extend(each.values() if isinstance(each, dict) else each)
+    return True
+
+
 def _shown(value: object) -> str:
     if value is ABSENT:
         return "absent"
-    text = js.compact(value)
-    if len(text) <= 60:
+    text = js.compact(value) if _has_few_values(value) else ""
+    if 0 < len(text) <= 60:
         return text
     if isinstance(value, str):
         return f'{text[:40]}..." ({js.length(value)} characters)'

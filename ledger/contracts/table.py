@@ -5,22 +5,31 @@ import io
 import re
 from collections.abc import Iterator
 
+from ledger.contracts import limits
+from ledger.contracts.issue import slug
 from ledger.contracts.shape import NAME, Node, Source
+from ledger.text.escaping import clipped
 from ledger.text.spelling import nearest
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 30
+_PATH = r"[a-z_.][\w.-]+(/[\w.-]+)+"
 
 Row = tuple[int, list[str]]
 
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:
-    """Each row with the line that it starts on."""
+    """Each row that is not empty, with the line that it starts on."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
-            yield line, [cell.strip() for cell in cells]
+            if any(cells):
+                if len(cells) > limits.MOST_COLUMNS:
+                    raise csv.Error
+                yield line, [cell.strip() for cell in cells]
+            elif line == _HEADER_WITHIN + 1:
+                yield line, []  # Where the search for the header ends.
             line = reader.line_num + 1
     except csv.Error:
         raise csv.Error(line) from None
@@ -28,6 +37,16 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
 
 def _column_name(heading: str) -> str:
     return re.sub(r"[\s-]+", "_", heading.lower())
+
+
+def _field_names(names: list[str]) -> list[str]:
+    """`Durée (min)` is `duree_min`. A column that gives no name of its own keeps its heading, and is left out."""
+    taken, fields = {*names, "lens"}, []
+    for name in names:
+        plain = slug(name[:200], 32).replace("-", "_")
+        fields.append(plain if not NAME.fits(name) and NAME.fits(plain) and plain not in taken else name)
+        taken.add(fields[-1])
+    return fields
 
 
 def _find_header(text: str) -> tuple[list[str], Iterator[Row]] | None:
@@ -57,6 +76,35 @@ def _is_markup(cells: list[str]) -> bool:
     return all(re.fullmatch("```|:?-{2,}:?|", cell) for cell in cells)
 
 
+def _unit_rows(names: list[str], rows: Iterator[Row]) -> Iterator[Row]:
+    for line, cells in rows:
+        is_header = len(cells) == len(names) and all(map(str.__eq__, map(_column_name, cells), names))
+        if any(cells) and not _is_markup(cells) and not is_header:
+            yield line, cells
+
+
+def table_slips(source: Source, text: str) -> Iterator[str]:
+    """Of a valid table. A delimiter in an unquoted cell shifts the rest, unseen if the row ends with an empty cell."""
+    names, below = _find_header(text) or ([], iter(()))
+    rows, after_scope = list(_unit_rows(names, below)), names.index("scope") + 1
+    for name in _field_names(names):
+        if name and not NAME.fits(name):
+            yield (
+                f'{source.label} column "{clipped(name, 60)}" is left out of the cards: {source.path}. '
+                "To use it, give it a heading of its own that starts with a Latin letter."
+            )
+    with_path = {line for line, cells in rows if re.fullmatch(_PATH, "".join(cells[after_scope : after_scope + 1]))}
+    all_long = all(len(cells) > len(names) for _, cells in rows)  # Some programs end each row with the delimiter.
+    for line, cells in rows:
+        too_long = len(cells) > len(names) and (not all_long or line in with_path)
+        if too_long or (line in with_path and 2 * len(with_path) <= len(rows)):
+            sign = "more cells than the header" if too_long else f'a path, "{cells[after_scope]}", after its scope'
+            yield (
+                f"{source.label} line {line} has {sign}, so its cells may have shifted: {source.path}. "
+                "Put quotes around a cell that holds the delimiter."
+            )
+
+
 def table_units(source: Source, text: str, most: int, problems: list[str]) -> list[Node]:
     """One node per row, shaped like a unit of the JSON form."""
     table = Node(None, source, problems)
@@ -66,18 +114,17 @@ def table_units(source: Source, text: str, most: int, problems: list[str]) -> li
         return []
     names, rows = header
     table.distinct(names, "columns")
-    for name in names:
-        if name and not NAME.fits(name):
-            table.report(f"has a column that is not {NAME.rule}", f'rename "{name}".')
-    units = []
+    units, fields = [], _field_names(names)
     try:
-        for line, cells in rows:
-            if any(cells) and not _is_markup(cells) and [_column_name(cell) for cell in cells] != names:
-                units.append(_unit(names, cells, Node(None, source, problems, f"line {line}")))
+        for line, cells in _unit_rows(names, rows):
+            units.append(_unit(fields, cells, Node(None, source, problems, f"line {line}")))
             if len(units) > most:
                 break
     except csv.Error as error:
-        table.report("is not valid CSV", f"the row at line {error} has a misplaced or unclosed quote, or a huge cell.")
+        table.report(
+            "is not valid CSV",
+            f"the row at line {error} has a misplaced or unclosed quote, a huge cell or too many cells.",
+        )
         return []
     if not 1 <= len(units) <= most:
         table.report(f"must have 1 to {most} rows", f"there are {'more' if units else 'none'} under the header.")
@@ -92,6 +139,7 @@ def _unit(names: list[str], cells: list[str], row: Node) -> Node:
                 f"name column {column + 1}, or put quotes around a cell that holds the delimiter.",
             )
             row.failed = True
+            break
     unit = {name: cell for name, cell in zip(names, cells, strict=False) if cell and NAME.fits(name)}
     scope = [path.strip() for path in re.split("[\n;|]", unit.get("scope", "")) if path.strip()]
     if lacking := [name for name, given in (("id", unit.get("id")), ("scope", scope)) if not given]:

@@ -4,7 +4,7 @@ import re
 
 from ledger.contracts import limits
 from ledger.contracts.scopes import overlaps, scope_problem
-from ledger.contracts.shape import Node, Pattern, Source, document, source_text
+from ledger.contracts.shape import MOST_PROBLEMS, Node, Pattern, Source, document, source_text
 from ledger.text import js
 
 MAX_UNITS = limits.LISTED_UNITS.most
@@ -37,6 +37,8 @@ def parse_jury_list(node: Node) -> tuple[Card, ...]:
         if "id" in values:
             values["id"].matching(UNIT_ID)
         listed.append({name: _card_value(value) for name, value in values.items()})
+        if len(node.problems) > MOST_PROBLEMS:
+            break
     return tuple(listed)
 
 
@@ -47,13 +49,17 @@ def jury_cards(listed: tuple[Card, ...], prefix: str) -> tuple[Card, ...]:
     )
 
 
+def is_json(source: Source, text: str) -> bool:
+    """A table may open with a title in brackets."""
+    return source.path.lower().endswith(".json") or re.match(r'\s*(\{|\[\s*[{"\]])', text) is not None
+
+
 def parse_units_file(source: Source, problems: list[str]) -> tuple[Card, ...]:
     """JSON, or a table as a spreadsheet saves it."""
     text = source_text(source, problems)
     if text is None:
         return ()
-    # A table may open with a title in brackets.
-    if source.path.lower().endswith(".json") or re.match(r'\s*(\{|\[\s*[{"\]])', text):
+    if is_json(source, text):
         root = document(source, problems).keys("schemaVersion", "units")
         root["schemaVersion"].integer(*limits.SCHEMA_VERSION)
         units = root["units"].items(*limits.LISTED_UNITS)
@@ -61,7 +67,7 @@ def parse_units_file(source: Source, problems: list[str]) -> tuple[Card, ...]:
         from ledger.contracts.table import table_units  # Most runs need no CSV reader.
 
         units = table_units(source, text, MAX_UNITS, problems)
-    cards = [_fanout_card(unit) for unit in units]
+    cards = [_fanout_card(unit) for unit in units if len(problems) <= MOST_PROBLEMS]
     Node(None, source, problems).distinct((str(card["id"]) for card in cards), "ids")
     for first, second, path in overlaps((str(card["id"]), path) for card in cards for path in scope_of(card)):
         problems.append(

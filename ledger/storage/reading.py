@@ -5,12 +5,12 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from ledger.contracts import answer
+from ledger.contracts import answer, limits
 from ledger.contracts.shape import Source
 from ledger.errors import SwarmError
 from ledger.storage.paths import PathLike, input_path
 
-MAX_FILE = 16 << 20
+MAX_FILE = limits.FILE_BYTES
 
 # Should a link or a pipe take the file's place after we looked, opening it neither follows nor blocks.
 _FLAGS = os.O_RDONLY | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)

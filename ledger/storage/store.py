@@ -9,6 +9,7 @@ from typing import Any
 from ledger.blobs import Blob
 from ledger.errors import NeedsUpgrade, SwarmError
 from ledger.seal import Row
+from ledger.storage.system import sqlite_uri
 
 APPLICATION_ID = 0x5357524D
 FORMAT = 2
@@ -53,8 +54,14 @@ _REMEDIES = {
 }
 
 
+def _not_a_ledger(path: Path) -> SwarmError:
+    return SwarmError(f"{path} is not a swarm ledger. A run's ledger is .bmad-plus/swarm/ledger/RUN.db.")
+
+
 def _failure(path: Path, error: Exception) -> SwarmError:
     code = getattr(error, "sqlite_errorname", "")
+    if code == "SQLITE_NOTADB" and path.suffix != ".db":  # No copy would help: it never was one.
+        return _not_a_ledger(path)
     what, fix = next(remedy for codes, remedy in _REMEDIES.items() if code.startswith(codes))
     return SwarmError(f"The ledger {path} {what} ({error}). {fix}")
 
@@ -111,7 +118,7 @@ class Store:
         self.path, self._sound = path, False
         with _explained(path):
             # `rw` falls back to reading where it must; `ro` could not roll back the journal of a killed writer.
-            uri = f"{path.absolute().as_uri()}?mode=rw"
+            uri = f"{sqlite_uri(path.absolute())}?mode=rw"
             # A run is driven in another thread than the one that opened it, though never in two at once.
             self._db = sqlite3.connect(uri, uri=True, timeout=_PATIENCE, isolation_level=None, check_same_thread=False)
         try:
@@ -129,6 +136,7 @@ class Store:
     def _checked_format(self) -> int:
         self._all("PRAGMA trusted_schema = OFF")
         self._all("PRAGMA synchronous = EXTRA")  # The commit is the journal's removal, which FULL does not sync.
+        self._all("PRAGMA fullfsync = ON")  # On macOS, a plain sync leaves the commit in the drive's cache.
         [(application, version, tables)] = self._all(
             "SELECT application_id, user_version, "
             "(SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name IN ('events', 'blobs')) "
@@ -139,7 +147,7 @@ class Store:
                 f"The ledger {self.path} has format {version}, and this swarm-ledger reads up to {FORMAT}."
             )
         if (application, tables) != (APPLICATION_ID, 2) or version < 1:
-            raise SwarmError(f"{self.path} is not a swarm ledger. A run's ledger is .bmad-plus/swarm/ledger/RUN.db.")
+            raise _not_a_ledger(self.path)
         return int(version)
 
     def require_sound(self) -> None:

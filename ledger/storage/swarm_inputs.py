@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
 from ledger.blobs import NewBlobs
+from ledger.contracts import sizes, slips
+from ledger.contracts.problems import grouped
 from ledger.contracts.profile import Profile
 from ledger.contracts.settings import Settings
-from ledger.core.swarm.draft import Options, draft
+from ledger.contracts.shape import Source
+from ledger.core.swarm.draft import Draft, Options, draft
 from ledger.errors import InputError, SwarmError
-from ledger.events import RunCreated
+from ledger.events import Input, RunCreated
 from ledger.methods.dealing import MAX_SEED
 from ledger.projections.swarm.preview import context_warnings
 from ledger.storage.batch import new_blobs
@@ -50,17 +52,42 @@ def options_of(
 
 def prepare(root: Path, options: Options, most: int) -> Prepared:
     """Read and check everything, and write nothing. Raises InputError with all the problems."""
+
+    def read(label: str, path: str) -> Source:
+        source = read_input(root, label, path)
+        if label == "Brief template":
+            sizes.require_few_placeholders(source)
+        return source
+
     problems: list[str] = []
     try:
         settings = read_settings(root)
     except SwarmError as error:
         settings, problems = Settings(), list(error.problems if isinstance(error, InputError) else [str(error)])
     try:
-        drafted = draft(options, partial(read_input, root), draw(MAX_SEED + 1), most)
+        drafted = draft(options, read, draw(MAX_SEED + 1), most)
     except InputError as error:
-        raise InputError(*problems, *error.problems) from None
+        raise InputError(*problems, *grouped(error.problems)) from None
     if problems:
         raise InputError(*problems)
-    blobs = new_blobs()
+    slipped, blobs = _look_over(drafted), new_blobs()
     opening = drafted.created(new_id(drafted.definition.id), settings, VERSION, blobs)
-    return Prepared(opening, blobs, drafted.profile, context_warnings(opening.inputs, blobs.read))
+    return Prepared(opening, blobs, drafted.profile, (*context_warnings(opening.inputs, blobs.read), *slipped))
+
+
+def _look_over(drafted: Draft) -> list[str]:
+    """What only a new run is asked. Returns its likely slips, and raises InputError if its briefs are too large."""
+
+    def source(label: str, given: Input) -> Source:
+        return Source(label, given.path, drafted.contents[given.sha256])
+
+    inputs = drafted.inputs
+    template = source("Brief template", inputs.template)
+    contexts = {name: drafted.contents[given.sha256] for name, given in inputs.contexts.items()}
+    sizes.require_small_briefs(template, contexts, drafted.cards)
+    return [
+        *slips.repeated_keys(source("Definition", inputs.definition)),
+        *(slips.repeated_keys(source("Profile", inputs.profile)) if inputs.profile else ()),
+        *(slips.units_slips(source("Units", inputs.units), drafted.cards) if inputs.units else ()),
+        *slips.broken_placeholders(template),
+    ]

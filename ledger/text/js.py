@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable
+from itertools import accumulate
 from typing import Any, cast
 
 import msgspec
@@ -124,7 +125,7 @@ _READER = reader()
 
 def loads(text: str) -> Any:
     """`JSON.parse`, to a depth of MAX_DEPTH. Raises JsonSlip."""
-    if text.count("[") + text.count("{") > MAX_DEPTH:
+    if text.count("[") + text.count("{") > MAX_DEPTH and _depth(text) > MAX_DEPTH:
         _refuse_deep(text)
     try:
         return _READER.decode(text)
@@ -133,6 +134,28 @@ def loads(text: str) -> Any:
     except ValueError as error:
         found = (m.start() for m in re.finditer(_STRING + "|NaN|-?Infinity", text) if m[0][0] != '"')
         raise JsonSlip(f"{error} is not a JSON number", text, next(found, 0)) from None
+
+
+def _outside_strings(text: str) -> str:
+    """Exact as far as the text is JSON, and with no loop in Python, since it may have millions of tokens."""
+    return "".join(text.replace("\\\\", "").replace('\\"', "").split('"')[::2])
+
+
+def has_more_values(text: str, most: int) -> bool:
+    """Told by its commas and brackets, far sooner than by parsing it."""
+
+    def marks(part: str) -> int:
+        return sum(map(part.count, ",[{"))
+
+    return marks(text) > most and marks(_outside_strings(text)) > most
+
+
+def _depth(text: str) -> int:
+    others = bytes(range(256)).translate(None, b"[]{}")
+    steps = (
+        _outside_strings(text).encode("ascii", "ignore").translate(bytes.maketrans(b"[{]}", b"\1\1\xff\xff"), others)
+    )
+    return max(accumulate(memoryview(steps).cast("b")), default=0)
 
 
 def _refuse_deep(text: str) -> None:

@@ -71,7 +71,8 @@ def findings(text: str) -> dict[int, str]:
 
 def without_secrets(text: str) -> str:
     """For showing: each suspect line gives way to a note, and a private key is left out up to its end."""
-    found = findings(text)
+    if not (found := findings(text)):
+        return text
     shown, in_key = [], False
     for number, line in enumerate(text.split("\n"), 1):
         if not in_key:

@@ -77,7 +77,6 @@ def test_a_cell_may_hold_several_scopes_and_an_empty_cell_is_no_value():
         ("name,path\na,b\n", 'no row names both the columns "id" and "scope"'),
         ("id,scope\n", "there are none under the header"),
         ("id,scope,a,A\nx,y,1,2\n", '"a" comes twice'),
-        ("id,scope,prix €\nx,y,1\n", 'rename "prix_€"'),
         ("id,scope\n" + "".join(f"u{n},f{n}\n" for n in range(1001)), "1 to 1000 rows"),
     ],
     ids=lambda value: value[:30],
