@@ -106,6 +106,8 @@ class OpenRun(Generic[R]):
 
         It takes the lock and catches up first, so a slower process never puts an older state over a newer one.
         """
+        if not sync_files.may_be_behind(self.run, only):
+            return
         try:
             with self.store.transaction(writing=True):
                 self.catch_up()

@@ -35,6 +35,13 @@ def note_due(root: Path, run: str, paths: list[str]) -> None:
         folder_of(root, run).put(_due_list(run), listed.encode("utf-8", "surrogateescape"))
 
 
+def may_be_behind(run: Run, only: Collection[str] | None) -> bool:
+    """False where new events touched only units that have no file, which spares a large run a lock per commit."""
+    if only is None or not isinstance(run, Swarm) or run.has_unit_files:
+        return True
+    return any(run.units[id].displaced for id in only)
+
+
 def update(root: Path, run: Run, rewrite: Collection[str], *, rebuild: bool, only: Collection[str] | None) -> None:
     """Files that are missing are written, and those in `rewrite` compared too.
 
