@@ -1,0 +1,184 @@
+"""The agent that sends one HTTP request for each piece of work."""
+
+import json
+import os
+import threading
+import time
+from functools import cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING, cast
+
+from ledger.agents.endpoints import prices
+from ledger.agents.endpoints.address import address_of
+from ledger.agents.endpoints.dialect import Body, Dialect, Reply
+from ledger.agents.endpoints.outcomes import Judged, judge
+from ledger.agents.failures import shorten
+from ledger.agents.protocol import Agent, AgentChoice, EndpointOptions, Outcome, Request
+from ledger.agents.redaction import MARK, SHORTEST, scrub, scrub_arguments, scrub_bytes
+from ledger.core import estimate
+from ledger.errors import SwarmError
+from ledger.seal import encode
+from ledger.usage import Usage
+from ledger.version import VERSION
+
+if TYPE_CHECKING:
+    from ledger.agents.endpoints.connection import Connection
+
+_MAY_MEAN_THE_SCHEMA = (400, 422, 501)
+_LONGEST_MODEL_NAME = 200
+
+
+def create(choice: AgentChoice) -> Agent:
+    return EndpointAgent(choice, cast(Dialect, import_module(f"ledger.agents.endpoints.{choice.name}")))
+
+
+class EndpointAgent:
+    """It reads the environment when it is made, and opens no connection until it is asked."""
+
+    def __init__(self, choice: AgentChoice, dialect: Dialect) -> None:
+        if choice.model is None:
+            raise SwarmError(f"The agent {choice.name} needs --model, by the name that the server knows it.")
+        self.choice, self._model, self._dialect = choice, choice.model, dialect
+        self._options = choice.endpoint or EndpointOptions()
+        self._address = address_of(dialect, self._options.base_url, os.environ)
+        self._secrets = [self._address.key] if len(self._address.key) >= SHORTEST else []
+        self._given = {name: json.loads(value) for name, value in self._options.params}
+        self._parameters = dialect.parameters(self._address.host, self._given)
+        listed = tuple(f"{name}={encode(value).decode()}" for name, value in self._parameters.items())
+        if any(scrub(word, self._secrets) != word or word.lower().startswith("api_key=") for word in listed):
+            raise SwarmError(f"A --param goes on record, so it may hold no key. Use {self._address.key_variable}.")
+        self._arguments = ("POST", *scrub_arguments([self._address.shown], self._secrets), *listed)
+        self._takes_schema: bool | None = None
+        """None until the server has shown it."""
+        self._connection: Connection | None = None
+        self._stopped = self._cache_is_warm = False
+        self._lock, self._warming = threading.Lock(), threading.Lock()
+
+    @cached_property
+    def _tariff(self) -> prices.Tariff | None:
+        if self._options.price:
+            return prices.given(self._options.price, self._dialect.CACHE_WRITE_FACTOR)
+        return prices.listed(self._model, self._address.shown, self.choice.name)
+
+    @property
+    def reports_cost(self) -> bool:
+        return self._tariff is not None
+
+    def check(self, request: Request) -> None:
+        if request.tools:
+            raise SwarmError(
+                f"The agent {self.choice.name} has no tools, and this work needs {', '.join(request.tools)}. "
+                "Use an agent program, such as claude, pi or codex."
+            )
+
+    def require(self) -> None:
+        if self._address.needs_key and not self._address.key:
+            advice = "Set it to your key, or give --base-url for a server of your own."
+            raise SwarmError(f"The agent {self.choice.name} needs {self._address.key_variable}. {advice}")
+        self._connected()
+
+    def arguments(self, request: Request) -> tuple[str, ...]:
+        """The address, then each parameter as NAME=JSON."""
+        return self._arguments
+
+    def quote(self, request: Request) -> estimate.Quote:
+        size = len(encode((request.system, request.prompt, request.schema)))
+        cap = self._given.get("max_tokens", self._given.get("max_completion_tokens"))
+        cap = cap if type(cap) is int and cap > 0 else None
+        output = request.reply_tokens or estimate.FREE_REPLY_TOKENS
+        usual = Usage(estimate.prompt_tokens(size, len(request.images)), min(output, cap or output))
+        if (tariff := self._tariff) is None:
+            return estimate.Quote(usual, None, None, None)
+        longest = estimate.prompt_tokens(size, len(request.images), estimate.FEWEST_BYTES_PER_TOKEN)
+        written = longest if self._dialect.writes_cache(request) else 0
+        most = Usage(longest, cap or 2 * output, cache_written=written)
+        return estimate.Quote(usual, tariff.at(usual.input).of(usual), tariff.at(longest).of(most), str(tariff))
+
+    def ask(self, request: Request) -> Outcome:
+        self.check(request)
+        if not self._cache_is_warm and self._dialect.writes_cache(request):
+            with self._warming:  # Requests that start together would each pay to write the cache.
+                if not self._cache_is_warm:
+                    outcome, self._cache_is_warm = self._ask(request), True
+                    return outcome
+        return self._ask(request)
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+            if self._connection:
+                self._connection.stop()
+
+    def _connected(self) -> "Connection":
+        with self._lock:
+            if self._connection is None:
+                from ledger.agents.endpoints.connection import Connection
+
+                ours = {"Content-Type": "application/json", "User-Agent": f"swarm-ledger/{VERSION}"}
+                signed = self._dialect.headers(self._address.key_variable, self._address.key)
+                self._connection = Connection(self._address.url, ours | signed)
+                if self._stopped:
+                    self._connection.stop()
+            return self._connection
+
+    def _ask(self, request: Request) -> Outcome:
+        """Whether an error meant the schema is not read from its words: the same request is tried without."""
+        began, note = time.monotonic(), ""
+        held = None if self._takes_schema is False else self._schema_value(request)
+        status, raw, judged = self._send(request, held)
+        if held and judged.reply:
+            self._takes_schema = True
+        elif held and not self._takes_schema and status in _MAY_MEAN_THE_SCHEMA and judged.failure == "error":
+            refusal, held = judged.message.strip(), None
+            status, raw, judged = self._send(request, None)
+            with self._lock:
+                if judged.reply and self._takes_schema is None:
+                    self._takes_schema = False
+                    note = f"The server refused the schema, so it is asked without one. {refusal}"
+        reply, words = judged.reply, f"{judged.message} {note}".strip()
+        usage = reply.usage if reply else None
+        return Outcome(
+            elapsed_ms=round((time.monotonic() - began) * 1000),
+            raw=scrub_bytes(raw, self._secrets) if judged.failure else raw,
+            text=judged.text,
+            tokens=usage.input + usage.output if usage else None,
+            usage=usage,
+            cost_usd=self._cost(reply, status),
+            model=reply.model[:_LONGEST_MODEL_NAME] if reply and reply.model else None,
+            failure=judged.failure,
+            message=words and shorten(scrub(words, self._secrets)),
+            retry_after=judged.retry_after,
+            used_schema=held is not None,
+        )
+
+    def _schema_value(self, request: Request) -> Body | None:
+        """None also where a --param takes its place. One that sets other keys of the same field is kept beside it."""
+        if request.schema is None:
+            return None
+        ours, theirs = self._dialect.schema_value(request.schema), self._parameters.get(self._dialect.SCHEMA_FIELD, {})
+        return ours | theirs if isinstance(theirs, dict) and ours.keys().isdisjoint(theirs) else None
+
+    def _send(self, request: Request, held: Body | None) -> tuple[int | None, bytes, Judged]:
+        """The status, if a response came; its body; and what it means."""
+        from ledger.agents.endpoints.connection import NoResponse
+
+        chosen = {name: value for name, value in self._parameters.items() if value is not None}
+        body = {"model": self._model, **chosen, **self._dialect.messages(request)}
+        if held:
+            body[self._dialect.SCHEMA_FIELD] = held
+        try:
+            response = (self._connection or self._connected()).post(encode(body), request.timeout)
+        except NoResponse as none:
+            where = f"{self._address.shown}: " if none.failure in ("outage", "missing") else ""
+            return None, b"", Judged(failure=none.failure, message=f"{where}{none}")
+        for secret in self._secrets:  # A server may echo it.
+            response = response._replace(body=response.body.replace(secret.encode(), MARK.encode()))
+        return response.status, response.body, judge(response, request, self._dialect, self._address)
+
+    def _cost(self, reply: Reply | None, status: int | None) -> float | None:
+        """A request that the server turned down is not billed. One that got no response may have been."""
+        if reply is None:
+            return 0.0 if self._tariff and status and 400 <= status < 500 else None
+        if reply.cost_usd is not None:
+            return reply.cost_usd
+        return self._tariff.at(reply.usage.input).of(reply.usage) if self._tariff and reply.usage else None

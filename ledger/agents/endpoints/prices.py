@@ -1,0 +1,65 @@
+"""A model's price: the user's, or that of the `genai-prices` package, whose list ships inside it."""
+
+from bisect import bisect_left
+from typing import Any
+
+from msgspec import Struct
+
+from ledger.core.estimate import Price
+
+_OPEN_WEIGHTS = "gpt-oss"
+"""Anyone may serve these, so their name says nothing of their price."""
+
+
+class Tariff(Struct, frozen=True):
+    """Some models cost more for all of a request once its prompt passes a size."""
+
+    source: str
+    prices: tuple[Price, ...]
+    steps: tuple[int, ...] = ()
+    """The prompt sizes above which the next price holds."""
+
+    def at(self, input_tokens: int) -> Price:
+        return self.prices[bisect_left(self.steps, input_tokens)]
+
+    def __str__(self) -> str:
+        return f"${self.prices[0].input:g} in and ${self.prices[0].output:g} out per million tokens, {self.source}"
+
+
+def given(rates: tuple[float, ...], cache_write_factor: float) -> Tariff:
+    """No discount is known for cached tokens, so they count in full."""
+    rate_in, rate_out = rates
+    return Tariff("from --price", (Price(rate_in, rate_out, rate_in, rate_in * cache_write_factor),))
+
+
+def listed(model: str, url: str, maker: str) -> Tariff | None:
+    """By the server's address. An address that is not listed may be a gateway to the `maker` of its protocol.
+
+    The rates are read once, since the package's own sum takes longer than the rest of a request.
+    """
+    import genai_prices
+
+    places: tuple[dict[str, Any], ...] = ({"provider_api_url": url}, {"provider_id": maker})
+    for place in places[:1] if _OPEN_WEIGHTS in model.lower() else places:
+        try:
+            found = genai_prices.calc_price(genai_prices.Usage(input_tokens=0), model, **place)
+        except LookupError:
+            continue
+        return _tariff(found.model_price, f"{found.provider.name}'s list price in genai-prices")
+    return None
+
+
+def _tariff(listing: Any, source: str) -> Tariff | None:
+    rate_in, rate_out = listing.input_mtok, listing.output_mtok
+    if rate_in is None or rate_out is None:
+        return None
+    cache = [rate_in if rate is None else rate for rate in (listing.cache_read_mtok, listing.cache_write_mtok)]
+    rates = rate_in, rate_out, *cache
+    steps = sorted({tier.start for rate in rates for tier in getattr(rate, "tiers", ())})
+    prices = (Price(*(_rate_above(rate, step) for rate in rates)) for step in (-1, *steps))
+    return Tariff(source, tuple(prices), tuple(steps))
+
+
+def _rate_above(rate: Any, size: int) -> float:
+    reached = [tier.price for tier in getattr(rate, "tiers", ()) if tier.start <= size]
+    return float(reached[-1] if reached else getattr(rate, "base", rate))

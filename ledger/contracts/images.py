@@ -1,0 +1,64 @@
+"""A context that is an image. Its first bytes tell, whatever its file is called."""
+
+import base64
+import re
+from functools import cached_property
+
+from msgspec import Struct
+
+from ledger.contracts.shape import Source
+
+MOST_BYTES = 5 << 20
+"""What providers take in one image."""
+_SIGNATURES = {
+    "png": re.compile(rb"\x89PNG\r\n\x1a\n"),
+    "jpeg": re.compile(rb"\xff\xd8\xff"),
+    "webp": re.compile(rb"RIFF...\0WEBPVP8", re.DOTALL),
+}
+_OTHERS = re.compile(rb"GIF8[79]a.{0,20}\0|II\*\0|MM\0\*|BM....\0\0\0\0|\0\0\0.ftyp(?:hei|avi|mif)", re.DOTALL)
+
+
+class Image(Struct, frozen=True, dict=True):
+    name: str
+    """The context's."""
+    format: str
+    data: bytes
+
+    @property
+    def media_type(self) -> str:
+        return f"image/{self.format}"
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.name}.{self.format}"
+
+    @cached_property
+    def base64(self) -> str:
+        return base64.b64encode(self.data).decode("ascii")
+
+    @cached_property
+    def data_url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
+
+
+def image_format(data: bytes) -> str | None:
+    return next((name for name, signature in _SIGNATURES.items() if signature.match(data)), None)
+
+
+def looks_like_image(data: bytes) -> bool:
+    """In any format, also one that we do not take."""
+    return bool(image_format(data) or _OTHERS.match(data))
+
+
+def image_problems(source: Source) -> list[str]:
+    format, data = image_format(source.data), source.data
+    if format is None:
+        return [f"{source.label} is an image that is not a PNG, JPEG or WebP: {source.path}. Save it as one of those."]
+    if len(data) > MOST_BYTES:
+        return [f"{source.label} is an image of more than {MOST_BYTES >> 20} MiB: {source.path}. Scale it down."]
+    whole = {
+        "png": b"IEND\xaeB`\x82" in data,
+        "jpeg": b"\xff\xd9" in data,
+        "webp": int.from_bytes(data[4:8], "little") + 8 <= len(data),
+    }
+    return [] if whole[format] else [f"{source.label} is an image that lacks its end: {source.path}. Save it again."]
