@@ -19,6 +19,7 @@ from ledger.contracts.shape import Source
 from ledger.contracts.units import Card
 from ledger.contracts.verdict import Finding
 from ledger.text.encoding import digest
+from ledger.usage import Usage
 
 RUN_ID = r"[a-z0-9][a-z0-9-]{0,63}-[0-9]{8}-[a-z0-9]{4}"
 
@@ -400,6 +401,8 @@ class AgentFinished(Quoting, frozen=True, kw_only=True):
     """All that the program printed. A chain records the envelope only."""
     schema: bool = False
     """The reply was held to a schema, in which an optional field that is left out is null."""
+    usage: Usage | None = None
+    """What `tokens` is made of, where the agent says."""
 
     def blobs(self) -> tuple[Digest | None, ...]:
         return self.text, self.raw

@@ -1,16 +1,28 @@
 """What an agent is, what we ask of it, and what comes back."""
 
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from msgspec import Struct
 
+from ledger.contracts.images import Image
+from ledger.core.estimate import Quote
 from ledger.events import Failure
+from ledger.usage import Usage
 
 READ_TOOLS = ("read", "grep", "find", "ls")
 EDIT_TOOLS = (*READ_TOOLS, "edit", "write")
 TOOLS = (*EDIT_TOOLS, "bash")
 """Every tool that an allowlist may name. The names are pi's; the other adapters map them."""
+
+
+class EndpointOptions(Struct, frozen=True):
+    """What only a model behind a server takes."""
+
+    base_url: str | None = None
+    params: tuple[tuple[str, str], ...] = ()
+    """Names and JSON values, `--temperature` and `--max-tokens` among them."""
+    price: tuple[float, ...] | None = None
 
 
 class AgentChoice(Struct, frozen=True):
@@ -19,6 +31,7 @@ class AgentChoice(Struct, frozen=True):
     name: str
     model: str | None = None
     command: str | None = None
+    endpoint: EndpointOptions | None = None
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -43,6 +56,12 @@ class Request(Struct, frozen=True, kw_only=True):
     timeout: float = 600
     schema: dict[str, Any] | None = None
     """The JSON Schema of the reply, for an agent that takes one: strict, and with no bounds."""
+    images: tuple[Image, ...] = ()
+    """They go with the prompt. An agent that cannot see refuses the request."""
+    shared: int | None = None
+    """How many characters at the prompt's start other requests have too, as they have its images."""
+    reply_tokens: int | None = None
+    """How long the reply is expected to be."""
     longest_reply: int | None = None
     """In bytes. A longer one is of no use: it is "cut-off", and only its start and its end are kept."""
 
@@ -57,6 +76,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     text: str = ""
     """The reply, unwrapped from the agent's envelope."""
     tokens: int | None = None
+    usage: Usage | None = None
     cost_usd: float | None = None
     model: str | None = None
     """The model that really answered, where the agent says."""
@@ -89,3 +109,10 @@ class Agent(Protocol):
 
     def stop(self) -> None:
         """Release everything. Calls under way, and any later ones, come back "interrupted". May be called twice."""
+
+
+@runtime_checkable
+class Priced(Protocol):
+    """An agent that sends nothing but the request, and so can tell what it will use."""
+
+    def quote(self, request: Request) -> Quote: ...

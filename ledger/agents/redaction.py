@@ -11,7 +11,7 @@ MARK = "[redacted]"
 _NAME = r"(?:api[_-]?key|(?<![a-z])key|token|secret|passw(?:or)?d|passphrase|credentials?|authorization)(?![a-z])"
 _SECRET_VARIABLE = re.compile(rf"{_NAME}|(?:pass|_pat|_auth)$", re.IGNORECASE)
 _SECRET_OPTION = re.compile(rf"--?[\w-]*{_NAME}", re.IGNORECASE)
-_SHORTEST = 8
+SHORTEST = 8
 """A shorter value, such as `1` or `true`, is a setting, and removing it would garble the text."""
 
 # In each pattern, the first group is kept and what follows it is the secret.
@@ -30,7 +30,7 @@ def secrets_in(env: Mapping[str, str], argv: Sequence[str] = ()) -> list[str]:
     found = {value for name, value in env.items() if _SECRET_VARIABLE.search(name)}
     found |= {value for option, value in pairwise(argv) if _is_secret(option, value)}
     found |= {value for word in argv for _, value in _LABELLED.findall(word)}
-    return longest_first(value for value in found if len(value) >= _SHORTEST)
+    return longest_first(value for value in found if len(value) >= SHORTEST)
 
 
 def longest_first(secrets: Iterable[str]) -> list[str]:

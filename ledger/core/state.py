@@ -61,6 +61,8 @@ class Spending(Struct):
     priced: int = 0
     tokens: int | None = None
     cost_usd: float | None = None
+    cached_tokens: int = 0
+    reasoning_tokens: int = 0
     elapsed_ms: int = 0
     replies: dict[str, int] = {}
     """By "agent/model"."""
@@ -73,6 +75,9 @@ class Spending(Struct):
         self.elapsed_ms += finish.elapsed_ms
         if finish.tokens is not None:
             self.tokens = (self.tokens or 0) + finish.tokens
+        if finish.usage is not None:
+            self.cached_tokens += finish.usage.cached
+            self.reasoning_tokens += finish.usage.reasoning
         if finish.cost_usd is not None:
             self.cost_usd, self.priced = (self.cost_usd or 0) + finish.cost_usd, self.priced + 1
         elif finish.failure not in PASSING and finish.failure not in FATAL:

@@ -7,7 +7,7 @@ from ledger.text.escaping import count
 from ledger.text.figures import dollars
 
 
-class Bill(Struct, frozen=True, rename="camel"):
+class Bill(Struct, frozen=True, rename="camel", omit_defaults=True):
     agents: int
     """Started, whatever came of them."""
     tokens: int | None
@@ -18,6 +18,9 @@ class Bill(Struct, frozen=True, rename="camel"):
     elapsed_ms: int
     models: dict[str, int]
     """Replies by "agent/model"."""
+    cached_tokens: int = 0
+    reasoning_tokens: int = 0
+    """Both are part of `tokens`."""
 
 
 def rounded_cost(cost: float | None) -> float | None:
@@ -35,6 +38,8 @@ def bill(spent: Spending) -> Bill | None:
         unpriced=spent.agents - spent.priced,
         elapsed_ms=spent.elapsed_ms,
         models=dict(spent.replies),
+        cached_tokens=spent.cached_tokens,
+        reasoning_tokens=spent.reasoning_tokens,
     )
 
 
@@ -42,6 +47,9 @@ def bill_lines(found: Bill | None) -> list[str]:
     if found is None:
         return []
     tokens = "tokens unknown" if found.tokens is None else f"{found.tokens:,} tokens"
+    parts = {"cached": found.cached_tokens, "reasoning": found.reasoning_tokens}
+    if among := ", ".join(f"{number:,} {name}" for name, number in parts.items() if number):
+        tokens += f" ({among})"
     partly = f" plus {found.unpriced} of unknown cost" if found.unpriced and found.cost_usd is not None else ""
     models = ", ".join(f"{model} ({replies})" for model, replies in found.models.items())
     summary = f"Bill: {count(found.agents, 'agent')} started, {tokens}, {dollars(found.cost_usd)}{partly}."
