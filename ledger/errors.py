@@ -50,3 +50,6 @@ class Mismatch(Exception):
     def __init__(self, seq: int | None, problem: str) -> None:
         super().__init__(seq, problem)
         self.seq, self.problem = seq, problem
+
+    def __str__(self) -> str:
+        return f"at event {self.seq}, {self.problem}" if self.seq else self.problem

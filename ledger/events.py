@@ -48,6 +48,7 @@ Failure = Literal[
 ]
 """How an agent gave no whole reply. `core/failures.py` says what each means for the run."""
 Count = Annotated[int, Meta(ge=1)]
+Amount = Annotated[int, Meta(ge=0, le=10**9)]
 
 
 def features_of(definition: Definition) -> tuple[str, ...]:
@@ -109,6 +110,20 @@ class Cell(Struct, frozen=True):
     """A person approved the study. Who and when are on the study's record."""
 
 
+class Try(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """Another run of the same question, and what it gave on the field that its result leads with."""
+
+    run: Annotated[str, Meta(pattern=rf"\A{RUN_ID}\Z")]
+    seed: int | None
+    n: Count
+    answered: Amount
+    of: Amount
+    """The answers that `yes` or `mean` is of."""
+    yes: Amount | None = None
+    mean: float | None = None
+    study: str | None = None
+
+
 class Mark(Struct, frozen=True):
     """Where another run's log stood."""
 
@@ -160,6 +175,10 @@ class RunCreated(Opening, frozen=True, kw_only=True):
     units: tuple[str, ...]
     cards: Cards
     cell: Cell | None = None
+    tries: tuple[Try, ...] = ()
+    """The project's earlier runs of the same question, oldest first."""
+    more_tries: Amount = 0
+    """Still earlier ones, which are only counted."""
 
     def blobs(self) -> tuple[Digest | None, ...]:
         inputs = (given.sha256 for given in self.inputs.labelled().values())

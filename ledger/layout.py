@@ -6,6 +6,8 @@ STATE = ".bmad-plus"
 LEDGERS = ".bmad-plus/swarm/ledger"
 RUNS = ".bmad-plus/swarm/runs"
 REPORTS = ".bmad-plus/swarm/reports"
+NOTES = ".bmad-plus/swarm/register"
+REGISTER = f"{NOTES}/register.db"
 SIGNERS = ".swarm/allowed_signers"
 
 MOST_UNITS_WITH_FILES = 1000

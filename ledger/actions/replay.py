@@ -6,13 +6,13 @@ from contextlib import closing
 
 from msgspec import Struct, field
 
-from ledger.core.verify import Verified, verify
+from ledger.core.verify import Verified
 from ledger.errors import Mismatch, SwarmError
 from ledger.projections.views import status_of
 from ledger.result import Result
 from ledger.storage import catalog
 from ledger.storage.paths import PathLike, project_root
-from ledger.storage.signatures import check_signatures
+from ledger.storage.replaying import replay_ledger
 from ledger.storage.store import Store
 from ledger.storage.tally_files import first_altered
 
@@ -58,11 +58,8 @@ def replay(run: PathLike, *, head: str | None = None, directory: PathLike = ".")
     path, own = catalog.locate(root, os.fspath(run))
     with closing(Store(path)) as store, store.transaction(writing=False):
         try:
-            verified = verify(store.rows(), store.blob, store.digests(), head and head.lower())
+            verified = replay_ledger(store, own, head and head.lower())
             state, checked = verified.run, verified.checked
-            checked["signatures"] = check_signatures(state)
-            if own not in (None, state.id):
-                raise Mismatch(1, f"it creates run {state.id}, not the run that the file is named after")
             notes = _head_notes(verified, head.lower()) if head else []
         except Mismatch as mismatch:
             return Replayed(status="mismatch", run=own, mismatch=Discrepancy(mismatch.seq, None, mismatch.problem))

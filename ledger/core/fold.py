@@ -7,7 +7,7 @@ from ledger import events as ev
 from ledger.blobs import ReadBlob
 from ledger.core.decisions import DECISIONS, Decision
 from ledger.core.kinds import module_for
-from ledger.core.state import Attempt, Impossible, Run, require_possible
+from ledger.core.state import Attempt, Impossible, Run, Spending, agent_label, require_possible
 from ledger.errors import Mismatch
 
 _COMMON = frozenset(get_args(ev.CommonEvent))
@@ -65,6 +65,7 @@ def _apply(run: Run, entry: ev.Entry) -> None:
                 raise Impossible("it finishes no agent that was started")
             begun.finish = event
             run.spent.add(event)
+            _charge_person(run, entry, event)
             run.finished(begun, entry)
         case _:
             if type(event) in _COMMON:
@@ -72,6 +73,13 @@ def _apply(run: Run, entry: ev.Entry) -> None:
             run.apply(entry)
             if what := DECISIONS.get(type(event)):
                 run.decisions.append(Decision(what, entry))
+
+
+def _charge_person(run: Run, entry: ev.Entry, finish: ev.AgentFinished) -> None:
+    key = entry.time[:10], entry.actor.name, agent_label(finish.agent, finish.model)
+    spent = run.spent_by.get(key) or run.spent_by.setdefault(key, Spending())
+    spent.agents += 1
+    spent.add(finish)
 
 
 def _apply_common(run: Run, entry: ev.Entry) -> None:

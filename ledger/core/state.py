@@ -143,6 +143,8 @@ class Run(Struct, kw_only=True):
     foreign: bool = False
     """The ledger was written elsewhere, and imported."""
     spent: Spending = msgspec.field(default_factory=Spending)
+    spent_by: dict[tuple[str, str, str], Spending] = {}
+    """Of the agents that finished, by day, person and "agent/model"."""
     unfinished: dict[int, Attempt] = {}
     """By the seq of their start."""
     last_start: Attempt | None = None

@@ -18,9 +18,12 @@ from ledger.identity.clock import now
 from ledger.seal import Row
 from ledger.storage import store
 from ledger.storage.batch import Batch
+from ledger.storage.known import with_earlier_tries
 from ledger.storage.namesakes import name_of, namesakes
 from ledger.storage.open_run import open_run
 from ledger.storage.paths import PathLike
+from ledger.storage.register import note_run
+from ledger.storage.replaying import put_stamp
 from ledger.storage.signatures import sign_approval
 from ledger.storage.writing import publish
 
@@ -71,6 +74,7 @@ def create_run(
     sign: PathLike | None = None,
 ) -> Run:
     refuse_inside_agent("start a run, a chain or a review of its own")
+    opening = with_earlier_tries(root, unsaved_run(opening, blobs, actor), actor)
     while True:
         batch = Batch(None, actor, blobs)
         run = batch.add(opening)
@@ -84,6 +88,8 @@ def create_run(
         if not taken and write_ledger(root, run.id, batch.rows, batch.named_blobs()):
             break
         opening = renamed(opening)
+    put_stamp(root, run.id, run.head)
+    note_run(root, run, actor)
     with open_run(root, run.id) as opened:
         opened.sync_files()
     return run

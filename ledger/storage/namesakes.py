@@ -16,7 +16,7 @@ def name_of(run: str) -> str:
 def readable(root: Path, run: str, most: int | None = None) -> Run | None:
     """Its state, without its blobs."""
     try:
-        with open_run(root, run, most=most) as opened:
+        with open_run(root, run, most=most, proved=False) as opened:
             return opened.run
     except SwarmError:
         return None

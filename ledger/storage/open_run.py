@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Generic, TypeVar, cast
 
+from ledger import events as ev
 from ledger import layout
 from ledger.blobs import Blob, Digest, NewBlobs
 from ledger.core import approval
@@ -18,7 +19,11 @@ from ledger.seal import GENESIS, unseal
 from ledger.storage import catalog, sync_files
 from ledger.storage.batch import Batch, new_blobs
 from ledger.storage.paths import PathLike, project_root
+from ledger.storage.replaying import is_stamped, put_stamp, replay_ledger
 from ledger.storage.store import Store
+
+_WORTH_NOTING = (ev.Tallied, ev.PassEnded, ev.AnswerVoided, ev.BlockOverridden, ev.ConflictsChecked)
+"""After these, the register is told how the run stands."""
 
 R = TypeVar("R", bound=Run, covariant=True)
 K = TypeVar("K", bound=Run)
@@ -36,6 +41,8 @@ class Log:
 
     def __init__(self, store: Store) -> None:
         self.store = store
+        self.proved: str | None = None
+        """A head up to which it is known to replay."""
         self.uncommitted = NewBlobs()
 
     def damaged(self, problem: str) -> SwarmError:
@@ -60,6 +67,17 @@ class Log:
                 yield entry
         except Mismatch as mismatch:
             raise self.damaged(f"at event {mismatch.seq}, {mismatch.problem}") from None
+
+    def mismatch(self, root: Path, own: str | None) -> Mismatch | None:
+        """What replay has against it. `own` is its run's id, if it is the project's."""
+        with self.store.transaction(writing=False):
+            try:
+                if not (own and is_stamped(root, own, self.store)):
+                    replay_ledger(self.store, own)
+            except Mismatch as found:
+                return found.with_traceback(None)
+            self.proved = self.store.last()[1]
+        return None
 
     def fold(self, run: Run | None = None, most: int | None = None) -> Run:
         """The state after the events that `run` has not seen, or after the first `most`."""
@@ -132,6 +150,7 @@ class WritableRun(OpenRun[R]):
         try:
             with self.store.transaction(writing=True):
                 self.catch_up()
+                before, stamped = self.run.seq, self.run.head == self.log.proved or self._is_stamped()
                 self.log.uncommitted = new_blobs(salted=self.store.takes_salt)
                 batch = Batch(self.run, self.actor, self.log.uncommitted, self.log.blob)
                 yield batch
@@ -141,24 +160,40 @@ class WritableRun(OpenRun[R]):
             raise SwarmError(f"{_cause(error)} Nothing was recorded. Mend that and try again.") from None
         finally:
             self.log.uncommitted = NewBlobs()
+        if stamped:
+            self.log.proved = self.run.head
+            put_stamp(self.root, self.run.id, self.run.head)
+        if any(type(entry.event) in _WORTH_NOTING for entry in batch.entries):
+            from ledger.storage.register import note_run  # Most commands start faster without it.
+
+            note_run(self.root, self.run, self.actor, before)
         if sync:
             self.sync_files()
+
+    def _is_stamped(self) -> bool:
+        return is_stamped(self.root, self.run.id, self.store)
 
 
 @contextmanager
 def open_run(
-    directory: PathLike, name: PathLike, *, or_file: bool = False, most: int | None = None
+    directory: PathLike, name: PathLike, *, or_file: bool = False, most: int | None = None, proved: bool = True
 ) -> Iterator[OpenRun[Run]]:
-    """`name` is as the user gave it. Verbs that only read also take a ledger file; `most` stops at that event."""
+    """`name` is as the user gave it. Verbs that only read also take a ledger file; `most` stops at that event.
+
+    A whole ledger that replay rejects is refused, unless the caller does not ask for a `proved` one.
+    """
     root = project_root(directory)
     path, id = catalog.locate(root, os.fspath(name))
     if id is None and not or_file:
         raise SwarmError(f"{name} is not one of this project's runs. To take a ledger in, run: swarm import {name}")
     with closing(Store(path)) as store:
         log = Log(store)
+        mismatch = log.mismatch(root, id) if proved and most is None else None
         opened = OpenRun(root, log, log.fold(most=most))
         if id not in (None, opened.run.id):
             raise SwarmError(f"The ledger {path} holds run {opened.run.id}. Rename it to {opened.run.id}.db.")
+        if mismatch:
+            raise log.damaged(f"it does not replay: {mismatch}")
         if id and most is None and opened.run.activity == "interrupted":
             opened.look_for_driver()
         yield opened

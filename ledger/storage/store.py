@@ -8,7 +8,7 @@ from typing import Any
 
 from ledger.blobs import Blob
 from ledger.errors import NeedsUpgrade, SwarmError
-from ledger.seal import Row
+from ledger.seal import GENESIS, Row
 from ledger.storage.system import sqlite_uri
 
 APPLICATION_ID = 0x5357524D
@@ -114,13 +114,15 @@ def clear_orphan_journal(path: Path) -> None:
 
 
 class Store:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, patience: float | None = None) -> None:
         self.path, self._sound = path, False
         with _explained(path):
             # `rw` falls back to reading where it must; `ro` could not roll back the journal of a killed writer.
             uri = f"{sqlite_uri(path.absolute())}?mode=rw"
             # A run is driven in another thread than the one that opened it, though never in two at once.
-            self._db = sqlite3.connect(uri, uri=True, timeout=_PATIENCE, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(
+                uri, uri=True, timeout=patience or _PATIENCE, isolation_level=None, check_same_thread=False
+            )
         try:
             self.takes_salt = self._checked_format() >= 2
         except BaseException:
@@ -172,6 +174,11 @@ class Store:
             if len(found) < limit or not isinstance(found[-1][0], int):
                 return
             since, most = f"WHERE seq > {found[-1][0]:d}", most and most - limit
+
+    def last(self) -> tuple[int, str]:
+        """The number and the hash of the last row, as they are stored."""
+        found = self._all("SELECT seq, CAST(hash AS BLOB) FROM events ORDER BY seq DESC LIMIT 1")
+        return (found[0][0], (found[0][1] or b"").decode("ascii", "replace")) if found else (0, GENESIS)
 
     def began(self) -> str:
         """The time of the first event."""

@@ -36,7 +36,7 @@ def survey(root: Path, run: str) -> Survey:
         elif here == f"{layout.RUNS}/":
             folders[:] = {run} & {*folders}
         else:
-            folders[:] = [name for name in folders if here + name not in (layout.LEDGERS, layout.REPORTS)]
+            folders[:] = [name for name in folders if here + name not in (layout.LEDGERS, layout.REPORTS, layout.NOTES)]
         links = {name for name in folders if is_link(os.path.join(top, name))}
         folders[:] = [name for name in folders if name not in links]  # `walk` would enter a junction.
         for name in (*names, *links):

@@ -42,6 +42,8 @@ class Swarm(Run, kw_only=True):
     changes_since_tally: int = 0
     """Answers filed or voided after the last tally."""
     voidings: list[Voiding] = []
+    voided: list[tuple[str, FiledAnswer]] = []
+    """The unit and the answer of each voiding."""
     strays: list[str] = []
     waiting: tuple[str, ...] = ()
     """Units whose answer file is not on record, in a copy of the state over which a reader has laid those files."""
@@ -126,6 +128,8 @@ class Swarm(Run, kw_only=True):
                 take_refusal(self.units[event.unit], event)
                 self._note_answer(event.via, entry, 0)
             case ev.AnswerVoided():
+                if (answer := self.units[event.unit].answer) is not None:
+                    self.voided.append((event.unit, answer))
                 reopen(self.units[event.unit], entry.seq)
                 self.voidings.append(Voiding(event.unit, event.reason, entry.actor.name, entry.time))
                 self._note_answer(None, entry, -1)

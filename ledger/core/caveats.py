@@ -1,0 +1,162 @@
+"""A caveat is a fact in the logs that changes how a result should be read. Every verb prints what this finds."""
+
+from collections.abc import Callable, Iterable
+
+from msgspec import Struct
+
+from ledger import events as ev
+from ledger.core.state import Run
+from ledger.core.swarm.state import Swarm
+from ledger.core.swarm.units import FiledAnswer
+from ledger.core.tries import gave, try_of
+from ledger.text.escaping import count, first_few
+from ledger.text.figures import amount, percent
+
+_MOST_LISTED = 5
+WITHOUT_AGENT = {"save": "by save", "file": "as files", "import": "on import"}
+
+
+class Caveat(Struct, frozen=True):
+    kind: str
+    message: str
+
+
+class Known(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What a reader knows of a run that its own log cannot tell."""
+
+    tries: tuple[ev.Try, ...] = ()
+    """The project's other runs of the same question."""
+    gone: tuple[str, ...] = ()
+    """Those of them whose ledger was deleted."""
+    head_seq: int | None = None
+    """The event that the head which the reader holds stands for."""
+    later_seq: int | None = None
+    """A tally that the project has on record, and that this copy of the ledger is too short to hold."""
+
+
+def _voided(run: Run, _: Known) -> str | None:
+    if not isinstance(run, Swarm) or not run.voided:
+        return None
+    what = f"{count(len(run.voided), 'answer')} {'was' if len(run.voided) == 1 else 'were'} voided"
+    voided, first = try_of(run, [answer for _, answer in run.voided]), run.answers | dict(reversed(run.voided))
+    if voided.yes is None and voided.mean is None:
+        return f"{what}: {first_few(list(dict(run.voided)), _MOST_LISTED)}."
+    said = f"mean {amount(voided.mean)}" if voided.yes is None else f"{voided.of - voided.yes} no, {voided.yes} yes"
+    return f"{what} ({said}); first answers: {gave(try_of(run, first.values()))}."
+
+
+def _shares(run: Swarm, label: Callable[[FiledAnswer], str | None]) -> dict[str, str]:
+    """By label, how many answers have it and what they said."""
+    groups: dict[str | None, list[FiledAnswer]] = {}
+    for answer in run.answers.values():
+        groups.setdefault(label(answer), []).append(answer)
+    tries = {name: try_of(run, answers) for name, answers in groups.items() if name}
+    return {name: f"{one.answered} {name}" + _said(one) for name, one in tries.items()}
+
+
+def _said(one: ev.Try) -> str:
+    return f" ({one.yes} yes)" if one.yes is not None else "" if one.mean is None else f" (mean {amount(one.mean)})"
+
+
+def _mixed_sources(run: Run, _: Known) -> str | None:
+    if not isinstance(run, Swarm) or not run.spent.agents or all(a.source.agent for a in run.answers.values()):
+        return None
+    ours = "from agents that swarm started"
+    shares = {ours: f"0 {ours}"} | _shares(run, lambda answer: WITHOUT_AGENT.get(answer.source.via, ours))
+    return f"Some answers were handed in, and anyone may have typed them: {', '.join(shares.values())}."
+
+
+def _mixed_models(run: Run, _: Known) -> str | None:
+    if not isinstance(run, Swarm) or not run.spent.agents:
+        return None
+    who = dict.fromkeys((a.source.answered_by, a.command) for a in run.answers.values() if a.source.agent)
+    if len(who) < 2:
+        return None
+    # A command names hosts and paths, which a result that is sent on should not.
+    commands = list(dict.fromkeys(command for _, command in who if command))
+    labels = {(by, c): f"from {by}" + (f" #{commands.index(c) + 1}" if c and commands[1:] else "") for by, c in who}
+    shares = _shares(run, lambda answer: labels.get((answer.source.answered_by, answer.command)))
+    return f"{len(shares)} models or commands answered: {first_few(list(shares.values()), _MOST_LISTED)}."
+
+
+def _other_tries(run: Run, known: Known) -> str | None:
+    """What the first event says of a try stays in sight, even where the project says more."""
+    named, unnamed = (run.opening.tries, run.opening.more_tries) if isinstance(run.opening, ev.RunCreated) else ((), 0)
+    results: dict[str, dict[str, None]] = {}
+    for one in (*named, *known.tries):
+        if one.answered or one.run not in results:
+            results.setdefault(one.run, {})[gave(one)] = None
+    if not (total := max(len(results), len(named) + unnamed)):
+        return None
+    told = [
+        f"{id}{' (deleted)' if id in known.gone else ''}: {', later '.join(result)}"
+        for id, result in list(results.items())[:_MOST_LISTED]
+    ]
+    if total > len(told):
+        rates = [one.yes / one.of for one in (*named, *known.tries) if one.yes is not None and one.of]
+        spread = f", with rates from {percent(min(rates))} to {percent(max(rates))} in all" if rates else ""
+        told.append(f"and {total - len(told)} more{spread}")
+    return f"The same question was asked in {count(total, 'other run')}. {'; '.join(told)}."
+
+
+def _superseded(run: Run, known: Known) -> str | None:
+    if known.later_seq:
+        return f"This copy ends at event {run.seq}, and the project has a later tally, at event {known.later_seq}."
+    if isinstance(run, Swarm) and known.head_seq and run.tallied and run.tallied.seq > known.head_seq:
+        return f"It was tallied again after this head, at event {run.tallied.seq}. Now: {gave(try_of(run))}."
+    return None
+
+
+def _incomplete(run: Run, _: Known) -> str | None:
+    if run.approval == "pending":
+        return "The run was over its budget and not approved: no agent was asked."
+    if not isinstance(run, Swarm):
+        return "The run has not ended." if run.status in ("ready", "running") else None
+    said = []
+    if missing := run.n - run.answered:
+        now = try_of(run)
+        said.append(f"{missing} of {count(run.n, 'unit')} {'has' if missing == 1 else 'have'} no valid answer")
+        if now.yes is not None and now.of:
+            low, high = (percent(yes / (now.of + missing)) for yes in (now.yes, now.yes + missing))
+            said.append(f"with every answer the rate could be anywhere from {low} to {high}")
+    if run.tallied is None:
+        said.append("no tally is on record")
+    elif run.changes_since_tally:
+        said.append(f"{count(run.changes_since_tally, 'answer')} came or went after the last tally")
+    text = "; ".join(said)
+    return f"{text[0].upper()}{text[1:]}." if text else None
+
+
+def _scope_breach(run: Run, _: Known) -> str | None:
+    if not isinstance(run, Swarm) or not run.strays:
+        return None
+    files = count(len(run.strays), "file")
+    return f"{files} outside every scope changed while agents worked: {first_few(run.strays, _MOST_LISTED)}."
+
+
+_FINDERS: dict[str, Callable[[Run, Known], str | None]] = {
+    "voided": _voided,
+    "mixed-sources": _mixed_sources,
+    "mixed-models": _mixed_models,
+    "other-tries": _other_tries,
+    "superseded": _superseded,
+    "incomplete": _incomplete,
+    "scope-breach": _scope_breach,
+}
+KINDS = tuple(_FINDERS)
+
+
+def caveats(run: Run, known: Known | None = None) -> tuple[Caveat, ...]:
+    """At most one of each kind. `run` is the state after its whole log, even where an earlier tally is shown."""
+    return tuple(Caveat(kind, message) for kind, find in _FINDERS.items() if (message := find(run, known or Known())))
+
+
+def labelled(by_label: dict[str, tuple[Caveat, ...]]) -> tuple[Caveat, ...]:
+    """Those of several runs in one list, each saying whose it is."""
+    if len(by_label) == 1:
+        return next(iter(by_label.values()))
+    return tuple(Caveat(c.kind, f"{label}: {c.message}") for label, found in by_label.items() for c in found)
+
+
+def caveat_lines(found: Iterable[Caveat]) -> list[str]:
+    return [f"Caveat ({caveat.kind}): {caveat.message}" for caveat in found]

@@ -1,0 +1,64 @@
+"""Runs that ask the same question are tries of it, and each must tell of the others."""
+
+from collections.abc import Collection, Iterable
+
+from ledger import events as ev
+from ledger.contracts.measures import tested_fields
+from ledger.core.state import Run
+from ledger.core.swarm.state import Swarm
+from ledger.core.swarm.units import FiledAnswer
+from ledger.seal import encode
+from ledger.text.encoding import digest, text_of
+from ledger.text.escaping import count
+from ledger.text.figures import amount, percent
+
+MOST_NAMED = 100
+"""Of the earlier tries, by a run's first event. It counts the rest."""
+
+
+def question_digest(run: Run) -> str | None:
+    """Of what the units are told and must answer, whatever the seed, the size, the titles and the white space."""
+    if not isinstance(run, Swarm):
+        return None
+
+    def words(name: str) -> str:
+        return digest(encode(" ".join(text_of(run.blob(name)).split())))
+
+    definition, tasks = run.definition, run.opening.inputs.units
+    fields = sorted((name, field.type) for name, field in definition.answer.fields.items())
+    told = words(run.template), sorted(map(words, run.contexts.values()))
+    jurors = [{name: value for name, value in card.items() if name != "id"} for card in definition.units.listed]
+    return digest(encode((run.kind, fields, told, jurors, tasks.sha256 if tasks and run.kind == "fanout" else None)))
+
+
+def try_of(run: Swarm, answers: Collection[FiledAnswer] | None = None) -> ev.Try:
+    """What `answers` give on the field that the result leads with. By default all in its log, tallied or not."""
+    given = [unit.answer for unit in run.units.values() if unit.answer is not None] if answers is None else answers
+    measures, contract = run.definition.tally, run.definition.answer
+    field = next(iter(tested_fields(measures, contract)), None)
+    values = [value for answer in given if field and (value := answer.get(field)) is not None]
+    is_rate = field is not None and contract.fields[field].measure == "rate"
+    return ev.Try(
+        run=run.id,
+        seed=run.seed,
+        n=run.n,
+        answered=len(given),
+        of=len(given) if is_rate and measures.base == "all" else len(values),
+        yes=sum(values) if is_rate else None,
+        mean=sum(value / len(values) for value in values) if values and not is_rate else None,
+        study=run.cell.study if run.cell else None,
+    )
+
+
+def other_tries(run: Run, same_question: Iterable[ev.Try]) -> tuple[ev.Try, ...]:
+    """The cells of one study were planned together, and are shown together."""
+    study = run.cell.study if isinstance(run, Swarm) and run.cell else None
+    return tuple(other for other in same_question if other.run != run.id and (study is None or other.study != study))
+
+
+def gave(one: ev.Try) -> str:
+    if one.yes is not None and one.of:
+        return f"{percent(one.yes / one.of)} ({one.yes} of {one.of})"
+    if one.mean is not None:
+        return f"a mean of {amount(one.mean)} ({count(one.of, 'answer')})"
+    return f"{one.answered} of {one.n} answered" if one.answered else "no answer on record"

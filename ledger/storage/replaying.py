@@ -1,0 +1,68 @@
+"""Replay a ledger, and remember the ones that need no replay before they are shown.
+
+A ledger that replayed, and that only we have written since, has a stamp: a digest of its place, size, time and head.
+A copy, a clone or an edit has none that fits. `replay` and `verify` never go by a stamp.
+"""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ledger import layout
+from ledger.errors import Mismatch, SwarmError
+from ledger.storage.reading import read_if_regular
+from ledger.storage.store import Store
+from ledger.storage.writing import Folder
+from ledger.text.encoding import digest
+from ledger.version import VERSION
+
+if TYPE_CHECKING:
+    from ledger.core.verify import Verified
+
+_IN_PLACE = os.O_WRONLY | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+
+
+def replay_ledger(store: Store, own: str | None, head: str | None = None) -> "Verified":
+    """Inside a reading transaction. `own` is the run that the file is named after. Raises Mismatch."""
+    # A ledger with its stamp is opened without these imports.
+    from ledger.core.verify import verify
+    from ledger.storage.signatures import check_signatures
+
+    verified = verify(store.rows(), store.blob, store.digests(), head)
+    verified.checked["signatures"] = check_signatures(verified.run)
+    if own not in (None, verified.run.id):
+        raise Mismatch(1, f"it creates run {verified.run.id}, not the run that the file is named after")
+    return verified
+
+
+def _stamp(root: Path, run: str, head: str) -> bytes:
+    path = f"{root}/{layout.ledger_file(run)}"
+    status = os.stat(path)
+    return digest(repr((path, status.st_size, status.st_mtime_ns, head, VERSION)).encode()).encode()
+
+
+def has_stamp(root: Path, run: str, head: str) -> bool:
+    try:
+        return read_if_regular(f"{root}/{layout.NOTES}/{run}.ok") == _stamp(root, run, head)
+    except OSError:
+        return False
+
+
+def put_stamp(root: Path, run: str, head: str) -> None:
+    with suppress(OSError, SwarmError):
+        Folder(root, "").ensure(layout.NOTES)
+        with open(os.open(f"{root}/{layout.NOTES}/{run}.ok", _IN_PLACE, 0o600), "wb") as file:
+            file.write(_stamp(root, run, head))
+
+
+def is_stamped(root: Path, run: str, store: Store) -> bool:
+    """Inside a transaction. A command that has just committed puts its stamp an instant later."""
+    head = store.last()[1]
+    if has_stamp(root, run, head):
+        return True
+    with suppress(OSError):
+        if 0 <= time.time() - store.path.stat().st_mtime < 0.1:
+            time.sleep(0.02)
+    return has_stamp(root, run, head)
