@@ -21,7 +21,7 @@ JOBS = {
     "Get started": ("demo", "new", "schema", "install"),
     "Have agents do the work": ("run", "chain", "chains", "review"),
     "Keep the books while your assistant starts the agents": ("init", "briefs", "check", "save", "tally", "plan"),
-    "Decide, as a person": ("approve", "void", "override"),
+    "Decide, as a person": ("approve", "void", "override", "redact"),
     "Read the results": ("runs", "inspect", "show", "compare", "report", "export"),
     "Audit": ("log", "replay", "rebuild", "import"),
 }

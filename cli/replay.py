@@ -19,6 +19,7 @@ _WORDS = {
     "agents": ("agent's reply", "agents' replies", "on record"),
     "verdicts": ("verdict", "verdicts", "read again"),
     "signatures": ("signature", "signatures", "made by the key on record"),
+    "erased": ("stored file", "stored files", "erased by a redaction on record"),
     "files": ("tally file matches", "tally files match", "the log"),
 }
 

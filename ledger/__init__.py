@@ -44,6 +44,8 @@ if TYPE_CHECKING:
     from ledger.actions.plan import plan as plan
     from ledger.actions.rebuild import Rebuilt as Rebuilt
     from ledger.actions.rebuild import rebuild as rebuild
+    from ledger.actions.redact import Erased as Erased
+    from ledger.actions.redact import redact as redact
     from ledger.actions.replay import Replayed as Replayed
     from ledger.actions.replay import replay as replay
     from ledger.actions.report import Reported as Reported
@@ -96,6 +98,7 @@ else:
         "actions.override": ("Overridden", "override"),
         "actions.plan": ("Planned", "plan"),
         "actions.rebuild": ("Rebuilt", "rebuild"),
+        "actions.redact": ("Erased", "redact"),
         "actions.replay": ("Replayed", "replay"),
         "actions.report": ("Reported", "report"),
         "actions.rows": ("rows",),

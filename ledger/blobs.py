@@ -13,6 +13,16 @@ ReadBlob = Callable[[Digest], bytes]
 Keep = Callable[[bytes], Digest]
 """Stores bytes, and gives the name by which an event refers to them."""
 
+ERASED = "[redacted]"
+
+
+class StandIn(bytes):
+    """What an erased blob reads as: the mark ERASED, or as much of a card, an answer or a tally as counting needs."""
+
+
+def is_erased(content: bytes | None) -> bool:
+    return isinstance(content, StandIn)
+
 
 class Blob(NamedTuple):
     content: bytes
@@ -44,6 +54,9 @@ class NewBlobs(dict[Digest, Blob]):
         if unit not in self._salts:
             self._salts[unit] = self._draw_salt()
         return lambda content: self.keep(content, self._salts[unit])
+
+    def nonce(self) -> bytes:
+        return (self._draw_salt() or b"").hex().encode()
 
     def read(self, name: Digest) -> bytes:
         return self[name].content

@@ -206,6 +206,10 @@ class RunImported(Opening, frozen=True, kw_only=True):
 
 
 class ChainCreated(Opening, frozen=True, kw_only=True):
+    QUOTES: ClassVar[tuple[str, ...]] = ("task",)
+
+    quotes: Digest | None = None
+    """As in Quoting, which a struct cannot extend besides Opening."""
     name: str
     task: str
     file: Input
@@ -272,6 +276,17 @@ class DecisionSigned(Fact, frozen=True, kw_only=True):
     key: str
     """Its fingerprint, as `ssh-keygen -l` gives it."""
     signature: str
+
+
+class Redacted(Fact, frozen=True, kw_only=True):
+    """A person erased blobs: those of a unit, or of a context. The events that name them stay as they are."""
+
+    unit: str | None
+    context: str | None
+    reason: str
+    units: tuple[str, ...] = ()
+    """All whose texts were erased: `unit`, and those that repeated what was erased."""
+    erased: tuple[Digest, ...] = ()
 
 
 class LedgerImported(Fact, frozen=True, kw_only=True):
@@ -571,7 +586,9 @@ IssueEvent = (
     | BlockOverridden
     | HandedOn
 )
-CommonEvent = ApprovalRefused | ApprovalGranted | DecisionSigned | LedgerImported | CommandsAccepted | PassEnded
+CommonEvent = (
+    ApprovalRefused | ApprovalGranted | DecisionSigned | Redacted | LedgerImported | CommandsAccepted | PassEnded
+)
 Event = (
     FirstEvent
     | CommonEvent

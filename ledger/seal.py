@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, cast, get_args
 import msgspec
 from msgspec.structs import replace
 
-from ledger.blobs import Keep, ReadBlob
+from ledger.blobs import ERASED, Keep, ReadBlob, is_erased
 from ledger.errors import Mismatch, NeedsUpgrade
-from ledger.events import FEATURES, Actor, Entry, Event, Opening, Quoting
+from ledger.events import FEATURES, Actor, ChainCreated, Entry, Event, Opening, Quoting
 from ledger.upcast import LIFTS
 
 GENESIS = "0" * 64
@@ -45,7 +45,7 @@ def encode(value: object) -> bytes:
         return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode("ascii")
 
 
-def _without_quotes(event: Quoting, keep: Keep) -> Quoting:
+def _without_quotes(event: Quoting | ChainCreated, keep: Keep) -> Quoting | ChainCreated:
     quoted = {name: getattr(event, name) for name in event.QUOTES}
     if not any(quoted.values()):
         return event
@@ -53,7 +53,7 @@ def _without_quotes(event: Quoting, keep: Keep) -> Quoting:
 
 
 def seal(previous: str, seq: int, time: str, actor: Actor, event: Event, keep: Keep) -> tuple[Row, Entry]:
-    stored = _without_quotes(event, keep) if isinstance(event, Quoting) else event
+    stored = _without_quotes(event, keep) if isinstance(event, Quoting | ChainCreated) else event
     name, version = type(event).__name__.encode(), b"%d" % event.VERSION
     row = Row(seq, time.encode(), name, version, encode(actor), encode(stored), b"")
     sealed = row_hash(previous, row)
@@ -85,8 +85,16 @@ def _decoder(shape: type[Event], version: int) -> Callable[[bytes], Event]:
     return msgspec.json.Decoder(shape).decode
 
 
+def _marks(event: Quoting) -> dict[str, object]:
+    """In place of erased quotes. A refusal needs a problem to be one; any other list is left empty."""
+    return {
+        name: ERASED if isinstance(getattr(event, name), str) else [ERASED] if name == "problems" else []
+        for name in event.QUOTES
+    }
+
+
 def _with_quotes(event: Quoting, stored: bytes) -> Any:
-    quoted = json.loads(stored)
+    quoted = _marks(event) if is_erased(stored) else json.loads(stored)
     if tuple(quoted) != event.QUOTES or any(getattr(event, name) for name in event.QUOTES):
         raise ValueError("its quotes are not its own fields")
     return msgspec.convert(msgspec.to_builtins(event) | quoted | {"quotes": None}, type(event))

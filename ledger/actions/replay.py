@@ -6,6 +6,7 @@ from contextlib import closing
 
 from msgspec import Struct, field
 
+from ledger.core.erasure.told import unchecked
 from ledger.core.verify import Verified
 from ledger.errors import Mismatch, SwarmError
 from ledger.projections.views import status_of
@@ -28,6 +29,7 @@ CHECKED = (
     "agents",
     "verdicts",
     "signatures",
+    "erased",
     "files",
 )
 
@@ -72,7 +74,7 @@ def replay(run: PathLike, *, head: str | None = None, directory: PathLike = ".")
         disclosure=state.disclosure,
         head=state.head,
         checked={name: checked[name] for name in CHECKED},
-        notes=(*notes, *status.proof_notes(state), *status.notices(state)),
+        notes=(*notes, *unchecked(state), *status.proof_notes(state), *status.notices(state)),
         mismatch=finding,
     )
 

@@ -13,7 +13,7 @@ from ledger.text.encoding import digest
 
 How = Literal["flag", "prompt", "yes"]
 
-_NEED_NO_APPROVAL = ("approve", "import", "rebuild")
+_NEED_NO_APPROVAL = ("approve", "import", "rebuild", "redact")
 """The verbs that may write while a run is refused. None of them does its work."""
 
 

@@ -12,6 +12,8 @@ from ledger.errors import Mismatch
 
 _COMMON = frozenset(get_args(ev.CommonEvent))
 
+_WHILE_REFUSED = ev.ApprovalRefused | ev.ApprovalGranted | ev.LedgerImported | ev.Redacted | ev.DecisionSigned
+
 
 def evolve(run: Run | None, entry: ev.Entry, blob: ReadBlob) -> Run:
     """The state after one more event. It changes `run` in place, which keeps a long log linear."""
@@ -52,7 +54,7 @@ def _begin(entry: ev.Entry, blob: ReadBlob) -> Run:
 
 def _apply(run: Run, entry: ev.Entry) -> None:
     event = entry.event
-    if run.approval == "pending" and not isinstance(event, ev.ApprovalRefused | ev.ApprovalGranted | ev.LedgerImported):
+    if run.approval == "pending" and not isinstance(event, _WHILE_REFUSED):
         raise Impossible("the run was not approved")
     match event:
         case ev.AgentStarted():

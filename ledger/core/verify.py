@@ -9,9 +9,10 @@ from functools import lru_cache
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger.blobs import Blob, Digest
+from ledger.blobs import Blob, Digest, is_erased
 from ledger.core.approval import refuse
 from ledger.core.claims import Disagreement, require, same
+from ledger.core.erasure.verify import Erasures
 from ledger.core.fold import evolve
 from ledger.core.kinds import module_for
 from ledger.core.state import Run
@@ -35,13 +36,17 @@ class _CheckedBlobs:
     def __init__(self, stored: Callable[[Digest], Blob | None]) -> None:
         self._stored = stored
         self.named: set[Digest] = set()
+        self.erased: set[Digest] = set()
         self.read = lru_cache(maxsize=4)(self._read)  # An event's blobs are read again by its check, and by the next.
 
     def _read(self, name: Digest) -> bytes:
         if (blob := self._stored(name)) is None:
             raise Disagreement(f"its blob {name[:16]} is missing")
         if name not in self.named:
-            require(blob.name == name, f"its blob {name[:16]} was changed")
+            if is_erased(blob.content):
+                self.erased.add(name)
+            else:
+                require(blob.name == name, f"its blob {name[:16]} was changed")
             self.named.add(name)
         return blob.content
 
@@ -51,6 +56,7 @@ def verify(
 ) -> Verified:
     """Raises Mismatch at the first event that disagrees. `head` is the start of a hash to look for."""
     run, head_seq, checked, blobs = None, None, Counter[str](), _CheckedBlobs(stored)
+    erasures = Erasures(blobs.erased)
     for seq, row in enumerate(rows, 1):
         try:
             entry = unseal(run.head if run else GENESIS, seq, row, blobs.read)
@@ -62,6 +68,8 @@ def verify(
                 _check_event(run, entry, checked)
             elif isinstance(entry.event, ev.Opening):
                 module_for(entry.event, "core", "verify").check_opening(entry.event, blobs.read, checked)
+            run = evolve(run, entry, blobs.read)
+            erasures.check(run, entry)
         except Disagreement as error:
             raise Mismatch(seq, str(error)) from None
         except NeedsUpgrade:
@@ -70,12 +78,12 @@ def verify(
             # A forged payload may have any content; what the rules cannot even process, they did not produce.
             detail = str(error) if isinstance(error, SwarmError) else type(error).__name__
             raise Mismatch(seq, f"it cannot be decided again from the events before it ({detail})") from None
-        run = evolve(run, entry, blobs.read)
         if head and head_seq is None and entry.hash.startswith(head):
             head_seq = seq
     if run is None:
         raise Mismatch(1, "the log is empty")
-    checked.update(events=run.seq, blobs=len(blobs.named))
+    erasures.finish()
+    checked.update(events=run.seq, blobs=len(blobs.named) - len(blobs.erased), erased=len(blobs.erased))
     for name in digests:
         if name not in blobs.named:
             raise Mismatch(None, f"the blob {str(name)[:16]} belongs to no event: it was added, or the log was cut")
@@ -113,6 +121,8 @@ def _check_event(run: Run, entry: ev.Entry, checked: Counter[str]) -> None:
             require((event.n, event.budget) == (run.n, run.budget), "it approves another size than the run's")
         case ev.CommandsAccepted():
             require(event.commands == run.commands(), "it accepts other commands than the run's")
+        case ev.Redacted():
+            require(set(event.units) <= set(run.unit_ids()), "it names a unit that the run does not have")
         case ev.LedgerImported():
             require(event.head == run.head, "it names another head than the event before it")
         case _:

@@ -37,6 +37,8 @@ def cell_phrase(cell: ev.Cell) -> str:
 
 
 def concerns(event: ev.Event, unit: str) -> bool:
+    if isinstance(event, ev.Redacted):
+        return unit in event.units
     return unit in event.briefs if isinstance(event, ev.BriefsWritten) else getattr(event, "unit", None) == unit
 
 
@@ -68,6 +70,11 @@ def sentence(event: ev.Event) -> str:
             return f"Approved {size} {event.budget}) {_HOW[event.how]}{after}"
         case ev.DecisionSigned():
             return f"Signed with the key {event.key}"
+        case ev.Redacted():
+            what = f"Context {event.context}" if event.context else f"Texts of {event.unit}"
+            others = len(event.units) - (event.unit is not None)
+            also = f", with those of {count(others, 'unit')} that repeated it" if others else ""
+            return f"{what} erased{also}: {event.reason}"
         case ev.LedgerImported():
             return f"Ledger imported, verified up to {event.head[:16]}"
         case ev.AgentStarted():

@@ -8,8 +8,9 @@ from typing import Generic, TypeVar, cast
 
 from ledger import events as ev
 from ledger import layout
-from ledger.blobs import Blob, Digest, NewBlobs
+from ledger.blobs import Blob, Digest, NewBlobs, is_erased
 from ledger.core import approval
+from ledger.core.erasure.told import require_whole
 from ledger.core.fold import evolve
 from ledger.core.state import Run
 from ledger.errors import Mismatch, SwarmError
@@ -50,7 +51,7 @@ class Log:
 
     def stored(self, name: Digest) -> Blob:
         blob = self.store.blob(name)
-        if blob is None or blob.name != name:
+        if blob is None or (blob.name != name and not is_erased(blob.content)):
             raise self.damaged(f"the blob {name[:16]} is {'missing' if blob is None else 'changed'}")
         return blob
 
@@ -207,6 +208,7 @@ def of_kind(opened: OpenRun[Run], kind: type[K], verb: str) -> OpenRun[K]:
 
 def to_write(opened: OpenRun[K], verb: str, by: str | None) -> WritableRun[K]:
     """The only way to a run that can be added to, so no verb can forget the budget. Raises NeedsApproval."""
+    require_whole(opened.run, verb)
     writable = WritableRun(opened, actor(by))
     if refusal := approval.refusal_of(opened.run, verb):
         with writable.writing() as batch:

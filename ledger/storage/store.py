@@ -6,13 +6,15 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from ledger.blobs import Blob
+from ledger.blobs import Blob, StandIn, is_erased
 from ledger.errors import NeedsUpgrade, SwarmError
 from ledger.seal import GENESIS, Row
 from ledger.storage.system import sqlite_uri
 
 APPLICATION_ID = 0x5357524D
 FORMAT = 2
+_TOMBSTONE = b"\0erased by swarm redact\n"
+"""Opens the content of an erased blob. Its stand-in follows."""
 _ROWS_AT_ONCE = 2000
 _PATIENCE = 300
 """Seconds to wait for the lock. A command holds it for milliseconds, but thirty may be in the queue."""
@@ -74,11 +76,15 @@ def _explained(path: Path) -> Iterator[None]:
         raise _failure(path, error) from None
 
 
+def _as_stored(content: bytes) -> bytes:
+    return _TOMBSTONE + content if is_erased(content) else content
+
+
 def _insert(db: sqlite3.Connection, rows: Iterable[Row], blobs: Iterable[tuple[str, Blob]], salted: bool) -> None:
     db.executemany(
         f"INSERT INTO blobs SELECT :d, :c{', :s' if salted else ''} "
         "WHERE NOT EXISTS (SELECT 1 FROM blobs WHERE digest = :d)",
-        ({"d": digest, "c": blob.content, "s": blob.salt} for digest, blob in blobs),
+        ({"d": digest, "c": _as_stored(blob.content), "s": blob.salt} for digest, blob in blobs),
     )
     for row in rows:
         if db.execute(f"INSERT INTO events VALUES (?, {_AS_TEXT})", row).rowcount != 1:
@@ -187,7 +193,12 @@ class Store:
     def blob(self, digest: str) -> Blob | None:
         salt = "CAST(salt AS BLOB)" if self.takes_salt else "NULL"
         found = self._all(f"SELECT CAST(content AS BLOB), {salt} FROM blobs WHERE digest = ?", digest)
-        return Blob(*found[0]) if found and found[0][0] is not None else None
+        if not found or found[0][0] is None:
+            return None
+        blob = Blob(*found[0])
+        if blob.content.startswith(_TOMBSTONE) and blob.name != digest:
+            return Blob(StandIn(blob.content.removeprefix(_TOMBSTONE)))
+        return blob
 
     def digests(self) -> Iterator[str]:
         with _explained(self.path):
@@ -197,6 +208,43 @@ class Store:
     def append(self, rows: Sequence[Row], blobs: Iterable[tuple[str, Blob]]) -> None:
         with _explained(self.path):
             _insert(self._db, rows, blobs, self.takes_salt)
+
+    @contextmanager
+    def _without(self, trigger: str) -> Iterator[None]:
+        """Within a transaction, so that nobody ever sees the ledger unguarded."""
+        guards = self._all("SELECT sql FROM sqlite_master WHERE type = 'trigger' AND name = ?", trigger)
+        self._all("PRAGMA secure_delete = ON")
+        self._all(f"DROP TRIGGER IF EXISTS {trigger}")
+        yield
+        for (sql,) in guards:
+            self._all(sql)
+
+    def erase(self, stand_ins: Iterable[tuple[str, StandIn]]) -> None:
+        """Each blob keeps its name, and loses its content and its salt."""
+        update = f"UPDATE blobs SET content = ?{', salt = NULL' if self.takes_salt else ''} WHERE digest = ?"
+        with self._without("blobs_never_change"):
+            for name, content in stand_ins:
+                self._all(update, _as_stored(content), name)
+
+    def cut(self, after: int) -> None:
+        with self._without("events_never_go"):
+            self._all("DELETE FROM events WHERE seq > ?", after)
+
+    def add_salt(self) -> None:
+        """From format 1 to 2."""
+        self._all("ALTER TABLE blobs ADD COLUMN salt BLOB")
+        self._all("PRAGMA user_version = 2")
+        self.takes_salt = True
+
+    def compact(self) -> None:
+        """Write the file anew: as it grew, SQLite may have left copies of a blob in the unused parts of its pages."""
+        try:
+            self._db.execute("VACUUM")
+        except _FAILURES as error:
+            raise SwarmError(
+                f"The erasure is on record, but unused parts of {self.path} may still hold the bytes ({error}). "
+                "Free some disk space, close other programs that read it, and redact the same again."
+            ) from None
 
     @contextmanager
     def transaction(self, *, writing: bool) -> Iterator[None]:

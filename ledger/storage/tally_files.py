@@ -31,7 +31,7 @@ def first_altered(root: Path, run: Run, checked: Counter[str], notes: list[str])
             continue
         except OSError:
             found = None
-        if found == run.files[path]:
+        if found == digest(run.blob(run.files[path])):
             checked["files"] += 1
         elif path in behind and found in run.file_versions[path]:
             notes.append(f"{path} is an earlier tally: its command did not finish. The next one that writes mends it.")

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from ledger import events as ev
-from ledger.blobs import ReadBlob
+from ledger.blobs import ReadBlob, is_erased
 from ledger.contracts.chain import parse_chains
 from ledger.contracts.shape import Source
 from ledger.core.chain.decide import AskStep, next_in_chain, reopening
@@ -29,7 +29,10 @@ def check_event(run: Chain, entry: ev.Entry, checked: Counter[str]) -> None:
     if isinstance(event, ev.AgentStarted) and isinstance(move, AskStep):
         require(event.unit == move.unit, OUT_OF_TURN)
         told = run.blob(event.prompt) if event.prompt else None
-        require(told == encode(move.prompt), "its prompt does not follow from the step before")
-        checked["briefs"] += 1
+        if not is_erased(told):
+            require(told == encode(move.prompt), "its prompt does not follow from the step before")
+            checked["briefs"] += 1
+    elif isinstance(event, ev.ChainEnded) and entry.quotes and is_erased(run.blob(entry.quotes)):
+        require(isinstance(move, ev.ChainEnded) and move.outcome == event.outcome, OUT_OF_TURN)
     else:
         require(move == (RunGate(event.unit, event.command) if isinstance(event, ev.GateRan) else event), OUT_OF_TURN)

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from ledger import events as ev
-from ledger.blobs import ReadBlob
+from ledger.blobs import ReadBlob, is_erased
 from ledger.contracts.shape import Source
 from ledger.core.claims import OUT_OF_TURN, require, same
 from ledger.core.review import decide
@@ -28,6 +28,7 @@ def check_event(run: Review, entry: ev.Entry, checked: Counter[str]) -> None:
         return
     case = run.issues[event.unit]
     move = decide.next_for_issue(run, case)
+    erased = any(name and is_erased(run.blob(name)) for name in (*event.blobs(), entry.quotes))
     match event:
         case ev.AgentStarted():
             asked = (move.role, move.round) if isinstance(move, decide.AskRole) else None
@@ -36,22 +37,28 @@ def check_event(run: Review, entry: ev.Entry, checked: Counter[str]) -> None:
                 run.blob(event.prompt) if event.prompt else None,
                 role_brief(run, case, event.role or "", event.method),
             )
-            require(told == encode(brief), f"the {event.role}'s brief renders differently")
-            checked["briefs"] += 1
+            require(erased or told == encode(brief), f"the {event.role}'s brief renders differently")
+            checked["briefs"] += not erased
         case ev.WorkCommitted():
             require(move == decide.Collect(), OUT_OF_TURN)
             require(event.commit == case.tip, "its commit is not the one that the branch was left at")
             kept = None if event.diff is None else len(run.blob(event.diff))
-            require(kept == (event.size if decide.fits_review(run, event.size) else None), "its diff has another size")
+            size = event.size if decide.fits_review(run, event.size) else None
+            require(erased or kept == size, "its diff has another size")
         case ev.GateRan():
             require(move == RunGate(event.unit, event.command), OUT_OF_TURN)
         case ev.VerdictFiled() | ev.VerdictRefused():
             require(move == decide.ReadVerdict(), "no reviewer gave this verdict")
+            reviewer = case.rounds[-1].reviewer
+            if erased or (reviewer and reviewer.finish and is_erased(run.blob(reviewer.finish.text))):
+                require(event.commit == case.commit, "it judges another commit than the reviewer was shown")
+                return
             same(event, decide.take_verdict(run, case, event.method), "reading the reviewer's reply again")
             checked["verdicts"] += 1
         case ev.Reopened():
             require(event == decide.reopening(case), "no agent of that issue had failed")
         case ev.IssueClosed():
-            require(move == event, "the verdicts and gates before it give another outcome")
+            same_outcome = isinstance(move, ev.IssueClosed) and move.outcome == event.outcome
+            require(move == event or (erased and same_outcome), "the verdicts and gates before it give another outcome")
         case ev.BlockOverridden():
             same(event, decide.override(case, event.reason), "overriding again")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ledger import events as ev
-from ledger.blobs import NewBlobs, ReadBlob
+from ledger.blobs import Digest, NewBlobs, ReadBlob
 from ledger.contracts.units import Card
 from ledger.text import js
 
@@ -11,15 +11,33 @@ _DEALT_TOGETHER = 1000
 
 
 def store_cards(cards: Sequence[Card], blobs: NewBlobs, *, dealt: bool) -> ev.Cards:
-    """A listed card may describe a real person or thing, so it has a blob of its own. A dealt one is made up."""
+    """A listed card may describe a real person or thing, so it has a blob of its own. A dealt one is made up.
+
+    The second line of such a blob is a nonce, without which its brief's digest confirms no guess at the card.
+    """
     size = _DEALT_TOGETHER if dealt else 1
     groups = (cards[at : at + size] for at in range(0, len(cards), size))
-    return tuple(blobs.keeper(str(group[0]["id"]))(js.compact(group).encode("utf-8")) for group in groups)
+    return tuple(
+        blobs.keeper(str(group[0]["id"]))(js.compact(group).encode("utf-8") + (b"" if dealt else b"\n" + blobs.nonce()))
+        for group in groups
+    )
+
+
+def card_source(opening: ev.RunCreated | ev.RunImported) -> ev.Input | None:
+    """The user's file whose rows the cards are. It is erased with any one of them."""
+    return opening.inputs.units
+
+
+def own_cards(opening: ev.RunCreated | ev.RunImported) -> dict[str, Digest]:
+    """By unit, the blobs of the cards that can be erased."""
+    if card_source(opening) is None or len(opening.cards) != len(opening.units):
+        return {}
+    return {id: name for id, name in zip(opening.units, opening.cards, strict=True) if isinstance(name, str)}
 
 
 def read_cards(stored: ev.Cards, blob: ReadBlob) -> Iterator[Card]:
     for group in stored:
-        yield from js.loads(blob(group).decode("utf-8")) if isinstance(group, str) else group
+        yield from js.loads(blob(group).partition(b"\n")[0].decode("utf-8")) if isinstance(group, str) else group
 
 
 def cards_by_id(opening: ev.RunCreated | ev.RunImported, blob: ReadBlob) -> dict[str, Card]:

@@ -25,7 +25,9 @@ def works_in_project(run: Swarm) -> bool:
 
 
 def chances_left(run: Swarm, unit: str) -> int:
-    return 0 if run.units[unit].answer is not None else max(0, CHANCES - run.chances_used.get(unit, 0))
+    if run.units[unit].answer is not None or unit in run.erased_cards:
+        return 0
+    return max(0, CHANCES - run.chances_used.get(unit, 0))
 
 
 def next_for_unit(run: Swarm, unit: str, method: int = asking.LATEST) -> AskUnit | None:

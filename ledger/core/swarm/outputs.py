@@ -6,6 +6,7 @@ from typing import Any
 
 from ledger import events as ev
 from ledger.blobs import Keep
+from ledger.core.swarm.cards import own_cards
 from ledger.core.swarm.state import Swarm
 from ledger.methods import briefs, counting, pick, plans, tally_markdown
 from ledger.text import js
@@ -26,8 +27,12 @@ def brief_renderer(run: Swarm) -> Callable[[str, str], bytes]:
 
 
 def write_briefs(run: Swarm, units: Iterable[str], wave: int) -> ev.BriefsWritten:
-    render = brief_renderer(run)
-    return ev.BriefsWritten(wave=wave, briefs={unit: digest(render(unit, briefs.ANY_PATH)) for unit in units})
+    render, own = brief_renderer(run), own_cards(run.opening)
+
+    def brief_digest(unit: str) -> str:
+        return digest((run.blob(own[unit]) if unit in own else b"") + render(unit, briefs.ANY_PATH))
+
+    return ev.BriefsWritten(wave=wave, briefs={unit: brief_digest(unit) for unit in units})
 
 
 def tally_of(run: Swarm, method: int = counting.LATEST) -> dict[str, Any]:

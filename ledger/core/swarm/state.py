@@ -4,13 +4,15 @@ import re
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from msgspec.structs import replace
+
 from ledger import events as ev
 from ledger import layout
-from ledger.blobs import Digest
+from ledger.blobs import ERASED, Digest, is_erased
 from ledger.contracts.definition import CONTEXT_NAME, Definition
 from ledger.contracts.units import MAX_UNITS, UNIT_ID, Card
 from ledger.core.state import Attempt, Run, UnitState, require_possible
-from ledger.core.swarm.cards import cards_by_id
+from ledger.core.swarm.cards import card_source, cards_by_id
 from ledger.core.swarm.units import FiledAnswer, Unit, charge, reopen, source_of, take_answer, take_refusal
 from ledger.methods.counting import Voiding
 
@@ -45,6 +47,8 @@ class Swarm(Run, kw_only=True):
     voided: list[tuple[str, FiledAnswer]] = []
     """The unit and the answer of each voiding."""
     strays: list[str] = []
+    erased_cards: set[str] = set()
+    """The units whose row was erased. No agent can be asked for them."""
     waiting: tuple[str, ...] = ()
     """Units whose answer file is not on record, in a copy of the state over which a reader has laid those files."""
     _commands: dict[tuple[str, ...], tuple[str, ...]] = {}
@@ -148,6 +152,12 @@ class Swarm(Run, kw_only=True):
                 self.plan_paths += event.plans
             case ev.ScopeBreached():
                 self.strays = list(dict.fromkeys([*self.strays, *event.paths]))
+            case ev.Redacted():
+                if event.unit and card_source(self.opening):
+                    self.erased_cards.add(event.unit)
+                # An erased plan is gone, and we write our own in place of an imported tree's erased files.
+                self.files = {path: name for path, name in self.files.items() if self.blob(name) != ERASED.encode()}
+                self._cards = {}
             case ev.PassEnded(cause="done" | "error"):
                 self.chances_used.clear()
                 self.out_of_chances.clear()
@@ -170,6 +180,10 @@ class Swarm(Run, kw_only=True):
 
     def _filed(self, event: ev.AnswerFiled, entry: ev.Entry) -> FiledAnswer:
         attempt = self.agent_behind(event, entry)
+        if entry.version == 1 and is_erased(self.blob(event.file)):  # The event keeps its free text, but no file may.
+            texts = tuple(name for name, field in self.definition.answer.fields.items() if field.free_text)
+            closed = {name: value for name, value in event.answer.items() if name not in texts}
+            event = replace(event, answer=closed, texts=tuple(name for name in texts if name in event.answer))
         command = attempt.start.arguments if attempt and attempt.start.agent == "command" else ()
         shared = self._commands.setdefault(command, command)
         return FiledAnswer(event, self.blob, entry.seq, source_of(event.via, attempt), shared)

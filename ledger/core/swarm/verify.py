@@ -8,15 +8,15 @@ from typing import Any
 
 from ledger import events as ev
 from ledger import layout
-from ledger.blobs import ReadBlob
+from ledger.blobs import ReadBlob, is_erased
 from ledger.contracts.answer import NOT_A_FILE, TOO_LARGE, UNREADABLE
-from ledger.contracts.definition import Definition
+from ledger.contracts.definition import Definition, parse_definition
 from ledger.contracts.design import MODEL
-from ledger.contracts.shape import Source
+from ledger.contracts.shape import Source, document
 from ledger.contracts.units import Card
 from ledger.core.claims import OUT_OF_TURN, Disagreement, recorded_names, require, same
 from ledger.core.swarm import answers
-from ledger.core.swarm.cards import read_cards
+from ledger.core.swarm.cards import card_source, own_cards, read_cards
 from ledger.core.swarm.decide import next_for_unit
 from ledger.core.swarm.draft import MAX_DRIVEN_UNITS, Options, draft
 from ledger.core.swarm.outputs import plans_of, write_briefs, write_tally
@@ -24,15 +24,26 @@ from ledger.core.swarm.state import Swarm
 from ledger.methods import plans
 from ledger.seal import encode
 from ledger.text import js
-from ledger.text.encoding import as_printed, digest
+from ledger.text.encoding import as_printed
 
 
 def check_opening(event: ev.RunCreated | ev.RunImported, blob: ReadBlob, checked: Counter[str]) -> None:
-    if isinstance(event, ev.RunCreated):
+    if _lost_its_rows(event, blob):
+        name = event.inputs.definition.sha256 if isinstance(event, ev.RunCreated) else event.files["definition.json"]
+        definition = parse_definition(document(Source("Definition", event.inputs.definition.path, blob(name)), []))
+        wrong = _differing(event, definition, list(read_cards(event.cards, blob)), blob)
+        require(not wrong, f"reading the frozen definition again does not give the recorded {', '.join(wrong)}")
+    elif isinstance(event, ev.RunCreated):
         _check_creation(event, blob)
         checked["cards"] = event.n
     else:
         _check_import(event, blob)
+
+
+def _lost_its_rows(event: ev.RunCreated | ev.RunImported, blob: ReadBlob) -> bool:
+    if (source := card_source(event)) is None:
+        return False
+    return is_erased(blob(source.sha256 if isinstance(event, ev.RunCreated) else event.files["cards.json"]))
 
 
 def _differing(
@@ -65,7 +76,8 @@ def _check_creation(event: ev.RunCreated, blob: ReadBlob) -> None:
     again = draft(
         options, lambda label, path: Source(label, path, blob(digests[path])), 0, MAX_DRIVEN_UNITS, event.method
     )
-    wrong = [name for name in ("inputs", "seed") if encode(getattr(event, name)) != encode(getattr(again, name))]
+    compared = ("seed",) if any(is_erased(blob(name)) for name in digests.values()) else ("inputs", "seed")
+    wrong = [name for name in compared if encode(getattr(event, name)) != encode(getattr(again, name))]
     wrong += _differing(event, again.definition, again.cards, blob)
     require(not wrong, f"reading the frozen inputs and dealing again does not give the recorded {', '.join(wrong)}")
 
@@ -85,6 +97,9 @@ def _check_import(event: ev.RunImported, blob: ReadBlob) -> None:
 def check_event(run: Swarm, entry: ev.Entry, checked: Counter[str]) -> None:
     match event := entry.event:
         case ev.AnswerFiled() | ev.AnswerRefused():
+            if any(name and is_erased(run.blob(name)) for name in (event.raw, entry.quotes)):
+                _check_erased_answer(run, event, entry)
+                return
             _check_answer(run, event, entry)
             checked["answers" if isinstance(event, ev.AnswerFiled) else "refusals"] += 1
         case ev.AgentStarted():
@@ -93,20 +108,20 @@ def check_event(run: Swarm, entry: ev.Entry, checked: Counter[str]) -> None:
                 as_printed(run.blob(event.note)) if event.note else "",
             )
             require(move is not None, f"{OUT_OF_TURN}: {event.unit} had its answer, or had used its chances")
-            require(move and move.note == note, "its agent was told something else than the rules give")
+            erased = event.note is not None and is_erased(run.blob(event.note))
+            require(erased or (move and move.note == note), "its agent was told something else than the rules give")
             planned = run.cell.values.get(MODEL, event.model) if run.cell else event.model
             require(event.model == planned, "it asks another model than the study planned for this cell")
         case ev.BriefsWritten():
-            again = write_briefs(run, event.briefs, event.wave).briefs
-            for unit, recorded in event.briefs.items():
-                require(again[unit] == recorded, f"the brief of {unit} renders differently")
-            checked["briefs"] += len(event.briefs)
+            units = _renderable(run, event.briefs)
+            for unit, again in write_briefs(run, units, event.wave).briefs.items():
+                require(again == event.briefs[unit], f"the brief of {unit} renders differently")
+            checked["briefs"] += len(units)
         case ev.Tallied():
             _check_tally(run, event)
             checked["tallies"] += 1
         case ev.PlanExported():
-            _check_plans(run, event)
-            checked["plans"] += len(event.plans)
+            checked["plans"] += _check_plans(run, event)
         case ev.AnswerVoided():
             same(event, answers.void(run, run.units[event.unit], event.reason), "voiding again")
 
@@ -123,13 +138,36 @@ def _without_prose(made: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
     return [p | {"tasks": [task | dict.fromkeys(plans.PROSE) for task in p["tasks"]]} for p in made]
 
 
-def _check_plans(run: Swarm, event: ev.PlanExported) -> None:
-    recorded = [js.loads(run.blob(file).decode("utf-8")) for file in event.plans.values()]
-    require(_without_prose(recorded) == _without_prose(plans_of(run)), "its plans are not those of the run's units")
+def _renderable(run: Swarm, units: Iterable[str]) -> list[str]:
+    """Those whose brief holds nothing that was erased."""
+    if any(is_erased(run.blob(name)) for name in run.contexts.values()):
+        return []
+    own = own_cards(run.opening)
+    return [unit for unit in units if unit not in own or not is_erased(run.blob(own[unit]))]
+
+
+def _check_plans(run: Swarm, event: ev.PlanExported) -> int:
+    """How many plans were made again."""
+    files = [run.blob(name) for name in event.plans.values()]
+    if whole := not any(map(is_erased, files)):
+        recorded = [js.loads(file.decode("utf-8")) for file in files]
+        require(_without_prose(recorded) == _without_prose(plans_of(run)), "its plans are not those of the run's units")
     require(event.tasks == run.n, "its count of tasks is wrong")
     _check_places(run, event.plans, r"nexus-plan(-\d+)?\.json")
     checks = [layout.in_tree(run.id, f"checks/{name}") for name in plans.CHECKS]
     require(list(event.checks) == checks, "its checker's files are not where a plan's are")
+    return len(files) if whole else 0
+
+
+def _check_erased_answer(run: Swarm, event: ev.AnswerFiled | ev.AnswerRefused, entry: ev.Entry) -> None:
+    """The reply is gone, but what was counted of it must still be an answer that could have been given."""
+    if event.via == "agent":
+        attempt = run.agent_behind(event, entry)
+        require(attempt and attempt.finish and attempt.finish.text == event.raw, "no agent gave this reply")
+    if isinstance(event, ev.AnswerFiled):
+        fields, closed = run.definition.answer.fields, dict(event.answer)
+        fits = closed.pop("id") == event.unit and not any(fields[name].problem(closed[name]) for name in closed)
+        require(fits and is_erased(run.blob(event.file)), "what is left of its answer breaks the contract")
 
 
 def _check_answer(run: Swarm, event: ev.AnswerFiled | ev.AnswerRefused, entry: ev.Entry) -> None:
@@ -154,7 +192,7 @@ def _check_answer(run: Swarm, event: ev.AnswerFiled | ev.AnswerRefused, entry: e
 
 def _check_tally(run: Swarm, event: ev.Tallied) -> None:
     _check_places(run, [event.out], r"tally\.md")
-    again, _ = write_tally(run, event.out, digest, event.method, event.layout)
+    again, _ = write_tally(run, event.out, recorded_names(event, run.blob), event.method, event.layout)
     counted = (again.json, again.valid, again.total)
     require(counted == (event.json, event.valid, event.total), "counting the answers before it gives another tally")
     require(again.markdown == event.markdown, "its Markdown is not that of its tally")

@@ -1,0 +1,1 @@
+"""Erasing blobs from a ledger, while its events and their hashes stay."""

@@ -1,0 +1,161 @@
+"""What a redaction erases, and what stands in for each blob."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+
+from msgspec import Struct
+
+from ledger import events as ev
+from ledger.blobs import ERASED, Digest, ReadBlob, StandIn, is_erased
+from ledger.core.erasure.holdings import Holding, erased_answer, holdings
+from ledger.core.fold import evolve
+from ledger.core.state import Run, require_unit
+from ledger.core.swarm.cards import card_source, own_cards
+from ledger.core.swarm.outputs import write_tally
+from ledger.core.swarm.state import Swarm
+from ledger.errors import SwarmError
+from ledger.text import js
+from ledger.text.encoding import NotText, as_printed, decode
+from ledger.text.spelling import suggest
+from ledger.text.traces import Traces
+
+Entries = Callable[[], Iterable[ev.Entry]]
+_MARK = StandIn(ERASED.encode())
+
+
+class Erasure(Struct, frozen=True):
+    units: tuple[str, ...]
+    """Those whose words go: the one that was named, or those that repeat the context."""
+    stand_ins: dict[Digest, StandIn]
+    """By the name of each blob that goes, or whose stand-in changes. The tallies follow from these."""
+    traces: Traces
+
+
+def _text(data: bytes) -> str:
+    try:
+        return decode(data)
+    except NotText:
+        return as_printed(data)
+
+
+def _held(entries: Entries) -> Iterator[Holding]:
+    return (holding for entry in entries() for holding in holdings(entry))
+
+
+def _strings(value: object) -> list[str]:
+    return [text for text in (value if isinstance(value, list) else [value]) if isinstance(text, str)]
+
+
+def _context_traces(run: Run, entries: Entries, context: str) -> Traces:
+    first = next(iter(entries()))
+    contexts = {held.owner or "": held.name for held in holdings(first) if held.role == "context"}
+    if isinstance(first.event, ev.ChainCreated) and context == "task":
+        return Traces([] if first.event.task == ERASED else [first.event.task])
+    if context not in contexts:
+        others = suggest(context, contexts) if contexts else "It has none: name a unit with --unit."
+        raise SwarmError(f'Run {run.id} has no context "{context}". {others}')
+    return Traces([] if is_erased(data := run.blob(contexts[context])) else [_text(data)])
+
+
+def _unit_traces(run: Run, entries: Entries, unit: str) -> Traces:
+    """Of an answer only the free text tells: the rest of it is much like any other."""
+    require_unit(run, unit)
+    texts: list[str] = []
+    replies: list[str] = []
+    for entry in entries():
+        if getattr(event := entry.event, "unit", None) != unit:
+            continue
+        said = [run.blob(held.name) for held in holdings(entry) if held.role == "said" and held.name != entry.quotes]
+        is_prose = not isinstance(run, Swarm) or isinstance(event, ev.AnswerRefused)
+        (texts if is_prose else replies).extend(_text(data) for data in said if not is_erased(data))
+        if isinstance(run, Swarm) and isinstance(event, ev.AnswerFiled):
+            answer, fields = js.loads(_text(run.blob(event.file))) | event.answer, run.definition.answer.fields
+            texts += (t for name in answer if name in fields and fields[name].free_text for t in _strings(answer[name]))
+    if isinstance(run, Swarm) and run.seed is None:  # A dealt card is made up.
+        common = {js.as_text(value) for id, card in run.cards.items() if id != unit for value in card.values()}
+        texts += {js.as_text(value) for value in run.cards[unit].values()} - common - {unit}
+    return Traces((text for text in texts if text != ERASED), replies)
+
+
+def _repeating(run: Run, entries: Entries, traces: Traces) -> tuple[str, ...]:
+    found: dict[str, None] = {}
+    for name, role, owner in _held(entries):
+        if role in ("said", "answer") and owner and owner not in found and traces.found_in(run.blob(name)):
+            found[owner] = None
+    return tuple(found)
+
+
+def erasure(run: Run, entries: Entries, unit: str | None, context: str | None) -> Erasure:
+    traces = _context_traces(run, entries, context or "") if unit is None else _unit_traces(run, entries, unit)
+    # What one step of a chain says is handed to the next, which may repeat it. A swarm's units never meet.
+    handed_on = isinstance(run.opening, ev.ChainCreated)
+    repeating = _repeating(run, entries, traces) if unit is None or handed_on else ()
+    units = dict.fromkeys(repeating if unit is None else (unit, *repeating))
+    has_row = unit is not None and isinstance(run, Swarm) and card_source(run.opening) is not None
+
+    def goes(held: Holding, event: ev.Event) -> bool:
+        match held.role:
+            case "said" | "answer":
+                return held.owner in units
+            case "asked":
+                is_note = isinstance(event, ev.AgentStarted) and held.name == event.note
+                return held.owner in units or handed_on or (context is not None and not is_note)
+            case "card":
+                return held.owner == unit
+            case "source":
+                return has_row
+            case "context":
+                return held.owner == context
+            case "copy":
+                quotes_a_step = isinstance(event, ev.ChainEnded) and event.outcome == "failed" and bool(units)
+                has_cards = has_row and isinstance(event, ev.PlanExported)
+                return quotes_a_step or has_cards or traces.found_in(run.blob(held.name))
+        return False
+
+    stand_ins: dict[Digest, StandIn] = {}
+    for entry in entries():
+        for held in holdings(entry):
+            if held.role == "answer" and held.owner in units and isinstance(run, Swarm):
+                assert isinstance(entry.event, ev.AnswerFiled)
+                stand_ins[held.name] = StandIn(erased_answer(run.definition, entry.event))
+            elif goes(held, entry.event) and not is_erased(run.blob(held.name)):
+                stand_ins.setdefault(held.name, _MARK)
+    for name, role, owner in _held(entries):  # Without salt, equal bytes are one blob, which others may need.
+        if name in stand_ins and (role == "fixed" or (role in ("said", "answer") and owner not in units)):
+            del stand_ins[name]
+    if isinstance(run, Swarm) and unit in own_cards(run.opening):
+        stand_ins |= _erased_cards(run, {*run.erased_cards, unit})
+    changed = {name: new for name, new in stand_ins.items() if not is_erased(old := run.blob(name)) or old != new}
+    return Erasure(tuple(units), changed, traces)
+
+
+def _erased_cards(run: Swarm, gone: set[str]) -> dict[Digest, StandIn]:
+    """A card stays in its group, so that the counts do. A group of erased cards alone loses its name."""
+    groups, names = run.definition.tally.group_by, own_cards(run.opening)
+    others = Counter((f, js.as_text(card[f])) for id, card in run.cards.items() if id not in gone for f in groups)
+    cards = {
+        id: {f: value if f == "id" or others[f, js.as_text(value)] else ERASED for f, value in run.cards[id].items()}
+        for id in sorted(gone)
+    }
+    return {names[id]: StandIn(js.compact([card]).encode("utf-8")) for id, card in cards.items()}
+
+
+def recounted(entries: Iterable[ev.Entry], blob: ReadBlob) -> Iterator[tuple[Digest, StandIn]]:
+    """Each tally that is now another, counted from what stands in for the erased."""
+    run = None
+    for entry in entries:
+        if isinstance(event := entry.event, ev.Tallied) and isinstance(run, Swarm):
+            made: list[bytes] = []
+            write_tally(run, event.out, _collecting(made), event.method, event.layout)
+            for name, content in zip((event.json, event.markdown), made, strict=True):
+                if blob(name) != content:
+                    yield name, StandIn(content)
+        run = evolve(run, entry, blob)
+
+
+def _collecting(made: list[bytes]) -> Callable[[bytes], Digest]:
+    def keep(content: bytes) -> Digest:
+        made.append(content)
+        return ""
+
+    return keep

@@ -1,0 +1,61 @@
+"""Replay holds every erased blob to a redaction on record, and every stand-in to what the rules give."""
+
+from ledger import events as ev
+from ledger.blobs import ERASED, Digest
+from ledger.core.claims import require
+from ledger.core.erasure.holdings import Holding, erased_answer, holdings
+from ledger.core.state import Run
+from ledger.core.swarm.cards import read_cards
+from ledger.core.swarm.state import Swarm
+from ledger.errors import Mismatch
+
+
+class Erasures:
+    def __init__(self, erased: set[Digest]) -> None:
+        """`erased` grows as the log's blobs are read."""
+        self._erased = erased
+        self._unclaimed: dict[Digest, tuple[int, list[Holding]]] = {}
+        self._claimed: set[Digest] = set()
+        self._unexplained: dict[Digest, int] = {}
+        self._explained: set[Digest] = set()
+
+    def check(self, run: Run, entry: ev.Entry) -> None:
+        """`run` has the event folded in."""
+        if isinstance(event := entry.event, ev.Redacted):
+            self._claim(event)
+        for held in holdings(entry) if self._erased else ():
+            if held.name in self._erased:
+                self._check_stand_in(run, entry, held)
+                if held.name not in self._claimed:
+                    self._unclaimed.setdefault(held.name, (entry.seq, []))[1].append(held)
+
+    def _check_stand_in(self, run: Run, entry: ev.Entry, held: Holding) -> None:
+        content, changed = run.blob(held.name), f"what stands in for its erased blob {held.name[:16]} was changed"
+        require(held.role != "fixed", f"its blob {held.name[:16]} was erased, which no redaction does")
+        if isinstance(run, Swarm) and isinstance(entry.event, ev.AnswerFiled) and held.role == "answer":
+            require(content == erased_answer(run.definition, entry.event), changed)
+        elif isinstance(run, Swarm) and held.role == "card":
+            [card], kept = read_cards((held.name,), run.blob), ("id", *run.definition.tally.group_by)
+            require(card["id"] == held.owner and all(card[f] == ERASED for f in card if f not in kept), changed)
+        elif held.role != "tally" and content != ERASED.encode():  # A tally is counted again, like any other.
+            self._unexplained.setdefault(held.name, entry.seq)  # A reply may turn out to be an answer file too.
+            return
+        self._explained.add(held.name)
+
+    def _claim(self, event: ev.Redacted) -> None:
+        require((event.unit is None) != (event.context is None), "it names a unit and a context, or neither")
+        units: set[str | None] = set(event.units)
+        owners = {"said": units, "answer": units, "card": {event.unit}, "context": {event.context}}
+        for name in event.erased:
+            require(name in self._unclaimed, f"the blob {name[:16]}, which it erased, is still there")
+            _, held = self._unclaimed.pop(name)
+            owned = [one.owner in owners[one.role] for one in held if one.role in owners]
+            require(any(owned) or not owned, f"it erases the blob {name[:16]} of something that it does not name")
+            self._claimed.add(name)
+
+    def finish(self) -> None:
+        for name, (seq, _) in self._unclaimed.items():
+            raise Mismatch(seq, f"its blob {name[:16]} was erased, and no redaction is on record for it")
+        for name, seq in self._unexplained.items():
+            if name not in self._explained:
+                raise Mismatch(seq, f"what stands in for its erased blob {name[:16]} was changed")
