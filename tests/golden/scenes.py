@@ -1,7 +1,4 @@
-"""One run of each kind, which between them hold every type of event. Each scene takes a project and gives a run's id.
-
-They use only verbs and flags that every release has, so any release can play them.
-"""
+"""Runs that between them hold every type of event. Each scene takes a project and gives a run's id."""
 
 import os
 import shutil
@@ -137,4 +134,15 @@ def review(project):
     return run
 
 
-SCENES = {scene.__name__: scene for scene in (refused, panel, jury, fanout, imported, received, chain, review)}
+def gone_on(project):
+    """A chain from elsewhere whose agent failed, taken up here once its gate is agreed to."""
+    other = Project(project.root.with_name(f"{project.root.name}-elsewhere"))
+    other.write(".pi/agents/factory-chain.json", _CHAINS)
+    run = _ends(other, "chain twice 'a kite' --agent command --command 'false {tools}'", 1)
+    project.ok(["import", other.ledger(run)])
+    return project.ok(f"run {run} {AGENT} --allow-gate 'echo fine'")["run"]
+
+
+FIRST_SCENES = (refused, panel, jury, fanout, imported, received, chain, review)
+"""They use only verbs and flags that every release has, so any release can play them."""
+SCENES = {scene.__name__: scene for scene in (*FIRST_SCENES, gone_on)}
