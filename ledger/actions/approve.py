@@ -70,5 +70,5 @@ def approve(
     warnings = tuple(f"{path} has changed since the refusal; the run has it as it was then." for path in asked.changed)
     if earlier and sign is not None:
         warnings += (f"Nothing was signed: an approval is signed as it is given, and {earlier.id} has its own.",)
-    fields = msgspec.structs.asdict(created(made, opened.path, warnings))
+    fields = msgspec.structs.asdict(created(made, opened.path, warnings, refused))
     return ApprovedRun(**fields, follows=refused.id, already=earlier is not None)

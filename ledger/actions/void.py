@@ -50,5 +50,6 @@ def void(
             sign_decision(opened.root, batch, sign)
             if on_record:
                 sync_files.folder_of(opened.root, state.id).remove(path)
-    ask_again = f"swarm briefs {state.id}" if state.has_unit_files else f"swarm run {state.id} --agent NAME"
+    by_hand = state.has_unit_files and not state.spent.agents
+    ask_again = f"swarm briefs {state.id}" if by_hand else f"swarm run {state.id} --agent NAME"
     return Voided(status="voided", run=state.id, unit=unit, reason=event.reason, next=ask_again)

@@ -116,8 +116,8 @@ def needs_approval(run: Run, verb: str | None = None) -> NeedsApproval:
 
 
 def still_refused(run: Run, verb: str) -> NeedsApproval:
-    """For a verb that names a refused run. The bookkeeping verbs keep the advice that bmad-plus gives."""
-    if verb != "run":
+    """For a verb that names a refused run. After `init`, the bookkeeping verbs keep the advice of bmad-plus."""
+    if "run" not in (verb, run.creating_verb):
         return needs_approval(run)
     advice = f"{_needs(run)}: ask the user to run swarm approve {run.id}, then run the approved one."
     return NeedsApproval(run.id, run.n, run.budget, run.seed, advice)

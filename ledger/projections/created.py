@@ -22,8 +22,11 @@ class Created(Result, frozen=True, kw_only=True):
     warnings: tuple[str, ...]
 
 
-def created(run: Run, absolute: Callable[[str], str], warnings: tuple[str, ...] = ()) -> Created:
-    ready = f"swarm briefs {run.id}" if run.creating_verb == "init" else f"swarm run {run.id} --agent NAME"
+def created(
+    run: Run, absolute: Callable[[str], str], warnings: tuple[str, ...] = (), refused: Run | None = None
+) -> Created:
+    """An approved run goes on as the `refused` one was begun."""
+    ready = f"swarm briefs {run.id}" if (refused or run).creating_verb == "init" else f"swarm run {run.id} --agent NAME"
     return Created(
         status=run.status,
         run=run.id,

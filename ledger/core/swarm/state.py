@@ -29,6 +29,8 @@ class Swarm(Run, kw_only=True):
     template: Digest
     contexts: dict[str, Digest]
     units: dict[str, Unit]
+    refused_at: str | None = None
+    """The verb that created it, if it was over its budget."""
     answered: int = 0
     chances_used: dict[str, int] = {}
     """By unit with no answer, in this pass. Ctrl-C and the cost cap only suspend a pass, so its chances stay used."""
@@ -80,7 +82,7 @@ class Swarm(Run, kw_only=True):
 
     @property
     def creating_verb(self) -> str:
-        return "init" if self.n <= MAX_UNITS else "run"
+        return "run" if self.refused_at == "run" or self.n > MAX_UNITS else "init"
 
     @property
     def true_status(self) -> str:
@@ -150,6 +152,8 @@ class Swarm(Run, kw_only=True):
             case ev.PlanExported():
                 self.keep(_files_of(self.id, event))
                 self.plan_paths += event.plans
+            case ev.ApprovalRefused() if entry.seq == 2:
+                self.refused_at = event.verb
             case ev.ScopeBreached():
                 self.strays = list(dict.fromkeys([*self.strays, *event.paths]))
             case ev.Redacted():
