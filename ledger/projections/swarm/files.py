@@ -10,13 +10,9 @@ from ledger.core.swarm.outputs import brief_renderer
 from ledger.core.swarm.state import Swarm
 from ledger.projections.views import Files
 from ledger.text import js
-from ledger.text.encoding import decode, encode
 
 
 def files(run: Swarm, root: str, every_unit: bool) -> Files:
-    def text(digest: str) -> bytes:
-        return encode(decode(run.blob(digest)))
-
     def brief(unit: str) -> bytes:
         return render(unit, layout.answer_path(root, run.id, unit))
 
@@ -24,8 +20,8 @@ def files(run: Swarm, root: str, every_unit: bool) -> Files:
     inputs: dict[str, Callable[[], bytes]] = {
         "definition.json": lambda: js.dumps(msgspec.to_builtins(run.definition)),
         "cards.json": lambda: js.dumps(list(run.cards.values())),
-        "template.md": partial(text, run.template),
-        **{f"context/{name}.md": partial(text, digest) for name, digest in run.contexts.items()},
+        "template.md": partial(run.blob, run.template),
+        **{f"context/{name}.md": partial(run.blob, digest) for name, digest in run.contexts.items()},
     }
     for name, content in inputs.items():
         if (path := layout.in_tree(run.id, name)) not in run.files:
