@@ -69,6 +69,9 @@ def tip(root: Path, branch: str) -> str | None:
 def base_of(root: Path, given: str | None) -> tuple[str, str]:
     """The name that work starts from, by default the current branch, and its commit."""
     if answer(root, "rev-parse", "--is-inside-work-tree") != "true":
+        said = " ".join(as_printed(call(["git", "rev-parse", "--git-dir"], root, LC_ALL="C").stderr).split())
+        if said and "not a git repository (or any" not in said:  # Such as another user's, or a broken configuration.
+            raise SwarmError(f"git will not read the repository at {root}: {said}")
         raise SwarmError(f"A review needs a git repository, and {root} is not in one. Run git init, and commit.")
     name = given or answer(root, "symbolic-ref", "--quiet", "--short", "HEAD") or commit_of(root, "HEAD") or "HEAD"
     if (commit := commit_of(root, name)) is None:
