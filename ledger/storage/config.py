@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from ledger.contracts.chain import CHAIN_FILE, Recipe, parse_chains
+from ledger.contracts.problems import grouped
 from ledger.contracts.settings import CONFIG, Settings, parse_settings
 from ledger.contracts.shape import Source
 from ledger.errors import InputError
@@ -29,5 +30,5 @@ def read_chains(root: Path, file: PathLike | None) -> tuple[Source, dict[str, Re
     problems: list[str] = []
     recipes = parse_chains(source, problems)
     if problems:
-        raise InputError(*problems)
+        raise InputError(*grouped(problems))
     return source, recipes

@@ -7,6 +7,7 @@ from typing import Literal, Unpack, overload
 from ledger import events as ev
 from ledger.agents.protocol import AgentChoice
 from ledger.agents.registry import agent_for
+from ledger.contracts import sizes, slips
 from ledger.contracts.chain import MAX_TASK
 from ledger.contracts.issue import slug
 from ledger.core.approval import Proposal
@@ -82,6 +83,9 @@ def chain(
     if not task.strip() or len(task) > MAX_TASK:
         raise SwarmError("A chain needs a task of at most 1 MiB. Give it in quotes, or as - to read standard input.")
     steps, blobs = recipes[name].steps, new_blobs()
+    sizes.require_few_repeats(source, steps)
+    for slip in slips.chain_slips(source, steps):
+        options.tell(f"Warning: {slip}")
     opening = ev.ChainCreated(
         run=new_id(slug(name, 50) or "chain"),
         n=len(steps),

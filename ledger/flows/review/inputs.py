@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 from msgspec import Struct
 
 from ledger import events as ev
 from ledger.blobs import NewBlobs
-from ledger.contracts.shape import Source, source_text
-from ledger.contracts.template import placeholders, unknown_placeholder
+from ledger.contracts import limits, sizes
+from ledger.contracts.shape import MOST_UNKNOWN, Source, source_text
+from ledger.contracts.template import placeholders, split, unknown_placeholder
 from ledger.core.review.briefs import PLACEHOLDERS, REQUIRED
 from ledger.core.review.decide import MAX_DIFF, MAX_ROUNDS, agents_needed
 from ledger.errors import InputError
@@ -40,7 +42,10 @@ def _template(root: Path, role: str, problems: list[str]) -> Source:
     if not os.path.lexists(root / path):
         return Source(label, "(packaged)", packaged(f"data/review/{role}.md"))
     source = read_input(root, label, path)
-    used = placeholders(source_text(source, problems) or "")
+    sizes.require_few_placeholders(source)
+    text = source_text(source, problems) or ""
+    used = dict(islice(placeholders(text).items(), len(PLACEHOLDERS[role]) + MOST_UNKNOWN))
+    problems += sizes.repeat_problems(f"{label}, {path},", (f"{{{{{n}}}}}" for n in split(text)[1::2] if n in used))
     problems += [
         unknown_placeholder(n, path, at, PLACEHOLDERS[role]) for n, at in used.items() if n not in PLACEHOLDERS[role]
     ]
@@ -51,7 +56,7 @@ def _template(root: Path, role: str, problems: list[str]) -> Source:
 def prepare(root: Path, terms: Terms) -> tuple[ev.ReviewCreated, NewBlobs]:
     """The first event and the bytes that it names. Raises InputError with all the problems."""
     problems: list[str] = []
-    files = [read_input(root, "Issue", path) for path in terms.issues]
+    files = [read_input(root, "Issue", path, limits.ISSUE_BYTES) for path in terms.issues]
     issues = tuple(METHODS[LATEST](file, problems) for file in files)
     first: dict[str, Source] = {}
     for issue, file in zip(issues, files, strict=True):
