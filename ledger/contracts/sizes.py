@@ -1,9 +1,11 @@
 """Refuse new inputs that would grow far past their own size. Replay never asks: older ledgers had no such limits."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from ledger.contracts import limits
+from ledger.contracts.chain import Step
 from ledger.contracts.shape import Source
 from ledger.contracts.template import split
 from ledger.contracts.units import Card
@@ -55,3 +57,10 @@ def repeat_problems(place: str, names: Iterable[str]) -> list[str]:
         for name, times in Counter(names).items()
         if times > limits.MOST_REPEATS
     ]
+
+
+def require_few_repeats(chain_file: Source, steps: Sequence[Step]) -> None:
+    for number, step in enumerate(steps, 1):
+        place = f"In {chain_file.path}, the prompt of step {number}"
+        if problems := repeat_problems(place, re.findall(r"\$(?:INPUT|ORIGINAL)", step.prompt)):
+            raise InputError(*problems)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from ledger.contracts.chain import Step
 from ledger.contracts.scopes import lineage
 from ledger.contracts.shape import Source
 from ledger.contracts.units import Card, is_json, scope_of
@@ -48,6 +49,16 @@ def broken_placeholders(template: Source, names: str = SWARM_NAMES) -> list[str]
         for slip in slips
         if slip[0].endswith("}") or slip[0].startswith("{{") or "." in slip[0]
     )
+
+
+def chain_slips(source: Source, steps: Sequence[Step]) -> list[str]:
+    misspelled = (
+        f"The prompt of step {number} has {slip[0]}, which is sent as typed: {source.path}. "
+        f"To have it filled in, write ${(slip[1] or slip[2]).upper()}."
+        for number, step in enumerate(steps, 1)
+        if (slip := re.search(r"\$?\{+(INPUT|ORIGINAL)\}+|\$([iI]nput|[oO]riginal)\b", step.prompt))
+    )
+    return [*repeated_keys(source), *_few(misspelled)]
 
 
 def units_slips(source: Source, cards: Sequence[Card]) -> list[str]:
