@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from ledger.contracts.answer import parse_contract
 from ledger.contracts.shape import Node, Source
-from ledger.methods.reading import METHODS
+from ledger.methods.reading import LATEST, METHODS
 from ledger.text import js
 from tests.contracts.javascript import keys, node_process, texts, values
 from tests.support import programs
@@ -73,7 +73,7 @@ def assert_agree(node, declared, data):
     contract = parse_contract(Node(js.loads(json.dumps(declared)), Source("", "", b""), problems))
     assert not problems
     theirs = node(ASK, CHECKER, js.compact(msgspec.to_builtins(contract)), data.hex())
-    assert list(METHODS[1].read_file(contract, "U1", data).problems) == theirs
+    assert list(METHODS[LATEST].read_file(contract, "U1", data).problems) == theirs
 
 
 @settings(max_examples=600)
@@ -85,7 +85,7 @@ def test_both_agree_on_any_contract_and_any_bytes(node, case):
 def test_both_agree_at_the_edges(node):
     nested = [b'{"id":"U1","a":' + b"[" * depth + b"]" * depth + b"}" for depth in (63, 64)]
     odd = b'null [] {"id":"U1","a":1e400} {"id":1e400} {"id":-0} {"id":"U2","id":"U1"} {"a":NaN} \0 \xff\xfe \xfe\xff'
-    for data in [b"", *nested, *odd.split()]:
+    for data in [b"", *nested, *odd.split(), *(bytes(n) for n in range(2, 6)), b"1\0", b"1\0\0", b"1\0\0\0\0\xd8\0\0"]:
         assert_agree(node, {"fields": {"a": {"type": "number"}}}, data)
 
 

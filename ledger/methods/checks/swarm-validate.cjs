@@ -9,12 +9,35 @@ const MOST_UNKNOWN_FIELDS = 50;
 const LONGEST_QUOTE = 200;
 const has = (object, key) => Object.prototype.hasOwnProperty.call(object, key);
 
-function decode(bytes) {
+// By its mark; else by where the zero bytes of its first character lie.
+function encodingOf(bytes) {
   const starts = (...marks) => marks.every((mark, index) => bytes[index] === mark);
-  if (starts(0xff, 0xfe, 0, 0) || starts(0, 0, 0xfe, 0xff)) throw new Error("UTF-32");
-  const little = starts(0xff, 0xfe) || bytes[1] === 0;
-  const big = !little && (starts(0xfe, 0xff) || bytes[0] === 0);
-  const decoder = new TextDecoder(little || big ? "utf-16le" : "utf-8", { fatal: true, ignoreBOM: true });
+  if (starts(0xff, 0xfe, 0, 0)) return "utf-32le";
+  if (starts(0, 0, 0xfe, 0xff)) return "utf-32be";
+  if (starts(0xff, 0xfe)) return "utf-16le";
+  if (starts(0xfe, 0xff)) return "utf-16be";
+  if (bytes.length < 4 && bytes.length !== 2) return "utf-8";
+  if (bytes[0] === 0) return bytes.length > 2 && bytes[1] === 0 ? "utf-32be" : "utf-16be";
+  if (bytes[1] === 0) return bytes[2] === 0 && bytes[3] === 0 ? "utf-32le" : "utf-16le";
+  return "utf-8";
+}
+
+// Node has no decoder for it. Bytes that are cut short, or are no character, throw.
+function fromUtf32(bytes, big) {
+  const characters = [];
+  for (let at = 0; at < bytes.length; at += 4) {
+    const code = big ? bytes.readUInt32BE(at) : bytes.readUInt32LE(at);
+    if (code >= 0xd800 && code <= 0xdfff) throw new RangeError("half a character");
+    characters.push(String.fromCodePoint(code));
+  }
+  return characters.join("");
+}
+
+function decode(bytes) {
+  const encoding = encodingOf(bytes);
+  const big = encoding.endsWith("be");
+  if (encoding.startsWith("utf-32")) return fromUtf32(bytes, big).replace(/^\ufeff+/, "");
+  const decoder = new TextDecoder(big ? "utf-16le" : encoding, { fatal: true, ignoreBOM: true });
   return decoder.decode(big ? Buffer.from(bytes).swap16() : bytes).replace(/^\ufeff+/, "");
 }
 
