@@ -8,19 +8,20 @@ from pathlib import Path
 from ledger import events as ev
 from ledger import layout
 from ledger.contracts.shape import Source
+from ledger.core.erasure.told import redactions
 from ledger.core.swarm.adopt import adopt, altered_inputs
-from ledger.core.verify import verify
-from ledger.errors import Mismatch, SwarmError
+from ledger.errors import SwarmError
 from ledger.identity.actor import actor
 from ledger.result import Result
 from ledger.storage import catalog
 from ledger.storage.answer_files import take_in
 from ledger.storage.batch import Batch, new_blobs
+from ledger.storage.checking import replayed
 from ledger.storage.create_run import write_ledger
+from ledger.storage.fast_forward import Copy, Gained, fast_forward
 from ledger.storage.open_run import Log, open_run
 from ledger.storage.paths import PathLike, inside, project_root
 from ledger.storage.reading import files_under, read_source
-from ledger.storage.signatures import check_signatures
 from ledger.storage.store import Store
 from ledger.version import VERSION
 
@@ -31,6 +32,8 @@ class Imported(Result, frozen=True, kw_only=True):
     """`tree` or `ledger`."""
     already: bool
     """The project had it, and nothing was added."""
+    gained: int = 0
+    """The events by which the file was ahead of the project's own copy, and which that now has."""
     events: int
     head: str
     directory: str
@@ -38,12 +41,16 @@ class Imported(Result, frozen=True, kw_only=True):
 
 
 def import_run(run: PathLike, *, directory: PathLike = ".", by: str | None = None) -> Imported:
-    """`swarm import`: adopt a tree by its run's id, or take in a ledger file if it replays."""
+    """`swarm import`: adopt a tree by its run's id, or take in a ledger file if it replays.
+
+    A longer copy of a ledger that the project has brings that one up to date, its redactions included.
+    """
     root, who, name = project_root(directory), actor(by), os.fspath(run)
     if file := catalog.ledger_file(root, name):
-        source, (run, added) = "ledger", _take_ledger(root, file, who)
+        source, (run, gained) = "ledger", _take_ledger(root, file, who)
+        added = gained.events > 0
     else:
-        run = _tree_named(root, name)
+        run, gained = _tree_named(root, name), Gained()
         source, added = "tree", run not in catalog.ledger_ids(root) and _adopt_tree(root, run, who)
     with open_run(root, run) as opened:
         opened.sync_files()
@@ -54,10 +61,12 @@ def import_run(run: PathLike, *, directory: PathLike = ".", by: str | None = Non
         run=run,
         source=source,
         already=not added,
+        gained=0 if gained.whole else gained.events,
         events=opened.run.seq,
         head=opened.run.head,
         directory=opened.path(f"{layout.RUNS}/{run}"),
-        warnings=tuple(
+        warnings=gained.warnings
+        + tuple(
             f"{name} does not have the digest that run.json gives: it may have been edited since the run was created."
             for name in altered
         ),
@@ -91,29 +100,21 @@ def _adopt_tree(root: Path, run: str, who: ev.Actor) -> bool:
     return write_ledger(root, run, batch.rows, batch.named_blobs())
 
 
-def _take_ledger(root: Path, file: Path, who: ev.Actor) -> tuple[str, bool]:
+def _take_ledger(root: Path, file: Path, who: ev.Actor) -> tuple[str, Gained]:
     """Its rows are copied into a file of our own making, so nothing else in the foreign one comes along."""
     with closing(Store(file)) as store, store.transaction(writing=False):
-        try:
-            state = verify(store.rows(), store.blob, store.digests()).run
-            check_signatures(state)
-        except Mismatch as mismatch:
-            where = f"at event {mismatch.seq}, " if mismatch.seq else ""
-            raise SwarmError(
-                f"{file} was not imported, since it does not replay: {where}{mismatch.problem}. Ask for a fresh copy."
-            ) from None
+        state = replayed(store, f"{file} was not imported, since it does not replay", "Ask for a fresh copy.")
         id, head, seq = state.id, state.head, state.seq
+        later = tuple(entry for entry, _ in redactions(state))
+        batch, log = Batch(state, who, new_blobs()), Log(store)
+        batch.add(ev.LedgerImported(head=head))
+        copy = Copy(log, seq, batch.rows[0], later)
+        del state, batch  # Two states of a large run would not fit.
         if not os.path.lexists(root / layout.ledger_file(id)):
-            batch, log = Batch(state, who, new_blobs()), Log(store)
-            batch.add(ev.LedgerImported(head=head))
             blobs = ((name, log.stored(name)) for name in store.digests())
-            if write_ledger(root, id, chain(store.rows(), batch.rows), blobs):
-                return id, True
-        del state  # Two states of a large run would not fit.
-    with open_run(root, id, most=seq) as opened:
-        if opened.run.head != head:
-            raise SwarmError(
-                f"This project has run {id} already, and {file} has events that it lacks. Logs are never merged: "
-                "read the file where it is with swarm log and swarm replay, or import it into another folder with -d."
-            )
-    return id, False
+            if write_ledger(root, id, chain(store.rows(), [copy.imported]), blobs):
+                return id, Gained(seq, whole=True)
+        if os.path.samefile(file, root / layout.ledger_file(id)):
+            return id, Gained()
+        with open_run(root, id) as opened:
+            return id, fast_forward(opened, copy, who)

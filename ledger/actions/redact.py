@@ -19,6 +19,7 @@ from ledger.storage.clearing import clear_reports, remove_files, reports_of, run
 from ledger.storage.lock import exclusive
 from ledger.storage.open_run import WritableRun, open_run, to_write
 from ledger.storage.paths import PathLike
+from ledger.storage.register import note_run
 from ledger.storage.remains import Remnant, remains
 from ledger.storage.signatures import sign_decision
 
@@ -71,11 +72,15 @@ def redact(
         with exclusive(root, id, f"Agents are at work on run {id}. Stop them or wait, then redact."):
             with opened.writing(sync=False) as batch:  # First, so that an answer file not yet on record goes too.
                 take_in(root, opened.run, batch)
+            before = opened.run.seq
             plan, changed = _erase(opened, ev.Redacted(unit=unit, context=context, reason=reason), sign)
             removed = clear_reports(root, id)
             opened.store.compact()
+    who = opened.actor
     del opened, readable
-    with open_run(root, id) as afresh:
+    with open_run(root, id, proved=False) as afresh:  # It has just been replayed.
+        if changed:
+            note_run(root, afresh.run, who, before)
         afresh.sync_files()
         head = afresh.run.head
     status, left = "redacted" if changed else "unchanged", remains(root, id, plan.traces)

@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 
 from ledger import events as ev
+from ledger.core.erasure.told import redactions, what_was_erased
 from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import FiledAnswer
 from ledger.core.tries import gave, try_of
+from ledger.core.unsigned import Signers, unsigned
 from ledger.text.escaping import count, first_few
 from ledger.text.figures import amount, percent
 
@@ -32,6 +34,7 @@ class Known(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     """The event that the head which the reader holds stands for."""
     later_seq: int | None = None
     """A tally that the project has on record, and that this copy of the ledger is too short to hold."""
+    signers: Signers | None = None
 
 
 def _voided(run: Run, _: Known) -> str | None:
@@ -134,6 +137,13 @@ def _scope_breach(run: Run, _: Known) -> str | None:
     return f"{files} outside every scope changed while agents worked: {first_few(run.strays, _MOST_LISTED)}."
 
 
+def _redacted(run: Run, _: Known) -> str | None:
+    if not (found := redactions(run)):
+        return None
+    why = first_few(list(dict.fromkeys(f"{entry.actor.name}: {event.reason}" for entry, event in found)), 3)
+    return f"A redaction erased {what_was_erased(run)}, which replay can no longer check ({why})."
+
+
 _FINDERS: dict[str, Callable[[Run, Known], str | None]] = {
     "voided": _voided,
     "mixed-sources": _mixed_sources,
@@ -142,6 +152,8 @@ _FINDERS: dict[str, Callable[[Run, Known], str | None]] = {
     "superseded": _superseded,
     "incomplete": _incomplete,
     "scope-breach": _scope_breach,
+    "unsigned": lambda run, known: unsigned(run, known.signers),
+    "redacted": _redacted,
 }
 KINDS = tuple(_FINDERS)
 

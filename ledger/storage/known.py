@@ -14,6 +14,7 @@ from ledger.storage import catalog
 from ledger.storage.open_run import open_run
 from ledger.storage.register import add_notes, read_register
 from ledger.storage.replaying import has_stamp
+from ledger.storage.signatures import signers_of
 
 
 def _as_it_stands(root: Path, run: str, question: str | None = None) -> RunNoted | None:
@@ -52,7 +53,12 @@ def known_of(root: Path, run: Run) -> Known:
     tries = () if run.approval == "pending" else _tries(root, run, notes, present)
     later = notes[run.id].tally_seq if run.id in notes else 0
     gone = {one.run for one in tries}.difference(present)
-    return Known(tries=tries, gone=tuple(sorted(gone)), later_seq=later if later > run.seq else None)
+    return Known(
+        tries=tries,
+        gone=tuple(sorted(gone)),
+        later_seq=later if later > run.seq else None,
+        signers=signers_of(root, run),
+    )
 
 
 def catch_up(root: Path, actor: ev.Actor) -> dict[str, RunNoted]:

@@ -8,6 +8,7 @@ from ledger import layout
 from ledger.contracts.signers import parse_signers
 from ledger.core.decisions import statement
 from ledger.core.state import Run
+from ledger.core.unsigned import Signers
 from ledger.errors import Mismatch, SwarmError
 from ledger.storage.batch import Batch
 from ledger.storage.paths import PathLike
@@ -72,6 +73,12 @@ def check_signatures(run: Run) -> int:
         if signing_key(statement(run.id, decision), event.signature) != event.key:
             raise Mismatch(decision.entry.seq + 1, f"it is not that key's signature of the {decision.what} before it")
     return len(signed)
+
+
+def signers_of(root: Path, run: Run, file: PathLike | None = None) -> Signers | None:
+    """By the reader's own list in `file`, or else by the project's. None where there is neither."""
+    text = read_signers(root, file)
+    return None if text is None else Signers(signer_names(run, text), own=file is not None)
 
 
 def signer_names(run: Run, signers: str) -> dict[int, str]:

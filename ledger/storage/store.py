@@ -1,7 +1,7 @@
 """One run's SQLite file: append rows and blobs, and read them back. It does not know what they mean."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -205,7 +205,7 @@ class Store:
             for (name,) in self._db.execute("SELECT digest FROM blobs NOT INDEXED"):
                 yield name
 
-    def append(self, rows: Sequence[Row], blobs: Iterable[tuple[str, Blob]]) -> None:
+    def append(self, rows: Iterable[Row], blobs: Iterable[tuple[str, Blob]]) -> None:
         with _explained(self.path):
             _insert(self._db, rows, blobs, self.takes_salt)
 

@@ -189,7 +189,8 @@ def test_a_ledger_that_is_here_already_adds_nothing(project, sent):
 
 
 def test_logs_that_diverged_are_never_merged(project, colleague, sent):
-    head = project.ok("import sent.db")["head"]
+    project.ok("import sent.db")
+    head = project.ok(f"tally {sent}")["head"]
     colleague.ok(f"briefs {sent}")
     done = project.swarm(["import", colleague.ledger(sent)])
     assert done.code == 1 and "Logs are never merged" in done.err
