@@ -89,6 +89,8 @@ def install(assistant: str, *, directory: PathLike = ".") -> Installed:
 
     for path, name in target.files.items():
         source, ours = existing(root, "An installed file", path), packaged(f"{_SOURCE}/{name}")
+        if (assistant, name) == ("claude", _SKILL):
+            ours = _with_hook(ours)
         settle(path, source.data if source else None, ours, ours)
     if assistant == "claude":
         settle(_CLAUDE_SETTINGS, *_hook_in_settings(root))
@@ -122,6 +124,14 @@ def _read_receipt(root: Path, path: str) -> dict[str, object]:
     source = existing(root, "The receipt", path)
     receipt = document(source, []).value if source else None
     return receipt if isinstance(receipt, dict) else {}
+
+
+def _with_hook(skill: bytes) -> bytes:
+    """Started in a subfolder, Claude Code finds the project's skills but not its settings, so the skill has it too."""
+    hooks = js.loads(packaged(f"{_SOURCE}/claude-hooks.json").decode("utf-8"))["hooks"]
+    script = '"${CLAUDE_PLUGIN_ROOT}/../../hooks/swarm/ask-first.sh"'  # For a skill, that is its own folder.
+    hooks["PreToolUse"][0]["hooks"][0]["command"] = f"[ ! -f {script} ] || sh {script}"
+    return skill.replace(b"\n---", f"\nhooks: {js.compact(hooks)}\n---".encode(), 1)
 
 
 def _hook_in_settings(root: Path) -> tuple[bytes | None, bytes, bytes]:

@@ -22,6 +22,10 @@ swarm init --definition p.json --approved --n 30
 swarm run --definition p.json --agent pi --approved
 swarm chain plan 'a task' --approved
 swarm review a.md --approved
+swarm run latest --agent pi --allow-gate 'make test'
+swarm chain plan 'a task' --allow-gate=make
+flags=--allow-gate=make; swarm review a.md $flags
+python -c "import ledger; ledger.run('latest', agent='pi', allow_gates=['make'])"
 swarm --json -d 'my project' --by ops-lead approve latest
 swarm -d check --by=log approve latest
 swarm -dproject --directory=x -- approve latest

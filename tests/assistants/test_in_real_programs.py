@@ -27,11 +27,11 @@ TASK = '--approved "$(touch pwned)" é'
 
 @pytest.fixture
 def start(project, env):
-    def start(name, *arguments):
+    def start(name, *arguments, folder="."):
         done = subprocess.run(
             [programs.program(name), *map(str, arguments)],
             env=env,
-            cwd=project.root,
+            cwd=project.root / folder,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
@@ -93,6 +93,18 @@ def test_claude_loads_the_skill_and_the_hook_stops_only_the_approval(way, start,
     assert ASKED in approved
     assert runs(project) == 1
     assert "Never approve alone" in json.dumps(model.prompts[-1].body)
+
+
+def test_claude_started_in_a_subfolder_gets_the_hook_with_the_skill(start, project, model):
+    project.ok("install claude")
+    project.panel(n=30)
+    project.write("src/app.py", "")
+    subprocess.run(["git", "init", "-q"], cwd=project.root, check=True)
+    approve = programs.shell_call("claude", "swarm -d .. approve latest --yes")
+    model.script = in_turn(ToolCall("Skill", {"skill": "swarm"}), approve)
+    start("claude", "--allowedTools=Bash,Skill", "-p", "Go", folder="src")
+    assert ASKED in model.prompts[-1].results[1]
+    assert runs(project) == 1
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-# Reads a tool call as one line of JSON. If its shell command approves, voids or overrides, prints which.
+# Reads a tool call as one line of JSON. If its shell command makes a decision that is a person's, prints which.
 # The command is split into words as a shell would, so that a commit message or a search that only mentions
 # `swarm approve` passes. POSIX awk; in a function's parameters, those after the gap are its local variables.
 
@@ -6,6 +6,7 @@ BEGIN {
     DEED["approve"] = DEED["--approved"] = "approves a run, whatever its budget"
     DEED["void"] = "voids an answer"
     DEED["override"] = "overrides a review's block"
+    DEED["--allow-gate"] = "agrees to run the commands of someone else's ledger"
     UNKNOWN = "may approve, void or override"
     EXPANSION = "$"
     # Programs that do not run their arguments, and words that come before a command.
@@ -20,7 +21,7 @@ match($0, /[{,][ \t]*"command"[ \t]*:[ \t]*"/) {
     bare = tolower(command)
     gsub(/\\\n|["'\\]/, "", bare)
     if (bare !~ /swarm|ledger/) exit
-    named = bare ~ /approve|void|override/
+    named = bare ~ /allow.gate|approve|void|override/
     examine(command, 0)
     # Text that one command prints or writes, another may run: read it all again, with nothing taken for mere text.
     if (deed == "" && runs_text) {
@@ -51,7 +52,7 @@ function json_string(text) {
 # Through the API, or through a list of arguments. The text has lost its quotes.
 function decides_in_python(text) {
     return text ~ /(import|from) +ledger|(swarm|ledger) *,/ &&
-        text ~ /approved *= *[^f ]|--approved|(^|[^a-z_])(approve|void|override) *[(,]/
+        text ~ /approved *= *[^f ]|--approved|allow.gate|(^|[^a-z_])(approve|void|override) *[(,]/
 }
 
 # The reader's place is global (TEXT, AT), so that a substitution goes on from where its command stands.
@@ -180,7 +181,8 @@ function deed_of(words, at, n, sure,    i, verb) {
     if (verb !~ /^(init|run|chain|review)$/) return ""
     for (i++; i <= n; i++) {
         if (words[i] == "--approved") return DEED["--approved"]
-        if (bare ~ /--approved/ && (wary || words[i] ~ /^\$/)) return UNKNOWN
+        if (words[i] ~ /^--allow-gate(=|$)/) return DEED["--allow-gate"]
+        if (bare ~ /--approved|--allow-gate/ && (wary || words[i] ~ /^\$/)) return UNKNOWN
     }
     return ""
 }

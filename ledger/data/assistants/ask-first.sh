@@ -1,5 +1,5 @@
 #!/bin/sh
-# A PreToolUse hook: reads the tool call as JSON, and answers "ask" if its command approves, voids or overrides.
+# A PreToolUse hook: reads the tool call as JSON, and answers "ask" if its command needs a person's decision.
 # It uses sh and awk alone, since neither `swarm` (think of uvx), Python nor Node need be on the PATH.
 
 call=
@@ -13,7 +13,8 @@ esac
 if ! deed=$(printf '%s\n' "$call" | LC_ALL=C awk -f "$here/ask-first.awk" 2>/dev/null); then
     # Without awk, a needless question is better than a missed one.
     case ${call#*\"command\"} in
-    *swarm*approve* | *swarm*void* | *swarm*override* | *ledger*approve* | *ledger*void* | *ledger*override*)
+    *swarm*approve* | *swarm*void* | *swarm*override* | *ledger*approve* | *ledger*void* | *ledger*override* | \
+        *swarm*allow?gate* | *ledger*allow?gate*)
         deed="may approve, void or override" ;;
     esac
 fi
