@@ -1,13 +1,18 @@
 from collections.abc import Iterator, Sequence
 
+import click
+
 from ledger import Compared, compare
+from ledger.contracts.measures import BASES
 from ledger.projections.swarm.comparison import ChangedMind, Comparison, nothing_differs
+from ledger.projections.swarm.survey_charts import comparison_charts
+from ledger.projections.swarm.tested import COLUMNS, rows_of_tests
 from ledger.stats.rates import Rate
 from ledger.text import js
 from ledger.text.escaping import clipped
-from ledger.text.figures import amount, percent, points, signed
+from ledger.text.figures import amount, heading, percent, points, signed
 
-from .shared.charts import by_group, hanging, section, table
+from .shared.charts import by_group, hanging, section, survey, table
 from .shared.command import Call, run_argument, verb
 
 MOST_MINDS, LONGEST_LINE = 12, 2000
@@ -37,7 +42,7 @@ def _differences(found: Comparison) -> Iterator[str]:
 
 
 def _mind(mind: ChangedMind, groups: list[str]) -> Iterator[str]:
-    card = ", ".join(js.as_text(mind.card[field]) for field in groups)
+    card = ", ".join(js.as_text(mind.card[field]) for field in groups if field in mind.card)
     yield (f"{mind.unit} ({card})" if card else mind.unit) + (": no, then yes" if mind.b else ": yes, then no")
     for field, quotes in mind.quotes.items():
         for letter, quote in zip("AB", quotes, strict=True):
@@ -49,23 +54,29 @@ def _rate(rate: Rate) -> str:
 
 
 def _shifts(found: Comparison) -> Iterator[str]:
-    if found.rate and found.change and found.rate.groups:
+    if found.rate and found.rate_field and (found.rate.groups or not found.change):
         rates = by_group(found.rate.all, found.rate.groups)
         rows = [(group, _rate(s.a), _rate(s.b), points(s.change)) for group, s in rates]
-        yield from table(f"Rate: {found.change.field}", [("", "A", "B", "points"), *rows])
+        yield from table(heading("Rate", found.rate_field, found.questions), [("", "A", "B", "points"), *rows])
+    for chart in comparison_charts(found):
+        yield from survey(chart)
     for field, counts in found.counts.items():
         moves = [
             (group, *(f"{n} -> {s.b[v]}" for v, n in s.a.items()), f"{sum(s.a.values())} -> {sum(s.b.values())}")
             for group, s in by_group(counts.all, counts.groups)
         ]
-        yield from table(f"Counts: {field} (A -> B)", [("", *counts.all.a, "out of"), *moves])
+        yield from table(
+            f"{heading('Counts', field, found.questions)} (A -> B)", [("", *counts.all.a, "out of"), *moves]
+        )
     for field, numbers in found.numbers.items():
         measures = ("count", "median", "mean")
         moves = [
             (group, *(f"{amount(s.a[m])} -> {amount(s.b[m])}" for m in measures), signed(s.mean_change))
             for group, s in by_group(numbers.all, numbers.groups)
         ]
-        yield from table(f"Numbers: {field} (A -> B)", [("", *measures, "change of mean"), *moves])
+        yield from table(
+            f"{heading('Numbers', field, found.questions)} (A -> B)", [("", *measures, "change of mean"), *moves]
+        )
 
 
 def _lines(compared: Compared) -> Iterator[str]:
@@ -75,6 +86,8 @@ def _lines(compared: Compared) -> Iterator[str]:
         yield f"{letter}: {side.run}, {side.valid} of {side.units} units counted"
     yield from section("What differs", _differences(found))
     yield from section("Result", [found.sentence, found.basis])
+    if rows := list(rows_of_tests(found.tests)):
+        yield from table("Measures tested", [("", *COLUMNS), *rows])
     if found.rate and found.change and (pairs := found.change.pairs):
         groups, more = list(found.rate.groups), len(found.changed_minds) - MOST_MINDS
         said = [text for mind in found.changed_minds[:MOST_MINDS] for text in _mind(mind, groups)]
@@ -86,14 +99,18 @@ def _lines(compared: Compared) -> Iterator[str]:
     yield from ("", *found.notes, f"Head of A: {found.a.head}", f"Head of B: {found.b.head}")
 
 
-@verb("compare", "swarm compare k3fa latest")
+@verb("compare", "swarm compare k3fa latest", "swarm compare k3fa latest --measure appeal --measure buys")
 @run_argument("a")
 @run_argument("b")
-def command(call: Call, a: str, b: str) -> None:
+@click.option(
+    "--measure", metavar="FIELD", multiple=True, help="A boolean, scale or number to test. Repeat it for several."
+)
+@click.option("--base", type=click.Choice(BASES), help="answered leaves a skipped question out of its rate.")
+def command(call: Call, a: str, b: str, measure: tuple[str, ...], base: str | None) -> None:
     """Compare two runs: what differs, and is the change clear?
 
     A and B are runs or ledger files, each taken as of its last tally. Runs with the same cards (the same profile, n
     and seed) are compared unit by unit, which needs far fewer units to show a difference.
     """
-    compared = compare(a, b, directory=call.directory)
+    compared = compare(a, b, measure=measure, base=base, directory=call.directory)
     call.show(compared, _lines(compared), compared.warnings + compared.comparison.cautions)

@@ -6,25 +6,26 @@ from ledger.projections.bill import bill_lines
 from ledger.projections.log import when
 from ledger.projections.shown import UnitEvent
 from ledger.projections.swarm.standings import source_lines
+from ledger.projections.swarm.survey_charts import tally_charts
 from ledger.projections.swarm.uncertainty import Uncertainty, missing_sentence
 from ledger.text import js
 from ledger.text.escaping import both_ends, clipped, lines
-from ledger.text.figures import amount, origin, percent, span
+from ledger.text.figures import amount, heading, origin, percent, span
 
-from .shared.charts import bar, by_group, hanging, section, table
+from .shared.charts import bar, by_group, hanging, section, survey, table
 from .shared.command import Call, run_argument, unit_argument, verb
 from .shared.output import columns
 
 MOST_SKIPPED = 10
 
 
-def _rate(found: Uncertainty) -> Iterator[str]:
+def _rate(found: Uncertainty, questions: dict[str, str]) -> Iterator[str]:
     if rates := found.rate:
         rows = [
             (group, bar(e.rate), percent(e.rate).rjust(4), f"{e.yes} of {e.of}", span(e.low, e.high))
             for group, e in by_group(rates.all, rates.groups)
         ]
-        yield from table(f"Rate: {rates.field}", [("", "", "rate", "yes", "95% interval"), *rows])
+        yield from table(heading("Rate", rates.field, questions), [("", "", "rate", "yes", "95% interval"), *rows])
         if rates.all.missing:
             yield f"  {missing_sentence(rates.all)}"
         yield f"  {found.note}"
@@ -34,18 +35,24 @@ def _tally(shown: ShownTally) -> Iterator[str]:
     tally, units = shown.tally, shown.tally["units"]
     at = f"Tallied {when(shown.tallied_at)} UTC" if shown.tallied_at else "Not tallied yet"
     yield f"{at}: {units['valid']} of {units['total']} units counted; {len(units['skipped'])} skipped."
-    yield from _rate(shown.uncertainty)
+    questions = tally.get("questions", {})
+    yield from _rate(shown.uncertainty, questions)
+    for chart in tally_charts(tally, shown.uncertainty):
+        yield from survey(chart)
+    if shown.uncertainty.top_two and not shown.uncertainty.rate:
+        yield from ("", shown.uncertainty.note)
     for field, counts in tally["counts"].items():
-        shares = [(value, bar(n / (units["valid"] or 1)), str(n)) for value, n in counts["all"].items()]
-        yield from table(f"Counts: {field}", shares)
+        base = sum(counts["all"].values()) if "base" in tally else units["valid"]
+        shares = [(value, bar(n / (base or 1)), str(n)) for value, n in counts["all"].items()]
+        yield from table(heading("Counts", field, questions), shares)
     for field, numbers in tally["numbers"].items():
         rows = [(group, *map(amount, found.values())) for group, found in by_group(numbers["all"], numbers["groups"])]
-        yield from table(f"Numbers: {field}", [("", *numbers["all"]), *rows])
+        yield from table(heading("Numbers", field, questions), [("", *numbers["all"]), *rows])
     for field, quotes in tally["quotes"].items():
         kept = {q["unit"]: q["text"] for _, group in by_group(quotes["all"], quotes["groups"]) for q in group}
         width = max(map(len, kept), default=0)
         said = [text for unit, quote in kept.items() for text in hanging(f"{unit.ljust(width)}  ", f'"{quote}"')]
-        yield from section(f"Quotes: {field} ({origin(shown.kind)})", said or ["None."])
+        yield from section(f"{heading('Quotes', field, questions)} ({origin(shown.kind)})", said or ["None."])
     if skipped := [(unit, clipped(reason, 200)) for unit, reason in shown.reasons.items()]:
         more = [("...", f"and {len(skipped) - MOST_SKIPPED} more")] if len(skipped) > MOST_SKIPPED else []
         yield from table("Skipped", skipped[:MOST_SKIPPED] + more)

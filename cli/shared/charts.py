@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
+from ledger.projections.swarm.survey_charts import Chart
 from ledger.text.escaping import lines
 
 from .output import columns
@@ -33,6 +34,16 @@ def section(title: str, body: Iterable[str]) -> list[str]:
 
 def table(title: str, rows: Iterable[Sequence[str]]) -> list[str]:
     return section(title, columns(list(rows)))
+
+
+def survey(chart: Chart) -> list[str]:
+    rows = [(each.label, *map(bar, each.shares), *each.figures) for each in chart.bars]
+    sides = ("A", "B") if len(chart.bars[0].shares) > 1 else ("",)
+    body = [chart.sentence, *columns([("", *sides, *chart.columns), *rows])]
+    if chart.groups:
+        groups = [(f"{field}: {value}", *figures) for field, value, figures in chart.groups]
+        body += ["", *columns([("", *chart.group_columns), *groups])]
+    return section(chart.title, body)
 
 
 def hanging(label: str, text: str) -> list[str]:

@@ -1,11 +1,20 @@
 """`compare`: run B against run A."""
 
+from collections.abc import Sequence
+
 from ledger.projections.swarm.compared import Compared, comparable, compared
 from ledger.storage.paths import PathLike
 from ledger.storage.tallied_view import open_view
 
 
-def compare(a: PathLike, b: PathLike, *, directory: PathLike = ".") -> Compared:
-    """Two runs or ledger files, each as of its last tally. Records nothing and writes nothing."""
+def compare(
+    a: PathLike, b: PathLike, *, measure: str | Sequence[str] = (), base: str | None = None, directory: PathLike = "."
+) -> Compared:
+    """Two runs or ledger files, each as of its last tally. Records nothing and writes nothing.
+
+    `measure` names the fields to test, and `base` ("all" or "answered") whether a skipped question counts as no.
+    Both go by the definitions unless given.
+    """
+    measures = [measure] if isinstance(measure, str) else measure
     with open_view(directory, a) as first, open_view(directory, b) as second:
-        return compared(comparable(first), comparable(second))
+        return compared(comparable(first), comparable(second), measures=measures, base=base)

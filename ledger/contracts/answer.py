@@ -31,6 +31,11 @@ class Contract(Struct, frozen=True):
     required: tuple[str, ...]
     fields: dict[str, Field]
 
+    @property
+    def questions(self) -> dict[str, str]:
+        """The wording of each field that has one."""
+        return {name: field.ask for name, field in self.fields.items() if field.ask}
+
 
 class Judged(Struct, frozen=True):
     """What was found in a file or a reply: an answer, or problems. The hint is advice, and is never recorded."""

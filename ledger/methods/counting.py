@@ -1,4 +1,4 @@
-"""`tally.json`. Old tallies replay through this method, so it never changes: a new one would stand beside it."""
+"""`tally.json`. Old tallies replay through this, so its result for a definition never changes."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -7,7 +7,9 @@ import msgspec
 from msgspec import Struct
 
 from ledger.contracts.definition import Definition
+from ledger.contracts.measures import ALWAYS_COUNTED
 from ledger.contracts.units import Card
+from ledger.methods import grouping, survey_counts
 from ledger.text import js
 
 Answers = Sequence[Mapping[str, Any]]
@@ -32,17 +34,13 @@ class Returns(Struct, frozen=True):
     voidings: Sequence[Voiding]
     setbacks: Mapping[str, str]
     """For those whose agent of ours failed, or gave a reply that was refused: what befell it."""
+    groups: Mapping[str, grouping.Groups]
+    """By each name in the definition's `groupBy`."""
 
 
-def grouped(cards: Mapping[str, Card], field: str) -> dict[str, list[str]]:
-    """Every dealt value of a card field, in the tally's order, with the ids of its units."""
-    groups: dict[str, list[str]] = {}
-    for id, card in cards.items():
-        groups.setdefault(js.as_text(card[field]), []).append(id)
-    return {value: groups[value] for value in js.key_order(groups)}
-
-
-def rate(answers: Answers, field: str) -> dict[str, Any]:
+def rate(answers: Answers, field: str, base: str = "all") -> dict[str, Any]:
+    if base == "answered":
+        answers = [answer for answer in answers if field in answer]
     yes = sum(answer.get(field) is True for answer in answers)
     return {"yes": yes, "of": len(answers), "rate": js.rounded(yes / len(answers), 4) if answers else None}
 
@@ -83,19 +81,26 @@ def tally(returns: Returns) -> dict[str, Any]:
     definition, cards, answers = returns.definition, returns.cards, returns.answers
     measures, fields = definition.tally, definition.answer.fields
     groups = {
-        field: {value: [answers[id] for id in ids if id in answers] for value, ids in grouped(cards, field).items()}
-        for field in measures.group_by
+        field: {value: [answers[id] for id in ids if id in answers] for value, ids in by_value.items()}
+        for field, by_value in returns.groups.items()
     }
 
-    def measured(measure: Callable[..., object], *arguments: object) -> dict[str, Any]:
+    def measured(measure: Callable[..., object], name: str, *arguments: object) -> dict[str, Any]:
         return {
-            "all": measure(list(answers.values()), *arguments),
+            "all": measure(list(answers.values()), name, *arguments),
             "groups": {
-                field: {value: measure(members, *arguments) for value, members in by_value.items()}
-                for field, by_value in groups.items()
+                field: {value: measure(members, name, *arguments) for value, members in by_value.items()}
+                for field, by_value in grouping.others(groups, name).items()
             },
         }
 
+    surveyed: dict[str, Any] = {}
+    for name, field in fields.items():
+        if field.measure in ALWAYS_COUNTED:
+            found = survey_counts.labels(field) | measured(survey_counts.summary, name, field)
+            surveyed.setdefault(field.measure, {})[name] = found
+    worded = {"questions": definition.answer.questions} if definition.answer.questions else {}
+    based = {"base": measures.base} if measures.base != "all" else {}
     skipped = [{"unit": id, "reason": reason} for id, reason in returns.skipped.items()]
     return {
         "schemaVersion": 1,
@@ -107,10 +112,13 @@ def tally(returns: Returns) -> dict[str, Any]:
         "units": {"total": len(cards), "valid": len(answers), "skipped": skipped},
         **({"voided": msgspec.to_builtins(returns.voidings)} if returns.voidings else {}),
         "groupBy": list(measures.group_by),
-        "rate": {"field": measures.rate, **measured(rate, measures.rate)} if measures.rate else None,
+        "rate": {"field": measures.rate, **measured(rate, measures.rate, measures.base)} if measures.rate else None,
         "counts": {field: measured(counts, field, fields[field].values) for field in measures.counts},
         "quotes": {field: {"keep": keep, **measured(quotes, field, keep)} for field, keep in measures.quotes.items()},
         "numbers": {field: measured(numbers, field) for field in measures.numbers},
+        **surveyed,
+        **worded,
+        **based,
     }
 
 

@@ -1,6 +1,6 @@
 """`tally.md`, from the tally. Replay renders a recorded tally again, so any change to the output is a new method."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ledger.text import js
@@ -29,6 +29,33 @@ def percent(rate: float | None) -> str:
     return "n/a" if rate is None else f"{js.number_text(js.rounded(rate * 100, 1))}%"
 
 
+def _title(tally: dict[str, Any], kind: str, field: str) -> str:
+    wording = tally.get("questions", {}).get(field)
+    return "## " + (markdown(f"{' '.join(wording.split())} ({field})") if wording else f"{kind}: {markdown(field)}")
+
+
+def _survey_blocks(tally: dict[str, Any]) -> Iterator[str]:
+    for field, scale in tally.get("scales", {}).items():
+        points = sorted(scale["all"]["distribution"], key=int)
+        header = ["Count", "Mean", "Top two", *(f"{p} {scale['labels'].get(p, '')}".rstrip() for p in points)]
+        rows = (
+            [group, s["count"], s["mean"], percent(s["topTwo"]["rate"]), *(s["distribution"][p] for p in points)]
+            for group, s in _by_group(scale)
+        )
+        yield from (_title(tally, "Scale", field), _table(header, rows))
+    for field, choices in tally.get("choices", {}).items():
+        yield from (_title(tally, "Choices", field), _by_option(choices, lambda option: percent(option["share"])))
+    for field, ranking in tally.get("rankings", {}).items():
+        yield _title(tally, "Ranking", field)
+        yield from ("Mean rank, where 1 is the best:", _by_option(ranking, lambda option: option["meanRank"]))
+        yield from ("First place:", _by_option(ranking, lambda option: percent(option["firstShare"])))
+
+
+def _by_option(measure: dict[str, Any], figure: Callable[[dict[str, Any]], object]) -> str:
+    rows = ([group, found["count"], *map(figure, found["options"].values())] for group, found in _by_group(measure))
+    return _table(["Count", *measure["all"]["options"]], rows)
+
+
 def _blocks(tally: dict[str, Any]) -> Iterator[str]:
     units, voided = tally["units"], tally.get("voided", [])
     yield f"> {markdown(tally['disclosure'])}"
@@ -38,18 +65,19 @@ def _blocks(tally: dict[str, Any]) -> Iterator[str]:
         yield "Answers that were voided, and are not counted:"
         yield "\n".join("- " + markdown(f"{v['unit']}, by {v['by']} at {v['at']}: {v['reason']}") for v in voided)
     if rate := tally["rate"]:
-        yield f"## Rate: {markdown(rate['field'])}"
+        yield _title(tally, "Rate", rate["field"])
         yield _table(["Yes", "Of", "Rate"], ([g, r["yes"], r["of"], percent(r["rate"])] for g, r in _by_group(rate)))
+    yield from _survey_blocks(tally)
     for field, counts in tally["counts"].items():
-        yield f"## Counts: {markdown(field)}"
+        yield _title(tally, "Counts", field)
         yield _table(list(counts["all"]), ([group, *found.values()] for group, found in _by_group(counts)))
     for field, quotes in tally["quotes"].items():
-        yield f"## Quotes: {markdown(field)} (up to {quotes['keep']} per group, verbatim)"
+        yield f"{_title(tally, 'Quotes', field)} (up to {quotes['keep']} per group, verbatim)"
         for group, kept in _by_group(quotes):
             yield f"### {markdown(group)}"
             yield "\n".join("- " + markdown(f'{q["unit"]}: "{q["text"]}"') for q in kept) or "None."
     for field, numbers in tally["numbers"].items():
-        yield f"## Numbers: {markdown(field)}"
+        yield _title(tally, "Numbers", field)
         yield _table(["Count", "Median", "Mean", "Min", "Max"], ([g, *n.values()] for g, n in _by_group(numbers)))
     if units["skipped"]:
         yield "## Skipped"

@@ -5,9 +5,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from ledger.methods import counting
+from ledger.contracts.fields import Field
+from ledger.methods import counting, survey_counts
 from ledger.stats import intervals
 from ledger.stats.rates import Answers, Estimate, Rate, rate_of, says_yes
+from ledger.stats.shifts import answering
 from ledger.text import js
 
 
@@ -26,6 +28,13 @@ class NumberShift(Struct, frozen=True, rename="camel"):
     a: dict[str, Any]
     b: dict[str, Any]
     mean_change: float | None
+
+
+class SurveyShift(Struct, frozen=True):
+    """A scale, choices or a ranking, as a tally has it."""
+
+    a: dict[str, Any]
+    b: dict[str, Any]
 
 
 class Pairs(Struct, frozen=True):
@@ -53,7 +62,8 @@ class Change(Struct, frozen=True):
     """The change over all units, with the missing ones answering the worst and the best way for B."""
 
 
-def rate_shift(a: Answers, b: Answers, field: str) -> RateShift:
+def rate_shift(a: Answers, b: Answers, field: str, paired: bool, skips_count: bool) -> RateShift:
+    a, b = (a, b) if skips_count else answering(a, b, field, paired)
     x, y = rate_of(a, field), rate_of(b, field)
     return RateShift(x, y, js.rounded(y.yes / y.of - x.yes / x.of, 4) if a and b else None)
 
@@ -63,11 +73,12 @@ def count_shift(a: Answers, b: Answers, field: str, values: Sequence[str]) -> Co
 
 
 def number_shift(a: Answers, b: Answers, field: str, paired: bool) -> NumberShift:
-    if paired:  # A unit that gave the number only once would move one mean and not the other.
-        kept = [(x, y) for x, y in zip(a, b, strict=True) if field in x and field in y]
-        a, b = [x for x, _ in kept], [y for _, y in kept]
-    x, y = counting.numbers(a, field), counting.numbers(b, field)
+    x, y = (counting.numbers(side, field) for side in answering(a, b, field, paired))
     return NumberShift(x, y, js.rounded(y["mean"] - x["mean"], 4) if x["count"] and y["count"] else None)
+
+
+def survey_shift(a: Answers, b: Answers, name: str, field: Field, paired: bool) -> SurveyShift:
+    return SurveyShift(*(survey_counts.summary(side, name, field) for side in answering(a, b, name, paired)))
 
 
 def rate_change(first: Answers, second: Answers, field: str, paired: bool, all_a: Estimate, all_b: Estimate) -> Change:

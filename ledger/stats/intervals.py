@@ -1,6 +1,6 @@
 """95% intervals for rates and for their differences, and the exact test for paired answers."""
 
-from math import sqrt
+from math import erfc, sqrt
 
 LEVEL = 0.95
 Z = 1.959963984540054
@@ -39,6 +39,13 @@ def paired_difference(both: int, lost: int, gained: int, neither: int) -> Interv
     if agreement > 0:  # Uncorrected, units that all agree with themselves could give an interval of no width.
         agreement = max(agreement - n / 2, 0)
     return _difference(yes_a, n, yes_b, n, agreement / sqrt(margins) if margins else 0.0)
+
+
+def two_rates(yes_a: int, of_a: int, yes_b: int, of_b: int) -> float:
+    """The two-sided p of the score test, for different units."""
+    pooled = (yes_a + yes_b) / (of_a + of_b)
+    error = sqrt(pooled * (1 - pooled) * (1 / of_a + 1 / of_b))
+    return erfc(abs(yes_b / of_b - yes_a / of_a) / error / sqrt(2)) if error else 1.0
 
 
 def mcnemar(lost: int, gained: int) -> float:

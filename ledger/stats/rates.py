@@ -32,13 +32,18 @@ def says_yes(answer: Mapping[str, Any], field: str) -> bool:
 
 
 def rate_of(answers: Answers, field: str) -> Rate:
-    yes, of = sum(says_yes(answer, field) for answer in answers), len(answers)
+    return share(sum(says_yes(answer, field) for answer in answers), len(answers))
+
+
+def share(yes: int, of: int) -> Rate:
     rate, low, high = (js.rounded(x, 4) for x in (yes / of, *wilson(yes, of))) if of else (None, None, None)
     return Rate(yes, of, rate, low, high)
 
 
-def estimate(answers: Answers, asked: int, field: str) -> Estimate:
-    found = rate_of(answers, field)
-    missing = asked - found.of
-    lowest, highest = (js.rounded(yes / asked, 4) for yes in (found.yes, found.yes + missing))
+def estimate(answers: Answers, asked: int, field: str, *, skips_count: bool = True) -> Estimate:
+    """Unless `skips_count`, as a no, a unit that skipped the question is neither in the base nor missing."""
+    found = rate_of(answers if skips_count else [answer for answer in answers if field in answer], field)
+    missing = asked - len(answers)
+    base = found.of + missing
+    lowest, highest = (js.rounded(yes / base, 4) for yes in (found.yes, found.yes + missing)) if base else (0, 1)
     return Estimate(found.yes, found.of, found.rate, found.low, found.high, missing, lowest, highest)

@@ -1,5 +1,7 @@
 """Rates, changes, amounts and labels, as people read them."""
 
+from collections.abc import Mapping
+
 from ledger.text import js
 
 
@@ -34,6 +36,15 @@ def _short(value: float) -> float:
 
 def signed(value: float | None) -> str:
     return "+" + amount(value) if value is not None and js.is_number(value) and value > 0 else amount(value)
+
+
+def between(low: float | None, high: float | None) -> str:
+    return "n/a" if low is None else f"{amount(low)} to {amount(high)}"
+
+
+def heading(kind: str, field: str, questions: Mapping[str, str]) -> str:
+    """Of a field's result: its wording where it has one, on one line."""
+    return f"{' '.join(questions[field].split())} ({field})" if field in questions else f"{kind}: {field}"
 
 
 def origin(kind: str) -> str:

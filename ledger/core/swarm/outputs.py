@@ -38,7 +38,9 @@ def write_briefs(run: Swarm, units: Iterable[str], wave: int) -> ev.BriefsWritte
 def tally_of(run: Swarm, method: int = counting.LATEST) -> dict[str, Any]:
     skipped = {id: unit.reason for id, unit in run.units.items() if unit.answer is None}
     setbacks = {id: reason for id in skipped if (reason := run.units[id].agents_setback)}
-    returns = counting.Returns(run.id, run.definition, run.cards, run.answers, skipped, run.voidings, setbacks)
+    returns = counting.Returns(
+        run.id, run.definition, run.cards, run.answers, skipped, run.voidings, setbacks, run.breakdowns()
+    )
     return pick(counting.METHODS, method, "counting")(returns)
 
 

@@ -1,7 +1,7 @@
 """A panel, a jury or a fanout, and how each event changes it."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from ledger.contracts.units import MAX_UNITS, UNIT_ID, Card
 from ledger.core.state import Attempt, Run, UnitState, require_possible
 from ledger.core.swarm.cards import card_source, cards_by_id
 from ledger.core.swarm.units import FiledAnswer, Unit, charge, reopen, source_of, take_answer, take_refusal
+from ledger.methods import grouping
 from ledger.methods.counting import Voiding
 
 CHANCES = 2
@@ -89,6 +90,14 @@ class Swarm(Run, kw_only=True):
         if self.has_driver:
             return "running"
         return "interrupted" if self.was_left_open and self.status == "briefed" else self.status
+
+    def groups(self, name: str, cuts: Sequence[float] = ()) -> grouping.Groups:
+        """By a name of `groupBy`, in the definition's bands unless others are given."""
+        said = {"answer": (self.answers, self.definition.answer.fields)} if name.startswith("answer.") else {}
+        return grouping.groups(name, cuts or self.definition.tally.bands.get(name, ()), self.cards, said)
+
+    def breakdowns(self) -> dict[str, grouping.Groups]:
+        return {name: self.groups(name) for name in self.definition.tally.group_by}
 
     def unit_ids(self) -> Collection[str]:
         return self.units.keys()

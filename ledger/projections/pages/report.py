@@ -76,7 +76,9 @@ def _render(templates: Templates, name: str, views: Sequence[TalliedView[Any]], 
     )
     environment.filters.update(percent=figures.percent, points=figures.points, amount=figures.amount, when=when)
     environment.filters.update(signed=figures.signed, at=_position, clipped=_clipped, count=text.count, who=who)
-    environment.globals.update(span=figures.span, by_group=_by_group, marked=marked, answered_by={})
+    environment.globals.update(
+        heading=figures.heading, span=figures.span, by_group=_by_group, marked=marked, answered_by={}
+    )
     style, script = templates("report.css"), templates("report.js")
     page = environment.get_template(name).render(
         # The browser runs these two by their hashes, and loads nothing: not even markup that escaped could call out.
@@ -102,8 +104,10 @@ def run_page(templates: Templates, view: TalliedView[Run]) -> bytes:
 def comparison_page(
     templates: Templates, found: "Comparison", views: Sequence[TalliedView[Swarm]], warnings: Sequence[str]
 ) -> bytes:
-    from ledger.projections.swarm.comparison import nothing_differs, verdict
+    from ledger.projections.swarm.comparison import nothing_differs
     from ledger.projections.swarm.page import about_units
+    from ledger.projections.swarm.survey_charts import comparison_charts
+    from ledger.projections.swarm.tested import COLUMNS, rows_of_tests, verdict
 
     return _render(
         templates,
@@ -111,7 +115,10 @@ def comparison_page(
         views,
         warnings=warnings,
         found=found,
-        verdict=verdict(found.change),
+        verdict=verdict(found.tests[0] if found.tests else None),
+        test_columns=COLUMNS,
+        test_rows=list(rows_of_tests(found.tests)),
+        survey_charts=list(comparison_charts(found)),
         nothing_differs=nothing_differs(found),
         **about_units([view.run for view in views]),
     )

@@ -1,5 +1,6 @@
 """What `compare` returns, and the report of two runs shows."""
 
+from collections.abc import Sequence
 from typing import cast
 
 from ledger.core.state import Run
@@ -25,9 +26,11 @@ def comparable(view: TalliedView[Run]) -> TalliedView[Swarm]:
     )
 
 
-def compared(a: TalliedView[Swarm], b: TalliedView[Swarm]) -> Compared:
+def compared(
+    a: TalliedView[Swarm], b: TalliedView[Swarm], *, measures: Sequence[str] = (), base: str | None = None
+) -> Compared:
     if a.run.head == b.run.head:
         raise SwarmError(f"Both names stand for run {a.run.id}. Name two runs; list them with: swarm runs")
     sided = tuple(f"{letter}: {warning}" for letter, side in (("A", a), ("B", b)) for warning in side.warnings)
-    found = comparison(a.run, b.run)
+    found = comparison(a.run, b.run, measures, base)
     return Compared(status="compared", disclosure=disclosure_of(a.run, b.run), comparison=found, warnings=sided)

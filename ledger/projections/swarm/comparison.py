@@ -1,14 +1,18 @@
 """Run B against run A: how the answers moved, and whether that is more than chance."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from ledger.contracts.measures import BASES
+from ledger.contracts.survey_fields import ScaleField
 from ledger.contracts.units import Card
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
-from ledger.methods import counting
+from ledger.methods.grouping import others
+from ledger.projections.swarm.breakdowns import shared_groups
 from ledger.projections.swarm.differences import (
     UNKNOWN_MODEL,
     Difference,
@@ -18,25 +22,28 @@ from ledger.projections.swarm.differences import (
     same_cards,
     unlike_contracts,
 )
+from ledger.projections.swarm.tested import measures_to_test, rate_test, sentence
 from ledger.projections.swarm.uncertainty import NOTE, TINY, left_out, same_voices, tiny_groups
 from ledger.stats.changes import (
     Change,
     CountShift,
     NumberShift,
     RateShift,
+    SurveyShift,
     count_shift,
     number_shift,
-    rate_change,
     rate_shift,
+    survey_shift,
 )
-from ledger.stats.rates import Answers, estimate, says_yes
-from ledger.text import js
+from ledger.stats.rates import Answers, says_yes
+from ledger.stats.shifts import Tested, answering, corrected, mean_test
 from ledger.text.escaping import count
-from ledger.text.figures import chance, percent, points
+from ledger.text.figures import points
 
 T = TypeVar("T")
 
 EXPLORATORY = "Groups, counts and numbers are exploratory: they carry no claim of significance."
+BEYOND_THE_TESTS = "All but the measures tested is exploratory, groups too: it carries no claim of significance."
 
 
 class Side(Struct, frozen=True):
@@ -77,21 +84,15 @@ class Comparison(Struct, frozen=True, rename="camel"):
     numbers: dict[str, Shift[NumberShift]]
     notes: tuple[str, ...]
     cautions: tuple[str, ...]
-
-
-def verdict(change: Change | None) -> str:
-    if change is None:
-        return "No rate to compare"
-    return "No clear difference" if not change.clear else "B is higher" if change.change > 0 else "B is lower"
-
-
-def _sentence(change: Change, rate: RateShift) -> str:
-    test = "unpaired" if change.p is None else f"exact McNemar {chance(change.p)}"
-    return (
-        f'{verdict(change)}: "{change.field}" is {percent(rate.a.rate)} in A ({rate.a.yes} of {rate.a.of}) and '
-        f"{percent(rate.b.rate)} in B ({rate.b.yes} of {rate.b.of}), a change of {points(change.change)} points "
-        f"(95% interval {points(change.low)} to {points(change.high)}; {test})."
-    )
+    tests: tuple[Tested, ...] = ()
+    """Of each measure, the leading one first."""
+    rate_field: str | None = None
+    scales: dict[str, Shift[SurveyShift]] = {}
+    choices: dict[str, Shift[SurveyShift]] = {}
+    rankings: dict[str, Shift[SurveyShift]] = {}
+    questions: dict[str, str] = {}
+    labels: dict[str, dict[str, str]] = {}
+    """The wordings and the scales' labels of A."""
 
 
 def _changed_minds(
@@ -103,29 +104,27 @@ def _changed_minds(
             yield ChangedMind(x["id"], a.cards[x["id"]], says_yes(x, field), says_yes(y, field), quotes)
 
 
-def _groups(a: Swarm, b: Swarm, first: Answers, second: Answers) -> dict[str, dict[str, tuple[list[Any], list[Any]]]]:
-    """By each card field that either run groups by, and that every card of both has."""
-    found: dict[str, dict[str, tuple[list[Any], list[Any]]]] = {}
-    for field in dict.fromkeys(a.definition.tally.group_by + b.definition.tally.group_by):
-        if all(field in card for run in (a, b) for card in run.cards.values()):
-            values = counting.grouped(a.cards, field) | counting.grouped(b.cards, field)
-            found[field] = {value: ([], []) for value in values}
-            for side, (run, answers) in enumerate(((a, first), (b, second))):
-                for answer in answers:
-                    found[field][js.as_text(run.cards[answer["id"]][field])][side].append(answer)
-    return found
-
-
-def _about_the_change(change: Change, missing: int) -> Iterator[str]:
+def _about_the_change(change: Change, clear: bool, missing: int) -> Iterator[str]:
     if not change.clear and (change.low > 0 or change.high < 0):
         yield "Borderline: the interval leaves out zero, but the exact test does not rule out chance. Use more units."
     if missing:
-        undone = change.clear and change.lowest <= 0 <= change.highest
+        undone = clear and change.lowest <= 0 <= change.highest
         span = (
             f"With {count(missing, 'answer')} missing, the measured change could have come out anywhere from "
             f"{points(change.lowest)} to {points(change.highest)} points, before allowing for chance."
         )
         yield f"{span} That could undo the result." if undone else span
+
+
+def _about_the_means(tests: Sequence[Tested], first: Answers, second: Answers, missing: int) -> Iterator[str]:
+    for test in tests:
+        if (test.count_a, test.count_b) != (len(first), len(second)):
+            yield (
+                f'"{test.field}" is compared on {test.count_a} of {count(len(first), "answer")} in A and '
+                f"{test.count_b} of {len(second)} in B: skipped questions are left out."
+            )
+    if tests and missing:
+        yield f"With {count(missing, 'answer')} missing, each mean may be off: those units may differ."
 
 
 def _compared_answers(a: Swarm, b: Swarm, paired: bool) -> tuple[Answers, Answers, str]:
@@ -154,33 +153,59 @@ def _compared_answers(a: Swarm, b: Swarm, paired: bool) -> tuple[Answers, Answer
     return first, [in_b[answer["id"]] for answer in first], basis
 
 
-def comparison(a: Swarm, b: Swarm) -> Comparison:
-    """Raises SwarmError where the runs cannot be compared."""
+def comparison(a: Swarm, b: Swarm, measures: Sequence[str] = (), base: str | None = None) -> Comparison:
+    """`measures` and `base` stand in for the definitions'. Raises SwarmError where the runs cannot be compared."""
+    if base not in (None, *BASES):
+        raise SwarmError(f"--base is one of {', '.join(BASES)}.")
     paired = same_cards(a, b)
     first, second, basis = _compared_answers(a, b, paired)
     ours, theirs, fields = a.definition.tally, b.definition.tally, a.definition.answer.fields
-    groups, found = _groups(a, b, first, second), differences(a, b)
+    groups, found = shared_groups(a, b, first, second, paired), differences(a, b)
 
-    def shift(measure: Callable[..., T], *arguments: object) -> Shift[T]:
-        by_group = {f: {v: measure(x, y, *arguments) for v, (x, y) in by.items()} for f, by in groups.items()}
-        return Shift(measure(first, second, *arguments), by_group)
+    def shift(measure: Callable[..., T], name: str, *arguments: object) -> Shift[T]:
+        each = others(groups, name).items()
+        by_group = {f: {v: measure(x, y, name, *arguments) for v, (x, y) in by.items()} for f, by in each}
+        return Shift(measure(first, second, name, *arguments), by_group)
 
+    def surveyed(section: str) -> dict[str, Shift[SurveyShift]]:
+        return {name: shift(survey_shift, name, f, paired) for name, f in fields.items() if f.measure == section}
+
+    def skips_count(name: str) -> bool:
+        """As no: only in a rate that is tallied so."""
+        return base == "all" if base else name in (ours.rate, theirs.rate) and ours.base == theirs.base == "all"
+
+    names = measures_to_test(a, b, measures)
+    rates = {n: rate_test(a, b, first, second, n, paired, skips_count(n)) for n in names if fields[n].type == "boolean"}
+    tests = corrected(
+        [rates[n][0] if n in rates else mean_test(first, second, n, fields[n].type, paired) for n in names]
+    )
     cautions = list(confounds(found, a, b))
-    rate, change, minds = None, None, tuple[ChangedMind, ...]()
-    sentence = f"{verdict(None)}: neither definition names one under tally.rate, so no difference was tested."
-    if field := ours.rate or theirs.rate:
-        overall = (estimate(list(run.answers.values()), run.n, field) for run in (a, b))
-        rate, change = shift(rate_shift, field), rate_change(first, second, field, paired, *overall)
-        sentence = _sentence(change, rate.all)
+    field, change, minds = next(iter(rates), ours.rate or theirs.rate), None, tuple[ChangedMind, ...]()
+    rate = shift(rate_shift, field, paired, skips_count(field)) if field else None
+    if field in rates and (alone := rates[field][1]):
+        change = replace(alone, clear=tests[names.index(field)].clear)
         quoted = list(ours.quotes | theirs.quotes) or [name for name, f in fields.items() if f.measure == "quotes"]
-        minds = tuple(_changed_minds(a, first, second, field, quoted)) if paired else ()
-        cautions += _about_the_change(change, a.n + b.n - a.answered - b.answered)
+        based = (first, second) if skips_count(field) else answering(first, second, field, paired)
+        minds = tuple(_changed_minds(a, *based, field, quoted)) if paired else ()
+        if alone.clear and not rates[field][0].clear:
+            cautions.append(
+                f'The change in "{field}" rests on skipped questions, which count as no: among those that answered '
+                "it is not clear. To leave the skips out, add --base answered."
+            )
+        cautions += _about_the_change(alone, change.clear, a.n + b.n - a.answered - b.answered)
+    cautions += _about_the_means(
+        [t for t in tests if t.type != "boolean"], first, second, a.n + b.n - a.answered - b.answered
+    )
     if a.kind == "panel" and (fewest := min(len(first), len(second))) < TINY:
         cautions.append(f"A tiny comparison: {count(fewest, 'answer')}, fewer than {TINY}. Read it as an anecdote.")
     for name, members in groups.items():
-        cautions += tiny_groups(name, {value: min(len(x), len(y)) for value, (x, y) in members.items()})
+        sizes = {value: min(len(x), len(y)) for value, (x, y) in members.items() if x or y or "." not in name}
+        cautions += tiny_groups(name, sizes)
+        if paired and name.startswith("answer."):
+            cautions.append(f'The groups by "{name}" go by what each unit said in A.')
     for letter, run in (("A", a), ("B", b)):
-        cautions += [f"{letter}: {text}" for text in (*same_voices(run), *(left_out(run, field) if field else ()))]
+        skips = left_out(run, field, skips_count(field)) if field else ()
+        cautions += [f"{letter}: {text}" for text in (*same_voices(run), *skips)]
     side_a, side_b = (Side(run.id, run.title, run.n, run.answered, models(run), run.head) for run in (a, b))
     return Comparison(
         a=side_a,
@@ -188,14 +213,21 @@ def comparison(a: Swarm, b: Swarm) -> Comparison:
         differences=found,
         paired=paired,
         basis=basis,
-        sentence=sentence,
+        sentence=sentence(tests, change, (rate.all.a.yes, rate.all.b.yes) if rate else (0, 0)),
         change=change,
         changed_minds=minds,
         rate=rate,
         counts={f: shift(count_shift, f, fields[f].values) for f in dict.fromkeys(ours.counts + theirs.counts)},
         numbers={f: shift(number_shift, f, paired) for f in dict.fromkeys(ours.numbers + theirs.numbers)},
-        notes=(NOTE, EXPLORATORY),
+        notes=(NOTE, EXPLORATORY if len(tests) == len(rates) else BEYOND_THE_TESTS),
         cautions=tuple(cautions),
+        tests=tests,
+        rate_field=field,
+        scales=surveyed("scales"),
+        choices=surveyed("choices"),
+        rankings=surveyed("rankings"),
+        questions=a.definition.answer.questions,
+        labels={name: f.labels for name, f in fields.items() if isinstance(f, ScaleField) and f.labels},
     )
 
 

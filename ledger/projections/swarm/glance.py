@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ledger.projections.swarm.survey_charts import tally_charts
 from ledger.projections.swarm.uncertainty import Uncertainty, rate_lines
 from ledger.text import markup
 from ledger.text.figures import amount, percent, span
@@ -24,6 +25,9 @@ def _parts(tally: dict[str, Any], doubts: Uncertainty) -> Iterator[markup.Html]:
             for group, e in _groups(rates.all, rates.groups)
         ]
         yield markup.table((rates.field, "", "rate", "yes", "95% interval"), rows)
+    for chart in tally_charts(tally, doubts):
+        bars = [(each.label, markup.bar(each.shares[0], 1), *each.figures) for each in chart.bars]
+        yield markup.table((chart.title, "", *chart.columns), bars)
     for field, counts in tally["counts"].items():
         shares = [(value, markup.bar(number, units["valid"]), number) for value, number in counts["all"].items()]
         yield markup.table((field, "", "answers"), shares)

@@ -5,9 +5,10 @@ from typing import Any
 
 from ledger.core.swarm.outputs import tally_of
 from ledger.core.swarm.state import Swarm
-from ledger.methods.counting import grouped
+from ledger.methods.grouping import others
 from ledger.projections.swarm.roster import fields, roster
 from ledger.projections.swarm.standings import skipped, source_lines, sources
+from ledger.projections.swarm.survey_charts import tally_charts
 from ledger.projections.swarm.uncertainty import missing_sentence, uncertainty
 from ledger.text import js
 from ledger.text.encoding import text_of
@@ -21,7 +22,7 @@ def _quotes(run: Swarm, counted: dict[str, Any]) -> Iterator[tuple[str, list[tup
         kept = {quote["unit"]: quote["text"] for group in groups for quote in group}
         found = []
         for unit in (unit for unit in run.units.values() if unit.id in kept):
-            about = [js.as_text(run.cards[unit.id][name]) for name in measures.group_by]
+            about = [js.as_text(run.cards[unit.id][name]) for name in measures.group_by if "." not in name]
             about += [f"{name}: {said}" for name, said in fields(unit.answer, [measures.rate or "id"])]
             found.append((kept[unit.id], unit.id, " · ".join(about)))
         yield field, found
@@ -29,7 +30,7 @@ def _quotes(run: Swarm, counted: dict[str, Any]) -> Iterator[tuple[str, list[tup
 
 def _middle_halves(run: Swarm, field: str) -> list[tuple[float, float] | None]:
     """Without the lowest and the highest quarter, of all units and then of each group in the tally's order."""
-    groups = [ids for name in run.definition.tally.group_by for ids in grouped(run.cards, name).values()]
+    groups = [ids for found in others(run.breakdowns(), field).values() for ids in found.values()]
     given = {id: answer[field] for id, answer in run.answers.items() if field in answer}
     ranked = (sorted(given[id] for id in ids if id in given) for ids in (list(run.units), *groups))
     return [(values[len(values) // 4], values[-1 - len(values) // 4]) if values else None for values in ranked]
@@ -46,10 +47,15 @@ def about_units(runs: Sequence[Swarm]) -> dict[str, Any]:
 
 def page(run: Swarm) -> tuple[str, dict[str, Any]]:
     counted, doubts = tally_of(run), uncertainty(run)
+    first = next(iter(run.definition.tested), "")
+    leads = first in doubts.top_two or first in run.definition.tally.measure
     return "swarm.html", {
+        "lead": doubts.means[first].all if leads and first in doubts.means else None,
         "tally": counted,
         "uncertainty": doubts,
         "missing": missing_sentence(doubts.rate.all) if doubts.rate and doubts.rate.all.missing else None,
+        "questions": run.definition.answer.questions,
+        "survey_charts": list(tally_charts(counted, doubts)) if run.answered else [],
         "quotes": list(_quotes(run, counted)),
         "middle_halves": {field: _middle_halves(run, field) for field in counted["numbers"]},
         **about_units([run]),

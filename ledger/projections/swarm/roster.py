@@ -72,7 +72,7 @@ def roster(runs: Sequence[Swarm]) -> Roster:
     columns = [("run", [unit.side for unit in found]), ("state", [unit.state for unit in found])]
     for name in dict.fromkeys(name for run in runs for name in run.definition.tally.group_by):
         columns.append((name, [shown(unit.card.get(name, "")) for unit in found]))
-    for name in (name for name, field in declared.items() if field.measure in ("rate", "counts")):
+    for name in (name for name, field in declared.items() if field.measure in ("rate", "counts", "scales")):
         columns.append((name, [shown(unit.answer.get(name, "")) for unit in found]))
     columns = [(name, values) for name, values in columns if 1 < len(set(values)) <= MOST_CHOICES + 1][:MOST_FILTERS]
     filters = [(name, [value for value in dict.fromkeys(values) if value]) for name, values in columns]

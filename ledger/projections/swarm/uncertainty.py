@@ -1,16 +1,22 @@
 """How far a tally can be trusted. None of it is in `tally.json`, which never changes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Generic, TypeVar
 
 from msgspec import Struct
 
+from ledger.contracts.fields import Field
+from ledger.contracts.survey_fields import ScaleField
 from ledger.core.swarm.state import Swarm
-from ledger.methods.counting import grouped
+from ledger.methods.grouping import others
 from ledger.stats.intervals import LEVEL
-from ledger.stats.rates import Estimate, estimate
+from ledger.stats.rates import Answers, Estimate, Rate, estimate, share
 from ledger.stats.sameness import sameness, spread_sample
+from ledger.stats.shifts import Mean, mean_of, scores
 from ledger.text.escaping import count
-from ledger.text.figures import percent, span
+from ledger.text.figures import amount, between, percent, span
+
+T = TypeVar("T")
 
 NOTE = "These intervals describe the model's answers, not real people."
 
@@ -26,11 +32,19 @@ class Rates(Struct, frozen=True):
     groups: dict[str, dict[str, Estimate]]
 
 
-class Uncertainty(Struct, frozen=True):
+class ByGroup(Struct, Generic[T], frozen=True):
+    all: T
+    groups: dict[str, dict[str, T]]
+
+
+class Uncertainty(Struct, frozen=True, omit_defaults=True, rename="camel"):
     level: float
     note: str
     rate: Rates | None
     warnings: tuple[str, ...]
+    means: dict[str, ByGroup[Mean]] = {}
+    """Of each scale, and of each number that is tallied."""
+    top_two: dict[str, ByGroup[Rate]] = {}
 
 
 def missing_sentence(found: Estimate) -> str:
@@ -54,49 +68,77 @@ def same_voices(run: Swarm) -> Iterator[str]:
         if run.kind == "panel" and field.measure == "quotes":
             given = spread_sample([answer for answer in run.answers.values() if name in answer])
             texts = [text for answer in given if (text := answer[name].strip())]
-            if len(texts) >= FEWEST_TEXTS and (share := sameness(texts)) >= NEARLY_ALL:
+            if len(texts) >= FEWEST_TEXTS and (alike := sameness(texts)) >= NEARLY_ALL:
                 yield (
-                    f'{percent(share)} of the answers to "{name}" are nearly the same text. The panel may be one '
+                    f'{percent(alike)} of the answers to "{name}" are nearly the same text. The panel may be one '
                     "voice repeated, and then its intervals are too narrow."
                 )
 
 
-def left_out(run: Swarm, field: str) -> Iterator[str]:
+def left_out(run: Swarm, field: str, skips_count: bool) -> Iterator[str]:
     if silent := sum(unit.answer is not None and field not in unit.answer for unit in run.units.values()):
-        yield f'The optional field "{field}" is absent from {count(silent, "answer")}, which the rate counts as no.'
+        treated = "counts as no" if skips_count else "leaves out"
+        yield f'The optional field "{field}" is absent from {count(silent, "answer")}, which the rate {treated}.'
+
+
+def _mean(answers: Answers, name: str, field: Field) -> Mean:
+    return mean_of(answers, name, (field.min, field.max) if isinstance(field, ScaleField) else None)
+
+
+def _top_two(answers: Answers, name: str, field: ScaleField) -> Rate:
+    given = scores(answers, name)
+    return share(sum(value >= field.max - 1 for value in given), len(given))
 
 
 def uncertainty(run: Swarm) -> Uncertainty:
     measures, filed = run.definition.tally, run.answers
     groups = {
-        field: {
-            value: ([filed[id] for id in ids if id in filed], len(ids))
-            for value, ids in grouped(run.cards, field).items()
-        }
-        for field in measures.group_by
+        field: {value: ([filed[id] for id in ids if id in filed], len(ids)) for value, ids in by_value.items()}
+        for field, by_value in run.breakdowns().items()
     }
+    fields, everyone = run.definition.answer.fields, list(filed.values())
+
+    def by_group(figure: Callable[..., T], name: str) -> ByGroup[T]:
+        each = others(groups, name).items()
+        found = {by: {v: figure(given, name, fields[name]) for v, (given, _) in of.items()} for by, of in each}
+        return ByGroup(figure(everyone, name, fields[name]), found)
+
     rates, warnings = None, []
     if answers := len(filed):
         if run.kind == "panel" and answers < TINY:
             warnings.append(f"A tiny panel: {count(answers, 'answer')}, fewer than {TINY}. Read it as an anecdote.")
         for field, members in groups.items():
-            sizes = {value: len(given) for value, (given, _) in members.items()}
+            sizes = {value: len(given) for value, (given, _) in members.items() if given or "." not in field}
             warnings += tiny_groups(field, sizes)
         warnings += same_voices(run)
     if name := measures.rate:
-        by_group = {field: {v: estimate(*g, name) for v, g in members.items()} for field, members in groups.items()}
-        rates = Rates(name, estimate(list(filed.values()), run.n, name), by_group)
-        warnings += left_out(run, name)
-    return Uncertainty(LEVEL, NOTE, rates, tuple(warnings))
+        no, each = measures.base == "all", others(groups, name).items()
+        found = {by: {v: estimate(given, n, name, skips_count=no) for v, (given, n) in of.items()} for by, of in each}
+        rates = Rates(name, estimate(everyone, run.n, name, skips_count=no), found)
+        warnings += left_out(run, name, no)
+    scales = [name for name, field in fields.items() if isinstance(field, ScaleField)]
+    means = {name: by_group(_mean, name) for name in (*scales, *measures.numbers)}
+    return Uncertainty(LEVEL, NOTE, rates, tuple(warnings), means, {name: by_group(_top_two, name) for name in scales})
+
+
+def scale_sentence(found: Uncertainty, field: str) -> str:
+    mean, top = found.means[field].all, found.top_two[field].all
+    reach = f" (95% interval {between(mean.low, mean.high)})" if mean.low is not None else ""
+    return (
+        f"Mean {amount(mean.mean)}{reach} from {count(mean.count, 'answer')}; "
+        f"top two {percent(top.rate)} ({span(top.low, top.high)})."
+    )
 
 
 def rate_lines(found: Uncertainty) -> list[str]:
-    """The overall rate in words; nothing where the run has none."""
+    """The overall rate and each scale in words; nothing where the run has neither."""
+    scales = [f"{field}: {scale_sentence(found, field)}" for field, top in found.top_two.items() if top.all.of]
     if found.rate is None or not (overall := found.rate.all).of:
-        return []
+        return [*scales, found.note] if scales else []
     return [
         f"{found.rate.field}: {percent(overall.rate)} ({overall.yes} of {overall.of}), "
         f"95% interval {span(overall.low, overall.high)}.",
         *([missing_sentence(overall)] if overall.missing else []),
+        *scales,
         found.note,
     ]

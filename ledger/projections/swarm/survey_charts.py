@@ -1,0 +1,128 @@
+"""Scales, choices and rankings as bars and tables, which the terminal, the report and a notebook each draw."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from ledger.projections.swarm.uncertainty import Uncertainty, scale_sentence
+from ledger.text.escaping import count
+from ledger.text.figures import amount, between, heading, percent
+
+if TYPE_CHECKING:
+    from ledger.projections.swarm.comparison import Comparison
+
+Summary = Mapping[str, Any]
+"""Of one question and one group, as in the tally."""
+
+
+class Bar(Struct, frozen=True):
+    label: str
+    shares: tuple[float, ...]
+    """One, or that of A and that of B."""
+    figures: tuple[str, ...]
+
+
+class Chart(Struct, frozen=True):
+    title: str
+    sentence: str
+    columns: tuple[str, ...]
+    bars: list[Bar]
+    group_columns: tuple[str, ...]
+    groups: list[tuple[str, str, tuple[str, ...]]]
+    """What is grouped by, the group, and its figures."""
+
+
+def _points(found: Summary) -> dict[str, tuple[float, tuple[str, ...]]]:
+    shares = {point: (n / (found["count"] or 1), n) for point, n in found["distribution"].items()}
+    return {
+        point: (share, (str(n), percent(share if found["count"] else None))) for point, (share, n) in shares.items()
+    }
+
+
+def _chosen(found: Summary) -> dict[str, tuple[float, tuple[str, ...]]]:
+    options = sorted(found["options"].items(), key=lambda option: -option[1]["chosen"])
+    return {value: (o["share"] or 0, (str(o["chosen"]), percent(o["share"]))) for value, o in options}
+
+
+def _ranked(found: Summary) -> dict[str, tuple[float, tuple[str, ...]]]:
+    options = sorted(found["options"].items(), key=lambda option: option[1]["meanRank"] or 0)
+    return {value: (o["firstShare"] or 0, (percent(o["firstShare"]), amount(o["meanRank"]))) for value, o in options}
+
+
+class _Kind(Struct, frozen=True):
+    name: str
+    columns: tuple[str, ...]
+    bars: Callable[[Summary], dict[str, tuple[float, tuple[str, ...]]]]
+    """By label, its share and its figures. The last figure is the one that a group's row shows."""
+    note: str = ""
+
+
+_KINDS = {
+    "scales": _Kind("Scale", ("answers", "share"), _points),
+    "choices": _Kind("Choices", ("chosen by", "share"), _chosen, "A unit may choose several."),
+    "rankings": _Kind("Ranking", ("first place", "mean rank"), _ranked, "Rank 1 is the best; groups show mean ranks."),
+}
+
+
+def _row(section: str, found: Summary, order: Sequence[str]) -> dict[str, str]:
+    if section == "scales":
+        figures = {"mean": amount(found["mean"]), "top two": percent(found["topTwo"]["rate"])}
+        return {"answers": str(found["count"]), **figures}
+    bars = _KINDS[section].bars(found)
+    return {"answers": str(found["count"]), **{f" {value}": bars[value][1][-1] for value in order}}
+
+
+def _chart(
+    section: str, title: str, sentence: str, labels: Mapping[str, str], sides: Sequence[Summary], rows: "_Rows"
+) -> Chart:
+    """Of one run, or of A and B with each figure as "A -> B"."""
+    kind = _KINDS[section]
+    drawn = [kind.bars(side) for side in sides]
+    bars = [
+        Bar(
+            f"{label} {labels.get(label, '')}".rstrip(),
+            tuple(side[label][0] for side in drawn),
+            tuple(map(" -> ".join, zip(*(side[label][1] for side in drawn), strict=True))),
+        )
+        for label in drawn[0]
+    ]
+    columns = tuple(name.strip() for name in rows[0][2]) if rows else ()
+    groups = [(by, value, tuple(row.values())) for by, value, row in rows]
+    return Chart(title, f"{sentence} {kind.note}".strip(), kind.columns, bars, columns, groups)
+
+
+_Rows = list[tuple[str, str, dict[str, str]]]
+
+
+def tally_charts(tally: Mapping[str, Any], doubts: Uncertainty) -> Iterator[Chart]:
+    for section, kind in _KINDS.items():
+        for field, found in tally.get(section, {}).items():
+            overall, order = found["all"], list(kind.bars(found["all"]))
+            rows = [(by, v, _row(section, s, order)) for by, each in found["groups"].items() for v, s in each.items()]
+            sentence = f"{count(overall['count'], 'answer')}."
+            if section == "scales" and overall["count"]:
+                sentence = scale_sentence(doubts, field)
+                for by, value, row in rows:
+                    mean = doubts.means[field].groups[by][value]
+                    row["95% interval of the mean"] = between(mean.low, mean.high)
+            if skips := tally["units"]["valid"] - overall["count"]:
+                sentence += f" Left out: {skips} that skipped it."
+            title = heading(kind.name, field, tally.get("questions", {}))
+            yield _chart(section, title, sentence, found.get("labels", {}), [overall], rows)
+
+
+def comparison_charts(found: "Comparison") -> Iterator[Chart]:
+    for section, kind in _KINDS.items():
+        for field, shift in getattr(found, section).items():
+            order = list(kind.bars(shift.all.a))
+
+            def moves(sides: Any, section: str = section, order: list[str] = order) -> dict[str, str]:
+                a, b = _row(section, sides.a, order), _row(section, sides.b, order)
+                return {name: f"{a[name]} -> {b[name]}" for name in a}
+
+            rows = [(by, value, moves(sides)) for by, each in shift.groups.items() for value, sides in each.items()]
+            told = list(moves(shift.all).items())[: None if section == "scales" else 1]
+            sentence = "A -> B: " + "; ".join(f"{name} {move}" for name, move in told) + "."
+            title = heading(kind.name, field, found.questions)
+            yield _chart(section, title, sentence, found.labels.get(field, {}), [shift.all.a, shift.all.b], rows)
