@@ -13,7 +13,16 @@ from ledger.text.escaping import lines
 
 from .chains import file_option
 from .shared.command import Call, verb
-from .shared.driving import again, agent_option, command_option, drive, model_option, pace_options, show_dry_run
+from .shared.driving import (
+    again,
+    agent_option,
+    command_option,
+    drive,
+    endpoint_options,
+    model_option,
+    pace_options,
+    show_dry_run,
+)
 from .shared.inputs import approved_option
 
 
@@ -50,6 +59,7 @@ def conclude(call: Call, chained: Chained) -> int:
 @agent_option("--agent", "NAME", default="pi", show_default=True)
 @model_option
 @command_option
+@endpoint_options
 @pace_options()
 @approved_option
 def command(call: Call, name: str, task: str, **options: Any) -> int:

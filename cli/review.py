@@ -10,7 +10,16 @@ from ledger.projections.review.summary import summary_lines
 from ledger.text.escaping import clipped, count
 
 from .shared.command import Call, verb
-from .shared.driving import again, agent_option, command_option, drive, model_option, pace_options, show_dry_run
+from .shared.driving import (
+    again,
+    agent_option,
+    command_option,
+    drive,
+    endpoint_options,
+    model_option,
+    pace_options,
+    show_dry_run,
+)
 from .shared.inputs import approved_option
 
 
@@ -64,6 +73,7 @@ def conclude(call: Call, reviewed: Reviewed) -> int:
 @click.option("--pr", is_flag=True, help="Push each approved branch, and open its pull request with gh.")
 @click.option("--on-blocked", metavar="CMD", help="Run for each blocked issue, with the findings on stdin.")
 @click.option("--wave", type=int, metavar="N", help="How many issues are worked on at once.  [default: the project's]")
+@endpoint_options
 @pace_options(timeout=1800)
 @approved_option
 def command(call: Call, **options: Any) -> int:

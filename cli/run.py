@@ -12,7 +12,16 @@ from ledger.projections.swarm.standings import source_lines
 from ledger.text.escaping import clipped, first_few
 
 from .shared.command import Call, run_argument, verb
-from .shared.driving import again, agent_option, command_option, drive, model_option, pace_options, show_dry_run
+from .shared.driving import (
+    again,
+    agent_option,
+    command_option,
+    drive,
+    endpoint_options,
+    model_option,
+    pace_options,
+    show_dry_run,
+)
 from .shared.inputs import input_options
 
 
@@ -38,7 +47,7 @@ def _lines(ran: Ran) -> Iterator[str]:
 
 @verb(
     "run",
-    "swarm run swarm/launch --agent claude --n 10",
+    "swarm run swarm/launch --agent openai --model gpt-5-mini --dry-run",
     "swarm run latest --agent claude --model haiku --max-cost 1",
     "swarm run --definition jury.json --context plan=plan.md --agent llm",
     "swarm run latest --agent command --command 'ollama run llama3.2'",
@@ -48,6 +57,7 @@ def _lines(ran: Ran) -> Iterator[str]:
 @model_option
 @command_option
 @click.option("--wave", type=int, metavar="N", help="How many agents work at once.  [default: the run's]")
+@endpoint_options
 @pace_options()
 @input_options(most_units=MAX_DRIVEN_UNITS)
 def command(call: Call, **options: Any) -> int:

@@ -1,15 +1,17 @@
 """What `run`, `chain` and `review` share: their options, and the text of a dry run."""
 
+import json
 import shlex
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import click
 
 from ledger import DryRun, Interrupted
 from ledger.agents.registry import NAMES
+from ledger.errors import SwarmError
 from ledger.text.escaping import count
 
 from ..approve import at_terminal
@@ -21,6 +23,37 @@ from .progress import Display
 model_option = click.option("--model", metavar="MODEL", help="Passed on to the agent.  [default: its own]")
 command_option = click.option(
     "--command", metavar="CMD", help="For the agent `command`: the prompt on stdin, the reply on stdout."
+)
+
+
+def _params(_: click.Context, __: click.Parameter, given: Iterable[str]) -> dict[str, Any]:
+    params = {}
+    for pair in given:
+        name, equals, value = pair.partition("=")
+        if not (name and equals):
+            raise SwarmError("A parameter is written NAME=JSON, such as --param top_p=0.9")
+        if name in params:
+            raise SwarmError(f'Parameter "{name}" is given twice. Keep one --param {name}=JSON.')
+        try:
+            params[name] = json.loads(value)
+        except (ValueError, RecursionError):
+            raise SwarmError(f"""--param {name} is not JSON. A text needs quotes: --param '{name}="text"'""") from None
+    return params
+
+
+endpoint_options = stacked(
+    click.option("--base-url", metavar="URL", help="The server of openai or anthropic.  [default: the maker's]"),
+    click.option("--temperature", type=float, metavar="T", help="For those two.  [default: the server's]"),
+    click.option("--max-tokens", type=int, metavar="N", help="For those two: the longest reply."),
+    click.option(
+        "--param",
+        "params",
+        metavar="NAME=JSON",
+        multiple=True,
+        callback=_params,
+        help="For those two: any other field of the request. Repeat it for each.",
+    ),
+    click.option("--price", metavar="IN,OUT", help="For those two: US dollars per million tokens.  [default: listed]"),
 )
 
 

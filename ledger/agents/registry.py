@@ -15,10 +15,13 @@ _MODULES = {
     "codex": "ledger.agents.programs.agent",
     "llm": "ledger.agents.programs.agent",
     "command": "ledger.agents.programs.agent",
+    "openai": "ledger.agents.endpoints.agent",
+    "anthropic": "ledger.agents.endpoints.agent",
 }
 """For each name, the module whose `create(choice)` makes the agent."""
 
 NAMES: tuple[str, ...] = tuple(_MODULES)
+_ENDPOINTS = tuple(name for name, module in _MODULES.items() if ".endpoints." in module)
 
 
 def agent_for(choice: "AgentChoice") -> "Agent":
@@ -27,6 +30,11 @@ def agent_for(choice: "AgentChoice") -> "Agent":
         raise SwarmError(f'Unknown agent "{choice.name}". {suggest(choice.name, NAMES)}')
     if choice.command is not None and choice.name != "command":
         raise SwarmError(f"The agent {choice.name} takes no --command. Drop it, or use --agent command.")
+    if choice.endpoint is not None and choice.name not in _ENDPOINTS:
+        raise SwarmError(
+            f"The agent {choice.name} takes no --base-url, --temperature, --max-tokens, --param or --price. "
+            f"Drop them, or use --agent {' or '.join(_ENDPOINTS)}."
+        )
     if choice.model is not None and (not choice.model.strip() or choice.model.startswith("-")):
         raise SwarmError(f'"{choice.model}" is not the name of a model. Mend --model, or drop it for the default.')
     agent: Agent = import_module(_MODULES[choice.name]).create(choice)

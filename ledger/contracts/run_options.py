@@ -1,6 +1,8 @@
 """`options.json`: the options of `swarm run`, kept in the folder with the run's other files."""
 
 import posixpath
+from collections.abc import Sequence
+from typing import Any
 
 from msgspec import Struct
 
@@ -9,6 +11,7 @@ from ledger.contracts.shape import Node
 
 OPTIONS_FILE = "options.json"
 NAME_LENGTH = 200
+MOST_PARAMS = 50
 _KEYS = (
     "schemaVersion",
     "definition",
@@ -21,6 +24,10 @@ _KEYS = (
     "model",
     "wave",
     "maxCost",
+    "temperature",
+    "maxTokens",
+    "params",
+    "price",
 )
 _TYPED_ONLY = {"command": "--command", "baseUrl": "--base-url", "approved": "--approved"}
 """A folder may come from someone else, so it cannot start a program, send a key elsewhere, or approve itself."""
@@ -41,6 +48,10 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     model: str | None = None
     wave: int | None = None
     max_cost: float | None = None
+    temperature: float | None = None
+    max_tokens: int | None = None
+    params: dict[str, Any] = {}
+    price: str | Sequence[float] | None = None
 
 
 def parse_run_options(root: Node) -> RunOptions:
@@ -61,6 +72,10 @@ def parse_run_options(root: Node) -> RunOptions:
         model=_name(root["model"]),
         wave=_whole(root["wave"]),
         max_cost=_number(root["maxCost"]),
+        temperature=_number(root["temperature"]),
+        max_tokens=_whole(root["maxTokens"]),
+        params={name: node.value for name, node in root["params"].entries(MOST_PARAMS, None).items()},
+        price=[node.number() for node in root["price"].items(2, 2)] if root["price"].given else None,
     )
 
 
@@ -82,10 +97,12 @@ def _name(node: Node) -> str | None:
 
 
 def overridden(saved: RunOptions, typed: RunOptions) -> RunOptions:
-    """What is typed wins. A saved model belongs to the saved agent, so naming another agent drops it."""
+    """What is typed wins. A saved model and its settings are the saved agent's, and a saved price is the model's."""
     merged = {name: getattr(saved, name) for name in RunOptions.__struct_fields__}
     if typed.agent and saved.agent and typed.agent != saved.agent:
-        merged["model"] = None
+        merged |= {"model": None, "temperature": None, "max_tokens": None, "params": {}, "price": None}
+    if typed.model and saved.model and typed.model != saved.model:
+        merged["price"] = None
     for name, before in merged.items():
         if (value := getattr(typed, name)) is not None:
             merged[name] = before | value if isinstance(value, dict) else value

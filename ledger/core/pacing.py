@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from ledger import events as ev
 from ledger.core.failures import FATAL, PASSING
-from ledger.core.state import MOST_NAMED, Run
+from ledger.core.state import ENDPOINTS, MOST_NAMED, Run
 from ledger.errors import SwarmError
 from ledger.text.escaping import count, first_few
 from ledger.text.figures import dollars
@@ -19,6 +19,10 @@ OUTAGE_PAUSES = 5
 LONGEST_PAUSE = 600.0
 """Told to wait longer, we stop and say so."""
 MAX_WAVE = 1000
+WIDENING = 2
+"""A narrowed wave gains about so many places each time that all of its agents have answered."""
+MARGIN = 2
+"""Side by side, each request reserves so many times the dearest so far: the next replies may all be longer."""
 
 
 class Standing(NamedTuple):
@@ -40,6 +44,13 @@ class Pace(Struct):
     paused_until: float = 0
     outages: Counter[str] = field(default_factory=Counter)
     """By unit."""
+    running: int = 0
+    narrowed: float | None = None
+    """How many may work at once since a rate limit. None once that is the whole wave again."""
+    reserved: float = 0
+    """Dollars set aside for the agents at work."""
+    dearest: float | None = None
+    """The most that one has cost. None until the first has had its chance."""
 
 
 def wave_size(wave: int | None, default: int) -> int:
@@ -71,16 +82,36 @@ def about_unknown_cost(pace: Pace, run: Run) -> str | None:
     return f"--max-cost counted {named} at the run's average, {dollars((run.spent.cost_usd or 0) / run.spent.priced)}"
 
 
-def next_start(pace: Pace, run: Run, now: float) -> float | ev.PassEnded:
+def reservation(pace: Pace, quoted: float) -> float:
+    return max(quoted, MARGIN * (pace.dearest or 0))
+
+
+def is_full(pace: Pace, run: Run, quoted: float | None = None) -> bool:
+    """Whether the next agent must wait for another to end. `quoted` is the most that it is expected to cost."""
+    if pace.stop or not pace.running:
+        return False
+    if pace.narrowed is not None and pace.running >= int(pace.narrowed):
+        return True
+    if pace.max_cost is None or quoted is None:
+        return False
+    # The first goes alone, since only a reply shows how much the model thinks.
+    return pace.dearest is None or counted_cost(pace, run) + pace.reserved + reservation(pace, quoted) > pace.max_cost
+
+
+def next_start(pace: Pace, run: Run, now: float, quoted: float | None = None) -> float | ev.PassEnded:
     """How many seconds the next agent must wait, or why none may start."""
     if pace.stop:
         return pace.stop
     if now < pace.paused_until:
         return pace.paused_until - now
-    if pace.max_cost is not None and (cost := counted_cost(pace, run)) >= pace.max_cost:
-        reached = f"the run has cost {dollars(cost)} and --max-cost is {dollars(pace.max_cost)}"
-        return ev.PassEnded(cause="max-cost", message="; ".join(filter(None, (reached, about_unknown_cost(pace, run)))))
-    return 0
+    if pace.max_cost is None:
+        return 0
+    cost, needed = counted_cost(pace, run), 0 if quoted is None else max(quoted, pace.dearest or 0)
+    if cost < pace.max_cost and cost + needed <= pace.max_cost:
+        return 0
+    more = f", the next request may cost {dollars(needed)}," if needed else ""
+    reached = f"the run has cost {dollars(cost)}{more} and --max-cost is {dollars(pace.max_cost)}"
+    return ev.PassEnded(cause="max-cost", message="; ".join(filter(None, (reached, about_unknown_cost(pace, run)))))
 
 
 def is_put_off(pace: Pace, unit: str) -> bool:
@@ -95,7 +126,10 @@ def note_finish(
     if finish.failure in FATAL:
         return _cannot_go_on(finish, "cannot work")
     if finish.failure not in PASSING:
-        pace.pauses = 0 if finish.failure is None else pace.pauses
+        pace.dearest = max(pace.dearest or 0, finish.cost_usd or 0)
+        if finish.failure is None:
+            pace.pauses = 0
+            _widen(pace)
         return 0
     limited, asked = finish.failure == "rate-limit", retry_after or 0
     if not limited:
@@ -107,9 +141,17 @@ def note_finish(
         return 0
     if pace.pauses >= (len(PAUSES) if limited else min(OUTAGE_PAUSES, len(PAUSES))):
         return _cannot_go_on(finish, "is still rate-limited" if limited else "still meets an outage")
+    if limited:
+        pace.narrowed = max((pace.narrowed or pace.wave) / 2, 1)
     pause = max(PAUSES[pace.pauses], asked)
     pace.pauses, pace.paused_at, pace.paused_until = pace.pauses + 1, now, now + pause
     return pause
+
+
+def _widen(pace: Pace) -> None:
+    if pace.narrowed is not None:
+        wider = pace.narrowed + min(WIDENING / pace.narrowed, 1)
+        pace.narrowed = wider if wider < pace.wave else None
 
 
 def _cannot_go_on(finish: ev.AgentFinished, why: str) -> ev.PassEnded:
@@ -117,4 +159,8 @@ def _cannot_go_on(finish: ev.AgentFinished, why: str) -> ev.PassEnded:
 
 
 def unpriced(agent: str) -> str:
+    if agent in ENDPOINTS:
+        return (
+            f"No price is known for this model of {agent}, so --max-cost may not count its work. Give --price IN,OUT."
+        )
     return f"The agent {agent} reports no cost, so --max-cost cannot count its work."

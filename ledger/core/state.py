@@ -21,6 +21,8 @@ Approval = Literal["not-needed", "pending", "user"]
 UnitState = Literal["valid", "invalid", "missing"]
 Activity = Literal["running", "interrupted", "ended"]
 MOST_NAMED = 10
+ENDPOINTS = ("openai", "anthropic")
+"""The agents that are a model behind a server. Their recorded arguments are POST, its address, and NAME=JSON each."""
 
 
 class Impossible(Exception):

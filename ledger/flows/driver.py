@@ -14,7 +14,7 @@ import msgspec
 
 from ledger import events as ev
 from ledger.agents.programs.runner import ProcessRunner
-from ledger.agents.protocol import Agent, Outcome, Request
+from ledger.agents.protocol import Agent, Outcome, Priced, Request
 from ledger.core import pacing, trial
 from ledger.core.state import Run
 from ledger.errors import Interrupted, SwarmError
@@ -62,7 +62,6 @@ class Driver(Generic[R]):
         self._agents, self._commands = agents, ProcessRunner()
         self._halted, self._told_to_stop = threading.Event(), threading.Event()
         self._notes: list[str] = []
-        self._running = 0
         for agent in agents:
             if options.max_cost is not None and not agent.reports_cost:
                 self.warn(pacing.unpriced(agent.choice.name), at_once=True)
@@ -98,16 +97,26 @@ class Driver(Generic[R]):
     def _halt_on_error(self, message: str) -> None:
         self.halt(ev.PassEnded(cause="error", message=message))
 
-    def turn(self, unit: str) -> Steps[bool]:
-        """Wait until the unit's agent may start. False if it may not, in this pass."""
+    def quote(self, agent: Agent, request: Request) -> float | None:
+        """The most that the request is expected to cost. None with no cap, or for an agent that cannot tell."""
+        if self.pace.max_cost is None or not isinstance(agent, Priced):
+            return None
+        return agent.quote(request).reserve_usd or 0
+
+    def turn(self, unit: str, quoted: float | None = None) -> Steps[bool]:
+        """Wait until the unit's agent may start, with room for its `quote`. False if it may not, in this pass."""
         while not (self.pace.stop or trial.admit(self._trial, unit)) and (yield from until_others_move()):
             pass
-        while wait := pacing.next_start(self.pace, self.run, time.monotonic()):
-            if isinstance(wait, ev.PassEnded):
+        while True:
+            if pacing.is_full(self.pace, self.run, quoted):
+                yield from until_others_move()
+            elif isinstance(wait := pacing.next_start(self.pace, self.run, time.monotonic(), quoted), ev.PassEnded):
                 self.halt(wait)
                 return False
-            yield from outside_lock(partial(self._halted.wait, wait))
-        return not pacing.is_put_off(self.pace, unit)
+            elif wait:
+                yield from outside_lock(partial(self._halted.wait, wait))
+            else:
+                return not pacing.is_put_off(self.pace, unit)
 
     def environment(self, unit: str) -> dict[str, str]:
         return {INSIDE: self.run.id, "SWARM_RUN": self.run.id, "SWARM_UNIT": unit}
@@ -139,9 +148,12 @@ class Driver(Generic[R]):
             method=asking.LATEST,
         )
         seq, began = into.batch().add(started).seq, time.monotonic()
-        self._running += 1
-        outcome = yield from outside_lock(partial(self._ask, agent, request, unit, seq, into))
-        self._running -= 1
+        reserved = 0 if (quoted := self.quote(agent, request)) is None else pacing.reservation(self.pace, quoted)
+        self.pace.running, self.pace.reserved = self.pace.running + 1, self.pace.reserved + reserved
+        try:
+            outcome = yield from outside_lock(partial(self._ask, agent, request, unit, seq, into))
+        finally:
+            self.pace.running, self.pace.reserved = self.pace.running - 1, self.pace.reserved - reserved
         text, keep = encode(outcome.text), into.batch().blobs.keeper(unit)
         raw = keep(outcome.raw) if self.run.KEEPS_RAW_OUTPUT else None
         finished = msgspec.structs.replace(into.unrecorded[seq], text=keep(text), raw=raw)
@@ -170,6 +182,7 @@ class Driver(Generic[R]):
             text="",
             raw=None,
             schema=outcome.used_schema,
+            usage=outcome.usage,
         )
         return outcome
 
@@ -183,7 +196,8 @@ class Driver(Generic[R]):
             self.halt(pause)
         elif pause:
             why = "Rate-limited" if finished.failure == "rate-limit" else "An outage"
-            self._notes.append(f"{why}: no agent starts for {pause:g} s.")
+            fewer = f" Then {int(n)} at a time, and more as they answer." if (n := self.pace.narrowed) else ""
+            self._notes.append(f"{why}: no agent starts for {pause:g} s.{fewer if self.pace.wave > 1 else ''}")
 
     def execute(
         self, command: str, cwd: Path, stdin: bytes, environment: dict[str, str], unset: tuple[str, ...] = ()
@@ -310,7 +324,7 @@ class Driver(Generic[R]):
             total=now.total,
             done=now.done,
             failed=now.failed,
-            running=self._running,
+            running=self.pace.running,
             cost_usd=self.run.spent.cost_usd,
             seconds_left=seconds / settled * (now.total - now.done - now.failed) if settled > 0 else None,
             news=tuple(news),

@@ -3,8 +3,8 @@
 import logging
 import math
 import threading
-from collections.abc import Callable, Sequence
-from typing import TypedDict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypedDict
 
 from msgspec import Struct
 
@@ -21,6 +21,11 @@ class DriveArguments(TypedDict, total=False):
 
     model: str | None
     command: str | None
+    base_url: str | None
+    temperature: float | None
+    max_tokens: int | None
+    params: Mapping[str, Any] | None
+    price: str | Sequence[float] | None
     timeout: float
     max_cost: float | None
     approved: bool

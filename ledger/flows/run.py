@@ -3,11 +3,12 @@
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from ledger.actions.approve import approve
+from ledger.agents.endpoints.options import endpoint_options
 from ledger.agents.protocol import AgentChoice
 from ledger.agents.registry import NAMES, agent_for
 from ledger.contracts.run_options import RunOptions, overridden
@@ -61,6 +62,11 @@ def run(
     agent: str | None = None,
     model: str | None = None,
     command: str | None = None,
+    base_url: str | None = None,
+    temperature: float | None = None,
+    max_tokens: int | None = None,
+    params: Mapping[str, Any] | None = None,
+    price: str | Sequence[float] | None = None,
     wave: int | None = None,
     timeout: float = 600,
     max_cost: float | None = None,
@@ -84,6 +90,7 @@ def run(
     """
     inputs = options_of(definition, profile, units, contexts, n, seed)
     given = RunOptions(**asdict(inputs), agent=agent, model=model, wave=wave, max_cost=max_cost)
+    given = replace(given, temperature=temperature, max_tokens=max_tokens, params=dict(params or {}), price=price)
     if run is not None and names_folder(root := project_root(directory), run):
         given, run = overridden(read_run_options(root, run), given), None
     if given.agent is None:
@@ -104,7 +111,8 @@ def run(
         directory=directory,
         by=by,
     )
-    inputs, choice = inputs_of(given), AgentChoice(given.agent, given.model, command)
+    endpoint = endpoint_options(base_url, given.temperature, given.max_tokens, given.params, given.price)
+    inputs, choice = inputs_of(given), AgentChoice(given.agent, given.model, command, endpoint)
     if run is None and inputs.definition is None:
         raise SwarmError("run needs a RUN, such as latest, or a FOLDER or --definition FILE for a new one.")
     if run is not None and inputs != Options(definition=None):

@@ -1,10 +1,11 @@
 """`chain`: pass a task through a chain of agents."""
 
 import threading
-from collections.abc import Callable, Sequence
-from typing import Literal, Unpack, overload
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Unpack, overload
 
 from ledger import events as ev
+from ledger.agents.endpoints.options import endpoint_options
 from ledger.agents.protocol import AgentChoice
 from ledger.agents.registry import agent_for
 from ledger.contracts import sizes, slips
@@ -45,6 +46,11 @@ def chain(
     agent: str = "pi",
     model: str | None = None,
     command: str | None = None,
+    base_url: str | None = None,
+    temperature: float | None = None,
+    max_tokens: int | None = None,
+    params: Mapping[str, Any] | None = None,
+    price: str | Sequence[float] | None = None,
     timeout: float = 600,
     max_cost: float | None = None,
     approved: bool = False,
@@ -96,7 +102,8 @@ def chain(
         file=ev.Input(source.path, blobs.keep(source.data)),
         steps=steps,
     )
-    draft, worker = NewRun[Chain](root, opening, blobs, options), agent_for(AgentChoice(agent, model, command))
+    choice = AgentChoice(agent, model, command, endpoint_options(base_url, temperature, max_tokens, params, price))
+    draft, worker = NewRun[Chain](root, opening, blobs, options), agent_for(choice)
     roles = roles_of(root, draft.run, worker)
     with draft.lock(roles.values()):
         id = draft.unfinished(goes_on)

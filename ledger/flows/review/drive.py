@@ -8,6 +8,7 @@ from ledger import layout
 from ledger.agents.protocol import READ_TOOLS, TOOLS, Agent, Request
 from ledger.core.review import decide
 from ledger.core.review.state import IssueState, Review
+from ledger.core.state import ENDPOINTS
 from ledger.errors import SwarmError
 from ledger.flows.driver import Driver, delivered
 from ledger.flows.dry_run import DryRun, dry_run
@@ -72,7 +73,7 @@ def roles_of(root: Path, team: Team) -> dict[str, Role]:
         longest_reply=MAX_REPLY,
         prompt="",
         cwd=root,
-        tools=() if team.reviewer.choice.name == "llm" else READ_TOOLS,
+        tools=() if team.reviewer.choice.name in ("llm", *ENDPOINTS) else READ_TOOLS,
         unset=git.LOCATING,
     )
     given = {"coder": (team.coder, writing), "patcher": (team.coder, writing), "reviewer": (team.reviewer, reading)}

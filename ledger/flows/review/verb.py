@@ -2,9 +2,12 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
-from typing import Literal, Unpack, overload
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Unpack, overload
 
+from msgspec.structs import replace
+
+from ledger.agents.endpoints.options import endpoint_options
 from ledger.agents.protocol import AgentChoice
 from ledger.agents.registry import agent_for
 from ledger.core.approval import Proposal
@@ -51,6 +54,11 @@ def review(
     reviewer: str | None = None,
     model: str | None = None,
     command: str | None = None,
+    base_url: str | None = None,
+    temperature: float | None = None,
+    max_tokens: int | None = None,
+    params: Mapping[str, Any] | None = None,
+    price: str | Sequence[float] | None = None,
     reviewer_model: str | None = None,
     reviewer_command: str | None = None,
     rounds: int = 2,
@@ -74,7 +82,8 @@ def review(
 ) -> Reviewed | DryRun:
     """Have each issue file coded on a branch, then judged. It stops, goes on and raises as `run` does."""
     commands = (gates,) if isinstance(gates, str) else tuple(gates)
-    choices = _paired(AgentChoice(coder, model, command), reviewer, reviewer_model, reviewer_command)
+    coding, judging = _paired(AgentChoice(coder, model, command), reviewer, reviewer_model, reviewer_command)
+    choices = coding, replace(judging, endpoint=endpoint_options(base_url, temperature, max_tokens, params, price))
     options = DriveOptions(
         wave=wave,
         timeout=timeout,
