@@ -127,7 +127,7 @@ def test_the_names_load_no_agent_and_an_agent_loads_no_other():
     code = """
 import sys
 from ledger.agents.registry import NAMES, agent_for
-assert NAMES == ("claude", "pi", "codex", "llm", "command")
+assert NAMES == ("claude", "pi", "codex", "llm", "command", "openai", "anthropic")
 assert not {"subprocess", "ledger.agents.programs"} & set(sys.modules)
 from ledger.agents.protocol import AgentChoice
 agent_for(AgentChoice("pi"))
