@@ -4,6 +4,7 @@ import click
 
 from ledger import Compared, compare
 from ledger.contracts.measures import BASES
+from ledger.core.caveats import caveat_lines
 from ledger.projections.swarm.comparison import ChangedMind, Comparison, nothing_differs
 from ledger.projections.swarm.survey_charts import comparison_charts
 from ledger.projections.swarm.tested import COLUMNS, rows_of_tests
@@ -84,6 +85,7 @@ def _lines(compared: Compared) -> Iterator[str]:
     yield f"Disclosure: {compared.disclosure}"
     for letter, side in (("A", found.a), ("B", found.b)):
         yield f"{letter}: {side.run}, {side.valid} of {side.units} units counted"
+    yield from caveat_lines(compared.caveats)
     yield from section("What differs", _differences(found))
     yield from section("Result", [found.sentence, found.basis])
     if rows := list(rows_of_tests(found.tests)):

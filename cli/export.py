@@ -4,10 +4,11 @@ import click
 
 from ledger import export
 from ledger.actions.export import FORMATS
+from ledger.core.caveats import caveat_lines
 from ledger.text.escaping import count, lines
 
 from .shared.command import Call, run_argument, verb
-from .shared.output import say, say_bytes
+from .shared.output import say, say_bytes, tell
 
 
 def _say_safely(piece: bytes) -> None:
@@ -30,6 +31,12 @@ def command(call: Call, runs: tuple[str, ...], format: str | None, out: str | No
     done = export(runs, format=format, out=out, semicolons=semicolons, write=write, directory=call.directory)
     text = []
     if done.file:
-        text = [f"Disclosure: {done.disclosure}", f"{done.file}: {count(done.rows, 'row')}."]
+        text = [
+            f"Disclosure: {done.disclosure}",
+            f"{done.file}: {count(done.rows, 'row')}.",
+            *caveat_lines(done.caveats),
+        ]
         text += [f"Head of {run}: {head}" for run, head in done.heads.items()]
+    elif not call.json:  # The rows have stdout to themselves.
+        tell(*caveat_lines(done.caveats))
     call.show(done, text, done.warnings)

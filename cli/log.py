@@ -9,7 +9,7 @@ from ledger.text.escaping import clipped
 
 from .shared.command import Call, run_argument, verb
 from .shared.completion import complete_units
-from .shared.output import columns, json_line, say, say_json_with
+from .shared.output import columns, json_line, say, say_json_with, tell
 
 
 def _row(event: LoggedEvent) -> tuple[str, str, str, str]:
@@ -34,6 +34,8 @@ def command(call: Call, run: str, types: tuple[str, ...], unit: str | None, foll
     RUN may also be a ledger file. Names are as the commands gave them: asserted, not authenticated.
     """
     with stream_log(run, types=types, unit=unit, follow=follow, directory=call.directory) as (logged, events):
+        if logged.mismatch:
+            tell(f"Warning: This ledger does not replay: {logged.mismatch}. Do not rely on what it says.")
         if follow:
             for event in events:
                 say([json_line(event) if call.json else "  ".join(_row(event))])

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from ledger import report
+from ledger.core.caveats import caveat_lines
 
 from .shared.command import Call, run_argument, verb
 from .shared.output import tell
@@ -28,6 +29,6 @@ def command(call: Call, run: str, other: str | None, out: str | None, opens: boo
     """
     done = report(run, other, out=out, directory=call.directory)
     heads = [f"Head of {id}: {head}" for id, head in done.heads.items()]
-    call.show(done, [f"Disclosure: {done.disclosure}", done.file, *heads], done.warnings)
+    call.show(done, [f"Disclosure: {done.disclosure}", done.file, *caveat_lines(done.caveats), *heads], done.warnings)
     if opens:
         _open(done.file)

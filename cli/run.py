@@ -6,6 +6,7 @@ import click
 
 import ledger
 from ledger import DryRun, Ran
+from ledger.core.caveats import caveat_lines
 from ledger.core.swarm.draft import MAX_DRIVEN_UNITS
 from ledger.projections.bill import bill_lines
 from ledger.projections.swarm.standings import source_lines
@@ -29,6 +30,7 @@ def _lines(ran: Ran) -> Iterator[str]:
     units = ran.tally["units"]
     yield f"Disclosure: {ran.disclosure}"
     yield f"{ran.run}: {units['valid']} of {units['total']} units answered."
+    yield from caveat_lines(ran.caveats)
     by_reason: dict[str, list[str]] = {}
     for unit in ran.missing:
         by_reason.setdefault(unit.reason, []).append(unit.id)

@@ -2,6 +2,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ledger import ShownFlow, ShownPart, ShownTally, ShownUnit, show
+from ledger.core.caveats import caveat_lines
 from ledger.projections.bill import bill_lines
 from ledger.projections.log import when
 from ledger.projections.shown import UnitEvent
@@ -133,5 +134,5 @@ def command(call: Call, run: str, unit: str | None) -> None:
             body = _unit(shown)
         case ShownPart():
             body = _part(shown)
-    top = [f"Disclosure: {shown.disclosure}", f"{shown.title} ({shown.kind} {shown.run})"]
+    top = [f"Disclosure: {shown.disclosure}", f"{shown.title} ({shown.kind} {shown.run})", *caveat_lines(shown.caveats)]
     call.show(shown, [*top, *body, f"Head: {shown.head}"], warnings)

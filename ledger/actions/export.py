@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from ledger.core.caveats import Caveat, labelled
 from ledger.core.state import Run
 from ledger.errors import SwarmError
 from ledger.projections.rows import LONGEST_CELL, as_csv, as_jsonl, columns_of, is_export, rows_of
@@ -27,6 +28,7 @@ class Exported(Result, frozen=True, kw_only=True):
     content: str | None
     """The export itself, where it went neither to a file nor to `write`."""
     warnings: tuple[str, ...]
+    caveats: tuple[Caveat, ...] = ()
 
 
 def _about(view: TalliedView[Run]) -> Row:
@@ -43,6 +45,7 @@ def _about(view: TalliedView[Run]) -> Row:
         "created_at": run.created_at,
         "tallied_at": run.tallied.time if run.tallied else None,
         "warnings": list(view.warnings),
+        "caveats": [{"kind": caveat.kind, "message": caveat.message} for caveat in view.caveats],
         "head": run.head,
     }
 
@@ -99,4 +102,5 @@ def export(
         file=file,
         content=content,
         warnings=tuple(warnings),
+        caveats=labelled({view.run.id: view.caveats for view in views}),
     )

@@ -35,6 +35,8 @@ class Logged(Result, frozen=True, kw_only=True):
     disclosure: str
     events: tuple[LoggedEvent, ...]
     head: str
+    mismatch: str | None = None
+    """What replay has against this ledger, if it rejects it."""
 
 
 def _event_type(given: str) -> str:
@@ -65,11 +67,12 @@ def stream_log(
     With `follow`, the events go on coming for as long as a process drives the run.
     """
     wanted = {_event_type(given) for given in ([types] if isinstance(types, str) else types)}
-    with open_run(directory, run, or_file=True) as opened:
+    with open_run(directory, run, or_file=True, proved=False) as opened:
         state, blob = opened.run, opened.log.blob
         if unit is not None:
             require_unit(state, unit)
         logged = Logged(status="logged", run=state.id, disclosure=state.disclosure, events=(), head=state.head)
+        own = state.id if opened.is_own else None
         every = (
             following(opened.root, opened.log, state.id)
             if follow and opened.is_own
@@ -77,6 +80,8 @@ def stream_log(
         )
         entries = (e for e in every if not wanted or type(e.event).__name__ in wanted)
         del state, opened.run  # One event of a large run may be as large as its state.
+        if mismatch := opened.log.mismatch(opened.root, own):
+            logged = msgspec.structs.replace(logged, mismatch=str(mismatch))
         yield logged, (_logged(entry, blob) for entry in entries if unit is None or concerns(entry.event, unit))
 
 

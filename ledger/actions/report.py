@@ -2,7 +2,8 @@
 
 from contextlib import ExitStack
 
-from ledger.projections.views import disclosure_of
+from ledger.core.caveats import Caveat
+from ledger.projections.views import caveats_of, disclosure_of
 from ledger.result import Result
 from ledger.storage.export_paths import destination, write_export
 from ledger.storage.paths import PathLike, project_root
@@ -16,6 +17,7 @@ class Reported(Result, frozen=True, kw_only=True):
     heads: dict[str, str]
     """By run."""
     warnings: tuple[str, ...]
+    caveats: tuple[Caveat, ...] = ()
 
 
 def _template(name: str) -> str:
@@ -48,4 +50,5 @@ def report(
         file=write_export(root, path, page, "report", is_report),
         heads={state.id: state.head for state in runs},
         warnings=warnings,
+        caveats=caveats_of(views),
     )

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from ledger.core.caveats import caveat_lines
 from ledger.projections.rows import columns_of, rows_of
 from ledger.storage.paths import PathLike
 from ledger.storage.tallied_view import open_views
@@ -12,7 +13,7 @@ from ledger.storage.tallied_view import open_views
 def rows(run: PathLike | Sequence[PathLike], *, directory: PathLike = ".") -> list[dict[str, Any]]:
     """One dict per unit of one or several runs, all with the same keys. What they leave out is a UserWarning."""
     with open_views(directory, run) as views:
-        for warning in (warning for view in views for warning in view.warnings):
+        for warning in (warning for view in views for warning in (*view.warnings, *caveat_lines(view.caveats))):
             warnings.warn(warning, stacklevel=2)
         runs = [view.run for view in views]
         found = list(rows_of(runs, columns_of(runs)))

@@ -2,9 +2,13 @@
 
 from typing import TYPE_CHECKING, cast, overload
 
+from msgspec.structs import replace
+
+from ledger.core.caveats import caveats
 from ledger.core.state import require_unit
 from ledger.projections.views import results_of
 from ledger.storage.answer_files import with_answer_files
+from ledger.storage.known import known_of
 from ledger.storage.open_run import open_run
 from ledger.storage.paths import PathLike
 from ledger.storage.tallied_view import open_view
@@ -24,9 +28,9 @@ def show(
     """A run as of its last tally, or one unit, step or issue as of now. Records nothing and writes nothing."""
     if unit is None:
         with open_view(directory, run) as view:
-            return cast("ShownTally | ShownFlow", results_of(view.run).shown(view))
+            return cast("ShownTally | ShownFlow", replace(results_of(view.run).shown(view), caveats=view.caveats))
     with open_run(directory, run, or_file=True) as opened:
         require_unit(state := opened.run, unit)
         with_files = with_answer_files(opened)
         shown = results_of(state).shown_unit(state, with_files, unit, opened.log.entries(most=state.seq))
-        return cast("ShownUnit | ShownPart", shown)
+        return cast("ShownUnit | ShownPart", replace(shown, caveats=caveats(state, known_of(opened.root, state))))

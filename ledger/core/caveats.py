@@ -34,6 +34,10 @@ class Known(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     """The event that the head which the reader holds stands for."""
     later_seq: int | None = None
     """A tally that the project has on record, and that this copy of the ledger is too short to hold."""
+    waiting: tuple[str, ...] = ()
+    edited: tuple[str, ...] = ()
+    """Units whose answer file is new, and those whose file was changed, since the log last took them in."""
+    has_driver: bool = False
     signers: Signers | None = None
 
 

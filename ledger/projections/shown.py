@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from ledger import events as ev
+from ledger.core.caveats import Caveat
 from ledger.core.state import Run
 from ledger.projections.log import concerns, sentence, who
 from ledger.result import Result
@@ -21,6 +22,7 @@ class Shown(Result, frozen=True, kw_only=True):
     head: str
     """It vouches for all that is shown, but for the warnings."""
     warnings: tuple[str, ...]
+    caveats: tuple[Caveat, ...] = ()
 
 
 class UnitEvent(Struct, frozen=True):

@@ -1,11 +1,12 @@
 """What every kind of run shows. Each kind's folder has `status.STATUS`, `files.files`, `results.RESULTS`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from msgspec import Struct
 
 from ledger import layout
+from ledger.core.caveats import Caveat, Known, labelled
 from ledger.core.kinds import module_for
 from ledger.core.state import Run
 from ledger.events import Entry
@@ -20,6 +21,15 @@ Files = Iterator[tuple[str, Callable[[], bytes]]]
 """Each path with its content, which is rendered only when it is asked for."""
 
 
+class Basis(Struct, frozen=True, forbid_unknown_fields=True):
+    """All that a view is made from: a log up to an event, and what was known beside it."""
+
+    run: str
+    seq: int
+    head: str
+    known: Known
+
+
 class TalliedView(Struct, Generic[R], frozen=True):
     """A run as of its last tally, or as of now where it has none."""
 
@@ -27,6 +37,9 @@ class TalliedView(Struct, Generic[R], frozen=True):
     warnings: tuple[str, ...]
     """What it leaves out, and the run's notices."""
     entries: Callable[[], Iterator[Entry]]
+    caveats: tuple[Caveat, ...]
+    """Of the whole log, and not only up to the tally."""
+    basis: Basis
 
 
 def _nothing(_: Run) -> tuple[str, ...]:
@@ -82,6 +95,11 @@ def left_out(run: Run) -> tuple[str, ...]:
     if run.approval == "pending":
         return (f"Run {run.id} was over its budget and not approved: no agent was asked.",)
     return *status_of(run).left_out(run), *status_of(run).notices(run)
+
+
+def caveats_of(views: Sequence[TalliedView[Any]]) -> tuple[Caveat, ...]:
+    """Of one run, or of the two sides of a comparison."""
+    return labelled({letter: view.caveats for letter, view in zip("AB", views, strict=False)})
 
 
 def disclosure_of(*runs: Run) -> str:

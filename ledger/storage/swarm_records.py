@@ -8,6 +8,7 @@ from ledger.core.swarm.state import Swarm
 from ledger.projections.swarm.counted import Counted, TallyFiles, counted
 from ledger.storage.answer_files import take_in
 from ledger.storage.batch import Batch
+from ledger.storage.known import known_of
 from ledger.storage.open_run import WritableRun
 from ledger.storage.out_paths import require_writable, target
 from ledger.storage.paths import PathLike
@@ -22,10 +23,12 @@ def record_briefs(run: Swarm, batch: Batch, units: Iterable[str], wave: int) -> 
 
 def record_tally(opened: WritableRun[Swarm], out: PathLike | None = None, sign: PathLike | None = None) -> Counted:
     run, path = opened.run, target(opened, out, "tally.md")
+    known = known_of(opened.root, run)
     with opened.writing() as batch:
         require_writable(opened, [path])
         take_in(opened.root, run, batch)
         event, tally = write_tally(run, path, batch.blobs.keep)
         batch.add(event)
         sign_decision(opened.root, batch, sign)
-        return counted(run, tally, TallyFiles(opened.path(layout.in_tree(run.id, "tally.json")), opened.path(path)))
+        files = TallyFiles(opened.path(layout.in_tree(run.id, "tally.json")), opened.path(path))
+        return counted(run, tally, files, known)

@@ -5,22 +5,50 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
+from msgspec.structs import replace
+
+from ledger.core.caveats import Known, caveats
 from ledger.core.state import Run
+from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
-from ledger.projections.views import TalliedView, left_out
+from ledger.projections.views import Basis, TalliedView, left_out
 from ledger.storage.answer_files import with_answer_files
-from ledger.storage.open_run import open_run
+from ledger.storage.known import known_of
+from ledger.storage.open_run import OpenRun, open_run
 from ledger.storage.paths import PathLike
+
+
+def known_with_files(opened: OpenRun[Run]) -> Known:
+    run, laid = opened.run, with_answer_files(opened)
+    known = replace(known_of(opened.root, run), has_driver=run.has_driver)
+    if laid is run or not (isinstance(laid, Swarm) and isinstance(run, Swarm)):
+        return known
+    edited = tuple(id for id, unit in laid.units.items() if unit.edited and not run.units[id].edited)
+    return replace(known, waiting=laid.waiting, edited=edited)
+
+
+def _as_known(run: Run, known: Known) -> Run:
+    run.has_driver = known.has_driver
+    if not isinstance(run, Swarm) or not (known.waiting or known.edited):
+        return run
+    edited = {id: replace(run.units[id], edited=True) for id in known.edited if id in run.units}
+    return replace(run, units=run.units | edited, waiting=known.waiting)
+
+
+def view_of(opened: OpenRun[Run], known: Known) -> TalliedView[Run]:
+    """It follows from the log and `known` alone, so that `verify` can make it again."""
+    log, seq, basis = opened.log, opened.run.result_seq, Basis(opened.run.id, opened.run.seq, opened.run.head, known)
+    warnings, found = left_out(_as_known(opened.run, known)), caveats(opened.run, known)
+    if seq < opened.run.seq:
+        del opened.run  # Two states of a large run would not fit.
+        opened.run = log.fold(most=seq)
+    return TalliedView(opened.run, warnings, partial(log.entries, most=seq), found, basis)
 
 
 @contextmanager
 def open_view(directory: PathLike, name: PathLike) -> Iterator[TalliedView[Run]]:
     with open_run(directory, name, or_file=True) as opened:
-        warnings, log, seq = left_out(with_answer_files(opened)), opened.log, opened.run.result_seq
-        if seq < opened.run.seq:
-            del opened.run  # Two states of a large run would not fit.
-            opened.run = log.fold(most=seq)
-        yield TalliedView(opened.run, warnings, partial(log.entries, most=seq))
+        yield view_of(opened, known_with_files(opened))
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from ledger.projections.bill import bill, bill_lines
 from ledger.projections.log import when, who
 from ledger.projections.pages.marking import marked
 from ledger.projections.pages.timeline import timeline
-from ledger.projections.views import TalliedView, results_of
+from ledger.projections.views import TalliedView, caveats_of, results_of
 from ledger.text import escaping as text
 from ledger.text import figures
 
@@ -87,6 +87,7 @@ def _render(templates: Templates, name: str, views: Sequence[TalliedView[Any]], 
         style=Markup(style),
         script=Markup(script),
         run=runs[0],
+        caveats=caveats_of(views),
         title=" / ".join(dict.fromkeys(run.title for run in runs)),
         origin=figures.origin(runs[0].kind),
         records=[(v.run, decision(v.run), bill_lines(bill(v.run.spent)), timeline(v)) for v in views],

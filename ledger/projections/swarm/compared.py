@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import cast
 
+from ledger.core.caveats import Caveat
 from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.projections.swarm.comparison import Comparison, comparison
-from ledger.projections.views import TalliedView, disclosure_of
+from ledger.projections.views import TalliedView, caveats_of, disclosure_of
 from ledger.result import Result
 
 
@@ -15,6 +16,7 @@ class Compared(Result, frozen=True, kw_only=True):
     disclosure: str
     comparison: Comparison
     warnings: tuple[str, ...]
+    caveats: tuple[Caveat, ...] = ()
 
 
 def comparable(view: TalliedView[Run]) -> TalliedView[Swarm]:
@@ -33,4 +35,10 @@ def compared(
         raise SwarmError(f"Both names stand for run {a.run.id}. Name two runs; list them with: swarm runs")
     sided = tuple(f"{letter}: {warning}" for letter, side in (("A", a), ("B", b)) for warning in side.warnings)
     found = comparison(a.run, b.run, measures, base)
-    return Compared(status="compared", disclosure=disclosure_of(a.run, b.run), comparison=found, warnings=sided)
+    return Compared(
+        status="compared",
+        disclosure=disclosure_of(a.run, b.run),
+        comparison=found,
+        warnings=sided,
+        caveats=caveats_of([a, b]),
+    )

@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from ledger.core.caveats import Caveat, Known, caveats
 from ledger.core.swarm.state import Swarm
 from ledger.projections.bill import Bill, bill
 from ledger.projections.swarm.glance import glance
@@ -31,12 +32,13 @@ class Counted(Result, frozen=True, kw_only=True):
     sources: dict[str, int] = {}
     """How many of the answers came from each "agent/model", and by `save`, `file` and `import`."""
     warnings: tuple[str, ...]
+    caveats: tuple[Caveat, ...] = ()
 
     def _glance(self) -> Html:
         return glance(self.tally, self.uncertainty)
 
 
-def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles) -> Counted:
+def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles, known: Known) -> Counted:
     return Counted(
         status="tallied",
         run=run.id,
@@ -47,4 +49,5 @@ def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles) -> Counted:
         bill=bill(run.spent),
         sources=sources(run),
         warnings=notices(run),
+        caveats=caveats(run, known),
     )
