@@ -1,0 +1,88 @@
+"""A study's results in a terminal."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from ledger.projections.bill import bill_lines
+from ledger.projections.study import wording
+from ledger.projections.study.effects import Level
+from ledger.projections.study.findings import Findings, Variant
+from ledger.projections.swarm.standings import source_lines
+from ledger.text import js
+from ledger.text.escaping import clipped, first_few
+
+from .charts import bar, hanging, section, table
+
+if TYPE_CHECKING:
+    from ledger import CountedStudy, ShownCard, ShownStudy, Studied
+
+
+def _ranked(title: str, found: Findings, labelled: Iterable[tuple[str, Variant | Level]]) -> list[str]:
+    share = found.share
+    rows = [("", "", "rate" if share else "mean", "95% interval", "", "the leader's lead")]
+    for label, one in labelled:
+        figures = wording.level(one.estimate, share).rjust(4), wording.interval(one, share)
+        against = wording.standing(one.behind, one.cards > 0), wording.lead(one.behind, share)
+        rows.append((clipped(label, 60), bar(one.estimate) if share else "", *figures, *against))
+    return table(title, rows if share else [(row[0], *row[2:]) for row in rows])
+
+
+def _findings(found: Findings) -> Iterator[str]:
+    yield from wording.headline(found)
+    if found.leader is None:
+        return
+    yield from _ranked(f"Variants: {found.measure}", found, ((wording.label(v.values), v) for v in found.variants))
+    yield from (f"  {line}" for line in hanging("", wording.METHOD))
+    for name, effect in found.effects.items():
+        if len(found.effects) > 1:
+            yield from _ranked(f"Effect of {name}", found, ((one.value, one) for one in effect.levels))
+            yield f"  {wording.effect_sentence(name, effect)}"
+        if curve := found.curves.get(name):
+            points = ", ".join(f"{wording.level(p.estimate, found.share)} at {p.value}" for p in curve.points)
+            yield from section(f"Curve of {name}", [f"{points}.", wording.curve_sentence(name, curve, found.share)])
+    if found.models:
+        yield from section("Models", wording.agreement_lines(found.models))
+    if found.changes:
+        yield from section("Repeats", [wording.changes_sentence(found.changes)])
+
+
+def shown_lines(shown: "ShownStudy") -> Iterator[str]:
+    yield wording.size(shown.study)
+    yield ""
+    yield from _findings(shown.study)
+    yield ""
+    yield from source_lines(shown.sources)
+    yield from bill_lines(shown.bill)
+
+
+def card_lines(shown: "ShownCard") -> Iterator[str]:
+    yield from section(f"Card {shown.unit}", (f"{k}: {js.as_text(v)}" for k, v in shown.card.items() if k != "id"))
+    for one in shown.answers:
+        given = [(name, value) for name, value in (one.answer or {}).items() if name != "id"]
+        said = [line for name, value in given for line in hanging(f"{name}: ", js.as_text(value))]
+        title = f"{wording.label(one.values)}, repeat {one.repeat} (simulated, in {one.run})"
+        yield from section(title, said if one.answer else [f"{one.state}: {one.reason}"])
+    yield ""
+
+
+def counted_lines(counted: "CountedStudy") -> Iterator[str]:
+    yield f"Disclosure: {counted.disclosure}"
+    yield f"{counted.run}: {wording.size(counted.study)}"
+    yield from wording.headline(counted.study)
+
+
+def studied_lines(studied: "Studied", again: str) -> Iterator[str]:
+    yield from counted_lines(studied)
+    by_reason: dict[str, dict[str, None]] = {}
+    for unit in studied.missing:
+        by_reason.setdefault(unit.reason, {})[unit.id] = None
+    for reason, ids in list(by_reason.items())[:20]:
+        yield f"  {first_few(list(ids), 20)}  missing in a cell or more: {clipped(reason, 400)}"
+    if studied.stopped:
+        yield f"Stopped: {(studied.message or studied.stopped).removesuffix('.')}. {again}"
+    elif studied.missing:
+        yield f"To ask the missing units again, give the same command, or: swarm run {studied.run} --agent NAME"
+    yield from source_lines(studied.sources)
+    yield from bill_lines(studied.bill)
+    yield f"Head: {studied.head}{' (replay verified)' if studied.verified else ''}"
+    yield f"Next: swarm show {studied.run}"

@@ -1,0 +1,1 @@
+"""Drive agents through the cells of a study."""

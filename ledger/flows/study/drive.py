@@ -1,0 +1,165 @@
+"""One pass over all the cells of a study, then their tallies, the study's, and its replay."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import takewhile
+from pathlib import Path
+from typing import cast
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from ledger import layout
+from ledger.actions.replay import replay
+from ledger.agents.protocol import AgentChoice
+from ledger.agents.registry import agent_for
+from ledger.contracts.design import MODEL
+from ledger.core.study import decide, design
+from ledger.core.study.state import Study
+from ledger.core.swarm import decide as for_cell
+from ledger.core.swarm.draft import Options
+from ledger.core.swarm.outputs import brief_renderer
+from ledger.core.swarm.state import Swarm
+from ledger.flows.driver import Driver, delivered
+from ledger.flows.dry_run import DryRun, dry_run
+from ledger.flows.options import DriveOptions
+from ledger.flows.start import NewRun, Role, driving
+from ledger.flows.swarm.drive import answer_unit, role_of, write_briefs
+from ledger.projections.study.counted import CountedStudy
+from ledger.projections.study.wording import NO_MEASURE
+from ledger.projections.swarm.standings import last_words
+from ledger.storage.open_run import WritableRun, of_kind, open_run
+from ledger.storage.paths import project_root
+from ledger.storage.study_inputs import prepare_study
+from ledger.storage.study_records import create_cells, record_study_tally, unsaved_cells, writable_cells
+
+
+class UnansweredInCell(Struct, frozen=True):
+    run: str
+    id: str
+    reason: str
+
+
+class Studied(CountedStudy, frozen=True, kw_only=True):
+    """The study's result, with the status `complete` or `incomplete`."""
+
+    missing: tuple[UnansweredInCell, ...]
+    stopped: str | None
+    """Why the pass ended early: `interrupted`, `max-cost` or `error`."""
+    message: str
+    verified: bool
+    """Replay passed, for the study up to `head` and for every cell."""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.verified and not self.missing
+
+
+class _Roles:
+    """One agent for each model."""
+
+    def __init__(self, root: Path, study: Study, choice: AgentChoice) -> None:
+        self._by_model: dict[str | None, Role] = {}
+        for cell in study.cells or unsaved_cells(study):
+            if (model := _model_of(cell)) not in self._by_model:
+                agent = agent_for(replace(choice, model=model or choice.model))
+                self._by_model[model] = role_of(root, cell, agent)
+        self.all = list(self._by_model.values())
+
+    def of(self, cell: Swarm) -> Role:
+        return self._by_model[_model_of(cell)]
+
+
+def _model_of(cell: Swarm) -> str | None:
+    return cell.cell.values.get(MODEL) if cell.cell else None
+
+
+def _goes_on(study: Study, roles: _Roles) -> bool | None:
+    def verdict(cell: Swarm, role: Role) -> bool | None:
+        return for_cell.goes_on(cell, role.agent.choice.name, role.agent.choice.model, role.agent.arguments(role.request))
+
+    return decide.goes_on(study, (verdict(cell, roles.of(cell)) for cell in study.cells if cell.last_start))
+
+
+def _dry_run(study: Study, roles: _Roles, options: DriveOptions, *, exists: bool) -> DryRun:
+    cells = study.cells or unsaved_cells(study)
+    left = [chances for cell in cells for id in cell.units if (chances := for_cell.chances_left(cell, id))]
+    return dry_run(study, roles.all, (len(left), sum(left)), options, exists=exists)
+
+
+def _warnings(study: Study, choice: AgentChoice) -> Iterator[str]:
+    if not study.opening.base.definition.tested:
+        yield NO_MEASURE
+    if choice.model and any(factor.name == MODEL for factor in study.opening.factors):
+        yield f"The model {choice.model} is not used: --vary model takes its place."
+
+
+def run_new(inputs: Options, choice: AgentChoice, options: DriveOptions) -> Studied | DryRun:
+    """The same command goes on with its unfinished study, or with the one approved for it."""
+    root = project_root(options.directory)
+    prepared = prepare_study(root, inputs)
+    new = NewRun[Study](root, prepared.opening, prepared.blobs, options)
+    roles = _Roles(root, new.run, choice)
+    for warning in (*prepared.warnings, *_warnings(new.run, choice)):
+        options.tell(f"Warning: {warning}")
+    with new.lock(roles.all, inputs.seed):
+        id = new.unfinished(lambda study: _goes_on(study, roles), any_seed=inputs.seed is None)
+        if id is None and options.dry_run:
+            return _dry_run(new.run, roles, options, exists=False)
+        id = id or new.create(roles.all, "run")
+        del prepared, new  # They would stay in memory for the whole of a large study.
+        return go_on(id, choice, options)
+
+
+def go_on(id: str, choice: AgentChoice, options: DriveOptions) -> Studied | DryRun:
+    if options.dry_run:
+        with open_run(options.directory, id) as opened:
+            study = of_kind(opened, Study, "run").run
+            return _dry_run(study, _Roles(opened.root, study, choice), options, exists=True)
+    studied, interrupted = _drive(id, choice, options)
+    if studied.stopped == "interrupted" and studied.study.total > layout.MOST_UNITS_WITH_FILES:
+        return delivered(studied, interrupted)  # Whoever stops a large study does not wait for its replay.
+    found = replay(id, head=studied.head, directory=options.directory).mismatch
+    failed = [f"The study does not replay: {found.problem}."] if found else []
+    return delivered(replace(studied, verified=not found, warnings=(*studied.warnings, *failed)), interrupted)
+
+
+def _drive(id: str, choice: AgentChoice, options: DriveOptions) -> tuple[Studied, bool]:
+    """The result before its replay, and whether Ctrl-C came."""
+    with open_run(options.directory, id) as readable:
+        opened = of_kind(readable, Study, "run")
+        study, roles = opened.run, _Roles(opened.root, opened.run, choice)
+        with driving(opened, roles.all, options) as driver:
+            create_cells(driver.opened)
+            _ask(driver, writable_cells(driver.opened), roles)
+            counted = record_study_tally(driver.opened)
+    missing = tuple(
+        UnansweredInCell(cell.id, id, last_words(cell.units[id]))
+        for cell in study.cells
+        for id in for_cell.open_units(cell)
+    )
+    fields, stop = asdict(counted), driver.pace.stop
+    fields["status"] = "incomplete" if missing else "complete"
+    fields["warnings"] += tuple(driver.warnings)
+    message = stop.message if stop else ""
+    studied = Studied(**fields, missing=missing, stopped=driver.stop_cause, message=message, verified=False)
+    return studied, driver.interrupted
+
+
+def _ask(driver: Driver[Study], cells: list[WritableRun[Swarm]], roles: _Roles) -> None:
+    study = driver.run
+    for cell in cells:
+        write_briefs(cell, driver.pace.wave)
+    study.attach([cell.run for cell in cells])  # Their bills are now up to date.
+    study.spent.unknown += sum(len(cell.unfinished) for cell in study.cells)  # Of a pass that was killed.
+    recorders = {cell.run.id: driver.add_part(cell, f"cell {at}: ") for at, cell in enumerate(cells, 1)}
+    by_prefix = {recorder.prefix: recorder.run for recorder in recorders.values()}
+    renderers = {cell.id: brief_renderer(cell) for cell in study.cells}
+
+    def trial_result(_: Study, unit: str) -> bool | None:
+        id = unit.rpartition(" ")[2]
+        return for_cell.trial_result(by_prefix[unit.removesuffix(id)], id)
+
+    units = takewhile(lambda _: driver.pace.stop is None, decide.asking_order(study, driver.pace.wave))
+    jobs = (answer_unit(driver, recorders[cell.id], roles.of(cell), renderers[cell.id], id) for cell, id in units)
+    driver.drive(jobs, decide.standing, trial_result)

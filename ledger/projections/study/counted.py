@@ -1,0 +1,69 @@
+"""What `tally` returns for a study, and `run` builds on; and what every one of its results warns of."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ledger.core.study.state import Study
+from ledger.projections.bill import Bill, bill
+from ledger.projections.study import wording
+from ledger.projections.study.findings import Findings, findings
+from ledger.projections.study.status import notices
+from ledger.projections.swarm import standings
+from ledger.projections.swarm.uncertainty import TINY, same_voices
+from ledger.result import Result
+from ledger.text import markup
+from ledger.text.escaping import count
+
+
+class CountedStudy(Result, frozen=True, kw_only=True):
+    run: str
+    disclosure: str
+    study: Findings
+    head: str
+    """It vouches for the head of every cell."""
+    bill: Bill | None
+    sources: dict[str, int]
+    warnings: tuple[str, ...]
+
+    def _glance(self) -> markup.Html:
+        return glance(self.study)
+
+
+def glance(found: Findings) -> markup.Html:
+    first, *rest = wording.headline(found)
+    rows = [
+        (wording.label(one.values), wording.level(one.estimate, found.share), wording.interval(one, found.share))
+        for one in found.variants
+    ]
+    table = markup.table(("variant", found.measure or "", "95% interval"), rows)
+    return markup.joined([markup.paragraph(first, strong=True), *map(markup.paragraph, rest), table])
+
+
+def sources(study: Study) -> dict[str, int]:
+    return dict(sum((Counter(standings.sources(cell)) for cell in study.cells), Counter[str]()))
+
+
+def doubts(study: Study, found: Findings) -> Iterator[str]:
+    cards = [one.cards for one in found.variants]
+    if 0 < max(cards) < TINY:
+        yield f"A tiny study: {count(max(cards), 'card')}, fewer than {TINY}. Read it as an anecdote."
+    elif min(cards) < 0.8 * max(cards):
+        yield f"From {min(cards)} to {max(cards)} cards answered each variant. Only those that answered both compare."
+    if found.measure and (silent := found.valid - sum(one.answers for one in found.variants)):
+        yield f'The optional field "{found.measure}" is absent from {count(silent, "answer")}, which are left out.'
+    if study.cells:  # A panel that ignores its cards does so in every cell.
+        yield from same_voices(study.cells[0])
+
+
+def counted(study: Study) -> CountedStudy:
+    found = findings(study)
+    return CountedStudy(
+        status="tallied",
+        run=study.id,
+        disclosure=study.disclosure,
+        study=found,
+        head=study.head,
+        bill=bill(study.spent),
+        sources=sources(study),
+        warnings=(*notices(study), *doubts(study, found)),
+    )

@@ -1,0 +1,106 @@
+"""What a study found: its cells' answers as a table of scores, and the statistics over that."""
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from ledger.contracts.measures import score
+from ledger.core.study import design
+from ledger.core.study.design import Values
+from ledger.core.study.state import Study
+from ledger.core.swarm.state import Swarm
+from ledger.projections.study.effects import Agreement, Curve, Effect, agreement, amounts, curve, effect
+from ledger.stats.factors import changed_cards
+from ledger.stats.ranking import Gap, is_clear, ranking
+from ledger.stats.scores import Column, Figure, scores_of
+
+
+class Variant(Figure, frozen=True):
+    values: Values
+    answers: int
+    runs: tuple[str, ...]
+    """Its cells, one for each repeat."""
+    behind: Gap | None
+
+
+class Changes(Struct, frozen=True, rename="camel"):
+    """Between the repeats of one variant."""
+
+    changed: int
+    """Cards that changed their answer to any variant."""
+    cards: int
+    """Those that answered some variant at least twice."""
+    changed_pairs: int
+    pairs: int
+    """The same two, counting each variant of a card by itself."""
+
+
+class Findings(Struct, frozen=True, kw_only=True):
+    winner: Values | None = None
+    """The leader, if it is clearly ahead of every other."""
+    leader: Values | None = None
+    tied: tuple[Values, ...] = ()
+    """Those that cannot be told from the leader."""
+    measure: str | None
+    """The answer field that is compared. None if the definition has none that can be."""
+    share: bool
+    """It is a boolean, so each figure is the share of yes; else a mean."""
+    factors: dict[str, tuple[str, ...]]
+    repeats: int
+    cells: int
+    cards: int
+    valid: int
+    total: int
+    variants: tuple[Variant, ...]
+    """The highest first."""
+    effects: dict[str, Effect] = {}
+    curves: dict[str, Curve] = {}
+    """Both by factor."""
+    models: Agreement | None = None
+    changes: Changes | None = None
+
+
+def cells_by_variant(study: Study) -> list[tuple[Values, list[Swarm]]]:
+    variants = design.variants(study.opening.factors)
+    return [(values, study.cells[at :: len(variants)]) for at, values in enumerate(variants)]
+
+
+def column(cell: Swarm, field: str | None) -> Column:
+    return [None if unit.answer is None or not field else score(unit.answer, field) for unit in cell.units.values()]
+
+
+def _changes(table: list[list[Column]]) -> Changes:
+    changed, twice = zip(*map(changed_cards, table), strict=True)
+    return Changes(len(set().union(*changed)), len(set().union(*twice)), sum(map(len, changed)), sum(map(len, twice)))
+
+
+def findings(study: Study) -> Findings:
+    opening, definition, groups = study.opening, study.opening.base.definition, cells_by_variant(study)
+    measure = next(iter(definition.tested), None)
+    share = measure is not None and definition.answer.fields[measure].type == "boolean"
+    table = [[column(cell, measure) for cell in cells] or [[None] * opening.base.n] for _, cells in groups]
+    scored = [(values, scores_of(own, share=share)) for (values, _), own in zip(groups, table, strict=True)]
+    places, variants = ranking([scores for _, scores in scored]), []
+    for place in places:
+        (values, scores), runs = scored[place.index], tuple(cell.id for cell in groups[place.index][1])
+        variants.append(Variant(*astuple(place.figure), values, scores.answers, runs, place.behind))
+    leader = variants[0].values if variants[0].answers else None
+    varied = [factor for factor in opening.factors if len(factor.values) > 1 and leader]
+    effects = {factor.name: effect(factor, scored) for factor in varied}
+    return Findings(
+        winner=leader if is_clear(places) else None,
+        leader=leader,
+        tied=tuple(one.values for one in variants if one.behind and not one.behind.clear),
+        measure=measure,
+        share=share,
+        factors={factor.name: factor.values for factor in opening.factors},
+        repeats=opening.repeats,
+        cells=design.cell_count(opening),
+        cards=opening.base.n,
+        valid=study.answered,
+        total=study.n,
+        variants=tuple(variants),
+        effects=effects,
+        curves={f.name: curve(f, xs, effects[f.name], scored) for f in varied if (xs := amounts(f))},
+        models=agreement(scored),
+        changes=_changes(table) if opening.repeats > 1 and leader is not None else None,
+    )

@@ -1,0 +1,111 @@
+"""A study's findings in words, the same in a terminal, on a page and in a notebook."""
+
+from collections.abc import Iterator, Mapping
+
+from ledger.projections.log import variant_label
+from ledger.projections.study.effects import Agreement, Curve, Effect
+from ledger.projections.study.findings import Changes, Findings
+from ledger.projections.swarm.uncertainty import NOTE
+from ledger.stats.ranking import Gap
+from ledger.stats.scores import Figure
+from ledger.text.escaping import count
+from ledger.text.figures import amount, chance, percent, points, signed
+
+NO_MEASURE = 'No variant is ranked: the definition has no boolean, scale or number in its "tally" to compare.'
+METHOD = f"Each card counts once, and meets itself in every variant; p is Holm-corrected for all pairs. {NOTE}"
+_MOST_NAMED = 4
+
+
+def label(values: Mapping[str, str]) -> str:
+    return variant_label(values) or "the one variant"
+
+
+def level(value: float | None, share: bool) -> str:
+    return percent(value) if share else amount(value)
+
+
+def step(value: float | None, share: bool) -> str:
+    return points(value) if share else signed(value)
+
+
+def interval(found: Figure, share: bool) -> str:
+    return "n/a" if found.low is None else f"{level(found.low, share)} to {level(found.high, share)}"
+
+
+def change(found: Figure, share: bool) -> str:
+    within = "" if found.low is None else f" ({step(found.low, share)} to {step(found.high, share)})"
+    return f"{step(found.estimate, share)}{' points' if share else ''}{within}"
+
+
+def lead(gap: Gap | None, share: bool) -> str:
+    """The leader's, over the variant or level that has this gap."""
+    if gap is None or gap.estimate is None:
+        return ""
+    return f"{change(gap, share)}, {chance(gap.p_holm)}"
+
+
+def standing(gap: Gap | None, answered: bool) -> str:
+    return "no answers" if not answered else "leads" if gap is None else "behind" if gap.clear else "too close"
+
+
+def size(found: Findings) -> str:
+    repeats = f" × {found.repeats} repeats" if found.repeats > 1 else ""
+    planned = f"{count(len(found.variants), 'variant')} × {count(found.cards, 'card')}{repeats}"
+    return f"{planned}: {found.valid} of {found.total} units counted."
+
+
+def headline(found: Findings) -> list[str]:
+    """The answer to the study's question. The first sentence can stand alone."""
+    if found.measure is None:
+        return [NO_MEASURE]
+    if found.leader is None:
+        return [f'No answer to "{found.measure}" is on record, so no variant leads.']
+    first, share = found.variants[0], found.share
+    figure = f'{"" if share else "the mean of "}"{found.measure}" is {level(first.estimate, share)}'
+    figure += "" if first.low is None else f" (95% interval {interval(first, share)})"
+    if len(found.variants) == 1:
+        return [f"Over all repeats, {figure}."]
+    if found.winner:
+        second = found.variants[1]
+        ahead = f"Its lead over the next, {label(second.values)}, is {lead(second.behind, share)}."
+        return [f"Winner: {label(first.values)}.", f"There {figure}, clearly ahead of every other.", ahead]
+    more = len(found.tied) - _MOST_NAMED
+    tied = "; ".join(map(label, found.tied[:_MOST_NAMED])) + (f"; and {more} more" if more > 0 else "")
+    if len(found.tied) == len(found.variants) - 1 > 1:
+        tied = f"any of the other {len(found.tied)}"
+    return ["No clear winner.", f"{label(first.values)} leads: {figure}.", f"It cannot be told from {tied}."]
+
+
+def effect_sentence(name: str, found: Effect) -> str:
+    first, close = found.levels[0], [one.value for one in found.levels if one.behind and not one.behind.clear]
+    if found.clear:
+        return f"{name}={first.value} is clearly ahead of every other value."
+    if len(close) == len(found.levels) - 1:
+        return f"No clear effect of {name}."
+    return f"{name}={first.value} leads, but cannot be told from {', '.join(close)}."
+
+
+def curve_sentence(name: str, found: Curve, share: bool) -> str:
+    if found.slope.estimate is None:
+        return f"No card answered at every {name}, so there is no slope."
+    return f"On a straight line, one more of {name} gives {change(found.slope, share)}."
+
+
+def agreement_lines(found: Agreement) -> Iterator[str]:
+    tau = "" if found.tau is None else f" (Kendall's tau {amount(found.tau)})"
+    if found.same_order:
+        yield "The models put the variants in the same order."
+    elif found.same_leader:
+        yield f"The models agree on the leader, but not on the whole order{tau}."
+    else:
+        yield f"The models do not agree on the leader{tau}."
+    for model, order in found.orders.items():
+        yield f"{model}: {label(order.variants[0])} leads{', clearly' if order.clear else ', not clearly'}."
+
+
+def changes_sentence(found: Changes) -> str:
+    if not found.cards:
+        return "No card has answered a variant twice."
+    each = f" For a single variant it is {percent(found.changed_pairs / found.pairs)} of them."
+    said = f"{found.changed} of {count(found.cards, 'card')} changed their answer between repeats."
+    return said + (each if found.changed and found.pairs > found.cards else "")

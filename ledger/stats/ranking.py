@@ -1,0 +1,50 @@
+"""Which of several variants leads on the same cards, and which cannot be told from it."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+from msgspec import Struct
+
+from ledger.stats.holm import holm
+from ledger.stats.scores import Figure, Scores, average, chance, difference, summary
+
+ALPHA = 0.05
+
+
+class Gap(Figure, frozen=True, rename="camel"):
+    """The leader's figure minus another's. The interval is for this pair alone."""
+
+    p: float
+    p_holm: float
+    clear: bool
+
+
+class Place(Struct, frozen=True):
+    index: int
+    """In the order given."""
+    figure: Figure
+    behind: Gap | None
+    """None for the leader, and for all if nobody answered."""
+
+
+def ranking(variants: Sequence[Scores]) -> list[Place]:
+    """The highest first.
+
+    The answers pick the leader, so any pair might have been the one compared: Holm's correction is over them all.
+    """
+    centres = {index: average(given) for index, scores in enumerate(variants) if (given := scores.given)}
+    order = sorted(range(len(variants)), key=lambda index: (index not in centres, -centres.get(index, 0)))
+    pairs = list(combinations(order, 2))  # The leader's come first.
+    chances = [chance(variants[first], variants[second]) for first, second in pairs]
+    places = [Place(order[0], summary(variants[order[0]]), None)]
+    for index, p, corrected in zip(order[1:], chances, holm(chances), strict=False):
+        gap = difference(variants[index], variants[order[0]])
+        clear = corrected < ALPHA and gap.low is not None and gap.low >= 0
+        behind = Gap(gap.estimate, gap.low, gap.high, gap.cards, p, corrected, clear)
+        places.append(Place(index, summary(variants[index]), behind if centres else None))
+    return places
+
+
+def is_clear(places: Sequence[Place]) -> bool:
+    """Whether the leader is clearly ahead of every other."""
+    return len(places) > 1 and all(place.behind and place.behind.clear for place in places[1:])
