@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ledger import layout
 from ledger.core.state import Activity
 from ledger.errors import SwarmError
 from ledger.events import RunImported
@@ -60,5 +61,5 @@ def runs(*, directory: PathLike = ".") -> Listed:
         id: ListedRun(id=id, status="not-imported", problem=f"It has no ledger. Run: swarm import {id}")
         for id in catalog.unimported_ids(root)
     }
-    ids = catalog.by_age(root, [*catalog.ledger_ids(root), *trees])
+    ids = catalog.by_age(root, [*layout.without_cells(catalog.ledger_ids(root)), *trees])
     return Listed(status="listed", runs=tuple(trees.get(id) or _listed(root, id) for id in ids))

@@ -62,6 +62,7 @@ FACTOR_VALUES = Span(1, 50)
 FACTOR_VALUE_LENGTH = 500
 REPEATS = Span(1, 50)
 MOST_CELLS = 200
+STUDY_NAME_LENGTH = 56  # A cell's id adds "-cell200".
 
 # A chain file.
 MOST_AGENTS = 200

@@ -3,7 +3,7 @@
 It holds counters, and not the events: a run may have several hundred thousand.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import ClassVar, Literal
 
 import msgspec
@@ -181,6 +181,11 @@ class Run(Struct, kw_only=True):
         return self.kind
 
     @property
+    def driven_as(self) -> str:
+        """The run whose pass asks its agents."""
+        return self.id
+
+    @property
     def result_seq(self) -> int:
         """The event as of which its results are shown."""
         return self.tallied.seq if self.tallied else self.seq
@@ -220,9 +225,13 @@ class Run(Struct, kw_only=True):
         """The commands of the user's own that it runs."""
         return ()
 
-    def parts(self) -> Sequence[ev.Mark]:
-        """The runs that it is made of. Their ledgers lie beside its own, and go wherever that goes."""
-        return ()
+    def parts(self) -> Mapping[str, Sequence[ev.Mark]]:
+        """The runs that it is made of, each with its marks. Their ledgers lie beside its own, and go where it goes."""
+        return {}
+
+    def members(self) -> Sequence["Run"]:
+        """The runs whose agents do its work: its parts, or itself."""
+        return (self,)
 
     def attach(self, parts: Sequence["Run"]) -> None:
         """Take the states of those runs. Raises Impossible."""

@@ -49,7 +49,7 @@ def newest_first(root: Path, prefix: str = "") -> list[str]:
 
 
 def only_match(name: str, ids: list[str]) -> str | None:
-    matches = [name] if name in ids else [run for run in ids if name and name in run]
+    matches = [name] if name in ids else layout.without_cells([run for run in ids if name and name in run])
     if len(matches) > 1:
         shown = first_few(matches, 5)
         raise SwarmError(f'"{name}" is part of {len(matches)} run ids: {shown}. Give more of the id.')
@@ -61,7 +61,7 @@ def resolve(root: Path, name: str) -> str:
         return name
     unimported = unimported_ids(root)
     if name == "latest":
-        run = next(iter(by_age(root, ledger_ids(root) + unimported)), None)
+        run = next(iter(by_age(root, layout.without_cells(ledger_ids(root)) + unimported)), None)
         if run is None:
             raise SwarmError(f"There is no run in {root} yet. Create one with swarm init, or name a project with -d.")
     elif (run := only_match(name, ledger_ids(root) + unimported)) is None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Generic, TypeVar, cast
 
@@ -20,10 +20,10 @@ from ledger.seal import GENESIS, unseal
 from ledger.storage import catalog, sync_files
 from ledger.storage.batch import Batch, new_blobs
 from ledger.storage.paths import PathLike, project_root
-from ledger.storage.replaying import is_stamped, put_stamp, replay_ledger
+from ledger.storage.replaying import attach, is_stamped, part_path, put_stamp, replay_ledger, require_marks
 from ledger.storage.store import Store
 
-_WORTH_NOTING = (ev.Tallied, ev.PassEnded, ev.AnswerVoided, ev.BlockOverridden, ev.ConflictsChecked)
+_WORTH_NOTING = (ev.Tallied, ev.StudyTallied, ev.PassEnded, ev.AnswerVoided, ev.BlockOverridden, ev.ConflictsChecked)
 """After these, the register is told how the run stands."""
 
 R = TypeVar("R", bound=Run, covariant=True)
@@ -74,7 +74,7 @@ class Log:
         with self.store.transaction(writing=False):
             try:
                 if not (own and is_stamped(root, own, self.store)):
-                    replay_ledger(self.store, own)
+                    replay_ledger(self.store, own, alone=True)
             except Mismatch as found:
                 return found.with_traceback(None)
             self.proved = self.store.last()[1]
@@ -96,8 +96,11 @@ class Log:
 class OpenRun(Generic[R]):
     """For reading. The state reads its blobs from the ledger, so it is whole only while that is open."""
 
-    def __init__(self, root: Path, log: Log, run: R) -> None:
+    def __init__(self, root: Path, log: Log, run: R, stores: ExitStack) -> None:
         self.root, self.log, self.store, self.run = root, log, log.store, run
+        self.stores = stores
+        """Closes its own, and those of its parts."""
+        self.parts: list[OpenRun[Run]] = []
 
     @property
     def is_own(self) -> bool:
@@ -107,12 +110,35 @@ class OpenRun(Generic[R]):
     def catch_up(self) -> None:
         self.log.fold(self.run)
 
+    def open_parts(self, *, proved: bool = True) -> None:
+        """The runs that it is made of, unless they are open."""
+        if self.parts or not self.run.parts():
+            return
+        try:
+            for id, marks in self.run.parts().items():
+                path = part_path(self.store, id)
+                self.parts.append(
+                    part := _open(self.stores, self.root, path, id if self.is_own else None, None, proved)
+                )
+                require_marks(part.store, marks)
+            attach(self.run, [part.run for part in self.parts])
+        except Mismatch as mismatch:
+            raise SwarmError(f"Run {self.run.id} is not whole: {mismatch.problem}. Restore it from a copy.") from None
+
+    def parts_as_marked(self) -> list[Run]:
+        """Each as of its last mark. A later state is let go of, since two of each would not fit."""
+        for part, marks in zip(self.parts, self.run.parts().values(), strict=True):
+            if part.run.seq > marks[-1].seq:
+                part.run = part.log.fold(most=marks[-1].seq)
+        return [part.run for part in self.parts]
+
     def look_for_driver(self) -> None:
         """One that has just gone has recorded its end by now, unless it was killed."""
         from ledger.storage.lock import is_held  # Only a run that may be at work pays for this import.
 
-        self.run.has_driver = is_held(self.root, self.run.id)
-        self.catch_up()
+        self.run.has_driver = is_held(self.root, self.run.driven_as)
+        for opened in (self, *self.parts):
+            opened.catch_up()
 
     def path(self, relative: str) -> str:
         """Absolute, as output gives paths."""
@@ -142,8 +168,8 @@ class WritableRun(OpenRun[R]):
     """From `to_write`. After an error inside `writing`, the state is ahead of the ledger: open the run again."""
 
     def __init__(self, opened: OpenRun[R], actor: Actor) -> None:
-        super().__init__(opened.root, opened.log, opened.run)
-        self.actor = actor
+        super().__init__(opened.root, opened.log, opened.run, opened.stores)
+        self.actor, self.parts = actor, opened.parts
 
     @contextmanager
     def writing(self, *, sync: bool = True) -> Iterator[Batch]:
@@ -175,6 +201,17 @@ class WritableRun(OpenRun[R]):
         return is_stamped(self.root, self.run.id, self.store)
 
 
+def _open(stores: ExitStack, root: Path, path: Path, id: str | None, most: int | None, proved: bool) -> OpenRun[Run]:
+    log = Log(stores.enter_context(closing(Store(path))))
+    mismatch = log.mismatch(root, id) if proved and most is None else None
+    opened = OpenRun(root, log, log.fold(most=most), stores)
+    if id not in (None, opened.run.id):
+        raise SwarmError(f"The ledger {path} holds run {opened.run.id}. Rename it to {opened.run.id}.db.")
+    if mismatch:
+        raise log.damaged(f"it does not replay: {mismatch}")
+    return opened
+
+
 @contextmanager
 def open_run(
     directory: PathLike, name: PathLike, *, or_file: bool = False, most: int | None = None, proved: bool = True
@@ -187,14 +224,10 @@ def open_run(
     path, id = catalog.locate(root, os.fspath(name))
     if id is None and not or_file:
         raise SwarmError(f"{name} is not one of this project's runs. To take a ledger in, run: swarm import {name}")
-    with closing(Store(path)) as store:
-        log = Log(store)
-        mismatch = log.mismatch(root, id) if proved and most is None else None
-        opened = OpenRun(root, log, log.fold(most=most))
-        if id not in (None, opened.run.id):
-            raise SwarmError(f"The ledger {path} holds run {opened.run.id}. Rename it to {opened.run.id}.db.")
-        if mismatch:
-            raise log.damaged(f"it does not replay: {mismatch}")
+    with ExitStack() as stores:
+        opened = _open(stores, root, path, id, most, proved)
+        if most is None:
+            opened.open_parts(proved=proved)
         if id and most is None and opened.run.activity == "interrupted":
             opened.look_for_driver()
         yield opened

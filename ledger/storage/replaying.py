@@ -6,12 +6,16 @@ A copy, a clone or an edit has none that fits. `replay` and `verify` never go by
 
 import os
 import time
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ledger import layout
+from ledger.core.marks import mark_problem
+from ledger.core.state import Impossible, Run
 from ledger.errors import Mismatch, SwarmError
+from ledger.events import Mark
 from ledger.storage.reading import read_if_regular
 from ledger.storage.store import Store
 from ledger.storage.writing import Folder
@@ -24,8 +28,11 @@ if TYPE_CHECKING:
 _IN_PLACE = os.O_WRONLY | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
-def replay_ledger(store: Store, own: str | None, head: str | None = None) -> "Verified":
-    """Inside a reading transaction. `own` is the run that the file is named after. Raises Mismatch."""
+def replay_ledger(store: Store, own: str | None, head: str | None = None, *, alone: bool = False) -> "Verified":
+    """Inside a reading transaction. `own` is the run that the file is named after. Raises Mismatch.
+
+    Unless it is wanted `alone`, the runs that it is made of are replayed too.
+    """
     # A ledger with its stamp is opened without these imports.
     from ledger.core.verify import verify
     from ledger.storage.signatures import check_signatures
@@ -34,7 +41,44 @@ def replay_ledger(store: Store, own: str | None, head: str | None = None) -> "Ve
     verified.checked["signatures"] = check_signatures(verified.run)
     if own not in (None, verified.run.id):
         raise Mismatch(1, f"it creates run {verified.run.id}, not the run that the file is named after")
+    if verified.run.parts() and not alone:
+        _replay_parts(store, verified)
     return verified
+
+
+def part_path(whole: Store, run: str) -> Path:
+    """Raises Mismatch."""
+    if not (path := whole.path.with_name(f"{run}.db")).is_file():
+        raise Mismatch(None, f"the ledger of its cell {run} is missing: {path.name} belongs in the same folder")
+    return path
+
+
+def require_marks(store: Store, marks: Iterable[Mark]) -> None:
+    for mark in marks:
+        if problem := mark_problem(mark, next(store.rows(mark.seq - 1, 1), None)):
+            raise Mismatch(None, problem)
+
+
+def attach(whole: Run, parts: Sequence[Run]) -> None:
+    try:
+        whole.attach(parts)
+    except Impossible as error:
+        raise Mismatch(None, str(error)) from None
+
+
+def _replay_parts(whole: Store, verified: "Verified") -> None:
+    states = []
+    for run, marks in verified.run.parts().items():
+        with closing(Store(part_path(whole, run))) as store, store.transaction(writing=False):
+            try:
+                part = replay_ledger(store, run, alone=True)
+            except Mismatch as found:
+                raise Mismatch(None, f"its cell {run} does not replay: {found}") from None
+            require_marks(store, marks)
+            store.require_sound()
+        verified.checked.update(part.checked)
+        states.append(part.run)
+    attach(verified.run, states)
 
 
 def _stamp(root: Path, run: str, head: str) -> bytes:

@@ -14,8 +14,11 @@ from ledger.text.encoding import digest
 
 def first_altered(root: Path, run: Run, checked: Counter[str], notes: list[str]) -> tuple[str, str] | None:
     """Its path and its problem. One that a killed command was about to replace may be behind."""
-    if not isinstance(run, Swarm):
-        return None
+    swarms = (member for member in (run.members() if run.parts() else [run]) if isinstance(member, Swarm))
+    return next(filter(None, (_first_altered(root, swarm, checked, notes) for swarm in swarms)), None)
+
+
+def _first_altered(root: Path, run: Swarm, checked: Counter[str], notes: list[str]) -> tuple[str, str] | None:
     behind = sync_files.due(root, run.id)
     usual = [layout.in_tree(run.id, name) for name in ("tally.json", "tally.md")]
     for path in dict.fromkeys([*run.tally_paths, *usual]):

@@ -51,7 +51,7 @@ def test_the_interval_of_a_mean_is_that_of_a_regression_clustered_by_card():
 
 
 def test_variants_are_compared_by_paired_t_tests_over_card_means_with_holms_correction_for_all_pairs():
-    variants = simulate(random.Random(3), [0.4, 0.7, 0.5, 0.62], 40, 3, share=False)
+    variants = simulate(random.Random(3), [0.4, 0.7, 0.5, 0.69], 40, 3, share=False)
     means = [list(map(fmean, zip(*repeats, strict=True))) for repeats in variants]
     pairs = list(map(frozenset, combinations(range(4), 2)))
     raw = [stats.ttest_rel(*(means[index] for index in pair)).pvalue for pair in pairs]

@@ -1,11 +1,12 @@
 """A study, and how each event changes it. Its answers are in its cells, each a run with a ledger of its own."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain, repeat
 from typing import Any
 
 from ledger import events as ev
 from ledger.contracts.design import design_problems
+from ledger.core.fold import evolve
 from ledger.core.state import Attempt, Impossible, Run, UnitState, combined, require_possible
 from ledger.core.study import design
 from ledger.core.swarm.state import Swarm
@@ -18,6 +19,7 @@ class Study(Run, kw_only=True):
     opening: ev.StudyCreated
     marks: tuple[ev.Mark, ...] = ()
     """Where each cell stood when the study last looked. Empty until the cells are created."""
+    marks_by_cell: dict[str, list[ev.Mark]] = {}
     cells: list[Swarm] = []
     """No event of the study gives these: whoever opens it attaches them."""
 
@@ -37,15 +39,21 @@ class Study(Run, kw_only=True):
     def true_status(self) -> str:
         return "running" if self.has_driver else "interrupted" if self.was_left_open else self.status
 
-    def parts(self) -> Sequence[ev.Mark]:
-        return self.marks
+    def parts(self) -> Mapping[str, Sequence[ev.Mark]]:
+        return self.marks_by_cell
+
+    def members(self) -> Sequence[Swarm]:
+        """Until it has its cells, they are as they would begin."""
+        if self.cells:
+            return self.cells
+        nobody, planned = ev.Actor("", "login", False, None), design.cell_openings(self.opening, approved=True)
+        firsts = (ev.Entry(1, self.created_at, nobody, opening, "") for opening in planned)
+        return _sharing_cards([evolve(None, entry, self.blob) for entry in firsts])
 
     def attach(self, parts: Sequence[Run]) -> None:
-        cells = [part for part in parts if isinstance(part, Swarm)]
+        cells = _sharing_cards(parts)
         planned = list(design.cell_openings(self.opening, approved=self.approval == "user"))
         require_possible([cell.opening for cell in cells] == planned, "its cells are not those that its design gives")
-        for cell in cells[1:]:
-            cell.share_cards(cells[0])
         self.cells, self.spent = cells, combined(cell.spent for cell in cells)
 
     def unit_ids(self) -> Collection[str]:
@@ -83,6 +91,15 @@ class Study(Run, kw_only=True):
         named = [mark.run for mark in marks]
         require_possible(named == design.cell_ids(self.opening), "it does not name each of the study's cells")
         self.marks, self.updated_at = marks, entry.time
+        for mark in marks:
+            self.marks_by_cell.setdefault(mark.run, []).append(mark)
+
+
+def _sharing_cards(runs: Sequence[Run]) -> list[Swarm]:
+    cells = [run for run in runs if isinstance(run, Swarm)]
+    for cell in cells[1:]:
+        cell.share_cards(cells[0])
+    return cells
 
 
 def begin(event: ev.StudyCreated, common: dict[str, Any]) -> Study:

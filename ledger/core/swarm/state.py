@@ -74,6 +74,10 @@ class Swarm(Run, kw_only=True):
         return self.opening.cell if isinstance(self.opening, ev.RunCreated) else None
 
     @property
+    def driven_as(self) -> str:
+        return self.cell.study if self.cell else self.id
+
+    @property
     def answers(self) -> dict[str, FiledAnswer]:
         return {id: unit.answer for id, unit in self.units.items() if unit.answer is not None}
 

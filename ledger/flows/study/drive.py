@@ -1,10 +1,8 @@
 """One pass over all the cells of a study, then their tallies, the study's, and its replay."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
 from itertools import takewhile
 from pathlib import Path
-from typing import cast
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -14,7 +12,7 @@ from ledger.actions.replay import replay
 from ledger.agents.protocol import AgentChoice
 from ledger.agents.registry import agent_for
 from ledger.contracts.design import MODEL
-from ledger.core.study import decide, design
+from ledger.core.study import decide
 from ledger.core.study.state import Study
 from ledger.core.swarm import decide as for_cell
 from ledger.core.swarm.draft import Options
@@ -31,7 +29,7 @@ from ledger.projections.swarm.standings import last_words
 from ledger.storage.open_run import WritableRun, of_kind, open_run
 from ledger.storage.paths import project_root
 from ledger.storage.study_inputs import prepare_study
-from ledger.storage.study_records import create_cells, record_study_tally, unsaved_cells, writable_cells
+from ledger.storage.study_records import create_cells, record_study_tally, writable_cells
 
 
 class UnansweredInCell(Struct, frozen=True):
@@ -60,7 +58,7 @@ class _Roles:
 
     def __init__(self, root: Path, study: Study, choice: AgentChoice) -> None:
         self._by_model: dict[str | None, Role] = {}
-        for cell in study.cells or unsaved_cells(study):
+        for cell in study.members():
             if (model := _model_of(cell)) not in self._by_model:
                 agent = agent_for(replace(choice, model=model or choice.model))
                 self._by_model[model] = role_of(root, cell, agent)
@@ -76,13 +74,15 @@ def _model_of(cell: Swarm) -> str | None:
 
 def _goes_on(study: Study, roles: _Roles) -> bool | None:
     def verdict(cell: Swarm, role: Role) -> bool | None:
-        return for_cell.goes_on(cell, role.agent.choice.name, role.agent.choice.model, role.agent.arguments(role.request))
+        return for_cell.goes_on(
+            cell, role.agent.choice.name, role.agent.choice.model, role.agent.arguments(role.request)
+        )
 
     return decide.goes_on(study, (verdict(cell, roles.of(cell)) for cell in study.cells if cell.last_start))
 
 
 def _dry_run(study: Study, roles: _Roles, options: DriveOptions, *, exists: bool) -> DryRun:
-    cells = study.cells or unsaved_cells(study)
+    cells = study.members()
     left = [chances for cell in cells for id in cell.units if (chances := for_cell.chances_left(cell, id))]
     return dry_run(study, roles.all, (len(left), sum(left)), options, exists=exists)
 
