@@ -86,12 +86,18 @@ def test_only_cards_that_answered_both_variants_are_compared():
 
 def test_a_variant_with_no_answer_comes_last_and_leaves_no_winner():
     places = ranking(scored([[[None] * 30], [[0.0] * 30], [[1.0] * 30]]))
-    assert [(place.index, place.behind and place.behind.clear) for place in places] == [(2, None), (1, True), (0, False)]
+    assert [(place.index, place.behind and place.behind.clear) for place in places] == [
+        (2, None),
+        (1, True),
+        (0, False),
+    ]
     assert not is_clear(places)
 
 
 @pytest.mark.parametrize(("repeats", "share"), [(1, True), (3, True), (3, False)])
-def test_among_twelve_equal_variants_a_winner_or_even_one_clear_lead_is_named_at_most_one_time_in_twenty(repeats, share):
+def test_among_twelve_equal_variants_a_winner_or_even_one_clear_lead_is_named_at_most_one_time_in_twenty(
+    repeats, share
+):
     rng = random.Random(4)
     studies = [ranking(scored(simulate(rng, [0.4] * 12, 30, repeats, share=share), share)) for _ in range(300)]
     assert fmean(map(is_clear, studies)) <= 0.05
