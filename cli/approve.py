@@ -4,6 +4,7 @@ from collections.abc import Callable
 import click
 
 from ledger import Proposal, approve
+from ledger.projections.bill import estimate_lines
 
 from .init import created_lines
 from .shared.command import Call, run_argument, verb
@@ -25,6 +26,7 @@ def _ask(proposal: Proposal) -> bool:
             f"A {proposal.kind} that needs {proposal.n} sub-agents{seed}; the budget is {proposal.budget}.",
             "Its inputs, as they were frozen when it was refused:",
             *columns(inputs),
+            *estimate_lines(proposal.estimate),
         ]
         question = f"Approve {proposal.n} sub-agents?"
     tell(f"{proposal.title} ({proposal.run})", *about, *(f"It runs the command: {gate}" for gate in proposal.commands))

@@ -112,11 +112,20 @@ def _misused(as_json: bool, error: click.UsageError) -> int:
 
 
 def _refused(as_json: bool, refusal: NeedsApproval) -> int:
+    from ledger.projections.bill import estimate_lines
+
     if as_json:
         fields = {name: getattr(refusal, name) for name in ("run", "n", "budget", "seed", "next")}
-        say_json({"schemaVersion": 1, "status": "needs-approval", **fields})
+        priced = {"estimate": refusal.estimate} if refusal.estimate else {}
+        say_json({"schemaVersion": 1, "status": "needs-approval", **fields, **priced})
     else:
-        say([str(refusal), f"A person approves these very inputs with: swarm approve {refusal.run}"])
+        say(
+            [
+                str(refusal),
+                *estimate_lines(refusal.estimate),
+                f"A person approves these very inputs with: swarm approve {refusal.run}",
+            ]
+        )
     return 2
 
 

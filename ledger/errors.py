@@ -21,9 +21,11 @@ class InputError(SwarmError):
 class NeedsApproval(SwarmError):
     """The run is over its budget and no person has approved it. The attempt is in its log."""
 
-    def __init__(self, run: str, n: int, budget: int, seed: int | None, next: str) -> None:
+    def __init__(self, run: str, n: int, budget: int, seed: int | None, next: str, estimate: Any = None) -> None:
         super().__init__(run, n, budget, seed, next)
         self.run, self.n, self.budget, self.seed, self.next = run, n, budget, seed, next
+        self.estimate = estimate
+        """Its tokens and cost, where the agent can tell."""
 
     def __str__(self) -> str:
         return f"{self.run}: needs approval. {self.next}"

@@ -19,12 +19,13 @@ from ledger.contracts.shape import Source
 from ledger.contracts.units import Card
 from ledger.contracts.verdict import Finding
 from ledger.text.encoding import digest
-from ledger.usage import Usage
+from ledger.usage import Estimate, Usage
 
 RUN_ID = r"[a-z0-9][a-z0-9-]{0,63}-[0-9]{8}-[a-z0-9]{4}"
 
 STUDY = "study"
-FEATURES = frozenset({STUDY}) | frozenset(
+IMAGE = "context:image"
+FEATURES = frozenset({STUDY, IMAGE}) | frozenset(
     {*(f"kind:{kind}" for kind in SOURCES), *(f"answer:{name}" for name in TYPES)}
 )
 """What a run's first event may require of its reader."""
@@ -254,9 +255,13 @@ class StudyCreated(Opening, frozen=True, kw_only=True):
 
 
 class ApprovalRefused(Fact, frozen=True, kw_only=True):
+    VERSION: ClassVar[int] = 2
+
     verb: str
     n: int
     budget: int
+    estimate: Estimate | None = None
+    """With the agent that was named. It is the asker's word, which replay cannot check: price lists change."""
 
 
 class ApprovalGranted(Fact, frozen=True, kw_only=True):

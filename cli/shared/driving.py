@@ -11,7 +11,9 @@ import click
 
 from ledger import DryRun, Interrupted
 from ledger.agents.registry import NAMES
+from ledger.core.state import ENDPOINTS
 from ledger.errors import SwarmError
+from ledger.projections.bill import estimate_lines
 from ledger.text.escaping import count
 
 from ..approve import at_terminal
@@ -109,9 +111,11 @@ def _preview(found: DryRun) -> Iterator[str]:
     yield f"{found.run or 'A new run'}: {found.title} ({found.kind})"
     yield f"{count(found.agents, 'agent')} would start{most}, {found.wave} at a time, up to {found.timeout:g} s each."
     for start in found.starts:
-        yield f"Each {start.role}, in {start.folder}, with {', '.join(start.tools) or 'no tools'}:"
+        where = "" if start.agent in ENDPOINTS else f" in {start.folder},"
+        yield f"Each {start.role},{where} with {', '.join(start.tools) or 'no tools'}:"
         yield f"  {shlex.join(start.arguments)}"
     yield from (f"Gate: {command}" for command in found.commands)
+    yield from estimate_lines(found.estimate)
     if found.approval == "pending":
         yield f"It is over the budget of {found.budget}: none starts until a person approves."
     yield "This was a dry run: nothing started, and nothing was recorded."

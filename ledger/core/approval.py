@@ -10,6 +10,7 @@ from ledger.core.state import Run
 from ledger.errors import NeedsApproval, SwarmError
 from ledger.seal import encode
 from ledger.text.encoding import digest
+from ledger.usage import Estimate
 
 How = Literal["flag", "prompt", "yes"]
 
@@ -33,12 +34,12 @@ class Proposal(Struct, frozen=True):
     """The inputs whose files now differ from the frozen copies, by path."""
     origin: str | None = None
     """Set where the question is not the budget, but whether to run the commands of a ledger from elsewhere."""
+    estimate: Estimate | None = None
 
 
 def proposal(run: Run, changed: tuple[str, ...] = (), origin: str | None = None) -> Proposal:
-    return Proposal(
-        run.id, run.kind, run.title, run.n, run.budget, run.seed, run.inputs(), run.commands(), changed, origin
-    )
+    about = run.id, run.kind, run.title, run.n, run.budget, run.seed, run.inputs(), run.commands()
+    return Proposal(*about, changed, origin, run.estimate)
 
 
 def work_digest(run: Run) -> str:
@@ -46,8 +47,8 @@ def work_digest(run: Run) -> str:
     return digest(encode((run.kind, run.work(), run.seed)))
 
 
-def refuse(run: Run, verb: str) -> ev.ApprovalRefused:
-    return ev.ApprovalRefused(verb=verb, n=run.n, budget=run.budget)
+def refuse(run: Run, verb: str, estimate: Estimate | None = None) -> ev.ApprovalRefused:
+    return ev.ApprovalRefused(verb=verb, n=run.n, budget=run.budget, estimate=estimate)
 
 
 def refusal_of(run: Run, verb: str) -> ev.ApprovalRefused | None:
@@ -56,12 +57,12 @@ def refusal_of(run: Run, verb: str) -> ev.ApprovalRefused | None:
 
 
 def at_creation(
-    run: Run, verb: str, approved: How | None, refused: str | None
+    run: Run, verb: str, approved: How | None, refused: str | None, estimate: Estimate | None = None
 ) -> ev.ApprovalGranted | ev.ApprovalRefused | None:
     """The second event of a new run. Over budget and not approved, it is created all the same, as a refused one."""
     if approved:
         return ev.ApprovalGranted(how=approved, n=run.n, budget=run.budget, follows=refused)
-    return refuse(run, verb) if run.approval == "pending" else None
+    return refuse(run, verb, estimate) if run.approval == "pending" else None
 
 
 def refused_before(run: Run, others: Iterable[Run]) -> str | None:
@@ -103,6 +104,10 @@ def require_approvable(run: Run) -> None:
         raise SwarmError(f"Run {run.id} was imported without its original inputs. Run init again with --approved.")
 
 
+def _stop(run: Run, advice: str) -> NeedsApproval:
+    return NeedsApproval(run.id, run.n, run.budget, run.seed, advice, run.estimate)
+
+
 def _needs(run: Run) -> str:
     return f"The run needs {run.n} sub-agents and the budget is {run.budget}"
 
@@ -112,7 +117,7 @@ def needs_approval(run: Run, verb: str | None = None) -> NeedsApproval:
     flags = "--approved" if run.seed is None else f"--approved --seed {run.seed}"
     again = "give the same command" if verb == "run" else f"re-run {verb or run.creating_verb}"
     advice = f"{_needs(run)}: ask the user, then {again} with {flags}."
-    return NeedsApproval(run.id, run.n, run.budget, run.seed, advice)
+    return _stop(run, advice)
 
 
 def still_refused(run: Run, verb: str) -> NeedsApproval:
@@ -120,12 +125,12 @@ def still_refused(run: Run, verb: str) -> NeedsApproval:
     if "run" not in (verb, run.creating_verb):
         return needs_approval(run)
     advice = f"{_needs(run)}: ask the user to run swarm approve {run.id}, then run the approved one."
-    return NeedsApproval(run.id, run.n, run.budget, run.seed, advice)
+    return _stop(run, advice)
 
 
 def not_approved(run: Run, *, asked: bool) -> NeedsApproval:
     advice = f"{_needs(run)}, and there is no terminal to ask at: ask the user, then run swarm approve {run.id} --yes."
-    return NeedsApproval(run.id, run.n, run.budget, run.seed, "It was not approved." if asked else advice)
+    return _stop(run, "It was not approved." if asked else advice)
 
 
 def decision(run: Run) -> str:

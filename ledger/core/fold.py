@@ -88,6 +88,7 @@ def _apply_common(run: Run, entry: ev.Entry) -> None:
     match event := entry.event:
         case ev.ApprovalRefused():
             require_possible(run.approval == "pending", "the run needs no approval")
+            run.estimate = event.estimate or run.estimate
         case ev.ApprovalGranted():
             require_possible(entry.seq == 2, "a run is approved as it is created, or never")
             run.approval, run.status, run.granted = "user", "ready", entry

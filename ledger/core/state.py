@@ -16,6 +16,7 @@ from ledger.core.failures import FATAL, PASSING, USES_A_CHANCE
 from ledger.errors import SwarmError
 from ledger.methods import asking, pick
 from ledger.text.spelling import suggest
+from ledger.usage import Estimate
 
 Approval = Literal["not-needed", "pending", "user"]
 UnitState = Literal["valid", "invalid", "missing"]
@@ -139,6 +140,8 @@ class Run(Struct, kw_only=True):
     head: str = ""
     """The number and the hash of the last event."""
     granted: ev.Entry | None = None
+    estimate: Estimate | None = None
+    """What it would have cost, as told when it was refused."""
     tallied: ev.Entry | None = None
     """For a kind that is counted."""
     decisions: list[Decision] = []

@@ -116,7 +116,7 @@ def _check_event(run: Run, entry: ev.Entry, checked: Counter[str]) -> None:
         case ev.AgentFinished():
             checked["agents"] += 1
         case ev.ApprovalRefused():
-            same(event, refuse(run, event.verb), "the budget")
+            same(event, refuse(run, event.verb, event.estimate), "the budget")
         case ev.ApprovalGranted():
             require((event.n, event.budget) == (run.n, run.budget), "it approves another size than the run's")
         case ev.CommandsAccepted():

@@ -10,6 +10,7 @@ from ledger.errors import SwarmError
 from ledger.flows.options import DriveOptions
 from ledger.flows.start import Role, agents_of
 from ledger.result import Result
+from ledger.usage import Estimate
 
 
 class Start(Struct, frozen=True):
@@ -37,9 +38,19 @@ class DryRun(Result, frozen=True, kw_only=True):
     starts: tuple[Start, ...]
     commands: tuple[str, ...]
     warnings: tuple[str, ...]
+    estimate: Estimate | None = None
+    """Where the agent is an endpoint, and the prompts are known."""
 
 
-def dry_run(run: Run, roles: Sequence[Role], agents: tuple[int, int], options: DriveOptions, *, exists: bool) -> DryRun:
+def dry_run(
+    run: Run,
+    roles: Sequence[Role],
+    agents: tuple[int, int],
+    options: DriveOptions,
+    *,
+    exists: bool,
+    estimate: Estimate | None = None,
+) -> DryRun:
     """`agents` is how many would start, at least and at most."""
     warnings = []
     for agent in agents_of(roles):
@@ -65,4 +76,5 @@ def dry_run(run: Run, roles: Sequence[Role], agents: tuple[int, int], options: D
         ),
         commands=run.commands(),
         warnings=tuple(warnings),
+        estimate=estimate,
     )

@@ -21,6 +21,7 @@ from ledger.storage.lock import exclusive
 from ledger.storage.namesakes import namesakes, readable
 from ledger.storage.open_run import OpenRun, WritableRun, to_write
 from ledger.text.encoding import digest
+from ledger.usage import Estimate
 
 K = TypeVar("K", bound=Run)
 
@@ -70,14 +71,17 @@ class NewRun(Generic[K]):
             self.options.tell(f"Going on with run {found}. To start afresh, add --new.")
         return found
 
-    def create(self, roles: Iterable[Role], verb: str) -> str:
+    def create(self, roles: Iterable[Role], verb: str, estimate: Callable[[], Estimate | None] = lambda: None) -> str:
         """A run over budget is created as a refused one, and offered for approval. Raises NeedsApproval."""
         options = self.options
         if self.run.approval != "pending":
             for agent in agents_of(roles):
                 agent.require()
         how: approval.How | None = "flag" if options.approved else None
-        run = create_run(self.root, self.run.opening, self.blobs, actor(options.by), verb, how, sign=options.sign)
+        cost = estimate() if self.run.approval == "pending" else None
+        run = create_run(
+            self.root, self.run.opening, self.blobs, actor(options.by), verb, how, sign=options.sign, estimate=cost
+        )
         if run.approval != "pending":
             return run.id
         if options.confirm is None:

@@ -5,6 +5,7 @@ from msgspec import Struct
 from ledger.core.state import Spending
 from ledger.text.escaping import count
 from ledger.text.figures import dollars
+from ledger.usage import Estimate
 
 
 class Bill(Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -54,3 +55,13 @@ def bill_lines(found: Bill | None) -> list[str]:
     models = ", ".join(f"{model} ({replies})" for model, replies in found.models.items())
     summary = f"Bill: {count(found.agents, 'agent')} started, {tokens}, {dollars(found.cost_usd)}{partly}."
     return [summary, f"Replies from: {models}"] if models else [summary]
+
+
+def estimate_lines(found: Estimate | None) -> list[str]:
+    if found is None or not found.requests:
+        return []
+    tokens = f"about {found.input_tokens:,} tokens in and {found.output_tokens:,} out"
+    summary = f"Estimate: {count(found.requests, 'request')}, {tokens}, {dollars(found.cost_usd)}."
+    if found.cost_usd is None:
+        return [f"{summary} To see one, give --price IN,OUT."]
+    return [f"{summary} Reasoning and second chances come on top.", f"Price: {found.price}."]

@@ -26,6 +26,7 @@ from ledger.storage.register import note_run
 from ledger.storage.replaying import put_stamp
 from ledger.storage.signatures import sign_approval
 from ledger.storage.writing import publish
+from ledger.usage import Estimate
 
 _ALPHABET = "0123456789abcdefghijklmnopqrstuvwxyz"
 
@@ -72,6 +73,7 @@ def create_run(
     follows: str | None = None,
     *,
     sign: PathLike | None = None,
+    estimate: Estimate | None = None,
 ) -> Run:
     refuse_inside_agent("start a run, a chain or a review of its own")
     opening = with_earlier_tries(root, unsaved_run(opening, blobs, actor), actor)
@@ -80,7 +82,7 @@ def create_run(
         run = batch.add(opening)
         if approved and follows is None:
             follows = approval.refused_before(run, namesakes(root, run.id))
-        if verdict := approval.at_creation(run, verb, approved, follows):
+        if verdict := approval.at_creation(run, verb, approved, follows, estimate):
             batch.add(verdict)
         if approved:
             sign_approval(root, batch, sign)

@@ -92,7 +92,9 @@ class EndpointAgent:
         longest = estimate.prompt_tokens(size, len(request.images), estimate.FEWEST_BYTES_PER_TOKEN)
         written = longest if self._dialect.writes_cache(request) else 0
         most = Usage(longest, cap or 2 * output, cache_written=written)
-        return estimate.Quote(usual, tariff.at(usual.input).of(usual), tariff.at(longest).of(most), str(tariff))
+        return estimate.Quote(
+            usual, tariff.at(usual.input).of(usual), tariff.at(longest).of(most), f"{self._model} at {tariff}"
+        )
 
     def ask(self, request: Request) -> Outcome:
         self.check(request)

@@ -9,10 +9,12 @@ from ledger import layout
 from ledger.agents.protocol import Agent, Request
 from ledger.core.chain import decide
 from ledger.core.chain.state import Chain
+from ledger.core.estimate import FREE_REPLY_TOKENS
 from ledger.core.steps import RunGate
 from ledger.errors import SwarmError
 from ledger.flows.driver import Driver, delivered
 from ledger.flows.dry_run import DryRun, dry_run
+from ledger.flows.estimating import estimate_of
 from ledger.flows.jobs import Job
 from ledger.flows.options import DriveOptions
 from ledger.flows.start import Role, driving
@@ -21,6 +23,7 @@ from ledger.projections.chain.files import envelopes
 from ledger.projections.chain.status import progress
 from ledger.result import Result
 from ledger.storage.open_run import of_kind, open_run
+from ledger.usage import Estimate
 
 
 class Chained(Result, frozen=True, kw_only=True):
@@ -61,10 +64,20 @@ def roles_of(root: Path, run: Chain, agent: Agent) -> dict[str, Role]:
 
 
 def dry_run_of(run: Chain, roles: dict[str, Role], options: DriveOptions, *, exists: bool) -> DryRun:
-    left = [
-        roles[id] for id, done in run.steps.items() if decide.goes_on(run) and (not done.finish or done.finish.failure)
-    ]
-    return dry_run(run, left, (len(left), len(left)), msgspec.structs.replace(options, wave=1), exists=exists)
+    ids = [id for id, done in run.steps.items() if decide.goes_on(run) and (not done.finish or done.finish.failure)]
+    one_by_one, cost = msgspec.structs.replace(options, wave=1), estimate_chain(run, {id: roles[id] for id in ids})
+    return dry_run(run, [roles[id] for id in ids], (len(ids), len(ids)), one_by_one, exists=exists, estimate=cost)
+
+
+def estimate_chain(run: Chain, roles: dict[str, Role]) -> Estimate | None:
+    """What a step is handed is not known yet, so it is taken to be a reply of the usual length."""
+
+    def request_for(id: str) -> Request:
+        handed = run.opening.task if id == next(iter(run.steps)) else "word" * FREE_REPLY_TOKENS
+        prompt = run.steps[id].step.prompt.replace("$INPUT", handed).replace("$ORIGINAL", run.opening.task)
+        return msgspec.structs.replace(roles[id].request, prompt=prompt)
+
+    return estimate_of(next(iter(roles.values())).agent, list(roles), request_for) if roles else None
 
 
 def go_on(id: str, agent: Agent, options: DriveOptions) -> Chained | DryRun:
@@ -101,10 +114,10 @@ def _steps(driver: Driver[Chain], roles: dict[str, Role]) -> Job:
         driver.batch.add(reopened)
     while move := decide.next_in_chain(run):
         if isinstance(move, decide.AskStep):
-            if not (yield from driver.turn(move.unit)):
-                return
             role = roles[move.unit]
             request = msgspec.structs.replace(role.request, prompt=move.prompt, env={"SWARM_ROLE": role.name})
+            if not (yield from driver.turn(move.unit, driver.quote(role.agent, request))):
+                return
             yield from driver.ask(role.agent, request, move.unit, role=role.name)
         elif isinstance(move, RunGate):
             output = envelopes(run)[move.unit]["output"].encode("utf-8")

@@ -15,7 +15,7 @@ from ledger.core.approval import Proposal
 from ledger.core.chain.decide import goes_on
 from ledger.core.chain.state import Chain
 from ledger.errors import SwarmError
-from ledger.flows.chain.drive import Chained, dry_run_of, go_on, roles_of
+from ledger.flows.chain.drive import Chained, dry_run_of, estimate_chain, go_on, roles_of
 from ledger.flows.dry_run import DryRun
 from ledger.flows.options import DriveArguments, DriveOptions
 from ledger.flows.start import NewRun
@@ -109,4 +109,6 @@ def chain(
         id = draft.unfinished(goes_on)
         if id is None and dry_run:
             return dry_run_of(draft.run, roles, options, exists=False)
-        return go_on(id or draft.create(roles.values(), "chain"), worker, options)
+        return go_on(
+            id or draft.create(roles.values(), "chain", lambda: estimate_chain(draft.run, roles)), worker, options
+        )

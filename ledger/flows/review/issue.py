@@ -106,14 +106,14 @@ def _ask(driver: Driver[Review], case: IssueState, move: AskRole, role: start.Ro
     tree = _worktree(driver, case, "write" if writes else "review")
     folder, common = yield from outside_lock(partial(tree.open, (case.tip if writes else case.commit) or ""))
     pins = (yield from outside_lock(partial(pin_stashes, root, run.id, unit))) if writes else {}
-    if allowed := (yield from driver.turn(unit)):
-        request = msgspec.structs.replace(
-            role.request,
-            prompt=role_brief(run, case, move.role),
-            cwd=folder,
-            writable=(common,) if writes else (),
-            env={"SWARM_ROLE": move.role, "SWARM_ROUND": str(move.round)},
-        )
+    request = msgspec.structs.replace(
+        role.request,
+        prompt=role_brief(run, case, move.role),
+        cwd=folder,
+        writable=(common,) if writes else (),
+        env={"SWARM_ROLE": move.role, "SWARM_ROUND": str(move.round)},
+    )
+    if allowed := (yield from driver.turn(unit, driver.quote(role.agent, request))):
         yield from driver.ask(role.agent, request, unit, role=move.role, round=move.round)
     _record(driver, (yield from outside_lock(partial(unpin_stashes, root, unit, pins))))
     yield from _close(driver, case, tree)
