@@ -15,13 +15,14 @@ SCHEMA_VERSION = Span(1, 1)
 LARGEST_NUMBER = 10**15
 PATH_LENGTH = 500
 
-# Whole files. Only new runs are held to the last five.
+# Whole files. Only new runs are held to the last six.
 FILE_BYTES = 16 << 20
 MOST_JSON_VALUES = 1_200_000  # More than a valid input can have: 1000 units of 1000 fields.
 MOST_COLUMNS = 16_384  # As in a spreadsheet.
 CONFIG_BYTES = 128 << 10
 ISSUE_BYTES = 1 << 20
 BRIEF_BYTES = 32 << 20
+MOST_UNITS_LINES = 1_500_000  # A spreadsheet may save a million empty rows.
 MOST_PLACEHOLDERS = 100_000
 MOST_REPEATS = 32  # Of one placeholder, in a chain's or a review's prompt.
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from itertools import islice
 from typing import Any, Final
 
 from msgspec import Struct
@@ -106,8 +107,8 @@ class Node:
         if not isinstance(self.value, dict):
             self.fail("must be an object")
             return self
-        unknown = [key for key in self.value if key not in known and (self.place or key != "$schema")]
-        for key in unknown[:MOST_UNKNOWN]:
+        unknown = (key for key in self.value if key not in known and (self.place or key != "$schema"))
+        for key in islice(unknown, MOST_UNKNOWN):
             self.report(f"has an unknown key {_shown(key)}", f"remove or rename it. {suggest(key, known)}")
             if (meant := nearest(key, known)) and meant not in self.value:
                 self[meant].failed = True  # That it is absent is the same slip.

@@ -25,6 +25,11 @@ def require_few_placeholders(template: Source) -> None:
         )
 
 
+def require_few_lines(units: Source) -> None:
+    if max(units.data.count(b"\n"), units.data.count(b"\r")) > limits.MOST_UNITS_LINES:
+        raise InputError(f"{units.label} has more than {limits.MOST_UNITS_LINES} lines: {units.path}. Give fewer rows.")
+
+
 def require_small_briefs(template: Source, contexts: Mapping[str, bytes], cards: Sequence[Card]) -> None:
     """By arithmetic, with each card field at its longest: no brief is built."""
 

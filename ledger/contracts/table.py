@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from ledger.contracts import limits
 from ledger.contracts.issue import slug
@@ -114,24 +115,23 @@ def table_units(source: Source, text: str, most: int, problems: list[str]) -> li
         return []
     names, rows = header
     table.distinct(names, "columns")
-    units, fields = [], _field_names(names)
     try:
-        for line, cells in _unit_rows(names, rows):
-            units.append(_unit(fields, cells, Node(None, source, problems, f"line {line}")))
-            if len(units) > most:
-                break
+        listed = list(islice(_unit_rows(names, rows), most + 1))
     except csv.Error as error:
         table.report(
             "is not valid CSV",
             f"the row at line {error} has a misplaced or unclosed quote, a huge cell or too many cells.",
         )
         return []
-    if not 1 <= len(units) <= most:
-        table.report(f"must have 1 to {most} rows", f"there are {'more' if units else 'none'} under the header.")
-    return units
+    if not 1 <= len(listed) <= most:
+        table.report(f"must have 1 to {most} rows", f"there are {'more' if listed else 'none'} under the header.")
+        return []
+    fields = _field_names(names)
+    kept = set(filter(NAME.fits, fields))
+    return [_unit(fields, kept, cells, Node(None, source, problems, f"line {line}")) for line, cells in listed]
 
 
-def _unit(names: list[str], cells: list[str], row: Node) -> Node:
+def _unit(names: list[str], kept: set[str], cells: list[str], row: Node) -> Node:
     for column, cell in enumerate(cells):
         if cell and (column >= len(names) or not names[column]):
             row.report(
@@ -140,7 +140,7 @@ def _unit(names: list[str], cells: list[str], row: Node) -> Node:
             )
             row.failed = True
             break
-    unit = {name: cell for name, cell in zip(names, cells, strict=False) if cell and NAME.fits(name)}
+    unit = {name: cell for name, cell in zip(names, cells, strict=False) if cell and name in kept}
     scope = [path.strip() for path in re.split("[\n;|]", unit.get("scope", "")) if path.strip()]
     if lacking := [name for name, given in (("id", unit.get("id")), ("scope", scope)) if not given]:
         row.report(

@@ -57,6 +57,8 @@ def prepare(root: Path, options: Options, most: int) -> Prepared:
         source = read_input(root, label, path)
         if label == "Brief template":
             sizes.require_few_placeholders(source)
+        elif label == "Units":
+            sizes.require_few_lines(source)
         return source
 
     problems: list[str] = []

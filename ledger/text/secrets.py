@@ -73,9 +73,12 @@ def without_secrets(text: str) -> str:
     """For showing: each suspect line gives way to a note, and a private key is left out up to its end."""
     if not (found := findings(text)):
         return text
-    shown, in_key = [], False
-    for number, line in enumerate(text.split("\n"), 1):
-        if not in_key:
-            shown.append(f"[not shown: {found[number]}]" if number in found else line)
-        in_key = (in_key or found.get(number) == _PRIVATE_KEY) and "-----END" not in line
+    lines, shown, done = text.split("\n"), [], 0
+    for number, what in found.items():
+        if number > done:
+            shown += [*lines[done : number - 1], f"[not shown: {what}]"]
+            done = number
+            while what == _PRIVATE_KEY and done < len(lines) and "-----END" not in lines[done - 1]:
+                done += 1
+    shown += lines[done:]
     return "\n".join(shown)

@@ -40,6 +40,11 @@ def test_a_file_past_its_limit_is_refused(project, file, content, said):
     assert said in refusal(project)
 
 
+def test_a_table_of_endless_empty_rows_is_refused(project):
+    project.write("units.csv", "id,scope\n" + "\n" * limits.MOST_UNITS_LINES)
+    assert "more than 1500000 lines" in refusal(project, "init --definition fanout.json --units units.csv")
+
+
 def test_commas_in_a_text_are_not_values(project):
     project.write("profile.json", FILES["profile.json"] | {"$schema": '\\",' * (limits.MOST_JSON_VALUES + 1)})
     assert project.ok(INIT)["status"] == "ready"
