@@ -1,5 +1,6 @@
 """Runs that between them hold every type of event. Each scene takes a project and gives a run's id."""
 
+import copy
 import os
 import shutil
 
@@ -97,21 +98,25 @@ def fanout(project):
 
 
 def _elsewhere(project):
-    other = Project(project.root.with_name(f"{project.root.name}-elsewhere"))
-    return other, jury(other)
+    """Another folder, with the same release."""
+    other = copy.copy(project)
+    other.root = Project(project.root.with_name(f"{project.root.name}-elsewhere")).root
+    return other
 
 
 def imported(project):
     """From a tree with no ledger, as `bmad-plus swarm` leaves one."""
-    other, run = _elsewhere(project)
+    run = jury(other := _elsewhere(project))
     shutil.copytree(other.folder(run), project.folder(run))
+    for brief in project.folder(run).glob("briefs/*"):
+        brief.write_bytes(brief.read_bytes().replace(os.fsencode(other.root), b"/project"))
     project.ok(f"import {run}")
     project.swarm(f"tally {run}")
     return run
 
 
 def received(project):
-    other, run = _elsewhere(project)
+    run = jury(other := _elsewhere(project))
     project.ok(["import", other.ledger(run)])
     return run
 
@@ -136,7 +141,7 @@ def review(project):
 
 def gone_on(project):
     """A chain from elsewhere whose agent failed, taken up here once its gate is agreed to."""
-    other = Project(project.root.with_name(f"{project.root.name}-elsewhere"))
+    other = _elsewhere(project)
     other.write(".pi/agents/factory-chain.json", _CHAINS)
     run = _ends(other, "chain twice 'a kite' --agent command --command 'false {tools}'", 1)
     project.ok(["import", other.ledger(run)])

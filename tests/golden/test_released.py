@@ -154,7 +154,7 @@ APPENDED = [
 ]
 
 
-def assert_right_or_asks(project, old, name, run, readable, tmp_path):
+def assert_right_or_asks(project, old, name, run, readable, ours, tmp_path):
     """Right is what today's code does with a copy of the project: the same exit code, status and new events."""
     lines = lines_for(project, name, run)
     shutil.copytree(project.root, tmp_path / "twin")
@@ -163,12 +163,12 @@ def assert_right_or_asks(project, old, name, run, readable, tmp_path):
     for line in lines:
         before = project.ledger(run).read_bytes()
         done = old.swarm(line)
-        if line.startswith("replay") and asks_for_upgrade(done) and "of counting" in done.out:
+        if line.startswith("replay") and asks_for_upgrade(done) and "tally" in ours:
             continue  # Only replay needs the method by which we tallied.
         assert asks_for_upgrade(done) != readable, (line, done)
         if readable:
-            ours = twin.swarm(line)
-            assert (done.code, done.json.get("status")) == (ours.code, ours.json.get("status")), (line, done, ours)
+            right = twin.swarm(line)
+            assert (done.code, done.json.get("status")) == (right.code, right.json.get("status")), (line, done, right)
         else:
             assert project.ledger(run).read_bytes() == before, line
     assert sorted(e["type"] for e in project.events(run)) == sorted(e["type"] for e in twin.events(run))
@@ -195,7 +195,7 @@ def test_a_released_ledger_that_we_added_to_is_handled_rightly_or_asks(project, 
         project.swarm(line.replace("{run}", run))
     assert len(project.events(run)) >= EXPECTED[name]["checked"]["events"] + max(1, len(ours))
     readable = readable and (bool(ours) or not asks_for_upgrade(old.swarm(f"inspect {run}")))
-    assert_right_or_asks(project, old, name, run, readable, tmp_path)
+    assert_right_or_asks(project, old, name, run, readable, " ".join(ours), tmp_path)
 
 
 def test_our_override_of_a_released_review_is_read_rightly(project, old, tmp_path):
