@@ -1,0 +1,224 @@
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+import ledger
+from tests.golden import scenes
+from tests.replay.forging import Forgery, mismatch
+from tests.support.keys import Key, ssh_agent
+from tests.support.project import PANEL, SWARM
+from tests.support.scripted import issue, make_repository
+
+SIGNERS = ".swarm/allowed_signers"
+
+
+@pytest.fixture(autouse=True)
+def _no_agent_of_the_users(monkeypatch):
+    for name in ("SSH_AUTH_SOCK", "SSH_ASKPASS", "DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def ana(tmp_path):
+    return Key(tmp_path, "ana")
+
+
+@pytest.fixture
+def bob(tmp_path):
+    return Key(tmp_path, "bob", "ecdsa")
+
+
+@pytest.fixture
+def scripted(tmp_path, monkeypatch):
+    for name, value in scenes.surroundings(tmp_path).items():
+        monkeypatch.setenv(name, value)
+
+
+def signed(project, run):
+    """Each signed event's type, with the key."""
+    events = project.events(run)
+    return [(events[e["seq"] - 2]["type"], e["payload"]["key"]) for e in events if e["type"] == "DecisionSigned"]
+
+
+def unsigned(project, run):
+    return [caveat["message"] for caveat in project.ok(f"show {run}")["caveats"] if caveat["kind"] == "unsigned"]
+
+
+def test_an_approval_a_void_and_a_tally_are_signed_and_the_log_shows_the_key(project, ana, bob):
+    run = project.ok(f"approve {project.panel(30)} --yes --sign {ana.private}")["run"]
+    project.write_answer(run, "U001")
+    project.ok(f"void {run} U001 --reason Twice --sign {bob.private}")
+    head = ledger.tally(run, sign=ana.private, directory=project.root).head
+    keys = [("ApprovalGranted", ana.fingerprint), ("AnswerVoided", bob.fingerprint), ("Tallied", ana.fingerprint)]
+    assert signed(project, run) == keys
+    assert f"Signed with the key {bob.fingerprint}" in project.swarm(f"log {run}").out
+    assert project.ok(f"replay {run} --head {head}")["checked"]["signatures"] == 3
+    assert unsigned(project, run) == []
+
+
+def test_ssh_keygen_alone_checks_a_signature_of_the_documented_statement(project, ana):
+    run = project.panel(30, f"--approved --sign {ana.private}")
+    _, approval, signature = project.events(run)
+    files = "-f", project.write("signers", ana.line()), "-s", project.write("sig", signature["payload"]["signature"])
+    statement = f"swarm-ledger\nrun {run}\napproval at event 2\nhead {approval['hash']}\n"
+    command = ["ssh-keygen", "-Y", "verify", "-n", "swarm-ledger", "-I", "ana@example.com", *files]
+    assert "Good" in subprocess.check_output(command, input=statement, text=True)
+
+
+@pytest.mark.usefixtures("scripted")
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"init {PANEL} --n 2",
+        f"run {PANEL} --n 2 {scenes.AGENT}",
+        f"run {PANEL} --n 1 --repeat 2 {scenes.AGENT}",
+        f"chain one kite {scenes.AGENT}",
+        f"review 12-mean.md {scenes.CODER}",
+    ],
+    ids=["init", "run", "study", "chain", "review"],
+)
+def test_each_verb_that_takes_approved_needs_a_listed_key_where_the_project_lists_some(project, ana, bob, line):
+    chains = {"agents": {"planner": {}}, "chains": {"one": {"steps": [{"agent": "planner", "prompt": "$INPUT"}]}}}
+    project.write(".pi/agents/factory-chain.json", chains)
+    project.write(SIGNERS, ana.line())
+    make_repository(project)
+    for options, error in [
+        ("--approved", "takes only signed approvals"),
+        (f"--approved --sign {bob.private}", f"does not allow the key {bob.fingerprint}"),
+        (f"--sign {ana.private}", "--sign goes with --approved"),
+    ]:
+        done = project.swarm(f"{line} {options}")
+        assert done.code == 1 and error in done.err
+    assert project.ok("runs")["runs"] == []
+    run = project.ok(f"{line} --approved --sign {ana.private}")["run"]
+    assert signed(project, run) == [("ApprovalGranted", ana.fingerprint)]
+
+
+@pytest.mark.usefixtures("scripted")
+def test_an_override_is_signed(project, ana):
+    project.write("13-median.md", issue("Add a median"))
+    run = make_repository(project).swarm(f"review 13-median.md {scenes.CODER} --rounds 1 --json").json["run"]
+    project.ok(f"override {run} 13 --reason Fine --sign {ana.private}")
+    assert signed(project, run) == [("BlockOverridden", ana.fingerprint)]
+
+
+def test_approve_asks_nobody_whose_answer_would_be_refused(project, ana):
+    refused = project.panel(30)
+    project.write(SIGNERS, ana.line())
+    with pytest.raises(ledger.SwarmError, match=f"swarm approve {refused} --sign KEY"):
+        ledger.approve(refused, confirm=pytest.fail, directory=project.root)
+    assert ledger.approve(refused, confirm=lambda _: True, sign=ana.private, directory=project.root).approval == "user"
+
+
+def test_a_key_that_only_an_ssh_agent_holds_signs(project, ana, monkeypatch):
+    refused = project.panel(30)
+    with ssh_agent(ana) as socket:
+        ana.private.unlink()
+        done = project.swarm(f"approve {refused} --yes --sign {ana.public}")
+        assert done.code == 1 and "could not sign" in done.err and len(project.ok("runs")["runs"]) == 1
+        monkeypatch.setenv("SSH_AUTH_SOCK", socket)
+        run = project.ok(f"approve {refused} --yes --sign {ana.public}")["run"]
+    assert signed(project, run) == [("ApprovalGranted", ana.fingerprint)]
+
+
+def test_a_key_with_a_passphrase_signs_at_a_terminal_and_nowhere_else(project, tmp_path):
+    key, run = Key(tmp_path, "ana", passphrase="open sesame"), project.jury()
+    line = ["tally", run, "--sign", str(key.private)]
+    done = project.spawn(line, start_new_session=True)
+    assert done.code == 1 and "could not sign" in done.err and len(project.events(run)) == 1
+    ours, theirs = pty.openpty()
+    at_terminal = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
+    with subprocess.Popen(
+        [sys.executable, "-c", at_terminal, *SWARM, *line], cwd=project.root, stdin=theirs
+    ) as process:
+        os.close(theirs)
+        shown = b""
+        while b"passphrase" not in shown:
+            shown += os.read(ours, 1000)
+        os.write(ours, b"open sesame\n")
+        assert process.wait(60) == 0
+    os.close(ours)
+    assert signed(project, run) == [("Tallied", key.fingerprint)]
+
+
+def test_a_void_that_cannot_be_signed_voids_nothing(project):
+    run = project.jury()
+    file = project.write_answer(run, "J001")
+    done = project.swarm(f"void {run} J001 --reason Twice --sign no-such-key")
+    assert done.code == 1 and "There is none at" in done.err
+    assert file.exists() and project.events(run, "AnswerVoided") == []
+
+
+def test_a_signature_moved_to_another_run_of_the_same_work_does_not_replay(project, ana):
+    first, second = (project.panel(30, f"--seed 7 --approved {more}") for more in (f"--sign {ana.private}", ""))
+    forgery = Forgery(project.ledger(second))
+    forgery.events.append(Forgery(project.ledger(first)).events[2])
+    forgery.write()
+    found = mismatch(project, second)
+    assert (found["seq"], found["problem"]) == (3, "it is not that key's signature of the approval before it")
+
+
+@pytest.mark.parametrize("change", ["budget", "name", "key"])
+def test_what_a_signature_covers_cannot_be_changed(project, ana, bob, change):
+    run = project.panel(30, f"--approved --sign {ana.private} --by ana")
+    forgery = Forgery(project.ledger(run))
+    if change == "budget":
+        forgery.payload("RunCreated")["settings"]["budget"] = forgery.payload("ApprovalGranted")["budget"] = 29
+    elif change == "name":
+        forgery.events[1]["actor"] = forgery.events[1]["actor"].replace("ana", "bob")
+    else:
+        forgery.payload("DecisionSigned")["key"] = bob.fingerprint
+    forgery.write()
+    assert mismatch(project, run)["seq"] == 3
+    assert "does not replay" in project.swarm(f"show {run}").err
+
+
+def test_a_decision_without_a_listed_key_is_a_caveat(project, ana, bob):
+    run = project.panel(30, "--approved --by ana")
+    project.write_answer(run, "U001")
+    project.ok(f"void {run} U001 --reason Twice --sign {bob.private}")
+    project.ok(f"tally {run}")
+    assert unsigned(project, run) == []
+    project.write(SIGNERS, ana.line())
+    assert unsigned(project, run) == [
+        "Not signed, so anyone may have typed the name ana: 1 approval (event 2). Signed with a key that the list of "
+        f"signers does not allow ({bob.fingerprint}): 1 void (event 4)."
+    ]
+
+
+def test_an_unsigned_void_after_a_signed_approval_is_a_caveat_without_any_list(project, ana):
+    run = project.panel(30, f"--approved --sign {ana.private}")
+    project.write_answer(run, "U001")
+    project.ok(f"void {run} U001 --reason Twice --by ana")
+    assert unsigned(project, run) == ["Not signed, so anyone may have typed the name ana: 1 void (event 5)."]
+
+
+@pytest.mark.parametrize(
+    ("options", "allowed"),
+    [('namespaces="git"', False), ('valid-before="20200101"', False), ('namespaces="git,swarm-ledger"', True)],
+)
+def test_the_options_of_a_listed_key_hold(project, ana, options, allowed):
+    project.write(SIGNERS, ana.line(options))
+    assert (project.swarm(f"init {PANEL} --n 30 --approved --sign {ana.private}").code == 0) == allowed
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_list_saved_on_windows_is_the_same_list(project, ana, bob, encoding):
+    project.write(SIGNERS, f"{ana.line()}\n# The café\n  {bob.line()}".replace("\n", "\r\n").encode(encoding))
+    assert project.ok(f"init {PANEL} --n 30 --approved --sign {ana.private}")["approval"] == "user"
+
+
+def test_a_key_pasted_without_a_name_is_named_by_its_line(project, ana, bob):
+    project.write(SIGNERS, bob.line() + ana.public.read_text())
+    done = project.swarm(f"init {PANEL} --n 30 --approved --sign {ana.private}")
+    assert done.code == 1 and "allowed_signers, line 2: the key has no name before it" in done.err
+
+
+def test_without_ssh_keygen_a_signed_run_is_not_called_verified(project, ana, monkeypatch):
+    run = project.panel(30, f"--approved --sign {ana.private}")
+    monkeypatch.setenv("PATH", str(project.root))
+    done = project.swarm(f"replay {run}")
+    assert done.code == 1 and "Install OpenSSH" in done.err
