@@ -54,6 +54,10 @@ class Traces:
             for form in (text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1], html.escape(text))
         }
 
+    def update(self, other: "Traces") -> None:
+        self._words |= other._words
+        self._passages |= other._passages
+
     def found_in(self, data: bytes) -> bool:
         data = data.replace(b"\0", b"")  # Which makes most of UTF-16 readable.
         if any(passage in data for passage in self._passages):

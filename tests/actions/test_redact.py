@@ -114,6 +114,21 @@ def test_a_row_is_erased_with_its_file_and_its_group_keeps_its_count(project):
     assert_whole(project, run)
 
 
+def test_an_erased_number_stays_in_its_band(project):
+    units = [{"id": id, "scope": f"{id}.md", "income": income} for id, income in (("a", 73519), ("b", 20), ("c", 9))]
+    project.write("units.json", {"schemaVersion": 1, "units": units})
+    tally = {"rate": "buys", "groupBy": ["income", "answer.worry"], "bands": {"income": [10, 50000]}}
+    project.write("fanout.json", FILES["fanout.json"] | {"tally": tally})
+    run = project.fanout()
+    for unit in "abc":
+        project.write_answer(run, unit, buys=unit == "a", worry="cost")
+    project.ok(f"tally {run}")
+    before = project.tree(run)["tally.json"]
+    for unit in "ac":
+        project.ok(f"redact {run} --unit {unit} --reason asked")
+    assert holding(project, ": 73519") == [] and project.tree(run)["tally.json"] == before
+
+
 def test_the_digest_of_a_rows_brief_confirms_no_guess(project):
     runs = [customers(project) for _ in range(2)]
     for run in runs:
@@ -150,6 +165,9 @@ def test_other_runs_and_files_with_the_same_text_are_named_and_a_comparison_is_r
     run = project.ok(f"approve {refused} --yes")["run"]
     project.write("pitch.md", "Tea every day.\n")
     clean = project.panel(30, "--approved --seed 7")
+    for one in (clean, run):
+        project.write_answer(one, "U001")
+        project.ok(f"tally {one}")
     page = project.ok(f"report {clean} {run}")["file"]
     project.write(".bmad-plus/notes.txt", KEY)
     done = project.swarm(f"redact {run} --context pitch --reason leak")
@@ -178,7 +196,10 @@ def test_a_tree_from_bmad_plus_loses_its_copies(project, tmp_path):
 
 def test_a_chains_task_and_a_steps_reply_go_from_every_later_step(project, agent):
     steps = [{"agent": "planner", "prompt": "Do $INPUT"}] * 2
-    project.write(".pi/agents/factory-chain.json", {"agents": {"planner": {}}, "chains": {"two": {"steps": steps}}})
+    project.write(
+        ".pi/agents/factory-chain.json",
+        {"agents": {"planner": {"tools": "read", "system": "You plan."}}, "chains": {"two": {"steps": steps}}},
+    )
     script = f"print('Write to {PERSON} about it today' if unit.startswith('1') else prompt)"
     run = project.ok(f"chain two 'log in with password={PASSWORD}' {agent.does(script)}")["run"]
     assert project.ok(f"redact {run} --context task --reason leak")["units"] == []
@@ -219,10 +240,10 @@ def test_format_1_loses_what_it_can_and_names_the_event_that_keeps_the_rest(proj
     run = project.ok(["import", GOLDEN / "panel.db"])["run"]
     shutil.copy(GOLDEN / "panel.db", project.ledger(run))
     before = figures(project, run)
-    done = project.ok(f"redact {run} --unit U003 --reason asked")
-    assert holding(project, "and half an emoji") == [f".bmad-plus/swarm/ledger/{run}.db"]
-    assert holding(project, "No JSON here") == [] and figures(project, run) == before
-    assert "(AnswerFiled), which its hashes cover and which cannot be erased" in done["remains"][0]["message"]
+    done = project.ok(f"redact {run} --unit U002 --reason asked")
+    assert holding(project, "It is close by") == [f".bmad-plus/swarm/ledger/{run}.db"]
+    assert holding(project, "maybe") == [] and figures(project, run) == before
+    assert "is in this run's event 8 (AnswerFiled)" in done["remains"][0]["message"]
 
 
 def _everything_goes(project, run):
@@ -277,8 +298,8 @@ def test_redacting_twice_records_once(project):
 
 
 def test_a_run_whose_agents_are_at_work_is_not_redacted(project, agent):
-    run = project.panel(1)
-    with background(project, f"run {run} {agent.does('wait(); answer()')}") as process:
+    run, script = project.panel(1), "wait_for('go'); answer()"
+    with background(project, f"run {run} {agent.does(script)}") as process:
         until(agent.starts)
         assert "Agents are at work" in project.swarm(f"redact {run} --context pitch --reason leak").err
         agent.release()

@@ -81,7 +81,10 @@ def test_ssh_keygen_alone_checks_a_signature_of_the_documented_statement(project
     ids=["init", "run", "study", "chain", "review"],
 )
 def test_each_verb_that_takes_approved_needs_a_listed_key_where_the_project_lists_some(project, ana, bob, line):
-    chains = {"agents": {"planner": {}}, "chains": {"one": {"steps": [{"agent": "planner", "prompt": "$INPUT"}]}}}
+    chains = {
+        "agents": {"planner": {"tools": "read", "system": "You plan."}},
+        "chains": {"one": {"steps": [{"agent": "planner", "prompt": "$INPUT"}]}},
+    }
     project.write(".pi/agents/factory-chain.json", chains)
     project.write(SIGNERS, ana.line())
     make_repository(project)

@@ -1,14 +1,13 @@
 """What a redaction erases, and what stands in for each blob."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger.blobs import ERASED, Digest, ReadBlob, StandIn, is_erased
+from ledger.blobs import ERASED, Digest, NewBlobs, StandIn, is_erased
 from ledger.core.erasure.holdings import Holding, erased_answer, holdings
-from ledger.core.fold import evolve
 from ledger.core.state import Run, require_unit
 from ledger.core.swarm.cards import card_source, own_cards
 from ledger.core.swarm.outputs import write_tally
@@ -48,13 +47,15 @@ def _strings(value: object) -> list[str]:
 
 def _context_traces(run: Run, entries: Entries, context: str) -> Traces:
     first = next(iter(entries()))
-    contexts = {held.owner or "": held.name for held in holdings(first) if held.role == "context"}
+    held = [held for held in holdings(first) if held.role == "context"]
+    contexts = list(dict.fromkeys(one.owner or "" for one in held))
     if isinstance(first.event, ev.ChainCreated) and context == "task":
         return Traces([] if first.event.task == ERASED else [first.event.task])
     if context not in contexts:
         others = suggest(context, contexts) if contexts else "It has none: name a unit with --unit."
         raise SwarmError(f'Run {run.id} has no context "{context}". {others}')
-    return Traces([] if is_erased(data := run.blob(contexts[context])) else [_text(data)])
+    files = (run.blob(one.name) for one in held if one.owner == context)
+    return Traces(_text(data) for data in files if not is_erased(data))
 
 
 def _unit_traces(run: Run, entries: Entries, unit: str) -> Traces:
@@ -120,9 +121,12 @@ def erasure(run: Run, entries: Entries, unit: str | None, context: str | None) -
                 stand_ins[held.name] = StandIn(erased_answer(run.definition, entry.event))
             elif goes(held, entry.event) and not is_erased(run.blob(held.name)):
                 stand_ins.setdefault(held.name, _MARK)
-    for name, role, owner in _held(entries):  # Without salt, equal bytes are one blob, which others may need.
-        if name in stand_ins and (role == "fixed" or (role in ("said", "answer") and owner not in units)):
-            del stand_ins[name]
+    for entry in entries():  # Without salt, equal bytes are one blob, which others may need.
+        for name, role, owner in (held for held in holdings(entry) if held.name in stand_ins):
+            misfiled = isinstance(entry.event, ev.AnswerRefused) and name == entry.event.raw
+            is_anothers = role in ("said", "answer") and owner not in units
+            if role == "fixed" or (is_anothers and not (misfiled and traces.found_in(run.blob(name)))):
+                del stand_ins[name]
     if isinstance(run, Swarm) and unit in own_cards(run.opening):
         stand_ins |= _erased_cards(run, {*run.erased_cards, unit})
     changed = {name: new for name, new in stand_ins.items() if not is_erased(old := run.blob(name)) or old != new}
@@ -130,32 +134,25 @@ def erasure(run: Run, entries: Entries, unit: str | None, context: str | None) -
 
 
 def _erased_cards(run: Swarm, gone: set[str]) -> dict[Digest, StandIn]:
-    """A card stays in its group, so that the counts do. A group of erased cards alone loses its name."""
-    groups, names = run.definition.tally.group_by, own_cards(run.opening)
-    others = Counter((f, js.as_text(card[f])) for id, card in run.cards.items() if id not in gone for f in groups)
-    cards = {
-        id: {f: value if f == "id" or others[f, js.as_text(value)] else ERASED for f, value in run.cards[id].items()}
-        for id in sorted(gone)
-    }
+    """A card stays in its group or band, so that the counts do. A group of erased cards alone loses its name."""
+    measures, names = run.definition.tally, own_cards(run.opening)
+    kept = (card for id, card in run.cards.items() if id not in gone)
+    groups = {(field, js.as_text(card[field])) for card in kept for field in measures.group_by if field in card}
+
+    def left_of(field: str, value: Any) -> Any:
+        if cuts := measures.bands.get(field):
+            return max((cut for cut in cuts if cut <= value), default=cuts[0] - 1)
+        return value if field == "id" or (field, js.as_text(value)) in groups else ERASED
+
+    cards = {id: {field: left_of(field, value) for field, value in run.cards[id].items()} for id in sorted(gone)}
     return {names[id]: StandIn(js.compact([card]).encode("utf-8")) for id, card in cards.items()}
 
 
-def recounted(entries: Iterable[ev.Entry], blob: ReadBlob) -> Iterator[tuple[Digest, StandIn]]:
-    """Each tally that is now another, counted from what stands in for the erased."""
-    run = None
-    for entry in entries:
-        if isinstance(event := entry.event, ev.Tallied) and isinstance(run, Swarm):
-            made: list[bytes] = []
-            write_tally(run, event.out, _collecting(made), event.method, event.layout)
-            for name, content in zip((event.json, event.markdown), made, strict=True):
-                if blob(name) != content:
-                    yield name, StandIn(content)
-        run = evolve(run, entry, blob)
-
-
-def _collecting(made: list[bytes]) -> Callable[[bytes], Digest]:
-    def keep(content: bytes) -> Digest:
-        made.append(content)
-        return ""
-
-    return keep
+def recounted(run: Run | None, entry: ev.Entry) -> list[tuple[Digest, StandIn]]:
+    """The files of a tally that is now another, counted from what stands in. `run` is the state before `entry`."""
+    if not (isinstance(event := entry.event, ev.Tallied) and isinstance(run, Swarm)):
+        return []
+    made = NewBlobs()
+    again, _ = write_tally(run, event.out, made.keep, event.method, event.layout)
+    files = {event.json: made.read(again.json), event.markdown: made.read(again.markdown)}
+    return [(name, StandIn(content)) for name, content in files.items() if run.blob(name) != content]

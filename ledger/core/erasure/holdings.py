@@ -60,6 +60,10 @@ def _special(entry: ev.Entry) -> Iterator[tuple[Digest | None, Role, str | None]
         case ev.RunImported():
             yield from ((name, "card", unit) for unit, name in own_cards(event).items())
             yield from ((name, *_role_in_tree(event, path)) for path, name in event.files.items())
+        case ev.StudyCreated():
+            yield from ((given.sha256, "context", name) for name, given in event.base.inputs.contexts.items())
+            yield from ((given.sha256, "context", factor.name) for factor in event.factors for given in factor.files)
+            yield event.base.inputs.template.sha256, "fixed", None
         case ev.ChainCreated():
             yield entry.quotes, "context", "task"
         case ev.AnswerFiled():

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from ledger import events as ev
-from ledger.blobs import ReadBlob
+from ledger.blobs import ReadBlob, is_erased
 from ledger.core.claims import require, same
 from ledger.core.study import design
 from ledger.core.study.state import Study
@@ -12,7 +12,8 @@ from ledger.core.swarm import verify as swarm
 
 def check_opening(event: ev.StudyCreated, blob: ReadBlob, checked: Counter[str]) -> None:
     same(event, design.study_of(event.run, event.base, event.factors, event.repeats), "its design")
-    require(not design.study_problems(event, blob), "its design is not valid")
+    erased = any(name and is_erased(blob(name)) for name in event.blobs())  # A context may have shown a factor.
+    require(erased or not design.study_problems(event, blob), "its design is not valid")
     firsts = all(event.base.inputs.contexts[f.name] == f.files[0] for f in event.factors if f.files)
     require(firsts, "its first variant has other files than its factors")
     swarm.check_opening(event.base, blob, Counter())

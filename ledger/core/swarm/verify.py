@@ -97,7 +97,7 @@ def _check_import(event: ev.RunImported, blob: ReadBlob) -> None:
 def check_event(run: Swarm, entry: ev.Entry, checked: Counter[str]) -> None:
     match event := entry.event:
         case ev.AnswerFiled() | ev.AnswerRefused():
-            if any(name and is_erased(run.blob(name)) for name in (event.raw, entry.quotes)):
+            if any(name and is_erased(run.blob(name)) for name in (*event.blobs(), entry.quotes)):
                 _check_erased_answer(run, event, entry)
                 return
             _check_answer(run, event, entry)
