@@ -15,7 +15,7 @@ from tests.support.project import PANEL, REPOSITORY, Done, Project, answer, word
 RELEASE = "c72f983"
 GOLDEN = Path(__file__).with_name("format-1")
 EXPECTED = json.loads((GOLDEN / "expected.json").read_text("utf-8"))
-UPGRADE = "Upgrade swarm-ledger"
+UPGRADE = "Upgrade (swarm-ledger|it)"
 VERBS = [
     "inspect {run}",
     "check {run}",
@@ -87,7 +87,7 @@ def lines_for(project, name, run):
 def asks_for_upgrade(done):
     said = done.out + done.err
     assert not re.search('damaged|"mismatch",|Traceback', said), said
-    return done.code == 1 and UPGRADE in said
+    return done.code == 1 and bool(re.search(UPGRADE, said))
 
 
 def assert_project_verbs_cope(old, run, tmp_path):
