@@ -15,7 +15,7 @@ NO_CREDIT = "You exceeded your current quota, please check your plan and billing
 CASES = {
     "400": (HttpError(400, f"Refused for {programs.KEY}."), "error"),
     "401": (HttpError(401, f"Refused for {programs.KEY}."), "auth"),
-    "404": (HttpError(404, "No such thing.", "model_not_found"), "model"),
+    "404": (HttpError(404, "The model `x` does not exist.", "model_not_found"), "model"),
     "429": (HttpError(429, "Come back at 4pm"), "rate-limit"),
     "credit": (HttpError(429, NO_CREDIT, "insufficient_quota"), "auth"),
     "503": (HttpError(503), "outage"),
