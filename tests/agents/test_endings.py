@@ -1,6 +1,7 @@
 """How a process's end, and what it stated before, become an outcome. The programs here are stand-ins."""
 
 import json
+import re
 import shlex
 import sys
 
@@ -109,12 +110,23 @@ def test_a_command_can_state_its_failure(agent_for, error, named):
 
 def test_of_a_reply_past_its_limit_only_the_start_and_the_end_are_kept(agent_for):
     agent = agent_for(
-        AgentChoice("command", command=shlex.join([sys.executable, "-c", "print('<', 'x' * 2**24, '>')"]))
+        AgentChoice("command", command=shlex.join([sys.executable, "-c", "print('<', 'x' * 2**21, '>')"]))
     )
     outcome = agent.ask(Request(prompt="", longest_reply=1 << 20))
     assert (outcome.failure, outcome.message) == ("cut-off", "The reply exceeds 1 MiB.")
     assert outcome.raw.decode() == outcome.text and len(outcome.raw) < 2 * END + 100
     assert outcome.text.startswith("< x") and outcome.text.endswith("x >\n")
+
+
+def test_an_endless_reply_is_read_no_further_than_its_limit_needs(agent_for):
+    outcome = agent_for(AgentChoice("command", command="yes")).ask(Request(prompt="", longest_reply=1 << 20))
+    assert outcome.failure == "cut-off" and int(re.search(r"(\d+) bytes left out", outcome.text)[1]) < 5 << 20
+
+
+def test_codex_is_not_left_to_wait_for_the_network_before_it_has_begun(ask):
+    waiting = {"type": "error", "message": "Reconnecting... waiting for network (Connection failed: error sending)"}
+    assert ask("codex", [waiting], 'sleep 30; echo \'{"type": "turn.completed"}\'').failure == "outage"
+    assert ask("codex", [SAID, waiting], 'sleep 2; echo \'{"type": "turn.completed"}\'').text == "Yes."
 
 
 def test_no_part_of_a_secret_is_left_where_output_is_cut():

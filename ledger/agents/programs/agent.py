@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from ledger.agents.programs import outcomes, shims
 from ledger.agents.programs.adapter import Adapter
-from ledger.agents.programs.processes import Processes, environment
+from ledger.agents.programs.processes import MAX_STDOUT, Processes, environment
 from ledger.agents.programs.schemas import SchemaOffer
 from ledger.agents.protocol import TOOLS, Agent, AgentChoice, Outcome, Request
 from ledger.agents.redaction import longest_first, scrub_arguments, secrets_in
@@ -97,11 +97,13 @@ class ProgramAgent:
         except SwarmError as error:
             return Outcome(elapsed_ms=0, failure="missing", message=str(error))
         enveloped = self.choice.name != "command"
+        patience = self._patience if enveloped else None
+        # A command prints the reply itself, in at most four bytes for each one of UTF-8.
+        most = 4 * request.longest_reply if request.longest_reply and not enveloped else MAX_STDOUT
         try:
             argv = shims.direct((program, *launch.argv[1:]), env.get("PATH"))
             with _written(scratch, launch.files):
-                patience = self._patience if enveloped else None
-                ended = self._processes.run(argv, cwd, env, _encode(launch.stdin), request.timeout, patience)
+                ended = self._processes.run(argv, cwd, env, _encode(launch.stdin), request.timeout, patience, most)
         except (OSError, ValueError) as error:
             outcome = outcomes.not_started(error, secrets, program)
         else:

@@ -86,8 +86,9 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
 
 
 def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:
-    text, words, ended, tokens = "", "", False, []
+    text, words, ended, has_worked, tokens = "", "", False, False, []
     for event in objects(stdout):
+        has_worked = has_worked or dig(event, "item", "type") not in (None, "error")
         match event.get("type"), dig(event, "item", "type"):
             case "item.completed", "agent_message":
                 text, words = string(event, "item", "text"), ""
@@ -102,8 +103,9 @@ def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:
                 words, ended = "", True
                 tokens += [dig(event, "usage", "input_tokens"), dig(event, "usage", "output_tokens")]
     error = Stated(failures.of_error(words), words) if words else None
-    # It would buy a refused reply five times more.
-    futile = error is not None and error.named.failure == "refused"
+    # It would buy a refused reply five times more, and wait for a server that is down until the timeout.
+    refused = error is not None and error.named.failure == "refused"
+    futile = refused or ("waiting for network" in words and not has_worked)
     return ProgramOutput(text=text, tokens=count(tokens), error=error, ended=ended, futile=futile)
 
 

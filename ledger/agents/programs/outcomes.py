@@ -7,7 +7,7 @@ from ledger.agents import failures
 from ledger.agents.failures import Named
 from ledger.agents.programs import reports
 from ledger.agents.programs.adapter import Adapter, ProgramOutput, Stated
-from ledger.agents.programs.excerpts import excerpt
+from ledger.agents.programs.excerpts import END, excerpt
 from ledger.agents.programs.processes import MAX_STDOUT, Exit
 from ledger.agents.protocol import Outcome, Request
 from ledger.agents.redaction import scrub, scrub_bytes
@@ -26,7 +26,8 @@ MAX_FAILED_REPLY = 1 << 20
 def of_agent(ended: Exit, adapter: Adapter, request: Request, secrets: Collection[str], *, enveloped: bool) -> Outcome:
     """An agent's reply and bill, or its failure in its own words."""
     # Whoever pressed Ctrl-C does not wait for a flood to be read.
-    unread = len(ended.stdout) > (MAX_TRANSCRIPT if ended.cut == "interrupted" else MAX_STDOUT)
+    hurried = MAX_TRANSCRIPT if enveloped else 2 * END
+    unread = len(ended.stdout) > (hurried if ended.cut == "interrupted" else MAX_STDOUT)
     output = adapter.read(b"" if unread else ended.stdout, ended.stderr)
     reply = output.text.encode("utf-8")
     failed = _too_long(reply, request) or _failure(ended, output, request.timeout, enveloped=enveloped)

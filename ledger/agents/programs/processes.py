@@ -74,10 +74,11 @@ class Processes:
         stdin: bytes,
         timeout: float,
         patience: Patience | None = None,
+        most: int = MAX_STDOUT,
     ) -> Exit:
         """Run a program directly, or a string by the shell with its stderr merged into its stdout.
 
-        Raises OSError or ValueError if it cannot start.
+        A program is ended once it has printed `most` bytes. Raises OSError or ValueError if it cannot start.
         """
         began = time.monotonic()
         cuts: list[Cut] = []
@@ -99,7 +100,7 @@ class Processes:
                 readers = [_thread(_keep_end, process.stdout, stdout)]
             else:
                 readers = [
-                    _thread(_keep_start, process.stdout, stdout, cut),
+                    _thread(_keep_start, process.stdout, stdout, most, cut),
                     _thread(_keep_end, process.stderr, stderr),
                 ]
             # The brief goes only now that the watchdog knows the group, so an agent that it missed has no work.
@@ -126,7 +127,7 @@ class Processes:
             elapsed_ms=round((ended - began) * 1000),
             stdout=bytes(stdout),
             stderr=bytes(stderr),
-            cut=cuts[0] if cuts else "overflow" if len(stdout) > MAX_STDOUT else None,
+            cut=cuts[0] if cuts else "overflow" if len(stdout) > most else None,
         )
 
     def stop(self) -> None:
@@ -232,11 +233,11 @@ def _watch(
     return None
 
 
-def _keep_start(pipe: IO[bytes], kept: bytearray, cut: Callable[[Cut], None]) -> None:
+def _keep_start(pipe: IO[bytes], kept: bytearray, most: int, cut: Callable[[Cut], None]) -> None:
     with pipe:
-        while len(kept) <= MAX_STDOUT and (chunk := pipe.read(1 << 16)):
+        while len(kept) <= most and (chunk := pipe.read(1 << 16)):
             kept += chunk
-        if len(kept) > MAX_STDOUT:
+        if len(kept) > most:
             cut("overflow")
 
 

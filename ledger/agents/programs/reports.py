@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 MOST_LINES = 10_000
 
-_LINE = re.compile(r"\bSWARM_(USAGE|ERROR) +(.*)\n?")
+_LINE = re.compile(r"SWARM_(USAGE|ERROR) +(.*)\n?")
 _Amount = Annotated[float, Meta(ge=0, le=1e9)]
 
 

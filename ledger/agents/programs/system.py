@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-GRACE = 2.0
+GRACE = 1.5
 """Seconds between asking a group to end and killing it. Agents use them to end their tools' own groups."""
 
 if sys.platform == "win32":
