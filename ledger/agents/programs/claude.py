@@ -26,6 +26,7 @@ _TOOLS = {
     "write": "Write",
     "bash": "Bash",
 }
+_NULL = {"type": "null"}
 _EDITING = {"Edit", "Write"}
 _TOKENS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
@@ -62,7 +63,7 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
     elif request.system:
         files[path] = request.system
         argv += ["--append-system-prompt-file", str(path)]
-    schema = json.dumps(request.schema, separators=(",", ":"))
+    schema = json.dumps(_optional_again(request.schema or {}), separators=(",", ":"))
     if has_schema := request.schema is not None and len(schema) <= MAX_SCHEMA:
         argv += [f"--json-schema={schema}"]
     return Launch(
@@ -75,6 +76,12 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
         has_schema=has_schema,
         defaults={} if tools else {"CLAUDE_CODE_MAX_RETRIES": str(RETRIES)},
     )
+
+
+def _optional_again(schema: Object) -> Object:
+    """A field that may be null may be absent. It checks the answer afterwards, and would pay for another turn."""
+    optional = [name for name in items(schema, "required") if _NULL in items(schema, "properties", name, "anyOf")]
+    return schema | {"required": [name for name in items(schema, "required") if name not in optional]}
 
 
 def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:
