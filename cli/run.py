@@ -52,7 +52,7 @@ def _lines(ran: Ran) -> Iterator[str]:
     "swarm run swarm/launch --agent openai --model gpt-5-mini --dry-run",
     "swarm run latest --agent claude --model haiku --max-cost 1",
     "swarm run --definition jury.json --context plan=plan.md --agent llm",
-    "swarm run latest --agent command --command 'ollama run llama3.2'",
+    "swarm run latest --agent command --command 'ollama run --nowordwrap llama3.2'",
 )
 @run_argument(required=False)
 @agent_option("--agent", "NAME")
