@@ -12,7 +12,8 @@ from ledger.blobs import Digest
 from ledger.contracts.answer import Answer
 from ledger.contracts.chain import Step
 from ledger.contracts.definition import SOURCES, Definition
-from ledger.contracts.fields import TYPES
+from ledger.contracts.features import OF_DEFINITION, QUESTION_FEATURES
+from ledger.contracts.fields import TYPES, Field
 from ledger.contracts.issue import Issue
 from ledger.contracts.settings import Settings
 from ledger.contracts.shape import Source
@@ -25,7 +26,7 @@ RUN_ID = r"[a-z0-9][a-z0-9-]{0,63}-[0-9]{8}-[a-z0-9]{4}"
 
 STUDY = "study"
 IMAGE = "context:image"
-FEATURES = frozenset({STUDY, IMAGE}) | frozenset(
+FEATURES = frozenset({STUDY, IMAGE, *QUESTION_FEATURES}) | frozenset(
     {*(f"kind:{kind}" for kind in SOURCES), *(f"answer:{name}" for name in TYPES)}
 )
 """What a run's first event may require of its reader."""
@@ -54,7 +55,8 @@ Amount = Annotated[int, Meta(ge=0, le=10**9)]
 
 def features_of(definition: Definition) -> tuple[str, ...]:
     types = sorted({field.type for field in definition.answer.fields.values()})
-    return f"kind:{definition.kind}", *(f"answer:{name}" for name in types)
+    used = (name for name, is_used in OF_DEFINITION.items() if is_used(definition))
+    return f"kind:{definition.kind}", *(f"answer:{name}" for name in types), *used
 
 
 class Actor(Struct, frozen=True):
@@ -134,6 +136,24 @@ class Mark(Struct, frozen=True):
     valid: int
 
 
+class Origin(Struct, frozen=True):
+    """The run that a follow-up takes its units from, and what they said there."""
+
+    run: Annotated[str, Meta(pattern=rf"\A{RUN_ID}\Z")]
+    head: str
+    where: tuple[str, ...]
+    among: Count
+    """The units that had answered there."""
+    listed: bool
+    """The cards are rows of a user's file, so each can be erased."""
+    fields: dict[str, Field]
+    """Those that are kept: the closed ones, and the free texts that the brief quotes."""
+    answers: tuple[Digest, ...]
+    """The closed answers in the units' order, in groups, each a blob that holds a JSON list."""
+    texts: dict[str, Digest]
+    """By unit."""
+
+
 class Fact(Struct, frozen=True, kw_only=True, tag=True, rename="camel", forbid_unknown_fields=True):
     VERSION: ClassVar[int] = 1
 
@@ -176,6 +196,7 @@ class RunCreated(Opening, frozen=True, kw_only=True):
     units: tuple[str, ...]
     cards: Cards
     cell: Cell | None = None
+    origin: Origin | None = None
     tries: tuple[Try, ...] = ()
     """The project's earlier runs of the same question, oldest first."""
     more_tries: Amount = 0
@@ -183,7 +204,8 @@ class RunCreated(Opening, frozen=True, kw_only=True):
 
     def blobs(self) -> tuple[Digest | None, ...]:
         inputs = (given.sha256 for given in self.inputs.labelled().values())
-        return *inputs, *(group for group in self.cards if isinstance(group, str))
+        earlier = (*self.origin.answers, *self.origin.texts.values()) if self.origin else ()
+        return *inputs, *(group for group in self.cards if isinstance(group, str)), *earlier
 
 
 class RunImported(Opening, frozen=True, kw_only=True):

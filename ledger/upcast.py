@@ -8,7 +8,7 @@ from ledger import events as ev
 Payload = dict[str, Any]
 
 _ANSWER_TYPES_1 = ("boolean", "enum", "integer", "list", "number", "string")
-"""All that a definition inside version 1 can have, whatever types come later."""
+"""All that a definition inside version 1 can have. Replay refuses one that needs a later type or feature."""
 
 
 def _swarm_opening_1(payload: Payload) -> Payload:

@@ -60,5 +60,7 @@ def input_options(*, most_units: int) -> Decorator:
         ),
         click.option("--n", type=int, metavar="N", help=f"How many units a panel has, 1 to {most_units}."),
         click.option("--seed", type=int, metavar="N", help="The same seed deals the same cards.  [default: drawn]"),
+        click.option("--from", "from_run", metavar="RUN", help="Follow up on a run: ask the units that answered it."),
+        click.option("--where", metavar="FIELD=VALUE", multiple=True, help="Only those units. Also !=, <, <=, >, >=."),
         approved_option,
     )

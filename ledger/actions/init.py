@@ -1,6 +1,6 @@
 """`init`: freeze the inputs, deal the cards, and stop at the budget."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict, Unpack, cast, overload
 
 from msgspec.structs import asdict
@@ -25,6 +25,8 @@ class _Options(TypedDict, total=False):
     contexts: Mapping[str, PathLike] | None
     n: int | None
     seed: int | None
+    from_run: PathLike | None
+    where: str | Sequence[str]
     approved: bool
     sign: PathLike | None
     directory: PathLike
@@ -46,6 +48,8 @@ def init(
     contexts: Mapping[str, PathLike] | None = None,
     n: int | None = None,
     seed: int | None = None,
+    from_run: PathLike | None = None,
+    where: str | Sequence[str] = (),
     approved: bool = False,
     sign: PathLike | None = None,
     dry_run: bool = False,
@@ -55,10 +59,11 @@ def init(
     """Create a run. Over budget and not `approved`, it is recorded as refused, with the status `needs-approval`.
 
     `folder` holds an options.json, whose options hold where the call gives none.
+    With `from_run` it is a follow-up, which asks that run's units again: those that meet `where`, such as "buys=false".
     """
     require_signable(require_plain_answer("approved", approved), sign)
     root = project_root(directory)
-    inputs = options_of(definition, profile, units, contexts, n, seed)
+    inputs = options_of(definition, profile, units, contexts, n, seed, from_run, where)
     if folder is not None:
         inputs = inputs_of(overridden(read_run_options(root, folder), RunOptions(**asdict(inputs))))
     new = prepare(root, inputs, MAX_UNITS)

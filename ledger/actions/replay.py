@@ -12,6 +12,7 @@ from ledger.errors import Mismatch, SwarmError
 from ledger.projections.views import status_of
 from ledger.result import Result
 from ledger.storage import catalog
+from ledger.storage.earlier_runs import check_origin
 from ledger.storage.paths import PathLike, project_root
 from ledger.storage.replaying import replay_ledger
 from ledger.storage.store import Store
@@ -63,6 +64,7 @@ def replay(run: PathLike, *, head: str | None = None, directory: PathLike = ".")
             verified = replay_ledger(store, own, head and head.lower())
             state, checked = verified.run, verified.checked
             notes = _head_notes(verified, head.lower()) if head else []
+            notes += check_origin(root, path, state)
         except Mismatch as mismatch:
             return Replayed(status="mismatch", run=own, mismatch=Discrepancy(mismatch.seq, None, mismatch.problem))
         store.require_sound()

@@ -42,6 +42,8 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     contexts: dict[str, str] = {}
     n: int | None = None
     seed: int | None = None
+    from_run: str | None = None
+    where: tuple[str, ...] = ()
     vary: dict[str, tuple[str, ...]] = {}
     repeat: int | None = None
     agent: str | None = None

@@ -11,6 +11,10 @@ from ledger.text.spelling import suggest
 
 _PLACEHOLDER = r"\{\{([^{}]*)\}\}"
 FIXED = ("answer.path", "run.id", "unit.id", "disclosure")
+_ADVICE = {
+    "earlier": " It takes a field of the run that a follow-up names with --from RUN.",
+    "ask": ' It takes a field that has an "ask" in the definition.',
+}
 
 
 def split(template: str) -> list[str]:
@@ -43,17 +47,30 @@ def unknown_placeholder(name: str, path: str, line: int, known: Collection[str])
 
 
 def template_problems(
-    template: str, path: str, contexts: Collection[str] | None, cards: Sequence[Card], varied: Collection[str] = ()
+    template: str,
+    path: str,
+    contexts: Collection[str] | None,
+    cards: Sequence[Card],
+    varied: Collection[str] = (),
+    more: Collection[str] = (),
 ) -> list[str]:
-    """Where a slip elsewhere hides the contexts (None) or the cards (none), their placeholders pass."""
-    return list(islice(_problems(template, path, contexts, cards, varied), MOST_UNKNOWN))
+    """Where a slip elsewhere hides the contexts (None) or the cards (none), their placeholders pass.
+
+    `more` are the placeholders of the questions and of an earlier run.
+    """
+    return list(islice(_problems(template, path, contexts, cards, varied, more), MOST_UNKNOWN))
 
 
 def _problems(
-    template: str, path: str, contexts: Collection[str] | None, cards: Sequence[Card], varied: Collection[str]
+    template: str,
+    path: str,
+    contexts: Collection[str] | None,
+    cards: Sequence[Card],
+    varied: Collection[str],
+    more: Collection[str],
 ) -> Iterator[str]:
     fields = dict.fromkeys(name for card in cards for name in card)
-    known = [*FIXED, *(f"context.{name}" for name in contexts or ()), *(f"card.{name}" for name in fields)]
+    known = [*FIXED, *more, *(f"context.{name}" for name in contexts or ()), *(f"card.{name}" for name in fields)]
     known += (f"vary.{name}" for name in varied)
     for name, line in placeholders(template).items():
         group, _, key = name.partition(".")
@@ -67,4 +84,4 @@ def _problems(
         elif name not in known and not (group == "context" and contexts is None):
             declare = " A context is declared in the definition's brief.context." if group == "context" else ""
             vary = f" Its values come from: swarm run --vary {key[:80]}=A,B" if group == "vary" else ""
-            yield unknown_placeholder(name, path, line, known) + declare + vary
+            yield unknown_placeholder(name, path, line, known) + declare + vary + _ADVICE.get(group, "")

@@ -47,6 +47,11 @@ class Condition(Struct, frozen=True):
         return found != (self.sign == "!=")
 
 
+def is_on_answer(text: str, fields: Mapping[str, Field]) -> bool:
+    found = re.fullmatch(_FORM, text)
+    return found is not None and found[1] != "card" and found[2] in fields
+
+
 def parse_condition(text: str, fields: Mapping[str, Field], cards: Sequence[Card]) -> Condition:
     """A bare name is an answer's field where there is one, and else a card's. Raises SwarmError."""
     if len(text) > LONGEST or not (found := re.fullmatch(_FORM, text)):

@@ -37,6 +37,8 @@ class _Arguments(DriveArguments, total=False):
     contexts: Mapping[str, PathLike] | None
     n: int | None
     seed: int | None
+    from_run: PathLike | None
+    where: str | Sequence[str]
     wave: int | None
 
 
@@ -59,6 +61,8 @@ def run(
     contexts: Mapping[str, PathLike] | None = None,
     n: int | None = None,
     seed: int | None = None,
+    from_run: PathLike | None = None,
+    where: str | Sequence[str] = (),
     agent: str | None = None,
     model: str | None = None,
     command: str | None = None,
@@ -85,10 +89,11 @@ def run(
     """Have agents answer the open units of `run`, or of a new run made from `definition`; then tally and replay it.
 
     `run` may also be a folder with an options.json, whose options hold where the call gives none.
+    With `from_run` it is a follow-up, which asks that run's units again: those that meet `where`, such as "buys=false".
     The same call goes on with its unfinished run. Setting `stop` from any thread ends it early, and so does Ctrl-C,
     which raises Interrupted. Over budget and not `approved`, it raises NeedsApproval.
     """
-    inputs = options_of(definition, profile, units, contexts, n, seed)
+    inputs = options_of(definition, profile, units, contexts, n, seed, from_run, where)
     given = RunOptions(**asdict(inputs), agent=agent, model=model, wave=wave, max_cost=max_cost)
     given = replace(given, temperature=temperature, max_tokens=max_tokens, params=dict(params or {}), price=price)
     if run is not None and names_folder(root := project_root(directory), run):

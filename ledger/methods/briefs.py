@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Mapping
 
-from ledger.contracts.template import fill_known, split
+from ledger.contracts.answer import Contract
+from ledger.contracts.template import fill_known
 from ledger.contracts.units import Card
+from ledger.methods.questions import with_questions
 from ledger.text import js
 from ledger.text.encoding import decode, encode
 
@@ -12,11 +14,16 @@ ANY_PATH = "{{answer.path}}"
 """Stands for the answer's path in a brief that goes on record, so that a moved project still replays."""
 
 Renderer = Callable[[Card, str], bytes]
-"""A card and the path of its answer file, to a brief."""
+"""A card with its unit's other placeholders, and the path of its answer file, to a brief."""
 
 
 def renderer(
-    run: str, disclosure: str, template: bytes, contexts: Mapping[str, bytes], vary: Mapping[str, str] | None = None
+    run: str,
+    disclosure: str,
+    template: bytes,
+    contract: Contract,
+    contexts: Mapping[str, bytes],
+    vary: Mapping[str, str] | None = None,
 ) -> Renderer:
     """`vary` is a cell's values. They fill its contexts too, since a price belongs in the pitch."""
     varied = {f"vary.{name}": value for name, value in (vary or {}).items()}
@@ -27,8 +34,8 @@ def renderer(
     values |= {name: encode(value) for name, value in varied.items()}
     values |= {"run.id": encode(run), "disclosure": encode(disclosure), "unit.id": "id", "answer.path": ""}
     parts = [
-        values.get(part, part.removeprefix("card.")) if index % 2 else encode(part)
-        for index, part in enumerate(split(decode(template)))
+        values.get(part, part.removeprefix("card.")) if is_name else encode(part)
+        for is_name, part in with_questions(decode(template), contract)
     ]
 
     def render(card: Card, answer_path: str) -> bytes:

@@ -113,7 +113,8 @@ def _opening(event: ev.FirstEvent) -> str:
         case ev.RunCreated():
             seed = "" if event.seed is None else f", seed {event.seed}"
             place = budget if event.cell is None else cell_phrase(event.cell)
-            return f"Run created: {event.definition.kind} of {event.n}{seed}, {place}"
+            follows = f", following {event.origin.run} at {event.origin.head[:16]}" if event.origin else ""
+            return f"Run created: {event.definition.kind} of {event.n}{seed}, {place}{follows}"
         case ev.StudyCreated():
             base, seed = event.base, "" if event.base.seed is None else f", seed {event.base.seed}"
             varied = [f"{factor.name}={','.join(factor.values)}" for factor in event.factors]

@@ -1,7 +1,7 @@
 """Read the files that a new swarm is made of."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,16 +12,19 @@ from ledger.contracts.problems import grouped
 from ledger.contracts.profile import Profile
 from ledger.contracts.settings import Settings
 from ledger.contracts.shape import Source
+from ledger.contracts.template import split
 from ledger.core.swarm.draft import Draft, Options, draft
 from ledger.errors import InputError, SwarmError
 from ledger.events import Input, RunCreated
 from ledger.methods.dealing import MAX_SEED
+from ledger.methods.questions import ALL, with_questions
 from ledger.projections.swarm.preview import context_warnings
 from ledger.storage.batch import new_blobs
 from ledger.storage.config import read_settings
 from ledger.storage.create_run import draw, new_id
 from ledger.storage.paths import PathLike
 from ledger.storage.reading import read_input
+from ledger.text.encoding import encode, text_of
 from ledger.version import VERSION
 
 
@@ -39,6 +42,8 @@ def options_of(
     contexts: Mapping[str, PathLike] | None,
     n: int | None,
     seed: int | None,
+    from_run: PathLike | None = None,
+    where: str | Sequence[str] = (),
 ) -> Options:
     return Options(
         definition=os.fspath(definition) if definition else None,
@@ -47,6 +52,8 @@ def options_of(
         contexts={name: os.fspath(path) for name, path in (contexts or {}).items()},
         n=n,
         seed=seed,
+        from_run=None if from_run is None else os.fspath(from_run),
+        where=(where,) if isinstance(where, str) else tuple(where),
     )
 
 
@@ -61,20 +68,34 @@ def prepare(root: Path, options: Options, most: int) -> Prepared:
             sizes.require_few_lines(source)
         return source
 
+    earlier, behind = None, tuple[str, ...]()
+    if options.from_run is not None:
+        from ledger.storage.earlier_runs import read_earlier  # Other runs start faster without it.
+
+        earlier, behind = read_earlier(root, options.from_run, options.where)
     problems: list[str] = []
     try:
         settings = read_settings(root)
     except SwarmError as error:
         settings, problems = Settings(), list(error.problems if isinstance(error, InputError) else [str(error)])
     try:
-        drafted = draft(options, read, draw(MAX_SEED + 1), most)
+        drafted = draft(options, read, draw(MAX_SEED + 1), most, earlier=earlier)
     except InputError as error:
         raise InputError(*problems, *grouped(error.problems)) from None
     if problems:
         raise InputError(*problems)
     slipped, blobs = _look_over(drafted), new_blobs()
     opening = drafted.created(new_id(drafted.definition.id), settings, VERSION, blobs)
-    return Prepared(opening, blobs, drafted.profile, (*context_warnings(opening.inputs, blobs.read), *slipped))
+    return Prepared(opening, blobs, drafted.profile, (*context_warnings(opening.inputs, blobs.read), *slipped, *behind))
+
+
+def _with_wordings(template: Source, drafted: Draft) -> Source:
+    text = text_of(template.data)
+    long = (name for name in split(text)[1::2] if name == ALL or name.startswith(("ask.", "options.", "earlier.")))
+    if problems := sizes.repeat_problems(f"Brief template {template.path}", (f"{{{{{name}}}}}" for name in long)):
+        raise InputError(*problems)
+    parts = with_questions(text, drafted.definition.answer)
+    return Source(template.label, template.path, encode("".join(f"{{{{{p}}}}}" if named else p for named, p in parts)))
 
 
 def _look_over(drafted: Draft) -> list[str]:
@@ -86,7 +107,7 @@ def _look_over(drafted: Draft) -> list[str]:
     inputs = drafted.inputs
     template = source("Brief template", inputs.template)
     contexts = {name: drafted.contents[given.sha256] for name, given in inputs.contexts.items()}
-    sizes.require_small_briefs(template, contexts, drafted.cards)
+    sizes.require_small_briefs(_with_wordings(template, drafted), contexts, drafted.cards)
     return [
         *slips.repeated_keys(source("Definition", inputs.definition)),
         *(slips.repeated_keys(source("Profile", inputs.profile)) if inputs.profile else ()),

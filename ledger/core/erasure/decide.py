@@ -72,6 +72,9 @@ def _unit_traces(run: Run, entries: Entries, unit: str) -> Traces:
         if isinstance(run, Swarm) and isinstance(event, ev.AnswerFiled):
             answer, fields = js.loads(_text(run.blob(event.file))) | event.answer, run.definition.answer.fields
             texts += (t for name in answer if name in fields and fields[name].free_text for t in _strings(answer[name]))
+    if isinstance(run, Swarm) and run.origin:
+        quoted = (value for name, value in run.earlier[unit].items() if run.origin.fields[name].free_text)
+        texts += (text for value in quoted for text in _strings(value))
     if isinstance(run, Swarm) and run.seed is None:  # A dealt card is made up.
         common = {js.as_text(value) for id, card in run.cards.items() if id != unit for value in card.values()}
         texts += {js.as_text(value) for value in run.cards[unit].values()} - common - {unit}
@@ -92,7 +95,7 @@ def erasure(run: Run, entries: Entries, unit: str | None, context: str | None) -
     handed_on = isinstance(run.opening, ev.ChainCreated)
     repeating = _repeating(run, entries, traces) if unit is None or handed_on else ()
     units = dict.fromkeys(repeating if unit is None else (unit, *repeating))
-    has_row = unit is not None and isinstance(run, Swarm) and card_source(run.opening) is not None
+    has_row = unit is not None and isinstance(run, Swarm) and bool(card_source(run.opening) or own_cards(run.opening))
 
     def goes(held: Holding, event: ev.Event) -> bool:
         match held.role:

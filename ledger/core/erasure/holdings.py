@@ -55,6 +55,7 @@ def _special(entry: ev.Entry) -> Iterator[tuple[Digest | None, Role, str | None]
             yield from ((name, "card", unit) for unit, name in own_cards(event).items())
             yield from ((given.sha256, "context", name) for name, given in event.inputs.contexts.items())
             yield event.inputs.template.sha256, "fixed", None
+            yield from ((name, "said", unit) for unit, name in (event.origin.texts if event.origin else {}).items())
             if source := card_source(event):
                 yield source.sha256, "source", None
         case ev.RunImported():

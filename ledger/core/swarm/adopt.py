@@ -15,7 +15,8 @@ from ledger.contracts.shape import document, source_text
 from ledger.contracts.template import template_problems
 from ledger.contracts.units import MAX_UNITS, UNIT_ID, Card
 from ledger.core.swarm.cards import store_cards
-from ledger.core.swarm.draft import Read, group_problems
+from ledger.core.swarm.draft import Read
+from ledger.core.swarm.group_problems import group_problems
 from ledger.errors import InputError
 from ledger.text import js
 from ledger.text.encoding import decode, digest, encode
@@ -51,6 +52,8 @@ def adopted_inputs(read: Read) -> tuple[Definition, tuple[Card, ...]]:
         raise InputError(f"Cards are malformed: {listing.source.path}: a number is too large.")
     template = read("Brief template", "template.md")
     problems += template_problems(source_text(template, problems) or "", template.path, definition.brief.context, cards)
+    for wording in definition.answer.questions.values():
+        problems += template_problems(wording, source.path, definition.brief.context, cards)
     for name in definition.brief.context:
         source_text(read(f"Context {name}", f"context/{name}.md"), problems)
     if problems := problems + group_problems(definition, cards, source.path):

@@ -30,7 +30,8 @@ def card_source(opening: ev.RunCreated | ev.RunImported) -> ev.Input | None:
 
 def own_cards(opening: ev.RunCreated | ev.RunImported) -> dict[str, Digest]:
     """By unit, the blobs of the cards that can be erased."""
-    if card_source(opening) is None or len(opening.cards) != len(opening.units):
+    inherited = isinstance(opening, ev.RunCreated) and opening.origin is not None and opening.origin.listed
+    if not (card_source(opening) or inherited) or len(opening.cards) != len(opening.units):
         return {}
     return {id: name for id, name in zip(opening.units, opening.cards, strict=True) if isinstance(name, str)}
 

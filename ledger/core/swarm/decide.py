@@ -33,7 +33,7 @@ def chances_left(run: Swarm, unit: str) -> int:
 def next_for_unit(run: Swarm, unit: str, method: int = asking.LATEST) -> AskUnit | None:
     if not chances_left(run, unit):
         return None
-    form = "" if works_in_project(run) else asking.print_note(run.definition.answer, unit)
+    form = "" if works_in_project(run) else asking.print_note(run.contract_for(unit), unit)
     return AskUnit(form + pick(asking.METHODS, method, "asking agents").second_chance(run.units[unit].faults))
 
 

@@ -8,15 +8,18 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger.blobs import Digest, NewBlobs
 from ledger.contracts.definition import Definition, parse_definition
+from ledger.contracts.features import FOLLOW_UP, PLACED_QUESTIONS
 from ledger.contracts.profile import Profile, parse_profile
 from ledger.contracts.settings import Settings
 from ledger.contracts.shape import ABSENT, Node, Source, document, source_text
-from ledger.contracts.template import template_problems
+from ledger.contracts.template import placeholders, template_problems
 from ledger.contracts.units import MAX_UNITS, Card, jury_cards, parse_units_file
 from ledger.core.swarm.cards import store_cards
+from ledger.core.swarm.follow_up import Earlier
+from ledger.core.swarm.group_problems import group_problems
 from ledger.errors import InputError, SwarmError
-from ledger.methods import dealing, pick
-from ledger.text.encoding import digest
+from ledger.methods import dealing, pick, questions
+from ledger.text.encoding import decode, digest
 from ledger.text.spelling import nearest, suggest
 
 MAX_DRIVEN_UNITS = 100_000
@@ -33,9 +36,16 @@ class Options(Struct, frozen=True, kw_only=True):
     contexts: dict[str, str] = {}
     n: int | None = None
     seed: int | None = None
+    from_run: str | None = None
+    where: tuple[str, ...] = ()
     vary: dict[str, tuple[str, ...]] = {}
     repeat: int | None = None
     """These two make it a study."""
+
+
+def requires_of(definition: Definition, template: bytes) -> tuple[str, ...]:
+    placed = placeholders(decode(template)).keys() & set(questions.placeholder_names(definition.answer))
+    return ev.features_of(definition) + ((PLACED_QUESTIONS,) if placed else ())
 
 
 class Draft(Struct, frozen=True):
@@ -49,12 +59,22 @@ class Draft(Struct, frozen=True):
     contents: dict[Digest, bytes]
     method: int
     """Of dealing."""
+    earlier: Earlier | None = None
+
+    @property
+    def placeholders(self) -> set[str]:
+        return questions.names_used(decode(self.contents[self.inputs.template.sha256]), self.definition.answer)
+
+    @property
+    def requires(self) -> tuple[str, ...]:
+        follows = (FOLLOW_UP,) if self.earlier else ()
+        return requires_of(self.definition, self.contents[self.inputs.template.sha256]) + follows
 
     def created(self, run: str, settings: Settings, product: str, blobs: NewBlobs) -> ev.RunCreated:
         for content in self.contents.values():
             blobs.keep(content)
         return ev.RunCreated(
-            requires=ev.features_of(self.definition),
+            requires=self.requires,
             run=run,
             n=len(self.cards),
             settings=settings,
@@ -64,12 +84,25 @@ class Draft(Struct, frozen=True):
             seed=self.seed,
             method=self.method,
             units=tuple(str(card["id"]) for card in self.cards),
-            cards=store_cards(self.cards, blobs, dealt=self.profile is not None),
+            cards=store_cards(
+                self.cards, blobs, dealt=not self.earlier.listed if self.earlier else self.profile is not None
+            ),
+            origin=self.earlier.recorded(self.placeholders, blobs) if self.earlier else None,
         )
 
 
-def draft(options: Options, read: Read, drawn_seed: int, most: int = MAX_UNITS, method: int = dealing.LATEST) -> Draft:
-    """Raises InputError with all that is wrong. `drawn_seed` is used for a panel that names none."""
+def draft(
+    options: Options,
+    read: Read,
+    drawn_seed: int,
+    most: int = MAX_UNITS,
+    method: int = dealing.LATEST,
+    earlier: Earlier | None = None,
+) -> Draft:
+    """Raises InputError with all that is wrong. `drawn_seed` is used for a panel that names none.
+
+    `earlier` is what `from_run` and `where` chose.
+    """
     deal = pick(dealing.METHODS, method, "dealing")
     if not options.definition:
         raise InputError("init needs --definition FILE. To start one, run: swarm new panel NAME")
@@ -93,7 +126,10 @@ def draft(options: Options, read: Read, drawn_seed: int, most: int = MAX_UNITS, 
         root = Node(ABSENT, source, problems, failed=True)
     definition = parse_definition(root)
     declared = definition.brief.context if root["brief"]["context"].sound else None
-    problems += _option_problems(options, definition.kind, most)
+    if earlier:
+        problems += _follow_up_problems(options, definition.kind, earlier, most)
+    else:
+        problems += _option_problems(options, definition.kind, most)
     problems += _context_problems(options.contexts, declared) if declared is not None else []
 
     profile_file = take("Profile", options.profile) if definition.kind in ("panel", "") else None
@@ -102,7 +138,9 @@ def draft(options: Options, read: Read, drawn_seed: int, most: int = MAX_UNITS, 
     profile = parse_profile(document(profile_file, problems)) if profile_file else None
     seed = None if profile is None else drawn_seed if options.seed is None else options.seed
     prefix = definition.units.id_prefix or ""
-    if profile is not None and seed is not None and len(problems) == known:
+    if earlier:
+        cards, seed = earlier.cards, earlier.seed if options.seed is None else options.seed
+    elif profile is not None and seed is not None and len(problems) == known:
         # With a wrong --n or --seed, one card still shows which fields there are.
         n = 1 if options.n is None or _outside(options.n, 1, most) else options.n
         cards = deal(profile, prefix, n, 0 if _outside(seed, 0, dealing.MAX_SEED) else seed)
@@ -119,8 +157,13 @@ def draft(options: Options, read: Read, drawn_seed: int, most: int = MAX_UNITS, 
     if template and (text := source_text(template, problems)) is not None:
         if not text.strip():
             problems.append(f"Brief template is blank: {template.path}. Write what each unit is to do.")
-        problems += template_problems(text, template.path, declared, cards, options.vary)
-    problems += group_problems(definition, cards, source.path)
+        said = [f"earlier.{name}" for name in earlier.fields] if earlier else []
+        asked = questions.placeholder_names(definition.answer)
+        problems += template_problems(text, template.path, declared, cards, options.vary, [*asked, *said])
+        for name, wording in definition.answer.questions.items():
+            place = f'the "ask" of field "{name}" in {source.path}'
+            problems += template_problems(wording, place, declared, cards, options.vary, said)
+    problems += group_problems(definition, cards, source.path, earlier.fields if earlier else None)
     if problems or template is None:
         raise InputError(*problems)
     inputs = ev.Inputs(
@@ -130,7 +173,7 @@ def draft(options: Options, read: Read, drawn_seed: int, most: int = MAX_UNITS, 
         ev.Input.of(units_file) if units_file else None,
         {name: ev.Input.of(contexts[name]) for name in definition.brief.context},
     )
-    return Draft(definition, profile, seed, cards, inputs, contents, method)
+    return Draft(definition, profile, seed, cards, inputs, contents, method, earlier)
 
 
 def _option_problems(options: Options, kind: str, most: int) -> list[str]:
@@ -139,6 +182,7 @@ def _option_problems(options: Options, kind: str, most: int) -> list[str]:
     if not kind:
         return []
     rules = [
+        (options.where, "--where chooses among the units of an earlier run. Name it with --from RUN."),
         (kind == "panel" and options.units, "A panel takes --profile, not --units."),
         (kind == "panel" and not options.profile, "A panel needs --profile FILE."),
         (kind == "panel" and n is None, "A panel needs --n, the number of units to deal."),
@@ -154,6 +198,25 @@ def _option_problems(options: Options, kind: str, most: int) -> list[str]:
     return [message for broken, message in rules if broken]
 
 
+def _follow_up_problems(options: Options, kind: str, earlier: Earlier, most: int) -> list[str]:
+    typed = {"--profile": options.profile, "--units": options.units, "--n": options.n}
+    needless = " and ".join(flag for flag, value in typed.items() if value is not None)
+    rules = [
+        (needless, f"A follow-up asks the units of run {earlier.run}. Leave out {needless}."),
+        (
+            kind and kind != earlier.kind,
+            f"Run {earlier.run} is a {earlier.kind}, so its follow-up must be one too. This definition is a {kind}.",
+        ),
+        (earlier.seed is None and options.seed is not None, "A seed only applies to a dealt panel. Leave out --seed."),
+        (_outside(options.seed, 0, dealing.MAX_SEED), f"--seed must be an integer from 0 to {dealing.MAX_SEED}."),
+        (
+            len(earlier.cards) > most,
+            f"The follow-up has {len(earlier.cards)} units, and init takes {most}. swarm run takes them all.",
+        ),
+    ]
+    return [message for broken, message in rules if broken]
+
+
 def _context_problems(given: dict[str, str], declared: tuple[str, ...]) -> list[str]:
     strays = [name for name in given if name not in declared]
     meant = {nearest(name, declared) for name in strays}
@@ -164,12 +227,3 @@ def _context_problems(given: dict[str, str], declared: tuple[str, ...]) -> list[
 
 def _outside(value: int | None, low: int, high: int) -> bool:
     return value is not None and not (type(value) is int and low <= value <= high)
-
-
-def group_problems(definition: Definition, cards: tuple[Card, ...], path: str) -> list[str]:
-    return [
-        f'Tally groupBy field "{field}" is absent from unit {lacking["id"]}. '
-        f"In {path}, tally.groupBy takes fields that every card has. {suggest(field, lacking)}"
-        for field in definition.tally.group_by
-        if (lacking := next((card for card in cards if field not in card), None))
-    ]

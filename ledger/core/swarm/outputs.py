@@ -1,36 +1,56 @@
 """A swarm's briefs, tally and plans, each by its method, and the events that put them on record."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any
 
 from ledger import events as ev
-from ledger.blobs import Keep
+from ledger.blobs import Digest, Keep
 from ledger.core.swarm.cards import own_cards
+from ledger.core.swarm.follow_up import NO_ANSWER
 from ledger.core.swarm.state import Swarm
-from ledger.methods import briefs, counting, pick, plans, tally_markdown
+from ledger.methods import briefs, counting, pick, plans, questions, tally_markdown
 from ledger.text import js
-from ledger.text.encoding import digest
+from ledger.text.encoding import decode, digest
 
 
-def brief_renderer(run: Swarm) -> Callable[[str, str], bytes]:
+def brief_renderer(run: Swarm, contexts: Mapping[str, bytes] | None = None) -> Callable[[str, str], bytes]:
     """From a unit and the path of its answer file. Nothing is read until the first brief is asked for."""
+    contract = run.definition.answer
 
     @cache
-    def prepared() -> briefs.Renderer:
-        contexts = {name: run.blob(content) for name, content in run.contexts.items()}
-        return briefs.renderer(
-            run.id, run.disclosure, run.blob(run.template), contexts, run.cell.values if run.cell else None
-        )
+    def prepared() -> tuple[briefs.Renderer, list[tuple[str, str]]]:
+        template, vary = run.blob(run.template), run.cell.values if run.cell else None
+        told = {name: run.blob(content) for name, content in run.contexts.items()} if contexts is None else contexts
+        used = {part for is_name, part in questions.with_questions(decode(template), contract) if is_name}
+        own = [name.partition(".")[::2] for name in used if name.startswith(("options.", "earlier."))]
+        return briefs.renderer(run.id, run.disclosure, template, contract, told, vary), own
 
-    return lambda unit, answer_path: prepared()(run.cards[unit], answer_path)
+    def brief(unit: str, answer_path: str) -> bytes:
+        (render, own), card = prepared(), run.cards[unit]
+        if own:
+            fields = run.contract_for(unit).fields
+            card = card | {
+                f"{group}.{name}": fields[name].describe()
+                if group == "options"
+                else run.earlier[unit].get(name, NO_ANSWER)
+                for group, name in own
+            }
+        return render(card, answer_path)
+
+    return brief
+
+
+def erasable_parts(run: Swarm) -> tuple[dict[str, Digest], ...]:
+    """By unit, what its brief may quote of its own: its row, and its earlier texts."""
+    return own_cards(run.opening), run.origin.texts if run.origin else {}
 
 
 def write_briefs(run: Swarm, units: Iterable[str], wave: int) -> ev.BriefsWritten:
-    render, own = brief_renderer(run), own_cards(run.opening)
+    render, own = brief_renderer(run), erasable_parts(run)
 
     def brief_digest(unit: str) -> str:
-        return digest((run.blob(own[unit]) if unit in own else b"") + render(unit, briefs.ANY_PATH))
+        return digest(b"".join(run.blob(names[unit]) for names in own if unit in names) + render(unit, briefs.ANY_PATH))
 
     return ev.BriefsWritten(wave=wave, briefs={unit: brief_digest(unit) for unit in units})
 

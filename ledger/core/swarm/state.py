@@ -1,7 +1,7 @@
 """A panel, a jury or a fanout, and how each event changes it."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -9,12 +9,15 @@ from msgspec.structs import replace
 from ledger import events as ev
 from ledger import layout
 from ledger.blobs import ERASED, Digest, is_erased
+from ledger.contracts.answer import Answer, Contract
 from ledger.contracts.definition import CONTEXT_NAME, Definition
+from ledger.contracts.fields import Field
 from ledger.contracts.units import MAX_UNITS, UNIT_ID, Card
 from ledger.core.state import Attempt, Run, UnitState, require_possible
 from ledger.core.swarm.cards import card_source, cards_by_id
+from ledger.core.swarm.follow_up import earlier_answers
 from ledger.core.swarm.units import FiledAnswer, Unit, charge, reopen, source_of, take_answer, take_refusal
-from ledger.methods import grouping
+from ledger.methods import grouping, questions
 from ledger.methods.counting import Voiding
 
 CHANCES = 2
@@ -56,6 +59,7 @@ class Swarm(Run, kw_only=True):
     """Units whose answer file is not on record, in a copy of the state over which a reader has laid those files."""
     _commands: dict[tuple[str, ...], tuple[str, ...]] = {}
     _cards: dict[str, Card] = {}
+    _earlier: dict[str, Answer] = {}
 
     @property
     def cards(self) -> dict[str, Card]:
@@ -78,6 +82,22 @@ class Swarm(Run, kw_only=True):
         return self.cell.study if self.cell else self.id
 
     @property
+    def origin(self) -> ev.Origin | None:
+        """The run that it follows up, if it does."""
+        return self.opening.origin if isinstance(self.opening, ev.RunCreated) else None
+
+    @property
+    def earlier(self) -> dict[str, Answer]:
+        """What each unit said in that run."""
+        if self.origin and not self._earlier:
+            self._earlier = earlier_answers(self.opening.units, self.origin, self.blob)
+        return self._earlier
+
+    def contract_for(self, unit: str) -> Contract:
+        """With the options in the order in which that unit is shown them."""
+        return questions.shown_to(self.definition.answer, self.seed, unit)
+
+    @property
     def answers(self) -> dict[str, FiledAnswer]:
         return {id: unit.answer for id, unit in self.units.items() if unit.answer is not None}
 
@@ -97,7 +117,11 @@ class Swarm(Run, kw_only=True):
 
     def groups(self, name: str, cuts: Sequence[float] = ()) -> grouping.Groups:
         """By a name of `groupBy`, in the definition's bands unless others are given."""
-        said = {"answer": (self.answers, self.definition.answer.fields)} if name.startswith("answer.") else {}
+        said: dict[str, tuple[grouping.ByUnit, Mapping[str, Field]]] = {}
+        if name.startswith("answer."):
+            said["answer"] = self.answers, self.definition.answer.fields
+        elif self.origin and name.startswith("earlier."):
+            said["earlier"] = self.earlier, self.origin.fields
         return grouping.groups(name, cuts or self.definition.tally.bands.get(name, ()), self.cards, said)
 
     def breakdowns(self) -> dict[str, grouping.Groups]:
@@ -112,7 +136,8 @@ class Swarm(Run, kw_only=True):
     def work(self) -> object:
         if self.cell:  # No command but its study's is the same as a cell's.
             return self.id
-        return {label: given.sha256 for label, given in self.inputs().items()}, self.n
+        inputs = {label: given.sha256 for label, given in self.inputs().items()}
+        return (inputs, self.n, self.origin.head, self.origin.where) if self.origin else (inputs, self.n)
 
     def inputs(self) -> dict[str, ev.Input]:
         return self.opening.inputs.labelled()

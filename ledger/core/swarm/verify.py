@@ -16,10 +16,11 @@ from ledger.contracts.shape import Source, document
 from ledger.contracts.units import Card
 from ledger.core.claims import OUT_OF_TURN, Disagreement, recorded_names, require, same
 from ledger.core.swarm import answers
-from ledger.core.swarm.cards import card_source, own_cards, read_cards
+from ledger.core.swarm.cards import card_source, read_cards
 from ledger.core.swarm.decide import next_for_unit
-from ledger.core.swarm.draft import MAX_DRIVEN_UNITS, Options, draft
-from ledger.core.swarm.outputs import plans_of, write_briefs, write_tally
+from ledger.core.swarm.draft import MAX_DRIVEN_UNITS, Options, draft, requires_of
+from ledger.core.swarm.follow_up import as_recorded, is_consistent
+from ledger.core.swarm.outputs import erasable_parts, plans_of, write_briefs, write_tally
 from ledger.core.swarm.state import Swarm
 from ledger.methods import plans
 from ledger.seal import encode
@@ -31,13 +32,20 @@ def check_opening(event: ev.RunCreated | ev.RunImported, blob: ReadBlob, checked
     if _lost_its_rows(event, blob):
         name = event.inputs.definition.sha256 if isinstance(event, ev.RunCreated) else event.files["definition.json"]
         definition = parse_definition(document(Source("Definition", event.inputs.definition.path, blob(name)), []))
-        wrong = _differing(event, definition, list(read_cards(event.cards, blob)), blob)
+        wrong = _differing(
+            event, definition, list(read_cards(event.cards, blob)), blob, _requires(event, definition, blob)
+        )
         require(not wrong, f"reading the frozen definition again does not give the recorded {', '.join(wrong)}")
     elif isinstance(event, ev.RunCreated):
         _check_creation(event, blob)
-        checked["cards"] = event.n
+        checked["cards"] = 0 if event.origin else event.n  # A follow-up is dealt none.
     else:
         _check_import(event, blob)
+
+
+def _requires(event: ev.RunCreated | ev.RunImported, definition: Definition, blob: ReadBlob) -> tuple[str, ...] | None:
+    """Of a run whose inputs cannot all be read again."""
+    return requires_of(definition, blob(event.inputs.template.sha256)) if isinstance(event, ev.RunCreated) else None
 
 
 def _lost_its_rows(event: ev.RunCreated | ev.RunImported, blob: ReadBlob) -> bool:
@@ -47,14 +55,18 @@ def _lost_its_rows(event: ev.RunCreated | ev.RunImported, blob: ReadBlob) -> boo
 
 
 def _differing(
-    event: ev.RunCreated | ev.RunImported, definition: Definition, cards: Sequence[Card], blob: ReadBlob
+    event: ev.RunCreated | ev.RunImported,
+    definition: Definition,
+    cards: Sequence[Card],
+    blob: ReadBlob,
+    requires: tuple[str, ...] | None = None,
 ) -> list[str]:
     """Compared as JSON, since Python takes `true` for 1."""
     in_study = (ev.STUDY,) if isinstance(event, ev.RunCreated) and event.cell else ()
     pairs = zip_longest(read_cards(event.cards, blob), cards)
     agree = {
         "definition": encode(event.definition) == encode(definition),
-        "requires": event.requires == ev.features_of(definition) + in_study,
+        "requires": event.requires == (requires or ev.features_of(definition)) + in_study,
         "units": event.units == tuple(card["id"] for card in cards),
         "cards": all(encode(recorded) == encode(again) for recorded, again in pairs),
     }
@@ -73,12 +85,19 @@ def _check_creation(event: ev.RunCreated, blob: ReadBlob) -> None:
         seed=event.seed,
         vary={name: (value,) for name, value in event.cell.values.items()} if event.cell else {},
     )
+    earlier = as_recorded(event, event.origin, blob) if event.origin else None
+    require(earlier is None or is_consistent(earlier), "its units' earlier answers do not meet its conditions")
     again = draft(
-        options, lambda label, path: Source(label, path, blob(digests[path])), 0, MAX_DRIVEN_UNITS, event.method
+        options,
+        lambda label, path: Source(label, path, blob(digests[path])),
+        0,
+        MAX_DRIVEN_UNITS,
+        event.method,
+        earlier,
     )
     compared = ("seed",) if any(is_erased(blob(name)) for name in digests.values()) else ("inputs", "seed")
     wrong = [name for name in compared if encode(getattr(event, name)) != encode(getattr(again, name))]
-    wrong += _differing(event, again.definition, again.cards, blob)
+    wrong += _differing(event, again.definition, again.cards, blob, again.requires)
     require(not wrong, f"reading the frozen inputs and dealing again does not give the recorded {', '.join(wrong)}")
 
 
@@ -142,8 +161,8 @@ def _renderable(run: Swarm, units: Iterable[str]) -> list[str]:
     """Those whose brief holds nothing that was erased."""
     if any(is_erased(run.blob(name)) for name in run.contexts.values()):
         return []
-    own = own_cards(run.opening)
-    return [unit for unit in units if unit not in own or not is_erased(run.blob(own[unit]))]
+    own = erasable_parts(run)
+    return [unit for unit in units if not any(is_erased(run.blob(names[unit])) for names in own if unit in names)]
 
 
 def _check_plans(run: Swarm, event: ev.PlanExported) -> int:

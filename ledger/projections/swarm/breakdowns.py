@@ -14,7 +14,9 @@ Sides = tuple[Answers, Answers]
 
 def _can_group(run: Swarm, name: str, cuts: Sequence[float]) -> bool:
     tally = replace(run.definition.tally, group_by=(name,), bands={name: tuple(cuts)} if cuts else {})
-    return not group_problems(replace(run.definition, tally=tally), list(run.cards.values()), "")
+    return not group_problems(
+        replace(run.definition, tally=tally), list(run.cards.values()), "", run.origin.fields if run.origin else None
+    )
 
 
 def shared_groups(a: Swarm, b: Swarm, first: Answers, second: Answers, paired: bool) -> dict[str, dict[str, Sides]]:

@@ -8,9 +8,9 @@ from ledger.blobs import ReadBlob
 from ledger.contracts.profile import Profile
 from ledger.contracts.secrets import secret_warnings
 from ledger.contracts.shape import Source
-from ledger.contracts.template import placeholders
+from ledger.core.swarm.outputs import brief_renderer
 from ledger.core.swarm.state import Swarm
-from ledger.methods import briefs, dealing
+from ledger.methods import dealing, questions
 from ledger.result import Result
 from ledger.text.encoding import decode, encode
 from ledger.text.secrets import without_secrets
@@ -49,8 +49,7 @@ def context_warnings(inputs: ev.Inputs, blob: ReadBlob) -> tuple[str, ...]:
 def preview(run: Swarm, profile: Profile | None, root: str, warnings: tuple[str, ...]) -> Previewed:
     unit, dimensions = next(iter(run.units)), profile.dimensions if profile else ()
     masked = {name: encode(without_secrets(decode(run.blob(content)))) for name, content in run.contexts.items()}
-    render = briefs.renderer(run.id, run.disclosure, run.blob(run.template), masked)
-    brief = render(run.cards[unit], layout.answer_path(root, run.id, unit))
+    brief = brief_renderer(run, masked)(unit, layout.answer_path(root, run.id, unit))
     quotas = {d.name: dict(zip((v.value for v in d.values), dealing.quotas(d, run.n), strict=True)) for d in dimensions}
     return Previewed(
         status="dry-run",
@@ -79,14 +78,14 @@ def _empty_quotas(quotas: dict[str, dict[str, int]]) -> list[str]:
 def _gaps_in_brief(run: Swarm) -> list[str]:
     """What `init` allows, but would waste the whole run: a unit knows only what its brief tells it."""
     definition, template = run.definition, run.opening.inputs.template
-    text = decode(run.blob(run.template))
-    used = placeholders(text)
+    parts = list(questions.with_questions(decode(run.blob(run.template)), definition.answer))
+    text, used = "".join(part for _, part in parts), {part for is_name, part in parts if is_name}
     gaps = [
         f"has no {{{{context.{name}}}}}, so no unit sees that context"
         for name in definition.brief.context
         if f"context.{name}" not in used
     ]
-    if not used.keys() & {"unit.id", "card.id"}:
+    if not used & {"unit.id", "card.id"}:
         gaps.append('has no {{unit.id}}, which every answer must give as its "id"')
     told = "\n".join([text, *(decode(run.blob(content)) for content in run.contexts.values())])
     gaps += [f'never names the required field "{name}"' for name in definition.answer.required[1:] if name not in told]

@@ -13,6 +13,7 @@ from ledger.methods.briefs import ANY_PATH
 from ledger.projections.bill import Bill, bill, rounded_cost
 from ledger.projections.shown import Shown, UnitEvent, heading, unit_events
 from ledger.projections.swarm.glance import glance
+from ledger.projections.swarm.option_columns import option_cells, option_columns
 from ledger.projections.swarm.page import page
 from ledger.projections.swarm.standings import reasons, sources, standing
 from ledger.projections.swarm.status import edit_notice, void_notices
@@ -93,16 +94,32 @@ def shown_unit(run: Swarm, with_files: Swarm, id: str, entries: Iterable[ev.Entr
 def columns(run: Swarm) -> list[str]:
     """The prefixes keep a card field, an answer field and a column of ours apart, whatever their names."""
     cards = dict.fromkeys(name for card in run.cards.values() for name in card if name != "id")
-    return [*(f"card_{name}" for name in cards), *(f"answer_{name}" for name in run.definition.answer.fields), "source"]
+    contract = run.definition.answer
+    options = option_columns(contract)
+    return [
+        *(f"card_{name}" for name in cards),
+        *(column for name in contract.fields for column in (f"answer_{name}", *options.get(name, {}).values())),
+        *(f"order_{name}" for name, field in contract.fields.items() if field.shuffle),
+        *(f"earlier_{name}" for name in (run.origin.fields if run.origin else ())),
+        "source",
+    ]
 
 
 def rows(run: Swarm) -> Iterator[Row]:
+    contract = run.definition.answer
+    options, shuffled = option_columns(contract), [name for name, field in contract.fields.items() if field.shuffle]
     for id, unit in run.units.items():
         state, reason = standing(run, unit)
         row: Row = {"unit": id, "state": state, "reason": reason}
         row |= {"agents": unit.agents, "tokens": unit.tokens, "cost_usd": rounded_cost(unit.cost_usd)}
         row |= {f"card_{name}": value for name, value in run.cards[id].items()}
+        if shuffled:
+            shown_fields = run.contract_for(id).fields
+            row |= {f"order_{name}": list(shown_fields[name].values) for name in shuffled}
+        if run.origin:
+            row |= {f"earlier_{name}": value for name, value in run.earlier[id].items()}
         if answer := unit.answer:
+            row.update(option_cells(contract, options, answer))
             row |= {f"answer_{name}": value for name, value in answer.whole().items()}
             row |= {"source": answer.source.via, "model": answer.source.answered_by}
         yield row

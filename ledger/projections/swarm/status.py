@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from ledger import events as ev
+from ledger.core.swarm.follow_up import origin_sentence
 from ledger.core.swarm.state import Swarm
 from ledger.projections.views import Status
 from ledger.text.escaping import count, first_few
@@ -13,7 +14,8 @@ from ledger.text.escaping import count, first_few
 
 def record(run: Swarm) -> dict[str, Any]:
     inputs = msgspec.to_builtins(run.opening.inputs)
-    return {"pack": run.definition.pack, "title": run.title, **inputs, "n": run.n, "seed": run.seed}
+    follows = {"from": {"run": o.run, "head": o.head, "where": o.where}} if (o := run.origin) else {}
+    return {"pack": run.definition.pack, "title": run.title, **inputs, "n": run.n, "seed": run.seed, **follows}
 
 
 def edit_notice(run: Swarm, unit: str) -> str:
@@ -34,6 +36,8 @@ def notices(run: Swarm) -> tuple[str, ...]:
         found.append(f"{files} outside every scope changed while agents worked: {first_few(run.strays, 20)}")
     if isinstance(run.opening, ev.RunImported):
         found.append("This run was imported from bmad-plus swarm: who did what before the import is not on record.")
+    if run.origin:
+        found.append(origin_sentence(run.origin, run.n))
     return tuple(found)
 
 

@@ -1,0 +1,81 @@
+"""Read the run that a follow-up comes from: to create the follow-up, and to hold it to that run in a replay."""
+
+import os
+from pathlib import Path
+
+from ledger import layout
+from ledger.core.erasure.told import redactions
+from ledger.core.state import Run
+from ledger.core.swarm.cards import own_cards
+from ledger.core.swarm.follow_up import Earlier, chosen
+from ledger.core.swarm.state import Swarm
+from ledger.errors import Mismatch, SwarmError
+from ledger.seal import encode
+from ledger.storage.open_run import open_run
+from ledger.storage.tallied_view import open_view
+from ledger.text.escaping import count
+
+
+def _taken(run: Run, where: tuple[str, ...]) -> Earlier:
+    if not isinstance(run, Swarm):
+        cell = " Name one of its cells." if run.kind == "study" else ""
+        raise SwarmError(f"--from takes a panel, a jury or a fanout, and run {run.id} is a {run.kind}.{cell}")
+    fields, answers = run.definition.answer.fields, run.answers
+    if not answers:
+        raise SwarmError(f"Run {run.id} has no counted answer to follow up. Once it has some: swarm tally {run.id}")
+    askable = [card for id, card in run.cards.items() if id not in run.erased_cards]
+    if not (cards := chosen(where, fields, askable, answers) if askable else ()):
+        raise SwarmError(
+            f"None of the {count(len(answers), 'answer')} of run {run.id} has {' and '.join(where)}, so there is "
+            f"nobody to ask. See what they said with: swarm show {run.id}"
+        )
+    said = {id: answers[id].whole() for id in (str(card["id"]) for card in cards)}
+    return Earlier(
+        run.id, run.head, run.kind, run.seed, where, len(answers), bool(own_cards(run.opening)), fields, cards, said
+    )
+
+
+def read_earlier(root: Path, name: str, where: tuple[str, ...]) -> tuple[Earlier, tuple[str, ...]]:
+    """As of its last tally, with the warnings of what that leaves out."""
+    if name == "latest":  # Given again after an interruption, the command still means the run that it meant then.
+        with open_run(root, name, most=1) as opened:
+            last = opened.run
+        if isinstance(last, Swarm) and last.origin and where and last.origin.where == where:
+            name = last.origin.run
+    with open_view(root, name) as view:
+        return _taken(view.run, where), view.warnings
+
+
+def check_origin(root: Path, ledger: Path, run: Run) -> list[str]:
+    """Notes for a replay. The earlier ledger is looked for beside this one, then in the project. Raises Mismatch."""
+    if not (isinstance(run, Swarm) and (origin := run.origin)):
+        return []
+    places = (ledger.with_name(f"{origin.run}.db"), root / layout.ledger_file(origin.run))
+    if (path := next(filter(os.path.isfile, places), None)) is None:
+        return [
+            f"The ledger of run {origin.run} is not at hand, so the cards and earlier answers were not held to it. "
+            f"To check them, put {origin.run}.db beside this ledger."
+        ]
+    with open_run(root, path, or_file=True) as opened:
+        seq = next((entry.seq for entry in opened.log.entries() if entry.hash == origin.head), None)
+        if seq is None:
+            raise Mismatch(1, f"it follows run {origin.run} at head {origin.head[:16]}, which that log does not have")
+        erased = {
+            unit for one in (run, opened.run) for _, event in redactions(one) for unit in (event.unit, *event.units)
+        }
+        try:
+            again = _taken(opened.run if seq == opened.run.seq else opened.log.fold(most=seq), origin.where)
+        except SwarmError as error:
+            if erased:
+                return [f"Since a redaction, its units cannot be chosen again from run {origin.run}."]
+            raise Mismatch(1, f"its units cannot be chosen again ({error})") from None
+    kept = {name: field for name, field in again.fields.items() if name in origin.fields or not field.free_text}
+    ours = [(card, sorted(run.earlier[id].items())) for id, card in run.cards.items() if id not in erased]
+    taken = zip(again.cards, again.said(kept), strict=True)
+    theirs = [(card, sorted(said.items())) for card, (id, said) in taken if id not in erased]
+    if encode((origin.run, run.kind, origin.among, origin.fields, ours)) != encode(
+        (again.run, again.kind, again.among, kept, theirs)
+    ):
+        raise Mismatch(1, f"its units and their earlier answers are not those of run {origin.run} at that head")
+    apart = f", but for {count(run.n - len(ours), 'redacted unit')}" if len(ours) < run.n else ""
+    return [f"Its units, their cards and their earlier answers are those of run {origin.run} at event {seq}{apart}."]
