@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, cast, get_args
 
 import msgspec
@@ -78,11 +78,12 @@ def _decoded_slowly(shape: type[Event], version: int, payload: bytes) -> Event:
     return msgspec.convert(lift(fields) if lift else fields, shape)
 
 
-@cache
-def _decoder(shape: type[Event], version: int) -> Callable[[bytes], Event]:
-    if LIFTS.get((shape, version)):
-        return partial(_decoded_slowly, shape, version)
-    return msgspec.json.Decoder(shape).decode
+@lru_cache(maxsize=256)
+def _reading(name: bytes, version: bytes) -> tuple[type[Event], int, Callable[[bytes], Event]] | None:
+    """The shape and the version of such a row, and what decodes its payload."""
+    if (known := SHAPES.get((name, version))) is None:
+        return None
+    return *known, partial(_decoded_slowly, *known) if LIFTS.get(known) else msgspec.json.Decoder(known[0]).decode
 
 
 def _marks(event: Quoting) -> dict[str, object]:
@@ -102,24 +103,25 @@ def _with_quotes(event: Quoting, stored: bytes) -> Any:
 
 def unseal(previous: str, seq: int, row: Row, blob: ReadBlob) -> Entry:
     """The row that should be number `seq` and follow the hash `previous`. Raises Mismatch or NeedsUpgrade."""
-    if row.seq != seq:
-        raise Mismatch(seq, f"the row in its place is number {row.seq}: one was removed or inserted")
+    number, time, name, numbered, actor, payload, recorded = row
+    if number != seq:
+        raise Mismatch(seq, f"the row in its place is number {number}: one was removed or inserted")
     sealed = row_hash(previous, row)
-    if sealed.encode() != row.hash:
+    if sealed.encode() != recorded:
         raise Mismatch(seq, "its hash does not match its content and the event before it")
-    if (known := SHAPES.get((row.type, row.version))) is None:
-        name = (row.type + b" version " + row.version).decode("utf-8", "replace")
-        raise NeedsUpgrade(f"Event {seq} is a {name}, which this swarm-ledger does not know.")
-    shape, version = known
+    if (known := _reading(name, numbered)) is None:
+        unknown = (name + b" version " + numbered).decode("utf-8", "replace")
+        raise NeedsUpgrade(f"Event {seq} is a {unknown}, which this swarm-ledger does not know.")
+    shape, version, decode = known
     try:
         if seq == 1 and issubclass(shape, Opening):
-            _require_features(row.payload)
+            _require_features(payload)
         try:
-            event = _decoder(shape, version)(row.payload)
+            event = decode(payload)
         except msgspec.DecodeError:  # Half an emoji, as in `encode`; anything else fails again.
-            event = _decoded_slowly(shape, version, row.payload)
+            event = _decoded_slowly(shape, version, payload)
         if quotes := getattr(event, "quotes", None):
             event = _with_quotes(cast(Quoting, event), blob(quotes))
-        return Entry(seq, row.time.decode("ascii"), _actor(row.actor), event, sealed, version, quotes)
+        return Entry(seq, time.decode("ascii"), _actor(actor), event, sealed, version, quotes)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, msgspec.MsgspecError) as error:
         raise Mismatch(seq, f"it cannot be read: {error}") from None

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ _PATIENCE = 300
 # As bytes: the hash is over what is stored. Text turned into a BLOB has the same bytes, but a query for it finds
 # nothing, so it reads as empty, which breaks the hash. Texts and numbers sort before any BLOB; `typeof` is slower.
 _COLUMNS = ", ".join(f"CASE WHEN {name} < x'' THEN CAST({name} AS BLOB) ELSE x'' END" for name in Row._fields[1:])
+_as_row = partial(tuple.__new__, Row)  # `Row._make`, in half the time.
 _AS_TEXT = ", ".join("CAST(? AS TEXT)" for _ in Row._fields[1:])
 
 
@@ -176,7 +178,7 @@ class Store:
         while most is None or most > 0:
             limit = min(most or _ROWS_AT_ONCE, _ROWS_AT_ONCE)
             found = self._all(f"SELECT seq, {_COLUMNS} FROM events {since} ORDER BY seq LIMIT ?", limit)
-            yield from map(Row._make, found)
+            yield from map(_as_row, found)
             if len(found) < limit or not isinstance(found[-1][0], int):
                 return
             since, most = f"WHERE seq > {found[-1][0]:d}", most and most - limit
