@@ -1,0 +1,68 @@
+"""A study's caveats: its own, and those of its cells gathered by kind."""
+
+from collections.abc import Iterator
+
+from ledger.contracts.design import MODEL
+from ledger.core.caveats import KINDS, Caveat, Known, of_one_log
+from ledger.core.study.decide import moved_on
+from ledger.core.study.state import Study
+from ledger.text.escaping import count, first_few
+
+_MOST_TOLD = 3
+_AS_FOR_ANY_RUN = ("other-tries", "superseded", "unsigned", "redacted")
+_FROM_CELLS = ("voided", "mixed-sources", "unsigned", "redacted")
+
+
+def _mixed_models(study: Study) -> str | None:
+    """The models that it varies are no mixture. Two where it planned one are, even if each cell had only one."""
+    by_plan: dict[str | None, dict[tuple[str | None, tuple[str, ...]], None]] = {}
+    for cell in study.cells:
+        given = ((a.source.answered_by, a.command) for a in cell.answers.values() if a.source.agent)
+        by_plan.setdefault(cell.cell.values.get(MODEL) if cell.cell else None, {}).update(dict.fromkeys(given))
+    if not (mixed := [who for found in by_plan.values() if len(found) > 1 for who, _ in found]):
+        return None
+    named = first_few(list(dict.fromkeys(map(str, mixed))), 5)
+    return f"{len(mixed)} models or commands answered where the design has fewer: {named}."
+
+
+def _incomplete(study: Study) -> str | None:
+    if study.approval == "pending":
+        return "The study was over its budget and not approved: no agent was asked."
+    said = []
+    if missing := study.n - study.answered:
+        counts = [cell.answered for cell in study.cells] or [0]
+        each = f"{min(counts)}" + (f" to {max(counts)}" if min(counts) < max(counts) else "")
+        lacking = f"{missing} of {count(study.n, 'unit')} {'has' if missing == 1 else 'have'} no valid answer"
+        said.append(f"{lacking} (each cell has {each} of {study.opening.base.n})")
+    if study.tallied is None:
+        said.append("no tally is on record")
+    elif later := moved_on(study):
+        said.append(f"{count(len(later), 'cell')} had answers come or go after the last tally")
+    text = "; ".join(said)
+    return f"{text[0].upper()}{text[1:]}." if text else None
+
+
+def _messages(study: Study, known: Known) -> Iterator[tuple[str, str | None]]:
+    yield from of_one_log(study, known, _AS_FOR_ANY_RUN)
+    yield from (("mixed-models", _mixed_models(study)), ("incomplete", _incomplete(study)))
+    if known.head_seq and study.tallied and study.tallied.seq > known.head_seq and not known.later_seq:
+        yield "superseded", f"It was tallied again after this head, at event {study.tallied.seq}."
+    by_message: dict[tuple[str, str], list[str]] = {}
+    for number, cell in enumerate(study.cells, 1):
+        for kind, message in of_one_log(cell, Known(signers=known.signers), _FROM_CELLS):
+            if message:
+                by_message.setdefault((kind, message), []).append(str(number))
+    for (kind, message), cells in by_message.items():
+        yield kind, f"In {'cell' if len(cells) == 1 else 'cells'} {first_few(cells, 12)}: {message}"
+
+
+def caveats(study: Study, known: Known) -> tuple[Caveat, ...]:
+    by_kind: dict[str, list[str]] = {kind: [] for kind in KINDS}
+    for kind, message in _messages(study, known):
+        by_kind[kind] += [message] if message else []
+    return tuple(Caveat(kind, _joined(messages)) for kind, messages in by_kind.items() if messages)
+
+
+def _joined(messages: list[str]) -> str:
+    more = len(messages) - _MOST_TOLD
+    return " ".join(messages[:_MOST_TOLD]) + (f" And {more} more like these: show each cell." if more > 0 else "")
