@@ -70,11 +70,15 @@ if TYPE_CHECKING:
     from ledger.flows.review.drive import Reviewed as Reviewed
     from ledger.flows.review.verb import review as review
     from ledger.flows.run import run as run
+    from ledger.flows.study.drive import Studied as Studied
     from ledger.flows.swarm.drive import Ran as Ran
     from ledger.projections.created import Created as Created
     from ledger.projections.parts import ShownFlow as ShownFlow
     from ledger.projections.parts import ShownPart as ShownPart
     from ledger.projections.progress import Progress as Progress
+    from ledger.projections.study.counted import CountedStudy as CountedStudy
+    from ledger.projections.study.results import ShownCard as ShownCard
+    from ledger.projections.study.results import ShownStudy as ShownStudy
     from ledger.projections.swarm.compared import Compared as Compared
     from ledger.projections.swarm.counted import Counted as Counted
     from ledger.projections.swarm.preview import Previewed as Previewed
@@ -116,10 +120,13 @@ else:
         "flows.review.drive": ("Reviewed",),
         "flows.review.verb": ("review",),
         "flows.run": ("run",),
+        "flows.study.drive": ("Studied",),
         "flows.swarm.drive": ("Ran",),
         "projections.created": ("Created",),
         "projections.parts": ("ShownFlow", "ShownPart"),
         "projections.progress": ("Progress",),
+        "projections.study.counted": ("CountedStudy",),
+        "projections.study.results": ("ShownCard", "ShownStudy"),
         "projections.swarm.compared": ("Compared",),
         "projections.swarm.counted": ("Counted",),
         "projections.swarm.preview": ("Previewed",),

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from ledger import CountedStudy, ShownCard, ShownStudy
+from ledger.core.caveats import caveat_lines
 from ledger.projections.bill import bill_lines
 from ledger.projections.study import wording
 from ledger.projections.study.effects import Level
@@ -14,7 +16,7 @@ from ledger.text.escaping import clipped, first_few
 from .charts import bar, hanging, section, table
 
 if TYPE_CHECKING:
-    from ledger import CountedStudy, ShownCard, ShownStudy, Studied
+    from ledger import Studied
 
 
 def _ranked(title: str, found: Findings, labelled: Iterable[tuple[str, Variant | Level]]) -> list[str]:
@@ -46,7 +48,10 @@ def _findings(found: Findings) -> Iterator[str]:
         yield from section("Repeats", [wording.changes_sentence(found.changes)])
 
 
-def shown_lines(shown: "ShownStudy") -> Iterator[str]:
+def shown_lines(shown: ShownStudy | ShownCard) -> Iterator[str]:
+    if isinstance(shown, ShownCard):
+        yield from _card(shown)
+        return
     yield wording.size(shown.study)
     yield ""
     yield from _findings(shown.study)
@@ -55,7 +60,7 @@ def shown_lines(shown: "ShownStudy") -> Iterator[str]:
     yield from bill_lines(shown.bill)
 
 
-def card_lines(shown: "ShownCard") -> Iterator[str]:
+def _card(shown: ShownCard) -> Iterator[str]:
     yield from section(f"Card {shown.unit}", (f"{k}: {js.as_text(v)}" for k, v in shown.card.items() if k != "id"))
     for one in shown.answers:
         given = [(name, value) for name, value in (one.answer or {}).items() if name != "id"]
@@ -65,10 +70,11 @@ def card_lines(shown: "ShownCard") -> Iterator[str]:
     yield ""
 
 
-def counted_lines(counted: "CountedStudy") -> Iterator[str]:
+def counted_lines(counted: CountedStudy) -> Iterator[str]:
     yield f"Disclosure: {counted.disclosure}"
     yield f"{counted.run}: {wording.size(counted.study)}"
     yield from wording.headline(counted.study)
+    yield from caveat_lines(counted.caveats)
 
 
 def studied_lines(studied: "Studied", again: str) -> Iterator[str]:

@@ -97,7 +97,7 @@ def export(
         disclosure=disclosure_of(*states),
         format=format,
         heads={run.id: run.head for run in states},
-        rows=sum(len(run.unit_ids()) for run in states),
+        rows=sum(len(member.unit_ids()) for run in states for member in run.members()),
         columns=columns,
         file=file,
         content=content,

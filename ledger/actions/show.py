@@ -15,22 +15,27 @@ from ledger.storage.tallied_view import open_view
 
 if TYPE_CHECKING:
     from ledger.projections.parts import ShownFlow, ShownPart
+    from ledger.projections.study.results import ShownCard, ShownStudy
     from ledger.projections.swarm.results import ShownTally, ShownUnit
 
 
 @overload
-def show(run: PathLike, unit: None = None, *, directory: PathLike = ".") -> "ShownTally | ShownFlow": ...
+def show(run: PathLike, unit: None = None, *, directory: PathLike = ".") -> "ShownTally | ShownFlow | ShownStudy": ...
 @overload
-def show(run: PathLike, unit: str, *, directory: PathLike = ".") -> "ShownUnit | ShownPart": ...
+def show(run: PathLike, unit: str, *, directory: PathLike = ".") -> "ShownUnit | ShownPart | ShownCard": ...
 def show(
     run: PathLike, unit: str | None = None, *, directory: PathLike = "."
-) -> "ShownTally | ShownFlow | ShownUnit | ShownPart":
+) -> "ShownTally | ShownFlow | ShownStudy | ShownUnit | ShownPart | ShownCard":
     """A run as of its last tally, or one unit, step or issue as of now. Records nothing and writes nothing."""
     if unit is None:
         with open_view(directory, run) as view:
-            return cast("ShownTally | ShownFlow", replace(results_of(view.run).shown(view), caveats=view.caveats))
+            return cast(
+                "ShownTally | ShownFlow | ShownStudy", replace(results_of(view.run).shown(view), caveats=view.caveats)
+            )
     with open_run(directory, run, or_file=True) as opened:
         require_unit(state := opened.run, unit)
         with_files = with_answer_files(opened)
         shown = results_of(state).shown_unit(state, with_files, unit, opened.log.entries(most=state.seq))
-        return cast("ShownUnit | ShownPart", replace(shown, caveats=caveats(state, known_of(opened.root, state))))
+        return cast(
+            "ShownUnit | ShownPart | ShownCard", replace(shown, caveats=caveats(state, known_of(opened.root, state)))
+        )

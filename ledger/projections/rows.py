@@ -13,6 +13,7 @@ from ledger.text.escaping import json_safe
 
 FIRST = ("disclosure", "run", "unit", "state", "reason")
 LAST = ("model", "agents", "tokens", "cost_usd", "head")
+_GROUPS = ("cell", "vary_", "repeat", "card_", "answer_")
 LONGEST_CELL = 32767
 """Excel spills the rest of a longer cell into the rows below."""
 _CUT = " [cut: see the JSONL or SQLite export]"
@@ -22,13 +23,14 @@ _INNER_FORMULA = r"(?<=[{0}\r\n])(?==|[+\-@](?:[^{0}\r\n]{{0,200}}?\w)?[(|])"
 A dash there is most often a bullet, and is left alone unless a function or a link to a program follows."""
 
 
+def _position(column: str) -> tuple[int, bool]:
+    return next((at for at, start in enumerate(_GROUPS) if column.startswith(start)), len(_GROUPS)), column == "source"
+
+
 def columns_of(runs: Sequence[Run]) -> tuple[str, ...]:
     """Those of all the runs, in one order, so that unlike runs share a table."""
     own = dict.fromkeys(name for run in runs for name in results_of(run).columns(run))
-    ordered = sorted(
-        own, key=lambda name: (not name.startswith("card_"), not name.startswith("answer_"), name == "source")
-    )
-    return *FIRST, *ordered, *LAST
+    return *FIRST, *sorted(own, key=_position), *LAST
 
 
 def rows_of(runs: Sequence[Run], columns: Sequence[str]) -> Iterator[Row]:

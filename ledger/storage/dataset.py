@@ -41,7 +41,12 @@ def dataset(runs: Sequence[Row], units: Callable[[], Iterable[Row]]) -> Iterator
             database.execute(f"PRAGMA application_id = {int.from_bytes(APPLICATION_ID)}")
             database.table("runs").insert_all(map(_stored, runs), pk="run")
             table = database.table("units")
-            table.create(_types(map(_stored, units())), pk=("run", "unit"), foreign_keys=[("run", "runs", "run")])
+            types = _types(map(_stored, units())) or {"run": str, "unit": str}
+            table.create(
+                types,
+                pk=[name for name in ("run", "cell", "unit") if name in types],
+                foreign_keys=[("run", "runs", "run")],
+            )
             table.insert_all(map(_stored, units()))
         with path.open("rb") as file:
             yield from iter(partial(file.read, 1 << 20), b"")

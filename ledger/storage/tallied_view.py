@@ -42,6 +42,8 @@ def view_of(opened: OpenRun[Run], known: Known) -> TalliedView[Run]:
     if seq < opened.run.seq:
         del opened.run  # Two states of a large run would not fit.
         opened.run = log.fold(most=seq)
+    if opened.parts and opened.run.tallied:
+        opened.run.attach(opened.parts_as_marked())
     return TalliedView(opened.run, warnings, partial(log.entries, most=seq), found, basis)
 
 

@@ -69,11 +69,11 @@ def shown_unit(study: Study, with_files: Study, id: str, entries: Iterable[ev.En
 
 
 def columns(study: Study) -> list[str]:
-    return ["cell", *(of_cell.columns(study.cells[0]) if study.cells else ())]
+    return ["cell", *of_cell.columns(study.members()[0])]
 
 
 def rows(study: Study) -> Iterator[Row]:
-    return (row | {"cell": cell.id} for cell in study.cells for row in of_cell.rows(cell))
+    return (row | {"cell": cell.id} for cell in study.members() for row in of_cell.rows(cell))
 
 
 RESULTS = Results(columns=columns, rows=rows, shown=shown, shown_unit=shown_unit, page=page)
