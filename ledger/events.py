@@ -268,6 +268,9 @@ class StudyCreated(Opening, frozen=True, kw_only=True):
     """The first cell, but for its id. Every other follows from this and the factors."""
     factors: tuple[Factor, ...]
     repeats: Count
+    tries: tuple[Try, ...] = ()
+    more_tries: Amount = 0
+    """As in RunCreated, of the question of any cell."""
 
     def blobs(self) -> tuple[Digest | None, ...]:
         return *self.base.blobs(), *(given.sha256 for factor in self.factors for given in factor.files)
@@ -601,6 +604,7 @@ class ConflictsChecked(Fact, frozen=True, kw_only=True):
 
 
 FirstEvent = RunCreated | RunImported | ChainCreated | ReviewCreated | StudyCreated
+NamesTries = RunCreated | StudyCreated
 SwarmEvent = AnswerFiled | AnswerRefused | AnswerVoided | BriefsWritten | Tallied | PlanExported | ScopeBreached
 IssueEvent = (
     BranchCreated

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.core.erasure.told import redactions, what_was_erased
+from ledger.core.kinds import module_for
 from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import FiledAnswer
@@ -88,7 +89,7 @@ def _mixed_models(run: Run, _: Known) -> str | None:
 
 def _other_tries(run: Run, known: Known) -> str | None:
     """What the first event says of a try stays in sight, even where the project says more."""
-    named, unnamed = (run.opening.tries, run.opening.more_tries) if isinstance(run.opening, ev.RunCreated) else ((), 0)
+    named, unnamed = (run.opening.tries, run.opening.more_tries) if isinstance(run.opening, ev.NamesTries) else ((), 0)
     results: dict[str, dict[str, None]] = {}
     for one in (*named, *known.tries):
         if one.answered or one.run not in results:
@@ -162,9 +163,16 @@ _FINDERS: dict[str, Callable[[Run, Known], str | None]] = {
 KINDS = tuple(_FINDERS)
 
 
+def of_one_log(run: Run, known: Known, kinds: Iterable[str]) -> list[tuple[str, str | None]]:
+    return [(kind, _FINDERS[kind](run, known)) for kind in kinds]
+
+
 def caveats(run: Run, known: Known | None = None) -> tuple[Caveat, ...]:
     """At most one of each kind. `run` is the state after its whole log, even where an earlier tally is shown."""
-    return tuple(Caveat(kind, message) for kind, find in _FINDERS.items() if (message := find(run, known or Known())))
+    if isinstance(run.opening, ev.StudyCreated):
+        gathered: tuple[Caveat, ...] = module_for(run.opening, "core", "caveats").caveats(run, known or Known())
+        return gathered
+    return tuple(Caveat(kind, message) for kind, message in of_one_log(run, known or Known(), KINDS) if message)
 
 
 def labelled(by_label: dict[str, tuple[Caveat, ...]]) -> tuple[Caveat, ...]:

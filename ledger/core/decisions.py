@@ -9,6 +9,7 @@ DECISIONS: dict[type[ev.Event], str] = {
     ev.AnswerVoided: "void",
     ev.BlockOverridden: "override",
     ev.Tallied: "tally",
+    ev.StudyTallied: "tally",
     ev.Redacted: "redaction",
 }
 """The events that can be signed."""

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 
 from ledger import events as ev
 from ledger.contracts.measures import tested_fields
+from ledger.contracts.template import fill_known
 from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import FiledAnswer
@@ -21,8 +22,10 @@ def question_digest(run: Run) -> str | None:
     if not isinstance(run, Swarm):
         return None
 
+    varied = run.varied
+
     def words(name: str) -> str:
-        return digest(encode(" ".join(text_of(run.blob(name)).split())))
+        return digest(encode(" ".join(fill_known(text_of(run.blob(name)), varied).split())))
 
     definition, tasks = run.definition, run.opening.inputs.units
     fields = sorted((name, field.type) for name, field in definition.answer.fields.items())
@@ -54,8 +57,7 @@ def try_of(run: Swarm, answers: Collection[FiledAnswer] | None = None) -> ev.Try
 
 def other_tries(run: Run, same_question: Iterable[ev.Try]) -> tuple[ev.Try, ...]:
     """The cells of one study were planned together, and are shown together."""
-    study = run.cell.study if isinstance(run, Swarm) and run.cell else None
-    return tuple(other for other in same_question if other.run != run.id and (study is None or other.study != study))
+    return tuple(other for other in same_question if other.run != run.id and other.study != run.driven_as)
 
 
 def gave(one: ev.Try) -> str:

@@ -18,6 +18,8 @@ class Signers(Struct, frozen=True, forbid_unknown_fields=True):
     """For each decision that a key of the list signed, by its event's number."""
     own: bool = False
     """The list is the reader's, who looks for someone to vouch for the run. Otherwise it is the project's."""
+    parts: dict[str, dict[int, str]] = {}
+    """The same as `names`, for each run that it is made of."""
 
 
 def _listed(decisions: list[Decision]) -> str:

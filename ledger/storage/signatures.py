@@ -78,7 +78,10 @@ def check_signatures(run: Run) -> int:
 def signers_of(root: Path, run: Run, file: PathLike | None = None) -> Signers | None:
     """By the reader's own list in `file`, or else by the project's. None where there is neither."""
     text = read_signers(root, file)
-    return None if text is None else Signers(signer_names(run, text), own=file is not None)
+    if text is None:
+        return None
+    parts = {part.id: signer_names(part, text) for part in run.members()} if run.parts() else {}
+    return Signers(signer_names(run, text), own=file is not None, parts=parts)
 
 
 def signer_names(run: Run, signers: str) -> dict[int, str]:

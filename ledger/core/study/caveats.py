@@ -6,6 +6,7 @@ from ledger.contracts.design import MODEL
 from ledger.core.caveats import KINDS, Caveat, Known, of_one_log
 from ledger.core.study.decide import moved_on
 from ledger.core.study.state import Study
+from ledger.core.unsigned import Signers
 from ledger.text.escaping import count, first_few
 
 _MOST_TOLD = 3
@@ -49,7 +50,8 @@ def _messages(study: Study, known: Known) -> Iterator[tuple[str, str | None]]:
         yield "superseded", f"It was tallied again after this head, at event {study.tallied.seq}."
     by_message: dict[tuple[str, str], list[str]] = {}
     for number, cell in enumerate(study.cells, 1):
-        for kind, message in of_one_log(cell, Known(signers=known.signers), _FROM_CELLS):
+        signers = known.signers and Signers(known.signers.parts.get(cell.id, {}))
+        for kind, message in of_one_log(cell, Known(signers=signers), _FROM_CELLS):
             if message:
                 by_message.setdefault((kind, message), []).append(str(number))
     for (kind, message), cells in by_message.items():

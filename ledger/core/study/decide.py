@@ -50,8 +50,9 @@ def goes_on(study: Study, verdicts: Iterable[bool | None]) -> bool | None:
 
 
 def moved_on(study: Study) -> list[Swarm]:
-    """The cells that have events of which the study's record knows nothing."""
-    return [cell for cell, mark in zip(study.cells, study.marks, strict=False) if cell.seq > mark.seq]
+    """The cells in which an answer was filed or voided since the study last looked."""
+    pairs = zip(study.cells, study.marks, strict=False)
+    return [c for c, mark in pairs if c.seq > mark.seq and any(u.changed_seq > mark.seq for u in c.units.values())]
 
 
 def mark_of(cell: Swarm) -> ev.Mark:

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from msgspec.structs import replace
+
 from ledger import events as ev
 from ledger.blobs import ReadBlob, is_erased
 from ledger.core.claims import require, same
@@ -11,7 +13,8 @@ from ledger.core.swarm import verify as swarm
 
 
 def check_opening(event: ev.StudyCreated, blob: ReadBlob, checked: Counter[str]) -> None:
-    same(event, design.study_of(event.run, event.base, event.factors, event.repeats), "its design")
+    again = design.study_of(event.run, event.base, event.factors, event.repeats)
+    same(event, replace(again, tries=event.tries, more_tries=event.more_tries, product=event.product), "its design")
     erased = any(name and is_erased(blob(name)) for name in event.blobs())  # A context may have shown a factor.
     require(erased or not design.study_problems(event, blob), "its design is not valid")
     firsts = all(event.base.inputs.contexts[f.name] == f.files[0] for f in event.factors if f.files)

@@ -78,6 +78,11 @@ class Swarm(Run, kw_only=True):
         return self.opening.cell if isinstance(self.opening, ev.RunCreated) else None
 
     @property
+    def varied(self) -> dict[str, str]:
+        """A cell's values, by placeholder."""
+        return {f"vary.{name}": value for name, value in self.cell.values.items()} if self.cell else {}
+
+    @property
     def driven_as(self) -> str:
         return self.cell.study if self.cell else self.id
 

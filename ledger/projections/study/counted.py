@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from ledger.core.caveats import Caveat, Known, caveats
 from ledger.core.study.state import Study
 from ledger.projections.bill import Bill, bill
 from ledger.projections.study import wording
@@ -24,6 +25,7 @@ class CountedStudy(Result, frozen=True, kw_only=True):
     bill: Bill | None
     sources: dict[str, int]
     warnings: tuple[str, ...]
+    caveats: tuple[Caveat, ...]
 
     def _glance(self) -> markup.Html:
         return glance(self.study)
@@ -55,7 +57,7 @@ def doubts(study: Study, found: Findings) -> Iterator[str]:
         yield from same_voices(study.cells[0])
 
 
-def counted(study: Study) -> CountedStudy:
+def counted(study: Study, known: Known) -> CountedStudy:
     found = findings(study)
     return CountedStudy(
         status="tallied",
@@ -66,4 +68,5 @@ def counted(study: Study) -> CountedStudy:
         bill=bill(study.spent),
         sources=sources(study),
         warnings=(*notices(study), *doubts(study, found)),
+        caveats=caveats(study, known),
     )

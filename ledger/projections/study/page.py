@@ -90,9 +90,8 @@ def _quotes(cell: Swarm) -> Iterator[tuple[str, str, str]]:
 
 def _texts(cell: Swarm, names: Iterable[str]) -> dict[str, str]:
     """Its contexts that differ between variants, as its units read them."""
-    values = {f"vary.{name}": value for name, value in cell.cell.values.items()} if cell.cell else {}
     plain = {name: text_of(cell.blob(digest)) for name, digest in cell.contexts.items()}
-    filled = {name: fill_known(text, values) for name, text in plain.items()}
+    filled = {name: fill_known(text, cell.varied) for name, text in plain.items()}
     return {name: text for name, text in filled.items() if name in names or text != plain[name]}
 
 

@@ -39,7 +39,7 @@ def progress(study: Study) -> dict[str, str]:
 
 
 def notices(study: Study) -> Iterator[str]:
-    return (f"{cell.id}: {notice}" for cell in study.cells for notice in of_cell.notices(cell))
+    return (f"{cell.id}: {notice}" for cell in study.cells for notice in of_cell.notices(cell, alone=False))
 
 
 def staleness(study: Study) -> Iterator[str]:

@@ -32,6 +32,8 @@ class ShownTally(Shown, frozen=True, kw_only=True):
     bill: Bill | None
     sources: dict[str, int]
     """How many of the answers came from each "agent/model", and by `save`, `file` and `import`."""
+    cell: ev.Cell | None = None
+    """Its place in a study."""
 
     def _glance(self) -> Html:
         return glance(self.tally, self.uncertainty)
@@ -59,6 +61,7 @@ def shown(view: TalliedView[Swarm]) -> ShownTally:
         uncertainty=uncertainty(run),
         bill=bill(run.spent),
         sources=sources(run),
+        cell=run.cell,
     )
 
 
@@ -91,6 +94,12 @@ def shown_unit(run: Swarm, with_files: Swarm, id: str, entries: Iterable[ev.Entr
     )
 
 
+def _place(run: Swarm) -> Row:
+    if run.cell is None:
+        return {}
+    return {f"vary_{name}": value for name, value in run.cell.values.items()} | {"repeat": run.cell.repeat}
+
+
 def columns(run: Swarm) -> list[str]:
     """The prefixes keep a card field, an answer field and a column of ours apart, whatever their names."""
     cards = dict.fromkeys(name for card in run.cards.values() for name in card if name != "id")
@@ -106,11 +115,12 @@ def columns(run: Swarm) -> list[str]:
 
 
 def rows(run: Swarm) -> Iterator[Row]:
+    place = _place(run)
     contract = run.definition.answer
     options, shuffled = option_columns(contract), [name for name, field in contract.fields.items() if field.shuffle]
     for id, unit in run.units.items():
         state, reason = standing(run, unit)
-        row: Row = {"unit": id, "state": state, "reason": reason}
+        row: Row = {"unit": id, "state": state, "reason": reason, **place}
         row |= {"agents": unit.agents, "tokens": unit.tokens, "cost_usd": rounded_cost(unit.cost_usd)}
         row |= {f"card_{name}": value for name, value in run.cards[id].items()}
         if shuffled:

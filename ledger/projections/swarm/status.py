@@ -8,6 +8,7 @@ import msgspec
 from ledger import events as ev
 from ledger.core.swarm.follow_up import origin_sentence
 from ledger.core.swarm.state import Swarm
+from ledger.projections.log import cell_phrase
 from ledger.projections.views import Status
 from ledger.text.escaping import count, first_few
 
@@ -29,7 +30,8 @@ def void_notices(run: Swarm, unit: str | None = None) -> list[str]:
     return [f"An answer of {v.unit} was voided by {v.by}: {v.reason}" for v in run.voidings if unit in (None, v.unit)]
 
 
-def notices(run: Swarm) -> tuple[str, ...]:
+def notices(run: Swarm, *, alone: bool = True) -> tuple[str, ...]:
+    """`alone` is false for a cell that is shown as part of its study."""
     found = [edit_notice(run, unit.id) for unit in run.units.values() if unit.edited] + void_notices(run)
     if run.strays:
         files = count(len(run.strays), "file")
@@ -38,6 +40,8 @@ def notices(run: Swarm) -> tuple[str, ...]:
         found.append("This run was imported from bmad-plus swarm: who did what before the import is not on record.")
     if run.origin:
         found.append(origin_sentence(run.origin, run.n))
+    if run.cell and alone:
+        found.append(f"This run is {cell_phrase(run.cell)}. To read it beside the others: swarm show {run.cell.study}")
     return tuple(found)
 
 
