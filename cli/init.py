@@ -8,6 +8,8 @@ from ledger.contracts.units import MAX_UNITS
 
 from .shared.command import Call, verb
 from .shared.inputs import input_options
+from .shared.output import tell
+from .shared.secrets import go_on_with_secret
 
 
 def created_lines(made: Created) -> Iterator[str]:
@@ -41,6 +43,17 @@ def command(call: Call, definition: str | None, dry_run: bool, approved: bool, *
 
         show_preview(call, init(definition or "", **inputs, approved=approved, dry_run=True, directory=call.directory))
         return 0
-    made = init(definition or "", **inputs, approved=approved, directory=call.directory, by=call.by)
-    call.show(made, created_lines(made), made.warnings)
+    told: list[str] = []
+
+    def confirm(warning: str) -> bool:
+        if call.json:
+            return True
+        told.append(warning)
+        tell(f"Warning: {warning}")
+        return go_on_with_secret(warning)
+
+    made = init(
+        definition or "", **inputs, approved=approved, directory=call.directory, by=call.by, confirm_secret=confirm
+    )
+    call.show(made, created_lines(made), [warning for warning in made.warnings if warning not in told])
     return 2 if made.approval == "pending" else 0

@@ -24,6 +24,7 @@ from .shared.driving import (
     show_dry_run,
 )
 from .shared.inputs import input_options
+from .shared.secrets import go_on_with_secret
 
 
 def _lines(ran: Ran) -> Iterator[str]:
@@ -69,7 +70,7 @@ def command(call: Call, **options: Any) -> int:
     the folder's. After Ctrl-C or a crash, the same command goes on. The exit
     code is 0 when every unit answered, else 1; the tally is written either way.
     """
-    done = drive(call, ledger.run, **options)
+    done = drive(call, ledger.run, confirm_secret=go_on_with_secret, **options)
     if isinstance(done, DryRun):
         return show_dry_run(call, done)
     if isinstance(done, Ran):

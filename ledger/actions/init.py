@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 from ledger.contracts.run_options import RunOptions, overridden
 from ledger.contracts.units import MAX_UNITS
 from ledger.core.approval import require_plain_answer, require_signable
+from ledger.core.secrets import ConfirmSecret, require_secrets_confirmed
 from ledger.core.swarm.state import Swarm
 from ledger.identity.actor import actor
 from ledger.projections.created import Created, created
@@ -29,6 +30,7 @@ class _Options(TypedDict, total=False):
     where: str | Sequence[str]
     approved: bool
     sign: PathLike | None
+    confirm_secret: ConfirmSecret | None
     directory: PathLike
     by: str | None
 
@@ -52,13 +54,15 @@ def init(
     where: str | Sequence[str] = (),
     approved: bool = False,
     sign: PathLike | None = None,
+    confirm_secret: ConfirmSecret | None = None,
     dry_run: bool = False,
     directory: PathLike = ".",
     by: str | None = None,
 ) -> Created | Previewed:
     """Create a run. Over budget and not `approved`, it is recorded as refused, with the status `needs-approval`.
 
-    `folder` holds an options.json, whose options hold where the call gives none.
+    `folder` holds an options.json, whose options hold where the call gives none. `confirm_secret` gets the
+    warning of a context that seems to hold a secret, before the run exists, and says whether to go on.
     With `from_run` it is a follow-up, which asks that run's units again: those that meet `where`, such as "buys=false".
     """
     require_signable(require_plain_answer("approved", approved), sign)
@@ -70,5 +74,7 @@ def init(
     if dry_run:
         unsaved = cast(Swarm, unsaved_run(new.opening, new.blobs, actor(by), approved=approved))
         return preview(unsaved, new.profile, str(root), new.warnings)
+    if confirm_secret:
+        require_secrets_confirmed(unsaved_run(new.opening, new.blobs, actor(by)), confirm_secret)
     run = create_run(root, new.opening, new.blobs, actor(by), "init", "flag" if approved else None, sign=sign)
     return created(run, lambda path: str(root / path), new.warnings)

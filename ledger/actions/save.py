@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ledger import layout
+from ledger.contracts.secrets import reply_warnings
 from ledger.core.swarm.answers import take_reply, unit_of
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
@@ -52,12 +53,15 @@ def save(
             take_in(opened.root, state, batch, [unit])
             ruling = take_reply(state, state.units[unit], reply, batch.blobs.keeper(unit), "save")
             batch.add(ruling.event)
+    secrets = reply_warnings(state.id, [(unit, reply)])
     if isinstance(event := ruling.event, AnswerRefused):
         if event.cause == "invalid" and len(reply) > MAX_REPLY:
             raise SwarmError(f"Reply exceeds {MAX_REPLY} bytes. Give only what the sub-agent printed last.")
-        raise SwarmError(f"{_refusal(state.id, event)} {ruling.hint}".strip())
+        raise SwarmError(" ".join(filter(None, (_refusal(state.id, event), ruling.hint, *secrets))))
     path = opened.path(layout.answer_file(state.id, unit) if state.has_unit_files else layout.ledger_file(state.id))
-    return Saved(status="saved", run=state.id, unit=unit, answer=path, warnings=obstacles(opened, [state.units[unit]]))
+    return Saved(
+        status="saved", run=state.id, unit=unit, answer=path, warnings=obstacles(opened, [state.units[unit]]) + secrets
+    )
 
 
 def _read(root: Path, reply: str | bytes | None, input: PathLike | BinaryIO | None) -> bytes:

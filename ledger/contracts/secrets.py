@@ -1,8 +1,10 @@
-"""Warn of what looks like a secret in a context. It is only ever a warning, and never repeats what it found."""
+"""Warn of what looks like a secret in a context or a reply. A warning never repeats what was found."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from ledger.contracts.shape import Source, source_text
+from ledger.text.encoding import as_printed
+from ledger.text.escaping import first_few
 from ledger.text.secrets import findings
 
 _MOST_LINES = 5
@@ -15,5 +17,18 @@ def secret_warnings(contexts: Mapping[str, Source]) -> Iterator[str]:
             more = f" and {len(found) - _MOST_LINES} more" if len(found) > _MOST_LINES else ""
             yield (
                 f'Context "{name}" looks as if it holds a secret: {source.path}, {places}{more}. A context is copied '
-                "into every brief and stays in the ledger for good. Take the secret out; if a run has it, revoke it."
+                "into every brief and into the ledger. Take the secret out; if a run has it, revoke it and erase it "
+                f"with: swarm redact RUN --context {name} --reason TEXT"
             )
+
+
+def reply_warnings(run: str, replies: Iterable[tuple[str, bytes]]) -> tuple[str, ...]:
+    """One for all. Each reply comes with its unit."""
+    found = {unit: what for unit, data in replies for what in findings(as_printed(data).replace("\0", "")).values()}
+    if not found:
+        return ()
+    places = first_few([f"{unit} ({what})" for unit, what in found.items()], _MOST_LINES)
+    return (
+        f"A reply looks as if it holds a secret: {places}. It is in the ledger now. If it is one, revoke it, and "
+        f"erase it with: swarm redact {run} --unit {next(iter(found))} --reason TEXT",
+    )

@@ -15,6 +15,7 @@ import msgspec
 from ledger import events as ev
 from ledger.agents.programs.runner import ProcessRunner
 from ledger.agents.protocol import Agent, Outcome, Priced, Request
+from ledger.contracts.secrets import reply_warnings
 from ledger.core import pacing, trial
 from ledger.core.state import Run
 from ledger.errors import Interrupted, SwarmError
@@ -162,6 +163,8 @@ class Driver(Generic[R]):
         if into is not self.recorder:
             self.run.spent.add(in_pass := msgspec.structs.replace(finished, unit=into.prefix + unit))
         trial.note_finish(self._trial, in_pass, text)
+        if len(self.warnings) < _MOST_WARNINGS:
+            self.warnings += reply_warnings(self.run.id, [(unit, text)])
         self._note_outcome(in_pass, outcome.retry_after, began)
         return finished
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from ledger.core.approval import Proposal, require_plain_answer, require_signable
 from ledger.core.pacing import wave_size
+from ledger.core.secrets import ConfirmSecret
 from ledger.errors import SwarmError
 from ledger.identity.actor import refuse_inside_agent
 from ledger.projections.progress import Progress
@@ -48,6 +49,7 @@ class DriveOptions(Struct, frozen=True, kw_only=True):
     """The SSH key with which `approved` is signed."""
     confirm: Callable[[Proposal], bool] | None = None
     """How to offer the approval of a refused run, if a person is there."""
+    confirm_secret: ConfirmSecret | None = None
     new: bool = False
     allow_gates: Sequence[str] = ()
     """Commands of a ledger from elsewhere, to which a person has agreed."""

@@ -14,6 +14,7 @@ from ledger.agents.registry import NAMES, agent_for
 from ledger.contracts.run_options import RunOptions, overridden
 from ledger.core.approval import Proposal
 from ledger.core.kinds import module_for
+from ledger.core.secrets import ConfirmSecret
 from ledger.core.swarm.draft import Options
 from ledger.errors import SwarmError
 from ledger.flows.dry_run import DryRun
@@ -37,6 +38,7 @@ class _Arguments(DriveArguments, total=False):
     contexts: Mapping[str, PathLike] | None
     n: int | None
     seed: int | None
+    confirm_secret: ConfirmSecret | None
     from_run: PathLike | None
     where: str | Sequence[str]
     wave: int | None
@@ -80,6 +82,7 @@ def run(
     allow_gates: Sequence[str] = (),
     dry_run: bool = False,
     confirm: Callable[[Proposal], bool] | None = None,
+    confirm_secret: ConfirmSecret | None = None,
     stop: threading.Event | None = None,
     progress: Callable[[Progress], object] | None = None,
     notify: Callable[[str], object] | None = None,
@@ -110,6 +113,7 @@ def run(
         allow_gates=allow_gates,
         dry_run=dry_run,
         confirm=confirm,
+        confirm_secret=confirm_secret,
         stop=stop,
         progress=progress,
         notify=notify,

@@ -12,6 +12,7 @@ from ledger.actions.approve import approve
 from ledger.agents.protocol import Agent, Request
 from ledger.blobs import NewBlobs
 from ledger.core import approval, resume, trust
+from ledger.core.secrets import require_secrets_confirmed
 from ledger.core.state import Run
 from ledger.flows.driver import Driver
 from ledger.flows.options import DriveOptions
@@ -74,6 +75,7 @@ class NewRun(Generic[K]):
     def create(self, roles: Iterable[Role], verb: str, estimate: Callable[[], Estimate | None] = lambda: None) -> str:
         """A run over budget is created as a refused one, and offered for approval. Raises NeedsApproval."""
         options = self.options
+        require_secrets_confirmed(self.run, options.confirm_secret)
         if self.run.approval != "pending":
             for agent in agents_of(roles):
                 agent.require()

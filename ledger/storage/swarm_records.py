@@ -1,8 +1,11 @@
 """Put a swarm's briefs and its tally on record, as the bookkeeping verbs and `run` both do."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
 
 from ledger import layout
+from ledger.contracts.secrets import reply_warnings
 from ledger.core.swarm.outputs import write_briefs, write_tally
 from ledger.core.swarm.state import Swarm
 from ledger.projections.swarm.counted import Counted, TallyFiles, counted
@@ -31,4 +34,12 @@ def record_tally(opened: WritableRun[Swarm], out: PathLike | None = None, sign: 
         batch.add(event)
         sign_decision(opened.root, batch, sign)
         files = TallyFiles(opened.path(layout.in_tree(run.id, "tally.json")), opened.path(path))
-        return counted(run, tally, files, known)
+        found = counted(run, tally, files, known)
+        return replace(found, warnings=found.warnings + reply_warnings(run.id, _answer_files(run)))
+
+
+def _answer_files(run: Swarm) -> Iterator[tuple[str, bytes]]:
+    """But for those made from the replies of our own agents, which were looked over as they came."""
+    for id, unit in run.units.items():
+        if unit.file and not (unit.answer and unit.answer.source.via == "agent"):
+            yield id, run.blob(unit.file)
