@@ -17,11 +17,16 @@ from ledger.storage.out_paths import require_writable, target
 from ledger.storage.paths import PathLike
 from ledger.storage.signatures import sign_decision
 
+_BRIEFS_PER_EVENT = 5000
+"""Every reader holds a whole event in memory, several times over."""
+
 
 def record_briefs(run: Swarm, batch: Batch, units: Iterable[str], wave: int) -> list[str]:
     """Gives their paths, to be rewritten: the project may have moved since they were last written."""
-    batch.add(event := write_briefs(run, units, wave))
-    return [layout.brief_file(run.id, unit) for unit in event.briefs] if run.has_unit_files else []
+    ids = list(units)
+    for start in range(0, len(ids) or 1, _BRIEFS_PER_EVENT):
+        batch.add(write_briefs(run, ids[start : start + _BRIEFS_PER_EVENT], wave))
+    return [layout.brief_file(run.id, unit) for unit in ids] if run.has_unit_files else []
 
 
 def record_tally(opened: WritableRun[Swarm], out: PathLike | None = None, sign: PathLike | None = None) -> Counted:
