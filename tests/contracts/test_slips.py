@@ -77,6 +77,13 @@ def test_a_key_that_comes_twice_is_named(project, file, key):
     assert f'the key "{key}" twice in one object: {file}' in warning
 
 
+def test_a_review_briefs_slips_are_told_and_the_packaged_briefs_have_none(project):
+    project.write("1.md", "Acceptance criteria: it works")
+    project.write(".swarm/coder.md", "{{issue.text}}\nFollow {patterns}.")
+    said = project.swarm("review 1.md --dry-run").err
+    assert said.count("sent as typed") == 1 and ".swarm/coder.md, line 2" in said
+
+
 def test_a_chains_slips_are_told(project):
     steps = '[{"agent": "a", "prompt": "x", "prompt": "Check ${INPUT}"}]'
     project.write("c.json", '{"agents": {"a": {"tools": "read"}}, "chains": {"c": {"steps": ' + steps + "}}}")

@@ -1,7 +1,8 @@
 """What a review is made of: its issues, briefs, patterns and base, read and checked."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.blobs import NewBlobs
-from ledger.contracts import limits, sizes
+from ledger.contracts import limits, sizes, slips
 from ledger.contracts.shape import MOST_UNKNOWN, Source, source_text
 from ledger.contracts.template import placeholders, split, unknown_placeholder
 from ledger.core.review.briefs import PLACEHOLDERS, REQUIRED
@@ -53,7 +54,7 @@ def _template(root: Path, role: str, problems: list[str]) -> Source:
     return source
 
 
-def prepare(root: Path, terms: Terms) -> tuple[ev.ReviewCreated, NewBlobs]:
+def prepare(root: Path, terms: Terms, tell: Callable[[str], None]) -> tuple[ev.ReviewCreated, NewBlobs]:
     """The first event and the bytes that it names. Raises InputError with all the problems."""
     problems: list[str] = []
     files = [read_input(root, "Issue", path, limits.ISSUE_BYTES) for path in terms.issues]
@@ -75,6 +76,9 @@ def prepare(root: Path, terms: Terms) -> tuple[ev.ReviewCreated, NewBlobs]:
             problems.append(f"{option} must be an integer from 1 to {most}.")
     if problems:
         raise InputError(*problems)
+    for role, template in templates.items():
+        for slip in slips.broken_placeholders(template, "|".join(map(re.escape, PLACEHOLDERS[role]))):
+            tell(f"Warning: {slip}")
     base, commit = git.base_of(root, terms.base)
     opening = ev.ReviewCreated(
         run=new_id("review"),

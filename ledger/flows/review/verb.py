@@ -111,7 +111,7 @@ def review(
         rounds=rounds,
         max_diff=max_diff,
     )
-    draft = NewRun[Review](root, *prepare(root, terms), options)
+    draft = NewRun[Review](root, *prepare(root, terms, options.tell), options)
     with draft.lock(roles.values()):
         id = draft.unfinished(lambda run: goes_on(run, lambda branch: git.tip(root, branch) is not None))
         if id is None:
