@@ -9,6 +9,7 @@ from ledger.projections.views import tree
 from ledger.storage.answer_files import answer_units
 from ledger.storage.reading import files_under, read_answer, start_of
 from ledger.storage.sync_files import folder_of
+from ledger.storage.system import is_link
 
 
 def run_files(root: Path, run: Run) -> list[str]:
@@ -42,7 +43,7 @@ def reports_of(root: Path, run: str) -> list[str]:
     from ledger.storage.dataset import is_dataset
 
     found = []
-    for name in [] if os.path.islink(root / layout.REPORTS) else files_under(root / layout.REPORTS):
+    for name in [] if is_link(root / layout.REPORTS) else files_under(root / layout.REPORTS):
         path = f"{layout.REPORTS}/{name}"
         start = start_of(root / path, 16 << 20)
         if (is_report(start) or is_export(start) or is_dataset(start)) and _mentions(root / path, run):

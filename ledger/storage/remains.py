@@ -14,6 +14,7 @@ from ledger.storage import catalog
 from ledger.storage.open_run import Log
 from ledger.storage.reading import files_under
 from ledger.storage.store import Store
+from ledger.storage.system import is_link
 from ledger.text.escaping import first_few
 from ledger.text.traces import Traces
 
@@ -42,7 +43,7 @@ def remains(root: Path, run: str, traces: Traces) -> tuple[Remnant, ...]:
 
 
 def _in_file(path: Path, traces: Traces) -> bool:
-    if os.path.islink(path) or not os.path.isfile(path) or not os.access(path, os.R_OK):
+    if is_link(path) or not os.path.isfile(path) or not os.access(path, os.R_OK):
         return False
     before = b""
     with path.open("rb") as file:
