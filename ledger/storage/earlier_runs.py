@@ -46,8 +46,9 @@ def read_earlier(root: Path, name: str, where: tuple[str, ...]) -> tuple[Earlier
         return _taken(view.run, where), view.warnings
 
 
-def check_origin(root: Path, ledger: Path, run: Run) -> list[str]:
+def check_origin(root: Path, ledger: Path, whole: Run) -> list[str]:
     """Notes for a replay. The earlier ledger is looked for beside this one, then in the project. Raises Mismatch."""
+    run = next(iter(whole.members()), None)  # The cells of a study share their units.
     if not (isinstance(run, Swarm) and (origin := run.origin)):
         return []
     places = (ledger.with_name(f"{origin.run}.db"), root / layout.ledger_file(origin.run))
@@ -61,7 +62,7 @@ def check_origin(root: Path, ledger: Path, run: Run) -> list[str]:
         if seq is None:
             raise Mismatch(1, f"it follows run {origin.run} at head {origin.head[:16]}, which that log does not have")
         erased = {
-            unit for one in (run, opened.run) for _, event in redactions(one) for unit in (event.unit, *event.units)
+            unit for one in (whole, opened.run) for _, event in redactions(one) for unit in (event.unit, *event.units)
         }
         try:
             again = _taken(opened.run if seq == opened.run.seq else opened.log.fold(most=seq), origin.where)

@@ -32,8 +32,17 @@ DECLARED = {
     "string": st.fixed_dictionaries({}, optional={"min": st.integers(0, 2), "max": st.integers(2, 5)}),
     "enum": st.just({"values": ["a", "é", "1", "true"]}),
     "list": st.fixed_dictionaries({}, optional={"maxItems": st.integers(0, 2)}),
+    "scale": st.just({"min": -1, "max": 2, "ask": "How much?"}),
+    "choices": st.fixed_dictionaries(
+        {"values": st.just(["a", "é", "1"])}, optional={"minItems": st.integers(0, 2), "maxItems": st.integers(2, 3)}
+    ),
+    "ranking": st.just({"values": ["a", "é", "1"], "shuffle": True}),
 }
+options = st.permutations(["a", "é", "1"]) | st.lists(st.sampled_from(["a", "é", "1", 1, ["a"]]), max_size=4)
 FITTING = {
+    "scale": numbers | st.booleans(),
+    "choices": options,
+    "ranking": options,
     "boolean": st.booleans(),
     "integer": numbers,
     "number": numbers,

@@ -11,6 +11,7 @@ from ledger.blobs import ReadBlob
 from ledger.contracts.design import MODEL, cells_in, design_problems
 from ledger.contracts.template import placeholders, unknown_placeholder
 from ledger.core.swarm.draft import MAX_DRIVEN_UNITS
+from ledger.methods.questions import names_used
 from ledger.text.encoding import text_of
 from ledger.text.spelling import nearest
 
@@ -79,7 +80,7 @@ def frozen_inputs(study: ev.StudyCreated) -> dict[str, ev.Input]:
 def _placeholder_problems(study: ev.StudyCreated, blob: ReadBlob) -> Iterator[str]:
     """A factor that no brief shows would pay for cells that differ in nothing."""
     known, contexts = [f"vary.{factor.name}" for factor in study.factors], study.base.inputs.contexts
-    shown = placeholders(text_of(blob(study.base.inputs.template.sha256)))
+    shown = names_used(text_of(blob(study.base.inputs.template.sha256)), study.base.definition.answer)
     varied = {factor.name: factor.files for factor in study.factors if factor.files}
     used = set(shown)
     for name in (name for name in contexts if f"context.{name}" in shown):

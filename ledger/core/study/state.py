@@ -65,7 +65,8 @@ class Study(Run, kw_only=True):
 
     def work(self) -> object:
         inputs = {label: given.sha256 for label, given in self.inputs().items()}
-        return inputs, [(factor.name, factor.values) for factor in self.opening.factors], self.opening.repeats, self.n
+        factors, origin = [(factor.name, factor.values) for factor in self.opening.factors], self.opening.base.origin
+        return inputs, factors, self.opening.repeats, self.n, *((origin.head, origin.where) if origin else ())
 
     def inputs(self) -> dict[str, ev.Input]:
         return design.frozen_inputs(self.opening)
