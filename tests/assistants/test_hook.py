@@ -17,6 +17,7 @@ ASKS = [
     *r"""
 swarm approve latest --yes
 swarm void latest B001 --reason x
+swarm redact latest --unit B001 --reason x
 swarm override latest 12 --reason x
 swarm init --definition p.json --approved --n 30
 swarm run --definition p.json --agent pi --approved

@@ -6,8 +6,9 @@ BEGIN {
     DEED["approve"] = DEED["--approved"] = "approves a run, whatever its budget"
     DEED["void"] = "voids an answer"
     DEED["override"] = "overrides a review's block"
+    DEED["redact"] = "erases from a ledger, for good"
     DEED["--allow-gate"] = "agrees to run the commands of someone else's ledger"
-    UNKNOWN = "may approve, void or override"
+    UNKNOWN = "may approve, void, override or redact"
     EXPANSION = "$"
     # Programs that do not run their arguments, and words that come before a command.
     set(INERT, "cat cd cp diff du echo egrep file gh git grep head jq less ls man mkdir mv printf rg rm sed stat " \
@@ -21,7 +22,7 @@ match($0, /[{,][ \t]*"command"[ \t]*:[ \t]*"/) {
     bare = tolower(command)
     gsub(/\\\n|["'\\]/, "", bare)
     if (bare !~ /swarm|ledger/) exit
-    named = bare ~ /allow.gate|approve|void|override/
+    named = bare ~ /allow.gate|approve|void|override|redact/
     examine(command, 0)
     # Text that one command prints or writes, another may run: read it all again, with nothing taken for mere text.
     if (deed == "" && runs_text) {
@@ -52,7 +53,7 @@ function json_string(text) {
 # Through the API, or through a list of arguments. The text has lost its quotes.
 function decides_in_python(text) {
     return text ~ /(import|from) +ledger|(swarm|ledger) *,/ &&
-        text ~ /approved *= *[^f ]|--approved|allow.gate|(^|[^a-z_])(approve|void|override) *[(,]/
+        text ~ /approved *= *[^f ]|--approved|allow.gate|(^|[^a-z_])(approve|void|override|redact) *[(,]/
 }
 
 # The reader's place is global (TEXT, AT), so that a substitution goes on from where its command stands.
