@@ -7,6 +7,7 @@ from functools import cached_property
 from msgspec import Struct
 
 from ledger.contracts.shape import Source
+from ledger.text.encoding import text_of
 
 MOST_BYTES = 5 << 20
 """What providers take in one image."""
@@ -28,10 +29,6 @@ class Image(Struct, frozen=True, dict=True):
     def media_type(self) -> str:
         return f"image/{self.format}"
 
-    @property
-    def file_name(self) -> str:
-        return f"{self.name}.{self.format}"
-
     @cached_property
     def base64(self) -> str:
         return base64.b64encode(self.data).decode("ascii")
@@ -43,6 +40,16 @@ class Image(Struct, frozen=True, dict=True):
 
 def image_format(data: bytes) -> str | None:
     return next((name for name, signature in _SIGNATURES.items() if signature.match(data)), None)
+
+
+def image_in(name: str, data: bytes) -> Image | None:
+    """None for a context that is text."""
+    return Image(name, format, data) if (format := image_format(data)) else None
+
+
+def context_file(name: str, data: bytes) -> str:
+    """Its path in the run's folder."""
+    return f"context/{name}.{image_format(data) or 'md'}"
 
 
 def looks_like_image(data: bytes) -> bool:
@@ -62,3 +69,8 @@ def image_problems(source: Source) -> list[str]:
         "webp": int.from_bytes(data[4:8], "little") + 8 <= len(data),
     }
     return [] if whole[format] else [f"{source.label} is an image that lacks its end: {source.path}. Save it again."]
+
+
+def image_or_text(name: str, data: bytes) -> Image | str:
+    """A context, as a page shows it."""
+    return image_in(name, data) or text_of(data)

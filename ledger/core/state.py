@@ -24,6 +24,8 @@ Activity = Literal["running", "interrupted", "ended"]
 MOST_NAMED = 10
 ENDPOINTS = ("openai", "anthropic")
 """The agents that are a model behind a server. Their recorded arguments are POST, its address, and NAME=JSON each."""
+TOLD_BY_ARGUMENTS = ("command", *ENDPOINTS)
+"""Those whose name and model do not say all about who answers."""
 
 
 class Impossible(Exception):

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Mapping
 
+from ledger import layout
 from ledger.contracts.answer import Contract
-from ledger.contracts.template import fill_known
+from ledger.contracts.images import Image, context_file, image_in
+from ledger.contracts.template import fill_known, placeholders
 from ledger.contracts.units import Card
 from ledger.methods.questions import with_questions
 from ledger.text import js
@@ -15,6 +17,21 @@ ANY_PATH = "{{answer.path}}"
 
 Renderer = Callable[[Card, str], bytes]
 """A card with its unit's other placeholders, and the path of its answer file, to a brief."""
+
+
+def shown_images(template: bytes, contexts: Mapping[str, bytes]) -> tuple[Image, ...]:
+    """Those that the template places, in its order."""
+    names = (name.removeprefix("context.") for name in placeholders(decode(template)) if name.startswith("context."))
+    return tuple(image for name in names if (image := image_in(name, contexts.get(name, b""))))
+
+
+def _texts(run: str, template: bytes, contexts: Mapping[str, bytes]) -> dict[str, str]:
+    """In an image's place stands where to find it: a sub-agent that someone else starts gets no attachment."""
+    texts = {name: decode(data) for name, data in contexts.items() if not image_in(name, data)}
+    for number, image in enumerate(shown_images(template, contexts), 1):
+        path = layout.in_tree(run, context_file(image.name, image.data))
+        texts[image.name] = f"[Attached image {number}. If none is attached, it is the project's file {path}]"
+    return texts
 
 
 def renderer(
@@ -29,7 +46,7 @@ def renderer(
     varied = {f"vary.{name}": value for name, value in (vary or {}).items()}
     # Each part is bytes that all briefs share, or the name of a card's field; the empty name is the answer's path.
     values: dict[str, bytes | str] = {
-        f"context.{name}": encode(fill_known(decode(data), varied)) for name, data in contexts.items()
+        f"context.{name}": encode(fill_known(text, varied)) for name, text in _texts(run, template, contexts).items()
     }
     values |= {name: encode(value) for name, value in varied.items()}
     values |= {"run.id": encode(run), "disclosure": encode(disclosure), "unit.id": "id", "answer.path": ""}

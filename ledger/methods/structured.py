@@ -39,7 +39,11 @@ def verdict_schema() -> Schema:
     )
 
 
-def without_nulls(contract: Contract, answer: Answer) -> Answer:
-    """Under the schema, null is the only way to leave an optional field out."""
+def as_meant(contract: Contract, unit: str, answer: Answer) -> Answer:
+    """Under the schema, null is the only way to leave an optional field out.
+
+    And the reply is that of the unit which was asked, however well the model copied its id.
+    """
     optional = contract.fields.keys() - contract.required
-    return {name: value for name, value in answer.items() if value is not None or name not in optional}
+    given = {name: value for name, value in answer.items() if value is not None or name not in optional}
+    return given | {"id": unit}

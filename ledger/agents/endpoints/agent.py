@@ -51,7 +51,9 @@ class EndpointAgent:
         self._takes_schema: bool | None = None
         """None until the server has shown it."""
         self._connection: Connection | None = None
-        self._stopped = self._cache_is_warm = False
+        self._stopped = False
+        self._cached: set[int] = set()
+        """The shared starts that have been sent, by their hashes."""
         self._lock, self._warming = threading.Lock(), threading.Lock()
 
     @cached_property
@@ -98,10 +100,14 @@ class EndpointAgent:
 
     def ask(self, request: Request) -> Outcome:
         self.check(request)
-        if not self._cache_is_warm and self._dialect.writes_cache(request):
+        start = (
+            hash((request.images, request.prompt[: request.shared])) if self._dialect.writes_cache(request) else None
+        )
+        if start is not None and start not in self._cached:
             with self._warming:  # Requests that start together would each pay to write the cache.
-                if not self._cache_is_warm:
-                    outcome, self._cache_is_warm = self._ask(request), True
+                if start not in self._cached:
+                    outcome = self._ask(request)
+                    self._cached.add(start)
                     return outcome
         return self._ask(request)
 

@@ -7,6 +7,7 @@ from msgspec import Struct, convert
 
 from ledger.agents.endpoints.dialect import Body, Reply, Tokens
 from ledger.agents.protocol import Request
+from ledger.contracts.images import Image
 from ledger.core.estimate import prompt_tokens
 from ledger.usage import Usage
 
@@ -59,15 +60,16 @@ def parameters(host: str, given: Mapping[str, Any]) -> Body:
     return {"max_tokens": MAX_TOKENS, **given}
 
 
+def image_block(image: Image) -> Body:
+    return {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}}
+
+
 def messages(request: Request) -> Body:
     shared = request.shared if writes_cache(request) else 0
     start, rest = request.prompt[:shared], request.prompt[shared:]
     if not start.strip():  # A block of white space alone is refused.
         start, rest = "", request.prompt
-    blocks: list[Body] = [
-        {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}}
-        for image in request.images
-    ]
+    blocks: list[Body] = [image_block(image) for image in request.images]
     blocks += [{"type": "text", "text": start}] if start else []
     if blocks and writes_cache(request):
         blocks[-1]["cache_control"] = {"type": "ephemeral"}

@@ -1,5 +1,6 @@
 """What an adapter provides: the plan for one program's process, and the meaning of its output."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
@@ -18,7 +19,7 @@ class Launch(Struct, frozen=True, kw_only=True):
     argv: tuple[str, ...]
     stdin: str
     env: dict[str, str] = {}
-    files: dict[Path, str] = {}
+    files: Mapping[Path, str | bytes] = {}
     """Written before the start and removed after the end: text too long, or too free, for an argument."""
     has_schema: bool = False
     defaults: dict[str, str] = {}
@@ -45,6 +46,10 @@ class ProgramOutput(Struct, frozen=True, kw_only=True):
     futile: bool = False
     """It is retrying, and we would do better to end it."""
     warning: str = ""
+
+
+def image_files(request: Request, scratch: Path) -> dict[Path, bytes]:
+    return {scratch / f"{image.name}.{image.format}": image.data for image in request.images}
 
 
 def stopped_short(reason: object) -> Stated | None:

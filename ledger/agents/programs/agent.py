@@ -57,6 +57,11 @@ class ProgramAgent:
         for tool in request.tools:
             if tool not in TOOLS:
                 raise SwarmError(f'Unknown tool "{tool}". {suggest(tool, TOOLS)}')
+        if request.images and self.choice.name == "command":
+            raise SwarmError(
+                f'The agent command cannot see, and the context "{request.images[0].name}" is an image. '
+                "Use another agent, or put the context in words."
+            )
         if refusal := self._adapter.refusal(self.choice, request.tools, request.exact):
             raise SwarmError(refusal)
 
@@ -126,14 +131,14 @@ class ProgramAgent:
 
 
 @contextmanager
-def _written(scratch: Path, files: Mapping[Path, str]) -> Iterator[None]:
+def _written(scratch: Path, files: Mapping[Path, str | bytes]) -> Iterator[None]:
     if not files:
         yield
         return
     scratch.mkdir(mode=0o700)
     try:
-        for path, text in files.items():
-            path.write_bytes(_encode(text))
+        for path, content in files.items():
+            path.write_bytes(content if isinstance(content, bytes) else _encode(content))
         yield
     finally:
         shutil.rmtree(scratch, ignore_errors=True)

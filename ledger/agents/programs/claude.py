@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from ledger.agents import failures
+from ledger.agents.endpoints.anthropic import image_block
 from ledger.agents.programs.adapter import PLAIN_SYSTEM, Launch, ProgramOutput, Stated, stopped_short
 from ledger.agents.programs.envelope import Object, count, dig, items, objects, status, string, total
 from ledger.agents.protocol import AgentChoice, Request
@@ -46,7 +47,7 @@ def first_words(choice: AgentChoice) -> tuple[str, ...]:
 def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratch: Path) -> Launch:
     tools = list(dict.fromkeys(_TOOLS[tool] for tool in request.tools))
     # With tools it keeps its retries, which save long work from a short outage. The stream shows us each one.
-    form = ("stream-json", "--verbose") if tools else ("json",)
+    form = ("stream-json", "--verbose") if tools or request.images else ("json",)
     argv = [*first, "--output-format", *form, "--no-session-persistence"]
     argv += ["--strict-mcp-config", "--disable-slash-commands", f"--tools={','.join(tools)}"]
     # The mode grants edits inside the working folders alone; granting Edit or Write by name would open the disk.
@@ -66,11 +67,16 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
     schema = json.dumps(_optional_again(request.schema or {}), separators=(",", ":"))
     if has_schema := request.schema is not None and len(schema) <= MAX_SCHEMA:
         argv += [f"--json-schema={schema}"]
+    # Claude Code takes a leading slash for a command of its own, and answers it without asking the model.
+    stdin = f"\n{request.prompt}" if request.prompt.startswith("/") else request.prompt
+    if request.images:
+        argv += ["--input-format", "stream-json"]
+        content = [*(image_block(image) for image in request.images), {"type": "text", "text": stdin}]
+        stdin = json.dumps({"type": "user", "message": {"role": "user", "content": content}}) + "\n"
     return Launch(
         argv=tuple(argv),
-        # Claude Code takes a leading slash for a command of its own, and answers it without asking the model.
-        stdin=f"\n{request.prompt}" if request.prompt.startswith("/") else request.prompt,
-        # It would also paste in any file that the brief names after an @, tools or no tools.
+        stdin=stdin,
+        # It would paste in any file that the brief names after an @, tools or no tools.
         env={} if "Read" in tools else {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"},
         files=files,
         has_schema=has_schema,

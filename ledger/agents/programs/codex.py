@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 
 from ledger.agents import failures
-from ledger.agents.programs.adapter import PLAIN_SYSTEM, Launch, ProgramOutput, Stated
+from ledger.agents.programs.adapter import PLAIN_SYSTEM, Launch, ProgramOutput, Stated, image_files
 from ledger.agents.programs.envelope import count, dig, objects, string
 from ledger.agents.protocol import READ_TOOLS, AgentChoice, Request
 
@@ -81,8 +81,10 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
     if has_schema := request.schema is not None:
         files[scratch / "schema.json"] = json.dumps(request.schema)
         argv += ["--output-schema", str(scratch / "schema.json")]
+    images = image_files(request, scratch)
+    argv += [f"--image={path}" for path in images]
     argv += [*(f"--config={setting}" for setting in settings), "-"]
-    return Launch(argv=tuple(argv), stdin=message, files=files, has_schema=has_schema)
+    return Launch(argv=tuple(argv), stdin=message, files=files | images, has_schema=has_schema)
 
 
 def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:

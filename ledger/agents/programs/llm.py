@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from ledger.agents.programs.adapter import Launch, ProgramOutput, Stated, stopped_short
+from ledger.agents.programs.adapter import Launch, ProgramOutput, Stated, image_files, stopped_short
 from ledger.agents.programs.envelope import count, dig, items, objects, string
 from ledger.agents.protocol import AgentChoice, Request
 
@@ -39,8 +39,12 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
     if has_schema := request.schema is not None:
         files[scratch / "schema.json"] = json.dumps(request.schema)
         argv += ["--schema", str(scratch / "schema.json")]
+    images = image_files(request, scratch)
+    argv += [f"--attachment={path}" for path in images]
     # Python would otherwise read the brief in the locale's encoding, which on Windows is not UTF-8.
-    return Launch(argv=tuple(argv), stdin=request.prompt, env={"PYTHONUTF8": "1"}, files=files, has_schema=has_schema)
+    return Launch(
+        argv=tuple(argv), stdin=request.prompt, env={"PYTHONUTF8": "1"}, files=files | images, has_schema=has_schema
+    )
 
 
 def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:

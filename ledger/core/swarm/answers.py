@@ -16,7 +16,7 @@ from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import FiledAnswer, Source, Unit, take_answer, take_refusal
 from ledger.errors import SwarmError
 from ledger.methods import pick, reading
-from ledger.methods.structured import without_nulls
+from ledger.methods.structured import as_meant
 from ledger.text import js
 
 ANSWERED = "the unit already has a valid answer"
@@ -78,10 +78,10 @@ def take_reply(
         refused = partial(ev.AnswerRefused, unit=unit.id, via=via, method=method)
         return Ruling(refused(cause="answered", problems=(ANSWERED,), raw=keep(reply)))
     contract = run.definition.answer
-    as_meant = partial(without_nulls, contract) if schema else lambda answer: answer
-    judged = find_answer(reply, unit.id, lambda answer: judge(contract, unit.id, as_meant(answer)))
+    meant = partial(as_meant, contract, unit.id) if schema else lambda answer: answer
+    judged = find_answer(reply, unit.id, lambda answer: judge(contract, unit.id, meant(answer)))
     if judged.answer is not None:
-        judged = Judged(as_meant(judged.answer))
+        judged = Judged(meant(judged.answer))
     return _rule(run, unit, via, method, judged, reply, keep)
 
 

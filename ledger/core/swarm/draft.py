@@ -9,6 +9,7 @@ from ledger import events as ev
 from ledger.blobs import Digest, NewBlobs
 from ledger.contracts.definition import Definition, parse_definition
 from ledger.contracts.features import FOLLOW_UP, PLACED_QUESTIONS
+from ledger.contracts.images import image_format, image_problems, looks_like_image
 from ledger.contracts.profile import Profile, parse_profile
 from ledger.contracts.settings import Settings
 from ledger.contracts.shape import ABSENT, Node, Source, document, source_text
@@ -73,8 +74,9 @@ class Draft(Struct, frozen=True):
     def created(self, run: str, settings: Settings, product: str, blobs: NewBlobs) -> ev.RunCreated:
         for content in self.contents.values():
             blobs.keep(content)
+        has_image = any(image_format(self.contents[given.sha256]) for given in self.inputs.contexts.values())
         return ev.RunCreated(
-            requires=self.requires,
+            requires=self.requires + ((ev.IMAGE,) if has_image else ()),
             run=run,
             n=len(self.cards),
             settings=settings,
@@ -151,7 +153,10 @@ def draft(
 
     contexts = {name: given for name, path in options.contexts.items() if (given := take(f"Context {name}", path))}
     for context in contexts.values():
-        source_text(context, problems)
+        if looks_like_image(context.data):
+            problems += image_problems(context)
+        else:
+            source_text(context, problems)
     relative = definition.brief.template
     template = take("Brief template", relative and posixpath.join(posixpath.dirname(source.path), relative))
     if template and (text := source_text(template, problems)) is not None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ledger import events as ev
 from ledger.blobs import Digest, Keep
+from ledger.contracts.images import Image
 from ledger.core.swarm.cards import own_cards
 from ledger.core.swarm.follow_up import NO_ANSWER
 from ledger.core.swarm.state import Swarm
@@ -44,6 +45,11 @@ def brief_renderer(run: Swarm, contexts: Mapping[str, bytes] | None = None) -> C
 def erasable_parts(run: Swarm) -> tuple[dict[str, Digest], ...]:
     """By unit, what its brief may quote of its own: its row, and its earlier texts."""
     return own_cards(run.opening), run.origin.texts if run.origin else {}
+
+
+def images_of(run: Swarm) -> tuple[Image, ...]:
+    """Those that go with every brief."""
+    return briefs.shown_images(run.blob(run.template), {name: run.blob(held) for name, held in run.contexts.items()})
 
 
 def write_briefs(run: Swarm, units: Iterable[str], wave: int) -> ev.BriefsWritten:

@@ -13,7 +13,7 @@ from ledger.contracts.answer import Answer, Contract
 from ledger.contracts.definition import CONTEXT_NAME, Definition
 from ledger.contracts.fields import Field
 from ledger.contracts.units import MAX_UNITS, UNIT_ID, Card
-from ledger.core.state import Attempt, Run, UnitState, require_possible
+from ledger.core.state import TOLD_BY_ARGUMENTS, Attempt, Run, UnitState, require_possible
 from ledger.core.swarm.cards import card_source, cards_by_id
 from ledger.core.swarm.follow_up import earlier_answers
 from ledger.core.swarm.units import FiledAnswer, Unit, charge, reopen, source_of, take_answer, take_refusal
@@ -231,7 +231,7 @@ class Swarm(Run, kw_only=True):
             texts = tuple(name for name, field in self.definition.answer.fields.items() if field.free_text)
             closed = {name: value for name, value in event.answer.items() if name not in texts}
             event = replace(event, answer=closed, texts=tuple(name for name in texts if name in event.answer))
-        command = attempt.start.arguments if attempt and attempt.start.agent == "command" else ()
+        command = attempt.start.arguments if attempt and attempt.start.agent in TOLD_BY_ARGUMENTS else ()
         shared = self._commands.setdefault(command, command)
         return FiledAnswer(event, self.blob, entry.seq, source_of(event.via, attempt), shared)
 

@@ -64,9 +64,10 @@ def _differing(
     """Compared as JSON, since Python takes `true` for 1."""
     in_study = (ev.STUDY,) if isinstance(event, ev.RunCreated) and event.cell else ()
     pairs = zip_longest(read_cards(event.cards, blob), cards)
+    stated = tuple(name for name in event.requires if name != ev.IMAGE)  # An image may since have been erased.
     agree = {
         "definition": encode(event.definition) == encode(definition),
-        "requires": event.requires == (requires or ev.features_of(definition)) + in_study,
+        "requires": stated == (requires or ev.features_of(definition)) + in_study,
         "units": event.units == tuple(card["id"] for card in cards),
         "cards": all(encode(recorded) == encode(again) for recorded, again in pairs),
     }

@@ -1,6 +1,7 @@
 """One pass over all the cells of a study, then their tallies, the study's, and its replay."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
@@ -12,17 +13,18 @@ from ledger.actions.replay import replay
 from ledger.agents.protocol import AgentChoice
 from ledger.agents.registry import agent_for
 from ledger.contracts.design import MODEL
+from ledger.core.estimate import total
 from ledger.core.study import decide
 from ledger.core.study.state import Study
 from ledger.core.swarm import decide as for_cell
 from ledger.core.swarm.draft import Options
-from ledger.core.swarm.outputs import brief_renderer
 from ledger.core.swarm.state import Swarm
 from ledger.flows.driver import Driver, delivered
 from ledger.flows.dry_run import DryRun, dry_run
 from ledger.flows.options import DriveOptions
 from ledger.flows.start import NewRun, Role, driving
 from ledger.flows.swarm.drive import answer_unit, role_of, write_briefs
+from ledger.flows.swarm.requests import Requests
 from ledger.projections.study.counted import CountedStudy
 from ledger.projections.study.wording import NO_MEASURE
 from ledger.projections.swarm.standings import last_words
@@ -30,6 +32,7 @@ from ledger.storage.open_run import WritableRun, of_kind, open_run
 from ledger.storage.paths import project_root
 from ledger.storage.study_inputs import prepare_study
 from ledger.storage.study_records import create_cells, record_study_tally, writable_cells
+from ledger.usage import Estimate
 
 
 class UnansweredInCell(Struct, frozen=True):
@@ -57,15 +60,24 @@ class _Roles:
     """One agent for each model."""
 
     def __init__(self, root: Path, study: Study, choice: AgentChoice) -> None:
+        self._root = root
         self._by_model: dict[str | None, Role] = {}
         for cell in study.members():
             if (model := _model_of(cell)) not in self._by_model:
                 agent = agent_for(replace(choice, model=model or choice.model))
                 self._by_model[model] = role_of(root, cell, agent)
+            role_of(root, cell, self._by_model[model].agent)  # Only some cells may have an image.
         self.all = list(self._by_model.values())
 
     def of(self, cell: Swarm) -> Role:
         return self._by_model[_model_of(cell)]
+
+    def requests(self, cell: Swarm) -> Requests:
+        return Requests(self._root, cell, self.of(cell))
+
+    def estimate(self, study: Study) -> Estimate | None:
+        known = [found for cell in study.members() if (found := self.requests(cell).estimate())]
+        return total(known) if known else None
 
 
 def _model_of(cell: Swarm) -> str | None:
@@ -84,7 +96,7 @@ def _goes_on(study: Study, roles: _Roles) -> bool | None:
 def _dry_run(study: Study, roles: _Roles, options: DriveOptions, *, exists: bool) -> DryRun:
     cells = study.members()
     left = [chances for cell in cells for id in cell.units if (chances := for_cell.chances_left(cell, id))]
-    return dry_run(study, roles.all, (len(left), sum(left)), options, exists=exists)
+    return dry_run(study, roles.all, (len(left), sum(left)), options, exists=exists, estimate=roles.estimate(study))
 
 
 def _warnings(study: Study, choice: AgentChoice) -> Iterator[str]:
@@ -106,7 +118,7 @@ def run_new(inputs: Options, choice: AgentChoice, options: DriveOptions) -> Stud
         id = new.unfinished(lambda study: _goes_on(study, roles), any_seed=inputs.seed is None)
         if id is None and options.dry_run:
             return _dry_run(new.run, roles, options, exists=False)
-        id = id or new.create(roles.all, "run")
+        id = id or new.create(roles.all, "run", partial(roles.estimate, new.run))
         del prepared, new  # They would stay in memory for the whole of a large study.
         return go_on(id, choice, options)
 
@@ -154,12 +166,12 @@ def _ask(driver: Driver[Study], cells: list[WritableRun[Swarm]], roles: _Roles) 
     study.spent.unknown += sum(len(cell.unfinished) for cell in study.cells)  # Of a pass that was killed.
     recorders = {cell.run.id: driver.add_part(cell, f"cell {at}: ") for at, cell in enumerate(cells, 1)}
     by_prefix = {recorder.prefix: recorder.run for recorder in recorders.values()}
-    renderers = {cell.id: brief_renderer(cell) for cell in study.cells}
+    requests = {cell.id: roles.requests(cell) for cell in study.cells}
 
     def trial_result(_: Study, unit: str) -> bool | None:
         id = unit.rpartition(" ")[2]
         return for_cell.trial_result(by_prefix[unit.removesuffix(id)], id)
 
     units = takewhile(lambda _: driver.pace.stop is None, decide.asking_order(study, driver.pace.wave))
-    jobs = (answer_unit(driver, recorders[cell.id], roles.of(cell), renderers[cell.id], id) for cell, id in units)
+    jobs = (answer_unit(driver, recorders[cell.id], requests[cell.id], id) for cell, id in units)
     driver.drive(jobs, decide.standing, trial_result)

@@ -1,7 +1,7 @@
 """One fresh agent per open unit, then the tally and its replay."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
@@ -16,7 +16,7 @@ from ledger.agents.protocol import EDIT_TOOLS, Agent, Request
 from ledger.core.swarm import decide
 from ledger.core.swarm.answers import take_agents_reply
 from ledger.core.swarm.draft import MAX_DRIVEN_UNITS, Options
-from ledger.core.swarm.outputs import brief_renderer
+from ledger.core.swarm.outputs import images_of
 from ledger.core.swarm.state import Swarm
 from ledger.flows.driver import Driver, delivered
 from ledger.flows.dry_run import DryRun, dry_run
@@ -24,6 +24,7 @@ from ledger.flows.jobs import Job
 from ledger.flows.options import DriveOptions
 from ledger.flows.recorder import Recorder
 from ledger.flows.start import NewRun, Role, driving
+from ledger.flows.swarm.requests import Requests
 from ledger.methods.replies.finder import MAX_REPLY
 from ledger.methods.structured import answer_schema
 from ledger.projections.swarm.counted import Counted
@@ -62,20 +63,31 @@ class Ran(Counted, frozen=True, kw_only=True):
 def role_of(root: Path, run: Swarm, agent: Agent) -> Role:
     if decide.works_in_project(run):
         return Role(
-            "unit", agent, Request(prompt="", cwd=root, tools=EDIT_TOOLS, longest_reply=MAX_REPLY), "the project"
+            "unit",
+            agent,
+            Request(prompt="", cwd=root, tools=EDIT_TOOLS, longest_reply=MAX_REPLY, images=images_of(run)),
+            "the project",
         )
     scratch = own_folder() if Path(tempfile.gettempdir()).resolve().is_relative_to(root) else None
     return Role(
         "unit",
         agent,
-        Request(prompt="", scratch=scratch, schema=answer_schema(run.definition.answer), longest_reply=MAX_REPLY),
+        Request(
+            prompt="",
+            scratch=scratch,
+            schema=answer_schema(run.definition.answer),
+            longest_reply=MAX_REPLY,
+            images=images_of(run),
+        ),
         "an empty folder outside the project",
     )
 
 
-def _dry_run(run: Swarm, role: Role, options: DriveOptions, *, exists: bool) -> DryRun:
+def _dry_run(root: Path, run: Swarm, role: Role, options: DriveOptions, *, exists: bool) -> DryRun:
     left = [chances for id in run.units if (chances := decide.chances_left(run, id))]
-    return dry_run(run, [role], (len(left), sum(left)), options, exists=exists)
+    return dry_run(
+        run, [role], (len(left), sum(left)), options, exists=exists, estimate=Requests(root, run, role).estimate()
+    )
 
 
 def run_new(inputs: Options, agent: Agent, options: DriveOptions) -> Ran | DryRun:
@@ -90,8 +102,8 @@ def run_new(inputs: Options, agent: Agent, options: DriveOptions) -> Ran | DryRu
     with new.lock([role], inputs.seed):
         id = new.unfinished(lambda run: decide.goes_on(run, *asked), any_seed=inputs.seed is None)
         if id is None and options.dry_run:
-            return _dry_run(new.run, role, options, exists=False)
-        id = id or new.create([role], "run")
+            return _dry_run(root, new.run, role, options, exists=False)
+        id = id or new.create([role], "run", Requests(root, new.run, role).estimate)
         del prepared, new  # They would stay in memory for the whole of a large run.
         return go_on(id, agent, options)
 
@@ -100,7 +112,7 @@ def go_on(id: str, agent: Agent, options: DriveOptions) -> Ran | DryRun:
     if options.dry_run:
         with open_run(options.directory, id) as opened:
             run = with_answer_files(of_kind(opened, Swarm, "run"))
-            return _dry_run(run, role_of(opened.root, run, agent), options, exists=True)
+            return _dry_run(opened.root, run, role_of(opened.root, run, agent), options, exists=True)
     ran, interrupted = _drive(id, agent, options)
     if ran.stopped == "interrupted" and ran.tally["units"]["total"] > layout.MOST_UNITS_WITH_FILES:
         return delivered(ran, interrupted)  # Whoever stops a large run does not wait for its replay.
@@ -117,10 +129,10 @@ def _drive(id: str, agent: Agent, options: DriveOptions) -> tuple[Ran, bool]:
         with driving(opened, [role], options) as driver:
             write_briefs(driver.opened, driver.pace.wave)
             with _watching_scopes(driver):
-                render = brief_renderer(run)
+                requests = Requests(opened.root, run, role)
                 units = takewhile(lambda _: driver.pace.stop is None, decide.asking_order(run))
                 driver.drive(
-                    (answer_unit(driver, driver.recorder, role, render, unit) for unit in units),
+                    (answer_unit(driver, driver.recorder, requests, unit) for unit in units),
                     decide.standing,
                     decide.trial_result,
                 )
@@ -150,17 +162,16 @@ def write_briefs(opened: WritableRun[Swarm], wave: int) -> None:
     opened.sync_files(paths)
 
 
-def answer_unit(
-    driver: Driver[Any], into: Recorder[Swarm], role: Role, render: Callable[[str, str], bytes], id: str
-) -> Job:
+def answer_unit(driver: Driver[Any], into: Recorder[Swarm], requests: Requests, id: str) -> Job:
     run, root = into.run, into.opened.root
-    while decide.chances_left(run, id) and (yield from driver.turn(into.prefix + id)):
+    while decide.chances_left(run, id):
+        quoted = None if driver.pace.max_cost is None else driver.quote(requests.agent, requests.next_of(id))
+        if not (yield from driver.turn(into.prefix + id, quoted)):
+            return
         take_in(root, run, into.batch(), [id])
         if (move := decide.next_for_unit(run, id)) is None:
             return
-        prompt = render(id, layout.answer_path(str(root), run.id, id)).decode("utf-8") + move.note
-        request = msgspec.structs.replace(role.request, prompt=prompt)
-        finish = yield from driver.ask(role.agent, request, id, note=move.note, into=into)
+        finish = yield from driver.ask(requests.agent, requests.of(id, move.note), id, note=move.note, into=into)
         take_in(root, run, into.batch(), [id])
         if ruling := take_agents_reply(run, finish, into.batch().blobs.keeper(id)):
             into.batch().add(ruling.event)

@@ -1,6 +1,6 @@
 """What each unit of a swarm is sent, and what all of that is expected to cost."""
 
-from os.path import commonprefix
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -49,4 +49,6 @@ class Requests:
         units = decide.open_units(self.run)
         if len(units) < 2:
             return None
-        return commonprefix([self._brief(unit) for unit in units[:: len(units) // _COMPARED + 1]]).rfind("\n") + 1
+        briefs = [self._brief(unit).splitlines(keepends=True) for unit in units[:: len(units) // _COMPARED + 1]]
+        alike = takewhile(lambda lines: len(set(lines)) == 1, zip(*briefs, strict=False))
+        return sum(len(lines[0]) for lines in alike)

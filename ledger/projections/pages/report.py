@@ -83,7 +83,7 @@ def _render(templates: Templates, name: str, views: Sequence[TalliedView[Any]], 
     page = environment.get_template(name).render(
         # The browser runs these two by their hashes, and loads nothing: not even markup that escaped could call out.
         policy=f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "
-        "base-uri 'none'; form-action 'none'",
+        "img-src data:; base-uri 'none'; form-action 'none'",
         style=Markup(style),
         script=Markup(script),
         run=runs[0],

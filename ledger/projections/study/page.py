@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from ledger.contracts.images import Image, image_or_text
 from ledger.contracts.template import fill_known
 from ledger.core.study.state import Study
 from ledger.core.swarm.state import Swarm
@@ -88,10 +89,10 @@ def _quotes(cell: Swarm) -> Iterator[tuple[str, str, str]]:
         yield from ((name, id, answer[name]) for id, answer in given)
 
 
-def _texts(cell: Swarm, names: Iterable[str]) -> dict[str, str]:
+def _texts(cell: Swarm, names: Iterable[str]) -> dict[str, Image | str]:
     """Its contexts that differ between variants, as its units read them."""
-    plain = {name: text_of(cell.blob(digest)) for name, digest in cell.contexts.items()}
-    filled = {name: fill_known(text, cell.varied) for name, text in plain.items()}
+    plain = {name: image_or_text(name, cell.blob(digest)) for name, digest in cell.contexts.items()}
+    filled = {name: fill_known(text, cell.varied) if isinstance(text, str) else text for name, text in plain.items()}
     return {name: text for name, text in filled.items() if name in names or text != plain[name]}
 
 
@@ -112,7 +113,7 @@ def page(study: Study) -> tuple[str, dict[str, Any]]:
     found, inputs = findings(study), study.opening.base.inputs
     details = list(_details(study, found))
     shared = [name for name in inputs.contexts if not any(name in one["texts"] for one in details)]
-    told = {f"Context: {name}": text_of(study.blob(inputs.contexts[name].sha256)) for name in shared}
+    told = {f"Context: {name}": image_or_text(name, study.blob(inputs.contexts[name].sha256)) for name in shared}
     fields = study.opening.base.definition.answer.fields
     return "study.html", {
         "found": found,

@@ -7,15 +7,21 @@ import msgspec
 from msgspec import Struct
 
 from ledger import events as ev
+from ledger.contracts.images import image_format
+from ledger.core.state import ENDPOINTS
 from ledger.core.swarm.state import Swarm
 from ledger.text import js
-from ledger.text.encoding import text_of
+from ledger.text.encoding import digest, text_of
 from ledger.text.escaping import count
 
 MOST_LINES = 200
 _TOO_LONG_TO_MATCH = 5000
 """Lines. Matching takes quadratic time at worst."""
 UNKNOWN_MODEL = "not on record"
+_NOT_SET = "not set"
+_OWN_OPTIONS = ("temperature", "max_tokens")
+_SEE_LOG = "not the same; see swarm log RUN --type AgentStarted --json"
+"""A command or an address names hosts and paths, which a page that is sent on should not."""
 
 
 class Difference(Struct, frozen=True):
@@ -54,10 +60,16 @@ def unified(before: str, after: str) -> tuple[str, ...]:
     return (*found[:MOST_LINES], *([f"@@ {more} more lines @@"] if more > 0 else []))
 
 
+def _as_text(context: bytes) -> str:
+    if format := image_format(context):
+        return f"An image: {format}, {len(context):,} bytes, SHA-256 {digest(context)[:16]}"
+    return text_of(context)
+
+
 def _texts(run: Swarm) -> dict[str, tuple[str, str]]:
     """By label, the path and the text."""
     inputs, blob = run.opening.inputs, run.blob
-    found = {f"context {name}": (inputs.contexts[name].path, text_of(blob(d))) for name, d in run.contexts.items()}
+    found = {f"context {name}": (inputs.contexts[name].path, _as_text(blob(d))) for name, d in run.contexts.items()}
     found["template"] = inputs.template.path, text_of(blob(run.template))
     found["definition"] = inputs.definition.path, js.dumps(msgspec.to_builtins(run.definition)).decode("utf-8")
     return found
@@ -83,7 +95,27 @@ def models(run: Swarm) -> str:
 
 
 def _commands(run: Swarm) -> set[tuple[str, ...]]:
-    return {answer.command for answer in run.answers.values() if answer.command}
+    return {answer.command for answer in run.answers.values() if answer.source.agent == "command"}
+
+
+def _requests(run: Swarm) -> set[tuple[str, ...]]:
+    return {answer.command for answer in run.answers.values() if answer.source.agent in ENDPOINTS}
+
+
+def _parameters(a: Swarm, b: Swarm) -> Iterator[Difference]:
+    """Those that endpoints were sent. One that only some of a run's requests had has several values."""
+    sent = [[_named(words[2:]) for words in _requests(run)] for run in (a, b)]
+    for name in sorted({name for requests in sent for request in requests for name in request}):
+        x, y = (", ".join(sorted({one.get(name, _NOT_SET) for one in requests})) or _NOT_SET for requests in sent)
+        if x != y:
+            yield Difference(name if name in _OWN_OPTIONS else f"param {name}", x, y)
+    if all(sent) and {words[1] for words in _requests(a)} != {words[1] for words in _requests(b)}:
+        yield Difference("server", _SEE_LOG, _SEE_LOG)
+
+
+def _named(words: Sequence[str]) -> dict[str, str]:
+    pairs = (word.partition("=") for word in words)
+    return {"max_tokens" if name == "max_completion_tokens" else name: value for name, _, value in pairs}
 
 
 def differences(a: Swarm, b: Swarm) -> tuple[Difference, ...]:
@@ -98,16 +130,14 @@ def differences(a: Swarm, b: Swarm) -> tuple[Difference, ...]:
         if x != y:
             found.append(Difference(what, "none" if x is None else str(x), "none" if y is None else str(y)))
     if _commands(a) and _commands(b) and _commands(a) != _commands(b):
-        # A command names hosts and paths, which a page that is sent on should not.
-        where = "not the same; see swarm log RUN --type AgentStarted --json"
-        found.append(Difference("command", where, where))
-    return tuple(found)
+        found.append(Difference("command", _SEE_LOG, _SEE_LOG))
+    return (*found, *_parameters(a, b))
 
 
 def confounds(found: Sequence[Difference], a: Swarm, b: Swarm) -> Iterator[str]:
     """Cautions where the runs are no clean test of one change."""
-    causes = [d.what for d in found if d.what not in ("definition", "seed", "n", "model", "command")]
-    if any(d.what in ("model", "command") and UNKNOWN_MODEL not in (d.a, d.b) for d in found):
+    causes = [d.what for d in found if d.what not in ("definition", "seed", "n", "model", "command", "server")]
+    if any(d.what in ("model", "command", "server") and UNKNOWN_MODEL not in (d.a, d.b) for d in found):
         causes.append("model")
     if "jury" in (a.kind, b.kind) and not same_cards(a, b):  # Its cards are part of its definition.
         causes.append("jurors")

@@ -6,6 +6,7 @@ from functools import partial
 import msgspec
 
 from ledger import layout
+from ledger.contracts.images import context_file
 from ledger.core.swarm.outputs import brief_renderer
 from ledger.core.swarm.state import Swarm
 from ledger.projections.views import Files
@@ -21,7 +22,7 @@ def files(run: Swarm, root: str, every_unit: bool) -> Files:
         "definition.json": lambda: js.dumps(msgspec.to_builtins(run.definition)),
         "cards.json": lambda: js.dumps(list(run.cards.values())),
         "template.md": partial(run.blob, run.template),
-        **{f"context/{name}.md": partial(run.blob, digest) for name, digest in run.contexts.items()},
+        **{context_file(name, run.blob(digest)): partial(run.blob, digest) for name, digest in run.contexts.items()},
     }
     for name, content in inputs.items():
         if (path := layout.in_tree(run.id, name)) not in run.files:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ledger.contracts.images import image_or_text
 from ledger.core.swarm.outputs import tally_of
 from ledger.core.swarm.state import Swarm
 from ledger.methods.grouping import others
@@ -39,7 +40,7 @@ def _middle_halves(run: Swarm, field: str) -> list[tuple[float, float] | None]:
 def about_units(runs: Sequence[Swarm]) -> dict[str, Any]:
     """For `units.html`."""
     first = runs[0]
-    told = {f"Context: {name}": text_of(first.blob(digest)) for name, digest in first.contexts.items()}
+    told = {f"Context: {name}": image_or_text(name, first.blob(digest)) for name, digest in first.contexts.items()}
     told["The brief's template"] = text_of(first.blob(first.template))
     answered_by = {run.head: source_lines(sources(run)) for run in runs}
     return {"roster": roster(runs), "told": told, "fields": fields, "skipped": skipped, "answered_by": answered_by}

@@ -5,6 +5,7 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger import layout
 from ledger.blobs import ReadBlob
+from ledger.contracts.images import image_format
 from ledger.contracts.profile import Profile
 from ledger.contracts.secrets import secret_warnings
 from ledger.contracts.shape import Source
@@ -12,7 +13,7 @@ from ledger.core.swarm.outputs import brief_renderer
 from ledger.core.swarm.state import Swarm
 from ledger.methods import dealing, questions
 from ledger.result import Result
-from ledger.text.encoding import decode, encode
+from ledger.text.encoding import decode, encode, text_of
 from ledger.text.secrets import without_secrets
 
 
@@ -38,6 +39,7 @@ class Previewed(Result, frozen=True, kw_only=True):
 
 def context_warnings(inputs: ev.Inputs, blob: ReadBlob) -> tuple[str, ...]:
     sources = {name: Source(f"Context {name}", one.path, blob(one.sha256)) for name, one in inputs.contexts.items()}
+    sources = {name: source for name, source in sources.items() if not image_format(source.data)}
     empty = [
         f'Context "{name}" is empty: {source.path}. The briefs will have nothing in its place.'
         for name, source in sources.items()
@@ -46,9 +48,13 @@ def context_warnings(inputs: ev.Inputs, blob: ReadBlob) -> tuple[str, ...]:
     return (*empty, *secret_warnings(sources))
 
 
+def _masked(context: bytes) -> bytes:
+    return context if image_format(context) else encode(without_secrets(decode(context)))
+
+
 def preview(run: Swarm, profile: Profile | None, root: str, warnings: tuple[str, ...]) -> Previewed:
     unit, dimensions = next(iter(run.units)), profile.dimensions if profile else ()
-    masked = {name: encode(without_secrets(decode(run.blob(content)))) for name, content in run.contexts.items()}
+    masked = {name: _masked(run.blob(content)) for name, content in run.contexts.items()}
     brief = brief_renderer(run, masked)(unit, layout.answer_path(root, run.id, unit))
     quotas = {d.name: dict(zip((v.value for v in d.values), dealing.quotas(d, run.n), strict=True)) for d in dimensions}
     return Previewed(
@@ -87,6 +93,6 @@ def _gaps_in_brief(run: Swarm) -> list[str]:
     ]
     if not used & {"unit.id", "card.id"}:
         gaps.append('has no {{unit.id}}, which every answer must give as its "id"')
-    told = "\n".join([text, *(decode(run.blob(content)) for content in run.contexts.values())])
+    told = "\n".join([text, *(text_of(run.blob(content)) for content in run.contexts.values())])
     gaps += [f'never names the required field "{name}"' for name in definition.answer.required[1:] if name not in told]
     return [f"{template.path} {gap}." for gap in gaps]
