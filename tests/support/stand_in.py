@@ -43,6 +43,15 @@ def buyer(prompt):
     }
 
 
+def respondent(prompt):
+    """Its answers to the guide's questionnaire follow from those of a buyer."""
+    bought, is_parent = buyer(prompt), "situation: parent" in prompt
+    appeal = 1 if bought["objection"] == "no need" else min(5, 2 + bought["would_pay"] // 4 + is_parent)
+    order = ["time", "waste", "variety"] if is_parent else ["variety", "time", "waste"]
+    uses = ["recipes", "shopping list", "leftovers"][: appeal - 1]
+    return {"reaction": bought["reaction"], "appeal": appeal, "uses": uses, "matters": order, "buys": bought["buys"]}
+
+
 def critic(unit):
     severity, finding = FINDINGS[unit]
     return {"finding": finding, "severity": severity, "ready": severity == "minor"}
@@ -51,6 +60,7 @@ def critic(unit):
 def valid(field):
     text = "A stand-in's reply".ljust(int(field.get("min", 0)), ".")
     by_type = {"boolean": True, "string": text, "list": [], "enum": field.get("values", [None])[0]}
+    by_type |= {"choices": field.get("values", [])[: field.get("minItems", 0)], "ranking": field.get("values")}
     return by_type.get(field["type"], field.get("min", 0))
 
 
@@ -66,6 +76,10 @@ def reply(prompt, unit, role):
     answer = {"id": unit} | {name: valid(field) for name, field in fields.items()}
     if prompt.startswith("Play one person"):
         answer |= buyer(prompt)
+    if prompt.startswith("Answer a survey"):
+        answer |= respondent(prompt)
+    if prompt.startswith("Answer one more question"):
+        answer["switches"] = "not at that price" in prompt
     if prompt.startswith("You are one critic"):
         answer |= critic(unit)
     return json.dumps(answer)
