@@ -4,6 +4,7 @@ import copy
 import os
 import shutil
 
+from tests.support import survey
 from tests.support.project import PANEL, Project, answer
 from tests.support.scripted import git, issue, make_repository
 
@@ -121,6 +122,19 @@ def received(project):
     return run
 
 
+def questionnaire(project):
+    survey.define(project, tally=survey.TALLY | {"base": "answered", "measure": "appeal"})
+    project.write("buyer.md", "You are {{unit.id}}.\n{{context.pitch}}\n{{questions}}\n")
+    project.ok(f"briefs {(run := project.panel(6))}")
+    return survey.answered(project, run, lambda at: survey.usual(at) if at else {})
+
+
+def follow_up(project):
+    run = project.ok(f"init --definition why.json --from {questionnaire(project)} --where buys=false")["run"]
+    project.ok(f"briefs {run}")
+    return survey.answered(project, run, lambda at: {"sways": at < 2})
+
+
 def chain(project):
     project.write(".pi/agents/factory-chain.json", _CHAINS)
     return project.ok(f"chain twice 'a kite' {AGENT}")["run"]
@@ -150,4 +164,4 @@ def gone_on(project):
 
 FIRST_SCENES = (refused, panel, jury, fanout, imported, received, chain, review)
 """They use only verbs and flags that every release has, so any release can play them."""
-SCENES = {scene.__name__: scene for scene in (*FIRST_SCENES, gone_on)}
+SCENES = {scene.__name__: scene for scene in (*FIRST_SCENES, questionnaire, follow_up, gone_on)}

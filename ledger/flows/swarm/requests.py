@@ -13,6 +13,7 @@ from ledger.core.swarm.outputs import brief_renderer, images_of
 from ledger.core.swarm.state import Swarm
 from ledger.flows.estimating import estimate_of
 from ledger.flows.start import Role
+from ledger.methods.structured import answer_schema
 from ledger.usage import Estimate
 
 _COMPARED = 20
@@ -23,6 +24,7 @@ class Requests:
     def __init__(self, root: Path, run: Swarm, role: Role) -> None:
         self.run, self.agent = run, role.agent
         self._root, self._render = str(root), brief_renderer(run)
+        self._shuffles = any(field.shuffle for field in run.definition.answer.fields.values())
         self._common = replace(
             role.request,
             images=images_of(run),
@@ -31,7 +33,10 @@ class Requests:
         )
 
     def of(self, unit: str, note: str) -> Request:
-        return replace(self._common, prompt=self._brief(unit) + note)
+        request = replace(self._common, prompt=self._brief(unit) + note)
+        if self._shuffles and request.schema is not None:  # A model reads the schema's order too.
+            return replace(request, schema=answer_schema(self.run.contract_for(unit)))
+        return request
 
     def next_of(self, unit: str) -> Request:
         """As the unit stands now."""

@@ -139,6 +139,8 @@ def confounds(found: Sequence[Difference], a: Swarm, b: Swarm) -> Iterator[str]:
     causes = [d.what for d in found if d.what not in ("definition", "seed", "n", "model", "command", "server")]
     if any(d.what in ("model", "command", "server") and UNKNOWN_MODEL not in (d.a, d.b) for d in found):
         causes.append("model")
+    if a.definition.answer.questions != b.definition.answer.questions:
+        causes.append("wording")
     if "jury" in (a.kind, b.kind) and not same_cards(a, b):  # Its cards are part of its definition.
         causes.append("jurors")
     if len(causes) > 1:
