@@ -53,7 +53,8 @@ def answer_tokens(contract: Contract) -> int:
     for name, field in contract.fields.items():
         schema = field.schema()
         text = max(min(_USUAL_TEXT_BYTES, schema.get("maxLength", math.inf)), schema.get("minLength", 0))
-        size += len(f', "{name}": ') + (text if field.free_text else _CLOSED_VALUE_BYTES)
+        listed = sum(len(f'"{value}", ') for value in field.values) if schema["type"] == "array" else 0
+        size += len(f', "{name}": ') + (text if field.free_text else max(listed, _CLOSED_VALUE_BYTES))
     return prompt_tokens(size, 0)
 
 

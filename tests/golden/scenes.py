@@ -5,7 +5,7 @@ import os
 import shutil
 
 from tests.support import survey
-from tests.support.project import PANEL, Project, answer
+from tests.support.project import FILES, PANEL, Project, answer
 from tests.support.scripted import git, issue, make_repository
 
 AGENT = "--agent command --command 'scripted-agent {tools}'"
@@ -125,7 +125,10 @@ def received(project):
 def questionnaire(project):
     survey.define(project, tally=survey.TALLY | {"base": "answered", "measure": "appeal"})
     project.write("buyer.md", "You are {{unit.id}}.\n{{context.pitch}}\n{{questions}}\n")
-    project.ok(f"briefs {(run := project.panel(6))}")
+    run = project.panel(6)
+    for name in ("panel.json", "buyer.md"):  # Any release can read the project's own inputs.
+        project.write(name, FILES[name])
+    project.ok(f"briefs {run}")
     return survey.answered(project, run, lambda at: survey.usual(at) if at else {})
 
 
