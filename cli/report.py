@@ -16,18 +16,19 @@ def _open(file: str) -> None:
         tell(f"Warning: No browser could be opened. Open {file} yourself.")
 
 
-@verb("report", "swarm report latest --open", "swarm report k3fa latest --out pitches.html")
+@verb("report", "swarm report latest --proof --open", "swarm report k3fa latest --out pitches.html")
 @run_argument()
 @run_argument("other", required=False)
 @click.option("--out", metavar="FILE", type=click.Path(readable=False), help="A file in the project.")
+@click.option("--proof", is_flag=True, help="Put the whole ledger in the page, for swarm verify and swarm import.")
 @click.option("--open", "opens", is_flag=True, help="Open it in the browser.")
-def command(call: Call, run: str, other: str | None, out: str | None, opens: bool) -> None:
+def command(call: Call, run: str, other: str | None, out: str | None, proof: bool, opens: bool) -> None:
     """Write one self-contained HTML page to hand on.
 
     With OTHER, the page compares the two runs. It goes under .bmad-plus/swarm/reports/RUN/ unless --out says
     otherwise, and holds the contexts, every card and every answer. No file is replaced unless it is an earlier report.
     """
-    done = report(run, other, out=out, directory=call.directory)
+    done = report(run, other, out=out, proof=proof, directory=call.directory)
     heads = [f"Head of {id}: {head}" for id, head in done.heads.items()]
     call.show(done, [f"Disclosure: {done.disclosure}", done.file, *caveat_lines(done.caveats), *heads], done.warnings)
     if opens:

@@ -14,6 +14,8 @@ __version__ = VERSION
 if TYPE_CHECKING:
     from ledger.actions.approve import ApprovedRun as ApprovedRun
     from ledger.actions.approve import approve as approve
+    from ledger.actions.audit import Audited as Audited
+    from ledger.actions.audit import audit as audit
     from ledger.actions.briefs import Briefed as Briefed
     from ledger.actions.briefs import briefs as briefs
     from ledger.actions.chains import Chains as Chains
@@ -61,6 +63,7 @@ if TYPE_CHECKING:
     from ledger.actions.void import Voided as Voided
     from ledger.actions.void import void as void
     from ledger.core.approval import Proposal as Proposal
+    from ledger.core.caveats import Caveat as Caveat
     from ledger.errors import Interrupted as Interrupted
     from ledger.errors import NeedsApproval as NeedsApproval
     from ledger.errors import SwarmError as SwarmError
@@ -72,6 +75,8 @@ if TYPE_CHECKING:
     from ledger.flows.run import run as run
     from ledger.flows.study.drive import Studied as Studied
     from ledger.flows.swarm.drive import Ran as Ran
+    from ledger.flows.verify import Verification as Verification
+    from ledger.flows.verify import verify as verify
     from ledger.projections.created import Created as Created
     from ledger.projections.parts import ShownFlow as ShownFlow
     from ledger.projections.parts import ShownPart as ShownPart
@@ -87,6 +92,7 @@ if TYPE_CHECKING:
 else:
     _NAMES = {
         "actions.approve": ("ApprovedRun", "approve"),
+        "actions.audit": ("Audited", "audit"),
         "actions.briefs": ("Briefed", "briefs"),
         "actions.chains": ("Chains", "chains"),
         "actions.check": ("Checked", "check"),
@@ -113,6 +119,7 @@ else:
         "actions.tally": ("tally",),
         "actions.void": ("Voided", "void"),
         "core.approval": ("Proposal",),
+        "core.caveats": ("Caveat",),
         "errors": ("Interrupted", "NeedsApproval", "SwarmError"),
         "flows.chain.drive": ("Chained",),
         "flows.chain.verb": ("chain",),
@@ -122,6 +129,7 @@ else:
         "flows.run": ("run",),
         "flows.study.drive": ("Studied",),
         "flows.swarm.drive": ("Ran",),
+        "flows.verify": ("Verification", "verify"),
         "projections.created": ("Created",),
         "projections.parts": ("ShownFlow", "ShownPart"),
         "projections.progress": ("Progress",),

@@ -5,12 +5,14 @@ from contextlib import closing
 from itertools import chain
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ledger import events as ev
 from ledger import layout
 from ledger.contracts.shape import Source
 from ledger.core.erasure.told import redactions
 from ledger.core.swarm.adopt import adopt, altered_inputs
-from ledger.errors import SwarmError
+from ledger.errors import Mismatch, SwarmError
 from ledger.identity.actor import actor
 from ledger.result import Result
 from ledger.storage import catalog
@@ -21,7 +23,10 @@ from ledger.storage.create_run import write_ledger
 from ledger.storage.fast_forward import Copy, Gained, fast_forward
 from ledger.storage.open_run import Log, open_run
 from ledger.storage.paths import PathLike, inside, project_root
+from ledger.storage.proof import is_page, open_page
 from ledger.storage.reading import files_under, read_source
+from ledger.storage.register import note_run
+from ledger.storage.replaying import put_stamp
 from ledger.storage.store import Store
 from ledger.version import VERSION
 
@@ -41,12 +46,14 @@ class Imported(Result, frozen=True, kw_only=True):
 
 
 def import_run(run: PathLike, *, directory: PathLike = ".", by: str | None = None) -> Imported:
-    """`swarm import`: adopt a tree by its run's id, or take in a ledger file if it replays.
+    """`swarm import`: adopt a tree by its run's id, or take in a ledger file or a report's proof if it replays.
 
     A longer copy of a ledger that the project has brings that one up to date, its redactions included.
     """
     root, who, name = project_root(directory), actor(by), os.fspath(run)
-    if file := catalog.ledger_file(root, name):
+    if (file := catalog.ledger_file(root, name)) and is_page(file):
+        return _take_page(root, file, by)
+    if file:
         source, (run, gained) = "ledger", _take_ledger(root, file, who)
         added = gained.events > 0
     else:
@@ -54,6 +61,9 @@ def import_run(run: PathLike, *, directory: PathLike = ".", by: str | None = Non
         source, added = "tree", run not in catalog.ledger_ids(root) and _adopt_tree(root, run, who)
     with open_run(root, run) as opened:
         opened.sync_files()
+        if added and opened.log.proved == opened.run.head:
+            put_stamp(root, run, opened.run.head)
+            note_run(root, opened.run, who)
         opening = opened.run.opening
         altered = altered_inputs(opening, opened.run.blob) if isinstance(opening, ev.RunImported) else []
     return Imported(
@@ -71,6 +81,23 @@ def import_run(run: PathLike, *, directory: PathLike = ".", by: str | None = Non
             for name in altered
         ),
     )
+
+
+def _take_page(root: Path, file: Path, by: str | None) -> Imported:
+    """The ledgers that it carries, and only from a page that says what they do."""
+    from ledger.storage.claims import Asked
+    from ledger.storage.page_claims import hold_page  # Only a page pays for Jinja.
+
+    try:
+        with open_page(file) as page:
+            if not page.ledgers:
+                raise SwarmError(f"{file} carries no ledger. Ask for a page made with: swarm report RUN --proof")
+            shown = [held.claim.run for held in hold_page(Asked(root=root), file)]
+            first, *others = (import_run(page.ledgers[run], directory=root, by=by) for run in shown)
+    except Mismatch as mismatch:
+        raise SwarmError(f"{file} was not imported: {mismatch}. Ask for a fresh copy.") from None
+    more = (text for other in others for text in (f"The page's run {other.run} was imported too.", *other.warnings))
+    return replace(first, warnings=(*first.warnings, *more))
 
 
 def _tree_named(root: Path, name: str) -> str:

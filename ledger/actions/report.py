@@ -1,14 +1,26 @@
 """`report`: one HTML file that needs nothing else."""
 
+import os
+from collections.abc import Iterable
 from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
 
 from ledger.core.caveats import Caveat
+from ledger.core.state import Run
+from ledger.projections.pages.manifest import Manifest, manifest_line
 from ledger.projections.views import caveats_of, disclosure_of
 from ledger.result import Result
+from ledger.storage import catalog
 from ledger.storage.export_paths import destination, write_export
 from ledger.storage.paths import PathLike, project_root
-from ledger.storage.reading import packaged
 from ledger.storage.tallied_view import open_view
+from ledger.version import VERSION
+
+GIVES_AWAY = (
+    "The page holds the whole ledger: every input, every raw reply, refused and voided ones too, each command and "
+    "error of the agents, and who acted when. Send it only to someone who may read all of that."
+)
 
 
 class Reported(Result, frozen=True, kw_only=True):
@@ -16,39 +28,56 @@ class Reported(Result, frozen=True, kw_only=True):
     file: str
     heads: dict[str, str]
     """By run."""
+    proof: bool = False
+    """The page carries the ledger."""
     warnings: tuple[str, ...]
     caveats: tuple[Caveat, ...] = ()
 
 
-def _template(name: str) -> str:
-    return packaged(f"projections/pages/{name}").decode("utf-8").replace("\r\n", "\n")
+def _ledgers(root: Path, name: PathLike, run: Run) -> dict[str, Path]:
+    path = catalog.locate(root, os.fspath(name))[0]
+    return {run.id: path} | {part: path.with_name(f"{part}.db") for part in run.parts()}
 
 
 def report(
-    run: PathLike, other: PathLike | None = None, *, out: PathLike | None = None, directory: PathLike = "."
+    run: PathLike,
+    other: PathLike | None = None,
+    *,
+    out: PathLike | None = None,
+    proof: bool = False,
+    directory: PathLike = ".",
 ) -> Reported:
-    """The page of a run or a ledger file as of its last tally, or of `other` against it. Records nothing."""
+    """The page of a run or a ledger file as of its last tally, or of `other` against it. Records nothing.
+
+    With `proof`, the page carries the whole ledger, for `verify` and `import_run`.
+    """
     # `swarm --help` imports this module, and needs no Jinja.
-    from ledger.projections.pages.report import comparison_page, is_report, run_page
+    from ledger.projections.pages.report import is_report
+    from ledger.storage.pages import page_of
 
+    root = project_root(directory)
     with ExitStack() as stack:
-        views = [stack.enter_context(open_view(directory, name)) for name in (run, other) if name is not None]
-        root, runs = project_root(directory), [view.run for view in views]
-        name = "report.html" if other is None else f"compared-with-{runs[1].id}.html"
-        path = destination(root, out, runs[0].id, name)
-        if other is None:
-            warnings, page = views[0].warnings, run_page(_template, views[0])
-        else:
-            from ledger.projections.swarm.compared import comparable, compared
+        names = [name for name in (run, other) if name is not None]
+        views = [stack.enter_context(open_view(root, name)) for name in names]
+        runs = [view.run for view in views]
+        path = destination(
+            root, out, runs[0].id, "report.html" if other is None else f"compared-with-{runs[1].id}.html"
+        )
+        body, warnings = page_of(views, proof=proof)
+    page: Iterable[bytes] = [body, manifest_line(Manifest(VERSION, tuple(view.basis for view in views)))]
+    if proof:
+        from ledger.storage.proof import embedded
 
-            sides = [comparable(view) for view in views]
-            found = compared(*sides)
-            warnings, page = found.warnings, comparison_page(_template, found.comparison, sides, found.warnings)
+        ledgers = {
+            id: file for name, one in zip(names, runs, strict=True) for id, file in _ledgers(root, name, one).items()
+        }
+        page, warnings = chain(page, embedded(ledgers)), (*warnings, GIVES_AWAY)
     return Reported(
         status="reported",
         disclosure=disclosure_of(*runs),
         file=write_export(root, path, page, "report", is_report),
         heads={state.id: state.head for state in runs},
+        proof=proof,
         warnings=warnings,
         caveats=caveats_of(views),
     )

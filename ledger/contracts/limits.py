@@ -70,3 +70,8 @@ MOST_AGENTS = 200
 MOST_CHAINS = 200
 STEPS = Span(1, 1000)
 CHAIN_TEXT_LENGTH = 1 << 20
+
+# A report that is verified or imported: the page itself, and the ledgers that it carries, unpacked.
+MOST_PAGE_BYTES = 256 << 20
+MOST_PROOF_BYTES = 4 << 30
+MOST_PROOF_LEDGERS = 10_000

@@ -34,7 +34,7 @@ class Known(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     head_seq: int | None = None
     """The event that the head which the reader holds stands for."""
     later_seq: int | None = None
-    """A tally that the project has on record, and that this copy of the ledger is too short to hold."""
+    """An event that the project has on record, and this copy of the ledger lacks: a later tally, or where they part."""
     waiting: tuple[str, ...] = ()
     edited: tuple[str, ...] = ()
     """Units whose answer file is new, and those whose file was changed, since the log last took them in."""
@@ -109,7 +109,7 @@ def _other_tries(run: Run, known: Known) -> str | None:
 
 def _superseded(run: Run, known: Known) -> str | None:
     if known.later_seq:
-        return f"This copy ends at event {run.seq}, and the project has a later tally, at event {known.later_seq}."
+        return f"The project's own record of this run goes on otherwise: this copy lacks its event {known.later_seq}."
     if isinstance(run, Swarm) and known.head_seq and run.tallied and run.tallied.seq > known.head_seq:
         return f"It was tallied again after this head, at event {run.tallied.seq}. Now: {gave(try_of(run))}."
     return None
@@ -160,7 +160,10 @@ _FINDERS: dict[str, Callable[[Run, Known], str | None]] = {
     "unsigned": lambda run, known: unsigned(run, known.signers),
     "redacted": _redacted,
 }
+OTHER_RELEASE = "other-release"
+"""Of a report, and not of its run: this release could not make the same page again."""
 KINDS = tuple(_FINDERS)
+ALLOWABLE = (*KINDS, OTHER_RELEASE)
 
 
 def of_one_log(run: Run, known: Known, kinds: Iterable[str]) -> list[tuple[str, str | None]]:

@@ -52,6 +52,8 @@ class RunNoted(Struct, frozen=True, kw_only=True, omit_defaults=True, rename="ca
     seq: int
     head: str
     tally_seq: int = 0
+    imported: bool = False
+    """Its log ends in events of our own, which a longer copy from its source may replace."""
     gave: ev.Try | None = None
     """None for a run that is no try: a refused one, a chain, a review."""
     decided: tuple[Decided, ...] = ()
@@ -81,6 +83,7 @@ def note_of(run: Run, after: int = 0) -> RunNoted:
         seq=run.seq,
         head=run.head,
         tally_seq=run.tallied.seq if run.tallied else 0,
+        imported=run.foreign,
         gave=try_of(run) if isinstance(run, Swarm) and run.approval != "pending" else None,
         decided=tuple(_decided(decision) for decision in decisions if decision.entry.seq > after),
         decisions=len(decisions),

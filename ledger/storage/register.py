@@ -8,9 +8,10 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ledger import layout
-from ledger.core.register import RunNoted, note_of
+from ledger.core.register import Decided, RunNoted, note_of
 from ledger.core.state import Run
 from ledger.errors import SwarmError
 from ledger.events import Actor
@@ -32,14 +33,26 @@ class Register(Struct):
     """Why it could not be read to its end."""
 
     def latest(self) -> dict[str, RunNoted]:
-        """By run. The question is the first note's: a text may be erased."""
+        """By run, with the decisions of all its notes, and the question of its first: a text may be erased since."""
         found: dict[str, RunNoted] = {}
+        decided: dict[str, dict[int, Decided]] = {}
         for note in self.notes:
-            if (earlier := found.get(note.run)) and earlier.question != note.question:
-                found[note.run] = msgspec.structs.replace(note, question=earlier.question)
-            else:
-                found[note.run] = note
-        return found
+            earlier = found.get(note.run, note)
+            if note.seq >= earlier.seq:  # Two commands may note in another order than they committed.
+                found[note.run] = (
+                    note if note.question == earlier.question else replace(note, question=earlier.question)
+                )
+            if note.decided:
+                decided.setdefault(note.run, {}).update((made.seq, made) for made in note.decided)
+        return found | {run: replace(found[run], decided=tuple(made.values())) for run, made in decided.items()}
+
+    def of(self, run: str) -> list[RunNoted]:
+        return [note for note in self.notes if note.run == run]
+
+
+def first_lost(notes: Iterable[RunNoted], ledger: store.Store) -> int | None:
+    """The first event that a run's notes know, and that its ledger lacks or has otherwise."""
+    return min((n.seq for n in notes if not n.imported and ledger.hash_at(n.seq) != n.head), default=None)
 
 
 def read_register(root: Path) -> Register:

@@ -188,6 +188,13 @@ class Store:
         found = self._all("SELECT seq, CAST(hash AS BLOB) FROM events ORDER BY seq DESC LIMIT 1")
         return (found[0][0], (found[0][1] or b"").decode("ascii", "replace")) if found else (0, GENESIS)
 
+    def hash_at(self, seq: int) -> str | None:
+        found = self._all("SELECT CAST(hash AS BLOB) FROM events WHERE seq = ?", seq)
+        return (found[0][0] or b"").decode("ascii", "replace") if found else None
+
+    def copy_to(self, path: Path) -> None:
+        self._all("VACUUM INTO ?", str(path))
+
     def began(self) -> str:
         """The time of the first event."""
         return "".join(str(time) for (time,) in self._all("SELECT time FROM events WHERE seq = 1"))

@@ -70,6 +70,8 @@ class IssueState(Struct):
     rounds: list[Round] = []
     closed: ev.IssueClosed | None = None
     override: ev.Entry | None = None
+    head: str = ""
+    """The hash of the event that closed it, or that overrode its block."""
     handed: dict[str, ev.HandedOn] = {}
     set_aside: list[ev.WorkSetAside] = []
 
@@ -175,9 +177,9 @@ class Review(Run, kw_only=True):
                 else:
                     last.faults, last.reviewer, last.verdict, last.tampered = last.verdict_faults, None, None, ()
             case ev.IssueClosed():
-                case.closed = event
+                case.closed, case.head = event, entry.hash
             case ev.BlockOverridden():
-                case.override = entry
+                case.override, case.head = entry, entry.hash
             case ev.HandedOn():
                 case.handed[event.to] = event
             case _:

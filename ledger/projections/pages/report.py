@@ -97,13 +97,13 @@ def _render(templates: Templates, name: str, views: Sequence[TalliedView[Any]], 
     return page.encode("utf-8", "backslashreplace")
 
 
-def run_page(templates: Templates, view: TalliedView[Run]) -> bytes:
+def run_page(templates: Templates, view: TalliedView[Run], proof: bool) -> bytes:
     name, values = results_of(view.run).page(view.run)
-    return _render(templates, name, [view], warnings=view.warnings, **values)
+    return _render(templates, name, [view], warnings=view.warnings, proof=proof, **values)
 
 
 def comparison_page(
-    templates: Templates, found: "Comparison", views: Sequence[TalliedView[Swarm]], warnings: Sequence[str]
+    templates: Templates, found: "Comparison", views: Sequence[TalliedView[Swarm]], warnings: Sequence[str], proof: bool
 ) -> bytes:
     from ledger.projections.swarm.comparison import nothing_differs
     from ledger.projections.swarm.page import about_units
@@ -115,6 +115,7 @@ def comparison_page(
         "comparison.html",
         views,
         warnings=warnings,
+        proof=proof,
         found=found,
         verdict=verdict(found.tests[0] if found.tests else None),
         test_columns=COLUMNS,

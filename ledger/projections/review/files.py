@@ -40,6 +40,13 @@ def issue_text(run: Review, case: IssueState) -> bytes:
     blocks += ["## Acceptance criteria", block(case.issue.criteria)]
     for role, report in reports(case, run.blob):
         blocks += [f"## The {role}'s report", block(report)]
+    if case.accepted:
+        check = f"swarm verify --commit {found.commit} --head {case.head}"
+        blocks += [
+            "## Proof",
+            "In the project, or with the review's ledger or report named after `verify`:",
+            block(check),
+        ]
     return _page(run, case.issue.title, blocks)
 
 

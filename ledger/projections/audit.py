@@ -1,0 +1,115 @@
+"""The whole project in figures, from the register's notes."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from ledger.core.register import RunNoted, Spent
+from ledger.core.tries import gave
+from ledger.projections.bill import rounded_cost
+from ledger.text import js
+
+
+class AuditedDecision(Struct, frozen=True, kw_only=True, gc=False):
+    time: str
+    action: str
+    """`approval`, `void` or `override`."""
+    by: str
+    assistant: str | None
+    run: str
+    seq: int
+    unit: str | None
+    agents: int
+    """That the run needed."""
+    reason: str | None
+    """None for an approval, and where the ledger is gone."""
+    key: str | None
+
+
+class Spend(Struct, frozen=True, kw_only=True, rename="camel"):
+    by: str
+    model: str
+    agents: int
+    tokens: int | None
+    cost_usd: float | None
+    """The sum of the costs that are known; None when none is."""
+    unpriced: int
+
+
+class ReviewShare(Struct, frozen=True, kw_only=True, rename="camel"):
+    issues: int
+    """Those that came to a verdict."""
+    blocked: int
+    """With the ones whose block was overridden."""
+    overridden: int
+    blocked_share: float | None
+
+
+class Gap(Struct, frozen=True, kw_only=True, rename="camel"):
+    """A run that the register knows, and whose ledger is gone or does not hold."""
+
+    run: str
+    kind: str | None = None
+    created_at: str | None = None
+    head: str | None = None
+    gave: str | None = None
+    problem: str
+
+
+def gap(run: str, note: RunNoted | None, problem: str) -> Gap:
+    if note is None:
+        return Gap(run=run, problem=problem)
+    result = gave(note.gave) if note.gave else None
+    return Gap(run=run, kind=note.kind, created_at=note.created_at, head=note.head, gave=result, problem=problem)
+
+
+def decisions(notes: Iterable[RunNoted], since: str, reasons: dict[tuple[str, int], str]) -> list[AuditedDecision]:
+    found = [
+        AuditedDecision(
+            time=made.time,
+            action=made.what,
+            by=made.by,
+            assistant=made.assistant,
+            run=note.run,
+            seq=made.seq,
+            unit=made.unit,
+            agents=note.n,
+            reason=reasons.get((note.run, made.seq)),
+            key=made.key,
+        )
+        for note in notes
+        for made in note.decided
+        if made.time >= since
+    ]
+    return sorted(found, key=lambda made: made.time)
+
+
+def _total(by: str, model: str, parts: list[Spent]) -> Spend:
+    tokens = [part.tokens for part in parts if part.tokens is not None]
+    costs = [part.cost_usd for part in parts if part.cost_usd is not None]
+    return Spend(
+        by=by,
+        model=model,
+        agents=sum(part.agents for part in parts),
+        tokens=sum(tokens) if tokens else None,
+        cost_usd=rounded_cost(sum(costs)) if costs else None,
+        unpriced=sum(part.unpriced for part in parts),
+    )
+
+
+def spend(notes: Iterable[RunNoted], since: str) -> list[Spend]:
+    groups: dict[tuple[str, str], list[Spent]] = {}
+    for part in (part for note in notes for part in note.spent if part.day >= since):
+        groups.setdefault((part.by, part.model), []).append(part)
+    return [_total(by, model, groups[by, model]) for by, model in sorted(groups)]
+
+
+def review_share(notes: Iterable[RunNoted]) -> ReviewShare:
+    outcomes = Counter[str]()
+    for note in notes:
+        outcomes.update(note.outcomes)
+    blocked = outcomes["blocked"] + outcomes["overridden"]
+    issues = blocked + outcomes["approved"]
+    share = js.rounded(blocked / issues, 4) if issues else None
+    return ReviewShare(issues=issues, blocked=blocked, overridden=outcomes["overridden"], blocked_share=share)

@@ -1,0 +1,67 @@
+"""A run's claim in a few lines: the result, who answered, who approved."""
+
+from collections import Counter
+
+from msgspec import Struct
+
+from ledger.core.approval import decision
+from ledger.core.caveats import WITHOUT_AGENT
+from ledger.core.state import Run
+from ledger.core.swarm.state import Swarm
+from ledger.core.tries import gave, try_of
+from ledger.projections.log import when, who
+from ledger.projections.swarm.uncertainty import rate_lines, uncertainty
+from ledger.projections.views import TalliedView, results_of
+from ledger.text.escaping import count
+
+
+class Claim(Struct, frozen=True, kw_only=True, rename="camel"):
+    run: str
+    kind: str
+    title: str
+    disclosure: str
+    head: str
+    result: tuple[str, ...]
+    answered_by: str
+    approved_by: str
+
+
+def _result(view: TalliedView[Run]) -> list[str]:
+    if not isinstance(run := view.run, Swarm):
+        return list(getattr(results_of(run).shown(view), "outcome", ()))
+    doubts, now = uncertainty(run), try_of(run)
+    lines = [line for line in rate_lines(doubts) if line != doubts.note]
+    lines = lines or ([] if now.mean is None else [f"{gave(now).capitalize()}."])
+    return [*lines, f"{run.answered} of {count(run.n, 'unit')} counted."]
+
+
+def _answered_by(run: Run) -> str:
+    given = run.spent.replies
+    if isinstance(run, Swarm):
+        sources = (answer.source for answer in run.answers.values())
+        given = Counter(s.answered_by or f"no model on record, handed in {WITHOUT_AGENT[s.via]}" for s in sources)
+    return "; ".join(f"{name} ({number})" for name, number in given.items()) or "nobody"
+
+
+def approved_by(run: Run) -> str:
+    """From the state after the whole log, where the approval's signature is."""
+    size = f"{count(run.n, 'agent')}, budget {run.budget}"
+    if run.granted is None:
+        return f"nobody on record ({decision(run)}: {size})"
+    signed = next((made.signed for made in run.decisions if made.entry is run.granted), None)
+    proof = f"signed with {signed.key}" if signed else "a name as given, not signed"
+    return f"{who(run.granted.actor)} at {when(run.granted.time)} UTC ({size}; {proof})"
+
+
+def claim_of(view: TalliedView[Run], approver: str) -> Claim:
+    run = view.run
+    return Claim(
+        run=run.id,
+        kind=run.kind,
+        title=run.title,
+        disclosure=run.disclosure,
+        head=run.head,
+        result=tuple(_result(view)),
+        answered_by=_answered_by(run),
+        approved_by=approver,
+    )

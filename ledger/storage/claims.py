@@ -1,0 +1,97 @@
+"""Replay a ledger, hold it to what is known elsewhere, and state its claim."""
+
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ledger.core.caveats import Caveat, Known, caveats
+from ledger.core.erasure.told import unchecked
+from ledger.core.state import Run
+from ledger.errors import Mismatch
+from ledger.events import RunImported
+from ledger.projections.claim import Claim, approved_by, claim_of
+from ledger.storage.known import known_of
+from ledger.storage.open_run import open_run
+from ledger.storage.register import first_lost, read_register
+from ledger.storage.replaying import replay_ledger
+from ledger.storage.store import Store
+from ledger.storage.tallied_view import view_of
+from ledger.storage.tally_files import first_altered
+
+
+class Asked(Struct, frozen=True, kw_only=True):
+    """What the verifier brings."""
+
+    root: Path
+    head: str | None = None
+    conclude: Callable[[Run], tuple[str, ...] | None] = lambda _: None
+    """A narrower result than the run's own, from its state at the head. Raises Mismatch."""
+
+
+class Held(Struct, frozen=True):
+    claim: Claim
+    caveats: tuple[Caveat, ...]
+    notes: tuple[str, ...]
+
+
+def seq_of(path: Path, head: str) -> int | None:
+    """The event whose stored hash starts so. It is replay that holds the hashes to the events."""
+    with closing(Store(path)) as store:
+        return next((row.seq for row in store.rows() if row.hash.startswith(head.encode())), None)
+
+
+def no_such_head(head: str) -> Mismatch:
+    return Mismatch(None, f"no event has the hash {head}: the log was cut or rewritten, or it is another run's")
+
+
+def _known(root: Path, run: Run, store: Store, told: Known, notes: list[str], *, own: bool) -> Known:
+    """The project's knowledge, with the tries that a page has `told` of."""
+    register, known = read_register(root), known_of(root, run)
+    notes += [register.problem] if register.problem else []
+    if lost := first_lost(register.of(run.id), store):
+        if own:
+            raise Mismatch(None, f"the project's register knows an event {lost} that it lacks: it was cut or rewritten")
+        known = replace(known, later_seq=known.later_seq or (lost if lost <= run.seq else None))
+    tries, gone = tuple(dict.fromkeys((*told.tries, *known.tries))), (*told.gone, *known.gone)
+    return replace(
+        known,
+        tries=tries,
+        gone=gone,
+        later_seq=known.later_seq or told.later_seq,
+        signers=known.signers or told.signers,
+    )
+
+
+def hold(asked: Asked, path: Path, own: str | None, seq: int | None, told: Known) -> Held:
+    """The claim as of event `seq`, with the caveats of the whole log. Raises Mismatch."""
+    root, notes = asked.root, list[str]()
+    with closing(Store(path)) as store:
+        with store.transaction(writing=False):
+            verified = replay_ledger(store, own)
+            store.require_sound()
+            run = verified.run
+            if own and (altered := first_altered(root, run, verified.checked, notes)):
+                raise Mismatch(None, ": ".join(altered))
+        known = replace(_known(root, run, store, told, notes, own=own is not None), head_seq=seq)
+        found, approver, seq = caveats(run, known), approved_by(run), seq or run.seq
+        notes += unchecked(run)
+        if isinstance(run.opening, RunImported):
+            notes.append("It was imported from bmad-plus swarm: who dealt, answered and approved is not on record.")
+        if later := run.seq - seq:
+            notes.append(f"The head is event {seq}; it does not vouch for the {later} after it.")
+    del verified, run  # Two states of a large run would not fit.
+    with open_run(root, path, or_file=True, most=seq) as opened:
+        opened.open_parts(proved=False)
+        narrower = asked.conclude(opened.run)
+        claim = claim_of(view_of(opened, Known()), approver)
+    return Held(replace(claim, result=narrower or claim.result), found, tuple(notes))
+
+
+def hold_ledger(asked: Asked, path: Path, own: str | None) -> Held:
+    seq = seq_of(path, asked.head) if asked.head else None
+    if asked.head and seq is None:
+        raise no_such_head(asked.head)
+    return hold(asked, path, own, seq, Known())

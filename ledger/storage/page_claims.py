@@ -1,0 +1,69 @@
+"""Hold a report to its ledgers: replay them, make the page again, and compare."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ledger import layout
+from ledger.core.caveats import Known
+from ledger.errors import Mismatch
+from ledger.projections.pages.manifest import printed_heads
+from ledger.projections.pages.matching import compare_releases, require_same
+from ledger.storage.claims import Asked, Held, hold, no_such_head, seq_of
+from ledger.storage.open_run import open_run
+from ledger.storage.pages import page_of
+from ledger.storage.proof import Page, open_page
+from ledger.storage.tallied_view import view_of
+from ledger.version import VERSION
+
+
+def _ledger(root: Path, file: Path, page: Page, run: str) -> Path:
+    """In the page; or for a page with no proof, in the project or beside the page."""
+    places = [page.ledgers.get(run)] if page.ledgers else [root / layout.ledger_file(run), file.with_name(f"{run}.db")]
+    if found := next((path for path in places if path and os.path.isfile(path)), None):
+        return found
+    raise Mismatch(
+        None,
+        f"the page carries no proof of run {run}, whose ledger is neither in this project nor beside the page. "
+        f"Ask for a page made with: swarm report {run} --proof",
+    )
+
+
+def _event(path: Path, head: str) -> int:
+    if len(head) != 64 or (seq := seq_of(path, head)) is None:
+        raise no_such_head(head)
+    return seq
+
+
+def hold_page(asked: Asked, file: Path) -> list[Held]:
+    """One for each run that it shows. Raises Mismatch."""
+    root = asked.root
+    with open_page(file) as page, ExitStack() as stack:
+        manifest = page.manifest
+        heads = {basis.run: basis.head for basis in manifest.shown} if manifest else printed_heads(page.body)
+        told = {basis.run: basis.known for basis in manifest.shown} if manifest else dict.fromkeys(heads, Known())
+        if not heads:
+            raise Mismatch(None, "the page names no run and no head: it is not a report, or they were taken out")
+        paths = {run: _ledger(root, file, page, run) for run in heads}
+        shown = {run: _event(paths[run], head) for run, head in heads.items()}
+        given = {run: seq for run, path in paths.items() if asked.head and (seq := seq_of(path, asked.head))}
+        if asked.head and not given:
+            raise no_such_head(asked.head)
+        own = {run: run for run, path in paths.items() if path == root / layout.ledger_file(run)}
+        seqs = {run: min(seq, given.get(run, seq)) for run, seq in shown.items()}
+        held = [hold(asked, path, own.get(run), seqs[run], told[run]) for run, path in paths.items()]
+        if [one.claim.run for one in held] != list(paths):
+            raise Mismatch(None, "the page's ledger is that of another run than it names")
+        views = []
+        for run, path in paths.items():
+            opened = stack.enter_context(open_run(root, path, or_file=True, most=shown[run]))
+            opened.open_parts(proved=False)
+            views.append(view_of(opened, told[run]))
+        again, _ = page_of(views, proof=bool(page.ledgers))
+    if page.body == again or (manifest and manifest.release == VERSION):
+        require_same(page.body, again)
+        return held
+    caveat = compare_releases(page.body, again, manifest.release if manifest else None)
+    return [replace(held[0], caveats=(*held[0].caveats, caveat)), *held[1:]]

@@ -1,0 +1,152 @@
+import base64
+import re
+import shutil
+import zlib
+from pathlib import Path
+
+import pytest
+
+from ledger.version import VERSION
+from tests.replay.forging import Forgery
+from tests.results.samples import answer_all, tallied
+from tests.support.project import Project
+
+LEDGER = re.compile(rb"(?s)<!-- swarm-ledger ledger (\S+)\n(.*?)-->\n")
+MANIFEST = re.compile(rb"<!-- swarm-ledger made this page from: .*\n")
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("maker"))
+    run = tallied(project, "ynn" * 4)
+    reported = project.ok(f"report {run} --proof")
+    return project, run, reported, Path(reported["file"]).read_bytes()
+
+
+def verified(reader, page, options=""):
+    reader.write("report.html", page)
+    done = reader.swarm(f"verify report.html {options} --json")
+    assert done.code == (not done.json["passed"])
+    return done.json
+
+
+def swapped(page, old, new):
+    assert old in page
+    return page.replace(old, new, 1)
+
+
+def of_another_release(page):
+    return swapped(page, b'"release":"%s"' % VERSION.encode(), b'"release":"99.0"')
+
+
+def with_ledger(page, data):
+    packed = base64.b64encode(zlib.compress(data))
+    return LEDGER.sub(lambda found: b"<!-- swarm-ledger ledger %s\n%s\n-->\n" % (found[1], packed), page)
+
+
+def test_a_stranger_verifies_and_imports_the_one_file(made, stranger):
+    project, run, reported, page = made
+    found = verified(stranger, page, f"--head {reported['heads'][run]}")
+    assert found["status"] == "clean" and found["claims"] == project.ok(f"verify {run}")["claims"]
+    assert not (stranger.root / ".bmad-plus").exists()
+    assert "every raw reply" in reported["warnings"][-1] and b"every raw reply" in page
+    assert stranger.ok("import report.html")["run"] == run
+    assert stranger.tree(run)["tally.json"] == project.tree(run)["tally.json"]
+    assert stranger.ok("import report.html")["already"] and verified(stranger, page)["status"] == "clean"
+
+
+@pytest.mark.parametrize("saved", [lambda page: page.replace(b"\n", b"\r\n"), lambda page: b"\xef\xbb\xbf" + page[:-1]])
+def test_line_ends_and_a_byte_order_mark_change_nothing(made, stranger, saved):
+    assert verified(stranger, saved(made[3]))["status"] == "clean"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        (b">33% <span>", b">93% <span>", 'says "93% said yes to “buys”" where its ledger gives "33% said yes'),
+        (b"These units are simulated.", b"We asked real customers.", "We asked real customers."),
+        (b"I drink tea.", b"I love it.", "I love it."),
+        (b"</style>", b".figure::before{content:'9'}</style>", "markup, style or script"),
+        (b"<script>", b"<script>document.title='x';", "markup, style or script"),
+        (b'<aside class="disclosure">', b'<aside class="disclosure" hidden>', "markup, style or script"),
+        (b"} -->\n", b"} -->\n<h1>Audited</h1>\n", "added at its end"),
+        (b'"release":"', b'"release":"--><h1>Audited</h1><!--', "made from was changed"),
+        (b"\n-->\n", b"\n--><h1>Audited</h1>\n", "ledger in the page was changed"),
+    ],
+)
+def test_any_edit_fails_and_is_not_imported(made, stranger, old, new, said):
+    found = verified(stranger, swapped(made[3], old, new))
+    assert found["status"] == "failed" and said in found["problem"]
+    assert "was not imported" in stranger.swarm("import report.html").err and stranger.ok("runs")["runs"] == []
+
+
+def test_a_page_cut_short_or_with_another_head_fails(made, stranger):
+    assert "cut short" in verified(stranger, made[3][:-200])["problem"]
+    assert "no event has the hash" in verified(stranger, made[3], f"--head {'a' * 16}")["problem"]
+
+
+def test_a_forged_or_a_foreign_ledger_in_the_page_fails(made, stranger, project):
+    forgery = Forgery(shutil.copy(made[0].ledger(made[1]), project.root / "forged.db"))
+    forgery.payload("AnswerFiled", -1)["answer"]["buys"] = True
+    forgery.write()
+    assert verified(stranger, with_ledger(made[3], made[0].ledger(made[1]).read_bytes()))["status"] == "clean"
+    for data in (forgery.path.read_bytes(), project.ledger(tallied(project, "y")).read_bytes(), b"no ledger" * 99):
+        assert verified(stranger, with_ledger(made[3], data))["status"] == "failed"
+
+
+def test_a_page_that_unpacks_to_too_much_is_refused(made, stranger, monkeypatch):
+    monkeypatch.setattr("ledger.storage.proof.MOST_PROOF_BYTES", 1 << 20)
+    stranger.write("report.html", with_ledger(made[3], bytes(2 << 20)))
+    assert "Ask for the ledger's own file" in stranger.swarm("verify report.html").err
+
+
+def test_claiming_another_release_never_makes_an_edit_clean(made, stranger):
+    page = of_another_release(made[3])
+    assert verified(stranger, page)["status"] == "clean"
+    for old, new in ((b">33% <span>said", b">93% <span>happily said"), (b"4 of 12 simulated", b"9 of 12 simulated")):
+        assert verified(stranger, swapped(page, old, new), "--allow other-release")["status"] == "failed"
+    found = verified(stranger, swapped(page, b"Check this page", b"All is well"))
+    [caveat] = found["caveats"]
+    assert (found["status"], caveat["kind"]) == ("qualified", "other-release")
+    assert caveat["message"].startswith("Release 99.0 made") and 'other 1, such as "All is well"' in caveat["message"]
+
+
+def test_taking_the_proof_out_does_not_make_an_edit_pass(made, stranger):
+    bare = swapped(LEDGER.sub(b"", made[3]), b">33% <span>", b">93% <span>")
+    for page in (bare, MANIFEST.sub(b"", bare)):
+        assert "carries no proof" in verified(stranger, page)["problem"]
+        assert "93%" in verified(made[0], page)["problem"]
+    assert "names no run" in verified(stranger, "<html>93% said yes</html>")["problem"]
+
+
+def test_a_caveat_cannot_be_taken_off_the_page(project, stranger):
+    tallied(project, "nn")
+    page = Path(project.ok(f"report {tallied(project, 'yy')} --proof")["file"]).read_bytes()
+    assert verified(stranger, page)["status"] == "qualified"
+    bare = re.sub(rb'"known":\{.*\}\]\} -->', b'"known":{}}]} -->', page)
+    assert bare != page and verified(stranger, bare)["caveats"][0]["kind"] == "other-tries"
+    assert verified(stranger, re.sub(rb'(?s)<ul class="caveats">.*?</ul>\n', b"", bare))["status"] == "failed"
+
+
+def test_a_plain_page_is_held_to_the_projects_ledger_or_to_one_beside_it(project, stranger):
+    run = tallied(project, "yy-")
+    answer_all(project, run, "n-n")  # An edited answer file and a new one, of which the page warns.
+    page = Path(project.ok(f"report {run}")["file"]).read_bytes()
+    assert not LEDGER.search(page) and b"not yet taken in" in page and b"was edited" in page
+    assert "carries no ledger" in stranger.swarm(f"import {stranger.write('report.html', page)}").err
+    shutil.copy(project.ledger(run), stranger.root)
+    assert verified(stranger, page, "--allow incomplete")["passed"]
+    project.ok(f"tally {run}")
+    found = verified(project, page)
+    assert [caveat["kind"] for caveat in found["caveats"]] == ["superseded"]
+    assert "100% (2 of 2)" in found["claims"][0]["result"][0]
+
+
+def test_a_comparison_carries_both_runs(project, stranger):
+    a, b = tallied(project, "yn"), tallied(project, "y-", pitch="Another pitch.")
+    reported = project.ok(f"report {a} {b} --proof")
+    found = verified(stranger, Path(reported["file"]).read_bytes(), f"--head {reported['heads'][b]}")
+    assert [claim["run"] for claim in found["claims"]] == [a, b]
+    assert [caveat["message"][:9] for caveat in found["caveats"]] == ["B: 1 of 2"]
+    stranger.ok("import report.html")
+    assert {run["id"] for run in stranger.ok("runs")["runs"]} == {a, b}
