@@ -15,12 +15,13 @@ SCHEMA_VERSION = Span(1, 1)
 LARGEST_NUMBER = 10**15
 PATH_LENGTH = 500
 
-# Whole files. Only new runs are held to the last six.
+# Whole files. From CONFIG_BYTES on, only new runs are held to them.
 FILE_BYTES = 16 << 20
 MOST_JSON_VALUES = 1_200_000  # More than a valid input can have: 1000 units of 1000 fields.
 MOST_COLUMNS = 16_384  # As in a spreadsheet.
 CONFIG_BYTES = 128 << 10
 ISSUE_BYTES = 1 << 20
+MOST_ISSUE_LINES = 20_000
 BRIEF_BYTES = 32 << 20
 MOST_UNITS_LINES = 1_500_000  # A spreadsheet may save a million empty rows.
 MOST_PLACEHOLDERS = 100_000

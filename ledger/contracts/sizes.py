@@ -25,9 +25,9 @@ def require_few_placeholders(template: Source) -> None:
         )
 
 
-def require_few_lines(units: Source) -> None:
-    if max(units.data.count(b"\n"), units.data.count(b"\r")) > limits.MOST_UNITS_LINES:
-        raise InputError(f"{units.label} has more than {limits.MOST_UNITS_LINES} lines: {units.path}. Give fewer rows.")
+def require_few_lines(source: Source, most: int) -> None:
+    if max(source.data.count(b"\n"), source.data.count(b"\r")) > most:
+        raise InputError(f"{source.label} has more than {most} lines: {source.path}. Give a shorter file.")
 
 
 def require_small_briefs(template: Source, contexts: Mapping[str, bytes], cards: Sequence[Card]) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ledger.blobs import NewBlobs
-from ledger.contracts import sizes, slips
+from ledger.contracts import limits, sizes, slips
 from ledger.contracts.problems import grouped
 from ledger.contracts.profile import Profile
 from ledger.contracts.settings import Settings
@@ -65,7 +65,7 @@ def prepare(root: Path, options: Options, most: int) -> Prepared:
         if label == "Brief template":
             sizes.require_few_placeholders(source)
         elif label == "Units":
-            sizes.require_few_lines(source)
+            sizes.require_few_lines(source, limits.MOST_UNITS_LINES)
         return source
 
     earlier, behind = None, tuple[str, ...]()

@@ -67,6 +67,8 @@ def test_a_reviews_issue_and_briefs_have_limits(project):
     project.write("1.md", "Acceptance criteria: it works")
     project.write(".swarm/coder.md", "{{issue.text}}" * 33)
     assert "repeats {{issue.text}} 33 times" in refusal(project, "review 1.md --dry-run")
+    project.write("1.md", "- a\n" * (limits.MOST_ISSUE_LINES + 1))
+    assert "Issue has more than 20000 lines" in refusal(project, "review 1.md --dry-run")
     project.write("1.md", "a" * (limits.ISSUE_BYTES + 1))
     assert "Issue exceeds 1048576 bytes" in refusal(project, "review 1.md --dry-run")
 

@@ -58,6 +58,8 @@ def prepare(root: Path, terms: Terms, tell: Callable[[str], None]) -> tuple[ev.R
     """The first event and the bytes that it names. Raises InputError with all the problems."""
     problems: list[str] = []
     files = [read_input(root, "Issue", path, limits.ISSUE_BYTES) for path in terms.issues]
+    for file in files:
+        sizes.require_few_lines(file, limits.MOST_ISSUE_LINES)
     issues = tuple(METHODS[LATEST](file, problems) for file in files)
     first: dict[str, Source] = {}
     for issue, file in zip(issues, files, strict=True):
