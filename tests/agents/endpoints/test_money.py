@@ -1,0 +1,114 @@
+"""The price before a run, the cap during it, and the bill after it."""
+
+import itertools
+import time
+
+import genai_prices
+import pytest
+
+import ledger
+from ledger.agents.endpoints import prices
+from ledger.usage import Usage
+from tests.support.mock_endpoint import Raw, Said, completion, valid
+from tests.support.project import PANEL
+
+LONG_PITCH = "Coffee comes to your door every single morning.\n" * 100
+
+
+def test_a_dry_run_gives_tokens_and_money_and_sends_nothing(each, panel, server, project):
+    project.write("pitch.md", LONG_PITCH)
+    found = panel("--dry-run", n=20, agent=each)["estimate"]
+    assert 20 * len(LONG_PITCH) / 4 < found["inputTokens"] < 20 * (len(LONG_PITCH) + 1500) / 4
+    assert found["costUsd"] == pytest.approx((found["inputTokens"] + 10 * found["outputTokens"]) / 1e6)
+    assert (found["requests"], server.sent, project.ok("runs")["runs"]) == (20, [], [])
+
+
+@pytest.mark.parametrize(("model", "known"), [("gpt-4o-mini", True), ("llama3.2", False), ("gpt-oss-20b", False)])
+def test_a_listed_model_has_a_price_and_an_unknown_price_is_unknown(model, known, panel):
+    cost, billed = (
+        panel(f"--model {model} --dry-run")["estimate"]["costUsd"],
+        panel(f"--model {model}")["bill"]["costUsd"],
+    )
+    assert (cost > 0, billed > 0) == (True, True) if known else (cost, billed) == (None, None)
+
+
+def test_a_study_is_priced_as_the_sum_of_its_cells(panel):
+    one, study = (panel(f"--dry-run {more}")["estimate"] for more in ("", "--vary model=a,b --repeat 2"))
+    assert (study["requests"], study["costUsd"]) == (12, pytest.approx(4 * one["costUsd"], rel=0.02))
+
+
+def test_the_request_for_approval_gives_the_price_then_and_later(panel, project):
+    expected, refused = panel("--dry-run", n=30)["estimate"], panel(n=30)
+    assert (refused["status"], refused["estimate"]["costUsd"]) == ("needs-approval", expected["costUsd"])
+    assert "Estimate: 30 requests" in project.swarm(f"run {PANEL} --n 30 --agent openai --model m --price 1,10").out
+    asked = []
+    ledger.approve(refused["run"], confirm=lambda proposal: not asked.append(proposal), directory=project.root)
+    assert asked[0].estimate.cost_usd == expected["costUsd"]
+    project.ok(["replay", refused["run"]])
+
+
+@pytest.mark.parametrize(("agent", "model"), [("openai", "gpt-5-mini"), ("anthropic", "claude-haiku-4-5")])
+def test_the_bill_counts_cached_and_reasoning_tokens_as_the_price_list_does(agent, model, panel, server):
+    server.script = lambda sent: Said(valid(sent), input=5000, cached=3000, written=1000, output=700, reasoning=600)
+    bill = panel(f"--model {model}", n=2, agent=agent)["bill"]
+    used = genai_prices.Usage(input_tokens=5000, cache_read_tokens=3000, cache_write_tokens=1000, output_tokens=700)
+    assert bill["costUsd"] == pytest.approx(
+        2 * float(genai_prices.calc_price(used, model, provider_id=agent).total_price)
+    )
+    assert (bill["tokens"], bill["cachedTokens"], bill["reasoningTokens"]) == (11400, 6000, 1200)
+
+
+@pytest.mark.parametrize("size", [1000, 200_000, 200_001])
+def test_a_price_that_rises_with_the_prompts_size_is_that_of_the_package(size):
+    tariff = prices.listed("claude-sonnet-4-5", "http://127.0.0.1:1", "anthropic")
+    theirs = genai_prices.calc_price(genai_prices.Usage(input_tokens=size, output_tokens=50), "claude-sonnet-4-5")
+    assert tariff.at(size).of(Usage(size, 50)) == pytest.approx(float(theirs.total_price))
+
+
+@pytest.mark.parametrize(("stated", "cost"), [({"total_tokens": 2000}, 0.011), ({"cost": 0.5}, 0.5)])
+def test_thinking_that_is_only_in_the_total_is_billed_and_a_stated_cost_wins(stated, cost, panel, server):
+    def script(sent):
+        body = completion("m", Said(valid(sent)))
+        return Raw(200, body | {"usage": body["usage"] | stated})
+
+    server.script = script
+    assert panel(n=1)["bill"]["costUsd"] == cost
+
+
+@pytest.mark.parametrize("wave", [1, 7, 50])
+def test_the_cap_holds_at_any_wave_is_nearly_used_and_a_higher_one_goes_on(wave, each, panel, server):
+    server.script = lambda sent: time.sleep(0.01) or Said(valid(sent), output=900)  # A cent, far over the estimate.
+    ran = panel(f"--wave {wave} --max-cost 0.155", n=26, agent=each)
+    assert (ran["stopped"], ran["bill"]["costUsd"], len(server.sent)) == ("max-cost", 0.15, 15)
+    assert (server.most_at_once > 1) == (wave > 1)
+    assert panel(f"--wave {wave} --max-cost 1", n=26, agent=each)["bill"]["costUsd"] == 0.26
+
+
+def test_with_a_token_cap_it_holds_though_the_first_reply_was_cheap(panel, server):
+    lengths = itertools.chain([1], itertools.repeat(900))
+    server.script = lambda sent: time.sleep(0.01) or Said(valid(sent), input=100, output=next(lengths))
+    assert 0.04 < panel("--wave 50 --max-cost 0.05 --max-tokens 900", n=26)["bill"]["costUsd"] <= 0.05
+
+
+def test_a_cap_below_one_request_sends_none_and_one_with_no_price_says_so(panel, server):
+    assert (panel("--max-cost 0.00001")["stopped"], server.sent) == ("max-cost", [])
+    assert any("Give --price" in warning for warning in panel("--model unlisted --max-cost 1")["warnings"])
+
+
+def test_a_starters_shared_start_is_cached_and_the_first_request_writes_it_alone(project, server):
+    project.ok("new panel tea")
+    project.write("swarm/tea/pitch.md", LONG_PITCH)
+    crowds = []
+    server.script = lambda _: time.sleep(0.05) or crowds.append(server.at_once) or Said("No.", input=2000)
+    project.swarm("run swarm/tea --n 5 --agent anthropic --model m --price 1,5")
+    [shared] = {sent.blocks[0]["text"] for sent in server.sent}
+    assert (LONG_PITCH in shared, crowds[0], max(crowds) > 1) == (True, 1, True)
+    assert all(["cache_control" in block for block in sent.blocks] == [True, False] for sent in server.sent)
+
+
+@pytest.mark.parametrize(("pitch", "n"), [("Short.", 2), (LONG_PITCH, 1)])
+def test_the_cache_is_not_paid_for_where_it_cannot_pay(pitch, n, project, server):
+    project.ok("new panel tea")
+    project.write("swarm/tea/pitch.md", pitch)
+    project.swarm(f"run swarm/tea --n {n} --agent anthropic --model m --price 1,5")
+    assert {"cache_control" in str(sent.body) for sent in server.sent} == {False}

@@ -1,0 +1,130 @@
+"""Addresses, keys, proxies and certificates. Every server is our own; a maker's address is only ever a string."""
+
+import select
+import socket
+import socketserver
+import ssl
+import threading
+
+import pytest
+import trustme
+
+from ledger.agents.endpoints import anthropic, openai
+from ledger.agents.endpoints.address import address_of
+from tests.support.mock_endpoint import MockEndpoint, Raw, error, valid
+
+KEY = "dummy-key-for-the-mock-endpoint"
+
+
+@pytest.mark.parametrize(
+    ("dialect", "base", "url", "variable"),
+    [
+        (openai, None, "https://api.openai.com/v1/chat/completions", "OPENAI_API_KEY"),
+        (anthropic, None, "https://api.anthropic.com/v1/messages", "ANTHROPIC_API_KEY"),
+        (
+            openai,
+            "https://openrouter.ai/api/v1/",
+            "https://openrouter.ai/api/v1/chat/completions",
+            "OPENROUTER_API_KEY",
+        ),
+        (openai, "http://h/v1/chat/completions", "http://h/v1/chat/completions", "OPENAI_API_KEY"),
+        (openai, "http://h/v1?api-version=1", "http://h/v1/chat/completions?api-version=1", "OPENAI_API_KEY"),
+        (anthropic, "http://h/v1", "http://h/v1/messages", "ANTHROPIC_API_KEY"),
+    ],
+)
+def test_the_address_and_its_key_come_from_the_usual_places(dialect, base, url, variable):
+    found = address_of(dialect, base, {f"{name}_API_KEY": name for name in ("OPENAI", "ANTHROPIC", "OPENROUTER")})
+    assert (found.url, found.key_variable, found.needs_key) == (url, variable, base is None)
+
+
+def test_the_token_cap_has_the_name_that_the_host_knows():
+    assert openai.parameters("api.openai.com", {"max_tokens": 9}) == {"max_completion_tokens": 9}
+    assert openai.parameters("localhost", {"max_tokens": 9}) == {"max_tokens": 9}
+
+
+@pytest.mark.parametrize(
+    ("variable", "header", "value"),
+    [
+        ("OPENAI_API_KEY", "authorization", f"Bearer {KEY}"),
+        ("ANTHROPIC_API_KEY", "x-api-key", KEY),
+        ("ANTHROPIC_AUTH_TOKEN", "authorization", f"Bearer {KEY}"),
+    ],
+)
+def test_the_key_goes_to_the_server_and_nowhere_else_though_it_is_echoed(
+    variable, header, value, panel, server, project, monkeypatch
+):
+    monkeypatch.setenv(variable, f"{KEY}\r\n")
+    server.script = lambda sent: valid(sent, reason=KEY) if sent.unit == "U001" else error(401, f"Wrong key: {KEY}")
+    ran = panel("--wave 1", agent=variable.split("_")[0].lower())
+    assert (server.sent[0].headers[header], ran["tally"]["units"]["valid"]) == (value, 1)
+    assert (f"Check {variable}" in ran["message"], KEY in str(ran)) == (True, False)
+    assert not [path for path in project.root.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
+
+
+def test_a_redirect_is_not_followed(panel, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with MockEndpoint() as other:
+        server.script = lambda _: Raw(307, headers={"Location": f"{other.url}/chat/completions"})
+        ran = panel()
+    assert (ran["stopped"], other.sent, f"redirects to {other.url}" in ran["message"]) == ("error", [], True)
+
+
+def test_a_server_that_is_down_is_named(panel):
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))  # It does not listen.
+        url = f"http://127.0.0.1:{ours.getsockname()[1]}/v1"
+        assert (
+            f"{url}/chat/completions: The connection failed: Connection refused"
+            in panel(f"--base-url {url}")["message"]
+        )
+
+
+@pytest.fixture
+def secure(tmp_path):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+    with MockEndpoint(tls=context) as served:
+        yield served
+
+
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"])
+def test_a_certificate_is_refused_until_its_authority_is_named(variable, secure, panel, tmp_path, monkeypatch):
+    assert ("SSL_CERT_FILE" in panel(f"--base-url {secure.url}")["message"], secure.sent) == (True, [])
+    monkeypatch.setenv(variable, str(tmp_path / "absent.pem"))
+    assert f"{variable} names no file of certificates" in panel(f"--base-url {secure.url}")["error"]
+    monkeypatch.setenv(variable, str(tmp_path / "authority.pem"))
+    assert panel(f"--base-url {secure.url}")["status"] == "complete"
+
+
+def test_a_proxy_gets_the_requests_but_for_those_in_no_proxy(panel, server, monkeypatch):
+    with MockEndpoint() as proxy:
+        monkeypatch.setenv("HTTP_PROXY", proxy.origin.replace("//", "//me:p%40ss@"))
+        assert panel(n=1)["status"] == "complete"
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        assert panel(n=2)["status"] == "complete"
+    assert ([sent.path for sent in proxy.sent], len(server.sent)) == ([f"{server.url}/chat/completions"], 2)
+    assert proxy.sent[0].headers["proxy-authorization"] == "Basic bWU6cEBzcw=="
+
+
+def test_https_goes_through_a_proxys_tunnel_which_sees_no_key(secure, panel, tmp_path, monkeypatch):
+    seen = []
+
+    class Tunnel(socketserver.BaseRequestHandler):
+        def handle(self):
+            seen.append(self.request.recv(65536))
+            with socket.create_connection(("127.0.0.1", int(secure.origin.rpartition(":")[2]))) as far:
+                self.request.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+                other = {far: self.request, self.request: far}
+                while data := (source := select.select([*other], [], [])[0][0]).recv(65536):
+                    seen.append(data)
+                    other[source].sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setenv("HTTPS_PROXY", f"127.0.0.1:{proxy.server_address[1]}")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        ran = panel(f"--base-url {secure.url}", n=1)
+        proxy.shutdown()
+    assert (ran["status"], seen[0][:7], KEY.encode() in b"".join(seen)) == ("complete", b"CONNECT", False)
