@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Install the agent programs that the tests drive, at pinned versions, into `.tools/`.
+"""Install the agent programs and the model server that the tests drive, at pinned versions, into `.tools/`.
 
 Does nothing when they are there. What this machine has no means to install is named and left out, and its tests skip.
 """
@@ -21,6 +21,8 @@ NPM = {
     "@openai/codex": "0.177.3",
 }
 LLM = "0.36"
+LLAMA = "llama.cpp=*=cpu*"
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def main() -> int:
@@ -29,6 +31,7 @@ def main() -> int:
         if node := find_node() or install_node():
             install_npm_packages(node)
         install_llm()
+        install_llama()
     except subprocess.CalledProcessError as error:
         print(f"{error}\n{error.stdout}", file=sys.stderr)
         return 1
@@ -75,6 +78,21 @@ def install_llm() -> None:
     print(f"Installing llm {LLM}", flush=True)
     venv.create(folder, clear=True, symlinks=os.name != "nt", with_pip=True)
     run(folder / ("Scripts" if os.name == "nt" else "bin") / "python", "-m", "pip", "install", f"llm=={LLM}")
+    mark_done(folder, pins)
+
+
+def install_llama() -> None:
+    """llama.cpp's server, and the smallest chat model for it. The dev extras hold what converts the model."""
+    folder, pins = TOOLS / "llama", {"server": LLAMA, "model": MODEL}
+    if is_done(folder, pins):
+        return
+    if not (micromamba := shutil.which("micromamba")):
+        print("Leaving out llama.cpp: there is no micromamba to install it.")
+        return
+    print(f"Installing llama.cpp and {MODEL}", flush=True)
+    shutil.rmtree(folder, ignore_errors=True)
+    run(micromamba, "create", "--yes", "--prefix", folder, "--channel", "conda-forge", LLAMA)
+    run(sys.executable, Path(__file__).with_name("small_model.py"), MODEL, folder / "model.gguf")
     mark_done(folder, pins)
 
 
