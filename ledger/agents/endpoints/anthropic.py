@@ -17,6 +17,8 @@ PATH = "/v1/messages"
 SCHEMA_FIELD = "output_config"
 CACHE_WRITE_FACTOR = 1.25
 
+VERSION = "2023-06-01"
+"""The later one refuses a temperature, and servers that copy the protocol know this one."""
 MAX_TOKENS = 4096
 """The protocol requires a cap, and every model takes this one."""
 FEWEST_CACHED = 1024
@@ -53,7 +55,7 @@ def key_variables(host: str) -> tuple[str, ...]:
 
 def headers(variable: str, key: str) -> dict[str, str]:
     signed = {"Authorization": f"Bearer {key}"} if variable == "ANTHROPIC_AUTH_TOKEN" else {"x-api-key": key}
-    return {"anthropic-version": "2023-06-01"} | (signed if key else {})
+    return {"anthropic-version": VERSION} | (signed if key else {})
 
 
 def parameters(host: str, given: Mapping[str, Any]) -> Body:

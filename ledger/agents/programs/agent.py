@@ -22,6 +22,8 @@ from ledger.agents.redaction import longest_first, scrub_arguments, secrets_in
 from ledger.errors import SwarmError
 from ledger.text.spelling import suggest
 
+_BLIND = ("command", "pi")
+"""pi takes an image, but drops it without a word unless its own list says that the model can see."""
 _REMEMBERED = 8
 """How many results each of an agent's caches holds. The units of a run share one command line and one PATH."""
 LINGER = 3.0
@@ -57,9 +59,9 @@ class ProgramAgent:
         for tool in request.tools:
             if tool not in TOOLS:
                 raise SwarmError(f'Unknown tool "{tool}". {suggest(tool, TOOLS)}')
-        if request.images and self.choice.name == "command":
+        if request.images and self.choice.name in _BLIND:
             raise SwarmError(
-                f'The agent command cannot see, and the context "{request.images[0].name}" is an image. '
+                f'The agent {self.choice.name} cannot see, and the context "{request.images[0].name}" is an image. '
                 "Use another agent, or put the context in words."
             )
         if refusal := self._adapter.refusal(self.choice, request.tools, request.exact):

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from ledger.agents import failures
-from ledger.agents.programs.adapter import PLAIN_SYSTEM, Launch, ProgramOutput, Stated, image_files, stopped_short
+from ledger.agents.programs.adapter import PLAIN_SYSTEM, Launch, ProgramOutput, Stated, stopped_short
 from ledger.agents.programs.envelope import Object, count, dig, items, objects, string, total
 from ledger.agents.protocol import AgentChoice, Request
 
@@ -40,9 +40,7 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
         files[path] = request.system or PLAIN_SYSTEM
         # Appending nothing keeps it from appending the user's APPEND_SYSTEM.md.
         argv += [*_ISOLATION, "--system-prompt", str(path), "--append-system-prompt", ""]
-    images = image_files(request, scratch)
-    argv += [f"@{path}" for path in images]
-    return Launch(argv=tuple(argv), stdin=request.prompt, files=files | images)
+    return Launch(argv=tuple(argv), stdin=request.prompt, files=files)
 
 
 def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:

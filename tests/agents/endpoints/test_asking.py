@@ -68,7 +68,7 @@ def test_parameters_are_sent_and_recorded_and_compare_names_those_that_differ(ea
     assert {"temperature": 0.2, "max_tokens": 300, "top_p": 0.9}.items() <= server.sent[0].body.items()
     assert "temperature=0.2" in json.dumps(project.events(a, "AgentStarted")[0])
     b = panel("--temperature 1 --max-tokens 300", agent=each)["run"]
-    found = {one["what"]: (one["a"], one["b"]) for one in project.ok(f"compare {a} {b}")["differences"]}
+    found = {one["what"]: (one["a"], one["b"]) for one in project.ok(f"compare {a} {b}")["comparison"]["differences"]}
     assert found == {"temperature": ("0.2", "1.0"), "param top_p": ("0.9", "not set")}
 
 

@@ -3,6 +3,7 @@
 import base64
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -52,7 +53,7 @@ def test_a_brief_tells_an_assistants_sub_agent_where_the_image_is(project):
 def test_the_report_shows_it_and_a_redaction_takes_it_away(panel, project, visit):  # noqa: F811
     run = panel()["run"]
     assert visit(run).evaluate("[...document.images].map(one => one.naturalWidth)") == [40]
-    project.ok(f"redact {run} --context pitch --reason Private --yes")
+    project.ok(f"redact {run} --context pitch --reason Private")
     project.ok(f"replay {run}")
     assert not [
         path for path in project.root.glob(".bmad-plus/**/*") if path.is_file() and image() in path.read_bytes()
@@ -66,7 +67,7 @@ def test_a_study_gives_each_cell_its_own_image_and_compare_tells_two_apart(panel
     assert sorted(visit(study["run"]).evaluate("[...document.images].map(one => one.naturalWidth)")) == [40, 50]
     a = panel()["run"]
     project.write("pitch.md", blue)
-    [found] = project.ok(["compare", a, panel()["run"]])["differences"]
+    [found] = project.ok(["compare", a, panel()["run"]])["comparison"]["differences"]
     assert (found["what"], found["diff"][1][:14]) == ("context pitch", "-An image: png")
 
 
@@ -88,10 +89,12 @@ def test_an_image_that_no_provider_takes_is_refused_before_the_run(data, said, p
     assert said in panel()["error"]
 
 
-@pytest.mark.parametrize("name", programs.NAMES)
+@pytest.mark.parametrize("name", ["claude", "codex", "llm"])
 def test_a_real_program_passes_the_image_on(name, agent_for, model, env, monkeypatch):
     programs.program(name)
     programs.enter(monkeypatch, env)
+    listed = Path(env["LLM_USER_PATH"], "extra-openai-models.yaml")
+    listed.write_text(json.dumps([one | {"vision": True} for one in json.loads(listed.read_bytes())]))
     outcome = agent_for(AgentChoice(name, programs.MODELS[name])).ask(
         Request(prompt="Look.", images=(image_in("ad", image()),))
     )

@@ -52,13 +52,13 @@ def test_the_mocks_replies_fit_and_hold_no_key_that_the_types_lack(shape, offici
     assert unknown_keys(official.model_validate(shape("m", Said("Hi", stop, cached=5, written=5, reasoning=5)))) == []
 
 
-def test_the_official_clients_go_to_the_same_paths_with_the_same_headers(panel, server, monkeypatch):
-    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
+def test_the_official_clients_go_to_the_same_paths_and_sign_in_the_same_way(panel, server, monkeypatch):
+    for name in ("OPENAI_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
         monkeypatch.setenv(name, "dummy-key")
     asked = {"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": '"id": "U001"'}]}
     openai.OpenAI(base_url=server.url).chat.completions.create(**asked)
     anthropic.Anthropic(base_url=server.origin).messages.create(**asked)
     panel(n=1), panel(n=1, agent="anthropic")
-    names = ("authorization", "x-api-key", "anthropic-version", "content-type")
+    names = ("authorization", "content-type")
     seen = [(sent.path, [sent.headers.get(name) for name in names]) for sent in server.sent]
     assert seen[2:] == seen[:2]
