@@ -1,18 +1,23 @@
 """A run's claim in a few lines: the result, who answered, who approved."""
 
 from collections import Counter
+from typing import TYPE_CHECKING, cast
 
 from msgspec import Struct
 
 from ledger.core.approval import decision
 from ledger.core.caveats import WITHOUT_AGENT
 from ledger.core.state import Run
+from ledger.core.study.state import Study
 from ledger.core.swarm.state import Swarm
 from ledger.core.tries import gave, try_of
 from ledger.projections.log import when, who
 from ledger.projections.swarm.uncertainty import rate_lines, uncertainty
 from ledger.projections.views import TalliedView, results_of
 from ledger.text.escaping import count
+
+if TYPE_CHECKING:
+    from ledger.projections.parts import ShownFlow
 
 
 class Claim(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -27,18 +32,26 @@ class Claim(Struct, frozen=True, kw_only=True, rename="camel"):
 
 
 def _result(view: TalliedView[Run]) -> list[str]:
-    if not isinstance(run := view.run, Swarm):
-        return list(getattr(results_of(run).shown(view), "outcome", ()))
+    if isinstance(run := view.run, Study):
+        from ledger.projections.study import findings, wording  # Only a study pays for its statistics.
+
+        found = findings.findings(run)
+        return [*wording.headline(found), wording.size(found)]
+    if not isinstance(run, Swarm):
+        return cast("ShownFlow", results_of(run).shown(view)).outcome
     doubts, now = uncertainty(run), try_of(run)
     lines = [line for line in rate_lines(doubts) if line != doubts.note]
     lines = lines or ([] if now.mean is None else [f"{gave(now).capitalize()}."])
-    return [*lines, f"{run.answered} of {count(run.n, 'unit')} counted."]
+    lines.append(f"{run.answered} of {count(run.n, 'unit')} counted.")
+    if cell := run.cell:
+        lines.append(f"This is only cell {cell.number} of {cell.of}. For all of them: swarm verify {cell.study}")
+    return lines
 
 
 def _answered_by(run: Run) -> str:
     given = run.spent.replies
-    if isinstance(run, Swarm):
-        sources = (answer.source for answer in run.answers.values())
+    if swarms := [member for member in run.members() if isinstance(member, Swarm)]:
+        sources = (answer.source for swarm in swarms for answer in swarm.answers.values())
         given = Counter(s.answered_by or f"no model on record, handed in {WITHOUT_AGENT[s.via]}" for s in sources)
     return "; ".join(f"{name} ({number})" for name, number in given.items()) or "nobody"
 
@@ -46,6 +59,8 @@ def _answered_by(run: Run) -> str:
 def approved_by(run: Run) -> str:
     """From the state after the whole log, where the approval's signature is."""
     size = f"{count(run.n, 'agent')}, budget {run.budget}"
+    if isinstance(run, Swarm) and run.cell:
+        return f"see its study, {run.cell.study}"
     if run.granted is None:
         return f"nobody on record ({decision(run)}: {size})"
     signed = next((made.signed for made in run.decisions if made.entry is run.granted), None)

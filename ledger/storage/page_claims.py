@@ -1,6 +1,7 @@
 """Hold a report to its ledgers: replay them, make the page again, and compare."""
 
 import os
+import re
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 
 from ledger import layout
 from ledger.core.caveats import Known
-from ledger.errors import Mismatch
+from ledger.errors import Mismatch, NeedsUpgrade, SwarmError
 from ledger.projections.pages.manifest import printed_heads
 from ledger.projections.pages.matching import compare_releases, require_same
 from ledger.storage.claims import Asked, Held, hold, no_such_head, seq_of
@@ -32,8 +33,14 @@ def _ledger(root: Path, file: Path, page: Page, run: str) -> Path:
 
 
 def _event(path: Path, head: str) -> int:
-    if len(head) != 64 or (seq := seq_of(path, head)) is None:
-        raise no_such_head(head)
+    try:
+        seq = seq_of(path, head) if re.fullmatch("[0-9a-f]{64}", head) else None
+    except NeedsUpgrade:
+        raise
+    except SwarmError:
+        raise Mismatch(None, "the page's ledger is damaged, or is no ledger") from None
+    if seq is None:
+        raise Mismatch(None, "the page's head is not in its ledger: one was changed, or it is another run's")
     return seq
 
 

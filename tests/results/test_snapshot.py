@@ -47,7 +47,7 @@ def test_without_a_tally_the_log_so_far_is_shown_but_no_answer_file(project):
 
 
 def test_a_ledger_file_alone_gives_the_same_results(project, tmp_path):
-    other, run = tallied(project, "yyyy"), tallied(project, "yn-y")
+    other, run = tallied(project, "yyyy", pitch="Another pitch."), tallied(project, "yn-y")
     here = results(project, run, other)
     copy = shutil.move(project.ledger(run), tmp_path / "colleague.db")
     shutil.rmtree(project.folder(run))
@@ -66,7 +66,7 @@ def test_a_refused_run_says_that_nobody_was_asked_and_records_no_attempt(project
     "line", ["report --out page", "export --out a/b", "export --format jsonl --out x", "export --out x.db"]
 )
 def test_only_an_earlier_output_is_replaced(project, line):
-    first, second = tallied(project, "yn"), tallied(project, "nn")
+    first, second = tallied(project, "yn", pitch="Another pitch."), tallied(project, "nn")
     file = project.root / line.split()[-1]
     project.ok(f"{line} {first}"), project.ok(f"{line} {second}")
     assert second.encode() in file.read_bytes() and first.encode() not in file.read_bytes()

@@ -49,8 +49,9 @@ def test_voiding_every_no_and_asking_again_shows_on_every_surface(project):
         assert told in html.unescape(Path(project.ok(line)["file"]).read_text("utf-8"))
     with closing(sqlite3.connect(project.ok(f"export {run} --format sqlite")["file"])) as db:
         assert told in db.execute("SELECT caveats FROM runs").fetchone()[0]
-    with pytest.warns(UserWarning, match="8 answers were voided"):
+    with pytest.warns(UserWarning, match="voided") as warned:
         ledger.rows(run, directory=project.root)
+    assert told in str(warned[-1].message)
     assert "caveats" not in json.loads(project.tree(run)["tally.json"])
 
 

@@ -56,7 +56,7 @@ def test_a_forged_file_from_elsewhere_is_not_shown(project, stranger):
 def test_a_changed_blob_that_a_verb_would_never_read_is_noticed(project):
     run = tallied(project, "yn")
     with unguarded(project.ledger(run)) as db:
-        db.execute("UPDATE blobs SET content = ? WHERE content LIKE '%People nearby%'", [b"x" * 9000])
+        db.execute("UPDATE blobs SET content = ? WHERE CAST(content AS TEXT) LIKE '%People nearby%'", [b"x" * 9000])
     assert "does not replay" in project.swarm(f"inspect {run}").err
 
 

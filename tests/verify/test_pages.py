@@ -65,7 +65,7 @@ def test_line_ends_and_a_byte_order_mark_change_nothing(made, stranger, saved):
     [
         (b">33% <span>", b">93% <span>", 'says "93% said yes to “buys”" where its ledger gives "33% said yes'),
         (b"These units are simulated.", b"We asked real customers.", "We asked real customers."),
-        (b"I drink tea.", b"I love it.", "I love it."),
+        (b"The queue at eight", b"I love it", "I love it"),
         (b"</style>", b".figure::before{content:'9'}</style>", "markup, style or script"),
         (b"<script>", b"<script>document.title='x';", "markup, style or script"),
         (b'<aside class="disclosure">', b'<aside class="disclosure" hidden>', "markup, style or script"),

@@ -22,8 +22,8 @@ class _Text(HTMLParser):
         self._headline: list[str] = []
         self._hidden = False
         self.feed(as_printed(page))
-        self.lines = [line for block in self._blocks if (line := " ".join(" ".join(block).split()))]
-        self.headline = " ".join(" ".join(self._headline).split())
+        self.lines = [line for block in self._blocks if (line := " ".join("".join(block).split()))]
+        self.headline = " ".join("".join(self._headline).split())
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self.handle_endtag(tag)
@@ -35,6 +35,8 @@ class _Text(HTMLParser):
         self._hidden = False
         if tag not in _INLINE:
             self._blocks.append([])
+        elif tag in ("td", "th"):
+            self._blocks[-1].append(" ")
 
     def handle_data(self, data: str) -> None:
         if not self._hidden:
