@@ -16,6 +16,7 @@ from ledger.projections.study.counted import doubts, glance, sources
 from ledger.projections.study.findings import Findings, findings
 from ledger.projections.study.page import page
 from ledger.projections.study.status import left_out
+from ledger.projections.study.wording import headline, size
 from ledger.projections.swarm import results as of_cell
 from ledger.projections.swarm.standings import standing
 from ledger.projections.views import Results, Row, TalliedView
@@ -23,6 +24,8 @@ from ledger.text.markup import Html
 
 
 class ShownStudy(Shown, frozen=True, kw_only=True):
+    outcome: tuple[str, ...]
+    """The answer, in a few sentences."""
     study: Findings
     tallied_at: str | None
     bill: Bill | None
@@ -51,6 +54,7 @@ def shown(view: TalliedView[Study]) -> ShownStudy:
     study, found = view.run, findings(view.run)
     return ShownStudy(
         **heading(study, (*view.warnings, *doubts(study, found))),
+        outcome=(*headline(found), size(found)),
         study=found,
         tallied_at=study.tallied.time if study.tallied else None,
         bill=bill(study.spent),
