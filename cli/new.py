@@ -12,10 +12,11 @@ from .shared.output import columns
 @click.argument("name")
 @click.option("--briefs", is_flag=True, help="For a review: copy the roles' briefs to .swarm/, to edit them.")
 def command(call: Call, kind: str, name: str, briefs: bool) -> None:
-    """Write starter files for a panel, jury, fanout, chain or review.
+    """Write starter files for a panel, study, jury, fanout, chain or review.
 
     \b
     panel   Simulated buyers react to a pitch     swarm/NAME/
+    study   They compare pitches and prices       swarm/NAME/
     jury    Critics judge a plan, a lens each     swarm/NAME/
     fanout  Writers write a page each             swarm/NAME/
     chain   One agent drafts, another checks      .pi/agents/factory-chain.json

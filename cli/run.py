@@ -6,6 +6,7 @@ import click
 
 import ledger
 from ledger import DryRun, Ran
+from ledger.contracts.design import parse_vary
 from ledger.core.caveats import caveat_lines
 from ledger.core.swarm.draft import MAX_DRIVEN_UNITS
 from ledger.projections.bill import bill_lines
@@ -51,6 +52,7 @@ def _lines(ran: Ran) -> Iterator[str]:
 @verb(
     "run",
     "swarm run swarm/launch --agent openai --model gpt-5-mini --dry-run",
+    "swarm run swarm/launch --vary pitch=a.md,b.md --vary price=4,7 --agent claude",
     "swarm run latest --agent claude --model haiku --max-cost 1",
     "swarm run --definition jury.json --context plan=plan.md --agent llm",
     "swarm run latest --agent command --command 'ollama run --nowordwrap llama3.2'",
@@ -63,6 +65,14 @@ def _lines(ran: Ran) -> Iterator[str]:
 @endpoint_options
 @pace_options()
 @input_options(most_units=MAX_DRIVEN_UNITS)
+@click.option(
+    "--vary",
+    metavar="NAME=A,B",
+    multiple=True,
+    callback=lambda _, __, typed: parse_vary(typed),
+    help="Make it a study: vary a context's file, the model, or {{vary.NAME}}. Repeat it for each.",
+)
+@click.option("--repeat", type=int, metavar="N", help="Ask each card this many times for each variant.  [default: 1]")
 def command(call: Call, **options: Any) -> int:
     """Have agents answer a run's open units, then tally and verify it.
 
@@ -75,6 +85,11 @@ def command(call: Call, **options: Any) -> int:
         return show_dry_run(call, done)
     if isinstance(done, Ran):
         call.show(done, _lines(done), done.warnings + done.uncertainty.warnings)
+        return 0 if done.succeeded else 1
+    if isinstance(done, ledger.Studied):
+        from .shared.study import studied_lines
+
+        call.show(done, studied_lines(done, again(done.stopped)), done.warnings)
         return 0 if done.succeeded else 1
     kind = "chain" if isinstance(done, ledger.Chained) else "review"
     code: int = import_module(f".{kind}", __package__).conclude(call, done)  # A swarm starts faster without them.

@@ -10,6 +10,7 @@ from ledger.contracts.units import MAX_UNITS
 from ledger.core.approval import require_plain_answer, require_signable
 from ledger.core.secrets import ConfirmSecret, require_secrets_confirmed
 from ledger.core.swarm.state import Swarm
+from ledger.errors import SwarmError
 from ledger.identity.actor import actor
 from ledger.projections.created import Created, created
 from ledger.projections.swarm.preview import Previewed, preview
@@ -70,6 +71,8 @@ def init(
     inputs = options_of(definition, profile, units, contexts, n, seed, from_run, where)
     if folder is not None:
         inputs = inputs_of(overridden(read_run_options(root, folder), RunOptions(**asdict(inputs))))
+    if inputs.is_study:
+        raise SwarmError(f"{folder} holds a study, whose agents swarm starts itself: swarm run {folder} --agent NAME")
     new = prepare(root, inputs, MAX_UNITS)
     if dry_run:
         unsaved = cast(Swarm, unsaved_run(new.opening, new.blobs, actor(by), approved=approved))

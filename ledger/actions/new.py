@@ -16,11 +16,13 @@ from ledger.text import js
 from ledger.text.encoding import decode
 from ledger.text.spelling import suggest
 
-KINDS = ("panel", "jury", "fanout", "chain", "review")
+KINDS = ("panel", "study", "jury", "fanout", "chain", "review")
 _LONGEST_NAME = 50  # What a fanout's id may have.
 
 _PURPOSES = {
     "pitch.md": "the offer and its price: put yours here",
+    "time.md": "one pitch, with {{vary.price}} for its price: put yours here",
+    "waste.md": "the other pitch",
     "buyers.json": "who is asked, and in what shares: put your market here",
     "plan.md": "the plan: put yours here",
     "units.csv": "one row per page: put yours here",
@@ -43,7 +45,7 @@ class Starter(Result, frozen=True, kw_only=True):
 
 
 def new(kind: str, name: str, *, briefs: bool = False, directory: PathLike = ".") -> Starter:
-    """Starter files for a `panel`, `jury`, `fanout`, `chain` or `review`. Nothing of the user's is overwritten."""
+    """Starter files for a panel, study, jury, fanout, chain or review. Nothing of the user's is overwritten."""
     if kind not in KINDS:
         raise SwarmError(f'Unknown kind "{kind}". {suggest(kind, KINDS)}')
     root = project_root(directory)
@@ -55,6 +57,8 @@ def new(kind: str, name: str, *, briefs: bool = False, directory: PathLike = "."
         )
     if briefs and kind != "review":
         raise SwarmError(f"--briefs copies out a review's briefs. Leave it out for a {kind}.")
+    if kind == "study":
+        return _study(root, name)
     if kind == "chain":
         return _chain(root, name)
     return _review(root, name, briefs) if kind == "review" else _swarm(root, kind, name)
@@ -85,6 +89,22 @@ def _swarm(root: Path, kind: str, name: str) -> Starter:
             f"To have agents answer at once: swarm run {folder} --agent NAME --model MODEL",
         ),
         next=f"swarm init {folder}",
+    )
+
+
+def _study(root: Path, name: str) -> Starter:
+    """A panel's files, with two pitches in place of its one."""
+    folder, starters = f"swarm/{name}", packaged_folder("data/starters/panel") | packaged_folder("data/starters/study")
+    del starters["pitch.md"]
+    _add(root, {f"{folder}/{file}": _named(data, name) for file, data in starters.items()})
+    purposes = _PURPOSES | {"options.json": "what is varied, and how many buyers are asked"}
+    return Starter(
+        status="written",
+        kind="study",
+        name=name,
+        files={f"{folder}/{file}": purpose for file, purpose in purposes.items() if file in starters},
+        notes=("Its 4 buyers fit the default budget, and only try the files out. For an answer, add --n 50 or more.",),
+        next=f"swarm run {folder} --agent NAME --model MODEL",
     )
 
 

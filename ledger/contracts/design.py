@@ -14,6 +14,19 @@ MODEL = "model"
 """The factor that varies the model."""
 
 Vary = Mapping[str, Sequence[str]]
+Value = object
+
+
+def as_typed(vary: Mapping[str, Iterable[Value]]) -> dict[str, tuple[str, ...]]:
+    """From Python, or from JSON."""
+    for name, values in vary.items():
+        if isinstance(values, str) or not isinstance(values, Iterable):
+            raise SwarmError(f'vary takes a list of values for each name, such as {{"{name}": [4, 7]}}.')
+    return {name: tuple(map(_text, values)) for name, values in vary.items()}
+
+
+def _text(value: Value) -> str:
+    return js.as_text(value) if isinstance(value, int | float) else str(value)
 
 
 def parse_vary(typed: Iterable[str]) -> dict[str, tuple[str, ...]]:

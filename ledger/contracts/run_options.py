@@ -7,7 +7,10 @@ from typing import Any
 from msgspec import Struct
 
 from ledger.contracts import limits
+from ledger.contracts.definition import CONTEXT_NAME
+from ledger.contracts.design import MODEL
 from ledger.contracts.shape import Node
+from ledger.text import js
 
 OPTIONS_FILE = "options.json"
 NAME_LENGTH = 200
@@ -20,6 +23,8 @@ _KEYS = (
     "contexts",
     "n",
     "seed",
+    "vary",
+    "repeat",
     "agent",
     "model",
     "wave",
@@ -46,6 +51,7 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     where: tuple[str, ...] = ()
     vary: dict[str, tuple[str, ...]] = {}
     repeat: int | None = None
+    vary_folders: dict[str, str] = {}
     agent: str | None = None
     model: str | None = None
     wave: int | None = None
@@ -63,6 +69,7 @@ def parse_run_options(root: Node) -> RunOptions:
             root[key].report("cannot be set in a file", f"remove it, and give {flag} on the command line.")
     root.keys(*_KEYS, *(key for key in _TYPED_ONLY if root[key].given))
     root["schemaVersion"].integer(*limits.SCHEMA_VERSION)
+    vary = {name: _values(node) for name, node in root["vary"].entries(limits.MOST_FACTORS, CONTEXT_NAME).items()}
     return RunOptions(
         definition=path_at(root["definition"]),
         profile=path_at(root["profile"]) if root["profile"].given else None,
@@ -70,6 +77,9 @@ def parse_run_options(root: Node) -> RunOptions:
         contexts={name: path_at(node) for name, node in root["contexts"].entries(limits.CONTEXTS.most).items()},
         n=_whole(root["n"]),
         seed=_whole(root["seed"]),
+        vary=vary,
+        repeat=_whole(root["repeat"]),
+        vary_folders=dict.fromkeys(vary, posixpath.dirname(root.source.path)),
         agent=_name(root["agent"]),
         model=_name(root["model"]),
         wave=_whole(root["wave"]),
@@ -84,6 +94,11 @@ def parse_run_options(root: Node) -> RunOptions:
 def path_at(node: Node) -> str:
     """A path in the file starts at the file's own folder, so the folder can be copied or renamed."""
     return posixpath.join(posixpath.dirname(node.source.path), node.text(limits.PATH_LENGTH))
+
+
+def _values(node: Node) -> tuple[str, ...]:
+    items = node.items(*limits.FACTOR_VALUES)
+    return tuple(js.as_text(v.value) if js.is_number(v.value) else v.text(limits.FACTOR_VALUE_LENGTH) for v in items)
 
 
 def _whole(node: Node) -> int | None:
@@ -105,6 +120,12 @@ def overridden(saved: RunOptions, typed: RunOptions) -> RunOptions:
         merged |= {"model": None, "temperature": None, "max_tokens": None, "params": {}, "price": None}
     if typed.model and saved.model and typed.model != saved.model:
         merged["price"] = None
+    fixed = {*typed.contexts, *([MODEL] if typed.model else [])}
+    merged["vary"] = {name: values for name, values in saved.vary.items() if name not in fixed}
+    merged["vary_folders"] = {name: folder for name, folder in saved.vary_folders.items() if name not in typed.vary}
+    merged["contexts"] = {name: path for name, path in saved.contexts.items() if name not in typed.vary}
+    if MODEL in typed.vary:
+        merged |= {"model": None, "price": None}
     for name, before in merged.items():
         if (value := getattr(typed, name)) is not None:
             merged[name] = before | value if isinstance(value, dict) else value

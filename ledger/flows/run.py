@@ -2,15 +2,17 @@
 
 import os
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 from msgspec.structs import asdict, replace
 
+from ledger import events as ev
 from ledger.actions.approve import approve
 from ledger.agents.endpoints.options import endpoint_options
 from ledger.agents.protocol import AgentChoice
 from ledger.agents.registry import NAMES, agent_for
+from ledger.contracts.design import Value, as_typed
 from ledger.contracts.run_options import RunOptions, overridden
 from ledger.core.approval import Proposal
 from ledger.core.kinds import module_for
@@ -29,6 +31,7 @@ from ledger.storage.swarm_inputs import options_of
 if TYPE_CHECKING:
     from ledger.flows.chain.drive import Chained
     from ledger.flows.review.drive import Reviewed
+    from ledger.flows.study.drive import Studied
 
 
 class _Arguments(DriveArguments, total=False):
@@ -44,15 +47,24 @@ class _Arguments(DriveArguments, total=False):
     wave: int | None
 
 
+class _StudyArguments(_Arguments, total=False):
+    vary: Mapping[str, Iterable[Value]] | None
+    repeat: int | None
+
+
 @overload
 def run(run: None = None, *, agent: str, dry_run: Literal[False] = False, **more: Unpack[_Arguments]) -> Ran: ...
 @overload
 def run(
-    run: PathLike, *, agent: str | None = None, dry_run: Literal[False] = False, **more: Unpack[_Arguments]
-) -> "Ran | Chained | Reviewed": ...
+    run: None = None, *, agent: str, dry_run: Literal[False] = False, **more: Unpack[_StudyArguments]
+) -> "Ran | Studied": ...
 @overload
 def run(
-    run: PathLike | None = None, *, agent: str | None = None, dry_run: Literal[True], **more: Unpack[_Arguments]
+    run: PathLike, *, agent: str | None = None, dry_run: Literal[False] = False, **more: Unpack[_StudyArguments]
+) -> "Ran | Studied | Chained | Reviewed": ...
+@overload
+def run(
+    run: PathLike | None = None, *, agent: str | None = None, dry_run: Literal[True], **more: Unpack[_StudyArguments]
 ) -> DryRun: ...
 def run(
     run: PathLike | None = None,
@@ -63,6 +75,8 @@ def run(
     contexts: Mapping[str, PathLike] | None = None,
     n: int | None = None,
     seed: int | None = None,
+    vary: Mapping[str, Iterable[Value]] | None = None,
+    repeat: int | None = None,
     from_run: PathLike | None = None,
     where: str | Sequence[str] = (),
     agent: str | None = None,
@@ -88,17 +102,19 @@ def run(
     notify: Callable[[str], object] | None = None,
     directory: PathLike = ".",
     by: str | None = None,
-) -> "Ran | Chained | Reviewed | DryRun":
+) -> "Ran | Studied | Chained | Reviewed | DryRun":
     """Have agents answer the open units of `run`, or of a new run made from `definition`; then tally and replay it.
 
     `run` may also be a folder with an options.json, whose options hold where the call gives none.
     With `from_run` it is a follow-up, which asks that run's units again: those that meet `where`, such as "buys=false".
+    With `vary` or `repeat` it is a study: a run for each combination of the values and each repeat, on the same cards.
     The same call goes on with its unfinished run. Setting `stop` from any thread ends it early, and so does Ctrl-C,
     which raises Interrupted. Over budget and not `approved`, it raises NeedsApproval.
     """
     inputs = options_of(definition, profile, units, contexts, n, seed, from_run, where)
     given = RunOptions(**asdict(inputs), agent=agent, model=model, wave=wave, max_cost=max_cost)
     given = replace(given, temperature=temperature, max_tokens=max_tokens, params=dict(params or {}), price=price)
+    given = replace(given, vary=as_typed(vary or {}), repeat=repeat)
     if run is not None and names_folder(root := project_root(directory), run):
         given, run = overridden(read_run_options(root, run), given), None
     if given.agent is None:
@@ -126,16 +142,23 @@ def run(
         raise SwarmError("run needs a RUN, such as latest, or a FOLDER or --definition FILE for a new one.")
     if run is not None and inputs != Options(definition=None):
         raise SwarmError("run takes a RUN or init's options, not both: a run's inputs are frozen.")
+    if run is None and inputs.is_study:
+        from ledger.flows.study import drive as study  # A swarm starts faster without it.
+
+        return study.run_new(inputs, choice, options)
     return run_new(inputs, agent_for(choice), options) if run is None else _go_on(os.fspath(run), choice, options)
 
 
-def _go_on(name: str, choice: AgentChoice, options: DriveOptions) -> "Ran | Chained | Reviewed | DryRun":
+def _go_on(name: str, choice: AgentChoice, options: DriveOptions) -> "Ran | Studied | Chained | Reviewed | DryRun":
     with open_run(options.directory, name, most=2) as opened:
         id, waits, drive = (
             opened.run.id,
             opened.run.approval == "pending",
             module_for(opened.run.opening, "flows", "drive"),
         )
+        whole, is_study = opened.run.driven_as, isinstance(opened.run.opening, ev.StudyCreated)
+    if whole != id:
+        raise SwarmError(f"Run {id} is a cell of a study, whose cells advance together. Name the study: {whole}")
     del opened  # It would stay in memory for the whole of a large run.
     if options.new:
         raise SwarmError(f"--new goes with the options of a new run, and not with a RUN such as {id}.")
@@ -146,5 +169,6 @@ def _go_on(name: str, choice: AgentChoice, options: DriveOptions) -> "Ran | Chai
             with open_run(options.directory, id) as refused:
                 to_write(refused, "run", options.by)  # It records the attempt, and raises.
         id = approve(id, confirm=options.confirm, directory=options.directory, by=options.by).run
-    done: Ran | Chained | Reviewed | DryRun = drive.go_on(id, agent_for(choice), options)
+    agent = choice if is_study else agent_for(choice)  # A study makes one for each of its models.
+    done: Ran | Studied | Chained | Reviewed | DryRun = drive.go_on(id, agent, options)
     return done

@@ -41,7 +41,12 @@ class Options(Struct, frozen=True, kw_only=True):
     where: tuple[str, ...] = ()
     vary: dict[str, tuple[str, ...]] = {}
     repeat: int | None = None
-    """These two make it a study."""
+    vary_folders: dict[str, str] = {}
+    """By name, where the paths of a varied context start, if not at the project's folder."""
+
+    @property
+    def is_study(self) -> bool:
+        return bool(self.vary) or self.repeat not in (None, 1)
 
 
 def requires_of(definition: Definition, template: bytes) -> tuple[str, ...]:

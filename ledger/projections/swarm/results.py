@@ -106,6 +106,7 @@ def columns(run: Swarm) -> list[str]:
     contract = run.definition.answer
     options = option_columns(contract)
     return [
+        *_place(run),
         *(f"card_{name}" for name in cards),
         *(column for name in contract.fields for column in (f"answer_{name}", *options.get(name, {}).values())),
         *(f"order_{name}" for name, field in contract.fields.items() if field.shuffle),
