@@ -34,4 +34,9 @@ def command(call: Call, run: str, out: str | None, sign: str | None) -> None:
     Keep the head hash that it prints: `swarm replay RUN --head HASH` shows that the log was not cut or rewritten.
     """
     counted = tally(run, out=out, sign=sign, directory=call.directory, by=call.by)
-    call.show(counted, _lines(counted), counted.warnings + counted.uncertainty.warnings)
+    if isinstance(counted, Counted):
+        call.show(counted, _lines(counted), counted.warnings + counted.uncertainty.warnings)
+        return
+    from .shared.study import counted_lines  # A swarm's tally starts faster without it.
+
+    call.show(counted, [*counted_lines(counted), f"Head: {counted.head}"], counted.warnings)

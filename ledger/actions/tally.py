@@ -1,10 +1,17 @@
 """`tally`: count the valid answers."""
 
+from typing import TYPE_CHECKING
+
 from ledger.core.swarm.state import Swarm
+from ledger.errors import SwarmError
+from ledger.events import StudyCreated
 from ledger.projections.swarm.counted import Counted
-from ledger.storage.open_run import open_to_write
+from ledger.storage.open_run import of_kind, open_run, to_write
 from ledger.storage.paths import PathLike
 from ledger.storage.swarm_records import record_tally
+
+if TYPE_CHECKING:
+    from ledger.projections.study.counted import CountedStudy
 
 
 def tally(
@@ -14,7 +21,17 @@ def tally(
     sign: PathLike | None = None,
     directory: PathLike = ".",
     by: str | None = None,
-) -> Counted:
-    """Take in the answer files, then write `tally.json` and the Markdown (at `out`, if given). Raises NeedsApproval."""
-    with open_to_write(directory, run, Swarm, "tally", by) as opened:
-        return record_tally(opened, out, sign)
+) -> "Counted | CountedStudy":
+    """Take in the answer files, then write `tally.json` and the Markdown (at `out`, if given). Raises NeedsApproval.
+
+    For a study it tallies every cell, and records their heads.
+    """
+    with open_run(directory, run) as opened:
+        if not isinstance(opened.run.opening, StudyCreated):
+            return record_tally(to_write(of_kind(opened, Swarm, "tally"), "tally", by), out, sign)
+        from ledger.core.study.state import Study  # A swarm's tally starts faster without these.
+        from ledger.storage.study_records import record_study_tally
+
+        if out is not None:
+            raise SwarmError(f"--out moves one run's tally.md. For a study's results: swarm report {run} --out FILE")
+        return record_study_tally(to_write(of_kind(opened, Study, "tally"), "tally", by), sign)

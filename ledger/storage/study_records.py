@@ -3,6 +3,7 @@
 from typing import cast
 
 from ledger import events as ev
+from ledger import layout
 from ledger.core.register import note_of
 from ledger.core.study import decide, design
 from ledger.core.study.state import Study
@@ -11,10 +12,13 @@ from ledger.errors import SwarmError
 from ledger.projections.study.counted import CountedStudy, counted
 from ledger.storage.batch import Batch, new_blobs
 from ledger.storage.create_run import write_ledger
+from ledger.storage.known import known_of
 from ledger.storage.open_run import OpenRun, WritableRun, open_run
+from ledger.storage.paths import PathLike
 from ledger.storage.register import add_notes
 from ledger.storage.replaying import put_stamp
-from ledger.storage.swarm_records import record_tally
+from ledger.storage.signatures import sign_decision
+from ledger.storage.swarm_records import add_tally
 
 
 def _created(opened: WritableRun[Study]) -> tuple[ev.Mark, ...]:
@@ -47,12 +51,14 @@ def writable_cells(opened: WritableRun[Study]) -> list[WritableRun[Swarm]]:
     return [WritableRun(cast(OpenRun[Swarm], part), opened.actor) for part in opened.parts]
 
 
-def record_study_tally(opened: WritableRun[Study]) -> CountedStudy:
+def record_study_tally(opened: WritableRun[Study], sign: PathLike | None = None) -> CountedStudy:
     study = opened.run
     if not study.cells:
         raise SwarmError(f"Study {study.id} has not begun. Start it with: swarm run {study.id} --agent NAME")
     for cell in writable_cells(opened):
-        record_tally(cell)
+        with cell.writing() as batch:
+            add_tally(cell, batch, layout.in_tree(cell.run.id, "tally.md"))
     with opened.writing() as batch:
         batch.add(decide.tallied(study))
-    return counted(study)
+        sign_decision(opened.root, batch, sign)
+    return counted(study, known_of(opened.root, study))

@@ -1,6 +1,7 @@
 """Put a swarm's briefs and its tally on record, as the bookkeeping verbs and `run` both do."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -29,14 +30,19 @@ def record_briefs(run: Swarm, batch: Batch, units: Iterable[str], wave: int) -> 
     return [layout.brief_file(run.id, unit) for unit in ids] if run.has_unit_files else []
 
 
+def add_tally(opened: WritableRun[Swarm], batch: Batch, path: str) -> dict[str, Any]:
+    require_writable(opened, [path])
+    take_in(opened.root, opened.run, batch)
+    event, tally = write_tally(opened.run, path, batch.blobs.keep)
+    batch.add(event)
+    return tally
+
+
 def record_tally(opened: WritableRun[Swarm], out: PathLike | None = None, sign: PathLike | None = None) -> Counted:
     run, path = opened.run, target(opened, out, "tally.md")
     known = known_of(opened.root, run)
     with opened.writing() as batch:
-        require_writable(opened, [path])
-        take_in(opened.root, run, batch)
-        event, tally = write_tally(run, path, batch.blobs.keep)
-        batch.add(event)
+        tally = add_tally(opened, batch, path)
         sign_decision(opened.root, batch, sign)
         files = TallyFiles(opened.path(layout.in_tree(run.id, "tally.json")), opened.path(path))
         found = counted(run, tally, files, known)
