@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Generic, TypeVar, cast
 
@@ -20,7 +20,7 @@ from ledger.seal import GENESIS, unseal
 from ledger.storage import catalog, sync_files
 from ledger.storage.batch import Batch, new_blobs
 from ledger.storage.paths import PathLike, project_root
-from ledger.storage.replaying import attach, is_stamped, part_path, put_stamp, replay_ledger, require_marks
+from ledger.storage.replaying import attach, is_stamped, part_store, put_stamp, replay_ledger, require_marks
 from ledger.storage.store import Store
 
 _WORTH_NOTING = (ev.Tallied, ev.StudyTallied, ev.PassEnded, ev.AnswerVoided, ev.BlockOverridden, ev.ConflictsChecked)
@@ -96,10 +96,8 @@ class Log:
 class OpenRun(Generic[R]):
     """For reading. The state reads its blobs from the ledger, so it is whole only while that is open."""
 
-    def __init__(self, root: Path, log: Log, run: R, stores: ExitStack) -> None:
+    def __init__(self, root: Path, log: Log, run: R) -> None:
         self.root, self.log, self.store, self.run = root, log, log.store, run
-        self.stores = stores
-        """Closes its own, and those of its parts."""
         self.parts: list[OpenRun[Run]] = []
 
     @property
@@ -116,9 +114,8 @@ class OpenRun(Generic[R]):
             return
         try:
             for id, marks in self.run.parts().items():
-                path = part_path(self.store, id)
                 self.parts.append(
-                    part := _open(self.stores, self.root, path, id if self.is_own else None, None, proved)
+                    part := _open(self.root, part_store(self.store, id), id if self.is_own else None, None, proved)
                 )
                 require_marks(part.store, marks)
             attach(self.run, [part.run for part in self.parts])
@@ -168,7 +165,7 @@ class WritableRun(OpenRun[R]):
     """From `to_write`. After an error inside `writing`, the state is ahead of the ledger: open the run again."""
 
     def __init__(self, opened: OpenRun[R], actor: Actor) -> None:
-        super().__init__(opened.root, opened.log, opened.run, opened.stores)
+        super().__init__(opened.root, opened.log, opened.run)
         self.actor, self.parts = actor, opened.parts
 
     @contextmanager
@@ -201,12 +198,12 @@ class WritableRun(OpenRun[R]):
         return is_stamped(self.root, self.run.id, self.store)
 
 
-def _open(stores: ExitStack, root: Path, path: Path, id: str | None, most: int | None, proved: bool) -> OpenRun[Run]:
-    log = Log(stores.enter_context(closing(Store(path))))
+def _open(root: Path, store: Store, id: str | None, most: int | None, proved: bool) -> OpenRun[Run]:
+    log = Log(store)
     mismatch = log.mismatch(root, id) if proved and most is None else None
-    opened = OpenRun(root, log, log.fold(most=most), stores)
+    opened = OpenRun(root, log, log.fold(most=most))
     if id not in (None, opened.run.id):
-        raise SwarmError(f"The ledger {path} holds run {opened.run.id}. Rename it to {opened.run.id}.db.")
+        raise SwarmError(f"The ledger {store.path} holds run {opened.run.id}. Rename it to {opened.run.id}.db.")
     if mismatch:
         raise log.damaged(f"it does not replay: {mismatch}")
     return opened
@@ -224,8 +221,8 @@ def open_run(
     path, id = catalog.locate(root, os.fspath(name))
     if id is None and not or_file:
         raise SwarmError(f"{name} is not one of this project's runs. To take a ledger in, run: swarm import {name}")
-    with ExitStack() as stores:
-        opened = _open(stores, root, path, id, most, proved)
+    with closing(Store(path)) as store:
+        opened = _open(root, store, id, most, proved)
         if most is None:
             opened.open_parts(proved=proved)
         if id and most is None and opened.run.activity == "interrupted":

@@ -7,7 +7,7 @@ A copy, a clone or an edit has none that fits. `replay` and `verify` never go by
 import os
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,11 +46,11 @@ def replay_ledger(store: Store, own: str | None, head: str | None = None, *, alo
     return verified
 
 
-def part_path(whole: Store, run: str) -> Path:
+def part_store(whole: Store, run: str) -> Store:
     """Raises Mismatch."""
     if not (path := whole.path.with_name(f"{run}.db")).is_file():
         raise Mismatch(None, f"the ledger of its cell {run} is missing: {path.name} belongs in the same folder")
-    return path
+    return whole.beside(path.name)
 
 
 def require_marks(store: Store, marks: Iterable[Mark]) -> None:
@@ -69,7 +69,7 @@ def attach(whole: Run, parts: Sequence[Run]) -> None:
 def _replay_parts(whole: Store, verified: "Verified") -> None:
     states = []
     for run, marks in verified.run.parts().items():
-        with closing(Store(part_path(whole, run))) as store, store.transaction(writing=False):
+        with (store := part_store(whole, run)).transaction(writing=False):
             try:
                 part = replay_ledger(store, run, alone=True)
             except Mismatch as found:

@@ -124,6 +124,7 @@ def clear_orphan_journal(path: Path) -> None:
 class Store:
     def __init__(self, path: Path, patience: float | None = None) -> None:
         self.path, self._sound = path, False
+        self._others: dict[str, Store] = {}
         with _explained(path):
             # `rw` falls back to reading where it must; `ro` could not roll back the journal of a killed writer.
             uri = f"{sqlite_uri(path.absolute())}?mode=rw"
@@ -169,7 +170,15 @@ class Store:
                     raise sqlite3.DatabaseError(verdict.splitlines()[-1])
             self._sound = True
 
+    def beside(self, name: str) -> "Store":
+        """Another ledger in the same folder, which stays open for as long as this one."""
+        if name not in self._others:
+            self._others[name] = Store(self.path.with_name(name))
+        return self._others[name]
+
     def close(self) -> None:
+        for other in self._others.values():
+            other.close()
         self._db.close()
 
     def rows(self, after: int = 0, most: int | None = None) -> Iterator[Row]:
