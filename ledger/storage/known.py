@@ -1,5 +1,6 @@
 """What the project knows of its runs: the register, caught up with the ledgers that are there."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import msgspec
@@ -17,12 +18,12 @@ from ledger.storage.replaying import has_stamp
 from ledger.storage.signatures import signers_of
 
 
-def _as_it_stands(root: Path, run: str, question: str | None = None) -> RunNoted | None:
-    """None where it cannot be read, or does not ask `question`."""
+def _as_it_stands(root: Path, run: str, questions: Collection[str] = ()) -> RunNoted | None:
+    """None where it cannot be read, or asks none of the `questions`."""
     try:
-        if question:
+        if questions:
             with open_run(root, run, most=1) as opened:
-                if question_digest(opened.run) != question:
+                if question_digest(opened.run) not in questions:
                     return None
         with open_run(root, run, proved=False) as opened:
             return note_of(opened.run)
@@ -31,14 +32,15 @@ def _as_it_stands(root: Path, run: str, question: str | None = None) -> RunNoted
 
 
 def _tries(root: Path, run: Run, notes: dict[str, RunNoted], present: list[str]) -> tuple[ev.Try, ...]:
-    question = notes[run.id].question if run.id in notes else question_digest(run)
-    if question is None:
+    members = {member.id: member for member in run.members()}
+    asked = (notes[id].question if id in notes else question_digest(member) for id, member in members.items())
+    if not (questions := set(filter(None, asked))):
         return ()
-    same = {id: note for id, note in notes.items() if note.question == question}
+    same = {id: note for id, note in notes.items() if note.question in questions}
     for id in present:
-        if id == run.id:
+        if id in members:
             continue
-        if id not in notes and (note := _as_it_stands(root, id, question)):
+        if id not in notes and (note := _as_it_stands(root, id, questions)):
             same[id] = note
         elif id in same and not has_stamp(root, id, same[id].head):
             note = _as_it_stands(root, id)
@@ -74,7 +76,7 @@ def catch_up(root: Path, actor: ev.Actor) -> dict[str, RunNoted]:
 def with_earlier_tries(root: Path, run: Run, actor: ev.Actor) -> ev.FirstEvent:
     """The first event of a run that is about to be created, naming the tries before it."""
     notes = catch_up(root, actor)
-    if not isinstance(run.opening, ev.RunCreated):
+    if not isinstance(run.opening, ev.NamesTries):
         return run.opening
     tries = _tries(root, run, notes, catalog.ledger_ids(root))
     return msgspec.structs.replace(run.opening, tries=tries[-MOST_NAMED:], more_tries=max(0, len(tries) - MOST_NAMED))

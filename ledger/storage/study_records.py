@@ -58,6 +58,7 @@ def record_study_tally(opened: WritableRun[Study], sign: PathLike | None = None)
     for cell in writable_cells(opened):
         with cell.writing() as batch:
             add_tally(cell, batch, layout.in_tree(cell.run.id, "tally.md"))
+    study.attach(study.cells)  # For the sum of their bills.
     with opened.writing() as batch:
         batch.add(decide.tallied(study))
         sign_decision(opened.root, batch, sign)
