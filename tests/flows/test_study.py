@@ -70,7 +70,13 @@ def test_the_budget_holds_the_whole_study_and_one_approval_frees_it(project, buy
     project.ok(f"report {refused.json['run']}"), project.ok(f"export {refused.json['run']}")
     approved = project.ok(f"approve {refused.json['run']} --yes")["run"]
     assert project.ok(buyers.line(n=7))["run"] == approved
-    assert [len(project.events(one, "ApprovalGranted")) for one in (approved, *buyers.cells(approved))] == [1, 0, 0, 0, 0]
+    assert [len(project.events(one, "ApprovalGranted")) for one in (approved, *buyers.cells(approved))] == [
+        1,
+        0,
+        0,
+        0,
+        0,
+    ]
 
 
 def test_a_dry_run_counts_the_agents_of_every_cell_and_records_nothing(project, buyers):
@@ -158,10 +164,17 @@ def test_rows_have_the_varied_values_as_typed_and_the_repeat(project, buyers):
     run, cells = buyers.study("--repeat 2", vary="--vary pitch=./plain.md,good.md --vary price=4.50,9")
     rows = list(csv.DictReader(io.StringIO(project.swarm(f"export {run}").out.lstrip("\ufeff"))))
     assert len({(row["unit"], row["vary_pitch"], row["vary_price"], row["repeat"]) for row in rows}) == 24
-    assert [rows[0][name] for name in ("run", "cell", "vary_pitch", "vary_price")] == [run, cells[0], "./plain.md", "4.50"]
+    assert [rows[0][name] for name in ("run", "cell", "vary_pitch", "vary_price")] == [
+        run,
+        cells[0],
+        "./plain.md",
+        "4.50",
+    ]
     exported = project.ok(f"export {run} --out all.sqlite")
     with closing(sqlite3.connect(exported["file"])) as database:
-        assert database.execute("SELECT count(*), max(repeat) FROM units").fetchone() == (exported["rows"], 2) == (24, 2)
+        assert (
+            database.execute("SELECT count(*), max(repeat) FROM units").fetchone() == (exported["rows"], 2) == (24, 2)
+        )
     assert [one["answer"]["buys"] for one in project.ok(f"show {run} U002")["answers"][:2]] == [True, False]
 
 

@@ -33,7 +33,12 @@ def change_an_answer(project, cell):
 
 def test_replay_and_verify_take_in_every_cell(project, buyers):
     run, _ = buyers.study()
-    assert [event["type"] for event in project.events(run)] == ["StudyCreated", "CellsCreated", "PassEnded", "StudyTallied"]
+    assert [event["type"] for event in project.events(run)] == [
+        "StudyCreated",
+        "CellsCreated",
+        "PassEnded",
+        "StudyTallied",
+    ]
     checked = project.ok(f"replay {run}")["checked"]
     assert (checked["answers"], checked["cards"], checked["tallies"], checked["files"]) == (12, 12, 4, 8)
     said = project.swarm(f"verify {run}")
@@ -96,7 +101,9 @@ def test_a_model_that_the_design_does_not_vary_is_a_mixture(project, buyers):
     buyers.also("[ $most != 14 ] || exit 3")
     run = project.swarm(buyers.line("--model small --json")).json["run"]
     buyers.also("")
-    assert "command/small, command/large" in kinds(project.ok(f"run {run} {buyers.agent} --model large"))["mixed-models"]
+    assert (
+        "command/small, command/large" in kinds(project.ok(f"run {run} {buyers.agent} --model large"))["mixed-models"]
+    )
 
 
 def test_one_page_proves_the_whole_study_to_a_stranger_who_can_then_import_it(project, buyers, stranger):
@@ -137,7 +144,9 @@ def test_a_redaction_reaches_every_cell(project, buyers, what, text):
     run, _ = buyers.study()
     before = project.ok(f"show {run}")["study"]
     project.ok(f"redact {run} {what} --reason Asked")
-    assert [path for path in (project.root / ".bmad-plus").rglob("*") if path.is_file() and text in path.read_bytes()] == []
+    assert [
+        path for path in (project.root / ".bmad-plus").rglob("*") if path.is_file() and text in path.read_bytes()
+    ] == []
     shown = project.ok(f"show {run}")
     assert (shown["study"], list(kinds(shown))) == (before, ["redacted"])
     project.ok(f"report {run} --proof")

@@ -19,7 +19,7 @@ esac
 number=$((1${SWARM_UNIT#U} - 1000))
 [ $number -le $most ] && buys=true || buys=false
 . "$0.more"
-echo "{\"id\": \"$SWARM_UNIT\", \"buys\": $buys, \"reason\": \"Buyer $SWARM_UNIT has thought it over\", \"price\": $most}"
+echo "{\"id\": \"$SWARM_UNIT\", \"buys\": $buys, \"reason\": \"Buyer $SWARM_UNIT has a view\", \"price\": $most}"
 """
 
 
