@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator
 
 import ledger
+from benchmarks.audit import audit
 from benchmarks.bench import Bench
 from benchmarks.size import huge, scaling
 from benchmarks.stand_in import answer
@@ -154,5 +155,5 @@ def replies(_: Bench) -> None:
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     section.__name__: section
-    for section in (small, large, saves, scopes, context, results, agents, replies, scaling, huge)
+    for section in (small, large, saves, scopes, context, results, agents, replies, scaling, huge, audit)
 }

@@ -7,6 +7,7 @@ import click
 from ledger import Chained, DryRun, chain
 from ledger.contracts.chain import MAX_TASK
 from ledger.contracts.shape import Source, source_text
+from ledger.core.caveats import caveat_lines
 from ledger.errors import InputError
 from ledger.projections.bill import bill_lines
 from ledger.text.escaping import lines
@@ -37,6 +38,7 @@ def _read_task(stream: BinaryIO) -> str:
 def _lines(chained: Chained) -> Iterator[str]:
     yield f"Disclosure: {chained.disclosure}"
     yield f"{chained.run}: {chained.status}: {chained.reason.removesuffix('.')}."
+    yield from caveat_lines(chained.caveats)
     yield from (f"  {id}  {state}" for id, state in chained.progress.items())
     if chained.output.strip():
         yield from ("", *lines(chained.output), "")

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from ledger import DryRun, Reviewed, review
+from ledger.core.caveats import caveat_lines
 from ledger.core.review.decide import MAX_DIFF, MAX_ROUNDS
 from ledger.projections.bill import bill_lines
 from ledger.projections.review.summary import summary_lines
@@ -26,6 +27,7 @@ from .shared.inputs import approved_option
 def _lines(reviewed: Reviewed) -> Iterator[str]:
     yield f"Disclosure: {reviewed.disclosure}"
     yield f"{reviewed.run}: {reviewed.status}."
+    yield from caveat_lines(reviewed.caveats)
     for issue in reviewed.summary.issues:
         at = f" at {issue.commit[:10]}" if issue.commit else ""
         yield f"Issue {issue.id}, {issue.outcome} after {count(issue.rounds, 'round')}, on {issue.branch}{at}"

@@ -7,6 +7,7 @@ import msgspec
 
 from ledger import layout
 from ledger.agents.protocol import Agent, Request
+from ledger.core.caveats import Caveat, caveats
 from ledger.core.chain import decide
 from ledger.core.chain.state import Chain
 from ledger.core.estimate import FREE_REPLY_TOKENS
@@ -22,6 +23,7 @@ from ledger.projections.bill import Bill, bill
 from ledger.projections.chain.files import envelopes
 from ledger.projections.chain.status import progress
 from ledger.result import Result
+from ledger.storage.known import known_of
 from ledger.storage.open_run import of_kind, open_run
 from ledger.usage import Estimate
 
@@ -45,6 +47,7 @@ class Chained(Result, frozen=True, kw_only=True):
     directory: str
     head: str
     warnings: tuple[str, ...]
+    caveats: tuple[Caveat, ...] = ()
 
     @property
     def succeeded(self) -> bool:
@@ -104,6 +107,7 @@ def go_on(id: str, agent: Agent, options: DriveOptions) -> Chained | DryRun:
         directory=opened.path(f"{layout.RUNS}/{run.id}"),
         head=run.head,
         warnings=tuple(driver.warnings),
+        caveats=caveats(run, known_of(opened.root, run)),
     )
     return delivered(chained, driver.interrupted)
 

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ledger import layout
 from ledger.agents.protocol import READ_TOOLS, TOOLS, Agent, Request
+from ledger.core.caveats import Caveat, caveats
 from ledger.core.review import decide
 from ledger.core.review.state import IssueState, Review
 from ledger.core.state import ENDPOINTS
@@ -24,6 +25,7 @@ from ledger.projections.bill import Bill, bill
 from ledger.projections.review.files import issue_text_name
 from ledger.projections.review.summary import Summary, summary
 from ledger.result import Result
+from ledger.storage.known import known_of
 from ledger.storage.namesakes import namesakes
 from ledger.storage.open_run import of_kind, open_run
 
@@ -59,6 +61,7 @@ class Reviewed(Result, frozen=True, kw_only=True):
     directory: str
     head: str
     warnings: tuple[str, ...]
+    caveats: tuple[Caveat, ...] = ()
 
     @property
     def succeeded(self) -> bool:
@@ -149,4 +152,5 @@ def _result(driver: Driver[Review], team: Team) -> Reviewed:
         directory=path(f"{layout.RUNS}/{run.id}"),
         head=run.head,
         warnings=tuple(driver.warnings),
+        caveats=caveats(run, known_of(root, run)),
     )
