@@ -9,6 +9,7 @@ from benchmarks.audit import audit
 from benchmarks.bench import Bench
 from benchmarks.size import huge, scaling
 from benchmarks.stand_in import answer
+from benchmarks.study import study
 from benchmarks.timing import Case, Command, print_row, print_table
 from tests.support.project import FILES, PANEL
 
@@ -155,5 +156,5 @@ def replies(_: Bench) -> None:
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     section.__name__: section
-    for section in (small, large, saves, scopes, context, results, agents, replies, scaling, huge, audit)
+    for section in (small, large, saves, scopes, context, results, agents, replies, scaling, huge, study, audit)
 }

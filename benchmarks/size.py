@@ -21,14 +21,14 @@ def _verdict(met: bool) -> str:
     return "met" if met else "missed"
 
 
-def _driven(bench: Bench, line: str) -> Command:
+def driven(bench: Bench, line: str) -> Command:
     stand_in = [str(bench.programs / "python"), str(Path(__file__).with_name("stand_in.py"))]
     return Command([*stand_in, "run", *line.split(), "--agent", "command", "--command", "true"], bench.project.root)
 
 
 def _new_run(bench: Bench, n: int, wave: int) -> Command:
     bench.clear()
-    return _driven(bench, f"{PANEL} --n {n} --wave {wave} --seed 7 --approved")
+    return driven(bench, f"{PANEL} --n {n} --wave {wave} --seed 7 --approved")
 
 
 def scaling(bench: Bench) -> None:
@@ -55,7 +55,7 @@ def _verbs(bench: Bench) -> Iterator[tuple[str, Command]]:
     for unit in (first, second):
         yield "`void`", bench.swarm(f"void latest {unit} --reason Duplicate")
     yield "`save`", bench.swarm(f"save latest {first} --input reply.txt")
-    yield "`run`, going on with the last unit", _driven(bench, "latest")
+    yield "`run`, going on with the last unit", driven(bench, "latest")
     yield "`compare`", bench.swarm("compare before.db latest")
     yield "`report` of a comparison", bench.swarm("report before.db latest")
     yield (

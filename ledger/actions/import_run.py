@@ -54,7 +54,7 @@ def import_run(run: PathLike, *, directory: PathLike = ".", by: str | None = Non
     if (file := catalog.ledger_file(root, name)) and is_page(file):
         return _take_page(root, file, by)
     if file:
-        source, (run, gained) = "ledger", _take_ledger(root, file, who)
+        source, (run, gained) = "ledger", _take_ledger(root, file, who, by)
         added = gained.events > 0
     else:
         run, gained = _tree_named(root, name), Gained()
@@ -127,16 +127,18 @@ def _adopt_tree(root: Path, run: str, who: ev.Actor) -> bool:
     return write_ledger(root, run, batch.rows, batch.named_blobs())
 
 
-def _take_ledger(root: Path, file: Path, who: ev.Actor) -> tuple[str, Gained]:
+def _take_ledger(root: Path, file: Path, who: ev.Actor, by: str | None) -> tuple[str, Gained]:
     """Its rows are copied into a file of our own making, so nothing else in the foreign one comes along."""
     with closing(Store(file)) as store, store.transaction(writing=False):
         state = replayed(store, f"{file} was not imported, since it does not replay", "Ask for a fresh copy.")
         id, head, seq = state.id, state.head, state.seq
-        later = tuple(entry for entry, _ in redactions(state))
+        later, parts = tuple(entry for entry, _ in redactions(state)), list(state.parts())
         batch, log = Batch(state, who, new_blobs()), Log(store)
         batch.add(ev.LedgerImported(head=head))
         copy = Copy(log, seq, batch.rows[0], later)
         del state, batch  # Two states of a large run would not fit.
+        for part in parts:  # First, so that the project never has a study without its cells.
+            import_run(file.with_name(f"{part}.db"), directory=root, by=by)
         if not os.path.lexists(root / layout.ledger_file(id)):
             blobs = ((name, log.stored(name)) for name in store.digests())
             if write_ledger(root, id, chain(store.rows(), [copy.imported]), blobs):

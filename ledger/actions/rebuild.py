@@ -47,12 +47,18 @@ def rebuild(
         if to is not None:
             folder = Path(os.path.realpath(opened.root / os.fspath(to).replace("\\", "/")))
             written = _copy(opened, folder)
+            if at is not None:
+                opened.open_parts()
+                opened.parts_as_marked()
+            written += sum(_copy(part, folder / part.run.id) for part in opened.parts)
         elif opened.is_own:
-            with to_write(opened, "rebuild", by).writing(sync=False) as batch:
-                take_in(opened.root, state, batch)
-            opened.sync_files(rebuild=True)
-            folder, written = opened.root / layout.RUNS / state.id, sum(1 for _ in _with_answers(opened))
-            warnings = obstacles(opened, answer_units(state))
+            folder, written = opened.root / layout.RUNS / state.id, 0
+            for one in (*opened.parts, opened):
+                with to_write(one, "rebuild", by).writing(sync=False) as batch:
+                    take_in(one.root, one.run, batch)
+                one.sync_files(rebuild=True)
+                written += sum(1 for _ in _with_answers(one))
+                warnings += obstacles(one, answer_units(one.run))
         else:
             raise SwarmError(f"{run} is not this project's ledger. Add --to DIR, or run: swarm import {run}")
     return Rebuilt(

@@ -54,7 +54,7 @@ def redact(
     reason = stated(as_typed(reason))
     asked, root, who = ev.Redacted(unit=unit, context=context, reason=reason), project_root(directory), actor(by)
     with open_run(root, run) as opened:
-        id, ledgers = opened.run.id, [*(part.run for part in opened.run.parts()), opened.run.id]
+        id, ledgers = opened.run.id, [*opened.run.parts(), opened.run.id]
     del opened
     units: dict[str, None] = {}
     traces, changed = Traces(()), False
