@@ -126,7 +126,8 @@ def _incomplete(run: Run, _: Known) -> str | None:
         said.append(f"{missing} of {count(run.n, 'unit')} {'has' if missing == 1 else 'have'} no valid answer")
         if now.yes is not None and now.of:
             low, high = (percent(yes / (now.of + missing)) for yes in (now.yes, now.yes + missing))
-            said.append(f"with every answer the rate could be anywhere from {low} to {high}")
+            reach = f"would still be {low}" if low == high else f"could be anywhere from {low} to {high}"
+            said.append(f"with every answer the rate {reach}")
     if run.tallied is None:
         said.append("no tally is on record")
     elif run.changes_since_tally:

@@ -6,12 +6,14 @@ from typing import Any, Literal, TypeVar
 from msgspec import Struct
 
 from ledger import events as ev
+from ledger.blobs import Digest
 from ledger.core.state import Attempt, Run, spending
 from ledger.core.steps import gate_result
 from ledger.projections.bill import Bill, bill, rounded_cost
 from ledger.projections.shown import Shown, UnitEvent, heading, unit_events
 from ledger.projections.views import Results, Row, TalliedView, left_out
 from ledger.text.encoding import as_printed
+from ledger.text.escaping import without_colours
 from ledger.text.figures import dollars
 
 R = TypeVar("R", bound=Run)
@@ -60,9 +62,13 @@ def bill_cells(attempts: Sequence[Attempt]) -> Row:
     return {"model": model, "agents": spent.agents, "tokens": spent.tokens, "cost_usd": rounded_cost(spent.cost_usd)}
 
 
+def printed(run: Run, name: Digest) -> str:
+    return without_colours(as_printed(run.blob(name)))
+
+
 def gate_passage(run: Run, gate: ev.GateRan, prefix: str = "Gate") -> Passage:
     label = f"{prefix} {gate_result(gate)}: {gate.command}"
-    return Passage(label, as_printed(run.blob(gate.output)), "text" if gate.exit_code == 0 else "outcome")
+    return Passage(label, printed(run, gate.output), "text" if gate.exit_code == 0 else "outcome")
 
 
 def results_in_parts(

@@ -67,6 +67,20 @@ def both_ends(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[:half]}\n[{len(text) - 2 * half} characters left out]\n{text[-half:]}"
 
 
+def gist(text: str, most: int = 160) -> str:
+    """A message that may hold a traceback, in one line: how it opens, and its last words."""
+    if len(text) <= most and "\n" not in text:
+        return text
+    rows = text.strip().splitlines() or [""]
+    start = clipped(rows[0].partition(" Traceback (")[0], most // 3)
+    return f"{start} … {rows[-1].strip()[len(start) - most :]}"
+
+
+def without_colours(text: str) -> str:
+    """Any other control stays, to be spelled out."""
+    return re.sub(r"\x1b(?:\[[0-9;:]*[mK]|\(B)", "", text)
+
+
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
 

@@ -59,3 +59,10 @@ def chance(p: float) -> str:
 
 def dollars(cost: float | None) -> str:
     return "cost unknown" if cost is None else f"${cost:.2f}" if cost >= 1 else f"${cost:.4f}"
+
+
+def come_out(lowest: str, highest: str) -> str:
+    """Where missing answers could have put a figure."""
+    return (
+        f"would still be {lowest}" if lowest == highest else f"could have come out anywhere from {lowest} to {highest}"
+    )

@@ -51,7 +51,7 @@ def test_units_can_be_searched_and_filtered(project, visit):
     page.get_by_role("button", name="Show all 30").click()
     assert len(visible_units(page)) == 30
     page.fill("input", "TÉA drink")
-    assert visible_units(page) == ["U014", "U028"] and page.inner_text("[role=status]") == "2 of 30 match."
+    assert visible_units(page) == ["U014", "U028"] and page.inner_text("[role=status]") == "2 of 30 match “TÉA drink”."
     page.get_by_label("worry").select_option(label="time")
     assert visible_units(page) == ["U014"]
     page.fill("input", "segment")
@@ -83,7 +83,7 @@ def marked_up(project, buys, tail):
 def test_markup_stays_text_and_long_words_fit_a_phone(project, visit):
     a, b = marked_up(project, True, ""), marked_up(project, False, MARKUP)
     for page, places in (
-        (visit(a, **PHONE), [".skipped", ".quotes"]),
+        (visit(a, **PHONE), [".skipped", ".voided", ".quotes"]),
         (visit(a, b, **PHONE), ["#minds", ".diff", ".skipped"]),
     ):
         page.evaluate("for (const details of document.querySelectorAll('details')) details.open = true")

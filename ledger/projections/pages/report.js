@@ -1,10 +1,18 @@
 "use strict";
 
+const PAPER_WIDTH = 700; // Pixels between the margins of A4 or Letter.
+
 // Paper cannot be unfolded.
 let folded = [];
 addEventListener("beforeprint", () => {
   folded = [...document.querySelectorAll("details:not([open])")];
   for (const details of folded) details.open = true;
+  // Nor scrolled, and a number may not break: a table that is too wide is printed smaller.
+  for (const table of document.querySelectorAll(".grid")) {
+    table.classList.add("narrowest");
+    table.style.setProperty("--fit", Math.min(1, PAPER_WIDTH / table.offsetWidth));
+    table.classList.remove("narrowest");
+  }
 });
 addEventListener("afterprint", () => {
   for (const details of folded) details.open = false;
@@ -31,12 +39,15 @@ if (units) {
       line.row.hidden = !fits;
       line.row.classList.toggle("later", fits && ++matches > most);
     }
-    status.textContent = `${matches} of ${rows.length} match.`;
+    const named = selects.filter((select) => select.value).map((s) => `${s.name}: ${s.selectedOptions[0].text}`);
+    if (words.length) named.unshift(`“${search.value.trim()}”`);
+    status.textContent = `${matches} of ${rows.length} match${named.length ? " " : ""}${named.join(", ")}.`;
     more.textContent = `Show all ${matches}`;
     more.hidden = matches <= most;
   };
 
   units.addEventListener("input", () => filter(FIRST));
   more.addEventListener("click", () => filter(Infinity));
+  addEventListener("pageshow", () => setTimeout(filter, 0, FIRST)); // After Back, a browser may refill the fields.
   filter(FIRST);
 }

@@ -14,6 +14,7 @@ from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.projections.bill import bill, bill_lines
 from ledger.projections.log import when, who
+from ledger.projections.pages.changes import file_changes
 from ledger.projections.pages.marking import marked
 from ledger.projections.pages.timeline import timeline
 from ledger.projections.views import TalliedView, caveats_of, results_of
@@ -44,8 +45,11 @@ def _legible(value: object) -> object:
 
 
 def _clipped(long: str) -> str:
-    more = len(long) - LONGEST_TEXT
-    return long.rstrip() if more <= 0 else f"{long[:LONGEST_TEXT]}\n[{more} more characters are in the ledger]"
+    """Mostly its end is kept, which is where a test run or a traceback says what failed."""
+    more, start = len(long) - LONGEST_TEXT, LONGEST_TEXT // 4
+    if more <= 0:
+        return long.rstrip()
+    return f"{long[:start]}\n[{more} more characters are in the ledger]\n{long[start + more :].rstrip()}"
 
 
 def _position(value: float, low: float = 0, high: float = 1) -> str:
@@ -79,6 +83,8 @@ def _render(templates: Templates, name: str, views: Sequence[TalliedView[Any]], 
     environment.globals.update(
         heading=figures.heading, span=figures.span, by_group=_by_group, marked=marked, answered_by={}
     )
+    environment.filters.update(gist=text.gist)
+    environment.globals.update(file_changes=file_changes, told_below=())
     style, script = templates("report.css"), templates("report.js")
     page = environment.get_template(name).render(
         # The browser runs these two by their hashes, and loads nothing: not even markup that escaped could call out.

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.core.state import Run
 from ledger.projections.log import sentence, when, who
 from ledger.projections.views import TalliedView, results_of
-from ledger.text.escaping import clipped, count
+from ledger.text.escaping import clipped, count, gist
 
 _TOLD_SINGLY = 3
 
@@ -25,9 +26,18 @@ class Moment(Struct, frozen=True):
     """A person's, or the refusal that asked for one."""
 
 
+def _told(event: ev.Event) -> str:
+    """An agent's error names hosts and paths, and a page is sent on. `swarm log` has it."""
+    if isinstance(event, ev.AgentFinished) or (isinstance(event, ev.PassEnded) and event.cause == "error"):
+        return sentence(replace(event, message=""))
+    return gist(sentence(event)) if isinstance(event, ev.ChainEnded | ev.IssueClosed) else clipped(sentence(event), 600)
+
+
 def _single(entry: ev.Entry) -> Moment:
-    decision = isinstance(entry.event, ev.ApprovalGranted | ev.ApprovalRefused | ev.AnswerVoided | ev.BlockOverridden)
-    return Moment(str(entry.seq), when(entry.time), who(entry.actor), clipped(sentence(entry.event), 600), decision)
+    decision = isinstance(
+        entry.event, ev.ApprovalGranted | ev.ApprovalRefused | ev.AnswerVoided | ev.BlockOverridden | ev.Redacted
+    )
+    return Moment(str(entry.seq), when(entry.time), who(entry.actor), _told(entry.event), decision)
 
 
 def _stretch(first: ev.Entry, entries: Iterable[ev.Entry]) -> Moment:

@@ -92,8 +92,9 @@ def summary_lines(found: Summary) -> list[str]:
     outcomes = [issue.outcome for issue in found.issues]
     total, approved, lifted = len(outcomes), outcomes.count("approved"), outcomes.count("overridden")
     overridden = f"{lifted} overridden by a person; " if lifted else ""
+    undecided = "".join(f"{outcomes.count(name)} {name}; " for name in ("failed", "open") if name in outcomes)
     lines = [
-        f"{approved} of {count(total, 'issue')} approved; {overridden}"
+        f"{approved} of {count(total, 'issue')} approved; {overridden}{undecided}"
         f"{found.blocked} blocked ({found.blocked_share:.0%}); {found.ever_blocked} blocked at least once."
     ]
     lines += [f"Issues {' and '.join(c.issues)} would conflict in {', '.join(c.files)}." for c in found.conflicts]

@@ -38,7 +38,7 @@ from ledger.stats.changes import (
 from ledger.stats.rates import Answers, says_yes
 from ledger.stats.shifts import Tested, answering, corrected, mean_test
 from ledger.text.escaping import count
-from ledger.text.figures import points
+from ledger.text.figures import come_out, points
 
 T = TypeVar("T")
 
@@ -110,8 +110,8 @@ def _about_the_change(change: Change, clear: bool, missing: int) -> Iterator[str
     if missing:
         undone = clear and change.lowest <= 0 <= change.highest
         span = (
-            f"With {count(missing, 'answer')} missing, the measured change could have come out anywhere from "
-            f"{points(change.lowest)} to {points(change.highest)} points, before allowing for chance."
+            f"With {count(missing, 'answer')} missing, the measured change "
+            f"{come_out(points(change.lowest), points(change.highest))} points, before allowing for chance."
         )
         yield f"{span} That could undo the result." if undone else span
 

@@ -1,6 +1,7 @@
 """What two runs were given that is not the same, and whether their answers can be compared at all."""
 
 import difflib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import msgspec
@@ -56,8 +57,27 @@ def unified(before: str, after: str) -> tuple[str, ...]:
     if max(len(old), len(new)) > _TOO_LONG_TO_MATCH:
         return (f"@@ too long to compare line by line: {len(old)} and {len(new)} lines @@",)
     found = list(difflib.unified_diff(old, new, n=2, lineterm=""))[2:] or ["@@ only the line ends differ @@"]
-    more = len(found) - MOST_LINES
-    return (*found[:MOST_LINES], *([f"@@ {more} more lines @@"] if more > 0 else []))
+    return tuple(found if len(found) <= MOST_LINES else _cut(found))
+
+
+def _cut(diff: Sequence[str]) -> Iterator[str]:
+    """Each side has its own half of the room: a rewrite lists all that it removes before anything that it adds."""
+    sizes = Counter(line[:1] for line in diff)
+    half = MOST_LINES // 2
+    room = {"-": max(half, MOST_LINES - sizes["+"]), "+": max(half, MOST_LINES - sizes["-"])}
+    shown, skipped = 0, 0
+    for line in diff:
+        if line[:1] in room:
+            room[line[:1]] -= 1
+        if room.get(line[:1], MOST_LINES - 1 - shown) < 0:
+            skipped += 1
+            continue
+        if skipped:
+            yield f"@@ {skipped} more lines @@"
+        yield line
+        shown, skipped = shown + 1, 0
+    if skipped:
+        yield f"@@ {skipped} more lines @@"
 
 
 def _as_text(context: bytes) -> str:

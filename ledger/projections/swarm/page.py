@@ -9,6 +9,7 @@ from ledger.core.swarm.state import Swarm
 from ledger.methods.grouping import others
 from ledger.projections.swarm.roster import fields, roster
 from ledger.projections.swarm.standings import skipped, source_lines, sources
+from ledger.projections.swarm.status import void_notices
 from ledger.projections.swarm.survey_charts import tally_charts
 from ledger.projections.swarm.uncertainty import missing_sentence, uncertainty
 from ledger.text import js
@@ -43,7 +44,14 @@ def about_units(runs: Sequence[Swarm]) -> dict[str, Any]:
     told = {f"Context: {name}": image_or_text(name, first.blob(digest)) for name, digest in first.contexts.items()}
     told["The brief's template"] = text_of(first.blob(first.template))
     answered_by = {run.head: source_lines(sources(run)) for run in runs}
-    return {"roster": roster(runs), "told": told, "fields": fields, "skipped": skipped, "answered_by": answered_by}
+    return {
+        "roster": roster(runs),
+        "told": told,
+        "fields": fields,
+        "skipped": skipped,
+        "answered_by": answered_by,
+        "told_below": {notice for run in runs for notice in void_notices(run)},
+    }
 
 
 def page(run: Swarm) -> tuple[str, dict[str, Any]]:

@@ -10,7 +10,7 @@ from ledger.core.swarm.state import Swarm
 from ledger.projections.swarm.standings import standing
 from ledger.text import js
 
-MOST_FILTERS, MOST_CHOICES = 8, 50
+MOST_CHOICES = 50
 MOST_UNITS = 1000
 """Of each run. A page with more is slow to open, and `export` has them all."""
 
@@ -72,9 +72,12 @@ def roster(runs: Sequence[Swarm]) -> Roster:
     columns = [("run", [unit.side for unit in found]), ("state", [unit.state for unit in found])]
     for name in dict.fromkeys(name for run in runs for name in run.definition.tally.group_by):
         columns.append((name, [shown(unit.card.get(name, "")) for unit in found]))
-    for name in (name for name, field in declared.items() if field.measure in ("rate", "counts", "scales")):
+    closed = [name for name, field in declared.items() if field.measure in ("rate", "counts", "scales")]
+    for name in sorted(
+        closed, key=lambda name: name not in (runs[0].definition.tally.rate, *runs[0].definition.tested)
+    ):
         columns.append((name, [shown(unit.answer.get(name, "")) for unit in found]))
-    columns = [(name, values) for name, values in columns if 1 < len(set(values)) <= MOST_CHOICES + 1][:MOST_FILTERS]
+    columns = [(name, values) for name, values in columns if 1 < len(set(values)) <= MOST_CHOICES + 1]
     filters = [(name, [value for value in dict.fromkeys(values) if value]) for name, values in columns]
 
     def choices(row: int) -> str:

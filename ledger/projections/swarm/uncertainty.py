@@ -14,7 +14,7 @@ from ledger.stats.rates import Answers, Estimate, Rate, estimate, share
 from ledger.stats.sameness import sameness, spread_sample
 from ledger.stats.shifts import Mean, mean_of, scores
 from ledger.text.escaping import count
-from ledger.text.figures import amount, between, percent, span
+from ledger.text.figures import amount, between, come_out, percent, span
 
 T = TypeVar("T")
 
@@ -48,10 +48,8 @@ class Uncertainty(Struct, frozen=True, omit_defaults=True, rename="camel"):
 
 
 def missing_sentence(found: Estimate) -> str:
-    return (
-        f"With {count(found.missing, 'unit')} missing, the rate of all {found.of + found.missing} could have come out "
-        f"anywhere from {span(found.lowest, found.highest)}."
-    )
+    reach = come_out(percent(found.lowest), percent(found.highest))
+    return f"With {count(found.missing, 'unit')} missing, the rate of all {found.of + found.missing} {reach}."
 
 
 def tiny_groups(field: str, sizes: dict[str, int]) -> Iterator[str]:
