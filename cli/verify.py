@@ -19,6 +19,7 @@ def _lines(found: Verification, name: str) -> Iterator[str]:
         yield from (f"{'' if at else 'Result:':<13}{text}" for at, text in enumerate(claim.result))
         yield f"Answered by: {claim.answered_by}"
         yield f"Approved by: {claim.approved_by}"
+        yield from (f"{'' if at else 'Signed by:':<13}{text}" for at, text in enumerate(claim.signed_by))
         yield f"Head:        {claim.head}"
     yield from caveat_lines(found.caveats)
     yield from (f"Note: {note}" for note in found.notes)
@@ -38,12 +39,20 @@ def _lines(found: Verification, name: str) -> Iterator[str]:
     "--allow", metavar="KIND", multiple=True, help=f"Accept a caveat; repeat for more: {', '.join(ALLOWABLE)}."
 )
 @click.option("--commit", metavar="REV", help="Require a review that approved exactly this commit, or an override.")
-def command(call: Call, target: str | None, head: str | None, allow: tuple[str, ...], commit: str | None) -> int:
+@click.option(
+    "--signers",
+    metavar="FILE",
+    type=click.Path(readable=False),
+    help="Your own allowed_signers file, to which its decisions are held.",
+)
+def command(
+    call: Call, target: str | None, head: str | None, allow: tuple[str, ...], commit: str | None, signers: str | None
+) -> int:
     """Check a claim: replay it, and state the result with its caveats.
 
     TARGET is a run, a ledger file or a report. The status is clean, qualified (there are caveats) or failed. The exit
     code is 0 only if it is clean, or if each caveat is named in --allow.
     """
-    found = verify(target, head=head, allow=allow, commit=commit, directory=call.directory)
+    found = verify(target, head=head, allow=allow, commit=commit, signers=signers, directory=call.directory)
     call.show(found, _lines(found, target or f"Commit {commit}"))
     return 0 if found.passed else 1

@@ -79,15 +79,17 @@ def verify(
     head: str | None = None,
     allow: Iterable[str] = (),
     commit: str | None = None,
+    signers: PathLike | None = None,
     directory: PathLike = ".",
 ) -> Verification:
     """Replay a run, a ledger file or a report, and state its claim with its caveats. Records nothing.
 
     With `commit`, it fails unless a review approved exactly that commit, or a person overrode its block.
+    `signers` is your own allowed_signers file, to which the run's signatures are held.
     """
     if head is not None and not re.fullmatch("[0-9a-fA-F]{16,64}", head):
         raise SwarmError("--head takes the hash that tally printed, or at least its first 16 characters.")
-    asked, allowed = Asked(root=project_root(directory), head=head and head.lower()), _kinds(allow)
+    asked, allowed = Asked(root=project_root(directory), head=head and head.lower(), signers=signers), _kinds(allow)
     name = None if target is None else os.fspath(target)
     try:
         if commit is not None:

@@ -11,10 +11,11 @@ from ledger.core.state import Run
 from ledger.core.study.state import Study
 from ledger.core.swarm.state import Swarm
 from ledger.core.tries import gave, try_of
+from ledger.core.unsigned import Signers
 from ledger.projections.log import when, who
 from ledger.projections.swarm.uncertainty import rate_lines, uncertainty
 from ledger.projections.views import TalliedView, results_of
-from ledger.text.escaping import count
+from ledger.text.escaping import count, first_few
 
 if TYPE_CHECKING:
     from ledger.projections.parts import ShownFlow
@@ -29,6 +30,8 @@ class Claim(Struct, frozen=True, kw_only=True, rename="camel"):
     result: tuple[str, ...]
     answered_by: str
     approved_by: str
+    signed_by: tuple[str, ...] = ()
+    """For each key: whose it is, and what it signed."""
 
 
 def _result(view: TalliedView[Run]) -> list[str]:
@@ -66,6 +69,16 @@ def approved_by(run: Run) -> str:
     signed = next((made.signed for made in run.decisions if made.entry is run.granted), None)
     proof = f"signed with {signed.key}" if signed else "a name as given, not signed"
     return f"{who(run.granted.actor)} at {when(run.granted.time)} UTC ({size}; {proof})"
+
+
+def signed_by(run: Run, signers: Signers | None, seq: int) -> tuple[str, ...]:
+    """Of the decisions up to event `seq`. A name is only ever the one that a list of signers gives."""
+    by_key: dict[str, list[str]] = {}
+    for made in run.decisions:
+        if made.signed and made.entry.seq <= seq:
+            name = signers.names.get(made.entry.seq, "a key that is not listed") if signers else "a key"
+            by_key.setdefault(f"{name} ({made.signed.key})", []).append(f"{made.what} at event {made.entry.seq}")
+    return tuple(f"{signer}: {first_few(decisions, 5)}" for signer, decisions in by_key.items())
 
 
 def claim_of(view: TalliedView[Run], approver: str) -> Claim:

@@ -12,11 +12,13 @@ from ledger.core.erasure.told import unchecked
 from ledger.core.state import Run
 from ledger.errors import Mismatch
 from ledger.events import RunImported
-from ledger.projections.claim import Claim, approved_by, claim_of
+from ledger.projections.claim import Claim, approved_by, claim_of, signed_by
 from ledger.storage.known import known_of
 from ledger.storage.open_run import open_run
+from ledger.storage.paths import PathLike
 from ledger.storage.register import first_lost, read_register
 from ledger.storage.replaying import replay_ledger
+from ledger.storage.signatures import signers_of
 from ledger.storage.store import Store
 from ledger.storage.tallied_view import view_of
 from ledger.storage.tally_files import first_altered
@@ -27,6 +29,7 @@ class Asked(Struct, frozen=True, kw_only=True):
 
     root: Path
     head: str | None = None
+    signers: PathLike | None = None
     conclude: Callable[[Run], tuple[str, ...] | None] = lambda _: None
     """A narrower result than the run's own, from its state at the head. Raises Mismatch."""
 
@@ -76,6 +79,8 @@ def hold(asked: Asked, path: Path, own: str | None, seq: int | None, told: Known
             if own and (altered := first_altered(root, run, verified.checked, notes)):
                 raise Mismatch(None, ": ".join(altered))
         known = replace(_known(root, run, store, told, notes, own=own is not None), head_seq=seq)
+        signers = signers_of(root, run, asked.signers)  # Never the page's word for who holds a key.
+        known, signed = replace(known, signers=signers or known.signers), signed_by(run, signers, seq or run.seq)
         found, approver, seq = caveats(run, known), approved_by(run), seq or run.seq
         notes += unchecked(run)
         if isinstance(run.opening, RunImported):
@@ -87,7 +92,7 @@ def hold(asked: Asked, path: Path, own: str | None, seq: int | None, told: Known
         opened.open_parts(proved=False)
         narrower = asked.conclude(opened.run)
         claim = claim_of(view_of(opened, Known()), approver)
-    return Held(replace(claim, result=narrower or claim.result), found, tuple(notes))
+    return Held(replace(claim, result=narrower or claim.result, signed_by=signed), found, tuple(notes))
 
 
 def hold_ledger(asked: Asked, path: Path, own: str | None) -> Held:

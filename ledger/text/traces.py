@@ -38,8 +38,9 @@ def _telling_words(text: str) -> set[bytes]:
 
 
 class Traces:
-    def __init__(self, texts: Iterable[str], words_of: Iterable[str] = ()) -> None:
-        """Of `words_of`, only addresses and keys are looked for."""
+    def __init__(self, texts: Iterable[str], words_of: Iterable[str] = (), files: Iterable[bytes] = ()) -> None:
+        """Of `words_of`, only addresses and keys are looked for. `files`, such as images, are looked for whole."""
+        self._files = {file for file in files if file.strip()}
         self._words: set[bytes] = set()
         passages: set[str] = set()
         for text in texts:
@@ -55,10 +56,13 @@ class Traces:
         }
 
     def update(self, other: "Traces") -> None:
+        self._files |= other._files
         self._words |= other._words
         self._passages |= other._passages
 
     def found_in(self, data: bytes) -> bool:
+        if data in self._files:
+            return True
         data = data.replace(b"\0", b"")  # Which makes most of UTF-16 readable.
         if any(passage in data for passage in self._passages):
             return True

@@ -8,7 +8,8 @@ import pytest
 
 import ledger
 from tests.golden import scenes
-from tests.support.project import FILES, PANEL, REPOSITORY, answer
+from tests.support.images import image
+from tests.support.project import FILES, PANEL, REPOSITORY, Project, answer
 from tests.support.scripted import Scripted, assert_whole, background, make_repository, until
 
 PERSON = "Zebulon Quarrington"
@@ -304,3 +305,29 @@ def test_a_run_whose_agents_are_at_work_is_not_redacted(project, agent):
         assert "Agents are at work" in project.swarm(f"redact {run} --context pitch --reason leak").err
         agent.release()
         assert process.wait(60) == 0
+
+
+def test_a_page_with_proof_is_removed_and_a_new_one_verifies_with_its_caveat(project, tmp_path):
+    run = project.panel(1)
+    project.write_answer(run, "U001", reason=PERSON)
+    head = project.ok(f"tally {run}")["head"]
+    page = Path(project.ok(f"report {run} --proof")["file"])
+    project.ok(f"redact {run} --unit U001 --reason asked")
+    assert not page.exists()
+    project.ok(f"report {run} --proof")
+    other = Project(tmp_path / "stranger")
+    assert other.swarm(["verify", page, "--head", head]).code == 1
+    assert other.ok(["verify", page, "--head", head, "--allow", "redacted"])["status"] == "qualified"
+    other.ok(["import", page])
+    assert holding(other, PERSON) == [] and "redaction" in project.swarm("audit").out
+
+
+def test_an_image_is_erased(project):
+    (project.root / "ad.png").write_bytes(picture := image())
+    run = project.ok("init --definition panel.json --profile profile.json --context pitch=ad.png --n 1")["run"]
+    other = project.ok("init --definition panel.json --profile profile.json --context pitch=ad.png --n 2")["run"]
+    project.ok(f"briefs {run}")
+    assert f"swarm redact {other} --context pitch" in project.swarm(f"redact {run} --context pitch --reason face").out
+    project.ok(f"redact {other} --context pitch --reason face")
+    assert not any(picture in path.read_bytes() for path in (project.root / ".bmad-plus").rglob("*") if path.is_file())
+    assert_whole(project, run)

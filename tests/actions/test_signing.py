@@ -1,5 +1,6 @@
 import os
 import pty
+import shutil
 import subprocess
 import sys
 
@@ -9,7 +10,7 @@ import ledger
 from tests.golden import scenes
 from tests.replay.forging import Forgery, mismatch
 from tests.support.keys import Key, ssh_agent
-from tests.support.project import PANEL, SWARM
+from tests.support.project import PANEL, SWARM, Project
 from tests.support.scripted import issue, make_repository
 
 SIGNERS = ".swarm/allowed_signers"
@@ -225,3 +226,47 @@ def test_without_ssh_keygen_a_signed_run_is_not_called_verified(project, ana, mo
     monkeypatch.setenv("PATH", str(project.root))
     done = project.swarm(f"replay {run}")
     assert done.code == 1 and "Install OpenSSH" in done.err
+
+
+def stranger(project, run, tmp_path):
+    """Someone with the run's page and nothing else."""
+    other = Project(tmp_path / "stranger")
+    shutil.copy(project.ok(f"report {run} --proof")["file"], other.root / "page.html")
+    return other
+
+
+def test_verify_goes_by_the_verifiers_own_list_and_not_by_the_projects(project, ana, bob, tmp_path):
+    project.write(SIGNERS, bob.line().replace("bob@", "ana@"))
+    run = project.panel(1, f"--approved --sign {bob.private} --by ana")
+    project.write_answer(run, "U001")
+    project.ok(f"tally {run}")
+    assert project.ok(f"verify {run}")["status"] == "clean"
+    for place, target in ((project, run), (stranger(project, run, tmp_path), "page.html")):
+        place.write("mine", ana.line())
+        done = place.swarm(f"verify {target} --signers mine")
+        assert done.code == 1 and "Caveat (unsigned): Signed with a key that the list" in done.out
+        assert f"Signed by:   a key that is not listed ({bob.fingerprint}): approval at event 2" in done.out
+        place.write("mine", ana.line() + bob.line())
+        [claim] = place.ok(f"verify {target} --signers mine")["claims"]
+        assert claim["signedBy"] == [f"bob@example.com ({bob.fingerprint}): approval at event 2"]
+    assert "ana@" not in place.swarm("verify page.html").out
+
+
+def test_a_run_with_its_signature_cut_off_is_not_clean_for_one_who_brings_a_list(project, ana):
+    run = project.panel(1)
+    project.write_answer(run, "U001")
+    project.ok(f"tally {run} --sign {ana.private}")
+    project.write("mine", ana.line())
+    assert project.ok(f"verify {run} --signers mine")["status"] == "clean"
+    forgery = Forgery(shutil.copy(project.ledger(run), project.root / "cut.db"))
+    forgery.events.pop()
+    forgery.write()
+    assert "nobody on your list vouches" in project.swarm("verify cut.db --signers mine").out
+    assert "List of signers does not exist" in project.swarm(f"verify {run} --signers theirs").err
+
+
+@pytest.mark.usefixtures("scripted")
+def test_a_studys_one_signature_vouches_for_its_cells(project, ana):
+    run = project.ok(f"run {PANEL} --n 1 --repeat 2 {scenes.AGENT} --approved --sign {ana.private}")["run"]
+    project.write("mine", ana.line())
+    assert project.ok(f"verify {run} --signers mine")["status"] == "clean"

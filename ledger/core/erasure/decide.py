@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.blobs import ERASED, Digest, NewBlobs, StandIn, is_erased
+from ledger.contracts.images import looks_like_image
 from ledger.core.erasure.holdings import Holding, erased_answer, holdings
 from ledger.core.state import Run, require_unit
 from ledger.core.swarm.cards import card_source, own_cards
@@ -54,8 +55,8 @@ def _context_traces(run: Run, entries: Entries, context: str) -> Traces:
     if context not in contexts:
         others = suggest(context, contexts) if contexts else "It has none: name a unit with --unit."
         raise SwarmError(f'Run {run.id} has no context "{context}". {others}')
-    files = (run.blob(one.name) for one in held if one.owner == context)
-    return Traces(_text(data) for data in files if not is_erased(data))
+    files = [data for one in held if one.owner == context and not is_erased(data := run.blob(one.name))]
+    return Traces((_text(data) for data in files if not looks_like_image(data)), files=files)
 
 
 def _unit_traces(run: Run, entries: Entries, unit: str) -> Traces:
