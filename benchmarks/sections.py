@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 import ledger
 from benchmarks.audit import audit
 from benchmarks.bench import Bench
+from benchmarks.endpoints import endpoints
 from benchmarks.size import huge, scaling
 from benchmarks.stand_in import answer
 from benchmarks.study import study
@@ -156,5 +157,19 @@ def replies(_: Bench) -> None:
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     section.__name__: section
-    for section in (small, large, saves, scopes, context, results, agents, replies, scaling, huge, study, audit)
+    for section in (
+        small,
+        large,
+        saves,
+        scopes,
+        context,
+        results,
+        agents,
+        replies,
+        scaling,
+        huge,
+        endpoints,
+        study,
+        audit,
+    )
 }

@@ -55,7 +55,7 @@ def once(command: Command) -> Cost:
     return Cost(*map(float, figures))
 
 
-def _typical(costs: Sequence[Cost]) -> Cost:
+def typical(costs: Sequence[Cost]) -> Cost:
     return Cost(median(c.seconds for c in costs), median(c.cpu for c in costs), max(c.peak for c in costs))
 
 
@@ -69,7 +69,7 @@ def print_table(title: str, baseline: str, cases: Iterable[Case], repeats: int) 
     print("|---|---:|---:|---:|---:|---:|---:|---|")
     for case in cases:
         pairs = [(once(case.command), once(case.baseline)) for _ in range(repeats)]
-        cost, base = (_typical(costs) for costs in zip(*pairs, strict=True))
+        cost, base = (typical(costs) for costs in zip(*pairs, strict=True))
         ratio, megabytes = cost.seconds / base.seconds, cost.peak / 1e6
         result = "met" if ratio <= case.target and megabytes < MOST_MEGABYTES else "missed"
         times = (f"{seconds * 1000:.0f}" for seconds in (cost.seconds, cost.cpu, base.seconds))
