@@ -13,8 +13,13 @@ from .shared.command import Call, verb
 
 
 def _decision(made: AuditedDecision) -> tuple[str, ...]:
-    did = {"approval": f"approved {count(made.agents, 'agent')}", "void": f"voided {made.unit}"}
-    what = did.get(made.action, f"overrode the block on {made.unit}") + (" (signed)" if made.key else "")
+    did = {
+        "approval": f"approved {count(made.agents, 'agent')}",
+        "void": f"voided {made.unit}",
+        "override": f"overrode the block on {made.unit}",
+        "redaction": f"erased {made.unit or 'a context'}",
+    }
+    what = did.get(made.action, made.action) + (" (signed)" if made.key else "")
     person = f"{made.by} via {made.assistant}" if made.assistant else made.by
     return when(made.time), person, made.run, what + (f": {clipped(made.reason, 200)}" if made.reason else "")
 

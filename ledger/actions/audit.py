@@ -48,7 +48,7 @@ def _day(since: str | date | None) -> str:
 
 def _reasons(store: Store, note: RunNoted) -> dict[tuple[str, int], str]:
     """The register holds no free text, so they are read from the ledger."""
-    places = ((store.hash_at(made.seq - 1) or "", made.seq - 1) for made in note.decided if made.unit)
+    places = ((store.hash_at(made.seq - 1) or "", made.seq - 1) for made in note.decided if made.what != "approval")
     entries = (entry for place in places for entry in Log(store).entries(place, 1))
     return {(note.run, entry.seq): getattr(entry.event, "reason", "") for entry in entries}
 

@@ -16,7 +16,7 @@ from ledger.core.tries import question_digest, try_of
 
 
 class Decided(Struct, frozen=True, array_like=True, gc=False):
-    """An approval, a void or an override. Its reason stays in the ledger."""
+    """An approval, a void, an override or a redaction. Its reason stays in the ledger."""
 
     seq: int
     time: str

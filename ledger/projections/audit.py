@@ -14,7 +14,7 @@ from ledger.text import js
 class AuditedDecision(Struct, frozen=True, kw_only=True, gc=False):
     time: str
     action: str
-    """`approval`, `void` or `override`."""
+    """`approval`, `void`, `override` or `redaction`."""
     by: str
     assistant: str | None
     run: str
