@@ -10,9 +10,12 @@ from msgspec.structs import replace
 from ledger.core.caveats import Caveat, Known, caveats
 from ledger.core.erasure.told import unchecked
 from ledger.core.state import Run
+from ledger.core.swarm.follow_up import origin_sentence
+from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch
 from ledger.events import RunImported
 from ledger.projections.claim import Claim, approved_by, claim_of, signed_by
+from ledger.storage.earlier_runs import check_origin
 from ledger.storage.known import known_of
 from ledger.storage.open_run import open_run
 from ledger.storage.paths import PathLike
@@ -68,6 +71,11 @@ def _known(root: Path, run: Run, store: Store, told: Known, notes: list[str], *,
     )
 
 
+def _origin_notes(run: Run) -> list[str]:
+    """A follow-up's claim is about the units that it chose."""
+    return [origin_sentence(one.origin, one.n) for one in run.members()[:1] if isinstance(one, Swarm) and one.origin]
+
+
 def hold(asked: Asked, path: Path, own: str | None, seq: int | None, told: Known) -> Held:
     """The claim as of event `seq`, with the caveats of the whole log. Raises Mismatch."""
     root, notes = asked.root, list[str]()
@@ -82,7 +90,7 @@ def hold(asked: Asked, path: Path, own: str | None, seq: int | None, told: Known
         signers = signers_of(root, run, asked.signers)  # Never the page's word for who holds a key.
         known, signed = replace(known, signers=signers or known.signers), signed_by(run, signers, seq or run.seq)
         found, approver, seq = caveats(run, known), approved_by(run), seq or run.seq
-        notes += unchecked(run)
+        notes += (*unchecked(run), *_origin_notes(run), *check_origin(root, path, run))
         if isinstance(run.opening, RunImported):
             notes.append("It was imported from bmad-plus swarm: who dealt, answered and approved is not on record.")
         if later := run.seq - seq:

@@ -6,11 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ledger.blobs import NewBlobs
 from ledger.contracts.settings import Settings
 from ledger.errors import InputError
 from tests.contracts.inputs import GONE, changed, drafted, kind_using, problems, problems_with
 from tests.contracts.javascript import values
 from tests.support.project import FILES
+from tests.support.survey import FIELDS, TALLY
 
 DOCUMENTS = [name for name in FILES if name.endswith(".json")]
 
@@ -47,11 +49,19 @@ def test_one_key_in_the_wrong_case_makes_one_message(file):
 def test_any_value_anywhere_gives_a_run_or_an_input_error(place, value):
     file, path = place
     try:
-        run = drafted(kind_using(file), {file: changed(FILES[file], path, value)}).created("run", Settings(), "1")
+        run = drafted(kind_using(file), {file: changed(FILES[file], path, value)})
     except InputError as error:
         assert error.problems
     else:
-        assert len({card["id"] for card in run.cards}) == run.n > 0
+        assert len({card["id"] for card in run.cards}) == run.created("run", Settings(), "1", NewBlobs()).n > 0
+
+
+@pytest.mark.parametrize("wrong", ["\0", [[]], 1e300, True, None])
+def test_one_wrong_value_in_a_questionnaire_makes_at_most_one_message(wrong):
+    asked = {"answer": {"fields": FIELDS}, "tally": TALLY | {"measure": ["appeal"], "base": "answered"}}
+    for path, _ in places(asked):
+        found = problems("panel", {"panel.json": changed(FILES["panel.json"] | asked, path, wrong)})
+        assert len(found) == 1 or (not found and wrong in (1e300, True, None)), (path, found)
 
 
 @pytest.mark.parametrize("file", DOCUMENTS)

@@ -173,7 +173,9 @@ def draft(
         for name, wording in definition.answer.questions.items():
             place = f'the "ask" of field "{name}" in {source.path}'
             problems += template_problems(wording, place, declared, cards, options.vary, said)
-    problems += group_problems(definition, cards, source.path, earlier.fields if earlier else None)
+    problems += group_problems(
+        definition, cards, source.path, earlier.fields if earlier else None, sound=root["answer"].sound
+    )
     if problems or template is None:
         raise InputError(*problems)
     inputs = ev.Inputs(

@@ -11,12 +11,19 @@ from ledger.text.spelling import suggest
 
 
 def group_problems(
-    definition: Definition, cards: Sequence[Card], path: str, earlier: Mapping[str, Field] | None = None
+    definition: Definition,
+    cards: Sequence[Card],
+    path: str,
+    earlier: Mapping[str, Field] | None = None,
+    *,
+    sound: bool = True,
 ) -> list[str]:
-    """`earlier` has the fields of the run that this one follows."""
+    """`earlier` has the fields of the run that this one follows. An answer that is not `sound` hides its own."""
     problems = []
     for name in definition.tally.group_by:
         source, _, field = name.rpartition(".")
+        if source == "answer" and not sound:
+            continue
         banded, fields = name in definition.tally.bands, definition.answer.fields if source == "answer" else earlier
         found = _of_answer(field, fields, banded) if source else _of_card(field, cards, banded, definition)
         problems += [f'Tally groupBy field "{name}" {rule}. In {path}, {fix}' for rule, fix in found]
