@@ -163,8 +163,9 @@ def assert_right_or_asks(project, old, name, run, readable, ours, tmp_path):
     for line in lines:
         before = project.ledger(run).read_bytes()
         done = old.swarm(line)
-        if line.startswith("replay") and asks_for_upgrade(done) and "tally" in ours:
-            continue  # Only replay needs the method by which we tallied.
+        if line.startswith(("replay", "run")) and "tally" in ours and asks_for_upgrade(done):
+            twin.swarm(line)  # Only a replay, with which a run ends, needs the method by which we tallied.
+            continue
         assert asks_for_upgrade(done) != readable, (line, done)
         if readable:
             right = twin.swarm(line)
