@@ -68,12 +68,15 @@ def both_ends(text: str, most: int) -> str:
 
 
 def gist(text: str, most: int = 160) -> str:
-    """A message that may hold a traceback, in one line: how it opens, and its last words."""
-    if len(text) <= most and "\n" not in text:
+    """A message that may hold a traceback, in one line: how it opens, and the error or words that end it."""
+    if len(text) <= most and "\n" not in text and "Traceback (" not in text:
         return text
-    rows = text.strip().splitlines() or [""]
-    start = clipped(rows[0].partition(" Traceback (")[0], most // 3)
-    return f"{start} … {rows[-1].strip()[len(start) - most :]}"
+    start, last = (
+        clipped(re.split(r"\n| …| Traceback \(", text.strip())[0], most // 3),
+        text.strip().rpartition("\n")[2],
+    )
+    room, errors = most - len(start), [found.start() for found in re.finditer(r"\b\w{0,50}(?:Error|Exception): ", last)]
+    return f"{start} … {clipped(last[errors[-1] :], room) if errors else last.strip()[-room:]}"
 
 
 def without_colours(text: str) -> str:

@@ -1,3 +1,4 @@
+import base64
 import json
 import shutil
 import sqlite3
@@ -8,13 +9,13 @@ import pytest
 
 import ledger
 from tests.golden import scenes
-from tests.support.images import image
 from tests.support.project import FILES, PANEL, REPOSITORY, Project, answer
 from tests.support.scripted import Scripted, assert_whole, background, make_repository, until
 
 PERSON = "Zebulon Quarrington"
 KEY = "sk-live0Zq81mmPaa93Kd0eLw7Rt5"
 PASSWORD = "hunter2-Zq81mm"
+ONE_PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 GOLDEN = REPOSITORY / "tests/golden/format-1"
 
 
@@ -323,7 +324,7 @@ def test_a_page_with_proof_is_removed_and_a_new_one_verifies_with_its_caveat(pro
 
 
 def test_an_image_is_erased(project):
-    (project.root / "ad.png").write_bytes(picture := image())
+    (project.root / "ad.png").write_bytes(picture := base64.b64decode(ONE_PIXEL))
     run = project.ok("init --definition panel.json --profile profile.json --context pitch=ad.png --n 1")["run"]
     other = project.ok("init --definition panel.json --profile profile.json --context pitch=ad.png --n 2")["run"]
     project.ok(f"briefs {run}")

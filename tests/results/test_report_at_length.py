@@ -8,7 +8,7 @@ import pytest
 
 from tests.results.samples import answer_all, redefine, tallied
 from tests.results.test_report import PHONE, scrolls_sideways, visible_units
-from tests.support.project import ANSWER, FILES, MEASURES
+from tests.support.project import ANSWER, MEASURES
 from tests.support.scripted import Scripted, issue, make_repository
 
 UNFOLD = "for (const details of document.querySelectorAll('details')) details.open = true"
@@ -182,14 +182,13 @@ def test_after_back_the_search_box_and_the_list_agree(project, visit):
 
 
 def test_a_panels_timeline_leaves_out_an_agents_error(project, agent, visit):
-    run = project.panel(1)
-    project.swarm(f"run {run} " + agent.does("sys.exit('401 Unauthorized at gpu7.corp.example:/srv/keys')"))
+    run = project.panel(12)
+    project.swarm(f"run {run} " + agent.does("sys.exit('Lost gpu7.corp.example:/srv/models')"))
     assert "gpu7" in project.swarm(f"log {run}").out
     page = visit(run)
     assert "Stopped early" in page.inner_text(".timeline") and "gpu7" not in page.content()
 
 
 def test_a_missing_answer_that_could_change_nothing_is_said_so(project, visit):
-    project.write("pitch.md", FILES["pitch.md"])
     text = visit(tallied(project, "y" * 62 + "n" * 138 + "-")).inner_text("body")
     assert "the rate of all 201 would still be 31%" in text and "31% to 31%" not in text
