@@ -320,7 +320,7 @@ def test_a_page_with_proof_is_removed_and_a_new_one_verifies_with_its_caveat(pro
     assert other.swarm(["verify", page, "--head", head]).code == 1
     assert other.ok(["verify", page, "--head", head, "--allow", "redacted"])["status"] == "qualified"
     other.ok(["import", page])
-    assert holding(other, PERSON) == [] and "redaction" in project.swarm("audit").out
+    assert holding(other, PERSON) == [] and "erased U001: asked" in project.swarm("audit").out
 
 
 def test_an_image_is_erased(project):
