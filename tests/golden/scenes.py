@@ -165,6 +165,12 @@ def gone_on(project):
     return project.ok(f"run {run} {AGENT} --allow-gate 'echo fine'")["run"]
 
 
+def study(project):
+    """Its cells' ledgers lie beside its own."""
+    project.write("pitch.md", "A café crème every day for {{vary.price}} € a month.\n")
+    return _ends(project, f"run {PANEL} --vary price=15,20 --repeat 2 --n 2 --seed 7 {AGENT} --wave 1", 0)
+
+
 FIRST_SCENES = (refused, panel, jury, fanout, imported, received, chain, review)
 """They use only verbs and flags that every release has, so any release can play them."""
-SCENES = {scene.__name__: scene for scene in (*FIRST_SCENES, questionnaire, follow_up, gone_on)}
+SCENES = {scene.__name__: scene for scene in (*FIRST_SCENES, questionnaire, follow_up, study, gone_on)}

@@ -27,13 +27,13 @@ FINDINGS = {
 
 
 def buyer(prompt):
-    """Retired buyers have no need. The others pay up to a fortieth of their spare money."""
+    """Retired buyers have no need. The others pay up to a fortieth of their spare money, and more to save time."""
     price = int(re.search(r"costs (\d+) euros", prompt)[1])
     spare = int(re.search(r"about (\d+) euros", prompt)[1])
     if "situation: retired" in prompt:
         objection, would_pay = "no need", 0
     else:
-        would_pay = min(spare // 40, 10)
+        would_pay = min(spare // 40, 10) + 3 * ("Never decide what to cook" in prompt)
         objection = "none" if would_pay >= price else "price"
     return {
         "reaction": REACTIONS[objection],
