@@ -57,9 +57,11 @@ def play(scratch: Path) -> Path:
         project = Project(scratch / name)
         run = scene(project)
         expected[name] = expectations(project, run)
-        ledger = shutil.copyfile(project.ledger(run), made / f"{name}.db")
-        require_anonymous(ledger, scratch)
-        shapes |= shapes_in(ledger)
+        cells = [cell["run"] for cell in project.ok(f"inspect {run}")["run"].get("cells", ())]
+        for id, file in ((run, name), *zip(cells, cells, strict=True)):
+            ledger = shutil.copyfile(project.ledger(id), made / f"{file}.db")
+            require_anonymous(ledger, scratch)
+            shapes |= shapes_in(ledger)
     if lacking := sorted(shape.__name__ for shape in get_args(Event) if (shape.__name__, shape.VERSION) not in shapes):
         sys.exit(f"No scene gives {', '.join(lacking)}. Add one to tests/golden/scenes.py. Nothing was written.")
     (made / "expected.json").write_text(json.dumps(expected, indent=2) + "\n", encoding="utf-8")

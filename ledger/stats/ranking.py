@@ -1,7 +1,6 @@
 """Which of several variants leads on the same cards, and which cannot be told from it."""
 
 from collections.abc import Sequence
-from itertools import combinations
 
 from msgspec import Struct
 
@@ -28,16 +27,15 @@ class Place(Struct, frozen=True):
 
 
 def ranking(variants: Sequence[Scores]) -> list[Place]:
-    """The highest first.
+    """The highest first. Each other is tested against it, with Holm's correction for their number.
 
-    The answers pick the leader, so any pair might have been the one compared: Holm's correction is over them all.
+    Although the answers pick the leader, a false winner stays below the level, and so does losing the truly best.
     """
     centres = {index: average(given) for index, scores in enumerate(variants) if (given := scores.given)}
     order = sorted(range(len(variants)), key=lambda index: (index not in centres, -centres.get(index, 0)))
-    pairs = list(combinations(order, 2))  # The leader's come first.
-    chances = [chance(variants[first], variants[second]) for first, second in pairs]
+    chances = [chance(variants[order[0]], variants[index]) for index in order[1:]]
     places = [Place(order[0], summary(variants[order[0]]), None)]
-    for index, p, corrected in zip(order[1:], chances, holm(chances), strict=False):
+    for index, p, corrected in zip(order[1:], chances, holm(chances), strict=True):
         gap = difference(variants[index], variants[order[0]])
         clear = corrected < ALPHA and gap.low is not None and gap.low >= 0
         behind = Gap(gap.estimate, gap.low, gap.high, gap.cards, p, corrected, clear)

@@ -25,6 +25,8 @@ LEDGERS = [
 def adopt(project, ledger, run):
     project.ledger(run).parent.mkdir(parents=True)
     shutil.copyfile(ledger, project.ledger(run))
+    for cell in ledger.parent.glob(f"*-cell*-{run[-4:]}.db"):
+        shutil.copyfile(cell, project.ledger(cell.stem))
 
 
 @pytest.mark.parametrize(("ledger", "expected"), LEDGERS)

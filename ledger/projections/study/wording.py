@@ -12,8 +12,8 @@ from ledger.text.escaping import count
 from ledger.text.figures import amount, chance, percent, points, signed
 
 NO_MEASURE = 'No variant is ranked: the definition has no boolean, scale or number in its "tally" to compare.'
-METHOD = f"Each card counts once, and meets itself in every variant; p is Holm-corrected for all pairs. {NOTE}"
-_MOST_NAMED = 4
+METHOD = f"A lead is measured card by card. Its p is corrected for the number of leads, and its interval is not. {NOTE}"
+_MOST_NAMED = 3
 
 
 def label(values: Mapping[str, str]) -> str:
@@ -88,7 +88,7 @@ def effect_sentence(name: str, found: Effect) -> str:
 def curve_sentence(name: str, found: Curve, share: bool) -> str:
     if found.slope.estimate is None:
         return f"No card answered at every {name}, so there is no slope."
-    return f"On a straight line, one more of {name} gives {change(found.slope, share)}."
+    return f"On a straight line, raising {name} by 1 gives {change(found.slope, share)}."
 
 
 def agreement_lines(found: Agreement) -> Iterator[str]:
@@ -106,6 +106,6 @@ def agreement_lines(found: Agreement) -> Iterator[str]:
 def changes_sentence(found: Changes) -> str:
     if not found.cards:
         return "No card has answered a variant twice."
-    each = f" For a single variant it is {percent(found.changed_pairs / found.pairs)} of them."
-    said = f"{found.changed} of {count(found.cards, 'card')} changed their answer between repeats."
-    return said + (each if found.changed and found.pairs > found.cards else "")
+    each = f" on one variant or more; {percent(found.changed_pairs / found.pairs)} did on the average variant"
+    said = f"{found.changed} of {count(found.cards, 'card')} changed their answer between repeats"
+    return f"{said}{each if found.changed and found.pairs > found.cards else ''}."
