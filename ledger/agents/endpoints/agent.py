@@ -22,7 +22,7 @@ from ledger.usage import Usage
 from ledger.version import VERSION
 
 if TYPE_CHECKING:
-    from ledger.agents.endpoints.connection import Connection
+    from ledger.agents.endpoints.connection import Connections
 
 _MAY_MEAN_THE_SCHEMA = (400, 422, 501)
 _LONGEST_MODEL_NAME = 200
@@ -50,7 +50,7 @@ class EndpointAgent:
         self._arguments = ("POST", *scrub_arguments([self._address.shown], self._secrets), *listed)
         self._takes_schema: bool | None = None
         """None until the server has shown it."""
-        self._connection: Connection | None = None
+        self._connection: Connections | None = None
         self._stopped = False
         self._cached: set[int] = set()
         """The shared starts that have been sent, by their hashes."""
@@ -117,14 +117,14 @@ class EndpointAgent:
             if self._connection:
                 self._connection.stop()
 
-    def _connected(self) -> "Connection":
+    def _connected(self) -> "Connections":
         with self._lock:
             if self._connection is None:
-                from ledger.agents.endpoints.connection import Connection
+                from ledger.agents.endpoints.connection import Connections
 
                 ours = {"Content-Type": "application/json", "User-Agent": f"swarm-ledger/{VERSION}"}
                 signed = self._dialect.headers(self._address.key_variable, self._address.key)
-                self._connection = Connection(self._address.url, ours | signed)
+                self._connection = Connections(self._address.url, ours | signed)
                 if self._stopped:
                     self._connection.stop()
             return self._connection
@@ -180,7 +180,7 @@ class EndpointAgent:
             where = f"{self._address.shown}: " if none.failure in ("outage", "missing") else ""
             return None, b"", Judged(failure=none.failure, message=f"{where}{none}")
         for secret in self._secrets:  # A server may echo it.
-            response = response._replace(body=response.body.replace(secret.encode(), MARK.encode()))
+            response.body = response.body.replace(secret.encode(), MARK.encode())
         return response.status, response.body, judge(response, request, self._dialect, self._address)
 
     def _cost(self, reply: Reply | None, status: int | None) -> float | None:

@@ -1,33 +1,25 @@
-"""POST to one address from many threads, over connections that are kept open and can all be cut at once."""
+"""POST to one address from many threads, over connections that are kept open and can all be cut at once.
 
-import os
+urllib3 connects, and httptools reads the response: `http.client` would take as long over it as all our bookkeeping.
+"""
+
 import socket
 import ssl
 import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
-from urllib.parse import unquote
-from urllib.request import getproxies, proxy_bypass
-from weakref import WeakSet
+from http.client import HTTPException
 
-import urllib3
+from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 from urllib3 import exceptions
+from urllib3.connection import HTTPConnection
 
-from ledger.core.pacing import MAX_WAVE
-from ledger.errors import SwarmError
+from ledger.agents.endpoints.route import Route
 from ledger.events import Failure
 
 MAX_RESPONSE = 16 << 20
 CONNECT_SECONDS = 10.0
-_CERTIFICATE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
-
-
-class Response(NamedTuple):
-    status: int
-    headers: Mapping[str, str]
-    body: bytes
 
 
 class NoResponse(Exception):
@@ -36,122 +28,135 @@ class NoResponse(Exception):
         self.failure = failure
 
 
-class Connection:
-    """No redirect is followed, so the headers reach this address alone."""
+class Response:
+    """Filled by the parser, which calls the `on_` methods."""
+
+    def __init__(self) -> None:
+        self.status, self.body = 0, b""
+        self.headers: dict[bytes, bytes] = {}
+        self.is_whole = self.keeps_alive = False
+        self._pieces: list[bytes] = []
+        self._parser: HttpResponseParser | None = HttpResponseParser(self)
+
+    def header(self, name: str) -> str | None:
+        value = self.headers.get(name.encode())
+        return None if value is None else value.decode("latin-1")
+
+    def read(self, source: socket.socket, deadline: float) -> None:
+        """The deadline is for all of it: a server may keep a slow reply alive with white space for ever."""
+        size = 0
+        try:
+            while self._parser and not self.is_whole:
+                if not (piece := source.recv(1 << 16)):
+                    if self.status < 200 or self.headers.keys() & {b"content-length", b"transfer-encoding"}:
+                        raise ConnectionResetError("it was closed before the response was whole")
+                    break
+                if (size := size + len(piece)) > MAX_RESPONSE:
+                    raise NoResponse("error", f"The server sent more than {MAX_RESPONSE >> 20} MiB.")
+                self._parser.feed_data(piece)
+                if not self.is_whole:
+                    source.settimeout(_left_until(deadline))
+        finally:
+            self._parser = None  # It refers to us, and a cycle would wait for the garbage collector.
+        self.body = b"".join(self._pieces)
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.headers[name.lower()] = value
+
+    def on_headers_complete(self) -> None:
+        self.status = self._parser.get_status_code() if self._parser else 0
+
+    def on_body(self, piece: bytes) -> None:
+        self._pieces.append(piece)
+
+    def on_message_complete(self) -> None:
+        self.is_whole = self.status >= 200  # Another response follows one such as 100 Continue.
+        self.keeps_alive = self._parser is not None and self._parser.should_keep_alive()
+
+
+class Connections:
+    """No redirect is followed, so the headers reach this address alone. They must be printable ASCII."""
 
     def __init__(self, url: str, headers: Mapping[str, str]) -> None:
-        self._headers, self._stopped = dict(headers), False
-        self._sockets: WeakSet[socket.socket] = WeakSet()
-        self._lock = threading.Lock()
-        parsed = urllib3.util.parse_url(url)
-        manager = _manager(parsed)
-        self._pool = manager.connection_from_url(url)
-        self._pool.ConnectionCls = self._watched(self._pool.ConnectionCls)
-        forwarded = manager.proxy is not None and parsed.scheme == "http"
-        self._target = url if forwarded else parsed.request_uri
-
-    def _watched(self, plain: Any) -> Any:
-        note = self._note
-
-        class Watched(plain):  # type: ignore[misc]
-            def connect(self) -> None:
-                super().connect()
-                note(self.sock)
-
-        return Watched
-
-    def _note(self, opened: socket.socket) -> None:
-        with self._lock:
-            self._sockets.add(opened)
-            if self._stopped:
-                raise ConnectionAbortedError
+        self._route = route = Route(url)
+        fields = "".join(f"{name}: {value}\r\n" for name, value in {**route.headers, **headers}.items())
+        self._head = f"POST {route.target} HTTP/1.1\r\n{fields}Accept-Encoding: identity\r\n".encode("ascii")
+        self._idle: list[HTTPConnection] = []
+        self._busy: set[HTTPConnection] = set()
+        self._lock, self._stopped = threading.Lock(), False
 
     def post(self, body: bytes, timeout: float) -> Response:
         """Raises NoResponse."""
         try:
+            return self._exchange(body, time.monotonic() + timeout)
+        except (OSError, exceptions.HTTPError, HTTPException, HttpParserError, HttpParserUpgrade) as error:
             if self._stopped:
-                raise ConnectionAbortedError
-            return self._exchange(body, timeout)
-        except (exceptions.HTTPError, OSError) as error:
-            raise NoResponse("interrupted", "Interrupted.") if self._stopped else _named(error, timeout) from None
-
-    def _exchange(self, body: bytes, timeout: float) -> Response:
-        deadline = time.monotonic() + timeout
-        response = self._pool.urlopen(
-            "POST",
-            self._target,
-            body,
-            self._headers,
-            retries=False,
-            redirect=False,
-            assert_same_host=False,
-            timeout=urllib3.Timeout(connect=min(timeout, CONNECT_SECONDS), read=timeout),
-            preload_content=False,
-        )
-        received = bytearray()
-        try:  # In pieces, since a server may keep a slow reply alive with white space for ever.
-            while response.length_remaining != 0 and (piece := response.read1(1 << 16)):
-                received += piece
-                if len(received) > MAX_RESPONSE:
-                    raise NoResponse("error", f"The server sent more than {MAX_RESPONSE >> 20} MiB.")
-                if time.monotonic() > deadline:
-                    raise TimeoutError
-            response.drain_conn()
-        except BaseException:
-            response.close()
-            raise
-        finally:
-            response.release_conn()
-        return Response(response.status, response.headers, bytes(received))
+                raise NoResponse("interrupted", "Interrupted.") from None
+            raise _named(error, timeout, " through the proxy" if self._route.proxy else "") from None
 
     def stop(self) -> None:
         with self._lock:
             self._stopped = True
-            for opened in self._sockets:
-                with suppress(OSError):  # It is closed already.
-                    socket.socket.shutdown(opened, socket.SHUT_RDWR)
-        self._pool.close()
+            for busy in self._busy:
+                with suppress(OSError):  # The server has closed it already.
+                    socket.socket.shutdown(getattr(busy.sock, "socket", busy.sock), socket.SHUT_RDWR)
+            while self._idle:
+                self._idle.pop().close()
+
+    def _exchange(self, body: bytes, deadline: float) -> Response:
+        taken, response = self._take(deadline), Response()
+        try:
+            with self._lock:
+                self._refuse_if_stopped()
+                self._busy.add(taken)
+            taken.sock.settimeout(_left_until(deadline))
+            with suppress(BrokenPipeError, ConnectionResetError):  # It may have said why it reads no more.
+                taken.sock.sendall(b"%bContent-Length: %d\r\n\r\n%b" % (self._head, len(body), body))
+            response.read(taken.sock, deadline)
+            return response
+        finally:
+            with self._lock:
+                self._busy.discard(taken)
+                if response.is_whole and response.keeps_alive and not self._stopped:
+                    self._idle.append(taken)
+                else:
+                    taken.close()
+
+    def _take(self, deadline: float) -> HTTPConnection:
+        while True:
+            with self._lock:
+                self._refuse_if_stopped()
+                idle = self._idle.pop() if self._idle else None
+            if idle is None:
+                return self._connect(min(_left_until(deadline), CONNECT_SECONDS))
+            if idle.is_connected:
+                return idle
+            idle.close()
+
+    def _connect(self, seconds: float) -> HTTPConnection:
+        try:
+            return self._route.connect(seconds)
+        except TimeoutError:  # In the handshake, which is no fault of the unit's.
+            raise ConnectionError("timed out") from None
+
+    def _refuse_if_stopped(self) -> None:
+        if self._stopped:
+            raise ConnectionAbortedError
 
 
-def _named(error: Exception, timeout: float) -> NoResponse:
-    if isinstance(error, exceptions.ReadTimeoutError | TimeoutError):
+def _left_until(deadline: float) -> float:
+    if (left := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    return left
+
+
+def _named(error: Exception, timeout: float, through: str) -> NoResponse:
+    if isinstance(error, TimeoutError):
         return NoResponse("timeout", f"Timed out after {timeout:g} s.")
-    reason = next((cause for cause in reversed(error.args) if isinstance(cause, Exception)), error.__cause__ or error)
-    if isinstance(reason, ssl.SSLCertVerificationError):
+    if isinstance(error, ssl.SSLCertVerificationError):
         advice = "If you trust it, name its authority's file in SSL_CERT_FILE."
-        return NoResponse("missing", f"Its certificate was refused: {reason.verify_message}. {advice}")
-    through = " through the proxy" if isinstance(error, exceptions.ProxyError) else ""
+        return NoResponse("missing", f"Its certificate was refused: {error.verify_message}. {advice}")
+    if isinstance(error, HttpParserError | HttpParserUpgrade):
+        return NoResponse("outage", "What it sent is not HTTP. Check the address, and whether it needs https.")
+    reason = error.__cause__ or error
     return NoResponse("outage", f"The connection{through} failed: {getattr(reason, 'strerror', None) or reason}.")
-
-
-def _manager(url: urllib3.util.Url) -> urllib3.PoolManager:
-    settings: dict[str, Any] = {"maxsize": MAX_WAVE, "ssl_context": _trust() if url.scheme == "https" else None}
-    proxies = getproxies()
-    proxy = proxies.get(url.scheme or "") or proxies.get("all")
-    if not proxy or proxy_bypass(url.netloc or ""):
-        return urllib3.PoolManager(**settings)
-    try:
-        parsed = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
-        signed = urllib3.make_headers(proxy_basic_auth=unquote(parsed.auth)) if parsed.auth else None
-        return urllib3.ProxyManager(parsed._replace(auth=None).url, proxy_headers=signed, **settings)
-    except exceptions.HTTPError:
-        variables = f"{str(url.scheme).upper()}_PROXY or ALL_PROXY"
-        raise SwarmError(f"The proxy in {variables} is not an http:// or https:// address. Mend or unset it.") from None
-
-
-def _trust() -> ssl.SSLContext:
-    """One for all connections: loading the authorities takes longer than a request."""
-    variable = next((name for name in _CERTIFICATE_VARIABLES if os.environ.get(name)), None)
-    if variable is None:
-        import certifi  # Python on macOS does not see the system's authorities.
-
-        context = ssl.create_default_context()
-        context.load_verify_locations(certifi.where())
-        return context
-    path = os.environ[variable]
-    try:
-        if os.path.isdir(path):
-            return ssl.create_default_context(capath=path)
-        return ssl.create_default_context(cafile=path)
-    except OSError as error:
-        raise SwarmError(f"{variable} names no file of certificates: {path}: {error.strerror}.") from None

@@ -30,7 +30,7 @@ class Judged(Struct, frozen=True, kw_only=True):
 
 def judge(response: "Response", request: Request, dialect: Dialect, address: Address) -> Judged:
     if 300 <= response.status < 400:
-        where = response.headers.get("location", "another address").partition("?")[0]
+        where = (response.header("location") or "another address").partition("?")[0]
         told = f"{address.shown} redirects to {where}. No redirect is followed: if you trust it, give it as --base-url."
         return Judged(failure="missing", message=told)
     try:
@@ -77,8 +77,8 @@ def _error(response: "Response", body: object, request: Request, address: Addres
 
 
 def _wait(response: "Response") -> float | None:
-    exact = failures.seconds_to_wait(response.headers.get("retry-after-ms"))
-    return exact / 1000 if exact else failures.seconds_to_wait(response.headers.get("retry-after"))
+    exact = failures.seconds_to_wait(response.header("retry-after-ms"))
+    return exact / 1000 if exact else failures.seconds_to_wait(response.header("retry-after"))
 
 
 def _message_in(body: object) -> str:

@@ -1,5 +1,6 @@
 """Addresses, keys, proxies and certificates. Every server is our own; a maker's address is only ever a string."""
 
+import json
 import select
 import socket
 import socketserver
@@ -11,7 +12,8 @@ import trustme
 
 from ledger.agents.endpoints import anthropic, openai
 from ledger.agents.endpoints.address import address_of
-from tests.support.mock_endpoint import MockEndpoint, Raw, error, valid
+from ledger.agents.protocol import AgentChoice, EndpointOptions, Request
+from tests.support.mock_endpoint import MockEndpoint, Raw, Said, completion, error, valid
 
 KEY = "dummy-key-for-the-mock-endpoint"
 
@@ -128,3 +130,37 @@ def test_https_goes_through_a_proxys_tunnel_which_sees_no_key(secure, panel, tmp
         ran = panel(f"--base-url {secure.url}", n=1)
         proxy.shutdown()
     assert (ran["status"], seen[0][:7], KEY.encode() in b"".join(seen)) == ("complete", b"CONNECT", False)
+
+
+BODY = json.dumps(completion("m", Said("Hello."))).encode()
+SIZED = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(BODY), BODY)
+
+
+@pytest.mark.parametrize(
+    ("response", "failure"),
+    [
+        (SIZED, None),
+        (b"HTTP/1.1 100 Continue\r\n\r\n" + SIZED, None),
+        (b"HTTP/1.0 200 OK\r\n\r\n" + BODY, None),
+        (
+            b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n \r\n%x\r\n%s\r\n0\r\n\r\n" % (len(BODY), BODY),
+            None,
+        ),
+        (SIZED[:-5], "outage"),
+        (b"Hello yourself.\r\n", "outage"),
+    ],
+    ids=["sized", "continued", "until-closed", "chunked", "cut", "not-http"],
+)
+def test_each_way_to_end_a_response_is_read_and_a_closed_connection_is_not_used_again(response, failure, agent_for):
+    def serve_once():
+        with listener.accept()[0] as client:
+            client.recv(65536)
+            client.sendall(response)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+        agent = agent_for(AgentChoice("openai", "m", endpoint=EndpointOptions(url)))
+        for _ in range(2):
+            (serving := threading.Thread(target=serve_once, daemon=True)).start()
+            assert agent.ask(Request(prompt="Hi", timeout=20)).failure == failure
+            serving.join()
