@@ -7,11 +7,13 @@ from ledger import layout
 from ledger.core.erasure.told import redactions
 from ledger.core.state import Run
 from ledger.core.swarm.cards import own_cards
+from ledger.core.swarm.draft import Options
 from ledger.core.swarm.follow_up import Earlier, chosen
 from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch, SwarmError
 from ledger.seal import encode
 from ledger.storage.open_run import open_run
+from ledger.storage.paths import input_path
 from ledger.storage.tallied_view import open_view
 from ledger.text.escaping import count
 
@@ -35,15 +37,20 @@ def _taken(run: Run, where: tuple[str, ...]) -> Earlier:
     )
 
 
-def read_earlier(root: Path, name: str, where: tuple[str, ...]) -> tuple[Earlier, tuple[str, ...]]:
+def _meant_by_latest(root: Path, options: Options) -> str:
+    """Given again after an interruption, a command still means the run that it meant then."""
+    with open_run(root, "latest", most=1) as opened:
+        last = opened.run.members()[0]
+    if not (isinstance(last, Swarm) and last.origin and options.definition):
+        return "latest"
+    same_file = last.opening.inputs.definition.path == input_path(root, "Definition", options.definition)
+    return last.origin.run if same_file and last.origin.where == options.where else "latest"
+
+
+def read_earlier(root: Path, name: str, options: Options) -> tuple[Earlier, tuple[str, ...]]:
     """As of its last tally, with the warnings of what that leaves out."""
-    if name == "latest":  # Given again after an interruption, the command still means the run that it meant then.
-        with open_run(root, name, most=1) as opened:
-            last = opened.run
-        if isinstance(last, Swarm) and last.origin and where and last.origin.where == where:
-            name = last.origin.run
-    with open_view(root, name) as view:
-        return _taken(view.run, where), view.warnings
+    with open_view(root, _meant_by_latest(root, options) if name == "latest" else name) as view:
+        return _taken(view.run, options.where), view.warnings
 
 
 def check_origin(root: Path, ledger: Path, whole: Run) -> list[str]:

@@ -72,7 +72,7 @@ def prepare(root: Path, options: Options, most: int) -> Prepared:
     if options.from_run is not None:
         from ledger.storage.earlier_runs import read_earlier  # Other runs start faster without it.
 
-        earlier, behind = read_earlier(root, options.from_run, options.where)
+        earlier, behind = read_earlier(root, options.from_run, options)
     problems: list[str] = []
     try:
         settings = read_settings(root)

@@ -103,6 +103,14 @@ def test_the_budget_holds_and_the_same_command_goes_on_after_the_approval(projec
     assert project.ok(command)["run"] == approved
 
 
+def test_latest_is_the_follow_up_itself_for_another_definition(project, first):
+    second = followed(project, first, [])
+    project.write("third.json", WHY | {"answer": {"fields": {"sure": {"type": "boolean"}}}, "tally": {}})
+    project.write("why.md", "{{unit.id}} said {{earlier.sways}}.")
+    third = project.ok("init --definition third.json --from latest")["run"]
+    assert project.ok(f"inspect {third}")["run"]["from"]["run"] == second
+
+
 def test_replay_holds_it_to_the_earlier_run_where_that_is_at_hand(project, first, tmp_path):
     run = followed(project, first)
     project.ok(f"report {run} --proof --out why.html")

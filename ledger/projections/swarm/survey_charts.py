@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 
 Summary = Mapping[str, Any]
 """Of one question and one group, as in the tally."""
+Figures = list[tuple[str, str]]
+"""Each with its column."""
+Row = tuple[str, str, Figures]
+"""What is grouped by, the group, and its figures."""
 
 
 class Bar(Struct, frozen=True):
@@ -65,16 +69,22 @@ _KINDS = {
 }
 
 
-def _row(section: str, found: Summary, order: Sequence[str]) -> dict[str, str]:
+def _row(section: str, found: Summary, order: Sequence[str]) -> Figures:
     if section == "scales":
-        figures = {"mean": amount(found["mean"]), "top two": percent(found["topTwo"]["rate"])}
-        return {"answers": str(found["count"]), **figures}
-    bars = _KINDS[section].bars(found)
-    return {"answers": str(found["count"]), **{f" {value}": bars[value][1][-1] for value in order}}
+        figures = [("mean", amount(found["mean"])), ("top two", percent(found["topTwo"]["rate"]))]
+    else:
+        bars = _KINDS[section].bars(found)
+        figures = [(value, bars[value][1][-1]) for value in order]
+    return [("answers", str(found["count"])), *figures]
+
+
+def _moves(section: str, a: Summary, b: Summary, order: Sequence[str]) -> Figures:
+    pairs = zip(_row(section, a, order), _row(section, b, order), strict=True)
+    return [(name, f"{before} -> {after}") for (name, before), (_, after) in pairs]
 
 
 def _chart(
-    section: str, title: str, sentence: str, labels: Mapping[str, str], sides: Sequence[Summary], rows: "_Rows"
+    section: str, title: str, sentence: str, labels: Mapping[str, str], sides: Sequence[Summary], rows: Sequence[Row]
 ) -> Chart:
     """Of one run, or of A and B with each figure as "A -> B"."""
     kind = _KINDS[section]
@@ -87,12 +97,9 @@ def _chart(
         )
         for label in drawn[0]
     ]
-    columns = tuple(name.strip() for name in rows[0][2]) if rows else ()
-    groups = [(by, value, tuple(row.values())) for by, value, row in rows]
+    columns = tuple(name for name, _ in rows[0][2]) if rows else ()
+    groups = [(by, value, tuple(figure for _, figure in row)) for by, value, row in rows]
     return Chart(title, f"{sentence} {kind.note}".strip(), kind.columns, bars, columns, groups)
-
-
-_Rows = list[tuple[str, str, dict[str, str]]]
 
 
 def tally_charts(tally: Mapping[str, Any], doubts: Uncertainty) -> Iterator[Chart]:
@@ -105,7 +112,7 @@ def tally_charts(tally: Mapping[str, Any], doubts: Uncertainty) -> Iterator[Char
                 sentence = scale_sentence(doubts, field)
                 for by, value, row in rows:
                     mean = doubts.means[field].groups[by][value]
-                    row["95% interval of the mean"] = between(mean.low, mean.high)
+                    row.append(("95% interval of the mean", between(mean.low, mean.high)))
             if skips := tally["units"]["valid"] - overall["count"]:
                 sentence += f" Left out: {skips} that skipped it."
             title = heading(kind.name, field, tally.get("questions", {}))
@@ -116,13 +123,9 @@ def comparison_charts(found: "Comparison") -> Iterator[Chart]:
     for section, kind in _KINDS.items():
         for field, shift in getattr(found, section).items():
             order = list(kind.bars(shift.all.a))
-
-            def moves(sides: Any, section: str = section, order: list[str] = order) -> dict[str, str]:
-                a, b = _row(section, sides.a, order), _row(section, sides.b, order)
-                return {name: f"{a[name]} -> {b[name]}" for name in a}
-
-            rows = [(by, value, moves(sides)) for by, each in shift.groups.items() for value, sides in each.items()]
-            told = list(moves(shift.all).items())[: None if section == "scales" else 1]
+            groups = ((by, value, sides) for by, each in shift.groups.items() for value, sides in each.items())
+            rows = [(by, value, _moves(section, sides.a, sides.b, order)) for by, value, sides in groups]
+            told = _moves(section, shift.all.a, shift.all.b, ())
             sentence = "A -> B: " + "; ".join(f"{name} {move}" for name, move in told) + "."
             title = heading(kind.name, field, found.questions)
             yield _chart(section, title, sentence, found.labels.get(field, {}), [shift.all.a, shift.all.b], rows)
