@@ -17,7 +17,7 @@ def run_files(root: Path, run: Run) -> list[str]:
     paths = [path for path, _ in tree(run, str(root), every_unit=True)]
     for unit in answer_units(run):
         path, known = layout.answer_file(run.id, unit.id), [name for name in (unit.file, unit.displaced) if name]
-        if known and (found := read_answer(root / path)) is not None and found in map(run.blob, known):
+        if known and isinstance(found := read_answer(root / path), bytes) and found in map(run.blob, known):
             paths.append(path)
     return paths
 

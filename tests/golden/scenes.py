@@ -5,6 +5,7 @@ import os
 import shutil
 
 from tests.support import survey
+from tests.support.keys import Key
 from tests.support.project import FILES, PANEL, Project, answer
 from tests.support.scripted import git, issue, make_repository
 
@@ -171,6 +172,18 @@ def study(project):
     return _ends(project, f"run {PANEL} --vary price=15,20 --repeat 2 --n 2 --seed 7 {AGENT} --wave 1", 0)
 
 
+def redacted(project):
+    """A fanout with a signed approval. One unit's row and answer are erased after the tally."""
+    key = Key(project.root, "analyst")
+    run = project.fanout(f"--approved --sign {key.private}")
+    project.ok(f"plan {run}")
+    for unit in ("tea", "milk"):
+        project.write_answer(run, unit, reason=f"All about {unit}")
+    project.ok(f"tally {run}")
+    project.ok(f"redact {run} --unit tea --reason 'It asked' --sign {key.private}")
+    return run
+
+
 FIRST_SCENES = (refused, panel, jury, fanout, imported, received, chain, review)
 """They use only verbs and flags that every release has, so any release can play them."""
-SCENES = {scene.__name__: scene for scene in (*FIRST_SCENES, questionnaire, follow_up, study, gone_on)}
+SCENES = {scene.__name__: scene for scene in (*FIRST_SCENES, questionnaire, follow_up, study, gone_on, redacted)}

@@ -64,7 +64,8 @@ class Forgery:
     def change_cards(self, type, change):
         """`change` gets each card, and gives it back as it is to be."""
         groups = self.payload(type)["cards"]
-        groups[:] = [self.blob(json.dumps(list(map(change, json.loads(self.blobs[g])))).encode()) for g in groups]
+        listed = (json.loads(self.blobs[group].partition(b"\n")[0]) for group in groups)
+        groups[:] = [self.blob(json.dumps(list(map(change, cards))).encode()) for cards in listed]
 
     def write(self):
         """The hash is computed here as docs/reference/ledger.md gives it, not by the product's code."""
