@@ -232,7 +232,8 @@ def open_run(
 
 def of_kind(opened: OpenRun[Run], kind: type[K], verb: str) -> OpenRun[K]:
     if not isinstance(opened.run, kind):
-        raise SwarmError(f"{verb} takes {kind.NOUN}; run {opened.run.id} is a {opened.run.kind}.")
+        cells = f" Name one of its cells, which this lists: swarm inspect {opened.run.id}" if opened.run.parts() else ""
+        raise SwarmError(f"{verb} takes {kind.NOUN}; run {opened.run.id} is a {opened.run.kind}.{cells}")
     return cast(OpenRun[K], opened)
 
 

@@ -22,6 +22,8 @@ class Compared(Result, frozen=True, kw_only=True):
 def comparable(view: TalliedView[Run]) -> TalliedView[Swarm]:
     if isinstance(run := view.run, Swarm):
         return cast(TalliedView[Swarm], view)
+    if run.kind == "study":
+        raise SwarmError(f"Run {run.id} is a study, and swarm show {run.id} ranks its variants. Or name two cells.")
     raise SwarmError(
         f"Run {run.id} is a {run.kind}: it has no cards and no answer contract, so there is nothing to pair or count. "
         f"Only panels, juries and fanouts can be compared. To read it: swarm show {run.id}"

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.contracts.images import image_format
+from ledger.contracts.template import fill_known
 from ledger.core.state import ENDPOINTS
 from ledger.core.swarm.state import Swarm
 from ledger.text import js
@@ -87,10 +88,11 @@ def _as_text(context: bytes) -> str:
 
 
 def _texts(run: Swarm) -> dict[str, tuple[str, str]]:
-    """By label, the path and the text."""
+    """By label, the path and the text, with a cell's values filled in."""
     inputs, blob = run.opening.inputs, run.blob
     found = {f"context {name}": (inputs.contexts[name].path, _as_text(blob(d))) for name, d in run.contexts.items()}
     found["template"] = inputs.template.path, text_of(blob(run.template))
+    found = {label: (path, fill_known(text, run.varied)) for label, (path, text) in found.items()}
     found["definition"] = inputs.definition.path, js.dumps(msgspec.to_builtins(run.definition)).decode("utf-8")
     return found
 
