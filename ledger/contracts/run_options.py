@@ -70,11 +70,12 @@ def parse_run_options(root: Node) -> RunOptions:
     root.keys(*_KEYS, *(key for key in _TYPED_ONLY if root[key].given))
     root["schemaVersion"].integer(*limits.SCHEMA_VERSION)
     vary = {name: _values(node) for name, node in root["vary"].entries(limits.MOST_FACTORS, CONTEXT_NAME).items()}
+    contexts = root["contexts"].entries(limits.CONTEXTS.most, CONTEXT_NAME)
     return RunOptions(
         definition=path_at(root["definition"]),
         profile=path_at(root["profile"]) if root["profile"].given else None,
         units=path_at(root["units"]) if root["units"].given else None,
-        contexts={name: path_at(node) for name, node in root["contexts"].entries(limits.CONTEXTS.most).items()},
+        contexts={name: path_at(node) for name, node in contexts.items()},
         n=_whole(root["n"]),
         seed=_whole(root["seed"]),
         vary=vary,

@@ -24,6 +24,7 @@ from ledger.contracts.json_schema import (
 )
 from ledger.contracts.json_schema import Schema as Schema
 from ledger.contracts.measures import BASES, GROUP
+from ledger.contracts.run_options import MOST_PARAMS, NAME_LENGTH
 from ledger.contracts.shape import NAME
 from ledger.contracts.units import LOWER_ID, MAX_UNITS, UNIT_ID
 
@@ -148,6 +149,29 @@ def _units() -> Schema:
     return _file("A fanout's units", units)
 
 
+def _options() -> Schema:
+    path, name, whole = text(limits.PATH_LENGTH), text(NAME_LENGTH), integer(0, limits.LARGEST_NUMBER)
+    number: Schema = {"type": "number"}
+    values = list_of({"anyOf": [number, text(limits.FACTOR_VALUE_LENGTH)]}, *limits.FACTOR_VALUES)
+    optional = {
+        **dict.fromkeys(("profile", "units"), path),
+        **dict.fromkeys(("n", "seed", "repeat", "wave", "maxTokens"), whole),
+        **dict.fromkeys(("agent", "model"), name),
+        **dict.fromkeys(("maxCost", "temperature"), number),
+        "price": about("US dollars per million tokens, in and out.", list_of(number, 2, 2)),
+    }
+    options = object_with(
+        ["schemaVersion", "definition"],
+        schemaVersion=_VERSION,
+        definition=about("Paths start at this file's folder.", path),
+        contexts=named(path, limits.CONTEXTS.most) | {"propertyNames": matching(CONTEXT_NAME)},
+        vary=named(values, limits.MOST_FACTORS) | {"propertyNames": matching(CONTEXT_NAME)},
+        params=about("Other fields of a request to a model server.", {"type": "object", "maxProperties": MOST_PARAMS}),
+        **{key: or_null(schema) for key, schema in optional.items()},
+    )
+    return _file("A run's options", options)
+
+
 def _chains() -> Schema:
     optional: Schema = {"type": ["string", "null"], "pattern": f"^$|{NOT_BLANK}"}
     tools = about('Comma-separated, such as "read,grep,find,ls".', {"type": "string"})
@@ -176,6 +200,7 @@ INPUTS: dict[str, Callable[[], Schema]] = {
     "definition": _definition,
     "profile": _profile,
     "units": _units,
+    "options": _options,
     "chains": _chains,
 }
 

@@ -2,6 +2,7 @@
 
 import json
 
+import jsonschema
 import pytest
 
 import ledger
@@ -60,3 +61,15 @@ def test_a_slip_or_an_option_that_only_a_person_may_give_is_refused(saved, said,
 def test_a_folder_without_options_and_a_missing_agent_are_named(project):
     assert "There is no swarm/cofee/options.json" in project.swarm("run swarm/cofee --agent llm").err
     assert "--agent" in project.swarm("run swarm/tea").err
+
+
+def test_the_schema_takes_what_the_parser_takes_such_as_a_context_with_a_hyphen(project):
+    definition = project.root / "swarm/tea/panel.json"
+    definition.write_text(definition.read_text().replace('["pitch"]', '["pitch", "small-print"]'))
+    contexts = {"pitch": "pitch.md", "small-print": "pitch.md"}
+    save(project, contexts=contexts, seed=1, agent="openai", maxCost=0.5, params={"top_p": 1}, price=[1, 2])
+    project.ok("init swarm/tea --dry-run")
+    schema, saved = ledger.schema("options"), json.loads((project.root / "swarm/tea/options.json").read_bytes())
+    jsonschema.validate(saved, schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(saved | {"baseUrl": "http://127.0.0.1:1"}, schema)
