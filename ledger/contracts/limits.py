@@ -58,6 +58,14 @@ MOST_CARD_FIELDS = 1000
 CARD_TEXT_LENGTH = 2000
 SCOPES = Span(1, 20)
 
+# Tables: people, items, people's answers and units.
+WORKBOOK_BYTES = 256 << 20  # Unpacked.
+MOST_SHEET_CELLS = 5_000_000  # From A1 to the last cell with a value.
+MOST_PEOPLE = 500_000
+MOST_ITEMS = 100_000
+ITEM_TEXT_LENGTH = 2_000_000
+ITEMS_BYTES = 64 << 20  # Of all the files of a pattern.
+
 # A study.
 MOST_FACTORS = 6
 FACTOR_VALUES = Span(1, 50)

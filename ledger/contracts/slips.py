@@ -65,7 +65,7 @@ def units_slips(source: Source, cards: Sequence[Card]) -> list[str]:
     if is_json(source, text := text_of(source.data)):
         of_the_file = repeated_keys(source)
     else:
-        from ledger.contracts.table import table_slips  # Most runs need no CSV reader.
+        from ledger.contracts.units_table import table_slips  # Most runs need no CSV reader.
 
         of_the_file = _few(table_slips(source, text))
     return [*of_the_file, *_few(_joined_scopes(source, cards)), *_few(_repeated_scopes(source, cards))]

@@ -1,26 +1,157 @@
-"""A fanout's units as a spreadsheet saves them. Every cell stays text: "007" and "1,5" are not guessed at."""
+"""The one reader of tables, as people save them: any common delimiter, a title above the header, empty rows.
+
+Every cell comes out as text. `cells` reads numbers, yes and no, and ids from it.
+"""
 
 import csv
 import io
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import islice, product
+from typing import NamedTuple
 
-from ledger.contracts import limits
+from msgspec import Struct
+
+from ledger.contracts import limits, workbook
 from ledger.contracts.issue import slug
-from ledger.contracts.shape import NAME, Node, Source
+from ledger.contracts.shape import NAME, Node, Source, source_text
+from ledger.text.encoding import encode
 from ledger.text.escaping import clipped
 from ledger.text.spelling import nearest
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 30
-_PATH = r"[a-z_.][\w.-]+(/[\w.-]+)+"
-
-Row = tuple[int, list[str]]
+_MOST_PROBLEMS = 200
 
 
-def _rows(text: str, delimiter: str) -> Iterator[Row]:
-    """Each row that is not empty, with the line that it starts on."""
+class Row(NamedTuple):
+    line: int
+    """Where it starts in a text file, or its number in a sheet."""
+    cells: list[str]
+
+
+class Table(Struct, frozen=True):
+    source: Source
+    names: list[str]
+    """Of the columns, as fields are named: `Durée (min)` is `duree_min`."""
+    rows: list[Row]
+    delimiter: str
+    problems: list[str]
+
+    def column(self, name: str) -> list[str]:
+        """A cell for each row, empty where the row is short."""
+        if self.names.count(name) > 1:
+            self.whole.report("must have distinct columns", f'"{name}" comes twice.')
+        at = self.names.index(name)
+        return [cells[at] if at < len(cells) else "" for _, cells in self.rows]
+
+    @property
+    def whole(self) -> Node:
+        return Node(None, self.source, self.problems)
+
+    def place(self, row: Row) -> str:
+        return f"{_counted(self.source)} {row.line}"
+
+    def report(self, row: Row, column: str, rule: str, detail: str) -> None:
+        """Add `LABEL line N, column NAME RULE. In FILE, DETAIL`."""
+        if len(self.problems) < _MOST_PROBLEMS:
+            Node(None, self.source, self.problems, f"{self.place(row)}, column {column}").report(rule, detail)
+
+    def checked(self, row: Row) -> Node:
+        """The row's place. A cell under no heading is reported there: the rest may have shifted."""
+        node = Node(None, self.source, self.problems, self.place(row))
+        for column, cell in enumerate(row.cells):
+            if cell and (column >= len(self.names) or not self.names[column]):
+                node.report(
+                    "has a cell under no heading",
+                    f"name column {column + 1}, or put quotes around a cell that holds the delimiter.",
+                )
+                break
+        return node
+
+
+def read_table(
+    source: Source, needed: Sequence[str], most: int, problems: list[str], encoding: str | None = None
+) -> Table | None:
+    """CSV or a workbook, whose header is the first row that names all of `needed`. None if it cannot be read."""
+    plain = as_utf8(source, needed, problems, encoding)
+    text = plain and source_text(plain, problems)
+    if text is None or (table := table_in(source, text, needed, most, problems)) is None:
+        return None
+    if table.names[0] == "" and all(row.cells[0].isdigit() for row in table.rows):
+        table.names[0] = "#"  # The row numbers that pandas and R write.
+    for row in table.rows:
+        if len(problems) < _MOST_PROBLEMS and (len(row.cells) > len(table.names) or "" in table.names):
+            table.checked(row)
+    return table
+
+
+def as_utf8(source: Source, needed: Sequence[str], problems: list[str], encoding: str | None = None) -> Source | None:
+    """A workbook's sheet as CSV, or text in `encoding` as UTF-8. Unicode text stays as it is."""
+    if workbook.is_workbook(source.data):
+        return _sheet(source, needed, problems)
+    if encoding is None:
+        found: list[str] = []
+        if source_text(source, found) is None:
+            legacy = "legacy code page" in found[0] or "ISO-2022" in found[0]
+            problems.append(found[0] + (" Or name its code page, as in --encoding windows-1252." if legacy else ""))
+            return None
+        return source
+    try:
+        return Source(source.label, source.path, encode(source.data.decode(encoding)))
+    except UnicodeError:
+        problems.append(f"{source.label} is not {encoding} text: {source.path}. Give another --encoding, or none.")
+    except (LookupError, ValueError):
+        problems.append(f'--encoding "{clipped(encoding, 60)}" is unknown. Give one such as windows-1252 or shift_jis.')
+    return None
+
+
+def _sheet(source: Source, needed: Sequence[str], problems: list[str]) -> Source | None:
+    try:
+        sheets = workbook.sheets_as_csv(source.data)
+    except workbook.Unreadable as error:
+        problems.append(f"{source.label} cannot be read as a workbook: {source.path}: {error}.")
+        return None
+    fitting = [name for name, text in sheets.items() if _find_header(text, needed, by_record=True)]
+    if len(fitting) > 1:
+        Node(None, source, problems).report(
+            "has the table on several sheets",
+            f'both "{fitting[0]}" and "{fitting[1]}" have its columns. Save the one that you mean by itself.',
+        )
+        return None
+    return Source(source.label, source.path, encode(sheets[fitting[0]] if fitting else next(iter(sheets.values()), "")))
+
+
+def table_in(
+    source: Source, text: str, needed: Sequence[str], most: int, problems: list[str], form: str = "a table"
+) -> Table | None:
+    whole = Node(None, source, problems)
+    if len(text) > csv.field_size_limit():
+        csv.field_size_limit(len(text))  # A cell may hold a whole document.
+    if (header := _find_header(text, needed, by_record=_counted(source) == "row")) is None:
+        whole.report(f"must be {form} with a header", _lacking(text, needed))
+        return None
+    headings, delimiter, below = header
+    try:
+        rows = list(islice(_data_rows(headings, below), most + 1))
+    except csv.Error as error:
+        whole.report(
+            "is not valid CSV",
+            f"the row at line {error} has a misplaced or unclosed quote, a huge cell or too many cells.",
+        )
+        return None
+    if not 1 <= len(rows) <= most:
+        whole.report(f"must have 1 to {most} rows", f"there are {'more' if rows else 'none'} under the header.")
+        return None
+    return Table(source, _field_names(headings), rows, delimiter, problems)
+
+
+def _counted(source: Source) -> str:
+    return "row" if workbook.is_workbook(source.data) or source.path.lower().endswith(workbook.SUFFIXES) else "line"
+
+
+def _rows(text: str, delimiter: str, by_record: bool) -> Iterator[Row]:
+    """Each row that is not empty."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
@@ -28,48 +159,65 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
             if any(cells):
                 if len(cells) > limits.MOST_COLUMNS:
                     raise csv.Error
-                yield line, [cell.strip() for cell in cells]
+                yield Row(line, [cell.strip() for cell in cells])
             elif line == _HEADER_WITHIN + 1:
-                yield line, []  # Where the search for the header ends.
-            line = reader.line_num + 1
+                yield Row(line, [])  # Where the search for the header ends.
+            line = (line if by_record else reader.line_num) + 1
     except csv.Error:
         raise csv.Error(line) from None
 
 
-def _column_name(heading: str) -> str:
-    return re.sub(r"[\s-]+", "_", heading.lower())
+def _heading(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", cell.lower())
 
 
-def _field_names(names: list[str]) -> list[str]:
-    """`Durée (min)` is `duree_min`. A column that gives no name of its own keeps its heading, and is left out."""
-    taken, fields = {*names, "lens"}, []
-    for name in names:
-        plain = slug(name[:200], 32).replace("-", "_")
-        fields.append(plain if not NAME.fits(name) and NAME.fits(plain) and plain not in taken else name)
+def field_name(heading: str) -> str:
+    """Empty where it has no Latin letter or digit."""
+    name = _heading(heading.strip())
+    return name if NAME.fits(name) else slug(name[:200], 32).replace("-", "_")
+
+
+def _field_names(headings: list[str]) -> list[str]:
+    """A column that gives no name of its own keeps its heading."""
+    taken, fields = {*headings, "lens"}, []
+    for heading in headings:
+        plain = field_name(heading)
+        fields.append(plain if NAME.fits(plain) and plain not in taken else heading)
         taken.add(fields[-1])
     return fields
 
 
-def _find_header(text: str) -> tuple[list[str], Iterator[Row]] | None:
-    """The first row with `id` and `scope`, under any delimiter: titles and Excel's `sep=;` may stand above it."""
-    for delimiter in _DELIMITERS:
-        rows = _rows(text, delimiter)
-        try:
-            for line, cells in rows:
-                if {"id", "scope"} <= set(names := [_column_name(cell) for cell in cells]):
-                    return names, rows
-                if line > _HEADER_WITHIN:
-                    break
-        except csv.Error:
-            continue
+def _top(rows: Iterator[Row]) -> Iterator[list[str]]:
+    """The rows that may be the header: titles and Excel's `sep=;` may stand above it."""
+    try:
+        for line, cells in rows:
+            yield [_heading(cell) for cell in cells]
+            if line > _HEADER_WITHIN:
+                return
+    except csv.Error:
+        return
+
+
+def _find_header(text: str, needed: Sequence[str], by_record: bool) -> tuple[list[str], str, Iterator[Row]] | None:
+    """Headings as they stand are looked for first, and then without their accents and signs."""
+    for named, delimiter in product((list, _field_names), _DELIMITERS):
+        rows = _rows(text, delimiter, by_record)
+        for headings in _top(rows):
+            if set(needed) <= set(named(headings)):
+                return headings, delimiter, rows
     return None
 
 
-def _misspelled(text: str) -> str:
-    first = text.lstrip()[:1000].partition("\n")[0]
-    names = [_column_name(cell.strip(' "')) for cell in re.split(f"[{_DELIMITERS}]", first)]
-    close = [(nearest(needed, names), needed) for needed in ("id", "scope") if needed not in names]
-    return " ".join(f'For "{name}", did you mean "{needed}"?' for name, needed in close if name)
+def _lacking(text: str, needed: Sequence[str]) -> str:
+    rows = (_field_names(row[:200]) for delimiter in _DELIMITERS for row in _top(_rows(text, delimiter, False)))
+    names = max(rows, key=lambda row: (len(set(needed) & set(row)), len(row)), default=[])
+    missing = [name for name in needed if name not in names]
+    spare = [name for name in names if name and name not in needed]
+    close = [f'For "{near}", did you mean "{name}"?' for name in missing if (near := nearest(name, spare))]
+    listed = " and ".join(f'"{name}"' for name in (needed if len(needed) == 2 else missing))
+    what = "both the columns" if len(needed) == 2 else "the columns" if len(missing) > 1 else "the column"
+    seen = f"Its columns seem to be: {clipped(', '.join(filter(None, names)), 200)}." if len(names) > 1 else ""
+    return f"no row names {what} {listed}. {' '.join(close) or seen}".strip()
 
 
 def _is_markup(cells: list[str]) -> bool:
@@ -77,75 +225,8 @@ def _is_markup(cells: list[str]) -> bool:
     return all(re.fullmatch("```|:?-{2,}:?|", cell) for cell in cells)
 
 
-def _unit_rows(names: list[str], rows: Iterator[Row]) -> Iterator[Row]:
-    for line, cells in rows:
-        is_header = len(cells) == len(names) and all(map(str.__eq__, map(_column_name, cells), names))
-        if any(cells) and not _is_markup(cells) and not is_header:
-            yield line, cells
-
-
-def table_slips(source: Source, text: str) -> Iterator[str]:
-    """Of a valid table. A delimiter in an unquoted cell shifts the rest, unseen if the row ends with an empty cell."""
-    names, below = _find_header(text) or ([], iter(()))
-    rows, after_scope = list(_unit_rows(names, below)), names.index("scope") + 1
-    for name in _field_names(names):
-        if name and not NAME.fits(name):
-            yield (
-                f'{source.label} column "{clipped(name, 60)}" is left out of the cards: {source.path}. '
-                "To use it, give it a heading of its own that starts with a Latin letter."
-            )
-    with_path = {line for line, cells in rows if re.fullmatch(_PATH, "".join(cells[after_scope : after_scope + 1]))}
-    all_long = all(len(cells) > len(names) for _, cells in rows)  # Some programs end each row with the delimiter.
-    for line, cells in rows:
-        too_long = len(cells) > len(names) and (not all_long or line in with_path)
-        if too_long or (line in with_path and 2 * len(with_path) <= len(rows)):
-            sign = "more cells than the header" if too_long else f'a path, "{cells[after_scope]}", after its scope'
-            yield (
-                f"{source.label} line {line} has {sign}, so its cells may have shifted: {source.path}. "
-                "Put quotes around a cell that holds the delimiter."
-            )
-
-
-def table_units(source: Source, text: str, most: int, problems: list[str]) -> list[Node]:
-    """One node per row, shaped like a unit of the JSON form."""
-    table = Node(None, source, problems)
-    if (header := _find_header(text)) is None:
-        missing = f'no row names both the columns "id" and "scope". {_misspelled(text)}'
-        table.report("must be JSON, or CSV with a header", missing.strip())
-        return []
-    names, rows = header
-    table.distinct(names, "columns")
-    try:
-        listed = list(islice(_unit_rows(names, rows), most + 1))
-    except csv.Error as error:
-        table.report(
-            "is not valid CSV",
-            f"the row at line {error} has a misplaced or unclosed quote, a huge cell or too many cells.",
-        )
-        return []
-    if not 1 <= len(listed) <= most:
-        table.report(f"must have 1 to {most} rows", f"there are {'more' if listed else 'none'} under the header.")
-        return []
-    fields = _field_names(names)
-    kept = set(filter(NAME.fits, fields))
-    return [_unit(fields, kept, cells, Node(None, source, problems, f"line {line}")) for line, cells in listed]
-
-
-def _unit(names: list[str], kept: set[str], cells: list[str], row: Node) -> Node:
-    for column, cell in enumerate(cells):
-        if cell and (column >= len(names) or not names[column]):
-            row.report(
-                "has a cell under no heading",
-                f"name column {column + 1}, or put quotes around a cell that holds the delimiter.",
-            )
-            row.failed = True
-            break
-    unit = {name: cell for name, cell in zip(names, cells, strict=False) if cell and name in kept}
-    scope = [path.strip() for path in re.split("[\n;|]", unit.get("scope", "")) if path.strip()]
-    if lacking := [name for name, given in (("id", unit.get("id")), ("scope", scope)) if not given]:
-        row.report(
-            f"has no {' and no '.join(lacking)}", "fill that cell, or remove the row if it is a total or a note."
-        )
-    row.failed = not row.sound
-    row.value = {**unit, "scope": scope} if len(scope) > 1 else unit | {"scope": "".join(scope)}
-    return row
+def _data_rows(headings: list[str], rows: Iterator[Row]) -> Iterator[Row]:
+    for row in rows:
+        is_header = len(row.cells) == len(headings) and all(map(str.__eq__, map(_heading, row.cells), headings))
+        if any(row.cells) and not _is_markup(row.cells) and not is_header:
+            yield row

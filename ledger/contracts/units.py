@@ -64,7 +64,7 @@ def parse_units_file(source: Source, problems: list[str]) -> tuple[Card, ...]:
         root["schemaVersion"].integer(*limits.SCHEMA_VERSION)
         units = root["units"].items(*limits.LISTED_UNITS)
     else:
-        from ledger.contracts.table import table_units  # Most runs need no CSV reader.
+        from ledger.contracts.units_table import table_units  # Most runs need no CSV reader.
 
         units = table_units(source, text, MAX_UNITS, problems)
     cards = [_fanout_card(unit) for unit in units if len(problems) <= MOST_PROBLEMS]

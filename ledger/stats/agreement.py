@@ -1,0 +1,97 @@
+"""Krippendorff's alpha: how far raters agree beyond chance, with any of them missing from any item."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from math import exp, fsum, log, sqrt
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from ledger.contracts.fields import Field
+from ledger.stats.intervals import LEVEL, Interval
+from ledger.stats.student import t_quantile
+from ledger.text import js
+
+Level = Literal["nominal", "ordinal", "interval"]
+Ratings = Sequence[Sequence[Any]]
+"""For each item, the values that it was given. Nominal ones may be anything hashable."""
+
+
+class Alpha(Struct, frozen=True):
+    """1 is full agreement and 0 is chance. None where no item has two values, or all values are the same."""
+
+    alpha: float | None
+    low: float | None
+    high: float | None
+    level: Level
+    items: int
+    """Those with at least two values."""
+
+
+def level_of(field: Field) -> Level:
+    return "ordinal" if field.type == "scale" else "interval" if field.measure == "numbers" else "nominal"
+
+
+def _on_a_line(items: Ratings, level: Level) -> Ratings:
+    """The ordinal distance is that between middle ranks. Centred and scaled, sums of squares keep their digits."""
+    times, below, place = Counter(value for item in items for value in item), 0, {}
+    for value in sorted(times):
+        place[value] = below + times[value] / 2 if level == "ordinal" else value
+        below += times[value]
+    centre = fsum(place[value] / below * n for value, n in times.items())
+    scale = max(abs(at - centre) for at in place.values()) or 1
+    return [[(place[value] - centre) / scale for value in item] for item in items]
+
+
+def disagreement(values: Sequence[Any], level: Level) -> float:
+    """The mean distance between two of at least two values: the share of unlike pairs, or the squared difference."""
+    m = len(values)
+    if level == "nominal":
+        return (m * m - sum(n * n for n in Counter(values).values())) / (m * (m - 1))
+    centre = fsum(value / m for value in values)
+    return 2 * fsum((value - centre) * (value - centre) for value in values) / (m - 1)
+
+
+def _expected(items: Ratings, level: Level) -> tuple[float, list[float]]:
+    """The sum of the distances between all values; and that sum without each item in turn."""
+    n = sum(map(len, items))
+    if level == "nominal":
+        times = Counter(value for item in items for value in item)
+        alike = sum(count * count for count in times.values())
+        lost = (sum(k * (2 * times[value] - k) for value, k in Counter(item).items()) for item in items)
+        return n * n - alike, [(n - len(item)) ** 2 - alike + less for item, less in zip(items, lost, strict=True)]
+    squares = [fsum(value * value for value in item) for item in items]
+    total = fsum(squares)
+    return 2 * n * total, [
+        2 * ((n - len(item)) * (total - own) - fsum(item) ** 2) for item, own in zip(items, squares, strict=True)
+    ]
+
+
+def _interval(value: float, left_out: Sequence[float], raters: float) -> Interval | None:
+    """The jackknife's error, on Fisher's scale for an intraclass correlation, where alpha is close to normal."""
+    k, centre = len(left_out), fsum(left_out) / len(left_out)
+    error = sqrt((k - 1) / k * fsum((each - centre) ** 2 for each in left_out))
+    above = 1 + (raters - 1) * value
+    if error < 1e-9 or value >= 1 or above <= 0:
+        return None
+    reach = min(50, t_quantile((1 + LEVEL) / 2, k - 1) * error * raters / (above * (1 - value)))
+    low, high = (exp(log(above / (1 - value)) + step) for step in (-reach, reach))
+    return (low - 1) / (low + raters - 1), (high - 1) / (high + raters - 1)
+
+
+def alpha(ratings: Iterable[Sequence[Any]], level: Level) -> Alpha:
+    """With a 95% interval over the items, where three or more differ enough to give one."""
+    items: Ratings = [item for item in ratings if len(item) > 1]
+    if len({value for item in items for value in item}) < 2:
+        return Alpha(None, None, None, level, len(items))
+    items = items if level == "nominal" else _on_a_line(items, level)
+    n, within = sum(map(len, items)), [len(item) * disagreement(item, level) for item in items]
+    observed, (expected, without) = fsum(within), _expected(items, level)
+    value = 1 - (n - 1) * observed / expected
+    left_out = [
+        1 - (n - len(item) - 1) * (observed - own) / rest if rest > 1e-9 else 0.0
+        for item, own, rest in zip(items, within, without, strict=True)
+    ]
+    ends = _interval(value, left_out, n / len(items)) if len(items) > 2 and observed > 1e-12 else None
+    low, high = (js.rounded(end, 4) for end in ends) if ends else (None, None)
+    return Alpha(js.rounded(value, 4), low, high, level, len(items))
