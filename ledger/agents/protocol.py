@@ -47,6 +47,8 @@ class Request(Struct, frozen=True, kw_only=True):
     """The allowlist. Empty also shuts out instruction files, skills, MCP servers and the built-in prompt."""
     exact: bool = False
     """The allowlist is the user's own: refuse an agent that cannot enforce it, rather than take the nearest."""
+    untrusted: bool = False
+    """Another agent wrote what is in `cwd`: none of it may be loaded as settings, hooks, skills or instructions."""
     writable: tuple[Path, ...] = ()
     """Folders outside `cwd` that a sandbox must let the agent write, such as a worktree's common git folder."""
     env: dict[str, str] = {}

@@ -64,6 +64,8 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
     elif request.system:
         files[path] = request.system
         argv += ["--append-system-prompt-file", str(path)]
+    if request.untrusted:
+        argv += ["--setting-sources=user", *(["--safe-mode"] if tools else [])]
     schema = json.dumps(_optional_again(request.schema or {}), separators=(",", ":"))
     if has_schema := request.schema is not None and len(schema) <= MAX_SCHEMA:
         argv += [f"--json-schema={schema}"]
@@ -77,7 +79,7 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
         argv=tuple(argv),
         stdin=stdin,
         # It would paste in any file that the brief names after an @, tools or no tools.
-        env={} if "Read" in tools else {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"},
+        env={} if "Read" in tools and not request.untrusted else {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"},
         files=files,
         has_schema=has_schema,
         defaults={} if tools else {"CLAUDE_CODE_MAX_RETRIES": str(RETRIES)},

@@ -3,6 +3,7 @@
 import json
 import os
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 
 from ledger.agents import failures
@@ -66,6 +67,9 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
     if servers := [f"{json.dumps(name, ensure_ascii=False)}={{enabled=false}}" for name in _mcp_servers(request)]:
         settings += [f"mcp_servers={{{','.join(servers)}}}"]
 
+    if request.untrusted:
+        settings += _untrusting(request.cwd)
+
     # A file of instructions replaces the built-in prompt, which an agent with tools needs.
     if request.tools:
         instructions = ""
@@ -109,6 +113,32 @@ def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:
     refused = error is not None and error.named.failure == "refused"
     futile = refused or ("waiting for network" in words and not has_worked)
     return ProgramOutput(text=text, tokens=count(tokens), error=error, ended=ended, futile=futile)
+
+
+def _untrusting(cwd: Path | None) -> list[str]:
+    """A worktree inherits the trust in its repository, and a skill is loaded wherever the prompt has its $name."""
+    settings = ["project_doc_max_bytes=0", "skills.include_instructions=false", "features.hooks=false"]
+    if cwd is None or not (tops := [folder for folder in (cwd, *cwd.parents) if (folder / ".git").is_file()]):
+        return settings
+    folders = [folder.resolve() for folder in (cwd, *cwd.parents) if folder.is_relative_to(tops[0])]
+    distrusted = (f'{_quoted(folder)}={{trust_level="untrusted"}}' for folder in folders)
+    skills = (path for folder in folders for name in (".agents", ".codex") for path in _skills(folder / name, set()))
+    disabled = (f"{{path={_quoted(path)},enabled=false}}" for path in skills)
+    return [*settings, f"projects={{{','.join(distrusted)}}}", f"skills.config=[{','.join(disabled)}]"]
+
+
+def _quoted(path: Path) -> str:
+    return json.dumps(str(path), ensure_ascii=False)
+
+
+def _skills(folder: Path, seen: set[str]) -> Iterator[Path]:
+    """Codex follows links to find them."""
+    for top, folders, names in os.walk(folder, followlinks=True):
+        if (real := os.path.realpath(top)) in seen:
+            folders.clear()
+        else:
+            seen.add(real)
+            yield from (Path(os.path.realpath(Path(top, name))) for name in names if name.upper() == "SKILL.MD")
 
 
 def _writable(request: Request) -> list[Path]:

@@ -11,7 +11,8 @@ from ledger.agents.protocol import AgentChoice, Request
 INSTALL = "Install it with: npm install -g @earendil-works/pi-coding-agent, or name it in FACTORY_PI_BIN."
 REPORTS_COST = True
 
-_ISOLATION = ("--no-tools", "--no-extensions", "--no-skills", "--no-context-files", "--no-approve")
+_UNTRUSTING = ("--no-skills", "--no-context-files", "--no-approve")
+_ISOLATION = ("--no-tools", "--no-extensions", *_UNTRUSTING)
 
 
 def program(choice: AgentChoice) -> str:
@@ -32,7 +33,7 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
         argv += ["--model", choice.model]
     path, files = scratch / "system.md", {}
     if request.tools:
-        argv += ["--tools", ",".join(request.tools)]
+        argv += ["--tools", ",".join(request.tools), *(_UNTRUSTING if request.untrusted else ())]
         if request.system:
             files[path] = request.system
             argv += ["--append-system-prompt", str(path)]

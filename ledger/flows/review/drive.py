@@ -73,6 +73,7 @@ def roles_of(root: Path, team: Team) -> dict[str, Role]:
     schema = verdict_schema()
     reading = Request(
         schema=schema,
+        untrusted=True,
         longest_reply=MAX_REPLY,
         prompt="",
         cwd=root,
