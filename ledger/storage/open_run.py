@@ -10,7 +10,7 @@ from ledger import events as ev
 from ledger import layout
 from ledger.blobs import Blob, Digest, NewBlobs, is_erased
 from ledger.core import approval
-from ledger.core.erasure.told import require_whole
+from ledger.core.erasure.told import ASKING_VERBS, require_whole
 from ledger.core.fold import evolve
 from ledger.core.state import Run
 from ledger.errors import Mismatch, SwarmError
@@ -240,6 +240,10 @@ def of_kind(opened: OpenRun[Run], kind: type[K], verb: str) -> OpenRun[K]:
 def to_write(opened: OpenRun[K], verb: str, by: str | None) -> WritableRun[K]:
     """The only way to a run that can be added to, so no verb can forget the budget. Raises NeedsApproval."""
     require_whole(opened.run, verb)
+    if verb in ASKING_VERBS:
+        from ledger.storage.signatures import require_listed_approval  # `save` starts faster without it.
+
+        require_listed_approval(opened.root, opened.run)
     writable = WritableRun(opened, actor(by))
     if refusal := approval.refusal_of(opened.run, verb):
         with writable.writing() as batch:

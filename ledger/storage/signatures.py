@@ -64,6 +64,18 @@ def sign_approval(root: Path, batch: Batch, key: PathLike | None) -> None:
         )
 
 
+def require_listed_approval(root: Path, run: Run) -> None:
+    """Before work on a run from elsewhere. Or an approval that is refused here could be given there, and imported."""
+    from_tree = isinstance(run.opening, ev.RunImported) and run.approval == "user"
+    if not (from_tree or (run.foreign and run.granted)) or (signers := read_signers(root)) is None:
+        return
+    if run.granted is None or run.granted.seq not in signer_names(run, signers):
+        raise SwarmError(
+            f"Run {run.id} was approved elsewhere, and not with a key that {layout.SIGNERS} allows, so no agent is "
+            "asked for it here. Create it again, with --approved --sign KEY."
+        )
+
+
 def check_signatures(run: Run) -> int:
     """How many there are. Raises Mismatch at the first that its key did not make, for this decision of this run."""
     signed = [(decision, decision.signed) for decision in run.decisions if decision.signed]

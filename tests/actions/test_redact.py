@@ -332,3 +332,19 @@ def test_an_image_is_erased(project):
     project.ok(f"redact {other} --context pitch --reason face")
     assert not any(picture in path.read_bytes() for path in (project.root / ".bmad-plus").rglob("*") if path.is_file())
     assert_whole(project, run)
+
+
+def test_a_follow_up_that_copied_a_row_is_named_and_loses_it_too(project, agent):
+    run = customers(project)
+    for unit in "abc":
+        project.write_answer(run, unit)
+    project.ok(f"tally {run}")
+    later = project.ok(f"init --definition fanout.json --from {run}")["run"]
+    project.ok(f"plan {later}")
+    assert f"swarm redact {later} --unit a" in project.swarm(f"redact {run} --unit a --reason asked").out
+    project.ok(f"redact {later} --unit a --reason asked")
+    assert holding(project, PERSON) == []
+    assert project.swarm(f"run {later} {agent.does('answer()')} --json").json["verified"] and agent.units() == [
+        "b",
+        "c",
+    ]

@@ -270,3 +270,12 @@ def test_a_studys_one_signature_vouches_for_its_cells(project, ana):
     run = project.ok(f"run {PANEL} --n 1 --repeat 2 {scenes.AGENT} --approved --sign {ana.private}")["run"]
     project.write("mine", ana.line())
     assert project.ok(f"verify {run} --signers mine")["status"] == "clean"
+
+
+def test_an_approval_that_would_be_refused_here_cannot_be_imported_and_run(project, ana, bob, tmp_path):
+    project.write(SIGNERS, ana.line())
+    other = Project(tmp_path / "elsewhere")
+    for options, code in (("", 1), (f"--sign {bob.private}", 1), (f"--sign {ana.private}", 0)):
+        run = project.ok(["import", other.ledger(other.panel(30, f"--approved {options}"))])["run"]
+        done = project.swarm(f"briefs {run}")
+        assert (done.code, "was approved elsewhere" in done.err) == (code, bool(code))

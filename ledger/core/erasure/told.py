@@ -8,6 +8,9 @@ from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.text.escaping import count, first_few
 
+ASKING_VERBS = ("briefs", "plan", "run")
+"""Those that set agents to work."""
+
 
 def redactions(run: Run) -> list[tuple[ev.Entry, ev.Redacted]]:
     return [(d.entry, d.entry.event) for d in run.decisions if isinstance(d.entry.event, ev.Redacted)]
@@ -26,7 +29,7 @@ def what_was_erased(run: Run) -> str:
 def require_whole(run: Run, verb: str) -> None:
     """An agent would be given a mark in place of what it is to work on."""
     lacks_input = any(event.context or run.RUNS_COMMANDS for _, event in redactions(run))
-    if (verb in ("briefs", "plan", "run") and lacks_input) or (verb == "approve" and redactions(run)):
+    if (verb in ASKING_VERBS and lacks_input) or (verb == "approve" and redactions(run)):
         raise SwarmError(
             f"Run {run.id} can ask no more agents, since a redaction erased {what_was_erased(run)}. "
             "Start a new run; with run, chain or review, add --new."

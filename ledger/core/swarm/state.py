@@ -14,7 +14,7 @@ from ledger.contracts.definition import CONTEXT_NAME, Definition
 from ledger.contracts.fields import Field
 from ledger.contracts.units import MAX_UNITS, UNIT_ID, Card
 from ledger.core.state import TOLD_BY_ARGUMENTS, Attempt, Run, UnitState, require_possible
-from ledger.core.swarm.cards import card_source, cards_by_id
+from ledger.core.swarm.cards import card_source, cards_by_id, own_cards
 from ledger.core.swarm.follow_up import earlier_answers
 from ledger.core.swarm.units import FiledAnswer, Unit, charge, reopen, source_of, take_answer, take_refusal
 from ledger.methods import grouping, questions
@@ -200,7 +200,7 @@ class Swarm(Run, kw_only=True):
             case ev.ScopeBreached():
                 self.strays = list(dict.fromkeys([*self.strays, *event.paths]))
             case ev.Redacted():
-                if event.unit and card_source(self.opening):
+                if event.unit and (card_source(self.opening) or event.unit in own_cards(self.opening)):
                     self.erased_cards.add(event.unit)
                 # An erased plan is gone, and we write our own in place of an imported tree's erased files.
                 self.files = {path: name for path, name in self.files.items() if self.blob(name) != ERASED.encode()}
