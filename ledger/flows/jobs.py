@@ -54,6 +54,10 @@ class JobPool:
             self.active -= 1
             error = future.exception()
             self._step(job, None if error else future.result(), error)
+        if not self._parked:  # Or each new job would take the turn that those have waited for.
+            self._fill()
+
+    def _fill(self) -> None:
         while self.active < self._wave and (waiting := next(self._waiting, None)):
             self._step(waiting, None, None)
 
@@ -65,7 +69,7 @@ class JobPool:
             others = self.active > 0
             for job in parked:
                 self._step(job, others, None)
-            self.advance()
+            self._fill()
             if self.active > len(self._parked):
                 return
 

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.support.keys import Key
 from tests.support.project import Project, answer
 from tests.support.study import INPUTS, Buyers
 
@@ -151,3 +152,16 @@ def test_a_redaction_reaches_every_cell(project, buyers, what, text):
     assert (shown["study"], list(kinds(shown))) == (before, ["redacted"])
     project.ok(f"report {run} --proof")
     assert project.ok(f"replay {run}")["status"] == "verified"
+
+
+def test_one_signature_approves_the_study_and_a_void_in_a_cell_needs_its_own(project, buyers, tmp_path, monkeypatch):
+    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
+    key = Key(tmp_path, "ana")
+    project.write(".swarm/allowed_signers", key.line())
+    assert project.swarm(buyers.line("--approved")).code != 0 and buyers.starts() == []
+    run, cells = buyers.study(f"--approved --sign {key.private}")
+    assert project.ok(f"verify {run} --signers .swarm/allowed_signers")["status"] == "clean"
+    project.ok(f"void {cells[0]} U001 --reason Signed --sign {key.private}")
+    project.ok(f"void {cells[1]} U001 --reason Unsigned")
+    told = kinds(project.ok(f"tally {run} --sign {key.private}"))["unsigned"]
+    assert told.startswith("In cell 2: Not signed") and "cell 1" not in told
