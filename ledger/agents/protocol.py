@@ -94,8 +94,10 @@ class Agent(Protocol):
     """Whatever answers requests, be it a program or a server."""
 
     choice: AgentChoice
-    reports_cost: bool
-    """Whether it can state a cost. It may still not know the price of a given model."""
+
+    @property
+    def reports_cost(self) -> bool:
+        """Whether it can state a cost. It may still not know the price of a given model."""
 
     def check(self, request: Request) -> None:
         """Raise SwarmError if it cannot take such a request. Looks at no file."""

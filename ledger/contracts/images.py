@@ -44,7 +44,7 @@ def image_format(data: bytes) -> str | None:
 
 def image_in(name: str, data: bytes) -> Image | None:
     """None for a context that is text."""
-    return Image(name, format, data) if (format := image_format(data)) else None
+    return Image(name, kind, data) if (kind := image_format(data)) else None
 
 
 def context_file(name: str, data: bytes) -> str:

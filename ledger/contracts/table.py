@@ -75,7 +75,7 @@ def read_table(
 ) -> Table | None:
     """CSV or a workbook, whose header is the first row that names all of `needed`. None if it cannot be read."""
     plain = as_utf8(source, needed, problems, encoding)
-    text = plain and source_text(plain, problems)
+    text = None if plain is None else source_text(plain, problems)
     if text is None or (table := table_in(source, text, needed, most, problems)) is None:
         return None
     if table.names[0] == "" and all(row.cells[0].isdigit() for row in table.rows):
@@ -200,10 +200,10 @@ def _top(rows: Iterator[Row]) -> Iterator[list[str]]:
 
 def _find_header(text: str, needed: Sequence[str], by_record: bool) -> tuple[list[str], str, Iterator[Row]] | None:
     """Headings as they stand are looked for first, and then without their accents and signs."""
-    for named, delimiter in product((list, _field_names), _DELIMITERS):
+    for as_written, delimiter in product((True, False), _DELIMITERS):
         rows = _rows(text, delimiter, by_record)
         for headings in _top(rows):
-            if set(needed) <= set(named(headings)):
+            if set(needed) <= set(headings if as_written else _field_names(headings)):
                 return headings, delimiter, rows
     return None
 

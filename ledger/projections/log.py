@@ -131,8 +131,8 @@ def _opening(event: ev.FirstEvent) -> str:
         case ev.ChainCreated():
             return f"Run created: chain {event.name} of {count(event.n, 'step')}, {budget}"
         case ev.ReviewCreated():
-            issues, base = count(len(event.issues), "issue"), f"{event.base} ({event.base_commit[:10]})"
-            return f"Run created: review of {issues} on {base}, up to {event.n} agents, {budget}"
+            issues, start = count(len(event.issues), "issue"), f"{event.base} ({event.base_commit[:10]})"
+            return f"Run created: review of {issues} on {start}, up to {event.n} agents, {budget}"
         case _:
             assert_never(event)
 

@@ -9,7 +9,7 @@ Z = 1.959963984540054
 Interval = tuple[float, float]
 
 
-def wilson(yes: int, of: int) -> Interval:
+def wilson(yes: float, of: float) -> Interval:
     """Wilson's score interval. Unlike the textbook one, it holds up for few answers and for rates near 0 or 1."""
     centre = (yes + Z * Z / 2) / (of + Z * Z)
     reach = Z * sqrt(yes * (of - yes) / of + Z * Z / 4) / (of + Z * Z)

@@ -134,8 +134,9 @@ class OpenRun(Generic[R]):
         from ledger.storage.lock import is_held  # Only a run that may be at work pays for this import.
 
         self.run.has_driver = is_held(self.root, self.run.driven_as)
-        for opened in (self, *self.parts):
-            opened.catch_up()
+        self.catch_up()
+        for part in self.parts:
+            part.catch_up()
 
     def path(self, relative: str) -> str:
         """Absolute, as output gives paths."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 from ledger import events as ev
 from ledger.contracts.design import MODEL
@@ -68,7 +68,7 @@ def _levels(factor: ev.Factor, scored: Scored) -> list[Scores]:
 
 def effect(factor: ev.Factor, scored: Scored) -> Effect:
     places = ranking(_levels(factor, scored))
-    levels = (Level(*astuple(place.figure), factor.values[place.index], place.behind) for place in places)
+    levels = (Level(**asdict(place.figure), value=factor.values[place.index], behind=place.behind) for place in places)
     return Effect(tuple(levels), is_clear(places))
 
 

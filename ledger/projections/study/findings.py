@@ -1,7 +1,7 @@
 """What a study found: its cells' answers as a table of scores, and the statistics over that."""
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 from ledger.contracts.measures import score
 from ledger.core.study import design
@@ -82,7 +82,9 @@ def findings(study: Study) -> Findings:
     places, variants = ranking([scores for _, scores in scored]), []
     for place in places:
         (values, scores), runs = scored[place.index], tuple(cell.id for cell in groups[place.index][1])
-        variants.append(Variant(*astuple(place.figure), values, scores.answers, runs, place.behind))
+        variants.append(
+            Variant(**asdict(place.figure), values=values, answers=scores.answers, runs=runs, behind=place.behind)
+        )
     leader = variants[0].values if variants[0].answers else None
     varied = [factor for factor in opening.factors if len(factor.values) > 1 and leader]
     effects = {factor.name: effect(factor, scored) for factor in varied}
