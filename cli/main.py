@@ -19,7 +19,7 @@ from .shared.output import say, say_json, tell
 # Each verb is `command` in the module of its name.
 JOBS = {
     "Get started": ("demo", "new", "schema", "install"),
-    "Have agents do the work": ("run", "chain", "chains", "review"),
+    "Have agents do the work": ("run", "chain", "chains", "review", "retry"),
     "Keep the books while your assistant starts the agents": ("init", "briefs", "check", "save", "tally", "plan"),
     "Decide, as a person": ("approve", "void", "override", "redact"),
     "Read the results": ("runs", "inspect", "show", "compare", "report", "export"),

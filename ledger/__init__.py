@@ -70,6 +70,7 @@ if TYPE_CHECKING:
     from ledger.flows.chain.drive import Chained as Chained
     from ledger.flows.chain.verb import chain as chain
     from ledger.flows.dry_run import DryRun as DryRun
+    from ledger.flows.retry import retry as retry
     from ledger.flows.review.drive import Reviewed as Reviewed
     from ledger.flows.review.verb import review as review
     from ledger.flows.run import run as run
@@ -124,6 +125,7 @@ else:
         "flows.chain.drive": ("Chained",),
         "flows.chain.verb": ("chain",),
         "flows.dry_run": ("DryRun",),
+        "flows.retry": ("retry",),
         "flows.review.drive": ("Reviewed",),
         "flows.review.verb": ("review",),
         "flows.run": ("run",),

@@ -502,6 +502,22 @@ class Reopened(Fact, frozen=True, kw_only=True):
     unit: str
 
 
+class Retried(Quoting, frozen=True, kw_only=True):
+    """A person gave an issue another round, or had a chain run again from a step."""
+
+    VERSION: ClassVar[int] = 1
+    QUOTES = ("feedback",)
+
+    unit: str
+    feedback: str
+    commit: str | None = None
+    """Where they had moved the issue's branch."""
+    n: Count
+    """The most sub-agents that the run needs in all, with this retry."""
+    approved: bool
+    """They approved that many, whatever the budget."""
+
+
 class CommandsAccepted(Fact, frozen=True, kw_only=True):
     """A person agreed to the gates of a ledger that came from elsewhere. It holds for one pass, on their machine."""
 
@@ -629,6 +645,7 @@ Event = (
     | IssueEvent
     | GateRan
     | Reopened
+    | Retried
     | ChainEnded
     | ConflictsChecked
     | CellsCreated

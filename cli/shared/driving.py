@@ -68,11 +68,19 @@ def _complete_agents(_: click.Context, __: click.Parameter, begun: str) -> list[
     return [name for name in NAMES if name.startswith(begun)]
 
 
-def pace_options(timeout: int = 600) -> Decorator:
+reviewer_options = stacked(
+    agent_option("--reviewer", "AGENT", multiple=True, help="Who judges. Repeat it for more: all must approve."),
+    click.option("--reviewer-model", metavar="MODEL", multiple=True, help="One for each reviewer, in order."),
+    click.option("--reviewer-command", metavar="CMD", multiple=True, help="For a reviewer that is a command."),
+)
+
+
+def pace_options(timeout: int = 600, *, new: bool = True) -> Decorator:
+    afresh = click.option("--new", is_flag=True, help="Start afresh, even if the same command has an unfinished run.")
     return stacked(
         click.option("--timeout", type=float, default=timeout, show_default=True, metavar="SECONDS", help="Per agent."),
         click.option("--max-cost", type=float, metavar="USD", help="Start no agent once the run has cost this much."),
-        click.option("--new", is_flag=True, help="Start afresh, even if the same command has an unfinished run."),
+        *([afresh] if new else []),
         click.option(
             "--allow-gate",
             "allow_gates",

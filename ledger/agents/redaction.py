@@ -4,6 +4,9 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import pairwise
 
+from msgspec.structs import replace
+
+from ledger.agents.protocol import Outcome
 from ledger.text.secrets import KEY_STARTS
 
 MARK = "[redacted]"
@@ -50,6 +53,20 @@ def scrub(text: str, secrets: Collection[str]) -> str:
 def scrub_bytes(data: bytes, secrets: Collection[str]) -> bytes:
     """As `scrub`, leaving every other byte as it was."""
     return scrub(data.decode("utf-8", "surrogateescape"), secrets).encode("utf-8", "surrogateescape")
+
+
+def hide(data: bytes, values: Iterable[str]) -> bytes:
+    """Remove these values, and nothing that only looks like a secret."""
+    for value in values:
+        data = data.replace(value.encode("utf-8", "surrogateescape"), MARK.encode())
+    return data
+
+
+def hidden_in(outcome: Outcome, values: Iterable[str]) -> Outcome:
+    for value in values:
+        text, message = outcome.text.replace(value, MARK), outcome.message.replace(value, MARK)
+        outcome = replace(outcome, raw=hide(outcome.raw, [value]), text=text, message=message)
+    return outcome
 
 
 def scrub_arguments(argv: Sequence[str], secrets: Collection[str]) -> tuple[str, ...]:

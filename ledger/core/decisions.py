@@ -8,6 +8,7 @@ DECISIONS: dict[type[ev.Event], str] = {
     ev.ApprovalGranted: "approval",
     ev.AnswerVoided: "void",
     ev.BlockOverridden: "override",
+    ev.Retried: "retry",
     ev.Tallied: "tally",
     ev.StudyTallied: "tally",
     ev.Redacted: "redaction",

@@ -15,6 +15,7 @@ from ledger.core.claims import Disagreement, require, same
 from ledger.core.erasure.verify import Erasures
 from ledger.core.fold import evolve
 from ledger.core.kinds import module_for
+from ledger.core.retry import is_over_budget
 from ledger.core.state import Run
 from ledger.errors import Mismatch, NeedsUpgrade, SwarmError
 from ledger.seal import GENESIS, Row, encode, unseal
@@ -121,6 +122,8 @@ def _check_event(run: Run, entry: ev.Entry, checked: Counter[str]) -> None:
             require((event.n, event.budget) == (run.n, run.budget), "it approves another size than the run's")
         case ev.CommandsAccepted():
             require(event.commands == run.commands(), "it accepts other commands than the run's")
+        case ev.Retried() if is_over_budget(run, event):
+            raise Disagreement("it goes over the budget, and nobody approved")
         case ev.Redacted():
             require(set(event.units) <= set(run.unit_ids()), "it names a unit that the run does not have")
         case ev.LedgerImported():

@@ -15,6 +15,7 @@ import msgspec
 from ledger import events as ev
 from ledger.agents.programs.runner import ProcessRunner
 from ledger.agents.protocol import Agent, Outcome, Priced, Request
+from ledger.agents.redaction import hidden_in
 from ledger.contracts.secrets import reply_warnings
 from ledger.core import pacing, trial
 from ledger.core.state import Run
@@ -60,6 +61,8 @@ class Driver(Generic[R]):
         self.warnings: list[str] = []
         self.interrupted = False
         """By Ctrl-C, and not by `options.stop`."""
+        self.hidden: Sequence[str] = ()
+        """Values to remove from all that agents and commands give back, longest first."""
         self._agents, self._commands = agents, ProcessRunner()
         self._halted, self._told_to_stop = threading.Event(), threading.Event()
         self._notes: list[str] = []
@@ -170,7 +173,7 @@ class Driver(Generic[R]):
 
     def _ask(self, agent: Agent, request: Request, unit: str, seq: int, into: Recorder[Run]) -> Outcome:
         """In an agent's thread."""
-        outcome = agent.ask(request)
+        outcome = hidden_in(agent.ask(request), self.hidden)
         into.unrecorded[seq] = ev.AgentFinished(
             unit=unit,
             start=seq,
@@ -207,7 +210,7 @@ class Driver(Generic[R]):
     ) -> Steps[Outcome]:
         """A command of the user's own, through the shell."""
         work = partial(self._commands.execute, stdin=stdin, env=environment, unset=unset, timeout=self.options.timeout)
-        return (yield from outside_lock(partial(work, command, cwd)))
+        return hidden_in((yield from outside_lock(partial(work, command, cwd))), self.hidden)
 
     def gate(
         self, unit: str, command: str, cwd: Path, stdin: bytes = b"", unset: tuple[str, ...] = ()

@@ -17,8 +17,8 @@ from ledger.projections.progress import Progress
 from ledger.storage.paths import PathLike
 
 
-class DriveArguments(TypedDict, total=False):
-    """What `run`, `chain` and `review` all take, for their overloads."""
+class PassArguments(TypedDict, total=False):
+    """What every verb that starts agents takes, for its overloads."""
 
     model: str | None
     command: str | None
@@ -31,7 +31,6 @@ class DriveArguments(TypedDict, total=False):
     max_cost: float | None
     approved: bool
     sign: PathLike | None
-    new: bool
     allow_gates: Sequence[str]
     confirm: Callable[[Proposal], bool] | None
     stop: threading.Event | None
@@ -39,6 +38,12 @@ class DriveArguments(TypedDict, total=False):
     notify: Callable[[str], object] | None
     directory: PathLike
     by: str | None
+
+
+class DriveArguments(PassArguments, total=False):
+    """Of those that may create a run."""
+
+    new: bool
 
 
 class DriveOptions(Struct, frozen=True, kw_only=True):

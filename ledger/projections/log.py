@@ -91,6 +91,10 @@ def sentence(event: ev.Event) -> str:
             return f"Gate of {event.unit} {gate_result(event)}: {event.command}"
         case ev.Reopened():
             return f"{event.unit} reopened, since its agent had failed"
+        case ev.Retried():
+            start = f" from commit {event.commit[:10]}" if event.commit else ""
+            size = f"up to {event.n} agents in all{', approved' if event.approved else ''}"
+            return f"Retry of {event.unit}{start} ({size})" + (f": {event.feedback}" if event.feedback else "")
         case ev.CommandsAccepted():
             return f"Agreed to run a ledger from elsewhere, with the gates: {'; '.join(event.commands) or 'none'}"
         case ev.ChainEnded():

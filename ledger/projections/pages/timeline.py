@@ -14,6 +14,7 @@ from ledger.projections.views import TalliedView, results_of
 from ledger.text.escaping import clipped, count, gist
 
 _TOLD_SINGLY = 3
+_DECISIONS = ev.ApprovalGranted | ev.ApprovalRefused | ev.AnswerVoided | ev.BlockOverridden | ev.Retried | ev.Redacted
 
 
 class Moment(Struct, frozen=True):
@@ -34,9 +35,7 @@ def _told(event: ev.Event) -> str:
 
 
 def _single(entry: ev.Entry) -> Moment:
-    decision = isinstance(
-        entry.event, ev.ApprovalGranted | ev.ApprovalRefused | ev.AnswerVoided | ev.BlockOverridden | ev.Redacted
-    )
+    decision = isinstance(entry.event, _DECISIONS)
     return Moment(str(entry.seq), when(entry.time), who(entry.actor), _told(entry.event), decision)
 
 
