@@ -19,7 +19,8 @@ def _decision(made: AuditedDecision) -> tuple[str, ...]:
         "override": f"overrode the block on {made.unit}",
         "redaction": f"erased {made.unit or 'a context'}",
     }
-    what = did.get(made.action, made.action) + (" (signed)" if made.key else "")
+    signed = f" (signed by {made.signer})" if made.signer else f" (signed with {made.key})" if made.key else ""
+    what = did.get(made.action, made.action) + signed
     person = f"{made.by} via {made.assistant}" if made.assistant else made.by
     return when(made.time), person, made.run, what + (f": {clipped(made.reason, 200)}" if made.reason else "")
 

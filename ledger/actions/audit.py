@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ledger import layout
+from ledger.contracts.signers import names_by_key
 from ledger.core.register import RunNoted, note_of
 from ledger.errors import SwarmError
 from ledger.identity.actor import actor
@@ -19,6 +20,7 @@ from ledger.storage.open_run import Log, open_run
 from ledger.storage.paths import PathLike, project_root
 from ledger.storage.register import Register, add_notes, first_lost, read_register
 from ledger.storage.replaying import has_stamp, put_stamp
+from ledger.storage.signatures import read_signers
 from ledger.storage.store import Store
 
 
@@ -87,6 +89,14 @@ def _look_at(root: Path, register: Register, present: list[str]) -> _Found:
     return found
 
 
+def _signers(root: Path, warnings: list[str]) -> dict[str, str]:
+    try:
+        return names_by_key(read_signers(root) or "")
+    except SwarmError as error:
+        warnings.append(str(error))
+        return {}
+
+
 def audit(
     *, since: str | date | None = None, head: str | None = None, directory: PathLike = ".", by: str | None = None
 ) -> Audited:
@@ -105,14 +115,14 @@ def audit(
     problem = register.problem
     if head and not any(known.startswith(head.lower()) for known in register.hashes):
         problem = problem or f"The register has no event with the hash {head}: it was cut, replaced or deleted."
-    notes, kept = register.latest(), set(present)
+    notes, kept, signers = register.latest(), set(present), _signers(root, warnings)
     recent = [note for note in notes.values() if note.created_at >= day]
     missing = tuple(gap(note.run, note, "Its ledger is gone.") for note in recent if note.run not in kept)
     return Audited(
         status="failed" if problem else "qualified" if missing or altered else "clean",
         since=day or None,
         runs=len(recent),
-        decisions=tuple(decisions(notes.values(), day, found.reasons)),
+        decisions=tuple(decisions(notes.values(), day, found.reasons, signers)),
         spend=tuple(spend(notes.values(), day)),
         reviews=review_share(recent),
         missing=missing,

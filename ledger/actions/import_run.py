@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ledger import events as ev
 from ledger import layout
 from ledger.contracts.shape import Source
+from ledger.core.caveats import Caveat, Known, caveat_lines, caveats
 from ledger.core.erasure.told import redactions
 from ledger.core.swarm.adopt import adopt, altered_inputs
 from ledger.errors import Mismatch, SwarmError
@@ -21,6 +22,7 @@ from ledger.storage.batch import Batch, new_blobs
 from ledger.storage.checking import replayed
 from ledger.storage.create_run import write_ledger
 from ledger.storage.fast_forward import Copy, Gained, fast_forward
+from ledger.storage.known import known_of
 from ledger.storage.open_run import Log, open_run
 from ledger.storage.paths import PathLike, inside, project_root
 from ledger.storage.proof import is_page, open_page
@@ -92,12 +94,25 @@ def _take_page(root: Path, file: Path, by: str | None) -> Imported:
         with open_page(file) as page:
             if not page.ledgers:
                 raise SwarmError(f"{file} carries no ledger. Ask for a page made with: swarm report RUN --proof")
-            shown = [held.claim.run for held in hold_page(Asked(root=root), file)]
+            shown = {held.claim.run: held.caveats for held in hold_page(Asked(root=root), file)}
             first, *others = (import_run(page.ledgers[run], directory=root, by=by) for run in shown)
+            bases = page.manifest.shown if page.manifest else ()
     except Mismatch as mismatch:
         raise SwarmError(f"{file} was not imported: {mismatch}. Ask for a fresh copy.") from None
     more = (text for other in others for text in (f"The page's run {other.run} was imported too.", *other.warnings))
-    return replace(first, warnings=(*first.warnings, *more))
+    left = (text for basis in bases for text in _left_on_page(root, basis.run, basis.known, shown[basis.run]))
+    return replace(first, warnings=(*first.warnings, *more, *left))
+
+
+def _left_on_page(root: Path, run: str, told: Known, shown: tuple[Caveat, ...]) -> list[str]:
+    """The caveats that came from what the page's project knew, which does not travel with a ledger."""
+    kinds = {"other-tries": told.tries or told.blocks, "superseded": told.later_seq}
+    if not (theirs := [caveat for caveat in shown if kinds.get(caveat.kind)]):
+        return []
+    with open_run(root, run) as opened:
+        here = caveats(opened.run, known_of(root, opened.run, opened.store))
+    lines = caveat_lines(caveat for caveat in theirs if caveat not in here)
+    return [f"Keep the page: it tells more of {run} than its ledger can. {line}" for line in lines]
 
 
 def _tree_named(root: Path, name: str) -> str:

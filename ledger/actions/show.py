@@ -36,6 +36,5 @@ def show(
         require_unit(state := opened.run, unit)
         with_files = with_answer_files(opened)
         shown = results_of(state).shown_unit(state, with_files, unit, opened.log.entries(most=state.seq))
-        return cast(
-            "ShownUnit | ShownPart | ShownCard", replace(shown, caveats=caveats(state, known_of(opened.root, state)))
-        )
+        found = caveats(state, known_of(opened.root, state, opened.store))
+        return cast("ShownUnit | ShownPart | ShownCard", replace(shown, caveats=found))

@@ -1,11 +1,14 @@
 """A list of those who may sign, in OpenSSH's allowed_signers format. ssh-keygen reads it; here its slips are named."""
 
+import base64
+import hashlib
 import re
+from contextlib import suppress
 
 from ledger.contracts.shape import Source, source_text
 from ledger.errors import InputError
 
-_KEY = r"(?:ssh|ecdsa|sk)-[\w@.-]+[ \t]+AAAA[A-Za-z0-9+/]+=*(?:[ \t]|$)"
+_KEY = r"(?:ssh|ecdsa|sk)-[\w@.-]+[ \t]+(AAAA[A-Za-z0-9+/]+=*)(?:[ \t]|$)"
 _FORM = "A line is a name, then the text of a .pub file: ana@example.com ssh-ed25519 AAAA..."
 
 
@@ -23,3 +26,13 @@ def parse_signers(source: Source) -> str:
     if problems:
         raise InputError(*problems)
     return "".join(f"{line}\n" for line in lines)
+
+
+def names_by_key(signers: str) -> dict[str, str]:
+    """By fingerprint, the name beside each key in what `parse_signers` gave. It checks no signature and no option."""
+    names: dict[str, str] = {}
+    for name, key in re.findall(rf'(?m)^("[^"\n]*"|[^#\s]\S*)(?:[ \t].*?)?[ \t]{_KEY}', signers):
+        with suppress(ValueError):
+            fingerprint = base64.b64encode(hashlib.sha256(base64.b64decode(key)).digest()).decode().rstrip("=")
+            names.setdefault(f"SHA256:{fingerprint}", name.strip('"'))
+    return names

@@ -10,7 +10,7 @@ from ledger.core.kinds import module_for
 from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import FiledAnswer
-from ledger.core.tries import gave, try_of
+from ledger.core.tries import Block, gave, try_of
 from ledger.core.unsigned import Signers, unsigned
 from ledger.text.escaping import count, first_few
 from ledger.text.figures import amount, percent
@@ -29,12 +29,16 @@ class Known(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
 
     tries: tuple[ev.Try, ...] = ()
     """The project's other runs of the same question."""
+    blocks: tuple[Block, ...] = ()
+    """Its other reviews that blocked a commit which this one accepted."""
     gone: tuple[str, ...] = ()
-    """Those of them whose ledger was deleted."""
+    """Those of either whose ledger was deleted."""
     head_seq: int | None = None
     """The event that the head which the reader holds stands for."""
     later_seq: int | None = None
     """An event that the project has on record, and this copy of the ledger lacks: a later tally, or where they part."""
+    lost: tuple[ev.Try, ...] = ()
+    """What the run gave with the events that this copy lacks."""
     waiting: tuple[str, ...] = ()
     edited: tuple[str, ...] = ()
     """Units whose answer file is new, and those whose file was changed, since the log last took them in."""
@@ -87,8 +91,15 @@ def _mixed_models(run: Run, _: Known) -> str | None:
     return f"{len(shares)} models or commands answered: {first_few(list(shares.values()), _MOST_LISTED)}."
 
 
+def _named(run: str, known: Known) -> str:
+    return f"{run} (deleted)" if run in known.gone else run
+
+
 def _other_tries(run: Run, known: Known) -> str | None:
     """What the first event says of a try stays in sight, even where the project says more."""
+    if known.blocks and isinstance(run.opening, ev.ReviewCreated):
+        blocks = [f"{block.commit[:10]} in {_named(block.run, known)}" for block in known.blocks]
+        return f"Another review blocked the same commit: {first_few(blocks, _MOST_LISTED)}."
     named, unnamed = (run.opening.tries, run.opening.more_tries) if isinstance(run.opening, ev.NamesTries) else ((), 0)
     results: dict[str, dict[str, None]] = {}
     for one in (*named, *known.tries):
@@ -96,10 +107,7 @@ def _other_tries(run: Run, known: Known) -> str | None:
             results.setdefault(one.run, {})[gave(one)] = None
     if not (total := max(len(results), len(named) + unnamed)):
         return None
-    told = [
-        f"{id}{' (deleted)' if id in known.gone else ''}: {', later '.join(result)}"
-        for id, result in list(results.items())[:_MOST_LISTED]
-    ]
+    told = [f"{_named(id, known)}: {', later '.join(result)}" for id, result in list(results.items())[:_MOST_LISTED]]
     if total > len(told):
         rates = [one.yes / one.of for one in (*named, *known.tries) if one.yes is not None and one.of]
         spread = f", with rates from {percent(min(rates))} to {percent(max(rates))} in all" if rates else ""
@@ -109,7 +117,9 @@ def _other_tries(run: Run, known: Known) -> str | None:
 
 def _superseded(run: Run, known: Known) -> str | None:
     if known.later_seq:
-        return f"The project's own record of this run goes on otherwise: this copy lacks its event {known.later_seq}."
+        lacks = f"The project's own record of this run goes on otherwise: this copy lacks its event {known.later_seq}."
+        results = list(dict.fromkeys(map(gave, known.lost)))
+        return f"{lacks} There it gave {first_few(results, _MOST_LISTED)}." if results else lacks
     if isinstance(run, Swarm) and known.head_seq and run.tallied and run.tallied.seq > known.head_seq:
         return f"It was tallied again after this head, at event {run.tallied.seq}. Now: {gave(try_of(run))}."
     return None

@@ -12,7 +12,7 @@ from ledger.core.approval import work_digest
 from ledger.core.decisions import Decision
 from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
-from ledger.core.tries import question_digest, try_of
+from ledger.core.tries import blocked_commits, question_digest, try_of
 
 
 class Decided(Struct, frozen=True, array_like=True, gc=False):
@@ -62,6 +62,8 @@ class RunNoted(Struct, frozen=True, kw_only=True, omit_defaults=True, rename="ca
     spent: tuple[Spent, ...] = ()
     outcomes: dict[str, int] = {}
     """Of a review's issues."""
+    blocked: tuple[str, ...] = ()
+    """The commits that its reviewers blocked."""
 
 
 def _decided(decision: Decision) -> Decided:
@@ -91,4 +93,5 @@ def note_of(run: Run, after: int = 0) -> RunNoted:
             Spent(*key, s.agents, s.tokens, s.cost_usd, s.agents - s.priced) for key, s in run.spent_by.items()
         ),
         outcomes=dict(Counter(case.outcome for case in getattr(run, "issues", {}).values())),
+        blocked=blocked_commits(run),
     )

@@ -1,6 +1,9 @@
 """Runs that ask the same question are tries of it, and each must tell of the others."""
 
 from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, Annotated, cast
+
+from msgspec import Meta, Struct
 
 from ledger import events as ev
 from ledger.contracts.measures import tested_fields
@@ -13,8 +16,31 @@ from ledger.text.encoding import digest, text_of
 from ledger.text.escaping import count
 from ledger.text.figures import amount, percent
 
+if TYPE_CHECKING:
+    from ledger.core.review.state import IssueState, Review
+
 MOST_NAMED = 100
 """Of the earlier tries, by a run's first event. It counts the rest."""
+
+
+class Block(Struct, frozen=True):
+    """A review that blocked a commit. Asking again until a reviewer approves is no review."""
+
+    run: Annotated[str, Meta(pattern=rf"\A{ev.RUN_ID}\Z")]
+    commit: Annotated[str, Meta(pattern=r"\A[0-9a-f]{40,64}\Z")]
+
+
+def _issues(run: Run) -> Iterable["IssueState"]:
+    return cast("Review", run).issues.values() if isinstance(run.opening, ev.ReviewCreated) else ()
+
+
+def accepted_commits(run: Run) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(case.commit for case in _issues(run) if case.accepted and case.commit))
+
+
+def blocked_commits(run: Run) -> tuple[str, ...]:
+    rounds = (done for case in _issues(run) for done in case.rounds)
+    return tuple(dict.fromkeys(done.work.commit for done in rounds if done.work and done.blocked))
 
 
 def question_digest(run: Run) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from itertools import dropwhile
+from typing import cast
 
 from msgspec import Struct
 
@@ -29,6 +30,28 @@ def _listed(decisions: list[Decision]) -> str:
     return f"{told} (event{'s' * (len(decisions) > 1)} {events})"
 
 
+def _since_signed_tally(run: Run) -> str | None:
+    """Or the signature of one result would seem to stand behind another."""
+    tallies = [decision for decision in run.decisions if decision.what == "tally"]
+    if (signed := next((tally.entry for tally in reversed(tallies) if tally.signed), None)) is None:
+        return None
+    last = tallies[-1].entry
+    then, now = (cast("ev.Tallied | ev.StudyTallied", entry.event).valid for entry in (signed, last))
+    if then == now and not any(d.what == "void" and signed.seq < d.entry.seq < last.seq for d in run.decisions):
+        return None
+    return (
+        f"The signed tally (event {signed.seq}, {count(then, 'answer')}) is not the result: answers came or went, and "
+        f"the last tally (event {last.seq}, {count(now, 'answer')}) is not signed."
+    )
+
+
+def unvouched(signers: Signers | None, result_seq: int) -> list[str]:
+    """For a reader with a list of their own: where its signatures end, if that is before the result."""
+    if not (signers and signers.own and signers.names) or (last := max(signers.names)) + 1 >= result_seq:
+        return []
+    return [f"Your list vouches for it up to event {last}. The result is of event {result_seq}, which nobody signed."]
+
+
 def unsigned(run: Run, signers: Signers | None) -> str | None:
     """A tally need not be signed. With no list, only a run that has begun to be signed is expected to go on so."""
     expected = run.decisions if signers else list(dropwhile(lambda decision: not decision.signed, run.decisions))
@@ -36,6 +59,8 @@ def unsigned(run: Run, signers: Signers | None) -> str | None:
     if bare := [decision for decision in expected if not decision.signed and decision.what != "tally"]:
         names = first_few(list(dict.fromkeys(decision.entry.actor.name for decision in bare)), 5)
         said.append(f"Not signed, so anyone may have typed the name {names}: {_listed(bare)}.")
+    if stale := _since_signed_tally(run):
+        said.append(stale)
     if signers is None:
         return " ".join(said) or None
     if strange := [decision for decision in expected if decision.signed and decision.entry.seq not in signers.names]:

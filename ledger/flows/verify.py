@@ -59,14 +59,13 @@ def _hold_commit(asked: Asked, target: str | None, revision: str) -> list[Held]:
     from ledger.flows.review import commits  # Only a commit pays for git.
 
     commit = commits.commit_named(root := asked.root, revision)
-    reviews = list(commits.reviews_of(root, commit))
     if target is None:
-        if not reviews:
+        if not (reviews := list(commits.reviews_of(root, commit))):
             raise Mismatch(None, f"no review in {root} has taken up commit {commit}. Name its ledger or its report")
         target = max(reviews, key=lambda run: (_has_head(root, run.id, asked.head), commits.accepts(run, commit))).id
-    [held] = _hold(replace(asked, conclude=partial(commits.acceptance, commit=commit)), target)
+    [held] = _hold(replace(asked, commit=commit, conclude=partial(commits.acceptance, commit=commit)), target)
     own = (caveat for caveat in held.caveats if caveat.kind != "incomplete")  # That is of the review's other issues.
-    return [replace(held, caveats=(*own, *commits.refusals_elsewhere(reviews, held.claim.run, commit)))]
+    return [replace(held, caveats=tuple(own))]
 
 
 def _has_head(root: Path, run: str, head: str | None) -> bool:

@@ -25,6 +25,8 @@ class AuditedDecision(Struct, frozen=True, kw_only=True, gc=False):
     reason: str | None
     """None for an approval, and where the ledger is gone."""
     key: str | None
+    signer: str | None
+    """Whose key that is, by the project's list of signers. `by` is only what was typed."""
 
 
 class Spend(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -64,7 +66,9 @@ def gap(run: str, note: RunNoted | None, problem: str) -> Gap:
     return Gap(run=run, kind=note.kind, created_at=note.created_at, head=note.head, gave=result, problem=problem)
 
 
-def decisions(notes: Iterable[RunNoted], since: str, reasons: dict[tuple[str, int], str]) -> list[AuditedDecision]:
+def decisions(
+    notes: Iterable[RunNoted], since: str, reasons: dict[tuple[str, int], str], signers: dict[str, str]
+) -> list[AuditedDecision]:
     found = [
         AuditedDecision(
             time=made.time,
@@ -77,6 +81,7 @@ def decisions(notes: Iterable[RunNoted], since: str, reasons: dict[tuple[str, in
             agents=note.n,
             reason=reasons.get((note.run, made.seq)),
             key=made.key,
+            signer=signers.get(made.key or ""),
         )
         for note in notes
         for made in note.decided

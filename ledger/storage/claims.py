@@ -12,6 +12,7 @@ from ledger.core.erasure.told import unchecked
 from ledger.core.state import Run
 from ledger.core.swarm.follow_up import origin_sentence
 from ledger.core.swarm.state import Swarm
+from ledger.core.unsigned import unvouched
 from ledger.errors import Mismatch
 from ledger.events import RunImported
 from ledger.projections.claim import Claim, approved_by, claim_of, signed_by
@@ -33,6 +34,8 @@ class Asked(Struct, frozen=True, kw_only=True):
     root: Path
     head: str | None = None
     signers: PathLike | None = None
+    commit: str | None = None
+    """The one that matters, of a review's."""
     conclude: Callable[[Run], tuple[str, ...] | None] = lambda _: None
     """A narrower result than the run's own, from its state at the head. Raises Mismatch."""
 
@@ -54,19 +57,19 @@ def no_such_head(head: str) -> Mismatch:
 
 
 def _known(root: Path, run: Run, store: Store, told: Known, notes: list[str], *, own: bool) -> Known:
-    """The project's knowledge, with the tries that a page has `told` of."""
-    register, known = read_register(root), known_of(root, run)
+    """The project's knowledge, with what a page has `told` of."""
+    register, known = read_register(root), known_of(root, run, store)
     notes += [register.problem] if register.problem else []
-    if lost := first_lost(register.of(run.id), store):
-        if own:
-            raise Mismatch(None, f"the project's register knows an event {lost} that it lacks: it was cut or rewritten")
-        known = replace(known, later_seq=known.later_seq or (lost if lost <= run.seq else None))
+    if own and (lost := first_lost(register.of(run.id), store)):
+        raise Mismatch(None, f"the project's register knows an event {lost} that it lacks: it was cut or rewritten")
     tries, gone = tuple(dict.fromkeys((*told.tries, *known.tries))), (*told.gone, *known.gone)
     return replace(
         known,
         tries=tries,
         gone=gone,
+        blocks=tuple(dict.fromkeys((*told.blocks, *known.blocks))),
         later_seq=known.later_seq or told.later_seq,
+        lost=(*told.lost, *known.lost),
         signers=known.signers or told.signers,
     )
 
@@ -87,12 +90,14 @@ def hold(asked: Asked, path: Path, own: str | None, seq: int | None, told: Known
             if own and (altered := first_altered(root, run, verified.checked, notes)):
                 raise Mismatch(None, ": ".join(altered))
         known = replace(_known(root, run, store, told, notes, own=own is not None), head_seq=seq)
+        known = replace(known, blocks=tuple(block for block in known.blocks if asked.commit in (None, block.commit)))
         signers = signers_of(root, run, asked.signers)  # Never the page's word for who holds a key.
         known, signed = replace(known, signers=signers or known.signers), signed_by(run, signers, seq or run.seq)
         found, approver, seq = caveats(run, known), approved_by(run), seq or run.seq
         notes += (*unchecked(run), *_origin_notes(run), *check_origin(root, path, run))
         if isinstance(run.opening, RunImported):
             notes.append("It was imported from bmad-plus swarm: who dealt, answered and approved is not on record.")
+        notes += unvouched(signers, min(seq, run.result_seq))
         if later := run.seq - seq:
             notes.append(f"The head is event {seq}; it does not vouch for the {later} after it.")
     del verified, run  # Two states of a large run would not fit.

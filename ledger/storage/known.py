@@ -6,16 +6,18 @@ from pathlib import Path
 import msgspec
 
 from ledger import events as ev
+from ledger import layout
 from ledger.core.caveats import Known
 from ledger.core.register import RunNoted, note_of
 from ledger.core.state import Run
-from ledger.core.tries import MOST_NAMED, other_tries, question_digest
+from ledger.core.tries import MOST_NAMED, Block, accepted_commits, other_tries, question_digest
 from ledger.errors import SwarmError
 from ledger.storage import catalog
 from ledger.storage.open_run import open_run
-from ledger.storage.register import add_notes, read_register
+from ledger.storage.register import add_notes, lost_notes, read_register
 from ledger.storage.replaying import has_stamp
 from ledger.storage.signatures import signers_of
+from ledger.storage.store import Store
 
 
 def _as_it_stands(root: Path, run: str, questions: Collection[str] = ()) -> RunNoted | None:
@@ -49,16 +51,46 @@ def _tries(root: Path, run: Run, notes: dict[str, RunNoted], present: list[str])
     return other_tries(run, (note.gave for note in by_age if note.gave))
 
 
-def known_of(root: Path, run: Run) -> Known:
-    """Writes nothing."""
-    notes, present = read_register(root).latest(), catalog.ledger_ids(root)
+def _blocks(root: Path, run: Run, notes: dict[str, RunNoted], present: list[str]) -> tuple[Block, ...]:
+    """Of the commits that `run` accepted, by the project's other reviews."""
+    if not (accepted := accepted_commits(run)):
+        return ()
+    reviews = {id: note for id, note in notes.items() if note.kind == run.kind}
+    blocked = {id: set(note.blocked) for id, note in reviews.items()}
+    for id in present:
+        may_be_ahead = id not in notes or (id in reviews and not has_stamp(root, id, notes[id].head))
+        if id != run.id and may_be_ahead and (note := _as_it_stands(root, id)):
+            blocked.setdefault(id, set()).update(note.blocked)
+    return tuple(Block(id, commit) for commit in accepted for id in blocked if id != run.id and commit in blocked[id])
+
+
+def _parted(root: Path, run: Run, store: Store, notes: list[RunNoted]) -> tuple[int | None, tuple[ev.Try, ...]]:
+    """The first event on record that the ledger should have and lacks, and what the run gave with the lost events.
+
+    The project's own ledger should have them all. A copy may be older, but not by a tally.
+    """
+    lost, own = lost_notes(notes, store), store.path == root / layout.ledger_file(run.id)
+    first = min((note.seq for note in lost), default=None)
+    if first is None or not (own or first <= run.seq):
+        tallied = max((note.tally_seq for note in notes), default=0)
+        first = tallied if tallied > run.seq and store.hash_at(tallied) is None else None
+    results = dict.fromkeys(note.gave for note in lost if first and note.gave and note.gave.answered)
+    return first, tuple(results)[-MOST_NAMED:]
+
+
+def known_of(root: Path, run: Run, store: Store) -> Known:
+    """`store` is the ledger that `run` was read from. Writes nothing."""
+    register, present = read_register(root), catalog.ledger_ids(root)
+    notes = register.latest()
     tries = () if run.approval == "pending" else _tries(root, run, notes, present)
-    later = notes[run.id].tally_seq if run.id in notes else 0
-    gone = {one.run for one in tries}.difference(present)
+    blocks, (later, lost) = _blocks(root, run, notes, present), _parted(root, run, store, register.of(run.id))
+    gone = {*(one.run for one in tries), *(block.run for block in blocks)}.difference(present)
     return Known(
         tries=tries,
         gone=tuple(sorted(gone)),
-        later_seq=later if later > run.seq else None,
+        blocks=blocks,
+        later_seq=later,
+        lost=lost,
         signers=signers_of(root, run),
     )
 

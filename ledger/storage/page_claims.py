@@ -52,7 +52,8 @@ def hold_page(asked: Asked, file: Path) -> list[Held]:
         heads = {basis.run: basis.head for basis in manifest.shown} if manifest else printed_heads(page.body)
         told = {basis.run: basis.known for basis in manifest.shown} if manifest else dict.fromkeys(heads, Known())
         if not heads:
-            raise Mismatch(None, "the page names no run and no head: it is not a report, or they were taken out")
+            why = "it is not a report, they were taken out, or it was saved again as UTF-16"
+            raise Mismatch(None, f"the page names no run and no head: {why}. Ask for the file that swarm wrote")
         paths = {run: _ledger(root, file, page, run) for run in heads}
         shown = {run: _event(paths[run], head) for run, head in heads.items()}
         given = {run: seq for run, path in paths.items() if asked.head and (seq := seq_of(path, asked.head))}

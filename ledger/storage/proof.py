@@ -31,7 +31,8 @@ class Page(Struct, frozen=True):
 
 def is_page(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(1024).removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"<")
+        start = file.read(1024).removeprefix(b"\xef\xbb\xbf").lstrip()
+    return start.startswith(b"<") or (path.suffix.lower() in (".html", ".htm") and not start.startswith(b"SQLite"))
 
 
 def embedded(ledgers: dict[str, Path]) -> Iterator[bytes]:

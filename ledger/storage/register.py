@@ -50,9 +50,13 @@ class Register(Struct):
         return [note for note in self.notes if note.run == run]
 
 
+def lost_notes(notes: Iterable[RunNoted], ledger: store.Store) -> list[RunNoted]:
+    """Those of a run's notes whose event its ledger lacks or has otherwise."""
+    return [note for note in notes if not note.imported and ledger.hash_at(note.seq) != note.head]
+
+
 def first_lost(notes: Iterable[RunNoted], ledger: store.Store) -> int | None:
-    """The first event that a run's notes know, and that its ledger lacks or has otherwise."""
-    return min((n.seq for n in notes if not n.imported and ledger.hash_at(n.seq) != n.head), default=None)
+    return min((note.seq for note in lost_notes(notes, ledger)), default=None)
 
 
 def read_register(root: Path) -> Register:

@@ -62,4 +62,4 @@ def record_study_tally(opened: WritableRun[Study], sign: PathLike | None = None)
     with opened.writing() as batch:
         batch.add(decide.tallied(study))
         sign_decision(opened.root, batch, sign)
-    return counted(study, known_of(opened.root, study))
+    return counted(study, known_of(opened.root, study, opened.store))

@@ -40,7 +40,7 @@ def add_tally(opened: WritableRun[Swarm], batch: Batch, path: str) -> dict[str, 
 
 def record_tally(opened: WritableRun[Swarm], out: PathLike | None = None, sign: PathLike | None = None) -> Counted:
     run, path = opened.run, target(opened, out, "tally.md")
-    known = known_of(opened.root, run)
+    known = known_of(opened.root, run, opened.store)
     with opened.writing() as batch:
         tally = add_tally(opened, batch, path)
         sign_decision(opened.root, batch, sign)

@@ -20,7 +20,7 @@ from ledger.storage.paths import PathLike
 
 def known_with_files(opened: OpenRun[Run]) -> Known:
     run, laid = opened.run, with_answer_files(opened)
-    known = replace(known_of(opened.root, run), has_driver=run.has_driver)
+    known = replace(known_of(opened.root, run, opened.store), has_driver=run.has_driver)
     if laid is run or not (isinstance(laid, Swarm) and isinstance(run, Swarm)):
         return known
     edited = tuple(id for id, unit in laid.units.items() if unit.edited and not run.units[id].edited)

@@ -50,3 +50,9 @@ def test_a_secret_in_a_reply_is_told_with_the_way_to_erase_it(project, tmp_path,
     assert done.err.count(f"swarm redact {run} --unit U001") == 1 and SECRET not in done.err
     project.ok(f"redact {run} --unit U001 --reason leak")
     assert "secret" not in project.swarm(f"tally {run}").err
+
+
+def test_a_secret_in_a_chains_task_is_told_before_the_run_exists(project, tmp_path):
+    agent = Scripted(tmp_path / "agent").does("print('Done')")
+    done = project.swarm(f"chain plan-only 'Log in. {SAID}' {agent} --dry-run")
+    assert done.err.count("swarm redact RUN --context task") == 1 and SECRET not in done.err

@@ -279,3 +279,37 @@ def test_an_approval_that_would_be_refused_here_cannot_be_imported_and_run(proje
         run = project.ok(["import", other.ledger(other.panel(30, f"--approved {options}"))])["run"]
         done = project.swarm(f"briefs {run}")
         assert (done.code, "was approved elsewhere" in done.err) == (code, bool(code))
+
+
+def test_a_signed_tally_does_not_stand_behind_a_later_result(project, ana):
+    run = project.panel(2)
+    project.write_answer(run, "U001", buys=False)
+    project.ok(f"tally {run} --sign {ana.private}")
+    assert [caveat["kind"] for caveat in project.ok(f"tally {run}")["caveats"]] == ["incomplete"]
+    project.write_answer(run, "U002")
+    [caveat] = project.ok(f"tally {run}")["caveats"]
+    assert caveat["kind"] == "unsigned" and "(event 3, 1 answer) is not the result" in caveat["message"]
+    assert project.swarm(f"verify {run}").code == 1
+    assert project.ok(f"tally {run} --sign {ana.private}")["caveats"] == []
+
+
+def test_a_reader_with_a_list_is_told_where_its_signatures_end(project, ana):
+    project.write("mine", ana.line())
+    run = project.panel(1, f"--approved --sign {ana.private}")
+    project.write_answer(run, "U001")
+    project.ok(f"tally {run}")
+    [note] = project.ok(f"verify {run} --signers mine")["notes"]
+    assert note == "Your list vouches for it up to event 2. The result is of event 5, which nobody signed."
+    project.ok(f"tally {run} --sign {ana.private}")
+    assert project.ok(f"verify {run} --signers mine")["notes"] == []
+
+
+def test_audit_names_the_keys_owner_beside_the_name_that_was_typed(project, ana, bob):
+    project.panel(1, f"--approved --sign {bob.private} --by ana")
+    assert f"approved 1 agent (signed with {bob.fingerprint})" in project.swarm("audit").out
+    project.write(".swarm/allowed_signers", f"# {bob.line()}" + ana.line() + bob.line('namespaces="swarm-ledger"'))
+    [made] = project.ok("audit")["decisions"]
+    assert (made["by"], made["signer"]) == ("ana", "bob@example.com")
+    assert "(signed by bob@example.com)" in project.swarm("audit").out
+    project.write(".swarm/allowed_signers", "nonsense")
+    assert "line 1" in project.ok("audit")["warnings"][0]

@@ -50,11 +50,22 @@ def test_a_blocked_commit_passes_once_a_person_overrides_and_its_earlier_rounds_
     assert (made["action"], made["by"], made["unit"], made["reason"]) == ("override", "ana", "12", "A false alarm")
 
 
-def test_asking_another_reviewer_until_one_approves_is_a_caveat(repo, agent):
+def test_asking_another_reviewer_until_one_approves_is_a_caveat(repo, agent, stranger):
     first, found = review(repo, f"{team(agent, reviewer=BLOCKS)} --rounds 1")
     repo.write("13-again.md", issue())
     takes = f"import subprocess; subprocess.run(['git', 'merge', '-q', {found['commit']!r}]); print('Files: calc.py')"
     review(repo, team(agent, coder=takes), "13-again.md")
-    done = repo.swarm(f"verify --commit {found['commit']} --json")
-    told = f"The same commit was blocked in {first['run']}."
-    assert (done.code, done.json["caveats"]) == (1, [{"kind": "other-tries", "message": told}])
+    check, page = f"verify --commit {found['commit']} --json", repo.ok("report latest --proof")["file"]
+    told = f"Another review blocked the same commit: {found['commit'][:10]} in {first['run']}"
+    for done in (repo.swarm(check), stranger.swarm(f"{check} {page}")):
+        assert (done.code, done.json["caveats"]) == (1, [{"kind": "other-tries", "message": f"{told}."}])
+    assert f"{told}." in repo.swarm("show latest").out
+    assert repo.ok(f"show {first['run']}")["caveats"] == []
+    repo.ledger(first["run"]).unlink()
+    assert repo.swarm(check).json["caveats"] == [{"kind": "other-tries", "message": f"{told} (deleted)."}]
+
+
+def test_a_commit_that_a_later_round_approved_unchanged_is_told(repo, agent):
+    relents = "verdict('It is wrong') if attempt == 1 else verdict()"
+    review(repo, team(agent, reviewer=relents, patcher="print('Files: calc.py')") + " --rounds 2")
+    assert "An earlier round blocked this same commit" in repo.ok(f"verify --commit {BRANCH}")["claims"][0]["result"][1]

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.replay.forging import Forgery, unguarded
-from tests.results.samples import tallied
+from tests.results.samples import answer_all, tallied
 
 GOLDEN = Path(__file__).parents[1] / "golden/format-1"
 
@@ -82,6 +82,27 @@ def test_a_log_cut_back_to_a_better_tally_fails_by_the_register_or_by_the_head(p
     assert "register knows an event" in problem(project, run)
     audited = project.swarm("audit --json")
     assert (audited.code, [gap["run"] for gap in audited.json["altered"]]) == (1, [run])
+
+
+@pytest.mark.parametrize("way", ["an earlier copy", "its folder"])
+def test_a_run_begun_again_under_its_own_id_tells_what_it_gave_before(project, stranger, way):
+    run = project.panel(3)
+    unanswered = project.ledger(run).read_bytes()
+    answer_all(project, run, "nnn")
+    project.ok(f"tally {run}")
+    if way == "its folder":
+        project.ledger(run).unlink()
+        answer_all(project, run, "yyy")
+        project.ok(f"import {run}")
+    else:
+        project.ledger(run).write_bytes(unanswered)
+        shutil.rmtree(project.folder(run))
+        answer_all(project, run, "yyy")
+    told = [project.ok(f"{verb} {run}")["caveats"] for verb in ("tally", "tally", "tally", "show", "export")]
+    page = project.ok(f"report {run} --proof")["file"]
+    for [caveat] in (*told, stranger.swarm(f"verify {page} --json").json["caveats"]):
+        assert caveat["kind"] == "superseded" and caveat["message"].endswith("There it gave 0% (0 of 3).")
+    assert "There it gave 0%" in stranger.ok(f"import {page}")["warnings"][-1]
 
 
 def test_an_older_copy_is_superseded_in_the_project(project):

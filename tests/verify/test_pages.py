@@ -150,3 +150,18 @@ def test_a_comparison_carries_both_runs(project, stranger):
     assert [caveat["message"][:9] for caveat in found["caveats"]] == ["B: 1 of 2"]
     stranger.ok("import report.html")
     assert {run["id"] for run in stranger.ok("runs")["runs"]} == {a, b}
+
+
+def test_import_names_the_later_try_that_only_the_page_knows(project, stranger):
+    first, second = tallied(project, "yy"), tallied(project, "nn", seed=8)
+    pages = {run: project.ok(f"report {run} --proof")["file"] for run in (first, second)}
+    [warning] = stranger.ok(f"import {pages[first]}")["warnings"]
+    assert warning.startswith("Keep the page") and f"{second}: 0% (0 of 2)" in warning
+    assert stranger.ok(f"import {pages[second]}")["warnings"] == []
+
+
+def test_a_page_saved_as_utf_16_is_told_so(project, stranger):
+    page = Path(project.ok(f"report {tallied(project, 'yn')} --proof")["file"])
+    stranger.write("again.html", page.read_text("utf-8").encode("utf-16"))
+    done = stranger.swarm("verify again.html")
+    assert done.code == 1 and "UTF-16" in done.out

@@ -93,6 +93,7 @@ def go_on(id: str, agent: Agent, options: DriveOptions) -> Chained | DryRun:
             if decide.goes_on(run):
                 driver.drive([_steps(driver, roles)], decide.standing)
             steps = tuple(envelopes(run).values())
+        known = known_of(opened.root, run, opened.store)
     chained = Chained(
         status=run.ended.outcome if run.ended else "stopped",
         run=run.id,
@@ -107,7 +108,7 @@ def go_on(id: str, agent: Agent, options: DriveOptions) -> Chained | DryRun:
         directory=opened.path(f"{layout.RUNS}/{run.id}"),
         head=run.head,
         warnings=tuple(driver.warnings),
-        caveats=caveats(run, known_of(opened.root, run)),
+        caveats=caveats(run, known),
     )
     return delivered(chained, driver.interrupted)
 

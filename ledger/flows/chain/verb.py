@@ -11,6 +11,8 @@ from ledger.agents.registry import agent_for
 from ledger.contracts import sizes, slips
 from ledger.contracts.chain import MAX_TASK
 from ledger.contracts.issue import slug
+from ledger.contracts.secrets import secret_warnings
+from ledger.contracts.shape import Source
 from ledger.core.approval import Proposal
 from ledger.core.chain.decide import goes_on
 from ledger.core.chain.state import Chain
@@ -25,6 +27,7 @@ from ledger.storage.batch import new_blobs
 from ledger.storage.config import read_chains, read_settings
 from ledger.storage.create_run import new_id
 from ledger.storage.paths import PathLike, project_root
+from ledger.text.encoding import encode
 from ledger.text.spelling import suggest
 from ledger.version import VERSION
 
@@ -90,7 +93,8 @@ def chain(
         raise SwarmError("A chain needs a task of at most 1 MiB. Give it in quotes, or as - to read standard input.")
     steps, blobs = recipes[name].steps, new_blobs()
     sizes.require_few_repeats(source, steps)
-    for slip in slips.chain_slips(source, steps):
+    secrets = secret_warnings({"task": Source("Task", "the task", encode(as_typed(task)))})
+    for slip in (*slips.chain_slips(source, steps), *secrets):
         options.tell(f"Warning: {slip}")
     opening = ev.ChainCreated(
         run=new_id(slug(name, 50) or "chain"),

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ledger.core.caveats import Caveat
 from ledger.core.review.state import Review
 from ledger.core.state import Run
+from ledger.core.tries import blocked_commits
 from ledger.errors import Mismatch, SwarmError
 from ledger.flows.review import git
 from ledger.projections.review.summary import issue_summary
@@ -46,15 +46,7 @@ def acceptance(run: Run, commit: str) -> tuple[str, ...]:
         has = [f"issue {id} is {case.outcome} at {case.commit or 'no commit'}" for id, case in run.issues.items()]
         raise Mismatch(None, f"this review did not approve commit {commit}: {first_few(has, 5)}")
     base = f"{run.opening.base} ({run.opening.base_commit[:10]})"
-    return tuple(f"Commit {commit}, on top of {base}: issue {i.id} {i.outcome}: {i.reason}" for i in found)
-
-
-def refusals_elsewhere(reviews: list[Review], run: str, commit: str) -> tuple[Caveat, ...]:
-    """Asking again until a reviewer approves is no review."""
-    others = [
-        other.id
-        for other in reviews
-        if other.id != run
-        and any(d.work and d.work.commit == commit and d.blocked for case in other.issues.values() for d in case.rounds)
-    ]
-    return (Caveat("other-tries", f"The same commit was blocked in {first_few(others, 5)}."),) if others else ()
+    told = [f"Commit {commit}, on top of {base}: issue {i.id} {i.outcome}: {i.reason}" for i in found]
+    if commit in blocked_commits(run) and all(i.outcome == "approved" for i in found):
+        told.append("An earlier round blocked this same commit, and it was approved unchanged.")
+    return tuple(told)

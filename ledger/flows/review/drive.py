@@ -153,5 +153,5 @@ def _result(driver: Driver[Review], team: Team) -> Reviewed:
         directory=path(f"{layout.RUNS}/{run.id}"),
         head=run.head,
         warnings=tuple(driver.warnings),
-        caveats=caveats(run, known_of(root, run)),
+        caveats=caveats(run, known_of(root, run, driver.opened.store)),
     )
