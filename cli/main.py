@@ -23,7 +23,7 @@ JOBS = {
     "Keep the books while your assistant starts the agents": ("init", "briefs", "check", "save", "tally", "plan"),
     "Decide, as a person": ("approve", "void", "override", "redact"),
     "Read the results": ("runs", "inspect", "show", "compare", "report", "export"),
-    "Audit": ("verify", "audit", "log", "replay", "rebuild", "import"),
+    "Audit": ("verify", "audit", "search", "log", "replay", "rebuild", "import"),
 }
 VERBS = [verb for verbs in JOBS.values() for verb in verbs]
 EXIT_CODES = [("0", "Done."), ("1", "Work is still open, or an error."), ("2", "A person must approve.")]

@@ -29,6 +29,7 @@ def _lines(done: Erased) -> Iterator[str]:
     if done.remains[_MOST_REMAINS:]:
         yield f"Not erased: {len(done.remains) - _MOST_REMAINS} more places."
     yield "Your own input files, and copies outside .bmad-plus/, are as they were. Revoke a key that has leaked."
+    yield "To confirm that a name or a key is gone from every run: swarm search TEXT"
     yield f"Head: {done.head}"
 
 

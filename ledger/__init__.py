@@ -58,6 +58,8 @@ if TYPE_CHECKING:
     from ledger.actions.save import Saved as Saved
     from ledger.actions.save import save as save
     from ledger.actions.schema import schema as schema
+    from ledger.actions.search import Searched as Searched
+    from ledger.actions.search import search as search
     from ledger.actions.show import show as show
     from ledger.actions.tally import tally as tally
     from ledger.actions.void import Voided as Voided
@@ -116,6 +118,7 @@ else:
         "actions.runs": ("Listed", "runs"),
         "actions.save": ("Saved", "save"),
         "actions.schema": ("schema",),
+        "actions.search": ("Searched", "search"),
         "actions.show": ("show",),
         "actions.tally": ("tally",),
         "actions.void": ("Voided", "void"),

@@ -1,6 +1,7 @@
 """`redact`: erase a unit's texts or a context from the ledger, and from every file that was made from it."""
 
 from contextlib import nullcontext
+from pathlib import Path
 
 from ledger import events as ev
 from ledger.core.reasons import stated
@@ -30,6 +31,16 @@ class Erased(Result, frozen=True, kw_only=True):
     remains: tuple[Remnant, ...]
     """Where some of the same text can still be read."""
     head: str
+
+
+def _remains(root: Path, run: str, traces: Traces) -> tuple[Remnant, ...]:
+    """Addresses and keys come first, or a phrase that many units say would bury them."""
+    found = remains(root, traces.found_in, "some of the same text", run)
+    if not (found and traces.has_words):
+        return found
+    worst = remains(root, traces.word_in, "an address or a key from it", run)
+    told = {(remnant.path, remnant.commands) for remnant in worst}
+    return *worst, *(remnant for remnant in found if (remnant.path, remnant.commands) not in told)
 
 
 def redact(
@@ -73,6 +84,6 @@ def redact(
         reason=reason,
         units=tuple(units),
         removed=removed,
-        remains=() if dry_run else remains(root, id, traces),
+        remains=() if dry_run else _remains(root, id, traces),
         head=head,
     )

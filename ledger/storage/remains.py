@@ -1,7 +1,7 @@
-"""After a redaction: where under the project's state the same texts can still be read."""
+"""Where under the project's state some texts can be read, and which redactions would erase them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -12,73 +12,99 @@ from ledger.core.erasure.holdings import holdings
 from ledger.errors import SwarmError
 from ledger.storage import catalog
 from ledger.storage.open_run import Log
+from ledger.storage.proof import is_page, open_page
 from ledger.storage.reading import files_under
 from ledger.storage.store import Store
 from ledger.storage.system import is_link
 from ledger.text.escaping import first_few
-from ledger.text.traces import Traces
 
 _MOST_ADVISED = 3
+Holds = Callable[[bytes], bool]
 
 
 class Remnant(Struct, frozen=True):
     path: str
     """In the project."""
     message: str
+    commands: tuple[str, ...] = ()
+    """Those that erase it, each but for its `--reason`."""
 
 
-def remains(root: Path, run: str, traces: Traces) -> tuple[Remnant, ...]:
+def remains(root: Path, holds: Holds, what: str, run: str | None = None) -> tuple[Remnant, ...]:
+    """`what` names the text in each message. `run` comes first, as "this run"."""
     ids = catalog.ledger_ids(root)
-    found = {id: list(_in_ledger(root, id, traces, own=id == run)) for id in sorted(ids, key=lambda id: id != run)}
-    # The files of another run go with its ledger.
-    told = tuple(f"{folder}/{id}/" for id in ids if found[id] and id != run for folder in (layout.RUNS, layout.REPORTS))
+    found = {id: list(_in_run(root, id, holds, what, own=id == run)) for id in sorted(ids, key=lambda id: id != run)}
+    erasable = (id for id in ids if any(remnant.commands for remnant in found[id]))  # Their files go with the ledger.
+    told = tuple(f"{folder}/{id}/" for id in erasable for folder in (layout.RUNS, layout.REPORTS))
     ledgers = {layout.ledger_file(id) for id in ids}
     paths = (f"{layout.STATE}/{name}" for name in files_under(root / layout.STATE))
-    files = [
-        Remnant(path, f"{path} holds some of the same text.")
-        for path in paths
-        if path not in ledgers and not path.startswith(told) and _in_file(root / path, traces)
-    ]
+    others = (path for path in paths if path not in ledgers and not path.startswith(told))
+    files = (remnant for path in others for remnant in _in_file(root, path, holds, what))
     return *(remnant for remnants in found.values() for remnant in remnants), *files
 
 
-def _in_file(path: Path, traces: Traces) -> bool:
-    if is_link(path) or not os.path.isfile(path) or not os.access(path, os.R_OK):
-        return False
+def _unsearched(path: str) -> Remnant:
+    return Remnant(path, f"{path} cannot be read, so it was not searched.")
+
+
+def _in_file(root: Path, path: str, holds: Holds, what: str) -> Iterator[Remnant]:
+    if is_link(root / path) or not os.path.isfile(root / path):
+        return
+    try:
+        if _in_bytes(root / path, holds) or _in_proof(root / path, holds):
+            yield Remnant(path, f"{path} holds {what}.")
+    except (OSError, SwarmError):
+        yield _unsearched(path)
+
+
+def _in_bytes(path: Path, holds: Holds) -> bool:
     before = b""
     with path.open("rb") as file:
         while piece := file.read(1 << 20):
-            if traces.found_in(before + piece):
+            if holds(before + piece):
                 return True
             before = piece[-(1 << 16) :]
     return False
 
 
-def _in_ledger(root: Path, run: str, traces: Traces, *, own: bool) -> Iterator[Remnant]:
-    path, options, fixed = layout.ledger_file(run), dict[str, None](), False
+def _in_proof(path: Path, holds: Holds) -> bool:
+    if not is_page(path):
+        return False
+    with open_page(path) as page:
+        return any(any(_in_ledger(ledger, holds)) for ledger in page.ledgers.values())
+
+
+def _in_ledger(path: Path, holds: Holds) -> tuple[list[str], list[str], bool]:
+    """The events that hold it; the options of `redact` that erase it; and whether a blob holds it that none erases."""
+    with closing(Store(path)) as store:
+        events = [f"{row.seq} ({row.type.decode()})" for row in store.rows() if holds(row.actor + row.payload)]
+        log = Log(store)
+        names = {name for name in store.digests() if holds(log.blob(name))}
+        held = [one for entry in (log.entries() if names else ()) for one in holdings(entry) if one.name in names]
+    # A prompt repeats a context or a card, and goes with it.
+    owned = [one for one in held if one.owner and one.role != "asked"]
+    fixed = any(one.role == "fixed" for one in held)
+    owned = owned or [one for one in held if one.owner and not fixed]
+    options = dict.fromkeys(f"--{'context' if one.role == 'context' else 'unit'} {one.owner}" for one in owned)
+    return events, list(options), fixed or bool(names and not (options or events))
+
+
+def _in_run(root: Path, run: str, holds: Holds, what: str, *, own: bool) -> Iterator[Remnant]:
+    path, whose, what = layout.ledger_file(run), "this run" if own else f"run {run}", what[0].upper() + what[1:]
     try:
-        with closing(Store(root / path)) as store:
-            events = [f"{row.seq} ({row.type.decode()})" for row in store.rows() if traces.found_in(row.payload)]
-            log = Log(store)
-            holding = {name for name in store.digests() if traces.found_in(log.blob(name))}
-            for name, role, owner in (held for entry in log.entries() for held in holdings(entry)) if holding else ():
-                if name in holding and owner and role != "asked":
-                    options[f"--context {owner}" if role == "context" else f"--unit {owner}"] = None
-                fixed = fixed or (name in holding and role == "fixed")
+        events, options, fixed = _in_ledger(root / path, holds)
     except SwarmError:
-        yield Remnant(path, f"{path} cannot be read, so it was not searched.")
+        yield _unsearched(path)
         return
-    whose = "this run" if own else f"run {run}"
+    for_good = "Only deleting the run removes it."
     if events:
-        yield Remnant(
-            path,
-            f"Some of the text is in {whose}'s event {first_few(events, 5)}, which its hashes cover and which cannot "
-            "be erased. Only deleting the run removes it.",
-        )
+        place = f"{whose}'s event {first_few(events, 5)}"
+        yield Remnant(path, f"{what} is in {place}, which its hashes cover and which cannot be erased. {for_good}")
     if fixed:
-        yield Remnant(path, f"Some of the text is in an input that replay needs, such as the template of {whose}.")
+        place = f"a stored file of {whose}, such as a template or an issue"
+        yield Remnant(path, f"{what} is in {place}, that no --unit or --context names. {for_good}")
     if options:
-        commands = first_few([f"swarm redact {run} {option}" for option in options], _MOST_ADVISED)
-        yield Remnant(path, f"Some of the same text is {'elsewhere ' * own}in {whose}. To erase it: {commands}")
-    if holding and not (events or fixed or options):
-        yield Remnant(path, f"Some of the same text is in a stored file of {whose}.")
+        commands = tuple(f"swarm redact {run} {option}" for option in options)
+        likewise = f" --reason TEXT; and likewise {first_few(options[1:], _MOST_ADVISED)}"
+        advice = commands[0] + (likewise if options[1:] else " --reason TEXT")
+        yield Remnant(path, f"{what} is {'elsewhere ' * own}in {whose}. To erase it: {advice}", commands)

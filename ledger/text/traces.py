@@ -66,4 +66,12 @@ class Traces:
         data = data.replace(b"\0", b"")  # Which makes most of UTF-16 readable.
         if any(passage in data for passage in self._passages):
             return True
-        return bool(self._words) and not self._words.isdisjoint(_words(data))
+        return self.word_in(data)
+
+    @property
+    def has_words(self) -> bool:
+        return bool(self._words)
+
+    def word_in(self, data: bytes) -> bool:
+        """An address or a key. Unlike a passage, it is no stock phrase that others say too."""
+        return self.has_words and not self._words.isdisjoint(_words(data.replace(b"\0", b"")))

@@ -174,12 +174,37 @@ def test_other_runs_and_files_with_the_same_text_are_named_and_a_comparison_is_r
     project.write(".bmad-plus/notes.txt", KEY)
     done = project.swarm(f"redact {run} --context pitch --reason leak")
     assert f"To erase it: swarm redact {refused} --context pitch" in done.out and not Path(page).exists()
-    assert "Not erased: .bmad-plus/notes.txt holds" in done.out
+    assert "Not erased: .bmad-plus/notes.txt holds an address or a key" in done.out
     assert [left["path"] for left in project.ok(f"redact {refused} --context pitch --reason leak")["remains"]] == [
         ".bmad-plus/notes.txt"
     ]
     assert holding(project, KEY) == [".bmad-plus/notes.txt"]
     assert project.ok(f"replay {refused}")["status"] == "verified"
+
+
+def test_a_phrase_that_every_unit_says_does_not_bury_a_copy_of_the_key(project):
+    run, stock = project.panel(25), "It is too dear for what it offers me."
+    for number in range(1, 26):
+        project.write_answer(run, f"U{number:03}", reason=f"{stock}\n{KEY}" if number in (1, 25) else stock)
+    project.ok(f"tally {run}")
+    key, phrase = project.ok(f"redact {run} --unit U001 --reason leak")["remains"]
+    assert key["message"].startswith("An address or a key") and key["commands"] == [f"swarm redact {run} --unit U025"]
+    assert len(phrase["commands"]) == 24
+
+
+def test_an_address_that_stays_in_an_issue_or_a_reason_is_named(project, agent):
+    run = project.panel(1)
+    project.write_answer(run, "U001")
+    project.ok(f"void {run} U001 --reason 'zeb@example.org asked'")
+    [left] = project.ok(f"redact {run} --unit U001 --reason asked")["remains"]
+    assert "(AnswerVoided), which its hashes cover" in left["message"]
+
+    make_repository(project)
+    project.write("12-mean.md", (project.root / "12-mean.md").read_text() + "\n## Who\n\nhans@example.org\n")
+    script = "(commit('calc.py', 'x = 1'), print('Done')) if role == 'coder' else verdict()"
+    run = project.ok(f"review 12-mean.md {agent.does(script, '--coder')}")["run"]
+    left = project.ok(f"redact {run} --unit 12 --reason asked")["remains"]
+    assert [one["path"] for one in left] == holding(project, "hans@example.org") != []
 
 
 def test_a_tree_from_bmad_plus_loses_its_copies(project, tmp_path):

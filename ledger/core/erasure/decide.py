@@ -67,12 +67,17 @@ def _unit_traces(run: Run, entries: Entries, unit: str) -> Traces:
     for entry in entries():
         if getattr(event := entry.event, "unit", None) != unit:
             continue
+        if isinstance(event, ev.AnswerVoided | ev.BlockOverridden):
+            replies.append(event.reason)
         said = [run.blob(held.name) for held in holdings(entry) if held.role == "said" and held.name != entry.quotes]
         is_prose = not isinstance(run, Swarm) or isinstance(event, ev.AnswerRefused)
         (texts if is_prose else replies).extend(_text(data) for data in said if not is_erased(data))
         if isinstance(run, Swarm) and isinstance(event, ev.AnswerFiled):
             answer, fields = js.loads(_text(run.blob(event.file))) | event.answer, run.definition.answer.fields
             texts += (t for name in answer if name in fields and fields[name].free_text for t in _strings(answer[name]))
+    if isinstance(review := run.opening, ev.ReviewCreated):  # The issue stays, and the reader must hear what is in it.
+        files = zip(review.issues, review.files, strict=True)
+        replies += (_text(run.blob(file.sha256)) for issue, file in files if issue.id == unit)
     if isinstance(run, Swarm) and run.origin:
         quoted = (value for name, value in run.earlier[unit].items() if run.origin.fields[name].free_text)
         texts += (text for value in quoted for text in _strings(value))
