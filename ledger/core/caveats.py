@@ -8,6 +8,7 @@ from ledger import events as ev
 from ledger.core.erasure.told import redactions, what_was_erased
 from ledger.core.kinds import module_for
 from ledger.core.state import Run
+from ledger.core.swarm.asked_again import asked_again
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import FiledAnswer
 from ledger.core.tries import Block, gave, try_of
@@ -162,6 +163,7 @@ def _redacted(run: Run, _: Known) -> str | None:
 
 _FINDERS: dict[str, Callable[[Run, Known], str | None]] = {
     "voided": _voided,
+    "asked-again": lambda run, _: asked_again(run) if isinstance(run, Swarm) else None,
     "mixed-sources": _mixed_sources,
     "mixed-models": _mixed_models,
     "other-tries": _other_tries,

@@ -1,7 +1,7 @@
 """Runs that ask the same question are tries of it, and each must tell of the others."""
 
-from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING, Annotated, cast
+from collections.abc import Collection, Iterable, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from msgspec import Meta, Struct
 
@@ -10,7 +10,6 @@ from ledger.contracts.measures import tested_fields
 from ledger.contracts.template import fill_known
 from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
-from ledger.core.swarm.units import FiledAnswer
 from ledger.seal import encode
 from ledger.text.encoding import digest, text_of
 from ledger.text.escaping import count
@@ -62,7 +61,7 @@ def question_digest(run: Run) -> str | None:
     return digest(encode((run.kind, fields, told, jurors, tasks.sha256 if tasks and run.kind == "fanout" else None)))
 
 
-def try_of(run: Swarm, answers: Collection[FiledAnswer] | None = None) -> ev.Try:
+def try_of(run: Swarm, answers: Collection[Mapping[str, Any]] | None = None) -> ev.Try:
     """What `answers` give on the field that the result leads with. By default all in its log, tallied or not."""
     given = [unit.answer for unit in run.units.values() if unit.answer is not None] if answers is None else answers
     measures, contract = run.definition.tally, run.definition.answer

@@ -4,6 +4,7 @@ import html
 import json
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -53,6 +54,37 @@ def test_voiding_every_no_and_asking_again_shows_on_every_surface(project):
         ledger.rows(run, directory=project.root)
     assert told in str(warned[-1].message)
     assert "caveats" not in json.loads(project.tree(run)["tally.json"])
+
+
+@pytest.mark.parametrize("ending", ["", "sys.exit(1)"])
+def test_a_no_that_was_refused_for_a_slip_and_came_back_as_a_yes(project, tmp_path, ending):
+    no, yes = (json.dumps(answer("UNIT", **given)) for given in ({"buys": False, "slip": 1}, {"buys": True}))
+    script = project.write(
+        "agent.py",
+        "import os, pathlib, sys\n"
+        f"unit = os.environ['SWARM_UNIT']; seen = pathlib.Path({str(tmp_path)!r}, unit)\n"
+        "first = unit != 'U001' and not seen.exists(); seen.touch()\n"
+        f"print(({no!r} if first else {yes!r}).replace('UNIT', unit))\n"
+        f"if first: {ending or 'pass'}\n",
+    )
+    ran = project.ok(f"run {PANEL} --n 4 --agent command --command '{sys.executable} {script}'")
+    told = (
+        '3 units had given another "buys" in a reply that was refused or failed (U002, U003, U004); '
+        "with what each said first: 25% (1 of 4)."
+    )
+    assert ran["tally"]["rate"]["all"]["rate"] == 1 and ran["caveats"] == [{"kind": "asked-again", "message": told}]
+    assert caveats(project, project.ok("report latest --proof")["file"]) == {"asked-again": told}
+
+
+def test_a_mended_slip_an_unreadable_value_and_another_units_reply_are_no_change_of_mind(project):
+    run = project.panel(3)
+    refused = [answer("U001", buys=True, slip=1), answer("U002", buys="no"), answer("U001", buys=False)]
+    for number, reply in enumerate(refused, 1):
+        project.write("reply.txt", json.dumps(reply))
+        assert project.swarm(f"save {run} U00{number} --input reply.txt").code == 1
+        project.write_answer(run, f"U00{number}", buys=True)
+    project.ok(f"tally {run}")
+    assert caveats(project, run) == {}
 
 
 def test_voiding_a_unit_twice_keeps_its_first_answer_in_sight(project):

@@ -11,7 +11,7 @@ from ledger.text.escaping import count, first_few
 
 _MOST_TOLD = 3
 _AS_FOR_ANY_RUN = ("other-tries", "superseded", "unsigned", "redacted")
-_FROM_CELLS = ("voided", "mixed-sources", "unsigned", "redacted")
+_FROM_CELLS = ("voided", "asked-again", "mixed-sources", "unsigned", "redacted")
 
 
 def _mixed_models(study: Study) -> str | None:

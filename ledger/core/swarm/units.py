@@ -9,7 +9,7 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger.blobs import Digest, ReadBlob
 from ledger.contracts.answer import Answer
-from ledger.core.failures import told_to_agent
+from ledger.core.failures import PASSING, told_to_agent
 from ledger.core.state import Attempt, UnitState, agent_label, require_possible
 from ledger.text import js
 from ledger.text.encoding import decode
@@ -98,6 +98,8 @@ class Unit(Struct, gc=False):
     """The last thing that kept it from having an answer."""
     faults: tuple[str, ...] = ()
     """What was wrong with the last thing that it said. An outage since then does not change that."""
+    passed_over: tuple[Digest, ...] = ()
+    """What it said, while it had no answer, that was refused or came from an agent that failed."""
     first_start_seq: int = 0
     agents: int = 0
     tries: int = 0
@@ -147,6 +149,8 @@ def take_answer(unit: Unit, event: ev.AnswerFiled, answer: FiledAnswer) -> None:
 
 
 def take_refusal(unit: Unit, event: ev.AnswerRefused) -> None:
+    if event.cause == "invalid" and event.raw:
+        unit.passed_over += (event.raw,)
     # An answer file's problems say more than the reply in which its agent tells of having written it.
     if event.cause == "invalid" and not (event.via == "agent" and unit.problems):
         unit.setback, unit.faults = event, event.problems
@@ -174,4 +178,6 @@ def charge(unit: Unit, finish: ev.AgentFinished) -> None:
         unit.tries += 1
     if finish.failure and unit.answer is None:
         unit.setback = finish
+        if finish.text and finish.failure not in PASSING:
+            unit.passed_over += (finish.text,)
         unit.faults = told_to_agent(finish.failure) or unit.faults
