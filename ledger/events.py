@@ -26,7 +26,9 @@ RUN_ID = r"[a-z0-9][a-z0-9-]{0,63}-[0-9]{8}-[a-z0-9]{4}"
 
 STUDY = "study"
 IMAGE = "context:image"
-FEATURES = frozenset({STUDY, IMAGE, *QUESTION_FEATURES}) | frozenset(
+PEOPLE = "table:people"
+ITEMS = "table:items"
+FEATURES = frozenset({STUDY, IMAGE, PEOPLE, ITEMS, *QUESTION_FEATURES}) | frozenset(
     {*(f"kind:{kind}" for kind in SOURCES), *(f"answer:{name}" for name in TYPES)}
 )
 """What a run's first event may require of its reader."""
@@ -154,6 +156,33 @@ class Origin(Struct, frozen=True):
     """By unit."""
 
 
+class People(Struct, frozen=True):
+    """The table whose rows a panel's cards are. The ledger has those cards, and not the file."""
+
+    file: Input
+    encoding: str | None
+    among: Count
+    """The rows that it has."""
+    columns: tuple[str, ...]
+    """Those that the run uses, apart from `id`."""
+    weight: str | None
+
+
+class Items(Struct, frozen=True):
+    """What a jury judges. Each of its units is one juror on one item."""
+
+    file: Input
+    """A table; or a pattern, with the digest of its files' paths and digests. The ledger has `rows` in its place."""
+    encoding: str | None
+    among: Count
+    """With those that were left out as empty."""
+    columns: tuple[str, ...]
+    keys: tuple[str, ...]
+    jurors: tuple[str, ...]
+    rows: tuple[Digest, ...]
+    """For each key a blob, as for a listed card."""
+
+
 class Fact(Struct, frozen=True, kw_only=True, tag=True, rename="camel", forbid_unknown_fields=True):
     VERSION: ClassVar[int] = 1
 
@@ -197,6 +226,8 @@ class RunCreated(Opening, frozen=True, kw_only=True):
     cards: Cards
     cell: Cell | None = None
     origin: Origin | None = None
+    people: People | None = None
+    items: Items | None = None
     tries: tuple[Try, ...] = ()
     """The project's earlier runs of the same question, oldest first."""
     more_tries: Amount = 0
@@ -205,7 +236,8 @@ class RunCreated(Opening, frozen=True, kw_only=True):
     def blobs(self) -> tuple[Digest | None, ...]:
         inputs = (given.sha256 for given in self.inputs.labelled().values())
         earlier = (*self.origin.answers, *self.origin.texts.values()) if self.origin else ()
-        return *inputs, *(group for group in self.cards if isinstance(group, str)), *earlier
+        items = self.items.rows if self.items else ()
+        return *inputs, *(group for group in self.cards if isinstance(group, str)), *earlier, *items
 
 
 class RunImported(Opening, frozen=True, kw_only=True):
@@ -309,10 +341,11 @@ class DecisionSigned(Fact, frozen=True, kw_only=True):
 
 
 class Redacted(Fact, frozen=True, kw_only=True):
-    """A person erased blobs: those of a unit, or of a context. The events that name them stay as they are."""
+    """A person erased blobs: those of a unit, a context or an item. The events that name them stay as they are."""
 
     unit: str | None
     context: str | None
+    item: str | None = None
     reason: str
     units: tuple[str, ...] = ()
     """All whose texts were erased: `unit`, and those that repeated what was erased."""

@@ -49,7 +49,11 @@ def input_options(*, most_units: int) -> Decorator:
     return stacked(
         click.option("--definition", **_FILE, help="What kind of run it is, and what its units must answer."),
         click.option("--profile", **_FILE, help="A panel's population."),
-        click.option("--units", **_FILE, help="A fanout's units, as JSON or CSV."),
+        click.option("--people", **_FILE, help="A table whose rows are a panel's cards, in place of a profile."),
+        click.option("--weight", metavar="COLUMN", help="Weight every estimate by this column of --people."),
+        click.option("--items", **_FILE, help="What each juror judges: a table with an id, or a 'pattern' of files."),
+        click.option("--units", **_FILE, help="A fanout's units, as JSON, CSV or .xlsx."),
+        click.option("--encoding", metavar="NAME", help="The code page of those files, such as windows-1252."),
         click.option(
             "--context",
             "contexts",

@@ -24,6 +24,10 @@ class _Options(TypedDict, total=False):
     folder: PathLike | None
     profile: PathLike | None
     units: PathLike | None
+    people: PathLike | None
+    items: PathLike | None
+    weight: str | None
+    encoding: str | None
     contexts: Mapping[str, PathLike] | None
     n: int | None
     seed: int | None
@@ -48,6 +52,10 @@ def init(
     folder: PathLike | None = None,
     profile: PathLike | None = None,
     units: PathLike | None = None,
+    people: PathLike | None = None,
+    items: PathLike | None = None,
+    weight: str | None = None,
+    encoding: str | None = None,
     contexts: Mapping[str, PathLike] | None = None,
     n: int | None = None,
     seed: int | None = None,
@@ -64,11 +72,12 @@ def init(
 
     `folder` holds an options.json, whose options hold where the call gives none. `confirm_secret` gets the
     warning of a context that seems to hold a secret, before the run exists, and says whether to go on.
+    `people` is a table whose rows are a panel's cards, and `items` a table or a pattern of files for a jury to judge.
     With `from_run` it is a follow-up, which asks that run's units again: those that meet `where`, such as "buys=false".
     """
     require_signable(require_plain_answer("approved", approved), sign)
     root = project_root(directory)
-    inputs = options_of(definition, profile, units, contexts, n, seed, from_run, where)
+    inputs = options_of(definition, profile, units, contexts, n, seed, from_run, where, people, items, weight, encoding)
     if folder is not None:
         inputs = inputs_of(overridden(read_run_options(root, folder), RunOptions(**asdict(inputs))))
     if inputs.is_study:

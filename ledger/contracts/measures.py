@@ -13,7 +13,10 @@ from ledger.contracts.fields import TYPES
 from ledger.contracts.shape import NAME, Node, Pattern
 
 BASES = ("all", "answered")
-GROUP = Pattern(rf"(?:answer\.|earlier\.)?{NAME.regex}", f"{NAME.rule}; after answer. or earlier. for an answer")
+GROUP = Pattern(
+    rf"(?:answer\.|earlier\.|item\.)?{NAME.regex}",
+    f"{NAME.rule}; after answer. or earlier. for an answer, and after item. for an item's column",
+)
 ALWAYS_COUNTED: tuple[Measure, ...] = ("scales", "choices", "rankings")
 NUMERIC = "a boolean, a scale, an integer or a number"
 

@@ -20,6 +20,10 @@ _KEYS = (
     "definition",
     "profile",
     "units",
+    "people",
+    "items",
+    "weight",
+    "encoding",
     "contexts",
     "n",
     "seed",
@@ -44,6 +48,10 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     definition: str | None = None
     profile: str | None = None
     units: str | None = None
+    people: str | None = None
+    items: str | None = None
+    weight: str | None = None
+    encoding: str | None = None
     contexts: dict[str, str] = {}
     n: int | None = None
     seed: int | None = None
@@ -75,6 +83,10 @@ def parse_run_options(root: Node) -> RunOptions:
         definition=path_at(root["definition"]),
         profile=path_at(root["profile"]) if root["profile"].given else None,
         units=path_at(root["units"]) if root["units"].given else None,
+        people=path_at(root["people"]) if root["people"].given else None,
+        items=path_at(root["items"]) if root["items"].given else None,
+        weight=_name(root["weight"]),
+        encoding=_name(root["encoding"]),
         contexts={name: path_at(node) for name, node in contexts.items()},
         n=_whole(root["n"]),
         seed=_whole(root["seed"]),
@@ -121,6 +133,10 @@ def overridden(saved: RunOptions, typed: RunOptions) -> RunOptions:
         merged |= {"model": None, "temperature": None, "max_tokens": None, "params": {}, "price": None}
     if typed.model and saved.model and typed.model != saved.model:
         merged["price"] = None
+    if typed.people and saved.profile:  # Its size was that of a dealt panel.
+        merged |= {"profile": None, "n": None}
+    if typed.profile:
+        merged |= {"people": None, "weight": None, "encoding": None}
     fixed = {*typed.contexts, *([MODEL] if typed.model else [])}
     merged["vary"] = {name: values for name, values in saved.vary.items() if name not in fixed}
     merged["vary_folders"] = {name: folder for name, folder in saved.vary_folders.items() if name not in typed.vary}

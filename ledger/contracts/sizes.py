@@ -30,13 +30,15 @@ def require_few_lines(source: Source, most: int) -> None:
         raise InputError(f"{source.label} has more than {most} lines: {source.path}. Give a shorter file.")
 
 
-def require_small_briefs(template: Source, contexts: Mapping[str, bytes], cards: Sequence[Card]) -> None:
+def require_small_briefs(
+    template: Source, contexts: Mapping[str, bytes], cards: Sequence[Card], items: Sequence[Card] = ()
+) -> None:
     """By arithmetic, with each card field at its longest: no brief is built."""
 
     def size(name: str) -> int:
         group, _, key = name.partition(".")
-        if group == "card":
-            return max(len(encode(js.as_text(value))) for value in _values(cards, key))
+        if rows := {"card": cards, "item": items}.get(group):
+            return max(len(encode(js.as_text(value))) for value in _values(rows, key))
         return len(contexts[key]) if group == "context" else _SHORT_VALUE
 
     uses = Counter(split(text_of(template.data))[1::2])

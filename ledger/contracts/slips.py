@@ -15,7 +15,7 @@ from ledger.text.encoding import text_of
 from ledger.text.escaping import clipped
 
 _MOST_OF_A_KIND = 5
-SWARM_NAMES = r"(?:card|context|vary)\.[a-z][\w-]{0,31}|answer\.path|run\.id|unit\.id|disclosure"
+SWARM_NAMES = r"(?:card|context|vary|item)\.[a-z][\w-]{0,31}|answer\.path|run\.id|unit\.id|disclosure"
 
 
 def _few(warnings: Iterable[str]) -> list[str]:

@@ -12,6 +12,7 @@ from ledger.text.spelling import suggest
 _PLACEHOLDER = r"\{\{([^{}]*)\}\}"
 FIXED = ("answer.path", "run.id", "unit.id", "disclosure")
 _ADVICE = {
+    "item": " It takes a column of the items that a jury is given with --items FILE.",
     "earlier": " It takes a field of the run that a follow-up names with --from RUN.",
     "ask": ' It takes a field that has an "ask" in the definition.',
 }
@@ -56,7 +57,7 @@ def template_problems(
 ) -> list[str]:
     """Where a slip elsewhere hides the contexts (None) or the cards (none), their placeholders pass.
 
-    `more` are the placeholders of the questions and of an earlier run.
+    `more` are the placeholders of the questions, of an earlier run and of the items.
     """
     return list(islice(_problems(template, path, contexts, cards, varied, more), MOST_UNKNOWN))
 

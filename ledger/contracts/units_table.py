@@ -5,10 +5,19 @@ from collections.abc import Iterator
 
 from ledger.contracts import limits
 from ledger.contracts.shape import NAME, Node, Source
-from ledger.contracts.table import Table, table_in
+from ledger.contracts.table import Table, as_utf8, table_in
+from ledger.errors import SwarmError
 from ledger.text.escaping import clipped
 
 _PATH = r"[a-z_.][\w.-]+(/[\w.-]+)+"
+
+
+def units_as_text(source: Source, encoding: str | None) -> Source:
+    """As the ledger keeps it, so that replay needs neither a workbook reader nor a code page. Raises SwarmError."""
+    problems: list[str] = []
+    if (plain := as_utf8(source, ("id", "scope"), problems, encoding)) is None:
+        raise SwarmError(*problems)
+    return plain
 
 
 def _table(source: Source, text: str, most: int, problems: list[str]) -> Table | None:

@@ -38,6 +38,10 @@ class _Arguments(DriveArguments, total=False):
     definition: PathLike | None
     profile: PathLike | None
     units: PathLike | None
+    people: PathLike | None
+    items: PathLike | None
+    weight: str | None
+    encoding: str | None
     contexts: Mapping[str, PathLike] | None
     n: int | None
     seed: int | None
@@ -72,6 +76,10 @@ def run(
     definition: PathLike | None = None,
     profile: PathLike | None = None,
     units: PathLike | None = None,
+    people: PathLike | None = None,
+    items: PathLike | None = None,
+    weight: str | None = None,
+    encoding: str | None = None,
     contexts: Mapping[str, PathLike] | None = None,
     n: int | None = None,
     seed: int | None = None,
@@ -106,12 +114,13 @@ def run(
     """Have agents answer the open units of `run`, or of a new run made from `definition`; then tally and replay it.
 
     `run` may also be a folder with an options.json, whose options hold where the call gives none.
+    `people` is a table whose rows are a panel's cards, and `items` a table or a pattern of files for a jury to judge.
     With `from_run` it is a follow-up, which asks that run's units again: those that meet `where`, such as "buys=false".
     With `vary` or `repeat` it is a study: a run for each combination of the values and each repeat, on the same cards.
     The same call goes on with its unfinished run. Setting `stop` from any thread ends it early, and so does Ctrl-C,
     which raises Interrupted. Over budget and not `approved`, it raises NeedsApproval.
     """
-    inputs = options_of(definition, profile, units, contexts, n, seed, from_run, where)
+    inputs = options_of(definition, profile, units, contexts, n, seed, from_run, where, people, items, weight, encoding)
     given = RunOptions(**asdict(inputs), agent=agent, model=model, wave=wave, max_cost=max_cost)
     given = replace(given, temperature=temperature, max_tokens=max_tokens, params=dict(params or {}), price=price)
     given = replace(given, vary=as_typed(vary or {}), repeat=repeat)

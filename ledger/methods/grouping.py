@@ -47,12 +47,12 @@ def by_answer(answers: ByUnit, name: str, field: Field) -> Groups:
 def groups(
     name: str, cuts: Sequence[float], cards: ByUnit, said: Mapping[str, tuple[ByUnit, Mapping[str, Field]]]
 ) -> Groups:
-    """`name` is from `groupBy`. `said` has the answers and the fields that `answer.` and `earlier.` stand for."""
+    """`name` is from `groupBy`. `said` has the answers and the fields that a prefix such as `answer.` stands for."""
     source, _, field = name.rpartition(".")
     values, fields = said[source] if source else (cards, {})
     if cuts:
         return by_band(values, field, cuts)
-    return by_answer(values, field, fields[field]) if source else by_value(values, field)
+    return by_answer(values, field, fields[field]) if fields else by_value(values, field)
 
 
 def others(by_name: Mapping[str, Any], field: str) -> dict[str, Any]:

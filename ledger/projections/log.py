@@ -70,6 +70,8 @@ def sentence(event: ev.Event) -> str:
             return f"Approved {size} {event.budget}) {_HOW[event.how]}{after}"
         case ev.DecisionSigned():
             return f"Signed with the key {event.key}"
+        case ev.Redacted() if event.item:
+            return f"Item {event.item} erased, with the texts of its {count(len(event.units), 'unit')}: {event.reason}"
         case ev.Redacted():
             what = f"Context {event.context}" if event.context else f"Texts of {event.unit}"
             others = len(event.units) - (event.unit is not None)
@@ -111,6 +113,15 @@ def sentence(event: ev.Event) -> str:
             assert_never(event)
 
 
+def _taken_from(event: ev.RunCreated) -> str:
+    if items := event.items:
+        return f" ({count(len(items.jurors), 'juror')} on {count(len(items.keys), 'item')} of {items.file.path})"
+    if people := event.people:
+        weighted = f", weighted by {people.weight}" if people.weight else ""
+        return f" from the {count(people.among, 'row')} of {people.file.path}{weighted}"
+    return ""
+
+
 def _opening(event: ev.FirstEvent) -> str:
     budget = f"budget {event.settings.budget}"
     match event:
@@ -118,13 +129,13 @@ def _opening(event: ev.FirstEvent) -> str:
             seed = "" if event.seed is None else f", seed {event.seed}"
             place = budget if event.cell is None else cell_phrase(event.cell)
             follows = f", following {event.origin.run} at {event.origin.head[:16]}" if event.origin else ""
-            return f"Run created: {event.definition.kind} of {event.n}{seed}, {place}{follows}"
+            return f"Run created: {event.definition.kind} of {event.n}{_taken_from(event)}{seed}, {place}{follows}"
         case ev.StudyCreated():
             base, seed = event.base, "" if event.base.seed is None else f", seed {event.base.seed}"
             varied = [f"{factor.name}={','.join(factor.values)}" for factor in event.factors]
             planned = "; ".join([*varied, f"{event.repeats} repeats"] if event.repeats > 1 else varied)
             cells = count(event.n // base.n, "cell")
-            return f"Study created: {cells} ({planned}), each a {base.definition.kind} of {base.n}{seed}, {budget}"
+            return f"Study created: {cells} ({planned}), each a {base.definition.kind} of {base.n}{_taken_from(base)}{seed}, {budget}"
         case ev.RunImported():
             by_a_person = event.approval == "user"
             approval = "approved, by whom and when unknown" if by_a_person else f"approval {event.approval}"

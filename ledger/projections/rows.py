@@ -13,7 +13,7 @@ from ledger.text.escaping import json_safe
 
 FIRST = ("disclosure", "run", "unit", "state", "reason")
 LAST = ("model", "agents", "tokens", "cost_usd", "head")
-_GROUPS = ("cell", "vary_", "repeat", "card_", "answer_")
+_GROUPS = ("cell", "vary_", "repeat", "weight", "juror", "item", "card_", "answer_")
 LONGEST_CELL = 32767
 """Excel spills the rest of a longer cell into the rows below."""
 _CUT = " [cut: see the JSONL or SQLite export]"

@@ -22,6 +22,10 @@ def _taken(run: Run, where: tuple[str, ...]) -> Earlier:
     if not isinstance(run, Swarm):
         cell = " Name one of its cells." if run.kind == "study" else ""
         raise SwarmError(f"--from takes a panel, a jury or a fanout, and run {run.id} is a {run.kind}.{cell}")
+    if run.items:
+        raise SwarmError(
+            f"Run {run.id} is a jury over items. To ask about its answers, export it and give that to --items."
+        )
     fields, answers = run.definition.answer.fields, run.answers
     if not answers:
         raise SwarmError(f"Run {run.id} has no counted answer to follow up. Once it has some: swarm tally {run.id}")
@@ -32,9 +36,8 @@ def _taken(run: Run, where: tuple[str, ...]) -> Earlier:
             f"nobody to ask. See what they said with: swarm show {run.id}"
         )
     said = {id: answers[id].whole() for id in (str(card["id"]) for card in cards)}
-    return Earlier(
-        run.id, run.head, run.kind, run.seed, where, len(answers), bool(own_cards(run.opening)), fields, cards, said
-    )
+    listed = bool(own_cards(run.opening))
+    return Earlier(run.id, run.head, run.kind, run.seed, where, len(answers), listed, fields, cards, said, run.people)
 
 
 def _meant_by_latest(root: Path, options: Options) -> str:
@@ -54,8 +57,15 @@ def read_earlier(root: Path, name: str, options: Options) -> tuple[Earlier, tupl
 
 
 def check_origin(root: Path, ledger: Path, whole: Run) -> list[str]:
-    """Notes for a replay. The earlier ledger is looked for beside this one, then in the project. Raises Mismatch."""
+    """Notes for a replay, on where its units come from. Raises Mismatch.
+
+    An earlier ledger is looked for beside this one, then in the project.
+    """
     run = next(iter(whole.members()), None)  # The cells of a study share their units.
+    if isinstance(run, Swarm) and (run.items or run.people) and not run.origin:
+        from ledger.storage.table_inputs import check_table  # Most runs need no CSV reader.
+
+        return check_table(root, run)
     if not (isinstance(run, Swarm) and (origin := run.origin)):
         return []
     places = (ledger.with_name(f"{origin.run}.db"), root / layout.ledger_file(origin.run))
@@ -81,8 +91,8 @@ def check_origin(root: Path, ledger: Path, whole: Run) -> list[str]:
     ours = [(card, sorted(run.earlier[id].items())) for id, card in run.cards.items() if id not in erased]
     taken = zip(again.cards, again.said(kept), strict=True)
     theirs = [(card, sorted(said.items())) for card, (id, said) in taken if id not in erased]
-    if encode((origin.run, run.kind, origin.among, origin.fields, ours)) != encode(
-        (again.run, again.kind, again.among, kept, theirs)
+    if encode((origin.run, run.kind, origin.among, origin.fields, run.people, ours)) != encode(
+        (again.run, again.kind, again.among, kept, again.people, theirs)
     ):
         raise Mismatch(1, f"its units and their earlier answers are not those of run {origin.run} at that head")
     apart = f", but for {count(run.n - len(ours), 'redacted unit')}" if len(ours) < run.n else ""

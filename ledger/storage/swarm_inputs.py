@@ -44,11 +44,19 @@ def options_of(
     seed: int | None,
     from_run: PathLike | None = None,
     where: str | Sequence[str] = (),
+    people: PathLike | None = None,
+    items: PathLike | None = None,
+    weight: str | None = None,
+    encoding: str | None = None,
 ) -> Options:
     return Options(
         definition=os.fspath(definition) if definition else None,
         profile=os.fspath(profile) if profile else None,
         units=os.fspath(units) if units else None,
+        people=os.fspath(people) if people else None,
+        items=os.fspath(items) if items else None,
+        weight=weight,
+        encoding=encoding,
         contexts={name: os.fspath(path) for name, path in (contexts or {}).items()},
         n=n,
         seed=seed,
@@ -65,7 +73,10 @@ def prepare(root: Path, options: Options, most: int) -> Prepared:
         if label == "Brief template":
             sizes.require_few_placeholders(source)
         elif label == "Units":
+            from ledger.contracts.units_table import units_as_text  # Most runs need no CSV reader.
+
             sizes.require_few_lines(source, limits.MOST_UNITS_LINES)
+            return units_as_text(source, options.encoding)
         return source
 
     earlier, behind = None, tuple[str, ...]()
@@ -78,10 +89,15 @@ def prepare(root: Path, options: Options, most: int) -> Prepared:
         settings = read_settings(root)
     except SwarmError as error:
         settings, problems = Settings(), list(error.problems if isinstance(error, InputError) else [str(error)])
+    seed, tabled, of_table = draw(MAX_SEED + 1), None, list[str]()
+    if (options.people or options.items) and not earlier:
+        from ledger.storage.table_inputs import read_tabled
+
+        tabled, behind = read_tabled(root, options, seed, of_table)
     try:
-        drafted = draft(options, read, draw(MAX_SEED + 1), most, earlier=earlier)
+        drafted = draft(options, read, seed, most, earlier=earlier, tabled=tabled)
     except InputError as error:
-        raise InputError(*problems, *grouped(error.problems)) from None
+        raise InputError(*problems, *grouped([*error.problems, *of_table])) from None
     if problems:
         raise InputError(*problems)
     slipped, blobs = _look_over(drafted), new_blobs()
@@ -107,7 +123,8 @@ def _look_over(drafted: Draft) -> list[str]:
     inputs = drafted.inputs
     template = source("Brief template", inputs.template)
     contexts = {name: drafted.contents[given.sha256] for name, given in inputs.contexts.items()}
-    sizes.require_small_briefs(_with_wordings(template, drafted), contexts, drafted.cards)
+    items = drafted.items.rows if drafted.items else ()
+    sizes.require_small_briefs(_with_wordings(template, drafted), contexts, drafted.cards, items)
     return [
         *slips.repeated_keys(source("Definition", inputs.definition)),
         *(slips.repeated_keys(source("Profile", inputs.profile)) if inputs.profile else ()),

@@ -6,16 +6,18 @@ from typing import Literal, NamedTuple
 from ledger import events as ev
 from ledger.blobs import ERASED, Digest
 from ledger.contracts.definition import Definition
-from ledger.core.swarm.cards import card_source, own_cards
+from ledger.core.state import Run
+from ledger.core.swarm.cards import card_source, item_rows, own_cards
 from ledger.text import js
 
-Role = Literal["said", "answer", "asked", "card", "source", "context", "copy", "tally", "fixed"]
+Role = Literal["said", "answer", "asked", "card", "item", "source", "context", "copy", "tally", "fixed"]
 """
 said     what a unit's agent or gate gave, or a message that quotes it
 answer   a unit's answer file
 asked    a prompt, or all that an agent's program printed, which may repeat the prompt
 card     a unit's card, where it is a row of the user's file
-source   that file
+source   that file, where the ledger has it
+item     an item that a jury judges
 context  a context, or a chain's task
 copy     what is made of the above and has no owner: a plan, an imported tree's file, a last message
 tally    a tally, as JSON or Markdown
@@ -27,7 +29,13 @@ class Holding(NamedTuple):
     name: Digest
     role: Role
     owner: str | None = None
-    """A unit, or a context's name."""
+    """A unit, an item, or a context's name."""
+
+
+def swarm_opening(run: Run) -> ev.RunCreated | ev.RunImported | None:
+    """The event that names a run's cards. A study has those of its cells."""
+    opening = run.opening.base if isinstance(run.opening, ev.StudyCreated) else run.opening
+    return opening if isinstance(opening, ev.RunCreated | ev.RunImported) else None
 
 
 def holdings(entry: ev.Entry) -> Iterator[Holding]:
@@ -49,19 +57,25 @@ def _roles(entry: ev.Entry) -> dict[Digest, list[tuple[Role, str | None]]]:
     return found
 
 
+def _rows(opening: ev.RunCreated | ev.RunImported) -> Iterator[tuple[Digest, Role, str]]:
+    yield from ((name, "card", unit) for unit, name in own_cards(opening).items())
+    yield from ((name, "item", key) for key, name in item_rows(opening).items())
+
+
 def _special(entry: ev.Entry) -> Iterator[tuple[Digest | None, Role, str | None]]:
     match event := entry.event:
         case ev.RunCreated():
-            yield from ((name, "card", unit) for unit, name in own_cards(event).items())
+            yield from _rows(event)
             yield from ((given.sha256, "context", name) for name, given in event.inputs.contexts.items())
             yield event.inputs.template.sha256, "fixed", None
             yield from ((name, "said", unit) for unit, name in (event.origin.texts if event.origin else {}).items())
             if source := card_source(event):
                 yield source.sha256, "source", None
         case ev.RunImported():
-            yield from ((name, "card", unit) for unit, name in own_cards(event).items())
+            yield from _rows(event)
             yield from ((name, *_role_in_tree(event, path)) for path, name in event.files.items())
         case ev.StudyCreated():
+            yield from _rows(event.base)
             yield from ((given.sha256, "context", name) for name, given in event.base.inputs.contexts.items())
             yield from ((given.sha256, "context", factor.name) for factor in event.factors for given in factor.files)
             yield event.base.inputs.template.sha256, "fixed", None

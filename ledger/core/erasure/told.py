@@ -21,6 +21,8 @@ def what_was_erased(run: Run) -> str:
     contexts = list(dict.fromkeys(event.context for event in events if event.context))
     units = list(dict.fromkeys(unit for event in events for unit in event.units))
     parts = [f"the context {name}" for name in contexts]
+    if items := list(dict.fromkeys(event.item for event in events if event.item)):
+        parts.append(f"{count(len(items), 'item')} ({first_few(items, 5)})")
     if units:
         parts.append(f"the texts of {count(len(units), 'unit')} ({first_few(units, 5)})")
     return " and ".join(parts)
@@ -42,6 +44,8 @@ def unchecked(run: Run) -> Iterator[str]:
         lost = []
         if event.context:
             lost.append(f"what the context {event.context} said, and so the briefs")
+        if event.item:
+            lost.append(f"what the item {event.item} said, and so its briefs")
         if event.units and run.RUNS_COMMANDS:
             lost.append(f"the prompts and replies of {first_few(event.units, 5)}, and that their outcome follows")
         elif event.units:

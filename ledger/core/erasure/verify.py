@@ -3,7 +3,8 @@
 from ledger import events as ev
 from ledger.blobs import ERASED, Digest
 from ledger.core.claims import require
-from ledger.core.erasure.holdings import Holding, erased_answer, holdings
+from ledger.core.erasure.holdings import Holding, erased_answer, holdings, swarm_opening
+from ledger.core.erasure.rows import is_erased_row
 from ledger.core.state import Run
 from ledger.core.swarm.cards import read_cards
 from ledger.core.swarm.state import Swarm
@@ -34,18 +35,25 @@ class Erasures:
         require(held.role != "fixed", f"its blob {held.name[:16]} was erased, which no redaction does")
         if isinstance(run, Swarm) and isinstance(entry.event, ev.AnswerFiled) and held.role == "answer":
             require(content == erased_answer(run.definition, entry.event), changed)
-        elif isinstance(run, Swarm) and held.role == "card":
-            [card], kept = read_cards((held.name,), run.blob), ("id", *run.definition.tally.group_by)
-            require(card["id"] == held.owner and all(card[f] == ERASED for f in card if f not in kept), changed)
+        elif held.role in ("card", "item") and (opening := swarm_opening(run)):
+            [row] = read_cards((held.name,), run.blob)
+            require(is_erased_row(opening, row, held.owner), changed)
         elif held.role != "tally" and content != ERASED.encode():  # A tally is counted again, like any other.
             self._unexplained.setdefault(held.name, entry.seq)  # A reply may turn out to be an answer file too.
             return
         self._explained.add(held.name)
 
     def _claim(self, event: ev.Redacted) -> None:
-        require((event.unit is None) != (event.context is None), "it names a unit and a context, or neither")
+        named = [event.unit, event.context, event.item]
+        require(named.count(None) == 2, "it names a unit and a context, or neither")
         units: set[str | None] = set(event.units)
-        owners = {"said": units, "answer": units, "card": {event.unit}, "context": {event.context}}
+        owners = {
+            "said": units,
+            "answer": units,
+            "card": {event.unit},
+            "item": {event.item},
+            "context": {event.context},
+        }
         for name in event.erased:
             require(name in self._unclaimed, f"the blob {name[:16]}, which it erased, is still there")
             _, held = self._unclaimed.pop(name)

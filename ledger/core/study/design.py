@@ -11,6 +11,7 @@ from ledger.blobs import ReadBlob
 from ledger.contracts.design import MODEL, cells_in, design_problems
 from ledger.contracts.template import placeholders, unknown_placeholder
 from ledger.core.swarm.draft import MAX_DRIVEN_UNITS
+from ledger.core.swarm.tables import inputs_of
 from ledger.methods.questions import names_used
 from ledger.text.encoding import text_of
 from ledger.text.spelling import nearest
@@ -70,7 +71,7 @@ def study_of(run: str, base: ev.RunCreated, factors: Sequence[ev.Factor], repeat
 
 def frozen_inputs(study: ev.StudyCreated) -> dict[str, ev.Input]:
     """By label. A varied context has one for each of its files."""
-    inputs = study.base.inputs.labelled()
+    inputs = inputs_of(study.base)
     for factor in (factor for factor in study.factors if factor.files):
         del inputs[f"context {factor.name}"]
         inputs |= {f"context {factor.name} {at}": given for at, given in enumerate(factor.files, 1)}

@@ -10,6 +10,7 @@ from ledger.core.fold import evolve
 from ledger.core.state import Attempt, Impossible, Run, UnitState, combined, require_possible
 from ledger.core.study import design
 from ledger.core.swarm.state import Swarm
+from ledger.core.swarm.tables import readings_of
 
 
 class Study(Run, kw_only=True):
@@ -66,7 +67,8 @@ class Study(Run, kw_only=True):
     def work(self) -> object:
         inputs = {label: given.sha256 for label, given in self.inputs().items()}
         factors, origin = [(factor.name, factor.values) for factor in self.opening.factors], self.opening.base.origin
-        return inputs, factors, self.opening.repeats, self.n, *((origin.head, origin.where) if origin else ())
+        taken = (origin.head, origin.where) if origin else readings_of(self.opening.base)
+        return inputs, factors, self.opening.repeats, self.n, *taken
 
     def inputs(self) -> dict[str, ev.Input]:
         return design.frozen_inputs(self.opening)

@@ -30,10 +30,16 @@ def card_source(opening: ev.RunCreated | ev.RunImported) -> ev.Input | None:
 
 def own_cards(opening: ev.RunCreated | ev.RunImported) -> dict[str, Digest]:
     """By unit, the blobs of the cards that can be erased."""
-    inherited = isinstance(opening, ev.RunCreated) and opening.origin is not None and opening.origin.listed
-    if not (card_source(opening) or inherited) or len(opening.cards) != len(opening.units):
+    taken = isinstance(opening, ev.RunCreated) and (opening.people or (opening.origin and opening.origin.listed))
+    if not (card_source(opening) or taken) or len(opening.cards) != len(opening.units):
         return {}
     return {id: name for id, name in zip(opening.units, opening.cards, strict=True) if isinstance(name, str)}
+
+
+def item_rows(opening: ev.RunCreated | ev.RunImported) -> dict[str, Digest]:
+    """By item, its blob."""
+    items = opening.items if isinstance(opening, ev.RunCreated) else None
+    return dict(zip(items.keys, items.rows, strict=True)) if items else {}
 
 
 def read_cards(stored: ev.Cards, blob: ReadBlob) -> Iterator[Card]:

@@ -12,14 +12,15 @@ from ledger.contracts.features import FOLLOW_UP, PLACED_QUESTIONS
 from ledger.contracts.images import image_format, image_problems, looks_like_image
 from ledger.contracts.profile import Profile, parse_profile
 from ledger.contracts.settings import Settings
-from ledger.contracts.shape import ABSENT, Node, Source, document, source_text
+from ledger.contracts.shape import ABSENT, NAME, Node, Source, document, source_text
 from ledger.contracts.template import placeholders, template_problems
 from ledger.contracts.units import MAX_UNITS, Card, jury_cards, parse_units_file
 from ledger.core.swarm.cards import store_cards
 from ledger.core.swarm.follow_up import Earlier
 from ledger.core.swarm.group_problems import group_problems
+from ledger.core.swarm.tables import Tabled, jury_problems
 from ledger.errors import InputError, SwarmError
-from ledger.methods import dealing, pick, questions
+from ledger.methods import dealing, pick, questions, sampling
 from ledger.text.encoding import decode, digest
 from ledger.text.spelling import nearest, suggest
 
@@ -34,6 +35,10 @@ class Options(Struct, frozen=True, kw_only=True):
     definition: str | None
     profile: str | None = None
     units: str | None = None
+    people: str | None = None
+    items: str | None = None
+    weight: str | None = None
+    encoding: str | None = None
     contexts: dict[str, str] = {}
     n: int | None = None
     seed: int | None = None
@@ -66,6 +71,17 @@ class Draft(Struct, frozen=True):
     method: int
     """Of dealing."""
     earlier: Earlier | None = None
+    tabled: Tabled | None = None
+
+    @property
+    def people(self) -> ev.People | None:
+        if self.tabled and self.definition.kind == "panel":
+            return self.tabled.as_people()
+        return self.earlier.people if self.earlier else None
+
+    @property
+    def items(self) -> Tabled | None:
+        return self.tabled if self.definition.kind == "jury" else None
 
     @property
     def placeholders(self) -> set[str]:
@@ -73,13 +89,15 @@ class Draft(Struct, frozen=True):
 
     @property
     def requires(self) -> tuple[str, ...]:
-        follows = (FOLLOW_UP,) if self.earlier else ()
-        return requires_of(self.definition, self.contents[self.inputs.template.sha256]) + follows
+        used = {FOLLOW_UP: self.earlier, ev.PEOPLE: self.people, ev.ITEMS: self.items}
+        own = tuple(name for name, given in used.items() if given)
+        return requires_of(self.definition, self.contents[self.inputs.template.sha256]) + own
 
     def created(self, run: str, settings: Settings, product: str, blobs: NewBlobs) -> ev.RunCreated:
         for content in self.contents.values():
             blobs.keep(content)
         has_image = any(image_format(self.contents[given.sha256]) for given in self.inputs.contexts.values())
+        made_up = not self.earlier.listed if self.earlier else bool(self.profile or self.items)
         return ev.RunCreated(
             requires=self.requires + ((ev.IMAGE,) if has_image else ()),
             run=run,
@@ -91,11 +109,30 @@ class Draft(Struct, frozen=True):
             seed=self.seed,
             method=self.method,
             units=tuple(str(card["id"]) for card in self.cards),
-            cards=store_cards(
-                self.cards, blobs, dealt=not self.earlier.listed if self.earlier else self.profile is not None
-            ),
+            cards=store_cards(self.cards, blobs, dealt=made_up),
             origin=self.earlier.recorded(self.placeholders, blobs) if self.earlier else None,
+            people=self.people,
+            items=self.items.as_items(_jurors(self.definition), blobs) if self.items else None,
         )
+
+
+def _jurors(definition: Definition) -> tuple[Card, ...]:
+    return jury_cards(definition.units.listed, definition.units.id_prefix or "")
+
+
+def _more(most: int) -> str:
+    return f" swarm run takes up to {MAX_DRIVEN_UNITS}." if most < MAX_DRIVEN_UNITS else ""
+
+
+def _table_cards(definition: Definition, path: str, tabled: Tabled, most: int, problems: list[str]) -> tuple[Card, ...]:
+    if definition.kind == "jury":
+        found = list(jury_problems(_jurors(definition), len(tabled.rows), path, most, _more(most)))
+        problems += found
+        return () if found else sampling.judgements([str(row["id"]) for row in tabled.rows], _jurors(definition))
+    if len(tabled.rows) > most and len(tabled.rows) == tabled.among:
+        size = f"{tabled.file.path} has {tabled.among} rows, and the limit is {most} units"
+        problems.append(f"{size}. Draw a sample with --n.{_more(most)}")
+    return tabled.rows
 
 
 def draft(
@@ -105,10 +142,11 @@ def draft(
     most: int = MAX_UNITS,
     method: int = dealing.LATEST,
     earlier: Earlier | None = None,
+    tabled: Tabled | None = None,
 ) -> Draft:
     """Raises InputError with all that is wrong. `drawn_seed` is used for a panel that names none.
 
-    `earlier` is what `from_run` and `where` chose.
+    `earlier` is what `from_run` and `where` chose, and `tabled` what was read of `people` or `items`.
     """
     deal = pick(dealing.METHODS, method, "dealing")
     if not options.definition:
@@ -147,12 +185,14 @@ def draft(
     prefix = definition.units.id_prefix or ""
     if earlier:
         cards, seed = earlier.cards, earlier.seed if options.seed is None else options.seed
+    elif tabled:
+        cards, seed = _table_cards(definition, source.path, tabled, most, problems), tabled.seed
     elif profile is not None and seed is not None and len(problems) == known:
         # With a wrong --n or --seed, one card still shows which fields there are.
         n = 1 if options.n is None or _outside(options.n, 1, most) else options.n
         cards = deal(profile, prefix, n, 0 if _outside(seed, 0, dealing.MAX_SEED) else seed)
     else:
-        cards = parse_units_file(units_file, problems) if units_file else jury_cards(definition.units.listed, prefix)
+        cards = parse_units_file(units_file, problems) if units_file else _jurors(definition)
     if len(problems) > known or not root["units"]["list"].sound:
         cards = ()  # What they lack may be the slip that was just reported.
 
@@ -168,15 +208,18 @@ def draft(
         if not text.strip():
             problems.append(f"Brief template is blank: {template.path}. Write what each unit is to do.")
         said = [f"earlier.{name}" for name in earlier.fields] if earlier else []
+        if tabled and definition.kind != "panel":  # The items were read for these, which told of any that they lack.
+            said += (name for name in questions.names_used(text, definition.answer) if _is_of_item(name))
         asked = questions.placeholder_names(definition.answer)
         problems += template_problems(text, template.path, declared, cards, options.vary, [*asked, *said])
         for name, wording in definition.answer.questions.items():
             place = f'the "ask" of field "{name}" in {source.path}'
             problems += template_problems(wording, place, declared, cards, options.vary, said)
+    items = tabled.rows if tabled and definition.kind != "panel" else None
     problems += group_problems(
-        definition, cards, source.path, earlier.fields if earlier else None, sound=root["answer"].sound
+        definition, cards, source.path, earlier.fields if earlier else None, sound=root["answer"].sound, items=items
     )
-    if problems or template is None:
+    if problems or template is None or not cards:
         raise InputError(*problems)
     inputs = ev.Inputs(
         ev.Input.of(source),
@@ -185,19 +228,36 @@ def draft(
         ev.Input.of(units_file) if units_file else None,
         {name: ev.Input.of(contexts[name]) for name in definition.brief.context},
     )
-    return Draft(definition, profile, seed, cards, inputs, contents, method, earlier)
+    return Draft(definition, profile, seed, cards, inputs, contents, method, earlier, tabled)
+
+
+def _is_of_item(placeholder: str) -> bool:
+    return placeholder.startswith("item.") and NAME.fits(placeholder.removeprefix("item."))
 
 
 def _option_problems(options: Options, kind: str, most: int) -> list[str]:
-    n, seed = options.n, options.seed
-    more = f" swarm run takes up to {MAX_DRIVEN_UNITS}." if most < MAX_DRIVEN_UNITS else ""
+    n, seed, people, more = options.n, options.seed, options.people, _more(most)
     if not kind:
         return []
     rules = [
         (options.where, "--where chooses among the units of an earlier run. Name it with --from RUN."),
         (kind == "panel" and options.units, "A panel takes --profile, not --units."),
-        (kind == "panel" and not options.profile, "A panel needs --profile FILE."),
-        (kind == "panel" and n is None, "A panel needs --n, the number of units to deal."),
+        (
+            kind == "panel" and not (options.profile or people),
+            "A panel needs --profile FILE. A table will do too: --people FILE.",
+        ),
+        (kind == "panel" and options.profile and people, "A panel takes --profile or --people, not both."),
+        (kind != "panel" and people, f"Only a panel takes --people. This definition is a {kind}."),
+        (kind != "jury" and options.items, f"Only a jury takes --items. This definition is a {kind}."),
+        (
+            options.weight is not None and not people,
+            "--weight names a column of a table. Give that with --people FILE.",
+        ),
+        (
+            options.encoding is not None and not (people or options.items or options.units),
+            "--encoding is that of --people, --items or --units. Save other files as UTF-8.",
+        ),
+        (kind == "panel" and n is None and not people, "A panel needs --n, the number of units to deal."),
         (kind != "panel" and options.profile, f"Only a panel takes --profile. This definition is a {kind}."),
         (kind == "jury" and options.units, "Only a fanout takes --units. A jury lists its units in its definition."),
         (kind == "jury" and n is not None, "A jury has as many units as it lists; --n does not apply."),
@@ -211,7 +271,8 @@ def _option_problems(options: Options, kind: str, most: int) -> list[str]:
 
 
 def _follow_up_problems(options: Options, kind: str, earlier: Earlier, most: int) -> list[str]:
-    typed = {"--profile": options.profile, "--units": options.units, "--n": options.n}
+    typed = {"--profile": options.profile, "--units": options.units, "--n": options.n, "--people": options.people}
+    typed |= {"--items": options.items, "--weight": options.weight, "--encoding": options.encoding}
     needless = " and ".join(flag for flag, value in typed.items() if value is not None)
     rules = [
         (needless, f"A follow-up asks the units of run {earlier.run}. Leave out {needless}."),

@@ -34,6 +34,7 @@ class Earlier(Struct, frozen=True):
     fields: dict[str, Field]
     cards: tuple[Card, ...]
     answers: Mapping[str, Mapping[str, Any]]
+    people: ev.People | None = None
 
     def kept_fields(self, placeholders: Collection[str]) -> dict[str, Field]:
         """Free text may be personal, so it is copied only where the brief quotes it."""
@@ -85,9 +86,8 @@ def as_recorded(opening: ev.RunCreated, origin: ev.Origin, blob: ReadBlob) -> Ea
     """What the follow-up's own ledger says that it took."""
     cards, answers = tuple(read_cards(opening.cards, blob)), earlier_answers(opening.units, origin, blob)
     kind, seed = opening.definition.kind, opening.seed
-    return Earlier(
-        origin.run, origin.head, kind, seed, origin.where, origin.among, origin.listed, origin.fields, cards, answers
-    )
+    taken = origin.where, origin.among, origin.listed, origin.fields
+    return Earlier(origin.run, origin.head, kind, seed, *taken, cards, answers, opening.people)
 
 
 def is_consistent(earlier: Earlier) -> bool:

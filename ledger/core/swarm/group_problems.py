@@ -17,6 +17,7 @@ def group_problems(
     earlier: Mapping[str, Field] | None = None,
     *,
     sound: bool = True,
+    items: Sequence[Card] | None = None,
 ) -> list[str]:
     """`earlier` has the fields of the run that this one follows. An answer that is not `sound` hides its own."""
     problems = []
@@ -25,7 +26,12 @@ def group_problems(
         if source == "answer" and not sound:
             continue
         banded, fields = name in definition.tally.bands, definition.answer.fields if source == "answer" else earlier
-        found = _of_answer(field, fields, banded) if source else _of_card(field, cards, banded, definition)
+        if source == "item" and items is None:
+            found = iter([("needs items", "remove it, or give a jury its items with --items FILE.")])
+        elif source in ("item", ""):
+            found = _of_card(field, (items or ()) if source else cards, banded, definition)
+        else:
+            found = _of_answer(field, fields, banded)
         problems += [f'Tally groupBy field "{name}" {rule}. In {path}, {fix}' for rule, fix in found]
     return problems
 

@@ -1,13 +1,13 @@
 """A swarm's briefs, tally and plans, each by its method, and the events that put them on record."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from ledger import events as ev
 from ledger.blobs import Digest, Keep
 from ledger.contracts.images import Image
-from ledger.core.swarm.cards import own_cards
+from ledger.core.swarm.cards import item_rows, own_cards
 from ledger.core.swarm.follow_up import NO_ANSWER
 from ledger.core.swarm.state import Swarm
 from ledger.methods import briefs, counting, pick, plans, questions, tally_markdown
@@ -17,7 +17,7 @@ from ledger.text.encoding import decode, digest
 
 def brief_renderer(run: Swarm, contexts: Mapping[str, bytes] | None = None) -> Callable[[str, str], bytes]:
     """From a unit and the path of its answer file. Nothing is read until the first brief is asked for."""
-    contract = run.definition.answer
+    contract, item = run.definition.answer, lru_cache(1)(run.item)
 
     @cache
     def prepared() -> tuple[briefs.Renderer, list[tuple[str, str]]]:
@@ -37,14 +37,18 @@ def brief_renderer(run: Swarm, contexts: Mapping[str, bytes] | None = None) -> C
                 else run.earlier[unit].get(name, NO_ANSWER)
                 for group, name in own
             }
+        if run.items:
+            card = card | {f"item.{name}": value for name, value in item(str(card["item"])).items()}
         return render(card, answer_path)
 
     return brief
 
 
 def erasable_parts(run: Swarm) -> tuple[dict[str, Digest], ...]:
-    """By unit, what its brief may quote of its own: its row, and its earlier texts."""
-    return own_cards(run.opening), run.origin.texts if run.origin else {}
+    """By unit, what its brief may quote of its own: its row, its earlier texts, and its item."""
+    rows = item_rows(run.opening)
+    items = {id: rows[key] for key, ids in run.keyed().items() for id in ids} if rows else {}
+    return own_cards(run.opening), run.origin.texts if run.origin else {}, items
 
 
 def images_of(run: Swarm) -> tuple[Image, ...]:

@@ -14,8 +14,9 @@ from ledger.contracts.definition import CONTEXT_NAME, Definition
 from ledger.contracts.fields import Field
 from ledger.contracts.units import MAX_UNITS, UNIT_ID, Card
 from ledger.core.state import TOLD_BY_ARGUMENTS, Attempt, Run, UnitState, require_possible
-from ledger.core.swarm.cards import card_source, cards_by_id, own_cards
+from ledger.core.swarm.cards import card_source, cards_by_id, item_rows, own_cards, read_cards
 from ledger.core.swarm.follow_up import earlier_answers
+from ledger.core.swarm.tables import inputs_of, readings_of
 from ledger.core.swarm.units import FiledAnswer, Unit, charge, reopen, source_of, take_answer, take_refusal
 from ledger.methods import grouping, questions
 from ledger.methods.counting import Voiding
@@ -54,12 +55,13 @@ class Swarm(Run, kw_only=True):
     """The unit and the answer of each voiding."""
     strays: list[str] = []
     erased_cards: set[str] = set()
-    """The units whose row was erased. No agent can be asked for them."""
+    """The units whose row or item was erased. No agent can be asked for them."""
     waiting: tuple[str, ...] = ()
     """Units whose answer file is not on record, in a copy of the state over which a reader has laid those files."""
     _commands: dict[tuple[str, ...], tuple[str, ...]] = {}
     _cards: dict[str, Card] = {}
     _earlier: dict[str, Answer] = {}
+    _item_rows: dict[str, Digest] = {}
 
     @property
     def cards(self) -> dict[str, Card]:
@@ -98,6 +100,34 @@ class Swarm(Run, kw_only=True):
             self._earlier = earlier_answers(self.opening.units, self.origin, self.blob)
         return self._earlier
 
+    @property
+    def people(self) -> ev.People | None:
+        """The table whose rows its cards are, if they are."""
+        return self.opening.people if isinstance(self.opening, ev.RunCreated) else None
+
+    @property
+    def items(self) -> ev.Items | None:
+        return self.opening.items if isinstance(self.opening, ev.RunCreated) else None
+
+    def item(self, key: str) -> Card:
+        """Its `id` and its used columns. It may be a whole document, so it is read from the ledger each time."""
+        if not self._item_rows:
+            self._item_rows = item_rows(self.opening)
+        return next(read_cards((self._item_rows[key],), self.blob))
+
+    def keyed(self) -> dict[str, list[str]]:
+        """The units of each item, in the jurors' order. In a run without items, each unit stands alone under its id."""
+        if not (items := self.items):
+            return {id: [id] for id in self.units}
+        ids, size = list(self.units), len(items.jurors)
+        return {key: ids[at * size : (at + 1) * size] for at, key in enumerate(items.keys)}
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """By unit. Empty unless the run is weighted."""
+        column = self.people.weight if self.people else None
+        return {id: float(str(card[column])) for id, card in self.cards.items()} if column else {}
+
     def contract_for(self, unit: str) -> Contract:
         """With the options in the order in which that unit is shown them."""
         return questions.shown_to(self.definition.answer, self.seed, unit)
@@ -127,6 +157,10 @@ class Swarm(Run, kw_only=True):
             said["answer"] = self.answers, self.definition.answer.fields
         elif self.origin and name.startswith("earlier."):
             said["earlier"] = self.earlier, self.origin.fields
+        elif name.startswith("item."):
+            column, keyed = name.removeprefix("item."), self.keyed()
+            values = {key: {column: self.item(key)[column]} for key in keyed}
+            said["item"] = {id: values[key] for key, ids in keyed.items() for id in ids}, {}
         return grouping.groups(name, cuts or self.definition.tally.bands.get(name, ()), self.cards, said)
 
     def breakdowns(self) -> dict[str, grouping.Groups]:
@@ -142,10 +176,11 @@ class Swarm(Run, kw_only=True):
         if self.cell:  # No command but its study's is the same as a cell's.
             return self.id
         inputs = {label: given.sha256 for label, given in self.inputs().items()}
-        return (inputs, self.n, self.origin.head, self.origin.where) if self.origin else (inputs, self.n)
+        read_as = readings_of(self.opening)
+        return (inputs, self.n, self.origin.head, self.origin.where) if self.origin else (inputs, self.n, *read_as)
 
     def inputs(self) -> dict[str, ev.Input]:
-        return self.opening.inputs.labelled()
+        return inputs_of(self.opening)
 
     def kept_files(self, event: ev.Event) -> Iterable[str]:
         if isinstance(event, ev.BriefsWritten) and isinstance(self.opening, ev.RunImported):
@@ -202,6 +237,9 @@ class Swarm(Run, kw_only=True):
             case ev.Redacted():
                 if event.unit and (card_source(self.opening) or event.unit in own_cards(self.opening)):
                     self.erased_cards.add(event.unit)
+                if event.item is not None:
+                    require_possible(event.item in item_rows(self.opening), "it names an item that the run lacks")
+                    self.erased_cards.update(self.keyed()[event.item])
                 # An erased plan is gone, and we write our own in place of an imported tree's erased files.
                 self.files = {path: name for path, name in self.files.items() if self.blob(name) != ERASED.encode()}
                 self._cards = {}
@@ -267,6 +305,9 @@ def begin(event: ev.RunCreated | ev.RunImported, common: dict[str, Any]) -> Swar
         template, contexts = event.files["template.md"], {name: event.files[f"context/{name}.md"] for name in names}
     else:
         template, contexts = event.inputs.template.sha256, {name: given.sha256 for name, given in names.items()}
+    if isinstance(event, ev.RunCreated) and (items := event.items):
+        crossed = len(items.keys) == len(items.rows) and len(items.keys) * len(items.jurors) == event.n
+        require_possible(crossed, "its items are malformed")
     if isinstance(event, ev.RunCreated) and (cell := event.cell):
         planned = re.fullmatch(ev.RUN_ID, cell.study) and event.run == layout.cell_id(cell.study, cell.number)
         within_budget = event.n * cell.of <= event.settings.budget

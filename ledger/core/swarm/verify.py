@@ -15,7 +15,7 @@ from ledger.contracts.design import MODEL
 from ledger.contracts.shape import Source, document
 from ledger.contracts.units import Card
 from ledger.core.claims import OUT_OF_TURN, Disagreement, recorded_names, require, same
-from ledger.core.swarm import answers
+from ledger.core.swarm import answers, tables
 from ledger.core.swarm.cards import card_source, read_cards
 from ledger.core.swarm.decide import next_for_unit
 from ledger.core.swarm.draft import MAX_DRIVEN_UNITS, Options, draft, requires_of
@@ -38,7 +38,7 @@ def check_opening(event: ev.RunCreated | ev.RunImported, blob: ReadBlob, checked
         require(not wrong, f"reading the frozen definition again does not give the recorded {', '.join(wrong)}")
     elif isinstance(event, ev.RunCreated):
         _check_creation(event, blob)
-        checked["cards"] = 0 if event.origin else event.n  # A follow-up is dealt none.
+        checked["cards"] = 0 if event.origin or event.people else event.n  # Those are dealt none.
     else:
         _check_import(event, blob)
 
@@ -81,6 +81,8 @@ def _check_creation(event: ev.RunCreated, blob: ReadBlob) -> None:
         definition=inputs.definition.path,
         profile=inputs.profile.path if inputs.profile else None,
         units=inputs.units.path if inputs.units else None,
+        people=event.people.file.path if event.people and not event.origin else None,
+        items=event.items.file.path if event.items else None,
         contexts={name: given.path for name, given in inputs.contexts.items()},
         n=event.n if inputs.profile else None,
         seed=event.seed,
@@ -95,7 +97,11 @@ def _check_creation(event: ev.RunCreated, blob: ReadBlob) -> None:
         MAX_DRIVEN_UNITS,
         event.method,
         earlier,
+        tables.as_recorded(event, blob),
     )
+    if event.people or event.items:
+        wanted = tables.wanted_by(again.definition, again.placeholders, event.people.weight if event.people else None)
+        require(tables.is_consistent(event, wanted, again.cards, blob), "its rows are not what it uses of its table")
     compared = ("seed",) if any(is_erased(blob(name)) for name in digests.values()) else ("inputs", "seed")
     wrong = [name for name in compared if encode(getattr(event, name)) != encode(getattr(again, name))]
     wrong += _differing(event, again.definition, again.cards, blob, again.requires)

@@ -1,6 +1,7 @@
 """A swarm's results: its tally, one unit in full, and a row for each."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from ledger import events as ev
@@ -102,11 +103,14 @@ def _place(run: Swarm) -> Row:
 
 def columns(run: Swarm) -> list[str]:
     """The prefixes keep a card field, an answer field and a column of ours apart, whatever their names."""
-    cards = dict.fromkeys(name for card in run.cards.values() for name in card if name != "id")
+    own = ("id", "item", "juror") if run.items else ("id",)
+    cards = dict.fromkeys(name for card in run.cards.values() for name in card if name not in own)
     contract = run.definition.answer
     options = option_columns(contract)
     return [
         *_place(run),
+        *(["juror", "item", *(f"item_{name}" for name in run.items.columns)] if run.items else ()),
+        *(["weight"] if run.people and run.people.weight else ()),
         *(f"card_{name}" for name in cards),
         *(column for name in contract.fields for column in (f"answer_{name}", *options.get(name, {}).values())),
         *(f"order_{name}" for name, field in contract.fields.items() if field.shuffle),
@@ -116,7 +120,7 @@ def columns(run: Swarm) -> list[str]:
 
 
 def rows(run: Swarm) -> Iterator[Row]:
-    place = _place(run)
+    place, item = _place(run), lru_cache(1)(run.item)
     contract = run.definition.answer
     options, shuffled = option_columns(contract), [name for name, field in contract.fields.items() if field.shuffle]
     for id, unit in run.units.items():
@@ -124,6 +128,11 @@ def rows(run: Swarm) -> Iterator[Row]:
         row: Row = {"unit": id, "state": state, "reason": reason, **place}
         row |= {"agents": unit.agents, "tokens": unit.tokens, "cost_usd": rounded_cost(unit.cost_usd)}
         row |= {f"card_{name}": value for name, value in run.cards[id].items()}
+        if run.items:
+            row |= {"item": row["card_item"], "juror": row["card_juror"]}
+            row |= {f"item_{name}": value for name, value in item(row["item"]).items()}
+        if run.people and run.people.weight:
+            row["weight"] = row[f"card_{run.people.weight}"]
         if shuffled:
             shown_fields = run.contract_for(id).fields
             row |= {f"order_{name}": list(shown_fields[name].values) for name in shuffled}

@@ -1,0 +1,75 @@
+"""A table of people, each of whose rows is a card."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from ledger.contracts import limits
+from ledger.contracts.cells import numbers, shown
+from ledger.contracts.personal import personal_columns
+from ledger.contracts.taken import EMPTY, Taken, Wanted
+from ledger.contracts.columns import empty_cells, ids_of, numbers_of, texts_of, whole
+from ledger.contracts.shape import Source
+from ledger.contracts.table import Table, read_table
+from ledger.contracts.units import UNIT_ID, CardValue, numbered_id
+
+Choose = Callable[[Sequence[str]], Sequence[int]]
+"""From the ids of all rows to the positions of those that are asked."""
+_CODE = re.compile(r"\+|0\d|.*[eE]|.{16}")
+"""A postcode, a phone number or a part number, which only looks like an amount."""
+_NUMBER_THEM = " An id stays in the log for good. To have the rows numbered instead, give the column another heading."
+
+
+def _values(table: Table, name: str) -> list[CardValue]:
+    """Numbers where the whole column plainly is of numbers, so that 1,5 and 1.5 make the same card. Else its texts."""
+    texts = texts_of(table, name, limits.PERSON_TEXT_LENGTH)
+    given = set(map(str, texts)) - {EMPTY}
+    if any(not cell[-1].isdigit() or _CODE.match(cell) for cell in given):
+        return texts
+    trial = replace(table, problems=[])
+    read = numbers(trial, name)
+    if trial.problems or len(set(read) - {None}) < len(given):  # Versions 1.1 and 1.10 are not one number.
+        return texts
+    return [EMPTY if value is None else whole(value) for value in read]
+
+
+def _weights(table: Table, name: str) -> list[CardValue]:
+    known = len(table.problems)
+    values = numbers_of(table, name, "the weight")
+    if len(table.problems) == known:
+        for row, cell, value in zip(table.rows, table.column(name), values, strict=True):
+            if isinstance(value, int | float) and value < limits.LEAST_WEIGHT:
+                fix = f"it is {shown(cell)}. Correct it, or remove the row."
+                table.report(row, name, "must be above 0, since it is the weight", fix)
+    return values
+
+
+def read_people(
+    source: Source, wanted: Wanted, prefix: str, choose: Choose, encoding: str | None, problems: list[str]
+) -> Taken:
+    """Every row is checked, whichever are chosen. With no `id` column, the rows are numbered after `prefix`."""
+    known = len(problems)
+    if (table := read_table(source, wanted.columns, limits.MOST_PEOPLE, problems, encoding)) is None:
+        return Taken()
+    among = len(table.rows)
+    if "id" in table.names:
+        ids = ids_of(table, table.column("id"), UNIT_ID, _NUMBER_THEM)
+    else:
+        ids = [numbered_id(prefix, position, among) for position in range(1, among + 1)]
+    columns = {
+        name: _weights(table, name)
+        if name == wanted.weight
+        else numbers_of(table, name, "in tally.bands")
+        if name in wanted.banded
+        else _values(table, name)
+        for name in wanted.columns
+    }
+    if len(problems) > known:
+        return Taken()
+    rows = tuple({"id": ids[at], **{name: values[at] for name, values in columns.items()}} for at in choose(ids))
+    warnings = (
+        *personal_columns(source.label, source.path, rows, wanted.sent),
+        *empty_cells(source.label, source.path, rows, wanted.columns),
+    )
+    return Taken(rows, among, warnings)
