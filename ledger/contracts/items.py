@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ledger.contracts import limits
-from ledger.contracts.personal import personal_columns
-from ledger.contracts.taken import EMPTY, Taken, Wanted
 from ledger.contracts.columns import empty_cells, ids_of, numbers_of, texts_of
+from ledger.contracts.personal import personal_columns
 from ledger.contracts.shape import MOST_UNKNOWN, Pattern, Source, source_text
 from ledger.contracts.table import Table, as_utf8, read_table
+from ledger.contracts.taken import EMPTY, Taken, Wanted
 from ledger.contracts.units import Card
 from ledger.contracts.workbook import is_workbook
 from ledger.text.escaping import count, first_few

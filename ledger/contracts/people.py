@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from ledger.contracts import limits
 from ledger.contracts.cells import numbers, shown
-from ledger.contracts.personal import personal_columns
-from ledger.contracts.taken import EMPTY, Taken, Wanted
 from ledger.contracts.columns import empty_cells, ids_of, numbers_of, texts_of, whole
+from ledger.contracts.personal import personal_columns
 from ledger.contracts.shape import Source
 from ledger.contracts.table import Table, read_table
+from ledger.contracts.taken import EMPTY, LEAST_WEIGHT, Taken, Wanted
 from ledger.contracts.units import UNIT_ID, CardValue, numbered_id
 
 Choose = Callable[[Sequence[str]], Sequence[int]]
@@ -23,7 +23,7 @@ _NUMBER_THEM = " An id stays in the log for good. To have the rows numbered inst
 
 def _values(table: Table, name: str) -> list[CardValue]:
     """Numbers where the whole column plainly is of numbers, so that 1,5 and 1.5 make the same card. Else its texts."""
-    texts = texts_of(table, name, limits.PERSON_TEXT_LENGTH)
+    texts = texts_of(table, name, limits.ITEM_TEXT_LENGTH)
     given = set(map(str, texts)) - {EMPTY}
     if any(not cell[-1].isdigit() or _CODE.match(cell) for cell in given):
         return texts
@@ -39,7 +39,7 @@ def _weights(table: Table, name: str) -> list[CardValue]:
     values = numbers_of(table, name, "the weight")
     if len(table.problems) == known:
         for row, cell, value in zip(table.rows, table.column(name), values, strict=True):
-            if isinstance(value, int | float) and value < limits.LEAST_WEIGHT:
+            if isinstance(value, int | float) and value < LEAST_WEIGHT:
                 fix = f"it is {shown(cell)}. Correct it, or remove the row."
                 table.report(row, name, "must be above 0, since it is the weight", fix)
     return values

@@ -6,6 +6,7 @@ from ledger.contracts.units import Card
 
 EMPTY = "(empty)"
 """Stands for an empty cell, in a brief and as a group."""
+LEAST_WEIGHT = 1e-15
 
 
 class Wanted(Struct, frozen=True):

@@ -135,7 +135,8 @@ def _opening(event: ev.FirstEvent) -> str:
             varied = [f"{factor.name}={','.join(factor.values)}" for factor in event.factors]
             planned = "; ".join([*varied, f"{event.repeats} repeats"] if event.repeats > 1 else varied)
             cells = count(event.n // base.n, "cell")
-            return f"Study created: {cells} ({planned}), each a {base.definition.kind} of {base.n}{_taken_from(base)}{seed}, {budget}"
+            each = f"{base.definition.kind} of {base.n}{_taken_from(base)}"
+            return f"Study created: {cells} ({planned}), each a {each}{seed}, {budget}"
         case ev.RunImported():
             by_a_person = event.approval == "user"
             approval = "approved, by whom and when unknown" if by_a_person else f"approval {event.approval}"

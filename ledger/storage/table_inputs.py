@@ -15,9 +15,9 @@ from ledger.contracts import limits, sizes
 from ledger.contracts.definition import Definition, parse_definition
 from ledger.contracts.items import file_items, table_items
 from ledger.contracts.people import read_people
-from ledger.contracts.taken import Taken, Wanted
 from ledger.contracts.shape import NAME, Source, document, source_text
 from ledger.contracts.table import field_name
+from ledger.contracts.taken import Taken, Wanted
 from ledger.core.swarm.draft import Options
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.tables import Tabled, as_recorded, wanted_by
@@ -35,7 +35,7 @@ UNREAD = Tabled(ev.Input("", ""), None, (), 0)
 
 
 def _read_table(root: Path, label: str, path: str) -> Source:
-    source = read_input(root, label, path, limits.TABLE_BYTES)
+    source = read_input(root, label, path, limits.ITEMS_BYTES)
     sizes.require_few_lines(source, limits.MOST_UNITS_LINES)
     return source
 

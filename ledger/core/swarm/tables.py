@@ -9,7 +9,7 @@ from ledger.blobs import NewBlobs, ReadBlob
 from ledger.contracts import limits
 from ledger.contracts.definition import Definition
 from ledger.contracts.shape import NAME
-from ledger.contracts.taken import Wanted
+from ledger.contracts.taken import LEAST_WEIGHT, Wanted
 from ledger.contracts.units import Card
 from ledger.core.swarm.cards import read_cards
 from ledger.text import js
@@ -73,7 +73,7 @@ def is_consistent(opening: ev.RunCreated, wanted: Wanted, cards: Sequence[Card],
         return False
     weights = [row.get(wanted.weight) for row in rows] if wanted.weight else []
     return all(tuple(row) == ("id", *table.columns) for row in rows) and all(
-        isinstance(weight, int | float) and limits.LEAST_WEIGHT <= weight <= limits.LARGEST_NUMBER for weight in weights
+        isinstance(weight, int | float) and LEAST_WEIGHT <= weight <= limits.LARGEST_NUMBER for weight in weights
     )
 
 
@@ -93,7 +93,8 @@ def jury_problems(jurors: Sequence[Card], items: int, path: str, most: int, more
         if any(name in juror for juror in jurors):
             yield f'A juror has the field "{name}", which --items sets on each card. In {path}, rename it.'
     if (units := items * len(jurors)) > most:
-        yield f"{items} items for {len(jurors)} jurors are {units} units, and the limit is {most}.{more or ' Give fewer.'}"
+        advice = more or " Give fewer items."
+        yield f"{items} items for {len(jurors)} jurors are {units} units, and the limit is {most}.{advice}"
 
 
 def inputs_of(opening: ev.RunCreated | ev.RunImported) -> dict[str, ev.Input]:

@@ -1,0 +1,8 @@
+import pytest
+
+from tests.support.tables import with_tables
+
+
+@pytest.fixture
+def project(project):
+    return with_tables(project)
