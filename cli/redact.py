@@ -15,12 +15,14 @@ _MOST_REMAINS = 20
 
 def _lines(done: Erased) -> Iterator[str]:
     what = f"the context {done.context}" if done.context else f"the texts of {done.unit}"
+    what = f"the item {done.item}" if done.item else what
     if done.status == "unchanged":
         yield f"{done.run}: the ledger has nothing left of {what} that can be erased."
     else:
         yield f"{done.run}: {'would erase' if done.status == 'dry-run' else 'erased'} {what}."
     if others := [unit for unit in done.units if unit != done.unit]:
-        yield f"With it, the texts of {count(len(others), 'unit')} that repeated some of it: {first_few(others, 10)}"
+        why = "judged it" if done.item else "repeated some of it"
+        yield f"With it, the texts of {count(len(others), 'unit')} that {why}: {first_few(others, 10)}"
     yield from (f"{'Would remove' if done.status == 'dry-run' else 'Removed'}: {path}" for path in done.removed)
     if done.status == "dry-run":
         yield "This was a dry run: nothing was erased, and nothing was recorded."
@@ -41,6 +43,7 @@ def _lines(done: Erased) -> Iterator[str]:
 @run_argument()
 @click.option("--unit", metavar="UNIT", shell_complete=complete_units, help="Erase its replies, and its row.")
 @click.option("--context", metavar="NAME", help="Erase this context; for a chain, `task`.")
+@click.option("--item", metavar="ID", help="Erase this item of a jury, and what the jurors said of it.")
 @click.option("--reason", metavar="TEXT", required=True, help="Why. It goes on record for good.")
 @click.option("--dry-run", is_flag=True, help="Show which units and reports would go. Erase nothing.")
 @sign_option("the decision")

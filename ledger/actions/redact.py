@@ -1,4 +1,4 @@
-"""`redact`: erase a unit's texts or a context from the ledger, and from every file that was made from it."""
+"""`redact`: erase a unit's texts, an item or a context from the ledger, and from every file that was made from it."""
 
 from contextlib import nullcontext
 from pathlib import Path
@@ -23,6 +23,7 @@ class Erased(Result, frozen=True, kw_only=True):
     run: str
     unit: str | None
     context: str | None
+    item: str | None
     reason: str
     units: tuple[str, ...]
     """Those whose texts were erased: the one that was named, and any that repeat what was."""
@@ -48,22 +49,24 @@ def redact(
     *,
     unit: str | None = None,
     context: str | None = None,
+    item: str | None = None,
     reason: str,
     sign: PathLike | None = None,
     dry_run: bool = False,
     directory: PathLike = ".",
     by: str | None = None,
 ) -> Erased:
-    """Erase for good what `unit` said and its row, or the text of `context`. Who and why go on record.
+    """Erase for good what `unit` said and its row, the text of `context`, or an `item` and what was said of it.
 
-    Earlier heads still hold, and the counts still replay. `dry_run` tells which units and reports would go.
-    A study is redacted with all its cells.
+    Who and why go on record. Earlier heads still hold, and the counts still replay.
+    `dry_run` tells which units and reports would go. A study is redacted with all its cells.
     """
     refuse_inside_agent("erase from a ledger")
-    if (unit is None) == (context is None):
-        raise SwarmError("redact takes one of --unit UNIT and --context NAME.")
+    if [unit, context, item].count(None) != 2:
+        raise SwarmError("redact takes one of --unit UNIT and --context NAME. A jury over items also takes --item ID.")
     reason = stated(as_typed(reason))
-    asked, root, who = ev.Redacted(unit=unit, context=context, reason=reason), project_root(directory), actor(by)
+    asked = ev.Redacted(unit=unit, context=context, item=item, reason=reason)
+    root, who = project_root(directory), actor(by)
     with open_run(root, run) as opened:
         id, ledgers = opened.run.id, [*opened.run.parts(), opened.run.id]
     del opened
@@ -81,6 +84,7 @@ def redact(
         run=id,
         unit=unit,
         context=context,
+        item=item,
         reason=reason,
         units=tuple(units),
         removed=removed,

@@ -22,7 +22,7 @@ from ledger.storage.signatures import sign_decision
 
 
 def _plan(opened: OpenRun[Run], asked: ev.Redacted) -> Erasure:
-    plan = erasure(opened.run, opened.log.entries, asked.unit, asked.context)
+    plan = erasure(opened.run, opened.log.entries, asked.unit, asked.context, asked.item)
     if plan.traces.found_in(asked.reason.encode("utf-8", "replace")):
         raise SwarmError("--reason repeats some of what is to be erased, and would stay for good. Reword it.")
     return plan

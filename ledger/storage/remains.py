@@ -1,6 +1,7 @@
 """Where under the project's state some texts can be read, and which redactions would erase them."""
 
 import os
+import shlex
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -85,7 +86,8 @@ def _in_ledger(path: Path, holds: Holds) -> tuple[list[str], list[str], bool]:
     owned = [one for one in held if one.owner and one.role != "asked"]
     fixed = any(one.role == "fixed" for one in held)
     owned = owned or [one for one in held if one.owner and not fixed]
-    options = dict.fromkeys(f"--{'context' if one.role == 'context' else 'unit'} {one.owner}" for one in owned)
+    flags = {"context": "--context", "item": "--item"}
+    options = dict.fromkeys(f"{flags.get(one.role, '--unit')} {shlex.quote(one.owner or '')}" for one in owned)
     return events, list(options), fixed or bool(names and not (options or events))
 
 

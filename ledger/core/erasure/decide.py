@@ -1,16 +1,16 @@
 """What a redaction erases, and what stands in for each blob."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 from msgspec import Struct
 
 from ledger import events as ev
 from ledger.blobs import ERASED, Digest, NewBlobs, StandIn, is_erased
 from ledger.contracts.images import looks_like_image
-from ledger.core.erasure.holdings import Holding, erased_answer, holdings
+from ledger.core.erasure.holdings import Holding, erased_answer, holdings, swarm_opening
+from ledger.core.erasure.rows import erased_rows
 from ledger.core.state import Run, require_unit
-from ledger.core.swarm.cards import card_source, own_cards
+from ledger.core.swarm.cards import card_source, item_rows, own_cards, read_cards
 from ledger.core.swarm.outputs import write_tally
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
@@ -25,7 +25,7 @@ _MARK = StandIn(ERASED.encode())
 
 class Erasure(Struct, frozen=True):
     units: tuple[str, ...]
-    """Those whose words go: the one that was named, or those that repeat the context."""
+    """Those whose words go: the one that was named, an item's, or those that repeat the context."""
     stand_ins: dict[Digest, StandIn]
     """By the name of each blob that goes, or whose stand-in changes. The tallies follow from these."""
     traces: Traces
@@ -81,10 +81,24 @@ def _unit_traces(run: Run, entries: Entries, unit: str) -> Traces:
     if isinstance(run, Swarm) and run.origin:
         quoted = (value for name, value in run.earlier[unit].items() if run.origin.fields[name].free_text)
         texts += (text for value in quoted for text in _strings(value))
-    if isinstance(run, Swarm) and run.seed is None:  # A dealt card is made up.
+    if isinstance(run, Swarm) and (run.people or run.seed is None) and not run.items:  # A dealt card is made up.
         common = {js.as_text(value) for id, card in run.cards.items() if id != unit for value in card.values()}
         texts += {js.as_text(value) for value in run.cards[unit].values()} - common - {unit}
     return Traces((text for text in texts if text != ERASED), replies)
+
+
+def _item_traces(run: Run, item: str) -> tuple[Traces, tuple[str, ...]]:
+    """With the units that judged it."""
+    opening = swarm_opening(run)
+    if opening is None or item not in (names := item_rows(opening)):
+        others = suggest(item, item_rows(opening)) if opening and item_rows(opening) else "Name a unit with --unit."
+        raise SwarmError(f'Run {run.id} has no item "{item}". {others}')
+    [row], size = read_cards((names[item],), run.blob), opening.n // len(names)
+    texts = {js.as_text(value) for value in row.values()} - {item, ERASED}
+    for other in read_cards(tuple(name for key, name in names.items() if key != item), run.blob):
+        texts -= {js.as_text(value) for value in other.values()}
+    first = list(names).index(item) * size
+    return Traces(texts), opening.units[first : first + size]
 
 
 def _repeating(run: Run, entries: Entries, traces: Traces) -> tuple[str, ...]:
@@ -95,12 +109,17 @@ def _repeating(run: Run, entries: Entries, traces: Traces) -> tuple[str, ...]:
     return tuple(found)
 
 
-def erasure(run: Run, entries: Entries, unit: str | None, context: str | None) -> Erasure:
-    traces = _context_traces(run, entries, context or "") if unit is None else _unit_traces(run, entries, unit)
+def erasure(run: Run, entries: Entries, unit: str | None, context: str | None, item: str | None = None) -> Erasure:
+    if item is not None:
+        traces, named = _item_traces(run, item)
+    elif unit is not None:
+        traces, named = _unit_traces(run, entries, unit), (unit,)
+    else:
+        traces, named = _context_traces(run, entries, context or ""), ()
     # What one step of a chain says is handed to the next, which may repeat it. A swarm's units never meet.
     handed_on = isinstance(run.opening, ev.ChainCreated)
-    repeating = _repeating(run, entries, traces) if unit is None or handed_on else ()
-    units = dict.fromkeys(repeating if unit is None else (unit, *repeating))
+    repeating = _repeating(run, entries, traces) if not named or handed_on else ()
+    units = dict.fromkeys((*named, *repeating))
     has_row = unit is not None and isinstance(run, Swarm) and bool(card_source(run.opening) or own_cards(run.opening))
 
     def goes(held: Holding, event: ev.Event) -> bool:
@@ -136,25 +155,10 @@ def erasure(run: Run, entries: Entries, unit: str | None, context: str | None) -
             is_anothers = role in ("said", "answer") and owner not in units
             if role == "fixed" or (is_anothers and not (misfiled and traces.found_in(run.blob(name)))):
                 del stand_ins[name]
-    if isinstance(run, Swarm) and unit in own_cards(run.opening):
-        stand_ins |= _erased_cards(run, {*run.erased_cards, unit})
+    if (opening := swarm_opening(run)) and (item is not None or unit in own_cards(opening)):
+        stand_ins |= erased_rows(opening, run.blob, item or unit or "")
     changed = {name: new for name, new in stand_ins.items() if not is_erased(old := run.blob(name)) or old != new}
     return Erasure(tuple(units), changed, traces)
-
-
-def _erased_cards(run: Swarm, gone: set[str]) -> dict[Digest, StandIn]:
-    """A card stays in its group or band, so that the counts do. A group of erased cards alone loses its name."""
-    measures, names = run.definition.tally, own_cards(run.opening)
-    kept = (card for id, card in run.cards.items() if id not in gone)
-    groups = {(field, js.as_text(card[field])) for card in kept for field in measures.group_by if field in card}
-
-    def left_of(field: str, value: Any) -> Any:
-        if cuts := measures.bands.get(field):
-            return max((cut for cut in cuts if cut <= value), default=cuts[0] - 1)
-        return value if field == "id" or (field, js.as_text(value)) in groups else ERASED
-
-    cards = {id: {field: left_of(field, value) for field, value in run.cards[id].items()} for id in sorted(gone)}
-    return {names[id]: StandIn(js.compact([card]).encode("utf-8")) for id, card in cards.items()}
 
 
 def recounted(run: Run | None, entry: ev.Entry) -> list[tuple[Digest, StandIn]]:
