@@ -15,7 +15,7 @@ def _lines(found: Inspected) -> Iterator[str]:
     if found.activity == "running":
         yield f"Its agents are at work. To watch: swarm log {found.run['id']} --follow"
     elif found.activity == "interrupted":
-        yield "Its agents were interrupted. The same command goes on with it."
+        yield "It was killed or stopped early. The same command goes on with it."
     if approved := found.approved:
         yield f"Approved by {who(approved.by)} at {when(approved.at)} UTC."
     if found.approved_as:

@@ -45,6 +45,10 @@ class Interrupted(KeyboardInterrupt):
         super().__init__(result.run)
         self.result = result
 
+    def __str__(self) -> str:
+        next = "The same call goes on with it." if self.result.stopped else "Its agents had all ended."
+        return f"What run {self.result.run} had finished is on record, and in this error's `result`. {next}"
+
 
 class Mismatch(Exception):
     """An event that does not agree with its hash, with the events before it, or with its blobs."""

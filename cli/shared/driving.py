@@ -120,7 +120,8 @@ def _preview(found: DryRun) -> Iterator[str]:
     yield f"{count(found.agents, 'agent')} would start{most}, {found.wave} at a time, up to {found.timeout:g} s each."
     for start in found.starts:
         where = "" if start.agent in ENDPOINTS else f" in {start.folder},"
-        yield f"Each {start.role},{where} with {', '.join(start.tools) or 'no tools'}:"
+        who = f"The agent {start.role}" if found.kind == "chain" else f"Each {start.role}"
+        yield f"{who},{where} with {', '.join(start.tools) or 'no tools'}:"
         yield f"  {shlex.join(start.arguments)}"
     yield from (f"Gate: {command}" for command in found.commands)
     yield from estimate_lines(found.estimate)

@@ -30,6 +30,11 @@ def agent_for(choice: "AgentChoice") -> "Agent":
         raise SwarmError(f'Unknown agent "{choice.name}". {suggest(choice.name, NAMES)}')
     if choice.command is not None and choice.name != "command":
         raise SwarmError(f"The agent {choice.name} takes no --command. Drop it, or use --agent command.")
+    if not isinstance(choice.command, str | None):
+        raise SwarmError(
+            f"command takes a command line as one text, not a {type(choice.command).__name__}. "
+            'Write "python agent.py", or shlex.join(words).'
+        )
     if choice.endpoint is not None and choice.name not in _ENDPOINTS:
         raise SwarmError(
             f"The agent {choice.name} takes no --base-url, --temperature, --max-tokens, --param or --price. "

@@ -66,6 +66,7 @@ class Driver(Generic[R]):
         self._agents, self._commands = agents, ProcessRunner()
         self._halted, self._told_to_stop = threading.Event(), threading.Event()
         self._notes: list[str] = []
+        self._stood: pacing.Standing | None = None
         for agent in agents:
             if options.max_cost is not None and not agent.reports_cost:
                 self.warn(pacing.unpriced(agent.choice.name), at_once=True)
@@ -203,7 +204,8 @@ class Driver(Generic[R]):
         elif pause:
             why = "Rate-limited" if finished.failure == "rate-limit" else "An outage"
             fewer = f" Then {int(n)} at a time, and more as they answer." if (n := self.pace.narrowed) else ""
-            self._notes.append(f"{why}: no agent starts for {pause:g} s.{fewer if self.pace.wave > 1 else ''}")
+            several = min(self.pace.wave, self.run.n) > 1
+            self._notes.append(f"{why}: no agent starts for {pause:g} s.{fewer if several else ''}")
 
     def execute(
         self, command: str, cwd: Path, stdin: bytes, environment: dict[str, str], unset: tuple[str, ...] = ()
@@ -252,21 +254,24 @@ class Driver(Generic[R]):
         began, before = time.monotonic(), standing(self.run)
 
         def tell(news: Iterable[News], ended: bool) -> None:
-            report(self._progress(standing(self.run), before, time.monotonic() - began, news, ended=ended))
+            report(self._progress(self._stood or before, before, time.monotonic() - began, news, ended=ended))
 
         try:
             with ThreadPoolExecutor(self.pace.wave, "swarm-agent") as threads:
                 try:
-                    self._work_through(JobPool(jobs, self.pace.wave, threads, self._halt_on_error), result, tell)
+                    pool = JobPool(jobs, self.pace.wave, threads, self._halt_on_error)
+                    self._work_through(pool, partial(self._commit, pool, result, standing), tell)
                 finally:
                     self._stop_agents()
         except SwarmError as error:  # A job's own errors only halt the pass, so this is a commit's.
             raise account_for(self.run.id, self._recorders, error) from None
 
-    def _work_through(self, pool: JobPool, result: trial.Result, tell: Callable[[Iterable[News], bool], None]) -> None:
+    def _work_through(
+        self, pool: JobPool, commit: Callable[[], list[News]], tell: Callable[[Iterable[News], bool], None]
+    ) -> None:
         while True:
             self._stop_if_told()
-            news = self._commit(pool, result)
+            news = commit()
             pool.dispatch()
             if not (pool.ready and pool.active):  # Refilling a slot comes first: the files can wait for a lull.
                 self._sync_files(every=not pool.active)
@@ -281,7 +286,7 @@ class Driver(Generic[R]):
                 if look % 10 == 0:
                     tell((), False)
 
-    def _commit(self, pool: JobPool, result: trial.Result) -> list[News]:
+    def _commit(self, pool: JobPool, result: trial.Result, standing: Callable[[R], pacing.Standing]) -> list[News]:
         """Move every job that can move, and record what they decide."""
         with self._open_batches:
             if len(self._recorders) == 1:  # Its jobs read the state before they record anything.
@@ -290,6 +295,7 @@ class Driver(Generic[R]):
             if failed := trial.judge(self._trial, result):
                 self.halt(failed)
             pool.wake()
+            self._stood = standing(self.run)  # The end of the pass gives the failed units their chances back.
             for recorder in self._recorders if not pool.active else ():
                 recorder.batch().add(self.pace.stop or ev.PassEnded(cause="done", message=""))
         news: list[News] = []
@@ -324,6 +330,7 @@ class Driver(Generic[R]):
         self, now: pacing.Standing, before: pacing.Standing, seconds: float, news: Iterable[News], *, ended: bool
     ) -> Progress:
         settled = now.done + now.failed - before.done - before.failed
+        left = now.total - now.done - now.failed
         notes, self._notes = tuple(self._notes), []
         return Progress(
             run=self.run.id,
@@ -332,7 +339,7 @@ class Driver(Generic[R]):
             failed=now.failed,
             running=self.pace.running,
             cost_usd=self.run.spent.cost_usd,
-            seconds_left=seconds / settled * (now.total - now.done - now.failed) if settled > 0 else None,
+            seconds_left=seconds / settled * left if settled > 0 and not (ended and left) else None,
             news=tuple(news),
             notes=notes,
             ended=ended,

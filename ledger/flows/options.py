@@ -7,7 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
+from ledger.contracts.arguments import plain
 from ledger.core.approval import Proposal, require_plain_answer, require_signable
 from ledger.core.pacing import wave_size
 from ledger.core.secrets import ConfirmSecret
@@ -70,10 +72,14 @@ class DriveOptions(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         refuse_inside_agent("start a run, a chain or a review of its own")
         require_signable(require_plain_answer("approved", self.approved), self.sign)
+        for name in ("wave", "timeout", "max_cost"):
+            force_setattr(self, name, plain(getattr(self, name)))
         wave_size(self.wave, 1)
-        if not 0 < self.timeout < math.inf:
+        if self.stop is not None and not hasattr(self.stop, "is_set"):
+            raise SwarmError("stop takes a threading.Event. Set it from another thread to end the run.")
+        if not (isinstance(self.timeout, int | float) and 0 < self.timeout < math.inf):
             raise SwarmError("--timeout takes a number of seconds above 0.")
-        if self.max_cost is not None and not 0 <= self.max_cost < math.inf:
+        if self.max_cost is not None and not (isinstance(self.max_cost, int | float) and 0 <= self.max_cost < math.inf):
             raise SwarmError("--max-cost takes an amount in US dollars, such as 2.50.")
 
     def tell(self, message: str) -> None:

@@ -68,9 +68,7 @@ class NewRun(Generic[K]):
             run for run in namesakes(self.root, self.run.id) if resume.is_same_work(self.run, run, any_seed=any_seed)
         )
         whole = (cast(K, state) for run in alike if (state := readable(self.root, run.id)))
-        if found := resume.run_to_resume(whole, goes_on):
-            self.options.tell(f"Going on with run {found}. To start afresh, add --new.")
-        return found
+        return resume.run_to_resume(whole, goes_on, self.options.tell)
 
     def create(self, roles: Iterable[Role], verb: str, estimate: Callable[[], Estimate | None] = lambda: None) -> str:
         """A run over budget is created as a refused one, and offered for approval. Raises NeedsApproval."""

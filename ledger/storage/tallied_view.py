@@ -1,7 +1,7 @@
 """The state that results are made from: the run at its last tally, which that tally's head hash vouches for."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
@@ -56,6 +56,8 @@ def open_view(directory: PathLike, name: PathLike) -> Iterator[TalliedView[Run]]
 @contextmanager
 def open_views(directory: PathLike, names: PathLike | Sequence[PathLike]) -> Iterator[list[TalliedView[Run]]]:
     """Of one run, or of several that are to share a table."""
+    if not isinstance(names, os.PathLike | Iterable):
+        raise SwarmError(f"Name a run by its id, not a {type(names).__name__}. That of a result is result.run")
     views: dict[str, TalliedView[Run]] = {}
     with ExitStack() as stack:
         for name in [names] if isinstance(names, str | os.PathLike) else names:

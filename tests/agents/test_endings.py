@@ -88,6 +88,13 @@ def test_a_commands_bills_add_up_even_if_it_fails(agent_for):
     assert reporting(agent_for, 'SWARM_USAGE {"costUsd": 0}').cost_usd == 0
 
 
+def test_every_bill_counts_once_in_a_stderr_that_is_too_long_to_keep(agent_for):
+    bill = 'SWARM_USAGE {"model": "m", "tokens": 1}'
+    then = f"sys.stderr.write(({bill!r} + '\\n' + '.' * 333 + '\\n') * 9000 + 'debug\\n' * 400_000); print('Yes.')"
+    outcome = reporting(agent_for, then=then)
+    assert (outcome.failure, outcome.message, outcome.model, outcome.tokens) == (None, "", "m", 9000)
+
+
 @pytest.mark.parametrize("usage", ['{"costUsd": -1}', '{"cost": 1}', '{"costUsd": "1"}', '{"costUsd": NaN}', "$1"])
 def test_a_bill_that_cannot_be_read_is_named_and_the_reply_stands(agent_for, usage):
     outcome = reporting(agent_for, f"SWARM_USAGE {usage}")

@@ -184,6 +184,7 @@ def test_a_thousand_threads_each_get_their_own_reply(agent_for):
     [
         ("print(' ')", "empty", "The reply was empty."),
         ("sys.exit(3)", "error", "Exited with code 3."),
+        ("print('A plan'); sys.exit(9)", "error", "Exited with code 9. It printed: A plan"),
         ("sys.exit('HTTP 429: slow\\n down')", "rate-limit", "HTTP 429: slow down"),
         ("sys.exit('Not logged in')", "auth", "Not logged in"),
         ("print('bash: ollama: not found', file=sys.stderr); sys.exit(127)", "missing", "bash: ollama: not found"),
@@ -207,6 +208,27 @@ def test_a_script_whose_interpreter_is_absent_is_missing(ask, tmp_path):
     (tmp_path / "agent").write_text("#!/no/such/interpreter\n", encoding="utf-8")
     (tmp_path / "agent").chmod(0o755)
     assert ask(AgentChoice("command", command=str(tmp_path / "agent"))).failure == "missing"
+
+
+@posix
+@pytest.mark.parametrize(
+    ("script", "mode", "advice"),
+    [
+        (b"#!/bin/sh\r\necho Yes\r\n", 0o755, "CRLF"),
+        (b"echo Yes\n", 0o755, "#!/bin/sh"),
+        (b"#!/bin/sh\n", 0o644, "chmod +x"),
+    ],
+)
+def test_a_script_that_is_there_and_cannot_start_says_why(ask, tmp_path, script, mode, advice):
+    (tmp_path / "agent").write_bytes(script)
+    (tmp_path / "agent").chmod(mode)
+    assert advice in ask(AgentChoice("command", command=str(tmp_path / "agent"))).message
+
+
+@posix
+def test_a_killed_program_is_said_to_be_killed_whatever_it_printed_last(ask):
+    outcome = ask(AgentChoice("command", command="sh -c 'echo loading >&2; kill -9 $$'"))
+    assert outcome.message == "Ended by signal 9. It printed: loading"
 
 
 def test_an_absent_folder_is_an_error_and_not_a_missing_agent(ask, tmp_path):

@@ -79,6 +79,7 @@ def test_a_run_is_over_once_every_unit_is_answered_and_tallied():
         replied(asked(run, unit, reply_of(unit)), unit, reply_of(unit))
     assert goes_on(pass_ended(run), *PI) is True
     assert goes_on(tallied(run), *PI) is False
+    assert goes_on(tallied(pass_ended(run, "interrupted")), *PI) is True
 
 
 def test_only_files_outside_every_scope_are_a_breach():

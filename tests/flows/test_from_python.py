@@ -8,6 +8,7 @@ import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -67,7 +68,65 @@ def test_ctrl_c_reaches_the_caller_with_the_result(project, agent):
     waits = doing(agent, "time.sleep(60 if unit == 'U002' else 0)\nanswer()")
     with pytest.raises(ledger.Interrupted) as raised:
         ledger.run(**PANEL, n=2, wave=1, **waits, progress=interrupt, directory=project.root)
-    assert raised.value.result.tally["units"]["valid"] == 1
+    assert raised.value.result.tally["units"]["valid"] == 1 and "The same call goes on" in str(raised.value)
+
+
+def ctrl_c(*_, **__):
+    raise KeyboardInterrupt
+
+
+def test_after_a_ctrl_c_before_the_first_agent_the_same_call_makes_no_second_try(project, agent, monkeypatch):
+    call = PANEL | doing(agent, "answer()") | {"n": 2, "directory": project.root}
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("ledger.flows.swarm.drive._watching_scopes", ctrl_c)
+        ledger.run(**call)
+    [stopped] = ledger.runs(directory=project.root).runs
+    ran = ledger.run(**call)
+    assert (stopped.activity, ran.run, ran.verified, ran.caveats) == ("interrupted", stopped.id, True, ())
+
+
+def test_a_ctrl_c_during_the_replay_still_gives_the_result(project, agent, monkeypatch):
+    monkeypatch.setattr("ledger.flows.checked.replay", ctrl_c)
+    with pytest.raises(ledger.Interrupted, match="had all ended") as raised:
+        ledger.run(**PANEL, n=1, **doing(agent, "answer()"), directory=project.root)
+    ran = raised.value.result
+    assert (ran.status, ran.verified) == ("complete", False) and f"swarm replay {ran.run}" in ran.warnings[-1]
+
+
+def test_the_last_progress_counts_the_units_that_failed(project, agent):
+    chosen, seen = doing(agent, "print('No.') if unit == 'U002' else answer()"), []
+    ledger.run(**PANEL, n=3, **chosen, progress=seen.append, directory=project.root)
+    assert str(seen[-1]) == "2/3 done, 1 failed, 0 running, cost unknown"
+
+
+def test_numbers_from_numpy_are_numbers(project, agent):
+    numbers = {"n": 2, "seed": 7, "wave": np.int64(1), "max_cost": np.float32(2)}
+    ran = ledger.run(**PANEL, **numbers, **doing(agent, "answer()"), timeout=np.int64(99), directory=project.root)
+    record = ledger.inspect(ran.run, directory=project.root).run
+    assert (ran.verified, record["n"], record["seed"]) == (True, 2, 7)
+
+
+@pytest.mark.parametrize(
+    ("slip", "advice"),
+    [
+        ({"command": ["python", "agent.py"]}, "shlex.join"),
+        ({"command": print}, "as one text"),
+        ({"max_cost": "2"}, "an amount"),
+        ({"timeout": None}, "a number of seconds"),
+        ({"stop": True}, "threading.Event"),
+        ({"n": True}, "an integer"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named_before_any_run_is_made(project, agent, slip, advice):
+    with pytest.raises(ledger.SwarmError, match=advice):
+        ledger.run(**PANEL | doing(agent, "answer()") | {"n": 1} | slip, directory=project.root)
+    assert not ledger.runs(directory=project.root).runs
+
+
+def test_rows_of_a_result_asks_for_its_run(project, agent):
+    ran = ledger.run(**PANEL, n=1, **doing(agent, "answer()"), directory=project.root)
+    with pytest.raises(ledger.SwarmError, match=r"not a Ran\. .*result\.run"):
+        ledger.rows(ran, directory=project.root)
 
 
 def test_a_run_over_budget_waits_for_approve(project, agent):

@@ -38,6 +38,31 @@ def test_the_same_command_goes_on_and_no_filed_answer_is_paid_for_twice(project,
     assert_whole(project, ran["run"])
 
 
+def test_after_a_ctrl_c_that_came_with_the_last_answer_the_same_command_pays_for_nothing(project, agent):
+    script = "answer(); sys.stdout.flush(); (folder / 'said').touch(); wait_for('go')"
+    line = f"run {PANEL} --n 1 --json {agent.does(script)}"
+    with background(project, line) as process:
+        until((agent.folder / "said").exists)
+        process.send_signal(signal.SIGINT)
+        first = json.loads(process.communicate()[0])
+    assert (first["status"], first["stopped"]) == ("complete", "interrupted")
+    agent.release()
+    assert (project.ok(line)["run"], len(agent.starts())) == (first["run"], 1)
+    assert_whole(project, first["run"])
+    assert project.ok(line)["run"] != first["run"]
+
+
+def test_a_changed_command_names_the_unfinished_run_that_it_leaves(project, agent):
+    script = "answer() if unit == 'U001' else print('No.')"
+    first = project.swarm(f"run {PANEL} --n 2 --json {agent.does(script)}").json["run"]
+    agent.command += " --mended"
+    line = f"run {PANEL} --n 2 {agent.does('answer()')}"
+    advice = f"1 of 2 answers to the same inputs. To keep those and ask only the rest: swarm run {first}"
+    assert advice in project.swarm(f"{line} --dry-run").err
+    assert advice not in project.swarm(f"{line} --dry-run --new").err
+    assert advice in project.swarm(line).err
+
+
 def test_a_chance_used_before_a_kill_stays_used(project, agent):
     options = agent.does('wait_for("go") if attempt == 2 else None; print("No.")')
     line = f"run {project.panel(1)} {options}"

@@ -129,6 +129,8 @@ class ProgramAgent:
         if found := shutil.which(os.path.expanduser(self._program), path=path):
             return os.path.abspath(found)
         (shown,) = scrub_arguments([self._program], self._inherited_secrets)
+        if os.path.dirname(self._program) and os.path.isfile(os.path.expanduser(self._program)):
+            raise SwarmError(f'The file "{shown}" is not executable. Run chmod +x on it, or name its interpreter.')
         raise SwarmError(f'The program "{shown}" was not found. {self._adapter.INSTALL}')
 
 

@@ -1,6 +1,7 @@
 """Say how a process ended, with no secret in the words."""
 
 import errno
+import os
 from collections.abc import Collection
 
 from ledger.agents import failures
@@ -81,7 +82,12 @@ def not_started(error: Exception, secrets: Collection[str], program: str | None 
         return Outcome(elapsed_ms=0, failure="error", message=message)
     # A script whose interpreter is absent is as missing as the script would be; an absent folder is not.
     missing = isinstance(error, FileNotFoundError) and program is not None and error.filename == program
-    message = failures.shorten(scrub(f"Could not start: {error}", secrets))
+    why = str(error)
+    if missing and os.path.isfile(program or ""):
+        why = f"the interpreter on the #! line of {program} is absent, or that line ends in CRLF and not in LF."
+    elif isinstance(error, OSError) and error.errno == errno.ENOEXEC:
+        why = f"{program} is no program. If it is a script, begin it with a line such as #!/bin/sh"
+    message = failures.shorten(scrub(f"Could not start: {why}", secrets))
     return Outcome(elapsed_ms=0, failure="missing" if missing else "error", message=message)
 
 
@@ -125,7 +131,10 @@ def _complaint(ended: Exit, output: ProgramOutput, stderr: str, *, enveloped: bo
     # Before any work, the stderr of a program that we know is its own.
     is_programs = enveloped and not (output.tokens or printed)
     named = failures.of_error(words) if is_programs else failures.of_stderr(words)
-    return Stated(named, stderr or printed or _exited(ended))
+    if named.failure != "error" or (stderr and (ended.code or 0) > 0):
+        return Stated(named, stderr or printed)
+    # What it printed may be its work, and what a killed program said last is seldom the reason.
+    return Stated(named, f"{_exited(ended)} It printed: {said}" if (said := stderr or printed) else _exited(ended))
 
 
 def _odd_end(ended: Exit) -> str:

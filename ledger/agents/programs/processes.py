@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -17,6 +18,8 @@ from ledger.agents.programs import system
 MAX_STDOUT = 32 << 20
 MAX_LOG = 1 << 20
 """Of stderr, and of a gate's output, we keep the end: that is where the reason for a failure is."""
+_REPORT = re.compile(rb"SWARM_(?:USAGE|ERROR) .*")
+"""A bill or a stated failure is kept wherever in stderr it stands."""
 DRAIN = 2.0
 """Seconds to wait for a pipe to close once the group is gone. Only a process that left the group can hold it."""
 DRAIN_AFTER_STOP = 0.2
@@ -91,7 +94,7 @@ class Processes:
                 cuts.append(reason)
                 system.end_groups([process.pid])
 
-        stdout, stderr = bytearray(), bytearray()
+        stdout, stderr, reports = bytearray(), bytearray(), bytearray()
         exited = threading.Event()
         try:
             # A thread rather than `wait(timeout)`, which polls and would notice the end up to 50 ms late.
@@ -101,7 +104,7 @@ class Processes:
             else:
                 readers = [
                     _thread(_keep_start, process.stdout, stdout, most, cut),
-                    _thread(_keep_end, process.stderr, stderr),
+                    _thread(_keep_end, process.stderr, stderr, reports),
                 ]
             # The brief goes only now that the watchdog knows the group, so an agent that it missed has no work.
             if process.stdin and len(stdin) <= FITS_A_PIPE:
@@ -126,7 +129,7 @@ class Processes:
             code=process.returncode,
             elapsed_ms=round((ended - began) * 1000),
             stdout=bytes(stdout),
-            stderr=bytes(stderr),
+            stderr=bytes(reports + stderr),
             cut=cuts[0] if cuts else "overflow" if len(stdout) > most else None,
         )
 
@@ -241,8 +244,16 @@ def _keep_start(pipe: IO[bytes], kept: bytearray, most: int, cut: Callable[[Cut]
             cut("overflow")
 
 
-def _keep_end(pipe: IO[bytes], kept: bytearray) -> None:
+def _keep_end(pipe: IO[bytes], kept: bytearray, reports: bytearray | None = None) -> None:
+    """`reports` gets the lines of that kind which begin in what is dropped."""
     with pipe:
         while chunk := pipe.read(1 << 16):
             kept += chunk
-            del kept[:-MAX_LOG]
+            dropped = max(0, len(kept) - MAX_LOG)
+            if dropped and reports is not None:
+                for line in _REPORT.finditer(bytes(kept[: dropped + (1 << 16)])):
+                    if line.start() < dropped:
+                        reports += line[0] + b"\n"
+                        dropped = max(dropped, line.end())
+                del reports[:-MAX_LOG]
+            del kept[:dropped]

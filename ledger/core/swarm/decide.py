@@ -68,7 +68,8 @@ def goes_on(run: Swarm, agent: str, model: str | None, arguments: tuple[str, ...
     same_command = agent not in TOLD_BY_ARGUMENTS or last.start.arguments == arguments
     if (last.start.agent, last.start.model) != (agent, model) or not same_command:
         return None
-    return run.answered < run.n or run.tallied is None or run.tallied.seq < last.seq
+    # A stop may come just as the last answers do. Whoever is told to give the command again must not pay again.
+    return run.answered < run.n or run.tallied is None or run.tallied.seq < last.seq or run.activity == "interrupted"
 
 
 def scope_breach(run: Swarm, changed: Iterable[str], since_seq: int) -> ev.ScopeBreached | None:

@@ -9,7 +9,6 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from ledger import layout
-from ledger.actions.replay import replay
 from ledger.agents.protocol import AgentChoice
 from ledger.agents.registry import agent_for
 from ledger.contracts.design import MODEL
@@ -19,6 +18,7 @@ from ledger.core.study.state import Study
 from ledger.core.swarm import decide as for_cell
 from ledger.core.swarm.draft import Options
 from ledger.core.swarm.state import Swarm
+from ledger.flows.checked import checked
 from ledger.flows.driver import Driver, delivered
 from ledger.flows.dry_run import DryRun, dry_run
 from ledger.flows.options import DriveOptions
@@ -131,9 +131,7 @@ def go_on(id: str, choice: AgentChoice, options: DriveOptions) -> Studied | DryR
     studied, interrupted = _drive(id, choice, options)
     if studied.stopped == "interrupted" and studied.study.total > layout.MOST_UNITS_WITH_FILES:
         return delivered(studied, interrupted)  # Whoever stops a large study does not wait for its replay.
-    found = replay(id, head=studied.head, directory=options.directory).mismatch
-    failed = [f"The study does not replay: {found.problem}."] if found else []
-    return delivered(replace(studied, verified=not found, warnings=(*studied.warnings, *failed)), interrupted)
+    return checked(studied, "study", options.directory, interrupted)
 
 
 def _drive(id: str, choice: AgentChoice, options: DriveOptions) -> tuple[Studied, bool]:

@@ -11,16 +11,17 @@ import msgspec
 from msgspec import Struct
 
 from ledger import layout
-from ledger.actions.replay import replay
 from ledger.agents.protocol import EDIT_TOOLS, Agent, Request
 from ledger.core.swarm import decide
 from ledger.core.swarm.answers import take_agents_reply
 from ledger.core.swarm.draft import MAX_DRIVEN_UNITS, Options
 from ledger.core.swarm.outputs import images_of
 from ledger.core.swarm.state import Swarm
+from ledger.flows.checked import checked
 from ledger.flows.driver import Driver, delivered
 from ledger.flows.dry_run import DryRun, dry_run
 from ledger.flows.jobs import Job
+from ledger.flows.lost import marking_a_false_start
 from ledger.flows.options import DriveOptions
 from ledger.flows.recorder import Recorder
 from ledger.flows.start import NewRun, Role, driving
@@ -116,9 +117,7 @@ def go_on(id: str, agent: Agent, options: DriveOptions) -> Ran | DryRun:
     ran, interrupted = _drive(id, agent, options)
     if ran.stopped == "interrupted" and ran.tally["units"]["total"] > layout.MOST_UNITS_WITH_FILES:
         return delivered(ran, interrupted)  # Whoever stops a large run does not wait for its replay.
-    found = replay(id, head=ran.head, directory=options.directory).mismatch
-    failed = [f"The run does not replay: {found.problem}."] if found else []
-    return delivered(msgspec.structs.replace(ran, verified=not found, warnings=(*ran.warnings, *failed)), interrupted)
+    return checked(ran, "run", options.directory, interrupted)
 
 
 def _drive(id: str, agent: Agent, options: DriveOptions) -> tuple[Ran, bool]:
@@ -126,7 +125,7 @@ def _drive(id: str, agent: Agent, options: DriveOptions) -> tuple[Ran, bool]:
     with open_run(options.directory, id) as readable:
         opened = of_kind(readable, Swarm, "run")
         run, role = opened.run, role_of(opened.root, opened.run, agent)
-        with driving(opened, [role], options) as driver:
+        with driving(opened, [role], options) as driver, marking_a_false_start(driver.opened):
             write_briefs(driver.opened, driver.pace.wave)
             with _watching_scopes(driver):
                 requests = Requests(opened.root, run, role)
