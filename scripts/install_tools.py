@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Install the agent programs and the model server that the tests drive, at pinned versions, into `.tools/`.
+"""Install the programs that the tests drive or check against, at pinned versions, into `.tools/`.
 
 Does nothing when they are there. What this machine has no means to install is named and left out, and its tests skip.
 """
@@ -21,6 +21,7 @@ NPM = {
     "@openai/codex": "0.177.3",
 }
 LLM = "0.36"
+PPI = "ppi-python==0.2.3"
 LLAMA = "llama.cpp=*=cpu*"
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -31,6 +32,7 @@ def main() -> int:
         if node := find_node() or install_node():
             install_npm_packages(node)
         install_llm()
+        install_ppi()
         install_llama()
     except subprocess.CalledProcessError as error:
         print(f"{error}\n{error.stdout}", file=sys.stderr)
@@ -78,6 +80,16 @@ def install_llm() -> None:
     print(f"Installing llm {LLM}", flush=True)
     venv.create(folder, clear=True, symlinks=os.name != "nt", with_pip=True)
     run(folder / ("Scripts" if os.name == "nt" else "bin") / "python", "-m", "pip", "install", f"llm=={LLM}")
+    mark_done(folder, pins)
+
+
+def install_ppi() -> None:
+    """Without what it depends on: a compiler and scikit-learn, which its estimates of a mean never call."""
+    folder, pins = TOOLS / "ppi", {"package": PPI}
+    if is_done(folder, pins):
+        return
+    print(f"Installing {PPI}", flush=True)
+    run(sys.executable, "-m", "pip", "install", "--no-deps", "--upgrade", "--target", folder, PPI)
     mark_done(folder, pins)
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
 from math import exp, fsum, log, sqrt
 from typing import Any, Literal
 
@@ -79,19 +80,25 @@ def _interval(value: float, left_out: Sequence[float], raters: float) -> Interva
     return (low - 1) / (low + raters - 1), (high - 1) / (high + raters - 1)
 
 
-def alpha(ratings: Iterable[Sequence[Any]], level: Level) -> Alpha:
-    """With a 95% interval over the items, where three or more differ enough to give one."""
+def alpha(ratings: Iterable[Sequence[Any]], level: Level, together: Sequence[int] = ()) -> Alpha:
+    """With a 95% interval over the items, where three or more differ enough to give one.
+
+    Where `ratings` are pairs, `together` may tell how many in a row belong to each item.
+    """
     items: Ratings = [item for item in ratings if len(item) > 1]
     if len({value for item in items for value in item}) < 2:
-        return Alpha(None, None, None, level, len(items))
+        return Alpha(None, None, None, level, len(together or items))
     items = items if level == "nominal" else _on_a_line(items, level)
     n, within = sum(map(len, items)), [len(item) * disagreement(item, level) for item in items]
+    raters = n / len(items)
+    if cuts := list(pairwise(accumulate(together, initial=0))):
+        items, within = [[v for pair in items[a:b] for v in pair] for a, b in cuts], [sum(within[a:b]) for a, b in cuts]
     observed, (expected, without) = fsum(within), _expected(items, level)
     value = 1 - (n - 1) * observed / expected
     left_out = [
         1 - (n - len(item) - 1) * (observed - own) / rest if rest > 1e-9 else 0.0
         for item, own, rest in zip(items, within, without, strict=True)
     ]
-    ends = _interval(value, left_out, n / len(items)) if len(items) > 2 and observed > 1e-12 else None
+    ends = _interval(value, left_out, raters) if len(items) > 2 and observed > 1e-12 else None
     low, high = (js.rounded(end, 4) for end in ends) if ends else (None, None)
     return Alpha(js.rounded(value, 4), low, high, level, len(items))

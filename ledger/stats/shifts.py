@@ -42,7 +42,7 @@ class Tested(Struct, frozen=True, kw_only=True, rename="camel"):
     clear: bool = False
 
 
-def _figure(value: float) -> float | None:
+def figure(value: float) -> float | None:
     """Four decimals, or four digits of what is smaller than those can show."""
     short = js.rounded(value, 4) if abs(value) >= 0.01 or value == 0 else float(f"{value:.4g}")
     return short if js.is_number(short) else value if js.is_number(value) else None
@@ -50,7 +50,7 @@ def _figure(value: float) -> float | None:
 
 def _ends(found: means.Estimated) -> tuple[float | None, float | None]:
     ends = found.interval() if found.error else None
-    return (_figure(ends[0]), _figure(ends[1])) if ends else (None, None)
+    return (figure(ends[0]), figure(ends[1])) if ends else (None, None)
 
 
 def scores(answers: Answers, field: str) -> list[float]:
@@ -65,7 +65,7 @@ def mean_of(answers: Answers, field: str, bounds: tuple[int, int] | None = None)
     low, high = _ends(found)
     if bounds and low is not None and high is not None:
         low, high = max(low, bounds[0]), min(high, bounds[1])
-    return Mean(len(given), _figure(found.value), low, high)
+    return Mean(len(given), figure(found.value), low, high)
 
 
 def answering(a: Answers, b: Answers, field: str, paired: bool) -> tuple[Answers, Answers]:
@@ -93,7 +93,7 @@ def mean_test(first: Answers, second: Answers, field: str, type: str, paired: bo
     if not (a and b):
         return untested
     found = (means.paired_difference if paired else means.unpaired_difference)(a, b)
-    sides = {"a": _figure(means.mean(a).value), "b": _figure(means.mean(b).value), "change": _figure(found.value)}
+    sides = {"a": figure(means.mean(a).value), "b": figure(means.mean(b).value), "change": figure(found.value)}
     if not (found.df and js.is_number(found.value) and js.is_number(found.error)):
         return replace(untested, **sides)
     method, (low, high) = "paired-t" if paired else "welch-t", _ends(found)

@@ -1,0 +1,44 @@
+"""The shared ratings of the same items by people and by six models, and how often our intervals hold their mean."""
+
+import csv
+import random
+from statistics import fmean
+
+from ledger.stats.correction import SHARE, Measure, correct
+from tests.support.project import SHARED
+
+FOLDER = SHARED / "human-ratings"
+SETS = ("stars", "prompts", "relations")
+
+
+def load(name):
+    """People's ratings by item and rater; and the models' by model and item."""
+    read, people = str if name == "relations" else int, {}
+    with open(FOLDER / f"{name}-people.csv", encoding="utf-8") as file:
+        for row in csv.DictReader(file):
+            people.setdefault(row["id"], {})[row["rater"]] = read(row["rating"])
+    with open(FOLDER / f"{name}-models.csv", encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    return people, {model: {row["id"]: read(row[model]) for row in rows} for model in list(rows[0])[1:]}
+
+
+def questions(name):
+    """What is averaged: the rating, or each category's share. For each, the people's values and every model's."""
+    people, models = load(name)
+    options = sorted({said for given in people.values() for said in given.values()})
+    for score in [option.__eq__ for option in options] if name == "relations" else [float]:
+        theirs = [fmean(map(score, given.values())) for given in people.values()]
+        yield theirs, [[float(score(said[id])) for id in people] for said in models.values()]
+
+
+def draws(name, theirs, model, size, times, seed):
+    """The corrections from random samples of the items."""
+    chance, order = random.Random(seed), list(range(len(theirs)))
+    for _ in range(times):
+        chance.shuffle(order)
+        its, measure = [model[at] for at in order], SHARE if name == "relations" else Measure(1, 5, 1)
+        yield correct([theirs[at] for at in order[:size]], its[:size], its[size:], measure)
+
+
+def holds(found, truth):
+    return found.ends[0] <= truth <= found.ends[1]
