@@ -12,6 +12,7 @@ from ledger.actions.approve import approve
 from ledger.agents.endpoints.options import endpoint_options
 from ledger.agents.protocol import AgentChoice
 from ledger.agents.registry import NAMES, agent_for
+from ledger.contracts.arguments import plain
 from ledger.contracts.design import Value, as_typed
 from ledger.contracts.run_options import RunOptions, overridden
 from ledger.core.approval import Proposal
@@ -123,7 +124,7 @@ def run(
     inputs = options_of(definition, profile, units, contexts, n, seed, from_run, where, people, items, weight, encoding)
     given = RunOptions(**asdict(inputs), agent=agent, model=model, wave=wave, max_cost=max_cost)
     given = replace(given, temperature=temperature, max_tokens=max_tokens, params=dict(params or {}), price=price)
-    given = replace(given, vary=as_typed(vary or {}), repeat=repeat)
+    given = replace(given, vary=as_typed(vary or {}), repeat=plain(repeat))
     if run is not None and names_folder(root := project_root(directory), run):
         given, run = overridden(read_run_options(root, run), given), None
     if given.agent is None:

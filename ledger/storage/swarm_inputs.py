@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from ledger.blobs import NewBlobs
 from ledger.contracts import limits, sizes, slips
+from ledger.contracts.arguments import plain
 from ledger.contracts.problems import grouped
 from ledger.contracts.profile import Profile
 from ledger.contracts.settings import Settings
@@ -58,8 +59,8 @@ def options_of(
         weight=weight,
         encoding=encoding,
         contexts={name: os.fspath(path) for name, path in (contexts or {}).items()},
-        n=n,
-        seed=seed,
+        n=plain(n),
+        seed=plain(seed),
         from_run=None if from_run is None else os.fspath(from_run),
         where=(where,) if isinstance(where, str) else tuple(where),
     )

@@ -100,7 +100,7 @@ def test_the_last_progress_counts_the_units_that_failed(project, agent):
 
 
 def test_numbers_from_numpy_are_numbers(project, agent):
-    numbers = {"n": 2, "seed": 7, "wave": np.int64(1), "max_cost": np.float32(2)}
+    numbers = {"n": np.int64(2), "seed": np.int32(7), "wave": np.int64(1), "max_cost": np.float32(2)}
     ran = ledger.run(**PANEL, **numbers, **doing(agent, "answer()"), timeout=np.int64(99), directory=project.root)
     record = ledger.inspect(ran.run, directory=project.root).run
     assert (ran.verified, record["n"], record["seed"]) == (True, 2, 7)
