@@ -5,10 +5,11 @@ import click
 
 from ledger import DryRun, Reviewed, review
 from ledger.core.caveats import caveat_lines
+from ledger.core.review.changes import described
 from ledger.core.review.decide import MAX_DIFF, MAX_ROUNDS
 from ledger.projections.bill import bill_lines
 from ledger.projections.review.summary import summary_lines
-from ledger.text.escaping import clipped, count
+from ledger.text.escaping import clipped, count, first_few
 
 from .shared.command import Call, verb
 from .shared.driving import (
@@ -19,9 +20,12 @@ from .shared.driving import (
     endpoint_options,
     model_option,
     pace_options,
+    reviewer_options,
     show_dry_run,
 )
 from .shared.inputs import approved_option
+
+_MOST_POINTED_OUT = 10
 
 
 def _lines(reviewed: Reviewed) -> Iterator[str]:
@@ -30,8 +34,16 @@ def _lines(reviewed: Reviewed) -> Iterator[str]:
     yield from caveat_lines(reviewed.caveats)
     for issue in reviewed.summary.issues:
         at = f" at {issue.commit[:10]}" if issue.commit else ""
-        yield f"Issue {issue.id}, {issue.outcome} after {count(issue.rounds, 'round')}, on {issue.branch}{at}"
+        worked = f" after {count(issue.rounds, 'round')}, on {issue.branch}{at}" if issue.rounds else ""
+        yield f"Issue {issue.id}, {issue.outcome}{worked}"
         details = [issue.reason, *(f"{f.file}:{f.line}: {f.problem}" for f in issue.findings)]
+        if issue.files:
+            details += [f"Changed: {first_few([described(file) for file in issue.files], 8)}"]
+        details += [f"Look at {remark}" for remark in issue.pointed_out[:_MOST_POINTED_OUT]]
+        if issue.pointed_out[_MOST_POINTED_OUT:]:
+            details += [
+                f"Look at {len(issue.pointed_out) - _MOST_POINTED_OUT} more: swarm show {reviewed.run} {issue.id}"
+            ]
         details += [f"Changes kept off the branch: {ref}" for ref in issue.set_aside]
         details += [issue.pull_request or reviewed.texts.get(issue.id, "")]
         yield from (f"  {clipped(detail, 600)}" for detail in details if detail)
@@ -44,6 +56,7 @@ def _lines(reviewed: Reviewed) -> Iterator[str]:
     elif reviewed.reopens:
         yield f"The same command asks again where an agent failed: {', '.join(reviewed.reopens)}."
     if reviewed.summary.blocked and not reviewed.message:
+        yield f"For another round: swarm retry {reviewed.run} ISSUE --feedback TEXT"
         yield f"If a block is wrong: swarm override {reviewed.run} ISSUE --reason TEXT"
 
 
@@ -52,16 +65,23 @@ def conclude(call: Call, reviewed: Reviewed) -> int:
     return 0 if reviewed.succeeded else 1
 
 
-@verb("review", "swarm review issues/12-login.md --gate 'make test'", "swarm review issues/*.md --reviewer codex --pr")
-@click.argument("issues", metavar="ISSUE.md...", nargs=-1, required=True, type=click.Path(readable=False))
+@verb(
+    "review",
+    "swarm review issues/12-login.md --setup 'npm ci' --copy .env --gate 'npm test' --protect package.json",
+    "swarm review gh:12 gh:13 --reviewer codex --pr",
+    "swarm review issues/12-login.md --branch login --base main --reviewer claude --reviewer codex",
+)
+@click.argument("issues", metavar="ISSUE...", nargs=-1, required=True, type=click.Path(readable=False))
 @click.option("--base", metavar="BRANCH", help="Where the work starts from.  [default: the current branch]")
 @click.option("--gate", "gates", metavar="CMD", multiple=True, help="A command that must pass. Repeat it for more.")
+@click.option("--setup", metavar="CMD", multiple=True, help="Prepares each worktree, as by installing dependencies.")
+@click.option("--copy", metavar="PATH", multiple=True, help="An ignored file, such as .env, for each worktree.")
+@click.option("--protect", metavar="GLOB", multiple=True, help="A commit that changes such a file is blocked.")
+@click.option("--branch", metavar="REF", help="Judge this existing work, with no coder.")
 @agent_option("--coder", "AGENT", default="claude", show_default=True)
-@agent_option("--reviewer", "AGENT", help="[default: the same program as the coder]")
 @model_option
 @command_option
-@click.option("--reviewer-model", metavar="MODEL", help="[default: --model, if the reviewer is the same program]")
-@click.option("--reviewer-command", metavar="CMD", help="[default: --command]")
+@reviewer_options
 @click.option(
     "--rounds", type=click.IntRange(1, MAX_ROUNDS), default=2, metavar="N", help="Reviews per issue.  [default: 2]"
 )
@@ -74,6 +94,9 @@ def conclude(call: Call, reviewed: Reviewed) -> int:
 )
 @click.option("--pr", is_flag=True, help="Push each approved branch, and open its pull request with gh.")
 @click.option("--on-blocked", metavar="CMD", help="Run for each blocked issue, with the findings on stdin.")
+@click.option(
+    "--on-approved", metavar="CMD", help="Run for each approved issue, with the pull request's text on stdin."
+)
 @click.option("--wave", type=int, metavar="N", help="How many issues are worked on at once.  [default: the project's]")
 @endpoint_options
 @pace_options(timeout=1800)
@@ -81,8 +104,9 @@ def conclude(call: Call, reviewed: Reviewed) -> int:
 def command(call: Call, **options: Any) -> int:
     """Have each issue coded on a branch, then judged by a fresh reviewer.
 
-    Your checkout is never touched, and nothing is pushed without --pr. After Ctrl-C or a crash, the same command
-    goes on. The exit code is 0 when every issue is approved, else 1.
+    An ISSUE is a Markdown file, or gh:NUMBER. The reviewer is by default the coder's program and model. Your checkout
+    is never touched, and nothing is pushed without --pr. After Ctrl-C or a crash, the same command goes on. The
+    exit code is 0 when every issue is approved, else 1.
     """
     done = drive(call, review, **options)
     return show_dry_run(call, done) if isinstance(done, DryRun) else conclude(call, done)

@@ -40,8 +40,6 @@ if TYPE_CHECKING:
     from ledger.actions.log import stream_log as stream_log
     from ledger.actions.new import Starter as Starter
     from ledger.actions.new import new as new
-    from ledger.actions.override import Overridden as Overridden
-    from ledger.actions.override import override as override
     from ledger.actions.plan import Planned as Planned
     from ledger.actions.plan import plan as plan
     from ledger.actions.rebuild import Rebuilt as Rebuilt
@@ -74,6 +72,8 @@ if TYPE_CHECKING:
     from ledger.flows.dry_run import DryRun as DryRun
     from ledger.flows.retry import retry as retry
     from ledger.flows.review.drive import Reviewed as Reviewed
+    from ledger.flows.review.override import Overridden as Overridden
+    from ledger.flows.review.override import override as override
     from ledger.flows.review.verb import review as review
     from ledger.flows.run import run as run
     from ledger.flows.study.drive import Studied as Studied
@@ -108,7 +108,6 @@ else:
         "actions.install": ("Installed", "install"),
         "actions.log": ("Logged", "LoggedEvent", "log", "stream_log"),
         "actions.new": ("Starter", "new"),
-        "actions.override": ("Overridden", "override"),
         "actions.plan": ("Planned", "plan"),
         "actions.rebuild": ("Rebuilt", "rebuild"),
         "actions.redact": ("Erased", "redact"),
@@ -130,6 +129,7 @@ else:
         "flows.dry_run": ("DryRun",),
         "flows.retry": ("retry",),
         "flows.review.drive": ("Reviewed",),
+        "flows.review.override": ("Overridden", "override"),
         "flows.review.verb": ("review",),
         "flows.run": ("run",),
         "flows.study.drive": ("Studied",),

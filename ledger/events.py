@@ -19,6 +19,7 @@ from ledger.contracts.settings import Settings
 from ledger.contracts.shape import Source
 from ledger.contracts.units import Card
 from ledger.contracts.verdict import Finding
+from ledger.methods.changes import ChangedFile
 from ledger.text.encoding import digest
 from ledger.usage import Estimate, Usage
 
@@ -51,6 +52,8 @@ Failure = Literal[
     "lost",
 ]
 """How an agent gave no whole reply. `core/failures.py` says what each means for the run."""
+Handover = Literal["pull-request", "tracker", "on-approved"]
+"""`tracker` is the command of --on-blocked."""
 Count = Annotated[int, Meta(ge=1)]
 Amount = Annotated[int, Meta(ge=0, le=10**9)]
 
@@ -274,6 +277,13 @@ class ChainCreated(Opening, frozen=True, kw_only=True):
         return (self.file.sha256,)
 
 
+class Existing(Struct, frozen=True):
+    """Work that a review judges as it is."""
+
+    name: str
+    commit: str
+
+
 class ReviewCreated(Opening, frozen=True, kw_only=True):
     issues: tuple[Issue, ...]
     files: tuple[Input, ...]
@@ -288,6 +298,21 @@ class ReviewCreated(Opening, frozen=True, kw_only=True):
     patterns: Input | None
     method: int = 1
     """Of parsing the issues."""
+    setup: tuple[str, ...] = ()
+    copies: tuple[str, ...] = ()
+    """Paths in the project. Their content is never on record."""
+    protect: tuple[str, ...] = ()
+    prefix: str = ""
+    """The project's folder within its repository, with a final `/`."""
+    reviewers: Count = 1
+    existing: Existing | None = None
+    depends: dict[str, tuple[str, ...]] = {}
+    tries_base: bool = False
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        """What runs on each commit. A set-up that the commit breaks is a gate that fails."""
+        return (*self.setup, *self.gates) if self.gates else ()
 
     def blobs(self) -> tuple[Digest | None, ...]:
         return tuple(given.sha256 for given in (*self.files, *self.templates.values(), self.patterns) if given)
@@ -564,6 +589,26 @@ class ChainEnded(Quoting, frozen=True, kw_only=True):
     reason: str
 
 
+class BaseTried(Fact, frozen=True, kw_only=True):
+    """Before any agent of a review: the set-up worked on the base, and each gate's program was there."""
+
+    gates: tuple[GateRan, ...]
+    """Their unit is empty."""
+
+    def blobs(self) -> tuple[Digest | None, ...]:
+        return tuple(gate.output for gate in self.gates)
+
+
+class StartChosen(Fact, frozen=True, kw_only=True):
+    """For an issue that depends on others."""
+
+    unit: str
+    after: dict[str, str]
+    """Those issues, each with its accepted commit."""
+    commit: str
+    """It holds all of those."""
+
+
 class BranchCreated(Fact, frozen=True, kw_only=True):
     """Recorded just before git is asked, so that a resumed run knows the branch as its own."""
 
@@ -580,14 +625,32 @@ class BranchMoved(Fact, frozen=True, kw_only=True):
     """It left changes uncommitted, and we committed them as they were."""
 
 
+class CommitRefused(Quoting, frozen=True, kw_only=True):
+    """We could not commit what a coder or a patcher had left uncommitted."""
+
+    VERSION: ClassVar[int] = 1
+    QUOTES = ("message",)
+
+    unit: str
+    hook: str | None
+    """None where git itself refused."""
+    message: str
+
+
 class WorkCommitted(Fact, frozen=True, kw_only=True):
     """The commit that the gates and the reviewer get."""
+
+    VERSION: ClassVar[int] = 2
 
     unit: str
     commit: str
     size: int
     diff: Digest | None
     """None when it is larger than the run allows."""
+    files: tuple[ChangedFile, ...] = ()
+    """Those of the diff, which outlive its erasure."""
+    exposing: tuple[str, ...] = ()
+    """The files that hold a value which was kept out of the diff."""
 
     def blobs(self) -> tuple[Digest | None, ...]:
         return (self.diff,)
@@ -639,8 +702,10 @@ class BlockOverridden(Fact, frozen=True, kw_only=True):
 
 
 class HandedOn(Fact, frozen=True, kw_only=True):
+    VERSION: ClassVar[int] = 2
+
     unit: str
-    to: Literal["pull-request", "tracker"]
+    to: Handover
     done: bool
     message: str
     """The pull request's address, or what the command printed."""
@@ -656,8 +721,10 @@ FirstEvent = RunCreated | RunImported | ChainCreated | ReviewCreated | StudyCrea
 NamesTries = RunCreated | StudyCreated
 SwarmEvent = AnswerFiled | AnswerRefused | AnswerVoided | BriefsWritten | Tallied | PlanExported | ScopeBreached
 IssueEvent = (
-    BranchCreated
+    StartChosen
+    | BranchCreated
     | BranchMoved
+    | CommitRefused
     | WorkCommitted
     | WorkSetAside
     | VerdictFiled
@@ -680,6 +747,7 @@ Event = (
     | Reopened
     | Retried
     | ChainEnded
+    | BaseTried
     | ConflictsChecked
     | CellsCreated
     | StudyTallied

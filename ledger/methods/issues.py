@@ -1,9 +1,15 @@
 """Finding an issue's criteria and rules in its Markdown."""
 
+import re
 from collections.abc import Callable
+
+from msgspec.structs import replace
 
 from ledger.contracts.issue import Issue, parse_issue
 from ledger.contracts.shape import Source
+
+TRACKED = re.compile(r"gh:([1-9][0-9]{0,9})")
+"""The path of an issue that came from GitHub."""
 
 
 def _parse_2(source: Source, problems: list[str]) -> Issue:
@@ -12,5 +18,12 @@ def _parse_2(source: Source, problems: list[str]) -> Issue:
     return parse_issue(source, problems, headings)
 
 
-METHODS: dict[int, Callable[[Source, list[str]], Issue]] = {1: parse_issue, 2: _parse_2}
-LATEST = 2
+def _parse_3(source: Source, problems: list[str]) -> Issue:
+    issue, tracked = _parse_2(source, problems), TRACKED.fullmatch(source.path)
+    return replace(issue, id=tracked[1]) if tracked else issue
+
+
+METHODS: dict[int, Callable[[Source, list[str]], Issue]] = {1: parse_issue, 2: _parse_2, 3: _parse_3}
+LATEST = 3
+WITH_DEPENDENCIES = 3
+"""The first under which an issue waits for those that it depends on."""

@@ -16,6 +16,7 @@ from ledger.text.figures import dollars
 
 _HOW = {"flag": "with --approved", "prompt": "at the terminal", "yes": "with --yes"}
 _VIA = {"file": "from its file", "save": "by save", "agent": "from the agent's reply", "import": "on import"}
+_HANDED = {"pull-request": "Pull request", "tracker": "Hand-over of the findings", "on-approved": "Hand-over"}
 _STOPPED = {"interrupted": "Interrupted", "max-cost": "Stopped at the cost limit", "error": "Stopped early"}
 
 
@@ -105,6 +106,9 @@ def sentence(event: ev.Event) -> str:
             return f"Cells created: {first_few([mark.run for mark in event.cells], 12)}"
         case ev.StudyTallied():
             return f"Tallied: {event.valid} of {event.total} units counted, in {count(len(event.cells), 'cell')}"
+        case ev.BaseTried():
+            gates = "; ".join(f"{gate.command} {gate_result(gate)}" for gate in event.gates)
+            return f"Tried on the base: {gates or 'the set-up works'}"
         case ev.ConflictsChecked():
             pairs = ", ".join(f"{first} with {second}" for first, second, _ in event.conflicts)
             branches = count(len(event.units), "approved branch", "approved branches")
@@ -176,6 +180,10 @@ def _of_swarm(event: ev.SwarmEvent) -> str:
 def _of_issue(event: ev.IssueEvent) -> str:
     issue = f"issue {event.unit}"
     match event:
+        case ev.StartChosen():
+            return f"Issue {event.unit} starts from {event.commit[:10]}, the accepted work on {', '.join(event.after)}"
+        case ev.CommitRefused():
+            return f"Commit on {issue} refused by {f'the {event.hook} hook' if event.hook else 'git'}: {event.message}"
         case ev.BranchCreated():
             return f"Branch {event.branch} created for {issue}"
         case ev.BranchMoved():
@@ -195,7 +203,7 @@ def _of_issue(event: ev.IssueEvent) -> str:
         case ev.BlockOverridden():
             return f"Block on {issue} at {event.commit[:10]} overridden: {event.reason}"
         case ev.HandedOn():
-            what = "Pull request" if event.to == "pull-request" else "Hand-over of the findings"
+            what = _HANDED[event.to]
             return f"{what} for {issue} {'done' if event.done else 'failed'}: {event.message}"
         case _:
             assert_never(event)

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ledger import events as ev
-from ledger.core.review import decide
+from ledger.core.review import decide, people, verdicts
 from ledger.core.review.decide import AskRole, Collect, ReadVerdict
 from ledger.core.steps import RunGate
 from ledger.errors import SwarmError
@@ -31,7 +31,7 @@ def written(run, diff=b"+1", id="12", **how):
 
 def judged(run, text, id="12"):
     assert move(acted(run, text, id), id) == ReadVerdict()
-    return then(run, decide.take_verdict(run, run.issues[id]))
+    return then(run, verdicts.take_verdict(run, run.issues[id]))
 
 
 def closed(run, verdict, id="12"):
@@ -74,7 +74,7 @@ def test_an_approval_counts_only_as_the_last_word_of_a_reviewer_that_changed_not
     assert move(run).outcome == "failed"
     run = acted(written(given_review()), said("approved"))
     then(run, ev.WorkSetAside(unit="12", ref="refs/x", paths=("calc.py",)))
-    assert decide.take_verdict(run, run.issues["12"]).problems == ("the reviewer changed calc.py",)
+    assert verdicts.take_verdict(run, run.issues["12"]).problems == ("the reviewer changed calc.py",)
 
 
 def test_work_that_cannot_be_reviewed_whole_fails():
@@ -90,8 +90,7 @@ def test_a_role_that_had_no_chance_is_asked_again_in_the_same_round():
 
 
 def handovers(run):
-    asks = ({"pr": True, "tracker": False}, {"pr": False, "tracker": True})
-    return [decide.next_handover(run.issues["12"], **ask) for ask in asks]
+    return [next(iter(decide.handovers(run.issues["12"], [to])), None) for to in ("pull-request", "tracker")]
 
 
 def test_only_accepted_work_is_pushed_and_only_blocked_work_goes_to_the_tracker():
@@ -101,7 +100,7 @@ def test_only_accepted_work_is_pushed_and_only_blocked_work_goes_to_the_tracker(
     assert handovers(closed(given_review(), "approved")) == ["pull-request", None]
     run = closed(given_review(rounds=1), "blocked")
     assert handovers(run) == [None, "tracker"]
-    assert handovers(then(run, decide.override(run.issues["12"], "Fine"))) == ["pull-request", None]
+    assert handovers(then(run, people.override(run.issues["12"], "Fine"))) == ["pull-request", None]
 
 
 @pytest.mark.parametrize(("verdict", "to"), [("approved", "pull-request"), ("blocked", "tracker")])
@@ -113,7 +112,7 @@ def test_a_handover_is_tried_until_it_is_done(verdict, to):
 
 def test_only_a_block_can_be_overridden():
     with pytest.raises(SwarmError, match="is approved: only a blocked issue"):
-        decide.override(closed(given_review(), "approved").issues["12"], "Fine")
+        people.override(closed(given_review(), "approved").issues["12"], "Fine")
 
 
 def test_accepted_commits_are_tried_against_each_other_again_when_one_joins_them():
@@ -121,7 +120,7 @@ def test_accepted_commits_are_tried_against_each_other_again_when_one_joins_them
     assert decide.commits_to_merge(run) == {}
     assert decide.commits_to_merge(closed(run, "approved", "14")) == {"12": "commit-12", "14": "commit-14"}
     assert decide.commits_to_merge(then(run, ev.ConflictsChecked(units=("12", "14"), conflicts=()))) == {}
-    assert list(decide.commits_to_merge(then(run, decide.override(run.issues["13"], "Fine")))) == ["12", "13", "14"]
+    assert list(decide.commits_to_merge(then(run, people.override(run.issues["13"], "Fine")))) == ["12", "13", "14"]
 
 
 def test_a_review_goes_on_while_an_issue_is_open_or_its_branch_stands():

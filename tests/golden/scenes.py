@@ -17,6 +17,7 @@ answer() { echo "{\"id\": \"$SWARM_UNIT\", \"buys\": false, \"reason\": \"A scri
 verdict() { echo "{\"id\": \"$SWARM_UNIT\", \"verdict\": \"$1\", \"summary\": \"Scripted.\", \"findings\": [$2]}"; }
 case "$SWARM_ROLE:$SWARM_UNIT" in
   planner:*) echo "A scripted plan" ;;
+  coder:17) touch loose.txt; echo "Files: loose.txt" ;;
   coder:* | patcher:*) echo "# $SWARM_UNIT" >> calc.py; git commit -qam Work; echo "Files: calc.py" ;;
   reviewer:13) verdict blocked '{"file": "calc.py", "line": 2, "problem": "It is a comment"}' ;;
   reviewer:14) echo meddled > calc.py; verdict approved ;;
@@ -157,6 +158,20 @@ def review(project):
     return run
 
 
+def retried(project):
+    """16 starts from 12, each with two reviewers. 12 gets another round, and a hook refuses what 17's coder leaves."""
+    project.write("16-spread.md", issue("Add a spread") + "\n## Notes\nDepends on #12\n")
+    project.write("17-sum.md", issue("Add a sum"))
+    make_repository(project)
+    project.write(".git/hooks/pre-commit", "#!/bin/sh\ntest ! -f loose.txt || { echo No; exit 1; }\n").chmod(0o755)
+    terms = (
+        "--reviewer command --reviewer command --setup true --gate true --protect pitch.md --on-approved 'echo Told'"
+    )
+    run = _ends(project, f"review 12-mean.md 16-spread.md 17-sum.md {CODER} {terms} --wave 1", 1)
+    _ends(project, f"retry {run} 12 --feedback 'Say more' {AGENT}", 1)
+    return run
+
+
 def gone_on(project):
     """A chain from elsewhere whose agent failed, taken up here once its gate is agreed to."""
     other = _elsewhere(project)
@@ -186,4 +201,6 @@ def redacted(project):
 
 FIRST_SCENES = (refused, panel, jury, fanout, imported, received, chain, review)
 """They use only verbs and flags that every release has, so any release can play them."""
-SCENES = {scene.__name__: scene for scene in (*FIRST_SCENES, questionnaire, follow_up, study, gone_on, redacted)}
+SCENES = {
+    scene.__name__: scene for scene in (*FIRST_SCENES, questionnaire, follow_up, study, gone_on, retried, redacted)
+}

@@ -1,13 +1,18 @@
 """The briefs of a review's roles. Replay renders them again, so what fills a placeholder never changes."""
 
+from collections.abc import Iterator, Sequence
+
 from ledger import events as ev
 from ledger.blobs import ReadBlob
 from ledger.contracts.template import fill
-from ledger.core.review.state import IssueState, Review, Round
+from ledger.core.review.changes import pointed_out, protected
+from ledger.core.review.decide import refusal_of
+from ledger.core.review.rounds import Round
+from ledger.core.review.state import IssueState, Review
 from ledger.core.steps import gate_result
 from ledger.methods import asking, pick
 from ledger.text.encoding import as_printed, decode
-from ledger.text.escaping import fenced
+from ledger.text.escaping import fenced, line
 
 _SHARED = ("issue.id", "issue.title", "issue.criteria", "issue.rules", "branch", "base", "gates", "patterns")
 PLACEHOLDERS = {
@@ -18,24 +23,66 @@ PLACEHOLDERS = {
 }
 REQUIRED = {"coder": ("issue.text",), "patcher": ("findings",), "reviewer": ("issue.id", "issue.criteria", "diff")}
 _GATE_TAIL = 8000
+_BASE_TAIL = 2000
+_MOST_LISTED = 100
 
 
-def _gate(gate: ev.GateRan, blob: ReadBlob) -> str:
+def _printed(gate: ev.GateRan, blob: ReadBlob, most: int) -> str:
     output = as_printed(blob(gate.output))
-    cut = ""
-    if len(output) > _GATE_TAIL:
-        cut = f" The last {_GATE_TAIL} of the {len(output)} characters that it printed:"
-    return f"`{gate.command}` {gate_result(gate)}.{cut}\n{fenced(output[-_GATE_TAIL:])}"
+    cut = f" The last {most} of the {len(output)} characters that it printed:" if len(output) > most else ""
+    return f"{gate_result(gate)}.{cut}\n{fenced(output[-most:])}"
 
 
-def _findings(judged: Round, blob: ReadBlob) -> str:
-    parts = [_gate(gate, blob) for gate in judged.failed_gates]
-    if isinstance(verdict := judged.verdict, ev.VerdictFiled):
-        listed = (f"- {finding.file}:{finding.line}: {finding.problem}" for finding in verdict.findings)
-        parts.insert(0, "\n".join([verdict.summary, *listed]))
-    elif judged.blocked and judged.reviewer and judged.reviewer.finish:
-        parts.insert(0, f"The reviewer wrote:\n{fenced(as_printed(blob(judged.reviewer.finish.text)))}")
+def _gate(run: Review, gate: ev.GateRan) -> str:
+    if gate.exit_code == 0 and gate.command in run.opening.setup:
+        return f"`{gate.command}` set the checkout up."
+    said = f"`{gate.command}` {_printed(gate, run.blob, _GATE_TAIL)}"
+    if before := run.failed_on_base.get(gate.command):
+        said += f"\nOn {run.opening.base}, before this change, it {_printed(before, run.blob, _BASE_TAIL)}"
+    return said
+
+
+def _listed(heading: str, items: Sequence[str]) -> list[str]:
+    more = [f"- and {len(items) - _MOST_LISTED} more"] if len(items) > _MOST_LISTED else []
+    return ["\n".join([heading, *(f"- {line(item)}" for item in items[:_MOST_LISTED]), *more])] if items else []
+
+
+def _gates_ahead(run: Review) -> str:
+    review = run.opening
+    fails = {command: f" (on {review.base} it {gate_result(gate)})" for command, gate in run.failed_on_base.items()}
+    gates = "\n".join(f"- `{gate}`{fails.get(gate, '')}" for gate in review.gates) or "None."
+    rule = "A commit that adds, changes or deletes any of these files (patterns as in .gitignore) is blocked:"
+    return "\n\n".join([gates, *_listed(rule, [*review.protect, *review.copies])])
+
+
+def _objections(run: Review, judged: Round) -> Iterator[str]:
+    for look in judged.looks:
+        if isinstance(verdict := look.verdict, ev.VerdictFiled):
+            listed = (f"- {finding.file}:{finding.line}: {finding.problem}" for finding in verdict.findings)
+            yield "\n".join([verdict.summary, *listed])
+        elif look.blocked and look.reviewer and look.reviewer.finish:
+            yield f"The reviewer wrote:\n{fenced(as_printed(run.blob(look.reviewer.finish.text)))}"
+    yield from (_gate(run, gate) for gate in judged.failed_gates)
+    yield from _listed("These files are protected. Put them back as they were:", protected(run.opening, judged.work))
+    if judged.refused:
+        yield f"Some work is missing, since {refusal_of(judged.refused)}"
+
+
+def _findings(run: Review, case: IssueState) -> str:
+    judged = next((done for done in reversed(case.rounds) if done.judged), None)
+    parts = list(_objections(run, judged)) if judged else []
+    if case.retries:  # Its round is the last.
+        retry = case.retries[-1]
+        parts = [] if retry.after.outcome == "approved" else parts
+        parts += [f"The last round failed: {retry.after.reason}"] if retry.after.outcome == "failed" else []
+        parts += ["A person has since committed on the branch. Keep their work."] if retry.event.commit else []
+        parts += [f"A person says, and this comes first:\n{retry.event.feedback}"] if retry.event.feedback else []
     return "\n\n".join(parts)
+
+
+def _with_feedback(text: str, case: IssueState) -> str:
+    said = [retry.event.feedback for retry in case.retries if retry.event.feedback]
+    return "\n\n".join([text, *(f"A person has since added:\n{feedback}" for feedback in said)])
 
 
 def reports(case: IssueState, blob: ReadBlob) -> list[tuple[str, str]]:
@@ -49,11 +96,11 @@ def role_brief(run: Review, case: IssueState, role: str, method: int = asking.LA
     values = {
         "issue.id": issue.id,
         "issue.title": issue.title,
-        "issue.criteria": issue.criteria,
+        "issue.criteria": _with_feedback(issue.criteria, case),
         "issue.rules": issue.rules or "None.",
-        "branch": issue.branch,
-        "base": review.base,
-        "gates": "\n".join(f"- `{gate}`" for gate in review.gates) or "None.",
+        "branch": case.branch,
+        "base": (case.start or "") if issue.id in review.depends else review.base,
+        "gates": _gates_ahead(run),
         "patterns": decode(blob(review.patterns.sha256)) if review.patterns else "None.",
     }
     if role == "reviewer":
@@ -61,11 +108,15 @@ def role_brief(run: Review, case: IssueState, role: str, method: int = asking.LA
         values["commit"] = case.commit or ""
         values["diff"] = fenced(as_printed(blob(last.work.diff)) if last.work and last.work.diff else "", "diff")
         values["report"] = "\n\n".join(f"The {author}:\n{fenced(text)}" for author, text in reports(case, blob))
-        values["gates"] = "\n\n".join(_gate(gate, blob) for gate in last.gates) or "None."
+        if last.writer is None:
+            values["report"] += "\n\nNo agent of this review wrote the last commit, so there is no report on it."
+        results = "\n\n".join(_gate(run, gate) for gate in last.gates) or "None."
+        doubts = _listed("A passing gate may mean little, given these changes:", pointed_out(review, last.work))
+        values["gates"] = "\n\n".join([results, *doubts])
     else:
-        values["issue.text"] = decode(blob(case.file.sha256))
-        values["findings"] = next((_findings(r, blob) for r in reversed(case.rounds) if r.verdict), "")
+        values["issue.text"] = _with_feedback(decode(blob(case.file.sha256)), case)
+        values["findings"] = _findings(run, case)
     # The round in which a reviewer is asked again is only added when it starts.
-    faults = (case.rounds[-1].verdict_faults or case.rounds[-1].faults) if role == "reviewer" else ()
+    faults = (case.rounds[-1].look.verdict_faults or case.rounds[-1].look.faults) if role == "reviewer" else ()
     note = pick(asking.METHODS, method, "asking agents").second_chance(faults)
     return fill(decode(blob(review.templates[role].sha256)), values) + note

@@ -1,86 +1,120 @@
 """What a review does next with an issue, and when its work counts as approved."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
-from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from ledger import events as ev
 from ledger.blobs import Keep
-from ledger.contracts.verdict import Finding, judge_verdict
-from ledger.core.failures import may_hold_work
 from ledger.core.pacing import Standing
-from ledger.core.reasons import stated
-from ledger.core.review.state import IssueState, Review, Round
+from ledger.core.review.changes import protected
+from ledger.core.review.rounds import Round
+from ledger.core.review.state import IssueState, Review, agents_a_round
 from ledger.core.steps import RunGate, failure_of, gate_result
-from ledger.errors import SwarmError
-from ledger.methods import pick, reading
-from ledger.text.encoding import as_printed
-from ledger.text.spelling import suggest
+from ledger.methods.changes import changed_files
+from ledger.text.escaping import first_few
 
 MAX_ROUNDS = 20
 MAX_DIFF = 16 << 20
 
-_SAYS_BLOCKED = r"(?ai)verdict\W{1,8}blocked"
+_NO_PROGRAM = (126, 127, 9009)
+"""The exit codes with which sh and cmd.exe say so."""
 
 
 class AskRole(Struct, frozen=True):
-    role: Literal["coder", "patcher", "reviewer"]
+    role: str
     round: int
 
 
+class ChooseStart(Struct, frozen=True):
+    """Find the commit that holds the accepted work of the issues that it depends on."""
+
+    after: dict[str, str]
+
+
 class Collect(Struct, frozen=True):
-    """Record the commit and the diff that the coder or the patcher left."""
+    """Record the commit and the diff that are to be judged."""
 
 
 class ReadVerdict(Struct, frozen=True):
     """The reviewer is done: see that it changed nothing, then read its reply."""
 
 
-Move = AskRole | Collect | ReadVerdict | RunGate | ev.IssueClosed
+Move = AskRole | ChooseStart | Collect | ReadVerdict | RunGate | ev.IssueClosed
 
 
-def agents_needed(issues: int, rounds: int) -> int:
-    """The most that a review can start: in each round, one agent writes and one reviews."""
-    return issues * rounds * 2
+def agents_needed(review: ev.ReviewCreated) -> int:
+    """The most that a review can start: in each round, one agent writes and each reviewer looks."""
+    return len(review.issues) * review.rounds * agents_a_round(review)
+
+
+def must_try_base(run: Review) -> bool:
+    return run.opening.tries_base and run.tried is None
+
+
+def lacks_program(gate: ev.GateRan, printed: str) -> bool:
+    """Then no coder could make it pass. make and `python -m` hide the shell's exit code behind their own."""
+    modules = "|".join(map(re.escape, re.findall(r"\s-m\s+([\w.]+)", gate.command)))
+    said = r"^g?make\S*: \*\*\* .*Error 127$" + (rf"|: No module named (?:{modules})$" if modules else "")
+    return gate.exit_code in _NO_PROGRAM or (gate.exit_code != 0 and re.search(said, printed, re.M) is not None)
+
+
+def refusal_of(refused: ev.CommitRefused) -> str:
+    who = f"the {refused.hook} hook" if refused.hook else "git"
+    return f"{who} refused to commit what the agent had left uncommitted: {refused.message}"
 
 
 def next_for_issue(run: Review, case: IssueState) -> Move | None:
-    if case.closed:
+    """None once it has ended, and while it waits."""
+    if case.closed or case.waits_for or must_try_base(run):
         return None
+    if case.start is None:
+        return ChooseStart({id: run.issues[id].commit or "" for id in run.opening.depends[case.issue.id]})
     close = partial(ev.IssueClosed, unit=case.issue.id)
-    number, last = (len(case.rounds), case.rounds[-1]) if case.rounds else (1, Round())
-    if last.author is None or last.author.finish is None:
-        return AskRole("coder" if number == 1 else "patcher", number)
+    number, last = (len(case.rounds), case.rounds[-1]) if case.rounds else (1, run.new_round("coder"))
+    if last.writer and last.author is None:
+        return AskRole(last.writer, number)
     if last.work is None:
         return Collect()
-    if last.author_failed:
-        return close(outcome="failed", reason=f"the {last.author.start.role} {failure_of(last.author.finish)}")
+    if last.author_failed and last.author and last.author.finish:
+        return close(outcome="failed", reason=f"the {last.writer} {failure_of(last.author.finish)}")
     if last.work.size == 0:
-        return close(outcome="failed", reason="the diff is empty: there is nothing to review")
+        empty = "the diff is empty: there is nothing to review"
+        return close(outcome="failed", reason=refusal_of(last.refused) if last.refused else empty)
     if last.work.diff is None:
         limit = f"the diff has {last.work.size} bytes and the limit is {run.opening.max_diff}"
         return close(outcome="failed", reason=f"{limit}: split the issue, or raise --max-diff")
-    if len(last.gates) < len(run.opening.gates):
-        return RunGate(case.issue.id, run.opening.gates[len(last.gates)])
-    if last.verdict is None:
-        return ReadVerdict() if last.reviewer else AskRole("reviewer", number)
-    objections = [f"the gate `{gate.command}` {gate_result(gate)}" for gate in last.failed_gates]
-    if isinstance(last.verdict, ev.VerdictFiled):
-        if last.verdict.verdict == "blocked":
-            objections.insert(0, last.verdict.summary)
-        if not objections:
-            return close(outcome="approved", reason=last.verdict.summary)
-    elif last.blocked:
-        objections.insert(0, f"the reviewer blocked it, in a malformed verdict: {'; '.join(last.verdict.problems)}")
-    if number < run.opening.rounds:
-        return AskRole("patcher" if objections else "reviewer", number + 1)
-    if isinstance(last.verdict, ev.VerdictRefused) and not objections:
-        return close(outcome="failed", reason=f"no usable verdict: {'; '.join(last.verdict.problems)}")
-    return close(outcome="blocked", reason="; ".join(objections))
+    if len(last.gates) < len(checks := run.opening.checks):
+        return RunGate(case.issue.id, checks[len(last.gates)])
+    if last.look.verdict is None:
+        return ReadVerdict() if last.look.reviewer else AskRole("reviewer", number)
+    return _after_verdicts(run, case, last)
+
+
+def _after_verdicts(run: Review, case: IssueState, last: Round) -> AskRole | ev.IssueClosed:
+    close = partial(ev.IssueClosed, unit=case.issue.id)
+    objections, approvals, unusable = list[str](), list[str](), list[str]()
+    for seat, look in enumerate(last.looks, 1):
+        who = f"reviewer {seat}: " if len(last.looks) > 1 else ""
+        if isinstance(look.verdict, ev.VerdictFiled):
+            (objections if look.blocked else approvals).append(who + look.verdict.summary)
+        elif look.verdict and look.blocked:
+            problems = "; ".join(look.verdict.problems)
+            objections.append(f"{who}the reviewer blocked it, in a malformed verdict: {problems}")
+        elif look.verdict:
+            unusable.append(who + "; ".join(look.verdict.problems))
+    objections += [f"the gate `{gate.command}` {gate_result(gate)}" for gate in last.failed_gates]
+    if touched := protected(run.opening, last.work):
+        objections.append(f"it changes what is protected: {first_few(touched, 10)}")
+    if not (objections or unusable):
+        return close(outcome="approved", reason="; ".join(approvals))
+    if len(case.rounds) < case.last_round and not (objections and run.opening.existing):
+        return AskRole("patcher" if objections else "reviewer", len(case.rounds) + 1)
+    if objections:
+        return close(outcome="blocked", reason="; ".join(objections))
+    return close(outcome="failed", reason=f"no usable verdict: {'; '.join(unusable)}")
 
 
 def reopening(case: IssueState) -> ev.Reopened | None:
@@ -88,9 +122,7 @@ def reopening(case: IssueState) -> ev.Reopened | None:
     if case.outcome != "failed":
         return None
     last = case.rounds[-1]
-    return (
-        ev.Reopened(unit=case.issue.id) if last.author_failed or isinstance(last.verdict, ev.VerdictRefused) else None
-    )
+    return ev.Reopened(unit=case.issue.id) if last.author_failed or last.look.unusable else None
 
 
 def trial_result(run: Review, id: str) -> bool | None:
@@ -106,17 +138,22 @@ def fits_review(run: Review, size: int) -> bool:
     return size <= run.opening.max_diff
 
 
-def collect(run: Review, case: IssueState, commit: str, diff: bytes, keep: Keep) -> ev.WorkCommitted:
-    kept = keep(diff) if fits_review(run, len(diff)) else None
-    return ev.WorkCommitted(unit=case.issue.id, commit=commit, size=len(diff), diff=kept)
+def collect(
+    run: Review, case: IssueState, commit: str, diff: bytes, keep: Keep, exposing: Collection[str] = ()
+) -> ev.WorkCommitted:
+    kept, files = (keep(diff), changed_files(diff)) if fits_review(run, len(diff)) else (None, ())
+    exposing = tuple(file.path for file in files if file.path in exposing)
+    return ev.WorkCommitted(
+        unit=case.issue.id, commit=commit, size=len(diff), diff=kept, files=files, exposing=exposing
+    )
 
 
-def next_handover(case: IssueState, *, pr: bool, tracker: bool) -> Literal["pull-request", "tracker"] | None:
-    """Of those that were asked for. Each is done once; one that failed is tried again by the next pass."""
-    done = {to for to, handed in case.handed.items() if handed.done}
-    if pr and case.accepted and "pull-request" not in done:
-        return "pull-request"
-    return "tracker" if tracker and case.outcome == "blocked" and "tracker" not in done else None
+def handovers(case: IssueState, asked: Collection[ev.Handover]) -> list[ev.Handover]:
+    """Those that are due. Each is done once; one that failed is tried again by the next pass."""
+    fitting: tuple[ev.Handover, ...] = ("tracker",) if case.outcome == "blocked" else ()
+    if case.accepted:
+        fitting = ("pull-request", "on-approved")
+    return [to for to in fitting if to in asked and not (to in case.handed and case.handed[to].done)]
 
 
 def commits_to_merge(run: Review) -> dict[str, str]:
@@ -126,12 +163,12 @@ def commits_to_merge(run: Review) -> dict[str, str]:
     return {} if len(accepted) < 2 or tried else accepted
 
 
-def agents_left(run: Review) -> tuple[int, int]:
-    """How many would still start, at least and at most."""
-    left = [case for case in run.issues.values() if not case.closed or reopening(case)]
-    most = agents_needed(len(left), run.opening.rounds) - sum(a.counts for case in left for a in case.attempts)
-    most = max(most, 2 * sum(reopening(case) is not None for case in left))
-    return min(2 * len(left), most), most
+def agents_left(run: Review, cases: Iterable[IssueState] | None = None) -> tuple[int, int]:
+    """How many would still start, at least and at most: for these issues, or for all."""
+    left = [case for case in (run.issues.values() if cases is None else cases) if not case.closed or reopening(case)]
+    each = agents_a_round(run.opening)
+    most = sum(max(case.allowance - case.chances_used, each if case.closed else 0) for case in left)
+    return min(each * len(left), most), most
 
 
 def standing(run: Review) -> Standing:
@@ -141,54 +178,4 @@ def standing(run: Review) -> Standing:
 
 def goes_on(run: Review, branch_stands: Callable[[str], bool]) -> bool:
     """For as long as an issue is undecided or one of its branches stands."""
-    return any(not case.closed or reopening(case) or branch_stands(case.issue.branch) for case in run.issues.values())
-
-
-def _is_last_word(text: str, reader: reading.Method) -> bool:
-    """A reviewer may quote an approval, planted in the diff for instance, and go on to block."""
-    if (found := reader.last_object(text)) is None:
-        return False
-    last, after = found
-    if not last.whole or any(re.search(_SAYS_BLOCKED, part) for part in (text[: last.start], text[last.end :])):
-        return False
-    return "approved" in last.source and not re.search("[A-Za-z0-9]", after)
-
-
-def take_verdict(run: Review, case: IssueState, method: int = reading.LATEST) -> ev.VerdictFiled | ev.VerdictRefused:
-    """Bound to the commit that the reviewer was shown."""
-    unit, commit, last = case.issue.id, case.commit or "", case.rounds[-1]
-    if last.reviewer is None or (finish := last.reviewer.finish) is None:
-        raise SwarmError(f"No reviewer has looked at issue {unit}.")
-    reply = run.blob(finish.text)
-    text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", as_printed(reply))
-    blocks = re.search(_SAYS_BLOCKED, text) is not None
-    refused = partial(ev.VerdictRefused, unit=unit, method=method, commit=commit, blocks=blocks)
-    if last.tampered:
-        return refused(problems=(f"the reviewer changed {', '.join(last.tampered[:10])}",))
-    reader = pick(reading.METHODS, method, "reading answers")
-    judged = reader.find_answer(reply, unit, partial(judge_verdict, unit))
-    answer, finished = judged.answer, last.reviewer.asking.keeps_finished_work and may_hold_work(finish.failure)
-    if (failure := failure_of(finish)) and not (finished and answer is not None):
-        return refused(problems=(f"the reviewer {failure}",))
-    if answer is None:
-        return refused(problems=judged.problems)
-    if answer["verdict"] == "approved" and not _is_last_word(text, reader):
-        return refused(problems=("an approval must be the reply's only verdict, and must end it",))
-    findings = msgspec.convert(answer.get("findings", []), tuple[Finding, ...])
-    return ev.VerdictFiled(
-        unit=unit, method=method, commit=commit, verdict=answer["verdict"], summary=answer["summary"], findings=findings
-    )
-
-
-def issue_named(run: Review, name: str) -> IssueState:
-    """By its id, its branch or its file."""
-    for case in run.issues.values():
-        if name in (case.issue.id, case.issue.branch, case.file.path, case.file.path.rpartition("/")[2]):
-            return case
-    raise SwarmError(f"Unknown issue {name} in run {run.id}. {suggest(name, run.issues)}")
-
-
-def override(case: IssueState, reason: str) -> ev.BlockOverridden:
-    if case.outcome != "blocked" or case.commit is None:
-        raise SwarmError(f"Issue {case.issue.id} is {case.outcome}: only a blocked issue can be overridden.")
-    return ev.BlockOverridden(unit=case.issue.id, commit=case.commit, reason=stated(reason))
+    return any(case.outcome == "open" or reopening(case) or branch_stands(case.branch) for case in run.issues.values())

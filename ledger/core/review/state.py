@@ -1,61 +1,33 @@
 """A review, and how each event changes it."""
 
 from collections.abc import Collection, Iterable
-from typing import Any, assert_never
+from typing import Any, NamedTuple, assert_never
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.contracts.issue import Issue
 from ledger.contracts.units import UNIT_ID
-from ledger.core.failures import may_hold_work, told_to_agent
+from ledger.core.review.order import circle
+from ledger.core.review.rounds import Look, Round
 from ledger.core.state import Attempt, Run, UnitState, require_possible
 
-DISCLOSURE = "AI agents wrote this code and AI agents reviewed it. An approval is a model's verdict, not a person's."
+MAX_REVIEWERS = 10
+
+_A_VERDICT = "An approval is a model's verdict, not a person's."
+DISCLOSURE = f"AI agents wrote this code and AI agents reviewed it. {_A_VERDICT}"
+_AMENDED = f"AI agents wrote this code, apart from commits added by hand, and AI agents reviewed it. {_A_VERDICT}"
+_EXISTING = (
+    f"AI agents reviewed existing work. No agent of this run wrote it, and who did is not on record. {_A_VERDICT}"
+)
 
 
-class Round(Struct):
-    """Work on an issue and its review. After an unreadable verdict, the next round has the same work."""
-
-    author: Attempt | None = None
-    work: ev.WorkCommitted | None = None
-    gates: list[ev.GateRan] = []
-    reviewer: Attempt | None = None
-    tampered: tuple[str, ...] = ()
-    """What the reviewer changed, though it may only read."""
-    verdict: ev.VerdictFiled | ev.VerdictRefused | None = None
-
-    committed: bool = False
-    """Its author moved the branch, and left nothing uncommitted."""
-    faults: tuple[str, ...] = ()
-    """What was wrong with the last verdict on this same work."""
-
-    @property
-    def author_failed(self) -> bool:
-        """A commit that it finished counts however its process ended. The gates and the reviewer judge it."""
-        if self.author is None or self.author.finish is None or (failure := self.author.finish.failure) is None:
-            return False
-        if not (self.author.asking.keeps_finished_work and may_hold_work(failure)):
-            return True
-        return not (self.committed or (failure == "empty" and self.work is not None and self.work.size > 0))
-
-    @property
-    def verdict_faults(self) -> tuple[str, ...]:
-        finish = self.reviewer.finish if self.reviewer else None
-        if finish is None or not isinstance(self.verdict, ev.VerdictRefused):
-            return ()
-        return told_to_agent(finish.failure) if finish.failure else self.verdict.problems
-
-    @property
-    def blocked(self) -> bool:
-        """By the reviewer, even in a verdict that is malformed: asking another until one approves is no review."""
-        if isinstance(self.verdict, ev.VerdictFiled):
-            return self.verdict.verdict == "blocked"
-        return self.verdict is not None and self.verdict.blocks
-
-    @property
-    def failed_gates(self) -> list[ev.GateRan]:
-        return [gate for gate in self.gates if gate.exit_code != 0]
+class Retry(NamedTuple):
+    round: int
+    by: str
+    event: ev.Retried
+    after: ev.IssueClosed
 
 
 class IssueState(Struct):
@@ -63,26 +35,46 @@ class IssueState(Struct):
 
     issue: Issue
     file: ev.Input
+    branch: str
+    start: str | None
+    """The commit that its work starts from. None until the issues that it depends on are accepted."""
+    last_round: int
+    allowance: int
+    """How many of its agents may have their chance, in all."""
+    waits_for: tuple[str, ...] = ()
     tip: str | None = None
     """Where we last left its branch."""
     leftovers: bool = False
     attempts: list[Attempt] = []
     rounds: list[Round] = []
+    retries: list[Retry] = []
     closed: ev.IssueClosed | None = None
     override: ev.Entry | None = None
     head: str = ""
     """The hash of the event that closed it, or that overrode its block."""
     handed: dict[str, ev.HandedOn] = {}
+    """Since its last retry."""
+    pull_request: str | None = None
     set_aside: list[ev.WorkSetAside] = []
 
     @property
     def outcome(self) -> str:
-        """open, approved, blocked, overridden or failed."""
-        return "overridden" if self.override else self.closed.outcome if self.closed else "open"
+        """waiting, open, approved, blocked, overridden or failed."""
+        if self.closed is None:
+            return "waiting" if self.waits_for else "open"
+        return "overridden" if self.override else self.closed.outcome
+
+    @property
+    def work(self) -> ev.WorkCommitted | None:
+        return next((r.work for r in reversed(self.rounds) if r.work), None)
 
     @property
     def commit(self) -> str | None:
-        return next((r.work.commit for r in reversed(self.rounds) if r.work), None)
+        return self.work.commit if self.work else None
+
+    @property
+    def chances_used(self) -> int:
+        return sum(attempt.counts for attempt in self.attempts)
 
     @property
     def accepted(self) -> bool:
@@ -91,7 +83,13 @@ class IssueState(Struct):
 
     @property
     def state(self) -> UnitState:
-        return "valid" if self.accepted else "missing" if self.outcome == "open" else "invalid"
+        return "valid" if self.accepted else "invalid" if self.closed else "missing"
+
+    def writer_after(self, retry: ev.Retried, review: ev.ReviewCreated) -> str | None:
+        """A person's commit is judged as it is, unless they also say what is still to be done."""
+        if review.existing or (retry.commit and not retry.feedback):
+            return None
+        return "coder" if (retry.commit or self.tip) == self.start else "patcher"
 
 
 class Review(Run, kw_only=True):
@@ -99,6 +97,7 @@ class Review(Run, kw_only=True):
 
     opening: ev.ReviewCreated
     issues: dict[str, IssueState]
+    tried: ev.BaseTried | None = None
     conflicts: ev.ConflictsChecked | None = None
 
     def unit_ids(self) -> Collection[str]:
@@ -109,13 +108,21 @@ class Review(Run, kw_only=True):
 
     def work(self) -> object:
         review = self.opening
-        return review.issues, review.blobs(), review.base, review.gates, review.rounds, review.max_diff
+        terms = review.setup, review.copies, review.protect, review.reviewers, review.existing
+        return review.issues, review.blobs(), review.base, review.gates, review.rounds, review.max_diff, terms
 
     def inputs(self) -> dict[str, ev.Input]:
         return {f"issue {id}": case.file for id, case in self.issues.items()}
 
     def commands(self) -> tuple[str, ...]:
-        return self.opening.gates
+        return *self.opening.setup, *self.opening.gates
+
+    @property
+    def failed_on_base(self) -> dict[str, ev.GateRan]:
+        return {gate.command: gate for gate in (self.tried.gates if self.tried else ()) if gate.exit_code != 0}
+
+    def new_round(self, writer: str | None) -> Round:
+        return Round(looks=[Look() for _ in range(self.opening.reviewers)], writer=writer)
 
     def started(self, attempt: Attempt) -> None:
         start, case = attempt.start, self.issues[attempt.start.unit]
@@ -123,18 +130,16 @@ class Review(Run, kw_only=True):
         self.status, self.updated_at = "running", attempt.time
         if start.round == len(case.rounds) + 1 and start.role == "reviewer":
             last = case.rounds[-1]
-            case.rounds.append(
-                Round(last.author, last.work, list(last.gates), committed=last.committed, faults=last.verdict_faults)
-            )
+            case.rounds.append(replace(last, looks=last.looks_again(), gates=list(last.gates)))
         elif start.round == len(case.rounds) + 1:
-            case.rounds.append(Round())
+            case.rounds.append(self.new_round(start.role))
         elif start.role != "reviewer":
-            case.rounds[-1].committed = False
+            case.rounds[-1].committed, case.rounds[-1].refused = False, None
 
     def finished(self, attempt: Attempt, entry: ev.Entry) -> None:
         self.updated_at = entry.time
         if attempt.counts and attempt.start.role == "reviewer":
-            self.issues[attempt.start.unit].rounds[-1].reviewer = attempt
+            self.issues[attempt.start.unit].rounds[-1].look.reviewer = attempt
         elif attempt.counts:
             self.issues[attempt.start.unit].rounds[-1].author = attempt
 
@@ -142,52 +147,100 @@ class Review(Run, kw_only=True):
         event = entry.event
         if isinstance(event, ev.GateRan):
             self.issues[event.unit].rounds[-1].gates.append(event)
+        elif isinstance(event, ev.BaseTried):
+            self.tried = event
         elif isinstance(event, ev.ConflictsChecked):
             self.conflicts = event
+        elif isinstance(event, ev.Retried):
+            self._retry(self.issues[event.unit], event, entry)
+            self._take_stock()
         elif isinstance(event, ev.IssueEvent | ev.Reopened):
             self._apply_to_issue(self.issues[event.unit], event, entry)
-            outcomes = {case.outcome for case in self.issues.values()}
-            worst = next((outcome for outcome in ("open", "failed", "blocked") if outcome in outcomes), "approved")
-            self.status = "running" if worst == "open" else worst
+            self._take_stock()
         else:
             self.refuse(event)
         if self.approval != "pending":
             self.updated_at = entry.time
 
+    def _take_stock(self) -> None:
+        """An issue that waits takes its status from the one that holds it up."""
+        for id, others in self.opening.depends.items():
+            if (case := self.issues[id]).start is None:
+                case.waits_for = tuple(other for other in others if not self.issues[other].accepted)
+        outcomes = {case.outcome for case in self.issues.values()}
+        worst = next((outcome for outcome in ("open", "failed", "blocked") if outcome in outcomes), "approved")
+        self.status = "running" if worst == "open" else worst
+
+    def _retry(self, case: IssueState, event: ev.Retried, entry: ev.Entry) -> None:
+        require_possible(case.closed, "its issue had not ended")
+        assert case.closed is not None
+        case.rounds.append(self.new_round(writer := case.writer_after(event, self.opening)))
+        case.retries.append(Retry(len(case.rounds), entry.actor.name, event, case.closed))
+        case.last_round, case.allowance = len(case.rounds), case.chances_used + bool(writer) + self.opening.reviewers
+        case.tip, case.closed, case.override, case.handed = event.commit or case.tip, None, None, {}
+        self.conflicts = None
+        if event.commit and not self.opening.existing:
+            self.disclosure = _AMENDED
+
     def _apply_to_issue(self, case: IssueState, event: ev.IssueEvent | ev.Reopened, entry: ev.Entry) -> None:
         match event:
+            case ev.StartChosen():
+                case.start = event.commit
             case ev.BranchCreated():
-                case.tip = self.opening.base_commit
+                case.tip = case.start
             case ev.BranchMoved():
                 case.tip, case.leftovers = event.commit, case.leftovers or event.leftovers
                 if case.rounds and case.rounds[-1].work is None:
                     case.rounds[-1].committed = not event.leftovers
+            case ev.CommitRefused():
+                if case.rounds:
+                    case.rounds[-1].refused = event
             case ev.WorkCommitted():
                 case.rounds[-1].work = event
             case ev.WorkSetAside():
                 case.set_aside.append(event)
-                if case.rounds and (last := case.rounds[-1]).reviewer and last.verdict is None:
-                    last.tampered += event.paths
+                if case.rounds and (look := case.rounds[-1].look).reviewer and look.verdict is None:
+                    look.tampered += event.paths
             case ev.VerdictFiled() | ev.VerdictRefused():
-                case.rounds[-1].verdict = event
+                case.rounds[-1].look.verdict = event
             case ev.Reopened():
                 last, case.closed = case.rounds[-1], None
                 if last.author_failed:
                     last.author = last.work = None
                 else:
-                    last.faults, last.reviewer, last.verdict, last.tampered = last.verdict_faults, None, None, ()
+                    last.looks = last.looks_again()
             case ev.IssueClosed():
                 case.closed, case.head = event, entry.hash
             case ev.BlockOverridden():
                 case.override, case.head = entry, entry.hash
             case ev.HandedOn():
                 case.handed[event.to] = event
+                if event.to == "pull-request" and event.done:
+                    case.pull_request = event.message
             case _:
                 assert_never(event)
 
 
+def agents_a_round(review: ev.ReviewCreated) -> int:
+    return review.reviewers + (review.existing is None)
+
+
+def _case(review: ev.ReviewCreated, issue: Issue, file: ev.Input) -> IssueState:
+    waits_for, branch = review.depends.get(issue.id, ()), review.existing.name if review.existing else issue.branch
+    start = None if waits_for else review.base_commit
+    return IssueState(issue, file, branch, start, review.rounds, review.rounds * agents_a_round(review), waits_for)
+
+
 def begin(event: ev.ReviewCreated, common: dict[str, Any]) -> Review:
-    issues = {issue.id: IssueState(issue, file) for issue, file in zip(event.issues, event.files, strict=False)}
+    issues = {issue.id: _case(event, issue, file) for issue, file in zip(event.issues, event.files, strict=False)}
     require_possible(len(issues) == len(event.issues) and all(map(UNIT_ID.fits, issues)), "its issues are malformed")
+    named = {id for first, others in event.depends.items() for id in (first, *others)}
+    require_possible(named <= issues.keys() and not circle(event.depends), "its dependencies are malformed")
+    require_possible(event.reviewers <= MAX_REVIEWERS, "it has too many reviewers")
     title = event.issues[0].title if len(issues) == 1 else f"Review of {len(issues)} issues"
-    return Review(kind="review", title=title, disclosure=DISCLOSURE, issues=issues, **common)
+    disclosure = _EXISTING if event.existing else DISCLOSURE
+    run = Review(kind="review", title=title, disclosure=disclosure, issues=issues, **common)
+    if event.existing:
+        for case in issues.values():
+            case.tip, case.rounds = event.existing.commit, [run.new_round(None)]
+    return run

@@ -6,25 +6,35 @@ from ledger import events as ev
 from ledger.blobs import ReadBlob, is_erased
 from ledger.contracts.shape import Source
 from ledger.core.claims import OUT_OF_TURN, require, same
-from ledger.core.review import decide
+from ledger.core.review import decide, people
 from ledger.core.review.briefs import role_brief
+from ledger.core.review.order import depends_of
 from ledger.core.review.state import Review
+from ledger.core.review.verdicts import take_verdict
 from ledger.core.steps import RunGate
 from ledger.methods import issues, pick
+from ledger.methods.changes import changed_files
 from ledger.text.encoding import encode
 
 
 def check_opening(event: ev.ReviewCreated, blob: ReadBlob, checked: Counter[str]) -> None:
     problems: list[str] = []
     parse = pick(issues.METHODS, event.method, "reading issues")
-    again = tuple(parse(Source("Issue", file.path, blob(file.sha256)), problems) for file in event.files)
+    files = [Source("Issue", file.path, blob(file.sha256)) for file in event.files]
+    again = tuple(parse(file, problems) for file in files)
     require(again == event.issues, "its issues are not those of the frozen files")
-    require(event.n == decide.agents_needed(len(again), event.rounds), "its number of agents is wrong")
+    require(event.n == decide.agents_needed(event), "its number of agents is wrong")
     require(not problems, "its frozen inputs are not valid")
+    by_id = {issue.id: file for issue, file in zip(again, files, strict=True)}
+    depends = depends_of(by_id)[0] if event.method >= issues.WITH_DEPENDENCIES else {}
+    require(event.depends == depends, "its dependencies are not those of the frozen files")
 
 
 def check_event(run: Review, entry: ev.Entry, checked: Counter[str]) -> None:
-    if not isinstance(event := entry.event, ev.AgentStarted | ev.GateRan | ev.IssueEvent | ev.Reopened):
+    if isinstance(event := entry.event, ev.BaseTried):
+        require(decide.must_try_base(run), OUT_OF_TURN)
+        require(tuple(gate.command for gate in event.gates) == run.opening.gates, "it tries other gates than the run's")
+    if not isinstance(event, ev.AgentStarted | ev.GateRan | ev.IssueEvent | ev.Reopened | ev.Retried):
         return
     case = run.issues[event.unit]
     move = decide.next_for_issue(run, case)
@@ -45,15 +55,23 @@ def check_event(run: Review, entry: ev.Entry, checked: Counter[str]) -> None:
             kept = None if event.diff is None else len(run.blob(event.diff))
             size = event.size if decide.fits_review(run, event.size) else None
             require(erased or kept == size, "its diff has another size")
+            if not erased and (entry.version > 1 or run.opening.method >= issues.WITH_DEPENDENCIES):
+                listed = changed_files(run.blob(event.diff)) if event.diff else ()
+                require(event.files == listed, "its files are not those of its diff")
+        case ev.StartChosen():
+            require(move == decide.ChooseStart(event.after), "those are not the accepted commits that it waited for")
+            require(len(event.after) > 1 or event.commit in event.after.values(), "it starts from another commit")
+        case ev.Retried():
+            same(event, people.retry(run, case, event.feedback, event.commit, approved=event.approved), "the retry")
         case ev.GateRan():
             require(move == RunGate(event.unit, event.command), OUT_OF_TURN)
         case ev.VerdictFiled() | ev.VerdictRefused():
             require(move == decide.ReadVerdict(), "no reviewer gave this verdict")
-            reviewer = case.rounds[-1].reviewer
+            reviewer = case.rounds[-1].look.reviewer
             if erased or (reviewer and reviewer.finish and is_erased(run.blob(reviewer.finish.text))):
                 require(event.commit == case.commit, "it judges another commit than the reviewer was shown")
                 return
-            same(event, decide.take_verdict(run, case, event.method), "reading the reviewer's reply again")
+            same(event, take_verdict(run, case, event.method), "reading the reviewer's reply again")
             checked["verdicts"] += 1
         case ev.Reopened():
             require(event == decide.reopening(case), "no agent of that issue had failed")
@@ -61,4 +79,4 @@ def check_event(run: Review, entry: ev.Entry, checked: Counter[str]) -> None:
             same_outcome = isinstance(move, ev.IssueClosed) and move.outcome == event.outcome
             require(move == event or (erased and same_outcome), "the verdicts and gates before it give another outcome")
         case ev.BlockOverridden():
-            same(event, decide.override(case, event.reason), "overriding again")
+            same(event, people.override(case, event.reason), "overriding again")

@@ -37,16 +37,20 @@ def accepts(run: Review, commit: str) -> bool:
     return any(case.accepted and case.commit == commit for case in run.issues.values())
 
 
+def _start(run: Review, id: str) -> str:
+    name = ", ".join(run.issues[other].branch for other in run.opening.depends.get(id, ())) or run.opening.base
+    return f"{name} ({(run.issues[id].start or '')[:10]})"
+
+
 def acceptance(run: Run, commit: str) -> tuple[str, ...]:
     """In words. Raises Mismatch unless exactly this commit was approved, or its block overridden."""
     if not isinstance(run, Review):
         raise Mismatch(None, f"run {run.id} is a {run.kind}, and only a review approves a commit")
-    found = [issue_summary(case) for case in run.issues.values() if case.accepted and case.commit == commit]
+    found = [issue_summary(run, case) for case in run.issues.values() if case.accepted and case.commit == commit]
     if not found:
         has = [f"issue {id} is {case.outcome} at {case.commit or 'no commit'}" for id, case in run.issues.items()]
         raise Mismatch(None, f"this review did not approve commit {commit}: {first_few(has, 5)}")
-    base = f"{run.opening.base} ({run.opening.base_commit[:10]})"
-    told = [f"Commit {commit}, on top of {base}: issue {i.id} {i.outcome}: {i.reason}" for i in found]
+    told = [f"Commit {commit}, on top of {_start(run, i.id)}: issue {i.id} {i.outcome}: {i.reason}" for i in found]
     if commit in blocked_commits(run) and all(i.outcome == "approved" for i in found):
         told.append("An earlier round blocked this same commit, and it was approved unchanged.")
     return tuple(told)

@@ -1,26 +1,26 @@
 """One pass over a review's issues."""
 
+from collections.abc import Collection
 from pathlib import Path
 
-from msgspec import Struct
-
 from ledger import layout
-from ledger.agents.protocol import READ_TOOLS, TOOLS, Agent, Request
+from ledger.agents.protocol import Agent
 from ledger.core.caveats import Caveat, caveats
 from ledger.core.review import decide
+from ledger.core.review.order import in_order
 from ledger.core.review.state import IssueState, Review
-from ledger.core.state import ENDPOINTS
 from ledger.errors import SwarmError
 from ledger.flows.driver import Driver, delivered
 from ledger.flows.dry_run import DryRun, dry_run
-from ledger.flows.jobs import Job
+from ledger.flows.jobs import Job, until_others_move
 from ledger.flows.options import DriveOptions
-from ledger.flows.review import git
-from ledger.flows.review.handover import check_conflicts, hand_on, pull_request_target
+from ledger.flows.review import git, github
+from ledger.flows.review.handover import Handovers, check_conflicts, hand_on
+from ledger.flows.review.hidden import hidden_values
 from ledger.flows.review.issue import work_on
-from ledger.flows.start import Role, driving
-from ledger.methods.replies.finder import MAX_REPLY
-from ledger.methods.structured import verdict_schema
+from ledger.flows.review.preparing import BASE, try_base
+from ledger.flows.review.team import Team, team_of
+from ledger.flows.start import driving
 from ledger.projections.bill import Bill, bill
 from ledger.projections.review.files import issue_text_name
 from ledger.projections.review.summary import Summary, summary
@@ -28,15 +28,6 @@ from ledger.result import Result
 from ledger.storage.known import known_of
 from ledger.storage.namesakes import namesakes
 from ledger.storage.open_run import of_kind, open_run
-
-
-class Team(Struct, frozen=True, kw_only=True):
-    """What may differ from one pass to the next."""
-
-    coder: Agent
-    reviewer: Agent
-    pr: bool = False
-    on_blocked: str | None = None
 
 
 class Reviewed(Result, frozen=True, kw_only=True):
@@ -68,75 +59,88 @@ class Reviewed(Result, frozen=True, kw_only=True):
         return self.status == "approved" and not (self.undelivered or self.moved or self.message)
 
 
-def roles_of(root: Path, team: Team) -> dict[str, Role]:
-    writing = Request(prompt="", cwd=root, tools=TOOLS, unset=git.LOCATING)
-    schema = verdict_schema()
-    reading = Request(
-        schema=schema,
-        untrusted=True,
-        longest_reply=MAX_REPLY,
-        prompt="",
-        cwd=root,
-        tools=() if team.reviewer.choice.name in ("llm", *ENDPOINTS) else READ_TOOLS,
-        unset=git.LOCATING,
-    )
-    given = {"coder": (team.coder, writing), "patcher": (team.coder, writing), "reviewer": (team.reviewer, reading)}
-    return {name: Role(name, *what, "the issue's worktree") for name, what in given.items()}
-
-
-def require_ready(root: Path, run: Review, team: Team) -> None:
+def require_ready(root: Path, run: Review, handovers: Handovers) -> None:
     for case in run.issues.values():
-        if case.tip is None and git.tip(root, branch := case.issue.branch):
+        if case.tip is None and git.tip(root, branch := case.branch):
             reviews = (other for other in namesakes(root, run.id, None) if isinstance(other, Review))
             owner = next((r.id for r in reviews if case.issue.id in r.issues and r.issues[case.issue.id].tip), None)
-            whose = f" Run {owner} made it; if that is unfinished: swarm run {owner} --agent NAME." if owner else ""
+            whose = f" Run {owner} made it: swarm run {owner} --agent NAME goes on, and swarm retry adds a round."
             raise SwarmError(
-                f"The branch {branch} exists already, and is not this review's to write on.{whose} "
+                f"The branch {branch} exists already, and is not this review's to write on.{whose if owner else ''} "
                 f"To keep it and start anew, rename it: git branch -m {branch} NAME"
             )
-    if team.pr:
-        pull_request_target(root, run.opening)
+        if case.tip is None and (other := git.in_the_way(root, case.branch)):
+            raise SwarmError(
+                f"Git cannot make the branch {case.branch} while there is one named {other}. "
+                f"Rename that one: git branch -m {other} NAME"
+            )
+        if "pull-request" in handovers:
+            github.target(root, run.opening, case.branch)
 
 
-def dry_run_of(run: Review, roles: dict[str, Role], options: DriveOptions, *, exists: bool) -> DryRun:
-    return dry_run(run, [*roles.values()], decide.agents_left(run), options, exists=exists)
+def dry_run_of(run: Review, team: Team, options: DriveOptions, *, exists: bool) -> DryRun:
+    return dry_run(run, team.roles, decide.agents_left(run), options, exists=exists)
 
 
 def go_on(id: str, agent: Agent, options: DriveOptions) -> Reviewed | DryRun:
-    return drive(id, Team(coder=agent, reviewer=agent), options)
+    """The one agent takes every part."""
+    with open_run(options.directory, id, most=1) as readable:
+        root, review = readable.root, of_kind(readable, Review, "review").run.opening
+    team = team_of(root, None if review.existing else agent.choice, [agent.choice] * review.reviewers)
+    return drive(id, team, {}, options)
 
 
-def drive(id: str, team: Team, options: DriveOptions) -> Reviewed | DryRun:
+def drive(id: str, team: Team, handovers: Handovers, options: DriveOptions) -> Reviewed | DryRun:
     with open_run(options.directory, id) as readable:
         opened = of_kind(readable, Review, "review")
-        run, roles = opened.run, roles_of(opened.root, team)
+        run = opened.run
         if options.dry_run:
-            return dry_run_of(run, roles, options, exists=True)
-        with driving(opened, [*roles.values()], options) as driver:
-            require_ready(opened.root, run, team)
+            return dry_run_of(run, team, options, exists=True)
+        with driving(opened, team.roles, options) as driver:
+            require_ready(opened.root, run, handovers)
+            if not any(case.outcome == "open" or decide.reopening(case) for case in run.issues.values()):
+                anew = "add --new" if run.opening.existing else "delete or rename its branches"
+                driver.warn(
+                    f"This review had ended, so no agent started. For another round: swarm retry {id} ISSUE. "
+                    f"To start anew, {anew}."
+                )
+            return one_pass(driver, team, handovers, run.issues)
 
-            def job(case: IssueState) -> Job:
-                yield from work_on(driver, case, roles)
-                yield from hand_on(driver, case, team.pr, team.on_blocked)
 
-            if not decide.agents_left(run)[1] and all(case.closed for case in run.issues.values()):
-                driver.warn("This review had ended, so no agent started. To start anew, delete or rename its branches.")
-            driver.drive(map(job, run.issues.values()), decide.standing, decide.trial_result)
-            check_conflicts(driver)
-            return delivered(_result(driver, team), driver.interrupted)
+def one_pass(driver: Driver[Review], team: Team, handovers: Handovers, ids: Collection[str]) -> Reviewed:
+    """The base is tried first, and an issue's turn comes after those that it depends on."""
+    run, pending = driver.run, {BASE, *ids}
+    driver.hidden = hidden_values(driver.opened.root, run)
+
+    def job(id: str) -> Job:
+        try:
+            if id != BASE:
+                while pending & {BASE, *run.opening.depends.get(id, ())}:
+                    yield from until_others_move()
+                yield from work_on(driver, run.issues[id], team)
+                yield from hand_on(driver, run.issues[id], handovers)
+            elif decide.must_try_base(run):
+                yield from try_base(driver)
+        finally:
+            pending.remove(id)
+
+    ordered = [id for id in in_order(run.issues, run.opening.depends) if id in ids]
+    driver.drive(map(job, [BASE, *ordered]), decide.standing, decide.trial_result)
+    check_conflicts(driver)
+    return delivered(_result(driver, handovers), driver.interrupted)
 
 
 def _has_moved(root: Path, run: Review, case: IssueState) -> bool:
     """A branch that was merged and then deleted has not."""
-    tip = git.tip(root, case.issue.branch)
-    return tip != case.commit and not (tip is None and git.contains(root, run.opening.base, case.commit or ""))
+    if tip := git.current_tip(root, run.opening, case.branch):
+        return tip != case.commit
+    return not git.contains(root, git.resolve(root, run.opening.base) or "", case.commit or "")
 
 
-def _result(driver: Driver[Review], team: Team) -> Reviewed:
+def _result(driver: Driver[Review], asked: Handovers) -> Reviewed:
     run, root, path = driver.run, driver.opened.root, driver.opened.path
-    asked = {"pull-request": team.pr, "tracker": team.on_blocked}
     handed = [handed for case in run.issues.values() for handed in case.handed.values()]
-    closed = all(case.closed for case in run.issues.values())
+    closed = all(case.outcome != "open" for case in run.issues.values())
     accepted = [case for case in run.issues.values() if case.accepted]
     return Reviewed(
         status=run.status if closed else "stopped",
@@ -147,8 +151,8 @@ def _result(driver: Driver[Review], team: Team) -> Reviewed:
         message=driver.why_stopped or ("" if closed else "an issue could not go on, as the warnings or the log say"),
         stopped=driver.stop_cause,
         reopens=tuple(id for id, case in run.issues.items() if decide.reopening(case)),
-        moved=tuple(c.issue.branch for c in accepted if _has_moved(root, run, c)),
-        undelivered=tuple(f"Issue {h.unit}, {h.to}: {h.message}" for h in handed if asked[h.to] and not h.done),
+        moved=tuple(c.branch for c in accepted if _has_moved(root, run, c)),
+        undelivered=tuple(f"Issue {h.unit}, {h.to}: {h.message}" for h in handed if h.to in asked and not h.done),
         bill=bill(run.spent),
         directory=path(f"{layout.RUNS}/{run.id}"),
         head=run.head,

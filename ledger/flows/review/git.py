@@ -1,18 +1,25 @@
 """The git commands of a review. None of them changes the user's checkout, index or current branch."""
 
 import os
-import re
 import subprocess
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 
+from ledger import events as ev
 from ledger.agents.programs import system
-from ledger.agents.redaction import scrub, secrets_in
+from ledger.agents.redaction import hide, scrub, secrets_in
 from ledger.errors import SwarmError
+from ledger.methods.changes import sections
 from ledger.text.encoding import as_printed
 
 # Inherited from a hook, these would turn our commands on the user's checkout.
 LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+NOBODY = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "swarm"), ("EMAIL", "swarm@localhost"))
+}
 _one_at_a_time = threading.RLock()
 """Git's own locks, on refs and on the list of worktrees, fail instead of waiting."""
 
@@ -43,7 +50,7 @@ def output(argv: list[str], cwd: Path, stdin: bytes = b"", **added: str) -> byte
     done = call(argv, cwd, stdin, **added)
     if done.returncode:
         said = scrub(" ".join(as_printed(done.stderr).split()), secrets_in(os.environ))
-        verb = argv[3] if argv[1] == "-c" else argv[1]
+        verb = next(word for word in argv[1:] if not word.startswith("-") and "=" not in word)
         raise SwarmError(f"{Path(argv[0]).stem} {verb} failed in {cwd}: {said or f'exit {done.returncode}'}")
     return done.stdout
 
@@ -66,6 +73,30 @@ def tip(root: Path, branch: str) -> str | None:
     return commit_of(root, f"refs/heads/{branch}")
 
 
+def resolve(root: Path, name: str) -> str | None:
+    """A branch comes before a tag of the same name, though git would take the tag."""
+    return tip(root, name) or commit_of(root, name)
+
+
+def current_tip(root: Path, review: ev.ReviewCreated, branch: str) -> str | None:
+    """Of an issue. Only existing work may go by a name that is no branch."""
+    return resolve(root, branch) if review.existing else tip(root, branch)
+
+
+def current_branch(root: Path) -> str | None:
+    return (answer(root, "symbolic-ref", "--quiet", "HEAD") or "").removeprefix("refs/heads/") or None
+
+
+def is_checked_out(root: Path, branch: str) -> bool:
+    return f"branch refs/heads/{branch}" in git(root, "worktree", "list", "--porcelain").split("\n")
+
+
+def in_the_way(root: Path, branch: str) -> str | None:
+    """Git cannot have both `fix` and `fix/issue-1`."""
+    names = git(root, "for-each-ref", "--format=%(refname:lstrip=2)", f"refs/heads/{branch.partition('/')[0]}").split()
+    return next((name for name in names if branch.startswith(f"{name}/") or name.startswith(f"{branch}/")), None)
+
+
 def base_of(root: Path, given: str | None) -> tuple[str, str]:
     """The name that work starts from, by default the current branch, and its commit."""
     if answer(root, "rev-parse", "--is-inside-work-tree") != "true":
@@ -73,8 +104,8 @@ def base_of(root: Path, given: str | None) -> tuple[str, str]:
         if said and "not a git repository (or any" not in said:  # Such as another user's, or a broken configuration.
             raise SwarmError(f"git will not read the repository at {root}: {said}")
         raise SwarmError(f"A review needs a git repository, and {root} is not in one. Run git init, and commit.")
-    name = given or answer(root, "symbolic-ref", "--quiet", "--short", "HEAD") or commit_of(root, "HEAD") or "HEAD"
-    if (commit := commit_of(root, name)) is None:
+    name = given or current_branch(root) or commit_of(root, "HEAD") or "HEAD"
+    if (commit := resolve(root, name)) is None:
         raise SwarmError(f'The base "{name}" names no commit in {root}. Commit first, or give --base BRANCH.')
     return name, commit
 
@@ -92,23 +123,52 @@ def delete_if_at(root: Path, branch: str, commit: str) -> None:
         answer(root, "branch", "--quiet", "-D", branch)  # Git refuses if someone has it checked out.
 
 
-def diff(root: Path, base: str, commit: str) -> bytes:
+def diff(root: Path, base: str, commit: str, hidden: Sequence[str] = ()) -> bytes:
     """As text, since one NUL or a line in .gitattributes would make git hide a source file as binary."""
     plain = ["--text", "--no-color", "--no-ext-diff", "--no-textconv", "--no-relative", "--ignore-submodules=none"]
-    whole = output(["git", "diff", *plain, "--src-prefix=a/", "--dst-prefix=b/", f"{base}...{commit}", "--"], root)
-    return b"".join(map(_unless_binary, re.split(rb"(?m)^(?=diff --git )", whole)))
+    plain += ["--find-renames", "--submodule=short", "--src-prefix=a/", "--dst-prefix=b/"]
+    whole = output(["git", "diff", *plain, f"{base}...{commit}", "--"], root)
+    return b"".join(header + _unless_binary(mark + hide(body, hidden)) for header, mark, body in sections(whole))
 
 
-def _unless_binary(file: bytes) -> bytes:
-    header, _, body = file.partition(b"\n@@")
+def _unless_binary(body: bytes) -> bytes:
     if b"\0" not in body or (body.count(b"\0") + as_printed(body).count("\ufffd")) * 10 < len(body):
-        return file
-    return header + b"\nBinary content, %d bytes, is not shown.\n" % len(body)
+        return body
+    return b"\nBinary content, %d bytes, is not shown.\n" % len(body)
+
+
+def _merged(root: Path, first: str, second: str) -> tuple[str, tuple[str, ...] | None]:
+    done = call(["git", "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", first, second], root)
+    if done.returncode not in (0, 1) or not done.stdout:
+        raise SwarmError("The branches were not checked for conflicts: that needs git 2.38 or later.")
+    tree, *files = os.fsdecode(done.stdout).split("\0")
+    return tree, tuple(filter(None, files)) if done.returncode else None
 
 
 def conflicts(root: Path, first: str, second: str) -> tuple[str, ...] | None:
     """The files in which merging the two would conflict; None if they merge. Needs git 2.38."""
-    done = call(["git", "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", first, second], root)
-    if done.returncode not in (0, 1) or not done.stdout:
-        raise SwarmError("The branches were not checked for conflicts: that needs git 2.38 or later.")
-    return tuple(filter(None, os.fsdecode(done.stdout).split("\0")[1:])) if done.returncode else None
+    return _merged(root, first, second)[1]
+
+
+def identity(root: Path) -> dict[str, str]:
+    """Variables under which we can commit: none where git knows who the user is."""
+    return {} if answer(root, "var", "GIT_AUTHOR_IDENT") and answer(root, "var", "GIT_COMMITTER_IDENT") else NOBODY
+
+
+def joined(root: Path, commits: dict[str, str]) -> str:
+    """A commit that holds those of all these issues. No branch moves."""
+    (_, start), *others = commits.items()
+    signed = ["-S"] if answer(root, "config", "--type=bool", "commit.gpgsign") == "true" else []
+    for id, commit in others:
+        if contains(root, commit, start):
+            start = commit
+        elif not contains(root, start, commit):
+            tree, files = _merged(root, start, commit)
+            if files is not None:
+                raise SwarmError(
+                    f"it has no commit to start from, since the issues that it depends on ({', '.join(commits)}) "
+                    f"conflict in {', '.join(files)}. Resolve that on the branch of {id}, then: swarm retry RUN {id}"
+                )
+            message = f"Join the approved work on issues {', '.join(commits)}"
+            start = git(root, "commit-tree", *signed, "-p", start, "-p", commit, "-m", message, tree, **identity(root))
+    return start

@@ -1,63 +1,69 @@
 """Take one issue through its rounds: write, gate, review, and again if it is blocked."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from ledger import events as ev
+from ledger.agents.redaction import scrub
 from ledger.core.review.briefs import role_brief
 from ledger.core.review.decide import (
     AskRole,
+    ChooseStart,
     Collect,
     Move,
     ReadVerdict,
     collect,
     next_for_issue,
+    refusal_of,
     reopening,
-    take_verdict,
 )
 from ledger.core.review.state import IssueState, Review
+from ledger.core.review.verdicts import take_verdict
 from ledger.core.steps import RunGate
 from ledger.errors import SwarmError
-from ledger.flows import start
 from ledger.flows.driver import Driver
 from ledger.flows.jobs import Job, Steps, outside_lock
 from ledger.flows.review import git
-from ledger.flows.review.worktree import USES, Use, Worktree, pin_stashes, unpin_stashes
-from ledger.storage.paths import own_folder
+from ledger.flows.review.hidden import files_holding
+from ledger.flows.review.preparing import open_tree, set_up
+from ledger.flows.review.team import Team, require_own_script
+from ledger.flows.review.worktree import USES, Use, Worktree, folder_of, pin_stashes, unpin_stashes
 
 
-def work_on(driver: Driver[Review], case: IssueState, roles: dict[str, start.Role]) -> Job:
+def work_on(driver: Driver[Review], case: IssueState, team: Team) -> Job:
     """Trouble with git leaves this issue open, and the others go on."""
     run, root = driver.run, driver.opened.root
     if reopened := reopening(case):
         driver.batch.add(reopened)
     try:
         for use in USES:  # Those that a crash left.
-            for path in sorted(_folder(run).glob(f"{case.issue.id}.{use}-*")):
+            for path in sorted(folder_of(run.id).glob(f"{case.issue.id}.{use}-*")):
                 yield from _close(driver, case, _worktree(driver, case, use, path))
-        while (move := next_for_issue(run, case)) and (yield from _make(driver, case, move, roles)):
+        while (move := next_for_issue(run, case)) and (yield from _make(driver, case, move, team)):
             pass
-        if case.closed and case.commit == run.opening.base_commit:  # An empty branch would only block a new try.
-            yield from outside_lock(partial(git.delete_if_at, root, case.issue.branch, case.commit))
+        if case.closed and case.commit and case.commit == case.start and not run.opening.existing:
+            # An empty branch would only block a new try.
+            yield from outside_lock(partial(git.delete_if_at, root, case.branch, case.commit))
     except SwarmError as error:
-        driver.warn(f"Issue {case.issue.id}: {error}")
-
-
-def _folder(run: Review) -> Path:
-    return own_folder() / "worktrees" / run.id
+        driver.warn(scrub(f"Issue {case.issue.id}: {error}", driver.hidden))
 
 
 def _worktree(driver: Driver[Review], case: IssueState, use: Use, path: Path | None = None) -> Worktree:
     run, issue = driver.run, case.issue
-    path = path or _folder(run) / f"{issue.id}.{use}-{run.seq}"
-    return Worktree(driver.opened.root, path, use, run.id, issue.id, issue.branch)
+    path = path or folder_of(run.id) / f"{issue.id}.{use}-{run.seq}"
+    return Worktree(driver.opened.root, path, use, run.id, issue.id, case.branch)
 
 
-def _record(driver: Driver[Review], events: list[ev.WorkSetAside]) -> None:
+def _record(driver: Driver[Review], events: Sequence[ev.WorkSetAside | ev.CommitRefused]) -> None:
     for event in events:
-        driver.batch.add(event)
+        if isinstance(event, ev.CommitRefused):
+            driver.batch.add(refused := replace(event, message=scrub(event.message, driver.hidden)))
+            driver.warn(f"Issue {event.unit}: {refusal_of(refused)}")
+        else:
+            driver.batch.add(event)
 
 
 def _close(driver: Driver[Review], case: IssueState, tree: Worktree) -> Job:
@@ -78,18 +84,22 @@ def _close(driver: Driver[Review], case: IssueState, tree: Worktree) -> Job:
         driver.warn(warning)
 
 
-def _make(driver: Driver[Review], case: IssueState, move: Move, roles: dict[str, start.Role]) -> Steps[bool]:
+def _make(driver: Driver[Review], case: IssueState, move: Move, team: Team) -> Steps[bool]:
     """False if the pass has stopped."""
-    review, unit = driver.run.opening, case.issue.id
+    root, unit = driver.opened.root, case.issue.id
     match move:
+        case ChooseStart():
+            start = yield from outside_lock(partial(git.joined, root, move.after))
+            driver.batch.add(ev.StartChosen(unit=unit, after=move.after, commit=start))
         case AskRole():
-            return (yield from _ask(driver, case, move, roles[move.role]))
+            return (yield from _ask(driver, case, move, team))
         case RunGate():
             return (yield from _run_gates(driver, case))
         case Collect():
-            commit = case.tip or review.base_commit
-            diff = yield from outside_lock(partial(git.diff, driver.opened.root, review.base_commit, commit))
-            driver.batch.add(collect(driver.run, case, commit, diff, driver.batch.blobs.keeper(unit)))
+            start, commit = case.start or "", case.tip or ""
+            diff = yield from outside_lock(partial(git.diff, root, start, commit, driver.hidden))
+            exposing = yield from outside_lock(partial(files_holding, root, commit, driver.hidden))
+            driver.batch.add(collect(driver.run, case, commit, diff, driver.batch.blobs.keeper(unit), exposing))
         case ReadVerdict():
             driver.batch.add(take_verdict(driver.run, case))
         case ev.IssueClosed():
@@ -97,21 +107,41 @@ def _make(driver: Driver[Review], case: IssueState, move: Move, roles: dict[str,
     return True
 
 
-def _ask(driver: Driver[Review], case: IssueState, move: AskRole, role: start.Role) -> Steps[bool]:
+def _open_for_writer(driver: Driver[Review], case: IssueState, tree: Worktree) -> Steps[tuple[Path, Path]]:
+    """If earlier work on the issue broke the set-up, the agent is there to mend that."""
+    commit = case.tip or ""
+    try:
+        folder, common = yield from open_tree(driver, tree, commit)
+        if (failure := (yield from set_up(driver, tree, folder, commit))) and commit == case.start:
+            raise SwarmError(failure)
+    except SwarmError:
+        yield from outside_lock(tree.discard)
+        raise
+    yield from outside_lock(tree.attach)
+    return folder, common
+
+
+def _ask(driver: Driver[Review], case: IssueState, move: AskRole, team: Team) -> Steps[bool]:
     run, root, unit, writes = driver.run, driver.opened.root, case.issue.id, move.role != "reviewer"
     if not (yield from driver.turn(unit)):
         return False
     if case.tip is None:
-        driver.batch.add(ev.BranchCreated(unit=unit, branch=case.issue.branch))
-    tree = _worktree(driver, case, "write" if writes else "review")
-    folder, common = yield from outside_lock(partial(tree.open, (case.tip if writes else case.commit) or ""))
+        driver.batch.add(ev.BranchCreated(unit=unit, branch=case.branch))
+    tree, told = _worktree(driver, case, "write" if writes else "review"), {"SWARM_ROUND": str(move.round)}
+    if writes:
+        role = team.writers[move.role]
+        folder, common = yield from _open_for_writer(driver, case, tree)
+    else:
+        role, told["SWARM_REVIEWER"] = team.reviewers[case.rounds[-1].seat], str(case.rounds[-1].seat + 1)
+        require_own_script(role.agent.choice, run.opening, case)
+        folder, common = yield from open_tree(driver, tree, case.commit or "")
     pins = (yield from outside_lock(partial(pin_stashes, root, run.id, unit))) if writes else {}
-    request = msgspec.structs.replace(
+    request = replace(
         role.request,
         prompt=role_brief(run, case, move.role),
         cwd=folder,
         writable=(common,) if writes else (),
-        env={"SWARM_ROLE": move.role, "SWARM_ROUND": str(move.round)},
+        env={"SWARM_ROLE": move.role, **told},
     )
     if allowed := (yield from driver.turn(unit, driver.quote(role.agent, request))):
         yield from driver.ask(role.agent, request, unit, role=move.role, round=move.round)
@@ -121,9 +151,9 @@ def _ask(driver: Driver[Review], case: IssueState, move: AskRole, role: start.Ro
 
 
 def _run_gates(driver: Driver[Review], case: IssueState) -> Steps[bool]:
-    """In a fresh checkout, as in CI: a file that is not in the commit cannot make a gate pass."""
-    tree, commit, commands = _worktree(driver, case, "gate"), case.commit or "", driver.run.opening.gates
-    folder, _ = yield from outside_lock(partial(tree.open, commit))
+    """In a fresh checkout, as in CI: a file that the coder did not commit cannot make a gate pass."""
+    tree, commit, commands = _worktree(driver, case, "gate"), case.commit or "", driver.run.opening.checks
+    folder, _ = yield from open_tree(driver, tree, commit)
     results = []
     for command in commands:
         if (ran := (yield from driver.gate(case.issue.id, command, folder, unset=git.LOCATING))) is None:

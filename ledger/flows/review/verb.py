@@ -5,20 +5,19 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Unpack, overload
 
-from msgspec.structs import replace
-
+from ledger import events as ev
 from ledger.agents.endpoints.options import endpoint_options
 from ledger.agents.protocol import AgentChoice
-from ledger.agents.registry import agent_for
 from ledger.core.approval import Proposal
 from ledger.core.review.decide import goes_on
 from ledger.core.review.state import Review
-from ledger.errors import SwarmError
 from ledger.flows.dry_run import DryRun
 from ledger.flows.options import DriveArguments, DriveOptions
+from ledger.flows.retrying import several
 from ledger.flows.review import git
-from ledger.flows.review.drive import Reviewed, Team, drive, dry_run_of, require_ready, roles_of
+from ledger.flows.review.drive import Reviewed, drive, dry_run_of, require_ready
 from ledger.flows.review.inputs import Terms, prepare
+from ledger.flows.review.team import coder_of, reviewers_of, team_of, with_endpoint
 from ledger.flows.start import NewRun
 from ledger.projections.progress import Progress
 from ledger.storage.paths import PathLike, project_root
@@ -28,30 +27,39 @@ class _Arguments(DriveArguments, total=False):
     base: str | None
     gates: str | Sequence[str]
     coder: str
-    reviewer: str | None
-    reviewer_model: str | None
-    reviewer_command: str | None
+    setup: str | Sequence[str]
+    copy: PathLike | Sequence[PathLike]
+    protect: str | Sequence[str]
+    branch: str | None
+    reviewer: str | Sequence[str] | None
+    reviewer_model: str | Sequence[str] | None
+    reviewer_command: str | Sequence[str] | None
     rounds: int
     max_diff: int
     pr: bool
     on_blocked: str | None
+    on_approved: str | None
     wave: int | None
 
 
-Issues = PathLike | Sequence[PathLike]
+Paths = PathLike | Sequence[PathLike]
 
 
 @overload
-def review(issues: Issues, *, dry_run: Literal[False] = False, **more: Unpack[_Arguments]) -> Reviewed: ...
+def review(issues: Paths, *, dry_run: Literal[False] = False, **more: Unpack[_Arguments]) -> Reviewed: ...
 @overload
-def review(issues: Issues, *, dry_run: Literal[True], **more: Unpack[_Arguments]) -> DryRun: ...
+def review(issues: Paths, *, dry_run: Literal[True], **more: Unpack[_Arguments]) -> DryRun: ...
 def review(
-    issues: Issues,
+    issues: Paths,
     *,
     base: str | None = None,
     gates: str | Sequence[str] = (),
+    setup: str | Sequence[str] = (),
+    copy: Paths = (),
+    protect: str | Sequence[str] = (),
+    branch: str | None = None,
     coder: str = "claude",
-    reviewer: str | None = None,
+    reviewer: str | Sequence[str] | None = None,
     model: str | None = None,
     command: str | None = None,
     base_url: str | None = None,
@@ -59,12 +67,13 @@ def review(
     max_tokens: int | None = None,
     params: Mapping[str, Any] | None = None,
     price: str | Sequence[float] | None = None,
-    reviewer_model: str | None = None,
-    reviewer_command: str | None = None,
+    reviewer_model: str | Sequence[str] | None = None,
+    reviewer_command: str | Sequence[str] | None = None,
     rounds: int = 2,
     max_diff: int = 400_000,
     pr: bool = False,
     on_blocked: str | None = None,
+    on_approved: str | None = None,
     wave: int | None = None,
     timeout: float = 1800,
     max_cost: float | None = None,
@@ -80,10 +89,13 @@ def review(
     directory: PathLike = ".",
     by: str | None = None,
 ) -> Reviewed | DryRun:
-    """Have each issue file coded on a branch, then judged. It stops, goes on and raises as `run` does."""
-    commands = (gates,) if isinstance(gates, str) else tuple(gates)
-    coding, judging = _paired(AgentChoice(coder, model, command), reviewer, reviewer_model, reviewer_command)
-    choices = coding, replace(judging, endpoint=endpoint_options(base_url, temperature, max_tokens, params, price))
+    """Have each issue, a file or "gh:12", coded on a branch, then judged. It stops, goes on and raises as `run` does.
+
+    With `branch`, existing work is judged, and no agent writes.
+    """
+    given = AgentChoice(coder, model, command)
+    judges = reviewers_of(given, several(reviewer), several(reviewer_model), several(reviewer_command))
+    judges = with_endpoint(judges, endpoint_options(base_url, temperature, max_tokens, params, price))
     options = DriveOptions(
         wave=wave,
         timeout=timeout,
@@ -91,7 +103,7 @@ def review(
         approved=approved,
         sign=sign,
         new=new,
-        allow_gates=(*allow_gates, *commands),  # Whoever types a gate has seen it.
+        allow_gates=(*allow_gates, *several(gates), *several(setup)),  # Whoever types a gate has seen it.
         dry_run=dry_run,
         confirm=confirm,
         stop=stop,
@@ -100,34 +112,33 @@ def review(
         directory=directory,
         by=by,
     )
-    agents = {choice: agent_for(choice) for choice in choices}
-    team = Team(coder=agents[choices[0]], reviewer=agents[choices[1]], pr=pr, on_blocked=on_blocked)
-    root = project_root(directory)
-    roles = roles_of(root, team)
+    root, coding = project_root(directory), coder_of(given, judges)
+    team = team_of(root, coding if branch is None else None, judges)
+    hooks: dict[ev.Handover, str | None] = {"tracker": on_blocked, "on-approved": on_approved}
+    handovers = {to: line for to, line in hooks.items() if line}
+    if pr:
+        handovers["pull-request"] = ""
     terms = Terms(
-        issues=[issues] if isinstance(issues, str | os.PathLike) else list(issues),
+        issues=_paths(issues),
         base=base,
-        gates=commands,
+        gates=several(gates),
         rounds=rounds,
         max_diff=max_diff,
+        setup=several(setup),
+        copies=_paths(copy),
+        protect=several(protect),
+        branch=branch,
+        reviewers=len(judges),
     )
     draft = NewRun[Review](root, *prepare(root, terms, options.tell), options)
-    with draft.lock(roles.values()):
-        id = draft.unfinished(lambda run: goes_on(run, lambda branch: git.tip(root, branch) is not None))
+    with draft.lock(team.roles):
+        id = draft.unfinished(lambda run: goes_on(run, lambda name: bool(git.current_tip(root, run.opening, name))))
         if id is None:
-            require_ready(root, draft.run, team)
+            require_ready(root, draft.run, handovers)
             if dry_run:
-                return dry_run_of(draft.run, roles, options, exists=False)
-        return drive(id or draft.create(roles.values(), "review"), team, options)
+                return dry_run_of(draft.run, team, options, exists=False)
+        return drive(id or draft.create(team.roles, "review"), team, handovers, options)
 
 
-def _paired(
-    coder: AgentChoice, name: str | None, model: str | None, command: str | None
-) -> tuple[AgentChoice, AgentChoice]:
-    """The coder, and a reviewer like it but for what is given. A model's name means nothing to another program."""
-    name = name or coder.name
-    if coder.command and "command" not in (coder.name, name):
-        raise SwarmError("--command goes with --coder command or --reviewer command.")
-    model = model or (coder.model if name == coder.name else None)
-    command = command or (coder.command if name == "command" else None)
-    return coder if coder.name == "command" else AgentChoice(coder.name, coder.model), AgentChoice(name, model, command)
+def _paths(given: Paths) -> list[PathLike]:
+    return [given] if isinstance(given, str | os.PathLike) else list(given)

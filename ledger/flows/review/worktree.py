@@ -13,16 +13,15 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.errors import SwarmError
-from ledger.flows.review import git
+from ledger.flows.review import git, hooks, submodules
+from ledger.storage.paths import own_folder
 
 Use = Literal["write", "gate", "review"]
 USES: tuple[Use, ...] = ("write", "gate", "review")
 
-_OURS = {
-    f"GIT_{who}_{what}": value
-    for who in ("AUTHOR", "COMMITTER")
-    for what, value in (("NAME", "swarm"), ("EMAIL", "swarm@localhost"))
-}
+
+def folder_of(run: str) -> Path:
+    return own_folder() / "worktrees" / run
 
 
 class Worktree(Struct, frozen=True):
@@ -34,12 +33,19 @@ class Worktree(Struct, frozen=True):
     unit: str
     branch: str
 
-    def _git(self, *words: str) -> str:
-        # Were the worktree's .git file gone, git would climb to whatever repository lies above.
-        return git.git(self.path, *words, GIT_CEILING_DIRECTORIES=str(self.path.parent), **_OURS)
+    @property
+    def _bounds(self) -> dict[str, str]:
+        """Were the worktree's .git file gone, git would climb to whatever repository lies above."""
+        return {"GIT_CEILING_DIRECTORIES": str(self.path.parent)}
 
-    def open(self, commit: str) -> tuple[Path, Path]:
-        """Check `commit` out, on the branch for a writer. Gives the project's folder in it, and git's common one."""
+    def _git(self, *words: str) -> str:
+        return git.git(self.path, *hooks.NONE, *words, **self._bounds, **git.NOBODY)
+
+    def open(self, commit: str) -> tuple[Path, Path, list[str]]:
+        """Check all of `commit` out, on the branch for a writer.
+
+        Gives the project's folder in it, git's common one, and warnings of what it lacks.
+        """
         target: tuple[str, ...] = ("--detach", str(self.path), commit)
         if self.use == "write":
             if (tip := git.tip(self.root, self.branch)) not in (None, commit):
@@ -51,11 +57,32 @@ class Worktree(Struct, frozen=True):
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self._forget_the_deleted()
         # What a post-checkout hook wrote would be taken for the reviewer's doing.
-        hooks = ("-c", f"core.hooksPath={os.devnull}") if self.use == "review" else ()
-        git.git(self.root, *hooks, "worktree", "add", "--quiet", *target)
+        options = ("-c", "core.sparseCheckout=false", *(hooks.NONE if self.use == "review" else ()))
+        if refused := hooks.refusal(self.root, *options, "worktree", "add", "--quiet", *target):
+            self.discard()
+            who = f"your {refused.hook} hook" if refused.hook else "git worktree"
+            raise SwarmError(f"{who} failed in a fresh checkout: {refused.said}")
+        top = Path(git.git(self.root, "rev-parse", "--show-toplevel"))
+        warnings = [
+            f"The submodule {path} is empty in the worktrees: your checkout lacks its commit, and git could not fetch "
+            "it. Run: git submodule update --init --recursive"
+            for path in submodules.fill(self.path, top)
+        ]
+        warnings += filter(None, [hooks.bring_along(top, self.path)] if self.use == "write" else [])
         folder = self.path / git.git(self.root, "rev-parse", "--show-prefix")
         folder.mkdir(parents=True, exist_ok=True)
-        return folder, (self.path / self._git("rev-parse", "--git-common-dir")).resolve()
+        return folder, (self.path / self._git("rev-parse", "--git-common-dir")).resolve(), warnings
+
+    def discard(self) -> None:
+        """One in which no agent has worked."""
+        if self.path.exists():
+            git.answer(self.root, "worktree", "remove", "--force", "--force", str(self.path))
+        with suppress(OSError):
+            os.rmdir(self.path.parent)
+
+    def untracked(self) -> set[str]:
+        """What `git add -A` would add."""
+        return set(self._git("ls-files", "--others", "--exclude-standard", "-z").split("\0")[:-1])
 
     def _forget_the_deleted(self) -> None:
         """Git holds a branch for a worktree whose folder is gone. Only this run's are forgotten."""
@@ -85,32 +112,31 @@ class Worktree(Struct, frozen=True):
         paths = self._git("diff", "--name-only", "--no-renames", "-z", instead, commit, "--").split("\0")[:-1]
         return ev.WorkSetAside(unit=self.unit, ref=ref, paths=tuple(paths[:1000]) or (".",))
 
-    def collect(self) -> tuple[str, bool, list[ev.WorkSetAside]]:
+    def collect(self) -> tuple[str, bool, list[ev.WorkSetAside | ev.CommitRefused]]:
         """Put a writer's work on the branch. Gives the branch's commit, and whether any of the work was loose."""
         message, head = f"chore: keep the changes left uncommitted on issue {self.unit}", self._git("rev-parse", "HEAD")
         commit, loose = self._snapshot(message)
-        aside = []
-        if loose and not self._passes_hooks(head, message):
-            aside.append(self._keep(commit, head))
+        aside: list[ev.WorkSetAside | ev.CommitRefused] = []
+        if loose and (refused := self._commit(head, message)):
+            commit, _ = self._snapshot(message)  # The hook may have rewritten files.
+            aside += [
+                self._keep(commit, head),
+                ev.CommitRefused(unit=self.unit, hook=refused.hook, message=refused.said),
+            ]
             self._detach(commit)
             commit, loose = head, False
         else:
             self._detach(commit := self._git("rev-parse", "HEAD"))
-        tip, ref = git.tip(self.root, self.branch), f"refs/heads/{self.branch}"
-        in_use = f"branch {ref}" in self._git("worktree", "list", "--porcelain").split("\n")
+        tip, in_use = git.tip(self.root, self.branch), git.is_checked_out(self.root, self.branch)
         if tip and tip != commit and (in_use or not git.contains(self.root, commit, tip)):
             return tip, False, [*aside, self._keep(commit, tip)]
-        self._git("update-ref", ref, commit, tip or "")
+        self._git("update-ref", f"refs/heads/{self.branch}", commit, tip or "")
         return commit, loose, aside
 
-    def _passes_hooks(self, head: str, message: str) -> bool:
-        """Commit what is staged as the agent would have: the project's hooks may refuse it, as for a secret."""
+    def _commit(self, head: str, message: str) -> hooks.Refusal | None:
+        """What is staged, as the user's git would: in their name, signed if they sign, and through their hooks."""
         self._detach(head)
-        try:
-            self._git("commit", "--quiet", "--no-gpg-sign", "-m", message)
-        except SwarmError:
-            return False
-        return True
+        return hooks.refusal(self.path, "commit", "--quiet", "-m", message, **self._bounds, **git.identity(self.path))
 
     def changes_from(self, commit: str) -> list[ev.WorkSetAside]:
         """Whatever differs from `commit`, kept under a ref of its own."""
@@ -120,9 +146,13 @@ class Worktree(Struct, frozen=True):
         return [] if unchanged else [self._keep(found, commit)]
 
     def undo_edits(self, commit: str) -> None:
-        """Between gates: what one built stays for the next, and what it rewrote is the commit's again."""
-        self._detach(commit)  # A gate may have switched to one of the user's branches, which a reset would move.
+        """After a gate or a set-up: what it built stays, and what it rewrote is the commit's again."""
+        self._detach(commit)  # It may have switched to one of the user's branches, which a reset would move.
         self._git("reset", "--quiet", "--hard", "--no-recurse-submodules")
+
+    def attach(self) -> None:
+        """A writer's, back on its branch."""
+        self._git("symbolic-ref", "HEAD", f"refs/heads/{self.branch}")
 
     def is_kept(self) -> bool:
         """Whether an earlier pass gave it up to the user. Git also locks a worktree that is only half made."""
@@ -146,10 +176,11 @@ class Worktree(Struct, frozen=True):
         return True
 
     def remove(self) -> str | None:
-        """None, or a warning. Only a gate's goes by force: else git refuses if anything in it is not safe elsewhere."""
+        """None, or a warning. Unforced, git refuses if anything in it is not safe elsewhere, or it has a submodule."""
+        safe = self.use == "gate" or not self.path.exists() or submodules.hold_no_work(self.path)
+        force = ["--force"] if safe else []
         self._going.touch()
         try:
-            force = ["--force"] if self.use == "gate" else []
             git.git(self.root, "worktree", "remove", *force, str(self.path))
         except SwarmError as error:
             git.answer(self.root, "worktree", "lock", str(self.path))

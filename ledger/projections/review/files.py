@@ -1,6 +1,6 @@
 """A review's files: per issue its rounds, its findings and its pull request text; and the summary."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import msgspec
@@ -8,14 +8,20 @@ import msgspec
 from ledger import events as ev
 from ledger import layout
 from ledger.core.review.briefs import reports
+from ledger.core.review.changes import described
+from ledger.core.review.decide import refusal_of
 from ledger.core.review.state import IssueState, Review
 from ledger.core.steps import gate_result
+from ledger.methods.issues import TRACKED
 from ledger.projections.bill import bill, bill_lines
-from ledger.projections.review.summary import issue_summary, summary, summary_lines
+from ledger.projections.review.summary import IssueSummary, issue_summary, summary, summary_lines
 from ledger.projections.views import Files
 from ledger.text import js
 from ledger.text.encoding import encode
 from ledger.text.escaping import block, count, markdown
+
+_MOST_FILES = 200
+"""In one list: GitHub refuses a long pull request."""
 
 
 def _page(run: Review, title: str, blocks: Iterable[str]) -> bytes:
@@ -27,16 +33,50 @@ def _bullets(items: Iterable[str]) -> str:
     return "\n".join(f"- {markdown(item)}" for item in items)
 
 
+def _few(items: list[str]) -> str:
+    more = [f"and {len(items) - _MOST_FILES} more"] if len(items) > _MOST_FILES else []
+    return _bullets(items[:_MOST_FILES] + more)
+
+
+def _changes(found: IssueSummary, level: str) -> Iterator[str]:
+    if found.pointed_out:
+        yield from (f"{level} Look at these", _few(list(found.pointed_out)))
+    if found.files:
+        yield from (f"{level} Changed files", _few([described(file) for file in found.files]))
+
+
+def _gate(run: Review, gate: ev.GateRan) -> str:
+    before = run.failed_on_base.get(gate.command)
+    return f"{gate.command}: {gate_result(gate)}" + (f"; on the base it {gate_result(before)}" if before else "")
+
+
+def _history(case: IssueState) -> Iterator[str]:
+    for retry in case.retries:
+        commit = f", from their commit {retry.event.commit}" if retry.event.commit else ""
+        yield markdown(f"{retry.by} asked for round {retry.round}{commit}, when it was {retry.after.outcome}.")
+        yield block(retry.event.feedback) if retry.event.feedback else ""
+
+
 def issue_text(run: Review, case: IssueState) -> bytes:
     """The pull request's text for accepted work, and the findings for work that is not."""
-    found, last = issue_summary(case), case.rounds[-1]
+    found, last = issue_summary(run, case), case.rounds[-1]
     where = f"Commit {found.commit} on {found.branch}, after {count(found.rounds, 'round')}."
     blocks = [markdown(f"{found.outcome.capitalize()}: {found.reason}"), markdown(where)]
     if case.leftovers:
         blocks.append("An agent left changes uncommitted. They were committed as they were, before the review.")
+    if last.refused and found.files:
+        blocks.append(markdown(f"Some work is not in it, since {refusal_of(last.refused)}"))
+    if found.depends_on:
+        branches = ", ".join(run.issues[id].branch for id in found.depends_on)
+        blocks.append(
+            markdown(f"Merge it after {branches}. It holds their commits, and was reviewed from {case.start}.")
+        )
+    if case.accepted and TRACKED.fullmatch(case.file.path):
+        blocks.append(f"Closes #{found.id}")
+    blocks += [*_history(case), *_changes(found, "##")]
     if found.findings:
         blocks += ["## Findings", _bullets(f"{f.file}:{f.line}: {f.problem}" for f in found.findings)]
-    blocks += ["## Gates", _bullets(f"{gate.command}: {gate_result(gate)}" for gate in last.gates) or "None ran."]
+    blocks += ["## Gates", _bullets(_gate(run, gate) for gate in last.gates) or "None ran."]
     blocks += ["## Acceptance criteria", block(case.issue.criteria)]
     for role, report in reports(case, run.blob):
         blocks += [f"## The {role}'s report", block(report)]
@@ -58,7 +98,8 @@ def _summary_page(run: Review) -> bytes:
     found = summary(run)
     issues = _bullets(f"Issue {i.id} ({i.branch}), {i.outcome}: {i.reason}" for i in found.issues)
     totals = summary_lines(found) + bill_lines(bill(run.spent))
-    return _page(run, run.title, [*map(markdown, totals), issues])
+    changes = [part for i in found.issues if i.files for part in (f"## Issue {markdown(i.id)}", *_changes(i, "###"))]
+    return _page(run, run.title, [*map(markdown, totals), issues, *changes])
 
 
 def _verdict_file(verdict: ev.VerdictFiled | ev.VerdictRefused) -> bytes:
@@ -79,12 +120,16 @@ def files(run: Review, root: str, every_unit: bool) -> Files:
                 found[f"{folder}/change.diff"] = partial(run.blob, done.work.diff)
             for position, gate in enumerate(done.gates, 1):
                 found[f"{folder}/gate-{position}.txt"] = partial(run.blob, gate.output)
-            if done.verdict:
-                found[f"{folder}/verdict.json"] = partial(_verdict_file, done.verdict)
+            for seat, look in enumerate(done.looks, 1):
+                if look.verdict:
+                    name = f"verdict-{seat}.json" if seat > 1 else "verdict.json"
+                    found[f"{folder}/{name}"] = partial(_verdict_file, look.verdict)
         if case.closed:
             found[issue_text_name(case)] = partial(issue_text, run, case)
         if case.override:  # A file of the run never goes away.
             found[f"issues/{id}/findings.md"] = found[issue_text_name(case)]
+    for position, gate in enumerate(run.tried.gates if run.tried else (), 1):
+        found[f"base/gate-{position}.txt"] = partial(run.blob, gate.output)
     if run.spent.agents:
         found["summary.md"] = partial(_summary_page, run)
     yield from ((layout.in_tree(run.id, name), content) for name, content in found.items())

@@ -5,49 +5,82 @@ from collections.abc import Iterator
 import msgspec
 
 from ledger import events as ev
-from ledger.core.review.state import Review, Round
-from ledger.core.state import Attempt
-from ledger.projections.parts import Part, Passage, Tone, bill_cells, facts_with_bill, gate_passage, results_in_parts
+from ledger.core.review.changes import described
+from ledger.core.review.decide import refusal_of
+from ledger.core.review.rounds import Round
+from ledger.core.review.state import IssueState, Review
+from ledger.core.steps import gate_result
+from ledger.projections.parts import (
+    Part,
+    Passage,
+    Tone,
+    bill_cells,
+    facts_with_bill,
+    gate_passage,
+    printed,
+    results_in_parts,
+)
 from ledger.projections.review.summary import issue_summary, summary, summary_lines
 from ledger.projections.views import Row
 from ledger.text.encoding import as_printed
+from ledger.text.escaping import line
 
 _COLUMNS = ("title", "branch", "commit", "rounds", "pull_request", "findings")
 
 
-def _round_passages(run: Review, label: str, done: Round, earlier: Attempt | None) -> Iterator[Passage]:
-    if done.author is not earlier:  # A second reading of the same work repeats only the verdict.
-        if done.author and done.author.finish:
-            report = as_printed(run.blob(done.author.finish.text))
-            yield Passage(f"{label}: the {done.author.start.role}'s report", report)
-        if done.work and done.work.diff:
-            yield Passage(
-                f"{label}: the change at {done.work.commit[:10]}", as_printed(run.blob(done.work.diff)), "diff"
-            )
-        yield from (gate_passage(run, gate, f"{label}: gate") for gate in done.gates)
-    if isinstance(verdict := done.verdict, ev.VerdictFiled):
-        findings = [
-            f"- {f.file}:{f.line}: {f.problem}" if f.line else f"- {f.file}: {f.problem}" for f in verdict.findings
-        ]
-        yield Passage(f"{label}: {verdict.verdict} by the reviewer", "\n".join([verdict.summary, *findings]), "outcome")
-    elif verdict:
-        yield Passage(f"{label}: the verdict was refused", "\n".join(verdict.problems), "outcome")
+def _work_passages(run: Review, label: str, done: Round) -> Iterator[Passage]:
+    if done.author and done.author.finish:
+        yield Passage(f"{label}: the {done.writer}'s report", as_printed(run.blob(done.author.finish.text)))
+    if done.refused:
+        yield Passage(f"{label}: a commit was refused", refusal_of(done.refused), "outcome")
+    if done.work and done.work.diff:
+        yield Passage(f"{label}: the change at {done.work.commit[:10]}", as_printed(run.blob(done.work.diff)), "diff")
+    yield from (gate_passage(run, gate, f"{label}: gate") for gate in done.gates)
+
+
+def _verdict_passage(label: str, who: str, verdict: ev.VerdictFiled | ev.VerdictRefused) -> Passage:
+    if isinstance(verdict, ev.VerdictRefused):
+        whose = "" if who == "the reviewer" else f" of {who}"
+        return Passage(f"{label}: the verdict{whose} was refused", "\n".join(verdict.problems), "outcome")
+    findings = [f"- {f.file}:{f.line}: {f.problem}" if f.line else f"- {f.file}: {f.problem}" for f in verdict.findings]
+    return Passage(f"{label}: {verdict.verdict} by {who}", "\n".join([verdict.summary, *findings]), "outcome")
+
+
+def _rounds(run: Review, case: IssueState) -> Iterator[Passage]:
+    """A second reading of the same work repeats only what is new."""
+    retries, earlier = {retry.round: retry for retry in case.retries}, run.new_round(None)
+    for number, done in enumerate(case.rounds, 1):
+        label = f"Round {number}"
+        if retry := retries.get(number):
+            commit = f"From their commit {retry.event.commit}." if retry.event.commit else ""
+            said = "\n".join(filter(None, (commit, retry.event.feedback))) or "With no feedback."
+            yield Passage(f"{label}: asked for by {retry.by}", said, "outcome")
+        if done.work is None or done.work is not earlier.work:
+            yield from _work_passages(run, label, done)
+        for seat, (look, before) in enumerate(zip(done.looks, earlier.looks, strict=True), 1):
+            if look.verdict and look is not before:
+                yield _verdict_passage(label, f"reviewer {seat}" if done.looks[1:] else "the reviewer", look.verdict)
+        earlier = done
 
 
 def part(run: Review, id: str) -> Part:
     case = run.issues[id]
-    found, passages, earlier = issue_summary(case), [Passage("Acceptance criteria", case.issue.criteria)], None
-    for number, done in enumerate(case.rounds, 1):
-        passages += _round_passages(run, f"Round {number}", done, earlier)
-        earlier = done.author
+    found, passages = issue_summary(run, case), [Passage("Acceptance criteria", case.issue.criteria)]
+    for label, listed in (("Look at these", found.pointed_out), ("Changed files", map(described, found.files))):
+        if text := "\n".join(map(line, listed)):
+            passages.append(Passage(label, text, "outcome"))
+    for gate in run.failed_on_base.values():
+        passages.append(Passage(f"On the base: gate {gate_result(gate)}: {gate.command}", printed(run, gate.output)))
+    passages += _rounds(run, case)
     facts = {
         "branch": found.branch,
         "commit": (found.commit or "")[:10],
+        "depends on": ", ".join(found.depends_on),
         "rounds": str(found.rounds),
         "pull request": found.pull_request or "",
         "set aside": ", ".join(found.set_aside),
     }
-    tone: Tone = "good" if case.accepted else "open" if found.outcome == "open" else "bad"
+    tone: Tone = "good" if case.accepted else "bad" if case.closed else "open"
     facts = facts_with_bill(facts, case.attempts)
     return Part(found.id, found.title, found.outcome, tone, found.reason, facts, tuple(passages))
 
@@ -58,7 +91,7 @@ def outcome(run: Review) -> list[str]:
 
 def rows(run: Review) -> Iterator[Row]:
     for id, case in run.issues.items():
-        issue = issue_summary(case)
+        issue = issue_summary(run, case)
         row = {name: getattr(issue, name) for name in _COLUMNS} | {
             "findings": msgspec.to_builtins(list(issue.findings))
         }

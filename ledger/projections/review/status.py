@@ -10,6 +10,13 @@ from ledger.projections.views import Status
 
 def record(run: Review) -> dict[str, Any]:
     review = run.opening
+    chosen = {
+        "setup": list(review.setup),
+        "copy": list(review.copies),
+        "protect": list(review.protect),
+        "branch": review.existing and review.existing.name,
+        "reviewers": review.reviewers if review.reviewers > 1 else None,
+    }
     return {
         "title": run.title,
         "issues": {id: msgspec.to_builtins(case.file) for id, case in run.issues.items()},
@@ -18,6 +25,7 @@ def record(run: Review) -> dict[str, Any]:
         "gates": list(review.gates),
         "rounds": review.rounds,
         "n": run.n,
+        **{name: value for name, value in chosen.items() if value},
     }
 
 
@@ -25,6 +33,6 @@ def progress(run: Review) -> dict[str, str]:
     return {id: case.outcome for id, case in run.issues.items()}
 
 
-_ROUND = ("report.txt", "change.diff", "gate-*.txt", "verdict.json")
+_ROUND = ("report.txt", "change.diff", "gate-*.txt", "verdict*.json")
 _REVOCABLE = ("issues/*/findings.md", "issues/*/pull-request.md", *(f"issues/*/round-*/{name}" for name in _ROUND))
 STATUS = Status(record=record, progress=progress, revocable=_REVOCABLE)

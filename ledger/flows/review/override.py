@@ -1,8 +1,10 @@
 """`override`: a person lifts a reviewer's block. Who, when and why go on record."""
 
 from ledger import layout
-from ledger.core.review import decide as review
+from ledger.core.review import people
 from ledger.core.review.state import Review
+from ledger.errors import SwarmError
+from ledger.flows.review import git
 from ledger.identity.actor import as_typed, refuse_inside_agent
 from ledger.projections.review.files import issue_text_name
 from ledger.result import Result
@@ -27,14 +29,20 @@ def override(
     """Lift the block on an issue of a review. Nothing is pushed."""
     refuse_inside_agent("override a block")
     with open_to_write(directory, run, Review, "override", by) as opened, opened.writing() as batch:
-        case = review.issue_named(opened.run, issue)
-        batch.add(event := review.override(case, as_typed(reason)))
+        case = people.issue_named(opened.run, issue)
+        event = people.override(case, as_typed(reason))
+        if (tip := git.current_tip(opened.root, opened.run.opening, case.branch)) not in (None, event.commit):
+            raise SwarmError(
+                f"{case.branch} is at {tip}, and the block is on {event.commit}, so lifting it would not cover the "
+                f"branch. To have the branch reviewed as it is now: swarm retry {opened.run.id} {event.unit}"
+            )
+        batch.add(event)
         sign_decision(opened.root, batch, sign)
     return Overridden(
         status="overridden",
         run=opened.run.id,
         issue=event.unit,
-        branch=case.issue.branch,
+        branch=case.branch,
         commit=event.commit,
         reason=event.reason,
         text=opened.path(layout.in_tree(opened.run.id, issue_text_name(case))),
