@@ -4,6 +4,8 @@ import hashlib
 import json
 from collections.abc import Callable
 from functools import lru_cache, partial
+from importlib import import_module
+from operator import attrgetter
 from typing import Any, NamedTuple, cast, get_args
 
 import msgspec
@@ -12,6 +14,7 @@ from msgspec.structs import replace
 from ledger.blobs import ERASED, Keep, ReadBlob, is_erased
 from ledger.errors import Mismatch, NeedsUpgrade
 from ledger.events import FEATURES, Actor, ChainCreated, Entry, Event, Opening, Quoting
+from ledger.methods import pick
 from ledger.upcast import LIFTS
 
 GENESIS = "0" * 64
@@ -20,6 +23,16 @@ SHAPES: dict[tuple[bytes, bytes], tuple[type[Event], int]] = {
     for shape, version in (*((shape, shape.VERSION) for shape in get_args(Event)), *LIFTS)
 }
 """By a row's type and version."""
+_READING = (("method", "reading", "reading answers"),)
+NAMED_METHODS: dict[bytes, tuple[tuple[str, str, str], ...]] = {
+    b"RunCreated": (("method", "dealing", "dealing"),),
+    b"StudyCreated": (("base.method", "dealing", "dealing"),),
+    b"ReviewCreated": (("method", "issues", "reading issues"),),
+    b"AgentStarted": (("method", "asking", "asking agents"),),
+    b"Tallied": (("method", "counting", "counting"), ("layout", "tally_markdown", "laying out a tally")),
+    **dict.fromkeys((b"AnswerFiled", b"AnswerRefused", b"VerdictFiled", b"VerdictRefused"), _READING),
+}
+"""By a row's type: each field that numbers a method, its module in `methods`, and what it is a method of."""
 
 
 class Row(NamedTuple):
@@ -73,6 +86,13 @@ def _require_features(payload: bytes) -> None:
         raise NeedsUpgrade(f"The run requires {', '.join(lacking[:10])}, which this swarm-ledger does not have.")
 
 
+@lru_cache(maxsize=256)
+def _require_method(module: str, number: int, of: str) -> None:
+    """Not in a replay alone: any verb might misread what a later method made, or add what does not follow from it."""
+    if number > 1:  # Every module has its first, so it need not be loaded.
+        pick(import_module(f"ledger.methods.{module}").METHODS, number, of)
+
+
 def _decoded_slowly(shape: type[Event], version: int, payload: bytes) -> Event:
     lift, fields = LIFTS.get((shape, version)), json.loads(payload)
     return msgspec.convert(lift(fields) if lift else fields, shape)
@@ -120,6 +140,8 @@ def unseal(previous: str, seq: int, row: Row, blob: ReadBlob) -> Entry:
             event = decode(payload)
         except msgspec.DecodeError:  # Half an emoji, as in `encode`; anything else fails again.
             event = _decoded_slowly(shape, version, payload)
+        for field, module, of in NAMED_METHODS.get(name, ()):
+            _require_method(module, attrgetter(field)(event), of)
         if quotes := getattr(event, "quotes", None):
             event = _with_quotes(cast(Quoting, event), blob(quotes))
         return Entry(seq, time.decode("ascii"), _actor(actor), event, sealed, version, quotes)

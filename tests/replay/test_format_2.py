@@ -3,9 +3,12 @@
 import copy
 import sqlite3
 from contextlib import closing
+from typing import get_args
 
 import pytest
 
+from ledger.events import Event
+from ledger.seal import NAMED_METHODS
 from tests.golden.scenes import AGENT, SCENES, surroundings
 from tests.replay.forging import Forgery, mismatch, unguarded
 from tests.support.project import FILES, answer
@@ -101,6 +104,9 @@ def test_the_same_reply_of_two_units_is_two_salted_blobs(project):
         ("chain", "ChainCreated", {"requires": ["from-the-future"]}),
         ("panel", "AnswerFiled", "version"),
         ("panel", "RunCreated", "version"),
+        ("panel", "AnswerFiled", {"method": 99}),
+        ("panel", "Tallied", {"layout": 99}),
+        ("review", "ReviewCreated", {"method": 99}),
     ],
 )
 def test_what_a_later_release_wrote_asks_for_an_upgrade_in_every_verb(project, scene, type, change, tmp_path):
@@ -132,5 +138,12 @@ def test_a_method_of_a_later_release_is_no_mismatch(project, scene, type, field)
     forgery = Forgery(project.ledger(run := SCENES[scene](project)))
     forgery.payload(type)[field] = 99
     forgery.write()
-    done = project.swarm(f"replay {run}")
-    assert done.code == 1 and "Upgrade swarm-ledger." in done.err
+    for verb in ("replay", "inspect"):
+        done = project.swarm(f"{verb} {run}")
+        assert done.code == 1 and "Upgrade swarm-ledger." in done.err
+
+
+def test_every_method_that_an_event_names_is_checked_as_it_is_read():
+    fields = {(shape.__name__, field) for shape in get_args(Event) for field in shape.__struct_fields__}
+    checked = {(type.decode(), field) for type, named in NAMED_METHODS.items() for field, _, _ in named}
+    assert {(type, field) for type, field in fields if field in ("method", "layout")} <= checked
