@@ -22,7 +22,7 @@ def _few(warnings: Iterable[str]) -> list[str]:
     return list(islice(warnings, _MOST_OF_A_KIND))
 
 
-def repeated_keys(source: Source) -> list[str]:
+def repeated_keys(source: Source, advice: str = "Only the last counts; keep one.") -> list[str]:
     """Of a file that is known to be JSON."""
     repeated: dict[str, None] = {}
 
@@ -32,8 +32,7 @@ def repeated_keys(source: Source) -> list[str]:
 
     js.reader(note).decode(text_of(source.data))
     return _few(
-        f'{source.label} has the key "{clipped(key, 60)}" twice in one object: {source.path}. '
-        "Only the last counts; keep one."
+        f'{source.label} has the key "{clipped(key, 60)}" twice in one object: {source.path}. {advice}'
         for key in repeated
     )
 

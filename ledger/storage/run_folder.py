@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ledger.contracts.run_options import OPTIONS_FILE, RunOptions, parse_run_options
 from ledger.contracts.shape import document
+from ledger.contracts.slips import repeated_keys
 from ledger.core.swarm.draft import Options
 from ledger.errors import InputError, SwarmError
 from ledger.storage.paths import PathLike, input_path
@@ -28,8 +29,9 @@ def read_run_options(root: Path, given: PathLike) -> RunOptions:
     if not os.path.lexists(root / path):
         raise SwarmError(f"There is no {path}. Name a folder that `swarm new` wrote, or give --definition FILE.")
     problems: list[str] = []
-    options = parse_run_options(document(read_source(root, "Options", path, _MOST_BYTES), problems))
-    if problems:
+    source = read_source(root, "Options", path, _MOST_BYTES)
+    options = parse_run_options(document(source, problems))
+    if problems := problems or repeated_keys(source, "Keep the one that you mean."):
         raise InputError(*problems)
     return options
 

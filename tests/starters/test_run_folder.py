@@ -58,6 +58,14 @@ def test_a_slip_or_an_option_that_only_a_person_may_give_is_refused(saved, said,
     assert (done.code, said in done.err) == (1, True), done.err
 
 
+@pytest.mark.parametrize("line", ["init swarm/tea", "run swarm/tea --agent llm --dry-run"])
+def test_an_option_given_twice_is_refused(line, project):
+    saved = project.root / "swarm/tea/options.json"
+    saved.write_text(saved.read_text().replace("{", '{"maxCost": 1, "maxCost": 100,', 1))
+    done = project.swarm(line)
+    assert done.code == 1 and 'the key "maxCost" twice in one object: swarm/tea/options.json' in done.err
+
+
 def test_a_folder_without_options_and_a_missing_agent_are_named(project):
     assert "There is no swarm/cofee/options.json" in project.swarm("run swarm/cofee --agent llm").err
     assert "--agent" in project.swarm("run swarm/tea").err
