@@ -85,20 +85,23 @@ def _variance(sample: _Sample, values: Sequence[float], step: float, fitted: int
     return (seen * sample.size + _UNSEEN * step * step / sample.size) / (sample.size - fitted)
 
 
-def _ends(value: float, variance: float, sample: _Sample, values: Sequence[float], fitted: int) -> Interval | None:
+def _ends(
+    value: float, variance: float, sample: _Sample, values: Sequence[float], fitted: int, skew: float = 0
+) -> Interval | None:
     """Student's interval, drawn out towards a long tail by the first Cornish-Fisher term.
 
+    A small sample understates its own tail, so a `skew` that is known otherwise counts if it is larger.
     Where a few values make most of the variance, it has fewer degrees of freedom, by Satterthwaite's rule.
     """
     if not variance:
         return None
     error = sqrt(variance)
     off = [each / error for each in map(mul, sample.shares, sample.centred(values))]
-    lean = error * fsum(each**3 for each in off) * (2 * Z * Z + 1) / 6
+    leans = [error * each * (2 * Z * Z + 1) / 6 for each in (0, fsum(x**3 for x in off), skew / sqrt(sample.size))]
     doubt = fsum(each**4 for each in off) - 1 / sample.size
     free = min(sample.size - fitted, 2 / doubt if doubt > 0 else inf)
     reach = t_quantile((1 + LEVEL) / 2, max(1, int(free + 1e-9))) * error
-    return value - reach + min(lean, 0), value + reach + max(lean, 0)
+    return value - reach + min(leans), value + reach + max(leans)
 
 
 def _wilson(share: float, size: float) -> Interval:
@@ -161,7 +164,10 @@ def correct(
     spread = everyone.spread([*model, *others])
     of_others = spread / rest.size if others else 0.0
     # Off a short scale, the model's answers show when the rated units lack the extremes, where it is most wrong.
-    missed = 1.0 if measure.most - measure.least <= 10 * measure.step else max(1, spread / (rated.spread(model) or inf))
+    missed, skew = 1.0, 0.0
+    if spread and measure.most - measure.least > 10 * measure.step:
+        missed = max(1, spread / (rated.spread(model) or inf))
+        skew = everyone.mean([(off / sqrt(spread)) ** 3 for off in everyone.centred([*model, *others])])
     corrected, gain = alone, 1.0
     if weight:
         left = [y - weight * f for y, f in zip(people, model, strict=True)]
@@ -171,7 +177,7 @@ def correct(
         if measure.is_share:
             corrected = Ranged(value, _wilson(value, _size_as_share(rated, people) * gain))
         else:
-            corrected = _within(measure.least, measure.most, value, _ends(value, variance, rated, left, 2))
+            corrected = _within(measure.least, measure.most, value, _ends(value, variance, rated, left, 2, skew))
     if gain <= 1:
         corrected, gain, weight = alone, 1.0, 0.0
 

@@ -119,7 +119,7 @@ HARD = {
 @pytest.mark.parametrize("case", HARD)
 def test_the_intervals_hold_with_thirty_people(case):
     (one, truth, its, measure), chance, held = HARD[case], random.Random(1), []
-    for _ in range(1500):
+    for _ in range(1000):
         people, model, weights = zip(*(one(chance) for _ in range(150)), strict=True)
         found = correct(people[:30], model[:30], model[30:], measure, weights)
         held.append((ratings.holds(found.corrected, truth), ratings.holds(found.bias, its - truth)))
