@@ -29,6 +29,9 @@ def _lines(found: Audited) -> Iterator[str]:
     yield f"{count(found.runs, 'run')}{f' since {found.since}' if found.since else ''}: {found.status}."
     if found.problem:
         yield found.problem
+    if found.unsigned:
+        decisions = count(len(found.decisions), "decision")
+        yield f"Not signed by a key in the list of signers: {found.unsigned} of {decisions}."
     if found.missing:
         rows = [(gap.run, when(gap.created_at or ""), gap.gave or gap.kind or "") for gap in found.missing]
         yield from table("Missing", [("run", "created (UTC)", "last known"), *rows])
@@ -58,12 +61,18 @@ def _lines(found: Audited) -> Iterator[str]:
 @verb("audit", "swarm audit --since 2026-03-01", "swarm audit --head 9f2c41d07be35a68")
 @click.option("--since", metavar="DATE", help="Only from this day on, in UTC: YYYY-MM-DD.")
 @click.option("--head", metavar="HASH", help="Require this head, as an earlier audit printed it, in the register.")
-def command(call: Call, since: str | None, head: str | None) -> int:
+@click.option(
+    "--signers",
+    metavar="FILE",
+    type=click.Path(readable=False),
+    help="Your own allowed_signers file: require one of its keys on every decision.",
+)
+def command(call: Call, since: str | None, head: str | None, signers: str | None) -> int:
     """Answer for the project: decisions, spend, reviews, missing runs.
 
     Keep the head that it prints where the project's users cannot change it. The exit code is 1 if the register was
     changed, lacks the given head, or knows more of a run than its ledger holds. A missing run is listed, and exits 0.
     """
-    found = audit(since=since, head=head, directory=call.directory, by=call.by)
+    found = audit(since=since, head=head, signers=signers, directory=call.directory, by=call.by)
     call.show(found, _lines(found), found.warnings)
-    return 1 if found.problem or found.altered else 0
+    return 1 if found.problem or found.altered or (signers and found.unsigned) else 0

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from typing import Any
 
 import click
 
@@ -31,7 +32,7 @@ def _lines(found: Verification, name: str) -> Iterator[str]:
     "verify",
     "swarm verify report.html --head 9f2c41d07be35a68",
     "swarm verify latest --allow other-tries",
-    "swarm verify --commit HEAD",
+    "swarm verify --commit HEAD --base main",
 )
 @run_argument("target", required=False)
 @click.option("--head", metavar="HASH", help="The head that you were given: the claim is stated as of that event.")
@@ -40,19 +41,20 @@ def _lines(found: Verification, name: str) -> Iterator[str]:
 )
 @click.option("--commit", metavar="REV", help="Require a review that approved exactly this commit, or an override.")
 @click.option(
+    "--base", metavar="REV", help="With --commit: require that the review saw all that it adds to this branch."
+)
+@click.option(
     "--signers",
     metavar="FILE",
     type=click.Path(readable=False),
     help="Your own allowed_signers file, to which its decisions are held.",
 )
-def command(
-    call: Call, target: str | None, head: str | None, allow: tuple[str, ...], commit: str | None, signers: str | None
-) -> int:
+def command(call: Call, target: str | None, commit: str | None, **options: Any) -> int:
     """Check a claim: replay it, and state the result with its caveats.
 
     TARGET is a run, a ledger file or a report. The status is clean, qualified (there are caveats) or failed. The exit
     code is 0 only if it is clean, or if each caveat is named in --allow.
     """
-    found = verify(target, head=head, allow=allow, commit=commit, signers=signers, directory=call.directory)
+    found = verify(target, commit=commit, **options, directory=call.directory)
     call.show(found, _lines(found, target or f"Commit {commit}"))
     return 0 if found.passed else 1

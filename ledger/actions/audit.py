@@ -25,11 +25,13 @@ from ledger.storage.store import Store
 
 
 class Audited(Result, frozen=True, kw_only=True):
-    """The status is `clean`; `qualified` with runs that are missing or altered; or `failed`, for the register."""
+    """The status is `clean`; `qualified` with missing or altered runs or unsigned decisions; or `failed`."""
 
     since: str | None
     runs: int
     decisions: tuple[AuditedDecision, ...]
+    unsigned: int
+    """How many of them no key in the list of signers signed; 0 where there is no list."""
     spend: tuple[Spend, ...]
     reviews: ReviewShare
     missing: tuple[Gap, ...]
@@ -89,19 +91,32 @@ def _look_at(root: Path, register: Register, present: list[str]) -> _Found:
     return found
 
 
-def _signers(root: Path, warnings: list[str]) -> dict[str, str]:
+def _signers(root: Path, file: PathLike | None, warnings: list[str]) -> dict[str, str] | None:
+    """None where there is no list. The project's own, if it cannot be read, allows nobody."""
     try:
-        return names_by_key(read_signers(root) or "")
+        text = read_signers(root, file)
     except SwarmError as error:
+        if file is not None:
+            raise
         warnings.append(str(error))
         return {}
+    return None if text is None else names_by_key(text)
 
 
 def audit(
-    *, since: str | date | None = None, head: str | None = None, directory: PathLike = ".", by: str | None = None
+    *,
+    since: str | date | None = None,
+    head: str | None = None,
+    signers: PathLike | None = None,
+    directory: PathLike = ".",
+    by: str | None = None,
 ) -> Audited:
-    """Who decided what, the spend, the reviews blocked, and the runs that are gone. It updates the register."""
+    """Who decided what, the spend, the reviews blocked, and the runs that are gone. It updates the register.
+
+    `signers` is your own allowed_signers file, in place of the project's.
+    """
     root, day, warnings = project_root(directory), _day(since), []
+    head, names = head and head.strip(), _signers(root, signers, warnings)
     if head is not None and not re.fullmatch("[0-9a-fA-F]{16,64}", head):
         raise SwarmError("--head takes the hash that audit printed, or at least its first 16 characters.")
     register, present = read_register(root), catalog.ledger_ids(root)
@@ -115,14 +130,19 @@ def audit(
     problem = register.problem
     if head and not any(known.startswith(head.lower()) for known in register.hashes):
         problem = problem or f"The register has no event with the hash {head}: it was cut, replaced or deleted."
-    notes, kept, signers = register.latest(), set(present), _signers(root, warnings)
+    notes, kept = register.latest(), set(present)
     recent = [note for note in notes.values() if note.created_at >= day]
     missing = tuple(gap(note.run, note, "Its ledger is gone.") for note in recent if note.run not in kept)
+    made = tuple(decisions(notes.values(), day, found.reasons, names or {}))
+    unsigned = 0 if names is None else sum(one.signer is None for one in made)
+    if not (notes or present):
+        warnings.append(f"There is no run in {root}, and no register of any. Name a project with -d.")
     return Audited(
-        status="failed" if problem else "qualified" if missing or altered else "clean",
+        status="failed" if problem else "qualified" if missing or altered or unsigned else "clean",
         since=day or None,
-        runs=len(recent),
-        decisions=tuple(decisions(notes.values(), day, found.reasons, signers)),
+        runs=len(layout.without_cells([note.run for note in recent])),
+        decisions=made,
+        unsigned=unsigned,
         spend=tuple(spend(notes.values(), day)),
         reviews=review_share(recent),
         missing=missing,

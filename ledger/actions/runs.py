@@ -57,9 +57,8 @@ def _listed(root: Path, id: str) -> ListedRun:
 def runs(*, directory: PathLike = ".") -> Listed:
     """Newest first. A damaged ledger is listed as such, and does not hide the others."""
     root = project_root(directory)
-    trees = {
-        id: ListedRun(id=id, status="not-imported", problem=f"It has no ledger. Run: swarm import {id}")
-        for id in catalog.unimported_ids(root)
-    }
+    advice = {id: f"It has no ledger. Run: swarm import {id}" for id in catalog.unimported_ids(root)}
+    advice |= dict.fromkeys(catalog.deleted_ids(root), f"Its ledger is gone. {catalog.RESTORE}")
+    trees = {id: ListedRun(id=id, status="not-imported", problem=problem) for id, problem in advice.items()}
     ids = catalog.by_age(root, [*layout.without_cells(catalog.ledger_ids(root)), *trees])
     return Listed(status="listed", runs=tuple(trees.get(id) or _listed(root, id) for id in ids))

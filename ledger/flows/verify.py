@@ -3,12 +3,12 @@
 import os
 import re
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ledger.core.caveats import ALLOWABLE, Caveat, labelled
+from ledger.core.state import Run
 from ledger.errors import Mismatch, SwarmError
 from ledger.projections.claim import Claim
 from ledger.result import Result
@@ -55,15 +55,27 @@ def _hold(asked: Asked, target: str) -> list[Held]:
     return [hold_ledger(asked, path, own)]
 
 
-def _hold_commit(asked: Asked, target: str | None, revision: str) -> list[Held]:
+def _hold_commit(asked: Asked, target: str | None, revision: str, base: str | None) -> list[Held]:
     from ledger.flows.review import commits  # Only a commit pays for git.
+    from ledger.flows.review.base import require_start_within
 
     commit = commits.commit_named(root := asked.root, revision)
+    try:
+        merges_into = None if base is None else commits.commit_named(root, base)
+    except SwarmError:
+        raise SwarmError(f'--base "{base}" names no commit in {root}. Give a branch or a whole hash.') from None
+
+    def conclude(run: Run) -> tuple[str, ...]:
+        accepted = commits.acceptance(run, commit)
+        if merges_into:
+            require_start_within(root, run, merges_into)
+        return accepted
+
     if target is None:
         if not (reviews := list(commits.reviews_of(root, commit))):
             raise Mismatch(None, f"no review in {root} has taken up commit {commit}. Name its ledger or its report")
         target = max(reviews, key=lambda run: (_has_head(root, run.id, asked.head), commits.accepts(run, commit))).id
-    [held] = _hold(replace(asked, commit=commit, conclude=partial(commits.acceptance, commit=commit)), target)
+    [held] = _hold(replace(asked, commit=commit, conclude=conclude), target)
     own = (caveat for caveat in held.caveats if caveat.kind != "incomplete")  # That is of the review's other issues.
     return [replace(held, caveats=tuple(own))]
 
@@ -78,21 +90,26 @@ def verify(
     head: str | None = None,
     allow: Iterable[str] = (),
     commit: str | None = None,
+    base: str | None = None,
     signers: PathLike | None = None,
     directory: PathLike = ".",
 ) -> Verification:
     """Replay a run, a ledger file or a report, and state its claim with its caveats. Records nothing.
 
-    With `commit`, it fails unless a review approved exactly that commit, or a person overrode its block.
+    With `commit`, it fails unless a review approved exactly that commit, or a person overrode its block. With `base`,
+    which it is to be merged into, it fails too if the review began at a commit that `base` does not contain.
     `signers` is your own allowed_signers file, to which the run's signatures are held.
     """
+    if base is not None and commit is None:
+        raise SwarmError("--base goes with --commit REV.")
+    head = head and head.strip()
     if head is not None and not re.fullmatch("[0-9a-fA-F]{16,64}", head):
         raise SwarmError("--head takes the hash that tally printed, or at least its first 16 characters.")
     asked, allowed = Asked(root=project_root(directory), head=head and head.lower(), signers=signers), _kinds(allow)
     name = None if target is None else os.fspath(target)
     try:
         if commit is not None:
-            held = _hold_commit(asked, name, commit)
+            held = _hold_commit(asked, name, commit, base)
         elif name is not None:
             held = _hold(asked, name)
         else:

@@ -13,6 +13,8 @@ from ledger.storage.reading import names_in, read_if_regular
 from ledger.storage.store import Store
 from ledger.text.escaping import first_few
 
+RESTORE = f"Put it back in {layout.LEDGERS}/ from a copy. For what the register knows of it, run: swarm audit"
+
 
 def ledger_ids(root: Path) -> list[str]:
     names = names_in(root / layout.LEDGERS)
@@ -23,6 +25,14 @@ def unimported_ids(root: Path) -> list[str]:
     """Trees with no ledger, as `bmad-plus swarm` leaves them."""
     names = set(names_in(root / layout.RUNS)) - set(ledger_ids(root))
     return sorted(n for n in names if re.fullmatch(RUN_ID, n) and (root / layout.in_tree(n, "run.json")).is_file())
+
+
+def deleted_ids(root: Path) -> set[str]:
+    """Those of the trees that the register knows to have had a ledger."""
+    from ledger.storage.register import read_register  # Only a project with such a tree pays for it.
+
+    trees = set(unimported_ids(root))
+    return trees and trees & {note.run for note in read_register(root).notes}
 
 
 def began(root: Path, run: str) -> str:
@@ -72,6 +82,8 @@ def resolve(root: Path, name: str) -> str:
             "list them with: swarm runs"
         )
     if run in unimported:
+        if run in deleted_ids(root):
+            raise SwarmError(f"The ledger of run {run} is gone. {RESTORE}")
         raise SwarmError(f"Run {run} has files but no ledger, as bmad-plus swarm leaves them. Run: swarm import {run}")
     return run
 

@@ -8,6 +8,7 @@ import pytest
 import ledger
 from tests.replay.forging import unguarded
 from tests.results.samples import tallied
+from tests.support.keys import Key
 from tests.support.project import PANEL
 from tests.verify.test_caveats import says
 from tests.verify.test_ledgers import GOLDEN
@@ -42,6 +43,36 @@ def test_it_tells_who_decided_through_which_assistant_and_who_spent(project, mon
     after = project.ok("audit")
     assert (after["status"], after["spend"], len(after["decisions"])) == ("qualified", audited["spend"], 2)
     assert [(gap["run"], gap["gave"]) for gap in after["missing"]] == [(run, "100% (3 of 3)")]
+
+
+def test_a_decision_that_no_listed_key_signed_qualifies_it_and_fails_your_own_list(project, tmp_path):
+    ana, eve = Key(tmp_path, "ana"), Key(tmp_path, "eve")
+    for options in (f"--sign {ana.private}", f"--sign {eve.private}", ""):
+        project.panel(30, f"--approved --by ana {options}")
+    assert (project.ok("audit")["status"], project.ok("audit")["unsigned"]) == ("clean", 0)
+    project.write(".swarm/allowed_signers", ana.line() + eve.line())
+    assert (project.ok("audit")["status"], project.ok("audit")["unsigned"]) == ("qualified", 1)
+    own = project.swarm(f"audit --signers {project.write('mine', ana.line())}")
+    assert own.code == 1 and "list of signers: 2 of 3 decisions." in own.out
+    assert "absent" in project.swarm("audit --signers absent").err
+
+
+def test_the_wrong_folder_is_pointed_out_and_a_pasted_head_may_have_blanks(project):
+    assert "no run in" in project.ok("audit")["warnings"][0]
+    run = tallied(project, "y")
+    assert project.ok(["audit", "--head", f" {project.ok('audit')['head']}\r\n"])["warnings"] == []
+    assert project.ok(["verify", run, "--head", f" {project.ok(f'inspect {run}')['head']}\r\n"])["passed"]
+
+
+def test_a_deleted_ledger_is_not_taken_for_a_run_of_bmad_plus(project):
+    project.ledger(run := tallied(project, "y")).unlink()
+    assert f"The ledger of run {run} is gone" in project.swarm(f"verify {run}").err
+    assert project.ok("runs")["runs"][0]["problem"].startswith("Its ledger is gone")
+
+
+def test_a_study_is_one_run(project):
+    project.ok(f"run {PANEL} --n 1 --repeat 2 {says(project, True)}")
+    assert project.ok("audit")["runs"] == len(project.ok("runs")["runs"]) == 1
 
 
 def test_costs_and_tokens_add_up_by_person_and_model(project, model, monkeypatch):
