@@ -115,7 +115,7 @@ def audit(
 
     `signers` is your own allowed_signers file, in place of the project's.
     """
-    root, day, warnings = project_root(directory), _day(since), []
+    root, day, warnings = project_root(directory), _day(since), list[str]()
     head, names = head and head.strip(), _signers(root, signers, warnings)
     if head is not None and not re.fullmatch("[0-9a-fA-F]{16,64}", head):
         raise SwarmError("--head takes the hash that audit printed, or at least its first 16 characters.")

@@ -32,3 +32,15 @@ def reply_warnings(run: str, replies: Iterable[tuple[str, bytes]]) -> tuple[str,
         f"A reply looks as if it holds a secret: {places}. It is in the ledger now. If it is one, revoke it, and "
         f"erase it with: swarm redact {run} --unit {next(iter(found))} --reason TEXT",
     )
+
+
+def diff_warning(run: str, issue: str, diff: bytes) -> str | None:
+    """Of the lines that it adds."""
+    added = "\n".join(line[1:] for line in as_printed(diff).split("\n") if line.startswith("+"))
+    if not (found := findings(added)):
+        return None
+    return (
+        f"The change for issue {issue} looks as if it adds a secret ({next(iter(found.values()))}). It is on the "
+        "branch and in the ledger now. If it is one, revoke it, do not push the branch, and erase it with: "
+        f"swarm redact {run} --unit {issue} --reason TEXT"
+    )

@@ -6,7 +6,7 @@ import pytest
 
 import ledger
 from tests.support.project import PANEL, answer
-from tests.support.scripted import Scripted, background
+from tests.support.scripted import Scripted, background, make_repository
 
 SECRET = "hunter2-Zq81mm"
 SAID = f"My password: {SECRET}"
@@ -50,6 +50,14 @@ def test_a_secret_in_a_reply_is_told_with_the_way_to_erase_it(project, tmp_path,
     assert done.err.count(f"swarm redact {run} --unit U001") == 1 and SECRET not in done.err
     project.ok(f"redact {run} --unit U001 --reason leak")
     assert "secret" not in project.swarm(f"tally {run}").err
+
+
+def test_a_secret_that_a_coder_commits_is_told(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    make_repository(project)
+    script = f"(commit('calc.py', {SAID!r}), print('Done')) if role == 'coder' else verdict()"
+    done = project.swarm(f"review 12-mean.md {Scripted(tmp_path / 'agent').does(script, '--coder')}")
+    assert done.err.count("issue 12 looks as if it adds a secret") == 1 and SECRET not in done.err
 
 
 def test_a_secret_in_a_chains_task_is_told_before_the_run_exists(project, tmp_path):

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.agents.redaction import scrub
+from ledger.contracts.secrets import diff_warning
 from ledger.core.review.briefs import role_brief
 from ledger.core.review.decide import (
     AskRole,
@@ -100,6 +101,8 @@ def _make(driver: Driver[Review], case: IssueState, move: Move, team: Team) -> S
             diff = yield from outside_lock(partial(git.diff, root, start, commit, driver.hidden))
             exposing = yield from outside_lock(partial(files_holding, root, commit, driver.hidden))
             driver.batch.add(collect(driver.run, case, commit, diff, driver.batch.blobs.keeper(unit), exposing))
+            if warning := diff_warning(driver.run.id, unit, diff):
+                driver.warn(warning)
         case ReadVerdict():
             driver.batch.add(take_verdict(driver.run, case))
         case ev.IssueClosed():
