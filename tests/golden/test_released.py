@@ -133,8 +133,8 @@ def reopened(unit):
 
 APPENDED = [
     # The golden ledger, what we do to it, and whether the release can still read it.
-    ("refused", ["briefs {run}"], True),
-    ("refused", [f"run {{run}} {AGENT}"], True),
+    ("refused", ["briefs {run}"], False),
+    ("refused", [f"run {{run}} {AGENT}"], False),
     ("panel", ["save {run} U006 --input U006.txt"], False),
     ("panel", ["save {run} U006 --input pitch.md"], False),
     ("panel", [f"run {{run}} {AGENT}"], False),
@@ -163,7 +163,7 @@ def assert_right_or_asks(project, old, name, run, readable, ours, tmp_path):
     for line in lines:
         before = project.ledger(run).read_bytes()
         done = old.swarm(line)
-        if line.startswith(("replay", "run")) and "tally" in ours and asks_for_upgrade(done):
+        if readable and line.startswith(("replay", "run")) and "tally" in ours and asks_for_upgrade(done):
             twin.swarm(line)  # Only a replay, with which a run ends, needs the method by which we tallied.
             continue
         assert asks_for_upgrade(done) != readable, (line, done)

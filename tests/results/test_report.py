@@ -149,7 +149,7 @@ def test_a_comparison_marks_the_changed_words_and_quotes_all_who_changed(project
     a, b = tallied(project, "n" * 20), tallied(project, "y" * 15 + "n" * 5, pitch=FILES["pitch.md"].replace("20", "15"))
     page = visit(a, b)
     assert page.inner_text(".figure") == "B is higher" and page.locator("mark").all_inner_texts() == ["20", "15"]
-    assert page.locator("#minds figure").count() == 15 and page.locator(".command").count() == 2
+    assert page.locator("#minds figure").count() == 15 and page.locator(".command").count() == 3
     page.get_by_label("run").select_option(label="B")
     assert page.inner_text("[role=status]") == "20 of 40 match."
 
