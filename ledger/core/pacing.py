@@ -44,6 +44,12 @@ class Pace(Struct):
     paused_until: float = 0
     outages: Counter[str] = field(default_factory=Counter)
     """By unit."""
+    troubled: str = ""
+    in_a_row: int = 0
+    """The last unit to meet a passing failure, and how many it has met since any other unit did."""
+    put_off: set[str] = set()
+    doubt: ev.PassEnded | None = None
+    """One unit used up the pauses. This is why the pass stopped, unless another shows that the agent works."""
     running: int = 0
     narrowed: float | None = None
     """How many may work at once since a rate limit. None once that is the whole wave again."""
@@ -115,8 +121,8 @@ def next_start(pace: Pace, run: Run, now: float, quoted: float | None = None) ->
 
 
 def is_put_off(pace: Pace, unit: str) -> bool:
-    """A unit that keeps meeting an outage while others work stays open for the next pass, and holds nobody up."""
-    return pace.outages[unit] > OUTAGE_PAUSES + 1
+    """A unit that keeps meeting what others do not stays open for the next pass, and holds nobody up."""
+    return unit in pace.put_off
 
 
 def note_finish(
@@ -127,25 +133,40 @@ def note_finish(
         return _cannot_go_on(finish, "cannot work")
     if finish.failure not in PASSING:
         pace.dearest = max(pace.dearest or 0, finish.cost_usd or 0)
+        if finish.unit == pace.troubled:
+            pace.in_a_row = 0
         if finish.failure is None:
-            pace.pauses = 0
+            pace.pauses, pace.doubt = 0, None
             _widen(pace)
         return 0
     limited, asked = finish.failure == "rate-limit", retry_after or 0
-    if not limited:
-        pace.outages[finish.unit] += 1
+    _note_trouble(pace, finish)
     if asked > LONGEST_PAUSE:
         return _cannot_go_on(finish, f"is told to wait {asked / 60:.0f} minutes")
     if began < pace.paused_at:  # It started before the pause, so it met the same trouble.
         pace.paused_until = max(pace.paused_until, now + asked)
         return 0
     if pace.pauses >= (len(PAUSES) if limited else min(OUTAGE_PAUSES, len(PAUSES))):
-        return _cannot_go_on(finish, "is still rate-limited" if limited else "still meets an outage")
+        stop = _cannot_go_on(finish, "is still rate-limited" if limited else "still meets an outage")
+        if pace.doubt or pace.in_a_row <= pace.pauses:
+            return stop
+        pace.doubt = stop  # It may be a word in this unit's own error, so the next one gets a try.
+        pace.put_off.add(finish.unit)
+        return 0
     if limited:
         pace.narrowed = max((pace.narrowed or pace.wave) / 2, 1)
     pause = max(PAUSES[pace.pauses], asked)
     pace.pauses, pace.paused_at, pace.paused_until = pace.pauses + 1, now, now + pause
     return pause
+
+
+def _note_trouble(pace: Pace, finish: ev.AgentFinished) -> None:
+    unit = finish.unit
+    pace.troubled, pace.in_a_row = unit, pace.in_a_row + 1 if unit == pace.troubled else 1
+    if finish.failure == "outage":
+        pace.outages[unit] += 1
+    if pace.outages[unit] > OUTAGE_PAUSES + 1 or pace.in_a_row > len(PAUSES):
+        pace.put_off.add(unit)
 
 
 def _widen(pace: Pace) -> None:

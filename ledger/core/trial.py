@@ -22,7 +22,10 @@ class Trial(Struct):
     units: dict[str, bool] = {}
     """Those on trial, and whether each has had an agent in this pass."""
     agent: str = ""
-    first_reply: str | None = None
+    role: str | None = None
+    """Of the last to finish. An issue that its reviewer failed has a coder's good reply before that."""
+    first_replies: dict[str | None, str] = {}
+    """By role."""
 
 
 def trial_of(wave: int) -> Trial:
@@ -36,14 +39,14 @@ def admit(trial: Trial, unit: str) -> bool:
     return trial.passed or unit in trial.units
 
 
-def note_finish(trial: Trial, finish: ev.AgentFinished, reply: bytes) -> None:
+def note_finish(trial: Trial, finish: ev.AgentFinished, reply: bytes, role: str | None = None) -> None:
     if trial.passed or finish.unit not in trial.units or finish.failure not in USES_A_CHANCE:
         return
-    trial.units[finish.unit] = True
-    if trial.first_reply is None:
+    trial.units[finish.unit], trial.agent, trial.role = True, finish.agent, role
+    if role not in trial.first_replies:
         said = clipped(" ".join(as_printed(reply[:2000]).split()), 300)
         quoted = f'the first reply was "{said}"' if said else ""
-        trial.agent, trial.first_reply = finish.agent, "; ".join(filter(None, (finish.message, quoted)))
+        trial.first_replies[role] = "; ".join(filter(None, (finish.message, quoted)))
 
 
 def judge(trial: Trial, result: Result) -> ev.PassEnded | None:
@@ -54,5 +57,6 @@ def judge(trial: Trial, result: Result) -> ev.PassEnded | None:
     trial.passed = True in results
     if trial.passed or None in results or len(results) < FEWEST:
         return None
-    message = f"{trial.agent} failed for each of the first {len(results)} units: {trial.first_reply}"
+    who = f"{trial.agent}, as the {trial.role}," if trial.role else trial.agent
+    message = f"{who} failed for each of the first {len(results)} units: {trial.first_replies[trial.role]}"
     return ev.PassEnded(cause="error", message=message)

@@ -166,7 +166,7 @@ class Driver(Generic[R]):
         in_pass = finished
         if into is not self.recorder:
             self.run.spent.add(in_pass := msgspec.structs.replace(finished, unit=into.prefix + unit))
-        trial.note_finish(self._trial, in_pass, text)
+        trial.note_finish(self._trial, in_pass, text, role)
         if len(self.warnings) < _MOST_WARNINGS:
             self.warnings += reply_warnings(self.run.id, [(unit, text)])
         self._note_outcome(in_pass, outcome.retry_after, began)
@@ -295,6 +295,8 @@ class Driver(Generic[R]):
             if failed := trial.judge(self._trial, result):
                 self.halt(failed)
             pool.wake()
+            if self.pace.doubt and not pool.active:
+                self.halt(self.pace.doubt)
             self._stood = standing(self.run)  # The end of the pass gives the failed units their chances back.
             for recorder in self._recorders if not pool.active else ():
                 recorder.batch().add(self.pace.stop or ev.PassEnded(cause="done", message=""))

@@ -63,7 +63,20 @@ def test_pauses_grow_and_then_the_pass_stops(failure, pauses):
         assert pacing.note_finish(pace, finish(run, "U001", failure), None, now, now) == pause
         assert pacing.next_start(pace, run, now) == pause
         assert pacing.next_start(pace, run, now := now + pause) == 0
-    assert pacing.note_finish(pace, finish(run, "U001", failure), None, now, now).cause == "error"
+    assert pacing.note_finish(pace, finish(run, "U001", failure), None, now, now) == 0
+    assert pacing.is_put_off(pace, "U001") and pacing.next_start(pace, run, now) == 0
+    assert pacing.note_finish(pace, finish(run, "U002", failure), None, now, now).cause == "error"
+
+
+def test_a_unit_that_alone_meets_a_rate_limit_is_put_off_but_not_one_of_many():
+    run, alone, shared = given(), pacing.Pace(2), pacing.Pace(2)
+    for now in range(1, 10):
+        assert not pacing.is_put_off(alone, "U001")
+        for pace, units in ((alone, ["U001"]), (shared, ["U001", "U002"])):
+            for unit in units:
+                pacing.note_finish(pace, finish(run, unit, "rate-limit"), None, now, now)
+            pacing.note_finish(pace, finish(run, "U003"), None, now, now)
+    assert (alone.put_off, shared.put_off) == ({"U001"}, set())
 
 
 def test_agents_that_met_the_same_limit_make_one_pause_as_long_as_the_longest_wait_asked_for():

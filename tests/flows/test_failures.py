@@ -13,7 +13,7 @@ from tests.flows.test_chain import CHAINS, ECHO, FILE, with_gate
 from tests.flows.test_resume import at_a_terminal
 from tests.flows.test_review import WRITES, review, team
 from tests.support.project import PANEL, SWARM
-from tests.support.scripted import assert_whole, background, git, until
+from tests.support.scripted import assert_whole, background, git, issue, until
 
 OUTAGE = "sys.exit('502 Bad Gateway')"
 COSTS = """print('SWARM_USAGE {"costUsd": 1}', file=sys.stderr, flush=True)"""
@@ -47,6 +47,21 @@ def test_a_first_wave_with_no_valid_answer_stops_the_run_and_costs_no_later_chan
     assert ("Surely I would buy it." if "print" in script else "empty") in ran["message"]
     assert "its last" in ran["tally"]["units"]["skipped"][0]["reason"]
     assert project.ok(f"run latest {agent.does('answer()')}")["status"] == "complete"
+
+
+@pytest.mark.parametrize("words", ["test_client: connection refused", "the rate limit test failed"])
+def test_a_word_in_one_units_error_does_not_stop_the_others(project, agent, words):
+    options = agent.does(f"sys.exit({words!r}) if unit == 'U001' else answer()")
+    ran = project.swarm(f"run {project.panel(3)} --wave 1 --json {options}").json
+    assert (ran["stopped"], [unit["id"] for unit in ran["missing"]]) == (None, ["U001"])
+
+
+def test_a_reviewer_that_gives_no_verdict_stops_a_review_after_its_first_issues(repo, agent):
+    names = [repo.write(f"{number}-mean.md", issue()).name for number in range(21, 27)]
+    options = team(agent, reviewer="print('Looks fine to me')")
+    done, _ = review(repo, f"{options} --wave 2 --rounds 1", " ".join(names))
+    assert done["stopped"] == "error" and "26" not in agent.units()
+    assert "as the reviewer" in done["message"] and "Looks fine to me" in done["message"]
 
 
 def test_a_wave_that_is_right_only_once_it_is_told_what_was_wrong_goes_on(project, agent):

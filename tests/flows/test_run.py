@@ -126,7 +126,7 @@ def test_a_rate_limit_that_never_lifts_stops_the_pass(project, agent, monkeypatc
     options = agent.does('sys.exit("Too Many Requests")')
     ran = project.swarm(f"run {project.panel(3)} --wave 1 --json {options}").json
     assert (ran["stopped"], ran["message"]) == ("error", "command is still rate-limited: Too Many Requests")
-    assert agent.units() == ["U001"] * 3
+    assert agent.units() == [*["U001"] * 3, "U002"]
 
 
 def test_an_agent_that_is_not_logged_in_stops_the_pass_with_its_own_words(project, agent):

@@ -126,11 +126,13 @@ def reopening(case: IssueState) -> ev.Reopened | None:
 
 
 def trial_result(run: Review, id: str) -> bool | None:
-    """Whether the issue shows that its coder can work."""
+    """Whether the issue shows that both its coder and its reviewer can work."""
     case = run.issues[id]
-    if case.rounds and case.rounds[0].work is not None:
-        return not case.rounds[0].author_failed
-    return None
+    if any(
+        round.blocked or all(isinstance(look.verdict, ev.VerdictFiled) for look in round.looks) for round in case.rounds
+    ):
+        return True
+    return reopening(case) is None if case.closed else None
 
 
 def fits_review(run: Review, size: int) -> bool:
