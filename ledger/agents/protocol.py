@@ -32,6 +32,8 @@ class AgentChoice(Struct, frozen=True):
     model: str | None = None
     command: str | None = None
     endpoint: EndpointOptions | None = None
+    thinking: str | None = None
+    """A chain step's level, by pi's names; the other agents map them."""
 
 
 class Request(Struct, frozen=True, kw_only=True):

@@ -78,6 +78,8 @@ STUDY_NAME_LENGTH = 56  # A cell's id adds "-cell200".
 MOST_AGENTS = 200
 MOST_CHAINS = 200
 STEPS = Span(1, 1000)
+RETRIES = Span(0, 20)
+MODEL_LENGTH = 200
 CHAIN_TEXT_LENGTH = 1 << 20
 
 # A report that is verified or imported: the page itself, and the ledgers that it carries, unpacked.

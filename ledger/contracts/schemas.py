@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 from ledger.contracts import limits
 from ledger.contracts.answer import Contract
+from ledger.contracts.chain import MODEL_NAME, PROGRAMS, THINKING
 from ledger.contracts.definition import CONTEXT_NAME, ID, PREFIX, SOURCES
 from ledger.contracts.fields import declaration_schema
 from ledger.contracts.json_schema import (
@@ -175,13 +176,24 @@ def _options() -> Schema:
 def _chains() -> Schema:
     optional: Schema = {"type": ["string", "null"], "pattern": f"^$|{NOT_BLANK}"}
     tools = about('Comma-separated, such as "read,grep,find,ls".', {"type": "string"})
-    agent = object_with(["tools"], description=optional, tools=tools, system=about("Its system prompt.", optional))
+    who: dict[str, Schema] = {
+        "program": about("The agent program or endpoint, in place of --agent.", {"enum": [*PROGRAMS, None]}),
+        "model": about("In place of --model.", {"type": ["string", "null"], "pattern": f"^{MODEL_NAME.regex}$"}),
+        "thinking": about("How hard the model thinks.", {"enum": [*THINKING, None]}),
+    }
+    system = about("Its system prompt.", optional)
+    agent = object_with(["tools"], description=optional, tools=tools, system=system, **who)
     step = object_with(
         ["agent", "prompt"],
         agent=about("One of this file's agents.", {"type": "string"}),
         prompt=about("$INPUT is the step before's output, and $ORIGINAL the task.", text(limits.CHAIN_TEXT_LENGTH)),
         gate=about("A command that must succeed after the step.", optional),
+        retries=about("How often a failed gate's output is sent back to the step.", or_null(integer(*limits.RETRIES))),
+        pause=about("After the step and its gate, wait for a person's approval.", or_null({"type": "boolean"})),
+        **who,
     )
+    step["if"] = {"required": ["retries"], "properties": {"retries": {"type": "integer", "minimum": 1}}}
+    step["then"] = {"required": ["gate"], "properties": {"gate": {"type": "string", "minLength": 1}}}
     chain = object_with(["steps"], description=optional, steps=list_of(step, *limits.STEPS))
     chains = object_with(
         ["agents", "chains"],

@@ -43,6 +43,7 @@ class EndpointAgent:
         self._address = address_of(dialect, self._options.base_url, os.environ)
         self._secrets = [self._address.key] if len(self._address.key) >= SHORTEST else []
         self._given = {name: json.loads(value) for name, value in self._options.params}
+        self._given |= dialect.thinking(choice.thinking) if choice.thinking else {}
         self._parameters = dialect.parameters(self._address.host, self._given)
         listed = tuple(f"{name}={encode(value).decode()}" for name, value in self._parameters.items())
         if any(scrub(word, self._secrets) != word or word.lower().startswith("api_key=") for word in listed):

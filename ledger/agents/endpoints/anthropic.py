@@ -9,6 +9,7 @@ from ledger.agents.endpoints.dialect import Body, Reply, Tokens
 from ledger.agents.protocol import Request
 from ledger.contracts.images import Image
 from ledger.core.estimate import prompt_tokens
+from ledger.errors import SwarmError
 from ledger.usage import Usage
 
 URL_VARIABLE = "ANTHROPIC_BASE_URL"
@@ -60,6 +61,14 @@ def headers(variable: str, key: str) -> dict[str, str]:
 
 def parameters(host: str, given: Mapping[str, Any]) -> Body:
     return {"max_tokens": MAX_TOKENS, **given}
+
+
+def thinking(level: str) -> Body:
+    if level == "minimal":
+        raise SwarmError('The agent anthropic has no thinking level "minimal". Use "low" or "off".')
+    if level == "off":
+        return {"thinking": {"type": "disabled"}}
+    return {"thinking": {"type": "adaptive"}, "output_config": {"effort": level}}
 
 
 def image_block(image: Image) -> Body:

@@ -38,6 +38,9 @@ class Dialect(Protocol):
     def parameters(self, host: str, given: Mapping[str, Any]) -> Body:
         """The user's, by the names that this server knows, and those that it requires."""
 
+    def thinking(self, level: str) -> Body:
+        """The parameters that ask for a thinking level. Raises SwarmError for one that the protocol lacks."""
+
     def messages(self, request: Request) -> Body: ...
 
     def schema_value(self, schema: Body) -> Body:

@@ -72,6 +72,10 @@ def parameters(host: str, given: Mapping[str, Any]) -> Body:
     return {renamed.get(name, name): value for name, value in given.items()}
 
 
+def thinking(level: str) -> Body:
+    return {"reasoning_effort": "none" if level == "off" else level}
+
+
 def messages(request: Request) -> Body:
     images = [{"type": "image_url", "image_url": {"url": image.data_url}} for image in request.images]
     content = [*images, {"type": "text", "text": request.prompt}] if images else request.prompt

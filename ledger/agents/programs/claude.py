@@ -37,6 +37,8 @@ def program(choice: AgentChoice) -> str:
 
 
 def refusal(choice: AgentChoice, tools: tuple[str, ...], exact: bool) -> str | None:
+    if choice.thinking == "minimal":
+        return 'The agent claude has no thinking level "minimal". Use "low" or "off".'
     return None
 
 
@@ -57,6 +59,10 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
     argv += [f"--add-dir={folder}" for folder in request.writable]
     if choice.model:
         argv += ["--model", choice.model]
+    if choice.thinking == "off":
+        argv += ['--settings={"alwaysThinkingEnabled":false}']
+    elif choice.thinking:
+        argv += ["--effort", choice.thinking]
     path, files = scratch / "system.md", {}
     if not tools:
         files[path] = request.system or PLAIN_SYSTEM

@@ -63,6 +63,8 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
     if choice.model:
         argv += ["--model", choice.model]
     settings = list(_CONFINED)
+    if choice.thinking:
+        settings += [f"model_reasoning_effort={'none' if choice.thinking == 'off' else choice.thinking}"]
     # As a table, since Codex splits a setting's name at every dot, quoted or not, and a server's name may hold one.
     if servers := [f"{json.dumps(name, ensure_ascii=False)}={{enabled=false}}" for name in _mcp_servers(request)]:
         settings += [f"mcp_servers={{{','.join(servers)}}}"]

@@ -70,7 +70,7 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
         # Filled after splitting, so that a value stays one word whatever it holds.
         argv=tuple(_PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in first),
         stdin=f"{request.system}\n\n{request.prompt}" if request.system else request.prompt,
-        env={"SWARM_MODEL": values["model"], "SWARM_TOOLS": values["tools"]},
+        env={"SWARM_MODEL": values["model"], "SWARM_TOOLS": values["tools"], "SWARM_THINKING": choice.thinking or ""},
     )
 
 

@@ -20,6 +20,8 @@ def program(choice: AgentChoice) -> str:
 def refusal(choice: AgentChoice, tools: tuple[str, ...], exact: bool) -> str | None:
     if tools:
         return f"The agent llm has no tools, and this work needs {','.join(tools)}. Use claude or pi."
+    if choice.thinking:
+        return 'The agent llm has no thinking level that all its models take. Remove "thinking", or use another agent.'
     return None
 
 

@@ -31,6 +31,8 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
     argv = list(first)
     if choice.model:
         argv += ["--model", choice.model]
+    if choice.thinking:
+        argv += ["--thinking", choice.thinking]
     path, files = scratch / "system.md", {}
     if request.tools:
         argv += ["--tools", ",".join(request.tools), *(_UNTRUSTING if request.untrusted else ())]
