@@ -5,6 +5,7 @@ import click
 
 from ledger import Proposal, approve
 from ledger.projections.bill import estimate_lines
+from ledger.text.escaping import lines
 
 from .init import created_lines
 from .shared.command import Call, run_argument, verb
@@ -13,6 +14,9 @@ from .shared.output import columns, tell
 
 
 def _ask(proposal: Proposal) -> bool:
+    if proposal.step:
+        tell(f"{proposal.title} ({proposal.run})", f"Step {proposal.step} gave:", "", *lines(proposal.output or ""), "")
+        return _agrees(f"Approve step {proposal.step}, and let the chain go on?")
     seed = "" if proposal.seed is None else f", seed {proposal.seed}"
     notes = dict.fromkeys(proposal.changed, "(the file has changed since; the frozen copy runs)")
     inputs = [
@@ -30,6 +34,10 @@ def _ask(proposal: Proposal) -> bool:
         ]
         question = f"Approve {proposal.n} sub-agents?"
     tell(f"{proposal.title} ({proposal.run})", *about, *(f"It runs the command: {gate}" for gate in proposal.commands))
+    return _agrees(question)
+
+
+def _agrees(question: str) -> bool:
     try:
         return click.confirm(question, default=False, err=True)
     except click.Abort:  # Ctrl-C and Ctrl-D are ways to say no, and go on record as one.
@@ -47,11 +55,14 @@ def at_terminal() -> Callable[[Proposal], bool] | None:
 @click.option("--yes", is_flag=True, help="Do not ask. The log shows that --yes was used.")
 @sign_option("the approval")
 def command(call: Call, run: str, yes: bool, sign: str | None) -> None:
-    """Let a run that was refused over its budget go ahead.
+    """Let a run that was refused over its budget go ahead, or a paused chain go on.
 
     It shows what the run would do and asks. The approved run is a new one, made from the refused run's frozen
     inputs; the refused run stays refused.
     """
     made = approve(run, yes=yes, sign=sign, confirm=at_terminal(), directory=call.directory, by=call.by)
+    if made.step:
+        call.show(made, [f"{made.run}: step {made.step} is approved.", f"Next: {made.next}"])
+        return
     how = "was approved before" if made.already else "is approved"
     call.show(made, [f"{made.follows} {how}, as {made.run}.", *created_lines(made)], made.warnings)

@@ -45,13 +45,18 @@ def _lines(chained: Chained) -> Iterator[str]:
     yield from bill_lines(chained.bill)
     if chained.status != "stopped":
         yield f"Files: {chained.directory}"
-    if chained.goes_on:
+    if chained.status == "paused":
+        yield f"A person lets it go on with: swarm approve {chained.run}"
+        yield f"Or has the step done again: swarm retry {chained.run} --feedback TEXT"
+    elif chained.goes_on:
         yield again(chained.stopped)
+    elif chained.status == "failed":
+        yield f"To run it again from that step: swarm retry {chained.run}"
 
 
 def conclude(call: Call, chained: Chained) -> int:
     call.show(chained, _lines(chained), chained.warnings)
-    return 0 if chained.succeeded else 1
+    return 0 if chained.succeeded else 2 if chained.status == "paused" else 1
 
 
 @verb("chain", "swarm chain plan-only 'Add a --quiet flag' --agent claude", "swarm chain plan-build - < task.md")
@@ -68,7 +73,7 @@ def command(call: Call, name: str, task: str, **options: Any) -> int:
     """Pass a task through a chain of agents, one step after another.
 
     TASK is the text itself, or - for standard input. After Ctrl-C or a crash, the same command goes on. The exit
-    code is 0 when every step answered and every gate passed, else 1.
+    code is 0 when every step answered and every gate passed, 2 when a step waits for approval, else 1.
     """
     text = _read_task(sys.stdin.buffer) if task == "-" and sys.stdin else task
     done = drive(call, chain, name, text, **options)

@@ -1,23 +1,30 @@
-"""`approve`: a person lets a refused run's work go ahead, as a new run with the same frozen inputs."""
+"""`approve`: a person lets a refused run's work go ahead, as a new run with the same frozen inputs.
+
+Or they let a paused chain go on.
+"""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import cast
 
 import msgspec
 
 from ledger import events as ev
 from ledger.core import approval
 from ledger.core.approval import Proposal
+from ledger.core.chain.decide import approve_step
+from ledger.core.chain.state import Chain, StepState
+from ledger.errors import SwarmError
 from ledger.identity.actor import refuse_inside_agent
 from ledger.projections.created import Created, created
 from ledger.storage.batch import new_blobs
 from ledger.storage.create_run import create_run, renamed
 from ledger.storage.namesakes import namesakes
-from ledger.storage.open_run import open_run, to_write
+from ledger.storage.open_run import WritableRun, open_run, to_write
 from ledger.storage.paths import PathLike
 from ledger.storage.reading import read_if_regular
-from ledger.storage.signatures import require_key
-from ledger.text.encoding import digest
+from ledger.storage.signatures import require_key, sign_approval
+from ledger.text.encoding import as_printed, digest
 from ledger.version import VERSION
 
 
@@ -25,12 +32,31 @@ class ApprovedRun(Created, frozen=True, kw_only=True):
     follows: str
     already: bool
     """It had been approved before, and no further run was created."""
+    step: str | None = None
+    """The step of a paused chain that was approved. `run` and `follows` are then both that chain."""
 
 
 def _changed(root: Path, inputs: Iterable[ev.Input]) -> tuple[str, ...]:
     """A person who opens one of these to see what they approve would read the wrong text."""
     now = {given: read_if_regular(root / given.path) for given in inputs if "\0" not in given.path}
     return tuple(given.path for given, data in now.items() if data is not None and digest(data) != given.sha256)
+
+
+def _approve_step(
+    opened: WritableRun[Chain], done: StepState, confirm: Callable[[Proposal], bool] | None, sign: PathLike | None
+) -> ApprovedRun:
+    """`confirm` is None where no question is to be asked."""
+    run, shown = opened.run, approve_step(opened.run, "prompt" if confirm else "yes")
+    output = as_printed(run.blob(done.finish.text)) if done.finish else ""
+    asked = msgspec.structs.replace(approval.proposal(run), step=done.id, output=output)
+    if confirm and not approval.require_plain_answer("what confirm returns", confirm(asked)):
+        raise approval.step_not_approved(run, done.id, asked=True)
+    with opened.writing() as batch:
+        if shown is None or approve_step(run, shown.how) != shown:
+            raise SwarmError(f"Run {run.id} has moved on meanwhile, so nothing was approved. See: swarm show {run.id}")
+        batch.add(shown)
+        sign_approval(opened.root, batch, sign)
+    return ApprovedRun(**msgspec.structs.asdict(created(run, opened.path)), follows=run.id, already=False, step=done.id)
 
 
 def approve(
@@ -51,6 +77,11 @@ def approve(
     with open_run(directory, run) as readable:
         opened = to_write(readable, "approve", by)
         refused, root = opened.run, opened.root
+        if isinstance(refused, Chain) and (paused := refused.paused_at):
+            require_key(root, sign, refused.id)
+            if not (yes or confirm):
+                raise approval.step_not_approved(refused, paused.id, asked=False)
+            return _approve_step(cast(WritableRun[Chain], opened), paused, None if yes else confirm, sign)
         approval.require_approvable(refused)
         asked = approval.proposal(refused, _changed(root, refused.inputs().values()))
         if not (agreed := approval.successor(refused, namesakes(root, refused.id))):

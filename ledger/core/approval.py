@@ -35,6 +35,10 @@ class Proposal(Struct, frozen=True):
     origin: str | None = None
     """Set where the question is not the budget, but whether to run the commands of a ledger from elsewhere."""
     estimate: Estimate | None = None
+    step: str | None = None
+    """Set where the question is whether a paused chain may go on past this step."""
+    output: str | None = None
+    """What that step gave."""
 
 
 def proposal(run: Run, changed: tuple[str, ...] = (), origin: str | None = None) -> Proposal:
@@ -131,6 +135,11 @@ def still_refused(run: Run, verb: str) -> NeedsApproval:
 def not_approved(run: Run, *, asked: bool) -> NeedsApproval:
     advice = f"{_needs(run)}, and there is no terminal to ask at: ask the user, then run swarm approve {run.id} --yes."
     return _stop(run, "It was not approved." if asked else advice)
+
+
+def step_not_approved(run: Run, step: str, *, asked: bool) -> NeedsApproval:
+    advice = f"There is no terminal to ask at: show the user step {step}, then run swarm approve {run.id} --yes."
+    return _stop(run, f"Step {step} was not approved, and the chain stays paused." if asked else advice)
 
 
 def decision(run: Run) -> str:

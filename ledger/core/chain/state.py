@@ -1,6 +1,7 @@
 """A chain, and how each event changes it."""
 
 from collections.abc import Collection, Iterable
+from itertools import dropwhile
 from typing import Any
 
 from msgspec import Struct
@@ -12,6 +13,16 @@ from ledger.core.failures import told_to_agent
 from ledger.core.state import Attempt, Run, UnitState
 
 DISCLOSURE = "Every step of this chain was written by an AI agent. No person has checked it."
+PAUSING_DISCLOSURE = (
+    "Every step of this chain was written by an AI agent. No person has checked it, but for a step marked as approved."
+)
+
+
+class Try(Struct, frozen=True):
+    """What a step gave before it was sent back or retried."""
+
+    attempt: Attempt
+    gate: ev.GateRan | None
 
 
 class StepState(Struct):
@@ -23,6 +34,32 @@ class StepState(Struct):
     attempt: Attempt | None = None
     """The one that counts."""
     gate: ev.GateRan | None = None
+    approval: ev.Entry | None = None
+    earlier: list[Try] = []
+    revises: Try | None = None
+    """The try that its next agent is to improve on."""
+    sent_back: int = 0
+    """By its gate, since the chain last came to it."""
+    feedback: str = ""
+    """A person's, from the retry that began at this step."""
+
+    def set_aside(self) -> Try | None:
+        last = Try(self.attempt, self.gate) if self.attempt else None
+        self.earlier += [last] if last else []
+        self.attempt = self.gate = self.approval = None
+        return last
+
+    @property
+    def has_passed(self) -> bool:
+        return self._is_done and not self.awaits_approval
+
+    @property
+    def awaits_approval(self) -> bool:
+        return self.step.pause and self._is_done and self.approval is None
+
+    @property
+    def _is_done(self) -> bool:
+        return self.state == "valid" and (self.step.gate is None or self.gate is not None)
 
     @property
     def finish(self) -> ev.AgentFinished | None:
@@ -48,6 +85,11 @@ class Chain(Run, kw_only=True):
     opening: ev.ChainCreated
     steps: dict[str, StepState]
     ended: ev.ChainEnded | None = None
+    last_retry: ev.Retried | None = None
+
+    @property
+    def paused_at(self) -> StepState | None:
+        return next((done for done in self.steps.values() if done.awaits_approval), None)
 
     def unit_ids(self) -> Collection[str]:
         return self.steps.keys()
@@ -71,12 +113,20 @@ class Chain(Run, kw_only=True):
     def finished(self, attempt: Attempt, entry: ev.Entry) -> None:
         self.updated_at = entry.time
         if attempt.counts:
-            self.steps[attempt.start.unit].attempt = attempt
+            (done := self.steps[attempt.start.unit]).attempt = attempt
+            self.status = "paused" if done.awaits_approval else self.status
 
     def apply(self, entry: ev.Entry) -> None:
         match event := entry.event:
             case ev.GateRan():
-                self.steps[event.unit].gate = event
+                (done := self.steps[event.unit]).gate = event
+                if event.exit_code != 0 and done.sent_back < done.step.retries:
+                    done.revises, done.sent_back = done.set_aside(), done.sent_back + 1
+                self.status = "paused" if done.awaits_approval else self.status
+            case ev.StepApproved():
+                self.steps[event.unit].approval, self.status = entry, "ready"
+            case ev.Retried():
+                self._retry(event)
             case ev.Reopened():
                 self.steps[event.unit].attempt, self.ended, self.status = None, None, "running"
             case ev.ChainEnded():
@@ -86,9 +136,24 @@ class Chain(Run, kw_only=True):
         if self.approval != "pending":
             self.updated_at = entry.time
 
+    def from_step(self, id: str) -> list[StepState]:
+        return list(dropwhile(lambda done: done is not self.steps[id], self.steps.values()))
+
+    def _retry(self, event: ev.Retried) -> None:
+        first, *later = self.from_step(event.unit)
+        last = first.set_aside()
+        if last and last.attempt.finish and not last.attempt.finish.failure:
+            first.revises = last
+        first.sent_back, first.feedback = 0, event.feedback
+        for done in later:
+            done.set_aside()
+            done.revises, done.sent_back, done.feedback = None, 0, ""
+        self.ended, self.last_retry, self.status = None, event, "running"
+
 
 def begin(event: ev.ChainCreated, common: dict[str, Any]) -> Chain:
     ids = [f"{number}-{slug(step.role, 40) or 'step'}" for number, step in enumerate(event.steps, 1)]
     steps = {id: StepState(id, step) for id, step in zip(ids, event.steps, strict=True)}
     title = f"{event.name}: {' '.join(event.task[:1000].split())}"[:200]
-    return Chain(kind="chain", title=title, disclosure=DISCLOSURE, steps=steps, **common)
+    disclosure = PAUSING_DISCLOSURE if any(step.pause for step in event.steps) else DISCLOSURE
+    return Chain(kind="chain", title=title, disclosure=disclosure, steps=steps, **common)

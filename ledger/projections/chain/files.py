@@ -6,6 +6,7 @@ from typing import Any
 from ledger import layout
 from ledger.core.chain.state import Chain
 from ledger.core.steps import gate_result
+from ledger.projections.log import when, who
 from ledger.projections.views import Files
 from ledger.text import js
 from ledger.text.encoding import as_printed, encode
@@ -41,6 +42,8 @@ def _result(run: Chain) -> bytes:
                 markdown(f"The gate {gate_result(gate)}: {gate.command}"),
                 block(as_printed(run.blob(gate.output))),
             ]
+        if approval := run.steps[id].approval:
+            blocks.append(markdown(f"Approved by {who(approval.actor)}, {when(approval.time)} UTC."))
     return encode("\n\n".join(blocks) + "\n")
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from ledger.core.chain.state import Chain, StepState
 from ledger.projections.chain.status import step_state
 from ledger.projections.parts import Part, Passage, Tone, bill_cells, facts_with_bill, gate_passage, results_in_parts
@@ -11,6 +13,13 @@ from ledger.text.escaping import count
 
 
 def _passages(run: Chain, done: StepState) -> Iterator[Passage]:
+    for number, earlier in enumerate(done.earlier, 1):
+        if finish := earlier.attempt.finish:
+            yield Passage(f"Try {number}: output", as_printed(run.blob(finish.text)))
+        if earlier.gate:
+            yield replace(gate_passage(run, earlier.gate, f"Try {number}: gate"), form="text")
+    if done.feedback:
+        yield Passage("A person's feedback", done.feedback, "outcome")
     if done.attempt and done.finish:
         if done.attempt.start.prompt:
             yield Passage("Prompt", as_printed(run.blob(done.attempt.start.prompt)))
@@ -21,16 +30,17 @@ def _passages(run: Chain, done: StepState) -> Iterator[Passage]:
 
 def part(run: Chain, id: str) -> Part:
     done = run.steps[id]
-    passed = done.state == "valid" and (done.gate or not done.step.gate)
-    tone: Tone = "bad" if done.state == "invalid" else "good" if passed else "open"
-    facts = facts_with_bill({"tools": ", ".join(done.step.tools)}, done.attempts)
+    tone: Tone = "bad" if done.state == "invalid" else "good" if done.has_passed else "open"
+    facts = facts_with_bill({"tools": ", ".join(done.step.tools), "thinking": done.step.thinking or ""}, done.attempts)
     return Part(id, done.step.role, step_state(run, done), tone, "", facts, tuple(_passages(run, done)))
 
 
 def outcome(run: Chain) -> list[str]:
     if run.ended:
         return [f"{run.ended.outcome.capitalize()}: {run.ended.reason}."]
-    return [f"{sum(bool(done.attempt) for done in run.steps.values())} of {count(run.n, 'step')} have run."]
+    if done := run.paused_at:
+        return [f"Paused: step {done.id} waits for a person's approval."]
+    return [f"{sum(bool(done.attempt) for done in run.steps.values())} of {count(len(run.steps), 'step')} have run."]
 
 
 def rows(run: Chain) -> Iterator[Row]:

@@ -1,5 +1,6 @@
 """Where a chain stands."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -7,7 +8,8 @@ import msgspec
 from ledger.core.chain.state import Chain, StepState
 from ledger.core.state import Attempt
 from ledger.core.steps import failure_of, gate_result
-from ledger.projections.views import Status
+from ledger.projections.log import who
+from ledger.projections.views import Status, not_ended
 
 
 def record(run: Chain) -> dict[str, Any]:
@@ -23,13 +25,28 @@ def _open_state(run: Chain, last: Attempt) -> str:
 
 def step_state(run: Chain, done: StepState) -> str:
     if done.finish is None:
-        return "not run" if not done.attempts else _open_state(run, done.attempts[-1])
+        if not done.attempts:
+            return "not run"
+        return "to be run again" if done.earlier and done.earlier[-1].attempt is done.attempts[-1] else _open_state(run, done.attempts[-1])
     state = failure_of(done.finish) or "answered"
-    return f"{state}, gate {gate_result(done.gate)}" if done.gate else state
+    state += f", gate {gate_result(done.gate)}" if done.gate else ""
+    state += f", on try {len(done.earlier) + 1}" if done.earlier and ": " not in state else ""
+    if done.approval:
+        return f"{state}, approved by {who(done.approval.actor)}"
+    return f"{state}, waits for approval" if done.awaits_approval else state
 
 
 def progress(run: Chain) -> dict[str, str]:
     return {id: step_state(run, done) for id, done in run.steps.items()}
 
 
-STATUS = Status(record=record, progress=progress, revocable=("result.md", "steps/*.json"))
+def left_out(run: Chain) -> Iterator[str]:
+    if done := run.paused_at:
+        yield f"Run {run.id} is paused after step {done.id}. A person lets it go on with: swarm approve {run.id}"
+    elif run.status == "ready" and run.last_start:
+        yield f"Run {run.id} was approved, and has not gone on yet: swarm run {run.id} --agent NAME"
+    else:
+        yield from not_ended(run)
+
+
+STATUS = Status(record=record, progress=progress, left_out=left_out, revocable=("result.md", "steps/*.json"))
