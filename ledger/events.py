@@ -582,6 +582,15 @@ class CommandsAccepted(Fact, frozen=True, kw_only=True):
     commands: tuple[str, ...]
 
 
+class StepApproved(Fact, frozen=True, kw_only=True):
+    """A person let a chain go on past a step that pauses. Who and when are the row's actor and time."""
+
+    unit: str
+    start: int
+    """The seq of the AgentStarted whose output they approved."""
+    how: Literal["prompt", "yes"]
+
+
 class ChainEnded(Quoting, frozen=True, kw_only=True):
     QUOTES = ("reason",)
 
@@ -746,6 +755,7 @@ Event = (
     | GateRan
     | Reopened
     | Retried
+    | StepApproved
     | ChainEnded
     | BaseTried
     | ConflictsChecked

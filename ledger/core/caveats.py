@@ -130,7 +130,7 @@ def _incomplete(run: Run, _: Known) -> str | None:
     if run.approval == "pending":
         return "The run was over its budget and not approved: no agent was asked."
     if not isinstance(run, Swarm):
-        return "The run has not ended." if run.status in ("ready", "running") else None
+        return "The run has not ended." if run.status in ("ready", "running", "paused") else None
     said = []
     if missing := run.n - run.answered:
         now = try_of(run)

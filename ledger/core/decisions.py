@@ -6,6 +6,7 @@ from ledger import events as ev
 
 DECISIONS: dict[type[ev.Event], str] = {
     ev.ApprovalGranted: "approval",
+    ev.StepApproved: "approval",
     ev.AnswerVoided: "void",
     ev.BlockOverridden: "override",
     ev.Retried: "retry",

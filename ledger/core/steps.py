@@ -3,6 +3,10 @@
 from msgspec import Struct
 
 from ledger import events as ev
+from ledger.blobs import ReadBlob
+from ledger.methods.feedback import failed_gate
+from ledger.text.encoding import as_printed
+from ledger.text.escaping import without_colours
 
 
 class RunGate(Struct, frozen=True):
@@ -26,3 +30,8 @@ def gate_result(gate: ev.GateRan) -> str:
     if gate.exit_code is None:
         return "timed out"
     return f"failed (exit {gate.exit_code})" if gate.exit_code else "passed"
+
+
+def told_of_gate(blob: ReadBlob, gate: ev.GateRan) -> str:
+    """For the agent whose work failed it."""
+    return failed_gate(gate.command, gate_result(gate), without_colours(as_printed(blob(gate.output))))

@@ -166,7 +166,7 @@ def _go_on(name: str, choice: AgentChoice, options: DriveOptions) -> "Ran | Stud
             opened.run.approval == "pending",
             module_for(opened.run.opening, "flows", "drive"),
         )
-        whole, is_study = opened.run.driven_as, isinstance(opened.run.opening, ev.StudyCreated)
+        whole, several = opened.run.driven_as, isinstance(opened.run.opening, ev.StudyCreated | ev.ChainCreated)
     if whole != id:
         raise SwarmError(f"Run {id} is a cell of a study, whose cells advance together. Name the study: {whole}")
     del opened  # It would stay in memory for the whole of a large run.
@@ -179,6 +179,6 @@ def _go_on(name: str, choice: AgentChoice, options: DriveOptions) -> "Ran | Stud
             with open_run(options.directory, id) as refused:
                 to_write(refused, "run", options.by)  # It records the attempt, and raises.
         id = approve(id, confirm=options.confirm, directory=options.directory, by=options.by).run
-    agent = choice if is_study else agent_for(choice)  # A study makes one for each of its models.
+    agent = choice if several else agent_for(choice)  # A study and a chain make one for each of their models.
     done: Ran | Studied | Chained | Reviewed | DryRun = drive.go_on(id, agent, options)
     return done

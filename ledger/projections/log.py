@@ -100,6 +100,8 @@ def sentence(event: ev.Event) -> str:
             return f"Retry of {event.unit}{start} ({size})" + (f": {event.feedback}" if event.feedback else "")
         case ev.CommandsAccepted():
             return f"Agreed to run a ledger from elsewhere, with the gates: {'; '.join(event.commands) or 'none'}"
+        case ev.StepApproved():
+            return f"Step {event.unit} approved {_HOW[event.how]}"
         case ev.ChainEnded():
             return f"Chain {event.outcome}: {event.reason}"
         case ev.CellsCreated():
@@ -149,7 +151,7 @@ def _opening(event: ev.FirstEvent) -> str:
                 f"its run.json says created {when(event.created_at)}, {approval}"
             )
         case ev.ChainCreated():
-            return f"Run created: chain {event.name} of {count(event.n, 'step')}, {budget}"
+            return f"Run created: chain {event.name} of {count(len(event.steps), 'step')}, {budget}"
         case ev.ReviewCreated():
             issues, start = count(len(event.issues), "issue"), f"{event.base} ({event.base_commit[:10]})"
             return f"Run created: review of {issues} on {start}, up to {event.n} agents, {budget}"

@@ -46,7 +46,7 @@ def _nothing(_: Run) -> tuple[str, ...]:
     return ()
 
 
-def _not_ended(run: Run) -> Iterator[str]:
+def not_ended(run: Run) -> Iterator[str]:
     if run.status in ("ready", "running"):
         state = {"running": "is at work", "interrupted": "was interrupted"}.get(run.true_status, "has not begun")
         yield f"Run {run.id} {state}, and has not ended: this is how far it has come."
@@ -59,7 +59,7 @@ class Status(Struct, Generic[R], frozen=True, kw_only=True):
     """A few words on each step or issue."""
     notices: Callable[[R], Iterable[str]] = _nothing
     """What stands beside any of its results."""
-    left_out: Callable[[R], Iterable[str]] = _not_ended
+    left_out: Callable[[R], Iterable[str]] = not_ended
     """What its results do not reflect."""
     staleness: Callable[[R], Iterable[str]] = _nothing
     """For `inspect`: why its files are behind."""

@@ -181,6 +181,16 @@ def gone_on(project):
     return project.ok(f"run {run} {AGENT} --allow-gate 'echo fine'")["run"]
 
 
+def paused(project):
+    """A step is sent back by its gate, and approved; then the chain is retried from the next."""
+    first = _STEP | {"gate": "test -f seen || ! touch seen", "retries": 1, "pause": True, "model": "tiny"}
+    project.write(".pi/agents/factory-chain.json", _CHAINS | {"chains": {"twice": {"steps": [first, _STEP]}}})
+    run = _ends(project, f"chain twice 'a kite' {AGENT}", 2)
+    project.ok(f"approve {run} --yes")
+    project.ok(f"run {run} {AGENT}")
+    return project.ok(f"retry {run} 2 --feedback Shorter {AGENT}")["run"]
+
+
 def study(project):
     """Its cells' ledgers lie beside its own."""
     project.write("pitch.md", "A café crème every day for {{vary.price}} € a month.\n")
@@ -202,5 +212,6 @@ def redacted(project):
 FIRST_SCENES = (refused, panel, jury, fanout, imported, received, chain, review)
 """They use only verbs and flags that every release has, so any release can play them."""
 SCENES = {
-    scene.__name__: scene for scene in (*FIRST_SCENES, questionnaire, follow_up, study, gone_on, retried, redacted)
+    scene.__name__: scene
+    for scene in (*FIRST_SCENES, questionnaire, follow_up, study, gone_on, paused, retried, redacted)
 }

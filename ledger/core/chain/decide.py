@@ -88,7 +88,9 @@ def _step_named(run: Chain, named: str) -> StepState:
 
 def retried(run: Chain, done: StepState, feedback: str, *, approved: bool) -> ev.Retried:
     if not (done.attempt or done.earlier):
-        raise SwarmError(f"Step {done.id} of run {run.id} has not run yet. Retry an earlier one, or: swarm run {run.id}")
+        raise SwarmError(
+            f"Step {done.id} of run {run.id} has not run yet. Retry an earlier one, or: swarm run {run.id}"
+        )
     again = run.from_step(done.id)
     if unfinished := next((each for each in list(run.steps.values())[: -len(again)] if not each.has_passed), None):
         raise SwarmError(f"Step {unfinished.id} comes before {done.id}, and has not passed. Retry from that one.")
@@ -105,5 +107,7 @@ def retry(run: Chain, named: str | None, feedback: str, *, approved: bool) -> ev
         return None
     if done is None:
         way = "" if run.ended else f" To go on with it: swarm run {run.id} --agent NAME"
-        raise SwarmError(f"No step of run {run.id} has failed. Name the one to start from: {', '.join(run.steps)}.{way}")
+        raise SwarmError(
+            f"No step of run {run.id} has failed. Name the one to start from: {', '.join(run.steps)}.{way}"
+        )
     return retried(run, done, feedback, approved=approved)

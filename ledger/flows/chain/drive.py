@@ -1,18 +1,20 @@
 """One fresh agent per step, each given only the output of the one before."""
 
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
 from ledger import layout
-from ledger.agents.protocol import Agent, Request
+from ledger.actions.approve import approve
+from ledger.agents.protocol import AgentChoice, Request
 from ledger.core.caveats import Caveat, caveats
 from ledger.core.chain import decide
 from ledger.core.chain.state import Chain
-from ledger.core.estimate import FREE_REPLY_TOKENS
+from ledger.core.estimate import FREE_REPLY_TOKENS, total
 from ledger.core.steps import RunGate
-from ledger.errors import SwarmError
+from ledger.errors import NeedsApproval
+from ledger.flows.chain.casting import roles_of
 from ledger.flows.driver import Driver, delivered
 from ledger.flows.dry_run import DryRun, dry_run
 from ledger.flows.estimating import estimate_of
@@ -25,11 +27,16 @@ from ledger.projections.chain.status import progress
 from ledger.result import Result
 from ledger.storage.known import known_of
 from ledger.storage.open_run import of_kind, open_run
+from ledger.storage.paths import project_root
+from ledger.storage.signatures import read_signers
 from ledger.usage import Estimate
+
+_First = Callable[[Driver[Chain]], None]
+"""What goes on record before a pass, once nobody else can drive the run."""
 
 
 class Chained(Result, frozen=True, kw_only=True):
-    """The status is `passed`, `failed`, or `stopped` where the same command would go on."""
+    """The status is `passed`, `failed`, `paused` for approval, or `stopped` where the same command would go on."""
 
     run: str
     disclosure: str
@@ -37,7 +44,7 @@ class Chained(Result, frozen=True, kw_only=True):
     stopped: str | None
     """Why the pass ended early: `interrupted`, `max-cost` or `error`."""
     goes_on: bool
-    """The same command would take it up: it was stopped, or the agent of a step failed."""
+    """The same command would take it up: it was stopped or paused, or the agent of a step failed."""
     output: str
     """Of the last step that ran."""
     steps: tuple[dict[str, Any], ...]
@@ -54,22 +61,11 @@ class Chained(Result, frozen=True, kw_only=True):
         return self.status == "passed"
 
 
-def roles_of(root: Path, run: Chain, agent: Agent) -> dict[str, Role]:
-    """By step."""
-    roles = {}
-    for id, done in run.steps.items():
-        request = Request(prompt="", cwd=root, system=done.step.system or None, tools=done.step.tools, exact=True)
-        try:
-            roles[id] = Role(done.step.role, agent, request, "the project")
-        except SwarmError as error:
-            raise SwarmError(f'{error} (For the chain\'s agent "{done.step.role}".)') from None
-    return roles
-
-
 def dry_run_of(run: Chain, roles: dict[str, Role], options: DriveOptions, *, exists: bool) -> DryRun:
-    ids = [id for id, done in run.steps.items() if decide.goes_on(run) and (not done.finish or done.finish.failure)]
-    one_by_one, cost = msgspec.structs.replace(options, wave=1), estimate_chain(run, {id: roles[id] for id in ids})
-    return dry_run(run, [roles[id] for id in ids], (len(ids), len(ids)), one_by_one, exists=exists, estimate=cost)
+    left = [done for done in run.steps.values() if decide.goes_on(run) and (not done.finish or done.finish.failure)]
+    most, asked = sum(1 + done.step.retries - done.sent_back for done in left), {d.id: roles[d.id] for d in left}
+    one_by_one, cost = msgspec.structs.replace(options, wave=1), estimate_chain(run, asked)
+    return dry_run(run, [*asked.values()], (len(left), most), one_by_one, exists=exists, estimate=cost)
 
 
 def estimate_chain(run: Chain, roles: dict[str, Role]) -> Estimate | None:
@@ -80,25 +76,61 @@ def estimate_chain(run: Chain, roles: dict[str, Role]) -> Estimate | None:
         prompt = run.steps[id].step.prompt.replace("$INPUT", handed).replace("$ORIGINAL", run.opening.task)
         return msgspec.structs.replace(roles[id].request, prompt=prompt)
 
-    return estimate_of(next(iter(roles.values())).agent, list(roles), request_for) if roles else None
+    known = [found for id, role in roles.items() if (found := estimate_of(role.agent, [id], request_for))]
+    return total(known) if known and len(known) == len(roles) else None  # A part would pass for the whole.
 
 
-def go_on(id: str, agent: Agent, options: DriveOptions) -> Chained | DryRun:
+def go_on(id: str, choice: AgentChoice, options: DriveOptions) -> Chained | DryRun:
+    if not options.dry_run:
+        return drive(id, choice, options)
     with open_run(options.directory, id) as readable:
         opened = of_kind(readable, Chain, "chain")
-        run, roles = opened.run, roles_of(opened.root, opened.run, agent)
-        if options.dry_run:
-            return dry_run_of(run, roles, options, exists=True)
+        return dry_run_of(opened.run, roles_of(opened.root, opened.run, choice), options, exists=True)
+
+
+def drive(id: str, choice: AgentChoice, options: DriveOptions, first: _First = lambda _: None) -> Chained:
+    """Pass after pass, for as long as a person is there to approve each pause."""
+    chained = _pass(id, choice, options, first)
+    while chained.status == "paused" and not chained.stopped and _is_approved(id, options):
+        later = _pass(id, choice, options, lambda _: None)
+        chained = msgspec.structs.replace(later, warnings=tuple(dict.fromkeys(chained.warnings + later.warnings)))
+    return chained
+
+
+def _is_approved(id: str, options: DriveOptions) -> bool:
+    """Where approvals are signed, `approve` takes the key."""
+    if options.confirm is None or read_signers(project_root(options.directory)) is not None:
+        return False
+    try:
+        approve(id, confirm=options.confirm, directory=options.directory, by=options.by)
+    except NeedsApproval:
+        return False
+    return True
+
+
+def _reason(run: Chain, driver: Driver[Chain]) -> str:
+    if run.ended:
+        return run.ended.reason
+    if done := run.paused_at:
+        return f"step {done.id} waits for a person's approval"
+    return driver.why_stopped or "its agent keeps meeting an outage"
+
+
+def _pass(id: str, choice: AgentChoice, options: DriveOptions, first: _First) -> Chained:
+    with open_run(options.directory, id) as readable:
+        opened = of_kind(readable, Chain, "chain")
+        run, roles = opened.run, roles_of(opened.root, opened.run, choice)
         with driving(opened, [*roles.values()], options) as driver:
-            if decide.goes_on(run):
+            first(driver)
+            if decide.goes_on(run) and not run.paused_at:
                 driver.drive([_steps(driver, roles)], decide.standing)
             steps = tuple(envelopes(run).values())
         known = known_of(opened.root, run, opened.store)
     chained = Chained(
-        status=run.ended.outcome if run.ended else "stopped",
+        status=run.ended.outcome if run.ended else "paused" if run.paused_at else "stopped",
         run=run.id,
         disclosure=run.disclosure,
-        reason=run.ended.reason if run.ended else driver.why_stopped or "its agent keeps meeting an outage",
+        reason=_reason(run, driver),
         stopped=driver.stop_cause,
         goes_on=decide.goes_on(run),
         output=steps[-1]["output"] if steps else "",

@@ -7,9 +7,8 @@ from typing import Any, Literal, Unpack, overload
 from ledger import events as ev
 from ledger.agents.endpoints.options import endpoint_options
 from ledger.agents.protocol import AgentChoice
-from ledger.agents.registry import agent_for
 from ledger.contracts import sizes, slips
-from ledger.contracts.chain import MAX_TASK
+from ledger.contracts.chain import MAX_TASK, most_agents
 from ledger.contracts.issue import slug
 from ledger.contracts.secrets import secret_warnings
 from ledger.contracts.shape import Source
@@ -17,7 +16,8 @@ from ledger.core.approval import Proposal
 from ledger.core.chain.decide import goes_on
 from ledger.core.chain.state import Chain
 from ledger.errors import SwarmError
-from ledger.flows.chain.drive import Chained, dry_run_of, estimate_chain, go_on, roles_of
+from ledger.flows.chain.casting import roles_of
+from ledger.flows.chain.drive import Chained, dry_run_of, estimate_chain, go_on
 from ledger.flows.dry_run import DryRun
 from ledger.flows.options import DriveArguments, DriveOptions
 from ledger.flows.start import NewRun
@@ -68,7 +68,11 @@ def chain(
     directory: PathLike = ".",
     by: str | None = None,
 ) -> Chained | DryRun:
-    """Pass `task` through the chain `name`, one step after another. It stops, goes on and raises as `run` does."""
+    """Pass `task` through the chain `name`, one step after another. It stops, goes on and raises as `run` does.
+
+    `agent` and `model` are for the steps that name none. At a step that pauses, `confirm` is asked; without it, or if
+    it declines, the status is `paused`.
+    """
     options = DriveOptions(
         wave=None,
         timeout=timeout,
@@ -98,7 +102,7 @@ def chain(
         options.tell(f"Warning: {slip}")
     opening = ev.ChainCreated(
         run=new_id(slug(name, 50) or "chain"),
-        n=len(steps),
+        n=most_agents(steps),
         settings=read_settings(root),
         product=VERSION,
         name=name,
@@ -107,12 +111,12 @@ def chain(
         steps=steps,
     )
     choice = AgentChoice(agent, model, command, endpoint_options(base_url, temperature, max_tokens, params, price))
-    draft, worker = NewRun[Chain](root, opening, blobs, options), agent_for(choice)
-    roles = roles_of(root, draft.run, worker)
+    draft = NewRun[Chain](root, opening, blobs, options)
+    roles = roles_of(root, draft.run, choice)
     with draft.lock(roles.values()):
         id = draft.unfinished(goes_on)
         if id is None and dry_run:
             return dry_run_of(draft.run, roles, options, exists=False)
         return go_on(
-            id or draft.create(roles.values(), "chain", lambda: estimate_chain(draft.run, roles)), worker, options
+            id or draft.create(roles.values(), "chain", lambda: estimate_chain(draft.run, roles)), choice, options
         )

@@ -27,7 +27,11 @@ def step_state(run: Chain, done: StepState) -> str:
     if done.finish is None:
         if not done.attempts:
             return "not run"
-        return "to be run again" if done.earlier and done.earlier[-1].attempt is done.attempts[-1] else _open_state(run, done.attempts[-1])
+        return (
+            "to be run again"
+            if done.earlier and done.earlier[-1].attempt is done.attempts[-1]
+            else _open_state(run, done.attempts[-1])
+        )
     state = failure_of(done.finish) or "answered"
     state += f", gate {gate_result(done.gate)}" if done.gate else ""
     state += f", on try {len(done.earlier) + 1}" if done.earlier and ": " not in state else ""
