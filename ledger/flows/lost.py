@@ -36,9 +36,12 @@ def marking_a_false_start(opened: WritableRun[Run]) -> Iterator[None]:
     """Record a stop before the first agent. Or the run would pass for one of `init`, which no command takes up."""
     try:
         yield
-    except (KeyboardInterrupt, SwarmError):
+    except (KeyboardInterrupt, SwarmError) as error:
         if opened.run.last_start is None and opened.run.last_stop is None:
             _record(opened, (), "no agent had started")
+            if isinstance(error, SwarmError):  # On a full disk that fails too, and only the name leads to the run.
+                advice = f"No agent has started. To go on: swarm run {opened.run.id} --agent ..."
+                raise SwarmError(f"{str(error).removesuffix('.')}. {advice}") from None
         raise
 
 

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import shutil
 import signal
 from contextlib import suppress
 
@@ -61,6 +62,16 @@ def test_a_changed_command_names_the_unfinished_run_that_it_leaves(project, agen
     assert advice in project.swarm(f"{line} --dry-run").err
     assert advice not in project.swarm(f"{line} --dry-run --new").err
     assert advice in project.swarm(line).err
+
+
+def test_where_the_briefs_cannot_be_written_the_error_names_the_run_to_go_on_with(project, agent):
+    run = project.ok(f"init {PANEL} --n 2")["run"]
+    briefs, options = project.folder(run) / "briefs", agent.does("answer()")
+    shutil.rmtree(briefs, ignore_errors=True)
+    briefs.write_text("In the way", encoding="utf-8")
+    assert f"No agent has started. To go on: swarm run {run}" in project.swarm(f"run {run} {options}").err
+    briefs.unlink()
+    assert project.ok(f"run {PANEL} --n 2 {options}")["run"] == run
 
 
 def test_a_chance_used_before_a_kill_stays_used(project, agent):
