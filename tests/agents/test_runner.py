@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from ledger.agents.excerpts import END
 from ledger.agents.programs import system
-from ledger.agents.programs.excerpts import END
 from ledger.agents.programs.processes import MAX_LOG
 from ledger.agents.protocol import AgentChoice, Request
 from tests.agents.locks import is_free

@@ -12,12 +12,14 @@ from ledger.agents.endpoints import prices
 from ledger.agents.endpoints.address import address_of
 from ledger.agents.endpoints.dialect import Body, Dialect, Reply
 from ledger.agents.endpoints.outcomes import Judged, judge
+from ledger.agents.excerpts import excerpt
 from ledger.agents.failures import shorten
 from ledger.agents.protocol import Agent, AgentChoice, EndpointOptions, Outcome, Request
-from ledger.agents.redaction import MARK, SHORTEST, scrub, scrub_arguments, scrub_bytes
+from ledger.agents.redaction import MARK, SHORTEST, scrub, scrub_arguments
 from ledger.core import estimate
 from ledger.errors import SwarmError
 from ledger.seal import encode
+from ledger.text.encoding import as_printed
 from ledger.usage import Usage
 from ledger.version import VERSION
 
@@ -148,17 +150,20 @@ class EndpointAgent:
         usage = reply.usage if reply else None
         return Outcome(
             elapsed_ms=round((time.monotonic() - began) * 1000),
-            raw=scrub_bytes(raw, self._secrets) if judged.failure else raw,
-            text=judged.text,
+            raw=excerpt(raw, self._secrets) if judged.failure else raw,
+            text=self._excerpt(judged.text) if judged.failure else judged.text,
             tokens=usage.input + usage.output if usage else None,
             usage=usage,
             cost_usd=self._cost(reply, status),
             model=reply.model[:_LONGEST_MODEL_NAME] if reply and reply.model else None,
             failure=judged.failure,
-            message=words and shorten(scrub(words, self._secrets)),
+            message=words and shorten(self._excerpt(words)),
             retry_after=judged.retry_after,
             used_schema=held is not None,
         )
+
+    def _excerpt(self, text: str) -> str:
+        return as_printed(excerpt(text.encode("utf-8", "replace"), self._secrets))
 
     def _schema_value(self, request: Request) -> Body | None:
         """None also where a --param takes its place. One that sets other keys of the same field is kept beside it."""

@@ -10,9 +10,10 @@ from ledger.agents import failures
 from ledger.agents.endpoints.address import Address
 from ledger.agents.endpoints.cuts import cut_in_silence
 from ledger.agents.endpoints.dialect import Dialect, Reply
+from ledger.agents.excerpts import too_long
 from ledger.agents.protocol import Request
 from ledger.events import Failure
-from ledger.text.encoding import as_printed
+from ledger.text.encoding import as_printed, encode
 
 if TYPE_CHECKING:
     from ledger.agents.endpoints.connection import Response
@@ -51,6 +52,8 @@ def judge(response: "Response", request: Request, dialect: Dialect, address: Add
 def _reply(reply: Reply, request: Request) -> Judged:
     if reply.usage and (cut := cut_in_silence(request.prompt, reply.usage.input)):
         return Judged(reply=reply, failure="error", message=cut)  # Without its text, which would be counted.
+    if why := too_long(encode(reply.text), request.longest_reply):
+        return Judged(reply=reply, text=reply.text, failure="cut-off", message=why)
     failure = failures.of_stop_reason(reply.stop_reason)
     if failure == "cut-off":
         message = f"The reply was cut off ({reply.stop_reason}). Raise --max-tokens, or the server's context length."

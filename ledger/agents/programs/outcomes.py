@@ -5,10 +5,10 @@ import os
 from collections.abc import Collection
 
 from ledger.agents import failures
+from ledger.agents.excerpts import END, excerpt, too_long
 from ledger.agents.failures import Named
 from ledger.agents.programs import reports
 from ledger.agents.programs.adapter import Adapter, ProgramOutput, Stated
-from ledger.agents.programs.excerpts import END, excerpt
 from ledger.agents.programs.processes import MAX_STDOUT, Exit
 from ledger.agents.protocol import Outcome, Request
 from ledger.agents.redaction import scrub, scrub_bytes
@@ -104,9 +104,7 @@ def _cut_short(ended: Exit, timeout: float) -> tuple[Failure, str] | None:
 
 
 def _too_long(reply: bytes, request: Request) -> Stated | None:
-    if request.longest_reply is None or len(reply) <= request.longest_reply:
-        return None
-    return Stated(Named("cut-off"), f"The reply exceeds {request.longest_reply / (1 << 20):g} MiB.")
+    return Stated(Named("cut-off"), why) if (why := too_long(reply, request.longest_reply)) else None
 
 
 def _failure(ended: Exit, output: ProgramOutput, timeout: float, *, enveloped: bool) -> Stated | None:

@@ -65,6 +65,19 @@ def test_a_server_that_keeps_a_reply_alive_for_ever_times_out_and_one_that_flood
     assert "more than 16 MiB" in ask(Raw(200, itertools.repeat(b" " * 65536))).message
 
 
+@pytest.mark.parametrize("stop", ["stop", "length"])
+def test_of_an_oversized_reply_only_the_ends_and_the_bill_are_kept(ask, each, stop):
+    outcome = ask(Said(f"Start {'and so on ' * 200_000}end", stop), each, longest_reply=1 << 20)
+    assert (outcome.failure, outcome.message, outcome.tokens) == ("cut-off", "The reply exceeds 1 MiB.", 1100)
+    assert (outcome.text[:5], outcome.text[-3:]) == ("Start", "end")
+    assert len(outcome.text) < 140_000 and len(outcome.raw) < 140_000
+
+
+def test_of_a_long_error_page_only_the_ends_are_kept(ask):
+    outcome = ask(Raw(502, b"<p>Bad gateway</p>" * 100_000))
+    assert outcome.failure == "outage" and len(outcome.raw) < 140_000
+
+
 def test_stopping_cuts_the_requests_in_flight(agent_for, server):
     agent, over = agent_for(AgentChoice("openai", "m")), threading.Event()
     server.script = lambda _: (agent.stop(), over.wait(30), "Too late")[-1]
