@@ -18,7 +18,7 @@ LOADED = {
     ("projections", "files"): ["files"],
     ("flows", "drive"): ["go_on"],
 }
-FOR_STUDIES = {("core", "caveats")}
+FOR_SOME_KINDS = {("core", "caveats"), ("flows", "retry")}
 
 
 def nodes_in(folder):
@@ -41,7 +41,7 @@ def test_every_kind_has_what_the_rooms_load(folder):
 def test_the_rooms_load_nothing_else():
     calls = (node for node in nodes_in("ledger") if isinstance(node, ast.Call))
     loads = (call.args[1:] for call in calls if getattr(call.func, "id", None) == "module_for")
-    assert {(room.value, name.value) for room, name in loads} == set(LOADED) | FOR_STUDIES
+    assert {(room.value, name.value) for room, name in loads} == set(LOADED) | FOR_SOME_KINDS
 
 
 def test_the_command_line_takes_its_verbs_from_the_public_interface():

@@ -115,8 +115,7 @@ def test_a_rate_limit_is_waited_out_and_costs_no_chance(project, agent, monkeypa
     done = project.swarm(f"run {project.panel(1)} {options}")
     assert done.code == 0
     assert [line for line in done.err.splitlines() if line.startswith("Rate")] == [
-        f"Rate-limited: no agent starts for {pause} s. Then {wave} at a time, and more as they answer."
-        for pause, wave in ((0.01, 5), (0.02, 2), (0.3, 1))
+        f"Rate-limited: no agent starts for {pause} s." for pause in (0.01, 0.02, 0.3)
     ]
     assert agent.starts()[3]["time"] - agent.starts()[2]["time"] >= 0.3
 

@@ -34,7 +34,8 @@ def test_a_released_ledger_opens_whole_replays_and_gives_its_files(project, ledg
     adopt(project, ledger, run := expected["run"])
     replayed = project.ok(f"replay {run} --head {expected['head']}")
     assert replayed["checked"].items() >= expected["checked"].items()
-    assert len(project.events(run)) == expected["checked"]["events"]
+    cells = [cell["run"] for cell in project.ok(f"inspect {run}")["run"].get("cells", ())]
+    assert sum(len(project.events(one)) for one in (run, *cells)) == expected["checked"]["events"]
     assert project.ok(f"inspect {run}")["status"] == expected["status"]
     project.ok(f"rebuild {run}")
     tree = project.tree(run)
