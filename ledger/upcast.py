@@ -19,8 +19,9 @@ def _swarm_opening_1(payload: Payload) -> Payload:
 
 
 LIFTS: dict[tuple[type[ev.Event], int], Callable[[Payload], Payload] | None] = {
+    # StudyCreated has the version of every opening, and never had a lower one.
     # None: today's shape reads it as it is, since it only added fields whose defaults say what the old one meant.
-    **{(shape, 1): None for shape in get_args(ev.Event) if shape.VERSION > 1},
+    **{(shape, 1): None for shape in get_args(ev.Event) if shape.VERSION > 1 and shape is not ev.StudyCreated},
     (ev.RunCreated, 1): _swarm_opening_1,
     (ev.RunImported, 1): _swarm_opening_1,
 }
