@@ -206,6 +206,33 @@ def test_a_chain_over_budget_runs_only_if_the_person_agrees(agrees, pi, project,
     assert ("two saw" if agrees else "No person approved it") in model.prompts[-1].results[0]
 
 
+def test_run_chain_uses_the_conversations_model_unless_the_call_or_the_file_names_one(start, project, model, clone):
+    chains = json.loads(json.dumps(CHAINS))
+    chains["chains"]["relay"]["steps"][1]["model"] = "unpriced-model"
+    project.write(".pi/agents/factory-chain.json", chains)
+    call = {"chain": "relay", "task": "Go"}
+    model.script = chain_script(ToolCall("run_chain", call), ToolCall("run_chain", call | {"model": "mock-model"}))
+    start("pi", "-e", clone, "--model", "other-model", "-p", "Go")
+    steps = [prompt.model for prompt in model.prompts if "ROLE-" in prompt.system]
+    assert steps == ["other-model", "unpriced-model", "mock-model", "unpriced-model"]
+
+
+@pytest.mark.parametrize("agrees", [False, True])
+def test_a_paused_chain_goes_on_only_if_the_person_agrees_to_its_output(agrees, pi, project, model):
+    chains = json.loads(json.dumps(CHAINS))
+    chains["chains"]["relay"]["steps"][0]["pause"] = True
+    project.write(".pi/agents/factory-chain.json", chains)
+    model.script = chain_script(ToolCall("run_chain", {"chain": "relay", "task": "Go"}))
+    with pi() as (send, messages):
+        send(type="prompt", message="Go")
+        question = next(m for m in messages if m.get("method") == "confirm" or m["type"] == "agent_end")
+        assert "one saw Go" in question["message"]
+        send(type="extension_ui_response", id=question["id"], confirmed=agrees)
+        next(message for message in messages if message["type"] == "agent_end")
+    assert project.ok("inspect latest")["status"] == ("passed" if agrees else "paused")
+    assert ("two saw" if agrees else "swarm approve") in model.prompts[-1].results[0]
+
+
 def test_pi_shows_the_person_the_command_and_a_yes_lets_it_through(pi, project, model):
     project.panel(n=30)
     model.script = in_turn(programs.shell_call("pi", APPROVE))

@@ -62,9 +62,12 @@ export default function (pi: ExtensionAPI) {
     parameters: Type.Object({
       chain: Type.String({ description: "The chain's name" }),
       task: Type.String({ description: "The whole task: the sub-agents see nothing of this conversation" }),
+      model: Type.Optional(Type.String({ description: "Only if the user names one; the default is this conversation's" })),
     }),
-    async execute(_id, { chain, task }, signal, _onUpdate, ctx) {
-      const run = (...flags: string[]) => swarm(["chain", ...flags, "--", chain, "-"], task, ctx.cwd, signal);
+    async execute(_id, { chain, task, model }, signal, _onUpdate, ctx) {
+      const chosen = model || (ctx.model && `${ctx.model.provider}/${ctx.model.id}`);
+      const agent = ["--agent=pi", ...(chosen ? [`--model=${chosen}`] : [])];
+      const run = (...flags: string[]) => swarm(["chain", ...agent, ...flags, "--", chain, "-"], task, ctx.cwd, signal);
       let result = await run();
       if (result.status === "needs-approval") {
         const figures = `The chain "${plain(chain)}" needs ${result.n} sub-agents and the budget is ${result.budget}.`;
@@ -72,6 +75,15 @@ export default function (pi: ExtensionAPI) {
           throw new Error(`${figures} No person approved it, so nothing ran. Tell the user; never approve it yourself.`);
         }
         result = await run("--approved");
+      }
+      while (result.status === "paused") {
+        const shown = `${plain(result.reason)}:\n\n${result.output.split("\n").map(plain).join("\n")}`;
+        if (!(await personAgrees(ctx, "Let the chain go on?", shown))) {
+          result.reason += `. Tell the user, who may run: swarm approve ${result.run}`;
+          break;
+        }
+        await swarm(["approve", result.run, "--yes"], "", ctx.cwd, signal);
+        result = await swarm(["run", result.run, ...agent], "", ctx.cwd, signal);
       }
       const whole: string = result.output ?? "";
       const cut = whole.length > LONGEST_OUTPUT ? `\n[Cut short. The rest: swarm show ${result.run}]` : "";
