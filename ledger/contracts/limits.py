@@ -63,6 +63,7 @@ WORKBOOK_BYTES = 256 << 20  # Unpacked.
 MOST_SHEET_CELLS = 5_000_000  # From A1 to the last cell with a value.
 MOST_PEOPLE = 500_000
 MOST_ITEMS = 100_000
+MOST_RATINGS = 200_000  # Rows of people's answers.
 ITEM_TEXT_LENGTH = 2_000_000
 ITEMS_BYTES = 64 << 20  # Of all the files of a pattern.
 

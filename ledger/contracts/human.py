@@ -1,0 +1,194 @@
+"""People's answers to a run's questions, as a table: `id`, perhaps `rater`, and a column for each field."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ledger.contracts import cells, limits
+from ledger.contracts.fields import BooleanField, EnumField, Field
+from ledger.contracts.shape import Source
+from ledger.contracts.survey_fields import ChoicesField, ScaleField
+from ledger.contracts.table import Row, Table, field_name, read_table
+from ledger.errors import InputError
+from ledger.text import js
+from ledger.text.escaping import clipped, count, first_few
+from ledger.text.spelling import nearest
+
+LABEL = "People's answers"
+RATER = "rater"
+SHOWN = ("card_", "item_")
+"""How the columns start that a sheet shows to the people."""
+_NO_ANSWER = {"na", "n/a", "#n/a", "nan", "null", "-", "–"}
+_NONE_OF_THEM = {"none", "[]"}
+
+
+class Rating(Struct, frozen=True, gc=False):
+    """What one person said of one unit or item."""
+
+    key: str
+    rater: str
+    """Empty where the table names none."""
+    said: dict[str, Any]
+
+
+class Sheet(Struct, frozen=True):
+    ratings: list[Rating]
+    warnings: list[str]
+    """What the table holds that is not counted."""
+
+
+def answerable(fields: Mapping[str, Field]) -> dict[str, Field]:
+    """Those whose answers have a mean or shares."""
+    return {name: f for name, f in fields.items() if f.numeric or isinstance(f, EnumField | ChoicesField)}
+
+
+def what_to_write(field: Field) -> str:
+    if isinstance(field, ChoicesField):
+        return f"{field.describe()}; with ; between them" + ("" if field.min_items else ', or "none"')
+    return "yes or no" if isinstance(field, BooleanField) else field.describe()
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", cells.plain_id(text)).casefold().split())
+
+
+def rater_named(name: str) -> str:
+    """Ann and ann are one rater."""
+    return _folded(name.strip())
+
+
+def _option(values: Sequence[str], cell: str) -> str | None:
+    if cell in values:
+        return cell
+    alike = [value for value in values if _folded(value) == _folded(cell)]
+    if not alike and (said := cells.yes_or_no(cell)) is not None:
+        words = [value for value in values if value.isalpha() and value[1:]]
+        has_both = {True, False} <= set(map(cells.yes_or_no, words))
+        alike = [word for word in words if has_both and cells.yes_or_no(word) is said]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _options(values: Sequence[str], cell: str) -> list[str] | None:
+    if only := _option(values, cell):
+        return [only]
+    if _folded(cell) in _NONE_OF_THEM:
+        return []
+    text = re.sub(r'^\[\s*"(.*)"\s*\]$', lambda found: re.sub(r'"\s*,\s*"', "\n", found[1]), cell)
+    for between in ("\n", ";", "|", ","):
+        found = [_option(values, part.strip()) for part in text.split(between) if part.strip()]
+        if found and None not in found:
+            return [value for value in values if value in found]
+    return None
+
+
+def _numbers(table: Table, name: str, field: Field) -> Iterator[Any]:
+    """A scale's point may be given by its label."""
+    labels = field.labels or {} if isinstance(field, ScaleField) else {}
+    times = Counter(map(_folded, labels.values()))
+    points = {_folded(label): point for point, label in labels.items() if times[_folded(label)] == 1}
+    points = {label: point for label, point in points.items() if not cells.readings(label)}
+    rows = [Row(line, [points.get(_folded(cell), cell)]) for line, [cell] in table.rows] if points else table.rows
+    for value in cells.numbers(replace(table, rows=rows), name):
+        yield int(value) if value is not None and value.is_integer() and abs(value) < 2**53 else value
+
+
+def _values(table: Table, name: str, field: Field) -> Iterator[Any]:
+    """Of a table of one column. None stands for an empty cell, and for one that was reported."""
+    read: Callable[[str], Any] | None = cells.yes_or_no if isinstance(field, BooleanField) else None
+    if field.values:
+        read = lambda cell: (_option if isinstance(field, EnumField) else _options)(field.values, cell)  # noqa: E731
+    column = table.column(name)
+    known = {cell: read(cell) for cell in set(column) if cell} if read else {}
+    values = map(known.get, column) if read else _numbers(table, name, field)
+    for row, cell, value in zip(table.rows, column, values, strict=True):
+        if field.problem(value) if value is not None else cell and read:
+            table.report(row, name, f"must be {clipped(what_to_write(field), 300)}", f"it is {cells.shown(cell)}.")
+        yield value
+
+
+def _columns(table: Table, fields: Mapping[str, Field]) -> dict[str, str]:
+    """By field. A form's export heads a column with the question's wording."""
+    asked = {name: field_name(field.ask) for name, field in fields.items() if field.ask}
+    times = Counter([*asked.values(), *map(field_name, table.names)])
+    worded = {name: slug for name, slug in asked.items() if slug and times[slug] == 2 and slug not in ("id", *fields)}
+    found = {name: name if name in table.names else worded.get(name) for name in fields}
+    return {name: column for name, column in found.items() if column in table.names and column}
+
+
+def _answers(table: Table, column: str, field: Field, warnings: list[str]) -> list[Any]:
+    own = {*map(_folded, field.values), *map(_folded, (getattr(field, "labels", None) or {}).values())}
+    given, blanks = table.column(column), _NO_ANSWER - own
+    rows = [Row(row.line, ["" if c.lower() in blanks else c]) for row, c in zip(table.rows, given, strict=True)]
+    if marked := [cell for cell in given if cell.lower() in blanks]:
+        warnings.append(
+            f'In column {column}, "{marked[0]}" and the like count as no answer: {count(len(marked), "cell")}.'
+        )
+    return list(_values(replace(table, names=[column], rows=rows), column, field))
+
+
+def _check_raters(table: Table, rated: Sequence[tuple[Row, Rating]]) -> None:
+    first: dict[tuple[str, str], Row] = {}
+    named = any(rating.rater for _, rating in rated)
+    for row, rating in rated:
+        if named and not rating.rater:
+            table.report(row, RATER, "is empty", "other rows name their rater. Name one here too.")
+        elif (before := first.setdefault((rating.key, rating.rater), row)) is not row:
+            fix = "Remove one." if named else f'If two people answered, name each in a column "{RATER}".'
+            whose = " by the same rater" if named else ""
+            table.report(row, "id", "comes twice", f'"{rating.key}" is also at {table.place(before)}{whose}. {fix}')
+
+
+def _no_column(table: Table, fields: Collection[str]) -> None:
+    close = [f'For "{near}", did you mean "{name}"?' for name in fields if (near := nearest(name, table.names))]
+    listed = first_few(list(fields), 20)
+    table.whole.report("must have a column for a field", f"none is headed {listed}. {' '.join(close)}".strip())
+
+
+def read_sheet(
+    source: Source, fields: Mapping[str, Field], keys: Collection[str], noun: str, encoding: str | None
+) -> Sheet:
+    """`keys` are the ids that it may name, each a `noun`. Raises InputError."""
+    problems: list[str] = []
+    warnings: list[str] = []
+    if (table := read_table(source, ("id",), limits.MOST_RATINGS, problems, encoding)) is None:
+        raise InputError(*problems)
+    if not (columns := _columns(table, answerable(fields))):
+        _no_column(table, answerable(fields))
+        raise InputError(*problems)
+    used = {"id", RATER, *columns.values()}
+    for name in table.names:
+        if name not in used and field_name(name) in used:
+            table.whole.report("must have distinct columns", f'"{name}" and "{field_name(name)}" are the same name.')
+    ids = cells.matched_ids(table, "id", keys, f"{noun} of the run")
+    raters = table.column(RATER) if RATER in table.names and RATER not in fields else [""] * len(ids)
+    names = {rater: rater_named(rater) for rater in set(raters)}
+    answers = {name: _answers(table, column, fields[name], warnings) for name, column in columns.items()}
+    rated, blank = [], []
+    for at, (row, key, rater) in enumerate(zip(table.rows, ids, raters, strict=True)):
+        if not (said := {name: values[at] for name, values in answers.items() if values[at] is not None}):
+            blank.append(str(row.line))
+        elif key is not None:
+            rated.append((row, Rating(key, names[rater], said)))
+    _check_raters(table, rated)
+    if not (rated or problems):
+        table.whole.report("has no answers", f"fill in {first_few(list(columns.values()), 20)}.")
+    if problems:
+        raise InputError(*problems)
+    if blank:
+        place = table.place(table.rows[0]).split()[0]
+        warnings.append(f"Left out {count(len(blank), 'row')} with no answer: {place} {first_few(blank, 10)}.")
+    if spare := [name for name in table.names if name not in (*used, "", "#") and not name.startswith(SHOWN)]:
+        warnings.append(
+            f"Not counted, but kept in the ledger with the file: the column{'s' * bool(spare[1:])} "
+            f"{first_few([js.compact(clipped(name, 40)) for name in spare], 10)}."
+        )
+    return Sheet([rating for _, rating in rated], warnings)
+
+
+METHODS = {1: read_sheet}
+LATEST = 1
