@@ -54,6 +54,10 @@ def _rate(rate: Rate) -> str:
     return f"{percent(rate.rate):>4} ({rate.yes} of {rate.of})"
 
 
+def _out_of(*sides: dict[str, float]) -> str:
+    return " -> ".join(amount(sum(side.values())) for side in sides)
+
+
 def _shifts(found: Comparison) -> Iterator[str]:
     if found.rate and found.rate_field and (found.rate.groups or not found.change):
         rates = by_group(found.rate.all, found.rate.groups)
@@ -63,7 +67,7 @@ def _shifts(found: Comparison) -> Iterator[str]:
         yield from survey(chart)
     for field, counts in found.counts.items():
         moves = [
-            (group, *(f"{n} -> {s.b[v]}" for v, n in s.a.items()), f"{sum(s.a.values())} -> {sum(s.b.values())}")
+            (group, *(f"{n} -> {s.b[v]}" for v, n in s.a.items()), _out_of(s.a, s.b))
             for group, s in by_group(counts.all, counts.groups)
         ]
         yield from table(

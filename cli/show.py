@@ -6,6 +6,7 @@ from ledger.core.caveats import caveat_lines
 from ledger.projections.bill import bill_lines
 from ledger.projections.log import when
 from ledger.projections.shown import UnitEvent
+from ledger.projections.swarm.judged_tables import judged_tables
 from ledger.projections.swarm.standings import source_lines
 from ledger.projections.swarm.survey_charts import tally_charts
 from ledger.projections.swarm.uncertainty import Uncertainty, missing_sentence
@@ -18,6 +19,7 @@ from .shared.command import Call, run_argument, unit_argument, verb
 from .shared.output import columns
 
 MOST_SKIPPED = 10
+MOST_ITEMS = 20
 
 
 def _rate(found: Uncertainty, questions: dict[str, str]) -> Iterator[str]:
@@ -36,6 +38,9 @@ def _tally(shown: ShownTally) -> Iterator[str]:
     tally, units = shown.tally, shown.tally["units"]
     at = f"Tallied {when(shown.tallied_at)} UTC" if shown.tallied_at else "Not tallied yet"
     yield f"{at}: {units['valid']} of {units['total']} units counted; {len(units['skipped'])} skipped."
+    yield from filter(None, [shown.uncertainty.basis])
+    for each in judged_tables(shown.items, MOST_ITEMS) if shown.items else ():
+        yield from section(each.title, [*columns([each.columns, *each.rows]), each.note])
     questions = tally.get("questions", {})
     yield from _rate(shown.uncertainty, questions)
     for chart in tally_charts(tally, shown.uncertainty):

@@ -5,6 +5,7 @@ import click
 from ledger import Counted, tally
 from ledger.core.caveats import caveat_lines
 from ledger.projections.bill import bill_lines
+from ledger.projections.swarm.judged_tables import item_lines
 from ledger.projections.swarm.standings import source_lines
 from ledger.projections.swarm.uncertainty import rate_lines
 
@@ -18,6 +19,7 @@ def _lines(counted: Counted) -> Iterator[str]:
     yield f"{units['valid']} of {units['total']} units counted; {len(units['skipped'])} skipped."
     yield f"Disclosure: {counted.tally['disclosure']}"
     yield from rate_lines(counted.uncertainty)
+    yield from item_lines(counted.items)
     yield from caveat_lines(counted.caveats)
     yield from source_lines(counted.sources)
     yield from bill_lines(counted.bill)

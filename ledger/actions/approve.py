@@ -3,17 +3,19 @@
 Or they let a paused chain go on.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import cast
 
 import msgspec
 
 from ledger import events as ev
+from ledger.contracts.shape import Source
 from ledger.core import approval
 from ledger.core.approval import Proposal
 from ledger.core.chain.decide import approve_step
 from ledger.core.chain.state import Chain, StepState
+from ledger.errors import SwarmError
 from ledger.errors import SwarmError
 from ledger.identity.actor import refuse_inside_agent
 from ledger.projections.created import Created, created
@@ -36,10 +38,22 @@ class ApprovedRun(Created, frozen=True, kw_only=True):
     """The step of a paused chain that was approved. `run` and `follows` are then both that chain."""
 
 
-def _changed(root: Path, inputs: Iterable[ev.Input]) -> tuple[str, ...]:
+def _changed(root: Path, inputs: Mapping[str, ev.Input]) -> tuple[str, ...]:
     """A person who opens one of these to see what they approve would read the wrong text."""
-    now = {given: read_if_regular(root / given.path) for given in inputs if "\0" not in given.path}
-    return tuple(given.path for given, data in now.items() if data is not None and digest(data) != given.sha256)
+    now = {given: read_if_regular(root / given.path) for given in inputs.values() if "\0" not in given.path}
+    units = inputs.get("units")
+    differing = {given: data for given, data in now.items() if data is not None and digest(data) != given.sha256}
+    return tuple(given.path for given, data in differing.items() if given != units or _units_differ(given, data))
+
+
+def _units_differ(frozen: ev.Input, data: bytes) -> bool:
+    """A workbook is frozen as CSV. Of a file in a legacy code page, we cannot tell."""
+    from ledger.contracts.units_table import units_as_text  # Most runs need no CSV reader.
+
+    try:
+        return digest(units_as_text(Source("Units", frozen.path, data), None).data) != frozen.sha256
+    except SwarmError:
+        return False
 
 
 def _approve_step(
@@ -83,7 +97,7 @@ def approve(
                 raise approval.step_not_approved(refused, paused.id, asked=False)
             return _approve_step(cast(WritableRun[Chain], opened), paused, None if yes else confirm, sign)
         approval.require_approvable(refused)
-        asked = approval.proposal(refused, _changed(root, refused.inputs().values()))
+        asked = approval.proposal(refused, _changed(root, refused.inputs()))
         if not (agreed := approval.successor(refused, namesakes(root, refused.id))):
             require_key(root, sign, refused.id)
         if not (yes or agreed or (confirm and approval.require_plain_answer("what confirm returns", confirm(asked)))):

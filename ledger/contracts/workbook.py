@@ -35,7 +35,9 @@ def sheets_as_csv(data: bytes) -> dict[str, str]:
                 raise Unreadable(f"it spans more than {limits.MOST_SHEET_CELLS} cells; save the sheet as CSV")
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         return {
-            sheet.name: _csv(book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False))
+            sheet.name: _csv(
+                book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(skip_empty_area=False)
+            )
             for sheet in book.sheets_metadata
             if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
         }

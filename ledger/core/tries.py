@@ -56,6 +56,7 @@ def question_digest(run: Run) -> str | None:
     fields = sorted((name, field.type) for name, field in definition.answer.fields.items())
     asked = [" ".join(wording.split()) for wording in definition.answer.questions.values()]
     asked += run.origin.where if run.origin else ()
+    asked += [run.items.file.sha256] if run.items else ()
     told = words(run.template), sorted(map(words, run.contexts.values())), *sorted(asked)
     jurors = [{name: value for name, value in card.items() if name != "id"} for card in definition.units.listed]
     return digest(encode((run.kind, fields, told, jurors, tasks.sha256 if tasks and run.kind == "fanout" else None)))

@@ -10,6 +10,7 @@ from ledger.contracts.definition import Definition
 from ledger.contracts.measures import ALWAYS_COUNTED
 from ledger.contracts.units import Card
 from ledger.methods import grouping, survey_counts
+from ledger.methods.weighting import as_count, effective_size, median, totals, votes, weights_of
 from ledger.text import js
 
 Answers = Sequence[Mapping[str, Any]]
@@ -36,18 +37,21 @@ class Returns(Struct, frozen=True):
     """For those whose agent of ours failed, or gave a reply that was refused: what befell it."""
     groups: Mapping[str, grouping.Groups]
     """By each name in the definition's `groupBy`."""
+    weight: str | None = None
+    """The column by which the answers are weighted."""
 
 
 def rate(answers: Answers, field: str, base: str = "all") -> dict[str, Any]:
     if base == "answered":
         answers = [answer for answer in answers if field in answer]
-    yes = sum(answer.get(field) is True for answer in answers)
-    return {"yes": yes, "of": len(answers), "rate": js.rounded(yes / len(answers), 4) if answers else None}
+    said = [answer.get(field) is True for answer in answers]
+    voted = totals(zip(said, votes(answers), strict=True)).get(True, 0)
+    return {"yes": sum(said), "of": len(answers), "rate": js.rounded(voted / len(answers), 4) if answers else None}
 
 
-def counts(answers: Answers, field: str, values: Sequence[str]) -> dict[str, int]:
-    given = [answer.get(field) for answer in answers]
-    return {value: given.count(value) for value in js.key_order(values)}
+def counts(answers: Answers, field: str, values: Sequence[str]) -> dict[str, float]:
+    times = totals(zip((answer.get(field) for answer in answers), votes(answers), strict=True))
+    return {value: as_count(times.get(value, 0)) for value in js.key_order(values)}
 
 
 def quotes(answers: Answers, field: str, keep: int) -> list[dict[str, str]]:
@@ -61,16 +65,16 @@ def quotes(answers: Answers, field: str, keep: int) -> list[dict[str, str]]:
 
 
 def numbers(answers: Answers, field: str) -> dict[str, Any]:
-    values = sorted(answer[field] for answer in answers if field in answer)
-    if not values:
+    given = [answer for answer in answers if field in answer]
+    voted = sorted(zip((answer[field] for answer in given), votes(given), strict=True))
+    if not (values := [value for value, _ in voted]):
         return {"count": 0, "median": None, "mean": None, "min": None, "max": None}
-    total, middle = 0.0, len(values) // 2
-    for value in values:  # Left to right, as JavaScript adds: `sum` compensates from Python 3.12 on.
-        total += value
-    median = values[middle] if len(values) % 2 else (float(values[middle - 1]) + values[middle]) / 2
+    total = 0.0
+    for value, vote in voted:  # Left to right, as JavaScript adds: `sum` compensates from Python 3.12 on.
+        total += value * vote
     return {
         "count": len(values),
-        "median": js.rounded(median, 4),
+        "median": js.rounded(median(voted), 4),
         "mean": js.rounded(total / len(values), 4),
         "min": values[0],
         "max": values[-1],
@@ -101,6 +105,8 @@ def tally(returns: Returns) -> dict[str, Any]:
             surveyed.setdefault(field.measure, {})[name] = found
     worded = {"questions": definition.answer.questions} if definition.answer.questions else {}
     based = {"base": measures.base} if measures.base != "all" else {}
+    size = js.rounded(effective_size(weights_of(list(answers.values()))), 1) if returns.weight else 0
+    weighted = {"weight": {"column": returns.weight, "effectiveSize": size}} if returns.weight else {}
     skipped = [{"unit": id, "reason": reason} for id, reason in returns.skipped.items()]
     return {
         "schemaVersion": 1,
@@ -119,6 +125,7 @@ def tally(returns: Returns) -> dict[str, Any]:
         **surveyed,
         **worded,
         **based,
+        **weighted,
     }
 
 

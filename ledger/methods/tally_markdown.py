@@ -61,6 +61,11 @@ def _blocks(tally: dict[str, Any]) -> Iterator[str]:
     yield f"> {markdown(tally['disclosure'])}"
     yield f"# {markdown(tally['title'])} (run {tally['run']})"
     yield f"{units['valid']} of {units['total']} units counted; {len(units['skipped'])} skipped."
+    if weight := tally.get("weight"):
+        yield (
+            f"Rates, means and the counts of each option are weighted by {markdown(weight['column'])}. "
+            f"The effective sample size is {js.as_text(weight['effectiveSize'])}."
+        )
     if voided:
         yield "Answers that were voided, and are not counted:"
         yield "\n".join("- " + markdown(f"{v['unit']}, by {v['by']} at {v['at']}: {v['reason']}") for v in voided)

@@ -13,6 +13,8 @@ from ledger.core.swarm.state import Swarm
 from ledger.core.tries import gave, try_of
 from ledger.core.unsigned import Signers
 from ledger.projections.log import when, who
+from ledger.projections.swarm.judged import judged
+from ledger.projections.swarm.judged_tables import item_lines
 from ledger.projections.swarm.uncertainty import rate_lines, uncertainty
 from ledger.projections.views import TalliedView, results_of
 from ledger.text.escaping import count, first_few
@@ -45,6 +47,7 @@ def _result(view: TalliedView[Run]) -> list[str]:
     doubts, now = uncertainty(run), try_of(run)
     lines = [line for line in rate_lines(doubts) if line != doubts.note]
     lines = lines or ([] if now.mean is None else [f"{gave(now).capitalize()}."])
+    lines += item_lines(judged(run))
     lines.append(f"{run.answered} of {count(run.n, 'unit')} counted.")
     if cell := run.cell:
         lines.append(f"This is only cell {cell.number} of {cell.of}. For all of them: swarm verify {cell.study}")

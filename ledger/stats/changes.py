@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from ledger.contracts.fields import Field
 from ledger.methods import counting, survey_counts
-from ledger.stats import intervals
-from ledger.stats.rates import Answers, Estimate, Rate, rate_of, says_yes
+from ledger.stats import design, intervals
+from ledger.stats.rates import Answers, Estimate, Rate, effective, rate_of, says_yes
 from ledger.stats.shifts import answering
 from ledger.text import js
 
@@ -20,8 +20,8 @@ class RateShift(Struct, frozen=True):
 
 
 class CountShift(Struct, frozen=True):
-    a: dict[str, int]
-    b: dict[str, int]
+    a: dict[str, float]
+    b: dict[str, float]
 
 
 class NumberShift(Struct, frozen=True, rename="camel"):
@@ -62,10 +62,27 @@ class Change(Struct, frozen=True):
     """The change over all units, with the missing ones answering the worst and the best way for B."""
 
 
+def yes_of(answers: Answers, field: str) -> tuple[float, float]:
+    """In independent answers of equal weight."""
+    return effective(answers, [says_yes(answer, field) for answer in answers])
+
+
+def _moved(a: Answers, b: Answers, field: str) -> float:
+    (yes_a, of_a), (yes_b, of_b) = yes_of(a, field), yes_of(b, field)
+    return js.rounded(yes_b / of_b - yes_a / of_a, 4)
+
+
+def _bounds(answers: Answers, overall: Estimate) -> tuple[float, float]:
+    """Unrounded, where the counts give them."""
+    n = overall.of + overall.missing
+    if design.design_of(answers).weights:
+        return overall.lowest, overall.highest
+    return overall.yes / n, (overall.yes + overall.missing) / n
+
+
 def rate_shift(a: Answers, b: Answers, field: str, paired: bool, skips_count: bool) -> RateShift:
     a, b = (a, b) if skips_count else answering(a, b, field, paired)
-    x, y = rate_of(a, field), rate_of(b, field)
-    return RateShift(x, y, js.rounded(y.yes / y.of - x.yes / x.of, 4) if a and b else None)
+    return RateShift(rate_of(a, field), rate_of(b, field), _moved(a, b, field) if a and b else None)
 
 
 def count_shift(a: Answers, b: Answers, field: str, values: Sequence[str]) -> CountShift:
@@ -83,19 +100,21 @@ def survey_shift(a: Answers, b: Answers, name: str, field: Field, paired: bool) 
 
 def rate_change(first: Answers, second: Answers, field: str, paired: bool, all_a: Estimate, all_b: Estimate) -> Change:
     """`all_a` and `all_b` are over every unit of each run, compared or not."""
-    n_a, n_b = all_a.of + all_a.missing, all_b.of + all_b.missing
+    (least_a, most_a), (least_b, most_b) = _bounds(first, all_a), _bounds(second, all_b)
     x, y = rate_of(first, field), rate_of(second, field)
     pairs = p = None
     if paired:
         both = sum(says_yes(u, field) and says_yes(v, field) for u, v in zip(first, second, strict=True))
         pairs = Pairs(both, x.yes - both, y.yes - both, x.of - x.yes - y.yes + both)
-        low, high = intervals.paired_difference(both, pairs.lost, pairs.gained, pairs.neither)
-        p = intervals.mcnemar(pairs.lost, pairs.gained)
+        table = design.Pairs(both, pairs.lost, pairs.gained, pairs.neither)
+        if drawn := design.design_of(first):
+            table = design.pairs([says_yes(u, field) for u in first], [says_yes(v, field) for v in second], drawn)
+        (low, high), p = table.interval(), table.p()
     else:
-        low, high = intervals.unpaired_difference(x.yes, x.of, y.yes, y.of)
+        low, high = intervals.unpaired_difference(*yes_of(first, field), *yes_of(second, field))
     return Change(
         field=field,
-        change=js.rounded(y.yes / y.of - x.yes / x.of, 4),
+        change=_moved(first, second, field),
         low=js.rounded(low, 4),
         high=js.rounded(high, 4),
         method="newcombe-paired" if paired else "newcombe-unpaired",
@@ -103,6 +122,6 @@ def rate_change(first: Answers, second: Answers, field: str, paired: bool, all_a
         p=p,
         # With few changes of mind the interval can leave out zero while the exact test does not. Both must agree.
         clear=(low > 0 or high < 0) and (p is None or p < 0.05),
-        lowest=js.rounded(all_b.yes / n_b - (all_a.yes + all_a.missing) / n_a, 4),
-        highest=js.rounded((all_b.yes + all_b.missing) / n_b - all_a.yes / n_a, 4),
+        lowest=js.rounded(least_b - most_a, 4),
+        highest=js.rounded(most_b - least_a, 4),
     )

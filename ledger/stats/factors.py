@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 from math import fsum, isclose, sqrt
 
-from ledger.stats import means
+from ledger.stats import design
 from ledger.stats.scores import NO_FIGURE, Column, Figure, Scores, average, figure
 
 
@@ -17,7 +17,7 @@ def pooled(variants: Sequence[Scores]) -> Scores:
     givens, share = [variant.given for variant in variants], variants[0].share
     if not all(givens):
         return Scores([None] * len(variants[0].cards), 0, share)
-    centres = [average(given) for given in givens]
+    centres = [variant.centre for variant in variants]
     overall, cards = average(centres), list[float | None]()
     for card in zip(*(variant.cards for variant in variants), strict=True):
         if len(given := [score for score in card if score is not None]) in (0, len(variants)):
@@ -25,7 +25,7 @@ def pooled(variants: Sequence[Scores]) -> Scores:
         else:
             usual = average([centre for centre, score in zip(centres, card, strict=True) if score is not None])
             cards.append(average(given) - usual + overall)
-    return Scores(cards, sum(variant.answers for variant in variants), share)
+    return Scores(cards, sum(variant.answers for variant in variants), share, variants[0].weights)
 
 
 def slope(xs: Sequence[float], levels: Sequence[Scores]) -> Figure:
@@ -38,7 +38,7 @@ def slope(xs: Sequence[float], levels: Sequence[Scores]) -> Figure:
             slopes.append(sum((x - centre) / spread * (y - ys[0]) for x, y in zip(xs, ys, strict=True)))
     if not slopes:
         return NO_FIGURE
-    found = means.mean(slopes)
+    found = design.mean(slopes, levels[0].design_of(*(level.cards for level in levels)))
     return figure(found.value, found.interval(), len(slopes))
 
 

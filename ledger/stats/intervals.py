@@ -16,7 +16,7 @@ def wilson(yes: float, of: float) -> Interval:
     return 0.0 if yes == 0 else centre - reach, 1.0 if yes == of else centre + reach
 
 
-def _difference(yes_a: int, of_a: int, yes_b: int, of_b: int, correlation: float) -> Interval:
+def _difference(yes_a: float, of_a: float, yes_b: float, of_b: float, correlation: float) -> Interval:
     a, b = yes_a / of_a, yes_b / of_b
     (low_a, high_a), (low_b, high_b) = wilson(yes_a, of_a), wilson(yes_b, of_b)
 
@@ -26,22 +26,22 @@ def _difference(yes_a: int, of_a: int, yes_b: int, of_b: int, correlation: float
     return b - a - reach(b - low_b, high_a - a), b - a + reach(high_b - b, a - low_a)
 
 
-def unpaired_difference(yes_a: int, of_a: int, yes_b: int, of_b: int) -> Interval:
+def unpaired_difference(yes_a: float, of_a: float, yes_b: float, of_b: float) -> Interval:
     """B's rate minus A's, for different units: Newcombe's hybrid score interval."""
     return _difference(yes_a, of_a, yes_b, of_b, 0.0)
 
 
-def paired_difference(both: int, lost: int, gained: int, neither: int) -> Interval:
+def paired_difference(both: float, lost: float, gained: float, neither: float) -> Interval:
     """B's rate minus A's, for the same units: Newcombe's method 10. `lost` said yes in A only, `gained` in B only."""
     n, yes_a, yes_b = both + lost + gained + neither, both + lost, both + gained
-    margins = yes_a * (n - yes_a) * yes_b * (n - yes_b)
+    margins = yes_a * (gained + neither) * yes_b * (lost + neither)
     agreement: float = both * neither - lost * gained
     if agreement > 0:  # Uncorrected, units that all agree with themselves could give an interval of no width.
         agreement = max(agreement - n / 2, 0)
-    return _difference(yes_a, n, yes_b, n, agreement / sqrt(margins) if margins else 0.0)
+    return _difference(min(yes_a, n), n, min(yes_b, n), n, agreement / sqrt(margins) if margins else 0.0)
 
 
-def two_rates(yes_a: int, of_a: int, yes_b: int, of_b: int) -> float:
+def two_rates(yes_a: float, of_a: float, yes_b: float, of_b: float) -> float:
     """The two-sided p of the score test, for different units."""
     pooled = (yes_a + yes_b) / (of_a + of_b)
     error = sqrt(pooled * (1 - pooled) * (1 / of_a + 1 / of_b))

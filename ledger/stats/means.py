@@ -44,7 +44,11 @@ def paired_difference(a: Sequence[float], b: Sequence[float]) -> Estimated:
 
 def unpaired_difference(a: Sequence[float], b: Sequence[float]) -> Estimated:
     """B's mean minus A's, for different units: Welch's method, which does not take their spreads to be equal."""
-    x, y = mean(a), mean(b)
+    return apart(mean(a), mean(b))
+
+
+def apart(x: Estimated, y: Estimated) -> Estimated:
+    """Y minus X, which are independent."""
     error = hypot(x.error, y.error)
     if not (x.df and y.df and error):
         return Estimated(y.value - x.value, 0.0, min(x.df, y.df))

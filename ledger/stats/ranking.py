@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ledger.stats.holm import holm
-from ledger.stats.scores import Figure, Scores, average, chance, difference, summary
+from ledger.stats.scores import Figure, Scores, chance, difference, summary
 
 ALPHA = 0.05
 
@@ -31,7 +31,7 @@ def ranking(variants: Sequence[Scores]) -> list[Place]:
 
     Although the answers pick the leader, a false winner stays below the level, and so does losing the truly best.
     """
-    centres = {index: average(given) for index, scores in enumerate(variants) if (given := scores.given)}
+    centres = {index: scores.centre for index, scores in enumerate(variants) if scores.given}
     order = sorted(range(len(variants)), key=lambda index: (index not in centres, -centres.get(index, 0)))
     chances = [chance(variants[order[0]], variants[index]) for index in order[1:]]
     places = [Place(order[0], summary(variants[order[0]]), None)]

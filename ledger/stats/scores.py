@@ -5,8 +5,8 @@ from math import fsum, isclose
 
 from msgspec import Struct
 
-from ledger.stats import intervals, means
-from ledger.stats.student import t_quantile
+from ledger.stats import design, intervals
+from ledger.stats.design import Design
 from ledger.text import js
 
 Column = Sequence[float | None]
@@ -20,10 +20,21 @@ class Scores(Struct, frozen=True):
     answers: int
     share: bool
     """The answers were yes (1) and no (0)."""
+    weights: Sequence[float] = ()
+    """Of the cards, if they have any."""
 
     @property
     def given(self) -> list[float]:
         return [score for score in self.cards if score is not None]
+
+    def design_of(self, *columns: Column) -> Design:
+        """Of the cards that have a score in each of the columns."""
+        return Design([w for w, *scores in zip(self.weights, *columns, strict=False) if None not in scores])
+
+    @property
+    def centre(self) -> float:
+        """Of at least one score."""
+        return design.centre(self.given, self.design_of(self.cards)) if self.weights else average(self.given)
 
 
 class Figure(Struct, frozen=True):
@@ -47,29 +58,22 @@ def average(values: Sequence[float]) -> float:
     return fsum(value / len(values) for value in values)
 
 
-def scores_of(repeats: Sequence[Column], *, share: bool) -> Scores:
+def scores_of(repeats: Sequence[Column], *, share: bool, weights: Sequence[float] = ()) -> Scores:
     if len(repeats) == 1:
-        return Scores(repeats[0], sum(value is not None for value in repeats[0]), share)
+        return Scores(repeats[0], sum(value is not None for value in repeats[0]), share, weights)
     given = [[value for value in card if value is not None] for card in zip(*repeats, strict=True)]
-    return Scores([average(values) if values else None for values in given], sum(map(len, given)), share)
-
-
-def _effective_size(found: means.Estimated, cards: int, answers: int) -> float:
-    """How many independent answers these are worth (Korn and Graubard): from one a card, to all of them."""
-    if not (found.df and found.error):
-        return cards
-    caution = (intervals.Z / t_quantile((1 + intervals.LEVEL) / 2, found.df)) ** 2
-    return max(cards, min(answers, caution * found.value * (1 - found.value) / found.error**2))
+    return Scores([average(values) if values else None for values in given], sum(map(len, given)), share, weights)
 
 
 def summary(scores: Scores) -> Figure:
     """Student's interval over the cards; for a share, Wilson's at the effective size."""
     if not (given := scores.given):
         return NO_FIGURE
-    found = means.mean(given)
+    found = design.mean(given, drawn := scores.design_of(scores.cards))
     if not scores.share:
         return figure(found.value, found.interval(), len(given))
-    rate, size = min(max(found.value, 0), 1), _effective_size(found, len(given), scores.answers)
+    rate, cards = min(max(found.value, 0), 1), drawn.independent(len(given))
+    size = design.worth(found, found.value * (1 - found.value), cards, scores.answers * (cards / len(given)))
     return figure(rate, intervals.wilson(rate * size, size), len(given))
 
 
@@ -83,13 +87,23 @@ def difference(a: Scores, b: Scores) -> Figure:
     first, second = _paired(a, b)
     if not first:
         return NO_FIGURE
-    found = means.paired_difference(first, second)
+    found = design.step(first, second, drawn := a.design_of(a.cards, b.cards))
     if not (a.share and {*first, *second} <= {0, 1}):
         return figure(found.value, found.interval(), len(first))
+    if drawn:
+        return figure(found.value, design.pairs(first, second, drawn).interval(), len(first))
     both = sum(x == y == 1 for x, y in zip(first, second, strict=True))
     lost, gained = first.count(1) - both, second.count(1) - both
     interval = intervals.paired_difference(both, lost, gained, len(first) - both - lost - gained)
     return figure(found.value, interval, len(first))
+
+
+def _weighted_chance(first: Sequence[float], second: Sequence[float], drawn: Design) -> float:
+    if {*first, *second} <= {0, 1}:
+        return design.pairs(first, second, drawn).p()
+    moved = Design([w for w, x, y in zip(drawn.weights, first, second, strict=True) if not isclose(x, y)])
+    found, least = design.step(first, second, drawn), 0.5 ** (moved.independent(0) - 1)
+    return min(1.0, max(found.p() or 0.0, least) if found.df else 1.0)
 
 
 def chance(a: Scores, b: Scores) -> float:
@@ -102,8 +116,10 @@ def chance(a: Scores, b: Scores) -> float:
     steps = [y - x for x, y in zip(first, second, strict=True) if not isclose(x, y)]
     if not steps:
         return 1.0
+    if drawn := a.design_of(a.cards, b.cards):
+        return _weighted_chance(first, second, drawn)
     if isclose(min(map(abs, steps)), max(map(abs, steps))):
         gained = sum(step > 0 for step in steps)
         return intervals.mcnemar(len(steps) - gained, gained)
-    p = means.paired_difference(first, second).p()
+    p = design.step(first, second, drawn).p()
     return max(1.0 if p is None else p, 0.5 ** (len(steps) - 1))

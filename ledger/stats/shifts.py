@@ -8,7 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ledger.contracts.measures import score
-from ledger.stats import means
+from ledger.stats import design, means
+from ledger.stats.design import design_of
 from ledger.stats.holm import holm
 from ledger.stats.intervals import LEVEL
 from ledger.stats.rates import Answers
@@ -61,7 +62,7 @@ def mean_of(answers: Answers, field: str, bounds: tuple[int, int] | None = None)
     """The interval stops at the `bounds` of a scale."""
     if not (given := scores(answers, field)):
         return Mean(0, None, None, None)
-    found = means.mean(given)
+    found = design.mean(given, design_of([answer for answer in answers if field in answer]))
     low, high = _ends(found)
     if bounds and low is not None and high is not None:
         low, high = max(low, bounds[0]), min(high, bounds[1])
@@ -80,25 +81,27 @@ def answering(a: Answers, b: Answers, field: str, paired: bool) -> tuple[Answers
     return [x for x, _ in kept], [y for _, y in kept]
 
 
-def _permutation_p(n: int, m: int, paired: bool) -> float:
+def _permutation_p(n: float, m: float, paired: bool) -> float:
     """Where every unit moved alike, or each run gave one answer throughout: the chance of so clean a split."""
     if paired:
-        return 0.5 ** (n - 1)
+        return float(0.5 ** (n - 1))
     return min(1.0, (2 if n == m else 1) * exp(lgamma(n + 1) + lgamma(m + 1) - lgamma(n + m + 1)))
 
 
 def mean_test(first: Answers, second: Answers, field: str, type: str, paired: bool) -> Tested:
-    a, b = (scores(side, field) for side in answering(first, second, field, paired))
+    first, second = answering(first, second, field, paired)
+    (a, of_a), (b, of_b) = ((scores(side, field), design_of(side)) for side in (first, second))
     untested = Tested(field=field, type=type, count_a=len(a), count_b=len(b))
     if not (a and b):
         return untested
-    found = (means.paired_difference if paired else means.unpaired_difference)(a, b)
-    sides = {"a": figure(means.mean(a).value), "b": figure(means.mean(b).value), "change": figure(found.value)}
+    x, y = design.mean(a, of_a), design.mean(b, of_b)
+    found = design.step(a, b, of_a) if paired else means.apart(x, y)
+    sides = {"a": figure(x.value), "b": figure(y.value), "change": figure(found.value)}
     if not (found.df and js.is_number(found.value) and js.is_number(found.error)):
         return replace(untested, **sides)
     method, (low, high) = "paired-t" if paired else "welch-t", _ends(found)
     if (p := found.p()) is None:
-        method, p = "permutation", _permutation_p(len(a), len(b), paired) if found.value else 1.0
+        method, p = "permutation", _permutation_p(x.df + 1, y.df + 1, paired) if found.value else 1.0
     return replace(untested, **sides, low=low, high=high, method=method, p=p, clear=p < 1 - LEVEL)
 
 

@@ -99,8 +99,8 @@ def prepare(root: Path, options: Options, most: int) -> Prepared:
         drafted = draft(options, read, seed, most, earlier=earlier, tabled=tabled)
     except InputError as error:
         raise InputError(*problems, *grouped([*error.problems, *of_table])) from None
-    if problems:
-        raise InputError(*problems)
+    if problems or of_table:
+        raise InputError(*problems, *of_table)
     slipped, blobs = _look_over(drafted), new_blobs()
     opening = drafted.created(new_id(drafted.definition.id), settings, VERSION, blobs)
     return Prepared(opening, blobs, drafted.profile, (*context_warnings(opening.inputs, blobs.read), *slipped, *behind))

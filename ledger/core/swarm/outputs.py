@@ -69,7 +69,7 @@ def tally_of(run: Swarm, method: int = counting.LATEST) -> dict[str, Any]:
     skipped = {id: unit.reason for id, unit in run.units.items() if unit.answer is None}
     setbacks = {id: reason for id in skipped if (reason := run.units[id].agents_setback)}
     returns = counting.Returns(
-        run.id, run.definition, run.cards, run.answers, skipped, run.voidings, setbacks, run.breakdowns()
+        run.id, run.definition, run.cards, run.drawn, skipped, run.voidings, setbacks, run.breakdowns(), run.weight
     )
     return pick(counting.METHODS, method, "counting")(returns)
 

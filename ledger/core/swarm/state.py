@@ -20,6 +20,7 @@ from ledger.core.swarm.tables import inputs_of, readings_of
 from ledger.core.swarm.units import FiledAnswer, Unit, charge, reopen, source_of, take_answer, take_refusal
 from ledger.methods import grouping, questions
 from ledger.methods.counting import Voiding
+from ledger.methods.weighting import Drawn
 
 CHANCES = 2
 """For each unit, in one pass: a first attempt and a second chance."""
@@ -125,7 +126,7 @@ class Swarm(Run, kw_only=True):
     @property
     def weights(self) -> dict[str, float]:
         """By unit. Empty unless the run is weighted."""
-        column = self.people.weight if self.people else None
+        column = self.weight
         return {id: float(str(card[column])) for id, card in self.cards.items()} if column else {}
 
     def contract_for(self, unit: str) -> Contract:
@@ -135,6 +136,21 @@ class Swarm(Run, kw_only=True):
     @property
     def answers(self) -> dict[str, FiledAnswer]:
         return {id: unit.answer for id, unit in self.units.items() if unit.answer is not None}
+
+    @property
+    def drawn(self) -> Mapping[str, Mapping[str, Any]]:
+        """The answers as they are counted: each with its weight or its item, where it has one."""
+        if weights := self.weights:
+            return {id: Drawn(answer, weights[id]) for id, answer in self.answers.items()}
+        if self.items:
+            units = ((key, self.units[id]) for key, ids in self.keyed().items() for id in ids)
+            return {unit.id: Drawn(unit.answer, item=key) for key, unit in units if unit.answer is not None}
+        return self.answers
+
+    @property
+    def weight(self) -> str | None:
+        """The column by which it is weighted."""
+        return self.people.weight if self.people else None
 
     @property
     def has_unit_files(self) -> bool:

@@ -94,7 +94,7 @@ def agreement(scored: Scored) -> Agreement | None:
     whole = {model: own for model, own in by_model.items() if len(own) > 1 and all(s.given for _, s in own)}
     if len(whole) < 2:
         return None
-    orders, centres = {}, [[average(scores.given) for _, scores in own] for own in whole.values()]
+    orders, centres = {}, [[scores.centre for _, scores in own] for own in whole.values()]
     for model, own in whole.items():
         places = ranking([scores for _, scores in own])
         figures = [place.figure.estimate for place in places]

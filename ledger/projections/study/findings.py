@@ -1,5 +1,7 @@
 """What a study found: its cells' answers as a table of scores, and the statistics over that."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 from msgspec.structs import asdict
 
@@ -11,7 +13,7 @@ from ledger.core.swarm.state import Swarm
 from ledger.projections.study.effects import Agreement, Curve, Effect, agreement, amounts, curve, effect
 from ledger.stats.factors import changed_cards
 from ledger.stats.ranking import Gap, is_clear, ranking
-from ledger.stats.scores import Column, Figure, scores_of
+from ledger.stats.scores import Column, Figure, Scores, scores_of
 
 
 class Variant(Figure, frozen=True):
@@ -57,6 +59,10 @@ class Findings(Struct, frozen=True, kw_only=True):
     """Both by factor."""
     models: Agreement | None = None
     changes: Changes | None = None
+    weight: str | None = None
+    """The column by which every figure is weighted."""
+    items: int | None = None
+    """Of a jury over items. Intervals and tests then go by item."""
 
 
 def cells_by_variant(study: Study) -> list[tuple[Values, list[Swarm]]]:
@@ -66,6 +72,13 @@ def cells_by_variant(study: Study) -> list[tuple[Values, list[Swarm]]]:
 
 def column(cell: Swarm, field: str | None) -> Column:
     return [None if unit.answer is None or not field else score(unit.answer, field) for unit in cell.units.values()]
+
+
+def scores_in(cells: Sequence[Swarm], columns: Sequence[Column], *, share: bool) -> Scores:
+    """Of one variant. In a jury over items the item stands for the card, and each juror is like a repeat."""
+    jurors = len(cells[0].items.jurors) if cells and cells[0].items else 1
+    by_juror = [whole[at::jurors] for whole in columns for at in range(jurors)]
+    return scores_of(by_juror, share=share, weights=list(cells[0].weights.values()) if cells else ())
 
 
 def _changes(table: list[list[Column]]) -> Changes:
@@ -78,7 +91,7 @@ def findings(study: Study) -> Findings:
     measure = next(iter(definition.tested), None)
     share = measure is not None and definition.answer.fields[measure].type == "boolean"
     table = [[column(cell, measure) for cell in cells] or [[None] * opening.base.n] for _, cells in groups]
-    scored = [(values, scores_of(own, share=share)) for (values, _), own in zip(groups, table, strict=True)]
+    scored = [(values, scores_in(cells, own, share=share)) for (values, cells), own in zip(groups, table, strict=True)]
     places, variants = ranking([scores for _, scores in scored]), []
     for place in places:
         (values, scores), runs = scored[place.index], tuple(cell.id for cell in groups[place.index][1])
@@ -105,4 +118,6 @@ def findings(study: Study) -> Findings:
         curves={f.name: curve(f, xs, effects[f.name], scored) for f in varied if (xs := amounts(f))},
         models=agreement(scored),
         changes=_changes(table) if opening.repeats > 1 and leader is not None else None,
+        weight=opening.base.people.weight if opening.base.people else None,
+        items=len(opening.base.items.keys) if opening.base.items else None,
     )

@@ -1,6 +1,5 @@
 """What fills the report of a study."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -10,12 +9,13 @@ from ledger.contracts.images import Image, image_or_text
 from ledger.contracts.template import fill_known
 from ledger.core.study.state import Study
 from ledger.core.swarm.state import Swarm
+from ledger.methods.weighting import totals, votes
 from ledger.projections.study import wording
 from ledger.projections.study.counted import doubts, sources
 from ledger.projections.study.effects import Curve
-from ledger.projections.study.findings import Findings, cells_by_variant, column, findings
+from ledger.projections.study.findings import Findings, cells_by_variant, column, findings, scores_in
 from ledger.projections.swarm.standings import source_lines
-from ledger.stats.scores import Figure, scores_of, summary
+from ledger.stats.scores import Figure, summary
 from ledger.text.encoding import text_of
 from ledger.text.figures import percent
 
@@ -72,12 +72,16 @@ def _other_answers(cells: Sequence[Swarm], measure: str | None) -> Iterator[tupl
     for name, field in cells[0].definition.answer.fields.items():
         if field.numeric and name != measure:
             share = field.type == "boolean"
-            found = summary(scores_of([column(cell, name) for cell in cells], share=share))
+            found = summary(scores_in(cells, [column(cell, name) for cell in cells], share=share))
             yield field.ask or name, f"{wording.level(found.estimate, share)} ({wording.interval(found, share)})"
         elif field.values:
-            given = [answer[name] for cell in cells for answer in cell.answers.values() if name in answer]
+            answers = [answer for cell in cells for answer in cell.drawn.values() if name in answer]
+            given = [answer[name] for answer in answers]
             lists = ([one] if isinstance(one, str) else one[:1] if field.type == "ranking" else one for one in given)
-            counts = Counter(value for picked in lists for value in picked).most_common()
+            voted = totals(
+                (value, vote) for picked, vote in zip(lists, votes(answers), strict=True) for value in picked
+            )
+            counts = sorted(voted.items(), key=lambda each: -each[1])
             said = ", ".join(f"{value} {percent(times / len(given))}" for value, times in counts)
             yield (field.ask or name) + (" (first place)" if field.type == "ranking" else ""), said or "n/a"
 

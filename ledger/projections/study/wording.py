@@ -51,7 +51,9 @@ def standing(gap: Gap | None, answered: bool) -> str:
 def size(found: Findings) -> str:
     repeats = f" × {found.repeats} repeats" if found.repeats > 1 else ""
     planned = f"{count(len(found.variants), 'variant')} × {count(found.cards, 'card')}{repeats}"
-    return f"{planned}: {found.valid} of {found.total} units counted."
+    weighted = f' Every figure is weighted by "{found.weight}".' if found.weight else ""
+    clustered = f" Intervals and tests go by the {count(found.items, 'item')}." if found.items else ""
+    return f"{planned}: {found.valid} of {found.total} units counted.{weighted}{clustered}"
 
 
 def headline(found: Findings) -> list[str]:

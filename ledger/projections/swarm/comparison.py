@@ -23,7 +23,7 @@ from ledger.projections.swarm.differences import (
     unlike_contracts,
 )
 from ledger.projections.swarm.tested import measures_to_test, rate_test, sentence
-from ledger.projections.swarm.uncertainty import NOTE, TINY, left_out, same_voices, tiny_groups
+from ledger.projections.swarm.uncertainty import NOTE, TINY, basis_of, left_out, same_voices, tiny_groups
 from ledger.stats.changes import (
     Change,
     CountShift,
@@ -133,8 +133,12 @@ def _compared_answers(a: Swarm, b: Swarm, paired: bool) -> tuple[Answers, Answer
             f"The runs have unlike answer contracts: {'; '.join(reasons)}. "
             'Answers to different questions cannot be compared: give both runs the same "answer" in their definition.'
         )
-    in_b = b.answers
-    first, second = list(a.answers.values()), list(in_b.values())
+    if paired and a.weights != b.weights:
+        raise SwarmError(
+            f"Runs {a.id} and {b.id} ask the same people with unlike weights. Give both the same --weight."
+        )
+    in_b = b.drawn
+    first, second = list(a.drawn.values()), list(in_b.values())
     for run, units in ((a, first), (b, second)):
         if not units:
             raise SwarmError(
@@ -151,6 +155,12 @@ def _compared_answers(a: Swarm, b: Swarm, paired: bool) -> tuple[Answers, Answer
         )
     basis = f"Paired: the runs have the same cards, and {len(first)} of {count(a.n, 'unit')} answered in both."
     return first, [in_b[answer["id"]] for answer in first], basis
+
+
+def _designs(of_a: str | None, of_b: str | None) -> list[str]:
+    if of_a == of_b:
+        return [of_a] if of_a else []
+    return [f"{letter}: {said}" for letter, said in (("A", of_a), ("B", of_b)) if said]
 
 
 def comparison(a: Swarm, b: Swarm, measures: Sequence[str] = (), base: str | None = None) -> Comparison:
@@ -212,7 +222,7 @@ def comparison(a: Swarm, b: Swarm, measures: Sequence[str] = (), base: str | Non
         b=side_b,
         differences=found,
         paired=paired,
-        basis=basis,
+        basis=" ".join([basis, *_designs(basis_of(a, first), basis_of(b, second))]),
         sentence=sentence(tests, change, (rate.all.a.yes, rate.all.b.yes) if rate else (0, 0)),
         change=change,
         changed_minds=minds,

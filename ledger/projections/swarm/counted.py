@@ -8,6 +8,7 @@ from ledger.core.caveats import Caveat, Known, caveats
 from ledger.core.swarm.state import Swarm
 from ledger.projections.bill import Bill, bill
 from ledger.projections.swarm.glance import glance
+from ledger.projections.swarm.judged import Judged, judged
 from ledger.projections.swarm.standings import sources
 from ledger.projections.swarm.status import notices
 from ledger.projections.swarm.uncertainty import Uncertainty, uncertainty
@@ -33,9 +34,10 @@ class Counted(Result, frozen=True, kw_only=True):
     """How many of the answers came from each "agent/model", and by `save`, `file` and `import`."""
     warnings: tuple[str, ...]
     caveats: tuple[Caveat, ...] = ()
+    items: Judged | None = None
 
     def _glance(self) -> Html:
-        return glance(self.tally, self.uncertainty)
+        return glance(self.tally, self.uncertainty, self.items)
 
 
 def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles, known: Known) -> Counted:
@@ -45,6 +47,7 @@ def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles, known: Known) 
         files=files,
         tally=tally,
         uncertainty=uncertainty(run),
+        items=judged(run),
         head=run.head,
         bill=bill(run.spent),
         sources=sources(run),

@@ -50,6 +50,9 @@ def unlike_contracts(a: Swarm, b: Swarm) -> Iterator[str]:
 
 
 def same_cards(a: Swarm, b: Swarm) -> bool:
+    """Two briefs may show other columns of the same people."""
+    if a.people and b.people and a.people.file.sha256 == b.people.file.sha256:
+        return a.units.keys() == b.units.keys()
     return a.cards == b.cards
 
 
@@ -105,6 +108,12 @@ def _population(a: Swarm, b: Swarm) -> Iterator[Difference]:
             held = isinstance(a.opening, ev.RunCreated) and isinstance(b.opening, ev.RunCreated)
             diff = unified(text_of(a.blob(x.sha256)), text_of(b.blob(y.sha256))) if held else ()
             yield Difference(what, x.path, y.path, diff)
+    for what in ("people", "items"):
+        x, y = a.inputs().get(what), b.inputs().get(what)
+        if (x and x.sha256) != (y and y.sha256):
+            yield Difference(what, x.path if x else "none", y.path if y else "none")
+    if a.weight != b.weight:
+        yield Difference("weight", a.weight or "none", b.weight or "none")
 
 
 def models(run: Swarm) -> str:
@@ -156,6 +165,10 @@ def differences(a: Swarm, b: Swarm) -> tuple[Difference, ...]:
     return (*found, *_parameters(a, b))
 
 
+def _jurors(run: Swarm) -> object:
+    return run.definition.units.listed if run.items else run.cards
+
+
 def confounds(found: Sequence[Difference], a: Swarm, b: Swarm) -> Iterator[str]:
     """Cautions where the runs are no clean test of one change."""
     causes = [d.what for d in found if d.what not in ("definition", "seed", "n", "model", "command", "server")]
@@ -163,7 +176,7 @@ def confounds(found: Sequence[Difference], a: Swarm, b: Swarm) -> Iterator[str]:
         causes.append("model")
     if a.definition.answer.questions != b.definition.answer.questions:
         causes.append("wording")
-    if "jury" in (a.kind, b.kind) and not same_cards(a, b):  # Its cards are part of its definition.
+    if "jury" in (a.kind, b.kind) and _jurors(a) != _jurors(b):  # Its cards are part of its definition.
         causes.append("jurors")
     if len(causes) > 1:
         yield f"More than one thing differs ({', '.join(causes)}), so a change cannot be put down to any one of them."

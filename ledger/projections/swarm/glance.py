@@ -3,10 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ledger.projections.swarm.judged import Judged
+from ledger.projections.swarm.judged_tables import judged_tables
 from ledger.projections.swarm.survey_charts import tally_charts
 from ledger.projections.swarm.uncertainty import Uncertainty, rate_lines
 from ledger.text import markup
 from ledger.text.figures import amount, percent, span
+
+_MOST_ITEMS = 20
 
 
 def _groups(overall: Any, groups: dict[str, dict[str, Any]]) -> list[tuple[str, Any]]:
@@ -36,5 +40,11 @@ def _parts(tally: dict[str, Any], doubts: Uncertainty) -> Iterator[markup.Html]:
         yield markup.table((field, *numbers["all"]), [(group, *map(amount, n.values())) for group, n in found])
 
 
-def glance(tally: dict[str, Any], doubts: Uncertainty) -> markup.Html:
-    return markup.joined(_parts(tally, doubts))
+def _of_items(items: Judged | None) -> Iterator[markup.Html]:
+    for each in judged_tables(items, _MOST_ITEMS) if items else ():
+        yield from (markup.paragraph(each.title, strong=True), markup.table(each.columns, each.rows))
+        yield markup.paragraph(each.note)
+
+
+def glance(tally: dict[str, Any], doubts: Uncertainty, items: Judged | None = None) -> markup.Html:
+    return markup.joined([*_parts(tally, doubts), *_of_items(items)])

@@ -1,12 +1,16 @@
 """What fills the report of a swarm, and that of a comparison."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any
 
 from ledger.contracts.images import image_or_text
 from ledger.core.swarm.outputs import tally_of
 from ledger.core.swarm.state import Swarm
 from ledger.methods.grouping import others
+from ledger.methods.weighting import votes
+from ledger.projections.swarm.judged import judged
+from ledger.projections.swarm.judged_tables import judged_tables
 from ledger.projections.swarm.roster import fields, roster
 from ledger.projections.swarm.standings import skipped, source_lines, sources
 from ledger.projections.swarm.status import void_notices
@@ -14,6 +18,9 @@ from ledger.projections.swarm.survey_charts import tally_charts
 from ledger.projections.swarm.uncertainty import missing_sentence, uncertainty
 from ledger.text import js
 from ledger.text.encoding import text_of
+
+MOST_ITEMS = 500
+"""In the ranking on a page. `export` has them all."""
 
 
 def _quotes(run: Swarm, counted: dict[str, Any]) -> Iterator[tuple[str, list[tuple[str, str, str]]]]:
@@ -33,9 +40,15 @@ def _quotes(run: Swarm, counted: dict[str, Any]) -> Iterator[tuple[str, list[tup
 def _middle_halves(run: Swarm, field: str) -> list[tuple[float, float] | None]:
     """Without the lowest and the highest quarter, of all units and then of each group in the tally's order."""
     groups = [ids for found in others(run.breakdowns(), field).values() for ids in found.values()]
-    given = {id: answer[field] for id, answer in run.answers.items() if field in answer}
-    ranked = (sorted(given[id] for id in ids if id in given) for ids in (list(run.units), *groups))
-    return [(values[len(values) // 4], values[-1 - len(values) // 4]) if values else None for values in ranked]
+    given = {id: answer for id, answer in run.drawn.items() if field in answer}
+    members = ([given[id] for id in ids if id in given] for ids in (list(run.units), *groups))
+    ranked = (sorted(zip((answer[field] for answer in each), votes(each), strict=True)) for each in members)
+    return [(_past_a_quarter(voted), _past_a_quarter(voted[::-1])) if voted else None for voted in ranked]
+
+
+def _past_a_quarter(voted: Sequence[tuple[float, float]]) -> float:
+    sums = accumulate(vote for _, vote in voted)
+    return next(value for (value, _), below in zip(voted, sums, strict=True) if below > len(voted) / 4)
 
 
 def about_units(runs: Sequence[Swarm]) -> dict[str, Any]:
@@ -59,6 +72,7 @@ def page(run: Swarm) -> tuple[str, dict[str, Any]]:
     first = next(iter(run.definition.tested), "")
     leads = first in doubts.top_two or first in run.definition.tally.measure
     return "swarm.html", {
+        "judged": judged_tables(found, MOST_ITEMS) if (found := judged(run)) else [],
         "lead": doubts.means[first].all if leads and first in doubts.means else None,
         "tally": counted,
         "uncertainty": doubts,

@@ -14,6 +14,7 @@ from ledger.methods.briefs import ANY_PATH
 from ledger.projections.bill import Bill, bill, rounded_cost
 from ledger.projections.shown import Shown, UnitEvent, heading, unit_events
 from ledger.projections.swarm.glance import glance
+from ledger.projections.swarm.judged import Judged, closed_fields, judged, verdicts
 from ledger.projections.swarm.option_columns import option_cells, option_columns
 from ledger.projections.swarm.page import page
 from ledger.projections.swarm.standings import reasons, sources, standing
@@ -35,9 +36,10 @@ class ShownTally(Shown, frozen=True, kw_only=True):
     """How many of the answers came from each "agent/model", and by `save`, `file` and `import`."""
     cell: ev.Cell | None = None
     """Its place in a study."""
+    items: Judged | None = None
 
     def _glance(self) -> Html:
-        return glance(self.tally, self.uncertainty)
+        return glance(self.tally, self.uncertainty, self.items)
 
 
 class ShownUnit(Shown, frozen=True, kw_only=True):
@@ -63,6 +65,7 @@ def shown(view: TalliedView[Swarm]) -> ShownTally:
         bill=bill(run.spent),
         sources=sources(run),
         cell=run.cell,
+        items=judged(run),
     )
 
 
@@ -110,10 +113,11 @@ def columns(run: Swarm) -> list[str]:
     return [
         *_place(run),
         *(["juror", "item", *(f"item_{name}" for name in run.items.columns)] if run.items else ()),
-        *(["weight"] if run.people and run.people.weight else ()),
+        *(["weight"] if run.weight else ()),
         *(f"card_{name}" for name in cards),
         *(column for name in contract.fields for column in (f"answer_{name}", *options.get(name, {}).values())),
         *(f"order_{name}" for name, field in contract.fields.items() if field.shuffle),
+        *(["jury_rank", *(f"jury_{name}_verdict" for name in closed_fields(run))] if run.items else ()),
         *(f"earlier_{name}" for name in (run.origin.fields if run.origin else ())),
         "source",
     ]
@@ -121,6 +125,7 @@ def columns(run: Swarm) -> list[str]:
 
 def rows(run: Swarm) -> Iterator[Row]:
     place, item = _place(run), lru_cache(1)(run.item)
+    of_items = {each.item: each for each in verdicts(run)} if run.items else {}
     contract = run.definition.answer
     options, shuffled = option_columns(contract), [name for name, field in contract.fields.items() if field.shuffle]
     for id, unit in run.units.items():
@@ -131,8 +136,10 @@ def rows(run: Swarm) -> Iterator[Row]:
         if run.items:
             row |= {"item": row["card_item"], "juror": row["card_juror"]}
             row |= {f"item_{name}": value for name, value in item(row["item"]).items()}
-        if run.people and run.people.weight:
-            row["weight"] = row[f"card_{run.people.weight}"]
+            row |= {f"jury_{name}_verdict": value for name, value in of_items[row["item"]].verdict.items()}
+            row["jury_rank"] = of_items[row["item"]].rank
+        if run.weight:
+            row["weight"] = row[f"card_{run.weight}"]
         if shuffled:
             shown_fields = run.contract_for(id).fields
             row |= {f"order_{name}": list(shown_fields[name].values) for name in shuffled}

@@ -16,6 +16,9 @@ from ledger.text.escaping import count, first_few
 def record(run: Swarm) -> dict[str, Any]:
     inputs = msgspec.to_builtins(run.opening.inputs)
     follows = {"from": {"run": o.run, "head": o.head, "where": o.where}} if (o := run.origin) else {}
+    if table := run.people or run.items:
+        told = {name: value for name, value in msgspec.to_builtins(table).items() if name != "rows"}
+        follows |= {"people" if run.people else "items": told}
     return {"pack": run.definition.pack, "title": run.title, **inputs, "n": run.n, "seed": run.seed, **follows}
 
 
@@ -40,6 +43,15 @@ def notices(run: Swarm, *, alone: bool = True) -> tuple[str, ...]:
         found.append("This run was imported from bmad-plus swarm: who did what before the import is not on record.")
     if run.origin:
         found.append(origin_sentence(run.origin, run.n))
+    if (people := run.people) and not run.origin:
+        rows = "the" if run.n == people.among else f"a sample of {run.n}, drawn with seed {run.seed}, of the"
+        found.append(
+            f"The cards are {rows} {count(people.among, 'row')} of {people.file.path}. Those people were not asked."
+        )
+    if (items := run.items) and (empty := items.among - len(items.keys)):
+        found.append(
+            f"{empty} of the {items.among} items of {items.file.path} had nothing to judge, and were left out."
+        )
     if run.cell and alone:
         found.append(f"This run is {cell_phrase(run.cell)}. To read it beside the others: swarm show {run.cell.study}")
     return tuple(found)

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from ledger.contracts.measures import NUMERIC
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
+from ledger.projections.swarm.uncertainty import absent_weight
 from ledger.stats import intervals
-from ledger.stats.changes import Change, rate_change
+from ledger.stats.changes import Change, rate_change, yes_of
 from ledger.stats.rates import Answers, estimate, rate_of
 from ledger.stats.shifts import Tested, answering
 from ledger.text.escaping import clipped
@@ -33,13 +34,20 @@ def measures_to_test(a: Swarm, b: Swarm, named: Sequence[str]) -> tuple[str, ...
 
 
 def _change(a: Swarm, b: Swarm, first: Answers, second: Answers, field: str, paired: bool, no: bool) -> Change | None:
-    overall = (estimate(list(run.answers.values()), run.n, field, skips_count=no) for run in (a, b))
+    absent = [absent_weight(run.weights, run.units, run.answers) for run in (a, b)]
+    overall = (
+        estimate(list(run.drawn.values()), run.n, field, skips_count=no, absent=weight)
+        for run, weight in zip((a, b), absent, strict=True)
+    )
     return rate_change(first, second, field, paired, *overall) if first and second else None
 
 
 def _chance(change: Change, first: Answers, second: Answers) -> float:
-    x, y = rate_of(first, change.field), rate_of(second, change.field)
-    return intervals.two_rates(x.yes, x.of, y.yes, y.of) if change.p is None else change.p
+    return (
+        intervals.two_rates(*yes_of(first, change.field), *yes_of(second, change.field))
+        if change.p is None
+        else change.p
+    )
 
 
 def rate_test(

@@ -1,6 +1,6 @@
 """How far a tally can be trusted. None of it is in `tally.json`, which never changes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -9,10 +9,11 @@ from ledger.contracts.fields import Field
 from ledger.contracts.survey_fields import ScaleField
 from ledger.core.swarm.state import Swarm
 from ledger.methods.grouping import others
+from ledger.methods.weighting import effective_size, weights_of
 from ledger.stats.intervals import LEVEL
-from ledger.stats.rates import Answers, Estimate, Rate, estimate, share
+from ledger.stats.rates import Answers, Estimate, Rate, estimate, rate_among
 from ledger.stats.sameness import sameness, spread_sample
-from ledger.stats.shifts import Mean, mean_of, scores
+from ledger.stats.shifts import Mean, mean_of
 from ledger.text.escaping import count
 from ledger.text.figures import amount, between, come_out, percent, span
 
@@ -45,6 +46,10 @@ class Uncertainty(Struct, frozen=True, omit_defaults=True, rename="camel"):
     means: dict[str, ByGroup[Mean]] = {}
     """Of each scale, and of each number that is tallied."""
     top_two: dict[str, ByGroup[Rate]] = {}
+    basis: str | None = None
+    """In words, where the answers are weighted or the intervals clustered."""
+    effective_size: float | None = None
+    """Of weighted answers."""
 
 
 def missing_sentence(found: Estimate) -> str:
@@ -84,14 +89,30 @@ def _mean(answers: Answers, name: str, field: Field) -> Mean:
 
 
 def _top_two(answers: Answers, name: str, field: ScaleField) -> Rate:
-    given = scores(answers, name)
-    return share(sum(value >= field.max - 1 for value in given), len(given))
+    given = [answer for answer in answers if name in answer]
+    return rate_among(given, [answer[name] >= field.max - 1 for answer in given])
+
+
+def absent_weight(weights: Mapping[str, float], ids: Iterable[str], answered: Mapping[str, object]) -> float:
+    """Of those of the units that have no answer."""
+    return sum(weights[id] for id in ids if id not in answered) if weights else 0
+
+
+def basis_of(run: Swarm, answers: Answers) -> str | None:
+    if run.items:
+        return (
+            f"Intervals are clustered by item: they go by the {count(len(run.items.keys), 'item')}, not by the answers."
+        )
+    if run.weight:
+        worth = amount(round(effective_size(weights_of(answers)), 1))
+        return f'Weighted by "{run.weight}": the effective sample size is {worth}, of {count(len(answers), "answer")}.'
+    return None
 
 
 def uncertainty(run: Swarm) -> Uncertainty:
-    measures, filed = run.definition.tally, run.answers
+    measures, filed, weights = run.definition.tally, run.drawn, run.weights
     groups = {
-        field: {value: ([filed[id] for id in ids if id in filed], len(ids)) for value, ids in by_value.items()}
+        field: {value: ([filed[id] for id in ids if id in filed], ids) for value, ids in by_value.items()}
         for field, by_value in run.breakdowns().items()
     }
     fields, everyone = run.definition.answer.fields, list(filed.values())
@@ -105,18 +126,28 @@ def uncertainty(run: Swarm) -> Uncertainty:
     if answers := len(filed):
         if run.kind == "panel" and answers < TINY:
             warnings.append(f"A tiny panel: {count(answers, 'answer')}, fewer than {TINY}. Read it as an anecdote.")
+        elif weights and effective_size(weights_of(everyone)) < TINY:
+            warnings.append(
+                f"A few weights outweigh the rest: fewer than {TINY} answers count. Read it as an anecdote."
+            )
         for field, members in groups.items():
             sizes = {value: len(given) for value, (given, _) in members.items() if given or "." not in field}
-            warnings += tiny_groups(field, sizes)
+            warnings += () if run.items and field == "item" else tiny_groups(field, sizes)
         warnings += same_voices(run)
     if name := measures.rate:
         no, each = measures.base == "all", others(groups, name).items()
-        found = {by: {v: estimate(given, n, name, skips_count=no) for v, (given, n) in of.items()} for by, of in each}
-        rates = Rates(name, estimate(everyone, run.n, name, skips_count=no), found)
+
+        def rate(given: Answers, ids: list[str]) -> Estimate:
+            return estimate(given, len(ids), name, skips_count=no, absent=absent_weight(weights, ids, filed))
+
+        found = {by: {v: rate(*members) for v, members in of.items()} for by, of in each}
+        rates = Rates(name, rate(everyone, list(run.units)), found)
         warnings += left_out(run, name, no)
     scales = [name for name, field in fields.items() if isinstance(field, ScaleField)]
     means = {name: by_group(_mean, name) for name in (*scales, *measures.numbers)}
-    return Uncertainty(LEVEL, NOTE, rates, tuple(warnings), means, {name: by_group(_top_two, name) for name in scales})
+    top_two = {name: by_group(_top_two, name) for name in scales}
+    size = round(effective_size(weights_of(everyone)), 1) if weights else None
+    return Uncertainty(LEVEL, NOTE, rates, tuple(warnings), means, top_two, basis_of(run, everyone), size)
 
 
 def scale_sentence(found: Uncertainty, field: str) -> str:
@@ -131,12 +162,13 @@ def scale_sentence(found: Uncertainty, field: str) -> str:
 def rate_lines(found: Uncertainty) -> list[str]:
     """The overall rate and each scale in words; nothing where the run has neither."""
     scales = [f"{field}: {scale_sentence(found, field)}" for field, top in found.top_two.items() if top.all.of]
+    notes = [found.basis, found.note] if found.basis else [found.note]
     if found.rate is None or not (overall := found.rate.all).of:
-        return [*scales, found.note] if scales else []
+        return [*scales, *notes] if scales else []
     return [
         f"{found.rate.field}: {percent(overall.rate)} ({overall.yes} of {overall.of}), "
         f"95% interval {span(overall.low, overall.high)}.",
         *([missing_sentence(overall)] if overall.missing else []),
         *scales,
-        found.note,
+        *notes,
     ]

@@ -1,0 +1,132 @@
+"""A jury's result over its items as tables, which the terminal, the report and a notebook each draw."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from ledger.projections.swarm.judged import Judged, Verdict
+from ledger.stats.agreement import Alpha
+from ledger.text.escaping import clipped, count, first_few
+from ledger.text.figures import amount, percent, points, signed
+
+_MOST_FIELDS = 4
+_MOST_DISPUTED = 5
+_MOST_JURORS = 8
+"""In a row of disputed answers."""
+
+
+class Listing(Struct, frozen=True):
+    id: str
+    title: str
+    columns: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+    note: str
+
+
+def _said(value: Any, nothing: str = "no answer") -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list | tuple):
+        return clipped(", ".join(value), 60) or "none"
+    return nothing if value is None else clipped(value, 60) if isinstance(value, str) else amount(value)
+
+
+def _score(found: Judged, value: float | None) -> str:
+    return percent(value) if found.share else amount(value)
+
+
+def _ranking(found: Judged, most: int) -> Listing:
+    names = [name for name in found.ranking[0].verdict if name != found.measure][:_MOST_FIELDS]
+
+    def row(each: Verdict) -> tuple[str, ...]:
+        ranked = (str(each.rank or ""), clipped(each.item, 60), _score(found, each.score))
+        others = (_said(each.verdict[name], "no verdict") for name in names)
+        return *(ranked if found.measure else ranked[1:2]), *others, str(each.answers)
+
+    columns = (*(("rank", "item", found.measure) if found.measure else ("item",)), *names, "answers")
+    note = "Each is the jurors' mean, or their most common answer."
+    if (hidden := len(found.ranking) - most) <= 0:
+        rows = list(map(row, found.ranking))
+    else:
+        first, last = found.ranking[: most - most // 4], found.ranking[-(most // 4) :]
+        rows = [*map(row, first), ("...",) + ("",) * (len(columns) - 1), *map(row, last)]
+        note += f" swarm export has the other {count(hidden, 'item')} too."
+    return Listing("items", f"Items, by {found.measure}" if found.measure else "Items", columns, rows, note)
+
+
+def _verdicts(found: Judged) -> Iterator[Listing]:
+    for name, times in found.verdicts.items():
+        decided = sum(each.verdict[name] is not None for each in found.ranking)
+        ordered = sorted(times.items(), key=lambda each: -each[1])
+        rows: list[tuple[str, ...]] = [(v, str(n), percent(n / len(found.ranking))) for v, n in ordered]
+        rest = len(found.ranking) - decided
+        note = f"Of {count(len(found.ranking), 'item')}" + (f"; {rest} had a tie or no answer." if rest else ".")
+        yield Listing(f"verdicts-{name}", f"Verdicts: {name}", ("", "items", "share"), rows, note)
+
+
+def _leniency(found: Judged, name: str) -> Listing:
+    step = points if found.share else signed
+    rows: list[tuple[str, ...]] = [
+        (
+            each.juror,
+            _score(found, each.mean),
+            step(each.leniency),
+            "n/a" if each.low is None else f"{step(each.low)} to {step(each.high)}",
+        )
+        for each in found.leniency[name]
+    ]
+    note = f"How much higher a juror scores than the others on the same items{', in points' if found.share else ''}."
+    return Listing("leniency", f"Leniency: {name}", ("juror", "mean", "leniency", "95% interval"), rows, note)
+
+
+def _figures(one: Alpha) -> tuple[str, str]:
+    return (
+        "n/a" if one.alpha is None else f"{one.alpha:.2f}",
+        "n/a" if one.low is None else f"{one.low:.2f} to {one.high:.2f}",
+    )
+
+
+def _agreement(found: Judged) -> Listing:
+    rows: list[tuple[str, ...]] = [(name, *_figures(one), one.level) for name, one in found.agreement.items()]
+    note = "Krippendorff's alpha: 1 is full agreement, and 0 is chance. Jurors played by one model share its errors."
+    return Listing("agreement", "Agreement", ("", "alpha", "95% interval", "level"), rows, note)
+
+
+def _disputed(found: Judged, name: str) -> Listing:
+    jurors = found.jurors[:_MOST_JURORS]
+    rows = [
+        (clipped(each.item, 60), *(_said(each.answers[juror]) for juror in jurors))
+        for each in found.disputed[name][:_MOST_DISPUTED]
+    ]
+    note = "The widest disagreement comes first."
+    if len(jurors) < len(found.jurors):
+        note += f" These are {len(jurors)} of the {len(found.jurors)} jurors."
+    return Listing("disputed", f"Most disputed: {name}", ("item", *jurors), rows, note)
+
+
+def judged_tables(found: Judged, most: int) -> list[Listing]:
+    """Past `most` items, the ranking shows its top and its bottom. Nothing, until a juror has answered."""
+    if not any(each.answers for each in found.ranking):
+        return []
+    disputed = next((name for name, items in found.disputed.items() if items), None)
+    return [
+        _ranking(found, most),
+        *_verdicts(found),
+        *([_leniency(found, found.measure)] if found.measure and found.leniency else []),
+        *([_agreement(found)] if found.agreement else []),
+        *([_disputed(found, disputed)] if disputed else []),
+    ]
+
+
+def item_lines(found: Judged | None) -> Iterator[str]:
+    """The first of the ranking and the leading field's agreement, in words."""
+    if found is None:
+        return
+    if best := [clipped(each.item, 60) for each in found.ranking if each.rank == 1]:
+        score = _score(found, found.ranking[0].score)
+        yield f"Highest of {count(len(found.ranking), 'item')} on {found.measure}: {first_few(best, 5)} ({score})."
+    for name, one in list(found.agreement.items())[:1]:
+        if one.alpha is not None:
+            value, reach = _figures(one)
+            yield f"Agreement on {name}: alpha {value}" + ("." if one.low is None else f" (95% interval {reach}).")

@@ -1,0 +1,118 @@
+"""Means and shares of values that are weighted, or that come in clusters such as the judgements of one item."""
+
+from collections.abc import Sequence
+from math import fsum, hypot, sqrt
+
+from msgspec import Struct
+
+from ledger.methods.weighting import Answers, effective_size, items_of, weights_of
+from ledger.stats import intervals, means
+from ledger.stats.student import t_quantile
+
+
+class Design(Struct, frozen=True):
+    """For each value its weight, or its cluster. With neither, the values are a simple sample."""
+
+    weights: Sequence[float] = ()
+    clusters: Sequence[str] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.weights or self.clusters)
+
+    def independent(self, n: int) -> float:
+        """How many of its `n` values tell something new, at the least."""
+        return effective_size(self.weights) if self.weights else len(set(self.clusters)) or n
+
+
+class Pairs(Struct, frozen=True):
+    """Yes and no in A and B, scaled to the number of independent pairs that they are worth."""
+
+    both: float
+    lost: float
+    gained: float
+    neither: float
+
+    def interval(self) -> intervals.Interval:
+        return intervals.paired_difference(self.both, self.lost, self.gained, self.neither)
+
+    def p(self) -> float:
+        return intervals.mcnemar(round(self.lost), round(self.gained))
+
+
+def design_of(answers: Answers) -> Design:
+    return Design(weights_of(answers), items_of(answers))
+
+
+def _shares(n: int, design: Design) -> list[float]:
+    total = fsum(design.weights)
+    return [weight / total for weight in design.weights] or [1 / n] * n
+
+
+def centre(values: Sequence[float], design: Design) -> float:
+    if min(values) == max(values):  # Or rounding would give equal values a spread.
+        return values[0]
+    return fsum(share * value for share, value in zip(_shares(len(values), design), values, strict=True))
+
+
+def _spread(values: Sequence[float], design: Design) -> float:
+    middle = centre(values, design)
+    return hypot(*(sqrt(s) * (value - middle) for s, value in zip(_shares(len(values), design), values, strict=True)))
+
+
+def _linearised(values: Sequence[float], design: Design) -> float:
+    """The standard error that the values' own distances from their mean give, summed within each cluster."""
+    middle, sums = centre(values, design), dict[object, float]()
+    for at, (share, value) in enumerate(zip(_shares(len(values), design), values, strict=True)):
+        cluster = design.clusters[at] if design.clusters else at
+        sums[cluster] = sums.get(cluster, 0) + share * (value - middle)
+    return hypot(*sums.values()) * sqrt(len(sums) / (len(sums) - 1)) if len(sums) > 1 else 0.0
+
+
+def mean(values: Sequence[float], design: Design) -> means.Estimated:
+    """Of at least one value. Weights give the error of their effective size, and clusters the error between them."""
+    if not design:
+        return means.mean(values)
+    if (size := design.independent(len(values))) < 1.5:
+        return means.Estimated(centre(values, design), 0.0, 0)
+    error = _spread(values, design) / sqrt(size - 1) if design.weights else _linearised(values, design)
+    rounding = 1e-12 * _spread(values, design)
+    return means.Estimated(centre(values, design), error if error > rounding else 0.0, size - 1)
+
+
+def step(a: Sequence[float], b: Sequence[float], design: Design) -> means.Estimated:
+    """B minus A, for the same units. If it is the heavy units that move, the effective size alone is too hopeful."""
+    if not design:
+        return means.paired_difference(a, b)
+    halves = [y / 2 - x / 2 for x, y in zip(a, b, strict=True)]
+    found = mean(halves, design)
+    error = max(found.error, _linearised(halves, design)) if design.weights and found.df else found.error
+    return means.Estimated(2 * found.value, 2 * error, found.df)
+
+
+def worth(found: means.Estimated, variance: float, least: float, most: float) -> float:
+    """How many independent answers of that variance would give the same error (Korn and Graubard)."""
+    if not (found.df and found.error):
+        return least
+    caution = (intervals.Z / t_quantile((1 + intervals.LEVEL) / 2, found.df)) ** 2
+    return max(least, min(most, caution * variance / found.error**2))
+
+
+def share_and_size(values: Sequence[float], design: Design) -> tuple[float, float]:
+    """Of ones and zeros: the share of ones, and the size at which Wilson's interval holds for it."""
+    found, least = mean(values, design), design.independent(len(values))
+    share = min(max(found.value, 0.0), 1.0)
+    return share, worth(found, share * (1 - share), least, len(values)) if design.clusters else least
+
+
+def pairs(a: Sequence[float], b: Sequence[float], design: Design) -> Pairs:
+    """Of ones and zeros."""
+    found, size = step(a, b, design), design.independent(len(a))
+    variance = _spread([y - x for x, y in zip(a, b, strict=True)], design) ** 2
+    if design.clusters:
+        size = worth(found, variance, size, len(a))
+    elif found.error:
+        size = min(size, 1 + variance / found.error**2)
+    table = dict.fromkeys([(1.0, 1.0), (1.0, 0.0), (0.0, 1.0), (0.0, 0.0)], 0.0)
+    for x, y, share in zip(a, b, _shares(len(a), design), strict=True):
+        table[x, y] += share * size
+    return Pairs(*table.values())
