@@ -16,7 +16,6 @@ from ledger.core.approval import Proposal
 from ledger.core.chain.decide import approve_step
 from ledger.core.chain.state import Chain, StepState
 from ledger.errors import SwarmError
-from ledger.errors import SwarmError
 from ledger.identity.actor import refuse_inside_agent
 from ledger.projections.created import Created, created
 from ledger.storage.batch import new_blobs

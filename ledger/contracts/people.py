@@ -18,6 +18,7 @@ Choose = Callable[[Sequence[str]], Sequence[int]]
 """From the ids of all rows to the positions of those that are asked."""
 _CODE = re.compile(r"\+|0\d|.*[eE]|.{16}")
 """A postcode, a phone number or a part number, which only looks like an amount."""
+_TOTAL = re.compile(r"(?:grand )?(?:totals?|totale|totaal|sum|summe|somme|gesamt(?:ergebnis)?|average|合計|合计):?")
 _NUMBER_THEM = " An id stays in the log for good. To have the rows numbered instead, give the column another heading."
 
 
@@ -53,6 +54,9 @@ def read_people(
     if (table := read_table(source, wanted.columns, limits.MOST_PEOPLE, problems, encoding)) is None:
         return Taken()
     among = len(table.rows)
+    for row in table.rows[-3:]:
+        if _TOTAL.fullmatch((first := next(filter(None, row.cells))).casefold()):
+            table.checked(row).report("looks like a total", f"it starts with {shown(first)}. Remove that row.")
     if "id" in table.names:
         ids = ids_of(table, table.column("id"), UNIT_ID, _NUMBER_THEM)
     else:

@@ -129,6 +129,7 @@ def test_a_units_file_is_read_the_same_way(project, data, options):
         ("id,segment,age\n1.23457E+11,x,1\n", "", "A spreadsheet has rounded it"),
         ("id,segment,age\n7,x,1\n7.0,y,2\n", "--n 1", "line 3, column id comes twice"),
         ("segment,age\n" + "x,1\n" * 1001, "", "Draw a sample with --n"),
+        (CUSTOMERS + "Total,,,,247,77,10,\n", "", "line 8 looks like a total"),
         ("", "", "must be a table with a header"),
     ],
     ids=lambda value: value[:24],
