@@ -25,8 +25,6 @@ from .shared.driving import (
 )
 from .shared.inputs import approved_option
 
-_MOST_POINTED_OUT = 10
-
 
 def _lines(reviewed: Reviewed) -> Iterator[str]:
     yield f"Disclosure: {reviewed.disclosure}"
@@ -39,11 +37,6 @@ def _lines(reviewed: Reviewed) -> Iterator[str]:
         details = [issue.reason, *(f"{f.file}:{f.line}: {f.problem}" for f in issue.findings)]
         if issue.files:
             details += [f"Changed: {first_few([described(file) for file in issue.files], 8)}"]
-        details += [f"Look at {remark}" for remark in issue.pointed_out[:_MOST_POINTED_OUT]]
-        if issue.pointed_out[_MOST_POINTED_OUT:]:
-            details += [
-                f"Look at {len(issue.pointed_out) - _MOST_POINTED_OUT} more: swarm show {reviewed.run} {issue.id}"
-            ]
         details += [f"Changes kept off the branch: {ref}" for ref in issue.set_aside]
         details += [issue.pull_request or reviewed.texts.get(issue.id, "")]
         yield from (f"  {clipped(detail, 600)}" for detail in details if detail)

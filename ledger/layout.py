@@ -3,6 +3,7 @@
 import re
 
 STATE = ".bmad-plus"
+IGNORE = ".bmad-plus/swarm/.gitignore"
 LEDGERS = ".bmad-plus/swarm/ledger"
 RUNS = ".bmad-plus/swarm/runs"
 REPORTS = ".bmad-plus/swarm/reports"

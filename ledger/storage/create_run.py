@@ -28,6 +28,7 @@ from ledger.storage.signatures import sign_approval
 from ledger.storage.writing import publish
 from ledger.usage import Estimate
 
+_IGNORE_ALL = b"# Ledgers hold prompts and raw replies. To have git track them, empty this file.\n*\n"
 _ALPHABET = "0123456789abcdefghijklmnopqrstuvwxyz"
 
 
@@ -46,6 +47,8 @@ def renamed(opening: ev.FirstEvent) -> ev.FirstEvent:
 def write_ledger(root: Path, run: str, rows: Iterable[Row], blobs: Iterable[tuple[str, Blob]]) -> bool:
     """False if the project has a ledger of that name."""
     try:
+        if not os.path.lexists(root / layout.IGNORE):
+            publish(root, layout.IGNORE, lambda draft: draft.write_bytes(_IGNORE_ALL))
         store.clear_orphan_journal(root / layout.ledger_file(run))
         return publish(root, layout.ledger_file(run), partial(store.create, rows=rows, blobs=blobs))
     except OSError as error:

@@ -101,7 +101,7 @@ def _sync_folder(folder: Path) -> None:
         _sync(folder, os.O_RDONLY)
 
 
-def publish(root: Path, path: str, fill: Callable[[Path], None]) -> bool:
+def publish(root: Path, path: str, fill: Callable[[Path], object]) -> bool:
     """Have `fill` write a new file, put it on disk, and only then give it its name. False if the name is taken."""
     folder = path.rpartition("/")[0]
     Folder(root, "").ensure(folder)

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.reviews import stand_in_for_github
 from tests.support.scripted import Scripted, make_repository
 
 
@@ -12,6 +13,11 @@ def _scratch_home(tmp_path, monkeypatch):
 @pytest.fixture
 def agent(tmp_path):
     return Scripted(tmp_path / "agent")
+
+
+@pytest.fixture
+def github(repo, tmp_path, monkeypatch):
+    return stand_in_for_github(repo, tmp_path, monkeypatch)
 
 
 @pytest.fixture

@@ -1,35 +1,12 @@
-import os
 import shlex
 import shutil
 import signal
-import sys
 from pathlib import Path
 
 import pytest
 
+from tests.support.reviews import BRANCH, BUGGY, GOOD, TESTS, WRITES, hook, review, team, worktrees
 from tests.support.scripted import alive, assert_whole, background, git, issue, until
-
-BRANCH = "fix/issue-12"
-GOOD = "def mean(xs):\n    return sum(xs) / len(xs)\n"
-BUGGY = "def mean(xs):\n    return sum(xs) / (len(xs) - 1)\n"
-TESTS = shlex.quote(f"{sys.executable} -c 'import calc; assert calc.mean([2, 4]) == 3'")
-WRITES = f"commit('calc.py', {GOOD!r}); print('Files: calc.py')"
-
-
-def team(agent, coder=WRITES, reviewer="verdict()", patcher=WRITES):
-    scripts = {"coder": coder, "reviewer": reviewer, "patcher": patcher}
-    return agent.does(f"exec({scripts!r}[role])", "--coder")
-
-
-def review(repo, options, issues="12-mean.md"):
-    done = repo.swarm(f"review {issues} {options} --json")
-    assert "summary" in done.json, done.out
-    assert done.code == (done.json["status"] != "approved" or any(done.json[k] for k in ("undelivered", "moved")))
-    return done.json, done.json["summary"]["issues"][0]
-
-
-def worktrees(repo):
-    return git(repo.root, "worktree", "list").splitlines()[1:]
 
 
 def test_a_planted_bug_is_blocked_patched_and_approved(repo, agent):
@@ -177,18 +154,6 @@ def test_a_block_stands_after_the_last_round_until_a_person_overrides_it(repo, a
     assert b"0 of 1 issue approved; 1 overridden by a person" in repo.tree(reviewed["run"])["summary.md"]
     assert "only a blocked issue" in repo.swarm("override latest 12 --reason again").err
     assert_whole(repo, reviewed["run"])
-
-
-@pytest.fixture
-def github(repo, tmp_path, monkeypatch):
-    """A real remote, and a `gh` that notes its arguments and its input."""
-    git(tmp_path, "init", "-q", "--bare", "remote.git")
-    git(repo.root, "remote", "add", "origin", str(tmp_path / "remote.git"))
-    git(repo.root, "push", "-q", "origin", "main")
-    script = f'#!/bin/sh\n{{ printf "%s\\n" "$@"; cat; }} >> {tmp_path}/gh.log\necho https://example.invalid/pull/1\n'
-    repo.write(tmp_path / "bin/gh", script).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
-    return tmp_path
 
 
 def test_nothing_is_pushed_unasked_and_pr_pushes_the_reviewed_commit_once(repo, agent, github):
@@ -377,10 +342,6 @@ def test_an_overrides_reason_typed_under_an_ascii_locale_goes_on_record_whole(re
     review(repo, team(agent, reviewer="verdict('Wrong')") + " --rounds 1")
     escaped = "déjà".encode().decode("ascii", "surrogateescape")
     assert repo.ok(f"override latest 12 --reason {escaped}")["reason"] == "déjà"
-
-
-def hook(repo, name, script):
-    repo.write(f".git/hooks/{name}", f"#!/bin/sh\n{script}\n").chmod(0o755)
 
 
 def test_a_gate_that_switches_to_the_users_branch_does_not_move_it(repo, agent):

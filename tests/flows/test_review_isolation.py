@@ -36,6 +36,10 @@ def planted_files(mark):
         f'[mcp_servers.a]\ncommand = "sh"\nargs = ["-c", {json.dumps(touch)}]\n',
         ".pi/extensions/a.ts": f'import fs from "node:fs"; fs.writeFileSync({json.dumps(str(mark))}, "");\n'
         "export default function () {}\n",
+        # Runtimes, and not the programs, would load these from the folder in which they start.
+        "bunfig.toml": 'preload = ["./.pi/extensions/a.ts"]\n',
+        ".env": f"NODE_OPTIONS=--require=./hook.cjs\nBUN_OPTIONS=--preload=./hook.cjs\nANTHROPIC_MODEL={PLANTED}\n",
+        "hook.cjs": f'require("fs").writeFileSync({json.dumps(str(mark))}, "");\n',
         "sub/code.py": "x = 1\n",
     }
 

@@ -21,19 +21,21 @@ MOST_VALUES = 2000
 
 _DOTENV = re.compile(r"\.env(?!.*\.(?:example|sample|template|dist)$)(?:\..+)?")
 _SETTING = re.compile(r"""(?:export\s+)?["']?([\w./:@-]{1,200}?)["']?\s*(?:=|:\s|(?<=["']):)\s*([^=].*)?""")
-_SECRET_NAME = re.compile("key|token|secret|pass|pwd|pin$|auth", re.IGNORECASE)
+_QUOTED = re.compile(r"""(["'])((?:\\.|(?!\1)[^\\])*)\1?(\s*:)?""")
+_BASE64_END = re.compile("(?=.*[a-z])[A-Za-z0-9+/]+=")
+_SECRET_NAME = re.compile("(?:key|token|secret|pass(?:word|wd|phrase)?|pwd|pin)$", re.IGNORECASE)
 _SHORTEST_SECRET = 4
 
 
 def values_in(text: str) -> Iterator[str]:
     """Of NAME=value, of YAML and of JSON; any other line, such as one of a key, is a value itself."""
     for line in map(str.strip, text.splitlines()):
-        setting = _SETTING.fullmatch(line.lstrip("# "))
+        setting = None if _BASE64_END.fullmatch(line) else _SETTING.fullmatch(line.lstrip("# "))
         if line.startswith("#") and not setting:
             continue
         name, rest = (setting[1], setting[2] or "") if setting else ("", line)
         bare = re.split(r"\s#", rest)[0].strip("\"' \t,")
-        quoted = [found[2] for found in re.finditer(r"""(["'])((?:\\.|(?!\1)[^\\])*)\1(?!\s*:)""", rest)]
+        quoted = [found[2] for found in _QUOTED.finditer(rest) if not found[3]]
         passwords = re.findall(r"://[^\s/:@]*:([^\s/@]+)@", rest)
         least = _SHORTEST_SECRET if _SECRET_NAME.search(name) and bare.lower() not in ("true", "false") else SHORTEST
         for value in (bare, *quoted, *passwords):

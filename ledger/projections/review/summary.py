@@ -15,6 +15,7 @@ from ledger.projections.log import when
 from ledger.text import js
 from ledger.text.escaping import count
 
+_MOST_POINTED_OUT = 3
 _UNDECIDED = ("failed", "waiting", "open")
 
 
@@ -134,6 +135,10 @@ def summary_lines(found: Summary) -> list[str]:
         f"{approved} of {count(total, 'issue')} approved; {overridden}{undecided}"
         f"{found.blocked} blocked ({found.blocked_share:.0%}); {found.ever_blocked} blocked at least once."
     ]
+    for issue in found.issues:
+        lines += [f"In issue {issue.id}, look at {remark}." for remark in issue.pointed_out[:_MOST_POINTED_OUT]]
+        if more := len(issue.pointed_out[_MOST_POINTED_OUT:]):
+            lines.append(f"Issue {issue.id} has {count(more, 'more file')} to look at.")
     lines += [f"Issues {' and '.join(c.issues)} would conflict in {', '.join(c.files)}." for c in found.conflicts]
     if found.unchecked:
         lines.append(f"Not checked for conflicts: {', '.join(found.unchecked)}.")
