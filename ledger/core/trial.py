@@ -32,11 +32,16 @@ def trial_of(wave: int) -> Trial:
     return Trial(max(wave, FEWEST))
 
 
-def admit(trial: Trial, unit: str) -> bool:
-    """Whether the unit may have an agent yet. Those beyond the first wave wait for its result."""
-    if not trial.passed and len(trial.units) < trial.size:
+def admit(trial: Trial, unit: str, result: Result) -> bool:
+    """Whether the unit may have an agent yet.
+
+    Those beyond the first wave wait for its result. So does one that has failed it: a wave that hangs would hang twice.
+    """
+    if trial.passed:
+        return True
+    if len(trial.units) < trial.size:
         trial.units.setdefault(unit, False)
-    return trial.passed or unit in trial.units
+    return unit in trial.units and not (trial.units[unit] and result(unit) is False)
 
 
 def note_finish(trial: Trial, finish: ev.AgentFinished, reply: bytes, role: str | None = None) -> None:

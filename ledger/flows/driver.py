@@ -55,6 +55,7 @@ class Driver(Generic[R]):
         self.opened, self.run, self.options = opened, opened.run, options
         self.pace = pacing.Pace(options.wave or self.run.wave, options.max_cost, self.run.seq)
         self._trial = trial.trial_of(self.pace.wave)
+        self._trial_result: trial.Result = lambda _: True
         self._open_batches = ExitStack()
         self.recorder = Recorder(opened, self._open_batches)
         self._recorders: list[Recorder[Run]] = [self.recorder]
@@ -110,7 +111,9 @@ class Driver(Generic[R]):
 
     def turn(self, unit: str, quoted: float | None = None) -> Steps[bool]:
         """Wait until the unit's agent may start, with room for its `quote`. False if it may not, in this pass."""
-        while not (self.pace.stop or trial.admit(self._trial, unit)) and (yield from until_others_move()):
+        while not (self.pace.stop or trial.admit(self._trial, unit, self._trial_result)) and (
+            yield from until_others_move()
+        ):
             pass
         while True:
             if pacing.is_full(self.pace, self.run, quoted):
@@ -236,9 +239,8 @@ class Driver(Generic[R]):
     ) -> None:
         """Run the jobs, and record how the pass ended. The other two are the kind's rules."""
         show = self.options.progress or NotebookDisplay()
-        raised = supervise(
-            partial(self._pass, jobs, standing, partial(trial_result, self.run)), show, self._told_to_stop.set
-        )
+        self._trial_result = partial(trial_result, self.run)
+        raised = supervise(partial(self._pass, jobs, standing), show, self._told_to_stop.set)
         self.interrupted = isinstance(raised, KeyboardInterrupt)
         if raised and not self.interrupted:
             raise raised
@@ -248,9 +250,7 @@ class Driver(Generic[R]):
         if not said and (unknown := pacing.about_unknown_cost(self.pace, self.run)):
             self.warn(f"{unknown}.")
 
-    def _pass(
-        self, jobs: Iterable[Job], standing: Callable[[R], pacing.Standing], result: trial.Result, report: Report
-    ) -> None:
+    def _pass(self, jobs: Iterable[Job], standing: Callable[[R], pacing.Standing], report: Report) -> None:
         began, before = time.monotonic(), standing(self.run)
 
         def tell(news: Iterable[News], ended: bool) -> None:
@@ -260,7 +260,7 @@ class Driver(Generic[R]):
             with ThreadPoolExecutor(self.pace.wave, "swarm-agent") as threads:
                 try:
                     pool = JobPool(jobs, self.pace.wave, threads, self._halt_on_error)
-                    self._work_through(pool, partial(self._commit, pool, result, standing), tell)
+                    self._work_through(pool, partial(self._commit, pool, standing), tell)
                 finally:
                     self._stop_agents()
         except SwarmError as error:  # A job's own errors only halt the pass, so this is a commit's.
@@ -286,13 +286,13 @@ class Driver(Generic[R]):
                 if look % 10 == 0:
                     tell((), False)
 
-    def _commit(self, pool: JobPool, result: trial.Result, standing: Callable[[R], pacing.Standing]) -> list[News]:
+    def _commit(self, pool: JobPool, standing: Callable[[R], pacing.Standing]) -> list[News]:
         """Move every job that can move, and record what they decide."""
         with self._open_batches:
             if len(self._recorders) == 1:  # Its jobs read the state before they record anything.
                 self.recorder.batch()
             pool.advance()
-            if failed := trial.judge(self._trial, result):
+            if failed := trial.judge(self._trial, self._trial_result):
                 self.halt(failed)
             pool.wake()
             if self.pace.doubt and not pool.active:

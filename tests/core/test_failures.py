@@ -1,3 +1,4 @@
+from functools import partial
 from typing import get_args
 
 import pytest
@@ -111,10 +112,11 @@ def test_the_cap_counts_unknown_costs_at_the_average_and_names_them():
 
 def tried(replies):
     run, found = given(n=6), trial.trial_of(1)
+    result = partial(trial_result, run)
     for unit, (text, failure) in replies:
-        assert trial.admit(found, unit)
+        assert trial.admit(found, unit, result) == (result(unit) is None)
         trial.note_finish(found, replied(run, unit, text, failure), text)
-    return trial.judge(found, lambda unit: trial_result(run, unit)), trial.admit(found, "U006")
+    return trial.judge(found, result), trial.admit(found, "U006", result)
 
 
 FIRST = [f"U00{number}" for number in range(1, 6)]

@@ -64,6 +64,13 @@ def test_a_reviewer_that_gives_no_verdict_stops_a_review_after_its_first_issues(
     assert "as the reviewer" in done["message"] and "Looks fine to me" in done["message"]
 
 
+@pytest.mark.parametrize(("command", "timeout"), [("false", 600), ("sleep 600", 0.2)])
+def test_a_first_wave_that_errs_or_hangs_does_so_once(project, command, timeout):
+    run = project.panel(20)
+    ran = project.swarm(f"run {run} --wave 5 --json --agent command --command '{command}' --timeout {timeout}").json
+    assert ran["stopped"] == "error" and len(project.events(run, "AgentStarted")) == 5
+
+
 def test_a_wave_that_is_right_only_once_it_is_told_what_was_wrong_goes_on(project, agent):
     options = agent.does("answer(buys=True if 'field \"buys\" must be true or false' in prompt else 'yes')")
     assert project.ok(f"run {project.panel(8)} --wave 5 {options}")["verified"]
