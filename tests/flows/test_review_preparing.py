@@ -203,6 +203,15 @@ def test_a_committed_copy_is_blocked(prepared, agent):
     assert found["reason"] == "it changes what is protected: .env"
 
 
+def test_a_copied_value_is_not_pushed_even_if_a_later_commit_removes_it(prepared, agent, github):
+    options = team(agent, coder=f"sh('git add -f .env'); {WRITES}", patcher="sh('git rm -q .env'); print('Removed')")
+    reviewed, found = review(prepared, f"{options} --copy .env --pr")
+    assert found["outcome"] == "approved" and "nothing was pushed" in reviewed["undelivered"][0]
+    assert git(prepared.root, "ls-remote", "origin", BRANCH) == ""
+    git(prepared.root, "branch", "-D", BRANCH)
+    assert review(prepared, f"{team(agent)} --copy .env --pr")[1]["pullRequest"]
+
+
 def test_patterns_start_at_the_project_and_one_that_matches_nothing_is_named(repo, agent):
     commit_files(repo, {"app/7.md": (repo.root / "12-mean.md").read_text(), "app/calc.py": ""})
     done = repo.swarm(f"-d {repo.root / 'app'} review 7.md {team(agent)} --protect /calc.py --protect tset --rounds 1")

@@ -131,6 +131,15 @@ def test_an_issue_waits_unpaid_while_the_one_it_depends_on_is_blocked(repo, agen
     assert mismatch(repo, reviewed["run"])["seq"] == forgery.seq("StartChosen")
 
 
+def test_work_is_not_sent_once_the_issue_that_it_holds_has_lost_its_approval(repo, agent, github):
+    named = issues(repo, _2="Depends on #1", _1="")
+    options = team(agent, coder=ADDS, reviewer="verdict('No') if attempt > 1 else verdict()", patcher=ADDS)
+    review(repo, options, named)
+    retry(repo, agent, "1 --feedback More")
+    reviewed, _ = review(repo, f"{options} --pr", named)
+    assert "work on 1, which is no longer approved" in reviewed["undelivered"][0] and not (github / "gh.log").exists()
+
+
 def test_dependencies_that_conflict_are_named_and_can_be_mended_by_hand(repo, agent):
     named = issues(repo, _3="Depends on #1, #2", _1="", _2="")
     reviewed, _ = review(repo, team(agent, coder="commit('calc.py', unit); print('Done')"), named)

@@ -112,6 +112,9 @@ def one_pass(driver: Driver[Review], team: Team, handovers: Handovers, ids: Coll
     run, pending = driver.run, {BASE, *ids}
     driver.hidden = hidden_values(driver.opened.root, run)
 
+    if decide.must_try_base(run):
+        driver.options.tell(f"Trying the set-up and the gates on {run.opening.base}, before any agent starts.")
+
     def job(id: str) -> Job:
         try:
             if id != BASE:

@@ -5,13 +5,15 @@ from functools import partial
 from itertools import combinations
 
 from ledger import events as ev
-from ledger.core.review.decide import commits_to_merge, handovers
+from ledger.agents.redaction import scrub
+from ledger.core.review.decide import commits_to_merge, handovers, lapsed_dependencies
 from ledger.core.review.state import IssueState, Review
 from ledger.errors import SwarmError
 from ledger.flows.driver import Driver
 from ledger.flows.jobs import Job, Steps, outside_lock
 from ledger.flows.review import git
 from ledger.flows.review.github import send_pull_request
+from ledger.flows.review.hidden import was_ever_committed
 from ledger.projections.review.files import issue_text
 from ledger.text.escaping import clipped, line
 
@@ -26,7 +28,7 @@ def hand_on(driver: Driver[Review], case: IssueState, asked: Handovers) -> Job:
         try:
             done, message = yield from _hand(driver, case, to, asked[to])
         except SwarmError as error:
-            done, message = False, str(error)
+            done, message = False, scrub(str(error), driver.hidden)
         driver.batch.add(ev.HandedOn(unit=case.issue.id, to=to, done=done, message=message))
         if not done:  # The command may count on the pull request.
             return
@@ -39,7 +41,15 @@ def _hand(driver: Driver[Review], case: IssueState, to: ev.Handover, command: st
             f"{case.branch} is no longer at {case.commit}, the commit that was reviewed; nothing was sent. "
             f"To have it reviewed as it is now: swarm retry {run.id} {case.issue.id}"
         )
+    if case.accepted and (lapsed := lapsed_dependencies(run, case)):
+        raise SwarmError(f"It holds the work on {', '.join(lapsed)}, which is no longer approved; nothing was sent.")
     if to == "pull-request":
+        exposes = partial(was_ever_committed, root, run.opening.base_commit, case.commit or "", driver.hidden)
+        if run.opening.copies and (yield from outside_lock(exposes)):
+            raise SwarmError(
+                f"A commit on {case.branch} holds a value from a copied or .env file, so nothing was pushed. Rewrite "
+                f"that commit, then: swarm retry {run.id} {case.issue.id}. If the value is no secret, push it yourself."
+            )
         return True, (yield from outside_lock(partial(send_pull_request, root, run.opening, case, text)))
     told = {
         "SWARM_BRANCH": case.branch,

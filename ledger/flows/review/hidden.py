@@ -82,3 +82,10 @@ def hidden_values(root: Path, run: Review) -> list[str]:
 def files_holding(root: Path, commit: str, values: Sequence[str]) -> set[str]:
     names = _grep(root, values, "-l", "-z", commit, "--", ":/").split(b"\0")[:-1]
     return {as_printed(name).removeprefix(f"{commit}:") for name in names}
+
+
+def was_ever_committed(root: Path, base: str, commit: str, values: Sequence[str]) -> bool:
+    """A push publishes every commit, also one whose secret a later one removed."""
+    patches = ("--patch", "--text", "--unified=0", "--no-color", "--no-ext-diff", "--no-textconv", "--format=%B")
+    history = as_printed(git.output(["git", "log", *patches, f"{base}..{commit}", "--"], root))
+    return any(value in history for value in values)
