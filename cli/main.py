@@ -104,6 +104,11 @@ def _misused(as_json: bool, error: click.UsageError) -> int:
     said, more = error.format_message(), f"See: {context.command_path} --help"
     if isinstance(error, click.MissingParameter):  # Click lists the choices one to a line, with no full stop.
         said = " ".join(said.split()).removesuffix(".") + "."
+    if said.startswith("Got unexpected extra") and context.params.get("items"):
+        from ledger.contracts.taken import QUOTE_PATTERN  # Start-up is faster without them.
+        from ledger.text.escaping import clipped
+
+        said = f"{clipped(said, 200)}. {QUOTE_PATTERN}"
     if isinstance(error, UnknownVerb) or said.startswith(("Missing argument", "Missing command")):
         # Scripts written for `bmad-plus swarm` know these two by their first words, which have no prefix in JSON.
         usage = " ".join([context.command_path, *context.command.collect_usage_pieces(context)])

@@ -129,6 +129,8 @@ class Try(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """The answers that `yes` or `mean` is of."""
     yes: Amount | None = None
     mean: float | None = None
+    weighted: float | None = None
+    """That rate or mean, in a run with weights."""
     study: str | None = None
 
 

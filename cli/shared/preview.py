@@ -27,6 +27,8 @@ def _lines(shown: Previewed) -> Iterator[str]:
         )
     else:
         yield f"Units: {clipped(', '.join(shown.units), 400)}"
+    if shown.columns:
+        yield f"Columns that enter the ledger, besides the id: {', '.join(shown.columns)}"
     yield f"The brief of {shown.brief.unit}:"
     yield from (f"  | {line}".rstrip() for line in lines(both_ends(shown.brief.text, _LONGEST_SHOWN)))
     same_cards = "" if shown.seed is None else f" --seed {shown.seed} deals these cards."

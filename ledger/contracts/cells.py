@@ -73,6 +73,8 @@ def numbers(table: Table, name: str) -> list[float | None]:
 
 def plain_id(cell: str) -> str:
     """Without what a spreadsheet adds: 1001.0, 1,001, '1001 and ="1001" are all 1001."""
+    if cell.isalnum():
+        return cell
     text = re.sub(r"""^(?:'|="(.*)"$)""", r"\1", cell)
     if re.fullmatch(
         r"[1-9]\d{0,2}(?:([,. \xa0\u202f'])\d{3})(?:\1\d{3})+|[1-9]\d{0,2}[, \xa0\u202f'](?!000)\d{3}", text

@@ -155,9 +155,9 @@ def _options() -> Schema:
     number: Schema = {"type": "number"}
     values = list_of({"anyOf": [number, text(limits.FACTOR_VALUE_LENGTH)]}, *limits.FACTOR_VALUES)
     optional = {
-        **dict.fromkeys(("profile", "units"), path),
+        **dict.fromkeys(("profile", "units", "people", "items"), path),
         **dict.fromkeys(("n", "seed", "repeat", "wave", "maxTokens"), whole),
-        **dict.fromkeys(("agent", "model"), name),
+        **dict.fromkeys(("agent", "model", "weight", "encoding"), name),
         **dict.fromkeys(("maxCost", "temperature"), number),
         "price": about("US dollars per million tokens, in and out.", list_of(number, 2, 2)),
     }

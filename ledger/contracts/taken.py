@@ -7,6 +7,7 @@ from ledger.contracts.units import Card
 EMPTY = "(empty)"
 """Stands for an empty cell, in a brief and as a group."""
 LEAST_WEIGHT = 1e-15
+QUOTE_PATTERN = "A pattern for --items goes in quotes, as in --items 'docs/*.md'."
 
 
 class Wanted(Struct, frozen=True):

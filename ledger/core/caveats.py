@@ -110,7 +110,7 @@ def _other_tries(run: Run, known: Known) -> str | None:
         return None
     told = [f"{_named(id, known)}: {', later '.join(result)}" for id, result in list(results.items())[:_MOST_LISTED]]
     if total > len(told):
-        rates = [one.yes / one.of for one in (*named, *known.tries) if one.yes is not None and one.of]
+        rates = [one.weighted or one.yes / one.of for one in (*named, *known.tries) if one.yes is not None and one.of]
         spread = f", with rates from {percent(min(rates))} to {percent(max(rates))} in all" if rates else ""
         told.append(f"and {total - len(told)} more{spread}")
     return f"The same question was asked in {count(total, 'other run')}. {'; '.join(told)}."
@@ -135,7 +135,7 @@ def _incomplete(run: Run, _: Known) -> str | None:
     if missing := run.n - run.answered:
         now = try_of(run)
         said.append(f"{missing} of {count(run.n, 'unit')} {'has' if missing == 1 else 'have'} no valid answer")
-        if now.yes is not None and now.of:
+        if now.yes is not None and now.of and not run.weight:
             low, high = (percent(yes / (now.of + missing)) for yes in (now.yes, now.yes + missing))
             reach = f"would still be {low}" if low == high else f"could be anywhere from {low} to {high}"
             said.append(f"with every answer the rate {reach}")

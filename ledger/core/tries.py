@@ -69,14 +69,18 @@ def try_of(run: Swarm, answers: Collection[Mapping[str, Any]] | None = None) -> 
     field = next(iter(tested_fields(measures, contract)), None)
     values = [value for answer in given if field and (value := answer.get(field)) is not None]
     is_rate = field is not None and contract.fields[field].measure == "rate"
+    weights, skips_count = run.weights, is_rate and measures.base == "all"
+    based = [answer for answer in given if weights and field and (skips_count or field in answer)]
+    total = sum(weights[answer["id"]] for answer in based)
     return ev.Try(
         run=run.id,
         seed=run.seed,
         n=run.n,
         answered=len(given),
-        of=len(given) if is_rate and measures.base == "all" else len(values),
+        of=len(given) if skips_count else len(values),
         yes=sum(values) if is_rate else None,
         mean=sum(value / len(values) for value in values) if values and not is_rate else None,
+        weighted=sum(weights[a["id"]] / total * a.get(field or "", 0) for a in based) if based else None,
         study=run.cell.study if run.cell else None,
     )
 
@@ -87,6 +91,9 @@ def other_tries(run: Run, same_question: Iterable[ev.Try]) -> tuple[ev.Try, ...]
 
 
 def gave(one: ev.Try) -> str:
+    if one.weighted is not None:
+        figure = f"a mean of {amount(one.weighted)}" if one.yes is None else percent(one.weighted)
+        return f"{figure} ({count(one.of, 'weighted answer')})"
     if one.yes is not None and one.of:
         return f"{percent(one.yes / one.of)} ({one.yes} of {one.of})"
     if one.mean is not None:

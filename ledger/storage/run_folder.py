@@ -7,6 +7,7 @@ from pathlib import Path
 from ledger.contracts.run_options import OPTIONS_FILE, RunOptions, parse_run_options
 from ledger.contracts.shape import document
 from ledger.contracts.slips import repeated_keys
+from ledger.contracts.taken import QUOTE_PATTERN
 from ledger.core.swarm.draft import Options
 from ledger.errors import InputError, SwarmError
 from ledger.storage.paths import PathLike, input_path
@@ -27,7 +28,9 @@ def read_run_options(root: Path, given: PathLike) -> RunOptions:
     if posixpath.basename(path) != OPTIONS_FILE:
         path = posixpath.join(path, OPTIONS_FILE)
     if not os.path.lexists(root / path):
-        raise SwarmError(f"There is no {path}. Name a folder that `swarm new` wrote, or give --definition FILE.")
+        stray = os.path.isfile(root / posixpath.dirname(path)) and not path.endswith(f".json/{OPTIONS_FILE}")
+        advice = "Name a folder that `swarm new` wrote, or give --definition FILE."
+        raise SwarmError(f"There is no {path}. {advice}" + (f" {QUOTE_PATTERN}" if stray else ""))
     problems: list[str] = []
     source = read_source(root, "Options", path, _MOST_BYTES)
     options = parse_run_options(document(source, problems))

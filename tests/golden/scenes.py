@@ -8,6 +8,7 @@ from tests.support import survey
 from tests.support.keys import Key
 from tests.support.project import FILES, PANEL, Project, answer
 from tests.support.scripted import git, issue, make_repository
+from tests.support.tables import ITEMS, PEOPLE, judge, with_tables
 
 AGENT = "--agent command --command 'scripted-agent {tools}'"
 CODER = "--coder command --command 'scripted-agent {tools}'"
@@ -140,6 +141,26 @@ def follow_up(project):
     return survey.answered(project, run, lambda at: {"sways": at < 2})
 
 
+def people(project):
+    """A weighted sample of a table, one of whose rows is erased after the tally."""
+    made = with_tables(project).ok(f"init {PEOPLE} --weight w --n 4 --seed 7")
+    project.ok(f"briefs {(run := made['run'])}")
+    for at, unit in enumerate(made["units"]):
+        project.write_answer(run, unit, buys=at > 1, price=at, worry="cost")
+    project.ok(f"tally {run}")
+    project.ok(f"redact {run} --unit {made['units'][0]} --reason 'They asked'")
+    return run
+
+
+def items(project):
+    """Three jurors on four items, one of which is erased after the tally."""
+    run = with_tables(project).ok(f"init {ITEMS}")["run"]
+    project.ok(f"briefs {run}")
+    judge(project, run, {"a": (5, 4, 3), "b": (2, 2, 1), "c": (5, None, 1)})
+    project.ok(f"redact {run} --item b --reason 'Its author asked'")
+    return run
+
+
 def chain(project):
     project.write(".pi/agents/factory-chain.json", _CHAINS)
     return project.ok(f"chain twice 'a kite' {AGENT}")["run"]
@@ -213,5 +234,5 @@ FIRST_SCENES = (refused, panel, jury, fanout, imported, received, chain, review)
 """They use only verbs and flags that every release has, so any release can play them."""
 SCENES = {
     scene.__name__: scene
-    for scene in (*FIRST_SCENES, questionnaire, follow_up, study, gone_on, paused, retried, redacted)
+    for scene in (*FIRST_SCENES, questionnaire, follow_up, study, gone_on, paused, retried, redacted, people, items)
 }

@@ -57,6 +57,21 @@ def critic(unit):
     return {"finding": finding, "severity": severity, "ready": severity == "minor"}
 
 
+def editor(prompt, unit):
+    """It likes a short tagline that names the dinner, and each editor has one more taste."""
+    text = re.search(r"<tagline>(.*)</tagline>", prompt)[1]
+    likes = {"skimmer": len(text) < 30, "sceptic": "!" not in text and "best" not in text, "parent": "you" in text}
+    clarity = 2 + ("dinner" in text.lower()) + (len(text) < 45) + likes[unit.rpartition("-")[2]]
+    return {"clarity": clarity - ("sceptic" in unit)}
+
+
+def coder(prompt, unit):
+    said = re.search(r"<answer>(.*)</answer>", prompt)[1]
+    if "price" in said:
+        return {"theme": "cost"}
+    return {"theme": "habit" if "years" in said else "other" if "literal" in unit else "time"}
+
+
 def valid(field):
     text = "A stand-in's reply".ljust(int(field.get("min", 0)), ".")
     by_type = {"boolean": True, "string": text, "list": [], "enum": field.get("values", [None])[0]}
@@ -82,6 +97,10 @@ def reply(prompt, unit, role):
         answer["switches"] = "not at that price" in prompt
     if prompt.startswith("You are one critic"):
         answer |= critic(unit)
+    if prompt.startswith("Rate one tagline"):
+        answer |= editor(prompt, unit)
+    if prompt.startswith("Give one answer a theme"):
+        answer |= coder(prompt, unit)
     return json.dumps(answer)
 
 

@@ -127,6 +127,8 @@ def test_a_tally_groups_by_juror_and_by_an_items_column(project):
         ({"docs/a.md": "x"}, "--items docs/a.md", "or a pattern in quotes"),
         ({"docs/a.md": b"\x89PNG\0\xff"}, "--items 'docs/*'", "docs/a.md"),
         ({"docs/a.md": "x", "critic.md": "{{item.txt}}"}, "--items 'docs/*'", 'have no "txt"'),
+        ({"a/1.md": "x", "a/2.md": "y"}, "--items a/1.md a/2.md", "goes in quotes"),
+        ({}, "--items a/1.md a/2.md a/3.md", "goes in quotes"),
         ({}, "--items '../*.md'", "must be inside the project"),
         ({}, "--weight w", "--weight names a column"),
         ({}, "--definition fanout.json --units units.json", "Only a jury takes --items"),

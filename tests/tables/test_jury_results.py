@@ -56,7 +56,7 @@ def test_every_surface_tells_of_the_items(project, run):
         assert all(
             part in text for part in ("Items, by stars", "Leniency: stars", "Most disputed", "clustered by item")
         )
-    assert "jurors said yes" not in page
+    assert "jurors said yes" not in page and "<small>Seven bakers quarrel" in page
     verified = project.swarm(["verify", project.root / report])
     assert "Highest of 4 items on stars: d (4.67)." in verified.out
 
@@ -100,3 +100,23 @@ def test_an_erased_item_leaves_its_counts(project, run):
     assert project.ok(["show", run])["items"] == before["items"]
     assert "but for the erased ones" in str(project.ok(["replay", run, "--head", before["head"]])["notes"])
     assert "Did you mean" in project.swarm(f"redact {run} --item B --reason Typo").err
+
+
+def test_choices_and_rankings_have_verdicts_and_an_items_id_stays_text(project):
+    fields = {name: {"type": name, "values": ["x", "y", "z"]} for name in ("choices", "ranking")}
+    project.write("essays.json", JURY | {"answer": {"required": [], "fields": fields}, "tally": {}})
+    project.write("essays.csv", "id,text\n=<b>a,<i>one\nb,two\n")
+    run, said = (made := project.ok(f"init {ITEMS}"))["run"], ["xy", "yx", "xz", "", "z", ""]
+    for at, (unit, chosen) in enumerate(zip(made["units"], said, strict=True)):
+        project.write_answer(run, unit, {"id": unit, "choices": list(chosen), "ranking": list("xyz" if at else "zyx")})
+    found = project.ok(["tally", run])["items"]
+    assert [each["verdict"] for each in found["ranking"]] == [
+        {"choices": ["x", "y"], "ranking": ["x", "y", "z"]},
+        {"choices": [], "ranking": ["x", "y", "z"]},
+    ]
+    assert [each["disagreement"] for each in found["disputed"]["choices"]] == [0.6667, 0.6667]
+    page = (project.root / project.ok(["report", run])["file"]).read_text(encoding="utf-8")
+    assert "&lt;b&gt;a" in page and "<b>a" not in page and "<i>one" not in page
+    for name in ("out.csv", "out.jsonl", "out.sqlite"):
+        project.ok(["export", run, "--out", name])
+    assert ",'=<b>a," in (project.root / "out.csv").read_text(encoding="utf-8")

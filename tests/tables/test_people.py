@@ -48,6 +48,7 @@ def agent(project):
 
 
 def test_each_row_is_a_card_of_the_used_columns_alone(project):
+    assert project.ok(f"init {PEOPLE} --dry-run")["columns"] == ["age", "segment"]
     found = cards(project)
     assert len(found) == 6 and found[4] == {"id": "c5", "age": 45, "segment": "café owner"}
     assert not any(text in stored(project) for text in (b"example.org", b"Abel", b"llamas", b"12.25"))
@@ -167,6 +168,11 @@ def test_every_figure_is_weighted(project):
         assert "the effective sample size is 4.1, of 6 answers" in text
     assert "weighted by w" in (project.folder(run) / "tally.md").read_text(encoding="utf-8")
     assert [row["weight"] for row in ledger.rows(run, directory=project.root)] == [1, 1, 2, 4, 0.5, 1.5]
+
+
+def test_another_try_is_told_by_its_weighted_rate(project):
+    first, second = answered(project), answered(project, yes=())
+    assert f"{first}: 60% (6 weighted answers)" in project.swarm(["show", second]).out
 
 
 def test_a_comparison_is_weighted_and_pairs_the_same_people(project):

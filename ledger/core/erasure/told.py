@@ -51,5 +51,6 @@ def unchecked(run: Run) -> Iterator[str]:
         elif event.units:
             lost.append(f"that the answers counted for {first_few(event.units, 5)} are those that were given")
         if isinstance(run, Swarm) and event.unit in run.erased_cards:
-            lost.append(f"that the cards are the rows of their file, and the group and the brief of {event.unit}")
+            counted = "the group, the weight" if run.weight else "the group"
+            lost.append(f"that the cards are the rows of their file, and {counted} and the brief of {event.unit}")
         yield f"Since the redaction at event {entry.seq}, replay cannot check {'; nor '.join(lost)}."

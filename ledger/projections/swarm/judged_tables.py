@@ -22,6 +22,8 @@ class Listing(Struct, frozen=True):
     columns: tuple[str, ...]
     rows: list[tuple[str, ...]]
     note: str
+    items: tuple[str | None, ...] = ()
+    """That of each row, where the rows are items."""
 
 
 def _said(value: Any, nothing: str = "no answer") -> str:
@@ -40,19 +42,19 @@ def _ranking(found: Judged, most: int) -> Listing:
     names = [name for name in found.ranking[0].verdict if name != found.measure][:_MOST_FIELDS]
 
     def row(each: Verdict) -> tuple[str, ...]:
-        ranked = (str(each.rank or ""), clipped(each.item, 60), _score(found, each.score))
+        ranked = (str(each.rank or ""), _score(found, each.score)) if found.measure else ()
         others = (_said(each.verdict[name], "no verdict") for name in names)
-        return *(ranked if found.measure else ranked[1:2]), *others, str(each.answers)
+        return clipped(each.item, 60), *ranked, *others, str(each.answers)
 
-    columns = (*(("rank", "item", found.measure) if found.measure else ("item",)), *names, "answers")
+    columns = ("item", *(("rank", found.measure) if found.measure else ()), *names, "answers")
     note = "Each is the jurors' mean, or their most common answer."
-    if (hidden := len(found.ranking) - most) <= 0:
-        rows = list(map(row, found.ranking))
-    else:
-        first, last = found.ranking[: most - most // 4], found.ranking[-(most // 4) :]
-        rows = [*map(row, first), ("...",) + ("",) * (len(columns) - 1), *map(row, last)]
+    listed: list[Verdict | None] = list(found.ranking)
+    if (hidden := len(listed) - most) > 0:
+        listed[most - most // 4 : -(most // 4)] = [None]
         note += f" swarm export has the other {count(hidden, 'item')} too."
-    return Listing("items", f"Items, by {found.measure}" if found.measure else "Items", columns, rows, note)
+    rows = [row(each) if each else ("...",) + ("",) * (len(columns) - 1) for each in listed]
+    title = f"Items, by {found.measure}" if found.measure else "Items"
+    return Listing("items", title, columns, rows, note, tuple(each.item if each else None for each in listed))
 
 
 def _verdicts(found: Judged) -> Iterator[Listing]:
@@ -66,7 +68,11 @@ def _verdicts(found: Judged) -> Iterator[Listing]:
 
 
 def _leniency(found: Judged, name: str) -> Listing:
-    step = points if found.share else signed
+    small = all(abs(each.mean or 0) < 1 for each in found.leniency[name])
+
+    def step(value: float | None) -> str:
+        return points(value) if found.share else signed(value if small or value is None else round(value, 2))
+
     rows: list[tuple[str, ...]] = [
         (
             each.juror,
@@ -94,7 +100,7 @@ def _agreement(found: Judged) -> Listing:
 
 
 def _disputed(found: Judged, name: str) -> Listing:
-    jurors = found.jurors[:_MOST_JURORS]
+    jurors, keys = found.jurors[:_MOST_JURORS], tuple(each.item for each in found.disputed[name][:_MOST_DISPUTED])
     rows = [
         (clipped(each.item, 60), *(_said(each.answers[juror]) for juror in jurors))
         for each in found.disputed[name][:_MOST_DISPUTED]
@@ -102,7 +108,7 @@ def _disputed(found: Judged, name: str) -> Listing:
     note = "The widest disagreement comes first."
     if len(jurors) < len(found.jurors):
         note += f" These are {len(jurors)} of the {len(found.jurors)} jurors."
-    return Listing("disputed", f"Most disputed: {name}", ("item", *jurors), rows, note)
+    return Listing("disputed", f"Most disputed: {name}", ("item", *jurors), rows, note, keys)
 
 
 def judged_tables(found: Judged, most: int) -> list[Listing]:

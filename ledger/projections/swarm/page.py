@@ -1,6 +1,7 @@
 """What fills the report of a swarm, and that of a comparison."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -18,6 +19,7 @@ from ledger.projections.swarm.survey_charts import tally_charts
 from ledger.projections.swarm.uncertainty import missing_sentence, uncertainty
 from ledger.text import js
 from ledger.text.encoding import text_of
+from ledger.text.escaping import clipped
 
 MOST_ITEMS = 500
 """In the ranking on a page. `export` has them all."""
@@ -51,6 +53,12 @@ def _past_a_quarter(voted: Sequence[tuple[float, float]]) -> float:
     return next(value for (value, _), below in zip(voted, sums, strict=True) if below > len(voted) / 4)
 
 
+def _start_of(run: Swarm, item: str) -> str:
+    """Of its longest text. Whoever gets the page may not have the items."""
+    texts = (js.as_text(value) for name, value in run.item(item).items() if name != "id")
+    return clipped(" ".join(max(texts, key=len, default="")[:1000].split()), 160)
+
+
 def about_units(runs: Sequence[Swarm]) -> dict[str, Any]:
     """For `units.html`."""
     first = runs[0]
@@ -72,6 +80,7 @@ def page(run: Swarm) -> tuple[str, dict[str, Any]]:
     first = next(iter(run.definition.tested), "")
     leads = first in doubts.top_two or first in run.definition.tally.measure
     return "swarm.html", {
+        "start_of": partial(_start_of, run),
         "judged": judged_tables(found, MOST_ITEMS) if (found := judged(run)) else [],
         "lead": doubts.means[first].all if leads and first in doubts.means else None,
         "tally": counted,

@@ -35,6 +35,8 @@ class Previewed(Result, frozen=True, kw_only=True):
     brief: Sample
     disclosure: str
     warnings: tuple[str, ...]
+    columns: tuple[str, ...] = ()
+    """Those of the people or the items that would enter the ledger, apart from `id`."""
 
 
 def context_warnings(inputs: ev.Inputs, blob: ReadBlob) -> tuple[str, ...]:
@@ -69,6 +71,7 @@ def preview(run: Swarm, profile: Profile | None, root: str, warnings: tuple[str,
         quotas=quotas,
         brief=Sample(unit, brief.decode("utf-8", "replace")),
         disclosure=run.disclosure,
+        columns=table.columns if (table := run.people or run.items) else (),
         warnings=(*warnings, *_empty_quotas(quotas), *_gaps_in_brief(run)),
     )
 

@@ -43,10 +43,9 @@ def notices(run: Swarm, *, alone: bool = True) -> tuple[str, ...]:
         found.append("This run was imported from bmad-plus swarm: who did what before the import is not on record.")
     if run.origin:
         found.append(origin_sentence(run.origin, run.n))
-    if (people := run.people) and not run.origin:
-        rows = "the" if run.n == people.among else f"a sample of {run.n}, drawn with seed {run.seed}, of the"
+    if (people := run.people) and run.n < people.among and not run.origin:
         found.append(
-            f"The cards are {rows} {count(people.among, 'row')} of {people.file.path}. Those people were not asked."
+            f"The cards are {run.n} of the {people.among} rows of {people.file.path}, drawn with seed {run.seed}."
         )
     if (items := run.items) and (empty := items.among - len(items.keys)):
         found.append(

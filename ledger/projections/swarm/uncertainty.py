@@ -9,7 +9,7 @@ from ledger.contracts.fields import Field
 from ledger.contracts.survey_fields import ScaleField
 from ledger.core.swarm.state import Swarm
 from ledger.methods.grouping import others
-from ledger.methods.weighting import effective_size, weights_of
+from ledger.methods.weighting import effective_size, items_of, weights_of
 from ledger.stats.intervals import LEVEL
 from ledger.stats.rates import Answers, Estimate, Rate, estimate, rate_among
 from ledger.stats.sameness import sameness, spread_sample
@@ -57,12 +57,12 @@ def missing_sentence(found: Estimate) -> str:
     return f"With {count(found.missing, 'unit')} missing, the rate of all {found.of + found.missing} {reach}."
 
 
-def tiny_groups(field: str, sizes: dict[str, int]) -> Iterator[str]:
+def tiny_groups(field: str, sizes: dict[str, int], of: str = "answers") -> Iterator[str]:
     """`sizes` is the number of answers of each value of a card field."""
     tiny = [f"{value} ({size})" for value, size in sizes.items() if size < TINY]
     if tiny:
         shown = ", ".join(tiny[:6]) + (f" and {len(tiny) - 6} more" if len(tiny) > 6 else "")
-        yield f'Tiny groups by "{field}", with fewer than {TINY} answers: {shown}. Read them as anecdotes.'
+        yield f'Tiny groups by "{field}", with fewer than {TINY} {of}: {shown}. Read them as anecdotes.'
 
 
 def same_voices(run: Swarm) -> Iterator[str]:
@@ -131,8 +131,14 @@ def uncertainty(run: Swarm) -> Uncertainty:
                 f"A few weights outweigh the rest: fewer than {TINY} answers count. Read it as an anecdote."
             )
         for field, members in groups.items():
-            sizes = {value: len(given) for value, (given, _) in members.items() if given or "." not in field}
-            warnings += () if run.items and field == "item" else tiny_groups(field, sizes)
+            sizes = {
+                value: len(set(items_of(given))) or len(given)
+                for value, (given, _) in members.items()
+                if given or "." not in field
+            }
+            warnings += (
+                () if run.items and field == "item" else tiny_groups(field, sizes, "items" if run.items else "answers")
+            )
         warnings += same_voices(run)
     if name := measures.rate:
         no, each = measures.base == "all", others(groups, name).items()
