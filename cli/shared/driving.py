@@ -1,6 +1,7 @@
 """What `run`, `chain` and `review` share: their options, and the text of a dry run."""
 
 import json
+import re
 import shlex
 import signal
 import threading
@@ -39,8 +40,18 @@ def _params(_: click.Context, __: click.Parameter, given: Iterable[str]) -> dict
         try:
             params[name] = json.loads(value)
         except (ValueError, RecursionError):
-            raise SwarmError(f"""--param {name} is not JSON. A text needs quotes: --param '{name}="text"'""") from None
+            raise SwarmError(f"--param {name} is not JSON. {_how_to_write(name, value.strip())}") from None
     return params
+
+
+def _how_to_write(name: str, value: str) -> str:
+    if re.fullmatch(r"-?[0-9]*[.,][0-9]+", value):
+        return f"A number is written so: --param {name}={float(value.replace(',', '.'))}"
+    if word := {"True": "true", "False": "false", "None": "null"}.get(value):
+        return f"Write --param {name}={word}"
+    if value.startswith(("{", "[")):
+        return f"""Keep its quotes from the shell, as in --param '{name}={{"key": "text"}}'"""
+    return f"""A text needs quotes: --param '{name}="text"'"""
 
 
 endpoint_options = stacked(

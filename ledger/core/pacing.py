@@ -57,6 +57,8 @@ class Pace(Struct):
     """Dollars set aside for the agents at work."""
     dearest: float | None = None
     """The most that one has cost. None until the first has had its chance."""
+    quoted: float = 0
+    """The most that a request to a server with a known price was expected to cost."""
 
 
 def wave_size(wave: int | None, default: int) -> int:
@@ -72,9 +74,9 @@ def unknown_cost(pace: Pace, run: Run) -> tuple[int, list[str]]:
 
 
 def counted_cost(pace: Pace, run: Run) -> float:
-    """What is known, and the run's average for each agent whose cost is not."""
+    """What is known, and for each agent whose cost is not, the run's average or else what a request may cost."""
     known, priced = run.spent.cost_usd or 0, run.spent.priced
-    return round(known + unknown_cost(pace, run)[0] * known / priced, 8) if priced else 0
+    return round(known + unknown_cost(pace, run)[0] * (known / priced if priced else pace.quoted), 8)
 
 
 def about_unknown_cost(pace: Pace, run: Run) -> str | None:
@@ -83,6 +85,8 @@ def about_unknown_cost(pace: Pace, run: Run) -> str | None:
     if pace.max_cost is None or not agents:
         return None
     named = f"{count(agents, 'agent')} of unknown cost ({first_few(units, MOST_NAMED - 1)})"
+    if not run.spent.priced and pace.quoted:
+        return f"--max-cost counted {named} at {dollars(pace.quoted)} each, since the server stated no token counts"
     if not run.spent.priced:
         return f"--max-cost could not count {named}, since no cost is known to take an average of"
     return f"--max-cost counted {named} at the run's average, {dollars((run.spent.cost_usd or 0) / run.spent.priced)}"
@@ -116,7 +120,8 @@ def next_start(pace: Pace, run: Run, now: float, quoted: float | None = None) ->
     if cost < pace.max_cost and cost + needed <= pace.max_cost:
         return 0
     more = f", the next request may cost {dollars(needed)}," if needed else ""
-    reached = f"the run has cost {dollars(cost)}{more} and --max-cost is {dollars(pace.max_cost)}"
+    verb = "may have" if cost and not run.spent.priced else "has"
+    reached = f"the run {verb} cost {dollars(cost)}{more} and --max-cost is {dollars(pace.max_cost)}"
     return ev.PassEnded(cause="max-cost", message="; ".join(filter(None, (reached, about_unknown_cost(pace, run)))))
 
 

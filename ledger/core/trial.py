@@ -51,7 +51,8 @@ def note_finish(trial: Trial, finish: ev.AgentFinished, reply: bytes, role: str 
     if role not in trial.first_replies:
         said = clipped(" ".join(as_printed(reply[:2000]).split()), 300)
         quoted = f'the first reply was "{said}"' if said else ""
-        trial.first_replies[role] = "; ".join(filter(None, (finish.message, quoted)))
+        why = finish.message.removesuffix(".") if quoted else finish.message
+        trial.first_replies[role] = "; ".join(filter(None, (why, quoted)))
 
 
 def judge(trial: Trial, result: Result) -> ev.PassEnded | None:

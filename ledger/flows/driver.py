@@ -115,6 +115,7 @@ class Driver(Generic[R]):
             yield from until_others_move()
         ):
             pass
+        self.pace.quoted = max(self.pace.quoted, quoted or 0)
         while True:
             if pacing.is_full(self.pace, self.run, quoted):
                 yield from until_others_move()
@@ -199,7 +200,8 @@ class Driver(Generic[R]):
     def _note_outcome(self, finished: ev.AgentFinished, retry_after: float | None, began: float) -> None:
         if finished.failure is None and finished.message and len(self.warnings) < _MOST_WARNINGS:
             self.warn(f"{finished.unit}: {finished.message}")
-        if self.pace.max_cost is not None and finished.failure is None and not self.run.spent.priced:
+        uncounted = not (self.run.spent.priced or self.pace.quoted)
+        if self.pace.max_cost is not None and finished.failure is None and uncounted:
             self.warn(pacing.unpriced(finished.agent), at_once=True)
         pause = pacing.note_finish(self.pace, finished, retry_after, began, time.monotonic())
         if isinstance(pause, ev.PassEnded):

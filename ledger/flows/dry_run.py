@@ -10,6 +10,7 @@ from ledger.errors import SwarmError
 from ledger.flows.options import DriveOptions
 from ledger.flows.start import Role, agents_of
 from ledger.result import Result
+from ledger.text.figures import dollars
 from ledger.usage import Estimate
 
 
@@ -60,6 +61,13 @@ def dry_run(
             warnings.append(str(error))
         if options.max_cost is not None and not agent.reports_cost:
             warnings.append(unpriced(agent.choice.name))
+    if options.max_cost is not None and estimate and estimate.cost_usd:
+        expected = (run.spent.cost_usd or 0) + estimate.cost_usd
+        if expected > options.max_cost:
+            warnings.append(
+                f"The run is expected to cost {dollars(expected)} in all and --max-cost is "
+                f"{dollars(options.max_cost)}, so it may stop before it is done."
+            )
     return DryRun(
         status="dry-run",
         run=run.id if exists else None,

@@ -1,7 +1,7 @@
 """Structured output: the schema that an agent is held to, and how a reply that was held to it is read.
 
 The schema has what every provider takes: types and enums, every field required, no other field, and no bound.
-Bounds stay in the prompt and in our validator. A unit's id is not in it, or each unit would compile its own.
+Bounds stay in the prompt and in our validator. An answer's id is not in it, or each unit would compile its own.
 """
 
 from typing import Any
@@ -27,11 +27,12 @@ def answer_schema(contract: Contract) -> Schema:
     return _object({"id": {"type": "string"}, **chosen})
 
 
-def verdict_schema() -> Schema:
+def verdict_schema(issue: str | None = None) -> Schema:
+    """A verdict with another id is not used, so the id is fixed wherever the issue is known."""
     finding = _object({"file": {"type": "string"}, "line": {"type": "integer"}, "problem": {"type": "string"}})
     return _object(
         {
-            "id": {"type": "string"},
+            "id": {"type": "string"} if issue is None else {"type": "string", "enum": [issue]},
             "summary": {"type": "string"},
             "findings": {"type": "array", "items": finding},
             "verdict": {"type": "string", "enum": ["approved", "blocked"]},

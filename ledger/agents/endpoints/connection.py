@@ -7,6 +7,7 @@ import socket
 import ssl
 import threading
 import time
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from http.client import HTTPException
@@ -20,6 +21,8 @@ from ledger.events import Failure
 
 MAX_RESPONSE = 16 << 20
 CONNECT_SECONDS = 10.0
+_PROXY_LOGIN = "The proxy wants a login. Put it in HTTPS_PROXY or HTTP_PROXY, as http://USER:PASSWORD@HOST:PORT."
+_TOO_MUCH = f"The server sent more than {MAX_RESPONSE >> 20} MiB."
 
 
 class NoResponse(Exception):
@@ -52,13 +55,17 @@ class Response:
                         raise ConnectionResetError("it was closed before the response was whole")
                     break
                 if (size := size + len(piece)) > MAX_RESPONSE:
-                    raise NoResponse("error", f"The server sent more than {MAX_RESPONSE >> 20} MiB.")
+                    raise NoResponse("error", _TOO_MUCH)
                 self._parser.feed_data(piece)
                 if not self.is_whole:
                     source.settimeout(_left_until(deadline))
         finally:
             self._parser = None  # It refers to us, and a cycle would wait for the garbage collector.
+        if self.status == 407:
+            raise NoResponse("auth", _PROXY_LOGIN)
         self.body = b"".join(self._pieces)
+        if self.body and self.headers.get(b"content-encoding", b"").lower() == b"gzip":  # Some gateways do, unasked.
+            self.body = _unzipped(self.body)
 
     def on_header(self, name: bytes, value: bytes) -> None:
         self.headers[name.lower()] = value
@@ -92,7 +99,7 @@ class Connections:
         except (OSError, exceptions.HTTPError, HTTPException, HttpParserError, HttpParserUpgrade) as error:
             if self._stopped:
                 raise NoResponse("interrupted", "Interrupted.") from None
-            raise _named(error, timeout, " through the proxy" if self._route.proxy else "") from None
+            raise _named(error, timeout, self._route) from None
 
     def stop(self) -> None:
         with self._lock:
@@ -150,13 +157,27 @@ def _left_until(deadline: float) -> float:
     return left
 
 
-def _named(error: Exception, timeout: float, through: str) -> NoResponse:
+def _unzipped(body: bytes) -> bytes:
+    try:
+        whole = zlib.decompressobj(wbits=31).decompress(body, MAX_RESPONSE + 1)
+    except zlib.error:
+        raise NoResponse("outage", "Its response is marked as gzip, and is not.") from None
+    if len(whole) > MAX_RESPONSE:
+        raise NoResponse("error", _TOO_MUCH)
+    return whole
+
+
+def _named(error: Exception, timeout: float, route: Route) -> NoResponse:
     if isinstance(error, TimeoutError):
         return NoResponse("timeout", f"Timed out after {timeout:g} s.")
     if isinstance(error, ssl.SSLCertVerificationError):
-        advice = "If you trust it, name its authority's file in SSL_CERT_FILE."
+        advice = f"If you trust it, name its authority's file in {route.trust_variable or 'SSL_CERT_FILE'}."
         return NoResponse("missing", f"Its certificate was refused: {error.verify_message}. {advice}")
     if isinstance(error, HttpParserError | HttpParserUpgrade):
         return NoResponse("outage", "What it sent is not HTTP. Check the address, and whether it needs https.")
-    reason = error.__cause__ or error
+    if isinstance(error, ssl.SSLError) and getattr(error, "reason", None) == "WRONG_VERSION_NUMBER":
+        return NoResponse("missing", "It does not speak TLS. Check the address, and whether it needs http://.")
+    reason, through = error.__cause__ or error, " through the proxy" if route.proxy else ""
+    if "Tunnel connection failed: 407" in str(reason):  # http.client gives the status in no other way.
+        return NoResponse("auth", _PROXY_LOGIN)
     return NoResponse("outage", f"The connection{through} failed: {getattr(reason, 'strerror', None) or reason}.")

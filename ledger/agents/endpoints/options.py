@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -59,6 +60,11 @@ def _as_json(params: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
 
 
 def _price(given: str | Sequence[float]) -> tuple[float, ...]:
+    if isinstance(given, str) and re.fullmatch(r"0,0*[1-9][0-9]*", given.strip()):
+        raise SwarmError(
+            "--price takes two prices with decimal points, such as 0.15,0.60, and this looks like one with a decimal "
+            "comma. If input is free, write its price as 0.0."
+        )
     try:
         rates = tuple(map(float, given.split(",") if isinstance(given, str) else given))
     except (TypeError, ValueError):

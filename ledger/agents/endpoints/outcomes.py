@@ -45,7 +45,8 @@ def judge(response: "Response", request: Request, dialect: Dialect, address: Add
     except ValueError as error:
         if b'"error"' in response.body:
             return _error(response, body, request, address)
-        why = "it is not JSON" if body is None else error
+        is_page = "html" in (response.header("content-type") or "")
+        why = error if body is not None else "it is a web page. Check --base-url" if is_page else "it is not JSON"
         return Judged(failure="error", message=f"{address.shown} sent no reply that we can read: {why}.")
 
 
@@ -75,8 +76,18 @@ def _error(response: "Response", body: object, request: Request, address: Addres
         advice = f"Check {address.key_variable}." if address.key else f"Set {address.key_variable}."
     elif response.status == 404:
         advice = f"Check --model, and the address: {address.shown}"
-    message = f"HTTP {response.status}: {words.strip().removesuffix('.')}. {advice}"
+    elif re.search(r"use \W?max_completion_tokens", words[:1000], re.IGNORECASE):
+        advice = "In place of --max-tokens, give --param max_completion_tokens=N."
+    message = f"HTTP {response.status}{_status_in(response, body)}: {words.strip().removesuffix('.')}. {advice}"
     return Judged(failure=failure, message=message, retry_after=wait)
+
+
+def _status_in(response: "Response", body: object) -> str:
+    """A gateway that has already answered 200 gives its provider's status in the body."""
+    match body:
+        case {"error": {"code": int(code)}} if response.status < 400:
+            return f", with error {code}"
+    return ""
 
 
 def _wait(response: "Response") -> float | None:

@@ -22,7 +22,8 @@ class Route:
             raise SwarmError("The server's address has a malformed host. Check --base-url.") from None
         self.proxy = proxy = _proxy_for(url)
         self._first = proxy or url
-        self._trust = _trust() if "https" in (url.scheme, self._first.scheme) else None
+        self.trust_variable = next((name for name in _CERTIFICATE_VARIABLES if os.environ.get(name)), None)
+        self._trust = _trust(self.trust_variable) if "https" in (url.scheme, self._first.scheme) else None
         self._login = make_headers(proxy_basic_auth=unquote(proxy.auth)) if proxy and proxy.auth else {}
         forwarded = proxy is not None and url.scheme == "http"
         self.target = url.url if forwarded else url.request_uri
@@ -64,9 +65,8 @@ def _proxy_for(url: Url) -> Url | None:
     return proxy
 
 
-def _trust() -> ssl.SSLContext:
+def _trust(variable: str | None) -> ssl.SSLContext:
     """One for all connections: loading the authorities takes longer than a request."""
-    variable = next((name for name in _CERTIFICATE_VARIABLES if os.environ.get(name)), None)
     if variable is None:
         import certifi  # Python on macOS does not see the system's authorities.
 

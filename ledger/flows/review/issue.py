@@ -32,6 +32,7 @@ from ledger.flows.review.hidden import files_holding
 from ledger.flows.review.preparing import open_tree, set_up
 from ledger.flows.review.team import Team, require_own_script
 from ledger.flows.review.worktree import USES, Use, Worktree, folder_of, pin_stashes, unpin_stashes
+from ledger.methods.structured import verdict_schema
 
 
 def work_on(driver: Driver[Review], case: IssueState, team: Team) -> Job:
@@ -142,6 +143,7 @@ def _ask(driver: Driver[Review], case: IssueState, move: AskRole, team: Team) ->
     request = replace(
         role.request,
         prompt=role_brief(run, case, move.role),
+        schema=role.request.schema and verdict_schema(unit),
         cwd=folder,
         writable=(common,) if writes else (),
         env={"SWARM_ROLE": move.role, **told},

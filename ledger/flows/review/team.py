@@ -100,5 +100,7 @@ def reviewers_of(
 
 def with_endpoint(reviewers: Sequence[AgentChoice], endpoint: EndpointOptions | None) -> list[AgentChoice]:
     """For those that are servers. If none is, the options are refused by the agent that gets them."""
+    if any(choice.name in ENDPOINTS and choice.model is None for choice in reviewers):
+        raise SwarmError("A reviewer that is a model server needs --reviewer-model.")
     takers = [choice for choice in reviewers if choice.name in ENDPOINTS] or reviewers
     return [replace(choice, endpoint=endpoint) if choice in takers else choice for choice in reviewers]

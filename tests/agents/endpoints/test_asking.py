@@ -92,6 +92,11 @@ def test_the_same_command_goes_on_with_its_run_and_another_temperature_does_not(
         ("--agent claude --temperature 1", "takes no --base-url, --temperature"),
         ("--param top_p", "NAME=JSON"),
         ("--param effort=low", "A text needs quotes"),
+        ("--param top_p=0,9", "--param top_p=0.9"),
+        ("--param top_p=.9", "--param top_p=0.9"),
+        ("--param logprobs=False", "--param logprobs=false"),
+        ("--param reasoning={effort:low}", "Keep its quotes from the shell"),
+        ("--price 0,25", "a decimal comma"),
         ("--param top_p=NaN", "must be a JSON value"),
         ("--param a=1 --param a=2", "given twice"),
         ("--param temperature=1 --temperature 1", "given twice"),
@@ -148,7 +153,10 @@ def test_an_endpoint_can_review_what_a_program_coded(project, server, tmp_path, 
         f"{sys.executable} -c \"print(open('tea', 'w').write('green'))\" {{tools}}",
     ]
     judge = ["--reviewer", "openai", "--reviewer-model", "m", "--temperature", "0"]
+    slip = project.swarm(["review", "issues/7-tea.md", *coder, "--reviewer", "openai", "--model", "m"])
+    assert "needs --reviewer-model" in slip.err
     assert project.ok(["review", "issues/7-tea.md", *coder, *judge])["status"] == "approved"
+    assert server.sent[0].schema["properties"]["id"]["enum"] == ["7"]
     assert ("+green" in server.sent[0].text, server.sent[0].body["temperature"]) == (True, 0)
 
 

@@ -1,6 +1,8 @@
 """Failures by status and code, and the pace under limits."""
 
+import gzip
 import itertools
+import json
 import threading
 import time
 
@@ -118,3 +120,29 @@ def test_the_wave_narrows_under_a_limit_and_widens_when_it_lifts(panel, server):
     server.script = script
     assert panel("--wave 8 --approved", n=60)["status"] == "complete"
     assert (max(crowds[:5]) <= 4, max(crowds)) == (True, 8)
+
+
+def test_a_response_in_gzip_is_read_within_the_limit_and_an_echoed_key_is_removed(ask, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy-key-for-the-mock")
+    zipped, body = {"Content-Encoding": "gzip"}, json.dumps(completion("m", Said("Hi dummy-key-for-the-mock")))
+    outcome = ask(Raw(200, gzip.compress(body.encode()), zipped))
+    assert (outcome.failure, outcome.text, outcome.tokens) == (None, "Hi [redacted]", 1100)
+    assert "more than 16 MiB" in ask(Raw(200, gzip.compress(b" " * (17 << 20)), zipped)).message
+    assert ask(Raw(200, body.encode(), zipped)).failure == "outage"
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        (Raw(200, b"<html>Welcome</html>", {"Content-Type": "text/html"}), "it is a web page. Check --base-url."),
+        (Raw(200, {"error": {"code": 402, "message": "Provider error"}}), "HTTP 200, with error 402: Provider error."),
+        (error(400, "No 'max_tokens'. Use 'max_completion_tokens' instead."), "--param max_completion_tokens=N"),
+    ],
+)
+def test_a_failure_says_what_to_mend(reply, said, ask):
+    assert said in ask(reply).message
+
+
+def test_a_failed_trial_gives_its_reason_and_the_reply_in_one_sentence(panel, server):
+    server.script = lambda _: Said("{", stop="length")
+    assert 'context length; the first reply was "{"' in panel(n=6)["message"]

@@ -112,3 +112,23 @@ def test_the_cache_is_not_paid_for_where_it_cannot_pay(pitch, n, project, server
     project.write("swarm/tea/pitch.md", pitch)
     project.swarm(f"run swarm/tea --n {n} --agent anthropic --model m --price 1,5")
     assert {"cache_control" in str(sent.body) for sent in server.sent} == {False}
+
+
+@pytest.mark.parametrize("wave", [1, 10])
+def test_the_cap_holds_where_the_server_states_no_token_counts(wave, panel, server):
+    server.script = lambda sent: Raw(200, completion("m", Said(valid(sent))) | {"usage": None})
+    options = f"--price 0.0,10 --max-tokens 1000 --wave {wave} --max-cost"  # At most a cent each.
+    ran = panel(f"{options} 0.055", n=20)
+    assert (ran["stopped"], len(server.sent), ran["bill"]["costUsd"]) == ("max-cost", 5, None)
+    assert ("may have cost $0.05" in ran["message"], "Give --price" in str(ran)) == (True, False)
+    assert (panel(f"{options} 0.085", n=20)["stopped"], len(server.sent)) == ("max-cost", 8)
+    assert "the server stated no token counts" in str(panel(f"{options} 1", n=20)["warnings"])
+
+
+def test_a_dry_run_says_when_the_cap_is_below_the_estimate_and_what_is_spent(panel):
+    def warned(cap):
+        return "may stop before it is done" in str(panel(f"--dry-run --max-cost {cap}", n=20)["warnings"])
+
+    assert (warned(0.001), warned(1)) == (True, False)
+    spent, left = panel("--max-cost 0.02", n=20)["bill"]["costUsd"], panel("--dry-run", n=20)["estimate"]["costUsd"]
+    assert (warned(left + spent / 2), warned(left + spent * 2)) == (True, False)

@@ -164,3 +164,31 @@ def test_each_way_to_end_a_response_is_read_and_a_closed_connection_is_not_used_
             (serving := threading.Thread(target=serve_once, daemon=True)).start()
             assert agent.ask(Request(prompt="Hi", timeout=20)).failure == failure
             serving.join()
+
+
+@pytest.mark.parametrize("variable", ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"])
+def test_a_refused_certificate_names_the_variable_that_counts(variable, secure, panel, tmp_path, monkeypatch):
+    trustme.CA().cert_pem.write_to_path(tmp_path / "other.pem")
+    monkeypatch.setenv(variable, str(tmp_path / "other.pem"))
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+    assert f"file in {variable}" in panel(f"--base-url {secure.url}")["message"]
+
+
+@pytest.mark.parametrize(
+    ("scheme", "proxied", "said"),
+    [("https", True, "wants a login"), ("http", True, "wants a login"), ("https", False, "does not speak TLS")],
+)
+def test_a_way_to_the_server_that_cannot_work_is_not_tried_again(scheme, proxied, said, panel, monkeypatch):
+    class Refuse(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.recv(65536)
+            self.request.sendall(b"HTTP/1.1 407 Proxy Authentication Required\r\nContent-Length: 0\r\n\r\n")
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Refuse) as ours:
+        threading.Thread(target=ours.serve_forever, args=[0.01], daemon=True).start()
+        address = f"127.0.0.1:{ours.server_address[1]}"
+        if proxied:
+            monkeypatch.setenv("ALL_PROXY", address)
+        ran = panel(f"--base-url {scheme}://{address}/v1", n=1)
+        ours.shutdown()
+    assert (said in ran["message"], ran["bill"]["agents"]) == (True, 1), ran["message"]
