@@ -67,9 +67,10 @@ def sign_approval(root: Path, batch: Batch, key: PathLike | None) -> None:
 def require_listed_approval(root: Path, run: Run) -> None:
     """Before work on a run from elsewhere. Or an approval that is refused here could be given there, and imported."""
     from_tree = isinstance(run.opening, ev.RunImported) and run.approval == "user"
-    if not (from_tree or (run.foreign and run.granted)) or (signers := read_signers(root)) is None:
+    given = {made.entry.seq for made in run.decisions if made.what == "approval"} if run.foreign else set()
+    if not (from_tree or given) or (signers := read_signers(root)) is None:
         return
-    if run.granted is None or run.granted.seq not in signer_names(run, signers):
+    if from_tree or not given.issubset(signer_names(run, signers)):
         raise SwarmError(
             f"Run {run.id} was approved elsewhere, and not with a key that {layout.SIGNERS} allows, so no agent is "
             "asked for it here. Create it again, with --approved --sign KEY."

@@ -122,6 +122,17 @@ def test_a_failed_gates_output_goes_back_to_the_step(project, agent):
     assert_whole(project, chained["run"])
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_secret_that_a_gate_prints_reaches_neither_the_ledger_nor_the_step(project, agent, encoding):
+    settings = 'export API_TOKEN="plum-jam-4711" # Ours\r\nMODE=development\r\nnot a setting\r\n'
+    project.write(".env.local", settings.encode(encoding))
+    project.write("printed", "Settings(plum-jam-4711, development)")
+    define(project, plan={"gate": "cat printed; false", "retries": 1})
+    run = project.swarm(f"chain ship kite {agent.does(ECHO)} --json").json["run"]
+    assert "Settings([redacted], development)" in agent.starts()[1]["prompt"]
+    assert b"plum-jam" not in project.ledger(run).read_bytes()
+
+
 def test_retries_run_out_and_count_against_the_budget(project, agent):
     define(project, build={"gate": "seq 100000; false", "retries": 1})
     done = project.swarm(f"chain ship kite {agent.does(ECHO)} --json")
@@ -188,6 +199,17 @@ def test_where_approvals_are_signed_so_is_a_pause(project, agent):
     project.ok(f"approve latest --yes --sign {key.private}")
     assert project.ok(f"run latest {agent.does(ECHO)}")["caveats"] == []
     assert len(project.events("latest", "DecisionSigned")) == 1
+
+
+def test_a_pause_that_was_approved_elsewhere_unsigned_does_not_hold_where_approvals_are_signed(
+    project, agent, tmp_path
+):
+    define(project, plan={"pause": True})
+    project.swarm(f"chain ship kite {agent.does(ECHO)}")
+    run = project.ok("approve latest --yes")["run"]
+    project.ok(["import", project.ledger(run).rename(tmp_path / "theirs.db")])
+    project.write(".swarm/allowed_signers", f"lead {Key(project.root, 'lead').private.with_suffix('.pub').read_text()}")
+    assert "was approved elsewhere" in project.swarm(f"run {run} {agent.does(ECHO)}").err
 
 
 def test_a_retry_starts_at_the_failed_step_and_keeps_the_earlier_ones(project, agent):
