@@ -42,6 +42,8 @@ def _lines(ran: Ran) -> Iterator[str]:
     elif ran.missing:
         yield f"To ask the missing units again, give the same command, or: swarm run {ran.run} --agent NAME"
     yield from (f"Changed outside every scope: {path}" for path in ran.outside_scopes[:20])
+    if files := [path for paths in ran.brought_back.values() for path in paths]:
+        yield f"Brought back: {first_few(files, 20)}"
     yield from source_lines(ran.sources)
     yield from bill_lines(ran.bill)
     yield f"Tally: {ran.files.markdown}"
@@ -62,6 +64,14 @@ def _lines(ran: Ran) -> Iterator[str]:
 @model_option
 @command_option
 @click.option("--wave", type=int, metavar="N", help="How many agents work at once.  [default: the run's]")
+@click.option(
+    "--isolate/--no-isolate",
+    default=None,
+    help="Give each unit of a fanout its own copy of the project, and bring back only its scope.  [default: the run's]",
+)
+@click.option(
+    "--gate", "gates", metavar="CMD", multiple=True, help="It must pass in a unit's copy. Repeat it for each."
+)
 @endpoint_options
 @pace_options()
 @input_options(most_units=MAX_DRIVEN_UNITS)

@@ -10,6 +10,7 @@ from ledger.projections.swarm.judged_tables import judged_tables
 from ledger.projections.swarm.standings import source_lines
 from ledger.projections.swarm.survey_charts import tally_charts
 from ledger.projections.swarm.uncertainty import Uncertainty, missing_sentence
+from ledger.projections.swarm.worked import worked_lines
 from ledger.text import js
 from ledger.text.escaping import both_ends, clipped, lines
 from ledger.text.figures import amount, heading, origin, percent, span
@@ -102,6 +103,8 @@ def _unit(shown: ShownUnit) -> Iterator[str]:
     yield from section("Card", _fields(shown.card))
     yield from section("Brief" if shown.briefed else "Brief (not written yet)", lines(shown.brief))
     yield from section("Attempts", list(_attempts(shown.attempts)) or ["None."])
+    if work := shown.work:
+        yield from section("In its copy of the project", [*worked_lines(work), *lines(work.output or "")])
     yield from section(f"Answer ({origin(shown.kind)})", ["None."] if shown.answer is None else _fields(shown.answer))
     if source := shown.source:
         yield f"  (from {source.answered_by}, started at #{source.attempt})" if source.agent else f"  (by {source.via})"

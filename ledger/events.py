@@ -188,6 +188,26 @@ class Items(Struct, frozen=True):
     """For each key a blob, as for a listed card."""
 
 
+class Isolation(Struct, frozen=True):
+    """Each unit of a fanout works in its own copy of the project."""
+
+    gates: tuple[str, ...] = ()
+
+
+class FileVersion(Struct, frozen=True, omit_defaults=True):
+    content: Digest
+    """Of a link, where it leads."""
+    mode: Annotated[int, Meta(ge=0, le=0o777)]
+    link: bool = False
+
+
+class FileChange(Struct, frozen=True):
+    """None is no file."""
+
+    before: FileVersion | None
+    after: FileVersion | None
+
+
 class Fact(Struct, frozen=True, kw_only=True, tag=True, rename="camel", forbid_unknown_fields=True):
     VERSION: ClassVar[int] = 1
 
@@ -231,6 +251,7 @@ class RunCreated(Opening, frozen=True, kw_only=True):
     cards: Cards
     cell: Cell | None = None
     origin: Origin | None = None
+    isolation: Isolation | None = None
     people: People | None = None
     items: Items | None = None
     tries: tuple[Try, ...] = ()
@@ -463,6 +484,57 @@ class ScopeBreached(Fact, frozen=True, kw_only=True):
     """Files outside every scope changed while a fanout's agents worked."""
 
     paths: tuple[str, ...]
+
+
+class ScopesUntouched(Fact, frozen=True, kw_only=True):
+    """These units worked in the project and answered, and no file in their scopes changed."""
+
+    units: tuple[str, ...]
+
+
+class IsolationSet(Fact, frozen=True, kw_only=True):
+    """From here on, in place of what the run began with."""
+
+    isolation: Isolation | None
+
+
+class WorkCollected(Quoting, frozen=True, kw_only=True):
+    """What an agent left in its copy of the project. Its files come back when its answer is filed."""
+
+    VERSION: ClassVar[int] = 1
+    QUOTES = ("paths", "strays")
+
+    unit: str
+    start: int
+    """The seq of its AgentStarted."""
+    paths: tuple[str, ...]
+    """What changed in its scope."""
+    files: tuple[FileChange, ...]
+    """In the same order."""
+    too_large: bool
+    """So none of them is kept."""
+    strays: tuple[str, ...]
+    """What changed outside its scope, up to the first hundred."""
+    answer: Digest | None
+    """Its answer file."""
+
+    def blobs(self) -> tuple[Digest | None, ...]:
+        return self.answer, *(one.content for file in self.files for one in (file.before, file.after) if one)
+
+
+class WorkDropped(Quoting, frozen=True, kw_only=True):
+    VERSION: ClassVar[int] = 1
+    QUOTES = ("reason",)
+
+    unit: str
+    cause: Literal["answer", "gate", "conflict", "size"]
+    reason: str
+
+
+class WorkUndone(Fact, frozen=True, kw_only=True):
+    """The files that the unit brought back are as they were before. Its answer is voided next."""
+
+    unit: str
 
 
 # Studies
@@ -731,6 +803,7 @@ class ConflictsChecked(Fact, frozen=True, kw_only=True):
 FirstEvent = RunCreated | RunImported | ChainCreated | ReviewCreated | StudyCreated
 NamesTries = RunCreated | StudyCreated
 SwarmEvent = AnswerFiled | AnswerRefused | AnswerVoided | BriefsWritten | Tallied | PlanExported | ScopeBreached
+WorkEvent = IsolationSet | WorkCollected | WorkDropped | WorkUndone | ScopesUntouched
 IssueEvent = (
     StartChosen
     | BranchCreated
@@ -753,6 +826,7 @@ Event = (
     | AgentStarted
     | AgentFinished
     | SwarmEvent
+    | WorkEvent
     | IssueEvent
     | GateRan
     | Reopened

@@ -1,9 +1,11 @@
 """`void`: reopen a unit. Its answer stays in the log, and every later tally says that it was voided."""
 
+from ledger import events as ev
 from ledger import layout
 from ledger.contracts.answer import UNREADABLE
 from ledger.core.reasons import stated
 from ledger.core.swarm import answers
+from ledger.core.swarm.isolation import to_undo
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.identity.actor import as_typed, refuse_inside_agent
@@ -14,6 +16,8 @@ from ledger.storage.open_run import open_to_write
 from ledger.storage.paths import PathLike
 from ledger.storage.reading import read_answer
 from ledger.storage.signatures import sign_decision
+from ledger.storage.unit_files import conflicts, put_changes
+from ledger.text.escaping import first_few
 
 
 class Voided(Result, frozen=True, kw_only=True):
@@ -21,12 +25,24 @@ class Voided(Result, frozen=True, kw_only=True):
     unit: str
     reason: str
     next: str
+    undone: tuple[str, ...] = ()
+    """The files of an isolated unit, which are as they were before its work."""
 
 
 def void(
-    run: str, unit: str, reason: str, *, sign: PathLike | None = None, directory: PathLike = ".", by: str | None = None
+    run: str,
+    unit: str,
+    reason: str,
+    *,
+    keep_files: bool = False,
+    sign: PathLike | None = None,
+    directory: PathLike = ".",
+    by: str | None = None,
 ) -> Voided:
-    """Set a unit's answer aside. Every later tally tells of it, with the reason."""
+    """Set a unit's answer aside. Every later tally tells of it, with the reason.
+
+    The files that an isolated unit brought back are undone, unless `keep_files`.
+    """
     refuse_inside_agent("void an answer")
     with open_to_write(directory, run, Swarm, "void", by) as opened:
         state = opened.run
@@ -46,10 +62,21 @@ def void(
                     "Remove the file or mend its permissions, and try again."
                 )
             on_record = isinstance(data, bytes) and answers.is_on_record(state, voided, data)
+            changes = [] if keep_files else to_undo(state, unit)
+            if changed := conflicts(opened.root, changes, state.blob):
+                raise SwarmError(
+                    f"{first_few(changed, 5)} changed since {unit} was brought back, and undoing it would lose that. "
+                    "Nothing was voided. To leave its files as they are, add --keep-files."
+                )
+            if changes:
+                batch.add(ev.WorkUndone(unit=unit))
             batch.add(event)
             sign_decision(opened.root, batch, sign)
+            put_changes(opened.root, changes, state.blob)  # After a crash here, the same command finishes it.
             if on_record:
                 sync_files.folder_of(opened.root, state.id).remove(path)
     by_hand = state.has_unit_files and not state.spent.agents
     ask_again = f"swarm briefs {state.id}" if by_hand else f"swarm run {state.id} --agent NAME"
-    return Voided(status="voided", run=state.id, unit=unit, reason=event.reason, next=ask_again)
+    return Voided(
+        status="voided", run=state.id, unit=unit, reason=event.reason, next=ask_again, undone=tuple(dict(changes))
+    )

@@ -77,6 +77,12 @@ STUDY_NAME_LENGTH = 56  # A cell's id adds "-cell200".
 
 # A chain file.
 MOST_AGENTS = 200
+MOST_UNIT_GATES = 20
+MOST_UNIT_FILES = 10_000
+UNIT_FILES_BYTES = 64 << 20
+"""Of the files that an isolated unit changes, before and after together. The ledger keeps them."""
+MOST_COPIED_FILES = 1_000_000
+
 MOST_CHAINS = 200
 STEPS = Span(1, 1000)
 RETRIES = Span(0, 20)

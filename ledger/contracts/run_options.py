@@ -29,6 +29,7 @@ _KEYS = (
     "seed",
     "vary",
     "repeat",
+    "isolate",
     "agent",
     "model",
     "wave",
@@ -38,7 +39,13 @@ _KEYS = (
     "params",
     "price",
 )
-_TYPED_ONLY = {"command": "--command", "baseUrl": "--base-url", "approved": "--approved"}
+_TYPED_ONLY = {
+    "command": "--command",
+    "gate": "--gate",
+    "gates": "--gate",
+    "baseUrl": "--base-url",
+    "approved": "--approved",
+}
 """A folder may come from someone else, so it cannot start a program, send a key elsewhere, or approve itself."""
 
 
@@ -60,6 +67,8 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     vary: dict[str, tuple[str, ...]] = {}
     repeat: int | None = None
     vary_folders: dict[str, str] = {}
+    isolate: bool | None = None
+    gates: tuple[str, ...] = ()
     agent: str | None = None
     model: str | None = None
     wave: int | None = None
@@ -93,6 +102,7 @@ def parse_run_options(root: Node) -> RunOptions:
         vary=vary,
         repeat=_whole(root["repeat"]),
         vary_folders=dict.fromkeys(vary, posixpath.dirname(root.source.path)),
+        isolate=_flag(root["isolate"]),
         agent=_name(root["agent"]),
         model=_name(root["model"]),
         wave=_whole(root["wave"]),
@@ -116,6 +126,12 @@ def _values(node: Node) -> tuple[str, ...]:
 
 def _whole(node: Node) -> int | None:
     return node.integer(0, limits.LARGEST_NUMBER) if node.given else None
+
+
+def _flag(node: Node) -> bool | None:
+    if node.given and not isinstance(node.value, bool):
+        node.fail("must be true or false")
+    return node.value is True if node.given else None
 
 
 def _number(node: Node) -> float | None:

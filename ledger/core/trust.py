@@ -16,7 +16,7 @@ Origin = Literal["was imported", "is tracked by git", "follows a run from elsewh
 
 def needs_agreement(run: Run, origin: Origin | None) -> bool:
     """Without gates, a chain's or a review's prompts still direct agents with tools: an import's need a person too."""
-    return origin is not None and run.RUNS_COMMANDS and (bool(run.commands()) or origin != "is tracked by git")
+    return origin is not None and (bool(run.commands()) or (run.RUNS_COMMANDS and origin != "is tracked by git"))
 
 
 def is_allowed(run: Run, allowed: Collection[str]) -> bool:

@@ -224,14 +224,14 @@ class Driver(Generic[R]):
     ) -> Steps[Callable[[], None] | None]:
         """A function that records how it went. None if we were interrupted."""
         outcome = yield from self.execute(command, cwd, stdin, self.environment(unit), unset)
+        return None if outcome.failure == "interrupted" else partial(self.record_gate, unit, command, outcome)
+
+    def record_gate(self, unit: str, command: str, outcome: Outcome) -> None:
         code = None if outcome.failure == "timeout" else 127 if outcome.exit_code is None else outcome.exit_code
-
-        def record() -> None:
-            output = self.batch.blobs.keeper(unit)(outcome.raw or encode(outcome.message))
-            ran = ev.GateRan(unit=unit, command=command, exit_code=code, elapsed_ms=outcome.elapsed_ms, output=output)
-            self.batch.add(ran)
-
-        return None if outcome.failure == "interrupted" else record
+        output = self.batch.blobs.keeper(unit)(outcome.raw or encode(outcome.message))
+        self.batch.add(
+            ev.GateRan(unit=unit, command=command, exit_code=code, elapsed_ms=outcome.elapsed_ms, output=output)
+        )
 
     def drive(
         self,

@@ -60,6 +60,9 @@ class DriveOptions(Struct, frozen=True, kw_only=True):
     new: bool = False
     allow_gates: Sequence[str] = ()
     """Commands of a ledger from elsewhere, to which a person has agreed."""
+    isolate: bool | None = None
+    gates: tuple[str, ...] = ()
+    """Of a fanout. Either stays as the run has it, unless it is given."""
     dry_run: bool = False
     wave: int | None = None
     timeout: float = 600

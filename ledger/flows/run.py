@@ -19,6 +19,7 @@ from ledger.core.approval import Proposal
 from ledger.core.kinds import module_for
 from ledger.core.secrets import ConfirmSecret
 from ledger.core.swarm.draft import Options
+from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.flows.dry_run import DryRun
 from ledger.flows.options import DriveArguments, DriveOptions
@@ -50,6 +51,8 @@ class _Arguments(DriveArguments, total=False):
     from_run: PathLike | None
     where: str | Sequence[str]
     wave: int | None
+    isolate: bool | None
+    gates: str | Sequence[str]
 
 
 class _StudyArguments(_Arguments, total=False):
@@ -97,6 +100,8 @@ def run(
     params: Mapping[str, Any] | None = None,
     price: str | Sequence[float] | None = None,
     wave: int | None = None,
+    isolate: bool | None = None,
+    gates: str | Sequence[str] = (),
     timeout: float = 600,
     max_cost: float | None = None,
     approved: bool = False,
@@ -118,6 +123,7 @@ def run(
     `people` is a table whose rows are a panel's cards, and `items` a table or a pattern of files for a jury to judge.
     With `from_run` it is a follow-up, which asks that run's units again: those that meet `where`, such as "buys=false".
     With `vary` or `repeat` it is a study: a run for each combination of the values and each repeat, on the same cards.
+    With `isolate`, each unit of a fanout works in its own copy of the project, and must pass the commands in `gates`.
     The same call goes on with its unfinished run. Setting `stop` from any thread ends it early, and so does Ctrl-C,
     which raises Interrupted. Over budget and not `approved`, it raises NeedsApproval.
     """
@@ -125,12 +131,15 @@ def run(
     given = RunOptions(**asdict(inputs), agent=agent, model=model, wave=wave, max_cost=max_cost)
     given = replace(given, temperature=temperature, max_tokens=max_tokens, params=dict(params or {}), price=price)
     given = replace(given, vary=as_typed(vary or {}), repeat=plain(repeat))
+    given = replace(given, isolate=isolate, gates=(gates,) if isinstance(gates, str) else tuple(gates))
     if run is not None and names_folder(root := project_root(directory), run):
         given, run = overridden(read_run_options(root, run), given), None
     if given.agent is None:
         raise SwarmError(f"Missing option '--agent'. Give one of {', '.join(NAMES)}.")
     options = DriveOptions(
         wave=given.wave,
+        isolate=given.isolate,
+        gates=given.gates,
         timeout=timeout,
         max_cost=given.max_cost,
         approved=approved,
@@ -150,7 +159,7 @@ def run(
     inputs, choice = inputs_of(given), AgentChoice(given.agent, given.model, command, endpoint)
     if run is None and inputs.definition is None:
         raise SwarmError("run needs a RUN, such as latest, or a FOLDER or --definition FILE for a new one.")
-    if run is not None and inputs != Options(definition=None):
+    if run is not None and inputs != Options(definition=None, isolate=given.isolate, gates=given.gates):
         raise SwarmError("run takes a RUN or init's options, not both: a run's inputs are frozen.")
     if run is None and inputs.is_study:
         from ledger.flows.study import drive as study  # A swarm starts faster without it.
@@ -167,6 +176,8 @@ def _go_on(name: str, choice: AgentChoice, options: DriveOptions) -> "Ran | Stud
             module_for(opened.run.opening, "flows", "drive"),
         )
         whole, several = opened.run.driven_as, isinstance(opened.run.opening, ev.StudyCreated | ev.ChainCreated)
+        if (options.isolate or options.gates) and not isinstance(opened.run, Swarm):
+            raise SwarmError(f"--isolate and --gate go with a fanout; run {id} is a {opened.run.kind}.")
     if whole != id:
         raise SwarmError(f"Run {id} is a cell of a study, whose cells advance together. Name the study: {whole}")
     del opened  # It would stay in memory for the whole of a large run.

@@ -89,7 +89,7 @@ class NewRun(Generic[K]):
         return approve(run.id, confirm=options.confirm, directory=self.root, by=options.by).run
 
 
-def _require_agreement(opened: WritableRun[Run], options: DriveOptions) -> None:
+def require_agreement(opened: WritableRun[Run], options: DriveOptions) -> None:
     from ledger.flows.origin import origin_of  # A swarm starts faster without git.
 
     run = opened.run
@@ -106,7 +106,7 @@ def _require_agreement(opened: WritableRun[Run], options: DriveOptions) -> None:
 def driving(readable: OpenRun[K], roles: Sequence[Role], options: DriveOptions) -> Iterator[Driver[K]]:
     opened, id, agents = to_write(readable, "run", options.by), readable.run.id, agents_of(roles)
     if opened.run.RUNS_COMMANDS:
-        _require_agreement(opened, options)
+        require_agreement(opened, options)
     for agent in agents:
         agent.require()
     with exclusive(

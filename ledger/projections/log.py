@@ -60,6 +60,8 @@ def sentence(event: ev.Event) -> str:
         return _opening(event)
     if isinstance(event, ev.SwarmEvent):
         return _of_swarm(event)
+    if isinstance(event, ev.WorkEvent):
+        return _of_work(event)
     if isinstance(event, ev.IssueEvent):
         return _of_issue(event)
     match event:
@@ -135,6 +137,7 @@ def _opening(event: ev.FirstEvent) -> str:
             seed = "" if event.seed is None else f", seed {event.seed}"
             place = budget if event.cell is None else cell_phrase(event.cell)
             follows = f", following {event.origin.run} at {event.origin.head[:16]}" if event.origin else ""
+            place += f", {_isolated(event.isolation)}" if event.isolation else ""
             return f"Run created: {event.definition.kind} of {event.n}{_taken_from(event)}{seed}, {place}{follows}"
         case ev.StudyCreated():
             base, seed = event.base, "" if event.base.seed is None else f", seed {event.base.seed}"
@@ -175,6 +178,30 @@ def _of_swarm(event: ev.SwarmEvent) -> str:
             return f"Exported {count(event.tasks, 'task')} in {count(len(event.plans), 'Nexus plan')}"
         case ev.ScopeBreached():
             return f"Changed outside every scope: {', '.join(event.paths)}"
+        case _:
+            assert_never(event)
+
+
+def _isolated(isolation: ev.Isolation) -> str:
+    gates = f", with the gates: {'; '.join(isolation.gates)}" if isolation.gates else ""
+    return f"each unit in its own copy of the project{gates}"
+
+
+def _of_work(event: ev.WorkEvent) -> str:
+    match event:
+        case ev.IsolationSet():
+            return f"From now on, {_isolated(event.isolation) if event.isolation else 'units work in the project'}"
+        case ev.WorkCollected():
+            files = "too much" if event.too_large else count(len(event.files), "file")
+            named = f" ({first_few(event.paths, 10)})" if event.paths else ""
+            strays = f", and strayed to {first_few(event.strays, 10)}" if event.strays else ""
+            return f"In its copy, {event.unit} changed {files} in its scope{named}{strays}"
+        case ev.WorkDropped():
+            return f"Work of {event.unit} dropped: {event.reason}"
+        case ev.WorkUndone():
+            return f"Files of {event.unit} undone"
+        case ev.ScopesUntouched():
+            return f"Changed nothing in its scope: {first_few(event.units, 20)}"
         case _:
             assert_never(event)
 

@@ -9,7 +9,7 @@ from ledger.projections.log import sentence
 from ledger.text.escaping import clipped
 from ledger.text.figures import dollars
 
-_UNTOLD = (ev.BriefsWritten, ev.BranchCreated, ev.PassEnded)
+_UNTOLD = (ev.BriefsWritten, ev.BranchCreated, ev.PassEnded, ev.ScopesUntouched)
 
 
 class News(Struct, frozen=True):
@@ -44,6 +44,8 @@ class Progress(Struct, frozen=True, kw_only=True):
 def _is_news(event: ev.Event) -> bool:
     if isinstance(event, ev.AgentFinished):
         return event.failure is not None
+    if isinstance(event, ev.WorkCollected):
+        return bool(event.strays)
     return event.role is not None if isinstance(event, ev.AgentStarted) else not isinstance(event, _UNTOLD)
 
 

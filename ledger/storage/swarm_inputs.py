@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ledger.blobs import NewBlobs
 from ledger.contracts import limits, sizes, slips
@@ -103,6 +104,12 @@ def prepare(root: Path, options: Options, most: int) -> Prepared:
         raise InputError(*problems, *of_table)
     slipped, blobs = _look_over(drafted), new_blobs()
     opening = drafted.created(new_id(drafted.definition.id), settings, VERSION, blobs)
+    if options.isolate or options.gates:
+        from ledger.core.swarm.isolation import chosen  # Other runs start faster without it.
+
+        if options.is_study:
+            raise SwarmError("--isolate and --gate go with one fanout, and not with a study.")
+        opening = replace(opening, isolation=chosen(drafted.definition.kind, None, options.isolate, options.gates))
     return Prepared(opening, blobs, drafted.profile, (*context_warnings(opening.inputs, blobs.read), *slipped, *behind))
 
 

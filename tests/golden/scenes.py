@@ -16,6 +16,7 @@ _SCRIPT = r"""#!/bin/sh
 prompt=$(cat)
 answer() { echo "{\"id\": \"$SWARM_UNIT\", \"buys\": false, \"reason\": \"A scripted answer\", \"price\": 2.5}"; }
 verdict() { echo "{\"id\": \"$SWARM_UNIT\", \"verdict\": \"$1\", \"summary\": \"Scripted.\", \"findings\": [$2]}"; }
+if [ "$SWARM_MODEL:$SWARM_UNIT" = writer:tea ]; then mkdir -p docs; echo Tea > docs/tea.md; fi
 case "$SWARM_ROLE:$SWARM_UNIT" in
   planner:*) echo "A scripted plan" ;;
   coder:17) touch loose.txt; echo "Files: loose.txt" ;;
@@ -99,6 +100,14 @@ def fanout(project):
     project.ok(f"plan {run}")
     project.ok(f"run {run} {AGENT} --wave 1")
     return run
+
+
+def isolated(project):
+    """milk strays, and fails the first gate. The file of tea is brought back, and undone."""
+    run = project.fanout()
+    _ends(project, f"run {run} {AGENT} --wave 1 --isolate --gate 'test $SWARM_UNIT = tea' --model writer", 1)
+    project.ok(f"void {run} tea --reason 'Too short'")
+    return project.ok(f"run {run} {AGENT} --wave 1 --gate true --model writer")["run"]
 
 
 def _elsewhere(project):
@@ -234,5 +243,17 @@ FIRST_SCENES = (refused, panel, jury, fanout, imported, received, chain, review)
 """They use only verbs and flags that every release has, so any release can play them."""
 SCENES = {
     scene.__name__: scene
-    for scene in (*FIRST_SCENES, questionnaire, follow_up, study, gone_on, paused, retried, redacted, people, items)
+    for scene in (
+        *FIRST_SCENES,
+        questionnaire,
+        follow_up,
+        study,
+        gone_on,
+        paused,
+        isolated,
+        retried,
+        redacted,
+        people,
+        items,
+    )
 }

@@ -86,6 +86,10 @@ def reply(prompt, unit, role):
         subprocess.run("echo done > work.txt && git add -A && git commit -qm Work", shell=True, check=True)
     if role:
         return "A stand-in's report"
+    if prompt.startswith("Write one page"):
+        (page := Path(re.search(r"project's folder: (\S+)", prompt)[1])).parent.mkdir(parents=True, exist_ok=True)
+        page.write_text("A stand-in's page\n", encoding="utf-8")
+        return json.dumps({"id": unit, "summary": "A stand-in's reply", "sources": [], "done": True})
     folder = Path(re.search(r"(/\S+)/answers/\S+\.json", prompt)[1])
     fields = json.loads((folder / "definition.json").read_text("utf-8"))["answer"]["fields"]
     answer = {"id": unit} | {name: valid(field) for name, field in fields.items()}

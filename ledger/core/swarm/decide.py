@@ -11,8 +11,10 @@ from ledger.contracts.units import scope_of
 from ledger.core.approval import follows
 from ledger.core.pacing import Standing
 from ledger.core.state import TOLD_BY_ARGUMENTS
+from ledger.core.steps import told_of_gate
 from ledger.core.swarm.state import CHANCES, Swarm
 from ledger.methods import asking, pick
+from ledger.methods.feedback import unit_note
 
 
 class AskUnit(Struct, frozen=True):
@@ -35,6 +37,8 @@ def next_for_unit(run: Swarm, unit: str, method: int = asking.LATEST) -> AskUnit
     if not chances_left(run, unit):
         return None
     form = "" if works_in_project(run) else asking.print_note(run.contract_for(unit), unit)
+    if gate := run.works.failed_gates.get(unit):
+        form += unit_note(told_of_gate(run.blob, gate))
     return AskUnit(form + pick(asking.METHODS, method, "asking agents").second_chance(run.units[unit].faults))
 
 
@@ -43,6 +47,8 @@ def trial_result(run: Swarm, id: str) -> bool | None:
     unit = run.units[id]
     if unit.answer is not None:
         return True
+    if run.works.open(id):
+        return None
     broke = isinstance(unit.setback, ev.AgentFinished) and unit.setback.failure in ("error", "timeout")
     return False if broke or id in run.out_of_chances else None
 
@@ -57,7 +63,11 @@ def asking_order(run: Swarm) -> list[str]:
 
 
 def standing(run: Swarm) -> Standing:
-    return Standing(run.answered, len(run.out_of_chances), run.n)
+    return Standing(
+        run.answered,
+        sum(not run.works.open(id) for id in run.out_of_chances) if run.works.isolation else len(run.out_of_chances),
+        run.n,
+    )
 
 
 def goes_on(run: Swarm, agent: str, model: str | None, arguments: tuple[str, ...]) -> bool | None:
@@ -84,3 +94,11 @@ def scope_breach(run: Swarm, changed: Iterable[str], since_seq: int) -> ev.Scope
         if answer and answer.source.via == "file" and answer.seq > since_seq and unasked:
             strays.append(layout.answer_file(run.id, id))
     return ev.ScopeBreached(paths=tuple(strays)) if strays else None
+
+
+def untouched(run: Swarm, changed: Iterable[str], since_seq: int) -> ev.ScopesUntouched | None:
+    """Of the units whose agents all worked in the project, since that event."""
+    touched = {above for path in changed for above in lineage(path)}
+    asked = (id for id, unit in run.units.items() if unit.answer is not None and unit.first_start_seq > since_seq)
+    idle = tuple(id for id in asked if touched.isdisjoint(lineage(path)[0] for path in scope_of(run.cards[id])))
+    return ev.ScopesUntouched(units=idle) if idle and not run.works.isolation else None

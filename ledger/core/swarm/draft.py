@@ -48,6 +48,8 @@ class Options(Struct, frozen=True, kw_only=True):
     repeat: int | None = None
     vary_folders: dict[str, str] = {}
     """By name, where the paths of a varied context start, if not at the project's folder."""
+    isolate: bool | None = None
+    gates: tuple[str, ...] = ()
 
     @property
     def is_study(self) -> bool:

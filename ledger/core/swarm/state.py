@@ -18,6 +18,7 @@ from ledger.core.swarm.cards import card_source, cards_by_id, item_rows, own_car
 from ledger.core.swarm.follow_up import earlier_answers
 from ledger.core.swarm.tables import inputs_of, readings_of
 from ledger.core.swarm.units import FiledAnswer, Unit, charge, reopen, source_of, take_answer, take_refusal
+from ledger.core.swarm.works import Work, Works
 from ledger.methods import grouping, questions
 from ledger.methods.counting import Voiding
 from ledger.methods.weighting import Drawn
@@ -35,6 +36,7 @@ class Swarm(Run, kw_only=True):
     template: Digest
     contexts: dict[str, Digest]
     units: dict[str, Unit]
+    works: Works
     refused_at: str | None = None
     """The verb that created it, if it was over its budget."""
     answered: int = 0
@@ -198,6 +200,9 @@ class Swarm(Run, kw_only=True):
     def inputs(self) -> dict[str, ev.Input]:
         return inputs_of(self.opening)
 
+    def commands(self) -> tuple[str, ...]:
+        return self.works.gates
+
     def kept_files(self, event: ev.Event) -> Iterable[str]:
         if isinstance(event, ev.BriefsWritten) and isinstance(self.opening, ev.RunImported):
             return [layout.brief_file(self.id, unit) for unit in event.briefs]  # Ours replace the tree's.
@@ -206,12 +211,15 @@ class Swarm(Run, kw_only=True):
     def started(self, attempt: Attempt) -> None:
         unit = self.units[attempt.start.unit]
         require_possible(unit.answer is None, "the unit has a valid answer already")
+        self.works.latest.pop(unit.id, None)
         unit.agents, unit.first_start_seq = unit.agents + 1, unit.first_start_seq or attempt.seq
 
     def finished(self, attempt: Attempt, entry: ev.Entry) -> None:
         unit, self.last_finish = self.units[attempt.start.unit], (attempt, entry)
         if attempt.finish:
             charge(unit, attempt.finish)
+        if self.works.isolation:
+            self.works.latest[unit.id] = Work(attempt, fate="open" if unit.answer is None else "dropped")
         if attempt.counts and unit.answer is None:
             self.chances_used[unit.id] = self.chances_used.get(unit.id, 0) + 1
             if self.chances_used[unit.id] >= CHANCES:
@@ -221,6 +229,7 @@ class Swarm(Run, kw_only=True):
         match event := entry.event:
             case ev.AnswerFiled():
                 take_answer(self.units[event.unit], event, self._filed(event, entry))
+                self.works.answered(event)
                 self.chances_used.pop(event.unit, None)
                 self.out_of_chances.discard(event.unit)
                 self._note_answer(event.via, entry, 1)
@@ -231,6 +240,7 @@ class Swarm(Run, kw_only=True):
                 if (answer := self.units[event.unit].answer) is not None:
                     self.voided.append((event.unit, answer))
                 reopen(self.units[event.unit], entry.seq)
+                self.works.voided(event.unit)
                 self.voidings.append(Voiding(event.unit, event.reason, entry.actor.name, entry.time))
                 self._note_answer(None, entry, -1)
             case ev.BriefsWritten():
@@ -262,11 +272,25 @@ class Swarm(Run, kw_only=True):
             case ev.PassEnded(cause="done" | "error"):
                 self.chances_used.clear()
                 self.out_of_chances.clear()
+            case ev.WorkDropped():
+                self._drop(event)
+            case _ if self.kind == "fanout" and isinstance(event, ev.WorkEvent | ev.GateRan):
+                self.works.apply(event)
             case _:
                 self.refuse(event)
 
+    def _drop(self, event: ev.WorkDropped) -> None:
+        self.works.apply(event)
+        if event.cause != "answer":
+            self.units[event.unit].setback, self.units[event.unit].faults = event, ()
+        if event.cause in ("conflict", "size"):  # A second chance would meet the same.
+            self.chances_used[event.unit] = CHANCES
+            self.out_of_chances.add(event.unit)
+
     def agent_behind(self, event: ev.AnswerFiled | ev.AnswerRefused, entry: ev.Entry) -> Attempt | None:
         """The agent that printed this reply, or that wrote this answer file while it worked."""
+        if work := self.works.open(event.unit):  # Its gates come between its finish and its answer.
+            return work.attempt if event.via == "agent" else None
         if self.last_finish is None:
             return None
         attempt, finish = self.last_finish
@@ -339,6 +363,7 @@ def begin(event: ev.RunCreated | ev.RunImported, common: dict[str, Any]) -> Swar
         template=template,
         contexts=contexts,
         units=units,
+        works=Works(event.isolation if isinstance(event, ev.RunCreated) else None),
         **common,
     )
     if isinstance(event, ev.RunImported):

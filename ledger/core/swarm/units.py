@@ -94,7 +94,7 @@ class Unit(Struct, gc=False):
     voided: bool = False
     changed_seq: int = 0
     """Where an answer of it was last filed or voided."""
-    setback: ev.AnswerRefused | ev.AgentFinished | None = None
+    setback: ev.AnswerRefused | ev.AgentFinished | ev.WorkDropped | None = None
     """The last thing that kept it from having an answer."""
     faults: tuple[str, ...] = ()
     """What was wrong with the last thing that it said. An outage since then does not change that."""
@@ -121,6 +121,8 @@ class Unit(Struct, gc=False):
         """A failure's message is left out: it names hosts and paths, and results are sent on."""
         if isinstance(self.setback, ev.AgentFinished):
             return f"its last agent failed ({self.setback.failure})"
+        if isinstance(self.setback, ev.WorkDropped):
+            return f"its last work was dropped: {self.setback.reason}"
         return f"its last reply was refused: {'; '.join(self.setback.problems)}" if self.setback else None
 
     @property

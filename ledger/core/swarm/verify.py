@@ -15,7 +15,7 @@ from ledger.contracts.design import MODEL
 from ledger.contracts.shape import Source, document
 from ledger.contracts.units import Card
 from ledger.core.claims import OUT_OF_TURN, Disagreement, recorded_names, require, same
-from ledger.core.swarm import answers, tables
+from ledger.core.swarm import answers, isolation, tables, verify_work
 from ledger.core.swarm.cards import card_source, read_cards
 from ledger.core.swarm.decide import next_for_unit
 from ledger.core.swarm.draft import MAX_DRIVEN_UNITS, Options, draft, requires_of
@@ -29,6 +29,7 @@ from ledger.text.encoding import as_printed
 
 
 def check_opening(event: ev.RunCreated | ev.RunImported, blob: ReadBlob, checked: Counter[str]) -> None:
+    verify_work.check_isolation(event.definition.kind, event.isolation if isinstance(event, ev.RunCreated) else None)
     if _lost_its_rows(event, blob):
         name = event.inputs.definition.sha256 if isinstance(event, ev.RunCreated) else event.files["definition.json"]
         definition = parse_definition(document(Source("Definition", event.inputs.definition.path, blob(name)), []))
@@ -134,6 +135,7 @@ def check_event(run: Swarm, entry: ev.Entry, checked: Counter[str]) -> None:
                 as_printed(run.blob(event.note)) if event.note else "",
             )
             require(move is not None, f"{OUT_OF_TURN}: {event.unit} had its answer, or had used its chances")
+            require(not run.works.held(event.unit), "the unit's last work was neither brought back nor dropped")
             erased = event.note is not None and is_erased(run.blob(event.note))
             require(erased or (move and move.note == note), "its agent was told something else than the rules give")
             planned = run.cell.values.get(MODEL, event.model) if run.cell else event.model
@@ -150,6 +152,8 @@ def check_event(run: Swarm, entry: ev.Entry, checked: Counter[str]) -> None:
             checked["plans"] += _check_plans(run, event)
         case ev.AnswerVoided():
             same(event, answers.void(run, run.units[event.unit], event.reason), "voiding again")
+        case _ if isinstance(event, ev.WorkEvent | ev.GateRan):
+            verify_work.check_work(run, event, erased=bool(entry.quotes and is_erased(run.blob(entry.quotes))))
 
 
 def _check_places(run: Swarm, paths: Iterable[str], usual: str) -> None:
@@ -187,7 +191,9 @@ def _check_plans(run: Swarm, event: ev.PlanExported) -> int:
 
 def _check_erased_answer(run: Swarm, event: ev.AnswerFiled | ev.AnswerRefused, entry: ev.Entry) -> None:
     """The reply is gone, but what was counted of it must still be an answer that could have been given."""
-    if event.via == "agent":
+    if event.via == "agent" and (work := run.works.open(event.unit)):
+        verify_work.check_answer(run, work, event)
+    elif event.via == "agent":
         attempt = run.agent_behind(event, entry)
         require(attempt and attempt.finish and attempt.finish.text == event.raw, "no agent gave this reply")
     if isinstance(event, ev.AnswerFiled):
@@ -200,7 +206,10 @@ def _check_answer(run: Swarm, event: ev.AnswerFiled | ev.AnswerRefused, entry: e
     unit, keep = run.units[event.unit], recorded_names(event, run.blob)
     if event.via == "import":  # An import records its tree's answers at once.
         require(run.import_end_seq == run.seq, "no import brought it")
-    if event.via == "agent":
+    if event.via == "agent" and (work := run.works.open(event.unit)):
+        verify_work.check_answer(run, work, event)
+        ruling = isolation.ruling(run, work, keep, event.method)
+    elif event.via == "agent":
         attempt = run.agent_behind(event, entry)
         if attempt is None or attempt.finish is None or attempt.finish.text != event.raw:
             raise Disagreement("no agent gave this reply")

@@ -1,8 +1,9 @@
 """One fresh agent per open unit, then the tally and its replay."""
 
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,13 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from ledger import events as ev
 from ledger import layout
 from ledger.agents.protocol import EDIT_TOOLS, Agent, Request
 from ledger.core.swarm import decide
 from ledger.core.swarm.answers import take_agents_reply
 from ledger.core.swarm.draft import MAX_DRIVEN_UNITS, Options
+from ledger.core.swarm.isolation import chosen
 from ledger.core.swarm.outputs import images_of
 from ledger.core.swarm.state import Swarm
 from ledger.flows.checked import checked
@@ -24,12 +27,13 @@ from ledger.flows.jobs import Job
 from ledger.flows.lost import marking_a_false_start
 from ledger.flows.options import DriveOptions
 from ledger.flows.recorder import Recorder
-from ledger.flows.start import NewRun, Role, driving
+from ledger.flows.start import NewRun, Role, driving, require_agreement
 from ledger.flows.swarm.requests import Requests
 from ledger.methods.replies.finder import MAX_REPLY
 from ledger.methods.structured import answer_schema
 from ledger.projections.swarm.counted import Counted
 from ledger.projections.swarm.standings import last_words
+from ledger.projections.swarm.worked import brought_back
 from ledger.storage.answer_files import take_in, with_answer_files
 from ledger.storage.open_run import WritableRun, of_kind, open_run
 from ledger.storage.paths import own_folder, project_root
@@ -53,6 +57,12 @@ class Ran(Counted, frozen=True, kw_only=True):
     """Why the pass ended early: `interrupted`, `max-cost` or `error`."""
     message: str
     outside_scopes: tuple[str, ...]
+    brought_back: dict[str, tuple[str, ...]] = {}
+    """By isolated unit, its files that are now in the project."""
+    strays: dict[str, tuple[str, ...]] = {}
+    """By isolated unit, what it changed outside its scope. None of that reached the project."""
+    unchanged: tuple[str, ...] = ()
+    """The units that answered, and changed nothing in their scope."""
     verified: bool
     """Replay passed, up to `head`."""
 
@@ -85,7 +95,9 @@ def role_of(root: Path, run: Swarm, agent: Agent) -> Role:
 
 
 def _dry_run(root: Path, run: Swarm, role: Role, options: DriveOptions, *, exists: bool) -> DryRun:
-    left = [chances for id in run.units if (chances := decide.chances_left(run, id))]
+    left = [chances for id in run.units if not run.works.held(id) and (chances := decide.chances_left(run, id))]
+    run.works.isolation = chosen(run.kind, run.works.isolation, options.isolate, options.gates)  # In memory only.
+    role = msgspec.structs.replace(role, folder="its own copy of the project") if run.works.isolation else role
     return dry_run(
         run, [role], (len(left), sum(left)), options, exists=exists, estimate=Requests(root, run, role).estimate()
     )
@@ -97,6 +109,10 @@ def run_new(inputs: Options, agent: Agent, options: DriveOptions) -> Ran | DryRu
     prepared = prepare(root, inputs, MAX_DRIVEN_UNITS)
     new = NewRun[Swarm](root, prepared.opening, prepared.blobs, options)
     role = role_of(root, new.run, agent)
+    if new.run.works.isolation:
+        from ledger.flows.swarm.isolated import require_real_scopes  # Other runs start faster without it.
+
+        require_real_scopes(root, new.run)
     for warning in prepared.warnings:  # At once, and not with the result: the briefs are about to go out.
         options.tell(f"Warning: {warning}")
     asked = (agent.choice.name, agent.choice.model, agent.arguments(role.request))
@@ -126,12 +142,12 @@ def _drive(id: str, agent: Agent, options: DriveOptions) -> tuple[Ran, bool]:
         opened = of_kind(readable, Swarm, "run")
         run, role = opened.run, role_of(opened.root, opened.run, agent)
         with driving(opened, [role], options) as driver, marking_a_false_start(driver.opened):
+            _set_isolation(driver)
             write_briefs(driver.opened, driver.pace.wave)
-            with _watching_scopes(driver):
-                requests = Requests(opened.root, run, role)
+            with _watching_scopes(driver), _jobs(driver, Requests(opened.root, run, role)) as job:
                 units = takewhile(lambda _: driver.pace.stop is None, decide.asking_order(run))
                 driver.drive(
-                    (answer_unit(driver, driver.recorder, requests, unit) for unit in units),
+                    map(job, units),
                     decide.standing,
                     decide.trial_result,
                 )
@@ -147,9 +163,30 @@ def _drive(id: str, agent: Agent, options: DriveOptions) -> tuple[Ran, bool]:
         stopped=driver.stop_cause,
         message=stop.message if stop else "",
         outside_scopes=tuple(run.strays),
+        brought_back=brought_back(run),
+        strays={id: tuple(paths) for id, paths in run.works.strays.items()},
+        unchanged=tuple(id for id in run.units if id in run.works.unchanged),
         verified=False,
     )
     return ran, driver.interrupted
+
+
+def _set_isolation(driver: Driver[Swarm]) -> None:
+    run, options = driver.run, driver.options
+    if (wanted := chosen(run.kind, run.works.isolation, options.isolate, options.gates)) != run.works.isolation:
+        with driver.opened.writing(sync=False) as batch:
+            batch.add(ev.IsolationSet(isolation=wanted))
+    if run.commands() and not options.gates and decide.open_units(run):  # These gates are the ledger's, and not typed.
+        require_agreement(driver.opened, options)
+
+
+def _jobs(driver: Driver[Swarm], requests: Requests) -> AbstractContextManager[Callable[[str], Job]]:
+    """Gives the job for a unit."""
+    if not (driver.run.works.isolation and decide.open_units(driver.run)):
+        return nullcontext(partial(answer_unit, driver, driver.recorder, requests))
+    from ledger.flows.swarm.isolated import in_copies  # Other runs start faster without it.
+
+    return in_copies(driver, requests)
 
 
 def write_briefs(opened: WritableRun[Swarm], wave: int) -> None:
@@ -178,7 +215,7 @@ def answer_unit(driver: Driver[Any], into: Recorder[Swarm], requests: Requests, 
 
 @contextmanager
 def _watching_scopes(driver: Driver[Swarm]) -> Iterator[None]:
-    """Record the files that changed outside every scope."""
+    """Record the files that changed outside every scope, and the scopes in which none did."""
     run, opened = driver.run, driver.opened
     if not decide.works_in_project(run):
         yield
@@ -188,7 +225,10 @@ def _watching_scopes(driver: Driver[Swarm]) -> Iterator[None]:
     yield
     with opened.writing() as batch:
         take_in(opened.root, run, batch)
-    if breach := decide.scope_breach(run, changes(before, survey(opened.root, run.id)), began):
-        with opened.writing() as batch:
+    changed = changes(before, survey(opened.root, run.id))
+    with opened.writing() as batch:
+        if breach := decide.scope_breach(run, changed, began):
             batch.add(breach)
+        if untouched := decide.untouched(run, changed, began):
+            batch.add(untouched)
     folder.remove(kept)

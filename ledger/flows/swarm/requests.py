@@ -32,8 +32,9 @@ class Requests:
             reply_tokens=answer_tokens(run.definition.answer),
         )
 
-    def of(self, unit: str, note: str) -> Request:
-        request = replace(self._common, prompt=self._brief(unit) + note)
+    def of(self, unit: str, note: str, copy: Path | None = None) -> Request:
+        """`copy` is the folder in which it works, in place of the project's."""
+        request = replace(self._common, prompt=self._brief(unit, copy) + note, cwd=copy or self._common.cwd)
         if self._shuffles and request.schema is not None:  # A model reads the schema's order too.
             return replace(request, schema=answer_schema(self.run.contract_for(unit)))
         return request
@@ -46,8 +47,8 @@ class Requests:
     def estimate(self) -> Estimate | None:
         return estimate_of(self.agent, [id for id in self.run.units if decide.chances_left(self.run, id)], self.next_of)
 
-    def _brief(self, unit: str) -> str:
-        return self._render(unit, layout.answer_path(self._root, self.run.id, unit)).decode("utf-8")
+    def _brief(self, unit: str, copy: Path | None = None) -> str:
+        return self._render(unit, layout.answer_path(str(copy or self._root), self.run.id, unit)).decode("utf-8")
 
     def _shared_start(self) -> int | None:
         """In whole lines. None where no second request would have it."""

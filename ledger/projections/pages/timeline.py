@@ -14,7 +14,15 @@ from ledger.projections.views import TalliedView, results_of
 from ledger.text.escaping import clipped, count, gist
 
 _TOLD_SINGLY = 3
-_DECISIONS = ev.ApprovalGranted | ev.ApprovalRefused | ev.AnswerVoided | ev.BlockOverridden | ev.Retried | ev.Redacted
+_DECISIONS = (
+    ev.ApprovalGranted
+    | ev.ApprovalRefused
+    | ev.AnswerVoided
+    | ev.BlockOverridden
+    | ev.Retried
+    | ev.StepApproved
+    | ev.Redacted
+)
 
 
 class Moment(Struct, frozen=True):

@@ -20,6 +20,7 @@ from ledger.projections.swarm.page import page
 from ledger.projections.swarm.standings import reasons, sources, standing
 from ledger.projections.swarm.status import edit_notice, void_notices
 from ledger.projections.swarm.uncertainty import Uncertainty, uncertainty
+from ledger.projections.swarm.worked import Worked, worked
 from ledger.projections.views import Results, Row, TalliedView
 from ledger.text.encoding import text_of
 from ledger.text.markup import Html
@@ -52,6 +53,7 @@ class ShownUnit(Shown, frozen=True, kw_only=True):
     attempts: tuple[UnitEvent, ...]
     answer: Answer | None
     source: Source | None
+    work: Worked | None = None
 
 
 def shown(view: TalliedView[Swarm]) -> ShownTally:
@@ -95,6 +97,7 @@ def shown_unit(run: Swarm, with_files: Swarm, id: str, entries: Iterable[ev.Entr
         attempts=tuple(unit_events(run, id, entries)),
         answer=unit.answer.whole() if unit.answer else None,
         source=unit.answer.source if unit.answer else None,
+        work=worked(run, id),
     )
 
 

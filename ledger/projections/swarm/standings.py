@@ -11,6 +11,8 @@ def last_words(unit: Unit) -> str:
     """The latest reason why it has no valid answer, for the person who drives the run."""
     if isinstance(unit.setback, ev.AgentFinished):
         return unit.setback.message
+    if isinstance(unit.setback, ev.WorkDropped):
+        return unit.setback.reason
     return "; ".join(unit.setback.problems if unit.setback else unit.problems) or "no agent has answered"
 
 

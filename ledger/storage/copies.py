@@ -1,0 +1,185 @@
+"""Copies of the project for isolated units. One is made for each place in the wave, and put right for each unit."""
+
+import filecmp
+import os
+import queue
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from ledger import layout
+from ledger.contracts import limits
+from ledger.errors import SwarmError
+from ledger.storage.paths import own_folder
+from ledger.storage.private_git import copy_repository
+from ledger.text.encoding import digest
+
+_OURS = layout.RUNS.rpartition("/")[0]
+_Mark = tuple[int, int, int, int]
+"""Mode, size, and the times of the last write and of the last change of any kind."""
+
+
+class _Scan(Struct):
+    files: dict[str, _Mark] = {}
+    """With the links, and whatever else is no folder."""
+    folders: dict[str, None] = {}
+    """Each after the one that holds it."""
+    repositories: list[str] = []
+    """Each `.git`."""
+    unreadable: list[str] = []
+
+
+def _mark(status: os.stat_result) -> _Mark:
+    return status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _is_file_or_link(mark: _Mark) -> bool:
+    return stat.S_ISREG(mark[0]) or stat.S_ISLNK(mark[0])
+
+
+def _scan(root: Path, without: str = "") -> _Scan:
+    found, waiting = _Scan(), [""]
+    while waiting:
+        try:
+            entries = list(os.scandir(root / (here := waiting.pop())))
+        except OSError:
+            found.unreadable.append(here)
+            continue
+        for entry in entries:
+            if entry.name.lower() == ".git":
+                found.repositories.append(here + entry.name)
+            elif (path := here + entry.name) == _OURS or entry.path == without:
+                continue
+            elif entry.is_dir(follow_symlinks=False):
+                found.folders[path] = None
+                waiting.append(f"{path}/")
+            else:
+                with suppress(FileNotFoundError):
+                    found.files[path] = _mark(entry.stat(follow_symlinks=False))
+        if len(found.files) > limits.MOST_COPIED_FILES:
+            raise SwarmError(f"{root} has more than {limits.MOST_COPIED_FILES} files, too many for --isolate to copy.")
+    return found
+
+
+def _clear(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+class Copy(Struct):
+    root: Path
+    marks: dict[str, _Mark] = {}
+    """Of its files, as they were when it was last the same as the project."""
+
+
+class Copies:
+    """All are of the project as it was when this was made. Any thread may take one."""
+
+    def __init__(self, project: Path, folder: Path, places: int) -> None:
+        self.project, self.base, self._folder = project, folder / "base", folder
+        self._free: queue.SimpleQueue[Copy] = queue.SimpleQueue()
+        self._listed = found = _scan(project, str(own_folder()))
+        needed = (places + 1) * sum(size for _, size, _, _ in found.files.values())
+        if needed > (free := shutil.disk_usage(folder).free):
+            raise SwarmError(
+                f"{places + 1} copies of the project need {needed >> 20} MiB, and {folder} has {free >> 20} MiB free. "
+                "Give a lower --wave, or set XDG_STATE_HOME to a larger disk."
+            )
+        for path in ("", *found.folders):
+            (self.base / path).mkdir()
+        found.files = {
+            path: mark for path, mark in found.files.items() if _is_file_or_link(mark) and self._take_in(path)
+        }
+        for path in found.repositories:
+            copy_repository(project / path, self.base / path)
+
+    @property
+    def unreadable(self) -> list[str]:
+        """What no copy has, for want of permission."""
+        return self._listed.unreadable
+
+    def _take_in(self, path: str) -> bool:
+        try:
+            shutil.copy2(self.project / path, self.base / path, follow_symlinks=False)
+        except FileNotFoundError:
+            return False
+        except PermissionError:
+            self._listed.unreadable.append(path)
+            return False
+        return True
+
+    def take(self) -> Copy:
+        with suppress(queue.Empty):
+            return self._free.get_nowait()
+        (root := Path(tempfile.mkdtemp(prefix="", dir=self._folder), self.project.name or "project")).mkdir()
+        return Copy(root)
+
+    def give_back(self, copy: Copy) -> None:
+        self._free.put(copy)
+
+    def reset(self, copy: Copy) -> None:
+        """Only what differs is copied."""
+        copy.root.mkdir(exist_ok=True)
+        now, listed = _scan(copy.root), self._listed
+        copy.marks = {path: mark for path, mark in now.files.items() if copy.marks.get(path) == mark}
+        extra = (*(now.files.keys() - copy.marks.keys()), *(now.folders.keys() - listed.folders.keys()))
+        for path in (*now.repositories, *extra, _OURS):
+            _clear(copy.root / path)
+        for path in listed.folders:
+            if path not in now.folders:
+                (copy.root / path).mkdir()
+        for path in listed.files.keys() - copy.marks.keys():
+            source, target = os.path.join(self.base, path), os.path.join(copy.root, path)
+            if stat.S_ISLNK(listed.files[path][0]):
+                os.symlink(self._leads_from(copy, path), target)
+            else:
+                shutil.copy2(source, target)
+            copy.marks[path] = _mark(os.lstat(target))
+        for path in listed.repositories:
+            if (self.base / path).is_dir():
+                shutil.copytree(self.base / path, copy.root / path)
+
+    def _leads_from(self, copy: Copy, link: str) -> str:
+        """A link into the project leads into the copy, and any other where it led before."""
+        written = os.readlink(self.base / link)
+        target = Path(os.path.normpath((self.project / link).parent / written))
+        if not target.is_relative_to(self.project) and not (target := target.resolve()).is_relative_to(self.project):
+            return written if os.path.isabs(written) else str(target)
+        inside = copy.root / target.relative_to(self.project)
+        return written if Path(os.path.normpath((copy.root / link).parent / written)) == inside else str(inside)
+
+    def is_new(self, path: str) -> bool:
+        return path not in self._listed.files
+
+    def changed(self, copy: Copy) -> list[str]:
+        """The files and links that differ from the project's."""
+        now = {path: mark for path, mark in _scan(copy.root).files.items() if _is_file_or_link(mark)}
+        touched = (path for path in now.keys() | copy.marks.keys() if now.get(path) != copy.marks.get(path))
+        return sorted(path for path in touched if not self._is_as_before(copy, path, now.get(path)))
+
+    def _is_as_before(self, copy: Copy, path: str, mark: _Mark | None) -> bool:
+        if mark is None or path not in copy.marks or mark[:2] != copy.marks[path][:2]:
+            return False
+        if stat.S_ISLNK(mark[0]):
+            return os.readlink(copy.root / path) == self._leads_from(copy, path)
+        filecmp.clear_cache()
+        return filecmp.cmp(self.base / path, copy.root / path, shallow=False)
+
+
+@contextmanager
+def copies_of(project: Path, run: str, places: int) -> Iterator[Copies]:
+    """For the one driver of that run, which also clears away what a killed one left."""
+    folder = own_folder() / "copies" / f"{run}-{digest(os.fsencode(project))[:8]}"
+    _clear(folder)
+    folder.mkdir(0o700, parents=True)
+    try:
+        yield Copies(project, folder, places)
+    finally:
+        _clear(folder)

@@ -1,0 +1,116 @@
+"""Move a unit's files between the ledger and a folder: never through a link, and never over someone else's change."""
+
+import os
+import stat
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ledger import events as ev
+from ledger.blobs import Keep, ReadBlob
+from ledger.contracts import limits
+from ledger.storage.system import is_link, replace
+from ledger.storage.writing import Folder
+
+Changes = Sequence[tuple[str, ev.FileChange]]
+
+
+class Content(NamedTuple):
+    data: bytes
+    """Of a link, where it leads."""
+    mode: int
+    link: bool = False
+
+    def kept(self, keep: Keep) -> ev.FileVersion:
+        return ev.FileVersion(keep(self.data), self.mode, self.link)
+
+
+def link_above(root: Path, path: str) -> str | None:
+    """The first folder on the way to `path` that is a link."""
+    return next((above.as_posix() for above in Path(path).parents[-2::-1] if is_link(root / above)), None)
+
+
+def content_at(root: Path, path: str) -> Content | None:
+    """None for all but a file or a link. A file is read no further than a unit may change."""
+    if link_above(root, path):
+        return None
+    try:
+        status = os.lstat(root / path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if stat.S_ISLNK(status.st_mode):
+        return Content(os.fsencode(os.readlink(root / path)), 0, link=True)
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    with open(root / path, "rb") as file:
+        return Content(file.read(min(status.st_size, limits.UNIT_FILES_BYTES) + 1), status.st_mode & 0o777)
+
+
+def _content_of(version: ev.FileVersion | None, blob: ReadBlob) -> Content | None:
+    return None if version is None else Content(blob(version.content), version.mode, version.link)
+
+
+def _same(one: Content | None, other: Content | None) -> bool:
+    """Whatever their permissions: a checkout or an editor may change those, and no work is lost with them."""
+    return (one and (one.data, one.link)) == (other and (other.data, other.link))
+
+
+def _in_the_way(root: Path, path: str) -> Iterable[str]:
+    """What keeps a file from being there: a file or a link in place of one of its folders, or a folder's content."""
+    for above in Path(path).parents[-2::-1]:
+        if is_link(root / above) or (root / above).is_file():
+            return [above.as_posix()]
+    if is_link(root / path):
+        return []
+    inside = (found for found in (root / path).rglob("*") if is_link(found) or not found.is_dir())
+    return (found.relative_to(root).as_posix() for found in inside)
+
+
+def conflicts(root: Path, changes: Changes, blob: ReadBlob) -> list[str]:
+    """The paths that are neither as they were before, nor as they will be. So work that was cut short goes on."""
+    going, found = {path for path, change in changes if change.after is None}, []
+    for path, change in changes:
+        now = content_at(root, path)
+        known = any(_same(now, _content_of(version, blob)) for version in (change.before, change.after))
+        if not known or (change.after and not going.issuperset(_in_the_way(root, path))):
+            found.append(path)
+    return found
+
+
+def _remove(root: Path, path: str) -> None:
+    """With the folders that it leaves empty, as git does."""
+    if content_at(root, path) is not None:
+        os.unlink(root / path)
+        with suppress(OSError):
+            for above in Path(path).parents[:-1]:
+                os.rmdir(root / above)
+
+
+def _put(root: Path, path: str, content: Content) -> None:
+    target = root / path
+    Folder(root, "", private=False).ensure(path.rpartition("/")[0])
+    if target.is_dir() and not is_link(target):
+        for folder, _, _ in os.walk(target, topdown=False):
+            os.rmdir(folder)
+    draft = target.with_name(f".new-{os.urandom(8).hex()}")
+    try:
+        if content.link:
+            os.symlink(os.fsdecode(content.data), draft)
+        else:
+            draft.touch(0o600, exist_ok=False)
+            draft.write_bytes(content.data)
+            draft.chmod(content.mode)
+        replace(str(draft), str(target))
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def put_changes(root: Path, changes: Changes, blob: ReadBlob) -> None:
+    """Removals come first, since a file may take the place of a folder."""
+    for path, change in changes:
+        if change.after is None:
+            _remove(root, path)
+    for path, change in changes:
+        if (content := _content_of(change.after, blob)) and content != content_at(root, path):
+            _put(root, path, content)
