@@ -97,6 +97,8 @@ def _placeholder_problems(study: ev.StudyCreated, blob: ReadBlob) -> Iterator[st
         if f"vary.{name}" not in used:
             meant = nearest(name, (*contexts, MODEL))
             advice = f'Did you mean "{meant}"?' if meant else "Put it where the value belongs."
+            if name in ("temperature", "top_p", "max_tokens", "reasoning_effort"):
+                advice = "To vary a request's parameter, make one run for each value with one --seed, and compare them."
             yield f"--vary {name} would change nothing: no brief or context holds {{{{vary.{name}}}}}. {advice}"
 
 

@@ -54,5 +54,6 @@ def roles_of(root: Path, run: Chain, typed: AgentChoice) -> dict[str, Role]:
             agent = agents.get(choice) or agents.setdefault(choice, agent_for(choice))
             roles[id] = Role(done.step.role, agent, request, "the project")
         except SwarmError as error:
-            raise SwarmError(f'{error} (For the chain\'s agent "{done.step.role}".)') from None
+            way = ' Or give it "tools": "" in a chain file.' if "has no tools" in str(error) else ""
+            raise SwarmError(f'{error} (For the chain\'s agent "{done.step.role}".){way}') from None
     return roles

@@ -17,6 +17,7 @@ from ledger.projections.log import when, who
 from ledger.projections.pages.changes import file_changes
 from ledger.projections.pages.marking import marked
 from ledger.projections.pages.timeline import timeline
+from ledger.projections.swarm.differences import asked_with
 from ledger.projections.views import TalliedView, caveats_of, results_of
 from ledger.text import escaping as text
 from ledger.text import figures
@@ -84,7 +85,7 @@ def _render(templates: Templates, name: str, views: Sequence[TalliedView[Any]], 
         heading=figures.heading, span=figures.span, by_group=_by_group, marked=marked, answered_by={}
     )
     environment.filters.update(gist=text.gist)
-    environment.globals.update(file_changes=file_changes, told_below=())
+    environment.globals.update(file_changes=file_changes, asked_with=asked_with, told_below=())
     style, script = templates("report.css"), templates("report.js")
     page = environment.get_template(name).render(
         # The browser runs these two by their hashes, and loads nothing: not even markup that escaped could call out.

@@ -10,7 +10,7 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger.contracts.images import image_format
 from ledger.contracts.template import fill_known
-from ledger.core.state import ENDPOINTS
+from ledger.core.state import ENDPOINTS, Run
 from ledger.core.swarm.state import Swarm
 from ledger.text import js
 from ledger.text.encoding import digest, text_of
@@ -131,6 +131,12 @@ def _commands(run: Swarm) -> set[tuple[str, ...]]:
 
 def _requests(run: Swarm) -> set[tuple[str, ...]]:
     return {answer.command for answer in run.answers.values() if answer.source.agent in ENDPOINTS}
+
+
+def asked_with(run: Run) -> list[str]:
+    """Each set of parameters behind the counted answers, without the server's address. Empty if none was ever sent."""
+    sent = {words[2:] for member in run.members() if isinstance(member, Swarm) for words in _requests(member)}
+    return [", ".join(words) or "the server's defaults" for words in sorted(sent)] if any(sent) else []
 
 
 def _parameters(a: Swarm, b: Swarm) -> Iterator[Difference]:

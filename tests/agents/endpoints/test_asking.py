@@ -96,6 +96,7 @@ def test_the_same_command_goes_on_with_its_run_and_another_temperature_does_not(
         ("--param top_p=.9", "--param top_p=0.9"),
         ("--param logprobs=False", "--param logprobs=false"),
         ("--param reasoning={effort:low}", "Keep its quotes from the shell"),
+        ("--vary temperature=0,1", "one run for each value"),
         ("--price 0,25", "a decimal comma"),
         ("--param top_p=NaN", "must be a JSON value"),
         ("--param a=1 --param a=2", "given twice"),
@@ -173,3 +174,18 @@ def test_a_prompt_that_the_server_cut_in_silence_gives_no_answer(each, panel, se
 def test_the_http_and_price_libraries_are_loaded_only_when_needed():
     code = "import sys, ledger.cli.run, ledger.flows.run; print({'urllib3', 'genai_prices'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.strip() == b"set()"
+
+
+@pytest.mark.parametrize("more", ["", "--vary model=a,b"])
+def test_a_report_states_the_parameters_and_not_the_address(more, panel, project, server):
+    def page(options):
+        project.ok(["report", panel(options)["run"], "--out", f"{len(options)}.html"])
+        return (project.root / f"{len(options)}.html").read_text("utf-8")
+
+    told = page(f"--temperature 0.2 --param top_p=0.9 {more}")
+    assert ("<code>temperature=0.2, top_p=0.9</code>" in told, server.origin in told) == (True, False)
+    assert "Asked with" not in page(more)
+
+
+def test_a_chain_that_needs_tools_says_how_to_do_without(project):
+    assert '"tools": ""' in project.swarm("chain plan-only tea --agent openai --model m").err
