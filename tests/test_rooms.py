@@ -13,12 +13,13 @@ from tests.support.project import REPOSITORY
 LOADED = {
     ("core", "state"): ["begin"],
     ("core", "verify"): ["check_opening", "check_event"],
+    ("core", "caveats"): ["own"],
     ("projections", "status"): ["STATUS"],
     ("projections", "results"): ["RESULTS"],
     ("projections", "files"): ["files"],
     ("flows", "drive"): ["go_on"],
 }
-FOR_SOME_KINDS = {("core", "caveats"), ("flows", "retry")}
+FOR_SOME_KINDS = {("flows", "retry")}
 
 
 def nodes_in(folder):

@@ -1,7 +1,7 @@
 """The one switch between kinds of run.
 
-A kind is a line here, and a folder of its name in each room that deals with it: `core` (state, decide, verify),
-`projections` (files, results) and `flows` (drive). A folder is loaded when a run of its kind is opened.
+A kind is a line here, and a folder of its name in each room that deals with it: `core` (state, decide, verify,
+caveats), `projections` (files, results) and `flows` (drive). A folder is loaded when a run of its kind is opened.
 """
 
 from functools import cache

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, cast
 from msgspec import Struct
 
 from ledger.core.approval import decision
-from ledger.core.caveats import WITHOUT_AGENT
 from ledger.core.state import Run
 from ledger.core.study.state import Study
+from ledger.core.swarm.caveats import WITHOUT_AGENT
 from ledger.core.swarm.state import Swarm
 from ledger.core.tries import gave, try_of
 from ledger.core.unsigned import Signers

@@ -1,17 +1,12 @@
 """A study's caveats: its own, and those of its cells gathered by kind."""
 
-from collections.abc import Iterator
-
 from ledger.contracts.design import MODEL
-from ledger.core.caveats import KINDS, Caveat, Known, of_one_log
+from ledger.core.caveats import Found, Known, of_any_run
 from ledger.core.study.decide import moved_on
 from ledger.core.study.state import Study
+from ledger.core.swarm.caveats import of_answers
 from ledger.core.unsigned import Signers
 from ledger.text.escaping import count, first_few
-
-_MOST_TOLD = 3
-_AS_FOR_ANY_RUN = ("other-tries", "superseded", "unsigned", "redacted")
-_FROM_CELLS = ("voided", "asked-again", "mixed-sources", "unsigned", "redacted")
 
 
 def _mixed_models(study: Study) -> str | None:
@@ -43,28 +38,15 @@ def _incomplete(study: Study) -> str | None:
     return f"{text[0].upper()}{text[1:]}." if text else None
 
 
-def _messages(study: Study, known: Known) -> Iterator[tuple[str, str | None]]:
-    yield from of_one_log(study, known, _AS_FOR_ANY_RUN)
+def own(study: Study, known: Known) -> Found:
     yield from (("mixed-models", _mixed_models(study)), ("incomplete", _incomplete(study)))
     if known.head_seq and study.tallied and study.tallied.seq > known.head_seq and not known.later_seq:
         yield "superseded", f"It was tallied again after this head, at event {study.tallied.seq}."
     by_message: dict[tuple[str, str], list[str]] = {}
     for number, cell in enumerate(study.cells, 1):
         signers = known.signers and Signers(known.signers.parts.get(cell.id, {}))
-        for kind, message in of_one_log(cell, Known(signers=signers), _FROM_CELLS):
-            if message:
+        for kind, message in (*of_answers(cell), *of_any_run(cell, Known(signers=signers))):
+            if message and kind != "other-tries":  # The study names those of all its cells.
                 by_message.setdefault((kind, message), []).append(str(number))
     for (kind, message), cells in by_message.items():
         yield kind, f"In {'cell' if len(cells) == 1 else 'cells'} {first_few(cells, 12)}: {message}"
-
-
-def caveats(study: Study, known: Known) -> tuple[Caveat, ...]:
-    by_kind: dict[str, list[str]] = {kind: [] for kind in KINDS}
-    for kind, message in _messages(study, known):
-        by_kind[kind] += [message] if message else []
-    return tuple(Caveat(kind, _joined(messages)) for kind, messages in by_kind.items() if messages)
-
-
-def _joined(messages: list[str]) -> str:
-    more = len(messages) - _MOST_TOLD
-    return " ".join(messages[:_MOST_TOLD]) + (f" And {more} more like these: show each cell." if more > 0 else "")
