@@ -37,13 +37,14 @@ def _cost(bench: Bench, project: Project, options: str) -> Cost:
 
 def isolation(bench: Bench) -> None:
     print(f"\n### A fanout of {UNITS} units in a repository of {FILES} files\n")
-    print_row("Options", "Time (s)", "CPU (s)", "Added time a unit (s)", "Target", "Result")
-    print("|---|---:|---:|---:|---:|---|")
+    print_row("Options", "Time (s)", "CPU (s)", "Added a unit (s)", "Added CPU a unit (s)", "Target", "Result")
+    print("|---|---:|---:|---:|---:|---:|---|")
     project = _repository(bench)
     plain = _cost(bench, project, "")
-    print_row("None", f"{plain.seconds:.1f}", f"{plain.cpu:.1f}", "", "", "")
+    print_row("None", f"{plain.seconds:.1f}", f"{plain.cpu:.1f}", "", "", "", "")
     for options in ("--isolate", "--isolate --gate true"):
         cost = _cost(bench, project, options)
-        added = (cost.seconds - plain.seconds) / UNITS
+        added, cpu = (cost.seconds - plain.seconds) / UNITS, (cost.cpu - plain.cpu) / UNITS
         verdict = "met" if added <= MOST_SECONDS else "missed"
-        print_row(f"`{options}`", f"{cost.seconds:.1f}", f"{cost.cpu:.1f}", f"{added:.2f}", MOST_SECONDS, verdict)
+        figures = f"{cost.seconds:.1f}", f"{cost.cpu:.1f}", f"{added:.2f}", f"{cpu:.2f}"
+        print_row(f"`{options}`", *figures, MOST_SECONDS, verdict)

@@ -8,6 +8,7 @@ import ledger
 from benchmarks.audit import audit
 from benchmarks.bench import Bench
 from benchmarks.endpoints import endpoints
+from benchmarks.isolation import isolation
 from benchmarks.size import huge, scaling
 from benchmarks.stand_in import answer
 from benchmarks.study import study
@@ -170,6 +171,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
         huge,
         endpoints,
         study,
+        isolation,
         audit,
     )
 }

@@ -60,7 +60,9 @@ def test_a_stray_changes_nothing_and_its_unit_is_named(repo, agent, tmp_path):
     assert (ran["verified"], ran["outsideScopes"], ran["sources"], ran["caveats"]) == (True, [], {"command": 2}, [])
     assert "docs/tea.md (added)" in repo.swarm("show latest tea").out
     repo.ok("report latest --out page.html")
-    assert "1 unit strayed, and those changes were dropped: tea (calc.py" in (repo.root / "page.html").read_text()
+    page = (repo.root / "page.html").read_text()
+    assert "1 unit strayed, and those changes were dropped: tea (calc.py" in page
+    assert repo.ok("verify page.html")["status"] == "clean"
     assert list((tmp_path / "state/swarm-ledger/copies").iterdir()) == []
     assert_whole(repo, ran["run"])
 
@@ -196,6 +198,15 @@ def test_a_ledger_from_elsewhere_runs_no_gate_unseen_and_undoes_no_file(project,
     assert project.ok(f"run {run} --gate true {options}")["verified"]
 
 
+def test_work_that_waits_in_a_ledger_from_elsewhere_is_never_written(project, agent, tmp_path):
+    only_tea(project)
+    options = agent.does(WRITES)
+    run = project.swarm(f"{RUN} --gate no-such-linter --json {options}").json["run"]
+    project.ok(["import", project.ledger(run).rename(tmp_path / "theirs.db")])
+    assert project.ok(f"run {run} --gate true {options}")["verified"]
+    assert (project.root / "docs/tea.md").read_text() == "tea 2"
+
+
 @pytest.mark.parametrize("line", [RUN, NEW])
 def test_a_unit_that_changed_nothing_is_pointed_out(project, agent, line):
     ran = project.ok(f"{line} " + agent.does("unit == 'tea' or write('docs/milk/a', ''); answer()"))
@@ -296,11 +307,11 @@ def test_a_real_program_works_in_its_copy(repo, model, env, name):
     def script(prompt):
         told = Path(re.search(r"then (\S+\.json)", prompt.user)[1])
         copy = told.parents[5]
-        writes = [(copy / "docs/tea.md", "Tea"), (copy / "calc.py", "Strayed"), (told, json.dumps(answer("tea")))]
+        writes = [(copy / "docs/tea.md", "Tea"), (copy / "stray.py", "Strayed"), (told, json.dumps(answer("tea")))]
         return programs.write_call(name, *writes[len(prompt.results)]) if len(prompt.results) < 3 else "Done."
 
     model.script = script
     repo.write("docs/index.md", "")
     ran = repo.spawn(f"{RUN} --gate 'grep -q Tea docs/tea.md' --agent {name} --json", env=env).json
-    assert (ran["status"], ran["verified"], ran["strays"]) == ("complete", True, {"tea": ["calc.py"]})
-    assert [(repo.root / path).read_text() for path in ("docs/tea.md", "calc.py")] == ["Tea", "# Arithmetic\n"]
+    assert (ran["status"], ran["verified"], ran["strays"]) == ("complete", True, {"tea": ["stray.py"]})
+    assert (repo.root / "docs/tea.md").read_text() == "Tea" and not (repo.root / "stray.py").exists()

@@ -173,8 +173,16 @@ def _drive(id: str, agent: Agent, options: DriveOptions) -> tuple[Ran, bool]:
 
 def _set_isolation(driver: Driver[Swarm]) -> None:
     run, options = driver.run, driver.options
-    if (wanted := chosen(run.kind, run.works.isolation, options.isolate, options.gates)) != run.works.isolation:
-        with driver.opened.writing(sync=False) as batch:
+    wanted = chosen(run.kind, run.works.isolation, options.isolate, options.gates)
+    if not (wanted or run.works.isolation):
+        return
+    from ledger.flows.origin import origin_of  # Other runs start faster without git.
+
+    theirs = any(map(run.works.held, run.units)) and origin_of(driver.opened.root, run)
+    with driver.opened.writing(sync=False) as batch:
+        if theirs:  # This drops the work that waits: files from someone else's ledger are never written here.
+            batch.add(ev.IsolationSet(isolation=None))
+        if wanted != run.works.isolation:
             batch.add(ev.IsolationSet(isolation=wanted))
     if run.commands() and not options.gates and decide.open_units(run):  # These gates are the ledger's, and not typed.
         require_agreement(driver.opened, options)
