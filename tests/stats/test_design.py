@@ -1,5 +1,6 @@
 """Weighted and clustered figures, held to statsmodels, and their intervals to what they promise."""
 
+import csv
 import random
 
 import numpy as np
@@ -14,6 +15,7 @@ from ledger.stats.design import Design
 from ledger.stats.rates import estimate, rate_of
 from ledger.stats.scores import chance, scores_of, summary
 from ledger.stats.shifts import mean_of, mean_test
+from tests.support.project import SHARED
 
 
 def weighted(values, weights):
@@ -96,6 +98,22 @@ def test_intervals_hold_the_true_rate(answers):
     draw = random.Random(3)
     found = [rate_of(answers(draw), "x") for _ in range(600)]
     assert 0.92 <= sum(each.low <= 0.4 <= each.high for each in found) / 600 <= 0.98
+
+
+@pytest.mark.parametrize("name", ["stars", "prompts"])
+def test_intervals_by_item_hold_on_real_ratings_where_those_by_answer_do_not(name):
+    """Three models as jurors on 50 items, against their share of 4s and 5s over all items."""
+    if not (path := SHARED / "human-ratings" / f"{name}-models.csv").exists():
+        pytest.skip("the shared ratings are not here")
+    with path.open(encoding="utf-8", newline="") as file:
+        items = [[float(cell) >= 4 for cell in row[1:4]] for row in list(csv.reader(file))[1:]]
+    truth, draw = np.mean(items), random.Random(6)
+    samples = [by_item(draw.choices(items, k=50)) for _ in range(1000)]
+    by_items, by_answers = (
+        sum(found.low <= truth <= found.high for found in (rate_of(shape(each), "x") for each in samples)) / 1000
+        for shape in (list, lambda answers: [answer.answer for answer in answers])
+    )
+    assert by_items >= 0.93 > by_answers
 
 
 def test_tests_of_no_difference_seldom_find_one():
