@@ -10,6 +10,7 @@ from ledger.contracts.design import parse_vary
 from ledger.core.caveats import caveat_lines
 from ledger.core.swarm.draft import MAX_DRIVEN_UNITS
 from ledger.projections.bill import bill_lines
+from ledger.projections.swarm.judged_tables import item_lines
 from ledger.projections.swarm.standings import source_lines
 from ledger.text.escaping import clipped, first_few
 
@@ -32,6 +33,7 @@ def _lines(ran: Ran) -> Iterator[str]:
     units = ran.tally["units"]
     yield f"Disclosure: {ran.disclosure}"
     yield f"{ran.run}: {units['valid']} of {units['total']} units answered."
+    yield from item_lines(ran.items)
     yield from caveat_lines(ran.caveats)
     by_reason: dict[str, list[str]] = {}
     for unit in ran.missing:

@@ -48,7 +48,7 @@ def test_rows_name_the_item_and_the_juror(project):
     assert (row["item"], row["juror"], row["item_text"], row["answer_stars"]) == ("b", "fair", TEXTS["b"], 2)
 
 
-def test_agents_judge_the_items_of_a_folder_and_the_same_command_asks_nobody_again(project):
+def test_agents_judge_the_items_that_a_folder_names(project):
     project.write("coder.py", CODER)
     project.write("options.json", {"schemaVersion": 1, "definition": "essays.json", "items": "essays.csv"})
     command = f"{sys.executable} {project.root / 'coder.py'}"

@@ -234,6 +234,13 @@ def test_a_study_of_a_jury_goes_by_item(project):
     project.ok(["replay", done["run"]])
 
 
+def test_the_same_command_goes_on_with_its_sample_unless_the_weight_differs(project):
+    line = [*f"run {PEOPLE} --n 3 --json".split(), *agent(project)]
+    project.write("buyer.py", "print('No answer')")
+    first, again, weighted = (project.swarm([*line, *more]).json["run"] for more in ([], [], ["--weight", "w"]))
+    assert first == again != weighted
+
+
 def test_an_approved_run_has_the_rows_as_they_were(project):
     project.write("customers.csv", "segment,age\n" + "x,1\n" * 30)
     refused = project.swarm(f"init {PEOPLE} --json").json["run"]
