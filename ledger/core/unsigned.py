@@ -26,7 +26,7 @@ class Signers(Struct, frozen=True, forbid_unknown_fields=True):
 def _listed(decisions: list[Decision]) -> str:
     kinds = Counter(decision.what for decision in decisions)
     events = first_few([str(decision.entry.seq) for decision in decisions], 5)
-    told = ", ".join(count(n, what, "tallies" if what == "tally" else f"{what}s") for what, n in kinds.items())
+    told = ", ".join(count(n, what, f"{what[:-1]}ies" if what.endswith("y") else "") for what, n in kinds.items())
     return f"{told} (event{'s' * (len(decisions) > 1)} {events})"
 
 

@@ -131,6 +131,16 @@ def test_an_issue_waits_unpaid_while_the_one_it_depends_on_is_blocked(repo, agen
     assert mismatch(repo, reviewed["run"])["seq"] == forgery.seq("StartChosen")
 
 
+def test_a_line_of_issues_longer_than_the_first_wave_goes_through_around_one_that_fails(repo, agent):
+    named = issues(repo, _1="", **{f"_{n}": f"Depends on #{n - 2}" if n > 2 else "" for n in range(2, 13)})
+    options = team(agent, coder=f"sys.exit(1) if unit == '2' else None; {ADDS}")
+    reviewed, _ = review(repo, f"{options} --rounds 1 --wave 3", named)
+    assert [found["outcome"] for found in reviewed["summary"]["issues"]] == ["approved", "failed"] + [
+        "approved",
+        "waiting",
+    ] * 5
+
+
 def test_work_is_not_sent_once_the_issue_that_it_holds_has_lost_its_approval(repo, agent, github):
     named = issues(repo, _2="Depends on #1", _1="")
     options = team(agent, coder=ADDS, reviewer="verdict('No') if attempt > 1 else verdict()", patcher=ADDS)
