@@ -33,7 +33,8 @@ def _findings(found: Findings) -> Iterator[str]:
     yield from wording.headline(found)
     if found.leader is None:
         return
-    yield from _ranked(f"Variants: {found.measure}", found, ((wording.label(v.values), v) for v in found.variants))
+    title = f"Variants: {wording.question(found)}" + (f" ({found.measure})" if found.question else "")
+    yield from _ranked(title, found, ((wording.label(v.values), v) for v in found.variants))
     yield from (f"  {line}" for line in hanging("", wording.METHOD))
     for name, effect in found.effects.items():
         if len(found.effects) > 1:

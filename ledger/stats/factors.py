@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 from math import fsum, isclose, sqrt
 
-from ledger.stats import design
-from ledger.stats.scores import NO_FIGURE, Column, Figure, Scores, average, figure
+from msgspec.structs import replace
+
+from ledger.stats.scores import Column, Figure, Scores, average, contrast
 
 
 def pooled(variants: Sequence[Scores]) -> Scores:
@@ -14,9 +15,8 @@ def pooled(variants: Sequence[Scores]) -> Scores:
     A card that lacks some variants is read against the means of those that it has. Or the cards that happened to
     miss the dearest price would raise their pitch.
     """
-    givens, share = [variant.given for variant in variants], variants[0].share
-    if not all(givens):
-        return Scores([None] * len(variants[0].cards), 0, share)
+    if not all(variant.given for variant in variants):
+        return replace(variants[0], cards=[None] * len(variants[0].cards), answers=0)
     centres = [variant.centre for variant in variants]
     overall, cards = average(centres), list[float | None]()
     for card in zip(*(variant.cards for variant in variants), strict=True):
@@ -25,21 +25,14 @@ def pooled(variants: Sequence[Scores]) -> Scores:
         else:
             usual = average([centre for centre, score in zip(centres, card, strict=True) if score is not None])
             cards.append(average(given) - usual + overall)
-    return Scores(cards, sum(variant.answers for variant in variants), share, variants[0].weights)
+    return replace(variants[0], cards=cards, answers=sum(variant.answers for variant in variants))
 
 
 def slope(xs: Sequence[float], levels: Sequence[Scores]) -> Figure:
     """The change for one more of `xs`: the mean of each card's least-squares line, over the cards with every level."""
     centre = average(xs)
     spread = fsum((x - centre) ** 2 for x in xs)
-    slopes = []
-    for card in zip(*(level.cards for level in levels), strict=True):
-        if len(ys := [score for score in card if score is not None]) == len(xs):
-            slopes.append(sum((x - centre) / spread * (y - ys[0]) for x, y in zip(xs, ys, strict=True)))
-    if not slopes:
-        return NO_FIGURE
-    found = design.mean(slopes, levels[0].design_of(*(level.cards for level in levels)))
-    return figure(found.value, found.interval(), len(slopes))
+    return contrast([(x - centre) / spread for x in xs], levels)
 
 
 def _sign(x: float, y: float) -> int:

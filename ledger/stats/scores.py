@@ -1,16 +1,21 @@
 """Estimates and paired tests in which the card is the unit, however many answers each card gave."""
 
 from collections.abc import Sequence
-from math import fsum, isclose
+from math import floor, fsum, hypot, isclose, log10, sqrt
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ledger.stats import design, intervals
 from ledger.stats.design import Design
+from ledger.stats.means import Estimated
 from ledger.text import js
 
 Column = Sequence[float | None]
 """A number for each card, in the cards' order. None where it gave none."""
+
+_ROUNDING = 1e-12
+"""What is so small a part of the answers' size comes of arithmetic, and not of the answers."""
 
 
 class Scores(Struct, frozen=True):
@@ -22,6 +27,8 @@ class Scores(Struct, frozen=True):
     """The answers were yes (1) and no (0)."""
     weights: Sequence[float] = ()
     """Of the cards, if they have any."""
+    bounds: tuple[int, int] | None = None
+    """Of a scale."""
 
     @property
     def given(self) -> list[float]:
@@ -47,8 +54,11 @@ class Figure(Struct, frozen=True):
 
 
 def figure(estimate: float, interval: intervals.Interval | None, cards: int) -> Figure:
-    low, high = (js.rounded(end, 4) for end in interval) if interval else (None, None)
-    return Figure(js.rounded(estimate, 4), low, high, cards)
+    """To four decimals, or to four digits if it is all smaller than those can show."""
+    size = max(map(abs, (estimate, *(interval or ()))))
+    decimals = min(3 - floor(log10(size)), 300) if 0 < size < 0.01 else 4
+    low, high = (js.rounded(end, decimals) for end in interval) if interval else (None, None)
+    return Figure(js.rounded(estimate, decimals), low, high, cards)
 
 
 NO_FIGURE = Figure(None, None, None, 0)
@@ -58,23 +68,101 @@ def average(values: Sequence[float]) -> float:
     return fsum(value / len(values) for value in values)
 
 
-def scores_of(repeats: Sequence[Column], *, share: bool, weights: Sequence[float] = ()) -> Scores:
+def scores_of(
+    repeats: Sequence[Column], *, share: bool, weights: Sequence[float] = (), bounds: tuple[int, int] | None = None
+) -> Scores:
     if len(repeats) == 1:
-        return Scores(repeats[0], sum(value is not None for value in repeats[0]), share, weights)
+        return Scores(repeats[0], sum(value is not None for value in repeats[0]), share, weights, bounds)
     given = [[value for value in card if value is not None] for card in zip(*repeats, strict=True)]
-    return Scores([average(values) if values else None for values in given], sum(map(len, given)), share, weights)
+    cards = [average(values) if values else None for values in given]
+    return Scores(cards, sum(map(len, given)), share, weights, bounds)
+
+
+def _within(interval: intervals.Interval | None, bounds: tuple[float, float] | None) -> intervals.Interval | None:
+    return (max(interval[0], bounds[0]), min(interval[1], bounds[1])) if interval and bounds else interval
+
+
+def _student(found: Estimated, size: float) -> tuple[float, intervals.Interval | None]:
+    """Values of that size which are all the same tell nothing of their spread, and so have no interval."""
+    noise = _ROUNDING * size
+    return found.value if abs(found.value) > noise else 0.0, found.interval() if found.error > noise else None
+
+
+def _wilson(scores: Scores) -> tuple[float, intervals.Interval]:
+    given, drawn = scores.given, scores.design_of(scores.cards)
+    found = design.mean(given, drawn)
+    rate, cards = min(max(found.value, 0), 1), drawn.independent(len(given))
+    size = design.worth(found, found.value * (1 - found.value), cards, scores.answers * (cards / len(given)))
+    return rate, intervals.wilson(rate * size, size)
 
 
 def summary(scores: Scores) -> Figure:
     """Student's interval over the cards; for a share, Wilson's at the effective size."""
     if not (given := scores.given):
         return NO_FIGURE
-    found = design.mean(given, drawn := scores.design_of(scores.cards))
-    if not scores.share:
-        return figure(found.value, found.interval(), len(given))
-    rate, cards = min(max(found.value, 0), 1), drawn.independent(len(given))
-    size = design.worth(found, found.value * (1 - found.value), cards, scores.answers * (cards / len(given)))
-    return figure(rate, intervals.wilson(rate * size, size), len(given))
+    if scores.share:
+        return figure(*_wilson(scores), len(given))
+    value, interval = _student(design.mean(given, scores.design_of(scores.cards)), max(map(abs, given)))
+    return figure(value, _within(interval, scores.bounds), len(given))
+
+
+def _in_common(parts: Sequence[Scores]) -> list[Scores]:
+    """With only the cards that have a score in every part. Empty if none has."""
+    kept = [at for at, card in enumerate(zip(*(part.cards for part in parts), strict=True)) if None not in card]
+    weights = [parts[0].weights[at] for at in kept] if parts[0].weights else ()
+    return [
+        replace(
+            part,
+            cards=[part.cards[at] for at in kept],
+            answers=part.answers * len(kept) // len(part.given),
+            weights=weights,
+        )
+        for part in (parts if kept else ())
+    ]
+
+
+def _score_reaches(factors: Sequence[float], shares: Sequence[Scores]) -> tuple[float, float]:
+    """How far a sum of shares may lie below and above, from each one's Wilson interval and their correlations.
+
+    This is Newcombe's method for any number of shares (Zou and Donner's MOVER). As in his, the correlations are
+    taken a little lower than they look, or cards that all agree with themselves would leave no doubt.
+    """
+    drawn, columns = Design(shares[0].weights), [share.given for share in shares]
+    wilsons, errors = list(map(_wilson, shares)), [design.mean(column, drawn).error for column in columns]
+    variance = average([rate * (1 - rate) for rate, _ in wilsons])
+    trust = 1 - 1 / max(1.0, 2 * drawn.independent(len(columns[0])) * variance)
+
+    def reach(upward: bool) -> float:
+        arms = [f * abs(ends[(f > 0) == upward] - rate) for f, (rate, ends) in zip(factors, wilsons, strict=True)]
+        steady = [arm for arm, error in zip(arms, errors, strict=True) if error < _ROUNDING]
+        scales = [0 if error < _ROUNDING else arm / error for arm, error in zip(arms, errors, strict=True)]
+        together = hypot(design.mean(_sums(scales, columns), drawn).error, *steady)
+        return hypot(sqrt(trust) * together, sqrt(1 - trust) * hypot(*arms))
+
+    return reach(upward=False), reach(upward=True)
+
+
+def _sums(factors: Sequence[float], columns: Sequence[Sequence[float]]) -> list[float]:
+    return [sum(f * x for f, x in zip(factors, card, strict=True)) for card in zip(*columns, strict=True)]
+
+
+def contrast(factors: Sequence[float], parts: Sequence[Scores]) -> Figure:
+    """The sum of each part times its factor, over the cards that have them all. The factors add up to nothing.
+
+    Student's interval is too short for shares of which few cards differ, so it is widened to the score interval.
+    """
+    if not (parts := _in_common(parts)):
+        return NO_FIGURE
+    columns, most = [part.given for part in parts], fsum(map(abs, factors)) / 2
+    rising, falling = (_sums([max(sign * f, 0) for f in factors], columns) for sign in (1, -1))
+    found = design.step(falling, rising, Design(parts[0].weights))
+    value, interval = _student(found, max(map(abs, (*rising, *falling))))
+    if parts[0].share:
+        (below, above), (low, high) = _score_reaches(factors, parts), interval or (value, value)
+        interval = min(low, value - below), max(high, value + above)
+    bounds = (0, 1) if parts[0].share else parts[0].bounds
+    widest = bounds and max(most * (bounds[1] - bounds[0]), abs(value))
+    return figure(value, _within(interval, (-widest, widest) if widest else None), len(rising))
 
 
 def _paired(a: Scores, b: Scores) -> tuple[list[float], list[float]]:
@@ -85,17 +173,15 @@ def _paired(a: Scores, b: Scores) -> tuple[list[float], list[float]]:
 def difference(a: Scores, b: Scores) -> Figure:
     """B minus A, over the cards that answered both. Newcombe's interval where each said plainly yes or no."""
     first, second = _paired(a, b)
-    if not first:
-        return NO_FIGURE
-    found = design.step(first, second, drawn := a.design_of(a.cards, b.cards))
-    if not (a.share and {*first, *second} <= {0, 1}):
-        return figure(found.value, found.interval(), len(first))
+    if not (first and a.share and {*first, *second} <= {0, 1}):
+        return contrast((-1, 1), (a, b))
+    value, _ = _student(design.step(first, second, drawn := a.design_of(a.cards, b.cards)), 1)
     if drawn:
-        return figure(found.value, design.pairs(first, second, drawn).interval(), len(first))
+        return figure(value, design.pairs(first, second, drawn).interval(), len(first))
     both = sum(x == y == 1 for x, y in zip(first, second, strict=True))
     lost, gained = first.count(1) - both, second.count(1) - both
     interval = intervals.paired_difference(both, lost, gained, len(first) - both - lost - gained)
-    return figure(found.value, interval, len(first))
+    return figure(value, interval, len(first))
 
 
 def _weighted_chance(first: Sequence[float], second: Sequence[float], drawn: Design) -> float:

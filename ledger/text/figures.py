@@ -1,5 +1,6 @@
 """Rates, changes, amounts and labels, as people read them."""
 
+import re
 from collections.abc import Mapping
 
 from ledger.text import js
@@ -42,9 +43,14 @@ def between(low: float | None, high: float | None) -> str:
     return "n/a" if low is None else f"{amount(low)} to {amount(high)}"
 
 
+def as_heading(wording: str) -> str:
+    """On one line, and with `[price]` for `{{vary.price}}`, which each unit read with a value of its own."""
+    return " ".join(re.sub(r"\{\{\s*(?:\w+\.)?([^{}\s]+)\s*\}\}", r"[\1]", wording).split())
+
+
 def heading(kind: str, field: str, questions: Mapping[str, str]) -> str:
-    """Of a field's result: its wording where it has one, on one line."""
-    return f"{' '.join(questions[field].split())} ({field})" if field in questions else f"{kind}: {field}"
+    """Of a field's result: its wording where it has one."""
+    return f"{as_heading(questions[field])} ({field})" if field in questions else f"{kind}: {field}"
 
 
 def origin(kind: str) -> str:

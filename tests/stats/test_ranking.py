@@ -1,5 +1,5 @@
 import random
-from statistics import NormalDist, fmean
+from statistics import fmean
 
 import pytest
 from scipy import stats
@@ -8,29 +8,14 @@ from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
+from ledger.stats.factors import pooled, slope
 from ledger.stats.ranking import is_clear, ranking
 from ledger.stats.scores import chance, difference, scores_of, summary
-
-NORMAL = NormalDist()
+from tests.support.variants import NORMAL, scored, simulate
 
 
 def near(value):
     return pytest.approx(value, abs=1e-4)
-
-
-def simulate(rng, rates, cards, repeats, *, loyalty=0.8, share=True):
-    """Each variant's repeats. `loyalty` is the part of an answer's variance that its card repeats for the variant."""
-    bents = [rng.gauss(0, (loyalty / 2) ** 0.5) for _ in range(cards)]
-    variants = []
-    for rate in rates:
-        own = [bent + rng.gauss(0, (loyalty / 2) ** 0.5) + NORMAL.inv_cdf(rate) for bent in bents]
-        felt = [[x + rng.gauss(0, (1 - loyalty) ** 0.5) for x in own] for _ in range(repeats)]
-        variants.append([[float(x > 0) for x in column] for column in felt] if share else felt)
-    return variants
-
-
-def scored(variants, share=True):
-    return [scores_of(repeats, share=share) for repeats in variants]
 
 
 def test_one_yes_or_no_a_card_gives_wilsons_interval_and_mcnemars_test():
@@ -121,3 +106,38 @@ def test_intervals_cover_the_truth_at_their_level_with_correlated_repeats(share,
         own, gap = summary(a), difference(a, b)
         covered.append((own.low <= low <= own.high, gap.low <= high - low <= gap.high))
     assert [fmean(column) for column in zip(*covered, strict=True)] == pytest.approx([0.95, 0.95], abs=0.017)
+
+
+@pytest.mark.parametrize(
+    ("rates", "repeats", "pool", "bond"),
+    [((0.02, 0.1), 2, 1, {}), ((0.02, 0.08), 1, 3, {}), ((0.4, 0.44), 3, 1, {"loyalty": 0.995, "alike": 1})],
+    ids=["a rare yes", "levels of a factor", "cards that seldom move"],
+)
+def test_leads_and_slopes_cover_the_truth_where_few_cards_differ(rates, repeats, pool, bond):
+    rng, truth, covered = random.Random(8), rates[1] - rates[0], []
+    for _ in range(400):
+        variants = scored(simulate(rng, sorted(rates * pool), 20, repeats, **bond))
+        levels = pooled(variants[:pool]), pooled(variants[pool:])
+        covered.append([found.low <= truth <= found.high for found in (difference(*levels), slope([0, 1], levels))])
+    assert min(map(fmean, zip(*covered, strict=True))) >= 0.94
+
+
+def test_a_variant_that_is_high_only_for_the_cards_that_it_lacks_does_not_lead():
+    whole, patchy = [1.0] * 15 + [0.0] * 25, [1.0] * 8 + [0.0] * 7 + [None] * 25
+    leader, other = ranking(scored([[patchy], [whole]]))
+    assert (leader.index, other.behind.estimate, other.behind.clear) == (1, near(7 / 15), True)
+
+
+def test_answers_with_no_spread_have_no_interval_and_that_of_a_scale_stays_on_it():
+    low, high, mixed = (scores_of([cards], share=False, bounds=(1, 5)) for cards in ([1] * 4, [5] * 4, [5, 5, 5, 1]))
+    assert [(found.estimate, found.low) for found in (summary(high), difference(low, high))] == [(5, None), (4, None)]
+    assert (summary(mixed).low, summary(mixed).high, difference(low, mixed).high) == (1, 5, 4)
+
+
+def test_small_figures_keep_four_digits_and_rounding_is_no_difference():
+    small = [1e-6, 2e-6, 4e-6]
+    found = summary(scores_of([small], share=False))
+    expected = fmean(small), *stats.ttest_1samp(small, 0).confidence_interval()
+    assert (found.estimate, found.low, found.high) == pytest.approx(expected, rel=1e-3)
+    gap = difference(*scored([[[0.1 + 0.2, 0.7]], [[0.3, 0.7]]], share=False))
+    assert (gap.estimate, gap.low) == (0, None)

@@ -51,6 +51,9 @@ def doubts(study: Study, found: Findings) -> Iterator[str]:
         yield f"A tiny study: {count(max(cards), 'card')}, fewer than {TINY}. Read it as an anecdote."
     elif min(cards) < 0.8 * max(cards):
         yield f"From {min(cards)} to {max(cards)} cards answered each variant. Only those that answered both compare."
+    highest = max((one for one in found.variants if one.cards), key=lambda one: one.estimate or 0, default=None)
+    if highest and highest.behind:
+        yield f"{wording.label(highest.values)} has the highest figure, but is behind on the cards that answered both."
     if found.measure and (silent := found.valid - sum(one.answers for one in found.variants)):
         yield f'The optional field "{found.measure}" is absent from {count(silent, "answer")}, which are left out.'
     if study.cells:  # A panel that ignores its cards does so in every cell.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from itertools import combinations
+from math import isclose
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -17,7 +18,7 @@ from ledger.text import js
 
 Scored = Sequence[tuple[Values, Scores]]
 
-_AMOUNT = re.compile(r"([$€£¥₹]?) ?(-?[0-9]{1,15}(?:\.[0-9]{1,15})?) ?([$€£¥₹%]?)")
+_AMOUNT = re.compile(r"([$€£¥₹]?) ?(-?[0-9]{1,15}(?:\.[0-9]{1,15})?) ?([^0-9]{0,30})")
 
 
 class Level(Figure, frozen=True):
@@ -100,7 +101,7 @@ def agreement(scored: Scored) -> Agreement | None:
         figures = [place.figure.estimate for place in places]
         numbers = tuple(figures.index(figure) + 1 for figure in figures)
         orders[model] = Order(tuple(own[place.index][0] for place in places), numbers, is_clear(places))
-    leaders = [{at for at, centre in enumerate(own) if centre == max(own)} for own in centres]
+    leaders = [{at for at, centre in enumerate(own) if isclose(centre, max(own))} for own in centres]
     taus = [kendall(a, b) for a, b in combinations(centres, 2)]
     known = [tau for tau in taus if tau is not None]
     return Agreement(

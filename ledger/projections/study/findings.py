@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from ledger.contracts.fields import Field
 from ledger.contracts.measures import score
+from ledger.contracts.survey_fields import ScaleField
 from ledger.core.study import design
 from ledger.core.study.design import Values
 from ledger.core.study.state import Study
@@ -46,6 +48,8 @@ class Findings(Struct, frozen=True, kw_only=True):
     """The answer field that is compared. None if the definition has none that can be."""
     share: bool
     """It is a boolean, so each figure is the share of yes; else a mean."""
+    question: str | None = None
+    """Its wording."""
     factors: dict[str, tuple[str, ...]]
     repeats: int
     cells: int
@@ -53,7 +57,7 @@ class Findings(Struct, frozen=True, kw_only=True):
     valid: int
     total: int
     variants: tuple[Variant, ...]
-    """The highest first."""
+    """The leader, then the highest first."""
     effects: dict[str, Effect] = {}
     curves: dict[str, Curve] = {}
     """Both by factor."""
@@ -74,11 +78,13 @@ def column(cell: Swarm, field: str | None) -> Column:
     return [None if unit.answer is None or not field else score(unit.answer, field) for unit in cell.units.values()]
 
 
-def scores_in(cells: Sequence[Swarm], columns: Sequence[Column], *, share: bool) -> Scores:
+def scores_in(cells: Sequence[Swarm], columns: Sequence[Column], field: Field | None) -> Scores:
     """Of one variant. In a jury over items the item stands for the card, and each juror is like a repeat."""
     jurors = len(cells[0].items.jurors) if cells and cells[0].items else 1
     by_juror = [whole[at::jurors] for whole in columns for at in range(jurors)]
-    return scores_of(by_juror, share=share, weights=list(cells[0].weights.values()) if cells else ())
+    weights = list(cells[0].weights.values()) if cells else []
+    bounds = (field.min, field.max) if isinstance(field, ScaleField) else None
+    return scores_of(by_juror, share=field is not None and field.type == "boolean", weights=weights, bounds=bounds)
 
 
 def _changes(table: list[list[Column]]) -> Changes:
@@ -89,9 +95,9 @@ def _changes(table: list[list[Column]]) -> Changes:
 def findings(study: Study) -> Findings:
     opening, definition, groups = study.opening, study.opening.base.definition, cells_by_variant(study)
     measure = next(iter(definition.tested), None)
-    share = measure is not None and definition.answer.fields[measure].type == "boolean"
+    field = definition.answer.fields[measure] if measure else None
     table = [[column(cell, measure) for cell in cells] or [[None] * opening.base.n] for _, cells in groups]
-    scored = [(values, scores_in(cells, own, share=share)) for (values, cells), own in zip(groups, table, strict=True)]
+    scored = [(values, scores_in(cells, own, field)) for (values, cells), own in zip(groups, table, strict=True)]
     places, variants = ranking([scores for _, scores in scored]), []
     for place in places:
         (values, scores), runs = scored[place.index], tuple(cell.id for cell in groups[place.index][1])
@@ -106,7 +112,8 @@ def findings(study: Study) -> Findings:
         leader=leader,
         tied=tuple(one.values for one in variants if one.behind and not one.behind.clear),
         measure=measure,
-        share=share,
+        share=scored[0][1].share,
+        question=definition.answer.questions.get(measure or ""),
         factors={factor.name: factor.values for factor in opening.factors},
         repeats=opening.repeats,
         cells=design.cell_count(opening),

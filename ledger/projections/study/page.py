@@ -17,7 +17,7 @@ from ledger.projections.study.findings import Findings, cells_by_variant, column
 from ledger.projections.swarm.standings import source_lines
 from ledger.stats.scores import Figure, summary
 from ledger.text.encoding import text_of
-from ledger.text.figures import percent
+from ledger.text.figures import as_heading, percent
 
 _QUOTED = 3
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 560, 230, 56, 30, 22, 30
@@ -70,10 +70,11 @@ def drawing(found: Curve, share: bool) -> Drawing:
 def _other_answers(cells: Sequence[Swarm], measure: str | None) -> Iterator[tuple[str, str]]:
     """Of one variant: a figure for each other number or boolean, and the shares of each choice."""
     for name, field in cells[0].definition.answer.fields.items():
+        asked = as_heading(fill_known(field.ask or name, cells[0].varied))
         if field.numeric and name != measure:
             share = field.type == "boolean"
-            found = summary(scores_in(cells, [column(cell, name) for cell in cells], share=share))
-            yield field.ask or name, f"{wording.level(found.estimate, share)} ({wording.interval(found, share)})"
+            found = summary(scores_in(cells, [column(cell, name) for cell in cells], field))
+            yield asked, f"{wording.level(found.estimate, share)} ({wording.interval(found, share)})"
         elif field.values:
             answers = [answer for cell in cells for answer in cell.drawn.values() if name in answer]
             given = [answer[name] for answer in answers]
@@ -83,7 +84,7 @@ def _other_answers(cells: Sequence[Swarm], measure: str | None) -> Iterator[tupl
             )
             counts = sorted(voted.items(), key=lambda each: -each[1])
             said = ", ".join(f"{value} {percent(times / len(given))}" for value, times in counts)
-            yield (field.ask or name) + (" (first place)" if field.type == "ranking" else ""), said or "n/a"
+            yield asked + (" (first place)" if field.type == "ranking" else ""), said or "n/a"
 
 
 def _quotes(cell: Swarm) -> Iterator[tuple[str, str, str]]:
@@ -118,11 +119,10 @@ def page(study: Study) -> tuple[str, dict[str, Any]]:
     details = list(_details(study, found))
     shared = [name for name in inputs.contexts if not any(name in one["texts"] for one in details)]
     told = {f"Context: {name}": image_or_text(name, study.blob(inputs.contexts[name].sha256)) for name in shared}
-    fields = study.opening.base.definition.answer.fields
     return "study.html", {
         "found": found,
         "say": wording,
-        "question": found.measure and (fields[found.measure].ask or found.measure),
+        "question": wording.question(found),
         "doubts": list(doubts(study, found)),
         "axis": axis(found.variants, found.share),
         "drawings": {name: drawing(one, found.share) for name, one in found.curves.items()},

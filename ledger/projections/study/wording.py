@@ -1,15 +1,16 @@
 """A study's findings in words, the same in a terminal, on a page and in a notebook."""
 
 from collections.abc import Iterator, Mapping
+from math import floor, log10
 
 from ledger.projections.log import variant_label
 from ledger.projections.study.effects import Agreement, Curve, Effect
 from ledger.projections.study.findings import Changes, Findings
 from ledger.projections.swarm.uncertainty import NOTE
 from ledger.stats.ranking import Gap
-from ledger.stats.scores import Figure
+from ledger.stats.scores import Figure, figure
 from ledger.text.escaping import count
-from ledger.text.figures import amount, chance, percent, points, signed
+from ledger.text.figures import amount, as_heading, chance, percent, points, signed
 
 NO_MEASURE = 'No variant is ranked: the definition has no boolean, scale or number in its "tally" to compare.'
 METHOD = f"A lead is measured card by card. Its p is corrected for the number of leads, and its interval is not. {NOTE}"
@@ -18,6 +19,11 @@ _MOST_NAMED = 3
 
 def label(values: Mapping[str, str]) -> str:
     return variant_label(values) or "the one variant"
+
+
+def question(found: Findings) -> str:
+    """The measure's heading."""
+    return as_heading(found.question) if found.question else found.measure or ""
 
 
 def level(value: float | None, share: bool) -> str:
@@ -90,7 +96,11 @@ def effect_sentence(name: str, found: Effect) -> str:
 def curve_sentence(name: str, found: Curve, share: bool) -> str:
     if found.slope.estimate is None:
         return f"No card answered at every {name}, so there is no slope."
-    return f"On a straight line, raising {name} by 1 gives {change(found.slope, share)}."
+    slope, apart = found.slope, (found.points[-1].x - found.points[0].x) / (len(found.points) - 1)
+    by = 10.0 ** floor(log10(apart) + 1e-9)  # A step of 1 says nothing of prices in thousands, or of shares.
+    ends = None if slope.low is None or slope.high is None else (slope.low * by, slope.high * by)
+    gives = change(figure(found.slope.estimate * by, ends, slope.cards), share)
+    return f"On a straight line, raising {name} by {amount(by)} gives {gives}."
 
 
 def agreement_lines(found: Agreement) -> Iterator[str]:

@@ -20,6 +20,7 @@ from ledger.projections.swarm.uncertainty import missing_sentence, uncertainty
 from ledger.text import js
 from ledger.text.encoding import text_of
 from ledger.text.escaping import clipped
+from ledger.text.figures import as_heading
 
 MOST_ITEMS = 500
 """In the ranking on a page. `export` has them all."""
@@ -86,7 +87,7 @@ def page(run: Swarm) -> tuple[str, dict[str, Any]]:
         "tally": counted,
         "uncertainty": doubts,
         "missing": missing_sentence(doubts.rate.all) if doubts.rate and doubts.rate.all.missing else None,
-        "questions": run.definition.answer.questions,
+        "questions": {name: as_heading(asked) for name, asked in run.definition.answer.questions.items()},
         "survey_charts": list(tally_charts(counted, doubts)) if run.answered else [],
         "quotes": list(_quotes(run, counted)),
         "middle_halves": {field: _middle_halves(run, field) for field in counted["numbers"]},

@@ -1,0 +1,26 @@
+"""Made-up answers to a study's variants, whose true rates are known."""
+
+from statistics import NormalDist
+
+from ledger.stats.scores import scores_of
+
+NORMAL = NormalDist()
+
+
+def simulate(rng, rates, cards, repeats, *, loyalty=0.8, alike=0.5, share=True):
+    """Each variant's repeats: a yes where a normal value is above zero, or else the values themselves.
+
+    `loyalty` is the part of its variance that a card repeats for one variant, and `alike` the part of that which it
+    brings to every variant.
+    """
+    bents = [rng.gauss(0, (loyalty * alike) ** 0.5) for _ in range(cards)]
+    variants = []
+    for rate in rates:
+        own = [bent + rng.gauss(0, (loyalty * (1 - alike)) ** 0.5) + NORMAL.inv_cdf(rate) for bent in bents]
+        felt = [[x + rng.gauss(0, (1 - loyalty) ** 0.5) for x in own] for _ in range(repeats)]
+        variants.append([[float(x > 0) for x in column] for column in felt] if share else felt)
+    return variants
+
+
+def scored(variants, share=True):
+    return [scores_of(repeats, share=share) for repeats in variants]
