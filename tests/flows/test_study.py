@@ -132,6 +132,14 @@ def test_an_agent_that_cannot_work_stops_the_study_after_one_wave(project, buyer
     assert done.json["stopped"] == "error" and len(buyers.starts()) <= 10
 
 
+def test_a_model_that_never_answers_stops_the_study_though_another_does(project, buyers):
+    buyers.also('[ "$SWARM_MODEL" = usual ] || exit 3')
+    vary = "--vary pitch=plain.md --vary price=4 --vary model=usual,broken"
+    done = project.swarm(buyers.line("--approved --wave 1 --json", n=20, vary=vary)).json
+    assert done["stopped"] == "error" and "the model broken failed for each of its first 5 units" in done["message"]
+    assert [model for _, model in buyers.starts()].count("broken") == 10
+
+
 def test_each_model_answers_its_own_cells_and_the_result_says_whether_they_agree(project, buyers):
     vary = "--vary pitch=plain.md,good.md --vary price=4 --vary model=usual,"
     run, _ = buyers.study(n=6, vary=vary + "contrary")

@@ -1,12 +1,13 @@
 """What a study does next: which unit of which cell gets an agent, and what goes on its own record."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ledger import events as ev
 from ledger.core.pacing import Standing
 from ledger.core.study.state import Study
 from ledger.core.swarm import decide
 from ledger.core.swarm.state import Swarm
+from ledger.core.trial import trial_of
 
 _LEAD = 20
 """No cell gets ahead of another by more than one card in so many of those that were asked."""
@@ -35,6 +36,17 @@ def asking_order(study: Study, wave: int) -> Iterator[tuple[Swarm, str]]:
                 elif unit.answer is None:
                     yield cell, unit.id
     yield from ((cell, id) for _, cell, id in sorted(tried, key=lambda entry: entry[0]))
+
+
+def failed_model(by_model: Mapping[str, Sequence[Swarm]], wave: int) -> ev.PassEnded | None:
+    """Why the pass must stop, if a varied model has failed a whole wave. The others' answers pass the trial for it."""
+    for model, cells in by_model.items():
+        if any(cell.answered for cell in cells):
+            continue
+        if (failed := sum(decide.standing(cell).failed for cell in cells)) >= trial_of(wave).size:
+            message = f"the model {model} failed for each of its first {failed} units, so nothing compares with it"
+            return ev.PassEnded(cause="error", message=message)
+    return None
 
 
 def standing(study: Study) -> Standing:

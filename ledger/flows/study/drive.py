@@ -170,6 +170,16 @@ def _ask(driver: Driver[Study], cells: list[WritableRun[Swarm]], roles: _Roles) 
         id = unit.rpartition(" ")[2]
         return for_cell.trial_result(by_prefix[unit.removesuffix(id)], id)
 
-    units = takewhile(lambda _: driver.pace.stop is None, decide.asking_order(study, driver.pace.wave))
+    by_model: dict[str, list[Swarm]] = {}
+    for member in study.cells:
+        if model := _model_of(member):
+            by_model.setdefault(model, []).append(member)
+
+    def goes_on(_: object) -> bool:
+        if failed := decide.failed_model(by_model, driver.pace.wave):
+            driver.halt(failed)
+        return driver.pace.stop is None
+
+    units = takewhile(goes_on, decide.asking_order(study, driver.pace.wave))
     jobs = (answer_unit(driver, recorders[cell.id], requests[cell.id], id) for cell, id in units)
     driver.drive(jobs, decide.standing, trial_result)
