@@ -17,7 +17,8 @@ def _decision(made: AuditedDecision) -> tuple[str, ...]:
         "approval": f"approved {count(made.agents, 'agent')}",
         "void": f"voided {made.unit}",
         "override": f"overrode the block on {made.unit}",
-        "redaction": f"erased {made.unit or 'a context'}",
+        "calibration": "attached people's answers",
+        "redaction": f"erased {made.unit}" if made.unit else "erased a context, an item or people's answers",
     }
     signed = f" (signed by {made.signer})" if made.signer else f" (signed with {made.key})" if made.key else ""
     what = did.get(made.action, made.action) + signed

@@ -22,7 +22,7 @@ JOBS = {
     "Have agents do the work": ("run", "chain", "chains", "review", "retry"),
     "Keep the books while your assistant starts the agents": ("init", "briefs", "check", "save", "tally", "plan"),
     "Decide, as a person": ("approve", "void", "override", "redact"),
-    "Read the results": ("runs", "inspect", "show", "compare", "report", "export"),
+    "Read the results": ("runs", "inspect", "show", "compare", "calibrate", "report", "export"),
     "Audit": ("verify", "audit", "search", "log", "replay", "rebuild", "import"),
 }
 VERBS = [verb for verbs in JOBS.values() for verb in verbs]

@@ -16,6 +16,10 @@ _MOST_REMAINS = 20
 def _lines(done: Erased) -> Iterator[str]:
     what = f"the context {done.context}" if done.context else f"the texts of {done.unit}"
     what = f"the item {done.item}" if done.item else what
+    rows = f", and {count(done.human, 'row')} of it" if done.human else ""
+    people = "those answers of people" if done.human is None else f"the file of people's answers{rows}"
+    named = done.unit or done.context or done.item
+    what = people if not named else what if done.human is None else f"{what}; and {people}"
     if done.status == "unchanged":
         yield f"{done.run}: the ledger has nothing left of {what} that can be erased."
     else:
@@ -44,6 +48,8 @@ def _lines(done: Erased) -> Iterator[str]:
 @click.option("--unit", metavar="UNIT", shell_complete=complete_units, help="Erase its replies, and its row.")
 @click.option("--context", metavar="NAME", help="Erase this context; for a chain, `task`.")
 @click.option("--item", metavar="ID", help="Erase this item of a jury, and what the jurors said of it.")
+@click.option("--rater", metavar="NAME", help="Erase this person's answers from each calibration.")
+@click.option("--human-file", is_flag=True, help="Erase the files that calibrate took in, and keep their answers.")
 @click.option("--reason", metavar="TEXT", required=True, help="Why. It goes on record for good.")
 @click.option("--dry-run", is_flag=True, help="Show which units and reports would go. Erase nothing.")
 @sign_option("the decision")

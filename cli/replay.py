@@ -15,6 +15,7 @@ _WORDS = {
     "answers": ("answer", "answers", "validated again"),
     "refusals": ("refusal", "refusals", "confirmed"),
     "tallies": ("tally", "tallies", "counted again"),
+    "calibrations": ("file of people's answers", "files of people's answers", "read again"),
     "plans": ("plan", "plans", "made again"),
     "agents": ("agent's reply", "agents' replies", "on record"),
     "verdicts": ("verdict", "verdicts", "read again"),

@@ -37,6 +37,10 @@ def _rate(found: Uncertainty, questions: dict[str, str]) -> Iterator[str]:
 
 def _tally(shown: ShownTally) -> Iterator[str]:
     tally, units = shown.tally, shown.tally["units"]
+    if shown.calibration:
+        from .shared.calibration import calibration_lines  # Any other run is shown faster without it.
+
+        yield from (*calibration_lines(shown.calibration, tally.get("questions", {})), "", "The model alone")
     at = f"Tallied {when(shown.tallied_at)} UTC" if shown.tallied_at else "Not tallied yet"
     yield f"{at}: {units['valid']} of {units['total']} units counted; {len(units['skipped'])} skipped."
     yield from filter(None, [shown.uncertainty.basis])
@@ -136,6 +140,7 @@ def command(call: Call, run: str, unit: str | None) -> None:
     match shown:
         case ShownTally():
             body, warnings = _tally(shown), warnings + shown.uncertainty.warnings
+            warnings += shown.calibration.cautions if shown.calibration else ()
         case ShownFlow():
             body = _flow(shown)
         case ShownUnit():

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from ledger.actions.audit import audit as audit
     from ledger.actions.briefs import Briefed as Briefed
     from ledger.actions.briefs import briefs as briefs
+    from ledger.actions.calibrate import Corrected as Corrected
+    from ledger.actions.calibrate import Picked as Picked
+    from ledger.actions.calibrate import calibrate as calibrate
     from ledger.actions.chains import Chains as Chains
     from ledger.actions.chains import chains as chains
     from ledger.actions.check import Checked as Checked
@@ -97,6 +100,7 @@ else:
         "actions.approve": ("ApprovedRun", "approve"),
         "actions.audit": ("Audited", "audit"),
         "actions.briefs": ("Briefed", "briefs"),
+        "actions.calibrate": ("Corrected", "Picked", "calibrate"),
         "actions.chains": ("Chains", "chains"),
         "actions.check": ("Checked", "check"),
         "actions.compare": ("compare",),

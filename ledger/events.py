@@ -398,6 +398,8 @@ class Redacted(Fact, frozen=True, kw_only=True):
     units: tuple[str, ...] = ()
     """All whose texts were erased: `unit`, and those that repeated what was erased."""
     erased: tuple[Digest, ...] = ()
+    human: int | None = None
+    """Where it erased a file or rows of real people's answers: how many rows. It never names their rater."""
 
 
 class LedgerImported(Fact, frozen=True, kw_only=True):
@@ -468,6 +470,23 @@ class Tallied(Fact, frozen=True, kw_only=True):
 
     def blobs(self) -> tuple[Digest | None, ...]:
         return self.json, self.markdown
+
+
+class Calibrated(Fact, frozen=True, kw_only=True):
+    """Real people's answers to some of the same units or items. In results they replace any earlier ones."""
+
+    path: str
+    file: Digest
+    encoding: str | None
+    method: int
+    """Of reading that file."""
+    ratings: tuple[Digest, ...]
+    """A blob for each row that has an answer, so that each person can be erased alone."""
+    epsilon: float
+    precision: dict[str, float]
+
+    def blobs(self) -> tuple[Digest | None, ...]:
+        return self.file, *self.ratings
 
 
 class PlanExported(Fact, frozen=True, kw_only=True):
@@ -802,7 +821,9 @@ class ConflictsChecked(Fact, frozen=True, kw_only=True):
 
 FirstEvent = RunCreated | RunImported | ChainCreated | ReviewCreated | StudyCreated
 NamesTries = RunCreated | StudyCreated
-SwarmEvent = AnswerFiled | AnswerRefused | AnswerVoided | BriefsWritten | Tallied | PlanExported | ScopeBreached
+SwarmEvent = (
+    AnswerFiled | AnswerRefused | AnswerVoided | BriefsWritten | Tallied | Calibrated | PlanExported | ScopeBreached
+)
 WorkEvent = IsolationSet | WorkCollected | WorkDropped | WorkUndone | ScopesUntouched
 IssueEvent = (
     StartChosen

@@ -26,6 +26,7 @@ CHECKED = (
     "answers",
     "refusals",
     "tallies",
+    "calibrations",
     "plans",
     "agents",
     "verdicts",

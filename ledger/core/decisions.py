@@ -12,6 +12,7 @@ DECISIONS: dict[type[ev.Event], str] = {
     ev.Retried: "retry",
     ev.Tallied: "tally",
     ev.StudyTallied: "tally",
+    ev.Calibrated: "calibration",
     ev.Redacted: "redaction",
 }
 """The events that can be signed."""

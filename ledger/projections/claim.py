@@ -13,6 +13,7 @@ from ledger.core.swarm.state import Swarm
 from ledger.core.tries import gave, try_of
 from ledger.core.unsigned import Signers
 from ledger.projections.log import when, who
+from ledger.projections.swarm.calibrated import calibration_of
 from ledger.projections.swarm.judged import judged
 from ledger.projections.swarm.judged_tables import item_lines
 from ledger.projections.swarm.uncertainty import rate_lines, uncertainty
@@ -47,6 +48,8 @@ def _result(view: TalliedView[Run]) -> list[str]:
     doubts, now = uncertainty(run), try_of(run)
     lines = [line for line in rate_lines(doubts) if line != doubts.note]
     lines = lines or ([] if now.mean is None else [f"{gave(now).capitalize()}."])
+    if corrected := calibration_of(run, doubts):
+        lines = [*corrected._summary(), *(f"The model alone: {line}" for line in lines)]
     lines += item_lines(judged(run))
     lines.append(f"{run.answered} of {count(run.n, 'unit')} counted.")
     if cell := run.cell:

@@ -75,6 +75,9 @@ def sentence(event: ev.Event) -> str:
             return f"Signed with the key {event.key}"
         case ev.Redacted() if event.item:
             return f"Item {event.item} erased, with the texts of its {count(len(event.units), 'unit')}: {event.reason}"
+        case ev.Redacted(unit=None, context=None):
+            rows = f", and {count(event.human, 'row')} of one rater," if event.human else ""
+            return f"The file of people's answers{rows} erased: {event.reason}"
         case ev.Redacted():
             what = f"Context {event.context}" if event.context else f"Texts of {event.unit}"
             others = len(event.units) - (event.unit is not None)
@@ -174,6 +177,8 @@ def _of_swarm(event: ev.SwarmEvent) -> str:
             return f"Answer of {event.unit} voided: {event.reason}"
         case ev.Tallied():
             return f"Tallied: {event.valid} of {event.total} units counted"
+        case ev.Calibrated():
+            return f"Calibrated with {count(len(event.ratings), 'row')} of people's answers from {event.path}"
         case ev.PlanExported():
             return f"Exported {count(event.tasks, 'task')} in {count(len(event.plans), 'Nexus plan')}"
         case ev.ScopeBreached():

@@ -56,8 +56,10 @@ def plain(text: str) -> str:
     return text.encode("utf-8", "backslashreplace").decode("utf-8").replace("\0", "\\x00")
 
 
-def as_csv(columns: Sequence[str], rows: Iterable[Row], cut: list[str], *, semicolons: bool) -> Iterator[bytes]:
-    """The file, in pieces. The unit of each cell that is too long is added to `cut`."""
+def as_csv(
+    columns: Sequence[str], rows: Iterable[Row], cut: list[str], *, semicolons: bool, key: str = "unit"
+) -> Iterator[bytes]:
+    """The file, in pieces. The `key` of each cell that is too long is added to `cut`."""
     inner = re.compile(_INNER_FORMULA.format("," if semicolons else ";"))
 
     def cell(value: object, unit: str) -> str:
@@ -79,7 +81,7 @@ def as_csv(columns: Sequence[str], rows: Iterable[Row], cut: list[str], *, semic
 
     yield lines([columns]).encode("utf-8-sig")  # Without the mark, Excel would not read it as UTF-8.
     for group in _in_groups(rows):
-        yield lines([cell(value, row["unit"]) for value in row.values()] for row in group).encode("utf-8")
+        yield lines([cell(value, row[key]) for value in row.values()] for row in group).encode("utf-8")
 
 
 def is_export(data: bytes) -> bool:

@@ -17,7 +17,7 @@ _HELPS = 1.1
 """A smaller gain is within what chance gives a model that knows nothing."""
 
 
-class Judged(Struct, frozen=True, gc=False):
+class Answered(Struct, frozen=True, gc=False):
     """A unit, or an item."""
 
     model: Sequence[Any]
@@ -142,7 +142,7 @@ def _plain(answer: Any) -> Any:
 
 
 def calibrated(
-    field: Field, units: Sequence[Judged], epsilon: float, precision: float | None = None
+    field: Field, units: Sequence[Answered], epsilon: float, precision: float | None = None
 ) -> CalibratedField:
     """The model answered all of `units`, and people at least one."""
     rated = [unit for unit in units if unit.people]

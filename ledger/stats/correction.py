@@ -186,7 +186,8 @@ def correct(
     if rated.size >= 1.5:
         part, fitted = weight + rated.total / everyone.total, 2 if weight else 1
         gaps = [part * f - y for y, f in zip(people, model, strict=True)]
-        variance = _variance(rated, gaps, measure.step, fitted) * missed + (1 - part) ** 2 * of_others
+        step = measure.step * sqrt(2)  # An unseen answer on either side.
+        variance = _variance(rated, gaps, step, fitted) * missed + (1 - part) ** 2 * of_others
         ends = _ends(off, variance, rated, gaps, fitted)
     widest, by_chance = measure.most - measure.least, sqrt(spread / rated.size + of_others)
     oddness = abs(rated.mean(model) - rest.mean(others)) / by_chance if of_others else 0.0

@@ -23,7 +23,15 @@ from ledger.storage.paths import PathLike, project_root
 from ledger.storage.replaying import attach, is_stamped, part_store, put_stamp, replay_ledger, require_marks
 from ledger.storage.store import Store
 
-_WORTH_NOTING = (ev.Tallied, ev.StudyTallied, ev.PassEnded, ev.AnswerVoided, ev.BlockOverridden, ev.ConflictsChecked)
+_WORTH_NOTING = (
+    ev.Tallied,
+    ev.StudyTallied,
+    ev.Calibrated,
+    ev.PassEnded,
+    ev.AnswerVoided,
+    ev.BlockOverridden,
+    ev.ConflictsChecked,
+)
 """After these, the register is told how the run stands."""
 
 R = TypeVar("R", bound=Run, covariant=True)

@@ -88,6 +88,8 @@ def _in_ledger(path: Path, holds: Holds) -> tuple[list[str], list[str], bool]:
     owned = owned or [one for one in held if one.owner and not fixed]
     flags = {"context": "--context", "item": "--item"}
     options = dict.fromkeys(f"{flags.get(one.role, '--unit')} {shlex.quote(one.owner or '')}" for one in owned)
+    people = {"rating": "--rater NAME", "sheet": "--human-file"}
+    options |= dict.fromkeys(option for role, option in people.items() if any(one.role == role for one in held))
     return events, list(options), fixed or bool(names and not (options or events))
 
 

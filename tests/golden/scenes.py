@@ -239,6 +239,18 @@ def redacted(project):
     return run
 
 
+def calibrated(project):
+    """Calibrated with scripted answers. The first file goes with one of its raters, and the second is whole."""
+    run = questionnaire(project)
+    project.write("people.csv", "id,rater,buys,price\nU002,a,yes,2.5\nU002,b,no,\nU003,a,no,4\n")
+    project.ok(f"calibrate {run} --human people.csv")
+    project.ok(f"redact {run} --rater b --reason 'They asked'")
+    sheet = "Round two\n\nID;Buys;Price;Appeal;Extras\nu002;VRAI;2,5;Very;none\nU004;0;NA;2;pastry, Oat milk\n"
+    project.write("people.csv", sheet)
+    project.ok(f"calibrate {run} --human people.csv --precision 10%")
+    return run
+
+
 FIRST_SCENES = (refused, panel, jury, fanout, imported, received, chain, review)
 """They use only verbs and flags that every release has, so any release can play them."""
 SCENES = {
@@ -255,5 +267,6 @@ SCENES = {
         redacted,
         people,
         items,
+        calibrated,
     )
 }

@@ -8,7 +8,7 @@ from statsmodels.stats.multitest import multipletests
 from ledger.contracts.fields import BooleanField, EnumField, NumberField
 from ledger.contracts.survey_fields import ChoicesField, ScaleField
 from ledger.stats.alt_test import alt_test, discoveries
-from ledger.stats.calibration import Judged, calibrated
+from ledger.stats.calibration import Answered, calibrated
 from tests.support import ratings
 
 shared = pytest.mark.skipif(not ratings.FOLDER.is_dir(), reason="../shared/human-ratings is absent")
@@ -25,7 +25,7 @@ def test_the_alt_test_gives_the_published_results(name):
     people, models = ratings.load(name)
     said = {v for given in (*people.values(), *models.values()) for v in given.values()}
     field = ScaleField(1, 5) if name == "stars" else EnumField(tuple(sorted(said)))
-    tests = [calibrated(field, [Judged([m[id]], people[id]) for id in people], 0.1).alt_test for m in models.values()]
+    tests = [calibrated(field, [Answered([m[id]], people[id]) for id in people], 0.1).alt_test for m in models.values()]
     assert [(round(test.winning_rate, 2), round(test.advantage, 2)) for test in tests] == PUBLISHED[name]
     assert [test.passed for test in tests] == [rate >= 0.5 for rate, _ in PUBLISHED[name]]
 
@@ -49,7 +49,7 @@ def test_a_rater_with_few_items_is_left_out_and_a_larger_epsilon_forgives_more()
 def test_both_agreements_are_those_of_krippendorff(field, level):
     chance = random.Random(5)
     table = [[min(5, at % 5 + chance.randint(1, 2)) for _ in range(4)] for at in range(40)]
-    units = [Judged(row[:1], dict(zip("abc", row[1 : 2 + at % 3], strict=False))) for at, row in enumerate(table)]
+    units = [Answered(row[:1], dict(zip("abc", row[1 : 2 + at % 3], strict=False))) for at, row in enumerate(table)]
     found = calibrated(field, units, 0.1).agreement
     among = [[unit.people.get(rater, np.nan) for unit in units] for rater in "abc"]
     pairs = np.array([(unit.model[0], said) for unit in units for said in unit.people.values()]).T
@@ -60,7 +60,7 @@ def test_both_agreements_are_those_of_krippendorff(field, level):
 
 def test_raters_who_only_repeat_each_other_do_not_narrow_the_models_agreement():
     def agreement(raters):
-        units = [Judged([at % 2 == 0], dict.fromkeys(raters, at % 2 == 0 or at % 5 == 0)) for at in range(60)]
+        units = [Answered([at % 2 == 0], dict.fromkeys(raters, at % 2 == 0 or at % 5 == 0)) for at in range(60)]
         return calibrated(BooleanField(), units, 0.1).agreement.model
 
     one, five = agreement("a"), agreement("abcde")
@@ -68,12 +68,12 @@ def test_raters_who_only_repeat_each_other_do_not_narrow_the_models_agreement():
 
 
 def test_an_items_value_is_its_raters_mean_and_its_jurors_mean():
-    found = calibrated(ScaleField(1, 5), [Judged([1, 2], {"a": 1, "b": 1, "c": 4}), Judged([5], {"a": 5})], 0.1)
+    found = calibrated(ScaleField(1, 5), [Answered([1, 2], {"a": 1, "b": 1, "c": 4}), Answered([5], {"a": 5})], 0.1)
     assert (found.people.estimate, found.model.estimate, found.bias.estimate) == (3.5, 3.25, -0.25)
 
 
 def test_each_option_of_a_choice_has_its_share():
-    units = [Judged([["x", "y"]], {"a": ["x"], "b": []}), Judged([["y"]], {"a": ["x", "z"]})]
+    units = [Answered([["x", "y"]], {"a": ["x"], "b": []}), Answered([["y"]], {"a": ["x", "z"]})]
     found = calibrated(ChoicesField(("x", "y", "z")), units, 0.1)
     shares = {name: (one.model.estimate, one.people.estimate) for name, one in found.options.items()}
     assert shares == {"x": (0.5, 0.75), "y": (1, 0), "z": (0, 0.5)}
@@ -83,7 +83,7 @@ def test_each_option_of_a_choice_has_its_share():
 @pytest.mark.parametrize("size", [1e-200, 1e-9, 1e9, 1e300])
 def test_the_size_of_the_numbers_changes_nothing_but_the_figures(size):
     def found(scale):
-        units = [Judged([(at % 7 + at % 2) * scale], {"a": at % 7 * scale} if at < 40 else {}) for at in range(99)]
+        units = [Answered([(at % 7 + at % 2) * scale], {"a": at % 7 * scale} if at < 40 else {}) for at in range(99)]
         return calibrated(NumberField(), units, 0.1)
 
     plain, scaled = found(1), found(size)
@@ -91,5 +91,5 @@ def test_the_size_of_the_numbers_changes_nothing_but_the_figures(size):
 
 
 def test_one_person_gives_a_figure_and_no_interval():
-    found = calibrated(BooleanField(), [Judged([True], {"": False}), Judged([True], {})], 0.1)
+    found = calibrated(BooleanField(), [Answered([True], {"": False}), Answered([True], {})], 0.1)
     assert (found.corrected.estimate, found.corrected.low, found.more.people, found.helps) == (0, None, None, False)

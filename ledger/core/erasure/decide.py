@@ -29,6 +29,8 @@ class Erasure(Struct, frozen=True):
     stand_ins: dict[Digest, StandIn]
     """By the name of each blob that goes, or whose stand-in changes. The tallies follow from these."""
     traces: Traces
+    human: int | None = None
+    """As in the event."""
 
 
 def _text(data: bytes) -> str:

@@ -10,7 +10,9 @@ from ledger.core.state import Run
 from ledger.core.swarm.cards import card_source, item_rows, own_cards
 from ledger.text import js
 
-Role = Literal["said", "answer", "asked", "card", "item", "source", "context", "copy", "tally", "fixed"]
+Role = Literal[
+    "said", "answer", "asked", "card", "item", "source", "context", "sheet", "rating", "copy", "tally", "fixed"
+]
 """
 said     what a unit's agent or gate gave, or a message that quotes it
 answer   a unit's answer file
@@ -19,6 +21,8 @@ card     a unit's card, where it is a row of the user's file
 source   that file, where the ledger has it
 item     an item that a jury judges
 context  a context, or a chain's task
+sheet    a file of real people's answers
+rating   a row of it
 copy     what is made of the above and has no owner: a plan, an imported tree's file, a last message
 tally    a tally, as JSON or Markdown
 fixed    what replay cannot do without
@@ -91,6 +95,9 @@ def _special(entry: ev.Entry) -> Iterator[tuple[Digest | None, Role, str | None]
             yield event.raw, "asked", event.unit
         case ev.Tallied():
             yield from ((name, "tally", None) for name in event.blobs())
+        case ev.Calibrated():
+            yield event.file, "sheet", None
+            yield from ((name, "rating", None) for name in event.ratings)
         case ev.PlanExported():
             yield from ((name, "copy", None) for name in event.plans.values())
         case ev.PassEnded() | ev.ChainEnded():

@@ -25,6 +25,9 @@ def what_was_erased(run: Run) -> str:
         parts.append(f"{count(len(items), 'item')} ({first_few(items, 5)})")
     if units:
         parts.append(f"the texts of {count(len(units), 'unit')} ({first_few(units, 5)})")
+    if people := [event.human for event in events if event.human is not None]:
+        rows = f", with {count(sum(people), 'row')} no longer counted" if any(people) else ""
+        parts.append(f"the file of people's answers{rows}")
     return " and ".join(parts)
 
 
@@ -53,4 +56,6 @@ def unchecked(run: Run) -> Iterator[str]:
         if isinstance(run, Swarm) and event.unit in run.erased_cards:
             counted = "the group, the weight" if run.weight else "the group"
             lost.append(f"that the cards are the rows of their file, and {counted} and the brief of {event.unit}")
+        if event.human is not None:
+            lost.append("that the people's answers are the rows of their file")
         yield f"Since the redaction at event {entry.seq}, replay cannot check {'; nor '.join(lost)}."

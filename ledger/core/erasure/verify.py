@@ -1,5 +1,7 @@
 """Replay holds every erased blob to a redaction on record, and every stand-in to what the rules give."""
 
+from collections import Counter
+
 from ledger import events as ev
 from ledger.blobs import ERASED, Digest
 from ledger.core.claims import require
@@ -45,7 +47,9 @@ class Erasures:
 
     def _claim(self, event: ev.Redacted) -> None:
         named = [event.unit, event.context, event.item]
-        require(named.count(None) == 2, "it names a unit and a context, or neither")
+        of_people = named.count(None) == 3 and event.human is not None and not event.units
+        require(named.count(None) == 2 or of_people, "it names a unit and a context, or neither")
+        roles = Counter[str]()
         units: set[str | None] = set(event.units)
         owners = {
             "said": units,
@@ -60,6 +64,10 @@ class Erasures:
             owned = [one.owner in owners[one.role] for one in held if one.role in owners]
             require(any(owned) or not owned, f"it erases the blob {name[:16]} of something that it does not name")
             self._claimed.add(name)
+            roles.update({one.role for one in held})
+        people = roles["rating"] if roles["rating"] or roles["sheet"] else None
+        require(event.human == people, "it erases other answers of people than it says")
+        require(not of_people or roles.keys() <= {"rating", "sheet"}, "it erases more than people's answers")
 
     def finish(self) -> None:
         for name, (seq, _) in self._unclaimed.items():

@@ -102,3 +102,5 @@ def own(run: Swarm, known: Known) -> Found:
             "superseded",
             f"It was tallied again after this head, at event {run.tallied.seq}. Now: {gave(try_of(run))}.",
         )
+    elif known.head_seq and run.calibrated and (seq := run.calibrated.seq) > known.head_seq and not known.later_seq:
+        yield "superseded", f"People's answers were attached after this head, at event {seq}, and correct its result."

@@ -25,7 +25,7 @@ def brief_renderer(run: Swarm, contexts: Mapping[str, bytes] | None = None) -> C
         told = {name: run.blob(content) for name, content in run.contexts.items()} if contexts is None else contexts
         used = {part for is_name, part in questions.with_questions(decode(template), contract) if is_name}
         own = [name.partition(".")[::2] for name in used if name.startswith(("options.", "earlier."))]
-        return briefs.renderer(run.id, run.disclosure, template, contract, told, vary), own
+        return briefs.renderer(run.id, run.definition.disclosure, template, contract, told, vary), own
 
     def brief(unit: str, answer_path: str) -> bytes:
         (render, own), card = prepared(), run.cards[unit]

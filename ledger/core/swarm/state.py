@@ -25,6 +25,11 @@ from ledger.methods.weighting import Drawn
 
 CHANCES = 2
 """For each unit, in one pass: a first attempt and a second chance."""
+WITH_PEOPLE = (
+    'That is said of the model\'s answers only. Figures marked "people" or "corrected" draw on answers that were '
+    "attached later as those of real people."
+)
+"""Added to the disclosure of a calibrated run, which may well say that no person was asked."""
 
 
 class Swarm(Run, kw_only=True):
@@ -56,6 +61,7 @@ class Swarm(Run, kw_only=True):
     voidings: list[Voiding] = []
     voided: list[tuple[str, FiledAnswer]] = []
     """The unit and the answer of each voiding."""
+    calibrations: list[ev.Entry] = []
     strays: list[str] = []
     erased_cards: set[str] = set()
     """The units whose row or item was erased. No agent can be asked for them."""
@@ -153,6 +159,15 @@ class Swarm(Run, kw_only=True):
     def weight(self) -> str | None:
         """The column by which it is weighted."""
         return self.people.weight if self.people else None
+
+    @property
+    def calibrated(self) -> ev.Entry | None:
+        """The people's answers that count: the last."""
+        return self.calibrations[-1] if self.calibrations else None
+
+    @property
+    def result_seq(self) -> int:
+        return max(super().result_seq, self.calibrated.seq if self.calibrated else 0)
 
     @property
     def has_unit_files(self) -> bool:
@@ -253,6 +268,10 @@ class Swarm(Run, kw_only=True):
                 self.keep(_files_of(self.id, event))
                 self.tally_paths.append(event.out)
                 self.status, self.updated_at, self.tallied, self.changes_since_tally = "tallied", entry.time, entry, 0
+            case ev.Calibrated():
+                require_possible(self.tallied and not self.changes_since_tally, "the run's answers were not tallied")
+                self.calibrations.append(entry)
+                self.disclosure = f"{self.definition.disclosure} {WITH_PEOPLE}"
             case ev.PlanExported():
                 self.keep(_files_of(self.id, event))
                 self.plan_paths += event.plans

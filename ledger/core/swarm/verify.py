@@ -148,6 +148,11 @@ def check_event(run: Swarm, entry: ev.Entry, checked: Counter[str]) -> None:
         case ev.Tallied():
             _check_tally(run, event)
             checked["tallies"] += 1
+        case ev.Calibrated():
+            from ledger.core.swarm.calibration import check_calibration  # Only such a run pays for reading tables.
+
+            check_calibration(run, event)
+            checked["calibrations"] += not is_erased(run.blob(event.file))
         case ev.PlanExported():
             checked["plans"] += _check_plans(run, event)
         case ev.AnswerVoided():

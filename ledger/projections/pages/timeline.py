@@ -22,6 +22,7 @@ _DECISIONS = (
     | ev.Retried
     | ev.StepApproved
     | ev.Redacted
+    | ev.Calibrated
 )
 
 

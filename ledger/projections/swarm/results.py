@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ledger import events as ev
 from ledger.contracts.answer import Answer
@@ -13,6 +13,7 @@ from ledger.core.swarm.units import Source
 from ledger.methods.briefs import ANY_PATH
 from ledger.projections.bill import Bill, bill, rounded_cost
 from ledger.projections.shown import Shown, UnitEvent, heading, unit_events
+from ledger.projections.swarm.calibrated import calibration_of
 from ledger.projections.swarm.glance import glance
 from ledger.projections.swarm.judged import Judged, closed_fields, judged, verdicts
 from ledger.projections.swarm.option_columns import option_cells, option_columns
@@ -23,7 +24,10 @@ from ledger.projections.swarm.uncertainty import Uncertainty, uncertainty
 from ledger.projections.swarm.worked import Worked, worked
 from ledger.projections.views import Results, Row, TalliedView
 from ledger.text.encoding import text_of
-from ledger.text.markup import Html
+from ledger.text.markup import Html, joined
+
+if TYPE_CHECKING:
+    from ledger.projections.swarm.calibration import Calibration
 
 
 class ShownTally(Shown, frozen=True, kw_only=True):
@@ -38,9 +42,11 @@ class ShownTally(Shown, frozen=True, kw_only=True):
     cell: ev.Cell | None = None
     """Its place in a study."""
     items: Judged | None = None
+    calibration: "Calibration | None" = None
 
     def _glance(self) -> Html:
-        return glance(self.tally, self.uncertainty, self.items)
+        alone = glance(self.tally, self.uncertainty, self.items)
+        return joined([self.calibration._glance(), alone]) if self.calibration else alone
 
 
 class ShownUnit(Shown, frozen=True, kw_only=True):
@@ -57,13 +63,14 @@ class ShownUnit(Shown, frozen=True, kw_only=True):
 
 
 def shown(view: TalliedView[Swarm]) -> ShownTally:
-    run = view.run
+    run, doubts = view.run, uncertainty(view.run)
     return ShownTally(
         **heading(run, view.warnings),
         tally=tally_of(run),
         reasons=reasons(run),
         tallied_at=run.tallied.time if run.tallied else None,
-        uncertainty=uncertainty(run),
+        uncertainty=doubts,
+        calibration=calibration_of(run, doubts),
         bill=bill(run.spent),
         sources=sources(run),
         cell=run.cell,

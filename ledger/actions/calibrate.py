@@ -1,0 +1,210 @@
+"""`calibrate`: attach real people's answers to a run and correct its figures, or draw the sample to ask them about."""
+
+import os
+from collections.abc import Mapping
+from shlex import quote
+from typing import Any, overload
+
+from msgspec.structs import asdict
+
+from ledger.contracts.human import LABEL, answerable, what_to_write
+from ledger.core.caveats import Caveat, caveats
+from ledger.core.swarm import calibration as rules
+from ledger.core.swarm.state import Swarm
+from ledger.errors import SwarmError
+from ledger.identity.actor import refuse_inside_agent
+from ledger.projections.rows import LONGEST_CELL, as_csv
+from ledger.projections.swarm.calibration import FEW, Calibration, calibration, fields_in_order
+from ledger.projections.swarm.sheet import attached, sample, sheet_rows
+from ledger.projections.swarm.uncertainty import uncertainty
+from ledger.result import Result
+from ledger.stats.calibration import CalibratedField
+from ledger.storage.answer_files import take_in
+from ledger.storage.export_paths import destination, write_export
+from ledger.storage.known import known_of
+from ledger.storage.open_run import OpenRun, WritableRun, of_kind, open_run, to_write
+from ledger.storage.out_paths import target
+from ledger.storage.paths import PathLike, input_path
+from ledger.storage.reading import read_if_regular, read_input
+from ledger.storage.signatures import sign_decision
+from ledger.storage.swarm_records import add_tally
+from ledger.text.escaping import count, first_few
+from ledger.text.markup import Html
+
+EPSILON = 0.1
+Precision = float | Mapping[str, float]
+
+
+class Corrected(Result, frozen=True, kw_only=True):
+    """From `summary` to `replaces`, it is the `calibration` that `show` gives."""
+
+    disclosure: str
+    run: str
+    title: str
+    summary: str
+    fields: dict[str, CalibratedField]
+    level: float
+    assumption: str
+    picked: bool
+    of: str
+    file: str
+    answers: int
+    attached_by: str
+    attached_at: str
+    replaces: int
+    head: str
+    warnings: tuple[str, ...]
+    caveats: tuple[Caveat, ...]
+
+    def _calibration(self) -> Calibration:
+        shared = {name: value for name, value in asdict(self).items() if name in Calibration.__struct_fields__}
+        return Calibration(**shared, cautions=())
+
+    def _glance(self) -> Html:
+        return self._calibration()._glance()
+
+
+class Picked(Result, frozen=True, kw_only=True):
+    run: str
+    file: str
+    of: str
+    ids: tuple[str, ...]
+    filled: int
+    """How many of them people have answered already."""
+    questions: dict[str, str]
+    """By column, what to write in it."""
+    next: str
+    warnings: tuple[str, ...]
+
+
+@overload
+def calibrate(
+    run: str,
+    *,
+    human: PathLike,
+    epsilon: float | None = None,
+    precision: Precision | None = None,
+    encoding: str | None = None,
+    sign: PathLike | None = None,
+    directory: PathLike = ".",
+    by: str | None = None,
+) -> Corrected: ...
+@overload
+def calibrate(
+    run: str,
+    *,
+    pick: int,
+    out: PathLike | None = None,
+    semicolons: bool = False,
+    directory: PathLike = ".",
+    by: str | None = None,
+) -> Picked: ...
+def calibrate(
+    run: str,
+    *,
+    human: PathLike | None = None,
+    pick: int | None = None,
+    epsilon: float | None = None,
+    precision: Precision | None = None,
+    encoding: str | None = None,
+    out: PathLike | None = None,
+    semicolons: bool = False,
+    sign: PathLike | None = None,
+    directory: PathLike = ".",
+    by: str | None = None,
+) -> Corrected | Picked:
+    """With `human`, put a table of people's answers on record, and tell what people would say of all units.
+
+    The run is tallied first, if its tally is behind. `precision` is by field, or else of the leading one.
+    With `pick`, write a random sample of that size as a sheet for people to fill in, and record nothing.
+    """
+    if (human is None) == (pick is None):
+        raise SwarmError("calibrate takes one of --pick N, to draw a sample, and --human FILE, to attach its answers.")
+    of_human: dict[str, Any] = {"epsilon": epsilon, "precision": precision, "encoding": encoding, "sign": sign}
+    others, needed = (of_human, "human") if human is None else ({"out": out, "semicolons": semicolons or None}, "pick")
+    if stray := next((name for name, value in others.items() if value is not None), None):
+        raise SwarmError(f"--{stray} goes with --{needed}. Leave it out.")
+    with open_run(directory, run) as found:
+        opened = of_kind(found, Swarm, "calibrate")
+        if human is None:
+            return _pick(opened, pick or 0, out, semicolons)
+        refuse_inside_agent("attach people's answers")
+        epsilon = EPSILON if epsilon is None else float(epsilon)
+        return _attach(to_write(opened, "calibrate", by), human, epsilon, precision, encoding, sign)
+
+
+def _attach(
+    opened: WritableRun[Swarm],
+    human: PathLike,
+    epsilon: float,
+    precision: Precision | None,
+    encoding: str | None,
+    sign: PathLike | None,
+) -> Corrected:
+    run, root = opened.run, opened.root
+    rules.require_answerable(run)
+    source = read_input(root, LABEL, human)
+    sheet, known = rules.read_sheet(run, source, encoding), known_of(root, run, opened.store)
+    asked = {name for rating in sheet.ratings for name in rating.said}
+    lead = next(filter(asked.__contains__, fields_in_order(run)))
+    by_field = precision if isinstance(precision, Mapping) else {} if precision is None else {"": precision}
+    wanted = {name or lead: float(value) for name, value in by_field.items()}
+    rules.check_settings(run, epsilon, wanted)
+    with opened.writing() as batch:
+        take_in(root, run, batch)
+        rules.require_answers(run)
+        if run.tallied is None or run.changes_since_tally:
+            add_tally(opened, batch, target(opened, None, "tally.md"))
+        batch.add(rules.attach(source, encoding, sheet, epsilon, wanted, batch.blobs))
+        if (found := calibration(run, uncertainty(run))) is None:
+            raise SwarmError(
+                f"The model answered none of what people answered in {source.path}, so there is nothing to compare. "
+                f"Nothing was recorded. For a sample to ask about, run: swarm calibrate {run.id} --pick 60"
+            )
+        sign_decision(root, batch, sign)
+        figures = asdict(found)
+        return Corrected(
+            status="calibrated",
+            disclosure=run.disclosure,
+            run=run.id,
+            title=run.title,
+            warnings=(*sheet.warnings, *figures.pop("cautions")),
+            **figures,
+            head=run.head,
+            caveats=caveats(run, known),
+        )
+
+
+def _pick(opened: OpenRun[Swarm], size: int, out: PathLike | None, semicolons: bool) -> Picked:
+    run, root = opened.run, opened.root
+    rules.require_answerable(run)
+    rules.require_answers(run)
+    done, cut, of = attached(run), list[str](), rules.noun(run)
+    keys = sample(run, size, list(done))
+    rows = list(sheet_rows(run, keys, done))
+    data = b"".join(as_csv(list(rows[0]), rows, cut, semicolons=semicolons, key="id"))
+    name = f"{run.id}-people-{size}.csv"
+    path = destination(root, name if out is None else out, run.id, name)
+    input_path(root, "--out", path)  # It is to be read again.
+    if os.path.lexists(root / path) and read_if_regular(root / path, len(data)) != data:
+        raise SwarmError(f"{path} exists, and may be filled in; it is kept. Move it, or give another --out.")
+    warnings = []
+    if size < min(FEW, len(run.keyed())):
+        warnings.append(f"With fewer than {FEW} {of}s, the intervals will be rough.")
+    if cut:
+        warnings.append(
+            f"Cut {count(len(cut), 'cell')} at Excel's {LONGEST_CELL} characters. "
+            f"Give people the whole text of {first_few(list(dict.fromkeys(cut)), 10)}."
+        )
+    fields = answerable(run.definition.answer.fields)
+    return Picked(
+        status="picked",
+        run=run.id,
+        file=write_export(root, path, data, "sheet", lambda _: True),
+        of=of,
+        ids=tuple(keys),
+        filled=len(done),
+        questions={name: f"{f.ask} ({what_to_write(f)})" if f.ask else what_to_write(f) for name, f in fields.items()},
+        next=f"swarm calibrate {run.id} --human {quote(path)}",
+        warnings=tuple(warnings),
+    )

@@ -1,0 +1,101 @@
+"""People's answers on a run's record, and the sample of units for which to ask them."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from math import inf
+
+import msgspec
+
+from ledger import events as ev
+from ledger.blobs import Digest, NewBlobs, ReadBlob, is_erased
+from ledger.contracts import human
+from ledger.contracts.human import Rating, Sheet
+from ledger.contracts.shape import Source
+from ledger.core.claims import require
+from ledger.core.swarm.state import Swarm
+from ledger.errors import SwarmError
+from ledger.methods import pick
+from ledger.text.spelling import suggest
+
+_RATING = msgspec.json.Decoder(Rating)
+
+
+def noun(run: Swarm) -> str:
+    """What people are asked about."""
+    return "item" if run.items else "unit"
+
+
+def require_answerable(run: Swarm) -> None:
+    if not human.answerable(run.definition.answer.fields):
+        raise SwarmError(
+            f"Run {run.id} asks nothing that can be calibrated: that takes a boolean, a scale, a number or a choice."
+        )
+
+
+def require_answers(run: Swarm) -> None:
+    if not run.answered:
+        raise SwarmError(f"Run {run.id} has no answers on record. Once its units have answered: swarm tally {run.id}")
+
+
+def check_settings(run: Swarm, epsilon: float, precision: Mapping[str, float]) -> None:
+    if not 0 <= epsilon < 1:
+        raise SwarmError(f"--epsilon takes a share from 0 to below 1, such as 0.1 or 0.2, not {epsilon:g}.")
+    fields = human.answerable(run.definition.answer.fields)
+    for name, wanted in precision.items():
+        if name not in fields:
+            raise SwarmError(f'--precision names "{name}", which is no field to calibrate. {suggest(name, fields)}')
+        is_share = fields[name].type == "boolean" or not fields[name].numeric
+        if not 0 < wanted < (1 if is_share else inf):
+            takes = "a share above 0 and below 1, such as 0.03 or 3%" if is_share else "a number above 0"
+            raise SwarmError(f"--precision of {name} takes {takes}, not {wanted:g}.")
+
+
+def read_sheet(run: Swarm, source: Source, encoding: str | None, method: int = human.LATEST) -> Sheet:
+    read = pick(human.METHODS, method, "reading people's answers")
+    return read(source, run.definition.answer.fields, run.keyed(), noun(run), encoding)
+
+
+def attach(
+    source: Source, encoding: str | None, sheet: Sheet, epsilon: float, precision: dict[str, float], blobs: NewBlobs
+) -> ev.Calibrated:
+    rows = enumerate(map(msgspec.json.encode, sheet.ratings))
+    return ev.Calibrated(
+        path=source.path,
+        file=blobs.keeper("the sheet")(source.data),
+        encoding=encoding,
+        method=human.LATEST,
+        ratings=tuple(blobs.keeper(f"rating {at}")(row) for at, row in rows),
+        epsilon=epsilon,
+        precision=precision,
+    )
+
+
+def ratings_of(event: ev.Calibrated, blob: ReadBlob) -> Iterator[tuple[Digest, Rating]]:
+    """But for those that were erased."""
+    for name in event.ratings:
+        if not is_erased(content := blob(name)):
+            yield name, _RATING.decode(content)
+
+
+def check_calibration(run: Swarm, event: ev.Calibrated) -> None:
+    """Once the file is erased, what is left of its rows must still be answers that could have been given."""
+    check_settings(run, event.epsilon, event.precision)
+    if not is_erased(data := run.blob(event.file)):
+        sheet = read_sheet(run, Source(human.LABEL, event.path, data), event.encoding, event.method)
+        again = list(map(msgspec.json.encode, sheet.ratings))
+        require(again == list(map(run.blob, event.ratings)), "reading its file again gives other answers of people")
+        return
+    fields, keys = human.answerable(run.definition.answer.fields), run.keyed()
+    left = [rating for _, rating in ratings_of(event, run.blob)]
+    fit = all(one.key in keys and not any(fields[name].problem(v) for name, v in one.said.items()) for one in left)
+    require(fit and len({(one.key, one.rater) for one in left}) == len(left), "its people's answers break the contract")
+
+
+def drawn(run: Swarm) -> list[str]:
+    """The answered units or items in a random order that follows from the run's id, so that nobody can draw again.
+
+    A sample is the start of it, and a larger sample holds a smaller one.
+    """
+    gone = run.erased_cards
+    keys = (key for key, ids in run.keyed().items() if gone.isdisjoint(ids) and any(run.units[id].answer for id in ids))
+    return sorted(keys, key=lambda key: hashlib.sha256(f"{run.id} {key}".encode()).digest())

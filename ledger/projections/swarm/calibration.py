@@ -1,0 +1,129 @@
+"""A run beside the answers of people: what they would say of all its units, and how far off the model is."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ledger import events as ev
+from ledger.contracts.human import Rating, answerable
+from ledger.core.swarm.calibration import drawn, noun, ratings_of
+from ledger.core.swarm.state import Swarm
+from ledger.projections.log import who
+from ledger.projections.swarm.corrected_words import glance, headline, summary_lines
+from ledger.projections.swarm.uncertainty import Uncertainty
+from ledger.stats.calibration import Answered, CalibratedField, Figure, calibrated
+from ledger.stats.intervals import LEVEL
+from ledger.text.escaping import count, first_few
+from ledger.text.markup import Html
+
+FEW = 30
+_ODD = 3.5
+"""Standard errors. One random sample in two thousand is that far off."""
+
+
+class Calibration(Struct, frozen=True, kw_only=True, rename="camel"):
+    summary: str
+    """The leading field's result, in a sentence."""
+    fields: dict[str, CalibratedField]
+    """The leading one first."""
+    level: float = LEVEL
+    assumption: str
+    picked: bool
+    """The people answered exactly a sample that `--pick` draws."""
+    of: str
+    """What they answered: "unit" or "item"."""
+    file: str
+    answers: int
+    """Rows of that file."""
+    attached_by: str
+    attached_at: str
+    replaces: int
+    """How many earlier calibrations the log has."""
+    cautions: tuple[str, ...]
+
+    def _glance(self) -> Html:
+        return glance(self)
+
+    def _summary(self) -> list[str]:
+        return summary_lines(self)
+
+
+def fields_in_order(run: Swarm) -> list[str]:
+    fields = answerable(run.definition.answer.fields)
+    return [name for name in dict.fromkeys((*run.definition.tested[:1], *fields)) if name in fields]
+
+
+def _answered(
+    run: Swarm, name: str, ratings: Sequence[Rating], keyed: Mapping[str, Sequence[str]]
+) -> dict[str, Answered]:
+    """By key. As in the tally, a unit that skipped the rate's question may count as a no."""
+    measures, answers, weights = run.definition.tally, run.answers, run.weights
+    skipped = False if name == measures.rate and measures.base == "all" else None
+    people: dict[str, dict[str, Any]] = {}
+    for rating in ratings:
+        if name in rating.said:
+            people.setdefault(rating.key, {})[rating.rater] = rating.said[name]
+    found = {}
+    for key, ids in keyed.items():
+        model = [said for id in ids if id in answers and (said := answers[id].get(name, skipped)) is not None]
+        found[key] = Answered(model, people.get(key, {}), weights.get(ids[0], 1.0))
+    return found
+
+
+def _as_tallied(name: str, found: CalibratedField, doubts: Uncertainty) -> CalibratedField:
+    """The model's own interval is the one that stands beside the tally, where that is of the same figure."""
+    tallied = None
+    if doubts.rate and doubts.rate.field == name:
+        tallied = Figure((rate := doubts.rate.all).rate, rate.low, rate.high)
+    elif name in doubts.means:
+        tallied = Figure((mean := doubts.means[name].all).mean, mean.low, mean.high)
+    return replace(found, model=tallied) if tallied and tallied.estimate == found.model.estimate else found
+
+
+def _cautions(fields: Mapping[str, CalibratedField], of: str) -> Iterator[str]:
+    if few := [f"{name} ({field.rated})" for name, field in fields.items() if field.rated < min(FEW, field.units)]:
+        yield f"People answered fewer than {FEW} {of}s on {first_few(few, 10)}. Read those intervals as rough."
+    if odd := [name for name, field in fields.items() if field.oddness > _ODD]:
+        yield (
+            f"The {of}s that people answered do not look picked at random: on {first_few(odd, 10)}, the model answers "
+            "them unlike the rest. The corrected figure may be wrong. Draw a sample with --pick."
+        )
+
+
+def calibration(run: Swarm, doubts: Uncertainty) -> Calibration | None:
+    """Of the last people's answers, against the model's as they stand. None if no field has both."""
+    if run.calibrated is None or not isinstance(event := run.calibrated.event, ev.Calibrated):
+        return None
+    ratings, of, keyed = [rating for _, rating in ratings_of(event, run.blob)], noun(run), run.keyed()
+    asked = {name for rating in ratings for name in rating.said}
+    fields: dict[str, CalibratedField] = {}
+    cautions: list[str] = []
+    for name in filter(asked.__contains__, fields_in_order(run)):
+        answered = _answered(run, name, ratings, keyed)
+        if alone := [key for key, one in answered.items() if one.people and not one.model]:
+            which = f"{count(len(alone), of)} that people answered and the model did not"
+            cautions.append(f"Left out of {name}: {which} ({first_few(alone, 5)}).")
+        units = [one for one in answered.values() if one.model]
+        if any(one.people for one in units):
+            found = calibrated(run.definition.answer.fields[name], units, event.epsilon, event.precision.get(name))
+            fields[name] = _as_tallied(name, found, doubts)
+    if not fields:
+        return None
+    keys = {rating.key for rating in ratings}
+    picked = keys == set(drawn(run)[: len(keys)])
+    known = "They are the sample that --pick draws." if picked else "The ledger cannot tell whether they were."
+    return Calibration(
+        summary=headline(next(iter(fields.values()))),
+        fields=fields,
+        assumption=f"This assumes that the {of}s which people answered were picked at random from the run's. {known}",
+        picked=picked,
+        of=of,
+        file=event.path,
+        answers=len(ratings),
+        attached_by=who(run.calibrated.actor),
+        attached_at=run.calibrated.time,
+        replaces=len(run.calibrations) - 1,
+        cautions=(*cautions, *_cautions(fields, of)),
+    )

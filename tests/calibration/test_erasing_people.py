@@ -1,0 +1,80 @@
+import pytest
+
+from tests.replay.forging import Forgery, mismatch, unguarded
+from tests.support import tables
+
+RATED = "id,rater,appeal,note\nU001,Wilhelmina,5,\nU001,Bartholomew,1,\nU002,Wilhelmina,4,w@example.org\n"
+
+
+@pytest.fixture
+def rated(project, run):
+    project.write("people.csv", RATED)
+    for _ in range(2):
+        project.ok(f"calibrate {run} --human people.csv")
+    return run
+
+
+def holders(project, text):
+    files = (path for path in (project.root / ".bmad-plus").rglob("*") if path.is_file())
+    return [path.name for path in files if text.lower().encode() in path.read_bytes().lower()]
+
+
+def peoples_mean(project, run):
+    return project.ok(f"show {run}")["calibration"]["fields"]["appeal"]["people"]["estimate"]
+
+
+def test_a_rater_is_erased_from_every_calibration_and_no_longer_counts(project, rated):
+    project.ok(f"report {rated} --proof")
+    assert peoples_mean(project, rated) == 3.5 and holders(project, "Wilhelmina")
+    assert project.ok(f"redact {rated} --rater wilhelmina --reason Asked --dry-run")["human"] == 4
+    assert project.ok(f"redact {rated} --rater WILHELMINA --reason Asked")["removed"]
+    assert holders(project, "Wilhelmina") == holders(project, "w@example.org") == []
+    assert peoples_mean(project, rated) == 1
+    [caveat] = project.ok(f"verify {rated} --allow redacted")["caveats"]
+    assert "with 4 rows no longer counted" in caveat["message"]
+    assert project.ok(f"redact {rated} --rater Wilhelmina --reason Asked")["status"] == "unchanged"
+    project.ok(f"redact {rated} --rater Bartholomew --reason Asked")
+    assert project.ok(f"show {rated}")["calibration"] is None and project.ok(f"report {rated}")
+    assert project.ok(f"replay {rated}")["status"] == "verified" and holders(project, "Bartholomew") == []
+
+
+def test_erasing_a_unit_erases_what_people_said_for_it(project, rated):
+    assert project.ok(f"redact {rated} --unit U050 --reason Asked")["human"] is None
+    assert project.ok(f"redact {rated} --unit U001 --reason Asked")["human"] == 4
+    assert peoples_mean(project, rated) == 4 and holders(project, "Bartholomew") == []
+
+
+def test_search_finds_a_spare_column_and_names_what_erases_only_the_file(project, rated):
+    [place] = project.swarm("search w@example.org --json").json["places"]
+    assert place["commands"] == [f"swarm redact {rated} --human-file"]
+    assert project.ok(f"redact {rated} --human-file --reason Addresses")["human"] == 0
+    assert holders(project, "w@example.org") == [] and peoples_mean(project, rated) == 3.5
+
+
+def test_a_misspelt_rater_and_a_reason_that_names_them_are_refused(project, rated):
+    assert "Spell the name" in project.swarm(f"redact {rated} --rater Wilma --reason Asked").err
+    assert "would stay for good" in project.swarm(f"redact {rated} --rater Wilhelmina --reason 'Wilhelmina asked'").err
+    assert "never calibrated" in project.swarm(f"redact {project.jury()} --rater Wilma --reason Asked").err
+
+
+def test_a_sheet_goes_with_an_item_that_it_shows_and_the_ratings_stay(project):
+    run = tables.with_tables(project).ok(f"init {tables.ITEMS}")["run"]
+    tables.judge(project, run, dict.fromkeys("abcd", (5, 4, 3)))
+    project.write("people.csv", f"id,item_text,stars\na,{tables.TEXTS['a']},\nb,,2\n")
+    project.ok(f"calibrate {run} --human people.csv")
+    project.ok(f"redact {run} --item a --reason Withdrawn")
+    assert holders(project, "lighthouse") == [] and project.ok(f"show {run}")["calibration"]["answers"] == 1
+    assert set(project.ok(f"calibrate {run} --pick 3")["ids"]) == set("bcd")
+
+
+def test_replay_catches_rows_that_were_erased_unseen_or_rewritten(project, rated):
+    project.ok(f"redact {rated} --rater Bartholomew --reason Asked")
+    honest, forgery = project.ledger(rated).read_bytes(), Forgery(project.ledger(rated))
+    forgery.payload("Redacted")["human"] = 0
+    forgery.write()
+    assert "other answers of people than it says" in mismatch(project, rated)["problem"]
+    project.ledger(rated).write_bytes(honest)
+    with unguarded(project.ledger(rated)) as db:
+        row = b'{"key":"U001","rater":"b","said":{"appeal":5}}'
+        db.execute("UPDATE blobs SET content = ? WHERE digest = ?", (row, forgery.payload("Calibrated")["ratings"][1]))
+    assert "was changed" in mismatch(project, rated)["problem"]
