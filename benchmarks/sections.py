@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 import ledger
 from benchmarks.audit import audit
 from benchmarks.bench import Bench
+from benchmarks.calibration import calibration, coverage
 from benchmarks.endpoints import endpoints
 from benchmarks.isolation import isolation
 from benchmarks.size import huge, scaling
@@ -169,6 +170,8 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
         replies,
         scaling,
         huge,
+        coverage,
+        calibration,
         endpoints,
         study,
         isolation,

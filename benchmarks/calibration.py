@@ -1,0 +1,72 @@
+"""`calibrate`: how often its interval holds the people's mean on real ratings, and what it costs on 10,000 items."""
+
+import json
+from statistics import fmean, median
+
+from benchmarks.bench import Bench
+from benchmarks.timing import once, print_row, typical
+from ledger.stats.intervals import wilson
+from ledger.stats.means import mean
+from tests.support import ratings, tables
+
+LEAST_COVERAGE, MOST_SECONDS, ITEMS = 0.93, 3, 10_000
+_DRAWS = {"stars": 500, "prompts": 500, "relations": 100}
+
+
+def coverage(_: Bench) -> None:
+    print("\n### Coverage on real ratings\n")
+    print_row("Set", "Items rated", "Corrected", "Lowest case", "Model alone", "Worth", "Result")
+    print("|---|---:|---:|---:|---:|---:|---|")
+    for name in ratings.SETS:
+        for size in (30, 60, 200):
+            held, alone, gains = [], [], []
+            for theirs, models in ratings.questions(name):
+                truth = fmean(theirs)
+                for model in models:
+                    found = list(ratings.draws(name, theirs, model, size, _DRAWS[name], seed=len(held)))
+                    held.append(fmean(ratings.holds(one.corrected, truth) for one in found))
+                    low, high = wilson(sum(model), len(model)) if name == "relations" else mean(model).interval()
+                    alone.append(low <= truth <= high)
+                    gains.append(median(one.gain for one in found))
+            figures = f"{fmean(held):.1%}", f"{min(held):.1%}", f"{sum(alone)} of {len(alone)}"
+            verdict = "met" if fmean(held) >= LEAST_COVERAGE else "missed"
+            print_row(name, size, *figures, f"{min(gains):.1f} to {max(gains):.1f}×", verdict)
+
+
+def _judged(bench: Bench, jurors: int) -> None:
+    """Answer files are the quickest way to a run with no agent."""
+    project = tables.with_tables(bench.project)
+    bench.clear()
+    critics = tables.JURY["units"]["list"][:jurors]
+    project.write("essays.json", tables.JURY | {"units": {"source": "list", "list": critics}})
+    project.write("essays.csv", "id,text\n" + "".join(f"e{at},Essay number {at}\n" for at in range(ITEMS)))
+    once(bench.swarm(f"init {tables.ITEMS} --approved"))
+    run = project.ok("inspect latest")["run"]
+    for at in range(ITEMS):
+        for shift, critic in enumerate(critics):
+            said = {"good": at % 5 > 1, "stars": min(5, at % 5 + 1 + shift), "theme": ("sea", "food")[at % 2]}
+            unit = f"e{at}-{critic['id']}"
+            project.write_answer(run, unit, json.dumps({"id": unit, "why": "So", **said}))
+    once(bench.swarm("tally latest"))
+
+
+def calibration(bench: Bench) -> None:
+    print(f"\n### `calibrate` on {ITEMS} items, with three fields\n")
+    print_row("Jurors", "Items rated", "Raters each", "Time (s)", "CPU (s)", "Peak (MB)", f"In {MOST_SECONDS} s")
+    print("|---:|---:|---:|---:|---:|---:|---|")
+    for jurors in (1, 3):
+        _judged(bench, jurors)
+        restore = bench.snapshot()
+        for rated, raters in ((200, 3), (ITEMS, 1), (ITEMS, 3)):
+            rows = (
+                f"e{at},r{(at + rater) % 10},{int((at + rater) % 5 > 1)},{max(1, at % 5 + rater // 2)},"
+                f"{('sea', 'food', 'other')[(at + rater) % 3]}\n"
+                for at in range(rated)
+                for rater in range(raters)
+            )
+            bench.project.write("people.csv", "id,rater,good,stars,theme\n" + "".join(rows))
+            restore()
+            command = bench.swarm("calibrate latest --human people.csv", writes=True)
+            cost = typical([once(command) for _ in range(min(bench.repeats, 3))])
+            figures = f"{cost.seconds:.1f}", f"{cost.cpu:.1f}", f"{cost.peak / 1e6:.0f}"
+            print_row(jurors, rated, raters, *figures, "met" if cost.seconds <= MOST_SECONDS else "missed")
