@@ -23,6 +23,7 @@ swarm init --definition p.json --approved --n 30
 swarm run --definition p.json --agent pi --approved
 swarm chain plan 'a task' --approved
 swarm review a.md --approved
+swarm retry latest 2 --approved
 swarm run latest --agent pi --allow-gate 'make test'
 swarm chain plan 'a task' --allow-gate=make
 flags=--allow-gate=make; swarm review a.md $flags

@@ -61,7 +61,7 @@ def test_a_stray_changes_nothing_and_its_unit_is_named(repo, agent, tmp_path):
     assert "docs/tea.md (added)" in repo.swarm("show latest tea").out
     repo.ok("report latest --out page.html")
     page = (repo.root / "page.html").read_text()
-    assert "1 unit strayed, and those changes were dropped: tea (calc.py" in page
+    assert "1 unit strayed, and those changes were dropped: tea (calc.py" in page and "docs/tea.md (added)" in page
     assert repo.ok("verify page.html")["status"] == "clean"
     assert list((tmp_path / "state/swarm-ledger/copies").iterdir()) == []
     assert_whole(repo, ran["run"])

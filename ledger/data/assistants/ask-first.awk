@@ -176,10 +176,10 @@ function deed_of(words, at, n, sure,    i, verb) {
     verb = i <= n ? words[i] : ""
     if (i < n && words[i + 1] ~ /^(-h|--help)$/) return ""
     if (verb in DEED) return DEED[verb]
-    if (!sure && verb !~ /^(init|run|chain|review)$/) return ""
+    if (!sure && verb !~ /^(init|run|chain|review|retry)$/) return ""
     if (verb ~ /[$*?{]/) return named || at == 1 ? UNKNOWN : ""
     if (verb == "") return named && wary ? UNKNOWN : ""
-    if (verb !~ /^(init|run|chain|review)$/) return ""
+    if (verb !~ /^(init|run|chain|review|retry)$/) return ""
     for (i++; i <= n; i++) {
         if (words[i] == "--approved") return DEED["--approved"]
         if (words[i] ~ /^--allow-gate(=|$)/) return DEED["--allow-gate"]

@@ -17,6 +17,7 @@ from ledger.projections.swarm.standings import skipped, source_lines, sources
 from ledger.projections.swarm.status import void_notices
 from ledger.projections.swarm.survey_charts import tally_charts
 from ledger.projections.swarm.uncertainty import missing_sentence, uncertainty
+from ledger.projections.swarm.worked import worked
 from ledger.text import js
 from ledger.text.encoding import text_of
 from ledger.text.escaping import clipped
@@ -69,6 +70,7 @@ def about_units(runs: Sequence[Swarm]) -> dict[str, Any]:
     return {
         "roster": roster(runs),
         "told": told,
+        "worked": worked,
         "fields": fields,
         "skipped": skipped,
         "answered_by": answered_by,
