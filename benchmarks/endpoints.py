@@ -3,9 +3,12 @@
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+
+import urllib3
 
 from benchmarks.bench import Bench
 from benchmarks.timing import MOST_MEGABYTES, Command, Cost, once, print_row, typical
@@ -13,6 +16,9 @@ from tests.support.project import PANEL
 
 HERE, WAVE = Path(__file__).parent, 50
 PITCH = "A coffee every day, from any of our forty cafes, for twenty euros a month. " * 27
+
+Runner = Callable[[Bench, str, int], Command]
+"""From a base URL and a number of units."""
 
 
 @contextmanager
@@ -39,14 +45,22 @@ def _bare(bench: Bench, url: str, n: int) -> Command:
     return _alone(bench, bench.programs / "python", HERE / "bare_loop.py", url, n, WAVE)
 
 
-def _inspect(bench: Bench, program: str, url: str, n: int) -> Command:
+def _inspect(bench: Bench, url: str, n: int) -> Command:
     shutil.copy(HERE / "inspect_task.py", bench.project.root)
     line = f"eval inspect_task.py -T n={n} --model openai-api/mock/mock --max-connections {WAVE} --display none"
-    return _alone(bench, "MOCK_API_KEY=dummy", f"MOCK_BASE_URL={url}", program, *line.split())
+    return _alone(bench, "MOCK_API_KEY=dummy", f"MOCK_BASE_URL={url}", shutil.which("inspect"), *line.split())
 
 
-def _in_turn(bench: Bench, *commands: Command) -> list[Cost]:
-    rounds = [[once(command) for command in commands] for _ in range(min(bench.repeats, 3))]
+def _in_turn(bench: Bench, origin: str, n: int, *runners: Runner, delay: float = 0, most: int = 3) -> list[Cost]:
+    """The server counts the requests: Inspect's exit code is 0 even if it could not send one."""
+
+    def counted(runner: Runner) -> Cost:
+        cost = once(command := runner(bench, f"{origin}/{delay}/v1", n))
+        if (asked := urllib3.request("GET", origin).json()) != n:
+            raise SystemExit(f"{' '.join(command.words)} sent {asked} requests, not {n}.")
+        return cost
+
+    rounds = [[counted(runner) for runner in runners] for _ in range(min(bench.repeats, most))]
     return [typical(costs) for costs in zip(*rounds, strict=True)]
 
 
@@ -56,6 +70,30 @@ def _row(name: str, cost: Cost, ratio: float | None = None, of: str = "", target
     print_row(name, *figures, "" if ratio is None else f"{ratio:.2f}× {of}", verdict)
 
 
+def _with_quick_replies(timed: Callable[..., list[Cost]]) -> float:
+    """Our peak at 10,000 units."""
+    bare, ours, listed = timed(10_000, _bare, _ours, partial(_ours, price=""))
+    _row("Bare loop, 10,000 units", bare)
+    _row("`swarm`, 10,000 units", ours, ours.cpu / bare.cpu, "the loop's CPU", 2)
+    _row("The same with the listed price", listed, listed.cpu / bare.cpu, "the loop's CPU", 2)
+    [many] = timed(100_000, _ours, most=1)
+    _row("`swarm`, 100,000 units", many, many.cpu / ours.cpu, "the CPU of 10,000", 11)
+    return max(ours.peak, listed.peak)
+
+
+def _with_slow_replies(timed: Callable[..., list[Cost]]) -> None:
+    """Inspect gets only the smaller run, since the larger would cost it several minutes."""
+    for n in (10_000, 1000):
+        bare, ours = timed(n, _bare, _ours, delay=0.5, most=1)
+        _row(f"Bare loop, {n:,} replies of 0.5 s", bare)
+        _row(f"`swarm`, {n:,} replies of 0.5 s", ours, ours.seconds / bare.seconds, "the loop's time", 1.05)
+    if shutil.which("inspect"):
+        [peer] = timed(1000, _inspect, delay=0.5, most=1)
+        _row("Inspect, 1,000 replies of 0.5 s", peer, peer.cpu / ours.cpu, "our CPU")
+    else:
+        print_row("Inspect is left out: `inspect` is not on PATH", *[""] * 5)
+
+
 def endpoints(bench: Bench) -> None:
     pitch = (bench.project.root / "pitch.md").read_bytes()
     bench.project.write("pitch.md", PITCH)
@@ -63,20 +101,9 @@ def endpoints(bench: Bench) -> None:
     print_row("Runner", "Time (s)", "CPU (s)", "Peak (MB)", "Ratio", "Target")
     print("|---|---:|---:|---:|---|---|")
     with _served() as origin:
-        quick, slow = f"{origin}/0/v1", f"{origin}/0.5/v1"
-        commands = _bare(bench, quick, 10_000), _ours(bench, quick, 10_000), _ours(bench, quick, 10_000, price="")
-        bare, ours, listed = _in_turn(bench, *commands)
-        _row("Bare loop, 10,000 units", bare)
-        _row("`swarm`, 10,000 units", ours, ours.cpu / bare.cpu, "the loop's CPU", 2)
-        _row("The same with the listed price", listed, listed.cpu / bare.cpu, "the loop's CPU", 2)
-        many = once(_ours(bench, quick, 100_000))
-        _row("`swarm`, 100,000 units", many, many.cpu / ours.cpu, "the CPU of 10,000", 11)
-        bare, waited = _in_turn(bench, _bare(bench, slow, 1000), _ours(bench, slow, 1000))
-        _row("Bare loop, 1000 replies of 0.5 s", bare)
-        _row("`swarm`, 1000 replies of 0.5 s", waited, waited.seconds / bare.seconds, "the loop's time", 1.05)
-        if program := shutil.which("inspect"):
-            peer = once(_inspect(bench, program, slow, 1000))
-            _row("Inspect, 1000 replies of 0.5 s", peer, peer.cpu / waited.cpu, "our CPU")
-    met = max(ours.peak, listed.peak) / 1e6 <= MOST_MEGABYTES
-    print(f"\nThe target of {MOST_MEGABYTES} MB at 10,000 units is {'met' if met else 'missed'}.")
+        peak = _with_quick_replies(timed := partial(_in_turn, bench, origin))
+        _with_slow_replies(timed)
+    print(
+        f"\nThe target of {MOST_MEGABYTES} MB at 10,000 units is {'met' if peak / 1e6 <= MOST_MEGABYTES else 'missed'}."
+    )
     bench.project.write("pitch.md", pitch)

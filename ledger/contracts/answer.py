@@ -3,6 +3,7 @@
 `methods/checks/swarm-validate.cjs` states the same rules for Node; a property test holds the two together.
 """
 
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
@@ -27,7 +28,7 @@ MOST_UNKNOWN_FIELDS = 50
 _LONGEST_QUOTE = 200
 
 
-class Contract(Struct, frozen=True):
+class Contract(Struct, frozen=True, dict=True):
     required: tuple[str, ...]
     fields: dict[str, Field]
 
@@ -35,6 +36,11 @@ class Contract(Struct, frozen=True):
     def questions(self) -> dict[str, str]:
         """The wording of each field that has one."""
         return {name: field.ask for name, field in self.fields.items() if field.ask}
+
+    @cached_property
+    def descriptions(self) -> dict[str, str]:
+        """What each field may hold. Every unit is told, so they are worded once."""
+        return {name: field.describe() for name, field in self.fields.items()}
 
 
 class Judged(Struct, frozen=True):

@@ -260,10 +260,11 @@ class Driver(Generic[R]):
 
         try:
             with ThreadPoolExecutor(self.pace.wave, "swarm-agent") as threads:
+                pool = JobPool(jobs, self.pace.wave, threads, self._halt_on_error)
                 try:
-                    pool = JobPool(jobs, self.pace.wave, threads, self._halt_on_error)
                     self._work_through(pool, partial(self._commit, pool, standing), tell)
                 finally:
+                    pool.close()
                     self._stop_agents()
         except SwarmError as error:  # A job's own errors only halt the pass, so this is a commit's.
             raise account_for(self.run.id, self._recorders, error) from None

@@ -7,9 +7,8 @@ events of all jobs that move at one moment share one commit.
 
 import queue
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor
 from contextlib import suppress
-from functools import partial
 from typing import Any, TypeVar
 
 from ledger.errors import SwarmError
@@ -17,6 +16,7 @@ from ledger.errors import SwarmError
 T = TypeVar("T")
 Steps = Generator[Callable[[], Any] | None, Any, T]
 Job = Steps[None]
+_Returned = tuple[Job, object, BaseException | None]
 
 
 def outside_lock(work: Callable[[], T]) -> Steps[T]:
@@ -32,13 +32,18 @@ def until_others_move() -> Steps[bool]:
 
 
 class JobPool:
-    """At most `wave` jobs at once. The owner calls `advance`, `wake`, `dispatch` and `collect` in turn."""
+    """At most `wave` jobs at once. The owner calls `advance`, `wake`, `dispatch` and `collect` in turn.
+
+    Then it calls `close`. Its threads serve one queue, since a future for each piece of work costs too much.
+    """
 
     def __init__(self, jobs: Iterable[Job], wave: int, threads: Executor, failed: Callable[[str], None]) -> None:
         self.active = 0
         self._waiting, self._wave, self._threads, self._failed = iter(jobs), wave, threads, failed
-        self._inbox: queue.SimpleQueue[tuple[Job, Future[Any]]] = queue.SimpleQueue()
-        self.returned: list[tuple[Job, Future[Any]]] = []
+        self._inbox: queue.SimpleQueue[_Returned] = queue.SimpleQueue()
+        self._outbox: queue.SimpleQueue[tuple[Job, Callable[[], Any]] | None] = queue.SimpleQueue()
+        self._servers = 0
+        self.returned: list[_Returned] = []
         self._parked: list[Job] = []
         self._work: list[tuple[Job, Callable[[], Any]]] = []
 
@@ -50,10 +55,9 @@ class JobPool:
     def advance(self) -> None:
         """Move each job whose work is back, and give every free slot to a waiting one."""
         returned, self.returned = self.returned, []
-        for job, future in returned:
+        for job, result, error in returned:
             self.active -= 1
-            error = future.exception()
-            self._step(job, None if error else future.result(), error)
+            self._step(job, result, error)
         if not self._parked:  # Or each new job would take the turn that those have waited for.
             self._fill()
 
@@ -87,11 +91,23 @@ class JobPool:
 
     def dispatch(self) -> None:
         work, self._work = self._work, []
-        for job, task in work:
-            self._threads.submit(task).add_done_callback(partial(self._hand_back, job))
+        for piece in work:
+            self._outbox.put(piece)
+        while self._servers < self.active - len(self._parked):
+            self._servers += 1
+            self._threads.submit(self._serve)
 
-    def _hand_back(self, job: Job, future: Future[Any]) -> None:
-        self._inbox.put((job, future))
+    def _serve(self) -> None:
+        while piece := self._outbox.get():
+            try:
+                self._inbox.put((piece[0], piece[1](), None))
+            except BaseException as error:
+                self._inbox.put((piece[0], None, error))
+
+    def close(self) -> None:
+        """The threads end once the work that was dispatched is done."""
+        for _ in range(self._servers):
+            self._outbox.put(None)
 
     def collect(self, seconds: float) -> None:
         """Wait so long at most for work to come back."""

@@ -27,8 +27,8 @@ class Method(Struct, frozen=True):
 def print_note(contract: Contract, unit: str) -> str:
     """For an agent with no tools. It follows the unchanged brief, and speaks of form only."""
     fields = [
-        f'- "{name}"{"" if name in contract.required else " (optional)"}: {field.describe()}'
-        for name, field in contract.fields.items()
+        f'- "{name}"{"" if name in contract.required else " (optional)"}: {described}'
+        for name, described in contract.descriptions.items()
     ]
     told = "You have no tools and cannot write files. Print your answer instead, as one JSON object with these fields:"
     return "\n".join(["", "", "---", told, f'- "id": "{unit}"', *fields, ""])

@@ -1,6 +1,7 @@
 """The events of one commit, with their blobs."""
 
 import os
+from collections.abc import Iterator
 
 from ledger.blobs import Blob, Digest, NewBlobs, ReadBlob
 from ledger.core.fold import evolve
@@ -11,7 +12,14 @@ from ledger.seal import GENESIS, Row, seal
 
 
 def new_blobs(*, salted: bool = True) -> NewBlobs:
-    return NewBlobs(lambda: os.urandom(16) if salted else None)
+    return NewBlobs(_salts().__next__ if salted else lambda: None)
+
+
+def _salts() -> Iterator[bytes]:
+    """Many from one system call, since each call lets the agents' threads go first."""
+    while True:
+        drawn = os.urandom(1024)
+        yield from (drawn[start : start + 16] for start in range(0, len(drawn), 16))
 
 
 class Batch:

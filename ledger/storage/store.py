@@ -1,22 +1,27 @@
 """One run's SQLite file: append rows and blobs, and read them back. It does not know what they mean."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ledger.blobs import Blob, StandIn, is_erased
 from ledger.errors import NeedsUpgrade, SwarmError
 from ledger.seal import GENESIS, Row
 from ledger.storage.system import sqlite_uri
 
+T = TypeVar("T")
+
 APPLICATION_ID = 0x5357524D
 FORMAT = 2
 _TOMBSTONE = b"\0erased by swarm redact\n"
 """Opens the content of an erased blob. Its stand-in follows."""
 _ROWS_AT_ONCE = 2000
+_INSERTS_AT_ONCE = 50
+_BYTES_AT_ONCE = 1 << 19
 _PATIENCE = 300
 """Seconds to wait for the lock. A command holds it for milliseconds, but thirty may be in the queue."""
 
@@ -82,14 +87,31 @@ def _as_stored(content: bytes) -> bytes:
     return _TOMBSTONE + content if is_erased(content) else content
 
 
+def _in_groups(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
+    """One for each statement. A statement lets all the agents' threads go first, which costs more than an insert."""
+    group: list[T] = []
+    held = 0
+    for item in items:
+        group.append(item)
+        if (held := held + size(item)) > _BYTES_AT_ONCE or len(group) == _INSERTS_AT_ONCE:
+            yield group
+            group, held = [], 0
+    if group:
+        yield group
+
+
 def _insert(db: sqlite3.Connection, rows: Iterable[Row], blobs: Iterable[tuple[str, Blob]], salted: bool) -> None:
-    db.executemany(
-        f"INSERT INTO blobs SELECT :d, :c{', :s' if salted else ''} "
-        "WHERE NOT EXISTS (SELECT 1 FROM blobs WHERE digest = :d)",
-        ({"d": digest, "c": _as_stored(blob.content), "s": blob.salt} for digest, blob in blobs),
-    )
-    for row in rows:
-        if db.execute(f"INSERT INTO events VALUES (?, {_AS_TEXT})", row).rowcount != 1:
+    for group in _in_groups(blobs, lambda named: len(named[1].content)):
+        records = [(name, _as_stored(blob.content), blob.salt) for name, blob in dict(group).items()]
+        db.execute(
+            f"INSERT INTO blobs SELECT column1, column2{', column3' if salted else ''} "
+            f"FROM (VALUES {', '.join(['(?, ?, ?)'] * len(records))}) "
+            "WHERE NOT EXISTS (SELECT 1 FROM blobs WHERE digest = column1)",
+            [*chain.from_iterable(records)],
+        )
+    for some in _in_groups(rows, lambda row: len(row.payload)):
+        marks = ", ".join([f"(?, {_AS_TEXT})"] * len(some))
+        if db.execute(f"INSERT INTO events VALUES {marks}", [*chain.from_iterable(some)]).rowcount != len(some):
             raise sqlite3.IntegrityError("a trigger that is not ours dropped an event")
 
 

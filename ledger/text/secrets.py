@@ -46,17 +46,13 @@ KEY_STARTS = tuple(start for shape in _SHAPES if shape.what == _API_KEY for star
 """How the keys of known services begin."""
 
 
-def _lines_with(shape: _Shape, text: str) -> Iterator[int]:
-    for start in shape.starts:
-        if (first := text.find(start)) < 0:
-            continue  # Most starts never occur, and compiling their patterns would cost more than the search.
-        fixed = re.escape(start)
-        word_start = rf"(?<![\w-]{fixed})" if shape.starts_word else ""
-        pattern = re.compile(fixed + word_start + shape.rest)
-        line, position = 1, 0
-        for match in pattern.finditer(text, first):
-            line, position = line + text.count("\n", position, match.start()), match.start()
-            yield line
+def _lines_with(shape: _Shape, start: str, text: str) -> Iterator[int]:
+    fixed = re.escape(start)
+    word_start = rf"(?<![\w-]{fixed})" if shape.starts_word else ""
+    line, position = 1, 0
+    for match in re.finditer(fixed + word_start + shape.rest, text):
+        line, position = line + text.count("\n", position, match.start()), match.start()
+        yield line
 
 
 def findings(text: str) -> dict[int, str]:
@@ -64,8 +60,11 @@ def findings(text: str) -> dict[int, str]:
     found: dict[int, str] = {}
     lower = text.lower()
     for shape in _SHAPES:
-        for line in _lines_with(shape, lower if shape.any_case else text):
-            found.setdefault(line, shape.what)
+        searched = lower if shape.any_case else text
+        for start in shape.starts:
+            if start in searched:  # Most never occur, and compiling their patterns would cost more than the search.
+                for line in _lines_with(shape, start, searched):
+                    found.setdefault(line, shape.what)
     return dict(sorted(found.items()))
 
 

@@ -49,6 +49,14 @@ def test_a_blob_is_stored_once(opened):
     assert list(opened.digests()) == ["abc", "new"]
 
 
+def test_many_rows_and_large_blobs_go_in_whole_and_in_order(opened):
+    blobs = [(f"b{n % 120}", Blob(bytes([n % 120]) * (300_000 if n % 40 == 0 else 1), b"s")) for n in range(130)]
+    with opened.transaction(writing=True):
+        opened.append(map(row, range(3, 154)), iter(blobs))
+    assert list(opened.rows()) == [row(seq) for seq in range(1, 154)]
+    assert [(name, opened.blob(name)) for name in opened.digests()][1:] == blobs[:120]
+
+
 def test_a_transaction_that_fails_leaves_nothing(opened):
     with pytest.raises(SwarmError, match="only be added at the end"), opened.transaction(writing=True):
         opened.append([row(3), row(5)], [("new", Blob(b"1"))])
