@@ -17,6 +17,7 @@ from ledger.agents.failures import shorten
 from ledger.agents.protocol import Agent, AgentChoice, EndpointOptions, Outcome, Request
 from ledger.agents.redaction import MARK, SHORTEST, scrub, scrub_arguments
 from ledger.core import estimate
+from ledger.core.failures import PASSING
 from ledger.errors import SwarmError
 from ledger.seal import encode
 from ledger.text.encoding import as_printed
@@ -88,7 +89,7 @@ class EndpointAgent:
 
     def quote(self, request: Request) -> estimate.Quote:
         size = len(encode((request.system, request.prompt, request.schema)))
-        cap = self._given.get("max_tokens", self._given.get("max_completion_tokens"))
+        cap = self._parameters.get("max_tokens") or self._parameters.get("max_completion_tokens")
         cap = cap if type(cap) is int and cap > 0 else None
         output = request.reply_tokens or estimate.FREE_REPLY_TOKENS
         usual = Usage(estimate.prompt_tokens(size, len(request.images)), min(output, cap or output))
@@ -110,7 +111,8 @@ class EndpointAgent:
             with self._warming:  # Requests that start together would each pay to write the cache.
                 if start not in self._cached:
                     outcome = self._ask(request)
-                    self._cached.add(start)
+                    if not (outcome.failure in PASSING and outcome.raw):  # One that was turned away wrote nothing.
+                        self._cached.add(start)
                     return outcome
         return self._ask(request)
 

@@ -41,7 +41,10 @@ def endpoint_options(
             raise SwarmError(f'--param cannot set "{name}". {_OURS[name]}')
         if name in given:
             raise SwarmError(f'"{name}" is given twice. Keep --{name.replace("_", "-")}, and drop its --param.')
-    found = EndpointOptions(base_url, _as_json(given | dict(params or {})), None if price is None else _price(price))
+    given |= dict(params or {})
+    if "max_tokens" in given and "max_completion_tokens" in given:
+        raise SwarmError("The longest reply is given twice. Keep --max-tokens or --param max_completion_tokens.")
+    found = EndpointOptions(base_url, _as_json(given), None if price is None else _price(price))
     return None if found == EndpointOptions() else found
 
 

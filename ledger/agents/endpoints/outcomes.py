@@ -57,7 +57,10 @@ def _reply(reply: Reply, request: Request) -> Judged:
         return Judged(reply=reply, text=reply.text, failure="cut-off", message=why)
     failure = failures.of_stop_reason(reply.stop_reason)
     if failure == "cut-off":
-        message = f"The reply was cut off ({reply.stop_reason}). Raise --max-tokens, or the server's context length."
+        message = (
+            f"The reply was cut off ({reply.stop_reason}). Raise --max-tokens, and name the run so that its answers "
+            "are kept; or raise the server's context length."
+        )
     elif failure:
         message = f"The model gave no answer ({reply.stop_reason}). {reply.text}"
     else:

@@ -101,6 +101,7 @@ def test_the_same_command_goes_on_with_its_run_and_another_temperature_does_not(
         ("--param top_p=NaN", "must be a JSON value"),
         ("--param a=1 --param a=2", "given twice"),
         ("--param temperature=1 --temperature 1", "given twice"),
+        ("--max-tokens 20 --param max_completion_tokens=50", "given twice"),
         ("--param stream=true", 'cannot set "stream"'),
         ("""--param 'api_key="abc"'""", "may hold no key"),
         ("--temperature nan", "--temperature takes"),

@@ -9,7 +9,7 @@ import pytest
 import ledger
 from ledger.agents.endpoints import prices
 from ledger.usage import Usage
-from tests.support.mock_endpoint import Raw, Said, completion, valid
+from tests.support.mock_endpoint import Raw, Said, completion, error, valid
 from tests.support.project import PANEL
 
 LONG_PITCH = "Coffee comes to your door every single morning.\n" * 100
@@ -78,16 +78,32 @@ def test_thinking_that_is_only_in_the_total_is_billed_and_a_stated_cost_wins(sta
 @pytest.mark.parametrize("wave", [1, 7, 50])
 def test_the_cap_holds_at_any_wave_is_nearly_used_and_a_higher_one_goes_on(wave, each, panel, server):
     server.script = lambda sent: time.sleep(0.01) or Said(valid(sent), output=900)  # A cent, far over the estimate.
-    ran = panel(f"--wave {wave} --max-cost 0.155", n=26, agent=each)
+    options = f"--wave {wave}" + " --max-tokens 900" * (each == "anthropic")
+    ran = panel(f"{options} --max-cost 0.155", n=26, agent=each)
     assert (ran["stopped"], ran["bill"]["costUsd"], len(server.sent)) == ("max-cost", 0.15, 15)
     assert (server.most_at_once > 1) == (wave > 1)
-    assert panel(f"--wave {wave} --max-cost 1", n=26, agent=each)["bill"]["costUsd"] == 0.26
+    assert panel(f"{options} --max-cost 1", n=26, agent=each)["bill"]["costUsd"] == 0.26
 
 
 def test_with_a_token_cap_it_holds_though_the_first_reply_was_cheap(panel, server):
     lengths = itertools.chain([1], itertools.repeat(900))
     server.script = lambda sent: time.sleep(0.01) or Said(valid(sent), input=100, output=next(lengths))
     assert 0.04 < panel("--wave 50 --max-cost 0.05 --max-tokens 900", n=26)["bill"]["costUsd"] <= 0.05
+
+
+def test_the_token_cap_that_anthropic_requires_makes_the_cap_firm_too(panel, server):
+    lengths = itertools.chain([1], itertools.repeat(4096))
+    server.script = lambda sent: time.sleep(0.01) or Said(valid(sent), input=100, output=next(lengths))
+    assert 0.15 < panel("--wave 50 --max-cost 0.2", n=26, agent="anthropic")["bill"]["costUsd"] <= 0.2
+
+
+def test_a_higher_token_cap_keeps_the_answers_if_the_run_is_named(panel, project, server):
+    server.script = lambda sent: Said("{", "length") if sent.unit == "U002" else valid(sent)
+    ran = panel("--max-tokens 20")
+    assert "name the run" in ran["missing"][0]["reason"]
+    server.script, before = valid, len(server.sent)
+    done = project.ok(f"run {ran['run']} --agent openai --model m --max-tokens 200")
+    assert (done["status"], len(server.sent) - before) == ("complete", 1)
 
 
 def test_a_cap_below_one_request_sends_none_and_one_with_no_price_says_so(panel, server):
@@ -104,6 +120,21 @@ def test_a_starters_shared_start_is_cached_and_the_first_request_writes_it_alone
     [shared] = {sent.blocks[0]["text"] for sent in server.sent}
     assert (LONG_PITCH in shared, crowds[0], max(crowds) > 1) == (True, 1, True)
     assert all(["cache_control" in block for block in sent.blocks] == [True, False] for sent in server.sent)
+
+
+@pytest.mark.parametrize("status", [429, 529])
+def test_a_first_request_that_is_turned_away_leaves_the_cache_to_one_other(status, panel, project, server):
+    project.write("pitch.md", LONG_PITCH)
+    project.write("buyer.md", "{{context.pitch}}\nYou are {{unit.id}}. Write to {{answer.path}}")
+    crowds = []
+
+    def script(sent):
+        time.sleep(0.05)
+        crowds.append(server.at_once)
+        return error(status) if len(crowds) == 1 else Said(valid(sent), input=2000)
+
+    server.script = script
+    assert (panel(n=6, agent="anthropic")["status"], crowds[:2]) == ("complete", [1, 1])
 
 
 @pytest.mark.parametrize(("pitch", "n"), [("Short.", 2), (LONG_PITCH, 1)])
