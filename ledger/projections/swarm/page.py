@@ -10,6 +10,7 @@ from ledger.core.swarm.outputs import tally_of
 from ledger.core.swarm.state import Swarm
 from ledger.methods.grouping import others
 from ledger.methods.weighting import votes
+from ledger.projections.swarm.calibrated import calibration_of
 from ledger.projections.swarm.judged import judged
 from ledger.projections.swarm.judged_tables import judged_tables
 from ledger.projections.swarm.roster import fields, roster
@@ -79,6 +80,8 @@ def about_units(runs: Sequence[Swarm]) -> dict[str, Any]:
 
 
 def page(run: Swarm) -> tuple[str, dict[str, Any]]:
+    from ledger.projections.swarm import corrected_words  # `show` imports this module, and starts faster without it.
+
     counted, doubts = tally_of(run), uncertainty(run)
     first = next(iter(run.definition.tested), "")
     leads = first in doubts.top_two or first in run.definition.tally.measure
@@ -86,6 +89,8 @@ def page(run: Swarm) -> tuple[str, dict[str, Any]]:
         "start_of": partial(_start_of, run),
         "judged": judged_tables(found, MOST_ITEMS) if (found := judged(run)) else [],
         "lead": doubts.means[first].all if leads and first in doubts.means else None,
+        "calibration": calibration_of(run, doubts),
+        "words": corrected_words,
         "tally": counted,
         "uncertainty": doubts,
         "missing": missing_sentence(doubts.rate.all) if doubts.rate and doubts.rate.all.missing else None,
