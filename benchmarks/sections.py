@@ -10,6 +10,7 @@ from benchmarks.bench import Bench
 from benchmarks.calibration import calibration, coverage
 from benchmarks.endpoints import endpoints
 from benchmarks.isolation import isolation
+from benchmarks.simulations import simulations
 from benchmarks.size import huge, scaling
 from benchmarks.stand_in import answer
 from benchmarks.study import study
@@ -174,6 +175,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
         calibration,
         endpoints,
         study,
+        simulations,
         isolation,
         audit,
     )

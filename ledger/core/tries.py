@@ -69,7 +69,7 @@ def try_of(run: Swarm, answers: Collection[Mapping[str, Any]] | None = None) -> 
     field = next(iter(tested_fields(measures, contract)), None)
     values = [value for answer in given if field and (value := answer.get(field)) is not None]
     is_rate = field is not None and contract.fields[field].measure == "rate"
-    weights, skips_count = run.weights, is_rate and measures.base == "all"
+    weights, skips_count = run.weights, is_rate and field == measures.rate and measures.base == "all"
     based = [answer for answer in given if weights and field and (skips_count or field in answer)]
     total = sum(weights[answer["id"]] for answer in based)
     return ev.Try(

@@ -79,6 +79,12 @@ def test_a_skipped_question_counts_as_no_unless_the_base_leaves_it_out(project, 
     assert (overall["of"], overall["missing"], overall["lowest"], overall["highest"]) == (18, 1, 0.3158, 0.3684)
 
 
+def test_a_caveat_leaves_out_the_skips_of_a_boolean_measure_as_its_test_does(project):
+    define(project, tally={"measure": "buys"})
+    [caveat] = project.ok(["show", surveyed(project, skipping, n=21)])["caveats"]
+    assert "anywhere from 32% to 37%" in caveat["message"]
+
+
 @pytest.mark.parametrize("say", [lambda at: None, lambda at: {}, lambda at: usual(0)], ids=["none", "blank", "alike"])
 def test_every_view_stands_a_run_with_nothing_to_tell(project, say):
     define(project, tally=TALLY | {"base": "answered", "measure": ["appeal", "buys", "price"]})
