@@ -1,13 +1,14 @@
 """`calibrate`: how often its interval holds the people's mean on real ratings, and what it costs on 10,000 items."""
 
-import json
 from statistics import fmean, median
 
 from benchmarks.bench import Bench
+from benchmarks.size import driven
 from benchmarks.timing import once, print_row, typical
 from ledger.stats.intervals import wilson
 from ledger.stats.means import mean
 from tests.support import ratings, tables
+from tests.support.project import COMMON
 
 LEAST_COVERAGE, MOST_SECONDS, ITEMS = 0.93, 3, 10_000
 _DRAWS = {"stars": 500, "prompts": 500, "relations": 100}
@@ -34,20 +35,11 @@ def coverage(_: Bench) -> None:
 
 
 def _judged(bench: Bench, jurors: int) -> None:
-    """Answer files are the quickest way to a run with no agent."""
-    project = tables.with_tables(bench.project)
+    project, critics = tables.with_tables(bench.project), tables.JURY["units"]["list"][:jurors]
     bench.clear()
-    critics = tables.JURY["units"]["list"][:jurors]
-    project.write("essays.json", tables.JURY | {"units": {"source": "list", "list": critics}})
+    project.write("essays.json", tables.JURY | COMMON | {"units": {"source": "list", "list": critics}})
     project.write("essays.csv", "id,text\n" + "".join(f"e{at},Essay number {at}\n" for at in range(ITEMS)))
-    once(bench.swarm(f"init {tables.ITEMS} --approved"))
-    run = project.ok("inspect latest")["run"]
-    for at in range(ITEMS):
-        for shift, critic in enumerate(critics):
-            said = {"good": at % 5 > 1, "stars": min(5, at % 5 + 1 + shift), "theme": ("sea", "food")[at % 2]}
-            unit = f"e{at}-{critic['id']}"
-            project.write_answer(run, unit, json.dumps({"id": unit, "why": "So", **said}))
-    once(bench.swarm("tally latest"))
+    once(driven(bench, f"{tables.ITEMS} --wave 50 --approved"))
 
 
 def calibration(bench: Bench) -> None:
@@ -60,11 +52,11 @@ def calibration(bench: Bench) -> None:
         for rated, raters in ((200, 3), (ITEMS, 1), (ITEMS, 3)):
             rows = (
                 f"e{at},r{(at + rater) % 10},{int((at + rater) % 5 > 1)},{max(1, at % 5 + rater // 2)},"
-                f"{('sea', 'food', 'other')[(at + rater) % 3]}\n"
+                f"{('cost', 'time', 'none')[(at + rater) % 3]}\n"
                 for at in range(rated)
                 for rater in range(raters)
             )
-            bench.project.write("people.csv", "id,rater,good,stars,theme\n" + "".join(rows))
+            bench.project.write("people.csv", "id,rater,buys,price,worry\n" + "".join(rows))
             restore()
             command = bench.swarm("calibrate latest --human people.csv", writes=True)
             cost = typical([once(command) for _ in range(min(bench.repeats, 3))])

@@ -12,7 +12,7 @@ from ledger.cli.main import main
 
 
 def answer(unit: str) -> dict[str, object]:
-    number = int(unit[1:])
+    number = int(unit[1:].partition("-")[0])
     reason = f"I pass the shop {number % 7} times a week, and the price is near what I already pay for coffee at work."
     worry = ("cost", "time", "none")[number % 3]
     return {"id": unit, "buys": number % 5 < 2, "reason": reason, "price": number % 40 + 0.5, "worry": worry}
