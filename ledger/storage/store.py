@@ -195,7 +195,8 @@ class Store:
     def beside(self, name: str) -> "Store":
         """Another ledger in the same folder, which stays open for as long as this one."""
         if name not in self._others:
-            self._others[name] = Store(self.path.with_name(name))
+            self._others[name] = other = Store(self.path.with_name(name))
+            other._all("PRAGMA cache_size = -256")  # In KiB. There may be 200, and each would keep 2 MB of pages.
         return self._others[name]
 
     def close(self) -> None:
