@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import accumulate, pairwise
 from math import exp, fsum, log, sqrt
 from typing import Any, Literal
@@ -59,7 +60,12 @@ def _expected(items: Ratings, level: Level) -> tuple[float, list[float]]:
     if level == "nominal":
         times = Counter(value for item in items for value in item)
         alike = sum(count * count for count in times.values())
-        lost = (sum(k * (2 * times[value] - k) for value, k in Counter(item).items()) for item in items)
+
+        @cache
+        def alike_with(item: tuple[Any, ...]) -> int:
+            return sum(k * (2 * times[value] - k) for value, k in Counter(item).items())
+
+        lost = map(alike_with, map(tuple, items))
         return n * n - alike, [(n - len(item)) ** 2 - alike + less for item, less in zip(items, lost, strict=True)]
     squares = [fsum(value * value for value in item) for item in items]
     total = fsum(squares)
@@ -89,7 +95,8 @@ def alpha(ratings: Iterable[Sequence[Any]], level: Level, together: Sequence[int
     if len({value for item in items for value in item}) < 2:
         return Alpha(None, None, None, level, len(together or items))
     items = items if level == "nominal" else _on_a_line(items, level)
-    n, within = sum(map(len, items)), [len(item) * disagreement(item, level) for item in items]
+    within_one = cache(lambda item: len(item) * disagreement(item, level))  # Many items have the same few ratings.
+    n, within = sum(map(len, items)), list(map(within_one, map(tuple, items)))
     raters = n / len(items)
     if cuts := list(pairwise(accumulate(together, initial=0))):
         items, within = [[v for pair in items[a:b] for v in pair] for a, b in cuts], [sum(within[a:b]) for a, b in cuts]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from math import fsum, isclose
 from typing import Any
 
@@ -28,16 +29,16 @@ class AltTest(Struct, frozen=True, rename="camel"):
     """Raters with too few items."""
 
 
-def _leads(model: Any, given: Mapping[str, Any], numeric: bool) -> Iterator[tuple[str, int]]:
+def _leads(model: Any, given: Sequence[Any], numeric: bool) -> Iterator[int]:
     """For each rater of an item: 1 if they are closer to the others than the model is, -1 if further, else 0."""
-    times, total = Counter(given.values()), fsum(given.values()) if numeric else 0.0
-    for rater, own in given.items():
+    times, total = Counter(given), fsum(given) if numeric else 0.0
+    for own in given:
         if numeric:  # Whoever is nearer the others' mean has the smaller root mean square error.
             centre = (total - own) / (len(given) - 1)
             theirs, its = abs(own - centre), abs(model - centre)
         else:
             theirs, its = 1 - times[own], (model == own) - times[model]
-        yield rater, 0 if isclose(theirs, its) else 1 if theirs < its else -1
+        yield 0 if isclose(theirs, its) else 1 if theirs < its else -1
 
 
 def _p(leads: Sequence[int], epsilon: float) -> float:
@@ -56,9 +57,10 @@ def alt_test(items: Iterable[tuple[Any, Mapping[str, Any]]], epsilon: float, *, 
     """Each item is the model's answer, and the people's by rater. None if no rater has enough items."""
     leads: dict[str, list[int]] = {}
     everyone: set[str] = set()
+    leads_on = cache(lambda model, given: list(_leads(model, given, numeric)))
     for model, given in items:
         everyone.update(given)
-        for rater, lead in _leads(model, given, numeric) if len(given) > 1 else ():
+        for rater, lead in zip(given, leads_on(model, tuple(given.values())), strict=True) if len(given) > 1 else ():
             leads.setdefault(rater, []).append(lead)
     if not (tested := [own for own in leads.values() if len(own) >= FEWEST_ITEMS]):
         return None
