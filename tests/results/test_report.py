@@ -151,7 +151,7 @@ def test_a_comparison_marks_the_changed_words_and_quotes_all_who_changed(project
     assert page.inner_text(".figure") == "B is higher" and page.locator("mark").all_inner_texts() == ["20", "15"]
     assert page.locator("#minds figure").count() == 15 and page.locator(".command").count() == 3
     page.get_by_label("run").select_option(label="B")
-    assert page.inner_text("[role=status]") == "20 of 40 match."
+    assert page.inner_text("[role=status]") == "20 of 40 match run: B."
 
 
 def test_marking_keeps_both_texts_whole():

@@ -173,7 +173,8 @@ def test_the_starter_issue_and_the_copied_briefs_are_fit_for_a_review(project, t
         "if '+## Testing' not in brief: open('README.md', 'w').write('## Testing')\n"
         'print(\'{"id": "12", "verdict": "approved", "summary": "Met."}\')'
     )
-    command = python_agent(agent)[-1]
+    (script := tmp_path / "agent.py").write_text(agent, "utf-8")
+    command = python_agent(f"exec(open({str(script)!r}).read())")[-1]
     done = project.swarm([*next_words(made), "--coder", "command", "--reviewer", "command", "--command", command])
     assert done.code == 0, done.out + done.err
     assert "approved" in done.out
