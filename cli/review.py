@@ -7,6 +7,7 @@ from ledger import DryRun, Reviewed, review
 from ledger.core.caveats import caveat_lines
 from ledger.core.review.changes import described
 from ledger.core.review.decide import MAX_DIFF, MAX_ROUNDS
+from ledger.flows.review.preparing import NOT_STARTED
 from ledger.projections.bill import bill_lines
 from ledger.projections.review.summary import summary_lines
 from ledger.text.escaping import clipped, count, first_few
@@ -34,7 +35,7 @@ def _lines(reviewed: Reviewed) -> Iterator[str]:
         at = f" at {issue.commit[:10]}" if issue.commit else ""
         worked = f" after {count(issue.rounds, 'round')}, on {issue.branch}{at}" if issue.rounds else ""
         yield f"Issue {issue.id}, {issue.outcome}{worked}"
-        details = [issue.reason, *(f"{f.file}:{f.line}: {f.problem}" for f in issue.findings)]
+        details = [issue.reason, *dict.fromkeys(" ".join(str(finding).split()) for finding in issue.findings)]
         if issue.files:
             details += [f"Changed: {first_few([described(file) for file in issue.files], 8)}"]
         details += [f"Changes kept off the branch: {ref}" for ref in issue.set_aside]
@@ -45,7 +46,9 @@ def _lines(reviewed: Reviewed) -> Iterator[str]:
     yield from (f"{branch} is no longer at the reviewed commit, the only one approved." for branch in reviewed.moved)
     yield from (f"Not delivered. {why}" for why in reviewed.undelivered)
     if reviewed.message:
-        yield f"Stopped: {reviewed.message.removesuffix('.')}. {again(reviewed.stopped)}"
+        on_base = reviewed.message.startswith(NOT_STARTED)
+        then = "Mend that, then give the command again." if on_base else again(reviewed.stopped)
+        yield f"Stopped: {reviewed.message.removesuffix('.')}. {then}"
     elif reviewed.reopens:
         yield f"The same command asks again where an agent failed: {', '.join(reviewed.reopens)}."
     if reviewed.summary.blocked and not reviewed.message:

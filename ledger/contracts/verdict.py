@@ -22,6 +22,9 @@ class Finding(Struct, frozen=True):
     """0 stands for the file as a whole."""
     problem: str
 
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.problem}" if self.line else f"{self.file}: {self.problem}"
+
 
 def judge_verdict(issue: str, answer: Answer) -> Judged:
     findings = answer.get("findings", [])

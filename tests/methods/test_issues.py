@@ -62,3 +62,17 @@ def test_what_method_1_read_well_is_read_the_same(text):
 
 def test_a_label_in_code_is_no_criterion():
     assert read("# Title\n```\nAcceptance criteria: none\n```").criteria == ""
+
+
+@pytest.mark.parametrize(
+    ("start", "title"),
+    [
+        ('---\ntitle: "Slug | pipes"\nlabels: [bug]\n---\n', "Slug | pipes"),
+        ("\ufeff---\r\nlabels: bug\r\nTitle: Fix: #12 again \r\n---\r\n# Context\r\n", "Fix: #12 again"),
+        ("---\ntitle: ''\n---\n# Heading\n", "Heading"),
+        ("---\ntitle: >-\n  Folded\n---\n", "12"),
+        ("---\nlabels: bug\n---\ntitle: prose\n\n---\n", "12"),
+    ],
+)
+def test_front_matter_may_state_the_title(start, title):
+    assert read(f"{start}\n## Acceptance criteria\nOne", 3).title == title

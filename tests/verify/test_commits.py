@@ -42,7 +42,7 @@ def test_a_blocked_commit_passes_once_a_person_overrides_and_its_earlier_rounds_
     assert "issue 12 is blocked" in failure(repo, f"--commit {BRANCH}")
     check = printed_check(repo.ok("override latest 12 --reason 'A false alarm' --by ana")["text"])
     assert "ana lifted the block" in repo.ok(check)["claims"][0]["result"][0]
-    assert "did not approve" in failure(repo, f"--commit {BRANCH}~1")
+    assert "review blocked commit" in failure(repo, f"--commit {BRANCH}~1")
 
     audited = repo.ok("audit")
     assert audited["reviews"] == {"issues": 1, "blocked": 1, "overridden": 1, "blockedShare": 1}

@@ -10,7 +10,7 @@ from ledger.core.review.decide import refusal_of
 from ledger.core.review.rounds import Round
 from ledger.core.review.state import IssueState, Review
 from ledger.core.steps import gate_result
-from ledger.methods import asking, pick
+from ledger.methods import asking, issues, pick
 from ledger.text.encoding import as_printed, decode
 from ledger.text.escaping import fenced, line
 
@@ -59,7 +59,10 @@ def _objections(run: Review, judged: Round) -> Iterator[str]:
     for look in judged.looks:
         if isinstance(verdict := look.verdict, ev.VerdictFiled):
             listed = (f"- {finding.file}:{finding.line}: {finding.problem}" for finding in verdict.findings)
-            yield "\n".join([verdict.summary, *listed])
+            if look.blocked or run.opening.method < issues.WITH_DEPENDENCIES:
+                yield "\n".join([verdict.summary, *listed])
+            elif verdict.findings:
+                yield "\n".join(["A reviewer approved it, with these remarks:", *listed])
         elif look.blocked and look.reviewer and look.reviewer.finish:
             yield f"The reviewer wrote:\n{fenced(as_printed(run.blob(look.reviewer.finish.text)))}"
     yield from (_gate(run, gate) for gate in judged.failed_gates)
@@ -85,10 +88,10 @@ def _with_feedback(text: str, case: IssueState) -> str:
     return "\n\n".join([text, *(f"A person has since added:\n{feedback}" for feedback in said)])
 
 
-def reports(case: IssueState, blob: ReadBlob) -> list[tuple[str, str]]:
-    """Each role that wrote, with its report, oldest first."""
+def reports(case: IssueState, blob: ReadBlob) -> list[tuple[ev.AgentStarted, str]]:
+    """Each agent that wrote, with its report, oldest first."""
     authors = {r.author.seq: r.author for r in case.rounds if r.author}.values()
-    return [(author.start.role or "", as_printed(blob(author.finish.text))) for author in authors if author.finish]
+    return [(author.start, as_printed(blob(author.finish.text))) for author in authors if author.finish]
 
 
 def role_brief(run: Review, case: IssueState, role: str, method: int = asking.LATEST) -> str:
@@ -107,7 +110,7 @@ def role_brief(run: Review, case: IssueState, role: str, method: int = asking.LA
         last = case.rounds[-1]
         values["commit"] = case.commit or ""
         values["diff"] = fenced(as_printed(blob(last.work.diff)) if last.work and last.work.diff else "", "diff")
-        values["report"] = "\n\n".join(f"The {author}:\n{fenced(text)}" for author, text in reports(case, blob))
+        values["report"] = "\n\n".join(f"The {start.role}:\n{fenced(text)}" for start, text in reports(case, blob))
         if last.writer is None:
             values["report"] += "\n\nNo agent of this review wrote the last commit, so there is no report on it."
         results = "\n\n".join(_gate(run, gate) for gate in last.gates) or "None."

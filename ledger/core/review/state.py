@@ -121,6 +121,16 @@ class Review(Run, kw_only=True):
     def failed_on_base(self) -> dict[str, ev.GateRan]:
         return {gate.command: gate for gate in (self.tried.gates if self.tried else ()) if gate.exit_code != 0}
 
+    def disclosure_of(self, case: IssueState) -> str:
+        """A commit by hand on another issue counts only if this one's branch may hold it."""
+        held, pending = set(), [case.issue.id]
+        while pending:
+            if (id := pending.pop()) not in held:
+                held.add(id)
+                pending += self.opening.depends.get(id, ())
+        by_hand = any(retry.event.commit for id in held for retry in self.issues[id].retries)
+        return self.disclosure if by_hand or self.opening.existing else DISCLOSURE
+
     def new_round(self, writer: str | None) -> Round:
         return Round(looks=[Look() for _ in range(self.opening.reviewers)], writer=writer)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ledger.core.review.state import Review
+from ledger.core.review.state import IssueState, Review
 from ledger.core.state import Run
 from ledger.core.tries import blocked_commits
 from ledger.errors import Mismatch, SwarmError
@@ -24,13 +24,16 @@ def commit_named(root: Path, revision: str) -> str:
     return commit
 
 
+def _took_up(case: IssueState, commit: str) -> bool:
+    return any(done.work and done.work.commit == commit for done in case.rounds)
+
+
 def reviews_of(root: Path, commit: str) -> Iterator[Review]:
     """The project's reviews in which it was taken up, newest first. They have not been replayed."""
     for id in catalog.newest_first(root):
-        if isinstance(readable(root, id, 1), Review) and isinstance(run := readable(root, id), Review):
-            works = (done.work for case in run.issues.values() for done in case.rounds)
-            if any(work and work.commit == commit for work in works):
-                yield run
+        run = readable(root, id) if isinstance(readable(root, id, 1), Review) else None
+        if isinstance(run, Review) and any(_took_up(case, commit) for case in run.issues.values()):
+            yield run
 
 
 def accepts(run: Review, commit: str) -> bool:
@@ -48,8 +51,10 @@ def acceptance(run: Run, commit: str) -> tuple[str, ...]:
         raise Mismatch(None, f"run {run.id} is a {run.kind}, and only a review approves a commit")
     found = [issue_summary(run, case) for case in run.issues.values() if case.accepted and case.commit == commit]
     if not found:
-        has = [f"issue {id} is {case.outcome} at {case.commit or 'no commit'}" for id, case in run.issues.items()]
-        raise Mismatch(None, f"this review did not approve commit {commit}: {first_few(has, 5)}")
+        cases = [case for case in run.issues.values() if _took_up(case, commit)] or run.issues.values()
+        has = [f"issue {case.issue.id} is {case.outcome} at {case.commit or 'no commit'}" for case in cases]
+        did = "blocked" if commit in blocked_commits(run) else "did not approve"
+        raise Mismatch(None, f"this review {did} commit {commit}: {first_few(has, 5)}")
     told = [f"Commit {commit}, on top of {_start(run, i.id)}: issue {i.id} {i.outcome}: {i.reason}" for i in found]
     if commit in blocked_commits(run) and all(i.outcome == "approved" for i in found):
         told.append("An earlier round blocked this same commit, and it was approved unchanged.")

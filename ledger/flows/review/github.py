@@ -74,7 +74,10 @@ def target(root: Path, review: ev.ReviewCreated, branch: str) -> Target:
     else:
         raise SwarmError(f'--pr needs a branch to merge into, and the base "{base}" is not one. Give --base BRANCH.')
     if review.existing and not git.tip(root, branch):
-        raise SwarmError(f'--pr needs a branch of yours to push, and "{branch}" is not one. Make one: git branch NAME')
+        raise SwarmError(
+            f'--pr needs a branch of yours to push, and "{branch}" is not one. '
+            f"Make one with git branch NAME {branch}, and give --branch NAME."
+        )
     settings = f"branch.{branch}.pushRemote", "remote.pushDefault", f"branch.{branch}.remote"
     chosen = (git.answer(root, "config", name) for name in (*settings, f"branch.{base}.pushRemote"))
     push_to = next((name for name in chosen if name and name != "."), remote)

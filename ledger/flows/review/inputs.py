@@ -12,18 +12,21 @@ from msgspec.structs import replace
 from ledger import events as ev
 from ledger.blobs import NewBlobs
 from ledger.contracts import limits, sizes, slips
+from ledger.contracts.issue import Issue
 from ledger.contracts.shape import MOST_UNKNOWN, Source, source_text
 from ledger.contracts.template import placeholders, split, unknown_placeholder
 from ledger.core.review.briefs import PLACEHOLDERS, REQUIRED
 from ledger.core.review.changes import patterns as protected_by
 from ledger.core.review.decide import MAX_DIFF, MAX_ROUNDS, agents_needed
 from ledger.core.review.order import circle, depends_of
+from ledger.core.review.state import Review
 from ledger.errors import InputError, SwarmError
 from ledger.flows.review import git, github
 from ledger.methods.issues import LATEST, METHODS
 from ledger.storage.batch import new_blobs
 from ledger.storage.config import read_settings
 from ledger.storage.create_run import new_id
+from ledger.storage.namesakes import namesakes
 from ledger.storage.paths import PathLike, input_path
 from ledger.storage.reading import packaged, read_input
 from ledger.version import VERSION
@@ -108,10 +111,16 @@ def _glob(root: Path, given: str, base: str, tell: Callable[[str], None]) -> str
     return glob
 
 
+def _other_branch(root: Path, name: str) -> str:
+    fetched = git.git(root, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/remotes").split()
+    meant = next((other for other in fetched if other.partition("/")[2] == name), None)
+    return f'Did you mean "{meant}"?' if meant else "Give a branch, a tag or a hash, and fetch it if it is remote."
+
+
 def _existing(root: Path, given: str, base: str, base_commit: str) -> ev.Existing:
     name = (git.current_branch(root) if given == "HEAD" else None) or given
     if "\0" in name or (commit := git.resolve(root, name)) is None:
-        raise SwarmError(f'--branch "{given}" names no commit in {root}. Give a branch, a tag or a hash.')
+        raise SwarmError(f'--branch "{given}" names no commit in {root}. {_other_branch(root, name)}')
     if git.contains(root, base_commit, commit):
         raise SwarmError(
             f"{name} has no commit that {base} lacks. Name the branch that it is for, as with --base main."
@@ -120,6 +129,17 @@ def _existing(root: Path, given: str, base: str, base_commit: str) -> ev.Existin
         raise SwarmError(f"{name} shares no history with {base}. Give its --base, or in a shallow clone, fetch more.")
     is_ref = git.tip(root, name) or (name != "HEAD" and git.answer(root, "rev-parse", "--symbolic-full-name", name))
     return ev.Existing(name if is_ref else commit, commit)
+
+
+def _earlier_base(root: Path, run: str, issues: Sequence[Issue]) -> str | None:
+    """Whoever has an issue's own branch checked out, as to commit on it, means the base that it came from."""
+    current = git.current_branch(root)
+    for issue in (issue for issue in issues if issue.branch == current):
+        for other in namesakes(root, run, None):
+            case = other.issues.get(issue.id) if isinstance(other, Review) and not other.opening.existing else None
+            if isinstance(other, Review) and case and case.tip:
+                return other.opening.base
+    return None
 
 
 def prepare(root: Path, terms: Terms, tell: Callable[[str], None]) -> tuple[ev.ReviewCreated, NewBlobs]:
@@ -149,9 +169,10 @@ def prepare(root: Path, terms: Terms, tell: Callable[[str], None]) -> tuple[ev.R
     for id, others in beyond.items():
         named = ", ".join(f"#{other}" for other in others)
         tell(f"Warning: issue {id} depends on {named}, which this review lacks. That work must be in the base already.")
-    base, commit = git.base_of(root, terms.base)
+    run = new_id("review")
+    base, commit = git.base_of(root, terms.base or _earlier_base(root, run, issues))
     opening = ev.ReviewCreated(
-        run=new_id("review"),
+        run=run,
         n=1,
         settings=read_settings(root),
         product=VERSION,

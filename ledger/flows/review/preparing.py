@@ -22,6 +22,7 @@ from ledger.storage.paths import input_path
 from ledger.text.encoding import encode
 from ledger.text.escaping import first_few, without_colours
 
+NOT_STARTED = "no agent was started"
 BASE = "_base"
 """In the place of an issue's id, which it cannot be."""
 
@@ -80,7 +81,7 @@ def try_base(driver: Driver[Review]) -> Job:
     try:
         record = yield from _try(driver, tree)
     except SwarmError as error:
-        message = scrub(f"no agent was started, since on {run.opening.base}, {error}", driver.hidden)
+        message = scrub(f"{NOT_STARTED}, since on {run.opening.base}, {error}", driver.hidden)
         driver.halt(ev.PassEnded(cause="error", message=message))
     else:
         record()
@@ -110,7 +111,7 @@ def _try(driver: Driver[Review], tree: Worktree) -> Steps[Callable[[], None]]:
         if lacks_program(gate, outcome.text):
             raise SwarmError(
                 f"the gate `{command}` needs a program that a fresh checkout lacks ({_last_words(outcome)}). "
-                "Install it with --setup CMD, or bring it with --copy PATH. "
+                "Check its spelling, install it with --setup CMD, or bring it with --copy PATH. "
                 "If the issue is to create it, write the gate as: test -f FILE && FILE"
             )
         ran.append((gate, outcome.raw or encode(outcome.message)))

@@ -24,6 +24,8 @@ from ledger.flows.start import driving
 from ledger.storage.open_run import of_kind, open_run
 from ledger.text.escaping import count
 
+_NOT_FROM_LOG = "a command or an address is never taken from the log."
+
 
 def retry(id: str, asked: Retry, options: DriveOptions) -> Reviewed | DryRun:
     """The issues that waited for it go on too. No other does."""
@@ -66,9 +68,13 @@ def _team(root: Path, run: Review, case: IssueState, asked: Retry, *, writes: bo
         given = AgentChoice(name, asked.model, asked.command)
     elif wrote and wrote[-1].agent not in TOLD_BY_ARGUMENTS:
         given = AgentChoice(wrote[-1].agent, asked.model or wrote[-1].model)
-    if writes and given is None:
-        raise SwarmError("Name the agent that is to write, with --agent: a command is never taken from the log.")
     before = _last_reviewers(run, case)
+    if writes and given is None:
+        writer = "--command CMD" if wrote and wrote[-1].agent == "command" else "--agent NAME"
+        same = wrote and all(start.arguments == wrote[-1].arguments for start in before)
+        others = "" if same or asked.reviewers or asked.reviewer_commands else _reviewer_options(before)
+        also = f", and the reviewers, with {others}" if others else ""
+        raise SwarmError(f"Name the agent that is to write, with {writer}{also}: {_NOT_FROM_LOG}")
     if asked.reviewers or asked.reviewer_commands or not before or (run.opening.existing and given):
         if given is None and not (asked.reviewers or asked.reviewer_commands):
             raise SwarmError("Name the reviewer, with --reviewer or --reviewer-command.")
@@ -76,7 +82,7 @@ def _team(root: Path, run: Review, case: IssueState, asked: Retry, *, writes: bo
             given or AgentChoice(""), asked.reviewers, asked.reviewer_models, asked.reviewer_commands
         )
     else:
-        reviewers = [_as_before(root, start, given) for start in before]
+        reviewers = [_as_before(root, start, given, before) for start in before]
         if models := asked.reviewer_models or ((asked.model,) if run.opening.existing and asked.model else ()):
             names, commands = [r.name for r in reviewers], [r.command for r in reviewers if r.command]
             reviewers = reviewers_of(AgentChoice(""), names, models, commands)
@@ -94,10 +100,22 @@ def _last_reviewers(run: Review, case: IssueState) -> list[ev.AgentStarted]:
     return []
 
 
-def _as_before(root: Path, start: ev.AgentStarted, given: AgentChoice | None) -> AgentChoice:
+def _reviewer_options(starts: list[ev.AgentStarted]) -> str:
+    """What names them all again. Empty if the log is enough."""
+    names = [start.agent for start in starts]
+    if not any(name in TOLD_BY_ARGUMENTS for name in names):
+        return ""
+    options = [] if set(names) == {"command"} else [f"--reviewer {name}" for name in names]
+    options += ["--reviewer-command CMD"] * names.count("command")
+    served = any(name != "command" and name in TOLD_BY_ARGUMENTS for name in names)
+    return " ".join(options) + (" and the server's options" if served else "")
+
+
+def _as_before(
+    root: Path, start: ev.AgentStarted, given: AgentChoice | None, before: list[ev.AgentStarted]
+) -> AgentChoice:
     if start.agent not in TOLD_BY_ARGUMENTS:
         return AgentChoice(start.agent, start.model)
     if given and given.command and agent_for(given).arguments(reading(root, given)) == start.arguments:
         return given
-    how = "--reviewer-command CMD" if start.agent == "command" else f"--reviewer {start.agent} and its options"
-    raise SwarmError(f"Name the reviewers again, as with {how}: a command or an address is never taken from the log.")
+    raise SwarmError(f"Name the reviewers again, as with {_reviewer_options(before)}: {_NOT_FROM_LOG}")

@@ -24,9 +24,9 @@ _MOST_FILES = 200
 """In one list: GitHub refuses a long pull request."""
 
 
-def _page(run: Review, title: str, blocks: Iterable[str]) -> bytes:
+def _page(run: Review, disclosure: str, title: str, blocks: Iterable[str]) -> bytes:
     proof = f"Recorded in run `{run.id}`; `swarm replay {run.id}` verifies it."
-    return encode("\n\n".join([f"> {run.disclosure}", f"# {markdown(title)}", *filter(None, blocks), proof]) + "\n")
+    return encode("\n\n".join([f"> {disclosure}", f"# {markdown(title)}", *filter(None, blocks), proof]) + "\n")
 
 
 def _bullets(items: Iterable[str]) -> str:
@@ -47,7 +47,8 @@ def _changes(found: IssueSummary, level: str) -> Iterator[str]:
 
 def _gate(run: Review, gate: ev.GateRan) -> str:
     before = run.failed_on_base.get(gate.command)
-    return f"{gate.command}: {gate_result(gate)}" + (f"; on the base it {gate_result(before)}" if before else "")
+    name = f"{gate.command} (set-up)" if gate.command in run.opening.setup else gate.command
+    return f"{name}: {gate_result(gate)}" + (f"; on the base it {gate_result(before)}" if before else "")
 
 
 def _history(case: IssueState) -> Iterator[str]:
@@ -75,11 +76,12 @@ def issue_text(run: Review, case: IssueState) -> bytes:
         blocks.append(f"Closes #{found.id}")
     blocks += [*_history(case), *_changes(found, "##")]
     if found.findings:
-        blocks += ["## Findings", _bullets(f"{f.file}:{f.line}: {f.problem}" for f in found.findings)]
+        blocks += ["## Findings", _bullets(dict.fromkeys(map(str, found.findings)))]
     blocks += ["## Gates", _bullets(_gate(run, gate) for gate in last.gates) or "None ran."]
     blocks += ["## Acceptance criteria", block(case.issue.criteria)]
-    for role, report in reports(case, run.blob):
-        blocks += [f"## The {role}'s report", block(report)]
+    for start, report in reports(case, run.blob):
+        when = f", round {start.round}" if start.role == "patcher" else ""
+        blocks += [f"## The {start.role}'s report{when}", block(report)]
     if case.accepted:
         check = f"swarm verify --commit {found.commit} --head {case.head}"
         blocks += [
@@ -87,7 +89,7 @@ def issue_text(run: Review, case: IssueState) -> bytes:
             "In the project, or with the review's ledger or report named after `verify`:",
             block(check),
         ]
-    return _page(run, case.issue.title, blocks)
+    return _page(run, run.disclosure_of(case), case.issue.title, blocks)
 
 
 def issue_text_name(case: IssueState) -> str:
@@ -99,7 +101,7 @@ def _summary_page(run: Review) -> bytes:
     issues = _bullets(f"Issue {i.id} ({i.branch}), {i.outcome}: {i.reason}" for i in found.issues)
     totals = summary_lines(found) + bill_lines(bill(run.spent))
     changes = [part for i in found.issues if i.files for part in (f"## Issue {markdown(i.id)}", *_changes(i, "###"))]
-    return _page(run, run.title, [*map(markdown, totals), issues, *changes])
+    return _page(run, run.disclosure, run.title, [*map(markdown, totals), issues, *changes])
 
 
 def _verdict_file(verdict: ev.VerdictFiled | ev.VerdictRefused) -> bytes:

@@ -35,15 +35,18 @@ def _work_passages(run: Review, label: str, done: Round) -> Iterator[Passage]:
         yield Passage(f"{label}: a commit was refused", refusal_of(done.refused), "outcome")
     if done.work and done.work.diff:
         yield Passage(f"{label}: the change at {done.work.commit[:10]}", as_printed(run.blob(done.work.diff)), "diff")
-    yield from (gate_passage(run, gate, f"{label}: gate") for gate in done.gates)
+    for gate in done.gates:
+        yield gate_passage(run, gate, f"{label}: {'set-up' if gate.command in run.opening.setup else 'gate'}")
 
 
-def _verdict_passage(label: str, who: str, verdict: ev.VerdictFiled | ev.VerdictRefused) -> Passage:
+def _verdict_passage(label: str, who: str, verdict: ev.VerdictFiled | ev.VerdictRefused, last: bool) -> Passage:
+    """A bare approval of an earlier round decided nothing, so it is folded away."""
     if isinstance(verdict, ev.VerdictRefused):
         whose = "" if who == "the reviewer" else f" of {who}"
         return Passage(f"{label}: the verdict{whose} was refused", "\n".join(verdict.problems), "outcome")
-    findings = [f"- {f.file}:{f.line}: {f.problem}" if f.line else f"- {f.file}: {f.problem}" for f in verdict.findings]
-    return Passage(f"{label}: {verdict.verdict} by {who}", "\n".join([verdict.summary, *findings]), "outcome")
+    findings = [f"- {finding}" for finding in verdict.findings]
+    text = "\n".join([verdict.summary, *findings])
+    return Passage(f"{label}: {verdict.verdict} by {who}", text, "outcome" if findings or last else "text")
 
 
 def _rounds(run: Review, case: IssueState) -> Iterator[Passage]:
@@ -59,7 +62,8 @@ def _rounds(run: Review, case: IssueState) -> Iterator[Passage]:
             yield from _work_passages(run, label, done)
         for seat, (look, before) in enumerate(zip(done.looks, earlier.looks, strict=True), 1):
             if look.verdict and look is not before:
-                yield _verdict_passage(label, f"reviewer {seat}" if done.looks[1:] else "the reviewer", look.verdict)
+                who = f"reviewer {seat}" if done.looks[1:] else "the reviewer"
+                yield _verdict_passage(label, who, look.verdict, any(look is kept for kept in case.rounds[-1].looks))
         earlier = done
 
 
