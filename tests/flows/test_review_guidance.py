@@ -101,7 +101,7 @@ def test_a_branch_that_took_in_the_base_is_judged_by_its_own_change(repo, agent)
 
 
 def test_no_agent_writes_on_the_branch_while_it_is_checked_out(repo, agent):
-    options = team(agent, "exit(1)")
+    options = team(agent, "open('half.txt', 'w').write('half'); raise SystemExit(1)")
     run = review(repo, options)[0]["run"]
     git(repo.root, "switch", "-q", BRANCH)
     done = repo.swarm(f"review 12-mean.md {options}")
