@@ -6,8 +6,9 @@ from contextlib import chdir, redirect_stderr, redirect_stdout
 
 import click
 
-from ledger import demo
+from ledger import demo, runs
 from ledger.errors import SwarmError
+from ledger.flows.demo import PAGE
 
 from .main import main
 from .shared.command import Call, verb
@@ -31,7 +32,14 @@ _SCRIPT = [
     ("This is what the simulated riders said.", "show latest", 0),
     ("The log tells who approved, when, and what was refused.", "log latest", 0),
     ("Replay decides every event again, and proves the tally.", "replay latest", 0),
+    ("The result goes on one page, with the ledger inside it.", f"report latest --proof --out {PAGE}", 0),
 ]
+_CHECK = ("Whoever is sent that page checks it with one command.", f"verify {PAGE}", 0)
+_CHECK_AGAIN = (
+    "Whoever is sent that page checks it. It tells of the earlier runs in this folder, which we allow.",
+    f"verify {PAGE} --allow other-tries",
+    0,
+)
 
 
 def _captured(words: list[str]) -> tuple[int, str]:
@@ -46,7 +54,7 @@ def _captured(words: list[str]) -> tuple[int, str]:
 @verb("demo", "swarm demo", "swarm demo try-it")
 @click.argument("folder", metavar="[DIR]", default="swarm-demo")
 def command(call: Call, folder: str) -> None:
-    """Write an example project, and take it from init to replay.
+    """Write an example project, and take it to a page that verifies.
 
     Each command is shown as it really runs. No model is called: the replies are bundled samples.
     """
@@ -56,7 +64,7 @@ def command(call: Call, folder: str) -> None:
     if not call.json:
         say([f"The example project is in {root}.", written.note])
     with chdir(root):
-        for comment, line, expected in _SCRIPT:
+        for comment, line, expected in (*_SCRIPT, _CHECK_AGAIN if runs(directory=root).runs else _CHECK):
             code, printed = _captured([*(["--by", call.by] if call.by else []), *shlex.split(line)])
             steps.append({"command": f"swarm {line}", "exit": code, "output": printed})
             if not call.json:
@@ -65,6 +73,7 @@ def command(call: Call, folder: str) -> None:
             if code != expected:
                 raise SwarmError(f"The demo stopped: swarm {line} gave exit {code}, not {expected}. {printed.strip()}")
     if call.json:
-        say_json({"schemaVersion": 1, "status": "verified", "directory": root, "note": written.note, "steps": steps})
+        where = {"directory": root, "page": os.path.join(root, PAGE)}
+        say_json({"schemaVersion": 1, "status": "verified", **where, "note": written.note, "steps": steps})
     else:
-        say(["", f"Next: cd {shlex.quote(os.path.normpath(place))}, then swarm report latest, or swarm new panel NAME"])
+        say(["", f"Next: open {os.path.normpath(os.path.join(place, PAGE))}, or start your own: swarm new panel NAME"])

@@ -47,7 +47,7 @@ def _lines(ran: Ran) -> Iterator[str]:
     if files := [path for paths in ran.brought_back.values() for path in paths]:
         yield f"Brought back: {first_few(files, 20)}"
     yield from source_lines(ran.sources)
-    yield from bill_lines(ran.bill)
+    yield from bill_lines(ran.bill, ran.sources)
     yield f"Tally: {ran.files.markdown}"
     yield f"Head: {ran.head}{' (replay verified)' if ran.verified else ''}"
     yield f"Next: swarm show {ran.run}"

@@ -69,7 +69,7 @@ def _tally(shown: ShownTally) -> Iterator[str]:
         yield from table("Skipped", skipped[:MOST_SKIPPED] + more)
     yield ""
     yield from source_lines(shown.sources)
-    yield from bill_lines(shown.bill)
+    yield from bill_lines(shown.bill, shown.sources)
 
 
 def _flow(shown: ShownFlow) -> Iterator[str]:

@@ -22,7 +22,7 @@ def _lines(counted: Counted) -> Iterator[str]:
     yield from item_lines(counted.items)
     yield from caveat_lines(counted.caveats)
     yield from source_lines(counted.sources)
-    yield from bill_lines(counted.bill)
+    yield from bill_lines(counted.bill, counted.sources)
     yield f"Head: {counted.head}"
 
 

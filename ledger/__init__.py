@@ -26,8 +26,6 @@ if TYPE_CHECKING:
     from ledger.actions.check import Checked as Checked
     from ledger.actions.check import check as check
     from ledger.actions.compare import compare as compare
-    from ledger.actions.demo import Demonstrated as Demonstrated
-    from ledger.actions.demo import demo as demo
     from ledger.actions.export import Exported as Exported
     from ledger.actions.export import export as export
     from ledger.actions.import_run import Imported as Imported
@@ -72,6 +70,8 @@ if TYPE_CHECKING:
     from ledger.errors import SwarmError as SwarmError
     from ledger.flows.chain.drive import Chained as Chained
     from ledger.flows.chain.verb import chain as chain
+    from ledger.flows.demo import Demonstrated as Demonstrated
+    from ledger.flows.demo import demo as demo
     from ledger.flows.dry_run import DryRun as DryRun
     from ledger.flows.retry import retry as retry
     from ledger.flows.review.drive import Reviewed as Reviewed
@@ -104,7 +104,6 @@ else:
         "actions.chains": ("Chains", "chains"),
         "actions.check": ("Checked", "check"),
         "actions.compare": ("compare",),
-        "actions.demo": ("Demonstrated", "demo"),
         "actions.export": ("Exported", "export"),
         "actions.import_run": ("Imported", "import_run"),
         "actions.init": ("init",),
@@ -130,6 +129,7 @@ else:
         "errors": ("Interrupted", "NeedsApproval", "SwarmError"),
         "flows.chain.drive": ("Chained",),
         "flows.chain.verb": ("chain",),
+        "flows.demo": ("Demonstrated", "demo"),
         "flows.dry_run": ("DryRun",),
         "flows.retry": ("retry",),
         "flows.review.drive": ("Reviewed",),

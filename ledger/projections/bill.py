@@ -44,7 +44,8 @@ def bill(spent: Spending) -> Bill | None:
     )
 
 
-def bill_lines(found: Bill | None) -> list[str]:
+def bill_lines(found: Bill | None, answers: dict[str, int] | None = None) -> list[str]:
+    """`answers` is where the answers came from, if that has been said: replies that match them are not listed too."""
     if found is None:
         return []
     tokens = "tokens unknown" if found.tokens is None else f"{found.tokens:,} tokens"
@@ -54,7 +55,7 @@ def bill_lines(found: Bill | None) -> list[str]:
     partly = f" plus {found.unpriced} of unknown cost" if found.unpriced and found.cost_usd is not None else ""
     models = ", ".join(f"{model} ({replies})" for model, replies in found.models.items())
     summary = f"Bill: {count(found.agents, 'agent')} started, {tokens}, {dollars(found.cost_usd)}{partly}."
-    return [summary, f"Replies from: {models}"] if models else [summary]
+    return [summary, f"Replies from: {models}"] if models and found.models != answers else [summary]
 
 
 def estimate_lines(found: Estimate | None) -> list[str]:

@@ -30,7 +30,7 @@ def test_the_skills_loop_runs_as_it_is_written(project):
     loop = [line for line in IN_BLOCKS if not line.startswith(("new jury", "new fanout"))]
     values = {"NAME": "tea", "RUN": "latest", "UNIT": "B001", "FILE": "reply.txt"}
     codes = [(line.split()[0], project.swarm(re.sub("[A-Z]+", lambda m: values[m[0]], line)).code) for line in loop]
-    assert codes == [("new", 0), ("init", 0), ("briefs", 0), ("check", 1), ("save", 0), ("tally", 0), ("replay", 0)]
+    assert codes == [("new", 0), ("init", 0), ("briefs", 0), ("check", 1), ("save", 0), ("tally", 0), ("verify", 1)]
 
 
 @pytest.mark.parametrize("kind", ANSWERS)

@@ -16,6 +16,15 @@ def test_the_demo_goes_from_a_refusal_to_a_verified_replay(project):
     assert project.ok("-d " + shlex.quote(str(project.root / "swarm-demo")) + " replay latest")["status"] == "verified"
 
 
+def test_the_demo_ends_with_a_page_that_verifies_far_from_its_project(project, tmp_path):
+    played = project.ok("demo")
+    assert played["steps"][-1]["output"].startswith("result.html: clean.")
+    stranger = Project(tmp_path / "stranger")
+    for page in (played["page"], ledger.demo(tmp_path / "from-python").page):
+        stranger.write("sent.html", Path(page).read_bytes())
+        assert stranger.ok("verify sent.html")["status"] == "clean"
+
+
 def test_the_commands_shown_are_the_ones_that_ran(project, tmp_path):
     steps = project.ok("demo try-it")["steps"]
     by_hand = Project(Path(ledger.demo(tmp_path / "by-hand", play=False).directory))

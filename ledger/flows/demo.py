@@ -8,6 +8,7 @@ from ledger.actions.approve import approve
 from ledger.actions.briefs import briefs
 from ledger.actions.init import init
 from ledger.actions.replay import replay
+from ledger.actions.report import report
 from ledger.actions.save import save
 from ledger.actions.tally import tally
 from ledger.errors import SwarmError
@@ -16,6 +17,7 @@ from ledger.storage.paths import PathLike
 from ledger.storage.reading import files_under, names_in, packaged_folder, read_if_regular
 from ledger.storage.writing import open_folder
 
+PAGE = "result.html"
 SAMPLES = "No model is called: the replies are model-written samples that come with swarm-ledger."
 
 
@@ -25,12 +27,14 @@ class Demonstrated(Result, frozen=True, kw_only=True):
     directory: str
     note: str = SAMPLES
     run: str | None = None
+    page: str | None = None
+    """The report, which carries its proof."""
 
 
 def demo(
     folder: PathLike = "swarm-demo", *, play: bool = True, directory: PathLike = ".", by: str | None = None
 ) -> Demonstrated:
-    """Write the example project into `folder`. With `play`, also approve, answer, tally and replay its panel."""
+    """Write the example project into `folder`. With `play`, also take its panel to a page that verifies."""
     root = _write(Path(directory, folder))
     if not play:
         return Demonstrated(status="written", directory=str(root))
@@ -46,7 +50,8 @@ def demo(
     for unit in made.units:
         save(made.run, unit, input=f"replies/{unit}.txt", directory=root, by=by)
     proof = replay(made.run, head=tally(made.run, directory=root, by=by).head, directory=root)
-    return Demonstrated(status=proof.status, directory=str(root), run=made.run)
+    report(made.run, out=PAGE, proof=True, directory=root)
+    return Demonstrated(status=proof.status, directory=str(root), run=made.run, page=str(root / PAGE))
 
 
 def _write(folder: PathLike) -> Path:
