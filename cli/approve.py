@@ -1,16 +1,24 @@
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import click
 
 from ledger import Proposal, approve
 from ledger.projections.bill import estimate_lines
-from ledger.text.escaping import lines
+from ledger.text.escaping import clipped, count, lines
 
 from .init import created_lines
 from .shared.command import Call, run_argument, verb
 from .shared.inputs import sign_option
 from .shared.output import columns, tell
+
+
+def design_lines(factors: Mapping[str, Sequence[str]], repeats: int) -> Iterator[str]:
+    """Each value in quotes, so that `4,99` is seen to have become two."""
+    for name, values in factors.items():
+        yield f"{name} has {count(len(values), 'value')}: " + ", ".join(f'"{clipped(one, 60)}"' for one in values)
+    if repeats > 1:
+        yield f"Each card is asked each variant {repeats} times."
 
 
 def _ask(proposal: Proposal) -> bool:
@@ -28,6 +36,7 @@ def _ask(proposal: Proposal) -> bool:
     else:
         about = [
             f"A {proposal.kind} that needs {proposal.n} sub-agents{seed}; the budget is {proposal.budget}.",
+            *design_lines(proposal.factors, proposal.repeats),
             "Its inputs, as they were frozen when it was refused:",
             *columns(inputs),
             *estimate_lines(proposal.estimate),

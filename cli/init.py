@@ -17,7 +17,8 @@ def created_lines(made: Created) -> Iterator[str]:
         yield f"{made.run}: needs approval. {made.next}"
         yield f"Or a person approves these very inputs with: swarm approve {made.run}"
         return
-    yield f"{made.run}: {made.kind} of {len(made.units)} units, budget {made.budget}, approval {made.approval}."
+    units = made.n if made.kind == "study" else len(made.units)
+    yield f"{made.run}: {made.kind} of {units} units, budget {made.budget}, approval {made.approval}."
     if made.kind not in ("chain", "review"):
         yield "Units listed, no seed." if made.seed is None else f"Seed {made.seed} (same seed, same cards)."
     yield f"Next: {made.next}"

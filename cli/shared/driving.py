@@ -17,7 +17,7 @@ from ledger.errors import SwarmError
 from ledger.projections.bill import estimate_lines
 from ledger.text.escaping import count
 
-from ..approve import at_terminal
+from ..approve import at_terminal, design_lines
 from .command import Call
 from .inputs import Decorator, stacked
 from .output import tell
@@ -129,7 +129,8 @@ def _preview(found: DryRun) -> Iterator[str]:
     most = f" (at most {found.most})" if found.most > found.agents else ""
     yield f"{found.run or 'A new run'}: {found.title} ({found.kind})"
     yield f"{count(found.agents, 'agent')} would start{most}, {found.wave} at a time, up to {found.timeout:g} s each."
-    for start in found.starts:
+    yield from design_lines(found.factors, found.repeats)
+    for start in dict.fromkeys(found.starts):
         where = "" if start.agent in ENDPOINTS else f" in {start.folder},"
         who = f"The agent {start.role}" if found.kind == "chain" else f"Each {start.role}"
         yield f"{who},{where} with {', '.join(start.tools) or 'no tools'}:"

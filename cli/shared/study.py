@@ -14,9 +14,12 @@ from ledger.text import js
 from ledger.text.escaping import clipped, first_few
 
 from .charts import bar, hanging, section, table
+from .output import columns
 
 if TYPE_CHECKING:
     from ledger import Studied
+
+_GROUPS_ABREAST = 6
 
 
 def _ranked(title: str, found: Findings, labelled: Iterable[tuple[str, Variant | Level]]) -> list[str]:
@@ -29,12 +32,20 @@ def _ranked(title: str, found: Findings, labelled: Iterable[tuple[str, Variant |
     return table(title, rows if share else [(row[0], *row[2:]) for row in rows])
 
 
+def _groups(found: Findings, name: str) -> Iterator[str]:
+    groups, body = found.groups[name], list[str]()
+    rows = [["", *groups], *wording.group_rows(found, groups)] if groups else []
+    for at in range(1, len(groups) + 1, _GROUPS_ABREAST):
+        body += columns([[clipped(text, 40) for text in (row[0], *row[at : at + _GROUPS_ABREAST])] for row in rows])
+    yield from section(f"By {name}", [*body, *hanging("", wording.group_note(name, groups))])
+
+
 def _findings(found: Findings) -> Iterator[str]:
     yield from wording.headline(found)
     if found.leader is None:
         return
     title = f"Variants: {wording.question(found)}" + (f" ({found.measure})" if found.question else "")
-    yield from _ranked(title, found, ((wording.label(v.values), v) for v in found.variants))
+    yield from _ranked(title, found, ((wording.label(v.values), v) for v in found.rivals))
     yield from (f"  {line}" for line in hanging("", wording.METHOD))
     for name, effect in found.effects.items():
         if len(found.effects) > 1:
@@ -43,6 +54,10 @@ def _findings(found: Findings) -> Iterator[str]:
         if curve := found.curves.get(name):
             points = ", ".join(f"{wording.level(p.estimate, found.share)} at {p.value}" for p in curve.points)
             yield from section(f"Curve of {name}", [f"{points}.", wording.curve_sentence(name, curve, found.share)])
+    for name in found.groups:
+        yield from _groups(found, name)
+    if found.pooled:
+        yield from _ranked("Variants, model by model", found, ((wording.label(v.values), v) for v in found.variants))
     if found.models:
         yield from section("Models", wording.agreement_lines(found.models))
     if found.changes:

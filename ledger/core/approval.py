@@ -39,11 +39,22 @@ class Proposal(Struct, frozen=True):
     """Set where the question is whether a paused chain may go on past this step."""
     output: str | None = None
     """What that step gave."""
+    factors: dict[str, tuple[str, ...]] = {}
+    repeats: int = 1
+    """Both of a study."""
+
+
+def design_of(run: Run) -> tuple[dict[str, tuple[str, ...]], int]:
+    """What it varies, and how often it asks each variant."""
+    if not isinstance(run.opening, ev.StudyCreated):
+        return {}, 1
+    return {factor.name: factor.values for factor in run.opening.factors}, run.opening.repeats
 
 
 def proposal(run: Run, changed: tuple[str, ...] = (), origin: str | None = None) -> Proposal:
     about = run.id, run.kind, run.title, run.n, run.budget, run.seed, run.inputs(), run.commands()
-    return Proposal(*about, changed, origin, run.estimate)
+    factors, repeats = design_of(run)
+    return Proposal(*about, changed, origin, run.estimate, factors=factors, repeats=repeats)
 
 
 def work_digest(run: Run) -> str:

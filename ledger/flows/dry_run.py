@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from ledger.core.approval import design_of
 from ledger.core.pacing import unpriced
 from ledger.core.state import Run
 from ledger.errors import SwarmError
@@ -41,6 +42,9 @@ class DryRun(Result, frozen=True, kw_only=True):
     warnings: tuple[str, ...]
     estimate: Estimate | None = None
     """Where the agent is an endpoint, and the prompts are known."""
+    factors: dict[str, tuple[str, ...]] = {}
+    repeats: int = 1
+    """Both of a study."""
 
 
 def dry_run(
@@ -68,6 +72,7 @@ def dry_run(
                 f"The run is expected to cost {dollars(expected)} in all and --max-cost is "
                 f"{dollars(options.max_cost)}, so it may stop before it is done."
             )
+    factors, repeats = design_of(run)
     return DryRun(
         status="dry-run",
         run=run.id if exists else None,
@@ -85,4 +90,6 @@ def dry_run(
         commands=run.commands(),
         warnings=tuple(warnings),
         estimate=estimate,
+        factors=factors,
+        repeats=repeats,
     )

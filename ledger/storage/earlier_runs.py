@@ -6,6 +6,7 @@ from pathlib import Path
 from ledger import layout
 from ledger.core.erasure.told import redactions
 from ledger.core.state import Run
+from ledger.core.study.state import Study
 from ledger.core.swarm.cards import own_cards
 from ledger.core.swarm.draft import Options
 from ledger.core.swarm.follow_up import Earlier, chosen
@@ -15,12 +16,20 @@ from ledger.seal import encode
 from ledger.storage.open_run import open_run
 from ledger.storage.paths import input_path
 from ledger.storage.tallied_view import open_view
-from ledger.text.escaping import count
+from ledger.text.escaping import count, first_few
+
+
+def _which_cell(study: Study) -> str:
+    from ledger.projections.study.findings import findings  # Only this refusal needs the statistics.
+
+    found = findings(study)
+    leader = f" Its leader was asked in {first_few(found.rivals[0].runs, 4)}." if found.leader else ""
+    return f"{leader} Name one of its cells, which this lists: swarm inspect {study.id}"
 
 
 def _taken(run: Run, where: tuple[str, ...]) -> Earlier:
     if not isinstance(run, Swarm):
-        cell = " Name one of its cells." if run.kind == "study" else ""
+        cell = _which_cell(run) if isinstance(run, Study) else ""
         raise SwarmError(f"--from takes a panel, a jury or a fanout, and run {run.id} is a {run.kind}.{cell}")
     if run.items:
         raise SwarmError(
@@ -37,7 +46,8 @@ def _taken(run: Run, where: tuple[str, ...]) -> Earlier:
         )
     said = {id: answers[id].whole() for id in (str(card["id"]) for card in cards)}
     listed = bool(own_cards(run.opening))
-    return Earlier(run.id, run.head, run.kind, run.seed, where, len(answers), listed, fields, cards, said, run.people)
+    about = run.id, run.head, run.kind, run.seed, where, len(answers), listed
+    return Earlier(*about, fields, cards, said, run.people, dict(run.varied))
 
 
 def _meant_by_latest(root: Path, options: Options) -> str:

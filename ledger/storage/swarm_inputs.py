@@ -1,7 +1,8 @@
 """Read the files that a new swarm is made of."""
 
 import os
-from collections.abc import Mapping, Sequence
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -10,11 +11,12 @@ from msgspec.structs import replace
 from ledger.blobs import NewBlobs
 from ledger.contracts import limits, sizes, slips
 from ledger.contracts.arguments import plain
+from ledger.contracts.images import looks_like_image
 from ledger.contracts.problems import grouped
 from ledger.contracts.profile import Profile
 from ledger.contracts.settings import Settings
 from ledger.contracts.shape import Source
-from ledger.contracts.template import split
+from ledger.contracts.template import placeholders, split
 from ledger.core.swarm.draft import Draft, Options, draft
 from ledger.errors import InputError, SwarmError
 from ledger.events import Input, RunCreated
@@ -27,6 +29,7 @@ from ledger.storage.create_run import draw, new_id
 from ledger.storage.paths import PathLike
 from ledger.storage.reading import read_input
 from ledger.text.encoding import encode, text_of
+from ledger.text.escaping import clipped
 from ledger.version import VERSION
 
 
@@ -103,6 +106,7 @@ def prepare(root: Path, options: Options, most: int) -> Prepared:
     if problems or of_table:
         raise InputError(*problems, *of_table)
     slipped, blobs = _look_over(drafted), new_blobs()
+    slipped += () if options.is_study else _unfilled(drafted)
     opening = drafted.created(new_id(drafted.definition.id), settings, VERSION, blobs)
     if options.isolate or options.gates:
         from ledger.core.swarm.isolation import chosen  # Other runs start faster without it.
@@ -111,6 +115,21 @@ def prepare(root: Path, options: Options, most: int) -> Prepared:
             raise SwarmError("--isolate and --gate go with one fanout, and not with a study.")
         opening = replace(opening, isolation=chosen(drafted.definition.kind, None, options.isolate, options.gates))
     return Prepared(opening, blobs, drafted.profile, (*context_warnings(opening.inputs, blobs.read), *slipped, *behind))
+
+
+def _unfilled(drafted: Draft) -> Iterator[str]:
+    """Only a study fills `{{vary.NAME}}` in a context. Raises InputError where the run that it follows did fill it."""
+    before = drafted.earlier.varied if drafted.earlier else {}
+    for given in drafted.inputs.contexts.values():
+        data = drafted.contents[given.sha256]
+        found = {} if looks_like_image(data) else placeholders(text_of(data))
+        if unfilled := next((name for name in found if name.startswith("vary.")), None):
+            name = clipped(unfilled.removeprefix("vary."), 40)
+            said = f"{given.path}, line {found[unfilled]}, has {{{{vary.{name}}}}}, which nothing fills in this run."
+            if (value := before.get(unfilled)) is not None:
+                typed = '"' + value.replace('"', '""') + '"' if "," in value or '"' in value else value
+                raise InputError(f"{said} To show what the cell showed, add: --vary {shlex.quote(f'{name}={typed}')}")
+            yield f"{said} It is sent as typed. Write the value in its place, or use: swarm run --vary {name}=A,B"
 
 
 def _with_wordings(template: Source, drafted: Draft) -> Source:

@@ -22,6 +22,7 @@ def curve_of(*values):
         (("4", "6", "8"), "by 1 gives -5 points (-"),
         (("¥30000", "¥60000", "¥90000"), "by 10000 gives -3 points (-"),
         (("0.1", "0.2", "0.3"), "by 0.1 gives -10 points (-"),
+        (("4,99 €", "5,99 €"), "by 1 gives -10 points (-"),
         (("4 euros", "5 euros"), "by 1 gives -10 points (-"),
         (("$10/month", "$20/month"), "by 10 gives -10 points (-"),
     ],
@@ -30,7 +31,7 @@ def test_a_slope_is_told_for_a_step_of_the_size_that_was_tried(values, said):
     assert said in wording.curve_sentence("price", curve_of(*values), share=True)
 
 
-@pytest.mark.parametrize("values", [("v1", "v2"), ("$4/month", "$40/year"), ("1.2.3", "1.3.3"), ("4,50", "5,50")])
+@pytest.mark.parametrize("values", [("v1", "v2"), ("$4/month", "$40/year"), ("1.2.3", "1.3.3"), ("4,500", "5,500")])
 def test_values_that_are_not_amounts_of_one_thing_have_no_curve(values):
     assert curve_of(*values) is None
 

@@ -4,6 +4,7 @@ from ledger.contracts.design import MODEL
 from ledger.core.caveats import Found, Known, of_any_run
 from ledger.core.study.decide import moved_on
 from ledger.core.study.state import Study
+from ledger.core.swarm.asked_again import first_said
 from ledger.core.swarm.caveats import of_answers
 from ledger.core.unsigned import Signers
 from ledger.text.escaping import count, first_few
@@ -38,6 +39,17 @@ def _incomplete(study: Study) -> str | None:
     return f"{text[0].upper()}{text[1:]}." if text else None
 
 
+def _asked_again(study: Study, by_message: dict[tuple[str, str], list[str]]) -> str:
+    """A large study has a few in many cells, so only the cell with the most is told in full."""
+    messages = {int(number): message for (_, message), cells in by_message.items() for number in cells}
+    changed = {number: len(first_said(study.cells[number - 1])) for number in sorted(messages)}
+    most = max(changed, key=changed.__getitem__)
+    return (
+        f"In {len(changed)} of {len(study.cells)} cells, {sum(changed.values())} answers differ from a first reply. "
+        f"The most are in cell {most}: {messages[most]}"
+    )
+
+
 def own(study: Study, known: Known) -> Found:
     yield from (("mixed-models", _mixed_models(study)), ("incomplete", _incomplete(study)))
     if known.head_seq and study.tallied and study.tallied.seq > known.head_seq and not known.later_seq:
@@ -48,5 +60,8 @@ def own(study: Study, known: Known) -> Found:
         for kind, message in (*of_answers(cell), *of_any_run(cell, Known(signers=signers))):
             if message and kind != "other-tries":  # The study names those of all its cells.
                 by_message.setdefault((kind, message), []).append(str(number))
+    if len(again := {key: by_message[key] for key in by_message if key[0] == "asked-again"}) > 1:
+        by_message = {key: cells for key, cells in by_message.items() if key not in again}
+        yield "asked-again", _asked_again(study, again)
     for (kind, message), cells in by_message.items():
         yield kind, f"In {'cell' if len(cells) == 1 else 'cells'} {first_few(cells, 12)}: {message}"

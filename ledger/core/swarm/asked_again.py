@@ -12,7 +12,7 @@ from ledger.methods import reading
 from ledger.text.escaping import count, first_few
 
 
-def _first_said(run: Swarm, unit: Unit, name: str) -> Any:
+def _earliest(run: Swarm, unit: Unit, name: str) -> Any:
     """The earliest value that the field could have taken, whatever else was wrong with its reply."""
     for reply in unit.passed_over:
         said = reading.METHODS[reading.LATEST].find_answer(run.blob(reply), unit.id, Judged).answer or {}
@@ -22,16 +22,22 @@ def _first_said(run: Swarm, unit: Unit, name: str) -> Any:
     return None
 
 
-def asked_again(run: Swarm) -> str | None:
-    """Only where the figure that the result leads with would read otherwise."""
+def first_said(run: Swarm) -> dict[str, Mapping[str, Any]]:
+    """By unit: the measure as it was first given, where the counted answer has another."""
     if (name := next(iter(tested_fields(run.definition.tally, run.definition.answer)), None)) is None:
-        return None
+        return {}
     changed: dict[str, Mapping[str, Any]] = {}
     for id, unit in run.units.items():
-        if unit.answer is not None and (first := _first_said(run, unit, name)) not in (None, unit.answer.get(name)):
+        if unit.answer is not None and (first := _earliest(run, unit, name)) not in (None, unit.answer.get(name)):
             changed[id] = {name: first}
-    if not changed:
+    return changed
+
+
+def asked_again(run: Swarm) -> str | None:
+    """Only where the figure that the result leads with would read otherwise."""
+    if not (changed := first_said(run)):
         return None
+    (name,) = next(iter(changed.values()))
     then, now = gave(try_of(run, {**run.answers, **changed}.values())), gave(try_of(run))
     if then.partition(" (")[0] == now.partition(" (")[0]:
         return None

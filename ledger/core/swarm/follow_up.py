@@ -35,6 +35,8 @@ class Earlier(Struct, frozen=True):
     cards: tuple[Card, ...]
     answers: Mapping[str, Mapping[str, Any]]
     people: ev.People | None = None
+    varied: dict[str, str] = {}
+    """Of a cell: what filled each `vary.NAME`."""
 
     def kept_fields(self, placeholders: Collection[str]) -> dict[str, Field]:
         """Free text may be personal, so it is copied only where the brief quotes it."""

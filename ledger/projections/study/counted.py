@@ -35,7 +35,7 @@ def glance(found: Findings) -> markup.Html:
     first, *rest = wording.headline(found)
     rows = [
         (wording.label(one.values), wording.level(one.estimate, found.share), wording.interval(one, found.share))
-        for one in found.variants
+        for one in found.rivals
     ]
     table = markup.table(("variant", found.measure or "", "95% interval"), rows)
     return markup.joined([markup.paragraph(first, strong=True), *map(markup.paragraph, rest), table])
@@ -51,7 +51,7 @@ def doubts(study: Study, found: Findings) -> Iterator[str]:
         yield f"A tiny study: {count(max(cards), 'card')}, fewer than {TINY}. Read it as an anecdote."
     elif min(cards) < 0.8 * max(cards):
         yield f"From {min(cards)} to {max(cards)} cards answered each variant. Only those that answered both compare."
-    highest = max((one for one in found.variants if one.cards), key=lambda one: one.estimate or 0, default=None)
+    highest = max((one for one in found.rivals if one.cards), key=lambda one: one.estimate or 0, default=None)
     if highest and highest.behind:
         yield f"{wording.label(highest.values)} has the highest figure, but is behind on the cards that answered both."
     if found.measure and (silent := found.valid - sum(one.answers for one in found.variants)):

@@ -18,7 +18,7 @@ from ledger.text import js
 
 Scored = Sequence[tuple[Values, Scores]]
 
-_AMOUNT = re.compile(r"([$€£¥₹]?) ?(-?[0-9]{1,15}(?:\.[0-9]{1,15})?) ?([^0-9]{0,30})")
+_AMOUNT = re.compile(r"([$€£¥₹]?) ?(-?[0-9]{1,15}(?:\.[0-9]{1,15}|,[0-9]{1,2})?) ?([^0-9]{0,30})")
 
 
 class Level(Figure, frozen=True):
@@ -74,9 +74,9 @@ def effect(factor: ev.Factor, scored: Scored) -> Effect:
 
 
 def amounts(factor: ev.Factor) -> list[float] | None:
-    """Its values as numbers, if they are distinct amounts of one thing."""
+    """Its values as numbers, if they are distinct amounts of one thing. `4,990` is ambiguous, and so is none."""
     found = [match for value in factor.values if (match := _AMOUNT.fullmatch(value))]
-    xs, signs = [float(match[2]) for match in found], {(match[1], match[3]) for match in found}
+    xs, signs = [float(match[2].replace(",", ".")) for match in found], {(match[1], match[3]) for match in found}
     numeric = len(set(xs)) == len(factor.values) > 1 and len(signs) == 1
     return xs if numeric and not factor.files and factor.name != MODEL else None
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from ledger.contracts.design import MODEL
 from ledger.contracts.fields import Field
 from ledger.contracts.measures import score
 from ledger.contracts.survey_fields import ScaleField
@@ -13,8 +14,9 @@ from ledger.core.study.design import Values
 from ledger.core.study.state import Study
 from ledger.core.swarm.state import Swarm
 from ledger.projections.study.effects import Agreement, Curve, Effect, agreement, amounts, curve, effect
-from ledger.stats.factors import changed_cards
-from ledger.stats.ranking import Gap, is_clear, ranking
+from ledger.projections.study.groups import Asked, Breakdowns, Reversal, breakdowns, reversals
+from ledger.stats.factors import changed_cards, pooled
+from ledger.stats.ranking import Gap, ranking
 from ledger.stats.scores import Column, Figure, Scores, scores_of
 
 
@@ -22,7 +24,7 @@ class Variant(Figure, frozen=True):
     values: Values
     answers: int
     runs: tuple[str, ...]
-    """Its cells, one for each repeat."""
+    """Its cells, one for each repeat and pooled model."""
     behind: Gap | None
 
 
@@ -58,15 +60,25 @@ class Findings(Struct, frozen=True, kw_only=True):
     total: int
     variants: tuple[Variant, ...]
     """The leader, then the highest first."""
+    pooled: tuple[Variant, ...] = ()
+    """The same with the models averaged, where they are varied with something else. The winner is then one of these."""
     effects: dict[str, Effect] = {}
     curves: dict[str, Curve] = {}
     """Both by factor."""
     models: Agreement | None = None
+    groups: Breakdowns = {}
+    """By each name of `groupBy`, then by the group's label."""
+    reversals: tuple[Reversal, ...] = ()
     changes: Changes | None = None
     weight: str | None = None
     """The column by which every figure is weighted."""
     items: int | None = None
     """Of a jury over items. Intervals and tests then go by item."""
+
+    @property
+    def rivals(self) -> tuple[Variant, ...]:
+        """Those among which the winner is sought. A model is who judges, and not a thing to choose."""
+        return self.pooled or self.variants
 
 
 def cells_by_variant(study: Study) -> list[tuple[Values, list[Swarm]]]:
@@ -92,25 +104,49 @@ def _changes(table: list[list[Column]]) -> Changes:
     return Changes(len(set().union(*changed)), len(set().union(*twice)), sum(map(len, changed)), sum(map(len, twice)))
 
 
+def _ranked(asked: Sequence[Asked]) -> tuple[Variant, ...]:
+    return tuple(
+        Variant(
+            **asdict(place.figure),
+            values=(one := asked[place.index]).values,
+            answers=one.scores.answers,
+            runs=tuple(cell.id for cell in one.cells),
+            behind=place.behind,
+        )
+        for place in ranking([one.scores for one in asked])
+    )
+
+
+def _over_models(asked: Sequence[Asked]) -> list[Asked]:
+    """Empty unless several models have each answered several variants, and all of them."""
+    alike: dict[tuple[tuple[str, str], ...], list[Asked]] = {}
+    for one in asked:
+        alike.setdefault(tuple(pair for pair in one.values.items() if pair[0] != MODEL), []).append(one)
+    if not (1 < len(alike) < len(asked) and all(one.scores.given for one in asked)):
+        return []
+    return [
+        Asked(dict(values), [cell for one in own for cell in one.cells], (), pooled([one.scores for one in own]))
+        for values, own in alike.items()
+    ]
+
+
 def findings(study: Study) -> Findings:
     opening, definition, groups = study.opening, study.opening.base.definition, cells_by_variant(study)
     measure = next(iter(definition.tested), None)
     field = definition.answer.fields[measure] if measure else None
     table = [[column(cell, measure) for cell in cells] or [[None] * opening.base.n] for _, cells in groups]
     scored = [(values, scores_in(cells, own, field)) for (values, cells), own in zip(groups, table, strict=True)]
-    places, variants = ranking([scores for _, scores in scored]), []
-    for place in places:
-        (values, scores), runs = scored[place.index], tuple(cell.id for cell in groups[place.index][1])
-        variants.append(
-            Variant(**asdict(place.figure), values=values, answers=scores.answers, runs=runs, behind=place.behind)
-        )
-    leader = variants[0].values if variants[0].answers else None
+    asked = [Asked(*group, own, scores) for group, own, (_, scores) in zip(groups, table, scored, strict=True)]
+    variants, averaged = _ranked(asked), _ranked(over) if (over := _over_models(asked)) else ()
+    first, *others = averaged or variants
+    leader = first.values if first.answers else None
     varied = [factor for factor in opening.factors if len(factor.values) > 1 and leader]
     effects = {factor.name: effect(factor, scored) for factor in varied}
+    by_group = breakdowns(asked, varied, measure) if measure and leader is not None else {}
     return Findings(
-        winner=leader if is_clear(places) else None,
+        winner=leader if others and all(one.behind and one.behind.clear for one in others) else None,
         leader=leader,
-        tied=tuple(one.values for one in variants if one.behind and not one.behind.clear),
+        tied=tuple(one.values for one in others if one.behind and not one.behind.clear),
         measure=measure,
         share=scored[0][1].share,
         question=definition.answer.questions.get(measure or ""),
@@ -120,10 +156,13 @@ def findings(study: Study) -> Findings:
         cards=opening.base.n,
         valid=study.answered,
         total=study.n,
-        variants=tuple(variants),
+        variants=variants,
+        pooled=averaged,
         effects=effects,
         curves={f.name: curve(f, xs, effects[f.name], scored) for f in varied if (xs := amounts(f))},
         models=agreement(scored),
+        groups=by_group,
+        reversals=tuple(reversals(by_group, effects)),
         changes=_changes(table) if opening.repeats > 1 and leader is not None else None,
         weight=opening.base.people.weight if opening.base.people else None,
         items=len(opening.base.items.keys) if opening.base.items else None,

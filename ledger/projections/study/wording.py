@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Mapping
 from math import floor, log10
 
+from ledger.contracts.design import MODEL
 from ledger.projections.log import variant_label
 from ledger.projections.study.effects import Agreement, Curve, Effect
 from ledger.projections.study.findings import Changes, Findings
+from ledger.projections.study.groups import MOST_GROUPS, Group, Reversal
 from ledger.projections.swarm.uncertainty import NOTE
 from ledger.stats.ranking import Gap
 from ledger.stats.scores import Figure, figure
@@ -14,6 +16,12 @@ from ledger.text.figures import amount, as_heading, chance, percent, points, sig
 
 NO_MEASURE = 'No variant is ranked: the definition has no boolean, scale or number in its "tally" to compare.'
 METHOD = f"A lead is measured card by card. Its p is corrected for the number of leads, and its interval is not. {NOTE}"
+BY_GROUP = (
+    "Each figure is averaged over the other factors. A * is clearly ahead of the factor's other values in that group. "
+    "With many groups, some will be so by chance."
+)
+BY_ANSWER = "A card may give this answer to one variant and not to another, so these figures are not tested."
+TOO_MANY = f'It has more than {MOST_GROUPS} groups. Cut a number into "bands", or use the export.'
 _MOST_NAMED = 3
 
 
@@ -68,24 +76,52 @@ def headline(found: Findings) -> list[str]:
         return [NO_MEASURE]
     if found.leader is None:
         return [f'No answer to "{found.measure}" is on record, so no variant leads.']
-    first, share = found.variants[0], found.share
+    first, share = found.rivals[0], found.share
     figure = f'{"" if share else "the mean of "}"{found.measure}" is {level(first.estimate, share)}'
     figure += "" if first.low is None else f" (95% interval {interval(first, share)})"
+    figure += f", averaged over {count(len(found.factors[MODEL]), 'model')}" if found.pooled else ""
+    but = [reversal_sentence(one, share) for one in found.reversals[:_MOST_NAMED]]
     if len(found.variants) == 1:
         return [f"Over all repeats, {figure}."]
     if found.winner:
-        second = found.variants[1]
+        second = found.rivals[1]
         ahead = f"Its lead over the next, {label(second.values)}, is {lead(second.behind, share)}."
-        return [f"Winner: {label(first.values)}.", f"There {figure}, clearly ahead of every other.", ahead]
+        return [f"Winner: {label(first.values)}.", f"There {figure}, clearly ahead of every other.", ahead, *but]
     more = len(found.tied) - _MOST_NAMED
     tied = "; ".join(map(label, found.tied[:_MOST_NAMED])) + (f"; and {more} more" if more > 0 else "")
-    if len(found.tied) == len(found.variants) - 1 > 1:
+    if len(found.tied) == len(found.rivals) - 1 > 1:
         tied = f"any of the other {len(found.tied)}"
-    return ["No clear winner.", f"{label(first.values)} leads: {figure}.", f"It cannot be told from {tied}."]
+    return ["No clear winner.", f"{label(first.values)} leads: {figure}.", f"It cannot be told from {tied}.", *but]
+
+
+def reversal_sentence(found: Reversal, share: bool) -> str:
+    ahead, behind = (f"{one.value} ({level(one.estimate, share)})" for one in (found.ahead, found.behind))
+    return f'Where {found.by} is "{found.group}", another {found.factor} leads: {ahead} is clearly ahead of {behind}.'
+
+
+def group_note(name: str, groups: Mapping[str, Group]) -> str:
+    return TOO_MANY if not groups else BY_ANSWER if name.startswith("answer.") else BY_GROUP
+
+
+def group_rows(found: Findings, groups: Mapping[str, Group]) -> Iterator[list[str]]:
+    """Each with its label first, and then a column for each group."""
+    yield ["items" if found.items else "cards", *(str(one.cards) for one in groups.values())]
+    yield ["all variants", *(level(one.estimate, found.share) for one in groups.values())]
+    for factor in next(iter(groups.values())).effects:
+        for value in found.factors[factor]:
+            effects = (one.effects[factor] for one in groups.values())
+            yield [f"{factor}={value}", *(_in_group(one, value, found.share) for one in effects)]
+
+
+def _in_group(found: Effect, value: str, share: bool) -> str:
+    own = next(one for one in found.levels if one.value == value)
+    return f"{'* ' if found.clear and own is found.levels[0] else ''}{level(own.estimate, share)}"
 
 
 def effect_sentence(name: str, found: Effect) -> str:
     first, close = found.levels[0], [one.value for one in found.levels if one.behind and not one.behind.clear]
+    if found.clear and name == MODEL:
+        return f"The model {first.value} gives clearly higher figures. That does not make it the better judge."
     if found.clear:
         return f"{name}={first.value} is clearly ahead of every other value."
     if len(close) == len(found.levels) - 1:
