@@ -60,6 +60,8 @@ class Request(Struct, frozen=True, kw_only=True):
     timeout: float = 600
     schema: dict[str, Any] | None = None
     """The JSON Schema of the reply, for an agent that takes one: strict, and with no bounds."""
+    bounded_schema: dict[str, Any] | None = None
+    """For a second chance: the same with the bounds of its texts, for a server that is known to enforce them."""
     images: tuple[Image, ...] = ()
     """They go with the prompt. An agent that cannot see refuses the request."""
     shared: int | None = None

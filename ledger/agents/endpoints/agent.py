@@ -8,6 +8,8 @@ from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, cast
 
+from msgspec.structs import replace
+
 from ledger.agents.endpoints import prices
 from ledger.agents.endpoints.address import address_of
 from ledger.agents.endpoints.dialect import Body, Dialect, Reply
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from ledger.agents.endpoints.connection import Connections
 
 _MAY_MEAN_THE_SCHEMA = (400, 422, 501)
+_HELD_TO_LENGTH = "At a second chance the server holds each text to its length, so one may end in mid-sentence."
 _LONGEST_MODEL_NAME = 200
 
 
@@ -54,6 +57,8 @@ class EndpointAgent:
         self._arguments = ("POST", *scrub_arguments([self._address.shown], self._secrets), *listed)
         self._takes_schema: bool | None = None
         """None until the server has shown it."""
+        self._bounds_texts = False
+        """The server has named itself llama.cpp, whose grammar enforces a text's length."""
         self._connection: Connections | None = None
         self._stopped = False
         self._cached: set[int] = set()
@@ -137,6 +142,8 @@ class EndpointAgent:
     def _ask(self, request: Request) -> Outcome:
         """Whether an error meant the schema is not read from its words: the same request is tried without."""
         began, note = time.monotonic(), ""
+        if self._bounds_texts and self._takes_schema and request.bounded_schema:
+            request, note = replace(request, schema=request.bounded_schema), _HELD_TO_LENGTH
         held = None if self._takes_schema is False else self._schema_value(request)
         status, raw, judged = self._send(request, held)
         if held and judged.reply:
@@ -187,6 +194,7 @@ class EndpointAgent:
         except NoResponse as none:
             where = f"{self._address.shown}: " if none.failure in ("outage", "missing") else ""
             return None, b"", Judged(failure=none.failure, message=f"{where}{none}")
+        self._bounds_texts = response.header("server") == "llama.cpp"
         for secret in self._secrets:  # A server may echo it.
             response.body = response.body.replace(secret.encode(), MARK.encode())
         return response.status, response.body, judge(response, request, self._dialect, self._address)

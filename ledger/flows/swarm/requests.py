@@ -13,7 +13,7 @@ from ledger.core.swarm.outputs import brief_renderer, images_of
 from ledger.core.swarm.state import Swarm
 from ledger.flows.estimating import estimate_of
 from ledger.flows.start import Role
-from ledger.methods.structured import answer_schema
+from ledger.methods.structured import answer_schema, with_text_bounds
 from ledger.usage import Estimate
 
 _COMPARED = 20
@@ -35,6 +35,8 @@ class Requests:
     def of(self, unit: str, note: str, copy: Path | None = None) -> Request:
         """`copy` is the folder in which it works, in place of the project's."""
         request = replace(self._common, prompt=self._brief(unit, copy) + note, cwd=copy or self._common.cwd)
+        if note and request.schema is not None:
+            request = replace(request, bounded_schema=with_text_bounds(self.run.contract_for(unit)))
         if self._shuffles and request.schema is not None:  # A model reads the schema's order too.
             return replace(request, schema=answer_schema(self.run.contract_for(unit)))
         return request

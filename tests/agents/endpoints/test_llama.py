@@ -31,6 +31,15 @@ def test_a_panel_is_held_to_its_schema_billed_and_replayed(llama, panel, project
     assert all('"schema": true' in json.dumps(event) for event in project.events(ran["run"], "AgentFinished"))
 
 
+def test_a_second_chance_is_held_to_the_length_of_its_text_and_says_so(llama, panel, project):
+    fields = {"essay": {"type": "string", "min": 1, "max": 2}, "buys": {"type": "boolean"}}
+    project.write("panel.json", FILES["panel.json"] | CLOSED | {"answer": {"required": [*fields], "fields": fields}})
+    ran = panel(f"--base-url {llama}/v1 --temperature 0 --max-tokens 200", n=1)
+    assert (ran["status"], ran["verified"], ran["bill"]["agents"]) == ("complete", True, 2), ran["missing"]
+    told = ["to its length" in event["payload"]["message"] for event in project.events(ran["run"], "AgentFinished")]
+    assert told == [False, True] and "to its length" in " ".join(ran["warnings"])
+
+
 def test_a_reply_at_the_token_cap_is_cut_off_in_either_protocol(each, llama, panel):
     ran = panel(f"--base-url {llama}/v1 --max-tokens 2 --temperature 0", n=1, agent=each)
     assert "Raise --max-tokens" in ran["missing"][0]["reason"]
