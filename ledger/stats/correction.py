@@ -5,7 +5,7 @@ interval is for large samples. Ours is wider where few people could mislead: see
 """
 
 from collections.abc import Sequence
-from math import ceil, fsum, inf, sqrt
+from math import ceil, copysign, fsum, inf, sqrt
 from operator import mul
 
 from msgspec import Struct
@@ -53,6 +53,7 @@ class Correction(Struct, frozen=True):
     units: int
     oddness: float
     """In standard errors, how far the model's answers for the rated units are from those for the rest."""
+    measure: Measure
 
 
 class _Sample:
@@ -191,7 +192,8 @@ def correct(
         ends = _ends(off, variance, rated, gaps, fitted)
     widest, by_chance = measure.most - measure.least, sqrt(spread / rated.size + of_others)
     oddness = abs(rated.mean(model) - rest.mean(others)) / by_chance if of_others else 0.0
-    return Correction(unaided, alone, corrected, _within(-widest, widest, off, ends), weight, gain, n, units, oddness)
+    bias = _within(-widest, widest, off, ends)
+    return Correction(unaided, alone, corrected, bias, weight, gain, n, units, oddness, measure)
 
 
 def people_needed(found: Correction, precision: float) -> int | None:
@@ -201,9 +203,14 @@ def people_needed(found: Correction, precision: float) -> int | None:
     """
     if found.corrected.ends is None:
         return None
-    n, units, (low, high) = found.rated, found.units, found.corrected.ends
-    if (high - low) / 2 <= precision:
+    n, units, value = found.rated, found.units, found.corrected.value
+    far = max(found.corrected.ends, key=lambda end: abs(end - value))
+    if abs(far - value) <= precision:
         return n
+    shrunk = (precision / (far - value)) ** 2
+    if found.measure.is_share:  # Wilson's interval goes by the variance at its end, and that end is to move.
+        near = value + copysign(precision, far - value)
+        shrunk *= far * (1 - far) / (near * (1 - near))
     explained = min(1.0, (1 - 1 / found.gain) * units / (units - n)) if units > n else 0.0
-    wanted = max((2 * precision / (high - low)) ** 2 / (n * found.gain), 1e-15)
+    wanted = max(shrunk / (n * found.gain), 1e-15)
     return max(n + 1, ceil(1 / wanted if wanted * units <= 1 else (1 - explained) / (wanted - explained / units)))

@@ -60,33 +60,41 @@ def _spread(values: Sequence[float], design: Design) -> float:
 
 
 def _linearised(values: Sequence[float], design: Design) -> float:
-    """The standard error that the values' own distances from their mean give, summed within each cluster."""
-    middle, sums = centre(values, design), dict[object, float]()
-    for at, (share, value) in enumerate(zip(_shares(len(values), design), values, strict=True)):
-        cluster = design.clusters[at] if design.clusters else at
+    """The standard error that the values' own distances from their mean give, summed within each cluster.
+
+    A heavy value draws the mean towards itself, and its distance is stretched to make up for that.
+    """
+    middle, sums, shares = centre(values, design), dict[str, float](), _shares(len(values), design)
+    if not design.clusters:
+        return hypot(*(s * (value - middle) / sqrt(1 - s) for s, value in zip(shares, values, strict=True)))
+    for cluster, share, value in zip(design.clusters, shares, values, strict=True):
         sums[cluster] = sums.get(cluster, 0) + share * (value - middle)
     return hypot(*sums.values()) * sqrt(len(sums) / (len(sums) - 1)) if len(sums) > 1 else 0.0
 
 
 def mean(values: Sequence[float], design: Design) -> means.Estimated:
-    """Of at least one value. Weights give the error of their effective size, and clusters the error between them."""
+    """Of at least one value. Where the heavy values vary most, the error of Kish's effective size is only a floor."""
     if not design:
         return means.mean(values)
     if (size := design.independent(len(values))) < 1.5:
         return means.Estimated(centre(values, design), 0.0, 0)
-    error = _spread(values, design) / sqrt(size - 1) if design.weights else _linearised(values, design)
-    rounding = 1e-12 * _spread(values, design)
-    return means.Estimated(centre(values, design), error if error > rounding else 0.0, size - 1)
+    spread = _spread(values, design)
+    error = max(_linearised(values, design), spread / sqrt(size - 1) if design.weights else 0)
+    return means.Estimated(centre(values, design), error if error > 1e-12 * spread else 0.0, size - 1)
 
 
 def step(a: Sequence[float], b: Sequence[float], design: Design) -> means.Estimated:
-    """B minus A, for the same units. If it is the heavy units that move, the effective size alone is too hopeful."""
+    """B minus A, for the same units."""
     if not design:
         return means.paired_difference(a, b)
-    halves = [y / 2 - x / 2 for x, y in zip(a, b, strict=True)]
-    found = mean(halves, design)
-    error = max(found.error, _linearised(halves, design)) if design.weights and found.df else found.error
-    return means.Estimated(2 * found.value, 2 * error, found.df)
+    found = mean([y / 2 - x / 2 for x, y in zip(a, b, strict=True)], design)
+    return means.Estimated(2 * found.value, 2 * found.error, found.df)
+
+
+def least_worth(found: means.Estimated, design: Design, n: int) -> float:
+    """Of a share of `n` values: how many are independent, or fewer where its error shows that weights cost more."""
+    size, variance = design.independent(n), found.value * (1 - found.value)
+    return min(size, 1 + variance / found.error**2) if design.weights and found.error else size
 
 
 def worth(found: means.Estimated, variance: float, least: float, most: float) -> float:
@@ -99,8 +107,8 @@ def worth(found: means.Estimated, variance: float, least: float, most: float) ->
 
 def share_and_size(values: Sequence[float], design: Design) -> tuple[float, float]:
     """Of ones and zeros: the share of ones, and the size at which Wilson's interval holds for it."""
-    found, least = mean(values, design), design.independent(len(values))
-    share = min(max(found.value, 0.0), 1.0)
+    found = mean(values, design)
+    share, least = min(max(found.value, 0.0), 1.0), least_worth(found, design, len(values))
     return share, worth(found, share * (1 - share), least, len(values)) if design.clusters else least
 
 

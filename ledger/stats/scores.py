@@ -91,7 +91,7 @@ def _student(found: Estimated, size: float) -> tuple[float, intervals.Interval |
 def _wilson(scores: Scores) -> tuple[float, intervals.Interval]:
     given, drawn = scores.given, scores.design_of(scores.cards)
     found = design.mean(given, drawn)
-    rate, cards = min(max(found.value, 0), 1), drawn.independent(len(given))
+    rate, cards = min(max(found.value, 0), 1), design.least_worth(found, drawn, len(given))
     size = design.worth(found, found.value * (1 - found.value), cards, scores.answers * (cards / len(given)))
     return rate, intervals.wilson(rate * size, size)
 

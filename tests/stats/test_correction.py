@@ -150,3 +150,16 @@ def test_as_many_more_people_as_it_advises_reach_the_precision(rest, precision):
 
 def test_past_the_runs_units_people_are_needed_as_if_alone():
     assert people_needed(correct([1, 0] * 25, [1, 0] * 25, [1, 0] * 25, SHARE), 0.05) == pytest.approx(385, rel=0.06)
+
+
+@pytest.mark.parametrize(("yes", "no"), [(0, 33), (40, 0), (4, 36), (45, 15)])
+def test_the_precision_is_reached_on_the_longer_side_too(yes, no):
+    needed, share = (
+        people_needed(correct([1] * yes + [0] * no, [0] * (yes + no), [0] * 999, SHARE), 0.05),
+        yes / (yes + no),
+    )
+
+    def reach(n):
+        return max(abs(end - share) for end in proportion_confint(share * n, n, method="wilson"))
+
+    assert reach(needed) <= 0.05 < reach(needed - 1)

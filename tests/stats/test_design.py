@@ -93,11 +93,37 @@ def _panel(draw):
     return [draw.random() < (0.6 if each else 0.2) for each in heavy], [4 if each else 1 for each in heavy]
 
 
-@pytest.mark.parametrize("answers", [lambda draw: by_item(_jury(draw)), lambda draw: weighted(*_panel(draw))])
-def test_intervals_hold_the_true_rate(answers):
-    draw = random.Random(3)
-    found = [rate_of(answers(draw), "x") for _ in range(600)]
-    assert 0.92 <= sum(each.low <= 0.4 <= each.high for each in found) / 600 <= 0.98
+def _split_heavy(draw):
+    """A tenth of the rows weigh 9 and are evenly split, and the rest say yes at 0.04: 0.27 in all."""
+    heavy = [draw.random() < 0.1 for _ in range(100)]
+    return [draw.random() < (0.5 if each else 0.04) for each in heavy], [9 if each else 1 for each in heavy]
+
+
+def _spenders(draw):
+    """The heavier a row, the more its answer varies about 0."""
+    weights = [draw.lognormvariate(0, 0.7) for _ in range(100)]
+    return [draw.gauss(0, weight) for weight in weights], weights
+
+
+DESIGNS = {
+    "by item": (lambda draw: rate_of(by_item(_jury(draw)), "x"), 0.4),
+    "heavy buyers": (lambda draw: rate_of(weighted(*_panel(draw)), "x"), 0.4),
+    "split heavy rows": (lambda draw: rate_of(weighted(*_split_heavy(draw)), "x"), 0.27),
+    "heavy spenders": (lambda draw: mean_of(weighted(*_spenders(draw)), "x"), 0),
+}
+
+
+@pytest.mark.parametrize("case", DESIGNS)
+def test_intervals_hold_the_true_figure(case):
+    (figure, truth), draw = DESIGNS[case], random.Random(3)
+    found = [figure(draw) for _ in range(2000)]
+    assert 0.935 <= sum(each.low <= truth <= each.high for each in found) / 2000 <= 0.97
+
+
+def test_where_heavy_rows_vary_most_the_error_is_the_robust_one_of_statsmodels():
+    values, weights = _spenders(random.Random(1))
+    fit = sm.WLS(values, np.ones(100), weights).fit(cov_type="HC2")
+    assert design.mean(values, Design(weights)).error == pytest.approx(fit.bse[0])
 
 
 @pytest.mark.parametrize("name", ["stars", "prompts"])
@@ -129,7 +155,8 @@ def test_tests_of_no_difference_seldom_find_one():
     assert max(of_means, of_rates, of_items) <= 300 * 0.09
 
 
-def test_a_studys_figure_is_that_of_its_cell():
-    said, weights = _panel(random.Random(5))
+@pytest.mark.parametrize("panel", [_panel, _split_heavy])
+def test_a_studys_figure_is_that_of_its_cell(panel):
+    said, weights = panel(random.Random(5))
     found, alone = summary(scores_of([said], share=True, weights=weights)), rate_of(weighted(said, weights), "x")
     assert (found.estimate, found.low, found.high) == (alone.rate, alone.low, alone.high)
