@@ -7,7 +7,7 @@ from ledger.storage.create_run import unsaved_run
 from ledger.storage.study_inputs import prepare_study
 
 
-def test_no_cell_is_ever_more_than_a_twentieth_ahead_of_another(project):
+def test_no_cell_is_ever_more_than_a_tenth_ahead_of_another(project):
     options = Options(definition="panel.json", profile="profile.json", contexts={"pitch": "pitch.md"}, n=500, repeat=3)
     prepared = prepare_study(project.root, options)
     study = unsaved_run(prepared.opening, prepared.blobs, actor("analyst"), approved=True)
@@ -16,5 +16,5 @@ def test_no_cell_is_ever_more_than_a_twentieth_ahead_of_another(project):
     for cell, unit in asking_order(study, wave=50):
         asked[cell.id] += 1
         seen.add((cell.id, unit))
-        assert max(asked.values()) - min(asked.values()) <= max(1, min(asked.values()) // 20)
+        assert max(asked.values()) - min(asked.values()) <= max(1, min(asked.values()) // 10)
     assert len(seen) == asked.total() == 1500

@@ -9,7 +9,7 @@ from ledger.core.swarm import decide
 from ledger.core.swarm.state import Swarm
 from ledger.core.trial import trial_of
 
-_LEAD = 20
+_LEAD = 10
 """No cell gets ahead of another by more than one card in so many of those that were asked."""
 
 
