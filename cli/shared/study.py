@@ -73,7 +73,7 @@ def shown_lines(shown: ShownStudy | ShownCard) -> Iterator[str]:
     yield from _findings(shown.study)
     yield ""
     yield from source_lines(shown.sources)
-    yield from bill_lines(shown.bill)
+    yield from bill_lines(shown.bill, shown.sources)
 
 
 def _card(shown: ShownCard) -> Iterator[str]:
@@ -105,6 +105,6 @@ def studied_lines(studied: "Studied", again: str) -> Iterator[str]:
     elif studied.missing:
         yield f"To ask the missing units again, give the same command, or: swarm run {studied.run} --agent NAME"
     yield from source_lines(studied.sources)
-    yield from bill_lines(studied.bill)
+    yield from bill_lines(studied.bill, studied.sources)
     yield f"Head: {studied.head}{' (replay verified)' if studied.verified else ''}"
     yield f"Next: swarm show {studied.run}"

@@ -57,8 +57,9 @@ def test_the_winner_is_an_offer_and_not_a_model(project, buyers):
     run, _ = buyers.study("--approved", n=14, vary=f"{PITCHES} --vary model=kind,harsh")
     shown = project.ok(f"show {run}")
     found = shown["study"]
-    assert found["winner"] == {"pitch": "good.md", "price": "4"} and len(found["variants"]) == 4
-    assert [one["estimate"] for one in found["pooled"]] == pytest.approx([25 / 28, 4 / 28], abs=1e-4)
+    assert found["pooled"]["winner"] == {"pitch": "good.md", "price": "4"}
+    assert (found["winner"], found["leader"]["model"], len(found["variants"])) == (None, "kind", 4)
+    assert [one["estimate"] for one in found["pooled"]["variants"]] == pytest.approx([25 / 28, 4 / 28], abs=1e-4)
     assert "averaged over 2 models" in shown["outcome"][1]
 
 

@@ -40,12 +40,17 @@ class Changes(Struct, frozen=True, rename="camel"):
     """The same two, counting each variant of a card by itself."""
 
 
-class Findings(Struct, frozen=True, kw_only=True):
+class Contest(Struct, frozen=True, kw_only=True):
     winner: Values | None = None
     """The leader, if it is clearly ahead of every other."""
     leader: Values | None = None
     tied: tuple[Values, ...] = ()
     """Those that cannot be told from the leader."""
+    variants: tuple[Variant, ...]
+    """The leader, then the highest first."""
+
+
+class Findings(Contest, frozen=True, kw_only=True):
     measure: str | None
     """The answer field that is compared. None if the definition has none that can be."""
     share: bool
@@ -58,10 +63,8 @@ class Findings(Struct, frozen=True, kw_only=True):
     cards: int
     valid: int
     total: int
-    variants: tuple[Variant, ...]
-    """The leader, then the highest first."""
-    pooled: tuple[Variant, ...] = ()
-    """The same with the models averaged, where they are varied with something else. The winner is then one of these."""
+    pooled: Contest | None = None
+    """With the models averaged, where they are varied with something else."""
     effects: dict[str, Effect] = {}
     curves: dict[str, Curve] = {}
     """Both by factor."""
@@ -76,9 +79,13 @@ class Findings(Struct, frozen=True, kw_only=True):
     """Of a jury over items. Intervals and tests then go by item."""
 
     @property
+    def foremost(self) -> Contest:
+        """What a result opens with. A model is who judges, and not a thing to choose."""
+        return self.pooled or self
+
+    @property
     def rivals(self) -> tuple[Variant, ...]:
-        """Those among which the winner is sought. A model is who judges, and not a thing to choose."""
-        return self.pooled or self.variants
+        return self.foremost.variants
 
 
 def cells_by_variant(study: Study) -> list[tuple[Values, list[Swarm]]]:
@@ -117,6 +124,17 @@ def _ranked(asked: Sequence[Asked]) -> tuple[Variant, ...]:
     )
 
 
+def _contest(asked: Sequence[Asked]) -> Contest:
+    first, *others = variants = _ranked(asked)
+    leader = first.values if first.answers else None
+    return Contest(
+        winner=leader if others and all(one.behind and one.behind.clear for one in others) else None,
+        leader=leader,
+        tied=tuple(one.values for one in others if one.behind and not one.behind.clear),
+        variants=variants,
+    )
+
+
 def _over_models(asked: Sequence[Asked]) -> list[Asked]:
     """Empty unless several models have each answered several variants, and all of them."""
     alike: dict[tuple[tuple[str, str], ...], list[Asked]] = {}
@@ -137,16 +155,13 @@ def findings(study: Study) -> Findings:
     table = [[column(cell, measure) for cell in cells] or [[None] * opening.base.n] for _, cells in groups]
     scored = [(values, scores_in(cells, own, field)) for (values, cells), own in zip(groups, table, strict=True)]
     asked = [Asked(*group, own, scores) for group, own, (_, scores) in zip(groups, table, scored, strict=True)]
-    variants, averaged = _ranked(asked), _ranked(over) if (over := _over_models(asked)) else ()
-    first, *others = averaged or variants
-    leader = first.values if first.answers else None
+    contest = _contest(asked)
+    leader = contest.leader
     varied = [factor for factor in opening.factors if len(factor.values) > 1 and leader]
     effects = {factor.name: effect(factor, scored) for factor in varied}
     by_group = breakdowns(asked, varied, measure) if measure and leader is not None else {}
     return Findings(
-        winner=leader if others and all(one.behind and one.behind.clear for one in others) else None,
-        leader=leader,
-        tied=tuple(one.values for one in others if one.behind and not one.behind.clear),
+        **asdict(contest),
         measure=measure,
         share=scored[0][1].share,
         question=definition.answer.questions.get(measure or ""),
@@ -156,8 +171,7 @@ def findings(study: Study) -> Findings:
         cards=opening.base.n,
         valid=study.answered,
         total=study.n,
-        variants=variants,
-        pooled=averaged,
+        pooled=_contest(over) if (over := _over_models(asked)) else None,
         effects=effects,
         curves={f.name: curve(f, xs, effects[f.name], scored) for f in varied if (xs := amounts(f))},
         models=agreement(scored),

@@ -83,14 +83,14 @@ def headline(found: Findings) -> list[str]:
     but = [reversal_sentence(one, share) for one in found.reversals[:_MOST_NAMED]]
     if len(found.variants) == 1:
         return [f"Over all repeats, {figure}."]
-    if found.winner:
+    if found.foremost.winner:
         second = found.rivals[1]
         ahead = f"Its lead over the next, {label(second.values)}, is {lead(second.behind, share)}."
         return [f"Winner: {label(first.values)}.", f"There {figure}, clearly ahead of every other.", ahead, *but]
-    more = len(found.tied) - _MOST_NAMED
-    tied = "; ".join(map(label, found.tied[:_MOST_NAMED])) + (f"; and {more} more" if more > 0 else "")
-    if len(found.tied) == len(found.rivals) - 1 > 1:
-        tied = f"any of the other {len(found.tied)}"
+    more = len(found.foremost.tied) - _MOST_NAMED
+    tied = "; ".join(map(label, found.foremost.tied[:_MOST_NAMED])) + (f"; and {more} more" if more > 0 else "")
+    if len(found.foremost.tied) == len(found.rivals) - 1 > 1:
+        tied = f"any of the other {len(found.foremost.tied)}"
     return ["No clear winner.", f"{label(first.values)} leads: {figure}.", f"It cannot be told from {tied}.", *but]
 
 
