@@ -34,6 +34,8 @@ def _lines(done: Erased) -> Iterator[str]:
     yield from (f"Not erased: {remnant.message}" for remnant in done.remains[:_MOST_REMAINS])
     if done.remains[_MOST_REMAINS:]:
         yield f"Not erased: {len(done.remains) - _MOST_REMAINS} more places."
+    if done.unit or done.item:
+        yield "Its id stays in the log, and so does all that is counted."
     yield "Your own input files, and copies outside .bmad-plus/, are as they were. Revoke a key that has leaked."
     yield "To confirm that a name or a key is gone from every run: swarm search TEXT"
     yield f"Head: {done.head}"

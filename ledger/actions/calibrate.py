@@ -14,7 +14,7 @@ from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.identity.actor import refuse_inside_agent
 from ledger.projections.rows import LONGEST_CELL, as_csv
-from ledger.projections.swarm.calibration import FEW, Calibration, calibration, fields_in_order
+from ledger.projections.swarm.calibration import FEW, Calibration, calibration
 from ledger.projections.swarm.sheet import attached, sample, sheet_rows
 from ledger.projections.swarm.uncertainty import uncertainty
 from ledger.result import Result
@@ -146,7 +146,7 @@ def _attach(
     source = read_input(root, LABEL, human)
     sheet, known = rules.read_sheet(run, source, encoding), known_of(root, run, opened.store)
     asked = {name for rating in sheet.ratings for name in rating.said}
-    lead = next(filter(asked.__contains__, fields_in_order(run)))
+    lead = next(filter(asked.__contains__, rules.fields_in_order(run)))
     by_field = precision if isinstance(precision, Mapping) else {} if precision is None else {"": precision}
     wanted = {name or lead: float(value) for name, value in by_field.items()}
     rules.check_settings(run, epsilon, wanted)
@@ -180,7 +180,7 @@ def _pick(opened: OpenRun[Swarm], size: int, out: PathLike | None, semicolons: b
     rules.require_answerable(run)
     rules.require_answers(run)
     done, cut, of = attached(run), list[str](), rules.noun(run)
-    keys = sample(run, size, list(done))
+    keys = sample(run, size, done)
     rows = list(sheet_rows(run, keys, done))
     data = b"".join(as_csv(list(rows[0]), rows, cut, semicolons=semicolons, key="id"))
     name = f"{run.id}-people-{size}.csv"
@@ -191,6 +191,11 @@ def _pick(opened: OpenRun[Swarm], size: int, out: PathLike | None, semicolons: b
     warnings = []
     if size < min(FEW, len(run.keyed())):
         warnings.append(f"With fewer than {FEW} {of}s, the intervals will be rough.")
+    if outside := sorted(done.keys() - keys):
+        warnings.append(
+            f"The sheet leaves out {count(len(outside), of)} that people answered and the draw did not pick "
+            f"({first_few(outside, 5)}). If you picked those at random too, add their rows."
+        )
     if cut:
         warnings.append(
             f"Cut {count(len(cut), 'cell')} at Excel's {LONGEST_CELL} characters. "
@@ -203,7 +208,7 @@ def _pick(opened: OpenRun[Swarm], size: int, out: PathLike | None, semicolons: b
         file=write_export(root, path, data, "sheet", lambda _: True),
         of=of,
         ids=tuple(keys),
-        filled=len(done),
+        filled=len(done) - len(outside),
         questions={name: f"{f.ask} ({what_to_write(f)})" if f.ask else what_to_write(f) for name, f in fields.items()},
         next=f"swarm calibrate {run.id} --human {quote(path)}",
         warnings=tuple(warnings),

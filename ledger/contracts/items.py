@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ledger.contracts import limits
 from ledger.contracts.columns import empty_cells, ids_of, numbers_of, texts_of
-from ledger.contracts.personal import personal_columns
+from ledger.contracts.personal import personal_columns, personal_ids
 from ledger.contracts.shape import MOST_UNKNOWN, Pattern, Source, source_text
 from ledger.contracts.table import Table, as_utf8, read_table
 from ledger.contracts.taken import EMPTY, Taken, Wanted
@@ -65,6 +65,7 @@ def _taken(path: str, rows: Sequence[Card], wanted: Wanted, problems: list[str])
     warnings = (
         *([left_out] if blank else []),
         *personal_columns("Items", path, kept, [name for name in wanted.sent if name != "name"]),
+        *personal_ids("Items", path, kept),
         *_secrets(path, kept, wanted.sent),
         *empty_cells("Items", path, kept, wanted.columns),
     )

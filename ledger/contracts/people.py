@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ledger.contracts import limits
 from ledger.contracts.cells import numbers, shown
 from ledger.contracts.columns import empty_cells, ids_of, numbers_of, texts_of, whole
-from ledger.contracts.personal import personal_columns
+from ledger.contracts.personal import personal_columns, personal_ids
 from ledger.contracts.shape import Source
 from ledger.contracts.table import Table, read_table
 from ledger.contracts.taken import EMPTY, LEAST_WEIGHT, Taken, Wanted
@@ -74,6 +74,7 @@ def read_people(
     rows = tuple({"id": ids[at], **{name: values[at] for name, values in columns.items()}} for at in choose(ids))
     warnings = (
         *personal_columns(source.label, source.path, rows, wanted.sent),
+        *personal_ids(source.label, source.path, rows),
         *empty_cells(source.label, source.path, rows, wanted.columns),
     )
     return Taken(rows, among, warnings)

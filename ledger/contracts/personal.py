@@ -44,3 +44,14 @@ def personal_columns(label: str, path: str, rows: Sequence[Card], sent: Sequence
                 f'{label} column "{name}" looks as if it holds {what}: {path}. It is sent to the model and kept in '
                 "the ledger. If the answers do not need that, take it out of the template or of the file."
             )
+
+
+def personal_ids(label: str, path: str, rows: Sequence[Card]) -> Iterator[str]:
+    """A number that starts with 00 is more likely padded than dialled."""
+    ids = [id for row in rows[:: len(rows) // _LOOKED_AT + 1] if not (id := str(row["id"])).startswith("00")]
+    phones = sum(bool(_PHONE.fullmatch(id)) and _has_phone(id) for id in ids) > len(ids) / 2
+    if what := "email addresses" if any(map(_EMAIL.search, ids)) else "phone numbers" if phones else None:
+        yield (
+            f"{label} have ids that look like {what}: {path}. An id stays in the ledger for good, even after redact. "
+            "Use ids that do not tell who someone is."
+        )

@@ -22,6 +22,7 @@ KINDS = (
     "mixed-sources",
     "mixed-models",
     "other-tries",
+    "recalibrated",
     "superseded",
     "incomplete",
     "scope-breach",

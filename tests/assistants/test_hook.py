@@ -19,6 +19,12 @@ swarm approve latest --yes
 swarm void latest B001 --reason x
 swarm redact latest --unit B001 --reason x
 swarm override latest 12 --reason x
+swarm calibrate latest --human people.csv
+swarm -d x calibrate --human=people.csv latest
+F=--human; swarm calibrate latest $F people.csv
+$SWARM calibrate latest --human people.csv
+echo --human people.csv | xargs swarm calibrate
+python -c 'import ledger; ledger.calibrate("latest", human="people.csv")'
 swarm init --definition p.json --approved --n 30
 swarm run --definition p.json --agent pi --approved
 swarm chain plan 'a task' --approved
@@ -107,6 +113,9 @@ ls -la
 swarm
 swarm --help
 swarm approve --help
+swarm calibrate "$RUN" --pick 60 --out human.csv
+python -c 'import ledger; ledger.calibrate("latest", pick=60)'
+git commit -m "Document swarm calibrate --human"
 swarm init --definition p.json --n 30
 swarm init --definition approved.json --context pitch=override.md --n $N
 swarm briefs latest && swarm check "$RUN"
@@ -178,6 +187,7 @@ def test_the_question_says_what_would_be_done(command, deed):
 
 def test_without_awk_it_still_asks_and_leaves_plain_commands_alone(tmp_path):
     assert decide("swarm -d x approve latest", env={"PATH": str(tmp_path)})["permissionDecision"] == "ask"
+    assert decide("swarm calibrate latest --human p.csv", env={"PATH": str(tmp_path)})["permissionDecision"] == "ask"
     assert decide("swarm check latest", env={"PATH": str(tmp_path)}) is None
 
 

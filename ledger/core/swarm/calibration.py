@@ -1,20 +1,28 @@
 """People's answers on a run's record, and the sample of units for which to ask them."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
-from math import inf
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+from math import fsum, inf
+from operator import or_
+from typing import Any
 
 import msgspec
 
 from ledger import events as ev
 from ledger.blobs import Digest, NewBlobs, ReadBlob, is_erased
 from ledger.contracts import human
+from ledger.contracts.fields import Field
 from ledger.contracts.human import Rating, Sheet
 from ledger.contracts.shape import Source
+from ledger.core.caveats import MOST_LISTED
 from ledger.core.claims import require
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.methods import pick
+from ledger.text.escaping import count, first_few
+from ledger.text.figures import amount
 from ledger.text.spelling import suggest
 
 _RATING = msgspec.json.Decoder(Rating)
@@ -89,6 +97,44 @@ def check_calibration(run: Swarm, event: ev.Calibrated) -> None:
     left = [rating for _, rating in ratings_of(event, run.blob)]
     fit = all(one.key in keys and not any(fields[name].problem(v) for name, v in one.said.items()) for one in left)
     require(fit and len({(one.key, one.rater) for one in left}) == len(left), "its people's answers break the contract")
+
+
+def fields_in_order(run: Swarm) -> list[str]:
+    """Those that can be calibrated, the leading one first."""
+    fields = human.answerable(run.definition.answer.fields)
+    return [name for name in dict.fromkeys((*run.definition.tested[:1], *fields)) if name in fields]
+
+
+def _given(run: Swarm, event: ev.Calibrated) -> Counter[tuple[str, str, Any]]:
+    """By field, key and answer. Raters may have been named only later."""
+    cells = ((name, one.key, said) for _, one in ratings_of(event, run.blob) for name, said in one.said.items())
+    return Counter((name, key, tuple(said) if isinstance(said, list) else said) for name, key, said in cells)
+
+
+def _gave(field: Field, said: Sequence[Any]) -> str:
+    if not said:
+        return "no answer"
+    if field.type == "boolean":
+        return f"{sum(said)} of {len(said)} yes"
+    if field.numeric:
+        return f"mean {amount(fsum(value / len(said) for value in said))} of {count(len(said), 'answer')}"
+    chosen = Counter(option for value in said for option in (value if isinstance(value, tuple) else [value]))
+    option, times = next(iter(chosen.most_common(1)), ("none", len(said)))
+    return f'{times} of {len(said)} "{option}"'
+
+
+def withdrawn(run: Swarm) -> str | None:
+    """Adding people's answers is the usual way. To drop or change some is to choose the result."""
+    sets = [_given(run, entry.event) for entry in run.calibrations if isinstance(entry.event, ev.Calibrated)]
+    if not (lost := reduce(or_, sets) - sets[-1]):
+        return None
+    name = next(filter({field for field, _, _ in lost}.__contains__, fields_in_order(run)))
+    field = run.definition.answer.fields[name]
+    *earlier, now = (_gave(field, [said for of, _, said in given.elements() if of == name]) for given in sets)
+    return (
+        f"Calibrating again dropped or changed {count(lost.total(), 'answer')} of people. "
+        f"On {name}, earlier: {first_few(list(dict.fromkeys(earlier)), MOST_LISTED)}; now: {now}."
+    )
 
 
 def drawn(run: Swarm) -> list[str]:

@@ -85,6 +85,14 @@ def _scope_breach(run: Swarm) -> str | None:
     return f"{files} outside every scope changed while agents worked: {first_few(run.strays, MOST_LISTED)}."
 
 
+def _recalibrated(run: Swarm) -> str | None:
+    if len(run.calibrations) < 2:
+        return None
+    from ledger.core.swarm.calibration import withdrawn  # Only such a run pays for loading the reader of tables.
+
+    return withdrawn(run)
+
+
 def of_answers(run: Swarm) -> Found:
     """Those that hold for a study's cell too."""
     yield "voided", _voided(run)
@@ -95,6 +103,7 @@ def of_answers(run: Swarm) -> Found:
 def own(run: Swarm, known: Known) -> Found:
     yield from of_answers(run)
     yield "mixed-models", _mixed_models(run)
+    yield "recalibrated", _recalibrated(run)
     yield "incomplete", _incomplete(run)
     yield "scope-breach", _scope_breach(run)
     if known.head_seq and run.tallied and run.tallied.seq > known.head_seq and not known.later_seq:

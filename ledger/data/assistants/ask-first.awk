@@ -8,7 +8,8 @@ BEGIN {
     DEED["override"] = "overrides a review's block"
     DEED["redact"] = "erases from a ledger, for good"
     DEED["--allow-gate"] = "agrees to run the commands of someone else's ledger"
-    UNKNOWN = "may approve, void, override or redact"
+    DEED["--human"] = "puts answers on record as those of real people"
+    UNKNOWN = "may approve, void, override, redact or calibrate"
     EXPANSION = "$"
     # Programs that do not run their arguments, and words that come before a command.
     set(INERT, "cat cd cp diff du echo egrep file gh git grep head jq less ls man mkdir mv printf rg rm sed stat " \
@@ -22,7 +23,7 @@ match($0, /[{,][ \t]*"command"[ \t]*:[ \t]*"/) {
     bare = tolower(command)
     gsub(/\\\n|["'\\]/, "", bare)
     if (bare !~ /swarm|ledger/) exit
-    named = bare ~ /allow.gate|approve|void|override|redact/
+    named = bare ~ /allow.gate|approve|void|override|redact|--human/
     examine(command, 0)
     # Text that one command prints or writes, another may run: read it all again, with nothing taken for mere text.
     if (deed == "" && runs_text) {
@@ -53,7 +54,7 @@ function json_string(text) {
 # Through the API, or through a list of arguments. The text has lost its quotes.
 function decides_in_python(text) {
     return text ~ /(import|from) +ledger|(swarm|ledger) *,/ &&
-        text ~ /approved *= *[^f ]|--approved|allow.gate|(^|[^a-z_])(approve|void|override|redact) *[(,]/
+        text ~ /approved *= *[^f ]|--approved|allow.gate|--human|calibrate.*human *=|(^|[^a-z_])(approve|void|override|redact) *[(,]/
 }
 
 # The reader's place is global (TEXT, AT), so that a substitution goes on from where its command stands.
@@ -176,6 +177,7 @@ function deed_of(words, at, n, sure,    i, verb) {
     verb = i <= n ? words[i] : ""
     if (i < n && words[i + 1] ~ /^(-h|--help)$/) return ""
     if (verb in DEED) return DEED[verb]
+    if (verb == "calibrate") return attaches(words, i, n)
     if (!sure && verb !~ /^(init|run|chain|review|retry)$/) return ""
     if (verb ~ /[$*?{]/) return named || at == 1 ? UNKNOWN : ""
     if (verb == "") return named && wary ? UNKNOWN : ""
@@ -186,4 +188,13 @@ function deed_of(words, at, n, sure,    i, verb) {
         if (bare ~ /--approved|--allow-gate/ && (wary || words[i] ~ /^\$/)) return UNKNOWN
     }
     return ""
+}
+
+# Drawing a sample with --pick decides nothing.
+function attaches(words, at, n,    i) {
+    for (i = at + 1; i <= n; i++) {
+        if (words[i] ~ /^--human(=|$)/) return DEED["--human"]
+        if (bare ~ /--human/ && words[i] ~ /^\$/) return UNKNOWN
+    }
+    return wary && bare ~ /--human/ ? UNKNOWN : ""
 }

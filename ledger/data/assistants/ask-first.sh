@@ -14,8 +14,9 @@ if ! deed=$(printf '%s\n' "$call" | LC_ALL=C awk -f "$here/ask-first.awk" 2>/dev
     # Without awk, a needless question is better than a missed one.
     case ${call#*\"command\"} in
     *swarm*approve* | *swarm*void* | *swarm*override* | *ledger*approve* | *ledger*void* | *ledger*override* | \
-        *swarm*redact* | *ledger*redact* | *swarm*allow?gate* | *ledger*allow?gate*)
-        deed="may approve, void, override or redact" ;;
+        *swarm*redact* | *ledger*redact* | *swarm*allow?gate* | *ledger*allow?gate* | \
+        *swarm*calibrate*human* | *ledger*calibrate*human*)
+        deed="may approve, void, override, redact or calibrate" ;;
     esac
 fi
 

@@ -37,8 +37,8 @@ async function question(command: string, cwd: string): Promise<string | undefine
     return printed ? JSON.parse(printed).hookSpecificOutput.permissionDecisionReason : undefined;
   } catch {
     // With no sh, as on some Windows machines, a needless question is better than a missed one.
-    return /allow.gate|approve|void|override|redact/.test(command)
-      ? "This command may approve, void, override or redact."
+    return /allow.gate|approve|void|override|redact|calibrate.*human/s.test(command)
+      ? "This command may approve, void, override, redact or calibrate."
       : undefined;
   }
 }

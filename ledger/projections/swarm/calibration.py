@@ -1,14 +1,14 @@
 """A run beside the answers of people: what they would say of all its units, and how far off the model is."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ledger import events as ev
-from ledger.contracts.human import Rating, answerable
-from ledger.core.swarm.calibration import drawn, noun, ratings_of
+from ledger.contracts.human import Rating
+from ledger.core.swarm.calibration import drawn, fields_in_order, noun, ratings_of
 from ledger.core.swarm.state import Swarm
 from ledger.projections.log import who
 from ledger.projections.swarm.corrected_words import glance, headline, summary_lines
@@ -50,21 +50,21 @@ class Calibration(Struct, frozen=True, kw_only=True, rename="camel"):
         return summary_lines(self)
 
 
-def fields_in_order(run: Swarm) -> list[str]:
-    fields = answerable(run.definition.answer.fields)
-    return [name for name in dict.fromkeys((*run.definition.tested[:1], *fields)) if name in fields]
+def _skips_count(run: Swarm, name: str) -> bool:
+    """As in the tally, to skip the rate's question may be to say no. If the model did, then so may people."""
+    measures = run.definition.tally
+    return name == measures.rate and measures.base == "all" and any(name not in said for said in run.answers.values())
 
 
 def _answered(
     run: Swarm, name: str, ratings: Sequence[Rating], keyed: Mapping[str, Sequence[str]]
 ) -> dict[str, Answered]:
-    """By key. As in the tally, a unit that skipped the rate's question may count as a no."""
-    measures, answers, weights = run.definition.tally, run.answers, run.weights
-    skipped = False if name == measures.rate and measures.base == "all" else None
+    """By key."""
+    answers, weights, skipped = run.answers, run.weights, False if _skips_count(run, name) else None
     people: dict[str, dict[str, Any]] = {}
     for rating in ratings:
-        if name in rating.said:
-            people.setdefault(rating.key, {})[rating.rater] = rating.said[name]
+        if (said := rating.said.get(name, skipped)) is not None:
+            people.setdefault(rating.key, {})[rating.rater] = said
     found = {}
     for key, ids in keyed.items():
         model = [said for id in ids if id in answers and (said := answers[id].get(name, skipped)) is not None]
@@ -92,26 +92,41 @@ def _cautions(fields: Mapping[str, CalibratedField], of: str) -> Iterator[str]:
         )
 
 
+def _gaps(run: Swarm, name: str, answered: Mapping[str, Answered], keys: Set[str]) -> Iterator[str]:
+    """`keys` are those that people answered on any field."""
+    of = noun(run)
+    if _skips_count(run, name):
+        yield (
+            f"To skip {name} counts as no, as in the tally: for the model, and for a person who answered another "
+            "field. For a person who skipped them all, write no."
+        )
+    if blank := [key for key, one in answered.items() if key in keys and one.model and not one.people]:
+        which = f"{count(len(blank), of)} where people answered only other fields"
+        yield f"Left out of {name}: {which} ({first_few(blank, 5)}). If they differ from the rest, its figures are off."
+    if alone := [key for key, one in answered.items() if one.people and not one.model]:
+        which = f"{count(len(alone), of)} that people answered and the model did not"
+        yield f"Left out of {name}: {which} ({first_few(alone, 5)})."
+
+
 def calibration(run: Swarm, doubts: Uncertainty) -> Calibration | None:
     """Of the last people's answers, against the model's as they stand. None if no field has both."""
     if run.calibrated is None or not isinstance(event := run.calibrated.event, ev.Calibrated):
         return None
     ratings, of, keyed = [rating for _, rating in ratings_of(event, run.blob)], noun(run), run.keyed()
     asked = {name for rating in ratings for name in rating.said}
-    fields: dict[str, CalibratedField] = {}
+    keys, fields = {rating.key for rating in ratings}, dict[str, CalibratedField]()
     cautions: list[str] = []
     for name in filter(asked.__contains__, fields_in_order(run)):
         answered = _answered(run, name, ratings, keyed)
-        if alone := [key for key, one in answered.items() if one.people and not one.model]:
-            which = f"{count(len(alone), of)} that people answered and the model did not"
-            cautions.append(f"Left out of {name}: {which} ({first_few(alone, 5)}).")
+        cautions += _gaps(run, name, answered, keys)
         units = [one for one in answered.values() if one.model]
         if any(one.people for one in units):
             found = calibrated(run.definition.answer.fields[name], units, event.epsilon, event.precision.get(name))
             fields[name] = _as_tallied(name, found, doubts)
     if not fields:
         return None
-    keys = {rating.key for rating in ratings}
+    if run.items and len(raters := {rating.rater for rating in ratings}) == 1 and all(raters):
+        cautions.append("One rater gave all the people's answers. The interval does not cover how others would differ.")
     picked = keys == set(drawn(run)[: len(keys)])
     known = "They are the sample that --pick draws." if picked else "The ledger cannot tell whether they were."
     return Calibration(

@@ -1,6 +1,7 @@
 """The sheet that people fill in: a random sample of a run's units or items, with none of the model's answers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import takewhile
 
 from ledger import events as ev
 from ledger.contracts.human import RATER, Rating, answerable
@@ -20,13 +21,13 @@ def attached(run: Swarm) -> dict[str, list[Rating]]:
     return found
 
 
-def sample(run: Swarm, size: int, done: Sequence[str]) -> list[str]:
-    """Those that are `done`, and then as many more as make up the size."""
-    keys, what = list(dict.fromkeys([*done, *drawn(run)])), noun(run)
+def sample(run: Swarm, size: int, done: Collection[str]) -> list[str]:
+    """Always the run's own draw, since those that are `done` may have been chosen in any way."""
+    keys, what = drawn(run), noun(run)
     if size > len(keys):
         raise SwarmError(f"--pick {size} is more than the {count(len(keys), f'answered {what}')} of run {run.id}.")
-    if size <= len(done):
-        least = f"more than the {count(len(done), what)} that people have answered" if done else "at least 1"
+    if size <= (whole := sum(1 for _ in takewhile(done.__contains__, keys))):
+        least = f"more than the {count(whole, what)} that people have answered" if whole else "at least 1"
         raise SwarmError(f"--pick takes the size of the whole sample, which must be {least}.")
     return keys[:size]
 
