@@ -59,8 +59,12 @@ def _scan(root: Path, without: str = "") -> _Scan:
                 found.folders[path] = None
                 waiting.append(f"{path}/")
             else:
-                with suppress(FileNotFoundError):
+                try:
                     found.files[path] = _mark(entry.stat(follow_symlinks=False))
+                except FileNotFoundError:
+                    continue
+                except PermissionError:
+                    found.unreadable.append(path)
         if len(found.files) > limits.MOST_COPIED_FILES:
             raise SwarmError(f"{root} has more than {limits.MOST_COPIED_FILES} files, too many for --isolate to copy.")
     return found
@@ -158,9 +162,23 @@ class Copies:
     def is_new(self, path: str) -> bool:
         return path not in self._listed.files
 
+    def are_distinct(self, copy: Copy, one: str, other: str) -> bool:
+        """Whether both exist side by side, as `docs` and `Docs` can where the file system tells them apart."""
+        for root in (self.base, copy.root):
+            with suppress(OSError):
+                if not os.path.samestat(os.lstat(root / one), os.lstat(root / other)):
+                    return True
+        return False
+
     def changed(self, copy: Copy) -> list[str]:
-        """The files and links that differ from the project's."""
-        now = {path: mark for path, mark in _scan(copy.root).files.items() if _is_file_or_link(mark)}
+        """The files and links that differ from the project's. What cannot be seen must not pass for removed."""
+        found = _scan(copy.root)
+        if hiding := [place for place in found.unreadable if any(path.startswith(place) for path in copy.marks)]:
+            raise SwarmError(
+                f"{copy.root / hiding[0]}, in a unit's copy of the project, is gone or cannot be read, "
+                "so none of that unit's work was brought back"
+            )
+        now = {path: mark for path, mark in found.files.items() if _is_file_or_link(mark)}
         touched = (path for path in now.keys() | copy.marks.keys() if now.get(path) != copy.marks.get(path))
         return sorted(path for path in touched if not self._is_as_before(copy, path, now.get(path)))
 

@@ -106,11 +106,21 @@ def _put(root: Path, path: str, content: Content) -> None:
         draft.unlink(missing_ok=True)
 
 
+def _mode_after(before: ev.FileVersion | None, now: Content | None, after: Content) -> int:
+    """Only the permissions that the change itself moves: a file that was made private since stays so."""
+    if before is None or now is None or before.link or now.link or after.link:
+        return after.mode
+    moved = before.mode ^ after.mode
+    return now.mode & ~moved | after.mode & moved
+
+
 def put_changes(root: Path, changes: Changes, blob: ReadBlob) -> None:
     """Removals come first, since a file may take the place of a folder."""
     for path, change in changes:
         if change.after is None:
             _remove(root, path)
     for path, change in changes:
-        if (content := _content_of(change.after, blob)) and content != content_at(root, path):
-            _put(root, path, content)
+        if content := _content_of(change.after, blob):
+            now = content_at(root, path)
+            if (content := content._replace(mode=_mode_after(change.before, now, content))) != now:
+                _put(root, path, content)

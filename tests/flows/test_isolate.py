@@ -171,6 +171,42 @@ def test_void_undoes_every_kind_of_change_and_the_next_run_is_isolated_too(proje
     assert_whole(project, run)
 
 
+def test_a_draft_that_an_agent_cleaned_away_is_named_and_void_puts_it_back(repo, agent):
+    only_tea(repo, "docs")
+    draft = repo.write("docs/mine.md", "In no commit")
+    ran = repo.ok(f"{RUN} " + agent.does("sh('git clean -fdq docs'); write('docs/a', ''); answer()"))
+    assert any("1 unit removed files from the project: tea (docs/mine.md)" in told for told in ran["warnings"])
+    repo.ok("void latest tea --reason Wrong")
+    assert draft.read_text() == "In no commit"
+
+
+def test_a_copy_that_is_gone_removes_nothing_from_the_project(project, agent):
+    only_tea(project, "docs")
+    draft = project.write("docs/mine.md", "Mine")
+    options = agent.does("import shutil; attempt == 1 and shutil.rmtree(os.getcwd()); answer()")
+    assert "is gone or cannot be read" in project.swarm(f"{RUN} --json {options}").json["message"]
+    assert project.ok(f"{RUN} {options}")["verified"] and draft.read_text() == "Mine"
+
+
+def test_a_folder_whose_name_differs_from_the_scope_only_in_case_is_not_the_scope(project, agent):
+    only_tea(project, "docs")
+    mine = project.write("Docs/mine.md", "Mine")
+    folds = (project.root / "docs").exists()
+    ran = project.ok(f"{RUN} " + agent.does("write('Docs/mine.md', 'Its'); write('docs/a', ''); answer()"))
+    assert (mine.read_text(), ran["strays"]) == (("Its", {}) if folds else ("Mine", {"tea": ["Docs/mine.md"]}))
+
+
+def test_a_file_that_a_person_made_private_stays_so(project, agent):
+    only_tea(project)
+    page = project.write("docs/tea.md", "Old")
+    page.chmod(0o644)
+    project.ok(f"{RUN} " + agent.does(f"os.chmod({str(page)!r}, 0o640); os.chmod('docs/tea.md', 0o744)\n{WRITES}"))
+    assert page.stat().st_mode & 0o777 == 0o740
+    page.chmod(0o700)
+    project.ok("void latest tea --reason Wrong")
+    assert (page.read_text(), page.stat().st_mode & 0o777) == ("Old", 0o600)
+
+
 def test_void_never_undoes_a_later_edit(project, agent):
     project.ok(f"{RUN} {agent.does(WRITES)}")
     page = project.write("docs/tea.md", "Polished by hand")

@@ -1,6 +1,6 @@
 """An isolated unit's files reach the project only from its scope, with a valid answer, and past every gate."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from ledger import events as ev
@@ -31,9 +31,23 @@ def chosen(kind: str, now: ev.Isolation | None, isolate: bool | None, gates: Seq
     return ev.Isolation(tuple(gates) or (now.gates if now else ()))
 
 
-def outside_scope(run: Swarm, unit: str, paths: Iterable[str]) -> list[str]:
-    scope = {lineage(path)[0] for path in scope_of(run.cards[unit])}
-    return [path for path in paths if scope.isdisjoint(lineage(path))]
+def outside_scope(
+    run: Swarm, unit: str, paths: Iterable[str], are_distinct: Callable[[str, str], bool] = lambda *_: False
+) -> list[str]:
+    """Another spelling of a scope is that scope, unless the file system has both and they `are_distinct`."""
+    scope: dict[str, list[str]] = {}
+    for written in scope_of(run.cards[unit]):
+        scope.setdefault(lineage(written)[0], []).append(written)
+
+    def is_inside(path: str) -> bool:
+        pairs = (
+            (written, path.rsplit("/", up)[0])
+            for up, folded in enumerate(lineage(path))
+            for written in scope.get(folded, ())
+        )
+        return any(written == found or not are_distinct(written, found) for written, found in pairs)
+
+    return [path for path in paths if not is_inside(path)]
 
 
 def is_plain(path: str) -> bool:

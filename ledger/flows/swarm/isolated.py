@@ -106,7 +106,7 @@ def _ask(driver: Driver[Swarm], requests: Requests, copies: Copies, copy: Copy, 
     request = replace(requests.of(id, move.note, copy.root), unset=git.LOCATING)
     finish = yield from driver.ask(requests.agent, request, id, note=move.note)
     changed = yield from outside_lock(partial(copies.changed, copy))
-    strays = isolation.outside_scope(run, id, changed)
+    strays = isolation.outside_scope(run, id, changed, partial(copies.are_distinct, copy))
     left = yield from outside_lock(partial(_collect, copies, copy, changed, strays, answer_file))
     driver.batch.add(left.event(id, finish.start, driver.batch.blobs.keeper(id)))
     return True

@@ -50,7 +50,17 @@ def brought_back(run: Swarm) -> dict[str, tuple[str, ...]]:
     return {id: work.collected.paths for id in run.works.latest if (work := run.works.brought(id)) and work.collected}
 
 
+def _removals(run: Swarm) -> Iterator[str]:
+    for id in run.units if run.works.latest else ():
+        work = run.works.brought(id)
+        if work and (gone := [path for path, change in work.changes() if change.after is None]):
+            yield f"{id} ({first_few(gone, 5)})"
+
+
 def work_notices(run: Swarm) -> Iterator[str]:
+    if removals := list(_removals(run)):
+        told = f"{count(len(removals), 'unit')} removed files from the project: {first_few(removals, 20)}."
+        yield f"{told} swarm void puts a unit's files back."
     if strays := run.works.strays:
         named = [f"{id} ({first_few(strays[id], 5)})" for id in run.units if id in strays]
         yield f"{count(len(named), 'unit')} strayed, and those changes were dropped: {first_few(named, 20)}."
