@@ -14,7 +14,8 @@ from .shared.command import Call, verb
 
 def _decision(made: AuditedDecision) -> tuple[str, ...]:
     did = {
-        "approval": f"approved {count(made.agents, 'agent')}",
+        "approval": f"approved step {made.unit}" if made.unit else f"approved {count(made.agents, 'agent')}",
+        "retry": f"retried {made.unit}",
         "void": f"voided {made.unit}",
         "override": f"overrode the block on {made.unit}",
         "calibration": "attached people's answers",

@@ -8,9 +8,10 @@ from ledger import Chained, DryRun, chain
 from ledger.contracts.chain import MAX_TASK
 from ledger.contracts.shape import Source, source_text
 from ledger.core.caveats import caveat_lines
+from ledger.core.chain.state import NO_PROGRAM
 from ledger.errors import InputError
 from ledger.projections.bill import bill_lines
-from ledger.text.escaping import lines
+from ledger.text.escaping import clipped, lines
 
 from .chains import file_option
 from .shared.command import Call, verb
@@ -42,6 +43,9 @@ def _lines(chained: Chained) -> Iterator[str]:
     yield from (f"  {id}  {state}" for id, state in chained.progress.items())
     if chained.output.strip():
         yield from ("", *lines(chained.output), "")
+    if (gate := chained.failed_gate) and gate.output.strip():
+        yield f"The end of the gate's output (for all of it: swarm show {chained.run} {gate.step}):"
+        yield from (f"  | {clipped(line, 400)}" for line in lines(gate.output.rstrip())[-15:])
     yield from bill_lines(chained.bill)
     if chained.status != "stopped":
         yield f"Files: {chained.directory}"
@@ -50,6 +54,9 @@ def _lines(chained: Chained) -> Iterator[str]:
         yield f"Or has the step done again: swarm retry {chained.run} --feedback TEXT"
     elif chained.goes_on:
         yield again(chained.stopped)
+    elif gate and gate.exit_code in NO_PROGRAM:
+        yield "A program of the gate was not found, so the step was not sent back. Its work is kept."
+        yield f"To check that work again, with this gate or a mended one: swarm retry {chained.run} --gate CMD"
     elif chained.status == "failed":
         yield f"To run it again from that step: swarm retry {chained.run}"
 

@@ -27,6 +27,7 @@ from .shared.inputs import sign_option
 @run_argument()
 @unit_argument(required=False)
 @click.option("--feedback", metavar="TEXT", help="What is to be done differently. It goes on record.")
+@click.option("--gate", metavar="CMD", help="Replace the gate of a chain's step. It goes on record.")
 @agent_option("--agent", "NAME", help="Who does the work.  [default: as before]")
 @model_option
 @command_option

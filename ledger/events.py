@@ -663,6 +663,8 @@ class Retried(Quoting, frozen=True, kw_only=True):
     feedback: str
     commit: str | None = None
     """Where they had moved the issue's branch."""
+    gate: str | None = None
+    """The step's gate from now on, where they gave another."""
     n: Count
     """The most sub-agents that the run needs in all, with this retry."""
     approved: bool

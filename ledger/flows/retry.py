@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 class _Arguments(PassArguments, total=False):
     feedback: str | None
+    gate: str | None
     agent: str | None
     reviewer: str | Sequence[str] | None
     reviewer_model: str | Sequence[str] | None
@@ -43,6 +44,7 @@ def retry(
     unit: str | None = None,
     *,
     feedback: str | None = None,
+    gate: str | None = None,
     agent: str | None = None,
     model: str | None = None,
     command: str | None = None,
@@ -70,6 +72,7 @@ def retry(
     """Give an issue of a review another round, or run a chain again from a step. It stops and raises as `run` does.
 
     `unit` is the issue or the step, by default the one that failed. `feedback` is a person's words for its agents.
+    `gate` replaces the gate of a chain's step; without feedback, it first judges the output that is there.
     """
     options = DriveOptions(
         timeout=timeout,
@@ -87,6 +90,7 @@ def retry(
     asked = Retry(
         unit=unit,
         feedback=stated_feedback(feedback and as_typed(feedback)),
+        gate=gate and as_typed(gate),
         sign=sign,
         agent=agent,
         model=model,
@@ -107,5 +111,7 @@ def retry(
         raise still_refused(found, "run")
     if isinstance(found.opening, ev.ChainCreated) and (reviewer or reviewer_model or reviewer_command):
         raise SwarmError(f"Run {found.id} is a chain, and has no reviewer. Name its agent with --agent.")
+    if isinstance(found.opening, ev.ReviewCreated) and gate is not None:
+        raise SwarmError(f"--gate is for a chain's step. Run {found.id} is a review, and keeps its gates.")
     done: Chained | Reviewed | DryRun = module_for(found.opening, "flows", "retry").retry(found.id, asked, options)
     return done

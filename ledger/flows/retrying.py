@@ -21,6 +21,7 @@ class Retry(Struct, frozen=True, kw_only=True):
 
     unit: str | None
     feedback: str
+    gate: str | None
     sign: PathLike | None
     agent: str | None
     model: str | None

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, cast
 
 from msgspec import Struct
 
+from ledger import events as ev
 from ledger.core.approval import decision
+from ledger.core.chain.state import Chain
 from ledger.core.state import Run
 from ledger.core.study.state import Study
 from ledger.core.swarm.caveats import WITHOUT_AGENT
@@ -70,11 +72,16 @@ def approved_by(run: Run) -> str:
     size = f"{count(run.n, 'agent')}, budget {run.budget}"
     if isinstance(run, Swarm) and run.cell:
         return f"see its study, {run.cell.study}"
-    if run.granted is None:
-        return f"nobody on record ({decision(run)}: {size})"
-    signed = next((made.signed for made in run.decisions if made.entry is run.granted), None)
+    approvals = [_approval(run, run.granted, size)] if run.granted else []
+    if isinstance(run, Chain):
+        approvals += [_approval(run, done.approval, f"step {id}") for id, done in run.steps.items() if done.approval]
+    return "; ".join(approvals) or f"nobody on record ({decision(run)}: {size})"
+
+
+def _approval(run: Run, entry: ev.Entry, what: str) -> str:
+    signed = next((made.signed for made in run.decisions if made.entry is entry), None)
     proof = f"signed with {signed.key}" if signed else "a name as given, not signed"
-    return f"{who(run.granted.actor)} at {when(run.granted.time)} UTC ({size}; {proof})"
+    return f"{who(entry.actor)} at {when(entry.time)} UTC ({what}; {proof})"
 
 
 def signed_by(run: Run, signers: Signers | None, seq: int) -> tuple[str, ...]:

@@ -102,7 +102,8 @@ def sentence(event: ev.Event) -> str:
         case ev.Retried():
             start = f" from commit {event.commit[:10]}" if event.commit else ""
             size = f"up to {event.n} agents in all{', approved' if event.approved else ''}"
-            return f"Retry of {event.unit}{start} ({size})" + (f": {event.feedback}" if event.feedback else "")
+            gate = f" with the gate `{event.gate}`" if event.gate else ""
+            return f"Retry of {event.unit}{start}{gate} ({size})" + (f": {event.feedback}" if event.feedback else "")
         case ev.CommandsAccepted():
             return f"Agreed to run a ledger from elsewhere, with the gates: {'; '.join(event.commands) or 'none'}"
         case ev.StepApproved():

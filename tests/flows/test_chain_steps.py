@@ -278,4 +278,65 @@ def test_a_retry_asks_the_program_and_the_model_of_before_but_never_a_logged_com
     assert json.loads(project.spawn("retry latest 1 --json", env=env).out)["status"] == "passed"
     assert [prompt.model for prompt in model.prompts] == ["unpriced-model", "other-model"] * 2
     project.ok(f"chain ship boat {agent.does(ECHO)}")
-    assert "Give --agent NAME" in project.swarm("retry latest 1").err
+    assert "with --command CMD" in project.swarm("retry latest 1").err
+    assert project.ok(["retry", "latest", "1", "--command", agent.command])["status"] == "passed"
+
+
+def test_a_mistyped_gate_costs_no_retry_and_is_mended_without_another_agent(project, agent):
+    define(project, plan={"pause": True}, build={"gate": "gerp builder", "retries": 2})
+    options = agent.does(ECHO)
+    project.swarm(f"chain ship kite {options}")
+    run = project.ok("approve latest --yes")["run"]
+    failed = project.swarm(f"run latest {options}")
+    assert failed.code == 1 and "gerp" in failed.out and f"swarm retry {run} --gate CMD" in failed.out
+    assert "takes a shell command" in project.swarm(f"retry latest --gate '' {options}").err
+    line = f"retry latest --gate 'grep builder' {options} --by dana"
+    assert [project.ok(f"{line} --dry-run")[key] for key in ("agents", "commands")] == [0, ["grep builder"]]
+    chained = project.ok(line)
+    assert (chained["failedGate"], roles(agent)) == (None, ["planner", "builder"])
+    assert chained["progress"]["2-builder"] == "answered, gate passed, gate changed by dana"
+    told = "dana changed the gate of step 2-builder to: grep builder"
+    project.ok("report latest --out page.html")
+    assert told in project.swarm("verify latest").out and told in (project.root / "page.html").read_text("utf-8")
+    assert_whole(project, run)
+
+
+@pytest.mark.parametrize("feedback", ["", "--feedback Shorter"])
+def test_the_next_agent_hears_nothing_of_a_gate_that_was_replaced(project, agent, feedback):
+    define(project, build={"gate": "gerp builder", "retries": 1})
+    options = agent.does(ECHO)
+    project.swarm(f"chain ship kite {options}")
+    chained = project.ok(f"retry latest --gate 'grep \"try 2\"' {feedback} {options}")
+    assert chained["output"] == "builder try 2\n" and "gerp" not in agent.starts()[-1]["prompt"]
+    assert_whole(project, chained["run"])
+
+
+def test_a_replaced_gate_from_elsewhere_is_the_one_to_agree_to(project, agent, tmp_path):
+    define(project, build={"gate": "false"})
+    options = agent.does(ECHO)
+    project.swarm(f"chain ship kite {options}")
+    run = project.swarm(f"retry latest --gate 'exit 3' {options} --json").json["run"]
+    project.ok(["import", project.ledger(run).rename(tmp_path / "theirs.db")])
+    assert "--allow-gate 'exit 3'" in project.swarm(f"retry {run} --allow-gate false {options}").err
+
+
+def test_a_chain_that_fails_its_gate_shows_the_end_of_what_the_gate_printed(project, agent):
+    define(project, build={"gate": "seq 1000; exit 3"})
+    done = project.swarm(f"chain ship kite {agent.does(ECHO)}")
+    assert "  | 999\n  | 1000\n" in done.out and "| 900" not in done.out
+    gate = project.swarm(f"run latest {agent.does(ECHO)} --json").json["failedGate"]
+    assert (gate["step"], gate["exitCode"], gate["output"].split()[-1]) == ("2-builder", 3, "1000")
+
+
+def test_verify_and_audit_name_the_step_that_a_person_approved(project, agent):
+    define(project, plan={"pause": True})
+    options = agent.does(ECHO)
+    project.swarm(f"chain ship kite {options}")
+    project.ok("approve latest --yes --by dana")
+    project.ok(f"run latest {options}")
+    said = project.swarm("verify latest").out
+    assert "Approved by: dana at" in said and "(step 1-planner; a name as given" in said
+    project.swarm(f"retry latest 1 {options}")
+    assert "Approved by: nobody" in project.swarm("verify latest").out
+    said = project.swarm("audit").out
+    assert "approved step 1-planner" in said and "retried 1-planner" in said

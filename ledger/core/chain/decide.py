@@ -86,7 +86,9 @@ def _step_named(run: Chain, named: str) -> StepState:
     return meant[0]
 
 
-def retried(run: Chain, done: StepState, feedback: str, *, approved: bool) -> ev.Retried:
+def retried(run: Chain, done: StepState, feedback: str, gate: str | None, *, approved: bool) -> ev.Retried:
+    if gate is not None and (not gate.strip() or "\0" in gate):
+        raise SwarmError("--gate takes a shell command.")
     if not (done.attempt or done.earlier):
         raise SwarmError(
             f"Step {done.id} of run {run.id} has not run yet. Retry an earlier one, or: swarm run {run.id}"
@@ -95,19 +97,20 @@ def retried(run: Chain, done: StepState, feedback: str, *, approved: bool) -> ev
     if unfinished := next((each for each in list(run.steps.values())[: -len(again)] if not each.has_passed), None):
         raise SwarmError(f"Step {unfinished.id} comes before {done.id}, and has not passed. Retry from that one.")
     used = sum(attempt.counts for each in run.steps.values() for attempt in each.attempts)
-    n = used + most_agents(each.step for each in again)
-    return ev.Retried(unit=done.id, feedback=feedback, n=n, approved=approved)
+    n = used + most_agents(each.step for each in again) - done.only_checks_again(gate, feedback)
+    return ev.Retried(unit=done.id, feedback=feedback, gate=gate, n=n, approved=approved)
 
 
-def retry(run: Chain, named: str | None, feedback: str, *, approved: bool) -> ev.Retried | None:
+def retry(run: Chain, named: str | None, feedback: str, gate: str | None, *, approved: bool) -> ev.Retried | None:
     """By default from the step that failed or that waits. None where the same retry was cut short, and only goes on."""
     stuck = (done for done in run.steps.values() if done.state == "invalid" or done.awaits_approval)
     done, last = next(stuck, None) if named is None else _step_named(run, named), run.last_retry
-    if run.status == "running" and last and (done is None or done.id == last.unit) and feedback in ("", last.feedback):
+    asks_the_same = last and feedback in ("", last.feedback) and gate in (None, last.gate)
+    if run.status == "running" and last and asks_the_same and (done is None or done.id == last.unit):
         return None
     if done is None:
         way = "" if run.ended else f" To go on with it: swarm run {run.id} --agent NAME"
         raise SwarmError(
             f"No step of run {run.id} has failed. Name the one to start from: {', '.join(run.steps)}.{way}"
         )
-    return retried(run, done, feedback, approved=approved)
+    return retried(run, done, feedback, gate, approved=approved)

@@ -5,6 +5,7 @@ from itertools import dropwhile
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.contracts.chain import Step
@@ -16,6 +17,9 @@ DISCLOSURE = "Every step of this chain was written by an AI agent. No person has
 PAUSING_DISCLOSURE = (
     "Every step of this chain was written by an AI agent. No person has checked it, but for a step marked as approved."
 )
+
+NO_PROGRAM = (127, 9009)
+"""The exit codes with which sh and cmd.exe say that they did not find it. Such a gate sends no step back."""
 
 
 class Try(Struct, frozen=True):
@@ -42,6 +46,12 @@ class StepState(Struct):
     """By its gate, since the chain last came to it."""
     feedback: str = ""
     """A person's, from the retry that began at this step."""
+    gate_changed: ev.Entry | None = None
+    """The last retry that gave it another gate."""
+
+    def only_checks_again(self, gate: str | None, feedback: str) -> bool:
+        """Whether a retry keeps its output, for another gate to judge."""
+        return bool(gate and not feedback and self.finish and not self.finish.failure)
 
     def set_aside(self) -> Try | None:
         last = Try(self.attempt, self.gate) if self.attempt else None
@@ -104,7 +114,7 @@ class Chain(Run, kw_only=True):
         return {"chain file": self.opening.file}
 
     def commands(self) -> tuple[str, ...]:
-        return tuple(step.gate for step in self.opening.steps if step.gate)
+        return tuple(done.step.gate for done in self.steps.values() if done.step.gate)
 
     def started(self, attempt: Attempt) -> None:
         self.steps[attempt.start.unit].attempts.append(attempt)
@@ -120,13 +130,13 @@ class Chain(Run, kw_only=True):
         match event := entry.event:
             case ev.GateRan():
                 (done := self.steps[event.unit]).gate = event
-                if event.exit_code != 0 and done.sent_back < done.step.retries:
+                if event.exit_code not in (0, *NO_PROGRAM) and done.sent_back < done.step.retries:
                     done.revises, done.sent_back = done.set_aside(), done.sent_back + 1
                 self.status = "paused" if done.awaits_approval else self.status
             case ev.StepApproved():
                 self.steps[event.unit].approval, self.status = entry, "ready"
             case ev.Retried():
-                self._retry(event)
+                self._retry(event, entry)
             case ev.Reopened():
                 self.steps[event.unit].attempt, self.ended, self.status = None, None, "running"
             case ev.ChainEnded():
@@ -139,12 +149,18 @@ class Chain(Run, kw_only=True):
     def from_step(self, id: str) -> list[StepState]:
         return list(dropwhile(lambda done: done is not self.steps[id], self.steps.values()))
 
-    def _retry(self, event: ev.Retried) -> None:
+    def _retry(self, event: ev.Retried, entry: ev.Entry) -> None:
         first, *later = self.from_step(event.unit)
-        last = first.set_aside()
-        if last and last.attempt.finish and not last.attempt.finish.failure:
-            first.revises = last
-        first.sent_back, first.feedback = 0, event.feedback
+        if first.only_checks_again(event.gate, event.feedback):
+            first.gate = first.approval = None
+        else:
+            last, first.feedback = first.set_aside(), event.feedback
+            if last and last.attempt.finish and not last.attempt.finish.failure:
+                first.revises = last
+        first.sent_back = 0
+        if event.gate and event.gate != first.step.gate:
+            first.step, first.gate_changed = replace(first.step, gate=event.gate), entry
+            first.revises = first.revises and Try(first.revises.attempt, None)
         for done in later:
             done.set_aside()
             done.revises, done.sent_back, done.feedback = None, 0, ""

@@ -26,7 +26,7 @@ def check_event(run: Chain, entry: ev.Entry, checked: Counter[str]) -> None:
     elif isinstance(event, ev.StepApproved):
         require(event == approve_step(run, event.how), "that output of that step was not waiting for approval")
     elif isinstance(event, ev.Retried):
-        again = retried(run, run.steps[event.unit], event.feedback, approved=event.approved)
+        again = retried(run, run.steps[event.unit], event.feedback, event.gate, approved=event.approved)
         require(event == again, "it counts other sub-agents than the retry needs")
     if not isinstance(event, ev.AgentStarted | ev.GateRan | ev.ChainEnded):
         return

@@ -24,6 +24,7 @@ from ledger.flows.start import Role, driving
 from ledger.projections.bill import Bill, bill
 from ledger.projections.chain.files import envelopes
 from ledger.projections.chain.status import progress
+from ledger.projections.parts import printed
 from ledger.result import Result
 from ledger.storage.known import known_of
 from ledger.storage.open_run import of_kind, open_run
@@ -33,6 +34,16 @@ from ledger.usage import Estimate
 
 _First = Callable[[Driver[Chain]], None]
 """What goes on record before a pass, once nobody else can drive the run."""
+
+
+class FailedGate(msgspec.Struct, frozen=True, rename="camel"):
+    """The gate that ended a chain."""
+
+    step: str
+    command: str
+    exit_code: int | None
+    """None when it timed out."""
+    output: str
 
 
 class Chained(Result, frozen=True, kw_only=True):
@@ -55,6 +66,7 @@ class Chained(Result, frozen=True, kw_only=True):
     head: str
     warnings: tuple[str, ...]
     caveats: tuple[Caveat, ...] = ()
+    failed_gate: FailedGate | None = None
 
     @property
     def succeeded(self) -> bool:
@@ -116,6 +128,11 @@ def _reason(run: Chain, driver: Driver[Chain]) -> str:
     return driver.why_stopped or "its agent keeps meeting an outage"
 
 
+def _failed_gate(run: Chain) -> FailedGate | None:
+    gate = next((done.gate for done in run.steps.values() if done.gate and done.gate.exit_code != 0), None)
+    return FailedGate(gate.unit, gate.command, gate.exit_code, printed(run, gate.output)) if gate else None
+
+
 def _pass(id: str, choice: AgentChoice, options: DriveOptions, first: _First) -> Chained:
     with open_run(options.directory, id) as readable:
         opened = of_kind(readable, Chain, "chain")
@@ -125,6 +142,7 @@ def _pass(id: str, choice: AgentChoice, options: DriveOptions, first: _First) ->
             if decide.goes_on(run) and not run.paused_at:
                 driver.drive([_steps(driver, roles)], decide.standing)
             steps = tuple(envelopes(run).values())
+            failed_gate = _failed_gate(run)
         known = known_of(opened.root, run, opened.store)
     chained = Chained(
         status=run.ended.outcome if run.ended else "paused" if run.paused_at else "stopped",
@@ -141,6 +159,7 @@ def _pass(id: str, choice: AgentChoice, options: DriveOptions, first: _First) ->
         head=run.head,
         warnings=tuple(driver.warnings),
         caveats=caveats(run, known),
+        failed_gate=failed_gate,
     )
     return delivered(chained, driver.interrupted)
 

@@ -25,7 +25,9 @@ def _choice(run: Chain, asked: Retry) -> AgentChoice:
     attempts = sorted(((a, done.step) for done in run.steps.values() for a in done.attempts), key=lambda p: -p[0].seq)
     name = next((attempt.start.agent for attempt, step in attempts if step.program is None), None)
     unknown = name is None and any(step.program is None for step in run.opening.steps)
-    if unknown or name in TOLD_BY_ARGUMENTS:
+    if name == "command" and asked.command is None:
+        raise SwarmError(f"A command is never taken from the log. Give that of run {run.id} again, with --command CMD.")
+    if unknown or (name in TOLD_BY_ARGUMENTS and name != "command"):
         raise SwarmError(f"The log of run {run.id} does not say enough to start its agent again. Give --agent NAME.")
     name = name or run.opening.steps[0].program or ""
     models = (attempt.start.model for attempt, step in attempts if attempt.start.agent == name and step.model is None)
@@ -33,7 +35,9 @@ def _choice(run: Chain, asked: Retry) -> AgentChoice:
 
 
 def retry(id: str, asked: Retry, options: DriveOptions) -> Chained | DryRun:
-    decided = partial(decide.retry, named=asked.unit, feedback=asked.feedback, approved=options.approved)
+    decided = partial(
+        decide.retry, named=asked.unit, feedback=asked.feedback, gate=asked.gate, approved=options.approved
+    )
     with open_run(options.directory, id) as readable:
         opened = of_kind(readable, Chain, "retry")
         run, event = opened.run, decided(opened.run)

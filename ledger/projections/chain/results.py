@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from ledger.core.chain.state import Chain, StepState
 from ledger.projections.chain.status import step_state
+from ledger.projections.log import who
 from ledger.projections.parts import Part, Passage, Tone, bill_cells, facts_with_bill, gate_passage, results_in_parts
 from ledger.projections.views import Row
 from ledger.text.encoding import as_printed
@@ -36,6 +37,15 @@ def part(run: Chain, id: str) -> Part:
 
 
 def outcome(run: Chain) -> list[str]:
+    changed = [
+        f"{who(done.gate_changed.actor)} changed the gate of step {done.id} to: {done.step.gate}"
+        for done in run.steps.values()
+        if done.gate_changed
+    ]
+    return _standing(run) + changed
+
+
+def _standing(run: Chain) -> list[str]:
     if run.ended:
         return [f"{run.ended.outcome.capitalize()}: {run.ended.reason}."]
     if done := run.paused_at:

@@ -34,6 +34,7 @@ def step_state(run: Chain, done: StepState) -> str:
         )
     state = failure_of(done.finish) or "answered"
     state += f", gate {gate_result(done.gate)}" if done.gate else ""
+    state += f", gate changed by {who(done.gate_changed.actor)}" if done.gate_changed and ": " not in state else ""
     state += f", on try {len(done.earlier) + 1}" if done.earlier and ": " not in state else ""
     if done.approval:
         return f"{state}, approved by {who(done.approval.actor)}"
