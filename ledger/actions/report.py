@@ -1,13 +1,15 @@
 """`report`: one HTML file that needs nothing else."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 
 from ledger.core.caveats import Caveat
+from ledger.core.erasure.people import files_kept
 from ledger.core.state import Run
+from ledger.core.swarm.state import Swarm
 from ledger.projections.pages.manifest import Manifest, manifest_line
 from ledger.projections.views import caveats_of, disclosure_of
 from ledger.result import Result
@@ -15,6 +17,7 @@ from ledger.storage import catalog
 from ledger.storage.export_paths import destination, write_export
 from ledger.storage.paths import PathLike, project_root
 from ledger.storage.tallied_view import open_view
+from ledger.text.escaping import first_few
 from ledger.version import VERSION
 
 GIVES_AWAY = (
@@ -37,6 +40,17 @@ class Reported(Result, frozen=True, kw_only=True):
 def _ledgers(root: Path, name: PathLike, run: Run) -> dict[str, Path]:
     path = catalog.locate(root, os.fspath(name))[0]
     return {run.id: path} | {part: path.with_name(f"{part}.db") for part in run.parts()}
+
+
+def _of_people(run: Run) -> Iterator[str]:
+    if not (isinstance(run, Swarm) and run.calibrations):
+        return
+    files = first_few(files_kept(run), 5)
+    whole = (
+        f" It has every column of {files}. To keep only what is counted, first run: "
+        f"swarm redact {run.id} --human-file --reason TEXT"
+    )
+    yield f"The page holds what each real person answered, with their id and any rater's name.{whole if files else ''}"
 
 
 def report(
@@ -64,6 +78,7 @@ def report(
             root, out, runs[0].id, "report.html" if other is None else f"compared-with-{runs[1].id}.html"
         )
         body, warnings = page_of(views, proof=proof)
+        of_people = [said for one in runs for member in one.members() for said in _of_people(member)] if proof else []
     page: Iterable[bytes] = [body, manifest_line(Manifest(VERSION, tuple(view.basis for view in views)))]
     if proof:
         from ledger.storage.proof import embedded
@@ -71,7 +86,7 @@ def report(
         ledgers = {
             id: file for name, one in zip(names, runs, strict=True) for id, file in _ledgers(root, name, one).items()
         }
-        page, warnings = chain(page, embedded(ledgers)), (*warnings, GIVES_AWAY)
+        page, warnings = chain(page, embedded(ledgers)), (*warnings, *of_people, GIVES_AWAY)
     return Reported(
         status="reported",
         disclosure=disclosure_of(*runs),

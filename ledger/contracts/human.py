@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ledger.blobs import ERASED
 from ledger.contracts import cells, limits
 from ledger.contracts.fields import BooleanField, EnumField, Field
 from ledger.contracts.shape import Source
@@ -40,6 +41,8 @@ class Sheet(Struct, frozen=True):
     ratings: list[Rating]
     warnings: list[str]
     """What the table holds that is not counted."""
+    shows: set[str]
+    """The ids whose row also has their card or their item."""
 
 
 def answerable(fields: Mapping[str, Field]) -> dict[str, Field]:
@@ -62,10 +65,16 @@ def rater_named(name: str) -> str:
     return _folded(name.strip())
 
 
+def _unaccented(text: str) -> str:
+    """Only Latin letters lose their marks: in other scripts a mark makes another word."""
+    return re.sub(r"(?<=[a-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFD", _folded(text)))
+
+
 def _option(values: Sequence[str], cell: str) -> str | None:
     if cell in values:
         return cell
     alike = [value for value in values if _folded(value) == _folded(cell)]
+    alike = alike or [value for value in values if _unaccented(value) == _unaccented(cell)]
     if not alike and (said := cells.yes_or_no(cell)) is not None:
         words = [value for value in values if value.isalpha() and value[1:]]
         has_both = {True, False} <= set(map(cells.yes_or_no, words))
@@ -105,10 +114,15 @@ def _values(table: Table, name: str, field: Field) -> Iterator[Any]:
     column = table.column(name)
     known = {cell: read(cell) for cell in set(column) if cell} if read else {}
     values = map(known.get, column) if read else _numbers(table, name, field)
+    slips: dict[str, list[Row]] = {}
     for row, cell, value in zip(table.rows, column, values, strict=True):
         if field.problem(value) if value is not None else cell and read:
-            table.report(row, name, f"must be {clipped(what_to_write(field), 300)}", f"it is {cells.shown(cell)}.")
+            slips.setdefault(cell, []).append(row)
         yield value
+    for cell, (first, *others) in slips.items():
+        lines = first_few([str(row.line) for row in others], 10)
+        also = f", as in {count(len(others), 'more row')} ({lines})" if others else ""
+        table.report(first, name, f"must be {clipped(what_to_write(field), 300)}", f"it is {cells.shown(cell)}{also}.")
 
 
 def _columns(table: Table, fields: Mapping[str, Field]) -> dict[str, str]:
@@ -141,6 +155,12 @@ def _check_raters(table: Table, rated: Sequence[tuple[Row, Rating]]) -> None:
             fix = "Remove one." if named else f'If two people answered, name each in a column "{RATER}".'
             whose = " by the same rater" if named else ""
             table.report(row, "id", "comes twice", f'"{rating.key}" is also at {table.place(before)}{whose}. {fix}')
+
+
+def _shows(table: Table, ids: Sequence[str | None]) -> set[str]:
+    places = [at for at, name in enumerate(table.names) if name.startswith(SHOWN)]
+    shown = ([row.cells[at] for at in places if at < len(row.cells)] for row in table.rows)
+    return {key for key, said in zip(ids, shown, strict=True) if key and any(said) and ERASED not in said}
 
 
 def _no_column(table: Table, fields: Collection[str]) -> None:
@@ -176,7 +196,7 @@ def read_sheet(
             rated.append((row, Rating(key, names[rater], said)))
     _check_raters(table, rated)
     if not (rated or problems):
-        table.whole.report("has no answers", f"fill in {first_few(list(columns.values()), 20)}.")
+        table.whole.report("must not all be empty", f"fill in {first_few(list(columns.values()), 20)}.")
     if problems:
         raise InputError(*problems)
     if blank:
@@ -187,7 +207,7 @@ def read_sheet(
             f"Not counted, but kept in the ledger with the file: the column{'s' * bool(spare[1:])} "
             f"{first_few([js.compact(clipped(name, 40)) for name in spare], 10)}."
         )
-    return Sheet([rating for _, rating in rated], warnings)
+    return Sheet([rating for _, rating in rated], warnings, _shows(table, ids))
 
 
 METHODS = {1: read_sheet}

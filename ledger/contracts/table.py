@@ -214,7 +214,8 @@ def _lacking(text: str, needed: Sequence[str]) -> str:
     missing = [name for name in needed if name not in names]
     spare = [name for name in names if name and name not in needed]
     close = [f'For "{near}", did you mean "{name}"?' for name in missing if (near := nearest(name, spare))]
-    listed = " and ".join(f'"{name}"' for name in (needed if len(needed) == 2 else missing))
+    quoted = [f'"{name}"' for name in (needed if len(needed) == 2 else missing)]
+    listed = " and ".join(filter(None, (", ".join(quoted[:-1]), *quoted[-1:])))
     what = "both the columns" if len(needed) == 2 else "the columns" if len(missing) > 1 else "the column"
     seen = f"Its columns seem to be: {clipped(', '.join(filter(None, names)), 200)}." if len(names) > 1 else ""
     return f"no row names {what} {listed}. {' '.join(close) or seen}".strip()

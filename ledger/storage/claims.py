@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ledger.core.caveats import Caveat, Known, caveats
-from ledger.core.erasure.told import unchecked
+from ledger.core.erasure.told import redactions, unchecked
 from ledger.core.state import Run
 from ledger.core.swarm.follow_up import origin_sentence
 from ledger.core.swarm.state import Swarm
@@ -44,6 +44,8 @@ class Held(Struct, frozen=True):
     claim: Claim
     caveats: tuple[Caveat, ...]
     notes: tuple[str, ...]
+    redacted_at: int = 0
+    """The last redaction in the whole log."""
 
 
 def seq_of(path: Path, head: str) -> int | None:
@@ -100,12 +102,13 @@ def hold(asked: Asked, path: Path, own: str | None, seq: int | None, told: Known
         notes += unvouched(signers, min(seq, run.result_seq))
         if later := run.seq - seq:
             notes.append(f"The head is event {seq}; it does not vouch for the {later} after it.")
+        redacted_at = max((entry.seq for entry, _ in redactions(run)), default=0)
     del verified, run  # Two states of a large run would not fit.
     with open_run(root, path, or_file=True, most=seq) as opened:
         opened.open_parts(proved=False)
         narrower = asked.conclude(opened.run)
         claim = claim_of(view_of(opened, Known()), approver)
-    return Held(replace(claim, result=narrower or claim.result, signed_by=signed), found, tuple(notes))
+    return Held(replace(claim, result=narrower or claim.result, signed_by=signed), found, tuple(notes), redacted_at)
 
 
 def hold_ledger(asked: Asked, path: Path, own: str | None) -> Held:

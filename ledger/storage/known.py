@@ -67,13 +67,15 @@ def _blocks(root: Path, run: Run, notes: dict[str, RunNoted], present: list[str]
 def _parted(root: Path, run: Run, store: Store, notes: list[RunNoted]) -> tuple[int | None, tuple[ev.Try, ...]]:
     """The first event on record that the ledger should have and lacks, and what the run gave with the lost events.
 
-    The project's own ledger should have them all. A copy may be older, but not by a tally.
+    The project's own ledger should have them all. A copy may be older, but not by a tally, a calibration or a
+    redaction.
     """
     lost, own = lost_notes(notes, store), store.path == root / layout.ledger_file(run.id)
     first = min((note.seq for note in lost), default=None)
     if first is None or not (own or first <= run.seq):
-        tallied = max((note.tally_seq for note in notes), default=0)
-        first = tallied if tallied > run.seq and store.hash_at(tallied) is None else None
+        decided = (one.seq for note in notes for one in note.decided if one.what in ("calibration", "redaction"))
+        last = max((*(note.tally_seq for note in notes), *decided), default=0)
+        first = last if last > run.seq and store.hash_at(last) is None else None
     results = dict.fromkeys(note.gave for note in lost if first and note.gave and note.gave.answered)
     return first, tuple(results)[-MOST_NAMED:]
 

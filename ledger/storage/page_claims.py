@@ -70,6 +70,13 @@ def hold_page(asked: Asked, file: Path) -> list[Held]:
             opened.open_parts(proved=False)
             views.append(view_of(opened, told[run]))
         again, _ = page_of(views, proof=bool(page.ledgers))
+    if page.body != again and (erased := [one for one in held if one.redacted_at > shown[one.claim.run]]):
+        raise Mismatch(
+            None,
+            f"the page is from before the redaction at event {erased[0].redacted_at}, so its ledger can no longer tell "
+            "whether it was edited. It may still show what was erased: delete it, and make another with: "
+            f"swarm report {' '.join(paths)}",
+        )
     if page.body == again or (manifest and manifest.release == VERSION):
         require_same(page.body, again)
         return held

@@ -78,3 +78,31 @@ def test_replay_catches_rows_that_were_erased_unseen_or_rewritten(project, rated
         row = b'{"key":"U001","rater":"b","said":{"appeal":5}}'
         db.execute("UPDATE blobs SET content = ? WHERE digest = ?", (row, forgery.payload("Calibrated")["ratings"][1]))
     assert "was changed" in mismatch(project, rated)["problem"]
+
+
+def test_an_unknown_id_is_not_taken_for_another_persons(project, rated):
+    refused = project.swarm(f"redact {rated} --unit 1050 --reason Asked")
+    assert refused.code == 1 and "Give one of its ids: U001, U002" in refused.err and "U050" not in refused.err
+
+
+def test_a_proof_warns_of_the_peoples_file_until_it_is_erased(project, rated):
+    assert "every column of people.csv" in project.ok(f"report {rated} --proof")["warnings"][-2]
+    project.ok(f"redact {rated} --human-file --reason Addresses")
+    warning = project.ok(f"report {rated} --proof")["warnings"][-2]
+    assert "each real person" in warning and "people.csv" not in warning
+
+
+@pytest.mark.parametrize("later", ["calibrate {} --human people.csv", "redact {} --rater Wilhelmina --reason Asked"])
+def test_a_proof_is_superseded_by_a_later_calibration_or_erasure(project, rated, later):
+    project.ok(f"report {rated} --proof --out sent.html")
+    assert project.ok("verify sent.html")["status"] == "clean"
+    project.ok(later.format(rated))
+    assert "superseded" in [one["kind"] for one in project.swarm("verify sent.html --json").json["caveats"]]
+
+
+def test_a_plain_page_from_before_an_erasure_is_not_called_edited(project, rated):
+    project.ok(f"report {rated} --out sent.html")
+    project.ok(f"redact {rated} --rater Wilhelmina --reason Asked")
+    found = project.swarm("verify sent.html --json").json
+    assert found["status"] == "failed" and "from before the redaction" in found["problem"]
+    assert "delete it" in found["problem"] and "it says" not in found["problem"]

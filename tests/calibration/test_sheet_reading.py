@@ -37,6 +37,7 @@ def read(text, encoding=None):
         ("appeal", "not at all", {"appeal": 1}),
         ("appeal", "4,0", {"appeal": 4}),
         ("worry", "CAFE\u0301", {"worry": "Café"}),
+        ("worry", "cafe", {"worry": "Café"}),
         ("worry", "n/a", {"worry": "N/A"}),
         ("again", "FALSE", {"again": "no"}),
         ("extras", '"Tea; milk"', {"extras": ["milk", "tea"]}),
@@ -79,7 +80,8 @@ def test_a_workbook_and_a_legacy_code_page_give_the_same_answers():
         ("id,buy\nc1,yes", 'For "buy", did you mean "buys"?'),
         ("id,buys,Buys\nc1,yes,no", '"buys" comes twice'),
         ("id,duree,Durée\nc1,1,2", "are the same name"),
-        ("id,buys\nc1,\n7,", "has no answers"),
+        ("id,buys\nc1,\n7,", "must not all be empty"),
+        ("id,buys\nc1,yse\n7,yse\n1001,yse", 'it is "yse", as in 2 more rows (3, 4).'),
         ("id,buys\nc1,yes,no", "line 2 has a cell under no heading"),
     ],
 )
@@ -97,3 +99,9 @@ def test_whatever_is_not_counted_is_told():
         "Left out 1 row with no answer: line 3.",
         'Not counted, but kept in the ledger with the file: the columns "reason", "email".',
     ]
+
+
+def test_a_missing_accent_does_not_choose_between_two_values():
+    fields, source = {"side": EnumField(("côte", "côté"))}, Source("People's answers", "p.csv", b"id,side\n1,cote")
+    with pytest.raises(InputError, match="must be one of"):
+        read_sheet(source, fields, ["1"], "unit", None)

@@ -9,13 +9,14 @@ from ledger.blobs import ERASED, Digest, NewBlobs, StandIn, is_erased
 from ledger.contracts.images import looks_like_image
 from ledger.core.erasure.holdings import Holding, erased_answer, holdings, swarm_opening
 from ledger.core.erasure.rows import erased_rows
-from ledger.core.state import Run, require_unit
+from ledger.core.state import Run
 from ledger.core.swarm.cards import card_source, item_rows, own_cards, read_cards
 from ledger.core.swarm.outputs import write_tally
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.text import js
 from ledger.text.encoding import NotText, as_printed, decode
+from ledger.text.escaping import first_few
 from ledger.text.spelling import suggest
 from ledger.text.traces import Traces
 
@@ -63,7 +64,8 @@ def _context_traces(run: Run, entries: Entries, context: str) -> Traces:
 
 def _unit_traces(run: Run, entries: Entries, unit: str) -> Traces:
     """Of an answer only the free text tells: the rest of it is much like any other."""
-    require_unit(run, unit)
+    if unit not in (ids := run.unit_ids()):  # The id that is spelt most alike is another person's.
+        raise SwarmError(f"Unknown unit {unit} in run {run.id}. Give one of its ids: {first_few(list(ids), 3)}")
     texts: list[str] = []
     replies: list[str] = []
     for entry in entries():

@@ -4,19 +4,25 @@ from collections.abc import Iterator
 
 from ledger import events as ev
 from ledger.blobs import Digest, is_erased
-from ledger.contracts.human import rater_named
+from ledger.contracts.human import Sheet, rater_named
 from ledger.core.erasure.told import redactions
 from ledger.core.state import Run
 from ledger.core.swarm.calibration import ratings_of
 from ledger.core.swarm.cards import own_cards
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
+from ledger.text.escaping import first_few
 from ledger.text.traces import Traces
 
 
 def _attached(run: Run) -> list[ev.Calibrated]:
     entries = run.calibrations if isinstance(run, Swarm) else []
     return [entry.event for entry in entries if isinstance(entry.event, ev.Calibrated)]
+
+
+def files_kept(run: Run) -> list[str]:
+    """The paths of the attached files that are still on record."""
+    return list(dict.fromkeys(event.path for event in _attached(run) if not is_erased(run.blob(event.file))))
 
 
 def _rows(run: Run, unit: str | None, rater: str | None) -> Iterator[Digest]:
@@ -47,3 +53,23 @@ def erased_people(run: Run, asked: ev.Redacted, rater: str | None, traces: Trace
     shown = asked.item is not None or (isinstance(run, Swarm) and asked.unit in own_cards(run.opening))
     files = (event.file for event in _attached(run) if not is_erased(run.blob(event.file)))
     return [name for name in files if rows or only_files or shown or traces.found_in(run.blob(name))], rows
+
+
+def require_none_erased(run: Swarm, sheet: Sheet, path: str) -> None:
+    """A sheet from before an erasure would put the row or the item on record again. An item's ratings may stay."""
+    held = sheet.shows if run.items else sheet.shows | {rating.key for rating in sheet.ratings}
+    if back := [key for key, ids in run.keyed().items() if key in held and not run.erased_cards.isdisjoint(ids)]:
+        fix = "Empty their item_ cells" if run.items else "Remove their rows"
+        raise SwarmError(
+            f"{path} would bring back what a redaction erased: {first_few(back, 20)}. {fix}, and attach it again. "
+            "Nothing was recorded."
+        )
+
+
+def may_be_back(run: Swarm) -> Iterator[str]:
+    """An erased rater leaves no name, so the ledger cannot tell whether a new sheet has them."""
+    if any(event.human and event.unit not in run.erased_cards for _, event in redactions(run)):
+        yield (
+            "An earlier redaction erased someone's answers. If this file still has them, they are on record again: "
+            "erase them once more with swarm redact."
+        )

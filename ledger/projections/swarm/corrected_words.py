@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ledger.stats.agreement import Alpha
 from ledger.stats.calibration import CalibratedField, Compared, Figure
 from ledger.text import markup
-from ledger.text.escaping import count
+from ledger.text.escaping import count, first_few
 from ledger.text.figures import amount, between, percent, points, signed, span
 
 if TYPE_CHECKING:
@@ -79,12 +79,23 @@ def _precision(field: CalibratedField, of: str) -> Iterator[str]:
         yield f"To be within {reach} either way, have people answer about {count(more.people, f'more {of}')}{beyond}."
 
 
+def _is_clear(bias: Figure) -> bool:
+    return bias.low is not None and bias.high is not None and not bias.low <= 0 <= bias.high
+
+
+def _leaning(field: CalibratedField) -> str:
+    """A choice's figures are of one value, and the model may be off on the others."""
+    more = "more" if (field.bias.estimate or 0) > 0 else "less"
+    said = f"The model says {more} than people" if _is_clear(field.bias) else "None is clear"
+    of_one = "" if field.option is None else f' for "{field.option}"'
+    others = [f'"{name}"' for name, one in field.options.items() if name != field.option and _is_clear(one.bias)]
+    off = f" The model is {'also' if _is_clear(field.bias) else 'clearly'} off for {first_few(others, 5)}."
+    return f"{said}{of_one}: {_bias(field, is_share(field))}.{off if others else ''}"
+
+
 def findings(field: CalibratedField, of: str) -> Iterator[tuple[str, str]]:
     """Each with its label."""
-    bias = field.bias
-    clear = bias.low is not None and bias.high is not None and not bias.low <= 0 <= bias.high
-    leaning = f"The model says {'more' if (bias.estimate or 0) > 0 else 'less'} than people"
-    yield "Bias", f"{leaning if clear else 'None is clear'}: {_bias(field, is_share(field))}."
+    yield "Bias", _leaning(field)
     among = f"; among people {_alpha(field.agreement.people)}" if field.agreement.people else ""
     yield "Agreement", f"Of the model with a person {_alpha(field.agreement.model)}{among}. 1 is full, and 0 is chance."
     worth = f"With the model, they are worth {field.worth}." if field.helps else ""

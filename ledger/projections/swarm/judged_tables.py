@@ -116,12 +116,14 @@ def judged_tables(found: Judged, most: int) -> list[Listing]:
     if not any(each.answers for each in found.ranking):
         return []
     disputed = next((name for name, items in found.disputed.items() if items), None)
+    ranking = [_ranking(found, most)]
     return [
-        _ranking(found, most),
+        *(ranking if found.measure else []),
         *_verdicts(found),
         *([_leniency(found, found.measure)] if found.measure and found.leniency else []),
         *([_agreement(found)] if found.agreement else []),
         *([_disputed(found, disputed)] if disputed else []),
+        *([] if found.measure else ranking),  # With no ranks it is only a list, which may be long.
     ]
 
 
