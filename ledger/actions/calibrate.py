@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 
 from ledger.contracts.human import LABEL, answerable, what_to_write
 from ledger.core.caveats import Caveat, caveats
+from ledger.core.erasure.people import may_be_back, require_none_erased
 from ledger.core.swarm import calibration as rules
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
@@ -151,6 +152,7 @@ def _attach(
     wanted = {name or lead: float(value) for name, value in by_field.items()}
     rules.check_settings(run, epsilon, wanted)
     with opened.writing() as batch:
+        require_none_erased(run, sheet, source.path)
         take_in(root, run, batch)
         rules.require_answers(run)
         if run.tallied is None or run.changes_since_tally:
@@ -168,7 +170,7 @@ def _attach(
             disclosure=run.disclosure,
             run=run.id,
             title=run.title,
-            warnings=(*sheet.warnings, *figures.pop("cautions")),
+            warnings=(*sheet.warnings, *may_be_back(run), *figures.pop("cautions")),
             **figures,
             head=run.head,
             caveats=caveats(run, known),

@@ -9,7 +9,6 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ledger.blobs import ERASED
 from ledger.contracts import cells, limits
 from ledger.contracts.fields import BooleanField, EnumField, Field
 from ledger.contracts.shape import Source
@@ -41,8 +40,8 @@ class Sheet(Struct, frozen=True):
     ratings: list[Rating]
     warnings: list[str]
     """What the table holds that is not counted."""
-    shows: set[str]
-    """The ids whose row also has their card or their item."""
+    shown: dict[str, set[str]]
+    """By id, the cells of its card or its item that are not empty."""
 
 
 def answerable(fields: Mapping[str, Field]) -> dict[str, Field]:
@@ -157,10 +156,13 @@ def _check_raters(table: Table, rated: Sequence[tuple[Row, Rating]]) -> None:
             table.report(row, "id", "comes twice", f'"{rating.key}" is also at {table.place(before)}{whose}. {fix}')
 
 
-def _shows(table: Table, ids: Sequence[str | None]) -> set[str]:
+def _shown(table: Table, ids: Sequence[str | None]) -> dict[str, set[str]]:
     places = [at for at, name in enumerate(table.names) if name.startswith(SHOWN)]
-    shown = ([row.cells[at] for at in places if at < len(row.cells)] for row in table.rows)
-    return {key for key, said in zip(ids, shown, strict=True) if key and any(said) and ERASED not in said}
+    found: dict[str, set[str]] = {}
+    for key, (_, given) in zip(ids, table.rows, strict=True):
+        if key and (filled := [given[at] for at in places if at < len(given) and given[at]]):
+            found.setdefault(key, set()).update(filled)
+    return found
 
 
 def _no_column(table: Table, fields: Collection[str]) -> None:
@@ -207,7 +209,7 @@ def read_sheet(
             f"Not counted, but kept in the ledger with the file: the column{'s' * bool(spare[1:])} "
             f"{first_few([js.compact(clipped(name, 40)) for name in spare], 10)}."
         )
-    return Sheet([rating for _, rating in rated], warnings, _shows(table, ids))
+    return Sheet([rating for _, rating in rated], warnings, _shown(table, ids))
 
 
 METHODS = {1: read_sheet}

@@ -4,6 +4,8 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from ledger.contracts import limits
 from ledger.contracts.columns import empty_cells, ids_of, numbers_of, texts_of
 from ledger.contracts.personal import personal_columns, personal_ids
@@ -91,7 +93,14 @@ def table_items(source: Source, wanted: Wanted, encoding: str | None, problems: 
     rows: list[Card] = [
         {"id": id, **{name: column[at] for name, column in columns.items()}} for at, id in enumerate(ids)
     ]
-    return _taken(source.path, rows, wanted, problems)
+    taken = _taken(source.path, rows, wanted, problems)
+    if "id" not in table.names and "weight" in table.names and len(set(table.column("weight")) - {""}) > 1:
+        unweighted = (
+            f"{source.path} is of a weighted panel, but a jury counts every item alike. For weighted shares, export "
+            'this run too, and match its column "item" to that file\'s "unit" and "weight".'
+        )
+        return replace(taken, warnings=(*taken.warnings, unweighted))
+    return taken
 
 
 def _text(file: Source, encoding: str | None, problems: list[str]) -> str:

@@ -1,12 +1,12 @@
 """A table of people, each of whose rows is a card."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from ledger.contracts import limits
-from ledger.contracts.cells import numbers, shown
+from ledger.contracts.cells import numbers, plain_id, shown
 from ledger.contracts.columns import empty_cells, ids_of, numbers_of, texts_of, whole
 from ledger.contracts.personal import personal_columns, personal_ids
 from ledger.contracts.shape import Source
@@ -19,6 +19,7 @@ Choose = Callable[[Sequence[str]], Sequence[int]]
 _CODE = re.compile(r"\+|0\d|.*[eE]|.{16}")
 """A postcode, a phone number or a part number, which only looks like an amount."""
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|totale|totaal|sum|summe|somme|gesamt(?:ergebnis)?|average|合計|合计):?")
+_KEY_NAME = re.compile(r"(?:^|_)(?:n|no|nr|num|ref|key|code)(?:_|$)|id$|^id|number|numero|nummer|customer|client")
 _NUMBER_THEM = " An id stays in the log for good. To have the rows numbered instead, give the column another heading."
 
 
@@ -44,6 +45,21 @@ def _weights(table: Table, name: str) -> list[CardValue]:
                 fix = f"it is {shown(cell)}. Correct it, or remove the row."
                 table.report(row, name, "must be above 0, since it is the weight", fix)
     return values
+
+
+def _unused_key(table: Table, wanted: Wanted, first_id: str) -> Iterator[str]:
+    """The file has customer numbers, under another heading than `id`."""
+    if "id" in table.names or len(table.rows) < 2:
+        return
+    for name in table.names:
+        if name in (*wanted.columns, "", "#") or table.names.count(name) > 1 or not _KEY_NAME.search(name):
+            continue
+        if len(set(cells := table.column(name))) == len(cells) and all(UNIT_ID.fits(plain_id(c)) for c in cells):
+            yield (
+                f'{table.source.path} has no column "id", so its rows are numbered from {first_id}, and the run cannot '
+                f'tell who is who. To ask or to erase a person by "{name}", change that heading to "id".'
+            )
+            return
 
 
 def read_people(
@@ -74,6 +90,7 @@ def read_people(
     rows = tuple({"id": ids[at], **{name: values[at] for name, values in columns.items()}} for at in choose(ids))
     warnings = (
         *personal_columns(source.label, source.path, rows, wanted.sent),
+        *_unused_key(table, wanted, ids[0]),
         *personal_ids(source.label, source.path, rows),
         *empty_cells(source.label, source.path, rows, wanted.columns),
     )

@@ -74,8 +74,7 @@ def hold_page(asked: Asked, file: Path) -> list[Held]:
         raise Mismatch(
             None,
             f"the page is from before the redaction at event {erased[0].redacted_at}, so its ledger can no longer tell "
-            "whether it was edited. It may still show what was erased: delete it, and make another with: "
-            f"swarm report {' '.join(paths)}",
+            "whether it was edited. It may still show what was erased: delete it, and make another",
         )
     if page.body == again or (manifest and manifest.release == VERSION):
         require_same(page.body, again)

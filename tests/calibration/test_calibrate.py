@@ -211,3 +211,12 @@ def test_the_command_gives_the_published_alt_test_and_a_stricter_epsilon_another
     test = project.ok(f"calibrate {run} {HUMAN}")["fields"]["rating"]["altTest"]
     assert (test["winningRate"], round(test["advantage"], 2), test["passed"]) == (0.5, 0.73, True)
     assert project.ok(f"calibrate {run} {HUMAN} --epsilon 0")["fields"]["rating"]["altTest"]["winningRate"] < 0.5
+
+
+def test_a_sample_with_gaps_is_told_with_how_many_did_not_reply(project, run):
+    ids = project.ok(f"calibrate {run} --pick 40")["ids"]
+    project.write("people.csv", "id,buys\n" + "".join(f"{id},{'yes' if at % 4 else ''}\n" for at, id in enumerate(ids)))
+    found = project.ok(f"calibrate {run} {HUMAN}")
+    assert not found["picked"] and "30 of the first 40 that --pick draws. That leaves 10 with" in found["assumption"]
+    project.write("people.csv", f"id,buys\n{ids[20]},yes\n{ids[39]},no\n")
+    assert "cannot tell" in project.ok(f"calibrate {run} {HUMAN}")["assumption"]

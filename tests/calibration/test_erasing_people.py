@@ -106,3 +106,33 @@ def test_a_plain_page_from_before_an_erasure_is_not_called_edited(project, rated
     found = project.swarm("verify sent.html --json").json
     assert found["status"] == "failed" and "from before the redaction" in found["problem"]
     assert "delete it" in found["problem"] and "it says" not in found["problem"]
+
+
+@pytest.mark.parametrize("row", ["c3,,yes", "c3,prefers pigeons,"])
+def test_an_old_sheet_cannot_bring_an_erased_customer_back(project, row):
+    run = tables.with_tables(project).ok(f"init {tables.PEOPLE}")["run"]
+    for at in range(1, 7):
+        project.write_answer(run, f"c{at}")
+    project.write("people.csv", f"id,card_note,buys\nc1,,no\n{row}\n")
+    project.ok(["tally", run])
+    project.ok(f"calibrate {run} --human people.csv")
+    project.ok(f"redact {run} --unit c3 --reason Asked")
+    refused = project.swarm(f"calibrate {run} --human people.csv")
+    assert refused.code == 1 and "erased: c3. Remove their rows" in refused.err and holders(project, "pigeons") == []
+    project.write("people.csv", "id,buys\nc1,no\n")
+    assert not any("redaction" in each for each in project.ok(f"calibrate {run} --human people.csv")["warnings"])
+
+
+def test_an_erased_items_ratings_can_be_attached_again_but_not_its_text(project):
+    run = tables.with_tables(project).ok(f"init {tables.ITEMS}")["run"]
+    tables.judge(project, run, dict.fromkeys("abcd", (5, 4, 3)))
+    project.ok(f"redact {run} --item a --reason Withdrawn")
+    project.write("people.csv", f"id,item_text,stars\na,{tables.TEXTS['a']},3\nb,,2\n")
+    assert "erased: a. Empty their item_ cells" in project.swarm(f"calibrate {run} --human people.csv").err
+    project.write("people.csv", "id,item_text,stars\na,,3\nb,,2\n")
+    assert project.ok(f"calibrate {run} --human people.csv")["answers"] == 2
+
+
+def test_attaching_after_a_rater_was_erased_warns_that_they_may_be_back(project, rated):
+    project.ok(f"redact {rated} --rater Wilhelmina --reason Asked")
+    assert any("on record again" in each for each in project.ok(f"calibrate {rated} --human people.csv")["warnings"])

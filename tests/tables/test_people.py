@@ -261,3 +261,18 @@ def test_an_approved_run_has_the_rows_as_they_were(project):
     made = project.ok(["approve", refused, "--yes"])
     assert made["n"] == 30 and "customers.csv has changed" in made["warnings"][0]
     assert "not held to customers.csv" in project.swarm(["replay", made["run"]]).out
+
+
+@pytest.mark.parametrize(("heading", "name"), [("N° client", "n_client"), ("CustomerID", "customerid"), ("id", None)])
+def test_customer_numbers_under_another_heading_are_not_dropped_in_silence(project, heading, name):
+    project.write("customers.csv", f"Income,{heading},segment,age\n900,1001,student,21\n1200,1002,retired,70\n")
+    warnings = [each for each in project.ok(f"init {PEOPLE} --dry-run")["warnings"] if "who is who" in each]
+    assert [f'by "{name}", change that heading to "id"' in each for each in warnings] == [True] * bool(name)
+
+
+@pytest.mark.parametrize("options", ["--weight w", ""])
+def test_a_jury_over_a_weighted_panel_says_that_it_drops_the_weights(project, options):
+    project.ok(f"export {answered(project, options)} --out said.csv")
+    project.write("critic.md", "{{unit.id}} good stars why: {{item.answer_reason}}")
+    warnings = project.ok("init --definition essays.json --items said.csv")["warnings"]
+    assert any("counts every item alike" in each for each in warnings) == bool(options)

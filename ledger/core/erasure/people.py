@@ -57,7 +57,7 @@ def erased_people(run: Run, asked: ev.Redacted, rater: str | None, traces: Trace
 
 def require_none_erased(run: Swarm, sheet: Sheet, path: str) -> None:
     """A sheet from before an erasure would put the row or the item on record again. An item's ratings may stay."""
-    held = sheet.shows if run.items else sheet.shows | {rating.key for rating in sheet.ratings}
+    held = {*sheet.shown, *(() if run.items else (rating.key for rating in sheet.ratings))}
     if back := [key for key, ids in run.keyed().items() if key in held and not run.erased_cards.isdisjoint(ids)]:
         fix = "Empty their item_ cells" if run.items else "Remove their rows"
         raise SwarmError(

@@ -21,6 +21,8 @@ from ledger.text.markup import Html
 FEW = 30
 _ODD = 3.5
 """Standard errors. One random sample in two thousand is that far off."""
+_NO_CHANCE = 0.001
+"""How seldom units that were chosen in another way may pass for some of a sample."""
 
 
 class Calibration(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -108,6 +110,20 @@ def _gaps(run: Swarm, name: str, answered: Mapping[str, Answered], keys: Set[str
         yield f"Left out of {name}: {which} ({first_few(alone, 5)})."
 
 
+def _how_picked(keys: Set[str], order: Sequence[str]) -> tuple[bool, str]:
+    """Whether they are exactly the start of the draw, and what is known. In most surveys, some do not reply."""
+    places = [at for at, key in enumerate(order, 1) if key in keys]
+    if len(places) == len(keys):
+        if (reach := places[-1]) == len(keys):
+            return True, "They are the sample that --pick draws."
+        if (reach / len(order)) ** len(keys) < _NO_CHANCE:
+            return False, (
+                f"They are {len(keys)} of the first {reach} that --pick draws. That leaves {reach - len(keys)} "
+                "with no answer: if those differ from the rest, the figures are off."
+            )
+    return False, "The ledger cannot tell whether they were."
+
+
 def calibration(run: Swarm, doubts: Uncertainty) -> Calibration | None:
     """Of the last people's answers, against the model's as they stand. None if no field has both."""
     if run.calibrated is None or not isinstance(event := run.calibrated.event, ev.Calibrated):
@@ -127,8 +143,7 @@ def calibration(run: Swarm, doubts: Uncertainty) -> Calibration | None:
         return None
     if run.items and len(raters := {rating.rater for rating in ratings}) == 1 and all(raters):
         cautions.append("One rater gave all the people's answers. The interval does not cover how others would differ.")
-    picked = keys == set(drawn(run)[: len(keys)])
-    known = "They are the sample that --pick draws." if picked else "The ledger cannot tell whether they were."
+    picked, known = _how_picked(keys, drawn(run))
     return Calibration(
         summary=headline(next(iter(fields.values()))),
         fields=fields,
