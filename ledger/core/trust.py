@@ -11,12 +11,13 @@ from typing import Literal
 from ledger.core.state import Run
 from ledger.errors import SwarmError
 
-Origin = Literal["was imported", "is tracked by git", "follows a run from elsewhere"]
+Origin = Literal["was imported", "is tracked by git", "was once tracked by git", "follows a run from elsewhere"]
 
 
 def needs_agreement(run: Run, origin: Origin | None) -> bool:
     """Without gates, a chain's or a review's prompts still direct agents with tools: an import's need a person too."""
-    return origin is not None and (bool(run.commands()) or (run.RUNS_COMMANDS and origin != "is tracked by git"))
+    in_git = origin in ("is tracked by git", "was once tracked by git")
+    return origin is not None and (bool(run.commands()) or (run.RUNS_COMMANDS and not in_git))
 
 
 def is_allowed(run: Run, allowed: Collection[str]) -> bool:

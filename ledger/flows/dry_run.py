@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from ledger.core import trust
 from ledger.core.approval import design_of
 from ledger.core.pacing import unpriced
 from ledger.core.state import Run
@@ -11,6 +12,7 @@ from ledger.errors import SwarmError
 from ledger.flows.options import DriveOptions
 from ledger.flows.start import Role, agents_of
 from ledger.result import Result
+from ledger.storage.paths import project_root
 from ledger.text.figures import dollars
 from ledger.usage import Estimate
 
@@ -47,6 +49,15 @@ class DryRun(Result, frozen=True, kw_only=True):
     """Both of a study."""
 
 
+def _agreement_needed(run: Run, options: DriveOptions) -> list[str]:
+    if options.gates or not (run.RUNS_COMMANDS or run.commands()) or trust.is_allowed(run, options.allow_gates):
+        return []
+    from ledger.flows.origin import origin_of  # A swarm starts faster without git.
+
+    origin = origin_of(project_root(options.directory), run)
+    return [str(trust.not_agreed(run, origin))] if trust.needs_agreement(run, origin) else []
+
+
 def dry_run(
     run: Run,
     roles: Sequence[Role],
@@ -57,7 +68,7 @@ def dry_run(
     estimate: Estimate | None = None,
 ) -> DryRun:
     """`agents` is how many would start, at least and at most."""
-    warnings = []
+    warnings = _agreement_needed(run, options) if exists else []
     for agent in agents_of(roles):
         try:
             agent.require()

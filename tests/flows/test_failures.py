@@ -186,7 +186,7 @@ def test_a_panel_whose_driver_was_killed_says_so(project, agent):
 
 
 @pytest.mark.parametrize("refused", [True, False])
-@pytest.mark.parametrize("route", ["import", "git"])
+@pytest.mark.parametrize("route", ["import", "git", "history"])
 def test_someone_elses_gate_runs_only_once_a_person_has_seen_it(repo, agent, tmp_path, route, refused):
     repo.write(FILE, with_gate("touch ran"))
     repo.write("_bmad/config.yaml", f"swarm:\n  budget: {1 if refused else 9}\n")
@@ -195,9 +195,15 @@ def test_someone_elses_gate_runs_only_once_a_person_has_seen_it(repo, agent, tmp
         repo.ok(["import", shutil.move(repo.ledger(run), tmp_path / "theirs.db")])
     else:
         git(repo.root, "add", "-f", repo.ledger(run))
+    if route == "history":
+        git(repo.root, "commit", "-qm", "Share the run")
+        git(repo.root, "rm", "-q", "--cached", repo.ledger(run))
+        git(repo.root, "commit", "-qm", "Stop sharing it")
     if refused:
         run = repo.ok("approve latest --yes")["run"]
     line, started = f"run {run} {agent.does(ECHO)}", len(agent.starts())
+    assert "--allow-gate 'touch ran'" in repo.ok(f"{line} --dry-run")["warnings"][0]
+    assert repo.ok(f"{line} --dry-run --allow-gate 'touch ran'")["warnings"] == []
     for done in (repo.swarm(line), repo.swarm(f"{line} --allow-gate true")):
         assert done.code == 1 and "--allow-gate 'touch ran'" in done.err
     code, seen = at_a_terminal(repo, line, b"n\n")

@@ -4,14 +4,20 @@ import shlex
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from ledger.agents.protocol import AgentChoice
 from ledger.errors import SwarmError
+from ledger.flows.review.drive import _reviewers
+from ledger.flows.review.own_script import run_by
 from ledger.flows.review.team import reviewers_of
 from ledger.methods.dependencies import dependencies
+from ledger.storage.open_run import open_run
 from tests.replay.forging import Forgery, mismatch
 from tests.support.reviews import ADDS, BRANCH, commit_files, commit_on, retry, review, roles, team
 from tests.support.scripted import assert_whole, git, issue
+
+APPROVES = """echo '{"id": "12", "verdict": "approved", "summary": "Fine.", "findings": []}'"""
 
 
 def two_reviewers(agent, script):
@@ -65,11 +71,60 @@ def test_reviewers_are_paired_with_their_models_and_commands(names, models, comm
         ]
 
 
-def test_a_reviewers_script_that_the_coder_changed_is_not_run(repo, agent, tmp_path):
-    commit_files(repo, {"judge.sh": "echo Strict"})
+@pytest.mark.parametrize(
+    ("command", "status", "told"),
+    [
+        ("sh -c 'sh judge.sh'", "stopped", "which the reviewer's command runs"),
+        ("sh {project}/judge.sh", "approved", None),
+        ("sh -c 'test -s judge.sh && sh {project}/judge.sh'", "approved", "gets the commit's version"),
+    ],
+)
+def test_a_reviewers_script_that_the_coder_changed_is_not_run(repo, agent, tmp_path, command, status, told):
+    commit_files(repo, {"judge.sh": APPROVES})
     options = team(agent, coder=f"commit('judge.sh', 'touch {tmp_path}/ran'); print('Done')")
-    reviewed, _ = review(repo, f"{options} --reviewer-command 'sh judge.sh {{tools}}'")
-    assert "absolute path" in reviewed["warnings"][0] and not (tmp_path / "ran").exists()
+    reviewed, _ = review(repo, f"{options} --reviewer-command {shlex.quote(command.format(project=repo.root))}")
+    assert reviewed["status"] == status and not (tmp_path / "ran").exists()
+    assert [told in warning for warning in reviewed["warnings"]] == ([True] if told else [])
+
+
+def test_a_reviewers_script_that_is_named_from_the_project_is_the_users_own(repo, agent, monkeypatch):
+    commit_files(repo, {"judge.sh": APPROVES})
+    monkeypatch.chdir(repo.root)
+    options = team(agent, coder="commit('judge.sh', 'exit 1'); print('Done')")
+    assert review(repo, f"{options} --reviewer-command 'sh judge.sh'")[0]["status"] == "approved"
+
+
+@pytest.mark.parametrize(
+    ("line", "runs"),
+    [
+        ("/usr/bin/python3.12 -u -m a.b", True),
+        ("sh -c a/b.py", True),
+        ("bash -ec cat | ./a/b.py", True),
+        ("sh -c uv run 'a/b.py' --strict", True),
+        ("sh -c . a/b.py", True),
+        ("sh -c cat a/b.py | llm", False),
+        ("judge --prompt Look at a/b.py", False),
+    ],
+)
+def test_a_file_that_is_run_is_told_from_one_that_is_read(line, runs):
+    assert ("a/b.py" in run_by(line.split())) == runs
+
+
+def test_one_agent_does_not_take_the_seats_of_several_reviewers(repo, agent):
+    options = two_reviewers(agent, "sys.exit(1) if who == 'second' else verdict()")
+    assert review(repo, options)[0]["status"] == "failed"
+    started, refused = len(agent.starts()), repo.swarm(f"run latest {team(agent, option='--agent')}")
+    assert refused.code == 1 and "same swarm review command" in refused.err and len(agent.starts()) == started
+    assert review(repo, two_reviewers(agent, "verdict()"))[0]["status"] == "approved"
+
+
+def test_several_reviewers_that_are_programs_keep_their_seats(repo, agent):
+    run = review(repo, two_reviewers(agent, "sys.exit(1) if who == 'second' else verdict()"))[0]["run"]
+    with open_run(repo.root, run) as opened:
+        for look, name in zip(opened.run.issues["12"].rounds[-1].looks, ("claude", "codex"), strict=True):
+            look.reviewer.start = replace(look.reviewer.start, agent=name, model=f"of-{name}")
+        seated = _reviewers(repo.root, opened.run, AgentChoice("pi"))
+    assert seated == [AgentChoice("claude", "of-claude"), AgentChoice("codex", "of-codex")]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from ledger import layout
-from ledger.agents.protocol import Agent
+from ledger.agents.protocol import Agent, AgentChoice
 from ledger.core.caveats import Caveat, caveats
 from ledger.core.review import decide
 from ledger.core.review.order import in_order
@@ -19,7 +19,7 @@ from ledger.flows.review.handover import Handovers, check_conflicts, hand_on
 from ledger.flows.review.hidden import hidden_values
 from ledger.flows.review.issue import work_on
 from ledger.flows.review.preparing import BASE, try_base
-from ledger.flows.review.team import Team, team_of
+from ledger.flows.review.team import Team, as_before, last_reviewers, team_of
 from ledger.flows.start import driving
 from ledger.projections.bill import Bill, bill
 from ledger.projections.review.files import issue_text_name
@@ -83,11 +83,23 @@ def dry_run_of(run: Review, team: Team, options: DriveOptions, *, exists: bool) 
 
 
 def go_on(id: str, agent: Agent, options: DriveOptions) -> Reviewed | DryRun:
-    """The one agent takes every part."""
-    with open_run(options.directory, id, most=1) as readable:
-        root, review = readable.root, of_kind(readable, Review, "review").run.opening
-    team = team_of(root, None if review.existing else agent.choice, [agent.choice] * review.reviewers)
+    with open_run(options.directory, id) as readable:
+        root, run = readable.root, of_kind(readable, Review, "review").run
+        team = team_of(root, None if run.opening.existing else agent.choice, _reviewers(root, run, agent.choice))
     return drive(id, team, {}, options)
+
+
+def _reviewers(root: Path, run: Review, given: AgentChoice) -> list[AgentChoice]:
+    """The one agent stands in for a lone reviewer. Several stay who they were, or one verdict would pass for all."""
+    if run.opening.reviewers == 1 or not decide.agents_left(run)[1]:
+        return [given] * run.opening.reviewers
+    starts = last_reviewers(run, next(iter(run.issues.values())))
+    if len(known := [c for start in starts if (c := as_before(root, start, given))]) < run.opening.reviewers:
+        raise SwarmError(
+            f"Run {run.id} has {run.opening.reviewers} reviewers, and its log does not say enough to start each. "
+            "To go on, give the same swarm review command."
+        )
+    return known
 
 
 def drive(id: str, team: Team, handovers: Handovers, options: DriveOptions) -> Reviewed | DryRun:

@@ -29,8 +29,9 @@ from ledger.flows.driver import Driver
 from ledger.flows.jobs import Job, Steps, outside_lock
 from ledger.flows.review import git
 from ledger.flows.review.hidden import files_holding
+from ledger.flows.review.own_script import check_own_script
 from ledger.flows.review.preparing import open_tree, set_up
-from ledger.flows.review.team import Team, require_own_script
+from ledger.flows.review.team import Team
 from ledger.flows.review.worktree import USES, Use, Worktree, folder_of, pin_stashes, unpin_stashes
 from ledger.methods.structured import verdict_schema
 
@@ -137,7 +138,8 @@ def _ask(driver: Driver[Review], case: IssueState, move: AskRole, team: Team) ->
         folder, common = yield from _open_for_writer(driver, case, tree)
     else:
         role, told["SWARM_REVIEWER"] = team.reviewers[case.rounds[-1].seat], str(case.rounds[-1].seat + 1)
-        require_own_script(role.agent.choice, run.opening, case)
+        if warning := check_own_script(role, run.opening, case):
+            driver.warn(warning)
         folder, common = yield from open_tree(driver, tree, case.commit or "")
     pins = (yield from outside_lock(partial(pin_stashes, root, run.id, unit))) if writes else {}
     request = replace(

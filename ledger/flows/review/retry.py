@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.agents.protocol import AgentChoice
-from ledger.agents.registry import agent_for
 from ledger.core.retry import is_over_budget
 from ledger.core.review import people
 from ledger.core.review.order import with_dependents
@@ -19,7 +18,7 @@ from ledger.flows.options import DriveOptions
 from ledger.flows.retrying import Retry, record_retry
 from ledger.flows.review import git
 from ledger.flows.review.drive import Reviewed, one_pass
-from ledger.flows.review.team import Team, coder_of, reading, reviewers_of, team_of, with_endpoint
+from ledger.flows.review.team import Team, as_before, coder_of, last_reviewers, reviewers_of, team_of, with_endpoint
 from ledger.flows.start import driving
 from ledger.storage.open_run import of_kind, open_run
 from ledger.text.escaping import count
@@ -68,7 +67,7 @@ def _team(root: Path, run: Review, case: IssueState, asked: Retry, *, writes: bo
         given = AgentChoice(name, asked.model, asked.command)
     elif wrote and wrote[-1].agent not in TOLD_BY_ARGUMENTS:
         given = AgentChoice(wrote[-1].agent, asked.model or wrote[-1].model)
-    before = _last_reviewers(run, case)
+    before = last_reviewers(run, case)
     if writes and given is None:
         writer = "--command CMD" if wrote and wrote[-1].agent == "command" else "--agent NAME"
         same = wrote and all(start.arguments == wrote[-1].arguments for start in before)
@@ -92,14 +91,6 @@ def _team(root: Path, run: Review, case: IssueState, asked: Retry, *, writes: bo
     return team_of(root, coder, with_endpoint(reviewers, asked.endpoint))
 
 
-def _last_reviewers(run: Review, case: IssueState) -> list[ev.AgentStarted]:
-    for other in (case, *run.issues.values()):
-        for done in reversed(other.rounds):
-            if len(starts := [look.reviewer.start for look in done.looks if look.reviewer]) == len(done.looks):
-                return starts
-    return []
-
-
 def _reviewer_options(starts: list[ev.AgentStarted]) -> str:
     """What names them all again. Empty if the log is enough."""
     names = [start.agent for start in starts]
@@ -114,8 +105,6 @@ def _reviewer_options(starts: list[ev.AgentStarted]) -> str:
 def _as_before(
     root: Path, start: ev.AgentStarted, given: AgentChoice | None, before: list[ev.AgentStarted]
 ) -> AgentChoice:
-    if start.agent not in TOLD_BY_ARGUMENTS:
-        return AgentChoice(start.agent, start.model)
-    if given and given.command and agent_for(given).arguments(reading(root, given)) == start.arguments:
-        return given
+    if choice := as_before(root, start, given):
+        return choice
     raise SwarmError(f"Name the reviewers again, as with {_reviewer_options(before)}: {_NOT_FROM_LOG}")

@@ -9,12 +9,11 @@ from msgspec.structs import replace
 from ledger import events as ev
 from ledger.agents.protocol import READ_TOOLS, TOOLS, AgentChoice, EndpointOptions, Request
 from ledger.agents.registry import agent_for
-from ledger.core.review.state import MAX_REVIEWERS, IssueState
-from ledger.core.state import ENDPOINTS
+from ledger.core.review.state import MAX_REVIEWERS, IssueState, Review
+from ledger.core.state import ENDPOINTS, TOLD_BY_ARGUMENTS
 from ledger.errors import SwarmError
 from ledger.flows.review import git
 from ledger.flows.start import Role
-from ledger.methods.changes import named_by
 from ledger.methods.replies.finder import MAX_REPLY
 from ledger.methods.structured import verdict_schema
 from ledger.text.escaping import count
@@ -48,15 +47,20 @@ def team_of(root: Path, coder: AgentChoice | None, reviewers: Sequence[AgentChoi
     )
 
 
-def require_own_script(reviewer: AgentChoice, review: ev.ReviewCreated, case: IssueState) -> None:
-    """A reviewer starts in the commit's checkout, where `sh review.sh` would run what the coder made of that file."""
-    words = named_by(" ".join((reviewer.command or "").split()[1:]))  # The program itself is found from the project.
-    for file in case.work.files if case.work else ():
-        if (path := file.path.removeprefix(review.prefix)) in words:
-            raise SwarmError(
-                f"the commit changes {path}, which the reviewer's command names, so that reviewer was not started. "
-                "Give the file's absolute path in the command."
-            )
+def last_reviewers(run: Review, case: IssueState) -> list[ev.AgentStarted]:
+    for other in (case, *run.issues.values()):
+        for done in reversed(other.rounds):
+            if len(starts := [look.reviewer.start for look in done.looks if look.reviewer]) == len(done.looks):
+                return starts
+    return []
+
+
+def as_before(root: Path, start: ev.AgentStarted, given: AgentChoice | None) -> AgentChoice | None:
+    """That reviewer again. A command or an address is never taken from the log, so it has to be the `given` one."""
+    if start.agent not in TOLD_BY_ARGUMENTS:
+        return AgentChoice(start.agent, start.model)
+    is_same = given and given.command and agent_for(given).arguments(reading(root, given)) == start.arguments
+    return given if is_same else None
 
 
 def coder_of(given: AgentChoice, reviewers: Sequence[AgentChoice]) -> AgentChoice:
