@@ -109,6 +109,8 @@ def _unit(shown: ShownUnit) -> Iterator[str]:
     yield from section("Attempts", list(_attempts(shown.attempts)) or ["None."])
     if work := shown.work:
         yield from section("In its copy of the project", [*worked_lines(work), *lines(work.output or "")])
+    if shown.diff:
+        yield from section("Its changes", lines(both_ends(shown.diff, 40_000)))
     yield from section(f"Answer ({origin(shown.kind)})", ["None."] if shown.answer is None else _fields(shown.answer))
     if source := shown.source:
         yield f"  (from {source.answered_by}, started at #{source.attempt})" if source.agent else f"  (by {source.via})"

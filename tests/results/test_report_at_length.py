@@ -192,3 +192,13 @@ def test_a_panels_timeline_leaves_out_an_agents_error(project, agent, visit):
 def test_a_missing_answer_that_could_change_nothing_is_said_so(project, visit):
     text = visit(tallied(project, "y" * 62 + "n" * 138 + "-")).inner_text("body")
     assert "the rate of all 201 would still be 31%" in text and "31% to 31%" not in text
+
+
+def test_long_gates_break_no_word_in_the_table_of_changes(project, agent, visit):
+    project.write("units.json", {"schemaVersion": 1, "units": [{"id": "recipes", "scope": "docs/recipes.md"}]})
+    options = agent.does("write('docs/recipes.md', 'Soup'); answer()")
+    project.ok(f"run --definition fanout.json --units units.json --isolate --gate 'true {'word ' * 30}' {options}")
+    words = BROKEN_NUMBERS.replace(".chart, .grid", ".changes tr > :nth-child(-n+2)").replace("\\d[\\d.]+", "\\w+")
+    for page in (visit("latest"), visit("latest", **PHONE)):
+        assert page.locator(".changes tbody th").inner_text() == "recipes"
+        assert page.evaluate(words) == [] and not scrolls_sideways(page)

@@ -144,9 +144,7 @@ def _drive(id: str, choice: AgentChoice, options: DriveOptions) -> tuple[Studied
             _ask(driver, writable_cells(driver.opened), roles)
             counted = record_study_tally(driver.opened)
     missing = tuple(
-        UnansweredInCell(cell.id, id, last_words(cell.units[id]))
-        for cell in study.cells
-        for id in for_cell.open_units(cell)
+        UnansweredInCell(cell.id, id, last_words(cell, id)) for cell in study.cells for id in for_cell.open_units(cell)
     )
     fields, stop = asdict(counted), driver.pace.stop
     fields["status"] = "incomplete" if missing else "complete"

@@ -152,7 +152,7 @@ def _drive(id: str, agent: Agent, options: DriveOptions) -> tuple[Ran, bool]:
                     decide.trial_result,
                 )
             counted = record_tally(driver.opened)
-    missing = tuple(Unanswered(id, last_words(run.units[id])) for id in decide.open_units(run))
+    missing = tuple(Unanswered(id, last_words(run, id)) for id in decide.open_units(run))
     fields, stop = msgspec.structs.asdict(counted), driver.pace.stop
     fields["status"] = "incomplete" if missing else "complete"
     fields["warnings"] += tuple(driver.warnings)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ledger import layout
 from ledger.agents.protocol import Request
+from ledger.contracts.units import scope_of
 from ledger.core.estimate import answer_tokens
 from ledger.core.swarm import decide
 from ledger.core.swarm.outputs import brief_renderer, images_of
@@ -35,6 +36,8 @@ class Requests:
     def of(self, unit: str, note: str, copy: Path | None = None) -> Request:
         """`copy` is the folder in which it works, in place of the project's."""
         request = replace(self._common, prompt=self._brief(unit, copy) + note, cwd=copy or self._common.cwd)
+        if decide.works_in_project(self.run):
+            request = replace(request, env={**request.env, "SWARM_SCOPE": "\n".join(scope_of(self.run.cards[unit]))})
         if note and request.schema is not None:
             request = replace(request, bounded_schema=with_text_bounds(self.run.contract_for(unit)))
         if self._shuffles and request.schema is not None:  # A model reads the schema's order too.

@@ -14,6 +14,7 @@ from ledger.methods.briefs import ANY_PATH
 from ledger.projections.bill import Bill, bill, rounded_cost
 from ledger.projections.shown import Shown, UnitEvent, heading, unit_events
 from ledger.projections.swarm.calibrated import calibration_of
+from ledger.projections.swarm.diff import diff_of
 from ledger.projections.swarm.glance import glance
 from ledger.projections.swarm.judged import Judged, closed_fields, judged, verdicts
 from ledger.projections.swarm.option_columns import option_cells, option_columns
@@ -60,6 +61,8 @@ class ShownUnit(Shown, frozen=True, kw_only=True):
     answer: Answer | None
     source: Source | None
     work: Worked | None = None
+    diff: str | None = None
+    """Of an isolated unit's last work."""
 
 
 def shown(view: TalliedView[Swarm]) -> ShownTally:
@@ -105,6 +108,7 @@ def shown_unit(run: Swarm, with_files: Swarm, id: str, entries: Iterable[ev.Entr
         answer=unit.answer.whole() if unit.answer else None,
         source=unit.answer.source if unit.answer else None,
         work=worked(run, id),
+        diff=diff_of(run, id),
     )
 
 

@@ -7,8 +7,11 @@ from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import Unit
 
 
-def last_words(unit: Unit) -> str:
+def last_words(run: Swarm, id: str) -> str:
     """The latest reason why it has no valid answer, for the person who drives the run."""
+    unit = run.units[id]
+    if run.works.held(id):
+        return "its work is kept, and has yet to be checked"
     if isinstance(unit.setback, ev.AgentFinished):
         return unit.setback.message
     if isinstance(unit.setback, ev.WorkDropped):
