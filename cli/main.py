@@ -10,7 +10,7 @@ from importlib import import_module
 import click
 
 from ledger import __version__
-from ledger.errors import InputError, NeedsApproval, SwarmError
+from ledger.errors import InputError, NeedsApproval, RetryNeedsApproval, SwarmError
 from ledger.text.spelling import nearest
 
 from .shared.command import shared_options
@@ -123,6 +123,8 @@ def _refused(as_json: bool, refusal: NeedsApproval) -> int:
         fields = {name: getattr(refusal, name) for name in ("run", "n", "budget", "seed", "next")}
         priced = {"estimate": refusal.estimate} if refusal.estimate else {}
         say_json({"schemaVersion": 1, "status": "needs-approval", **fields, **priced})
+    elif isinstance(refusal, RetryNeedsApproval):
+        say([str(refusal)])
     else:
         say(
             [

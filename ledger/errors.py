@@ -31,6 +31,10 @@ class NeedsApproval(SwarmError):
         return f"{self.run}: needs approval. {self.next}"
 
 
+class RetryNeedsApproval(NeedsApproval):
+    """The run itself needs none, so `approve` has nothing to approve."""
+
+
 class NeedsUpgrade(SwarmError):
     """The ledger is from a later release. It is no mismatch: this one cannot tell."""
 

@@ -87,7 +87,8 @@ def _charge_person(run: Run, entry: ev.Entry, finish: ev.AgentFinished) -> None:
 def _apply_common(run: Run, entry: ev.Entry) -> None:
     match event := entry.event:
         case ev.ApprovalRefused():
-            require_possible(run.approval == "pending", "the run needs no approval")
+            of_retry = event.verb == "retry" and isinstance(run.opening, ev.ChainCreated | ev.ReviewCreated)
+            require_possible(run.approval == "pending" or of_retry, "the run needs no approval")
             run.estimate = event.estimate or run.estimate
         case ev.ApprovalGranted():
             require_possible(entry.seq == 2, "a run is approved as it is created, or never")

@@ -2,7 +2,7 @@
 
 from ledger import events as ev
 from ledger.core.state import Run
-from ledger.errors import NeedsApproval, SwarmError
+from ledger.errors import NeedsApproval, RetryNeedsApproval, SwarmError
 
 MOST_FEEDBACK = 100_000
 
@@ -23,7 +23,11 @@ def is_over_budget(run: Run, retry: ev.Retried) -> bool:
     return retry.n > agents_allowed(run) and not retry.approved
 
 
+def refused_retry(run: Run, n: int) -> ev.ApprovalRefused:
+    return ev.ApprovalRefused(verb="retry", n=n, budget=agents_allowed(run))
+
+
 def over_budget(run: Run, retry: ev.Retried) -> NeedsApproval:
     allowed = agents_allowed(run)
     needs = f"With this retry the run needs {retry.n} sub-agents, and it may have {allowed}"
-    return NeedsApproval(run.id, retry.n, allowed, None, f"{needs}: ask the user, then retry with --approved.")
+    return RetryNeedsApproval(run.id, retry.n, allowed, None, f"{needs}: ask the user, then retry with --approved.")

@@ -15,7 +15,7 @@ from ledger.core.claims import Disagreement, require, same
 from ledger.core.erasure.verify import Erasures
 from ledger.core.fold import evolve
 from ledger.core.kinds import module_for
-from ledger.core.retry import is_over_budget
+from ledger.core.retry import is_over_budget, refused_retry
 from ledger.core.state import Run
 from ledger.errors import Mismatch, NeedsUpgrade, SwarmError
 from ledger.seal import GENESIS, Row, encode, unseal
@@ -116,6 +116,9 @@ def _check_event(run: Run, entry: ev.Entry, checked: Counter[str]) -> None:
     match event := entry.event:
         case ev.AgentFinished():
             checked["agents"] += 1
+        case ev.ApprovalRefused() if run.approval != "pending":
+            same(event, refused_retry(run, event.n), "the budget")
+            require(event.n > event.budget, "it refuses a retry that is within the budget")
         case ev.ApprovalRefused():
             same(event, refuse(run, event.verb, event.estimate), "the budget")
         case ev.ApprovalGranted():

@@ -16,7 +16,7 @@ from ledger.flows.options import DriveOptions, PassArguments
 from ledger.flows.retrying import Retry, several
 from ledger.identity.actor import as_typed
 from ledger.projections.progress import Progress
-from ledger.storage.open_run import open_run
+from ledger.storage.open_run import open_run, to_write
 from ledger.storage.paths import PathLike
 
 if TYPE_CHECKING:
@@ -108,7 +108,10 @@ def retry(
             f"To ask a unit again, void its answer, then: swarm run {found.id} --agent NAME"
         )
     if found.approval == "pending":
-        raise still_refused(found, "run")
+        if not dry_run:
+            with open_run(directory, found.id) as refused:
+                to_write(refused, "retry", by)  # It records the attempt, and raises.
+        raise still_refused(found, "retry")
     if isinstance(found.opening, ev.ChainCreated) and (reviewer or reviewer_model or reviewer_command):
         raise SwarmError(f"Run {found.id} is a chain, and has no reviewer. Name its agent with --agent.")
     if isinstance(found.opening, ev.ReviewCreated) and gate is not None:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.agents.protocol import EndpointOptions
-from ledger.core.retry import is_over_budget, over_budget
+from ledger.core.retry import is_over_budget, over_budget, refused_retry
 from ledger.core.state import Run
 from ledger.flows.driver import Driver
 from ledger.storage.paths import PathLike
@@ -41,7 +41,9 @@ def record_retry(driver: Driver[R], decide: Callable[[R], ev.Retried | None], si
     with driver.opened.writing() as batch:
         if (retried := decide(driver.run)) is None:
             return
-        if is_over_budget(driver.run, retried):
-            raise over_budget(driver.run, retried)
-        batch.add(retried)
-        (sign_approval if retried.approved else sign_decision)(driver.opened.root, batch, sign)
+        if not is_over_budget(driver.run, retried):
+            batch.add(retried)
+            (sign_approval if retried.approved else sign_decision)(driver.opened.root, batch, sign)
+            return
+        batch.add(refused_retry(driver.run, retried.n))
+    raise over_budget(driver.run, retried)

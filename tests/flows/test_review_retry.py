@@ -85,12 +85,34 @@ def test_a_retry_counts_against_the_budget(repo, agent, tmp_path):
     repo.write("_bmad/config.yaml", "swarm:\n  budget: 3\n")
     run, line = blocked(repo, agent), f"retry latest --command {shlex.quote(agent.command)}"
     planned = repo.ok(f"{line} --dry-run")
-    assert (planned["agents"], planned["approval"], repo.swarm(line).code) == (2, "pending", 2)
+    refused = repo.swarm(line)
+    assert (planned["agents"], planned["approval"], refused.code) == (2, "pending", 2)
+    assert "--approved" in refused.out and "swarm approve" not in refused.out
+    assert "Refused retry: needs approval (4 > 3)" in repo.swarm("log latest").out
+    assert repo.ok("inspect latest")["status"] == "blocked"
     assert len(agent.starts()) == 2 and repo.events(run, "Retried") == []
     repo.write(".swarm/allowed_signers", (key := Key(tmp_path, "ana")).line())
     assert "only signed approvals" in repo.swarm(f"{line} --approved").err
     assert repo.ok(f"{line} --approved --sign {key.private}")["status"] == "approved"
     assert_whole(repo, run)
+
+
+def test_a_retry_of_a_refused_review_is_on_record_too(repo, agent):
+    repo.write("_bmad/config.yaml", "swarm:\n  budget: 1\n")
+    run = repo.swarm(f"review 12-mean.md --json {team(agent)}").json["run"]
+    assert [repo.swarm(f"retry {run} {more}").code for more in ("--dry-run", "")] == [2, 2]
+    assert [event["payload"]["verb"] for event in repo.events(run, "ApprovalRefused")] == ["review", "retry"]
+
+
+@pytest.mark.parametrize("change", [{"n": 3}, {"budget": 2}, {"verb": "run"}])
+def test_a_forged_refusal_of_a_retry_does_not_replay(repo, agent, change):
+    repo.write("_bmad/config.yaml", "swarm:\n  budget: 3\n")
+    run = blocked(repo, agent)
+    repo.swarm(f"retry latest --command {shlex.quote(agent.command)}")
+    forgery = Forgery(repo.ledger(run))
+    forgery.payload("ApprovalRefused").update(change)
+    forgery.write()
+    assert mismatch(repo, run)["seq"] == forgery.seq("ApprovalRefused")
 
 
 @pytest.mark.parametrize("change", [{"approved": False}, {"approved": False, "n": 2}])
