@@ -212,13 +212,13 @@ def gone_on(project):
 
 
 def paused(project):
-    """A step is sent back by its gate, and approved; then the chain is retried from the next."""
+    """A step is sent back by its gate, and approved; then the chain is retried from the next, with a gate."""
     first = _STEP | {"gate": "test -f seen || ! touch seen", "retries": 1, "pause": True, "model": "tiny"}
     project.write(".pi/agents/factory-chain.json", _CHAINS | {"chains": {"twice": {"steps": [first, _STEP]}}})
     run = _ends(project, f"chain twice 'a kite' {AGENT}", 2)
     project.ok(f"approve {run} --yes")
     project.ok(f"run {run} {AGENT}")
-    return project.ok(f"retry {run} 2 --feedback Shorter {AGENT}")["run"]
+    return project.ok(f"retry {run} 2 --feedback Shorter --gate true {AGENT}")["run"]
 
 
 def study(project):
