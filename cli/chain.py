@@ -16,7 +16,6 @@ from ledger.text.escaping import clipped, lines
 from .chains import file_option
 from .shared.command import Call, verb
 from .shared.driving import (
-    again,
     agent_option,
     command_option,
     drive,
@@ -25,6 +24,7 @@ from .shared.driving import (
     pace_options,
     show_dry_run,
 )
+from .shared.hints import again, retry_command
 from .shared.inputs import approved_option
 
 
@@ -51,14 +51,15 @@ def _lines(chained: Chained) -> Iterator[str]:
         yield f"Files: {chained.directory}"
     if chained.status == "paused":
         yield f"A person lets it go on with: swarm approve {chained.run}"
-        yield f"Or has the step done again: swarm retry {chained.run} --feedback TEXT"
+        yield f"Or has the step done again: {retry_command(chained.run, '--feedback', 'TEXT')}"
     elif chained.goes_on:
         yield again(chained.stopped)
     elif gate and gate.exit_code in NO_PROGRAM:
         yield "A program of the gate was not found, so the step was not sent back. Its work is kept."
-        yield f"To check that work again, with this gate or a mended one: swarm retry {chained.run} --gate CMD"
+        retry = retry_command(chained.run, "--gate", "CMD")
+        yield f"To check that work again, with this gate or a mended one: {retry}"
     elif chained.status == "failed":
-        yield f"To run it again from that step: swarm retry {chained.run}"
+        yield f"To run it again from that step: {retry_command(chained.run)}"
 
 
 def conclude(call: Call, chained: Chained) -> int:

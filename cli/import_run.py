@@ -5,9 +5,9 @@ from .shared.command import Call, run_argument, verb
 
 
 @verb("import", "swarm import coffee-20260302-k3fa", "swarm import colleague.db")
-@run_argument(metavar="RUN|LEDGER_FILE")
+@run_argument(metavar="RUN|LEDGER_FILE|REPORT")
 def command(call: Call, run: str) -> None:
-    """Adopt a run of bmad-plus swarm, or a colleague's ledger.
+    """Adopt a run of bmad-plus swarm, or a colleague's ledger or --proof report.
 
     A ledger is replayed first, and refused unless it is verified. A longer copy of one that the project has
     brings it up to date, redactions included.

@@ -26,4 +26,5 @@ def command(call: Call, kind: str, name: str, briefs: bool) -> None:
     """
     made = new(kind, name, briefs=briefs, directory=call.directory)
     files = columns([(f"  {path}", purpose) for path, purpose in made.files.items()])
-    call.show(made, [f"Starter {made.kind} {made.name}:", *files, *made.notes, f"Next: {made.next}"])
+    then = "Or, if you or your assistant start the agents" if made.next.startswith("swarm init") else "Next"
+    call.show(made, [f"Starter {made.kind} {made.name}:", *files, *made.notes, f"{then}: {made.next}"])

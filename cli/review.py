@@ -7,14 +7,12 @@ from ledger import DryRun, Reviewed, review
 from ledger.core.caveats import caveat_lines
 from ledger.core.review.changes import described
 from ledger.core.review.decide import MAX_DIFF, MAX_ROUNDS
-from ledger.flows.review.preparing import NOT_STARTED
 from ledger.projections.bill import bill_lines
 from ledger.projections.review.summary import summary_lines
 from ledger.text.escaping import clipped, count, first_few
 
 from .shared.command import Call, verb
 from .shared.driving import (
-    again,
     agent_option,
     command_option,
     drive,
@@ -24,6 +22,7 @@ from .shared.driving import (
     reviewer_options,
     show_dry_run,
 )
+from .shared.hints import again, retry_command
 from .shared.inputs import approved_option
 
 
@@ -46,13 +45,11 @@ def _lines(reviewed: Reviewed) -> Iterator[str]:
     yield from (f"{branch} is no longer at the reviewed commit, the only one approved." for branch in reviewed.moved)
     yield from (f"Not delivered. {why}" for why in reviewed.undelivered)
     if reviewed.message:
-        on_base = reviewed.message.startswith(NOT_STARTED)
-        then = "Mend that, then give the command again." if on_base else again(reviewed.stopped)
-        yield f"Stopped: {reviewed.message.removesuffix('.')}. {then}"
+        yield f"Stopped: {reviewed.message.removesuffix('.')}. {again(reviewed.stopped)}"
     elif reviewed.reopens:
         yield f"The same command asks again where an agent failed: {', '.join(reviewed.reopens)}."
     if reviewed.summary.blocked and not reviewed.message:
-        yield f"For another round: swarm retry {reviewed.run} ISSUE --feedback TEXT"
+        yield f"For another round: {retry_command(reviewed.run, 'ISSUE', '--feedback', 'TEXT')}"
         yield f"If a block is wrong: swarm override {reviewed.run} ISSUE --reason TEXT"
 
 

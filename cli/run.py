@@ -7,16 +7,18 @@ import click
 import ledger
 from ledger import DryRun, Ran
 from ledger.contracts.design import parse_vary
+from ledger.contracts.run_options import RunOptions, overridden
 from ledger.core.caveats import caveat_lines
 from ledger.core.swarm.draft import MAX_DRIVEN_UNITS
 from ledger.projections.bill import bill_lines
 from ledger.projections.swarm.judged_tables import item_lines
 from ledger.projections.swarm.standings import source_lines
+from ledger.storage.paths import project_root
+from ledger.storage.run_folder import names_folder, read_run_options
 from ledger.text.escaping import clipped, first_few
 
 from .shared.command import Call, run_argument, verb
 from .shared.driving import (
-    again,
     agent_option,
     command_option,
     drive,
@@ -25,11 +27,23 @@ from .shared.driving import (
     pace_options,
     show_dry_run,
 )
+from .shared.hints import going_on, run_command, typed_options
 from .shared.inputs import input_options
 from .shared.secrets import go_on_with_secret
 
 
-def _lines(ran: Ran) -> Iterator[str]:
+def _chosen(call: Call) -> dict[str, Any]:
+    """The options that were typed, over those that a FOLDER holds."""
+    typed = typed_options()
+    if "run" not in typed or not names_folder(root := project_root(call.directory), typed["run"]):
+        return typed
+    names = "agent", "model", "temperature", "max_tokens", "params", "price", "wave", "max_cost", "vary"
+    given = RunOptions(definition=None, **{name: typed[name] for name in names if name in typed})
+    merged = overridden(read_run_options(root, typed["run"]), given)
+    return typed | {name: getattr(merged, name) for name in names}
+
+
+def _lines(ran: Ran, by_name: str) -> Iterator[str]:
     units = ran.tally["units"]
     yield f"Disclosure: {ran.disclosure}"
     yield f"{ran.run}: {units['valid']} of {units['total']} units answered."
@@ -39,10 +53,8 @@ def _lines(ran: Ran) -> Iterator[str]:
     for unit in ran.missing:
         by_reason.setdefault(unit.reason, []).append(unit.id)
     yield from (f"  {first_few(ids, 100)}  missing: {clipped(reason, 400)}" for reason, ids in by_reason.items())
-    if ran.stopped:
-        yield f"Stopped: {(ran.message or ran.stopped).removesuffix('.')}. {again(ran.stopped)}"
-    elif ran.missing:
-        yield f"To ask the missing units again, give the same command, or: swarm run {ran.run} --agent NAME"
+    if ran.stopped or ran.missing:
+        yield from going_on(ran.stopped, ran.message, by_name)
     yield from (f"Changed outside every scope: {path}" for path in ran.outside_scopes[:20])
     if files := [path for paths in ran.brought_back.values() for path in paths]:
         yield f"Brought back: {first_few(files, 20)}"
@@ -61,7 +73,7 @@ def _lines(ran: Ran) -> Iterator[str]:
     "swarm run --definition jury.json --context plan=plan.md --agent llm",
     "swarm run latest --agent command --command 'ollama run --nowordwrap llama3.2'",
 )
-@run_argument(required=False)
+@run_argument(required=False, metavar="[RUN|FOLDER]")
 @agent_option("--agent", "NAME")
 @model_option
 @command_option
@@ -72,7 +84,11 @@ def _lines(ran: Ran) -> Iterator[str]:
     help="Give each unit of a fanout its own copy of the project, and bring back only its scope.  [default: the run's]",
 )
 @click.option(
-    "--gate", "gates", metavar="CMD", multiple=True, help="It must pass in a unit's copy. Repeat it for each."
+    "--gate",
+    "gates",
+    metavar="CMD",
+    multiple=True,
+    help="A command that must pass in an isolated unit's copy. Repeat it for each.",
 )
 @endpoint_options
 @pace_options()
@@ -88,20 +104,21 @@ def _lines(ran: Ran) -> Iterator[str]:
 def command(call: Call, **options: Any) -> int:
     """Have agents answer a run's open units, then tally and verify it.
 
-    Name a RUN, or for a new one a folder that `swarm new` wrote, or init's options. Options that you type win over
-    the folder's. After Ctrl-C or a crash, the same command goes on. The exit
+    Name a RUN, or for a new one give a FOLDER that `swarm new` wrote, or --definition and its files. Options that you
+    type win over the folder's. After Ctrl-C or a crash, the same command goes on. The exit
     code is 0 when every unit answered, else 1; the tally is written either way.
     """
+    chosen = _chosen(call)
     done = drive(call, ledger.run, confirm_secret=go_on_with_secret, **options)
     if isinstance(done, DryRun):
         return show_dry_run(call, done)
     if isinstance(done, Ran):
-        call.show(done, _lines(done), done.warnings + done.uncertainty.warnings)
+        call.show(done, _lines(done, run_command(done.run, chosen)), done.warnings + done.uncertainty.warnings)
         return 0 if done.succeeded else 1
     if isinstance(done, ledger.Studied):
         from .shared.study import studied_lines
 
-        call.show(done, studied_lines(done, again(done.stopped)), done.warnings)
+        call.show(done, studied_lines(done, run_command(done.run, chosen)), done.warnings)
         return 0 if done.succeeded else 1
     kind = "chain" if isinstance(done, ledger.Chained) else "review"
     code: int = import_module(f".{kind}", __package__).conclude(call, done)  # A swarm starts faster without them.

@@ -33,7 +33,7 @@ def _lines(counted: Counted) -> Iterator[str]:
 def command(call: Call, run: str, out: str | None, sign: str | None) -> None:
     """Count the valid answers into tally.json and tally.md.
 
-    Keep the head hash that it prints: `swarm replay RUN --head HASH` shows that the log was not cut or rewritten.
+    Keep the head hash that it prints: `swarm verify RUN --head HASH` shows that the log was not cut or rewritten.
     """
     counted = tally(run, out=out, sign=sign, directory=call.directory, by=call.by)
     if isinstance(counted, Counted):

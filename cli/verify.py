@@ -19,7 +19,8 @@ def _lines(found: Verification, name: str) -> Iterator[str]:
         yield f"{f'{letter}: ' if found.claims[1:] else ''}{claim.title} ({claim.kind} {claim.run})"
         yield from (f"{'' if at else 'Result:':<13}{text}" for at, text in enumerate(claim.result))
         yield f"Answered by: {claim.answered_by}"
-        yield f"Approved by: {claim.approved_by}"
+        # Beside a review's verdict, "Approved by" would seem to be said of the commit.
+        yield f"{'Budget:      approved by' if claim.kind == 'review' else 'Approved by:'} {claim.approved_by}"
         yield from (f"{'' if at else 'Signed by:':<13}{text}" for at, text in enumerate(claim.signed_by))
         yield f"Head:        {claim.head}"
     yield from caveat_lines(found.caveats)

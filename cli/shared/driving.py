@@ -55,18 +55,24 @@ def _how_to_write(name: str, value: str) -> str:
 
 
 endpoint_options = stacked(
-    click.option("--base-url", metavar="URL", help="The server of openai or anthropic.  [default: the maker's]"),
-    click.option("--temperature", type=float, metavar="T", help="For those two.  [default: the server's]"),
-    click.option("--max-tokens", type=int, metavar="N", help="For those two: the longest reply."),
+    click.option(
+        "--base-url",
+        metavar="URL",
+        help="The address of a model server: for the agents openai and anthropic.  [default: the maker's]",
+    ),
+    click.option("--temperature", type=float, metavar="T", help="For a model server.  [default: its own]"),
+    click.option("--max-tokens", type=int, metavar="N", help="For a model server: the longest reply."),
     click.option(
         "--param",
         "params",
         metavar="NAME=JSON",
         multiple=True,
         callback=_params,
-        help="For those two: any other field of the request. Repeat it for each.",
+        help="For a model server: any other field of the request. Repeat it for each.",
     ),
-    click.option("--price", metavar="IN,OUT", help="For those two: US dollars per million tokens.  [default: listed]"),
+    click.option(
+        "--price", metavar="IN,OUT", help="For a model server: US dollars per million tokens.  [default: listed]"
+    ),
 )
 
 
@@ -121,10 +127,6 @@ def drive(call: Call, verb: Callable[..., Any], *arguments: Any, **options: Any)
             signal.signal(number, handler)
 
 
-def again(stopped: str | None) -> str:
-    return f"To go on, run the same command {'with a higher limit' if stopped == 'max-cost' else 'again'}."
-
-
 def _preview(found: DryRun) -> Iterator[str]:
     most = f" (at most {found.most})" if found.most > found.agents else ""
     yield f"{found.run or 'A new run'}: {found.title} ({found.kind})"
@@ -135,7 +137,9 @@ def _preview(found: DryRun) -> Iterator[str]:
         who = f"The agent {start.role}" if found.kind == "chain" else f"Each {start.role}"
         yield f"{who},{where} with {', '.join(start.tools) or 'no tools'}:"
         yield f"  {shlex.join(start.arguments)}"
-    yield from (f"Gate: {command}" for command in found.commands)
+    yield from (f"Issue {id}: {title}" for id, title in found.issues.items())
+    yield from (f"Set-up: {command}" for command in found.setup)
+    yield from (f"Gate: {command}" for command in found.commands[len(found.setup) :])
     yield from estimate_lines(found.estimate)
     if found.approval == "pending":
         yield f"It is over the budget of {found.budget}: none starts until a person approves."

@@ -14,6 +14,7 @@ from ledger.text import js
 from ledger.text.escaping import clipped, first_few
 
 from .charts import bar, hanging, section, table
+from .hints import going_on
 from .output import columns
 
 if TYPE_CHECKING:
@@ -93,17 +94,15 @@ def counted_lines(counted: CountedStudy) -> Iterator[str]:
     yield from caveat_lines(counted.caveats)
 
 
-def studied_lines(studied: "Studied", again: str) -> Iterator[str]:
+def studied_lines(studied: "Studied", by_name: str) -> Iterator[str]:
     yield from counted_lines(studied)
     by_reason: dict[str, dict[str, None]] = {}
     for unit in studied.missing:
         by_reason.setdefault(unit.reason, {})[unit.id] = None
     for reason, ids in list(by_reason.items())[:20]:
         yield f"  {first_few(list(ids), 20)}  missing in a cell or more: {clipped(reason, 400)}"
-    if studied.stopped:
-        yield f"Stopped: {(studied.message or studied.stopped).removesuffix('.')}. {again}"
-    elif studied.missing:
-        yield f"To ask the missing units again, give the same command, or: swarm run {studied.run} --agent NAME"
+    if studied.stopped or studied.missing:
+        yield from going_on(studied.stopped, studied.message, by_name)
     yield from source_lines(studied.sources)
     yield from bill_lines(studied.bill, studied.sources)
     yield f"Head: {studied.head}{' (replay verified)' if studied.verified else ''}"

@@ -126,7 +126,7 @@ def _tree_named(root: Path, name: str) -> str:
         )
     if given == "latest" and unimported:
         return catalog.by_age(root, unimported)[0]
-    return catalog.only_match(given, unimported) or catalog.resolve(root, given)
+    return catalog.only_match(root, given, unimported) or catalog.resolve(root, given)
 
 
 def _adopt_tree(root: Path, run: str, who: ev.Actor) -> bool:

@@ -11,7 +11,7 @@ from ledger.blobs import ReadBlob
 from ledger.core.state import require_unit
 from ledger.errors import SwarmError
 from ledger.events import Actor, Entry, Event
-from ledger.projections.log import concerns, payload_of, sentence
+from ledger.projections.log import concerns, payload_of, sentence, set_up_of
 from ledger.result import Result
 from ledger.storage.follow import following
 from ledger.storage.open_run import open_run
@@ -47,10 +47,10 @@ def _event_type(given: str) -> str:
     raise SwarmError(f'Unknown event type "{given}". {suggest(given, known.values())}')
 
 
-def _logged(entry: Entry, blob: ReadBlob) -> LoggedEvent:
+def _logged(entry: Entry, blob: ReadBlob, set_up: tuple[str, ...]) -> LoggedEvent:
     event = entry.event
-    name, payload = type(event).__name__, payload_of(event, blob)
-    return LoggedEvent(entry.seq, entry.time, name, entry.version, entry.actor, sentence(event), payload, entry.hash)
+    name, summary, payload = type(event).__name__, sentence(event, set_up), payload_of(event, blob)
+    return LoggedEvent(entry.seq, entry.time, name, entry.version, entry.actor, summary, payload, entry.hash)
 
 
 @contextmanager
@@ -68,7 +68,7 @@ def stream_log(
     """
     wanted = {_event_type(given) for given in ([types] if isinstance(types, str) else types)}
     with open_run(directory, run, or_file=True, proved=False) as opened:
-        state, blob = opened.run, opened.log.blob
+        state, blob, set_up = opened.run, opened.log.blob, set_up_of(opened.run.opening)
         if unit is not None:
             require_unit(state, unit)
         logged = Logged(status="logged", run=state.id, disclosure=state.disclosure, events=(), head=state.head)
@@ -82,7 +82,7 @@ def stream_log(
         del state, opened.run  # One event of a large run may be as large as its state.
         if mismatch := opened.log.mismatch(opened.root, own):
             logged = msgspec.structs.replace(logged, mismatch=str(mismatch))
-        yield logged, (_logged(entry, blob) for entry in entries if unit is None or concerns(entry.event, unit))
+        yield logged, (_logged(entry, blob, set_up) for entry in entries if unit is None or concerns(entry.event, unit))
 
 
 def log(run: PathLike, *, types: Iterable[str] = (), unit: str | None = None, directory: PathLike = ".") -> Logged:

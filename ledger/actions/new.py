@@ -85,8 +85,8 @@ def _swarm(root: Path, kind: str, name: str) -> Starter:
         name=name,
         files={f"{folder}/{file}": purpose for file, purpose in _PURPOSES.items() if file in starters},
         notes=(
-            "They work as they are. Add --dry-run to check your edits and read a brief.",
-            f"To have agents answer at once: swarm run {folder} --agent NAME --model MODEL",
+            f"They work as they are. To check your edits and read a brief: swarm init {folder} --dry-run",
+            f"Next: swarm run {folder} --agent NAME --model MODEL",
         ),
         next=f"swarm init {folder}",
     )

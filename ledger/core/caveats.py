@@ -11,7 +11,7 @@ from ledger.core.state import Run
 from ledger.core.tries import Block, gave
 from ledger.core.unsigned import Signers, unsigned
 from ledger.text.escaping import count, first_few
-from ledger.text.figures import percent
+from ledger.text.figures import between, percent
 
 MOST_LISTED = 5
 _MOST_TOLD = 3
@@ -68,21 +68,40 @@ def named_run(run: str, known: Known) -> str:
     return f"{run} (deleted)" if run in known.gone else run
 
 
+def _spread(tries: Iterable[ev.Try]) -> str:
+    rates = [one.weighted or one.yes / one.of for one in tries if one.yes is not None and one.of]
+    return f", with rates from {percent(min(rates))} to {percent(max(rates))}" if rates else ""
+
+
+def _told(tries: list[ev.Try], known: Known) -> str:
+    """All that is known of one run, or of the cells of one study."""
+    first = tries[0]
+    if first.study and len(cells := {one.run for one in tries}) > 1:
+        means = [one.weighted or one.mean for one in tries if one.mean is not None]
+        spread = f", with means from {between(min(means), max(means))}" if means else _spread(tries)
+        return f"{first.study}{' (deleted)' if cells <= set(known.gone) else ''}: {len(cells)} cells{spread}"
+    results = dict.fromkeys(gave(one) for one in tries if one.answered or one is first)
+    return f"{named_run(first.run, known)}: {', later '.join(results)}"
+
+
 def _other_tries(run: Run, known: Known) -> str | None:
-    """What the first event says of a try stays in sight, even where the project says more."""
-    named, unnamed = (run.opening.tries, run.opening.more_tries) if isinstance(run.opening, ev.NamesTries) else ((), 0)
-    results: dict[str, dict[str, None]] = {}
-    for one in (*named, *known.tries):
-        if one.answered or one.run not in results:
-            results.setdefault(one.run, {})[gave(one)] = None
-    if not (total := max(len(results), len(named) + unnamed)):
+    """What the first event says of a try stays in sight, even where the project says more. A study is one try."""
+    named, more = (run.opening.tries, run.opening.more_tries) if isinstance(run.opening, ev.NamesTries) else ((), 0)
+    every, tries = (*named, *known.tries), dict[str, list[ev.Try]]()
+    for one in every:
+        tries.setdefault(one.study or one.run, []).append(one)
+    unnamed = max(0, len(named) + more - len({one.run for one in every}))
+    if not (total := len(tries) + unnamed):
         return None
-    told = [f"{named_run(id, known)}: {', later '.join(result)}" for id, result in list(results.items())[:MOST_LISTED]]
+    told = [_told(group, known) for group in list(tries.values())[:MOST_LISTED]]
+    studies = sum(len({one.run for one in group}) > 1 for group in tries.values())
+    # Those that the first event only counts may be cells too.
+    runs = ("other run or cell", "other runs or cells") if unnamed and studies else ("other run", "other runs")
+    asked = [count(studies, "other study", "other studies")] if studies else []
+    asked += [count(total - studies, *runs)] if total > studies else []
     if total > len(told):
-        rates = [one.weighted or one.yes / one.of for one in (*named, *known.tries) if one.yes is not None and one.of]
-        spread = f", with rates from {percent(min(rates))} to {percent(max(rates))} in all" if rates else ""
-        told.append(f"and {total - len(told)} more{spread}")
-    return f"The same question was asked in {count(total, 'other run')}. {'; '.join(told)}."
+        told.append(f"and {total - len(told)} more" + (f"{spread} in all" if (spread := _spread(every)) else ""))
+    return f"The same question was asked in {' and '.join(asked)}. {'; '.join(told)}."
 
 
 def _superseded(known: Known) -> str | None:

@@ -32,7 +32,7 @@ def run_to_resume(
     left = None
     for run in (run for run in same_work if not run.foreign):
         if verdict := goes_on(run):
-            tell(f"Going on with run {run.id}. To start afresh, add --new.")
+            tell(f"Going on with run {run.id}. To start afresh, {run.way_afresh()}.")
             return run.id
         if verdict is not None:
             break

@@ -230,6 +230,10 @@ class Run(Struct, kw_only=True):
         """The commands of the user's own that it runs."""
         return ()
 
+    def way_afresh(self) -> str:
+        """What makes the same command start another run, and not go on with this one."""
+        return "add --new"
+
     def parts(self) -> Mapping[str, Sequence[ev.Mark]]:
         """The runs that it is made of, each with its marks. Their ledgers lie beside its own, and go where it goes."""
         return {}

@@ -28,6 +28,7 @@ from ledger.flows.recorder import Recorder
 from ledger.flows.supervise import Report, supervise
 from ledger.identity.actor import INSIDE
 from ledger.methods import asking
+from ledger.projections.log import set_up_of
 from ledger.projections.progress import News, Progress, news_of
 from ledger.storage.batch import Batch
 from ledger.storage.open_run import WritableRun
@@ -308,7 +309,7 @@ class Driver(Generic[R]):
             if recorder.failure:
                 raise recorder.failure
             if recorder.recorded:
-                news += news_of(recorder.recorded, recorder.prefix)
+                news += news_of(recorder.recorded, recorder.prefix, set_up_of(recorder.run.opening))
                 recorder.recorded.clear()
         return news
 

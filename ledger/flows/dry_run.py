@@ -47,6 +47,9 @@ class DryRun(Result, frozen=True, kw_only=True):
     factors: dict[str, tuple[str, ...]] = {}
     repeats: int = 1
     """Both of a study."""
+    issues: dict[str, str] = {}
+    setup: tuple[str, ...] = ()
+    """Both of a review: each issue's title by its id, and those of `commands` that come before the gates."""
 
 
 def _agreement_needed(run: Run, options: DriveOptions) -> list[str]:

@@ -161,6 +161,8 @@ def run(
         raise SwarmError("run needs a RUN, such as latest, or a FOLDER or --definition FILE for a new one.")
     if run is not None and inputs != Options(definition=None, isolate=given.isolate, gates=given.gates):
         raise SwarmError("run takes a RUN or init's options, not both: a run's inputs are frozen.")
+    if run is None and isinstance(model, str) and "," in model:  # Some routers name a model so.
+        options.tell(f'"{model}" is taken as the name of one model. To compare several: --vary model={model}')
     if run is None and inputs.is_study:
         from ledger.flows.study import drive as study  # A swarm starts faster without it.
 

@@ -6,6 +6,7 @@ from typing import Any
 from ledger.text import js
 from ledger.text.encoding import encode
 from ledger.text.escaping import markdown
+from ledger.text.figures import as_heading
 
 
 def _by_group(measure: dict[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -31,7 +32,7 @@ def percent(rate: float | None) -> str:
 
 def _title(tally: dict[str, Any], kind: str, field: str) -> str:
     wording = tally.get("questions", {}).get(field)
-    return "## " + (markdown(f"{' '.join(wording.split())} ({field})") if wording else f"{kind}: {markdown(field)}")
+    return "## " + (markdown(f"{as_heading(wording)} ({field})") if wording else f"{kind}: {markdown(field)}")
 
 
 def _survey_blocks(tally: dict[str, Any]) -> Iterator[str]:

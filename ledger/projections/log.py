@@ -55,7 +55,12 @@ def payload_of(event: ev.Event, blob: ReadBlob) -> dict[str, Any]:
     return payload
 
 
-def sentence(event: ev.Event) -> str:
+def set_up_of(opening: ev.FirstEvent) -> tuple[str, ...]:
+    """A review's set-up commands, which go on record as its gates do."""
+    return opening.setup if isinstance(opening, ev.ReviewCreated) else ()
+
+
+def sentence(event: ev.Event, set_up: tuple[str, ...] = ()) -> str:
     if isinstance(event, ev.FirstEvent):
         return _opening(event)
     if isinstance(event, ev.SwarmEvent):
@@ -96,7 +101,8 @@ def sentence(event: ev.Event) -> str:
         case ev.PassEnded():
             return _STOPPED.get(event.cause, "All agents are done") + (f": {event.message}" if event.message else "")
         case ev.GateRan():
-            return f"Gate of {event.unit} {gate_result(event)}: {event.command}"
+            what = "Set-up" if event.command in set_up else "Gate"
+            return f"{what} of {event.unit} {gate_result(event)}: {event.command}"
         case ev.Reopened():
             return f"{event.unit} reopened, since its agent had failed"
         case ev.Retried():

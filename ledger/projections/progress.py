@@ -49,5 +49,6 @@ def _is_news(event: ev.Event) -> bool:
     return event.role is not None if isinstance(event, ev.AgentStarted) else not isinstance(event, _UNTOLD)
 
 
-def news_of(events: Iterable[ev.Event], prefix: str = "") -> tuple[News, ...]:
-    return tuple(News(prefix + clipped(sentence(e), 400), isinstance(e, ev.AnswerFiled)) for e in events if _is_news(e))
+def news_of(events: Iterable[ev.Event], prefix: str = "", set_up: tuple[str, ...] = ()) -> tuple[News, ...]:
+    told = filter(_is_news, events)
+    return tuple(News(prefix + clipped(sentence(e, set_up), 400), isinstance(e, ev.AnswerFiled)) for e in told)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger.core.caveats import Caveat
 from ledger.core.state import Run
-from ledger.projections.log import concerns, sentence, who
+from ledger.projections.log import concerns, sentence, set_up_of, who
 from ledger.result import Result
 from ledger.text.encoding import text_of
 
@@ -43,8 +43,9 @@ def heading(run: Run, warnings: Iterable[str]) -> dict[str, Any]:
 
 
 def unit_events(run: Run, unit: str, entries: Iterable[ev.Entry]) -> Iterator[UnitEvent]:
+    set_up = set_up_of(run.opening)
     for entry in entries:
         if concerns(event := entry.event, unit):
             refused = text_of(run.blob(event.raw)) if isinstance(event, ev.AnswerRefused) and event.raw else None
             printed = text_of(run.blob(event.raw or event.text)) if isinstance(event, ev.AgentFinished) else None
-            yield UnitEvent(entry.seq, entry.time, who(entry.actor), sentence(event), refused, printed)
+            yield UnitEvent(entry.seq, entry.time, who(entry.actor), sentence(event, set_up), refused, printed)

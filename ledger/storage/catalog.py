@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ledger import layout
 from ledger.errors import SwarmError
-from ledger.events import RUN_ID
+from ledger.events import RUN_ID, ApprovalGranted
 from ledger.storage.reading import names_in, read_if_regular
 from ledger.storage.store import Store
 from ledger.text.escaping import first_few
@@ -58,8 +58,19 @@ def newest_first(root: Path, prefix: str = "") -> list[str]:
     return by_age(root, [run for run in ledger_ids(root) if run.startswith(prefix)])
 
 
-def only_match(name: str, ids: list[str]) -> str | None:
+def _without_refusal(root: Path, pair: list[str]) -> list[str]:
+    """A refused run and the one approved in its place are one piece of work, and only the second has a result."""
+    from ledger.storage.namesakes import readable  # It imports this module.
+
+    approvals = (run.granted.event for id in pair if (run := readable(root, id, 2)) and run.granted)
+    refused = {granted.follows for granted in approvals if isinstance(granted, ApprovalGranted)}
+    return [id for id in pair if id not in refused] or pair
+
+
+def only_match(root: Path, name: str, ids: list[str]) -> str | None:
     matches = [name] if name in ids else layout.without_cells([run for run in ids if name and name in run])
+    if len(matches) == 2:
+        matches = _without_refusal(root, matches)
     if len(matches) > 1:
         shown = first_few(matches, 5)
         raise SwarmError(f'"{name}" is part of {len(matches)} run ids: {shown}. Give more of the id.')
@@ -74,7 +85,7 @@ def resolve(root: Path, name: str) -> str:
         run = next(iter(by_age(root, layout.without_cells(ledger_ids(root)) + unimported)), None)
         if run is None:
             raise SwarmError(f"There is no run in {root} yet. Create one with swarm init, or name a project with -d.")
-    elif (run := only_match(name, ledger_ids(root) + unimported)) is None:
+    elif (run := only_match(root, name, ledger_ids(root) + unimported)) is None:
         if re.fullmatch(RUN_ID, name):
             raise SwarmError(f"Run {name} does not exist in {root}. List the runs with: swarm runs")
         raise SwarmError(

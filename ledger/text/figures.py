@@ -44,7 +44,10 @@ def between(low: float | None, high: float | None) -> str:
 
 
 def as_heading(wording: str) -> str:
-    """On one line, and with `[price]` for `{{vary.price}}`, which each unit read with a value of its own."""
+    """On one line, and with `[price]` for `{{vary.price}}`, which each unit read with a value of its own.
+
+    `tally.md` has such headings, and replay renders it again, so what this gives may not change.
+    """
     return " ".join(re.sub(r"\{\{\s*(?:\w+\.)?([^{}\s]+)\s*\}\}", r"[\1]", wording).split())
 
 

@@ -48,7 +48,35 @@ def test_an_approval_is_not_given_to_the_patcher_as_a_reason(repo, agent):
 
 def test_a_mistyped_gate_is_not_to_be_run_again_as_it_is(repo, agent):
     out = repo.swarm(f"review 12-mean.md {team(agent)} --gate ./tset.sh").out
-    assert "Check its spelling" in out and "Mend that" in out and "same command" not in out
+    assert "Check its spelling" in out and "Once that is mended" in out and "same command" not in out
+    assert out.startswith("Disclosure: No agent has started") and "wrote this code" not in out
+
+
+def test_set_up_is_not_called_a_gate_and_the_dry_run_names_the_issues(repo, agent):
+    line = f"review 12-mean.md {team(agent)} --setup 'echo up' --gate true"
+    preview = repo.swarm(f"{line} --dry-run").out
+    assert "\nIssue 12: " in preview and "\nSet-up: echo up\nGate: true\n" in preview
+    progress = repo.swarm(line).err
+    repo.ok("report latest --out page.html")
+    page = (repo.root / "page.html").read_text("utf-8")
+    for told in (progress, repo.swarm("log latest").out, page):
+        assert "Set-up of 12 passed: echo up" in told and "Gate of 12 passed: true" in told
+    said = repo.swarm(f"verify --commit {BRANCH}").out
+    assert "\nBudget:      approved by nobody on record (" in said and "Approved by" not in said
+
+
+def test_a_finished_review_gives_one_way_to_start_afresh_and_it_works(repo, agent):
+    first, _ = review(repo, team(agent))
+    said = repo.swarm(f"review 12-mean.md {team(agent)}").err
+    assert re.findall("To start .*", said) == ["To start afresh, rename or delete its branches and add --new."]
+    git(repo.root, "branch", "-m", BRANCH, "kept")
+    assert review(repo, f"{team(agent)} --new")[0]["run"] != first["run"]
+
+
+def test_the_retry_that_a_block_suggests_works_as_printed(repo, agent):
+    out = repo.swarm(f"review 12-mean.md {team(agent, reviewer=ONCE, patcher=ADDS)} --rounds 1").out
+    hint = re.search("For another round: swarm (.*)", out)[1]
+    assert repo.ok(hint.replace(" ISSUE ", " 12 "))["status"] == "approved"
 
 
 def test_a_finding_is_shown_once_on_one_line_and_retry_asks_for_all_that_it_needs(repo, agent):

@@ -95,7 +95,8 @@ def test_a_second_study_or_a_run_of_one_variant_is_another_try_even_if_it_is_del
     assert alone["run"] in kinds(project.ok(f"show {first}"))["other-tries"]
     for run in (first, *cells):
         project.ledger(run).unlink()
-    assert "5 other runs" in kinds(project.ok(buyers.line()))["other-tries"]
+    told = kinds(project.ok(buyers.line()))["other-tries"]
+    assert f"in 1 other study and 1 other run. {first} (deleted): 4 cells, with rates from " in told
 
 
 def test_a_model_that_the_design_does_not_vary_is_a_mixture(project, buyers):

@@ -52,3 +52,4 @@ def test_a_wording_heads_the_results_of_a_study_and_of_its_cells_without_its_bra
         project.ok(f"report {id} --out {id}.html")
         page = (project.root / f"{id}.html").read_text("utf-8")
         assert "Yours for [price]?" in page and "Yours for {{" not in page
+    assert "## Yours for [price]? (buys)" in project.tree(cells[0])["tally.md"].decode().replace("\\", "")

@@ -14,7 +14,7 @@ from ledger.contracts.chain import parse_chains
 from ledger.contracts.definition import parse_definition
 from ledger.contracts.profile import parse_profile
 from ledger.contracts.schemas import INPUTS, answer_schema
-from ledger.contracts.shape import Source, document
+from ledger.contracts.shape import Node, Source, document
 from ledger.contracts.units import parse_units_file
 from ledger.text import js
 from tests.support.project import FILES, PANEL, REPOSITORY, answer
@@ -143,3 +143,29 @@ def test_the_answer_schema_of_a_large_run_does_not_list_its_units():
     schema = answer_schema("An answer", CONTRACT, [f"U{n:06}" for n in range(1, 100_001)])
     assert len(js.compact(schema)) < 2000
     assert [validator(schema).is_valid({"id": id, "yes": True}) for id in ("U100000", "", 7)] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("kind", "file"),
+    [
+        ("definition", "panel.json"),
+        ("profile", "buyers.json"),
+        ("options", "options.json"),
+        ("chains", "factory-chain.json"),
+    ],
+)
+def test_a_schema_names_every_key_that_its_parser_takes(kind, file, project, monkeypatch):
+    taken, keys = set(), Node.keys
+
+    def noting(node, *known):
+        taken.update(known if node.source.path.endswith(file) else ())
+        return keys(node, *known)
+
+    def named(schema):
+        parts = schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ()
+        return set(schema.get("properties", ()) if isinstance(schema, dict) else ()).union(*map(named, parts))
+
+    monkeypatch.setattr(Node, "keys", noting)
+    for line in ("new panel tea", "init swarm/tea --dry-run", "new chain talk", "chains"):
+        project.ok(line)
+    assert taken and taken <= named(project.ok(f"schema {kind}"))

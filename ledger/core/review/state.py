@@ -18,6 +18,7 @@ MAX_REVIEWERS = 10
 _A_VERDICT = "An approval is a model's verdict, not a person's."
 DISCLOSURE = f"AI agents wrote this code and AI agents reviewed it. {_A_VERDICT}"
 _AMENDED = f"AI agents wrote this code, apart from commits added by hand, and AI agents reviewed it. {_A_VERDICT}"
+_NOT_BEGUN = "No agent has started on this review, so it has written no code and given no verdict."
 _EXISTING = (
     f"AI agents reviewed existing work. No agent of this run wrote it, and who did is not on record. {_A_VERDICT}"
 )
@@ -117,6 +118,10 @@ class Review(Run, kw_only=True):
     def commands(self) -> tuple[str, ...]:
         return *self.opening.setup, *self.opening.gates
 
+    def way_afresh(self) -> str:
+        has_branches = not self.opening.existing and any(case.tip for case in self.issues.values())
+        return "rename or delete its branches and add --new" if has_branches else "add --new"
+
     @property
     def failed_on_base(self) -> dict[str, ev.GateRan]:
         return {gate.command: gate for gate in (self.tried.gates if self.tried else ()) if gate.exit_code != 0}
@@ -129,7 +134,7 @@ class Review(Run, kw_only=True):
                 held.add(id)
                 pending += self.opening.depends.get(id, ())
         by_hand = any(retry.event.commit for id in held for retry in self.issues[id].retries)
-        return self.disclosure if by_hand or self.opening.existing else DISCLOSURE
+        return self.disclosure if by_hand or self.disclosure != _AMENDED else DISCLOSURE
 
     def new_round(self, writer: str | None) -> Round:
         return Round(looks=[Look() for _ in range(self.opening.reviewers)], writer=writer)
@@ -137,6 +142,8 @@ class Review(Run, kw_only=True):
     def started(self, attempt: Attempt) -> None:
         start, case = attempt.start, self.issues[attempt.start.unit]
         case.attempts.append(attempt)
+        if self.disclosure == _NOT_BEGUN:
+            self.disclosure = _EXISTING if self.opening.existing else DISCLOSURE
         self.status, self.updated_at = "running", attempt.time
         if start.round == len(case.rounds) + 1 and start.role == "reviewer":
             last = case.rounds[-1]
@@ -248,8 +255,7 @@ def begin(event: ev.ReviewCreated, common: dict[str, Any]) -> Review:
     require_possible(named <= issues.keys() and not circle(event.depends), "its dependencies are malformed")
     require_possible(event.reviewers <= MAX_REVIEWERS, "it has too many reviewers")
     title = event.issues[0].title if len(issues) == 1 else f"Review of {len(issues)} issues"
-    disclosure = _EXISTING if event.existing else DISCLOSURE
-    run = Review(kind="review", title=title, disclosure=disclosure, issues=issues, **common)
+    run = Review(kind="review", title=title, disclosure=_NOT_BEGUN, issues=issues, **common)
     if event.existing:
         for case in issues.values():
             case.tip, case.rounds = event.existing.commit, [run.new_round(None)]

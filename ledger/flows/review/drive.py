@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ledger import layout
 from ledger.agents.protocol import Agent, AgentChoice
 from ledger.core.caveats import Caveat, caveats
@@ -67,7 +69,7 @@ def require_ready(root: Path, run: Review, handovers: Handovers) -> None:
             whose = f" Run {owner} made it: swarm run {owner} --agent NAME goes on, and swarm retry adds a round."
             raise SwarmError(
                 f"The branch {branch} exists already, and is not this review's to write on.{whose if owner else ''} "
-                f"To keep it and start anew, rename it: git branch -m {branch} NAME"
+                f"To keep it and start afresh, rename it: git branch -m {branch} NAME"
             )
         if case.tip is None and (other := git.in_the_way(root, case.branch)):
             raise SwarmError(
@@ -79,7 +81,8 @@ def require_ready(root: Path, run: Review, handovers: Handovers) -> None:
 
 
 def dry_run_of(run: Review, team: Team, options: DriveOptions, *, exists: bool) -> DryRun:
-    return dry_run(run, team.roles, decide.agents_left(run), options, exists=exists)
+    found = dry_run(run, team.roles, decide.agents_left(run), options, exists=exists)
+    return replace(found, issues={id: case.issue.title for id, case in run.issues.items()}, setup=run.opening.setup)
 
 
 def go_on(id: str, agent: Agent, options: DriveOptions) -> Reviewed | DryRun:
@@ -111,11 +114,7 @@ def drive(id: str, team: Team, handovers: Handovers, options: DriveOptions) -> R
         with driving(opened, team.roles, options) as driver:
             require_ready(opened.root, run, handovers)
             if not any(case.outcome == "open" or decide.reopening(case) for case in run.issues.values()):
-                anew = "add --new" if run.opening.existing else "delete or rename its branches"
-                driver.warn(
-                    f"This review had ended, so no agent started. For another round: swarm retry {id} ISSUE. "
-                    f"To start anew, {anew}."
-                )
+                driver.warn(f"This review had ended, so no agent started. For another round: swarm retry {id} ISSUE")
             return one_pass(driver, team, handovers, run.issues)
 
 

@@ -22,7 +22,6 @@ from ledger.storage.paths import input_path
 from ledger.text.encoding import encode
 from ledger.text.escaping import first_few, without_colours
 
-NOT_STARTED = "no agent was started"
 BASE = "_base"
 """In the place of an issue's id, which it cannot be."""
 
@@ -81,7 +80,7 @@ def try_base(driver: Driver[Review]) -> Job:
     try:
         record = yield from _try(driver, tree)
     except SwarmError as error:
-        message = scrub(f"{NOT_STARTED}, since on {run.opening.base}, {error}", driver.hidden)
+        message = scrub(f"no agent was started, since on {run.opening.base}, {error}", driver.hidden)
         driver.halt(ev.PassEnded(cause="error", message=message))
     else:
         record()

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.core.state import Run
-from ledger.projections.log import sentence, when, who
+from ledger.projections.log import sentence, set_up_of, when, who
 from ledger.projections.views import TalliedView, results_of
 from ledger.text.escaping import clipped, count, gist
 
@@ -36,16 +36,17 @@ class Moment(Struct, frozen=True):
     """A person's, or the refusal that asked for one."""
 
 
-def _told(event: ev.Event) -> str:
+def _told(event: ev.Event, set_up: tuple[str, ...]) -> str:
     """An agent's error names hosts and paths, and a page is sent on. `swarm log` has it."""
     if isinstance(event, ev.AgentFinished) or (isinstance(event, ev.PassEnded) and event.cause == "error"):
         return sentence(replace(event, message=""))
-    return gist(sentence(event)) if isinstance(event, ev.ChainEnded | ev.IssueClosed) else clipped(sentence(event), 600)
+    said = sentence(event, set_up)
+    return gist(said) if isinstance(event, ev.ChainEnded | ev.IssueClosed) else clipped(said, 600)
 
 
-def _single(entry: ev.Entry) -> Moment:
+def _single(entry: ev.Entry, set_up: tuple[str, ...]) -> Moment:
     decision = isinstance(entry.event, _DECISIONS)
-    return Moment(str(entry.seq), when(entry.time), who(entry.actor), _told(entry.event), decision)
+    return Moment(str(entry.seq), when(entry.time), who(entry.actor), _told(entry.event, set_up), decision)
 
 
 def _stretch(first: ev.Entry, entries: Iterable[ev.Entry]) -> Moment:
@@ -72,9 +73,12 @@ def _matters(entry: ev.Entry) -> bool:
 
 
 def timeline(view: TalliedView[Run]) -> Iterator[Moment]:
-    routine = results_of(view.run).routine
+    routine, set_up = results_of(view.run).routine, set_up_of(view.run.opening)
     entries = view.entries() if routine else filter(_matters, view.entries())
     for (is_routine, _), group in groupby(entries, lambda entry: (isinstance(entry.event, routine), entry.actor)):
         first = list(islice(group, _TOLD_SINGLY + 1))
         whole = chain(first, group)  # noqa: B031 (it goes on from where `first` ends)
-        yield from [_stretch(first[0], whole)] if is_routine and len(first) > _TOLD_SINGLY else map(_single, whole)
+        if is_routine and len(first) > _TOLD_SINGLY:
+            yield _stretch(first[0], whole)
+        else:
+            yield from (_single(entry, set_up) for entry in whole)
