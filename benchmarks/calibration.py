@@ -1,11 +1,12 @@
 """`calibrate`: how often its interval holds the people's mean on real ratings, and what it costs on 10,000 items."""
 
+from math import sqrt
 from statistics import fmean, median
 
 from benchmarks.bench import Bench
 from benchmarks.size import driven
 from benchmarks.timing import once, print_row, typical
-from ledger.stats.intervals import wilson
+from ledger.stats.intervals import Z, wilson
 from ledger.stats.means import mean
 from tests.support import ratings, tables
 from tests.support.project import COMMON
@@ -16,11 +17,11 @@ _DRAWS = {"stars": 500, "prompts": 500, "relations": 100}
 
 def coverage(_: Bench) -> None:
     print("\n### Coverage on real ratings\n")
-    print_row("Set", "Items rated", "Corrected", "Lowest case", "Model alone", "Worth", "Result")
-    print("|---|---:|---:|---:|---:|---:|---|")
+    print_row("Set", "Items rated", "Corrected", "Lowest case", "Width", "Model alone", "Worth", "Result")
+    print("|---|---:|---:|---:|---:|---:|---:|---|")
     for name in ratings.SETS:
         for size in (30, 60, 200):
-            held, alone, gains = [], [], []
+            held, alone, gains, widths = [], [], [], []
             for theirs, models in ratings.questions(name):
                 truth = fmean(theirs)
                 for model in models:
@@ -28,8 +29,17 @@ def coverage(_: Bench) -> None:
                     held.append(fmean(ratings.holds(one.corrected, truth) for one in found))
                     low, high = wilson(sum(model), len(model)) if name == "relations" else mean(model).interval()
                     alone.append(low <= truth <= high)
+                    error = sqrt(fmean((one.corrected.value - truth) ** 2 for one in found))
+                    widths.append(
+                        fmean(one.corrected.ends[1] - one.corrected.ends[0] for one in found) / (2 * Z * error)
+                    )
                     gains.append(median(one.gain for one in found))
-            figures = f"{fmean(held):.1%}", f"{min(held):.1%}", f"{sum(alone)} of {len(alone)}"
+            figures = (
+                f"{fmean(held):.1%}",
+                f"{min(held):.1%}",
+                f"{median(widths):.2f}×",
+                f"{sum(alone)} of {len(alone)}",
+            )
             verdict = "met" if fmean(held) >= LEAST_COVERAGE else "missed"
             print_row(name, size, *figures, f"{min(gains):.1f} to {max(gains):.1f}×", verdict)
 

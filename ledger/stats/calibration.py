@@ -1,6 +1,5 @@
 """One question, answered by a model for all units and by people for some: every figure that follows."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from math import fsum, inf, sqrt
 from typing import Any
@@ -95,7 +94,7 @@ def _compared(found: Correction, precision: float, unit: float = 1) -> Compared:
 
 
 def _mean(values: Sequence[Any]) -> float:
-    return float(values[0]) if len(values) == 1 else fsum(value / len(values) for value in values)
+    return float(values[0]) if len(values) == 1 else fsum([value / len(values) for value in values])
 
 
 def _of_numbers(
@@ -122,9 +121,9 @@ def _shares(field: Field, given: Sequence[Sequence[Any]]) -> dict[str, list[floa
     """By option, the share of each unit's answers that have it."""
     shares = {option: [0.0] * len(given) for option in field.values}
     for at, answers in enumerate(given):
-        chosen = answers if field.type == "enum" else (option for answer in answers for option in answer)
-        for option, times in Counter(chosen).items():
-            shares[option][at] = times / len(answers)
+        chosen = answers if field.type == "enum" else [option for answer in answers for option in answer]
+        for option in set(chosen):
+            shares[option][at] = chosen.count(option) / len(answers)
     return shares
 
 
@@ -134,7 +133,8 @@ def _one_answer(field: Field, answers: Sequence[Any]) -> Any:
         return _plain(answers[0])
     if field.numeric and field.type != "boolean":
         return _mean(answers)
-    return Counter(map(_plain, answers)).most_common(1)[0][0]
+    plain = list(map(_plain, answers))
+    return max(dict.fromkeys(plain), key=plain.count)
 
 
 def _plain(answer: Any) -> Any:

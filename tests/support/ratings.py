@@ -32,10 +32,13 @@ def questions(name):
 
 
 def draws(name, theirs, model, size, times, seed):
-    """The corrections from random samples of the items."""
-    chance, order = random.Random(seed), list(range(len(theirs)))
+    """The corrections of runs that draw their items from the set, with replacement.
+
+    Without, a sample that is much of the set would hold the set's mean all too easily.
+    """
+    chance = random.Random(seed)
     for _ in range(times):
-        chance.shuffle(order)
+        order = chance.choices(range(len(theirs)), k=len(theirs))
         its, measure = [model[at] for at in order], SHARE if name == "relations" else Measure(1, 5, 1)
         yield correct([theirs[at] for at in order[:size]], its[:size], its[size:], measure)
 
