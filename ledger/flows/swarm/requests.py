@@ -38,7 +38,7 @@ class Requests:
         request = replace(self._common, prompt=self._brief(unit, copy) + note, cwd=copy or self._common.cwd)
         if decide.works_in_project(self.run):
             request = replace(request, env={**request.env, "SWARM_SCOPE": "\n".join(scope_of(self.run.cards[unit]))})
-        if note and request.schema is not None:
+        if self.run.units[unit].faults and request.schema is not None:
             request = replace(request, bounded_schema=with_text_bounds(self.run.contract_for(unit)))
         if self._shuffles and request.schema is not None:  # A model reads the schema's order too.
             return replace(request, schema=answer_schema(self.run.contract_for(unit)))

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import ledger
-from tests.support.mock_endpoint import Said, error, valid
+from tests.support.mock_endpoint import Raw, Said, completion, error, valid
 from tests.support.project import PANEL
 from tests.support.scripted import make_repository
 
@@ -17,6 +17,17 @@ def test_a_panel_is_answered_tallied_and_replayed_over_connections_that_stay_ope
     assert (ran["status"], ran["verified"], ran["sources"]) == ("complete", True, {f"{each}/m": 12})
     assert len({sent.port for sent in server.sent}) <= 2
     assert "A café crème" in server.sent[0].text
+
+
+def test_llama_cpp_holds_a_text_to_its_length_at_a_second_chance_only(panel, server):
+    def overrunning_once(sent):
+        too_long = sent.unit == "U003" and "could not be accepted" not in sent.text
+        reply = valid(sent, reason="long " * 1000) if too_long else valid(sent)
+        return Raw(200, completion("m", Said(reply)), {"Server": "llama.cpp"})
+
+    server.script = overrunning_once
+    assert panel("--wave 1")["status"] == "complete"
+    assert ["maxLength" in json.dumps(sent.schema) for sent in server.sent] == [False, False, False, True]
 
 
 def test_nothing_is_sent_that_was_not_given_or_required(each, panel, server):
