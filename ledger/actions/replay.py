@@ -12,7 +12,7 @@ from ledger.errors import Mismatch, SwarmError
 from ledger.projections.views import status_of
 from ledger.result import Result
 from ledger.storage import catalog
-from ledger.storage.earlier_runs import check_origin
+from ledger.storage.origins import check_origin
 from ledger.storage.paths import PathLike, project_root
 from ledger.storage.replaying import replay_ledger
 from ledger.storage.store import Store

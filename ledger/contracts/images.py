@@ -1,6 +1,5 @@
 """A context that is an image. Its first bytes tell, whatever its file is called."""
 
-import base64
 import re
 from functools import cached_property
 
@@ -12,11 +11,11 @@ from ledger.text.encoding import text_of
 MOST_BYTES = 5 << 20
 """What providers take in one image."""
 _SIGNATURES = {
-    "png": re.compile(rb"\x89PNG\r\n\x1a\n"),
-    "jpeg": re.compile(rb"\xff\xd8\xff"),
-    "webp": re.compile(rb"RIFF...\0WEBPVP8", re.DOTALL),
+    "png": rb"\x89PNG\r\n\x1a\n",
+    "jpeg": rb"\xff\xd8\xff",
+    "webp": rb"(?s)RIFF...\0WEBPVP8",
 }
-_OTHERS = re.compile(rb"GIF8[79]a.{0,20}\0|II\*\0|MM\0\*|BM....\0\0\0\0|\0\0\0.ftyp(?:hei|avi|mif)", re.DOTALL)
+_OTHERS = rb"(?s)GIF8[79]a.{0,20}\0|II\*\0|MM\0\*|BM....\0\0\0\0|\0\0\0.ftyp(?:hei|avi|mif)"
 
 
 class Image(Struct, frozen=True, dict=True):
@@ -31,7 +30,9 @@ class Image(Struct, frozen=True, dict=True):
 
     @cached_property
     def base64(self) -> str:
-        return base64.b64encode(self.data).decode("ascii")
+        from base64 import b64encode  # Every run loads this module, and few have an image.
+
+        return b64encode(self.data).decode("ascii")
 
     @cached_property
     def data_url(self) -> str:
@@ -39,7 +40,7 @@ class Image(Struct, frozen=True, dict=True):
 
 
 def image_format(data: bytes) -> str | None:
-    return next((name for name, signature in _SIGNATURES.items() if signature.match(data)), None)
+    return next((name for name, signature in _SIGNATURES.items() if re.match(signature, data)), None)
 
 
 def image_in(name: str, data: bytes) -> Image | None:
@@ -54,7 +55,7 @@ def context_file(name: str, data: bytes) -> str:
 
 def looks_like_image(data: bytes) -> bool:
     """In any format, also one that we do not take."""
-    return bool(image_format(data) or _OTHERS.match(data))
+    return bool(image_format(data) or re.match(_OTHERS, data))
 
 
 def image_problems(source: Source) -> list[str]:

@@ -1,7 +1,7 @@
 """Student's t distribution. The degrees of freedom need not be whole."""
 
 from functools import lru_cache
-from math import exp, inf, lgamma, log, log1p
+from math import exp, inf, lgamma, log, log1p, pi
 
 _CLOSE = 1e-15
 _MOST_TERMS = 10_000
@@ -34,15 +34,17 @@ def t_tail(t: float, df: float) -> float:
     return (1 - front * _beta_fraction(b, a, odds * x) / b) / 2
 
 
+def _density(t: float, df: float) -> float:
+    return exp(lgamma((df + 1) / 2) - lgamma(df / 2) - log(df * pi) / 2 - (df + 1) / 2 * log1p(t * t / df))
+
+
 @lru_cache(maxsize=1024)
 def t_quantile(share: float, df: float) -> float:
     """The value below which that share of the distribution lies, for a share between 0 and 1."""
     if share <= 0.5:
         return 0.0 if share == 0.5 else -t_quantile(1 - share, df)
-    low, high = 0.0, 1.0
-    while t_tail(high, df) > 1 - share:
-        low, high = high, 2 * high
-    while high - low > 1e-12 * high:
-        middle = (low + high) / 2
-        low, high = (middle, high) if t_tail(middle, df) > 1 - share else (low, middle)
-    return (low + high) / 2
+    t, step = 0.0, inf
+    while step > 1e-12 * t:  # Newton's method. The tail is convex, so no step goes too far.
+        step = (t_tail(t, df) - (1 - share)) / _density(t, df)
+        t += step
+    return t

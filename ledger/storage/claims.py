@@ -16,9 +16,9 @@ from ledger.core.unsigned import unvouched
 from ledger.errors import Mismatch
 from ledger.events import RunImported
 from ledger.projections.claim import Claim, approved_by, claim_of, signed_by
-from ledger.storage.earlier_runs import check_origin
 from ledger.storage.known import known_of
 from ledger.storage.open_run import open_run
+from ledger.storage.origins import check_origin
 from ledger.storage.paths import PathLike
 from ledger.storage.register import first_lost, read_register
 from ledger.storage.replaying import replay_ledger

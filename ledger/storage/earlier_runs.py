@@ -12,6 +12,7 @@ from ledger.core.swarm.draft import Options
 from ledger.core.swarm.follow_up import Earlier, chosen
 from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch, SwarmError
+from ledger.events import Origin
 from ledger.seal import encode
 from ledger.storage.open_run import open_run
 from ledger.storage.paths import input_path
@@ -66,18 +67,8 @@ def read_earlier(root: Path, name: str, options: Options) -> tuple[Earlier, tupl
         return _taken(view.run, options.where), view.warnings
 
 
-def check_origin(root: Path, ledger: Path, whole: Run) -> list[str]:
-    """Notes for a replay, on where its units come from. Raises Mismatch.
-
-    An earlier ledger is looked for beside this one, then in the project.
-    """
-    run = next(iter(whole.members()), None)  # The cells of a study share their units.
-    if isinstance(run, Swarm) and (run.items or run.people) and not run.origin:
-        from ledger.storage.table_inputs import check_table  # Most runs need no CSV reader.
-
-        return check_table(root, run)
-    if not (isinstance(run, Swarm) and (origin := run.origin)):
-        return []
+def check_earlier(root: Path, ledger: Path, whole: Run, run: Swarm, origin: Origin) -> list[str]:
+    """`run` is `whole`, or its first cell. The earlier ledger is looked for beside this one, then in the project."""
     places = (ledger.with_name(f"{origin.run}.db"), root / layout.ledger_file(origin.run))
     if (path := next(filter(os.path.isfile, places), None)) is None:
         return [

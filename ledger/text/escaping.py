@@ -36,7 +36,7 @@ def json_safe(text: str) -> str:
 
 def markdown(text: str) -> str:
     """One line of Markdown that renders as exactly this text, in a paragraph, a heading or a table's cell."""
-    flat = re.sub(_UNSAFE, _spell, re.sub("[ \t\r\n]+", " ", text).strip(" "))
+    flat = line(re.sub("[ \t\r\n]+", " ", text).strip(" "))
 
     def escape(found: re.Match[str]) -> str:
         starts_list = found[0] not in ".)" or re.fullmatch("[0-9]{1,9}", flat[: min(found.start(), 10)])

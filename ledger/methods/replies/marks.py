@@ -17,10 +17,10 @@ _END = (
     r"<\|channel\|>final|<channel\|>|<\|END_THINKING\|>|<\|end_of_thought\|>|\n\.\.\.done thinking\."
     r"|\[BEGIN FINAL RESPONSE\]|assistantfinal"
 )
-_MARK = re.compile(rf"(?P<object>{OBJECT})|(?P<end>{_END})|{_PAIRED}|{_START}", re.I | re.ASCII)
+_MARK = rf"(?ai)(?P<object>{OBJECT})|(?P<end>{_END})|{_PAIRED}|{_START}"
 
-_FENCE = re.compile(r"^[ \t]*(`{3,}|~{3,})([^`\n]*)$", re.M)
-_CODE_SPAN = re.compile(r"(?<![\w`])(``?)(?!`)[^`\n]+\1(?!`)")
+_FENCE = r"(?m)^[ \t]*(`{3,}|~{3,})([^`\n]*)$"
+_CODE_SPAN = r"(?<![\w`])(``?)(?!`)[^`\n]+\1(?!`)"
 _IN_QUOTES = ('""', "''", "“”", "‘’", "«»")
 
 Span = tuple[int, int]
@@ -28,7 +28,7 @@ Span = tuple[int, int]
 
 def _fences(text: str) -> Iterator[Span]:
     opening = None
-    for line in _FENCE.finditer(text):
+    for line in re.finditer(_FENCE, text):
         if opening is None:
             opening = line
         elif line[1].startswith(opening[1]) and not line[2].strip():
@@ -52,7 +52,7 @@ class QuotableMarks(Marks):
 
     @cached_property
     def _inline(self) -> list[Span]:
-        return [code.span() for code in _CODE_SPAN.finditer(self.text) if '"id"' not in code[0]]
+        return [code.span() for code in re.finditer(_CODE_SPAN, self.text) if '"id"' not in code[0]]
 
     def is_quoted(self, mark: re.Match[str], *, in_block: bool) -> bool:
         start, end = mark.span()
@@ -67,7 +67,7 @@ class QuotableMarks(Marks):
 
 
 _CITATIONS = ("<oai-mem-citation>", "</oai-mem-citation>")
-_SIGN_OFF = re.compile(
+_SIGN_OFF = (
     r"(?:\[END FINAL RESPONSE\]|</(?:answer|response)>|<\|(?:end|return|im_end|eot_id|END_RESPONSE|end_of_solution)\|>"
     r"|<turn\|>|<end_of_turn>)\Z"
 )
@@ -79,6 +79,6 @@ def without_sign_off(text: str) -> str:
     if text.endswith(_CITATIONS[1]) and (start := text.rfind(f"\n{_CITATIONS[0]}")) >= 0:
         text = text[:start].rstrip()
     for _ in range(2):  # The end of the answer, and that of the turn.
-        if mark := _SIGN_OFF.search(text, max(len(text) - 30, 0)):
+        if mark := re.compile(_SIGN_OFF).search(text, max(len(text) - 30, 0)):
             text = text[: mark.start()].rstrip()
     return text

@@ -12,7 +12,7 @@ _TAG = rf"</?(?:{_REASONING})>|\[/?THINK\]"
 # How Ollama ends a model's reasoning, and how the Harmony format starts its answer.
 _END = r"\n\.\.\.done thinking\.|<\|channel\|>final"
 OBJECT = r'\{[ \t\r\n]*["}]'
-_MARK = re.compile(rf"(?P<object>{OBJECT})|(?P<mention>`(?:{_TAG})`(?!`))|(?P<end>{_END})|{_TAG}", re.I | re.ASCII)
+_MARK = rf"(?ai)(?P<object>{OBJECT})|(?P<mention>`(?:{_TAG})`(?!`))|(?P<end>{_END})|{_TAG}"
 _TOKEN = re.compile(
     r'[ \t\r\n]*(?:(?P<string>"[^"\\\x00-\x1f]*(?:\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})[^"\\\x00-\x1f]*)*")'
     r"|(?P<mark>[{}\[\],:])"
@@ -131,8 +131,8 @@ def objects(text: str, kind: type[Marks] = Marks) -> tuple[list[Found], bool]:
     settled, thought, position = 0, False, 0
     # With so few brackets nothing is too deep, and `json` fails too seldom to slow the search.
     object_at = _library_object_at if text.count("{") + text.count("[") <= js.MAX_DEPTH else _object_at
-    marks = kind(text)
-    while mark := marks.pattern.search(text, position):
+    marks, pattern = kind(text), re.compile(kind.pattern)
+    while mark := pattern.search(text, position):
         if mark["object"]:
             candidate, position = object_at(text, mark.start())
             found.append(candidate)

@@ -1,19 +1,20 @@
 """What `tally` returns, and `run` builds on."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
 from ledger.core.caveats import Caveat, Known, caveats
 from ledger.core.swarm.state import Swarm
 from ledger.projections.bill import Bill, bill
-from ledger.projections.swarm.glance import glance
 from ledger.projections.swarm.judged import Judged, judged
 from ledger.projections.swarm.standings import sources
 from ledger.projections.swarm.status import notices
 from ledger.projections.swarm.uncertainty import Uncertainty, uncertainty
 from ledger.result import Result
-from ledger.text.markup import Html
+
+if TYPE_CHECKING:
+    from ledger.text.markup import Html
 
 
 class TallyFiles(Struct, frozen=True):
@@ -36,7 +37,9 @@ class Counted(Result, frozen=True, kw_only=True):
     caveats: tuple[Caveat, ...] = ()
     items: Judged | None = None
 
-    def _glance(self) -> Html:
+    def _glance(self) -> "Html":
+        from ledger.projections.swarm.glance import glance  # Only a notebook needs it.
+
         return glance(self.tally, self.uncertainty, self.items)
 
 

@@ -8,8 +8,6 @@ import msgspec
 from ledger import events as ev
 from ledger.core.swarm.follow_up import origin_sentence
 from ledger.core.swarm.state import Swarm
-from ledger.projections.log import cell_phrase
-from ledger.projections.swarm.worked import work_notices
 from ledger.projections.views import Status
 from ledger.text.escaping import count, first_few
 
@@ -40,7 +38,10 @@ def notices(run: Swarm, *, alone: bool = True) -> tuple[str, ...]:
     if run.strays:
         files = count(len(run.strays), "file")
         found.append(f"{files} outside every scope changed while agents worked: {first_few(run.strays, 20)}")
-    found += work_notices(run)
+    if run.kind == "fanout":
+        from ledger.projections.swarm.worked import work_notices  # Other runs start faster without it.
+
+        found += work_notices(run)
     if isinstance(run.opening, ev.RunImported):
         found.append("This run was imported from bmad-plus swarm: who did what before the import is not on record.")
     if run.origin:
@@ -54,6 +55,8 @@ def notices(run: Swarm, *, alone: bool = True) -> tuple[str, ...]:
             f"{empty} of the {items.among} items of {items.file.path} had nothing to judge, and were left out."
         )
     if run.cell and alone:
+        from ledger.projections.log import cell_phrase
+
         found.append(f"This run is {cell_phrase(run.cell)}. To read it beside the others: swarm show {run.cell.study}")
     return tuple(found)
 
