@@ -9,7 +9,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from ledger.agents.redaction import scrub, secrets_in
+from ledger.agents.redaction import MARK, scrub_arguments, secrets_in
 
 from .command import Call
 
@@ -44,6 +44,8 @@ def _words(name: str, value: Any) -> Iterator[str]:
         name, value = "param", tuple(f"{key}={json.dumps(one)}" for key, one in value.items())
     elif name == "price" and not isinstance(value, str):
         value = ",".join(map(str, value))
+    elif name == "base_url" and "?" in value:  # A query may be a key, and is never on record either.
+        value = f"{value.partition('?')[0]}?{MARK}"
     for one in value if isinstance(value, tuple) else (value,):
         yield from (f"--{name.replace('_', '-')}", str(one).removesuffix(".0") if isinstance(one, float) else str(one))
 
@@ -51,10 +53,8 @@ def _words(name: str, value: Any) -> Iterator[str]:
 def _suggested(arguments: list[str], options: Mapping[str, Any]) -> str:
     carried = [word for name in _CARRIED if options.get(name) is not None for word in _words(name, options[name])]
     directory = click.get_current_context().ensure_object(Call).directory
-    # A command is one word here, and may hold a key.
-    secrets = secrets_in(os.environ, [part.strip("'\"") for word in carried for part in word.split()])
     place = [] if directory == "." else ["-d", directory]
-    return shlex.join(["swarm", *place, *arguments, *(scrub(word, secrets) for word in carried)])
+    return shlex.join(["swarm", *place, *arguments, *scrub_arguments(carried, secrets_in(os.environ))])
 
 
 def run_command(run: str, options: Mapping[str, Any]) -> str:

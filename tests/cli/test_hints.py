@@ -38,20 +38,22 @@ def test_the_hint_has_a_folders_saved_options_and_the_typed_address(project, mon
     project.write("swarm/tea/options.json", json.dumps(saved))
     with MockEndpoint(lambda _: error(404)) as server:
         url = server.url
-        hint = suggested(project.swarm(f"run swarm/tea --base-url {url} --temperature 0").out, "To change an option")
+        hint = suggested(
+            project.swarm(f"run swarm/tea --base-url {url}?code=s3 --max-tokens 9").out, "To change an option"
+        )
     options = shlex.split(hint.partition(" run ")[2])[1:]
     assert dict(zip(options[::2], options[1::2], strict=True)) == {
         "--agent": "openai",
         "--model": "m",
-        "--base-url": url,
-        "--temperature": "0",
+        "--base-url": f"{url}?[redacted]",
+        "--max-tokens": "9",
         "--param": 'stop=["x"]',
         "--price": "1,2",
     }
 
 
 def test_a_key_in_a_command_is_not_printed_again(project):
-    done = project.swarm(f"run {PANEL} --n 1 --agent command --command 'false --api-key hunter2hunter2'")
+    done = project.swarm(f"run {PANEL} --n 1 --agent command --command 'false --api-key hunter2'")
     assert "--command 'false --api-key " in done.out and "hunter2" not in done.out + done.err
 
 
