@@ -54,7 +54,7 @@ def _suggested(arguments: list[str], options: Mapping[str, Any]) -> str:
     carried = [word for name in _CARRIED if options.get(name) is not None for word in _words(name, options[name])]
     directory = click.get_current_context().ensure_object(Call).directory
     place = [] if directory == "." else ["-d", directory]
-    return shlex.join(["swarm", *place, *arguments, *scrub_arguments(carried, secrets_in(os.environ))])
+    return shlex.join(["swarm", *arguments, *scrub_arguments(carried, secrets_in(os.environ)), *place])
 
 
 def run_command(run: str, options: Mapping[str, Any]) -> str:

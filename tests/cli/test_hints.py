@@ -25,7 +25,7 @@ def test_after_an_error_the_run_is_named_with_its_agents_options(project, study)
     assert "Once that is mended" in out and "same command" not in out
     buyers.also("")
     hint = suggested(out, "To change an option")
-    assert hint.endswith(f"{buyers.agent} --wave 5 --max-cost 2")
+    assert f"{buyers.agent} --wave 5 --max-cost 2 -d " in hint
     assert project.ok(hint)["run"] == project.ok("inspect latest")["run"]["id"]
 
 
@@ -41,7 +41,7 @@ def test_the_hint_has_a_folders_saved_options_and_the_typed_address(project, mon
         hint = suggested(
             project.swarm(f"run swarm/tea --base-url {url}?code=s3 --max-tokens 9").out, "To change an option"
         )
-    options = shlex.split(hint.partition(" run ")[2])[1:]
+    options = shlex.split(hint)[2:]
     assert dict(zip(options[::2], options[1::2], strict=True)) == {
         "--agent": "openai",
         "--model": "m",
@@ -49,6 +49,7 @@ def test_the_hint_has_a_folders_saved_options_and_the_typed_address(project, mon
         "--max-tokens": "9",
         "--param": 'stop=["x"]',
         "--price": "1,2",
+        "-d": str(project.root),
     }
 
 
