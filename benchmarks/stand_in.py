@@ -8,7 +8,7 @@ import sys
 
 from ledger.agents.programs import agent
 from ledger.agents.protocol import Outcome, Request
-from ledger.cli.main import main
+from ledger.cli.start import start
 
 
 def answer(unit: str) -> dict[str, object]:
@@ -26,4 +26,4 @@ class StandIn(agent.ProgramAgent):
 
 if __name__ == "__main__":
     agent.ProgramAgent = StandIn
-    sys.exit(main())
+    sys.exit(start())

@@ -138,7 +138,6 @@ def _refused(as_json: bool, refusal: NeedsApproval) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
-        gc.set_threshold(100_000)  # A large run's state is many small objects, and has no cycle to collect.
         atexit.register(gc.freeze)  # The process ends with the verb, so a last collection of every object is wasted.
         # sqlite-utils imports these wherever they are installed, which costs half a second and 60 MB.
         sys.modules.update(dict.fromkeys(("numpy", "pandas")))  # type: ignore[arg-type]

@@ -2,4 +2,4 @@
 
 from importlib import import_module
 
-raise SystemExit(import_module("ledger.cli.main").main())
+raise SystemExit(import_module("ledger.cli.start").start())

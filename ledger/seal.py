@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from importlib import import_module
 from operator import attrgetter
 from typing import Any, NamedTuple, cast, get_args
@@ -33,6 +33,7 @@ NAMED_METHODS: dict[bytes, tuple[tuple[str, str, str], ...]] = {
     **dict.fromkeys((b"AnswerFiled", b"AnswerRefused", b"VerdictFiled", b"VerdictRefused"), _READING),
 }
 """By a row's type: each field that numbers a method, its module in `methods`, and what it is a method of."""
+_getter = cache(attrgetter)
 
 
 class Row(NamedTuple):
@@ -141,7 +142,7 @@ def unseal(previous: str, seq: int, row: Row, blob: ReadBlob) -> Entry:
         except msgspec.DecodeError:  # Half an emoji, as in `encode`; anything else fails again.
             event = _decoded_slowly(shape, version, payload)
         for field, module, of in NAMED_METHODS.get(name, ()):
-            _require_method(module, attrgetter(field)(event), of)
+            _require_method(module, _getter(field)(event), of)
         if quotes := getattr(event, "quotes", None):
             event = _with_quotes(cast(Quoting, event), blob(quotes))
         return Entry(seq, time.decode("ascii"), _actor(actor), event, sealed, version, quotes)

@@ -168,6 +168,8 @@ def comparison(a: Swarm, b: Swarm, measures: Sequence[str] = (), base: str | Non
     if base not in (None, *BASES):
         raise SwarmError(f"--base is one of {', '.join(BASES)}.")
     paired = same_cards(a, b)
+    if paired and a.cards == b.cards:
+        b.share_cards(a)  # One copy less makes room for the rest, in a large run.
     first, second, basis = _compared_answers(a, b, paired)
     ours, theirs, fields = a.definition.tally, b.definition.tally, a.definition.answer.fields
     groups, found = shared_groups(a, b, first, second, paired), differences(a, b)
