@@ -9,7 +9,7 @@ from ledger.core.state import Activity, Approval
 from ledger.events import Actor
 from ledger.projections.bill import Bill, bill
 from ledger.projections.counts import Counts, counts_of
-from ledger.projections.views import record, status_of
+from ledger.projections.status import record, status_of
 from ledger.result import Result
 from ledger.storage.answer_files import with_answer_files
 from ledger.storage.namesakes import namesakes

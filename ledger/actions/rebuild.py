@@ -7,7 +7,7 @@ from pathlib import Path
 from ledger import layout
 from ledger.core.state import Run
 from ledger.errors import SwarmError
-from ledger.projections.views import Files, has_answers_folder, tree
+from ledger.projections.status import Files, has_answers_folder, tree
 from ledger.result import Result
 from ledger.storage.answer_files import answer_units, take_in
 from ledger.storage.open_run import OpenRun, open_run, to_write

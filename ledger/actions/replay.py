@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from ledger.core.erasure.told import unchecked
 from ledger.core.verify import Verified
 from ledger.errors import Mismatch, SwarmError
-from ledger.projections.views import status_of
+from ledger.projections.status import status_of
 from ledger.result import Result
 from ledger.storage import catalog
 from ledger.storage.origins import check_origin

@@ -8,13 +8,14 @@ from ledger.contracts import limits
 from ledger.text import js
 
 _DEVICE = r"(?i)(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]) *(\..*)?"
-_FORBIDDEN = r'[\\:<>"|?*\x00-\x1f\x7f\ud800-\udfff]'
+_FORBIDDEN = r'[\\:<>"|?*\x00-\x1f\x7f]'
+_HALF_EMOJI = r"[\ud800-\udfff]"  # Apart, since it is slow to compile.
 
 
 def portability_problem(path: str) -> str | None:
     if js.length(path) > limits.PATH_LENGTH:
         return f"may have at most {limits.PATH_LENGTH} characters"
-    if re.search(_FORBIDDEN, path):
+    if re.search(_FORBIDDEN, path) or (not path.isascii() and re.search(_HALF_EMOJI, path)):
         return 'may hold no control character and none of \\:<>"|?* (write / between folders)'
     for part in path.split("/"):
         if part in ("", ".", ".."):

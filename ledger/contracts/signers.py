@@ -1,6 +1,5 @@
 """A list of those who may sign, in OpenSSH's allowed_signers format. ssh-keygen reads it; here its slips are named."""
 
-import base64
 import hashlib
 import re
 from contextlib import suppress
@@ -30,6 +29,8 @@ def parse_signers(source: Source) -> str:
 
 def names_by_key(signers: str) -> dict[str, str]:
     """By fingerprint, the name beside each key in what `parse_signers` gave. It checks no signature and no option."""
+    import base64  # Every tally loads this module, and few projects list signers.
+
     names: dict[str, str] = {}
     for name, key in re.findall(rf'(?m)^("[^"\n]*"|[^#\s]\S*)(?:[ \t].*?)?[ \t]{_KEY}', signers):
         with suppress(ValueError):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ledger import layout
 from ledger.core.state import Run
-from ledger.projections.views import tree
+from ledger.projections.status import tree
 from ledger.storage.answer_files import answer_units
 from ledger.storage.reading import files_under, read_answer, start_of
 from ledger.storage.sync_files import folder_of

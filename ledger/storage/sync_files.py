@@ -8,7 +8,7 @@ from ledger import layout
 from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import Unit
-from ledger.projections.views import has_answers_folder, status_of, tree
+from ledger.projections.status import has_answers_folder, status_of, tree
 from ledger.storage.reading import names_in, read_if_regular
 from ledger.storage.writing import Folder
 

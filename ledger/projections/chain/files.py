@@ -7,7 +7,7 @@ from ledger import layout
 from ledger.core.chain.state import Chain
 from ledger.core.steps import gate_result
 from ledger.projections.log import when, who
-from ledger.projections.views import Files
+from ledger.projections.status import Files
 from ledger.text import js
 from ledger.text.encoding import as_printed, encode
 from ledger.text.escaping import block, markdown

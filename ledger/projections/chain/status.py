@@ -9,7 +9,7 @@ from ledger.core.chain.state import Chain, StepState
 from ledger.core.state import Attempt
 from ledger.core.steps import failure_of, gate_result
 from ledger.projections.log import who
-from ledger.projections.views import Status, not_ended
+from ledger.projections.status import Status, not_ended
 
 
 def record(run: Chain) -> dict[str, Any]:

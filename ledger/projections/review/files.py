@@ -15,7 +15,7 @@ from ledger.core.steps import gate_result
 from ledger.methods.issues import TRACKED
 from ledger.projections.bill import bill, bill_lines
 from ledger.projections.review.summary import IssueSummary, issue_summary, summary, summary_lines
-from ledger.projections.views import Files
+from ledger.projections.status import Files
 from ledger.text import js
 from ledger.text.encoding import encode
 from ledger.text.escaping import block, count, markdown

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from ledger.core.review.state import Review
-from ledger.projections.views import Status
+from ledger.projections.status import Status
 
 
 def record(run: Review) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from ledger.core.study import design
 from ledger.core.study.decide import moved_on
 from ledger.core.study.state import Study
 from ledger.projections.log import variant_label
+from ledger.projections.status import Status
 from ledger.projections.swarm import status as of_cell
-from ledger.projections.views import Status
 from ledger.text.escaping import count, first_few
 
 

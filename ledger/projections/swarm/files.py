@@ -9,7 +9,7 @@ from ledger import layout
 from ledger.contracts.images import context_file
 from ledger.core.swarm.outputs import brief_renderer
 from ledger.core.swarm.state import Swarm
-from ledger.projections.views import Files
+from ledger.projections.status import Files
 from ledger.text import js
 
 

@@ -8,7 +8,7 @@ import msgspec
 from ledger import events as ev
 from ledger.core.swarm.follow_up import origin_sentence
 from ledger.core.swarm.state import Swarm
-from ledger.projections.views import Status
+from ledger.projections.status import Status
 from ledger.text.escaping import count, first_few
 
 

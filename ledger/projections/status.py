@@ -1,0 +1,74 @@
+"""Where a run of any kind stands, and its files. Each kind's folder has `status.STATUS` and `files.files`."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
+
+from ledger import layout
+from ledger.core.kinds import module_for
+from ledger.core.state import Run
+from ledger.text import js
+
+R = TypeVar("R", bound=Run)
+Files = Iterator[tuple[str, Callable[[], bytes]]]
+"""Each path with its content, which is rendered only when it is asked for."""
+
+
+def _nothing(_: Run) -> tuple[str, ...]:
+    return ()
+
+
+def not_ended(run: Run) -> Iterator[str]:
+    if run.status in ("ready", "running"):
+        state = {"running": "is at work", "interrupted": "was interrupted"}.get(run.true_status, "has not begun")
+        yield f"Run {run.id} {state}, and has not ended: this is how far it has come."
+
+
+class Status(Struct, Generic[R], frozen=True, kw_only=True):
+    record: Callable[[R], dict[str, Any]]
+    """The kind's part of `run.json`."""
+    progress: Callable[[R], dict[str, str]] = lambda _: {}
+    """A few words on each step or issue."""
+    notices: Callable[[R], Iterable[str]] = _nothing
+    """What stands beside any of its results."""
+    left_out: Callable[[R], Iterable[str]] = not_ended
+    """What its results do not reflect."""
+    staleness: Callable[[R], Iterable[str]] = _nothing
+    """For `inspect`: why its files are behind."""
+    proof_notes: Callable[[R], Iterable[str]] = _nothing
+    """What a replay that passes does not show."""
+    revocable: tuple[str, ...] = ()
+    """Globs in the run's folder, of files that go away again when a step or an issue is reopened."""
+
+
+def status_of(run: R) -> Status[R]:
+    found: Status[R] = module_for(run.opening, "projections", "status").STATUS
+    return found
+
+
+def record(run: Run) -> dict[str, Any]:
+    """`run.json`."""
+    return {
+        "schemaVersion": 1,
+        "id": run.id,
+        "kind": run.kind,
+        **status_of(run).record(run),
+        "wave": run.wave,
+        "budget": run.budget,
+        "mediaCredits": run.opening.settings.media_credits,
+        "approval": run.approval,
+        "status": run.status,
+        "createdAt": run.created_at,
+        "updatedAt": run.updated_at,
+    }
+
+
+def tree(run: Run, root: str, *, every_unit: bool) -> Files:
+    """Every file of a run but its answers, by path in the project. Briefs name `root`, the project's folder."""
+    yield from module_for(run.opening, "projections", "files").files(run, root, every_unit)
+    yield layout.in_tree(run.id, "run.json"), lambda: js.dumps(record(run))
+
+
+def has_answers_folder(run: Run) -> bool:
+    return run.status in ("briefed", "tallied")
