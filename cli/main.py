@@ -72,7 +72,7 @@ swarm = click.version_option(__version__, message="swarm-ledger %(version)s")(
         "swarm",
         params=[*shared_options()],
         help="Keep the books for a swarm of AI sub-agents: the budget, the briefs, the answers, and a tally that "
-        "anyone can replay.",
+        "anyone can verify.",
         subcommand_metavar="VERB [ARGS]...",
         no_args_is_help=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
