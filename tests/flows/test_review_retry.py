@@ -34,7 +34,7 @@ def test_a_blocked_issue_gets_one_more_round_with_a_persons_words(repo, agent):
     assert (event["actor"]["name"], event["payload"]["n"]) == ("ana", 4)
     assert "ana asked for round 2, when it was blocked" in Path(reviewed["texts"]["12"]).read_text("utf-8")
     assert "issues/12/findings.md" not in repo.tree(run) and "Raise on an empty" in repo.swarm("show latest 12").out
-    assert repo.ok(f"verify --commit {found['commit']}") and "retry" in repo.swarm("audit").out
+    assert repo.ok(f"verify --commit {found['commit']}") and "retried 12" in repo.swarm("audit").out
     assert_whole(repo, run)
 
 
