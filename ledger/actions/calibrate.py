@@ -7,13 +7,13 @@ from typing import Any, overload
 
 from msgspec.structs import asdict
 
-from ledger.contracts.human import LABEL, answerable, what_to_write
 from ledger.core.caveats import Caveat, caveats
 from ledger.core.erasure.people import may_be_back, require_none_erased
 from ledger.core.swarm import calibration as rules
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.identity.actor import refuse_inside_agent
+from ledger.methods.human import LABEL, answerable, what_to_write
 from ledger.projections.rows import LONGEST_CELL, as_csv
 from ledger.projections.swarm.calibration import FEW, Calibration, calibration
 from ledger.projections.swarm.sheet import attached, sample, sheet_rows

@@ -4,10 +4,10 @@ import openpyxl
 import pytest
 
 from ledger.contracts.fields import BooleanField, EnumField, IntegerField, NumberField, StringField
-from ledger.contracts.human import read_sheet
 from ledger.contracts.shape import Source
 from ledger.contracts.survey_fields import ChoicesField, ScaleField
 from ledger.errors import InputError
+from ledger.methods.human import read_sheet
 
 FIELDS = {
     "buys": BooleanField(ask="Would you subscribe?"),

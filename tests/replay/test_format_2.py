@@ -132,6 +132,7 @@ def test_what_a_later_release_wrote_asks_for_an_upgrade_in_every_verb(project, s
         *(("panel", type, "method") for type in ("RunCreated", "AnswerFiled", "AnswerRefused", "AgentStarted")),
         *(("panel", "Tallied", field) for field in ("method", "layout")),
         *(("review", type, "method") for type in ("ReviewCreated", "VerdictFiled")),
+        ("calibrated", "Calibrated", "method"),
     ],
 )
 def test_a_method_of_a_later_release_is_no_mismatch(project, scene, type, field):

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from ledger import events as ev
 from ledger.blobs import Digest, is_erased
-from ledger.contracts.human import Sheet, rater_named
 from ledger.core.erasure.told import redactions
 from ledger.core.state import Run
 from ledger.core.swarm.calibration import ratings_of
 from ledger.core.swarm.cards import own_cards
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
+from ledger.methods.human import Sheet, rater_named
 from ledger.text.escaping import first_few
 from ledger.text.traces import Traces
 

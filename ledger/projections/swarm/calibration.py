@@ -7,9 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ledger import events as ev
-from ledger.contracts.human import Rating
 from ledger.core.swarm.calibration import drawn, fields_in_order, noun, ratings_of
 from ledger.core.swarm.state import Swarm
+from ledger.methods.human import Rating
 from ledger.projections.log import who
 from ledger.projections.swarm.corrected_words import glance, headline, summary_lines
 from ledger.projections.swarm.uncertainty import Uncertainty

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
 
 from ledger import events as ev
-from ledger.contracts.human import RATER, Rating, answerable
 from ledger.core.swarm.calibration import drawn, noun, ratings_of
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
+from ledger.methods.human import RATER, Rating, answerable
 from ledger.projections.views import Row
 from ledger.text.escaping import count
 
