@@ -15,7 +15,7 @@ from ledger.core.swarm.outputs import write_tally
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.text import js
-from ledger.text.encoding import NotText, as_printed, decode
+from ledger.text.encoding import text_of
 from ledger.text.escaping import first_few
 from ledger.text.spelling import suggest
 from ledger.text.traces import Traces
@@ -32,13 +32,6 @@ class Erasure(Struct, frozen=True):
     traces: Traces
     human: int | None = None
     """As in the event."""
-
-
-def _text(data: bytes) -> str:
-    try:
-        return decode(data)
-    except NotText:
-        return as_printed(data)
 
 
 def _held(entries: Entries) -> Iterator[Holding]:
@@ -59,7 +52,7 @@ def _context_traces(run: Run, entries: Entries, context: str) -> Traces:
         others = suggest(context, contexts) if contexts else "It has none: name a unit with --unit."
         raise SwarmError(f'Run {run.id} has no context "{context}". {others}')
     files = [data for one in held if one.owner == context and not is_erased(data := run.blob(one.name))]
-    return Traces((_text(data) for data in files if not looks_like_image(data)), files=files)
+    return Traces((text_of(data) for data in files if not looks_like_image(data)), files=files)
 
 
 def _unit_traces(run: Run, entries: Entries, unit: str) -> Traces:
@@ -75,13 +68,13 @@ def _unit_traces(run: Run, entries: Entries, unit: str) -> Traces:
             replies.append(event.reason)
         said = [run.blob(held.name) for held in holdings(entry) if held.role == "said" and held.name != entry.quotes]
         is_prose = not isinstance(run, Swarm) or isinstance(event, ev.AnswerRefused)
-        (texts if is_prose else replies).extend(_text(data) for data in said if not is_erased(data))
+        (texts if is_prose else replies).extend(text_of(data) for data in said if not is_erased(data))
         if isinstance(run, Swarm) and isinstance(event, ev.AnswerFiled):
-            answer, fields = js.loads(_text(run.blob(event.file))) | event.answer, run.definition.answer.fields
+            answer, fields = js.loads(text_of(run.blob(event.file))) | event.answer, run.definition.answer.fields
             texts += (t for name in answer if name in fields and fields[name].free_text for t in _strings(answer[name]))
     if isinstance(review := run.opening, ev.ReviewCreated):  # The issue stays, and the reader must hear what is in it.
         files = zip(review.issues, review.files, strict=True)
-        replies += (_text(run.blob(file.sha256)) for issue, file in files if issue.id == unit)
+        replies += (text_of(run.blob(file.sha256)) for issue, file in files if issue.id == unit)
     if isinstance(run, Swarm) and run.origin:
         quoted = (value for name, value in run.earlier[unit].items() if run.origin.fields[name].free_text)
         texts += (text for value in quoted for text in _strings(value))
