@@ -20,7 +20,7 @@ from ledger.storage.store import FORMAT  # noqa: E402
 from tests.golden.scenes import SCENES, surroundings  # noqa: E402
 from tests.support.project import Project  # noqa: E402
 
-RELEASED = (1,)
+RELEASED = (1, 2)
 """Formats whose ledgers are kept as their release wrote them. Add a format here when it is released."""
 
 

@@ -251,12 +251,17 @@ def calibrated(project):
     return run
 
 
-FIRST_SCENES = (refused, panel, jury, fanout, imported, received, chain, review)
-"""They use only verbs and flags that every release has, so any release can play them."""
 SCENES = {
     scene.__name__: scene
     for scene in (
-        *FIRST_SCENES,
+        refused,
+        panel,
+        jury,
+        fanout,
+        imported,
+        received,
+        chain,
+        review,
         questionnaire,
         follow_up,
         study,

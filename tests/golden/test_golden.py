@@ -21,6 +21,12 @@ LEDGERS = [
     for name, expected in json.loads(listing.read_text("utf-8")).items()
 ]
 
+PAGES = [
+    pytest.param(listing.with_name(f"{name}.html"), expected, id=f"{listing.parent.parent.name}/{name}")
+    for listing in sorted(HERE.glob("*/pages/pages.json"))
+    for name, expected in json.loads(listing.read_text("utf-8")).items()
+]
+
 
 def adopt(project, ledger, run):
     project.ledger(run).parent.mkdir(parents=True)
@@ -49,6 +55,29 @@ def test_a_released_ledger_can_be_added_to(project, ledger, expected):
     project.ok(f"save {run} U006 --input reply.txt")
     assert project.ok(f"tally {run}")["tally"]["units"]["valid"] == 6
     assert project.ok(f"replay {run} --head {expected['head']}")["status"] == "verified"
+
+
+@pytest.mark.parametrize(("page", "expected"), PAGES)
+def test_a_released_page_with_proof_verifies_with_its_caveats_and_gives_up_its_ledgers(project, page, expected):
+    found = project.swarm(["verify", page, "--json"]).json
+    assert found["problem"] is None
+    assert {claim["run"]: claim["head"] for claim in found["claims"]} == expected["heads"]
+    assert {caveat["kind"] for caveat in found["caveats"]} >= set(expected["caveats"])
+    project.ok(["import", page])
+    for run, head in expected["heads"].items():
+        assert project.ok(f"replay {run} --head {head}")["status"] == "verified"
+
+
+@pytest.mark.parametrize("kept", sorted(HERE.glob("*/project")), ids=lambda path: path.parent.name)
+def test_a_released_register_gives_the_same_audit_and_can_be_added_to(project, kept):
+    shutil.copytree(kept, project.root / ".bmad-plus/swarm")
+    then = json.loads((kept / "audit.json").read_text("utf-8"))
+    now = project.ok(f"audit --head {then['head']}")
+    assert (now["runs"], now["reviews"], now["altered"]) == (then["runs"], then["reviews"], [])
+    for listed in ("decisions", "spend", "missing"):
+        assert all(new.items() >= old.items() for old, new in zip(then[listed], now[listed], strict=True))
+    project.jury()
+    assert project.ok(f"audit --head {then['head']}")["runs"] == then["runs"] + 1
 
 
 def test_every_format_and_every_shape_of_event_has_a_golden_ledger():
