@@ -60,6 +60,7 @@ endpoint_options = stacked(
         metavar="URL",
         help="The address of a model server: for the agents openai and anthropic.  [default: the maker's]",
     ),
+    click.option("--key-env", metavar="NAME", help="For a model server: the variable that holds its key."),
     click.option("--temperature", type=float, metavar="T", help="For a model server.  [default: its own]"),
     click.option("--max-tokens", type=int, metavar="N", help="For a model server: the longest reply."),
     click.option(

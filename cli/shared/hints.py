@@ -21,6 +21,7 @@ _CARRIED = (
     "reviewer_model",
     "reviewer_command",
     "base_url",
+    "key_env",
     "temperature",
     "max_tokens",
     "params",

@@ -20,6 +20,8 @@ class EndpointOptions(Struct, frozen=True):
     """What only a model behind a server takes."""
 
     base_url: str | None = None
+    key_env: str | None = None
+    """The variable that holds the server's key."""
     params: tuple[tuple[str, str], ...] = ()
     """Names and JSON values, `--temperature` and `--max-tokens` among them."""
     price: tuple[float, ...] | None = None

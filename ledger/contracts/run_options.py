@@ -44,6 +44,7 @@ _TYPED_ONLY = {
     "gate": "--gate",
     "gates": "--gate",
     "baseUrl": "--base-url",
+    "keyEnv": "--key-env",
     "approved": "--approved",
 }
 """A folder may come from someone else, so it cannot start a program, send a key elsewhere, or approve itself."""

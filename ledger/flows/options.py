@@ -25,6 +25,7 @@ class PassArguments(TypedDict, total=False):
     model: str | None
     command: str | None
     base_url: str | None
+    key_env: str | None
     temperature: float | None
     max_tokens: int | None
     params: Mapping[str, Any] | None

@@ -95,6 +95,7 @@ def run(
     model: str | None = None,
     command: str | None = None,
     base_url: str | None = None,
+    key_env: str | None = None,
     temperature: float | None = None,
     max_tokens: int | None = None,
     params: Mapping[str, Any] | None = None,
@@ -155,7 +156,7 @@ def run(
         directory=directory,
         by=by,
     )
-    endpoint = endpoint_options(base_url, given.temperature, given.max_tokens, given.params, given.price)
+    endpoint = endpoint_options(base_url, key_env, given.temperature, given.max_tokens, given.params, given.price)
     inputs, choice = inputs_of(given), AgentChoice(given.agent, given.model, command, endpoint)
     if run is None and inputs.definition is None:
         raise SwarmError("run needs a RUN, such as latest, or a FOLDER or --definition FILE for a new one.")

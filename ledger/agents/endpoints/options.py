@@ -24,6 +24,7 @@ _OURS = {
 
 def endpoint_options(
     base_url: str | None,
+    key_env: str | None,
     temperature: float | None,
     max_tokens: int | None,
     params: Mapping[str, Any] | None,
@@ -44,7 +45,7 @@ def endpoint_options(
     given |= dict(params or {})
     if "max_tokens" in given and "max_completion_tokens" in given:
         raise SwarmError("The longest reply is given twice. Keep --max-tokens or --param max_completion_tokens.")
-    found = EndpointOptions(base_url, _as_json(given), None if price is None else _price(price))
+    found = EndpointOptions(base_url, key_env, _as_json(given), None if price is None else _price(price))
     return None if found == EndpointOptions() else found
 
 

@@ -50,6 +50,7 @@ def chain(
     model: str | None = None,
     command: str | None = None,
     base_url: str | None = None,
+    key_env: str | None = None,
     temperature: float | None = None,
     max_tokens: int | None = None,
     params: Mapping[str, Any] | None = None,
@@ -110,7 +111,9 @@ def chain(
         file=ev.Input(source.path, blobs.keep(source.data)),
         steps=steps,
     )
-    choice = AgentChoice(agent, model, command, endpoint_options(base_url, temperature, max_tokens, params, price))
+    choice = AgentChoice(
+        agent, model, command, endpoint_options(base_url, key_env, temperature, max_tokens, params, price)
+    )
     draft = NewRun[Chain](root, opening, blobs, options)
     roles = roles_of(root, draft.run, choice)
     with draft.lock(roles.values()):

@@ -63,6 +63,7 @@ def review(
     model: str | None = None,
     command: str | None = None,
     base_url: str | None = None,
+    key_env: str | None = None,
     temperature: float | None = None,
     max_tokens: int | None = None,
     params: Mapping[str, Any] | None = None,
@@ -95,7 +96,7 @@ def review(
     """
     given = AgentChoice(coder, model, command)
     judges = reviewers_of(given, several(reviewer), several(reviewer_model), several(reviewer_command))
-    judges = with_endpoint(judges, endpoint_options(base_url, temperature, max_tokens, params, price))
+    judges = with_endpoint(judges, endpoint_options(base_url, key_env, temperature, max_tokens, params, price))
     options = DriveOptions(
         wave=wave,
         timeout=timeout,
