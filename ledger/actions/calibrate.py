@@ -1,7 +1,7 @@
 """`calibrate`: attach real people's answers to a run and correct its figures, or draw the sample to ask them about."""
 
-import os
 from collections.abc import Mapping
+from contextlib import nullcontext
 from shlex import quote
 from typing import Any, overload
 
@@ -21,12 +21,13 @@ from ledger.projections.swarm.uncertainty import uncertainty
 from ledger.result import Result
 from ledger.stats.calibration import CalibratedField
 from ledger.storage.answer_files import take_in
-from ledger.storage.export_paths import destination, write_export
+from ledger.storage.export_paths import destination
 from ledger.storage.known import known_of
 from ledger.storage.open_run import OpenRun, WritableRun, of_kind, open_run, to_write
 from ledger.storage.out_paths import target
-from ledger.storage.paths import PathLike, input_path
-from ledger.storage.reading import read_if_regular, read_input
+from ledger.storage.outputs import holding_outputs, write_output
+from ledger.storage.paths import PathLike, input_path, project_root
+from ledger.storage.reading import read_input
 from ledger.storage.signatures import sign_decision
 from ledger.storage.swarm_records import add_tally
 from ledger.text.escaping import count, first_few
@@ -125,7 +126,8 @@ def calibrate(
     others, needed = (of_human, "human") if human is None else ({"out": out, "semicolons": semicolons or None}, "pick")
     if stray := next((name for name, value in others.items() if value is not None), None):
         raise SwarmError(f"--{stray} goes with --{needed}. Leave it out.")
-    with open_run(directory, run) as found:
+    root = project_root(directory)
+    with holding_outputs(root) if human is None else nullcontext(), open_run(root, run) as found:
         opened = of_kind(found, Swarm, "calibrate")
         if human is None:
             return _pick(opened, pick or 0, out, semicolons)
@@ -188,8 +190,6 @@ def _pick(opened: OpenRun[Swarm], size: int, out: PathLike | None, semicolons: b
     name = f"{run.id}-people-{size}.csv"
     path = destination(root, name if out is None else out, run.id, name)
     input_path(root, "--out", path)  # It is to be read again.
-    if os.path.lexists(root / path) and read_if_regular(root / path, len(data)) != data:
-        raise SwarmError(f"{path} exists, and may be filled in; it is kept. Move it, or give another --out.")
     warnings = []
     if size < min(FEW, len(run.keyed())):
         warnings.append(f"With fewer than {FEW} {of}s, the intervals will be rough.")
@@ -207,7 +207,7 @@ def _pick(opened: OpenRun[Swarm], size: int, out: PathLike | None, semicolons: b
     return Picked(
         status="picked",
         run=run.id,
-        file=write_export(root, path, data, "sheet", lambda _: True),
+        file=write_output(root, path, [data], "sheet", [run]),
         of=of,
         ids=tuple(keys),
         filled=len(done) - len(outside),

@@ -1,15 +1,17 @@
 """`export`: one row per unit, for pandas, a spreadsheet or Datasette."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 
 from ledger.core.caveats import Caveat, labelled
 from ledger.core.state import Run
 from ledger.errors import SwarmError
-from ledger.projections.rows import LONGEST_CELL, as_csv, as_jsonl, columns_of, is_export, rows_of
+from ledger.projections.rows import LONGEST_CELL, as_csv, as_jsonl, columns_of, rows_of
 from ledger.projections.views import Row, TalliedView, disclosure_of
 from ledger.result import Result
-from ledger.storage.export_paths import destination, format_of, write_export
+from ledger.storage.export_paths import destination, format_of
+from ledger.storage.outputs import holding_outputs, write_output
 from ledger.storage.paths import PathLike, project_root
 from ledger.storage.tallied_view import open_views
 from ledger.text.escaping import count
@@ -69,19 +71,20 @@ def export(
     if semicolons and format != "csv":
         raise SwarmError(f"--semicolons applies to CSV, not to {format}. Leave it out.")
     root, cut, file, content = project_root(directory), list[str](), None, None
-    with open_views(root, runs) as views:
+    to_file = out is not None or format == "sqlite"
+    with holding_outputs(root) if to_file else nullcontext(), open_views(root, runs) as views:
         states = [view.run for view in views]
         columns = columns_of(states)
-        rows, is_earlier = partial(rows_of, states, columns), is_export
+        rows = partial(rows_of, states, columns)
         if format == "sqlite":
-            from ledger.storage.dataset import dataset, is_dataset
+            from ledger.storage.dataset import dataset
 
-            pieces, is_earlier = dataset([_about(view) for view in views], rows), is_dataset
+            pieces = dataset([_about(view) for view in views], rows)
         else:
             pieces = as_jsonl(rows()) if format == "jsonl" else as_csv(columns, rows(), cut, semicolons=semicolons)
-        if out is not None or format == "sqlite":
+        if to_file:
             path = destination(root, out, states[0].id, f"export.{format}")
-            file = write_export(root, path, pieces, "export", is_earlier)
+            file = write_output(root, path, pieces, "export", states)
         elif write:
             for piece in pieces:
                 write(piece)

@@ -14,7 +14,8 @@ from ledger.projections.pages.manifest import Manifest, manifest_line
 from ledger.projections.views import caveats_of, disclosure_of
 from ledger.result import Result
 from ledger.storage import catalog
-from ledger.storage.export_paths import destination, write_export
+from ledger.storage.export_paths import destination
+from ledger.storage.outputs import holding_outputs, write_output
 from ledger.storage.paths import PathLike, project_root
 from ledger.storage.tallied_view import open_view
 from ledger.text.escaping import first_few
@@ -66,11 +67,10 @@ def report(
     With `proof`, the page carries the whole ledger, for `verify` and `import_run`.
     """
     # `swarm --help` imports this module, and needs no Jinja.
-    from ledger.projections.pages.report import is_report
     from ledger.storage.pages import page_of
 
     root = project_root(directory)
-    with ExitStack() as stack:
+    with holding_outputs(root), ExitStack() as stack:
         names = [name for name in (run, other) if name is not None]
         views = [stack.enter_context(open_view(root, name)) for name in names]
         runs = [view.run for view in views]
@@ -79,18 +79,21 @@ def report(
         )
         body, warnings = page_of(views, proof=proof)
         of_people = [said for one in runs for member in one.members() for said in _of_people(member)] if proof else []
-    page: Iterable[bytes] = [body, manifest_line(Manifest(VERSION, tuple(view.basis for view in views)))]
-    if proof:
-        from ledger.storage.proof import embedded
+        page: Iterable[bytes] = [body, manifest_line(Manifest(VERSION, tuple(view.basis for view in views)))]
+        if proof:
+            from ledger.storage.proof import embedded
 
-        ledgers = {
-            id: file for name, one in zip(names, runs, strict=True) for id, file in _ledgers(root, name, one).items()
-        }
-        page, warnings = chain(page, embedded(ledgers)), (*warnings, *of_people, GIVES_AWAY)
+            ledgers = {
+                id: file
+                for name, one in zip(names, runs, strict=True)
+                for id, file in _ledgers(root, name, one).items()
+            }
+            page, warnings = chain(page, embedded(ledgers)), (*warnings, *of_people, GIVES_AWAY)
+        file = write_output(root, path, page, "report", runs)
     return Reported(
         status="reported",
         disclosure=disclosure_of(*runs),
-        file=write_export(root, path, page, "report", is_report),
+        file=file,
         heads={state.id: state.head for state in runs},
         proof=proof,
         warnings=warnings,

@@ -1,16 +1,20 @@
 """Write whole files or none: by temporary file and rename, private to the user, and never through a link."""
 
+import errno
 import os
+import shutil
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from ledger import layout
 from ledger.errors import SwarmError
 from ledger.storage.system import flush, is_link, replace
 
 _NEW = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 _DRAFT = ".new-"
+_IGNORE_ALL = b"# Ledgers hold prompts and raw replies. To have git track them, empty this file.\n*\n"
 
 
 class Folder:
@@ -38,8 +42,8 @@ class Folder:
         if create:
             self._known.add(folder)
 
-    def _stage(self, path: str, data: bytes | Iterable[bytes]) -> str:
-        self.ensure(path.rpartition("/")[0])
+    def stage(self, data: bytes | Iterable[bytes]) -> str:
+        """Write the temporary file."""
         self.ensure(self._scratch.rpartition("/")[0])
         scratch, mode = self._prefix + self._scratch, 0o600 if self._private else 0o666
         try:
@@ -59,18 +63,47 @@ class Folder:
         os.close(descriptor)
         return scratch
 
-    def put(self, path: str, data: bytes | Iterable[bytes]) -> None:
-        replace(self._stage(path, data), self._prefix + path)
+    def place(self, path: str) -> None:
+        """Give the temporary file its name."""
+        self.ensure(path.rpartition("/")[0])
+        scratch, near = self._prefix + self._scratch, Path(self._prefix + beside(path))
+        try:
+            replace(scratch, self._prefix + path)
+        except OSError as error:
+            if error.errno != errno.EXDEV:  # A folder of the project may be on another disk.
+                raise
+            try:
+                near.unlink(missing_ok=True)
+                shutil.move(scratch, near)
+                replace(str(near), self._prefix + path)
+            finally:
+                near.unlink(missing_ok=True)
+
+    def put(self, path: str, data: bytes | Iterable[bytes], *, durable: bool = False) -> None:
+        self.ensure(path.rpartition("/")[0])
+        scratch = self.stage(data)
+        if durable:
+            _sync(Path(scratch), os.O_RDWR)
+        self.place(path)
+        if durable:
+            _sync_folder((self.root / path).parent)
 
     def add(self, path: str, data: bytes) -> None:
         """Write it unless something is there, even something that appeared this instant."""
-        _name_once(self._stage(path, data), self._prefix + path)
+        self.ensure(path.rpartition("/")[0])
+        _name_once(self.stage(data), self._prefix + path)
 
     def remove(self, path: str) -> None:
         """For good: a voided answer's file that came back after a power cut would be taken in again."""
         with suppress(FileNotFoundError):
             os.unlink(self._prefix + path)
             _sync_folder((self.root / path).parent)
+
+
+def beside(path: str) -> str:
+    """The name of a draft that must lie next to its file. It is always the same, so the next writer clears it."""
+    folder, slash, _ = path.rpartition("/")
+    return f"{folder}{slash}.swarm-draft"
 
 
 def _name_once(draft: str, path: str) -> bool:
@@ -117,6 +150,12 @@ def publish(root: Path, path: str, fill: Callable[[Path], object]) -> bool:
     for above in Path(path).parents:
         _sync_folder(root / above)
     return named
+
+
+def ensure_ignored(root: Path) -> None:
+    """Keep our state out of the project's commits."""
+    if not os.path.lexists(root / layout.IGNORE):
+        publish(root, layout.IGNORE, lambda draft: draft.write_bytes(_IGNORE_ALL))
 
 
 def _clear_drafts(folder: Path) -> None:
