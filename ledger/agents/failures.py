@@ -22,9 +22,13 @@ class Named(NamedTuple):
     retry_after: float | None = None
 
 
+_WHOLE = ("stop", "end_turn", "stop_sequence", "eos", "eos_token")
 _STOP_REASONS: dict[str, Failure] = {
     **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"), "cut-off"),
     **dict.fromkeys(("refusal", "content_filter", "safety", "recitation", "prohibited_content"), "refused"),
+    **dict.fromkeys(("sensitive", "blocklist", "spii", "content_filtered", "guardrail_intervened"), "refused"),
+    **dict.fromkeys(("insufficient_system_resource", "network_error"), "outage"),
+    "model_length": "cut-off",
     "schema_enforcement_failed": "error",
 }
 
@@ -33,6 +37,8 @@ _Signs = tuple[tuple[Failure, str], ...]
 _CODES: _Signs = (
     ("auth", r"insufficient_quota|credit_balance_exhausted|\w*spend_limit_(?:exceeded|reached)|billing_error"),
     ("auth", r"billing_(?:hard_limit_reached|not_active)|invalid_api_key|api_key_invalid"),
+    ("auth", r"organization_on_hold"),
+    ("rate-limit", r"in_flight_budget_exhausted"),
     ("model", r"model_not_found"),
     ("refused", r"content_filter|content_policy_violation"),
     ("error", r"context_length_exceeded"),
@@ -141,7 +147,13 @@ def of_stderr(words: str) -> Named:
 
 def of_stop_reason(reason: object) -> Failure | None:
     """What a `finish_reason` or `stop_reason` says is wrong with the reply, if anything."""
-    return _STOP_REASONS.get(reason.lower()) if isinstance(reason, str) else None
+    return _STOP_REASONS.get(reason.partition(":")[0].lower()) if isinstance(reason, str) else None
+
+
+def of_ending(reason: str | None) -> Failure | None:
+    """The same of a server's reply, which is whole only if the server says so. A bare "error" is its own trouble."""
+    word = (reason or "").lower()
+    return None if word in _WHOLE else of_stop_reason(word) or ("outage" if word in ("error", "abort") else "error")
 
 
 def seconds_to_wait(header: str | None) -> float | None:

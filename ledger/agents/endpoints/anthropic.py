@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct, convert
 
-from ledger.agents.endpoints.dialect import Body, Reply, Tokens
+from ledger.agents.endpoints.dialect import Body, Reply, Stated, count, stated_cost
 from ledger.agents.protocol import Request
 from ledger.contracts.images import Image
 from ledger.core.estimate import prompt_tokens
@@ -29,25 +29,19 @@ FEWEST_CACHED = 1024
 class _Block(Struct):
     type: str
     text: str = ""
+    thinking: str = ""
 
 
-class _Details(Struct):
-    thinking_tokens: Tokens | None = None
-
-
-class _Usage(Struct):
-    input_tokens: Tokens
-    output_tokens: Tokens
-    cache_read_input_tokens: Tokens | None = None
-    cache_creation_input_tokens: Tokens | None = None
-    output_tokens_details: _Details | None = None
+class _StopDetails(Struct):
+    category: str | None = None
+    explanation: str | None = None
 
 
 class _Message(Struct):
     content: list[_Block]
     model: str | None = None
     stop_reason: str | None = None
-    usage: _Usage | None = None
+    stop_details: _StopDetails | None = None
 
 
 def key_variables(host: str) -> tuple[str, ...]:
@@ -100,12 +94,29 @@ def writes_cache(request: Request) -> bool:
 
 def read(body: object) -> Reply:
     found = convert(body, _Message)
-    text = "".join(block.text for block in found.content if block.type == "text")
-    usage = _usage(found.usage) if found.usage else None
-    return Reply(text=text, stop_reason=found.stop_reason, model=found.model, usage=usage)
+    details = found.stop_details or _StopDetails()
+    return Reply(
+        text="".join(block.text for block in found.content if block.type == "text"),
+        stop_reason=found.stop_reason,
+        model=found.model,
+        reasoning="".join(block.thinking for block in found.content),
+        cause=": ".join(filter(None, (details.category, details.explanation))),
+    )
 
 
-def _usage(usage: _Usage) -> Usage:
-    cached, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
-    thinking = (usage.output_tokens_details or _Details()).thinking_tokens or 0
-    return Usage(usage.input_tokens + cached + written, usage.output_tokens, cached, written, thinking)
+def stated(body: Body) -> Stated:
+    usage = body.get("usage")
+    usage = usage if isinstance(usage, dict) else {}
+    tier = "fast" if usage.get("speed") == "fast" else usage.get("service_tier")
+    return Stated(usage=_usage(usage), cost_usd=stated_cost(usage), tier=tier if isinstance(tier, str) else None)
+
+
+def _usage(usage: Body) -> Usage | None:
+    """None also where all is 0, which is what a server says that does not count."""
+    plain, output = count(usage, "input_tokens"), count(usage, "output_tokens")
+    if plain is None or output is None:
+        return None
+    cached, written = (count(usage, f"cache_{use}_input_tokens") or 0 for use in ("read", "creation"))
+    thinking = count(usage, "output_tokens_details", "thinking_tokens") or 0
+    prompt = plain + cached + written
+    return Usage(prompt, output, cached, written, thinking) if prompt or output else None

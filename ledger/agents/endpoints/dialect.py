@@ -1,24 +1,34 @@
 """What differs from one protocol to the next. Each is a module of this package."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Protocol
+from typing import Any, Protocol
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from ledger.agents.protocol import Request
 from ledger.usage import Usage
 
 Body = dict[str, Any]
-Tokens = Annotated[int, Meta(ge=0, le=10**10)]
+
+
+class Stated(Struct, frozen=True, kw_only=True):
+    """What a response says of its own bill. None is unknown."""
+
+    usage: Usage | None = None
+    cost_usd: float | None = None
+    tier: str | None = None
+    """The `service_tier` that served it, by the server's own name."""
 
 
 class Reply(Struct, frozen=True, kw_only=True):
     text: str
     stop_reason: str | None
     model: str | None
-    usage: Usage | None
+    reasoning: str = ""
+    cause: str = ""
+    """What else the server says of why it stopped."""
+    usage: Usage | None = None
     cost_usd: float | None = None
-    """Where the server states it."""
 
 
 class Dialect(Protocol):
@@ -51,3 +61,27 @@ class Dialect(Protocol):
 
     def read(self, body: object) -> Reply:
         """Raises ValueError if it is no reply."""
+
+    def stated(self, body: Body) -> Stated:
+        """Of any response, be it a reply or an error."""
+
+
+def count(part: object, *path: str) -> int | None:
+    """The number of tokens at this path. One that is missing or odd is None, and spoils no other."""
+    for name in path:
+        part = part.get(name) if isinstance(part, dict) else None
+    return int(part) if isinstance(part, int | float) and type(part) is not bool and 0 <= part <= 10**10 else None
+
+
+def stated_cost(usage: Body) -> float | None:
+    """With the user's own key at the provider, a gateway's `cost` is only its fee, and the rest is billed upstream."""
+    cost, details = usage.get("cost"), usage.get("cost_details")
+    charged = _dollars(cost.get("total_cost") if isinstance(cost, dict) else cost)
+    if usage.get("is_byok") is not True:
+        return charged
+    upstream = _dollars(details.get("upstream_inference_cost")) if isinstance(details, dict) else None
+    return None if upstream is None else upstream + (charged or 0)
+
+
+def _dollars(value: object) -> float | None:
+    return float(value) if isinstance(value, int | float) and type(value) is not bool and 0 <= value < 1e6 else None

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, convert
 
-from ledger.agents.endpoints.dialect import Body, Reply, Tokens
+from ledger.agents.endpoints.dialect import Body, Reply, Stated, count, stated_cost
 from ledger.agents.protocol import Request
 from ledger.usage import Usage
 
@@ -21,6 +21,14 @@ _OWN_KEYS = {
 }
 _NEWER_TOKEN_CAP = ("api.openai.com", ".openai.azure.com")
 """Hosts whose reasoning models refuse `max_tokens`. Some other servers know no other name."""
+_CACHED = (
+    ("prompt_tokens_details", "cached_tokens"),
+    ("cached_tokens",),
+    ("prompt_cache_hit_tokens",),
+    ("cache_read_input_tokens",),
+)
+_WRITTEN = (("prompt_tokens_details", "cache_write_tokens"), ("cache_creation_input_tokens",))
+"""Where in `usage` the servers count what was read from their cache, and what was written to it."""
 
 
 class _Part(Struct):
@@ -31,32 +39,19 @@ class _Part(Struct):
 class _Message(Struct):
     content: str | list[_Part] | None = None
     refusal: str | None = None
+    reasoning_content: Any = None
+    reasoning: Any = None
 
 
 class _Choice(Struct):
-    message: _Message
+    message: _Message | None = None
     finish_reason: str | None = None
-
-
-class _Details(Struct):
-    cached_tokens: Tokens | None = None
-    cache_write_tokens: Tokens | None = None
-    reasoning_tokens: Tokens | None = None
-
-
-class _Usage(Struct):
-    prompt_tokens: Tokens | None = None
-    completion_tokens: Tokens | None = None
-    total_tokens: Tokens | None = None
-    prompt_tokens_details: _Details | None = None
-    completion_tokens_details: _Details | None = None
-    cost: Any = None
+    native_finish_reason: Any = None
 
 
 class _Completion(Struct):
     choices: Annotated[list[_Choice], Meta(min_length=1)]
     model: str | None = None
-    usage: _Usage | None = None
 
 
 def key_variables(host: str) -> tuple[str, ...]:
@@ -94,30 +89,36 @@ def writes_cache(request: Request) -> bool:
 
 def read(body: object) -> Reply:
     found = convert(body, _Completion)
-    choice, usage = found.choices[0], found.usage or _Usage()
-    if choice.finish_reason == "error":
-        raise ValueError("the reply ended in an error")
-    content = choice.message.content or ""
+    choice = found.choices[0]
+    message, native = choice.message or _Message(), choice.native_finish_reason
+    content, reasoning = message.content or "", message.reasoning_content or message.reasoning
     text = content if isinstance(content, str) else "".join(part.text for part in content if part.type == "text")
     return Reply(
-        text=choice.message.refusal or text,
-        stop_reason="refusal" if choice.message.refusal else choice.finish_reason,
+        text=message.refusal or text,
+        stop_reason="refusal" if message.refusal else choice.finish_reason,
         model=found.model,
-        usage=_usage(usage),
-        cost_usd=usage.cost if type(usage.cost) in (int, float) and 0 <= usage.cost < 1e6 else None,
+        reasoning=reasoning if isinstance(reasoning, str) else "",
+        cause=native if isinstance(native, str) and native != choice.finish_reason else "",
     )
 
 
-def _usage(usage: _Usage) -> Usage | None:
-    if usage.prompt_tokens is None or usage.completion_tokens is None:
+def stated(body: Body) -> Stated:
+    usage, tier = body.get("usage"), body.get("service_tier")
+    usage = usage if isinstance(usage, dict) else {}
+    return Stated(usage=_usage(usage), cost_usd=stated_cost(usage), tier=tier if isinstance(tier, str) else None)
+
+
+def _usage(usage: Body) -> Usage | None:
+    """None also where all is 0, which is what a server says that does not count."""
+    prompt, reply, total = (count(usage, f"{part}_tokens") for part in ("prompt", "completion", "total"))
+    if prompt is None or (reply is None and total is None):
         return None
-    prompt, reply = usage.prompt_tokens_details or _Details(), usage.completion_tokens_details or _Details()
+    cached = max(count(usage, *path) or 0 for path in _CACHED)
+    written = max(count(usage, *path) or 0 for path in _WRITTEN)
     # Some servers count thinking in the total alone. It is billed as output.
-    unlisted = max((usage.total_tokens or 0) - usage.prompt_tokens - usage.completion_tokens, 0)
-    return Usage(
-        input=usage.prompt_tokens,
-        output=usage.completion_tokens + unlisted,
-        cached=prompt.cached_tokens or 0,
-        cache_written=prompt.cache_write_tokens or 0,
-        reasoning=reply.reasoning_tokens or unlisted,
-    )
+    unlisted = max((total or 0) - prompt - (reply or 0), 0)
+    if max(cached, written) > prompt or unlisted == cached + written:  # Its `prompt_tokens` leaves these out.
+        prompt, unlisted = prompt + cached + written, max(unlisted - cached - written, 0)
+    reasoning = count(usage, "completion_tokens_details", "reasoning_tokens") or (0 if reply is None else unlisted)
+    output = (reply or 0) + unlisted
+    return Usage(prompt, output, cached, written, reasoning) if prompt or output else None

@@ -2,14 +2,15 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from ledger.agents import failures
 from ledger.agents.endpoints.address import Address
 from ledger.agents.endpoints.cuts import cut_in_silence
-from ledger.agents.endpoints.dialect import Dialect, Reply
+from ledger.agents.endpoints.dialect import Dialect, Reply, Stated
 from ledger.agents.excerpts import too_long
 from ledger.agents.protocol import Request
 from ledger.events import Failure
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 _CANNOT_SEE = r"(?:image|vision|multi-?modal).{0,60}support|support.{0,60}(?:image|vision)|not a multi-?modal"
 
 
-class Judged(Struct, frozen=True, kw_only=True):
+class Judged(Stated, frozen=True, kw_only=True):
     reply: Reply | None = None
     text: str = ""
     failure: Failure | None = None
@@ -30,46 +31,81 @@ class Judged(Struct, frozen=True, kw_only=True):
 
 
 def judge(response: "Response", request: Request, dialect: Dialect, address: Address) -> Judged:
-    if 300 <= response.status < 400:
-        where = (response.header("location") or "another address").partition("?")[0]
-        told = f"{address.shown} redirects to {where}. No redirect is followed: if you trust it, give it as --base-url."
-        return Judged(failure="missing", message=told)
+    """`request.schema` is the one that was sent, if any. What the server states of the bill holds however it ended."""
     try:
         body = json.loads(response.body)
     except (ValueError, RecursionError):
         body = None
-    if response.status >= 400 or (isinstance(body, dict) and body.get("error")):
-        return _error(response, body, request, address)
+    stated = dialect.stated(body) if isinstance(body, dict) else Stated()
+    judged = replace(_meaning(response, body, request, dialect, address), **asdict(stated))
+    if judged.reply:
+        judged = replace(judged, reply=replace(judged.reply, usage=stated.usage, cost_usd=stated.cost_usd))
+    if judged.reply and stated.usage and (cut := cut_in_silence(request.prompt, stated.usage.input)):
+        return replace(judged, text="", failure="error", message=cut)  # Without its text, which would be counted.
+    return judged
+
+
+def _meaning(response: "Response", body: object, request: Request, dialect: Dialect, address: Address) -> Judged:
+    if 300 <= response.status < 400:
+        where = (response.header("location") or "another address").partition("?")[0]
+        told = f"{address.shown} redirects to {where}. No redirect is followed: if you trust it, give it as --base-url."
+        return Judged(failure="missing", message=told)
+    if (error := _error_in(body)) or response.status >= 400:
+        return _error(response, error or body, request, address)
     try:
         return _reply(dialect.read(body), request)
-    except ValueError as error:
+    except ValueError as slip:
         if b'"error"' in response.body:
             return _error(response, body, request, address)
         is_page = "html" in (response.header("content-type") or "")
-        why = error if body is not None else "it is a web page. Check --base-url" if is_page else "it is not JSON"
+        why = slip if body is not None else "it is a web page. Check --base-url" if is_page else "it is not JSON"
         return Judged(failure="error", message=f"{address.shown} sent no reply that we can read: {why}.")
 
 
 def _reply(reply: Reply, request: Request) -> Judged:
-    if reply.usage and (cut := cut_in_silence(request.prompt, reply.usage.input)):
-        return Judged(reply=reply, failure="error", message=cut)  # Without its text, which would be counted.
+    if request.schema and not reply.text.strip() and _is_one_object(reply.reasoning):
+        reply = replace(reply, text=reply.reasoning)
     if why := too_long(encode(reply.text), request.longest_reply):
         return Judged(reply=reply, text=reply.text, failure="cut-off", message=why)
-    failure = failures.of_stop_reason(reply.stop_reason)
+    failure = failures.of_ending(reply.stop_reason)
+    ending = ", ".join(filter(None, (reply.stop_reason or "no reason is given", reply.cause.removesuffix("."))))
     if failure == "cut-off":
         message = (
-            f"The reply was cut off ({reply.stop_reason}). Raise --max-tokens, and name the run so that its answers "
+            f"The reply was cut off ({ending}). Raise --max-tokens, and name the run so that its answers "
             "are kept; or raise the server's context length."
         )
+    elif failure == "refused":
+        message = f"The model gave no answer ({ending}). {reply.text}"
     elif failure:
-        message = f"The model gave no answer ({reply.stop_reason}). {reply.text}"
+        message = f"The server did not end the reply as a whole one ({ending}), so it is not used."
     else:
         failure, message = (None, "") if reply.text.strip() else ("empty", "The reply was empty.")
     return Judged(reply=reply, text=reply.text, failure=failure, message=message)
 
 
+def _is_one_object(reasoning: str) -> bool:
+    """A schema's grammar leaves a model no way to end its thinking, so some servers file the answer as reasoning.
+
+    With any word beside it, an object is a draft.
+    """
+    try:
+        return isinstance(json.loads(reasoning, strict=False), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _error_in(body: object) -> object:
+    """The error alone, without the half of a reply that may come with it and may hold any word."""
+    match body:
+        case {"error": error} if error:
+            return {name: part for name, part in body.items() if name not in ("choices", "content", "usage")}
+        case {"choices": [{"error": error}, *_]} if error:
+            return {"error": error}
+    return None
+
+
 def _error(response: "Response", body: object, request: Request, address: Address) -> Judged:
-    whole = as_printed(response.body)
+    whole = as_printed(response.body if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace"))
     words = _message_in(body) or whole
     failure, wait = failures.of_error(whole, status=response.status, retry_after=_wait(response))
     advice = ""
@@ -99,7 +135,12 @@ def _wait(response: "Response") -> float | None:
 
 
 def _message_in(body: object) -> str:
+    """A gateway's own message may say no more than that its provider failed, whose response is in `metadata.raw`."""
     match body[0] if isinstance(body, list) and body else body:
+        case {"error": {"message": str(words), "metadata": {"raw": raw}}} if raw:
+            with suppress(TypeError, ValueError, RecursionError):
+                raw = json.loads(raw)
+            return f"{words.removesuffix('.')}: {_message_in(raw) or raw}"
         case {"error": {"message": str(words)}} | {"error": str(words)} | {"message": str(words)}:
             return words
     return ""
