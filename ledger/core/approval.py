@@ -42,6 +42,8 @@ class Proposal(Struct, frozen=True):
     factors: dict[str, tuple[str, ...]] = {}
     repeats: int = 1
     """Both of a study."""
+    leaves: str | None = None
+    """Set where the question is whether to start a new run though this one is unfinished. It says what is left."""
 
 
 def design_of(run: Run) -> tuple[dict[str, tuple[str, ...]], int]:

@@ -1,0 +1,127 @@
+"""Where a run's answers came from, in our own words. A disclosure is its author's word, and may say anything."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ledger.core.state import ENDPOINTS, Run, agent_label
+from ledger.core.swarm.caveats import WITHOUT_AGENT
+from ledger.core.swarm.state import Swarm
+from ledger.text.escaping import clipped
+from ledger.text.secrets import findings
+
+_SCRIPT = re.compile(r"(?i)[\w .-]+\.(?:py|sh|bash|[cm]?js|ts|rb|pl|ps1|r|jar|exe|bat|cmd)")
+_PLAIN_WORD = re.compile(r"-{0,2}[a-z][a-z_.-]{0,19}|\{model\}")
+
+
+class Answerer(Struct, frozen=True, kw_only=True, rename="camel"):
+    """What gave some of a run's answers."""
+
+    answers: int
+    via: str
+    """`agent`; or `save`, `file` or `import` for answers that were handed in, of which no more is on record."""
+    agent: str | None = None
+    server: str | None = None
+    """The host, with its port."""
+    command: str | None = None
+    """Its program and its script. A value that may be a credential or a path is left out."""
+    model: str | None = None
+    model_name: Literal["stated", "uncontradicted", "declared"] | None = None
+    """The server or the program gave this name; it gave this name or none; or only the user did."""
+
+
+def _host(address: str) -> str:
+    return re.split(r"[/?#]", address.partition("://")[2])[0].rpartition("@")[2]
+
+
+def _command(words: Sequence[str]) -> str:
+    """Only words that are known to be harmless are shown, since an older ledger may hold a credential in any other."""
+    shown: list[str] = []
+    for at, word in enumerate(words):
+        name, before = re.split(r"[/\\]", word)[-1], words[at - 1] if at else ""
+        is_value = before.startswith("-") and "=" not in before and before != "-m" and not word.startswith("-")
+        is_file = "=" not in word and "://" not in word and (not at or _SCRIPT.fullmatch(name))
+        option = word[:2] if re.match(r"-\w", word) else word.partition("=")[0] if word.startswith("--") else word
+        if is_file and not findings(name):
+            shown.append(name)
+        elif _PLAIN_WORD.fullmatch(option) and not is_value:
+            shown.append(option if option == word else f"{option} …")
+        elif not shown or not shown[-1].endswith("…"):
+            shown.append("…")
+    return clipped(" ".join(shown), 200)
+
+
+def _of_agent(run: Run, agent: str, model: str | None, words: tuple[str, ...], answers: int) -> Answerer:
+    asked = {key[1] for key in run.repliers if (key[0], key[2], key[3]) == (agent, model, words)}
+    never_states = agent in ("command", "codex")
+    return Answerer(
+        answers=answers,
+        via="agent",
+        agent=agent,
+        server=_host(words[1]) if agent in ENDPOINTS and words[1:] else None,
+        command=_command(words) if agent == "command" else None,
+        model=model,
+        model_name=None
+        if model is None
+        else "stated"
+        if model not in asked
+        else "declared"
+        if never_states
+        else "uncontradicted",
+    )
+
+
+def _answerers(run: Run) -> Iterator[Answerer]:
+    if not isinstance(run, Swarm):
+        for (agent, _, model, words), replies in run.repliers.items():
+            if replies:
+                yield _of_agent(run, agent, model, words, replies)
+        return
+    given = Counter((a.source.via, a.source.agent, a.source.model, a.command) for a in run.answers.values())
+    for (via, by, model, words), answers in given.items():
+        yield _of_agent(run, by, model, words, answers) if by else Answerer(answers=answers, via=via)
+
+
+def answerers(run: Run) -> tuple[Answerer, ...]:
+    """Of the answers that count; for a chain or a review, of all its whole replies."""
+    totals = Counter[Answerer]()
+    for one in (one for member in run.members() for one in _answerers(member)):
+        totals[replace(one, answers=0)] += one.answers
+    return tuple(replace(one, answers=answers) for one, answers in totals.items())
+
+
+def described(one: Answerer) -> str:
+    if one.agent is None:
+        return f"no model on record, handed in {WITHOUT_AGENT[one.via]} ({one.answers})"
+    what = "server" if one.server else "command" if one.command else "program"
+    name = {
+        None: "No model is named.",
+        "stated": f"The {what} stated the model's name.",
+        "uncontradicted": f"The model's name was declared, and the {what} stated no other.",
+        "declared": "The model's name was only declared: nothing shows that this model answered.",
+    }[one.model_name]
+    origin = f"the {what} {one.server or (f'`{one.command}`' if one.command else one.agent)}"
+    return f"{agent_label(one.agent, one.model)} ({one.answers}), from {origin}. {name}"
+
+
+def provenance(*runs: Run) -> str:
+    """That the answers are not people's. It stands beside the disclosure in every result."""
+    swarms = [member for run in runs for member in run.members() if isinstance(member, Swarm)]
+    if all(run.kind in ("chain", "review") for run in runs):
+        return "Every reply here is a model's or a program's, not a person's."
+    units = "agents" if all(run.kind == "fanout" for run in runs) else "simulated"
+    by_agent = {unit.answer.source.agent is not None for s in swarms for unit in s.units.values() if unit.answer is not None}
+    said = [f"The units are {units}, not people."]
+    if by_agent == {True}:
+        said.append("A model or a program gave their answers.")
+    elif by_agent == {False}:
+        said.append("Their answers were handed in, and what wrote them is not on record.")
+    elif by_agent:
+        said.append("A model or a program gave some answers. The rest were handed in, from a source not on record.")
+    if any(isinstance(run, Swarm) and run.calibrations for run in runs):
+        said.append('Only figures marked "people" or "corrected" draw on answers that were attached as real people\'s.')
+    return " ".join(said)
