@@ -21,6 +21,7 @@ _WORDS = {
     "verdicts": ("verdict", "verdicts", "read again"),
     "signatures": ("signature", "signatures", "made by the key on record"),
     "erased": ("stored file", "stored files", "erased by a redaction on record"),
+    "withheld": ("transcript or file", "transcripts and files", "left out of a page's proof; replay needs none"),
     "files": ("tally file matches", "tally files match", "the log"),
 }
 

@@ -20,7 +20,7 @@ def _open(file: str) -> None:
 @run_argument()
 @run_argument("other", required=False)
 @click.option("--out", metavar="FILE", type=click.Path(readable=False), help="A file in the project.")
-@click.option("--proof", is_flag=True, help="Put the whole ledger in the page, for swarm verify and swarm import.")
+@click.option("--proof", is_flag=True, help="Put what replay needs in the page, for swarm verify and swarm import.")
 @click.option("--open", "opens", is_flag=True, help="Open it in the browser.")
 def command(call: Call, run: str, other: str | None, out: str | None, proof: bool, opens: bool) -> None:
     """Write one self-contained HTML page to hand on.

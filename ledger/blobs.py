@@ -24,6 +24,14 @@ def is_erased(content: bytes | None) -> bool:
     return isinstance(content, StandIn)
 
 
+class Withheld(bytes):
+    """What a blob reads as that was left out of a page's proof: no bytes. The ledger's own file still has it."""
+
+
+def is_withheld(content: bytes | None) -> bool:
+    return isinstance(content, Withheld)
+
+
 class Blob(NamedTuple):
     content: bytes
     salt: bytes | None = None

@@ -32,6 +32,7 @@ CHECKED = (
     "verdicts",
     "signatures",
     "erased",
+    "withheld",
     "files",
 )
 

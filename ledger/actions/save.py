@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ledger import layout
+from ledger.agents.programs.envelope import read_transcript
 from ledger.contracts.secrets import reply_warnings
 from ledger.core.swarm.answers import take_reply, unit_of
 from ledger.core.swarm.state import Swarm
@@ -18,6 +19,8 @@ from ledger.storage.out_paths import obstacles
 from ledger.storage.paths import PathLike
 from ledger.storage.reading import read_start
 from ledger.text.encoding import encode
+
+_TOO_LONG = f"Reply exceeds {MAX_REPLY} bytes. Give only what the sub-agent printed last."
 
 
 class Saved(Result, frozen=True, kw_only=True):
@@ -49,6 +52,10 @@ def save(
         state = opened.run
         unit_of(state, unit)
         reply = _read(opened.root, reply, input)[: MAX_REPLY + 1]
+        if said := read_transcript(reply):  # What its tools printed is no reply, and stays off the record.
+            if len(reply) > MAX_REPLY:
+                raise SwarmError(_TOO_LONG)
+            reply = encode(said.text)
         with opened.writing() as batch:
             take_in(opened.root, state, batch, [unit])
             ruling = take_reply(state, state.units[unit], reply, batch.blobs.keeper(unit), "save")
@@ -56,7 +63,7 @@ def save(
     secrets = reply_warnings(state.id, [(unit, reply)])
     if isinstance(event := ruling.event, AnswerRefused):
         if event.cause == "invalid" and len(reply) > MAX_REPLY:
-            raise SwarmError(f"Reply exceeds {MAX_REPLY} bytes. Give only what the sub-agent printed last.")
+            raise SwarmError(_TOO_LONG)
         raise SwarmError(" ".join(filter(None, (_refusal(state.id, event), ruling.hint, *secrets))))
     path = opened.path(layout.answer_file(state.id, unit) if state.has_unit_files else layout.ledger_file(state.id))
     return Saved(

@@ -9,7 +9,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger.blobs import Blob, Digest, is_erased
+from ledger.blobs import Blob, Digest, is_erased, is_withheld
 from ledger.core.approval import refuse
 from ledger.core.claims import Disagreement, require, same
 from ledger.core.erasure.verify import Erasures
@@ -38,6 +38,7 @@ class _CheckedBlobs:
         self._stored = stored
         self.named: set[Digest] = set()
         self.erased: set[Digest] = set()
+        self.withheld: set[Digest] = set()
         self.read = lru_cache(maxsize=4)(self._read)  # An event's blobs are read again by its check, and by the next.
 
     def _read(self, name: Digest) -> bytes:
@@ -46,10 +47,30 @@ class _CheckedBlobs:
         if name not in self.named:
             if is_erased(blob.content):
                 self.erased.add(name)
+            elif is_withheld(blob.content):
+                self.withheld.add(name)
             else:
                 require(blob.name == name, f"its blob {name[:16]} was changed")
             self.named.add(name)
         return blob.content
+
+
+def needed_blobs(opening: ev.Event | None, entry: ev.Entry) -> set[Digest | None]:
+    """Those of an event that replay or a page may read. A proof leaves out a blob that no event needs.
+
+    That is what a program printed around its reply, the files of a fanout's unit, and the output of a passing gate
+    that no page shows.
+    """
+    match event := entry.event:
+        case ev.AgentFinished():
+            return {entry.quotes, event.text}
+        case ev.WorkCollected():
+            return {entry.quotes, event.answer}
+        case ev.BaseTried():
+            return {gate.output for gate in event.gates if gate.exit_code != 0}
+        case ev.GateRan(exit_code=0) if isinstance(opening, ev.RunCreated | ev.RunImported):
+            return set()
+    return {entry.quotes, *event.blobs()}
 
 
 def verify(
@@ -65,6 +86,8 @@ def verify(
             for name in entry.event.blobs():
                 if name is not None and name not in blobs.named:
                     blobs.read(name)
+            if blobs.withheld and (lacking := blobs.withheld & needed_blobs(run.opening if run else None, entry)):
+                raise Disagreement(f"its blob {min(lacking)[:16]} was left out, though replay needs it")
             if run is not None:
                 _check_event(run, entry, checked)
             elif isinstance(entry.event, ev.Opening):
@@ -84,7 +107,8 @@ def verify(
     if run is None:
         raise Mismatch(1, "the log is empty")
     erasures.finish()
-    checked.update(events=run.seq, blobs=len(blobs.named) - len(blobs.erased), erased=len(blobs.erased))
+    erased, withheld = len(blobs.erased), len(blobs.withheld)
+    checked.update(events=run.seq, blobs=len(blobs.named) - erased - withheld, erased=erased, withheld=withheld)
     for name in digests:
         if name not in blobs.named:
             raise Mismatch(None, f"the blob {str(name)[:16]} belongs to no event: it was added, or the log was cut")

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from ledger import events as ev
+from ledger.blobs import is_withheld
 from ledger.core.caveats import Caveat
 from ledger.core.state import Run
 from ledger.projections.log import concerns, sentence, set_up_of, who
@@ -42,10 +43,15 @@ def heading(run: Run, warnings: Iterable[str]) -> dict[str, Any]:
     return named | {"head": run.head, "warnings": tuple(warnings)}
 
 
+def _printed(run: Run, finish: ev.AgentFinished) -> str:
+    whole = run.blob(finish.raw or finish.text)
+    return text_of(run.blob(finish.text) if is_withheld(whole) else whole)
+
+
 def unit_events(run: Run, unit: str, entries: Iterable[ev.Entry]) -> Iterator[UnitEvent]:
     set_up = set_up_of(run.opening)
     for entry in entries:
         if concerns(event := entry.event, unit):
             refused = text_of(run.blob(event.raw)) if isinstance(event, ev.AnswerRefused) and event.raw else None
-            printed = text_of(run.blob(event.raw or event.text)) if isinstance(event, ev.AgentFinished) else None
+            printed = _printed(run, event) if isinstance(event, ev.AgentFinished) else None
             yield UnitEvent(entry.seq, entry.time, who(entry.actor), sentence(event, set_up), refused, printed)

@@ -1,10 +1,11 @@
 """Catch up with a longer copy of a ledger that the project holds."""
 
+from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
 from ledger import events as ev
-from ledger.blobs import StandIn
+from ledger.blobs import Blob, StandIn
 from ledger.core.state import Run
 from ledger.errors import SwarmError
 from ledger.projections.log import sentence, when, who
@@ -56,6 +57,7 @@ def fast_forward(opened: OpenRun[Run], copy: Copy, actor: ev.Actor) -> Gained:
     from ledger.storage.lock import exclusive  # A first import starts faster without it.
 
     root, id, ours = opened.root, opened.run.id, opened.store
+    _fill_in(ours, copy.log.store)
     if _first_news(copy.log, _last_shared(ours, copy.log.store)) is None:
         return Gained()
     with exclusive(root, id, f"Agents are at work on run {id}. Stop them or wait, then import."):
@@ -75,6 +77,19 @@ def fast_forward(opened: OpenRun[Run], copy: Copy, actor: ev.Actor) -> Gained:
     del opened.run  # Two states of a large run would not fit.
     note_run(root, opened.log.fold(), actor, seq)
     return Gained(copy.seq - seq, tuple(erasures))
+
+
+def _fill_in(ours: Store, theirs: Store) -> None:
+    """What a page's proof left out, and this copy has. A blob's name proves its content, whatever log it came with."""
+
+    def gained() -> Iterator[tuple[str, Blob]]:
+        for name in ours.withheld():
+            if (blob := theirs.blob(name)) and blob.name == name:
+                yield name, blob
+
+    if any(gained()):
+        with ours.transaction(writing=True):
+            ours.replace(gained())
 
 
 def _parted(run: str, copy: Copy, seq: int, own: ev.Entry, theirs: ev.Entry) -> str:

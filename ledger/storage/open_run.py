@@ -8,7 +8,7 @@ from typing import Generic, TypeVar, cast
 
 from ledger import events as ev
 from ledger import layout
-from ledger.blobs import Blob, Digest, NewBlobs, is_erased
+from ledger.blobs import Blob, Digest, NewBlobs, is_erased, is_withheld
 from ledger.core import approval
 from ledger.core.erasure.told import ASKING_VERBS, require_whole
 from ledger.core.fold import evolve
@@ -59,7 +59,7 @@ class Log:
 
     def stored(self, name: Digest) -> Blob:
         blob = self.store.blob(name)
-        if blob is None or (blob.name != name and not is_erased(blob.content)):
+        if blob is None or (blob.name != name and not is_erased(blob.content) and not is_withheld(blob.content)):
             raise self.damaged(f"the blob {name[:16]} is {'missing' if blob is None else 'changed'}")
         return blob
 

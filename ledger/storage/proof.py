@@ -11,10 +11,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ledger.blobs import Blob, Digest, Withheld, is_erased
 from ledger.contracts.limits import MOST_PAGE_BYTES, MOST_PROOF_BYTES, MOST_PROOF_LEDGERS
+from ledger.core.verify import needed_blobs
 from ledger.errors import Mismatch, SwarmError
 from ledger.events import RUN_ID
 from ledger.projections.pages.manifest import OPENS, Manifest, read_manifest
+from ledger.storage.open_run import Log
 from ledger.storage.store import Store
 
 _BEGINS = re.compile(rf"<!-- swarm-ledger ledger ({RUN_ID})\n".encode())
@@ -35,13 +38,32 @@ def is_page(path: Path) -> bool:
     return start.startswith(b"<") or (path.suffix.lower() in (".html", ".htm") and not start.startswith(b"SQLite"))
 
 
+def _spare_blobs(log: Log) -> list[Digest]:
+    """An erased blob stays as it is, since a redaction on record answers for it."""
+    opening, spare = None, set(log.store.digests())
+    for entry in log.entries():
+        opening = opening or entry.event
+        spare.difference_update(needed_blobs(opening, entry))
+    return [name for name in sorted(spare) if not is_erased(log.blob(name))]
+
+
+def _copy_what_replay_needs(path: Path, copy: Path) -> None:
+    """The first copy holds one state of the log. The second is written anew, and has no byte of what was left out."""
+    whole = copy.with_suffix(".whole")
+    with closing(Store(path)) as store:
+        store.copy_to(whole)
+    with closing(Store(whole)) as store:
+        with store.transaction(writing=True):
+            store.replace((name, Blob(Withheld())) for name in _spare_blobs(Log(store)))
+        store.copy_to(copy)
+    whole.unlink()
+
+
 def embedded(ledgers: dict[str, Path]) -> Iterator[bytes]:
-    """From a fresh copy of each, which holds one state of the log and none of the file's unused bytes."""
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(prefix="swarm-ledger-") as folder:
         for run, path in ledgers.items():
             copy, packer = Path(folder, run), zlib.compressobj(3)
-            with closing(Store(path)) as store:
-                store.copy_to(copy)
+            _copy_what_replay_needs(path, copy)
             yield f"<!-- swarm-ledger ledger {run}\n".encode()
             with copy.open("rb") as file:
                 pieces = map(packer.compress, iter(partial(file.read, _PIECE), b""))
@@ -93,7 +115,7 @@ def _unpack(lines: Iterator[bytes], folder: Path, page: Path) -> dict[str, Path]
 def open_page(path: Path) -> Iterator[Page]:
     """Raises Mismatch where what follows the page is not what we write."""
     body, manifest = bytearray(), None
-    with closing(lines := _lines(path)), tempfile.TemporaryDirectory() as folder:
+    with closing(lines := _lines(path)), tempfile.TemporaryDirectory(prefix="swarm-ledger-") as folder:
         for line in lines:
             if line.startswith(OPENS):
                 if (manifest := read_manifest(line)) is None:

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ledger.blobs import Blob, StandIn, is_erased
+from ledger.blobs import Blob, StandIn, Withheld, is_erased, is_withheld
 from ledger.errors import NeedsUpgrade, SwarmError
 from ledger.seal import GENESIS, Row
 from ledger.storage.system import sqlite_uri
@@ -19,6 +19,8 @@ APPLICATION_ID = 0x5357524D
 FORMAT = 2
 _TOMBSTONE = b"\0erased by swarm redact\n"
 """Opens the content of an erased blob. Its stand-in follows."""
+_WITHHELD = b"\0left out by swarm report\n"
+"""All the content of a blob that a proof does without."""
 _ROWS_AT_ONCE = 2000
 _INSERTS_AT_ONCE = 50
 _BYTES_AT_ONCE = 1 << 19
@@ -84,7 +86,7 @@ def _explained(path: Path) -> Iterator[None]:
 
 
 def _as_stored(content: bytes) -> bytes:
-    return _TOMBSTONE + content if is_erased(content) else content
+    return _TOMBSTONE + content if is_erased(content) else _WITHHELD if is_withheld(content) else content
 
 
 def _in_groups(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
@@ -239,7 +241,10 @@ class Store:
         blob = Blob(*found[0])
         if blob.content.startswith(_TOMBSTONE) and blob.name != digest:
             return Blob(StandIn(blob.content.removeprefix(_TOMBSTONE)))
-        return blob
+        return Blob(Withheld()) if blob.content == _WITHHELD and blob.name != digest else blob
+
+    def withheld(self) -> list[str]:
+        return [name for (name,) in self._all("SELECT digest FROM blobs WHERE content = ?", _WITHHELD)]
 
     def digests(self) -> Iterator[str]:
         with _explained(self.path):
@@ -262,10 +267,13 @@ class Store:
 
     def erase(self, stand_ins: Iterable[tuple[str, StandIn]]) -> None:
         """Each blob keeps its name, and loses its content and its salt."""
-        update = f"UPDATE blobs SET content = ?{', salt = NULL' if self.takes_salt else ''} WHERE digest = ?"
+        self.replace((name, Blob(content)) for name, content in stand_ins)
+
+    def replace(self, blobs: Iterable[tuple[str, Blob]]) -> None:
+        update = f"UPDATE blobs SET content = ?{', salt = ?' if self.takes_salt else ''} WHERE digest = ?"
         with self._without("blobs_never_change"):
-            for name, content in stand_ins:
-                self._all(update, _as_stored(content), name)
+            for name, (content, salt) in blobs:
+                self._all(update, _as_stored(content), *[salt] * self.takes_salt, name)
 
     def cut(self, after: int) -> None:
         with self._without("events_never_go"):

@@ -34,7 +34,7 @@ def of_agent(ended: Exit, adapter: Adapter, request: Request, secrets: Collectio
     failed = _too_long(reply, request) or _failure(ended, output, request.timeout, enveloped=enveloped)
     if failed is None:
         # A reply is never altered. An envelope is not the reply, and holds whatever the agent's tools printed.
-        text, raw = output.text, excerpt(ended.stdout, secrets, MAX_TRANSCRIPT) if enveloped else ended.stdout
+        text, raw = output.text, reply if reply == ended.stdout else excerpt(ended.stdout, secrets, MAX_TRANSCRIPT)
     elif failed.named.failure in NOT_WHOLE:
         text, raw = as_printed(excerpt(reply, secrets)), excerpt(ended.stdout, secrets)
     else:

@@ -5,6 +5,7 @@ from difflib import unified_diff
 from io import StringIO
 
 from ledger import events as ev
+from ledger.blobs import is_withheld
 from ledger.core.swarm.isolation import was_erased
 from ledger.core.swarm.state import Swarm
 from ledger.text.encoding import as_printed
@@ -21,7 +22,9 @@ def _compared(run: Swarm, changes: Iterator[tuple[str, ev.FileChange]]) -> Itera
     left = MOST_LINES
     for path, change in changes:
         before, after = _lines(run, change.before), _lines(run, change.after)
-        if any(each and (each.link or b"\0" in run.blob(each.content)) for each in (change.before, change.after)):
+        if any(each and is_withheld(run.blob(each.content)) for each in (change.before, change.after)):
+            yield f"Not shown, being left out of the page that this run came from: {path}\n"
+        elif any(each and (each.link or b"\0" in run.blob(each.content)) for each in (change.before, change.after)):
             yield f"Not shown, being binary or a link: {path}\n"
         elif len(before) + len(after) > left:
             yield f"Not shown, being past the limit of {MOST_LINES} lines: {path}\n"
