@@ -576,7 +576,7 @@ class StudyTallied(Fact, frozen=True, kw_only=True):
 
 
 class AgentStarted(Fact, frozen=True, kw_only=True):
-    VERSION: ClassVar[int] = 2
+    VERSION: ClassVar[int] = 3
 
     unit: str
     """A unit, a chain's step or a review's issue."""
@@ -590,6 +590,10 @@ class AgentStarted(Fact, frozen=True, kw_only=True):
     note: Digest | None = None
     method: int = 1
     """Of asking: what a second chance is told, and which work counts though its agent failed."""
+    reply_limit: int | None = None
+    """The most tokens that a server was asked for, where --max-cost set that and `arguments` do not."""
+    most_usd: float | None = None
+    """The most that the request can cost, under --max-cost. The cap counts this unless the real cost is known."""
 
     def blobs(self) -> tuple[Digest | None, ...]:
         return self.prompt, self.note
