@@ -152,6 +152,8 @@ class Run(Struct, kw_only=True):
     spent: Spending = msgspec.field(default_factory=Spending)
     spent_by: dict[tuple[str, str, str], Spending] = {}
     """Of the agents that finished, by day, person and "agent/model"."""
+    repliers: dict[tuple[str, str | None, str | None, tuple[str, ...]], tuple[Attempt, int]] = {}
+    """By agent, model asked for, model on record and command or request: its first reply, and how many it gave."""
     unfinished: dict[int, Attempt] = {}
     """By the seq of their start."""
     last_start: Attempt | None = None
