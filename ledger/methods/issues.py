@@ -32,7 +32,9 @@ def _parse_3(source: Source, problems: list[str]) -> Issue:
     return replace(issue, id=tracked[1]) if tracked else issue
 
 
-METHODS: dict[int, Callable[[Source, list[str]], Issue]] = {1: parse_issue, 2: _parse_2, 3: _parse_3}
-LATEST = 3
+METHODS: dict[int, Callable[[Source, list[str]], Issue]] = {1: parse_issue, 2: _parse_2, 3: _parse_3, 4: _parse_3}
+LATEST = 4
 WITH_DEPENDENCIES = 3
 """The first under which an issue waits for those that it depends on."""
+WITH_TEST_SETTINGS = 4
+"""The first under which a reviewer is told of rewritten tests, and of test settings that no gate names."""

@@ -114,7 +114,8 @@ def role_brief(run: Review, case: IssueState, role: str, method: int = asking.LA
         if last.writer is None:
             values["report"] += "\n\nNo agent of this review wrote the last commit, so there is no report on it."
         results = "\n\n".join(_gate(run, gate) for gate in last.gates) or "None."
-        doubts = _listed("A passing gate may mean little, given these changes:", pointed_out(review, last.work))
+        changes = pointed_out(review, last.work, wide=review.method >= issues.WITH_TEST_SETTINGS)
+        doubts = _listed("A passing gate may mean little, given these changes:", changes)
         values["gates"] = "\n\n".join([results, *doubts])
     else:
         values["issue.text"] = _with_feedback(decode(blob(case.file.sha256)), case)

@@ -10,7 +10,6 @@ from ledger import events as ev
 from ledger.blobs import Keep
 from ledger.core.pacing import Standing
 from ledger.core.review.changes import protected
-from ledger.core.review.order import with_dependents
 from ledger.core.review.rounds import Round
 from ledger.core.review.state import IssueState, Review, agents_a_round
 from ledger.core.steps import RunGate, failure_of, gate_result
@@ -157,12 +156,6 @@ def handovers(case: IssueState, asked: Collection[ev.Handover]) -> list[ev.Hando
     if case.accepted:
         fitting = ("pull-request", "on-approved")
     return [to for to in fitting if to in asked and not (to in case.handed and case.handed[to].done)]
-
-
-def lapsed_dependencies(run: Review, case: IssueState) -> list[str]:
-    """Issues whose work it holds, and which a retry has since taken back."""
-    unaccepted = (id for id, other in run.issues.items() if not other.accepted)
-    return [id for id in unaccepted if case.issue.id in with_dependents(id, run.opening.depends)[1:]]
 
 
 def commits_to_merge(run: Review) -> dict[str, str]:

@@ -14,6 +14,8 @@ from ledger.core.review.rounds import Look, Round
 from ledger.core.state import Attempt, Run, UnitState, require_possible
 
 MAX_REVIEWERS = 10
+PACKAGED = "(packaged)"
+"""The path of a brief that the project did not replace."""
 
 _A_VERDICT = "An approval is a model's verdict, not a person's."
 DISCLOSURE = f"AI agents wrote this code and AI agents reviewed it. {_A_VERDICT}"
@@ -43,6 +45,8 @@ class IssueState(Struct):
     allowance: int
     """How many of its agents may have their chance, in all."""
     waits_for: tuple[str, ...] = ()
+    after: dict[str, str] = {}
+    """By each issue that it depends on, the commit that its work was started on."""
     tip: str | None = None
     """Where we last left its branch."""
     leftovers: bool = False
@@ -202,7 +206,7 @@ class Review(Run, kw_only=True):
     def _apply_to_issue(self, case: IssueState, event: ev.IssueEvent | ev.Reopened, entry: ev.Entry) -> None:
         match event:
             case ev.StartChosen():
-                case.start = event.commit
+                case.start, case.after = event.commit, event.after
             case ev.BranchCreated():
                 case.tip = case.start
             case ev.BranchMoved():

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
+from ledger.core.review import approvals
 from ledger.core.review.state import IssueState, Review
 from ledger.core.state import Run
-from ledger.core.tries import blocked_commits
 from ledger.errors import Mismatch, SwarmError
 from ledger.flows.review import git
+from ledger.flows.review.base import require_no_block_under, require_start_within
 from ledger.projections.review.summary import issue_summary
 from ledger.storage import catalog
 from ledger.storage.namesakes import readable
-from ledger.text.escaping import first_few
+from ledger.storage.register import read_register
 
 
 def commit_named(root: Path, revision: str) -> str:
@@ -24,38 +26,66 @@ def commit_named(root: Path, revision: str) -> str:
     return commit
 
 
-def _took_up(case: IssueState, commit: str) -> bool:
-    return any(done.work and done.work.commit == commit for done in case.rounds)
+def _reviews(root: Path) -> Iterator[Review]:
+    """The project's, newest first. They have not been replayed."""
+    for id in catalog.newest_first(root):
+        if isinstance(readable(root, id, 1), Review) and isinstance(run := readable(root, id), Review):
+            yield run
 
 
 def reviews_of(root: Path, commit: str) -> Iterator[Review]:
-    """The project's reviews in which it was taken up, newest first. They have not been replayed."""
-    for id in catalog.newest_first(root):
-        run = readable(root, id) if isinstance(readable(root, id, 1), Review) else None
-        if isinstance(run, Review) and any(_took_up(case, commit) for case in run.issues.values()):
-            yield run
+    """The project's reviews in which it was taken up, newest first."""
+    return (run for run in _reviews(root) if any(approvals.took_up(case, commit) for case in run.issues.values()))
 
 
 def accepts(run: Review, commit: str) -> bool:
     return any(case.accepted and case.commit == commit for case in run.issues.values())
 
 
-def _start(run: Review, id: str) -> str:
-    name = ", ".join(run.issues[other].branch for other in run.opening.depends.get(id, ())) or run.opening.base
-    return f"{name} ({(run.issues[id].start or '')[:10]})"
-
-
-def acceptance(run: Run, commit: str) -> tuple[str, ...]:
-    """In words. Raises Mismatch unless exactly this commit was approved, or its block overridden."""
+def _review(run: Run) -> Review:
     if not isinstance(run, Review):
         raise Mismatch(None, f"run {run.id} is a {run.kind}, and only a review approves a commit")
-    found = [issue_summary(run, case) for case in run.issues.values() if case.accepted and case.commit == commit]
-    if not found:
-        cases = [case for case in run.issues.values() if _took_up(case, commit)] or run.issues.values()
-        has = [f"issue {case.issue.id} is {case.outcome} at {case.commit or 'no commit'}" for case in cases]
-        did = "blocked" if commit in blocked_commits(run) else "did not approve"
-        raise Mismatch(None, f"this review {did} commit {commit}: {first_few(has, 5)}")
-    told = [f"Commit {commit}, on top of {_start(run, i.id)}: issue {i.id} {i.outcome}: {i.reason}" for i in found]
-    if commit in blocked_commits(run) and all(i.outcome == "approved" for i in found):
+    return run
+
+
+def require_standing(root: Path, commit: str, base: str | None, run: Run) -> set[str]:
+    """Raises Mismatch unless the commit stands approved at the end of the log, and by all that the project knows.
+
+    Gives it with the commits that it was built on. `base` is the commit that it is to be merged into.
+    """
+    run, contains = _review(run), partial(git.contains, root)
+    cases = approvals.approving(run, commit, contains)
+    under = [pair for case in cases for pair in approvals.beneath(run, case)]
+    held = {commit, *(built_on for _, built_on in under), *(other.commit or "" for other, _ in under)}
+    own = readable(root, run.id) if run.id in catalog.ledger_ids(root) else None
+    if isinstance(own, Review) and own.head != run.head and own.seq >= run.seq:  # A copy may be from before a retry.
+        approvals.approving(own, commit, contains)
+    note = read_register(root).latest().get(run.id)
+    if note and own is None and (blocked := held.intersection(note.blocked).difference(approvals.objected_to(run))):
+        raise Mismatch(None, f"the project's register knows that this review later blocked commit {min(blocked)}")
+    if base:
+        require_start_within(root, run, base)
+    else:
+        require_no_block_under(root, run, list(_reviews(root)))
+    return held
+
+
+def _start(run: Review, case: IssueState) -> str:
+    name = ", ".join(run.issues[other].branch for other in case.after) or run.opening.base
+    return f"{name} ({(case.start or '')[:10]})"
+
+
+def acceptance(run: Run, commit: str, root: Path = Path()) -> tuple[str, ...]:
+    """In words. Raises Mismatch unless exactly this commit was approved, or its block overridden."""
+    run = _review(run)
+    cases = approvals.approving(run, commit, partial(git.contains, root))
+    under = {other.issue.id: other for case in cases for other, _ in approvals.beneath(run, case)}.values()
+
+    def verdict(case: IssueState) -> str:
+        return f"issue {case.issue.id} {case.outcome}: {issue_summary(run, case).reason}"
+
+    told = [f"Commit {commit}, on top of {_start(run, case)}: {verdict(case)}" for case in cases]
+    if commit in approvals.objected_to(run) and all(case.outcome == "approved" for case in cases):
         told.append("An earlier round blocked this same commit, and it was approved unchanged.")
+    told += [f"Beneath it, {verdict(other)}" for other in under]
     return tuple(told)

@@ -6,7 +6,8 @@ from itertools import combinations
 
 from ledger import events as ev
 from ledger.agents.redaction import scrub
-from ledger.core.review.decide import commits_to_merge, handovers, lapsed_dependencies
+from ledger.core.review.approvals import lapse
+from ledger.core.review.decide import commits_to_merge, handovers
 from ledger.core.review.state import IssueState, Review
 from ledger.errors import SwarmError
 from ledger.flows.driver import Driver
@@ -41,8 +42,8 @@ def _hand(driver: Driver[Review], case: IssueState, to: ev.Handover, command: st
             f"{case.branch} is no longer at {case.commit}, the commit that was reviewed; nothing was sent. "
             f"To have it reviewed as it is now: swarm retry {run.id} {case.issue.id}"
         )
-    if case.accepted and (lapsed := lapsed_dependencies(run, case)):
-        raise SwarmError(f"It holds the work on {', '.join(lapsed)}, which is no longer approved; nothing was sent.")
+    if case.accepted and (why := (yield from outside_lock(partial(lapse, run, case, partial(git.contains, root))))):
+        raise SwarmError(f"Nothing was sent, since it {why}.")
     if to == "pull-request":
         exposes = partial(was_ever_committed, root, run.opening.base_commit, case.commit or "", driver.hidden)
         if run.opening.copies and (yield from outside_lock(exposes)):

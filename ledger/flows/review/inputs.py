@@ -19,7 +19,7 @@ from ledger.core.review.briefs import PLACEHOLDERS, REQUIRED
 from ledger.core.review.changes import patterns as protected_by
 from ledger.core.review.decide import MAX_DIFF, MAX_ROUNDS, agents_needed
 from ledger.core.review.order import circle, depends_of
-from ledger.core.review.state import Review
+from ledger.core.review.state import PACKAGED, Review
 from ledger.errors import InputError, SwarmError
 from ledger.flows.review import git, github
 from ledger.methods.issues import LATEST, METHODS
@@ -52,7 +52,7 @@ class Terms(Struct, frozen=True, kw_only=True):
 def _template(root: Path, role: str, problems: list[str]) -> Source:
     label, path = f"The {role}'s brief", f".swarm/{role}.md"
     if not os.path.lexists(root / path):
-        return Source(label, "(packaged)", packaged(f"data/review/{role}.md"))
+        return Source(label, PACKAGED, packaged(f"data/review/{role}.md"))
     source = read_input(root, label, path)
     sizes.require_few_placeholders(source)
     text = source_text(source, problems) or ""

@@ -20,7 +20,7 @@ from ledger.projections.parts import (
     printed,
     results_in_parts,
 )
-from ledger.projections.review.summary import issue_summary, summary, summary_lines
+from ledger.projections.review.summary import checks, issue_summary, own_brief, summary, summary_lines
 from ledger.projections.views import Row
 from ledger.text.encoding import as_printed
 from ledger.text.escaping import line
@@ -73,6 +73,8 @@ def part(run: Review, id: str) -> Part:
     for label, listed in (("Look at these", found.pointed_out), ("Changed files", map(described, found.files))):
         if text := "\n".join(map(line, listed)):
             passages.append(Passage(label, text, "outcome"))
+    if (brief := own_brief(run)) is not None:
+        passages.append(Passage("The reviewer's brief, which replaced the packaged one", brief))
     for gate in run.failed_on_base.values():
         passages.append(Passage(f"On the base: gate {gate_result(gate)}: {gate.command}", printed(run, gate.output)))
     passages += _rounds(run, case)
@@ -90,7 +92,7 @@ def part(run: Review, id: str) -> Part:
 
 
 def outcome(run: Review) -> list[str]:
-    return summary_lines(summary(run))
+    return [*summary_lines(summary(run), with_files=False), *checks(run)]
 
 
 def rows(run: Review) -> Iterator[Row]:

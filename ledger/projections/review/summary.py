@@ -1,21 +1,27 @@
 """What came of a review's issues."""
 
+from collections.abc import Iterator, Sequence
+
 from msgspec import Struct
 
 from ledger import events as ev
 from ledger.contracts.verdict import Finding
-from ledger.core.review.changes import pointed_out, protected
+from ledger.core.review.approvals import beneath, has_objection
+from ledger.core.review.changes import pointed_out
 from ledger.core.review.order import in_order
-from ledger.core.review.state import IssueState, Review
+from ledger.core.review.state import PACKAGED, IssueState, Review
 from ledger.core.state import spending
 from ledger.core.steps import gate_result
 from ledger.methods.changes import ChangedFile
 from ledger.projections.bill import rounded_cost
 from ledger.projections.log import when
 from ledger.text import js
-from ledger.text.escaping import count
+from ledger.text.encoding import as_printed
+from ledger.text.escaping import both_ends, count
 
 _MOST_POINTED_OUT = 3
+_MOST_IN_A_CLAIM = 20
+_MOST_QUOTED = 400
 _UNDECIDED = ("failed", "waiting", "open")
 
 
@@ -92,10 +98,6 @@ def issue_summary(run: Review, case: IssueState) -> IssueSummary:
     )
 
 
-def _was_blocked(run: Review, case: IssueState) -> bool:
-    return any(done.blocked or done.failed_gates or protected(run.opening, done.work) for done in case.rounds)
-
-
 def _merge_order(run: Review, checked: ev.ConflictsChecked) -> tuple[tuple[str, ...], tuple[str, ...]]:
     depends, clashes = run.opening.depends, {frozenset(conflict[:2]) for conflict in checked.conflicts}
     clean: list[str] = []
@@ -117,7 +119,7 @@ def summary(run: Review) -> Summary:
         issues=issues,
         blocked=blocked,
         blocked_share=js.rounded(blocked / len(issues), 4),
-        ever_blocked=sum(_was_blocked(run, case) for case in run.issues.values()),
+        ever_blocked=sum(any(has_objection(run, done) for done in case.rounds) for case in run.issues.values()),
         conflicts=tuple(Conflict((first, second), files) for first, second, files in checked.conflicts),
         unchecked=tuple(id for id in accepted if id not in checked.units) if len(accepted) > 1 else (),
         merge_order=clean,
@@ -126,7 +128,45 @@ def summary(run: Review) -> Summary:
     )
 
 
-def summary_lines(found: Summary) -> list[str]:
+def _to_look_at(id: str, remarks: Sequence[str], most: int) -> Iterator[str]:
+    yield from (f"In issue {id}, look at {remark}." for remark in remarks[:most])
+    if more := len(remarks[most:]):
+        yield f"Issue {id} has {count(more, 'more file')} to look at."
+
+
+def own_brief(run: Review) -> str | None:
+    """The reviewer's brief, if the project replaced the packaged one."""
+    given = run.opening.templates["reviewer"]
+    return None if given.path == PACKAGED else as_printed(run.blob(given.sha256))
+
+
+def checks(run: Review, commit: str | None = None) -> Iterator[str]:
+    """What the verdicts rest on: the gates, the reviewer's brief, and the files to look at.
+
+    With `commit`, only for the issues whose work it holds.
+    """
+    review, cases = run.opening, [case for case in run.issues.values() if commit in (None, case.commit)]
+    under = [other for case in cases for other, _ in beneath(run, case)]
+    cases = list({case.issue.id: case for case in (*cases, *under)}.values())
+    if not review.gates:
+        yield "There were no gates: no test or other command had to pass."
+    for command in review.gates:
+        ended: dict[str, list[str]] = {}
+        for case in cases:
+            ran = (gate for done in case.rounds[-1:] for gate in done.gates if gate.command == command)
+            ended.setdefault(next(map(gate_result, ran), "did not run"), []).append(case.issue.id)
+        told = (f"{how} for issue {', '.join(ids)}" if len(ended) > 1 else how for how, ids in ended.items())
+        yield f"The gate `{command}` {'; '.join(told)}."
+    if (brief := own_brief(run)) is not None:
+        quoted = " ".join(both_ends(" ".join(brief.split()), _MOST_QUOTED).split())
+        yield f'The reviewer\'s brief was replaced by {review.templates["reviewer"].path}: "{quoted}"'
+    for case in cases:
+        if any(retry.event.feedback for retry in case.retries):
+            yield f"In issue {case.issue.id}, a person's feedback was added to the reviewer's criteria."
+        yield from _to_look_at(case.issue.id, pointed_out(review, case.work), _MOST_IN_A_CLAIM)
+
+
+def summary_lines(found: Summary, *, with_files: bool = True) -> list[str]:
     outcomes = [issue.outcome for issue in found.issues]
     total, approved, lifted = len(outcomes), outcomes.count("approved"), outcomes.count("overridden")
     overridden = f"{lifted} overridden by a person; " if lifted else ""
@@ -135,10 +175,8 @@ def summary_lines(found: Summary) -> list[str]:
         f"{approved} of {count(total, 'issue')} approved; {overridden}{undecided}"
         f"{found.blocked} blocked ({found.blocked_share:.0%}); {found.ever_blocked} blocked at least once."
     ]
-    for issue in found.issues:
-        lines += [f"In issue {issue.id}, look at {remark}." for remark in issue.pointed_out[:_MOST_POINTED_OUT]]
-        if more := len(issue.pointed_out[_MOST_POINTED_OUT:]):
-            lines.append(f"Issue {issue.id} has {count(more, 'more file')} to look at.")
+    for issue in found.issues if with_files else ():
+        lines += _to_look_at(issue.id, issue.pointed_out, _MOST_POINTED_OUT)
     lines += [f"Issues {' and '.join(c.issues)} would conflict in {', '.join(c.files)}." for c in found.conflicts]
     if found.unchecked:
         lines.append(f"Not checked for conflicts: {', '.join(found.unchecked)}.")

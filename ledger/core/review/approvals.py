@@ -1,0 +1,101 @@
+"""Which commits stand approved. An approval falls with a retry, and with that of any work beneath it."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from ledger.core.review.changes import protected
+from ledger.core.review.rounds import Round
+from ledger.core.review.state import IssueState, Review
+from ledger.errors import Mismatch
+from ledger.text.escaping import first_few
+
+Contains = Callable[[str, str], bool]
+"""Whether the first commit is the second, or has it in its history. False where git cannot tell."""
+
+
+def has_objection(run: Review, done: Round) -> bool:
+    """From a reviewer, a gate or --protect."""
+    return bool(done.blocked or done.failed_gates or protected(run.opening, done.work))
+
+
+def _blocked(run: Review, case: IssueState) -> list[str]:
+    return [done.work.commit for done in case.rounds if done.work and has_objection(run, done)]
+
+
+def objected_to(run: Review) -> tuple[str, ...]:
+    """The commits that any round blocked, whatever came after."""
+    return tuple(dict.fromkeys(commit for case in run.issues.values() for commit in _blocked(run, case)))
+
+
+def took_up(case: IssueState, commit: str) -> bool:
+    return any(done.work and done.work.commit == commit for done in case.rounds)
+
+
+def beneath(run: Review, case: IssueState) -> list[tuple[IssueState, str]]:
+    """Each issue that it depends on, however indirectly, with the commit of it that was built on."""
+    found: dict[tuple[str, str], None] = {}
+    pending = list(case.after.items())
+    while pending:
+        if (held := pending.pop()) not in found:
+            found[held] = None
+            pending += run.issues[held[0]].after.items()
+    return [(run.issues[id], commit) for id, commit in found]
+
+
+def lapse(run: Review, case: IssueState, contains: Contains) -> str | None:
+    """Why the work beneath an issue is not approved. None if all of it is."""
+    for other, commit in beneath(run, case):
+        id, now = other.issue.id, other.commit or ""
+        holds = f"holds the work on {id}, which is no longer approved"
+        if not other.accepted:
+            return f"{holds}: issue {id} is {other.outcome}. Retry or override that one"
+        if now != commit and not contains(case.commit or "", now):
+            return (
+                f"{holds} at {commit[:10]}, but at {now[:10]}. "
+                f"Merge {other.branch} into {case.branch}, then: swarm retry {run.id} {case.issue.id}"
+            )
+    return None
+
+
+def approving(run: Review, commit: str, contains: Contains) -> list[IssueState]:
+    """The issues by which exactly this commit stands approved, or its block overridden. Raises Mismatch if none."""
+    cases = [case for case in run.issues.values() if took_up(case, commit)]
+    if not (accepted := [case for case in cases if case.accepted and case.commit == commit]):
+        has = [
+            f"issue {case.issue.id} is {case.outcome} at {case.commit or 'no commit'}"
+            for case in cases or run.issues.values()
+        ]
+        retried = (
+            case.rounds[r.round - 2].work for case in cases for r in case.retries if r.after.outcome == "approved"
+        )
+        withdrew = any(work and work.commit == commit for work in retried)
+        did = "withdrew its approval of" if withdrew else "blocked" if commit in objected_to(run) else "did not approve"
+        raise Mismatch(None, f"this review {did} commit {commit}: {first_few(has, 5)}")
+    for case in cases:
+        if case.outcome == "blocked" and case.commit == commit:
+            raise Mismatch(None, f"this review blocked commit {commit} for issue {case.issue.id}")
+    for case in accepted:
+        if why := lapse(run, case, contains):
+            raise Mismatch(None, f"commit {commit} {why}")
+    return accepted
+
+
+def blocked_under(base: str, reviews: Sequence[Review], contains: Contains) -> Iterator[tuple[Review, str]]:
+    """The commits in the history of `base` that a review blocked or took back, with that review.
+
+    One is left out if `base` also has accepted work whose diff held it, such as the patch that mended it.
+    """
+    accepted = [case for run in reviews for case in run.issues.values() if case.accepted]
+
+    def mends(other: IssueState, case: IssueState, blocked: str) -> bool:
+        if (commit := other.commit or "") == blocked:  # Another review's yes to the same commit lifts no block.
+            return other is case or other.override is not None
+        return contains(commit, blocked) and contains(base, commit) and not contains(other.start or "", blocked)
+
+    for run in reviews:
+        for case in run.issues.values():
+            taken_back = [case.commit] if case.commit and case.retries and not case.accepted else []
+            for commit in dict.fromkeys((*_blocked(run, case), *taken_back)):
+                if contains(base, commit) and not any(
+                    mends(other, case, commit) for other in (case, *accepted) if other.accepted
+                ):
+                    yield run, commit
