@@ -25,6 +25,9 @@ def _ask(proposal: Proposal) -> bool:
     if proposal.step:
         tell(f"{proposal.title} ({proposal.run})", f"Step {proposal.step} gave:", "", *lines(proposal.output or ""), "")
         return _agrees(f"Approve step {proposal.step}, and let the chain go on?")
+    if proposal.leaves:
+        tell(proposal.leaves)
+        return _agrees("Start a new run all the same?")
     seed = "" if proposal.seed is None else f", seed {proposal.seed}"
     notes = dict.fromkeys(proposal.changed, "(the file has changed since; the frozen copy runs)")
     inputs = [

@@ -35,6 +35,17 @@ class RetryNeedsApproval(NeedsApproval):
     """The run itself needs none, so `approve` has nothing to approve."""
 
 
+class UnfinishedRun(SwarmError):
+    """A new run would buy again the answers that `run` has. Nothing was started or recorded."""
+
+    def __init__(self, run: str, left: str, by_name: str | None = None) -> None:
+        super().__init__(run, left, by_name)
+        self.run, self.left, self._by_name = run, left, by_name or f"swarm run {run} --agent ..."
+
+    def __str__(self) -> str:
+        return f"{self.left} To start afresh, add --new. To keep them and ask only the rest: {self._by_name}"
+
+
 class NeedsUpgrade(SwarmError):
     """The ledger is from a later release. It is no mismatch: this one cannot tell."""
 

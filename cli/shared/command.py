@@ -7,6 +7,8 @@ from typing import Any
 import click
 from msgspec import Struct
 
+from ledger.storage.undelivered import delivering
+
 from .completion import complete_folders, complete_runs, complete_units
 from .output import say, say_json, tell
 
@@ -54,7 +56,8 @@ def verb(name: str, *examples: str) -> Callable[[Callable[..., int | None]], cli
     def decorate(function: Callable[..., int | None]) -> click.Command:
         @wraps(function)
         def run(**options: Any) -> int:
-            return function(click.get_current_context().ensure_object(Call), **options) or 0
+            with delivering():  # A run's result is delivered once it is printed.
+                return function(click.get_current_context().ensure_object(Call), **options) or 0
 
         epilog = "\n".join(["\b", "Examples:" if len(examples) > 1 else "Example:", *(f"  {e}" for e in examples)])
         command = click.command(name, epilog=epilog)(run)

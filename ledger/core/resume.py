@@ -1,11 +1,36 @@
-"""The same command goes on with its unfinished run, and does not pay for a new one."""
+"""The same command goes on with its unfinished run, and no command drops paid answers unasked."""
 
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from collections.abc import Iterable
 
-from ledger.core.state import Run
+from msgspec import Struct
 
-R = TypeVar("R", bound=Run)
+from ledger import events as ev
+from ledger.core.state import TOLD_BY_ARGUMENTS, Run
+
+
+class Earlier(Struct, frozen=True):
+    """An earlier run of the same work, and what only the project's folder can tell of it."""
+
+    run: Run
+    goes_on: bool | None
+    """By the rule of its kind. None if it is not this command's run."""
+    undelivered: bool = False
+    """A command was cut short before it had handed over the result."""
+    busy: bool = False
+    """Another command is at work on it."""
+
+
+class LeftBehind(Struct, frozen=True):
+    """Another command's unfinished run, whose answers a new run would buy again."""
+
+    run: Run
+    answered: int
+
+    def __str__(self) -> str:
+        return (
+            f"Run {self.run.id} is unfinished, and has {self.answered} of {self.run.n} answers to the same inputs, "
+            "from another agent, model, command or parameter. A new run would buy them again."
+        )
 
 
 def is_same_work(new: Run, earlier: Run, *, any_seed: bool) -> bool:
@@ -14,29 +39,30 @@ def is_same_work(new: Run, earlier: Run, *, any_seed: bool) -> bool:
     return usable and earlier.work() == new.work() and (any_seed or earlier.seed == new.seed)
 
 
-def _left_behind(run: Run) -> str | None:
-    """For another command's run, if it is unfinished and holds answers that were paid for."""
-    answered = sum(state == "valid" for _, state in run.unit_states())
-    if not (run.spent.agents and 0 < answered < run.n):
-        return None
-    return (
-        f"This is a new run, since its agent, model or command is not that of run {run.id}, which has {answered} of "
-        f"{run.n} answers to the same inputs. To keep those and ask only the rest: swarm run {run.id} --agent ..."
-    )
+def is_same_agent(start: ev.AgentStarted, agent: str, model: str | None, arguments: tuple[str, ...]) -> bool:
+    same_command = agent not in TOLD_BY_ARGUMENTS or start.arguments == arguments
+    return (start.agent, start.model) == (agent, model) and same_command
 
 
-def run_to_resume(
-    same_work: Iterable[R], goes_on: Callable[[R], bool | None], tell: Callable[[str], object] = lambda _: None
-) -> str | None:
-    """Of runs with the same work, newest first. The kind's `goes_on` gives None for another command's run."""
+def model_as_before(run: Run, agent: str, starts: Iterable[ev.AgentStarted]) -> str | None:
+    """The model that this agent last had, for a command that names none. `starts` are oldest first."""
+    models = [start.model for start in starts if start.agent == agent]
+    return models[-1] if models and not run.foreign else None
+
+
+def run_to_resume(same_work: Iterable[Earlier]) -> Run | LeftBehind | None:
+    """Of runs with the same work, newest first. None if a new run leaves nothing behind."""
     left = None
-    for run in (run for run in same_work if not run.foreign):
-        if verdict := goes_on(run):
-            tell(f"Going on with run {run.id}. To start afresh, {run.way_afresh()}.")
-            return run.id
+    for earlier in same_work:
+        run, verdict = earlier.run, earlier.goes_on
+        unasked = not any(member.last_start for member in run.members())
+        if run.foreign or (earlier.busy and (verdict is None or unasked)):
+            continue
+        if verdict or (earlier.undelivered and (verdict is not None or unasked)):
+            return run
         if verdict is not None:
             break
-        left = left or _left_behind(run)
-    if left:
-        tell(left)
-    return None
+        answered = sum(state == "valid" for _, state in run.unit_states())
+        if answered and not unasked and (answered < run.n or earlier.undelivered):
+            left = left or LeftBehind(run, answered)
+    return left

@@ -18,8 +18,8 @@ T = TypeVar("T", bound="Ran | Studied")
 def checked(result: T, noun: str, directory: PathLike, interrupted: bool) -> T:
     try:
         found = replay(result.run, head=result.head, directory=directory).mismatch
-    except KeyboardInterrupt:  # Without the result, the way to get it would seem to be to pay for the run again.
-        cut = f"The {noun} is tallied, but its replay was interrupted. To finish that: swarm replay {result.run}"
+    except KeyboardInterrupt:
+        cut = f"The {noun} is tallied, but its replay was interrupted. To finish that, give the same command."
         return delivered(replace(result, warnings=(*result.warnings, cut)), interrupted=True)
     failed = [f"The {noun} does not replay: {found.problem}."] if found else []
     return delivered(replace(result, verified=not found, warnings=(*result.warnings, *failed)), interrupted)

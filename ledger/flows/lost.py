@@ -1,8 +1,7 @@
 """When a commit fails, as on a full disk: keep what the replies cost, and say what was lost."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import msgspec
 
@@ -29,20 +28,6 @@ def _record(opened: WritableRun[Run], finishes: Sequence[ev.AgentFinished], why:
     except SwarmError:
         return False
     return True
-
-
-@contextmanager
-def marking_a_false_start(opened: WritableRun[Run]) -> Iterator[None]:
-    """Record a stop before the first agent. Or the run would pass for one of `init`, which no command takes up."""
-    try:
-        yield
-    except (KeyboardInterrupt, SwarmError) as error:
-        if opened.run.last_start is None and opened.run.last_stop is None:
-            _record(opened, (), "no agent had started")
-            if isinstance(error, SwarmError):  # On a full disk that fails too, and only the name leads to the run.
-                advice = f"No agent has started. To go on: swarm run {opened.run.id} --agent ..."
-                raise SwarmError(f"{str(error).removesuffix('.')}. {advice}") from None
-        raise
 
 
 def account_for(run: str, recorders: Sequence[Recorder[Run]], error: SwarmError) -> SwarmError:

@@ -6,21 +6,24 @@ from pathlib import Path
 from typing import Generic, TypeVar, cast
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.actions.approve import approve
-from ledger.agents.protocol import Agent, Request
+from ledger.agents.protocol import Agent, AgentChoice, Request
 from ledger.blobs import NewBlobs
 from ledger.core import approval, resume, trust
 from ledger.core.secrets import require_secrets_confirmed
 from ledger.core.state import Run
+from ledger.errors import SwarmError, UnfinishedRun
 from ledger.flows.driver import Driver
 from ledger.flows.options import DriveOptions
 from ledger.identity.actor import actor
 from ledger.storage.create_run import create_run, unsaved_run
-from ledger.storage.lock import exclusive
+from ledger.storage.lock import exclusive, is_held
 from ledger.storage.namesakes import namesakes, readable
 from ledger.storage.open_run import OpenRun, WritableRun, to_write
+from ledger.storage.undelivered import delivering, forget, is_undelivered, lock_of_command, mark_undelivered
 from ledger.text.encoding import digest
 from ledger.usage import Estimate
 
@@ -50,25 +53,45 @@ class NewRun(Generic[K]):
     def __init__(self, root: Path, opening: ev.FirstEvent, blobs: NewBlobs, options: DriveOptions) -> None:
         self.root, self.blobs, self.options = root, blobs, options
         self.run = cast(K, unsaved_run(opening, blobs, actor(options.by), approved=options.approved))
+        self._lock = ""
 
     def lock(self, roles: Iterable[Role], seed: int | None = None) -> AbstractContextManager[None]:
         """Two identical commands given at once would each find no run to go on with, and each pay for a new one."""
+        self._lock = digest(repr((self.run.work(), seed, [role.agent.choice for role in roles])).encode())[:16]
         if self.options.dry_run:
             return nullcontext()
-        key = digest(repr((self.run.work(), seed, [role.agent.choice for role in roles])).encode())
         return exclusive(
-            self.root, key[:16], "The same command is at work in this project already. Wait for it to end."
+            self.root, self._lock, "The same command is at work in this project already. Wait for it to end."
         )
 
     def unfinished(self, goes_on: Callable[[K], bool | None], *, any_seed: bool = False) -> str | None:
-        """The run that the same command made before, if it is to go on."""
+        """The run that the same command made before, if it is to go on. Raises UnfinishedRun."""
         if self.options.new:
             return None
         alike = (
             run for run in namesakes(self.root, self.run.id) if resume.is_same_work(self.run, run, any_seed=any_seed)
         )
         whole = (cast(K, state) for run in alike if (state := readable(self.root, run.id)))
-        return resume.run_to_resume(whole, goes_on, self.options.tell)
+        found = resume.run_to_resume(
+            resume.Earlier(run, goes_on(run), is_undelivered(self.root, run.id), self._is_busy(run.id)) for run in whole
+        )
+        if isinstance(found, Run):
+            self.options.tell(f"Going on with run {found.id}. To start afresh, {found.way_afresh()}.")
+            return found.id
+        if found:
+            self._require_leave(found)
+        return None
+
+    def _is_busy(self, run: str) -> bool:
+        locks = {run, lock_of_command(self.root, run)} - {self._lock}
+        return any(is_held(self.root, lock) for lock in locks if lock)
+
+    def _require_leave(self, left: resume.LeftBehind) -> None:
+        refusal, confirm = UnfinishedRun(left.run.id, str(left)), self.options.confirm
+        if self.options.dry_run:
+            self.options.tell(str(refusal))
+        elif not (confirm and confirm(replace(approval.proposal(left.run), leaves=str(left))) is True):
+            raise refusal
 
     def create(self, roles: Iterable[Role], verb: str, estimate: Callable[[], Estimate | None] = lambda: None) -> str:
         """A run over budget is created as a refused one, and offered for approval. Raises NeedsApproval."""
@@ -77,6 +100,7 @@ class NewRun(Generic[K]):
         if self.run.approval != "pending":
             for agent in agents_of(roles):
                 agent.require()
+            mark_undelivered(self.root, self.run.id, self._lock)
         how: approval.How | None = "flag" if options.approved else None
         cost = estimate() if self.run.approval == "pending" else None
         run = create_run(
@@ -87,6 +111,16 @@ class NewRun(Generic[K]):
         if options.confirm is None:
             raise approval.needs_approval(run, verb)
         return approve(run.id, confirm=options.confirm, directory=self.root, by=options.by).run
+
+
+def with_model_as_before(
+    choice: AgentChoice, run: Run, starts: Iterable[ev.AgentStarted], options: DriveOptions
+) -> AgentChoice:
+    """A run that goes on with no `--model` keeps the one that it had, and does not fall to its agent's default."""
+    if choice.model or not (model := resume.model_as_before(run, choice.name, starts)):
+        return choice
+    options.tell(f"The model is {model}, as before. To change it, give --model.")
+    return replace(choice, model=model)
 
 
 def require_agreement(opened: WritableRun[Run], options: DriveOptions) -> None:
@@ -103,15 +137,29 @@ def require_agreement(opened: WritableRun[Run], options: DriveOptions) -> None:
 
 
 @contextmanager
+def _owing_result(opened: WritableRun[Run]) -> Iterator[None]:
+    """A command that is refused before its first agent, as a retry may be, owes no result of the earlier ones."""
+    root, run = opened.root, opened.run
+    last, owed = run.last_start, is_undelivered(root, run.id)
+    mark_undelivered(root, run.id)
+    try:
+        with delivering((root, run.id)):
+            yield
+    except SwarmError:
+        if last and run.last_start is last and not owed:
+            forget(root, run.id)
+        raise
+
+
+@contextmanager
 def driving(readable: OpenRun[K], roles: Sequence[Role], options: DriveOptions) -> Iterator[Driver[K]]:
     opened, id, agents = to_write(readable, "run", options.by), readable.run.id, agents_of(roles)
     if opened.run.RUNS_COMMANDS:
         require_agreement(opened, options)
     for agent in agents:
         agent.require()
-    with exclusive(
-        opened.root, id, f"Another swarm is driving run {id}. Wait, and follow it with: swarm log {id} --follow"
-    ):
+    taken = f"Another swarm is driving run {id}. Wait, and follow it with: swarm log {id} --follow"
+    with exclusive(opened.root, id, taken), _owing_result(opened):
         opened.catch_up()
         opened.run.has_driver = False  # Ours ends with the pass, and the result is made after it.
         yield Driver(opened, agents, options)

@@ -53,23 +53,40 @@ def test_after_a_ctrl_c_that_came_with_the_last_answer_the_same_command_pays_for
     assert project.ok(line)["run"] != first["run"]
 
 
-def test_a_changed_command_names_the_unfinished_run_that_it_leaves(project, agent):
+def test_a_changed_command_buys_nothing_until_it_is_told_what_becomes_of_the_unfinished_run(project, agent):
     script = "answer() if unit == 'U001' else print('No.')"
     first = project.swarm(f"run {PANEL} --n 2 --json {agent.does(script)}").json["run"]
     agent.command += " --mended"
-    line = f"run {PANEL} --n 2 {agent.does('answer()')}"
-    advice = f"1 of 2 answers to the same inputs. To keep those and ask only the rest: swarm run {first}"
+    line, paid = f"run {PANEL} --n 2 {agent.does('answer()')}", len(agent.starts())
+    advice = f"add --new. To keep them and ask only the rest: swarm run {first} --agent"
     assert advice in project.swarm(f"{line} --dry-run").err
     assert advice not in project.swarm(f"{line} --dry-run --new").err
-    assert advice in project.swarm(line).err
+    stopped = project.swarm(line)
+    assert stopped.code == 1 and advice in stopped.err and "has 1 of 2 answers" in stopped.err
+    code, seen = at_a_terminal(project, line, b"\n")
+    assert code == 1 and "Start a new run all the same?" in seen and advice in seen
+    assert (len(agent.starts()), len(project.ok("runs")["runs"])) == (paid, 1)
+
+    assert at_a_terminal(project, line, b"y\n")[0] == 0
+    assert (len(agent.starts()), len(project.ok("runs")["runs"])) == (paid + 2, 2)
 
 
-def test_where_the_briefs_cannot_be_written_the_error_names_the_run_to_go_on_with(project, agent):
+def test_two_commands_with_different_models_work_side_by_side(project, agent):
+    line = f"run {PANEL} --n 3 --wave 1 {agent.does(HALF)}"
+    with background(project, f"{line} --model a") as first:
+        until(lambda: len(agent.starts()) == 3)
+        with background(project, f"{line} --model b") as second:
+            until(lambda: len(agent.starts()) == 6 or second.poll() is not None)
+            agent.release()
+            assert (first.wait(), second.wait()) == (0, 0)
+
+
+def test_where_the_briefs_could_not_be_written_the_command_takes_up_that_run(project, agent):
     run = project.ok(f"init {PANEL} --n 2")["run"]
     briefs, options = project.folder(run) / "briefs", agent.does("answer()")
     shutil.rmtree(briefs, ignore_errors=True)
     briefs.write_text("In the way", encoding="utf-8")
-    assert f"No agent has started. To go on: swarm run {run}" in project.swarm(f"run {run} {options}").err
+    assert project.swarm(f"run {run} {options}").code == 1
     briefs.unlink()
     assert project.ok(f"run {PANEL} --n 2 {options}")["run"] == run
 

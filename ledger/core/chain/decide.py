@@ -69,6 +69,12 @@ def goes_on(run: Chain) -> bool:
     return run.ended is None or reopening(run) is not None
 
 
+def typed_starts(run: Chain) -> list[ev.AgentStarted]:
+    """Of the steps whose model the command line chooses, oldest first."""
+    attempts = (attempt for done in run.steps.values() if done.step.model is None for attempt in done.attempts)
+    return [attempt.start for attempt in sorted(attempts, key=lambda attempt: attempt.seq)]
+
+
 def approve_step(run: Chain, how: Literal["prompt", "yes"]) -> ev.StepApproved | None:
     done = run.paused_at
     return ev.StepApproved(unit=done.id, start=done.attempt.seq, how=how) if done and done.attempt else None
@@ -101,12 +107,15 @@ def retried(run: Chain, done: StepState, feedback: str, gate: str | None, *, app
     return ev.Retried(unit=done.id, feedback=feedback, gate=gate, n=n, approved=approved)
 
 
-def retry(run: Chain, named: str | None, feedback: str, gate: str | None, *, approved: bool) -> ev.Retried | None:
+def retry(
+    run: Chain, named: str | None, feedback: str, gate: str | None, *, approved: bool, undelivered: bool = False
+) -> ev.Retried | None:
     """By default from the step that failed or that waits. None where the same retry was cut short, and only goes on."""
     stuck = (done for done in run.steps.values() if done.state == "invalid" or done.awaits_approval)
     done, last = next(stuck, None) if named is None else _step_named(run, named), run.last_retry
     asks_the_same = last and feedback in ("", last.feedback) and gate in (None, last.gate)
-    if run.status == "running" and last and asks_the_same and (done is None or done.id == last.unit):
+    same_step = last and (done is None or done.id == last.unit or (undelivered and named is None))
+    if (run.status == "running" or undelivered) and asks_the_same and same_step:
         return None
     if done is None:
         way = "" if run.ended else f" To go on with it: swarm run {run.id} --agent NAME"

@@ -10,7 +10,7 @@ from ledger.contracts.scopes import lineage
 from ledger.contracts.units import scope_of
 from ledger.core.approval import follows
 from ledger.core.pacing import Standing
-from ledger.core.state import TOLD_BY_ARGUMENTS
+from ledger.core.resume import is_same_agent
 from ledger.core.steps import told_of_gate
 from ledger.core.swarm.state import CHANCES, Swarm
 from ledger.methods import asking, pick
@@ -75,8 +75,7 @@ def goes_on(run: Swarm, agent: str, model: str | None, arguments: tuple[str, ...
     if (last := run.last_start) is None:
         awaits_agents = run.last_stop is not None or (follows(run) is not None and run.status == "ready")
         return True if awaits_agents and not run.last_pass_seq else None
-    same_command = agent not in TOLD_BY_ARGUMENTS or last.start.arguments == arguments
-    if (last.start.agent, last.start.model) != (agent, model) or not same_command:
+    if not is_same_agent(last.start, agent, model, arguments):
         return None
     # A stop may come just as the last answers do. Whoever is told to give the command again must not pay again.
     return run.answered < run.n or run.tallied is None or run.tallied.seq < last.seq or run.activity == "interrupted"

@@ -20,7 +20,7 @@ from ledger.flows.dry_run import DryRun, dry_run
 from ledger.flows.estimating import estimate_of
 from ledger.flows.jobs import Job
 from ledger.flows.options import DriveOptions
-from ledger.flows.start import Role, driving
+from ledger.flows.start import Role, driving, with_model_as_before
 from ledger.projections.bill import Bill, bill
 from ledger.projections.chain.files import envelopes
 from ledger.projections.chain.status import progress
@@ -30,6 +30,7 @@ from ledger.storage.known import known_of
 from ledger.storage.open_run import of_kind, open_run
 from ledger.storage.paths import project_root
 from ledger.storage.signatures import read_signers
+from ledger.storage.undelivered import delivering
 from ledger.usage import Estimate
 
 _First = Callable[[Driver[Chain]], None]
@@ -93,13 +94,15 @@ def estimate_chain(run: Chain, roles: dict[str, Role]) -> Estimate | None:
 
 
 def go_on(id: str, choice: AgentChoice, options: DriveOptions) -> Chained | DryRun:
-    if not options.dry_run:
-        return drive(id, choice, options)
     with open_run(options.directory, id) as readable:
-        opened = of_kind(readable, Chain, "chain")
-        return dry_run_of(opened.run, roles_of(opened.root, opened.run, choice), options, exists=True)
+        run = of_kind(readable, Chain, "chain").run
+        choice = with_model_as_before(choice, run, decide.typed_starts(run), options)
+        if options.dry_run:
+            return dry_run_of(run, roles_of(readable.root, run, choice), options, exists=True)
+    return drive(id, choice, options)
 
 
+@delivering()
 def drive(id: str, choice: AgentChoice, options: DriveOptions, first: _First = lambda _: None) -> Chained:
     """Pass after pass, for as long as a person is there to approve each pause."""
     chained = _pass(id, choice, options, first)

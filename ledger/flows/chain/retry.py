@@ -13,9 +13,12 @@ from ledger.flows.chain.drive import Chained, drive, dry_run_of
 from ledger.flows.dry_run import DryRun
 from ledger.flows.options import DriveOptions
 from ledger.flows.retrying import Retry, record_retry
+from ledger.flows.start import with_model_as_before
 from ledger.identity.actor import actor
 from ledger.storage.batch import Batch, new_blobs
 from ledger.storage.open_run import of_kind, open_run
+from ledger.storage.paths import project_root
+from ledger.storage.undelivered import is_undelivered
 
 
 def _choice(run: Chain, asked: Retry) -> AgentChoice:
@@ -30,18 +33,22 @@ def _choice(run: Chain, asked: Retry) -> AgentChoice:
     if unknown or (name in TOLD_BY_ARGUMENTS and name != "command"):
         raise SwarmError(f"The log of run {run.id} does not say enough to start its agent again. Give --agent NAME.")
     name = name or run.opening.steps[0].program or ""
-    models = (attempt.start.model for attempt, step in attempts if attempt.start.agent == name and step.model is None)
-    return AgentChoice(name, asked.model or next(models, None), asked.command, asked.endpoint)
+    return AgentChoice(name, asked.model, asked.command, asked.endpoint)
 
 
 def retry(id: str, asked: Retry, options: DriveOptions) -> Chained | DryRun:
     decided = partial(
-        decide.retry, named=asked.unit, feedback=asked.feedback, gate=asked.gate, approved=options.approved
+        decide.retry,
+        named=asked.unit,
+        feedback=asked.feedback,
+        gate=asked.gate,
+        approved=options.approved,
+        undelivered=is_undelivered(project_root(options.directory), id),
     )
     with open_run(options.directory, id) as readable:
         opened = of_kind(readable, Chain, "retry")
         run, event = opened.run, decided(opened.run)
-        choice = _choice(run, asked)
+        choice = with_model_as_before(_choice(run, asked), run, decide.typed_starts(run), options)
         roles = roles_of(opened.root, run, choice)
         if event and (asked.agent or asked.model):
             used = roles[event.unit].agent.choice

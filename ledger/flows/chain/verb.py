@@ -15,12 +15,13 @@ from ledger.contracts.shape import Source
 from ledger.core.approval import Proposal
 from ledger.core.chain.decide import goes_on
 from ledger.core.chain.state import Chain
+from ledger.core.resume import is_same_agent
 from ledger.errors import SwarmError
 from ledger.flows.chain.casting import roles_of
 from ledger.flows.chain.drive import Chained, dry_run_of, estimate_chain, go_on
 from ledger.flows.dry_run import DryRun
 from ledger.flows.options import DriveArguments, DriveOptions
-from ledger.flows.start import NewRun
+from ledger.flows.start import NewRun, Role
 from ledger.identity.actor import as_typed
 from ledger.projections.progress import Progress
 from ledger.storage.batch import new_blobs
@@ -117,9 +118,18 @@ def chain(
     draft = NewRun[Chain](root, opening, blobs, options)
     roles = roles_of(root, draft.run, choice)
     with draft.lock(roles.values()):
-        id = draft.unfinished(goes_on)
+        id = draft.unfinished(lambda run: _goes_on(run, roles))
         if id is None and dry_run:
             return dry_run_of(draft.run, roles, options, exists=False)
         return go_on(
             id or draft.create(roles.values(), "chain", lambda: estimate_chain(draft.run, roles)), choice, options
         )
+
+
+def _goes_on(run: Chain, roles: Mapping[str, Role]) -> bool | None:
+    """Any agent may take up an unfinished chain. The result of one that has ended is not another agent's."""
+    if goes_on(run) or run.last_start is None:
+        return True
+    role = roles[(start := run.last_start.start).unit]
+    choice = role.agent.choice
+    return False if is_same_agent(start, choice.name, choice.model, role.agent.arguments(role.request)) else None

@@ -22,7 +22,7 @@ from ledger.flows.checked import checked
 from ledger.flows.driver import Driver, delivered
 from ledger.flows.dry_run import DryRun, dry_run
 from ledger.flows.options import DriveOptions
-from ledger.flows.start import NewRun, Role, driving
+from ledger.flows.start import NewRun, Role, driving, with_model_as_before
 from ledger.flows.swarm.drive import answer_unit, role_of, write_briefs
 from ledger.flows.swarm.requests import Requests
 from ledger.projections.study.counted import CountedStudy
@@ -32,6 +32,7 @@ from ledger.storage.open_run import WritableRun, of_kind, open_run
 from ledger.storage.paths import project_root
 from ledger.storage.study_inputs import prepare_study
 from ledger.storage.study_records import create_cells, record_study_tally, writable_cells
+from ledger.storage.undelivered import delivering
 from ledger.usage import Estimate
 
 
@@ -84,6 +85,12 @@ def _model_of(cell: Swarm) -> str | None:
     return cell.cell.values.get(MODEL) if cell.cell else None
 
 
+def _roles_as_before(root: Path, study: Study, choice: AgentChoice, options: DriveOptions) -> _Roles:
+    last = [cell.last_start for cell in study.cells if cell.last_start and not _model_of(cell)]
+    starts = [attempt.start for attempt in sorted(last, key=lambda attempt: attempt.time)]
+    return _Roles(root, study, with_model_as_before(choice, study, starts, options))
+
+
 def _goes_on(study: Study, roles: _Roles) -> bool | None:
     def verdict(cell: Swarm, role: Role) -> bool | None:
         return for_cell.goes_on(
@@ -123,11 +130,12 @@ def run_new(inputs: Options, choice: AgentChoice, options: DriveOptions) -> Stud
         return go_on(id, choice, options)
 
 
+@delivering()
 def go_on(id: str, choice: AgentChoice, options: DriveOptions) -> Studied | DryRun:
     if options.dry_run:
         with open_run(options.directory, id) as opened:
             study = of_kind(opened, Study, "run").run
-            return _dry_run(study, _Roles(opened.root, study, choice), options, exists=True)
+            return _dry_run(study, _roles_as_before(opened.root, study, choice, options), options, exists=True)
     studied, interrupted = _drive(id, choice, options)
     if studied.stopped == "interrupted" and studied.study.total > layout.MOST_UNITS_WITH_FILES:
         return delivered(studied, interrupted)  # Whoever stops a large study does not wait for its replay.
@@ -138,7 +146,7 @@ def _drive(id: str, choice: AgentChoice, options: DriveOptions) -> tuple[Studied
     """The result before its replay, and whether Ctrl-C came."""
     with open_run(options.directory, id) as readable:
         opened = of_kind(readable, Study, "run")
-        study, roles = opened.run, _Roles(opened.root, opened.run, choice)
+        study, roles = opened.run, _roles_as_before(opened.root, opened.run, choice, options)
         with driving(opened, roles.all, options) as driver:
             create_cells(driver.opened)
             _ask(driver, writable_cells(driver.opened), roles)

@@ -14,6 +14,7 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger import layout
 from ledger.agents.protocol import EDIT_TOOLS, Agent, Request
+from ledger.agents.registry import agent_for
 from ledger.core.swarm import decide
 from ledger.core.swarm.answers import take_agents_reply
 from ledger.core.swarm.draft import MAX_DRIVEN_UNITS, Options
@@ -24,10 +25,9 @@ from ledger.flows.checked import checked
 from ledger.flows.driver import Driver, delivered
 from ledger.flows.dry_run import DryRun, dry_run
 from ledger.flows.jobs import Job
-from ledger.flows.lost import marking_a_false_start
 from ledger.flows.options import DriveOptions
 from ledger.flows.recorder import Recorder
-from ledger.flows.start import NewRun, Role, driving, require_agreement
+from ledger.flows.start import NewRun, Role, driving, require_agreement, with_model_as_before
 from ledger.flows.swarm.requests import Requests
 from ledger.methods.replies.finder import MAX_REPLY
 from ledger.methods.structured import answer_schema
@@ -41,6 +41,7 @@ from ledger.storage.survey import baseline, changes, survey
 from ledger.storage.swarm_inputs import prepare
 from ledger.storage.swarm_records import record_briefs, record_tally
 from ledger.storage.sync_files import folder_of
+from ledger.storage.undelivered import delivering
 
 
 class Unanswered(Struct, frozen=True):
@@ -94,6 +95,11 @@ def role_of(root: Path, run: Swarm, agent: Agent) -> Role:
     )
 
 
+def _role_as_before(root: Path, run: Swarm, agent: Agent, options: DriveOptions) -> Role:
+    choice = with_model_as_before(agent.choice, run, [run.last_start.start] if run.last_start else [], options)
+    return role_of(root, run, agent if choice is agent.choice else agent_for(choice))
+
+
 def _dry_run(root: Path, run: Swarm, role: Role, options: DriveOptions, *, exists: bool) -> DryRun:
     left = [chances for id in run.units if not run.works.held(id) and (chances := decide.chances_left(run, id))]
     run.works.isolation = chosen(run.kind, run.works.isolation, options.isolate, options.gates)  # In memory only.
@@ -125,11 +131,12 @@ def run_new(inputs: Options, agent: Agent, options: DriveOptions) -> Ran | DryRu
         return go_on(id, agent, options)
 
 
+@delivering()
 def go_on(id: str, agent: Agent, options: DriveOptions) -> Ran | DryRun:
     if options.dry_run:
         with open_run(options.directory, id) as opened:
             run = with_answer_files(of_kind(opened, Swarm, "run"))
-            return _dry_run(opened.root, run, role_of(opened.root, run, agent), options, exists=True)
+            return _dry_run(opened.root, run, _role_as_before(opened.root, run, agent, options), options, exists=True)
     ran, interrupted = _drive(id, agent, options)
     if ran.stopped == "interrupted" and ran.tally["units"]["total"] > layout.MOST_UNITS_WITH_FILES:
         return delivered(ran, interrupted)  # Whoever stops a large run does not wait for its replay.
@@ -140,8 +147,8 @@ def _drive(id: str, agent: Agent, options: DriveOptions) -> tuple[Ran, bool]:
     """The result before its replay, and whether Ctrl-C came."""
     with open_run(options.directory, id) as readable:
         opened = of_kind(readable, Swarm, "run")
-        run, role = opened.run, role_of(opened.root, opened.run, agent)
-        with driving(opened, [role], options) as driver, marking_a_false_start(driver.opened):
+        run, role = opened.run, _role_as_before(opened.root, opened.run, agent, options)
+        with driving(opened, [role], options) as driver:
             _set_isolation(driver)
             write_briefs(driver.opened, driver.pace.wave)
             with _watching_scopes(driver), _jobs(driver, Requests(opened.root, run, role)) as job:
