@@ -75,18 +75,26 @@ class Spending(Struct):
     """Finished agents that stated no cost, though they may have done paid work."""
     unknown_units: list[str] = []
     """The first few of those."""
+    bounded: int = 0
+    bounded_usd: float = 0
+    """Those of `unknown` whose start says the most that they can have cost, and the sum of that."""
+    longest_reply: int = 0
+    """In tokens."""
 
-    def add(self, finish: ev.AgentFinished) -> None:
+    def add(self, finish: ev.AgentFinished, most_usd: float | None = None) -> None:
         self.elapsed_ms += finish.elapsed_ms
         if finish.tokens is not None:
             self.tokens = (self.tokens or 0) + finish.tokens
         if finish.usage is not None:
             self.cached_tokens += finish.usage.cached
             self.reasoning_tokens += finish.usage.reasoning
+            self.longest_reply = max(self.longest_reply, finish.usage.output)
         if finish.cost_usd is not None:
             self.cost_usd, self.priced = (self.cost_usd or 0) + finish.cost_usd, self.priced + 1
-        elif finish.failure not in PASSING and finish.failure not in FATAL:
+        elif most_usd is not None or (finish.failure not in PASSING and finish.failure not in FATAL):
             self.unknown += 1
+            if most_usd is not None:
+                self.bounded, self.bounded_usd = self.bounded + 1, self.bounded_usd + most_usd
             if len(self.unknown_units) < MOST_NAMED:
                 self.unknown_units.append(finish.unit)
         if finish.failure is None:
@@ -99,7 +107,7 @@ def spending(attempts: Iterable[Attempt]) -> Spending:
     for attempt in attempts:
         spent.agents += 1
         if attempt.finish:
-            spent.add(attempt.finish)
+            spent.add(attempt.finish, attempt.start.most_usd)
     return spent
 
 
@@ -107,7 +115,9 @@ def combined(parts: Iterable[Spending]) -> Spending:
     spent = Spending()
     for part in parts:
         for name, amount in msgspec.structs.asdict(part).items():
-            if isinstance(amount, int | float):
+            if name == "longest_reply":
+                spent.longest_reply = max(spent.longest_reply, amount)
+            elif isinstance(amount, int | float):
                 setattr(spent, name, (getattr(spent, name) or 0) + amount)
         for label, replies in part.replies.items():
             spent.replies[label] = spent.replies.get(label, 0) + replies
@@ -152,8 +162,8 @@ class Run(Struct, kw_only=True):
     spent: Spending = msgspec.field(default_factory=Spending)
     spent_by: dict[tuple[str, str, str], Spending] = {}
     """Of the agents that finished, by day, person and "agent/model"."""
-    repliers: dict[tuple[str, str | None, str | None, tuple[str, ...]], tuple[Attempt, int]] = {}
-    """By agent, model asked for, model on record and command or request: its first reply, and how many it gave."""
+    repliers: dict[tuple[str, str | None, str | None, tuple[str, ...]], int] = {}
+    """The whole replies, by agent, model asked for, model on record, and command or request."""
     unfinished: dict[int, Attempt] = {}
     """By the seq of their start."""
     last_start: Attempt | None = None
