@@ -1,0 +1,54 @@
+"""Cut a command short at a stage of its work: by Ctrl-C, by a kill, or by a disk that is full from then on."""
+
+import os
+import resource
+import signal
+import sys
+
+from ledger.cli.main import main
+from tests.support.project import words
+
+STAGES = {
+    "created": ("return", "create_run.py", "write_ledger"),
+    "first agent": ("call", "driver.py", "drive"),
+    "agents ended": ("return", "driver.py", "drive"),
+    "tally": ("call", "swarm_records.py", "add_tally"),
+    "replay": ("call", "replay.py", "replay"),
+    "printing": ("call", "command.py", "show"),
+}
+"""Each is the call of a function, or its return."""
+WAYS = {
+    "Ctrl-C": lambda: signal.raise_signal(signal.SIGINT),
+    "kill": lambda: os.kill(os.getpid(), signal.SIGKILL),
+    "full disk": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)),
+}
+
+
+def cut_short(project, line, stage, way):
+    """Give the command in a forked process, with its output in a file. Its exit code, or None if it met no such stage."""
+    reading, writing = os.pipe()
+    if (pid := os.fork()) == 0:
+        code = 70
+        try:
+            code = _command(project, line, STAGES[stage], lambda: (os.write(writing, b"!"), WAYS[way]()))
+        except SystemExit as exit:
+            code = exit.code
+        finally:
+            os._exit(code)
+    os.close(writing)
+    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    assert code != 70, "it ended with a traceback"
+    with open(reading, "rb") as pipe:
+        return code if pipe.read() else None
+
+
+def _command(project, line, stage, cut):
+    def watch(frame, event, _):
+        if frame.f_code.co_name == stage[2] and event == stage[0] and frame.f_code.co_filename.endswith(f"/{stage[1]}"):
+            sys.setprofile(None)
+            cut()
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    sys.stdout = sys.stderr = (project.root.parent / "printed.txt").open("w", encoding="utf-8")
+    sys.setprofile(watch)
+    return main(["-d", str(project.root), *words(line)])
