@@ -37,7 +37,8 @@ _Signs = tuple[tuple[Failure, str], ...]
 _CODES: _Signs = (
     ("auth", r"insufficient_quota|credit_balance_exhausted|\w*spend_limit_(?:exceeded|reached)|billing_error"),
     ("auth", r"billing_(?:hard_limit_reached|not_active)|invalid_api_key|api_key_invalid"),
-    ("auth", r"organization_on_hold"),
+    ("auth", r"organization_on_hold|claude_code_key_creator_not_member|inference_geo_required"),
+    ("auth", r"cmek_(?:key_disabled|key_network_blocked|not_approved)"),
     ("rate-limit", r"in_flight_budget_exhausted"),
     ("model", r"model_not_found"),
     ("refused", r"content_filter|content_policy_violation"),

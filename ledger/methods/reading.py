@@ -1,6 +1,7 @@
 """An answer file or a reply, to its answer or its problems. Replay picks the method that the event names.
 
 Method 2 reads UTF-32, knows more marks of reasoning, takes a quoted mark for prose, and overlooks a reply's sign-off.
+Method 3 also takes an option in another case from a reply that was held to a schema.
 """
 
 from collections.abc import Callable
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 class Method(Struct, frozen=True):
     decode: Callable[[bytes], str]
     knows_quoting: bool
+    overlooks_case: bool = False
 
     def read_file(self, contract: Contract, unit: str, data: bytes) -> Judged:
         """An answer file is the JSON object and nothing else: only its encoding is forgiven."""
@@ -62,5 +64,9 @@ def _decode_1(data: bytes) -> str:
     return decode_as(data, "utf-8")
 
 
-METHODS: dict[int, Method] = {1: Method(_decode_1, knows_quoting=False), 2: Method(decode, knows_quoting=True)}
-LATEST = 2
+METHODS: dict[int, Method] = {
+    1: Method(_decode_1, knows_quoting=False),
+    2: Method(decode, knows_quoting=True),
+    3: Method(decode, knows_quoting=True, overlooks_case=True),
+}
+LATEST = 3

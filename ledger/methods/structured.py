@@ -4,6 +4,7 @@ The schema has what every provider takes: types and enums, every field required,
 Bounds stay in the prompt and in our validator. An answer's id is not in it, or each unit would compile its own.
 """
 
+from collections.abc import Sequence
 from math import inf
 from typing import Any
 
@@ -58,11 +59,21 @@ def verdict_schema(issue: str | None = None) -> Schema:
     )
 
 
-def as_meant(contract: Contract, unit: str, answer: Answer) -> Answer:
+def as_meant(contract: Contract, unit: str, answer: Answer, *, any_case: bool) -> Answer:
     """Under the schema, null is the only way to leave an optional field out.
 
     And the reply is that of the unit which was asked, however well the model copied its id.
     """
     optional = contract.fields.keys() - contract.required
     given = {name: value for name, value in answer.items() if value is not None or name not in optional}
+    if any_case:
+        given |= {name: option_meant(f.values, given[name]) for name, f in contract.fields.items() if name in given}
     return given | {"id": unit}
+
+
+def option_meant(options: Sequence[str], value: Any) -> Any:
+    """Some servers' grammars let the case of an option change. It stands for an option only if no other fits."""
+    if isinstance(value, list):
+        return [option_meant(options, item) if isinstance(item, str) else item for item in value]
+    alike = [option for option in options if isinstance(value, str) and option.lower() == value.lower()]
+    return alike[0] if len(alike) == 1 else value

@@ -21,14 +21,21 @@ from ledger.events import Failure
 
 MAX_RESPONSE = 16 << 20
 CONNECT_SECONDS = 10.0
+_RESET_SECONDS = 0.25
 _PROXY_LOGIN = "The proxy wants a login. Put it in HTTPS_PROXY or HTTP_PROXY, as http://USER:PASSWORD@HOST:PORT."
 _TOO_MUCH = f"The server sent more than {MAX_RESPONSE >> 20} MiB."
 
 
 class NoResponse(Exception):
-    def __init__(self, failure: Failure, words: str) -> None:
+    """`sent` says that the server may have read the request, and so may bill it."""
+
+    def __init__(self, failure: Failure, words: str, *, sent: bool = True) -> None:
         super().__init__(words)
-        self.failure = failure
+        self.failure, self.sent = failure, sent
+
+
+class _Unread(Exception):
+    """The server closed an idle connection just as we used it."""
 
 
 class Response:
@@ -38,6 +45,8 @@ class Response:
         self.status, self.body = 0, b""
         self.headers: dict[bytes, bytes] = {}
         self.is_whole = self.keeps_alive = False
+        self.size = 0
+        """The bytes that have come."""
         self._pieces: list[bytes] = []
         self._parser: HttpResponseParser | None = HttpResponseParser(self)
 
@@ -47,14 +56,14 @@ class Response:
 
     def read(self, source: socket.socket, deadline: float) -> None:
         """The deadline is for all of it: a server may keep a slow reply alive with white space for ever."""
-        size = 0
         try:
             while self._parser and not self.is_whole:
                 if not (piece := source.recv(1 << 16)):
                     if self.status < 200 or self.headers.keys() & {b"content-length", b"transfer-encoding"}:
                         raise ConnectionResetError("it was closed before the response was whole")
                     break
-                if (size := size + len(piece)) > MAX_RESPONSE:
+                self.size += len(piece)
+                if self.size > MAX_RESPONSE:
                     raise NoResponse("error", _TOO_MUCH)
                 self._parser.feed_data(piece)
                 if not self.is_whole:
@@ -62,7 +71,7 @@ class Response:
         finally:
             self._parser = None  # It refers to us, and a cycle would wait for the garbage collector.
         if self.status == 407:
-            raise NoResponse("auth", _PROXY_LOGIN)
+            raise NoResponse("auth", _PROXY_LOGIN, sent=False)
         self.body = b"".join(self._pieces)
         if self.body and self.headers.get(b"content-encoding", b"").lower() == b"gzip":  # Some gateways do, unasked.
             self.body = _unzipped(self.body)
@@ -91,15 +100,25 @@ class Connections:
         self._idle: list[HTTPConnection] = []
         self._busy: set[HTTPConnection] = set()
         self._lock, self._stopped = threading.Lock(), False
+        self._round_trip = 0.0
+        """Seconds, at most: the longest that a connection took to open."""
 
     def post(self, body: bytes, timeout: float) -> Response:
-        """Raises NoResponse."""
+        """Raises NoResponse. A request that an idle connection's closing kept from the server is sent again."""
+        deadline, sent = time.monotonic() + timeout, False
         try:
-            return self._exchange(body, time.monotonic() + timeout)
+            if idle := self._take_idle():
+                sent = True
+                with suppress(_Unread):
+                    return self._exchange(idle, body, deadline, was_idle=True)
+            sent = False
+            fresh = self._connect(min(_left_until(deadline), CONNECT_SECONDS))
+            sent = True
+            return self._exchange(fresh, body, deadline, was_idle=False)
         except (OSError, exceptions.HTTPError, HTTPException, HttpParserError, HttpParserUpgrade) as error:
-            if self._stopped:
-                raise NoResponse("interrupted", "Interrupted.") from None
-            raise _named(error, timeout, self._route) from None
+            none = NoResponse("interrupted", "Interrupted.") if self._stopped else _named(error, timeout, self._route)
+            none.sent = sent
+            raise none from None
 
     def stop(self) -> None:
         with self._lock:
@@ -110,8 +129,8 @@ class Connections:
             while self._idle:
                 self._idle.pop().close()
 
-    def _exchange(self, body: bytes, deadline: float) -> Response:
-        taken, response = self._take(deadline), Response()
+    def _exchange(self, taken: HTTPConnection, body: bytes, deadline: float, *, was_idle: bool) -> Response:
+        response, began = Response(), time.monotonic()
         try:
             with self._lock:
                 self._refuse_if_stopped()
@@ -121,6 +140,10 @@ class Connections:
                 taken.sock.sendall(b"%bContent-Length: %d\r\n\r\n%b" % (self._head, len(body), body))
             response.read(taken.sock, deadline)
             return response
+        except (ConnectionError, ssl.SSLEOFError) as error:
+            if was_idle and not (response.size or self._stopped) and self._was_reset(taken.sock, error, began):
+                raise _Unread from None
+            raise
         finally:
             with self._lock:
                 self._busy.discard(taken)
@@ -129,22 +152,36 @@ class Connections:
                 else:
                     taken.close()
 
-    def _take(self, deadline: float) -> HTTPConnection:
+    def _was_reset(self, closed: socket.socket, error: OSError, began: float) -> bool:
+        """A server that closes with our request unread resets the connection, within a round trip of the sending.
+
+        One that read the request first only closes it, or resets it later. That request may be billed.
+        """
+        wait = _RESET_SECONDS + 2 * self._round_trip
+        if (left := began + wait - time.monotonic()) < 0:
+            return False
+        if isinstance(error, ConnectionError) and error.errno:
+            return True
+        time.sleep(left)
+        return closed.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) != 0
+
+    def _take_idle(self) -> HTTPConnection | None:
         while True:
             with self._lock:
                 self._refuse_if_stopped()
                 idle = self._idle.pop() if self._idle else None
-            if idle is None:
-                return self._connect(min(_left_until(deadline), CONNECT_SECONDS))
-            if idle.is_connected:
+            if idle is None or idle.is_connected:
                 return idle
             idle.close()
 
     def _connect(self, seconds: float) -> HTTPConnection:
+        began = time.monotonic()
         try:
-            return self._route.connect(seconds)
+            made = self._route.connect(seconds)
         except TimeoutError:  # In the handshake, which is no fault of the unit's.
             raise ConnectionError("timed out") from None
+        self._round_trip = max(self._round_trip, time.monotonic() - began)
+        return made
 
     def _refuse_if_stopped(self) -> None:
         if self._stopped:

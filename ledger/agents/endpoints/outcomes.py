@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from ledger.agents.endpoints.connection import Response
 
 _CANNOT_SEE = r"(?:image|vision|multi-?modal).{0,60}support|support.{0,60}(?:image|vision)|not a multi-?modal"
+_SETTINGS = r"thinking|effort|temperature|top_[pk]"
+_UNFIT = r"not (?:be )?support|unsupported|deprecated"
+_UNFIT_SETTING = rf"(?:{_SETTINGS})[^,;]{{0,40}}(?:{_UNFIT})|(?:{_UNFIT})[^.,;]{{0,30}}(?:{_SETTINGS})"
+"""Every request has the same settings, so none can work."""
 
 
 class Judged(Stated, frozen=True, kw_only=True):
@@ -63,11 +67,11 @@ def _meaning(response: "Response", body: object, request: Request, dialect: Dial
 
 
 def _reply(reply: Reply, request: Request) -> Judged:
-    if request.schema and not reply.text.strip() and _is_one_object(reply.reasoning):
+    failure = failures.of_ending(reply.stop_reason)
+    if request.schema and not (failure or reply.text.strip()) and _is_one_object(reply.reasoning):
         reply = replace(reply, text=reply.reasoning)
     if why := too_long(encode(reply.text), request.longest_reply):
         return Judged(reply=reply, text=reply.text, failure="cut-off", message=why)
-    failure = failures.of_ending(reply.stop_reason)
     ending = ", ".join(filter(None, (reply.stop_reason or "no reason is given", reply.cause.removesuffix("."))))
     if failure == "cut-off":
         message = (
@@ -76,8 +80,9 @@ def _reply(reply: Reply, request: Request) -> Judged:
         )
     elif failure == "refused":
         message = f"The model gave no answer ({ending}). {reply.text}"
-    elif failure:
-        message = f"The server did not end the reply as a whole one ({ending}), so it is not used."
+    elif failure:  # Without its text, in which a whole answer would count.
+        told = f"The server did not end the reply as a whole one ({ending}), so it is not used."
+        return Judged(reply=reply, failure=failure, message=told)
     else:
         failure, message = (None, "") if reply.text.strip() else ("empty", "The reply was empty.")
     return Judged(reply=reply, text=reply.text, failure=failure, message=message)
@@ -117,6 +122,8 @@ def _error(response: "Response", body: object, request: Request, address: Addres
         advice = f"Check --model, and the address: {address.shown}"
     elif re.search(r"use \W?max_completion_tokens", words[:1000], re.IGNORECASE):
         advice = "In place of --max-tokens, give --param max_completion_tokens=N."
+    elif failure == "error" and response.status == 400 and re.search(_UNFIT_SETTING, words[:1000], re.IGNORECASE):
+        failure, advice = "model", "Change that setting, or choose a model that takes it."
     message = f"HTTP {response.status}{_status_in(response, body)}: {words.strip().removesuffix('.')}. {advice}"
     return Judged(failure=failure, message=message, retry_after=wait)
 

@@ -73,13 +73,13 @@ def take_agents_reply(run: Swarm, finish: ev.AgentFinished, keep: Keep, method: 
 def take_reply(
     run: Swarm, unit: Unit, reply: bytes, keep: Keep, via: ev.Via, method: int = reading.LATEST, *, schema: bool = False
 ) -> Ruling:
-    find_answer = pick(reading.METHODS, method, "reading answers").find_answer
+    reader = pick(reading.METHODS, method, "reading answers")
     if unit.answer is not None:
         refused = partial(ev.AnswerRefused, unit=unit.id, via=via, method=method)
         return Ruling(refused(cause="answered", problems=(ANSWERED,), raw=keep(reply)))
     contract = run.definition.answer
-    meant = partial(as_meant, contract, unit.id) if schema else lambda answer: answer
-    judged = find_answer(reply, unit.id, lambda answer: judge(contract, unit.id, meant(answer)))
+    meant = partial(as_meant, contract, unit.id, any_case=reader.overlooks_case) if schema else lambda answer: answer
+    judged = reader.find_answer(reply, unit.id, lambda answer: judge(contract, unit.id, meant(answer)))
     if judged.answer is not None:
         judged = Judged(meant(judged.answer))
     return _rule(run, unit, via, method, judged, reply, keep)

@@ -9,16 +9,18 @@ from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import Unit
 from ledger.core.tries import gave, try_of
 from ledger.methods import reading
+from ledger.methods.structured import option_meant
 from ledger.text.escaping import count, first_few
 
 
 def _earliest(run: Swarm, unit: Unit, name: str) -> Any:
     """The earliest value that the field could have taken, whatever else was wrong with its reply."""
+    field = run.definition.answer.fields[name]
     for reply in unit.passed_over:
         said = reading.METHODS[reading.LATEST].find_answer(run.blob(reply), unit.id, Judged).answer or {}
         is_own = said.get("id", unit.id) == unit.id
-        if is_own and name in said and not run.definition.answer.fields[name].problem(said[name]):
-            return said[name]
+        if is_own and name in said and not field.problem(value := option_meant(field.values, said[name])):
+            return value
     return None
 
 
