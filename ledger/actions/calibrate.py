@@ -127,7 +127,7 @@ def calibrate(
     if stray := next((name for name, value in others.items() if value is not None), None):
         raise SwarmError(f"--{stray} goes with --{needed}. Leave it out.")
     root = project_root(directory)
-    with holding_outputs(root) if human is None else nullcontext(), open_run(root, run) as found:
+    with holding_outputs(root, run) if human is None else nullcontext(), open_run(root, run) as found:
         opened = of_kind(found, Swarm, "calibrate")
         if human is None:
             return _pick(opened, pick or 0, out, semicolons)

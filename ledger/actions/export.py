@@ -11,7 +11,7 @@ from ledger.projections.rows import LONGEST_CELL, as_csv, as_jsonl, columns_of, 
 from ledger.projections.views import Row, TalliedView, disclosure_of
 from ledger.result import Result
 from ledger.storage.export_paths import destination, format_of
-from ledger.storage.outputs import holding_outputs, write_output
+from ledger.storage.outputs import holding_outputs, make_room, write_output
 from ledger.storage.paths import PathLike, project_root
 from ledger.storage.tallied_view import open_views
 from ledger.text.escaping import count
@@ -71,8 +71,9 @@ def export(
     if semicolons and format != "csv":
         raise SwarmError(f"--semicolons applies to CSV, not to {format}. Leave it out.")
     root, cut, file, content = project_root(directory), list[str](), None, None
+    names, moved = runs if isinstance(runs, list | tuple) else [runs], tuple[str, ...]()
     to_file = out is not None or format == "sqlite"
-    with holding_outputs(root) if to_file else nullcontext(), open_views(root, runs) as views:
+    with holding_outputs(root, *names) if to_file else nullcontext(), open_views(root, runs) as views:
         states = [view.run for view in views]
         columns = columns_of(states)
         rows = partial(rows_of, states, columns)
@@ -84,6 +85,7 @@ def export(
             pieces = as_jsonl(rows()) if format == "jsonl" else as_csv(columns, rows(), cut, semicolons=semicolons)
         if to_file:
             path = destination(root, out, states[0].id, f"export.{format}")
+            moved = make_room(root, states[0].id, path) if out is None else ()
             file = write_output(root, path, pieces, "export", states)
         elif write:
             for piece in pieces:
@@ -104,6 +106,6 @@ def export(
         columns=columns,
         file=file,
         content=content,
-        warnings=tuple(warnings),
+        warnings=(*warnings, *moved),
         caveats=labelled({view.run.id: view.caveats for view in views}),
     )

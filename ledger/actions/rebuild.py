@@ -14,6 +14,7 @@ from ledger.storage.open_run import OpenRun, open_run, to_write
 from ledger.storage.out_paths import obstacles
 from ledger.storage.paths import PathLike
 from ledger.storage.reading import names_in
+from ledger.storage.sync_files import kept_aside, kept_since
 from ledger.storage.writing import Folder
 
 
@@ -54,11 +55,13 @@ def rebuild(
         elif opened.is_own:
             folder, written = opened.root / layout.RUNS / state.id, 0
             for one in (*opened.parts, opened):
+                kept = kept_aside(one.root, one.run.id)
                 with to_write(one, "rebuild", by).writing(sync=False) as batch:
                     take_in(one.root, one.run, batch)
                 one.sync_files(rebuild=True)
-                written += sum(1 for _ in _with_answers(one))
-                warnings += obstacles(one, answer_units(one.run))
+                in_the_way = obstacles(one, answer_units(one.run))
+                written += sum(1 for _ in _with_answers(one)) - len(in_the_way)
+                warnings += in_the_way + kept_since(one.root, one.run.id, kept)
         else:
             raise SwarmError(f"{run} is not this project's ledger. Add --to DIR, or run: swarm import {run}")
     return Rebuilt(
@@ -66,7 +69,7 @@ def rebuild(
         run=state.id,
         seq=state.seq,
         directory=str(folder),
-        files=written - len(warnings),
+        files=written,
         warnings=warnings,
     )
 

@@ -15,15 +15,15 @@ from ledger.projections.views import caveats_of, disclosure_of
 from ledger.result import Result
 from ledger.storage import catalog
 from ledger.storage.export_paths import destination
-from ledger.storage.outputs import holding_outputs, write_output
+from ledger.storage.outputs import holding_outputs, make_room, write_output
 from ledger.storage.paths import PathLike, project_root
 from ledger.storage.tallied_view import open_view
 from ledger.text.escaping import first_few
 from ledger.version import VERSION
 
 GIVES_AWAY = (
-    "The page holds the whole ledger: every input, every raw reply, refused and voided ones too, each command and "
-    "error of the agents, and who acted when. Send it only to someone who may read all of that."
+    "The page holds all that replay needs: every input, every raw reply, refused and voided ones too, each command "
+    "and error of the agents, and who acted when. Send it only to someone who may read all of that."
 )
 
 
@@ -64,13 +64,13 @@ def report(
 ) -> Reported:
     """The page of a run or a ledger file as of its last tally, or of `other` against it. Records nothing.
 
-    With `proof`, the page carries the whole ledger, for `verify` and `import_run`.
+    With `proof`, the page carries what replay needs of the ledger, for `verify` and `import_run`.
     """
     # `swarm --help` imports this module, and needs no Jinja.
     from ledger.storage.pages import page_of
 
     root = project_root(directory)
-    with holding_outputs(root), ExitStack() as stack:
+    with holding_outputs(root, run, other), ExitStack() as stack:
         names = [name for name in (run, other) if name is not None]
         views = [stack.enter_context(open_view(root, name)) for name in names]
         runs = [view.run for view in views]
@@ -89,6 +89,7 @@ def report(
                 for id, file in _ledgers(root, name, one).items()
             }
             page, warnings = chain(page, embedded(ledgers)), (*warnings, *of_people, GIVES_AWAY)
+        warnings += make_room(root, runs[0].id, path) if out is None else ()
         file = write_output(root, path, page, "report", runs)
     return Reported(
         status="reported",

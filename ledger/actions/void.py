@@ -72,7 +72,7 @@ def void(
                 batch.add(ev.WorkUndone(unit=unit))
             batch.add(event)
             sign_decision(opened.root, batch, sign)
-            put_changes(opened.root, changes, state.blob)  # After a crash here, the same command finishes it.
+            put_changes(opened.root, state.id, changes, state.blob)  # After a crash, the same command finishes it.
             if on_record:
                 sync_files.folder_of(opened.root, state.id).remove(path)
     by_hand = state.has_unit_files and not state.spent.agents

@@ -159,7 +159,7 @@ def _options() -> Schema:
         **dict.fromkeys(("n", "seed", "repeat", "wave", "maxTokens"), whole),
         **dict.fromkeys(("agent", "model", "weight", "encoding"), name),
         **dict.fromkeys(("maxCost", "temperature"), number),
-        "isolate": about("Give each unit of a fanout its own copy of the project.", {"type": "boolean"}),
+        "isolate": about("With false, a fanout's units work in the project, and not in copies.", {"type": "boolean"}),
         "price": about("US dollars per million tokens, in and out.", list_of(number, 2, 2)),
     }
     options = object_with(

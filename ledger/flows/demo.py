@@ -13,9 +13,10 @@ from ledger.actions.save import save
 from ledger.actions.tally import tally
 from ledger.errors import SwarmError
 from ledger.result import Result
+from ledger.storage.editing import write_all
 from ledger.storage.paths import PathLike
 from ledger.storage.reading import files_under, names_in, packaged_folder, read_if_regular
-from ledger.storage.writing import open_folder
+from ledger.storage.writing import beside
 
 PAGE = "result.html"
 SAMPLES = "No model is called: the replies are model-written samples that come with swarm-ledger."
@@ -59,10 +60,13 @@ def _write(folder: PathLike) -> Path:
     root, files = Path(folder).resolve(), packaged_folder("data/demo")
     same = [path for path, data in files.items() if read_if_regular(root / path) == data]
     changed = [path for path in files if path not in same and os.path.lexists(root / path)]
-    strangers = set(names_in(root)) - {path.partition("/")[0] for path in files}
-    if changed or root.is_file() or (len(same) < len(files) and (strangers or set(files_under(root)) - set(same))):
+    drafts = set(map(beside, files))  # Of a demo that was killed.
+    strangers = set(names_in(root)) - {path.partition("/")[0] for path in files} - drafts
+    if (
+        changed
+        or root.is_file()
+        or (len(same) < len(files) and (strangers or set(files_under(root)) - {*same, *drafts}))
+    ):
         raise SwarmError(f"The demo needs a new or empty folder, and {root} holds other files. Run: swarm demo DIR")
-    target = open_folder(root)
-    for path, data in files.items():
-        target.add(path, data)
+    write_all(root, {path: data for path, data in files.items() if path not in same})
     return root

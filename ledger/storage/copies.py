@@ -3,10 +3,12 @@
 import filecmp
 import os
 import queue
+import re
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,9 +19,14 @@ from ledger.contracts import limits
 from ledger.errors import SwarmError
 from ledger.storage.paths import own_folder
 from ledger.storage.private_git import copy_repository
+from ledger.storage.reading import read_if_regular
 from ledger.text.encoding import digest
 
 _OURS = layout.RUNS.rpartition("/")[0]
+_MUCH = 1 << 30
+"""Bytes. Copies that take more than this are announced, and they leave this much of the disk free, or half."""
+_IN_PLACE = "With --no-isolate the agents work in the project itself, where they can overwrite your files."
+_EDITABLE = re.compile(r"site-packages/([^/]+\.pth|__editable__[^/]*\.py)$")
 _Mark = tuple[int, int, int, int]
 """Mode, size, and the times of the last write and of the last change of any kind."""
 
@@ -66,8 +73,33 @@ def _scan(root: Path, without: str = "") -> _Scan:
                 except PermissionError:
                     found.unreadable.append(path)
         if len(found.files) > limits.MOST_COPIED_FILES:
-            raise SwarmError(f"{root} has more than {limits.MOST_COPIED_FILES} files, too many for --isolate to copy.")
+            raise SwarmError(
+                f"{root} has more than {limits.MOST_COPIED_FILES} files, too many to copy for each unit. {_IN_PLACE}"
+            )
     return found
+
+
+def _largest(files: dict[str, _Mark]) -> str:
+    sizes = Counter[str]()
+    for path, (_, size, _, _) in files.items():
+        sizes[path.partition("/")[0]] += size
+    return ", ".join(f"{name} ({size >> 20} MiB)" for name, size in sizes.most_common(3))
+
+
+def _import_paths(project: Path, files: dict[str, _Mark]) -> list[Path]:
+    """Where Python is told to find the project's code by an absolute path: editable installs, and PYTHONPATH."""
+    installs = [project / path for path in files if _EDITABLE.search(path)]
+    for prefix in filter(None, map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX"))):
+        found = (path for place in ("lib/*", "Lib") for path in Path(prefix).glob(f"{place}/site-packages/*"))
+        installs += (path for path in found if _EDITABLE.search(path.as_posix()))
+    named = [Path(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    for file in installs:
+        text = os.fsdecode(read_if_regular(file) or b"")
+        if file.suffix == ".pth":
+            named += map(Path, text.splitlines())
+        elif mapping := re.search(r"(?m)^MAPPING\b.*", text):  # Setuptools lists each package's own folder.
+            named += (Path(package).parent for package in re.findall(r": '([^']+)'", mapping[0]))
+    return list(dict.fromkeys(path.relative_to(project) for path in named if path.is_relative_to(project)))
 
 
 def _clear(path: Path) -> None:
@@ -86,16 +118,20 @@ class Copy(Struct):
 class Copies:
     """All are of the project as it was when this was made. Any thread may take one."""
 
-    def __init__(self, project: Path, folder: Path, places: int) -> None:
+    def __init__(self, project: Path, folder: Path, places: int, tell: Callable[[str], object]) -> None:
         self.project, self.base, self._folder = project, folder / "base", folder
         self._free: queue.SimpleQueue[Copy] = queue.SimpleQueue()
         self._listed = found = _scan(project, str(own_folder()))
         needed = (places + 1) * sum(size for _, size, _, _ in found.files.values())
-        if needed > (free := shutil.disk_usage(folder).free):
+        free, need = shutil.disk_usage(folder).free, f"{places + 1} copies of the project need {needed >> 20} MiB"
+        if needed > free - min(_MUCH, free // 2):
             raise SwarmError(
-                f"{places + 1} copies of the project need {needed >> 20} MiB, and {folder} has {free >> 20} MiB free. "
-                "Give a lower --wave, or set XDG_STATE_HOME to a larger disk."
+                f"{need}, and {folder} has {free >> 20} MiB free. The largest parts are {_largest(found.files)}. "
+                f"Give a lower --wave, or set XDG_STATE_HOME to a larger disk. {_IN_PLACE}"
             )
+        if needed > _MUCH:
+            tell(f"{need} in {folder} until the command ends. The largest parts are {_largest(found.files)}.")
+        self._imported = _import_paths(project, found.files)
         for path in ("", *found.folders):
             (self.base / path).mkdir()
         found.files = {
@@ -124,6 +160,14 @@ class Copies:
             return self._free.get_nowait()
         (root := Path(tempfile.mkdtemp(prefix="", dir=self._folder), self.project.name or "project")).mkdir()
         return Copy(root)
+
+    def environment(self, copy: Copy) -> dict[str, str]:
+        """What keeps git out of a repository above the copy, and has Python import the copy's code."""
+        found = {"GIT_CEILING_DIRECTORIES": str(copy.root.parent)}
+        if self._imported:
+            paths = (*(str(copy.root / path) for path in self._imported), os.environ.get("PYTHONPATH"))
+            found["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+        return found
 
     def give_back(self, copy: Copy) -> None:
         self._free.put(copy)
@@ -192,12 +236,12 @@ class Copies:
 
 
 @contextmanager
-def copies_of(project: Path, run: str, places: int) -> Iterator[Copies]:
+def copies_of(project: Path, run: str, places: int, tell: Callable[[str], object]) -> Iterator[Copies]:
     """For the one driver of that run, which also clears away what a killed one left."""
     folder = own_folder() / "copies" / f"{run}-{digest(os.fsencode(project))[:8]}"
     _clear(folder)
     folder.mkdir(0o700, parents=True)
     try:
-        yield Copies(project, folder, places)
+        yield Copies(project, folder, places, tell)
     finally:
         _clear(folder)

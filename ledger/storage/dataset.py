@@ -34,7 +34,7 @@ def dataset(runs: Sequence[Row], units: Callable[[], Iterable[Row]]) -> Iterator
     """The file, in pieces. `units` is read twice: once for the columns' types."""
     from sqlite_utils import Database  # It takes as long to import as all the rest.
 
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(prefix="swarm-ledger-") as folder:
         path = Path(folder, "export.sqlite")
         with closing(Database(path, execute_plugins=False)) as database:
             database.execute("PRAGMA synchronous = OFF")

@@ -11,7 +11,7 @@ from ledger.contracts.shape import Source, document
 from ledger.errors import InputError
 from ledger.storage.paths import inside
 from ledger.storage.reading import read_source
-from ledger.storage.writing import Folder, open_folder
+from ledger.storage.writing import Folder, beside
 from ledger.text import js
 from ledger.text.encoding import decode
 
@@ -39,14 +39,18 @@ def editable_json(source: Source) -> Any:
 
 def write_all(root: Path, files: Mapping[str, bytes]) -> None:
     """Nothing is written unless every file has a place. One that is replaced keeps its permissions."""
-    folder = open_folder(root)
+    root.mkdir(parents=True, exist_ok=True)
+    folder = Folder(root, "", private=False)
     for path in files:
         folder.ensure(path.rpartition("/")[0], create=False)
     for path, data in files.items():
-        if os.path.exists(root / path):
-            mode = stat.S_IMODE(os.stat(root / path).st_mode)
-            # Private until its mode is back: settings may hold keys.
-            Folder(root, f"{path}.{os.urandom(8).hex()}").put(path, data)
-            os.chmod(root / path, mode)
-        else:
-            folder.add(path, data)
+        folder.ensure(path.rpartition("/")[0])
+        replaces = os.path.exists(root / path)
+        writer = Folder(root, beside(path), private=replaces)  # Private until its mode is back: settings may hold keys.
+        draft = Path(writer.stage(data))
+        try:
+            if replaces:
+                draft.chmod(stat.S_IMODE(os.stat(root / path).st_mode))
+            writer.place(path)
+        finally:
+            draft.unlink(missing_ok=True)

@@ -12,6 +12,7 @@ from ledger.errors import SwarmError
 from ledger.storage.open_run import OpenRun
 from ledger.storage.paths import PathLike, out_path
 from ledger.storage.reading import read_answer
+from ledger.storage.sync_files import is_changed
 
 
 def target(opened: OpenRun[Swarm], out: PathLike | None, default: str) -> str:
@@ -39,6 +40,10 @@ def require_writable(opened: OpenRun[Swarm], paths: Iterable[str]) -> None:
         parents = (opened.root / path).parents
         if recorded or os.path.isdir(opened.root / path) or any(os.path.isfile(parent) for parent in parents):
             raise SwarmError(f"{path} cannot be written: it is a folder, or lies under a file. Give another --out.")
+        if not layout.is_reserved(opened.run.id, path) and is_changed(opened.root, opened.run, path, b""):
+            raise SwarmError(
+                f"{path} holds something that swarm did not write; it is kept. Move it, or give another --out."
+            )
 
 
 def obstacles(opened: OpenRun[Run], units: Iterable[Unit]) -> tuple[str, ...]:

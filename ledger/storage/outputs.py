@@ -17,6 +17,8 @@ from msgspec import Struct
 from ledger import layout
 from ledger.core.state import Run
 from ledger.errors import SwarmError
+from ledger.storage.catalog import locate
+from ledger.storage.sync_files import kept_aside, kept_since, set_aside
 from ledger.storage.system import is_link
 from ledger.storage.writing import Folder, beside, ensure_ignored
 
@@ -69,14 +71,18 @@ def outputs(root: Path) -> list[Output]:
 
 
 @contextmanager
-def holding_outputs(root: Path) -> Iterator[None]:
+def holding_outputs(root: Path, *runs: object) -> Iterator[None]:
     """Wait for the project's one turn at its outputs, and clear the drafts of a writer that was killed.
 
     A writer holds it from before it reads a ledger until its file is in place, and an erasure holds it until it has
     committed. So no output is made from text that is being erased. Take it before any ledger's lock, and only once.
+    A name in `runs` that is no run's is refused first, so that a command in the wrong folder creates nothing.
     """
     from filelock import FileLock  # Most commands start faster without it.
 
+    for name in runs:
+        if isinstance(name, str | os.PathLike):
+            locate(root, os.fspath(name))
     lock = FileLock(root / layout.NOTES / "outputs.lock", mode=0o600)
     try:
         Folder(root, "").ensure(layout.NOTES)
@@ -97,6 +103,15 @@ def holding_outputs(root: Path) -> Iterator[None]:
 
 def _note(root: Path, noted: list[Output]) -> None:
     Folder(root, f"{RECORD}.tmp").put(RECORD, msgspec.json.encode(noted), durable=True)
+
+
+def make_room(root: Path, run: str, path: str) -> tuple[str, ...]:
+    """For a place that we chose, where 0.2.0 may have left a file with no record. Gives a warning if it moved one."""
+    if not os.path.isfile(root / path) or any(one.path == path for one in _noted(root)):
+        return ()
+    before = kept_aside(root, run)
+    set_aside(root, run, path)
+    return kept_since(root, run, before)
 
 
 def write_output(root: Path, path: str, pieces: Iterable[bytes], what: str, runs: Iterable[Run]) -> str:

@@ -17,6 +17,7 @@ from ledger.storage.open_run import WritableRun
 from ledger.storage.out_paths import require_writable, target
 from ledger.storage.paths import PathLike
 from ledger.storage.signatures import sign_decision
+from ledger.storage.sync_files import kept_aside, kept_since
 
 _BRIEFS_PER_EVENT = 5000
 """Every reader holds a whole event in memory, several times over."""
@@ -40,13 +41,14 @@ def add_tally(opened: WritableRun[Swarm], batch: Batch, path: str) -> dict[str, 
 
 def record_tally(opened: WritableRun[Swarm], out: PathLike | None = None, sign: PathLike | None = None) -> Counted:
     run, path = opened.run, target(opened, out, "tally.md")
-    known = known_of(opened.root, run, opened.store)
+    known, kept = known_of(opened.root, run, opened.store), kept_aside(opened.root, run.id)
     with opened.writing() as batch:
         tally = add_tally(opened, batch, path)
         sign_decision(opened.root, batch, sign)
         files = TallyFiles(opened.path(layout.in_tree(run.id, "tally.json")), opened.path(path))
         found = counted(run, tally, files, known)
-        return replace(found, warnings=found.warnings + reply_warnings(run.id, _answer_files(run)))
+        warnings = found.warnings + reply_warnings(run.id, _answer_files(run))
+    return replace(found, warnings=warnings + kept_since(opened.root, run.id, kept))
 
 
 def _answer_files(run: Swarm) -> Iterator[tuple[str, bytes]]:

@@ -1,6 +1,8 @@
 """Make the run's files match its log. The caller holds the run's lock."""
 
 import os
+import posixpath
+import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
@@ -9,8 +11,12 @@ from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import Unit
 from ledger.projections.status import has_answers_folder, status_of, tree
-from ledger.storage.reading import names_in, read_if_regular
+from ledger.storage.reading import files_under, names_in, read_if_regular
 from ledger.storage.writing import Folder
+from ledger.text.encoding import digest
+from ledger.text.escaping import first_few
+
+_ANY_SIZE = 1 << 30
 
 
 def folder_of(root: Path, run: str) -> Folder:
@@ -71,9 +77,45 @@ def _update_tree(folder: Folder, run: Run, rewrite: Collection[str] | None, *, e
         if name not in listings[parent]:
             folder.put(path, content())
         elif (rewrite is None or path in compared) and read_if_regular(top + path, len(data := content())) != data:
+            if isinstance(run, Swarm) and is_changed(folder.root, run, path, data):
+                set_aside(folder.root, run.id, path)
             folder.put(path, data)
     if behind:
         folder.remove(_due_list(run.id))
+
+
+def is_changed(root: Path, run: Swarm, path: str, ours: bytes) -> bool:
+    """Whether the file holds something that we never wrote there. `ours` is what it is about to hold."""
+    if path == layout.in_tree(run.id, "run.json"):  # It changes with every event, so no edit of it can be told.
+        return False
+    if (found := read_if_regular(root / path, _ANY_SIZE)) is None:
+        return os.path.isfile(root / path) and not os.path.islink(root / path)
+    if found == ours or digest(found) in run.file_versions.get(path, ()):
+        return False
+    before_a_move = b"[^\n]*".join(map(re.escape, ours.split(os.fsencode(root))))  # A brief names the project's folder.
+    return layout.top_name(run.id, path) != "briefs" or not re.fullmatch(before_a_move, found)
+
+
+def _aside(run: str) -> str:
+    return f"{layout.REPORTS}/{run}/kept"
+
+
+def set_aside(root: Path, run: str, path: str) -> None:
+    """Move a file that may hold somebody's work out of the way of ours."""
+    stem, suffix = posixpath.splitext(posixpath.basename(path))
+    Folder(root, "").ensure(posixpath.dirname(path), create=False)
+    Folder(root, "").ensure(_aside(run))
+    os.rename(root / path, root / _aside(run) / f"{stem[:50]}-{os.urandom(4).hex()}{suffix}")
+
+
+def kept_aside(root: Path, run: str) -> set[str]:
+    return {f"{_aside(run)}/{name}" for name in files_under(root / _aside(run))}
+
+
+def kept_since(root: Path, run: str, before: set[str]) -> tuple[str, ...]:
+    """A warning, if anything was set aside since `kept_aside` gave `before`."""
+    new = sorted(kept_aside(root, run) - before)
+    return (f"What was in the way may hold changes of yours, and is kept as {first_few(new, 5)}.",) if new else ()
 
 
 def _remove_revoked(folder: Folder, run: Run) -> None:

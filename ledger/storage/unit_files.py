@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ledger import events as ev
-from ledger.blobs import Keep, ReadBlob
+from ledger.blobs import Keep, ReadBlob, is_withheld
 from ledger.contracts import limits
-from ledger.storage.system import is_link, replace
+from ledger.errors import SwarmError
+from ledger.storage.sync_files import folder_of
+from ledger.storage.system import is_link
 from ledger.storage.writing import Folder
 
 Changes = Sequence[tuple[str, ev.FileChange]]
@@ -48,7 +50,11 @@ def content_at(root: Path, path: str) -> Content | None:
 
 
 def _content_of(version: ev.FileVersion | None, blob: ReadBlob) -> Content | None:
-    return None if version is None else Content(blob(version.content), version.mode, version.link)
+    if version is None:
+        return None
+    if is_withheld(data := blob(version.content)):
+        raise SwarmError("This run came from a page, which holds no files of its units. Import its ledger file.")
+    return Content(data, version.mode, version.link)
 
 
 def _same(one: Content | None, other: Content | None) -> bool:
@@ -87,21 +93,21 @@ def _remove(root: Path, path: str) -> None:
                 os.rmdir(root / above)
 
 
-def _put(root: Path, path: str, content: Content) -> None:
-    target = root / path
+def _put(root: Path, run: str, path: str, content: Content) -> None:
+    """The draft lies among the run's own files, so a kill leaves nothing among the user's."""
+    target, folder = root / path, folder_of(root, run)
     Folder(root, "", private=False).ensure(path.rpartition("/")[0])
     if target.is_dir() and not is_link(target):
-        for folder, _, _ in os.walk(target, topdown=False):
-            os.rmdir(folder)
-    draft = target.with_name(f".new-{os.urandom(8).hex()}")
+        for inner, _, _ in os.walk(target, topdown=False):
+            os.rmdir(inner)
+    draft = Path(folder.stage(content.data))
     try:
         if content.link:
+            draft.unlink()
             os.symlink(os.fsdecode(content.data), draft)
         else:
-            draft.touch(0o600, exist_ok=False)
-            draft.write_bytes(content.data)
             draft.chmod(content.mode)
-        replace(str(draft), str(target))
+        folder.place(path)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -114,8 +120,8 @@ def _mode_after(before: ev.FileVersion | None, now: Content | None, after: Conte
     return now.mode & ~moved | after.mode & moved
 
 
-def put_changes(root: Path, changes: Changes, blob: ReadBlob) -> None:
-    """Removals come first, since a file may take the place of a folder."""
+def put_changes(root: Path, run: str, changes: Changes, blob: ReadBlob) -> None:
+    """Removals come first, since a file may take the place of a folder. The caller holds the run's lock."""
     for path, change in changes:
         if change.after is None:
             _remove(root, path)
@@ -123,4 +129,4 @@ def put_changes(root: Path, changes: Changes, blob: ReadBlob) -> None:
         if content := _content_of(change.after, blob):
             now = content_at(root, path)
             if (content := content._replace(mode=_mode_after(change.before, now, content))) != now:
-                _put(root, path, content)
+                _put(root, run, path, content)

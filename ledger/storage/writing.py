@@ -11,6 +11,7 @@ from pathlib import Path
 from ledger import layout
 from ledger.errors import SwarmError
 from ledger.storage.system import flush, is_link, replace
+from ledger.text.encoding import digest
 
 _NEW = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 _DRAFT = ".new-"
@@ -102,8 +103,8 @@ class Folder:
 
 def beside(path: str) -> str:
     """The name of a draft that must lie next to its file. It is always the same, so the next writer clears it."""
-    folder, slash, _ = path.rpartition("/")
-    return f"{folder}{slash}.swarm-draft"
+    folder, slash, name = path.rpartition("/")
+    return f"{folder}{slash}.swarm-draft-{digest(os.fsencode(name))[:8]}"
 
 
 def _name_once(draft: str, path: str) -> bool:
@@ -164,9 +165,3 @@ def _clear_drafts(folder: Path) -> None:
         with suppress(OSError):
             if name.startswith(_DRAFT) and time.time() - (folder / name).stat().st_mtime > 3600:
                 (folder / name).unlink()
-
-
-def open_folder(root: Path) -> Folder:
-    """For files that are the user's own, such as starters and exports: made if absent, with ordinary permissions."""
-    root.mkdir(parents=True, exist_ok=True)
-    return Folder(root, f"{_DRAFT}{os.urandom(8).hex()}", private=False)

@@ -1,9 +1,11 @@
-"""`--isolate`: each unit of a fanout in its own copy of the project."""
+"""Each unit of a fanout works in its own copy of the project."""
 
 import json
 import os
 import re
 import shlex
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,8 +16,7 @@ from tests.support import programs
 from tests.support.project import answer
 from tests.support.scripted import assert_whole, background, git, until
 
-NEW = "run --definition fanout.json --units units.json"
-RUN = f"{NEW} --isolate"
+RUN = "run --definition fanout.json --units units.json"
 WRITES = """
 write("docs/tea.md" if unit == "tea" else "docs/milk/whole.md", f"{unit} {attempt}")
 answer()
@@ -65,6 +66,58 @@ def test_a_stray_changes_nothing_and_its_unit_is_named(repo, agent, tmp_path):
     assert repo.ok("verify page.html")["status"] == "clean"
     assert list((tmp_path / "state/swarm-ledger/copies").iterdir()) == []
     assert_whole(repo, ran["run"])
+
+
+STRAYS = f"write('pitch.md', 'Gone')\n{WRITES}"
+
+
+@pytest.mark.parametrize("made_by", ["run", "init"])
+def test_outside_git_and_with_no_option_a_stray_overwrites_nothing(project, agent, made_by):
+    pitch = (project.root / "pitch.md").read_bytes()
+    line = RUN if made_by == "run" else f"run {project.fanout()}"
+    assert "its own copy of the project" in project.swarm(f"{line} --dry-run {agent.does(STRAYS)}").out
+    ran = project.ok(f"{line} {agent.does(STRAYS)}")
+    assert (ran["strays"], ran["verified"]) == ({"tea": ["pitch.md"], "milk": ["pitch.md"]}, True)
+    assert (project.root / "pitch.md").read_bytes() == pitch and (project.root / "docs/tea.md").read_text() == "tea 1"
+
+
+@pytest.mark.parametrize("line", [f"{RUN} --no-isolate", "run ."])
+def test_only_the_command_that_says_so_works_in_the_project(project, agent, line):
+    options = {"schemaVersion": 1, "definition": "fanout.json", "units": "units.json", "isolate": False}
+    project.write("options.json", options)
+    assert project.ok(f"{line} {agent.does(STRAYS)}")["outsideScopes"] == ["pitch.md"]
+    project.write("pitch.md", "Mine")
+    project.ok("void latest tea --reason again")
+    assert project.ok(f"run latest {agent.does(STRAYS)}")["strays"] == {"tea": ["pitch.md"]}
+    assert (project.root / "pitch.md").read_text() == "Mine"
+
+
+def test_git_in_a_copy_never_finds_a_repository_above_it(project, agent, tmp_path):
+    (tmp_path / "state").mkdir(exist_ok=True)
+    git(tmp_path / "state", "init", "-q")
+    only_tea(project)
+    project.ok(f"{RUN} {gate('! git rev-parse')} " + agent.does(f"assert os.system('git rev-parse')\n{WRITES}"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("tea.pth", "{}/src\n"), ("__editable___tea_finder.py", "MAPPING: dict[str, str] = {{'tea': '{}/src/tea'}}\n")],
+)
+def test_a_gate_imports_the_units_code_though_the_project_is_an_editable_install(project, agent, name, text):
+    only_tea(project, "src")
+    project.write("src/tea/__init__.py", "BY = 'me'")
+    project.write(f".venv/lib/python3/site-packages/{name}", text.format(project.root))
+    check = f"import site; site.addsitedir('{project.root}/.venv/lib/python3/site-packages'); import tea; print(tea.BY)"
+    command = f"{shlex.join([sys.executable, '-c', check])} | grep -x unit"
+    project.ok(f"{RUN} {gate(command)} " + agent.does("write('src/tea/__init__.py', 'BY = \"unit\"'), answer()"))
+
+
+def test_copies_that_would_fill_the_disk_are_refused_with_the_folder_to_blame(project, agent, monkeypatch):
+    project.write("data/big.bin", bytes(2 << 20))
+    usage = shutil.disk_usage(project.root)._replace(free=8 << 20)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    done = project.swarm(f"{RUN} {agent.does(WRITES)}")
+    assert done.code and "data (2 MiB)" in done.err and "--no-isolate" in done.err and not agent.starts()
 
 
 def test_files_come_back_only_with_a_valid_answer_which_may_be_a_file_in_the_copy(project, agent):
@@ -243,7 +296,7 @@ def test_work_that_waits_in_a_ledger_from_elsewhere_is_never_written(project, ag
     assert (project.root / "docs/tea.md").read_text() == "tea 2"
 
 
-@pytest.mark.parametrize("line", [RUN, NEW])
+@pytest.mark.parametrize("line", [RUN, f"{RUN} --no-isolate"])
 def test_a_unit_that_changed_nothing_is_pointed_out(project, agent, line):
     ran = project.ok(f"{line} " + agent.does("unit == 'tea' or write('docs/milk/a', ''); answer()"))
     told = "1 unit answered, but changed nothing in its scope: tea."
@@ -322,9 +375,9 @@ def test_a_starter_is_isolated_even_after_init_or_an_approval_unless_that_is_tur
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        (f"{NEW} --gate true", "Add --isolate"),
+        (f"{RUN} --no-isolate --gate true", "leave out --gate"),
         (f"{RUN} --gate ' '", "--gate takes a shell command"),
-        (f"{RUN} --repeat 2", "not with a study"),
+        (f"{RUN} --isolate --repeat 2", "not with a study"),
         ("run --definition jury.json --isolate", "go with a fanout"),
         ("run saved", "cannot be set in a file"),
     ],

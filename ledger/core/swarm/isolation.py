@@ -19,12 +19,12 @@ from ledger.text.escaping import first_few
 
 
 def chosen(kind: str, now: ev.Isolation | None, isolate: bool | None, gates: Sequence[str]) -> ev.Isolation | None:
-    """After these options. What is not given stays as it is `now`."""
+    """A fanout is isolated unless this very command says otherwise. With no gates given, those of `now` stay."""
     if (isolate or gates) and kind != "fanout":
         raise SwarmError(f"--isolate and --gate go with a fanout. The agents of a {kind} change no files.")
-    if not (now is not None if isolate is None else isolate):
+    if kind != "fanout" or isolate is False:
         if gates:
-            raise SwarmError("--gate runs in a unit's own copy of the project. Add --isolate.")
+            raise SwarmError("--gate runs in a unit's own copy of the project. Add --isolate, or leave out --gate.")
         return None
     if len(gates) > limits.MOST_UNIT_GATES or not all(gate.strip() and "\0" not in gate for gate in gates):
         raise SwarmError(f"--gate takes a shell command, and may be given {limits.MOST_UNIT_GATES} times.")
@@ -81,7 +81,8 @@ def next_for_work(run: Swarm, work: Work) -> RunGate | ev.WorkDropped | None:
     unit = work.attempt.start.unit
     if work.collected and work.collected.too_large:
         most = f"{limits.MOST_UNIT_FILES} files or {limits.UNIT_FILES_BYTES >> 20} MiB"
-        return ev.WorkDropped(unit=unit, cause="size", reason=f"it changed more than {most} in its scope")
+        reason = f"it changed more than {most} in its scope, which needs --no-isolate"
+        return ev.WorkDropped(unit=unit, cause="size", reason=reason)
     if work.gates and (last := work.gates[-1]).exit_code != 0:
         return ev.WorkDropped(unit=unit, cause="gate", reason=f"its gate {gate_result(last)}")
     left = run.works.gates[len(work.gates) :]

@@ -65,7 +65,7 @@ def require_real_scopes(root: Path, run: Swarm) -> None:
             if link := link_above(root, path) or (path if is_link(root / path) else None):
                 raise SwarmError(
                     f"The scope {path} of unit {unit} leads through the link {link}, so it cannot be isolated. "
-                    "Name the real path as its scope."
+                    "Name the real path as its scope, or add --no-isolate."
                 )
 
 
@@ -74,7 +74,8 @@ def in_copies(driver: Driver[Swarm], requests: Requests) -> Iterator[Callable[[s
     """Gives the job for a unit."""
     run = driver.run
     require_real_scopes(driver.opened.root, run)
-    with copies_of(driver.opened.root, run.id, min(driver.pace.wave, len(decide.open_units(run)))) as copies:
+    places = min(driver.pace.wave, len(decide.open_units(run)))
+    with copies_of(driver.opened.root, run.id, places, driver.options.tell) as copies:
         if copies.unreadable:
             driver.warn(f"Not readable, so not in the copies: {first_few(copies.unreadable, 5)}.", at_once=True)
         yield partial(_answer_in_copy, driver, requests, copies)
@@ -103,7 +104,8 @@ def _ask(driver: Driver[Swarm], requests: Requests, copies: Copies, copy: Copy, 
     take_in(driver.opened.root, run, driver.batch, [id])
     if (move := decide.next_for_unit(run, id)) is None:
         return False
-    request = replace(requests.of(id, move.note, copy.root), unset=git.LOCATING)
+    request = requests.of(id, move.note, copy.root)
+    request = replace(request, env={**request.env, **copies.environment(copy)}, unset=git.LOCATING)
     finish = yield from driver.ask(requests.agent, request, id, note=move.note)
     changed = yield from outside_lock(partial(copies.changed, copy))
     strays = isolation.outside_scope(run, id, changed, partial(copies.are_distinct, copy))
@@ -156,9 +158,9 @@ def _settle(driver: Driver[Swarm], copies: Copies, copy: Copy, id: str) -> Steps
             driver.batch.add(isolation.in_conflict(id, clashing))
         elif not is_prepared:  # A gate sees what would come back and no more, so a stray cannot sway it.
             yield from outside_lock(partial(copies.reset, copy))
-            put_changes(copy.root, list(work.changes()), run.blob)
+            put_changes(copy.root, run.id, list(work.changes()), run.blob)
             is_prepared = True
-        elif not (yield from _gate(driver, move, copy, js.dumps(ruling.answer))):
+        elif not (yield from _gate(driver, move, copies, copy, js.dumps(ruling.answer))):
             return False
     return True
 
@@ -168,14 +170,14 @@ def _bring_back(root: Path, run: Swarm, work: Work) -> ev.WorkDropped | None:
     changes = list(work.changes())
     if clashing := conflicts(root, changes, run.blob):
         return isolation.in_conflict(work.attempt.start.unit, clashing)
-    put_changes(root, changes, run.blob)
+    put_changes(root, run.id, changes, run.blob)
     return None
 
 
-def _gate(driver: Driver[Swarm], move: RunGate, copy: Copy, answer: bytes) -> Steps[bool]:
+def _gate(driver: Driver[Swarm], move: RunGate, copies: Copies, copy: Copy, answer: bytes) -> Steps[bool]:
     """False if it gave no verdict."""
     run, unit = driver.run, move.unit
-    env = driver.environment(unit) | {"SWARM_SCOPE": "\n".join(scope_of(run.cards[unit]))}
+    env = driver.environment(unit) | copies.environment(copy) | {"SWARM_SCOPE": "\n".join(scope_of(run.cards[unit]))}
     outcome = yield from driver.execute(move.command, copy.root, answer, env, git.LOCATING)
     if outcome.exit_code == _NOT_INSTALLED:
         said = clipped(" ".join(as_printed(outcome.raw[-1000:]).split()), 300)
