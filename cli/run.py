@@ -67,7 +67,7 @@ def _lines(ran: Ran, by_name: str) -> Iterator[str]:
 
 @verb(
     "run",
-    "swarm run swarm/launch --agent openai --model gpt-5-mini --dry-run",
+    "swarm run swarm/launch --agent openai --model gpt-6-luna --dry-run",
     "swarm run swarm/launch --vary pitch=a.md,b.md --vary price=4,7 --agent claude",
     "swarm run latest --agent claude --model haiku --max-cost 1",
     "swarm run --definition jury.json --context plan=plan.md --agent llm",
@@ -81,7 +81,7 @@ def _lines(ran: Ran, by_name: str) -> Iterator[str]:
 @click.option(
     "--isolate/--no-isolate",
     default=None,
-    help="Give each unit of a fanout its own copy of the project, and bring back only its scope.  [default: the run's]",
+    help="Give each unit of a fanout its own copy of the project, and bring back only its scope.  [default: isolate]",
 )
 @click.option(
     "--gate",
@@ -109,7 +109,10 @@ def command(call: Call, **options: Any) -> int:
     code is 0 when every unit answered, else 1; the tally is written either way.
     """
     chosen = _chosen(call)
-    done = drive(call, ledger.run, confirm_secret=go_on_with_secret, **options)
+    try:
+        done = drive(call, ledger.run, confirm_secret=go_on_with_secret, **options)
+    except ledger.UnfinishedRun as stop:
+        raise ledger.UnfinishedRun(stop.run, stop.left, run_command(stop.run, chosen)) from None
     if isinstance(done, DryRun):
         return show_dry_run(call, done)
     if isinstance(done, Ran):

@@ -68,6 +68,7 @@ if TYPE_CHECKING:
     from ledger.errors import Interrupted as Interrupted
     from ledger.errors import NeedsApproval as NeedsApproval
     from ledger.errors import SwarmError as SwarmError
+    from ledger.errors import UnfinishedRun as UnfinishedRun
     from ledger.flows.chain.drive import Chained as Chained
     from ledger.flows.chain.verb import chain as chain
     from ledger.flows.demo import Demonstrated as Demonstrated
@@ -126,7 +127,7 @@ else:
         "actions.void": ("Voided", "void"),
         "core.approval": ("Proposal",),
         "core.caveats": ("Caveat",),
-        "errors": ("Interrupted", "NeedsApproval", "SwarmError"),
+        "errors": ("Interrupted", "NeedsApproval", "SwarmError", "UnfinishedRun"),
         "flows.chain.drive": ("Chained",),
         "flows.chain.verb": ("chain",),
         "flows.demo": ("Demonstrated", "demo"),

@@ -97,7 +97,12 @@ def pace_options(timeout: int = 600, *, new: bool = True) -> Decorator:
     afresh = click.option("--new", is_flag=True, help="Start afresh, even if the same command has an unfinished run.")
     return stacked(
         click.option("--timeout", type=float, default=timeout, show_default=True, metavar="SECONDS", help="Per agent."),
-        click.option("--max-cost", type=float, metavar="USD", help="Start no agent once the run has cost this much."),
+        click.option(
+            "--max-cost",
+            type=float,
+            metavar="USD",
+            help="The most that the run may cost.",
+        ),
         *([afresh] if new else []),
         click.option(
             "--allow-gate",

@@ -9,7 +9,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from ledger.agents.redaction import MARK, scrub_arguments, secrets_in
+from ledger.text.credentials import scrub_arguments, secrets_in, without_credentials
 
 from .command import Call
 
@@ -42,11 +42,9 @@ def typed_options() -> dict[str, Any]:
 
 def _words(name: str, value: Any) -> Iterator[str]:
     if name == "params":
-        name, value = "param", tuple(f"{key}={json.dumps(one)}" for key, one in value.items())
+        name, value = "param", tuple(f"{key}={json.dumps(without_credentials(one, key))}" for key, one in value.items())
     elif name == "price" and not isinstance(value, str):
         value = ",".join(map(str, value))
-    elif name == "base_url" and "?" in value:  # A query may be a key, and is never on record either.
-        value = f"{value.partition('?')[0]}?{MARK}"
     for one in value if isinstance(value, tuple) else (value,):
         yield from (f"--{name.replace('_', '-')}", str(one).removesuffix(".0") if isinstance(one, float) else str(one))
 
@@ -74,7 +72,7 @@ def again(stopped: str | None) -> str:
 
 
 def going_on(stopped: str | None, message: str | None, by_name: str) -> Iterator[str]:
-    """For a run with open units. With other agent options, the command that created it would create another."""
+    """For a run with open units. With other agent options, the command that created it would stop to ask."""
     if stopped:
         yield f"Stopped: {(message or stopped).removesuffix('.')}. {again(stopped)}"
     else:

@@ -6,7 +6,7 @@ from typing import Any, Protocol, runtime_checkable
 from msgspec import Struct
 
 from ledger.contracts.images import Image
-from ledger.core.estimate import Quote
+from ledger.core.estimate import Ceiling, Quote
 from ledger.events import Failure
 from ledger.usage import Usage
 
@@ -70,6 +70,8 @@ class Request(Struct, frozen=True, kw_only=True):
     """How many characters at the prompt's start other requests have too, as they have its images."""
     reply_tokens: int | None = None
     """How long the reply is expected to be."""
+    reply_limit: int | None = None
+    """The most tokens that a server may reply with, where its parameters set no limit. It holds the cost cap."""
     longest_reply: int | None = None
     """In bytes. A longer one is of no use: it is "cut-off", and only its start and its end are kept."""
 
@@ -126,3 +128,6 @@ class Priced(Protocol):
     """An agent that sends nothing but the request, and so can tell what it will use."""
 
     def quote(self, request: Request) -> Quote: ...
+
+    def ceiling(self, request: Request) -> Ceiling | None:
+        """None if no price is known."""

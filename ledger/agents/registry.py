@@ -37,8 +37,8 @@ def agent_for(choice: "AgentChoice") -> "Agent":
         )
     if choice.endpoint is not None and choice.name not in _ENDPOINTS:
         raise SwarmError(
-            f"The agent {choice.name} takes no --base-url, --temperature, --max-tokens, --param or --price. "
-            f"Drop them, or use --agent {' or '.join(_ENDPOINTS)}."
+            f"The agent {choice.name} takes no --base-url, --key-env, --temperature, --max-tokens, --param or "
+            f"--price. Drop them, or use --agent {' or '.join(_ENDPOINTS)}."
         )
     if choice.model is not None and (not choice.model.strip() or choice.model.startswith("-")):
         raise SwarmError(f'"{choice.model}" is not the name of a model. Mend --model, or drop it for the default.')

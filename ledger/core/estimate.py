@@ -9,10 +9,11 @@ from ledger.contracts.answer import Contract
 from ledger.usage import Estimate, Usage
 
 BYTES_PER_TOKEN = 4
-FEWEST_BYTES_PER_TOKEN = 2
-"""For a reservation, which must also cover code, figures and most other languages."""
 IMAGE_TOKENS = 1600
 """Providers scale a large image down to about so many."""
+MOST_IMAGE_TOKENS = 5000
+MOST_ADDED_TOKENS = 1000
+"""What a server may put around a prompt: its chat template, and its own words about a schema."""
 FREE_REPLY_TOKENS = 1000
 """A reply that has no contract, such as a chain step's."""
 _USUAL_TEXT_BYTES = 300
@@ -38,13 +39,31 @@ class Quote(Struct, frozen=True):
 
     usage: Usage
     cost_usd: float | None
-    reserve_usd: float | None
-    """What to set aside while it is in flight."""
     price: str | None
 
 
-def prompt_tokens(size: int, images: int, bytes_per_token: int = BYTES_PER_TOKEN) -> int:
-    return math.ceil(size / bytes_per_token) + images * IMAGE_TOKENS
+class Ceiling(Struct, frozen=True):
+    """The most that one request can cost, in US dollars."""
+
+    prompt_usd: float
+    token_usd: float
+    """For each token of its reply."""
+    limit: int | None
+    """The most tokens that its reply can have, if its own parameters say."""
+    expected: int
+    """The tokens that its reply is expected to have."""
+
+    def at(self, reply_tokens: int) -> float:
+        return round(self.prompt_usd + reply_tokens * self.token_usd, 12)
+
+
+def prompt_tokens(size: int, images: int) -> int:
+    return math.ceil(size / BYTES_PER_TOKEN) + images * IMAGE_TOKENS
+
+
+def most_prompt_tokens(size: int, images: int) -> int:
+    """No tokenizer makes more than one token of a byte."""
+    return size + images * MOST_IMAGE_TOKENS + MOST_ADDED_TOKENS
 
 
 def answer_tokens(contract: Contract) -> int:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from ledger import events as ev
+from ledger.core.estimate import Ceiling
 from ledger.core.failures import FATAL, PASSING
 from ledger.core.state import ENDPOINTS, MOST_NAMED, Run
 from ledger.errors import SwarmError
@@ -21,8 +22,11 @@ LONGEST_PAUSE = 600.0
 MAX_WAVE = 1000
 WIDENING = 2
 """A narrowed wave gains about so many places each time that all of its agents have answered."""
-MARGIN = 2
-"""Side by side, each request reserves so many times the dearest so far: the next replies may all be longer."""
+REPLY_LIMITS = (8192, 32768)
+"""Tokens. Under a cap, a request with no limit of its own gets the first, which leaves room to reason and which most
+models take. Once replies come near it, it rises as far as the second."""
+GRACE = (2.0, 60.0)
+"""The fewest and the most seconds that an interrupted pass waits for the replies that a server is writing."""
 
 
 class Standing(NamedTuple):
@@ -36,8 +40,8 @@ class Pace(Struct):
 
     wave: int
     max_cost: float | None = None
-    first_seq: int = 0
-    """Where the pass began. An earlier agent that has not finished never will."""
+    abandoned: list[tuple[str, float | None]] = []
+    """The agents of earlier passes that never finished: each one's unit, and the most that it can have cost."""
     stop: ev.PassEnded | None = None
     pauses: int = 0
     paused_at: float = 0
@@ -54,11 +58,13 @@ class Pace(Struct):
     narrowed: float | None = None
     """How many may work at once since a rate limit. None once that is the whole wave again."""
     reserved: float = 0
-    """Dollars set aside for the agents at work."""
-    dearest: float | None = None
-    """The most that one has cost. None until the first has had its chance."""
-    quoted: float = 0
-    """The most that a request to a server with a known price was expected to cost."""
+    """The most that the requests in flight can cost."""
+    has_reply: bool = False
+    slowest: float = 0
+    dearest: float = 0
+    """The most that any request of this pass could have cost."""
+    priced: set[str] = set()
+    """The agents that have stated a cost."""
 
 
 def wave_size(wave: int | None, default: int) -> int:
@@ -67,48 +73,78 @@ def wave_size(wave: int | None, default: int) -> int:
     return wave or default
 
 
-def unknown_cost(pace: Pace, run: Run) -> tuple[int, list[str]]:
-    """How many agents have ended at a cost that nobody stated, and the units of the first few."""
-    abandoned = [attempt.start.unit for seq, attempt in run.unfinished.items() if seq <= pace.first_seq]
-    return run.spent.unknown + len(abandoned), list(dict.fromkeys([*run.spent.unknown_units, *abandoned]))
+def abandoned_in(run: Run, prefix: str = "") -> list[tuple[str, float | None]]:
+    return [(prefix + attempt.start.unit, attempt.start.most_usd) for attempt in run.unfinished.values()]
 
 
-def counted_cost(pace: Pace, run: Run) -> float:
-    """What is known, and for each agent whose cost is not, the run's average or else what a request may cost."""
-    known, priced = run.spent.cost_usd or 0, run.spent.priced
-    return round(known + unknown_cost(pace, run)[0] * (known / priced if priced else pace.quoted), 8)
+def _unknown_cost(pace: Pace, run: Run) -> tuple[int, float]:
+    """How many agents ended at a cost that nobody stated, and what the cap counts for them.
+
+    A request counts at the most that it can have cost, and an agent program at the run's average.
+    """
+    spent, bounds = run.spent, [most for _, most in pace.abandoned if most is not None]
+    agents = spent.unknown + len(pace.abandoned)
+    guess = max(pace.dearest, (spent.cost_usd or 0) / spent.priced if spent.priced else 0)
+    return agents, spent.bounded_usd + sum(bounds) + (agents - spent.bounded - len(bounds)) * guess
+
+
+def _room(pace: Pace, run: Run, cap: float) -> float:
+    return round(cap - (run.spent.cost_usd or 0) - _unknown_cost(pace, run)[1] - pace.reserved, 10)
 
 
 def about_unknown_cost(pace: Pace, run: Run) -> str | None:
-    """What the cap made of them."""
-    agents, units = unknown_cost(pace, run)
+    """What the cap made of the agents whose cost nobody stated."""
+    agents, counted = _unknown_cost(pace, run)
     if pace.max_cost is None or not agents:
         return None
+    units = list(dict.fromkeys([*run.spent.unknown_units, *(unit for unit, _ in pace.abandoned)]))
     named = f"{count(agents, 'agent')} of unknown cost ({first_few(units, MOST_NAMED - 1)})"
-    if not run.spent.priced and pace.quoted:
-        return f"--max-cost counted {named} at {dollars(pace.quoted)} each, since the server stated no token counts"
+    if pace.dearest or run.spent.bounded:
+        return f"--max-cost counted {named} at {dollars(counted)} in all, the most that the server can have billed"
     if not run.spent.priced:
         return f"--max-cost could not count {named}, since no cost is known to take an average of"
-    return f"--max-cost counted {named} at the run's average, {dollars((run.spent.cost_usd or 0) / run.spent.priced)}"
+    return f"--max-cost counted {named} at the run's average, {dollars(counted / agents)}"
 
 
-def reservation(pace: Pace, quoted: float) -> float:
-    return max(quoted, MARGIN * (pace.dearest or 0))
+def _reply_limits(run: Run, ceiling: Ceiling) -> tuple[int, int]:
+    """The limit that a reply should have, and the least with which it is worth buying, since a cut one is wasted."""
+    if ceiling.limit:
+        return ceiling.limit, ceiling.limit
+    longest, (usual, most) = run.spent.longest_reply, REPLY_LIMITS
+    wanted = min(max(usual, 2 * longest), most)
+    return wanted, min(wanted, max(2 * ceiling.expected, longest * 5 // 4))
 
 
-def is_full(pace: Pace, run: Run, quoted: float | None = None) -> bool:
-    """Whether the next agent must wait for another to end. `quoted` is the most that it is expected to cost."""
+def allowance(pace: Pace, run: Run, ceiling: Ceiling | None) -> tuple[int | None, float | None]:
+    """For a request whose turn has come: the limit to put on its reply, if any, and the most that it can then cost."""
+    if ceiling is None or pace.max_cost is None:
+        return None, None
+    if ceiling.limit or not ceiling.token_usd:
+        return None, ceiling.at(ceiling.limit or 0)
+    wanted, least = _reply_limits(run, ceiling)
+    afforded = int((_room(pace, run, pace.max_cost) - ceiling.prompt_usd) / ceiling.token_usd)
+    limit = max(least, min(wanted, afforded))
+    return limit, ceiling.at(limit)
+
+
+def note_ceiling(pace: Pace, run: Run, ceiling: Ceiling | None) -> None:
+    if ceiling:
+        pace.dearest = max(pace.dearest, ceiling.at(_reply_limits(run, ceiling)[0]))
+
+
+def is_full(pace: Pace, run: Run, ceiling: Ceiling | None = None) -> bool:
+    """Whether the next agent must wait for another to end."""
     if pace.stop or not pace.running:
         return False
     if pace.narrowed is not None and pace.running >= int(pace.narrowed):
         return True
-    if pace.max_cost is None or quoted is None:
+    if pace.max_cost is None or ceiling is None:
         return False
-    # The first goes alone, since only a reply shows how much the model thinks.
-    return pace.dearest is None or counted_cost(pace, run) + pace.reserved + reservation(pace, quoted) > pace.max_cost
+    # The first goes alone, since only a reply shows whether the server keeps to the limit and the price.
+    return not pace.has_reply or ceiling.at(_reply_limits(run, ceiling)[0]) > _room(pace, run, pace.max_cost)
 
 
-def next_start(pace: Pace, run: Run, now: float, quoted: float | None = None) -> float | ev.PassEnded:
+def next_start(pace: Pace, run: Run, now: float, ceiling: Ceiling | None = None) -> float | ev.PassEnded:
     """How many seconds the next agent must wait, or why none may start."""
     if pace.stop:
         return pace.stop
@@ -116,13 +152,37 @@ def next_start(pace: Pace, run: Run, now: float, quoted: float | None = None) ->
         return pace.paused_until - now
     if pace.max_cost is None:
         return 0
-    cost, needed = counted_cost(pace, run), 0 if quoted is None else max(quoted, pace.dearest or 0)
-    if cost < pace.max_cost and cost + needed <= pace.max_cost:
+    room, needed = _room(pace, run, pace.max_cost), ceiling.at(_reply_limits(run, ceiling)[1]) if ceiling else 0
+    if needed <= room if ceiling else room > 0:
         return 0
     more = f", the next request may cost {dollars(needed)}," if needed else ""
-    verb = "may have" if cost and not run.spent.priced else "has"
+    cost, verb = pace.max_cost - room, "may have" if _unknown_cost(pace, run)[1] else "has"
     reached = f"the run {verb} cost {dollars(cost)}{more} and --max-cost is {dollars(pace.max_cost)}"
     return ev.PassEnded(cause="max-cost", message="; ".join(filter(None, (reached, about_unknown_cost(pace, run)))))
+
+
+def cap_broken(pace: Pace, start: ev.AgentStarted, finish: ev.AgentFinished) -> ev.PassEnded | None:
+    """Why the pass must stop, if this finish shows that its cap cannot be measured or cannot be held."""
+    if pace.max_cost is None:
+        return None
+    if finish.cost_usd is not None:
+        pace.priced.add(finish.agent)
+    if start.most_usd is None:
+        is_blind = finish.failure is None and finish.agent not in pace.priced
+        return ev.PassEnded(cause="error", message=unpriced(finish.agent)) if is_blind else None
+    if (finish.cost_usd or 0) <= start.most_usd + 1e-9:
+        return None
+    return ev.PassEnded(
+        cause="error",
+        message=f"--max-cost cannot be held: the server billed {dollars(finish.cost_usd)} for a request that could "
+        f"cost {dollars(start.most_usd)} at most. If its price is higher, give --price IN,OUT. If it ignores "
+        "max_tokens, give the limit by the name that it knows, such as --param max_completion_tokens=N.",
+    )
+
+
+def grace(pace: Pace) -> float:
+    """How long to wait, once interrupted, for replies that will be billed whether we take them or not."""
+    return min(max(GRACE[0], 2 * pace.slowest), GRACE[1])
 
 
 def is_put_off(pace: Pace, unit: str) -> bool:
@@ -137,11 +197,11 @@ def note_finish(
     if finish.failure in FATAL:
         return _cannot_go_on(finish, "cannot work")
     if finish.failure not in PASSING:
-        pace.dearest = max(pace.dearest or 0, finish.cost_usd or 0)
+        pace.has_reply = True
         if finish.unit == pace.troubled:
             pace.in_a_row = 0
         if finish.failure is None:
-            pace.pauses, pace.doubt = 0, None
+            pace.pauses, pace.doubt, pace.slowest = 0, None, max(pace.slowest, finish.elapsed_ms / 1000)
             _widen(pace)
         return 0
     limited, asked = finish.failure == "rate-limit", retry_after or 0
@@ -185,8 +245,14 @@ def _cannot_go_on(finish: ev.AgentFinished, why: str) -> ev.PassEnded:
 
 
 def unpriced(agent: str) -> str:
+    """Why --max-cost cannot be measured with this agent, and what to give."""
     if agent in ENDPOINTS:
         return (
-            f"No price is known for this model of {agent}, so --max-cost may not count its work. Give --price IN,OUT."
+            f"No price is known for this model of {agent}, so --max-cost cannot be held. Give --price IN,OUT, "
+            "in US dollars per million tokens."
         )
-    return f"The agent {agent} reports no cost, so --max-cost cannot count its work."
+    if agent == "command":
+        advice = """Have it print SWARM_USAGE {"costUsd": 0.01} on stderr, with what it spent, or drop --max-cost."""
+    else:
+        advice = "Use an agent that states one, such as openai or anthropic, or drop --max-cost."
+    return f"The agent {agent} reports no cost, so --max-cost cannot count its work. {advice}"

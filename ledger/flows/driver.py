@@ -18,6 +18,7 @@ from ledger.agents.protocol import Agent, Outcome, Priced, Request
 from ledger.agents.redaction import hidden_in
 from ledger.contracts.secrets import reply_warnings
 from ledger.core import pacing, trial
+from ledger.core.estimate import Ceiling
 from ledger.core.state import Run
 from ledger.errors import Interrupted, SwarmError
 from ledger.flows.jobs import Job, JobPool, Steps, outside_lock, until_others_move
@@ -51,10 +52,17 @@ def delivered(result: T, interrupted: bool) -> T:
     return result
 
 
+def require_ready(agent: Agent, options: DriveOptions) -> None:
+    """Raise SwarmError if the agent cannot start, or if the cost cap could not count its work."""
+    agent.require()
+    if options.max_cost is not None and not agent.reports_cost:
+        raise SwarmError(pacing.unpriced(agent.choice.name))
+
+
 class Driver(Generic[R]):
     def __init__(self, opened: WritableRun[R], agents: Sequence[Agent], options: DriveOptions) -> None:
         self.opened, self.run, self.options = opened, opened.run, options
-        self.pace = pacing.Pace(options.wave or self.run.wave, options.max_cost, self.run.seq)
+        self.pace = pacing.Pace(options.wave or self.run.wave, options.max_cost, pacing.abandoned_in(self.run))
         self._trial = trial.trial_of(self.pace.wave)
         self._trial_result: trial.Result = lambda _: True
         self._open_batches = ExitStack()
@@ -66,12 +74,12 @@ class Driver(Generic[R]):
         self.hidden: Sequence[str] = ()
         """Values to remove from all that agents and commands give back, longest first."""
         self._agents, self._commands = agents, ProcessRunner()
-        self._halted, self._told_to_stop = threading.Event(), threading.Event()
+        self._halted = threading.Event()
+        self._interrupts: list[None] = []
+        """One for each time that the caller's thread was interrupted."""
+        self._grace_ends: float | None = None
         self._notes: list[str] = []
         self._stood: pacing.Standing | None = None
-        for agent in agents:
-            if options.max_cost is not None and not agent.reports_cost:
-                self.warn(pacing.unpriced(agent.choice.name), at_once=True)
 
     @property
     def batch(self) -> Batch:
@@ -81,6 +89,7 @@ class Driver(Generic[R]):
     def add_part(self, opened: WritableRun[P], prefix: str) -> Recorder[P]:
         """A run of which this one is made. Its agents share the pass, and count towards the cap."""
         self._recorders.append(recorder := Recorder(opened, self._open_batches, prefix))
+        self.pace.abandoned += pacing.abandoned_in(opened.run, prefix)
         return recorder
 
     @property
@@ -104,19 +113,19 @@ class Driver(Generic[R]):
     def _halt_on_error(self, message: str) -> None:
         self.halt(ev.PassEnded(cause="error", message=message))
 
-    def quote(self, agent: Agent, request: Request) -> float | None:
-        """The most that the request is expected to cost. None with no cap, or for an agent that cannot tell."""
+    def quote(self, agent: Agent, request: Request) -> Ceiling | None:
+        """The most that the request can cost. None with no cap, or for an agent that cannot tell."""
         if self.pace.max_cost is None or not isinstance(agent, Priced):
             return None
-        return agent.quote(request).reserve_usd or 0
+        return agent.ceiling(request)
 
-    def turn(self, unit: str, quoted: float | None = None) -> Steps[bool]:
+    def turn(self, unit: str, quoted: Ceiling | None = None) -> Steps[bool]:
         """Wait until the unit's agent may start, with room for its `quote`. False if it may not, in this pass."""
         while not (self.pace.stop or trial.admit(self._trial, unit, self._trial_result)) and (
             yield from until_others_move()
         ):
             pass
-        self.pace.quoted = max(self.pace.quoted, quoted or 0)
+        pacing.note_ceiling(self.pace, self.run, quoted)
         while True:
             if pacing.is_full(self.pace, self.run, quoted):
                 yield from until_others_move()
@@ -145,7 +154,8 @@ class Driver(Generic[R]):
         """Start one agent and record how it went. A role's prompt is recorded; a unit's is its brief and `note`."""
         into = into or self.recorder
         environment, choice, keep = self.environment(unit) | request.env, agent.choice, into.batch().blobs.keeper(unit)
-        request = msgspec.structs.replace(request, env=environment, timeout=self.options.timeout)
+        limit, most = pacing.allowance(self.pace, self.run, self.quote(agent, request))
+        request = msgspec.structs.replace(request, env=environment, timeout=self.options.timeout, reply_limit=limit)
         started = ev.AgentStarted(
             unit=unit,
             agent=choice.name,
@@ -156,9 +166,11 @@ class Driver(Generic[R]):
             prompt=keep(encode(request.prompt)) if role else None,
             note=keep(encode(note)) if note else None,
             method=asking.LATEST,
+            reply_limit=limit,
+            most_usd=most,
         )
         seq, began = into.batch().add(started).seq, time.monotonic()
-        reserved = 0 if (quoted := self.quote(agent, request)) is None else pacing.reservation(self.pace, quoted)
+        reserved = most or 0
         self.pace.running, self.pace.reserved = self.pace.running + 1, self.pace.reserved + reserved
         try:
             outcome = yield from outside_lock(partial(self._ask, agent, request, unit, seq, into))
@@ -170,11 +182,13 @@ class Driver(Generic[R]):
         into.batch().add(finished)
         in_pass = finished
         if into is not self.recorder:
-            self.run.spent.add(in_pass := msgspec.structs.replace(finished, unit=into.prefix + unit))
+            self.run.spent.add(in_pass := msgspec.structs.replace(finished, unit=into.prefix + unit), most)
         trial.note_finish(self._trial, in_pass, text, role)
         if len(self.warnings) < _MOST_WARNINGS:
             self.warnings += reply_warnings(self.run.id, [(unit, text)])
         self._note_outcome(in_pass, outcome.retry_after, began)
+        if broken := pacing.cap_broken(self.pace, started, in_pass):
+            self.halt(broken)
         return finished
 
     def _ask(self, agent: Agent, request: Request, unit: str, seq: int, into: Recorder[Run]) -> Outcome:
@@ -201,9 +215,6 @@ class Driver(Generic[R]):
     def _note_outcome(self, finished: ev.AgentFinished, retry_after: float | None, began: float) -> None:
         if finished.failure is None and finished.message and len(self.warnings) < _MOST_WARNINGS:
             self.warn(f"{finished.unit}: {finished.message}")
-        uncounted = not (self.run.spent.priced or self.pace.quoted)
-        if self.pace.max_cost is not None and finished.failure is None and uncounted:
-            self.warn(pacing.unpriced(finished.agent), at_once=True)
         pause = pacing.note_finish(self.pace, finished, retry_after, began, time.monotonic())
         if isinstance(pause, ev.PassEnded):
             self.halt(pause)
@@ -243,14 +254,11 @@ class Driver(Generic[R]):
         """Run the jobs, and record how the pass ended. The other two are the kind's rules."""
         show = self.options.progress or NotebookDisplay()
         self._trial_result = partial(trial_result, self.run)
-        raised = supervise(partial(self._pass, jobs, standing), show, self._told_to_stop.set)
+        raised = supervise(partial(self._pass, jobs, standing), show, partial(self._interrupts.append, None))
         self.interrupted = isinstance(raised, KeyboardInterrupt)
         if raised and not self.interrupted:
             raise raised
-        said = self.stop_cause == "max-cost" or any(
-            pacing.unpriced(a.choice.name) in self.warnings for a in self._agents
-        )
-        if not said and (unknown := pacing.about_unknown_cost(self.pace, self.run)):
+        if self.stop_cause != "max-cost" and (unknown := pacing.about_unknown_cost(self.pace, self.run)):
             self.warn(f"{unknown}.")
 
     def _pass(self, jobs: Iterable[Job], standing: Callable[[R], pacing.Standing], report: Report) -> None:
@@ -266,7 +274,7 @@ class Driver(Generic[R]):
                     self._work_through(pool, partial(self._commit, pool, standing), tell)
                 finally:
                     pool.close()
-                    self._stop_agents()
+                    self._stop_agents(self._agents)
         except SwarmError as error:  # A job's own errors only halt the pass, so this is a commit's.
             raise account_for(self.run.id, self._recorders, error) from None
 
@@ -287,7 +295,7 @@ class Driver(Generic[R]):
                 if pool.returned:
                     break
                 self._stop_if_told()
-                if look % 10 == 0:
+                if look % 10 == 0 or self._notes:
                     tell((), False)
 
     def _commit(self, pool: JobPool, standing: Callable[[R], pacing.Standing]) -> list[News]:
@@ -314,13 +322,21 @@ class Driver(Generic[R]):
         return news
 
     def _stop_if_told(self) -> None:
-        if self._told_to_stop.is_set() or (self.options.stop and self.options.stop.is_set()):
-            self.halt(_INTERRUPTED)
-            self._stop_agents()
+        """A server bills a reply whether we wait for it or not, so those get some time, unless we are told twice."""
+        if not (self._interrupts or (self.options.stop and self.options.stop.is_set())):
+            return
+        self.halt(_INTERRUPTED)
+        programs = [agent for agent in self._agents if not isinstance(agent, Priced)]
+        if self._grace_ends is None:
+            self._grace_ends = time.monotonic() + (seconds := pacing.grace(self.pace))
+            if self.pace.running and len(programs) < len(self._agents):
+                self._notes.append(f"Waiting up to {seconds:.0f} s for replies that are paid for. Ctrl-C drops them.")
+        is_over = len(self._interrupts) > 1 or time.monotonic() >= self._grace_ends
+        self._stop_agents(self._agents if is_over else programs)
 
-    def _stop_agents(self) -> None:
+    def _stop_agents(self, agents: Sequence[Agent]) -> None:
         self._halted.set()
-        stops = [self._commands.stop, *(agent.stop for agent in self._agents)]
+        stops = [self._commands.stop, *(agent.stop for agent in agents)]
         with ThreadPoolExecutor(len(stops)) as threads:  # Each may wait for its processes to end by themselves.
             for stopped in [threads.submit(stop) for stop in stops]:
                 stopped.result()

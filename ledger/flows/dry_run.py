@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from ledger.core import trust
 from ledger.core.approval import design_of
-from ledger.core.pacing import unpriced
 from ledger.core.state import Run
 from ledger.errors import SwarmError
+from ledger.flows.driver import require_ready
 from ledger.flows.options import DriveOptions
 from ledger.flows.start import Role, agents_of
 from ledger.result import Result
@@ -74,11 +74,9 @@ def dry_run(
     warnings = _agreement_needed(run, options) if exists else []
     for agent in agents_of(roles):
         try:
-            agent.require()
+            require_ready(agent, options)
         except SwarmError as error:
             warnings.append(str(error))
-        if options.max_cost is not None and not agent.reports_cost:
-            warnings.append(unpriced(agent.choice.name))
     if options.max_cost is not None and estimate and estimate.cost_usd:
         expected = (run.spent.cost_usd or 0) + estimate.cost_usd
         if expected > options.max_cost:

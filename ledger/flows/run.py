@@ -124,7 +124,7 @@ def run(
     `people` is a table whose rows are a panel's cards, and `items` a table or a pattern of files for a jury to judge.
     With `from_run` it is a follow-up, which asks that run's units again: those that meet `where`, such as "buys=false".
     With `vary` or `repeat` it is a study: a run for each combination of the values and each repeat, on the same cards.
-    With `isolate`, each unit of a fanout works in its own copy of the project, and must pass the commands in `gates`.
+    Unless `isolate` is False, each unit of a fanout works in its own copy of the project, and must pass `gates`.
     The same call goes on with its unfinished run. Setting `stop` from any thread ends it early, and so does Ctrl-C,
     which raises Interrupted. Over budget and not `approved`, it raises NeedsApproval.
     """

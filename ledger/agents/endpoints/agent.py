@@ -12,16 +12,16 @@ from msgspec.structs import replace
 
 from ledger.agents.endpoints import prices
 from ledger.agents.endpoints.address import address_of
-from ledger.agents.endpoints.dialect import Body, Dialect, Reply
+from ledger.agents.endpoints.dialect import Body, Dialect
 from ledger.agents.endpoints.outcomes import Judged, judge
 from ledger.agents.excerpts import excerpt
 from ledger.agents.failures import shorten
 from ledger.agents.protocol import Agent, AgentChoice, EndpointOptions, Outcome, Request
-from ledger.agents.redaction import MARK, SHORTEST, scrub, scrub_arguments
 from ledger.core import estimate
 from ledger.core.failures import PASSING
 from ledger.errors import SwarmError
 from ledger.seal import encode
+from ledger.text.credentials import MARK, SHORTEST, longest_first, scrub, without_credentials
 from ledger.text.encoding import as_printed
 from ledger.usage import Usage
 from ledger.version import VERSION
@@ -32,6 +32,10 @@ if TYPE_CHECKING:
 _MAY_MEAN_THE_SCHEMA = (400, 422, 501)
 _HELD_TO_LENGTH = "At a second chance the server holds each text to its length, so one may end in mid-sentence."
 _LONGEST_MODEL_NAME = 200
+_LONGER_THAN_A_WORD = 20
+_NEVER_SENT = 0
+_NOT_BILLED = (_NEVER_SENT, 500, 501, 503, 529)
+"""Besides a refusal's status. After a gateway's 502 or 504 the model may have gone on writing."""
 
 
 def create(choice: AgentChoice) -> Agent:
@@ -46,15 +50,18 @@ class EndpointAgent:
             raise SwarmError(f"The agent {choice.name} needs --model, by the name that the server knows it.")
         self.choice, self._model, self._dialect = choice, choice.model, dialect
         self._options = choice.endpoint or EndpointOptions()
-        self._address = address_of(dialect, self._options.base_url, os.environ)
-        self._secrets = [self._address.key] if len(self._address.key) >= SHORTEST else []
+        self._address = address = address_of(dialect, self._options.base_url, self._options.key_env, os.environ)
         self._given = {name: json.loads(value) for name, value in self._options.params}
         self._given |= dialect.thinking(choice.thinking) if choice.thinking else {}
-        self._parameters = dialect.parameters(self._address.host, self._given)
-        listed = tuple(f"{name}={encode(value).decode()}" for name, value in self._parameters.items())
-        if any(scrub(word, self._secrets) != word or word.lower().startswith("api_key=") for word in listed):
-            raise SwarmError(f"A --param goes on record, so it may hold no key. Use {self._address.key_variable}.")
-        self._arguments = ("POST", *scrub_arguments([self._address.shown], self._secrets), *listed)
+        self._parameters = dialect.parameters(address.host, self._given)
+        private = [address.key, *address.private]
+        shown = {name: without_credentials(value, name, private) for name, value in self._parameters.items()}
+        self._secrets = longest_first({one for one in private if len(one) >= SHORTEST and one not in self._model})
+        """What a failed response may repeat."""
+        self._keys = [one for one in self._secrets if one == address.key or len(one) >= _LONGER_THAN_A_WORD]
+        """Those that are removed from a good reply too, whose own words must stay as they are."""
+        listed = (scrub(f"{name}={encode(value).decode()}", self._keys) for name, value in shown.items())
+        self._arguments = ("POST", scrub(address.shown, self._keys), *listed)
         self._takes_schema: bool | None = None
         """None until the server has shown it."""
         self._bounds_texts = False
@@ -69,7 +76,7 @@ class EndpointAgent:
     def _tariff(self) -> prices.Tariff | None:
         if self._options.price:
             return prices.given(self._options.price, self._dialect.CACHE_WRITE_FACTOR)
-        return prices.listed(self._model, self._address.shown, self.choice.name)
+        return prices.listed(self._model, self._address.url, self.choice.name)
 
     @property
     def reports_cost(self) -> bool:
@@ -84,28 +91,43 @@ class EndpointAgent:
 
     def require(self) -> None:
         if self._address.needs_key and not self._address.key:
-            advice = "Set it to your key, or give --base-url for a server of your own."
-            raise SwarmError(f"The agent {self.choice.name} needs {self._address.key_variable}. {advice}")
+            other = "name another with --key-env" if self._options.base_url else "give your own server's --base-url"
+            needs = f"The agent {self.choice.name} needs {self._address.key_variable}"
+            raise SwarmError(f"{needs}. Set it to your key, or {other}.")
         self._connected()
 
     def arguments(self, request: Request) -> tuple[str, ...]:
         """The address, then each parameter as NAME=JSON."""
         return self._arguments
 
+    @cached_property
+    def _limit(self) -> int | None:
+        """Of a reply, in tokens, where the parameters set one."""
+        limits = (self._parameters.get(name) for name in ("max_tokens", "max_completion_tokens"))
+        return next((limit for limit in limits if type(limit) is int and limit > 0), None)
+
+    @cached_property
+    def _tier(self) -> str | None:
+        """The one that the parameters ask for."""
+        tier = "fast" if self._parameters.get("speed") == "fast" else self._parameters.get("service_tier")
+        return tier if isinstance(tier, str) else None
+
     def quote(self, request: Request) -> estimate.Quote:
-        size = len(encode((request.system, request.prompt, request.schema)))
-        cap = self._parameters.get("max_tokens") or self._parameters.get("max_completion_tokens")
-        cap = cap if type(cap) is int and cap > 0 else None
         output = request.reply_tokens or estimate.FREE_REPLY_TOKENS
-        usual = Usage(estimate.prompt_tokens(size, len(request.images)), min(output, cap or output))
+        prompt = estimate.prompt_tokens(_size(request), len(request.images))
+        usual = Usage(prompt, min(output, self._limit or output))
         if (tariff := self._tariff) is None:
-            return estimate.Quote(usual, None, None, None)
-        longest = estimate.prompt_tokens(size, len(request.images), estimate.FEWEST_BYTES_PER_TOKEN)
-        written = longest if self._dialect.writes_cache(request) else 0
-        most = Usage(longest, cap or 2 * output, cache_written=written)
-        return estimate.Quote(
-            usual, tariff.at(usual.input).of(usual), tariff.at(longest).of(most), f"{self._model} at {tariff}"
-        )
+            return estimate.Quote(usual, None, None)
+        return estimate.Quote(usual, tariff.cost(usual, self._tier), f"{self._model} at {tariff}")
+
+    def ceiling(self, request: Request) -> estimate.Ceiling | None:
+        if self._tariff is None:
+            return None
+        size = _size(request) + sum(len(value) for _, value in self._options.params)
+        tokens = estimate.most_prompt_tokens(size, len(request.images))
+        each_in, each_out = self._tariff.dearest(tokens, self._tier)
+        expected = request.reply_tokens or estimate.FREE_REPLY_TOKENS
+        return estimate.Ceiling(tokens * each_in, each_out, self._limit, expected)
 
     def ask(self, request: Request) -> Outcome:
         self.check(request)
@@ -156,14 +178,14 @@ class EndpointAgent:
                     self._takes_schema = False
                     note = f"The server refused the schema, so it is asked without one. {refusal}"
         reply, words = judged.reply, f"{judged.message} {note}".strip()
-        usage = reply.usage if reply else None
+        usage = judged.usage
         return Outcome(
             elapsed_ms=round((time.monotonic() - began) * 1000),
             raw=excerpt(raw, self._secrets) if judged.failure else raw,
             text=self._excerpt(judged.text) if judged.failure else judged.text,
             tokens=usage.input + usage.output if usage else None,
             usage=usage,
-            cost_usd=self._cost(reply, status),
+            cost_usd=self._cost(judged, status),
             model=reply.model[:_LONGEST_MODEL_NAME] if reply and reply.model else None,
             failure=judged.failure,
             message=words and shorten(self._excerpt(words)),
@@ -186,6 +208,8 @@ class EndpointAgent:
         from ledger.agents.endpoints.connection import NoResponse
 
         chosen = {name: value for name, value in self._parameters.items() if value is not None}
+        if request.reply_limit:
+            chosen |= self._dialect.parameters(self._address.host, {"max_tokens": request.reply_limit})
         body = {"model": self._model, **chosen, **self._dialect.messages(request)}
         if held:
             body[self._dialect.SCHEMA_FIELD] = held
@@ -193,16 +217,21 @@ class EndpointAgent:
             response = (self._connection or self._connected()).post(encode(body), request.timeout)
         except NoResponse as none:
             where = f"{self._address.shown}: " if none.failure in ("outage", "missing") else ""
-            return None, b"", Judged(failure=none.failure, message=f"{where}{none}")
+            return None if none.sent else _NEVER_SENT, b"", Judged(failure=none.failure, message=f"{where}{none}")
         self._bounds_texts = response.header("server") == "llama.cpp"
-        for secret in self._secrets:  # A server may echo it.
+        for secret in self._keys:  # A server may echo it.
             response.body = response.body.replace(secret.encode(), MARK.encode())
-        return response.status, response.body, judge(response, request, self._dialect, self._address)
+        asked = request if held else replace(request, schema=None)
+        return response.status, response.body, judge(response, asked, self._dialect, self._address)
 
-    def _cost(self, reply: Reply | None, status: int | None) -> float | None:
-        """A request that the server turned down is not billed. One that got no response may have been."""
-        if reply is None:
-            return 0.0 if self._tariff and status and 400 <= status < 500 else None
-        if reply.cost_usd is not None:
-            return reply.cost_usd
-        return self._tariff.at(reply.usage.input).of(reply.usage) if self._tariff and reply.usage else None
+    def _cost(self, judged: Judged, status: int | None) -> float | None:
+        """What the server states, or else its tokens at our price. None where it may have billed, and does not say."""
+        if judged.cost_usd is not None or self._tariff is None:
+            return judged.cost_usd
+        if judged.usage:
+            return self._tariff.cost(judged.usage, judged.tier or self._tier)
+        return 0.0 if status is not None and (status in _NOT_BILLED or 300 <= status < 500) else None
+
+
+def _size(request: Request) -> int:
+    return len(encode((request.system, request.prompt, request.schema)))

@@ -12,6 +12,8 @@ from ledger.errors import SwarmError
 MOST_TOKENS = 10_000_000
 MOST_PARAMS_BYTES = 16 << 10
 """They are recorded with every request."""
+_VARIABLE = r"[A-Z_][A-Z0-9_]{0,63}|[a-z_]{1,64}"
+"""Messages name the variable, so this must not take a key that was given in its place."""
 _OURS = {
     "model": "Use --model.",
     "messages": "The brief is the message.",
@@ -31,6 +33,8 @@ def endpoint_options(
     price: str | Sequence[float] | None,
 ) -> EndpointOptions | None:
     """None if none is given."""
+    if key_env is not None and not (isinstance(key_env, str) and re.fullmatch(_VARIABLE, key_env)):
+        raise SwarmError("--key-env takes the name of a variable, such as GATEWAY_KEY, and not the key itself.")
     if temperature is not None and not _is_amount(temperature):
         raise SwarmError("--temperature takes a number from 0 up, such as 0.7.")
     if max_tokens is not None and not (type(max_tokens) is int and 1 <= max_tokens <= MOST_TOKENS):

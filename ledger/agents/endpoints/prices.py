@@ -1,12 +1,16 @@
 """A model's price: the user's, or that of the `genai-prices` package, whose list ships inside it."""
 
 from bisect import bisect_left
+from datetime import UTC, datetime
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ledger.core.estimate import Price
+from ledger.usage import Usage
 
+_TIER_KEYS = ("service_tier", "speed")
 _OPEN_WEIGHTS = "gpt-oss"
 """Anyone may serve these, so their name says nothing of their price."""
 
@@ -18,6 +22,17 @@ class Tariff(Struct, frozen=True):
     prices: tuple[Price, ...]
     steps: tuple[int, ...] = ()
     """The prompt sizes above which the next price holds."""
+    tiers: dict[str, "Tariff"] = {}
+    """The prices of the service tiers that have their own, such as `flex` and `priority`."""
+
+    def cost(self, usage: Usage, tier: str | None) -> float:
+        return self.tiers.get(tier or "", self).at(usage.input).of(usage)
+
+    def dearest(self, most_input_tokens: int, tier: str | None) -> tuple[float, float]:
+        """US dollars for a token in and a token out, at worst. With no tier asked for, the account may choose any."""
+        tariffs = (self, *self.tiers.values()) if tier in (None, "auto") else (self, self.tiers.get(tier or "", self))
+        prices = [price for one in tariffs for price in one.prices[: bisect_left(one.steps, most_input_tokens) + 1]]
+        return max(max(p.input, p.cached, p.cache_written) for p in prices) / 1e6, max(p.output for p in prices) / 1e6
 
     def at(self, input_tokens: int) -> Price:
         return self.prices[bisect_left(self.steps, input_tokens)]
@@ -45,7 +60,16 @@ def listed(model: str, url: str, maker: str) -> Tariff | None:
             found = genai_prices.calc_price(genai_prices.Usage(input_tokens=0), model, **place)
         except LookupError:
             continue
-        return _tariff(found.model_price, f"{found.provider.name}'s list price in genai-prices")
+        source, now = f"{found.provider.name}'s list price in genai-prices", datetime.now(UTC)
+        if (usual := _tariff(found.model_price, source)) is None:
+            return None
+        named = [(key, name) for variant in found.model.price_variants or () for key, name in variant.when.items()]
+        tiers = {
+            str(name): _tariff(found.model.get_prices(now, {key: name}), source) or usual
+            for key, name in named
+            if key in _TIER_KEYS
+        }
+        return replace(usual, tiers=tiers)
     return None
 
 

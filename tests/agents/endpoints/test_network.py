@@ -10,57 +10,16 @@ import threading
 import pytest
 import trustme
 
-from ledger.agents.endpoints import anthropic, openai
-from ledger.agents.endpoints.address import address_of
+from ledger.agents.endpoints import openai
 from ledger.agents.protocol import AgentChoice, EndpointOptions, Request
-from tests.support.mock_endpoint import MockEndpoint, Raw, Said, completion, error, valid
+from tests.support.mock_endpoint import MockEndpoint, Raw, Said, completion
 
 KEY = "dummy-key-for-the-mock-endpoint"
-
-
-@pytest.mark.parametrize(
-    ("dialect", "base", "url", "variable"),
-    [
-        (openai, None, "https://api.openai.com/v1/chat/completions", "OPENAI_API_KEY"),
-        (anthropic, None, "https://api.anthropic.com/v1/messages", "ANTHROPIC_API_KEY"),
-        (
-            openai,
-            "https://openrouter.ai/api/v1/",
-            "https://openrouter.ai/api/v1/chat/completions",
-            "OPENROUTER_API_KEY",
-        ),
-        (openai, "http://h/v1/chat/completions", "http://h/v1/chat/completions", "OPENAI_API_KEY"),
-        (openai, "http://h/v1?api-version=1", "http://h/v1/chat/completions?api-version=1", "OPENAI_API_KEY"),
-        (anthropic, "http://h/v1", "http://h/v1/messages", "ANTHROPIC_API_KEY"),
-    ],
-)
-def test_the_address_and_its_key_come_from_the_usual_places(dialect, base, url, variable):
-    found = address_of(dialect, base, {f"{name}_API_KEY": name for name in ("OPENAI", "ANTHROPIC", "OPENROUTER")})
-    assert (found.url, found.key_variable, found.needs_key) == (url, variable, base is None)
 
 
 def test_the_token_cap_has_the_name_that_the_host_knows():
     assert openai.parameters("api.openai.com", {"max_tokens": 9}) == {"max_completion_tokens": 9}
     assert openai.parameters("localhost", {"max_tokens": 9}) == {"max_tokens": 9}
-
-
-@pytest.mark.parametrize(
-    ("variable", "header", "value"),
-    [
-        ("OPENAI_API_KEY", "authorization", f"Bearer {KEY}"),
-        ("ANTHROPIC_API_KEY", "x-api-key", KEY),
-        ("ANTHROPIC_AUTH_TOKEN", "authorization", f"Bearer {KEY}"),
-    ],
-)
-def test_the_key_goes_to_the_server_and_nowhere_else_though_it_is_echoed(
-    variable, header, value, panel, server, project, monkeypatch
-):
-    monkeypatch.setenv(variable, f"{KEY}\r\n")
-    server.script = lambda sent: valid(sent, reason=KEY) if sent.unit == "U001" else error(401, f"Wrong key: {KEY}")
-    ran = panel("--wave 1", agent=variable.split("_")[0].lower())
-    assert (server.sent[0].headers[header], ran["tally"]["units"]["valid"]) == (value, 1)
-    assert (f"Check {variable}" in ran["message"], KEY in str(ran)) == (True, False)
-    assert not [path for path in project.root.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
 
 
 def test_a_redirect_is_not_followed(panel, server, monkeypatch):

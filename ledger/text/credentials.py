@@ -1,0 +1,149 @@
+"""Keep keys out of what goes on record: the ledger cannot forget."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+from ledger.text.encoding import digest
+from ledger.text.secrets import KEY_STARTS
+
+MARK = "[redacted]"
+
+_NAME = (
+    r"(?:(?:api|access|secret|private)[_-]?key|(?<![a-z])(?:key|sig|pass|auth)|token|secret|passw(?:or)?d|passphrase"
+    r"|credentials?|authorization|bearer|cookie|signature)(?![a-z])"
+)
+_SECRET_VARIABLE = re.compile(rf"{_NAME}|(?:pass|_pat)$", re.IGNORECASE)
+_PLACE_VARIABLE = re.compile(r"_(?:SOCK|FILE|PATH|DIR)$", re.IGNORECASE)
+"""Such as SSH_AUTH_SOCK, which says where a secret is and is none."""
+SHORTEST = 8
+"""A shorter value, such as `1` or `true`, is a setting, and removing it would garble the text."""
+
+# In each pattern, the first group is kept and what follows it is the secret.
+# A key is taken more readily than for a warning, since a miss is for good; but npm_config_x is a variable's name.
+_KEY_SHAPES = re.compile(rf"()\b(?!npm_[a-z]+_)(?:{'|'.join(map(re.escape, KEY_STARTS))})[\w-]{{16,}}")
+_BEARER = re.compile(r"(\bBearer\s+)[\w.~+/=-]{16,}")
+_URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,256}:)[^\s/@]{1,256}(?=@)")
+_GAP = "\0"
+"""Stands between the words of a command, none of which can hold it."""
+_VALUE = r"""(?!--|\$|\[redacted])((?<=\0)[^\0]+|(?<=")[^"\0]+|(?<=')[^'\0]+|[^\s\0"'&]+)"""
+_USER_OPTION = r"(?<![\w-])(?-i:-[a-zA-Z]{0,8}[uU]|--(?:proxy-)?user)"
+_IN_A_COMMAND = tuple(
+    re.compile(rf"({label}){value}", re.IGNORECASE)
+    for label, value in (
+        (rf"""{_NAME}\\?["']?\s*[=:](?!:)\s*\\?["']?(?>(?:Bearer|Basic|Token)\s+)?+""", _VALUE),
+        (rf"""(?<![\w-])--?[\w-]{{0,64}}{_NAME}[\s\0]+["']?""", _VALUE),
+        (
+            rf"""{_USER_OPTION}[\s\0=]*["']?[^\s\0:"'/]{{0,256}}:(?!\d+(?!\w)|//)""",
+            _VALUE,
+        ),
+        (r"""\bsshpass[\s\0]+-p[\s\0]*["']?|\b(?:mysql|mariadb)\w*[\s\0].{0,256}?(?<![\w-])(?-i:-p)["']?""", _VALUE),
+        (r"https?://", r"(?!\$)([^\s\0/:@]{8,256})(?=@)"),
+        (r"://[^\s\0/:@]{0,256}:", r"(?!\$|\[redacted])([^\s\0/@]{1,256})(?=@)"),
+    )
+)
+"""After a label, an option, a user's name or the start of an address. `$NAME` only says where a secret is."""
+
+_ADDRESS = re.compile(r"""(https?://[^\s/?#"']+)((?:/[^\s?#"']*)?)(\?[^\s#"']*)?""")
+_PLAIN_PART = re.compile(
+    r"|v\d{1,2}(?:(?:alpha|beta)\d?)?|api|openai|anthropic|chat|completions|messages|responses|generate|inference"
+    r"|compat|compatible-mode|engines|gateway|proxy|llm|ai|serving-endpoints|accounts|client|run|\[redacted[^/]*]"
+)
+_NAMING_PARTS = ("deployments", "models", "projects", "locations", "endpoints")
+"""What follows one of these in a path is a name."""
+
+
+def secrets_in(env: Mapping[str, str], argv: Sequence[str] = ()) -> list[str]:
+    """The values that an environment or a command line labels as secret, longest first."""
+    found = {value for name, value in env.items() if is_secret_name(name) and not _PLACE_VARIABLE.search(name)}
+    in_addresses = (part for word in argv for address in _ADDRESS.finditer(word) for part in private_parts(address[0]))
+    return longest_first(value for value in {*found, *credentials_in(argv), *in_addresses} if len(value) >= SHORTEST)
+
+
+def is_secret_name(name: str) -> bool:
+    """Whether a variable, a header or a field of this name holds a secret: API_KEY, x-api-key, authToken."""
+    return bool(_SECRET_VARIABLE.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)))
+
+
+def credentials_in(argv: Sequence[str]) -> set[str]:
+    """The credentials that are written out in a command, however short: `--api-key X`, `TOKEN=X`, `-u me:X`."""
+    line = _GAP.join(argv)
+    return {found[2] for pattern in _IN_A_COMMAND for found in pattern.finditer(line)}
+
+
+def private_parts(address: str) -> list[str]:
+    """What may be a key in an address: each value of its query, and each part of its path that is no usual word."""
+    if not (found := _ADDRESS.match(address)):
+        return []
+    values = (pair.partition("=")[2] or pair for pair in (found[3] or "?")[1:].split("&"))
+    return [part for part, private in _parts(found[2]) if private] + [value for value in values if value]
+
+
+def _parts(path: str) -> list[tuple[str, bool]]:
+    return [
+        (part, not (_PLAIN_PART.fullmatch(part) or part in _NAMING_PARTS or before in _NAMING_PARTS))
+        for before, part in pairwise(["", *path.split("/")])
+    ]
+
+
+def without_private_parts(text: str) -> str:
+    """Each address in it without its `private_parts`. Four digits of a digest still tell one path from another."""
+
+    def shown(found: re.Match[str]) -> str:
+        path = (f"[redacted-{_sign(part)}]" if private else part for part, private in _parts(found[2]))
+        return found[1] + "/".join(path) + (f"?{MARK}" if found[3] else "")
+
+    return _ADDRESS.sub(shown, text)
+
+
+def _sign(part: str) -> str:
+    return digest(part.encode("utf-8", "replace"))[:4]
+
+
+def without_credentials(value: Any, name: str = "", found: list[str] | None = None) -> Any:
+    """A JSON value without the texts that lie under a secret's name or among headers. They are added to `found`."""
+    secret = is_secret_name(name) or "header" in name.lower()
+    if isinstance(value, dict):
+        return {key: without_credentials(inner, name if secret else key, found) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [without_credentials(inner, name, found) for inner in value]
+    if not isinstance(value, str):
+        return value
+    if found is not None:
+        found += [value, *value.split()[1:]] if secret else [*credentials_in([value]), *private_parts(value)]
+    return MARK if secret else scrub_arguments([value], ())[0]
+
+
+def longest_first(secrets: Iterable[str]) -> list[str]:
+    """The order in which to remove them, since one may hold another."""
+    return sorted(secrets, key=len, reverse=True)
+
+
+def scrub(text: str, secrets: Collection[str]) -> str:
+    """Remove these secrets, and anything shaped like a key."""
+    for secret in secrets:
+        text = text.replace(secret, MARK)
+    for pattern in (_KEY_SHAPES, _BEARER, _URL_PASSWORD):
+        text = pattern.sub(rf"\1{MARK}", text)
+    return text
+
+
+def scrub_bytes(data: bytes, secrets: Collection[str]) -> bytes:
+    """As `scrub`, leaving every other byte as it was."""
+    return scrub(data.decode("utf-8", "surrogateescape"), secrets).encode("utf-8", "surrogateescape")
+
+
+def hide(data: bytes, values: Iterable[str]) -> bytes:
+    """Remove these values, and nothing that only looks like a secret."""
+    for value in values:
+        data = data.replace(value.encode("utf-8", "surrogateescape"), MARK.encode())
+    return data
+
+
+def scrub_arguments(argv: Sequence[str], secrets: Collection[str]) -> tuple[str, ...]:
+    """A command line without these secrets, its own credentials, and what may be a key in its addresses."""
+    line = _GAP.join(word.replace(_GAP, " ") for word in argv)
+    for pattern in _IN_A_COMMAND:
+        line = pattern.sub(rf"\1{MARK}", line)
+    return tuple(without_private_parts(scrub(word, secrets)) for word in line.split(_GAP)) if argv else ()
