@@ -22,7 +22,7 @@ def _decision(made: AuditedDecision) -> tuple[str, ...]:
         "redaction": f"erased {made.unit}" if made.unit else "erased a context, an item or people's answers",
     }
     signed = f" (signed by {made.signer})" if made.signer else f" (signed with {made.key})" if made.key else ""
-    what = did.get(made.action, made.action) + signed
+    what = did.get(made.action, made.action) + signed + (", under another name" if made.borrowed else "")
     person = f"{made.by} via {made.assistant}" if made.assistant else made.by
     return when(made.time), person, made.run, what + (f": {clipped(made.reason, 200)}" if made.reason else "")
 
@@ -33,7 +33,9 @@ def _lines(found: Audited) -> Iterator[str]:
         yield found.problem
     if found.unsigned:
         decisions = count(len(found.decisions), "decision")
-        yield f"Not signed by a key in the list of signers: {found.unsigned} of {decisions}."
+        yield f"Not signed by their maker's key in the list of signers: {found.unsigned} of {decisions}."
+    if found.over_budget:
+        yield from section("Not approved, and over the budget that the signers agreed to", list(found.over_budget))
     if found.missing:
         rows = [(gap.run, when(gap.created_at or ""), gap.gave or gap.kind or "") for gap in found.missing]
         yield from table("Missing", [("run", "created (UTC)", "last known"), *rows])
@@ -58,6 +60,9 @@ def _lines(found: Audited) -> Iterator[str]:
         share = f"{reviews.blocked} of {count(reviews.issues, 'issue')} blocked ({percent(reviews.blocked_share)})"
         yield f"Reviews: {share}; {reviews.overridden} of those overridden by a person."
     yield f"Head of the register: {found.head or 'none yet'}"
+    if not (found.passed or found.problem or found.altered):
+        kinds = ["missing"] * bool(found.missing) + ["unsigned"] * bool(found.unsigned or found.over_budget)
+        yield f"To accept it as it is, add: {' '.join(f'--allow {kind}' for kind in kinds)}"
 
 
 @verb("audit", "swarm audit --since 2026-03-01", "swarm audit --head 9f2c41d07be35a68")
@@ -69,12 +74,13 @@ def _lines(found: Audited) -> Iterator[str]:
     type=click.Path(readable=False),
     help="Your own allowed_signers file: require one of its keys on every decision.",
 )
-def command(call: Call, since: str | None, head: str | None, signers: str | None) -> int:
+@click.option("--allow", metavar="KIND", multiple=True, help="Accept runs that are missing, or what is unsigned.")
+def command(call: Call, since: str | None, head: str | None, signers: str | None, allow: tuple[str, ...]) -> int:
     """Answer for the project: decisions, spend, reviews, missing runs.
 
-    Keep the head that it prints where the project's users cannot change it. The exit code is 1 if the register was
-    changed, lacks the given head, or knows more of a run than its ledger holds. A missing run is listed, and exits 0.
+    Keep the head that it prints where the project's users cannot change it. The exit code is 0 only if the audit is
+    clean, or if --allow names all that qualifies it.
     """
-    found = audit(since=since, head=head, signers=signers, directory=call.directory, by=call.by)
+    found = audit(since=since, head=head, signers=signers, allow=allow, directory=call.directory, by=call.by)
     call.show(found, _lines(found), found.warnings)
-    return 1 if found.problem or found.altered or (signers and found.unsigned) else 0
+    return 0 if found.passed else 1

@@ -87,6 +87,7 @@ def _shifts(found: Comparison) -> Iterator[str]:
 def _lines(compared: Compared) -> Iterator[str]:
     found = compared.comparison
     yield f"Disclosure: {compared.disclosure}"
+    yield f"Provenance: {compared.provenance}"
     for letter, side in (("A", found.a), ("B", found.b)):
         yield f"{letter}: {side.run}, {side.valid} of {side.units} units counted"
     yield from caveat_lines(compared.caveats)

@@ -89,6 +89,7 @@ def _card(shown: ShownCard) -> Iterator[str]:
 
 def counted_lines(counted: CountedStudy) -> Iterator[str]:
     yield f"Disclosure: {counted.disclosure}"
+    yield f"Provenance: {counted.provenance}"
     yield f"{counted.run}: {wording.size(counted.study)}"
     yield from wording.headline(counted.study)
     yield from caveat_lines(counted.caveats)

@@ -13,6 +13,7 @@ from ledger import events as ev
 from ledger.contracts.shape import Source
 from ledger.core import approval
 from ledger.core.approval import Proposal
+from ledger.core.caveats import unended
 from ledger.core.chain.decide import approve_step
 from ledger.core.chain.state import Chain, StepState
 from ledger.errors import SwarmError
@@ -24,7 +25,7 @@ from ledger.storage.namesakes import namesakes
 from ledger.storage.open_run import WritableRun, open_run, to_write
 from ledger.storage.paths import PathLike
 from ledger.storage.reading import read_if_regular
-from ledger.storage.signatures import require_key, sign_approval
+from ledger.storage.signatures import require_key, sign_approval, sign_outcome
 from ledger.text.encoding import as_printed, digest
 from ledger.version import VERSION
 
@@ -35,6 +36,8 @@ class ApprovedRun(Created, frozen=True, kw_only=True):
     """It had been approved before, and no further run was created."""
     step: str | None = None
     """The step of a paused chain that was approved. `run` and `follows` are then both that chain."""
+    signed: str | None = None
+    """The key that signed the outcome of a chain or a review. `run` and `follows` are then both that run."""
 
 
 def _changed(root: Path, inputs: Mapping[str, ev.Input]) -> tuple[str, ...]:
@@ -83,7 +86,8 @@ def approve(
 ) -> ApprovedRun:
     """With neither `yes` nor a `confirm` that agrees, the attempt is recorded and NeedsApproval is raised.
 
-    `sign` is the file of an SSH key, with which the approval is signed.
+    `sign` is the file of an SSH key, with which the approval is signed. Of a chain or a review that has ended, it
+    signs the outcome.
     """
     approval.require_plain_answer("yes", yes)
     refuse_inside_agent("approve a run")
@@ -95,6 +99,13 @@ def approve(
             if not (yes or confirm):
                 raise approval.step_not_approved(refused, paused.id, asked=False)
             return _approve_step(cast(WritableRun[Chain], opened), paused, None if yes else confirm, sign)
+        if sign is not None and refused.kind in ("chain", "review") and refused.approval != "pending":
+            with opened.writing() as batch:
+                if unended(opened.run):
+                    raise SwarmError(f"Run {refused.id} has not ended, so it has no outcome to sign.")
+                key = sign_outcome(root, batch, sign)
+            fields = msgspec.structs.asdict(created(opened.run, opened.path)) | {"next": f"swarm verify {refused.id}"}
+            return ApprovedRun(**fields, follows=refused.id, already=False, signed=key)
         approval.require_approvable(refused)
         asked = approval.proposal(refused, _changed(root, refused.inputs()))
         if not (agreed := approval.successor(refused, namesakes(root, refused.id))):

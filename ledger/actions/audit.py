@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import closing
 from datetime import date
 from pathlib import Path
@@ -9,9 +10,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from ledger import layout
-from ledger.contracts.signers import names_by_key
+from ledger.contracts.signers import SignerList
+from ledger.core.caveats import allowed_kinds
+from ledger.core.decisions import Decision
 from ledger.core.register import RunNoted, note_of
+from ledger.core.unsigned import Signer, is_over_agreed, signer_among
 from ledger.errors import SwarmError
+from ledger.events import Actor, DecisionSigned
 from ledger.identity.actor import actor
 from ledger.projections.audit import AuditedDecision, Gap, ReviewShare, Spend, decisions, gap, review_share, spend
 from ledger.result import Result
@@ -20,18 +25,22 @@ from ledger.storage.open_run import Log, open_run
 from ledger.storage.paths import PathLike, project_root
 from ledger.storage.register import Register, add_notes, first_lost, read_register
 from ledger.storage.replaying import has_stamp, put_stamp
-from ledger.storage.signatures import read_signers
+from ledger.storage.signatures import agreed_budget, held_to, read_signers, signer_of
 from ledger.storage.store import Store
 
 
 class Audited(Result, frozen=True, kw_only=True):
-    """The status is `clean`; `qualified` with missing or altered runs or unsigned decisions; or `failed`."""
+    """The status is `clean`; `qualified` with missing or altered runs or missing signatures; or `failed`."""
 
+    passed: bool
+    """It is clean, or all that qualifies it was allowed."""
     since: str | None
     runs: int
     decisions: tuple[AuditedDecision, ...]
     unsigned: int
-    """How many of them no key in the list of signers signed; 0 where there is no list."""
+    """How many of them no key in the list of signers signed in its owner's name; 0 where there is no list."""
+    over_budget: tuple[str, ...]
+    """The runs that nobody approved, and that are larger than the budget which the signers agreed to."""
     spend: tuple[Spend, ...]
     reviews: ReviewShare
     missing: tuple[Gap, ...]
@@ -57,6 +66,42 @@ def _reasons(store: Store, note: RunNoted) -> dict[tuple[str, int], str]:
     return {(note.run, entry.seq): getattr(entry.event, "reason", "") for entry in entries}
 
 
+def _signed(store: Store, note: RunNoted, signers: SignerList) -> dict[tuple[str, int], Signer | None]:
+    """Who signed each signed decision, found as `verify` finds it."""
+    found = {}
+    for made in (made for made in note.decided if made.key):
+        entry, signature = Log(store).entries((store.hash_at(made.seq - 1) or "", made.seq - 1), 2)
+        signed = signature.event if isinstance(signature.event, DecisionSigned) else None
+        found[note.run, made.seq] = signer_of(signers, note.run, Decision(made.what, entry, signed))
+    return found
+
+
+def _signed_in_register(note: RunNoted, signers: SignerList) -> dict[tuple[str, int], Signer | None]:
+    """For a run whose ledger cannot say: by the keys' fingerprints alone."""
+    found = {}
+    for made in note.decided:
+        lines = (line for line in signers.lines if line.fingerprint == made.key and not line.authority)
+        names = [name for line in lines if line.holds_at(made.time) for name in line.names]
+        found[note.run, made.seq] = signer_among(names, Actor(made.by, "login", False, None), signers)
+    return found
+
+
+def _over_budget(root: Path, notes: list[RunNoted], sound: set[str], signers: SignerList) -> Iterable[str]:
+    """Only a large run with no approval is opened."""
+    budget, whole = agreed_budget(root, signers), set(layout.without_cells([note.run for note in notes]))
+    for note in notes:
+        approved = any(made.what == "approval" and made.unit is None for made in note.decided)
+        if note.n <= budget or approved or note.run not in whole:
+            continue
+        if note.run in sound:
+            with open_run(root, note.run) as opened:
+                run = opened.run
+                if run.approval == "user" or is_over_agreed(run, held_to(signers, run, budget)):
+                    yield note.run
+        elif note.spent or note.tally_seq or note.gave:  # A refused run has none of these.
+            yield note.run
+
+
 def _current(root: Path, id: str, note: RunNoted | None) -> RunNoted:
     """Only a ledger that has changed since its last note is replayed."""
     whole = note is not None and len(note.decided) == note.decisions
@@ -72,9 +117,10 @@ class _Found(Struct):
     new: list[RunNoted] = []
     altered: list[Gap] = []
     reasons: dict[tuple[str, int], str] = {}
+    signed: dict[tuple[str, int], Signer | None] = {}
 
 
-def _look_at(root: Path, register: Register, present: list[str]) -> _Found:
+def _look_at(root: Path, register: Register, present: list[str], signers: SignerList | None) -> _Found:
     latest, found, by_run = register.latest(), _Found(), defaultdict[str, list[RunNoted]](list)
     for note in register.notes:
         by_run[note.run].append(note)
@@ -86,21 +132,21 @@ def _look_at(root: Path, register: Register, present: list[str]) -> _Found:
                 if (note := _current(root, id, latest.get(id))) is not latest.get(id):
                     found.new.append(note)
                 found.reasons |= _reasons(store, note)
+                found.signed |= _signed(store, note, signers) if signers else {}
         except (SwarmError, OSError) as error:
             found.altered.append(gap(id, latest.get(id), str(error)))
     return found
 
 
-def _signers(root: Path, file: PathLike | None, warnings: list[str]) -> dict[str, str] | None:
+def _signers(root: Path, file: PathLike | None, warnings: list[str]) -> SignerList | None:
     """None where there is no list. The project's own, if it cannot be read, allows nobody."""
     try:
-        text = read_signers(root, file)
+        return read_signers(root, file)
     except SwarmError as error:
         if file is not None:
             raise
         warnings.append(str(error))
-        return {}
-    return None if text is None else names_by_key(text)
+        return SignerList()
 
 
 def audit(
@@ -108,19 +154,22 @@ def audit(
     since: str | date | None = None,
     head: str | None = None,
     signers: PathLike | None = None,
+    allow: Iterable[str] = (),
     directory: PathLike = ".",
     by: str | None = None,
 ) -> Audited:
     """Who decided what, the spend, the reviews blocked, and the runs that are gone. It updates the register.
 
-    `signers` is your own allowed_signers file, in place of the project's.
+    `signers` is your own allowed_signers file, in place of the project's. `allow` accepts `missing` runs, or
+    what is `unsigned`.
     """
     root, day, warnings = project_root(directory), _day(since), list[str]()
-    head, names = head and head.strip(), _signers(root, signers, warnings)
+    head, listed = head and head.strip(), _signers(root, signers, warnings)
+    allowed = allowed_kinds(allow, ("missing", "unsigned"))
     if head is not None and not re.fullmatch("[0-9a-fA-F]{16,64}", head):
         raise SwarmError("--head takes the hash that audit printed, or at least its first 16 characters.")
     register, present = read_register(root), catalog.ledger_ids(root)
-    found = _look_at(root, register, present)
+    found = _look_at(root, register, present, listed)
     new, altered = sorted(found.new, key=lambda note: note.created_at), found.altered
     if new and register.problem is None and add_notes(root, new, actor(by)):
         register = read_register(root)
@@ -133,16 +182,25 @@ def audit(
     notes, kept = register.latest(), set(present)
     recent = [note for note in notes.values() if note.created_at >= day]
     missing = tuple(gap(note.run, note, "Its ledger is gone.") for note in recent if note.run not in kept)
-    made = tuple(decisions(notes.values(), day, found.reasons, names or {}))
-    unsigned = 0 if names is None else sum(one.signer is None for one in made)
+    signed, over, sound = found.signed, tuple[str, ...](), kept.difference(one.run for one in altered)
+    if listed is not None:
+        over = tuple(_over_budget(root, recent, sound, listed))
+        for note in (note for note in notes.values() if note.run not in sound):
+            signed |= _signed_in_register(note, listed)
+    made = tuple(decisions(notes.values(), day, found.reasons, signed))
+    unsigned = 0 if listed is None else sum(one.signer is None or one.borrowed for one in made)
     if not (notes or present):
-        warnings.append(f"There is no run in {root}, and no register of any. Name a project with -d.")
+        problem = problem or f"There is no run in {root}, and no register of any. Name a project with -d."
+    doubts = {"missing": missing, "altered": altered, "unsigned": unsigned or over}
+    kinds = {kind for kind, some in doubts.items() if some}
     return Audited(
-        status="failed" if problem else "qualified" if missing or altered or unsigned else "clean",
+        status="failed" if problem else "qualified" if kinds else "clean",
+        passed=not problem and kinds.issubset(allowed),
         since=day or None,
         runs=len(layout.without_cells([note.run for note in recent])),
         decisions=made,
         unsigned=unsigned,
+        over_budget=over,
         spend=tuple(spend(notes.values(), day)),
         reviews=review_share(recent),
         missing=missing,

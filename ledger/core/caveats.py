@@ -10,8 +10,10 @@ from ledger.core.kinds import module_for
 from ledger.core.state import Run
 from ledger.core.tries import Block, gave
 from ledger.core.unsigned import Signers, unsigned
+from ledger.errors import SwarmError
 from ledger.text.escaping import count, first_few
 from ledger.text.figures import between, percent
+from ledger.text.spelling import suggest
 
 MOST_LISTED = 5
 _MOST_TOLD = 3
@@ -62,6 +64,15 @@ class Known(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     """Units whose answer file is new, and those whose file was changed, since the log last took them in."""
     has_driver: bool = False
     signers: Signers | None = None
+
+
+def allowed_kinds(allow: Iterable[str], known: tuple[str, ...] = ALLOWABLE) -> tuple[str, ...]:
+    """What `--allow` names, once or more, with or without commas."""
+    kinds = [kind.strip() for given in ([allow] if isinstance(allow, str) else allow) for kind in given.split(",")]
+    for kind in kinds:
+        if kind not in known:
+            raise SwarmError(f'--allow takes a kind of caveat, not "{kind}". {suggest(kind, known)}')
+    return tuple(dict.fromkeys(kinds))
 
 
 def named_run(run: str, known: Known) -> str:
@@ -128,7 +139,7 @@ def unended(run: Run) -> str | None:
 def of_any_run(run: Run, known: Known) -> Found:
     yield "other-tries", _other_tries(run, known)
     yield "superseded", _superseded(known)
-    yield "unsigned", unsigned(run, known.signers)
+    yield "unsigned", unsigned(run, known.signers, known.head_seq)
     yield "redacted", _redacted(run)
 
 

@@ -16,6 +16,16 @@ DECISIONS: dict[type[ev.Event], str] = {
     ev.Redacted: "redaction",
 }
 """The events that can be signed."""
+OUTCOME = "outcome"
+"""What a signature is of when it follows no decision: a chain or a review, as it stood."""
+
+
+def statement(run: str, what: str, seq: int, head: str) -> bytes:
+    """What is signed. Old signatures are checked against it, so it never changes.
+
+    The event's hash covers all before it: the run's id, its inputs, its size and its budget, and every answer.
+    """
+    return f"swarm-ledger\nrun {run}\n{what} at event {seq}\nhead {head}\n".encode()
 
 
 class Decision(Struct, gc=False):
@@ -23,11 +33,5 @@ class Decision(Struct, gc=False):
     entry: ev.Entry
     signed: ev.DecisionSigned | None = None
 
-
-def statement(run: str, decision: Decision) -> bytes:
-    """What is signed. Old signatures are checked against it, so it never changes.
-
-    The decision's hash covers all before it: the run's id, its inputs, its size and its budget, and every answer.
-    """
-    entry = decision.entry
-    return f"swarm-ledger\nrun {run}\n{decision.what} at event {entry.seq}\nhead {entry.hash}\n".encode()
+    def statement(self, run: str) -> bytes:
+        return statement(run, self.what, self.entry.seq, self.entry.hash)

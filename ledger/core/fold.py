@@ -5,9 +5,9 @@ from typing import Any, get_args
 
 from ledger import events as ev
 from ledger.blobs import ReadBlob
-from ledger.core.decisions import DECISIONS, Decision
+from ledger.core.decisions import DECISIONS, OUTCOME, Decision
 from ledger.core.kinds import module_for
-from ledger.core.state import Attempt, Impossible, Run, Spending, agent_label, require_possible
+from ledger.core.state import TOLD_BY_ARGUMENTS, Attempt, Impossible, Run, Spending, agent_label, require_possible
 from ledger.errors import Mismatch
 
 _COMMON = frozenset(get_args(ev.CommonEvent))
@@ -66,8 +66,9 @@ def _apply(run: Run, entry: ev.Entry) -> None:
             if begun is None or begun.start.unit != event.unit:
                 raise Impossible("it finishes no agent that was started")
             begun.finish = event
-            run.spent.add(event)
+            run.spent.add(event, begun.start.most_usd)
             _charge_person(run, entry, event)
+            _note_replier(run, begun.start, event)
             run.finished(begun, entry)
         case _:
             if type(event) in _COMMON:
@@ -84,6 +85,11 @@ def _charge_person(run: Run, entry: ev.Entry, finish: ev.AgentFinished) -> None:
     spent.add(finish)
 
 
+def _note_replier(run: Run, start: ev.AgentStarted, finish: ev.AgentFinished) -> None:
+    key = finish.agent, start.model, finish.model, start.arguments if start.agent in TOLD_BY_ARGUMENTS else ()
+    run.repliers[key] = run.repliers.get(key, 0) + (finish.failure is None)
+
+
 def _apply_common(run: Run, entry: ev.Entry) -> None:
     match event := entry.event:
         case ev.ApprovalRefused():
@@ -94,7 +100,11 @@ def _apply_common(run: Run, entry: ev.Entry) -> None:
             require_possible(entry.seq == 2, "a run is approved as it is created, or never")
             run.approval, run.status, run.granted = "user", "ready", entry
         case ev.DecisionSigned():
-            require_possible(run.decisions and run.decisions[-1].entry.seq == run.seq, "it follows no decision")
+            last = run.decisions[-1].entry if run.decisions and run.decisions[-1].entry.seq == run.seq else None
+            if isinstance(run.opening, ev.ChainCreated | ev.ReviewCreated) and not (last and last.time == entry.time):
+                last = ev.Entry(run.seq, entry.time, entry.actor, event, run.head)
+                run.decisions.append(Decision(OUTCOME, last))
+            require_possible(last, "it follows no decision")
             run.decisions[-1].signed = event
         case ev.LedgerImported():
             run.foreign = True

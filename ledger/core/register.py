@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.core.approval import work_digest
-from ledger.core.decisions import Decision
+from ledger.core.decisions import OUTCOME, Decision
 from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.core.tries import blocked_commits, question_digest, try_of
@@ -64,6 +64,8 @@ class RunNoted(Struct, frozen=True, kw_only=True, omit_defaults=True, rename="ca
     """Of a review's issues."""
     blocked: tuple[str, ...] = ()
     """The commits that its reviewers blocked."""
+    signed_budget: int | None = None
+    """The budget that its approval was signed against."""
 
 
 def _decided(decision: Decision) -> Decided:
@@ -74,7 +76,7 @@ def _decided(decision: Decision) -> Decided:
 
 def note_of(run: Run, after: int = 0) -> RunNoted:
     """With the decisions that came `after` that event."""
-    decisions = [decision for decision in run.decisions if decision.what != "tally"]
+    decisions = [decision for decision in run.decisions if decision.what not in ("tally", OUTCOME)]
     return RunNoted(
         run=run.id,
         kind=run.kind,
@@ -94,4 +96,5 @@ def note_of(run: Run, after: int = 0) -> RunNoted:
         ),
         outcomes=dict(Counter(case.outcome for case in getattr(run, "issues", {}).values())),
         blocked=blocked_commits(run),
+        signed_budget=run.budget if any(made.signed and made.entry is run.granted for made in decisions) else None,
     )

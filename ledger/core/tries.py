@@ -38,8 +38,12 @@ def accepted_commits(run: Run) -> tuple[str, ...]:
 
 
 def blocked_commits(run: Run) -> tuple[str, ...]:
-    rounds = (done for case in _issues(run) for done in case.rounds)
-    return tuple(dict.fromkeys(done.work.commit for done in rounds if done.work and done.blocked))
+    """By a reviewer, a gate or --protect."""
+    if not isinstance(run.opening, ev.ReviewCreated):
+        return ()
+    from ledger.core.review.approvals import objected_to  # Only a review pays for it.
+
+    return objected_to(cast("Review", run))
 
 
 def question_digest(run: Run) -> str | None:

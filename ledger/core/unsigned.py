@@ -1,13 +1,15 @@
 """Which of a run's decisions lack the signature that a reader would expect."""
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import dropwhile
 from typing import cast
 
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger.core.decisions import Decision
+from ledger.contracts.signers import SignerList, is_name_of
+from ledger.core.decisions import OUTCOME, Decision
 from ledger.core.state import Run
 from ledger.text.escaping import count, first_few
 
@@ -21,6 +23,43 @@ class Signers(Struct, frozen=True, forbid_unknown_fields=True):
     """The list is the reader's, who looks for someone to vouch for the run. Otherwise it is the project's."""
     parts: dict[str, dict[int, str]] = {}
     """The same as `names`, for each run that it is made of."""
+    borrowed: tuple[tuple[str, int], ...] = ()
+    """The run and the event of each of those decisions that was made under another name than its key's."""
+    budget: int | None = None
+    """The most agents that a run may have without a signature."""
+
+    def vouched(self, run: Run) -> set[int]:
+        """The decisions that someone on the list signed in their own name."""
+        return {seq for seq in self.names if (run.id, seq) not in self.borrowed}
+
+
+class Signer(Struct, frozen=True):
+    name: str
+    borrowed: bool
+    """The decision was made under another name."""
+
+
+def signer_among(names: Sequence[str], actor: ev.Actor, signers: SignerList) -> Signer | None:
+    """`names` are those of the key. A login name was not chosen, so it misleads only if it is another signer's."""
+    if own := next((name for name in names if is_name_of(actor.name, name)), None):
+        return Signer(own, borrowed=False)
+    listed = (name for line in signers.lines if not line.authority for name in line.names)
+    misleads = actor.source != "login" or any(is_name_of(actor.name, name) for name in listed)
+    return Signer(names[0], misleads) if names else None
+
+
+def _size(run: Run) -> int:
+    """As it was created: a retry is a decision of its own. A cell is as large as its study."""
+    cell = run.opening.cell if isinstance(run.opening, ev.RunCreated) else None
+    return run.opening.n * (cell.of if cell else 1)
+
+
+def is_over_agreed(run: Run, signers: Signers) -> bool:
+    """It needed no approval only by a budget that no signer agreed to, and no signer has vouched for it since."""
+    if run.approval != "not-needed" or signers.budget is None or _size(run) <= signers.budget:
+        return False
+    vouched = signers.vouched(run)
+    return not any(made.what in ("tally", OUTCOME) and made.entry.seq in vouched for made in run.decisions)
 
 
 def _listed(decisions: list[Decision]) -> str:
@@ -45,14 +84,21 @@ def _since_signed_tally(run: Run) -> str | None:
     )
 
 
-def unvouched(signers: Signers | None, result_seq: int) -> list[str]:
-    """For a reader with a list of their own: where its signatures end, if that is before the result."""
-    if not (signers and signers.own and signers.names) or (last := max(signers.names)) + 1 >= result_seq:
-        return []
-    return [f"Your list vouches for it up to event {last}. The result is of event {result_seq}, which nobody signed."]
+def _unvouched(run: Run, signers: Signers, head_seq: int | None) -> str | None:
+    """Anyone can add answers or a verdict after a signature, so it vouches for no later result."""
+    if not signers.names:
+        return "Nothing in it is signed, so nobody on your list vouches for it."
+    last, result = max(signers.names), min(head_seq or run.seq, run.result_seq)
+    if last + 1 >= result:
+        return None
+    verb = "approve" if isinstance(run.opening, ev.ChainCreated | ev.ReviewCreated) else "tally"
+    return (
+        f"Your list vouches for it up to event {last}. The result is of event {result}, which nobody signed. "
+        f"Ask a signer for: swarm {verb} {run.id} --sign KEY"
+    )
 
 
-def unsigned(run: Run, signers: Signers | None) -> str | None:
+def unsigned(run: Run, signers: Signers | None, head_seq: int | None = None) -> str | None:
     """A tally need not be signed. With no list, only a run that has begun to be signed is expected to go on so."""
     expected = run.decisions if signers else list(dropwhile(lambda decision: not decision.signed, run.decisions))
     said = []
@@ -66,8 +112,16 @@ def unsigned(run: Run, signers: Signers | None) -> str | None:
     if strange := [decision for decision in expected if decision.signed and decision.entry.seq not in signers.names]:
         keys = first_few(list(dict.fromkeys(decision.signed.key for decision in strange if decision.signed)), 3)
         said.append(f"Signed with a key that the list of signers does not allow ({keys}): {_listed(strange)}.")
+    if borrowed := [decision for decision in expected if (run.id, decision.entry.seq) in signers.borrowed]:
+        names = first_few(list(dict.fromkeys(decision.entry.actor.name for decision in borrowed)), 5)
+        said.append(f"Made under the name {names}, and signed with someone else's key: {_listed(borrowed)}.")
+    if is_over_agreed(run, signers):
+        said.append(
+            f"Nobody approved its {_size(run)} agents. It was created under a budget of {run.budget}, and the signers "
+            f"agreed to {signers.budget}."
+        )
     if run.approval == "user" and isinstance(run.opening, ev.RunImported):
         said.append("Its approval was imported from bmad-plus swarm, with no name and no signature.")
-    if signers.own and not (said or signers.names):
-        said.append("Nothing in it is signed, so nobody on your list vouches for it.")
+    if signers.own and not said and (unvouched := _unvouched(run, signers, head_seq)):
+        said.append(unvouched)
     return " ".join(said) or None

@@ -3,12 +3,12 @@
 import os
 import re
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from ledger.core.caveats import ALLOWABLE, Caveat, labelled
-from ledger.core.state import Run
+from ledger.core.caveats import Caveat, allowed_kinds, labelled
 from ledger.errors import Mismatch, SwarmError
 from ledger.projections.claim import Claim
 from ledger.result import Result
@@ -16,7 +16,12 @@ from ledger.storage import catalog
 from ledger.storage.claims import Asked, Held, hold_ledger, seq_of
 from ledger.storage.paths import PathLike, project_root
 from ledger.storage.proof import is_page
-from ledger.text.spelling import suggest
+
+_MEANINGS = {
+    "clean": "The result follows from the replies on record, with no caveat. That does not show that it is true.",
+    "qualified": "The result follows from the replies on record, but its caveats change how to read it.",
+    "failed": "The claim does not hold.",
+}
 
 
 class Verification(Result, frozen=True, kw_only=True):
@@ -24,24 +29,21 @@ class Verification(Result, frozen=True, kw_only=True):
 
     passed: bool
     """It is clean, or each caveat's kind was allowed."""
+    meaning: str
+    """Of the status."""
     run: str | None = None
     disclosure: str | None = None
+    provenance: str | None = None
+    """That the answers are not people's, in our own words."""
     head: str | None = None
     claims: tuple[Claim, ...] = ()
     """One, or two for the report of a comparison. `run` and `head` are the first one's."""
     caveats: tuple[Caveat, ...] = ()
+    warnings: tuple[str, ...] = ()
     allowed: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     problem: str | None = None
     """Why it failed."""
-
-
-def _kinds(allow: Iterable[str]) -> tuple[str, ...]:
-    kinds = [kind.strip() for given in ([allow] if isinstance(allow, str) else allow) for kind in given.split(",")]
-    for kind in kinds:
-        if kind not in ALLOWABLE:
-            raise SwarmError(f'--allow takes a kind of caveat, not "{kind}". {suggest(kind, ALLOWABLE)}')
-    return tuple(dict.fromkeys(kinds))
 
 
 def _hold(asked: Asked, target: str) -> list[Held]:
@@ -57,7 +59,6 @@ def _hold(asked: Asked, target: str) -> list[Held]:
 
 def _hold_commit(asked: Asked, target: str | None, revision: str, base: str | None) -> list[Held]:
     from ledger.flows.review import commits  # Only a commit pays for git.
-    from ledger.flows.review.base import require_start_within
 
     commit = commits.commit_named(root := asked.root, revision)
     try:
@@ -65,17 +66,13 @@ def _hold_commit(asked: Asked, target: str | None, revision: str, base: str | No
     except SwarmError:
         raise SwarmError(f'--base "{base}" names no commit in {root}. Give a branch or a whole hash.') from None
 
-    def conclude(run: Run) -> tuple[str, ...]:
-        accepted = commits.acceptance(run, commit)
-        if merges_into:
-            require_start_within(root, run, merges_into)
-        return accepted
-
     if target is None:
         if not (reviews := list(commits.reviews_of(root, commit))):
             raise Mismatch(None, f"no review in {root} has taken up commit {commit}. Name its ledger or its report")
         target = max(reviews, key=lambda run: (_has_head(root, run.id, asked.head), commits.accepts(run, commit))).id
-    [held] = _hold(replace(asked, commit=commit, conclude=conclude), target)
+    stands = partial(commits.require_standing, root, commit, merges_into)
+    conclude = partial(commits.acceptance, root=root, commit=commit)
+    [held] = _hold(replace(asked, commit=commit, stands=stands, conclude=conclude), target)
     own = (caveat for caveat in held.caveats if caveat.kind != "incomplete")  # That is of the review's other issues.
     return [replace(held, caveats=tuple(own))]
 
@@ -105,7 +102,10 @@ def verify(
     head = head and head.strip()
     if head is not None and not re.fullmatch("[0-9a-fA-F]{16,64}", head):
         raise SwarmError("--head takes the hash that tally printed, or at least its first 16 characters.")
-    asked, allowed = Asked(root=project_root(directory), head=head and head.lower(), signers=signers), _kinds(allow)
+    asked, allowed = (
+        Asked(root=project_root(directory), head=head and head.lower(), signers=signers),
+        allowed_kinds(allow),
+    )
     name = None if target is None else os.fspath(target)
     try:
         if commit is not None:
@@ -115,13 +115,19 @@ def verify(
         else:
             raise SwarmError("verify needs a run such as latest, a ledger file or a report; or else --commit REV.")
     except Mismatch as mismatch:
-        return Verification(status="failed", passed=False, allowed=allowed, problem=str(mismatch))
+        return Verification(
+            status="failed", passed=False, meaning=_MEANINGS["failed"], allowed=allowed, problem=str(mismatch)
+        )
     caveats, first = labelled({letter: one.caveats for letter, one in zip("AB", held, strict=False)}), held[0].claim
+    status, sides = "qualified" if caveats else "clean", ("A: ", "B: ") if held[1:] else ("",)
     return Verification(
-        status="qualified" if caveats else "clean",
+        status=status,
+        meaning=_MEANINGS[status],
         passed=all(caveat.kind in allowed for caveat in caveats),
         run=first.run,
         disclosure=" ".join(dict.fromkeys(one.claim.disclosure for one in held)),
+        provenance=" ".join(dict.fromkeys(one.claim.provenance for one in held)),
+        warnings=tuple(side + warning for side, one in zip(sides, held, strict=True) for warning in one.warnings),
         head=first.head,
         claims=tuple(one.claim for one in held),
         caveats=caveats,

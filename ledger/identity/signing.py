@@ -6,13 +6,11 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from pathlib import Path
 
+from ledger.contracts.signers import NAMESPACE, Listed
 from ledger.errors import SwarmError
 
-NAMESPACE = "swarm-ledger"
-"""A signature made for another purpose, such as a git commit, never passes for one of ours."""
 _PATIENCE = 120
 """Seconds to type a passphrase or touch a key. The run's other writers wait meanwhile."""
 
@@ -34,6 +32,7 @@ def _ssh_keygen(*arguments: str | Path, statement: bytes | None = None) -> subpr
             input=None if asks else statement or b"",
             stdout=subprocess.PIPE,
             stderr=None if asks else subprocess.PIPE,
+            env=os.environ | {"TZ": "UTC0"},  # It reads every time as a local one.
             timeout=_PATIENCE,
             check=False,
         )
@@ -66,12 +65,15 @@ def signing_key(statement: bytes, signature: str) -> str | None:
     return found[0].decode("ascii") if found and done.returncode == 0 else None
 
 
-def listed_signer(statement: bytes, signature: str, time: str, signers: str) -> str | None:
-    """Whose key it is, by the text of an allowed_signers file, as of `time`."""
-    when = f"-Overify-time={datetime.fromisoformat(time).astimezone():%Y%m%d%H%M%S}"
-    with _folder(signature=signature.encode("ascii", "replace"), signers=signers.encode("utf-8")) as folder:
+def certified_names(statement: bytes, signature: str, time: str, authority: Listed) -> list[str]:
+    """Those for which this authority certified the signature's key, as of an event's `time`."""
+    when = "-Overify-time=" + re.sub(r"\D", "", time)[:14]
+    line = f'"{",".join(authority.names)}" cert-authority {authority.key}\n'
+    with _folder(signature=signature.encode("ascii", "replace"), signers=line.encode("utf-8")) as folder:
         files = ("-f", folder / "signers", "-s", folder / "signature", when)
-        for name in _ssh_keygen("find-principals", *files, statement=b"").stdout.decode("utf-8", "replace").split("\n"):
-            if name and _ssh_keygen("verify", "-n", NAMESPACE, "-I", name, *files, statement=statement).returncode == 0:
-                return name
-    return None
+        found = _ssh_keygen("find-principals", *files, statement=b"").stdout.decode("utf-8", "replace")
+        return [
+            name
+            for name in found.splitlines()
+            if _ssh_keygen("verify", "-n", NAMESPACE, "-I", name, *files, statement=statement).returncode == 0
+        ]

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from ledger.core.register import RunNoted, Spent
 from ledger.core.tries import gave
+from ledger.core.unsigned import Signer
 from ledger.projections.bill import rounded_cost
 from ledger.text import js
 
@@ -27,6 +28,8 @@ class AuditedDecision(Struct, frozen=True, kw_only=True, gc=False):
     key: str | None
     signer: str | None
     """Whose key that is, by the project's list of signers. `by` is only what was typed."""
+    borrowed: bool = False
+    """The key is someone else's than `by`."""
 
 
 class Spend(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -67,7 +70,10 @@ def gap(run: str, note: RunNoted | None, problem: str) -> Gap:
 
 
 def decisions(
-    notes: Iterable[RunNoted], since: str, reasons: dict[tuple[str, int], str], signers: dict[str, str]
+    notes: Iterable[RunNoted],
+    since: str,
+    reasons: dict[tuple[str, int], str],
+    signed: dict[tuple[str, int], Signer | None],
 ) -> list[AuditedDecision]:
     found = [
         AuditedDecision(
@@ -81,11 +87,13 @@ def decisions(
             agents=note.n,
             reason=reasons.get((note.run, made.seq)),
             key=made.key,
-            signer=signers.get(made.key or ""),
+            signer=signer.name if signer else None,
+            borrowed=bool(signer and signer.borrowed),
         )
         for note in notes
         for made in note.decided
         if made.time >= since
+        for signer in [signed.get((note.run, made.seq))]
     ]
     return sorted(found, key=lambda made: made.time)
 

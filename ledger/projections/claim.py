@@ -8,6 +8,7 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger.core.approval import decision
 from ledger.core.chain.state import Chain
+from ledger.core.provenance import Answerer, answerers, provenance
 from ledger.core.state import Run
 from ledger.core.study.state import Study
 from ledger.core.swarm.caveats import WITHOUT_AGENT
@@ -23,6 +24,7 @@ from ledger.projections.views import TalliedView, results_of
 from ledger.text.escaping import count, first_few
 
 if TYPE_CHECKING:
+    from ledger.core.review.state import Review
     from ledger.projections.parts import ShownFlow
 
 
@@ -31,9 +33,13 @@ class Claim(Struct, frozen=True, kw_only=True, rename="camel"):
     kind: str
     title: str
     disclosure: str
+    provenance: str
     head: str
     result: tuple[str, ...]
+    checks: tuple[str, ...] = ()
+    """Of a review: its gates, a reviewer's brief that was replaced, and what was pointed out."""
     answered_by: str
+    answerers: tuple[Answerer, ...]
     approved_by: str
     signed_by: tuple[str, ...] = ()
     """For each key: whose it is, and what it signed."""
@@ -57,6 +63,13 @@ def _result(view: TalliedView[Run]) -> list[str]:
     if cell := run.cell:
         lines.append(f"This is only cell {cell.number} of {cell.of}. For all of them: swarm verify {cell.study}")
     return lines
+
+
+def warnings_of(view: TalliedView[Run]) -> tuple[str, ...]:
+    """All that `show` would warn of."""
+    if isinstance(run := view.run, Swarm):
+        return *view.warnings, *uncertainty(run).warnings
+    return results_of(run).shown(view).warnings
 
 
 def _answered_by(run: Run) -> str:
@@ -94,15 +107,27 @@ def signed_by(run: Run, signers: Signers | None, seq: int) -> tuple[str, ...]:
     return tuple(f"{signer}: {first_few(decisions, 5)}" for signer, decisions in by_key.items())
 
 
-def claim_of(view: TalliedView[Run], approver: str) -> Claim:
-    run = view.run
+def _checks(run: Run, commit: str | None) -> tuple[str, ...]:
+    if run.kind != "review":
+        return ()
+    from ledger.projections.review.summary import checks
+
+    return tuple(checks(cast("Review", run), commit))
+
+
+def claim_of(view: TalliedView[Run], approver: str, commit: str | None) -> Claim:
+    """`commit` narrows the checks of a review to those of that commit."""
+    run, checks = view.run, _checks(view.run, None)
     return Claim(
         run=run.id,
         kind=run.kind,
         title=run.title,
         disclosure=run.disclosure,
+        provenance=provenance(run),
         head=run.head,
-        result=tuple(_result(view)),
+        result=tuple(line for line in _result(view) if line not in checks),
+        checks=_checks(run, commit),
         answered_by=_answered_by(run),
+        answerers=answerers(run),
         approved_by=approver,
     )

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
+from ledger.core.provenance import provenance
 from ledger.core.state import Run
 from ledger.projections.views import Row, results_of
 from ledger.text import js
@@ -30,13 +31,14 @@ def _position(column: str) -> tuple[int, bool]:
 def columns_of(runs: Sequence[Run]) -> tuple[str, ...]:
     """Those of all the runs, in one order, so that unlike runs share a table."""
     own = dict.fromkeys(name for run in runs for name in results_of(run).columns(run))
-    return *FIRST, *sorted(own, key=_position), *LAST
+    return *FIRST, *sorted(own, key=_position), "provenance", *LAST
 
 
 def rows_of(runs: Sequence[Run], columns: Sequence[str]) -> Iterator[Row]:
     for run in runs:
+        told = provenance(run)
         for row in results_of(run).rows(run):
-            row.update(disclosure=run.disclosure, run=run.id, head=run.head)
+            row.update(disclosure=run.disclosure, provenance=told, run=run.id, head=run.head)
             yield {name: row.get(name) for name in columns}
 
 

@@ -1,6 +1,6 @@
 """Replay a ledger, hold it to what is known elsewhere, and state its claim."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import closing
 from pathlib import Path
 
@@ -12,10 +12,9 @@ from ledger.core.erasure.told import redactions, unchecked
 from ledger.core.state import Run
 from ledger.core.swarm.follow_up import origin_sentence
 from ledger.core.swarm.state import Swarm
-from ledger.core.unsigned import unvouched
 from ledger.errors import Mismatch
 from ledger.events import RunImported
-from ledger.projections.claim import Claim, approved_by, claim_of, signed_by
+from ledger.projections.claim import Claim, approved_by, claim_of, signed_by, warnings_of
 from ledger.storage.known import known_of
 from ledger.storage.open_run import open_run
 from ledger.storage.origins import check_origin
@@ -36,6 +35,8 @@ class Asked(Struct, frozen=True, kw_only=True):
     signers: PathLike | None = None
     commit: str | None = None
     """The one that matters, of a review's."""
+    stands: Callable[[Run], Collection[str]] | None = None
+    """From the state after the whole log: that commit, with those beneath it. Raises Mismatch."""
     conclude: Callable[[Run], tuple[str, ...] | None] = lambda _: None
     """A narrower result than the run's own, from its state at the head. Raises Mismatch."""
 
@@ -46,6 +47,7 @@ class Held(Struct, frozen=True):
     notes: tuple[str, ...]
     redacted_at: int = 0
     """The last redaction in the whole log."""
+    warnings: tuple[str, ...] = ()
 
 
 def seq_of(path: Path, head: str) -> int | None:
@@ -92,14 +94,15 @@ def hold(asked: Asked, path: Path, own: str | None, seq: int | None, told: Known
             if own and (altered := first_altered(root, run, verified.checked, notes)):
                 raise Mismatch(None, ": ".join(altered))
         known = replace(_known(root, run, store, told, notes, own=own is not None), head_seq=seq)
-        known = replace(known, blocks=tuple(block for block in known.blocks if asked.commit in (None, block.commit)))
+        if asked.stands:
+            commits = asked.stands(run)
+            known = replace(known, blocks=tuple(block for block in known.blocks if block.commit in commits))
         signers = signers_of(root, run, asked.signers)  # Never the page's word for who holds a key.
         known, signed = replace(known, signers=signers or known.signers), signed_by(run, signers, seq or run.seq)
         found, approver, seq = caveats(run, known), approved_by(run), seq or run.seq
         notes += (*unchecked(run), *_origin_notes(run), *check_origin(root, path, run))
         if isinstance(run.opening, RunImported):
             notes.append("It was imported from bmad-plus swarm: who dealt, answered and approved is not on record.")
-        notes += unvouched(signers, min(seq, run.result_seq))
         if later := run.seq - seq:
             notes.append(f"The head is event {seq}; it does not vouch for the {later} after it.")
         redacted_at = max((entry.seq for entry, _ in redactions(run)), default=0)
@@ -107,8 +110,10 @@ def hold(asked: Asked, path: Path, own: str | None, seq: int | None, told: Known
     with open_run(root, path, or_file=True, most=seq) as opened:
         opened.open_parts(proved=False)
         narrower = asked.conclude(opened.run)
-        claim = claim_of(view_of(opened, Known()), approver)
-    return Held(replace(claim, result=narrower or claim.result, signed_by=signed), found, tuple(notes), redacted_at)
+        claim = claim_of(view := view_of(opened, Known()), approver, asked.commit)
+        warnings = tuple(warning for warning in warnings_of(view) if warning not in notes)
+    claim = replace(claim, result=narrower or claim.result, signed_by=signed)
+    return Held(claim, found, tuple(notes), redacted_at, warnings)
 
 
 def hold_ledger(asked: Asked, path: Path, own: str | None) -> Held:

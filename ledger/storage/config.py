@@ -3,6 +3,9 @@
 import os
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from ledger import layout
 from ledger.contracts.chain import CHAIN_FILE, Recipe, parse_chains
 from ledger.contracts.problems import grouped
 from ledger.contracts.settings import CONFIG, Settings, parse_settings
@@ -13,6 +16,17 @@ from ledger.storage.reading import packaged, read_input
 
 
 def read_settings(root: Path) -> Settings:
+    """Those that a new run gets. Where the project lists signers, its budget is no more than they agreed to."""
+    settings = written_settings(root)
+    if not os.path.lexists(root / layout.SIGNERS):
+        return settings
+    from ledger.storage.signatures import agreed_budget, read_signers  # It imports this module.
+
+    signers = read_signers(root)
+    return settings if signers is None else replace(settings, budget=min(settings.budget, agreed_budget(root, signers)))
+
+
+def written_settings(root: Path) -> Settings:
     if not os.path.lexists(root / CONFIG):
         return Settings()
     problems: list[str] = []

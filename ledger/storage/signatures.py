@@ -1,18 +1,22 @@
 """Put a signature on record, and check those that are."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from ledger import events as ev
 from ledger import layout
-from ledger.contracts.signers import parse_signers
-from ledger.core.decisions import statement
+from ledger.contracts.settings import Settings
+from ledger.contracts.signers import SignerList, parse_signers
+from ledger.core.decisions import OUTCOME, Decision, statement
 from ledger.core.state import Run
-from ledger.core.unsigned import Signers
+from ledger.core.unsigned import Signer, Signers, is_over_agreed, signer_among
 from ledger.errors import Mismatch, SwarmError
 from ledger.storage.batch import Batch
+from ledger.storage.config import written_settings
 from ledger.storage.paths import PathLike
 from ledger.storage.reading import read_source
+from ledger.storage.register import read_register
 
 
 def _located(root: Path, given: PathLike) -> Path:
@@ -20,35 +24,70 @@ def _located(root: Path, given: PathLike) -> Path:
     return root / path if os.path.lexists(root / path) else path.absolute()
 
 
-def read_signers(root: Path, file: PathLike | None = None) -> str | None:
-    """The text of `file`, or else of the project's own list, if it has one."""
+def read_signers(root: Path, file: PathLike | None = None) -> SignerList | None:
+    """The list in `file`, or else the project's own, if it has one."""
     if file is None and not os.path.lexists(root / layout.SIGNERS):
         return None
     path = _located(root, layout.SIGNERS if file is None else file)
     return parse_signers(read_source(root, "List of signers", os.path.realpath(path)))
 
 
-def sign_decision(root: Path, batch: Batch, key: PathLike | None) -> None:
-    """Sign the event that was just added, if a key is given."""
-    if key is None:
-        return
+def agreed_budget(root: Path, signers: SignerList) -> int:
+    """The most agents that a run may have without a signature.
+
+    Anyone can edit the configuration, so it can only lower this. Where the list states no budget, it is the default,
+    or a lower one that an approval was signed against.
+    """
+    if signers.budget is not None:
+        return signers.budget
+    budgets = [Settings().budget, *(note.signed_budget for note in read_register(root).notes if note.signed_budget)]
+    with suppress(SwarmError):
+        budgets.append(written_settings(root).budget)
+    return min(budgets)
+
+
+def _signature(root: Path, text: bytes, key: PathLike) -> ev.DecisionSigned:
     from ledger.identity import signing  # Only what is signed pays for starting processes.
 
     if not (path := _located(root, key)).is_file():
         raise SwarmError(f"--sign takes the file of an SSH key, such as ~/.ssh/id_ed25519. There is none at {path}.")
-    assert batch.run is not None
-    text = statement(batch.run.id, batch.run.decisions[-1])
     signature = signing.sign(text, path)
     if (fingerprint := signing.signing_key(text, signature)) is None:
         raise SwarmError(f"The signature made with {path} does not check. Nothing was recorded. Try another key.")
-    batch.add(ev.DecisionSigned(key=fingerprint, signature=signature))
+    return ev.DecisionSigned(key=fingerprint, signature=signature)
+
+
+def sign_decision(root: Path, batch: Batch, key: PathLike | None) -> None:
+    """Sign the event that was just added, if a key is given."""
+    if key is not None:
+        assert batch.run is not None
+        batch.add(_signature(root, batch.run.decisions[-1].statement(batch.run.id), key))
 
 
 def require_key(root: Path, key: PathLike | None, run: str | None = None) -> None:
     """Before an approval. `run` is the refused one, if there is one."""
-    if key is None and os.path.lexists(root / layout.SIGNERS):
+    if key is None and (signers := read_signers(root)) is not None:
         way = f"runs: swarm approve {run} --sign KEY" if run else "adds --sign KEY to --approved."
-        raise SwarmError(f"This project takes only signed approvals. A person listed in {layout.SIGNERS} {way}")
+        agreed, written = agreed_budget(root, signers), written_settings(root).budget
+        why = f" Its signers agreed to a budget of {agreed}: one of {written} needs the line '# budget: {written}' in"
+        why = f"{why} their list." if written > agreed else ""
+        raise SwarmError(f"This project takes only signed approvals.{why} A person listed in {layout.SIGNERS} {way}")
+
+
+def _require_listed(signers: SignerList | None, run: Run | None) -> None:
+    """Of the decision that was just signed."""
+    if signers is None or run is None or (signed := (made := run.decisions[-1]).signed) is None:
+        return
+    refused, signer = f"The {made.what} is refused: {layout.SIGNERS}", signer_of(signers, run.id, made)
+    if signer is None:
+        raise SwarmError(
+            f"{refused} does not allow the key {signed.key}. Nothing was recorded. Sign with a key that it lists."
+        )
+    if signer.borrowed:
+        raise SwarmError(
+            f"{refused} gives the key {signed.key} to {signer.name}, not to {made.entry.actor.name}. Nothing was "
+            "recorded. Sign with your own key, and give --by the name that it is listed under."
+        )
 
 
 def sign_approval(root: Path, batch: Batch, key: PathLike | None) -> None:
@@ -56,25 +95,33 @@ def sign_approval(root: Path, batch: Batch, key: PathLike | None) -> None:
     require_key(root, key)
     signers = read_signers(root)
     sign_decision(root, batch, key)
-    run = batch.run
-    if signers is not None and run and (signed := run.decisions[-1].signed) and not signer_names(run, signers):
-        raise SwarmError(
-            f"The approval is refused: {layout.SIGNERS} does not allow the key {signed.key}. Nothing was "
-            "recorded. Sign with a key that it lists."
-        )
+    _require_listed(signers, batch.run)
+
+
+def sign_outcome(root: Path, batch: Batch, key: PathLike) -> str:
+    """Sign a chain or a review as it stands, since neither has a tally. Gives the key's fingerprint."""
+    assert batch.run is not None
+    signers, run = read_signers(root), batch.run
+    batch.add(signed := _signature(root, statement(run.id, OUTCOME, run.seq, run.head), key))
+    _require_listed(signers, run)
+    return signed.key
 
 
 def require_listed_approval(root: Path, run: Run) -> None:
     """Before work on a run from elsewhere. Or an approval that is refused here could be given there, and imported."""
-    from_tree = isinstance(run.opening, ev.RunImported) and run.approval == "user"
-    given = {made.entry.seq for made in run.decisions if made.what == "approval"} if run.foreign else set()
-    if not (from_tree or given) or (signers := read_signers(root)) is None:
+    from_tree = isinstance(run.opening, ev.RunImported)
+    if not (from_tree or run.foreign) or (signers := signers_of(root, run)) is None:
         return
-    if from_tree or not given.issubset(signer_names(run, signers)):
-        raise SwarmError(
-            f"Run {run.id} was approved elsewhere, and not with a key that {layout.SIGNERS} allows, so no agent is "
-            "asked for it here. Create it again, with --approved --sign KEY."
-        )
+    given = {made.entry.seq for made in run.decisions if made.what == "approval"}
+    if (from_tree and run.approval == "user") or not given.issubset(signers.vouched(run)):
+        how = f"was approved elsewhere, and not with a key that {layout.SIGNERS} allows"
+    elif is_over_agreed(run, signers):
+        how = f"was created elsewhere, over the budget of {signers.budget} that this project's signers agreed to"
+    else:
+        return
+    raise SwarmError(
+        f"Run {run.id} {how}, so no agent is asked for it here. Create it again, with --approved --sign KEY."
+    )
 
 
 def check_signatures(run: Run) -> int:
@@ -83,27 +130,37 @@ def check_signatures(run: Run) -> int:
     for decision, event in signed:
         from ledger.identity.signing import signing_key
 
-        if signing_key(statement(run.id, decision), event.signature) != event.key:
+        if signing_key(decision.statement(run.id), event.signature) != event.key:
             raise Mismatch(decision.entry.seq + 1, f"it is not that key's signature of the {decision.what} before it")
     return len(signed)
 
 
+def signer_of(signers: SignerList, run: str, made: Decision) -> Signer | None:
+    """Who signed it, by this list. Replay has held the signature to the key that it names."""
+    if made.signed is None:
+        return None
+    names, time = list[str](), made.entry.time
+    for line in (line for line in signers.lines if line.holds_at(time)):
+        if line.authority:
+            from ledger.identity.signing import certified_names
+
+            names += certified_names(made.statement(run), made.signed.signature, time, line)
+        elif line.fingerprint == made.signed.key:
+            names += line.names
+    return signer_among(names, made.entry.actor, signers)
+
+
 def signers_of(root: Path, run: Run, file: PathLike | None = None) -> Signers | None:
     """By the reader's own list in `file`, or else by the project's. None where there is neither."""
-    text = read_signers(root, file)
-    if text is None:
+    if (signers := read_signers(root, file)) is None:
         return None
-    parts = {part.id: signer_names(part, text) for part in run.members()} if run.parts() else {}
-    return Signers(signer_names(run, text), own=file is not None, parts=parts)
+    return held_to(signers, run, agreed_budget(root, signers), own=file is not None)
 
 
-def signer_names(run: Run, signers: str) -> dict[int, str]:
-    """For each decision that is signed with a key of this list, by its event's number: the name that the list gives."""
-    from ledger.identity.signing import listed_signer
-
-    names = {
-        decision.entry.seq: listed_signer(statement(run.id, decision), signed.signature, decision.entry.time, signers)
-        for decision in run.decisions
-        if (signed := decision.signed)
-    }
-    return {seq: name for seq, name in names.items() if name}
+def held_to(signers: SignerList, run: Run, budget: int, *, own: bool = False) -> Signers:
+    names, borrowed = dict[str, dict[int, str]](), list[tuple[str, int]]()
+    for one in (run, *(run.members() if run.parts() else ())):
+        found = {made.entry.seq: signer for made in one.decisions if (signer := signer_of(signers, one.id, made))}
+        names[one.id] = {seq: signer.name for seq, signer in found.items()}
+        borrowed += [(one.id, seq) for seq, signer in found.items() if signer.borrowed]
+    return Signers(names.pop(run.id), own, names, tuple(borrowed), budget)

@@ -56,7 +56,7 @@ def own(study: Study, known: Known) -> Found:
         yield "superseded", f"It was tallied again after this head, at event {study.tallied.seq}."
     by_message: dict[tuple[str, str], list[str]] = {}
     for number, cell in enumerate(study.cells, 1):
-        signers = known.signers and Signers(known.signers.parts.get(cell.id, {}))
+        signers = known.signers and Signers(known.signers.parts.get(cell.id, {}), borrowed=known.signers.borrowed)
         for kind, message in (*of_answers(cell), *of_any_run(cell, Known(signers=signers))):
             if message and kind != "other-tries":  # The study names those of all its cells.
                 by_message.setdefault((kind, message), []).append(str(number))

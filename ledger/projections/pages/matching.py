@@ -1,16 +1,19 @@
 """Hold a report to the page that its ledger gives."""
 
 import re
+from collections import Counter
 from html.parser import HTMLParser
 from itertools import zip_longest
 
 from ledger.core.caveats import OTHER_RELEASE, Caveat
 from ledger.errors import Mismatch
+from ledger.events import RUN_ID
 from ledger.text.encoding import as_printed
-from ledger.text.escaping import clipped
+from ledger.text.escaping import clipped, first_few
 
 _INLINE = frozenset({"a", "b", "code", "del", "em", "i", "ins", "mark", "small", "span", "strong", "td", "th"})
 _FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
+_NAME = re.compile(rf"\b(?:{RUN_ID}|[0-9a-f]{{64}})\b")
 
 
 class _Text(HTMLParser):
@@ -57,8 +60,13 @@ def require_same(page: bytes, again: bytes) -> None:
         raise Mismatch(None, "the page was changed: its text is the ledger's, but its markup, style or script is not")
 
 
+def _figures(line: str) -> list[str]:
+    return _FIGURE.findall(_NAME.sub("", line))
+
+
 def compare_releases(page: bytes, again: bytes, release: str | None) -> Caveat:
-    """Another release may word and lay out a page otherwise, but not give other figures in the same words.
+    """Another release may word and lay out a page otherwise, but each figure in a line that we word otherwise must be in
+    one of our lines that it lacks.
 
     Anyone can claim another release for a page that they edited, so the outcome is never clean.
     """
@@ -66,15 +74,22 @@ def compare_releases(page: bytes, again: bytes, release: str | None) -> Caveat:
     worded_alike = _FIGURE.findall(ours.headline) or theirs.headline == ours.headline
     if not (worded_alike and _FIGURE.findall(theirs.headline)[:2] == _FIGURE.findall(ours.headline)[:2]):
         raise _says(theirs.headline, ours.headline)
-    known, by_words = set(ours.lines), {_FIGURE.sub("#", line): line for line in ours.lines}
-    others = [line for line in theirs.lines if line not in known]
-    for line in others:
-        if re.search(r"[^\W\d]", line) and (ours_has := by_words.get(_FIGURE.sub("#", line))):
+    others, unmatched = Counter(theirs.lines) - Counter(ours.lines), Counter(ours.lines) - Counter(theirs.lines)
+    by_words = {_FIGURE.sub("#", line): line for line in unmatched}
+    spare = Counter(figure for line in unmatched.elements() for figure in _figures(line))
+    for line in others.elements():
+        if ours_has := by_words.get(_FIGURE.sub("#", line)):
             raise _says(line, ours_has)
-    rest = f'the other {len(others)}, such as "{clipped(others[0], 120)}", and ' if others else ""
+        spare.subtract(figures := _figures(line))
+        if strange := next((figure for figure in figures if spare[figure] < 0), None):
+            raise Mismatch(
+                None, f'the page was changed: its ledger does not give the {strange} in "{clipped(line, 200)}"'
+            )
+    quoted = first_few([f'"{clipped(line, 120)}"' for line in others], 8)
+    rest = f" The words of the other {others.total()} could not be checked: {quoted}." if others else ""
     return Caveat(
         OTHER_RELEASE,
-        f"{f'Release {release}' if release else 'Another release'} made this page. Its headline's figures and "
-        f"{len(theirs.lines) - len(others)} of its {len(theirs.lines)} lines of text are the ledger's; {rest}its style "
-        "and script could not be compared.",
+        f"{f'Release {release}' if release else 'Another release'} made this page. Its figures and "
+        f"{len(theirs.lines) - others.total()} of its {len(theirs.lines)} lines of text are the ledger's.{rest} Its "
+        "style and script could not be compared, so go by the result that is stated here.",
     )

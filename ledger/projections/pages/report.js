@@ -2,6 +2,12 @@
 
 const PAPER_WIDTH = 700; // Pixels between the margins of A4 or Letter.
 
+// Only the browser knows the name of this file, and any fixed name might be another file's.
+const file = location.protocol === "file:" ? decodeURIComponent(location.pathname.split("/").pop()) : "";
+if (/^[\p{L}\p{M}\p{N}_][\p{L}\p{M}\p{N}_ .,()+-]*$/u.test(file)) {
+  document.getElementById("this-file").textContent = `"${file}"`;
+}
+
 // Paper cannot be unfolded.
 let folded = [];
 addEventListener("beforeprint", () => {

@@ -10,6 +10,7 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
 from ledger.core.approval import decision
+from ledger.core.provenance import answerers, described, provenance
 from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.projections.bill import bill, bill_lines
@@ -82,7 +83,12 @@ def _render(templates: Templates, name: str, views: Sequence[TalliedView[Any]], 
     environment.filters.update(percent=figures.percent, points=figures.points, amount=figures.amount, when=when)
     environment.filters.update(signed=figures.signed, at=_position, clipped=_clipped, count=text.count, who=who)
     environment.globals.update(
-        heading=figures.heading, span=figures.span, by_group=_by_group, marked=marked, answered_by={}
+        heading=figures.heading,
+        span=figures.span,
+        by_group=_by_group,
+        marked=marked,
+        answerers=answerers,
+        described=described,
     )
     environment.filters.update(gist=text.gist)
     environment.globals.update(file_changes=file_changes, asked_with=asked_with, told_below=())
@@ -99,6 +105,7 @@ def _render(templates: Templates, name: str, views: Sequence[TalliedView[Any]], 
         origin=figures.origin(runs[0].kind),
         records=[(v.run, decision(v.run), bill_lines(bill(v.run.spent)), timeline(v)) for v in views],
         disclosures=list(dict.fromkeys(run.disclosure for run in runs)),
+        provenance=provenance(*runs),
         **values,
     )
     return page.encode("utf-8", "backslashreplace")

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ledger.core.caveats import Caveat, Known, caveats
+from ledger.core.provenance import provenance
 from ledger.core.study.state import Study
 from ledger.projections.bill import Bill, bill
 from ledger.projections.study import wording
@@ -19,6 +20,7 @@ from ledger.text.escaping import count
 class CountedStudy(Result, frozen=True, kw_only=True):
     run: str
     disclosure: str
+    provenance: str
     study: Findings
     head: str
     """It vouches for the head of every cell."""
@@ -66,6 +68,7 @@ def counted(study: Study, known: Known) -> CountedStudy:
         status="tallied",
         run=study.id,
         disclosure=study.disclosure,
+        provenance=provenance(study),
         study=found,
         head=study.head,
         bill=bill(study.spent),

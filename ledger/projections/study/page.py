@@ -11,10 +11,9 @@ from ledger.core.study.state import Study
 from ledger.core.swarm.state import Swarm
 from ledger.methods.weighting import totals, votes
 from ledger.projections.study import wording
-from ledger.projections.study.counted import doubts, sources
+from ledger.projections.study.counted import doubts
 from ledger.projections.study.effects import Curve
 from ledger.projections.study.findings import Findings, cells_by_variant, column, findings, scores_in
-from ledger.projections.swarm.standings import source_lines
 from ledger.stats.scores import Figure, summary
 from ledger.text.encoding import text_of
 from ledger.text.figures import as_heading, percent
@@ -128,5 +127,4 @@ def page(study: Study) -> tuple[str, dict[str, Any]]:
         "drawings": {name: drawing(one, found.share) for name, one in found.curves.items()},
         "details": details,
         "told": told | {"The brief's template": text_of(study.blob(inputs.template.sha256))},
-        "answered_by": {study.head: source_lines(sources(study))},
     }

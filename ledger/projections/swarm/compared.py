@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import cast
 
 from ledger.core.caveats import Caveat
+from ledger.core.provenance import provenance
 from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
@@ -14,6 +15,7 @@ from ledger.result import Result
 
 class Compared(Result, frozen=True, kw_only=True):
     disclosure: str
+    provenance: str
     comparison: Comparison
     warnings: tuple[str, ...]
     caveats: tuple[Caveat, ...] = ()
@@ -40,6 +42,7 @@ def compared(
     return Compared(
         status="compared",
         disclosure=disclosure_of(a.run, b.run),
+        provenance=provenance(a.run, b.run),
         comparison=found,
         warnings=sided,
         caveats=caveats_of([a, b]),

@@ -14,7 +14,7 @@ from ledger.projections.swarm.calibrated import calibration_of
 from ledger.projections.swarm.judged import judged
 from ledger.projections.swarm.judged_tables import judged_tables
 from ledger.projections.swarm.roster import fields, roster
-from ledger.projections.swarm.standings import skipped, source_lines, sources
+from ledger.projections.swarm.standings import skipped
 from ledger.projections.swarm.status import void_notices
 from ledger.projections.swarm.survey_charts import tally_charts
 from ledger.projections.swarm.uncertainty import missing_sentence, uncertainty
@@ -67,14 +67,12 @@ def about_units(runs: Sequence[Swarm]) -> dict[str, Any]:
     first = runs[0]
     told = {f"Context: {name}": image_or_text(name, first.blob(digest)) for name, digest in first.contexts.items()}
     told["The brief's template"] = text_of(first.blob(first.template))
-    answered_by = {run.head: source_lines(sources(run)) for run in runs}
     return {
         "roster": roster(runs),
         "told": told,
         "worked": worked,
         "fields": fields,
         "skipped": skipped,
-        "answered_by": answered_by,
         "told_below": {notice for run in runs for notice in void_notices(run)},
     }
 
