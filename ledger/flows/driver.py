@@ -150,8 +150,12 @@ class Driver(Generic[R]):
         role: str | None = None,
         round: int | None = None,
         into: Recorder[Run] | None = None,
+        brief: str | None = None,
     ) -> Steps[ev.AgentFinished]:
-        """Start one agent and record how it went. A role's prompt is recorded; a unit's is its brief and `note`."""
+        """Start one agent and record how it went. A role's prompt is recorded; a unit's is its brief and `note`.
+
+        `brief` is recorded in place of a role's prompt from which the user's folders were taken out.
+        """
         into = into or self.recorder
         environment, choice, keep = self.environment(unit) | request.env, agent.choice, into.batch().blobs.keeper(unit)
         limit, most = pacing.allowance(self.pace, self.run, self.quote(agent, request))
@@ -163,7 +167,7 @@ class Driver(Generic[R]):
             arguments=agent.arguments(request),
             role=role,
             round=round,
-            prompt=keep(encode(request.prompt)) if role else None,
+            prompt=keep(encode(brief or request.prompt)) if role else None,
             note=keep(encode(note)) if note else None,
             method=asking.LATEST,
             reply_limit=limit,

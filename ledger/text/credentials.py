@@ -34,6 +34,7 @@ _IN_A_COMMAND = tuple(
     for label, value in (
         (rf"""{_NAME}\\?["']?\s*[=:](?!:)\s*\\?["']?(?>(?:Bearer|Basic|Token)\s+)?+""", _VALUE),
         (rf"""(?<![\w-])--?[\w-]{{0,64}}{_NAME}[\s\0]+["']?""", _VALUE),
+        (rf"{_USER_OPTION}\0[^\s\0:/]{{0,256}}:", r"(?!\d+(?!\w)|//|\$|\[redacted])([^\0]+)"),
         (
             rf"""{_USER_OPTION}[\s\0=]*["']?[^\s\0:"'/]{{0,256}}:(?!\d+(?!\w)|//)""",
             _VALUE,

@@ -21,11 +21,11 @@ def test_after_an_error_the_run_is_named_with_its_agents_options(project, study)
     buyers.also("exit 3")
     project.write("typed.md", "Plain coffee for 9 euros.\n")
     line = buyers.line() if study else f"run {INPUTS} --context pitch=typed.md --n 6 {buyers.agent}"
-    out = project.swarm(f"{line} --wave 5 --max-cost 2").out
+    out = project.swarm(f"{line} --wave 5 --timeout 20").out
     assert "Once that is mended" in out and "same command" not in out
     buyers.also("")
     hint = suggested(out, "To change an option")
-    assert f"{buyers.agent} --wave 5 --max-cost 2 -d " in hint
+    assert f"{buyers.agent} --wave 5 --timeout 20 -d " in hint
     assert project.ok(hint)["run"] == project.ok("inspect latest")["run"]["id"]
 
 
