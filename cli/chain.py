@@ -9,7 +9,7 @@ from ledger.contracts.chain import MAX_TASK
 from ledger.contracts.shape import Source, source_text
 from ledger.core.caveats import caveat_lines
 from ledger.core.chain.state import NO_PROGRAM
-from ledger.errors import InputError
+from ledger.errors import InputError, UnfinishedRun
 from ledger.projections.bill import bill_lines
 from ledger.text.escaping import clipped, lines
 
@@ -24,8 +24,9 @@ from .shared.driving import (
     pace_options,
     show_dry_run,
 )
-from .shared.hints import again, retry_command
+from .shared.hints import again, retry_command, run_command, typed_options
 from .shared.inputs import approved_option
+from .shared.secrets import allow_secret_option
 
 
 def _read_task(stream: BinaryIO) -> str:
@@ -77,6 +78,7 @@ def conclude(call: Call, chained: Chained) -> int:
 @endpoint_options
 @pace_options()
 @approved_option
+@allow_secret_option
 def command(call: Call, name: str, task: str, **options: Any) -> int:
     """Pass a task through a chain of agents, one step after another.
 
@@ -84,5 +86,9 @@ def command(call: Call, name: str, task: str, **options: Any) -> int:
     code is 0 when every step answered and every gate passed, 2 when a step waits for approval, else 1.
     """
     text = _read_task(sys.stdin.buffer) if task == "-" and sys.stdin else task
-    done = drive(call, chain, name, text, **options)
+    try:
+        done = drive(call, chain, name, text, **options)
+    except UnfinishedRun as stop:
+        by_name = run_command(stop.run, {"agent": options["agent"]} | typed_options())
+        raise UnfinishedRun(stop.run, stop.left, by_name) from None
     return show_dry_run(call, done) if isinstance(done, DryRun) else conclude(call, done)

@@ -5,11 +5,12 @@ import click
 
 from ledger import Created, init
 from ledger.contracts.units import MAX_UNITS
+from ledger.core.secrets import ConfirmSecret
 
 from .shared.command import Call, verb
 from .shared.inputs import input_options
 from .shared.output import tell
-from .shared.secrets import go_on_with_secret
+from .shared.secrets import allow_secret_option, go_on_with_secret
 
 
 def created_lines(made: Created) -> Iterator[str]:
@@ -32,6 +33,7 @@ def created_lines(made: Created) -> Iterator[str]:
 )
 @click.argument("folder", required=False, type=click.Path(readable=False))
 @input_options(most_units=MAX_UNITS)
+@allow_secret_option
 @click.option("--dry-run", is_flag=True, help="Check the inputs, show the quotas and one brief, and create nothing.")
 def command(call: Call, definition: str | None, dry_run: bool, approved: bool, **inputs: Any) -> int:
     """Create a run: freeze its inputs and deal its units.
@@ -39,6 +41,7 @@ def command(call: Call, definition: str | None, dry_run: bool, approved: bool, *
     FOLDER is one that `swarm new` wrote; options that you type win over its own.
     A run that needs more sub-agents than the budget is recorded as refused, and the exit code is 2.
     """
+    go_on: ConfirmSecret = inputs.pop("confirm_secret")
     if dry_run:
         from .shared.preview import show_preview
 
@@ -48,10 +51,10 @@ def command(call: Call, definition: str | None, dry_run: bool, approved: bool, *
 
     def confirm(warning: str) -> bool:
         if call.json:
-            return True
+            return go_on is not go_on_with_secret
         told.append(warning)
         tell(f"Warning: {warning}")
-        return go_on_with_secret(warning)
+        return go_on(warning)
 
     made = init(
         definition or "", **inputs, approved=approved, directory=call.directory, by=call.by, confirm_secret=confirm

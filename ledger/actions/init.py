@@ -71,7 +71,7 @@ def init(
     """Create a run. Over budget and not `approved`, it is recorded as refused, with the status `needs-approval`.
 
     `folder` holds an options.json, whose options hold where the call gives none. `confirm_secret` gets the
-    warning of a context that seems to hold a secret, before the run exists, and says whether to go on.
+    warning of an input that seems to hold a secret, and says whether to go on; without it, no run is created.
     `people` is a table whose rows are a panel's cards, and `items` a table or a pattern of files for a jury to judge.
     With `from_run` it is a follow-up, which asks that run's units again: those that meet `where`, such as "buys=false".
     """
@@ -86,7 +86,6 @@ def init(
     if dry_run:
         unsaved = cast(Swarm, unsaved_run(new.opening, new.blobs, actor(by), approved=approved))
         return preview(unsaved, new.profile, str(root), new.warnings)
-    if confirm_secret:
-        require_secrets_confirmed(unsaved_run(new.opening, new.blobs, actor(by)), confirm_secret)
+    require_secrets_confirmed(unsaved_run(new.opening, new.blobs, actor(by)), confirm_secret)
     run = create_run(root, new.opening, new.blobs, actor(by), "init", "flag" if approved else None, sign=sign)
     return created(run, lambda path: str(root / path), new.warnings)

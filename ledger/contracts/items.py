@@ -46,7 +46,7 @@ def _id_cells(table: Table) -> list[str]:
     return [f"{run}/{unit}" for run, unit in zip(table.column("run"), units, strict=True)]
 
 
-def _secrets(path: str, rows: Sequence[Card], sent: Sequence[str]) -> Iterator[str]:
+def item_secrets(path: str, rows: Sequence[Card], sent: Sequence[str]) -> Iterator[str]:
     found = {row["id"]: what for row in rows for name in sent for what in findings(str(row[name])).values()}
     if found:
         places = first_few([f"{id} ({what})" for id, what in found.items()], 5)
@@ -68,7 +68,7 @@ def _taken(path: str, rows: Sequence[Card], wanted: Wanted, problems: list[str])
         *([left_out] if blank else []),
         *personal_columns("Items", path, kept, [name for name in wanted.sent if name != "name"]),
         *personal_ids("Items", path, kept),
-        *_secrets(path, kept, wanted.sent),
+        *item_secrets(path, kept, wanted.sent),
         *empty_cells("Items", path, kept, wanted.columns),
     )
     return Taken(kept, len(rows), warnings)

@@ -10,13 +10,25 @@ from ledger.text.secrets import findings
 _MOST_LINES = 5
 
 
+def _places(source: Source) -> str:
+    found = findings(source_text(source, []) or "")
+    places = ", ".join(f"line {line} ({what})" for line, what in list(found.items())[:_MOST_LINES])
+    return places + (f" and {len(found) - _MOST_LINES} more" if len(found) > _MOST_LINES else "")
+
+
+def template_warnings(template: Source) -> Iterator[str]:
+    if places := _places(template):
+        yield (
+            f"The template looks as if it holds a secret: {template.path}, {places}. "
+            "It is in every brief, and no redaction erases it."
+        )
+
+
 def secret_warnings(contexts: Mapping[str, Source]) -> Iterator[str]:
     for name, source in contexts.items():
-        if found := findings(source_text(source, []) or ""):
-            places = ", ".join(f"line {line} ({what})" for line, what in list(found.items())[:_MOST_LINES])
-            more = f" and {len(found) - _MOST_LINES} more" if len(found) > _MOST_LINES else ""
+        if places := _places(source):
             yield (
-                f'Context "{name}" looks as if it holds a secret: {source.path}, {places}{more}. A context is copied '
+                f'Context "{name}" looks as if it holds a secret: {source.path}, {places}. A context is copied '
                 "into every brief and into the ledger. Take the secret out; if a run has it, revoke it and erase it "
                 f"with: swarm redact RUN --context {name} --reason TEXT"
             )

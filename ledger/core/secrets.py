@@ -1,23 +1,47 @@
-"""A person is asked before a run is made of a context that seems to hold a secret."""
+"""No run is made of an input that seems to hold a secret, unless a person says that it may be."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-from ledger.contracts.secrets import secret_warnings
+from ledger import events as ev
+from ledger.contracts.images import image_format
+from ledger.contracts.items import item_secrets
+from ledger.contracts.personal import personal_ids
+from ledger.contracts.secrets import secret_warnings, template_warnings
 from ledger.contracts.shape import Source
 from ledger.core.approval import require_plain_answer
 from ledger.core.state import Run
+from ledger.core.swarm.cards import read_cards
 from ledger.errors import SwarmError
+from ledger.text.encoding import encode
 
 ConfirmSecret = Callable[[str], bool]
 """Gets the warning, and says whether to go on."""
 
 
-def require_secrets_confirmed(run: Run, confirm: ConfirmSecret | None) -> None:
-    """`run` is not yet saved. With nobody to ask, the warning is all: much that looks like a secret is none."""
-    if confirm is None:
+def _warnings(run: Run) -> Iterator[str]:
+    """Of what is sent to a model, and of ids, which no redaction erases. A review's agents read the project anyway."""
+    opening = run.opening.base if isinstance(run.opening, ev.StudyCreated) else run.opening
+    if isinstance(opening, ev.ChainCreated):
+        yield from secret_warnings({"task": Source("Task", "the task", encode(opening.task))})
+    if not isinstance(opening, ev.RunCreated):
         return
     for label, given in run.inputs().items():
-        if label.startswith("context "):
-            for warning in secret_warnings({label.split()[1]: Source(label, given.path, run.blob(given.sha256))}):
-                if not require_plain_answer("what confirm_secret returns", confirm(warning)):
-                    raise SwarmError(f"No run was created. Take the secret out of {given.path}, and try again.")
+        if label.startswith("context ") and not image_format(data := run.blob(given.sha256)):
+            yield from secret_warnings({label.split()[1]: Source(label, given.path, data)})
+    template = opening.inputs.template
+    yield from template_warnings(Source("Template", template.path, run.blob(template.sha256)))
+    if people := opening.people:
+        yield from personal_ids("People", people.file.path, [{"id": id} for id in opening.units])
+    if items := opening.items:
+        yield from personal_ids("Items", items.file.path, rows := read_cards(items.rows, run.blob))
+        yield from item_secrets(items.file.path, rows, items.columns)
+
+
+def require_secrets_confirmed(run: Run, confirm: ConfirmSecret | None) -> None:
+    """`run` is not yet saved. Much that looks like a secret is none, so a person may let it go ahead."""
+    for warning in _warnings(run):
+        if not (confirm and require_plain_answer("what confirm_secret returns", confirm(warning))):
+            raise SwarmError(
+                f"No run was created. {warning.partition('. ')[0]}. Take that out, and try again. "
+                "If it may be sent and kept, add --allow-secret; in Python, pass confirm_secret."
+            )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 from ledger import events as ev
 from ledger.agents.endpoints.options import endpoint_options
+from ledger.agents.programs.runner import require_no_credential
 from ledger.core.approval import Proposal, still_refused
 from ledger.core.kinds import module_for
 from ledger.core.retry import stated_feedback
@@ -88,6 +89,7 @@ def retry(
         directory=directory,
         by=by,
     )
+    require_no_credential([gate], "--gate")
     asked = Retry(
         unit=unit,
         feedback=stated_feedback(feedback and as_typed(feedback)),

@@ -5,7 +5,8 @@ import pty
 import pytest
 
 import ledger
-from tests.support.project import PANEL, answer
+from ledger.agents.programs.runner import require_no_credential
+from tests.support.project import FILES, PANEL, answer
 from tests.support.scripted import Scripted, background, make_repository
 
 SECRET = "hunter2-Zq81mm"
@@ -30,10 +31,75 @@ def test_a_person_is_asked_about_a_secret_in_a_context_before_the_run_exists(pro
     assert len(ledger.runs(directory=project.root).runs) == runs
 
 
-def test_with_nobody_to_ask_the_run_is_created_and_the_warning_is_given_once(project):
+@pytest.mark.parametrize("file", ["pitch.md", "buyer.md"])
+@pytest.mark.parametrize("verb", ["init", "init --json", "run", "run --repeat 2"])
+def test_with_nobody_to_ask_a_secret_is_neither_sent_nor_kept_unless_it_is_allowed(project, tmp_path, verb, file):
+    agent = Scripted(tmp_path / "agent")
+    project.write(file, f"{FILES[file]}{SAID}\n")
+    line = f"{verb} {PANEL} --n 1 {agent.does('answer()') if verb.startswith('run') else ''}"
+    done = project.swarm(line)
+    said = done.out + done.err
+    assert done.code == 1 and f"{file}, line" in said and "--allow-secret" in said and SECRET not in said
+    assert not agent.starts() and not ledger.runs(directory=project.root).runs
+    done = project.swarm(f"{line} --allow-secret")
+    assert done.code == 0 and (done.out + done.err).count("looks as if it holds a secret") >= 1
+
+
+def test_python_creates_no_run_of_a_secret_unless_it_is_confirmed(project):
     project.write("pitch.md", SAID)
-    done = project.swarm(f"init {PANEL} --n 1")
-    assert done.code == 0 and done.err.count("swarm redact RUN --context pitch") == 1
+    given = {"profile": "profile.json", "contexts": {"pitch": "pitch.md"}, "n": 1, "directory": project.root}
+    with pytest.raises(ledger.SwarmError, match="confirm_secret"):
+        ledger.init("panel.json", **given)
+    assert ledger.init("panel.json", **given, confirm_secret=lambda _: True).n == 1
+
+
+def test_a_chain_with_a_secret_in_its_task_starts_only_if_it_is_allowed(project, tmp_path):
+    agent = Scripted(tmp_path / "agent")
+    line = f"chain plan-only 'Log in. {SAID}' " + agent.does("print('Done')")
+    assert project.swarm(line).code == 1 and not agent.starts()
+    assert project.swarm(f"{line} --allow-secret").code == 0
+
+
+@pytest.mark.parametrize("way", ["gate", "setup", "fanout", "chain", "retry"])
+def test_a_command_that_stays_on_record_is_refused_with_a_credential(project, tmp_path, monkeypatch, way):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    make_repository(project)
+    agent, command = Scripted(tmp_path / "agent"), f"true -u me:{SECRET}"
+    does = agent.does("print('Done')")
+    if way == "retry":
+        project.ok(f"chain plan-only task {does}")
+    steps = {
+        "used": [{"agent": "a", "prompt": "$INPUT"}],
+        "other": [{"agent": "a", "prompt": "$INPUT", "gate": command}],
+    }
+    chains = {name: {"description": "A chain", "steps": one} for name, one in steps.items()}
+    project.write("c.json", {"agents": {"a": {"tools": "read", "system": "You plan."}}, "chains": chains})
+    done = project.swarm(
+        {
+            "fanout": f"run --definition fanout.json --units units.json --isolate --gate '{command}' {does}",
+            "chain": f"chain used task --file c.json {does}",
+            "retry": f"retry latest --gate '{command}'",
+        }.get(way, f"review 12-mean.md --{way} '{command}' {does.replace('--agent', '--coder')}")
+    )
+    assert done.code == 1 and "holds a credential" in done.err and SECRET not in done.out + done.err
+    assert not any(SECRET.encode() in path.read_bytes() for path in project.root.glob(".bmad-plus/**/*.db"))
+
+
+def test_a_command_that_only_names_a_credential_is_taken():
+    named = ['true -u "me:$KEY"', "TOKEN=$TOKEN true", "true --no-auth tests/unit", "true db://me:${KEY}@localhost/x"]
+    require_no_credential(named, "--gate")
+    with pytest.raises(ledger.SwarmError):
+        require_no_credential([named[-1].replace("${KEY}", "pw")], "--gate")
+
+
+@pytest.mark.parametrize("source", ["variable", ".env"])
+def test_a_key_of_the_users_that_an_agent_prints_does_not_reach_the_ledger(project, tmp_path, monkeypatch, source):
+    key = "f3a9c1d07be35a68c2e4"
+    monkeypatch.setenv("DB_PASSWORD", "postgres")
+    project.write(".env", f"SHOP_TOKEN={key}\n") if source == ".env" else monkeypatch.setenv("SHOP_TOKEN", key)
+    done = project.ok("chain plan-only task " + Scripted(tmp_path / "agent").does(f"print('postgres {key}')"))
+    assert done["steps"][0]["output"].strip() == "postgres [redacted]"
+    assert key.encode() not in project.ledger(done["run"]).read_bytes()
 
 
 @pytest.mark.parametrize("way", ["save", "refused", "file", "agent"])

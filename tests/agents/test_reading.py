@@ -7,6 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ledger.agents.programs import claude, codex, command, llm, pi
+from ledger.agents.programs.outcomes import of_agent
+from ledger.agents.programs.processes import Exit
+from ledger.agents.protocol import Request
 from ledger.methods.replies.envelopes import enclosed
 
 
@@ -18,6 +21,31 @@ def pi_says(text, **message):
     content = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": text}]
     usage = {"totalTokens": 10, "cost": {"total": 0.25}}
     return {"type": "message_end", "message": {"role": "assistant", "content": content, "usage": usage, **message}}
+
+
+def test_pi_is_billed_for_compacting_too():
+    compacted = {"type": "compaction_end", "result": {"usage": {"totalTokens": 90, "cost": {"total": 1}}}}
+    reading = pi.read(lines(compacted, pi_says("Yes.", stopReason="stop")))
+    assert (reading.text, reading.tokens, reading.cost_usd) == ("Yes.", 100, 1.25)
+
+
+def test_llm_passes_on_the_cost_that_a_gateway_states():
+    usage = {"cost": 0.002, "is_byok": True, "cost_details": {"upstream_inference_cost": 0.04}}
+    assert llm.read(lines({"response": "Yes.", "response_json": {"usage": usage}})).cost_usd == 0.042
+
+
+def test_a_transcript_that_is_too_long_to_read_is_still_billed():
+    flood = lines(pi_says("Wait.", stopReason="toolUse"), b"x" * (5 << 20))
+    outcome = of_agent(Exit(code=None, stdout=flood, cut="interrupted"), pi, Request(prompt=""), (), enveloped=True)
+    assert (outcome.failure, outcome.text, outcome.cost_usd) == ("interrupted", "", 0.25)
+
+
+def test_a_command_that_prints_a_programs_transcript_has_its_reply_and_its_bill():
+    printed = lines({"type": "tool_execution_end", "result": "A file"}, pi_says("Yes.", stopReason="stop"))
+    reading = command.read(printed)
+    assert (reading.text, reading.cost_usd) == ("Yes.", 0.25)
+    assert command.read(printed, b'SWARM_USAGE {"costUsd": 1}').cost_usd == 1
+    assert command.read(b"It printed:\n" + printed).text.endswith(printed.decode())
 
 
 def test_claude_may_print_an_array_and_use_several_models():

@@ -156,8 +156,8 @@ def test_a_prompt_is_never_taken_for_a_command_an_option_or_a_file(ask, model, w
 
 @every_program
 def test_with_no_tools_the_model_sees_no_tool_instruction_file_skill_or_mcp_server(ask, model, home, work):
-    for folder in (work, work.parent, home, home / ".claude", home / ".pi/agent"):
-        for file in ("AGENTS.md", "CLAUDE.md", "SYSTEM.md", "APPEND_SYSTEM.md"):
+    for folder in (work, work.parent, home, home / ".claude", home / ".pi/agent", home / ".codex"):
+        for file in ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "SYSTEM.md", "APPEND_SYSTEM.md"):
             put(folder / file, f"STRAY-INSTRUCTION in {folder / file}")
     for folder in (".claude", ".agents", ".pi/agent", ".codex"):
         put(home / folder / "skills/stray/SKILL.md", "---\nname: stray\ndescription: STRAY-SKILL\n---\nStray.\n")
@@ -170,12 +170,21 @@ def test_with_no_tools_the_model_sees_no_tool_instruction_file_skill_or_mcp_serv
 
 
 @pytest.mark.parametrize("name", ["codex"])
-def test_the_documented_gaps_in_the_isolation_of_codex_are_still_there(ask, model, home):
+def test_the_documented_gap_in_the_isolation_of_codex_is_still_there(ask, model):
     """When this fails, codex has improved: mend docs/reference/agents.md and the adapter's refusal."""
-    put(home / ".codex/AGENTS.md", "STRAY-INSTRUCTION")
     ask(model="gpt-5.5")
-    assert "STRAY-INSTRUCTION" in model.prompts[0].user
     assert model.prompts[0].tools == ("apply_patch",)
+
+
+@pytest.mark.parametrize("name", ["codex"])
+def test_codex_keeps_its_login_and_its_home_though_its_instructions_are_shut_out(ask, model, home):
+    config = home / ".codex/config.toml"
+    config.write_text(config.read_text().replace('env_key = "MOCK_API_KEY"', "requires_openai_auth = true"))
+    put(home / ".codex/auth.json", json.dumps({"auth_mode": "apikey", "OPENAI_API_KEY": programs.KEY}))
+    put(home / ".codex/AGENTS.md", "STRAY-INSTRUCTION")
+    put(home / ".codex/rules/kept.txt", "Kept")
+    assert ask().text == "Hello." and "STRAY" not in str(model.prompts[0].body)
+    assert all((home / ".codex" / name).exists() for name in ("auth.json", "AGENTS.md", "rules/kept.txt"))
 
 
 @pytest.mark.parametrize(

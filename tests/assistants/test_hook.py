@@ -32,6 +32,7 @@ swarm review a.md --approved
 swarm retry latest 2 --approved
 swarm run latest --agent pi --allow-gate 'make test'
 swarm chain plan 'a task' --allow-gate=make
+swarm init swarm/launch --allow-secret
 flags=--allow-gate=make; swarm review a.md $flags
 python -c "import ledger; ledger.run('latest', agent='pi', allow_gates=['make'])"
 swarm --json -d 'my project' --by ops-lead approve latest

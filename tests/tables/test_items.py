@@ -145,8 +145,9 @@ def test_a_template_with_an_item_asks_for_items(project):
     assert "--items FILE" in refusal(project, "init --definition essays.json")
 
 
-def test_a_secret_in_an_item_is_warned_of_and_not_repeated(project):
+def test_a_secret_in_an_item_is_refused_and_not_repeated(project):
     key = "ghp_" + "a1B2c3D4e5F6" * 3
     project.write("essays.csv", f"id,text\na,use {key}\n")
-    [warning] = project.ok(f"init {ITEMS}")["warnings"]
+    assert "holds a secret" in refusal(project, f"init {ITEMS}")
+    [warning] = project.ok(f"init {ITEMS} --allow-secret")["warnings"]
     assert "holds a secret" in warning and key not in warning

@@ -160,10 +160,11 @@ def test_personal_columns_are_warned_of_before_any_agent_starts(project):
     ("options", "id", "like"),
     [(PEOPLE, "0170123456", "phone numbers"), (ITEMS, "ann@example.org", "email addresses"), (PEOPLE, "000012345", "")],
 )
-def test_ids_that_tell_who_someone_is_are_warned_of_since_redact_leaves_them(project, options, id, like):
+def test_ids_that_tell_who_someone_is_are_refused_since_redact_leaves_them(project, options, id, like):
     project.write("customers.csv", CUSTOMERS.replace("\nc", f"\n{id}"))
     project.write("essays.csv", f"id,text\n{id}1,Hello\n")
-    told = [warning for warning in project.ok(f"init {options}")["warnings"] if "have ids" in warning]
+    assert project.swarm(f"init {options}").code == bool(like)
+    told = [warning for warning in project.ok(f"init {options} --allow-secret")["warnings"] if "have ids" in warning]
     assert [warning.split("look like ")[1].split(":")[0] for warning in told] == ([like] if like else [])
     erased = project.swarm(f"redact latest --{'unit' if options == PEOPLE else 'item'} {id}1 --reason Asked")
     assert "Its id stays in the log" in erased.out

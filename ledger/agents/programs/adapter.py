@@ -19,8 +19,8 @@ class Launch(Struct, frozen=True, kw_only=True):
     argv: tuple[str, ...]
     stdin: str
     env: dict[str, str] = {}
-    files: Mapping[Path, str | bytes] = {}
-    """Written before the start and removed after the end: text too long, or too free, for an argument."""
+    files: Mapping[Path, str | bytes | Path] = {}
+    """Written before the start and removed after the end: text too long or too free for an argument, or a link."""
     has_schema: bool = False
     defaults: dict[str, str] = {}
     """Variables that are set unless the user has set them."""

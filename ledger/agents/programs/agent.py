@@ -16,9 +16,10 @@ from msgspec.structs import replace
 from ledger.agents.programs import outcomes, shims
 from ledger.agents.programs.adapter import Adapter
 from ledger.agents.programs.processes import MAX_STDOUT, Processes, environment
+from ledger.agents.programs.runner import dotenv_secrets, is_key_like
 from ledger.agents.programs.schemas import SchemaOffer
 from ledger.agents.protocol import TOOLS, Agent, AgentChoice, Outcome, Request
-from ledger.agents.redaction import longest_first, scrub_arguments, secrets_in
+from ledger.agents.redaction import hidden_in, longest_first, scrub_arguments, secrets_in
 from ledger.errors import SwarmError
 from ledger.text.spelling import suggest
 
@@ -96,9 +97,11 @@ class ProgramAgent:
     def _ask_in(self, cwd: Path, request: Request) -> Outcome:
         scratch = Path(request.scratch or tempfile.gettempdir(), f"swarm-{uuid.uuid4().hex}").absolute()
         launch = self._adapter.launch(self.choice, self._first_words, request, scratch)
-        added = launch.env | request.env
+        added = request.env | launch.env
         env = environment(launch.defaults | self._inherited, cwd, added, request.unset)
         secrets = self._secrets(added, launch.argv)
+        if request.cwd is not None:
+            secrets = tuple(longest_first({*secrets, *dotenv_secrets(cwd)}))
         try:
             program = self._locate(env.get("PATH"))
         except SwarmError as error:
@@ -115,6 +118,8 @@ class ProgramAgent:
             outcome = outcomes.not_started(error, secrets, program)
         else:
             outcome = outcomes.of_agent(ended, self._adapter, request, secrets, enveloped=enveloped)
+        # A key of the user's that it came upon is no part of its answer.
+        outcome = hidden_in(outcome, [key for key in secrets if key in outcome.text and is_key_like(key)])
         return replace(outcome, used_schema=launch.has_schema)
 
     def _patience(self, stdout: bytes) -> float | None:
@@ -135,14 +140,18 @@ class ProgramAgent:
 
 
 @contextmanager
-def _written(scratch: Path, files: Mapping[Path, str | bytes]) -> Iterator[None]:
+def _written(scratch: Path, files: Mapping[Path, str | bytes | Path]) -> Iterator[None]:
     if not files:
         yield
         return
     scratch.mkdir(mode=0o700)
     try:
         for path, content in files.items():
-            path.write_bytes(content if isinstance(content, bytes) else _encode(content))
+            path.parent.mkdir(exist_ok=True)
+            if isinstance(content, Path):
+                path.symlink_to(content, content.is_dir())
+            else:
+                path.write_bytes(content if isinstance(content, bytes) else _encode(content))
         yield
     finally:
         shutil.rmtree(scratch, ignore_errors=True)

@@ -90,7 +90,21 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
     images = image_files(request, scratch)
     argv += [f"--image={path}" for path in images]
     argv += [*(f"--config={setting}" for setting in settings), "-"]
-    return Launch(argv=tuple(argv), stdin=message, files=files | images, has_schema=has_schema)
+    links = {} if request.tools else _home_without_instructions(_home(request), scratch / "home")
+    env = {"CODEX_HOME": str(scratch / "home")} if links else {}
+    return Launch(argv=tuple(argv), stdin=message, env=env, files=files | images | links, has_schema=has_schema)
+
+
+def _home(request: Request) -> Path:
+    named = request.env.get("CODEX_HOME") or os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")
+    return Path(named).absolute()
+
+
+def _home_without_instructions(home: Path, other: Path) -> dict[Path, Path]:
+    """No setting keeps Codex from the AGENTS.md in its home. It renews a login through the links, under its lock."""
+    names = set(os.listdir(home)) if os.access(home, os.R_OK) and home.is_dir() else set()
+    instructions = {name for name in names if name.lower() in ("agents.md", "agents.override.md")}
+    return {other / name: home / name for name in (names | {"auth.lock"}) - instructions} if instructions else {}
 
 
 def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:
@@ -158,9 +172,8 @@ def _writable(request: Request) -> list[Path]:
 
 def _mcp_servers(request: Request) -> list[str]:
     """The user's MCP servers. They run outside the sandbox, and can only be turned off one by one."""
-    home = request.env.get("CODEX_HOME") or os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")
     try:
-        servers = tomllib.loads(Path(home, "config.toml").read_text(encoding="utf-8")).get("mcp_servers")
+        servers = tomllib.loads((_home(request) / "config.toml").read_text(encoding="utf-8")).get("mcp_servers")
     except (OSError, ValueError):
         return []  # Codex reports a broken file better than we could.
     return list(servers) if isinstance(servers, dict) else []

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from ledger.agents.programs.adapter import Launch, ProgramOutput, Stated, image_files, stopped_short
-from ledger.agents.programs.envelope import count, dig, items, objects, string
+from ledger.agents.programs.envelope import count, dig, items, objects, string, total
 from ledger.agents.protocol import AgentChoice, Request
 
 INSTALL = "Install it with: pipx install llm"
@@ -53,9 +53,12 @@ def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:
     response = next(objects(stdout), {})
     # The name that the provider gave, where there is one, rather than the user's alias for it.
     served = string(response, "resolved_model") or string(response, "response_json", "model")
+    usage = dig(response, "response_json", "usage")  # A gateway states a cost there, and the upstream one beside it.
+    upstream = dig(usage, "cost_details", "upstream_inference_cost") if dig(usage, "is_byok") else None
     return ProgramOutput(
         text=string(response, "response"),
         tokens=count([response.get("input_tokens"), response.get("output_tokens")]),
+        cost_usd=total([dig(usage, "cost"), dig(usage, "cost", "total_cost"), upstream]),
         model=served or string(response, "model") or None,
         error=_stopped_short(response.get("response_json")),
         ended="response" in response,

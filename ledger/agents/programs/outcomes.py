@@ -2,7 +2,10 @@
 
 import errno
 import os
+import re
 from collections.abc import Collection
+
+from msgspec.structs import replace
 
 from ledger.agents import failures
 from ledger.agents.excerpts import END, excerpt, too_long
@@ -22,6 +25,8 @@ MAX_TRANSCRIPT = 4 << 20
 """Of a longer one, the start and the end are kept."""
 MAX_FAILED_REPLY = 1 << 20
 """What a failed agent printed may hold a whole answer, and no answer is longer."""
+_BILL = re.compile(rb'^\{"type": ?"(?:message_end|compaction_end|result|turn\.completed)".*', re.MULTILINE)
+"""The lines of a transcript that state what was used."""
 
 
 def of_agent(ended: Exit, adapter: Adapter, request: Request, secrets: Collection[str], *, enveloped: bool) -> Outcome:
@@ -30,6 +35,9 @@ def of_agent(ended: Exit, adapter: Adapter, request: Request, secrets: Collectio
     hurried = MAX_TRANSCRIPT if enveloped else 2 * END
     unread = len(ended.stdout) > (hurried if ended.cut == "interrupted" else MAX_STDOUT)
     output = adapter.read(b"" if unread else ended.stdout, ended.stderr)
+    if unread and enveloped:
+        bill = adapter.read(b"\n".join(_BILL.findall(ended.stdout)))
+        output = replace(output, tokens=bill.tokens, cost_usd=bill.cost_usd)
     reply = output.text.encode("utf-8")
     failed = _too_long(reply, request) or _failure(ended, output, request.timeout, enveloped=enveloped)
     if failed is None:

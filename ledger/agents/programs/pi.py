@@ -47,13 +47,15 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
 
 
 def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:
-    messages: list[Object] = []
+    billed: list[object] = []
     last: Object = {}
     settled = False
     for event in objects(stdout):
         match event.get("type"):
             case "message_end" if dig(event, "message", "role") == "assistant":
-                messages.append(last := event["message"])
+                billed.append(last := event["message"])
+            case "compaction_end":
+                billed.append(event.get("result"))
             case "turn_start":
                 last, settled = {}, False
             case "agent_settled":
@@ -62,8 +64,8 @@ def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:
     parts = [] if last.get("stopReason") == "toolUse" else items(last, "content")
     return ProgramOutput(
         text="".join(string(part, "text") for part in parts),
-        tokens=count(dig(message, "usage", "totalTokens") for message in messages),
-        cost_usd=total(dig(message, "usage", "cost", "total") for message in messages),
+        tokens=count(dig(message, "usage", "totalTokens") for message in billed),
+        cost_usd=total(dig(message, "usage", "cost", "total") for message in billed),
         model=string(last, "responseModel") or string(last, "model") or None,
         error=stopped_short(last.get("stopReason")) or stopped_short(last.get("rawStopReason")) or _error(last),
         ended=settled or last.get("stopReason") == "stop",

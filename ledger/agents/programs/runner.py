@@ -2,22 +2,44 @@
 
 import io
 import os
-from collections.abc import Collection, Iterator, Mapping
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from ledger.agents.programs import outcomes
 from ledger.agents.programs.processes import Processes, environment
 from ledger.agents.protocol import Outcome
-from ledger.agents.redaction import longest_first, secrets_in
+from ledger.agents.redaction import longest_first, scrub, secrets_in
+from ledger.errors import SwarmError
 from ledger.text.encoding import text_of
 
 _MOST_DOTENV = 1 << 20
+_VARIABLE = re.compile(r"(?<=:)\$\{?\w+\}?(?=@)")
+"""In the place of an address's password."""
 _SAMPLES = (".example", ".sample", ".template", ".dist")
 
 
-def _dotenv_secrets(folder: Path) -> Iterator[str]:
-    """Tests load these files and print their settings, and a gate's output goes on record and into prompts."""
+def require_no_credential(commands: Iterable[str | None], what: str) -> None:
+    """A gate or a set-up is recorded as it is typed, to be run again, and no redaction reaches it."""
+    inherited = [value for value in secrets_in(os.environ) if is_key_like(value)]
+    for command in filter(None, commands):
+        # A path after an option such as --no-auth is no credential.
+        typed = [value for value in secrets_in({}, [command]) if not re.fullmatch(r"\D*/\D*", value)]
+        if (shown := scrub(_VARIABLE.sub("", command), typed + inherited)) != _VARIABLE.sub("", command):
+            raise SwarmError(
+                f"{what} holds a credential, which would stay on record for good: {shown}. "
+                'Put it in an environment variable, and write "$NAME" in its place.'
+            )
+
+
+def is_key_like(value: str) -> bool:
+    """Whether a secret variable's value is too unlike a word or a path to be in a text by chance."""
+    return bool(re.fullmatch(r"(?![/~.])(?=.*\d)(?=.*[A-Za-z])\S{16,}", value))
+
+
+def dotenv_secrets(folder: Path) -> Iterator[str]:
+    """Tests and agents read these files and print their settings, and what they print goes on record."""
     for path in (folder / ".env", *folder.glob(".env.*")):
         with suppress(OSError):
             if path.is_file() and path.suffix not in _SAMPLES and path.stat().st_size <= _MOST_DOTENV:
@@ -45,7 +67,7 @@ class ProcessRunner:
     ) -> Outcome:
         """Run a command by the platform's shell. `text` is the end of its stdout and stderr."""
         env = environment(os.environ, cwd, env or {}, unset)
-        secrets = longest_first({*secrets_in(env, [command]), *_dotenv_secrets(cwd)})
+        secrets = longest_first({*secrets_in(env, [command]), *dotenv_secrets(cwd)})
         try:
             ended = self._processes.run(command, cwd, env, stdin, timeout)
         except (OSError, ValueError) as error:

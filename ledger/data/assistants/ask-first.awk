@@ -8,6 +8,7 @@ BEGIN {
     DEED["override"] = "overrides a review's block"
     DEED["redact"] = "erases from a ledger, for good"
     DEED["--allow-gate"] = "agrees to run the commands of someone else's ledger"
+    DEED["--allow-secret"] = "sends what looks like a secret to a model"
     DEED["--human"] = "puts answers on record as those of real people"
     UNKNOWN = "may approve, void, override, redact or calibrate"
     EXPANSION = "$"
@@ -54,7 +55,7 @@ function json_string(text) {
 # Through the API, or through a list of arguments. The text has lost its quotes.
 function decides_in_python(text) {
     return text ~ /(import|from) +ledger|(swarm|ledger) *,/ &&
-        text ~ /approved *= *[^f ]|--approved|allow.gate|--human|calibrate.*human *=|(^|[^a-z_])(approve|void|override|redact) *[(,]/
+        text ~ /approved *= *[^f ]|--approved|allow.(gate|secret)|confirm_secret|--human|calibrate.*human *=|(^|[^a-z_])(approve|void|override|redact) *[(,]/
 }
 
 # The reader's place is global (TEXT, AT), so that a substitution goes on from where its command stands.
@@ -183,9 +184,9 @@ function deed_of(words, at, n, sure,    i, verb) {
     if (verb == "") return named && wary ? UNKNOWN : ""
     if (verb !~ /^(init|run|chain|review|retry)$/) return ""
     for (i++; i <= n; i++) {
-        if (words[i] == "--approved") return DEED["--approved"]
+        if (words[i] == "--approved" || words[i] == "--allow-secret") return DEED[words[i]]
         if (words[i] ~ /^--allow-gate(=|$)/) return DEED["--allow-gate"]
-        if (bare ~ /--approved|--allow-gate/ && (wary || words[i] ~ /^\$/)) return UNKNOWN
+        if (bare ~ /--approved|--allow-(gate|secret)/ && (wary || words[i] ~ /^\$/)) return UNKNOWN
     }
     return ""
 }

@@ -15,7 +15,7 @@ if ! deed=$(printf '%s\n' "$call" | LC_ALL=C awk -f "$here/ask-first.awk" 2>/dev
     case ${call#*\"command\"} in
     *swarm*approve* | *swarm*void* | *swarm*override* | *ledger*approve* | *ledger*void* | *ledger*override* | \
         *swarm*redact* | *ledger*redact* | *swarm*allow?gate* | *ledger*allow?gate* | \
-        *swarm*calibrate*human* | *ledger*calibrate*human*)
+        *swarm*allow?secret* | *ledger*allow?secret* | *swarm*calibrate*human* | *ledger*calibrate*human*)
         deed="may approve, void, override, redact or calibrate" ;;
     esac
 fi

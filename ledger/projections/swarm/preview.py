@@ -7,7 +7,7 @@ from ledger import layout
 from ledger.blobs import ReadBlob
 from ledger.contracts.images import image_format
 from ledger.contracts.profile import Profile
-from ledger.contracts.secrets import secret_warnings
+from ledger.contracts.secrets import secret_warnings, template_warnings
 from ledger.contracts.shape import Source
 from ledger.core.swarm.outputs import brief_renderer
 from ledger.core.swarm.state import Swarm
@@ -47,7 +47,8 @@ def context_warnings(inputs: ev.Inputs, blob: ReadBlob) -> tuple[str, ...]:
         for name, source in sources.items()
         if not decode(source.data).strip()
     ]
-    return (*empty, *secret_warnings(sources))
+    template = Source("Template", inputs.template.path, blob(inputs.template.sha256))
+    return (*empty, *secret_warnings(sources), *template_warnings(template))
 
 
 def _masked(context: bytes) -> bytes:
