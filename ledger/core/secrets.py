@@ -33,7 +33,7 @@ def _warnings(run: Run) -> Iterator[str]:
     if people := opening.people:
         yield from personal_ids("People", people.file.path, [{"id": id} for id in opening.units])
     if items := opening.items:
-        yield from personal_ids("Items", items.file.path, rows := read_cards(items.rows, run.blob))
+        yield from personal_ids("Items", items.file.path, rows := tuple(read_cards(items.rows, run.blob)))
         yield from item_secrets(items.file.path, rows, items.columns)
 
 

@@ -23,6 +23,15 @@ def pi_says(text, **message):
     return {"type": "message_end", "message": {"role": "assistant", "content": content, "usage": usage, **message}}
 
 
+@pytest.mark.parametrize(("reason", "failure"), [("stop", None), (None, None), ("an_unknown_one", "error")])
+def test_only_a_known_good_ending_is_whole(reason, failure):
+    said = [
+        llm.read(lines({"response": "Half", "response_json": {"finish_reason": reason}})),
+        claude.read(lines({"type": "result", "result": "Half", "stop_reason": reason})),
+    ]
+    assert [reading.error and reading.error.named.failure for reading in said] == [failure] * 2
+
+
 def test_pi_is_billed_for_compacting_too():
     compacted = {"type": "compaction_end", "result": {"usage": {"totalTokens": 90, "cost": {"total": 1}}}}
     reading = pi.read(lines(compacted, pi_says("Yes.", stopReason="stop")))

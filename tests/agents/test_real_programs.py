@@ -165,7 +165,7 @@ def test_with_no_tools_the_model_sees_no_tool_instruction_file_skill_or_mcp_serv
     assert ask().text == "Hello."
     (seen,) = model.prompts
     assert seen.tools == ()
-    assert "STRAY" not in str(seen.body)
+    assert "STRAY" not in str(seen.body) and str(work) not in str(seen.body)
     assert len(seen.system + seen.user) < 3000
 
 

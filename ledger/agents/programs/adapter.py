@@ -6,7 +6,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from ledger.agents.failures import Named, of_stop_reason
+from ledger.agents.failures import Named, of_ending, of_stop_reason
 from ledger.agents.protocol import AgentChoice, Request
 
 PLAIN_SYSTEM = "Follow the instructions in the user's message."
@@ -57,6 +57,17 @@ def stopped_short(reason: object) -> Stated | None:
     if failure := of_stop_reason(reason):
         what = {"cut-off": "The reply was cut off", "refused": "The model refused"}.get(failure, "The model stopped")
         return Stated(Named(failure), f"{what} ({reason}).")
+    return None
+
+
+def ended_oddly(reason: object) -> Stated | None:
+    """Of a provider's own word for how its reply ended, only a known good one passes. A schema is met by a tool."""
+    if (
+        isinstance(reason, str)
+        and reason.lower() not in ("", "tool_use", "complete")
+        and (failure := of_ending(reason))
+    ):
+        return stopped_short(reason) or Stated(Named(failure), f"The model stopped ({reason}).")
     return None
 
 

@@ -85,7 +85,8 @@ class ProgramAgent:
         self._processes.stop()
 
     def _ask(self, request: Request) -> Outcome:
-        if request.cwd is not None:
+        # A program that we know tells the model its folder, for which it has no use without tools.
+        if request.cwd is not None and (request.tools or self.choice.name == "command"):
             return self._ask_in(request.cwd, request)
         try:
             empty = tempfile.TemporaryDirectory(prefix="swarm-unit-", dir=request.scratch, ignore_cleanup_errors=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ledger.agents import failures
 from ledger.agents.endpoints.anthropic import image_block
-from ledger.agents.programs.adapter import PLAIN_SYSTEM, Launch, ProgramOutput, Stated, stopped_short
+from ledger.agents.programs.adapter import PLAIN_SYSTEM, Launch, ProgramOutput, Stated, ended_oddly, stopped_short
 from ledger.agents.programs.envelope import Object, count, dig, items, objects, status, string, total
 from ledger.agents.protocol import AgentChoice, Request
 from ledger.text.escaping import first_few
@@ -115,7 +115,7 @@ def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:
         tokens=count(dig(used, kind) for used in models.values() for kind in _TOKENS),
         cost_usd=None if guessed else total([last.get("total_cost_usd")]),
         model=max(models, key=lambda name: count([dig(models, name, "outputTokens")]) or 0, default=None),
-        error=stopped_short(last.get("stop_reason")) or _error(last),
+        error=stopped_short(last.get("stop_reason")) or _error(last) or ended_oddly(last.get("stop_reason")),
         ended=True,
         warning=_denials(last),
     )

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from ledger.agents.programs.adapter import Launch, ProgramOutput, Stated, image_files, stopped_short
+from ledger.agents.programs.adapter import Launch, ProgramOutput, Stated, ended_oddly, image_files
 from ledger.agents.programs.envelope import count, dig, items, objects, string, total
 from ledger.agents.protocol import AgentChoice, Request
 
@@ -70,4 +70,4 @@ def _stopped_short(body: object) -> Stated | None:
     places = [body, dig(body, "incomplete_details"), *items(body, "choices"), *items(body, "candidates")]
     reasons = [dig(place, key) for place in places for key in _REASONS]
     reasons += ["refusal" for place in places if string(place, "message", "refusal")]
-    return next(filter(None, map(stopped_short, reasons)), None)
+    return next(filter(None, map(ended_oddly, reasons)), None)
