@@ -32,6 +32,7 @@ def _lines(replayed: Replayed, name: str) -> Iterator[str]:
         yield f"{f'Event {found.seq}' if found.seq else found.file or 'The ledger'}: {found.problem}."
         return
     yield f"Disclosure: {replayed.disclosure}"
+    yield f"Provenance: {replayed.provenance}"
     for what, number in replayed.checked.items():
         one, several, outcome = _WORDS[what]
         if number:

@@ -7,6 +7,7 @@ from contextlib import closing
 from msgspec import Struct, field
 
 from ledger.core.erasure.told import unchecked
+from ledger.core.provenance import provenance
 from ledger.core.verify import Verified
 from ledger.errors import Mismatch, SwarmError
 from ledger.projections.status import status_of
@@ -48,6 +49,7 @@ class Discrepancy(Struct, frozen=True):
 class Replayed(Result, frozen=True, kw_only=True):
     run: str | None
     disclosure: str | None = None
+    provenance: str | None = None
     head: str | None = None
     checked: dict[str, int] = field(default_factory=dict)
     """How many of each thing."""
@@ -76,6 +78,7 @@ def replay(run: PathLike, *, head: str | None = None, directory: PathLike = ".")
         status="mismatch" if finding else "verified",
         run=state.id,
         disclosure=state.disclosure,
+        provenance=provenance(state),
         head=state.head,
         checked={name: checked[name] for name in CHECKED},
         notes=(*notes, *unchecked(state), *status.proof_notes(state), *status.notices(state)),

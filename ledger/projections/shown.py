@@ -8,6 +8,7 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger.blobs import is_withheld
 from ledger.core.caveats import Caveat
+from ledger.core.provenance import provenance
 from ledger.core.state import Run
 from ledger.projections.log import concerns, sentence, set_up_of, who
 from ledger.result import Result
@@ -17,6 +18,7 @@ from ledger.text.encoding import text_of
 class Shown(Result, frozen=True, kw_only=True):
     status: str = "shown"
     disclosure: str
+    provenance: str
     run: str
     kind: str
     title: str
@@ -40,7 +42,7 @@ class UnitEvent(Struct, frozen=True):
 def heading(run: Run, warnings: Iterable[str]) -> dict[str, Any]:
     """The fields of Shown."""
     named = {"disclosure": run.disclosure, "run": run.id, "kind": run.kind, "title": run.title}
-    return named | {"head": run.head, "warnings": tuple(warnings)}
+    return named | {"provenance": provenance(run), "head": run.head, "warnings": tuple(warnings)}
 
 
 def _printed(run: Run, finish: ev.AgentFinished) -> str:

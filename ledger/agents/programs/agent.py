@@ -19,8 +19,9 @@ from ledger.agents.programs.processes import MAX_STDOUT, Processes, environment
 from ledger.agents.programs.runner import dotenv_secrets, is_key_like
 from ledger.agents.programs.schemas import SchemaOffer
 from ledger.agents.protocol import TOOLS, Agent, AgentChoice, Outcome, Request
-from ledger.agents.redaction import hidden_in, longest_first, scrub_arguments, secrets_in
+from ledger.agents.redaction import hidden_in
 from ledger.errors import SwarmError
+from ledger.text.credentials import longest_first, scrub_arguments, secrets_in
 from ledger.text.spelling import suggest
 
 _BLIND = ("command", "pi")

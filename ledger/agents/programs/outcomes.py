@@ -14,9 +14,9 @@ from ledger.agents.programs import reports
 from ledger.agents.programs.adapter import Adapter, ProgramOutput, Stated
 from ledger.agents.programs.processes import MAX_STDOUT, Exit
 from ledger.agents.protocol import Outcome, Request
-from ledger.agents.redaction import scrub, scrub_bytes
 from ledger.core.failures import NOT_WHOLE
 from ledger.events import Failure
+from ledger.text.credentials import scrub, scrub_bytes
 from ledger.text.encoding import as_printed
 
 NOT_FOUND = 127

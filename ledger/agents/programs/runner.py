@@ -10,8 +10,8 @@ from pathlib import Path
 from ledger.agents.programs import outcomes
 from ledger.agents.programs.processes import Processes, environment
 from ledger.agents.protocol import Outcome
-from ledger.agents.redaction import longest_first, scrub, secrets_in
 from ledger.errors import SwarmError
+from ledger.text.credentials import longest_first, scrub, secrets_in
 from ledger.text.encoding import text_of
 
 _MOST_DOTENV = 1 << 20
