@@ -61,8 +61,10 @@ class Interrupted(KeyboardInterrupt):
         self.result = result
 
     def __str__(self) -> str:
-        next = "The same call goes on with it." if self.result.stopped else "Its agents had all ended."
-        return f"What run {self.result.run} had finished is on record, and in this error's `result`. {next}"
+        return (
+            f"What run {self.result.run} had finished is on record, and in this error's `result`. "
+            "The same call goes on with it."
+        )
 
 
 class Mismatch(Exception):

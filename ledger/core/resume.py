@@ -1,11 +1,13 @@
 """The same command goes on with its unfinished run, and no command drops paid answers unasked."""
 
 from collections.abc import Iterable
+from urllib.parse import urlsplit
 
 from msgspec import Struct
 
 from ledger import events as ev
 from ledger.core.state import TOLD_BY_ARGUMENTS, Run
+from ledger.errors import SwarmError
 
 
 class Earlier(Struct, frozen=True):
@@ -48,6 +50,20 @@ def model_as_before(run: Run, agent: str, starts: Iterable[ev.AgentStarted]) -> 
     """The model that this agent last had, for a command that names none. `starts` are oldest first."""
     models = [start.model for start in starts if start.agent == agent]
     return models[-1] if models and not run.foreign else None
+
+
+def require_same_server(run: Run, agent: str, arguments: tuple[str, ...]) -> None:
+    """For a command with no `--base-url`. What was meant for one's own server must not fall to the maker's."""
+    replied = (request for member in run.members() for name, _, _, request in member.repliers if name == agent)
+    started = (
+        m.last_start.start.arguments for m in run.members() if m.last_start and m.last_start.start.agent == agent
+    )
+    asked = {urlsplit(request[1]).netloc for request in (*replied, *started) if len(request) > 1}
+    if asked and (host := urlsplit(arguments[1]).netloc) not in asked:
+        raise SwarmError(
+            f"Run {run.id} asked the server at {', '.join(sorted(asked))}, and this command would send its prompts "
+            f"to {host}. Say which you mean with --base-url URL."
+        )
 
 
 def run_to_resume(same_work: Iterable[Earlier]) -> Run | LeftBehind | None:

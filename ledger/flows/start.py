@@ -14,9 +14,9 @@ from ledger.agents.protocol import Agent, AgentChoice, Request
 from ledger.blobs import NewBlobs
 from ledger.core import approval, resume, trust
 from ledger.core.secrets import require_secrets_confirmed
-from ledger.core.state import Run
+from ledger.core.state import ENDPOINTS, Run
 from ledger.errors import SwarmError, UnfinishedRun
-from ledger.flows.driver import Driver
+from ledger.flows.driver import Driver, require_ready
 from ledger.flows.options import DriveOptions
 from ledger.identity.actor import actor
 from ledger.storage.create_run import create_run, unsaved_run
@@ -99,7 +99,7 @@ class NewRun(Generic[K]):
         require_secrets_confirmed(self.run, options.confirm_secret)
         if self.run.approval != "pending":
             for agent in agents_of(roles):
-                agent.require()
+                require_ready(agent, options)
             mark_undelivered(self.root, self.run.id, self._lock)
         how: approval.How | None = "flag" if options.approved else None
         cost = estimate() if self.run.approval == "pending" else None
@@ -157,7 +157,11 @@ def driving(readable: OpenRun[K], roles: Sequence[Role], options: DriveOptions) 
     if opened.run.RUNS_COMMANDS:
         require_agreement(opened, options)
     for agent in agents:
-        agent.require()
+        require_ready(agent, options)
+    for role in roles:
+        choice = role.agent.choice
+        if choice.name in ENDPOINTS and not (choice.endpoint and choice.endpoint.base_url):
+            resume.require_same_server(opened.run, choice.name, role.agent.arguments(role.request))
     taken = f"Another swarm is driving run {id}. Wait, and follow it with: swarm log {id} --follow"
     with exclusive(opened.root, id, taken), _owing_result(opened):
         opened.catch_up()

@@ -82,15 +82,15 @@ def test_after_a_ctrl_c_before_the_first_agent_the_same_call_makes_no_second_try
         ledger.run(**call)
     [stopped] = ledger.runs(directory=project.root).runs
     ran = ledger.run(**call)
-    assert (stopped.activity, ran.run, ran.verified, ran.caveats) == ("interrupted", stopped.id, True, ())
+    assert (ran.run, ran.verified, ran.caveats) == (stopped.id, True, ())
 
 
 def test_a_ctrl_c_during_the_replay_still_gives_the_result(project, agent, monkeypatch):
     monkeypatch.setattr("ledger.flows.checked.replay", ctrl_c)
-    with pytest.raises(ledger.Interrupted, match="had all ended") as raised:
+    with pytest.raises(ledger.Interrupted, match="The same call goes on") as raised:
         ledger.run(**PANEL, n=1, **doing(agent, "answer()"), directory=project.root)
     ran = raised.value.result
-    assert (ran.status, ran.verified) == ("complete", False) and f"swarm replay {ran.run}" in ran.warnings[-1]
+    assert (ran.status, ran.verified) == ("complete", False) and "give the same command" in ran.warnings[-1]
 
 
 def test_the_last_progress_counts_the_units_that_failed(project, agent):

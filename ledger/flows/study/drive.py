@@ -167,7 +167,6 @@ def _ask(driver: Driver[Study], cells: list[WritableRun[Swarm]], roles: _Roles) 
     for cell in cells:
         write_briefs(cell, driver.pace.wave)
     study.attach([cell.run for cell in cells])  # Their bills are now up to date.
-    study.spent.unknown += sum(len(cell.unfinished) for cell in study.cells)  # Of a pass that was killed.
     recorders = {cell.run.id: driver.add_part(cell, f"cell {at}: ") for at, cell in enumerate(cells, 1)}
     by_prefix = {recorder.prefix: recorder.run for recorder in recorders.values()}
     requests = {cell.id: roles.requests(cell) for cell in study.cells}

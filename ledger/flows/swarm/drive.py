@@ -15,7 +15,6 @@ from ledger import events as ev
 from ledger import layout
 from ledger.agents.protocol import EDIT_TOOLS, Agent, Request
 from ledger.agents.registry import agent_for
-from ledger.core.provenance import provenance
 from ledger.core.swarm import decide
 from ledger.core.swarm.answers import take_agents_reply
 from ledger.core.swarm.draft import MAX_DRIVEN_UNITS, Options
@@ -54,7 +53,6 @@ class Ran(Counted, frozen=True, kw_only=True):
     """The tally's result, with the status `complete` or `incomplete`."""
 
     disclosure: str
-    provenance: str = ""
     missing: tuple[Unanswered, ...]
     stopped: str | None
     """Why the pass ended early: `interrupted`, `max-cost` or `error`."""
@@ -168,7 +166,6 @@ def _drive(id: str, agent: Agent, options: DriveOptions) -> tuple[Ran, bool]:
     ran = Ran(
         **fields,
         disclosure=run.disclosure,
-        provenance=provenance(run),
         missing=missing,
         stopped=driver.stop_cause,
         message=stop.message if stop else "",
