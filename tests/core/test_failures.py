@@ -102,7 +102,7 @@ def test_the_cap_counts_unknown_costs_at_the_average_and_names_them():
     finish(run, "U002", "timeout")
     finish(run, "U002", "rate-limit")
     start(run, "U003")
-    pace = pacing.Pace(1, max_cost=3, first_seq=run.seq)
+    pace = pacing.Pace(1, max_cost=3, abandoned=pacing.abandoned_in(run))
     start(run, "U004")  # At work, and not abandoned.
     assert pacing.counted_cost(pace, run) == 3
     assert (

@@ -174,9 +174,9 @@ def test_a_dry_run_shows_how_many_would_start_and_how_and_records_nothing(projec
     assert len(project.events(run)) == 1 and agent.starts() == []
 
 
-def test_a_cost_limit_says_so_when_the_agent_reports_no_cost(project, agent):
-    ran = project.ok(f"run {project.panel(1)} {agent.does('answer()')} --max-cost 1")
-    assert "The agent command reports no cost, so --max-cost cannot count its work." in ran["warnings"]
+def test_a_cost_limit_stops_the_run_when_the_agent_reports_no_cost(project, agent):
+    ran = project.swarm(f"run {project.panel(3)} {agent.does('answer()')} --wave 1 --max-cost 1 --json").json
+    assert (ran["stopped"], ran["bill"]["agents"], "SWARM_USAGE" in ran["message"]) == ("error", 1, True)
 
 
 @pytest.mark.parametrize(

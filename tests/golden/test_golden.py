@@ -72,12 +72,12 @@ def test_a_released_page_with_proof_verifies_with_its_caveats_and_gives_up_its_l
 def test_a_released_register_gives_the_same_audit_and_can_be_added_to(project, kept):
     shutil.copytree(kept, project.root / ".bmad-plus/swarm")
     then = json.loads((kept / "audit.json").read_text("utf-8"))
-    now = project.ok(f"audit --head {then['head']}")
+    now = project.ok(f"audit --head {then['head']} --allow missing")
     assert (now["runs"], now["reviews"], now["altered"]) == (then["runs"], then["reviews"], [])
     for listed in ("decisions", "spend", "missing"):
         assert all(new.items() >= old.items() for old, new in zip(then[listed], now[listed], strict=True))
     project.jury()
-    assert project.ok(f"audit --head {then['head']}")["runs"] == then["runs"] + 1
+    assert project.ok(f"audit --head {then['head']} --allow missing")["runs"] == then["runs"] + 1
 
 
 def test_every_format_and_every_shape_of_event_has_a_golden_ledger():

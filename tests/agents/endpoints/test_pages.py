@@ -1,10 +1,16 @@
 """The manual's commands for model servers, with every address turned to the mock's."""
 
+import inspect
 import json
 import re
+from typing import get_args
 
 import pytest
+from anthropic.types import Model
+from openai.types import ChatModel
+from openai.types.chat import completion_create_params
 
+from ledger.agents.endpoints import prices
 from tests.support.images import image
 from tests.support.mock_endpoint import Said
 from tests.support.project import REPOSITORY
@@ -35,3 +41,14 @@ def test_the_python_runs(project, monkeypatch, capsys):
     monkeypatch.chdir(project.root)
     exec(blocks("docs/reference/endpoints.md", "py"))
     assert "agents=20" in capsys.readouterr().out
+
+
+def test_every_model_that_the_manual_or_the_help_names_is_served_and_has_a_price():
+    files = [REPOSITORY / "README.md", *REPOSITORY.glob("docs/**/*.md"), *REPOSITORY.glob("cli/**/*.py")]
+    files += REPOSITORY.glob("ledger/data/**/*.md")
+    text = "".join(file.read_text("utf-8") for file in files)
+    named = set(re.findall(r"""model"?[ =:]+"?((?:gpt-|claude-|o\d)[\w.-]*\w)""", text))
+    to_be_shut_down = inspect.getsource(completion_create_params).partition("Deprecated values:")[2].partition('"""')[0]
+    served = {*get_args(ChatModel), *get_args(get_args(Model)[0])} - set(re.findall(r'"(.+?)"', to_be_shut_down))
+    assert (len(named) > 1, named - served, "gpt-5-mini" in served) == (True, set(), False)
+    assert all(prices.listed(model, "", "openai" if model.startswith("gpt") else "anthropic") for model in named)
