@@ -1,5 +1,7 @@
 """People's answers to a run's questions, as a table: `id`, perhaps `rater`, and a column for each field."""
 
+import csv
+import io
 import re
 import unicodedata
 from collections import Counter
@@ -42,6 +44,8 @@ class Sheet(Struct, frozen=True):
     """What the table holds that is not counted."""
     shown: dict[str, set[str]]
     """By id, the cells of its card or its item that are not empty."""
+    without_spare: bytes | None
+    """The table as CSV in UTF-8, where it has columns that are neither counted nor shown."""
 
 
 def answerable(fields: Mapping[str, Field]) -> dict[str, Field]:
@@ -165,6 +169,16 @@ def _shown(table: Table, ids: Sequence[str | None]) -> dict[str, set[str]]:
     return found
 
 
+def _without_spare(table: Table, used: Collection[str]) -> bytes | None:
+    kept = [at for at, name in enumerate(table.names) if name in used or name.startswith(SHOWN)]
+    rows = [table.names, *(row.cells for row in table.rows)]
+    if len(kept) == max(map(len, rows)):
+        return None
+    writer = csv.writer(text := io.StringIO(), delimiter=table.delimiter)
+    writer.writerows([row[at] for at in kept if at < len(row)] for row in rows)
+    return text.getvalue().encode("utf-8", "replace")
+
+
 def _no_column(table: Table, fields: Collection[str]) -> None:
     close = [f'For "{near}", did you mean "{name}"?' for name in fields if (near := nearest(name, table.names))]
     listed = first_few(list(fields), 20)
@@ -206,10 +220,10 @@ def read_sheet(
         warnings.append(f"Left out {count(len(blank), 'row')} with no answer: {place} {first_few(blank, 10)}.")
     if spare := [name for name in table.names if name not in (*used, "", "#") and not name.startswith(SHOWN)]:
         warnings.append(
-            f"Not counted, but kept in the ledger with the file: the column{'s' * bool(spare[1:])} "
+            f"Neither counted nor kept in the ledger: the column{'s' * bool(spare[1:])} "
             f"{first_few([js.compact(clipped(name, 40)) for name in spare], 10)}."
         )
-    return Sheet([rating for _, rating in rated], warnings, _shown(table, ids))
+    return Sheet([rating for _, rating in rated], warnings, _shown(table, ids), _without_spare(table, used))
 
 
 METHODS = {1: read_sheet}

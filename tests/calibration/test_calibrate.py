@@ -102,7 +102,7 @@ def test_a_picked_sheet_hides_the_models_answers_and_a_larger_one_keeps_the_peop
     assert project.ok(f"calibrate {run} --pick 30") == picked
     rows = [row | {"buys": "yes", "extras": "oat milk; pastry", "price": "2.5"} for row in rows]
     fill(project, rows, picked["file"])
-    assert "may be filled in; it is kept" in project.swarm(f"calibrate {run} --pick 30").err
+    assert "it is kept" in project.swarm(f"calibrate {run} --pick 30").err
     found = project.ok(picked["next"].removeprefix("swarm "))
     assert found["picked"] and found["warnings"] == []
     assert found["fields"]["extras"]["options"]["pastry"]["people"]["estimate"] == 1
@@ -128,7 +128,7 @@ def test_precision_is_of_the_leading_field_unless_another_is_named(project, run,
         ("--pick 0", "at least 1"),
         ("--pick 101", "more than the 100 answered units"),
         ("--pick 3 --epsilon 0.2", "--epsilon goes with --human"),
-        ("--pick 3 --out people.csv", "may be filled in"),
+        ("--pick 3 --out people.csv", "it is kept"),
         ("--pick 3 --out p.xlsx", "Name it p.csv"),
         (f"{HUMAN} --out a.csv", "--out goes with --pick"),
         (f"{HUMAN} --epsilon nan", "--epsilon takes a share"),

@@ -97,7 +97,7 @@ def test_whatever_is_not_counted_is_told():
     assert sheet.warnings == [
         'In column appeal, "NA" and the like count as no answer: 1 cell.',
         "Left out 1 row with no answer: line 3.",
-        'Not counted, but kept in the ledger with the file: the columns "reason", "email".',
+        'Neither counted nor kept in the ledger: the columns "reason", "email".',
     ]
 
 

@@ -57,9 +57,19 @@ def check_settings(run: Swarm, epsilon: float, precision: Mapping[str, float]) -
             raise SwarmError(f"--precision of {name} takes {takes}, not {wanted:g}.")
 
 
-def read_sheet(run: Swarm, source: Source, encoding: str | None, method: int = human.LATEST) -> Sheet:
+def _read(run: Swarm, source: Source, encoding: str | None, method: int = human.LATEST) -> Sheet:
     read = pick(human.METHODS, method, "reading people's answers")
     return read(source, run.definition.answer.fields, run.keyed(), noun(run), encoding)
+
+
+def read_sheet(run: Swarm, source: Source, encoding: str | None) -> Sheet:
+    """Spare columns may tell who the people are, and stay off the record. Replay must read the same without them."""
+    sheet = _read(run, source, encoding)
+    if (lean := sheet.without_spare) and _read(
+        run, Source(source.label, source.path, lean), None
+    ).ratings != sheet.ratings:
+        raise SwarmError(f"{source.path} has columns that are not counted. Remove them, and attach it again.")
+    return sheet
 
 
 def attach(
@@ -68,8 +78,8 @@ def attach(
     rows = enumerate(map(msgspec.json.encode, sheet.ratings))
     return ev.Calibrated(
         path=source.path,
-        file=blobs.keeper("the sheet")(source.data),
-        encoding=encoding,
+        file=blobs.keeper("the sheet")(sheet.without_spare or source.data),
+        encoding=None if sheet.without_spare else encoding,
         method=human.LATEST,
         ratings=tuple(blobs.keeper(f"rating {at}")(row) for at, row in rows),
         epsilon=epsilon,
@@ -88,7 +98,7 @@ def check_calibration(run: Swarm, event: ev.Calibrated) -> None:
     """Once the file is erased, what is left of its rows must still be answers that could have been given."""
     check_settings(run, event.epsilon, event.precision)
     if not is_erased(data := run.blob(event.file)):
-        sheet = read_sheet(run, Source(human.LABEL, event.path, data), event.encoding, event.method)
+        sheet = _read(run, Source(human.LABEL, event.path, data), event.encoding, event.method)
         again = list(map(msgspec.json.encode, sheet.ratings))
         require(again == list(map(run.blob, event.ratings)), "reading its file again gives other answers of people")
         return
