@@ -29,7 +29,7 @@ from .shared.driving import (
 )
 from .shared.hints import going_on, run_command, typed_options
 from .shared.inputs import input_options
-from .shared.secrets import go_on_with_secret
+from .shared.secrets import allow_secret_option
 
 
 def _chosen(call: Call) -> dict[str, Any]:
@@ -46,7 +46,6 @@ def _chosen(call: Call) -> dict[str, Any]:
 def _lines(ran: Ran, by_name: str) -> Iterator[str]:
     units = ran.tally["units"]
     yield f"Disclosure: {ran.disclosure}"
-    yield f"Provenance: {ran.provenance}"
     yield f"{ran.run}: {units['valid']} of {units['total']} units answered."
     yield from item_lines(ran.items)
     yield from caveat_lines(ran.caveats)
@@ -102,6 +101,7 @@ def _lines(ran: Ran, by_name: str) -> Iterator[str]:
     help="Make it a study: vary a context's file, the model, or {{vary.NAME}}. Repeat it for each.",
 )
 @click.option("--repeat", type=int, metavar="N", help="Ask each card this many times for each variant.  [default: 1]")
+@allow_secret_option
 def command(call: Call, **options: Any) -> int:
     """Have agents answer a run's open units, then tally and verify it.
 
@@ -111,7 +111,7 @@ def command(call: Call, **options: Any) -> int:
     """
     chosen = _chosen(call)
     try:
-        done = drive(call, ledger.run, confirm_secret=go_on_with_secret, **options)
+        done = drive(call, ledger.run, **options)
     except ledger.UnfinishedRun as stop:
         raise ledger.UnfinishedRun(stop.run, stop.left, run_command(stop.run, chosen)) from None
     if isinstance(done, DryRun):

@@ -9,6 +9,7 @@ from typing import Any, TypedDict
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
+from ledger.agents.programs.runner import require_no_credential
 from ledger.contracts.arguments import plain
 from ledger.core.approval import Proposal, require_plain_answer, require_signable
 from ledger.core.pacing import wave_size
@@ -79,6 +80,7 @@ class DriveOptions(Struct, frozen=True, kw_only=True):
         for name in ("wave", "timeout", "max_cost"):
             force_setattr(self, name, plain(getattr(self, name)))
         wave_size(self.wave, 1)
+        require_no_credential(self.gates, "--gate")
         if self.stop is not None and not hasattr(self.stop, "is_set"):
             raise SwarmError("stop takes a threading.Event. Set it from another thread to end the run.")
         if not (isinstance(self.timeout, int | float) and 0 < self.timeout < math.inf):

@@ -104,10 +104,8 @@ def test_the_cap_counts_unknown_costs_at_the_average_and_names_them():
     start(run, "U003")
     pace = pacing.Pace(1, max_cost=3, abandoned=pacing.abandoned_in(run))
     start(run, "U004")  # At work, and not abandoned.
-    assert pacing.counted_cost(pace, run) == 3
-    assert (
-        "2 agents of unknown cost (U002, U003) at the run's average, $1.00" in pacing.next_start(pace, run, 0).message
-    )
+    said = pacing.next_start(pace, run, 0).message
+    assert "may have cost $3.00" in said and "2 agents of unknown cost (U002, U003) at the run's average, $1.00" in said
 
 
 def tried(replies):
