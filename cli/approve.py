@@ -70,9 +70,12 @@ def command(call: Call, run: str, yes: bool, sign: str | None) -> None:
     """Let a run that was refused over its budget go ahead, or a paused chain go on.
 
     It shows what the run would do and asks. The approved run is a new one, made from the refused run's frozen
-    inputs; the refused run stays refused.
+    inputs; the refused run stays refused. With --sign, on a chain or a review that has ended, it signs the outcome.
     """
     made = approve(run, yes=yes, sign=sign, confirm=at_terminal(), directory=call.directory, by=call.by)
+    if made.signed:
+        call.show(made, [f"{made.run}: its outcome is signed with {made.signed}."])
+        return
     if made.step:
         call.show(made, [f"{made.run}: step {made.step} is approved.", f"Next: {made.next}"])
         return

@@ -6,6 +6,7 @@ from typing import Any, Literal, Unpack, overload
 
 from ledger import events as ev
 from ledger.agents.endpoints.options import endpoint_options
+from ledger.agents.programs.runner import require_no_credential
 from ledger.agents.protocol import AgentChoice
 from ledger.contracts import sizes, slips
 from ledger.contracts.chain import MAX_TASK, most_agents
@@ -16,6 +17,7 @@ from ledger.core.approval import Proposal
 from ledger.core.chain.decide import goes_on
 from ledger.core.chain.state import Chain
 from ledger.core.resume import is_same_agent
+from ledger.core.secrets import ConfirmSecret
 from ledger.errors import SwarmError
 from ledger.flows.chain.casting import roles_of
 from ledger.flows.chain.drive import Chained, dry_run_of, estimate_chain, go_on
@@ -36,6 +38,7 @@ from ledger.version import VERSION
 class _Arguments(DriveArguments, total=False):
     file: PathLike | None
     agent: str
+    confirm_secret: ConfirmSecret | None
 
 
 @overload
@@ -64,6 +67,7 @@ def chain(
     allow_gates: Sequence[str] = (),
     dry_run: bool = False,
     confirm: Callable[[Proposal], bool] | None = None,
+    confirm_secret: ConfirmSecret | None = None,
     stop: threading.Event | None = None,
     progress: Callable[[Progress], object] | None = None,
     notify: Callable[[str], object] | None = None,
@@ -85,6 +89,7 @@ def chain(
         allow_gates=allow_gates,
         dry_run=dry_run,
         confirm=confirm,
+        confirm_secret=confirm_secret,
         stop=stop,
         progress=progress,
         notify=notify,
@@ -93,6 +98,8 @@ def chain(
     )
     root = project_root(directory)
     source, recipes = read_chains(root, file)
+    gates = (step.gate for recipe in recipes.values() for step in recipe.steps)  # The whole file goes on record.
+    require_no_credential(gates, f"A gate in {source.path}")
     if name not in recipes:
         raise SwarmError(f'Unknown chain "{name}" in {source.path}. {suggest(name, recipes)}')
     if not task.strip() or len(task) > MAX_TASK:
