@@ -153,5 +153,10 @@ def command(call: Call, run: str, unit: str | None) -> None:
             from .shared.study import shown_lines  # Any other run is shown faster without it.
 
             body = shown_lines(shown)
-    top = [f"Disclosure: {shown.disclosure}", f"{shown.title} ({shown.kind} {shown.run})", *caveat_lines(shown.caveats)]
+    top = [
+        f"Disclosure: {shown.disclosure}",
+        f"Provenance: {shown.provenance}",
+        f"{shown.title} ({shown.kind} {shown.run})",
+        *caveat_lines(shown.caveats),
+    ]
     call.show(shown, [*top, *body, f"Head: {shown.head}"], warnings)

@@ -18,6 +18,7 @@ def _lines(counted: Counted) -> Iterator[str]:
     yield counted.files.markdown
     yield f"{units['valid']} of {units['total']} units counted; {len(units['skipped'])} skipped."
     yield f"Disclosure: {counted.tally['disclosure']}"
+    yield f"Provenance: {counted.provenance}"
     yield from rate_lines(counted.uncertainty)
     yield from item_lines(counted.items)
     yield from caveat_lines(counted.caveats)

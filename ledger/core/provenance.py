@@ -15,7 +15,8 @@ from ledger.text.escaping import clipped
 from ledger.text.secrets import findings
 
 _SCRIPT = re.compile(r"(?i)[\w .-]+\.(?:py|sh|bash|[cm]?js|ts|rb|pl|ps1|r|jar|exe|bat|cmd)")
-_PLAIN_WORD = re.compile(r"-{0,2}[a-z][a-z_.-]{0,19}|\{model\}")
+_PLAIN_WORD = re.compile(r"[a-z][a-z_.-]{0,19}|\{model\}")
+ModelName = Literal["stated", "uncontradicted", "declared"]
 
 
 class Answerer(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -30,7 +31,7 @@ class Answerer(Struct, frozen=True, kw_only=True, rename="camel"):
     command: str | None = None
     """Its program and its script. A value that may be a credential or a path is left out."""
     model: str | None = None
-    model_name: Literal["stated", "uncontradicted", "declared"] | None = None
+    model_name: ModelName | None = None
     """The server or the program gave this name; it gave this name or none; or only the user did."""
 
 
@@ -38,26 +39,26 @@ def _host(address: str) -> str:
     return re.split(r"[/?#]", address.partition("://")[2])[0].rpartition("@")[2]
 
 
+def _shown(word: str, before: str | None) -> str:
+    """Only what is known to be harmless, since a command may hold a credential that nothing marks as one."""
+    name = re.split(r"[/\\]", word)[-1]
+    if "=" not in word and "://" not in word and not findings(word) and (before is None or _SCRIPT.fullmatch(name)):
+        return name
+    if option := re.match(r"--[a-z][a-z-]{0,29}(?==|$)|-[A-Za-z]", word):
+        return word if option[0] == word else f"{option[0]} …"
+    is_value = before is not None and before.startswith("-") and "=" not in before and before != "-m"
+    return name if _PLAIN_WORD.fullmatch(name) and (name == word or word[0] in "/.~") and not is_value else "…"
+
+
 def _command(words: Sequence[str]) -> str:
-    """Only words that are known to be harmless are shown, since an older ledger may hold a credential in any other."""
-    shown: list[str] = []
-    for at, word in enumerate(words):
-        name, before = re.split(r"[/\\]", word)[-1], words[at - 1] if at else ""
-        is_value = before.startswith("-") and "=" not in before and before != "-m" and not word.startswith("-")
-        is_file = "=" not in word and "://" not in word and (not at or _SCRIPT.fullmatch(name))
-        option = word[:2] if re.match(r"-\w", word) else word.partition("=")[0] if word.startswith("--") else word
-        if is_file and not findings(name):
-            shown.append(name)
-        elif _PLAIN_WORD.fullmatch(option) and not is_value:
-            shown.append(option if option == word else f"{option} …")
-        elif not shown or not shown[-1].endswith("…"):
-            shown.append("…")
-    return clipped(" ".join(shown), 200)
+    shown = " ".join(map(_shown, words, (None, *words)))
+    return clipped(re.sub("…( …)+", "…", shown), 200)
 
 
 def _of_agent(run: Run, agent: str, model: str | None, words: tuple[str, ...], answers: int) -> Answerer:
+    """The model on record is the one that the agent stated, or else the one that it was asked for."""
     asked = {key[1] for key in run.repliers if (key[0], key[2], key[3]) == (agent, model, words)}
-    never_states = agent in ("command", "codex")
+    unless_stated: ModelName = "declared" if agent in ("command", "codex") else "uncontradicted"
     return Answerer(
         answers=answers,
         via="agent",
@@ -65,13 +66,7 @@ def _of_agent(run: Run, agent: str, model: str | None, words: tuple[str, ...], a
         server=_host(words[1]) if agent in ENDPOINTS and words[1:] else None,
         command=_command(words) if agent == "command" else None,
         model=model,
-        model_name=None
-        if model is None
-        else "stated"
-        if model not in asked
-        else "declared"
-        if never_states
-        else "uncontradicted",
+        model_name=None if model is None else unless_stated if model in asked else "stated",
     )
 
 
@@ -114,7 +109,9 @@ def provenance(*runs: Run) -> str:
     if all(run.kind in ("chain", "review") for run in runs):
         return "Every reply here is a model's or a program's, not a person's."
     units = "agents" if all(run.kind == "fanout" for run in runs) else "simulated"
-    by_agent = {unit.answer.source.agent is not None for s in swarms for unit in s.units.values() if unit.answer is not None}
+    by_agent = {
+        unit.answer.source.agent is not None for s in swarms for unit in s.units.values() if unit.answer is not None
+    }
     said = [f"The units are {units}, not people."]
     if by_agent == {True}:
         said.append("A model or a program gave their answers.")

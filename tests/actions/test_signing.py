@@ -3,6 +3,7 @@ import pty
 import shutil
 import subprocess
 import sys
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -89,6 +90,7 @@ def test_each_verb_that_takes_approved_needs_a_listed_key_where_the_project_list
     project.write(".pi/agents/factory-chain.json", chains)
     project.write(SIGNERS, ana.line())
     make_repository(project)
+    line += " --by ana"
     for options, error in [
         ("--approved", "takes only signed approvals"),
         (f"--approved --sign {bob.private}", f"does not allow the key {bob.fingerprint}"),
@@ -247,7 +249,9 @@ def test_verify_goes_by_the_verifiers_own_list_and_not_by_the_projects(project, 
         assert done.code == 1 and "Caveat (unsigned): Signed with a key that the list" in done.out
         assert f"Signed by:   a key that is not listed ({bob.fingerprint}): approval at event 2" in done.out
         place.write("mine", ana.line() + bob.line())
-        [claim] = place.ok(f"verify {target} --signers mine")["claims"]
+        found = place.swarm(f"verify {target} --signers mine --json").json
+        assert found["caveats"][0]["message"].startswith("Made under the name ana, and signed with someone else's")
+        [claim] = found["claims"]
         assert claim["signedBy"] == [f"bob@example.com ({bob.fingerprint}): approval at event 2"]
     assert "ana@" not in place.swarm("verify page.html").out
 
@@ -267,7 +271,8 @@ def test_a_run_with_its_signature_cut_off_is_not_clean_for_one_who_brings_a_list
 
 @pytest.mark.usefixtures("scripted")
 def test_a_studys_one_signature_vouches_for_its_cells(project, ana):
-    run = project.ok(f"run {PANEL} --n 1 --repeat 2 {scenes.AGENT} --approved --sign {ana.private}")["run"]
+    run = project.ok(f"run {PANEL} --n 1 --repeat 2 {scenes.AGENT} --approved --by ana --sign {ana.private}")["run"]
+    project.ok(f"tally {run} --by ana --sign {ana.private}")
     project.write("mine", ana.line())
     assert project.ok(f"verify {run} --signers mine")["status"] == "clean"
 
@@ -293,23 +298,149 @@ def test_a_signed_tally_does_not_stand_behind_a_later_result(project, ana):
     assert project.ok(f"tally {run} --sign {ana.private}")["caveats"] == []
 
 
-def test_a_reader_with_a_list_is_told_where_its_signatures_end(project, ana):
+def test_a_readers_list_vouches_for_no_result_after_its_last_signature(project, ana):
     project.write("mine", ana.line())
     run = project.panel(1, f"--approved --sign {ana.private}")
     project.write_answer(run, "U001")
     project.ok(f"tally {run}")
-    [note] = project.ok(f"verify {run} --signers mine")["notes"]
-    assert note == "Your list vouches for it up to event 2. The result is of event 5, which nobody signed."
+    done = project.swarm(f"verify {run} --signers mine")
+    assert done.code == 1 and "vouches for it up to event 2. The result is of event 5, which nobody signed." in done.out
     project.ok(f"tally {run} --sign {ana.private}")
-    assert project.ok(f"verify {run} --signers mine")["notes"] == []
+    assert project.ok(f"verify {run} --signers mine")["status"] == "clean"
 
 
 def test_audit_names_the_keys_owner_beside_the_name_that_was_typed(project, ana, bob):
     project.panel(1, f"--approved --sign {bob.private} --by ana")
     assert f"approved 1 agent (signed with {bob.fingerprint})" in project.swarm("audit").out
     project.write(".swarm/allowed_signers", f"# {bob.line()}" + ana.line() + bob.line('namespaces="swarm-ledger"'))
-    [made] = project.ok("audit")["decisions"]
-    assert (made["by"], made["signer"]) == ("ana", "bob@example.com")
-    assert "(signed by bob@example.com)" in project.swarm("audit").out
+    [made] = project.ok("audit --allow unsigned")["decisions"]
+    assert (made["by"], made["signer"], made["borrowed"]) == ("ana", "bob@example.com", True)
+    done = project.swarm("audit")
+    assert done.code == 1 and "(signed by bob@example.com), under another name" in done.out
     project.write(".swarm/allowed_signers", "nonsense")
-    assert "line 1" in project.ok("audit")["warnings"][0]
+    assert "line 1" in project.ok("audit --allow unsigned")["warnings"][0]
+
+
+def budget(project, n):
+    project.write("_bmad/config.yaml", f"swarm:\n  budget: {n}\n")
+
+
+def test_raising_the_budget_starts_no_run_that_the_signers_did_not_agree_to(project, ana):
+    project.write(SIGNERS, ana.line())
+    budget(project, 1000)
+    assert project.swarm(f"init {PANEL} --n 26").code == 0
+    refused = project.swarm(f"init {PANEL} --n 40 --json")
+    assert (refused.code, refused.json["budget"]) == (2, 26)
+    assert "needs the line '# budget: 1000'" in project.swarm("approve latest --yes").err
+    assert project.ok("audit")["status"] == "clean"
+    project.write(SIGNERS, f"# budget: 40\n{ana.line()}")
+    assert [project.swarm(f"init {PANEL} --n {n}").code for n in (40, 41)] == [0, 2]
+
+
+def test_a_budget_that_an_approval_was_signed_against_is_not_raised_by_the_configuration(project, ana):
+    project.write(SIGNERS, ana.line())
+    budget(project, 6)
+    project.panel(8, f"--approved --sign {ana.private}")
+    budget(project, 26)
+    assert [project.swarm(f"init {PANEL} --n {n}").code for n in (6, 7)] == [0, 2]
+
+
+@pytest.mark.parametrize(("usual", "n"), [(26, 40), (6, 20)])
+def test_a_budget_that_was_raised_and_put_back_is_told_until_a_signer_vouches(project, ana, tmp_path, usual, n):
+    project.write(SIGNERS, f"# budget: 1000\n{ana.line()}")
+    budget(project, 1000)
+    run = project.panel(n)
+    project.write(SIGNERS, ana.line())
+    budget(project, usual)
+    told = f"Nobody approved its {n} agents. It was created under a budget of 1000, and the signers agreed to {usual}."
+    assert told in project.swarm(f"verify {run}").out
+    audited = project.swarm("audit --json")
+    assert (audited.code, audited.json["status"], audited.json["overBudget"]) == (1, "qualified", [run])
+    other = Project(tmp_path / "other")
+    other.write(SIGNERS, f"# budget: {usual}\n{ana.line()}")
+    other.ok(["import", project.ledger(run)])
+    assert "over the budget of" in other.swarm(f"briefs {run}").err
+    project.write_answer(run, "U001")
+    project.ok(f"tally {run} --sign {ana.private}")
+    assert unsigned(project, run) == [] and project.ok("audit")["status"] == "clean"
+
+
+def test_an_approval_under_another_name_than_its_keys_is_refused(project, ana, bob, monkeypatch):
+    project.write(SIGNERS, ana.line() + bob.line() + bob.line().replace("bob@example.com", '"Bob Brown"'))
+    line = f"init {PANEL} --n 30 --approved --sign {bob.private}"
+    for name in ("ana", "carl"):
+        assert f"to bob@example.com, not to {name}" in project.swarm(f"{line} --by {name}").err
+    assert [project.swarm(f"{line} --by '{name}'").code for name in ("Bob", "bob@example.com", "Bob Brown")] == [0] * 3
+    for login, code in (("ana", 1), ("bbrown", 0)):
+        monkeypatch.setenv("LOGNAME", login)
+        assert project.swarm(line).code == code
+
+
+@pytest.mark.parametrize("zone", ["UTC0", "AEDT-11", "HST10"])
+def test_a_keys_dates_are_in_utc_for_verify_and_audit_in_every_time_zone(project, ana, zone):
+    run = project.panel(30, f"--approved --sign {ana.private}")
+    signed_at, half_hour = datetime.fromisoformat(project.events(run)[1]["time"]), timedelta(minutes=30)
+    soon, env = f"{signed_at + half_hour:%Y%m%d%H%M}", os.environ | {"TZ": zone}
+    for option, listed in ((f'valid-before="{soon}"', True), (f'valid-after="{soon}Z"', False)):
+        project.write(SIGNERS, ana.line(option))
+        assert ("Caveat (unsigned)" not in project.spawn(f"verify {run}", env=env).out) == listed
+        assert project.spawn("audit", env=env).code == (not listed)
+
+
+@pytest.mark.parametrize(
+    ("options", "error"),
+    [
+        ('valid-before="2099-01-01"', "Write a day or a time in UTC"),
+        ('valid-after="20260231"', "Write a day or a time in UTC"),
+        ("valid-before=20990101", "is not understood"),
+        ('valid-until="20990101"', "is not understood"),
+        ('valid-after="20990101",valid-before="20200101"', "never valid"),
+    ],
+)
+def test_a_slip_in_the_list_is_an_error_and_unlists_no_key_in_silence(project, ana, options, error):
+    run = project.panel(1, f"--approved --sign {ana.private}")
+    project.write("mine", ana.line(options))
+    for verb in (f"verify {run}", "audit"):
+        done = project.swarm(f"{verb} --signers mine")
+        assert done.code == 1 and "mine, line 1" in done.err and error in done.err
+
+
+def test_a_certified_key_is_listed_for_verify_and_audit_alike(project, ana, bob):
+    certify = ["ssh-keygen", "-q", "-s", bob.private, "-I", "ana", "-n", "ana@example.com", "-V", "-5m:+30m"]
+    subprocess.run([*certify, ana.public], check=True)
+    project.write(SIGNERS, f"*@example.com cert-authority {bob.public.read_text()}")
+    run = project.panel(30, f"--approved --by ana --sign {ana.private}-cert.pub")
+    env = os.environ | {"TZ": "AEDT-11"}
+    assert "Signed by:   ana@example.com" in project.spawn(f"verify {run}", env=env).out
+    assert project.spawn("audit --json", env=env).json["decisions"][0]["signer"] == "ana@example.com"
+
+
+@pytest.mark.usefixtures("scripted")
+def test_a_reviews_verdict_is_signed_once_it_has_ended(project, ana, bob, tmp_path):
+    project.write(SIGNERS, ana.line())
+    run = make_repository(project).ok(f"review 12-mean.md {scenes.CODER} --approved --by ana --sign {ana.private}")[
+        "run"
+    ]
+    done = project.swarm(f"verify {run} --signers {SIGNERS}")
+    assert done.code == 1 and f"swarm approve {run} --sign KEY" in done.out
+    assert "does not allow the key" in project.swarm(f"approve {run} --sign {bob.private}").err
+    assert project.ok(f"approve {run} --by ana --sign {ana.private}")["signed"] == ana.fingerprint
+    reader = stranger(project, run, tmp_path)
+    reader.write("mine", ana.line())
+    [claim] = reader.ok("verify page.html --signers mine")["claims"]
+    assert "outcome at event" in claim["signedBy"][0] and project.ok("audit")["status"] == "clean"
+    forgery = Forgery(shutil.copy(project.ledger(run), reader.root / "forged.db"))
+    forgery.payload("AgentFinished", -1)["elapsedMs"] += 1
+    forgery.write()
+    assert "not that key's signature" in reader.swarm("verify forged.db").out
+
+
+@pytest.mark.usefixtures("scripted")
+def test_a_listed_approval_does_not_let_an_unlisted_key_approve_a_later_step(project, ana, bob):
+    steps = [{"agent": "planner", "prompt": "$INPUT", "pause": True}, {"agent": "planner", "prompt": "$INPUT"}]
+    chains = {"agents": {"planner": {"tools": "read", "system": "You plan."}}, "chains": {"two": {"steps": steps}}}
+    project.write(".pi/agents/factory-chain.json", chains)
+    project.write(SIGNERS, ana.line())
+    project.swarm(f"chain two kite {scenes.AGENT} --approved --by ana --sign {ana.private}")
+    assert "does not allow the key" in project.swarm(f"approve latest --yes --sign {bob.private}").err
+    assert project.ok(f"approve latest --yes --by ana --sign {ana.private}")["step"]

@@ -40,25 +40,28 @@ def test_it_tells_who_decided_through_which_assistant_and_who_spent(project, mon
     assert b"Her own words" not in register(project).read_bytes()
 
     project.ledger(run).unlink()
-    after = project.ok("audit")
+    assert project.swarm("audit").code == 1
+    after = project.ok("audit --allow missing")
     assert (after["status"], after["spend"], len(after["decisions"])) == ("qualified", audited["spend"], 2)
     assert [(gap["run"], gap["gave"]) for gap in after["missing"]] == [(run, "100% (3 of 3)")]
 
 
-def test_a_decision_that_no_listed_key_signed_qualifies_it_and_fails_your_own_list(project, tmp_path):
+def test_a_decision_that_no_listed_key_signed_fails_unless_that_is_allowed(project, tmp_path):
     ana, eve = Key(tmp_path, "ana"), Key(tmp_path, "eve")
     for options in (f"--sign {ana.private}", f"--sign {eve.private}", ""):
         project.panel(30, f"--approved --by ana {options}")
     assert (project.ok("audit")["status"], project.ok("audit")["unsigned"]) == ("clean", 0)
     project.write(".swarm/allowed_signers", ana.line() + eve.line())
-    assert (project.ok("audit")["status"], project.ok("audit")["unsigned"]) == ("qualified", 1)
+    listed = project.swarm("audit --json")
+    assert (listed.code, listed.json["status"], listed.json["unsigned"]) == (1, "qualified", 2)
+    assert project.swarm("audit --allow missing").code == 1 and project.ok("audit --allow unsigned")["passed"]
     own = project.swarm(f"audit --signers {project.write('mine', ana.line())}")
     assert own.code == 1 and "list of signers: 2 of 3 decisions." in own.out
     assert "absent" in project.swarm("audit --signers absent").err
 
 
 def test_the_wrong_folder_is_pointed_out_and_a_pasted_head_may_have_blanks(project):
-    assert "no run in" in project.ok("audit")["warnings"][0]
+    assert "no run in" in project.swarm("audit").out
     run = tallied(project, "y")
     assert project.ok(["audit", "--head", f" {project.ok('audit')['head']}\r\n"])["warnings"] == []
     assert project.ok(["verify", run, "--head", f" {project.ok(f'inspect {run}')['head']}\r\n"])["passed"]
@@ -124,7 +127,7 @@ def test_it_catches_up_from_an_earlier_releases_ledgers_once(project):
     assert (audited["status"], audited["runs"]) == ("clean", len(list(folder.iterdir()))) and audited["decisions"]
     assert project.ok("audit") == audited
     project.ledger(run).unlink()
-    assert [gap["run"] for gap in project.ok("audit")["missing"]] == [run]
+    assert [gap["run"] for gap in project.ok("audit --allow missing")["missing"]] == [run]
 
 
 def test_a_decision_that_the_register_missed_is_made_up_for(project):
@@ -155,5 +158,5 @@ def test_a_spoiled_register_is_no_reason_for_a_run_to_fail(project, spoil, monke
     assert audited["runs"] == 2 and (audited["problem"] or audited["warnings"])
 
 
-def test_an_empty_project_is_clean_and_stays_empty(project):
-    assert (project.ok("audit")["head"], (project.root / ".bmad-plus").exists()) == (None, False)
+def test_an_empty_project_does_not_pass_and_stays_empty(project):
+    assert (project.swarm("audit").code, (project.root / ".bmad-plus").exists()) == (1, False)

@@ -24,7 +24,8 @@ def turn_no_to_yes(path):
 def test_the_claim_is_the_result_who_answered_and_who_approved(project):
     run = tallied(project, "yn" * 15)
     lines = project.swarm(f"verify {run}").out.splitlines()
-    assert lines[:2] == [f"{run}: clean.", "Disclosure: These units are simulated."]
+    assert lines[0].startswith(f"{run}: clean. The result follows from the replies on record, with no caveat.")
+    assert lines[1] == "Disclosure: These units are simulated."
     assert lines[3].startswith("Result:      buys: 50% (15 of 30), 95% interval")
     assert lines[5] == "Answered by: no model on record, handed in as files (30)"
     assert lines[6].startswith("Approved by: ops-lead at ") and lines[6].endswith("a name as given, not signed)")

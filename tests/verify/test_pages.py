@@ -1,4 +1,5 @@
 import base64
+import html
 import re
 import shutil
 import zlib
@@ -108,15 +109,34 @@ def test_claiming_another_release_never_makes_an_edit_clean(made, stranger):
     found = verified(stranger, swapped(page, b"Check this page", b"All is well"))
     [caveat] = found["caveats"]
     assert (found["status"], caveat["kind"]) == ("qualified", "other-release")
-    assert caveat["message"].startswith("Release 99.0 made") and 'other 1, such as "All is well"' in caveat["message"]
+    assert caveat["message"].startswith("Release 99.0 made") and 'checked: "All is well"' in caveat["message"]
 
 
 def test_taking_the_proof_out_does_not_make_an_edit_pass(made, stranger):
     bare = swapped(LEDGER.sub(b"", made[3]), b">33% <span>", b">93% <span>")
-    for page in (bare, MANIFEST.sub(b"", bare)):
-        assert "carries no proof" in verified(stranger, page)["problem"]
-        assert "93%" in verified(made[0], page)["problem"]
-    assert "names no run" in verified(stranger, "<html>93% said yes</html>")["problem"]
+    assert "carries no proof" in verified(stranger, bare)["problem"]
+    assert "93%" in verified(made[0], bare)["problem"]
+    for page in (MANIFEST.sub(b"", bare), "<html>93% said yes</html>"):
+        assert "names no run" in verified(made[0], page)["problem"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(b"4 of 12 simulated", b"9 of 12 keen simulated"), (b"</header>", b"<p>In all, 12 would buy.</p></header>")],
+)
+def test_a_figure_in_other_words_fails_whatever_release_the_page_claims(made, stranger, old, new):
+    found = verified(stranger, swapped(of_another_release(made[3]), old, new), "--allow other-release")
+    assert found["status"] == "failed" and "its ledger does not give the" in found["problem"]
+
+
+def test_a_pages_one_command_names_no_other_file_and_needs_only_the_page(made, stranger):
+    [printed] = re.findall(r'<pre class="command">swarm (.*)</pre>', made[3].decode())
+    command = html.unescape(re.sub("<[^>]*>", "", printed))
+    stranger.write("report.html", made[3])
+    assert stranger.swarm(command).code == 1
+    assert stranger.ok(command.replace("<this file>", "report.html"))["status"] == "clean"
+    stranger.write("other.html", Path(stranger.ok(f"report {tallied(stranger, 'y')} --proof")["file"]).read_bytes())
+    assert stranger.swarm(command.replace("<this file>", "other.html")).code == 1
 
 
 def test_a_caveat_cannot_be_taken_off_the_page(project, stranger):

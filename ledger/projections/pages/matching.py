@@ -65,8 +65,7 @@ def _figures(line: str) -> list[str]:
 
 
 def compare_releases(page: bytes, again: bytes, release: str | None) -> Caveat:
-    """Another release may word and lay out a page otherwise, but each figure in a line that we word otherwise must be in
-    one of our lines that it lacks.
+    """Another release may word and lay out a page otherwise, but it may give no figure that we do not.
 
     Anyone can claim another release for a page that they edited, so the outcome is never clean.
     """

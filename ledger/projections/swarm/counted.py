@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from ledger.core.caveats import Caveat, Known, caveats
+from ledger.core.provenance import provenance
 from ledger.core.swarm.state import Swarm
 from ledger.projections.bill import Bill, bill
 from ledger.projections.swarm.judged import Judged, judged
@@ -24,6 +25,7 @@ class TallyFiles(Struct, frozen=True):
 
 class Counted(Result, frozen=True, kw_only=True):
     run: str
+    provenance: str
     files: TallyFiles
     tally: dict[str, Any]
     """As in `tally.json`."""
@@ -47,6 +49,7 @@ def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles, known: Known) 
     return Counted(
         status="tallied",
         run=run.id,
+        provenance=provenance(run),
         files=files,
         tally=tally,
         uncertainty=uncertainty(run),
