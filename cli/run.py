@@ -46,6 +46,7 @@ def _chosen(call: Call) -> dict[str, Any]:
 def _lines(ran: Ran, by_name: str) -> Iterator[str]:
     units = ran.tally["units"]
     yield f"Disclosure: {ran.disclosure}"
+    yield f"Provenance: {ran.provenance}"
     yield f"{ran.run}: {units['valid']} of {units['total']} units answered."
     yield from item_lines(ran.items)
     yield from caveat_lines(ran.caveats)

@@ -600,6 +600,7 @@ class AgentStarted(Fact, frozen=True, kw_only=True):
 
 
 class AgentFinished(Quoting, frozen=True, kw_only=True):
+    VERSION: ClassVar[int] = 3
     QUOTES = ("message",)
 
     unit: str
@@ -622,6 +623,8 @@ class AgentFinished(Quoting, frozen=True, kw_only=True):
     """The reply was held to a schema, in which an optional field that is left out is null."""
     usage: Usage | None = None
     """What `tokens` is made of, where the agent says."""
+    stated: bool | None = None
+    """The server or the program named `model` itself. If not, it is only what was asked for. None is not on record."""
 
     def blobs(self) -> tuple[Digest | None, ...]:
         return self.text, self.raw

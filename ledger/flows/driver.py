@@ -213,6 +213,7 @@ class Driver(Generic[R]):
             raw=None,
             schema=outcome.used_schema,
             usage=outcome.usage,
+            stated=outcome.model is not None,
         )
         return outcome
 
