@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 
 from ledger.core.caveats import Caveat, caveats
 from ledger.core.erasure.people import may_be_back, require_none_erased
+from ledger.core.provenance import provenance
 from ledger.core.swarm import calibration as rules
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
@@ -41,6 +42,7 @@ class Corrected(Result, frozen=True, kw_only=True):
     """From `summary` to `replaces`, it is the `calibration` that `show` gives."""
 
     disclosure: str
+    provenance: str
     run: str
     title: str
     summary: str
@@ -170,6 +172,7 @@ def _attach(
         return Corrected(
             status="calibrated",
             disclosure=run.disclosure,
+            provenance=provenance(run),
             run=run.id,
             title=run.title,
             warnings=(*sheet.warnings, *may_be_back(run), *figures.pop("cautions")),

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from functools import partial
 
 from ledger.core.caveats import Caveat, labelled
+from ledger.core.provenance import provenance
 from ledger.core.state import Run
 from ledger.errors import SwarmError
 from ledger.projections.rows import LONGEST_CELL, as_csv, as_jsonl, columns_of, rows_of
@@ -21,6 +22,7 @@ FORMATS = ("csv", "jsonl", "sqlite")
 
 class Exported(Result, frozen=True, kw_only=True):
     disclosure: str
+    provenance: str
     format: str
     heads: dict[str, str]
     """By run."""
@@ -37,6 +39,7 @@ def _about(view: TalliedView[Run]) -> Row:
     run = view.run
     return {
         "disclosure": run.disclosure,
+        "provenance": provenance(run),
         "run": run.id,
         "kind": run.kind,
         "title": run.title,
@@ -100,6 +103,7 @@ def export(
     return Exported(
         status="exported",
         disclosure=disclosure_of(*states),
+        provenance=provenance(*states),
         format=format,
         heads={run.id: run.head for run in states},
         rows=sum(len(member.unit_ids()) for run in states for member in run.members()),

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ledger.core.caveats import Caveat
 from ledger.core.erasure.people import files_kept
+from ledger.core.provenance import provenance
 from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.projections.pages.manifest import Manifest, manifest_line
@@ -29,6 +30,7 @@ GIVES_AWAY = (
 
 class Reported(Result, frozen=True, kw_only=True):
     disclosure: str
+    provenance: str
     file: str
     heads: dict[str, str]
     """By run."""
@@ -94,6 +96,7 @@ def report(
     return Reported(
         status="reported",
         disclosure=disclosure_of(*runs),
+        provenance=provenance(*runs),
         file=file,
         heads={state.id: state.head for state in runs},
         proof=proof,

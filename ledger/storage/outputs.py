@@ -124,6 +124,7 @@ def write_output(root: Path, path: str, pieces: Iterable[bytes], what: str, runs
         earlier = [one.digest for one in known if one.path == path]
         if os.path.lexists(root / path) and _digest_at(root, path) not in (new.digest, *earlier):
             why = "was changed since swarm wrote it" if earlier else f"exists, and is no {what} on swarm's record"
+            why += ", and may be filled in" if what == "sheet" else ""
             raise SwarmError(f"{path} {why}; it is kept. Move it, or give another --out.")
         _note(root, [*known, new])
         folder.place(path)

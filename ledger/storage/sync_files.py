@@ -90,7 +90,7 @@ def is_changed(root: Path, run: Swarm, path: str, ours: bytes) -> bool:
         return False
     if (found := read_if_regular(root / path, _ANY_SIZE)) is None:
         return os.path.isfile(root / path) and not os.path.islink(root / path)
-    if found == ours or digest(found) in run.file_versions.get(path, ()):
+    if found in (ours, b"") or digest(found) in run.file_versions.get(path, ()):  # A power cut may leave it empty.
         return False
     before_a_move = b"[^\n]*".join(map(re.escape, ours.split(os.fsencode(root))))  # A brief names the project's folder.
     return layout.top_name(run.id, path) != "briefs" or not re.fullmatch(before_a_move, found)

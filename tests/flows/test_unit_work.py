@@ -3,14 +3,14 @@
 import json
 
 from ledger.projections.swarm import diff
-from tests.flows.test_isolate import NEW, RUN, WRITES, only_tea
+from tests.flows.test_isolate import RUN, WRITES, only_tea
 from tests.support.scripted import git
 
 
 def test_an_agent_has_its_scope_in_its_environment(project, agent):
     only_tea(project, ["docs/tea.md", "img"])
     options = agent.does(WRITES)
-    for line in (NEW, RUN):
+    for line in (f"{RUN} --no-isolate", RUN):
         project.ok(f"{line} {options}")
     assert [start["env"]["SWARM_SCOPE"] for start in agent.starts()] == ["docs/tea.md\nimg"] * 2
 
