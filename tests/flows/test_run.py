@@ -226,7 +226,7 @@ def test_a_fanout_works_in_the_project_and_files_outside_every_scope_are_reporte
             os.remove("juror.md")
         answer()
     """)
-    ran = project.ok(f"run {project.fanout()} {options}")
+    ran = project.ok(f"run {project.fanout()} --no-isolate {options}")
     assert ran["outsideScopes"] == [".git/hooks/pre-commit", "docs/milkshake.md", "juror.md", "pitch.md"]
     start = agent.starts()[0]
     assert (start["cwd"], start["env"]["SWARM_TOOLS"]) == (str(project.root), "read,grep,find,ls,edit,write")
@@ -272,7 +272,7 @@ def test_a_fanouts_unit_that_answers_for_another_or_edits_the_runs_files_is_repo
         write("{folder}/cards.json", "[]")
         answer()
     """)
-    done = project.swarm(f"run {run} --wave 1 {options}")
+    done = project.swarm(f"run {run} --no-isolate --wave 1 {options}")
     assert [line for line in done.out.splitlines() if line.startswith("Changed outside")] == [
         f"Changed outside every scope: {folder}/{name}" for name in ("cards.json", "answers/milk.json")
     ]
