@@ -30,6 +30,7 @@ def command(call: Call, run: str, other: str | None, out: str | None, proof: boo
     """
     done = report(run, other, out=out, proof=proof, directory=call.directory)
     heads = [f"Head of {id}: {head}" for id, head in done.heads.items()]
-    call.show(done, [f"Disclosure: {done.disclosure}", done.file, *caveat_lines(done.caveats), *heads], done.warnings)
+    said = [f"Disclosure: {done.disclosure}", f"Provenance: {done.provenance}"]
+    call.show(done, [*said, done.file, *caveat_lines(done.caveats), *heads], done.warnings)
     if opens:
         _open(done.file)
