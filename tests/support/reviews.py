@@ -14,7 +14,7 @@ WRITES = f"commit('calc.py', {GOOD!r}); print('Files: calc.py')"
 ADDS = "commit(f'{unit}.txt', f'{role} {attempt}'); print('Done')"
 
 _GH = """#!/bin/sh
-if [ "$1" = issue ]; then cat "FOLDER/issue-$3.json" || exit 1; exit; fi
+if [ "$1" = issue ]; then echo "$6" >> FOLDER/issues.log; cat "FOLDER/issue-$3.json" || exit 1; exit; fi
 { printf "%s\\n" "$@"; cat; } >> FOLDER/gh.log
 echo https://example.invalid/pull/1
 """

@@ -155,6 +155,8 @@ def handovers(case: IssueState, asked: Collection[ev.Handover]) -> list[ev.Hando
     fitting: tuple[ev.Handover, ...] = ("tracker",) if case.outcome == "blocked" else ()
     if case.accepted:
         fitting = ("pull-request", "on-approved")
+    elif case.closed and case.pull_request:  # Its text must not go on saying that the work is approved.
+        fitting = ("pull-request", *fitting)
     return [to for to in fitting if to in asked and not (to in case.handed and case.handed[to].done)]
 
 

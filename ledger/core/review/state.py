@@ -234,6 +234,7 @@ class Review(Run, kw_only=True):
                 case.closed, case.head = event, entry.hash
             case ev.BlockOverridden():
                 case.override, case.head = entry, entry.hash
+                case.handed.pop("pull-request", None)
             case ev.HandedOn():
                 case.handed[event.to] = event
                 if event.to == "pull-request" and event.done:

@@ -1,6 +1,7 @@
 """One pass over a review's issues."""
 
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from ledger import layout
 from ledger.agents.protocol import Agent, AgentChoice
 from ledger.core.caveats import Caveat, caveats
 from ledger.core.review import decide
+from ledger.core.review.approvals import lapse
 from ledger.core.review.order import in_order
 from ledger.core.review.state import IssueState, Review
 from ledger.errors import SwarmError
@@ -141,6 +143,14 @@ def one_pass(driver: Driver[Review], team: Team, handovers: Handovers, ids: Coll
     ordered = [id for id in in_order(run.issues, run.opening.depends) if id in ids]
     driver.drive(map(job, [BASE, *ordered]), decide.standing, decide.trial_result)
     check_conflicts(driver)
+    for id, case in run.issues.items():
+        if case.accepted and (why := lapse(run, case, partial(git.contains, driver.opened.root))):
+            driver.warn(f"Issue {id} {why}.")
+        if not case.accepted and decide.handovers(case, ["pull-request"]):
+            driver.warn(
+                f"Issue {id} is {case.outcome}, and {case.pull_request} still says that it is approved. "
+                "To correct its text, give the same swarm review command with --pr."
+            )
     return delivered(_result(driver, handovers), driver.interrupted)
 
 

@@ -24,10 +24,15 @@ _one_at_a_time = threading.RLock()
 """Git's own locks, on refs and on the list of worktrees, fail instead of waiting."""
 
 
-def call(argv: list[str], cwd: Path, stdin: bytes = b"", **added: str) -> subprocess.CompletedProcess[bytes]:
-    """In a group of its own, so that Ctrl-C does not cut it off halfway."""
+def call(
+    argv: list[str], cwd: Path, stdin: bytes = b"", may_ask: bool = False, /, **added: str
+) -> subprocess.CompletedProcess[bytes]:
+    """In a group of its own, so that Ctrl-C does not cut it off halfway.
+
+    One that `may_ask`, as for a key's passphrase, stays in ours, since only that can read the terminal.
+    """
     environment = {name: value for name, value in os.environ.items() if name not in LOCATING}
-    environment |= {"GIT_TERMINAL_PROMPT": "0", **added}
+    environment |= added if may_ask else {"GIT_TERMINAL_PROMPT": "0", **added}
     try:
         with _one_at_a_time:
             return subprocess.run(
@@ -38,7 +43,7 @@ def call(argv: list[str], cwd: Path, stdin: bytes = b"", **added: str) -> subpro
                 capture_output=True,
                 timeout=600,
                 check=False,
-                **system.OWN_GROUP,
+                **({} if may_ask else system.OWN_GROUP),
             )
     except FileNotFoundError as error:
         raise SwarmError(f"{error.filename} was not found. A review needs git, and --pr needs gh.") from None
@@ -46,8 +51,8 @@ def call(argv: list[str], cwd: Path, stdin: bytes = b"", **added: str) -> subpro
         raise SwarmError(f"{' '.join(argv[:2])} did not end within 10 minutes, in {cwd}.") from None
 
 
-def output(argv: list[str], cwd: Path, stdin: bytes = b"", **added: str) -> bytes:
-    done = call(argv, cwd, stdin, **added)
+def output(argv: list[str], cwd: Path, stdin: bytes = b"", may_ask: bool = False, /, **added: str) -> bytes:
+    done = call(argv, cwd, stdin, may_ask, **added)
     if done.returncode:
         said = scrub(" ".join(as_printed(done.stderr).split()), secrets_in(os.environ))
         verb = next(word for word in argv[1:] if not word.startswith("-") and "=" not in word)
@@ -155,10 +160,14 @@ def identity(root: Path) -> dict[str, str]:
     return {} if answer(root, "var", "GIT_AUTHOR_IDENT") and answer(root, "var", "GIT_COMMITTER_IDENT") else NOBODY
 
 
+def signs(root: Path) -> bool:
+    return answer(root, "config", "--type=bool", "commit.gpgsign") == "true"
+
+
 def joined(root: Path, commits: dict[str, str]) -> str:
     """A commit that holds those of all these issues. No branch moves."""
     (_, start), *others = commits.items()
-    signed = ["-S"] if answer(root, "config", "--type=bool", "commit.gpgsign") == "true" else []
+    signed = ["-S"] if signs(root) else []
     for id, commit in others:
         if contains(root, commit, start):
             start = commit
@@ -170,5 +179,6 @@ def joined(root: Path, commits: dict[str, str]) -> str:
                     f"conflict in {', '.join(files)}. Resolve that on the branch of {id}, then: swarm retry RUN {id}"
                 )
             message = f"Join the approved work on issues {', '.join(commits)}"
-            start = git(root, "commit-tree", *signed, "-p", start, "-p", commit, "-m", message, tree, **identity(root))
+            argv = ["git", "commit-tree", *signed, "-p", start, "-p", commit, "-m", message, tree]
+            start = output(argv, root, b"", bool(signed), **identity(root)).decode().strip()
     return start

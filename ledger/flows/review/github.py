@@ -1,5 +1,6 @@
 """GitHub, through `gh`: issues come from it, and pull requests go to it."""
 
+import os
 import re
 import shutil
 from pathlib import Path
@@ -15,9 +16,8 @@ from ledger.errors import SwarmError
 from ledger.flows.review import git
 from ledger.methods.issues import TRACKED
 from ledger.text.encoding import as_printed, encode
-from ledger.text.escaping import line
 
-_ADDRESS = re.compile(r"(?:\w+://)?(?:[^@/]+@)?([\w.-]+)(?::[0-9]+)?[:/]/?([\w.-]+)/([\w.-]+?)(?:\.git)?/?")
+_ADDRESS = re.compile(r"(?:([\w+]+)://)?(?:[^@/]+@)?(\w[\w.-]*)(?::[0-9]+)?[:/]/?([\w.-]+)/([\w.-]+?)(?:\.git)?/?")
 
 
 class _Tracked(Struct):
@@ -39,11 +39,65 @@ def _gh(what: str) -> str:
     return gh
 
 
-def read_issue(root: Path, name: str) -> Source:
+def _host(root: Path, host: str, scheme: str | None) -> str:
+    """An alias from ~/.ssh/config stands for the host that ssh would call. `ssh -G` only prints its settings."""
+    if "ssh" in (scheme or "ssh") and (ssh := shutil.which("ssh")):
+        named = re.search(r"(?m)^hostname (\S+)", as_printed(git.call([ssh, "-G", host], root).stdout))
+        host = named[1] if named else host
+    return "github.com" if re.fullmatch(r"(?:ssh\.|www\.)?github\.com(?:[-_][\w-]+)?", host.lower()) else host.lower()
+
+
+def _repository(root: Path, remote: str, *, pushing: bool = False) -> str | None:
+    """HOST/OWNER/NAME, since gh takes a missing host from GH_HOST. None where the address names no such thing."""
+    typed = (pushing and git.answer(root, "config", f"remote.{remote}.pushurl")) or git.answer(
+        root, "config", f"remote.{remote}.url"
+    )
+    used = git.answer(root, "remote", "get-url", *["--push"] * pushing, "--", remote)
+    for address in (used, typed):  # url.*.insteadOf may spell a short name out, or lead to a local mirror.
+        if found := _ADDRESS.fullmatch(address or ""):
+            scheme, host, owner, name = found.groups()
+            return f"{_host(root, host, scheme)}/{owner}/{name}"
+    return None
+
+
+def _home_of(root: Path, base: str) -> tuple[str, str] | None:
+    """The remote on which the base lives, and its name there. None if it is no branch."""
+    first, _, rest = base.partition("/")
+    if git.tip(root, base):
+        return git.answer(root, "config", f"branch.{base}.remote") or "origin", base
+    return (first, rest) if rest and first in git.git(root, "remote").split() else None
+
+
+def _choice_of_gh(root: Path) -> str | None:
+    """The repository that a bare `gh issue view` reads, as OWNER/NAME or with its host."""
+    remotes = git.git(root, "remote").split()
+    ordered = [*(name for name in ("upstream", "github", "origin") if name in remotes), *remotes]
+    defaults = ((name, git.answer(root, "config", f"remote.{name}.gh-resolved")) for name in ordered)
+    remote, default = next((pair for pair in defaults if pair[1]), (ordered[0], "base"))
+    return os.environ.get("GH_REPO") or (_repository(root, remote) if default == "base" else default)
+
+
+def _issues_of(root: Path, name: str, given: str | None) -> list[str]:
+    """The option that names the base's repository: there the pull request goes, and closes the issue of that number."""
+    base = git.base_of(root, given)[0]
+    remote, branch = _home_of(root, base) or ("origin", "BRANCH")
+    if (repository := _repository(root, remote)) is None:
+        return []
+    other = None if base == f"{remote}/{branch}" else _choice_of_gh(root)
+    if other and not f"/{repository}".lower().endswith(f"/{other}".lower()):
+        raise SwarmError(
+            f"{name} could be an issue of {repository}, where {base} lives, or of {other}, which gh reads here. "
+            f"Name the base with its remote, as in --base {remote}/{branch}: the issue is read from that one."
+        )
+    return [f"--repo={repository}"]
+
+
+def read_issue(root: Path, name: str, base: str | None) -> Source:
     """`gh:12` as a Markdown file: its title and its text, without the comments."""
     if (number := TRACKED.fullmatch(name)) is None:
         raise SwarmError(f'"{name}" names no issue. Give its number in this repository, such as gh:12.')
-    printed = git.output([_gh(name), "issue", "view", number[1], "--json", "title,body"], root, NO_COLOR="1")
+    argv = [_gh(name), "issue", "view", number[1], "--json", "title,body", *_issues_of(root, name, base)]
+    printed = git.output(argv, root, NO_COLOR="1")
     try:
         issue = msgspec.json.decode(printed, type=_Tracked)
     except (msgspec.MsgspecError, UnicodeError) as error:
@@ -53,26 +107,12 @@ def read_issue(root: Path, name: str) -> Source:
     return Source("Issue", name, data)
 
 
-def _repository(root: Path, remote: str) -> tuple[str, str]:
-    """As `gh --repo` takes it, and its owner."""
-    typed = git.answer(root, "config", f"remote.{remote}.url") or ""
-    if not (found := _ADDRESS.fullmatch(typed) or _ADDRESS.fullmatch(git.git(root, "remote", "get-url", remote))):
-        return typed, remote
-    host, owner, name = found.groups()
-    elsewhere = "." in host and "github.com" not in host  # And no alias from ~/.ssh/config.
-    return (f"{host}/" if elsewhere else "") + f"{owner}/{name}", owner
-
-
 def target(root: Path, review: ev.ReviewCreated, branch: str) -> Target:
     """Raises why no pull request can be opened."""
     base, gh = review.base, _gh("--pr")
-    remotes, (first, _, rest) = git.git(root, "remote").split(), base.partition("/")
-    if git.tip(root, base):
-        remote, into = git.answer(root, "config", f"branch.{base}.remote") or "origin", base
-    elif first in remotes and rest:
-        remote, into = first, rest
-    else:
+    if (home := _home_of(root, base)) is None:
         raise SwarmError(f'--pr needs a branch to merge into, and the base "{base}" is not one. Give --base BRANCH.')
+    remotes, (remote, into) = git.git(root, "remote").split(), home
     if review.existing and not git.tip(root, branch):
         raise SwarmError(
             f'--pr needs a branch of yours to push, and "{branch}" is not one. '
@@ -89,18 +129,21 @@ def target(root: Path, review: ev.ReviewCreated, branch: str) -> Target:
             f"--pr would publish commits of {base} that {remote}/{into} lacks, and that no reviewer sees. "
             f"Push {base} first, or give --base {remote}/{into}."
         )
-    (repository, _), (fork, owner) = _repository(root, remote), _repository(root, push_to)
-    head = branch if fork == repository else f"{owner}:{branch}"
-    which = [f"--repo={repository}"] if len(remotes) > 1 else []  # Of several, gh would choose by their names.
+    repository, fork = _repository(root, remote), _repository(root, push_to, pushing=True)
+    head = f"{fork.split('/')[1]}:{branch}" if fork and fork.lower() != (repository or "").lower() else branch
+    which = [f"--repo={repository}"] if repository else []  # Else gh would go by GH_REPO, or by the remotes' names.
     return Target(gh, push_to, (f"--base={into}", f"--head={head}", *which))
 
 
-def send_pull_request(root: Path, review: ev.ReviewCreated, case: IssueState, text: bytes) -> str:
-    """Its address. After a retry, the one that is open already is brought up to date."""
+def send_pull_request(root: Path, review: ev.ReviewCreated, case: IssueState, title: str, text: bytes) -> str:
+    """Its address. After a retry, the one that is open already is brought up to date. Only accepted work is pushed."""
     to = target(root, review, case.branch)
-    git.git(root, "push", "--quiet", "--", to.push_to, f"{case.commit}:refs/heads/{case.branch}")
+    if case.accepted:
+        only = ["--no-follow-tags", "--recurse-submodules=no"]  # Neither was reviewed, or searched for secrets.
+        argv = ["git", "push", "--quiet", *only, "--", to.push_to, f"{case.commit}:refs/heads/{case.branch}"]
+        git.output(argv, root, b"", True)
     if case.pull_request:
         git.output([to.gh, "pr", "edit", "--body-file=-", "--", case.pull_request], root, text)
         return case.pull_request
-    options = [*to.options, f"--title={line(case.issue.title)}", "--body-file=-"]
+    options = [*to.options, f"--title={title}", "--body-file=-"]
     return as_printed(git.output([to.gh, "pr", "create", *options], root, text)).strip()

@@ -14,8 +14,9 @@ from ledger.flows.driver import Driver
 from ledger.flows.jobs import Job, Steps, outside_lock
 from ledger.flows.review import git
 from ledger.flows.review.github import send_pull_request
-from ledger.flows.review.hidden import was_ever_committed
+from ledger.flows.review.hidden import committed_secret, never_sent, without
 from ledger.projections.review.files import issue_text
+from ledger.text.encoding import as_printed, encode
 from ledger.text.escaping import clipped, line
 
 Handovers = Mapping[ev.Handover, str]
@@ -44,17 +45,18 @@ def _hand(driver: Driver[Review], case: IssueState, to: ev.Handover, command: st
         )
     if case.accepted and (why := (yield from outside_lock(partial(lapse, run, case, partial(git.contains, root))))):
         raise SwarmError(f"Nothing was sent, since it {why}.")
+    secrets = yield from outside_lock(partial(never_sent, root, run, driver.hidden))
+    if case.accepted and (why := (yield from outside_lock(partial(committed_secret, root, run, case, secrets)))):
+        raise SwarmError(
+            f"On {case.branch}, {why}, so nothing was pushed or sent. Rewrite that commit, then: "
+            f"swarm retry {run.id} {case.issue.id}. If it is no secret, push the branch yourself."
+        )
+    text, title = without(secrets, text), as_printed(without(secrets, encode(line(case.issue.title))))
     if to == "pull-request":
-        exposes = partial(was_ever_committed, root, run.opening.base_commit, case.commit or "", driver.hidden)
-        if run.opening.copies and (yield from outside_lock(exposes)):
-            raise SwarmError(
-                f"A commit on {case.branch} holds a value from a copied or .env file, so nothing was pushed. Rewrite "
-                f"that commit, then: swarm retry {run.id} {case.issue.id}. If the value is no secret, push it yourself."
-            )
-        return True, (yield from outside_lock(partial(send_pull_request, root, run.opening, case, text)))
+        return True, (yield from outside_lock(partial(send_pull_request, root, run.opening, case, title, text)))
     told = {
         "SWARM_BRANCH": case.branch,
-        "SWARM_TITLE": line(case.issue.title),
+        "SWARM_TITLE": title,
         "SWARM_COMMIT": case.commit or "",
         "SWARM_PULL_REQUEST": case.pull_request or "",
     }

@@ -1,18 +1,22 @@
-"""The values in copied files and in .env, which must reach neither the ledger nor a prompt."""
+"""The values in copied files and in .env reach neither the ledger nor a prompt, and no secret is sent on."""
 
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from urllib.parse import quote
 
-from ledger.agents.redaction import SHORTEST, longest_first
-from ledger.core.review.state import Review
+from ledger.agents.redaction import SHORTEST, hide, longest_first, secrets_in
+from ledger.core.review.approvals import beneath
+from ledger.core.review.state import IssueState, Review
 from ledger.errors import SwarmError
 from ledger.flows.review import git
 from ledger.storage.reading import names_in, read_if_regular
-from ledger.text.encoding import as_printed, text_of
+from ledger.text.encoding import as_printed, encode, text_of
+from ledger.text.escaping import markdown
+from ledger.text.secrets import findings, without_secrets
 
 MOST_BYTES = 256 << 10
 MOST_FILES = 100
@@ -43,7 +47,8 @@ def values_in(text: str) -> Iterator[str]:
 
 
 def _files(root: Path, copies: Sequence[str]) -> list[str]:
-    found = [name for name in names_in(root) if _DOTENV.fullmatch(name)]
+    ignored = git.git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory", "--", ":/")
+    found = [path for path in (*names_in(root), *ignored.split("\0")) if _DOTENV.fullmatch(path.rpartition("/")[2])]
     for copy in copies:
         below = (
             Path(top, name).relative_to(root).as_posix() for top, _, names in os.walk(root / copy) for name in names
@@ -75,8 +80,14 @@ def hidden_values(root: Path, run: Review) -> list[str]:
     others = (f":(exclude,literal){path}" for path in files)
     public = as_printed(_grep(root, sorted(values), "-h", run.opening.base_commit, "--", ":/", *others))
     public += "".join(text_of(run.blob(name)) for name in run.opening.blobs() if name)
-    secret = [value for value in values if value not in public]
-    return longest_first({*secret, *(json.dumps(value)[1:-1] for value in secret)})
+    return _spellings(value for value in values if value not in public)
+
+
+def _spellings(values: Iterable[str]) -> list[str]:
+    """Each as it is, in JSON and in an address, longest first."""
+    return longest_first(
+        {s for value in values for s in (value, json.dumps(value)[1:-1], quote(encode(value), safe=""))}
+    )
 
 
 def files_holding(root: Path, commit: str, values: Sequence[str]) -> set[str]:
@@ -84,8 +95,56 @@ def files_holding(root: Path, commit: str, values: Sequence[str]) -> set[str]:
     return {as_printed(name).removeprefix(f"{commit}:") for name in names}
 
 
-def was_ever_committed(root: Path, base: str, commit: str, values: Sequence[str]) -> bool:
-    """A push publishes every commit, also one whose secret a later one removed."""
-    patches = ("--patch", "--text", "--unified=0", "--no-color", "--no-ext-diff", "--no-textconv", "--format=%B")
-    history = as_printed(git.output(["git", "log", *patches, f"{base}..{commit}", "--"], root))
-    return any(value in history for value in values)
+def never_sent(root: Path, run: Review, hidden: Sequence[str]) -> list[str]:
+    """The hidden values, the environment's secrets, and passwords from the files even if an issue quotes them.
+
+    What the base holds is left out, since sending it again tells nobody anything.
+    """
+    values = {*hidden, *secrets_in(os.environ)}
+    for path in _files(root, run.opening.copies):
+        for line in text_of(read_if_regular((root / path).resolve(), MOST_BYTES) or b"").splitlines():
+            if (setting := _SETTING.fullmatch(line.strip())) and _SECRET_NAME.search(setting[1]):
+                values.update(value for value in values_in(line) if len(value) >= SHORTEST)
+    lines = sorted(line for value in values for line in value.splitlines() if line)
+    public = as_printed(_grep(root, lines, "-h", run.opening.base_commit, "--", ":/"))
+    return _spellings(value for value in values if value not in public)
+
+
+def without(values: Sequence[str], text: bytes) -> bytes:
+    """A text that is to be sent on, without these values, even as Markdown spells them, or what looks like a secret."""
+    bare = hide(text, longest_first({*values, *filter(None, map(markdown, values))}))
+    lines = as_printed(bare).split("\n")
+    unescaped = [re.sub(r"\\(?=[^A-Za-z0-9])", "", line) for line in lines]
+    for number in findings("\n".join(unescaped)):
+        lines[number - 1] = unescaped[number - 1]
+    return encode(without_secrets("\n".join(lines)))
+
+
+def committed_secret(root: Path, run: Review, case: IssueState, values: Sequence[str]) -> str | None:
+    """Which commit holds one, in words. A push publishes every commit, also one whose secret a later one removed."""
+    base, tip = run.opening.base_commit, case.commit or ""
+    log = ["git", "--no-replace-objects", "-c", "core.quotePath=false", "log", "--reverse", "--no-show-signature"]
+    log += ["--encoding=UTF-8", "--no-color", f"{base}..{tip}"]
+    patch = ["--patch", "--cc", "--root", "--text", "--unified=0", "--find-renames", "--no-relative", "--no-ext-diff"]
+    messages = as_printed(git.output([*log, "-z", "--format=%H%n%B", "--"], root)).split("\0")
+    patches = as_printed(git.output([*log, *patch, "--no-textconv", "--format=commit %H", "--"], root))
+    told = [(f"the message of commit {text[:10]}", text[text.find("\n") :], "") for text in messages if text]
+    for text in re.split("(?m)^commit ", patches)[1:]:
+        added = "\n".join(re.findall(r"(?m)^ *\++(.*)", text))
+        told.append((f"commit {text[:10]}", added, "\n".join(re.findall("(?m)^diff --.*", text))))
+    for where, text, names in told:
+        if any(value in text or value in names for value in values):
+            return f"{where} holds a value from a copied file, a .env file or the environment"
+        if found := findings(text):
+            return f"{where} looks as if it holds {next(iter(found.values()))}"
+    rounds = (done for one in (case, *(other for other, _ in beneath(run, case))) for done in one.rounds)
+    for work in filter(None, (done.work for done in rounds)):  # The file with the value may have changed since.
+        for path in work.exposing:
+            if not _is_tracked_dotenv(root, base, path) and git.contains(root, tip, work.commit):
+                return f"commit {work.commit[:10]} holds a value from a copied or .env file, in {path}"
+    return None
+
+
+def _is_tracked_dotenv(root: Path, base: str, path: str) -> bool:
+    is_dotenv = _DOTENV.fullmatch(path.rpartition("/")[2]) is not None
+    return is_dotenv and git.answer(root, "cat-file", "-e", f"{base}:{path}") is not None

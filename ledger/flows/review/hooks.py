@@ -27,7 +27,8 @@ def refusal(cwd: Path, *words: str, **added: str) -> Refusal | None:
     """Run a git command that runs hooks. Git's message does not say which one failed, and its trace does."""
     with tempfile.TemporaryDirectory(prefix="swarm-git-") as folder:
         trace = Path(folder, "trace")
-        done = git.call(["git", *words], cwd, b"", GIT_TRACE2_EVENT=str(trace), **added)
+        may_ask = words[0] == "commit" and git.signs(cwd)
+        done = git.call(["git", *words], cwd, b"", may_ask, GIT_TRACE2_EVENT=str(trace), **added)
         if not done.returncode:
             return None
         said = " ".join(without_colours(as_printed(done.stdout + done.stderr)).split())

@@ -65,9 +65,9 @@ def _template(root: Path, role: str, problems: list[str]) -> Source:
     return source
 
 
-def _issue_file(root: Path, given: PathLike) -> Source:
+def _issue_file(root: Path, given: PathLike, base: str | None) -> Source:
     if isinstance(given, str) and given.startswith("gh:"):
-        return github.read_issue(root, given)
+        return github.read_issue(root, given, base)
     return read_input(root, "Issue", given, limits.ISSUE_BYTES)
 
 
@@ -91,6 +91,11 @@ def _copy(root: Path, given: PathLike, base: str) -> str:
         raise SwarmError(f"--copy names nothing: {given}. Paths start at the project's folder, {root}.")
     if not path or git.git(root, "--literal-pathspecs", "ls-tree", base, "--", path):
         raise SwarmError(f"--copy {given} is in the base, so every worktree has it. Name only what git does not track.")
+    if os.path.isfile(root / path / "pyvenv.cfg"):
+        raise SwarmError(
+            f"--copy {given} is a Python environment, and a copy would still run the code in your checkout, not the "
+            "commit's. Build one in each worktree, as with --setup 'uv sync'."
+        )
     return path
 
 
@@ -145,7 +150,7 @@ def _earlier_base(root: Path, run: str, issues: Sequence[Issue]) -> str | None:
 def prepare(root: Path, terms: Terms, tell: Callable[[str], None]) -> tuple[ev.ReviewCreated, NewBlobs]:
     """The first event and the bytes that it names. Raises InputError with all the problems."""
     problems: list[str] = []
-    files = [_issue_file(root, path) for path in terms.issues]
+    files = [_issue_file(root, path, terms.base) for path in terms.issues]
     for file in files:
         sizes.require_few_lines(file, limits.MOST_ISSUE_LINES)
     issues = tuple(METHODS[LATEST](file, problems) for file in files)

@@ -29,7 +29,7 @@ from ledger.flows.driver import Driver
 from ledger.flows.jobs import Job, Steps, outside_lock
 from ledger.flows.review import git
 from ledger.flows.review.hidden import files_holding
-from ledger.flows.review.own_script import check_own_script
+from ledger.flows.review.own_script import check_own_script, own_imports
 from ledger.flows.review.preparing import open_tree, set_up
 from ledger.flows.review.team import Team
 from ledger.flows.review.worktree import USES, Use, Worktree, folder_of, pin_stashes, unpin_stashes
@@ -140,6 +140,7 @@ def _ask(driver: Driver[Review], case: IssueState, move: AskRole, team: Team) ->
         role, told["SWARM_REVIEWER"] = team.reviewers[case.rounds[-1].seat], str(case.rounds[-1].seat + 1)
         if warning := check_own_script(role, run.opening, case):
             driver.warn(warning)
+        told |= own_imports(role, root)
         folder, common = yield from open_tree(driver, tree, case.commit or "")
     pins = (yield from outside_lock(partial(pin_stashes, root, run.id, unit))) if writes else {}
     request = replace(

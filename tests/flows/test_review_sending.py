@@ -1,0 +1,172 @@
+"""What leaves a review: to which repository, and never with a secret that was detected."""
+
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from tests.flows.test_review_together import issues
+from tests.support.project import SWARM
+from tests.support.reviews import ADDS, BRANCH, WRITES, commit_files, commit_on, hook, retry, review, team
+from tests.support.scripted import git, issue
+
+PASSWORD = "plum_c0ffee*7781"
+KEY = "AKIA" + "Q7" * 8
+LEAKS = f"commit('db.txt', {PASSWORD!r}); "
+REMOVES = "sh('git rm -q db.txt && git commit -qm Tidy'); "
+SENDS = "--pr --on-approved 'touch ../sent'"
+
+
+@pytest.fixture
+def repo(repo):
+    commit_files(repo, {".gitignore": ".env\n", "api/app.py": ""})
+    repo.write(".env", f"DB_PASSWORD={PASSWORD}\n")
+    return repo
+
+
+def refusal(repo, github, reviewed):
+    assert git(github / "remote.git", "for-each-ref", "--format=%(refname)") == "refs/heads/main"
+    assert not (github / "gh.log").exists() and not (repo.root.parent / "sent").exists()
+    assert PASSWORD not in str(reviewed) and KEY not in str(reviewed["undelivered"])
+    return reviewed["undelivered"][-1]
+
+
+@pytest.mark.parametrize(
+    "coder",
+    [
+        LEAKS,
+        LEAKS + REMOVES,
+        f"commit('db.txt', {KEY!r}); {REMOVES}",
+        f"sh(\"git commit -q --allow-empty -m 'Use {PASSWORD}'\"); ",
+        f"sh('git commit -q --allow-empty -m {KEY}'); ",
+        f"commit('db.txt', '\\0' + {PASSWORD!r}); {REMOVES}",
+        f"commit('db.txt', 'db://x/?p=plum_c0ffee%2A7781'); {REMOVES}",
+        f"commit('db.txt', 'from-the-shell'); {REMOVES}",
+        f"commit('db.txt', 'from-a-folder'); {REMOVES}",
+        "sh('git switch -qc side'); commit('side', ''); sh('git switch -q -'); commit('mine', ''); "
+        f"sh('git merge -q --no-commit side'); {LEAKS}{REMOVES}",
+    ],
+)
+def test_a_secret_anywhere_in_the_history_of_the_branch_is_not_pushed(repo, agent, github, monkeypatch, coder):
+    monkeypatch.setenv("SHOP_TOKEN", "from-the-shell")
+    repo.write("api/.env", "SHOP=from-a-folder\n")
+    reviewed, found = review(repo, f"{team(agent, coder + WRITES)} {SENDS}")
+    assert found["outcome"] == "approved" and "nothing was pushed" in refusal(repo, github, reviewed)
+
+
+def test_neither_an_override_nor_a_changed_env_file_nor_your_own_command_sends_it(repo, agent, github):
+    options = f"{team(agent, LEAKS + WRITES, 'verdict(role)')} --rounds 1"
+    review(repo, options)
+    repo.ok("override latest 12 --reason Fine")
+    repo.write(".env", "")
+    for sends in (SENDS, SENDS.removeprefix("--pr")):
+        assert "in db.txt" in refusal(repo, github, review(repo, f"{options} {sends}")[0])
+
+
+def test_a_retry_sends_it_only_once_the_commit_is_rewritten(repo, agent, github):
+    options = team(agent, LEAKS + WRITES, patcher=REMOVES + ADDS)
+    review(repo, options)
+    retry(repo, agent, "--feedback 'Take it out'")
+    assert "nothing was pushed" in refusal(repo, github, review(repo, f"{options} {SENDS}")[0])
+    git(repo.root, "branch", "-f", BRANCH, "main")
+    clean = commit_on(repo, BRANCH, {"calc.py": "x = 1"})
+    retry(repo, agent)
+    review(repo, f"{options} --pr")
+    assert git(github / "remote.git", "rev-parse", BRANCH) == clean
+
+
+def test_a_secret_in_a_branch_beneath_or_one_that_the_issue_quotes_is_not_pushed(repo, agent, github):
+    named = issues(repo, _1=f"The password is {PASSWORD}", _2="Depends on #1")
+    reviewed, _ = review(repo, f"{team(agent, f'''unit == '1' and {LEAKS}{ADDS}''')} {SENDS}", named)
+    assert refusal(repo, github, reviewed).startswith("Issue 2, pull-request: On fix/issue-2, commit")
+
+
+def test_what_the_base_holds_already_stops_no_push(repo, agent, github):
+    commit_files(repo, {".env": f"DB_PASSWORD={PASSWORD}\n", "example.txt": f"{KEY}\n"})
+    git(repo.root, "push", "-q", "origin", "main")
+    coder = (
+        f"write('.env', 'DB_PASSWORD={PASSWORD}\\nA=1\\n'); sh('git add -u; git mv example.txt moved.txt'); {WRITES}"
+    )
+    assert review(repo, f"{team(agent, coder)} --pr")[1]["pullRequest"]
+
+
+def test_the_pull_requests_text_and_title_lose_their_secrets_and_no_tag_follows(repo, agent, github):
+    repo.write("12-mean.md", issue(f"Change {PASSWORD}"))
+    git(repo.root, "config", "push.followTags", "true")
+    git(repo.root, "tag", "-a", "note", "-m", PASSWORD)
+    options = (
+        f"{team(agent, WRITES + '; print(role, repr(dict(password=role + str(77701))))', 'verdict(role)')} --rounds 1"
+    )
+    review(repo, f"{options} --on-blocked '{{ cat; echo \"$SWARM_TITLE\"; }} > ../told'")
+    repo.ok(["override", "latest", "12", "--reason", f"It works with ghp_{'Q7' * 18}"])
+    review(repo, f"{options} --pr")
+    for sent in ((github / "gh.log").read_text(), (repo.root.parent / "told").read_text()):
+        assert "Change [redacted]" in sent and not any(part in sent for part in ("c0ffee", "77701", "Q7Q7"))
+    assert git(github / "remote.git", "tag") == ""
+
+
+def test_a_pull_request_whose_approval_was_withdrawn_says_so_and_gets_no_blocked_commit(repo, agent, github):
+    options = team(agent, reviewer="verdict('Worse') if attempt == 2 else verdict()", patcher=ADDS) + " --pr"
+    _, first = review(repo, options)
+    assert "still says that it is approved" in retry(repo, agent, "--feedback More")[0]["warnings"][-1]
+    _, blocked = review(repo, options)
+    edited = (github / "gh.log").read_text().partition("pr\nedit\n")[2]
+    assert "\nBlocked: " in edited and "swarm verify" not in edited
+    assert git(github / "remote.git", "rev-parse", BRANCH) == first["commit"]
+    repo.ok("override latest 12 --reason Fine")
+    review(repo, options)
+    assert git(github / "remote.git", "rev-parse", BRANCH) == blocked["commit"]
+
+
+def at(repo, github, remote, address):
+    """Git reaches the local remote by that address, and `ssh` only tells what an alias stands for."""
+    git(repo.root, "config", "--add", f"url.{github}/remote.git.insteadOf", address)
+    git(repo.root, "config", f"remote.{remote}.url", address)
+    git(repo.root, "config", f"remote.{remote}.fetch", f"+refs/heads/*:refs/remotes/{remote}/*")
+    git(repo.root, "fetch", "-q", remote)
+    script = '#!/bin/sh\n[ "$2" = work ] && echo hostname github.company.com || echo "hostname $2"\n'
+    repo.write(github / "bin/ssh", script).chmod(0o755)
+    repo.write(github / "issue-12.json", {"title": "A mean", "body": "## Acceptance criteria\n\n- It is 3\n"})
+
+
+@pytest.mark.parametrize(
+    ("address", "host"),
+    [
+        ("https://github.company.com/shop/app.git", "github.company.com"),
+        ("git@work:shop/app.git", "github.company.com"),
+        ("ssh://git@ssh.github.com:443/shop/app", "github.com"),
+        ("git@github.com-me:shop/app.git", "github.com"),
+    ],
+)
+def test_gh_is_told_the_host_of_the_remote(repo, agent, github, address, host):
+    at(repo, github, "origin", address)
+    review(repo, f"{team(agent)} --pr", "gh:12")
+    for log in ("gh.log", "issues.log"):
+        assert f"--repo={host}/shop/app\n" in (github / log).read_text()
+
+
+def test_in_a_fork_an_issue_is_read_where_the_pull_request_will_close_it(repo, agent, github):
+    at(repo, github, "origin", "https://git.example.invalid/me/app")
+    at(repo, github, "upstream", "https://git.example.invalid/shop/app")
+    said = repo.swarm(f"review gh:12 {team(agent)}").err
+    assert "of git.example.invalid/me/app, where main lives, or of git.example.invalid/shop/app" in said
+    git(repo.root, "config", "remote.origin.gh-resolved", "base")
+    assert repo.ok(f"review gh:12 {team(agent)} --dry-run")
+    git(repo.root, "config", "remote.pushDefault", "origin")
+    review(repo, f"{team(agent)} --base upstream/main --pr", "gh:12")
+    assert (github / "issues.log").read_text().split() == [
+        f"--repo=git.example.invalid/{o}/app" for o in ("me", "shop")
+    ]
+    assert f"--head=me:{BRANCH}\n--repo=git.example.invalid/shop/app\n" in (github / "gh.log").read_text()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="It needs a pseudo-terminal.")
+def test_a_hook_can_ask_at_the_terminal_during_the_push(repo, agent, github):
+    hook(repo, "pre-push", 'read said < /dev/tty && [ "$said" = sesame ]')
+    in_terminal = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))"
+    line = [sys.executable, "-c", in_terminal, *SWARM, *shlex.split(f"review 12-mean.md {team(agent)} --pr")]
+    done = subprocess.run(line, cwd=repo.root, input=b"sesame\n", capture_output=True, timeout=120, check=False)
+    assert done.returncode == 0, done.stdout
+    assert git(github / "remote.git", "branch", "--list", BRANCH)
