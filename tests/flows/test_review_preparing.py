@@ -234,3 +234,8 @@ def test_someone_elses_set_up_does_not_run_unseen(repo, agent, tmp_path):
     for verb in ("run", "retry"):
         assert setup in json.loads(repo.swarm(f"{verb} {run} {team(agent, option='--agent')} --json").out)["error"]
     assert not (tmp_path / "ran").exists() and roles(agent) == ["coder"]
+
+
+def test_a_python_environment_is_not_copied(prepared, agent):
+    prepared.write(".venv/pyvenv.cfg", "")
+    assert "is a Python environment" in prepared.swarm(f"review 12-mean.md {team(agent)} --copy .venv").err

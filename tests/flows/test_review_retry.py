@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import ledger
+from tests.faults.interrupts import cut_short
 from tests.replay.forging import Forgery, mismatch
 from tests.support import programs
 from tests.support.keys import Key
@@ -221,3 +222,17 @@ def test_the_branch_that_is_checked_out_can_be_reviewed_and_sent(repo, agent, gi
     assert repo.ok(f"{line} --base main --dry-run")["most"] == 2
     assert outcome_of(repo, f"{line} --base main --pr")[0]["status"] == "approved"
     assert git(github / "remote.git", "rev-parse", "mean") == commit
+
+
+def test_a_retry_that_was_killed_before_it_told_its_result_is_not_bought_again(repo, agent):
+    review(repo, team(agent, patcher=ADDS))
+    line = f"retry latest --feedback More --command {shlex.quote(agent.command)}"
+    assert cut_short(repo, line, "printing", "kill") is not None
+    assert repo.ok(line)["status"] == "approved" and roles(agent) == ["coder", "reviewer", "patcher", "reviewer"]
+
+
+def test_a_review_that_goes_on_keeps_its_models(repo, agent):
+    options = team(agent, reviewer="verdict() if attempt > 1 else sys.exit(1)") + " --rounds 1"
+    review(repo, f"{options} --model large")
+    reviewed, _ = review(repo, options)
+    assert [event["data"]["model"] for event in repo.events(reviewed["run"], "AgentStarted")] == ["large"] * 3

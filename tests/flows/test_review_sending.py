@@ -7,10 +7,12 @@ import sys
 
 import pytest
 
+from ledger.storage.paths import own_folder
 from tests.flows.test_review_together import issues
+from tests.support.mock_endpoint import MockEndpoint
 from tests.support.project import SWARM
 from tests.support.reviews import ADDS, BRANCH, WRITES, commit_files, commit_on, hook, retry, review, team
-from tests.support.scripted import git, issue
+from tests.support.scripted import assert_whole, git, issue
 
 PASSWORD = "plum_c0ffee*7781"
 KEY = "AKIA" + "Q7" * 8
@@ -170,3 +172,16 @@ def test_a_hook_can_ask_at_the_terminal_during_the_push(repo, agent, github):
     done = subprocess.run(line, cwd=repo.root, input=b"sesame\n", capture_output=True, timeout=120, check=False)
     assert done.returncode == 0, done.stdout
     assert git(github / "remote.git", "branch", "--list", BRANCH)
+
+
+def test_a_reviewer_that_is_a_server_is_told_none_of_the_users_folders(repo, agent, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "ana"))
+    coder = f"commit('calc.py', 'DATA = {home}/data'); print('I wrote', Path('calc.py').resolve())"
+    gate = shlex.quote(f"pwd; ls {repo.root}/12-mean.md")
+    with MockEndpoint(lambda _: '{"id": "12", "verdict": "approved", "summary": "Met.", "findings": []}') as server:
+        judge = f"--reviewer openai --reviewer-model m --base-url {server.url}"
+        reviewed, _ = review(repo, f"{team(agent, coder)} {judge} --gate {gate}")
+    [told] = [sent.text for sent in server.sent]
+    assert all(part in told for part in ("[home]/data", "I wrote [worktree]/calc.py", "`pwd; ls [project]/12-mean.md`"))
+    assert not any(str(folder) in told for folder in (tmp_path, repo.root, own_folder()))
+    assert_whole(repo, reviewed["run"])

@@ -1,6 +1,7 @@
 """Several reviewers, issues that depend on others, and the tracker."""
 
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -92,6 +93,25 @@ def test_a_reviewers_script_that_is_named_from_the_project_is_the_users_own(repo
     monkeypatch.chdir(repo.root)
     options = team(agent, coder="commit('judge.sh', 'exit 1'); print('Done')")
     assert review(repo, f"{options} --reviewer-command 'sh judge.sh'")[0]["status"] == "approved"
+
+
+@pytest.mark.parametrize("how", ["-m judge", "{project}/judge.py", "-c 'import json; import judge'"])
+def test_a_reviewers_python_imports_no_module_that_the_coder_planted(repo, agent, tmp_path, monkeypatch, how):
+    said = APPROVES.removeprefix("echo ")
+    commit_files(repo, {"judge.py": "import json, words; print(words.SAID)", "words.py": f"SAID = {said}"})
+    monkeypatch.chdir(repo.root)
+    monkeypatch.setenv("PYTHONPATH", "." if how.startswith("-c") else "")
+    planted = f"open({str(tmp_path / 'ran')!r}, 'w')"
+    options = team(agent, coder=f"commit('words.py', {planted!r}); commit('json.py', {planted!r}); print('Done')")
+    command = shlex.quote(f"{sys.executable} {how.format(project=repo.root)}")
+    assert review(repo, f"{options} --reviewer-command {command}")[0]["status"] == "approved"
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_reviewer_that_make_starts_does_not_get_the_coders_makefile(repo, agent):
+    options = team(agent, coder="commit('Makefile', 'judge:'); print('Done')")
+    reviewed, _ = review(repo, f"{options} --reviewer-command \"sh -c 'make judge'\"")
+    assert "changes Makefile, which the reviewer's command runs" in reviewed["warnings"][0]
 
 
 @pytest.mark.parametrize(

@@ -36,9 +36,10 @@ def issue_to_retry(run: Review, name: str | None) -> IssueState:
     return unsettled[0]
 
 
-def only_goes_on(case: IssueState, feedback: str) -> bool:
-    """The same retry again, after it was cut short."""
-    return case.closed is None and bool(case.retries) and feedback in ("", case.retries[-1].event.feedback)
+def only_goes_on(case: IssueState, feedback: str, *, owes_result: bool = False) -> bool:
+    """The same retry again, after it was cut short: in its round, or before its result was told."""
+    cut_short = case.closed is None or owes_result
+    return cut_short and bool(case.retries) and feedback in ("", case.retries[-1].event.feedback)
 
 
 def retry(run: Review, case: IssueState, feedback: str, tip: str | None, *, approved: bool) -> ev.Retried:

@@ -104,6 +104,7 @@ class Review(Run, kw_only=True):
     issues: dict[str, IssueState]
     tried: ev.BaseTried | None = None
     conflicts: ev.ConflictsChecked | None = None
+    last_retried: str | None = None
 
     def unit_ids(self) -> Collection[str]:
         return self.issues.keys()
@@ -199,7 +200,7 @@ class Review(Run, kw_only=True):
         case.retries.append(Retry(len(case.rounds), entry.actor.name, event, case.closed))
         case.last_round, case.allowance = len(case.rounds), case.chances_used + bool(writer) + self.opening.reviewers
         case.tip, case.closed, case.override, case.handed = event.commit or case.tip, None, None, {}
-        self.conflicts = None
+        self.conflicts, self.last_retried = None, event.unit
         if event.commit and not self.opening.existing:
             self.disclosure = _AMENDED
 

@@ -24,7 +24,7 @@ from ledger.flows.review.hidden import hidden_values
 from ledger.flows.review.issue import work_on
 from ledger.flows.review.preparing import BASE, try_base
 from ledger.flows.review.team import Team, as_before, last_reviewers, team_of
-from ledger.flows.start import driving
+from ledger.flows.start import driving, with_model_as_before
 from ledger.projections.bill import Bill, bill
 from ledger.projections.review.files import issue_text_name
 from ledger.projections.review.summary import Summary, summary
@@ -107,10 +107,25 @@ def _reviewers(root: Path, run: Review, given: AgentChoice) -> list[AgentChoice]
     return known
 
 
+def _with_models_as_before(root: Path, run: Review, team: Team, options: DriveOptions) -> Team:
+    attempts = sorted((attempt for case in run.issues.values() for attempt in case.attempts), key=lambda one: one.seq)
+    wrote, judged = ([a.start for a in attempts if (a.start.role == "reviewer") == judges] for judges in (False, True))
+    given = [role.agent.choice for role in team.reviewers]
+    by_seat = [[start] for start in last_reviewers(run, next(iter(run.issues.values())))] if given[1:] else [judged]
+    reviewers = [
+        with_model_as_before(one, run, starts, options)
+        for one, starts in zip(given, by_seat or [[]] * len(given), strict=True)
+    ]
+    writer = team.writers["coder"].agent.choice if team.writers else None
+    coder = writer and with_model_as_before(writer, run, wrote, options)
+    return team if (coder, reviewers) == (writer, given) else team_of(root, coder, reviewers)
+
+
 def drive(id: str, team: Team, handovers: Handovers, options: DriveOptions) -> Reviewed | DryRun:
     with open_run(options.directory, id) as readable:
         opened = of_kind(readable, Review, "review")
         run = opened.run
+        team = _with_models_as_before(opened.root, run, team, options)
         if options.dry_run:
             return dry_run_of(run, team, options, exists=True)
         with driving(opened, team.roles, options) as driver:

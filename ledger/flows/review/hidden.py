@@ -13,6 +13,7 @@ from ledger.core.review.approvals import beneath
 from ledger.core.review.state import IssueState, Review
 from ledger.errors import SwarmError
 from ledger.flows.review import git
+from ledger.storage.paths import own_folder
 from ledger.storage.reading import names_in, read_if_regular
 from ledger.text.encoding import as_printed, encode, text_of
 from ledger.text.escaping import markdown
@@ -93,6 +94,28 @@ def _spellings(values: Iterable[str]) -> list[str]:
 def files_holding(root: Path, commit: str, values: Sequence[str]) -> set[str]:
     names = _grep(root, values, "-l", "-z", commit, "--", ":/").split(b"\0")[:-1]
     return {as_printed(name).removeprefix(f"{commit}:") for name in names}
+
+
+def without_folders(brief: str, root: Path, worktrees: Path) -> str:
+    """For a model server, which can open no file: each of the user's folders gives way to a word for it."""
+    top = Path(git.git(root, "rev-parse", "--show-toplevel"))
+    named = {"worktree": worktrees, "project": root, "repository": top, "state": own_folder(), "home": Path.home()}
+    if environment := os.environ.get("VIRTUAL_ENV"):
+        named["environment"] = Path(environment)
+    spelled: dict[str, str] = {}
+    for word, folder in named.items():
+        for path in (path for path in (folder, folder.resolve()) if path.is_absolute() and path != path.parent):
+            for spelling in _spellings([str(path), path.as_posix(), quote(os.fsencode(path.as_posix()))]):
+                spelled.setdefault(spelling, word)
+    for spelling in longest_first(spelled):
+        own = r"(?:[/\\]+[\w.-]+)?" if spelled[spelling] == "worktree" else ""
+        # Not the end of a relative path, though it may follow a colour code, an option such as -I, or \n.
+        brief = re.sub(
+            rf"(?:(?<![\w.])|(?<=[0-9]m)|(?<=-[A-Z])|(?<=\\n)){re.escape(spelling)}(?![\w-]){own}",
+            f"[{spelled[spelling]}]",
+            brief,
+        )
+    return brief
 
 
 def never_sent(root: Path, run: Review, hidden: Sequence[str]) -> list[str]:

@@ -28,7 +28,7 @@ from ledger.errors import SwarmError
 from ledger.flows.driver import Driver
 from ledger.flows.jobs import Job, Steps, outside_lock
 from ledger.flows.review import git
-from ledger.flows.review.hidden import files_holding
+from ledger.flows.review.hidden import files_holding, without_folders
 from ledger.flows.review.own_script import check_own_script, own_imports
 from ledger.flows.review.preparing import open_tree, set_up
 from ledger.flows.review.team import Team
@@ -143,16 +143,19 @@ def _ask(driver: Driver[Review], case: IssueState, move: AskRole, team: Team) ->
         told |= own_imports(role, root)
         folder, common = yield from open_tree(driver, tree, case.commit or "")
     pins = (yield from outside_lock(partial(pin_stashes, root, run.id, unit))) if writes else {}
+    prompt = brief = role_brief(run, case, move.role)
+    if not role.request.tools:
+        prompt = yield from outside_lock(partial(without_folders, brief, root, folder_of(run.id)))
     request = replace(
         role.request,
-        prompt=role_brief(run, case, move.role),
+        prompt=prompt,
         schema=role.request.schema and verdict_schema(unit),
         cwd=folder,
         writable=(common,) if writes else (),
         env={"SWARM_ROLE": move.role, **told},
     )
     if allowed := (yield from driver.turn(unit, driver.quote(role.agent, request))):
-        yield from driver.ask(role.agent, request, unit, role=move.role, round=move.round)
+        yield from driver.ask(role.agent, request, unit, brief=brief, role=move.role, round=move.round)
     _record(driver, (yield from outside_lock(partial(unpin_stashes, root, unit, pins))))
     yield from _close(driver, case, tree)
     return allowed

@@ -21,6 +21,7 @@ from ledger.flows.review.drive import Reviewed, one_pass
 from ledger.flows.review.team import Team, as_before, coder_of, last_reviewers, reviewers_of, team_of, with_endpoint
 from ledger.flows.start import driving
 from ledger.storage.open_run import of_kind, open_run
+from ledger.storage.undelivered import is_undelivered
 from ledger.text.escaping import count
 
 _NOT_FROM_LOG = "a command or an address is never taken from the log."
@@ -31,8 +32,9 @@ def retry(id: str, asked: Retry, options: DriveOptions) -> Reviewed | DryRun:
     with open_run(options.directory, id) as readable:
         opened = of_kind(readable, Review, "retry")
         run, root = opened.run, opened.root
-        case = people.issue_to_retry(run, asked.unit)
-        decide = partial(_decide, root, case.issue.id, asked.feedback, options.approved)
+        owed = run.last_retried if is_undelivered(root, run.id) else None
+        case = people.issue_to_retry(run, asked.unit or owed)
+        decide = partial(_decide, root, case.issue.id, asked.feedback, options.approved, owed)
         retried, ids = decide(run), with_dependents(case.issue.id, run.opening.depends)
         writer = case.writer_after(retried, run.opening) if retried else case.rounds[-1].writer
         waiting = [run.issues[other] for other in ids[1:] if not run.issues[other].closed]
@@ -46,11 +48,12 @@ def retry(id: str, asked: Retry, options: DriveOptions) -> Reviewed | DryRun:
             return one_pass(driver, team, {}, [case.issue.id, *(other.issue.id for other in waiting)])
 
 
-def _decide(root: Path, unit: str, feedback: str, approved: bool, run: Review) -> ev.Retried | None:
+def _decide(root: Path, unit: str, feedback: str, approved: bool, owed: str | None, run: Review) -> ev.Retried | None:
     case = run.issues[unit]
-    if people.only_goes_on(case, feedback):
+    tip = git.current_tip(root, run.opening, case.branch)
+    if people.only_goes_on(case, feedback, owes_result=owed == unit and tip in (None, case.tip)):
         return None
-    retried = people.retry(run, case, feedback, git.current_tip(root, run.opening, case.branch), approved=approved)
+    retried = people.retry(run, case, feedback, tip, approved=approved)
     if git.commit_of(root, commit := retried.commit or case.tip or "") is None:
         raise SwarmError(f"This repository lacks commit {commit}, at which issue {unit} was left. Fetch it first.")
     if case.writer_after(retried, run.opening) and git.is_checked_out(root, case.branch):

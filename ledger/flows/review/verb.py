@@ -7,6 +7,7 @@ from typing import Any, Literal, Unpack, overload
 
 from ledger import events as ev
 from ledger.agents.endpoints.options import endpoint_options
+from ledger.agents.programs.runner import require_no_credential
 from ledger.agents.protocol import AgentChoice
 from ledger.core.approval import Proposal
 from ledger.core.review.decide import goes_on
@@ -94,6 +95,8 @@ def review(
 
     With `branch`, existing work is judged, and no agent writes.
     """
+    require_no_credential(several(gates), "--gate")
+    require_no_credential(several(setup), "--setup")
     given = AgentChoice(coder, model, command)
     judges = reviewers_of(given, several(reviewer), several(reviewer_model), several(reviewer_command))
     judges = with_endpoint(judges, endpoint_options(base_url, key_env, temperature, max_tokens, params, price))
