@@ -235,4 +235,4 @@ def test_a_review_that_goes_on_keeps_its_models(repo, agent):
     options = team(agent, reviewer="verdict() if attempt > 1 else sys.exit(1)") + " --rounds 1"
     review(repo, f"{options} --model large")
     reviewed, _ = review(repo, options)
-    assert [event["data"]["model"] for event in repo.events(reviewed["run"], "AgentStarted")] == ["large"] * 3
+    assert [event["payload"]["model"] for event in repo.events(reviewed["run"], "AgentStarted")] == ["large"] * 3
