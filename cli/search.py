@@ -14,9 +14,9 @@ _MOST_READ = 1 << 20
 
 def _lines(done: Searched) -> Iterator[str]:
     found = count(len(done.places), "place") if done.places else "not found"
-    yield f"{count(done.ledgers, 'ledger')} and the files under .bmad-plus/: {found}."
+    yield f"{count(done.ledgers, 'ledger')}, their files, and the project's reports and exports: {found}."
     yield from (place.message for place in done.places)
-    yield "Your own input files, git's history, and reports written elsewhere were not searched."
+    yield "Your own input files, git's history, and copies outside the project were not searched."
 
 
 @verb("search", "swarm search 'Zoë Müller' zoe@example.org", "swarm search - < leaked-key.txt")

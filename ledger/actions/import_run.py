@@ -1,7 +1,7 @@
 """`import`: adopt a tree written by `bmad-plus swarm`, or take in a ledger from elsewhere."""
 
 import os
-from contextlib import closing
+from contextlib import closing, nullcontext
 from itertools import chain
 from pathlib import Path
 
@@ -12,22 +12,27 @@ from ledger import layout
 from ledger.contracts.shape import Source
 from ledger.core.caveats import Caveat, Known, caveat_lines, caveats
 from ledger.core.erasure.told import redactions
+from ledger.core.state import Run
 from ledger.core.swarm.adopt import adopt, altered_inputs
-from ledger.errors import Mismatch, SwarmError
+from ledger.core.swarm.state import Swarm
+from ledger.errors import InputError, Mismatch, SwarmError
 from ledger.identity.actor import actor
 from ledger.result import Result
 from ledger.storage import catalog
 from ledger.storage.answer_files import take_in
 from ledger.storage.batch import Batch, new_blobs
 from ledger.storage.checking import replayed
+from ledger.storage.clearing import shown_in
 from ledger.storage.create_run import write_ledger
 from ledger.storage.fast_forward import Copy, Gained, fast_forward
 from ledger.storage.known import known_of
 from ledger.storage.open_run import Log, open_run
+from ledger.storage.outputs import holding_outputs
 from ledger.storage.paths import PathLike, inside, project_root
 from ledger.storage.proof import is_page, open_page
 from ledger.storage.reading import files_under, read_source
 from ledger.storage.register import note_run
+from ledger.storage.remains import changed_outputs, kept_drafts
 from ledger.storage.replaying import put_stamp
 from ledger.storage.store import Store
 from ledger.version import VERSION
@@ -66,6 +71,8 @@ def import_run(run: PathLike, *, directory: PathLike = ".", by: str | None = Non
         if added and opened.log.proved == opened.run.head:
             put_stamp(root, run, opened.run.head)
             note_run(root, opened.run, who)
+        if source == "ledger" and not gained.whole and not (isinstance(opened.run, Swarm) and opened.run.cell):
+            _require_erased(root, opened.run)
         opening = opened.run.opening
         altered = altered_inputs(opening, opened.run.blob) if isinstance(opening, ev.RunImported) else []
     return Imported(
@@ -160,5 +167,19 @@ def _take_ledger(root: Path, file: Path, who: ev.Actor, by: str | None) -> tuple
                 return id, Gained(seq, whole=True)
         if os.path.samefile(file, root / layout.ledger_file(id)):
             return id, Gained()
-        with open_run(root, id) as opened:
-            return id, fast_forward(opened, copy, who)
+        with holding_outputs(root) if later else nullcontext(), open_run(root, id) as opened:
+            gained = fast_forward(opened, copy, who)
+            if later and not gained.events:  # The import that brought them may have been killed before it could.
+                opened.store.compact()
+            return id, gained
+
+
+def _require_erased(root: Path, run: Run) -> None:
+    """A redaction that came from elsewhere is no more whole than one of our own, while a file still shows the text."""
+    if not (events := [event for member in run.members() for _, event in redactions(member)]):
+        return
+    runs, names = [run.id, *run.parts()], {name for event in events for name in (event.item, *event.units) if name}
+    shown = [one for one in shown_in(root) if one.shows(runs)]
+    theirs = changed_outputs(root, shown, names if all(event.unit or event.item for event in events) else ())
+    if left := [*theirs, *kept_drafts(root, runs)]:
+        raise InputError(f"Run {run.id} is up to date, but its redaction is not whole.", *(one.message for one in left))

@@ -1,50 +1,208 @@
-"""`redact`: erase a unit's texts, an item or a context from the ledger, and from every file that was made from it."""
+"""`redact`: erase a person, an item or a context from the ledgers, and from every file that was made from them."""
 
-from contextlib import nullcontext
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from ledger import events as ev
+from ledger import layout
+from ledger.contracts.personal import personal_ids
+from ledger.core.erasure.decide import Erasure
 from ledger.core.erasure.people import require_people
 from ledger.core.reasons import stated
 from ledger.errors import SwarmError
 from ledger.identity.actor import actor, as_typed, refuse_inside_agent
+from ledger.methods.human import rater_named
 from ledger.result import Result
-from ledger.storage.clearing import reports_of
-from ledger.storage.erasing import erase, plan_only
+from ledger.storage import erasing
+from ledger.storage.clearing import Shown, clear_scratch, shown_in
 from ledger.storage.lock import exclusive
+from ledger.storage.namesakes import readable
 from ledger.storage.open_run import open_run
+from ledger.storage.outputs import holding_outputs
 from ledger.storage.paths import PathLike, project_root
-from ledger.storage.remains import Remnant, remains
-from ledger.text.traces import Traces
+from ledger.storage.remains import Remnant, changed_outputs, kept_drafts, remains
+from ledger.storage.unfinished import Unfinished, add_unfinished, put_unfinished, read_unfinished
+from ledger.storage.writing import Folder
+from ledger.text.encoding import digest, encode
+from ledger.text.escaping import count, first_few
+from ledger.text.traces import Print, Traces
 
 
 class Erased(Result, frozen=True, kw_only=True):
-    """The status is `redacted`; `unchanged` if the ledger had nothing left to erase; or `dry-run`."""
+    """The status is `redacted`; `unchanged` if nothing was left to erase; `dry-run`; or, in NotErased, `incomplete`."""
 
     run: str
     unit: str | None
     context: str | None
     item: str | None
     reason: str
+    runs: tuple[str, ...]
+    """Those that lost something: the one that was named, its cells, and the others that held the same."""
     units: tuple[str, ...]
     """Those whose texts were erased: the one that was named, and any that repeat what was."""
     human: int | None
     """Where it erased a file or rows of real people's answers: how many rows."""
     removed: tuple[str, ...]
-    """The reports and exports that showed the run, by path in the project."""
+    """The reports, exports and sheets that showed those runs, by path in the project."""
+    drafts: tuple[str, ...]
+    """The user's files that an erased unit had changed or deleted, and that were saved first."""
     remains: tuple[Remnant, ...]
-    """Where some of the same text can still be read."""
+    """What keeps the erasure from being whole."""
     head: str
 
 
-def _remains(root: Path, run: str, traces: Traces) -> tuple[Remnant, ...]:
-    """Addresses and keys come first, or a phrase that many units say would bury them."""
-    found = remains(root, traces.found_in, "some of the same text", run)
-    if not (found and traces.has_words):
-        return found
-    worst = remains(root, traces.word_in, "an address or a key from it", run)
-    told = {(remnant.path, remnant.commands) for remnant in worst}
-    return *worst, *(remnant for remnant in found if (remnant.path, remnant.commands) not in told)
+class NotErased(SwarmError):
+    """An erasure is not whole. `result` tells what was done, and its `remains` what is left."""
+
+    def __init__(self, result: Erased) -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        left = self.result.remains
+        return (
+            f"The erasure is not whole, in {count(len(left), 'place')}. {left[0].message} Then redact the same again."
+        )
+
+
+class _Job(Struct):
+    """One erasure, as far as it has come."""
+
+    root: Path
+    asked: ev.Redacted
+    rater: str | None
+    aim: Unfinished
+    """With the prints of what earlier commands erased of the same."""
+    others: list[Unfinished]
+    """The project's other unfinished erasures."""
+    traces: Traces
+    done: dict[str, erasing.Done] = {}
+    left: list[Remnant] = []
+
+    def asked_of(self, run: str) -> ev.Redacted:
+        option = self.aim.option
+        return replace(self.asked, **{option: self.aim.names[run]}) if option in ("unit", "item") else self.asked
+
+    def names(self) -> set[str]:
+        """By which a report or a sheet would show whom it erases. A context has none."""
+        return {self.rater} if self.rater else set() if self.asked.context else set(self.aim.names.values())
+
+
+def _job(root: Path, own: list[str], asked: ev.Redacted, rater: str | None) -> _Job:
+    """`own` are the run that was named and its cells."""
+    unnamed = rater and digest(encode(rater_named(rater)))[:4]
+    given = {"unit": asked.unit, "item": asked.item, "context": asked.context, "rater": unnamed}
+    option, name = next(((key, name) for key, name in given.items() if name is not None), ("human-file", ""))
+    names, doubtful, prints = dict.fromkeys(own, name), [], set[Print]()
+    if option in ("unit", "item"):
+        certain, doubtful = erasing.holders(root, own[-1], name, of_items=option == "item")
+        names |= certain
+    elif rater:
+        names |= dict.fromkeys(erasing.rated_by(root, own, rater), name)
+    others = []
+    for note in read_unfinished(root):
+        if note.option == option and note.names.items() & names.items():
+            names |= {run: id for run, id in note.names.items() if os.path.lexists(root / layout.ledger_file(run))}
+            doubtful += note.doubtful
+            prints |= note.prints
+        else:
+            others.append(note)
+    aim = Unfinished(option, names, [run for run in dict.fromkeys(doubtful) if run not in names], prints)
+    return _Job(root, asked, rater, aim, others, Traces())
+
+
+def _cause(error: Exception) -> str:
+    """Without its word that nothing was recorded, which holds for one ledger only."""
+    said = f"{error.strerror}." if isinstance(error, OSError) else str(error)
+    return said.replace(" Nothing was recorded.", "").replace("Nothing was erased, since run", "Run")
+
+
+def _erase(job: _Job, who: ev.Actor, sign: PathLike | None) -> None:
+    """Each ledger has its own commit. Once one is made, a failure stops nothing, and is told with the rest."""
+    root, first = job.root, [job.aim]
+
+    def note(plan: Erasure) -> None:
+        aim = first.pop() if first else Unfinished(job.aim.option, {run: job.aim.names[run]})
+        add_unfinished(root, replace(aim, prints=plan.traces.prints()))
+
+    for run in job.aim.names:
+        try:
+            job.done[run] = erasing.erase(root, run, job.asked_of(run), job.rater, who, sign, note)
+            job.traces.update(job.done[run].plan.traces)
+            erasing.tidy(root, run, who)
+        except (SwarmError, OSError) as error:
+            if not job.done:
+                raise
+            state = "is erased, but its files are not yet written anew" if run in job.done else "is not erased"
+            job.left.append(Remnant(layout.ledger_file(run), f"Run {run} {state}. {_cause(error)}"))
+
+
+def _remove(job: _Job, shown: list[Shown]) -> Iterator[str]:
+    for path in (one.path for one in shown if one.is_ours):
+        try:
+            Folder(job.root, "").remove(path)
+            yield path
+        except OSError as error:
+            job.left.append(Remnant(path, f"{path} could not be removed: {error.strerror}. Delete it."))
+
+
+def _not_erasable(job: _Job) -> Iterator[Remnant]:
+    """What can be told without a search: an id that says who it is, and rows that may or may not be the same."""
+    option, names = job.aim.option, job.aim.names
+    if option not in ("unit", "item"):
+        return
+    run, id = next(iter(names.items()))
+    if any(personal_ids("", "", [{"id": id}])):
+        yield Remnant(
+            layout.ledger_file(run),
+            f"The id looks like an email address or a phone number, and the hashes of {first_few(list(names), 5)} "
+            "cover it. Only deleting those runs removes it.",
+        )
+    for other in job.aim.doubtful:
+        if erasing.has_row(job.root, other, id, of_items=option == "item"):
+            command = f"swarm redact {other} --{option} {shlex.quote(id)}"
+            yield Remnant(
+                layout.ledger_file(other),
+                f"Run {other} has that id too, from a file that may be the same table. If it is the same there, "
+                f"erase it with: {command} --reason TEXT",
+                (command,),
+            )
+
+
+def _search(job: _Job, shown: list[Shown]) -> tuple[tuple[Remnant, ...], set[Print]]:
+    """The places that hold some of what was erased, and the prints of that."""
+    seen: set[Print] = set()
+    job.traces.recall(job.aim.prints)
+
+    def holds(data: bytes) -> bool:
+        seen.update(found := job.traces.prints_in(data))
+        return bool(found)
+
+    found = remains(job.root, holds, "some of the same text", shown)
+    runs = {Path(one.path).stem for one in found if one.path.startswith(f"{layout.LEDGERS}/")}
+    if not job.asked.context and erasing.forget_stock(job.root, runs, job.aim.names, job.traces):
+        seen.clear()
+        found = remains(job.root, holds, "some of the same text", shown)
+    return found, seen
+
+
+def _finish(job: _Job, shown: list[Shown]) -> None:
+    """Add all that is left to `job.left`, and keep what the same command will need to look again."""
+    root, was_cut = job.root, bool(job.left)
+    clear_scratch(root, job.aim.names)
+    theirs = [one for one in shown if one.shows(job.aim.names) and job.aim.option != "human-file"]
+    job.left += [*changed_outputs(root, theirs, job.names()), *kept_drafts(root, job.aim.names), *_not_erasable(job)]
+    if not was_cut:
+        told, (found, seen) = {one.path for one in job.left if not one.path.endswith(".db")}, _search(job, shown)
+        job.left += [one for one in found if one.path not in told]
+        with suppress(OSError):  # Then the notes stay as they were, and the next command looks for more than it must.
+            put_unfinished(root, [*job.others, *([replace(job.aim, prints=seen)] if job.left else [])])
 
 
 def redact(
@@ -64,8 +222,10 @@ def redact(
     """Erase for good what `unit` said and its row, the text of `context`, or an `item` and what was said of it.
 
     Of a calibration it erases the answers of a `rater` or a `unit`, or with `human_file` only the files that held them.
-    Who and why go on record. Earlier heads still hold, and the counts still replay.
-    `dry_run` tells which units and reports would go. A study is redacted with all its cells.
+    A unit, an item or a rater goes from every run of the project that has the same one, and a study's from all cells.
+    Who and why go on record. Earlier heads still hold, and the counts still replay. `dry_run` tells what would go.
+
+    Raises NotErased if some of it is left. The same call then finishes it, or tells again what is left.
     """
     refuse_inside_agent("erase from a ledger")
     if [unit, context, item, rater, human_file or None].count(None) != 4:
@@ -77,30 +237,42 @@ def redact(
     asked = ev.Redacted(unit=unit, context=context, item=item, reason=reason)
     root, who = project_root(directory), actor(by)
     with open_run(root, run) as opened:
-        id, ledgers = opened.run.id, [*opened.run.parts(), opened.run.id]
+        id, own = opened.run.id, [*opened.run.parts(), opened.run.id]
         if human_file or rater is not None:
             require_people(opened.run, rater)
     del opened
-    units: dict[str, None] = {}
-    traces, changed, human = Traces(()), False, None
-    removed = tuple(dict.fromkeys(path for one in ledgers for path in reports_of(root, one)))
-    with nullcontext() if dry_run else exclusive(root, id, f"Agents are at work on run {id}. Stop them or wait."):
-        for one in ledgers:
-            plan, head = plan_only(root, one, asked, rater) if dry_run else erase(root, one, asked, rater, who, sign)
-            units |= dict.fromkeys(plan.units)
-            traces.update(plan.traces)
-            changed = changed or bool(plan.stand_ins)
-            human = human if plan.human is None else (human or 0) + plan.human
-    return Erased(
-        status="dry-run" if dry_run else "redacted" if changed else "unchanged",
+    with ExitStack() as locks:
+        if not dry_run:
+            locks.enter_context(holding_outputs(root))
+        job, shown = _job(root, own, asked, rater), shown_in(root)
+        affected = [one for one in shown if one.shows(job.aim.names)]
+        if dry_run:
+            job.done = {one: erasing.plan_only(root, one, job.asked_of(one), rater) for one in job.aim.names}
+            removed = tuple(one.path for one in affected if one.is_ours)
+            job.left += [*changed_outputs(root, [] if human_file else affected, job.names()), *_not_erasable(job)]
+        else:
+            for one in dict.fromkeys(first.driven_as for one in job.aim.names if (first := readable(root, one, 1))):
+                locks.enter_context(exclusive(root, one, f"Agents are at work on run {one}. Stop them or wait."))
+            _erase(job, who, sign)
+            removed = tuple(_remove(job, affected))
+            _finish(job, shown)
+    plans = {one: done.plan for one, done in job.done.items()}
+    changed, human = [one for one, plan in plans.items() if plan.stand_ins], [plan.human for plan in plans.values()]
+    result = Erased(
+        status="dry-run" if dry_run else "incomplete" if job.left else "redacted" if changed else "unchanged",
         run=id,
         unit=unit,
         context=context,
         item=item,
         reason=reason,
-        units=tuple(units),
-        human=human,
+        runs=tuple(changed),
+        units=tuple(dict.fromkeys(unit for one in own if one in plans for unit in plans[one].units)),
+        human=None if human.count(None) == len(human) else sum(filter(None, human)),
         removed=removed,
-        remains=() if dry_run else _remains(root, id, traces),
-        head=head,
+        drafts=tuple(dict.fromkeys(path for done in job.done.values() for path in done.drafts)),
+        remains=tuple(job.left),
+        head=erasing.head_of(root, id),
     )
+    if result.status == "incomplete":
+        raise NotErased(result)
+    return result

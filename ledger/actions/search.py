@@ -4,6 +4,7 @@ from ledger.errors import SwarmError
 from ledger.identity.actor import as_typed
 from ledger.result import Result
 from ledger.storage import catalog
+from ledger.storage.clearing import shown_in
 from ledger.storage.paths import PathLike, project_root
 from ledger.storage.remains import Remnant, remains
 from ledger.text.sought import Sought
@@ -20,11 +21,11 @@ class Searched(Result, frozen=True, kw_only=True):
 
 
 def search(*texts: str, directory: PathLike = ".") -> Searched:
-    """Name each place under `.bmad-plus/` that holds any of `texts`, and what erases it. Records nothing."""
+    """Name each ledger, file of a run, report, export or sheet that holds any of `texts`, and what erases it."""
     root, typed = project_root(directory), [as_typed(text).strip() for text in texts]
     if not 1 <= len(typed) <= MOST_TEXTS or not all(SHORTEST <= len(text) <= LONGEST for text in typed):
         raise SwarmError(f"search takes 1 to {MOST_TEXTS} texts, each of {SHORTEST} to {LONGEST} characters.")
-    ledgers, places = catalog.ledger_ids(root), remains(root, Sought(typed).found_in, "the text")
+    ledgers, places = catalog.ledger_ids(root), remains(root, Sought(typed).found_in, "the text", shown_in(root))
     if not (ledgers or places):
         raise SwarmError(f"There is no run in {root}, so nothing was searched. Name a project with -d.")
     return Searched(status="found" if places else "absent", ledgers=len(ledgers), places=places)

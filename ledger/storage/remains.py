@@ -1,22 +1,31 @@
-"""Where under the project's state some texts can be read, and which redactions would erase them."""
+"""Where in the ledgers, and in the files made from them, some texts can be read, and what would erase them."""
 
 import os
+import re
 import shlex
-from collections.abc import Callable, Iterator
-from contextlib import closing
+import sqlite3
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
 from ledger import layout
+from ledger.contracts import limits
+from ledger.contracts.workbook import Unreadable, is_workbook, sheets_as_csv
 from ledger.core.erasure.holdings import holdings
 from ledger.errors import SwarmError
 from ledger.storage import catalog
+from ledger.storage.clearing import DRAFTS, Shown
+from ledger.storage.dataset import is_dataset
 from ledger.storage.open_run import Log
 from ledger.storage.proof import is_page, open_page
-from ledger.storage.reading import files_under
+from ledger.storage.reading import files_under, start_of
 from ledger.storage.store import Store
-from ledger.storage.system import is_link
+from ledger.storage.system import is_link, sqlite_uri
+from ledger.storage.unfinished import FILE as UNFINISHED
+from ledger.text.encoding import encode, text_of
 from ledger.text.escaping import first_few
 
 _MOST_ADVISED = 3
@@ -31,41 +40,88 @@ class Remnant(Struct, frozen=True):
     """Those that erase it, each but for its `--reason`."""
 
 
-def remains(root: Path, holds: Holds, what: str, run: str | None = None) -> tuple[Remnant, ...]:
-    """`what` names the text in each message. `run` comes first, as "this run"."""
-    ids = catalog.ledger_ids(root)
-    found = {id: list(_in_run(root, id, holds, what, own=id == run)) for id in sorted(ids, key=lambda id: id != run)}
-    erasable = (id for id in ids if any(remnant.commands for remnant in found[id]))  # Their files go with the ledger.
-    told = tuple(f"{folder}/{id}/" for id in erasable for folder in (layout.RUNS, layout.REPORTS))
-    ledgers = {layout.ledger_file(id) for id in ids}
+def remains(root: Path, holds: Holds, what: str, shown: Iterable[Shown]) -> tuple[Remnant, ...]:
+    """In the ledgers, the other files of the state, and the `shown` ones. `what` names the text in each message."""
+    ids, holds = catalog.ledger_ids(root), partial(_in_data, holds=holds)
+    found = {id: list(_in_run(root, id, holds, what)) for id in ids}
+    erasable = {id for id in ids if any(remnant.commands for remnant in found[id])}  # Their files go with the ledger.
+    passed = {UNFINISHED, *map(layout.ledger_file, ids)}
     paths = (f"{layout.STATE}/{name}" for name in files_under(root / layout.STATE))
-    others = (path for path in paths if path not in ledgers and not path.startswith(told))
-    files = (remnant for path in others for remnant in _in_file(root, path, holds, what))
+    others = (path for path in paths if path not in passed and _run_of(path) not in erasable)
+    searched = dict.fromkeys(
+        (*others, *(one.path for one in shown if not one.is_ours or _run_of(one.path) not in erasable))
+    )
+    files = (remnant for path in searched for remnant in _in_file(root, path, holds, what))
     return *(remnant for remnants in found.values() for remnant in remnants), *files
 
 
+def _run_of(path: str) -> str | None:
+    inside = (path.removeprefix(top) for top in (f"{layout.RUNS}/", f"{layout.REPORTS}/") if path.startswith(top))
+    return next(inside, "").partition("/")[0] or None
+
+
 def _unsearched(path: str) -> Remnant:
-    return Remnant(path, f"{path} cannot be read, so it was not searched.")
+    return Remnant(path, f"{path} cannot be read, so it was not searched. Restore it, or delete it.")
 
 
 def _in_file(root: Path, path: str, holds: Holds, what: str) -> Iterator[Remnant]:
     if is_link(root / path) or not os.path.isfile(root / path):
         return
     try:
-        if _in_bytes(root / path, holds) or _in_proof(root / path, holds):
-            yield Remnant(path, f"{path} holds {what}.")
-    except (OSError, SwarmError):
+        if _in_bytes(root / path, holds) or _in_tables(root / path, holds) or _in_proof(root / path, holds):
+            yield Remnant(path, f"{path} holds {what}. Take it out, or delete the file.")
+    except (OSError, SwarmError, sqlite3.Error):
         yield _unsearched(path)
 
 
+def changed_outputs(root: Path, shown: Iterable[Shown], names: Collection[str]) -> Iterator[Remnant]:
+    """Those of the user's that still name an erased unit, item or rater. What they say of it may be in any words."""
+    named = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, names))})(?!\w)", re.IGNORECASE).search
+    holds = partial(_in_data, holds=lambda data: not names or bool(named(text_of(data))))
+    for path in (one.path for one in shown if not one.is_ours):
+        if any(_in_file(root, path, holds, "")):
+            yield Remnant(
+                path,
+                f"{path} shows what was erased. It may hold work of yours, so it was kept: "
+                f"{'take that out of it, or ' if names else ''}delete it.",
+            )
+
+
+def kept_drafts(root: Path, runs: Iterable[str]) -> Iterator[Remnant]:
+    for path in (f"{DRAFTS}/{run}/{name}" for run in runs for name in files_under(root / DRAFTS / run)):
+        yield Remnant(
+            path,
+            f"{path} is a file of yours that an erased unit changed or deleted, and the ledger may have had its only "
+            "copy. Move it back, or delete it.",
+        )
+
+
+def _in_data(data: bytes, holds: Holds) -> bool:
+    """A workbook is packed, so its sheets are read out."""
+    if is_workbook(data):
+        with suppress(Unreadable):
+            return holds(data) or any(holds(encode(sheet)) for sheet in sheets_as_csv(data).values())
+    return holds(data)
+
+
 def _in_bytes(path: Path, holds: Holds) -> bool:
-    before = b""
+    before, size = b"", limits.ITEMS_BYTES if start_of(path, 2) == b"PK" else 1 << 20
     with path.open("rb") as file:
-        while piece := file.read(1 << 20):
+        while piece := file.read(size):
             if holds(before + piece):
                 return True
             before = piece[-(1 << 16) :]
     return False
+
+
+def _in_tables(path: Path, holds: Holds) -> bool:
+    """SQLite spreads a long text over pages, and may cut it at any letter."""
+    if not is_dataset(start_of(path, 100)):
+        return False
+    with closing(sqlite3.connect(f"{sqlite_uri(path)}?immutable=1", uri=True)) as db:
+        names = [name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        rows = (row for name in names for row in db.execute('SELECT * FROM "{}"'.format(name.replace('"', '""'))))
+        return any(holds(encode("\n".join(map(str, row)))) for row in rows)
 
 
 def _in_proof(path: Path, holds: Holds) -> bool:
@@ -93,8 +149,8 @@ def _in_ledger(path: Path, holds: Holds) -> tuple[list[str], list[str], bool]:
     return events, list(options), fixed or bool(names and not (options or events))
 
 
-def _in_run(root: Path, run: str, holds: Holds, what: str, *, own: bool) -> Iterator[Remnant]:
-    path, whose, what = layout.ledger_file(run), "this run" if own else f"run {run}", what[0].upper() + what[1:]
+def _in_run(root: Path, run: str, holds: Holds, what: str) -> Iterator[Remnant]:
+    path, whose, what = layout.ledger_file(run), f"run {run}", what[0].upper() + what[1:]
     try:
         events, options, fixed = _in_ledger(root / path, holds)
     except SwarmError:
@@ -111,4 +167,4 @@ def _in_run(root: Path, run: str, holds: Holds, what: str, *, own: bool) -> Iter
         commands = tuple(f"swarm redact {run} {option}" for option in options)
         likewise = f" --reason TEXT; and likewise {first_few(options[1:], _MOST_ADVISED)}"
         advice = commands[0] + (likewise if options[1:] else " --reason TEXT")
-        yield Remnant(path, f"{what} is {'elsewhere ' * own}in {whose}. To erase it: {advice}", commands)
+        yield Remnant(path, f"{what} is in {whose}. To erase it: {advice}", commands)

@@ -1,9 +1,11 @@
 """Tell whether bytes repeat a part of some texts, as they are or as JSON and HTML escape them."""
 
+import hashlib
 import html
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
 
 from ledger.text.secrets import findings
 
@@ -11,7 +13,9 @@ SHORTEST_TEXT = 6
 SHORTEST_LINE = 24
 """Shorter ones recur by chance."""
 MOST_PASSAGES = 40
-"""Each costs a pass over all that is searched. Words cost one pass together."""
+"""Of one set of texts: the longest."""
+_MOST_PASSES = 200
+"""With more passages than this, a first pass picks those whose inner word is there at all."""
 
 _WORD = re.compile(rb"[\w@.+-]{8,}")
 _ESCAPE = re.compile(rb"\\[nrt]")
@@ -37,41 +41,101 @@ def _telling_words(text: str) -> set[bytes]:
     }
 
 
+def _lines(texts: Iterable[str]) -> Iterator[str]:
+    for text in texts:
+        lines = [line.strip() for line in text.strip().splitlines()]
+        yield from (line for line in lines if len(line) >= (SHORTEST_LINE if lines[1:] else SHORTEST_TEXT))
+
+
+def _forms(text: str) -> set[bytes]:
+    in_json = json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]
+    in_html = html.escape(text), html.escape(text).replace("&#x27;", "&#39;").replace("&quot;", "&#34;")
+    return set(map(_bytes, (text, text.replace('"', '""'), *in_json, *in_html)))
+
+
+class Print(NamedTuple):
+    """Enough of a trace to know it again, and not enough to read it."""
+
+    kind: Literal["file", "word", "given", "said"]
+    """The last two are passages: of an input, or of what a model wrote."""
+    digest: str
+    passage: str = ""
+    """The same for each form in which one passage may be written."""
+    start: str = ""
+    """The first two bytes of that form, in hex."""
+    size: int = 0
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=12).hexdigest()
+
+
 class Traces:
-    def __init__(self, texts: Iterable[str], words_of: Iterable[str] = (), files: Iterable[bytes] = ()) -> None:
-        """Of `words_of`, only addresses and keys are looked for. `files`, such as images, are looked for whole."""
-        self._files = {file for file in files if file.strip()}
-        self._words: set[bytes] = set()
-        passages: set[str] = set()
-        for text in texts:
-            lines = [line.strip() for line in text.strip().splitlines()]
-            passages.update(line for line in lines if len(line) >= (SHORTEST_LINE if lines[1:] else SHORTEST_TEXT))
-            self._words |= _telling_words(text)
-        for text in words_of:
-            self._words |= _telling_words(text)
-        self._passages = {
-            _bytes(form)
-            for text in sorted(passages, key=lambda text: (-len(text), text))[:MOST_PASSAGES]
-            for form in (text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1], html.escape(text))
-        }
+    def __init__(
+        self,
+        texts: Iterable[str] = (),
+        words_of: Iterable[str] = (),
+        files: Iterable[bytes] = (),
+        said: Iterable[str] = (),
+    ) -> None:
+        """Of `words_of`, only addresses and keys are looked for. `files`, such as images, are looked for whole.
+
+        `said` are texts that a model wrote, which others may have written too.
+        """
+        texts, said = list(texts), list(said)
+        self._files = {_digest(file) for file in files if file.strip()}
+        self._words = {_digest(word) for text in (*texts, *said, *words_of) for word in _telling_words(text)}
+        self._passages: dict[bytes, dict[bytes, Print]] = {}
+        """By their longest word between two spaces, if any; then by form."""
+        self._recalled: dict[tuple[str, int], dict[str, Print]] = {}
+        """Those of which only the print is left: by start and size, then by digest."""
+        self._forgotten: set[str] = set()
+        given = set(_lines(texts))
+        for text in sorted({*given, *_lines(said)}, key=lambda text: (-len(text), text))[:MOST_PASSAGES]:
+            for form in _forms(text):
+                about = _digest(form), _digest(_bytes(text)), form[:2].hex(), len(form)
+                forms = self._passages.setdefault(max(form.split(b" ")[1:-1], key=len, default=b""), {})
+                forms[form] = Print("given" if text in given else "said", *about)
 
     def update(self, other: "Traces") -> None:
         self._files |= other._files
         self._words |= other._words
-        self._passages |= other._passages
+        for word, forms in other._passages.items():
+            self._passages.setdefault(word, {}).update(forms)
+
+    def prints(self) -> set[Print]:
+        passages = (one for forms in self._passages.values() for one in forms.values())
+        return {*(Print("file", one) for one in self._files), *(Print("word", one) for one in self._words), *passages}
+
+    def recall(self, prints: Iterable[Print]) -> None:
+        """Look for these too, though their texts are gone."""
+        for one in prints:
+            if one.passage:
+                self._recalled.setdefault((one.start, one.size), {})[one.digest] = one
+            else:
+                (self._files if one.kind == "file" else self._words).add(one.digest)
+
+    def forget(self, passages: Iterable[str] = (), words_of: Iterable[str] = ()) -> None:
+        """For what turns out to be nobody's own, such as a stock phrase or the id of a commit."""
+        self._words -= set(map(_digest, _words(_bytes("\n".join(words_of)))))
+        self._forgotten.update(passages)
+
+    def passages_in(self, data: bytes) -> Iterator[tuple[Print, bool]]:
+        """Each with whether it stands alone between quotes, as a whole string of JSON does."""
+        words = self._passages.keys()
+        words_there = words if len(words) < _MOST_PASSES else words & {b"", *data.split(b" ")}
+        found = {form: one for word in words_there for form, one in self._passages[word].items() if form in data}
+        for (start, size), prints in self._recalled.items():
+            places = (place.start() for place in re.finditer(b"(?=%s)" % re.escape(bytes.fromhex(start)), data))
+            found |= {form: prints[name] for at in places if (name := _digest(form := data[at : at + size])) in prints}
+        return ((one, b'"%s"' % form in data) for form, one in found.items() if one.passage not in self._forgotten)
+
+    def prints_in(self, data: bytes) -> set[Print]:
+        plain = data.replace(b"\0", b"")  # Which makes most of UTF-16 readable.
+        files = self._files and self._files & {_digest(data)}
+        words = self._words and self._words.intersection(map(_digest, _words(plain)))
+        passages = (one for one, _ in self.passages_in(plain))
+        return {*(Print("file", one) for one in files), *(Print("word", one) for one in words), *passages}
 
     def found_in(self, data: bytes) -> bool:
-        if data in self._files:
-            return True
-        data = data.replace(b"\0", b"")  # Which makes most of UTF-16 readable.
-        if any(passage in data for passage in self._passages):
-            return True
-        return self.word_in(data)
-
-    @property
-    def has_words(self) -> bool:
-        return bool(self._words)
-
-    def word_in(self, data: bytes) -> bool:
-        """An address or a key. Unlike a passage, it is no stock phrase that others say too."""
-        return self.has_words and not self._words.isdisjoint(_words(data.replace(b"\0", b"")))
+        return bool(self.prints_in(data))

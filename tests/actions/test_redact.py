@@ -2,12 +2,13 @@ import base64
 import json
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 
 import ledger
+from ledger.actions.redact import NotErased
 from tests.golden import scenes
 from tests.support.project import FILES, PANEL, REPOSITORY, Project, answer
 from tests.support.scripted import Scripted, assert_whole, background, make_repository, until
@@ -34,6 +35,13 @@ def holding(project, text):
     """The files under .bmad-plus/ in which these bytes lie, in use or not."""
     files = (path for path in (project.root / ".bmad-plus").rglob("*") if path.is_file())
     return sorted(path.relative_to(project.root).as_posix() for path in files if text.encode() in path.read_bytes())
+
+
+def left(project, what):
+    """The places that an erasure names, which must fail for them."""
+    done = project.swarm(f"redact {what} --reason asked --json")
+    assert (done.code, done.json["status"]) == (1, "incomplete"), done.out
+    return done.json["remains"]
 
 
 def figures(project, run):
@@ -149,7 +157,7 @@ def test_no_agent_is_asked_about_an_erased_row(project, agent):
 def test_a_context_goes_from_the_briefs_and_from_the_replies_that_repeat_it(project, agent):
     project.write("pitch.md", f"Coffee every day.\nDB_PASSWORD={PASSWORD}\n")
     script = f"answer(reason='I saw {PASSWORD}.' if unit == 'U002' else 'Kept word for word')"
-    ran = project.ok(f"run {PANEL} --n 3 {agent.does(script)}")
+    ran = project.ok(f"run {PANEL} --n 3 --allow-secret {agent.does(script)}")
     run, before = ran["run"], figures(project, ran["run"])
     assert project.ok(f"redact {run} --context pitch --reason leak --dry-run")["units"] == ["U002"]
     assert len(holding(project, PASSWORD)) > 5 and project.events(run, "Redacted") == []
@@ -163,7 +171,7 @@ def test_a_context_goes_from_the_briefs_and_from_the_replies_that_repeat_it(proj
 
 def test_other_runs_and_files_with_the_same_text_are_named_and_a_comparison_is_removed(project):
     project.write("pitch.md", f"Coffee every day.\nkey: {KEY}\n")
-    refused = project.panel(30)
+    refused = project.panel(30, "--seed 7 --allow-secret")
     run = project.ok(f"approve {refused} --yes")["run"]
     project.write("pitch.md", "Tea every day.\n")
     clean = project.panel(30, "--approved --seed 7")
@@ -174,10 +182,8 @@ def test_other_runs_and_files_with_the_same_text_are_named_and_a_comparison_is_r
     project.write(".bmad-plus/notes.txt", KEY)
     done = project.swarm(f"redact {run} --context pitch --reason leak")
     assert f"To erase it: swarm redact {refused} --context pitch" in done.out and not Path(page).exists()
-    assert "Not erased: .bmad-plus/notes.txt holds an address or a key" in done.out
-    assert [left["path"] for left in project.ok(f"redact {refused} --context pitch --reason leak")["remains"]] == [
-        ".bmad-plus/notes.txt"
-    ]
+    assert done.code == 1 and "Not erased: .bmad-plus/notes.txt holds some of the same text" in done.out
+    assert [one["path"] for one in left(project, f"{refused} --context pitch")] == [".bmad-plus/notes.txt"]
     assert holding(project, KEY) == [".bmad-plus/notes.txt"]
     assert project.ok(f"replay {refused}")["status"] == "verified"
 
@@ -187,29 +193,29 @@ def test_a_phrase_that_every_unit_says_does_not_bury_a_copy_of_the_key(project):
     for number in range(1, 26):
         project.write_answer(run, f"U{number:03}", reason=f"{stock}\n{KEY}" if number in (1, 25) else stock)
     project.ok(f"tally {run}")
-    key, phrase = project.ok(f"redact {run} --unit U001 --reason leak")["remains"]
-    assert key["message"].startswith("An address or a key") and key["commands"] == [f"swarm redact {run} --unit U025"]
-    assert len(phrase["commands"]) == 24
+    [key] = left(project, f"{run} --unit U001")
+    assert key["commands"] == [f"swarm redact {run} --unit U025"]
+    project.ok(f"redact {run} --unit U025 --reason leak")
+    assert project.ok(f"redact {run} --unit U001 --reason leak")["status"] == "unchanged"
 
 
 def test_an_address_that_stays_in_an_issue_or_a_reason_is_named(project, agent):
     run = project.panel(1)
     project.write_answer(run, "U001")
     project.ok(f"void {run} U001 --reason 'zeb@example.org asked'")
-    [left] = project.ok(f"redact {run} --unit U001 --reason asked")["remains"]
-    assert "(AnswerVoided), which its hashes cover" in left["message"]
+    [event] = left(project, f"{run} --unit U001")
+    assert "(AnswerVoided), which its hashes cover" in event["message"]
 
     make_repository(project)
     project.write("12-mean.md", (project.root / "12-mean.md").read_text() + "\n## Who\n\nhans@example.org\n")
     script = "(commit('calc.py', 'x = 1'), print('Done')) if role == 'coder' else verdict()"
     run = project.ok(f"review 12-mean.md {agent.does(script, '--coder')}")["run"]
-    left = project.ok(f"redact {run} --unit 12 --reason asked")["remains"]
-    assert [one["path"] for one in left] == holding(project, "hans@example.org") != []
+    assert [one["path"] for one in left(project, f"{run} --unit 12")] == holding(project, "hans@example.org") != []
 
 
 def test_a_tree_from_bmad_plus_loses_its_copies(project, tmp_path):
     project.write("pitch.md", f"Coffee every day.\nkey: {KEY}\n")
-    run = project.panel(2)
+    run = project.panel(2, "--allow-secret")
     project.ok(f"briefs {run}")
     project.write_answer(run, "U001", reason=PERSON)
     project.ok(f"tally {run}")
@@ -228,7 +234,7 @@ def test_a_chains_task_and_a_steps_reply_go_from_every_later_step(project, agent
         {"agents": {"planner": {"tools": "read", "system": "You plan."}}, "chains": {"two": {"steps": steps}}},
     )
     script = f"print('Write to {PERSON} about it today' if unit.startswith('1') else prompt)"
-    run = project.ok(f"chain two 'log in with password={PASSWORD}' {agent.does(script)}")["run"]
+    run = project.ok(f"chain two 'log in with password={PASSWORD}' --allow-secret {agent.does(script)}")["run"]
     assert project.ok(f"redact {run} --context task --reason leak")["units"] == []
     assert holding(project, PASSWORD) == [] and holding(project, PERSON)
     assert project.ok(f"redact {run} --unit 1-planner --reason asked")["units"] == ["1-planner", "2-planner"]
@@ -255,7 +261,7 @@ def test_a_study_is_redacted_in_every_cell(project, agent, what):
     project.write("pitch.md", f"Coffee every day.\nkey: {KEY}\n")
     project.write("other.md", f"Tea every day.\nkey: {KEY}\n")
     script = f"answer(reason={PERSON!r} if unit == 'U001' else 'Fine')"
-    inputs = "--definition panel.json --profile profile.json --vary pitch=pitch.md,other.md --n 2"
+    inputs = "--definition panel.json --profile profile.json --vary pitch=pitch.md,other.md --n 2 --allow-secret"
     ran = project.ok(f"run {inputs} {agent.does(script)}")
     done = project.ok(f"redact {ran['run']} {what} --reason leak")
     assert holding(project, text) == [] and done["remains"] == []
@@ -267,10 +273,10 @@ def test_format_1_loses_what_it_can_and_names_the_event_that_keeps_the_rest(proj
     run = project.ok(["import", GOLDEN / "panel.db"])["run"]
     shutil.copy(GOLDEN / "panel.db", project.ledger(run))
     before = figures(project, run)
-    done = project.ok(f"redact {run} --unit U002 --reason asked")
+    places = left(project, f"{run} --unit U002")
     assert holding(project, "It is close by") == [f".bmad-plus/swarm/ledger/{run}.db"]
     assert holding(project, "maybe") == [] and figures(project, run) == before
-    assert "is in this run's event 8 (AnswerFiled)" in done["remains"][0]["message"]
+    assert f"is in run {run}'s event 8 (AnswerFiled)" in places[0]["message"]
 
 
 def _everything_goes(project, run):
@@ -279,7 +285,8 @@ def _everything_goes(project, run):
     units = dict.fromkeys(event["payload"].get("unit") for event in project.events(run))
     contexts = ["task"] if "task" in first else first.get("inputs", {}).get("contexts", [])
     for what in [{"unit": unit} for unit in units if unit] + [{"context": name} for name in contexts]:
-        ledger.redact(run, **what, reason="asked", directory=project.root)
+        with suppress(NotErased):  # Format 1 keeps texts in its events.
+            ledger.redact(run, **what, reason="asked", directory=project.root)
     assert project.ok(f"replay {run} --head {head}")["checked"]["erased"]
     project.ok(f"report {run}")
 
@@ -359,15 +366,14 @@ def test_an_image_is_erased(project):
     assert_whole(project, run)
 
 
-def test_a_follow_up_that_copied_a_row_is_named_and_loses_it_too(project, agent):
+def test_a_follow_up_that_copied_a_row_loses_it_too(project, agent):
     run = customers(project)
     for unit in "abc":
         project.write_answer(run, unit)
     project.ok(f"tally {run}")
     later = project.ok(f"init --definition fanout.json --from {run}")["run"]
     project.ok(f"plan {later}")
-    assert f"swarm redact {later} --unit a" in project.swarm(f"redact {run} --unit a --reason asked").out
-    project.ok(f"redact {later} --unit a --reason asked")
+    assert project.ok(f"redact {run} --unit a --reason asked")["runs"] == [run, later]
     assert holding(project, PERSON) == []
     assert project.swarm(f"run {later} {agent.does('answer()')} --json").json["verified"] and agent.units() == [
         "b",

@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from ledger.text.sought import Sought
+from tests.actions.test_redact import left
 from tests.support.project import answer
 
 NAME = "Zoë O'Müller"
@@ -18,6 +19,7 @@ NAME = "Zoë O'Müller"
         json.dumps(NAME.replace(" ", "\n")).encode(),
         json.dumps(json.dumps(NAME)).encode(),
         b"Zo&euml;&nbsp;O&#39;M&uuml;ller",
+        NAME.encode("cp1252"),
         b"\xff " + NAME.encode() + b" \\ud83d",
     ],
 )
@@ -54,9 +56,7 @@ def test_it_finds_what_only_a_pages_proof_holds_and_owns_up_to_what_it_cannot_re
     kept = project.root / ".bmad-plus/kept.html"
     shutil.copy(project.ok(f"report {run} --proof")["file"], kept)
     assert b"will not answer" not in kept.read_bytes()
-    assert [left["path"] for left in project.ok(f"redact {run} --unit U001 --reason asked")["remains"]] == [
-        ".bmad-plus/kept.html"
-    ]
+    assert [one["path"] for one in left(project, f"{run} --unit U001")] == [".bmad-plus/kept.html"]
     assert ".bmad-plus/kept.html holds the text" in project.swarm(["search", NAME]).out
     kept.unlink()
     project.ledger(run).write_bytes(b"damaged")

@@ -3,7 +3,7 @@ import pytest
 from tests.replay.forging import Forgery, mismatch, unguarded
 from tests.support import tables
 
-RATED = "id,rater,appeal,note\nU001,Wilhelmina,5,\nU001,Bartholomew,1,\nU002,Wilhelmina,4,w@example.org\n"
+RATED = "id,rater,appeal,card_note\nU001,Wilhelmina,5,\nU001,Bartholomew,1,\nU002,Wilhelmina,4,w@example.org\n"
 
 
 @pytest.fixture
@@ -96,13 +96,17 @@ def test_a_proof_warns_of_the_peoples_file_until_it_is_erased(project, rated):
 def test_a_proof_is_superseded_by_a_later_calibration_or_erasure(project, rated, later):
     project.ok(f"report {rated} --proof --out sent.html")
     assert project.ok("verify sent.html")["status"] == "clean"
+    sent = (project.root / "sent.html").read_bytes()
     project.ok(later.format(rated))
+    project.write("sent.html", sent)
     assert "superseded" in [one["kind"] for one in project.swarm("verify sent.html --json").json["caveats"]]
 
 
 def test_a_plain_page_from_before_an_erasure_is_not_called_edited(project, rated):
     project.ok(f"report {rated} --out sent.html")
+    sent = (project.root / "sent.html").read_bytes()
     project.ok(f"redact {rated} --rater Wilhelmina --reason Asked")
+    project.write("sent.html", sent)
     found = project.swarm("verify sent.html --json").json
     assert found["status"] == "failed" and "from before the redaction" in found["problem"]
     assert "delete it" in found["problem"] and "it says" not in found["problem"]

@@ -1,16 +1,19 @@
 """What a redaction erases, and what stands in for each blob."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger.blobs import ERASED, Digest, NewBlobs, StandIn, is_erased
+from ledger.blobs import ERASED, Digest, NewBlobs, ReadBlob, StandIn, is_erased
 from ledger.contracts.images import looks_like_image
 from ledger.core.erasure.holdings import Holding, erased_answer, holdings, swarm_opening
 from ledger.core.erasure.rows import erased_rows
 from ledger.core.state import Run
 from ledger.core.swarm.cards import card_source, item_rows, own_cards, read_cards
+from ledger.core.swarm.isolation import is_plain
 from ledger.core.swarm.outputs import write_tally
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
@@ -18,10 +21,14 @@ from ledger.text import js
 from ledger.text.encoding import text_of
 from ledger.text.escaping import first_few
 from ledger.text.spelling import suggest
-from ledger.text.traces import Traces
+from ledger.text.traces import SHORTEST_LINE, Traces
 
 Entries = Callable[[], Iterable[ev.Entry]]
 _MARK = StandIn(ERASED.encode())
+_COMMONPLACE = re.compile(r"[a-z]{1,9}|[0-9.,-]{1,9}")
+"""A cell such as "retired" or 125000, which is found all over without telling of anyone."""
+_OUR_NAMES = ("run", "model", "commit", "base_commit", "branch", "ref")
+"""The fields of events whose values look like keys, and which replies repeat."""
 
 
 class Erasure(Struct, frozen=True):
@@ -61,13 +68,17 @@ def _unit_traces(run: Run, entries: Entries, unit: str) -> Traces:
         raise SwarmError(f"Unknown unit {unit} in run {run.id}. Give one of its ids: {first_few(list(ids), 3)}")
     texts: list[str] = []
     replies: list[str] = []
+    cells: set[str] = set()
+    ours: set[str] = set()
     for entry in entries():
+        ours.update(name for field in _OUR_NAMES if isinstance(name := getattr(entry.event, field, None), str))
         if getattr(event := entry.event, "unit", None) != unit:
             continue
         if isinstance(event, ev.AnswerVoided | ev.BlockOverridden):
             replies.append(event.reason)
         said = [run.blob(held.name) for held in holdings(entry) if held.role == "said" and held.name != entry.quotes]
         is_prose = not isinstance(run, Swarm) or isinstance(event, ev.AnswerRefused)
+        is_prose = is_prose and not (isinstance(event, ev.GateRan) and isinstance(run.opening, ev.ReviewCreated))
         (texts if is_prose else replies).extend(text_of(data) for data in said if not is_erased(data))
         if isinstance(run, Swarm) and isinstance(event, ev.AnswerFiled):
             answer, fields = js.loads(text_of(run.blob(event.file))) | event.answer, run.definition.answer.fields
@@ -80,8 +91,39 @@ def _unit_traces(run: Run, entries: Entries, unit: str) -> Traces:
         texts += (text for value in quoted for text in _strings(value))
     if isinstance(run, Swarm) and (run.people or run.seed is None) and not run.items:  # A dealt card is made up.
         common = {js.as_text(value) for id, card in run.cards.items() if id != unit for value in card.values()}
-        texts += {js.as_text(value) for value in run.cards[unit].values()} - common - {unit}
-    return Traces((text for text in texts if text != ERASED), replies)
+        cells = {js.as_text(value) for name, value in run.cards[unit].items() if name not in ("id", "scope")} - common
+    traces = Traces(_telling(cells), replies, said=(text for text in texts if text != ERASED))
+    traces.forget(words_of=ours)
+    return traces
+
+
+def _telling(cells: Iterable[str]) -> list[str]:
+    return [cell for cell in cells if cell != ERASED and not _COMMONPLACE.fullmatch(cell)]
+
+
+def stock_passages(entries: Iterable[ev.Entry], blob: ReadBlob, traces: Traces, *, is_erased_run: bool) -> set[str]:
+    """The passages that a log shows to be no one person's.
+
+    They are a value that several of its units or rows have, or a dealt card; and a line that a model wrote, and that
+    several units wrote too or that a template has. In the run that was erased from, one other unit with the very
+    same answer is enough, since the units of a run never meet.
+    """
+    stock: set[str] = set()
+    shared: set[tuple[str, str]] = set()
+    for entry in entries:
+        event = entry.event
+        issues = {file.sha256 for file in event.files} if isinstance(event, ev.ReviewCreated) else ()
+        dealt = event.cards if isinstance(event, ev.RunCreated) and event.inputs.profile else ()
+        for name, role, owner in holdings(entry):
+            looked_at = role in ("fixed", "said", "answer", "card", "item") and name not in issues
+            for one, is_whole in traces.passages_in(blob(name)) if looked_at else ():
+                is_line = one.kind == "said" and one.size >= SHORTEST_LINE
+                is_twin = is_erased_run and role == "answer" and one.kind == "said" and is_whole
+                if is_twin or (role == "fixed" and (is_whole if name in dealt else is_line)):
+                    stock.add(one.passage)
+                elif owner and (is_whole or is_line):
+                    shared.add((one.passage, owner))
+    return stock | {passage for passage, owners in Counter(passage for passage, _ in shared).items() if owners > 1}
 
 
 def _item_traces(run: Run, item: str) -> tuple[Traces, tuple[str, ...]]:
@@ -91,11 +133,11 @@ def _item_traces(run: Run, item: str) -> tuple[Traces, tuple[str, ...]]:
         others = suggest(item, item_rows(opening)) if opening and item_rows(opening) else "Name a unit with --unit."
         raise SwarmError(f'Run {run.id} has no item "{item}". {others}')
     [row], size = read_cards((names[item],), run.blob), opening.n // len(names)
-    texts = {js.as_text(value) for value in row.values()} - {item, ERASED}
+    texts = {js.as_text(value) for value in row.values()} - {item}
     for other in read_cards(tuple(name for key, name in names.items() if key != item), run.blob):
         texts -= {js.as_text(value) for value in other.values()}
     first = list(names).index(item) * size
-    return Traces(texts), opening.units[first : first + size]
+    return Traces(_telling(texts)), opening.units[first : first + size]
 
 
 def _repeating(run: Run, entries: Entries, traces: Traces) -> tuple[str, ...]:
@@ -156,6 +198,22 @@ def erasure(run: Run, entries: Entries, unit: str | None, context: str | None, i
         stand_ins |= erased_rows(opening, run.blob, item or unit or "")
     changed = {name: new for name, new in stand_ins.items() if not is_erased(old := run.blob(name)) or old != new}
     return Erasure(tuple(units), changed, traces)
+
+
+def replaced_files(entries: Iterable[ev.Entry]) -> list[tuple[int, str, ev.FileVersion]]:
+    """The project's files as they were before an isolated unit changed or deleted them, by event and path."""
+    works: dict[str, list[tuple[int, ev.WorkCollected]]] = {}
+    for entry in entries:
+        if isinstance(event := entry.event, ev.WorkCollected):
+            works.setdefault(event.unit, []).append((entry.seq, event))
+        elif isinstance(event, ev.WorkDropped | ev.WorkUndone) and works.get(event.unit):
+            works[event.unit].pop()
+    return [
+        (seq, path, change.before)
+        for seq, work in (one for of_unit in works.values() for one in of_unit)
+        for path, change in zip(work.paths, work.files, strict=False)
+        if change.before and is_plain(path)
+    ]
 
 
 def recounted(run: Run | None, entry: ev.Entry) -> list[tuple[Digest, StandIn]]:

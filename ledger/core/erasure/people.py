@@ -33,6 +33,12 @@ def _rows(run: Run, unit: str | None, rater: str | None) -> Iterator[Digest]:
         yield from (row for row, one in ratings_of(event, run.blob) if one.key == key or (name and one.rater == name))
 
 
+def sheets_rated(run: Run, rater: str) -> set[str]:
+    """The paths of the attached files in which that person has a row."""
+    name = rater_named(rater)
+    return {e.path for e in _attached(run) if any(one.rater == name for _, one in ratings_of(e, run.blob))}
+
+
 def require_people(run: Run, rater: str | None) -> None:
     """A rater who was erased leaves no name, so only before the first such erasure is a wrong name certain."""
     members = [member for member in run.members() if _attached(member)]

@@ -1,0 +1,270 @@
+"""An erasure reaches every run and report, loses no file of the user's, and fails for as long as it is not whole."""
+
+import shutil
+import sqlite3
+import tempfile
+import threading
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import ledger
+from ledger.actions.redact import NotErased
+from ledger.storage import fast_forward, outputs
+from ledger.storage.store import Store
+from tests.actions.test_redact import PERSON, _scripted, agent, holding, left  # noqa: F401
+from tests.support import tables
+from tests.support.project import FILES, Project
+from tests.support.scripted import assert_whole
+
+NOTE = "keeps seven llamas"
+"""Of the customer c4, the fourth in the table."""
+ROWS = tables.CUSTOMERS.splitlines(keepends=True)
+
+
+@pytest.fixture
+def shop(project):
+    project.write("buyer.md", "You are {{unit.id}}, a {{card.segment}} who {{card.secret_note}}. {{context.pitch}}\n")
+    return tables.with_tables(project)
+
+
+def panel_of(project, rows, path="customers.csv", definition="panel.json", more=""):
+    project.write(path, "".join(rows))
+    return project.ok(f"init --definition {definition} --people {path} --context pitch=pitch.md {more}")["run"]
+
+
+def unnumbered(rows):
+    return [row.partition(",")[2] for row in rows]
+
+
+def answered(project, said=PERSON):
+    run = project.panel(2)
+    project.write_answer(run, "U001", reason=f"I am {said}")
+    project.write_answer(run, "U002")
+    project.ok(f"tally {run}")
+    return run
+
+
+def erased_in(project, what):
+    return set(project.ok(f"redact {what} --reason asked")["runs"])
+
+
+def test_one_command_erases_a_customer_from_panels_a_study_a_follow_up_and_a_calibration(shop, agent):  # noqa: F811
+    first = shop.ok(f"run {tables.PEOPLE} {agent.does('answer()')}")["run"]
+    shop.write("people.csv", "id,buys\nc4,no\nc1,yes\n")
+    shop.ok(f"calibrate {first} --human people.csv")
+    later = shop.ok(f"init --definition panel.json --from {first} --context pitch=pitch.md")["run"]
+    shop.write("other.md", "Tea every day.\n")
+    varied = "--definition panel.json --people customers.csv --vary pitch=pitch.md,other.md"
+    study = shop.ok(f"run {varied} {agent.does('answer()')}")["run"]
+    grown = panel_of(shop, [*ROWS, "c7,Gil Gray,gil@example.org,student,20,1,1,whistles all day\n"], "spring.csv")
+    moved = panel_of(shop, [row.replace(NOTE, "sold the llamas") for row in ROWS])
+    shop.ok(f"export {first} --out rows.csv")
+    assert len(shop.ok(f"redact {later} --unit c4 --reason asked --dry-run")["runs"]) == 7
+
+    done = shop.ok(f"redact {later} --unit c4 --reason asked")
+
+    assert {first, later, study, grown, moved} < set(done["runs"]) and len(done["runs"]) == 7
+    assert (done["human"], done["removed"], holding(shop, "llamas")) == (1, ["rows.csv"], [])
+    assert shop.ok("search llamas")["status"] == "absent" and holding(shop, "prefers pigeons")
+    for run in (first, later, study, grown, moved):
+        assert shop.ok(f"replay {run}")["status"] == "verified"
+
+
+def test_the_same_id_in_another_table_or_a_dealt_panel_is_another_person(shop):
+    ours = panel_of(shop, unnumbered(ROWS))
+    shop.write("second.json", FILES["panel.json"] | {"units": {"source": "profile", "idPrefix": "B"}})
+    same_file = panel_of(shop, unnumbered(ROWS), definition="second.json")
+    others = panel_of(shop, unnumbered([ROWS[0], *ROWS[5:], *ROWS[1:4]]))
+    shop.write("buyer.md", FILES["buyer.md"])
+    dealt = shop.panel(5)
+    assert erased_in(shop, f"{ours} --unit U004") == {ours, same_file}
+    assert [event["payload"]["unit"] for event in shop.events(same_file, "Redacted")] == ["B004"]
+    assert shop.events(others, "Redacted") == shop.events(dealt, "Redacted") == holding(shop, NOTE) == []
+
+
+def test_a_person_whose_number_moved_is_named_and_the_one_who_took_it_is_kept(shop):
+    ours, shifted = panel_of(shop, unnumbered(ROWS)), panel_of(shop, unnumbered([ROWS[0], *ROWS[2:]]))
+    [place] = left(shop, f"{ours} --unit U004")
+    assert place["commands"] == [f"swarm redact {shifted} --unit U003"] and shop.events(shifted, "Redacted") == []
+    assert erased_in(shop, f"{shifted} --unit U003") == {shifted}
+    assert erased_in(shop, f"{ours} --unit U004") == set() and holding(shop, "sings at midnight")
+
+
+def test_a_row_that_may_or_may_not_be_the_same_is_kept_and_fails_the_erasure(shop):
+    ours = panel_of(shop, ROWS)
+    shop.write("buyer.md", "You are {{unit.id}}, aged {{card.age}}. {{context.pitch}}\n")
+    shop.write("plain.json", FILES["panel.json"] | {"tally": {"rate": "buys"}})
+    unsure = panel_of(shop, ROWS[:-1], definition="plain.json")
+    for _ in range(2):
+        assert [one["commands"] for one in left(shop, f"{ours} --unit c4")] == [[f"swarm redact {unsure} --unit c4"]]
+    shop.ok(f"redact {unsure} --unit c4 --reason asked")
+    assert shop.ok(f"redact {ours} --unit c4 --reason asked")["status"] == "unchanged"
+
+
+def test_an_item_goes_from_each_jury_over_its_file(shop):
+    runs = {shop.ok(f"init {tables.ITEMS}")["run"] for _ in range(2)}
+    assert erased_in(shop, "latest --item a") == runs and holding(shop, "lighthouse") == []
+
+
+def test_a_named_rater_goes_from_every_run_and_a_numbered_one_from_its_own_sheet(project):
+    runs = [answered(project) for _ in range(2)]
+    for run in runs:
+        project.write(f"{run}.csv", "id,rater,buys\nU001,Wilhelmina,yes\nU001,r1,no\nU002,Ann,no\n")
+        project.ok(f"calibrate {run} --human {run}.csv")
+    assert erased_in(project, f"{runs[0]} --rater Wilhelmina") == set(runs) and holding(project, "ilhelmina") == []
+    assert erased_in(project, f"{runs[0]} --rater r1") == {runs[0]}
+
+
+def test_it_fails_each_time_until_the_text_is_gone_and_then_keeps_nothing_of_it(project):
+    run = answered(project)
+    notes = project.write(".bmad-plus/notes.txt", f"She said: I am {PERSON}")
+    assert [one["path"] for one in left(project, f"{run} --unit U001")] == holding(project, PERSON)
+    notes.write_text(f"Edited, and still: I am {PERSON}")
+    with pytest.raises(NotErased, match=r"notes\.txt holds") as raised:
+        ledger.redact(run, unit="U001", reason="asked", directory=project.root)
+    assert raised.value.result.status == "incomplete"
+    notes.write_text("She said something.")
+    assert project.ok(f"redact {run} --unit U001 --reason asked")["status"] == "unchanged"
+    assert list(project.root.rglob("unfinished*")) == []
+
+
+def test_a_full_disk_in_the_third_cell_is_told_and_the_same_command_finishes(project, agent, monkeypatch):  # noqa: F811
+    project.write("buyer.md", FILES["buyer.md"] + "It costs {{vary.price}}.\n")
+    script = f"answer(reason='I am {PERSON}' if unit == 'U001' else 'Fine'); "
+    inputs = "--definition panel.json --profile profile.json --context pitch=pitch.md --vary price=1,2,3,4,5,6 --n 1"
+    study = project.ok(f"run {inputs} {agent.does(script)}")["run"]
+    erase = Store.erase
+
+    def with_no_room(store, stand_ins):
+        if "cell01" not in store.path.name and "cell02" not in store.path.name:
+            store._all("PRAGMA max_page_count = 1")
+            store._all("CREATE TABLE filler AS SELECT zeroblob(1 << 22)")
+        erase(store, stand_ins)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Store, "erase", with_no_room)
+        done = project.swarm(f"redact {study} --unit U001 --reason asked")
+    assert done.code == 1 and done.out.startswith("2 runs (") and "Nothing was recorded" not in done.out + done.err
+    assert done.out.count("is not erased") == 4 and "disk is full" in done.out
+    assert len(erased_in(project, f"{study} --unit U001")) == 4 and holding(project, PERSON) == []
+    assert project.ok(f"replay {study}")["status"] == "verified"
+
+
+def test_what_we_wrote_with_out_is_found_and_removed(project):
+    run, written = answered(project), ["out/page.html", "out/rows.csv", "out/rows.sqlite"]
+    project.ok(f"report {run} --proof --out {written[0]}")
+    for path in written[1:]:
+        project.ok(f"export {run} --out {path}")
+    assert set(written) < {place["path"] for place in project.swarm(["search", PERSON, "--json"]).json["places"]}
+    assert project.ok(f"redact {run} --unit U001 --reason asked")["removed"] == written
+    assert list((project.root / "out").iterdir()) == []
+
+
+@pytest.mark.parametrize("how", ["edited", "renamed"])
+def test_an_export_that_is_the_users_is_kept_until_they_take_the_row_out(project, how):
+    run = answered(project)
+    file = Path(project.ok(f"export {run} --out rows.csv")["file"])
+    file = file.rename(file.with_name("mine.csv")) if how == "renamed" else file
+    file.write_bytes(file.read_bytes().replace(b"close by", b"near (checked)"))
+    assert [one["path"] for one in left(project, f"{run} --unit U001")] == [file.name]
+    assert f"{file.name} holds the text" in project.swarm(["search", PERSON]).out
+    file.write_bytes(b"".join(line for line in file.read_bytes().splitlines(True) if b"U001" not in line))
+    assert project.ok(f"redact {run} --unit U001 --reason asked")["removed"] == [] and file.exists()
+
+
+def test_an_edited_tally_is_set_aside_and_named(project):
+    run = answered(project)
+    with (project.folder(run) / "tally.md").open("a") as tally:
+        tally.write("My own conclusions\n")
+    [place] = left(project, f"{run} --unit U001")
+    assert "My own conclusions" in (project.root / place["path"]).read_text()
+
+
+def test_a_text_that_sqlite_spreads_over_pages_is_found(project):
+    file = project.ok(f"export {answered(project)} --out rows.sqlite")["file"]
+    text = "".join(f"{number:04}-" for number in range(2000))
+    with closing(sqlite3.connect(file)) as db, db:
+        db.execute("CREATE TABLE mine AS SELECT ? AS note", (text,))
+    cut = next(part for at in range(len(text)) if (part := text[at : at + 12]).encode() not in Path(file).read_bytes())
+    assert "rows.sqlite holds the text" in project.swarm(["search", "--", cut]).out
+
+
+def test_a_report_that_is_being_written_does_not_outlive_the_erasure(project, monkeypatch):
+    run, note, done = answered(project), outputs._note, []
+    erasing = threading.Thread(
+        target=lambda: done.append(ledger.redact(run, unit="U001", reason="asked", directory=project.root))
+    )
+
+    def while_erasing(*arguments):
+        if erasing.ident is None:
+            erasing.start()
+            erasing.join(1)
+        note(*arguments)
+
+    monkeypatch.setattr(outputs, "_note", while_erasing)
+    ledger.report(run, out="page.html", directory=project.root)
+    erasing.join()
+    assert done[0].removed == ("page.html",) and not (project.root / "page.html").exists()
+
+
+def test_what_killed_commands_left_goes_too(project, tmp_path, monkeypatch):
+    run, unpacked = answered(project), tmp_path / "temporary/swarm-ledger-x"
+    unpacked.mkdir(parents=True)
+    monkeypatch.setattr(tempfile, "tempdir", str(unpacked.parent))
+    copies = [unpacked / f"{run}.db", project.ledger(run).with_name(".new-0123456789abcdef")]
+    for copy in copies:
+        shutil.copy(project.ledger(run), copy)
+    project.ok(f"redact {run} --unit U001 --reason asked")
+    assert not any(copy.exists() for copy in copies)
+
+
+def test_an_import_that_is_killed_after_its_commit_has_left_no_report(project, tmp_path, monkeypatch):
+    run, colleague = answered(project), Project(tmp_path / "colleague")
+    colleague.ok(["import", project.ledger(run)])
+    colleague.ok(f"redact {run} --unit U001 --reason asked")
+    project.ok(f"report {run} --out page.html")
+    take_over = fast_forward._take_over
+
+    def killed(ours, *arguments, **options):
+        take_over(ours, *arguments, **options)
+        ours._all("COMMIT")
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(fast_forward, "_take_over", killed)
+        assert project.swarm(["import", colleague.ledger(run)]).code == 1
+    assert project.ok(["import", colleague.ledger(run)])["already"]
+    assert project.ok(["search", PERSON])["status"] == "absent"
+
+
+def test_an_import_fails_while_an_edited_export_shows_what_its_redaction_erased(project, tmp_path):
+    run, colleague = answered(project), Project(tmp_path / "colleague")
+    colleague.ok(["import", project.ledger(run)])
+    colleague.ok(f"redact {run} --unit U001 --reason asked")
+    file = Path(project.ok(f"export {run} --out rows.csv")["file"])
+    file.write_bytes(file.read_bytes() + b"mine\n")
+    done = project.swarm(["import", colleague.ledger(run)])
+    assert done.code == 1 and "rows.csv shows what was erased" in done.err and file.exists()
+
+
+@pytest.mark.parametrize("work", ["os.remove('docs/tea.md')", "write('docs/tea.md', 'New')"])
+def test_the_only_copy_of_a_draft_that_a_unit_replaced_is_saved(project, agent, work):  # noqa: F811
+    project.write("docs/tea.md", "My only draft")
+    script = f"{work} if unit == 'tea' else None; answer()"
+    run = project.ok(f"run --definition fanout.json --units units.json --isolate {agent.does(script)}")["run"]
+    assert "only copy of docs/tea.md" in project.swarm(f"redact {run} --unit tea --reason asked --dry-run").out
+    for _ in range(2):
+        [place] = left(project, f"{run} --unit tea")
+    assert holding(project, "My only draft") == [place["path"]]
+    (project.root / place["path"]).rename(project.root / "draft.md")
+    project.ok(f"redact {run} --unit tea --reason asked")
+    assert_whole(project, run)
+
+
+def test_an_id_that_is_a_phone_number_fails_the_erasure(shop):
+    rows = [ROWS[0], *(f"030-555-123{at},{row}" for at, row in enumerate(unnumbered(ROWS[1:])))]
+    run = panel_of(shop, rows, more="--allow-secret")
+    [place] = left(shop, f"{run} --unit 030-555-1233")
+    assert "Only deleting those runs" in place["message"] and holding(shop, NOTE) == []
