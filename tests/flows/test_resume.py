@@ -102,7 +102,7 @@ def test_a_chance_used_before_a_kill_stays_used(project, agent):
 
 def test_a_file_changed_outside_the_scopes_before_a_kill_is_still_reported(project, agent):
     script = "write('stray.txt', 'x') if attempt == 1 else None; wait_for('go'); answer()"
-    line = f"run {project.fanout()} {agent.does(script)}"
+    line = f"run {project.fanout()} --no-isolate {agent.does(script)}"
     with background(project, line):
         until(lambda: len(agent.starts()) == 2 and (project.root / "stray.txt").exists())
     until(lambda: not any(alive(start["pid"]) for start in agent.starts()))
