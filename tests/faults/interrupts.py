@@ -25,21 +25,31 @@ WAYS = {
 
 
 def cut_short(project, line, stage, way):
-    """Give the command in a forked process, with its output in a file. Its exit code, or None if it met no such stage."""
-    reading, writing = os.pipe()
+    """Whether the command, in a process of its own, failed for being cut short there."""
+    met = project.root.parent / "met"
+    return give(project, line, stage, way) != 0 and met.exists()
+
+
+def give(project, line, stage, way, started=lambda pid: None):
+    """Give the command in a forked process, which is cut short if it comes to `stage`. Its exit code."""
+    (met := project.root.parent / "met").unlink(missing_ok=True)
     if (pid := os.fork()) == 0:
         code = 70
         try:
-            code = _command(project, line, STAGES[stage], lambda: (os.write(writing, b"!"), WAYS[way]()))
+            code = _command(project, line, STAGES.get(stage), lambda: (met.touch(), WAYS[way]()))
         except SystemExit as exit:
             code = exit.code
         finally:
             os._exit(code)
-    os.close(writing)
+    started(pid)
     code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     assert code != 70, "it ended with a traceback"
-    with open(reading, "rb") as pipe:
-        return code if pipe.read() else None
+    return code
+
+
+def printed(project):
+    """The file with all that the last such command printed."""
+    return project.root.parent / "printed.txt"
 
 
 def _command(project, line, stage, cut):
@@ -49,6 +59,6 @@ def _command(project, line, stage, cut):
             cut()
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    sys.stdout = sys.stderr = (project.root.parent / "printed.txt").open("w", encoding="utf-8")
-    sys.setprofile(watch)
+    sys.stdout = sys.stderr = printed(project).open("w", encoding="utf-8")
+    sys.setprofile(stage and watch)
     return main(["-d", str(project.root), *words(line)])

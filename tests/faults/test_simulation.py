@@ -5,16 +5,26 @@ import os
 import random
 import resource
 import shlex
+import signal
 import subprocess
 import sys
+import threading
 from collections import Counter
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
+import genai_prices
 import pytest
 
+from ledger.core import pacing
+from tests.faults.children import linux_only
+from tests.faults.interrupts import STAGES, WAYS, give, printed
 from tests.faults.scenes import STRESS
+from tests.support.mock_endpoint import MockEndpoint, Raw, Said, completion, error, valid
 from tests.support.project import PANEL, words
-from tests.support.scripted import issue, make_repository
+from tests.support.scripted import issue, make_repository, until
 
 WAVE = 4
 # The command itself, but for pauses of hundredths where it has seconds.
@@ -87,3 +97,116 @@ def test_nothing_paid_for_is_lost_or_bought_twice_and_nothing_unfinished_passes(
             settled.add(payload["unit"])
     assert len(settled) == run["units"]
     print(f"\n{kind}, seed {seed}: {dict(Counter(simulation.lines('fates')))}")
+
+
+MODEL = "gpt-5.2"
+SERVED = {
+    "panel": (f"run {PANEL} --n 8 --wave {WAVE}", 8),
+    "study": (f"run {PANEL} --n 3 --repeat 2 --wave {WAVE}", 6),
+    "chain": ("chain served Go --file chains.json", 4),
+}
+ENDINGS = ["whole"] * 7 + ["endless", "error", "half", "dropped", "gateway", "rate-limit", "overloaded"]
+STATEMENTS = ["tokens"] * 3 + ["none", "zero", "cost", "total cost", "upstream cost"]
+
+
+class Provider:
+    """A server's script that keeps books of its own: what it billed, and how many whole answers it sold."""
+
+    def __init__(self, seed):
+        self.seed, self.billed, self.asked, self.sold = seed, 0.0, 0, 0
+        self.command, self.pid, self.cut, self.lock = None, None, None, threading.Lock()
+        listed = genai_prices.calc_price(genai_prices.Usage(input_tokens=0), MODEL, provider_id="openai")
+        self.tiers = {
+            tier: listed.model.get_prices(datetime.now(UTC), {"service_tier": tier})
+            for tier in ("default", "flex", "priority")
+        }
+
+    def __call__(self, sent):
+        with self.lock:
+            self.asked += 1
+            draw, command = random.Random(f"{self.seed} {self.asked}"), sent.headers["authorization"].split()[-1]
+            if self.cut and self.cut[0] <= self.asked and self.pid and command == self.command:
+                cut, self.cut = self.cut[1], None
+                cut(self.pid)
+            return self.reply(sent, draw)
+
+    def reply(self, sent, draw):
+        ending, tier = draw.choice(ENDINGS), draw.choice([*self.tiers, "priority"])
+        if ending in ("rate-limit", "overloaded"):
+            return error(429 if ending == "rate-limit" else 503)
+        limit = sent.body.get("max_tokens", 128_000)
+        output = limit if ending == "endless" else min(limit, draw.choice([60, 900, limit, limit]))
+        statement = draw.choice(STATEMENTS)
+        if statement in ("none", "zero") or ending in ("dropped", "gateway"):  # What is not stated is the worst.
+            tier, output = "priority", limit
+        said = Said(valid(sent), input=len(sent.text.encode()), output=output, reasoning=max(output - 60, 0))
+        cost = float(self.tiers[tier].input_mtok * said.input + self.tiers[tier].output_mtok * output) / 1e6
+        self.billed += cost
+        if ending in ("dropped", "gateway"):
+            return Raw(0) if ending == "dropped" else error(504)
+        if ending == "whole":
+            self.sold += 1
+        else:
+            stop = {"endless": "length", "error": "error", "half": "insufficient_system_resource"}[ending]
+            said = replace(said, text=said.text[:20], stop=stop)
+        body = completion(MODEL, said) | {"service_tier": tier}
+        usage = {
+            "tokens": body["usage"],
+            "none": None,
+            "zero": dict.fromkeys(("prompt_tokens", "completion_tokens", "total_tokens"), 0),
+            "cost": body["usage"] | {"cost": cost},
+            "total cost": body["usage"] | {"cost": {"total_cost": cost}},
+            "upstream cost": body["usage"]
+            | {"cost": 0, "is_byok": True, "cost_details": {"upstream_inference_cost": cost}},
+        }
+        return Raw(200, body | {"usage": usage[statement]})
+
+
+IN_FLIGHT = {
+    "Ctrl-C": lambda pid: os.kill(pid, signal.SIGINT),
+    "kill": lambda pid: os.kill(pid, signal.SIGKILL),
+    "full disk": lambda pid: resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, 0)),
+}
+
+
+def whole_replies_on_record(project):
+    ledgers = project.ledger("any").parent.glob("*.db")
+    finishes = (event["payload"] for path in ledgers for event in project.events(path.stem, "AgentFinished"))
+    return sum(not finish["failure"] for finish in finishes)
+
+
+@linux_only
+@pytest.mark.parametrize("seed", range(30 if STRESS else 1))
+@pytest.mark.parametrize("kind", SERVED)
+def test_a_server_never_bills_more_than_the_cap_and_sells_no_answer_twice(project, tmp_path, monkeypatch, kind, seed):
+    """Only a kill or a full disk can lose a reply, and only one that is in flight at that moment."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setattr(pacing, "PAUSES", (0.01,) * len(pacing.PAUSES))
+    monkeypatch.setattr(pacing, "GRACE", (60.0, 60.0))
+    steps = [{"agent": "writer", "prompt": f'$INPUT {{"id": "S{number}"}}'} for number in range(4)]
+    project.write("chains.json", {"agents": {"writer": {"tools": ""}}, "chains": {"served": {"steps": steps}}})
+    (line, units), draw, provider = SERVED[kind], random.Random(f"{kind} {seed}"), Provider(seed)
+    cap, lost = 0.1, 0
+    with MockEndpoint(provider) as server:
+        line += f" --agent openai --model {MODEL} --base-url {server.url} --key-env DUMMY"
+        for number in range(200):
+            provider.command, provider.pid, provider.cut = f"dummy-key-of-command-{number}", None, None
+            monkeypatch.setenv("DUMMY", provider.command)
+            stage, way = draw.choice([*STAGES, *["in flight"] * 3, *[None] * 5]), draw.choice([*WAYS])
+            if in_flight := stage == "in flight":
+                stage, provider.cut = None, (provider.asked + draw.randint(1, 4), IN_FLIGHT[way])
+            code = give(project, f"{line} --max-cost {cap}", stage, way, partial(setattr, provider, "pid"))
+            with provider.lock:
+                provider.pid = None
+            until(lambda: not server.at_once)
+            assert provider.billed <= cap + 1e-9
+            now_lost = provider.sold - whole_replies_on_record(project)
+            assert now_lost - lost <= (WAVE if in_flight and way != "Ctrl-C" else 0), (stage, way)
+            lost, said = now_lost, printed(project).read_text("utf-8")
+            if code == 0:
+                break
+            cap = round(cap + draw.uniform(0.05, 1), 4) if "higher --max-cost" in said else cap
+    (run,) = [run for run in project.ok("runs")["runs"] if "-cell" not in run["id"]]
+    assert run["valid"] == units == provider.sold - lost, said
+    assert project.ok(f"replay {run['id']}")["status"] == "verified"
+    print(f"\n{kind}, seed {seed}: {number + 1} commands, ${provider.billed:.4f} of ${cap}, {lost} lost in flight")
