@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from ledger.actions.rebuild import Rebuilt as Rebuilt
     from ledger.actions.rebuild import rebuild as rebuild
     from ledger.actions.redact import Erased as Erased
+    from ledger.actions.redact import NotErased as NotErased
     from ledger.actions.redact import redact as redact
     from ledger.actions.replay import Replayed as Replayed
     from ledger.actions.replay import replay as replay
@@ -114,7 +115,7 @@ else:
         "actions.new": ("Starter", "new"),
         "actions.plan": ("Planned", "plan"),
         "actions.rebuild": ("Rebuilt", "rebuild"),
-        "actions.redact": ("Erased", "redact"),
+        "actions.redact": ("Erased", "NotErased", "redact"),
         "actions.replay": ("Replayed", "replay"),
         "actions.report": ("Reported", "report"),
         "actions.rows": ("rows",),
