@@ -62,12 +62,10 @@ class Request(Struct, frozen=True, kw_only=True):
     timeout: float = 600
     schema: dict[str, Any] | None = None
     """The JSON Schema of the reply, for an agent that takes one: strict, and with no bounds."""
-    bounded_schema: dict[str, Any] | None = None
-    """For a second chance: the same with the bounds of its texts, for a server that is known to enforce them."""
     images: tuple[Image, ...] = ()
     """They go with the prompt. An agent that cannot see refuses the request."""
-    shared: int | None = None
-    """How many characters at the prompt's start other requests have too, as they have its images."""
+    shared: tuple[int, ...] = ()
+    """Up to four starts of the prompt that other requests have too, with its images. Lengths in characters, rising."""
     reply_tokens: int | None = None
     """How long the reply is expected to be."""
     reply_limit: int | None = None

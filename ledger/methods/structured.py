@@ -5,15 +5,12 @@ Bounds stay in the prompt and in our validator. An answer's id is not in it, or 
 """
 
 from collections.abc import Sequence
-from math import inf
 from typing import Any
 
 from ledger.contracts.answer import Answer, Contract
 
 Schema = dict[str, Any]
 _PORTABLE = ("type", "enum")
-_LONGEST_HELD = 1000
-"""llama.cpp writes a bound out as a repetition, and refuses a grammar with too many."""
 
 
 def _object(properties: dict[str, Schema]) -> Schema:
@@ -25,22 +22,12 @@ def _only(keys: tuple[str, ...], schema: Schema) -> Schema:
     return kept | {"items": _only(keys, schema["items"])} if "items" in schema else kept
 
 
-def answer_schema(contract: Contract) -> Schema:
-    return _schema_of(contract, {name: _only(_PORTABLE, field.schema()) for name, field in contract.fields.items()})
-
-
-def with_text_bounds(contract: Contract) -> Schema | None:
-    """None if no text has a bound that a grammar takes.
-
-    A number gets none: held to 100, a model that began to write 150 would be stopped at 15.
-    """
-    whole = {name: field.schema() for name, field in contract.fields.items()}
-    texts = [name for name, schema in whole.items() if schema.get("maxLength", inf) <= _LONGEST_HELD]
-    fields = {name: _only((*_PORTABLE, "maxLength") if name in texts else _PORTABLE, whole[name]) for name in whole}
-    return _schema_of(contract, fields) if texts else None
-
-
-def _schema_of(contract: Contract, fields: dict[str, Schema]) -> Schema:
+def answer_schema(contract: Contract, *, lists_shuffled: bool = True) -> Schema:
+    """Without the options of its shuffled fields it is the same for every unit, and shows none of them first."""
+    fields = {
+        name: _only(_PORTABLE if lists_shuffled or not field.shuffle else ("type",), field.schema())
+        for name, field in contract.fields.items()
+    }
     nullable = {name: {"anyOf": [schema, {"type": "null"}]} for name, schema in fields.items()}
     chosen = {name: (fields if name in contract.required else nullable)[name] for name in fields}
     return _object({"id": {"type": "string"}, **chosen})

@@ -4,21 +4,23 @@ import json
 import os
 import threading
 import time
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
+from itertools import product
 from typing import TYPE_CHECKING, cast
 
 from msgspec.structs import replace
 
 from ledger.agents.endpoints import prices
 from ledger.agents.endpoints.address import address_of
+from ledger.agents.endpoints.caching import WRITE_FACTOR, Warming
+from ledger.agents.endpoints.cuts import Cuts
 from ledger.agents.endpoints.dialect import Body, Dialect
 from ledger.agents.endpoints.outcomes import Judged, judge
 from ledger.agents.excerpts import excerpt
 from ledger.agents.failures import shorten
 from ledger.agents.protocol import Agent, AgentChoice, EndpointOptions, Outcome, Request
 from ledger.core import estimate
-from ledger.core.failures import PASSING
 from ledger.errors import SwarmError
 from ledger.seal import encode
 from ledger.text.credentials import MARK, SHORTEST, longest_first, scrub, without_credentials
@@ -29,8 +31,7 @@ from ledger.version import VERSION
 if TYPE_CHECKING:
     from ledger.agents.endpoints.connection import Connections
 
-_MAY_MEAN_THE_SCHEMA = (400, 422, 501)
-_HELD_TO_LENGTH = "At a second chance the server holds each text to its length, so one may end in mid-sentence."
+_MAY_MEAN_A_FIELD = (400, 422, 501)
 _LONGEST_MODEL_NAME = 200
 _LONGER_THAN_A_WORD = 20
 _NEVER_SENT = 0
@@ -52,7 +53,7 @@ class EndpointAgent:
         self._options = choice.endpoint or EndpointOptions()
         self._address = address = address_of(dialect, self._options.base_url, self._options.key_env, os.environ)
         self._given = {name: json.loads(value) for name, value in self._options.params}
-        self._given |= dialect.thinking(choice.thinking) if choice.thinking else {}
+        self._given |= dialect.thinking(choice.thinking, choice.model, self._given) if choice.thinking else {}
         self._parameters = dialect.parameters(address.host, self._given)
         private = [address.key, *address.private]
         shown = {name: without_credentials(value, name, private) for name, value in self._parameters.items()}
@@ -64,18 +65,16 @@ class EndpointAgent:
         self._arguments = ("POST", scrub(address.shown, self._keys), *listed)
         self._takes_schema: bool | None = None
         """None until the server has shown it."""
-        self._bounds_texts = False
-        """The server has named itself llama.cpp, whose grammar enforces a text's length."""
+        self._takes_mark: bool | None = None
+        self._mark = dialect.cache_mark(choice.model)
         self._connection: Connections | None = None
         self._stopped = False
-        self._cached: set[int] = set()
-        """The shared starts that have been sent, by their hashes."""
-        self._lock, self._warming = threading.Lock(), threading.Lock()
+        self._lock, self._warming, self._cuts = threading.Lock(), Warming(), Cuts()
 
     @cached_property
     def _tariff(self) -> prices.Tariff | None:
         if self._options.price:
-            return prices.given(self._options.price, self._dialect.CACHE_WRITE_FACTOR)
+            return prices.given(self._options.price, WRITE_FACTOR)
         return prices.listed(self._model, self._address.url, self.choice.name)
 
     @property
@@ -131,17 +130,7 @@ class EndpointAgent:
 
     def ask(self, request: Request) -> Outcome:
         self.check(request)
-        start = (
-            hash((request.images, request.prompt[: request.shared])) if self._dialect.writes_cache(request) else None
-        )
-        if start is not None and start not in self._cached:
-            with self._warming:  # Requests that start together would each pay to write the cache.
-                if start not in self._cached:
-                    outcome = self._ask(request)
-                    if not (outcome.failure in PASSING and outcome.raw):  # One that was turned away wrote nothing.
-                        self._cached.add(start)
-                    return outcome
-        return self._ask(request)
+        return self._warming.in_turn(request, self._ask)
 
     def stop(self) -> None:
         with self._lock:
@@ -162,21 +151,27 @@ class EndpointAgent:
             return self._connection
 
     def _ask(self, request: Request) -> Outcome:
-        """Whether an error meant the schema is not read from its words: the same request is tried without."""
-        began, note = time.monotonic(), ""
-        if self._bounds_texts and self._takes_schema and request.bounded_schema:
-            request, note = replace(request, schema=request.bounded_schema), _HELD_TO_LENGTH
-        held = None if self._takes_schema is False else self._schema_value(request)
-        status, raw, judged = self._send(request, held)
-        if held and judged.reply:
-            self._takes_schema = True
-        elif held and not self._takes_schema and status in _MAY_MEAN_THE_SCHEMA and judged.failure == "error":
-            refusal, held = judged.message.strip(), None
-            status, raw, judged = self._send(request, None)
-            with self._lock:
-                if judged.reply and self._takes_schema is None:
-                    self._takes_schema = False
-                    note = f"The server refused the schema, so it is asked without one. {refusal}"
+        """An error may mean the schema or the cache's mark, whatever its words: each is left out in turn."""
+        began, note, refusal = time.monotonic(), "", ""
+        schema = None if self._takes_schema is False else self._schema_value(request)
+        mark = {} if self._takes_mark is False else self._mark
+        messages = partial(self._dialect.messages, request)
+        marks = bool(mark) and (self._takes_mark or messages(mark) != messages({}))
+        schemas = [schema, None] if schema and not self._takes_schema else [schema]
+        for held, used in product(schemas, [mark, {}] if marks and not self._takes_mark else [mark]):
+            status, raw, judged = self._send(request, held, used)
+            if status not in _MAY_MEAN_A_FIELD or judged.failure != "error" or judged.usage or judged.cost_usd:
+                break
+            refusal = judged.message.strip()
+        with self._lock:
+            if judged.reply and schema and self._takes_schema is None:
+                self._takes_schema = held is not None
+                note += "" if held else f"The server refused the schema, so it is asked without one. {refusal} "
+            if judged.reply and marks and self._takes_mark is None:
+                self._takes_mark = bool(used)
+                note += "" if used else "The server refused the marks for its prompt cache, so it is asked without."
+            if judged.reply and judged.reply.model:  # A deployment may have any name.
+                self._mark = self._mark or self._dialect.cache_mark(judged.reply.model)
         reply, words = judged.reply, f"{judged.message} {note}".strip()
         usage = judged.usage
         return Outcome(
@@ -203,14 +198,14 @@ class EndpointAgent:
         ours, theirs = self._dialect.schema_value(request.schema), self._parameters.get(self._dialect.SCHEMA_FIELD, {})
         return ours | theirs if isinstance(theirs, dict) and ours.keys().isdisjoint(theirs) else None
 
-    def _send(self, request: Request, held: Body | None) -> tuple[int | None, bytes, Judged]:
+    def _send(self, request: Request, held: Body | None, mark: Body) -> tuple[int | None, bytes, Judged]:
         """The status, if a response came; its body; and what it means."""
         from ledger.agents.endpoints.connection import NoResponse
 
-        chosen = {name: value for name, value in self._parameters.items() if value is not None}
+        given = {"model": self._model, **self._dialect.messages(request, mark), **self._parameters}
+        body = {name: value for name, value in given.items() if value is not None}
         if request.reply_limit:
-            chosen |= self._dialect.parameters(self._address.host, {"max_tokens": request.reply_limit})
-        body = {"model": self._model, **chosen, **self._dialect.messages(request)}
+            body |= self._dialect.parameters(self._address.host, {"max_tokens": request.reply_limit})
         if held:
             body[self._dialect.SCHEMA_FIELD] = held
         try:
@@ -218,11 +213,10 @@ class EndpointAgent:
         except NoResponse as none:
             where = f"{self._address.shown}: " if none.failure in ("outage", "missing") else ""
             return None if none.sent else _NEVER_SENT, b"", Judged(failure=none.failure, message=f"{where}{none}")
-        self._bounds_texts = response.header("server") == "llama.cpp"
         for secret in self._keys:  # A server may echo it.
             response.body = response.body.replace(secret.encode(), MARK.encode())
         asked = request if held else replace(request, schema=None)
-        return response.status, response.body, judge(response, asked, self._dialect, self._address)
+        return response.status, response.body, judge(response, asked, self._dialect, self._address, self._cuts)
 
     def _cost(self, judged: Judged, status: int | None) -> float | None:
         """What the server states, or else its tokens at our price. None where it may have billed, and does not say."""

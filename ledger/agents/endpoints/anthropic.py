@@ -1,14 +1,15 @@
 """Messages: Anthropic's protocol."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct, convert
 
+from ledger.agents.endpoints.caching import marked
 from ledger.agents.endpoints.dialect import Body, Reply, Stated, count, stated_cost
 from ledger.agents.protocol import Request
 from ledger.contracts.images import Image
-from ledger.core.estimate import prompt_tokens
 from ledger.errors import SwarmError
 from ledger.usage import Usage
 
@@ -16,14 +17,14 @@ URL_VARIABLE = "ANTHROPIC_BASE_URL"
 DEFAULT_URL = "https://api.anthropic.com"
 PATH = "/v1/messages"
 SCHEMA_FIELD = "output_config"
-CACHE_WRITE_FACTOR = 1.25
 
 VERSION = "2023-06-01"
 """The later one refuses a temperature, and servers that copy the protocol know this one."""
 MAX_TOKENS = 4096
 """The protocol requires a cap, and every model takes this one."""
-FEWEST_CACHED = 1024
-"""Tokens. No model caches a shorter start."""
+_BUDGETS = {"low": 2048, "medium": 8192, "high": 16384, "xhigh": 24576, "max": 27648}
+"""Tokens of thinking, for the models up to 4.5, which take no effort. With MAX_TOKENS each fits in 32,000."""
+_LEAST_BUDGET = 1024
 
 
 class _Block(Struct):
@@ -44,10 +45,6 @@ class _Message(Struct):
     stop_details: _StopDetails | None = None
 
 
-def key_variables(host: str) -> tuple[str, ...]:
-    return "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"
-
-
 def headers(variable: str, key: str) -> dict[str, str]:
     signed = {"Authorization": f"Bearer {key}"} if variable == "ANTHROPIC_AUTH_TOKEN" else {"x-api-key": key}
     return {"anthropic-version": VERSION} | (signed if key else {})
@@ -57,39 +54,46 @@ def parameters(host: str, given: Mapping[str, Any]) -> Body:
     return {"max_tokens": MAX_TOKENS, **given}
 
 
-def thinking(level: str) -> Body:
+def thinking(level: str, model: str, given: Mapping[str, Any]) -> Body:
     if level == "minimal":
         raise SwarmError('The agent anthropic has no thinking level "minimal". Use "low" or "off".')
+    name = model.lower()
+    found = re.search(r"claude-(?:[a-z]+-)?(\d+)(?:[-.](\d)(?!\d))?", name)
+    version = (int(found[1]), int(found[2] or 0)) if found else (5, 0)
     if level == "off":
+        if "sonnet" in name and version == (5, 5):
+            return {"thinking": {"type": "between_tools"}}
+        if re.search("claude-(?:fable|mythos)", name) or (version >= (5, 5) and "haiku" not in name):
+            raise SwarmError(f'The model {model} always thinks, so it has no thinking level "off". Use "low".')
         return {"thinking": {"type": "disabled"}}
-    return {"thinking": {"type": "adaptive"}, "output_config": {"effort": level}}
+    if version >= (4, 6):
+        config = given.get("output_config")
+        config = config if isinstance(config, dict) else {}
+        return {"thinking": {"type": "adaptive"}, "output_config": config | {"effort": level}}
+    budget, limit = _BUDGETS[level], given.get("max_tokens")
+    if type(limit) is not int:
+        limit = budget + MAX_TOKENS
+    elif (budget := min(budget, limit // 2)) < _LEAST_BUDGET:
+        raise SwarmError(f"To think, the model {model} needs a --max-tokens of {2 * _LEAST_BUDGET} or more.")
+    return {"thinking": {"type": "enabled", "budget_tokens": budget}, "max_tokens": limit}
+
+
+def cache_mark(model: str) -> Body:
+    return {"cache_control": {"type": "ephemeral"}}
 
 
 def image_block(image: Image) -> Body:
     return {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}}
 
 
-def messages(request: Request) -> Body:
-    shared = request.shared if writes_cache(request) else 0
-    start, rest = request.prompt[:shared], request.prompt[shared:]
-    if not start.strip():  # A block of white space alone is refused.
-        start, rest = "", request.prompt
-    blocks: list[Body] = [image_block(image) for image in request.images]
-    blocks += [{"type": "text", "text": start}] if start else []
-    if blocks and writes_cache(request):
-        blocks[-1]["cache_control"] = {"type": "ephemeral"}
-    blocks += [{"type": "text", "text": rest}] if rest.strip() else []
+def messages(request: Request, mark: Body) -> Body:
+    blocks = marked([image_block(image) for image in request.images], request, mark)
     system = {"system": request.system} if request.system else {}
     return {**system, "messages": [{"role": "user", "content": blocks}]}
 
 
 def schema_value(schema: Body) -> Body:
     return {"format": {"type": "json_schema", "schema": schema}}
-
-
-def writes_cache(request: Request) -> bool:
-    """A write costs a quarter more and a read a tenth, so it pays from the second request on."""
-    return request.shared is not None and prompt_tokens(request.shared, len(request.images)) >= FEWEST_CACHED
 
 
 def read(body: object) -> Reply:

@@ -27,8 +27,7 @@ class Reply(Struct, frozen=True, kw_only=True):
     reasoning: str = ""
     cause: str = ""
     """What else the server says of why it stopped."""
-    usage: Usage | None = None
-    cost_usd: float | None = None
+    by_ollama: bool = False
 
 
 class Dialect(Protocol):
@@ -36,11 +35,6 @@ class Dialect(Protocol):
     DEFAULT_URL: str
     PATH: str
     SCHEMA_FIELD: str
-    CACHE_WRITE_FACTOR: float
-    """What a token that is written to the prompt cache costs, over a plain one."""
-
-    def key_variables(self, host: str) -> tuple[str, ...]:
-        """Those that may hold the key for this host. The first that is set wins."""
 
     def headers(self, variable: str, key: str) -> dict[str, str]:
         """`key` is empty if no variable holds one."""
@@ -48,16 +42,16 @@ class Dialect(Protocol):
     def parameters(self, host: str, given: Mapping[str, Any]) -> Body:
         """The user's, by the names that this server knows, and those that it requires."""
 
-    def thinking(self, level: str) -> Body:
-        """The parameters that ask for a thinking level. Raises SwarmError for one that the protocol lacks."""
+    def thinking(self, level: str, model: str, given: Mapping[str, Any]) -> Body:
+        """The parameters that ask for a thinking level, beside those `given`. SwarmError if the model lacks it."""
 
-    def messages(self, request: Request) -> Body: ...
+    def cache_mark(self, model: str) -> Body:
+        """The keys that end a shared start. Empty for a model that is not known to take any."""
+
+    def messages(self, request: Request, mark: Body) -> Body: ...
 
     def schema_value(self, schema: Body) -> Body:
         """For SCHEMA_FIELD."""
-
-    def writes_cache(self, request: Request) -> bool:
-        """Whether the request asks for its shared start to be cached, at a price."""
 
     def read(self, body: object) -> Reply:
         """Raises ValueError if it is no reply."""

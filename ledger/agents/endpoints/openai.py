@@ -1,10 +1,12 @@
 """Chat completions: OpenAI's protocol, which OpenRouter, Gemini, Ollama, vLLM and llama.cpp also speak."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, convert
 
+from ledger.agents.endpoints.caching import marked
 from ledger.agents.endpoints.dialect import Body, Reply, Stated, count, stated_cost
 from ledger.agents.protocol import Request
 from ledger.usage import Usage
@@ -13,14 +15,10 @@ URL_VARIABLE = "OPENAI_BASE_URL"
 DEFAULT_URL = "https://api.openai.com/v1"
 PATH = "/chat/completions"
 SCHEMA_FIELD = "response_format"
-CACHE_WRITE_FACTOR = 1.0
 
-_OWN_KEYS = {
-    "openrouter.ai": ("OPENROUTER_API_KEY",),
-    "generativelanguage.googleapis.com": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-}
 _NEWER_TOKEN_CAP = ("api.openai.com", ".openai.azure.com")
 """Hosts whose reasoning models refuse `max_tokens`. Some other servers know no other name."""
+_BREAKPOINT: Body = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _CACHED = (
     ("prompt_tokens_details", "cached_tokens"),
     ("cached_tokens",),
@@ -52,10 +50,7 @@ class _Choice(Struct):
 class _Completion(Struct):
     choices: Annotated[list[_Choice], Meta(min_length=1)]
     model: str | None = None
-
-
-def key_variables(host: str) -> tuple[str, ...]:
-    return *_OWN_KEYS.get(host, ()), "OPENAI_API_KEY"
+    system_fingerprint: Any = None
 
 
 def headers(variable: str, key: str) -> dict[str, str]:
@@ -67,24 +62,29 @@ def parameters(host: str, given: Mapping[str, Any]) -> Body:
     return {renamed.get(name, name): value for name, value in given.items()}
 
 
-def thinking(level: str) -> Body:
+def thinking(level: str, model: str, given: Mapping[str, Any]) -> Body:
     return {"reasoning_effort": "none" if level == "off" else level}
 
 
-def messages(request: Request) -> Body:
+def cache_mark(model: str) -> Body:
+    """From GPT-5.6 on, OpenAI reads its cache only at a mark. So does Claude, behind a gateway."""
+    if "claude" in model.lower():
+        return {"cache_control": {"type": "ephemeral"}}
+    version = re.search(r"\bgpt-(\d)(?:\.(\d+))?(?![\d.])", model.lower())
+    return _BREAKPOINT if version and (int(version[1]), int(version[2] or 0)) >= (5, 6) else {}
+
+
+def messages(request: Request, mark: Body) -> Body:
     images = [{"type": "image_url", "image_url": {"url": image.data_url}} for image in request.images]
-    content = [*images, {"type": "text", "text": request.prompt}] if images else request.prompt
+    content = marked(images, request, mark) if images or (mark and request.shared) else request.prompt
     system = [{"role": "system", "content": request.system}] if request.system else []
-    return {"messages": [*system, {"role": "user", "content": content}]}
+    # Left to itself, OpenAI also writes each whole prompt to the cache, at a price, for nobody to read.
+    options = {"prompt_cache_options": {"mode": "explicit"}} if mark == _BREAKPOINT else {}
+    return {"messages": [*system, {"role": "user", "content": content}], **options}
 
 
 def schema_value(schema: Body) -> Body:
     return {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema}}
-
-
-def writes_cache(request: Request) -> bool:
-    """These servers cache a shared start by themselves."""
-    return False
 
 
 def read(body: object) -> Reply:
@@ -99,6 +99,7 @@ def read(body: object) -> Reply:
         model=found.model,
         reasoning=reasoning if isinstance(reasoning, str) else "",
         cause=native if isinstance(native, str) and native != choice.finish_reason else "",
+        by_ollama=found.system_fingerprint == "fp_ollama",
     )
 
 

@@ -9,10 +9,11 @@ from msgspec.structs import asdict, replace
 
 from ledger.agents import failures
 from ledger.agents.endpoints.address import Address
-from ledger.agents.endpoints.cuts import cut_in_silence
+from ledger.agents.endpoints.cuts import Cuts
 from ledger.agents.endpoints.dialect import Dialect, Reply, Stated
 from ledger.agents.excerpts import too_long
 from ledger.agents.protocol import Request
+from ledger.core.failures import PASSING
 from ledger.events import Failure
 from ledger.text.encoding import as_printed, encode
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from ledger.agents.endpoints.connection import Response
 
 _CANNOT_SEE = r"(?:image|vision|multi-?modal).{0,60}support|support.{0,60}(?:image|vision)|not a multi-?modal"
+_OLLAMAS_PORT = ":11434/"
 _SETTINGS = r"thinking|effort|temperature|top_[pk]"
 _UNFIT = r"not (?:be )?support|unsupported|deprecated"
 _UNFIT_SETTING = rf"(?:{_SETTINGS})[^,;]{{0,40}}(?:{_UNFIT})|(?:{_UNFIT})[^.,;]{{0,30}}(?:{_SETTINGS})"
@@ -34,7 +36,7 @@ class Judged(Stated, frozen=True, kw_only=True):
     retry_after: float | None = None
 
 
-def judge(response: "Response", request: Request, dialect: Dialect, address: Address) -> Judged:
+def judge(response: "Response", request: Request, dialect: Dialect, address: Address, cuts: Cuts) -> Judged:
     """`request.schema` is the one that was sent, if any. What the server states of the bill holds however it ended."""
     try:
         body = json.loads(response.body)
@@ -42,9 +44,10 @@ def judge(response: "Response", request: Request, dialect: Dialect, address: Add
         body = None
     stated = dialect.stated(body) if isinstance(body, dict) else Stated()
     judged = replace(_meaning(response, body, request, dialect, address), **asdict(stated))
-    if judged.reply:
-        judged = replace(judged, reply=replace(judged.reply, usage=stated.usage, cost_usd=stated.cost_usd))
-    if judged.reply and stated.usage and (cut := cut_in_silence(request.prompt, stated.usage.input)):
+    if not (judged.reply and stated.usage) or judged.failure in PASSING:
+        return judged
+    by_ollama = judged.reply.by_ollama or _OLLAMAS_PORT in address.url
+    if cut := cuts.found(f"{request.system or ''}{request.prompt}", stated.usage.input, by_ollama=by_ollama):
         return replace(judged, text="", failure="error", message=cut)  # Without its text, which would be counted.
     return judged
 
@@ -116,8 +119,8 @@ def _error(response: "Response", body: object, request: Request, address: Addres
     advice = ""
     if request.images and failure != "rate-limit" and re.search(_CANNOT_SEE, words[:1000], re.IGNORECASE):
         failure, advice = "model", f'The context "{request.images[0].name}" is an image: choose a model that can see.'
-    elif response.status == 401:
-        advice = f"Check {address.key_variable}." if address.key else f"Set {address.key_variable}."
+    elif response.status == 401 or (response.status == 403 and failure == "auth" and not address.key):
+        advice = address.key_advice
     elif response.status == 404:
         advice = f"Check --model, and the address: {address.shown}"
     elif re.search(r"use \W?max_completion_tokens", words[:1000], re.IGNORECASE):

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import ledger
+from ledger.agents.endpoints.cuts import Cuts
 from tests.support.mock_endpoint import Raw, Said, completion, error, valid
 from tests.support.project import PANEL
 from tests.support.scripted import make_repository
@@ -19,15 +20,54 @@ def test_a_panel_is_answered_tallied_and_replayed_over_connections_that_stay_ope
     assert "A café crème" in server.sent[0].text
 
 
-def test_llama_cpp_holds_a_text_to_its_length_at_a_second_chance_only(panel, server):
-    def overrunning_once(sent):
-        too_long = sent.unit == "U003" and "could not be accepted" not in sent.text
-        reply = valid(sent, reason="long " * 1000) if too_long else valid(sent)
+def test_no_grammar_is_asked_to_end_a_text_in_mid_sentence(panel, server):
+    def overrunning(sent):
+        reply = valid(sent, reason="long " * (2 if "maxLength" in json.dumps(sent.schema) else 1000))
         return Raw(200, completion("m", Said(reply)), {"Server": "llama.cpp"})
 
-    server.script = overrunning_once
-    assert panel("--wave 1")["status"] == "complete"
-    assert ["maxLength" in json.dumps(sent.schema) for sent in server.sent] == [False, False, False, True]
+    server.script = overrunning
+    assert "is longer than" in panel(n=1)["missing"][0]["reason"]
+
+
+@pytest.mark.parametrize("starter", ["panel", "jury"])
+def test_a_server_is_told_no_folder_of_the_users(each, starter, project, server):
+    project.ok(f"new {starter} tea")
+    server.script = lambda _: "No."
+    project.swarm(f"run swarm/tea --agent {each} --model m")
+    assert all(" to .bmad-plus/swarm/runs/" in sent.text for sent in server.sent) and server.sent
+    assert not any(str(project.root.parent) in str(sent) for sent in server.sent)
+
+
+@pytest.mark.parametrize(
+    ("model", "level", "more", "sent"),
+    [
+        ("claude-sonnet-5-5", "off", "", {"thinking": {"type": "between_tools"}}),
+        ("claude-haiku-5-5", "off", "", {"thinking": {"type": "disabled"}}),
+        ("claude-opus-5", "off", "", {"thinking": {"type": "disabled"}}),
+        ("claude-opus-5-5", "low", "", {"thinking": {"type": "adaptive"}, "output_config": {"effort": "low"}}),
+        ("claude-haiku-4-5", "low", "", {"thinking": {"type": "enabled", "budget_tokens": 2048}, "max_tokens": 6144}),
+        (
+            "claude-sonnet-4-20250514",
+            "high",
+            "--max-tokens 3000",
+            {"thinking": {"type": "enabled", "budget_tokens": 1500}},
+        ),
+        ("claude-opus-5-5", "off", "", "always thinks"),
+        ("claude-sonnet-5-6", "off", "", "always thinks"),
+        ("claude-fable-5", "off", "", "always thinks"),
+        ("claude-haiku-4-5", "low", "--max-tokens 1000", "a --max-tokens of 2048"),
+    ],
+)
+def test_a_thinking_level_is_asked_for_as_the_model_takes_it(model, level, more, sent, project, server):
+    steps = [{"agent": "a", "prompt": "$INPUT", "thinking": level}]
+    project.write("c.json", {"agents": {"a": {"tools": ""}}, "chains": {"c": {"steps": steps}}})
+    server.script = lambda _: "Done"
+    done = project.swarm(f"chain c tea --file c.json --agent anthropic --model {model} {more}")
+    if isinstance(sent, str):
+        assert (sent in done.err, server.sent) == (True, [])
+    else:
+        assert sent.items() <= server.sent[0].body.items()
+        assert ("output_config" in server.sent[0].body) == ("output_config" in sent)
 
 
 def test_nothing_is_sent_that_was_not_given_or_required(each, panel, server):
@@ -114,7 +154,6 @@ def test_the_same_command_goes_on_with_its_run_and_another_temperature_does_not(
         ("--param temperature=1 --temperature 1", "given twice"),
         ("--max-tokens 20 --param max_completion_tokens=50", "given twice"),
         ("--param stream=true", 'cannot set "stream"'),
-        ("""--param 'api_key="abc"'""", "may hold no key"),
         ("--temperature nan", "--temperature takes"),
         ("--max-tokens 0", "--max-tokens must be"),
         ("--price 1", "--price takes IN,OUT"),
@@ -181,6 +220,26 @@ def test_a_prompt_that_the_server_cut_in_silence_gives_no_answer(each, panel, se
     assert "The server cut the prompt: it read 4,096 tokens" in ran["missing"][0]["reason"]
     server.script = lambda sent: Said(valid(sent), input=9200, cached=9000)
     assert panel(agent=each)["status"] == "complete"
+
+
+def test_a_count_that_leaves_out_what_was_cached_is_no_cut(each, panel, server, project):
+    project.write("pitch.md", "Coffee comes to your door every single morning. " * 1000)
+    server.script = lambda sent: Said(valid(sent), input=60 if server.sent[1:] else 9200)
+    assert (panel("--wave 1", n=8, agent=each)["status"], len(server.sent)) == ("complete", 8)
+
+
+def test_a_low_count_excuses_no_prompt_that_is_longer_than_any_read_whole():
+    cuts, sentence = Cuts(), "Coffee comes to your door every single morning. "
+    assert cuts.found(sentence * 400, 60) and not cuts.found(sentence * 400, 3600)
+    assert cuts.found(sentence * 2000, 4096) and cuts.found(sentence * 2000, 1)
+
+
+@pytest.mark.parametrize(("counted", "missing"), [(4096, 1), (4098, 1), (4400, 0)])
+def test_a_small_cut_by_ollama_is_known_by_its_count(counted, missing, panel, server, project):
+    project.write("pitch.md", "Coffee comes to your door every single morning. " * 480)
+    named = {"system_fingerprint": "fp_ollama"}
+    server.script = lambda sent: Raw(200, completion("m", Said(valid(sent), input=counted)) | named)
+    assert len(panel(n=1)["missing"]) == missing
 
 
 def test_the_http_and_price_libraries_are_loaded_only_when_needed():

@@ -152,7 +152,10 @@ def test_under_a_schema_an_option_in_another_case_is_that_option(project, server
     line = "run swarm/tea --n 2 --agent anthropic --model m"
     ran = project.ok(line)
     assert (ran["verified"], len(server.sent)) == (True, 2)
-    assert json.loads((project.folder(ran["run"]) / "answers/U001.json").read_bytes())["objection"] == "no need"
+    assert (
+        json.loads((project.folder(ran["run"]) / f"answers/{server.sent[0].unit}.json").read_bytes())["objection"]
+        == "no need"
+    )
     assert project.swarm(f"{line} --param output_config=null").code == 1
     assert option_meant(("IT", "it", "Law"), ["It", "it", "LAW", 3]) == ["It", "it", "Law", 3]
 
