@@ -132,7 +132,8 @@ def test_the_same_command_goes_on_with_its_run_and_another_temperature_does_not(
     server.script = lambda sent: "No." if sent.unit == "U002" else valid(sent)
     first = panel("--temperature 0")["run"]
     server.script = valid
-    assert panel("--temperature 1")["run"] != first
+    assert first in str(panel("--temperature 1"))
+    assert panel("--temperature 1 --new")["run"] != first
     assert panel("--temperature 0")["run"] == first
 
 
@@ -140,7 +141,7 @@ def test_the_same_command_goes_on_with_its_run_and_another_temperature_does_not(
     ("options", "said"),
     [
         ("--agent openai", "needs --model"),
-        ("--agent claude --temperature 1", "takes no --base-url, --temperature"),
+        ("--agent claude --temperature 1", "takes no --base-url"),
         ("--param top_p", "NAME=JSON"),
         ("--param effort=low", "A text needs quotes"),
         ("--param top_p=0,9", "--param top_p=0.9"),

@@ -103,7 +103,7 @@ def test_a_model_that_takes_no_mark_is_sent_none(model, provider, panel, server)
 
 
 def test_a_server_that_refuses_the_marks_is_asked_without_them_and_keeps_its_schema(provider, panel, server):
-    server.script = lambda sent: error(400, "Unknown field") if "cache" in json.dumps(sent.body) else valid(sent)
+    server.script = lambda sent: error(400, "Unknown field") if "cache" in json.dumps(sent.body) else provider(sent)
     ran = panel("--model gpt-5.6")
     assert (ran["status"], [bool(sent.schema) for sent in server.sent]) == ("complete", [True] * 4)
     assert sum("refused the marks" in warning for warning in ran["warnings"]) == 1

@@ -32,7 +32,7 @@ def unknown_keys(value):
 def test_our_requests_fit_and_hold_no_key_that_the_types_lack(each, panel, server, project):
     panel(n=1, agent=each)
     project.write("pitch.md", image())
-    project.write("buyer.md", "{{context.pitch}}" + "\nTea." * 1000 + "\nYou are {{unit.id}}. Write {{answer.path}}")
+    project.write("buyer.md", "{{context.pitch}}" + "\nCoffee" * 400 + "\nYou are {{unit.id}}. Write {{answer.path}}")
     panel("--model gpt-5.6 --max-tokens 500" + " --temperature 0.5" * (each == "openai"), n=2, agent=each)
     assert "cache" in str(server.sent[-1].blocks)
     project.write(
