@@ -5,12 +5,12 @@ from itertools import chain
 from typing import NamedTuple
 
 from ledger import events as ev
-from ledger.blobs import Blob, StandIn
+from ledger.blobs import Blob, StandIn, is_erased
 from ledger.core.state import Run
 from ledger.errors import SwarmError
 from ledger.projections.log import sentence, when, who
 from ledger.seal import GENESIS, Row
-from ledger.storage.clearing import clear_reports, remove_files, run_files
+from ledger.storage.clearing import clear_reports, keep_drafts, remove_files, run_files
 from ledger.storage.open_run import Log, OpenRun
 from ledger.storage.register import note_run
 from ledger.storage.store import Store
@@ -69,10 +69,12 @@ def fast_forward(opened: OpenRun[Run], copy: Copy, actor: ev.Actor) -> Gained:
             if own := _first_news(opened.log, shared):
                 raise SwarmError(_parted(id, copy, seq + 1, own, theirs))
             erasures = [f"It brought a redaction: {_told(entry)}." for entry in copy.redactions if entry.seq > seq]
+            if erasures:  # Before the commit, so that a kill leaves no report that nothing would remove.
+                keep_drafts(root, opened.log, id, lambda name: is_erased(copy.log.blob(name)))
+                erasures += (f"Removed {path}, which showed the run before that." for path in clear_reports(root, id))
             remove_files(root, id, run_files(root, opened.run))
             _take_over(ours, copy, seq, erasing=bool(erasures))
         if erasures:
-            erasures += (f"Removed {path}, which showed the run before that." for path in clear_reports(root, id))
             ours.compact()
     del opened.run  # Two states of a large run would not fit.
     note_run(root, opened.log.fold(), actor, seq)

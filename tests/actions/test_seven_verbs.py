@@ -143,7 +143,7 @@ def test_all_that_a_run_writes_is_private_whatever_the_umask(project):
 def test_init_warns_of_a_secret_in_a_context_without_repeating_it(project):
     assert project.ok(f"init {PANEL} --n 2")["warnings"] == []
     project.write("pitch.md", "Our offer.\npassword = made-up-4711-Xq\n")
-    [warning] = project.ok(f"init {PANEL} --n 2")["warnings"]
+    [warning] = project.ok(f"init {PANEL} --n 2 --allow-secret")["warnings"]
     assert "pitch.md, line 2" in warning and "4711" not in warning
 
 

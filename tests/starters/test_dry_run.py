@@ -123,9 +123,9 @@ def test_talk_about_secrets_is_no_secret(prose, project):
     assert "secret" not in project.swarm(f"{DRY} --n 4").err
 
 
-def test_a_real_init_warns_too_and_goes_on(project):
+def test_a_real_init_warns_too_and_goes_on_if_allowed(project):
     project.write("pitch.md", "\n".join(SECRETS))
-    done = project.swarm(f"init {PANEL} --n 4")
+    done = project.swarm(f"init {PANEL} --n 4 --allow-secret")
     assert done.code == 0
     assert f"line 5 (an API key) and {len(SECRETS) - 5} more" in done.err
     assert FILLER not in done.out + done.err
