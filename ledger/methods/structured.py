@@ -11,6 +11,7 @@ from ledger.contracts.answer import Answer, Contract
 
 Schema = dict[str, Any]
 _PORTABLE = ("type", "enum")
+_VERDICTS = ("approved", "blocked")
 
 
 def _object(properties: dict[str, Schema]) -> Schema:
@@ -41,7 +42,7 @@ def verdict_schema(issue: str | None = None) -> Schema:
             "id": {"type": "string"} if issue is None else {"type": "string", "enum": [issue]},
             "summary": {"type": "string"},
             "findings": {"type": "array", "items": finding},
-            "verdict": {"type": "string", "enum": ["approved", "blocked"]},
+            "verdict": {"type": "string", "enum": list(_VERDICTS)},
         }
     )
 
@@ -56,6 +57,10 @@ def as_meant(contract: Contract, unit: str, answer: Answer, *, any_case: bool) -
     if any_case:
         given |= {name: option_meant(f.values, given[name]) for name, f in contract.fields.items() if name in given}
     return given | {"id": unit}
+
+
+def verdict_meant(answer: Answer) -> Answer:
+    return {name: option_meant(_VERDICTS, value) if name == "verdict" else value for name, value in answer.items()}
 
 
 def option_meant(options: Sequence[str], value: Any) -> Any:

@@ -105,8 +105,8 @@ def _is_one_object(reasoning: str) -> bool:
 def _error_in(body: object) -> object:
     """The error alone, without the half of a reply that may come with it and may hold any word."""
     match body:
-        case {"error": error} if error:
-            return {name: part for name, part in body.items() if name not in ("choices", "content", "usage")}
+        case {"error": error, **rest} if error:
+            return {"error": error} | {name: rest[name] for name in rest if name not in ("choices", "content", "usage")}
         case {"choices": [{"error": error}, *_]} if error:
             return {"error": error}
     return None

@@ -41,9 +41,9 @@ class Requests:
         self.example = sample[0] if sample else ""
         self.starts = {_shared_start(sample)} if sample[1:] else set()
         """The length of each start that all its briefs share with some other."""
-        self._jurors: defaultdict[object, list[str]] = defaultdict(list)
+        self._jurors: defaultdict[str, list[str]] = defaultdict(list)
         for unit in units if run.items else ():
-            self._jurors[run.cards[unit]["item"]].append(unit)
+            self._jurors[str(run.cards[unit]["item"])].append(unit)
         self._start_of_item = lru_cache(_COMPARED)(self._jurors_start)
 
     def of(self, unit: str, note: str, copy: Path | None = None) -> Request:
@@ -77,13 +77,13 @@ class Requests:
         )
         return self._render(unit, path).decode("utf-8")
 
-    def _jurors_start(self, item: object) -> set[int]:
+    def _jurors_start(self, item: str) -> set[int]:
         jurors = self._jurors[item][:_COMPARED]
         return {_shared_start([self._brief(unit) for unit in jurors])} if jurors[1:] else set()
 
     def _worth_caching(self, unit: str, prompt: str) -> tuple[int, ...]:
         """A start is cached if it adds enough to the one before. The images belong to the first."""
-        starts = self.starts | self._start_of_item(self.run.cards[unit]["item"]) if self.run.items else self.starts
+        starts = self.starts | self._start_of_item(str(self.run.cards[unit]["item"]) if self.run.items else "")
         kept: list[int] = []
         for end in sorted(starts):
             added = prompt[kept[-1] if kept else 0 : end]
