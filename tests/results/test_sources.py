@@ -55,7 +55,7 @@ def test_a_model_that_only_refused_is_not_credited_with_answers_typed_in_afterwa
 def test_a_fanout_agents_own_answer_file_is_its_own(project, scripted):
     run = project.fanout()
     writes = "write(prompt.split()[-1], json.dumps({'id': unit, 'buys': True, 'reason': 'Written'})); print('Done')"
-    project.ok(f"run {run} {scripted.does(writes)} --model writer")
+    project.ok(f"run {run} --no-isolate {scripted.does(writes)} --model writer")
     assert {event["payload"]["via"] for event in project.events(run, "AnswerFiled")} == {"file"}
     assert credits(project, run) == [("agent", "command/writer")] * 2
     assert project.ok(f"show {run}")["sources"] == {"command/writer": 2}

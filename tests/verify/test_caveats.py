@@ -222,7 +222,7 @@ def test_a_refused_run_is_not_clean(project):
 
 def test_a_file_changed_outside_every_scope_is_a_breach(project):
     script = project.write("agent.sh", f"echo x > stray.txt; printf {json.dumps(answer('%s'))!r} $SWARM_UNIT")
-    project.swarm(f"run {project.fanout()} --agent command --command 'sh {script}'")
+    project.swarm(f"run {project.fanout()} --no-isolate --agent command --command 'sh {script}'")
     told = "1 file outside every scope changed while agents worked: stray.txt."
     assert caveats(project, "latest") == {"scope-breach": told}
 
