@@ -1,7 +1,6 @@
 """The same command goes on with its unfinished run, and no command drops paid answers unasked."""
 
 from collections.abc import Iterable
-from urllib.parse import urlsplit
 
 from msgspec import Struct
 
@@ -52,14 +51,18 @@ def model_as_before(run: Run, agent: str, starts: Iterable[ev.AgentStarted]) -> 
     return models[-1] if models and not run.foreign else None
 
 
+def _host(address: str) -> str:
+    return address.partition("://")[2].partition("/")[0].rpartition("@")[2]
+
+
 def require_same_server(run: Run, agent: str, arguments: tuple[str, ...]) -> None:
     """For a command with no `--base-url`. What was meant for one's own server must not fall to the maker's."""
     replied = (request for member in run.members() for name, _, _, request in member.repliers if name == agent)
     started = (
         m.last_start.start.arguments for m in run.members() if m.last_start and m.last_start.start.agent == agent
     )
-    asked = {urlsplit(request[1]).netloc for request in (*replied, *started) if len(request) > 1}
-    if asked and (host := urlsplit(arguments[1]).netloc) not in asked:
+    asked = {_host(request[1]) for request in (*replied, *started) if len(request) > 1}
+    if asked and (host := _host(arguments[1])) not in asked:
         raise SwarmError(
             f"Run {run.id} asked the server at {', '.join(sorted(asked))}, and this command would send its prompts "
             f"to {host}. Say which you mean with --base-url URL."

@@ -24,7 +24,7 @@ from ledger.flows.dry_run import DryRun, dry_run
 from ledger.flows.options import DriveOptions
 from ledger.flows.start import NewRun, Role, driving, with_model_as_before
 from ledger.flows.swarm.drive import answer_unit, role_of, write_briefs
-from ledger.flows.swarm.requests import Requests
+from ledger.flows.swarm.requests import Requests, share_starts
 from ledger.projections.study.counted import CountedStudy
 from ledger.projections.study.wording import NO_MEASURE
 from ledger.projections.swarm.standings import last_words
@@ -170,6 +170,7 @@ def _ask(driver: Driver[Study], cells: list[WritableRun[Swarm]], roles: _Roles) 
     recorders = {cell.run.id: driver.add_part(cell, f"cell {at}: ") for at, cell in enumerate(cells, 1)}
     by_prefix = {recorder.prefix: recorder.run for recorder in recorders.values()}
     requests = {cell.id: roles.requests(cell) for cell in study.cells}
+    share_starts(requests.values())
 
     def trial_result(_: Study, unit: str) -> bool | None:
         id = unit.rpartition(" ")[2]
