@@ -65,5 +65,10 @@ def command(call: Call, run: str, **options: Any) -> None:
     if isinstance(done, Picked):
         call.show(done, _picked(done), done.warnings)
         return
-    top = [f"Disclosure: {done.disclosure}", f"{done.title} ({done.run})", *caveat_lines(done.caveats)]
+    top = [
+        f"Disclosure: {done.disclosure}",
+        f"Provenance: {done.provenance}",
+        f"{done.title} ({done.run})",
+        *caveat_lines(done.caveats),
+    ]
     call.show(done, [*top, *calibration_lines(done._calibration(), {}), f"Head: {done.head}"], done.warnings)

@@ -33,6 +33,7 @@ def command(call: Call, runs: tuple[str, ...], format: str | None, out: str | No
     if done.file:
         text = [
             f"Disclosure: {done.disclosure}",
+            f"Provenance: {done.provenance}",
             f"{done.file}: {count(done.rows, 'row')}.",
             *caveat_lines(done.caveats),
         ]

@@ -86,7 +86,12 @@ def _charge_person(run: Run, entry: ev.Entry, finish: ev.AgentFinished) -> None:
 
 
 def _note_replier(run: Run, start: ev.AgentStarted, finish: ev.AgentFinished) -> None:
-    key = finish.agent, start.model, finish.model, start.arguments if start.agent in TOLD_BY_ARGUMENTS else ()
+    """An older ledger does not say whether the agent stated its model, unless that is not the one asked for."""
+    if finish.stated or finish.model != start.model:
+        named = "stated"
+    else:
+        named = "declared" if finish.stated is False or finish.agent in ("command", "codex") else "uncontradicted"
+    key = finish.agent, named, finish.model, start.arguments if start.agent in TOLD_BY_ARGUMENTS else ()
     run.repliers[key] = run.repliers.get(key, 0) + (finish.failure is None)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,7 +16,7 @@ from ledger.text.secrets import findings
 
 _SCRIPT = re.compile(r"(?i)[\w .-]+\.(?:py|sh|bash|[cm]?js|ts|rb|pl|ps1|r|jar|exe|bat|cmd)")
 _PLAIN_WORD = re.compile(r"[a-z][a-z_.-]{0,19}|\{model\}")
-ModelName = Literal["stated", "uncontradicted", "declared"]
+ModelName = Literal["declared", "uncontradicted", "stated"]
 
 
 class Answerer(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -32,7 +32,7 @@ class Answerer(Struct, frozen=True, kw_only=True, rename="camel"):
     """Its program and its script. A value that may be a credential or a path is left out."""
     model: str | None = None
     model_name: ModelName | None = None
-    """The server or the program gave this name; it gave this name or none; or only the user did."""
+    """Only the user gave it; the agent gave the same or none, as far as an older ledger tells; or the agent gave it."""
 
 
 def _host(address: str) -> str:
@@ -56,9 +56,8 @@ def _command(words: Sequence[str]) -> str:
 
 
 def _of_agent(run: Run, agent: str, model: str | None, words: tuple[str, ...], answers: int) -> Answerer:
-    """The model on record is the one that the agent stated, or else the one that it was asked for."""
-    asked = {key[1] for key in run.repliers if (key[0], key[2], key[3]) == (agent, model, words)}
-    unless_stated: ModelName = "declared" if agent in ("command", "codex") else "uncontradicted"
+    """Where its replies differ in who named the model, the weakest word holds."""
+    named = (name for name in get_args(ModelName) if run.repliers.get((agent, name, model, words)))
     return Answerer(
         answers=answers,
         via="agent",
@@ -66,7 +65,7 @@ def _of_agent(run: Run, agent: str, model: str | None, words: tuple[str, ...], a
         server=_host(words[1]) if agent in ENDPOINTS and words[1:] else None,
         command=_command(words) if agent == "command" else None,
         model=model,
-        model_name=None if model is None else unless_stated if model in asked else "stated",
+        model_name=None if model is None else next(named, "declared"),
     )
 
 

@@ -16,6 +16,7 @@ def test_the_report_opens_with_a_picture_of_the_three_and_verifies_elsewhere(pro
     project.ok(f"report {run} --proof --out sent.html")
     project.ledger(run).unlink()
     assert project.ok("verify sent.html")["claims"][0]["result"][0] == f"buys: {summary}"
+    assert 'Only figures marked "people" or "corrected" draw on' in project.ok("verify sent.html")["provenance"]
     sent = project.root / "sent.html"
     sent.write_bytes(sent.read_bytes().replace(b"about 40%", b"about 45%"))
     assert project.swarm("verify sent.html --json").json["status"] == "failed"

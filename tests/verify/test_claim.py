@@ -8,6 +8,7 @@ import pytest
 
 from ledger.core.provenance import _command
 from tests.results.samples import tallied
+from tests.support.mock_endpoint import MockEndpoint, Raw, Said, completion, valid
 from tests.support.project import FILES, PANEL
 from tests.verify.test_caveats import says
 
@@ -49,10 +50,13 @@ def test_a_script_with_a_models_name_is_named_and_so_is_its_one_voice(project):
     assert f"Warning: {voice}" in text
 
 
-def test_a_server_is_named_by_its_host(project, model):
-    run = project.swarm(f"run {PANEL} --n 2 --agent openai --base-url {model.url}/v1 --model small --json").json["run"]
-    told = f"from the server {urlsplit(model.url).netloc}."
+@pytest.mark.parametrize(("stated", "name"), [("small", "stated"), ("model.gguf", "stated"), (None, "declared")])
+def test_a_server_is_named_by_its_host_with_who_named_the_model(project, stated, name):
+    with MockEndpoint(lambda sent: Raw(200, completion(stated, Said(valid(sent))))) as server:
+        run = project.ok(f"run {PANEL} --n 2 --agent openai --base-url {server.url} --model small")["run"]
+    told = f"openai/{stated or 'small'} (2), from the server {urlsplit(server.url).netloc}."
     assert told in project.swarm(f"verify {run}").out and told in page_of(project, run)
+    assert project.ok(f"verify {run}")["claims"][0]["answerers"][0]["modelName"] == name
 
 
 @pytest.mark.parametrize(

@@ -26,10 +26,10 @@ def test_the_claim_is_the_result_who_answered_and_who_approved(project):
     lines = project.swarm(f"verify {run}").out.splitlines()
     assert lines[0].startswith(f"{run}: clean. The result follows from the replies on record, with no caveat.")
     assert lines[1] == "Disclosure: These units are simulated."
-    assert lines[3].startswith("Result:      buys: 50% (15 of 30), 95% interval")
-    assert lines[5] == "Answered by: no model on record, handed in as files (30)"
-    assert lines[6].startswith("Approved by: ops-lead at ") and lines[6].endswith("a name as given, not signed)")
-    assert lines[7:] == [f"Head:        {project.events(run)[-1]['hash']}"]
+    assert lines[4].startswith("Result:      buys: 50% (15 of 30), 95% interval")
+    assert lines[6] == "Answered by: no model on record, handed in as files (30)"
+    assert lines[7].startswith("Approved by: ops-lead at ") and lines[7].endswith("a name as given, not signed)")
+    assert lines[8:] == [f"Head:        {project.events(run)[-1]['hash']}"]
 
 
 def test_no_verb_presents_a_forged_ledger_without_saying_so_first(project):

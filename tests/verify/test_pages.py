@@ -9,6 +9,7 @@ import pytest
 
 from ledger.version import VERSION
 from tests.replay.forging import Forgery
+from tests.results.conftest import browser  # noqa: F401
 from tests.results.samples import answer_all, tallied
 from tests.support.project import Project
 
@@ -185,3 +186,11 @@ def test_a_page_saved_as_utf_16_is_told_so(project, stranger):
     stranger.write("again.html", page.read_text("utf-8").encode("utf-16"))
     done = stranger.swarm("verify again.html")
     assert done.code == 1 and "UTF-16" in done.out
+
+
+def test_a_browser_puts_the_files_own_name_in_the_command(made, stranger, browser):  # noqa: F811
+    shown = browser.new_page(offline=True)
+    for name, told in (("café (2).html", "café (2).html"), ("$(date).html", "<this file>")):
+        shown.goto(stranger.write(name, made[3]).as_uri())
+        assert shown.inner_text("pre.command").startswith(f'swarm verify "{told}" --head ')
+    shown.close()
