@@ -591,7 +591,7 @@ class AgentStarted(Fact, frozen=True, kw_only=True):
     method: int = 1
     """Of asking: what a second chance is told, and which work counts though its agent failed."""
     reply_limit: int | None = None
-    """The most tokens that a server was asked for, where --max-cost set that and `arguments` do not."""
+    """The most tokens that a server was asked for, where --max-cost set that in place of the user."""
     most_usd: float | None = None
     """The most that the request can cost, under --max-cost. The cap counts this unless the real cost is known."""
 

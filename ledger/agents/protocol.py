@@ -69,7 +69,7 @@ class Request(Struct, frozen=True, kw_only=True):
     reply_tokens: int | None = None
     """How long the reply is expected to be."""
     reply_limit: int | None = None
-    """The most tokens that a server may reply with, where its parameters set no limit. It holds the cost cap."""
+    """The most tokens that a server may reply with, where the user set no limit. It holds the cost cap."""
     longest_reply: int | None = None
     """In bytes. A longer one is of no use: it is "cut-off", and only its start and its end are kept."""
 

@@ -101,8 +101,8 @@ class EndpointAgent:
 
     @cached_property
     def _limit(self) -> int | None:
-        """Of a reply, in tokens, where the parameters set one."""
-        limits = (self._parameters.get(name) for name in ("max_tokens", "max_completion_tokens"))
+        """Of a reply, in tokens, where the user set one."""
+        limits = (self._given.get(name) for name in ("max_tokens", "max_completion_tokens"))
         return next((limit for limit in limits if type(limit) is int and limit > 0), None)
 
     @cached_property
