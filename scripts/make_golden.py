@@ -1,4 +1,4 @@
-"""Write tests/golden/format-N for today's format, from scripted answers. Run it after an unreleased shape changes."""
+"""Write tests/golden/VERSION from scripted answers: ledgers, and pages with proof. Run it when a shape changes."""
 
 import getpass
 import hashlib
@@ -16,12 +16,13 @@ REPOSITORY = Path(__file__).resolve().parents[1]
 sys.path.append(str(REPOSITORY))
 
 from ledger.events import Event  # noqa: E402
-from ledger.storage.store import FORMAT  # noqa: E402
+from ledger.version import VERSION  # noqa: E402
 from tests.golden.scenes import SCENES, surroundings  # noqa: E402
 from tests.support.project import Project  # noqa: E402
 
-RELEASED = (1, 2)
-"""Formats whose ledgers are kept as their release wrote them. Add a format here when it is released."""
+RELEASED = ("0.1.0", "0.2.0")
+"""Their files, in format-1 and format-2, are kept as they wrote them. Add a version here when it is released."""
+WITH_PAGES = ("panel", "chain", "review", "study", "isolated", "items", "calibrated")
 
 
 def expectations(project: Project, run: str) -> dict[str, Any]:
@@ -51,8 +52,8 @@ def require_anonymous(ledger: Path, scratch: Path) -> None:
 
 def play(scratch: Path) -> Path:
     """The folder of ledgers, with what is expected of them."""
-    (made := scratch / "made").mkdir()
-    expected, shapes = {}, set()
+    ((made := scratch / "made") / "pages").mkdir(parents=True)
+    expected, pages, shapes = {}, {}, set()
     for name, scene in SCENES.items():
         project = Project(scratch / name)
         run = scene(project)
@@ -62,16 +63,21 @@ def play(scratch: Path) -> Path:
             ledger = shutil.copyfile(project.ledger(id), made / f"{file}.db")
             require_anonymous(ledger, scratch)
             shapes |= shapes_in(ledger)
+        if name in WITH_PAGES:
+            reported = project.ok(f"report {run} --proof")
+            require_anonymous(shutil.copyfile(reported["file"], made / f"pages/{name}.html"), scratch)
+            pages[name] = {"heads": reported["heads"], "caveats": [caveat["kind"] for caveat in reported["caveats"]]}
     if lacking := sorted(shape.__name__ for shape in get_args(Event) if (shape.__name__, shape.VERSION) not in shapes):
         sys.exit(f"No scene gives {', '.join(lacking)}. Add one to tests/golden/scenes.py. Nothing was written.")
-    (made / "expected.json").write_text(json.dumps(expected, indent=2) + "\n", encoding="utf-8")
+    for name, listing in (("expected.json", expected), ("pages/pages.json", pages)):
+        (made / name).write_text(json.dumps(listing, indent=2) + "\n", encoding="utf-8")
     return made
 
 
 def main() -> None:
-    if FORMAT in RELEASED:
-        sys.exit(f"Format {FORMAT} is released, so its golden ledgers are never made again.")
-    target = REPOSITORY / f"tests/golden/format-{FORMAT}"
+    if VERSION in RELEASED:
+        sys.exit(f"Version {VERSION} is released, so its golden files are never made again.")
+    target = REPOSITORY / "tests/golden" / VERSION
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder).resolve()
         variables = surroundings(scratch) | {"HOME": str(Path.home())}

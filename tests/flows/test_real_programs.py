@@ -65,10 +65,16 @@ def test_a_fanouts_unit_writes_its_page_and_its_answer_file(project, model, env,
     programs.program(name)
     project.write("units.json", {"schemaVersion": 1, "units": [{"id": "tea", "scope": "tea.md"}]})
     run = project.fanout()
-    files = [(project.root / "tea.md", "Tea"), (project.folder(run) / "answers/tea.json", json.dumps(answer("tea")))]
-    model.script = lambda p: programs.write_call(name, *files[len(p.results)]) if len(p.results) < 2 else "Done."
+
+    def script(prompt):
+        path = prompt.user.split("tea.md, then ")[1].split()[0]
+        files = [(path.split(".bmad-plus")[0] + "tea.md", "Tea"), (path, json.dumps(answer("tea")))]
+        return programs.write_call(name, *files[len(prompt.results)]) if len(prompt.results) < 2 else "Done."
+
+    model.script = script
     ran = project.spawn(f"run {run} --agent {name} --json", env=env).json
-    assert (ran["status"], ran["outsideScopes"], (project.root / "tea.md").read_text()) == ("complete", [], "Tea")
+    assert (ran["status"], ran["outsideScopes"], ran["broughtBack"]) == ("complete", [], {"tea": ["tea.md"]})
+    assert (project.root / "tea.md").read_text() == "Tea"
 
 
 def test_units_are_answered_on_another_machine_through_ssh(project, agent, tmp_path):

@@ -98,7 +98,7 @@ def fanout(project):
     """Planned, then driven. One agent writes outside its scope."""
     run = project.fanout()
     project.ok(f"plan {run}")
-    project.ok(f"run {run} {AGENT} --wave 1")
+    project.ok(f"run {run} {AGENT} --wave 1 --no-isolate")
     return run
 
 
