@@ -58,6 +58,12 @@ def test_a_secret_anywhere_in_the_history_of_the_branch_is_not_pushed(repo, agen
     assert found["outcome"] == "approved" and "nothing was pushed" in refusal(repo, github, reviewed)
 
 
+def test_a_secret_of_the_environment_that_was_committed_reaches_no_reviewer(repo, agent, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "from-the-shell")
+    review(repo, team(agent, f"commit('db.txt', 'use from-the-shell'); {WRITES}"))
+    assert "+use [redacted]" in agent.starts("reviewer")[0]["prompt"]
+
+
 def test_neither_an_override_nor_a_changed_env_file_nor_your_own_command_sends_it(repo, agent, github):
     options = f"{team(agent, LEAKS + WRITES, 'verdict(role)')} --rounds 1"
     review(repo, options)

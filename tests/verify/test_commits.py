@@ -110,6 +110,8 @@ def test_a_commit_fails_once_the_work_beneath_it_is_not_what_stands_approved(rep
 
     team(agent, patcher=ADDS)
     if "blocked" in why:
+        assert "Issue 3 holds the work on 1, which is no longer approved." in repo.swarm("verify latest").out
+        assert "To merge by hand" not in repo.swarm("verify latest").out
         repo.ok("override latest 1 --reason Fine")
     git(repo.root, "switch", "-q", "fix/issue-3")
     git(repo.root, "merge", "-q", "--no-edit", "fix/issue-1")

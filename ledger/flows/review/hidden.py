@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from urllib.parse import quote
 
 from ledger.agents.redaction import SHORTEST, hide, longest_first, secrets_in
 from ledger.core.review.approvals import beneath
@@ -84,11 +83,13 @@ def hidden_values(root: Path, run: Review) -> list[str]:
     return _spellings(value for value in values if value not in public)
 
 
+def _in_address(text: str) -> str:
+    return re.sub(rb"[^\w.~-]", lambda found: b"%%%02X" % found[0][0], encode(text)).decode()
+
+
 def _spellings(values: Iterable[str]) -> list[str]:
     """Each as it is, in JSON and in an address, longest first."""
-    return longest_first(
-        {s for value in values for s in (value, json.dumps(value)[1:-1], quote(encode(value), safe=""))}
-    )
+    return longest_first({s for value in values for s in (value, json.dumps(value)[1:-1], _in_address(value))})
 
 
 def files_holding(root: Path, commit: str, values: Sequence[str]) -> set[str]:
@@ -105,7 +106,7 @@ def without_folders(brief: str, root: Path, worktrees: Path) -> str:
     spelled: dict[str, str] = {}
     for word, folder in named.items():
         for path in (path for path in (folder, folder.resolve()) if path.is_absolute() and path != path.parent):
-            for spelling in _spellings([str(path), path.as_posix(), quote(os.fsencode(path.as_posix()))]):
+            for spelling in _spellings([str(path), path.as_posix(), _in_address(path.as_posix()).replace("%2F", "/")]):
                 spelled.setdefault(spelling, word)
     for spelling in longest_first(spelled):
         own = r"(?:[/\\]+[\w.-]+)?" if spelled[spelling] == "worktree" else ""

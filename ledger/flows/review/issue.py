@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ledger import events as ev
-from ledger.agents.redaction import scrub
+from ledger.agents.redaction import longest_first, scrub
 from ledger.contracts.secrets import diff_warning
 from ledger.core.review.briefs import role_brief
 from ledger.core.review.decide import (
@@ -28,7 +28,7 @@ from ledger.errors import SwarmError
 from ledger.flows.driver import Driver
 from ledger.flows.jobs import Job, Steps, outside_lock
 from ledger.flows.review import git
-from ledger.flows.review.hidden import files_holding, without_folders
+from ledger.flows.review.hidden import files_holding, never_sent, without_folders
 from ledger.flows.review.own_script import check_own_script, own_imports
 from ledger.flows.review.preparing import open_tree, set_up
 from ledger.flows.review.team import Team
@@ -100,7 +100,9 @@ def _make(driver: Driver[Review], case: IssueState, move: Move, team: Team) -> S
             return (yield from _run_gates(driver, case))
         case Collect():
             start, commit = case.start or "", case.tip or ""
-            diff = yield from outside_lock(partial(git.diff, root, start, commit, driver.hidden))
+            secrets = yield from outside_lock(partial(never_sent, root, driver.run, driver.hidden))
+            hidden = longest_first({*driver.hidden, *secrets})
+            diff = yield from outside_lock(partial(git.diff, root, start, commit, hidden))
             exposing = yield from outside_lock(partial(files_holding, root, commit, driver.hidden))
             driver.batch.add(collect(driver.run, case, commit, diff, driver.batch.blobs.keeper(unit), exposing))
             if warning := diff_warning(driver.run.id, unit, diff):

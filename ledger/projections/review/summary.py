@@ -62,7 +62,7 @@ class Summary(Struct, frozen=True, rename="camel"):
     merge_order: tuple[str, ...] = ()
     """Accepted issues, each after those that it depends on, and none in conflict with one before it."""
     merge_by_hand: tuple[str, ...] = ()
-    """The other accepted ones: they conflict with those, or depend on an issue that is not among them."""
+    """The other accepted ones: they conflict with those, or depend on one that does. None holds unapproved work."""
     failed_on_base: tuple[str, ...] = ()
     """Each gate that did, and how."""
 
@@ -98,12 +98,16 @@ def issue_summary(run: Review, case: IssueState) -> IssueSummary:
     )
 
 
+def _unapproved_under(run: Review, case: IssueState) -> list[str]:
+    return list(dict.fromkeys(other.issue.id for other, _ in beneath(run, case) if not other.accepted))
+
+
 def _merge_order(run: Review, checked: ev.ConflictsChecked) -> tuple[tuple[str, ...], tuple[str, ...]]:
     depends, clashes = run.opening.depends, {frozenset(conflict[:2]) for conflict in checked.conflicts}
     clean: list[str] = []
     by_hand: list[str] = []
     for id in in_order(run.issues, depends):
-        if run.issues[id].accepted:
+        if run.issues[id].accepted and not _unapproved_under(run, run.issues[id]):
             fits = set(depends.get(id, ())) <= set(clean) and not any({id, other} in clashes for other in clean)
             (clean if fits else by_hand).append(id)
     return tuple(clean), tuple(by_hand)
@@ -161,6 +165,8 @@ def checks(run: Review, commit: str | None = None) -> Iterator[str]:
         quoted = " ".join(both_ends(" ".join(brief.split()), _MOST_QUOTED).split())
         yield f'The reviewer\'s brief was replaced by {review.templates["reviewer"].path}: "{quoted}"'
     for case in cases:
+        if case.accepted and (ids := _unapproved_under(run, case)):
+            yield f"Issue {case.issue.id} holds the work on {', '.join(ids)}, which is no longer approved."
         if any(retry.event.feedback for retry in case.retries):
             yield f"In issue {case.issue.id}, a person's feedback was added to the reviewer's criteria."
         yield from _to_look_at(case.issue.id, pointed_out(review, case.work), _MOST_IN_A_CLAIM)
