@@ -12,6 +12,7 @@ from ledger.core.review.state import IssueState, Review
 from ledger.core.steps import failure_of
 from ledger.errors import SwarmError
 from ledger.methods import pick, reading
+from ledger.methods.structured import verdict_meant
 from ledger.text.encoding import as_printed
 
 _SAYS_BLOCKED = r"(?ai)verdict\W{1,8}blocked"
@@ -24,7 +25,8 @@ def _is_last_word(text: str, reader: reading.Method) -> bool:
     last, after = found
     if not last.whole or any(re.search(_SAYS_BLOCKED, part) for part in (text[: last.start], text[last.end :])):
         return False
-    return "approved" in last.source and not re.search("[A-Za-z0-9]", after)
+    source = last.source.lower() if reader.overlooks_case else last.source
+    return "approved" in source and not re.search("[A-Za-z0-9]", after)
 
 
 def take_verdict(run: Review, case: IssueState, method: int = reading.LATEST) -> ev.VerdictFiled | ev.VerdictRefused:
@@ -39,8 +41,10 @@ def take_verdict(run: Review, case: IssueState, method: int = reading.LATEST) ->
     if last.tampered:
         return refused(problems=(f"the reviewer changed {', '.join(last.tampered[:10])}",))
     reader = pick(reading.METHODS, method, "reading answers")
-    judged = reader.find_answer(reply, unit, partial(judge_verdict, unit))
-    answer, finished = judged.answer, last.reviewer.asking.keeps_finished_work and may_hold_work(finish.failure)
+    meant = verdict_meant if finish.schema and reader.overlooks_case else lambda answer: answer
+    judged = reader.find_answer(reply, unit, lambda answer: judge_verdict(unit, meant(answer)))
+    answer = judged.answer and meant(judged.answer)
+    finished = last.reviewer.asking.keeps_finished_work and may_hold_work(finish.failure)
     if (failure := failure_of(finish)) and not (finished and answer is not None):
         return refused(problems=(f"the reviewer {failure}",))
     if answer is None:

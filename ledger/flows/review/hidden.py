@@ -97,10 +97,12 @@ def files_holding(root: Path, commit: str, values: Sequence[str]) -> set[str]:
     return {as_printed(name).removeprefix(f"{commit}:") for name in names}
 
 
-def without_folders(brief: str, root: Path, worktrees: Path) -> str:
+def without_folders(brief: str, root: Path, worktrees: Path | None = None) -> str:
     """For a model server, which can open no file: each of the user's folders gives way to a word for it."""
-    top = Path(git.git(root, "rev-parse", "--show-toplevel"))
-    named = {"worktree": worktrees, "project": root, "repository": top, "state": own_folder(), "home": Path.home()}
+    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+    named = {"project": root, "repository": top, "state": own_folder(), "home": Path.home()}
+    if worktrees:
+        named["worktree"] = worktrees
     if environment := os.environ.get("VIRTUAL_ENV"):
         named["environment"] = Path(environment)
     spelled: dict[str, str] = {}
