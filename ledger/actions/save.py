@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ledger import layout
-from ledger.agents.programs.envelope import read_transcript
 from ledger.contracts.secrets import reply_warnings
+from ledger.contracts.transcripts import as_transcript
 from ledger.core.swarm.answers import take_reply, unit_of
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.events import AnswerRefused
+from ledger.methods.replies.envelopes import enclosed
 from ledger.methods.replies.finder import MAX_REPLY, NO_OBJECT
 from ledger.result import Result
 from ledger.storage.answer_files import take_in
@@ -18,7 +19,7 @@ from ledger.storage.open_run import open_to_write
 from ledger.storage.out_paths import obstacles
 from ledger.storage.paths import PathLike
 from ledger.storage.reading import read_start
-from ledger.text.encoding import encode
+from ledger.text.encoding import encode, text_of
 
 _TOO_LONG = f"Reply exceeds {MAX_REPLY} bytes. Give only what the sub-agent printed last."
 
@@ -52,10 +53,11 @@ def save(
         state = opened.run
         unit_of(state, unit)
         reply = _read(opened.root, reply, input)[: MAX_REPLY + 1]
-        if said := read_transcript(reply):  # What its tools printed is no reply, and stays off the record.
+        if transcript := as_transcript(text_of(reply)):  # What its tools printed stays off the record.
             if len(reply) > MAX_REPLY:
                 raise SwarmError(_TOO_LONG)
-            reply = encode(said.text)
+            said = filter(None, map(enclosed, reversed(transcript.events)))
+            reply = encode(next(filter(str.strip, said), ""))
         with opened.writing() as batch:
             take_in(opened.root, state, batch, [unit])
             ruling = take_reply(state, state.units[unit], reply, batch.blobs.keeper(unit), "save")

@@ -129,4 +129,4 @@ def test_a_real_init_warns_too_and_goes_on_if_allowed(project):
     assert done.code == 0
     assert f"line 5 (an API key) and {len(SECRETS) - 5} more" in done.err
     assert FILLER not in done.out + done.err
-    assert len(project.ok(f"init {PANEL} --n 4")["warnings"]) == 1
+    assert len(project.ok(f"init {PANEL} --n 4 --allow-secret")["warnings"]) == 1

@@ -2,14 +2,15 @@
 
 import os
 import re
+from importlib import import_module
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ledger.agents.programs import reports, system
 from ledger.agents.programs.adapter import Launch, ProgramOutput
-from ledger.agents.programs.envelope import read_transcript
 from ledger.agents.protocol import AgentChoice, Request
+from ledger.contracts.transcripts import as_transcript
 from ledger.errors import SwarmError
 from ledger.text.encoding import text_of
 
@@ -78,15 +79,16 @@ def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratc
 
 
 def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:
-    if stated := read_transcript(stdout):  # A reply must be in a page's proof, and what tools printed must not.
-        reported = reports.read(stated.text, stderr)
-        billed = reported.tokens is not None or reported.cost_usd is not None
-        bill = {} if billed else {"tokens": stated.tokens, "cost_usd": stated.cost_usd}
-        return replace(reported, **bill, model=reported.model or stated.model, error=reported.error or stated.error)
     try:
         # Line ends stay as printed: a reply may be a patch, and `text_of` would change them.
         text = stdout.decode("utf-8-sig")
     except UnicodeDecodeError:
         # Windows PowerShell prints UTF-16.
         text = text_of(stdout).removeprefix("\ufeff")
-    return reports.read(text, stderr)
+    if not (transcript := as_transcript(text)):
+        return reports.read(text, stderr)
+    stated = import_module(f"ledger.agents.programs.{transcript.program}").read(text.encode("utf-8", "replace"))
+    reported = reports.read(stated.text, stderr)
+    billed = stated if reported.tokens is None and reported.cost_usd is None else reported
+    model, error = reported.model or stated.model, reported.error or stated.error
+    return replace(reported, tokens=billed.tokens, cost_usd=billed.cost_usd, model=model, error=error)

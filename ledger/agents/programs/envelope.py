@@ -4,11 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Iterator
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from ledger.agents.programs.adapter import ProgramOutput
+from typing import Any
 
 Object = dict[str, Any]
 
@@ -20,23 +16,6 @@ def objects(stdout: bytes) -> Iterator[Object]:
     whole = _parse(stdout)
     for value in [whole] if whole is not None else (_parse(line[0]) for line in _JSON_LINE.finditer(stdout)):
         yield from (item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict))
-
-
-def read_transcript(printed: bytes) -> "ProgramOutput | None":
-    """What Claude Code, pi or Codex said last, where this is its own record of using tools. None for any other text."""
-    if not printed.removeprefix(b"\xef\xbb\xbf").lstrip().startswith((b"{", b"[")) or b'"type"' not in printed:
-        return None
-    for event in objects(printed):
-        parts = [dig(part, "type") for part in items(event, "message", "content")]
-        used = {
-            "claude": event.get("type") in ("assistant", "user") and ("tool_use" in parts or "tool_result" in parts),
-            "pi": string(event, "type").startswith("tool_execution_"),
-            "codex": dig(event, "item", "type") in ("command_execution", "file_change", "mcp_tool_call"),
-        }
-        if name := next(filter(used.get, used), None):
-            output: ProgramOutput = import_module(f"ledger.agents.programs.{name}").read(printed)
-            return output
-    return None
 
 
 def dig(value: object, *path: str) -> Any:
