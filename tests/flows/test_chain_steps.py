@@ -213,7 +213,7 @@ def test_a_pause_that_was_approved_elsewhere_unsigned_does_not_hold_where_approv
 
 
 def test_a_retry_starts_at_the_failed_step_and_keeps_the_earlier_ones(project, agent):
-    define(project, plan={"pause": True}, build={"gate": "grep -q 'try 2' || { echo too slow; false; }"})
+    define(project, plan={"pause": True}, build={"gate": "grep -q 'try 2' || { printf '%s slow' too; false; }"})
     options = agent.does(ECHO)
     project.swarm(f"chain ship kite {options}")
     project.ok("approve latest --yes")
