@@ -107,11 +107,12 @@ def _job(root: Path, own: list[str], asked: ev.Redacted, rater: str | None) -> _
         names |= dict.fromkeys(erasing.rated_by(root, own, rater), name)
     others = []
     for note in read_unfinished(root):
-        if note.option == option and note.names.items() & names.items():
-            names |= {run: id for run, id in note.names.items() if os.path.lexists(root / layout.ledger_file(run))}
+        there = {run: id for run, id in note.names.items() if os.path.lexists(root / layout.ledger_file(run))}
+        if note.option == option and there.items() & names.items():
+            names |= there
             doubtful += note.doubtful
             prints |= note.prints
-        else:
+        elif there:
             others.append(note)
     aim = Unfinished(option, names, [run for run in dict.fromkeys(doubtful) if run not in names], prints)
     return _Job(root, asked, rater, aim, others, Traces())

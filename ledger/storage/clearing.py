@@ -28,6 +28,7 @@ from ledger.text.encoding import digest
 DRAFTS = f"{layout.STATE}/swarm/drafts"
 _DRAFT = re.compile(r"\.new-[0-9a-f]{16}")
 _SET_ASIDE = re.compile(rf"{re.escape(layout.REPORTS)}/([^/]+)/kept/")
+_SHEET = re.compile(rb"(?:\xef\xbb\xbf)?id[,;](?:rater[,;])?(?:card|item)_")
 _RUN_ENDING = re.compile(rb"-[0-9]{8}-[a-z0-9]{4}")
 _NOT_ENTERED = (".git", ".venv", "node_modules")
 
@@ -76,14 +77,14 @@ def keep_drafts(root: Path, log: Log, run: str, goes: Callable[[Digest], bool], 
 
 
 def _is_output(path: Path) -> bool:
-    """Whether it starts as one of our pages or exports does."""
+    """Whether it starts as one of our pages, exports or sheets does."""
     from ledger.projections.pages.report import is_report
     from ledger.projections.rows import is_export
     from ledger.storage.dataset import is_dataset
 
     start = start_of(path, 400)
     has_rows = b"disclosure" in start[:20] and is_export(start_of(path, 16 << 20))
-    return has_rows or is_report(start) or is_dataset(start)
+    return has_rows or bool(_SHEET.match(start)) or is_report(start) or is_dataset(start)
 
 
 def _runs_named(path: Path) -> frozenset[str]:

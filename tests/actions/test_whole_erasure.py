@@ -174,6 +174,13 @@ def test_an_export_that_is_the_users_is_kept_until_they_take_the_row_out(project
     assert project.ok(f"redact {run} --unit U001 --reason asked")["removed"] == [] and file.exists()
 
 
+def test_a_sheet_that_is_on_no_record_is_searched_too(shop):
+    run = panel_of(shop, ROWS)
+    shop.write("sheet.csv", f"\ufeffid,card_secret_note,buys\r\nc4,{NOTE},yes\r\n")
+    assert [one["path"] for one in left(shop, f"{run} --unit c4")] == ["sheet.csv"]
+    assert "sheet.csv holds the text" in shop.swarm("search llamas").out
+
+
 def test_an_edited_tally_is_set_aside_and_named(project):
     run = answered(project)
     with (project.folder(run) / "tally.md").open("a") as tally:

@@ -18,7 +18,7 @@ from ledger.core.swarm.outputs import write_tally
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.text import js
-from ledger.text.encoding import text_of
+from ledger.text.encoding import encode, text_of
 from ledger.text.escaping import first_few
 from ledger.text.spelling import suggest
 from ledger.text.traces import SHORTEST_LINE, Traces
@@ -26,7 +26,7 @@ from ledger.text.traces import SHORTEST_LINE, Traces
 Entries = Callable[[], Iterable[ev.Entry]]
 _MARK = StandIn(ERASED.encode())
 _COMMONPLACE = re.compile(r"[a-z]{1,9}|[0-9.,-]{1,9}")
-"""A cell such as "retired" or 125000, which is found all over without telling of anyone."""
+"""A text such as "retired" or 125000, which is found all over without telling of anyone."""
 _OUR_NAMES = ("run", "model", "commit", "base_commit", "branch", "ref")
 """The fields of events whose values look like keys, and which replies repeat."""
 
@@ -92,21 +92,21 @@ def _unit_traces(run: Run, entries: Entries, unit: str) -> Traces:
     if isinstance(run, Swarm) and (run.people or run.seed is None) and not run.items:  # A dealt card is made up.
         common = {js.as_text(value) for id, card in run.cards.items() if id != unit for value in card.values()}
         cells = {js.as_text(value) for name, value in run.cards[unit].items() if name not in ("id", "scope")} - common
-    traces = Traces(_telling(cells), replies, said=(text for text in texts if text != ERASED))
+    traces = Traces(_telling(cells), replies, said=_telling(text.strip() for text in texts))
     traces.forget(words_of=ours)
     return traces
 
 
-def _telling(cells: Iterable[str]) -> list[str]:
-    return [cell for cell in cells if cell != ERASED and not _COMMONPLACE.fullmatch(cell)]
+def _telling(texts: Iterable[str]) -> list[str]:
+    return [text for text in texts if text != ERASED and not _COMMONPLACE.fullmatch(text)]
 
 
 def stock_passages(entries: Iterable[ev.Entry], blob: ReadBlob, traces: Traces, *, is_erased_run: bool) -> set[str]:
     """The passages that a log shows to be no one person's.
 
     They are a value that several of its units or rows have, or a dealt card; and a line that a model wrote, and that
-    several units wrote too or that a template has. In the run that was erased from, one other unit with the very
-    same answer is enough, since the units of a run never meet.
+    several units wrote too or that a template or a gate has. In the run that was erased from, one other unit with the
+    very same answer is enough, since the units of a run never meet.
     """
     stock: set[str] = set()
     shared: set[tuple[str, str]] = set()
@@ -114,11 +114,13 @@ def stock_passages(entries: Iterable[ev.Entry], blob: ReadBlob, traces: Traces, 
         event = entry.event
         issues = {file.sha256 for file in event.files} if isinstance(event, ev.ReviewCreated) else ()
         dealt = event.cards if isinstance(event, ev.RunCreated) and event.inputs.profile else ()
+        if isinstance(event, ev.GateRan):
+            stock.update(one.passage for one, _ in traces.passages_in(encode(event.command)) if one.kind == "said")
         for name, role, owner in holdings(entry):
             looked_at = role in ("fixed", "said", "answer", "card", "item") and name not in issues
             for one, is_whole in traces.passages_in(blob(name)) if looked_at else ():
                 is_line = one.kind == "said" and one.size >= SHORTEST_LINE
-                is_twin = is_erased_run and role == "answer" and one.kind == "said" and is_whole
+                is_twin = is_erased_run and role in ("said", "answer") and one.kind == "said" and is_whole
                 if is_twin or (role == "fixed" and (is_whole if name in dealt else is_line)):
                     stock.add(one.passage)
                 elif owner and (is_whole or is_line):

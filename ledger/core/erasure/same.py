@@ -31,8 +31,11 @@ def is_label(rater: str) -> bool:
 
 
 def _table(opening: Opening, of_items: bool) -> ev.Input | None:
-    table = (opening.items if of_items else opening.people) if isinstance(opening, ev.RunCreated) else None
-    return table.file if table else None if of_items else card_source(opening)
+    """The file whose rows are its items, or else its units. A juror's word on an item is no row."""
+    items, people = (opening.items, opening.people) if isinstance(opening, ev.RunCreated) else (None, None)
+    if of_items or items:
+        return items.file if of_items and items else None
+    return people.file if people else card_source(opening)
 
 
 def _ids(opening: Opening, of_items: bool) -> tuple[str, ...]:
