@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
 from ledger import layout
@@ -56,8 +56,7 @@ def update(root: Path, run: Run, rewrite: Collection[str], *, rebuild: bool, onl
     """
     folder = folder_of(root, run.id)
     if not isinstance(run, Swarm):
-        _update_tree(folder, run, None, every_unit=True)
-        _remove_revoked(folder, run)
+        _update_whole(folder, run)
         return
     every_unit = rebuild or run.has_unit_files
     if only is None:
@@ -66,7 +65,7 @@ def update(root: Path, run: Run, rewrite: Collection[str], *, rebuild: bool, onl
     _update_answers(folder, run, units, add_missing=every_unit)
 
 
-def _update_tree(folder: Folder, run: Run, rewrite: Collection[str] | None, *, every_unit: bool) -> None:
+def _update_tree(folder: Folder, run: Swarm, rewrite: Collection[str] | None, *, every_unit: bool) -> None:
     top, behind = os.path.join(folder.root, ""), due(folder.root, run.id)
     compared = {layout.in_tree(run.id, "run.json"), *behind, *(rewrite or ())}
     listings: dict[str, set[str]] = {}
@@ -77,7 +76,7 @@ def _update_tree(folder: Folder, run: Run, rewrite: Collection[str] | None, *, e
         if name not in listings[parent]:
             folder.put(path, content())
         elif (rewrite is None or path in compared) and read_if_regular(top + path, len(data := content())) != data:
-            if isinstance(run, Swarm) and is_changed(folder.root, run, path, data):
+            if is_changed(folder.root, run, path, data):
                 set_aside(folder.root, run.id, path)
             folder.put(path, data)
     if behind:
@@ -118,12 +117,33 @@ def kept_since(root: Path, run: str, before: set[str]) -> tuple[str, ...]:
     return (f"What was in the way may hold changes of yours, and is kept as {first_few(new, 5)}.",) if new else ()
 
 
-def _remove_revoked(folder: Folder, run: Run) -> None:
-    top = folder.root / layout.in_tree(run.id, "")
-    found = {path.relative_to(folder.root).as_posix() for glob in status_of(run).revocable for path in top.glob(glob)}
-    for path in found - {path for path, _ in tree(run, str(folder.root), every_unit=True)}:
-        folder.ensure(path.rpartition("/")[0], create=False)
-        folder.remove(path)
+def _update_whole(folder: Folder, run: Run) -> None:
+    """The files of a chain, a review or a study change as it goes, so only a list of digests tells which are ours."""
+    root, record = folder.root, f"{layout.NOTES}/{run.id}.files"
+    ours, stale, digests = set[str](), dict[str, Callable[[], bytes] | None](), set[str]()
+    for path, content in tree(run, str(root), every_unit=True):
+        ours.add(path)
+        digests.add(digest(data := content()))
+        if read_if_regular(root / path, len(data)) != data:
+            stale[path] = content
+    top = root / layout.in_tree(run.id, "")
+    revocable = {path.relative_to(root).as_posix() for glob in status_of(run).revocable for path in top.glob(glob)}
+    stale |= dict.fromkeys(revocable - ours)
+    noted = set((read_if_regular(root / record, _ANY_SIZE) or b"").decode("ascii", "replace").split())
+    for path in stale:
+        if found := read_if_regular(root / path, _ANY_SIZE):
+            if digest(found) in noted or path == layout.in_tree(run.id, "run.json"):
+                digests.add(digest(found))  # After a kill it may still be there.
+            else:
+                set_aside(root, run.id, path)
+    if not digests <= noted:
+        folder.put(record, "\n".join(sorted(digests)).encode("ascii"))
+    for path, wanted in stale.items():
+        if wanted:
+            folder.put(path, wanted())
+        else:
+            folder.ensure(path.rpartition("/")[0], create=False)
+            folder.remove(path)
 
 
 def _update_answers(folder: Folder, run: Swarm, units: Iterable[Unit], *, add_missing: bool) -> None:

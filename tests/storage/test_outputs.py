@@ -114,6 +114,18 @@ def test_an_edited_file_of_the_run_is_moved_aside_before_it_is_written_again(pro
     assert kept.read_bytes() == edited and kept.name in warning and b"My note" not in path.read_bytes()
 
 
+def test_of_a_chains_files_only_the_one_that_was_edited_is_moved_aside(project, tmp_path):
+    options = Scripted(tmp_path / "agent").does("print('Done')")
+    project.ok("new chain tea")
+    run = project.ok(f"chain tea Task {options}")["run"]
+    kept = project.root / f".bmad-plus/swarm/reports/{run}/kept"
+    assert not kept.exists()
+    before = project.tree(run)
+    project.write(project.folder(run) / next(name for name in before if name.endswith(".md")), "Mine")
+    project.ok(f"rebuild {run}")
+    assert ([path.read_text() for path in kept.iterdir()], project.tree(run)) == (["Mine"], before)
+
+
 def test_the_briefs_of_a_project_that_moved_are_not_taken_for_edited(project, run):
     project.ok(f"briefs {run}")
     moved = Project(project.root.rename(project.root.with_name("moved")))
