@@ -163,7 +163,7 @@ class Run(Struct, kw_only=True):
     spent_by: dict[tuple[str, str, str], Spending] = {}
     """Of the agents that finished, by day, person and "agent/model"."""
     repliers: dict[tuple[str, str | None, str | None, tuple[str, ...]], int] = {}
-    """The whole replies, by agent, model asked for, model on record, and command or request."""
+    """The whole replies, by agent, who named the model, the model on record, and command or request."""
     unfinished: dict[int, Attempt] = {}
     """By the seq of their start."""
     last_start: Attempt | None = None

@@ -173,11 +173,15 @@ def _steps(driver: Driver[Chain], roles: dict[str, Role]) -> Job:
         driver.batch.add(reopened)
     while move := decide.next_in_chain(run):
         if isinstance(move, decide.AskStep):
-            role = roles[move.unit]
-            request = msgspec.structs.replace(role.request, prompt=move.prompt, env={"SWARM_ROLE": role.name})
+            role, prompt = roles[move.unit], move.prompt
+            if not role.request.tools and role.agent.choice.name != "command":  # An earlier step may have named them.
+                from ledger.flows.review.hidden import without_folders  # Other chains start faster without git.
+
+                prompt = without_folders(prompt, driver.opened.root)
+            request = msgspec.structs.replace(role.request, prompt=prompt, env={"SWARM_ROLE": role.name})
             if not (yield from driver.turn(move.unit, driver.quote(role.agent, request))):
                 return
-            yield from driver.ask(role.agent, request, move.unit, role=role.name)
+            yield from driver.ask(role.agent, request, move.unit, brief=move.prompt, role=role.name)
         elif isinstance(move, RunGate):
             output = envelopes(run)[move.unit]["output"].encode("utf-8")
             if not (record := (yield from driver.gate(move.unit, move.command, driver.opened.root, output))):
