@@ -20,11 +20,12 @@ SCHEMA_FIELD = "output_config"
 
 VERSION = "2023-06-01"
 """The later one refuses a temperature, and servers that copy the protocol know this one."""
-MAX_TOKENS = 4096
-"""The protocol requires a cap, and every model takes this one."""
+MAX_TOKENS = 16384
+"""The protocol requires a limit. Claude 5 and later think unasked, within it."""
 _BUDGETS = {"low": 2048, "medium": 8192, "high": 16384, "xhigh": 24576, "max": 27648}
-"""Tokens of thinking, for the models up to 4.5, which take no effort. With MAX_TOKENS each fits in 32,000."""
+"""Tokens of thinking, for the models up to 4.5, which take no effort. With the reply each fits in 32,000."""
 _LEAST_BUDGET = 1024
+_AFTER_THINKING = 4096
 
 
 class _Block(Struct):
@@ -72,7 +73,7 @@ def thinking(level: str, model: str, given: Mapping[str, Any]) -> Body:
         return {"thinking": {"type": "adaptive"}, "output_config": config | {"effort": level}}
     budget, limit = _BUDGETS[level], given.get("max_tokens")
     if type(limit) is not int:
-        limit = budget + MAX_TOKENS
+        limit = budget + _AFTER_THINKING
     elif (budget := min(budget, limit // 2)) < _LEAST_BUDGET:
         raise SwarmError(f"To think, the model {model} needs a --max-tokens of {2 * _LEAST_BUDGET} or more.")
     return {"thinking": {"type": "enabled", "budget_tokens": budget}, "max_tokens": limit}

@@ -194,11 +194,20 @@ def test_a_chain_whose_steps_need_no_tools_is_priced_and_run(each, project, serv
     assert "Be brief" in json.dumps(server.sent[0].body)
 
 
+def test_a_step_with_no_tools_is_told_no_folder_that_an_earlier_one_named(project, server):
+    steps = [{"agent": "a", "prompt": "First: $INPUT"}, {"agent": "a", "prompt": "Then: $INPUT"}]
+    project.write("c.json", {"agents": {"a": {"tools": ""}}, "chains": {"c": {"steps": steps}}})
+    server.script = lambda _: f"I read {project.root}/tea.md"
+    ran = project.ok("chain c tea --file c.json --agent openai --model m")
+    assert server.sent[1].text == "Then: I read [project]/tea.md"
+    project.ok(f"replay {ran['run']}")
+
+
 def test_an_endpoint_can_review_what_a_program_coded(project, server, tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "none"))
     make_repository(project)
     project.write("issues/7-tea.md", "# Tea\n\n## Acceptance criteria\n\n- There is tea.\n")
-    server.script = lambda _: json.dumps({"id": "7", "summary": "Met.", "findings": [], "verdict": "approved"})
+    server.script = lambda _: json.dumps({"id": "7", "summary": "Met.", "findings": [], "verdict": "Approved"})
     coder = [
         "--coder",
         "command",

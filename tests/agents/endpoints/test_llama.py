@@ -31,13 +31,12 @@ def test_a_panel_is_held_to_its_schema_billed_and_replayed(llama, panel, project
     assert all('"schema": true' in json.dumps(event) for event in project.events(ran["run"], "AgentFinished"))
 
 
-def test_a_second_chance_is_held_to_the_length_of_its_text_and_says_so(llama, panel, project):
-    fields = {"essay": {"type": "string", "min": 1, "max": 2}, "buys": {"type": "boolean"}}
-    project.write("panel.json", FILES["panel.json"] | CLOSED | {"answer": {"required": [*fields], "fields": fields}})
-    ran = panel(f"--base-url {llama}/v1 --temperature 0 --max-tokens 200", n=1)
-    assert (ran["status"], ran["verified"], ran["bill"]["agents"]) == ("complete", True, 2), ran["missing"]
-    told = ["to its length" in event["payload"]["message"] for event in project.events(ran["run"], "AgentFinished")]
-    assert told == [False, True] and "to its length" in " ".join(ran["warnings"])
+def test_a_shared_start_is_read_from_its_cache_and_not_taken_for_a_cut_in_either_protocol(each, llama, panel, project):
+    project.write("pitch.md", "Coffee comes to your door every single morning.\n" * 50)
+    project.write("buyer.md", "{{context.pitch}}You are {{unit.id}}. Write {{answer.path}}\n")
+    ran = panel(f"--base-url {llama}/v1 --temperature 0 --max-tokens 2", n=2, agent=each)
+    assert ["Raise --max-tokens" in unit["reason"] for unit in ran["missing"]] == [True, True]
+    assert ran["bill"]["cachedTokens"] > 3 * 400
 
 
 def test_a_reply_at_the_token_cap_is_cut_off_in_either_protocol(each, llama, panel):
