@@ -21,7 +21,7 @@ class Result(Struct, frozen=True, kw_only=True, rename="camel"):
 
         fields = to_builtins(self)
         del fields["schemaVersion"]
-        disclosure = [markup.paragraph(fields.pop("disclosure"))] if fields.get("disclosure") else []
+        disclosure = [markup.paragraph(fields.pop(name)) for name in ("disclosure", "provenance") if fields.get(name)]
         cautions = [*(caveat["message"] for caveat in fields.pop("caveats", ())), *fields.pop("warnings", ())]
         details, glance = markup.nested(fields), self._glance()
         body = [glance, markup.folded("All fields", details)] if glance else [details]

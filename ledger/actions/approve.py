@@ -104,7 +104,8 @@ def approve(
                 if unended(opened.run):
                     raise SwarmError(f"Run {refused.id} has not ended, so it has no outcome to sign.")
                 key = sign_outcome(root, batch, sign)
-            fields = msgspec.structs.asdict(created(opened.run, opened.path)) | {"next": f"swarm verify {refused.id}"}
+            fields = msgspec.structs.asdict(created(opened.run, opened.path))
+            fields["next"] = f"swarm verify {refused.id}"
             return ApprovedRun(**fields, follows=refused.id, already=False, signed=key)
         approval.require_approvable(refused)
         asked = approval.proposal(refused, _changed(root, refused.inputs()))

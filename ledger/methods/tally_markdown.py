@@ -94,5 +94,12 @@ def tally_markdown(tally: dict[str, Any]) -> bytes:
     return encode("\n\n".join(_blocks(tally)) + "\n")
 
 
-METHODS = {1: tally_markdown}
-LATEST = 1
+def with_provenance(tally: dict[str, Any]) -> bytes:
+    """The disclosure is its author's word, so ours follows it."""
+    disclosure, *rest = _blocks(tally)
+    ours = f"> The units are {'agents' if tally['kind'] == 'fanout' else 'simulated'}, not people."
+    return encode("\n\n".join([disclosure, ours, *rest]) + "\n")
+
+
+METHODS = {1: tally_markdown, 2: with_provenance}
+LATEST = 2

@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shutil
 import sys
 
 import pytest
@@ -35,7 +36,9 @@ def test_a_panels_page_opens_with_the_disclosure_and_ends_with_a_command_that_ve
     assert re.search("U030: an answer was voided by auditor .* Copied", text) and "U011, U029: skipped" in text
     assert page.locator(".quotes figure").count() == page.locator(".quotes figure .badge").count() > 0
     command = page.inner_text(".command")
-    assert command.endswith(head) and project.ok(command.removeprefix("swarm "))["status"] == "verified"
+    assert command == f'swarm verify "report.html" --head {head}'
+    shutil.copy(project.ok(f"report {run}")["file"], project.root)
+    assert project.swarm(f"{command.removeprefix('swarm ')} --json").json["status"] == "qualified"
 
 
 def test_the_chart_draws_the_rate_and_its_interval_to_scale(project, visit):
@@ -149,7 +152,7 @@ def test_a_comparison_marks_the_changed_words_and_quotes_all_who_changed(project
     a, b = tallied(project, "n" * 20), tallied(project, "y" * 15 + "n" * 5, pitch=FILES["pitch.md"].replace("20", "15"))
     page = visit(a, b)
     assert page.inner_text(".figure") == "B is higher" and page.locator("mark").all_inner_texts() == ["20", "15"]
-    assert page.locator("#minds figure").count() == 15 and page.locator(".command").count() == 3
+    assert page.locator("#minds figure").count() == 15 and page.locator(".command").count() == 1
     page.get_by_label("run").select_option(label="B")
     assert page.inner_text("[role=status]") == "20 of 40 match run: B."
 

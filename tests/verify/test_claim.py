@@ -28,6 +28,7 @@ def test_every_result_says_that_no_people_answered_whatever_the_disclosure_claim
         assert f"Provenance: {told}" in project.swarm(command).out, command
         assert project.swarm(f"{command} --json").json["provenance"] == told, command
     assert told in page_of(project, run) and told in page_of(project, study)
+    assert f"phone.\n\n> {NOT_PEOPLE}\n" in project.tree(run)["tally.md"].decode().replace("\\", "")
     assert (project.root / "rows.csv").read_text("utf-8").count(told) == 2
 
 
