@@ -73,7 +73,7 @@ def test_only_an_earlier_output_is_replaced(project, line):
     for mine in (b"my notes\n", project.ledger(first).read_bytes()):
         file.write_bytes(mine)
         done = project.swarm(f"{line} {first}")
-        assert done.code == 1 and "is not an earlier" in done.err and file.read_bytes() == mine
+        assert done.code == 1 and "it is kept" in done.err and file.read_bytes() == mine
 
 
 @pytest.mark.parametrize(
@@ -89,6 +89,7 @@ def test_only_an_earlier_output_is_replaced(project, line):
 )
 def test_a_bad_out_is_refused_and_leaves_nothing(project, out, reason):
     run = tallied(project, "y-")
+    project.ok(f"report {run}")  # It makes the lock and the record that all outputs share.
     before = sorted(project.root.parent.rglob("*"))
     for verb in ("report", "export"):
         done = project.swarm([verb, run, "--out", out.format(run=run)])

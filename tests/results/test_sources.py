@@ -46,10 +46,11 @@ def test_a_model_that_only_refused_is_not_credited_with_answers_typed_in_afterwa
     for flag in ("", "--json"):
         compared = project.swarm(f"compare {run} {other} {flag}").out
         assert "willing" in compared and "refuser" not in compared
-    outputs |= {"report": page(project, run), "report of two": page(project, run, other)}
     for text in outputs.values():
         [credit] = lines_with(text, "Answers from", "save")
         assert "refuser" not in credit
+    for text in (page(project, run), page(project, run, other)):
+        assert "no model on record, handed in by save (2)" in text and not lines_with(text, "refuser", "from the")
 
 
 def test_a_fanout_agents_own_answer_file_is_its_own(project, scripted):
