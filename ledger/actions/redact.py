@@ -26,7 +26,7 @@ from ledger.storage.namesakes import readable
 from ledger.storage.open_run import open_run
 from ledger.storage.outputs import holding_outputs
 from ledger.storage.paths import PathLike, project_root
-from ledger.storage.remains import Remnant, changed_outputs, kept_drafts, remains
+from ledger.storage.remains import Remnant, changed_outputs, in_events, kept_drafts, remains
 from ledger.storage.unfinished import Unfinished, add_unfinished, put_unfinished, read_unfinished
 from ledger.storage.writing import Folder
 from ledger.text.encoding import digest, encode
@@ -99,7 +99,7 @@ def _job(root: Path, own: list[str], asked: ev.Redacted, rater: str | None) -> _
     unnamed = rater and digest(encode(rater_named(rater)))[:4]
     given = {"unit": asked.unit, "item": asked.item, "context": asked.context, "rater": unnamed}
     option, name = next(((key, name) for key, name in given.items() if name is not None), ("human-file", ""))
-    names, doubtful, prints = dict.fromkeys(own, name), [], set[Print]()
+    names, doubtful, prints = dict.fromkeys(own, name), list[str](), set[Print]()
     if option in ("unit", "item"):
         certain, doubtful = erasing.holders(root, own[-1], name, of_items=option == "item")
         names |= certain
@@ -154,8 +154,11 @@ def _remove(job: _Job, shown: list[Shown]) -> Iterator[str]:
 
 
 def _not_erasable(job: _Job) -> Iterator[Remnant]:
-    """What can be told without a search: an id that says who it is, and rows that may or may not be the same."""
+    """What needs no search: texts in events, an id that says who it is, and rows that may or may not be the same."""
     option, names = job.aim.option, job.aim.names
+    yield from (
+        in_events(run, "Some of the same text", done.plan.hashed) for run, done in job.done.items() if done.plan.hashed
+    )
     if option not in ("unit", "item"):
         return
     run, id = next(iter(names.items()))
@@ -201,7 +204,7 @@ def _finish(job: _Job, shown: list[Shown]) -> None:
     job.left += [*changed_outputs(root, theirs, job.names()), *kept_drafts(root, job.aim.names), *_not_erasable(job)]
     if not was_cut:
         told, (found, seen) = {one.path for one in job.left if not one.path.endswith(".db")}, _search(job, shown)
-        job.left += [one for one in found if one.path not in told]
+        job.left += [one for one in found if one.path not in told and one not in job.left]
         with suppress(OSError):  # Then the notes stay as they were, and the next command looks for more than it must.
             put_unfinished(root, [*job.others, *([replace(job.aim, prints=seen)] if job.left else [])])
 

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import sqlite3
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -29,6 +29,7 @@ from ledger.text.encoding import encode, text_of
 from ledger.text.escaping import first_few
 
 _MOST_ADVISED = 3
+_FOR_GOOD = "Only deleting the run removes it."
 Holds = Callable[[bytes], bool]
 
 
@@ -149,6 +150,12 @@ def _in_ledger(path: Path, holds: Holds) -> tuple[list[str], list[str], bool]:
     return events, list(options), fixed or bool(names and not (options or events))
 
 
+def in_events(run: str, what: str, events: Sequence[str]) -> Remnant:
+    place = f"run {run}'s event {first_few(events, 5)}"
+    message = f"{what} is in {place}, which its hashes cover and which cannot be erased. {_FOR_GOOD}"
+    return Remnant(layout.ledger_file(run), message)
+
+
 def _in_run(root: Path, run: str, holds: Holds, what: str) -> Iterator[Remnant]:
     path, whose, what = layout.ledger_file(run), f"run {run}", what[0].upper() + what[1:]
     try:
@@ -156,13 +163,11 @@ def _in_run(root: Path, run: str, holds: Holds, what: str) -> Iterator[Remnant]:
     except SwarmError:
         yield _unsearched(path)
         return
-    for_good = "Only deleting the run removes it."
     if events:
-        place = f"{whose}'s event {first_few(events, 5)}"
-        yield Remnant(path, f"{what} is in {place}, which its hashes cover and which cannot be erased. {for_good}")
+        yield in_events(run, what, events)
     if fixed:
         place = f"a stored file of {whose}, such as a template or an issue"
-        yield Remnant(path, f"{what} is in {place}, that no --unit or --context names. {for_good}")
+        yield Remnant(path, f"{what} is in {place}, that no --unit or --context names. {_FOR_GOOD}")
     if options:
         commands = tuple(f"swarm redact {run} {option}" for option in options)
         likewise = f" --reason TEXT; and likewise {first_few(options[1:], _MOST_ADVISED)}"

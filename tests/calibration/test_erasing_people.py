@@ -62,7 +62,7 @@ def test_a_sheet_goes_with_an_item_that_it_shows_and_the_ratings_stay(project):
     tables.judge(project, run, dict.fromkeys("abcd", (5, 4, 3)))
     project.write("people.csv", f"id,item_text,stars\na,{tables.TEXTS['a']},\nb,,2\n")
     project.ok(f"calibrate {run} --human people.csv")
-    project.ok(f"redact {run} --item a --reason Withdrawn")
+    assert "people.csv holds some of the same" in project.swarm(f"redact {run} --item a --reason Withdrawn").out
     assert holders(project, "lighthouse") == [] and project.ok(f"show {run}")["calibration"]["answers"] == 1
     assert set(project.ok(f"calibrate {run} --pick 3")["ids"]) == set("bcd")
 

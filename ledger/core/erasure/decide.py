@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 
 from msgspec import Struct
 
@@ -39,6 +39,8 @@ class Erasure(Struct, frozen=True):
     traces: Traces
     human: int | None = None
     """As in the event."""
+    hashed: tuple[str, ...] = ()
+    """The events of format 1 that hold some of it themselves, each as its number and its type."""
 
 
 def _held(entries: Entries) -> Iterator[Holding]:
@@ -199,7 +201,23 @@ def erasure(run: Run, entries: Entries, unit: str | None, context: str | None, i
     if (opening := swarm_opening(run)) and (item is not None or unit in own_cards(opening)):
         stand_ins |= erased_rows(opening, run.blob, item or unit or "")
     changed = {name: new for name, new in stand_ins.items() if not is_erased(old := run.blob(name)) or old != new}
-    return Erasure(tuple(units), changed, traces)
+    row = unit if has_row else None
+    hashed = (f"{e.seq} ({type(e.event).__name__})" for e in entries() if _holds_itself(run, e, units, row, context))
+    return Erasure(tuple(units), changed, traces, hashed=tuple(hashed))
+
+
+def _holds_itself(run: Run, entry: ev.Entry, units: Container[str], row: str | None, context: str | None) -> bool:
+    """Format 1 has a unit's texts, the cards and a chain's task in its events."""
+    event = entry.event
+    if entry.version != 1 or event.VERSION == 1:
+        return False
+    if isinstance(event, ev.Opening):
+        return context == "task" if isinstance(event, ev.ChainCreated) else row is not None
+    if getattr(event, "unit", None) not in units:
+        return False
+    if isinstance(event, ev.AnswerFiled) and isinstance(run, Swarm):
+        return any(field.free_text and event.answer.get(name) for name, field in run.definition.answer.fields.items())
+    return isinstance(event, ev.VerdictFiled)
 
 
 def replaced_files(entries: Iterable[ev.Entry]) -> list[tuple[int, str, ev.FileVersion]]:
