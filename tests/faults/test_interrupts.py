@@ -178,3 +178,15 @@ def test_going_on_without_the_base_url_sends_nothing_to_the_default_server(proje
         stopped = project.swarm(line)
         assert (stopped.code, default.sent) == (1, []) and "Say which you mean with --base-url" in stopped.err
         assert project.ok(f"{line} --base-url {default.url}")["run"] == run
+
+
+def test_a_chain_does_not_go_on_by_name_with_a_model_that_no_step_has_had_yet(project, server):
+    steps = [STEPS[0] | {"program": "openai", "model": "planner", "pause": True}, STEPS[1]]
+    project.write("chains.json", {"agents": {"writer": {"tools": ""}}, "chains": {"long": {"steps": steps}}})
+    line = f"{KINDS['chain'][0]} {server.options}"
+    run = project.swarm(f"{line} --json").json["run"]
+    project.ok(f"approve {run} --yes")
+    stopped = project.swarm(f"run {run} --agent openai --base-url {server.url}")
+    assert stopped.code == 1 and "Step 2-writer names no model" in stopped.err
+    assert project.ok(line)["run"] == run
+    assert [sent.body["model"] for sent in server.sent] == ["planner", "m"]

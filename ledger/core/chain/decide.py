@@ -75,6 +75,16 @@ def typed_starts(run: Chain) -> list[ev.AgentStarted]:
     return [attempt.start for attempt in sorted(attempts, key=lambda attempt: attempt.seq)]
 
 
+def require_known_model(run: Chain, agent: str) -> None:
+    """For going on by name with no `--model`. One given at first is on record only once a step has used it."""
+    typed = [done for done in run.steps.values() if not done.step.model and done.step.program in (None, agent)]
+    if typed and not any(done.attempts for done in typed) and run.last_start and goes_on(run) and agent != "command":
+        raise SwarmError(
+            f"Step {typed[0].id} names no model, and the log of run {run.id} does not say whether you gave one. "
+            "Add --model MODEL, or give the same swarm chain command as before."
+        )
+
+
 def approve_step(run: Chain, how: Literal["prompt", "yes"]) -> ev.StepApproved | None:
     done = run.paused_at
     return ev.StepApproved(unit=done.id, start=done.attempt.seq, how=how) if done and done.attempt else None

@@ -93,9 +93,11 @@ def estimate_chain(run: Chain, roles: dict[str, Role]) -> Estimate | None:
     return total(known) if known and len(known) == len(roles) else None  # A part would pass for the whole.
 
 
-def go_on(id: str, choice: AgentChoice, options: DriveOptions) -> Chained | DryRun:
+def go_on(id: str, choice: AgentChoice, options: DriveOptions, *, by_name: bool = True) -> Chained | DryRun:
     with open_run(options.directory, id) as readable:
         run = of_kind(readable, Chain, "chain").run
+        if by_name and choice.model is None:
+            decide.require_known_model(run, choice.name)
         choice = with_model_as_before(choice, run, decide.typed_starts(run), options)
         if options.dry_run:
             return dry_run_of(run, roles_of(readable.root, run, choice), options, exists=True)

@@ -128,9 +128,8 @@ def chain(
         id = draft.unfinished(lambda run: _goes_on(run, roles))
         if id is None and dry_run:
             return dry_run_of(draft.run, roles, options, exists=False)
-        return go_on(
-            id or draft.create(roles.values(), "chain", lambda: estimate_chain(draft.run, roles)), choice, options
-        )
+        id = id or draft.create(roles.values(), "chain", lambda: estimate_chain(draft.run, roles))
+        return go_on(id, choice, options, by_name=False)
 
 
 def _goes_on(run: Chain, roles: Mapping[str, Role]) -> bool | None:
