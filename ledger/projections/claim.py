@@ -72,7 +72,8 @@ def warnings_of(view: TalliedView[Run]) -> tuple[str, ...]:
     return results_of(run).shown(view).warnings
 
 
-def _answered_by(run: Run) -> str:
+def answered_by(run: Run) -> str:
+    """The answers of each agent and model, whatever its server or command."""
     given = run.spent.replies
     if swarms := [member for member in run.members() if isinstance(member, Swarm)]:
         sources = (answer.source for swarm in swarms for answer in swarm.answers.values())
@@ -127,7 +128,7 @@ def claim_of(view: TalliedView[Run], approver: str, commit: str | None) -> Claim
         head=run.head,
         result=tuple(line for line in _result(view) if line not in checks),
         checks=_checks(run, commit),
-        answered_by=_answered_by(run),
+        answered_by=answered_by(run),
         answerers=answerers(run),
         approved_by=approver,
     )

@@ -161,7 +161,7 @@ def test_one_signature_approves_the_study_and_a_void_in_a_cell_needs_its_own(pro
     project.write(".swarm/allowed_signers", key.line())
     assert project.swarm(buyers.line("--approved")).code != 0 and buyers.starts() == []
     run, cells = buyers.study(f"--approved --sign {key.private}")
-    assert project.ok(f"verify {run} --signers .swarm/allowed_signers")["status"] == "clean"
+    assert project.ok(f"verify {run}")["status"] == "clean"
     project.ok(f"void {cells[0]} U001 --reason Signed --sign {key.private}")
     project.ok(f"void {cells[1]} U001 --reason Unsigned")
     told = kinds(project.ok(f"tally {run} --sign {key.private}"))["unsigned"]

@@ -45,13 +45,13 @@ def test_the_model_and_the_bill_reach_every_result(project, agent, visit):
     assert "2 agents started, tokens unknown, cost unknown" in visit(a).inner_text(".facts")
 
 
-def test_another_command_is_a_difference_even_with_no_model_named_and_stays_off_the_page(project, agent):
+def test_another_command_is_a_difference_even_with_no_model_named_and_the_page_names_it(project, agent):
     a, b = project.panel(1), project.panel(1)
     agent.does("answer()")
     project.ok(["run", a, "--agent=command", "--command", f"{agent.command} small-one"])
     project.ok(["run", b, "--agent=command", "--command", f"{agent.command} large-one"])
     assert [d["what"] for d in project.ok(f"compare {a} {b}")["comparison"]["differences"]] == ["command"]
-    assert b"large-one" not in (project.root / project.ok(f"report {a} {b}")["file"]).read_bytes()
+    assert b"large-one" in (project.root / project.ok(f"report {a} {b}")["file"]).read_bytes()
 
 
 def test_a_chain_is_told_step_by_step(project, agent, visit):

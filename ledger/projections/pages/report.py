@@ -14,6 +14,7 @@ from ledger.core.provenance import answerers, described, provenance
 from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.projections.bill import bill, bill_lines
+from ledger.projections.claim import answered_by
 from ledger.projections.log import when, who
 from ledger.projections.pages.changes import file_changes
 from ledger.projections.pages.marking import marked
@@ -90,6 +91,7 @@ def _render(templates: Templates, name: str, views: Sequence[TalliedView[Any]], 
         answerers=answerers,
         described=described,
     )
+    environment.globals.update(answered_by=answered_by)
     environment.filters.update(gist=text.gist)
     environment.globals.update(file_changes=file_changes, asked_with=asked_with, told_below=())
     style, script = templates("report.css"), templates("report.js")

@@ -23,7 +23,7 @@ UNKNOWN_MODEL = "not on record"
 _NOT_SET = "not set"
 _OWN_OPTIONS = ("temperature", "max_tokens")
 _SEE_LOG = "not the same; see swarm log RUN --type AgentStarted --json"
-"""A command or an address names hosts and paths, which a page that is sent on should not."""
+"""A whole command or address may hold a path or a credential, which a page that is sent on should not."""
 
 
 class Difference(Struct, frozen=True):
