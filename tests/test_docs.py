@@ -37,6 +37,7 @@ def test_the_pages_commands_run(page, tmp_path):
         program.write_text(f"#!/bin/sh\nexec {stand_in}\n", encoding="utf-8")
         program.chmod(0o755)
     (folder := tmp_path / "empty").mkdir()
+    env["STAND_IN_PROJECTS"] = str(folder)
     shell = ["sh", "-exc", commands(page)]
     done = subprocess.run(
         shell, cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False

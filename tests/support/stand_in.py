@@ -90,7 +90,8 @@ def reply(prompt, unit, role):
         (page := Path(re.search(r"project's folder: (\S+)", prompt)[1])).parent.mkdir(parents=True, exist_ok=True)
         page.write_text("A stand-in's page\n", encoding="utf-8")
         return json.dumps({"id": unit, "summary": "A stand-in's reply", "sources": [], "done": True})
-    folder = Path(re.search(r"(/\S+)/answers/\S+\.json", prompt)[1])
+    run = re.search(r"runs/(\S+)/answers/\S+\.json", prompt)[1]
+    folder = next(Path(os.environ["STAND_IN_PROJECTS"]).glob(f"**/runs/{run}"))
     fields = json.loads((folder / "definition.json").read_text("utf-8"))["answer"]["fields"]
     answer = {"id": unit} | {name: valid(field) for name, field in fields.items()}
     if prompt.startswith("Play one person"):
@@ -110,7 +111,7 @@ def reply(prompt, unit, role):
 
 text = reply(sys.stdin.read(), os.environ["SWARM_UNIT"], os.environ.get("SWARM_ROLE"))
 envelopes = {
-    "claude": {"type": "result", "subtype": "success", "result": text},
+    "claude": {"type": "result", "subtype": "success", "result": text, "total_cost_usd": 0.001},
     "codex": {"type": "item.completed", "item": {"type": "agent_message", "text": text}},
 }
 print(json.dumps(envelopes[sys.argv[1]]))
