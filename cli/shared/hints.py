@@ -51,6 +51,7 @@ def _words(name: str, value: Any) -> Iterator[str]:
 
 def _suggested(arguments: list[str], options: Mapping[str, Any]) -> str:
     carried = [word for name in _CARRIED if options.get(name) is not None for word in _words(name, options[name])]
+    carried += ["--no-isolate"] if options.get("isolate") is False else []
     directory = click.get_current_context().ensure_object(Call).directory
     place = [] if directory == "." else ["-d", directory]
     return shlex.join(["swarm", *arguments, *scrub_arguments(carried, secrets_in(os.environ)), *place])

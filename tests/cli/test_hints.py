@@ -83,3 +83,8 @@ def test_a_starter_leads_to_run_first(project):
     *_, run, init = project.swarm("new jury plan").out.splitlines()
     assert run.startswith("Next: swarm run swarm/plan ")
     assert init.startswith("Or, ") and init.endswith("swarm init swarm/plan")
+
+
+def test_the_hint_for_a_fanout_that_works_in_the_project_says_so(project):
+    out = project.swarm(f"run {project.fanout()} --no-isolate --agent command --command false").out
+    assert "--no-isolate" in suggested(out, "To change an option")
