@@ -1,6 +1,7 @@
 """Tell an agent program's record of using its tools from a reply. A reply must be in a proof, and that must not."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ class Transcript(NamedTuple):
 
 def _events(text: str) -> Iterator[dict[str, Any]]:
     """Of JSON lines, or of one array."""
-    for piece in [text] if text.startswith("[") else text.split("\n"):
+    for piece in [text] if re.match(r"\[\s*\{", text) else text.split("\n"):
         with suppress(ValueError, RecursionError):
             value = json.loads(piece) if piece.startswith(("{", "[")) else None
             yield from (event for event in (value if isinstance(value, list) else [value]) if isinstance(event, dict))
@@ -31,9 +32,17 @@ def _program_using_a_tool(event: dict[str, Any]) -> str | None:
     return None
 
 
+def _is_last_event(line: str) -> bool:
+    return any(
+        event.get("type") in ("result", "agent_end", "agent_settled", "turn.completed") for event in _events(line)
+    )
+
+
 def as_transcript(text: str) -> Transcript | None:
-    """None for any other text, also for one that quotes a transcript after some words."""
-    text = text.removeprefix("\ufeff").lstrip()
-    events = list(_events(text)) if text.startswith(("{", "[")) and '"type"' in text else []
+    """None for any other text, also for one that quotes a transcript. Words may come before one, as a wrapper prints
+    them, if it ends the text."""
+    text = text.removeprefix("\ufeff").strip()
+    is_bare = text.startswith(("{", "[")) or (text.endswith("}") and _is_last_event(text.rpartition("\n")[2]))
+    events = list(_events(text)) if is_bare and '"type"' in text else []
     program = next(filter(None, map(_program_using_a_tool, events)), None)
     return Transcript(program, events) if program else None

@@ -11,8 +11,8 @@ from ledger.text.secrets import KEY_STARTS
 MARK = "[redacted]"
 
 _NAME = (
-    r"(?:(?:api|access|secret|private)[_-]?key|(?<![a-z])(?:key|sig|pass|auth)|token|secret|passw(?:or)?d|passphrase"
-    r"|credentials?|authorization|bearer|cookie|signature)(?![a-z])"
+    r"(?:(?:api|access|secret|private)[_-]?keys?|(?<![a-z])(?:key|sig|pass|auth|jwt|(?<=[_-])pwd)|(?-i:(?<=[A-Z])KEY)|token"
+    r"|secrets?|passw(?:or)?ds?|passphrase|credentials?|authorization|bearer|cookie|signature)(?![a-z])"
 )
 _SECRET_VARIABLE = re.compile(rf"{_NAME}|(?:pass|_pat)$", re.IGNORECASE)
 _PLACE_VARIABLE = re.compile(r"_(?:SOCK|FILE|PATH|DIR)$", re.IGNORECASE)
@@ -24,24 +24,31 @@ SHORTEST = 8
 # A key is taken more readily than for a warning, since a miss is for good; but npm_config_x is a variable's name.
 _KEY_SHAPES = re.compile(rf"()\b(?!npm_[a-z]+_)(?:{'|'.join(map(re.escape, KEY_STARTS))})[\w-]{{16,}}")
 _BEARER = re.compile(r"(\bBearer\s+)[\w.~+/=-]{16,}")
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,256}:)[^\s/@]{1,256}(?=@)")
+_URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,256}:)(?!\[redacted)[^\s/@]{1,256}(?=@)")
 _GAP = "\0"
 """Stands between the words of a command, none of which can hold it."""
-_VALUE = r"""(?!--|\$|\[redacted])((?<=\0)[^\0]+|(?<=")[^"\0]+|(?<=')[^'\0]+|[^\s\0"'&]+)"""
+_UNMASKED = r"(?!--|\$|\[redacted)"
+_VALUE = rf"""{_UNMASKED}((?<=\0)[^\0]+|(?<=")[^"\0]+|(?<=')[^'\0]+|[^\s\0"'&]+)"""
 _USER_OPTION = r"(?<![\w-])(?-i:-[a-zA-Z]{0,8}[uU]|--(?:proxy-)?user)"
+_NO_GROUP = r"(?!\d{1,6}(?!\w)|//)"
+"""`docker run -u 1000:1000` names a user and a group."""
 _IN_A_COMMAND = tuple(
     re.compile(rf"({label}){value}", re.IGNORECASE)
     for label, value in (
-        (rf"""{_NAME}\\?["']?\s*[=:](?!:)\s*\\?["']?(?>(?:Bearer|Basic|Token)\s+)?+""", _VALUE),
-        (rf"""(?<![\w-])--?[\w-]{{0,64}}{_NAME}[\s\0]+["']?""", _VALUE),
-        (rf"{_USER_OPTION}\0[^\s\0:/]{{0,256}}:", r"(?!\d+(?!\w)|//|\$|\[redacted])([^\0]+)"),
+        (r"(?:authorization|cookie):\s*+(?>[\w-]+ +(?=\S))?+", rf"""{_UNMASKED}([^\0"'$]+)(?![^\0"'])"""),
+        (rf"""{_NAME}(?:\s*=|\\?["']\s*:)\s*\\?["']?""", _VALUE),
         (
-            rf"""{_USER_OPTION}[\s\0=]*["']?[^\s\0:"'/]{{0,256}}:(?!\d+(?!\w)|//)""",
+            rf"""(?<![^\s\0"'])[\w-]{{0,64}}{_NAME}(?<!authorization)(?<!cookie):(?!:)\s*+(?>(?:Bearer|Basic|Token)\s+)?+""",
             _VALUE,
         ),
+        (rf"""(?<![\w-])(?!--no-)--?[\w-]{{0,64}}{_NAME}[\s\0]+["']?""", _VALUE),
+        (rf"{_USER_OPTION}\0[^\s\0:/]{{0,256}}:", rf"{_NO_GROUP}{_UNMASKED}([^\0]+)"),
+        (rf"""{_USER_OPTION}[\s\0=]*["']?[^\s\0:"'/]{{0,256}}:{_NO_GROUP}""", _VALUE),
+        (rf"""{_USER_OPTION}[\s\0=]*["']?""", rf"""{_UNMASKED}([^\s\0:"'/]{{8,256}})(?=:(?![^\s\0"']))"""),
+        (r"""\bcurl\b.{0,1000}?(?<![\w-])(?-i:-b)[\s\0]+["']?(?=\w+=)""", _VALUE),
         (r"""\bsshpass[\s\0]+-p[\s\0]*["']?|\b(?:mysql|mariadb)\w*[\s\0].{0,256}?(?<![\w-])(?-i:-p)["']?""", _VALUE),
-        (r"https?://", r"(?!\$)([^\s\0/:@]{8,256})(?=@)"),
-        (r"://[^\s\0/:@]{0,256}:", r"(?!\$|\[redacted])([^\s\0/@]{1,256})(?=@)"),
+        (r"https?://", rf"{_UNMASKED}([^\s\0/:@]{{8,256}})(?=@)"),
+        (r"://[^\s\0/:@]{0,256}:", rf"{_UNMASKED}([^\s\0/@]{{1,256}})(?=@)"),
     )
 )
 """After a label, an option, a user's name or the start of an address. `$NAME` only says where a secret is."""
@@ -89,17 +96,25 @@ def _parts(path: str) -> list[tuple[str, bool]]:
 
 
 def without_private_parts(text: str) -> str:
-    """Each address in it without its `private_parts`. Four digits of a digest still tell one path from another."""
+    """Each address in it without its `private_parts`."""
 
     def shown(found: re.Match[str]) -> str:
-        path = (f"[redacted-{_sign(part)}]" if private else part for part, private in _parts(found[2]))
-        return found[1] + "/".join(path) + (f"?{MARK}" if found[3] else "")
+        path = (_masked(part) if private else part for part, private in _parts(found[2]))
+        return found[1] + "/".join(path) + (f"?{_masked(found[3][1:])}" if found[3] else "")
 
     return _ADDRESS.sub(shown, text)
 
 
-def _sign(part: str) -> str:
-    return digest(part.encode("utf-8", "replace"))[:4]
+def _masked(value: str, label: str = "key") -> str:
+    """A key, a header or a part of an address may be a setting, so four digits of its digest tell two commands apart.
+
+    A password gets none, since they would help to guess it.
+    """
+    if not re.search("key|header", label, re.IGNORECASE):
+        return MARK
+    if re.fullmatch(r"\[redacted(?:-\w{4})?]", value):
+        return value
+    return f"[redacted-{digest(value.encode('utf-8', 'replace'))[:4]}]"
 
 
 def without_credentials(value: Any, name: str = "", found: list[str] | None = None) -> Any:
@@ -113,7 +128,7 @@ def without_credentials(value: Any, name: str = "", found: list[str] | None = No
         return value
     if found is not None:
         found += [value, *value.split()[1:]] if secret else [*credentials_in([value]), *private_parts(value)]
-    return MARK if secret else scrub_arguments([value], ())[0]
+    return _masked(value, name) if secret else scrub_arguments([value], ())[0]
 
 
 def longest_first(secrets: Iterable[str]) -> list[str]:
@@ -146,5 +161,5 @@ def scrub_arguments(argv: Sequence[str], secrets: Collection[str]) -> tuple[str,
     """A command line without these secrets, its own credentials, and what may be a key in its addresses."""
     line = _GAP.join(word.replace(_GAP, " ") for word in argv)
     for pattern in _IN_A_COMMAND:
-        line = pattern.sub(rf"\1{MARK}", line)
+        line = pattern.sub(lambda found: found[1] + _masked(found[2], found[1]), line)
     return tuple(without_private_parts(scrub(word, secrets)) for word in line.split(_GAP)) if argv else ()

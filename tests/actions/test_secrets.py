@@ -6,6 +6,7 @@ import pytest
 
 import ledger
 from ledger.agents.programs.runner import require_no_credential
+from ledger.errors import SwarmError
 from tests.support.project import FILES, PANEL, answer
 from tests.support.scripted import Scripted, background, make_repository
 
@@ -130,3 +131,12 @@ def test_a_secret_in_a_chains_task_is_told_before_the_run_exists(project, tmp_pa
     agent = Scripted(tmp_path / "agent").does("print('Done')")
     done = project.swarm(f"chain plan-only 'Log in. {SAID}' {agent} --dry-run")
     assert done.err.count("swarm redact RUN --context task") == 1 and SECRET not in done.err
+
+
+def test_a_gate_is_refused_for_a_short_password_and_not_for_a_tests_stand_in():
+    require_no_credential(
+        ["SECRET_KEY=not-a-secret pytest", "./gradlew :auth:integrationTest", "AUTH=0 make"], "--gate"
+    )
+    for command in ("curl -u me:hunter2 localhost", "PGPASSWORD=s3cr3t! make check"):
+        with pytest.raises(SwarmError, match="holds a credential"):
+            require_no_credential([command], "--gate")

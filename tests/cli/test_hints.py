@@ -45,7 +45,7 @@ def test_the_hint_has_a_folders_saved_options_and_the_typed_address(project, mon
     assert dict(zip(options[::2], options[1::2], strict=True)) == {
         "--agent": "openai",
         "--model": "m",
-        "--base-url": f"{url}?[redacted]",
+        "--base-url": f"{url}?[redacted-d06f]",
         "--max-tokens": "9",
         "--param": 'stop=["x"]',
         "--price": "1,2",

@@ -114,13 +114,14 @@ def stream(unit):
     return f"{json.dumps(tool)}\n{json.dumps(result)}\n"
 
 
+@pytest.mark.parametrize("before", ["", "Starting the agent\n", "[wrapper] starting\n"])
 @pytest.mark.parametrize("way", ["save", "command"])
-def test_a_transcript_that_comes_as_a_reply_stays_out_of_the_proof(project, agent, way):
-    run = project.panel(1)
+def test_a_transcript_that_comes_as_a_reply_stays_out_of_the_proof(project, agent, way, before):
+    run, printed = project.panel(1), before + stream("U001")
     if way == "save":
-        project.ok(f"save {run} U001 --input {project.write('reply.txt', stream('U001'))}")
+        project.ok(f"save {run} U001 --input {project.write('reply.txt', printed)}")
         project.ok(f"tally {run}")
     else:
-        project.ok(f"run {run} " + agent.does(f"print({stream('U001')!r})"))
+        project.ok(f"run {run} " + agent.does(f"print({printed!r})"))
     assert ADDRESS.encode() not in proof(project, run)[1]
     assert project.ok(f"replay {run}")["checked"]["answers"] == 1

@@ -5,18 +5,24 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 
 from ledger.agents.programs import outcomes
 from ledger.agents.programs.processes import Processes, environment
 from ledger.agents.protocol import Outcome
 from ledger.errors import SwarmError
-from ledger.text.credentials import longest_first, scrub, secrets_in
+from ledger.text.credentials import credentials_in, longest_first, scrub, secrets_in
 from ledger.text.encoding import text_of
 
 _MOST_DOTENV = 1 << 20
 _VARIABLE = re.compile(r"(?<=:)\$\{?\w+\}?(?=@)")
 """In the place of an address's password."""
+_NO_SECRET = re.compile(
+    r"\D*/\D*|\d{1,3}|true|false|none|postgres|root|secret|password|.*(?:test|dummy|fake|example|not-a|insecure).*",
+    re.I,
+)
+"""A path, a switch, or what people give their tests in place of a secret."""
 _SAMPLES = (".example", ".sample", ".template", ".dist")
 
 
@@ -24,9 +30,11 @@ def require_no_credential(commands: Iterable[str | None], what: str) -> None:
     """A gate or a set-up is recorded as it is typed, to be run again, and no redaction reaches it."""
     inherited = [value for value in secrets_in(os.environ) if is_key_like(value)]
     for command in filter(None, commands):
-        # A path after an option such as --no-auth is no credential.
-        typed = [value for value in secrets_in({}, [command]) if not re.fullmatch(r"\D*/\D*", value)]
-        if (shown := scrub(_VARIABLE.sub("", command), typed + inherited)) != _VARIABLE.sub("", command):
+        bare, typed = (
+            _VARIABLE.sub("", command),
+            (*credentials_in([command]), *filter(is_key_like, secrets_in({}, [command]))),
+        )
+        if (shown := scrub(bare, longest_first([*filterfalse(_NO_SECRET.fullmatch, typed), *inherited]))) != bare:
             raise SwarmError(
                 f"{what} holds a credential, which would stay on record for good: {shown}. "
                 'Put it in an environment variable, and write "$NAME" in its place.'

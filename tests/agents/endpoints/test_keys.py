@@ -105,6 +105,7 @@ def test_the_key_goes_to_the_server_and_nowhere_else_though_it_is_echoed(
         ("extra_headers", {"x-api-key": "opensesame"}),
         ("extra_headers", {"X-Tenant": "Bearer opensesame"}),
         ("extra_body", {"providers": [{"authToken": "opensesame"}]}),
+        ("api_keys", ["opensesame"]),
         ("api_base", "https://h/v1?code=opensesame"),
         *((name, "opensesame") for name in ("api_key", "apiKey", "aws_secret_access_key", "azure_ad_token")),
     ],
