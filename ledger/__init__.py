@@ -51,7 +51,6 @@ if TYPE_CHECKING:
     from ledger.actions.replay import Replayed as Replayed
     from ledger.actions.replay import replay as replay
     from ledger.actions.report import Reported as Reported
-    from ledger.actions.report import report as report
     from ledger.actions.rows import rows as rows
     from ledger.actions.runs import Listed as Listed
     from ledger.actions.runs import runs as runs
@@ -75,6 +74,7 @@ if TYPE_CHECKING:
     from ledger.flows.demo import Demonstrated as Demonstrated
     from ledger.flows.demo import demo as demo
     from ledger.flows.dry_run import DryRun as DryRun
+    from ledger.flows.report import report as report
     from ledger.flows.retry import retry as retry
     from ledger.flows.review.drive import Reviewed as Reviewed
     from ledger.flows.review.override import Overridden as Overridden
@@ -117,7 +117,7 @@ else:
         "actions.rebuild": ("Rebuilt", "rebuild"),
         "actions.redact": ("Erased", "NotErased", "redact"),
         "actions.replay": ("Replayed", "replay"),
-        "actions.report": ("Reported", "report"),
+        "actions.report": ("Reported",),
         "actions.rows": ("rows",),
         "actions.runs": ("Listed", "runs"),
         "actions.save": ("Saved", "save"),
@@ -140,6 +140,7 @@ else:
         "flows.run": ("run",),
         "flows.study.drive": ("Studied",),
         "flows.swarm.drive": ("Ran",),
+        "flows.report": ("report",),
         "flows.verify": ("Verification", "verify"),
         "projections.created": ("Created",),
         "projections.parts": ("ShownFlow", "ShownPart"),

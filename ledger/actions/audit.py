@@ -25,7 +25,7 @@ from ledger.storage.open_run import Log, open_run
 from ledger.storage.paths import PathLike, project_root
 from ledger.storage.register import Register, add_notes, first_lost, read_register
 from ledger.storage.replaying import has_stamp, put_stamp
-from ledger.storage.signatures import agreed_budget, held_to, read_signers, signer_of
+from ledger.storage.signatures import agreed_budgets, held_to, read_signers, signer_of
 from ledger.storage.store import Store
 
 
@@ -88,10 +88,10 @@ def _signed_in_register(note: RunNoted, signers: SignerList) -> dict[tuple[str, 
 
 def _over_budget(root: Path, notes: list[RunNoted], sound: set[str], signers: SignerList) -> Iterable[str]:
     """Only a large run with no approval is opened."""
-    budget, whole = agreed_budget(root, signers), set(layout.without_cells([note.run for note in notes]))
+    agreed, whole = agreed_budgets(root, signers), set(layout.without_cells([note.run for note in notes]))
     for note in notes:
         approved = any(made.what == "approval" and made.unit is None for made in note.decided)
-        if note.n <= budget or approved or note.run not in whole:
+        if note.n <= (budget := agreed(note.run)) or approved or note.run not in whole:
             continue
         if note.run in sound:
             with open_run(root, note.run) as opened:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict, Unpack, cast, overload
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from ledger.contracts.run_options import RunOptions, overridden
 from ledger.contracts.units import MAX_UNITS
@@ -14,6 +14,7 @@ from ledger.errors import SwarmError
 from ledger.identity.actor import actor
 from ledger.projections.created import Created, created
 from ledger.projections.swarm.preview import Previewed, preview
+from ledger.storage.config import why_budget_is_lower
 from ledger.storage.create_run import create_run, unsaved_run
 from ledger.storage.paths import PathLike, project_root
 from ledger.storage.run_folder import inputs_of, read_run_options
@@ -88,4 +89,5 @@ def init(
         return preview(unsaved, new.profile, str(root), new.warnings)
     require_secrets_confirmed(unsaved_run(new.opening, new.blobs, actor(by)), confirm_secret)
     run = create_run(root, new.opening, new.blobs, actor(by), "init", "flag" if approved else None, sign=sign)
-    return created(run, lambda path: str(root / path), new.warnings)
+    made = created(run, lambda path: str(root / path), new.warnings)
+    return replace(made, next=made.next + why_budget_is_lower(root)) if run.approval == "pending" else made

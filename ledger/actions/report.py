@@ -1,4 +1,4 @@
-"""`report`: one HTML file that needs nothing else."""
+"""Write a report: one HTML file that needs nothing else."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -18,7 +18,7 @@ from ledger.storage import catalog
 from ledger.storage.export_paths import destination
 from ledger.storage.outputs import holding_outputs, make_room, write_output
 from ledger.storage.paths import PathLike, project_root
-from ledger.storage.tallied_view import open_view
+from ledger.storage.tallied_view import KnowsMore, open_view
 from ledger.text.escaping import first_few
 from ledger.version import VERSION
 
@@ -56,25 +56,16 @@ def _of_people(run: Run) -> Iterator[str]:
     yield f"The page holds what each real person answered, with their id and any rater's name.{whole if files else ''}"
 
 
-def report(
-    run: PathLike,
-    other: PathLike | None = None,
-    *,
-    out: PathLike | None = None,
-    proof: bool = False,
-    directory: PathLike = ".",
+def write_report(
+    run: PathLike, other: PathLike | None, out: PathLike | None, directory: PathLike, more: KnowsMore, *, proof: bool
 ) -> Reported:
-    """The page of a run or a ledger file as of its last tally, or of `other` against it. Records nothing.
-
-    With `proof`, the page carries what replay needs of the ledger, for `verify` and `import_run`.
-    """
     # `swarm --help` imports this module, and needs no Jinja.
     from ledger.storage.pages import page_of
 
     root = project_root(directory)
     with holding_outputs(root, run, other), ExitStack() as stack:
         names = [name for name in (run, other) if name is not None]
-        views = [stack.enter_context(open_view(root, name)) for name in names]
+        views = [stack.enter_context(open_view(root, name, more)) for name in names]
         runs = [view.run for view in views]
         path = destination(
             root, out, runs[0].id, "report.html" if other is None else f"compared-with-{runs[1].id}.html"

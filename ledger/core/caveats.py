@@ -51,8 +51,10 @@ class Known(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     """The project's other runs of the same question."""
     blocks: tuple[Block, ...] = ()
     """Its other reviews that blocked a commit which this one accepted."""
+    under: tuple[Block, ...] = ()
+    """Those that blocked, or withdrew their approval of, work that this review began on. It takes git to tell."""
     gone: tuple[str, ...] = ()
-    """Those of either whose ledger was deleted."""
+    """Those of all these whose ledger was deleted."""
     head_seq: int | None = None
     """The event that the head which the reader holds stands for."""
     later_seq: int | None = None

@@ -12,7 +12,7 @@ from ledger.core.approval import work_digest
 from ledger.core.decisions import OUTCOME, Decision
 from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
-from ledger.core.tries import blocked_commits, question_digest, try_of
+from ledger.core.tries import Accepted, accepted_work, blocked_commits, fallen_commits, question_digest, try_of
 
 
 class Decided(Struct, frozen=True, array_like=True, gc=False):
@@ -64,8 +64,11 @@ class RunNoted(Struct, frozen=True, kw_only=True, omit_defaults=True, rename="ca
     """Of a review's issues."""
     blocked: tuple[str, ...] = ()
     """The commits that its reviewers blocked."""
-    signed_budget: int | None = None
-    """The budget that its approval was signed against."""
+    fallen: tuple[str, ...] = ()
+    """The commits that it blocked or withdrew its approval of, and has not accepted since."""
+    accepted: tuple[Accepted, ...] = ()
+    budget: int | None = None
+    """The one that it was created under. None in a note from before 0.3.0."""
 
 
 def _decided(decision: Decision) -> Decided:
@@ -96,5 +99,7 @@ def note_of(run: Run, after: int = 0) -> RunNoted:
         ),
         outcomes=dict(Counter(case.outcome for case in getattr(run, "issues", {}).values())),
         blocked=blocked_commits(run),
-        signed_budget=run.budget if any(made.signed and made.entry is run.granted for made in decisions) else None,
+        fallen=fallen_commits(run),
+        accepted=accepted_work(run),
+        budget=run.budget,
     )

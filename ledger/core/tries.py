@@ -29,12 +29,34 @@ class Block(Struct, frozen=True):
     commit: Annotated[str, Meta(pattern=r"\A[0-9a-f]{40,64}\Z")]
 
 
+class Accepted(Struct, frozen=True, array_like=True):
+    """The work that a review approved, or whose block a person overrode: all that `commit` adds to `start`."""
+
+    start: str
+    commit: str
+    overridden: bool
+
+
 def _issues(run: Run) -> Iterable["IssueState"]:
     return cast("Review", run).issues.values() if isinstance(run.opening, ev.ReviewCreated) else ()
 
 
 def accepted_commits(run: Run) -> tuple[str, ...]:
     return tuple(dict.fromkeys(case.commit for case in _issues(run) if case.accepted and case.commit))
+
+
+def accepted_work(run: Run) -> tuple[Accepted, ...]:
+    cases = (case for case in _issues(run) if case.accepted)
+    return tuple(Accepted(case.start or "", case.commit, case.override is not None) for case in cases if case.commit)
+
+
+def fallen_commits(run: Run) -> tuple[str, ...]:
+    """Those that a review blocked or withdrew its approval of, and has not accepted since."""
+    if not isinstance(run.opening, ev.ReviewCreated):
+        return ()
+    from ledger.core.review.approvals import fallen  # Only a review pays for it.
+
+    return fallen(cast("Review", run))
 
 
 def blocked_commits(run: Run) -> tuple[str, ...]:

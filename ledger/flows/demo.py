@@ -8,10 +8,10 @@ from ledger.actions.approve import approve
 from ledger.actions.briefs import briefs
 from ledger.actions.init import init
 from ledger.actions.replay import replay
-from ledger.actions.report import report
 from ledger.actions.save import save
 from ledger.actions.tally import tally
 from ledger.errors import SwarmError
+from ledger.flows.report import report
 from ledger.result import Result
 from ledger.storage.editing import write_all
 from ledger.storage.paths import PathLike

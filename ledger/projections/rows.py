@@ -31,7 +31,7 @@ def _position(column: str) -> tuple[int, bool]:
 def columns_of(runs: Sequence[Run]) -> tuple[str, ...]:
     """Those of all the runs, in one order, so that unlike runs share a table."""
     own = dict.fromkeys(name for run in runs for name in results_of(run).columns(run))
-    return *FIRST, *sorted(own, key=_position), "provenance", *LAST
+    return *FIRST, *sorted(own, key=_position), *LAST, "provenance"
 
 
 def rows_of(runs: Sequence[Run], columns: Sequence[str]) -> Iterator[Row]:
@@ -90,6 +90,6 @@ def is_export(data: bytes) -> bool:
     """Whether it starts as our CSV or JSON lines do. One with a column added after ours is somebody's work."""
     first = data.partition(b"\n")[0].decode("utf-8-sig", "replace").rstrip("\r")
     if first.startswith('{"disclosure":'):
-        return bool(re.search(r',"head":"[0-9a-f]{64}"\}$', first))
-    names = tuple(re.split("[,;]", first))
+        return bool(re.search(r',"head":"[0-9a-f]{64}"(,"provenance":"([^"\\]|\\.)*")?\}$', first))
+    names = tuple(re.split("[,;]", first.removesuffix(",provenance").removesuffix(";provenance")))
     return names[: len(FIRST)] == FIRST and names[-len(LAST) :] == LAST

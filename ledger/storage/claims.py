@@ -15,6 +15,7 @@ from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch
 from ledger.events import RunImported
 from ledger.projections.claim import Claim, approved_by, claim_of, signed_by, warnings_of
+from ledger.projections.status import not_ended
 from ledger.storage.known import known_of
 from ledger.storage.open_run import open_run
 from ledger.storage.origins import check_origin
@@ -35,8 +36,8 @@ class Asked(Struct, frozen=True, kw_only=True):
     signers: PathLike | None = None
     commit: str | None = None
     """The one that matters, of a review's."""
-    stands: Callable[[Run], Collection[str]] | None = None
-    """From the state after the whole log: that commit, with those beneath it. Raises Mismatch."""
+    stands: Callable[[Run, Known], Collection[str]] | None = None
+    """From the final state and what a page tells: that commit, with those beneath it. Raises Mismatch."""
     conclude: Callable[[Run], tuple[str, ...] | None] = lambda _: None
     """A narrower result than the run's own, from its state at the head. Raises Mismatch."""
 
@@ -72,6 +73,7 @@ def _known(root: Path, run: Run, store: Store, told: Known, notes: list[str], *,
         tries=tries,
         gone=gone,
         blocks=tuple(dict.fromkeys((*told.blocks, *known.blocks))),
+        under=told.under,
         later_seq=known.later_seq or told.later_seq,
         lost=(*told.lost, *known.lost),
         signers=known.signers or told.signers,
@@ -95,8 +97,8 @@ def hold(asked: Asked, path: Path, own: str | None, seq: int | None, told: Known
                 raise Mismatch(None, ": ".join(altered))
         known = replace(_known(root, run, store, told, notes, own=own is not None), head_seq=seq)
         if asked.stands:
-            commits = asked.stands(run)
-            known = replace(known, blocks=tuple(block for block in known.blocks if block.commit in commits))
+            commits = asked.stands(run, told)
+            known = replace(known, under=(), blocks=tuple(block for block in known.blocks if block.commit in commits))
         signers = signers_of(root, run, asked.signers)  # Never the page's word for who holds a key.
         known, signed = replace(known, signers=signers or known.signers), signed_by(run, signers, seq or run.seq)
         found, approver, seq = caveats(run, known), approved_by(run), seq or run.seq
@@ -106,12 +108,14 @@ def hold(asked: Asked, path: Path, own: str | None, seq: int | None, told: Known
         if later := run.seq - seq:
             notes.append(f"The head is event {seq}; it does not vouch for the {later} after it.")
         redacted_at = max((entry.seq for entry, _ in redactions(run)), default=0)
+        has_ended = not any(not_ended(run))
     del verified, run  # Two states of a large run would not fit.
     with open_run(root, path, or_file=True, most=seq) as opened:
         opened.open_parts(proved=False)
         narrower = asked.conclude(opened.run)
+        outdated = tuple(not_ended(opened.run)) if has_ended else ()  # It went on after the head.
         claim = claim_of(view := view_of(opened, Known()), approver, asked.commit)
-        warnings = tuple(warning for warning in warnings_of(view) if warning not in notes)
+        warnings = tuple(warning for warning in warnings_of(view) if warning not in (*notes, *outdated))
     claim = replace(claim, result=narrower or claim.result, signed_by=signed)
     return Held(claim, found, tuple(notes), redacted_at, warnings)
 

@@ -1,6 +1,7 @@
 """The project's own settings and chains."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from ledger.contracts.chain import CHAIN_FILE, Recipe, parse_chains
 from ledger.contracts.problems import grouped
 from ledger.contracts.settings import CONFIG, Settings, parse_settings
 from ledger.contracts.shape import Source
-from ledger.errors import InputError
+from ledger.errors import InputError, SwarmError
 from ledger.storage.paths import PathLike
 from ledger.storage.reading import packaged, read_input
 
@@ -20,10 +21,22 @@ def read_settings(root: Path) -> Settings:
     settings = written_settings(root)
     if not os.path.lexists(root / layout.SIGNERS):
         return settings
-    from ledger.storage.signatures import agreed_budget, read_signers  # It imports this module.
+    from ledger.storage.signatures import agreed_budgets, read_signers  # It imports this module.
 
-    signers = read_signers(root)
-    return settings if signers is None else replace(settings, budget=min(settings.budget, agreed_budget(root, signers)))
+    if (signers := read_signers(root)) is None:
+        return settings
+    return replace(settings, budget=min(settings.budget, agreed_budgets(root, signers)(None)))
+
+
+def why_budget_is_lower(root: Path) -> str:
+    """To follow a refusal, where the signers' budget is below the configuration's. Otherwise it is empty."""
+    with suppress(SwarmError):
+        if (agreed := read_settings(root).budget) < (written := written_settings(root).budget):
+            return (
+                f" This project lists signers, so {CONFIG} cannot raise its budget from {agreed} to {written}. "
+                f"For that, a signer writes the line '# budget: {written}' in {layout.SIGNERS}."
+            )
+    return ""
 
 
 def written_settings(root: Path) -> Settings:

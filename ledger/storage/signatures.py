@@ -1,7 +1,7 @@
 """Put a signature on record, and check those that are."""
 
 import os
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ledger import events as ev
@@ -9,11 +9,14 @@ from ledger import layout
 from ledger.contracts.settings import Settings
 from ledger.contracts.signers import SignerList, parse_signers
 from ledger.core.decisions import OUTCOME, Decision, statement
+from ledger.core.register import RunNoted
 from ledger.core.state import Run
 from ledger.core.unsigned import Signer, Signers, is_over_agreed, signer_among
 from ledger.errors import Mismatch, SwarmError
+from ledger.storage import catalog
 from ledger.storage.batch import Batch
-from ledger.storage.config import written_settings
+from ledger.storage.config import read_settings, why_budget_is_lower
+from ledger.storage.namesakes import readable
 from ledger.storage.paths import PathLike
 from ledger.storage.reading import read_source
 from ledger.storage.register import read_register
@@ -32,18 +35,31 @@ def read_signers(root: Path, file: PathLike | None = None) -> SignerList | None:
     return parse_signers(read_source(root, "List of signers", os.path.realpath(path)))
 
 
-def agreed_budget(root: Path, signers: SignerList) -> int:
-    """The most agents that a run may have without a signature.
+def _budgets_on_record(root: Path) -> Iterator[tuple[str, int | None]]:
+    """Each run in the order that the project got them, with its budget. An imported run's is another project's."""
+    first: dict[str, RunNoted] = {}
+    for note in read_register(root).notes:
+        first.setdefault(note.run, note)
+    for id, note in first.items():
+        if note.imported:
+            yield id, None
+        else:
+            yield id, note.budget or (run.budget if (run := readable(root, id, 1)) else None)
+    unnoted = (run for id in catalog.ledger_ids(root) if id not in first and (run := readable(root, id)))
+    for _, id, budget in sorted((run.created_at, run.id, None if run.foreign else run.budget) for run in unnoted):
+        yield id, budget
 
-    Anyone can edit the configuration, so it can only lower this. Where the list states no budget, it is the default,
-    or a lower one that an approval was signed against.
+
+def agreed_budgets(root: Path, signers: SignerList) -> Callable[[str | None], int]:
+    """Gives the most agents that a run may have without a signature: one on record by its id, or else a new one.
+
+    Where the list states no budget, that is the default, or the lowest that an earlier run was created under. Anyone
+    can edit the configuration, so it has no say.
     """
-    if signers.budget is not None:
-        return signers.budget
-    budgets = [Settings().budget, *(note.signed_budget for note in read_register(root).notes if note.signed_budget)]
-    with suppress(SwarmError):
-        budgets.append(written_settings(root).budget)
-    return min(budgets)
+    lowest, before = Settings().budget if signers.budget is None else signers.budget, dict[str | None, int]()
+    for run, budget in _budgets_on_record(root) if signers.budget is None else ():
+        before[run], lowest = lowest, min(lowest, budget or lowest)
+    return lambda run: before.get(run, lowest)
 
 
 def _signature(root: Path, text: bytes, key: PathLike) -> ev.DecisionSigned:
@@ -58,19 +74,19 @@ def _signature(root: Path, text: bytes, key: PathLike) -> ev.DecisionSigned:
 
 
 def sign_decision(root: Path, batch: Batch, key: PathLike | None) -> None:
-    """Sign the event that was just added, if a key is given."""
+    """Sign the event that was just added, if a key is given. Where the project lists signers, it must be theirs."""
     if key is not None:
         assert batch.run is not None
+        signers = read_signers(root)
         batch.add(_signature(root, batch.run.decisions[-1].statement(batch.run.id), key))
+        _require_listed(signers, batch.run)
 
 
 def require_key(root: Path, key: PathLike | None, run: str | None = None) -> None:
     """Before an approval. `run` is the refused one, if there is one."""
-    if key is None and (signers := read_signers(root)) is not None:
+    if key is None and read_signers(root) is not None:
         way = f"runs: swarm approve {run} --sign KEY" if run else "adds --sign KEY to --approved."
-        agreed, written = agreed_budget(root, signers), written_settings(root).budget
-        why = f" Its signers agreed to a budget of {agreed}: one of {written} needs the line '# budget: {written}' in"
-        why = f"{why} their list." if written > agreed else ""
+        why = why_budget_is_lower(root)
         raise SwarmError(f"This project takes only signed approvals.{why} A person listed in {layout.SIGNERS} {way}")
 
 
@@ -93,9 +109,7 @@ def _require_listed(signers: SignerList | None, run: Run | None) -> None:
 def sign_approval(root: Path, batch: Batch, key: PathLike | None) -> None:
     """As `sign_decision`. Where the project lists its signers, an approval needs one of their keys."""
     require_key(root, key)
-    signers = read_signers(root)
     sign_decision(root, batch, key)
-    _require_listed(signers, batch.run)
 
 
 def sign_outcome(root: Path, batch: Batch, key: PathLike) -> str:
@@ -110,8 +124,9 @@ def sign_outcome(root: Path, batch: Batch, key: PathLike) -> str:
 def require_listed_approval(root: Path, run: Run) -> None:
     """Before work on a run from elsewhere. Or an approval that is refused here could be given there, and imported."""
     from_tree = isinstance(run.opening, ev.RunImported)
-    if not (from_tree or run.foreign) or (signers := signers_of(root, run)) is None:
+    if not (from_tree or run.foreign) or (listed := read_signers(root)) is None:
         return
+    signers = held_to(listed, run, listed.budget or read_settings(root).budget)
     given = {made.entry.seq for made in run.decisions if made.what == "approval"}
     if (from_tree and run.approval == "user") or not given.issubset(signers.vouched(run)):
         how = f"was approved elsewhere, and not with a key that {layout.SIGNERS} allows"
@@ -154,7 +169,7 @@ def signers_of(root: Path, run: Run, file: PathLike | None = None) -> Signers | 
     """By the reader's own list in `file`, or else by the project's. None where there is neither."""
     if (signers := read_signers(root, file)) is None:
         return None
-    return held_to(signers, run, agreed_budget(root, signers), own=file is not None)
+    return held_to(signers, run, agreed_budgets(root, signers)(run.id), own=file is not None)
 
 
 def held_to(signers: SignerList, run: Run, budget: int, *, own: bool = False) -> Signers:

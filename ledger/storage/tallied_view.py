@@ -1,9 +1,10 @@
 """The state that results are made from: the run at its last tally, which that tally's head hash vouches for."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -16,6 +17,9 @@ from ledger.storage.answer_files import with_answer_files
 from ledger.storage.known import known_of
 from ledger.storage.open_run import OpenRun, open_run
 from ledger.storage.paths import PathLike
+
+KnowsMore = Callable[[Path, Run, Known], Known]
+"""Adds to what is known of a run in a project what the project's files cannot tell."""
 
 
 def known_with_files(opened: OpenRun[Run]) -> Known:
@@ -48,9 +52,10 @@ def view_of(opened: OpenRun[Run], known: Known) -> TalliedView[Run]:
 
 
 @contextmanager
-def open_view(directory: PathLike, name: PathLike) -> Iterator[TalliedView[Run]]:
+def open_view(directory: PathLike, name: PathLike, more: KnowsMore | None = None) -> Iterator[TalliedView[Run]]:
     with open_run(directory, name, or_file=True) as opened:
-        yield view_of(opened, known_with_files(opened))
+        known = known_with_files(opened)
+        yield view_of(opened, more(opened.root, opened.run, known) if more else known)
 
 
 @contextmanager

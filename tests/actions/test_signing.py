@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 import pytest
 
 import ledger
+from ledger import layout
 from tests.golden import scenes
 from tests.replay.forging import Forgery, mismatch
 from tests.support.keys import Key, ssh_agent
@@ -331,7 +332,8 @@ def test_raising_the_budget_starts_no_run_that_the_signers_did_not_agree_to(proj
     assert project.swarm(f"init {PANEL} --n 26").code == 0
     refused = project.swarm(f"init {PANEL} --n 40 --json")
     assert (refused.code, refused.json["budget"]) == (2, 26)
-    assert "needs the line '# budget: 1000'" in project.swarm("approve latest --yes").err
+    for told in (refused.json["next"], project.swarm("approve latest --yes").err):
+        assert "cannot raise its budget from 26 to 1000" in told and "the line '# budget: 1000'" in told
     assert project.ok("audit")["status"] == "clean"
     project.write(SIGNERS, f"# budget: 40\n{ana.line()}")
     assert [project.swarm(f"init {PANEL} --n {n}").code for n in (40, 41)] == [0, 2]
@@ -345,8 +347,45 @@ def test_a_budget_that_an_approval_was_signed_against_is_not_raised_by_the_confi
     assert [project.swarm(f"init {PANEL} --n {n}").code for n in (6, 7)] == [0, 2]
 
 
+@pytest.mark.parametrize("lost", ["nothing", "ledger", "register"])
+def test_a_small_budget_on_record_is_not_raised_by_the_configuration(project, ana, lost):
+    project.write(SIGNERS, ana.line())
+    budget(project, 5)
+    refused = project.panel(25)
+    if lost != "nothing":
+        (project.ledger(refused) if lost == "ledger" else project.root / layout.REGISTER).unlink()
+    budget(project, 26)
+    assert [project.swarm(f"init {PANEL} --n {n}").code for n in (25, 5)] == [2, 0]
+
+
+def test_lowering_the_budget_fails_no_earlier_run(project, ana):
+    project.write(SIGNERS, ana.line())
+    run = project.panel(20)
+    budget(project, 10)
+    assert [project.swarm(f"init {PANEL} --n {n}").code for n in (10, 11)] == [0, 2]
+    assert project.ok("audit")["status"] == "clean" and unsigned(project, run) == []
+
+
+@pytest.mark.usefixtures("scripted")
+def test_no_decision_is_recorded_with_a_key_that_is_not_its_makers(project, ana, bob):
+    project.write(SIGNERS, ana.line())
+    project.write("13-median.md", issue("Add a median"))
+    review = make_repository(project).swarm(f"review 13-median.md {scenes.CODER} --rounds 1 --json").json["run"]
+    panel = project.panel(1)
+    answer = project.write_answer(panel, "U001")
+    for line in (f"override {review} 13 --reason Fine", f"tally {panel}", f"void {panel} U001 --reason Twice"):
+        for options, why in ((f"{bob.private} --by ana", "does not allow"), (f"{ana.private} --by bob", "not to bob")):
+            done = project.swarm(f"{line} --sign {options}")
+            assert done.code == 1 and why in done.err and answer.exists()
+        project.ok(f"{line} --sign {ana.private} --by ana")
+    assert [key for run in (review, panel) for _, key in signed(project, run)] == [ana.fingerprint] * 3
+    assert project.ok("audit")["status"] == "clean"
+
+
 @pytest.mark.parametrize(("usual", "n"), [(26, 40), (6, 20)])
 def test_a_budget_that_was_raised_and_put_back_is_told_until_a_signer_vouches(project, ana, tmp_path, usual, n):
+    budget(project, usual)
+    project.panel(1)
     project.write(SIGNERS, f"# budget: 1000\n{ana.line()}")
     budget(project, 1000)
     run = project.panel(n)

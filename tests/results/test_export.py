@@ -1,12 +1,14 @@
 import csv
 import io
 import json
+import re
 import sqlite3
 from contextlib import closing
 
 import pandas as pd
 import pytest
 
+from ledger.projections.rows import is_export
 from tests.results.samples import redefine, tallied
 from tests.support.project import ANSWER
 
@@ -95,6 +97,14 @@ def test_sqlite_types_come_from_all_rows_not_the_first_hundred(project):
         assert database.execute("select answer_price, answer_buys from units where state = 'valid'").fetchall() == [
             (19, 1)
         ]
+
+
+@pytest.mark.parametrize("format", ["csv", "csv --semicolons", "jsonl"])
+def test_the_provenance_comes_last_and_an_export_is_known_as_ours_with_or_without_it(project, format):
+    data = project.swarm(f"export {saying(project, 'Fine')} --format {format}").out.encode()
+    first = data.splitlines()[0]
+    assert re.findall(rb"cost_usd|head|provenance", first) == [b"cost_usd", b"head", b"provenance"]
+    assert is_export(data) and is_export(re.sub(rb',"provenance":.*(?=\})|[,;]provenance', b"", first))
 
 
 def test_a_run_named_twice_is_refused(project):

@@ -137,6 +137,50 @@ def test_a_review_that_began_on_blocked_work_fails_until_that_is_mended_or_merge
     assert repo.ok("verify --commit fix/issue-3")["passed"] and failure(repo, "--commit fix/issue-2")
 
 
+@pytest.mark.parametrize("reviewer", [SECOND_THOUGHTS, "verdict()"])
+def test_a_review_that_began_on_an_approval_fails_once_a_retry_withdraws_it(repo, agent, reviewer):
+    first, _ = review(repo, team(agent, ADDS), issues(repo, _1=""))
+    review(repo, team(agent, ADDS) + " --base fix/issue-1", issues(repo, _2=""))
+    assert repo.ok("verify --commit fix/issue-2")["status"] == "clean"
+    team(agent, ADDS, reviewer, ADDS)
+    repo.swarm(f"retry {first['run']} --feedback More --command {shlex.quote(agent.command)}")
+    assert "withdrew its approval" in failure(repo, "--commit fix/issue-2~1")
+    assert f"{first['run']} blocked that or withdrew" in failure(repo, "--commit fix/issue-2")
+    repo.ledger(first["run"]).unlink()
+    assert f"{first['run']} blocked that or withdrew" in failure(repo, "--commit fix/issue-2")
+
+
+def test_blocked_work_beneath_is_known_from_the_page_alone_and_after_its_ledger_is_deleted(repo, agent, stranger):
+    first, blocked = review(repo, team(agent, ADDS, BLOCKS) + " --rounds 1", issues(repo, _1=""))
+    commit_on(repo, "fix/issue-1", {"by-hand": ""})
+    _, found = review(repo, team(agent, ADDS) + " --base fix/issue-1", issues(repo, _2=""))
+    repo.ledger(first["run"]).unlink()
+    made = repo.ok("report latest --proof")
+    assert f"{blocked['commit'][:10]} in {first['run']} (deleted)" in made["caveats"][0]["message"]
+    check = f"{made['file']} --commit {found['commit']}"
+    for place, line in ((repo, "--commit fix/issue-2"), (stranger, check)):
+        assert f"{first['run']} blocked that" in failure(place, line)
+    merged = git(repo.root, "rev-parse", "fix/issue-1").strip()
+    assert stranger.ok(f"verify {check} --base {merged}")["status"] == "clean"
+
+
+def test_a_deleted_review_whose_block_was_mended_fails_nothing_on_top_of_it(repo, agent):
+    relents = "verdict('It is wrong') if attempt == 1 else verdict()"
+    first, _ = review(repo, team(agent, ADDS, relents, ADDS), issues(repo, _1=""))
+    review(repo, team(agent, ADDS) + " --base fix/issue-1", issues(repo, _2=""))
+    repo.ledger(first["run"]).unlink()
+    assert repo.ok("verify --commit fix/issue-2")["status"] == "clean"
+    assert repo.ok("report latest")["caveats"] == []
+
+
+def test_a_review_that_ended_after_the_head_is_not_called_interrupted(repo, agent, stranger):
+    reviewed, _ = review(repo, team(agent, ADDS), issues(repo, _1="", _2="Depends on #1"))
+    check = printed_check(reviewed["texts"]["1"]).split(" --head")[0]
+    head, page = repo.events("latest", "IssueClosed")[0]["hash"], repo.ok("report latest --proof")["file"]
+    for found in (repo.ok(f"{check} --head {head}"), stranger.ok(f"{check} --head {head} {page}")):
+        assert found["warnings"] == [] and "does not vouch" in found["notes"][-1]
+
+
 def test_another_reviews_failed_gate_on_the_work_beneath_is_a_caveat(repo, agent):
     review(repo, team(agent, ADDS), issues(repo, _1="", _2="Depends on #1"))
     review(repo, f"{team(agent)} --branch fix/issue-1 --gate false")

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from ledger.core.register import RunNoted
 from ledger.core.review.changes import protected
 from ledger.core.review.rounds import Round
 from ledger.core.review.state import IssueState, Review
+from ledger.core.tries import Accepted, Block
 from ledger.errors import Mismatch
 from ledger.text.escaping import first_few
 
@@ -24,6 +26,23 @@ def _blocked(run: Review, case: IssueState) -> list[str]:
 def objected_to(run: Review) -> tuple[str, ...]:
     """The commits that any round blocked, whatever came after."""
     return tuple(dict.fromkeys(commit for case in run.issues.values() for commit in _blocked(run, case)))
+
+
+def _withdrawn(case: IssueState) -> list[str]:
+    """The commits that stood approved when a retry reopened the issue."""
+    works = (case.rounds[retry.round - 2].work for retry in case.retries if retry.after.outcome == "approved")
+    return [work.commit for work in works if work]
+
+
+def fallen(run: Review) -> tuple[str, ...]:
+    """The commits that it blocked or withdrew its approval of, and has not accepted since."""
+    found = (
+        commit
+        for case in run.issues.values()
+        for commit in (*_blocked(run, case), *_withdrawn(case), case.commit if case.retries else None)
+        if commit and not (case.accepted and case.commit == commit)
+    )
+    return tuple(dict.fromkeys(found))
 
 
 def took_up(case: IssueState, commit: str) -> bool:
@@ -64,10 +83,7 @@ def approving(run: Review, commit: str, contains: Contains) -> list[IssueState]:
             f"issue {case.issue.id} is {case.outcome} at {case.commit or 'no commit'}"
             for case in cases or run.issues.values()
         ]
-        retried = (
-            case.rounds[r.round - 2].work for case in cases for r in case.retries if r.after.outcome == "approved"
-        )
-        withdrew = any(work and work.commit == commit for work in retried)
+        withdrew = any(commit in _withdrawn(case) for case in cases)
         did = "withdrew its approval of" if withdrew else "blocked" if commit in objected_to(run) else "did not approve"
         raise Mismatch(None, f"this review {did} commit {commit}: {first_few(has, 5)}")
     for case in cases:
@@ -79,23 +95,26 @@ def approving(run: Review, commit: str, contains: Contains) -> list[IssueState]:
     return accepted
 
 
-def blocked_under(base: str, reviews: Sequence[Review], contains: Contains) -> Iterator[tuple[Review, str]]:
-    """The commits in the history of `base` that a review blocked or took back, with that review.
+def _fallen_by(note: RunNoted) -> tuple[str, ...]:
+    """A note from before 0.3.0 names only blocks. They count unless every issue was accepted in the end."""
+    if note.budget is not None:
+        return note.fallen
+    return () if set(note.outcomes) <= {"approved", "overridden"} else note.blocked
+
+
+def blocked_under(base: str, reviews: Sequence[RunNoted], contains: Contains) -> Iterator[Block]:
+    """The commits in the history of `base` that a review blocked or withdrew its approval of.
 
     One is left out if `base` also has accepted work whose diff held it, such as the patch that mended it.
     """
-    accepted = [case for run in reviews for case in run.issues.values() if case.accepted]
+    accepted = [work for note in reviews for work in note.accepted]
 
-    def mends(other: IssueState, case: IssueState, blocked: str) -> bool:
-        if (commit := other.commit or "") == blocked:  # Another review's yes to the same commit lifts no block.
-            return other is case or other.override is not None
-        return contains(commit, blocked) and contains(base, commit) and not contains(other.start or "", blocked)
+    def mends(work: Accepted, blocked: str) -> bool:
+        if work.commit == blocked:  # Another review's yes to the same commit lifts no block.
+            return work.overridden
+        return contains(work.commit, blocked) and contains(base, work.commit) and not contains(work.start, blocked)
 
-    for run in reviews:
-        for case in run.issues.values():
-            taken_back = [case.commit] if case.commit and case.retries and not case.accepted else []
-            for commit in dict.fromkeys((*_blocked(run, case), *taken_back)):
-                if contains(base, commit) and not any(
-                    mends(other, case, commit) for other in (case, *accepted) if other.accepted
-                ):
-                    yield run, commit
+    for note in reviews:
+        for commit in _fallen_by(note):
+            if contains(base, commit) and not any(mends(work, commit) for work in (*note.accepted, *accepted)):
+                yield Block(note.run, commit)

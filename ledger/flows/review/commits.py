@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from ledger.core.caveats import Known
 from ledger.core.review import approvals
 from ledger.core.review.state import IssueState, Review
 from ledger.core.state import Run
 from ledger.errors import Mismatch, SwarmError
 from ledger.flows.review import git
-from ledger.flows.review.base import require_no_block_under, require_start_within
+from ledger.flows.review.base import require_no_block_under, require_start_within, reviews_in
 from ledger.projections.review.summary import issue_summary
 from ledger.storage import catalog
 from ledger.storage.namesakes import readable
@@ -26,16 +27,9 @@ def commit_named(root: Path, revision: str) -> str:
     return commit
 
 
-def _reviews(root: Path) -> Iterator[Review]:
-    """The project's, newest first. They have not been replayed."""
-    for id in catalog.newest_first(root):
-        if isinstance(readable(root, id, 1), Review) and isinstance(run := readable(root, id), Review):
-            yield run
-
-
 def reviews_of(root: Path, commit: str) -> Iterator[Review]:
     """The project's reviews in which it was taken up, newest first."""
-    return (run for run in _reviews(root) if any(approvals.took_up(case, commit) for case in run.issues.values()))
+    return (run for run in reviews_in(root) if any(approvals.took_up(case, commit) for case in run.issues.values()))
 
 
 def accepts(run: Review, commit: str) -> bool:
@@ -48,10 +42,11 @@ def _review(run: Run) -> Review:
     return run
 
 
-def require_standing(root: Path, commit: str, base: str | None, run: Run) -> set[str]:
+def require_standing(root: Path, commit: str, base: str | None, run: Run, told: Known) -> set[str]:
     """Raises Mismatch unless the commit stands approved at the end of the log, and by all that the project knows.
 
-    Gives it with the commits that it was built on. `base` is the commit that it is to be merged into.
+    Gives it with the commits that it was built on. `base` is the commit that it is to be merged into, and `told`
+    is what a page carries.
     """
     run, contains = _review(run), partial(git.contains, root)
     cases = approvals.approving(run, commit, contains)
@@ -66,7 +61,7 @@ def require_standing(root: Path, commit: str, base: str | None, run: Run) -> set
     if base:
         require_start_within(root, run, base)
     else:
-        require_no_block_under(root, run, list(_reviews(root)))
+        require_no_block_under(root, run, told.under)
     return held
 
 
