@@ -761,7 +761,8 @@ class WorkCommitted(Fact, frozen=True, kw_only=True):
     files: tuple[ChangedFile, ...] = ()
     """Those of the diff, which outlive its erasure."""
     exposing: tuple[str, ...] = ()
-    """The files that hold a value which was kept out of the diff."""
+    """The files that hold a value which was kept out of the diff. `COMMIT:PATH` is one to which that commit added a
+    secret, and `COMMIT:` is its message."""
 
     def blobs(self) -> tuple[Digest | None, ...]:
         return (self.diff,)

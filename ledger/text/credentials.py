@@ -14,7 +14,7 @@ _NAME = (
     r"(?:(?:api|access|secret|private)[_-]?keys?|(?<![a-z])(?:key|sig|pass|auth|jwt|(?<=[_-])pwd)|(?-i:(?<=[A-Z])KEY)|token"
     r"|secrets?|passw(?:or)?ds?|passphrase|credentials?|authorization|bearer|cookie|signature)(?![a-z])"
 )
-_SECRET_VARIABLE = re.compile(rf"{_NAME}|(?:pass|_pat)$", re.IGNORECASE)
+_SECRET_VARIABLE = re.compile(rf"{_NAME}|(?:pass|_pat|_pwd|(?<![a-z])pin)$", re.IGNORECASE)
 _PLACE_VARIABLE = re.compile(r"_(?:SOCK|FILE|PATH|DIR)$", re.IGNORECASE)
 """Such as SSH_AUTH_SOCK, which says where a secret is and is none."""
 SHORTEST = 8
