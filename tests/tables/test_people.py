@@ -167,7 +167,7 @@ def test_ids_that_tell_who_someone_is_are_refused_since_redact_leaves_them(proje
     told = [warning for warning in project.ok(f"init {options} --allow-secret")["warnings"] if "have ids" in warning]
     assert [warning.split("look like ")[1].split(":")[0] for warning in told] == ([like] if like else [])
     erased = project.swarm(f"redact latest --{'unit' if options == PEOPLE else 'item'} {id}1 --reason Asked")
-    assert "Its id stays in the log" in erased.out
+    assert (erased.code, "Only deleting those runs" in erased.out) == (bool(like), bool(like))
 
 
 def test_every_figure_is_weighted(project):
