@@ -122,8 +122,15 @@ def drive(call: Call, verb: Callable[..., Any], *arguments: Any, **options: Any)
     system.allow_many_pipes()
     numbers = system.STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
     heard = [number for number in numbers if signal.getsignal(number) is not signal.SIG_IGN]  # As under nohup.
-    before = {number: signal.signal(number, signal.default_int_handler) for number in heard}
-    options |= {"directory": call.directory, "by": call.by, "confirm": at_terminal()}
+    stop = threading.Event()
+
+    def interrupt(number: int, _: object) -> None:
+        if number != signal.SIGINT:  # No person is there to give it a second time.
+            stop.set()
+        raise KeyboardInterrupt
+
+    before = {number: signal.signal(number, interrupt) for number in heard}
+    options |= {"directory": call.directory, "by": call.by, "confirm": at_terminal(), "stop": stop}
     try:
         return verb(*arguments, **options, progress=Display(), notify=tell)
     except Interrupted as interrupted:

@@ -129,3 +129,6 @@ class Priced(Protocol):
 
     def ceiling(self, request: Request) -> Ceiling | None:
         """None if no price is known."""
+
+    def markup(self, usage: Usage, cost_usd: float) -> float:
+        """How many times the price behind its ceilings this bill is."""

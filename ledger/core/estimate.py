@@ -52,6 +52,8 @@ class Ceiling(Struct, frozen=True):
     """The most tokens that its reply can have, if its own parameters say."""
     expected: int
     """The tokens that its reply is expected to have."""
+    longest: int | None = None
+    """The highest limit that the server takes, if it has refused a higher one."""
 
     def at(self, reply_tokens: int) -> float:
         return round(self.prompt_usd + reply_tokens * self.token_usd, 12)

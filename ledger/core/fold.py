@@ -67,6 +67,8 @@ def _apply(run: Run, entry: ev.Entry) -> None:
                 raise Impossible("it finishes no agent that was started")
             begun.finish = event
             run.spent.add(event, begun.start.most_usd)
+            if event.usage and event.cost_usd is not None:
+                run.last_bills[event.agent, begun.start.model] = event.usage, event.cost_usd
             _charge_person(run, entry, event)
             _note_replier(run, begun.start, event)
             run.finished(begun, entry)

@@ -1,9 +1,11 @@
-"""When the next agent may start, in any kind of run: pauses after a passing failure, and the cost cap."""
+"""When the next agent may start, in any kind of run: pauses, the cost cap, and requests that go first."""
 
 from collections import Counter
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.core.estimate import Ceiling
@@ -27,12 +29,27 @@ REPLY_LIMITS = (8192, 32768)
 models take. Once replies come near it, it rises as far as the second."""
 GRACE = (2.0, 60.0)
 """The fewest and the most seconds that an interrupted pass waits for the replies that a server is writing."""
+UNATTENDED_GRACE = 8.0
+"""The most where no person is there to cut the wait short. A container is killed ten seconds after its SIGTERM."""
+KEPT_SECONDS = 270.0
+"""Anthropic drops a start from its cache when it has not been used for five minutes."""
 
 
 class Standing(NamedTuple):
     done: int
     failed: int
     total: int
+
+
+class Need(Struct, frozen=True):
+    """What decides when a request to a server may start."""
+
+    model: Hashable
+    """With its server."""
+    ceiling: Ceiling | None
+    """At our price. None with no cap."""
+    starts: frozenset[Hashable]
+    """Of its prompt, which other requests share."""
 
 
 class Pace(Struct):
@@ -59,7 +76,15 @@ class Pace(Struct):
     """How many may work at once since a rate limit. None once that is the whole wave again."""
     reserved: float = 0
     """The most that the requests in flight can cost."""
-    has_reply: bool = False
+    trying: set[Hashable] = set()
+    """The shared starts, and under a cap the models, whose first request is in flight."""
+    tried: dict[Hashable, float] = {}
+    """When a request with each of those was last served."""
+    asking: Counter[Hashable] = field(default_factory=Counter)
+    served: Counter[Hashable] = field(default_factory=Counter)
+    """By model: the requests in flight, and those that its server has dealt with."""
+    markups: dict[Hashable, float] = {}
+    """By model: the most times our price that its server has billed."""
     slowest: float = 0
     dearest: float = 0
     """The most that any request of this pass could have cost."""
@@ -106,45 +131,113 @@ def about_unknown_cost(pace: Pace, run: Run) -> str | None:
     return f"--max-cost counted {named} at the run's average, {dollars(counted / agents)}"
 
 
+def _ceiling(pace: Pace, need: Need | None) -> Ceiling | None:
+    """At the highest price that the server has billed."""
+    if need is None or (ours := need.ceiling) is None:
+        return None
+    markup = pace.markups.get(need.model, 1)
+    return replace(ours, prompt_usd=ours.prompt_usd * markup, token_usd=ours.token_usd * markup)
+
+
+def note_markup(pace: Pace, model: Hashable, markup: float) -> None:
+    pace.markups[model] = max(pace.markups.get(model, 1), round(markup, 9))
+
+
 def _reply_limits(run: Run, ceiling: Ceiling) -> tuple[int, int]:
     """The limit that a reply should have, and the least with which it is worth buying, since a cut one is wasted."""
     if ceiling.limit:
         return ceiling.limit, ceiling.limit
     longest, (usual, most) = run.spent.longest_reply, REPLY_LIMITS
-    wanted = min(max(usual, 2 * longest), most)
+    wanted = min(max(usual, 2 * longest), most, ceiling.longest or most)
     return wanted, min(wanted, max(2 * ceiling.expected, longest * 5 // 4))
 
 
-def allowance(pace: Pace, run: Run, ceiling: Ceiling | None) -> tuple[int | None, float | None]:
-    """For a request whose turn has come: the limit to put on its reply, if any, and the most that it can then cost."""
-    if ceiling is None or pace.max_cost is None:
-        return None, None
+class Allowance(NamedTuple):
+    """Of a request whose turn has come, under a cap."""
+
+    limit: int | None = None
+    """For its reply, where it has none of its own."""
+    most_usd: float | None = None
+    is_lowered: bool = False
+    """The limit is all that the rest of the cap can pay for."""
+
+
+def allowance(pace: Pace, run: Run, need: Need | None) -> Allowance:
+    if (ceiling := _ceiling(pace, need)) is None or pace.max_cost is None:
+        return Allowance()
     if ceiling.limit or not ceiling.token_usd:
-        return None, ceiling.at(ceiling.limit or 0)
+        return Allowance(None, ceiling.at(ceiling.limit or 0))
     wanted, least = _reply_limits(run, ceiling)
     afforded = int((_room(pace, run, pace.max_cost) - ceiling.prompt_usd) / ceiling.token_usd)
     limit = max(least, min(wanted, afforded))
-    return limit, ceiling.at(limit)
+    return Allowance(limit, ceiling.at(limit), limit < wanted)
 
 
-def note_ceiling(pace: Pace, run: Run, ceiling: Ceiling | None) -> None:
-    if ceiling:
+def cut_by_cap(allowed: Allowance, finish: ev.AgentFinished) -> ev.PassEnded | None:
+    """Why the pass stops, if the reply was cut off for lack of money. That is our doing, and not the unit's."""
+    if not (allowed.limit and allowed.is_lowered and finish.failure == "cut-off"):
+        return None
+    if finish.usage and finish.usage.output < allowed.limit * 0.9:  # The server's context ended it.
+        return None
+    told = f"a reply was cut off at {allowed.limit} tokens, which is all that the rest of --max-cost could pay for"
+    return ev.PassEnded(cause="max-cost", message=told)
+
+
+def note_ceiling(pace: Pace, run: Run, need: Need | None) -> None:
+    if ceiling := _ceiling(pace, need):
         pace.dearest = max(pace.dearest, ceiling.at(_reply_limits(run, ceiling)[0]))
 
 
-def is_full(pace: Pace, run: Run, ceiling: Ceiling | None = None) -> bool:
+def _to_try(need: Need) -> frozenset[Hashable]:
+    """The first request with each of these goes alone.
+
+    Requests that begin together would each pay to cache their start, and only a reply shows a model's real price.
+    """
+    return need.starts | {need.model} if need.ceiling else need.starts
+
+
+def note_start(pace: Pace, need: Need | None, allowed: Allowance, now: float) -> set[Hashable]:
+    """Gives what the request is the first to try, for `note_end`."""
+    pace.running, pace.reserved = pace.running + 1, pace.reserved + (allowed.most_usd or 0)
+    if need is None:
+        return set()
+    first = {one for one in _to_try(need) if one not in pace.tried or pace.tried[one] <= now - KEPT_SECONDS}
+    pace.trying |= first
+    pace.asking[need.model] += 1
+    return first
+
+
+def note_end(pace: Pace, need: Need | None, allowed: Allowance, first: set[Hashable], served_at: float | None) -> None:
+    """A request that was turned away has no `served_at`: it showed nothing, and wrote nothing to the cache."""
+    pace.running, pace.reserved = pace.running - 1, pace.reserved - (allowed.most_usd or 0)
+    if need is None:
+        return
+    pace.trying -= first
+    pace.asking[need.model] -= 1
+    if served_at is not None:
+        pace.tried |= dict.fromkeys(_to_try(need), served_at)
+        pace.served[need.model] += 1
+
+
+def is_full(pace: Pace, run: Run, need: Need | None = None) -> bool:
     """Whether the next agent must wait for another to end."""
     if pace.stop or not pace.running:
         return False
     if pace.narrowed is not None and pace.running >= int(pace.narrowed):
         return True
-    if pace.max_cost is None or ceiling is None:
+    if need and not pace.trying.isdisjoint(_to_try(need)):
+        return True
+    if need is None or pace.max_cost is None or (ceiling := _ceiling(pace, need)) is None:
         return False
-    # The first goes alone, since only a reply shows whether the server keeps to the limit and the price.
-    return not pace.has_reply or ceiling.at(_reply_limits(run, ceiling)[0]) > _room(pace, run, pace.max_cost)
+    room, asking = _room(pace, run, pace.max_cost), pace.asking[need.model]
+    # A short reply does not show that the server keeps to the limit. While long ones could pass the cap, each reply
+    # makes room for just one more request at once.
+    if asking > pace.served[need.model] and (asking + 1) * ceiling.at(REPLY_LIMITS[1]) > room:
+        return True
+    return ceiling.at(_reply_limits(run, ceiling)[0]) > room
 
 
-def next_start(pace: Pace, run: Run, now: float, ceiling: Ceiling | None = None) -> float | ev.PassEnded:
+def next_start(pace: Pace, run: Run, now: float, need: Need | None = None) -> float | ev.PassEnded:
     """How many seconds the next agent must wait, or why none may start."""
     if pace.stop:
         return pace.stop
@@ -152,6 +245,7 @@ def next_start(pace: Pace, run: Run, now: float, ceiling: Ceiling | None = None)
         return pace.paused_until - now
     if pace.max_cost is None:
         return 0
+    ceiling = _ceiling(pace, need)
     room, needed = _room(pace, run, pace.max_cost), ceiling.at(_reply_limits(run, ceiling)[1]) if ceiling else 0
     if needed <= room if ceiling else room > 0:
         return 0
@@ -161,7 +255,7 @@ def next_start(pace: Pace, run: Run, now: float, ceiling: Ceiling | None = None)
     return ev.PassEnded(cause="max-cost", message="; ".join(filter(None, (reached, about_unknown_cost(pace, run)))))
 
 
-def cap_broken(pace: Pace, start: ev.AgentStarted, finish: ev.AgentFinished) -> ev.PassEnded | None:
+def cap_broken(pace: Pace, need: Need | None, start: ev.AgentStarted, finish: ev.AgentFinished) -> ev.PassEnded | None:
     """Why the pass must stop, if this finish shows that its cap cannot be measured or cannot be held."""
     if pace.max_cost is None:
         return None
@@ -170,19 +264,26 @@ def cap_broken(pace: Pace, start: ev.AgentStarted, finish: ev.AgentFinished) -> 
     if start.most_usd is None:
         is_blind = finish.failure is None and finish.agent not in pace.priced
         return ev.PassEnded(cause="error", message=unpriced(finish.agent)) if is_blind else None
-    if (finish.cost_usd or 0) <= start.most_usd + 1e-9:
+    limit = start.reply_limit or (need.ceiling.limit if need and need.ceiling and need.ceiling.token_usd else None)
+    if limit and finish.usage and finish.usage.output > limit:
+        why = (
+            f"the server wrote {finish.usage.output} tokens where the limit was {limit}. Give the limit by the name "
+            "that it knows, such as --param max_completion_tokens=N."
+        )
+    elif (finish.cost_usd or 0) > start.most_usd + 1e-9:
+        why = (
+            f"the server billed {dollars(finish.cost_usd)} for a request that could cost {dollars(start.most_usd)} "
+            "at most. Give its real price as --price IN,OUT."
+        )
+    else:
         return None
-    return ev.PassEnded(
-        cause="error",
-        message=f"--max-cost cannot be held: the server billed {dollars(finish.cost_usd)} for a request that could "
-        f"cost {dollars(start.most_usd)} at most. If its price is higher, give --price IN,OUT. If it ignores "
-        "max_tokens, give the limit by the name that it knows, such as --param max_completion_tokens=N.",
-    )
+    return ev.PassEnded(cause="error", message=f"--max-cost cannot be held: {why}")
 
 
-def grace(pace: Pace) -> float:
+def grace(pace: Pace, *, is_attended: bool) -> float:
     """How long to wait, once interrupted, for replies that will be billed whether we take them or not."""
-    return min(max(GRACE[0], 2 * pace.slowest), GRACE[1])
+    seconds = min(max(GRACE[0], 2 * pace.slowest), GRACE[1]) if pace.slowest else GRACE[1]
+    return seconds if is_attended else min(seconds, UNATTENDED_GRACE)
 
 
 def is_put_off(pace: Pace, unit: str) -> bool:
@@ -197,7 +298,6 @@ def note_finish(
     if finish.failure in FATAL:
         return _cannot_go_on(finish, "cannot work")
     if finish.failure not in PASSING:
-        pace.has_reply = True
         if finish.unit == pace.troubled:
             pace.in_a_row = 0
         if finish.failure is None:

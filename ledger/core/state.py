@@ -16,7 +16,7 @@ from ledger.core.failures import FATAL, PASSING, USES_A_CHANCE
 from ledger.errors import SwarmError
 from ledger.methods import asking, pick
 from ledger.text.spelling import suggest
-from ledger.usage import Estimate
+from ledger.usage import Estimate, Usage
 
 Approval = Literal["not-needed", "pending", "user"]
 UnitState = Literal["valid", "invalid", "missing"]
@@ -166,6 +166,8 @@ class Run(Struct, kw_only=True):
     """The whole replies, by agent, who named the model, the model on record, and command or request."""
     unfinished: dict[int, Attempt] = {}
     """By the seq of their start."""
+    last_bills: dict[tuple[str, str | None], tuple[Usage, float]] = {}
+    """By agent and the model that was asked for: the latest usage whose cost is known, and that cost."""
     last_start: Attempt | None = None
     last_stop: ev.PassEnded | None = None
     last_stop_seq: int = 0

@@ -26,6 +26,8 @@ class Trial(Struct):
     """Of the last to finish. An issue that its reviewer failed has a coder's good reply before that."""
     first_replies: dict[str | None, str] = {}
     """By role."""
+    first_gate: str = ""
+    """How the first of a fanout's gates failed. That is no fault of the agent's."""
 
 
 def trial_of(wave: int) -> Trial:
@@ -55,6 +57,11 @@ def note_finish(trial: Trial, finish: ev.AgentFinished, reply: bytes, role: str 
         trial.first_replies[role] = "; ".join(filter(None, (why, quoted)))
 
 
+def note_failed_gate(trial: Trial, command: str, output: bytes) -> None:
+    said = " ".join(as_printed(output[-2000:]).split())[-300:]
+    trial.first_gate = trial.first_gate or f"the gate {command} failed" + (f', and said "{said}"' if said else "")
+
+
 def judge(trial: Trial, result: Result) -> ev.PassEnded | None:
     """Why the pass must stop, if the trial has failed."""
     if trial.passed:
@@ -63,6 +70,8 @@ def judge(trial: Trial, result: Result) -> ev.PassEnded | None:
     trial.passed = True in results
     if trial.passed or None in results or len(results) < FEWEST:
         return None
+    if trial.first_gate:
+        return ev.PassEnded(cause="error", message=f"none of the first {len(results)} units passed: {trial.first_gate}")
     who = f"{trial.agent}, as the {trial.role}," if trial.role else trial.agent
     message = f"{who} failed for each of the first {len(results)} units: {trial.first_replies[trial.role]}"
     return ev.PassEnded(cause="error", message=message)

@@ -18,7 +18,7 @@ from ledger.agents.protocol import Agent, Outcome, Priced, Request
 from ledger.agents.redaction import hidden_in
 from ledger.contracts.secrets import reply_warnings
 from ledger.core import pacing, trial
-from ledger.core.estimate import Ceiling
+from ledger.core.failures import PASSING
 from ledger.core.state import Run
 from ledger.errors import Interrupted, SwarmError
 from ledger.flows.jobs import Job, JobPool, Steps, outside_lock, until_others_move
@@ -74,6 +74,7 @@ class Driver(Generic[R]):
         self.hidden: Sequence[str] = ()
         """Values to remove from all that agents and commands give back, longest first."""
         self._agents, self._commands = agents, ProcessRunner()
+        self._servers: dict[Agent, Priced] = {agent: agent for agent in agents if isinstance(agent, Priced)}
         self._halted = threading.Event()
         self._interrupts: list[None] = []
         """One for each time that the caller's thread was interrupted."""
@@ -113,13 +114,20 @@ class Driver(Generic[R]):
     def _halt_on_error(self, message: str) -> None:
         self.halt(ev.PassEnded(cause="error", message=message))
 
-    def quote(self, agent: Agent, request: Request) -> Ceiling | None:
-        """The most that the request can cost. None with no cap, or for an agent that cannot tell."""
-        if self.pace.max_cost is None or not isinstance(agent, Priced):
+    def quote(self, agent: Agent, request: Request) -> pacing.Need | None:
+        """None for an agent that is no server."""
+        if agent not in self._servers:
             return None
-        return agent.ceiling(request)
+        server, model = self._servers[agent], agent.choice
+        starts = frozenset(hash((model, request.images, request.prompt[:end])) for end in request.shared)
+        return pacing.Need(model, None if self.pace.max_cost is None else server.ceiling(request), starts)
 
-    def turn(self, unit: str, quoted: Ceiling | None = None) -> Steps[bool]:
+    def _note_bill(self, agent: Agent, run: Run) -> None:
+        """The latest on record, so that a pass which goes on knows the server's price from its first request."""
+        if agent in self._servers and (bill := run.last_bills.get((agent.choice.name, agent.choice.model))):
+            pacing.note_markup(self.pace, agent.choice, self._servers[agent].markup(*bill))
+
+    def turn(self, unit: str, quoted: pacing.Need | None = None) -> Steps[bool]:
         """Wait until the unit's agent may start, with room for its `quote`. False if it may not, in this pass."""
         while not (self.pace.stop or trial.admit(self._trial, unit, self._trial_result)) and (
             yield from until_others_move()
@@ -158,7 +166,8 @@ class Driver(Generic[R]):
         """
         into = into or self.recorder
         environment, choice, keep = self.environment(unit) | request.env, agent.choice, into.batch().blobs.keeper(unit)
-        limit, most = pacing.allowance(self.pace, self.run, self.quote(agent, request))
+        allowed = pacing.allowance(self.pace, self.run, need := self.quote(agent, request))
+        limit, most = allowed.limit, allowed.most_usd
         request = msgspec.structs.replace(request, env=environment, timeout=self.options.timeout, reply_limit=limit)
         started = ev.AgentStarted(
             unit=unit,
@@ -174,15 +183,17 @@ class Driver(Generic[R]):
             most_usd=most,
         )
         seq, began = into.batch().add(started).seq, time.monotonic()
-        reserved = most or 0
-        self.pace.running, self.pace.reserved = self.pace.running + 1, self.pace.reserved + reserved
+        first, served_at = pacing.note_start(self.pace, need, allowed, began), None
         try:
             outcome = yield from outside_lock(partial(self._ask, agent, request, unit, seq, into))
+            served_at = None if outcome.failure in PASSING else time.monotonic()
         finally:
-            self.pace.running, self.pace.reserved = self.pace.running - 1, self.pace.reserved - reserved
-        text, keep = encode(outcome.text), into.batch().blobs.keeper(unit)
+            pacing.note_end(self.pace, need, allowed, first, served_at)
+        finished, text, keep = into.unrecorded[seq], encode(outcome.text), into.batch().blobs.keeper(unit)
+        if cut := pacing.cut_by_cap(allowed, finished):  # Without its text, in which a whole answer would count.
+            finished, text = msgspec.structs.replace(finished, failure="interrupted", message=cut.message), b""
         raw = keep(outcome.raw) if self.run.KEEPS_RAW_OUTPUT else None
-        finished = msgspec.structs.replace(into.unrecorded[seq], text=keep(text), raw=raw)
+        finished = msgspec.structs.replace(finished, text=keep(text), raw=raw)
         into.batch().add(finished)
         in_pass = finished
         if into is not self.recorder:
@@ -191,8 +202,9 @@ class Driver(Generic[R]):
         if len(self.warnings) < _MOST_WARNINGS:
             self.warnings += reply_warnings(self.run.id, [(unit, text)])
         self._note_outcome(in_pass, outcome.retry_after, began)
-        if broken := pacing.cap_broken(self.pace, started, in_pass):
-            self.halt(broken)
+        self._note_bill(agent, into.run)
+        if stop := pacing.cap_broken(self.pace, need, started, in_pass) or cut:
+            self.halt(stop)
         return finished
 
     def _ask(self, agent: Agent, request: Request, unit: str, seq: int, into: Recorder[Run]) -> Outcome:
@@ -245,7 +257,9 @@ class Driver(Generic[R]):
 
     def record_gate(self, unit: str, command: str, outcome: Outcome) -> None:
         code = None if outcome.failure == "timeout" else 127 if outcome.exit_code is None else outcome.exit_code
-        output = self.batch.blobs.keeper(unit)(outcome.raw or encode(outcome.message))
+        output = self.batch.blobs.keeper(unit)(printed := outcome.raw or encode(outcome.message))
+        if code != 0 and self.run.kind == "fanout":
+            trial.note_failed_gate(self._trial, command, printed)
         self.batch.add(
             ev.GateRan(unit=unit, command=command, exit_code=code, elapsed_ms=outcome.elapsed_ms, output=output)
         )
@@ -259,6 +273,8 @@ class Driver(Generic[R]):
         """Run the jobs, and record how the pass ended. The other two are the kind's rules."""
         show = self.options.progress or NotebookDisplay()
         self._trial_result = partial(trial_result, self.run)
+        for agent, recorder in itertools.product(self._servers, self._recorders):
+            self._note_bill(agent, recorder.run)
         raised = supervise(partial(self._pass, jobs, standing), show, partial(self._interrupts.append, None))
         self.interrupted = isinstance(raised, KeyboardInterrupt)
         if raised and not self.interrupted:
@@ -328,14 +344,16 @@ class Driver(Generic[R]):
 
     def _stop_if_told(self) -> None:
         """A server bills a reply whether we wait for it or not, so those get some time, unless we are told twice."""
-        if not (self._interrupts or (self.options.stop and self.options.stop.is_set())):
+        is_told = bool(self.options.stop and self.options.stop.is_set())
+        if not (self._interrupts or is_told):
             return
         self.halt(_INTERRUPTED)
-        programs = [agent for agent in self._agents if not isinstance(agent, Priced)]
+        programs = [agent for agent in self._agents if agent not in self._servers]
         if self._grace_ends is None:
-            self._grace_ends = time.monotonic() + (seconds := pacing.grace(self.pace))
-            if self.pace.running and len(programs) < len(self._agents):
-                self._notes.append(f"Waiting up to {seconds:.0f} s for replies that are paid for. Ctrl-C drops them.")
+            self._grace_ends = time.monotonic() + (seconds := pacing.grace(self.pace, is_attended=not is_told))
+            if any(self.pace.asking.values()):
+                way_out = "" if is_told else " A second Ctrl-C drops them."
+                self._notes.append(f"Waiting up to {seconds:.0f} s for replies that are paid for.{way_out}")
         is_over = len(self._interrupts) > 1 or time.monotonic() >= self._grace_ends
         self._stop_agents(self._agents if is_over else programs)
 

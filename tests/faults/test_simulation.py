@@ -103,6 +103,7 @@ MODEL = "gpt-5.2"
 SERVED = {
     "panel": (f"run {PANEL} --n 8 --wave {WAVE}", 8),
     "study": (f"run {PANEL} --n 3 --repeat 2 --wave {WAVE}", 6),
+    "dear": (f"run {PANEL} --n 8 --wave {WAVE}", 8),
     "chain": ("chain served Go --file chains.json", 4),
 }
 ENDINGS = ["whole"] * 7 + ["endless", "error", "half", "dropped", "gateway", "rate-limit", "overloaded"]
@@ -112,7 +113,9 @@ STATEMENTS = ["tokens"] * 3 + ["none", "zero", "cost", "total cost", "upstream c
 class Provider:
     """A server's script that keeps books of its own: what it billed, and how many whole answers it sold."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, markup):
+        self.markup, self.is_brief = markup, False
+        """How many times the list's price it bills, and whether its next replies are short and whole."""
         self.seed, self.billed, self.asked, self.sold = seed, 0.0, 0, 0
         self.command, self.pid, self.cut, self.lock = None, None, None, threading.Lock()
         listed = genai_prices.calc_price(genai_prices.Usage(input_tokens=0), MODEL, provider_id="openai")
@@ -132,16 +135,18 @@ class Provider:
 
     def reply(self, sent, draw):
         ending, tier = draw.choice(ENDINGS), draw.choice([*self.tiers, "priority"])
+        ending, tier = "whole" if self.is_brief else ending, "priority" if self.markup > 1 else tier
         if ending in ("rate-limit", "overloaded"):
             return error(429 if ending == "rate-limit" else 503)
         limit = sent.body.get("max_tokens", 128_000)
         output = limit if ending == "endless" else min(limit, draw.choice([60, 900, limit, limit]))
-        statement = draw.choice(STATEMENTS)
+        output = 60 if self.is_brief else output
+        statement = draw.choice(STATEMENTS[-3:] if self.markup > 1 else STATEMENTS)
         if statement in ("none", "zero") or ending in ("dropped", "gateway"):  # What is not stated is the worst.
             tier, output = "priority", limit
         said = Said(valid(sent), input=len(sent.text.encode()), output=output, reasoning=max(output - 60, 0))
         cost = float(self.tiers[tier].input_mtok * said.input + self.tiers[tier].output_mtok * output) / 1e6
-        self.billed += cost
+        self.billed += (cost := cost * self.markup)
         if ending in ("dropped", "gateway"):
             return Raw(0) if ending == "dropped" else error(504)
         if ending == "whole":
@@ -175,6 +180,24 @@ def whole_replies_on_record(project):
     return sum(not finish["failure"] for finish in finishes)
 
 
+def interrupt_the_first_request(project, line, provider, server):
+    """Its brief begins with a long context, for which the others wait. None of them may follow the Ctrl-C."""
+    project.write("pitch.md", "Coffee comes to your door.\n" * 100)
+    project.write("buyer.md", "{{context.pitch}}You are {{unit.id}}, aged {{card.age}}. Write {{answer.path}}\n")
+
+    def script(sent):
+        if not server.sent[1:]:
+            until(lambda: provider.pid)
+            os.kill(provider.pid, signal.SIGINT)
+            until(lambda: "Waiting up to 60 s" in printed(project).read_text("utf-8"))
+        return provider(sent)
+
+    server.script, provider.is_brief = script, True
+    give(project, line, None, None, partial(setattr, provider, "pid"))
+    assert (len(server.sent), whole_replies_on_record(project)) == (1, 1)
+    server.script, provider.is_brief = provider, False
+
+
 @linux_only
 @pytest.mark.parametrize("seed", range(30 if STRESS else 1))
 @pytest.mark.parametrize("kind", SERVED)
@@ -182,13 +205,17 @@ def test_a_server_never_bills_more_than_the_cap_and_sells_no_answer_twice(projec
     """Only a kill or a full disk can lose a reply, and only one that is in flight at that moment."""
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setattr(pacing, "PAUSES", (0.01,) * len(pacing.PAUSES))
-    monkeypatch.setattr(pacing, "GRACE", (60.0, 60.0))
     steps = [{"agent": "writer", "prompt": f'$INPUT {{"id": "S{number}"}}'} for number in range(4)]
     project.write("chains.json", {"agents": {"writer": {"tools": ""}}, "chains": {"served": {"steps": steps}}})
-    (line, units), draw, provider = SERVED[kind], random.Random(f"{kind} {seed}"), Provider(seed)
+    (line, units), draw = SERVED[kind], random.Random(f"{kind} {seed}")
+    provider = Provider(seed, markup=3 if kind == "dear" else 1)
     cap, lost = 0.1, 0
     with MockEndpoint(provider) as server:
         line += f" --agent openai --model {MODEL} --base-url {server.url} --key-env DUMMY"
+        if kind == "dear":
+            monkeypatch.setenv("DUMMY", "dummy-key-of-the-first-command")
+            interrupt_the_first_request(project, line, provider, server)
+        monkeypatch.setattr(pacing, "GRACE", (60.0, 60.0))
         for number in range(200):
             provider.command, provider.pid, provider.cut = f"dummy-key-of-command-{number}", None, None
             monkeypatch.setenv("DUMMY", provider.command)

@@ -13,10 +13,10 @@ from msgspec.structs import replace
 
 from ledger.agents.endpoints import prices
 from ledger.agents.endpoints.address import address_of
-from ledger.agents.endpoints.caching import WRITE_FACTOR, Warming
+from ledger.agents.endpoints.caching import WRITE_FACTOR
 from ledger.agents.endpoints.cuts import Cuts
 from ledger.agents.endpoints.dialect import Body, Dialect
-from ledger.agents.endpoints.outcomes import Judged, judge
+from ledger.agents.endpoints.outcomes import Judged, about_limit, judge
 from ledger.agents.excerpts import excerpt
 from ledger.agents.failures import shorten
 from ledger.agents.protocol import Agent, AgentChoice, EndpointOptions, Outcome, Request
@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 _MAY_MEAN_A_FIELD = (400, 422, 501)
 _LONGEST_MODEL_NAME = 200
 _LONGER_THAN_A_WORD = 20
+_LOWEST_LIMIT, _LOWEST_KEPT = 256, 1024
+"""Tokens of a reply. One long prompt that leaves little of the context must not cut off the replies to all others."""
 _NEVER_SENT = 0
 _NOT_BILLED = (_NEVER_SENT, 500, 501, 503, 529)
 """Besides a refusal's status. After a gateway's 502 or 504 the model may have gone on writing."""
@@ -69,7 +71,11 @@ class EndpointAgent:
         self._mark = dialect.cache_mark(choice.model)
         self._connection: Connections | None = None
         self._stopped = False
-        self._lock, self._warming, self._cuts = threading.Lock(), Warming(), Cuts()
+        self._lock, self._cuts = threading.Lock(), Cuts()
+        usual = dialect.parameters(address.host, {"max_tokens": 1})
+        self._limit_field = next(name for name in (*self._parameters, *usual) if name in dialect.LIMIT_FIELDS)
+        self._longest: int | None = None
+        """The limit that the server took, once it has refused a higher one of ours."""
 
     @cached_property
     def _tariff(self) -> prices.Tariff | None:
@@ -102,7 +108,7 @@ class EndpointAgent:
     @cached_property
     def _limit(self) -> int | None:
         """Of a reply, in tokens, where the user set one."""
-        limits = (self._given.get(name) for name in ("max_tokens", "max_completion_tokens"))
+        limits = (self._given.get(name) for name in self._dialect.LIMIT_FIELDS)
         return next((limit for limit in limits if type(limit) is int and limit > 0), None)
 
     @cached_property
@@ -126,11 +132,11 @@ class EndpointAgent:
         tokens = estimate.most_prompt_tokens(size, len(request.images))
         each_in, each_out = self._tariff.dearest(tokens, self._tier)
         expected = request.reply_tokens or estimate.FREE_REPLY_TOKENS
-        return estimate.Ceiling(tokens * each_in, each_out, self._limit, expected)
+        return estimate.Ceiling(tokens * each_in, each_out, self._limit, expected, self._longest)
 
-    def ask(self, request: Request) -> Outcome:
-        self.check(request)
-        return self._warming.in_turn(request, self._ask)
+    def markup(self, usage: Usage, cost_usd: float) -> float:
+        ours = self._tariff.most(usage, self._tier) if self._tariff else 0
+        return cost_usd / ours if ours else 1
 
     def stop(self) -> None:
         with self._lock:
@@ -150,8 +156,9 @@ class EndpointAgent:
                     self._connection.stop()
             return self._connection
 
-    def _ask(self, request: Request) -> Outcome:
+    def ask(self, request: Request) -> Outcome:
         """An error may mean the schema or the cache's mark, whatever its words: each is left out in turn."""
+        self.check(request)
         began, note, refusal = time.monotonic(), "", ""
         schema = None if self._takes_schema is False else self._schema_value(request)
         mark = {} if self._takes_mark is False else self._mark
@@ -160,7 +167,7 @@ class EndpointAgent:
         schemas = [schema, None] if schema and not self._takes_schema else [schema]
         for held, used in product(schemas, [mark, {}] if marks and not self._takes_mark else [mark]):
             status, raw, judged = self._send(request, held, used)
-            if status not in _MAY_MEAN_A_FIELD or judged.failure != "error" or judged.usage or judged.cost_usd:
+            if not _is_refusal(status, judged):
                 break
             refusal = judged.message.strip()
         with self._lock:
@@ -199,15 +206,44 @@ class EndpointAgent:
         return ours | theirs if isinstance(theirs, dict) and ours.keys().isdisjoint(theirs) else None
 
     def _send(self, request: Request, held: Body | None, mark: Body) -> tuple[int | None, bytes, Judged]:
+        """A limit of ours that the server refuses is sent again, under its other name or lower, and then kept so."""
+        given = {"model": self._model, **self._dialect.messages(request, mark), **self._parameters}
+        limit = request.reply_limit or next((given[name] for name in self._dialect.LIMIT_FIELDS if name in given), None)
+        body = {name: value for name, value in given.items() if value is not None}
+        body = {name: value for name, value in body.items() if name not in self._dialect.LIMIT_FIELDS}
+        if held:
+            body[self._dialect.SCHEMA_FIELD] = held
+        asked = request if held else replace(request, schema=None)
+        if limit is None:
+            return self._post(body, asked)
+        field, limit = first = self._limit_field, min(limit, self._longest or limit)
+        others = [name for name in self._dialect.LIMIT_FIELDS if name != field]
+        while True:
+            status, raw, judged = self._post(body | {field: limit}, asked)
+            wrong = about_limit(judged.message, field, limit) if _is_refusal(status, judged) else None
+            if wrong == "name" and others and not self._limit:
+                field = others.pop()
+            elif wrong == "size" and limit > _LOWEST_LIMIT and not self._limit:
+                limit = 1 << (limit - 1).bit_length() - 1  # The power of two below it.
+            else:
+                break
+        if wrong == "name" and others:
+            give = "--max-tokens N" if others[0] == "max_tokens" else f"--param {others[0]}=N"
+            judged = replace(judged, failure="model", message=f"{judged.message} Give the limit as {give} instead.")
+        elif wrong == "name":
+            told = "It takes no limit on a reply, which --max-tokens and --max-cost need."
+            judged = replace(judged, failure="model", message=f"{judged.message} {told}")
+        elif wrong == "size" and self._limit:
+            judged = replace(judged, failure="model", message=f"{judged.message} Give a lower --max-tokens.")
+        elif not wrong and (judged.reply or _is_refusal(status, judged)) and (field, limit) != first:
+            self._limit_field = field
+            self._longest = max(limit, _LOWEST_KEPT) if limit < first[1] else self._longest
+        return status, raw, judged
+
+    def _post(self, body: Body, request: Request) -> tuple[int | None, bytes, Judged]:
         """The status, if a response came; its body; and what it means."""
         from ledger.agents.endpoints.connection import NoResponse
 
-        given = {"model": self._model, **self._dialect.messages(request, mark), **self._parameters}
-        body = {name: value for name, value in given.items() if value is not None}
-        if request.reply_limit:
-            body |= self._dialect.parameters(self._address.host, {"max_tokens": request.reply_limit})
-        if held:
-            body[self._dialect.SCHEMA_FIELD] = held
         try:
             response = (self._connection or self._connected()).post(encode(body), request.timeout)
         except NoResponse as none:
@@ -215,8 +251,7 @@ class EndpointAgent:
             return None if none.sent else _NEVER_SENT, b"", Judged(failure=none.failure, message=f"{where}{none}")
         for secret in self._keys:  # A server may echo it.
             response.body = response.body.replace(secret.encode(), MARK.encode())
-        asked = request if held else replace(request, schema=None)
-        return response.status, response.body, judge(response, asked, self._dialect, self._address, self._cuts)
+        return response.status, response.body, judge(response, request, self._dialect, self._address, self._cuts)
 
     def _cost(self, judged: Judged, status: int | None) -> float | None:
         """What the server states, or else its tokens at our price. None where it may have billed, and does not say."""
@@ -225,6 +260,11 @@ class EndpointAgent:
         if judged.usage:
             return self._tariff.cost(judged.usage, judged.tier or self._tier)
         return 0.0 if status is not None and (status in _NOT_BILLED or 300 <= status < 500) else None
+
+
+def _is_refusal(status: int | None, judged: Judged) -> bool:
+    """Whether a field of the request may be at fault, and nothing was billed."""
+    return status in _MAY_MEAN_A_FIELD and judged.failure == "error" and not (judged.usage or judged.cost_usd)
 
 
 def _size(request: Request) -> int:

@@ -17,6 +17,7 @@ URL_VARIABLE = "ANTHROPIC_BASE_URL"
 DEFAULT_URL = "https://api.anthropic.com"
 PATH = "/v1/messages"
 SCHEMA_FIELD = "output_config"
+LIMIT_FIELDS = ("max_tokens",)
 
 VERSION = "2023-06-01"
 """The later one refuses a temperature, and servers that copy the protocol know this one."""

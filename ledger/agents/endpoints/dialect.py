@@ -35,6 +35,8 @@ class Dialect(Protocol):
     DEFAULT_URL: str
     PATH: str
     SCHEMA_FIELD: str
+    LIMIT_FIELDS: tuple[str, ...]
+    """The names by which its servers know the most tokens of a reply."""
 
     def headers(self, variable: str, key: str) -> dict[str, str]:
         """`key` is empty if no variable holds one."""

@@ -15,6 +15,7 @@ URL_VARIABLE = "OPENAI_BASE_URL"
 DEFAULT_URL = "https://api.openai.com/v1"
 PATH = "/chat/completions"
 SCHEMA_FIELD = "response_format"
+LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 
 _NEWER_TOKEN_CAP = ("api.openai.com", ".openai.azure.com")
 """Hosts whose reasoning models refuse `max_tokens`. Some other servers know no other name."""

@@ -49,6 +49,9 @@ def endpoint_options(
     given |= dict(params or {})
     if "max_tokens" in given and "max_completion_tokens" in given:
         raise SwarmError("The longest reply is given twice. Keep --max-tokens or --param max_completion_tokens.")
+    for name in ("max_tokens", "max_completion_tokens"):
+        if given.get(name) is not None and type(given[name]) is not int:
+            raise SwarmError(f"--param {name} must be an integer, with no point or quotes, such as {name}=500.")
     found = EndpointOptions(base_url, key_env, _as_json(given), None if price is None else _price(price))
     return None if found == EndpointOptions() else found
 

@@ -3,7 +3,7 @@
 import json
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import asdict, replace
 
@@ -26,6 +26,8 @@ _SETTINGS = r"thinking|effort|temperature|top_[pk]"
 _UNFIT = r"not (?:be )?support|unsupported|deprecated"
 _UNFIT_SETTING = rf"(?:{_SETTINGS})[^,;]{{0,40}}(?:{_UNFIT})|(?:{_UNFIT})[^.,;]{{0,30}}(?:{_SETTINGS})"
 """Every request has the same settings, so none can work."""
+_UNKNOWN = r"unrecognized|unknown|unsupported|not (?:supported|permitted)"
+_TOO_HIGH = r"too (?:large|high|big)|less than|at most|range|between|exceed|above|<=|\d > \d"
 
 
 class Judged(Stated, frozen=True, kw_only=True):
@@ -36,6 +38,20 @@ class Judged(Stated, frozen=True, kw_only=True):
     retry_after: float | None = None
 
 
+def about_limit(words: str, field: str, limit: int) -> Literal["name", "size"] | None:
+    """What a refusal finds wrong with the limit on the reply, which was sent as `field`."""
+    words = words[:1000].lower()
+    if re.search(
+        rf"(?:{_UNKNOWN})[^.,;]{{0,30}}{field}|{field}\W+(?:is )?(?:{_UNKNOWN})|use \W?(?!{field})max_", words
+    ):
+        return "name"
+    if re.search(rf"max_\w*tokens[^.]{{0,60}}(?:{_TOO_HIGH})", words):
+        return "size"
+    return (
+        "size" if re.search(r"context (?:length|limit|window)", words) and re.search(rf"\b{limit}\b", words) else None
+    )
+
+
 def judge(response: "Response", request: Request, dialect: Dialect, address: Address, cuts: Cuts) -> Judged:
     """`request.schema` is the one that was sent, if any. What the server states of the bill holds however it ended."""
     try:
@@ -44,9 +60,14 @@ def judge(response: "Response", request: Request, dialect: Dialect, address: Add
         body = None
     stated = dialect.stated(body) if isinstance(body, dict) else Stated()
     judged = replace(_meaning(response, body, request, dialect, address), **asdict(stated))
-    if not (judged.reply and stated.usage) or judged.failure in PASSING:
+    if not ((reply := judged.reply) and stated.usage):
         return judged
-    by_ollama = judged.reply.by_ollama or _OLLAMAS_PORT in address.url
+    wrote = reply.text or reply.reasoning or judged.failure == "cut-off"
+    if wrote and not (stated.usage.input and stated.usage.output):  # The server does not count that side.
+        judged = replace(judged, usage=None)
+    if judged.failure in PASSING:
+        return judged
+    by_ollama = reply.by_ollama or _OLLAMAS_PORT in address.url
     if cut := cuts.found(f"{request.system or ''}{request.prompt}", stated.usage.input, by_ollama=by_ollama):
         return replace(judged, text="", failure="error", message=cut)  # Without its text, which would be counted.
     return judged
@@ -77,8 +98,11 @@ def _reply(reply: Reply, request: Request) -> Judged:
         return Judged(reply=reply, text=reply.text, failure="cut-off", message=why)
     ending = ", ".join(filter(None, (reply.stop_reason or "no reason is given", reply.cause.removesuffix("."))))
     if failure == "cut-off":
+        how = (
+            f"--max-cost set a limit of {request.reply_limit} tokens. Give a higher" if request.reply_limit else "Raise"
+        )
         message = (
-            f"The reply was cut off ({ending}). Raise --max-tokens, and name the run so that its answers "
+            f"The reply was cut off ({ending}). {how} --max-tokens, and name the run so that its answers "
             "are kept; or raise the server's context length."
         )
     elif failure == "refused":
@@ -123,8 +147,6 @@ def _error(response: "Response", body: object, request: Request, address: Addres
         advice = address.key_advice
     elif response.status == 404:
         advice = f"Check --model, and the address: {address.shown}"
-    elif re.search(r"use \W?max_completion_tokens", words[:1000], re.IGNORECASE):
-        advice = "In place of --max-tokens, give --param max_completion_tokens=N."
     elif failure == "error" and response.status == 400 and re.search(_UNFIT_SETTING, words[:1000], re.IGNORECASE):
         failure, advice = "model", "Change that setting, or choose a model that takes it."
     message = f"HTTP {response.status}{_status_in(response, body)}: {words.strip().removesuffix('.')}. {advice}"

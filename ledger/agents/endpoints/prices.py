@@ -29,10 +29,18 @@ class Tariff(Struct, frozen=True):
         return self.tiers.get(tier or "", self).at(usage.input).of(usage)
 
     def dearest(self, most_input_tokens: int, tier: str | None) -> tuple[float, float]:
-        """US dollars for a token in and a token out, at worst. With no tier asked for, the account may choose any."""
-        tariffs = (self, *self.tiers.values()) if tier in (None, "auto") else (self, self.tiers.get(tier or "", self))
+        """US dollars for a token in and a token out, at worst."""
+        tariffs = self._possible(tier)
         prices = [price for one in tariffs for price in one.prices[: bisect_left(one.steps, most_input_tokens) + 1]]
         return max(max(p.input, p.cached, p.cache_written) for p in prices) / 1e6, max(p.output for p in prices) / 1e6
+
+    def most(self, usage: Usage, tier: str | None) -> float:
+        """The cost in the dearest tier that may have served it."""
+        return max(one.at(usage.input).of(usage) for one in self._possible(tier))
+
+    def _possible(self, tier: str | None) -> tuple["Tariff", ...]:
+        """With no tier asked for, the account may choose any."""
+        return (self, *self.tiers.values()) if tier in (None, "auto") else (self, self.tiers.get(tier or "", self))
 
     def at(self, input_tokens: int) -> Price:
         return self.prices[bisect_left(self.steps, input_tokens)]

@@ -215,14 +215,15 @@ def write_briefs(opened: WritableRun[Swarm], wave: int) -> None:
 
 def answer_unit(driver: Driver[Any], into: Recorder[Swarm], requests: Requests, id: str) -> Job:
     run, root = into.run, into.opened.root
-    while decide.chances_left(run, id):
-        quoted = None if driver.pace.max_cost is None else driver.quote(requests.agent, requests.next_of(id))
-        if not (yield from driver.turn(into.prefix + id, quoted)):
+    while planned := decide.next_for_unit(run, id):
+        request = requests.of(id, planned.note)
+        if not (yield from driver.turn(into.prefix + id, driver.quote(requests.agent, request))):
             return
         take_in(root, run, into.batch(), [id])
         if (move := decide.next_for_unit(run, id)) is None:
             return
-        finish = yield from driver.ask(requests.agent, requests.of(id, move.note), id, note=move.note, into=into)
+        request = request if move == planned else requests.of(id, move.note)
+        finish = yield from driver.ask(requests.agent, request, id, note=move.note, into=into)
         take_in(root, run, into.batch(), [id])
         if ruling := take_agents_reply(run, finish, into.batch().blobs.keeper(id)):
             into.batch().add(ruling.event)

@@ -154,6 +154,8 @@ def test_the_same_command_goes_on_with_its_run_and_another_temperature_does_not(
         ("--param a=1 --param a=2", "given twice"),
         ("--param temperature=1 --temperature 1", "given twice"),
         ("--max-tokens 20 --param max_completion_tokens=50", "given twice"),
+        ("--param max_tokens=500.0", "must be an integer"),
+        ("--param 'max_completion_tokens=\"500\"'", "must be an integer"),
         ("--param stream=true", 'cannot set "stream"'),
         ("--temperature nan", "--temperature takes"),
         ("--max-tokens 0", "--max-tokens must be"),

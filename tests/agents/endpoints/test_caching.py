@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from ledger.agents.endpoints import caching
+from ledger.core import pacing
 from tests.support.mock_endpoint import Raw, Said, completion, error, valid
 from tests.support.project import FILES, PANEL
 
@@ -122,6 +122,13 @@ def test_a_first_request_that_is_turned_away_leaves_the_cache_to_one_other(statu
     assert provider.pitches("written") == 1
 
 
+def test_a_pause_holds_back_those_that_wait_for_the_first_writer(provider, run, server, project):
+    server.script = lambda sent: provider(sent) if server.sent[2:] else error(429, Retry_After=0.05)
+    ran = run(f"{PANEL} --n 6")
+    kinds = [event["type"] for event in project.events(ran["run"]) if event["type"].startswith("Agent")]
+    assert kinds[:6] == ["AgentStarted", "AgentFinished"] * 3
+
+
 def test_a_start_that_may_have_expired_is_written_by_one_request_again(provider, panel, server, monkeypatch):
-    monkeypatch.setattr(caching, "KEPT_SECONDS", 0)
+    monkeypatch.setattr(pacing, "KEPT_SECONDS", 0)
     assert (panel(n=4, agent="anthropic")["status"], server.most_at_once) == ("complete", 1)

@@ -136,7 +136,6 @@ def test_a_response_in_gzip_is_read_within_the_limit_and_an_echoed_key_is_remove
     [
         (Raw(200, b"<html>Welcome</html>", {"Content-Type": "text/html"}), "it is a web page. Check --base-url."),
         (Raw(200, {"error": {"code": 402, "message": "Provider error"}}), "HTTP 200, with error 402: Provider error."),
-        (error(400, "No 'max_tokens'. Use 'max_completion_tokens' instead."), "--param max_completion_tokens=N"),
     ],
 )
 def test_a_failure_says_what_to_mend(reply, said, ask):
