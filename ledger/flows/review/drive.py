@@ -161,6 +161,11 @@ def one_pass(driver: Driver[Review], team: Team, handovers: Handovers, ids: Coll
     for id, case in run.issues.items():
         if case.accepted and (why := lapse(run, case, partial(git.contains, driver.opened.root))):
             driver.warn(f"Issue {id} {why}.")
+            if case.pull_request and "pull-request" not in case.handed:
+                driver.warn(
+                    f"{case.pull_request} still says that issue {id} is approved. "
+                    "To correct its text, give the same swarm review command with --pr."
+                )
         if not case.accepted and decide.handovers(case, ["pull-request"]):
             driver.warn(
                 f"Issue {id} is {case.outcome}, and {case.pull_request} still says that it is approved. "
