@@ -63,6 +63,7 @@ def _lines(done: Erased) -> Iterator[str]:
 @click.option("--item", metavar="ID", help="Erase this item of a jury, and what the jurors said of it.")
 @click.option("--rater", metavar="NAME", help="Erase this person's answers from each calibration.")
 @click.option("--human-file", is_flag=True, help="Erase the files that calibrate took in, and keep their answers.")
+@click.option("--keep", metavar="RUN", multiple=True, help="This other run has somebody else. Leave it as it is.")
 @click.option("--reason", metavar="TEXT", required=True, help="Why. It goes on record for good.")
 @click.option("--dry-run", is_flag=True, help="Show which runs, units and files would go. Erase nothing.")
 @sign_option("the decision")
@@ -78,5 +79,5 @@ def command(call: Call, run: str, **options: Any) -> int:
         done = error.result
     except KeyboardInterrupt:
         raise SwarmError("Interrupted, so the erasure may not be whole. Give the same command again.") from None
-    call.show(done, _lines(done))
+    call.show(done, _lines(done), done.warnings)
     return 1 if done.status == "incomplete" else 0

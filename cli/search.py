@@ -13,10 +13,10 @@ _MOST_READ = 1 << 20
 
 
 def _lines(done: Searched) -> Iterator[str]:
-    found = count(len(done.places), "place") if done.places else "not found"
+    found = count(len(done.places), "place") if done.places else "not found in those"
     yield f"{count(done.ledgers, 'ledger')}, their files, and the project's reports and exports: {found}."
     yield from (place.message for place in done.places)
-    yield "Your own input files, git's history, and copies outside the project were not searched."
+    yield "No other file was searched: not your inputs and documents, git's history, or copies outside the project."
 
 
 @verb("search", "swarm search 'Zoë Müller' zoe@example.org", "swarm search - < leaked-key.txt")

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -27,6 +27,7 @@ from ledger.storage.open_run import open_run
 from ledger.storage.outputs import holding_outputs
 from ledger.storage.paths import PathLike, project_root
 from ledger.storage.remains import Remnant, changed_outputs, in_events, kept_drafts, remains
+from ledger.storage.sync_files import kept_aside, kept_since
 from ledger.storage.unfinished import Unfinished, add_unfinished, put_unfinished, read_unfinished
 from ledger.storage.writing import Folder
 from ledger.text.encoding import digest, encode
@@ -54,6 +55,7 @@ class Erased(Result, frozen=True, kw_only=True):
     """The user's files that an erased unit had changed or deleted, and that were saved first."""
     remains: tuple[Remnant, ...]
     """What keeps the erasure from being whole."""
+    warnings: tuple[str, ...]
     head: str
 
 
@@ -81,9 +83,14 @@ class _Job(Struct):
     """With the prints of what earlier commands erased of the same."""
     others: list[Unfinished]
     """The project's other unfinished erasures."""
+    kept: set[str]
+    """The runs of which the user said that they have somebody else."""
     traces: Traces
+    issue: str | None = None
+    """The unit, where it is one of a review."""
     done: dict[str, erasing.Done] = {}
     left: list[Remnant] = []
+    warnings: list[str] = []
 
     def asked_of(self, run: str) -> ev.Redacted:
         option = self.aim.option
@@ -94,7 +101,7 @@ class _Job(Struct):
         return {self.rater} if self.rater else set() if self.asked.context else set(self.aim.names.values())
 
 
-def _job(root: Path, own: list[str], asked: ev.Redacted, rater: str | None) -> _Job:
+def _job(root: Path, own: list[str], asked: ev.Redacted, rater: str | None, kept: set[str]) -> _Job:
     """`own` are the run that was named and its cells."""
     unnamed = rater and digest(encode(rater_named(rater)))[:4]
     given = {"unit": asked.unit, "item": asked.item, "context": asked.context, "rater": unnamed}
@@ -102,20 +109,29 @@ def _job(root: Path, own: list[str], asked: ev.Redacted, rater: str | None) -> _
     names, doubtful, prints = dict.fromkeys(own, name), list[str](), set[Print]()
     if option in ("unit", "item"):
         certain, doubtful = erasing.holders(root, own[-1], name, of_items=option == "item")
-        names |= certain
+        if doubtful and not certain:
+            raise SwarmError(
+                f"Run {own[-1]} has no {option} {name}. These have that id, in what may be another edition of its "
+                f"table: {first_few(doubtful, 5)}. If it is the same there, redact one of them."
+            )
+        names = certain if certain and own[-1] not in certain else names | certain  # Else it did not draw that row.
     elif rater:
-        names |= dict.fromkeys(erasing.rated_by(root, own, rater), name)
+        certain, doubtful = erasing.rated_by(root, own, rater)
+        names |= dict.fromkeys(certain, name)
     others = []
     for note in read_unfinished(root):
         there = {run: id for run, id in note.names.items() if os.path.lexists(root / layout.ledger_file(run))}
         if note.option == option and there.items() & names.items():
             names |= there
-            doubtful += note.doubtful
+            doubtful += [] if rater else note.doubtful
             prints |= note.prints
         elif there:
             others.append(note)
-    aim = Unfinished(option, names, [run for run in dict.fromkeys(doubtful) if run not in names], prints)
-    return _Job(root, asked, rater, aim, others, Traces())
+    if kept.intersection(own) or kept.issuperset(names):
+        raise SwarmError("--keep names the run that is to be erased from. Give it only for other runs.")
+    names = {run: id for run, id in names.items() if run not in kept}
+    doubtful = [run for run in dict.fromkeys(doubtful) if run not in names and run not in kept]
+    return _Job(root, asked, rater, Unfinished(option, names, doubtful, prints), others, kept, Traces())
 
 
 def _cause(error: Exception) -> str:
@@ -133,6 +149,7 @@ def _erase(job: _Job, who: ev.Actor, sign: PathLike | None) -> None:
         add_unfinished(root, replace(aim, prints=plan.traces.prints()))
 
     for run in job.aim.names:
+        aside = kept_aside(root, run)
         try:
             job.done[run] = erasing.erase(root, run, job.asked_of(run), job.rater, who, sign, note)
             job.traces.update(job.done[run].plan.traces)
@@ -142,6 +159,7 @@ def _erase(job: _Job, who: ev.Actor, sign: PathLike | None) -> None:
                 raise
             state = "is erased, but its files are not yet written anew" if run in job.done else "is not erased"
             job.left.append(Remnant(layout.ledger_file(run), f"Run {run} {state}. {_cause(error)}"))
+        job.warnings += kept_since(root, run, aside)
 
 
 def _remove(job: _Job, shown: list[Shown]) -> Iterator[str]:
@@ -159,22 +177,21 @@ def _not_erasable(job: _Job) -> Iterator[Remnant]:
     yield from (
         in_events(run, "Some of the same text", done.plan.hashed) for run, done in job.done.items() if done.plan.hashed
     )
-    if option not in ("unit", "item"):
-        return
     run, id = next(iter(names.items()))
-    if any(personal_ids("", "", [{"id": id}])):
+    if option in ("unit", "item") and any(personal_ids("", "", [{"id": id}])):
         yield Remnant(
             layout.ledger_file(run),
             f"The id looks like an email address or a phone number, and the hashes of {first_few(list(names), 5)} "
             "cover it. Only deleting those runs removes it.",
         )
     for other in job.aim.doubtful:
-        if erasing.has_row(job.root, other, id, of_items=option == "item"):
-            command = f"swarm redact {other} --{option} {shlex.quote(id)}"
+        if job.rater or erasing.has_row(job.root, other, id, of_items=option == "item"):
+            command = f"swarm redact {other} --{option} {'NAME' if job.rater else shlex.quote(id)}"
+            has = "a rater of that name, in another sheet" if job.rater else "that id, in what may be the same table"
             yield Remnant(
                 layout.ledger_file(other),
-                f"Run {other} has that id too, from a file that may be the same table. If it is the same there, "
-                f"erase it with: {command} --reason TEXT",
+                f"Run {other} has {has}. If it is the same, erase it with: {command} --reason TEXT. "
+                f"If it is not, add --keep {other} to this command.",
                 (command,),
             )
 
@@ -188,11 +205,11 @@ def _search(job: _Job, shown: list[Shown]) -> tuple[tuple[Remnant, ...], set[Pri
         seen.update(found := job.traces.prints_in(data))
         return bool(found)
 
-    found = remains(job.root, holds, "some of the same text", shown)
+    found = remains(job.root, holds, "some of the same text", shown, job.kept)
     runs = {Path(one.path).stem for one in found if one.path.startswith(f"{layout.LEDGERS}/")}
-    if not job.asked.context and erasing.forget_stock(job.root, runs, job.aim.names, job.traces):
+    if not job.asked.context and erasing.forget_stock(job.root, runs, job.aim.names, job.traces, job.issue):
         seen.clear()
-        found = remains(job.root, holds, "some of the same text", shown)
+        found = remains(job.root, holds, "some of the same text", shown, job.kept)
     return found, seen
 
 
@@ -201,6 +218,9 @@ def _finish(job: _Job, shown: list[Shown]) -> None:
     root, was_cut = job.root, bool(job.left)
     clear_scratch(root, job.aim.names)
     theirs = [one for one in shown if one.shows(job.aim.names) and job.aim.option != "human-file"]
+    if job.issue:  # Its number is in any text, such as another issue's pull request. These are still searched.
+        aside = {path for run in job.aim.names for path in kept_aside(root, run)}
+        theirs = [one for one in theirs if one.path not in aside]
     job.left += [*changed_outputs(root, theirs, job.names()), *kept_drafts(root, job.aim.names), *_not_erasable(job)]
     if not was_cut:
         told, (found, seen) = {one.path for one in job.left if not one.path.endswith(".db")}, _search(job, shown)
@@ -217,6 +237,7 @@ def redact(
     item: str | None = None,
     rater: str | None = None,
     human_file: bool = False,
+    keep: Sequence[str] = (),
     reason: str,
     sign: PathLike | None = None,
     dry_run: bool = False,
@@ -226,7 +247,8 @@ def redact(
     """Erase for good what `unit` said and its row, the text of `context`, or an `item` and what was said of it.
 
     Of a calibration it erases the answers of a `rater` or a `unit`, or with `human_file` only the files that held them.
-    A unit, an item or a rater goes from every run of the project that has the same one, and a study's from all cells.
+    A unit, an item or a rater goes from every run that certainly has the same one, and a study's from all cells.
+    A doubtful run is named. Those in `keep` have somebody else, and are neither erased from nor named.
     Who and why go on record. Earlier heads still hold, and the counts still replay. `dry_run` tells what would go.
 
     Raises NotErased if some of it is left. The same call then finishes it, or tells again what is left.
@@ -240,7 +262,12 @@ def redact(
     reason = stated(as_typed(reason))
     asked = ev.Redacted(unit=unit, context=context, item=item, reason=reason)
     root, who = project_root(directory), actor(by)
+    kept: set[str] = set()
+    for name in [keep] if isinstance(keep, str) else keep:
+        with open_run(root, name) as opened:
+            kept.update((opened.run.id, *opened.run.parts()))
     with open_run(root, run) as opened:
+        issue = unit if isinstance(opened.run.opening, ev.ReviewCreated) else None
         id, own = opened.run.id, [*opened.run.parts(), opened.run.id]
         if human_file or rater is not None:
             require_people(opened.run, rater)
@@ -248,7 +275,7 @@ def redact(
     with ExitStack() as locks:
         if not dry_run:
             locks.enter_context(holding_outputs(root))
-        job, shown = _job(root, own, asked, rater), shown_in(root)
+        job, shown = replace(_job(root, own, asked, rater, kept), issue=issue), shown_in(root)
         affected = [one for one in shown if one.shows(job.aim.names)]
         if dry_run:
             job.done = {one: erasing.plan_only(root, one, job.asked_of(one), rater) for one in job.aim.names}
@@ -259,7 +286,7 @@ def redact(
                 locks.enter_context(exclusive(root, one, f"Agents are at work on run {one}. Stop them or wait."))
             _erase(job, who, sign)
             removed = tuple(_remove(job, affected))
-            _finish(job, shown)
+            _finish(job, shown_in(root))  # Again, for the files that were just set aside.
     plans = {one: done.plan for one, done in job.done.items()}
     changed, human = [one for one, plan in plans.items() if plan.stand_ins], [plan.human for plan in plans.values()]
     result = Erased(
@@ -275,6 +302,7 @@ def redact(
         removed=removed,
         drafts=tuple(dict.fromkeys(path for done in job.done.values() for path in done.drafts)),
         remains=tuple(job.left),
+        warnings=tuple(job.warnings),
         head=erasing.head_of(root, id),
     )
     if result.status == "incomplete":

@@ -13,10 +13,9 @@ from ledger import layout
 from ledger.blobs import Digest, is_erased
 from ledger.core.erasure.decide import replaced_files
 from ledger.core.state import Run
-from ledger.core.swarm.state import Swarm
 from ledger.projections.status import tree
 from ledger.storage.answer_files import answer_units
-from ledger.storage.export_paths import format_of
+from ledger.storage.catalog import ledger_ids
 from ledger.storage.open_run import Log
 from ledger.storage.outputs import is_unchanged, outputs
 from ledger.storage.paths import own_folder
@@ -29,6 +28,9 @@ DRAFTS = f"{layout.STATE}/swarm/drafts"
 _DRAFT = re.compile(r"\.new-[0-9a-f]{16}")
 _SET_ASIDE = re.compile(rf"{re.escape(layout.REPORTS)}/([^/]+)/kept/")
 _SHEET = re.compile(rb"(?:\xef\xbb\xbf)?id[,;](?:rater[,;])?(?:card|item)_")
+_COLUMNS = re.compile(rb"\b(?:run|unit)\b.*[,;\t] ?\"?(?:answer|card|item)_")
+"""In the first line of an export, whichever other columns were deleted."""
+_RUN_RECORD = re.compile(rb'\{\s*"schemaVersion": 1,\s*"id": "[^"]*(-[0-9]{8}-[a-z0-9]{4})"')
 _RUN_ENDING = re.compile(rb"-[0-9]{8}-[a-z0-9]{4}")
 _NOT_ENTERED = (".git", ".venv", "node_modules")
 
@@ -36,7 +38,7 @@ _NOT_ENTERED = (".git", ".venv", "node_modules")
 def run_files(root: Path, run: Run) -> dict[str, bool]:
     """All that a sync can write again, each with whether somebody changed it. An answer file must be on record."""
     there = ((path, ours) for path, ours in tree(run, str(root), every_unit=True) if os.path.isfile(f"{root}/{path}"))
-    paths = {path: isinstance(run, Swarm) and is_changed(root, run, path, ours()) for path, ours in there}
+    paths = {path: is_changed(root, run, path, ours()) for path, ours in there}
     for unit in answer_units(run):
         path, known = layout.answer_file(run.id, unit.id), [name for name in (unit.file, unit.displaced) if name]
         if known and isinstance(found := read_answer(root / path), bytes) and found in map(run.blob, known):
@@ -76,15 +78,15 @@ def keep_drafts(root: Path, log: Log, run: str, goes: Callable[[Digest], bool], 
     return kept
 
 
-def _is_output(path: Path) -> bool:
+def _is_output(path: Path, start: bytes) -> bool:
     """Whether it starts as one of our pages, exports or sheets does."""
     from ledger.projections.pages.report import is_report
     from ledger.projections.rows import is_export
     from ledger.storage.dataset import is_dataset
 
-    start = start_of(path, 400)
-    has_rows = b"disclosure" in start[:20] and is_export(start_of(path, 16 << 20))
-    return has_rows or bool(_SHEET.match(start)) or is_report(start) or is_dataset(start)
+    is_whole = b"disclosure" in start[:20] and is_export(start_of(path, 16 << 20))
+    has_rows = is_whole or _COLUMNS.search(start.replace(b"\0", b"").partition(b"\n")[0])  # UTF-16 has zeros.
+    return bool(has_rows or _SHEET.match(start)) or is_report(start) or is_dataset(start)
 
 
 def _runs_named(path: Path) -> frozenset[str]:
@@ -97,7 +99,7 @@ def _runs_named(path: Path) -> frozenset[str]:
 
 
 class Shown(NamedTuple):
-    """A report, an export or a sheet in the project."""
+    """A report, an export, a sheet or a copy of a run's file in the project."""
 
     path: str
     endings: frozenset[str]
@@ -113,28 +115,40 @@ def _ending(run: str) -> str:
     return run[-len("-yyyymmdd-xxxx") :]
 
 
-def _candidates(root: Path) -> Iterator[str]:
+def _candidates(root: Path) -> Iterator[tuple[str, str | None]]:
+    """The project's files. One in a folder that `rebuild --to` wrote comes with the ending of that run's id."""
+    copies: dict[str, str | None] = {}
     for top, folders, names in os.walk(root):
         here = Path(top).relative_to(root).as_posix()
         passed = (*_NOT_ENTERED, *(("runs", "ledger", "drafts") if here == layout.RUNS.rpartition("/")[0] else ()))
         is_other = here != "." and os.path.isdir(Path(top, layout.LEDGERS))
         folders[:] = [] if is_other else sorted(name for name in folders if name not in passed)
+        record = _RUN_RECORD.match(start_of(Path(top, "run.json"), 400)) if here != "." else None
+        copies[top] = record[1].decode() if record else copies.get(os.path.dirname(top))
         for name in () if is_other else sorted(names):
-            if format_of(name) or name.startswith(".new-") or here.startswith(layout.REPORTS) or "." not in name:
-                yield f"{here}/{name}".removeprefix("./")
+            yield f"{here}/{name}".removeprefix("./"), copies[top]
 
 
 def shown_in(root: Path) -> list[Shown]:
-    """Those on record; and those that are known by their start, such as a renamed one or one of an earlier release."""
-    noted = outputs(root)
+    """Those on record; and those that are known by their start, whatever their name. Only the first can be ours.
+
+    Any other file that names a run near its start may be a command's saved output. It counts as showing no run, and so
+    is only searched.
+    """
+    noted, endings = outputs(root), {_ending(run).encode() for run in ledger_ids(root)}
     found = {one.path: Shown(one.path, frozenset(map(_ending, one.runs)), is_unchanged(root, one)) for one in noted}
-    for path in _candidates(root):
+    for path, copied in _candidates(root):
         if aside := _SET_ASIDE.match(path):
             found[path] = Shown(path, frozenset([_ending(aside[1])]), is_ours=False)
-        elif path not in found and _is_output(root / path):
-            is_page = path.startswith(f"{layout.REPORTS}/") and format_of(path) == "html"
+        elif path in found or path.startswith(f"{layout.NOTES}/"):
+            continue
+        elif copied:
+            found[path] = Shown(path, frozenset([copied]), is_ours=False)
+        elif _is_output(root / path, start := start_of(root / path, 4096)):
             is_draft = bool(_DRAFT.fullmatch(path.rpartition("/")[2]))
-            found[path] = Shown(path, _runs_named(root / path), is_ours=is_page or is_draft)
+            found[path] = Shown(path, _runs_named(root / path), is_ours=is_draft)
+        elif not endings.isdisjoint(_RUN_ENDING.findall(start)):
+            found[path] = Shown(path, frozenset(), is_ours=False)
     return sorted(found.values())
 
 

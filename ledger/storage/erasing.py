@@ -13,7 +13,7 @@ from ledger.blobs import ERASED, StandIn, is_erased
 from ledger.core.erasure.decide import Erasure, erasure, recounted, stock_passages
 from ledger.core.erasure.holdings import swarm_opening
 from ledger.core.erasure.people import erased_people, sheets_rated
-from ledger.core.erasure.same import Opening, Rows, Same, is_label, same_in
+from ledger.core.erasure.same import Opening, Rows, Same, same_in
 from ledger.core.erasure.told import redactions
 from ledger.core.fold import evolve
 from ledger.core.state import Run
@@ -31,6 +31,7 @@ from ledger.storage.register import note_run
 from ledger.storage.replaying import has_stamp, put_stamp
 from ledger.storage.signatures import sign_decision
 from ledger.storage.store import Store
+from ledger.text.encoding import digest
 from ledger.text.traces import Traces
 
 Note = Callable[[Erasure], None]
@@ -39,7 +40,8 @@ Note = Callable[[Erasure], None]
 def _plan(opened: OpenRun[Run], asked: ev.Redacted, rater: str | None) -> Erasure:
     """A rater's name is no part of `asked`, which goes on record."""
     named = asked.unit, asked.context, asked.item
-    plan = Erasure((), {}, Traces([rater] if rater and not is_label(rater) else []))
+    name = [rater] if rater else []  # One with a number, as "Reviewer 1", says nothing of who it is.
+    plan = Erasure((), {}, Traces((one for one in name if not any(map(str.isdigit, one))), words_of=name))
     plan = plan if named == (None, None, None) else erasure(opened.run, opened.log.entries, *named)
     plan.traces.forget(words_of=[str(opened.root)])
     files, rows = erased_people(opened.run, asked, rater, plan.traces)
@@ -151,22 +153,24 @@ def head_of(root: Path, run: str) -> str:
         return log.store.last()[1]
 
 
-def rated_by(root: Path, own: Collection[str], rater: str) -> list[str]:
-    """The runs in which that rater has rows. A label such as "r1" is one person only in sheets of one name."""
+def rated_by(root: Path, own: Collection[str], rater: str) -> Same:
+    """The runs in which that name has rows. It is certainly one person only in the very same sheet."""
     sheets: dict[str, set[str]] = {}
     for one in catalog.ledger_ids(root):
         with suppress(SwarmError), _log_of(root, one) as log:
-            if any(row.type == b"Calibrated" for row in log.store.rows()):
-                sheets[one] = sheets_rated(log.fold(), rater)
-    ours = {path for one in own for path in sheets.get(one, ())}
-    return [one for one, paths in sheets.items() if (paths & ours if is_label(rater) else paths)]
+            is_calibrated = any(row.type == b"Calibrated" for row in log.store.rows())
+            if is_calibrated and (files := sheets_rated(log.fold(), rater)):
+                sheets[one] = {digest(file) for file in files if not is_erased(file)}
+    ours = {file for one in own for file in sheets.get(one, ())}
+    certain = {one: rater for one, files in sheets.items() if files & ours}
+    return Same(certain, [one for one in sheets if one not in certain])
 
 
-def forget_stock(root: Path, runs: Iterable[str], erased: Collection[str], traces: Traces) -> bool:
+def forget_stock(root: Path, runs: Iterable[str], erased: Collection[str], traces: Traces, issue: str | None) -> bool:
     """Whether those runs showed some of the passages to be no one person's."""
     stock: set[str] = set()
     for run in runs:
         with suppress(SwarmError), _log_of(root, run) as log:
-            stock |= stock_passages(log.entries(), log.blob, traces, is_erased_run=run in erased)
+            stock |= stock_passages(log.entries(), log.blob, traces, is_erased_run=run in erased, issue=issue)
     traces.forget(stock)
     return bool(stock)

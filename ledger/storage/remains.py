@@ -41,17 +41,22 @@ class Remnant(Struct, frozen=True):
     """Those that erase it, each but for its `--reason`."""
 
 
-def remains(root: Path, holds: Holds, what: str, shown: Iterable[Shown]) -> tuple[Remnant, ...]:
-    """In the ledgers, the other files of the state, and the `shown` ones. `what` names the text in each message."""
+def remains(
+    root: Path, holds: Holds, what: str, shown: Sequence[Shown], but: Collection[str] = ()
+) -> tuple[Remnant, ...]:
+    """In the ledgers, the other files of the state, and the `shown` ones. `what` names the text in each message.
+
+    The runs in `but` are passed over, with their files.
+    """
     ids, holds = catalog.ledger_ids(root), partial(_in_data, holds=holds)
-    found = {id: list(_in_run(root, id, holds, what)) for id in ids}
-    erasable = {id for id in ids if any(remnant.commands for remnant in found[id])}  # Their files go with the ledger.
-    passed = {UNFINISHED, *map(layout.ledger_file, ids)}
+    found = {id: list(_in_run(root, id, holds, what)) for id in ids if id not in but}
+    erasable = {id for id in found if any(one.commands for one in found[id])}  # Their files go with the ledger.
+    theirs = {one.path for one in shown if one.shows(but) and not one.shows(found)}
+    passed = {UNFINISHED, *map(layout.ledger_file, ids), *theirs}
     paths = (f"{layout.STATE}/{name}" for name in files_under(root / layout.STATE))
-    others = (path for path in paths if path not in passed and _run_of(path) not in erasable)
-    searched = dict.fromkeys(
-        (*others, *(one.path for one in shown if not one.is_ours or _run_of(one.path) not in erasable))
-    )
+    others = (path for path in paths if _run_of(path) not in erasable)
+    outputs = (one.path for one in shown if not one.is_ours or _run_of(one.path) not in erasable)
+    searched = (path for path in dict.fromkeys((*others, *outputs)) if path not in passed and _run_of(path) not in but)
     files = (remnant for path in searched for remnant in _in_file(root, path, holds, what))
     return *(remnant for remnants in found.values() for remnant in remnants), *files
 

@@ -83,16 +83,27 @@ def _update_tree(folder: Folder, run: Swarm, rewrite: Collection[str] | None, *,
         folder.remove(_due_list(run.id))
 
 
-def is_changed(root: Path, run: Swarm, path: str, ours: bytes) -> bool:
+def is_changed(root: Path, run: Run, path: str, ours: bytes) -> bool:
     """Whether the file holds something that we never wrote there. `ours` is what it is about to hold."""
     if path == layout.in_tree(run.id, "run.json"):  # It changes with every event, so no edit of it can be told.
         return False
     if (found := read_if_regular(root / path, _ANY_SIZE)) is None:
         return os.path.isfile(root / path) and not os.path.islink(root / path)
-    if found in (ours, b"") or digest(found) in run.file_versions.get(path, ()):  # A power cut may leave it empty.
+    if found in (ours, b""):  # A power cut may leave it empty.
+        return False
+    if digest(found) in (run.file_versions.get(path, ()) if isinstance(run, Swarm) else _written(root, run.id)):
         return False
     before_a_move = b"[^\n]*".join(map(re.escape, ours.split(os.fsencode(root))))  # A brief names the project's folder.
     return layout.top_name(run.id, path) != "briefs" or not re.fullmatch(before_a_move, found)
+
+
+def _record(run: str) -> str:
+    return f"{layout.NOTES}/{run}.files"
+
+
+def _written(root: Path, run: str) -> set[str]:
+    """The digests of the files that we wrote for a chain, a review or a study."""
+    return set((read_if_regular(root / _record(run), _ANY_SIZE) or b"").decode("ascii", "replace").split())
 
 
 def _aside(run: str) -> str:
@@ -119,7 +130,7 @@ def kept_since(root: Path, run: str, before: set[str]) -> tuple[str, ...]:
 
 def _update_whole(folder: Folder, run: Run) -> None:
     """The files of a chain, a review or a study change as it goes, so only a list of digests tells which are ours."""
-    root, record = folder.root, f"{layout.NOTES}/{run.id}.files"
+    root = folder.root
     ours, stale, digests = set[str](), dict[str, Callable[[], bytes] | None](), set[str]()
     for path, content in tree(run, str(root), every_unit=True):
         ours.add(path)
@@ -129,7 +140,7 @@ def _update_whole(folder: Folder, run: Run) -> None:
     top = root / layout.in_tree(run.id, "")
     revocable = {path.relative_to(root).as_posix() for glob in status_of(run).revocable for path in top.glob(glob)}
     stale |= dict.fromkeys(revocable - ours)
-    noted = set((read_if_regular(root / record, _ANY_SIZE) or b"").decode("ascii", "replace").split())
+    noted = _written(root, run.id)
     for path in stale:
         if found := read_if_regular(root / path, _ANY_SIZE):
             if digest(found) in noted or path == layout.in_tree(run.id, "run.json"):
@@ -137,7 +148,7 @@ def _update_whole(folder: Folder, run: Run) -> None:
             else:
                 set_aside(root, run.id, path)
     if not digests <= noted:
-        folder.put(record, "\n".join(sorted(digests)).encode("ascii"))
+        folder.put(_record(run.id), "\n".join(sorted(digests)).encode("ascii"))
     for path, wanted in stale.items():
         if wanted:
             folder.put(path, wanted())

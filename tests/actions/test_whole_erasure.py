@@ -14,6 +14,7 @@ from ledger.actions.redact import NotErased
 from ledger.storage import fast_forward, outputs
 from ledger.storage.store import Store
 from tests.actions.test_redact import PERSON, _scripted, agent, holding, left  # noqa: F401
+from tests.contracts.test_table_reader import workbook
 from tests.support import tables
 from tests.support.project import FILES, Project
 from tests.support.scripted import assert_whole
@@ -59,7 +60,7 @@ def test_one_command_erases_a_customer_from_panels_a_study_a_follow_up_and_a_cal
     varied = "--definition panel.json --people customers.csv --vary pitch=pitch.md,other.md"
     study = shop.ok(f"run {varied} {agent.does('answer()')}")["run"]
     grown = panel_of(shop, [*ROWS, "c7,Gil Gray,gil@example.org,student,20,1,1,whistles all day\n"], "spring.csv")
-    moved = panel_of(shop, [row.replace(NOTE, "sold the llamas") for row in ROWS])
+    moved = panel_of(shop, [row.replace("retired,71", "student,72") for row in ROWS])
     shop.ok(f"export {first} --out rows.csv")
     assert len(shop.ok(f"redact {later} --unit c4 --reason asked --dry-run")["runs"]) == 7
 
@@ -68,6 +69,8 @@ def test_one_command_erases_a_customer_from_panels_a_study_a_follow_up_and_a_cal
     assert {first, later, study, grown, moved} < set(done["runs"]) and len(done["runs"]) == 7
     assert (done["human"], done["removed"], holding(shop, "llamas")) == (1, ["rows.csv"], [])
     assert shop.ok("search llamas")["status"] == "absent" and holding(shop, "prefers pigeons")
+    [caveat] = (one for one in shop.swarm(f"verify {study} --json").json["caveats"] if one["kind"] == "redacted")
+    assert caveat["message"].count("A redaction erased") == 1
     for run in (first, later, study, grown, moved):
         assert shop.ok(f"replay {run}")["status"] == "verified"
 
@@ -108,13 +111,109 @@ def test_an_item_goes_from_each_jury_over_its_file(shop):
     assert erased_in(shop, "latest --item a") == runs and holding(shop, "lighthouse") == []
 
 
-def test_a_named_rater_goes_from_every_run_and_a_numbered_one_from_its_own_sheet(project):
-    runs = [answered(project) for _ in range(2)]
-    for run in runs:
-        project.write(f"{run}.csv", "id,rater,buys\nU001,Wilhelmina,yes\nU001,r1,no\nU002,Ann,no\n")
-        project.ok(f"calibrate {run} --human {run}.csv")
-    assert erased_in(project, f"{runs[0]} --rater Wilhelmina") == set(runs) and holding(project, "ilhelmina") == []
-    assert erased_in(project, f"{runs[0]} --rater r1") == {runs[0]}
+def test_a_rater_goes_from_the_runs_of_one_sheet_and_a_namesake_is_named(project):
+    first, second, other = (answered(project) for _ in range(3))
+    for run, buys in ((first, "yes"), (second, "yes"), (other, "no")):
+        project.write("people.csv", f"id,rater,buys\nU001,annabel,{buys}\nU001,rater 1,no\nU002,rater 10,no\n")
+        project.ok(f"calibrate {run} --human people.csv")
+    for place in left(project, f"{first} --rater annabel"):
+        assert place["commands"][0] == f"swarm redact {other} --rater NAME"
+    assert project.events(second, "Redacted") and not project.events(other, "Redacted")
+    assert erased_in(project, f"{first} --rater annabel --keep {other}") == set()
+    assert len(left(project, f"{other} --rater 'rater 1'")) == 2
+    for run in (first, second):
+        project.swarm(f"redact {run} --rater 'rater 1' --reason asked")
+    assert erased_in(project, f"{other} --rater 'rater 1'") == set() and holding(project, "rater 10")
+
+
+@pytest.mark.parametrize("id", ["U002", "2"])
+def test_tables_that_agree_only_in_a_coarse_column_are_not_taken_for_one(project, id):
+    project.write("buyer.md", "You are {{unit.id}}, a {{card.segment}}. {{context.pitch}}\n")
+    rows = ["id,segment\n", "1,student\n", "2,retired\n", "3,parent\n", "4,parent\n"]
+    rows = rows if id == "2" else unnumbered(rows)
+    berlin, paris = (
+        panel_of(project, rows, "berlin.csv"),
+        panel_of(project, [*rows, rows[-1].replace("4", "5")], "paris.csv"),
+    )
+    [place] = left(project, f"{berlin} --unit {id}")
+    assert f"--keep {paris}" in place["message"]
+    assert erased_in(project, f"{berlin} --unit {id} --keep {paris}") == set()
+    assert project.events(paris, "Redacted") == list(project.root.rglob("unfinished*")) == []
+    assert "only for other runs" in project.swarm(f"redact {paris} --unit {id} --keep {paris} --reason asked").err
+
+
+@pytest.mark.parametrize("segment", ["student", "retired"])
+def test_somebody_who_took_over_an_id_is_not_erased(shop, segment):
+    ours = panel_of(shop, ROWS)
+    theirs = panel_of(shop, [*ROWS[:4], f"c4,Zed Zorn,z@example.org,{segment},71,1,1,hums in lifts\n", *ROWS[5:]])
+    assert [one["commands"] for one in left(shop, f"{ours} --unit c4")] == [[f"swarm redact {theirs} --unit c4"]]
+    assert erased_in(shop, f"{ours} --unit c4 --keep {theirs}") == set() and holding(shop, "hums in lifts")
+
+
+@pytest.mark.parametrize("key", ["id", "n"])
+def test_two_sheets_of_a_workbook_are_two_tables(project, key):
+    sheets = {
+        name: [[key, name, "segment"], [1, f"{name} one", "student"], [2, f"{name} two", "retired"]]
+        for name in ("customer", "employee")
+    }
+    project.write("book.xlsx", workbook(**sheets))
+    runs = []
+    for name in sheets:
+        project.write("buyer.md", "You are {{unit.id}}, {{card." + name + "}}. {{context.pitch}}\n")
+        runs.append(project.ok("init --definition panel.json --people book.xlsx --context pitch=pitch.md")["run"])
+    left(project, f"{runs[0]} --unit {'2' if key == 'id' else 'U002'}")
+    assert holding(project, "employee two") and not holding(project, "customer two")
+
+
+def test_an_edition_with_new_amounts_in_every_row_has_the_same_customer(project):
+    project.write("buyer.md", "You are {{unit.id}}, {{card.age}}, and spent {{card.spend}}. {{context.pitch}}\n")
+    rows = ["c1,student,21", "c2,retired,70", "c3,parent,40", "c4,student,22"]
+    runs = [panel_of(project, ["id,segment,age,spend\n", *(f"{row},{spend}\n" for row in rows)]) for spend in (4, 9)]
+    assert erased_in(project, f"{runs[0]} --unit c2") == set(runs)
+
+
+def test_a_run_that_did_not_draw_the_customer_leads_to_those_that_did(shop):
+    whole, few = panel_of(shop, ROWS), panel_of(shop, ROWS, more="--n 1")
+    id = "c3" if "c4" in shop.events(few, "RunCreated")[0]["payload"]["units"] else "c4"
+    assert erased_in(shop, f"{few} --unit {id}") == {whole}
+    assert "Unknown unit" in shop.swarm(f"redact {few} --unit c9 --reason asked").err
+
+
+def test_a_fanouts_task_is_erased_from_that_run_alone(project):
+    ours, other = (project.ok("init --definition fanout.json --units units.json")["run"] for _ in range(2))
+    assert project.swarm(f"redact {ours} --unit tea --reason asked --json").json["runs"] == [ours]
+    assert project.events(other, "Redacted") == []
+
+
+def test_an_annotated_copy_of_a_report_is_kept_by_an_erasure_and_by_its_import(project, tmp_path):
+    run, colleague = answered(project), Project(tmp_path / "colleague")
+    colleague.ok(["import", project.ledger(run)])
+    for one, command in (
+        (project, f"redact {run} --unit U001 --reason asked"),
+        (colleague, ["import", project.ledger(run)]),
+    ):
+        page = Path(one.ok(f"report {run}")["file"])
+        (copy := page.with_name("for-the-board.html")).write_bytes(page.read_bytes() + b"<p>My notes</p>")
+        done = one.swarm(command)
+        assert done.code == 1 and copy.name in done.out + done.err and copy.exists() and not page.exists()
+
+
+def test_what_we_wrote_is_found_under_any_name_and_with_columns_deleted(project):
+    run = answered(project)
+    rows = project.swarm(f"export {run}").out
+    project.write("rows.csv.bak", rows)
+    project.write("lines.txt", project.swarm(f"export {run} --format jsonl").out)
+    project.write("trimmed.csv", f"unit,answer_reason\nU001,I am {PERSON}\n")
+    project.write("shown.json", project.swarm(f"show {run} U001 --json").out)
+    Path(project.ok(f"report {run}")["file"]).rename(project.root / "slides.pptx")
+    project.ok(f"rebuild {run} --to snapshot")
+    files = {"rows.csv.bak", "lines.txt", "trimmed.csv", "shown.json", "slides.pptx", "snapshot/answers/U001.json"}
+    assert files <= {one["path"] for one in left(project, f"{run} --unit U001")}
+    assert files <= {one["path"] for one in project.swarm(["search", PERSON, "--json"]).json["places"]}
+    shutil.rmtree(project.root / "snapshot")
+    for name in files:
+        (project.root / name).unlink(missing_ok=True)
+    assert erased_in(project, f"{run} --unit U001") == set()
 
 
 def test_it_fails_each_time_until_the_text_is_gone_and_then_keeps_nothing_of_it(project):

@@ -74,6 +74,8 @@ def _unit_traces(run: Run, entries: Entries, unit: str) -> Traces:
     ours: set[str] = set()
     for entry in entries():
         ours.update(name for field in _OUR_NAMES if isinstance(name := getattr(entry.event, field, None), str))
+        if isinstance(entry.event, ev.GateRan):  # A gate prints the names that its command has, and it has no key.
+            ours.update(word for word in entry.event.command.split() if "@" not in word)
         if getattr(event := entry.event, "unit", None) != unit:
             continue
         if isinstance(event, ev.AnswerVoided | ev.BlockOverridden):
@@ -103,17 +105,21 @@ def _telling(texts: Iterable[str]) -> list[str]:
     return [text for text in texts if text != ERASED and not _COMMONPLACE.fullmatch(text)]
 
 
-def stock_passages(entries: Iterable[ev.Entry], blob: ReadBlob, traces: Traces, *, is_erased_run: bool) -> set[str]:
-    """The passages that a log shows to be no one person's.
+def stock_passages(
+    entries: Iterable[ev.Entry], blob: ReadBlob, traces: Traces, *, is_erased_run: bool, issue: str | None
+) -> set[str]:
+    """The passages that a log shows to be no one person's. `issue` is the one that was erased, if any.
 
     They are a value that several of its units or rows have, or a dealt card; and a line that a model wrote, and that
-    several units wrote too or that a template or a gate has. In the run that was erased from, one other unit with the
-    very same answer is enough, since the units of a run never meet.
+    several units wrote too or that a template or a gate has. One other unit is enough where it cannot have taken the
+    words from the erased one: it has the very same answer in the same run, it is another issue, or they are very few.
     """
     stock: set[str] = set()
     shared: set[tuple[str, str]] = set()
+    is_review = False
     for entry in entries:
         event = entry.event
+        is_review = is_review or isinstance(event, ev.ReviewCreated)
         issues = {file.sha256 for file in event.files} if isinstance(event, ev.ReviewCreated) else ()
         dealt = event.cards if isinstance(event, ev.RunCreated) and event.inputs.profile else ()
         if isinstance(event, ev.GateRan):
@@ -122,7 +128,8 @@ def stock_passages(entries: Iterable[ev.Entry], blob: ReadBlob, traces: Traces, 
             looked_at = role in ("fixed", "said", "answer", "card", "item") and name not in issues
             for one, is_whole in traces.passages_in(blob(name)) if looked_at else ():
                 is_line = one.kind == "said" and one.size >= SHORTEST_LINE
-                is_twin = is_erased_run and role in ("said", "answer") and one.kind == "said" and is_whole
+                is_apart = (is_erased_run and is_whole) or (is_review and issue not in (None, owner)) or not is_line
+                is_twin = role in ("said", "answer") and one.kind == "said" and is_apart
                 if is_twin or (role == "fixed" and (is_whole if name in dealt else is_line)):
                     stock.add(one.passage)
                 elif owner and (is_whole or is_line):

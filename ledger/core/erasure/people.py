@@ -33,10 +33,10 @@ def _rows(run: Run, unit: str | None, rater: str | None) -> Iterator[Digest]:
         yield from (row for row, one in ratings_of(event, run.blob) if one.key == key or (name and one.rater == name))
 
 
-def sheets_rated(run: Run, rater: str) -> set[str]:
-    """The paths of the attached files in which that person has a row."""
+def sheets_rated(run: Run, rater: str) -> list[bytes]:
+    """The attached files in which that person has a row, or the mark of each that is erased."""
     name = rater_named(rater)
-    return {e.path for e in _attached(run) if any(one.rater == name for _, one in ratings_of(e, run.blob))}
+    return [run.blob(e.file) for e in _attached(run) if any(one.rater == name for _, one in ratings_of(e, run.blob))]
 
 
 def require_people(run: Run, rater: str | None) -> None:

@@ -1,13 +1,14 @@
-"""Which other runs hold the same person or item. An id alone does not tell: U001 is someone else in another panel."""
+"""Which other runs hold the same person or item. An id alone does not tell: U001 is someone else in another panel.
+
+An erasure cannot be undone, so it goes only where this is certain. A person decides the doubtful runs.
+"""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import NamedTuple
 
 from ledger import events as ev
-from ledger.blobs import Digest
 from ledger.contracts.units import Card
-from ledger.core.swarm.cards import card_source
 
 Opening = ev.RunCreated | ev.RunImported
 Rows = Mapping[str, Card]
@@ -15,7 +16,7 @@ Rows = Mapping[str, Card]
 
 _ENOUGH_ROWS = 3
 """So many different rows do not agree by chance."""
-_LABEL = re.compile(r"(?:(?:r|a|p|rater|coder|annotator|judge|expert|person|human)[ _#-]?)?(?:[0-9]{1,3}|[a-z])")
+_ONE_TABLE = (".csv", ".tsv", ".txt")
 
 
 class Same(NamedTuple):
@@ -25,17 +26,16 @@ class Same(NamedTuple):
     """The runs that have the same id in what may be the same table."""
 
 
-def is_label(rater: str) -> bool:
-    """Whether the name only numbers the raters of one sheet, as "r1" or "B" does."""
-    return bool(_LABEL.fullmatch(rater.strip().casefold()))
+def _table(opening: Opening, of_items: bool) -> ev.People | ev.Items | None:
+    """The table whose rows are its items, or else its units. A fanout has none: its units are tasks, not people."""
+    if not isinstance(opening, ev.RunCreated):
+        return None
+    return opening.items if of_items else opening.people
 
 
-def _table(opening: Opening, of_items: bool) -> ev.Input | None:
-    """The file whose rows are its items, or else its units. A juror's word on an item is no row."""
-    items, people = (opening.items, opening.people) if isinstance(opening, ev.RunCreated) else (None, None)
-    if of_items or items:
-        return items.file if of_items and items else None
-    return people.file if people else card_source(opening)
+def _sheet(table: ev.People | ev.Items) -> tuple[str, ...]:
+    """What tells it from the file's other tables. In a workbook, the columns that a run uses choose the sheet."""
+    return () if table.file.path.lower().endswith(_ONE_TABLE) else table.columns
 
 
 def _ids(opening: Opening, of_items: bool) -> tuple[str, ...]:
@@ -59,13 +59,14 @@ def _kin(run: str, opening: Opening) -> Iterator[str]:
 
 
 def _linked(openings: Mapping[str, Opening], known: Mapping[str, str], of_items: bool) -> dict[str, str]:
-    """With every run that is of the same study, chain of follow-ups or file, whether or not it drew that row."""
-    groups: dict[tuple[bool, str | Digest], list[str]] = {}
-    keys: dict[str, list[tuple[bool, str | Digest]]] = {}
+    """With every run that is of the same study, chain of follow-ups or table, whether or not it drew that row."""
+    groups: dict[tuple[bool, Hashable], list[str]] = {}
+    keys: dict[str, list[tuple[bool, Hashable]]] = {}
     for run, opening in openings.items():
         origin = opening.origin if isinstance(opening, ev.RunCreated) else None
         table = None if origin and origin.run in openings else _table(opening, of_items)
-        keys[run] = [(False, kin) for kin in _kin(run, opening)] + ([(True, table.sha256)] if table else [])
+        keys[run] = [(False, kin) for kin in _kin(run, opening)]
+        keys[run] += [(True, (table.file.sha256, table.among, _sheet(table)))] if table else []
         for key in keys[run]:
             groups.setdefault(key, []).append(run)
     found, waiting = dict(known), list(known)
@@ -79,32 +80,55 @@ def _linked(openings: Mapping[str, Opening], known: Mapping[str, str], of_items:
     return found
 
 
-def _agreement(ours: Card, theirs: Card) -> tuple[str, ...] | None:
-    """The cells that both have, or None if one of them differs."""
-    shared = [name for name in ours if name in theirs and name != "id"]
-    return tuple(str(ours[name]) for name in shared) if all(ours[name] == theirs[name] for name in shared) else None
+def _in_words(cell: object) -> bool:
+    return any(map(str.isalpha, str(cell)))
 
 
-def _is_same(ours: Rows, theirs: Rows, id: str, *, same_path: bool, by_place: bool) -> bool | None:
-    """Of one id in two files, which may be editions of one table. None where the ledgers cannot tell.
+def _naming(rows: Rows) -> set[str]:
+    """The columns that have other words in every row, as names and addresses do."""
+    cells: dict[str, set[object]] = {}
+    for name, cell in (pair for row in rows.values() for pair in row.items() if _in_words(pair[1])):
+        cells.setdefault(name, set()).add(str(cell))
+    return {name for name, different in cells.items() if len(different) == len(rows) > _ENOUGH_ROWS} - {"id"}
+
+
+def _agreement(ours: Card, theirs: Card, naming: set[str]) -> list[str] | None:
+    """The columns in which two rows agree, or None if they may be two people's.
+
+    Amounts and dates change with time. Words may differ only in rows that agree in all their `naming` columns.
+    """
+    shared = {name for name in ours if name in theirs and name != "id"}
+    changed = {name for name in shared if ours[name] != theirs[name]}
+    is_named = bool(naming & shared) and not naming & changed
+    return sorted(shared - changed) if is_named or not any(_in_words((ours[n], theirs[n])) for n in changed) else None
+
+
+def _is_same(ours: Rows, theirs: Rows, id: str, *, same_path: bool, same_sheet: bool, by_place: bool) -> bool | None:
+    """Of one id in two tables, which may be editions of one. None where the ledgers cannot tell.
 
     `by_place` is for ids that follow from a row's place, and so pass to someone else when a row is removed.
     """
     if id not in theirs:
         return False
-    own = _agreement(ours[id], theirs[id]) if id in ours else ()
-    common = [key for key in theirs if key in ours]
-    agreeing = [cells for key in common if (cells := _agreement(ours[key], theirs[key]))]
-    mostly = 2 * len(agreeing) > len(common)
-    if by_place and not own:
-        return None if id in ours and own is not None and same_path else False
-    if mostly and (same_path or len(set(agreeing)) >= _ENOUGH_ROWS):
-        return True
-    return None if (own and mostly) or (same_path and own is not None and id in ours) else False
+    naming = _naming(ours)
+    common = {key: _agreement(ours[key], row, naming) for key, row in theirs.items() if key in ours}
+    agreeing = [tuple(str(ours[key][name]) for name in names) for key, names in common.items() if names]
+    is_edition, own = 2 * len(agreeing) > len(common), common.get(id, [])
+    if by_place:
+        may_be = (is_edition or own is not None) if same_path else (is_edition and own)
+        return None if may_be and id in ours else False
+    if is_edition and own:
+        is_unchanged = all(theirs[id].get(name, cell) == cell for name, cell in ours[id].items())
+        others = [row for rows in (ours, theirs) for key, row in rows.items() if key != id]
+        stands_out = any(all(row.get(name) != ours[id][name] for row in others) for name in own)
+        is_telling = stands_out and len(set(agreeing)) >= _ENOUGH_ROWS
+        if (is_unchanged or is_telling) if same_sheet else (is_telling and len(own) > 1):
+            return True
+    return None if same_path or is_edition else False
 
 
 def same_in(openings: Mapping[str, Opening], rows: Callable[[str], Rows], run: str, id: str, *, of_items: bool) -> Same:
-    """`id` is a unit or an item of `run`. `rows` reads a run's own cards, or its items."""
+    """`id` is of `run`'s table, drawn or not. `rows` reads a run's own cards, or its items."""
     found = _linked(openings, {run: id}, of_items)
     tables = [table for one in found if (table := _table(openings[one], of_items))]
     others = {
@@ -115,11 +139,13 @@ def same_in(openings: Mapping[str, Opening], rows: Callable[[str], Rows], run: s
     ours: dict[str, Card] = {}
     for one in (one for one, there in found.items() if others and there == id):
         ours |= {key: ours.get(key, {}) | row for key, row in rows(one).items()}
-    paths, by_place = {table.path for table in tables}, of_items or _numbered_after(openings[run]) is not None
-    verdicts = {
-        other: _is_same(ours, rows(other), id, same_path=table.path in paths, by_place=by_place)
-        for other, table in others.items()
-    }
+    verdicts = {}
+    for other, table in others.items():
+        sheets = [_sheet(one) for one in tables if one.file.path == table.file.path]
+        by_place = any(_numbered_after(openings[one]) is not None for one in (run, other))
+        verdicts[other] = _is_same(
+            ours, rows(other), id, same_path=bool(sheets), same_sheet=_sheet(table) in sheets, by_place=by_place
+        )
     found = _linked(openings, found | {other: id for other, same in verdicts.items() if same}, of_items)
     certain = {one: there for one, there in found.items() if there in _ids(openings[one], of_items)}
     return Same(certain, [other for other, same in verdicts.items() if same is None and other not in found])

@@ -55,10 +55,11 @@ def own(study: Study, known: Known) -> Found:
     if known.head_seq and study.tallied and study.tallied.seq > known.head_seq and not known.later_seq:
         yield "superseded", f"It was tallied again after this head, at event {study.tallied.seq}."
     by_message: dict[tuple[str, str], list[str]] = {}
+    erased = dict(of_any_run(study, known))["redacted"]
     for number, cell in enumerate(study.cells, 1):
         signers = known.signers and Signers(known.signers.parts.get(cell.id, {}), borrowed=known.signers.borrowed)
         for kind, message in (*of_answers(cell), *of_any_run(cell, Known(signers=signers))):
-            if message and kind != "other-tries":  # The study names those of all its cells.
+            if message and kind != "other-tries" and message != erased:  # The study tells these for all its cells.
                 by_message.setdefault((kind, message), []).append(str(number))
     if len(again := {key: by_message[key] for key in by_message if key[0] == "asked-again"}) > 1:
         by_message = {key: cells for key, cells in by_message.items() if key not in again}
