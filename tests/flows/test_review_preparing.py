@@ -63,7 +63,11 @@ def test_a_gate_that_prints_the_projects_env_file_gives_nothing_away(prepared, a
     ("line", "value"),
     [
         ("export A = 'two words here' # why", "two words here"),
-        ("A=abcdefgh  # why\r", "abcdefgh"),
+        ("A=abcdefg1  # why\r", "abcdefg1"),
+        ("DB_PASSWORD_LIVE=sunshine", "sunshine"),
+        ("URL=postgres://me:sunshine@db/x", "sunshine"),
+        ("MAIL=qwhdkzmvbtrlpxsn", "qwhdkzmvbtrlpxsn"),
+        ("sunshine", "sunshine"),
         ("DB_PASSWORD=pw12", "pw12"),
         ("# OLD=retired-value", "retired-value"),
         ("URL=postgres://me:s3cretpass@db/x", "s3cretpass"),
@@ -77,11 +81,13 @@ def test_a_gate_that_prints_the_projects_env_file_gives_nothing_away(prepared, a
     ],
 )
 def test_values_are_found_as_people_write_them(line, value):
-    assert value in values_in(line)
+    assert value in [found for _, found in values_in(line)]
 
 
 def test_settings_and_remarks_are_not_taken_for_values():
-    assert list(values_in("# The shop's own settings\nDEBUG=true\nUSE_AUTH=false\nPORT=8080\nEMPTY_SETTING=\n")) == []
+    assert (
+        list(values_in("# The shop's own settings\nDEBUG=true\nUSE_AUTH=false\nTOKEN_TTL=3600\nEMPTY_SETTING=\n")) == []
+    )
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,13 @@ import os
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from ledger.flows.review.hidden import without_folders
 from ledger.storage.paths import own_folder
+from tests.flows.test_review_preparing import everything
 from tests.flows.test_review_together import issues
 from tests.support.mock_endpoint import MockEndpoint
 from tests.support.project import SWARM
@@ -73,6 +76,56 @@ def test_neither_an_override_nor_a_changed_env_file_nor_your_own_command_sends_i
         assert "in db.txt" in refusal(repo, github, review(repo, f"{options} {sends}")[0])
 
 
+@pytest.mark.parametrize(
+    "coder",
+    [
+        LEAKS + REMOVES,
+        f"commit('db.bin', '\\0' * 9 + {PASSWORD!r}); ",
+        f"sh(\"git commit -q --allow-empty -m 'Use {PASSWORD}'\"); ",
+        f"commit('db.txt', 'from-the-shell'); {REMOVES}",
+    ],
+)
+def test_a_refused_commit_stays_refused_when_the_secret_has_changed(repo, agent, github, monkeypatch, coder):
+    monkeypatch.setenv("SHOP_TOKEN", "from-the-shell")
+    options = f"{team(agent, coder + WRITES)} {SENDS}"
+    named = "environment's SHOP_TOKEN" if "shell" in coder else "DB_PASSWORD in .env"
+    assert named in refusal(repo, github, review(repo, options)[0])
+    repo.write(".env", "DB_PASSWORD=another-one-1\n")
+    monkeypatch.delenv("SHOP_TOKEN")
+    assert "was a secret when" in refusal(repo, github, review(repo, options)[0])
+    git(repo.root, "branch", "-f", BRANCH, f"{BRANCH}~")
+    commit_on(repo, BRANCH, {"other.py": "x = 1"})
+    retry(repo, agent)
+    assert "was a secret when" in refusal(repo, github, review(repo, options)[0])
+
+
+@pytest.mark.parametrize("token", ["tok-4471-zebra", "tök-4471-zebra"])
+def test_a_secret_in_a_files_name_stays_off_the_record(repo, agent, github, monkeypatch, token):
+    monkeypatch.setenv("SHOP_TOKEN", token)
+    name = "'dump-' + __import__('os').environ['SHOP_TOKEN'] + '.txt'"
+    reviewer = f"attempt == 1 and write('x' + {name}, ''); verdict()"
+    reviewed, found = review(repo, f"{team(agent, f'commit({name}, unit); {WRITES}', reviewer)} {SENDS}")
+    assert [file["path"] for file in found["files"]] == ["calc.py", "dump-[redacted].txt"]
+    assert "in dump-[redacted].txt" in refusal(repo, github, reviewed)
+    assert b"4471-zebra" not in everything(repo, agent, reviewed["run"]) + str(reviewed).encode()
+    assert_whole(repo, reviewed["run"])
+
+
+def test_masking_a_name_does_not_lift_its_protection(repo, agent):
+    repo.write(".env", "LOCK=deps-2.lock\n")
+    coder = "commit('deps-' + '2.lock', unit)"
+    _, found = review(repo, f"{team(agent, coder)} --rounds 1 --protect '*.lock'")
+    assert found["outcome"] == "blocked"
+
+
+def test_a_plain_word_or_a_file_of_the_base_in_env_is_no_secret(repo, agent, github):
+    repo.write(".env", "APP_ENV=development\nLOG_LEVEL='Information'\nMAIN=api/app.py\n")
+    coder = "commit('api/app.py', 'development Information')"
+    _, found = review(repo, f"{team(agent, coder)} --pr")
+    assert found["pullRequest"] and found["files"][0]["path"] == "api/app.py"
+    assert "+development Information" in agent.starts("reviewer")[0]["prompt"]
+
+
 def test_a_retry_sends_it_only_once_the_commit_is_rewritten(repo, agent, github):
     options = team(agent, LEAKS + WRITES, patcher=REMOVES + ADDS)
     review(repo, options)
@@ -126,6 +179,32 @@ def test_a_pull_request_whose_approval_was_withdrawn_says_so_and_gets_no_blocked
     repo.ok("override latest 12 --reason Fine")
     review(repo, options)
     assert git(github / "remote.git", "rev-parse", BRANCH) == blocked["commit"]
+
+
+def test_pull_requests_that_hold_withdrawn_work_say_so_until_it_stands_again(repo, agent, github):
+    named, log = issues(repo, _1="", _2="Depends on #1", _3="Depends on #2"), github / "gh.log"
+    reviewer = "verdict('Worse') if attempt == 2 else verdict()"
+    options = f"{team(agent, ADDS, reviewer, patcher='print(role)')} --pr"
+    review(repo, options, named)
+    retry(repo, agent, "1 --feedback More")
+    log.unlink()
+    reviewed, _ = review(repo, options, named)
+    assert log.read_text().count("\nNot approved: it holds the work on 1") == 2
+    assert "\nApproved" not in log.read_text() and "swarm verify" not in log.read_text()
+    repo.ok("override latest 1 --reason Fine")
+    log.unlink()
+    assert not review(repo, options, named)[0]["undelivered"] and log.read_text().count("\nApproved: ") == 2
+    assert_whole(repo, reviewed["run"])
+
+
+def test_a_pull_request_says_that_another_review_blocked_its_commit(repo, agent, github):
+    _, blocked = review(repo, f"{team(agent)} --gate false --rounds 1")
+    review(repo, f"{team(agent, option='--reviewer')} --branch {BRANCH} --pr")
+    assert f"Another review blocked the same commit: {blocked['commit'][:10]}" in (github / "gh.log").read_text()
+
+
+def test_a_folder_of_one_component_is_left_in_the_code():
+    assert without_folders(route := '@app.route("/app/login")', Path("/app")) == route
 
 
 def at(repo, github, remote, address):

@@ -141,10 +141,17 @@ def fits_review(run: Review, size: int) -> bool:
 
 
 def collect(
-    run: Review, case: IssueState, commit: str, diff: bytes, keep: Keep, exposing: Collection[str] = ()
+    run: Review,
+    case: IssueState,
+    commit: str,
+    diff: bytes,
+    keep: Keep,
+    exposing: Collection[str] = (),
+    in_history: Iterable[str] = (),
 ) -> ev.WorkCommitted:
+    """`exposing` has the commit's files that hold a secret, and `in_history` each COMMIT:PATH that added one."""
     kept, files = (keep(diff), changed_files(diff)) if fits_review(run, len(diff)) else (None, ())
-    exposing = tuple(file.path for file in files if file.path in exposing)
+    exposing = (*(file.path for file in files if file.path in exposing), *in_history)
     return ev.WorkCommitted(
         unit=case.issue.id, commit=commit, size=len(diff), diff=kept, files=files, exposing=exposing
     )

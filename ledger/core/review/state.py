@@ -131,14 +131,18 @@ class Review(Run, kw_only=True):
     def failed_on_base(self) -> dict[str, ev.GateRan]:
         return {gate.command: gate for gate in (self.tried.gates if self.tried else ()) if gate.exit_code != 0}
 
-    def disclosure_of(self, case: IssueState) -> str:
-        """A commit by hand on another issue counts only if this one's branch may hold it."""
+    def held_by(self, case: IssueState) -> set[str]:
+        """The issues whose work its branch may hold: itself, and those that it depends on, however indirectly."""
         held, pending = set(), [case.issue.id]
         while pending:
             if (id := pending.pop()) not in held:
                 held.add(id)
                 pending += self.opening.depends.get(id, ())
-        by_hand = any(retry.event.commit for id in held for retry in self.issues[id].retries)
+        return held
+
+    def disclosure_of(self, case: IssueState) -> str:
+        """A commit by hand on another issue counts only if this one's branch may hold it."""
+        by_hand = any(retry.event.commit for id in self.held_by(case) for retry in self.issues[id].retries)
         return self.disclosure if by_hand or self.disclosure != _AMENDED else DISCLOSURE
 
     def new_round(self, writer: str | None) -> Round:
@@ -201,6 +205,9 @@ class Review(Run, kw_only=True):
         case.last_round, case.allowance = len(case.rounds), case.chances_used + bool(writer) + self.opening.reviewers
         case.tip, case.closed, case.override, case.handed = event.commit or case.tip, None, None, {}
         self.conflicts, self.last_retried = None, event.unit
+        for other in self.issues.values():  # A pull request that holds this work may have to say something else.
+            if other.pull_request and event.unit in self.held_by(other):
+                other.handed.pop("pull-request", None)
         if event.commit and not self.opening.existing:
             self.disclosure = _AMENDED
 

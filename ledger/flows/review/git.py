@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ledger import events as ev
 from ledger.agents.programs import system
-from ledger.agents.redaction import hide, scrub, secrets_in
 from ledger.errors import SwarmError
 from ledger.methods.changes import sections
+from ledger.text.credentials import hide, scrub, secrets_in
 from ledger.text.encoding import as_printed
 
 # Inherited from a hook, these would turn our commands on the user's checkout.

@@ -135,10 +135,12 @@ def target(root: Path, review: ev.ReviewCreated, branch: str) -> Target:
     return Target(gh, push_to, (f"--base={into}", f"--head={head}", *which))
 
 
-def send_pull_request(root: Path, review: ev.ReviewCreated, case: IssueState, title: str, text: bytes) -> str:
-    """Its address. After a retry, the one that is open already is brought up to date. Only accepted work is pushed."""
+def send_pull_request(
+    root: Path, review: ev.ReviewCreated, case: IssueState, title: str, text: bytes, *, push: bool
+) -> str:
+    """Its address. After a retry, the one that is open already is brought up to date."""
     to = target(root, review, case.branch)
-    if case.accepted:
+    if push:
         only = ["--no-follow-tags", "--recurse-submodules=no"]  # Neither was reviewed, or searched for secrets.
         argv = ["git", "push", "--quiet", *only, "--", to.push_to, f"{case.commit}:refs/heads/{case.branch}"]
         git.output(argv, root, b"", True)

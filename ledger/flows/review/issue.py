@@ -1,5 +1,6 @@
 """Take one issue through its rounds: write, gate, review, and again if it is blocked."""
 
+import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -7,7 +8,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ledger import events as ev
-from ledger.agents.redaction import longest_first, scrub
 from ledger.contracts.secrets import diff_warning
 from ledger.core.review.briefs import role_brief
 from ledger.core.review.decide import (
@@ -28,12 +28,13 @@ from ledger.errors import SwarmError
 from ledger.flows.driver import Driver
 from ledger.flows.jobs import Job, Steps, outside_lock
 from ledger.flows.review import git
-from ledger.flows.review.hidden import files_holding, never_sent, without_folders
+from ledger.flows.review.hidden import exposures, files_holding, masked, never_sent, with_masked_names, without_folders
 from ledger.flows.review.own_script import check_own_script, own_imports
 from ledger.flows.review.preparing import open_tree, set_up
 from ledger.flows.review.team import Team
 from ledger.flows.review.worktree import USES, Use, Worktree, folder_of, pin_stashes, unpin_stashes
 from ledger.methods.structured import verdict_schema
+from ledger.text.credentials import longest_first, scrub, secrets_in
 
 
 def work_on(driver: Driver[Review], case: IssueState, team: Team) -> Job:
@@ -51,7 +52,12 @@ def work_on(driver: Driver[Review], case: IssueState, team: Team) -> Job:
             # An empty branch would only block a new try.
             yield from outside_lock(partial(git.delete_if_at, root, case.branch, case.commit))
     except SwarmError as error:
-        driver.warn(scrub(f"Issue {case.issue.id}: {error}", driver.hidden))
+        driver.warn(scrub(f"Issue {case.issue.id}: {error}", secrets_of(driver)))
+
+
+def secrets_of(driver: Driver[Review]) -> list[str]:
+    """What must not be repeated from git's words, such as a file's name."""
+    return longest_first({*driver.hidden, *secrets_in(os.environ)})
 
 
 def _worktree(driver: Driver[Review], case: IssueState, use: Use, path: Path | None = None) -> Worktree:
@@ -63,10 +69,11 @@ def _worktree(driver: Driver[Review], case: IssueState, use: Use, path: Path | N
 def _record(driver: Driver[Review], events: Sequence[ev.WorkSetAside | ev.CommitRefused]) -> None:
     for event in events:
         if isinstance(event, ev.CommitRefused):
-            driver.batch.add(refused := replace(event, message=scrub(event.message, driver.hidden)))
+            driver.batch.add(refused := replace(event, message=scrub(event.message, secrets_of(driver))))
             driver.warn(f"Issue {event.unit}: {refusal_of(refused)}")
         else:
-            driver.batch.add(event)
+            secrets = secrets_of(driver)
+            driver.batch.add(replace(event, paths=tuple(masked(path, secrets) for path in event.paths)))
 
 
 def _close(driver: Driver[Review], case: IssueState, tree: Worktree) -> Job:
@@ -74,7 +81,7 @@ def _close(driver: Driver[Review], case: IssueState, tree: Worktree) -> Job:
     if (yield from outside_lock(tree.was_going)):
         pass  # What it held is on record.
     elif (yield from outside_lock(tree.is_kept)):
-        driver.warn(tree.kept_warning)
+        driver.warn(masked(tree.kept_warning, secrets_of(driver)))
         return
     elif tree.use == "write":
         commit, leftovers, aside = yield from outside_lock(tree.collect)
@@ -84,7 +91,7 @@ def _close(driver: Driver[Review], case: IssueState, tree: Worktree) -> Job:
     elif tree.use == "review" and case.commit:
         _record(driver, (yield from outside_lock(partial(tree.changes_from, case.commit))))
     if warning := (yield from outside_lock(tree.remove)):
-        driver.warn(warning)
+        driver.warn(masked(warning, secrets_of(driver)))
 
 
 def _make(driver: Driver[Review], case: IssueState, move: Move, team: Team) -> Steps[bool]:
@@ -99,19 +106,25 @@ def _make(driver: Driver[Review], case: IssueState, move: Move, team: Team) -> S
         case RunGate():
             return (yield from _run_gates(driver, case))
         case Collect():
-            start, commit = case.start or "", case.tip or ""
-            secrets = yield from outside_lock(partial(never_sent, root, driver.run, driver.hidden))
-            hidden = longest_first({*driver.hidden, *secrets})
-            diff = yield from outside_lock(partial(git.diff, root, start, commit, hidden))
-            exposing = yield from outside_lock(partial(files_holding, root, commit, driver.hidden))
-            driver.batch.add(collect(driver.run, case, commit, diff, driver.batch.blobs.keeper(unit), exposing))
-            if warning := diff_warning(driver.run.id, unit, diff):
-                driver.warn(warning)
+            yield from _collect(driver, case)
         case ReadVerdict():
             driver.batch.add(take_verdict(driver.run, case))
         case ev.IssueClosed():
             driver.batch.add(move)
     return True
+
+
+def _collect(driver: Driver[Review], case: IssueState) -> Job:
+    run, root, unit, start, commit = driver.run, driver.opened.root, case.issue.id, case.start or "", case.tip or ""
+    secrets = yield from outside_lock(partial(never_sent, root, run, driver.hidden))
+    hidden = longest_first({*driver.hidden, *secrets})
+    diff = with_masked_names(run, (yield from outside_lock(partial(git.diff, root, start, commit, hidden))), hidden)
+    holding = yield from outside_lock(partial(files_holding, root, commit, driver.hidden))
+    added = yield from outside_lock(partial(exposures, root, start, commit, secrets))
+    exposing = {masked(path, hidden) for path in holding}
+    driver.batch.add(collect(run, case, commit, diff, driver.batch.blobs.keeper(unit), exposing, added))
+    if warning := diff_warning(run.id, unit, diff):
+        driver.warn(warning)
 
 
 def _open_for_writer(driver: Driver[Review], case: IssueState, tree: Worktree) -> Steps[tuple[Path, Path]]:

@@ -58,11 +58,15 @@ def _history(case: IssueState) -> Iterator[str]:
         yield block(retry.event.feedback) if retry.event.feedback else ""
 
 
-def issue_text(run: Review, case: IssueState) -> bytes:
-    """The pull request's text for accepted work, and the findings for work that is not."""
+def issue_text(run: Review, case: IssueState, lapsed: str | None = None, caveats: Iterable[str] = ()) -> bytes:
+    """The pull request's text for accepted work, and the findings for work that is not.
+
+    The log alone cannot tell the rest: why the work beneath it has `lapsed`, and the `caveats` from other reviews.
+    """
     found, last = issue_summary(run, case), case.rounds[-1]
     where = f"Commit {found.commit} on {found.branch}, after {count(found.rounds, 'round')}."
-    blocks = [markdown(f"{found.outcome.capitalize()}: {found.reason}"), markdown(where)]
+    verdict = f"Not approved: it {lapsed}." if lapsed else f"{found.outcome.capitalize()}: {found.reason}"
+    blocks, stands = [markdown(text) for text in (verdict, *caveats, where)], case.accepted and not lapsed
     if case.leftovers:
         blocks.append("An agent left changes uncommitted. They were committed as they were, before the review.")
     if last.refused and found.files:
@@ -72,7 +76,7 @@ def issue_text(run: Review, case: IssueState) -> bytes:
         blocks.append(
             markdown(f"Merge it after {branches}. It holds their commits, and was reviewed from {case.start}.")
         )
-    if case.accepted and TRACKED.fullmatch(case.file.path):
+    if stands and TRACKED.fullmatch(case.file.path):
         blocks.append(f"Closes #{found.id}")
     blocks += [*_history(case), *_changes(found, "##")]
     if found.findings:
@@ -82,7 +86,7 @@ def issue_text(run: Review, case: IssueState) -> bytes:
     for start, report in reports(case, run.blob):
         when = f", round {start.round}" if start.role == "patcher" else ""
         blocks += [f"## The {start.role}'s report{when}", block(report)]
-    if case.accepted:
+    if stands:
         check = f"swarm verify --commit {found.commit} --head {case.head}"
         blocks += [
             "## Proof",
