@@ -12,7 +12,7 @@ from ledger.core.caveats import caveat_lines
 from ledger.core.swarm.draft import MAX_DRIVEN_UNITS
 from ledger.projections.bill import bill_lines
 from ledger.projections.swarm.judged_tables import item_lines
-from ledger.projections.swarm.standings import source_lines
+from ledger.projections.swarm.standings import WAS_ERASED, source_lines
 from ledger.storage.paths import project_root
 from ledger.storage.run_folder import names_folder, read_run_options
 from ledger.text.escaping import clipped, first_few
@@ -54,7 +54,7 @@ def _lines(ran: Ran, by_name: str) -> Iterator[str]:
     for unit in ran.missing:
         by_reason.setdefault(unit.reason, []).append(unit.id)
     yield from (f"  {first_few(ids, 100)}  missing: {clipped(reason, 400)}" for reason, ids in by_reason.items())
-    if ran.stopped or ran.missing:
+    if ran.stopped or by_reason.keys() - {WAS_ERASED}:
         yield from going_on(ran.stopped, ran.message, by_name)
     yield from (f"Changed outside every scope: {path}" for path in ran.outside_scopes[:20])
     if files := [path for paths in ran.brought_back.values() for path in paths]:

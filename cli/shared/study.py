@@ -9,7 +9,7 @@ from ledger.projections.bill import bill_lines
 from ledger.projections.study import wording
 from ledger.projections.study.effects import Level
 from ledger.projections.study.findings import Findings, Variant
-from ledger.projections.swarm.standings import source_lines
+from ledger.projections.swarm.standings import WAS_ERASED, source_lines
 from ledger.text import js
 from ledger.text.escaping import clipped, first_few
 
@@ -102,7 +102,7 @@ def studied_lines(studied: "Studied", by_name: str) -> Iterator[str]:
         by_reason.setdefault(unit.reason, {})[unit.id] = None
     for reason, ids in list(by_reason.items())[:20]:
         yield f"  {first_few(list(ids), 20)}  missing in a cell or more: {clipped(reason, 400)}"
-    if studied.stopped or studied.missing:
+    if studied.stopped or by_reason.keys() - {WAS_ERASED}:
         yield from going_on(studied.stopped, studied.message, by_name)
     yield from source_lines(studied.sources)
     yield from bill_lines(studied.bill, studied.sources)

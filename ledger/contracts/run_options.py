@@ -152,6 +152,8 @@ def overridden(saved: RunOptions, typed: RunOptions) -> RunOptions:
         merged["price"] = None
     if typed.people and saved.profile:  # Its size was that of a dealt panel.
         merged |= {"profile": None, "n": None}
+    if typed.from_run:  # Its units are those of the earlier run.
+        merged |= dict.fromkeys(("profile", "units", "people", "items", "weight", "encoding", "n", "seed"))
     if typed.profile:
         merged |= {"people": None, "weight": None, "encoding": None}
     fixed = {*typed.contexts, *([MODEL] if typed.model else [])}

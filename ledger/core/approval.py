@@ -129,19 +129,19 @@ def _needs(run: Run) -> str:
     return f"The run needs {run.n} sub-agents and the budget is {run.budget}"
 
 
-def needs_approval(run: Run, verb: str | None = None) -> NeedsApproval:
-    """`verb` is the one that would create the run again."""
+def needs_approval(run: Run, verb: str | None = None, why: str = "") -> NeedsApproval:
+    """`verb` is the one that would create the run again. `why` explains a budget that the user did not set."""
     flags = "--approved" if run.seed is None else f"--approved --seed {run.seed}"
     again = "give the same command" if verb == "run" else f"re-run {verb or run.creating_verb}"
-    advice = f"{_needs(run)}: ask the user, then {again} with {flags}."
+    advice = f"{_needs(run)}: ask the user, then {again} with {flags}.{why}"
     return _stop(run, advice)
 
 
-def still_refused(run: Run, verb: str) -> NeedsApproval:
+def still_refused(run: Run, verb: str, why: str = "") -> NeedsApproval:
     """For a verb that names a refused run. After `init`, the bookkeeping verbs keep the advice of bmad-plus."""
     if "run" not in (verb, run.creating_verb):
-        return needs_approval(run)
-    advice = f"{_needs(run)}: ask the user to run swarm approve {run.id}, then run the approved one."
+        return needs_approval(run, why=why)
+    advice = f"{_needs(run)}: ask the user to run swarm approve {run.id}, then run the approved one.{why}"
     return _stop(run, advice)
 
 

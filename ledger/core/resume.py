@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.core.state import TOLD_BY_ARGUMENTS, Run
+from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 
 
@@ -26,11 +27,12 @@ class LeftBehind(Struct, frozen=True):
 
     run: Run
     answered: int
+    differing: str = "the same inputs, from another agent, model, command or parameter"
 
     def __str__(self) -> str:
         return (
-            f"Run {self.run.id} is unfinished, and has {self.answered} of {self.run.n} answers to the same inputs, "
-            "from another agent, model, command or parameter. A new run would buy them again."
+            f"Run {self.run.id} is unfinished, and has {self.answered} of {self.run.n} answers to {self.differing}. "
+            "A new run would buy them again."
         )
 
 
@@ -67,6 +69,27 @@ def require_same_server(run: Run, agent: str, arguments: tuple[str, ...]) -> Non
             f"Run {run.id} asked the server at {', '.join(sorted(asked))}, and this command would send its prompts "
             f"to {host}. Say which you mean with --base-url URL."
         )
+
+
+def require_cap_again(run: Run) -> None:
+    """For a command with no `--max-cost`. The log tells that there was a cap, though not always its amount."""
+    stopped = run.last_stop if run.last_stop and run.last_stop.cause == "max-cost" else None
+    bounded = any(one.last_start and one.last_start.start.most_usd is not None for one in run.members())
+    if (stopped or bounded) and has_open_units(run):
+        was = f"stopped at its cap: {stopped.message}" if stopped else "had a cap"
+        raise SwarmError(f"Run {run.id} {was}. To go on, give --max-cost USD: the most that the whole run may cost.")
+
+
+def has_open_units(run: Run) -> bool:
+    """Those that were erased before they answered can never be asked."""
+    swarms = (one for one in run.members() if isinstance(one, Swarm))
+    erased = sum(one.units[id].answer is None for one in swarms for id in one.erased_cards)
+    return sum(state == "valid" for _, state in run.unit_states()) + erased < run.n
+
+
+def paid_answers(run: Run) -> int:
+    asked = any(member.last_start for member in run.members())
+    return sum(state == "valid" for _, state in run.unit_states()) if asked and not run.foreign else 0
 
 
 def run_to_resume(same_work: Iterable[Earlier]) -> Run | LeftBehind | None:

@@ -16,6 +16,7 @@ from ledger.contracts.arguments import plain
 from ledger.contracts.design import Value, as_typed
 from ledger.contracts.run_options import RunOptions, overridden
 from ledger.core.approval import Proposal
+from ledger.core.erasure.told import require_whole
 from ledger.core.kinds import module_for
 from ledger.core.secrets import ConfirmSecret
 from ledger.core.swarm.draft import Options
@@ -188,6 +189,9 @@ def _go_on(name: str, choice: AgentChoice, options: DriveOptions) -> "Ran | Stud
         raise SwarmError(f"--new goes with the options of a new run, and not with a RUN such as {id}.")
     if options.approved:
         raise SwarmError(f"--approved goes with a new run. To approve a refused one, run: swarm approve {id}")
+    if waits:
+        with open_run(options.directory, id) as refused:
+            require_whole(refused.run, "approve")
     if waits and not options.dry_run:
         if options.confirm is None:
             with open_run(options.directory, id) as refused:

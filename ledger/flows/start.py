@@ -1,7 +1,7 @@
 """What comes before any agent: which run, whether it may go ahead, and that nobody else is driving it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Generic, TypeVar, cast
 
@@ -15,14 +15,17 @@ from ledger.blobs import NewBlobs
 from ledger.core import approval, resume, trust
 from ledger.core.secrets import require_secrets_confirmed
 from ledger.core.state import ENDPOINTS, Run
+from ledger.core.tries import question_digest
 from ledger.errors import SwarmError, UnfinishedRun
 from ledger.flows.driver import Driver, require_ready
 from ledger.flows.options import DriveOptions
 from ledger.identity.actor import actor
+from ledger.storage.config import why_budget_is_lower
 from ledger.storage.create_run import create_run, unsaved_run
+from ledger.storage.earlier_runs import require_no_erased_row
 from ledger.storage.lock import exclusive, is_held
 from ledger.storage.namesakes import namesakes, readable
-from ledger.storage.open_run import OpenRun, WritableRun, to_write
+from ledger.storage.open_run import OpenRun, WritableRun, open_run, to_write
 from ledger.storage.undelivered import delivering, forget, is_undelivered, lock_of_command, mark_undelivered
 from ledger.text.encoding import digest
 from ledger.usage import Estimate
@@ -66,11 +69,8 @@ class NewRun(Generic[K]):
 
     def unfinished(self, goes_on: Callable[[K], bool | None], *, any_seed: bool = False) -> str | None:
         """The run that the same command made before, if it is to go on. Raises UnfinishedRun."""
-        if self.options.new:
-            return None
-        alike = (
-            run for run in namesakes(self.root, self.run.id) if resume.is_same_work(self.run, run, any_seed=any_seed)
-        )
+        earlier = [] if self.options.new else list(namesakes(self.root, self.run.id))
+        alike = (run for run in earlier if resume.is_same_work(self.run, run, any_seed=any_seed))
         whole = (cast(K, state) for run in alike if (state := readable(self.root, run.id)))
         found = resume.run_to_resume(
             resume.Earlier(run, goes_on(run), is_undelivered(self.root, run.id), self._is_busy(run.id)) for run in whole
@@ -78,8 +78,20 @@ class NewRun(Generic[K]):
         if isinstance(found, Run):
             self.options.tell(f"Going on with run {found.id}. To start afresh, {found.way_afresh()}.")
             return found.id
-        if found:
-            self._require_leave(found)
+        require_no_erased_row(self.root, self.run)
+        if left := found or self._left_with_same_question(earlier):
+            self._require_leave(left)
+        return None
+
+    def _left_with_same_question(self, earlier: Sequence[Run]) -> resume.LeftBehind | None:
+        """Only the latest with paid answers counts: whoever made that one has settled those before it."""
+        questions = set(map(question_digest, self.run.members())) - {None} if earlier else set()
+        for id in (run.id for run in earlier if questions and run.driven_as == run.id and not self._is_busy(run.id)):
+            with suppress(SwarmError), open_run(self.root, id, proved=False) as opened:
+                answered = resume.paid_answers(run := opened.run)
+                if answered and not questions.isdisjoint(map(question_digest, run.members())):
+                    left = resume.LeftBehind(run, answered, "the same question, with other files or options")
+                    return left if resume.has_open_units(run) or is_undelivered(self.root, id) else None
         return None
 
     def _is_busy(self, run: str) -> bool:
@@ -109,7 +121,7 @@ class NewRun(Generic[K]):
         if run.approval != "pending":
             return run.id
         if options.confirm is None:
-            raise approval.needs_approval(run, verb)
+            raise approval.needs_approval(run, verb, why_budget_is_lower(self.root))
         return approve(run.id, confirm=options.confirm, directory=self.root, by=options.by).run
 
 
@@ -162,6 +174,8 @@ def driving(readable: OpenRun[K], roles: Sequence[Role], options: DriveOptions) 
         choice = role.agent.choice
         if choice.name in ENDPOINTS and not (choice.endpoint and choice.endpoint.base_url):
             resume.require_same_server(opened.run, choice.name, role.agent.arguments(role.request))
+    if options.max_cost is None and any(agent.reports_cost for agent in agents):
+        resume.require_cap_again(opened.run)
     taken = f"Another swarm is driving run {id}. Wait, and follow it with: swarm log {id} --follow"
     with exclusive(opened.root, id, taken), _owing_result(opened):
         opened.catch_up()

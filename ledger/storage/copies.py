@@ -10,6 +10,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 from msgspec import Struct
@@ -25,6 +26,8 @@ from ledger.text.encoding import digest
 _OURS = layout.RUNS.rpartition("/")[0]
 _MUCH = 1 << 30
 """Bytes. Copies that take more than this are announced, and they leave this much of the disk free, or half."""
+_LINKED_BYTES, _LINKED_FILES = 64 << 20, 10_000
+"""The most that is copied of what one link leads to outside the project."""
 _IN_PLACE = "With --no-isolate the agents work in the project itself, where they can overwrite your files."
 _EDITABLE = re.compile(r"site-packages/([^/]+\.pth|__editable__[^/]*\.py)$")
 _Mark = tuple[int, int, int, int]
@@ -79,6 +82,43 @@ def _scan(root: Path, without: str = "") -> _Scan:
     return found
 
 
+def _behind(project: Path, link: str) -> Iterator[tuple[str, _Mark]]:
+    """All that a link leads to, by its path through the link. The project and its copies are passed over."""
+    target, passed_over = os.path.realpath(project / link), (str(project), str(own_folder()))
+    with suppress(OSError):
+        yield link, _mark(os.stat(target))
+    for top, folders, names in os.walk(target):
+        folders[:] = [name for name in folders if name != ".git" and os.path.join(top, name) not in passed_over]
+        for path in (os.path.join(top, name) for name in (*folders, *names) if name != ".git"):
+            with suppress(OSError):
+                yield f"{link}/{Path(path).relative_to(target).as_posix()}", _mark(os.lstat(path))
+
+
+def _take_in_linked(project: Path, found: _Scan) -> dict[str, bool]:
+    """List small targets in place of the links that lead out. Returns each such link, and whether it was replaced.
+
+    A program stays a link, since it may look for its libraries beside itself.
+    """
+    outward, seen = {}, set[Path]()
+    waiting = [(path, False) for path, mark in found.files.items() if stat.S_ISLNK(mark[0])]
+    for link, is_nested in waiting:
+        if (target := Path(os.path.realpath(project / link))).is_relative_to(project):
+            continue
+        behind = dict(islice(_behind(project, link), _LINKED_FILES + 1))
+        mode = behind[link][0] if behind else 0
+        is_data = stat.S_ISDIR(mode) or (stat.S_ISREG(mode) and not mode & stat.S_IXUSR)
+        is_small = len(behind) <= _LINKED_FILES and sum(mark[1] for mark in behind.values()) <= _LINKED_BYTES
+        is_loop = project.is_relative_to(target) or (is_nested and target in seen)
+        outward[link] = is_data and is_small and not is_loop
+        if outward[link]:
+            seen.add(target)
+            del found.files[link]
+            found.folders |= {path: None for path, mark in behind.items() if stat.S_ISDIR(mark[0])}
+            found.files |= {path: mark for path, mark in behind.items() if _is_file_or_link(mark)}
+            waiting += [(path, True) for path, mark in behind.items() if stat.S_ISLNK(mark[0])]
+    return outward
+
+
 def _largest(files: dict[str, _Mark]) -> str:
     sizes = Counter[str]()
     for path, (_, size, _, _) in files.items():
@@ -122,6 +162,8 @@ class Copies:
         self.project, self.base, self._folder = project, folder / "base", folder
         self._free: queue.SimpleQueue[Copy] = queue.SimpleQueue()
         self._listed = found = _scan(project, str(own_folder()))
+        self._outward = _take_in_linked(project, found)
+        self._outside = self._look_outside()
         needed = (places + 1) * sum(size for _, size, _, _ in found.files.values())
         free, need = shutil.disk_usage(folder).free, f"{places + 1} copies of the project need {needed >> 20} MiB"
         if needed > free - min(_MUCH, free // 2):
@@ -145,9 +187,18 @@ class Copies:
         """What no copy has, for want of permission."""
         return self._listed.unreadable
 
+    def _look_outside(self) -> dict[str, _Mark]:
+        behind = (islice(_behind(self.project, link), limits.MOST_COPIED_FILES) for link in self._outward)
+        return {path: mark for each in behind for path, mark in each if _is_file_or_link(mark)}
+
+    def changed_outside(self) -> list[str]:
+        """What has changed, since this was made, behind the links that lead out of the project."""
+        before, now = self._outside, self._look_outside()
+        return sorted(path for path in before.keys() | now.keys() if before.get(path) != now.get(path))
+
     def _take_in(self, path: str) -> bool:
         try:
-            shutil.copy2(self.project / path, self.base / path, follow_symlinks=False)
+            shutil.copy2(self.project / path, self.base / path, follow_symlinks=self._outward.get(path, False))
         except FileNotFoundError:
             return False
         except PermissionError:
@@ -197,8 +248,10 @@ class Copies:
     def _leads_from(self, copy: Copy, link: str) -> str:
         """A link into the project leads into the copy, and any other where it led before."""
         written = os.readlink(self.base / link)
-        target = Path(os.path.normpath((self.project / link).parent / written))
-        if not target.is_relative_to(self.project) and not (target := target.resolve()).is_relative_to(self.project):
+        target = Path(os.path.normpath((self.project / link).parent.resolve() / written))
+        if not target.is_relative_to(self.project) and not (target := Path(os.path.realpath(target))).is_relative_to(
+            self.project
+        ):
             return written if os.path.isabs(written) else str(target)
         inside = copy.root / target.relative_to(self.project)
         return written if Path(os.path.normpath((copy.root / link).parent / written)) == inside else str(inside)

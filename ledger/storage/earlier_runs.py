@@ -1,19 +1,24 @@
-"""Read the run that a follow-up comes from: to create the follow-up, and to hold it to that run in a replay."""
+"""What earlier runs mean for a new one: the run that a follow-up comes from, and the rows that were erased."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from ledger import layout
+from ledger.contracts.units import Card
+from ledger.core.erasure.same import same_in
 from ledger.core.erasure.told import redactions
 from ledger.core.state import Run
 from ledger.core.study.state import Study
-from ledger.core.swarm.cards import own_cards
+from ledger.core.swarm.cards import card_source, own_cards
 from ledger.core.swarm.draft import Options
 from ledger.core.swarm.follow_up import Earlier, chosen
 from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch, SwarmError
-from ledger.events import Origin
+from ledger.events import Input, Origin
 from ledger.seal import encode
+from ledger.storage.catalog import ledger_ids
+from ledger.storage.namesakes import readable
 from ledger.storage.open_run import open_run
 from ledger.storage.paths import input_path
 from ledger.storage.tallied_view import open_view
@@ -28,7 +33,7 @@ def _which_cell(study: Study) -> str:
     return f"{leader} Name one of its cells, which this lists: swarm inspect {study.id}"
 
 
-def _taken(run: Run, where: tuple[str, ...]) -> Earlier:
+def _taken(run: Run, where: tuple[str, ...], erased_since: Collection[str] = ()) -> Earlier:
     if not isinstance(run, Swarm):
         cell = _which_cell(run) if isinstance(run, Study) else ""
         raise SwarmError(f"--from takes a panel, a jury or a fanout, and run {run.id} is a {run.kind}.{cell}")
@@ -39,8 +44,10 @@ def _taken(run: Run, where: tuple[str, ...]) -> Earlier:
     fields, answers = run.definition.answer.fields, run.answers
     if not answers:
         raise SwarmError(f"Run {run.id} has no counted answer to follow up. Once it has some: swarm tally {run.id}")
-    askable = [card for id, card in run.cards.items() if id not in run.erased_cards]
-    if not (cards := chosen(where, fields, askable, answers) if askable else ()):
+    askable = [card for id, card in run.cards.items() if id not in run.erased_cards and id not in erased_since]
+    if answers.keys().isdisjoint(card["id"] for card in askable):
+        raise SwarmError(f"Every unit that answered in run {run.id} was erased, so there is nobody to ask.")
+    if not (cards := chosen(where, fields, askable, answers)):
         raise SwarmError(
             f"None of the {count(len(answers), 'answer')} of run {run.id} has {' and '.join(where)}, so there is "
             f"nobody to ask. See what they said with: swarm show {run.id}"
@@ -63,8 +70,47 @@ def _meant_by_latest(root: Path, options: Options) -> str:
 
 def read_earlier(root: Path, name: str, options: Options) -> tuple[Earlier, tuple[str, ...]]:
     """As of its last tally, with the warnings of what that leaves out."""
-    with open_view(root, _meant_by_latest(root, options) if name == "latest" else name) as view:
-        return _taken(view.run, options.where), view.warnings
+    name = _meant_by_latest(root, options) if name == "latest" else name
+    with open_run(root, name, or_file=True) as opened:  # An erasure may have come after the tally.
+        erased = opened.run.erased_cards if isinstance(opened.run, Swarm) else set()
+    with open_view(root, name) as view:
+        left_out = [f"Erased from run {view.run.id}, and so not asked: {first_few(sorted(erased), 5)}."]
+        return _taken(view.run, options.where, erased), (*view.warnings, *(left_out if erased else ()))
+
+
+def _table_of(run: Run) -> Input | None:
+    """The file of its items, or of a panel's own cards."""
+    if not isinstance(first := run.members()[0], Swarm) or first.origin:
+        return None
+    table = first.items or first.people
+    return table.file if table else card_source(first.opening) if first.kind == "panel" else None
+
+
+def _rows_of(run: Swarm, without: Collection[str] = ()) -> dict[str, Card]:
+    rows = {key: run.item(key) for key in run.items.keys} if run.items else run.cards
+    return {id: row for id, row in rows.items() if id not in without}
+
+
+def require_no_erased_row(root: Path, new: Run) -> None:
+    """`redact` leaves the user's own table alone, so a new run would record and send an erased row again."""
+    if not (table := _table_of(new)) or not isinstance(ours := new.members()[0], Swarm):
+        return
+    for id in ledger_ids(root):
+        theirs = _table_of(begun) if (begun := readable(root, id, 1)) else None
+        if not (theirs and (theirs.sha256 == table.sha256 or theirs.path == table.path) and readable(root, id)):
+            continue
+        with open_run(root, id, proved=False) as opened:
+            erased = [name for _, e in redactions(opened.run) if (name := e.item if ours.items else e.unit)]
+            if not erased or not isinstance(other := opened.run.members()[0], Swarm):
+                continue
+            rows = {id: _rows_of(other, erased), ours.id: _rows_of(ours)}
+        openings = {id: other.opening, ours.id: ours.opening}
+        same = (same_in(openings, rows.__getitem__, id, name, of_items=bool(ours.items)) for name in erased)
+        if found := sorted({one.certain[ours.id] for one in same if ours.id in one.certain}):
+            raise SwarmError(
+                f"{table.path} still has {first_few(found, 20)}, which run {other.driven_as} has on record as erased. "
+                f"Take {'that row' if len(found) == 1 else 'those rows'} out of it. Nothing was sent or recorded."
+            )
 
 
 def check_earlier(root: Path, ledger: Path, whole: Run, run: Swarm, origin: Origin) -> list[str]:

@@ -404,3 +404,45 @@ def test_a_real_program_works_in_its_copy(repo, model, env, name):
     ran = repo.spawn(f"{RUN} --gate 'grep -q Tea docs/tea.md' --agent {name} --json", env=env).json
     assert (ran["status"], ran["verified"], ran["strays"]) == ("complete", True, {"tea": ["stray.py"]})
     assert (repo.root / "docs/tea.md").read_text() == "Tea" and not (repo.root / "stray.py").exists()
+
+
+@pytest.mark.parametrize("small", [True, False])
+def test_a_write_through_a_link_out_is_a_stray_or_else_a_breach(repo, agent, tmp_path, monkeypatch, small):
+    monkeypatch.setattr("ledger.storage.copies._LINKED_FILES", 10 if small else 1)
+    (shared := tmp_path / "shared").mkdir()
+    (shared / "n.md").write_text("mine")
+    (shared / "again").symlink_to(".")
+    (repo.root / "shared").symlink_to("../shared")
+    only_tea(repo)
+    script = "assert Path('shared/n.md').read_text() == 'mine'; write('shared/n.md', 'lost'); answer()"
+    ran = repo.ok(f"{RUN} {agent.does(script)}")
+    found = (shared / "n.md").read_text(), ran["strays"], ran["outsideScopes"]
+    assert found == (("mine", {"tea": ["shared/n.md"]}, []) if small else ("lost", {}, ["shared/n.md"]))
+
+
+def test_nothing_comes_back_through_a_link_inside_a_scope(project, agent, tmp_path):
+    (tmp_path / "shared").mkdir()
+    (mine := tmp_path / "shared/n.md").write_text("mine")
+    (project.root / "docs").mkdir()
+    (project.root / "docs/shared").symlink_to(mine.parent)
+    only_tea(project, "docs")
+    script = "write('docs/shared/n.md', 'lost'); answer()"
+    ran = project.swarm(f"{RUN} --json {agent.does(script)}").json
+    assert (mine.read_text(), ran["broughtBack"], ran["verified"]) == ("mine", {}, True)
+
+
+def test_a_gate_that_cannot_be_run_keeps_the_work(project, agent):
+    only_tea(project)
+    project.write("check.sh", "#!/bin/sh\n")
+    options = agent.does(WRITES)
+    assert "gate cannot be run" in project.swarm(f"{RUN} {gate('./check.sh')} {options}").out
+    assert project.ok(f"run latest --gate true {options}")["broughtBack"] and len(agent.starts()) == 1
+
+
+def test_work_with_a_secret_from_dotenv_is_neither_recorded_nor_brought_back(project, agent):
+    only_tea(project)
+    project.write(".env", "DB_PASSWORD=plum-Orchard-4471\n")
+    script = "write('docs/tea.md', Path('.env').read_text()); answer()"
+    ran = project.swarm(f"{RUN} --json {agent.does(script)}").json
+    assert "wrote a secret" in ran["message"] and ran["verified"] and not (project.root / "docs").exists()
+    assert b"plum-Orchard" not in project.ledger(ran["run"]).read_bytes()

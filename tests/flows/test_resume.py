@@ -175,3 +175,23 @@ def test_two_identical_commands_at_once_pay_for_one_run(project, agent):
         agent.release()
         assert sorted([first.wait(), second.wait()]) == [0, 1]
     assert len(agent.starts()) == 2 and len(project.ok("runs")["runs"]) == 1
+
+
+@pytest.mark.parametrize("other", ["--n 3 --seed 8", "--n 4 --seed 7", "--n 3 --seed 7 --repeat 2"])
+def test_a_new_run_of_the_same_question_asks_before_it_leaves_paid_answers(project, agent, other):
+    options = agent.does("answer() if unit != 'U003' or (folder / 'go').exists() else sys.exit(3)")
+    first = project.swarm(f"run {PANEL} --n 3 --seed 7 --json {options}").json["run"]
+    agent.release()
+    asked, refused = len(agent.starts()), project.swarm(f"run {PANEL} {other} {options}")
+    assert f"{first} is unfinished, and has 2 of 3 answers to the same question" in refused.err
+    assert len(agent.starts()) == asked
+    project.ok(f"run {PANEL} {other} {options} --new")
+    project.ok(f"run {PANEL} --n 1 {options}")
+
+
+def test_a_run_that_its_cap_stopped_does_not_go_on_without_one(project, agent):
+    options = agent.does("answer()")
+    assert project.swarm(f"run {PANEL} --n 2 --max-cost 0 --json {options}").json["stopped"] == "max-cost"
+    for line in (f"run {PANEL} --n 2", "run latest"):
+        assert "To go on, give --max-cost" in project.swarm(f"{line} {options}").err
+    assert not agent.starts()

@@ -277,3 +277,53 @@ def test_a_jury_over_a_weighted_panel_says_that_it_drops_the_weights(project, op
     project.write("critic.md", "{{unit.id}} good stars why: {{item.answer_reason}}")
     warnings = project.ok("init --definition essays.json --items said.csv")["warnings"]
     assert any("counts every item alike" in each for each in warnings) == bool(options)
+
+
+def buyer(project):
+    project.write("buyer.md", "You are {{unit.id}}, a {{card.segment}} who {{card.secret_note}}.")
+    project.write("agent.py", BUYER)
+    return f"--agent command --command '{sys.executable} {project.root / 'agent.py'}'"
+
+
+def test_a_follow_up_leaves_out_whoever_was_erased_after_the_tally(project):
+    project.ok(f"redact {(first := answered(project))} --unit c4 --reason Asked")
+    made = project.ok(f"init --definition panel.json --context pitch=pitch.md --from {first} --where buys=true")
+    assert project.events(made["run"])[0]["payload"]["units"] == ["c3"]
+    assert any("not asked: c4" in warning for warning in made["warnings"]) and project.ok(["replay", made["run"]])
+
+
+@pytest.mark.parametrize("edit", ["", "\n"])
+def test_no_new_run_takes_an_erased_row_from_the_table_again(project, edit):
+    agent = buyer(project)
+    project.ok(f"redact {answered(project)} --unit c4 --reason Asked")
+    project.write("customers.csv", CUSTOMERS + edit)
+    for line in (f"init {PEOPLE}", f"run {PEOPLE} {agent} --new", f"run {PEOPLE} {agent} --repeat 2"):
+        assert "customers.csv still has c4" in project.swarm(line).err
+    assert len(project.ok("runs")["runs"]) == 1
+    project.write("customers.csv", "".join(row for row in CUSTOMERS.splitlines(True) if not row.startswith("c4")))
+    project.ok(f"init {PEOPLE}")
+
+
+def test_nobody_is_told_to_ask_an_erased_person_again(project):
+    agent = buyer(project)
+    project.ok(f"init {PEOPLE}")
+    project.ok("redact latest --unit c4 --reason Asked")
+    said = project.swarm(f"run latest {agent}").out
+    assert "c4  missing: erased before" in said and "same command" not in said
+
+
+def test_a_refused_run_that_lost_a_row_is_not_offered_for_approval(project):
+    agent = buyer(project)
+    project.write("customers.csv", CUSTOMERS + "".join(f"d{at},N,e,student,20,1,1,hums {at}\n" for at in range(99)))
+    assert project.swarm(f"init {PEOPLE} --json").json["status"] == "needs-approval"
+    project.ok("redact latest --unit c4 --reason Asked")
+    said = project.swarm(f"run latest {agent}").err
+    assert "can ask no more agents" in said and "swarm approve" not in said
+
+
+def test_a_follow_up_drops_the_units_that_a_folder_names(project):
+    options = {"definition": "../panel.json", "profile": "../profile.json", "contexts": {"pitch": "../pitch.md"}}
+    (project.root / "again").mkdir()
+    project.write("again/options.json", {"schemaVersion": 1, "n": 30, "seed": 7} | options)
+    ran = project.ok(f"run again {buyer(project)} --from {answered(project)} --where buys=true")
+    assert ran["tally"]["units"]["total"] == 2

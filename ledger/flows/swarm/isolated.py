@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger import layout
+from ledger.agents.programs.runner import dotenv_secrets
 from ledger.blobs import Keep
 from ledger.contracts import limits
 from ledger.contracts.units import scope_of
@@ -34,7 +35,8 @@ from ledger.text.encoding import as_printed
 from ledger.text.escaping import clipped, first_few
 
 _MOST_STRAYS = 100
-_NOT_INSTALLED = 127
+_CANNOT_START = {126: "cannot be run", 127: "was not found"}
+"""By the shell's exit code."""
 
 
 class _Left(Struct, frozen=True):
@@ -44,6 +46,15 @@ class _Left(Struct, frozen=True):
     """Before and after, by path. None if they are past the limit."""
     strays: list[str]
     answer: bytes | None
+
+    def holding(self, secrets: Iterable[str]) -> list[str]:
+        """The files to which it added one of these."""
+        values = [os.fsencode(secret) for secret in secrets]
+        return [
+            path
+            for path, (before, after) in (self.files or {}).items()
+            if after and any(value in after.data and not (before and value in before.data) for value in values)
+        ]
 
     def event(self, unit: str, start: int, keep: Keep) -> ev.WorkCollected:
         files = self.files or {}
@@ -79,6 +90,9 @@ def in_copies(driver: Driver[Swarm], requests: Requests) -> Iterator[Callable[[s
         if copies.unreadable:
             driver.warn(f"Not readable, so not in the copies: {first_few(copies.unreadable, 5)}.", at_once=True)
         yield partial(_answer_in_copy, driver, requests, copies)
+        if changed := copies.changed_outside():
+            with driver.opened.writing() as batch:
+                batch.add(ev.ScopeBreached(paths=tuple(changed)))
 
 
 def _answer_in_copy(driver: Driver[Swarm], requests: Requests, copies: Copies, id: str) -> Job:
@@ -110,6 +124,11 @@ def _ask(driver: Driver[Swarm], requests: Requests, copies: Copies, copy: Copy, 
     changed = yield from outside_lock(partial(copies.changed, copy))
     strays = isolation.outside_scope(run, id, changed, partial(copies.are_distinct, copy))
     left = yield from outside_lock(partial(_collect, copies, copy, changed, strays, answer_file))
+    if leaking := left.holding(dotenv_secrets(copies.project)):
+        raise SwarmError(
+            f"Unit {id} wrote a secret from the project's .env into {first_few(leaking, 5)}, so its work was neither "
+            "recorded nor brought back. Tell it in the brief to leave such values out, or move that file away"
+        )
     driver.batch.add(left.event(id, finish.start, driver.batch.blobs.keeper(id)))
     return True
 
@@ -137,6 +156,7 @@ def _worth_naming(copies: Copies, strays: list[str]) -> list[str]:
     if not (strays and any((folder / ".git").exists() for folder in (copies.project, *copies.project.parents))):
         return strays
     asked = {path: f"./{path if copies.is_new(path) else posixpath.dirname(path) + '/'}" for path in strays}
+    asked |= {path: f"./{link}" for path in strays if (link := link_above(copies.project, path))}  # git stops there.
     listed = b"".join(os.fsencode(path) + b"\0" for path in set(asked.values()) - {".//"})
     said = git.call(["git", "check-ignore", "--no-index", "-z", "--stdin"], copies.project, listed)
     ignored = set(os.fsdecode(said.stdout).split("\0"))
@@ -179,11 +199,9 @@ def _gate(driver: Driver[Swarm], move: RunGate, copies: Copies, copy: Copy, answ
     run, unit = driver.run, move.unit
     env = driver.environment(unit) | copies.environment(copy) | {"SWARM_SCOPE": "\n".join(scope_of(run.cards[unit]))}
     outcome = yield from driver.execute(move.command, copy.root, answer, env, git.LOCATING)
-    if outcome.exit_code == _NOT_INSTALLED:
+    if why := _CANNOT_START.get(outcome.exit_code or 0):
         said = clipped(" ".join(as_printed(outcome.raw[-1000:]).split()), 300)
-        raise SwarmError(
-            f"A program of the gate was not found: {said}. The work is kept; mend that, or give another --gate"
-        )
+        raise SwarmError(f"A program of the gate {why}: {said}. The work is kept; mend that, or give another --gate")
     if outcome.failure != "interrupted" and run.works.held(unit):
         driver.record_gate(unit, move.command, outcome)
     return outcome.failure != "interrupted"

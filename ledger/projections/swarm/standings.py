@@ -6,10 +6,14 @@ from ledger import events as ev
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import Unit
 
+WAS_ERASED = "erased before it had answered, so it cannot be asked"
+
 
 def last_words(run: Swarm, id: str) -> str:
     """The latest reason why it has no valid answer, for the person who drives the run."""
     unit = run.units[id]
+    if id in run.erased_cards:
+        return WAS_ERASED
     if run.works.held(id):
         return "its work is kept, and has yet to be checked"
     if isinstance(unit.setback, ev.AgentFinished):

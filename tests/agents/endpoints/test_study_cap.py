@@ -12,5 +12,6 @@ def test_one_cap_holds_all_cells_which_stay_level_and_a_higher_one_goes_on(panel
     assert max(counts) - min(counts) <= 1
     second = panel(f"{study} --max-cost 0.1", n=20)
     assert second["run"] == first["run"] and 0.09 < second["bill"]["costUsd"] <= 0.1
-    last = panel(study, n=20)
+    assert "give --max-cost" in str(panel(study, n=20))
+    last = panel(f"{study} --max-cost 9", n=20)
     assert (last["status"], last["bill"]["agents"], len(server.sent), last["caveats"]) == ("complete", 80, 80, [])
