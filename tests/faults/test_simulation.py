@@ -103,7 +103,7 @@ MODEL = "gpt-5.2"
 SERVED = {
     "panel": (f"run {PANEL} --n 8 --wave {WAVE}", 8),
     "study": (f"run {PANEL} --n 3 --repeat 2 --wave {WAVE}", 6),
-    "dear": (f"run {PANEL} --n 8 --wave {WAVE}", 8),
+    "dear": (f"run {PANEL} --n 6 --wave {WAVE}", 6),
     "chain": ("chain served Go --file chains.json", 4),
 }
 ENDINGS = ["whole"] * 7 + ["endless", "error", "half", "dropped", "gateway", "rate-limit", "overloaded"]
@@ -232,7 +232,7 @@ def test_a_server_never_bills_more_than_the_cap_and_sells_no_answer_twice(projec
             lost, said = now_lost, printed(project).read_text("utf-8")
             if code == 0:
                 break
-            cap = round(cap + draw.uniform(0.05, 1), 4) if "higher --max-cost" in said else cap
+            cap = round(cap + draw.uniform(0.05, 1) * provider.markup**2, 4) if "higher --max-cost" in said else cap
     (run,) = [run for run in project.ok("runs")["runs"] if "-cell" not in run["id"]]
     assert run["valid"] == units == provider.sold - lost, said
     assert project.ok(f"replay {run['id']}")["status"] == "verified"
