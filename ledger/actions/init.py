@@ -84,10 +84,14 @@ def init(
     if inputs.is_study:
         raise SwarmError(f"{folder} holds a study, whose agents swarm starts itself: swarm run {folder} --agent NAME")
     new = prepare(root, inputs, MAX_UNITS)
+    unsaved = cast(Swarm, unsaved_run(new.opening, new.blobs, actor(by), approved=approved))
+    if inputs.people or inputs.items or inputs.units:
+        from ledger.storage.earlier_runs import require_no_erased_row  # Other runs start faster without it.
+
+        require_no_erased_row(root, unsaved)
     if dry_run:
-        unsaved = cast(Swarm, unsaved_run(new.opening, new.blobs, actor(by), approved=approved))
         return preview(unsaved, new.profile, str(root), new.warnings)
-    require_secrets_confirmed(unsaved_run(new.opening, new.blobs, actor(by)), confirm_secret)
+    require_secrets_confirmed(unsaved, confirm_secret)
     run = create_run(root, new.opening, new.blobs, actor(by), "init", "flag" if approved else None, sign=sign)
     made = created(run, lambda path: str(root / path), new.warnings)
     return replace(made, next=made.next + why_budget_is_lower(root)) if run.approval == "pending" else made

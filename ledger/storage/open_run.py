@@ -257,7 +257,9 @@ def to_write(opened: OpenRun[K], verb: str, by: str | None) -> WritableRun[K]:
     if refusal := approval.refusal_of(opened.run, verb):
         with writable.writing() as batch:
             batch.add(refusal)
-        raise approval.still_refused(opened.run, verb)
+        from ledger.storage.config import why_budget_is_lower  # `save` starts faster without it.
+
+        raise approval.still_refused(opened.run, verb, why_budget_is_lower(opened.root))
     return writable
 
 

@@ -332,7 +332,8 @@ def test_raising_the_budget_starts_no_run_that_the_signers_did_not_agree_to(proj
     assert project.swarm(f"init {PANEL} --n 26").code == 0
     refused = project.swarm(f"init {PANEL} --n 40 --json")
     assert (refused.code, refused.json["budget"]) == (2, 26)
-    for told in (refused.json["next"], project.swarm("approve latest --yes").err):
+    others = ("approve latest --yes", "briefs latest", f"run {PANEL} --n 40 --agent command --command true")
+    for told in (refused.json["next"], *(done.out + done.err for done in map(project.swarm, others))):
         assert "cannot raise its budget from 26 to 1000" in told and "the line '# budget: 1000'" in told
     assert project.ok("audit")["status"] == "clean"
     project.write(SIGNERS, f"# budget: 40\n{ana.line()}")
