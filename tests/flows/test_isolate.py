@@ -166,6 +166,7 @@ def test_a_gate_that_fails_everywhere_stops_after_the_first_wave_and_one_that_pa
     options = agent.does("answer(reason=f'try {attempt}')")
     stopped = project.swarm(f"{RUN} --wave 5 --gate false --json {options}").json
     assert (stopped["stopped"], len(agent.starts())) == ("error", 10)
+    assert "the gate false failed" in stopped["message"]
     late = gate("grep -qv 'try [13]' -z")
     assert project.ok(f"{RUN} --wave 5 {late} {options}")["run"] == stopped["run"]
 
