@@ -91,6 +91,13 @@ def _rows_of(run: Swarm, without: Collection[str] = ()) -> dict[str, Card]:
     return {id: row for id, row in rows.items() if id not in without}
 
 
+def _mostly_agree(ours: dict[str, Card], theirs: dict[str, Card]) -> bool:
+    """An erased row cannot be compared, so the other rows must tell whether its id still means that person."""
+    common = ours.keys() & theirs.keys()
+    agreeing = sum(all(theirs[id].get(name, cell) == cell for name, cell in ours[id].items()) for id in common)
+    return 2 * agreeing > len(common)
+
+
 def require_no_erased_row(root: Path, new: Run) -> None:
     """`redact` leaves the user's own table alone, so a new run would record and send an erased row again."""
     if not (table := _table_of(new)) or not isinstance(ours := new.members()[0], Swarm):
@@ -105,8 +112,9 @@ def require_no_erased_row(root: Path, new: Run) -> None:
                 continue
             rows = {id: _rows_of(other, erased), ours.id: _rows_of(ours)}
         openings = {id: other.opening, ours.id: ours.opening}
-        same = (same_in(openings, rows.__getitem__, id, name, of_items=bool(ours.items)) for name in erased)
-        if found := sorted({one.certain[ours.id] for one in same if ours.id in one.certain}):
+        same = {name: same_in(openings, rows.__getitem__, id, name, of_items=bool(ours.items)) for name in erased}
+        doubted = [name for name, one in same.items() if one.doubtful and _mostly_agree(rows[id], rows[ours.id])]
+        if found := sorted({*doubted, *(one.certain[ours.id] for one in same.values() if ours.id in one.certain)}):
             raise SwarmError(
                 f"{table.path} still has {first_few(found, 20)}, which run {other.driven_as} has on record as erased. "
                 f"Take {'that row' if len(found) == 1 else 'those rows'} out of it. Nothing was sent or recorded."
