@@ -6,8 +6,8 @@ from statistics import fmean, median
 from benchmarks.bench import Bench
 from benchmarks.size import driven
 from benchmarks.timing import once, print_row, typical
-from ledger.stats.intervals import Z, wilson
-from ledger.stats.means import mean
+from ledger.analysis.intervals import Z, wilson
+from ledger.analysis.means import mean
 from tests.support import ratings, tables
 from tests.support.project import COMMON
 

@@ -7,10 +7,10 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from ledger.contracts.answer import Contract, Judged, judge
-from ledger.contracts.fields import BooleanField, StringField
+from ledger.contracts.questions.answer import AnswerOrProblems, Contract, judge
+from ledger.contracts.questions.fields import BooleanField, StringField
 from ledger.methods.reading import LATEST, METHODS
-from ledger.methods.replies.finder import MAX_REPLY
+from ledger.methods.replies import MAX_REPLY
 
 CONTRACT = Contract(("id", "buys"), {"buys": BooleanField(), "reason": StringField(0, 20000)})
 ANSWER = b'{"id":"U001","buys":true}'
@@ -51,7 +51,7 @@ PAST_THE_LIMITS = {
 }
 
 
-def find(reply: bytes) -> Judged:
+def find(reply: bytes) -> AnswerOrProblems:
     return METHODS[LATEST].find_answer(reply, "U001", partial(judge, CONTRACT, "U001"))
 
 

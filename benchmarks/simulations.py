@@ -6,8 +6,8 @@ from typing import Any
 
 from benchmarks.bench import Bench
 from benchmarks.timing import print_row
-from ledger.stats.ranking import is_clear, ranking
-from ledger.stats.scores import difference, summary
+from ledger.analysis.comparisons import is_clear, ranking
+from ledger.analysis.scores import difference, summary
 from tests.support.variants import NORMAL, scored, simulate
 
 STUDIES, PAIRS, CARDS, SEED = 1000, 2000, 30, 14

@@ -8,9 +8,8 @@ from ledger.projections.bill import estimate_lines
 from ledger.text.escaping import clipped, count, lines
 
 from .init import created_lines
-from .shared.command import Call, run_argument, verb
+from .shared.command import Call, columns, run_argument, tell, verb
 from .shared.inputs import sign_option
-from .shared.output import columns, tell
 
 
 def design_lines(factors: Mapping[str, Sequence[str]], repeats: int) -> Iterator[str]:

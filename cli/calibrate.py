@@ -7,8 +7,7 @@ from ledger import Picked, calibrate
 from ledger.core.caveats import caveat_lines
 from ledger.text.escaping import count
 
-from .shared.calibration import calibration_lines
-from .shared.charts import hanging
+from .shared.charts import calibration_lines, hanging
 from .shared.command import Call, run_argument, verb
 from .shared.inputs import sign_option
 

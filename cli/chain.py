@@ -5,10 +5,10 @@ from typing import Any, BinaryIO
 import click
 
 from ledger import Chained, DryRun, chain
-from ledger.contracts.chain import MAX_TASK
+from ledger.contracts.definitions.chain import MAX_TASK
 from ledger.contracts.shape import Source, source_text
 from ledger.core.caveats import caveat_lines
-from ledger.core.chain.state import NO_PROGRAM
+from ledger.core.chain import NO_PROGRAM
 from ledger.errors import InputError, UnfinishedRun
 from ledger.projections.bill import bill_lines
 from ledger.text.escaping import clipped, lines
@@ -16,17 +16,19 @@ from ledger.text.escaping import clipped, lines
 from .chains import file_option
 from .shared.command import Call, verb
 from .shared.driving import (
+    again,
     agent_option,
     command_option,
     drive,
     endpoint_options,
     model_option,
     pace_options,
+    retry_command,
+    run_command,
     show_dry_run,
+    typed_options,
 )
-from .shared.hints import again, retry_command, run_command, typed_options
-from .shared.inputs import approved_option
-from .shared.secrets import allow_secret_option
+from .shared.inputs import allow_secret_option, approved_option
 
 
 def _read_task(stream: BinaryIO) -> str:

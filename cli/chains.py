@@ -2,8 +2,7 @@ import click
 
 from ledger import chains
 
-from .shared.command import Call, verb
-from .shared.output import columns
+from .shared.command import Call, columns, verb
 
 file_option = click.option(
     "--file",

@@ -3,12 +3,11 @@ from collections.abc import Iterator, Sequence
 import click
 
 from ledger import Compared, compare
-from ledger.contracts.measures import BASES
+from ledger.analysis.design import Rate
+from ledger.contracts.questions.measures import BASES
 from ledger.core.caveats import caveat_lines
-from ledger.projections.swarm.comparison import ChangedMind, Comparison, nothing_differs
-from ledger.projections.swarm.survey_charts import comparison_charts
-from ledger.projections.swarm.tested import COLUMNS, rows_of_tests
-from ledger.stats.rates import Rate
+from ledger.projections.swarm.charts import comparison_charts
+from ledger.projections.swarm.comparison import COLUMNS, ChangedMind, Comparison, nothing_differs, rows_of_tests
 from ledger.text import js
 from ledger.text.escaping import clipped
 from ledger.text.figures import amount, heading, percent, points, signed

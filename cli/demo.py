@@ -7,12 +7,11 @@ from contextlib import chdir, redirect_stderr, redirect_stdout
 import click
 
 from ledger import demo, runs
+from ledger.actions.demo import PAGE
 from ledger.errors import SwarmError
-from ledger.flows.demo import PAGE
 
 from .main import main
-from .shared.command import Call, verb
-from .shared.output import say, say_json
+from .shared.command import Call, say, say_json, verb
 
 _INIT = "init --definition swarm/panel.json --profile swarm/riders.json --context pitch=swarm/pitch.md --n 8 --seed 7"
 # What is said first, the command, and the exit code that it must give.

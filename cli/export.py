@@ -7,8 +7,7 @@ from ledger.actions.export import FORMATS
 from ledger.core.caveats import caveat_lines
 from ledger.text.escaping import count, lines
 
-from .shared.command import Call, run_argument, verb
-from .shared.output import say, say_bytes, tell
+from .shared.command import Call, run_argument, say, say_bytes, tell, verb
 
 
 def _say_safely(piece: bytes) -> None:

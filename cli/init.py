@@ -4,13 +4,11 @@ from typing import Any
 import click
 
 from ledger import Created, init
-from ledger.contracts.units import MAX_UNITS
+from ledger.contracts.definitions.units import MAX_UNITS
 from ledger.core.secrets import ConfirmSecret
 
-from .shared.command import Call, verb
-from .shared.inputs import input_options
-from .shared.output import tell
-from .shared.secrets import allow_secret_option, go_on_with_secret
+from .shared.command import Call, tell, verb
+from .shared.inputs import allow_secret_option, go_on_with_secret, input_options
 
 
 def created_lines(made: Created) -> Iterator[str]:
@@ -43,7 +41,7 @@ def command(call: Call, definition: str | None, dry_run: bool, approved: bool, *
     """
     go_on: ConfirmSecret = inputs.pop("confirm_secret")
     if dry_run:
-        from .shared.preview import show_preview
+        from .shared.inputs import show_preview
 
         show_preview(call, init(definition or "", **inputs, approved=approved, dry_run=True, directory=call.directory))
         return 0

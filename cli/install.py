@@ -3,8 +3,7 @@ import click
 from ledger import install
 from ledger.actions.install import TARGETS
 
-from .shared.command import Call, verb
-from .shared.output import columns
+from .shared.command import Call, columns, verb
 
 
 @verb("install", "swarm install claude")

@@ -7,9 +7,7 @@ from ledger import LoggedEvent, stream_log
 from ledger.projections.log import when, who
 from ledger.text.escaping import clipped
 
-from .shared.command import Call, run_argument, verb
-from .shared.completion import complete_units
-from .shared.output import columns, json_line, say, say_json_with, tell
+from .shared.command import Call, columns, complete_units, json_line, run_argument, say, say_json_with, tell, verb
 
 
 def _row(event: LoggedEvent) -> tuple[str, str, str, str]:

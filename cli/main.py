@@ -11,10 +11,9 @@ import click
 
 from ledger import __version__
 from ledger.errors import InputError, NeedsApproval, RetryNeedsApproval, SwarmError
-from ledger.text.spelling import nearest
+from ledger.text.escaping import nearest
 
-from .shared.command import shared_options
-from .shared.output import say, say_json, tell
+from .shared.command import say, say_json, shared_options, tell
 
 # Each verb is `command` in the module of its name.
 JOBS = {
@@ -105,7 +104,7 @@ def _misused(as_json: bool, error: click.UsageError) -> int:
     if isinstance(error, click.MissingParameter):  # Click lists the choices one to a line, with no full stop.
         said = " ".join(said.split()).removesuffix(".") + "."
     if said.startswith("Got unexpected extra") and context.params.get("items"):
-        from ledger.contracts.taken import QUOTE_PATTERN  # Start-up is faster without them.
+        from ledger.contracts.tables.selection import QUOTE_PATTERN  # Start-up is faster without them.
         from ledger.text.escaping import clipped
 
         said = f"{clipped(said, 200)}. {QUOTE_PATTERN}"

@@ -3,8 +3,7 @@ import click
 from ledger import new
 from ledger.actions.new import KINDS
 
-from .shared.command import Call, verb
-from .shared.output import columns
+from .shared.command import Call, columns, verb
 
 
 @verb("new", "swarm new panel coffee", "swarm new review 12-login --briefs")

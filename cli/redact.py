@@ -5,11 +5,10 @@ import click
 
 from ledger import Erased, SwarmError, redact
 from ledger.actions.redact import NotErased
-from ledger.storage.clearing import DRAFTS
+from ledger.storage.erasure.erase import DRAFTS
 from ledger.text.escaping import count, first_few
 
-from .shared.command import Call, run_argument, verb
-from .shared.completion import complete_units
+from .shared.command import Call, complete_units, run_argument, verb
 from .shared.inputs import sign_option
 
 _MOST_REMAINS = 20

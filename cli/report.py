@@ -5,8 +5,7 @@ import click
 from ledger import report
 from ledger.core.caveats import caveat_lines
 
-from .shared.command import Call, run_argument, verb
-from .shared.output import tell
+from .shared.command import Call, run_argument, tell, verb
 
 
 def _open(file: str) -> None:

@@ -5,24 +5,25 @@ import click
 
 from ledger import DryRun, Reviewed, review
 from ledger.core.caveats import caveat_lines
-from ledger.core.review.changes import described
 from ledger.core.review.decide import MAX_DIFF, MAX_ROUNDS
+from ledger.core.review.state import described
 from ledger.projections.bill import bill_lines
-from ledger.projections.review.summary import summary_lines
+from ledger.projections.review.status import summary_lines
 from ledger.text.escaping import clipped, count, first_few
 
 from .shared.command import Call, verb
 from .shared.driving import (
+    again,
     agent_option,
     command_option,
     drive,
     endpoint_options,
     model_option,
     pace_options,
+    retry_command,
     reviewer_options,
     show_dry_run,
 )
-from .shared.hints import again, retry_command
 from .shared.inputs import approved_option
 
 

@@ -6,15 +6,15 @@ import click
 
 import ledger
 from ledger import DryRun, Ran
-from ledger.contracts.design import parse_vary
-from ledger.contracts.run_options import RunOptions, overridden
+from ledger.contracts.definitions.options import RunOptions, overridden
+from ledger.contracts.definitions.study import parse_vary
 from ledger.core.caveats import caveat_lines
 from ledger.core.swarm.draft import MAX_DRIVEN_UNITS
 from ledger.projections.bill import bill_lines
 from ledger.projections.swarm.judged_tables import item_lines
-from ledger.projections.swarm.standings import WAS_ERASED, source_lines
-from ledger.storage.paths import project_root
-from ledger.storage.run_folder import names_folder, read_run_options
+from ledger.projections.swarm.status import WAS_ERASED, source_lines
+from ledger.storage.files.paths import project_root
+from ledger.storage.inputs.config import names_folder, read_run_options
 from ledger.text.escaping import clipped, first_few
 
 from .shared.command import Call, run_argument, verb
@@ -23,13 +23,14 @@ from .shared.driving import (
     command_option,
     drive,
     endpoint_options,
+    going_on,
     model_option,
     pace_options,
+    run_command,
     show_dry_run,
+    typed_options,
 )
-from .shared.hints import going_on, run_command, typed_options
-from .shared.inputs import input_options
-from .shared.secrets import allow_secret_option
+from .shared.inputs import allow_secret_option, input_options
 
 
 def _chosen(call: Call) -> dict[str, Any]:

@@ -2,8 +2,7 @@ from ledger import runs
 from ledger.actions.runs import ListedRun
 from ledger.text.escaping import clipped
 
-from .shared.command import Call, verb
-from .shared.output import columns
+from .shared.command import Call, columns, verb
 
 
 def _row(run: ListedRun) -> tuple[str, ...]:

@@ -6,8 +6,7 @@ import click
 from ledger import save
 from ledger.errors import SwarmError
 
-from .shared.command import Call, run_argument, unit_argument, verb
-from .shared.output import tell
+from .shared.command import Call, run_argument, tell, unit_argument, verb
 
 
 @verb("save", "swarm save latest B001 --input reply.txt", "my-agent < brief.md | swarm save latest B001 --input -")

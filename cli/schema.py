@@ -3,8 +3,7 @@ import click
 from ledger import schema
 from ledger.actions.schema import SUBJECTS
 
-from .shared.command import Call, run_argument, unit_argument, verb
-from .shared.output import say_json
+from .shared.command import Call, run_argument, say_json, unit_argument, verb
 
 
 @verb("schema", "swarm schema definition > definition.schema.json", "swarm schema answer latest B001")

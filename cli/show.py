@@ -5,19 +5,17 @@ from ledger import ShownFlow, ShownPart, ShownTally, ShownUnit, show
 from ledger.core.caveats import caveat_lines
 from ledger.projections.bill import bill_lines
 from ledger.projections.log import when
-from ledger.projections.shown import UnitEvent
+from ledger.projections.swarm.charts import tally_charts
 from ledger.projections.swarm.judged_tables import judged_tables
-from ledger.projections.swarm.standings import source_lines
-from ledger.projections.swarm.survey_charts import tally_charts
+from ledger.projections.swarm.status import source_lines, worked_lines
 from ledger.projections.swarm.uncertainty import Uncertainty, missing_sentence
-from ledger.projections.swarm.worked import worked_lines
+from ledger.projections.views import UnitEvent
 from ledger.text import js
 from ledger.text.escaping import both_ends, clipped, lines
 from ledger.text.figures import amount, heading, origin, percent, span
 
 from .shared.charts import bar, by_group, hanging, section, survey, table
-from .shared.command import Call, run_argument, unit_argument, verb
-from .shared.output import columns
+from .shared.command import Call, columns, run_argument, unit_argument, verb
 
 MOST_SKIPPED = 10
 MOST_ITEMS = 20
@@ -38,7 +36,7 @@ def _rate(found: Uncertainty, questions: dict[str, str]) -> Iterator[str]:
 def _tally(shown: ShownTally) -> Iterator[str]:
     tally, units = shown.tally, shown.tally["units"]
     if shown.calibration:
-        from .shared.calibration import calibration_lines  # Any other run is shown faster without it.
+        from .shared.charts import calibration_lines  # Any other run is shown faster without it.
 
         yield from (*calibration_lines(shown.calibration, tally.get("questions", {})), "", "The model alone")
     at = f"Tallied {when(shown.tallied_at)} UTC" if shown.tallied_at else "Not tallied yet"

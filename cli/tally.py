@@ -6,7 +6,7 @@ from ledger import Counted, tally
 from ledger.core.caveats import caveat_lines
 from ledger.projections.bill import bill_lines
 from ledger.projections.swarm.judged_tables import item_lines
-from ledger.projections.swarm.standings import source_lines
+from ledger.projections.swarm.status import source_lines
 from ledger.projections.swarm.uncertainty import rate_lines
 
 from .shared.command import Call, run_argument, verb

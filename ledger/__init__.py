@@ -21,13 +21,17 @@ if TYPE_CHECKING:
     from ledger.actions.calibrate import Corrected as Corrected
     from ledger.actions.calibrate import Picked as Picked
     from ledger.actions.calibrate import calibrate as calibrate
+    from ledger.actions.chain import chain as chain
     from ledger.actions.chains import Chains as Chains
     from ledger.actions.chains import chains as chains
     from ledger.actions.check import Checked as Checked
     from ledger.actions.check import check as check
     from ledger.actions.compare import compare as compare
+    from ledger.actions.demo import Demonstrated as Demonstrated
+    from ledger.actions.demo import demo as demo
     from ledger.actions.export import Exported as Exported
     from ledger.actions.export import export as export
+    from ledger.actions.export import rows as rows
     from ledger.actions.import_run import Imported as Imported
     from ledger.actions.import_run import import_run as import_run
     from ledger.actions.init import init as init
@@ -41,6 +45,8 @@ if TYPE_CHECKING:
     from ledger.actions.log import stream_log as stream_log
     from ledger.actions.new import Starter as Starter
     from ledger.actions.new import new as new
+    from ledger.actions.override import Overridden as Overridden
+    from ledger.actions.override import override as override
     from ledger.actions.plan import Planned as Planned
     from ledger.actions.plan import plan as plan
     from ledger.actions.rebuild import Rebuilt as Rebuilt
@@ -51,7 +57,10 @@ if TYPE_CHECKING:
     from ledger.actions.replay import Replayed as Replayed
     from ledger.actions.replay import replay as replay
     from ledger.actions.report import Reported as Reported
-    from ledger.actions.rows import rows as rows
+    from ledger.actions.report import report as report
+    from ledger.actions.retry import retry as retry
+    from ledger.actions.review import review as review
+    from ledger.actions.run import run as run
     from ledger.actions.runs import Listed as Listed
     from ledger.actions.runs import runs as runs
     from ledger.actions.save import Saved as Saved
@@ -61,6 +70,8 @@ if TYPE_CHECKING:
     from ledger.actions.search import search as search
     from ledger.actions.show import show as show
     from ledger.actions.tally import tally as tally
+    from ledger.actions.verify import Verification as Verification
+    from ledger.actions.verify import verify as verify
     from ledger.actions.void import Voided as Voided
     from ledger.actions.void import void as void
     from ledger.core.approval import Proposal as Proposal
@@ -69,88 +80,75 @@ if TYPE_CHECKING:
     from ledger.errors import NeedsApproval as NeedsApproval
     from ledger.errors import SwarmError as SwarmError
     from ledger.errors import UnfinishedRun as UnfinishedRun
-    from ledger.flows.chain.drive import Chained as Chained
-    from ledger.flows.chain.verb import chain as chain
-    from ledger.flows.demo import Demonstrated as Demonstrated
-    from ledger.flows.demo import demo as demo
-    from ledger.flows.dry_run import DryRun as DryRun
-    from ledger.flows.report import report as report
-    from ledger.flows.retry import retry as retry
+    from ledger.flows.chain import Chained as Chained
     from ledger.flows.review.drive import Reviewed as Reviewed
-    from ledger.flows.review.override import Overridden as Overridden
-    from ledger.flows.review.override import override as override
-    from ledger.flows.review.verb import review as review
-    from ledger.flows.run import run as run
-    from ledger.flows.study.drive import Studied as Studied
-    from ledger.flows.swarm.drive import Ran as Ran
-    from ledger.flows.verify import Verification as Verification
-    from ledger.flows.verify import verify as verify
-    from ledger.projections.created import Created as Created
-    from ledger.projections.parts import ShownFlow as ShownFlow
-    from ledger.projections.parts import ShownPart as ShownPart
-    from ledger.projections.progress import Progress as Progress
+    from ledger.flows.start import DryRun as DryRun
+    from ledger.flows.study import Studied as Studied
+    from ledger.flows.swarm import Ran as Ran
+    from ledger.projections.log import Progress as Progress
+    from ledger.projections.status import Created as Created
     from ledger.projections.study.counted import CountedStudy as CountedStudy
     from ledger.projections.study.results import ShownCard as ShownCard
     from ledger.projections.study.results import ShownStudy as ShownStudy
-    from ledger.projections.swarm.compared import Compared as Compared
+    from ledger.projections.swarm.comparison import Compared as Compared
     from ledger.projections.swarm.counted import Counted as Counted
     from ledger.projections.swarm.preview import Previewed as Previewed
     from ledger.projections.swarm.results import ShownTally as ShownTally
     from ledger.projections.swarm.results import ShownUnit as ShownUnit
+    from ledger.projections.views import ShownFlow as ShownFlow
+    from ledger.projections.views import ShownPart as ShownPart
 else:
     _NAMES = {
         "actions.approve": ("ApprovedRun", "approve"),
         "actions.audit": ("Audited", "audit"),
         "actions.briefs": ("Briefed", "briefs"),
         "actions.calibrate": ("Corrected", "Picked", "calibrate"),
+        "actions.chain": ("chain",),
         "actions.chains": ("Chains", "chains"),
         "actions.check": ("Checked", "check"),
         "actions.compare": ("compare",),
-        "actions.export": ("Exported", "export"),
+        "actions.demo": ("Demonstrated", "demo"),
+        "actions.export": ("Exported", "export", "rows"),
         "actions.import_run": ("Imported", "import_run"),
         "actions.init": ("init",),
         "actions.inspect": ("Inspected", "inspect"),
         "actions.install": ("Installed", "install"),
         "actions.log": ("Logged", "LoggedEvent", "log", "stream_log"),
         "actions.new": ("Starter", "new"),
+        "actions.override": ("Overridden", "override"),
         "actions.plan": ("Planned", "plan"),
         "actions.rebuild": ("Rebuilt", "rebuild"),
         "actions.redact": ("Erased", "NotErased", "redact"),
         "actions.replay": ("Replayed", "replay"),
-        "actions.report": ("Reported",),
-        "actions.rows": ("rows",),
+        "actions.report": ("Reported", "report"),
+        "actions.retry": ("retry",),
+        "actions.review": ("review",),
+        "actions.run": ("run",),
         "actions.runs": ("Listed", "runs"),
         "actions.save": ("Saved", "save"),
         "actions.schema": ("schema",),
         "actions.search": ("Searched", "search"),
         "actions.show": ("show",),
         "actions.tally": ("tally",),
+        "actions.verify": ("Verification", "verify"),
         "actions.void": ("Voided", "void"),
         "core.approval": ("Proposal",),
         "core.caveats": ("Caveat",),
         "errors": ("Interrupted", "NeedsApproval", "SwarmError", "UnfinishedRun"),
-        "flows.chain.drive": ("Chained",),
-        "flows.chain.verb": ("chain",),
-        "flows.demo": ("Demonstrated", "demo"),
-        "flows.dry_run": ("DryRun",),
-        "flows.retry": ("retry",),
+        "flows.chain": ("Chained",),
         "flows.review.drive": ("Reviewed",),
-        "flows.review.override": ("Overridden", "override"),
-        "flows.review.verb": ("review",),
-        "flows.run": ("run",),
-        "flows.study.drive": ("Studied",),
-        "flows.swarm.drive": ("Ran",),
-        "flows.report": ("report",),
-        "flows.verify": ("Verification", "verify"),
-        "projections.created": ("Created",),
-        "projections.parts": ("ShownFlow", "ShownPart"),
-        "projections.progress": ("Progress",),
+        "flows.start": ("DryRun",),
+        "flows.study": ("Studied",),
+        "flows.swarm": ("Ran",),
+        "projections.log": ("Progress",),
+        "projections.status": ("Created",),
         "projections.study.counted": ("CountedStudy",),
         "projections.study.results": ("ShownCard", "ShownStudy"),
-        "projections.swarm.compared": ("Compared",),
+        "projections.swarm.comparison": ("Compared",),
         "projections.swarm.counted": ("Counted",),
         "projections.swarm.preview": ("Previewed",),
         "projections.swarm.results": ("ShownTally", "ShownUnit"),
+        "projections.views": ("ShownFlow", "ShownPart"),
     }
     _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}
     __all__ = [*_MODULE_OF]  # noqa: PLE0604

@@ -9,16 +9,14 @@ from typing import Annotated, ClassVar, Literal
 from msgspec import Meta, Struct
 
 from ledger.blobs import Digest
-from ledger.contracts.answer import Answer
-from ledger.contracts.chain import Step
-from ledger.contracts.definition import SOURCES, Definition
-from ledger.contracts.features import OF_DEFINITION, QUESTION_FEATURES
-from ledger.contracts.fields import TYPES, Field
-from ledger.contracts.issue import Issue
-from ledger.contracts.settings import Settings
+from ledger.contracts.definitions.chain import Step
+from ledger.contracts.definitions.definition import OF_DEFINITION, QUESTION_FEATURES, SOURCES, Definition
+from ledger.contracts.definitions.issue import Issue
+from ledger.contracts.definitions.settings import Settings
+from ledger.contracts.definitions.units import Card
+from ledger.contracts.questions.answer import Answer, Finding
+from ledger.contracts.questions.fields import TYPES, Field
 from ledger.contracts.shape import Source
-from ledger.contracts.units import Card
-from ledger.contracts.verdict import Finding
 from ledger.methods.changes import ChangedFile
 from ledger.text.encoding import digest
 from ledger.usage import Estimate, Usage

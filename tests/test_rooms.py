@@ -2,12 +2,11 @@
 
 import ast
 import pkgutil
-from importlib import import_module
 
 import pytest
 
 import ledger
-from ledger.core.kinds import FOLDERS
+from ledger.core.kinds import FOLDERS, _module
 from tests.support.project import REPOSITORY
 
 LOADED = {
@@ -36,7 +35,7 @@ def test_no_submodule_shares_a_public_name():
 @pytest.mark.parametrize("folder", sorted(set(FOLDERS.values())))
 def test_every_kind_has_what_the_rooms_load(folder):
     for (room, name), needed in LOADED.items():
-        assert set(needed) <= set(dir(import_module(f"ledger.{room}.{folder}.{name}")))
+        assert set(needed) <= set(dir(_module(room, folder, name)))
 
 
 def test_the_rooms_load_nothing_else():

@@ -1,16 +1,137 @@
 """What every verb shares: `-d`, `--json` and `--by` on either side of it, and an example in its help."""
 
-from collections.abc import Callable, Iterable
+import errno
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import wraps
-from typing import Any
+from itertools import islice
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
+import msgspec
 from msgspec import Struct
 
-from ledger.storage.undelivered import delivering
+from ledger.errors import SwarmError
+from ledger.storage.files.paths import PathLike, project_root
+from ledger.storage.ledger import open_run as catalog
+from ledger.storage.ledger.create import delivering
+from ledger.storage.ledger.open_run import open_run
+from ledger.text import js
+from ledger.text.escaping import json_safe, line
 
-from .completion import complete_folders, complete_runs, complete_units
-from .output import say, say_json, tell
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+# Shell completion of run and unit ids. It never fails: at worst it offers nothing.
+
+
+def _directory(context: click.Context) -> str:
+    """The shell hands the words over as they were typed, with `~` and variables still in them."""
+    return os.path.expandvars(os.path.expanduser(getattr(context.obj, "directory", ".")))
+
+
+def complete_folders(_: click.Context, __: click.Parameter, begun: str) -> list["CompletionItem"]:
+    from click.shell_completion import CompletionItem
+
+    return [CompletionItem(begun, type="dir")]
+
+
+def complete_runs(context: click.Context, _: click.Parameter, begun: str) -> list[str]:
+
+    try:
+        return [name for name in run_names(_directory(context)) if name.startswith(begun)]
+    except (SwarmError, OSError):
+        return []
+
+
+def complete_units(context: click.Context, _: click.Parameter, begun: str) -> list[str]:
+
+    try:
+        run = context.params.get("run") or next(iter(context.args), "latest")
+        return [name for name in unit_names(_directory(context), run) if name.startswith(begun)]
+    except (SwarmError, OSError):
+        return []
+
+
+# All that the command prints goes through here, so that no control character reaches the terminal raw.
+
+
+@contextmanager
+def _delivering(stream: TextIO) -> Iterator[None]:
+    """A reader that has left, such as `head`, neither stops the work nor changes its exit code."""
+    try:
+        yield
+        stream.flush()
+    except OSError as error:
+        with open(os.devnull, "wb") as nowhere:  # Or Python would fail once more, flushing it on the way out.
+            os.dup2(nowhere.fileno(), stream.fileno())
+        if stream is sys.stdout and error.errno not in (errno.EPIPE, errno.EINVAL):  # The second is Windows's EPIPE.
+            tell(f"Swarm: The output could not be written: {error.strerror}. What was recorded is safe.")
+            raise SystemExit(1) from None
+
+
+def _write(stream: TextIO | None, lines: Iterable[str]) -> None:
+    text = "".join(f"{line(text)}\n" for text in lines)
+    if stream is not None:
+        encoding = stream.encoding or "utf-8"
+        with _delivering(stream):
+            stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def say(lines: Iterable[str]) -> None:
+    _write(sys.stdout, lines)
+
+
+def tell(*lines: str) -> None:
+    """On stderr: errors, warnings, questions and progress."""
+    _write(sys.stderr, lines)
+
+
+def say_bytes(data: bytes) -> None:
+    if sys.stdout is not None:
+        with _delivering(sys.stdout):
+            sys.stdout.flush()
+            sys.stdout.buffer.write(data)
+
+
+def _as_json(value: object) -> bytes:
+    """In UTF-8, whatever the locale."""
+    data = js.dumps(msgspec.to_builtins(value))
+    return data if data.isascii() and b"\x7f" not in data else json_safe(data.decode("utf-8")).encode("utf-8")
+
+
+def json_line(result: object) -> str:
+    return json.dumps(msgspec.to_builtins(result))
+
+
+def say_json(result: object) -> None:
+    say_bytes(_as_json(result))
+
+
+def say_json_with(result: object, key: str, items: Iterator[object]) -> None:
+    """As `say_json`, with `items` read a few at a time into the empty list that `result` has under `key`."""
+    opening = f'\n  "{key}": ['.encode()
+    before, _, after = _as_json(result).partition(opening)
+    say_bytes(before + opening)
+    comma = b""
+    while part := list(islice(items, 200)):
+        # In a list within a list, the items come out indented as they are under the key.
+        say_bytes(comma + _as_json([part])[len(b"[\n  [") : -len(b"\n  ]\n]\n")])
+        comma = b","
+    say_bytes(b"\n  " + after if comma else after)
+
+
+def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    """A table, with every column but the last padded to its widest cell."""
+    shown = [[line(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
+    return ["  ".join(map(str.ljust, row, [*widths[:-1], 0])).rstrip() for row in shown]
+
+
+# What every verb shares: `-d`, `--json` and `--by` on either side of it, and an example in its help.
 
 
 class Call(Struct):
@@ -73,3 +194,16 @@ def run_argument(name: str = "run", **settings: Any) -> Callable[[Callable[..., 
 
 def unit_argument(name: str = "unit", **settings: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     return click.argument(name, shell_complete=complete_units, **settings)
+
+
+# The names that a shell may complete.
+
+
+def run_names(directory: PathLike) -> list[str]:
+    root = project_root(directory)
+    return ["latest", *catalog.ledger_ids(root), *catalog.unimported_ids(root)]
+
+
+def unit_names(directory: PathLike, run: str) -> tuple[str, ...]:
+    with open_run(directory, run, or_file=True, most=1) as opened:
+        return tuple(opened.run.unit_ids())

@@ -1,27 +1,67 @@
 """What `run`, `chain` and `review` share: their options, and the text of a dry run."""
 
 import json
+import os
 import re
 import shlex
+import shutil
 import signal
+import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
-from ledger import DryRun, Interrupted
+from ledger import DryRun, Interrupted, Progress
 from ledger.agents.registry import NAMES
 from ledger.core.state import ENDPOINTS
 from ledger.errors import SwarmError
 from ledger.projections.bill import estimate_lines
+from ledger.text.credentials import scrub_arguments, secrets_in, without_credentials
 from ledger.text.escaping import count
 
 from ..approve import at_terminal, design_lines
-from .command import Call
+from .command import Call, tell
 from .inputs import Decorator, stacked
-from .output import tell
-from .progress import Display
+
+# Progress on stderr: a bar on a terminal, plain lines elsewhere.
+
+
+def bar(progress: Progress, width: int) -> str:
+    status = str(progress)
+    room = max(0, min(30, width - len(status) - 4))
+    done, settled = (room * count // progress.total for count in (progress.done, progress.done + progress.failed))
+    return f"[{'#' * done}{'!' * (settled - done)}{'.' * (room - settled)}] {status}"[: width - 1]
+
+
+class Display:
+    """Call it with each Progress. A reader that goes away must not cost the agents their work."""
+
+    def __init__(self) -> None:
+        self._terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._drawn = 0
+
+    def __call__(self, progress: Progress) -> None:
+        news = [item.text for item in progress.news if not (self._terminal and item.routine)]
+        count = "" if self._terminal else f"[{progress.done + progress.failed}/{progress.total}] "
+        with suppress(OSError):
+            self._draw("")
+            tell(*(count + text for text in news), *progress.notes)
+            if not progress.ended:
+                self._draw(bar(progress, shutil.get_terminal_size().columns))
+
+    def _draw(self, text: str) -> None:
+        if self._terminal:
+            sys.stderr.write(f"\r{' ' * self._drawn}\r{text}")
+            sys.stderr.flush()
+            self._drawn = len(text)
+
+
+# What `run`, `chain` and `review` share: their options, and the text of a dry run.
+
 
 model_option = click.option("--model", metavar="MODEL", help="Passed on to the agent.  [default: its own]")
 command_option = click.option(
@@ -162,3 +202,75 @@ def _preview(found: DryRun) -> Iterator[str]:
 def show_dry_run(call: Call, found: DryRun) -> int:
     call.show(found, _preview(found), found.warnings)
     return 0
+
+
+# The commands that a result suggests, with the options that they need to be given again.
+
+
+_CARRIED = (
+    "agent",
+    "model",
+    "command",
+    "reviewer",
+    "reviewer_model",
+    "reviewer_command",
+    "base_url",
+    "key_env",
+    "temperature",
+    "max_tokens",
+    "params",
+    "price",
+    "wave",
+    "timeout",
+    "max_cost",
+)
+"""What holds for one pass only, so that `run RUN` and `retry` do not take it from the log."""
+
+
+def typed_options() -> dict[str, Any]:
+    """Of the command at work, without its defaults."""
+    context = click.get_current_context()
+    sources = {name: context.get_parameter_source(name) for name in context.params}
+    return {name: context.params[name] for name, source in sources.items() if source is ParameterSource.COMMANDLINE}
+
+
+def _words(name: str, value: Any) -> Iterator[str]:
+    if name == "params":
+        name, value = "param", tuple(f"{key}={json.dumps(without_credentials(one, key))}" for key, one in value.items())
+    elif name == "price" and not isinstance(value, str):
+        value = ",".join(map(str, value))
+    for one in value if isinstance(value, tuple) else (value,):
+        yield from (f"--{name.replace('_', '-')}", str(one).removesuffix(".0") if isinstance(one, float) else str(one))
+
+
+def _suggested(arguments: list[str], options: Mapping[str, Any]) -> str:
+    carried = [word for name in _CARRIED if options.get(name) is not None for word in _words(name, options[name])]
+    carried += ["--no-isolate"] if options.get("isolate") is False else []
+    directory = click.get_current_context().ensure_object(Call).directory
+    place = [] if directory == "." else ["-d", directory]
+    return shlex.join(["swarm", *arguments, *scrub_arguments(carried, secrets_in(os.environ)), *place])
+
+
+def run_command(run: str, options: Mapping[str, Any]) -> str:
+    return _suggested(["run", run], options)
+
+
+def retry_command(*arguments: str) -> str:
+    typed = typed_options()
+    return _suggested(["retry", *arguments], {"agent": typed.get("coder"), **typed, "wave": None})
+
+
+def again(stopped: str | None) -> str:
+    if stopped == "error":
+        return "Once that is mended, give the command again."
+    return f"To go on, give the same command {'with a higher --max-cost' if stopped == 'max-cost' else 'again'}."
+
+
+def going_on(stopped: str | None, message: str | None, by_name: str) -> Iterator[str]:
+    """For a run with open units. With other agent options, the command that created it would stop to ask."""
+    if stopped:
+        yield f"Stopped: {(message or stopped).removesuffix('.')}. {again(stopped)}"
+    else:
+        yield "To ask the missing units again, give the same command."
+    if stopped in (None, "error"):
+        yield f"To change an option and keep this run, name it: {by_name}"

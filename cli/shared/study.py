@@ -7,15 +7,14 @@ from ledger import CountedStudy, ShownCard, ShownStudy
 from ledger.core.caveats import caveat_lines
 from ledger.projections.bill import bill_lines
 from ledger.projections.study import wording
-from ledger.projections.study.effects import Level
-from ledger.projections.study.findings import Findings, Variant
-from ledger.projections.swarm.standings import WAS_ERASED, source_lines
+from ledger.projections.study.findings import Findings, Level, Variant
+from ledger.projections.swarm.status import WAS_ERASED, source_lines
 from ledger.text import js
 from ledger.text.escaping import clipped, first_few
 
 from .charts import bar, hanging, section, table
-from .hints import going_on
-from .output import columns
+from .command import columns
+from .driving import going_on
 
 if TYPE_CHECKING:
     from ledger import Studied

@@ -14,18 +14,16 @@ from ledger.contracts.shape import Source
 from ledger.core import approval
 from ledger.core.approval import Proposal
 from ledger.core.caveats import unended
-from ledger.core.chain.decide import approve_step
-from ledger.core.chain.state import Chain, StepState
+from ledger.core.chain import Chain, StepState, approve_step
 from ledger.errors import SwarmError
 from ledger.identity.actor import refuse_inside_agent
-from ledger.projections.created import Created, created
-from ledger.storage.batch import new_blobs
-from ledger.storage.create_run import create_run, renamed
-from ledger.storage.namesakes import namesakes
-from ledger.storage.open_run import WritableRun, open_run, to_write
-from ledger.storage.paths import PathLike
-from ledger.storage.reading import read_if_regular
-from ledger.storage.signatures import require_key, sign_approval, sign_outcome
+from ledger.projections.status import Created, created
+from ledger.storage.files.paths import PathLike
+from ledger.storage.files.reading import read_if_regular
+from ledger.storage.ledger.create import create_run, renamed
+from ledger.storage.ledger.open_run import WritableRun, namesakes, open_run, to_write
+from ledger.storage.ledger.signatures import require_key, sign_approval, sign_outcome
+from ledger.storage.ledger.store import new_blobs
 from ledger.text.encoding import as_printed, digest
 from ledger.version import VERSION
 
@@ -50,7 +48,7 @@ def _changed(root: Path, inputs: Mapping[str, ev.Input]) -> tuple[str, ...]:
 
 def _units_differ(frozen: ev.Input, data: bytes) -> bool:
     """A workbook is frozen as CSV. Of a file in a legacy code page, we cannot tell."""
-    from ledger.contracts.units_table import units_as_text  # Most runs need no CSV reader.
+    from ledger.contracts.tables.units import units_as_text  # Most runs need no CSV reader.
 
     try:
         return digest(units_as_text(Source("Units", frozen.path, data), None).data) != frozen.sha256

@@ -10,23 +10,31 @@ from pathlib import Path
 from msgspec import Struct
 
 from ledger import layout
-from ledger.contracts.signers import SignerList
 from ledger.core.caveats import allowed_kinds
-from ledger.core.decisions import Decision
 from ledger.core.register import RunNoted, note_of
-from ledger.core.unsigned import Signer, is_over_agreed, signer_among
+from ledger.core.signatures import Signer, SignerList, is_over_agreed, signer_among
+from ledger.core.state import Decision
 from ledger.errors import SwarmError
 from ledger.events import Actor, DecisionSigned
 from ledger.identity.actor import actor
-from ledger.projections.audit import AuditedDecision, Gap, ReviewShare, Spend, decisions, gap, review_share, spend
+from ledger.projections.audit import (
+    AuditedDecision,
+    MissingRun,
+    ReviewShare,
+    Spend,
+    decisions,
+    gap,
+    review_share,
+    spend,
+)
 from ledger.result import Result
-from ledger.storage import catalog
-from ledger.storage.open_run import Log, open_run
-from ledger.storage.paths import PathLike, project_root
-from ledger.storage.register import Register, add_notes, first_lost, read_register
-from ledger.storage.replaying import has_stamp, put_stamp
-from ledger.storage.signatures import agreed_budgets, held_to, read_signers, signer_of
-from ledger.storage.store import Store
+from ledger.storage.files.paths import PathLike, project_root
+from ledger.storage.ledger import open_run as catalog
+from ledger.storage.ledger.open_run import Log, open_run
+from ledger.storage.ledger.register import Register, add_notes, first_lost, read_register
+from ledger.storage.ledger.signatures import agreed_budgets, held_to, read_signers, signer_of
+from ledger.storage.ledger.store import Store
+from ledger.storage.proof.replay import has_stamp, put_stamp
 
 
 class Audited(Result, frozen=True, kw_only=True):
@@ -43,8 +51,8 @@ class Audited(Result, frozen=True, kw_only=True):
     """The runs that nobody approved, and that are larger than the budget which the signers agreed to."""
     spend: tuple[Spend, ...]
     reviews: ReviewShare
-    missing: tuple[Gap, ...]
-    altered: tuple[Gap, ...]
+    missing: tuple[MissingRun, ...]
+    altered: tuple[MissingRun, ...]
     """Ledgers that do not replay, or that lack an event which the register knows."""
     head: str | None
     """The register's. Kept elsewhere, it shows that no run was taken out of it."""
@@ -115,7 +123,7 @@ def _current(root: Path, id: str, note: RunNoted | None) -> RunNoted:
 
 class _Found(Struct):
     new: list[RunNoted] = []
-    altered: list[Gap] = []
+    altered: list[MissingRun] = []
     reasons: dict[tuple[str, int], str] = {}
     signed: dict[tuple[str, int], Signer | None] = {}
 

@@ -8,10 +8,10 @@ from ledger.core.state import UnitState
 from ledger.core.swarm.state import Swarm
 from ledger.methods.briefs import INSTRUCTION
 from ledger.result import Result
-from ledger.storage.answer_files import take_in
-from ledger.storage.open_run import open_to_write
-from ledger.storage.paths import PathLike
-from ledger.storage.swarm_records import record_briefs
+from ledger.storage.files.paths import PathLike
+from ledger.storage.ledger.answers import take_in
+from ledger.storage.ledger.open_run import open_to_write
+from ledger.storage.ledger.records import record_briefs
 
 
 class BriefedUnit(Struct, frozen=True):

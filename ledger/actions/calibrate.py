@@ -7,8 +7,9 @@ from typing import Any, overload
 
 from msgspec.structs import asdict
 
+from ledger.analysis.calibration import CalibratedField
 from ledger.core.caveats import Caveat, caveats
-from ledger.core.erasure.people import may_be_back, require_none_erased
+from ledger.core.erasure.decide import may_be_back, require_none_erased
 from ledger.core.provenance import provenance
 from ledger.core.swarm import calibration as rules
 from ledger.core.swarm.state import Swarm
@@ -16,21 +17,18 @@ from ledger.errors import SwarmError
 from ledger.identity.actor import refuse_inside_agent
 from ledger.methods.human import LABEL, answerable, what_to_write
 from ledger.projections.rows import LONGEST_CELL, as_csv
-from ledger.projections.swarm.calibration import FEW, Calibration, calibration
-from ledger.projections.swarm.sheet import attached, sample, sheet_rows
+from ledger.projections.swarm.calibration import FEW, Calibration, attached, calibration, sample, sheet_rows
 from ledger.projections.swarm.uncertainty import uncertainty
 from ledger.result import Result
-from ledger.stats.calibration import CalibratedField
-from ledger.storage.answer_files import take_in
-from ledger.storage.export_paths import destination
-from ledger.storage.known import known_of
-from ledger.storage.open_run import OpenRun, WritableRun, of_kind, open_run, to_write
-from ledger.storage.out_paths import target
-from ledger.storage.outputs import holding_outputs, write_output
-from ledger.storage.paths import PathLike, input_path, project_root
-from ledger.storage.reading import read_input
-from ledger.storage.signatures import sign_decision
-from ledger.storage.swarm_records import add_tally
+from ledger.storage.files.out_paths import target
+from ledger.storage.files.outputs import destination, holding_outputs, write_output
+from ledger.storage.files.paths import PathLike, input_path, project_root
+from ledger.storage.files.reading import read_input
+from ledger.storage.ledger.answers import take_in
+from ledger.storage.ledger.open_run import OpenRun, WritableRun, of_kind, open_run, to_write
+from ledger.storage.ledger.records import add_tally
+from ledger.storage.ledger.signatures import sign_decision
+from ledger.storage.ledger.tries import known_of
 from ledger.text.escaping import count, first_few
 from ledger.text.markup import Html
 

@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from ledger.result import Result
-from ledger.storage.config import read_chains
-from ledger.storage.paths import PathLike, project_root
+from ledger.storage.files.paths import PathLike, project_root
+from ledger.storage.inputs.config import read_chains
 
 
 class ListedChain(Struct, frozen=True):

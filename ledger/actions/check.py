@@ -9,10 +9,10 @@ from ledger.core.swarm.units import Unit
 from ledger.methods import reading
 from ledger.projections.swarm.status import notices
 from ledger.result import Result
-from ledger.storage.answer_files import with_answer_files
-from ledger.storage.open_run import OpenRun, of_kind, open_run
-from ledger.storage.paths import PathLike
-from ledger.storage.reading import names_in, read_if_regular
+from ledger.storage.files.paths import PathLike
+from ledger.storage.files.reading import names_in, read_if_regular
+from ledger.storage.ledger.answers import with_answer_files
+from ledger.storage.ledger.open_run import OpenRun, of_kind, open_run
 
 
 class OpenUnit(Struct, frozen=True, omit_defaults=True):

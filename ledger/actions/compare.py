@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ledger.projections.swarm.compared import Compared, comparable, compared
-from ledger.storage.paths import PathLike
-from ledger.storage.tallied_view import open_view
+from ledger.projections.swarm.comparison import Compared, comparable, compared
+from ledger.storage.files.paths import PathLike
+from ledger.storage.proof.view import open_view
 
 
 def compare(

@@ -1,20 +1,21 @@
 """`export`: one row per unit, for pandas, a spreadsheet or Datasette."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
+from typing import Any
 
-from ledger.core.caveats import Caveat, labelled
+from ledger.core.caveats import Caveat, caveat_lines, labelled
 from ledger.core.provenance import provenance
 from ledger.core.state import Run
 from ledger.errors import SwarmError
 from ledger.projections.rows import LONGEST_CELL, as_csv, as_jsonl, columns_of, rows_of
 from ledger.projections.views import Row, TalliedView, disclosure_of
 from ledger.result import Result
-from ledger.storage.export_paths import destination, format_of
-from ledger.storage.outputs import holding_outputs, make_room, write_output
-from ledger.storage.paths import PathLike, project_root
-from ledger.storage.tallied_view import open_views
+from ledger.storage.files.outputs import destination, format_of, holding_outputs, make_room, write_output
+from ledger.storage.files.paths import PathLike, project_root
+from ledger.storage.proof.view import open_views
 from ledger.text.escaping import count
 
 FORMATS = ("csv", "jsonl", "sqlite")
@@ -81,7 +82,7 @@ def export(
         columns = columns_of(states)
         rows = partial(rows_of, states, columns)
         if format == "sqlite":
-            from ledger.storage.dataset import dataset
+            from ledger.storage.files.dataset import dataset
 
             pieces = dataset([_about(view) for view in views], rows)
         else:
@@ -113,3 +114,21 @@ def export(
         warnings=(*warnings, *moved),
         caveats=labelled({view.run.id: view.caveats for view in views}),
     )
+
+
+# `rows`: what `export` writes, as Python values.
+
+
+def rows(run: PathLike | Sequence[PathLike], *, directory: PathLike = ".") -> list[dict[str, Any]]:
+    """One dict per unit of one or several runs, all with the same keys. What they leave out is a UserWarning."""
+    with open_views(directory, run) as views:
+        for warning in (warning for view in views for warning in (*view.warnings, *caveat_lines(view.caveats))):
+            warnings.warn(warning, stacklevel=2)
+        runs = [view.run for view in views]
+        found = list(rows_of(runs, columns_of(runs)))
+    # polars takes a column's type from its first rows, and would cut a later 4.5 down to 4.
+    for name in {name for row in found for name, value in row.items() if type(value) is float}:
+        for row in found:
+            if type(row[name]) is int:
+                row[name] = float(row[name])
+    return found

@@ -10,31 +10,29 @@ from msgspec.structs import replace
 from ledger import events as ev
 from ledger import layout
 from ledger.contracts.shape import Source
-from ledger.core.caveats import Caveat, Known, caveat_lines, caveats
-from ledger.core.erasure.told import redactions
+from ledger.core.caveats import Caveat, ProjectKnowledge, caveat_lines, caveats
+from ledger.core.erasure.notices import redactions
 from ledger.core.state import Run
 from ledger.core.swarm.adopt import adopt, altered_inputs
 from ledger.core.swarm.state import Swarm
 from ledger.errors import InputError, Mismatch, SwarmError
 from ledger.identity.actor import actor
 from ledger.result import Result
-from ledger.storage import catalog
-from ledger.storage.answer_files import take_in
-from ledger.storage.batch import Batch, new_blobs
-from ledger.storage.checking import replayed
-from ledger.storage.clearing import shown_in
-from ledger.storage.create_run import write_ledger
-from ledger.storage.fast_forward import Copy, Gained, fast_forward
-from ledger.storage.known import known_of
-from ledger.storage.open_run import Log, open_run
-from ledger.storage.outputs import holding_outputs
-from ledger.storage.paths import PathLike, inside, project_root
-from ledger.storage.proof import is_page, open_page
-from ledger.storage.reading import files_under, read_source
-from ledger.storage.register import note_run
-from ledger.storage.remains import changed_outputs, kept_drafts
-from ledger.storage.replaying import put_stamp
-from ledger.storage.store import Store
+from ledger.storage.erasure.erase import shown_in
+from ledger.storage.erasure.search import changed_outputs, kept_drafts
+from ledger.storage.files.outputs import holding_outputs
+from ledger.storage.files.paths import PathLike, inside, project_root
+from ledger.storage.files.reading import files_under, read_source
+from ledger.storage.ledger import open_run as catalog
+from ledger.storage.ledger.answers import take_in
+from ledger.storage.ledger.create import write_ledger
+from ledger.storage.ledger.importing import Gained, IncomingLedger, fast_forward
+from ledger.storage.ledger.open_run import Log, open_run
+from ledger.storage.ledger.register import note_run
+from ledger.storage.ledger.store import Batch, Store, new_blobs
+from ledger.storage.ledger.tries import known_of
+from ledger.storage.proof.embedded import is_page, open_page
+from ledger.storage.proof.replay import put_stamp, replayed
 from ledger.version import VERSION
 
 
@@ -94,14 +92,14 @@ def import_run(run: PathLike, *, directory: PathLike = ".", by: str | None = Non
 
 def _take_page(root: Path, file: Path, by: str | None) -> Imported:
     """The ledgers that it carries, and only from a page that says what they do."""
-    from ledger.storage.claims import Asked
-    from ledger.storage.page_claims import hold_page  # Only a page pays for Jinja.
+    from ledger.storage.proof.claims import VerifyRequest
+    from ledger.storage.proof.pages import hold_page  # Only a page pays for Jinja.
 
     try:
         with open_page(file) as page:
             if not page.ledgers:
                 raise SwarmError(f"{file} carries no ledger. Ask for a page made with: swarm report RUN --proof")
-            shown = {held.claim.run: held.caveats for held in hold_page(Asked(root=root), file)}
+            shown = {held.claim.run: held.caveats for held in hold_page(VerifyRequest(root=root), file)}
             first, *others = (import_run(page.ledgers[run], directory=root, by=by) for run in shown)
             bases = page.manifest.shown if page.manifest else ()
     except Mismatch as mismatch:
@@ -111,7 +109,7 @@ def _take_page(root: Path, file: Path, by: str | None) -> Imported:
     return replace(first, warnings=(*first.warnings, *more, *left))
 
 
-def _left_on_page(root: Path, run: str, told: Known, shown: tuple[Caveat, ...]) -> list[str]:
+def _left_on_page(root: Path, run: str, told: ProjectKnowledge, shown: tuple[Caveat, ...]) -> list[str]:
     """The caveats that came from what the page's project knew, which does not travel with a ledger."""
     kinds = {"other-tries": told.tries or told.blocks, "superseded": told.later_seq}
     if not (theirs := [caveat for caveat in shown if kinds.get(caveat.kind)]):
@@ -157,7 +155,7 @@ def _take_ledger(root: Path, file: Path, who: ev.Actor, by: str | None) -> tuple
         later, parts = tuple(entry for entry, _ in redactions(state)), list(state.parts())
         batch, log = Batch(state, who, new_blobs()), Log(store)
         batch.add(ev.LedgerImported(head=head))
-        copy = Copy(log, seq, batch.rows[0], later)
+        copy = IncomingLedger(log, seq, batch.rows[0], later)
         del state, batch  # Two states of a large run would not fit.
         for part in parts:  # First, so that the project never has a study without its cells.
             import_run(file.with_name(f"{part}.db"), directory=root, by=by)

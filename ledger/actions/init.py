@@ -5,20 +5,19 @@ from typing import Literal, TypedDict, Unpack, cast, overload
 
 from msgspec.structs import asdict, replace
 
-from ledger.contracts.run_options import RunOptions, overridden
-from ledger.contracts.units import MAX_UNITS
+from ledger.contracts.definitions.options import RunOptions, overridden
+from ledger.contracts.definitions.units import MAX_UNITS
 from ledger.core.approval import require_plain_answer, require_signable
 from ledger.core.secrets import ConfirmSecret, require_secrets_confirmed
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.identity.actor import actor
-from ledger.projections.created import Created, created
+from ledger.projections.status import Created, created
 from ledger.projections.swarm.preview import Previewed, preview
-from ledger.storage.config import why_budget_is_lower
-from ledger.storage.create_run import create_run, unsaved_run
-from ledger.storage.paths import PathLike, project_root
-from ledger.storage.run_folder import inputs_of, read_run_options
-from ledger.storage.swarm_inputs import options_of, prepare
+from ledger.storage.files.paths import PathLike, project_root
+from ledger.storage.inputs.config import inputs_of, read_run_options, why_budget_is_lower
+from ledger.storage.inputs.swarm import options_of, prepare
+from ledger.storage.ledger.create import create_run, unsaved_run
 
 
 class _Options(TypedDict, total=False):
@@ -86,7 +85,7 @@ def init(
     new = prepare(root, inputs, MAX_UNITS)
     unsaved = cast(Swarm, unsaved_run(new.opening, new.blobs, actor(by), approved=approved))
     if inputs.people or inputs.items or inputs.units:
-        from ledger.storage.earlier_runs import require_no_erased_row  # Other runs start faster without it.
+        from ledger.storage.inputs.follow_up import require_no_erased_row  # Other runs start faster without it.
 
         require_no_erased_row(root, unsaved)
     if dry_run:

@@ -8,13 +8,11 @@ from ledger.core.approval import decision, follows, successor
 from ledger.core.state import Activity, Approval
 from ledger.events import Actor
 from ledger.projections.bill import Bill, bill
-from ledger.projections.counts import Counts, counts_of
-from ledger.projections.status import record, status_of
+from ledger.projections.status import Counts, counts_of, record, status_of
 from ledger.result import Result
-from ledger.storage.answer_files import with_answer_files
-from ledger.storage.namesakes import namesakes
-from ledger.storage.open_run import open_run
-from ledger.storage.paths import PathLike
+from ledger.storage.files.paths import PathLike
+from ledger.storage.ledger.answers import with_answer_files
+from ledger.storage.ledger.open_run import namesakes, open_run
 
 
 class Budget(Struct, frozen=True):

@@ -13,12 +13,12 @@ from msgspec import Struct
 from ledger.contracts.shape import document
 from ledger.errors import SwarmError
 from ledger.result import Result
-from ledger.storage.editing import editable_json, existing, write_all
-from ledger.storage.paths import PathLike, project_root
-from ledger.storage.reading import packaged
+from ledger.storage.files.paths import PathLike, project_root
+from ledger.storage.files.reading import packaged
+from ledger.storage.files.writing import editable_json, existing, write_all
 from ledger.text import js
 from ledger.text.encoding import digest
-from ledger.text.spelling import suggest
+from ledger.text.escaping import suggest
 
 Outcome = Literal["written", "upgraded", "current", "kept"]
 
@@ -29,7 +29,7 @@ _CLAUDE_HOOKS = ".claude/hooks/swarm"
 _CLAUDE_SETTINGS = ".claude/settings.json"
 
 
-class Target(Struct, frozen=True):
+class AssistantFiles(Struct, frozen=True):
     receipt: str
     files: dict[str, str]
     """The packaged file, by its path in the project."""
@@ -37,12 +37,12 @@ class Target(Struct, frozen=True):
 
 
 TARGETS = {
-    "claude": Target(
+    "claude": AssistantFiles(
         ".claude/swarm-receipt.json",
         {f".claude/{_SKILL}": _SKILL, **{f"{_CLAUDE_HOOKS}/{name}": source for name, source in _HOOK.items()}},
         "start claude in the project, and ask for a panel, a jury or a fanout",
     ),
-    "pi": Target(
+    "pi": AssistantFiles(
         ".pi/swarm-receipt.json",
         {
             f".pi/{_SKILL}": _SKILL,
@@ -51,7 +51,7 @@ TARGETS = {
         },
         "start pi in the project, trust the project when it asks, and type /chains",
     ),
-    "codex": Target(
+    "codex": AssistantFiles(
         ".agents/swarm-receipt.json",
         {f".agents/{_SKILL}": _SKILL},
         "start codex in the project, and ask it to use the swarm skill for a panel, a jury or a fanout",

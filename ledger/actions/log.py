@@ -13,10 +13,9 @@ from ledger.errors import SwarmError
 from ledger.events import Actor, Entry, Event
 from ledger.projections.log import concerns, payload_of, sentence, set_up_of
 from ledger.result import Result
-from ledger.storage.follow import following
-from ledger.storage.open_run import open_run
-from ledger.storage.paths import PathLike
-from ledger.text.spelling import suggest
+from ledger.storage.files.paths import PathLike
+from ledger.storage.ledger.open_run import following, open_run
+from ledger.text.escaping import suggest
 
 
 class LoggedEvent(Struct, frozen=True):

@@ -2,19 +2,19 @@
 
 from pathlib import Path
 
-from ledger.contracts.chain import CHAIN_FILE, parse_chains
-from ledger.contracts.definition import ID
-from ledger.contracts.issue import slug
-from ledger.contracts.scopes import portability_problem
+from ledger.contracts.definitions.chain import CHAIN_FILE, parse_chains
+from ledger.contracts.definitions.definition import ID
+from ledger.contracts.definitions.issue import slug
+from ledger.contracts.definitions.units import portability_problem
 from ledger.contracts.shape import Source
 from ledger.errors import InputError, SwarmError
 from ledger.result import Result
-from ledger.storage.editing import editable_json, existing, write_all
-from ledger.storage.paths import PathLike, project_root
-from ledger.storage.reading import packaged, packaged_folder
+from ledger.storage.files.paths import PathLike, project_root
+from ledger.storage.files.reading import packaged, packaged_folder
+from ledger.storage.files.writing import editable_json, existing, write_all
 from ledger.text import js
 from ledger.text.encoding import decode
-from ledger.text.spelling import suggest
+from ledger.text.escaping import suggest
 
 KINDS = ("panel", "study", "jury", "fanout", "chain", "review")
 _LONGEST_NAME = 50  # What a fanout's id may have.

@@ -9,13 +9,13 @@ from ledger.core.state import Run
 from ledger.errors import SwarmError
 from ledger.projections.status import Files, has_answers_folder, tree
 from ledger.result import Result
-from ledger.storage.answer_files import answer_units, take_in
-from ledger.storage.open_run import OpenRun, open_run, to_write
-from ledger.storage.out_paths import obstacles
-from ledger.storage.paths import PathLike
-from ledger.storage.reading import names_in
-from ledger.storage.sync_files import kept_aside, kept_since
-from ledger.storage.writing import Folder
+from ledger.storage.files.out_paths import obstacles
+from ledger.storage.files.paths import PathLike
+from ledger.storage.files.reading import names_in
+from ledger.storage.files.run_files import kept_aside, kept_since
+from ledger.storage.files.writing import Folder
+from ledger.storage.ledger.answers import answer_units, take_in
+from ledger.storage.ledger.open_run import OpenRun, open_run, to_write
 
 
 class Rebuilt(Result, frozen=True, kw_only=True):

@@ -11,28 +11,35 @@ from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger import layout
-from ledger.contracts.personal import personal_ids
-from ledger.core.erasure.decide import Erasure
-from ledger.core.erasure.people import require_people
-from ledger.core.reasons import stated
+from ledger.contracts.secrets import personal_ids
+from ledger.core.erasure.decide import Erasure, require_people
+from ledger.core.state import stated
 from ledger.errors import SwarmError
 from ledger.identity.actor import actor, as_typed, refuse_inside_agent
 from ledger.methods.human import rater_named
 from ledger.result import Result
-from ledger.storage import erasing
-from ledger.storage.clearing import Shown, clear_scratch, shown_in
-from ledger.storage.lock import exclusive
-from ledger.storage.namesakes import readable
-from ledger.storage.open_run import open_run
-from ledger.storage.outputs import holding_outputs
-from ledger.storage.paths import PathLike, project_root
-from ledger.storage.remains import Remnant, changed_outputs, in_events, kept_drafts, remains
-from ledger.storage.sync_files import kept_aside, kept_since
-from ledger.storage.unfinished import Unfinished, add_unfinished, put_unfinished, read_unfinished
-from ledger.storage.writing import Folder
+from ledger.storage.erasure import erase
+from ledger.storage.erasure.erase import ProjectOutput, clear_scratch, shown_in
+from ledger.storage.erasure.search import (
+    Remnant,
+    Unfinished,
+    add_unfinished,
+    changed_outputs,
+    in_events,
+    kept_drafts,
+    put_unfinished,
+    read_unfinished,
+    remains,
+)
+from ledger.storage.files.lock import exclusive
+from ledger.storage.files.outputs import holding_outputs
+from ledger.storage.files.paths import PathLike, project_root
+from ledger.storage.files.run_files import kept_aside, kept_since
+from ledger.storage.files.writing import Folder
+from ledger.storage.ledger.open_run import open_run, readable
 from ledger.text.encoding import digest, encode
 from ledger.text.escaping import count, first_few
-from ledger.text.traces import Print, Traces
+from ledger.text.search import Print, Traces
 
 
 class Erased(Result, frozen=True, kw_only=True):
@@ -88,7 +95,7 @@ class _Job(Struct):
     traces: Traces
     issue: str | None = None
     """The unit, where it is one of a review."""
-    done: dict[str, erasing.Done] = {}
+    done: dict[str, erase.Done] = {}
     left: list[Remnant] = []
     warnings: list[str] = []
 
@@ -108,7 +115,7 @@ def _job(root: Path, own: list[str], asked: ev.Redacted, rater: str | None, kept
     option, name = next(((key, name) for key, name in given.items() if name is not None), ("human-file", ""))
     names, doubtful, prints = dict.fromkeys(own, name), list[str](), set[Print]()
     if option in ("unit", "item"):
-        certain, doubtful = erasing.holders(root, own[-1], name, of_items=option == "item")
+        certain, doubtful = erase.holders(root, own[-1], name, of_items=option == "item")
         if doubtful and not certain:
             raise SwarmError(
                 f"Run {own[-1]} has no {option} {name}. These have that id, in what may be another edition of its "
@@ -116,7 +123,7 @@ def _job(root: Path, own: list[str], asked: ev.Redacted, rater: str | None, kept
             )
         names = certain if certain and own[-1] not in certain else names | certain  # Else it did not draw that row.
     elif rater:
-        certain, doubtful = erasing.rated_by(root, own, rater)
+        certain, doubtful = erase.rated_by(root, own, rater)
         names |= dict.fromkeys(certain, name)
     others = []
     for note in read_unfinished(root):
@@ -151,9 +158,9 @@ def _erase(job: _Job, who: ev.Actor, sign: PathLike | None) -> None:
     for run in job.aim.names:
         aside = kept_aside(root, run)
         try:
-            job.done[run] = erasing.erase(root, run, job.asked_of(run), job.rater, who, sign, note)
+            job.done[run] = erase.erase(root, run, job.asked_of(run), job.rater, who, sign, note)
             job.traces.update(job.done[run].plan.traces)
-            erasing.tidy(root, run, who)
+            erase.tidy(root, run, who)
         except (SwarmError, OSError) as error:
             if not job.done:
                 raise
@@ -162,7 +169,7 @@ def _erase(job: _Job, who: ev.Actor, sign: PathLike | None) -> None:
         job.warnings += kept_since(root, run, aside)
 
 
-def _remove(job: _Job, shown: list[Shown]) -> Iterator[str]:
+def _remove(job: _Job, shown: list[ProjectOutput]) -> Iterator[str]:
     for path in (one.path for one in shown if one.is_ours):
         try:
             Folder(job.root, "").remove(path)
@@ -185,7 +192,7 @@ def _not_erasable(job: _Job) -> Iterator[Remnant]:
             "cover it. Only deleting those runs removes it.",
         )
     for other in job.aim.doubtful:
-        if job.rater or erasing.has_row(job.root, other, id, of_items=option == "item"):
+        if job.rater or erase.has_row(job.root, other, id, of_items=option == "item"):
             command = f"swarm redact {other} --{option} {'NAME' if job.rater else shlex.quote(id)}"
             has = "a rater of that name, in another sheet" if job.rater else "that id, in what may be the same table"
             yield Remnant(
@@ -196,7 +203,7 @@ def _not_erasable(job: _Job) -> Iterator[Remnant]:
             )
 
 
-def _search(job: _Job, shown: list[Shown]) -> tuple[tuple[Remnant, ...], set[Print]]:
+def _search(job: _Job, shown: list[ProjectOutput]) -> tuple[tuple[Remnant, ...], set[Print]]:
     """The places that hold some of what was erased, and the prints of that."""
     seen: set[Print] = set()
     job.traces.recall(job.aim.prints)
@@ -207,13 +214,13 @@ def _search(job: _Job, shown: list[Shown]) -> tuple[tuple[Remnant, ...], set[Pri
 
     found = remains(job.root, holds, "some of the same text", shown, job.kept)
     runs = {Path(one.path).stem for one in found if one.path.startswith(f"{layout.LEDGERS}/")}
-    if not job.asked.context and erasing.forget_stock(job.root, runs, job.aim.names, job.traces, job.issue):
+    if not job.asked.context and erase.forget_stock(job.root, runs, job.aim.names, job.traces, job.issue):
         seen.clear()
         found = remains(job.root, holds, "some of the same text", shown, job.kept)
     return found, seen
 
 
-def _finish(job: _Job, shown: list[Shown]) -> None:
+def _finish(job: _Job, shown: list[ProjectOutput]) -> None:
     """Add all that is left to `job.left`, and keep what the same command will need to look again."""
     root, was_cut = job.root, bool(job.left)
     clear_scratch(root, job.aim.names)
@@ -278,7 +285,7 @@ def redact(
         job, shown = replace(_job(root, own, asked, rater, kept), issue=issue), shown_in(root)
         affected = [one for one in shown if one.shows(job.aim.names)]
         if dry_run:
-            job.done = {one: erasing.plan_only(root, one, job.asked_of(one), rater) for one in job.aim.names}
+            job.done = {one: erase.plan_only(root, one, job.asked_of(one), rater) for one in job.aim.names}
             removed = tuple(one.path for one in affected if one.is_ours)
             job.left += [*changed_outputs(root, [] if human_file else affected, job.names()), *_not_erasable(job)]
         else:
@@ -303,7 +310,7 @@ def redact(
         drafts=tuple(dict.fromkeys(path for done in job.done.values() for path in done.drafts)),
         remains=tuple(job.left),
         warnings=tuple(job.warnings),
-        head=erasing.head_of(root, id),
+        head=erase.head_of(root, id),
     )
     if result.status == "incomplete":
         raise NotErased(result)

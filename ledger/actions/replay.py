@@ -6,18 +6,17 @@ from contextlib import closing
 
 from msgspec import Struct, field
 
-from ledger.core.erasure.told import unchecked
+from ledger.core.erasure.notices import unchecked
 from ledger.core.provenance import provenance
-from ledger.core.verify import Verified
+from ledger.core.replay import Verified
 from ledger.errors import Mismatch, SwarmError
 from ledger.projections.status import status_of
 from ledger.result import Result
-from ledger.storage import catalog
-from ledger.storage.origins import check_origin
-from ledger.storage.paths import PathLike, project_root
-from ledger.storage.replaying import replay_ledger
-from ledger.storage.store import Store
-from ledger.storage.tally_files import first_altered
+from ledger.storage.files.paths import PathLike, project_root
+from ledger.storage.ledger import open_run
+from ledger.storage.ledger.store import Store
+from ledger.storage.proof.origins import check_origin, first_altered
+from ledger.storage.proof.replay import replay_ledger
 
 CHECKED = (
     "events",
@@ -62,7 +61,7 @@ def replay(run: PathLike, *, head: str | None = None, directory: PathLike = ".")
     root = project_root(directory)
     if head is not None and not re.fullmatch("[0-9a-fA-F]{16,64}", head):
         raise SwarmError("--head takes the hash that tally printed, or at least its first 16 characters.")
-    path, own = catalog.locate(root, os.fspath(run))
+    path, own = open_run.locate(root, os.fspath(run))
     with closing(Store(path)) as store, store.transaction(writing=False):
         try:
             verified = replay_ledger(store, own, head and head.lower())

@@ -6,19 +6,18 @@ from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 
-from ledger.core.caveats import Caveat
-from ledger.core.erasure.people import files_kept
+from ledger.core.caveats import Caveat, ProjectKnowledge
+from ledger.core.erasure.decide import files_kept
 from ledger.core.provenance import provenance
 from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.projections.pages.manifest import Manifest, manifest_line
 from ledger.projections.views import caveats_of, disclosure_of
 from ledger.result import Result
-from ledger.storage import catalog
-from ledger.storage.export_paths import destination
-from ledger.storage.outputs import holding_outputs, make_room, write_output
-from ledger.storage.paths import PathLike, project_root
-from ledger.storage.tallied_view import KnowsMore, open_view
+from ledger.storage.files.outputs import destination, holding_outputs, make_room, write_output
+from ledger.storage.files.paths import PathLike, project_root
+from ledger.storage.ledger import open_run
+from ledger.storage.proof.view import KnowsMore, open_view
 from ledger.text.escaping import first_few
 from ledger.version import VERSION
 
@@ -41,7 +40,7 @@ class Reported(Result, frozen=True, kw_only=True):
 
 
 def _ledgers(root: Path, name: PathLike, run: Run) -> dict[str, Path]:
-    path = catalog.locate(root, os.fspath(name))[0]
+    path = open_run.locate(root, os.fspath(name))[0]
     return {run.id: path} | {part: path.with_name(f"{part}.db") for part in run.parts()}
 
 
@@ -60,7 +59,7 @@ def write_report(
     run: PathLike, other: PathLike | None, out: PathLike | None, directory: PathLike, more: KnowsMore, *, proof: bool
 ) -> Reported:
     # `swarm --help` imports this module, and needs no Jinja.
-    from ledger.storage.pages import page_of
+    from ledger.storage.proof.pages import page_of
 
     root = project_root(directory)
     with holding_outputs(root, run, other), ExitStack() as stack:
@@ -74,7 +73,7 @@ def write_report(
         of_people = [said for one in runs for member in one.members() for said in _of_people(member)] if proof else []
         page: Iterable[bytes] = [body, manifest_line(Manifest(VERSION, tuple(view.basis for view in views)))]
         if proof:
-            from ledger.storage.proof import embedded
+            from ledger.storage.proof.embedded import embedded
 
             ledgers = {
                 id: file
@@ -94,3 +93,29 @@ def write_report(
         warnings=warnings,
         caveats=caveats_of(views),
     )
+
+
+# `report`: a run's page, with what only git can tell of a review.
+
+
+def _with_history(root: Path, run: Run, known: ProjectKnowledge) -> ProjectKnowledge:
+    if run.kind != "review":
+        return known
+    from ledger.workspace.commits import with_blocks_under  # Only a review pays for it.
+
+    return with_blocks_under(root, run, known)
+
+
+def report(
+    run: PathLike,
+    other: PathLike | None = None,
+    *,
+    out: PathLike | None = None,
+    proof: bool = False,
+    directory: PathLike = ".",
+) -> Reported:
+    """The page of a run or a ledger file as of its last tally, or of `other` against it. Records nothing.
+
+    With `proof`, the page carries what replay needs of the ledger, for `verify` and `import_run`.
+    """
+    return write_report(run, other, out, directory, _with_history, proof=proof)

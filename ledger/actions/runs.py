@@ -8,12 +8,12 @@ from ledger import layout
 from ledger.core.state import Activity
 from ledger.errors import SwarmError
 from ledger.events import RunImported
-from ledger.projections.counts import counts_of
+from ledger.projections.status import counts_of
 from ledger.result import Result
-from ledger.storage import catalog
-from ledger.storage.answer_files import with_answer_files
-from ledger.storage.open_run import open_run
-from ledger.storage.paths import PathLike, project_root
+from ledger.storage.files.paths import PathLike, project_root
+from ledger.storage.ledger import open_run as catalog
+from ledger.storage.ledger.answers import with_answer_files
+from ledger.storage.ledger.open_run import open_run
 
 
 class ListedRun(Struct, frozen=True, kw_only=True, rename="camel"):

@@ -11,14 +11,13 @@ from ledger.core.swarm.answers import take_reply, unit_of
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.events import AnswerRefused
-from ledger.methods.replies.envelopes import enclosed
-from ledger.methods.replies.finder import MAX_REPLY, NO_OBJECT
+from ledger.methods.replies import MAX_REPLY, NO_OBJECT, enclosed
 from ledger.result import Result
-from ledger.storage.answer_files import take_in
-from ledger.storage.open_run import open_to_write
-from ledger.storage.out_paths import obstacles
-from ledger.storage.paths import PathLike
-from ledger.storage.reading import read_start
+from ledger.storage.files.out_paths import obstacles
+from ledger.storage.files.paths import PathLike
+from ledger.storage.files.reading import read_start
+from ledger.storage.ledger.answers import take_in
+from ledger.storage.ledger.open_run import open_to_write
 from ledger.text.encoding import encode, text_of
 
 _TOO_LONG = f"Reply exceeds {MAX_REPLY} bytes. Give only what the sub-agent printed last."

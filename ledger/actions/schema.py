@@ -6,9 +6,9 @@ from ledger.contracts.schemas import INPUTS, answer_schema
 from ledger.core.state import require_unit
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
-from ledger.storage.open_run import of_kind, open_run
-from ledger.storage.paths import PathLike
-from ledger.text.spelling import suggest
+from ledger.storage.files.paths import PathLike
+from ledger.storage.ledger.open_run import of_kind, open_run
+from ledger.text.escaping import suggest
 
 SUBJECTS = (*INPUTS, "answer")
 

@@ -7,16 +7,16 @@ from msgspec.structs import replace
 from ledger.core.caveats import caveats
 from ledger.core.state import require_unit
 from ledger.projections.views import results_of
-from ledger.storage.answer_files import with_answer_files
-from ledger.storage.known import known_of
-from ledger.storage.open_run import open_run
-from ledger.storage.paths import PathLike
-from ledger.storage.tallied_view import open_view
+from ledger.storage.files.paths import PathLike
+from ledger.storage.ledger.answers import with_answer_files
+from ledger.storage.ledger.open_run import open_run
+from ledger.storage.ledger.tries import known_of
+from ledger.storage.proof.view import open_view
 
 if TYPE_CHECKING:
-    from ledger.projections.parts import ShownFlow, ShownPart
     from ledger.projections.study.results import ShownCard, ShownStudy
     from ledger.projections.swarm.results import ShownTally, ShownUnit
+    from ledger.projections.views import ShownFlow, ShownPart
 
 
 @overload

@@ -6,9 +6,9 @@ from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.events import StudyCreated
 from ledger.projections.swarm.counted import Counted
-from ledger.storage.open_run import of_kind, open_run, to_write
-from ledger.storage.paths import PathLike
-from ledger.storage.swarm_records import record_tally
+from ledger.storage.files.paths import PathLike
+from ledger.storage.ledger.open_run import of_kind, open_run, to_write
+from ledger.storage.ledger.records import record_tally
 
 if TYPE_CHECKING:
     from ledger.projections.study.counted import CountedStudy
@@ -29,8 +29,8 @@ def tally(
     with open_run(directory, run) as opened:
         if not isinstance(opened.run.opening, StudyCreated):
             return record_tally(to_write(of_kind(opened, Swarm, "tally"), "tally", by), out, sign)
-        from ledger.core.study.state import Study  # A swarm's tally starts faster without these.
-        from ledger.storage.study_records import record_study_tally
+        from ledger.core.study import Study  # A swarm's tally starts faster without these.
+        from ledger.storage.ledger.studies import record_study_tally
 
         if out is not None:
             raise SwarmError(f"--out moves one run's tally.md. For a study's results: swarm report {run} --out FILE")

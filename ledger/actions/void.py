@@ -2,21 +2,21 @@
 
 from ledger import events as ev
 from ledger import layout
-from ledger.contracts.answer import UNREADABLE
-from ledger.core.reasons import stated
+from ledger.contracts.questions.answer import UNREADABLE
+from ledger.core.state import stated
 from ledger.core.swarm import answers
-from ledger.core.swarm.isolation import to_undo
+from ledger.core.swarm.decide import to_undo
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.identity.actor import as_typed, refuse_inside_agent
 from ledger.result import Result
-from ledger.storage import sync_files
-from ledger.storage.answer_files import take_in
-from ledger.storage.open_run import open_to_write
-from ledger.storage.paths import PathLike
-from ledger.storage.reading import read_answer
-from ledger.storage.signatures import sign_decision
-from ledger.storage.unit_files import conflicts, put_changes
+from ledger.storage.files import run_files
+from ledger.storage.files.paths import PathLike
+from ledger.storage.files.reading import read_answer
+from ledger.storage.files.unit_files import conflicts, put_changes
+from ledger.storage.ledger.answers import take_in
+from ledger.storage.ledger.open_run import open_to_write
+from ledger.storage.ledger.signatures import sign_decision
 from ledger.text.escaping import first_few
 
 
@@ -74,7 +74,7 @@ def void(
             sign_decision(opened.root, batch, sign)
             put_changes(opened.root, state.id, changes, state.blob)  # After a crash, the same command finishes it.
             if on_record:
-                sync_files.folder_of(opened.root, state.id).remove(path)
+                run_files.folder_of(opened.root, state.id).remove(path)
     by_hand = state.has_unit_files and not state.spent.agents
     ask_again = f"swarm briefs {state.id}" if by_hand else f"swarm run {state.id} --agent NAME"
     return Voided(

@@ -6,9 +6,11 @@ For programs and servers alike. A good reply is never read here: it may be about
 import math
 import re
 import time
+from collections.abc import Collection
 from typing import NamedTuple
 
 from ledger.events import Failure
+from ledger.text.credentials import scrub_bytes
 
 MAX_MESSAGE = 500
 MAX_READ = 4000
@@ -205,3 +207,26 @@ def _delay(words: str) -> float | None:
     found = _DELAY.search(words)
     parts = re.findall(r"([\d.]+) ?([a-z]*)", found[1].lower()) if found else []
     return sum(float(number) * _SECONDS.get(unit, 0) for number, unit in parts) or None
+
+
+# Keep the start and the end of long output, without its secrets.
+
+
+END = 64 << 10
+"""How many bytes of each end are kept."""
+_MARGIN = 4 << 10
+"""Searched beyond each cut, so that a secret which lies across it is found."""
+
+
+def too_long(reply: bytes, longest: int | None) -> str | None:
+    """Why the reply counts as cut off, if it is past the request's limit."""
+    return f"The reply exceeds {longest / (1 << 20):g} MiB." if longest is not None and len(reply) > longest else None
+
+
+def excerpt(data: bytes, secrets: Collection[str], most: int = 2 * (END + _MARGIN)) -> bytes:
+    """All of it, up to `most` bytes. The search for secrets is slow, so it never sees what is dropped."""
+    if len(data) <= most:
+        return scrub_bytes(data, secrets)
+    start = scrub_bytes(data[: END + _MARGIN], secrets)[:-_MARGIN]
+    end = scrub_bytes(data[-END - _MARGIN :], secrets)[_MARGIN:]
+    return b"%b\n[%d bytes left out]\n%b" % (start, len(data) - 2 * END, end)

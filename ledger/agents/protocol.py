@@ -1,13 +1,16 @@
 """What an agent is, what we ask of it, and what comes back."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ledger.contracts.images import Image
+from ledger.contracts.definitions.images import Image
 from ledger.core.estimate import Ceiling, Quote
 from ledger.events import Failure
+from ledger.text.credentials import MARK, hide
 from ledger.usage import Usage
 
 READ_TOOLS = ("read", "grep", "find", "ls")
@@ -132,3 +135,13 @@ class Priced(Protocol):
 
     def markup(self, usage: Usage, cost_usd: float) -> float:
         """How many times the price behind its ceilings this bill is."""
+
+
+# Keep keys out of an agent's outcome.
+
+
+def hidden_in(outcome: Outcome, values: Iterable[str]) -> Outcome:
+    for value in values:
+        text, message = outcome.text.replace(value, MARK), outcome.message.replace(value, MARK)
+        outcome = replace(outcome, raw=hide(outcome.raw, [value]), text=text, message=message)
+    return outcome

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ledger.errors import SwarmError
-from ledger.text.spelling import suggest
+from ledger.text.escaping import suggest
 
 if TYPE_CHECKING:
     from ledger.agents.protocol import Agent, AgentChoice

@@ -7,13 +7,15 @@ that add up, names that refer to each other, scopes that overlap, or an emoji th
 from collections.abc import Callable, Sequence
 
 from ledger.contracts import limits
-from ledger.contracts.answer import Contract
-from ledger.contracts.chain import MODEL_NAME, PROGRAMS, THINKING
-from ledger.contracts.definition import CONTEXT_NAME, ID, PREFIX, SOURCES
-from ledger.contracts.fields import declaration_schema
-from ledger.contracts.json_schema import (
+from ledger.contracts.definitions.chain import MODEL_NAME, PROGRAMS, THINKING
+from ledger.contracts.definitions.definition import CONTEXT_NAME, ID, PREFIX, SOURCES
+from ledger.contracts.definitions.options import MOST_PARAMS, NAME_LENGTH
+from ledger.contracts.definitions.units import LOWER_ID, MAX_UNITS, UNIT_ID
+from ledger.contracts.questions.answer import Contract
+from ledger.contracts.questions.fields import (
     NOT_BLANK,
     about,
+    declaration_schema,
     integer,
     list_of,
     matching,
@@ -23,11 +25,9 @@ from ledger.contracts.json_schema import (
     text,
     when,
 )
-from ledger.contracts.json_schema import Schema as Schema
-from ledger.contracts.measures import BASES, GROUP
-from ledger.contracts.run_options import MOST_PARAMS, NAME_LENGTH
+from ledger.contracts.questions.fields import Schema as Schema
+from ledger.contracts.questions.measures import BASES, GROUP
 from ledger.contracts.shape import NAME
-from ledger.contracts.units import LOWER_ID, MAX_UNITS, UNIT_ID
 
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
 _VERSION = {"const": limits.SCHEMA_VERSION.most}

@@ -5,15 +5,14 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger.core.erasure.told import redactions, what_was_erased
+from ledger.core.erasure.notices import redactions, what_was_erased
 from ledger.core.kinds import module_for
+from ledger.core.register import Block, gave
+from ledger.core.signatures import Signers, unsigned
 from ledger.core.state import Run
-from ledger.core.tries import Block, gave
-from ledger.core.unsigned import Signers, unsigned
 from ledger.errors import SwarmError
-from ledger.text.escaping import count, first_few
+from ledger.text.escaping import count, first_few, suggest
 from ledger.text.figures import between, percent
-from ledger.text.spelling import suggest
 
 MOST_LISTED = 5
 _MOST_TOLD = 3
@@ -44,7 +43,7 @@ class Caveat(Struct, frozen=True):
     message: str
 
 
-class Known(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+class ProjectKnowledge(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """What a reader knows of a run that its own log cannot tell."""
 
     tries: tuple[ev.Try, ...] = ()
@@ -77,7 +76,7 @@ def allowed_kinds(allow: Iterable[str], known: tuple[str, ...] = ALLOWABLE) -> t
     return tuple(dict.fromkeys(kinds))
 
 
-def named_run(run: str, known: Known) -> str:
+def named_run(run: str, known: ProjectKnowledge) -> str:
     return f"{run} (deleted)" if run in known.gone else run
 
 
@@ -86,7 +85,7 @@ def _spread(tries: Iterable[ev.Try]) -> str:
     return f", with rates from {percent(min(rates))} to {percent(max(rates))}" if rates else ""
 
 
-def _told(tries: list[ev.Try], known: Known) -> str:
+def _told(tries: list[ev.Try], known: ProjectKnowledge) -> str:
     """All that is known of one run, or of the cells of one study."""
     first = tries[0]
     if first.study and len(cells := {one.run for one in tries}) > 1:
@@ -97,7 +96,7 @@ def _told(tries: list[ev.Try], known: Known) -> str:
     return f"{named_run(first.run, known)}: {', later '.join(results)}"
 
 
-def _other_tries(run: Run, known: Known) -> str | None:
+def _other_tries(run: Run, known: ProjectKnowledge) -> str | None:
     """What the first event says of a try stays in sight, even where the project says more. A study is one try."""
     named, more = (run.opening.tries, run.opening.more_tries) if isinstance(run.opening, ev.NamesTries) else ((), 0)
     every, tries = (*named, *known.tries), dict[str, list[ev.Try]]()
@@ -117,7 +116,7 @@ def _other_tries(run: Run, known: Known) -> str | None:
     return f"The same question was asked in {' and '.join(asked)}. {'; '.join(told)}."
 
 
-def _superseded(known: Known) -> str | None:
+def _superseded(known: ProjectKnowledge) -> str | None:
     if known.later_seq:
         lacks = f"The project's own record of this run goes on otherwise: this copy lacks its event {known.later_seq}."
         results = list(dict.fromkeys(map(gave, known.lost)))
@@ -138,16 +137,16 @@ def unended(run: Run) -> str | None:
     return "The run has not ended." if run.status in ("ready", "running", "paused") else None
 
 
-def of_any_run(run: Run, known: Known) -> Found:
+def of_any_run(run: Run, known: ProjectKnowledge) -> Found:
     yield "other-tries", _other_tries(run, known)
     yield "superseded", _superseded(known)
     yield "unsigned", unsigned(run, known.signers, known.head_seq)
     yield "redacted", _redacted(run)
 
 
-def caveats(run: Run, known: Known | None = None) -> tuple[Caveat, ...]:
+def caveats(run: Run, known: ProjectKnowledge | None = None) -> tuple[Caveat, ...]:
     """At most one of each kind. `run` is the state after its whole log, even where an earlier tally is shown."""
-    known = known or Known()
+    known = known or ProjectKnowledge()
     by_kind: dict[str, list[str]] = {kind: [] for kind in KINDS}
     for kind, message in (*of_any_run(run, known), *module_for(run.opening, "core", "caveats").own(run, known)):
         by_kind[kind] += [message] if message else []

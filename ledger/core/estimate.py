@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from ledger.contracts.answer import Contract
+from ledger.contracts.questions.answer import Contract
 from ledger.usage import Estimate, Usage
 
 BYTES_PER_TOKEN = 4

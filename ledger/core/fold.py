@@ -5,9 +5,19 @@ from typing import Any, get_args
 
 from ledger import events as ev
 from ledger.blobs import ReadBlob
-from ledger.core.decisions import DECISIONS, OUTCOME, Decision
 from ledger.core.kinds import module_for
-from ledger.core.state import TOLD_BY_ARGUMENTS, Attempt, Impossible, Run, Spending, agent_label, require_possible
+from ledger.core.state import (
+    DECISIONS,
+    OUTCOME,
+    TOLD_BY_ARGUMENTS,
+    Attempt,
+    Decision,
+    Impossible,
+    Run,
+    Spending,
+    agent_label,
+    require_possible,
+)
 from ledger.errors import Mismatch
 
 _COMMON = frozenset(get_args(ev.CommonEvent))

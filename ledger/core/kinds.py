@@ -17,6 +17,15 @@ FOLDERS: dict[type[ev.Opening], str] = {
     ev.ReviewCreated: "review",
     ev.StudyCreated: "study",
 }
+_ONE_FILE = {
+    ("core", "chain"),
+    ("core", "study"),
+    ("projections", "chain"),
+    *(("flows", k) for k in ("chain", "study", "swarm")),
+}
+_FILES = {("core", "review", "caveats"): "replay", ("flows", "review", "retry"): "drive"} | {
+    ("projections", kind, "files"): "status" for kind in FOLDERS.values()
+}
 
 
 def module_for(opening: ev.Opening, room: str, name: str) -> ModuleType:
@@ -26,4 +35,6 @@ def module_for(opening: ev.Opening, room: str, name: str) -> ModuleType:
 
 @cache
 def _module(room: str, folder: str, name: str) -> ModuleType:
-    return import_module(f"ledger.{room}.{folder}.{name}")
+    name = _FILES.get((room, folder, name), name.replace("verify", "replay"))
+    whole = (room, folder) in _ONE_FILE
+    return import_module(f"ledger.{room}.{folder}" if whole else f"ledger.{room}.{folder}.{name}")

@@ -7,10 +7,10 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger.core.state import TOLD_BY_ARGUMENTS, Run
 from ledger.core.swarm.state import Swarm
-from ledger.errors import SwarmError
+from ledger.errors import NeedsApproval, RetryNeedsApproval, SwarmError
 
 
-class Earlier(Struct, frozen=True):
+class EarlierRun(Struct, frozen=True):
     """An earlier run of the same work, and what only the project's folder can tell of it."""
 
     run: Run
@@ -92,7 +92,7 @@ def paid_answers(run: Run) -> int:
     return sum(state == "valid" for _, state in run.unit_states()) if asked and not run.foreign else 0
 
 
-def run_to_resume(same_work: Iterable[Earlier]) -> Run | LeftBehind | None:
+def run_to_resume(same_work: Iterable[EarlierRun]) -> Run | LeftBehind | None:
     """Of runs with the same work, newest first. None if a new run leaves nothing behind."""
     left = None
     for earlier in same_work:
@@ -108,3 +108,35 @@ def run_to_resume(same_work: Iterable[Earlier]) -> Run | LeftBehind | None:
         if answered and not unasked and (answered < run.n or earlier.undelivered):
             left = left or LeftBehind(run, answered)
     return left
+
+
+# A person asks for more work on a chain or a review that has ended, within the budget.
+
+
+MOST_FEEDBACK = 100_000
+
+
+def stated_feedback(feedback: str | None) -> str:
+    if feedback is not None and not (feedback.strip() and len(feedback) <= MOST_FEEDBACK):
+        raise SwarmError(f"--feedback takes 1 to {MOST_FEEDBACK} characters: what is to be done differently.")
+    return (feedback or "").strip()
+
+
+def agents_allowed(run: Run) -> int:
+    """The budget, or the most that a person has approved for this run."""
+    retries = (made.entry.event for made in run.decisions if isinstance(made.entry.event, ev.Retried))
+    return max(run.budget, run.n, *(retry.n for retry in retries if retry.approved))
+
+
+def is_over_budget(run: Run, retry: ev.Retried) -> bool:
+    return retry.n > agents_allowed(run) and not retry.approved
+
+
+def refused_retry(run: Run, n: int) -> ev.ApprovalRefused:
+    return ev.ApprovalRefused(verb="retry", n=n, budget=agents_allowed(run))
+
+
+def over_budget(run: Run, retry: ev.Retried) -> NeedsApproval:
+    allowed = agents_allowed(run)
+    needs = f"With this retry the run needs {retry.n} sub-agents, and it may have {allowed}"
+    return RetryNeedsApproval(run.id, retry.n, allowed, None, f"{needs}: ask the user, then retry with --approved.")

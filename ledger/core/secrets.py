@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator
 
 from ledger import events as ev
-from ledger.contracts.images import image_format
-from ledger.contracts.items import item_secrets
-from ledger.contracts.personal import personal_ids
-from ledger.contracts.secrets import secret_warnings, template_warnings
+from ledger.contracts.definitions.images import image_format
+from ledger.contracts.secrets import personal_ids, secret_warnings, template_warnings
 from ledger.contracts.shape import Source
+from ledger.contracts.tables.items import item_secrets
 from ledger.core.approval import require_plain_answer
 from ledger.core.state import Run
-from ledger.core.swarm.cards import read_cards
+from ledger.core.swarm.units import read_cards
 from ledger.errors import SwarmError
 from ledger.text.encoding import encode
 

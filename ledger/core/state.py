@@ -11,12 +11,79 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.blobs import ReadBlob
-from ledger.core.decisions import Decision
-from ledger.core.failures import FATAL, PASSING, USES_A_CHANCE
 from ledger.errors import SwarmError
+from ledger.events import Failure
 from ledger.methods import asking, pick
-from ledger.text.spelling import suggest
+from ledger.text.escaping import suggest
 from ledger.usage import Estimate, Usage
+
+# What people decide, and what their signatures cover.
+
+
+DECISIONS: dict[type[ev.Event], str] = {
+    ev.ApprovalGranted: "approval",
+    ev.StepApproved: "approval",
+    ev.AnswerVoided: "void",
+    ev.BlockOverridden: "override",
+    ev.Retried: "retry",
+    ev.Tallied: "tally",
+    ev.StudyTallied: "tally",
+    ev.Calibrated: "calibration",
+    ev.Redacted: "redaction",
+}
+"""The events that can be signed."""
+OUTCOME = "outcome"
+"""What a signature is of when it follows no decision: a chain or a review, as it stood."""
+
+
+def statement(run: str, what: str, seq: int, head: str) -> bytes:
+    """What is signed. Old signatures are checked against it, so it never changes.
+
+    The event's hash covers all before it: the run's id, its inputs, its size and its budget, and every answer.
+    """
+    return f"swarm-ledger\nrun {run}\n{what} at event {seq}\nhead {head}\n".encode()
+
+
+class Decision(Struct, gc=False):
+    what: str
+    entry: ev.Entry
+    signed: ev.DecisionSigned | None = None
+
+    def statement(self, run: str) -> bytes:
+        return statement(run, self.what, self.entry.seq, self.entry.hash)
+
+
+# What an agent's failure means for the run. Agents name it, by what their program or server states.
+
+
+PASSING: frozenset[Failure] = frozenset({"rate-limit", "outage"})
+"""Wait, and try again. It decides nothing, and is taken to have cost nothing unless a cost is stated."""
+FATAL: frozenset[Failure] = frozenset({"missing", "auth", "model"})
+"""No unit can work: the program is missing, the key or the credit is refused, or the model is unknown."""
+OWN: frozenset[Failure] = frozenset({"error", "timeout", "empty"})
+"""This unit's own failure. It uses a chance."""
+NOT_WHOLE: frozenset[Failure] = frozenset({"cut-off", "refused"})
+"""The model was stopped short, or declined. It uses a chance, and what it printed is never passed on."""
+# The others are our doing: we were `interrupted`, or a reply was `lost` since the ledger could not take it.
+
+USES_A_CHANCE = frozenset({None, *OWN, *NOT_WHOLE})
+
+
+def may_hold_work(failure: Failure | None) -> bool:
+    """Whether what it printed or committed may be whole. If so, it is checked as any other work is."""
+    return failure not in NOT_WHOLE and failure != "lost"
+
+
+def told_to_agent(failure: Failure | None) -> tuple[str, ...]:
+    """What a second chance is told of it. A program's errors are not the model's business."""
+    told = {"empty": "it was empty", "cut-off": "it was cut off before its end: keep it shorter"}
+    return (told[failure],) if failure in told else ()
+
+
+# What every run is, as far as its events have told. Only the fold changes it; all else reads it.
+#
+# It holds counters, and not the events: a run may have several hundred thousand.
+
 
 Approval = Literal["not-needed", "pending", "user"]
 UnitState = Literal["valid", "invalid", "missing"]
@@ -55,7 +122,7 @@ class Attempt(Struct, gc=False):
         return self.finish is not None and self.finish.failure in USES_A_CHANCE
 
     @property
-    def asking(self) -> asking.Method:
+    def asking(self) -> asking.AskingMethod:
         return pick(asking.METHODS, self.start.method, "asking agents")
 
 
@@ -267,3 +334,12 @@ class Run(Struct, kw_only=True):
 def require_unit(run: Run, id: str) -> None:
     if id not in run.unit_ids():
         raise SwarmError(f"Unknown unit {id} in run {run.id}. {suggest(id, run.unit_ids())}")
+
+
+# A person's reason for setting a result aside, which every later reader will see.
+
+
+def stated(reason: str) -> str:
+    if not reason.strip() or len(reason) > 500:
+        raise SwarmError("--reason must say why in 1 to 500 characters: it goes on record.")
+    return reason.strip()

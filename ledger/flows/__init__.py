@@ -1,1 +1,1 @@
-"""Drive agents through a run, as the core directs. The verbs `run`, `chain` and `review` are here."""
+"""Drive agents through a run, as the core directs."""

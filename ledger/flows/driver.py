@@ -14,25 +14,20 @@ import msgspec
 
 from ledger import events as ev
 from ledger.agents.programs.runner import ProcessRunner
-from ledger.agents.protocol import Agent, Outcome, Priced, Request
-from ledger.agents.redaction import hidden_in
+from ledger.agents.protocol import Agent, Outcome, Priced, Request, hidden_in
 from ledger.contracts.secrets import reply_warnings
-from ledger.core import pacing, trial
-from ledger.core.failures import PASSING
-from ledger.core.state import Run
+from ledger.core import pacing
+from ledger.core import pacing as trial
+from ledger.core.state import PASSING, Run
 from ledger.errors import Interrupted, SwarmError
-from ledger.flows.jobs import Job, JobPool, Steps, outside_lock, until_others_move
-from ledger.flows.lost import account_for
-from ledger.flows.notebook import NotebookDisplay
+from ledger.flows.jobs import Job, JobPool, NotebookDisplay, Report, Steps, outside_lock, supervise, until_others_move
 from ledger.flows.options import DriveOptions
-from ledger.flows.recorder import Recorder
-from ledger.flows.supervise import Report, supervise
+from ledger.flows.recorder import Recorder, account_for
 from ledger.identity.actor import INSIDE
 from ledger.methods import asking
-from ledger.projections.log import set_up_of
-from ledger.projections.progress import News, Progress, news_of
-from ledger.storage.batch import Batch
-from ledger.storage.open_run import WritableRun
+from ledger.projections.log import News, Progress, news_of, set_up_of
+from ledger.storage.ledger.open_run import WritableRun
+from ledger.storage.ledger.store import Batch
 from ledger.text.encoding import encode
 
 R = TypeVar("R", bound=Run)
@@ -198,7 +193,7 @@ class Driver(Generic[R]):
         in_pass = finished
         if into is not self.recorder:
             self.run.spent.add(in_pass := msgspec.structs.replace(finished, unit=into.prefix + unit), most)
-        trial.note_finish(self._trial, in_pass, text, role)
+        trial.note_trial_finish(self._trial, in_pass, text, role)
         if len(self.warnings) < _MOST_WARNINGS:
             self.warnings += reply_warnings(self.run.id, [(unit, text)])
         self._note_outcome(in_pass, outcome.retry_after, began)

@@ -6,12 +6,15 @@ events of all jobs that move at one moment share one commit.
 """
 
 import queue
+import sys
+import time
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from ledger.errors import SwarmError
+from ledger.projections.log import Progress
 
 T = TypeVar("T")
 Steps = Generator[Callable[[], Any] | None, Any, T]
@@ -115,3 +118,78 @@ class JobPool:
             self.returned.append(self._inbox.get(timeout=seconds))
             while True:
                 self.returned.append(self._inbox.get_nowait())
+
+
+# Do a pass in a thread of its own, while the caller's thread shows its progress and hears Ctrl-C.
+#
+# So neither an interrupt nor an error in the caller's display can land in the middle of a commit, and no signal handler
+# is needed.
+
+
+Report = Callable[[Progress], object]
+
+
+def supervise(work: Callable[[Report], None], show: Report, stop: Callable[[], None]) -> BaseException | None:
+    """Once the work has ended: the first thing that was raised in the caller's thread, after which it was stopped."""
+    reports: queue.SimpleQueue[Progress | None] = queue.SimpleQueue()
+    raised: BaseException | None = None
+    with ThreadPoolExecutor(1, "swarm-pass") as thread:
+        done = None
+        while done is None or not (done.done() and reports.empty()):
+            try:
+                if done is None:
+                    done = thread.submit(work, reports.put)
+                    done.add_done_callback(lambda _: reports.put(None))
+                with suppress(queue.Empty):  # With no timeout, a signal that reaches another thread would not wake us.
+                    if (progress := reports.get(timeout=0.2)) and not isinstance(raised, Exception):
+                        show(progress)
+            except BaseException as error:
+                raised = raised or error
+                stop()
+                if done is None:
+                    raise
+    done.result()
+    return raised
+
+
+# Progress in a notebook: one line that is drawn again in place.
+
+
+_REDRAW_EVERY = 0.2
+_LAST_NOTES = 5
+
+
+def _shell() -> Any:
+    """The kernel's, if we run in one. It has imported IPython by then, so nobody else pays for that."""
+    shell = ipython.get_ipython() if (ipython := sys.modules.get("IPython")) else None
+    return shell if hasattr(shell, "kernel") else None
+
+
+class NotebookDisplay:
+    """Call it with each Progress. Outside a notebook it shows nothing."""
+
+    def __init__(self) -> None:
+        self._in_kernel = _shell() is not None
+        self._handle: Any = None
+        self._drawn_at = 0.0
+        self._notes: list[str] = []
+
+    def __call__(self, progress: Progress) -> None:
+        if not self._in_kernel:
+            return
+        told = (*(item.text for item in progress.news if not item.routine), *progress.notes)
+        self._notes = [*self._notes, *told][-_LAST_NOTES:]
+        if self._handle is None or progress.ended or time.monotonic() - self._drawn_at >= _REDRAW_EVERY:
+            self._draw(progress)
+            self._drawn_at = time.monotonic()
+
+    def _draw(self, progress: Progress) -> None:
+        from ledger.text import markup
+
+        line = f"{progress.run}: {progress}"
+        parts = markup.bar(progress.done + progress.failed, progress.total), markup.paragraph(line)
+        shown = {"text/plain": line, "text/html": markup.joined([*parts, markup.bullets(self._notes)])}
+        if self._handle is None:
+            self._handle = sys.modules["IPython.display"].display(shown, raw=True, display_id=True)
+        else:
+            self._handle.update(shown, raw=True)

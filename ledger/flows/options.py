@@ -10,14 +10,14 @@ from msgspec import Struct
 from msgspec.structs import force_setattr
 
 from ledger.agents.programs.runner import require_no_credential
-from ledger.contracts.arguments import plain
+from ledger.contracts.definitions.options import plain
 from ledger.core.approval import Proposal, require_plain_answer, require_signable
 from ledger.core.pacing import wave_size
 from ledger.core.secrets import ConfirmSecret
 from ledger.errors import SwarmError
 from ledger.identity.actor import refuse_inside_agent
-from ledger.projections.progress import Progress
-from ledger.storage.paths import PathLike
+from ledger.projections.log import Progress
+from ledger.storage.files.paths import PathLike
 
 
 class PassArguments(TypedDict, total=False):

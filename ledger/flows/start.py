@@ -10,24 +10,36 @@ from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.actions.approve import approve
-from ledger.agents.protocol import Agent, AgentChoice, Request
+from ledger.agents.protocol import Agent, AgentChoice, Priced, Request
 from ledger.blobs import NewBlobs
-from ledger.core import approval, resume, trust
+from ledger.core import approval, resume
+from ledger.core import approval as trust
+from ledger.core.approval import design_of
+from ledger.core.estimate import from_sample
+from ledger.core.register import question_digest
 from ledger.core.secrets import require_secrets_confirmed
 from ledger.core.state import ENDPOINTS, Run
-from ledger.core.tries import question_digest
 from ledger.errors import SwarmError, UnfinishedRun
 from ledger.flows.driver import Driver, require_ready
 from ledger.flows.options import DriveOptions
 from ledger.identity.actor import actor
-from ledger.storage.config import why_budget_is_lower
-from ledger.storage.create_run import create_run, unsaved_run
-from ledger.storage.earlier_runs import require_no_erased_row
-from ledger.storage.lock import exclusive, is_held
-from ledger.storage.namesakes import namesakes, readable
-from ledger.storage.open_run import OpenRun, WritableRun, open_run, to_write
-from ledger.storage.undelivered import delivering, forget, is_undelivered, lock_of_command, mark_undelivered
+from ledger.result import Result
+from ledger.storage.files.lock import exclusive, is_held
+from ledger.storage.files.paths import project_root
+from ledger.storage.inputs.config import why_budget_is_lower
+from ledger.storage.inputs.follow_up import require_no_erased_row
+from ledger.storage.ledger.create import (
+    create_run,
+    delivering,
+    forget,
+    is_undelivered,
+    lock_of_command,
+    mark_undelivered,
+    unsaved_run,
+)
+from ledger.storage.ledger.open_run import OpenRun, WritableRun, namesakes, open_run, readable, to_write
 from ledger.text.encoding import digest
+from ledger.text.figures import dollars
 from ledger.usage import Estimate
 
 K = TypeVar("K", bound=Run)
@@ -73,7 +85,8 @@ class NewRun(Generic[K]):
         alike = (run for run in earlier if resume.is_same_work(self.run, run, any_seed=any_seed))
         whole = (cast(K, state) for run in alike if (state := readable(self.root, run.id)))
         found = resume.run_to_resume(
-            resume.Earlier(run, goes_on(run), is_undelivered(self.root, run.id), self._is_busy(run.id)) for run in whole
+            resume.EarlierRun(run, goes_on(run), is_undelivered(self.root, run.id), self._is_busy(run.id))
+            for run in whole
         )
         if isinstance(found, Run):
             self.options.tell(f"Going on with run {found.id}. To start afresh, {found.way_afresh()}.")
@@ -136,7 +149,7 @@ def with_model_as_before(
 
 
 def require_agreement(opened: WritableRun[Run], options: DriveOptions) -> None:
-    from ledger.flows.origin import origin_of  # A swarm starts faster without git.
+    from ledger.workspace.git import origin_of  # A swarm starts faster without git.
 
     run = opened.run
     if not trust.needs_agreement(run, origin := origin_of(opened.root, run)):
@@ -181,3 +194,111 @@ def driving(readable: OpenRun[K], roles: Sequence[Role], options: DriveOptions) 
         opened.catch_up()
         opened.run.has_driver = False  # Ours ends with the pass, and the result is made after it.
         yield Driver(opened, agents, options)
+
+
+# `--dry-run`: how many agents would start, and how.
+
+
+class Start(Struct, frozen=True):
+    """How the agents of one role would start."""
+
+    role: str
+    agent: str
+    arguments: tuple[str, ...]
+    tools: tuple[str, ...]
+    folder: str
+
+
+class DryRun(Result, frozen=True, kw_only=True):
+    run: str | None
+    """None for a run that would be created."""
+    kind: str
+    title: str
+    agents: int
+    most: int
+    """With every second chance or round. Attempts that meet a rate limit come on top."""
+    wave: int
+    timeout: float
+    budget: int
+    approval: str
+    starts: tuple[Start, ...]
+    commands: tuple[str, ...]
+    warnings: tuple[str, ...]
+    estimate: Estimate | None = None
+    """Where the agent is an endpoint, and the prompts are known."""
+    factors: dict[str, tuple[str, ...]] = {}
+    repeats: int = 1
+    """Both of a study."""
+    issues: dict[str, str] = {}
+    setup: tuple[str, ...] = ()
+    """Both of a review: each issue's title by its id, and those of `commands` that come before the gates."""
+
+
+def _agreement_needed(run: Run, options: DriveOptions) -> list[str]:
+    if options.gates or not (run.RUNS_COMMANDS or run.commands()) or trust.is_allowed(run, options.allow_gates):
+        return []
+    from ledger.workspace.git import origin_of  # A swarm starts faster without git.
+
+    origin = origin_of(project_root(options.directory), run)
+    return [str(trust.not_agreed(run, origin))] if trust.needs_agreement(run, origin) else []
+
+
+def dry_run(
+    run: Run,
+    roles: Sequence[Role],
+    agents: tuple[int, int],
+    options: DriveOptions,
+    *,
+    exists: bool,
+    estimate: Estimate | None = None,
+) -> DryRun:
+    """`agents` is how many would start, at least and at most."""
+    warnings = _agreement_needed(run, options) if exists else []
+    for agent in agents_of(roles):
+        try:
+            require_ready(agent, options)
+        except SwarmError as error:
+            warnings.append(str(error))
+    if options.max_cost is not None and estimate and estimate.cost_usd:
+        expected = (run.spent.cost_usd or 0) + estimate.cost_usd
+        if expected > options.max_cost:
+            warnings.append(
+                f"The run is expected to cost {dollars(expected)} in all and --max-cost is "
+                f"{dollars(options.max_cost)}, so it may stop before it is done."
+            )
+    factors, repeats = design_of(run)
+    return DryRun(
+        status="dry-run",
+        run=run.id if exists else None,
+        kind=run.kind,
+        title=run.title,
+        agents=agents[0],
+        most=agents[1],
+        wave=options.wave or run.wave,
+        timeout=options.timeout,
+        budget=run.budget,
+        approval=run.approval,
+        starts=tuple(
+            Start(r.name, r.agent.choice.name, r.agent.arguments(r.request), r.request.tools, r.folder) for r in roles
+        ),
+        commands=run.commands(),
+        warnings=tuple(warnings),
+        estimate=estimate,
+        factors=factors,
+        repeats=repeats,
+    )
+
+
+# The price of a run before it starts, for an agent that can quote one.
+
+
+_SAMPLE = 200
+"""How many prompts are written out to be measured."""
+
+
+def estimate_of(agent: Agent, units: Sequence[str], request_for: Callable[[str], Request]) -> Estimate | None:
+    """Of one request for each unit. None for a program, which adds prompts and turns of its own."""
+    if not isinstance(agent, Priced):
+        return None
+    sample = units[:: len(units) // _SAMPLE + 1]
+    return from_sample([agent.quote(request_for(unit)) for unit in sample], len(units))

@@ -1,6 +1,7 @@
 """Who gives a command, as far as its surroundings tell."""
 
 import os
+import time
 from typing import Literal
 
 from ledger.errors import SwarmError
@@ -54,3 +55,11 @@ def refuse_inside_agent(what: str) -> None:
     """Agents that start agents, or approve them, would make the budget meaningless."""
     if run := os.environ.get(INSIDE):
         raise SwarmError(f"An agent started by run {run} cannot {what}. Do the work of your own brief, and report.")
+
+
+# When a command is given.
+
+
+def now() -> str:
+    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{nanoseconds // 10**6:03}Z"

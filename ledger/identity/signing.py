@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ledger.contracts.signers import NAMESPACE, Listed
+from ledger.core.signatures import NAMESPACE, ListedKey
 from ledger.errors import SwarmError
 
 _PATIENCE = 120
@@ -65,7 +65,7 @@ def signing_key(statement: bytes, signature: str) -> str | None:
     return found[0].decode("ascii") if found and done.returncode == 0 else None
 
 
-def certified_names(statement: bytes, signature: str, time: str, authority: Listed) -> list[str]:
+def certified_names(statement: bytes, signature: str, time: str, authority: ListedKey) -> list[str]:
     """Those for which this authority certified the signature's key, as of an event's `time`."""
     when = "-Overify-time=" + re.sub(r"\D", "", time)[:14]
     line = f'"{",".join(authority.names)}" cert-authority {authority.key}\n'

@@ -1,19 +1,78 @@
 """`tally.json`. Old tallies replay through this, so its result for a definition never changes."""
 
 from collections.abc import Callable, Mapping, Sequence
+from math import fsum
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from ledger.contracts.definition import Definition
-from ledger.contracts.measures import ALWAYS_COUNTED
-from ledger.contracts.units import Card
-from ledger.methods import grouping, survey_counts
-from ledger.methods.weighting import as_count, effective_size, median, totals, votes, weights_of
+from ledger.contracts.definitions.definition import Definition
+from ledger.contracts.definitions.units import Card
+from ledger.contracts.questions.fields import Field, ScaleField
+from ledger.contracts.questions.measures import ALWAYS_COUNTED
+from ledger.methods import grouping
+from ledger.methods.grouping import as_count, effective_size, median, totals, votes, weights_of
 from ledger.text import js
 
+# How scales, choices and rankings are counted. Each is out of the units that answered it. Tallies replay this.
+
+
 Answers = Sequence[Mapping[str, Any]]
+
+
+def _per(total: float, count: int) -> float | None:
+    return js.rounded(total / count, 4) if count else None
+
+
+def scale(voted: Sequence[tuple[int, float]], points: range) -> dict[str, Any]:
+    times, count = totals(voted), len(voted)
+    top = times.get(points[-1], 0) + times.get(points[-2], 0)
+    return {
+        "count": count,
+        "distribution": {str(point): as_count(times.get(point, 0)) for point in points},
+        "mean": _per(fsum(point * vote for point, vote in voted), count),
+        "topTwo": {"yes": sum(point >= points[-2] for point, _ in voted), "of": count, "rate": _per(top, count)},
+    }
+
+
+def choices(voted: Sequence[tuple[Sequence[str], float]], values: Sequence[str]) -> dict[str, Any]:
+    times, count = totals((value, vote) for chosen, vote in voted for value in chosen), len(voted)
+    options = {
+        value: {"chosen": as_count(times.get(value, 0)), "share": _per(times.get(value, 0), count)}
+        for value in js.key_order(values)
+    }
+    return {"count": count, "options": options}
+
+
+def ranking(voted: Sequence[tuple[Sequence[str], float]], values: Sequence[str]) -> dict[str, Any]:
+    firsts, count = totals((order[0], vote) for order, vote in voted), len(voted)
+    ranks = totals((value, rank * vote) for order, vote in voted for rank, value in enumerate(order, 1))
+    options = {
+        value: {
+            "meanRank": _per(ranks.get(value, 0), count),
+            "first": as_count(firsts.get(value, 0)),
+            "firstShare": _per(firsts.get(value, 0), count),
+        }
+        for value in js.key_order(values)
+    }
+    return {"count": count, "options": options}
+
+
+def summary(answers: Answers, name: str, field: Field) -> dict[str, Any]:
+    given = [answer for answer in answers if name in answer]
+    voted = list(zip((answer[name] for answer in given), votes(given), strict=True))
+    if isinstance(field, ScaleField):
+        return scale(voted, field.points)
+    return choices(voted, field.values) if field.type == "choices" else ranking(voted, field.values)
+
+
+def labels(field: Field) -> dict[str, Any]:
+    """What a tally says of the question itself."""
+    return {"labels": dict(field.labels or {})} if isinstance(field, ScaleField) else {}
+
+
+# `tally.json`. Old tallies replay through this, so its result for a definition never changes.
 
 
 class Voiding(Struct, frozen=True):
@@ -101,7 +160,7 @@ def tally(returns: Returns) -> dict[str, Any]:
     surveyed: dict[str, Any] = {}
     for name, field in fields.items():
         if field.measure in ALWAYS_COUNTED:
-            found = survey_counts.labels(field) | measured(survey_counts.summary, name, field)
+            found = labels(field) | measured(summary, name, field)
             surveyed.setdefault(field.measure, {})[name] = found
     worded = {"questions": definition.answer.questions} if definition.answer.questions else {}
     based = {"base": measures.base} if measures.base != "all" else {}

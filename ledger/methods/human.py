@@ -11,15 +11,14 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ledger.contracts import cells, limits
-from ledger.contracts.fields import BooleanField, EnumField, Field
+from ledger.contracts import limits
+from ledger.contracts.questions.fields import BooleanField, ChoicesField, EnumField, Field, ScaleField
 from ledger.contracts.shape import Source
-from ledger.contracts.survey_fields import ChoicesField, ScaleField
-from ledger.contracts.table import Row, Table, field_name, read_table
+from ledger.contracts.tables import columns as cells
+from ledger.contracts.tables.reader import Table, TableRow, field_name, read_table
 from ledger.errors import InputError
 from ledger.text import js
-from ledger.text.escaping import clipped, count, first_few
-from ledger.text.spelling import nearest
+from ledger.text.escaping import clipped, count, first_few, nearest
 
 LABEL = "People's answers"
 RATER = "rater"
@@ -104,7 +103,7 @@ def _numbers(table: Table, name: str, field: Field) -> Iterator[Any]:
     times = Counter(map(_folded, labels.values()))
     points = {_folded(label): point for point, label in labels.items() if times[_folded(label)] == 1}
     points = {label: point for label, point in points.items() if not cells.readings(label)}
-    rows = [Row(line, [points.get(_folded(cell), cell)]) for line, [cell] in table.rows] if points else table.rows
+    rows = [TableRow(line, [points.get(_folded(cell), cell)]) for line, [cell] in table.rows] if points else table.rows
     for value in cells.numbers(replace(table, rows=rows), name):
         yield int(value) if value is not None and value.is_integer() and abs(value) < 2**53 else value
 
@@ -117,7 +116,7 @@ def _values(table: Table, name: str, field: Field) -> Iterator[Any]:
     column = table.column(name)
     known = {cell: read(cell) for cell in set(column) if cell} if read else {}
     values = map(known.get, column) if read else _numbers(table, name, field)
-    slips: dict[str, list[Row]] = {}
+    slips: dict[str, list[TableRow]] = {}
     for row, cell, value in zip(table.rows, column, values, strict=True):
         if field.problem(value) if value is not None else cell and read:
             slips.setdefault(cell, []).append(row)
@@ -140,7 +139,7 @@ def _columns(table: Table, fields: Mapping[str, Field]) -> dict[str, str]:
 def _answers(table: Table, column: str, field: Field, warnings: list[str]) -> list[Any]:
     own = {*map(_folded, field.values), *map(_folded, (getattr(field, "labels", None) or {}).values())}
     given, blanks = table.column(column), _NO_ANSWER - own
-    rows = [Row(row.line, ["" if c.lower() in blanks else c]) for row, c in zip(table.rows, given, strict=True)]
+    rows = [TableRow(row.line, ["" if c.lower() in blanks else c]) for row, c in zip(table.rows, given, strict=True)]
     if marked := [cell for cell in given if cell.lower() in blanks]:
         warnings.append(
             f'In column {column}, "{marked[0]}" and the like count as no answer: {count(len(marked), "cell")}.'
@@ -148,8 +147,8 @@ def _answers(table: Table, column: str, field: Field, warnings: list[str]) -> li
     return list(_values(replace(table, names=[column], rows=rows), column, field))
 
 
-def _check_raters(table: Table, rated: Sequence[tuple[Row, Rating]]) -> None:
-    first: dict[tuple[str, str], Row] = {}
+def _check_raters(table: Table, rated: Sequence[tuple[TableRow, Rating]]) -> None:
+    first: dict[tuple[str, str], TableRow] = {}
     named = any(rating.rater for _, rating in rated)
     for row, rating in rated:
         if named and not rating.rater:

@@ -1,11 +1,13 @@
 """Finding an issue's criteria and rules in its Markdown."""
 
 import re
-from collections.abc import Callable
+import textwrap
+from collections.abc import Callable, Iterator
 
+from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
-from ledger.contracts.issue import Issue, parse_issue
+from ledger.contracts.definitions.issue import LABEL, Heading, Issue, names_a_part, parse_issue, unaccented
 from ledger.contracts.shape import Source, source_text
 
 TRACKED = re.compile(r"gh:([1-9][0-9]{0,9})")
@@ -13,7 +15,6 @@ TRACKED = re.compile(r"gh:([1-9][0-9]{0,9})")
 
 
 def _parse_2(source: Source, problems: list[str]) -> Issue:
-    from ledger.methods.issue_outline import headings  # Only a review pays for the Markdown parser.
 
     return parse_issue(source, problems, headings)
 
@@ -38,3 +39,76 @@ WITH_DEPENDENCIES = 3
 """The first under which an issue waits for those that it depends on."""
 WITH_TEST_SETTINGS = 4
 """The first under which a reviewer is told of rewritten tests, and of test settings that no gate names."""
+
+
+# The issues that an issue says it depends on. Replay repeats this, so it never changes.
+
+
+_ID = r"#([a-z0-9]+(?:-[a-z0-9]+)*)"
+_SAYS = re.compile(
+    rf"(?<!longer )\b(?:depends[ -]on|depend de|blocked by)[\s:]*((?:(?:issues? )?{_ID}(?:[\s,&]|\b(?:and|et)\b)*)+)"
+)
+
+
+def dependencies(text: str) -> tuple[str, ...]:
+    """Their ids, as in "Depends on #1 and #2". Nothing in code or in a comment counts."""
+    if not re.search("depend|blocked", unaccented(text)):
+        return ()
+    from markdown_it import MarkdownIt
+
+    blocks = (token.children or () for token in MarkdownIt("commonmark").parse(text) if token.type == "inline")
+    prose = " ".join(
+        "".join({"text": t.content, "softbreak": " ", "code_inline": "`"}.get(t.type, "") for t in block)
+        for block in blocks
+    )
+    listed = (found[1] for found in _SAYS.finditer(" ".join(unaccented(prose).split())))
+    return tuple(dict.fromkeys(id for ids in listed for id in re.findall(_ID, ids)))
+
+
+# Issues method 2: an issue's headings and labels, as CommonMark reads them.
+
+
+_JUDGED_BY = (
+    r"acceptance (?:criteri(?:a|on)|tests)|definition of done|criteres? d.{0,2}acceptation|acceptance|criteria"
+    r"|criteres|(?:absolute )?rules|regles(?: absolues)?"
+)
+_OTHER = "contexte?|work to do|travail(?: a faire)?|notes?"
+_VERBATIM = re.compile(r"\s*<(?:!--|pre|script|style|textarea)", re.I)
+
+
+def headings(lines: list[str]) -> Iterator[Heading]:
+    """Nothing in code or in a comment is one. In a list, only a heading that names a part of an issue is."""
+    tokens = MarkdownIt("commonmark").disable("inline").parse(textwrap.dedent("\n".join(lines)))
+    for index, token in enumerate(tokens):
+        first, end = token.map or (0, 0)
+        if token.type == "inline" and (opening := tokens[index - 1]).type == "heading_open":
+            underlined = opening.markup in ("=", "-")
+            heading = Heading(first, end + underlined, int(opening.tag[1]), token.content)
+            if underlined and not _stands_alone(lines, first, end):
+                yield from _labels(lines, first, end)
+            elif opening.level == 0 or names_a_part(heading):
+                yield heading
+        elif token.type == "inline" or (token.type == "html_block" and not _VERBATIM.match(token.content)):
+            yield from _labels(lines, first, end)
+
+
+def _stands_alone(lines: list[str], first: int, end: int) -> bool:
+    """Front matter, and a paragraph with a rule under it, are headings to CommonMark but not to their author."""
+    return end == first + 1 and lines[first].strip()[:1].isalpha() and (first == 0 or not lines[first - 1].strip())
+
+
+def _labels(lines: list[str], first: int, end: int) -> Iterator[Heading]:
+    """What stands for a heading in prose. Only the criteria and the rules may go on after their label's colon."""
+    for index, line in enumerate(map(str.strip, lines[first:end]), first):
+        name, colon, rest = line.partition(":")
+        name, rest = name.strip("*_ \xa0\u202f"), re.sub(r"^(\*\*?|__?)(?=\s|$)", "", rest).strip()
+        if found := re.fullmatch(r"(#{1,6})\s+(.*)", line):
+            heading = Heading(index, index + 1, len(found[1]), found[2].rstrip("# "))
+            if names_a_part(heading) or not line.startswith(f"{found[1]} "):
+                yield heading
+        elif found := re.fullmatch(r"<h([1-6])>([^<]*)</h\1>", line):
+            yield Heading(index, index + 1, int(found[1]), found[2])
+        elif found := re.fullmatch(r"(?:\*\*([^*]+)\*\*|__([^_]+)__)\s?:?", line):
+            yield Heading(index, index + 1, LABEL, found[1] or found[2])
+        elif colon and re.fullmatch(_JUDGED_BY if rest else f"{_JUDGED_BY}|{_OTHER}", unaccented(name)):
+            yield Heading(index, index + 1, LABEL, name, rest)

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from ledger.core.register import RunNoted, Spent
-from ledger.core.tries import gave
-from ledger.core.unsigned import Signer
+from ledger.core.register import RunNoted, Spent, gave
+from ledger.core.signatures import Signer
 from ledger.projections.bill import rounded_cost
 from ledger.text import js
 
@@ -51,7 +50,7 @@ class ReviewShare(Struct, frozen=True, kw_only=True, rename="camel"):
     blocked_share: float | None
 
 
-class Gap(Struct, frozen=True, kw_only=True, rename="camel"):
+class MissingRun(Struct, frozen=True, kw_only=True, rename="camel"):
     """A run that the register knows, and whose ledger is gone or does not hold."""
 
     run: str
@@ -62,11 +61,11 @@ class Gap(Struct, frozen=True, kw_only=True, rename="camel"):
     problem: str
 
 
-def gap(run: str, note: RunNoted | None, problem: str) -> Gap:
+def gap(run: str, note: RunNoted | None, problem: str) -> MissingRun:
     if note is None:
-        return Gap(run=run, problem=problem)
+        return MissingRun(run=run, problem=problem)
     result = gave(note.gave) if note.gave else None
-    return Gap(run=run, kind=note.kind, created_at=note.created_at, head=note.head, gave=result, problem=problem)
+    return MissingRun(run=run, kind=note.kind, created_at=note.created_at, head=note.head, gave=result, problem=problem)
 
 
 def decisions(

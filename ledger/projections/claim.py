@@ -7,25 +7,25 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.core.approval import decision
-from ledger.core.chain.state import Chain
+from ledger.core.chain import Chain
 from ledger.core.provenance import Answerer, answerers, provenance
+from ledger.core.register import gave, try_of
+from ledger.core.signatures import Signers
 from ledger.core.state import Run
-from ledger.core.study.state import Study
+from ledger.core.study import Study
 from ledger.core.swarm.caveats import WITHOUT_AGENT
 from ledger.core.swarm.state import Swarm
-from ledger.core.tries import gave, try_of
-from ledger.core.unsigned import Signers
 from ledger.projections.log import when, who
 from ledger.projections.swarm.calibrated import calibration_of
-from ledger.projections.swarm.judged import judged
 from ledger.projections.swarm.judged_tables import item_lines
+from ledger.projections.swarm.jury import judged
 from ledger.projections.swarm.uncertainty import rate_lines, uncertainty
 from ledger.projections.views import TalliedView, results_of
 from ledger.text.escaping import count, first_few
 
 if TYPE_CHECKING:
     from ledger.core.review.state import Review
-    from ledger.projections.parts import ShownFlow
+    from ledger.projections.views import ShownFlow
 
 
 class Claim(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -111,7 +111,7 @@ def signed_by(run: Run, signers: Signers | None, seq: int) -> tuple[str, ...]:
 def _checks(run: Run, commit: str | None) -> tuple[str, ...]:
     if run.kind != "review":
         return ()
-    from ledger.projections.review.summary import checks
+    from ledger.projections.review.status import checks
 
     return tuple(checks(cast("Review", run), commit))
 

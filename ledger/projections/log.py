@@ -1,17 +1,18 @@
 """The run's story: one sentence per event."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, assert_never
 
 import msgspec
+from msgspec import Struct
 
 from ledger import events as ev
 from ledger.blobs import ReadBlob
-from ledger.core.steps import gate_result
-from ledger.core.swarm.cards import cards_by_id
+from ledger.core.gates import gate_result
+from ledger.core.swarm.units import cards_by_id
 from ledger.text import js
 from ledger.text.encoding import decode
-from ledger.text.escaping import count, first_few
+from ledger.text.escaping import clipped, count, first_few
 from ledger.text.figures import dollars
 
 _HOW = {"flag": "with --approved", "prompt": "at the terminal", "yes": "with --yes"}
@@ -248,3 +249,51 @@ def _of_issue(event: ev.IssueEvent) -> str:
             return f"{what} for {issue} {'done' if event.done else 'failed'}: {event.message}"
         case _:
             assert_never(event)
+
+
+# What a person is told while agents work.
+
+
+_UNTOLD = (ev.BriefsWritten, ev.BranchCreated, ev.PassEnded, ev.ScopesUntouched)
+
+
+class News(Struct, frozen=True):
+    text: str
+    routine: bool = False
+    """An answer was filed, which the counts tell too."""
+
+
+class Progress(Struct, frozen=True, kw_only=True):
+    run: str
+    total: int
+    done: int
+    failed: int
+    running: int
+    cost_usd: float | None
+    seconds_left: float | None
+    news: tuple[News, ...] = ()
+    """Of what was recorded since the last report."""
+    notes: tuple[str, ...] = ()
+    """What is in no event, such as a pause."""
+    ended: bool = False
+
+    def __str__(self) -> str:
+        parts = [f"{self.done}/{self.total} done", f"{self.failed} failed", f"{self.running} running"]
+        parts.append(dollars(self.cost_usd))
+        if self.seconds_left:
+            minutes, seconds = divmod(round(self.seconds_left), 60)
+            parts.append(f"{minutes}:{seconds:02} left")
+        return ", ".join(parts)
+
+
+def _is_news(event: ev.Event) -> bool:
+    if isinstance(event, ev.AgentFinished):
+        return event.failure is not None
+    if isinstance(event, ev.WorkCollected):
+        return bool(event.strays)
+    return event.role is not None if isinstance(event, ev.AgentStarted) else not isinstance(event, _UNTOLD)
+
+
+def news_of(events: Iterable[ev.Event], prefix: str = "", set_up: tuple[str, ...] = ()) -> tuple[News, ...]:
+    told = filter(_is_news, events)
+    return tuple(News(prefix + clipped(sentence(e, set_up), 400), isinstance(e, ev.AnswerFiled)) for e in told)

@@ -1,13 +1,16 @@
 """Where a run of any kind stands, and its files. Each kind's folder has `status.STATUS` and `files.files`."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
 from ledger import layout
+from ledger.core.approval import needs_approval
 from ledger.core.kinds import module_for
-from ledger.core.state import Run
+from ledger.core.state import Approval, Run
+from ledger.result import Result
 from ledger.text import js
 
 R = TypeVar("R", bound=Run)
@@ -72,3 +75,62 @@ def tree(run: Run, root: str, *, every_unit: bool) -> Files:
 
 def has_answers_folder(run: Run) -> bool:
     return run.status in ("briefed", "tallied")
+
+
+# How many of a run's units stand where.
+
+
+class Counts(Struct, frozen=True):
+    """For a chain the units are its steps, and for a review its issues; valid ones passed, invalid ones did not."""
+
+    units: int
+    briefed: int
+    valid: int
+    invalid: int
+    missing: int
+
+
+def counts_of(run: Run) -> Counts:
+    briefed, states = 0, Counter[str]()
+    for (was_briefed, state), units in Counter(run.unit_states()).items():
+        briefed += units if was_briefed else 0
+        states[state] += units
+    return Counts(states.total(), briefed, states["valid"], states["invalid"], states["missing"])
+
+
+# What `init` and `approve` return.
+
+
+class Created(Result, frozen=True, kw_only=True):
+    run: str
+    kind: str
+    n: int
+    seed: int | None
+    budget: int
+    wave: int
+    approval: Approval
+    units: tuple[str, ...]
+    directory: str
+    next: str
+    warnings: tuple[str, ...]
+
+
+def created(
+    run: Run, absolute: Callable[[str], str], warnings: tuple[str, ...] = (), refused: Run | None = None
+) -> Created:
+    """An approved run goes on as the `refused` one was begun."""
+    ready = f"swarm briefs {run.id}" if (refused or run).creating_verb == "init" else f"swarm run {run.id} --agent NAME"
+    return Created(
+        status=run.status,
+        run=run.id,
+        kind=run.kind,
+        n=run.n,
+        seed=run.seed,
+        budget=run.budget,
+        wave=run.wave,
+        approval=run.approval,
+        units=tuple(run.unit_ids()),
+        directory=absolute(f"{layout.RUNS}/{run.id}"),
+        next=needs_approval(run).next if run.approval == "pending" else ready,
+        warnings=warnings,
+    )

@@ -1,7 +1,7 @@
 """Other people's text, made safe to show: it stays text in a terminal and in Markdown."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 # C0 and C1 controls, line separators, bidirectional overrides, and halves of emoji.
 _UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -90,3 +90,27 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 def first_few(names: Sequence[str], most: int) -> str:
     return ", ".join([*names[:most], "..."] if len(names) > most else names)
+
+
+# The nearest known word, for an error about an unknown one.
+
+
+_MOST_LISTED = 12
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    from difflib import get_close_matches  # Only errors pay for this import.
+
+    by_lower = {name.lower(): name for name in known}
+    close = get_close_matches(word[:100].lower(), by_lower, n=1)
+    return by_lower[close[0]] if close else None
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence naming the nearest of `known`, or else listing them."""
+    names = list(known)
+    if close := nearest(word, names):
+        return f'Did you mean "{close}"?'
+    if not names:
+        return "There are none."
+    return f"Known: {', '.join(names[:_MOST_LISTED])}{', ...' if len(names) > _MOST_LISTED else '.'}"

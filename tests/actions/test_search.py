@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from ledger.text.sought import Sought
+from ledger.text.search import SearchText
 from tests.actions.test_redact import left
 from tests.support.project import answer
 
@@ -24,11 +24,11 @@ NAME = "Zoë O'Müller"
     ],
 )
 def test_a_name_is_found_however_it_is_spelled(data):
-    assert Sought([NAME]).found_in(data) and not Sought(["Zoë Müller"]).found_in(data)
+    assert SearchText([NAME]).found_in(data) and not SearchText(["Zoë Müller"]).found_in(data)
 
 
 def test_a_backslash_is_found_as_it_is_and_in_json():
-    assert all(Sought([r"CORP\nina"]).found_in(data) for data in (rb"corp\nina", rb'"corp\\nina"'))
+    assert all(SearchText([r"CORP\nina"]).found_in(data) for data in (rb"corp\nina", rb'"corp\\nina"'))
 
 
 def test_the_commands_that_it_gives_erase_a_person_from_every_run(project):

@@ -11,8 +11,9 @@ import pytest
 
 import ledger
 from ledger.actions.redact import NotErased
-from ledger.storage import fast_forward, outputs
-from ledger.storage.store import Store
+from ledger.storage.files import outputs
+from ledger.storage.ledger import importing
+from ledger.storage.ledger.store import Store
 from tests.actions.test_redact import PERSON, _scripted, agent, holding, left  # noqa: F401
 from tests.contracts.test_table_reader import workbook
 from tests.support import tables
@@ -331,7 +332,7 @@ def test_an_import_that_is_killed_after_its_commit_has_left_no_report(project, t
     colleague.ok(["import", project.ledger(run)])
     colleague.ok(f"redact {run} --unit U001 --reason asked")
     project.ok(f"report {run} --out page.html")
-    take_over = fast_forward._take_over
+    take_over = importing._take_over
 
     def killed(ours, *arguments, **options):
         take_over(ours, *arguments, **options)
@@ -339,7 +340,7 @@ def test_an_import_that_is_killed_after_its_commit_has_left_no_report(project, t
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(fast_forward, "_take_over", killed)
+        patch.setattr(importing, "_take_over", killed)
         assert project.swarm(["import", colleague.ledger(run)]).code == 1
     assert project.ok(["import", colleague.ledger(run)])["already"]
     assert project.ok(["search", PERSON])["status"] == "absent"

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from ledger.agents.excerpts import END, excerpt
+from ledger.agents.failures import END, excerpt
 from ledger.agents.programs import agent as program_agent
 from ledger.agents.protocol import AgentChoice, Request
 from tests.agents.test_reading import pi_says

@@ -10,7 +10,7 @@ from ledger.agents.programs import claude, codex, command, llm, pi
 from ledger.agents.programs.outcomes import of_agent
 from ledger.agents.programs.processes import Exit
 from ledger.agents.protocol import Request
-from ledger.methods.replies.envelopes import enclosed
+from ledger.methods.replies import enclosed
 
 
 def lines(*events):

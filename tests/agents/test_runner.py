@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from ledger.agents.excerpts import END
+from ledger.agents.failures import END
 from ledger.agents.programs import system
 from ledger.agents.programs.processes import MAX_LOG
 from ledger.agents.protocol import AgentChoice, Request

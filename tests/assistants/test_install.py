@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from ledger.actions import install
-from ledger.storage.reading import packaged
+from ledger.storage.files.reading import packaged
 
 SETTINGS, SKILL = ".claude/settings.json", ".claude/skills/swarm/SKILL.md"
 

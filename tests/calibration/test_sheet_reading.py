@@ -3,9 +3,16 @@ import io
 import openpyxl
 import pytest
 
-from ledger.contracts.fields import BooleanField, EnumField, IntegerField, NumberField, StringField
+from ledger.contracts.questions.fields import (
+    BooleanField,
+    ChoicesField,
+    EnumField,
+    IntegerField,
+    NumberField,
+    ScaleField,
+    StringField,
+)
 from ledger.contracts.shape import Source
-from ledger.contracts.survey_fields import ChoicesField, ScaleField
 from ledger.errors import InputError
 from ledger.methods.human import read_sheet
 

@@ -1,7 +1,7 @@
 import pytest
 
-from ledger.contracts.answer import Contract, judge
-from ledger.contracts.fields import BooleanField, EnumField, IntegerField, ListField, NumberField, StringField
+from ledger.contracts.questions.answer import Contract, judge
+from ledger.contracts.questions.fields import BooleanField, EnumField, IntegerField, ListField, NumberField, StringField
 from ledger.methods.reading import LATEST, METHODS
 
 CONTRACT = Contract(("id", "buys", "why"), {"buys": BooleanField(), "why": StringField(), "n": NumberField()})

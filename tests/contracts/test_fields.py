@@ -3,7 +3,7 @@ import json
 import msgspec
 import pytest
 
-from ledger.contracts.fields import TYPES, EnumField, Field, parse_field
+from ledger.contracts.questions.fields import TYPES, EnumField, Field, parse_field
 from ledger.contracts.shape import Source, document
 
 CASES = [

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger.contracts.scopes import overlaps, scope_problem
+from ledger.contracts.definitions.units import overlaps, scope_problem
 
 paths = st.lists(st.sampled_from(["a", "A", "ab", "a-b", "b"]), min_size=1, max_size=3).map("/".join)
 

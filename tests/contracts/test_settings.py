@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ledger.contracts.settings import CONFIG, Settings, parse_settings
+from ledger.contracts.definitions.settings import CONFIG, Settings, parse_settings
 from ledger.contracts.shape import Source
 
 

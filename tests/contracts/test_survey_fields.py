@@ -4,7 +4,7 @@ import jsonschema
 import msgspec
 import pytest
 
-from ledger.contracts.fields import Field, declaration_schema, parse_field
+from ledger.contracts.questions.fields import Field, declaration_schema, parse_field
 from ledger.contracts.shape import Source, document
 from tests.support.project import PANEL
 from tests.support.survey import FIELDS, define

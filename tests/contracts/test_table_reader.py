@@ -4,9 +4,9 @@ from datetime import datetime
 import openpyxl
 import pytest
 
-from ledger.contracts.cells import matched_ids, numbers, yes_or_no
 from ledger.contracts.shape import Source
-from ledger.contracts.table import read_table
+from ledger.contracts.tables.columns import matched_ids, numbers, yes_or_no
+from ledger.contracts.tables.reader import read_table
 
 
 def read(data, needed=("id",), encoding=None):

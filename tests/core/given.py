@@ -2,9 +2,9 @@
 
 from ledger import events as ev
 from ledger.blobs import NewBlobs
-from ledger.contracts.chain import Step
-from ledger.contracts.issue import parse_issue
-from ledger.contracts.settings import Settings
+from ledger.contracts.definitions.chain import Step
+from ledger.contracts.definitions.issue import parse_issue
+from ledger.contracts.definitions.settings import Settings
 from ledger.contracts.shape import Source
 from ledger.core.fold import evolve
 from ledger.core.swarm.answers import take_file, take_reply

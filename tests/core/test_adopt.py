@@ -4,7 +4,7 @@ import pytest
 
 from ledger.contracts.shape import Source
 from ledger.core.swarm.adopt import adopt
-from ledger.core.swarm.cards import read_cards
+from ledger.core.swarm.units import read_cards
 from ledger.errors import InputError
 from tests.contracts.inputs import GONE, changed
 from tests.core.given import BLOBS

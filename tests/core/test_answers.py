@@ -1,6 +1,6 @@
 import pytest
 
-from ledger.contracts.answer import NOT_A_FILE
+from ledger.contracts.questions.answer import NOT_A_FILE
 from ledger.core.swarm.answers import take_file, take_reply, unit_of, void
 from ledger.errors import SwarmError
 from ledger.text import js

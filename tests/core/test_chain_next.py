@@ -1,8 +1,8 @@
 import pytest
 
 from ledger import events as ev
-from ledger.core.chain.decide import AskStep, goes_on, next_in_chain
-from ledger.core.steps import RunGate
+from ledger.core.chain import AskStep, goes_on, next_in_chain
+from ledger.core.gates import RunGate
 from tests.core.given import asked, gate_ran, given_chain, started, then
 
 FIRST = AskStep("1-planner", "Plan a kite")

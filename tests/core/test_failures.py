@@ -4,7 +4,8 @@ from typing import get_args
 import pytest
 
 from ledger import events as ev
-from ledger.core import failures, pacing, trial
+from ledger.core import pacing, state
+from ledger.core import pacing as trial
 from ledger.core.swarm.answers import take_agents_reply
 from ledger.core.swarm.decide import chances_left, next_for_unit, trial_result
 from ledger.text import js
@@ -23,7 +24,7 @@ def replied(run, unit, text, failure=None, **more):
 
 
 def test_every_failure_is_in_one_class_or_is_our_own_doing():
-    classed = [*failures.PASSING, *failures.FATAL, *failures.OWN, *failures.NOT_WHOLE, "interrupted", "lost"]
+    classed = [*state.PASSING, *state.FATAL, *state.OWN, *state.NOT_WHOLE, "interrupted", "lost"]
     assert sorted(classed) == sorted(get_args(ev.Failure))
 
 
@@ -113,7 +114,7 @@ def tried(replies):
     result = partial(trial_result, run)
     for unit, (text, failure) in replies:
         assert trial.admit(found, unit, result) == (result(unit) is None)
-        trial.note_finish(found, replied(run, unit, text, failure), text)
+        trial.note_trial_finish(found, replied(run, unit, text, failure), text)
     return trial.judge(found, result), trial.admit(found, "U006", result)
 
 

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.core import approval
-from ledger.core.resume import Earlier, is_same_work, run_to_resume
+from ledger.core.resume import EarlierRun, is_same_work, run_to_resume
 from ledger.errors import Mismatch, SwarmError
 from tests.core.given import answered, given, given_chain, given_review, then
 
@@ -44,20 +44,20 @@ def test_a_chains_task_and_gates_and_a_reviews_terms_are_part_of_the_work():
     ],
 )
 def test_the_newest_run_of_this_command_decides(verdicts, resumed):
-    found = run_to_resume(Earlier(named(id), verdict) for id, verdict in verdicts.items())
+    found = run_to_resume(EarlierRun(named(id), verdict) for id, verdict in verdicts.items())
     assert (found and found.id) == resumed
 
 
 def test_a_run_with_no_agent_yet_is_any_commands_if_its_own_was_cut_short():
     run = given()
-    assert run_to_resume([Earlier(run, None, undelivered=True)]) is run
-    assert run_to_resume([Earlier(run, None)]) is None
-    assert run_to_resume([Earlier(run, True, undelivered=True, busy=True)]) is None
+    assert run_to_resume([EarlierRun(run, None, undelivered=True)]) is run
+    assert run_to_resume([EarlierRun(run, None)]) is None
+    assert run_to_resume([EarlierRun(run, True, undelivered=True, busy=True)]) is None
 
 
 def test_an_imported_run_is_never_resumed():
     runs = named("theirs", imported(given())), named("ours")
-    assert run_to_resume(Earlier(run, True) for run in runs).id == "ours"
+    assert run_to_resume(EarlierRun(run, True) for run in runs).id == "ours"
 
 
 def test_a_new_run_is_refused_only_over_its_budget_and_with_no_approval():

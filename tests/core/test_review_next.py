@@ -3,9 +3,11 @@ import json
 import pytest
 
 from ledger import events as ev
-from ledger.core.review import decide, people, verdicts
+from ledger.core.gates import RunGate
+from ledger.core.review import decide
+from ledger.core.review import decide as people
+from ledger.core.review import decide as verdicts
 from ledger.core.review.decide import AskRole, Collect, ReadVerdict
-from ledger.core.steps import RunGate
 from ledger.errors import SwarmError
 from tests.core.given import asked, gate_ran, given_review, keep, then
 

@@ -4,7 +4,7 @@ import pytest
 
 from ledger import events as ev
 from ledger.core.swarm.answers import take_file
-from ledger.core.swarm.units import Source
+from ledger.core.swarm.units import AnswerSource
 from tests.core.given import answered, asked, finished, given, keep, replied, reply_of, started, then
 
 
@@ -17,13 +17,13 @@ def printed(run, unit="U001", **start):
 
 
 def test_an_answer_with_no_agent_behind_it_names_none():
-    assert source(answered(given(), "U001")) == Source("file")
+    assert source(answered(given(), "U001")) == AnswerSource("file")
     assert source(replied(given(), "U001", reply_of("U001"), "save")).answered_by is None
 
 
 def test_a_reply_belongs_to_the_attempt_that_printed_it():
     run = replied(asked(given(), "U001", "I refuse", model="first"), "U001", "I refuse")
-    assert source(printed(run, model="second")) == Source("agent", "pi", "second", attempt=5)
+    assert source(printed(run, model="second")) == AnswerSource("agent", "pi", "second", attempt=5)
 
 
 def test_the_model_is_the_one_that_answered_and_not_the_one_asked_for():
@@ -42,7 +42,7 @@ def test_agents_that_work_side_by_side_keep_their_own_answers():
 @pytest.mark.parametrize(("kind", "unit"), [("panel", "U001"), ("fanout", "tea")])
 def test_an_answer_saved_after_an_agent_is_not_that_agents(kind, unit):
     run = asked(given(kind), unit, "I refuse", agent="command")
-    assert source(replied(run, unit, reply_of(unit), "save"), unit) == Source("save")
+    assert source(replied(run, unit, reply_of(unit), "save"), unit) == AnswerSource("save")
 
 
 @pytest.mark.parametrize(
@@ -56,11 +56,11 @@ def test_a_file_found_as_an_agent_ends_is_its_own_if_it_could_write(kind, unit, 
 def test_a_file_that_came_later_or_is_another_units_is_not_the_agents():
     run = asked(given("fanout"), "tea")
     filed = take_file(run, run.units["tea"], reply_of("tea").encode(), keep).event
-    assert source(then(run, filed, "2026-03-02T09:15:00.000Z"), "tea") == Source("file")
-    assert source(answered(asked(given("fanout"), "tea"), "milk"), "milk") == Source("file")
+    assert source(then(run, filed, "2026-03-02T09:15:00.000Z"), "tea") == AnswerSource("file")
+    assert source(answered(asked(given("fanout"), "tea"), "milk"), "milk") == AnswerSource("file")
 
 
 def test_a_voided_answer_takes_its_source_with_it():
     voiding = ev.AnswerVoided(unit="U001", reason="Twice")
     assert source(run := printed(then(printed(given()), voiding), model="large")).answered_by == "pi/large"
-    assert source(answered(then(run, voiding), "U001")) == Source("file")
+    assert source(answered(then(run, voiding), "U001")) == AnswerSource("file")

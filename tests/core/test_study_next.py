@@ -1,10 +1,10 @@
 from collections import Counter
 
-from ledger.core.study.decide import asking_order
+from ledger.core.study import asking_order
 from ledger.core.swarm.draft import Options
 from ledger.identity.actor import actor
-from ledger.storage.create_run import unsaved_run
-from ledger.storage.study_inputs import prepare_study
+from ledger.storage.inputs.swarm import prepare_study
+from ledger.storage.ledger.create import unsaved_run
 
 
 def test_no_cell_is_ever_more_than_a_tenth_ahead_of_another(project):

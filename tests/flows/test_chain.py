@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from ledger.contracts.chain import fill_prompt
+from ledger.contracts.definitions.chain import fill_prompt
 from tests.support.scripted import alive, assert_whole, background, until
 
 FILE = ".pi/agents/factory-chain.json"

@@ -6,7 +6,7 @@ import pytest
 
 import ledger
 from ledger.agents.registry import NAMES
-from ledger.contracts.chain import PROGRAMS
+from ledger.contracts.definitions.chain import PROGRAMS
 from tests.support import programs
 from tests.support.keys import Key
 from tests.support.scripted import assert_whole, background, until

@@ -78,7 +78,7 @@ def ctrl_c(*_, **__):
 def test_after_a_ctrl_c_before_the_first_agent_the_same_call_makes_no_second_try(project, agent, monkeypatch):
     call = PANEL | doing(agent, "answer()") | {"n": 2, "directory": project.root}
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("ledger.flows.swarm.drive._watching_scopes", ctrl_c)
+        patch.setattr("ledger.flows.swarm._watching_scopes", ctrl_c)
         ledger.run(**call)
     [stopped] = ledger.runs(directory=project.root).runs
     ran = ledger.run(**call)
@@ -86,7 +86,7 @@ def test_after_a_ctrl_c_before_the_first_agent_the_same_call_makes_no_second_try
 
 
 def test_a_ctrl_c_during_the_replay_still_gives_the_result(project, agent, monkeypatch):
-    monkeypatch.setattr("ledger.flows.checked.replay", ctrl_c)
+    monkeypatch.setattr("ledger.flows.swarm.replay", ctrl_c)
     with pytest.raises(ledger.Interrupted, match="The same call goes on") as raised:
         ledger.run(**PANEL, n=1, **doing(agent, "answer()"), directory=project.root)
     ran = raised.value.result

@@ -409,7 +409,7 @@ def test_a_real_program_works_in_its_copy(repo, model, env, name):
 
 @pytest.mark.parametrize("small", [True, False])
 def test_a_write_through_a_link_out_is_a_stray_or_else_a_breach(repo, agent, tmp_path, monkeypatch, small):
-    monkeypatch.setattr("ledger.storage.copies._LINKED_FILES", 10 if small else 1)
+    monkeypatch.setattr("ledger.workspace.copies._LINKED_FILES", 10 if small else 1)
     (shared := tmp_path / "shared").mkdir()
     (shared / "n.md").write_text("mine")
     (shared / "again").symlink_to(".")

@@ -1,8 +1,8 @@
 import pytest
 
+from ledger.contracts.questions.answer import judge_verdict
 from ledger.contracts.shape import Source
-from ledger.contracts.verdict import judge_verdict
-from ledger.core.review.verdicts import _is_last_word
+from ledger.core.review.decide import _is_last_word
 from ledger.methods import issues, reading
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ledger.flows.review.hidden import values_in
+from ledger.workspace.secrets import values_in
 from tests.replay.forging import Forgery, mismatch
 from tests.support.reviews import BRANCH, WRITES, commit_files, review, roles, team, worktrees
 from tests.support.scripted import assert_whole, background, git, until

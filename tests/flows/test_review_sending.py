@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from ledger.flows.review.hidden import without_folders
-from ledger.storage.paths import own_folder
+from ledger.storage.files.paths import own_folder
+from ledger.workspace.secrets import without_folders
 from tests.flows.test_review_preparing import everything
 from tests.flows.test_review_together import issues
 from tests.support.mock_endpoint import MockEndpoint

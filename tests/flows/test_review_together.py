@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from ledger.agents.protocol import AgentChoice
 from ledger.errors import SwarmError
 from ledger.flows.review.drive import _reviewers
-from ledger.flows.review.own_script import run_by
-from ledger.flows.review.team import reviewers_of
-from ledger.methods.dependencies import dependencies
-from ledger.storage.open_run import open_run
+from ledger.flows.review.inputs import reviewers_of
+from ledger.flows.review.issue import run_by
+from ledger.methods.issues import dependencies
+from ledger.storage.ledger.open_run import open_run
 from tests.replay.forging import Forgery, mismatch
 from tests.support.reviews import ADDS, BRANCH, commit_files, commit_on, retry, review, roles, team
 from tests.support.scripted import assert_whole, git, issue

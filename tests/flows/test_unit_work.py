@@ -2,7 +2,7 @@
 
 import json
 
-from ledger.projections.swarm import diff
+from ledger.projections.swarm import results
 from tests.flows.test_isolate import RUN, WRITES, only_tea
 from tests.support.scripted import git
 
@@ -37,7 +37,7 @@ def test_work_that_was_dropped_can_be_read_and_applied_until_it_is_erased(repo, 
 
 def test_a_file_past_the_limit_is_named_and_the_others_are_compared(project, agent):
     only_tea(project, "docs")
-    script = f"write('docs/a.md', 'x\\n' * {diff.MOST_LINES + 1}); write('docs/b.md', 'Short'); answer()"
+    script = f"write('docs/a.md', 'x\\n' * {results.MOST_LINES + 1}); write('docs/b.md', 'Short'); answer()"
     project.ok(f"{RUN} {agent.does(script)}")
     shown = project.ok("show latest tea")["diff"]
     assert "lines: docs/a.md" in shown and "+Short" in shown and "+x" not in shown

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from ledger.seal import SHAPES
-from ledger.storage.store import FORMAT
+from ledger.storage.ledger.store import FORMAT
 from tests.support.project import answer
 
 HERE = Path(__file__).parent

@@ -3,7 +3,7 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger.contracts.profile import Dimension, Profile, Value
+from ledger.contracts.definitions.profile import Dimension, Profile, Value
 from ledger.methods.dealing import MAX_SEED, deal, quotas
 from tests.contracts.javascript import node_process
 

@@ -7,12 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger.contracts.answer import Contract, judge
-from ledger.contracts.fields import BooleanField, NumberField, StringField
-from ledger.contracts.verdict import judge_verdict
+from ledger.contracts.questions.answer import Contract, judge, judge_verdict
+from ledger.contracts.questions.fields import BooleanField, NumberField, StringField
 from ledger.methods.reading import LATEST, METHODS
-from ledger.methods.replies.finder import AMBIGUOUS, MAX_REPLY, NO_OBJECT
-from ledger.methods.replies.scan import objects
+from ledger.methods.replies import AMBIGUOUS, MAX_REPLY, NO_OBJECT, objects
 from ledger.text import js
 from tests.contracts.javascript import keys, texts, values
 

@@ -4,8 +4,8 @@ from functools import partial
 
 import pytest
 
-from ledger.contracts.answer import Contract, judge
-from ledger.contracts.fields import BooleanField
+from ledger.contracts.questions.answer import Contract, judge
+from ledger.contracts.questions.fields import BooleanField
 from ledger.methods.reading import METHODS
 
 CONTRACT = Contract(("id", "buys"), {"buys": BooleanField()})

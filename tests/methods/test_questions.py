@@ -4,9 +4,9 @@ from collections import Counter
 import pytest
 from scipy import stats
 
-from ledger.contracts.answer import Contract
-from ledger.contracts.survey_fields import RankingField
-from ledger.methods.questions import shown_to
+from ledger.contracts.questions.answer import Contract
+from ledger.contracts.questions.fields import RankingField
+from ledger.methods.briefs import shown_to
 from tests.replay.forging import Forgery, mismatch
 from tests.support.project import PANEL
 from tests.support.survey import FIELDS, PLANS, define, surveyed

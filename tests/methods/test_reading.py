@@ -5,10 +5,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from ledger.contracts.answer import NOT_JSON, NOT_TEXT, Contract, Judged, judge
-from ledger.contracts.fields import BooleanField
+from ledger.contracts.questions.answer import NOT_JSON, NOT_TEXT, AnswerOrProblems, Contract, judge
+from ledger.contracts.questions.fields import BooleanField
 from ledger.methods.reading import LATEST, METHODS
-from ledger.methods.replies.finder import NO_OBJECT
+from ledger.methods.replies import NO_OBJECT
 from ledger.text.encoding import NotText, decode
 
 CONTRACT = Contract(("id", "buys"), {"buys": BooleanField()})
@@ -46,7 +46,7 @@ def test_every_input_that_method_1_took_is_still_the_same_text(data):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 def test_every_method_reads_utf8_and_utf16(method, codec):
-    assert both_ways(method, TEXT.encode(codec)) == (Judged(ANSWER), Judged(ANSWER))
+    assert both_ways(method, TEXT.encode(codec)) == (AnswerOrProblems(ANSWER), AnswerOrProblems(ANSWER))
 
 
 @pytest.mark.parametrize(
@@ -66,4 +66,4 @@ def test_method_1_repeats_the_refusals_that_old_ledgers_hold(data, of_file, of_r
 
 @pytest.mark.parametrize("codec", ["utf-32", "utf-32-le", "utf-32-be"])
 def test_the_latest_method_reads_utf32(codec):
-    assert both_ways(LATEST, TEXT.encode(codec)) == (Judged(ANSWER), Judged(ANSWER))
+    assert both_ways(LATEST, TEXT.encode(codec)) == (AnswerOrProblems(ANSWER), AnswerOrProblems(ANSWER))

@@ -7,7 +7,7 @@ from scipy.stats import binomtest, multinomial, norm
 from statsmodels.stats.contingency_tables import mcnemar as their_mcnemar
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
-from ledger.stats.intervals import mcnemar, paired_difference, unpaired_difference, wilson
+from ledger.analysis.intervals import mcnemar, paired_difference, unpaired_difference, wilson
 
 RATES = [(yes, of) for of in (1, 2, 7, 24) for yes in range(of + 1)] + [(0, 1000), (1, 1000), (583, 1000), (1000, 1000)]
 TABLES = [table for table in product((0, 1, 2, 9, 250), repeat=4) if any(table)]

@@ -6,7 +6,7 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportions_ztest
 
 import ledger
-from ledger.stats.shifts import corrected, mean_of, mean_test
+from ledger.analysis.comparisons import corrected, mean_of, mean_test
 from tests.support.survey import define, surveyed, usual
 
 PLAIN = {"buys": {"type": "boolean"}, "score": {"type": "integer", "min": 1, "max": 5}}

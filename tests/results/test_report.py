@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from ledger.projections.pages.marking import marked
+from ledger.projections.pages.diffs import marked
 from ledger.projections.swarm.differences import unified
 from tests.results.samples import redefine, tallied
 from tests.support.project import ANSWER, FILES, MEASURES

@@ -1,8 +1,8 @@
 import pytest
 
 from ledger import events as ev
-from ledger.projections.study import effects, wording
-from ledger.stats.scores import scores_of
+from ledger.analysis.scores import scores_of
+from ledger.projections.study import findings, wording
 from tests.support.project import FILES
 from tests.support.study import Buyers
 
@@ -12,8 +12,8 @@ def curve_of(*values):
     factor = ev.Factor("price", values, ())
     cards = ([float(card < 50 - 10 * at) for card in range(100)] for at in range(len(values)))
     scored = [({"price": value}, scores_of([own], share=True)) for value, own in zip(values, cards, strict=True)]
-    xs = effects.amounts(factor)
-    return xs and effects.curve(factor, xs, effects.effect(factor, scored), scored)
+    xs = findings.amounts(factor)
+    return xs and findings.curve(factor, xs, findings.effect(factor, scored), scored)
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_values_that_are_not_amounts_of_one_thing_have_no_curve(values):
 def test_models_whose_means_are_level_but_for_rounding_have_the_same_leader():
     answers = {("a", "x"): [0.1, 0.2], ("a", "y"): [0.3, 0], ("b", "x"): [1, 1], ("b", "y"): [1, 1]}
     scored = [({"model": m, "pitch": p}, scores_of([cards], share=False)) for (m, p), cards in answers.items()]
-    assert effects.agreement(scored).same_leader
+    assert findings.agreement(scored).same_leader
 
 
 def test_a_wording_heads_the_results_of_a_study_and_of_its_cells_without_its_braces(project):

@@ -3,7 +3,7 @@ import sys
 
 from ledger import layout
 from ledger.errors import SwarmError
-from ledger.storage.lock import exclusive
+from ledger.storage.files.lock import exclusive
 
 HOLDER = """
 import pathlib, sys

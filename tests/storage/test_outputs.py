@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from ledger.storage.outputs import RECORD, is_unchanged, outputs
+from ledger.storage.files.outputs import RECORD, is_unchanged, outputs
 from tests.support.project import Project, words
 from tests.support.scripted import Scripted
 

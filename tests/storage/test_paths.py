@@ -1,7 +1,7 @@
 import pytest
 
 from ledger.errors import SwarmError
-from ledger.storage.paths import input_path, out_path, project_root
+from ledger.storage.files.paths import input_path, out_path, project_root
 
 TREE = ".bmad-plus/swarm/runs/r"
 

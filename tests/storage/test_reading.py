@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from ledger.contracts.answer import NOT_A_FILE, TOO_LARGE
+from ledger.contracts.questions.answer import NOT_A_FILE, TOO_LARGE
 from ledger.errors import SwarmError
-from ledger.storage.reading import MAX_FILE, read_answer, read_input
+from ledger.storage.files.reading import MAX_FILE, read_answer, read_input
 
 
 @pytest.fixture

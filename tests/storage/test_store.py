@@ -8,8 +8,8 @@ import pytest
 from ledger.blobs import Blob
 from ledger.errors import SwarmError
 from ledger.seal import Row
-from ledger.storage import store
-from ledger.storage.store import Store
+from ledger.storage.ledger import store
+from ledger.storage.ledger.store import Store
 
 
 def row(seq):

@@ -9,10 +9,10 @@ from types import SimpleNamespace
 import pytest
 
 from ledger.errors import SwarmError
-from ledger.storage import system
-from ledger.storage.paths import inside
-from ledger.storage.store import Store
-from ledger.storage.writing import Folder
+from ledger.storage.files import paths
+from ledger.storage.files.paths import inside
+from ledger.storage.files.writing import Folder
+from ledger.storage.ledger.store import Store
 
 
 @pytest.mark.parametrize(
@@ -24,13 +24,13 @@ from ledger.storage.writing import Folder
     ],
 )
 def test_a_ledgers_uri_names_no_host(path, uri):
-    assert system.sqlite_uri(path) == uri
+    assert paths.sqlite_uri(path) == uri
 
 
 def test_sqlite_opens_the_uri_of_a_network_share(project):
     share = PureWindowsPath(f"/{project.ledger(project.jury())}")
     assert not share.as_uri().startswith("file:///")
-    with closing(sqlite3.connect(f"{system.sqlite_uri(share)}?mode=rw", uri=True)) as db:
+    with closing(sqlite3.connect(f"{paths.sqlite_uri(share)}?mode=rw", uri=True)) as db:
         assert db.execute("SELECT min(seq) FROM events").fetchall() == [(1,)]
 
 
@@ -67,7 +67,7 @@ def held_open(monkeypatch, times):
         raise error
 
     monkeypatch.setattr(os, "replace", replace)
-    monkeypatch.setattr(system.time, "sleep", lambda _: None)
+    monkeypatch.setattr(paths.time, "sleep", lambda _: None)
 
 
 def test_a_file_that_another_program_holds_for_a_moment_is_replaced(tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import csv
 import random
 from statistics import fmean
 
-from ledger.stats.correction import SHARE, Measure, correct
+from ledger.analysis.calibration import SHARE, Measure, correct
 from tests.support.project import SHARED
 
 FOLDER = SHARED / "human-ratings"

@@ -2,7 +2,7 @@
 
 from statistics import NormalDist
 
-from ledger.stats.scores import scores_of
+from ledger.analysis.scores import scores_of
 
 NORMAL = NormalDist()
 

@@ -141,7 +141,7 @@ def test_a_decision_that_the_register_missed_is_made_up_for(project):
 
 @pytest.mark.parametrize("spoil", ["bytes", "folder", "file for its folder", "lock"])
 def test_a_spoiled_register_is_no_reason_for_a_run_to_fail(project, spoil, monkeypatch):
-    monkeypatch.setattr("ledger.storage.register._PATIENCE", 0.01)
+    monkeypatch.setattr("ledger.storage.ledger.register._PATIENCE", 0.01)
     first, path = tallied(project, "n"), register(project)
     with closing(sqlite3.connect(path, isolation_level=None)) as db:
         if spoil == "lock":

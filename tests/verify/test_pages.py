@@ -97,7 +97,7 @@ def test_a_forged_or_a_foreign_ledger_in_the_page_fails(made, stranger, project)
 
 
 def test_a_page_that_unpacks_to_too_much_is_refused(made, stranger, monkeypatch):
-    monkeypatch.setattr("ledger.storage.proof.MOST_PROOF_BYTES", 1 << 20)
+    monkeypatch.setattr("ledger.storage.proof.embedded.MOST_PROOF_BYTES", 1 << 20)
     stranger.write("report.html", with_ledger(made[3], bytes(2 << 20)))
     assert "Ask for the ledger's own file" in stranger.swarm("verify report.html").err
 

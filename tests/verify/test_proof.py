@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from ledger.blobs import Blob, Withheld
-from ledger.core.verify import verify
+from ledger.core.replay import verify
 from ledger.errors import Mismatch
-from ledger.storage.proof import open_page
-from ledger.storage.store import Store
+from ledger.storage.ledger.store import Store
+from ledger.storage.proof.embedded import open_page
 from tests.support.project import REPOSITORY, Project, answer
 
 ADDRESS = "14 Larch Row, flat 3"

@@ -13,12 +13,9 @@ from msgspec.structs import replace
 
 from ledger.agents.endpoints import prices
 from ledger.agents.endpoints.address import address_of
-from ledger.agents.endpoints.caching import WRITE_FACTOR
-from ledger.agents.endpoints.cuts import Cuts
-from ledger.agents.endpoints.dialect import Body, Dialect
-from ledger.agents.endpoints.outcomes import Judged, about_limit, judge
-from ledger.agents.excerpts import excerpt
-from ledger.agents.failures import shorten
+from ledger.agents.endpoints.dialect import WRITE_FACTOR, Body, Dialect
+from ledger.agents.endpoints.outcomes import Cuts, ResponseOutcome, about_limit, judge
+from ledger.agents.failures import excerpt, shorten
 from ledger.agents.protocol import Agent, AgentChoice, EndpointOptions, Outcome, Request
 from ledger.core import estimate
 from ledger.errors import SwarmError
@@ -205,7 +202,7 @@ class EndpointAgent:
         ours, theirs = self._dialect.schema_value(request.schema), self._parameters.get(self._dialect.SCHEMA_FIELD, {})
         return ours | theirs if isinstance(theirs, dict) and ours.keys().isdisjoint(theirs) else None
 
-    def _send(self, request: Request, held: Body | None, mark: Body) -> tuple[int | None, bytes, Judged]:
+    def _send(self, request: Request, held: Body | None, mark: Body) -> tuple[int | None, bytes, ResponseOutcome]:
         """A limit of ours that the server refuses is sent again, under its other name or lower, and then kept so."""
         given = {"model": self._model, **self._dialect.messages(request, mark), **self._parameters}
         limit = request.reply_limit or next((given[name] for name in self._dialect.LIMIT_FIELDS if name in given), None)
@@ -240,7 +237,7 @@ class EndpointAgent:
             self._longest = max(limit, _LOWEST_KEPT) if limit < first[1] else self._longest
         return status, raw, judged
 
-    def _post(self, body: Body, request: Request) -> tuple[int | None, bytes, Judged]:
+    def _post(self, body: Body, request: Request) -> tuple[int | None, bytes, ResponseOutcome]:
         """The status, if a response came; its body; and what it means."""
         from ledger.agents.endpoints.connection import NoResponse
 
@@ -248,12 +245,16 @@ class EndpointAgent:
             response = (self._connection or self._connected()).post(encode(body), request.timeout)
         except NoResponse as none:
             where = f"{self._address.shown}: " if none.failure in ("outage", "missing") else ""
-            return None if none.sent else _NEVER_SENT, b"", Judged(failure=none.failure, message=f"{where}{none}")
+            return (
+                None if none.sent else _NEVER_SENT,
+                b"",
+                ResponseOutcome(failure=none.failure, message=f"{where}{none}"),
+            )
         for secret in self._keys:  # A server may echo it.
             response.body = response.body.replace(secret.encode(), MARK.encode())
         return response.status, response.body, judge(response, request, self._dialect, self._address, self._cuts)
 
-    def _cost(self, judged: Judged, status: int | None) -> float | None:
+    def _cost(self, judged: ResponseOutcome, status: int | None) -> float | None:
         """What the server states, or else its tokens at our price. None where it may have billed, and does not say."""
         if judged.cost_usd is not None or self._tariff is None:
             return judged.cost_usd
@@ -262,7 +263,7 @@ class EndpointAgent:
         return 0.0 if status is not None and (status in _NOT_BILLED or 300 <= status < 500) else None
 
 
-def _is_refusal(status: int | None, judged: Judged) -> bool:
+def _is_refusal(status: int | None, judged: ResponseOutcome) -> bool:
     """Whether a field of the request may be at fault, and nothing was billed."""
     return status in _MAY_MEAN_A_FIELD and judged.failure == "error" and not (judged.usage or judged.cost_usd)
 

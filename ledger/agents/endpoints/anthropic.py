@@ -6,10 +6,9 @@ from typing import Any
 
 from msgspec import Struct, convert
 
-from ledger.agents.endpoints.caching import marked
-from ledger.agents.endpoints.dialect import Body, Reply, Stated, count, stated_cost
+from ledger.agents.endpoints.dialect import Body, Reply, StatedBill, count, marked, stated_cost
 from ledger.agents.protocol import Request
-from ledger.contracts.images import Image
+from ledger.contracts.definitions.images import Image
 from ledger.errors import SwarmError
 from ledger.usage import Usage
 
@@ -110,11 +109,11 @@ def read(body: object) -> Reply:
     )
 
 
-def stated(body: Body) -> Stated:
+def stated(body: Body) -> StatedBill:
     usage = body.get("usage")
     usage = usage if isinstance(usage, dict) else {}
     tier = "fast" if usage.get("speed") == "fast" else usage.get("service_tier")
-    return Stated(usage=_usage(usage), cost_usd=stated_cost(usage), tier=tier if isinstance(tier, str) else None)
+    return StatedBill(usage=_usage(usage), cost_usd=stated_cost(usage), tier=tier if isinstance(tier, str) else None)
 
 
 def _usage(usage: Body) -> Usage | None:

@@ -1,6 +1,6 @@
 """What differs from one protocol to the next. Each is a module of this package."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -11,7 +11,7 @@ from ledger.usage import Usage
 Body = dict[str, Any]
 
 
-class Stated(Struct, frozen=True, kw_only=True):
+class StatedBill(Struct, frozen=True, kw_only=True):
     """What a response says of its own bill. None is unknown."""
 
     usage: Usage | None = None
@@ -58,7 +58,7 @@ class Dialect(Protocol):
     def read(self, body: object) -> Reply:
         """Raises ValueError if it is no reply."""
 
-    def stated(self, body: Body) -> Stated:
+    def stated(self, body: Body) -> StatedBill:
         """Of any response, be it a reply or an error."""
 
 
@@ -81,3 +81,23 @@ def stated_cost(usage: Body) -> float | None:
 
 def _dollars(value: object) -> float | None:
     return float(value) if isinstance(value, int | float) and type(value) is not bool and 0 <= value < 1e6 else None
+
+
+# Have the start that prompts share read from a provider's cache, by marking where it ends.
+
+
+WRITE_FACTOR = 1.25
+"""What a token that is written to the cache costs, over a plain one, where a server counts such tokens."""
+
+
+def marked(images: Sequence[Body], request: Request, mark: Body) -> list[Body]:
+    """The parts of the user's message. Each shared start ends with a part that has the keys of `mark`."""
+    parts, at = list(images), 0
+    for end in request.shared if mark else ():
+        if request.prompt[at:end].strip():  # A part of white space alone is refused.
+            parts.append({"type": "text", "text": request.prompt[at:end]})
+            at = end
+        if parts:
+            parts[-1] = parts[-1] | mark
+    rest = request.prompt[at:]
+    return [*parts, {"type": "text", "text": rest}] if rest.strip() else parts

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, convert
 
-from ledger.agents.endpoints.caching import marked
-from ledger.agents.endpoints.dialect import Body, Reply, Stated, count, stated_cost
+from ledger.agents.endpoints.dialect import Body, Reply, StatedBill, count, marked, stated_cost
 from ledger.agents.protocol import Request
 from ledger.usage import Usage
 
@@ -104,10 +103,10 @@ def read(body: object) -> Reply:
     )
 
 
-def stated(body: Body) -> Stated:
+def stated(body: Body) -> StatedBill:
     usage, tier = body.get("usage"), body.get("service_tier")
     usage = usage if isinstance(usage, dict) else {}
-    return Stated(usage=_usage(usage), cost_usd=stated_cost(usage), tier=tier if isinstance(tier, str) else None)
+    return StatedBill(usage=_usage(usage), cost_usd=stated_cost(usage), tier=tier if isinstance(tier, str) else None)
 
 
 def _usage(usage: Body) -> Usage | None:

@@ -9,16 +9,64 @@ from msgspec.structs import asdict, replace
 
 from ledger.agents import failures
 from ledger.agents.endpoints.address import Address
-from ledger.agents.endpoints.cuts import Cuts
-from ledger.agents.endpoints.dialect import Dialect, Reply, Stated
-from ledger.agents.excerpts import too_long
+from ledger.agents.endpoints.dialect import Dialect, Reply, StatedBill
+from ledger.agents.failures import too_long
 from ledger.agents.protocol import Request
-from ledger.core.failures import PASSING
+from ledger.core.state import PASSING
 from ledger.events import Failure
 from ledger.text.encoding import as_printed, encode
 
 if TYPE_CHECKING:
     from ledger.agents.endpoints.connection import Response
+
+# Notice a prompt that the server shortened without saying so, from the tokens that it counted.
+
+
+SMALLEST_CONTEXT = 1024
+"""Tokens. No server cuts a prompt shorter than this, so a low count for one is only a count that is off."""
+_SURELY_WHOLE = 5
+"""Characters per token. Up to here the count is an ordinary one, and the prompt is not looked at."""
+_OLLAMAS_CUTS = frozenset(2**power + off for power in range(9, 21) for off in range(-1, 4))
+"""It cuts a prompt to its context length, or to half of that and the few tokens that it keeps from the start."""
+_ADVICE = "so its reply is not counted. Raise its context length (for Ollama, OLLAMA_CONTEXT_LENGTH)"
+_PIECES = re.compile(r"\w+|[^\w\s]+")
+
+
+def fewest_tokens(prompt: str) -> int:
+    """Less than any tokenizer makes of it: nearly every word and mark is a token, and a long run is several."""
+    pieces = _PIECES.findall(prompt)
+    letters = sum(len(piece.encode("utf-8", "replace")) for piece in pieces if piece[0].isalnum())
+    return max(len(pieces) * 4 // 5, letters // 8)
+
+
+class Cuts:
+    """Of one server and model. It remembers the longest prompt that was read whole."""
+
+    def __init__(self) -> None:
+        self._longest = self._most_tokens = 0
+
+    def found(self, prompt: str, counted: int, *, by_ollama: bool = False) -> str | None:
+        """What to tell the user, if it was cut. A count of 0 is that of a server which does not count."""
+        if not counted or self._is_cached(prompt, counted):
+            return None
+        if counted * _SURELY_WHOLE < len(prompt) and (fewest := fewest_tokens(prompt)) > max(counted, SMALLEST_CONTEXT):
+            told = f"The server cut the prompt: it read {counted:,} tokens of at least {fewest:,}, {_ADVICE}"
+            if counted < SMALLEST_CONTEXT // 2:
+                return f"{told}. If it only leaves what it has cached out of its count, restart it."
+            return f"{told}, or shorten the brief."
+        if by_ollama and counted in _OLLAMAS_CUTS and len(prompt) > self._longest:
+            told = f"The server seems to have cut the prompt: it read {counted:,} tokens, just as after a cut"
+            return f"{told}, {_ADVICE}. If that is longer already, add a sentence to the brief."
+        self._longest, self._most_tokens = max(self._longest, len(prompt)), max(self._most_tokens, counted)
+        return None
+
+    def _is_cached(self, prompt: str, counted: int) -> bool:
+        """Some servers count only what was not in their cache. A cut leaves half of the context or more."""
+        return 2 * counted < self._most_tokens and len(prompt) <= self._longest + counted * _SURELY_WHOLE
+
+
+# From a server's response to a reply or a named failure, with no key in the words.
+
 
 _CANNOT_SEE = r"(?:image|vision|multi-?modal).{0,60}support|support.{0,60}(?:image|vision)|not a multi-?modal"
 _OLLAMAS_PORT = ":11434/"
@@ -30,7 +78,7 @@ _UNKNOWN = r"unrecognized|unknown|unsupported|not (?:supported|permitted)"
 _TOO_HIGH = r"too (?:large|high|big)|less than|at most|range|between|exceed|above|<=|\d > \d"
 
 
-class Judged(Stated, frozen=True, kw_only=True):
+class ResponseOutcome(StatedBill, frozen=True, kw_only=True):
     reply: Reply | None = None
     text: str = ""
     failure: Failure | None = None
@@ -52,13 +100,13 @@ def about_limit(words: str, field: str, limit: int) -> Literal["name", "size"] |
     )
 
 
-def judge(response: "Response", request: Request, dialect: Dialect, address: Address, cuts: Cuts) -> Judged:
+def judge(response: "Response", request: Request, dialect: Dialect, address: Address, cuts: Cuts) -> ResponseOutcome:
     """`request.schema` is the one that was sent, if any. What the server states of the bill holds however it ended."""
     try:
         body = json.loads(response.body)
     except (ValueError, RecursionError):
         body = None
-    stated = dialect.stated(body) if isinstance(body, dict) else Stated()
+    stated = dialect.stated(body) if isinstance(body, dict) else StatedBill()
     judged = replace(_meaning(response, body, request, dialect, address), **asdict(stated))
     if not ((reply := judged.reply) and stated.usage):
         return judged
@@ -73,11 +121,13 @@ def judge(response: "Response", request: Request, dialect: Dialect, address: Add
     return judged
 
 
-def _meaning(response: "Response", body: object, request: Request, dialect: Dialect, address: Address) -> Judged:
+def _meaning(
+    response: "Response", body: object, request: Request, dialect: Dialect, address: Address
+) -> ResponseOutcome:
     if 300 <= response.status < 400:
         where = (response.header("location") or "another address").partition("?")[0]
         told = f"{address.shown} redirects to {where}. No redirect is followed: if you trust it, give it as --base-url."
-        return Judged(failure="missing", message=told)
+        return ResponseOutcome(failure="missing", message=told)
     if (error := _error_in(body)) or response.status >= 400:
         return _error(response, error or body, request, address)
     try:
@@ -87,15 +137,15 @@ def _meaning(response: "Response", body: object, request: Request, dialect: Dial
             return _error(response, body, request, address)
         is_page = "html" in (response.header("content-type") or "")
         why = slip if body is not None else "it is a web page. Check --base-url" if is_page else "it is not JSON"
-        return Judged(failure="error", message=f"{address.shown} sent no reply that we can read: {why}.")
+        return ResponseOutcome(failure="error", message=f"{address.shown} sent no reply that we can read: {why}.")
 
 
-def _reply(reply: Reply, request: Request) -> Judged:
+def _reply(reply: Reply, request: Request) -> ResponseOutcome:
     failure = failures.of_ending(reply.stop_reason)
     if request.schema and not (failure or reply.text.strip()) and _is_one_object(reply.reasoning):
         reply = replace(reply, text=reply.reasoning)
     if why := too_long(encode(reply.text), request.longest_reply):
-        return Judged(reply=reply, text=reply.text, failure="cut-off", message=why)
+        return ResponseOutcome(reply=reply, text=reply.text, failure="cut-off", message=why)
     ending = ", ".join(filter(None, (reply.stop_reason or "no reason is given", reply.cause.removesuffix("."))))
     if failure == "cut-off":
         how = (
@@ -109,10 +159,10 @@ def _reply(reply: Reply, request: Request) -> Judged:
         message = f"The model gave no answer ({ending}). {reply.text}"
     elif failure:  # Without its text, in which a whole answer would count.
         told = f"The server did not end the reply as a whole one ({ending}), so it is not used."
-        return Judged(reply=reply, failure=failure, message=told)
+        return ResponseOutcome(reply=reply, failure=failure, message=told)
     else:
         failure, message = (None, "") if reply.text.strip() else ("empty", "The reply was empty.")
-    return Judged(reply=reply, text=reply.text, failure=failure, message=message)
+    return ResponseOutcome(reply=reply, text=reply.text, failure=failure, message=message)
 
 
 def _is_one_object(reasoning: str) -> bool:
@@ -136,7 +186,7 @@ def _error_in(body: object) -> object:
     return None
 
 
-def _error(response: "Response", body: object, request: Request, address: Address) -> Judged:
+def _error(response: "Response", body: object, request: Request, address: Address) -> ResponseOutcome:
     whole = as_printed(response.body if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace"))
     words = _message_in(body) or whole
     failure, wait = failures.of_error(whole, status=response.status, retry_after=_wait(response))
@@ -150,7 +200,7 @@ def _error(response: "Response", body: object, request: Request, address: Addres
     elif failure == "error" and response.status == 400 and re.search(_UNFIT_SETTING, words[:1000], re.IGNORECASE):
         failure, advice = "model", "Change that setting, or choose a model that takes it."
     message = f"HTTP {response.status}{_status_in(response, body)}: {words.strip().removesuffix('.')}. {advice}"
-    return Judged(failure=failure, message=message, retry_after=wait)
+    return ResponseOutcome(failure=failure, message=message, retry_after=wait)
 
 
 def _status_in(response: "Response", body: object) -> str:

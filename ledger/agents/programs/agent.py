@@ -1,10 +1,11 @@
 """The agent that starts a program for each request."""
 
 import os
+import re
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from importlib import import_module
@@ -13,16 +14,86 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from ledger.agents.programs import outcomes, shims
-from ledger.agents.programs.adapter import Adapter
+from ledger.agents.programs import outcomes
+from ledger.agents.programs.adapter import Adapter, count, total
 from ledger.agents.programs.processes import MAX_STDOUT, Processes, environment
 from ledger.agents.programs.runner import dotenv_secrets, is_key_like
-from ledger.agents.programs.schemas import SchemaOffer
-from ledger.agents.protocol import TOOLS, Agent, AgentChoice, Outcome, Request
-from ledger.agents.redaction import hidden_in
+from ledger.agents.protocol import TOOLS, Agent, AgentChoice, Outcome, Request, hidden_in
 from ledger.errors import SwarmError
 from ledger.text.credentials import longest_first, scrub_arguments, secrets_in
-from ledger.text.spelling import suggest
+from ledger.text.encoding import text_of
+from ledger.text.escaping import clipped, suggest
+
+# Offer a program the schema of the reply, and do without where it or its model refuses one.
+
+
+_ABOUT_SCHEMA = re.compile(
+    r"schema|response_format|text\.format|output_config|structured.?output|support tool", re.IGNORECASE
+)
+
+
+class SchemaOffer:
+    """One agent's. After a refusal, it offers no more."""
+
+    def __init__(self) -> None:
+        self._refused = False
+
+    def ask(self, ask: Callable[[Request], Outcome], request: Request) -> Outcome:
+        if request.schema is None:
+            return ask(request)
+        plain = replace(request, schema=None)
+        if self._refused:
+            return ask(plain)
+        first = ask(request)
+        if not (first.used_schema and first.failure == "error" and _ABOUT_SCHEMA.search(first.message)):
+            return first
+        second = ask(plain)
+        second = replace(second, elapsed_ms=first.elapsed_ms + second.elapsed_ms)
+        if first.tokens or first.cost_usd:
+            # The model took the schema and failed to meet it, which says nothing of the other units.
+            tokens, cost = count([first.tokens, second.tokens]), total([first.cost_usd, second.cost_usd])
+            return replace(second, tokens=tokens, cost_usd=cost)
+        if second.failure is None and not self._refused:
+            self._refused = True
+            warning = f"The schema was refused, so units are asked without it: {first.message}"
+            return replace(second, message=f"{second.message} {warning}".strip())
+        return second
+
+
+# Windows runs a .cmd or .bat file through cmd.exe, which reads its arguments as commands.
+
+
+_NPM_TARGET = re.compile(r'"%(?:dp0%|~dp0)\\([^"%]+)" +%\*')
+_SPECIAL = re.compile(r'["%!^&|<>\r\n]')
+
+
+def direct(argv: Sequence[str], path: str | None) -> Sequence[str]:
+    """The command line with npm's shim replaced by what it starts. Raises ValueError if cmd.exe would misread it."""
+    if not argv[0].lower().endswith((".cmd", ".bat")):
+        return argv
+    if start := _started_by(Path(argv[0]), path):
+        return (*start, *argv[1:])
+    if word := next(filter(_SPECIAL.search, argv[1:]), None):
+        raise ValueError(
+            f"{Path(argv[0]).name} runs through cmd.exe, which would misread the argument {clipped(word, 40)}. "
+            "Use the program that it starts."
+        )
+    return argv
+
+
+def _started_by(shim: Path, path: str | None) -> tuple[str, ...]:
+    script = text_of(shim.read_bytes())
+    found = _NPM_TARGET.search(script)
+    if not found or not (target := shim.parent.joinpath(*found[1].split("\\"))).is_file():
+        return ()
+    if target.suffix.lower() == ".exe":
+        return (str(target),)
+    node = shutil.which("node.exe", path=shim.parent) or shutil.which("node.exe", path=path)
+    return (node, str(target)) if node and "node.exe" in script else ()
+
+
+# The agent that starts a program for each request.
+
 
 _BLIND = ("command", "pi")
 """pi takes an image, but drops it without a word unless its own list says that the model can see."""
@@ -113,7 +184,7 @@ class ProgramAgent:
         # A command prints the reply itself, in at most four bytes for each one of UTF-8.
         most = 4 * request.longest_reply if request.longest_reply and not enveloped else MAX_STDOUT
         try:
-            argv = shims.direct((program, *launch.argv[1:]), env.get("PATH"))
+            argv = direct((program, *launch.argv[1:]), env.get("PATH"))
             with _written(scratch, launch.files):
                 ended = self._processes.run(argv, cwd, env, _encode(launch.stdin), request.timeout, patience, most)
         except (OSError, ValueError) as error:

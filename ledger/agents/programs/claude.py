@@ -5,8 +5,22 @@ from pathlib import Path
 
 from ledger.agents import failures
 from ledger.agents.endpoints.anthropic import image_block
-from ledger.agents.programs.adapter import PLAIN_SYSTEM, Launch, ProgramOutput, Stated, ended_oddly, stopped_short
-from ledger.agents.programs.envelope import Object, count, dig, items, objects, status, string, total
+from ledger.agents.programs.adapter import (
+    PLAIN_SYSTEM,
+    Launch,
+    Object,
+    ProgramOutput,
+    StatedFailure,
+    count,
+    dig,
+    ended_oddly,
+    items,
+    objects,
+    status,
+    stopped_short,
+    string,
+    total,
+)
 from ledger.agents.protocol import AgentChoice, Request
 from ledger.text.escaping import first_few
 
@@ -133,7 +147,7 @@ def _retrying(retry: Object, *, has_worked: bool) -> ProgramOutput:
     words = f"API Error: {http} {code}" if http else "API Error: no answer from the server"
     worth_waiting = has_worked and named.failure in ("rate-limit", "outage")
     futile = (count([retry.get("attempt")]) or 0) > RETRIES and not worth_waiting
-    return ProgramOutput(error=Stated(named, words), futile=futile)
+    return ProgramOutput(error=StatedFailure(named, words), futile=futile)
 
 
 def _reply(result: Object) -> str:
@@ -145,12 +159,12 @@ def _reply(result: Object) -> str:
     return string(result, "result")
 
 
-def _error(result: Object) -> Stated | None:
+def _error(result: Object) -> StatedFailure | None:
     if result.get("is_error") is not True and not string(result, "subtype").startswith("error"):
         return None
     words = string(result, "result") or " ".join(map(str, items(result, "errors"))) or string(result, "subtype")
     code = f"{string(result, 'api_error')} {string(result, 'api_error_type')}"
-    return Stated(failures.of_error(words, status=status(result, "api_error_status"), code=code), words)
+    return StatedFailure(failures.of_error(words, status=status(result, "api_error_status"), code=code), words)
 
 
 def _denials(result: Object) -> str:

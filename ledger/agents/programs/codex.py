@@ -7,8 +7,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ledger.agents import failures
-from ledger.agents.programs.adapter import PLAIN_SYSTEM, Launch, ProgramOutput, Stated, image_files
-from ledger.agents.programs.envelope import count, dig, objects, string
+from ledger.agents.programs.adapter import (
+    PLAIN_SYSTEM,
+    Launch,
+    ProgramOutput,
+    StatedFailure,
+    count,
+    dig,
+    image_files,
+    objects,
+    string,
+)
 from ledger.agents.protocol import READ_TOOLS, AgentChoice, Request
 
 INSTALL = "Install it with: npm install -g @openai/codex"
@@ -124,7 +133,7 @@ def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:
             case "turn.completed", _:
                 words, ended = "", True
                 tokens += [dig(event, "usage", "input_tokens"), dig(event, "usage", "output_tokens")]
-    error = Stated(failures.of_error(words), words) if words else None
+    error = StatedFailure(failures.of_error(words), words) if words else None
     # It would buy a refused reply five times more, and wait for a server that is down until the timeout.
     refused = error is not None and error.named.failure == "refused"
     futile = refused or ("waiting for network" in words and not has_worked)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ledger.agents.programs import reports, system
+from ledger.agents.programs import outcomes, system
 from ledger.agents.programs.adapter import Launch, ProgramOutput
 from ledger.agents.protocol import AgentChoice, Request
 from ledger.contracts.transcripts import as_transcript
@@ -86,9 +86,9 @@ def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:
         # Windows PowerShell prints UTF-16.
         text = text_of(stdout).removeprefix("\ufeff")
     if not (transcript := as_transcript(text)):
-        return reports.read(text, stderr)
+        return outcomes.read(text, stderr)
     stated = import_module(f"ledger.agents.programs.{transcript.program}").read(text.encode("utf-8", "replace"))
-    reported = reports.read(stated.text, stderr)
+    reported = outcomes.read(stated.text, stderr)
     billed = stated if reported.tokens is None and reported.cost_usd is None else reported
     model, error = reported.model or stated.model, reported.error or stated.error
     return replace(reported, tokens=billed.tokens, cost_usd=billed.cost_usd, model=model, error=error)

@@ -3,8 +3,19 @@
 import json
 from pathlib import Path
 
-from ledger.agents.programs.adapter import Launch, ProgramOutput, Stated, ended_oddly, image_files
-from ledger.agents.programs.envelope import count, dig, items, objects, string, total
+from ledger.agents.programs.adapter import (
+    Launch,
+    ProgramOutput,
+    StatedFailure,
+    count,
+    dig,
+    ended_oddly,
+    image_files,
+    items,
+    objects,
+    string,
+    total,
+)
 from ledger.agents.protocol import AgentChoice, Request
 
 INSTALL = "Install it with: pipx install llm"
@@ -65,7 +76,7 @@ def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:
     )
 
 
-def _stopped_short(body: object) -> Stated | None:
+def _stopped_short(body: object) -> StatedFailure | None:
     """It keeps the provider's own response, and each provider has its own place for the reason."""
     places = [body, dig(body, "incomplete_details"), *items(body, "choices"), *items(body, "candidates")]
     reasons = [dig(place, key) for place in places for key in _REASONS]

@@ -4,20 +4,84 @@ import errno
 import os
 import re
 from collections.abc import Collection
+from typing import Annotated, TypeVar
 
+import msgspec
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from ledger.agents import failures
-from ledger.agents.excerpts import END, excerpt, too_long
-from ledger.agents.failures import Named
-from ledger.agents.programs import reports
-from ledger.agents.programs.adapter import Adapter, ProgramOutput, Stated
+from ledger.agents.failures import END, Named, excerpt, too_long
+from ledger.agents.programs.adapter import Adapter, ProgramOutput, StatedFailure, stopped_short
 from ledger.agents.programs.processes import MAX_STDOUT, Exit
 from ledger.agents.protocol import Outcome, Request
-from ledger.core.failures import NOT_WHOLE
+from ledger.core.state import NOT_WHOLE
 from ledger.events import Failure
 from ledger.text.credentials import scrub, scrub_bytes
 from ledger.text.encoding import as_printed
+
+# The lines on stderr by which a `command` agent states its bill and its failure.
+
+
+T = TypeVar("T")
+
+MOST_LINES = 10_000
+
+_LINE = re.compile(r"SWARM_(USAGE|ERROR) +(.*)\n?")
+_Amount = Annotated[float, Meta(ge=0, le=1e9)]
+
+
+class _Usage(Struct, rename="camel", forbid_unknown_fields=True):
+    model: Annotated[str, Meta(max_length=200)] | None = None
+    tokens: Annotated[int, Meta(ge=0, le=10**11)] | None = None
+    cost_usd: _Amount | None = None
+
+
+class _Error(Struct, rename="camel", forbid_unknown_fields=True):
+    status: int | None = None
+    code: Annotated[str, Meta(max_length=200)] | None = None
+    message: str | None = None
+    retry_after: _Amount | None = None
+
+
+def read(text: str, stderr: bytes) -> ProgramOutput:
+    """The reply with what was reported of it. Bills add up, and the last error stands."""
+    lines, warnings = _LINE.findall(as_printed(stderr))[-MOST_LINES:], list[str]()
+
+    def decoded(name: str, shape: type[T]) -> list[T]:
+        found = []
+        for line in (line for kind, line in lines if kind == name):
+            try:
+                found.append(msgspec.json.decode(line, type=shape))
+            except msgspec.DecodeError as error:
+                warnings.append(f"A SWARM_{name} line was not counted: {error}.")
+        return found
+
+    bills, errors = decoded("USAGE", _Usage), decoded("ERROR", _Error)
+    tokens = [bill.tokens for bill in bills if bill.tokens is not None]
+    costs = [bill.cost_usd for bill in bills if bill.cost_usd is not None]
+    return ProgramOutput(
+        text=text,
+        tokens=sum(tokens) if tokens else None,
+        cost_usd=round(sum(costs), 12) if costs else None,
+        model=next((bill.model for bill in reversed(bills) if bill.model), None),
+        error=_stated(errors[-1]) if errors else None,
+        warning=warnings[0] if warnings else "",
+    )
+
+
+def without(stderr: str) -> str:
+    return _LINE.sub("", stderr)
+
+
+def _stated(error: _Error) -> StatedFailure:
+    words = " ".join(str(part) for part in (error.status, error.code, error.message) if part) or "It reported an error."
+    named = failures.of_error(words, status=error.status, code=error.code or "", retry_after=error.retry_after)
+    return stopped_short(error.code) or StatedFailure(named, words)
+
+
+# Say how a process ended, with no secret in the words.
+
 
 NOT_FOUND = 127
 """The exit code by which a shell, here or behind ssh, says that it has no such program."""
@@ -111,26 +175,26 @@ def _cut_short(ended: Exit, timeout: float) -> tuple[Failure, str] | None:
             return None
 
 
-def _too_long(reply: bytes, request: Request) -> Stated | None:
-    return Stated(Named("cut-off"), why) if (why := too_long(reply, request.longest_reply)) else None
+def _too_long(reply: bytes, request: Request) -> StatedFailure | None:
+    return StatedFailure(Named("cut-off"), why) if (why := too_long(reply, request.longest_reply)) else None
 
 
-def _failure(ended: Exit, output: ProgramOutput, timeout: float, *, enveloped: bool) -> Stated | None:
+def _failure(ended: Exit, output: ProgramOutput, timeout: float, *, enveloped: bool) -> StatedFailure | None:
     """What the program stated comes first, then how its process ended."""
     if output.error and (output.ended or ended.cut != "interrupted"):
         return output.error
-    stderr = reports.without(as_printed(ended.stderr)).strip()
+    stderr = without(as_printed(ended.stderr)).strip()
     if not output.ended:
         if cut := _cut_short(ended, timeout):
-            return Stated(Named(cut[0]), cut[1])
+            return StatedFailure(Named(cut[0]), cut[1])
         if ended.code == NOT_FOUND:
-            return Stated(Named("missing"), stderr or _exited(ended))
+            return StatedFailure(Named("missing"), stderr or _exited(ended))
         if ended.code:
             return _complaint(ended, output, stderr, enveloped=enveloped)
-    return None if output.text.strip() else Stated(Named("empty"), f"The reply was empty. {stderr}".strip())
+    return None if output.text.strip() else StatedFailure(Named("empty"), f"The reply was empty. {stderr}".strip())
 
 
-def _complaint(ended: Exit, output: ProgramOutput, stderr: str, *, enveloped: bool) -> Stated:
+def _complaint(ended: Exit, output: ProgramOutput, stderr: str, *, enveloped: bool) -> StatedFailure:
     # Some programs complain on stdout. But a reply may be about anything, so only one plain line is taken for that.
     printed = output.text.strip()
     words = stderr or ("" if "\n" in printed or "{" in printed else printed)
@@ -138,9 +202,11 @@ def _complaint(ended: Exit, output: ProgramOutput, stderr: str, *, enveloped: bo
     is_programs = enveloped and not (output.tokens or printed)
     named = failures.of_error(words) if is_programs else failures.of_stderr(words)
     if named.failure != "error" or (stderr and (ended.code or 0) > 0):
-        return Stated(named, stderr or printed)
+        return StatedFailure(named, stderr or printed)
     # What it printed may be its work, and what a killed program said last is seldom the reason.
-    return Stated(named, f"{_exited(ended)} It printed: {said}" if (said := stderr or printed) else _exited(ended))
+    return StatedFailure(
+        named, f"{_exited(ended)} It printed: {said}" if (said := stderr or printed) else _exited(ended)
+    )
 
 
 def _odd_end(ended: Exit) -> str:

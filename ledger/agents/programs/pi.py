@@ -4,8 +4,20 @@ import os
 from pathlib import Path
 
 from ledger.agents import failures
-from ledger.agents.programs.adapter import PLAIN_SYSTEM, Launch, ProgramOutput, Stated, stopped_short
-from ledger.agents.programs.envelope import Object, count, dig, items, objects, string, total
+from ledger.agents.programs.adapter import (
+    PLAIN_SYSTEM,
+    Launch,
+    Object,
+    ProgramOutput,
+    StatedFailure,
+    count,
+    dig,
+    items,
+    objects,
+    stopped_short,
+    string,
+    total,
+)
 from ledger.agents.protocol import AgentChoice, Request
 
 INSTALL = "Install it with: npm install -g @earendil-works/pi-coding-agent, or name it in FACTORY_PI_BIN."
@@ -72,9 +84,9 @@ def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:
     )
 
 
-def _error(message: Object) -> Stated | None:
+def _error(message: Object) -> StatedFailure | None:
     if message.get("stopReason") not in ("error", "aborted"):
         return None
     words = string(message, "errorMessage") or message["stopReason"]
     # Node's word for a connection that was dropped in mid-reply.
-    return Stated(failures.Named("outage") if words == "terminated" else failures.of_error(words), words)
+    return StatedFailure(failures.Named("outage") if words == "terminated" else failures.of_error(words), words)

@@ -2,26 +2,29 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from ledger import events as ev
 from ledger.blobs import ERASED, Digest, NewBlobs, ReadBlob, StandIn, is_erased
-from ledger.contracts.images import looks_like_image
-from ledger.core.erasure.holdings import Holding, erased_answer, holdings, swarm_opening
-from ledger.core.erasure.rows import erased_rows
+from ledger.contracts.definitions.images import looks_like_image
+from ledger.contracts.definitions.units import Card
+from ledger.core.erasure.notices import redactions
+from ledger.core.erasure.replay import Holding, erased_answer, erased_rows, holdings, swarm_opening
 from ledger.core.state import Run
-from ledger.core.swarm.cards import card_source, item_rows, own_cards, read_cards
-from ledger.core.swarm.isolation import is_plain
+from ledger.core.swarm.calibration import ratings_of
+from ledger.core.swarm.decide import is_plain
 from ledger.core.swarm.outputs import write_tally
 from ledger.core.swarm.state import Swarm
+from ledger.core.swarm.units import card_source, item_rows, own_cards, read_cards
 from ledger.errors import SwarmError
+from ledger.methods.human import Sheet, rater_named
 from ledger.text import js
 from ledger.text.encoding import encode, text_of
-from ledger.text.escaping import first_few
-from ledger.text.spelling import suggest
-from ledger.text.traces import SHORTEST_LINE, Traces
+from ledger.text.escaping import first_few, suggest
+from ledger.text.search import SHORTEST_LINE, Traces
 
 Entries = Callable[[], Iterable[ev.Entry]]
 _MARK = StandIn(ERASED.encode())
@@ -251,3 +254,218 @@ def recounted(run: Run | None, entry: ev.Entry) -> list[tuple[Digest, StandIn]]:
     again, _ = write_tally(run, event.out, made.keep, event.method, event.layout)
     files = {event.json: made.read(again.json), event.markdown: made.read(again.markdown)}
     return [(name, StandIn(content)) for name, content in files.items() if run.blob(name) != content]
+
+
+# What a redaction erases of real people's answers. Unlike a model's, nothing of them is kept for counting.
+
+
+def _attached(run: Run) -> list[ev.Calibrated]:
+    entries = run.calibrations if isinstance(run, Swarm) else []
+    return [entry.event for entry in entries if isinstance(entry.event, ev.Calibrated)]
+
+
+def files_kept(run: Run) -> list[str]:
+    """The paths of the attached files that are still on record."""
+    return list(dict.fromkeys(event.path for event in _attached(run) if not is_erased(run.blob(event.file))))
+
+
+def _rows(run: Run, unit: str | None, rater: str | None) -> Iterator[Digest]:
+    """A row on an item is its rater's, and not that of a unit which judged it."""
+    key = unit if isinstance(run, Swarm) and not run.items else None
+    name = rater and rater_named(rater)
+    for event in _attached(run) if key or name else ():
+        yield from (row for row, one in ratings_of(event, run.blob) if one.key == key or (name and one.rater == name))
+
+
+def sheets_rated(run: Run, rater: str) -> list[bytes]:
+    """The attached files in which that person has a row, or the mark of each that is erased."""
+    name = rater_named(rater)
+    return [run.blob(e.file) for e in _attached(run) if any(one.rater == name for _, one in ratings_of(e, run.blob))]
+
+
+def require_people(run: Run, rater: str | None) -> None:
+    """A rater who was erased leaves no name, so only before the first such erasure is a wrong name certain."""
+    members = [member for member in run.members() if _attached(member)]
+    if not members:
+        raise SwarmError(f"Run {run.id} has no answers of people: it was never calibrated.")
+    erased_before = any(event.human for member in members for _, event in redactions(member))
+    if rater is not None and not erased_before and not any(any(_rows(member, None, rater)) for member in members):
+        raise SwarmError(
+            f"No answer in run {run.id} is by that rater. Spell the name as the table does; if it named none, give "
+            "the person's id with --unit."
+        )
+
+
+def erased_people(run: Run, asked: ev.Redacted, rater: str | None, traces: Traces) -> tuple[list[Digest], list[Digest]]:
+    """The files that go, and the rows. A file goes with any row, and with any card or item that it may show."""
+    rows = list(dict.fromkeys(_rows(run, asked.unit, rater)))
+    only_files = (asked.unit, asked.context, asked.item, rater) == (None,) * 4
+    shown = asked.item is not None or (isinstance(run, Swarm) and asked.unit in own_cards(run.opening))
+    files = (event.file for event in _attached(run) if not is_erased(run.blob(event.file)))
+    return [name for name in files if rows or only_files or shown or traces.found_in(run.blob(name))], rows
+
+
+def require_none_erased(run: Swarm, sheet: Sheet, path: str) -> None:
+    """A sheet from before an erasure would put the row or the item on record again. An item's ratings may stay."""
+    held = {*sheet.shown, *(() if run.items else (rating.key for rating in sheet.ratings))}
+    if back := [key for key, ids in run.keyed().items() if key in held and not run.erased_cards.isdisjoint(ids)]:
+        fix = "Empty their item_ cells" if run.items else "Remove their rows"
+        raise SwarmError(
+            f"{path} would bring back what a redaction erased: {first_few(back, 20)}. {fix}, and attach it again. "
+            "Nothing was recorded."
+        )
+
+
+def may_be_back(run: Swarm) -> Iterator[str]:
+    """An erased rater leaves no name, so the ledger cannot tell whether a new sheet has them."""
+    if any(event.human and event.unit not in run.erased_cards for _, event in redactions(run)):
+        yield (
+            "An earlier redaction erased someone's answers. If this file still has them, they are on record again: "
+            "erase them once more with swarm redact."
+        )
+
+
+# Which other runs hold the same person or item. An id alone does not tell: U001 is someone else in another panel.
+#
+# An erasure cannot be undone, so it goes only where this is certain. A person decides the doubtful runs.
+
+
+Opening = ev.RunCreated | ev.RunImported
+Rows = Mapping[str, Card]
+"""By id, without the erased ones."""
+
+_ENOUGH_ROWS = 3
+"""So many different rows do not agree by chance."""
+_ONE_TABLE = (".csv", ".tsv", ".txt")
+
+
+class Same(NamedTuple):
+    certain: dict[str, str]
+    """By run, the id that it has there."""
+    doubtful: list[str]
+    """The runs that have the same id in what may be the same table."""
+
+
+def _table(opening: Opening, of_items: bool) -> ev.People | ev.Items | None:
+    """The table whose rows are its items, or else its units. A fanout has none: its units are tasks, not people."""
+    if not isinstance(opening, ev.RunCreated):
+        return None
+    return opening.items if of_items else opening.people
+
+
+def _sheet(table: ev.People | ev.Items) -> tuple[str, ...]:
+    """What tells it from the file's other tables. In a workbook, the columns that a run uses choose the sheet."""
+    return () if table.file.path.lower().endswith(_ONE_TABLE) else table.columns
+
+
+def _ids(opening: Opening, of_items: bool) -> tuple[str, ...]:
+    items = opening.items if isinstance(opening, ev.RunCreated) else None
+    return (items.keys if items else ()) if of_items else opening.units
+
+
+def _numbered_after(opening: Opening) -> str | None:
+    """The prefix, where the ids only number the rows of a table of people."""
+    prefix = opening.definition.units.id_prefix or ""
+    fits = re.compile(rf"{re.escape(prefix)}[0-9]{{3,}}").fullmatch
+    return prefix if isinstance(opening, ev.RunCreated) and opening.people and all(map(fits, opening.units)) else None
+
+
+def _kin(run: str, opening: Opening) -> Iterator[str]:
+    """The runs whose units are its own: itself, its study, and the run that it follows up."""
+    yield run
+    if isinstance(opening, ev.RunCreated):
+        yield from ((opening.cell.study,) if opening.cell else ())
+        yield from ((opening.origin.run,) if opening.origin else ())
+
+
+def _linked(openings: Mapping[str, Opening], known: Mapping[str, str], of_items: bool) -> dict[str, str]:
+    """With every run that is of the same study, chain of follow-ups or table, whether or not it drew that row."""
+    groups: dict[tuple[bool, Hashable], list[str]] = {}
+    keys: dict[str, list[tuple[bool, Hashable]]] = {}
+    for run, opening in openings.items():
+        origin = opening.origin if isinstance(opening, ev.RunCreated) else None
+        table = None if origin and origin.run in openings else _table(opening, of_items)
+        keys[run] = [(False, kin) for kin in _kin(run, opening)]
+        keys[run] += [(True, (table.file.sha256, table.among, _sheet(table)))] if table else []
+        for key in keys[run]:
+            groups.setdefault(key, []).append(run)
+    found, waiting = dict(known), list(known)
+    while waiting:
+        ours = _numbered_after(openings[run := waiting.pop()])
+        for is_file, name in keys[run]:
+            for other in (other for other in groups.pop((is_file, name), ()) if other not in found):
+                theirs = _numbered_after(openings[other]) if is_file and ours is not None else None
+                found[other] = found[run] if theirs is None else theirs + found[run].removeprefix(ours or "")
+                waiting.append(other)
+    return found
+
+
+def _in_words(cell: object) -> bool:
+    return any(map(str.isalpha, str(cell)))
+
+
+def _naming(rows: Rows) -> set[str]:
+    """The columns that have other words in every row, as names and addresses do."""
+    cells: dict[str, set[object]] = {}
+    for name, cell in (pair for row in rows.values() for pair in row.items() if _in_words(pair[1])):
+        cells.setdefault(name, set()).add(str(cell))
+    return {name for name, different in cells.items() if len(different) == len(rows) > _ENOUGH_ROWS} - {"id"}
+
+
+def _agreement(ours: Card, theirs: Card, naming: set[str]) -> list[str] | None:
+    """The columns in which two rows agree, or None if they may be two people's.
+
+    Amounts and dates change with time. Words may differ only in rows that agree in all their `naming` columns.
+    """
+    shared = {name for name in ours if name in theirs and name != "id"}
+    changed = {name for name in shared if ours[name] != theirs[name]}
+    is_named = bool(naming & shared) and not naming & changed
+    return sorted(shared - changed) if is_named or not any(_in_words((ours[n], theirs[n])) for n in changed) else None
+
+
+def _is_same(ours: Rows, theirs: Rows, id: str, *, same_path: bool, same_sheet: bool, by_place: bool) -> bool | None:
+    """Of one id in two tables, which may be editions of one. None where the ledgers cannot tell.
+
+    `by_place` is for ids that follow from a row's place, and so pass to someone else when a row is removed.
+    """
+    if id not in theirs:
+        return False
+    naming = _naming(ours)
+    common = {key: _agreement(ours[key], row, naming) for key, row in theirs.items() if key in ours}
+    agreeing = [tuple(str(ours[key][name]) for name in names) for key, names in common.items() if names]
+    is_edition, own = 2 * len(agreeing) > len(common), common.get(id, [])
+    if by_place:
+        may_be = (is_edition or own is not None) if same_path else (is_edition and own)
+        return None if may_be and id in ours else False
+    if is_edition and own:
+        is_unchanged = all(theirs[id].get(name, cell) == cell for name, cell in ours[id].items())
+        others = [row for rows in (ours, theirs) for key, row in rows.items() if key != id]
+        stands_out = any(all(row.get(name) != ours[id][name] for row in others) for name in own)
+        is_telling = stands_out and len(set(agreeing)) >= _ENOUGH_ROWS
+        if (is_unchanged or is_telling) if same_sheet else (is_telling and len(own) > 1):
+            return True
+    return None if same_path or is_edition else False
+
+
+def same_in(openings: Mapping[str, Opening], rows: Callable[[str], Rows], run: str, id: str, *, of_items: bool) -> Same:
+    """`id` is of `run`'s table, drawn or not. `rows` reads a run's own cards, or its items."""
+    found = _linked(openings, {run: id}, of_items)
+    tables = [table for one in found if (table := _table(openings[one], of_items))]
+    others = {
+        other: table
+        for other, opening in openings.items()
+        if tables and other not in found and (table := _table(opening, of_items)) and id in _ids(opening, of_items)
+    }
+    ours: dict[str, Card] = {}
+    for one in (one for one, there in found.items() if others and there == id):
+        ours |= {key: ours.get(key, {}) | row for key, row in rows(one).items()}
+    verdicts = {}
+    for other, table in others.items():
+        sheets = [_sheet(one) for one in tables if one.file.path == table.file.path]
+        by_place = any(_numbered_after(openings[one]) is not None for one in (run, other))
+        verdicts[other] = _is_same(
+            ours, rows(other), id, same_path=bool(sheets), same_sheet=_sheet(table) in sheets, by_place=by_place
+        )
+    found = _linked(openings, found | {other: id for other, same in verdicts.items() if same}, of_items)
+    certain = {one: there for one, there in found.items() if there in _ids(openings[one], of_items)}
+    return Same(certain, [other for other, same in verdicts.items() if same is None and other not in found])

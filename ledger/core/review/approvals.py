@@ -2,11 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from ledger.core.register import RunNoted
-from ledger.core.review.changes import protected
-from ledger.core.review.rounds import Round
-from ledger.core.review.state import IssueState, Review
-from ledger.core.tries import Accepted, Block
+from ledger.core.register import Accepted, Block, RunNoted
+from ledger.core.review.state import IssueState, Review, Round, protected
 from ledger.errors import Mismatch
 from ledger.text.escaping import first_few
 

@@ -4,12 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from ledger import events as ev
 from ledger.blobs import ReadBlob
-from ledger.contracts.template import fill
-from ledger.core.review.changes import pointed_out, protected
+from ledger.contracts.definitions.template import fill
+from ledger.core.gates import gate_result
 from ledger.core.review.decide import refusal_of
-from ledger.core.review.rounds import Round
-from ledger.core.review.state import IssueState, Review
-from ledger.core.steps import gate_result
+from ledger.core.review.state import IssueState, Review, Round, pointed_out, protected
 from ledger.methods import asking, issues, pick
 from ledger.text.encoding import as_printed, decode
 from ledger.text.escaping import fenced, line

@@ -4,17 +4,23 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
 
+import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.blobs import Keep
+from ledger.contracts.questions.answer import Finding, judge_verdict
+from ledger.core.gates import RunGate, failure_of, gate_result
 from ledger.core.pacing import Standing
-from ledger.core.review.changes import protected
-from ledger.core.review.rounds import Round
-from ledger.core.review.state import IssueState, Review, agents_a_round
-from ledger.core.steps import RunGate, failure_of, gate_result
+from ledger.core.review.state import IssueState, Review, Round, agents_a_round, protected
+from ledger.core.state import may_hold_work, stated
+from ledger.errors import SwarmError
+from ledger.methods import pick, reading
 from ledger.methods.changes import changed_files
-from ledger.text.escaping import first_few
+from ledger.methods.reading import verdict_meant
+from ledger.text.encoding import as_printed
+from ledger.text.escaping import first_few, suggest
 
 MAX_ROUNDS = 20
 MAX_DIFF = 16 << 20
@@ -190,3 +196,100 @@ def standing(run: Review) -> Standing:
 def goes_on(run: Review, branch_stands: Callable[[str], bool]) -> bool:
     """For as long as an issue is undecided or one of its branches stands."""
     return any(case.outcome == "open" or reopening(case) or branch_stands(case.branch) for case in run.issues.values())
+
+
+# When a reviewer's reply is a verdict.
+
+
+_SAYS_BLOCKED = r"(?ai)verdict\W{1,8}blocked"
+
+
+def _is_last_word(text: str, reader: reading.ReadingMethod) -> bool:
+    """A reviewer may quote an approval, planted in the diff for instance, and go on to block."""
+    if (found := reader.last_object(text)) is None:
+        return False
+    last, after = found
+    if not last.whole or any(re.search(_SAYS_BLOCKED, part) for part in (text[: last.start], text[last.end :])):
+        return False
+    source = last.source.lower() if reader.overlooks_case else last.source
+    return "approved" in source and not re.search("[A-Za-z0-9]", after)
+
+
+def take_verdict(run: Review, case: IssueState, method: int = reading.LATEST) -> ev.VerdictFiled | ev.VerdictRefused:
+    """Bound to the commit that the reviewer was shown."""
+    unit, commit, last = case.issue.id, case.commit or "", case.rounds[-1].look
+    if last.reviewer is None or (finish := last.reviewer.finish) is None:
+        raise SwarmError(f"No reviewer has looked at issue {unit}.")
+    reply = run.blob(finish.text)
+    text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", as_printed(reply))
+    blocks = re.search(_SAYS_BLOCKED, text) is not None
+    refused = partial(ev.VerdictRefused, unit=unit, method=method, commit=commit, blocks=blocks)
+    if last.tampered:
+        return refused(problems=(f"the reviewer changed {', '.join(last.tampered[:10])}",))
+    reader = pick(reading.METHODS, method, "reading answers")
+    meant = verdict_meant if finish.schema and reader.overlooks_case else lambda answer: answer
+    judged = reader.find_answer(reply, unit, lambda answer: judge_verdict(unit, meant(answer)))
+    answer = judged.answer and meant(judged.answer)
+    finished = last.reviewer.asking.keeps_finished_work and may_hold_work(finish.failure)
+    if (failure := failure_of(finish)) and not (finished and answer is not None):
+        return refused(problems=(f"the reviewer {failure}",))
+    if answer is None:
+        return refused(problems=judged.problems)
+    if answer["verdict"] == "approved" and not _is_last_word(text, reader):
+        return refused(problems=("an approval must be the reply's only verdict, and must end it",))
+    findings = msgspec.convert(answer.get("findings", []), tuple[Finding, ...])
+    return ev.VerdictFiled(
+        unit=unit, method=method, commit=commit, verdict=answer["verdict"], summary=answer["summary"], findings=findings
+    )
+
+
+# What a person may do to an issue that has ended: lift its block, or give it another round.
+
+
+def issue_named(run: Review, name: str) -> IssueState:
+    """By its id, its branch or its file."""
+    for case in run.issues.values():
+        if name in (case.issue.id, f"#{case.issue.id}", case.branch, case.file.path, case.file.path.rpartition("/")[2]):
+            return case
+    raise SwarmError(f"Unknown issue {name} in run {run.id}. {suggest(name, run.issues)}")
+
+
+def override(case: IssueState, reason: str) -> ev.BlockOverridden:
+    if case.outcome != "blocked" or case.commit is None:
+        raise SwarmError(f"Issue {case.issue.id} is {case.outcome}: only a blocked issue can be overridden.")
+    return ev.BlockOverridden(unit=case.issue.id, commit=case.commit, reason=stated(reason))
+
+
+def issue_to_retry(run: Review, name: str | None) -> IssueState:
+    if name is not None:
+        return issue_named(run, name)
+    cases = list(run.issues.values())
+    unsettled = [case for case in cases if not case.accepted and (case.closed or case.retries)] or cases
+    if len(unsettled) > 1:
+        listed = first_few([f"{case.issue.id} ({case.outcome})" for case in unsettled], 20)
+        raise SwarmError(f"Name the issue to retry, after the run: {listed}.")
+    return unsettled[0]
+
+
+def only_goes_on(case: IssueState, feedback: str, *, owes_result: bool = False) -> bool:
+    """The same retry again, after it was cut short: in its round, or before its result was told."""
+    cut_short = case.closed is None or owes_result
+    return cut_short and bool(case.retries) and feedback in ("", case.retries[-1].event.feedback)
+
+
+def retry(run: Review, case: IssueState, feedback: str, tip: str | None, *, approved: bool) -> ev.Retried:
+    """`tip` is where its branch is now."""
+    unit, commit = case.issue.id, None if tip == case.tip else tip
+    if case.waits_for:
+        raise SwarmError(f"Issue {unit} waits for {', '.join(case.waits_for)}. Retry or override that one.")
+    if case.closed is None:
+        raise SwarmError(f"Issue {unit} has not ended. Let it end first: swarm run {run.id} --agent NAME")
+    if not (feedback or commit) and (case.accepted or (run.opening.existing and case.outcome == "blocked")):
+        raise SwarmError(
+            f"Issue {unit} is {case.outcome}, and nothing has changed. "
+            f"Give --feedback TEXT, or commit on {case.branch}."
+        )
+    asked = ev.Retried(unit=unit, feedback=feedback, commit=commit, n=1, approved=approved)
+    others = agents_left(run, [other for other in run.issues.values() if other is not case])[1]
+    more = bool(case.writer_after(asked, run.opening)) + run.opening.reviewers
+    return replace(asked, n=sum(other.chances_used for other in run.issues.values()) + others + more)

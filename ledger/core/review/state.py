@@ -1,17 +1,159 @@
 """A review, and how each event changes it."""
 
-from collections.abc import Collection, Iterable
-from typing import Any, NamedTuple, assert_never
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from graphlib import CycleError, TopologicalSorter
+from typing import TYPE_CHECKING, Any, NamedTuple, assert_never
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ledger import events as ev
-from ledger.contracts.issue import Issue
-from ledger.contracts.units import UNIT_ID
-from ledger.core.review.order import circle
-from ledger.core.review.rounds import Look, Round
-from ledger.core.state import Attempt, Run, UnitState, require_possible
+from ledger.contracts.definitions.issue import Issue
+from ledger.contracts.definitions.units import UNIT_ID
+from ledger.contracts.shape import Source
+from ledger.core.state import Attempt, Run, UnitState, may_hold_work, require_possible, told_to_agent
+from ledger.methods.changes import ChangedFile, is_test, named_by, steers
+from ledger.methods.issues import dependencies
+from ledger.text.encoding import text_of
+from ledger.text.escaping import count
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+# One round of an issue: the work, its gates, and each reviewer's look at it.
+
+
+class Look(Struct):
+    """One reviewer's part in a round."""
+
+    reviewer: Attempt | None = None
+    tampered: tuple[str, ...] = ()
+    """What the reviewer changed, though it may only read."""
+    verdict: ev.VerdictFiled | ev.VerdictRefused | None = None
+    faults: tuple[str, ...] = ()
+    """What was wrong with its last verdict on this same work."""
+
+    @property
+    def verdict_faults(self) -> tuple[str, ...]:
+        finish = self.reviewer.finish if self.reviewer else None
+        if finish is None or not isinstance(self.verdict, ev.VerdictRefused):
+            return ()
+        return told_to_agent(finish.failure) if finish.failure else self.verdict.problems
+
+    @property
+    def blocked(self) -> bool:
+        """Even in a verdict that is malformed: asking another until one approves is no review."""
+        if isinstance(self.verdict, ev.VerdictFiled):
+            return self.verdict.verdict == "blocked"
+        return self.verdict is not None and self.verdict.blocks
+
+    @property
+    def unusable(self) -> bool:
+        return isinstance(self.verdict, ev.VerdictRefused)
+
+
+class Round(Struct, kw_only=True):
+    """After an unreadable verdict, the next round has the same work."""
+
+    looks: list[Look]
+    writer: str | None
+    """The role that does its work. None where a person gave the commit."""
+    author: Attempt | None = None
+    committed: bool = False
+    """Its author moved the branch, and left nothing uncommitted."""
+    refused: ev.CommitRefused | None = None
+    work: ev.WorkCommitted | None = None
+    gates: list[ev.GateRan] = []
+
+    @property
+    def seat(self) -> int:
+        """The reviewer whose turn it is: each in order, and then those whose verdict was unusable."""
+        turns = [(look.verdict is not None, not look.unusable) for look in self.looks]
+        return turns.index(min(turns))
+
+    @property
+    def look(self) -> Look:
+        return self.looks[self.seat]
+
+    def looks_again(self) -> list[Look]:
+        """A verdict that could be read stands."""
+        return [Look(faults=look.verdict_faults) if look.unusable else look for look in self.looks]
+
+    @property
+    def author_failed(self) -> bool:
+        """A commit that it finished counts however its process ended. The gates and the reviewer judge it."""
+        if self.author is None or self.author.finish is None or (failure := self.author.finish.failure) is None:
+            return False
+        if not (self.author.asking.keeps_finished_work and may_hold_work(failure)):
+            return True
+        return not (self.committed or (failure == "empty" and self.work is not None and self.work.size > 0))
+
+    @property
+    def judged(self) -> bool:
+        return any(look.verdict for look in self.looks)
+
+    @property
+    def blocked(self) -> bool:
+        """By a reviewer."""
+        return any(look.blocked for look in self.looks)
+
+    @property
+    def failed_gates(self) -> list[ev.GateRan]:
+        return [gate for gate in self.gates if gate.exit_code != 0]
+
+
+# Which issues depend on which, and so the order in which they are worked on and merged.
+
+
+Depends = dict[str, tuple[str, ...]]
+
+
+def depends_of(files: Mapping[str, Source]) -> tuple[Depends, Depends]:
+    """By issue, those that it depends on: among these issues, and beyond them. `#7` also names the issue 007."""
+    known = {id.lstrip("0"): id for id in files} | {id: id for id in files}
+    among: Depends = {}
+    beyond: Depends = {}
+    for id, file in files.items():
+        for name in dependencies(text_of(file.data)):
+            other = known.get(name) or known.get(name.lstrip("0"))
+            found = among if other else beyond
+            found[id] = tuple(dict.fromkeys((*found.get(id, ()), other or name)))
+    return among, beyond
+
+
+def circle(depends: Depends) -> list[str]:
+    """Issues that wait for each other, with the first again at the end. Empty if there are none."""
+    try:
+        TopologicalSorter(depends).prepare()
+    except CycleError as error:
+        return list(reversed(error.args[1]))
+    return []
+
+
+def in_order(ids: Iterable[str], depends: Mapping[str, Sequence[str]]) -> list[str]:
+    """As given, but each after those that it depends on."""
+    place = {id: number for number, id in enumerate(ids)}
+    sorter, ordered = TopologicalSorter({id: depends.get(id, ()) for id in place}), []
+    sorter.prepare()
+    while ready := sorted(sorter.get_ready(), key=place.__getitem__):
+        ordered += ready
+        sorter.done(*ready)
+    return ordered
+
+
+def with_dependents(id: str, depends: Depends) -> list[str]:
+    """The issue, and then all that depend on it, however indirectly."""
+    found = {id: None}
+    for other in TopologicalSorter(depends).static_order():
+        if not found.keys().isdisjoint(depends.get(other, ())):
+            found[other] = None
+    return list(found)
+
+
+# A review, and how each event changes it.
+
 
 MAX_REVIEWERS = 10
 PACKAGED = "(packaged)"
@@ -273,3 +415,70 @@ def begin(event: ev.ReviewCreated, common: dict[str, Any]) -> Review:
         for case in issues.values():
             case.tip, case.rounds = event.existing.commit, [run.new_round(None)]
     return run
+
+
+# What a reader must not miss in a commit's files. Briefs quote these words, so they never change.
+
+
+_named_by = lru_cache(64)(named_by)
+_SETTINGS = re.compile(
+    r"(?:^|/)(?:(?:conftest|sitecustomize|usercustomize|noxfile|pytest|unittest)\.py|(?:pytest|unittest)/__\w+__\.py"
+    r"|\.?pytest\.(?:ini|toml)|tox\.(?:ini|toml)|setup\.cfg|pyproject\.toml|package\.json|\.npmrc|\.rspec"
+    r"|(?:GNUm|[Mm])akefile|[^/]+\.mk|[Jj]ustfile|Rakefile|(?:spec|test)_helper\.rb|phpunit\.xml(?:\.dist)?"
+    r"|(?:jest|vitest|vite|playwright|cypress|karma)\.(?:conf|config|setup)\.\w+|\.mocharc[.\w]*"
+    r"|\.cargo/config(?:\.toml)?|pom\.xml|build\.gradle(?:\.kts)?)$"
+)
+"""Files that decide what a test run does, however the gate comes to start it."""
+
+
+@lru_cache(8)
+def patterns(globs: tuple[str, ...]) -> "GitIgnoreSpec":
+    """Raises ValueError."""
+    from pathspec import GitIgnoreSpec  # Only --protect pays for it.
+
+    return GitIgnoreSpec.from_lines(globs)
+
+
+def is_protected(review: ev.ReviewCreated, file: ChangedFile) -> bool:
+    """So is a copied file, which is not the coder's to publish."""
+    ours = [path.removeprefix(review.prefix) for path in file.paths if path.startswith(review.prefix)]
+    copied = any(f"{path}/".startswith(f"{copy}/") for path in ours for copy in review.copies)
+    return copied or (bool(review.protect) and any(map(patterns(review.protect).match_file, ours)))
+
+
+def protected(review: ev.ReviewCreated, work: ev.WorkCommitted | None) -> list[str]:
+    return [file.was or file.path for file in (work.files if work else ()) if is_protected(review, file)]
+
+
+def remarks(review: ev.ReviewCreated, work: ev.WorkCommitted, file: ChangedFile, *, wide: bool) -> Iterator[str]:
+    if is_protected(review, file):
+        yield "protected"
+    if file.change == "deleted" and is_test(file.path):
+        yield "a test file was deleted"
+    elif file.was and is_test(file.was) and not is_test(file.path):
+        yield "a test file was renamed out of the tests"
+    elif file.tests_removed:
+        yield f"{count(file.tests_removed, 'test')} deleted"
+    elif is_test(file.path) and file.removed > file.added:
+        yield f"tests shortened by {count(file.removed - file.added, 'line')}"
+    elif wide and is_test(file.path) and file.removed:
+        yield f"{count(file.removed, 'line')} of tests rewritten"
+    readers = [command for command in review.checks if any(steers(path, _named_by(command)) for path in file.paths)]
+    yield from (f"read by the gate `{command}`" for command in readers)
+    if wide and review.gates and not readers and any(map(_SETTINGS.search, file.paths)):
+        yield "can change what a gate runs, or how it ends"
+    if file.path in work.exposing:
+        yield "holds a value from a copied or .env file"
+
+
+def described(file: ChangedFile) -> str:
+    how = f"renamed from {file.was}" if file.was else file.change
+    return f"{file.path} ({how}, +{file.added} -{file.removed})"
+
+
+def pointed_out(review: ev.ReviewCreated, work: ev.WorkCommitted | None, *, wide: bool = True) -> list[str]:
+    """Without `wide`, only what the briefs of earlier methods hold."""
+    if work is None:
+        return []
+    said = ((file, "; ".join(remarks(review, work, file, wide=wide))) for file in work.files)
+    return [f"{described(file)}: {words}" for file, words in said if words]

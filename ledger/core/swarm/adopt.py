@@ -9,14 +9,13 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.blobs import Digest, NewBlobs
-from ledger.contracts.definition import Definition, parse_definition
-from ledger.contracts.settings import Settings
+from ledger.contracts.definitions.definition import Definition, parse_definition
+from ledger.contracts.definitions.settings import Settings
+from ledger.contracts.definitions.template import template_problems
+from ledger.contracts.definitions.units import MAX_UNITS, UNIT_ID, Card
 from ledger.contracts.shape import document, source_text
-from ledger.contracts.template import template_problems
-from ledger.contracts.units import MAX_UNITS, UNIT_ID, Card
-from ledger.core.swarm.cards import store_cards
-from ledger.core.swarm.draft import Read
-from ledger.core.swarm.group_problems import group_problems
+from ledger.core.swarm.draft import Read, group_problems
+from ledger.core.swarm.units import store_cards
 from ledger.errors import InputError
 from ledger.text import js
 from ledger.text.encoding import decode, digest, encode

@@ -8,15 +8,13 @@ from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.blobs import Keep
-from ledger.contracts.answer import Answer, Judged, judge
-from ledger.core.failures import may_hold_work
-from ledger.core.reasons import stated
-from ledger.core.state import require_unit
+from ledger.contracts.questions.answer import Answer, AnswerOrProblems, judge
+from ledger.core.state import may_hold_work, require_unit, stated
 from ledger.core.swarm.state import Swarm
-from ledger.core.swarm.units import FiledAnswer, Source, Unit, take_answer, take_refusal
+from ledger.core.swarm.units import AnswerSource, FiledAnswer, Unit, take_answer, take_refusal
 from ledger.errors import SwarmError
 from ledger.methods import pick, reading
-from ledger.methods.structured import as_meant
+from ledger.methods.reading import as_meant
 from ledger.text import js
 
 ANSWERED = "the unit already has a valid answer"
@@ -81,11 +79,13 @@ def take_reply(
     meant = partial(as_meant, contract, unit.id, any_case=reader.overlooks_case) if schema else lambda answer: answer
     judged = reader.find_answer(reply, unit.id, lambda answer: judge(contract, unit.id, meant(answer)))
     if judged.answer is not None:
-        judged = Judged(meant(judged.answer))
+        judged = AnswerOrProblems(meant(judged.answer))
     return _rule(run, unit, via, method, judged, reply, keep)
 
 
-def _rule(run: Swarm, unit: Unit, via: ev.Via, method: int, judged: Judged, data: bytes, keep: Keep) -> Ruling:
+def _rule(
+    run: Swarm, unit: Unit, via: ev.Via, method: int, judged: AnswerOrProblems, data: bytes, keep: Keep
+) -> Ruling:
     raw, answer, fields = keep(data), judged.answer, run.definition.answer.fields
     if answer is None:
         refused = ev.AnswerRefused(
@@ -112,7 +112,7 @@ def laid_over(run: Swarm, rulings: Iterable[Ruling]) -> Swarm:
     for ruling in rulings:
         unit = changed[ruling.event.unit] = replace(run.units[ruling.event.unit])
         if isinstance(event := inline(ruling), ev.AnswerFiled):
-            take_answer(unit, event, FiledAnswer(event, run.blob, run.seq + 1, Source("file")))
+            take_answer(unit, event, FiledAnswer(event, run.blob, run.seq + 1, AnswerSource("file")))
         else:
             take_refusal(unit, event)
     if not changed:

@@ -12,17 +12,16 @@ import msgspec
 
 from ledger import events as ev
 from ledger.blobs import Digest, NewBlobs, ReadBlob, is_erased
-from ledger.contracts.fields import Field
+from ledger.contracts.questions.fields import Field
 from ledger.contracts.shape import Source
 from ledger.core.caveats import MOST_LISTED
-from ledger.core.claims import require
+from ledger.core.checks import require
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.methods import human, pick
 from ledger.methods.human import Rating, Sheet
-from ledger.text.escaping import count, first_few
+from ledger.text.escaping import count, first_few, suggest
 from ledger.text.figures import amount
-from ledger.text.spelling import suggest
 
 _RATING = msgspec.json.Decoder(Rating)
 

@@ -1,28 +1,86 @@
 """From `init`'s options and files to a definition and its cards, or to every problem in them."""
 
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
 from ledger import events as ev
 from ledger.blobs import Digest, NewBlobs
-from ledger.contracts.definition import Definition, parse_definition
-from ledger.contracts.features import FOLLOW_UP, PLACED_QUESTIONS
-from ledger.contracts.images import image_format, image_problems, looks_like_image
-from ledger.contracts.profile import Profile, parse_profile
-from ledger.contracts.settings import Settings
+from ledger.contracts.definitions.definition import FOLLOW_UP, PLACED_QUESTIONS, Definition, parse_definition
+from ledger.contracts.definitions.images import image_format, image_problems, looks_like_image
+from ledger.contracts.definitions.profile import Profile, parse_profile
+from ledger.contracts.definitions.settings import Settings
+from ledger.contracts.definitions.template import placeholders, template_problems
+from ledger.contracts.definitions.units import MAX_UNITS, Card, jury_cards, parse_units_file
+from ledger.contracts.questions.fields import Field
 from ledger.contracts.shape import ABSENT, NAME, Node, Source, document, source_text
-from ledger.contracts.template import placeholders, template_problems
-from ledger.contracts.units import MAX_UNITS, Card, jury_cards, parse_units_file
-from ledger.core.swarm.cards import store_cards
-from ledger.core.swarm.follow_up import Earlier
-from ledger.core.swarm.group_problems import group_problems
+from ledger.core.swarm.follow_up import FollowedUnits
 from ledger.core.swarm.tables import Tabled, jury_problems
+from ledger.core.swarm.units import store_cards
 from ledger.errors import InputError, SwarmError
-from ledger.methods import dealing, pick, questions, sampling
+from ledger.methods import briefs, dealing, pick
+from ledger.methods import dealing as sampling
+from ledger.text import js
 from ledger.text.encoding import decode, digest
-from ledger.text.spelling import nearest, suggest
+from ledger.text.escaping import clipped, nearest, suggest
+
+# What is wrong with the breakdowns of a tally, given the cards and the run that this one follows.
+
+
+def group_problems(
+    definition: Definition,
+    cards: Sequence[Card],
+    path: str,
+    earlier: Mapping[str, Field] | None = None,
+    *,
+    sound: bool = True,
+    items: Sequence[Card] | None = None,
+) -> list[str]:
+    """`earlier` has the fields of the run that this one follows. An answer that is not `sound` hides its own."""
+    problems = []
+    for name in definition.tally.group_by:
+        source, _, field = name.rpartition(".")
+        if source == "answer" and not sound:
+            continue
+        banded, fields = name in definition.tally.bands, definition.answer.fields if source == "answer" else earlier
+        if source == "item" and items is None:
+            found = iter([("needs items", "remove it, or give a jury its items with --items FILE.")])
+        elif source in ("item", ""):
+            found = _of_card(field, (items or ()) if source else cards, banded, definition)
+        else:
+            found = _of_answer(field, fields, banded)
+        problems += [f'Tally groupBy field "{name}" {rule}. In {path}, {fix}' for rule, fix in found]
+    return problems
+
+
+def _of_card(field: str, cards: Sequence[Card], banded: bool, definition: Definition) -> Iterator[tuple[str, str]]:
+    if lacking := next((card for card in cards if field not in card), None):
+        advice = f'For the answer, write "answer.{field}".' if field in definition.answer.fields else ""
+        yield (
+            f"is absent from unit {lacking['id']}",
+            f"tally.groupBy takes fields that every card has. {advice or suggest(field, lacking)}",
+        )
+    elif banded and (other := next((card for card in cards if not js.is_number(card[field])), None)):
+        shown = clipped(js.compact(other[field]), 60)
+        yield f"is {shown} on the card of {other['id']}", "tally.bands takes fields that are numbers on every card."
+
+
+def _of_answer(name: str, fields: Mapping[str, Field] | None, banded: bool) -> Iterator[tuple[str, str]]:
+    if fields is None:
+        yield "needs an earlier run", "remove it, or make a follow-up with --from RUN."
+    elif (field := fields.get(name)) is None:
+        yield "names no field of the answer", f"correct it. {suggest(name, fields)}"
+    elif field.free_text:
+        yield "is free text", "group by a closed answer, such as a boolean, an enum or a scale."
+    elif banded and field.measure not in ("numbers", "scales"):
+        yield "is no number", "take it out of tally.bands."
+    elif not banded and field.measure == "numbers":
+        yield "is a number with no bands", "give it the values at which they start, under tally.bands."
+
+
+# From `init`'s options and files to a definition and its cards, or to every problem in them.
+
 
 MAX_DRIVEN_UNITS = 100_000
 """Of a panel whose agents we start. `init` keeps MAX_UNITS, since each of its units needs files."""
@@ -57,7 +115,7 @@ class Options(Struct, frozen=True, kw_only=True):
 
 
 def requires_of(definition: Definition, template: bytes) -> tuple[str, ...]:
-    placed = placeholders(decode(template)).keys() & set(questions.placeholder_names(definition.answer))
+    placed = placeholders(decode(template)).keys() & set(briefs.placeholder_names(definition.answer))
     return ev.features_of(definition) + ((PLACED_QUESTIONS,) if placed else ())
 
 
@@ -72,7 +130,7 @@ class Draft(Struct, frozen=True):
     contents: dict[Digest, bytes]
     method: int
     """Of dealing."""
-    earlier: Earlier | None = None
+    earlier: FollowedUnits | None = None
     tabled: Tabled | None = None
 
     @property
@@ -87,7 +145,7 @@ class Draft(Struct, frozen=True):
 
     @property
     def placeholders(self) -> set[str]:
-        return questions.names_used(decode(self.contents[self.inputs.template.sha256]), self.definition.answer)
+        return briefs.names_used(decode(self.contents[self.inputs.template.sha256]), self.definition.answer)
 
     @property
     def requires(self) -> tuple[str, ...]:
@@ -143,7 +201,7 @@ def draft(
     drawn_seed: int,
     most: int = MAX_UNITS,
     method: int = dealing.LATEST,
-    earlier: Earlier | None = None,
+    earlier: FollowedUnits | None = None,
     tabled: Tabled | None = None,
 ) -> Draft:
     """Raises InputError with all that is wrong. `drawn_seed` is used for a panel that names none.
@@ -211,8 +269,8 @@ def draft(
             problems.append(f"Brief template is blank: {template.path}. Write what each unit is to do.")
         said = [f"earlier.{name}" for name in earlier.fields] if earlier else []
         if tabled and definition.kind != "panel":  # The items were read for these, which told of any that they lack.
-            said += (name for name in questions.names_used(text, definition.answer) if _is_of_item(name))
-        asked = questions.placeholder_names(definition.answer)
+            said += (name for name in briefs.names_used(text, definition.answer) if _is_of_item(name))
+        asked = briefs.placeholder_names(definition.answer)
         problems += template_problems(text, template.path, declared, cards, options.vary, [*asked, *said])
         for name, wording in definition.answer.questions.items():
             place = f'the "ask" of field "{name}" in {source.path}'
@@ -272,7 +330,7 @@ def _option_problems(options: Options, kind: str, most: int) -> list[str]:
     return [message for broken, message in rules if broken]
 
 
-def _follow_up_problems(options: Options, kind: str, earlier: Earlier, most: int) -> list[str]:
+def _follow_up_problems(options: Options, kind: str, earlier: FollowedUnits, most: int) -> list[str]:
     typed = {"--profile": options.profile, "--units": options.units, "--n": options.n, "--people": options.people}
     typed |= {"--items": options.items, "--weight": options.weight, "--encoding": options.encoding}
     needless = " and ".join(flag for flag, value in typed.items() if value is not None)

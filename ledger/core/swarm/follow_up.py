@@ -7,11 +7,11 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.blobs import ERASED, NewBlobs, ReadBlob, is_erased
-from ledger.contracts.answer import Answer
-from ledger.contracts.fields import Field
-from ledger.contracts.units import Card
-from ledger.contracts.where import MOST_CONDITIONS, is_on_answer, parse_condition
-from ledger.core.swarm.cards import read_cards
+from ledger.contracts.definitions.units import Card
+from ledger.contracts.questions.answer import Answer
+from ledger.contracts.questions.fields import Field
+from ledger.contracts.questions.measures import MOST_CONDITIONS, is_on_answer, parse_condition
+from ledger.core.swarm.units import read_cards
 from ledger.errors import SwarmError
 from ledger.text import js
 from ledger.text.escaping import count
@@ -21,7 +21,7 @@ NO_ANSWER = "(no answer)"
 """What a brief shows for an optional question that the unit skipped."""
 
 
-class Earlier(Struct, frozen=True):
+class FollowedUnits(Struct, frozen=True):
     """The units that a follow-up takes from a run, as of one head."""
 
     run: str
@@ -84,15 +84,15 @@ def earlier_answers(units: Sequence[str], origin: ev.Origin, blob: ReadBlob) -> 
     return found
 
 
-def as_recorded(opening: ev.RunCreated, origin: ev.Origin, blob: ReadBlob) -> Earlier:
+def as_recorded(opening: ev.RunCreated, origin: ev.Origin, blob: ReadBlob) -> FollowedUnits:
     """What the follow-up's own ledger says that it took."""
     cards, answers = tuple(read_cards(opening.cards, blob)), earlier_answers(opening.units, origin, blob)
     kind, seed = opening.definition.kind, opening.seed
     taken = origin.where, origin.among, origin.listed, origin.fields
-    return Earlier(origin.run, origin.head, kind, seed, *taken, cards, answers, opening.people)
+    return FollowedUnits(origin.run, origin.head, kind, seed, *taken, cards, answers, opening.people)
 
 
-def is_consistent(earlier: Earlier) -> bool:
+def is_consistent(earlier: FollowedUnits) -> bool:
     """As far as one ledger can show: its closed answers are valid, and each meets the conditions on answers."""
     fields, cards = earlier.fields, earlier.cards
     given = ((fields[name], value) for answer in earlier.answers.values() for name, value in answer.items())

@@ -6,11 +6,12 @@ from typing import Any
 
 from ledger import events as ev
 from ledger.blobs import Digest, Keep
-from ledger.contracts.images import Image
-from ledger.core.swarm.cards import item_rows, own_cards
+from ledger.contracts.definitions.images import Image
 from ledger.core.swarm.follow_up import NO_ANSWER
 from ledger.core.swarm.state import Swarm
-from ledger.methods import briefs, counting, pick, plans, questions, tally_markdown
+from ledger.core.swarm.units import item_rows, own_cards
+from ledger.methods import briefs, counting, pick, plans, tally_markdown
+from ledger.methods import briefs as questions
 from ledger.text import js
 from ledger.text.encoding import decode, digest
 

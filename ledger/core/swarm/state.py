@@ -9,19 +9,32 @@ from msgspec.structs import replace
 from ledger import events as ev
 from ledger import layout
 from ledger.blobs import ERASED, Digest, is_erased
-from ledger.contracts.answer import Answer, Contract
-from ledger.contracts.definition import CONTEXT_NAME, Definition
-from ledger.contracts.fields import Field
-from ledger.contracts.units import MAX_UNITS, UNIT_ID, Card
+from ledger.contracts.definitions.definition import CONTEXT_NAME, Definition
+from ledger.contracts.definitions.units import MAX_UNITS, UNIT_ID, Card
+from ledger.contracts.questions.answer import Answer, Contract
+from ledger.contracts.questions.fields import Field
 from ledger.core.state import TOLD_BY_ARGUMENTS, Attempt, Run, UnitState, require_possible
-from ledger.core.swarm.cards import card_source, cards_by_id, item_rows, own_cards, read_cards
 from ledger.core.swarm.follow_up import earlier_answers
 from ledger.core.swarm.tables import inputs_of, readings_of
-from ledger.core.swarm.units import FiledAnswer, Unit, charge, reopen, source_of, take_answer, take_refusal
-from ledger.core.swarm.works import Work, Works
-from ledger.methods import grouping, questions
+from ledger.core.swarm.units import (
+    FiledAnswer,
+    Unit,
+    Work,
+    Works,
+    card_source,
+    cards_by_id,
+    charge,
+    item_rows,
+    own_cards,
+    read_cards,
+    reopen,
+    source_of,
+    take_answer,
+    take_refusal,
+)
+from ledger.methods import briefs, grouping
 from ledger.methods.counting import Voiding
-from ledger.methods.weighting import Drawn
+from ledger.methods.grouping import WeightedAnswer
 
 CHANCES = 2
 """For each unit, in one pass: a first attempt and a second chance."""
@@ -139,7 +152,7 @@ class Swarm(Run, kw_only=True):
 
     def contract_for(self, unit: str) -> Contract:
         """With the options in the order in which that unit is shown them."""
-        return questions.shown_to(self.definition.answer, self.seed, unit)
+        return briefs.shown_to(self.definition.answer, self.seed, unit)
 
     @property
     def answers(self) -> dict[str, FiledAnswer]:
@@ -149,10 +162,10 @@ class Swarm(Run, kw_only=True):
     def drawn(self) -> Mapping[str, Mapping[str, Any]]:
         """The answers as they are counted: each with its weight or its item, where it has one."""
         if weights := self.weights:
-            return {id: Drawn(answer, weights[id]) for id, answer in self.answers.items()}
+            return {id: WeightedAnswer(answer, weights[id]) for id, answer in self.answers.items()}
         if self.items:
             units = ((key, self.units[id]) for key, ids in self.keyed().items() for id in ids)
-            return {unit.id: Drawn(unit.answer, item=key) for key, unit in units if unit.answer is not None}
+            return {unit.id: WeightedAnswer(unit.answer, item=key) for key, unit in units if unit.answer is not None}
         return self.answers
 
     @property

@@ -7,11 +7,11 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger.blobs import NewBlobs, ReadBlob
 from ledger.contracts import limits
-from ledger.contracts.definition import Definition
+from ledger.contracts.definitions.definition import Definition
+from ledger.contracts.definitions.units import Card
 from ledger.contracts.shape import NAME
-from ledger.contracts.taken import LEAST_WEIGHT, Wanted
-from ledger.contracts.units import Card
-from ledger.core.swarm.cards import read_cards
+from ledger.contracts.tables.selection import LEAST_WEIGHT, Wanted
+from ledger.core.swarm.units import read_cards
 from ledger.text import js
 
 

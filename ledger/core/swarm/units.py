@@ -1,21 +1,21 @@
 """One unit of a swarm: its answer, where that came from, and what its answer file should hold."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger.blobs import Digest, ReadBlob
-from ledger.contracts.answer import Answer
-from ledger.core.failures import PASSING, told_to_agent
-from ledger.core.state import Attempt, UnitState, agent_label, require_possible
+from ledger.blobs import Digest, NewBlobs, ReadBlob
+from ledger.contracts.definitions.units import Card
+from ledger.contracts.questions.answer import Answer
+from ledger.core.state import PASSING, Attempt, UnitState, agent_label, require_possible, told_to_agent
 from ledger.text import js
 from ledger.text.encoding import decode
 
 
-class Source(Struct, frozen=True, gc=False):
+class AnswerSource(Struct, frozen=True, gc=False):
     """Where an answer came from. The fold decides it, and nothing else may guess."""
 
     via: ev.Via
@@ -47,7 +47,7 @@ class FiledAnswer(Mapping[str, Any]):
     __slots__ = ("_blob", "_closed", "_file", "_places", "command", "seq", "source")
 
     def __init__(
-        self, event: ev.AnswerFiled, blob: ReadBlob, seq: int, source: Source, command: tuple[str, ...] = ()
+        self, event: ev.AnswerFiled, blob: ReadBlob, seq: int, source: AnswerSource, command: tuple[str, ...] = ()
     ) -> None:
         self._closed = tuple([_shared(value) if type(value) is str else value for value in event.answer.values()])
         self._places, self._file, self._blob = _places(tuple(event.answer), event.texts), event.file, blob
@@ -132,12 +132,12 @@ class Unit(Struct, gc=False):
         return None if by_save or self.problems else self.setback_reason
 
 
-def source_of(via: ev.Via, attempt: Attempt | None) -> Source:
+def source_of(via: ev.Via, attempt: Attempt | None) -> AnswerSource:
     """`attempt` is that of the agent which gave the answer, if one did."""
     if attempt is None or attempt.finish is None:
-        return Source(via)
+        return AnswerSource(via)
     agent, model = attempt.finish.agent, attempt.finish.model
-    return Source("agent", _shared(agent), model and _shared(model), attempt.seq)
+    return AnswerSource("agent", _shared(agent), model and _shared(model), attempt.seq)
 
 
 def take_answer(unit: Unit, event: ev.AnswerFiled, answer: FiledAnswer) -> None:
@@ -183,3 +183,143 @@ def charge(unit: Unit, finish: ev.AgentFinished) -> None:
         if finish.text and finish.failure not in PASSING:
             unit.passed_over += (finish.text,)
         unit.faults = told_to_agent(finish.failure) or unit.faults
+
+
+# A swarm's cards, as its first event keeps them in blobs.
+
+
+_DEALT_TOGETHER = 1000
+
+
+def store_cards(cards: Sequence[Card], blobs: NewBlobs, *, dealt: bool) -> ev.Cards:
+    """A listed card may describe a real person or thing, so it has a blob of its own. A dealt one is made up.
+
+    The second line of such a blob is a nonce, without which its brief's digest confirms no guess at the card.
+    """
+    size = _DEALT_TOGETHER if dealt else 1
+    groups = (cards[at : at + size] for at in range(0, len(cards), size))
+    return tuple(
+        blobs.keeper(str(group[0]["id"]))(js.compact(group).encode("utf-8") + (b"" if dealt else b"\n" + blobs.nonce()))
+        for group in groups
+    )
+
+
+def card_source(opening: ev.RunCreated | ev.RunImported) -> ev.Input | None:
+    """The user's file whose rows the cards are. It is erased with any one of them."""
+    return opening.inputs.units
+
+
+def own_cards(opening: ev.RunCreated | ev.RunImported) -> dict[str, Digest]:
+    """By unit, the blobs of the cards that can be erased."""
+    taken = isinstance(opening, ev.RunCreated) and (opening.people or (opening.origin and opening.origin.listed))
+    if not (card_source(opening) or taken) or len(opening.cards) != len(opening.units):
+        return {}
+    return {id: name for id, name in zip(opening.units, opening.cards, strict=True) if isinstance(name, str)}
+
+
+def item_rows(opening: ev.RunCreated | ev.RunImported) -> dict[str, Digest]:
+    """By item, its blob."""
+    items = opening.items if isinstance(opening, ev.RunCreated) else None
+    return dict(zip(items.keys, items.rows, strict=True)) if items else {}
+
+
+def read_cards(stored: ev.Cards, blob: ReadBlob) -> Iterator[Card]:
+    for group in stored:
+        yield from js.loads(blob(group).partition(b"\n")[0].decode("utf-8")) if isinstance(group, str) else group
+
+
+def cards_by_id(opening: ev.RunCreated | ev.RunImported, blob: ReadBlob) -> dict[str, Card]:
+    """Equal texts become one object: the cards of a large panel repeat a few of them."""
+    texts = {id: id for id in opening.units}
+    found = {}
+    for id, card in zip(opening.units, read_cards(opening.cards, blob), strict=False):
+        for name, value in card.items():
+            if isinstance(value, str):
+                card[name] = texts.setdefault(value, value)
+        found[id] = card
+    return found
+
+
+# What the units of a fanout did to files, as far as the events have told.
+
+
+class Work(Struct):
+    """What one agent left in its own copy of the project."""
+
+    attempt: Attempt
+    collected: ev.WorkCollected | None = None
+    gates: list[ev.GateRan] = []
+    fate: Literal["open", "brought back", "dropped", "undone"] = "open"
+
+    def changes(self) -> Iterator[tuple[str, ev.FileChange]]:
+        """By path. There are none once the unit's texts were erased."""
+        return zip(self.collected.paths, self.collected.files, strict=False) if self.collected else iter(())
+
+
+class Works(Struct):
+    isolation: ev.Isolation | None = None
+    latest: dict[str, Work] = {}
+    """By unit."""
+    strays: dict[str, list[str]] = {}
+    """By unit: what any of its agents changed outside its scope, in a copy."""
+    failed_gates: dict[str, ev.GateRan] = {}
+    """By unit with no answer, for its next agent."""
+    unchanged: dict[str, None] = {}
+    """The units that have an agent's answer, and changed nothing in their scope."""
+
+    @property
+    def gates(self) -> tuple[str, ...]:
+        return self.isolation.gates if self.isolation else ()
+
+    def open(self, unit: str) -> Work | None:
+        work = self.latest.get(unit)
+        return work if work and work.fate == "open" else None
+
+    def held(self, unit: str) -> Work | None:
+        """The ledger has its files, and it is neither brought back nor dropped. It outlasts a kill."""
+        work = self.open(unit)
+        return work if work and work.collected else None
+
+    def brought(self, unit: str) -> Work | None:
+        work = self.latest.get(unit)
+        return work if work and work.fate == "brought back" else None
+
+    def _required(self, unit: str) -> Work:
+        require_possible(self.held(unit), "the unit has no work in a copy")
+        return self.latest[unit]
+
+    def answered(self, event: ev.AnswerFiled) -> None:
+        self.failed_gates.pop(event.unit, None)
+        if work := self.open(event.unit):
+            work.fate = "brought back" if event.via == "agent" else "dropped"
+            if event.via == "agent" and work.collected and not work.collected.files:
+                self.unchanged[event.unit] = None
+
+    def voided(self, unit: str) -> None:
+        self.unchanged.pop(unit, None)
+        if self.brought(unit):  # Its files were kept, and are the user's from now on.
+            del self.latest[unit]
+
+    def apply(self, event: ev.WorkEvent | ev.GateRan) -> None:
+        match event:
+            case ev.IsolationSet():
+                self.isolation = event.isolation
+                for work in (work for work in self.latest.values() if work.fate == "open"):
+                    work.gates, work.fate = [], "open" if event.isolation else "dropped"
+            case ev.WorkCollected():
+                begun = self.latest[event.unit]
+                require_possible(begun.attempt.seq == event.start and not begun.collected, "no agent left that copy")
+                begun.collected = event
+                if event.strays:
+                    self.strays[event.unit] = list(dict.fromkeys([*self.strays.get(event.unit, ()), *event.strays]))
+            case ev.GateRan():
+                self._required(event.unit).gates.append(event)
+            case ev.WorkDropped():
+                (dropped := self._required(event.unit)).fate = "dropped"
+                if event.cause == "gate":
+                    self.failed_gates[event.unit] = dropped.gates[-1]
+            case ev.WorkUndone():
+                require_possible(self.brought(event.unit), "no files of the unit were brought back")
+                self.latest[event.unit].fate = "undone"
+            case ev.ScopesUntouched():
+                self.unchanged |= dict.fromkeys(event.units)

@@ -1,1 +1,1 @@
-"""Drive a review: git, worktrees, and what is handed on."""
+"""Drive a review, and hand on what it approved."""

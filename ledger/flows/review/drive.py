@@ -1,37 +1,127 @@
 """One pass over a review's issues."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from ledger import events as ev
 from ledger import layout
 from ledger.agents.protocol import Agent, AgentChoice
 from ledger.core.caveats import Caveat, caveats
+from ledger.core.resume import is_over_budget
 from ledger.core.review import decide
-from ledger.core.review.approvals import lapse
-from ledger.core.review.order import in_order
-from ledger.core.review.state import IssueState, Review
+from ledger.core.review import decide as people
+from ledger.core.review.approvals import beneath, lapse
+from ledger.core.review.decide import commits_to_merge, handovers
+from ledger.core.review.state import IssueState, Review, in_order, with_dependents
+from ledger.core.state import TOLD_BY_ARGUMENTS
 from ledger.errors import SwarmError
 from ledger.flows.driver import Driver, delivered
-from ledger.flows.dry_run import DryRun, dry_run
-from ledger.flows.jobs import Job, until_others_move
+from ledger.flows.jobs import Job, Steps, outside_lock, until_others_move
 from ledger.flows.options import DriveOptions
-from ledger.flows.review import git, github
-from ledger.flows.review.handover import Handovers, check_conflicts, hand_on
-from ledger.flows.review.hidden import hidden_values
-from ledger.flows.review.issue import work_on
-from ledger.flows.review.preparing import BASE, try_base
-from ledger.flows.review.team import Team, as_before, last_reviewers, team_of
-from ledger.flows.start import driving, with_model_as_before
+from ledger.flows.retry import RetryRequest, record_retry
+from ledger.flows.review.inputs import Team, as_before, coder_of, last_reviewers, reviewers_of, team_of, with_endpoint
+from ledger.flows.review.issue import BASE, secrets_of, try_base, work_on
+from ledger.flows.start import DryRun, driving, dry_run, with_model_as_before
 from ledger.projections.bill import Bill, bill
-from ledger.projections.review.files import issue_text_name
-from ledger.projections.review.summary import Summary, summary
+from ledger.projections.review.status import Summary, issue_text, issue_text_name, summary
 from ledger.result import Result
-from ledger.storage.known import known_of
-from ledger.storage.namesakes import namesakes
-from ledger.storage.open_run import of_kind, open_run
+from ledger.storage.ledger.create import is_undelivered
+from ledger.storage.ledger.open_run import namesakes, of_kind, open_run
+from ledger.storage.ledger.tries import known_of
+from ledger.text.credentials import scrub
+from ledger.text.encoding import as_printed, encode
+from ledger.text.escaping import clipped, count, line
+from ledger.workspace import git, github
+from ledger.workspace.github import send_pull_request
+from ledger.workspace.secrets import committed_secret, hidden_values, masked, never_sent, without
+
+# What leaves a review, and only when asked: pull requests, and the user's own commands.
+
+
+Handovers = Mapping[ev.Handover, str]
+"""Those that were asked for, each with its command. A pull request has none."""
+
+
+def hand_on(driver: Driver[Review], case: IssueState, asked: Handovers) -> Job:
+    for to in handovers(case, asked):
+        if driver.stop_cause == "interrupted":
+            return
+        try:
+            done, message = yield from _hand(driver, case, to, asked[to])
+        except SwarmError as error:
+            done, message = False, scrub(str(error), secrets_of(driver))
+        driver.batch.add(ev.HandedOn(unit=case.issue.id, to=to, done=done, message=message))
+        if not done:  # The command may count on the pull request.
+            return
+
+
+def _other_tries(driver: Driver[Review], case: IssueState) -> list[str]:
+    """What the project's other reviews said against this commit, or against one beneath it."""
+    run, known = driver.run, known_of(driver.opened.root, driver.run, driver.opened.store)
+    held = {case.commit, *(commit for other, built_on in beneath(run, case) for commit in (built_on, other.commit))}
+    known = replace(known, blocks=tuple(block for block in known.blocks if block.commit in held))
+    return [caveat.message for caveat in caveats(run, known) if caveat.kind == "other-tries"]
+
+
+def _hand(driver: Driver[Review], case: IssueState, to: ev.Handover, command: str) -> Steps[tuple[bool, str]]:
+    run, root = driver.run, driver.opened.root
+    secrets = yield from outside_lock(partial(never_sent, root, run, driver.hidden))
+    lapsed = (
+        (yield from outside_lock(partial(lapse, run, case, partial(git.contains, root)))) if case.accepted else None
+    )
+    text = without(secrets, issue_text(run, case, lapsed, _other_tries(driver, case)))
+    title = as_printed(without(secrets, encode(line(case.issue.title))))
+    send = partial(send_pull_request, root, run.opening, case, title, text, push=case.accepted and not lapsed)
+    if lapsed and to == "pull-request" and case.pull_request:
+        yield from outside_lock(send)
+        raise SwarmError(f"Nothing was pushed, and {case.pull_request} says that it {lapsed}.")
+    if lapsed:
+        raise SwarmError(f"Nothing was sent, since it {lapsed}.")
+    if case.accepted and (yield from outside_lock(partial(git.resolve, root, case.branch))) != case.commit:
+        raise SwarmError(
+            f"{case.branch} is no longer at {case.commit}, the commit that was reviewed; nothing was sent. "
+            f"To have it reviewed as it is now: swarm retry {run.id} {case.issue.id}"
+        )
+    if case.accepted and (why := (yield from outside_lock(partial(committed_secret, root, run, case, secrets)))):
+        raise SwarmError(
+            f"On {case.branch}, {why}, so nothing was pushed or sent. Rewrite that commit, then: "
+            f"swarm retry {run.id} {case.issue.id}. If it is no secret, push the branch yourself."
+        )
+    if to == "pull-request":
+        return True, (yield from outside_lock(send))
+    told = {
+        "SWARM_BRANCH": case.branch,
+        "SWARM_TITLE": title,
+        "SWARM_COMMIT": case.commit or "",
+        "SWARM_PULL_REQUEST": case.pull_request or "",
+    }
+    outcome = yield from driver.execute(command, root, text, driver.environment(case.issue.id) | told, git.LOCATING)
+    return outcome.failure is None, clipped(f"{outcome.message} {outcome.text}".strip(), 1000)
+
+
+def check_conflicts(driver: Driver[Review]) -> None:
+    if not (accepted := commits_to_merge(driver.run)):
+        return
+    try:
+        merges = [
+            (a, b, git.conflicts(driver.opened.root, accepted[a], accepted[b])) for a, b in combinations(accepted, 2)
+        ]
+    except SwarmError as error:
+        driver.warn(str(error))
+        return
+    secrets = secrets_of(driver)
+    with driver.opened.writing() as batch:
+        clashes = tuple(
+            (a, b, tuple(masked(file, secrets) for file in files)) for a, b, files in merges if files is not None
+        )
+        batch.add(ev.ConflictsChecked(units=tuple(accepted), conflicts=clashes))
+
+
+# One pass over a review's issues.
 
 
 class Reviewed(Result, frozen=True, kw_only=True):
@@ -203,3 +293,95 @@ def _result(driver: Driver[Review], asked: Handovers) -> Reviewed:
         warnings=tuple(driver.warnings),
         caveats=caveats(run, known_of(root, run, driver.opened.store)),
     )
+
+
+# One more round for an issue.
+
+
+_NOT_FROM_LOG = "a command or an address is never taken from the log."
+
+
+def retry(id: str, asked: RetryRequest, options: DriveOptions) -> Reviewed | DryRun:
+    """The issues that waited for it go on too. No other does."""
+    with open_run(options.directory, id) as readable:
+        opened = of_kind(readable, Review, "retry")
+        run, root = opened.run, opened.root
+        owed = run.last_retried if is_undelivered(root, run.id) else None
+        case = people.issue_to_retry(run, asked.unit or owed)
+        decide = partial(_decide, root, case.issue.id, asked.feedback, options.approved, owed)
+        retried, ids = decide(run), with_dependents(case.issue.id, run.opening.depends)
+        writer = case.writer_after(retried, run.opening) if retried else case.rounds[-1].writer
+        waiting = [run.issues[other] for other in ids[1:] if not run.issues[other].closed]
+        team = _team(root, run, case, asked, writes=bool(writer or waiting))
+        if options.dry_run:
+            agents = bool(writer) + run.opening.reviewers
+            found = dry_run(run, team.roles, (agents, agents + sum(c.allowance for c in waiting)), options, exists=True)
+            return replace(found, approval="pending") if retried and is_over_budget(run, retried) else found
+        with driving(opened, team.roles, options) as driver:
+            record_retry(driver, decide, asked.sign)
+            return one_pass(driver, team, {}, [case.issue.id, *(other.issue.id for other in waiting)])
+
+
+def _decide(root: Path, unit: str, feedback: str, approved: bool, owed: str | None, run: Review) -> ev.Retried | None:
+    case = run.issues[unit]
+    tip = git.current_tip(root, run.opening, case.branch)
+    if people.only_goes_on(case, feedback, owes_result=owed == unit and tip in (None, case.tip)):
+        return None
+    retried = people.retry(run, case, feedback, tip, approved=approved)
+    if git.commit_of(root, commit := retried.commit or case.tip or "") is None:
+        raise SwarmError(f"This repository lacks commit {commit}, at which issue {unit} was left. Fetch it first.")
+    if case.writer_after(retried, run.opening) and git.is_checked_out(root, case.branch):
+        raise SwarmError(f"{case.branch} is checked out, so no agent can write on it. Switch to another branch first.")
+    return retried
+
+
+def _team(root: Path, run: Review, case: IssueState, asked: RetryRequest, *, writes: bool) -> Team:
+    """Whoever is not named is as before. A command or an address is never taken from the log."""
+    starts = (attempt.start for other in (*run.issues.values(), case) for attempt in other.attempts)
+    wrote = [start for start in starts if start.role != "reviewer"]
+    given = None
+    if name := asked.agent or ("command" if asked.command else None):
+        given = AgentChoice(name, asked.model, asked.command)
+    elif wrote and wrote[-1].agent not in TOLD_BY_ARGUMENTS:
+        given = AgentChoice(wrote[-1].agent, asked.model or wrote[-1].model)
+    before = last_reviewers(run, case)
+    if writes and given is None:
+        writer = "--command CMD" if wrote and wrote[-1].agent == "command" else "--agent NAME"
+        same = wrote and all(start.arguments == wrote[-1].arguments for start in before)
+        others = "" if same or asked.reviewers or asked.reviewer_commands else _reviewer_options(before)
+        also = f", and the reviewers, with {others}" if others else ""
+        raise SwarmError(f"Name the agent that is to write, with {writer}{also}: {_NOT_FROM_LOG}")
+    if asked.reviewers or asked.reviewer_commands or not before or (run.opening.existing and given):
+        if given is None and not (asked.reviewers or asked.reviewer_commands):
+            raise SwarmError("Name the reviewer, with --reviewer or --reviewer-command.")
+        reviewers = reviewers_of(
+            given or AgentChoice(""), asked.reviewers, asked.reviewer_models, asked.reviewer_commands
+        )
+    else:
+        reviewers = [_as_before(root, start, given, before) for start in before]
+        if models := asked.reviewer_models or ((asked.model,) if run.opening.existing and asked.model else ()):
+            names, commands = [r.name for r in reviewers], [r.command for r in reviewers if r.command]
+            reviewers = reviewers_of(AgentChoice(""), names, models, commands)
+    if len(reviewers) != run.opening.reviewers:
+        raise SwarmError(f"Run {run.id} has {count(run.opening.reviewers, 'reviewer')}. Name each with --reviewer.")
+    coder = coder_of(given, reviewers) if writes and given else None
+    return team_of(root, coder, with_endpoint(reviewers, asked.endpoint))
+
+
+def _reviewer_options(starts: list[ev.AgentStarted]) -> str:
+    """What names them all again. Empty if the log is enough."""
+    names = [start.agent for start in starts]
+    if not any(name in TOLD_BY_ARGUMENTS for name in names):
+        return ""
+    options = [] if set(names) == {"command"} else [f"--reviewer {name}" for name in names]
+    options += ["--reviewer-command CMD"] * names.count("command")
+    served = any(name != "command" and name in TOLD_BY_ARGUMENTS for name in names)
+    return " ".join(options) + (" and the server's options" if served else "")
+
+
+def _as_before(
+    root: Path, start: ev.AgentStarted, given: AgentChoice | None, before: list[ev.AgentStarted]
+) -> AgentChoice:
+    if choice := as_before(root, start, given):
+        return choice
+    raise SwarmError(f"Name the reviewers again, as with {_reviewer_options(before)}: {_NOT_FROM_LOG}")

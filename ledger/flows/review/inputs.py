@@ -10,26 +10,32 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ledger import events as ev
+from ledger.agents.protocol import READ_TOOLS, TOOLS, AgentChoice, EndpointOptions, Request
+from ledger.agents.registry import agent_for
 from ledger.blobs import NewBlobs
-from ledger.contracts import limits, sizes, slips
-from ledger.contracts.issue import Issue
+from ledger.contracts import inspection, limits
+from ledger.contracts.definitions.issue import Issue
+from ledger.contracts.definitions.template import placeholders, split, unknown_placeholder
 from ledger.contracts.shape import MOST_UNKNOWN, Source, source_text
-from ledger.contracts.template import placeholders, split, unknown_placeholder
 from ledger.core.review.briefs import PLACEHOLDERS, REQUIRED
-from ledger.core.review.changes import patterns as protected_by
 from ledger.core.review.decide import MAX_DIFF, MAX_ROUNDS, agents_needed
-from ledger.core.review.order import circle, depends_of
-from ledger.core.review.state import PACKAGED, Review
+from ledger.core.review.state import MAX_REVIEWERS, PACKAGED, IssueState, Review, circle, depends_of
+from ledger.core.review.state import patterns as protected_by
+from ledger.core.state import ENDPOINTS, TOLD_BY_ARGUMENTS
 from ledger.errors import InputError, SwarmError
-from ledger.flows.review import git, github
+from ledger.flows.start import Role
 from ledger.methods.issues import LATEST, METHODS
-from ledger.storage.batch import new_blobs
-from ledger.storage.config import read_settings
-from ledger.storage.create_run import new_id
-from ledger.storage.namesakes import namesakes
-from ledger.storage.paths import PathLike, input_path
-from ledger.storage.reading import packaged, read_input
+from ledger.methods.reading import verdict_schema
+from ledger.methods.replies import MAX_REPLY
+from ledger.storage.files.paths import PathLike, input_path
+from ledger.storage.files.reading import packaged, read_input
+from ledger.storage.inputs.config import read_settings
+from ledger.storage.ledger.create import new_id
+from ledger.storage.ledger.open_run import namesakes
+from ledger.storage.ledger.store import new_blobs
+from ledger.text.escaping import count
 from ledger.version import VERSION
+from ledger.workspace import git, github
 
 PATTERNS = "CODEBASE-PATTERNS.md"
 
@@ -54,10 +60,12 @@ def _template(root: Path, role: str, problems: list[str]) -> Source:
     if not os.path.lexists(root / path):
         return Source(label, PACKAGED, packaged(f"data/review/{role}.md"))
     source = read_input(root, label, path)
-    sizes.require_few_placeholders(source)
+    inspection.require_few_placeholders(source)
     text = source_text(source, problems) or ""
     used = dict(islice(placeholders(text).items(), len(PLACEHOLDERS[role]) + MOST_UNKNOWN))
-    problems += sizes.repeat_problems(f"{label}, {path},", (f"{{{{{n}}}}}" for n in split(text)[1::2] if n in used))
+    problems += inspection.repeat_problems(
+        f"{label}, {path},", (f"{{{{{n}}}}}" for n in split(text)[1::2] if n in used)
+    )
     problems += [
         unknown_placeholder(n, path, at, PLACEHOLDERS[role]) for n, at in used.items() if n not in PLACEHOLDERS[role]
     ]
@@ -152,7 +160,7 @@ def prepare(root: Path, terms: Terms, tell: Callable[[str], None]) -> tuple[ev.R
     problems: list[str] = []
     files = [_issue_file(root, path, terms.base) for path in terms.issues]
     for file in files:
-        sizes.require_few_lines(file, limits.MOST_ISSUE_LINES)
+        inspection.require_few_lines(file, limits.MOST_ISSUE_LINES)
     issues = tuple(METHODS[LATEST](file, problems) for file in files)
     first: dict[str, Source] = {}
     for issue, file in zip(issues, files, strict=True):
@@ -169,7 +177,7 @@ def prepare(root: Path, terms: Terms, tell: Callable[[str], None]) -> tuple[ev.R
     if problems:
         raise InputError(*problems)
     for role, template in templates.items():
-        for slip in slips.broken_placeholders(template, "|".join(map(re.escape, PLACEHOLDERS[role]))):
+        for slip in inspection.broken_placeholders(template, "|".join(map(re.escape, PLACEHOLDERS[role]))):
             tell(f"Warning: {slip}")
     for id, others in beyond.items():
         named = ", ".join(f"#{other}" for other in others)
@@ -204,3 +212,98 @@ def prepare(root: Path, terms: Terms, tell: Callable[[str], None]) -> tuple[ev.R
     for source in filter(None, (*files, *templates.values(), patterns)):
         blobs.keep(source.data)
     return replace(opening, n=agents_needed(opening)), blobs
+
+
+# Who codes and who reviews, which may differ from one pass to the next.
+
+
+_FOLDER = "the issue's worktree"
+
+
+class Team(Struct, frozen=True):
+    writers: dict[str, Role]
+    """The coder and the patcher. Empty where no agent writes."""
+    reviewers: list[Role]
+
+    @property
+    def roles(self) -> list[Role]:
+        return [*self.writers.values(), *self.reviewers]
+
+
+def reading(root: Path, choice: AgentChoice) -> Request:
+    tools = () if choice.name in ("llm", *ENDPOINTS) else READ_TOOLS
+    request = Request(prompt="", cwd=root, tools=tools, unset=git.LOCATING)
+    return replace(request, schema=verdict_schema(), untrusted=True, longest_reply=MAX_REPLY)
+
+
+def team_of(root: Path, coder: AgentChoice | None, reviewers: Sequence[AgentChoice]) -> Team:
+    agents = {choice: agent_for(choice) for choice in (coder, *reviewers) if choice}
+    writing = Request(prompt="", cwd=root, tools=TOOLS, unset=git.LOCATING)
+    names = [f"reviewer {seat}" if reviewers[1:] else "reviewer" for seat in range(1, len(reviewers) + 1)]
+    return Team(
+        {name: Role(name, agents[coder], writing, _FOLDER) for name in ("coder", "patcher") if coder},
+        [Role(name, agents[who], reading(root, who), _FOLDER) for name, who in zip(names, reviewers, strict=True)],
+    )
+
+
+def last_reviewers(run: Review, case: IssueState) -> list[ev.AgentStarted]:
+    for other in (case, *run.issues.values()):
+        for done in reversed(other.rounds):
+            if len(starts := [look.reviewer.start for look in done.looks if look.reviewer]) == len(done.looks):
+                return starts
+    return []
+
+
+def as_before(root: Path, start: ev.AgentStarted, given: AgentChoice | None) -> AgentChoice | None:
+    """That reviewer again. A command or an address is never taken from the log, so it has to be the `given` one."""
+    if start.agent not in TOLD_BY_ARGUMENTS:
+        return AgentChoice(start.agent, start.model)
+    is_same = given and given.command and agent_for(given).arguments(reading(root, given)) == start.arguments
+    return given if is_same else None
+
+
+def coder_of(given: AgentChoice, reviewers: Sequence[AgentChoice]) -> AgentChoice:
+    """`--command` may have been meant for a reviewer alone."""
+    if given.command and given.name != "command" and all(other.command != given.command for other in reviewers):
+        raise SwarmError("--command goes with --coder command or --reviewer command.")
+    return given if given.name == "command" else AgentChoice(given.name, given.model)
+
+
+def reviewers_of(
+    coder: AgentChoice, names: Sequence[str], models: Sequence[str], commands: Sequence[str]
+) -> list[AgentChoice]:
+    """Each like the coder, but for what is given. A model's name means nothing to another program."""
+    names = list(names or ["command" if commands else coder.name])
+    if names.count("command") == 1:
+        at = names.index("command")
+        names[at:at] = ["command"] * (len(commands) - 1)
+    if len(names) == 1:
+        names *= max(len(models), 1)
+    if len(set(names)) == 1 and len(models) == 1:
+        models = [*models] * len(names)
+    if models and len(models) != len(names):
+        raise SwarmError(
+            f"There are {len(names)} reviewers and {count(len(models), 'model')}. "
+            "Give one --reviewer-model for each, in order; '' leaves one its own."
+        )
+    if commands and len(commands) != names.count("command"):
+        raise SwarmError("Each --reviewer-command goes with one --reviewer command.")
+    if len(names) > MAX_REVIEWERS:
+        raise SwarmError(f"A review takes at most {MAX_REVIEWERS} reviewers.")
+    left = iter(commands)
+    return [
+        AgentChoice(
+            name,
+            model or (coder.model if name == coder.name else None),
+            next(left, coder.command) if name == "command" else None,
+        )
+        for name, model in zip(names, models or [""] * len(names), strict=True)
+    ]
+
+
+def with_endpoint(reviewers: Sequence[AgentChoice], endpoint: EndpointOptions | None) -> list[AgentChoice]:
+    """For those that are servers. If none is, the options are refused by the agent that gets them."""
+    if any(choice.name in ENDPOINTS and choice.model is None for choice in reviewers):
+        raise SwarmError("A reviewer that is a model server needs --reviewer-model.")
+    takers = [choice for choice in reviewers if choice.name in ENDPOINTS] or reviewers
+    return [replace(choice, endpoint=endpoint) if choice in takers else choice for choice in reviewers]

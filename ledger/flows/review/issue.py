@@ -1,14 +1,18 @@
 """Take one issue through its rounds: write, gate, review, and again if it is blocked."""
 
 import os
-from collections.abc import Sequence
+import re
+import shutil
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ledger import events as ev
+from ledger.agents.protocol import Outcome
 from ledger.contracts.secrets import diff_warning
+from ledger.core.gates import RunGate
 from ledger.core.review.briefs import role_brief
 from ledger.core.review.decide import (
     AskRole,
@@ -17,24 +21,195 @@ from ledger.core.review.decide import (
     Move,
     ReadVerdict,
     collect,
+    lacks_program,
     next_for_issue,
     refusal_of,
     reopening,
+    take_verdict,
 )
 from ledger.core.review.state import IssueState, Review
-from ledger.core.review.verdicts import take_verdict
-from ledger.core.steps import RunGate
 from ledger.errors import SwarmError
 from ledger.flows.driver import Driver
 from ledger.flows.jobs import Job, Steps, outside_lock
-from ledger.flows.review import git
-from ledger.flows.review.hidden import exposures, files_holding, masked, never_sent, with_masked_names, without_folders
-from ledger.flows.review.own_script import check_own_script, own_imports
-from ledger.flows.review.preparing import open_tree, set_up
-from ledger.flows.review.team import Team
-from ledger.flows.review.worktree import USES, Use, Worktree, folder_of, pin_stashes, unpin_stashes
-from ledger.methods.structured import verdict_schema
+from ledger.flows.review.inputs import Team
+from ledger.flows.start import Role
+from ledger.methods.changes import named_by, steers
+from ledger.methods.reading import verdict_schema
+from ledger.storage.files.paths import input_path
 from ledger.text.credentials import longest_first, scrub, secrets_in
+from ledger.text.encoding import encode
+from ledger.text.escaping import first_few, without_colours
+from ledger.workspace import git
+from ledger.workspace.secrets import exposures, files_holding, masked, never_sent, with_masked_names, without_folders
+from ledger.workspace.worktrees import USES, Use, Worktree, folder_of, pin_stashes, unpin_stashes
+
+# A reviewer starts in the commit's checkout, where `sh -c 'sh review.sh'` runs what the coder made of that file.
+
+
+_RUNNERS = r"(?:ba|da|z)?sh|python[\d.]*|node|deno|bun|tsx|ruby|perl|php|pwsh|Rscript|source|exec|env|run|\."
+_RUN = re.compile(rf"""(?=(?:(?<![\w.-])(?:{_RUNNERS})\s|[;&|(\n])\s*((?:-\S+\s+)*(?:"[^"]*"|'[^']*'|[^\s;&|]+)))""")
+"""The word that follows an interpreter or a shell's operator, with the options before it."""
+
+
+def run_by(arguments: Sequence[str]) -> set[str]:
+    return {path for found in _RUN.findall(" ".join(arguments)) for path in named_by(found)}
+
+
+def own_imports(reviewer: Role, root: Path) -> dict[str, str]:
+    """Variables under which a command's Python imports the user's modules, and none that a coder planted.
+
+    PYTHONSAFEPATH keeps the checkout off Python's path. It does the same to a script's folder, which is put back.
+    """
+    if reviewer.agent.choice.command is None:
+        return {}
+    arguments = reviewer.agent.arguments(reviewer.request)
+    folders = [
+        str(Path(w).resolve().parent) for w in arguments if os.path.isabs(w) and os.path.isfile(w) and _is_python(w)
+    ]
+    modules = re.findall(r"\s-m\s*(\w+)", " ".join(arguments))
+    if any(os.path.exists(root / name) for module in modules for name in (module, f"{module}.py")):
+        folders.append(str(root))
+    inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep) if os.environ.get("PYTHONPATH") else []
+    return {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join([*folders, *map(os.path.abspath, inherited)])}
+
+
+def _is_python(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return path.endswith(".py") or re.match(b"#!.*python", file.readline(200)) is not None
+    except OSError:
+        return False
+
+
+def check_own_script(reviewer: Role, review: ev.ReviewCreated, case: IssueState) -> str | None:
+    """Refuses a command that would run a changed file. Gives a warning for one that only names it, perhaps to read it.
+
+    A word that is a file of the project is absolute by now, so it is the user's own.
+    """
+    if reviewer.agent.choice.command is None or case.work is None:
+        return None
+    arguments = reviewer.agent.arguments(reviewer.request)
+    changed = {file.path.removeprefix(review.prefix) for file in case.work.files}
+    run = run_by(arguments)
+    programs = {arguments[0], *run, *re.findall(r"\s-c\s+([^\s;&|]+)", " ".join(arguments))}
+    read = {path for path in changed if "/" not in path and steers(path, programs - {path})}  # As make reads Makefile.
+    if run := (changed & run) | read:
+        raise SwarmError(
+            f"the commit changes {first_few(sorted(run), 3)}, which the reviewer's command runs, "
+            "so that reviewer was not started. Give the file's absolute path in the command."
+        )
+    if named := sorted(changed & named_by(" ".join(arguments[1:]))):
+        return (
+            f"Issue {case.issue.id}: the reviewer's command names {first_few(named, 3)}, and gets the commit's "
+            "version. If the file steers the reviewer, give its absolute path."
+        )
+    return None
+
+
+# Make a worktree fit to work in, and try that on the base before any agent is paid.
+
+
+BASE = "_base"
+"""In the place of an issue's id, which it cannot be."""
+
+
+def copy_in(root: Path, folder: Path, copies: Sequence[str]) -> None:
+    for given in copies:
+        source, target = root / input_path(root, "--copy", given), folder / given
+        if os.path.lexists(target) or not target.resolve().is_relative_to(folder.resolve()):
+            continue  # The commit has a file or a link there, and is blocked for it.
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if source.is_dir():
+                shutil.copytree(source, target, symlinks=True)
+            else:
+                shutil.copy2(source, target)
+        except OSError as error:
+            raise SwarmError(f"--copy {given} failed: {error.strerror or error}.") from None
+
+
+def open_tree(driver: Driver[Review], tree: Worktree, commit: str) -> Steps[tuple[Path, Path]]:
+    """A reviewer only reads, and gets no copied file."""
+    folder, common, warnings = yield from outside_lock(partial(tree.open, commit))
+    for warning in warnings:
+        driver.warn(warning, at_once=True)
+    if tree.use != "review" and (copies := driver.run.opening.copies):
+        yield from outside_lock(partial(copy_in, tree.root, folder, copies))
+    return folder, common
+
+
+def _execute(driver: Driver[Review], tree: Worktree, command: str, folder: Path, commit: str) -> Steps[Outcome]:
+    outcome = yield from driver.execute(command, folder, b"", driver.environment(tree.unit), git.LOCATING)
+    yield from outside_lock(partial(tree.undo_edits, commit))
+    return outcome
+
+
+def _last_words(outcome: Outcome) -> str:
+    said = " ".join(without_colours(outcome.text[-2000:]).split())[-600:]
+    return f"{outcome.message.removesuffix('.')}: {said}".removesuffix(": ")
+
+
+def set_up(driver: Driver[Review], tree: Worktree, folder: Path, commit: str) -> Steps[str | None]:
+    """None, or how it failed."""
+    for command in driver.run.opening.setup:
+        if (outcome := (yield from _execute(driver, tree, command, folder, commit))).failure:
+            return f"--setup `{command}` failed ({_last_words(outcome)})"
+    return None
+
+
+def try_base(driver: Driver[Review]) -> Job:
+    """Halts the pass if no coder could succeed."""
+    run = driver.run
+    place = partial(Worktree, driver.opened.root, use="gate", run=run.id, unit=BASE, branch="")
+    for path in sorted(folder_of(run.id).glob(f"{BASE}.gate-*")):  # A crash left it.
+        yield from outside_lock(place(path).discard)
+    tree = place(folder_of(run.id) / f"{BASE}.gate-{run.seq}")
+    try:
+        record = yield from _try(driver, tree)
+    except SwarmError as error:
+        message = scrub(f"no agent was started, since on {run.opening.base}, {error}", driver.hidden)
+        driver.halt(ev.PassEnded(cause="error", message=message))
+    else:
+        record()
+    yield from outside_lock(tree.discard)
+
+
+def _try(driver: Driver[Review], tree: Worktree) -> Steps[Callable[[], None]]:
+    review = driver.run.opening
+    folder, _ = yield from open_tree(driver, tree, review.base_commit)
+    loose = yield from outside_lock(tree.untracked)
+    if failure := (yield from set_up(driver, tree, folder, review.base_commit)):
+        raise SwarmError(failure)
+    copied = tuple(f"{review.prefix}{copy}/" for copy in review.copies)
+    made = (yield from outside_lock(tree.untracked)) - loose
+    if stray := [] if review.existing else sorted([*made, *(p for p in loose if f"{p}/".startswith(copied))]):
+        raise SwarmError(
+            f"git does not ignore what --setup or --copy leaves, so the coder would commit it: {first_few(stray, 3)}. "
+            "Name it in .git/info/exclude, or in a committed .gitignore."
+        )
+    ran = []
+    for command in review.gates:
+        outcome = yield from _execute(driver, tree, command, folder, review.base_commit)
+        if outcome.failure == "interrupted":
+            return lambda: None
+        code = None if outcome.failure == "timeout" else 127 if outcome.exit_code is None else outcome.exit_code
+        gate = ev.GateRan(unit="", command=command, exit_code=code, elapsed_ms=outcome.elapsed_ms, output="")
+        if lacks_program(gate, outcome.text):
+            raise SwarmError(
+                f"the gate `{command}` needs a program that a fresh checkout lacks ({_last_words(outcome)}). "
+                "Check its spelling, install it with --setup CMD, or bring it with --copy PATH. "
+                "If the issue is to create it, write the gate as: test -f FILE && FILE"
+            )
+        ran.append((gate, outcome.raw or encode(outcome.message)))
+    return partial(_record_base, driver, ran)
+
+
+def _record_base(driver: Driver[Review], ran: list[tuple[ev.GateRan, bytes]]) -> None:
+    keep = driver.batch.blobs.keeper("")
+    driver.batch.add(ev.BaseTried(gates=tuple(replace(gate, output=keep(output)) for gate, output in ran)))
+
+
+# Take one issue through its rounds: write, gate, review, and again if it is blocked.
 
 
 def work_on(driver: Driver[Review], case: IssueState, team: Team) -> Job:

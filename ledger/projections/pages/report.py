@@ -3,29 +3,110 @@
 import base64
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby, islice
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
+from msgspec import Struct
+from msgspec.structs import replace
 
+from ledger import events as ev
 from ledger.core.approval import decision
 from ledger.core.provenance import answerers, described, provenance
 from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.projections.bill import bill, bill_lines
 from ledger.projections.claim import answered_by
-from ledger.projections.log import when, who
-from ledger.projections.pages.changes import file_changes
-from ledger.projections.pages.marking import marked
-from ledger.projections.pages.timeline import timeline
+from ledger.projections.log import sentence, set_up_of, when, who
+from ledger.projections.pages.diffs import file_changes, marked
 from ledger.projections.swarm.differences import asked_with
 from ledger.projections.views import TalliedView, caveats_of, results_of
 from ledger.text import escaping as text
 from ledger.text import figures
+from ledger.text.escaping import clipped, count, gist
 
 if TYPE_CHECKING:
     from ledger.projections.swarm.comparison import Comparison
+
+# The run's story in few lines: a stretch of events about single units is told as one.
+
+
+_TOLD_SINGLY = 3
+_DECISIONS = (
+    ev.ApprovalGranted
+    | ev.ApprovalRefused
+    | ev.AnswerVoided
+    | ev.BlockOverridden
+    | ev.Retried
+    | ev.StepApproved
+    | ev.Redacted
+    | ev.Calibrated
+)
+
+
+class Moment(Struct, frozen=True):
+    events: str
+    """The number of the event, or the first and last of a stretch."""
+    time: str
+    by: str
+    what: str
+    decision: bool
+    """A person's, or the refusal that asked for one."""
+
+
+def _told(event: ev.Event, set_up: tuple[str, ...]) -> str:
+    """An agent's error names hosts and paths, and a page is sent on. `swarm log` has it."""
+    if isinstance(event, ev.AgentFinished) or (isinstance(event, ev.PassEnded) and event.cause == "error"):
+        return sentence(replace(event, message=""))
+    said = sentence(event, set_up)
+    return gist(said) if isinstance(event, ev.ChainEnded | ev.IssueClosed) else clipped(said, 600)
+
+
+def _single(entry: ev.Entry, set_up: tuple[str, ...]) -> Moment:
+    decision = isinstance(entry.event, _DECISIONS)
+    return Moment(str(entry.seq), when(entry.time), who(entry.actor), _told(entry.event, set_up), decision)
+
+
+def _stretch(first: ev.Entry, entries: Iterable[ev.Entry]) -> Moment:
+    kinds, briefs, failed, last = Counter[type](), 0, 0, first
+    for last in entries:
+        kinds[type(last.event)] += 1
+        briefs += len(last.event.briefs) if isinstance(last.event, ev.BriefsWritten) else 0
+        failed += isinstance(last.event, ev.AgentFinished) and last.event.failure is not None
+    told = (
+        (briefs, "brief", "written"),
+        (kinds[ev.AgentStarted], "agent", "started"),
+        (failed, "agent", "failed"),
+        (kinds[ev.AnswerFiled], "answer", "filed"),
+        (kinds[ev.AnswerRefused], "answer", "refused"),
+    )
+    what = ", ".join(f"{count(number, noun)} {verb}" for number, noun, verb in told if number)
+    what = what or f"{count(kinds.total(), 'agent')} finished"
+    return Moment(f"{first.seq}–{last.seq}", when(first.time), who(first.actor), what, False)
+
+
+def _matters(entry: ev.Entry) -> bool:
+    """In a chain or a review, an agent's start and its finish say the same, unless it failed."""
+    return not isinstance(entry.event, ev.AgentFinished) or entry.event.failure is not None
+
+
+def timeline(view: TalliedView[Run]) -> Iterator[Moment]:
+    routine, set_up = results_of(view.run).routine, set_up_of(view.run.opening)
+    entries = view.entries() if routine else filter(_matters, view.entries())
+    for (is_routine, _), group in groupby(entries, lambda entry: (isinstance(entry.event, routine), entry.actor)):
+        first = list(islice(group, _TOLD_SINGLY + 1))
+        whole = chain(first, group)  # noqa: B031 (it goes on from where `first` ends)
+        if is_routine and len(first) > _TOLD_SINGLY:
+            yield _stretch(first[0], whole)
+        else:
+            yield from (_single(entry, set_up) for entry in whole)
+
+
+# The report: one HTML page, from the templates beside this file. Everything that a template prints is escaped.
+
 
 Templates = Callable[[str], str]
 """A file of `pages/` by its name."""
@@ -121,10 +202,9 @@ def run_page(templates: Templates, view: TalliedView[Run], proof: bool) -> bytes
 def comparison_page(
     templates: Templates, found: "Comparison", views: Sequence[TalliedView[Swarm]], warnings: Sequence[str], proof: bool
 ) -> bytes:
-    from ledger.projections.swarm.comparison import nothing_differs
+    from ledger.projections.swarm.charts import comparison_charts
+    from ledger.projections.swarm.comparison import COLUMNS, nothing_differs, rows_of_tests, verdict
     from ledger.projections.swarm.page import about_units
-    from ledger.projections.swarm.survey_charts import comparison_charts
-    from ledger.projections.swarm.tested import COLUMNS, rows_of_tests, verdict
 
     return _render(
         templates,

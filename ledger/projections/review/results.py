@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import msgspec
 
 from ledger import events as ev
-from ledger.core.review.changes import described
+from ledger.core.gates import gate_result
 from ledger.core.review.decide import refusal_of
-from ledger.core.review.rounds import Round
-from ledger.core.review.state import IssueState, Review
-from ledger.core.steps import gate_result
-from ledger.projections.parts import (
+from ledger.core.review.state import IssueState, Review, Round, described
+from ledger.projections.review.status import checks, issue_summary, own_brief, summary, summary_lines
+from ledger.projections.views import (
     Part,
     Passage,
+    Row,
     Tone,
     bill_cells,
     facts_with_bill,
@@ -20,8 +20,6 @@ from ledger.projections.parts import (
     printed,
     results_in_parts,
 )
-from ledger.projections.review.summary import checks, issue_summary, own_brief, summary, summary_lines
-from ledger.projections.views import Row
 from ledger.text.encoding import as_printed
 from ledger.text.escaping import line
 

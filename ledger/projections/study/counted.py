@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ledger.core.caveats import Caveat, Known, caveats
+from ledger.core.caveats import Caveat, ProjectKnowledge, caveats
 from ledger.core.provenance import provenance
-from ledger.core.study.state import Study
+from ledger.core.study import Study
 from ledger.projections.bill import Bill, bill
 from ledger.projections.study import wording
 from ledger.projections.study.findings import Findings, findings
 from ledger.projections.study.status import notices
-from ledger.projections.swarm import standings
+from ledger.projections.swarm import status
 from ledger.projections.swarm.uncertainty import TINY, same_voices
 from ledger.result import Result
 from ledger.text import markup
@@ -44,7 +44,7 @@ def glance(found: Findings) -> markup.Html:
 
 
 def sources(study: Study) -> dict[str, int]:
-    return dict(sum((Counter(standings.sources(cell)) for cell in study.cells), Counter[str]()))
+    return dict(sum((Counter(status.sources(cell)) for cell in study.cells), Counter[str]()))
 
 
 def doubts(study: Study, found: Findings) -> Iterator[str]:
@@ -62,7 +62,7 @@ def doubts(study: Study, found: Findings) -> Iterator[str]:
         yield from same_voices(study.cells[0])
 
 
-def counted(study: Study, known: Known) -> CountedStudy:
+def counted(study: Study, known: ProjectKnowledge) -> CountedStudy:
     found = findings(study)
     return CountedStudy(
         status="tallied",

@@ -5,16 +5,15 @@ from typing import Any
 
 from msgspec import Struct
 
-from ledger.contracts.images import Image, image_or_text
-from ledger.contracts.template import fill_known
-from ledger.core.study.state import Study
+from ledger.analysis.scores import Figure, summary
+from ledger.contracts.definitions.images import Image, image_or_text
+from ledger.contracts.definitions.template import fill_known
+from ledger.core.study import Study
 from ledger.core.swarm.state import Swarm
-from ledger.methods.weighting import totals, votes
+from ledger.methods.grouping import totals, votes
 from ledger.projections.study import wording
 from ledger.projections.study.counted import doubts
-from ledger.projections.study.effects import Curve
-from ledger.projections.study.findings import Findings, cells_by_variant, column, findings, scores_in
-from ledger.stats.scores import Figure, summary
+from ledger.projections.study.findings import Curve, Findings, cells_by_variant, column, findings, scores_in
 from ledger.text.encoding import text_of
 from ledger.text.figures import as_heading, percent
 

@@ -5,21 +5,19 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger.contracts.answer import Answer
-from ledger.contracts.units import Card
-from ledger.core.study.design import Values
-from ledger.core.study.state import Study
-from ledger.core.swarm.cards import cards_by_id
+from ledger.contracts.definitions.units import Card
+from ledger.contracts.questions.answer import Answer
+from ledger.core.study import Study, Values
+from ledger.core.swarm.units import cards_by_id
 from ledger.projections.bill import Bill, bill
-from ledger.projections.shown import Shown, heading
 from ledger.projections.study.counted import doubts, glance, sources
 from ledger.projections.study.findings import Findings, findings
 from ledger.projections.study.page import page
 from ledger.projections.study.status import left_out
 from ledger.projections.study.wording import headline, size
 from ledger.projections.swarm import results as of_cell
-from ledger.projections.swarm.standings import standing
-from ledger.projections.views import Results, Row, TalliedView
+from ledger.projections.swarm.status import standing
+from ledger.projections.views import Results, Row, Shown, TalliedView, heading
 from ledger.text.markup import Html
 
 

@@ -3,14 +3,12 @@
 from collections.abc import Iterator, Mapping
 from math import floor, log10
 
-from ledger.contracts.design import MODEL
+from ledger.analysis.comparisons import Gap
+from ledger.analysis.scores import Figure, figure
+from ledger.contracts.definitions.study import MODEL
 from ledger.projections.log import variant_label
-from ledger.projections.study.effects import Agreement, Curve, Effect
-from ledger.projections.study.findings import Changes, Findings
-from ledger.projections.study.groups import MOST_GROUPS, Group, Reversal
+from ledger.projections.study.findings import MOST_GROUPS, Agreement, Changes, Curve, Effect, Findings, Group, Reversal
 from ledger.projections.swarm.uncertainty import NOTE
-from ledger.stats.ranking import Gap
-from ledger.stats.scores import Figure, figure
 from ledger.text.escaping import count
 from ledger.text.figures import amount, as_heading, chance, percent, points, signed
 

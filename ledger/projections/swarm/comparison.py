@@ -1,18 +1,40 @@
 """Run B against run A: how the answers moved, and whether that is more than chance."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Generic, TypeVar, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ledger.contracts.measures import BASES
-from ledger.contracts.survey_fields import ScaleField
-from ledger.contracts.units import Card
+from ledger.analysis import intervals
+from ledger.analysis.comparisons import (
+    Change,
+    CountShift,
+    NumberShift,
+    RateShift,
+    SurveyShift,
+    Tested,
+    answering,
+    corrected,
+    count_shift,
+    mean_test,
+    number_shift,
+    rate_change,
+    rate_shift,
+    survey_shift,
+    yes_of,
+)
+from ledger.analysis.design import RateAnswers, estimate, rate_of, says_yes
+from ledger.contracts.definitions.units import Card
+from ledger.contracts.questions.fields import ScaleField
+from ledger.contracts.questions.measures import BASES, NUMERIC
+from ledger.core.caveats import Caveat
+from ledger.core.provenance import provenance
+from ledger.core.state import Run
+from ledger.core.swarm.draft import group_problems
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.methods.grouping import others
-from ledger.projections.swarm.breakdowns import shared_groups
 from ledger.projections.swarm.differences import (
     UNKNOWN_MODEL,
     Difference,
@@ -22,23 +44,154 @@ from ledger.projections.swarm.differences import (
     same_cards,
     unlike_contracts,
 )
-from ledger.projections.swarm.tested import measures_to_test, rate_test, sentence
-from ledger.projections.swarm.uncertainty import NOTE, TINY, basis_of, left_out, same_voices, tiny_groups
-from ledger.stats.changes import (
-    Change,
-    CountShift,
-    NumberShift,
-    RateShift,
-    SurveyShift,
-    count_shift,
-    number_shift,
-    rate_shift,
-    survey_shift,
-)
-from ledger.stats.rates import Answers, says_yes
-from ledger.stats.shifts import Tested, answering, corrected, mean_test
-from ledger.text.escaping import count
-from ledger.text.figures import come_out, points
+from ledger.projections.swarm.uncertainty import NOTE, TINY, absent_weight, basis_of, left_out, same_voices, tiny_groups
+from ledger.projections.views import TalliedView, caveats_of, disclosure_of
+from ledger.result import Result
+from ledger.text.escaping import clipped, count, suggest
+from ledger.text.figures import amount, chance, come_out, percent, points, signed
+
+# The measures that a comparison tests, and its conclusion in words.
+
+
+_METHODS = {"paired-t": "paired t test", "welch-t": "Welch's t test", "permutation": "exact permutation test"}
+COLUMNS = ("A", "B", "change", "95% interval", "corrected", "")
+
+
+def measures_to_test(a: Swarm, b: Swarm, named: Sequence[str]) -> tuple[str, ...]:
+    """Those asked for; else those that a definition names; else those of the one that has a rate, A before B."""
+    numeric = [name for name, field in a.definition.answer.fields.items() if field.numeric]
+    for name in named:
+        if name not in numeric:
+            raise SwarmError(
+                f'--measure takes a field that is {NUMERIC}, not "{clipped(name, 80)}". {suggest(name, numeric)}'
+            )
+    first, second = a.definition, b.definition
+    by_rate = second.tested if second.tally.rate and not first.tally.rate else first.tested or second.tested
+    return tuple(dict.fromkeys(named)) or first.tally.measure or second.tally.measure or by_rate
+
+
+def _change(
+    a: Swarm, b: Swarm, first: RateAnswers, second: RateAnswers, field: str, paired: bool, no: bool
+) -> Change | None:
+    absent = [absent_weight(run.weights, run.units, run.answers) for run in (a, b)]
+    overall = (
+        estimate(list(run.drawn.values()), run.n, field, skips_count=no, absent=weight)
+        for run, weight in zip((a, b), absent, strict=True)
+    )
+    return rate_change(first, second, field, paired, *overall) if first and second else None
+
+
+def _chance(change: Change, first: RateAnswers, second: RateAnswers) -> float:
+    return (
+        intervals.two_rates(*yes_of(first, change.field), *yes_of(second, change.field))
+        if change.p is None
+        else change.p
+    )
+
+
+def rate_test(
+    a: Swarm, b: Swarm, first: RateAnswers, second: RateAnswers, field: str, paired: bool, skips_count: bool
+) -> tuple[Tested, Change | None]:
+    """Where a skip counts as no, the change is clear only if it also is, the same way, among those that answered."""
+    answered = answering(first, second, field, paired)
+    based = (first, second) if skips_count else answered
+    untested = Tested(field=field, type="boolean", count_a=len(based[0]), count_b=len(based[1]))
+    if (change := _change(a, b, *based, field, paired, skips_count)) is None:
+        return untested, None
+    p, clear = _chance(change, *based), change.clear
+    if list(map(len, based)) != list(map(len, answered)):
+        without = _change(a, b, *answered, field, paired, False)
+        agrees = without is not None and without.change * change.change > 0
+        p = max(p, _chance(without, *answered)) if without and agrees else 1.0
+        clear = clear and agrees and without is not None and without.clear
+    x, y = (rate_of(side, field).rate for side in based)
+    figures = {"change": change.change, "low": change.low, "high": change.high, "method": change.method}
+    return replace(untested, a=x, b=y, **figures, p=p, clear=clear), change
+
+
+def verdict(test: Tested | None) -> str:
+    if test is None or test.p is None:
+        return "No rate to compare" if test is None else "Too few answers to compare"
+    return "No clear difference" if not test.clear else "B is higher" if (test.change or 0) > 0 else "B is lower"
+
+
+def _finding(test: Tested, change: Change | None, yes: tuple[int, int]) -> str:
+    if test.p is None:
+        return f'"{test.field}" was answered by {test.count_a} in A and {test.count_b} in B, so it was not tested.'
+    if change and change.field == test.field:
+        how = "unpaired" if change.p is None else f"exact McNemar {chance(change.p)}"
+        return (
+            f'"{test.field}" is {percent(test.a)} in A ({yes[0]} of {test.count_a}) and '
+            f"{percent(test.b)} in B ({yes[1]} of {test.count_b}), a change of {points(test.change)} points "
+            f"(95% interval {points(test.low)} to {points(test.high)}; {how})."
+        )
+    reach = "" if test.low is None else f"95% interval {signed(test.low)} to {signed(test.high)}; "
+    return (
+        f'the mean of "{test.field}" is {amount(test.a)} in A ({test.count_a} answers) and {amount(test.b)} in B '
+        f"({test.count_b}), a change of {signed(test.change)} ({reach}{_METHODS[test.method or '']} {chance(test.p)})."
+    )
+
+
+def sentence(tests: Sequence[Tested], change: Change | None, yes: tuple[int, int]) -> str:
+    """`yes` is how many said so in A and in B, where the leading measure is a rate."""
+    if not tests:
+        return (
+            f"{verdict(None)}: neither definition names one under tally.rate, nor any other measure, "
+            "so no difference was tested. Name a field with --measure."
+        )
+    lead, made = tests[0], [test for test in tests if test.p is not None]
+    told = f"{verdict(lead)}: {_finding(lead, change, yes)}"
+    if made in ([], [lead]):
+        return told
+    clear = ", ".join(f'"{test.field}"' for test in made if test.clear) or "none"
+    return f"{told} Measures tested: {len(made)}. Clear once corrected for their number (Holm): {clear}."
+
+
+def rows_of_tests(tests: Sequence[Tested]) -> Iterator[tuple[str, ...]]:
+    """The field, and a figure for each of COLUMNS. One test alone is told in full by its sentence."""
+    for test in tests if len(tests) > 1 else ():
+        level, step = (percent, points) if test.type == "boolean" else (amount, signed)
+        reach = "n/a" if test.low is None else f"{step(test.low)} to {step(test.high)}"
+        p = "n/a" if test.corrected_p is None else chance(test.corrected_p)
+        moved = step(test.change) + (" points" if test.type == "boolean" and test.change is not None else "")
+        yield test.field, level(test.a), level(test.b), moved, reach, p, verdict(test)
+
+
+# The groups in which two runs are compared.
+
+
+Sides = tuple[RateAnswers, RateAnswers]
+
+
+def _can_group(run: Swarm, name: str, cuts: Sequence[float]) -> bool:
+    tally = replace(run.definition.tally, group_by=(name,), bands={name: tuple(cuts)} if cuts else {})
+    return not group_problems(
+        replace(run.definition, tally=tally), list(run.cards.values()), "", run.origin.fields if run.origin else None
+    )
+
+
+def shared_groups(
+    a: Swarm, b: Swarm, first: RateAnswers, second: RateAnswers, paired: bool
+) -> dict[str, dict[str, Sides]]:
+    """By all that either run groups by and both can. A pair stays together, in the group that it has in A."""
+    ours, theirs = a.definition.tally, b.definition.tally
+    in_a, in_b = ({answer["id"]: answer for answer in side} for side in (first, second))
+    found = {}
+    for name in dict.fromkeys(ours.group_by + theirs.group_by):
+        cuts = (theirs.bands | ours.bands).get(name, ())
+        if _can_group(a, name, cuts) and _can_group(b, name, cuts):
+            x = a.groups(name, cuts)
+            y = x if paired else b.groups(name, cuts)
+            found[name] = {label: (_among(in_a, x.get(label, ())), _among(in_b, y.get(label, ()))) for label in x | y}
+    return found
+
+
+def _among(answers: Mapping[str, Mapping[str, Any]], ids: Sequence[str]) -> RateAnswers:
+    return [answers[id] for id in ids if id in answers]
+
+
+# Run B against run A: how the answers moved, and whether that is more than chance.
+
 
 T = TypeVar("T")
 
@@ -96,7 +249,7 @@ class Comparison(Struct, frozen=True, rename="camel"):
 
 
 def _changed_minds(
-    a: Swarm, first: Answers, second: Answers, field: str, quoted: Sequence[str]
+    a: Swarm, first: RateAnswers, second: RateAnswers, field: str, quoted: Sequence[str]
 ) -> Iterator[ChangedMind]:
     for x, y in zip(first, second, strict=True):
         if says_yes(x, field) != says_yes(y, field):
@@ -116,7 +269,7 @@ def _about_the_change(change: Change, clear: bool, missing: int) -> Iterator[str
         yield f"{span} That could undo the result." if undone else span
 
 
-def _about_the_means(tests: Sequence[Tested], first: Answers, second: Answers, missing: int) -> Iterator[str]:
+def _about_the_means(tests: Sequence[Tested], first: RateAnswers, second: RateAnswers, missing: int) -> Iterator[str]:
     for test in tests:
         if (test.count_a, test.count_b) != (len(first), len(second)):
             yield (
@@ -127,7 +280,7 @@ def _about_the_means(tests: Sequence[Tested], first: Answers, second: Answers, m
         yield f"With {count(missing, 'answer')} missing, each mean may be off: those units may differ."
 
 
-def _compared_answers(a: Swarm, b: Swarm, paired: bool) -> tuple[Answers, Answers, str]:
+def _compared_answers(a: Swarm, b: Swarm, paired: bool) -> tuple[RateAnswers, RateAnswers, str]:
     if reasons := list(unlike_contracts(a, b)):
         raise SwarmError(
             f"The runs have unlike answer contracts: {'; '.join(reasons)}. "
@@ -248,3 +401,42 @@ def nothing_differs(found: Comparison) -> str:
     if found.a.model == UNKNOWN_MODEL:
         return "Nothing on record: the inputs are the same, and the ledgers do not know which model answered."
     return f"Nothing on record: the inputs are the same, and both were answered by {found.a.model}."
+
+
+# What `compare` returns, and the report of two runs shows.
+
+
+class Compared(Result, frozen=True, kw_only=True):
+    disclosure: str
+    provenance: str
+    comparison: Comparison
+    warnings: tuple[str, ...]
+    caveats: tuple[Caveat, ...] = ()
+
+
+def comparable(view: TalliedView[Run]) -> TalliedView[Swarm]:
+    if isinstance(run := view.run, Swarm):
+        return cast(TalliedView[Swarm], view)
+    if run.kind == "study":
+        raise SwarmError(f"Run {run.id} is a study, and swarm show {run.id} ranks its variants. Or name two cells.")
+    raise SwarmError(
+        f"Run {run.id} is a {run.kind}: it has no cards and no answer contract, so there is nothing to pair or count. "
+        f"Only panels, juries and fanouts can be compared. To read it: swarm show {run.id}"
+    )
+
+
+def compared(
+    a: TalliedView[Swarm], b: TalliedView[Swarm], *, measures: Sequence[str] = (), base: str | None = None
+) -> Compared:
+    if a.run.head == b.run.head:
+        raise SwarmError(f"Both names stand for run {a.run.id}. Name two runs; list them with: swarm runs")
+    sided = tuple(f"{letter}: {warning}" for letter, side in (("A", a), ("B", b)) for warning in side.warnings)
+    found = comparison(a.run, b.run, measures, base)
+    return Compared(
+        status="compared",
+        disclosure=disclosure_of(a.run, b.run),
+        provenance=provenance(a.run, b.run),
+        comparison=found,
+        warnings=sided,
+        caveats=caveats_of([a, b]),
+    )

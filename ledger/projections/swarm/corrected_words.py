@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from ledger.stats.agreement import Alpha
-from ledger.stats.calibration import CalibratedField, Compared, Figure
+from ledger.analysis.agreement import Alpha
+from ledger.analysis.calibration import CalibratedField, Compared, Figure
 from ledger.text import markup
 from ledger.text.escaping import count, first_few
 from ledger.text.figures import amount, between, percent, points, signed, span

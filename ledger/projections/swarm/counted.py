@@ -4,13 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from ledger.core.caveats import Caveat, Known, caveats
+from ledger.core.caveats import Caveat, ProjectKnowledge, caveats
 from ledger.core.provenance import provenance
 from ledger.core.swarm.state import Swarm
 from ledger.projections.bill import Bill, bill
-from ledger.projections.swarm.judged import Judged, judged
-from ledger.projections.swarm.standings import sources
-from ledger.projections.swarm.status import notices
+from ledger.projections.swarm.jury import JuryResult, judged
+from ledger.projections.swarm.status import notices, sources
 from ledger.projections.swarm.uncertainty import Uncertainty, uncertainty
 from ledger.result import Result
 
@@ -37,15 +36,15 @@ class Counted(Result, frozen=True, kw_only=True):
     """How many of the answers came from each "agent/model", and by `save`, `file` and `import`."""
     warnings: tuple[str, ...]
     caveats: tuple[Caveat, ...] = ()
-    items: Judged | None = None
+    items: JuryResult | None = None
 
     def _glance(self) -> "Html":
-        from ledger.projections.swarm.glance import glance  # Only a notebook needs it.
+        from ledger.projections.swarm.charts import glance  # Only a notebook needs it.
 
         return glance(self.tally, self.uncertainty, self.items)
 
 
-def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles, known: Known) -> Counted:
+def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles, known: ProjectKnowledge) -> Counted:
     return Counted(
         status="tallied",
         run=run.id,

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from ledger.projections.swarm.judged import Judged, Verdict
-from ledger.stats.agreement import Alpha
+from ledger.analysis.agreement import Alpha
+from ledger.projections.swarm.jury import JuryResult, Verdict
 from ledger.text.escaping import clipped, count, first_few
 from ledger.text.figures import amount, percent, points, signed
 
@@ -34,11 +34,11 @@ def _said(value: Any, nothing: str = "no answer") -> str:
     return nothing if value is None else clipped(value, 60) if isinstance(value, str) else amount(value)
 
 
-def _score(found: Judged, value: float | None) -> str:
+def _score(found: JuryResult, value: float | None) -> str:
     return percent(value) if found.share else amount(value)
 
 
-def _ranking(found: Judged, most: int) -> Listing:
+def _ranking(found: JuryResult, most: int) -> Listing:
     names = [name for name in found.ranking[0].verdict if name != found.measure][:_MOST_FIELDS]
 
     def row(each: Verdict) -> tuple[str, ...]:
@@ -57,7 +57,7 @@ def _ranking(found: Judged, most: int) -> Listing:
     return Listing("items", title, columns, rows, note, tuple(each.item if each else None for each in listed))
 
 
-def _verdicts(found: Judged) -> Iterator[Listing]:
+def _verdicts(found: JuryResult) -> Iterator[Listing]:
     for name, times in found.verdicts.items():
         decided = sum(each.verdict[name] is not None for each in found.ranking)
         ordered = sorted(times.items(), key=lambda each: -each[1])
@@ -67,7 +67,7 @@ def _verdicts(found: Judged) -> Iterator[Listing]:
         yield Listing(f"verdicts-{name}", f"Verdicts: {name}", ("", "items", "share"), rows, note)
 
 
-def _leniency(found: Judged, name: str) -> Listing:
+def _leniency(found: JuryResult, name: str) -> Listing:
     small = all(abs(each.mean or 0) < 1 for each in found.leniency[name])
 
     def step(value: float | None) -> str:
@@ -93,13 +93,13 @@ def _figures(one: Alpha) -> tuple[str, str]:
     )
 
 
-def _agreement(found: Judged) -> Listing:
+def _agreement(found: JuryResult) -> Listing:
     rows: list[tuple[str, ...]] = [(name, *_figures(one), one.level) for name, one in found.agreement.items()]
     note = "Krippendorff's alpha: 1 is full agreement, and 0 is chance. Jurors played by one model share its errors."
     return Listing("agreement", "Agreement", ("", "alpha", "95% interval", "level"), rows, note)
 
 
-def _disputed(found: Judged, name: str) -> Listing:
+def _disputed(found: JuryResult, name: str) -> Listing:
     jurors, keys = found.jurors[:_MOST_JURORS], tuple(each.item for each in found.disputed[name][:_MOST_DISPUTED])
     rows = [
         (clipped(each.item, 60), *(_said(each.answers[juror]) for juror in jurors))
@@ -111,7 +111,7 @@ def _disputed(found: Judged, name: str) -> Listing:
     return Listing("disputed", f"Most disputed: {name}", ("item", *jurors), rows, note, keys)
 
 
-def judged_tables(found: Judged, most: int) -> list[Listing]:
+def judged_tables(found: JuryResult, most: int) -> list[Listing]:
     """Past `most` items, the ranking shows its top and its bottom. Nothing, until a juror has answered."""
     if not any(each.answers for each in found.ranking):
         return []
@@ -127,7 +127,7 @@ def judged_tables(found: Judged, most: int) -> list[Listing]:
     ]
 
 
-def item_lines(found: Judged | None) -> Iterator[str]:
+def item_lines(found: JuryResult | None) -> Iterator[str]:
     """The first of the ranking and the leading field's agreement, in words."""
     if found is None:
         return

@@ -5,13 +5,13 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger import layout
 from ledger.blobs import ReadBlob
-from ledger.contracts.images import image_format
-from ledger.contracts.profile import Profile
+from ledger.contracts.definitions.images import image_format
+from ledger.contracts.definitions.profile import Profile
 from ledger.contracts.secrets import secret_warnings, template_warnings
 from ledger.contracts.shape import Source
 from ledger.core.swarm.outputs import brief_renderer
 from ledger.core.swarm.state import Swarm
-from ledger.methods import dealing, questions
+from ledger.methods import briefs, dealing
 from ledger.result import Result
 from ledger.text.encoding import decode, encode, text_of
 from ledger.text.secrets import without_secrets
@@ -88,7 +88,7 @@ def _empty_quotas(quotas: dict[str, dict[str, int]]) -> list[str]:
 def _gaps_in_brief(run: Swarm) -> list[str]:
     """What `init` allows, but would waste the whole run: a unit knows only what its brief tells it."""
     definition, template = run.definition, run.opening.inputs.template
-    parts = list(questions.with_questions(decode(run.blob(run.template)), definition.answer))
+    parts = list(briefs.with_questions(decode(run.blob(run.template)), definition.answer))
     text, used = "".join(part for _, part in parts), {part for is_name, part in parts if is_name}
     gaps = [
         f"has no {{{{context.{name}}}}}, so no unit sees that context"

@@ -1,34 +1,97 @@
 """A swarm's results: its tally, one unit in full, and a row for each."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from difflib import unified_diff
 from functools import lru_cache
+from io import StringIO
 from typing import TYPE_CHECKING, Any
 
 from ledger import events as ev
-from ledger.contracts.answer import Answer
-from ledger.contracts.units import Card
+from ledger.blobs import is_withheld
+from ledger.contracts.definitions.units import Card
+from ledger.contracts.questions.answer import Answer, Contract
+from ledger.core.swarm.decide import was_erased
 from ledger.core.swarm.outputs import brief_renderer, tally_of
 from ledger.core.swarm.state import Swarm
-from ledger.core.swarm.units import Source
+from ledger.core.swarm.units import AnswerSource
 from ledger.methods.briefs import ANY_PATH
 from ledger.projections.bill import Bill, bill, rounded_cost
-from ledger.projections.shown import Shown, UnitEvent, heading, unit_events
 from ledger.projections.swarm.calibrated import calibration_of
-from ledger.projections.swarm.diff import diff_of
-from ledger.projections.swarm.glance import glance
-from ledger.projections.swarm.judged import Judged, closed_fields, judged, verdicts
-from ledger.projections.swarm.option_columns import option_cells, option_columns
+from ledger.projections.swarm.charts import glance
+from ledger.projections.swarm.jury import JuryResult, closed_fields, judged, verdicts
 from ledger.projections.swarm.page import page
-from ledger.projections.swarm.standings import reasons, sources, standing
-from ledger.projections.swarm.status import edit_notice, void_notices
+from ledger.projections.swarm.status import UnitChanges, edit_notice, reasons, sources, standing, void_notices, worked
 from ledger.projections.swarm.uncertainty import Uncertainty, uncertainty
-from ledger.projections.swarm.worked import Worked, worked
-from ledger.projections.views import Results, Row, TalliedView
-from ledger.text.encoding import text_of
+from ledger.projections.views import Results, Row, Shown, TalliedView, UnitEvent, heading, unit_events
+from ledger.text.encoding import as_printed, text_of
 from ledger.text.markup import Html, joined
 
 if TYPE_CHECKING:
     from ledger.projections.swarm.calibration import Calibration
+
+# An export's columns for questions with options: one for each option, and the order in which they were shown.
+
+
+Columns = dict[str, dict[str, str]]
+"""By field, the column of each of its options."""
+
+
+def option_columns(contract: Contract) -> Columns:
+    """Only letters and digits go into a name, so that no spreadsheet or database reads more into it."""
+    found: Columns = {}
+    for name, field in contract.fields.items():
+        if field.measure in ("choices", "rankings"):
+            words = {value: "_".join(re.findall(r"[^\W_]+", value.lower())) for value in sorted(field.values)}
+            spelled = list(words.values())
+            apart = {v: w if w and spelled.count(w) == 1 else f"{w}.{n}" for n, (v, w) in enumerate(words.items(), 1)}
+            found[name] = {value: f"answer_{name}.{apart[value]}" for value in field.values}
+    return found
+
+
+def option_cells(contract: Contract, columns: Columns, answer: Mapping[str, Any]) -> Iterator[tuple[str, int]]:
+    """Whether each option was chosen, or its rank."""
+    for name, by_value in columns.items():
+        if name in answer:
+            given, ranked = answer[name], contract.fields[name].type == "ranking"
+            yield from ((column, given.index(v) + 1 if ranked else v in given) for v, column in by_value.items())
+
+
+# An isolated unit's changes, line by line.
+
+
+MOST_LINES = 20_000
+"""Of all the files, before and after together. Comparing takes more than linear time."""
+
+
+def _lines(run: Swarm, version: ev.FileVersion | None) -> list[str]:
+    return list(StringIO(as_printed(run.blob(version.content)), newline="\n")) if version else []
+
+
+def _compared(run: Swarm, changes: Iterator[tuple[str, ev.FileChange]]) -> Iterator[str]:
+    left = MOST_LINES
+    for path, change in changes:
+        before, after = _lines(run, change.before), _lines(run, change.after)
+        if any(each and is_withheld(run.blob(each.content)) for each in (change.before, change.after)):
+            yield f"Not shown, being left out of the page that this run came from: {path}\n"
+        elif any(each and (each.link or b"\0" in run.blob(each.content)) for each in (change.before, change.after)):
+            yield f"Not shown, being binary or a link: {path}\n"
+        elif len(before) + len(after) > left:
+            yield f"Not shown, being past the limit of {MOST_LINES} lines: {path}\n"
+        else:
+            left -= len(before) + len(after)
+            names = f"a/{path}" if change.before else "/dev/null", f"b/{path}" if change.after else "/dev/null"
+            for line in unified_diff(before, after, *names):
+                yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+
+
+def diff_of(run: Swarm, unit: str) -> str | None:
+    """Of its last work, whether that was brought back or not."""
+    work = run.works.latest.get(unit)
+    return None if work is None or was_erased(run, work) else "".join(_compared(run, work.changes()))
+
+
+# A swarm's results: its tally, one unit in full, and a row for each.
 
 
 class ShownTally(Shown, frozen=True, kw_only=True):
@@ -42,7 +105,7 @@ class ShownTally(Shown, frozen=True, kw_only=True):
     """How many of the answers came from each "agent/model", and by `save`, `file` and `import`."""
     cell: ev.Cell | None = None
     """Its place in a study."""
-    items: Judged | None = None
+    items: JuryResult | None = None
     calibration: "Calibration | None" = None
 
     def _glance(self) -> Html:
@@ -59,8 +122,8 @@ class ShownUnit(Shown, frozen=True, kw_only=True):
     briefed: bool
     attempts: tuple[UnitEvent, ...]
     answer: Answer | None
-    source: Source | None
-    work: Worked | None = None
+    source: AnswerSource | None
+    work: UnitChanges | None = None
     diff: str | None = None
     """Of an isolated unit's last work."""
 

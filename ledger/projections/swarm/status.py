@@ -1,14 +1,24 @@
 """Where a swarm stands, and what a reader of its results should be told beside them."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from ledger import events as ev
+from ledger import layout
+from ledger.contracts.definitions.images import context_file
+from ledger.core.gates import gate_result
 from ledger.core.swarm.follow_up import origin_sentence
+from ledger.core.swarm.outputs import brief_renderer
 from ledger.core.swarm.state import Swarm
-from ledger.projections.status import Status
+from ledger.core.swarm.units import Unit
+from ledger.projections.status import Files, Status
+from ledger.projections.views import printed
+from ledger.text import js
 from ledger.text.escaping import count, first_few
 
 
@@ -39,8 +49,6 @@ def notices(run: Swarm, *, alone: bool = True) -> tuple[str, ...]:
         files = count(len(run.strays), "file")
         found.append(f"{files} outside every scope changed while agents worked: {first_few(run.strays, 20)}")
     if run.kind == "fanout":
-        from ledger.projections.swarm.worked import work_notices  # Other runs start faster without it.
-
         found += work_notices(run)
     if isinstance(run.opening, ev.RunImported):
         found.append("This run was imported from bmad-plus swarm: who did what before the import is not on record.")
@@ -92,3 +100,142 @@ def proof_notes(run: Swarm) -> Iterator[str]:
 
 
 STATUS = Status(record=record, notices=notices, left_out=left_out, staleness=staleness, proof_notes=proof_notes)
+
+
+# A swarm's files: its frozen inputs, its briefs, and those that the ledger keeps whole.
+
+
+def files(run: Swarm, root: str, every_unit: bool) -> Files:
+    def brief(unit: str) -> bytes:
+        return render(unit, layout.answer_path(root, run.id, unit))
+
+    render = brief_renderer(run)
+    inputs: dict[str, Callable[[], bytes]] = {
+        "definition.json": lambda: js.dumps(msgspec.to_builtins(run.definition)),
+        "cards.json": lambda: js.dumps(list(run.cards.values())),
+        "template.md": partial(run.blob, run.template),
+        **{context_file(name, run.blob(digest)): partial(run.blob, digest) for name, digest in run.contexts.items()},
+    }
+    for name, content in inputs.items():
+        if (path := layout.in_tree(run.id, name)) not in run.files:
+            yield path, content
+    for id, unit in run.units.items() if every_unit else ():
+        if unit.briefed and (path := layout.brief_file(run.id, id)) not in run.files:
+            yield path, partial(brief, id)
+    yield from ((path, partial(run.blob, digest)) for path, digest in run.files.items())
+
+
+# Where each unit stands, why it is not counted, and where the answers came from.
+
+
+WAS_ERASED = "erased before it had answered, so it cannot be asked"
+
+
+def last_words(run: Swarm, id: str) -> str:
+    """The latest reason why it has no valid answer, for the person who drives the run."""
+    unit = run.units[id]
+    if id in run.erased_cards:
+        return WAS_ERASED
+    if run.works.held(id):
+        return "its work is kept, and has yet to be checked"
+    if isinstance(unit.setback, ev.AgentFinished):
+        return unit.setback.message
+    if isinstance(unit.setback, ev.WorkDropped):
+        return unit.setback.reason
+    return "; ".join(unit.setback.problems if unit.setback else unit.problems) or "no agent has answered"
+
+
+def standing(run: Swarm, unit: Unit) -> tuple[str, str | None]:
+    """Valid, invalid, missing or voided, and the reason."""
+    if unit.state != "missing":
+        return unit.state, unit.reason if unit.answer is None else None
+    if unit.voided:
+        voiding = next(voiding for voiding in reversed(run.voidings) if voiding.unit == unit.id)
+        return "voided", f"voided by {voiding.by}: {voiding.reason}"
+    return "missing", unit.setback_reason or unit.reason
+
+
+def reasons(run: Swarm) -> dict[str, str]:
+    """By unit with no valid answer."""
+    return {id: reason for id, unit in run.units.items() if (reason := standing(run, unit)[1])}
+
+
+def skipped(run: Swarm) -> dict[str, list[str]]:
+    """By reason, the units with no answer, but for the voided ones."""
+    found: dict[str, list[str]] = {}
+    for id, unit in run.units.items():
+        state, reason = standing(run, unit)
+        if reason and state != "voided":
+            found.setdefault(reason, []).append(id)
+    return found
+
+
+def sources(run: Swarm) -> dict[str, int]:
+    """How many of the answers came from each "agent/model", and by `save`, `file` and `import`."""
+    return dict(Counter(answer.source.answered_by or answer.source.via for answer in run.answers.values()))
+
+
+def source_lines(found: dict[str, int]) -> list[str]:
+    return ["Answers from: " + ", ".join(f"{name} ({number})" for name, number in found.items())] if found else []
+
+
+# What a fanout's units did to files.
+
+
+class UnitChanges(Struct, frozen=True):
+    """An isolated unit's last agent, in its copy of the project."""
+
+    fate: str
+    """`brought back`, `dropped`, `undone`, or `open` while its gates have yet to pass."""
+    files: dict[str, str]
+    """By path in its scope: `added`, `changed` or `removed`."""
+    strays: tuple[str, ...]
+    gates: tuple[str, ...]
+    """How each went."""
+    output: str | None
+    """Of a gate that failed."""
+
+
+def _how(change: ev.FileChange) -> str:
+    return "added" if change.before is None else "removed" if change.after is None else "changed"
+
+
+def worked(run: Swarm, unit: str) -> UnitChanges | None:
+    if (work := run.works.latest.get(unit)) is None or work.collected is None:
+        return None
+    files = {path: _how(change) for path, change in work.changes()}
+    gates = tuple(f"{gate_result(gate)}: {gate.command}" for gate in work.gates)
+    output = next((printed(run, gate.output) for gate in work.gates if gate.exit_code != 0), None)
+    return UnitChanges(work.fate, files, tuple(run.works.strays.get(unit, ())), gates, output)
+
+
+def worked_lines(work: UnitChanges) -> Iterator[str]:
+    yield f"Files ({work.fate}): {', '.join(f'{path} ({how})' for path, how in work.files.items()) or 'none changed'}"
+    if work.strays:
+        yield f"Outside its scope, and dropped: {', '.join(work.strays)}"
+    yield from (f"Gate {gate}" for gate in work.gates)
+
+
+def brought_back(run: Swarm) -> dict[str, tuple[str, ...]]:
+    """By unit, its files that are now the project's."""
+    return {id: work.collected.paths for id in run.works.latest if (work := run.works.brought(id)) and work.collected}
+
+
+def _removals(run: Swarm) -> Iterator[str]:
+    for id in run.units if run.works.latest else ():
+        work = run.works.brought(id)
+        if work and (gone := [path for path, change in work.changes() if change.after is None]):
+            yield f"{id} ({first_few(gone, 5)})"
+
+
+def work_notices(run: Swarm) -> Iterator[str]:
+    if removals := list(_removals(run)):
+        told = f"{count(len(removals), 'unit')} removed files from the project: {first_few(removals, 20)}."
+        yield f"{told} swarm void puts a unit's files back."
+    if strays := run.works.strays:
+        named = [f"{id} ({first_few(strays[id], 5)})" for id in run.units if id in strays]
+        yield f"{count(len(named), 'unit')} strayed, and those changes were dropped: {first_few(named, 20)}."
+    if run.works.unchanged:
+        idle = [id for id in run.units if id in run.works.unchanged]
+        scope = "its scope" if len(idle) == 1 else "their scopes"
+        yield f"{count(len(idle), 'unit')} answered, but changed nothing in {scope}: {first_few(idle, 20)}."

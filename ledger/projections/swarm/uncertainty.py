@@ -5,15 +5,13 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from ledger.contracts.fields import Field
-from ledger.contracts.survey_fields import ScaleField
+from ledger.analysis.agreement import sameness, spread_sample
+from ledger.analysis.comparisons import Mean, mean_of
+from ledger.analysis.design import Estimate, Rate, RateAnswers, estimate, rate_among
+from ledger.analysis.intervals import LEVEL
+from ledger.contracts.questions.fields import Field, ScaleField
 from ledger.core.swarm.state import Swarm
-from ledger.methods.grouping import others
-from ledger.methods.weighting import effective_size, items_of, weights_of
-from ledger.stats.intervals import LEVEL
-from ledger.stats.rates import Answers, Estimate, Rate, estimate, rate_among
-from ledger.stats.sameness import sameness, spread_sample
-from ledger.stats.shifts import Mean, mean_of
+from ledger.methods.grouping import effective_size, items_of, others, weights_of
 from ledger.text.escaping import count
 from ledger.text.figures import amount, between, come_out, percent, span
 
@@ -84,11 +82,11 @@ def left_out(run: Swarm, field: str, skips_count: bool) -> Iterator[str]:
         yield f'The optional field "{field}" is absent from {count(silent, "answer")}, which the rate {treated}.'
 
 
-def _mean(answers: Answers, name: str, field: Field) -> Mean:
+def _mean(answers: RateAnswers, name: str, field: Field) -> Mean:
     return mean_of(answers, name, (field.min, field.max) if isinstance(field, ScaleField) else None)
 
 
-def _top_two(answers: Answers, name: str, field: ScaleField) -> Rate:
+def _top_two(answers: RateAnswers, name: str, field: ScaleField) -> Rate:
     given = [answer for answer in answers if name in answer]
     return rate_among(given, [answer[name] >= field.max - 1 for answer in given])
 
@@ -98,7 +96,7 @@ def absent_weight(weights: Mapping[str, float], ids: Iterable[str], answered: Ma
     return sum(weights[id] for id in ids if id not in answered) if weights else 0
 
 
-def basis_of(run: Swarm, answers: Answers) -> str | None:
+def basis_of(run: Swarm, answers: RateAnswers) -> str | None:
     if run.items:
         return (
             f"Intervals are clustered by item: they go by the {count(len(run.items.keys), 'item')}, not by the answers."
@@ -143,7 +141,7 @@ def uncertainty(run: Swarm) -> Uncertainty:
     if name := measures.rate:
         no, each = measures.base == "all", others(groups, name).items()
 
-        def rate(given: Answers, ids: list[str]) -> Estimate:
+        def rate(given: RateAnswers, ids: list[str]) -> Estimate:
             return estimate(given, len(ids), name, skips_count=no, absent=absent_weight(weights, ids, filed))
 
         found = {by: {v: rate(*members) for v, members in of.items()} for by, of in each}

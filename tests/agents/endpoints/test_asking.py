@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import ledger
-from ledger.agents.endpoints.cuts import Cuts
+from ledger.agents.endpoints.outcomes import Cuts
 from tests.support.mock_endpoint import Raw, Said, completion, error, valid
 from tests.support.project import PANEL
 from tests.support.scripted import make_repository

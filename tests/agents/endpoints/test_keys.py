@@ -7,7 +7,7 @@ import pytest
 
 from ledger.agents.endpoints import anthropic, openai
 from ledger.agents.endpoints.address import address_of
-from ledger.storage.proof import open_page
+from ledger.storage.proof.embedded import open_page
 from tests.support.mock_endpoint import MockEndpoint, error, valid
 from tests.support.project import PANEL
 

@@ -10,7 +10,7 @@ import pytest
 from ledger.agents.endpoints import anthropic, openai
 from ledger.agents.endpoints.connection import Connections, NoResponse
 from ledger.agents.protocol import AgentChoice, Request
-from ledger.methods.structured import option_meant
+from ledger.methods.reading import option_meant
 from ledger.usage import Usage
 from tests.support.mock_endpoint import Raw, Said, completion, error, message, valid
 

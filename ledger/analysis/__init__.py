@@ -1,0 +1,1 @@
+"""Every estimate and test. Pure, over answers and never over a run."""

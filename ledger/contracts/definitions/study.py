@@ -1,0 +1,79 @@
+"""A study's design as people write it: what is varied, over which values, and how often each variant is asked."""
+
+import csv
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from ledger.contracts.definitions.definition import CONTEXT_NAME
+from ledger.contracts.limits import FACTOR_VALUE_LENGTH, FACTOR_VALUES, MOST_CELLS, MOST_FACTORS, REPEATS
+from ledger.errors import SwarmError
+from ledger.text import js
+
+MODEL = "model"
+"""The factor that varies the model."""
+
+Vary = Mapping[str, Sequence[str]]
+Value = object
+
+
+def as_typed(vary: Mapping[str, Iterable[Value]]) -> dict[str, tuple[str, ...]]:
+    """From Python, or from JSON."""
+    for name, values in vary.items():
+        if isinstance(values, str) or not isinstance(values, Iterable):
+            raise SwarmError(f'vary takes a list of values for each name, such as {{"{name}": [4, 7]}}.')
+    return {name: tuple(map(_text, values)) for name, values in vary.items()}
+
+
+def _text(value: Value) -> str:
+    return js.as_text(value) if isinstance(value, int | float) else str(value)
+
+
+def parse_vary(typed: Iterable[str]) -> dict[str, tuple[str, ...]]:
+    """Each `--vary NAME=A,B`. The values are one line of CSV, so one that holds a comma goes in double quotes."""
+    vary: dict[str, tuple[str, ...]] = {}
+    for pair in typed:
+        name, _, values = (part.strip() for part in pair.partition("="))
+        if not name or not values:
+            raise SwarmError(f"--vary is written NAME=A,B, such as price=4,7,10: {pair}")
+        if name in vary:
+            raise SwarmError(f'"{name}" is varied twice. Give all of its values in one --vary {name}=A,B.')
+        try:
+            [row] = csv.reader([values], skipinitialspace=True, strict=True)
+        except csv.Error:
+            raise SwarmError(
+                f'--vary {name} cannot be split into values. Write them on one line, and one with a comma as "a, b".'
+            ) from None
+        vary[name] = tuple(value.strip() for value in row)
+    return vary
+
+
+def cells_in(vary: Vary, repeats: int) -> int:
+    return math.prod(map(len, vary.values())) * repeats
+
+
+def _factor_problems(name: str, values: Sequence[str]) -> Iterator[str]:
+    if not CONTEXT_NAME.fits(name):
+        yield f'--vary takes {CONTEXT_NAME.rule}; "{name[:80]}" is not one.'
+    elif not FACTOR_VALUES.least <= len(values) <= FACTOR_VALUES.most:
+        yield f"--vary {name} takes {FACTOR_VALUES.least} to {FACTOR_VALUES.most} values, and has {len(values)}."
+    elif any(not value.strip() or "\0" in value for value in values):
+        yield f"--vary {name} has an empty value. Look for a comma too many."
+    elif any(js.length(value) > FACTOR_VALUE_LENGTH for value in values):
+        yield f"A value of --vary {name} is over {FACTOR_VALUE_LENGTH} characters. Put long texts in context files."
+    elif twice := [value for value, times in Counter(values).items() if times > 1]:
+        yield f'--vary {name} has "{twice[0]}" twice. To ask a variant again, use --repeat.'
+
+
+def design_problems(vary: Vary, repeats: int) -> list[str]:
+    if len(vary) > MOST_FACTORS:
+        return [f"A study varies at most {MOST_FACTORS} things, and this one varies {len(vary)}."]
+    problems = [problem for name, values in vary.items() for problem in _factor_problems(name, values)]
+    if not (type(repeats) is int and REPEATS.least <= repeats <= REPEATS.most):
+        problems.append(f"--repeat must be an integer from {REPEATS.least} to {REPEATS.most}.")
+    if not problems and (cells := cells_in(vary, repeats)) > MOST_CELLS:
+        problems.append(
+            f"A study has at most {MOST_CELLS} cells, one for each variant and repeat, and this one has {cells}. "
+            "Vary fewer values, or repeat less."
+        )
+    return problems

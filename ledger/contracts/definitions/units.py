@@ -1,0 +1,158 @@
+"""Units that are listed and not dealt: a jury's list, and a fanout's units file."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+
+from ledger.contracts import limits
+from ledger.contracts.shape import MOST_PROBLEMS, Node, Pattern, Source, document, source_text
+from ledger.text import js
+
+# A fanout unit's write scope: a path that means the same on every system, and that no other unit shares.
+
+
+_DEVICE = r"(?i)(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]) *(\..*)?"
+_FORBIDDEN = r'[\\:<>"|?*\x00-\x1f\x7f]'
+_HALF_EMOJI = r"[\ud800-\udfff]"  # Apart, since it is slow to compile.
+
+
+def portability_problem(path: str) -> str | None:
+    if js.length(path) > limits.PATH_LENGTH:
+        return f"may have at most {limits.PATH_LENGTH} characters"
+    if re.search(_FORBIDDEN, path) or (not path.isascii() and re.search(_HALF_EMOJI, path)):
+        return 'may hold no control character and none of \\:<>"|?* (write / between folders)'
+    for part in path.split("/"):
+        if part in ("", ".", ".."):
+            return 'must be relative, with no empty, "." or ".." part'
+        if part[-1] in ". ":
+            return "may have no part that ends in a dot or a space"
+        if re.fullmatch(_DEVICE, part):
+            return "may not use a Windows device name"
+    return None
+
+
+def scope_problem(path: str) -> str | None:
+    if path.split("/", maxsplit=1)[0].lower() in (".git", ".bmad-plus"):
+        return "may not start with .git or .bmad-plus"
+    return portability_problem(path)
+
+
+def lineage(path: str) -> list[str]:
+    """The path and each folder above it, in one spelling: some file systems fold case, and é with e + accent."""
+    found = [unicodedata.normalize("NFC", path).lower()]
+    while above := found[-1].rpartition("/")[0]:
+        found.append(above)
+    return found
+
+
+def overlaps(scopes: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str, str]]:
+    """For (unit, path) pairs, each (earlier unit, later unit, its path) that clashes. Linear in the paths' parts."""
+    owner: dict[str, str] = {}
+    below: dict[str, dict[str, None]] = {}
+    for unit, path in scopes:
+        paths = lineage(path)
+        others = [*(owner[p] for p in paths if p in owner), *below.get(paths[0], ())]
+        if other := next((name for name in others if name != unit), None):
+            yield other, unit, path
+            continue
+        owner[paths[0]] = unit
+        for folder in paths[1:]:
+            if len(units := below.setdefault(folder, {})) < 2:  # Of two units, one is always another.
+                units[unit] = None
+
+
+# Units that are listed and not dealt: a jury's list, and a fanout's units file.
+
+
+MAX_UNITS = limits.LISTED_UNITS.most
+UNIT_ID = Pattern("[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "up to 64 letters, digits, - and _, not starting with - or _")
+LOWER_ID = Pattern("[a-z0-9][a-z0-9_-]{0,63}", "up to 64 lower-case letters, digits, - and _, not starting with - or _")
+
+CardValue = str | bool | int | float | list[str]
+Card = dict[str, CardValue]
+
+
+def numbered_id(prefix: str, position: int, n: int) -> str:
+    return f"{prefix}{position:0{max(3, len(str(n)))}}"
+
+
+def _card_value(node: Node) -> CardValue:
+    if isinstance(node.value, str):
+        return node.text(limits.CARD_TEXT_LENGTH)
+    if isinstance(node.value, bool):
+        return node.value
+    if not js.is_number(node.value):
+        node.fail("must be a text, a number, true or false")
+    return node.number()
+
+
+def parse_jury_list(node: Node) -> tuple[Card, ...]:
+    listed = []
+    for unit in node.items(*limits.LISTED_UNITS):
+        values = unit.entries(limits.MOST_CARD_FIELDS)
+        values.setdefault("lens", unit["lens"]).text(limits.CARD_TEXT_LENGTH)
+        if "id" in values:
+            values["id"].matching(UNIT_ID)
+        listed.append({name: _card_value(value) for name, value in values.items()})
+        if len(node.problems) > MOST_PROBLEMS:
+            break
+    return tuple(listed)
+
+
+def jury_cards(listed: tuple[Card, ...], prefix: str) -> tuple[Card, ...]:
+    n = len(listed)
+    return tuple(
+        unit if "id" in unit else {**unit, "id": numbered_id(prefix, i, n)} for i, unit in enumerate(listed, 1)
+    )
+
+
+def is_json(source: Source, text: str) -> bool:
+    """A table may open with a title in brackets."""
+    return source.path.lower().endswith(".json") or re.match(r'\s*(\{|\[\s*[{"\]])', text) is not None
+
+
+def parse_units_file(source: Source, problems: list[str]) -> tuple[Card, ...]:
+    """JSON, or a table as a spreadsheet saves it."""
+    text = source_text(source, problems)
+    if text is None:
+        return ()
+    if is_json(source, text):
+        root = document(source, problems).keys("schemaVersion", "units")
+        root["schemaVersion"].integer(*limits.SCHEMA_VERSION)
+        units = root["units"].items(*limits.LISTED_UNITS)
+    else:
+        from ledger.contracts.tables.units import table_units  # Most runs need no CSV reader.
+
+        units = table_units(source, text, MAX_UNITS, problems)
+    cards = [_fanout_card(unit) for unit in units if len(problems) <= MOST_PROBLEMS]
+    Node(None, source, problems).distinct((str(card["id"]) for card in cards), "ids")
+    for first, second, path in overlaps((str(card["id"]), path) for card in cards for path in scope_of(card)):
+        problems.append(
+            f"Units {first} and {second} share a write scope. In {source.path}, "
+            f'"{path}" equals, contains or lies inside a scope of {first}; give each unit files of its own.'
+        )
+    return tuple(cards)
+
+
+def scope_of(card: Card) -> list[str]:
+    scope = card.get("scope")
+    return scope if isinstance(scope, list) else []
+
+
+def _fanout_card(unit: Node) -> Card:
+    values = unit.entries(limits.MOST_CARD_FIELDS)
+    if "lens" in values:
+        values["lens"].report("belongs to a jury", "rename it.")
+    scope = unit["scope"]
+    paths = [_scope(path) for path in (scope.items(*limits.SCOPES) if isinstance(scope.value, list) else [scope])]
+    card: Card = {"id": unit["id"].matching(LOWER_ID), "scope": [path for path in paths if path]}
+    return card | {name: _card_value(value) for name, value in values.items() if name not in card}
+
+
+def _scope(node: Node) -> str:
+    path = node.text(limits.PATH_LENGTH)
+    if path and (problem := scope_problem(path)):
+        tidy = path.replace("\\", "/").removeprefix("./").rstrip("/ ")
+        node.fail(problem, "" if scope_problem(tidy) else f'Write "{tidy}".')
+        return ""
+    return path

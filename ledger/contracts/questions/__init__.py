@@ -1,0 +1,1 @@
+"""What a unit is asked, what it must answer, and what is counted."""

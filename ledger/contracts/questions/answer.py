@@ -1,0 +1,131 @@
+"""The answer contract: the fields that a unit must fill, and what is wrong with an answer that does not.
+
+`methods/checks/swarm-validate.cjs` states the same rules for Node; a property test holds the two together.
+"""
+
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct
+
+from ledger.contracts import limits
+from ledger.contracts.questions.fields import EnumField, Field, IntegerField, StringField, parse_field
+from ledger.contracts.shape import Node
+from ledger.text import js
+from ledger.text.escaping import nearest
+
+Answer = dict[str, Any]
+
+NOT_TEXT = "the answer is not UTF-8 or UTF-16 text"
+NOT_JSON = "the answer is not valid JSON"
+NOT_OBJECT = "the answer is not a JSON object"
+NOT_A_FILE = "the answer is not a regular file"
+TOO_LARGE = "the answer exceeds 16 MiB"
+UNREADABLE = "the answer cannot be read"
+
+# Problems go on record, into every tally and back to the agent, so an answer may not make them as long as itself.
+MOST_UNKNOWN_FIELDS = 50
+_LONGEST_QUOTE = 200
+
+
+class Contract(Struct, frozen=True, dict=True):
+    required: tuple[str, ...]
+    fields: dict[str, Field]
+
+    @property
+    def questions(self) -> dict[str, str]:
+        """The wording of each field that has one."""
+        return {name: field.ask for name, field in self.fields.items() if field.ask}
+
+    @cached_property
+    def descriptions(self) -> dict[str, str]:
+        """What each field may hold. Every unit is told, so they are worded once."""
+        return {name: field.describe() for name, field in self.fields.items()}
+
+
+class AnswerOrProblems(Struct, frozen=True):
+    """What was found in a file or a reply: an answer, or problems. The hint is advice, and is never recorded."""
+
+    answer: Answer | None = None
+    problems: tuple[str, ...] = ()
+    hint: str = ""
+
+
+def parse_contract(node: Node) -> Contract:
+    node.keys("fields", "required")
+    declared = node["fields"].entries(limits.MOST_FIELDS)
+    if "id" in declared:
+        declared.pop("id").report("is implicit and may not be declared", "remove it.")
+    fields = {name: parse_field(field) for name, field in declared.items()}
+    known = ["id", *fields]
+    names = node["required"].items(*limits.REQUIRED_FIELDS)
+    required = [name.naming(known, "a declared field", node["fields"]) for name in names]
+    return Contract(tuple(dict.fromkeys(["id", *required])), fields)
+
+
+def shortened(text: str) -> str:
+    """A piece of an answer, as a problem quotes it."""
+    return text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "..."
+
+
+def id_problems(unit: str, answer: Answer) -> list[str]:
+    if answer.get("id") == unit:
+        return []
+    return [f'id is {shortened(js.compact(answer["id"])) if "id" in answer else "undefined"}, expected "{unit}"']
+
+
+def judge(contract: Contract, unit: str, answer: Answer) -> AnswerOrProblems:
+    problems = id_problems(unit, answer)
+    problems += [f'missing required field "{name}"' for name in contract.required[1:] if name not in answer]
+    unknown = []
+    for name in js.key_order(answer):
+        if field := contract.fields.get(name):
+            if problem := field.problem(answer[name]):
+                problems.append(f'field "{name}" {problem}')
+        elif name != "id":
+            unknown.append(name)
+            if len(unknown) <= MOST_UNKNOWN_FIELDS:
+                problems.append(f'unknown field "{shortened(name)}"')
+    if len(unknown) > MOST_UNKNOWN_FIELDS:
+        problems.append(f"{len(unknown)} unknown fields in all")
+    if not problems:
+        return AnswerOrProblems(answer)
+    meant = [(shortened(name), nearest(name, ["id", *contract.fields])) for name in unknown[:5]]
+    return AnswerOrProblems(None, tuple(problems), " ".join(f'For "{a}", did you mean "{b}"?' for a, b in meant if b))
+
+
+# A reviewer's answer: approved, or blocked with findings by file and line.
+
+
+_VERDICT = Contract(
+    ("id", "verdict", "summary"),
+    {"verdict": EnumField(("approved", "blocked")), "summary": StringField(1, 4000)},
+)
+_FINDING = Contract(
+    ("id", "file", "line", "problem"),
+    {"file": StringField(1, 500), "line": IntegerField(0, 10**9), "problem": StringField(1, 4000)},
+)
+_MOST_FINDINGS = 100
+
+
+class Finding(Struct, frozen=True):
+    file: str
+    line: int
+    """0 stands for the file as a whole."""
+    problem: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.problem}" if self.line else f"{self.file}: {self.problem}"
+
+
+def judge_verdict(issue: str, answer: Answer) -> AnswerOrProblems:
+    findings = answer.get("findings", [])
+    problems = list(judge(_VERDICT, issue, {k: v for k, v in answer.items() if k != "findings"}).problems)
+    if not isinstance(findings, list) or len(findings) > _MOST_FINDINGS or not all(type(f) is dict for f in findings):
+        problems.append(f'field "findings" must be a list of at most {_MOST_FINDINGS} objects')
+    elif answer.get("verdict") == "blocked" and not findings:
+        problems.append("a blocked verdict needs at least one finding")
+    else:
+        for position, finding in enumerate(findings, 1):
+            problems += [f"finding {position}: {p}" for p in judge(_FINDING, "", {**finding, "id": ""}).problems]
+    return AnswerOrProblems(None, tuple(problems)) if problems else AnswerOrProblems(answer)

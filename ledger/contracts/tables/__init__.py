@@ -1,0 +1,1 @@
+"""Tables of people, items and units, as people save them."""

@@ -1,0 +1,172 @@
+"""The ids, texts and numbers of a table of people or of items."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Collection, Iterator, Sequence
+
+from ledger.contracts import limits
+from ledger.contracts.definitions.units import Card, CardValue
+from ledger.contracts.shape import Pattern
+from ledger.contracts.tables.reader import Table
+from ledger.contracts.tables.selection import EMPTY
+from ledger.text.escaping import clipped, count, first_few
+
+# What a table's cells mean: numbers, yes and no, and ids. What could mean two things is reported with its row.
+
+
+_YES = {"yes", "y", "true", "t", "1", "oui", "vrai", "ja", "wahr", "sí", "si", "sì", "verdadero", "vero", "sim", "waar"}
+_NO = {"no", "n", "false", "f", "0", "non", "faux", "nein", "falsch", "falso", "não", "nee", "onwaar"}
+_NUMBER = {
+    mark: re.compile(
+        rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|\d+|(?=[{mark}]\d))(?:[{mark}]\d*)?(?:[eE][+-]?\d{{1,3}})?",
+        re.ASCII,
+    )
+    for mark, group in (".,", ",.")
+}
+_ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d+")
+
+
+def shown(cell: str) -> str:
+    return f'"{clipped(cell, 60)}"' if cell else "empty"
+
+
+def yes_or_no(cell: str) -> bool | None:
+    """None if it is neither."""
+    word = re.sub(r"(?<=[01])[.,]0+$", "", unicodedata.normalize("NFKC", cell).casefold())
+    return True if word in _YES else False if word in _NO else None
+
+
+def readings(cell: str) -> dict[str, float]:
+    """By decimal mark: "1,234" has two, "1,5" has one, and a word has none."""
+    if len(cell) > 40:
+        return {}
+    text = unicodedata.normalize("NFKC", cell).replace("−", "-")
+    found = {
+        mark: float(re.sub(rf"[^\deE+{mark}-]", "", text).replace(",", "."))
+        for mark, pattern in _NUMBER.items()
+        if pattern.fullmatch(text)
+    }
+    return {mark: value for mark, value in found.items() if math.isfinite(value)}
+
+
+def numbers(table: Table, name: str) -> list[float | None]:
+    """A column's numbers. None stands for an empty cell, and for one that was reported.
+
+    The column's other cells tell what "1,234" means. Where none does, only "1.234" outside a file with semicolons is
+    taken as it reads in English.
+    """
+    cells = table.column(name)
+    read = {cell: readings(cell) for cell in set(cells)}
+    marks = {mark for found in read.values() if len(found) == 1 for mark in found}
+    values: list[float | None] = []
+    for row, cell in zip(table.rows, cells, strict=True):
+        found, value = read[cell], None
+        if len(set(found.values())) == 1:
+            value = next(iter(found.values()))
+        elif found and len(marks) == 1:
+            value = found[next(iter(marks))]
+        elif found and not marks and "," not in cell and table.delimiter != ";":
+            value = found["."]
+        elif found:
+            small, large = sorted(found.values())
+            fix = f"it is {shown(cell)}. Write {small:.4f} or {large:.0f}, whichever you mean."
+            table.report(row, name, "could be two numbers", fix)
+        elif cell:
+            table.report(row, name, "must be a number", f"it is {shown(cell)}.")
+        values.append(value)
+    return values
+
+
+def plain_id(cell: str) -> str:
+    """Without what a spreadsheet adds: 1001.0, 1,001, '1001 and ="1001" are all 1001."""
+    if cell.isalnum():
+        return cell
+    text = re.sub(r"""^(?:'|="(.*)"$)""", r"\1", cell)
+    if re.fullmatch(
+        r"[1-9]\d{0,2}(?:([,. \xa0\u202f'])\d{3})(?:\1\d{3})+|[1-9]\d{0,2}[, \xa0\u202f'](?!000)\d{3}", text
+    ):
+        return re.sub(r"\D", "", text)
+    return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", text)
+
+
+def lost_digits(cell: str) -> str:
+    """What to say of an id such as 1.23457E+11, else nothing."""
+    advice = " A spreadsheet has rounded it: format that column as text, and fill it in again."
+    return advice if _ROUNDED_ID.fullmatch(cell) else ""
+
+
+def _loose(id: str) -> str:
+    return id.lstrip("0") or "0" if id.isdigit() else id.casefold()
+
+
+def matched_ids(table: Table, name: str, known: Collection[str], what: str) -> list[str | None]:
+    """For each row, the one of `known` that it names: 7 is "007". None where it was reported.
+
+    `what` completes "matches no", as in "unit of the run".
+    """
+    exact = set(known)
+    alike: dict[str, list[str]] = {}
+    for id in known:
+        alike.setdefault(_loose(id), []).append(id)
+    ids: list[str | None] = []
+    for row, cell in zip(table.rows, table.column(name), strict=True):
+        found = [cell] if cell in exact else alike.get(_loose(plain_id(cell)), [])
+        if len(found) > 1:
+            table.report(row, name, "could be two ids", f'it is {shown(cell)}. Write "{found[0]}" or "{found[1]}".')
+        elif not found:
+            advice = lost_digits(cell) or " Correct it, or remove the row."
+            table.report(row, name, f"matches no {what}", f"it is {shown(cell)}.{advice}")
+        ids.append(found[0] if len(found) == 1 else None)
+    return ids
+
+
+# The ids, texts and numbers of a table of people or of items.
+
+
+def ids_of(table: Table, cells: Sequence[str], pattern: Pattern, otherwise: str = "") -> list[str]:
+    """One for each row. `otherwise` is the way out for a table whose ids cannot be used."""
+    ids, first = [plain_id(cell) for cell in cells], dict[str, int]()
+    for at, (row, id) in enumerate(zip(table.rows, ids, strict=True)):
+        if not id:
+            table.report(row, "id", "is empty", "fill that cell, or remove the row if it is a total or a note.")
+        elif advice := lost_digits(id):
+            table.report(row, "id", "has lost digits", f"it is {shown(id)}.{advice}")
+        elif not pattern.fits(id):
+            table.report(row, "id", f"must be {pattern.rule}", f"it is {shown(id)}.{otherwise}")
+        elif (twin := first.setdefault(id.casefold(), at)) != at:
+            other = table.place(table.rows[twin])
+            table.report(row, "id", "comes twice", f"{shown(id)} is also at {other}. Give each row an id of its own.")
+    return ids
+
+
+def texts_of(table: Table, name: str, longest: int) -> list[CardValue]:
+    cells = table.column(name)
+    for row, cell in zip(table.rows, cells, strict=True):
+        if len(cell) > longest:
+            table.report(row, name, f"may have at most {longest} characters", f"it has {len(cell)}. Shorten it.")
+    return [cell or EMPTY for cell in cells]
+
+
+def whole(value: float) -> int | float:
+    return int(value) if value.is_integer() else value
+
+
+def numbers_of(table: Table, name: str, use: str) -> list[CardValue]:
+    """Of a column that must have one in every row. `use` completes "since it is"."""
+    values = numbers(table, name)
+    for row, cell, value in zip(table.rows, table.column(name), values, strict=True):
+        if not cell:
+            table.report(row, name, f"must be a number, since it is {use}", "it is empty. Fill it, or remove the row.")
+        elif value and abs(value) > limits.LARGEST_NUMBER:
+            table.report(row, name, f"must be at most {limits.LARGEST_NUMBER}", f"it is {shown(cell)}.")
+    return [whole(value or 0.0) for value in values]
+
+
+def empty_cells(label: str, path: str, rows: Sequence[Card], columns: Sequence[str]) -> Iterator[str]:
+    for name in columns:
+        if ids := [str(row["id"]) for row in rows if row[name] == EMPTY]:
+            yield (
+                f'{label} column "{name}" is empty in {count(len(ids), "row")} ({first_few(ids, 5)}): {path}. '
+                f'"{EMPTY}" stands in its place.'
+            )

@@ -1,0 +1,37 @@
+"""What chains and reviews share: gates, and how an agent's or a gate's end is told. Outcomes on record quote these."""
+
+from msgspec import Struct
+
+from ledger import events as ev
+from ledger.blobs import ReadBlob
+from ledger.methods.asking import failed_gate
+from ledger.text.encoding import as_printed
+from ledger.text.escaping import without_colours
+
+
+class RunGate(Struct, frozen=True):
+    unit: str
+    command: str
+
+
+def failure_of(finish: ev.AgentFinished) -> str | None:
+    """How an agent that had its chance failed, to follow its name in a sentence."""
+    what = {
+        None: None,
+        "timeout": "timed out",
+        "empty": "said nothing",
+        "cut-off": "was cut off",
+        "refused": "refused",
+    }.get(finish.failure, "failed")
+    return f"{what}: {finish.message}" if what == "failed" and finish.message else what
+
+
+def gate_result(gate: ev.GateRan) -> str:
+    if gate.exit_code is None:
+        return "timed out"
+    return f"failed (exit {gate.exit_code})" if gate.exit_code else "passed"
+
+
+def told_of_gate(blob: ReadBlob, gate: ev.GateRan) -> str:
+    """For the agent whose work failed it."""
+    return failed_gate(gate.command, gate_result(gate), without_colours(as_printed(blob(gate.output))))

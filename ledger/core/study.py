@@ -1,0 +1,384 @@
+"""A study: its cells, its state, what it does next, its caveats and its replay."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, product, repeat
+from typing import Any
+
+from msgspec.structs import replace
+
+from ledger import events as ev
+from ledger import layout
+from ledger.blobs import ReadBlob, is_erased
+from ledger.contracts.definitions.study import MODEL, cells_in, design_problems
+from ledger.contracts.definitions.template import placeholders, unknown_placeholder
+from ledger.core.caveats import Found, ProjectKnowledge, of_any_run
+from ledger.core.checks import require, same
+from ledger.core.fold import evolve
+from ledger.core.pacing import Standing, trial_of
+from ledger.core.signatures import Signers
+from ledger.core.state import Attempt, Impossible, Run, UnitState, combined, require_possible
+from ledger.core.swarm import decide
+from ledger.core.swarm import replay as swarm
+from ledger.core.swarm.caveats import first_said, of_answers
+from ledger.core.swarm.draft import MAX_DRIVEN_UNITS
+from ledger.core.swarm.state import Swarm
+from ledger.core.swarm.tables import inputs_of, readings_of
+from ledger.methods.briefs import names_used
+from ledger.text.encoding import text_of
+from ledger.text.escaping import count, first_few, nearest
+
+# From a study's design to its variants, and to the first event of each cell.
+
+
+Values = dict[str, str]
+"""One value of each factor, as typed."""
+
+
+def variants(factors: Sequence[ev.Factor]) -> list[Values]:
+    """Every combination. The last factor changes fastest."""
+    names = [factor.name for factor in factors]
+    return [dict(zip(names, values, strict=True)) for values in product(*(factor.values for factor in factors))]
+
+
+def cell_count(study: ev.StudyCreated) -> int:
+    return cells_in({factor.name: factor.values for factor in study.factors}, study.repeats)
+
+
+def cell_ids(study: ev.StudyCreated) -> list[str]:
+    return [layout.cell_id(study.run, number) for number in range(1, cell_count(study) + 1)]
+
+
+def cell_openings(study: ev.StudyCreated, *, approved: bool) -> Iterator[ev.RunCreated]:
+    """Every variant once, then every variant again for each further repeat."""
+    ids, base = cell_ids(study), study.base
+    planned = product(range(1, study.repeats + 1), variants(study.factors))
+    for number, (nth, values) in enumerate(planned, 1):
+        files = {f.name: f.files[f.values.index(values[f.name])] for f in study.factors if f.files}
+        cell = ev.Cell(study=study.run, number=number, of=len(ids), values=values, repeat=nth, approved=approved)
+        yield replace(
+            base,
+            run=ids[number - 1],
+            settings=study.settings,
+            product=study.product,
+            inputs=replace(base.inputs, contexts=base.inputs.contexts | files),
+            cell=cell,
+        )
+
+
+def study_of(run: str, base: ev.RunCreated, factors: Sequence[ev.Factor], repeats: int) -> ev.StudyCreated:
+    """`base` is the run that the first value of each factor gives."""
+    cells = cells_in({factor.name: factor.values for factor in factors}, repeats)
+    first = {factor.name: factor.values[0] for factor in factors}
+    requires = tuple(dict.fromkeys((*base.requires, ev.STUDY)))
+    cell = ev.Cell(study="", number=1, of=cells, values=first, repeat=1, approved=False)
+    return ev.StudyCreated(
+        requires=requires,
+        run=run,
+        n=base.n * cells,
+        settings=base.settings,
+        product=base.product,
+        base=replace(base, run="", requires=requires, cell=cell),
+        factors=tuple(factors),
+        repeats=repeats,
+    )
+
+
+def frozen_inputs(study: ev.StudyCreated) -> dict[str, ev.Input]:
+    """By label. A varied context has one for each of its files."""
+    inputs = inputs_of(study.base)
+    for factor in (factor for factor in study.factors if factor.files):
+        del inputs[f"context {factor.name}"]
+        inputs |= {f"context {factor.name} {at}": given for at, given in enumerate(factor.files, 1)}
+    return inputs
+
+
+def _placeholder_problems(study: ev.StudyCreated, blob: ReadBlob) -> Iterator[str]:
+    """A factor that no brief shows would pay for cells that differ in nothing."""
+    known, contexts = [f"vary.{factor.name}" for factor in study.factors], study.base.inputs.contexts
+    shown = names_used(text_of(blob(study.base.inputs.template.sha256)), study.base.definition.answer)
+    varied = {factor.name: factor.files for factor in study.factors if factor.files}
+    used = set(shown)
+    for name in (name for name in contexts if f"context.{name}" in shown):
+        for given in varied.get(name, (contexts[name],)):
+            for found, line in placeholders(text_of(blob(given.sha256))).items():
+                if found.startswith("vary.") and found not in known:
+                    yield unknown_placeholder(found, given.path, line, known).replace("brief template", "context", 1)
+                used.add(found)
+    for name in varied:
+        if f"context.{name}" not in shown:
+            yield f"--vary {name} would change nothing: the brief template has no {{{{context.{name}}}}}."
+    for name in (factor.name for factor in study.factors if not factor.files and factor.name != MODEL):
+        if f"vary.{name}" not in used:
+            meant = nearest(name, (*contexts, MODEL))
+            advice = f'Did you mean "{meant}"?' if meant else "Put it where the value belongs."
+            if name in ("temperature", "top_p", "max_tokens", "reasoning_effort"):
+                advice = "To vary a request's parameter, make one run for each value with one --seed, and compare them."
+            yield f"--vary {name} would change nothing: no brief or context holds {{{{vary.{name}}}}}. {advice}"
+
+
+def study_problems(study: ev.StudyCreated, blob: ReadBlob) -> list[str]:
+    if problems := design_problems({factor.name: factor.values for factor in study.factors}, study.repeats):
+        return problems
+    if study.base.definition.kind == "fanout":
+        return ["A study takes a panel or a jury. A fanout's cells would all write the same files."]
+    if study.n > MAX_DRIVEN_UNITS:
+        size = f"{cell_count(study)} cells of {study.base.n} are {study.n}"
+        return [f"A study has at most {MAX_DRIVEN_UNITS} units in all, and {size}. Lower --n, or vary less."]
+    return list(_placeholder_problems(study, blob))
+
+
+# A study, and how each event changes it. Its answers are in its cells, each a run with a ledger of its own.
+
+
+class Study(Run, kw_only=True):
+    NOUN = "a study"
+    RUNS_COMMANDS = False
+
+    opening: ev.StudyCreated
+    marks: tuple[ev.Mark, ...] = ()
+    """Where each cell stood when the study last looked. Empty until the cells are created."""
+    marks_by_cell: dict[str, list[ev.Mark]] = {}
+    cells: list[Swarm] = []
+    """No event of the study gives these: whoever opens it attaches them."""
+
+    @property
+    def creating_verb(self) -> str:
+        return "run"
+
+    @property
+    def answered(self) -> int:
+        return sum(cell.answered for cell in self.cells)
+
+    @property
+    def was_left_open(self) -> bool:
+        return any(cell.was_left_open for cell in self.cells)
+
+    @property
+    def true_status(self) -> str:
+        return "running" if self.has_driver else "interrupted" if self.was_left_open else self.status
+
+    def parts(self) -> Mapping[str, Sequence[ev.Mark]]:
+        return self.marks_by_cell
+
+    def members(self) -> Sequence[Swarm]:
+        """Until it has its cells, they are as they would begin."""
+        if self.cells:
+            return self.cells
+        nobody, planned = ev.Actor("", "login", False, None), cell_openings(self.opening, approved=True)
+        firsts = (ev.Entry(1, self.created_at, nobody, opening, "") for opening in planned)
+        return _sharing_cards([evolve(None, entry, self.blob) for entry in firsts])
+
+    def attach(self, parts: Sequence[Run]) -> None:
+        cells = _sharing_cards(parts)
+        planned = list(cell_openings(self.opening, approved=self.approval == "user"))
+        require_possible([cell.opening for cell in cells] == planned, "its cells are not those that its design gives")
+        self.cells, self.spent = cells, combined(cell.spent for cell in cells)
+
+    def unit_ids(self) -> Collection[str]:
+        return self.opening.base.units
+
+    def unit_states(self) -> Iterable[tuple[bool, UnitState]]:
+        unasked: tuple[bool, UnitState] = (False, "missing")
+        return chain.from_iterable(cell.unit_states() for cell in self.cells) if self.cells else repeat(unasked, self.n)
+
+    def work(self) -> object:
+        inputs = {label: given.sha256 for label, given in self.inputs().items()}
+        factors, origin = [(factor.name, factor.values) for factor in self.opening.factors], self.opening.base.origin
+        taken = (origin.head, origin.where) if origin else readings_of(self.opening.base)
+        return inputs, factors, self.opening.repeats, self.n, *taken
+
+    def inputs(self) -> dict[str, ev.Input]:
+        return frozen_inputs(self.opening)
+
+    def started(self, attempt: Attempt) -> None:
+        raise Impossible("a study's agents are on record in its cells")
+
+    def apply(self, entry: ev.Entry) -> None:
+        match event := entry.event:
+            case ev.CellsCreated():
+                require_possible(not self.marks, "its cells were created before")
+                self._mark(event.cells, entry)
+            case ev.StudyTallied():
+                require_possible(self.marks, "it has no cells to count")
+                later = all(new.seq > old.seq for new, old in zip(event.cells, self.marks, strict=False))
+                require_possible(later, "it goes back to an earlier state of a cell")
+                self._mark(event.cells, entry)
+                self.status, self.tallied = "tallied", entry
+            case _:
+                self.refuse(event)
+
+    def _mark(self, marks: tuple[ev.Mark, ...], entry: ev.Entry) -> None:
+        named = [mark.run for mark in marks]
+        require_possible(named == cell_ids(self.opening), "it does not name each of the study's cells")
+        self.marks, self.updated_at = marks, entry.time
+        for mark in marks:
+            self.marks_by_cell.setdefault(mark.run, []).append(mark)
+
+
+def _sharing_cards(runs: Sequence[Run]) -> list[Swarm]:
+    cells = [run for run in runs if isinstance(run, Swarm)]
+    for cell in cells[1:]:
+        cell.share_cards(cells[0])
+    return cells
+
+
+def begin(event: ev.StudyCreated, common: dict[str, Any]) -> Study:
+    vary, contexts = {factor.name: factor.values for factor in event.factors}, event.base.inputs.contexts
+    sound = len(vary) == len(event.factors) and not design_problems(vary, event.repeats)
+    files = all(len(factor.files) == len(factor.values) * (factor.name in contexts) for factor in event.factors)
+    require_possible(sound and files and event.n == event.base.n * cell_count(event), "its design is malformed")
+    definition = event.base.definition
+    return Study(kind="study", title=definition.title, disclosure=definition.disclosure, seed=event.base.seed, **common)
+
+
+# What a study does next: which unit of which cell gets an agent, and what goes on its own record.
+
+
+_LEAD = 10
+"""No cell gets ahead of another by more than one card in so many of those that were asked."""
+
+
+def _rounds(cards: int, wave: int) -> Iterator[range]:
+    """Each cell has a ledger of its own. A round of several cards lets the replies that arrive together share one."""
+    start = 0
+    while start < cards:
+        size = max(1, min(start // _LEAD, 4 * wave))
+        yield range(start, min(start + size, cards))
+        start += size
+
+
+def asking_order(study: Study, wave: int) -> Iterator[tuple[Swarm, str]]:
+    """Every cell is asked for a card before any goes on, so a study that stops early has answers to pair.
+
+    A unit that stopped an earlier pass goes last, so that it cannot hold up the others for ever.
+    """
+    ids, tried = study.opening.base.units, []
+    for cards in _rounds(len(ids), wave):
+        for cell in study.cells:
+            for unit in (cell.units[ids[at]] for at in cards):
+                if unit.answer is None and unit.tries:
+                    tried.append((unit.tries, cell, unit.id))
+                elif unit.answer is None:
+                    yield cell, unit.id
+    yield from ((cell, id) for _, cell, id in sorted(tried, key=lambda entry: entry[0]))
+
+
+def failed_model(by_model: Mapping[str, Sequence[Swarm]], wave: int) -> ev.PassEnded | None:
+    """Why the pass must stop, if a varied model has failed a whole wave. The others' answers pass the trial for it."""
+    for model, cells in by_model.items():
+        if any(cell.answered for cell in cells):
+            continue
+        if (failed := sum(decide.standing(cell).failed for cell in cells)) >= trial_of(wave).size:
+            message = f"the model {model} failed for each of its first {failed} units, so nothing compares with it"
+            return ev.PassEnded(cause="error", message=message)
+    return None
+
+
+def standing(study: Study) -> Standing:
+    return Standing(study.answered, sum(decide.standing(cell).failed for cell in study.cells), study.n)
+
+
+def goes_on(study: Study, verdicts: Iterable[bool | None]) -> bool | None:
+    """Whether a command takes up the study. `verdicts` are the swarm's rule, for each cell that has had an agent."""
+    found = list(verdicts)
+    if None in found:
+        return None
+    return any(found) or study.answered < study.n or bool(moved_on(study)) or study.tallied is None
+
+
+def moved_on(study: Study) -> list[Swarm]:
+    """The cells in which an answer was filed or voided since the study last looked."""
+    pairs = zip(study.cells, study.marks, strict=False)
+    return [c for c, mark in pairs if c.seq > mark.seq and any(u.changed_seq > mark.seq for u in c.units.values())]
+
+
+def mark_of(cell: Swarm) -> ev.Mark:
+    return ev.Mark(cell.id, cell.seq, cell.head, cell.answered)
+
+
+def tallied(study: Study) -> ev.StudyTallied:
+    """Each cell has just been tallied."""
+    return ev.StudyTallied(cells=tuple(map(mark_of, study.cells)), valid=study.answered, total=study.n)
+
+
+# A study's caveats: its own, and those of its cells gathered by kind.
+
+
+def _mixed_models(study: Study) -> str | None:
+    """The models that it varies are no mixture. Two where it planned one are, even if each cell had only one."""
+    by_plan: dict[str | None, dict[tuple[str | None, tuple[str, ...]], None]] = {}
+    for cell in study.cells:
+        given = ((a.source.answered_by, a.command) for a in cell.answers.values() if a.source.agent)
+        by_plan.setdefault(cell.cell.values.get(MODEL) if cell.cell else None, {}).update(dict.fromkeys(given))
+    if not (mixed := [who for found in by_plan.values() if len(found) > 1 for who, _ in found]):
+        return None
+    named = first_few(list(dict.fromkeys(map(str, mixed))), 5)
+    return f"{len(mixed)} models or commands answered where the design has fewer: {named}."
+
+
+def _incomplete(study: Study) -> str | None:
+    if study.approval == "pending":
+        return "The study was over its budget and not approved: no agent was asked."
+    said = []
+    if missing := study.n - study.answered:
+        counts = [cell.answered for cell in study.cells] or [0]
+        each = f"{min(counts)}" + (f" to {max(counts)}" if min(counts) < max(counts) else "")
+        lacking = f"{missing} of {count(study.n, 'unit')} {'has' if missing == 1 else 'have'} no valid answer"
+        said.append(f"{lacking} (each cell has {each} of {study.opening.base.n})")
+    if study.tallied is None:
+        said.append("no tally is on record")
+    elif later := moved_on(study):
+        said.append(f"{count(len(later), 'cell')} had answers come or go after the last tally")
+    text = "; ".join(said)
+    return f"{text[0].upper()}{text[1:]}." if text else None
+
+
+def _asked_again(study: Study, by_message: dict[tuple[str, str], list[str]]) -> str:
+    """A large study has a few in many cells, so only the cell with the most is told in full."""
+    messages = {int(number): message for (_, message), cells in by_message.items() for number in cells}
+    changed = {number: len(first_said(study.cells[number - 1])) for number in sorted(messages)}
+    most = max(changed, key=changed.__getitem__)
+    return (
+        f"In {len(changed)} of {len(study.cells)} cells, {sum(changed.values())} answers differ from a first reply. "
+        f"The most are in cell {most}: {messages[most]}"
+    )
+
+
+def own(study: Study, known: ProjectKnowledge) -> Found:
+    yield from (("mixed-models", _mixed_models(study)), ("incomplete", _incomplete(study)))
+    if known.head_seq and study.tallied and study.tallied.seq > known.head_seq and not known.later_seq:
+        yield "superseded", f"It was tallied again after this head, at event {study.tallied.seq}."
+    by_message: dict[tuple[str, str], list[str]] = {}
+    erased = dict(of_any_run(study, known))["redacted"]
+    for number, cell in enumerate(study.cells, 1):
+        signers = known.signers and Signers(known.signers.parts.get(cell.id, {}), borrowed=known.signers.borrowed)
+        for kind, message in (*of_answers(cell), *of_any_run(cell, ProjectKnowledge(signers=signers))):
+            if message and kind != "other-tries" and message != erased:  # The study tells these for all its cells.
+                by_message.setdefault((kind, message), []).append(str(number))
+    if len(again := {key: by_message[key] for key in by_message if key[0] == "asked-again"}) > 1:
+        by_message = {key: cells for key, cells in by_message.items() if key not in again}
+        yield "asked-again", _asked_again(study, again)
+    for (kind, message), cells in by_message.items():
+        yield kind, f"In {'cell' if len(cells) == 1 else 'cells'} {first_few(cells, 12)}: {message}"
+
+
+# Replay a study's own log. Each of its cells is replayed as the run that it is, and held to the study's marks.
+
+
+def check_opening(event: ev.StudyCreated, blob: ReadBlob, checked: Counter[str]) -> None:
+    again = study_of(event.run, event.base, event.factors, event.repeats)
+    same(event, replace(again, tries=event.tries, more_tries=event.more_tries, product=event.product), "its design")
+    erased = any(name and is_erased(blob(name)) for name in event.blobs())  # A context may have shown a factor.
+    require(erased or not study_problems(event, blob), "its design is not valid")
+    firsts = all(event.base.inputs.contexts[f.name] == f.files[0] for f in event.factors if f.files)
+    require(firsts, "its first variant has other files than its factors")
+    swarm.check_opening(event.base, blob, Counter())
+
+
+def check_event(run: Study, entry: ev.Entry, checked: Counter[str]) -> None:
+    if isinstance(event := entry.event, ev.CellsCreated):
+        require(all(mark.seq == 1 for mark in event.cells), "it does not name the first event of each cell")
+    elif isinstance(event, ev.StudyTallied):
+        counted = (sum(mark.valid for mark in event.cells), run.n)
+        require((event.valid, event.total) == counted, "its count is not that of its cells")

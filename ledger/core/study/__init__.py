@@ -1,1 +1,0 @@
-"""A study: one design and one approval over ordinary runs, its cells, which share their cards."""

@@ -1,1 +1,0 @@
-"""Drive a chain."""

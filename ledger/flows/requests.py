@@ -1,0 +1,110 @@
+"""What each unit of a swarm is sent, and what all of that is expected to cost."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from os.path import commonprefix
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ledger import layout
+from ledger.agents.protocol import Request
+from ledger.contracts.definitions.units import scope_of
+from ledger.core.estimate import answer_tokens, prompt_tokens
+from ledger.core.swarm import decide
+from ledger.core.swarm.outputs import brief_renderer, images_of
+from ledger.core.swarm.state import Swarm
+from ledger.flows.start import Role, estimate_of
+from ledger.methods.reading import answer_schema
+from ledger.usage import Estimate
+
+_COMPARED = 20
+"""How many briefs are compared, to find the start that they share."""
+_FEWEST_CACHED = 512
+"""Tokens. No provider caches a shorter start."""
+_LONGEST_LINE = 1000
+
+
+class Requests:
+    def __init__(self, root: Path, run: Swarm, role: Role) -> None:
+        self.run, self.agent = run, role.agent
+        self._root, self._render = str(root), brief_renderer(run)
+        self._shuffled = [name for name, field in run.definition.answer.fields.items() if field.shuffle]
+        self.images = images_of(run)
+        self._common = replace(role.request, images=self.images, reply_tokens=answer_tokens(run.definition.answer))
+        self._may_write = decide.works_in_project(run) or self.agent.choice.name == "command"
+        units = decide.open_units(run)
+        sample = [self._brief(unit) for unit in units[:: len(units) // _COMPARED + 1]]
+        self.example = sample[0] if sample else ""
+        self.starts = {_shared_start(sample)} if sample[1:] else set()
+        """The length of each start that all its briefs share with some other."""
+        self._jurors: defaultdict[str, list[str]] = defaultdict(list)
+        for unit in units if run.items else ():
+            self._jurors[str(run.cards[unit]["item"])].append(unit)
+        self._start_of_item = lru_cache(_COMPARED)(self._jurors_start)
+
+    def of(self, unit: str, note: str, copy: Path | None = None) -> Request:
+        """`copy` is the folder in which it works, in place of the project's."""
+        brief = self._brief(unit, copy)
+        request = replace(self._common, prompt=brief + note, cwd=copy or self._common.cwd)
+        if decide.works_in_project(self.run):
+            return replace(request, env={**request.env, "SWARM_SCOPE": "\n".join(scope_of(self.run.cards[unit]))})
+        request = replace(request, shared=self._worth_caching(unit, brief))
+        if not self._shuffled or request.schema is None:
+            return request
+        # A model reads the schema's order too, but a schema that differs from the others' voids the cache.
+        faults = self.run.units[unit].faults
+        if request.shared and not any(f'"{name}"' in fault for name in self._shuffled for fault in faults):
+            return replace(request, schema=answer_schema(self.run.definition.answer, lists_shuffled=False))
+        return replace(request, schema=answer_schema(self.run.contract_for(unit)), shared=())
+
+    def next_of(self, unit: str) -> Request:
+        """As the unit stands now."""
+        move = decide.next_for_unit(self.run, unit)
+        return self.of(unit, move.note if move else "")
+
+    def estimate(self) -> Estimate | None:
+        return estimate_of(self.agent, [id for id in self.run.units if decide.chances_left(self.run, id)], self.next_of)
+
+    def _brief(self, unit: str, copy: Path | None = None) -> str:
+        """Only an agent that can write its answer file is told where the project is."""
+        id = self.run.id
+        path = (
+            layout.answer_path(str(copy or self._root), id, unit) if self._may_write else layout.answer_file(id, unit)
+        )
+        return self._render(unit, path).decode("utf-8")
+
+    def _jurors_start(self, item: str) -> set[int]:
+        jurors = self._jurors[item][:_COMPARED]
+        return {_shared_start([self._brief(unit) for unit in jurors])} if jurors[1:] else set()
+
+    def _worth_caching(self, unit: str, prompt: str) -> tuple[int, ...]:
+        """A start is cached if it adds enough to the one before. The images belong to the first."""
+        starts = self.starts | self._start_of_item(str(self.run.cards[unit]["item"]) if self.run.items else "")
+        kept: list[int] = []
+        for end in sorted(starts):
+            added = prompt[kept[-1] if kept else 0 : end]
+            if prompt_tokens(len(added.encode()), 0 if kept else len(self.images)) >= _FEWEST_CACHED:
+                kept.append(end)
+        return tuple(kept)
+
+
+def share_starts(cells: Iterable[Requests]) -> None:
+    """Tell the cells of a study what they share with all others of their model, and with the one most like them."""
+    by_agent: defaultdict[object, list[Requests]] = defaultdict(list)
+    for cell in sorted((cell for cell in cells if cell.example), key=lambda cell: cell.example):
+        by_agent[cell.agent.choice, cell.images].append(cell)
+    for alike in by_agent.values():
+        between = [_shared_start((one.example, other.example)) for one, other in pairwise(alike)]
+        for at, cell in enumerate(alike if between else ()):
+            ends = min(between), max(between[max(at - 1, 0) : at + 1])
+            cell.starts |= {min(end, max(cell.starts, default=end)) for end in ends}
+
+
+def _shared_start(briefs: Sequence[str]) -> int:
+    """In whole lines, or in whole words where the last line is long."""
+    start = commonprefix(briefs)  # noqa: RUF071 - These are texts, not paths.
+    lines = start.rfind("\n") + 1
+    return lines if len(start) - lines < _LONGEST_LINE else max(start.rfind(" "), len(start) - _LONGEST_LINE)

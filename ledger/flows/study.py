@@ -1,0 +1,189 @@
+"""One pass over all the cells of a study, then their tallies, the study's, and its replay."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import takewhile
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from ledger import layout
+from ledger.agents.protocol import AgentChoice
+from ledger.agents.registry import agent_for
+from ledger.contracts.definitions.study import MODEL
+from ledger.core import study as decide
+from ledger.core.estimate import total
+from ledger.core.study import Study
+from ledger.core.swarm import decide as for_cell
+from ledger.core.swarm.draft import Options
+from ledger.core.swarm.state import Swarm
+from ledger.flows.driver import Driver, delivered
+from ledger.flows.options import DriveOptions
+from ledger.flows.requests import Requests, share_starts
+from ledger.flows.start import DryRun, NewRun, Role, driving, dry_run, with_model_as_before
+from ledger.flows.swarm import answer_unit, checked, role_of, write_briefs
+from ledger.projections.study.counted import CountedStudy
+from ledger.projections.study.wording import NO_MEASURE
+from ledger.projections.swarm.status import last_words
+from ledger.storage.files.paths import project_root
+from ledger.storage.inputs.swarm import prepare_study
+from ledger.storage.ledger.create import delivering
+from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run
+from ledger.storage.ledger.studies import create_cells, record_study_tally, writable_cells
+from ledger.usage import Estimate
+
+
+class UnansweredInCell(Struct, frozen=True):
+    run: str
+    id: str
+    reason: str
+
+
+class Studied(CountedStudy, frozen=True, kw_only=True):
+    """The study's result, with the status `complete` or `incomplete`."""
+
+    missing: tuple[UnansweredInCell, ...]
+    stopped: str | None
+    """Why the pass ended early: `interrupted`, `max-cost` or `error`."""
+    message: str
+    verified: bool
+    """Replay passed, for the study up to `head` and for every cell."""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.verified and not self.missing
+
+
+class _Roles:
+    """One agent for each model."""
+
+    def __init__(self, root: Path, study: Study, choice: AgentChoice) -> None:
+        self._root = root
+        self._by_model: dict[str | None, Role] = {}
+        for cell in study.members():
+            if (model := _model_of(cell)) not in self._by_model:
+                agent = agent_for(replace(choice, model=model or choice.model))
+                self._by_model[model] = role_of(root, cell, agent)
+            role_of(root, cell, self._by_model[model].agent)  # Only some cells may have an image.
+        self.all = list(self._by_model.values())
+
+    def of(self, cell: Swarm) -> Role:
+        return self._by_model[_model_of(cell)]
+
+    def requests(self, cell: Swarm) -> Requests:
+        return Requests(self._root, cell, self.of(cell))
+
+    def estimate(self, study: Study) -> Estimate | None:
+        known = [found for cell in study.members() if (found := self.requests(cell).estimate())]
+        return total(known) if known else None
+
+
+def _model_of(cell: Swarm) -> str | None:
+    return cell.cell.values.get(MODEL) if cell.cell else None
+
+
+def _roles_as_before(root: Path, study: Study, choice: AgentChoice, options: DriveOptions) -> _Roles:
+    last = [cell.last_start for cell in study.cells if cell.last_start and not _model_of(cell)]
+    starts = [attempt.start for attempt in sorted(last, key=lambda attempt: attempt.time)]
+    return _Roles(root, study, with_model_as_before(choice, study, starts, options))
+
+
+def _goes_on(study: Study, roles: _Roles) -> bool | None:
+    def verdict(cell: Swarm, role: Role) -> bool | None:
+        return for_cell.goes_on(
+            cell, role.agent.choice.name, role.agent.choice.model, role.agent.arguments(role.request)
+        )
+
+    return decide.goes_on(study, (verdict(cell, roles.of(cell)) for cell in study.cells if cell.last_start))
+
+
+def _dry_run(study: Study, roles: _Roles, options: DriveOptions, *, exists: bool) -> DryRun:
+    cells = study.members()
+    left = [chances for cell in cells for id in cell.units if (chances := for_cell.chances_left(cell, id))]
+    return dry_run(study, roles.all, (len(left), sum(left)), options, exists=exists, estimate=roles.estimate(study))
+
+
+def _warnings(study: Study, choice: AgentChoice) -> Iterator[str]:
+    if not study.opening.base.definition.tested:
+        yield NO_MEASURE
+    if choice.model and any(factor.name == MODEL for factor in study.opening.factors):
+        yield f"The model {choice.model} is not used: --vary model takes its place."
+
+
+def run_new(inputs: Options, choice: AgentChoice, options: DriveOptions) -> Studied | DryRun:
+    """The same command goes on with its unfinished study, or with the one approved for it."""
+    root = project_root(options.directory)
+    prepared = prepare_study(root, inputs)
+    new = NewRun[Study](root, prepared.opening, prepared.blobs, options)
+    roles = _Roles(root, new.run, choice)
+    for warning in (*prepared.warnings, *_warnings(new.run, choice)):
+        options.tell(f"Warning: {warning}")
+    with new.lock(roles.all, inputs.seed):
+        id = new.unfinished(lambda study: _goes_on(study, roles), any_seed=inputs.seed is None)
+        if id is None and options.dry_run:
+            return _dry_run(new.run, roles, options, exists=False)
+        id = id or new.create(roles.all, "run", partial(roles.estimate, new.run))
+        del prepared, new  # They would stay in memory for the whole of a large study.
+        return go_on(id, choice, options)
+
+
+@delivering()
+def go_on(id: str, choice: AgentChoice, options: DriveOptions) -> Studied | DryRun:
+    if options.dry_run:
+        with open_run(options.directory, id) as opened:
+            study = of_kind(opened, Study, "run").run
+            return _dry_run(study, _roles_as_before(opened.root, study, choice, options), options, exists=True)
+    studied, interrupted = _drive(id, choice, options)
+    if studied.stopped == "interrupted" and studied.study.total > layout.MOST_UNITS_WITH_FILES:
+        return delivered(studied, interrupted)  # Whoever stops a large study does not wait for its replay.
+    return checked(studied, "study", options.directory, interrupted)
+
+
+def _drive(id: str, choice: AgentChoice, options: DriveOptions) -> tuple[Studied, bool]:
+    """The result before its replay, and whether Ctrl-C came."""
+    with open_run(options.directory, id) as readable:
+        opened = of_kind(readable, Study, "run")
+        study, roles = opened.run, _roles_as_before(opened.root, opened.run, choice, options)
+        with driving(opened, roles.all, options) as driver:
+            create_cells(driver.opened)
+            _ask(driver, writable_cells(driver.opened), roles)
+            counted = record_study_tally(driver.opened)
+    missing = tuple(
+        UnansweredInCell(cell.id, id, last_words(cell, id)) for cell in study.cells for id in for_cell.open_units(cell)
+    )
+    fields, stop = asdict(counted), driver.pace.stop
+    fields["status"] = "incomplete" if missing else "complete"
+    fields["warnings"] += tuple(driver.warnings)
+    message = stop.message if stop else ""
+    studied = Studied(**fields, missing=missing, stopped=driver.stop_cause, message=message, verified=False)
+    return studied, driver.interrupted
+
+
+def _ask(driver: Driver[Study], cells: list[WritableRun[Swarm]], roles: _Roles) -> None:
+    study = driver.run
+    for cell in cells:
+        write_briefs(cell, driver.pace.wave)
+    study.attach([cell.run for cell in cells])  # Their bills are now up to date.
+    recorders = {cell.run.id: driver.add_part(cell, f"cell {at}: ") for at, cell in enumerate(cells, 1)}
+    by_prefix = {recorder.prefix: recorder.run for recorder in recorders.values()}
+    requests = {cell.id: roles.requests(cell) for cell in study.cells}
+    share_starts(requests.values())
+
+    def trial_result(_: Study, unit: str) -> bool | None:
+        id = unit.rpartition(" ")[2]
+        return for_cell.trial_result(by_prefix[unit.removesuffix(id)], id)
+
+    by_model: dict[str, list[Swarm]] = {}
+    for member in study.cells:
+        if model := _model_of(member):
+            by_model.setdefault(model, []).append(member)
+
+    def goes_on(_: object) -> bool:
+        if failed := decide.failed_model(by_model, driver.pace.wave):
+            driver.halt(failed)
+        return driver.pace.stop is None
+
+    units = takewhile(goes_on, decide.asking_order(study, driver.pace.wave))
+    jobs = (answer_unit(driver, recorders[cell.id], requests[cell.id], id) for cell, id in units)
+    driver.drive(jobs, decide.standing, trial_result)

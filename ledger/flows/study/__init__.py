@@ -1,1 +1,0 @@
-"""Drive agents through the cells of a study."""

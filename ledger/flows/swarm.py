@@ -1,0 +1,270 @@
+"""One fresh agent per open unit, then the tally and its replay."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+from itertools import takewhile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ledger import events as ev
+from ledger import layout
+from ledger.actions.replay import replay
+from ledger.agents.protocol import EDIT_TOOLS, Agent, Request
+from ledger.agents.registry import agent_for
+from ledger.core.swarm import decide
+from ledger.core.swarm.answers import take_agents_reply
+from ledger.core.swarm.decide import chosen
+from ledger.core.swarm.draft import MAX_DRIVEN_UNITS, Options
+from ledger.core.swarm.outputs import images_of
+from ledger.core.swarm.state import Swarm
+from ledger.flows.driver import Driver, delivered
+from ledger.flows.jobs import Job
+from ledger.flows.options import DriveOptions
+from ledger.flows.recorder import Recorder
+from ledger.flows.requests import Requests
+from ledger.flows.start import DryRun, NewRun, Role, driving, dry_run, require_agreement, with_model_as_before
+from ledger.methods.reading import answer_schema
+from ledger.methods.replies import MAX_REPLY
+from ledger.projections.swarm.counted import Counted
+from ledger.projections.swarm.status import brought_back, last_words
+from ledger.storage.files.paths import PathLike, own_folder, project_root
+from ledger.storage.files.run_files import folder_of
+from ledger.storage.files.unit_files import baseline, changes, survey
+from ledger.storage.inputs.swarm import prepare
+from ledger.storage.ledger.answers import take_in, with_answer_files
+from ledger.storage.ledger.create import delivering
+from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run
+from ledger.storage.ledger.records import record_briefs, record_tally
+
+if TYPE_CHECKING:
+    from ledger.flows.study import Studied
+
+# The replay with which a pass over a swarm or a study ends.
+
+
+T = TypeVar("T", bound="Ran | Studied")
+
+
+def checked(result: T, noun: str, directory: PathLike, interrupted: bool) -> T:
+    try:
+        found = replay(result.run, head=result.head, directory=directory).mismatch
+    except KeyboardInterrupt:
+        cut = f"The {noun} is tallied, but its replay was interrupted. To finish that, give the same command."
+        return delivered(replace(result, warnings=(*result.warnings, cut)), interrupted=True)
+    failed = [f"The {noun} does not replay: {found.problem}."] if found else []
+    return delivered(replace(result, verified=not found, warnings=(*result.warnings, *failed)), interrupted)
+
+
+# One fresh agent per open unit, then the tally and its replay.
+
+
+class Unanswered(Struct, frozen=True):
+    id: str
+    reason: str
+
+
+class Ran(Counted, frozen=True, kw_only=True):
+    """The tally's result, with the status `complete` or `incomplete`."""
+
+    disclosure: str
+    missing: tuple[Unanswered, ...]
+    stopped: str | None
+    """Why the pass ended early: `interrupted`, `max-cost` or `error`."""
+    message: str
+    outside_scopes: tuple[str, ...]
+    brought_back: dict[str, tuple[str, ...]] = {}
+    """By isolated unit, its files that are now in the project."""
+    strays: dict[str, tuple[str, ...]] = {}
+    """By isolated unit, what it changed outside its scope. None of that reached the project."""
+    unchanged: tuple[str, ...] = ()
+    """The units that answered, and changed nothing in their scope."""
+    verified: bool
+    """Replay passed, up to `head`."""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.verified and not self.missing
+
+
+def role_of(root: Path, run: Swarm, agent: Agent) -> Role:
+    if decide.works_in_project(run):
+        return Role(
+            "unit",
+            agent,
+            Request(prompt="", cwd=root, tools=EDIT_TOOLS, longest_reply=MAX_REPLY, images=images_of(run)),
+            "the project",
+        )
+    scratch = own_folder() if Path(tempfile.gettempdir()).resolve().is_relative_to(root) else None
+    return Role(
+        "unit",
+        agent,
+        Request(
+            prompt="",
+            scratch=scratch,
+            schema=answer_schema(run.definition.answer),
+            longest_reply=MAX_REPLY,
+            images=images_of(run),
+        ),
+        "an empty folder outside the project",
+    )
+
+
+def _role_as_before(root: Path, run: Swarm, agent: Agent, options: DriveOptions) -> Role:
+    choice = with_model_as_before(agent.choice, run, [run.last_start.start] if run.last_start else [], options)
+    return role_of(root, run, agent if choice is agent.choice else agent_for(choice))
+
+
+def _dry_run(root: Path, run: Swarm, role: Role, options: DriveOptions, *, exists: bool) -> DryRun:
+    left = [chances for id in run.units if not run.works.held(id) and (chances := decide.chances_left(run, id))]
+    run.works.isolation = chosen(run.kind, run.works.isolation, options.isolate, options.gates)  # In memory only.
+    role = msgspec.structs.replace(role, folder="its own copy of the project") if run.works.isolation else role
+    return dry_run(
+        run, [role], (len(left), sum(left)), options, exists=exists, estimate=Requests(root, run, role).estimate()
+    )
+
+
+def run_new(inputs: Options, agent: Agent, options: DriveOptions) -> Ran | DryRun:
+    """The same command goes on with its unfinished run, or with the one approved for it."""
+    root = project_root(options.directory)
+    prepared = prepare(root, inputs, MAX_DRIVEN_UNITS)
+    new = NewRun[Swarm](root, prepared.opening, prepared.blobs, options)
+    role = role_of(root, new.run, agent)
+    if new.run.works.isolation:
+        from ledger.flows.isolation import require_real_scopes  # Other runs start faster without it.
+
+        require_real_scopes(root, new.run)
+    for warning in prepared.warnings:  # At once, and not with the result: the briefs are about to go out.
+        options.tell(f"Warning: {warning}")
+    asked = (agent.choice.name, agent.choice.model, agent.arguments(role.request))
+    with new.lock([role], inputs.seed):
+        id = new.unfinished(lambda run: decide.goes_on(run, *asked), any_seed=inputs.seed is None)
+        if id is None and options.dry_run:
+            return _dry_run(root, new.run, role, options, exists=False)
+        id = id or new.create([role], "run", Requests(root, new.run, role).estimate)
+        del prepared, new  # They would stay in memory for the whole of a large run.
+        return go_on(id, agent, options)
+
+
+@delivering()
+def go_on(id: str, agent: Agent, options: DriveOptions) -> Ran | DryRun:
+    if options.dry_run:
+        with open_run(options.directory, id) as opened:
+            run = with_answer_files(of_kind(opened, Swarm, "run"))
+            return _dry_run(opened.root, run, _role_as_before(opened.root, run, agent, options), options, exists=True)
+    ran, interrupted = _drive(id, agent, options)
+    if ran.stopped == "interrupted" and ran.tally["units"]["total"] > layout.MOST_UNITS_WITH_FILES:
+        return delivered(ran, interrupted)  # Whoever stops a large run does not wait for its replay.
+    return checked(ran, "run", options.directory, interrupted)
+
+
+def _drive(id: str, agent: Agent, options: DriveOptions) -> tuple[Ran, bool]:
+    """The result before its replay, and whether Ctrl-C came."""
+    with open_run(options.directory, id) as readable:
+        opened = of_kind(readable, Swarm, "run")
+        run, role = opened.run, _role_as_before(opened.root, opened.run, agent, options)
+        with driving(opened, [role], options) as driver:
+            _set_isolation(driver)
+            write_briefs(driver.opened, driver.pace.wave)
+            with _watching_scopes(driver), _jobs(driver, Requests(opened.root, run, role)) as job:
+                units = takewhile(lambda _: driver.pace.stop is None, decide.asking_order(run))
+                driver.drive(
+                    map(job, units),
+                    decide.standing,
+                    decide.trial_result,
+                )
+            counted = record_tally(driver.opened)
+    missing = tuple(Unanswered(id, last_words(run, id)) for id in decide.open_units(run))
+    fields, stop = msgspec.structs.asdict(counted), driver.pace.stop
+    fields["status"] = "incomplete" if missing else "complete"
+    fields["warnings"] += tuple(driver.warnings)
+    ran = Ran(
+        **fields,
+        disclosure=run.disclosure,
+        missing=missing,
+        stopped=driver.stop_cause,
+        message=stop.message if stop else "",
+        outside_scopes=tuple(run.strays),
+        brought_back=brought_back(run),
+        strays={id: tuple(paths) for id, paths in run.works.strays.items()},
+        unchanged=tuple(id for id in run.units if id in run.works.unchanged),
+        verified=False,
+    )
+    return ran, driver.interrupted
+
+
+def _set_isolation(driver: Driver[Swarm]) -> None:
+    run, options = driver.run, driver.options
+    wanted = chosen(run.kind, run.works.isolation, options.isolate, options.gates)
+    if not (wanted or run.works.isolation):
+        return
+    from ledger.workspace.git import origin_of  # Other runs start faster without git.
+
+    theirs = any(map(run.works.held, run.units)) and origin_of(driver.opened.root, run)
+    with driver.opened.writing(sync=False) as batch:
+        if theirs:  # This drops the work that waits: files from someone else's ledger are never written here.
+            batch.add(ev.IsolationSet(isolation=None))
+        if wanted != run.works.isolation:
+            batch.add(ev.IsolationSet(isolation=wanted))
+    if run.commands() and not options.gates and decide.open_units(run):  # These gates are the ledger's, and not typed.
+        require_agreement(driver.opened, options)
+
+
+def _jobs(driver: Driver[Swarm], requests: Requests) -> AbstractContextManager[Callable[[str], Job]]:
+    """Gives the job for a unit."""
+    if not (driver.run.works.isolation and decide.open_units(driver.run)):
+        return nullcontext(partial(answer_unit, driver, driver.recorder, requests))
+    from ledger.flows.isolation import in_copies  # Other runs start faster without it.
+
+    return in_copies(driver, requests)
+
+
+def write_briefs(opened: WritableRun[Swarm], wave: int) -> None:
+    run = opened.run
+    with opened.writing(sync=False) as batch:
+        take_in(opened.root, run, batch)
+        units = decide.open_units(run)
+        paths = record_briefs(run, batch, units, wave) if units else []
+    opened.sync_files(paths)
+
+
+def answer_unit(driver: Driver[Any], into: Recorder[Swarm], requests: Requests, id: str) -> Job:
+    run, root = into.run, into.opened.root
+    while planned := decide.next_for_unit(run, id):
+        request = requests.of(id, planned.note)
+        if not (yield from driver.turn(into.prefix + id, driver.quote(requests.agent, request))):
+            return
+        take_in(root, run, into.batch(), [id])
+        if (move := decide.next_for_unit(run, id)) is None:
+            return
+        request = request if move == planned else requests.of(id, move.note)
+        finish = yield from driver.ask(requests.agent, request, id, note=move.note, into=into)
+        take_in(root, run, into.batch(), [id])
+        if ruling := take_agents_reply(run, finish, into.batch().blobs.keeper(id)):
+            into.batch().add(ruling.event)
+
+
+@contextmanager
+def _watching_scopes(driver: Driver[Swarm]) -> Iterator[None]:
+    """Record the files that changed outside every scope, and the scopes in which none did."""
+    run, opened = driver.run, driver.opened
+    if not decide.works_in_project(run):
+        yield
+        return
+    folder, kept = folder_of(opened.root, f"{run.id}.before"), f"{layout.LEDGERS}/{run.id}.before"
+    before, began = baseline(folder, kept, run.id), run.seq
+    yield
+    with opened.writing() as batch:
+        take_in(opened.root, run, batch)
+    changed = changes(before, survey(opened.root, run.id))
+    with opened.writing() as batch:
+        if breach := decide.scope_breach(run, changed, began):
+            batch.add(breach)
+        if untouched := decide.untouched(run, changed, began):
+            batch.add(untouched)
+    folder.remove(kept)

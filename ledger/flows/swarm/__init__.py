@@ -1,1 +1,0 @@
-"""Drive a panel, a jury or a fanout."""

@@ -1,1 +1,0 @@
-"""Intervals and tests. Pure, over answers and never over a run."""

@@ -1,0 +1,1 @@
+"""Carrying out a redaction, and searching for what is left."""

@@ -1,0 +1,349 @@
+"""Find the ledgers that a redaction concerns, and carry it out in each, with its files."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ledger import events as ev
+from ledger import layout
+from ledger.blobs import ERASED, Digest, StandIn, is_erased
+from ledger.core.erasure.decide import (
+    Erasure,
+    Opening,
+    Rows,
+    Same,
+    erased_people,
+    erasure,
+    recounted,
+    replaced_files,
+    same_in,
+    sheets_rated,
+    stock_passages,
+)
+from ledger.core.erasure.notices import redactions
+from ledger.core.erasure.replay import swarm_opening
+from ledger.core.fold import evolve
+from ledger.core.state import Run
+from ledger.core.swarm.units import item_rows, own_cards, read_cards
+from ledger.errors import SwarmError
+from ledger.projections.status import tree
+from ledger.storage.files.outputs import is_unchanged, outputs
+from ledger.storage.files.paths import PathLike, own_folder
+from ledger.storage.files.reading import names_in, read_answer, start_of
+from ledger.storage.files.run_files import folder_of, is_changed, set_aside
+from ledger.storage.files.unit_files import content_at
+from ledger.storage.ledger import open_run as catalog
+from ledger.storage.ledger.answers import answer_units, take_in
+from ledger.storage.ledger.open_run import Log, OpenRun, WritableRun, ledger_ids, open_run, readable
+from ledger.storage.ledger.register import note_run
+from ledger.storage.ledger.signatures import sign_decision
+from ledger.storage.ledger.store import Batch, Store, new_blobs
+from ledger.storage.proof.replay import has_stamp, put_stamp, replayed
+from ledger.text.encoding import digest
+from ledger.text.search import Traces
+
+# Remove the files that were made from a ledger, before that changes other than by growing.
+
+
+DRAFTS = f"{layout.STATE}/swarm/drafts"
+_DRAFT = re.compile(r"\.new-[0-9a-f]{16}")
+_SET_ASIDE = re.compile(rf"{re.escape(layout.REPORTS)}/([^/]+)/kept/")
+_SHEET = re.compile(rb"(?:\xef\xbb\xbf)?id[,;](?:rater[,;])?(?:card|item)_")
+_COLUMNS = re.compile(rb"\b(?:run|unit)\b.*[,;\t] ?\"?(?:answer|card|item)_")
+"""In the first line of an export, whichever other columns were deleted."""
+_RUN_RECORD = re.compile(rb'\{\s*"schemaVersion": 1,\s*"id": "[^"]*(-[0-9]{8}-[a-z0-9]{4})"')
+_RUN_ENDING = re.compile(rb"-[0-9]{8}-[a-z0-9]{4}")
+_NOT_ENTERED = (".git", ".venv", "node_modules")
+
+
+def run_files(root: Path, run: Run) -> dict[str, bool]:
+    """All that a sync can write again, each with whether somebody changed it. An answer file must be on record."""
+    there = ((path, ours) for path, ours in tree(run, str(root), every_unit=True) if os.path.isfile(f"{root}/{path}"))
+    paths = {path: is_changed(root, run, path, ours()) for path, ours in there}
+    for unit in answer_units(run):
+        path, known = layout.answer_file(run.id, unit.id), [name for name in (unit.file, unit.displaced) if name]
+        if known and isinstance(found := read_answer(root / path), bytes) and found in map(run.blob, known):
+            paths[path] = False
+    return paths
+
+
+def remove_files(root: Path, run: str, paths: dict[str, bool]) -> None:
+    """Before the commit, under its lock: an old answer file that a crash left would be taken in again."""
+    folder, top = folder_of(root, run), os.path.join(root, "")
+    by_parent: dict[str, list[str]] = {}
+    for path in (*paths, f"{layout.LEDGERS}/{run}.tmp"):
+        if paths.get(path):
+            set_aside(root, run, path)
+        elif os.path.isfile(top + path):
+            by_parent.setdefault(path.rpartition("/")[0], []).append(path)
+    for parent, (*most, last) in by_parent.items():
+        folder.ensure(parent, create=False)
+        for path in most:
+            os.unlink(top + path)
+        folder.remove(last)  # Which also puts the folder on disk.
+
+
+def keep_drafts(root: Path, log: Log, run: str, goes: Callable[[Digest], bool], *, dry_run: bool = False) -> list[str]:
+    """Save the user's files that a unit replaced, before the ledger loses what may be their only copy.
+
+    Gives their paths in the project. `goes` tells which blobs are about to be erased.
+    """
+    kept = []
+    for seq, path, version in replaced_files(log.entries()):
+        if not goes(version.content) or not (data := log.blob(version.content)) or is_erased(data):
+            continue
+        if (now := content_at(root, path)) is None or now.data != data:
+            kept.append(path)
+            if not dry_run:
+                folder_of(root, run).put(f"{DRAFTS}/{run}/event-{seq}/{path}", data, durable=True)
+    return kept
+
+
+def _is_output(path: Path, start: bytes) -> bool:
+    """Whether it starts as one of our pages, exports or sheets does."""
+    from ledger.projections.pages.report import is_report
+    from ledger.projections.rows import is_export
+    from ledger.storage.files.dataset import is_dataset
+
+    is_whole = b"disclosure" in start[:20] and is_export(start_of(path, 16 << 20))
+    has_rows = is_whole or _COLUMNS.search(start.replace(b"\0", b"").partition(b"\n")[0])  # UTF-16 has zeros.
+    return bool(has_rows or _SHEET.match(start)) or is_report(start) or is_dataset(start)
+
+
+def _runs_named(path: Path) -> frozenset[str]:
+    found, before = set[bytes](), b""
+    with path.open("rb") as file:
+        while piece := file.read(1 << 20):
+            found.update(_RUN_ENDING.findall(before + piece))
+            before = piece[-20:]
+    return frozenset(ending.decode() for ending in found)
+
+
+class ProjectOutput(NamedTuple):
+    """A report, an export, a sheet or a copy of a run's file in the project."""
+
+    path: str
+    endings: frozenset[str]
+    """Of the ids of the runs that it shows: the day and the four characters, which a study shares with its cells."""
+    is_ours: bool
+    """Nobody has changed it, so removing it loses nothing."""
+
+    def shows(self, runs: Iterable[str]) -> bool:
+        return not self.endings.isdisjoint(map(_ending, runs))
+
+
+def _ending(run: str) -> str:
+    return run[-len("-yyyymmdd-xxxx") :]
+
+
+def _candidates(root: Path) -> Iterator[tuple[str, str | None]]:
+    """The project's files. One in a folder that `rebuild --to` wrote comes with the ending of that run's id."""
+    copies: dict[str, str | None] = {}
+    for top, folders, names in os.walk(root):
+        here = Path(top).relative_to(root).as_posix()
+        passed = (*_NOT_ENTERED, *(("runs", "ledger", "drafts") if here == layout.RUNS.rpartition("/")[0] else ()))
+        is_other = here != "." and os.path.isdir(Path(top, layout.LEDGERS))
+        folders[:] = [] if is_other else sorted(name for name in folders if name not in passed)
+        record = _RUN_RECORD.match(start_of(Path(top, "run.json"), 400)) if here != "." else None
+        copies[top] = record[1].decode() if record else copies.get(os.path.dirname(top))
+        for name in () if is_other else sorted(names):
+            yield f"{here}/{name}".removeprefix("./"), copies[top]
+
+
+def shown_in(root: Path) -> list[ProjectOutput]:
+    """Those on record; and those that are known by their start, whatever their name. Only the first can be ours.
+
+    Any other file that names a run near its start may be a command's saved output. It counts as showing no run, and so
+    is only searched.
+    """
+    noted, endings = outputs(root), {_ending(run).encode() for run in ledger_ids(root)}
+    found = {
+        one.path: ProjectOutput(one.path, frozenset(map(_ending, one.runs)), is_unchanged(root, one)) for one in noted
+    }
+    for path, copied in _candidates(root):
+        if aside := _SET_ASIDE.match(path):
+            found[path] = ProjectOutput(path, frozenset([_ending(aside[1])]), is_ours=False)
+        elif path in found or path.startswith(f"{layout.NOTES}/"):
+            continue
+        elif copied:
+            found[path] = ProjectOutput(path, frozenset([copied]), is_ours=False)
+        elif _is_output(root / path, start := start_of(root / path, 4096)):
+            is_draft = bool(_DRAFT.fullmatch(path.rpartition("/")[2]))
+            found[path] = ProjectOutput(path, _runs_named(root / path), is_ours=is_draft)
+        elif not endings.isdisjoint(_RUN_ENDING.findall(start)):
+            found[path] = ProjectOutput(path, frozenset(), is_ours=False)
+    return sorted(found.values())
+
+
+def clear_reports(root: Path, run: str) -> tuple[str, ...]:
+    """Remove those that show the run, and that nobody has changed."""
+    found = tuple(one.path for one in shown_in(root) if one.is_ours and one.shows([run]))
+    for path in found:
+        folder_of(root, run).remove(path)
+    return found
+
+
+def clear_scratch(root: Path, runs: Collection[str]) -> None:
+    """What killed commands left of these runs: a ledger in the making, unpacked ledgers, and copies of the project."""
+    endings = set(map(_ending, runs))
+    drafts = (root / layout.LEDGERS / name for name in names_in(root / layout.LEDGERS) if _DRAFT.fullmatch(name))
+    for path in (*drafts, *Path(tempfile.gettempdir()).glob("swarm-ledger-*/*")):
+        with suppress(OSError):  # It is another user's, or its command has just ended.
+            if start_of(path, 6) == b"SQLite" and not endings.isdisjoint(_runs_named(path)):
+                path.unlink()
+    with suppress(OSError):
+        copies, project = own_folder() / "copies", digest(os.fsencode(root))[:8]
+        for name in {f"{run}-{project}" for run in runs}.intersection(names_in(copies)):
+            shutil.rmtree(copies / name)
+
+
+# Find the ledgers that a redaction concerns, and carry it out in each, with its files.
+
+
+Note = Callable[[Erasure], None]
+
+
+def _plan(opened: OpenRun[Run], asked: ev.Redacted, rater: str | None) -> Erasure:
+    """A rater's name is no part of `asked`, which goes on record."""
+    named = asked.unit, asked.context, asked.item
+    name = [rater] if rater else []  # One with a number, as "Reviewer 1", says nothing of who it is.
+    plan = Erasure((), {}, Traces((one for one in name if not any(map(str.isdigit, one))), words_of=name))
+    plan = plan if named == (None, None, None) else erasure(opened.run, opened.log.entries, *named)
+    plan.traces.forget(words_of=[str(opened.root)])
+    files, rows = erased_people(opened.run, asked, rater, plan.traces)
+    if gone := dict.fromkeys((*files, *rows), StandIn(ERASED.encode())):
+        plan = replace(plan, stand_ins=plan.stand_ins | gone, human=len(rows))
+    if plan.traces.found_in(asked.reason.encode("utf-8", "replace")):
+        raise SwarmError("--reason repeats some of what is to be erased, and would stay for good. Reword it.")
+    return plan
+
+
+class Done(NamedTuple):
+    plan: Erasure
+    drafts: list[str]
+    """The user's files that are saved first, by their path in the project."""
+
+
+def plan_only(root: Path, run: str, asked: ev.Redacted, rater: str | None) -> Done:
+    """What `erase` would do."""
+    with open_run(root, run) as opened:
+        plan = _plan(opened, asked, rater)
+        return Done(plan, keep_drafts(root, opened.log, run, plan.stand_ins.__contains__, dry_run=True))
+
+
+def erase(
+    root: Path, run: str, asked: ev.Redacted, rater: str | None, actor: ev.Actor, sign: PathLike | None, note: Note
+) -> Done:
+    """One commit. `note` is given the plan just before it. `tidy` must follow, also where nothing was left to erase."""
+    with open_run(root, run) as found:
+        opened = WritableRun(found, actor)
+        del found.run
+        with opened.writing(sync=False) as batch:  # First, so that an answer file not yet on record goes too.
+            take_in(root, opened.run, batch)
+        del batch
+        return _commit(opened, asked, rater, sign, note)
+
+
+def tidy(root: Path, run: str, actor: ev.Actor) -> None:
+    """Write the ledger's file anew, and the run's files from it."""
+    with open_run(root, run, proved=False) as afresh:
+        last = [entry.seq for entry, _ in redactions(afresh.run)][-1:]
+        if last and not has_stamp(root, run, afresh.run.head):
+            note_run(root, afresh.run, actor, last[0] - 1)
+        afresh.store.compact()
+        put_stamp(root, run, afresh.run.head)
+        afresh.sync_files()
+
+
+def _commit(opened: WritableRun[Run], asked: ev.Redacted, rater: str | None, sign: PathLike | None, note: Note) -> Done:
+    """It is made only if the ledger then replays."""
+    store, log, id = opened.store, opened.log, opened.run.id
+    with store.transaction(writing=True):
+        opened.catch_up()
+        plan, files = _plan(opened, asked, rater), run_files(opened.root, opened.run)
+        del opened.run  # It has what is to be erased, and two states of a large run would not fit.
+        drafts = keep_drafts(opened.root, log, id, plan.stand_ins.__contains__) if plan.stand_ins else []
+        if plan.stand_ins:
+            erased = [name for name in plan.stand_ins if not is_erased(log.blob(name))]
+            store.erase(plan.stand_ins.items())
+            run = None
+            for entry in log.entries():
+                for name, tally in recounted(run, entry):
+                    erased += [] if is_erased(log.blob(name)) else [name]
+                    store.erase([(name, tally)])
+                run = evolve(run, entry, log.blob)
+            batch = Batch(run, opened.actor, new_blobs(), log.blob)
+            batch.add(replace(asked, units=plan.units, erased=tuple(erased), human=plan.human))
+            sign_decision(opened.root, batch, sign)
+            store.append(batch.rows, ())
+            del run, batch
+            replayed(store, f"Nothing was erased, since run {id} would not replay", "Restore its ledger from a copy.")
+            note(plan)
+        remove_files(opened.root, id, files)
+    return Done(plan, drafts)
+
+
+def holders(root: Path, run: str, id: str, *, of_items: bool) -> Same:
+    """The project's runs that hold the same person or item. A ledger that cannot be read is told of by the search."""
+    openings = {one: opening for one in catalog.ledger_ids(root) if (opening := _opening_of(root, one))}
+    if run not in openings:
+        return Same({run: id}, [])
+    return same_in(openings, lambda one: _rows(root, one, openings[one], of_items), run, id, of_items=of_items)
+
+
+def _rows(root: Path, run: str, opening: Opening, of_items: bool) -> Rows:
+    names = item_rows(opening) if of_items else own_cards(opening)
+    with suppress(SwarmError), _log_of(root, run) as log:
+        left = {key: name for key, name in names.items() if not is_erased(log.blob(name))}
+        return dict(zip(left, read_cards(tuple(left.values()), log.blob), strict=True))
+    return {}
+
+
+def has_row(root: Path, run: str, id: str, *, of_items: bool) -> bool:
+    opening = _opening_of(root, run)
+    return opening is not None and id in _rows(root, run, opening, of_items)
+
+
+def _opening_of(root: Path, run: str) -> Opening | None:
+    return swarm_opening(first) if (first := readable(root, run, 1)) else None
+
+
+@contextmanager
+def _log_of(root: Path, run: str) -> Iterator[Log]:
+    with closing(Store(root / layout.ledger_file(run))) as store:
+        yield Log(store)
+
+
+def head_of(root: Path, run: str) -> str:
+    with _log_of(root, run) as log:
+        return log.store.last()[1]
+
+
+def rated_by(root: Path, own: Collection[str], rater: str) -> Same:
+    """The runs in which that name has rows. It is certainly one person only in the very same sheet."""
+    sheets: dict[str, set[str]] = {}
+    for one in catalog.ledger_ids(root):
+        with suppress(SwarmError), _log_of(root, one) as log:
+            is_calibrated = any(row.type == b"Calibrated" for row in log.store.rows())
+            if is_calibrated and (files := sheets_rated(log.fold(), rater)):
+                sheets[one] = {digest(file) for file in files if not is_erased(file)}
+    ours = {file for one in own for file in sheets.get(one, ())}
+    certain = {one: rater for one, files in sheets.items() if files & ours}
+    return Same(certain, [one for one in sheets if one not in certain])
+
+
+def forget_stock(root: Path, runs: Iterable[str], erased: Collection[str], traces: Traces, issue: str | None) -> bool:
+    """Whether those runs showed some of the passages to be no one person's."""
+    stock: set[str] = set()
+    for run in runs:
+        with suppress(SwarmError), _log_of(root, run) as log:
+            stock |= stock_passages(log.entries(), log.blob, traces, is_erased_run=run in erased, issue=issue)
+    traces.forget(stock)
+    return bool(stock)

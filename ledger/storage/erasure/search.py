@@ -1,0 +1,233 @@
+"""Where in the ledgers, and in the files made from them, some texts can be read, and what would erase them."""
+
+import os
+import re
+import shlex
+import sqlite3
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from ledger import layout
+from ledger.contracts import limits
+from ledger.contracts.tables.reader import Unreadable, is_workbook, sheets_as_csv
+from ledger.core.erasure.replay import holdings
+from ledger.errors import SwarmError
+from ledger.storage.erasure.erase import DRAFTS, ProjectOutput
+from ledger.storage.files.dataset import is_dataset
+from ledger.storage.files.paths import flush, is_link, sqlite_uri
+from ledger.storage.files.reading import files_under, start_of
+from ledger.storage.files.writing import Folder
+from ledger.storage.ledger import open_run
+from ledger.storage.ledger.open_run import Log
+from ledger.storage.ledger.store import Store
+from ledger.storage.proof.embedded import is_page, open_page
+from ledger.text.encoding import encode, text_of
+from ledger.text.escaping import first_few
+from ledger.text.search import Print
+
+# What a later `redact` must know to finish an erasure that was cut short, or that left some of the text.
+#
+# An erased text can no longer be looked for, so its prints are kept here until it is found nowhere.
+# The caller holds the project's outputs, which keeps other erasures away.
+
+
+FILE = f"{layout.NOTES}/unfinished.jsonl"
+
+
+class Unfinished(Struct, frozen=True):
+    option: str
+    """That of `redact`, such as "unit"."""
+    names: dict[str, str]
+    """By run, what is to be erased there. Of a rater it has only enough of a digest to tell two apart."""
+    doubtful: list[str] = []
+    """The runs that may hold the same row."""
+    prints: set[Print] = set()
+
+
+def read_unfinished(root: Path) -> list[Unfinished]:
+    """A line that a full disk cut short is passed over: nothing was erased after it."""
+    found = []
+    with suppress(FileNotFoundError, NotADirectoryError):
+        for line in (root / FILE).read_bytes().splitlines():
+            with suppress(msgspec.MsgspecError):
+                found.append(msgspec.json.decode(line, type=Unfinished))
+    return found
+
+
+def _line(note: Unfinished) -> bytes:
+    return b"\n" + msgspec.json.encode(note)
+
+
+def add_unfinished(root: Path, note: Unfinished) -> None:
+    with open(root / FILE, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        file.write(_line(note))
+        file.flush()
+        flush(file.fileno())
+
+
+def put_unfinished(root: Path, notes: Iterable[Unfinished]) -> None:
+    folder = Folder(root, f"{FILE}.tmp")
+    if lines := list(map(_line, notes)):
+        folder.put(FILE, lines, durable=True)
+    else:
+        folder.remove(FILE)
+
+
+# Where in the ledgers, and in the files made from them, some texts can be read, and what would erase them.
+
+
+_MOST_ADVISED = 3
+_FOR_GOOD = "Only deleting the run removes it."
+Holds = Callable[[bytes], bool]
+
+
+class Remnant(Struct, frozen=True):
+    path: str
+    """In the project."""
+    message: str
+    commands: tuple[str, ...] = ()
+    """Those that erase it, each but for its `--reason`."""
+
+
+def remains(
+    root: Path, holds: Holds, what: str, shown: Sequence[ProjectOutput], but: Collection[str] = ()
+) -> tuple[Remnant, ...]:
+    """In the ledgers, the other files of the state, and the `shown` ones. `what` names the text in each message.
+
+    The runs in `but` are passed over, with their files.
+    """
+    ids, holds = open_run.ledger_ids(root), partial(_in_data, holds=holds)
+    found = {id: list(_in_run(root, id, holds, what)) for id in ids if id not in but}
+    erasable = {id for id in found if any(one.commands for one in found[id])}  # Their files go with the ledger.
+    theirs = {one.path for one in shown if one.shows(but) and not one.shows(found)}
+    passed = {FILE, *map(layout.ledger_file, ids), *theirs}
+    paths = (f"{layout.STATE}/{name}" for name in files_under(root / layout.STATE))
+    others = (path for path in paths if _run_of(path) not in erasable)
+    outputs = (one.path for one in shown if not one.is_ours or _run_of(one.path) not in erasable)
+    searched = (path for path in dict.fromkeys((*others, *outputs)) if path not in passed and _run_of(path) not in but)
+    files = (remnant for path in searched for remnant in _in_file(root, path, holds, what))
+    return *(remnant for remnants in found.values() for remnant in remnants), *files
+
+
+def _run_of(path: str) -> str | None:
+    inside = (path.removeprefix(top) for top in (f"{layout.RUNS}/", f"{layout.REPORTS}/") if path.startswith(top))
+    return next(inside, "").partition("/")[0] or None
+
+
+def _unsearched(path: str) -> Remnant:
+    return Remnant(path, f"{path} cannot be read, so it was not searched. Restore it, or delete it.")
+
+
+def _in_file(root: Path, path: str, holds: Holds, what: str) -> Iterator[Remnant]:
+    if is_link(root / path) or not os.path.isfile(root / path):
+        return
+    try:
+        if _in_bytes(root / path, holds) or _in_tables(root / path, holds) or _in_proof(root / path, holds):
+            yield Remnant(path, f"{path} holds {what}. Take it out, or delete the file.")
+    except (OSError, SwarmError, sqlite3.Error):
+        yield _unsearched(path)
+
+
+def changed_outputs(root: Path, shown: Iterable[ProjectOutput], names: Collection[str]) -> Iterator[Remnant]:
+    """Those of the user's that still name an erased unit, item or rater. What they say of it may be in any words."""
+    named = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, names))})(?!\w)", re.IGNORECASE).search
+    holds = partial(_in_data, holds=lambda data: not names or bool(named(text_of(data))))
+    for path in (one.path for one in shown if not one.is_ours):
+        if any(_in_file(root, path, holds, "")):
+            yield Remnant(
+                path,
+                f"{path} shows what was erased. It may hold work of yours, so it was kept: "
+                f"{'take that out of it, or ' if names else ''}delete it.",
+            )
+
+
+def kept_drafts(root: Path, runs: Iterable[str]) -> Iterator[Remnant]:
+    for path in (f"{DRAFTS}/{run}/{name}" for run in runs for name in files_under(root / DRAFTS / run)):
+        yield Remnant(
+            path,
+            f"{path} is a file of yours that an erased unit changed or deleted, and the ledger may have had its only "
+            "copy. Move it back, or delete it.",
+        )
+
+
+def _in_data(data: bytes, holds: Holds) -> bool:
+    """A workbook is packed, so its sheets are read out."""
+    if is_workbook(data):
+        with suppress(Unreadable):
+            return holds(data) or any(holds(encode(sheet)) for sheet in sheets_as_csv(data).values())
+    return holds(data)
+
+
+def _in_bytes(path: Path, holds: Holds) -> bool:
+    before, size = b"", limits.ITEMS_BYTES if start_of(path, 2) == b"PK" else 1 << 20
+    with path.open("rb") as file:
+        while piece := file.read(size):
+            if holds(before + piece):
+                return True
+            before = piece[-(1 << 16) :]
+    return False
+
+
+def _in_tables(path: Path, holds: Holds) -> bool:
+    """SQLite spreads a long text over pages, and may cut it at any letter."""
+    if not is_dataset(start_of(path, 100)):
+        return False
+    with closing(sqlite3.connect(f"{sqlite_uri(path)}?immutable=1", uri=True)) as db:
+        names = [name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        rows = (row for name in names for row in db.execute('SELECT * FROM "{}"'.format(name.replace('"', '""'))))
+        return any(holds(encode("\n".join(map(str, row)))) for row in rows)
+
+
+def _in_proof(path: Path, holds: Holds) -> bool:
+    if not is_page(path):
+        return False
+    with open_page(path) as page:
+        return any(any(_in_ledger(ledger, holds)) for ledger in page.ledgers.values())
+
+
+def _in_ledger(path: Path, holds: Holds) -> tuple[list[str], list[str], bool]:
+    """The events that hold it; the options of `redact` that erase it; and whether a blob holds it that none erases."""
+    with closing(Store(path)) as store:
+        events = [f"{row.seq} ({row.type.decode()})" for row in store.rows() if holds(row.actor + row.payload)]
+        log = Log(store)
+        names = {name for name in store.digests() if holds(log.blob(name))}
+        held = [one for entry in (log.entries() if names else ()) for one in holdings(entry) if one.name in names]
+    # A prompt repeats a context or a card, and goes with it.
+    owned = [one for one in held if one.owner and one.role != "asked"]
+    fixed = any(one.role == "fixed" for one in held)
+    owned = owned or [one for one in held if one.owner and not fixed]
+    flags = {"context": "--context", "item": "--item"}
+    options = dict.fromkeys(f"{flags.get(one.role, '--unit')} {shlex.quote(one.owner or '')}" for one in owned)
+    people = {"rating": "--rater NAME", "sheet": "--human-file"}
+    options |= dict.fromkeys(option for role, option in people.items() if any(one.role == role for one in held))
+    return events, list(options), fixed or bool(names and not (options or events))
+
+
+def in_events(run: str, what: str, events: Sequence[str]) -> Remnant:
+    place = f"run {run}'s event {first_few(events, 5)}"
+    message = f"{what} is in {place}, which its hashes cover and which cannot be erased. {_FOR_GOOD}"
+    return Remnant(layout.ledger_file(run), message)
+
+
+def _in_run(root: Path, run: str, holds: Holds, what: str) -> Iterator[Remnant]:
+    path, whose, what = layout.ledger_file(run), f"run {run}", what[0].upper() + what[1:]
+    try:
+        events, options, fixed = _in_ledger(root / path, holds)
+    except SwarmError:
+        yield _unsearched(path)
+        return
+    if events:
+        yield in_events(run, what, events)
+    if fixed:
+        place = f"a stored file of {whose}, such as a template or an issue"
+        yield Remnant(path, f"{what} is in {place}, that no --unit or --context names. {_FOR_GOOD}")
+    if options:
+        commands = tuple(f"swarm redact {run} {option}" for option in options)
+        likewise = f" --reason TEXT; and likewise {first_few(options[1:], _MOST_ADVISED)}"
+        advice = commands[0] + (likewise if options[1:] else " --reason TEXT")
+        yield Remnant(path, f"{what} is in {whose}. To erase it: {advice}", commands)

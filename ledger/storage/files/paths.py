@@ -1,0 +1,136 @@
+"""Paths that the user names: inside the project, through no link, and clear of `.git`."""
+
+import os
+import re
+import stat
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path, PurePath
+
+from ledger import layout
+from ledger.errors import SwarmError
+
+# Where Windows and macOS treat files otherwise than Linux does.
+
+
+_JUNCTION = 0xA0000003  # IO_REPARSE_TAG_MOUNT_POINT. Other reparse points, such as OneDrive's, are ordinary files.
+_IN_USE = (5, 32, 33)  # Windows: access denied, a sharing violation, a lock violation.
+_PAUSES = (0.01, 0.03, 0.1, 0.3, 0.6, 1.0)
+
+
+def is_link(path: str | os.PathLike[str]) -> bool:
+    """A symbolic link or a junction. Either may lead out of the project."""
+    try:
+        status = os.lstat(path)
+    except (OSError, ValueError):
+        return False
+    return stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0) == _JUNCTION
+
+
+def replace(source: str, target: str) -> None:
+    """Windows refuses while another program has either file open. A virus scanner or an indexer soon lets go."""
+    for pause in (*_PAUSES, None):
+        try:
+            os.replace(source, target)
+            return
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in _IN_USE:
+                raise
+            if pause is None:
+                advice = "it is open in another program, or is read-only. Close it there, and try again"
+                raise PermissionError(error.errno, advice, target) from None
+            time.sleep(pause)
+
+
+def flush(descriptor: int) -> None:
+    """On macOS, fsync leaves the data in the drive's cache."""
+    if sys.platform == "darwin":
+        import fcntl
+
+        with suppress(OSError):  # Network file systems lack it.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
+def sqlite_uri(path: PurePath) -> str:
+    """SQLite refuses a host, as in `file://server/share`, and takes it as part of the path: `file:////server/share`."""
+    rest = path.as_uri().removeprefix("file://")
+    return f"file://{rest}" if rest.startswith("/") else f"file:////{rest}"
+
+
+# Paths that the user names: inside the project, through no link, and clear of `.git`.
+
+
+PathLike = str | os.PathLike[str]
+
+
+def project_root(directory: PathLike) -> Path:
+    try:
+        root = Path(directory).resolve()
+        if root.is_dir():
+            return root
+    except (OSError, ValueError, RuntimeError):
+        pass
+    raise SwarmError(f"The project folder does not exist: {directory}. Check -d/--directory.")
+
+
+def inside(root: Path, label: str, given: PathLike) -> str:
+    """The path relative to the project, with `/`. `./x`, `.\\x` and absolute paths are read as they were meant."""
+    text = os.fspath(given).replace("\\", "/")
+    if re.search("[\0\ud800-\udfff]", text):  # Bytes that are not UTF-8 reach us as surrogates.
+        raise SwarmError(f"{label} is not a valid path: {given}. Give the file a name in UTF-8, with no NUL.")
+    relative = _below(root, text) if os.path.isabs(text) else text
+    parts: list[str] = []
+    for part in [".."] if relative is None else relative.split("/"):
+        if part == ".." and parts:
+            parts.pop()
+        elif part == ".." or (os.name == "nt" and ":" in part):
+            raise SwarmError(f"{label} must be inside the project: {given}. Use a path under {root}.")
+        elif part not in ("", "."):
+            parts.append(part)
+            if is_link(os.path.join(root, *parts)):
+                raise SwarmError(f"{label} may not pass through a symbolic link: {given}. Name the real file.")
+    if any(layout.folded(part) == ".git" for part in parts):
+        raise SwarmError(f"{label} may not reach .git: {given}. Name a file of the project.")
+    return "/".join(parts)
+
+
+def _below(root: Path, absolute: str) -> str | None:
+    """The project itself may be reached through a link, as /tmp is on macOS."""
+    path = Path(absolute)
+    above = next((p for p in [*reversed(path.parents), path] if os.path.realpath(p) == str(root)), None)
+    return None if above is None else path.relative_to(above).as_posix()
+
+
+def input_path(root: Path, label: str, given: PathLike) -> str:
+    path = inside(root, label, given)
+    if layout.folded(path.split("/")[0]) == layout.STATE:
+        raise SwarmError(f"{label} may not come from the BMAD+ state tree: {given}. Keep it elsewhere in the project.")
+    return path
+
+
+def out_path(root: Path, run: str, given: PathLike, default: str) -> str:
+    """Where `--out` may put the file that is otherwise called `default`."""
+    path, tree = inside(root, "--out", given), layout.in_tree(run, "")
+    if not layout.belongs_to(run, path):
+        raise SwarmError(f"--out must stay under {layout.REPORTS}/{run}/ or {tree}: {given}. Name a file there.")
+    first, _, below = path.removeprefix(tree).partition("/")
+    if path.startswith(tree) and path != tree + default:
+        if layout.folded(first) in layout.OWN_FOLDERS:
+            raise SwarmError(f"--out may not write inside {first}/: {given}. Choose another folder.")
+        if layout.is_reserved(run, path):
+            how = " with a folder" if below else ""
+            raise SwarmError(f"--out may not replace the run file {first}{how}. Rename it.")
+    if os.fspath(given).endswith(("/", "\\")):
+        raise SwarmError(f"--out names a folder: {given}. Name a file, such as {path}/{default}.")
+    return path
+
+
+def own_folder() -> Path:
+    """Ours, outside every project, and not emptied at a restart as the temporary folder may be."""
+    state = os.environ.get("LOCALAPPDATA" if os.name == "nt" else "XDG_STATE_HOME")
+    folder = (Path(state) if state and os.path.isabs(state) else Path.home() / ".local/state") / "swarm-ledger"
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    return folder.resolve()

@@ -1,0 +1,1 @@
+"""Reading the files that a new run is made of."""

@@ -1,0 +1,214 @@
+"""Read the files that a new swarm is made of."""
+
+import os
+import posixpath
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ledger import events as ev
+from ledger.blobs import NewBlobs
+from ledger.contracts import inspection, limits
+from ledger.contracts.definitions.definition import parse_definition
+from ledger.contracts.definitions.images import looks_like_image
+from ledger.contracts.definitions.options import plain
+from ledger.contracts.definitions.profile import Profile
+from ledger.contracts.definitions.settings import Settings
+from ledger.contracts.definitions.study import MODEL, design_problems
+from ledger.contracts.definitions.template import placeholders, split
+from ledger.contracts.limits import STUDY_NAME_LENGTH
+from ledger.contracts.shape import Source, document, grouped
+from ledger.core.study import study_of, study_problems
+from ledger.core.swarm.draft import MAX_DRIVEN_UNITS, Draft, Options, draft
+from ledger.errors import InputError, SwarmError
+from ledger.events import Input, RunCreated
+from ledger.methods.briefs import ALL, with_questions
+from ledger.methods.dealing import MAX_SEED
+from ledger.projections.swarm.preview import context_warnings
+from ledger.storage.files.paths import PathLike
+from ledger.storage.files.reading import read_input
+from ledger.storage.inputs.config import read_settings
+from ledger.storage.ledger.create import draw, new_id
+from ledger.storage.ledger.store import new_blobs
+from ledger.text.encoding import encode, text_of
+from ledger.text.escaping import clipped
+from ledger.version import VERSION
+
+
+class Prepared(Struct, frozen=True):
+    opening: RunCreated
+    blobs: NewBlobs
+    profile: Profile | None
+    warnings: tuple[str, ...]
+
+
+def options_of(
+    definition: PathLike | None,
+    profile: PathLike | None,
+    units: PathLike | None,
+    contexts: Mapping[str, PathLike] | None,
+    n: int | None,
+    seed: int | None,
+    from_run: PathLike | None = None,
+    where: str | Sequence[str] = (),
+    people: PathLike | None = None,
+    items: PathLike | None = None,
+    weight: str | None = None,
+    encoding: str | None = None,
+) -> Options:
+    return Options(
+        definition=os.fspath(definition) if definition else None,
+        profile=os.fspath(profile) if profile else None,
+        units=os.fspath(units) if units else None,
+        people=os.fspath(people) if people else None,
+        items=os.fspath(items) if items else None,
+        weight=weight,
+        encoding=encoding,
+        contexts={name: os.fspath(path) for name, path in (contexts or {}).items()},
+        n=plain(n),
+        seed=plain(seed),
+        from_run=None if from_run is None else os.fspath(from_run),
+        where=(where,) if isinstance(where, str) else tuple(where),
+    )
+
+
+def prepare(root: Path, options: Options, most: int) -> Prepared:
+    """Read and check everything, and write nothing. Raises InputError with all the problems."""
+
+    def read(label: str, path: str) -> Source:
+        source = read_input(root, label, path)
+        if label == "Brief template":
+            inspection.require_few_placeholders(source)
+        elif label == "Units":
+            from ledger.contracts.tables.units import units_as_text  # Most runs need no CSV reader.
+
+            inspection.require_few_lines(source, limits.MOST_UNITS_LINES)
+            return units_as_text(source, options.encoding)
+        return source
+
+    earlier, behind = None, tuple[str, ...]()
+    if options.from_run is not None:
+        from ledger.storage.inputs.follow_up import read_earlier  # Other runs start faster without it.
+
+        earlier, behind = read_earlier(root, options.from_run, options)
+    problems: list[str] = []
+    try:
+        settings = read_settings(root)
+    except SwarmError as error:
+        settings, problems = Settings(), list(error.problems if isinstance(error, InputError) else [str(error)])
+    seed, tabled, of_table = draw(MAX_SEED + 1), None, list[str]()
+    if (options.people or options.items) and not earlier:
+        from ledger.storage.inputs.tables import read_tabled
+
+        tabled, behind = read_tabled(root, options, seed, of_table)
+    try:
+        drafted = draft(options, read, seed, most, earlier=earlier, tabled=tabled)
+    except InputError as error:
+        raise InputError(*problems, *grouped([*error.problems, *of_table])) from None
+    if problems or of_table:
+        raise InputError(*problems, *of_table)
+    slipped, blobs = _look_over(drafted), new_blobs()
+    slipped += () if options.is_study else _unfilled(drafted)
+    opening = drafted.created(new_id(drafted.definition.id), settings, VERSION, blobs)
+    if options.isolate or options.gates:
+        from ledger.core.swarm.decide import chosen  # Other runs start faster without it.
+
+        if options.is_study:
+            raise SwarmError("--isolate and --gate go with one fanout, and not with a study.")
+        opening = replace(opening, isolation=chosen(drafted.definition.kind, None, options.isolate, options.gates))
+    return Prepared(opening, blobs, drafted.profile, (*context_warnings(opening.inputs, blobs.read), *slipped, *behind))
+
+
+def _unfilled(drafted: Draft) -> Iterator[str]:
+    """Only a study fills `{{vary.NAME}}` in a context. Raises InputError where the run that it follows did fill it."""
+    before = drafted.earlier.varied if drafted.earlier else {}
+    for given in drafted.inputs.contexts.values():
+        data = drafted.contents[given.sha256]
+        found = {} if looks_like_image(data) else placeholders(text_of(data))
+        if unfilled := next((name for name in found if name.startswith("vary.")), None):
+            name = clipped(unfilled.removeprefix("vary."), 40)
+            said = f"{given.path}, line {found[unfilled]}, has {{{{vary.{name}}}}}, which nothing fills in this run."
+            if (value := before.get(unfilled)) is not None:
+                typed = '"' + value.replace('"', '""') + '"' if "," in value or '"' in value else value
+                raise InputError(f"{said} To show what the cell showed, add: --vary {shlex.quote(f'{name}={typed}')}")
+            yield f"{said} It is sent as typed. Write the value in its place, or use: swarm run --vary {name}=A,B"
+
+
+def _with_wordings(template: Source, drafted: Draft) -> Source:
+    text = text_of(template.data)
+    long = (name for name in split(text)[1::2] if name == ALL or name.startswith(("ask.", "options.", "earlier.")))
+    if problems := inspection.repeat_problems(f"Brief template {template.path}", (f"{{{{{name}}}}}" for name in long)):
+        raise InputError(*problems)
+    parts = with_questions(text, drafted.definition.answer)
+    return Source(template.label, template.path, encode("".join(f"{{{{{p}}}}}" if named else p for named, p in parts)))
+
+
+def _look_over(drafted: Draft) -> list[str]:
+    """What only a new run is asked. Returns its likely slips, and raises InputError if its briefs are too large."""
+
+    def source(label: str, given: Input) -> Source:
+        return Source(label, given.path, drafted.contents[given.sha256])
+
+    inputs = drafted.inputs
+    template = source("Brief template", inputs.template)
+    contexts = {name: drafted.contents[given.sha256] for name, given in inputs.contexts.items()}
+    items = drafted.items.rows if drafted.items else ()
+    inspection.require_small_briefs(_with_wordings(template, drafted), contexts, drafted.cards, items)
+    return [
+        *inspection.repeated_keys(source("Definition", inputs.definition)),
+        *(inspection.repeated_keys(source("Profile", inputs.profile)) if inputs.profile else ()),
+        *(inspection.units_slips(source("Units", inputs.units), drafted.cards) if inputs.units else ()),
+        *inspection.broken_placeholders(template),
+    ]
+
+
+# Read the files that a new study is made of.
+
+
+class PreparedStudy(Struct, frozen=True):
+    opening: ev.StudyCreated
+    blobs: NewBlobs
+    warnings: tuple[str, ...]
+
+
+def _varied_files(root: Path, options: Options) -> dict[str, list[str]]:
+    """By context. What is wrong with the definition is told later, with all the rest."""
+    definition = parse_definition(document(read_input(root, "Definition", options.definition or ""), []))
+    return {
+        name: [posixpath.join(options.vary_folders.get(name, ""), value) for value in values]
+        for name, values in options.vary.items()
+        if name in definition.brief.context and name != MODEL
+    }
+
+
+def prepare_study(root: Path, options: Options) -> PreparedStudy:
+    """Each varied file is checked as it would be for a run of its own. Writes nothing, and raises InputError."""
+    repeats = 1 if options.repeat is None else options.repeat
+    if problems := design_problems(options.vary, repeats):
+        raise InputError(*problems)
+    files = _varied_files(root, options)
+    contexts = options.contexts | {name: paths[0] for name, paths in files.items()}
+
+    def with_files(chosen: dict[str, str]) -> Prepared:
+        return prepare(root, replace(options, contexts=contexts | chosen), MAX_DRIVEN_UNITS)
+
+    first = with_files({})
+    base, blobs, warnings = first.opening, first.blobs, list(first.warnings)
+    frozen = {name: [base.inputs.contexts[name]] for name in files}
+    for name, path in ((name, path) for name, paths in files.items() for path in paths[1:]):
+        other = with_files({name: path})
+        frozen[name].append(given := other.opening.inputs.contexts[name])
+        blobs[given.sha256] = other.blobs[given.sha256]
+        warnings += other.warnings
+        if twin := next((earlier for earlier in frozen[name][:-1] if earlier.sha256 == given.sha256), None):
+            warnings.append(f"{twin.path} and {given.path} are the same, so their variants differ only by chance.")
+    for name in (name for name, paths in files.items() if options.contexts.get(name, paths[0]) not in paths):
+        warnings.append(f"{options.contexts[name]} is not used: --vary {name} takes its place.")
+    factors = [ev.Factor(name, values, tuple(frozen.get(name, ()))) for name, values in options.vary.items()]
+    opening = study_of(new_id(base.definition.id[:STUDY_NAME_LENGTH]), base, factors, repeats)
+    if problems := study_problems(opening, blobs.read):
+        raise InputError(*problems)
+    return PreparedStudy(opening, blobs, tuple(dict.fromkeys(warnings)))

@@ -1,0 +1,1 @@
+"""A run's ledger and the project's register: finding, opening, creating and adding to them."""

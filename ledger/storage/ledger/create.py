@@ -1,0 +1,156 @@
+"""Create a run of any kind: its id, its ledger with the budget's verdict, and its files."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from ledger import events as ev
+from ledger import layout
+from ledger.blobs import Blob, NewBlobs
+from ledger.core import approval
+from ledger.core.state import Run
+from ledger.errors import SwarmError
+from ledger.identity.actor import now, refuse_inside_agent
+from ledger.seal import Row
+from ledger.storage.files.paths import PathLike
+from ledger.storage.files.reading import read_if_regular
+from ledger.storage.files.writing import Folder, publish
+from ledger.storage.ledger import store
+from ledger.storage.ledger.open_run import name_of, namesakes, open_run
+from ledger.storage.ledger.register import note_run
+from ledger.storage.ledger.signatures import sign_approval
+from ledger.storage.ledger.store import Batch
+from ledger.storage.ledger.tries import with_earlier_tries
+from ledger.storage.proof.replay import put_stamp
+from ledger.usage import Estimate
+
+_IGNORE_ALL = b"# Ledgers hold prompts and raw replies. To have git track them, empty this file.\n*\n"
+_ALPHABET = "0123456789abcdefghijklmnopqrstuvwxyz"
+
+
+def draw(below: int) -> int:
+    return int.from_bytes(os.urandom(16)) % below
+
+
+def new_id(name: str) -> str:
+    return f"{name}-{now()[:10].replace('-', '')}-{''.join(_ALPHABET[draw(36)] for _ in range(4))}"
+
+
+def renamed(opening: ev.FirstEvent) -> ev.FirstEvent:
+    return msgspec.structs.replace(opening, run=new_id(name_of(opening.run)))
+
+
+def write_ledger(root: Path, run: str, rows: Iterable[Row], blobs: Iterable[tuple[str, Blob]]) -> bool:
+    """False if the project has a ledger of that name."""
+    try:
+        if not os.path.lexists(root / layout.IGNORE):
+            publish(root, layout.IGNORE, lambda draft: draft.write_bytes(_IGNORE_ALL))
+        store.clear_orphan_journal(root / layout.ledger_file(run))
+        return publish(root, layout.ledger_file(run), partial(store.create, rows=rows, blobs=blobs))
+    except OSError as error:
+        raise SwarmError(
+            f"The ledger cannot be created in {root / layout.LEDGERS}: {error.strerror}. No run was created."
+        ) from None
+
+
+def unsaved_run(opening: ev.FirstEvent, blobs: NewBlobs, actor: ev.Actor, *, approved: bool = False) -> Run:
+    """The run as it would begin, in memory only."""
+    batch = Batch(None, actor, blobs)
+    run = batch.add(opening)
+    if approved and (granted := approval.at_creation(run, "", "flag", None)):
+        batch.add(granted)
+    return run
+
+
+def create_run(
+    root: Path,
+    opening: ev.FirstEvent,
+    blobs: NewBlobs,
+    actor: ev.Actor,
+    verb: str,
+    approved: approval.How | None,
+    follows: str | None = None,
+    *,
+    sign: PathLike | None = None,
+    estimate: Estimate | None = None,
+) -> Run:
+    refuse_inside_agent("start a run, a chain or a review of its own")
+    opening = with_earlier_tries(root, unsaved_run(opening, blobs, actor), actor)
+    while True:
+        batch = Batch(None, actor, blobs)
+        run = batch.add(opening)
+        if approved and follows is None:
+            follows = approval.refused_before(run, namesakes(root, run.id))
+        if verdict := approval.at_creation(run, verb, approved, follows, estimate):
+            batch.add(verdict)
+        if approved:
+            sign_approval(root, batch, sign)
+        taken = os.path.lexists(root / layout.RUNS / run.id)
+        if not taken and write_ledger(root, run.id, batch.rows, batch.named_blobs()):
+            break
+        opening = renamed(opening)
+    put_stamp(root, run.id, run.head)
+    note_run(root, run, actor)
+    with open_run(root, run.id) as opened:
+        opened.sync_files()
+    return run
+
+
+# Which runs owe their result to a command that was cut short.
+#
+# No event can tell that a result reached whoever asked for it, and a full disk would take none. So a small file lies
+# beside the ledger from before the run is created or driven, and is removed once the result has been handed over.
+
+
+_handed_over: ContextVar[list[tuple[Path, str]] | None] = ContextVar("handed_over", default=None)
+
+
+def _file(run: str) -> str:
+    return f"{layout.LEDGERS}/{run}.undelivered"
+
+
+def is_undelivered(root: Path, run: str) -> bool:
+    return os.path.lexists(root / _file(run))
+
+
+def mark_undelivered(root: Path, run: str, lock: str = "") -> None:
+    """`lock` names the one that the command holds for as long as it lives."""
+    try:
+        if not is_undelivered(root, run):
+            Folder(root, f"{_file(run)}.new").add(_file(run), lock.encode())
+    except OSError as error:
+        raise SwarmError(
+            f"Nothing can be written in {root / layout.LEDGERS}: {error.strerror}. No agent has started."
+        ) from None
+
+
+def lock_of_command(root: Path, run: str) -> str | None:
+    """That of the command which created the run, until its result is delivered."""
+    name = read_if_regular(root / _file(run)) or b""
+    return name.decode() if name.isalnum() else None
+
+
+def forget(root: Path, run: str) -> None:
+    with suppress(OSError):
+        (root / _file(run)).unlink()
+
+
+@contextmanager
+def delivering(*runs: tuple[Path, str]) -> Iterator[None]:
+    """The results of `runs`, and of those in any block within, count as delivered if the outermost block ends well."""
+    outer, ready = _handed_over.get(), list(runs)
+    token = _handed_over.set(ready)
+    try:
+        yield
+    finally:
+        _handed_over.reset(token)
+    if outer is not None:
+        outer += ready
+        return
+    for root, run in ready:
+        forget(root, run)

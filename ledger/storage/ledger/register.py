@@ -1,0 +1,109 @@
+"""Read the project's register, and add to it. Nothing that goes wrong here stops a run."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ledger import layout
+from ledger.core.register import Decided, RunNoted, note_of
+from ledger.core.state import Run
+from ledger.errors import SwarmError
+from ledger.events import Actor
+from ledger.identity.actor import now
+from ledger.seal import GENESIS, Row, encode, row_hash
+from ledger.storage.files.writing import Folder, publish
+from ledger.storage.ledger import store
+
+_PATIENCE = 2
+"""Seconds to wait for its lock. A note that is left out is made up for later."""
+_SHAPE = (b"RunNoted", b"1")
+
+
+class Register(Struct):
+    notes: list[RunNoted] = []
+    hashes: list[str] = []
+    """Of each note."""
+    problem: str | None = None
+    """Why it could not be read to its end."""
+
+    def latest(self) -> dict[str, RunNoted]:
+        """By run, with the decisions of all its notes, and the question of its first: a text may be erased since."""
+        found: dict[str, RunNoted] = {}
+        decided: dict[str, dict[int, Decided]] = {}
+        for note in self.notes:
+            earlier = found.get(note.run, note)
+            if note.seq >= earlier.seq:  # Two commands may note in another order than they committed.
+                found[note.run] = (
+                    note if note.question == earlier.question else replace(note, question=earlier.question)
+                )
+            if note.decided:
+                decided.setdefault(note.run, {}).update((made.seq, made) for made in note.decided)
+        return found | {run: replace(found[run], decided=tuple(made.values())) for run, made in decided.items()}
+
+    def of(self, run: str) -> list[RunNoted]:
+        return [note for note in self.notes if note.run == run]
+
+
+def lost_notes(notes: Iterable[RunNoted], ledger: store.Store) -> list[RunNoted]:
+    """Those of a run's notes whose event its ledger lacks or has otherwise."""
+    return [note for note in notes if not note.imported and ledger.hash_at(note.seq) != note.head]
+
+
+def first_lost(notes: Iterable[RunNoted], ledger: store.Store) -> int | None:
+    return min((note.seq for note in lost_notes(notes, ledger)), default=None)
+
+
+def read_register(root: Path) -> Register:
+    """Empty for a project that has none."""
+    found, path, previous = Register(), root / layout.REGISTER, GENESIS
+    if not os.path.lexists(path):
+        return found
+    try:
+        with closing(store.Store(path, _PATIENCE)) as opened:
+            for seq, row in enumerate(opened.rows(), 1):
+                previous = row_hash(previous, row)
+                if (row.seq, row.hash) != (seq, previous.encode()):
+                    raise SwarmError(f"The register {path} was changed at its event {seq}.")
+                if (row.type, row.version) != _SHAPE:
+                    raise SwarmError(f"The register {path} was written by a later release. Upgrade swarm-ledger.")
+                found.notes.append(msgspec.json.decode(row.payload, type=RunNoted))
+                found.hashes.append(previous)
+    except SwarmError as error:
+        found.problem = str(error)
+    except (ValueError, TypeError, msgspec.MsgspecError):
+        found.problem = f"The register {path} cannot be read at its event {len(found.notes) + 1}."
+    return found
+
+
+def _sealed(notes: Iterable[RunNoted], actor: Actor, last: int, previous: str) -> Iterator[Row]:
+    for seq, note in enumerate(notes, last + 1):
+        row = Row(seq, now().encode(), *_SHAPE, encode(actor), encode(note), b"")
+        previous = row_hash(previous, row)
+        yield row._replace(hash=previous.encode())
+
+
+def add_notes(root: Path, notes: list[RunNoted], actor: Actor) -> bool:
+    """Whether they are on record."""
+    path = root / layout.REGISTER
+    with suppress(SwarmError, OSError):
+        Folder(root, "").ensure(layout.NOTES)
+        if not os.path.lexists(path):
+            store.clear_orphan_journal(path)
+            if publish(root, layout.REGISTER, partial(store.create, rows=_sealed(notes, actor, 0, GENESIS), blobs=())):
+                return True
+        if not path.is_symlink():
+            with closing(store.Store(path, _PATIENCE)) as opened, opened.transaction(writing=True):
+                opened.append(list(_sealed(notes, actor, *opened.last())), ())
+            return True
+    return False
+
+
+def note_run(root: Path, run: Run, actor: Actor, after: int = 0) -> None:
+    with suppress(SwarmError):
+        add_notes(root, [note_of(run, after)], actor)

@@ -1,0 +1,354 @@
+"""One run's SQLite file: append rows and blobs, and read them back. It does not know what they mean."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ledger.blobs import Blob, Digest, NewBlobs, ReadBlob, StandIn, Withheld, is_erased, is_withheld
+from ledger.core.fold import evolve
+from ledger.core.state import Run
+from ledger.errors import NeedsUpgrade, SwarmError
+from ledger.events import Actor, Entry, Event
+from ledger.identity.actor import now
+from ledger.seal import GENESIS, Row, seal
+from ledger.storage.files.paths import sqlite_uri
+
+T = TypeVar("T")
+
+APPLICATION_ID = 0x5357524D
+FORMAT = 2
+_TOMBSTONE = b"\0erased by swarm redact\n"
+"""Opens the content of an erased blob. Its stand-in follows."""
+_WITHHELD = b"\0left out by swarm report\n"
+"""All the content of a blob that a proof does without."""
+_ROWS_AT_ONCE = 2000
+_INSERTS_AT_ONCE = 50
+_BYTES_AT_ONCE = 1 << 19
+_PATIENCE = 300
+"""Seconds to wait for the lock. A command holds it for milliseconds, but thirty may be in the queue."""
+
+# As bytes: the hash is over what is stored. Text turned into a BLOB has the same bytes, but a query for it finds
+# nothing, so it reads as empty, which breaks the hash. Texts and numbers sort before any BLOB; `typeof` is slower.
+_COLUMNS = ", ".join(f"CASE WHEN {name} < x'' THEN CAST({name} AS BLOB) ELSE x'' END" for name in Row._fields[1:])
+_as_row = partial(tuple.__new__, Row)  # `Row._make`, in half the time.
+_AS_TEXT = ", ".join("CAST(? AS TEXT)" for _ in Row._fields[1:])
+
+
+_FAILURES = (sqlite3.Error, UnicodeDecodeError)  # SQLite quotes a damaged schema in its message.
+_REMEDIES = {
+    # By the start of SQLite's name for the error. The first that fits is used.
+    ("SQLITE_READONLY_ROLLBACK",): (
+        "holds an unfinished command, which cannot be undone without write access",
+        "Run any verb where the folder can be written, or copy the file together with its -journal file.",
+    ),
+    ("SQLITE_IOERR_DIR_FSYNC",): (
+        "was written, but the disk did not confirm it",
+        "Check the disk, then see what is on record with swarm log.",
+    ),
+    ("SQLITE_FULL", "SQLITE_IOERR"): (
+        "cannot be read or written",
+        "Nothing was recorded. Free some disk space and try again.",
+    ),
+    ("SQLITE_CANTOPEN",): (
+        "cannot be opened",
+        "Nothing was recorded. Check that it is a file, and the permissions of the file and its folder.",
+    ),
+    ("SQLITE_READONLY", "SQLITE_PERM"): (
+        "cannot be written",
+        "Nothing was recorded. Check the permissions of the file and its folder.",
+    ),
+    ("SQLITE_BUSY", "SQLITE_LOCKED"): (
+        "is held by another program",
+        "Nothing was recorded. Close that program and try again.",
+    ),
+    ("",): ("is damaged, or is not a swarm ledger", "Nothing was recorded. Restore it from a copy."),
+}
+
+
+def _not_a_ledger(path: Path) -> SwarmError:
+    return SwarmError(f"{path} is not a swarm ledger. A run's ledger is .bmad-plus/swarm/ledger/RUN.db.")
+
+
+def _failure(path: Path, error: Exception) -> SwarmError:
+    code = getattr(error, "sqlite_errorname", "")
+    if code == "SQLITE_NOTADB" and path.suffix != ".db":  # No copy would help: it never was one.
+        return _not_a_ledger(path)
+    what, fix = next(remedy for codes, remedy in _REMEDIES.items() if code.startswith(codes))
+    return SwarmError(f"The ledger {path} {what} ({error}). {fix}")
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except _FAILURES as error:
+        raise _failure(path, error) from None
+
+
+def _as_stored(content: bytes) -> bytes:
+    return _TOMBSTONE + content if is_erased(content) else _WITHHELD if is_withheld(content) else content
+
+
+def _in_groups(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
+    """One for each statement. A statement lets all the agents' threads go first, which costs more than an insert."""
+    group: list[T] = []
+    held = 0
+    for item in items:
+        group.append(item)
+        if (held := held + size(item)) > _BYTES_AT_ONCE or len(group) == _INSERTS_AT_ONCE:
+            yield group
+            group, held = [], 0
+    if group:
+        yield group
+
+
+def _insert(db: sqlite3.Connection, rows: Iterable[Row], blobs: Iterable[tuple[str, Blob]], salted: bool) -> None:
+    for group in _in_groups(blobs, lambda named: len(named[1].content)):
+        records = [(name, _as_stored(blob.content), blob.salt) for name, blob in dict(group).items()]
+        db.execute(
+            f"INSERT INTO blobs SELECT column1, column2{', column3' if salted else ''} "
+            f"FROM (VALUES {', '.join(['(?, ?, ?)'] * len(records))}) "
+            "WHERE NOT EXISTS (SELECT 1 FROM blobs WHERE digest = column1)",
+            [*chain.from_iterable(records)],
+        )
+    for some in _in_groups(rows, lambda row: len(row.payload)):
+        marks = ", ".join([f"(?, {_AS_TEXT})"] * len(some))
+        if db.execute(f"INSERT INTO events VALUES {marks}", [*chain.from_iterable(some)]).rowcount != len(some):
+            raise sqlite3.IntegrityError("a trigger that is not ours dropped an event")
+
+
+def _migration(script: str) -> Any:
+    return lambda database: database.executescript(script)
+
+
+def create(path: Path, rows: Iterable[Row], blobs: Iterable[tuple[str, Blob]]) -> None:
+    """Fill a new, empty file. The caller syncs it and gives it its name, so that a run exists wholly or not at all."""
+    from importlib.resources import files
+
+    import sqlite_utils  # 70 ms, which only the verbs that create a ledger pay.
+
+    migrations = sqlite_utils.Migrations("swarm-ledger")
+    for script in sorted(files("ledger.migrations").iterdir(), key=lambda entry: entry.name):
+        if script.name.endswith(".sql"):
+            migrations(name=script.name)(_migration(script.read_text("utf-8")))
+    with _explained(path), closing(sqlite3.connect(path)) as db:
+        db.executescript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")
+        migrations.apply(sqlite_utils.Database(db, execute_plugins=False))
+        with db:
+            _insert(db, rows, blobs, salted=True)
+
+
+def clear_orphan_journal(path: Path) -> None:
+    """SQLite would play the journal of a deleted ledger back into the next file of that name."""
+    journal = path.with_name(f"{path.name}-journal")
+    if journal.exists() and not path.exists():
+        journal.unlink(missing_ok=True)
+
+
+class Store:
+    def __init__(self, path: Path, patience: float | None = None) -> None:
+        self.path, self._sound = path, False
+        self._others: dict[str, Store] = {}
+        with _explained(path):
+            # `rw` falls back to reading where it must; `ro` could not roll back the journal of a killed writer.
+            uri = f"{sqlite_uri(path.absolute())}?mode=rw"
+            # A run is driven in another thread than the one that opened it, though never in two at once.
+            self._db = sqlite3.connect(
+                uri, uri=True, timeout=patience or _PATIENCE, isolation_level=None, check_same_thread=False
+            )
+        try:
+            self.takes_salt = self._checked_format() >= 2
+        except BaseException:
+            self.close()
+            raise
+
+    def _all(self, sql: str, *values: object) -> list[Any]:
+        try:
+            return self._db.execute(sql, values).fetchall()
+        except _FAILURES as error:
+            raise _failure(self.path, error) from None
+
+    def _checked_format(self) -> int:
+        self._all("PRAGMA trusted_schema = OFF")
+        self._all("PRAGMA synchronous = EXTRA")  # The commit is the journal's removal, which FULL does not sync.
+        self._all("PRAGMA fullfsync = ON")  # On macOS, a plain sync leaves the commit in the drive's cache.
+        [(application, version, tables)] = self._all(
+            "SELECT application_id, user_version, "
+            "(SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name IN ('events', 'blobs')) "
+            "FROM pragma_application_id, pragma_user_version"
+        )
+        if application == APPLICATION_ID and version > FORMAT:
+            raise NeedsUpgrade(
+                f"The ledger {self.path} has format {version}, and this swarm-ledger reads up to {FORMAT}."
+            )
+        if (application, tables) != (APPLICATION_ID, 2) or version < 1:
+            raise _not_a_ledger(self.path)
+        return int(version)
+
+    def require_sound(self) -> None:
+        """A page with a damaged header may read well, and yet lose its rows to the next write. Checked once."""
+        if not self._sound:
+            [(verdict,)] = self._all("PRAGMA quick_check(1)")
+            if verdict != "ok":
+                with _explained(self.path):
+                    raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+            self._sound = True
+
+    def beside(self, name: str) -> "Store":
+        """Another ledger in the same folder, which stays open for as long as this one."""
+        if name not in self._others:
+            self._others[name] = other = Store(self.path.with_name(name))
+            other._all("PRAGMA cache_size = -256")  # In KiB. There may be 200, and each would keep 2 MB of pages.
+        return self._others[name]
+
+    def close(self) -> None:
+        for other in self._others.values():
+            other.close()
+        self._db.close()
+
+    def rows(self, after: int = 0, most: int | None = None) -> Iterator[Row]:
+        """A few at a time, so that neither the log is held in memory nor its writers held up."""
+        since = f"WHERE seq > {after:d}" if after else ""  # From the start, every row shows, whatever its number.
+        while most is None or most > 0:
+            limit = min(most or _ROWS_AT_ONCE, _ROWS_AT_ONCE)
+            found = self._all(f"SELECT seq, {_COLUMNS} FROM events {since} ORDER BY seq LIMIT ?", limit)
+            yield from map(_as_row, found)
+            if len(found) < limit or not isinstance(found[-1][0], int):
+                return
+            since, most = f"WHERE seq > {found[-1][0]:d}", most and most - limit
+
+    def last(self) -> tuple[int, str]:
+        """The number and the hash of the last row, as they are stored."""
+        found = self._all("SELECT seq, CAST(hash AS BLOB) FROM events ORDER BY seq DESC LIMIT 1")
+        return (found[0][0], (found[0][1] or b"").decode("ascii", "replace")) if found else (0, GENESIS)
+
+    def hash_at(self, seq: int) -> str | None:
+        found = self._all("SELECT CAST(hash AS BLOB) FROM events WHERE seq = ?", seq)
+        return (found[0][0] or b"").decode("ascii", "replace") if found else None
+
+    def copy_to(self, path: Path) -> None:
+        self._all("VACUUM INTO ?", str(path))
+
+    def began(self) -> str:
+        """The time of the first event."""
+        return "".join(str(time) for (time,) in self._all("SELECT time FROM events WHERE seq = 1"))
+
+    def blob(self, digest: str) -> Blob | None:
+        salt = "CAST(salt AS BLOB)" if self.takes_salt else "NULL"
+        found = self._all(f"SELECT CAST(content AS BLOB), {salt} FROM blobs WHERE digest = ?", digest)
+        if not found or found[0][0] is None:
+            return None
+        blob = Blob(*found[0])
+        if blob.content.startswith(_TOMBSTONE) and blob.name != digest:
+            return Blob(StandIn(blob.content.removeprefix(_TOMBSTONE)))
+        return Blob(Withheld()) if blob.content == _WITHHELD and blob.name != digest else blob
+
+    def withheld(self) -> list[str]:
+        return [name for (name,) in self._all("SELECT digest FROM blobs WHERE content = ?", _WITHHELD)]
+
+    def digests(self) -> Iterator[str]:
+        with _explained(self.path):
+            for (name,) in self._db.execute("SELECT digest FROM blobs NOT INDEXED"):
+                yield name
+
+    def append(self, rows: Iterable[Row], blobs: Iterable[tuple[str, Blob]]) -> None:
+        with _explained(self.path):
+            _insert(self._db, rows, blobs, self.takes_salt)
+
+    @contextmanager
+    def _without(self, trigger: str) -> Iterator[None]:
+        """Within a transaction, so that nobody ever sees the ledger unguarded."""
+        guards = self._all("SELECT sql FROM sqlite_master WHERE type = 'trigger' AND name = ?", trigger)
+        self._all("PRAGMA secure_delete = ON")
+        self._all(f"DROP TRIGGER IF EXISTS {trigger}")
+        yield
+        for (sql,) in guards:
+            self._all(sql)
+
+    def erase(self, stand_ins: Iterable[tuple[str, StandIn]]) -> None:
+        """Each blob keeps its name, and loses its content and its salt."""
+        self.replace((name, Blob(content)) for name, content in stand_ins)
+
+    def replace(self, blobs: Iterable[tuple[str, Blob]]) -> None:
+        update = f"UPDATE blobs SET content = ?{', salt = ?' if self.takes_salt else ''} WHERE digest = ?"
+        with self._without("blobs_never_change"):
+            for name, (content, salt) in blobs:
+                self._all(update, _as_stored(content), *[salt] * self.takes_salt, name)
+
+    def cut(self, after: int) -> None:
+        with self._without("events_never_go"):
+            self._all("DELETE FROM events WHERE seq > ?", after)
+
+    def add_salt(self) -> None:
+        """From format 1 to 2."""
+        self._all("ALTER TABLE blobs ADD COLUMN salt BLOB")
+        self._all("PRAGMA user_version = 2")
+        self.takes_salt = True
+
+    def compact(self) -> None:
+        """Write the file anew: as it grew, SQLite may have left copies of a blob in the unused parts of its pages."""
+        try:
+            self._db.execute("VACUUM")
+        except _FAILURES as error:
+            raise SwarmError(
+                f"The erasure is on record, but unused parts of {self.path} may still hold the bytes ({error}). "
+                "Free some disk space, close other programs that read it, and redact the same again."
+            ) from None
+
+    @contextmanager
+    def transaction(self, *, writing: bool) -> Iterator[None]:
+        """All or nothing. Writing, it holds the one write lock; reading, it sees one state and holds commits back."""
+        self._all("BEGIN IMMEDIATE" if writing else "BEGIN")
+        try:
+            if writing:
+                self.require_sound()
+            yield
+            self._all("COMMIT")
+        finally:
+            if self._db.in_transaction:
+                self._all("ROLLBACK")
+
+
+# The events of one commit, with their blobs.
+
+
+def new_blobs(*, salted: bool = True) -> NewBlobs:
+    return NewBlobs(_salts().__next__ if salted else lambda: None)
+
+
+def _salts() -> Iterator[bytes]:
+    """Many from one system call, since each call lets the agents' threads go first."""
+    while True:
+        drawn = os.urandom(1024)
+        yield from (drawn[start : start + 16] for start in range(0, len(drawn), 16))
+
+
+class Batch:
+    """Each event is folded into the state at once, so that the next decision sees it."""
+
+    def __init__(self, run: Run | None, actor: Actor, blobs: NewBlobs, read: ReadBlob | None = None) -> None:
+        self.run, self.blobs = run, blobs
+        self._actor, self._time, self._read = actor, now(), read or blobs.read
+        self.rows: list[Row] = []
+        self.entries: list[Entry] = []
+        self.replaced_files: list[str] = []
+
+    def add(self, event: Event) -> Run:
+        """The blobs that it names are in `blobs` by now, unless the ledger has them already."""
+        previous, seq = (self.run.head, self.run.seq + 1) if self.run else (GENESIS, 1)
+        row, entry = seal(previous, seq, self._time, self._actor, event, self.blobs.keeper(getattr(event, "unit", "")))
+        self.run = evolve(self.run, entry, self._read)
+        self.rows.append(row)
+        self.entries.append(entry)
+        self.replaced_files += self.run.kept_files(event)
+        return self.run
+
+    def named_blobs(self) -> list[tuple[Digest, Blob]]:
+        """A blob that no event names is not stored."""
+        names = dict.fromkeys(name for entry in self.entries for name in (*entry.event.blobs(), entry.quotes))
+        return [(name, self.blobs[name]) for name in names if name is not None and name in self.blobs]

@@ -1,0 +1,1 @@
+"""Replaying ledgers, and holding pages and claims to them."""
