@@ -173,6 +173,58 @@ def test_an_edition_with_new_amounts_in_every_row_has_the_same_customer(project)
     assert erased_in(project, f"{runs[0]} --unit c2") == set(runs)
 
 
+def table_of(project, path, columns, rows):
+    """A run that uses these columns of the table, whose first row is its headings."""
+    project.write("plain.json", FILES["panel.json"] | {"tally": {"rate": "buys"}})
+    project.write("buyer.md", " ".join("{{card." + name + "}}" for name in columns.split()) + " {{context.pitch}}\n")
+    project.write(path, "".join(",".join(map(str, row)) + "\n" for row in rows))
+    return project.swarm(f"init --definition plain.json --people {path} --context pitch=pitch.md --json").json
+
+
+NAMES = ["Ann Abel", "Bo Brandt", "Cy Chen", "Di Dunn", "Ed Eng", "Flo Fox", "Gus Gold", "Hal Hart"]
+"""Model-written."""
+
+
+def test_a_constant_column_and_one_equal_age_do_not_make_two_people_one(project):
+    runs = [
+        table_of(
+            project, path, "country age", [("id", "country", "age"), *((i, "DE", a) for i, a in enumerate(ages, 1))]
+        )
+        for path, ages in (("berlin.csv", (34, 21, 55, 62, 47)), ("munich.csv", (34, 70, 29, 41, 58)))
+    ]
+    assert erased_in(project, f"{runs[0]['run']} --unit 1") == {runs[0]["run"]}
+
+
+def test_the_same_desks_under_other_names_are_not_the_same_people(project):
+    first, second = (
+        table_of(
+            project, path, "name desk", [("id", "name", "desk"), *((i, n, f"D{i}") for i, n in enumerate(names, 1))]
+        )
+        for path, names in (("y25.csv", [*NAMES[:4], NAMES[3]]), ("y26.csv", [name[::-1] for name in NAMES[:5]]))
+    )
+    assert erased_in(project, f"{first['run']} --unit 1 --keep {second['run']}") == {first["run"]}
+    assert project.events(second["run"], "Redacted") == []
+
+
+def test_a_run_with_the_same_ids_and_no_column_in_common_is_named(project):
+    rows = [("id", "name", "age"), *((f"c{i}", name, 20 + i) for i, name in enumerate(NAMES))]
+    first, second = table_of(project, "jan.csv", "name", rows[:-1]), table_of(project, "feb.csv", "age", rows)
+    [place] = left(project, f"{first['run']} --unit c2")
+    assert place["commands"] == [f"swarm redact {second['run']} --unit c2"]
+
+
+@pytest.mark.parametrize("key", ["id", "n"])
+@pytest.mark.parametrize("path", ["jan.csv", "feb.csv"])
+def test_a_later_edition_is_refused_until_the_erased_row_is_out_though_the_rows_are_numbered_again(project, key, path):
+    def edition(path, names, older):
+        rows = [(key, "name", "age"), *((i, name, ord(name[0]) + older) for i, name in enumerate(names, 1))]
+        return table_of(project, path, "name age", rows)
+
+    erased_in(project, f"{edition('jan.csv', NAMES, 0)['run']} --unit {'6' if key == 'id' else 'U006'}")
+    assert "still has" in edition(path, [*NAMES, "Ida Ives"], 1)["error"]
+    assert edition(path, NAMES[:5] + NAMES[6:], 1)["status"] == "ready"
+
+
 def test_a_run_that_did_not_draw_the_customer_leads_to_those_that_did(shop):
     whole, few = panel_of(shop, ROWS), panel_of(shop, ROWS, more="--n 1")
     id = "c3" if "c4" in shop.events(few, "RunCreated")[0]["payload"]["units"] else "c4"

@@ -404,23 +404,36 @@ def _in_words(cell: object) -> bool:
     return any(map(str.isalpha, str(cell)))
 
 
-def _naming(rows: Rows) -> set[str]:
-    """The columns that have other words in every row, as names and addresses do."""
-    cells: dict[str, set[object]] = {}
-    for name, cell in (pair for row in rows.values() for pair in row.items() if _in_words(pair[1])):
-        cells.setdefault(name, set()).add(str(cell))
-    return {name for name, different in cells.items() if len(different) == len(rows) > _ENOUGH_ROWS} - {"id"}
+class _Columns(NamedTuple):
+    """How the columns of two tables compare, in the other rows that have the same ids in both."""
+
+    shared: set[str]
+    steady: set[str]
+    """They agree in most of those rows, and do not have one value for all."""
+    telling: set[str]
+    """The steady ones with too many different values to agree by chance."""
+    naming: set[str]
+    """The telling ones with other words in most rows, as names and addresses have."""
+    other_words: bool
+    """A column of words differs in most rows. Amounts and dates change with time, and names do not."""
 
 
-def _agreement(ours: Card, theirs: Card, naming: set[str]) -> list[str] | None:
-    """The columns in which two rows agree, or None if they may be two people's.
-
-    Amounts and dates change with time. Words may differ only in rows that agree in all their `naming` columns.
-    """
-    shared = {name for name in ours if name in theirs and name != "id"}
-    changed = {name for name in shared if ours[name] != theirs[name]}
-    is_named = bool(naming & shared) and not naming & changed
-    return sorted(shared - changed) if is_named or not any(_in_words((ours[n], theirs[n])) for n in changed) else None
+def _compare_columns(ours: Rows, theirs: Rows, id: str) -> _Columns:
+    pairs: dict[str, list[tuple[object, object]]] = {}
+    for key in (ours.keys() & theirs.keys()) - {id}:
+        for name in (ours[key].keys() & theirs[key].keys()) - {"id"}:
+            pairs.setdefault(name, []).append((ours[key][name], theirs[key][name]))
+    agreeing = {name: [str(a) for a, b in cells if a == b] for name, cells in pairs.items()}
+    values = {name: set(cells) for name, cells in agreeing.items() if 2 * len(cells) > len(pairs[name])}
+    words = {name for name, cells in pairs.items() if any(map(_in_words, cells))}
+    telling = {name for name in values if len(values[name]) >= _ENOUGH_ROWS}
+    return _Columns(
+        shared=set(pairs),
+        steady={name for name in values if len(values[name]) > 1},
+        telling=telling,
+        naming={name for name in telling & words if 10 * len(values[name]) >= 9 * len(agreeing[name])},
+        other_words=bool(words - values.keys()),
+    )
 
 
 def _is_same(ours: Rows, theirs: Rows, id: str, *, same_path: bool, same_sheet: bool, by_place: bool) -> bool | None:
@@ -430,21 +443,38 @@ def _is_same(ours: Rows, theirs: Rows, id: str, *, same_path: bool, same_sheet: 
     """
     if id not in theirs:
         return False
-    naming = _naming(ours)
-    common = {key: _agreement(ours[key], row, naming) for key, row in theirs.items() if key in ours}
-    agreeing = [tuple(str(ours[key][name]) for name in names) for key, names in common.items() if names]
-    is_edition, own = 2 * len(agreeing) > len(common), common.get(id, [])
+    columns, row = _compare_columns(ours, theirs, id), ours.get(id, {})
+    agreeing = {name for name in row if name != "id" and theirs[id].get(name) == row[name]}
+    changed = (row.keys() & theirs[id].keys()) - agreeing - {"id"}
+    is_named = columns.naming & agreeing and not columns.naming & changed
+    fits = is_named or not any(_in_words((row[name], theirs[id][name])) for name in changed)
     if by_place:
-        may_be = (is_edition or own is not None) if same_path else (is_edition and own)
-        return None if may_be and id in ours else False
-    if is_edition and own:
-        is_unchanged = all(theirs[id].get(name, cell) == cell for name, cell in ours[id].items())
-        others = [row for rows in (ours, theirs) for key, row in rows.items() if key != id]
-        stands_out = any(all(row.get(name) != ours[id][name] for row in others) for name in own)
-        is_telling = stands_out and len(set(agreeing)) >= _ENOUGH_ROWS
-        if (is_unchanged or is_telling) if same_sheet else (is_telling and len(own) > 1):
+        may_be = (columns.steady or fits) if same_path else (columns.steady and fits and agreeing)
+        return None if may_be and row else False
+    if fits and agreeing and columns.steady and not columns.other_words:
+        others = [other for rows in (ours, theirs) for key, other in rows.items() if key != id]
+        stands_out = any(all(other.get(name) != row[name] for other in others) for name in agreeing & columns.telling)
+        if (stands_out or not changed) if same_sheet else (stands_out and len(agreeing) > 1):
             return True
-    return None if same_path or is_edition else False
+    only_ids_tell = not columns.shared and 2 * len(ours.keys() & theirs.keys()) > min(len(ours), len(theirs))
+    return None if same_path or columns.steady or only_ids_tell else False
+
+
+def still_has(before: Rows, now: Rows, id: str) -> bool:
+    """Whether a table has the row that was erased from `before`. It cannot be compared, so the other rows must tell."""
+    columns = _compare_columns(before, now, id)
+    if id not in now or not columns.telling or columns.other_words:
+        return False
+
+    def cells(row: Card) -> list[object]:
+        return [row.get(name) for name in sorted(columns.telling)]
+
+    if not id[-1].isdigit():
+        return True
+    # Rows that are numbered move up when one is taken out, and the last one's number passes to a new row.
+    moved_up = any(cells(row) == cells(now[id]) != cells(now.get(key, {})) for key, row in before.items())
+    later = list(now)[list(now).index(id) + 1 :]
+    return not moved_up and not (later and before.keys().isdisjoint(later))
 
 
 def same_in(openings: Mapping[str, Opening], rows: Callable[[str], Rows], run: str, id: str, *, of_items: bool) -> Same:

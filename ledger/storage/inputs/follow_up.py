@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ledger import layout
 from ledger.contracts.definitions.units import Card
-from ledger.core.erasure.decide import same_in
+from ledger.core.erasure.decide import same_in, still_has
 from ledger.core.erasure.notices import redactions
 from ledger.core.state import Run
 from ledger.core.study import Study
@@ -19,6 +19,7 @@ from ledger.events import Input, Origin
 from ledger.seal import encode
 from ledger.storage.files.paths import input_path
 from ledger.storage.ledger.open_run import ledger_ids, open_run, readable
+from ledger.storage.ledger.register import read_register
 from ledger.storage.proof.view import open_view
 from ledger.text.escaping import count, first_few
 
@@ -89,20 +90,18 @@ def _rows_of(run: Swarm, without: Collection[str] = ()) -> dict[str, Card]:
     return {id: row for id, row in rows.items() if id not in without}
 
 
-def _mostly_agree(ours: dict[str, Card], theirs: dict[str, Card]) -> bool:
-    """An erased row cannot be compared, so the other rows must tell whether its id still means that person."""
-    common = ours.keys() & theirs.keys()
-    agreeing = sum(all(theirs[id].get(name, cell) == cell for name, cell in ours[id].items()) for id in common)
-    return 2 * agreeing > len(common)
-
-
 def require_no_erased_row(root: Path, new: Run) -> None:
     """`redact` leaves the user's own table alone, so a new run would record and send an erased row again."""
     if not (table := _table_of(new)) or not isinstance(ours := new.members()[0], Swarm):
         return
+    noted = {note.run for note in read_register(root).notes if any(one.what == "redaction" for one in note.decided)}
     for id in ledger_ids(root):
         theirs = _table_of(begun) if (begun := readable(root, id, 1)) else None
-        if not (theirs and (theirs.sha256 == table.sha256 or theirs.path == table.path) and readable(root, id)):
+        if not (
+            theirs
+            and (id in noted or theirs.sha256 == table.sha256 or theirs.path == table.path)
+            and readable(root, id)
+        ):
             continue
         with open_run(root, id, proved=False) as opened:
             erased = [name for _, e in redactions(opened.run) if (name := e.item if ours.items else e.unit)]
@@ -111,7 +110,7 @@ def require_no_erased_row(root: Path, new: Run) -> None:
             rows = {id: _rows_of(other, erased), ours.id: _rows_of(ours)}
         openings = {id: other.opening, ours.id: ours.opening}
         same = {name: same_in(openings, rows.__getitem__, id, name, of_items=bool(ours.items)) for name in erased}
-        doubted = [name for name, one in same.items() if one.doubtful and _mostly_agree(rows[id], rows[ours.id])]
+        doubted = [name for name in erased if other.items or other.people if still_has(rows[id], rows[ours.id], name)]
         if found := sorted({*doubted, *(one.certain[ours.id] for one in same.values() if ours.id in one.certain)}):
             raise SwarmError(
                 f"{table.path} still has {first_few(found, 20)}, which run {other.driven_as} has on record as erased. "
