@@ -1,6 +1,8 @@
 """The types of an answer's fields. Each is one struct."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from math import fsum, inf
 from typing import Any, ClassVar, Literal, Self, get_args
 
 import msgspec
@@ -61,7 +63,43 @@ def when(key: str, value: str, then: Schema) -> Schema:
 
 Measure = Literal["rate", "counts", "quotes", "numbers", "scales", "choices", "rankings"]
 
+Level = Literal["nominal", "ordinal", "interval"]
+Cell = Literal["yes or no", "number", "option", "options"]
+
 _PRESENTATION = ("ask", "shuffle", "labels")
+
+
+class Stat(Struct, frozen=True):
+    """One number of a summary, with what a renderer needs to write it."""
+
+    name: str
+    value: float | None
+    unit: Literal["count", "share", "amount"]
+
+
+class OptionStats(Struct, frozen=True):
+    """One option or point of a summary. Its last stat is the one to show where there is room for only one."""
+
+    option: str
+    label: str
+    share: float
+    """The length of its bar, from 0 to 1."""
+    stats: tuple[Stat, ...]
+
+
+class FieldSummary(Struct, frozen=True):
+    """What one group said to one question."""
+
+    count: int
+    stats: tuple[Stat, ...] = ()
+    """Of the question as a whole, such as its mean."""
+    options: tuple[OptionStats, ...] = ()
+    """In the order in which to show them."""
+
+
+def _counted(option: str, label: str, times: float, among: float, name: str = "answers") -> OptionStats:
+    share = times / among if among else None
+    return OptionStats(option, label, share or 0, (Stat(name, times, "count"), Stat("share", share, "share")))
 
 
 class BaseField(Struct, frozen=True, kw_only=True, tag_field="type", rename="camel"):
@@ -74,7 +112,23 @@ class BaseField(Struct, frozen=True, kw_only=True, tag_field="type", rename="cam
     """The section of the tally that holds it."""
     free_text: ClassVar[bool] = False
     numeric: ClassVar[bool] = False
-    """Its answers have a mean, which a comparison can test."""
+    """Each answer is one number, `score`, whose mean a comparison can test."""
+    is_share: ClassVar[bool] = False
+    """What is estimated is a share: of yes, or of each option."""
+    level: ClassVar[Level] = "nominal"
+    """How the distance between two answers is measured."""
+    step: ClassVar[int] = 1
+    """The least by which two scores can differ; 0 if there is none."""
+    cell: ClassVar[Cell | None] = None
+    """How a person writes an answer in a table. None if people's answers cannot correct it."""
+    heading: ClassVar[str] = ""
+    """What its results are called where the question has no wording."""
+    note: ClassVar[str] = ""
+    """What a reader must know to read its summary."""
+    picks: ClassVar[str] = ""
+    """Which part of an answer `picked` gives, where that is not the whole of it."""
+    has_option_columns: ClassVar[bool] = False
+    """An export has a column for each of its values, filled by `option_cell`."""
 
     @property
     def type(self) -> str:
@@ -119,6 +173,66 @@ class BaseField(Struct, frozen=True, kw_only=True, tag_field="type", rename="cam
             terms["values"] = tuple(sorted(self.values))
         return terms
 
+    @property
+    def is_quantity(self) -> bool:
+        """Its answers are numbers, and not yes or no."""
+        return self.numeric and not self.is_share
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The least and the most that a score can be. Either may be infinite."""
+        return 0, 1
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        """Every group that an answer can put its unit in. None for an open number or a free text."""
+        return self.values
+
+    @property
+    def point_labels(self) -> dict[str, str]:
+        """The words that stand for some of its categories."""
+        return {}
+
+    def picked(self, value: Any) -> Sequence[str]:
+        """The categories that this answer puts its unit in."""
+        return (js.as_text(value),)
+
+    def score(self, value: Any) -> float:
+        """Of a numeric field: the answer as the number that is averaged, with yes as 1 and no as 0."""
+        return float(value)
+
+    def shares(self, value: Any) -> dict[str, float]:
+        """For each category, 1 if this answer picked it and else 0: the numbers whose means are its shares."""
+        picked = self.picked(value)
+        return {category: float(category in picked) for category in self.categories}
+
+    def comparable(self, value: Any) -> Hashable:
+        """The answer in a form that is equal for two who said the same."""
+        return tuple(value) if isinstance(value, list) else value
+
+    def consensus(self, values: Sequence[Any]) -> Any:
+        """What jurors said together: their mean, or their most frequent answer. None for a tie, or no answer."""
+        if self.is_quantity and values:
+            return js.rounded(fsum(value / len(values) for value in values), 4)
+        top = Counter(map(self.comparable, values)).most_common(2)
+        return top[0][0] if top and (len(top) == 1 or top[0][1] > top[1][1]) else None
+
+    def option_cell(self, value: Any, option: str) -> int:
+        """What an export writes in that option's column."""
+        return option in self.picked(value)
+
+    def what_to_write(self) -> str:
+        """What a person is told to put in a cell."""
+        return self.describe()
+
+    def holding(self, text: str) -> Any:
+        """Of a free text: an answer that holds only this text, as an erased one does."""
+        return text
+
+    def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
+        """Of a closed field: from its entry in `tally.json`, under `all` or under one group."""
+        raise NotImplementedError
+
 
 class OptionsField(BaseField, frozen=True, omit_defaults=True):
     """What the types share that are answered from a list of texts."""
@@ -128,6 +242,8 @@ class OptionsField(BaseField, frozen=True, omit_defaults=True):
 
     values: tuple[str, ...]
     shuffle: bool = False
+
+    is_share = True
 
     @classmethod
     def parse(cls, node: Node) -> Self:
@@ -160,6 +276,27 @@ class ScaleField(BaseField, frozen=True, tag="scale"):
 
     measure = "scales"
     numeric = True
+    level = "ordinal"
+    cell = "number"
+    heading = "Scale"
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.min, self.max
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        return tuple(map(str, self.points))
+
+    @property
+    def point_labels(self) -> dict[str, str]:
+        return self.labels or {}
+
+    def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
+        count, times = tallied["count"], tallied["distribution"]
+        stats = Stat("mean", tallied["mean"], "amount"), Stat("top two", tallied["topTwo"]["rate"], "share")
+        labels = {point: f"{point} {self.point_labels.get(point, '')}".rstrip() for point in self.categories}
+        return FieldSummary(count, stats, tuple(_counted(p, label, times[p], count) for p, label in labels.items()))
 
     @property
     def points(self) -> range:
@@ -230,6 +367,35 @@ class ChoicesField(OptionsField, frozen=True, tag="choices"):
     max_items: int | None = None
 
     measure = "choices"
+    cell = "options"
+    heading = "Choices"
+    note = "A unit may choose several."
+    has_option_columns = True
+
+    def picked(self, value: Any) -> Sequence[str]:
+        return tuple(value)
+
+    def comparable(self, value: Any) -> Hashable:
+        return tuple(option for option in self.values if option in value)
+
+    def consensus(self, values: Sequence[Any]) -> Any:
+        """The options that more than half chose."""
+        return [o for o in self.values if 2 * sum(o in chosen for chosen in values) > len(values)] if values else None
+
+    def what_to_write(self) -> str:
+        return f"{self.describe()}; with ; between them" + ("" if self.min_items else ', or "none"')
+
+    def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
+        options = (
+            OptionStats(
+                value,
+                value,
+                found["share"] or 0,
+                (Stat("chosen by", found["chosen"], "count"), Stat("share", found["share"], "share")),
+            )
+            for value, found in sorted(tallied["options"].items(), key=lambda option: -option[1]["chosen"])
+        )
+        return FieldSummary(tallied["count"], options=tuple(options))
 
     @property
     def most(self) -> int:
@@ -267,6 +433,28 @@ class RankingField(OptionsField, frozen=True, tag="ranking"):
     COUNT: ClassVar[Span] = Span(2, OptionsField.COUNT.most)
 
     measure = "rankings"
+    heading = "Ranking"
+    note = "Rank 1 is the best; groups show mean ranks."
+    picks = "first place"
+    has_option_columns = True
+
+    def picked(self, value: Any) -> Sequence[str]:
+        return tuple(value[:1])
+
+    def option_cell(self, value: Any, option: str) -> int:
+        return int(value.index(option)) + 1
+
+    def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
+        options = (
+            OptionStats(
+                value,
+                value,
+                found["firstShare"] or 0,
+                (Stat("first place", found["firstShare"], "share"), Stat("mean rank", found["meanRank"], "amount")),
+            )
+            for value, found in sorted(tallied["options"].items(), key=lambda option: option[1]["meanRank"] or 0)
+        )
+        return FieldSummary(tallied["count"], options=tuple(options))
 
     def problem(self, value: Any) -> str | None:
         if problem := _list_problem(self.values, value):
@@ -295,6 +483,20 @@ def _require_order(node: Node, low: float | None, high: float | None) -> None:
 class BooleanField(BaseField, frozen=True, tag="boolean"):
     measure = "rate"
     numeric = True
+    is_share = True
+    cell = "yes or no"
+    heading = "Rate"
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        return "true", "false"
+
+    def what_to_write(self) -> str:
+        return "yes or no"
+
+    def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
+        stats = Stat("yes", tallied["yes"], "count"), Stat("rate", tallied["rate"], "share")
+        return FieldSummary(tallied["of"], stats)
 
     def problem(self, value: Any) -> str | None:
         return None if isinstance(value, bool) else "must be true or false"
@@ -314,7 +516,18 @@ class _BoundedField(BaseField, frozen=True, omit_defaults=True):
 
     measure = "numbers"
     numeric = True
+    level = "interval"
+    cell = "number"
+    heading = "Numbers"
     noun: ClassVar[str]
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return -inf if self.min is None else self.min, inf if self.max is None else self.max
+
+    def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
+        stats = (Stat(name, tallied[name], "amount") for name in ("median", "mean", "min", "max"))
+        return FieldSummary(tallied["count"], tuple(stats))
 
     @classmethod
     def parse_bound(cls, node: Node) -> int | float:
@@ -365,6 +578,7 @@ class IntegerField(_BoundedField, frozen=True, tag="integer"):
 
 class NumberField(_BoundedField, frozen=True, tag="number"):
     noun = "a number"
+    step = 0
 
     @classmethod
     def parse_bound(cls, node: Node) -> int | float:
@@ -383,6 +597,7 @@ class StringField(BaseField, frozen=True, tag="string"):
     max: int = DEFAULT.most
 
     measure = "quotes"
+    heading = "Quotes"
     free_text = True
 
     @classmethod
@@ -420,6 +635,12 @@ class StringField(BaseField, frozen=True, tag="string"):
 
 class EnumField(OptionsField, frozen=True, tag="enum"):
     measure = "counts"
+    cell = "option"
+    heading = "Counts"
+
+    def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
+        count = round(sum(tallied.values()))
+        return FieldSummary(count, options=tuple(_counted(v, v, times, count) for v, times in tallied.items()))
 
     def problem(self, value: Any) -> str | None:
         return None if value in self.values else f"must be one of {', '.join(self.values)}"
@@ -439,6 +660,9 @@ class ListField(BaseField, frozen=True, tag="list"):
     max_items: int = DEFAULT
 
     free_text = True
+
+    def holding(self, text: str) -> Any:
+        return [text]
 
     @classmethod
     def parse(cls, node: Node) -> Self:
