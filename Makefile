@@ -2,14 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint conformance stress bench
+.PHONY: demo test test-slow lint conformance stress bench
 
 demo: $(VENV)/installed
 	$(BIN)/swarm demo
 
 test: $(VENV)/installed-dev
+	$(BIN)/pytest -n auto -m "not slow" $(ARGS)
+
+test-slow: $(VENV)/installed-dev
 	$(BIN)/python scripts/install_tools.py
-	$(BIN)/pytest -n auto $(ARGS)
+	$(BIN)/pytest -n auto -m slow $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

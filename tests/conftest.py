@@ -1,3 +1,4 @@
+import inspect
 import os
 
 import pytest
@@ -11,6 +12,40 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+TOOLS = {"browser", "node", "node_process", "program", "ppi", "llama", "sshd"}
+"""The fixtures and functions of tests/support that lead to something which pip does not install."""
+LONG = (
+    "test_wheel.py",
+    "test_docs.py",
+    "agents/test_real_*",
+    "agents/test_runner.py",
+    "agents/test_endings.py",
+    "assistants/test_in_real_programs.py",
+    "calibration/test_erasing_people.py",
+    "faults/*",
+    "flows/test_real_programs.py",
+    "flows/test_review_*",
+    "flows/test_failures.py",
+    "flows/test_forgeries.py",
+    "flows/test_isolate.py",
+    "flows/test_large_run.py",
+    "flows/test_notebook.py",
+    "flows/test_resume.py",
+    "replay/test_format_2.py",
+    "results/test_report_at_length.py",
+    "verify/test_commits.py",
+)
+"""Files whose tests start many processes, or kill them."""
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`make test` leaves out what is marked here, and `make test-slow` runs it."""
+    for item in items:
+        uses = {*item.fixturenames, *inspect.unwrap(item.function).__code__.co_names}
+        if uses & TOOLS or any(map(item.path.match, (f"tests/{name}" for name in LONG))):
+            item.add_marker("slow")
 
 
 @pytest.fixture(autouse=True)
