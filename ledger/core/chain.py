@@ -104,6 +104,7 @@ class StepState(Struct):
 
 class Chain(Run, kw_only=True):
     NOUN = "a chain"
+    HAS_OUTCOME = True
     KEEPS_RAW_OUTPUT = False
 
     opening: ev.ChainCreated

@@ -198,6 +198,8 @@ class Run(Struct, kw_only=True):
     NOUN: ClassVar[str] = "a run"
     KEEPS_RAW_OUTPUT: ClassVar[bool] = True
     """Whether all that an agent printed goes on record, or only its reply."""
+    HAS_OUTCOME: ClassVar[bool] = False
+    """Whether it ends in an outcome, which can be retried and signed, and not in a tally."""
     RUNS_COMMANDS: ClassVar[bool] = True
     """Whether its first event says what to run, and with which tools."""
 

@@ -9,11 +9,11 @@ import msgspec
 from msgspec.structs import replace
 
 from ledger import layout
-from ledger.actions.approve import approve
 from ledger.agents.protocol import Agent, AgentChoice, Request
 from ledger.agents.registry import agent_for
 from ledger.contracts.definitions.chain import Step
-from ledger.core import chain
+from ledger.core import approval, chain
+from ledger.core.approval import Proposal
 from ledger.core.caveats import Caveat, caveats
 from ledger.core.chain import Chain
 from ledger.core.estimate import FREE_REPLY_TOKENS, total
@@ -26,17 +26,18 @@ from ledger.flows.jobs import Job
 from ledger.flows.options import DriveOptions
 from ledger.flows.retry import RetryRequest, record_retry
 from ledger.flows.start import DryRun, Role, driving, dry_run, estimate_of, with_model_as_before
-from ledger.identity.actor import actor
+from ledger.identity.actor import actor, refuse_inside_agent
 from ledger.projections.bill import Bill, bill
 from ledger.projections.chain import envelopes, progress
 from ledger.projections.views import printed
 from ledger.result import Result
-from ledger.storage.files.paths import project_root
+from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.ledger.create import delivering, is_undelivered
-from ledger.storage.ledger.open_run import of_kind, open_run
-from ledger.storage.ledger.signatures import read_signers
+from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run, to_write
+from ledger.storage.ledger.signatures import read_signers, require_key, sign_approval
 from ledger.storage.ledger.store import Batch, new_blobs
 from ledger.storage.ledger.tries import known_of
+from ledger.text.encoding import as_printed
 from ledger.usage import Estimate
 
 # Which agent does each step of a chain: the one that the chain file names, or else the command line's.
@@ -172,14 +173,41 @@ def drive(id: str, choice: AgentChoice, options: DriveOptions, first: _First = l
 
 
 def _is_approved(id: str, options: DriveOptions) -> bool:
-    """Where approvals are signed, `approve` takes the key."""
+    """Ask whoever is there. Where approvals must be signed, only `swarm approve` can take the key."""
     if options.confirm is None or read_signers(project_root(options.directory)) is not None:
         return False
-    try:
-        approve(id, confirm=options.confirm, directory=options.directory, by=options.by)
-    except NeedsApproval:
-        return False
+    refuse_inside_agent("approve a run")
+    with open_run(options.directory, id) as readable:
+        opened = to_write(of_kind(readable, Chain, "approve"), "approve", options.by)
+        try:
+            if paused := opened.run.paused_at:
+                approve_pause(opened, paused, confirm=options.confirm)
+        except NeedsApproval:
+            return False
     return True
+
+
+def approve_pause(
+    opened: WritableRun[Chain],
+    paused: chain.StepState,
+    *,
+    yes: bool = False,
+    confirm: Callable[[Proposal], bool] | None = None,
+    sign: PathLike | None = None,
+) -> None:
+    """Record that a person lets the chain go on past its paused step. Raises NeedsApproval if nobody agrees."""
+    run = opened.run
+    require_key(opened.root, sign, run.id)
+    shown = chain.approve_step(run, "yes" if yes else "prompt")
+    output = as_printed(run.blob(paused.finish.text)) if paused.finish else ""
+    asked = replace(approval.proposal(run), step=paused.id, output=output)
+    if not (yes or (confirm and approval.require_plain_answer("what confirm returns", confirm(asked)))):
+        raise approval.step_not_approved(run, paused.id, asked=confirm is not None)
+    with opened.writing() as batch:
+        if shown is None or chain.approve_step(run, shown.how) != shown:
+            raise SwarmError(f"Run {run.id} has moved on meanwhile, so nothing was approved. See: swarm show {run.id}")
+        batch.add(shown)
+        sign_approval(opened.root, batch, sign)
 
 
 def _reason(run: Chain, driver: Driver[Chain]) -> str:

@@ -1,6 +1,6 @@
 """What comes before any agent: which run, whether it may go ahead, and that nobody else is driving it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Generic, TypeVar, cast
@@ -9,12 +9,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ledger import events as ev
-from ledger.actions.approve import approve
 from ledger.agents.protocol import Agent, AgentChoice, Priced, Request
 from ledger.blobs import NewBlobs
+from ledger.contracts.shape import Source
 from ledger.core import approval, resume
 from ledger.core import approval as trust
-from ledger.core.approval import design_of
+from ledger.core.approval import Proposal, design_of
 from ledger.core.estimate import from_sample
 from ledger.core.register import question_digest
 from ledger.core.secrets import require_secrets_confirmed
@@ -25,7 +25,8 @@ from ledger.flows.options import DriveOptions
 from ledger.identity.actor import actor
 from ledger.result import Result
 from ledger.storage.files.lock import exclusive, is_held
-from ledger.storage.files.paths import project_root
+from ledger.storage.files.paths import PathLike, project_root
+from ledger.storage.files.reading import read_if_regular
 from ledger.storage.inputs.config import why_budget_is_lower
 from ledger.storage.inputs.follow_up import require_no_erased_row
 from ledger.storage.ledger.create import (
@@ -35,12 +36,16 @@ from ledger.storage.ledger.create import (
     is_undelivered,
     lock_of_command,
     mark_undelivered,
+    renamed,
     unsaved_run,
 )
 from ledger.storage.ledger.open_run import OpenRun, WritableRun, namesakes, open_run, readable, to_write
+from ledger.storage.ledger.signatures import require_key
+from ledger.storage.ledger.store import new_blobs
 from ledger.text.encoding import digest
 from ledger.text.figures import dollars
 from ledger.usage import Estimate
+from ledger.version import VERSION
 
 K = TypeVar("K", bound=Run)
 
@@ -135,7 +140,57 @@ class NewRun(Generic[K]):
             return run.id
         if options.confirm is None:
             raise approval.needs_approval(run, verb, why_budget_is_lower(self.root))
-        return approve(run.id, confirm=options.confirm, directory=self.root, by=options.by).run
+        with open_run(self.root, run.id) as refused:
+            return approve_refused(to_write(refused, "approve", options.by), confirm=options.confirm)[0].id
+
+
+def approve_refused(
+    opened: WritableRun[Run],
+    *,
+    yes: bool = False,
+    confirm: Callable[[Proposal], bool] | None = None,
+    sign: PathLike | None = None,
+) -> tuple[Run, bool, tuple[str, ...]]:
+    """Create a refused run again as an approved one, if a person agrees. Raises NeedsApproval otherwise.
+
+    Returns the approved run, whether it was there already, and the input files that have changed since the refusal.
+    """
+    refused, root = opened.run, opened.root
+    approval.require_approvable(refused)
+    asked = approval.proposal(refused, _changed(root, refused.inputs()))
+    if not (agreed := approval.successor(refused, namesakes(root, refused.id))):
+        require_key(root, sign, refused.id)
+    if not (yes or agreed or (confirm and approval.require_plain_answer("what confirm returns", confirm(asked)))):
+        with opened.writing() as batch:
+            batch.add(approval.refuse(refused, "approve"))
+        raise approval.not_approved(refused, asked=confirm is not None)
+    blobs = new_blobs()
+    blobs.update({name: opened.log.stored(name) for name in refused.opening.blobs() if name})
+    # The refused run's lock makes two approvals at once give one run.
+    with opened.store.transaction(writing=True):
+        earlier = approval.successor(refused, namesakes(root, refused.id))
+        opening = replace(renamed(refused.opening), product=VERSION)
+        how: approval.How = "yes" if yes else "prompt"
+        made = earlier or create_run(root, opening, blobs, opened.actor, "approve", how, refused.id, sign=sign)
+    return made, earlier is not None, asked.changed
+
+
+def _changed(root: Path, inputs: Mapping[str, ev.Input]) -> tuple[str, ...]:
+    """The inputs whose files differ from their frozen copies. A person who opened one would read the wrong text."""
+    now = {given: read_if_regular(root / given.path) for given in inputs.values() if "\0" not in given.path}
+    units = inputs.get("units")
+    differing = {given: data for given, data in now.items() if data is not None and digest(data) != given.sha256}
+    return tuple(given.path for given, data in differing.items() if given != units or _units_differ(given, data))
+
+
+def _units_differ(frozen: ev.Input, data: bytes) -> bool:
+    """A workbook is frozen as CSV, so it is compared as CSV. A file that cannot be read counts as unchanged."""
+    from ledger.contracts.tables.units import units_as_text  # Most runs need no CSV reader.
+
+    try:
+        return digest(units_as_text(Source("Units", frozen.path, data), None).data) != frozen.sha256
+    except SwarmError:
+        return False
 
 
 def with_model_as_before(

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
@@ -14,7 +14,6 @@ from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger import layout
-from ledger.actions.replay import replay
 from ledger.agents.protocol import EDIT_TOOLS, Agent, Request
 from ledger.agents.registry import agent_for
 from ledger.core.swarm import decide
@@ -23,6 +22,7 @@ from ledger.core.swarm.decide import chosen
 from ledger.core.swarm.draft import MAX_DRIVEN_UNITS, Options
 from ledger.core.swarm.outputs import images_of
 from ledger.core.swarm.state import Swarm
+from ledger.errors import Mismatch
 from ledger.flows.driver import Driver, delivered
 from ledger.flows.jobs import Job
 from ledger.flows.options import DriveOptions
@@ -41,6 +41,9 @@ from ledger.storage.ledger.answers import take_in, with_answer_files
 from ledger.storage.ledger.create import delivering
 from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run
 from ledger.storage.ledger.records import record_briefs, record_tally
+from ledger.storage.ledger.store import Store
+from ledger.storage.proof.origins import check_origin, first_altered
+from ledger.storage.proof.replay import replay_ledger
 
 if TYPE_CHECKING:
     from ledger.flows.study import Studied
@@ -51,13 +54,28 @@ if TYPE_CHECKING:
 T = TypeVar("T", bound="Ran | Studied")
 
 
+def _replay_problem(root: Path, id: str, head: str) -> str | None:
+    path = root / layout.ledger_file(id)
+    with closing(Store(path)) as store, store.transaction(writing=False):
+        try:
+            verified = replay_ledger(store, id, head)
+            check_origin(root, path, verified.run)
+        except Mismatch as mismatch:
+            return mismatch.problem
+        if verified.head_seq is None:
+            return f"no event has the hash {head}: the log was cut or rewritten"
+        store.require_sound()
+        altered = first_altered(root, verified.run, verified.checked, [])
+    return altered[1] if altered else None
+
+
 def checked(result: T, noun: str, directory: PathLike, interrupted: bool) -> T:
     try:
-        found = replay(result.run, head=result.head, directory=directory).mismatch
+        found = _replay_problem(project_root(directory), result.run, result.head)
     except KeyboardInterrupt:
         cut = f"The {noun} is tallied, but its replay was interrupted. To finish that, give the same command."
         return delivered(replace(result, warnings=(*result.warnings, cut)), interrupted=True)
-    failed = [f"The {noun} does not replay: {found.problem}."] if found else []
+    failed = [f"The {noun} does not replay: {found}."] if found else []
     return delivered(replace(result, verified=not found, warnings=(*result.warnings, *failed)), interrupted)
 
 

@@ -241,6 +241,7 @@ class IssueState(Struct):
 
 class Review(Run, kw_only=True):
     NOUN = "a review"
+    HAS_OUTCOME = True
 
     opening: ev.ReviewCreated
     issues: dict[str, IssueState]
