@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import cast
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from ledger.core import approval
 from ledger.core.approval import Proposal
@@ -57,7 +57,7 @@ def approve(
                 if unended(named):
                     raise SwarmError(f"Run {named.id} has not ended, so it has no outcome to sign.")
                 key = sign_outcome(opened.root, batch, sign)
-            fields = asdict(created(named, opened.path)) | {"next": f"swarm verify {named.id}"}
+            fields = asdict(replace(created(named, opened.path), next=f"swarm verify {named.id}"))
             return ApprovedRun(**fields, follows=named.id, already=False, signed=key)
         made, already, changed = approve_refused(opened, yes=yes, confirm=confirm, sign=sign)
     warnings = tuple(f"{path} has changed since the refusal; the run has it as it was then." for path in changed)

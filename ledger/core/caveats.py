@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.core.erasure.notices import redactions, what_was_erased
-from ledger.core.kinds import module_for
+from ledger.core.kinds import kind_of
 from ledger.core.register import Block, gave
 from ledger.core.signatures import Signers, unsigned
 from ledger.core.state import Run
@@ -148,7 +148,7 @@ def caveats(run: Run, known: ProjectKnowledge | None = None) -> tuple[Caveat, ..
     """At most one of each kind. `run` is the state after its whole log, even where an earlier tally is shown."""
     known = known or ProjectKnowledge()
     by_kind: dict[str, list[str]] = {kind: [] for kind in KINDS}
-    for kind, message in (*of_any_run(run, known), *module_for(run.opening, "core", "caveats").own(run, known)):
+    for kind, message in (*of_any_run(run, known), *kind_of(run.opening).caveats(run, known)):
         by_kind[kind] += [message] if message else []
     return tuple(Caveat(kind, _joined(messages)) for kind, messages in by_kind.items() if messages)
 

@@ -314,7 +314,7 @@ def retry(
 # The caveats of a chain.
 
 
-def own(run: Chain, _: ProjectKnowledge) -> Found:
+def own_caveats(run: Chain, _: ProjectKnowledge) -> Found:
     yield "incomplete", unended(run)
 
 

@@ -3,6 +3,7 @@
 It holds counters, and not the events: a run may have several hundred thousand.
 """
 
+from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import ClassVar, Literal
 
@@ -278,36 +279,36 @@ class Run(Struct, kw_only=True):
         """The event as of which its results are shown."""
         return self.tallied.seq if self.tallied else self.seq
 
+    @abstractmethod
     def apply(self, entry: ev.Entry) -> None:
         """An event, after the fold has done what it means for every kind. Raises Impossible."""
-        raise NotImplementedError
 
     def refuse(self, event: ev.Event) -> None:
         """For an event that is none of this kind's own."""
         require_possible(not isinstance(event, ev.Opening), "a run is created once")
         require_possible(isinstance(event, ev.CommonEvent), f"it cannot happen in a {self.kind}")
 
-    def started(self, attempt: Attempt) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def started(self, attempt: Attempt) -> None: ...
 
-    def finished(self, attempt: Attempt, entry: ev.Entry) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def finished(self, attempt: Attempt, entry: ev.Entry) -> None: ...
 
+    @abstractmethod
     def unit_ids(self) -> Collection[str]:
         """Its units, steps or issues."""
-        raise NotImplementedError
 
+    @abstractmethod
     def unit_states(self) -> Iterable[tuple[bool, UnitState]]:
         """For each: whether it was briefed, and where it stands."""
-        raise NotImplementedError
 
+    @abstractmethod
     def work(self) -> object:
         """What it would do, but for its seed, and whatever its id, its time and its files' names."""
-        raise NotImplementedError
 
+    @abstractmethod
     def inputs(self) -> dict[str, ev.Input]:
         """The files that a person approves, by label."""
-        raise NotImplementedError
 
     def commands(self) -> tuple[str, ...]:
         """The commands of the user's own that it runs."""

@@ -194,6 +194,9 @@ class Study(Run, kw_only=True):
     def started(self, attempt: Attempt) -> None:
         raise Impossible("a study's agents are on record in its cells")
 
+    def finished(self, attempt: Attempt, entry: ev.Entry) -> None:
+        self.started(attempt)
+
     def apply(self, entry: ev.Entry) -> None:
         match event := entry.event:
             case ev.CellsCreated():
@@ -345,7 +348,7 @@ def _asked_again(study: Study, by_message: dict[tuple[str, str], list[str]]) -> 
     )
 
 
-def own(study: Study, known: ProjectKnowledge) -> Found:
+def own_caveats(study: Study, known: ProjectKnowledge) -> Found:
     yield from (("mixed-models", _mixed_models(study)), ("incomplete", _incomplete(study)))
     if known.head_seq and study.tallied and study.tallied.seq > known.head_seq and not known.later_seq:
         yield "superseded", f"It was tallied again after this head, at event {study.tallied.seq}."

@@ -1,14 +1,15 @@
-"""Where a run of any kind stands, and its files. Each kind's folder has `status.STATUS` and `files.files`."""
+"""Where a run of any kind stands, and its files. Each kind says so in a `Status`."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, assert_never
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from ledger import events as ev
 from ledger import layout
 from ledger.core.approval import needs_approval
-from ledger.core.kinds import module_for
 from ledger.core.state import Approval, Run
 from ledger.result import Result
 from ledger.text import js
@@ -31,6 +32,8 @@ def not_ended(run: Run) -> Iterator[str]:
 class Status(Struct, Generic[R], frozen=True, kw_only=True):
     record: Callable[[R], dict[str, Any]]
     """The kind's part of `run.json`."""
+    files: Callable[[R, str, bool], Files] = lambda *_: iter(())
+    """Its other files, given the project's folder and whether each unit's are wanted."""
     progress: Callable[[R], dict[str, str]] = lambda _: {}
     """A few words on each step or issue."""
     notices: Callable[[R], Iterable[str]] = _nothing
@@ -45,9 +48,26 @@ class Status(Struct, Generic[R], frozen=True, kw_only=True):
     """Globs in the run's folder, of files that go away again when a step or an issue is reopened."""
 
 
-def status_of(run: R) -> Status[R]:
-    found: Status[R] = module_for(run.opening, "projections", "status").STATUS
-    return found
+def status_of(run: Run) -> Status[Any]:
+    match run.opening:
+        case ev.RunCreated() | ev.RunImported():
+            from ledger.projections.swarm import status as swarm
+
+            return swarm.STATUS
+        case ev.StudyCreated():
+            from ledger.projections.study import status as study
+
+            return study.STATUS
+        case ev.ChainCreated():
+            from ledger.projections import chain
+
+            return replace(chain.STATUS, files=chain.files)
+        case ev.ReviewCreated():
+            from ledger.projections.review import status as review
+
+            return review.STATUS
+        case other:
+            assert_never(other)
 
 
 def record(run: Run) -> dict[str, Any]:
@@ -69,7 +89,7 @@ def record(run: Run) -> dict[str, Any]:
 
 def tree(run: Run, root: str, *, every_unit: bool) -> Files:
     """Every file of a run but its answers, by path in the project. Briefs name `root`, the project's folder."""
-    yield from module_for(run.opening, "projections", "files").files(run, root, every_unit)
+    yield from status_of(run).files(run, root, every_unit)
     yield layout.in_tree(run.id, "run.json"), lambda: js.dumps(record(run))
 
 

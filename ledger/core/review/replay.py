@@ -87,7 +87,7 @@ def check_event(run: Review, entry: ev.Entry, checked: Counter[str]) -> None:
 # The caveats of a review.
 
 
-def own(run: Review, known: ProjectKnowledge) -> Found:
+def own_caveats(run: Review, known: ProjectKnowledge) -> Found:
     yield "incomplete", unended(run)
     if blocks := [f"{block.commit[:10]} in {named_run(block.run, known)}" for block in known.blocks]:
         yield "other-tries", f"Another review blocked the same commit: {first_few(blocks, MOST_LISTED)}."

@@ -146,7 +146,7 @@ def of_answers(run: Swarm) -> Found:
     yield "mixed-sources", _mixed_sources(run)
 
 
-def own(run: Swarm, known: ProjectKnowledge) -> Found:
+def own_caveats(run: Swarm, known: ProjectKnowledge) -> Found:
     yield from of_answers(run)
     yield "mixed-models", _mixed_models(run)
     yield "recalibrated", _recalibrated(run)

@@ -233,9 +233,6 @@ def progress(run: Review) -> dict[str, str]:
 
 _ROUND = ("report.txt", "change.diff", "gate-*.txt", "verdict*.json")
 _REVOCABLE = ("issues/*/findings.md", "issues/*/pull-request.md", *(f"issues/*/round-*/{name}" for name in _ROUND))
-STATUS = Status(record=record, progress=progress, revocable=_REVOCABLE)
-
-
 # A review's files: per issue its rounds, its findings and its pull request text; and the summary.
 
 
@@ -358,3 +355,6 @@ def files(run: Review, root: str, every_unit: bool) -> Files:
     if run.spent.agents:
         found["summary.md"] = partial(_summary_page, run)
     yield from ((layout.in_tree(run.id, name), content) for name, content in found.items())
+
+
+STATUS = Status(record=record, files=files, progress=progress, revocable=_REVOCABLE)

@@ -8,7 +8,7 @@ import msgspec
 from ledger.core import study as design
 from ledger.core.study import Study, moved_on
 from ledger.projections.log import variant_label
-from ledger.projections.status import Files, Status
+from ledger.projections.status import Status
 from ledger.projections.swarm import status as of_cell
 from ledger.text.escaping import count, first_few
 
@@ -62,12 +62,10 @@ def proof_notes(study: Study) -> Iterator[str]:
 
 
 STATUS = Status(
-    record=record, progress=progress, notices=notices, left_out=left_out, staleness=staleness, proof_notes=proof_notes
+    record=record,
+    progress=progress,
+    notices=notices,
+    left_out=left_out,
+    staleness=staleness,
+    proof_notes=proof_notes,
 )
-
-
-# A study's folder holds only its `run.json`, which names the cells. Their folders have the rest.
-
-
-def files(study: Study, root: str, every_unit: bool) -> Files:
-    return iter(())

@@ -99,9 +99,6 @@ def proof_notes(run: Swarm) -> Iterator[str]:
         yield "The cards were imported as they were: without the profile they cannot be dealt again."
 
 
-STATUS = Status(record=record, notices=notices, left_out=left_out, staleness=staleness, proof_notes=proof_notes)
-
-
 # A swarm's files: its frozen inputs, its briefs, and those that the ledger keeps whole.
 
 
@@ -239,3 +236,8 @@ def work_notices(run: Swarm) -> Iterator[str]:
         idle = [id for id in run.units if id in run.works.unchanged]
         scope = "its scope" if len(idle) == 1 else "their scopes"
         yield f"{count(len(idle), 'unit')} answered, but changed nothing in {scope}: {first_few(idle, 20)}."
+
+
+STATUS = Status(
+    record=record, files=files, notices=notices, left_out=left_out, staleness=staleness, proof_notes=proof_notes
+)
