@@ -29,12 +29,12 @@ from ledger.projections.audit import (
 )
 from ledger.result import Result
 from ledger.storage.files.paths import PathLike, project_root
-from ledger.storage.ledger import open_run as catalog
-from ledger.storage.ledger.open_run import Log, open_run
+from ledger.storage.ledger import catalog
+from ledger.storage.ledger.catalog import has_stamp, put_stamp
+from ledger.storage.ledger.open_run import open_run
 from ledger.storage.ledger.register import Register, add_notes, first_lost, read_register
 from ledger.storage.ledger.signatures import agreed_budgets, held_to, read_signers, signer_of
-from ledger.storage.ledger.store import Store
-from ledger.storage.proof.replay import has_stamp, put_stamp
+from ledger.storage.ledger.store import Log, Store
 
 
 class Audited(Result, frozen=True, kw_only=True):

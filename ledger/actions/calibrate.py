@@ -20,15 +20,14 @@ from ledger.projections.rows import LONGEST_CELL, as_csv
 from ledger.projections.swarm.calibration import FEW, Calibration, attached, calibration, sample, sheet_rows
 from ledger.projections.swarm.uncertainty import uncertainty
 from ledger.result import Result
-from ledger.storage.files.out_paths import target
 from ledger.storage.files.outputs import destination, holding_outputs, write_output
 from ledger.storage.files.paths import PathLike, input_path, project_root
 from ledger.storage.files.reading import read_input
 from ledger.storage.ledger.answers import take_in
 from ledger.storage.ledger.open_run import OpenRun, WritableRun, of_kind, open_run, to_write
-from ledger.storage.ledger.records import add_tally
+from ledger.storage.ledger.project_knowledge import project_knowledge
+from ledger.storage.ledger.records import add_tally, target
 from ledger.storage.ledger.signatures import sign_decision
-from ledger.storage.ledger.tries import known_of
 from ledger.text.escaping import count, first_few
 from ledger.text.markup import Html
 
@@ -147,7 +146,7 @@ def _attach(
     run, root = opened.run, opened.root
     rules.require_answerable(run)
     source = read_input(root, LABEL, human)
-    sheet, known = rules.read_sheet(run, source, encoding), known_of(root, run, opened.store)
+    sheet, known = rules.read_sheet(run, source, encoding), project_knowledge(root, run, opened.store)
     asked = {name for rating in sheet.ratings for name in rating.said}
     lead = next(filter(asked.__contains__, rules.fields_in_order(run)))
     by_field = precision if isinstance(precision, Mapping) else {} if precision is None else {"": precision}

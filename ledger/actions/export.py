@@ -82,7 +82,7 @@ def export(
         columns = columns_of(states)
         rows = partial(rows_of, states, columns)
         if format == "sqlite":
-            from ledger.storage.files.dataset import dataset
+            from ledger.storage.files.outputs import dataset
 
             pieces = dataset([_about(view) for view in views], rows)
         else:

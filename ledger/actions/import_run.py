@@ -1,14 +1,17 @@
 """`import`: adopt a tree written by `bmad-plus swarm`, or take in a ledger from elsewhere."""
 
 import os
+from collections.abc import Iterator
 from contextlib import closing, nullcontext
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger import layout
+from ledger.blobs import Blob, StandIn, is_erased
 from ledger.contracts.shape import Source
 from ledger.core.caveats import Caveat, ProjectKnowledge, caveat_lines, caveats
 from ledger.core.erasure.notices import redactions
@@ -17,22 +20,26 @@ from ledger.core.swarm.adopt import adopt, altered_inputs
 from ledger.core.swarm.state import Swarm
 from ledger.errors import InputError, Mismatch, SwarmError
 from ledger.identity.actor import actor
+from ledger.projections.log import sentence, when, who
 from ledger.result import Result
-from ledger.storage.erasure.erase import shown_in
-from ledger.storage.erasure.search import changed_outputs, kept_drafts
+from ledger.seal import GENESIS, Row
+from ledger.storage.erasure.erase import clear_reports, keep_drafts, remove_files, run_files, shown_in
+from ledger.storage.erasure.remnants import changed_outputs, kept_drafts
 from ledger.storage.files.outputs import holding_outputs
 from ledger.storage.files.paths import PathLike, inside, project_root
 from ledger.storage.files.reading import files_under, read_source
-from ledger.storage.ledger import open_run as catalog
+from ledger.storage.files.writing import exclusive
+from ledger.storage.ledger import catalog
 from ledger.storage.ledger.answers import take_in
+from ledger.storage.ledger.catalog import put_stamp
 from ledger.storage.ledger.create import write_ledger
-from ledger.storage.ledger.importing import Gained, IncomingLedger, fast_forward
-from ledger.storage.ledger.open_run import Log, open_run
+from ledger.storage.ledger.open_run import OpenRun, open_run
+from ledger.storage.ledger.project_knowledge import project_knowledge
 from ledger.storage.ledger.register import note_run
-from ledger.storage.ledger.store import Batch, Store, new_blobs
-from ledger.storage.ledger.tries import known_of
+from ledger.storage.ledger.store import Batch, Log, Store, new_blobs
 from ledger.storage.proof.embedded import is_page, open_page
-from ledger.storage.proof.replay import put_stamp, replayed
+from ledger.storage.proof.replay import replayed
+from ledger.text.escaping import clipped
 from ledger.version import VERSION
 
 
@@ -48,6 +55,23 @@ class Imported(Result, frozen=True, kw_only=True):
     head: str
     directory: str
     warnings: tuple[str, ...]
+
+
+class IncomingLedger(NamedTuple):
+    """A ledger from elsewhere, which has been replayed."""
+
+    log: Log
+    seq: int
+    imported: Row
+    """The event that is to follow its last."""
+    redactions: tuple[ev.Entry, ...]
+
+
+class Gained(NamedTuple):
+    events: int = 0
+    warnings: tuple[str, ...] = ()
+    whole: bool = False
+    """The project had none of it."""
 
 
 def import_run(run: PathLike, *, directory: PathLike = ".", by: str | None = None) -> Imported:
@@ -92,8 +116,8 @@ def import_run(run: PathLike, *, directory: PathLike = ".", by: str | None = Non
 
 def _take_page(root: Path, file: Path, by: str | None) -> Imported:
     """The ledgers that it carries, and only from a page that says what they do."""
-    from ledger.storage.proof.claims import VerifyRequest
     from ledger.storage.proof.pages import hold_page  # Only a page pays for Jinja.
+    from ledger.storage.proof.verification import VerifyRequest
 
     try:
         with open_page(file) as page:
@@ -115,7 +139,7 @@ def _left_on_page(root: Path, run: str, told: ProjectKnowledge, shown: tuple[Cav
     if not (theirs := [caveat for caveat in shown if kinds.get(caveat.kind)]):
         return []
     with open_run(root, run) as opened:
-        here = caveats(opened.run, known_of(root, opened.run, opened.store))
+        here = caveats(opened.run, project_knowledge(root, opened.run, opened.store))
     lines = caveat_lines(caveat for caveat in theirs if caveat not in here)
     return [f"Keep the page: it tells more of {run} than its ledger can. {line}" for line in lines]
 
@@ -181,3 +205,86 @@ def _require_erased(root: Path, run: Run) -> None:
     theirs = changed_outputs(root, shown, names if all(event.unit or event.item for event in events) else ())
     if left := [*theirs, *kept_drafts(root, runs)]:
         raise InputError(f"Run {run.id} is up to date, but its redaction is not whole.", *(one.message for one in left))
+
+
+def _last_shared(ours: Store, theirs: Store) -> tuple[str, int]:
+    last = GENESIS, 0
+    for own, other in zip(ours.rows(), theirs.rows(), strict=False):
+        if own.hash != other.hash:
+            break
+        last = own.hash.decode(), own.seq
+    return last
+
+
+def _first_news(log: Log, shared: tuple[str, int]) -> ev.Entry | None:
+    """An import's own event tells nothing of the run. Two copies that differ only in those have not parted."""
+    return next((entry for entry in log.entries(shared) if not isinstance(entry.event, ev.LedgerImported)), None)
+
+
+def _told(entry: ev.Entry) -> str:
+    return f'"{clipped(sentence(entry.event), 120)}" ({who(entry.actor)}, {when(entry.time)})'
+
+
+def fast_forward(opened: OpenRun[Run], copy: IncomingLedger, actor: ev.Actor) -> Gained:
+    """Raises SwarmError where each has events of its own."""
+    root, id, ours = opened.root, opened.run.id, opened.store
+    _fill_in(ours, copy.log.store)
+    if _first_news(copy.log, _last_shared(ours, copy.log.store)) is None:
+        return Gained()
+    with exclusive(root, id, f"Agents are at work on run {id}. Stop them or wait, then import."):
+        with ours.transaction(writing=True):
+            opened.catch_up()
+            _, seq = shared = _last_shared(ours, copy.log.store)
+            if (theirs := _first_news(copy.log, shared)) is None:
+                return Gained()
+            if own := _first_news(opened.log, shared):
+                raise SwarmError(_parted(id, copy, seq + 1, own, theirs))
+            erasures = [f"It brought a redaction: {_told(entry)}." for entry in copy.redactions if entry.seq > seq]
+            if erasures:  # Before the commit, so that a kill leaves no report that nothing would remove.
+                keep_drafts(root, opened.log, id, lambda name: is_erased(copy.log.blob(name)))
+                erasures += (f"Removed {path}, which showed the run before that." for path in clear_reports(root, id))
+            remove_files(root, id, run_files(root, opened.run))
+            _take_over(ours, copy, seq, erasing=bool(erasures))
+        if erasures:
+            ours.compact()
+    del opened.run  # Two states of a large run would not fit.
+    note_run(root, opened.log.fold(), actor, seq)
+    return Gained(copy.seq - seq, tuple(erasures))
+
+
+def _fill_in(ours: Store, theirs: Store) -> None:
+    """What a page's proof left out, and this copy has. A blob's name proves its content, whatever log it came with."""
+
+    def gained() -> Iterator[tuple[str, Blob]]:
+        for name in ours.withheld():
+            if (blob := theirs.blob(name)) and blob.name == name:
+                yield name, blob
+
+    if any(gained()):
+        with ours.transaction(writing=True):
+            ours.replace(gained())
+
+
+def _parted(run: str, copy: IncomingLedger, seq: int, own: ev.Entry, theirs: ev.Entry) -> str:
+    unmet = "".join(
+        f" Its redaction {_told(entry)} has erased nothing here: repeat it with swarm redact."
+        for entry in copy.redactions
+        if entry.seq >= seq
+    )
+    return (
+        f"This project has run {run} already, and {copy.log.store.path} has events that it lacks. The two part at "
+        f"event {seq}: ours goes on with {_told(own)}, and theirs with {_told(theirs)}. Logs are never merged: read "
+        f"the file where it is with swarm log and swarm replay, or import it into another folder with -d.{unmet}"
+    )
+
+
+def _take_over(ours: Store, copy: IncomingLedger, shared: int, *, erasing: bool) -> None:
+    theirs = copy.log
+    ours.cut(shared)
+    if theirs.store.takes_salt and not ours.takes_salt:
+        ours.add_salt()
+    blobs = ((name, theirs.stored(name)) for name in theirs.store.digests())
+    ours.append(chain(theirs.store.rows(shared), [copy.imported]), blobs)
+    if erasing:
+        contents = ((name, theirs.blob(name)) for name in theirs.store.digests())
+        ours.erase((name, content) for name, content in contents if isinstance(content, StandIn))

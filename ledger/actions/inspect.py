@@ -12,7 +12,7 @@ from ledger.projections.status import Counts, counts_of, record, status_of
 from ledger.result import Result
 from ledger.storage.files.paths import PathLike
 from ledger.storage.ledger.answers import with_answer_files
-from ledger.storage.ledger.open_run import namesakes, open_run
+from ledger.storage.ledger.open_run import open_run, runs_of_same_name
 
 
 class Budget(Struct, frozen=True):
@@ -51,7 +51,9 @@ def inspect(run: PathLike, *, directory: PathLike = ".") -> Inspected:
     with open_run(directory, run, or_file=True) as opened:
         state = with_answer_files(opened)
     later = (
-        successor(state, namesakes(opened.root, state.id)) if state.approval == "pending" and opened.is_own else None
+        successor(state, runs_of_same_name(opened.root, state.id))
+        if state.approval == "pending" and opened.is_own
+        else None
     )
     status = status_of(state)
     return Inspected(

@@ -11,12 +11,11 @@ from ledger.errors import SwarmError
 from ledger.events import PlanExported
 from ledger.methods.plans import CHECKS, max_parallel
 from ledger.result import Result
-from ledger.storage.files.out_paths import require_writable, target
 from ledger.storage.files.paths import PathLike
 from ledger.storage.files.reading import packaged
 from ledger.storage.ledger.answers import take_in
 from ledger.storage.ledger.open_run import of_kind, open_run, to_write
-from ledger.storage.ledger.records import record_briefs
+from ledger.storage.ledger.records import record_briefs, require_writable, target
 from ledger.text import js
 
 

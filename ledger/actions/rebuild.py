@@ -9,12 +9,11 @@ from ledger.core.state import Run
 from ledger.errors import SwarmError
 from ledger.projections.status import Files, has_answers_folder, tree
 from ledger.result import Result
-from ledger.storage.files.out_paths import obstacles
 from ledger.storage.files.paths import PathLike
 from ledger.storage.files.reading import names_in
 from ledger.storage.files.run_files import kept_aside, kept_since
 from ledger.storage.files.writing import Folder
-from ledger.storage.ledger.answers import answer_units, take_in
+from ledger.storage.ledger.answers import answer_units, obstacles, take_in
 from ledger.storage.ledger.open_run import OpenRun, open_run, to_write
 
 

@@ -20,7 +20,7 @@ from ledger.methods.human import rater_named
 from ledger.result import Result
 from ledger.storage.erasure import erase
 from ledger.storage.erasure.erase import ProjectOutput, clear_scratch, shown_in
-from ledger.storage.erasure.search import (
+from ledger.storage.erasure.remnants import (
     Remnant,
     Unfinished,
     add_unfinished,
@@ -31,12 +31,12 @@ from ledger.storage.erasure.search import (
     read_unfinished,
     remains,
 )
-from ledger.storage.files.lock import exclusive
 from ledger.storage.files.outputs import holding_outputs
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.files.run_files import kept_aside, kept_since
-from ledger.storage.files.writing import Folder
-from ledger.storage.ledger.open_run import open_run, readable
+from ledger.storage.files.writing import Folder, exclusive
+from ledger.storage.ledger.catalog import early_state
+from ledger.storage.ledger.open_run import open_run
 from ledger.text.encoding import digest, encode
 from ledger.text.escaping import count, first_few
 from ledger.text.search import Print, Traces
@@ -289,7 +289,7 @@ def redact(
             removed = tuple(one.path for one in affected if one.is_ours)
             job.left += [*changed_outputs(root, [] if human_file else affected, job.names()), *_not_erasable(job)]
         else:
-            for one in dict.fromkeys(first.driven_as for one in job.aim.names if (first := readable(root, one, 1))):
+            for one in dict.fromkeys(first.driven_as for one in job.aim.names if (first := early_state(root, one, 1))):
                 locks.enter_context(exclusive(root, one, f"Agents are at work on run {one}. Stop them or wait."))
             _erase(job, who, sign)
             removed = tuple(_remove(job, affected))

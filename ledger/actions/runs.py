@@ -11,7 +11,7 @@ from ledger.events import RunImported
 from ledger.projections.status import counts_of
 from ledger.result import Result
 from ledger.storage.files.paths import PathLike, project_root
-from ledger.storage.ledger import open_run as catalog
+from ledger.storage.ledger import catalog
 from ledger.storage.ledger.answers import with_answer_files
 from ledger.storage.ledger.open_run import open_run
 

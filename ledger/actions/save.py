@@ -13,10 +13,9 @@ from ledger.errors import SwarmError
 from ledger.events import AnswerRefused
 from ledger.methods.replies import MAX_REPLY, NO_OBJECT, enclosed
 from ledger.result import Result
-from ledger.storage.files.out_paths import obstacles
 from ledger.storage.files.paths import PathLike
 from ledger.storage.files.reading import read_start
-from ledger.storage.ledger.answers import take_in
+from ledger.storage.ledger.answers import obstacles, take_in
 from ledger.storage.ledger.open_run import open_to_write
 from ledger.text.encoding import encode, text_of
 

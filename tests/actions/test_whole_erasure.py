@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 import ledger
+from ledger.actions import import_run as importing
 from ledger.actions.redact import NotErased
 from ledger.storage.files import outputs
-from ledger.storage.ledger import importing
 from ledger.storage.ledger.store import Store
 from tests.actions.test_redact import PERSON, _scripted, agent, holding, left  # noqa: F401
 from tests.contracts.test_table_reader import workbook

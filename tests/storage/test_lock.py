@@ -3,11 +3,11 @@ import sys
 
 from ledger import layout
 from ledger.errors import SwarmError
-from ledger.storage.files.lock import exclusive
+from ledger.storage.files.writing import exclusive
 
 HOLDER = """
 import pathlib, sys
-from ledger.storage.lock import exclusive
+from ledger.storage.files.writing import exclusive
 with exclusive(pathlib.Path(sys.argv[1]), "run", "Held."):
     print(True, flush=True)
     sys.stdin.read()

@@ -39,13 +39,14 @@ from ledger.storage.files.paths import PathLike, own_folder
 from ledger.storage.files.reading import names_in, read_answer, start_of
 from ledger.storage.files.run_files import folder_of, is_changed, set_aside
 from ledger.storage.files.unit_files import content_at
-from ledger.storage.ledger import open_run as catalog
+from ledger.storage.ledger import catalog
 from ledger.storage.ledger.answers import answer_units, take_in
-from ledger.storage.ledger.open_run import Log, OpenRun, WritableRun, ledger_ids, open_run, readable
+from ledger.storage.ledger.catalog import early_state, has_stamp, ledger_ids, put_stamp
+from ledger.storage.ledger.open_run import OpenRun, WritableRun, open_run
 from ledger.storage.ledger.register import note_run
 from ledger.storage.ledger.signatures import sign_decision
-from ledger.storage.ledger.store import Batch, Store, new_blobs
-from ledger.storage.proof.replay import has_stamp, put_stamp, replayed
+from ledger.storage.ledger.store import Batch, Log, Store, new_blobs
+from ledger.storage.proof.replay import replayed
 from ledger.text.encoding import digest
 from ledger.text.search import Traces
 
@@ -110,7 +111,7 @@ def _is_output(path: Path, start: bytes) -> bool:
     """Whether it starts as one of our pages, exports or sheets does."""
     from ledger.projections.pages.report import is_report
     from ledger.projections.rows import is_export
-    from ledger.storage.files.dataset import is_dataset
+    from ledger.storage.files.outputs import is_dataset
 
     is_whole = b"disclosure" in start[:20] and is_export(start_of(path, 16 << 20))
     has_rows = is_whole or _COLUMNS.search(start.replace(b"\0", b"").partition(b"\n")[0])  # UTF-16 has zeros.
@@ -312,7 +313,7 @@ def has_row(root: Path, run: str, id: str, *, of_items: bool) -> bool:
 
 
 def _opening_of(root: Path, run: str) -> Opening | None:
-    return swarm_opening(first) if (first := readable(root, run, 1)) else None
+    return swarm_opening(first) if (first := early_state(root, run, 1)) else None
 
 
 @contextmanager

@@ -11,9 +11,6 @@ from pathlib import Path, PurePath
 from ledger import layout
 from ledger.errors import SwarmError
 
-# Where Windows and macOS treat files otherwise than Linux does.
-
-
 _JUNCTION = 0xA0000003  # IO_REPARSE_TAG_MOUNT_POINT. Other reparse points, such as OneDrive's, are ordinary files.
 _IN_USE = (5, 32, 33)  # Windows: access denied, a sharing violation, a lock violation.
 _PAUSES = (0.01, 0.03, 0.1, 0.3, 0.6, 1.0)
@@ -58,9 +55,6 @@ def sqlite_uri(path: PurePath) -> str:
     """SQLite refuses a host, as in `file://server/share`, and takes it as part of the path: `file:////server/share`."""
     rest = path.as_uri().removeprefix("file://")
     return f"file://{rest}" if rest.startswith("/") else f"file:////{rest}"
-
-
-# Paths that the user names: inside the project, through no link, and clear of `.git`.
 
 
 PathLike = str | os.PathLike[str]

@@ -1,4 +1,4 @@
-"""Write whole files or none: by temporary file and rename, private to the user, and never through a link."""
+"""Write whole files or none, private to the user and never through a link; and the locks that keep writers apart."""
 
 import errno
 import os
@@ -6,8 +6,8 @@ import shutil
 import stat
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -173,9 +173,6 @@ def _clear_drafts(folder: Path) -> None:
                 (folder / name).unlink()
 
 
-# Files that belong to the user, and that we add to: starters, an assistant's skills, its settings.
-
-
 def existing(root: Path, label: str, path: str) -> Source | None:
     """What is there now. A link, or anything but a regular file, is an error."""
     return read_source(root, label, path) if os.path.lexists(root / inside(root, label, path)) else None
@@ -214,3 +211,40 @@ def write_all(root: Path, files: Mapping[str, bytes]) -> None:
             writer.place(path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+_PATIENCE = 0.5
+"""Seconds. A reader takes the lock for an instant, to see whether it is free."""
+
+
+@contextmanager
+def exclusive(root: Path, name: str, refusal: str) -> Iterator[None]:
+    """Hold a lock that dies with this process. If another holds it, raise SwarmError with `refusal`."""
+    from filelock import FileLock, Timeout  # Most commands take no lock, and start faster without it.
+
+    Folder(root, "").ensure(layout.LEDGERS)
+    lock = FileLock(root / layout.LEDGERS / f"{name}.lock", mode=0o600)
+    try:
+        lock.acquire(timeout=_PATIENCE)
+    except Timeout:
+        raise SwarmError(refusal) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def is_held(root: Path, name: str) -> bool:
+    """Where the lock cannot be tried, as in a folder that is read-only, nobody is taken to hold it."""
+    path = root / layout.LEDGERS / f"{name}.lock"
+    if not path.is_file():
+        return False
+    from filelock import FileLock, Timeout
+
+    try:
+        with FileLock(path, mode=0o600, timeout=0.05):  # Another reader may be looking too.
+            return False
+    except Timeout:
+        return True
+    except OSError:
+        return False

@@ -59,3 +59,15 @@ def with_answer_files(opened: OpenRun[R]) -> R:
     with opened.store.transaction(writing=False):
         opened.catch_up()
         return cast(R, laid_over(run, _rulings(opened.root, run, None, None, "file")))
+
+
+def obstacles(opened: OpenRun[Run], units: Iterable[Unit]) -> tuple[str, ...]:
+    """A warning for each valid answer whose file's place is taken by something that we neither read nor replace."""
+    run = opened.run.id
+    paths = {unit.id: opened.path(layout.answer_file(run, unit.id)) for unit in units if unit.unread and unit.answer}
+    return tuple(
+        f"The answer of {id} is on record, but {path} was left as it is ({why}). "
+        f"Remove it, then run: swarm rebuild {run}"
+        for id, path in paths.items()
+        if isinstance(why := read_answer(path), str)
+    )

@@ -21,12 +21,12 @@ from ledger.storage.files.paths import PathLike
 from ledger.storage.files.reading import read_if_regular
 from ledger.storage.files.writing import Folder, publish
 from ledger.storage.ledger import store
-from ledger.storage.ledger.open_run import name_of, namesakes, open_run
+from ledger.storage.ledger.catalog import name_of, put_stamp
+from ledger.storage.ledger.open_run import open_run, runs_of_same_name
+from ledger.storage.ledger.project_knowledge import with_earlier_tries
 from ledger.storage.ledger.register import note_run
 from ledger.storage.ledger.signatures import sign_approval
 from ledger.storage.ledger.store import Batch
-from ledger.storage.ledger.tries import with_earlier_tries
-from ledger.storage.proof.replay import put_stamp
 from ledger.usage import Estimate
 
 _IGNORE_ALL = b"# Ledgers hold prompts and raw replies. To have git track them, empty this file.\n*\n"
@@ -85,7 +85,7 @@ def create_run(
         batch = Batch(None, actor, blobs)
         run = batch.add(opening)
         if approved and follows is None:
-            follows = approval.refused_before(run, namesakes(root, run.id))
+            follows = approval.refused_before(run, runs_of_same_name(root, run.id))
         if verdict := approval.at_creation(run, verb, approved, follows, estimate):
             batch.add(verdict)
         if approved:

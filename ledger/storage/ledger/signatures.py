@@ -1,21 +1,23 @@
-"""Put a signature on record, and check those that are."""
+"""Sign decisions, and hold them to the project's list of signers, which also limits the budget of a new run."""
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger import layout
-from ledger.contracts.definitions.settings import Settings
+from ledger.contracts.definitions.settings import CONFIG, Settings, parse_settings
 from ledger.core.register import RunNoted
 from ledger.core.signatures import Signer, SignerList, Signers, is_over_agreed, parse_signers, signer_among
 from ledger.core.state import OUTCOME, Decision, Run, statement
-from ledger.errors import Mismatch, SwarmError
+from ledger.errors import InputError, SwarmError
 from ledger.storage.files.paths import PathLike
-from ledger.storage.files.reading import read_source
-from ledger.storage.inputs.config import read_settings, why_budget_is_lower
-from ledger.storage.ledger import open_run
-from ledger.storage.ledger.open_run import readable
+from ledger.storage.files.reading import read_input, read_source
+from ledger.storage.ledger import catalog
+from ledger.storage.ledger.catalog import early_state
 from ledger.storage.ledger.register import read_register
 from ledger.storage.ledger.store import Batch
 
@@ -42,8 +44,8 @@ def _budgets_on_record(root: Path) -> Iterator[tuple[str, int | None]]:
         if note.imported:
             yield id, None
         else:
-            yield id, note.budget or (run.budget if (run := readable(root, id, 1)) else None)
-    unnoted = (run for id in open_run.ledger_ids(root) if id not in first and (run := readable(root, id)))
+            yield id, note.budget or (run.budget if (run := early_state(root, id, 1)) else None)
+    unnoted = (run for id in catalog.ledger_ids(root) if id not in first and (run := early_state(root, id)))
     for _, id, budget in sorted((run.created_at, run.id, None if run.foreign else run.budget) for run in unnoted):
         yield id, budget
 
@@ -137,17 +139,6 @@ def require_listed_approval(root: Path, run: Run) -> None:
     )
 
 
-def check_signatures(run: Run) -> int:
-    """How many there are. Raises Mismatch at the first that its key did not make, for this decision of this run."""
-    signed = [(decision, decision.signed) for decision in run.decisions if decision.signed]
-    for decision, event in signed:
-        from ledger.identity.signing import signing_key
-
-        if signing_key(decision.statement(run.id), event.signature) != event.key:
-            raise Mismatch(decision.entry.seq + 1, f"it is not that key's signature of the {decision.what} before it")
-    return len(signed)
-
-
 def signer_of(signers: SignerList, run: str, made: Decision) -> Signer | None:
     """Who signed it, by this list. Replay has held the signature to the key that it names."""
     if made.signed is None:
@@ -177,3 +168,32 @@ def held_to(signers: SignerList, run: Run, budget: int, *, own: bool = False) ->
         names[one.id] = {seq: signer.name for seq, signer in found.items()}
         borrowed += [(one.id, seq) for seq, signer in found.items() if signer.borrowed]
     return Signers(names.pop(run.id), own, names, tuple(borrowed), budget)
+
+
+def written_settings(root: Path) -> Settings:
+    if not os.path.lexists(root / CONFIG):
+        return Settings()
+    problems: list[str] = []
+    settings = parse_settings(read_input(root, "Configuration", CONFIG), problems)
+    if problems:
+        raise InputError(*problems)
+    return settings
+
+
+def read_settings(root: Path) -> Settings:
+    """Those that a new run gets. Where the project lists signers, its budget is no more than they agreed to."""
+    settings = written_settings(root)
+    if (signers := read_signers(root)) is None:
+        return settings
+    return replace(settings, budget=min(settings.budget, agreed_budgets(root, signers)(None)))
+
+
+def why_budget_is_lower(root: Path) -> str:
+    """To follow a refusal, where the signers' budget is below the configuration's. Otherwise it is empty."""
+    with suppress(SwarmError):
+        if (agreed := read_settings(root).budget) < (written := written_settings(root).budget):
+            return (
+                f" This project lists signers, so {CONFIG} cannot raise its budget from {agreed} to {written}. "
+                f"For that, a signer writes the line '# budget: {written}' in {layout.SIGNERS}."
+            )
+    return ""

@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 from ledger.blobs import Blob, Digest, NewBlobs, ReadBlob, StandIn, Withheld, is_erased, is_withheld
 from ledger.core.fold import evolve
 from ledger.core.state import Run
-from ledger.errors import NeedsUpgrade, SwarmError
+from ledger.errors import Mismatch, NeedsUpgrade, SwarmError
 from ledger.events import Actor, Entry, Event
 from ledger.identity.actor import now
-from ledger.seal import GENESIS, Row, seal
+from ledger.seal import GENESIS, Row, seal, unseal
 from ledger.storage.files.paths import sqlite_uri
 
 T = TypeVar("T")
@@ -314,9 +314,6 @@ class Store:
                 self._all("ROLLBACK")
 
 
-# The events of one commit, with their blobs.
-
-
 def new_blobs(*, salted: bool = True) -> NewBlobs:
     return NewBlobs(_salts().__next__ if salted else lambda: None)
 
@@ -352,3 +349,48 @@ class Batch:
         """A blob that no event names is not stored."""
         names = dict.fromkeys(name for entry in self.entries for name in (*entry.event.blobs(), entry.quotes))
         return [(name, self.blobs[name]) for name in names if name is not None and name in self.blobs]
+
+
+class Log:
+    """A ledger's events and blobs, each checked as it is read."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.proved: str | None = None
+        """A head up to which it is known to replay."""
+        self.uncommitted = NewBlobs()
+
+    def damaged(self, problem: str) -> SwarmError:
+        return SwarmError(f"The ledger {self.store.path} is damaged: {problem}. Restore it from a copy.")
+
+    def stored(self, name: Digest) -> Blob:
+        blob = self.store.blob(name)
+        if blob is None or (blob.name != name and not is_erased(blob.content) and not is_withheld(blob.content)):
+            raise self.damaged(f"the blob {name[:16]} is {'missing' if blob is None else 'changed'}")
+        return blob
+
+    def blob(self, name: Digest) -> bytes:
+        return (self.uncommitted.get(name) or self.stored(name)).content
+
+    def entries(self, after: tuple[str, int] | None = None, most: int | None = None) -> Iterator[Entry]:
+        """`after` is the hash and the number of the last one that the caller has."""
+        (previous, seq), blob = after or (GENESIS, 0), self.blob
+        try:
+            for row in self.store.rows(seq, most):
+                entry = unseal(previous, seq + 1, row, blob)
+                previous, seq = entry.hash, entry.seq
+                yield entry
+        except Mismatch as mismatch:
+            raise self.damaged(f"at event {mismatch.seq}, {mismatch.problem}") from None
+
+    def fold(self, run: Run | None = None, most: int | None = None) -> Run:
+        """The state after the events that `run` has not seen, or after the first `most`."""
+        blob = self.blob
+        try:
+            for entry in self.entries((run.head, run.seq) if run else None, most):
+                run = evolve(run, entry, blob)
+        except Mismatch as mismatch:
+            raise self.damaged(f"at event {mismatch.seq}, {mismatch.problem}") from None
+        if run is None:
+            raise self.damaged("it has no event")
+        return run

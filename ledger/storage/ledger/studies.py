@@ -12,14 +12,14 @@ from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.projections.study.counted import CountedStudy, counted
 from ledger.storage.files.paths import PathLike
+from ledger.storage.ledger.catalog import put_stamp
 from ledger.storage.ledger.create import write_ledger
 from ledger.storage.ledger.open_run import OpenRun, WritableRun, open_run
+from ledger.storage.ledger.project_knowledge import project_knowledge
 from ledger.storage.ledger.records import add_tally
 from ledger.storage.ledger.register import add_notes
 from ledger.storage.ledger.signatures import sign_decision
 from ledger.storage.ledger.store import Batch, new_blobs
-from ledger.storage.ledger.tries import known_of
-from ledger.storage.proof.replay import put_stamp
 
 
 def _created(opened: WritableRun[Study]) -> tuple[ev.Mark, ...]:
@@ -63,4 +63,4 @@ def record_study_tally(opened: WritableRun[Study], sign: PathLike | None = None)
     with opened.writing() as batch:
         batch.add(decide.tallied(study))
         sign_decision(opened.root, batch, sign)
-    return counted(study, known_of(opened.root, study, opened.store))
+    return counted(study, project_knowledge(opened.root, study, opened.store))

@@ -17,8 +17,7 @@ from ledger.core.replay import needed_blobs
 from ledger.errors import Mismatch, SwarmError
 from ledger.events import RUN_ID
 from ledger.projections.pages.manifest import OPENS, Manifest, read_manifest
-from ledger.storage.ledger.open_run import Log
-from ledger.storage.ledger.store import Store
+from ledger.storage.ledger.store import Log, Store
 
 _BEGINS = re.compile(rf"<!-- swarm-ledger ledger ({RUN_ID})\n".encode())
 _ENDS = b"-->\n"

@@ -1,42 +1,28 @@
-"""Replay a ledger, and remember the ones that need no replay before they are shown.
-
-A ledger that replayed, and that only we have written since, has a stamp: a digest of its place, size, time and head.
-A copy, a clone or an edit has none that fits. `replay` and `verify` never go by a stamp.
-"""
+"""Replay a ledger with its signatures and its cells, and compare it with the files that lie beside it."""
 
 import os
-import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ledger import layout
 from ledger.core.checks import mark_problem
+from ledger.core.replay import Verified, verify
 from ledger.core.state import Impossible, Run
+from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch, SwarmError
 from ledger.events import Mark
-from ledger.storage.files.reading import read_if_regular
-from ledger.storage.files.writing import Folder
+from ledger.storage.files import run_files
+from ledger.storage.files.reading import read_regular
 from ledger.storage.ledger.store import Store
 from ledger.text.encoding import digest
-from ledger.version import VERSION
-
-if TYPE_CHECKING:
-    from ledger.core.replay import Verified
-
-_IN_PLACE = os.O_WRONLY | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
-def replay_ledger(store: Store, own: str | None, head: str | None = None, *, alone: bool = False) -> "Verified":
+def replay_ledger(store: Store, own: str | None, head: str | None = None, *, alone: bool = False) -> Verified:
     """Inside a reading transaction. `own` is the run that the file is named after. Raises Mismatch.
 
     Unless it is wanted `alone`, the runs that it is made of are replayed too.
     """
-    # A ledger with its stamp is opened without these imports.
-    from ledger.core.replay import verify
-    from ledger.storage.ledger.signatures import check_signatures
-
     verified = verify(store.rows(), store.blob, store.digests(), head)
     verified.checked["signatures"] = check_signatures(verified.run)
     if own not in (None, verified.run.id):
@@ -66,7 +52,7 @@ def attach(whole: Run, parts: Sequence[Run]) -> None:
         raise Mismatch(None, str(error)) from None
 
 
-def _replay_parts(whole: Store, verified: "Verified") -> None:
+def _replay_parts(whole: Store, verified: Verified) -> None:
     states = []
     for run, marks in verified.run.parts().items():
         with (store := part_store(whole, run)).transaction(writing=False):
@@ -81,40 +67,6 @@ def _replay_parts(whole: Store, verified: "Verified") -> None:
     attach(verified.run, states)
 
 
-def _stamp(root: Path, run: str, head: str) -> bytes:
-    path = f"{root}/{layout.ledger_file(run)}"
-    status = os.stat(path)
-    return digest(repr((path, status.st_size, status.st_mtime_ns, head, VERSION)).encode()).encode()
-
-
-def has_stamp(root: Path, run: str, head: str) -> bool:
-    try:
-        return read_if_regular(f"{root}/{layout.NOTES}/{run}.ok") == _stamp(root, run, head)
-    except OSError:
-        return False
-
-
-def put_stamp(root: Path, run: str, head: str) -> None:
-    with suppress(OSError, SwarmError):
-        Folder(root, "").ensure(layout.NOTES)
-        with open(os.open(f"{root}/{layout.NOTES}/{run}.ok", _IN_PLACE, 0o600), "wb") as file:
-            file.write(_stamp(root, run, head))
-
-
-def is_stamped(root: Path, run: str, store: Store) -> bool:
-    """Inside a transaction. A command that has just committed puts its stamp an instant later."""
-    head = store.last()[1]
-    if has_stamp(root, run, head):
-        return True
-    with suppress(OSError):
-        if 0 <= time.time() - store.path.stat().st_mtime < 0.1:
-            time.sleep(0.02)
-    return has_stamp(root, run, head)
-
-
-# Replay a ledger before it is taken in or changed.
-
-
 def replayed(store: Store, refusal: str, advice: str) -> Run:
     """Its state, if it replays. The caller holds a transaction."""
     try:
@@ -122,3 +74,61 @@ def replayed(store: Store, refusal: str, advice: str) -> Run:
     except Mismatch as mismatch:
         where = f"at event {mismatch.seq}, " if mismatch.seq else ""
         raise SwarmError(f"{refusal}: {where}{mismatch.problem}. {advice}") from None
+
+
+def check_signatures(run: Run) -> int:
+    """How many there are. Raises Mismatch at the first that its key did not make, for this decision of this run."""
+    signed = [(decision, decision.signed) for decision in run.decisions if decision.signed]
+    for decision, event in signed:
+        from ledger.identity.signing import signing_key
+
+        if signing_key(decision.statement(run.id), event.signature) != event.key:
+            raise Mismatch(decision.entry.seq + 1, f"it is not that key's signature of the {decision.what} before it")
+    return len(signed)
+
+
+def check_origin(root: Path, ledger: Path, whole: Run) -> list[str]:
+    """Notes for a replay, on where its units come from. Raises Mismatch."""
+    run = next(iter(whole.members()), None)  # The cells of a study share their units.
+    if not isinstance(run, Swarm):
+        return []
+    if run.origin:
+        from ledger.storage.inputs.follow_up import check_earlier
+
+        return check_earlier(root, ledger, whole, run, run.origin)
+    if run.items or run.people:
+        from ledger.storage.inputs.tables import check_table
+
+        return check_table(root, run)
+    return []
+
+
+def first_altered(root: Path, run: Run, checked: Counter[str], notes: list[str]) -> tuple[str, str] | None:
+    """Its path and its problem. One that a killed command was about to replace may be behind."""
+    swarms = (member for member in (run.members() if run.parts() else [run]) if isinstance(member, Swarm))
+    return next(filter(None, (_first_altered(root, swarm, checked, notes) for swarm in swarms)), None)
+
+
+def _first_altered(root: Path, run: Swarm, checked: Counter[str], notes: list[str]) -> tuple[str, str] | None:
+    behind = run_files.due(root, run.id)
+    usual = [layout.in_tree(run.id, name) for name in ("tally.json", "tally.md")]
+    for path in dict.fromkeys([*run.tally_paths, *usual]):
+        if path not in run.files:
+            if os.path.lexists(root / path):
+                problem = "no tally on record gave it: it was put there, or the log was cut"
+                return (path, f"{problem}; move it away and replay again")
+            continue
+        try:  # One look only: a command that has committed may be writing the file this instant.
+            found = digest(read_regular(root / path, 1 << 30))
+        except (FileNotFoundError, NotADirectoryError):
+            notes.append(f"{path} is absent, so it was not compared; swarm rebuild writes it again.")
+            continue
+        except OSError:
+            found = None
+        if found == digest(run.blob(run.files[path])):
+            checked["files"] += 1
+        elif path in behind and found in run.file_versions[path]:
+            notes.append(f"{path} is an earlier tally: its command did not finish. The next one that writes mends it.")
+        else:
+            return (path, f"it is not the file on record; restore it with: swarm rebuild {run.id}")
+    return None

@@ -16,7 +16,7 @@ from ledger.projections.views import Basis, TalliedView, left_out
 from ledger.storage.files.paths import PathLike
 from ledger.storage.ledger.answers import with_answer_files
 from ledger.storage.ledger.open_run import OpenRun, open_run
-from ledger.storage.ledger.tries import known_of
+from ledger.storage.ledger.project_knowledge import project_knowledge
 
 KnowsMore = Callable[[Path, Run, ProjectKnowledge], ProjectKnowledge]
 """Adds to what is known of a run in a project what the project's files cannot tell."""
@@ -24,7 +24,7 @@ KnowsMore = Callable[[Path, Run, ProjectKnowledge], ProjectKnowledge]
 
 def known_with_files(opened: OpenRun[Run]) -> ProjectKnowledge:
     run, laid = opened.run, with_answer_files(opened)
-    known = replace(known_of(opened.root, run, opened.store), has_driver=run.has_driver)
+    known = replace(project_knowledge(opened.root, run, opened.store), has_driver=run.has_driver)
     if laid is run or not (isinstance(laid, Swarm) and isinstance(run, Swarm)):
         return known
     edited = tuple(id for id, unit in laid.units.items() if unit.edited and not run.units[id].edited)

@@ -18,13 +18,12 @@ from ledger.contracts.tables.reader import Unreadable, is_workbook, sheets_as_cs
 from ledger.core.erasure.replay import holdings
 from ledger.errors import SwarmError
 from ledger.storage.erasure.erase import DRAFTS, ProjectOutput
-from ledger.storage.files.dataset import is_dataset
+from ledger.storage.files.outputs import is_dataset
 from ledger.storage.files.paths import flush, is_link, sqlite_uri
 from ledger.storage.files.reading import files_under, start_of
 from ledger.storage.files.writing import Folder
-from ledger.storage.ledger import open_run
-from ledger.storage.ledger.open_run import Log
-from ledger.storage.ledger.store import Store
+from ledger.storage.ledger import catalog
+from ledger.storage.ledger.store import Log, Store
 from ledger.storage.proof.embedded import is_page, open_page
 from ledger.text.encoding import encode, text_of
 from ledger.text.escaping import first_few
@@ -101,7 +100,7 @@ def remains(
 
     The runs in `but` are passed over, with their files.
     """
-    ids, holds = open_run.ledger_ids(root), partial(_in_data, holds=holds)
+    ids, holds = catalog.ledger_ids(root), partial(_in_data, holds=holds)
     found = {id: list(_in_run(root, id, holds, what)) for id in ids if id not in but}
     erasable = {id for id in found if any(one.commands for one in found[id])}  # Their files go with the ledger.
     theirs = {one.path for one in shown if one.shows(but) and not one.shows(found)}

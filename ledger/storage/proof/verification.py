@@ -1,0 +1,127 @@
+"""Replay a ledger, hold it to what is known elsewhere, and state its claim."""
+
+from collections.abc import Callable, Collection
+from contextlib import closing
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ledger.core.caveats import Caveat, ProjectKnowledge, caveats
+from ledger.core.erasure.notices import redactions, unchecked
+from ledger.core.state import Run
+from ledger.core.swarm.follow_up import origin_sentence
+from ledger.core.swarm.state import Swarm
+from ledger.errors import Mismatch
+from ledger.events import RunImported
+from ledger.projections.claim import Claim, approved_by, claim_of, signed_by, warnings_of
+from ledger.projections.status import not_ended
+from ledger.storage.files.paths import PathLike
+from ledger.storage.ledger.open_run import open_run
+from ledger.storage.ledger.project_knowledge import project_knowledge
+from ledger.storage.ledger.register import first_lost, read_register
+from ledger.storage.ledger.signatures import signers_of
+from ledger.storage.ledger.store import Store
+from ledger.storage.proof.replay import check_origin, first_altered, replay_ledger
+from ledger.storage.proof.view import view_of
+
+
+class VerifyRequest(Struct, frozen=True, kw_only=True):
+    """What the verifier brings."""
+
+    root: Path
+    head: str | None = None
+    signers: PathLike | None = None
+    commit: str | None = None
+    """The one that matters, of a review's."""
+    stands: Callable[[Run, ProjectKnowledge], Collection[str]] | None = None
+    """From the final state and what a page tells: that commit, with those beneath it. Raises Mismatch."""
+    conclude: Callable[[Run], tuple[str, ...] | None] = lambda _: None
+    """A narrower result than the run's own, from its state at the head. Raises Mismatch."""
+
+
+class CheckedClaim(Struct, frozen=True):
+    claim: Claim
+    caveats: tuple[Caveat, ...]
+    notes: tuple[str, ...]
+    redacted_at: int = 0
+    """The last redaction in the whole log."""
+    warnings: tuple[str, ...] = ()
+
+
+def seq_of(path: Path, head: str) -> int | None:
+    """The event whose stored hash starts so. It is replay that holds the hashes to the events."""
+    with closing(Store(path)) as store:
+        return next((row.seq for row in store.rows() if row.hash.startswith(head.encode())), None)
+
+
+def no_such_head(head: str) -> Mismatch:
+    return Mismatch(None, f"no event has the hash {head}: the log was cut or rewritten, or it is another run's")
+
+
+def _known(
+    root: Path, run: Run, store: Store, told: ProjectKnowledge, notes: list[str], *, own: bool
+) -> ProjectKnowledge:
+    """The project's knowledge, with what a page has `told` of."""
+    register, known = read_register(root), project_knowledge(root, run, store)
+    notes += [register.problem] if register.problem else []
+    if own and (lost := first_lost(register.of(run.id), store)):
+        raise Mismatch(None, f"the project's register knows an event {lost} that it lacks: it was cut or rewritten")
+    tries, gone = tuple(dict.fromkeys((*told.tries, *known.tries))), (*told.gone, *known.gone)
+    return replace(
+        known,
+        tries=tries,
+        gone=gone,
+        blocks=tuple(dict.fromkeys((*told.blocks, *known.blocks))),
+        under=told.under,
+        later_seq=known.later_seq or told.later_seq,
+        lost=(*told.lost, *known.lost),
+        signers=known.signers or told.signers,
+    )
+
+
+def _origin_notes(run: Run) -> list[str]:
+    """A follow-up's claim is about the units that it chose."""
+    return [origin_sentence(one.origin, one.n) for one in run.members()[:1] if isinstance(one, Swarm) and one.origin]
+
+
+def hold(asked: VerifyRequest, path: Path, own: str | None, seq: int | None, told: ProjectKnowledge) -> CheckedClaim:
+    """The claim as of event `seq`, with the caveats of the whole log. Raises Mismatch."""
+    root, notes = asked.root, list[str]()
+    with closing(Store(path)) as store:
+        with store.transaction(writing=False):
+            verified = replay_ledger(store, own)
+            store.require_sound()
+            run = verified.run
+            if own and (altered := first_altered(root, run, verified.checked, notes)):
+                raise Mismatch(None, ": ".join(altered))
+        known = replace(_known(root, run, store, told, notes, own=own is not None), head_seq=seq)
+        if asked.stands:
+            commits = asked.stands(run, told)
+            known = replace(known, under=(), blocks=tuple(block for block in known.blocks if block.commit in commits))
+        signers = signers_of(root, run, asked.signers)  # Never the page's word for who holds a key.
+        known, signed = replace(known, signers=signers or known.signers), signed_by(run, signers, seq or run.seq)
+        found, approver, seq = caveats(run, known), approved_by(run), seq or run.seq
+        notes += (*unchecked(run), *_origin_notes(run), *check_origin(root, path, run))
+        if isinstance(run.opening, RunImported):
+            notes.append("It was imported from bmad-plus swarm: who dealt, answered and approved is not on record.")
+        if later := run.seq - seq:
+            notes.append(f"The head is event {seq}; it does not vouch for the {later} after it.")
+        redacted_at = max((entry.seq for entry, _ in redactions(run)), default=0)
+        has_ended = not any(not_ended(run))
+    del verified, run  # Two states of a large run would not fit.
+    with open_run(root, path, or_file=True, most=seq) as opened:
+        opened.open_parts(proved=False)
+        narrower = asked.conclude(opened.run)
+        outdated = tuple(not_ended(opened.run)) if has_ended else ()  # It went on after the head.
+        claim = claim_of(view := view_of(opened, ProjectKnowledge()), approver, asked.commit)
+        warnings = tuple(warning for warning in warnings_of(view) if warning not in (*notes, *outdated))
+    claim = replace(claim, result=narrower or claim.result, signed_by=signed)
+    return CheckedClaim(claim, found, tuple(notes), redacted_at, warnings)
+
+
+def hold_ledger(asked: VerifyRequest, path: Path, own: str | None) -> CheckedClaim:
+    seq = seq_of(path, asked.head) if asked.head else None
+    if asked.head and seq is None:
+        raise no_such_head(asked.head)
+    return hold(asked, path, own, seq, ProjectKnowledge())
