@@ -32,6 +32,25 @@ def replay_ledger(store: Store, own: str | None, head: str | None = None, *, alo
     return verified
 
 
+def replay_with_files(
+    root: Path, store: Store, own: str | None, head: str | None = None
+) -> tuple[Verified, list[str], tuple[str, str] | None]:
+    """All that `swarm replay` checks. Raises Mismatch, also where no event has a hash that starts with `head`.
+
+    Gives what was verified, notes for the reader, and the path and problem of a tally file that was altered.
+    """
+    with store.transaction(writing=False):
+        verified, notes = replay_ledger(store, own, head), list[str]()
+        if head and verified.head_seq is None:
+            raise no_such_head(head)
+        if head and (seq := verified.head_seq):
+            later = f"; it does not vouch for the {verified.run.seq - seq} after it" if verified.run.seq > seq else ""
+            notes.append(f"The given head is event {seq}{later}.")
+        notes += check_origin(root, store.path, verified.run)
+        store.require_sound()
+        return verified, notes, first_altered(root, verified.run, verified.checked, notes) if own else None
+
+
 def part_store(whole: Store, run: str) -> Store:
     """Raises Mismatch."""
     if not (path := whole.path.with_name(f"{run}.db")).is_file():
@@ -132,3 +151,7 @@ def _first_altered(root: Path, run: Swarm, checked: Counter[str], notes: list[st
         else:
             return (path, f"it is not the file on record; restore it with: swarm rebuild {run.id}")
     return None
+
+
+def no_such_head(head: str) -> Mismatch:
+    return Mismatch(None, f"no event has the hash {head}: the log was cut or rewritten, or it is another run's")

@@ -22,7 +22,7 @@ from ledger.storage.ledger.project_knowledge import project_knowledge
 from ledger.storage.ledger.register import first_lost, read_register
 from ledger.storage.ledger.signatures import signers_of
 from ledger.storage.ledger.store import Store
-from ledger.storage.proof.replay import check_origin, first_altered, replay_ledger
+from ledger.storage.proof.replay import check_origin, first_altered, no_such_head, replay_ledger
 from ledger.storage.proof.view import view_of
 
 
@@ -53,10 +53,6 @@ def seq_of(path: Path, head: str) -> int | None:
     """The event whose stored hash starts so. It is replay that holds the hashes to the events."""
     with closing(Store(path)) as store:
         return next((row.seq for row in store.rows() if row.hash.startswith(head.encode())), None)
-
-
-def no_such_head(head: str) -> Mismatch:
-    return Mismatch(None, f"no event has the hash {head}: the log was cut or rewritten, or it is another run's")
 
 
 def _known(
