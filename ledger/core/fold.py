@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from ledger import events as ev
 from ledger.blobs import ReadBlob
-from ledger.core.kinds import module_for
+from ledger.core.kinds import kind_of
 from ledger.core.state import (
     DECISIONS,
     OUTCOME,
@@ -42,7 +42,7 @@ def evolve(run: Run | None, entry: ev.Entry, blob: ReadBlob) -> Run:
 
 def _begin(entry: ev.Entry, blob: ReadBlob) -> Run:
     event = entry.event
-    if not isinstance(event, ev.Opening):
+    if not isinstance(event, ev.FirstEvent):
         raise Impossible("a log starts with the creation of its run")
     require_possible(re.fullmatch(ev.RUN_ID, event.run), "its run id is malformed")
     over = event.n > event.settings.budget
@@ -58,7 +58,7 @@ def _begin(entry: ev.Entry, blob: ReadBlob) -> Run:
         "created_at": entry.time,
         "updated_at": entry.time,
     }
-    run: Run = module_for(event, "core", "state").begin(event, common)
+    run: Run = kind_of(event).begin(event, common)
     return run
 
 
@@ -110,7 +110,7 @@ def _note_replier(run: Run, start: ev.AgentStarted, finish: ev.AgentFinished) ->
 def _apply_common(run: Run, entry: ev.Entry) -> None:
     match event := entry.event:
         case ev.ApprovalRefused():
-            of_retry = event.verb == "retry" and isinstance(run.opening, ev.ChainCreated | ev.ReviewCreated)
+            of_retry = event.verb == "retry" and run.HAS_OUTCOME
             require_possible(run.approval == "pending" or of_retry, "the run needs no approval")
             run.estimate = event.estimate or run.estimate
         case ev.ApprovalGranted():
@@ -118,7 +118,7 @@ def _apply_common(run: Run, entry: ev.Entry) -> None:
             run.approval, run.status, run.granted = "user", "ready", entry
         case ev.DecisionSigned():
             last = run.decisions[-1].entry if run.decisions and run.decisions[-1].entry.seq == run.seq else None
-            if isinstance(run.opening, ev.ChainCreated | ev.ReviewCreated) and not (last and last.time == entry.time):
+            if run.HAS_OUTCOME and not (last and last.time == entry.time):
                 last = ev.Entry(run.seq, entry.time, entry.actor, event, run.head)
                 run.decisions.append(Decision(OUTCOME, last))
             require_possible(last, "it follows no decision")

@@ -14,7 +14,7 @@ from ledger.core.approval import refuse
 from ledger.core.checks import Disagreement, require, same
 from ledger.core.erasure.replay import Erasures
 from ledger.core.fold import evolve
-from ledger.core.kinds import module_for
+from ledger.core.kinds import kind_of
 from ledger.core.resume import is_over_budget, refused_retry
 from ledger.core.state import Run
 from ledger.errors import Mismatch, NeedsUpgrade, SwarmError
@@ -90,8 +90,8 @@ def verify(
                 raise Disagreement(f"its blob {min(lacking)[:16]} was left out, though replay needs it")
             if run is not None:
                 _check_event(run, entry, checked)
-            elif isinstance(entry.event, ev.Opening):
-                module_for(entry.event, "core", "verify").check_opening(entry.event, blobs.read, checked)
+            elif isinstance(entry.event, ev.FirstEvent):
+                kind_of(entry.event).replay().check_opening(entry.event, blobs.read, checked)
             run = evolve(run, entry, blobs.read)
             erasures.check(run, entry)
         except Disagreement as error:
@@ -156,4 +156,4 @@ def _check_event(run: Run, entry: ev.Entry, checked: Counter[str]) -> None:
         case ev.LedgerImported():
             require(event.head == run.head, "it names another head than the event before it")
         case _:
-            module_for(run.opening, "core", "verify").check_event(run, entry, checked)
+            kind_of(run.opening).replay().check_event(run, entry, checked)
