@@ -16,7 +16,7 @@ from ledger.projections.views import caveats_of, disclosure_of
 from ledger.result import Result
 from ledger.storage.files.outputs import destination, holding_outputs, make_room, write_output
 from ledger.storage.files.paths import PathLike, project_root
-from ledger.storage.ledger import open_run
+from ledger.storage.ledger import catalog
 from ledger.storage.proof.view import KnowsMore, open_view
 from ledger.text.escaping import first_few
 from ledger.version import VERSION
@@ -40,7 +40,7 @@ class Reported(Result, frozen=True, kw_only=True):
 
 
 def _ledgers(root: Path, name: PathLike, run: Run) -> dict[str, Path]:
-    path = open_run.locate(root, os.fspath(name))[0]
+    path = catalog.locate(root, os.fspath(name))[0]
     return {run.id: path} | {part: path.with_name(f"{part}.db") for part in run.parts()}
 
 

@@ -10,7 +10,7 @@ from ledger.projections.views import results_of
 from ledger.storage.files.paths import PathLike
 from ledger.storage.ledger.answers import with_answer_files
 from ledger.storage.ledger.open_run import open_run
-from ledger.storage.ledger.tries import known_of
+from ledger.storage.ledger.project_knowledge import project_knowledge
 from ledger.storage.proof.view import open_view
 
 if TYPE_CHECKING:
@@ -36,5 +36,5 @@ def show(
         require_unit(state := opened.run, unit)
         with_files = with_answer_files(opened)
         shown = results_of(state).shown_unit(state, with_files, unit, opened.log.entries(most=state.seq))
-        found = caveats(state, known_of(opened.root, state, opened.store))
+        found = caveats(state, project_knowledge(opened.root, state, opened.store))
         return cast("ShownUnit | ShownPart | ShownCard", replace(shown, caveats=found))

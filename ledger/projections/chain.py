@@ -72,9 +72,6 @@ def left_out(run: Chain) -> Iterator[str]:
         yield from not_ended(run)
 
 
-STATUS = Status(record=record, progress=progress, left_out=left_out, revocable=("result.md", "steps/*.json"))
-
-
 # A chain's results, step by step.
 
 
@@ -179,3 +176,8 @@ def files(run: Chain, root: str, every_unit: bool) -> Files:
         yield layout.in_tree(run.id, f"steps/{id}.json"), partial(js.dumps, envelope)
     if run.ended:
         yield layout.in_tree(run.id, "result.md"), partial(_result, run)
+
+
+STATUS = Status(
+    record=record, files=files, progress=progress, left_out=left_out, revocable=("result.md", "steps/*.json")
+)

@@ -1,7 +1,7 @@
 """The results of a run of any kind. Each kind's folder has `results.RESULTS`."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar, assert_never
 
 from msgspec import Struct
 
@@ -9,7 +9,6 @@ from ledger import events as ev
 from ledger.blobs import Digest, is_withheld
 from ledger.core.caveats import Caveat, ProjectKnowledge, labelled
 from ledger.core.gates import gate_result
-from ledger.core.kinds import module_for
 from ledger.core.provenance import provenance
 from ledger.core.state import Attempt, Run, spending
 from ledger.events import Entry
@@ -58,9 +57,26 @@ class Results(Struct, Generic[R], frozen=True, kw_only=True):
     """Events of which the report tells a stretch as one."""
 
 
-def results_of(run: R) -> Results[R]:
-    found: Results[R] = module_for(run.opening, "projections", "results").RESULTS
-    return found
+def results_of(run: Run) -> Results[Any]:
+    match run.opening:
+        case ev.RunCreated() | ev.RunImported():
+            from ledger.projections.swarm import results as swarm
+
+            return swarm.RESULTS
+        case ev.StudyCreated():
+            from ledger.projections.study import results as study
+
+            return study.RESULTS
+        case ev.ChainCreated():
+            from ledger.projections import chain
+
+            return chain.RESULTS
+        case ev.ReviewCreated():
+            from ledger.projections.review import results as review
+
+            return review.RESULTS
+        case other:
+            assert_never(other)
 
 
 def left_out(run: Run) -> tuple[str, ...]:

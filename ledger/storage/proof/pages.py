@@ -17,8 +17,8 @@ from ledger.projections.pages.report import comparison_page, run_page
 from ledger.projections.views import TalliedView
 from ledger.storage.files.reading import packaged
 from ledger.storage.ledger.open_run import open_run
-from ledger.storage.proof.claims import CheckedClaim, VerifyRequest, hold, no_such_head, seq_of
 from ledger.storage.proof.embedded import Page, open_page
+from ledger.storage.proof.verification import CheckedClaim, VerifyRequest, hold, no_such_head, seq_of
 from ledger.storage.proof.view import view_of
 from ledger.version import VERSION
 
