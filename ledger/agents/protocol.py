@@ -1,6 +1,7 @@
 """What an agent is, what we ask of it, and what comes back."""
 
 from collections.abc import Iterable
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -126,7 +127,10 @@ class Agent(Protocol):
 
 @runtime_checkable
 class Priced(Protocol):
-    """An agent that sends nothing but the request, and so can tell what it will use."""
+    """A model behind a server. It is sent nothing but the request, so what that will cost can be told."""
+
+    def submit(self, request: Request) -> Future[Outcome]:
+        """As `ask`, with no thread that waits. Every future is done when `stop` returns."""
 
     def quote(self, request: Request) -> Quote: ...
 
@@ -137,10 +141,8 @@ class Priced(Protocol):
         """How many times the price behind its ceilings this bill is."""
 
 
-# Keep keys out of an agent's outcome.
-
-
 def hidden_in(outcome: Outcome, values: Iterable[str]) -> Outcome:
+    """The outcome with a mark in place of each of these secrets."""
     for value in values:
         text, message = outcome.text.replace(value, MARK), outcome.message.replace(value, MARK)
         outcome = replace(outcome, raw=hide(outcome.raw, [value]), text=text, message=message)

@@ -4,7 +4,7 @@ import itertools
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -17,12 +17,21 @@ from ledger.agents.programs.runner import ProcessRunner
 from ledger.agents.protocol import Agent, Outcome, Priced, Request, hidden_in
 from ledger.contracts.secrets import reply_warnings
 from ledger.core import pacing
-from ledger.core import pacing as trial
 from ledger.core.state import PASSING, Run
 from ledger.errors import Interrupted, SwarmError
-from ledger.flows.jobs import Job, JobPool, NotebookDisplay, Report, Steps, outside_lock, supervise, until_others_move
+from ledger.flows.jobs import (
+    Job,
+    JobPool,
+    NotebookDisplay,
+    Report,
+    Steps,
+    outside_lock,
+    result_of,
+    supervise,
+    until_others_move,
+)
 from ledger.flows.options import DriveOptions
-from ledger.flows.recorder import Recorder, account_for
+from ledger.flows.recorder import Recorder, account_for, finish_of
 from ledger.identity.actor import INSIDE
 from ledger.methods import asking
 from ledger.projections.log import News, Progress, news_of, set_up_of
@@ -58,8 +67,8 @@ class Driver(Generic[R]):
     def __init__(self, opened: WritableRun[R], agents: Sequence[Agent], options: DriveOptions) -> None:
         self.opened, self.run, self.options = opened, opened.run, options
         self.pace = pacing.Pace(options.wave or self.run.wave, options.max_cost, pacing.abandoned_in(self.run))
-        self._trial = trial.trial_of(self.pace.wave)
-        self._trial_result: trial.Result = lambda _: True
+        self._trial = pacing.trial_of(self.pace.wave)
+        self._trial_result: pacing.Result = lambda _: True
         self._open_batches = ExitStack()
         self.recorder = Recorder(opened, self._open_batches)
         self._recorders: list[Recorder[Run]] = [self.recorder]
@@ -71,6 +80,7 @@ class Driver(Generic[R]):
         self._agents, self._commands = agents, ProcessRunner()
         self._servers: dict[Agent, Priced] = {agent: agent for agent in agents if isinstance(agent, Priced)}
         self._halted = threading.Event()
+        self._paused: Future[bool] | None = None
         self._interrupts: list[None] = []
         """One for each time that the caller's thread was interrupted."""
         self._grace_ends: float | None = None
@@ -124,7 +134,7 @@ class Driver(Generic[R]):
 
     def turn(self, unit: str, quoted: pacing.Need | None = None) -> Steps[bool]:
         """Wait until the unit's agent may start, with room for its `quote`. False if it may not, in this pass."""
-        while not (self.pace.stop or trial.admit(self._trial, unit, self._trial_result)) and (
+        while not (self.pace.stop or pacing.admit(self._trial, unit, self._trial_result)) and (
             yield from until_others_move()
         ):
             pass
@@ -136,9 +146,15 @@ class Driver(Generic[R]):
                 self.halt(wait)
                 return False
             elif wait:
-                yield from outside_lock(partial(self._halted.wait, wait))
+                yield from result_of(partial(self._pause, wait))
             else:
                 return not pacing.is_put_off(self.pace, unit)
+
+    def _pause(self, seconds: float, threads: Executor) -> Future[bool]:
+        """All jobs that wait share one thread. Each looks at the clock again afterwards."""
+        if self._paused is None or self._paused.done():
+            self._paused = threads.submit(self._halted.wait, seconds)
+        return self._paused
 
     def environment(self, unit: str) -> dict[str, str]:
         return {INSIDE: self.run.id, "SWARM_RUN": self.run.id, "SWARM_UNIT": unit}
@@ -179,12 +195,19 @@ class Driver(Generic[R]):
         )
         seq, began = into.batch().add(started).seq, time.monotonic()
         first, served_at = pacing.note_start(self.pace, need, allowed, began), None
+
+        def start(threads: Executor) -> Future[Outcome]:
+            server = self._servers.get(agent)
+            future = server.submit(request) if server else threads.submit(agent.ask, request)
+            into.unrecorded[seq] = started, future
+            return future
+
         try:
-            outcome = yield from outside_lock(partial(self._ask, agent, request, unit, seq, into))
+            outcome = hidden_in((yield from result_of(start)), self.hidden)
             served_at = None if outcome.failure in PASSING else time.monotonic()
         finally:
             pacing.note_end(self.pace, need, allowed, first, served_at)
-        finished, text, keep = into.unrecorded[seq], encode(outcome.text), into.batch().blobs.keeper(unit)
+        finished, text, keep = finish_of(started, seq, outcome), encode(outcome.text), into.batch().blobs.keeper(unit)
         if cut := pacing.cut_by_cap(allowed, finished):  # Without its text, in which a whole answer would count.
             finished, text = msgspec.structs.replace(finished, failure="interrupted", message=cut.message), b""
         raw = keep(outcome.raw) if self.run.KEEPS_RAW_OUTPUT else None
@@ -193,7 +216,7 @@ class Driver(Generic[R]):
         in_pass = finished
         if into is not self.recorder:
             self.run.spent.add(in_pass := msgspec.structs.replace(finished, unit=into.prefix + unit), most)
-        trial.note_trial_finish(self._trial, in_pass, text, role)
+        pacing.note_trial_finish(self._trial, in_pass, text, role)
         if len(self.warnings) < _MOST_WARNINGS:
             self.warnings += reply_warnings(self.run.id, [(unit, text)])
         self._note_outcome(in_pass, outcome.retry_after, began)
@@ -201,28 +224,6 @@ class Driver(Generic[R]):
         if stop := pacing.cap_broken(self.pace, need, started, in_pass) or cut:
             self.halt(stop)
         return finished
-
-    def _ask(self, agent: Agent, request: Request, unit: str, seq: int, into: Recorder[Run]) -> Outcome:
-        """In an agent's thread."""
-        outcome = hidden_in(agent.ask(request), self.hidden)
-        into.unrecorded[seq] = ev.AgentFinished(
-            unit=unit,
-            start=seq,
-            agent=agent.choice.name,
-            model=outcome.model or agent.choice.model,
-            exit_code=outcome.exit_code,
-            elapsed_ms=outcome.elapsed_ms,
-            tokens=outcome.tokens,
-            cost_usd=outcome.cost_usd,
-            failure=outcome.failure,
-            message=outcome.message,
-            text="",
-            raw=None,
-            schema=outcome.used_schema,
-            usage=outcome.usage,
-            stated=outcome.model is not None,
-        )
-        return outcome
 
     def _note_outcome(self, finished: ev.AgentFinished, retry_after: float | None, began: float) -> None:
         if finished.failure is None and finished.message and len(self.warnings) < _MOST_WARNINGS:
@@ -254,7 +255,7 @@ class Driver(Generic[R]):
         code = None if outcome.failure == "timeout" else 127 if outcome.exit_code is None else outcome.exit_code
         output = self.batch.blobs.keeper(unit)(printed := outcome.raw or encode(outcome.message))
         if code != 0 and self.run.kind == "fanout":
-            trial.note_failed_gate(self._trial, command, printed)
+            pacing.note_failed_gate(self._trial, command, printed)
         self.batch.add(
             ev.GateRan(unit=unit, command=command, exit_code=code, elapsed_ms=outcome.elapsed_ms, output=output)
         )
@@ -289,7 +290,6 @@ class Driver(Generic[R]):
                 try:
                     self._work_through(pool, partial(self._commit, pool, standing), tell)
                 finally:
-                    pool.close()
                     self._stop_agents(self._agents)
         except SwarmError as error:  # A job's own errors only halt the pass, so this is a commit's.
             raise account_for(self.run.id, self._recorders, error) from None
@@ -320,7 +320,7 @@ class Driver(Generic[R]):
             if len(self._recorders) == 1:  # Its jobs read the state before they record anything.
                 self.recorder.batch()
             pool.advance()
-            if failed := trial.judge(self._trial, self._trial_result):
+            if failed := pacing.judge(self._trial, self._trial_result):
                 self.halt(failed)
             pool.wake()
             if self.pace.doubt and not pool.active:

@@ -9,23 +9,34 @@ import queue
 import sys
 import time
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from ledger.errors import SwarmError
 from ledger.projections.log import Progress
 
 T = TypeVar("T")
-Steps = Generator[Callable[[], Any] | None, Any, T]
+Work = Callable[[Executor], Future[Any]]
+"""Starts something slow, in one of the pool's threads or elsewhere."""
+Steps = Generator[Work | None, Any, T]
 Job = Steps[None]
-_Returned = tuple[Job, object, BaseException | None]
+Report = Callable[[Progress], object]
+
+_REDRAW_EVERY = 0.2
+_LAST_NOTES = 5
+
+
+def result_of(start: Callable[[Executor], Future[T]]) -> Steps[T]:
+    """Start slow work after the commit, and wait for it: `result = yield from result_of(start)`."""
+    result: T = yield start
+    return result
 
 
 def outside_lock(work: Callable[[], T]) -> Steps[T]:
-    """Do slow work in another thread: `result = yield from outside_lock(work)`."""
-    result: T = yield work
-    return result
+    """Call a slow function in another thread: `result = yield from outside_lock(work)`."""
+    return result_of(lambda threads: threads.submit(work))
 
 
 def until_others_move() -> Steps[bool]:
@@ -35,20 +46,15 @@ def until_others_move() -> Steps[bool]:
 
 
 class JobPool:
-    """At most `wave` jobs at once. The owner calls `advance`, `wake`, `dispatch` and `collect` in turn.
-
-    Then it calls `close`. Its threads serve one queue, since a future for each piece of work costs too much.
-    """
+    """At most `wave` jobs at once. The owner calls `advance`, `wake`, `dispatch` and `collect` in turn."""
 
     def __init__(self, jobs: Iterable[Job], wave: int, threads: Executor, failed: Callable[[str], None]) -> None:
         self.active = 0
         self._waiting, self._wave, self._threads, self._failed = iter(jobs), wave, threads, failed
-        self._inbox: queue.SimpleQueue[_Returned] = queue.SimpleQueue()
-        self._outbox: queue.SimpleQueue[tuple[Job, Callable[[], Any]] | None] = queue.SimpleQueue()
-        self._servers = 0
-        self.returned: list[_Returned] = []
+        self._inbox: queue.SimpleQueue[tuple[Job, Future[Any]]] = queue.SimpleQueue()
+        self.returned: list[tuple[Job, Future[Any]]] = []
         self._parked: list[Job] = []
-        self._work: list[tuple[Job, Callable[[], Any]]] = []
+        self._work: list[tuple[Job, Work]] = []
 
     @property
     def ready(self) -> bool:
@@ -58,9 +64,10 @@ class JobPool:
     def advance(self) -> None:
         """Move each job whose work is back, and give every free slot to a waiting one."""
         returned, self.returned = self.returned, []
-        for job, result, error in returned:
+        for job, future in returned:
             self.active -= 1
-            self._step(job, result, error)
+            error = future.exception()
+            self._step(job, None if error else future.result(), error)
         if not self._parked:  # Or each new job would take the turn that those have waited for.
             self._fill()
 
@@ -93,24 +100,18 @@ class JobPool:
             self._failed(str(problem))
 
     def dispatch(self) -> None:
+        """Start the work that the jobs have asked for."""
         work, self._work = self._work, []
-        for piece in work:
-            self._outbox.put(piece)
-        while self._servers < self.active - len(self._parked):
-            self._servers += 1
-            self._threads.submit(self._serve)
-
-    def _serve(self) -> None:
-        while piece := self._outbox.get():
+        for job, start in work:
             try:
-                self._inbox.put((piece[0], piece[1](), None))
-            except BaseException as error:
-                self._inbox.put((piece[0], None, error))
+                future = start(self._threads)
+            except SwarmError as error:
+                future = Future()
+                future.set_exception(error)
+            future.add_done_callback(partial(self._return, job))
 
-    def close(self) -> None:
-        """The threads end once the work that was dispatched is done."""
-        for _ in range(self._servers):
-            self._outbox.put(None)
+    def _return(self, job: Job, future: Future[Any]) -> None:
+        self._inbox.put((job, future))
 
     def collect(self, seconds: float) -> None:
         """Wait so long at most for work to come back."""
@@ -120,17 +121,12 @@ class JobPool:
                 self.returned.append(self._inbox.get_nowait())
 
 
-# Do a pass in a thread of its own, while the caller's thread shows its progress and hears Ctrl-C.
-#
-# So neither an interrupt nor an error in the caller's display can land in the middle of a commit, and no signal handler
-# is needed.
-
-
-Report = Callable[[Progress], object]
-
-
 def supervise(work: Callable[[Report], None], show: Report, stop: Callable[[], None]) -> BaseException | None:
-    """Once the work has ended: the first thing that was raised in the caller's thread, after which it was stopped."""
+    """Do the work in a thread of its own, while the caller's thread shows its progress and hears Ctrl-C.
+
+    So neither an interrupt nor an error in the display can land in the middle of a commit. Either one calls `stop`,
+    and the first is returned once the work has ended.
+    """
     reports: queue.SimpleQueue[Progress | None] = queue.SimpleQueue()
     raised: BaseException | None = None
     with ThreadPoolExecutor(1, "swarm-pass") as thread:
@@ -152,13 +148,6 @@ def supervise(work: Callable[[Report], None], show: Report, stop: Callable[[], N
     return raised
 
 
-# Progress in a notebook: one line that is drawn again in place.
-
-
-_REDRAW_EVERY = 0.2
-_LAST_NOTES = 5
-
-
 def _shell() -> Any:
     """The kernel's, if we run in one. It has imported IPython by then, so nobody else pays for that."""
     shell = ipython.get_ipython() if (ipython := sys.modules.get("IPython")) else None
@@ -166,7 +155,7 @@ def _shell() -> Any:
 
 
 class NotebookDisplay:
-    """Call it with each Progress. Outside a notebook it shows nothing."""
+    """Shows each Progress in a notebook, as one line that is drawn again in place. Elsewhere it shows nothing."""
 
     def __init__(self) -> None:
         self._in_kernel = _shell() is not None

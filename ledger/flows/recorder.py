@@ -1,13 +1,18 @@
-"""One ledger that a pass adds to. A run has one, and a study one more for each cell."""
+"""Add a pass's events to one ledger, and account for the replies that a failed commit lost.
+
+A run has one recorder, and a study one more for each cell.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from typing import Generic, TypeVar
 
 import msgspec
 
 from ledger import events as ev
+from ledger.agents.protocol import Outcome
 from ledger.core.state import Run
 from ledger.errors import SwarmError
 from ledger.storage.ledger.open_run import WritableRun
@@ -22,8 +27,8 @@ class Recorder(Generic[R]):
     def __init__(self, opened: WritableRun[R], commit: ExitStack, prefix: str = "") -> None:
         """`commit` is closed whenever the jobs have moved. `prefix` tells its units from those of other ledgers."""
         self.opened, self.run, self.prefix = opened, opened.run, prefix
-        self.unrecorded: dict[int, ev.AgentFinished] = {}
-        """By their start: agents that have ended, from then until a commit holds their finish."""
+        self.unrecorded: dict[int, tuple[ev.AgentStarted, Future[Outcome]]] = {}
+        """The agents that were started, by the number of that event, until a commit holds their finish."""
         self.recorded: list[ev.Event] = []
         """Since the driver last took them."""
         self.failure: SwarmError | None = None
@@ -60,12 +65,37 @@ class Recorder(Generic[R]):
         if every or touched:
             self.opened.sync_files(only=None if every else touched)
 
+    def lost_finishes(self) -> list[ev.AgentFinished]:
+        """Those that no commit holds, once all agents have ended."""
+        ended = ((seq, start, done) for seq, (start, done) in self.unrecorded.items() if not done.exception())
+        return [finish_of(start, seq, done.result()) for seq, start, done in ended]
 
-# When a commit fails, as on a full disk: keep what the replies cost, and say what was lost.
+
+def finish_of(
+    start: ev.AgentStarted, seq: int, outcome: Outcome, text: str = "", raw: str | None = None
+) -> ev.AgentFinished:
+    """The event for an agent's outcome. `text` and `raw` are the digests under which those are kept."""
+    return ev.AgentFinished(
+        unit=start.unit,
+        start=seq,
+        agent=start.agent,
+        model=outcome.model or start.model,
+        exit_code=outcome.exit_code,
+        elapsed_ms=outcome.elapsed_ms,
+        tokens=outcome.tokens,
+        cost_usd=outcome.cost_usd,
+        failure=outcome.failure,
+        message=outcome.message,
+        text=text,
+        raw=raw,
+        schema=outcome.used_schema,
+        usage=outcome.usage,
+        stated=outcome.model is not None,
+    )
 
 
 def _record(opened: WritableRun[Run], finishes: Sequence[ev.AgentFinished], why: str) -> bool:
-    """Without their replies, which is little enough that it may fit. Or the next pass would not know their cost."""
+    """Record what the lost agents cost, for the next pass. Without their replies, that may still fit on the disk."""
     try:
         opened.run = opened.log.fold()  # The state is ahead of the ledger.
         with opened.writing(sync=False) as batch:
@@ -81,8 +111,8 @@ def _record(opened: WritableRun[Run], finishes: Sequence[ev.AgentFinished], why:
 
 
 def account_for(run: str, recorders: Sequence[Recorder[Run]], error: SwarmError) -> SwarmError:
-    """For the finishes that no commit holds. Gives the error to raise."""
-    lost = {recorder: list(recorder.unrecorded.values()) for recorder in recorders if recorder.unrecorded}
+    """After a commit has failed, as on a full disk: keep what the lost replies cost, and give the error to raise."""
+    lost = {recorder: finishes for recorder in recorders if (finishes := recorder.lost_finishes())}
     if not lost:
         return SwarmError(f"{error} No reply was lost. The same command goes on with run {run}.")
     recorded = [_record(each.opened, finishes, "the ledger could not be written") for each, finishes in lost.items()]

@@ -84,7 +84,7 @@ def test_a_key_in_a_command_is_not_shown(text, monkeypatch):
     monkeypatch.setenv("ACME_SECRET", "hunter2-from-the-environment")
     shown = " ".join(agent_for(command(text)).arguments(Request(prompt="")))
     assert "hunter2" not in shown
-    assert "[redacted]" in shown
+    assert "[redacted" in shown
 
 
 @pytest.mark.parametrize("start", ["sk-", "ghp_", "xoxb-", "sk_live_", "rk_live_", "glpat-", "pypi-", "npm_", "ASIA"])

@@ -2,8 +2,8 @@
 
 import json
 import os
-import threading
 import time
+from concurrent.futures import Future
 from functools import cached_property, partial
 from importlib import import_module
 from itertools import product
@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from ledger.agents.endpoints import prices
 from ledger.agents.endpoints.address import address_of
 from ledger.agents.endpoints.dialect import WRITE_FACTOR, Body, Dialect
-from ledger.agents.endpoints.outcomes import Cuts, ResponseOutcome, about_limit, judge
+from ledger.agents.endpoints.responses import NoResponse, PromptCuts, ResponseOutcome, about_limit, judge
 from ledger.agents.failures import excerpt, shorten
 from ledger.agents.protocol import Agent, AgentChoice, EndpointOptions, Outcome, Request
 from ledger.core import estimate
@@ -26,7 +26,7 @@ from ledger.usage import Usage
 from ledger.version import VERSION
 
 if TYPE_CHECKING:
-    from ledger.agents.endpoints.connection import Connections
+    from ledger.agents.endpoints.client import HttpClient
 
 _MAY_MEAN_A_FIELD = (400, 422, 501)
 _LONGEST_MODEL_NAME = 200
@@ -43,7 +43,10 @@ def create(choice: AgentChoice) -> Agent:
 
 
 class EndpointAgent:
-    """It reads the environment when it is made, and opens no connection until it is asked."""
+    """It reads the environment when it is made, and opens no connection until it is asked.
+
+    What it learns of its server is changed only on the client's event loop, and so needs no lock.
+    """
 
     def __init__(self, choice: AgentChoice, dialect: Dialect) -> None:
         if choice.model is None:
@@ -66,9 +69,7 @@ class EndpointAgent:
         """None until the server has shown it."""
         self._takes_mark: bool | None = None
         self._mark = dialect.cache_mark(choice.model)
-        self._connection: Connections | None = None
-        self._stopped = False
-        self._lock, self._cuts = threading.Lock(), Cuts()
+        self._cuts, self._stopped = PromptCuts(), False
         usual = dialect.parameters(address.host, {"max_tokens": 1})
         self._limit_field = next(name for name in (*self._parameters, *usual) if name in dialect.LIMIT_FIELDS)
         self._longest: int | None = None
@@ -96,7 +97,7 @@ class EndpointAgent:
             other = "name another with --key-env" if self._options.base_url else "give your own server's --base-url"
             needs = f"The agent {self.choice.name} needs {self._address.key_variable}"
             raise SwarmError(f"{needs}. Set it to your key, or {other}.")
-        self._connected()
+        _ = self._client
 
     def arguments(self, request: Request) -> tuple[str, ...]:
         """The address, then each parameter as NAME=JSON."""
@@ -135,27 +136,30 @@ class EndpointAgent:
         ours = self._tariff.most(usage, self._tier) if self._tariff else 0
         return cost_usd / ours if ours else 1
 
+    @cached_property
+    def _client(self) -> "HttpClient":
+        from ledger.agents.endpoints.client import HttpClient
+
+        signed = self._dialect.headers(self._address.key_variable, self._address.key)
+        return HttpClient(self._address.url, {"User-Agent": f"swarm-ledger/{VERSION}"} | signed)
+
     def stop(self) -> None:
-        with self._lock:
-            self._stopped = True
-            if self._connection:
-                self._connection.stop()
-
-    def _connected(self) -> "Connections":
-        with self._lock:
-            if self._connection is None:
-                from ledger.agents.endpoints.connection import Connections
-
-                ours = {"Content-Type": "application/json", "User-Agent": f"swarm-ledger/{VERSION}"}
-                signed = self._dialect.headers(self._address.key_variable, self._address.key)
-                self._connection = Connections(self._address.url, ours | signed)
-                if self._stopped:
-                    self._connection.stop()
-            return self._connection
+        self._stopped = True
+        if "_client" in vars(self):
+            self._client.stop()
 
     def ask(self, request: Request) -> Outcome:
-        """An error may mean the schema or the cache's mark, whatever its words: each is left out in turn."""
+        return self.submit(request).result()
+
+    def submit(self, request: Request) -> Future[Outcome]:
         self.check(request)
+        client = self._client
+        if self._stopped:
+            client.stop()
+        return client.submit(self._ask(request))
+
+    async def _ask(self, request: Request) -> Outcome:
+        """An error may mean the schema or the cache's mark, whatever its words: each is left out in turn."""
         began, note, refusal = time.monotonic(), "", ""
         schema = None if self._takes_schema is False else self._schema_value(request)
         mark = {} if self._takes_mark is False else self._mark
@@ -163,19 +167,18 @@ class EndpointAgent:
         marks = bool(mark) and (self._takes_mark or messages(mark) != messages({}))
         schemas = [schema, None] if schema and not self._takes_schema else [schema]
         for held, used in product(schemas, [mark, {}] if marks and not self._takes_mark else [mark]):
-            status, raw, judged = self._send(request, held, used)
+            status, raw, judged = await self._send(request, held, used)
             if not _is_refusal(status, judged):
                 break
             refusal = judged.message.strip()
-        with self._lock:
-            if judged.reply and schema and self._takes_schema is None:
-                self._takes_schema = held is not None
-                note += "" if held else f"The server refused the schema, so it is asked without one. {refusal} "
-            if judged.reply and marks and self._takes_mark is None:
-                self._takes_mark = bool(used)
-                note += "" if used else "The server refused the marks for its prompt cache, so it is asked without."
-            if judged.reply and judged.reply.model:  # A deployment may have any name.
-                self._mark = self._mark or self._dialect.cache_mark(judged.reply.model)
+        if judged.reply and schema and self._takes_schema is None:
+            self._takes_schema = held is not None
+            note += "" if held else f"The server refused the schema, so it is asked without one. {refusal} "
+        if judged.reply and marks and self._takes_mark is None:
+            self._takes_mark = bool(used)
+            note += "" if used else "The server refused the marks for its prompt cache, so it is asked without."
+        if judged.reply and judged.reply.model:  # A deployment may have any name.
+            self._mark = self._mark or self._dialect.cache_mark(judged.reply.model)
         reply, words = judged.reply, f"{judged.message} {note}".strip()
         usage = judged.usage
         return Outcome(
@@ -202,7 +205,7 @@ class EndpointAgent:
         ours, theirs = self._dialect.schema_value(request.schema), self._parameters.get(self._dialect.SCHEMA_FIELD, {})
         return ours | theirs if isinstance(theirs, dict) and ours.keys().isdisjoint(theirs) else None
 
-    def _send(self, request: Request, held: Body | None, mark: Body) -> tuple[int | None, bytes, ResponseOutcome]:
+    async def _send(self, request: Request, held: Body | None, mark: Body) -> tuple[int | None, bytes, ResponseOutcome]:
         """A limit of ours that the server refuses is sent again, under its other name or lower, and then kept so."""
         given = {"model": self._model, **self._dialect.messages(request, mark), **self._parameters}
         limit = request.reply_limit or next((given[name] for name in self._dialect.LIMIT_FIELDS if name in given), None)
@@ -212,11 +215,11 @@ class EndpointAgent:
             body[self._dialect.SCHEMA_FIELD] = held
         asked = request if held else replace(request, schema=None)
         if limit is None:
-            return self._post(body, asked)
+            return await self._post(body, asked)
         field, limit = first = self._limit_field, min(limit, self._longest or limit)
         others = [name for name in self._dialect.LIMIT_FIELDS if name != field]
         while True:
-            status, raw, judged = self._post(body | {field: limit}, asked)
+            status, raw, judged = await self._post(body | {field: limit}, asked)
             wrong = about_limit(judged.message, field, limit) if _is_refusal(status, judged) else None
             if wrong == "name" and others and not self._limit:
                 field = others.pop()
@@ -237,12 +240,10 @@ class EndpointAgent:
             self._longest = max(limit, _LOWEST_KEPT) if limit < first[1] else self._longest
         return status, raw, judged
 
-    def _post(self, body: Body, request: Request) -> tuple[int | None, bytes, ResponseOutcome]:
+    async def _post(self, body: Body, request: Request) -> tuple[int | None, bytes, ResponseOutcome]:
         """The status, if a response came; its body; and what it means."""
-        from ledger.agents.endpoints.connection import NoResponse
-
         try:
-            response = (self._connection or self._connected()).post(encode(body), request.timeout)
+            response = await self._client.request("POST", encode(body), request.timeout)
         except NoResponse as none:
             where = f"{self._address.shown}: " if none.failure in ("outage", "missing") else ""
             return (
@@ -251,7 +252,7 @@ class EndpointAgent:
                 ResponseOutcome(failure=none.failure, message=f"{where}{none}"),
             )
         for secret in self._keys:  # A server may echo it.
-            response.body = response.body.replace(secret.encode(), MARK.encode())
+            response = replace(response, body=response.body.replace(secret.encode(), MARK.encode()))
         return response.status, response.body, judge(response, request, self._dialect, self._address, self._cuts)
 
     def _cost(self, judged: ResponseOutcome, status: int | None) -> float | None:

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import ledger
-from ledger.agents.endpoints.outcomes import Cuts
+from ledger.agents.endpoints.responses import PromptCuts
 from tests.support.mock_endpoint import Raw, Said, completion, error, valid
 from tests.support.project import PANEL
 from tests.support.scripted import make_repository
@@ -241,7 +241,7 @@ def test_a_count_that_leaves_out_what_was_cached_is_no_cut(each, panel, server, 
 
 
 def test_a_low_count_excuses_no_prompt_that_is_longer_than_any_read_whole():
-    cuts, sentence = Cuts(), "Coffee comes to your door every single morning. "
+    cuts, sentence = PromptCuts(), "Coffee comes to your door every single morning. "
     assert cuts.found(sentence * 400, 60) and not cuts.found(sentence * 400, 3600)
     assert cuts.found(sentence * 2000, 4096) and cuts.found(sentence * 2000, 1)
 
@@ -255,7 +255,8 @@ def test_a_small_cut_by_ollama_is_known_by_its_count(counted, missing, panel, se
 
 
 def test_the_http_and_price_libraries_are_loaded_only_when_needed():
-    code = "import sys, ledger.cli.run, ledger.flows.run; print({'urllib3', 'genai_prices'} & set(sys.modules))"
+    code = "import sys, ledger.cli.run, ledger.actions.run, ledger.agents.endpoints.agent\n"
+    code += "print({'aiohttp', 'genai_prices'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.strip() == b"set()"
 
 

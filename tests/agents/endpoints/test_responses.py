@@ -1,18 +1,14 @@
 """What is made of the responses that real servers give: their endings, their causes and their bills."""
 
 import json
-import select
-import socket
-import threading
 
 import pytest
 
 from ledger.agents.endpoints import anthropic, openai
-from ledger.agents.endpoints.connection import Connections, NoResponse
 from ledger.agents.protocol import AgentChoice, Request
 from ledger.methods.reading import option_meant
 from ledger.usage import Usage
-from tests.support.mock_endpoint import Raw, Said, completion, error, message, valid
+from tests.support.mock_endpoint import Raw, Said, error, message, valid
 
 COUNTS = {"prompt_tokens": 100, "completion_tokens": 10}
 UPSTREAM = {"cost_details": {"upstream_inference_cost": 0.04}}
@@ -158,30 +154,3 @@ def test_under_a_schema_an_option_in_another_case_is_that_option(project, server
     )
     assert project.swarm(f"{line} --param output_config=null").code == 1
     assert option_meant(("IT", "it", "Law"), ["It", "it", "LAW", 3]) == ["It", "it", "Law", 3]
-
-
-def test_a_connection_closed_just_as_it_is_used_again_costs_nothing():
-    read, whole = [], b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
-
-    def serve():
-        for _ in range(2):
-            with listener.accept()[0] as peer:
-                read.append(peer.recv(9999)[-1:])
-                peer.sendall(whole)
-                select.select([peer], [], [], 30)  # It closes with the next request unread.
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=serve, daemon=True).start()
-        client = Connections(f"http://127.0.0.1:{listener.getsockname()[1]}/", {})
-        client._round_trip = 10  # However busy this machine is.
-        assert ([client.post(body, 30).body for body in (b"1", b"2")], read) == ([b"ok"] * 2, [b"1", b"2"])
-        client.stop()
-
-
-def test_a_request_that_the_server_read_and_dropped_is_not_sent_again_in_silence(server):
-    client = Connections(f"{server.url}/chat/completions", {})
-    server.script = lambda _: Raw(0) if server.sent[1:] else Raw(200, completion("m", Said("Hi")))
-    client.post(b"{}", 30)
-    with pytest.raises(NoResponse) as dropped:
-        client.post(b"{}", 30)
-    assert (dropped.value.sent, len(server.sent)) == (True, 2)

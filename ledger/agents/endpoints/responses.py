@@ -1,10 +1,12 @@
-"""From a server's response to a reply or a named failure, with no key in the words."""
+"""What a server's response means: a reply with its bill, or a named failure with advice."""
 
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from ledger.agents import failures
@@ -16,12 +18,14 @@ from ledger.core.state import PASSING
 from ledger.events import Failure
 from ledger.text.encoding import as_printed, encode
 
-if TYPE_CHECKING:
-    from ledger.agents.endpoints.connection import Response
-
-# Notice a prompt that the server shortened without saying so, from the tokens that it counted.
-
-
+_CANNOT_SEE = r"(?:image|vision|multi-?modal).{0,60}support|support.{0,60}(?:image|vision)|not a multi-?modal"
+_OLLAMAS_PORT = ":11434/"
+_SETTINGS = r"thinking|effort|temperature|top_[pk]"
+_UNFIT = r"not (?:be )?support|unsupported|deprecated"
+_UNFIT_SETTING = rf"(?:{_SETTINGS})[^,;]{{0,40}}(?:{_UNFIT})|(?:{_UNFIT})[^.,;]{{0,30}}(?:{_SETTINGS})"
+"""Every request has the same settings, so none can work."""
+_UNKNOWN = r"unrecognized|unknown|unsupported|not (?:supported|permitted)"
+_TOO_HIGH = r"too (?:large|high|big)|less than|at most|range|between|exceed|above|<=|\d > \d"
 SMALLEST_CONTEXT = 1024
 """Tokens. No server cuts a prompt shorter than this, so a low count for one is only a count that is off."""
 _SURELY_WHOLE = 5
@@ -32,6 +36,29 @@ _ADVICE = "so its reply is not counted. Raise its context length (for Ollama, OL
 _PIECES = re.compile(r"\w+|[^\w\s]+")
 
 
+class Response(Struct, frozen=True):
+    status: int
+    headers: Mapping[str, str]
+    """Whatever the case of their names."""
+    body: bytes
+
+
+class NoResponse(Exception):
+    """`sent` says that the server may have read the request, and so may bill it."""
+
+    def __init__(self, failure: Failure, words: str, *, sent: bool = True) -> None:
+        super().__init__(words)
+        self.failure, self.sent = failure, sent
+
+
+class ResponseOutcome(StatedBill, frozen=True, kw_only=True):
+    reply: Reply | None = None
+    text: str = ""
+    failure: Failure | None = None
+    message: str = ""
+    retry_after: float | None = None
+
+
 def fewest_tokens(prompt: str) -> int:
     """Less than any tokenizer makes of it: nearly every word and mark is a token, and a long run is several."""
     pieces = _PIECES.findall(prompt)
@@ -39,8 +66,8 @@ def fewest_tokens(prompt: str) -> int:
     return max(len(pieces) * 4 // 5, letters // 8)
 
 
-class Cuts:
-    """Of one server and model. It remembers the longest prompt that was read whole."""
+class PromptCuts:
+    """Notices, from the tokens that a server counted, a prompt that it shortened without saying so."""
 
     def __init__(self) -> None:
         self._longest = self._most_tokens = 0
@@ -65,27 +92,6 @@ class Cuts:
         return 2 * counted < self._most_tokens and len(prompt) <= self._longest + counted * _SURELY_WHOLE
 
 
-# From a server's response to a reply or a named failure, with no key in the words.
-
-
-_CANNOT_SEE = r"(?:image|vision|multi-?modal).{0,60}support|support.{0,60}(?:image|vision)|not a multi-?modal"
-_OLLAMAS_PORT = ":11434/"
-_SETTINGS = r"thinking|effort|temperature|top_[pk]"
-_UNFIT = r"not (?:be )?support|unsupported|deprecated"
-_UNFIT_SETTING = rf"(?:{_SETTINGS})[^,;]{{0,40}}(?:{_UNFIT})|(?:{_UNFIT})[^.,;]{{0,30}}(?:{_SETTINGS})"
-"""Every request has the same settings, so none can work."""
-_UNKNOWN = r"unrecognized|unknown|unsupported|not (?:supported|permitted)"
-_TOO_HIGH = r"too (?:large|high|big)|less than|at most|range|between|exceed|above|<=|\d > \d"
-
-
-class ResponseOutcome(StatedBill, frozen=True, kw_only=True):
-    reply: Reply | None = None
-    text: str = ""
-    failure: Failure | None = None
-    message: str = ""
-    retry_after: float | None = None
-
-
 def about_limit(words: str, field: str, limit: int) -> Literal["name", "size"] | None:
     """What a refusal finds wrong with the limit on the reply, which was sent as `field`."""
     words = words[:1000].lower()
@@ -100,7 +106,9 @@ def about_limit(words: str, field: str, limit: int) -> Literal["name", "size"] |
     )
 
 
-def judge(response: "Response", request: Request, dialect: Dialect, address: Address, cuts: Cuts) -> ResponseOutcome:
+def judge(
+    response: Response, request: Request, dialect: Dialect, address: Address, cuts: PromptCuts
+) -> ResponseOutcome:
     """`request.schema` is the one that was sent, if any. What the server states of the bill holds however it ended."""
     try:
         body = json.loads(response.body)
@@ -121,11 +129,9 @@ def judge(response: "Response", request: Request, dialect: Dialect, address: Add
     return judged
 
 
-def _meaning(
-    response: "Response", body: object, request: Request, dialect: Dialect, address: Address
-) -> ResponseOutcome:
+def _meaning(response: Response, body: object, request: Request, dialect: Dialect, address: Address) -> ResponseOutcome:
     if 300 <= response.status < 400:
-        where = (response.header("location") or "another address").partition("?")[0]
+        where = (response.headers.get("location") or "another address").partition("?")[0]
         told = f"{address.shown} redirects to {where}. No redirect is followed: if you trust it, give it as --base-url."
         return ResponseOutcome(failure="missing", message=told)
     if (error := _error_in(body)) or response.status >= 400:
@@ -135,7 +141,7 @@ def _meaning(
     except ValueError as slip:
         if b'"error"' in response.body:
             return _error(response, body, request, address)
-        is_page = "html" in (response.header("content-type") or "")
+        is_page = "html" in (response.headers.get("content-type") or "")
         why = slip if body is not None else "it is a web page. Check --base-url" if is_page else "it is not JSON"
         return ResponseOutcome(failure="error", message=f"{address.shown} sent no reply that we can read: {why}.")
 
@@ -186,7 +192,7 @@ def _error_in(body: object) -> object:
     return None
 
 
-def _error(response: "Response", body: object, request: Request, address: Address) -> ResponseOutcome:
+def _error(response: Response, body: object, request: Request, address: Address) -> ResponseOutcome:
     whole = as_printed(response.body if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace"))
     words = _message_in(body) or whole
     failure, wait = failures.of_error(whole, status=response.status, retry_after=_wait(response))
@@ -203,7 +209,7 @@ def _error(response: "Response", body: object, request: Request, address: Addres
     return ResponseOutcome(failure=failure, message=message, retry_after=wait)
 
 
-def _status_in(response: "Response", body: object) -> str:
+def _status_in(response: Response, body: object) -> str:
     """A gateway that has already answered 200 gives its provider's status in the body."""
     match body:
         case {"error": {"code": int(code)}} if response.status < 400:
@@ -211,9 +217,9 @@ def _status_in(response: "Response", body: object) -> str:
     return ""
 
 
-def _wait(response: "Response") -> float | None:
-    exact = failures.seconds_to_wait(response.header("retry-after-ms"))
-    return exact / 1000 if exact else failures.seconds_to_wait(response.header("retry-after"))
+def _wait(response: Response) -> float | None:
+    exact = failures.seconds_to_wait(response.headers.get("retry-after-ms"))
+    return exact / 1000 if exact else failures.seconds_to_wait(response.headers.get("retry-after"))
 
 
 def _message_in(body: object) -> str:
