@@ -13,10 +13,9 @@ from ledger.errors import Mismatch, SwarmError
 from ledger.projections.status import status_of
 from ledger.result import Result
 from ledger.storage.files.paths import PathLike, project_root
-from ledger.storage.ledger import open_run
+from ledger.storage.ledger import catalog
 from ledger.storage.ledger.store import Store
-from ledger.storage.proof.origins import check_origin, first_altered
-from ledger.storage.proof.replay import replay_ledger
+from ledger.storage.proof.replay import check_origin, first_altered, replay_ledger
 
 CHECKED = (
     "events",
@@ -61,7 +60,7 @@ def replay(run: PathLike, *, head: str | None = None, directory: PathLike = ".")
     root = project_root(directory)
     if head is not None and not re.fullmatch("[0-9a-fA-F]{16,64}", head):
         raise SwarmError("--head takes the hash that tally printed, or at least its first 16 characters.")
-    path, own = open_run.locate(root, os.fspath(run))
+    path, own = catalog.locate(root, os.fspath(run))
     with closing(Store(path)) as store, store.transaction(writing=False):
         try:
             verified = replay_ledger(store, own, head and head.lower())

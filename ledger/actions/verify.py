@@ -13,9 +13,9 @@ from ledger.errors import Mismatch, SwarmError
 from ledger.projections.claim import Claim
 from ledger.result import Result
 from ledger.storage.files.paths import PathLike, project_root
-from ledger.storage.ledger import open_run
-from ledger.storage.proof.claims import CheckedClaim, VerifyRequest, hold_ledger, seq_of
+from ledger.storage.ledger import catalog
 from ledger.storage.proof.embedded import is_page
+from ledger.storage.proof.verification import CheckedClaim, VerifyRequest, hold_ledger, seq_of
 
 _MEANINGS = {
     "clean": "The result follows from the replies on record, with no caveat. That does not show that it is true.",
@@ -47,9 +47,9 @@ class Verification(Result, frozen=True, kw_only=True):
 
 
 def _hold(asked: VerifyRequest, target: str) -> list[CheckedClaim]:
-    if target.lower().endswith((".html", ".htm")) and open_run.ledger_file(asked.root, target) is None:
+    if target.lower().endswith((".html", ".htm")) and catalog.ledger_file(asked.root, target) is None:
         raise SwarmError(f"Report does not exist: {target}.")
-    path, own = open_run.locate(asked.root, target)
+    path, own = catalog.locate(asked.root, target)
     if own is None and is_page(path):
         from ledger.storage.proof.pages import hold_page  # Only a page pays for Jinja.
 
@@ -78,7 +78,7 @@ def _hold_commit(asked: VerifyRequest, target: str | None, revision: str, base: 
 
 
 def _has_head(root: Path, run: str, head: str | None) -> bool:
-    return head is not None and seq_of(open_run.locate(root, run)[0], head) is not None
+    return head is not None and seq_of(catalog.locate(root, run)[0], head) is not None
 
 
 def verify(

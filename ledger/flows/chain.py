@@ -34,9 +34,9 @@ from ledger.result import Result
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.ledger.create import delivering, is_undelivered
 from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run, to_write
+from ledger.storage.ledger.project_knowledge import project_knowledge
 from ledger.storage.ledger.signatures import read_signers, require_key, sign_approval
 from ledger.storage.ledger.store import Batch, new_blobs
-from ledger.storage.ledger.tries import known_of
 from ledger.text.encoding import as_printed
 from ledger.usage import Estimate
 
@@ -233,7 +233,7 @@ def _pass(id: str, choice: AgentChoice, options: DriveOptions, first: _First) ->
                 driver.drive([_steps(driver, roles)], chain.standing)
             steps = tuple(envelopes(run).values())
             failed_gate = _failed_gate(run)
-        known = known_of(opened.root, run, opened.store)
+        known = project_knowledge(opened.root, run, opened.store)
     chained = Chained(
         status=run.ended.outcome if run.ended else "paused" if run.paused_at else "stopped",
         run=run.id,

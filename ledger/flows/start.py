@@ -24,10 +24,9 @@ from ledger.flows.driver import Driver, require_ready
 from ledger.flows.options import DriveOptions
 from ledger.identity.actor import actor
 from ledger.result import Result
-from ledger.storage.files.lock import exclusive, is_held
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.files.reading import read_if_regular
-from ledger.storage.inputs.config import why_budget_is_lower
+from ledger.storage.files.writing import exclusive, is_held
 from ledger.storage.inputs.follow_up import require_no_erased_row
 from ledger.storage.ledger.create import (
     create_run,
@@ -39,8 +38,8 @@ from ledger.storage.ledger.create import (
     renamed,
     unsaved_run,
 )
-from ledger.storage.ledger.open_run import OpenRun, WritableRun, namesakes, open_run, readable, to_write
-from ledger.storage.ledger.signatures import require_key
+from ledger.storage.ledger.open_run import OpenRun, WritableRun, open_run, readable, runs_of_same_name, to_write
+from ledger.storage.ledger.signatures import require_key, why_budget_is_lower
 from ledger.storage.ledger.store import new_blobs
 from ledger.text.encoding import digest
 from ledger.text.figures import dollars
@@ -86,7 +85,7 @@ class NewRun(Generic[K]):
 
     def unfinished(self, goes_on: Callable[[K], bool | None], *, any_seed: bool = False) -> str | None:
         """The run that the same command made before, if it is to go on. Raises UnfinishedRun."""
-        earlier = [] if self.options.new else list(namesakes(self.root, self.run.id))
+        earlier = [] if self.options.new else list(runs_of_same_name(self.root, self.run.id))
         alike = (run for run in earlier if resume.is_same_work(self.run, run, any_seed=any_seed))
         whole = (cast(K, state) for run in alike if (state := readable(self.root, run.id)))
         found = resume.run_to_resume(
@@ -158,7 +157,7 @@ def approve_refused(
     refused, root = opened.run, opened.root
     approval.require_approvable(refused)
     asked = approval.proposal(refused, _changed(root, refused.inputs()))
-    if not (agreed := approval.successor(refused, namesakes(root, refused.id))):
+    if not (agreed := approval.successor(refused, runs_of_same_name(root, refused.id))):
         require_key(root, sign, refused.id)
     if not (yes or agreed or (confirm and approval.require_plain_answer("what confirm returns", confirm(asked)))):
         with opened.writing() as batch:
@@ -168,7 +167,7 @@ def approve_refused(
     blobs.update({name: opened.log.stored(name) for name in refused.opening.blobs() if name})
     # The refused run's lock makes two approvals at once give one run.
     with opened.store.transaction(writing=True):
-        earlier = approval.successor(refused, namesakes(root, refused.id))
+        earlier = approval.successor(refused, runs_of_same_name(root, refused.id))
         opening = replace(renamed(refused.opening), product=VERSION)
         how: approval.How = "yes" if yes else "prompt"
         made = earlier or create_run(root, opening, blobs, opened.actor, "approve", how, refused.id, sign=sign)

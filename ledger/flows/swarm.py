@@ -42,8 +42,7 @@ from ledger.storage.ledger.create import delivering
 from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run
 from ledger.storage.ledger.records import record_briefs, record_tally
 from ledger.storage.ledger.store import Store
-from ledger.storage.proof.origins import check_origin, first_altered
-from ledger.storage.proof.replay import replay_ledger
+from ledger.storage.proof.replay import check_origin, first_altered, replay_ledger
 
 if TYPE_CHECKING:
     from ledger.flows.study import Studied

@@ -16,7 +16,7 @@ from ledger.core.review.state import IssueState, Review
 from ledger.core.state import Run
 from ledger.errors import Mismatch, SwarmError
 from ledger.projections.review.status import issue_summary
-from ledger.storage.ledger import open_run
+from ledger.storage.ledger import catalog
 from ledger.storage.ledger.open_run import readable
 from ledger.storage.ledger.register import read_register
 from ledger.workspace import git
@@ -41,7 +41,7 @@ def require_start_within(root: Path, run: Run, base: str) -> None:
 
 def reviews_in(root: Path) -> Iterator[Review]:
     """The project's, newest first. They have not been replayed."""
-    for id in open_run.newest_first(root):
+    for id in catalog.newest_first(root):
         if isinstance(readable(root, id, 1), Review) and isinstance(run := readable(root, id), Review):
             yield run
 
@@ -59,7 +59,7 @@ def _blocks_under(root: Path, run: Review, told: Sequence[Block] = ()) -> list[B
 
 def with_blocks_under(root: Path, run: Run, known: ProjectKnowledge) -> ProjectKnowledge:
     under = _blocks_under(root, run) if isinstance(run, Review) else []
-    gone = {block.run for block in under}.difference(open_run.ledger_ids(root)).union(known.gone)
+    gone = {block.run for block in under}.difference(catalog.ledger_ids(root)).union(known.gone)
     return replace(known, under=tuple(under), gone=tuple(sorted(gone)))
 
 
@@ -110,7 +110,7 @@ def require_standing(root: Path, commit: str, base: str | None, run: Run, told: 
     cases = approvals.approving(run, commit, contains)
     under = [pair for case in cases for pair in approvals.beneath(run, case)]
     held = {commit, *(built_on for _, built_on in under), *(other.commit or "" for other, _ in under)}
-    own = readable(root, run.id) if run.id in open_run.ledger_ids(root) else None
+    own = readable(root, run.id) if run.id in catalog.ledger_ids(root) else None
     if isinstance(own, Review) and own.head != run.head and own.seq >= run.seq:  # A copy may be from before a retry.
         approvals.approving(own, commit, contains)
     note = read_register(root).latest().get(run.id)

@@ -30,8 +30,8 @@ from ledger.projections.bill import Bill, bill
 from ledger.projections.review.status import Summary, issue_text, issue_text_name, summary
 from ledger.result import Result
 from ledger.storage.ledger.create import is_undelivered
-from ledger.storage.ledger.open_run import namesakes, of_kind, open_run
-from ledger.storage.ledger.tries import known_of
+from ledger.storage.ledger.open_run import of_kind, open_run, runs_of_same_name
+from ledger.storage.ledger.project_knowledge import project_knowledge
 from ledger.text.credentials import scrub
 from ledger.text.encoding import as_printed, encode
 from ledger.text.escaping import clipped, count, line
@@ -61,7 +61,7 @@ def hand_on(driver: Driver[Review], case: IssueState, asked: Handovers) -> Job:
 
 def _other_tries(driver: Driver[Review], case: IssueState) -> list[str]:
     """What the project's other reviews said against this commit, or against one beneath it."""
-    run, known = driver.run, known_of(driver.opened.root, driver.run, driver.opened.store)
+    run, known = driver.run, project_knowledge(driver.opened.root, driver.run, driver.opened.store)
     held = {case.commit, *(commit for other, built_on in beneath(run, case) for commit in (built_on, other.commit))}
     known = replace(known, blocks=tuple(block for block in known.blocks if block.commit in held))
     return [caveat.message for caveat in caveats(run, known) if caveat.kind == "other-tries"]
@@ -156,7 +156,7 @@ class Reviewed(Result, frozen=True, kw_only=True):
 def require_ready(root: Path, run: Review, handovers: Handovers) -> None:
     for case in run.issues.values():
         if case.tip is None and git.tip(root, branch := case.branch):
-            reviews = (other for other in namesakes(root, run.id, None) if isinstance(other, Review))
+            reviews = (other for other in runs_of_same_name(root, run.id, None) if isinstance(other, Review))
             owner = next((r.id for r in reviews if case.issue.id in r.issues and r.issues[case.issue.id].tip), None)
             whose = f" Run {owner} made it: swarm run {owner} --agent NAME goes on, and swarm retry adds a round."
             raise SwarmError(
@@ -291,7 +291,7 @@ def _result(driver: Driver[Review], asked: Handovers) -> Reviewed:
         directory=path(f"{layout.RUNS}/{run.id}"),
         head=run.head,
         warnings=tuple(driver.warnings),
-        caveats=caveats(run, known_of(root, run, driver.opened.store)),
+        caveats=caveats(run, project_knowledge(root, run, driver.opened.store)),
     )
 
 

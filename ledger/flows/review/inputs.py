@@ -29,9 +29,9 @@ from ledger.methods.reading import verdict_schema
 from ledger.methods.replies import MAX_REPLY
 from ledger.storage.files.paths import PathLike, input_path
 from ledger.storage.files.reading import packaged, read_input
-from ledger.storage.inputs.config import read_settings
 from ledger.storage.ledger.create import new_id
-from ledger.storage.ledger.open_run import namesakes
+from ledger.storage.ledger.open_run import runs_of_same_name
+from ledger.storage.ledger.signatures import read_settings
 from ledger.storage.ledger.store import new_blobs
 from ledger.text.escaping import count
 from ledger.version import VERSION
@@ -148,7 +148,7 @@ def _earlier_base(root: Path, run: str, issues: Sequence[Issue]) -> str | None:
     """Whoever has an issue's own branch checked out, as to commit on it, means the base that it came from."""
     current = git.current_branch(root)
     for issue in (issue for issue in issues if issue.branch == current):
-        for other in namesakes(root, run, None):
+        for other in runs_of_same_name(root, run, None):
             case = other.issues.get(issue.id) if isinstance(other, Review) and not other.opening.existing else None
             if isinstance(other, Review) and case and case.tip:
                 return other.opening.base
