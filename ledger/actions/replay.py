@@ -6,7 +6,7 @@ from contextlib import closing
 
 from msgspec import Struct, field
 
-from ledger.core.erasure.notices import unchecked
+from ledger.core.caveats import unchecked
 from ledger.core.provenance import provenance
 from ledger.core.replay import Verified
 from ledger.errors import Mismatch, SwarmError

@@ -14,10 +14,9 @@ from ledger.contracts.definitions.chain import Step, fill_prompt, most_agents, p
 from ledger.contracts.definitions.issue import slug
 from ledger.contracts.shape import Source
 from ledger.core.caveats import Found, ProjectKnowledge, unended
-from ledger.core.checks import OUT_OF_TURN, require
 from ledger.core.gates import RunGate, failure_of, gate_result, told_of_gate
 from ledger.core.pacing import Standing
-from ledger.core.state import Attempt, Run, UnitState, require_unit, told_to_agent
+from ledger.core.state import OUT_OF_TURN, Attempt, Run, UnitState, require, require_unit, told_to_agent
 from ledger.errors import SwarmError
 from ledger.methods import asking, pick
 from ledger.methods.asking import persons_words, step_note

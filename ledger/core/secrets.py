@@ -9,7 +9,7 @@ from ledger.contracts.shape import Source
 from ledger.contracts.tables.items import item_secrets
 from ledger.core.approval import require_plain_answer
 from ledger.core.state import Run
-from ledger.core.swarm.units import read_cards
+from ledger.core.swarm.cards import read_cards
 from ledger.errors import SwarmError
 from ledger.text.encoding import encode
 

@@ -3,6 +3,7 @@
 It holds counters, and not the events: a run may have several hundred thousand.
 """
 
+import json
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import ClassVar, Literal
@@ -11,10 +12,11 @@ import msgspec
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger.blobs import ReadBlob
+from ledger.blobs import Keep, ReadBlob
 from ledger.errors import SwarmError
-from ledger.events import Failure
+from ledger.events import Event, Failure
 from ledger.methods import asking, pick
+from ledger.seal import Row, encode
 from ledger.text.escaping import suggest
 from ledger.usage import Estimate, Usage
 
@@ -100,9 +102,36 @@ class Impossible(Exception):
     """The event cannot follow the ones before it."""
 
 
-def require_possible(holds: object, problem: str) -> None:
+def require(holds: object, problem: str) -> None:
     if not holds:
         raise Impossible(problem)
+
+
+OUT_OF_TURN = "it is not what the run had to do next"
+
+
+def same(recorded: msgspec.Struct, again: msgspec.Struct | None, what: str) -> None:
+    """Compared as JSON, since Python takes `true` for 1."""
+    if encode(recorded) == encode(again):
+        return
+    if again is None or type(again) is not type(recorded):
+        raise Impossible(f"{what} gives {'no event' if again is None else type(again).__name__}, not this")
+    fields = [f for f in recorded.__struct_fields__ if encode(getattr(recorded, f)) != encode(getattr(again, f))]
+    raise Impossible(f"{what} does not give the recorded {', '.join(fields)}")
+
+
+def recorded_names(event: Event, blob: ReadBlob) -> Keep:
+    """Stores nothing: bytes get the name under which this event has them, salt and all, or one that fits no event."""
+    names = {blob(name): name for name in event.blobs() if name}
+    return lambda content: names.get(content, "other bytes")
+
+
+def mark_problem(mark: ev.Mark, row: Row | None) -> str | None:
+    """`row` is the one that the marked run has in that place. A mark is of its first event or of a tally."""
+    if row is None or row.hash != mark.head.encode():
+        return f"its cell {mark.run} lacks the event {mark.seq} that it has on record: that log was cut or replaced"
+    counted = json.loads(row.payload).get("valid") if row.type == b"Tallied" else 0 if mark.seq == 1 else None
+    return None if counted == mark.valid else f"its count of the cell {mark.run} is not that of a tally there"
 
 
 def agent_label(agent: str, model: str | None) -> str:
@@ -285,8 +314,8 @@ class Run(Struct, kw_only=True):
 
     def refuse(self, event: ev.Event) -> None:
         """For an event that is none of this kind's own."""
-        require_possible(not isinstance(event, ev.Opening), "a run is created once")
-        require_possible(isinstance(event, ev.CommonEvent), f"it cannot happen in a {self.kind}")
+        require(not isinstance(event, ev.Opening), "a run is created once")
+        require(isinstance(event, ev.CommonEvent), f"it cannot happen in a {self.kind}")
 
     @abstractmethod
     def started(self, attempt: Attempt) -> None: ...
@@ -346,3 +375,6 @@ def stated(reason: str) -> str:
     if not reason.strip() or len(reason) > 500:
         raise SwarmError("--reason must say why in 1 to 500 characters: it goes on record.")
     return reason.strip()
+
+
+require_possible = require  # MOVED

@@ -13,17 +13,16 @@ from ledger.blobs import ReadBlob, is_erased
 from ledger.contracts.definitions.study import MODEL, cells_in, design_problems
 from ledger.contracts.definitions.template import placeholders, unknown_placeholder
 from ledger.core.caveats import Found, ProjectKnowledge, of_any_run
-from ledger.core.checks import require, same
 from ledger.core.fold import evolve
 from ledger.core.pacing import Standing, trial_of
 from ledger.core.signatures import Signers
-from ledger.core.state import Attempt, Impossible, Run, UnitState, combined, require_possible
+from ledger.core.state import Attempt, Impossible, Run, UnitState, combined, require, same
 from ledger.core.swarm import decide
 from ledger.core.swarm import replay as swarm
+from ledger.core.swarm.cards import inputs_of, readings_of
 from ledger.core.swarm.caveats import first_said, of_answers
 from ledger.core.swarm.draft import MAX_DRIVEN_UNITS
 from ledger.core.swarm.state import Swarm
-from ledger.core.swarm.tables import inputs_of, readings_of
 from ledger.methods.briefs import names_used
 from ledger.text.encoding import text_of
 from ledger.text.escaping import count, first_few, nearest
@@ -172,7 +171,7 @@ class Study(Run, kw_only=True):
     def attach(self, parts: Sequence[Run]) -> None:
         cells = _sharing_cards(parts)
         planned = list(cell_openings(self.opening, approved=self.approval == "user"))
-        require_possible([cell.opening for cell in cells] == planned, "its cells are not those that its design gives")
+        require([cell.opening for cell in cells] == planned, "its cells are not those that its design gives")
         self.cells, self.spent = cells, combined(cell.spent for cell in cells)
 
     def unit_ids(self) -> Collection[str]:
@@ -200,12 +199,12 @@ class Study(Run, kw_only=True):
     def apply(self, entry: ev.Entry) -> None:
         match event := entry.event:
             case ev.CellsCreated():
-                require_possible(not self.marks, "its cells were created before")
+                require(not self.marks, "its cells were created before")
                 self._mark(event.cells, entry)
             case ev.StudyTallied():
-                require_possible(self.marks, "it has no cells to count")
+                require(self.marks, "it has no cells to count")
                 later = all(new.seq > old.seq for new, old in zip(event.cells, self.marks, strict=False))
-                require_possible(later, "it goes back to an earlier state of a cell")
+                require(later, "it goes back to an earlier state of a cell")
                 self._mark(event.cells, entry)
                 self.status, self.tallied = "tallied", entry
             case _:
@@ -213,7 +212,7 @@ class Study(Run, kw_only=True):
 
     def _mark(self, marks: tuple[ev.Mark, ...], entry: ev.Entry) -> None:
         named = [mark.run for mark in marks]
-        require_possible(named == cell_ids(self.opening), "it does not name each of the study's cells")
+        require(named == cell_ids(self.opening), "it does not name each of the study's cells")
         self.marks, self.updated_at = marks, entry.time
         for mark in marks:
             self.marks_by_cell.setdefault(mark.run, []).append(mark)
@@ -230,7 +229,7 @@ def begin(event: ev.StudyCreated, common: dict[str, Any]) -> Study:
     vary, contexts = {factor.name: factor.values for factor in event.factors}, event.base.inputs.contexts
     sound = len(vary) == len(event.factors) and not design_problems(vary, event.repeats)
     files = all(len(factor.files) == len(factor.values) * (factor.name in contexts) for factor in event.factors)
-    require_possible(sound and files and event.n == event.base.n * cell_count(event), "its design is malformed")
+    require(sound and files and event.n == event.base.n * cell_count(event), "its design is malformed")
     definition = event.base.definition
     return Study(kind="study", title=definition.title, disclosure=definition.disclosure, seed=event.base.seed, **common)
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger.blobs import ReadBlob
 from ledger.core.gates import gate_result
-from ledger.core.swarm.units import cards_by_id
+from ledger.core.swarm.cards import cards_by_id
 from ledger.text import js
 from ledger.text.encoding import decode
 from ledger.text.escaping import clipped, count, first_few

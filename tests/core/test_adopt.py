@@ -3,8 +3,8 @@ import json
 import pytest
 
 from ledger.contracts.shape import Source
-from ledger.core.swarm.adopt import adopt
-from ledger.core.swarm.units import read_cards
+from ledger.core.swarm.cards import read_cards
+from ledger.core.swarm.draft import adopt
 from ledger.errors import InputError
 from tests.contracts.inputs import GONE, changed
 from tests.core.given import BLOBS

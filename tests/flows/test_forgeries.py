@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ledger.core.checks import OUT_OF_TURN
+from ledger.core.state import OUT_OF_TURN
 from tests.replay.forging import Forgery, mismatch
 
 

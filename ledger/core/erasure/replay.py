@@ -8,11 +8,9 @@ from ledger import events as ev
 from ledger.blobs import ERASED, Digest, ReadBlob, StandIn, is_erased
 from ledger.contracts.definitions.definition import Definition
 from ledger.contracts.definitions.units import Card
-from ledger.core.checks import require
-from ledger.core.state import Run
+from ledger.core.state import Run, require
+from ledger.core.swarm.cards import card_source, counted_columns, item_rows, own_cards, read_cards, weight_of
 from ledger.core.swarm.state import Swarm
-from ledger.core.swarm.tables import counted_columns, weight_of
-from ledger.core.swarm.units import card_source, item_rows, own_cards, read_cards
 from ledger.errors import Mismatch
 from ledger.text import js
 

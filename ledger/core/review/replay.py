@@ -6,13 +6,12 @@ from ledger import events as ev
 from ledger.blobs import ReadBlob, is_erased
 from ledger.contracts.shape import Source
 from ledger.core.caveats import MOST_LISTED, Found, ProjectKnowledge, named_run, unended
-from ledger.core.checks import OUT_OF_TURN, require, same
 from ledger.core.gates import RunGate
 from ledger.core.review import decide
 from ledger.core.review import decide as people
-from ledger.core.review.briefs import role_brief
-from ledger.core.review.decide import take_verdict
+from ledger.core.review.decide import role_brief, take_verdict
 from ledger.core.review.state import Review, depends_of
+from ledger.core.state import OUT_OF_TURN, require, same
 from ledger.methods import issues, pick
 from ledger.methods.changes import changed_files
 from ledger.text.encoding import encode

@@ -13,7 +13,7 @@ from ledger import events as ev
 from ledger.contracts.definitions.issue import Issue
 from ledger.contracts.definitions.units import UNIT_ID
 from ledger.contracts.shape import Source
-from ledger.core.state import Attempt, Run, UnitState, may_hold_work, require_possible, told_to_agent
+from ledger.core.state import Attempt, Run, UnitState, may_hold_work, require, told_to_agent
 from ledger.methods.changes import ChangedFile, is_test, named_by, steers
 from ledger.methods.issues import dependencies
 from ledger.text.encoding import text_of
@@ -341,7 +341,7 @@ class Review(Run, kw_only=True):
         self.status = "running" if worst == "open" else worst
 
     def _retry(self, case: IssueState, event: ev.Retried, entry: ev.Entry) -> None:
-        require_possible(case.closed, "its issue had not ended")
+        require(case.closed, "its issue had not ended")
         assert case.closed is not None
         case.rounds.append(self.new_round(writer := case.writer_after(event, self.opening)))
         case.retries.append(Retry(len(case.rounds), entry.actor.name, event, case.closed))
@@ -406,10 +406,10 @@ def _case(review: ev.ReviewCreated, issue: Issue, file: ev.Input) -> IssueState:
 
 def begin(event: ev.ReviewCreated, common: dict[str, Any]) -> Review:
     issues = {issue.id: _case(event, issue, file) for issue, file in zip(event.issues, event.files, strict=False)}
-    require_possible(len(issues) == len(event.issues) and all(map(UNIT_ID.fits, issues)), "its issues are malformed")
+    require(len(issues) == len(event.issues) and all(map(UNIT_ID.fits, issues)), "its issues are malformed")
     named = {id for first, others in event.depends.items() for id in (first, *others)}
-    require_possible(named <= issues.keys() and not circle(event.depends), "its dependencies are malformed")
-    require_possible(event.reviewers <= MAX_REVIEWERS, "it has too many reviewers")
+    require(named <= issues.keys() and not circle(event.depends), "its dependencies are malformed")
+    require(event.reviewers <= MAX_REVIEWERS, "it has too many reviewers")
     title = event.issues[0].title if len(issues) == 1 else f"Review of {len(issues)} issues"
     run = Review(kind="review", title=title, disclosure=_NOT_BEGUN, issues=issues, **common)
     if event.existing:

@@ -15,7 +15,7 @@ from ledger.blobs import Digest, NewBlobs, ReadBlob, is_erased
 from ledger.contracts.questions.fields import Field
 from ledger.contracts.shape import Source
 from ledger.core.caveats import MOST_LISTED
-from ledger.core.checks import require
+from ledger.core.state import require
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.methods import human, pick

@@ -1,8 +1,11 @@
 """From `init`'s options and files to a definition and its cards, or to every problem in them."""
 
 import posixpath
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Literal
 
+import msgspec
 from msgspec import Struct
 
 from ledger import events as ev
@@ -12,17 +15,15 @@ from ledger.contracts.definitions.images import image_format, image_problems, lo
 from ledger.contracts.definitions.profile import Profile, parse_profile
 from ledger.contracts.definitions.settings import Settings
 from ledger.contracts.definitions.template import placeholders, template_problems
-from ledger.contracts.definitions.units import MAX_UNITS, Card, jury_cards, parse_units_file
+from ledger.contracts.definitions.units import MAX_UNITS, UNIT_ID, Card, jury_cards, parse_units_file
 from ledger.contracts.questions.fields import Field
 from ledger.contracts.shape import ABSENT, NAME, Node, Source, document, source_text
-from ledger.core.swarm.follow_up import FollowedUnits
-from ledger.core.swarm.tables import Tabled, jury_problems
-from ledger.core.swarm.units import store_cards
+from ledger.core.swarm.cards import FollowedUnits, TakenRows, jury_problems, store_cards
 from ledger.errors import InputError, SwarmError
 from ledger.methods import briefs, dealing, pick
 from ledger.methods import dealing as sampling
 from ledger.text import js
-from ledger.text.encoding import decode, digest
+from ledger.text.encoding import decode, digest, encode
 from ledger.text.escaping import clipped, nearest, suggest
 
 # What is wrong with the breakdowns of a tally, given the cards and the run that this one follows.
@@ -131,7 +132,7 @@ class Draft(Struct, frozen=True):
     method: int
     """Of dealing."""
     earlier: FollowedUnits | None = None
-    tabled: Tabled | None = None
+    tabled: TakenRows | None = None
 
     @property
     def people(self) -> ev.People | None:
@@ -140,7 +141,7 @@ class Draft(Struct, frozen=True):
         return self.earlier.people if self.earlier else None
 
     @property
-    def items(self) -> Tabled | None:
+    def items(self) -> TakenRows | None:
         return self.tabled if self.definition.kind == "jury" else None
 
     @property
@@ -184,7 +185,9 @@ def _more(most: int) -> str:
     return f" swarm run takes up to {MAX_DRIVEN_UNITS}." if most < MAX_DRIVEN_UNITS else ""
 
 
-def _table_cards(definition: Definition, path: str, tabled: Tabled, most: int, problems: list[str]) -> tuple[Card, ...]:
+def _table_cards(
+    definition: Definition, path: str, tabled: TakenRows, most: int, problems: list[str]
+) -> tuple[Card, ...]:
     if definition.kind == "jury":
         found = list(jury_problems(_jurors(definition), len(tabled.rows), path, most, _more(most)))
         problems += found
@@ -202,7 +205,7 @@ def draft(
     most: int = MAX_UNITS,
     method: int = dealing.LATEST,
     earlier: FollowedUnits | None = None,
-    tabled: Tabled | None = None,
+    tabled: TakenRows | None = None,
 ) -> Draft:
     """Raises InputError with all that is wrong. `drawn_seed` is used for a panel that names none.
 
@@ -360,3 +363,102 @@ def _context_problems(given: dict[str, str], declared: tuple[str, ...]) -> list[
 
 def _outside(value: int | None, low: int, high: int) -> bool:
     return value is not None and not (type(value) is int and low <= value <= high)
+
+
+# Import: a run tree written by `bmad-plus swarm`.
+
+
+_TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?Z"
+
+
+class _Record(Struct, frozen=True, rename="camel"):
+    schema_version: Literal[1]
+    id: str
+    n: int
+    seed: int | None
+    approval: Literal["not-needed", "pending", "user"]
+    status: Literal["needs-approval", "ready", "briefed", "tallied"]
+    created_at: str
+    updated_at: str
+
+
+def adopted_inputs(read: Read) -> tuple[Definition, tuple[Card, ...]]:
+    """`read` takes a name within the tree. Raises InputError."""
+    problems: list[str] = []
+    source = read("Definition", "definition.json")
+    definition = parse_definition(document(source, problems))
+    listing = document(read("Cards", "cards.json"), problems)
+    listing.distinct([card["id"].matching(UNIT_ID).lower() for card in listing.items(1, MAX_UNITS)], "ids")
+    if problems:
+        raise InputError(*problems)
+    try:
+        cards = msgspec.convert(listing.value, tuple[Card, ...])
+    except msgspec.ValidationError as error:
+        raise InputError(f"Cards are malformed: {listing.source.path}: {error}.") from None
+    if any(isinstance(value, float) and not js.is_number(value) for card in cards for value in card.values()):
+        raise InputError(f"Cards are malformed: {listing.source.path}: a number is too large.")
+    template = read("Brief template", "template.md")
+    problems += template_problems(source_text(template, problems) or "", template.path, definition.brief.context, cards)
+    for wording in definition.answer.questions.values():
+        problems += template_problems(wording, source.path, definition.brief.context, cards)
+    for name in definition.brief.context:
+        source_text(read(f"Context {name}", f"context/{name}.md"), problems)
+    if problems := problems + group_problems(definition, cards, source.path):
+        raise InputError(*problems)
+    return definition, cards
+
+
+def altered_inputs(opening: ev.RunImported, blob: Callable[[Digest], bytes]) -> list[str]:
+    """The tree's texts that are not those whose digests its `run.json` gives. Git may have changed their line ends."""
+    stated = {f"context/{name}.md": given for name, given in opening.inputs.contexts.items()}
+    altered = []
+    for name, given in ({"template.md": opening.inputs.template} | stated).items():
+        plain = encode(decode(data := blob(opening.files[name])))
+        if given.sha256 not in map(digest, (data, plain, plain.replace(b"\n", b"\r\n"))):
+            altered.append(name)
+    return altered
+
+
+def adopt(run: str, read: Read, files: dict[str, Digest], product: str, blobs: NewBlobs) -> ev.RunImported:
+    problems: list[str] = []
+    root = document(read("Run record", "run.json"), problems)
+    if problems:
+        raise InputError(*problems)
+    definition, cards = adopted_inputs(read)
+    try:
+        record, inputs, settings = (
+            msgspec.convert(root.value, _Record),
+            msgspec.convert(root.value, ev.Inputs),
+            msgspec.convert(root.value, Settings),
+        )
+    except msgspec.ValidationError as error:
+        raise InputError(f"Run record is malformed: {root.source.path}: {error}.") from None
+    rules = [
+        (record.id == run, f"its id is {record.id}, not the folder's name"),
+        ({"budget", "wave"} <= root.value.keys(), "it has no budget or no wave"),
+        (record.n == len(cards), f"its n is {record.n} and cards.json has {len(cards)} cards"),
+        (set(inputs.contexts) == set(definition.brief.context), "its contexts are not those of definition.json"),
+        ((record.approval == "pending") == (record.status == "needs-approval"), "its status does not fit its approval"),
+        (record.approval != "not-needed" or record.n <= settings.budget, "it is over budget with no approval"),
+        (min(settings.budget, settings.wave) >= 1, "its budget or its wave is below 1"),
+        (all(re.fullmatch(_TIME, at) for at in (record.created_at, record.updated_at)), "its times are not UTC times"),
+    ]
+    if broken := [f"Run record is inconsistent: {root.source.path}: {why}." for holds, why in rules if not holds]:
+        raise InputError(*broken)
+    return ev.RunImported(
+        requires=ev.features_of(definition),
+        run=run,
+        n=record.n,
+        settings=settings,
+        product=product,
+        inputs=inputs,
+        definition=definition,
+        seed=record.seed,
+        units=tuple(str(card["id"]) for card in cards),
+        cards=store_cards(cards, blobs, dealt=definition.kind == "panel"),
+        approval=record.approval,
+        status=record.status,
+        created_at=record.created_at,
+        updated_at=record.updated_at,
+        files=files,
+    )

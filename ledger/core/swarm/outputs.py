@@ -7,9 +7,8 @@ from typing import Any
 from ledger import events as ev
 from ledger.blobs import Digest, Keep
 from ledger.contracts.definitions.images import Image
-from ledger.core.swarm.follow_up import NO_ANSWER
+from ledger.core.swarm.cards import NO_ANSWER, item_rows, own_cards
 from ledger.core.swarm.state import Swarm
-from ledger.core.swarm.units import item_rows, own_cards
 from ledger.methods import briefs, counting, pick, plans, tally_markdown
 from ledger.methods import briefs as questions
 from ledger.text import js

@@ -13,25 +13,18 @@ from ledger.contracts.definitions.definition import CONTEXT_NAME, Definition
 from ledger.contracts.definitions.units import MAX_UNITS, UNIT_ID, Card
 from ledger.contracts.questions.answer import Answer, Contract
 from ledger.contracts.questions.fields import Field
-from ledger.core.state import TOLD_BY_ARGUMENTS, Attempt, Run, UnitState, require_possible
-from ledger.core.swarm.follow_up import earlier_answers
-from ledger.core.swarm.tables import inputs_of, readings_of
-from ledger.core.swarm.units import (
-    FiledAnswer,
-    Unit,
-    Work,
-    Works,
+from ledger.core.state import TOLD_BY_ARGUMENTS, Attempt, Run, UnitState, require
+from ledger.core.swarm.cards import (
     card_source,
     cards_by_id,
-    charge,
+    earlier_answers,
+    inputs_of,
     item_rows,
     own_cards,
     read_cards,
-    reopen,
-    source_of,
-    take_answer,
-    take_refusal,
+    readings_of,
 )
+from ledger.core.swarm.units import FiledAnswer, Unit, Work, Works, charge, reopen, source_of, take_answer, take_refusal
 from ledger.methods import briefs, grouping
 from ledger.methods.counting import Voiding
 from ledger.methods.grouping import WeightedAnswer
@@ -238,7 +231,7 @@ class Swarm(Run, kw_only=True):
 
     def started(self, attempt: Attempt) -> None:
         unit = self.units[attempt.start.unit]
-        require_possible(unit.answer is None, "the unit has a valid answer already")
+        require(unit.answer is None, "the unit has a valid answer already")
         self.works.latest.pop(unit.id, None)
         unit.agents, unit.first_start_seq = unit.agents + 1, unit.first_start_seq or attempt.seq
 
@@ -282,7 +275,7 @@ class Swarm(Run, kw_only=True):
                 self.tally_paths.append(event.out)
                 self.status, self.updated_at, self.tallied, self.changes_since_tally = "tallied", entry.time, entry, 0
             case ev.Calibrated():
-                require_possible(self.tallied and not self.changes_since_tally, "the run's answers were not tallied")
+                require(self.tallied and not self.changes_since_tally, "the run's answers were not tallied")
                 self.calibrations.append(entry)
                 self.disclosure = f"{self.definition.disclosure} {WITH_PEOPLE}"
             case ev.PlanExported():
@@ -296,7 +289,7 @@ class Swarm(Run, kw_only=True):
                 if event.unit and (card_source(self.opening) or event.unit in own_cards(self.opening)):
                     self.erased_cards.add(event.unit)
                 if event.item is not None:
-                    require_possible(event.item in item_rows(self.opening), "it names an item that the run lacks")
+                    require(event.item in item_rows(self.opening), "it names an item that the run lacks")
                     self.erased_cards.update(self.keyed()[event.item])
                 # An erased plan is gone, and we write our own in place of an imported tree's erased files.
                 self.files = {path: name for path, name in self.files.items() if self.blob(name) != ERASED.encode()}
@@ -354,7 +347,7 @@ class Swarm(Run, kw_only=True):
 
     def keep(self, files: dict[str, Digest]) -> None:
         inside = all(layout.belongs_to(self.id, path) for path in files)
-        require_possible(inside, "it names a file outside the run's folders")
+        require(inside, "it names a file outside the run's folders")
         self.files.update(files)
         for path, name in files.items():
             self.file_versions.setdefault(path, set()).add(name)
@@ -370,8 +363,8 @@ def begin(event: ev.RunCreated | ev.RunImported, common: dict[str, Any]) -> Swar
     definition, names = event.definition, event.inputs.contexts
     units = {id: Unit(id) for id in event.units}
     well_named = all(map(re.compile(UNIT_ID.regex).fullmatch, units))
-    require_possible(len(units) == len(event.units) == event.n and well_named, "its cards are malformed")
-    require_possible(all(map(CONTEXT_NAME.fits, names)), "its contexts are malformed")
+    require(len(units) == len(event.units) == event.n and well_named, "its cards are malformed")
+    require(all(map(CONTEXT_NAME.fits, names)), "its contexts are malformed")
     if isinstance(event, ev.RunImported):
         common |= {key: getattr(event, key) for key in ("approval", "status", "created_at", "updated_at")}
         template, contexts = event.files["template.md"], {name: event.files[f"context/{name}.md"] for name in names}
@@ -379,12 +372,12 @@ def begin(event: ev.RunCreated | ev.RunImported, common: dict[str, Any]) -> Swar
         template, contexts = event.inputs.template.sha256, {name: given.sha256 for name, given in names.items()}
     if isinstance(event, ev.RunCreated) and (items := event.items):
         crossed = len(items.keys) == len(items.rows) and len(items.keys) * len(items.jurors) == event.n
-        require_possible(crossed, "its items are malformed")
+        require(crossed, "its items are malformed")
     if isinstance(event, ev.RunCreated) and (cell := event.cell):
         planned = re.fullmatch(ev.RUN_ID, cell.study) and event.run == layout.cell_id(cell.study, cell.number)
         within_budget = event.n * cell.of <= event.settings.budget
-        require_possible(planned and 1 <= cell.number <= cell.of, "its place in its study is malformed")
-        require_possible(cell.approved or within_budget, "its study was not approved")
+        require(planned and 1 <= cell.number <= cell.of, "its place in its study is malformed")
+        require(cell.approved or within_budget, "its study was not approved")
         common |= {"approval": "user" if cell.approved else "not-needed", "status": "ready"}
     run = Swarm(
         kind=definition.kind,

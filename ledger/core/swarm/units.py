@@ -1,16 +1,15 @@
 """One unit of a swarm: its answer, where that came from, and what its answer file should hold."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger.blobs import Digest, NewBlobs, ReadBlob
-from ledger.contracts.definitions.units import Card
+from ledger.blobs import Digest, ReadBlob
 from ledger.contracts.questions.answer import Answer
-from ledger.core.state import PASSING, Attempt, UnitState, agent_label, require_possible, told_to_agent
+from ledger.core.state import PASSING, Attempt, UnitState, agent_label, require, told_to_agent
 from ledger.text import js
 from ledger.text.encoding import decode
 
@@ -141,7 +140,7 @@ def source_of(via: ev.Via, attempt: Attempt | None) -> AnswerSource:
 
 
 def take_answer(unit: Unit, event: ev.AnswerFiled, answer: FiledAnswer) -> None:
-    require_possible(unit.answer is None, "the unit has a valid answer already")
+    require(unit.answer is None, "the unit has a valid answer already")
     if event.via in ("file", "import"):
         unit.displaced = unit.unread = None
     else:
@@ -166,7 +165,7 @@ def take_refusal(unit: Unit, event: ev.AnswerRefused) -> None:
 
 
 def reopen(unit: Unit, seq: int) -> None:
-    require_possible(unit.answer is not None, "the unit has no answer to void")
+    require(unit.answer is not None, "the unit has no answer to void")
     unit.answer = unit.file = unit.displaced = unit.unread = unit.setback = None
     unit.problems, unit.edited, unit.voided, unit.changed_seq = (), False, True, seq
 
@@ -183,61 +182,6 @@ def charge(unit: Unit, finish: ev.AgentFinished) -> None:
         if finish.text and finish.failure not in PASSING:
             unit.passed_over += (finish.text,)
         unit.faults = told_to_agent(finish.failure) or unit.faults
-
-
-# A swarm's cards, as its first event keeps them in blobs.
-
-
-_DEALT_TOGETHER = 1000
-
-
-def store_cards(cards: Sequence[Card], blobs: NewBlobs, *, dealt: bool) -> ev.Cards:
-    """A listed card may describe a real person or thing, so it has a blob of its own. A dealt one is made up.
-
-    The second line of such a blob is a nonce, without which its brief's digest confirms no guess at the card.
-    """
-    size = _DEALT_TOGETHER if dealt else 1
-    groups = (cards[at : at + size] for at in range(0, len(cards), size))
-    return tuple(
-        blobs.keeper(str(group[0]["id"]))(js.compact(group).encode("utf-8") + (b"" if dealt else b"\n" + blobs.nonce()))
-        for group in groups
-    )
-
-
-def card_source(opening: ev.RunCreated | ev.RunImported) -> ev.Input | None:
-    """The user's file whose rows the cards are. It is erased with any one of them."""
-    return opening.inputs.units
-
-
-def own_cards(opening: ev.RunCreated | ev.RunImported) -> dict[str, Digest]:
-    """By unit, the blobs of the cards that can be erased."""
-    taken = isinstance(opening, ev.RunCreated) and (opening.people or (opening.origin and opening.origin.listed))
-    if not (card_source(opening) or taken) or len(opening.cards) != len(opening.units):
-        return {}
-    return {id: name for id, name in zip(opening.units, opening.cards, strict=True) if isinstance(name, str)}
-
-
-def item_rows(opening: ev.RunCreated | ev.RunImported) -> dict[str, Digest]:
-    """By item, its blob."""
-    items = opening.items if isinstance(opening, ev.RunCreated) else None
-    return dict(zip(items.keys, items.rows, strict=True)) if items else {}
-
-
-def read_cards(stored: ev.Cards, blob: ReadBlob) -> Iterator[Card]:
-    for group in stored:
-        yield from js.loads(blob(group).partition(b"\n")[0].decode("utf-8")) if isinstance(group, str) else group
-
-
-def cards_by_id(opening: ev.RunCreated | ev.RunImported, blob: ReadBlob) -> dict[str, Card]:
-    """Equal texts become one object: the cards of a large panel repeat a few of them."""
-    texts = {id: id for id in opening.units}
-    found = {}
-    for id, card in zip(opening.units, read_cards(opening.cards, blob), strict=False):
-        for name, value in card.items():
-            if isinstance(value, str):
-                card[name] = texts.setdefault(value, value)
-        found[id] = card
-    return found
 
 
 # What the units of a fanout did to files, as far as the events have told.
@@ -285,7 +229,7 @@ class Works(Struct):
         return work if work and work.fate == "brought back" else None
 
     def _required(self, unit: str) -> Work:
-        require_possible(self.held(unit), "the unit has no work in a copy")
+        require(self.held(unit), "the unit has no work in a copy")
         return self.latest[unit]
 
     def answered(self, event: ev.AnswerFiled) -> None:
@@ -308,7 +252,7 @@ class Works(Struct):
                     work.gates, work.fate = [], "open" if event.isolation else "dropped"
             case ev.WorkCollected():
                 begun = self.latest[event.unit]
-                require_possible(begun.attempt.seq == event.start and not begun.collected, "no agent left that copy")
+                require(begun.attempt.seq == event.start and not begun.collected, "no agent left that copy")
                 begun.collected = event
                 if event.strays:
                     self.strays[event.unit] = list(dict.fromkeys([*self.strays.get(event.unit, ()), *event.strays]))
@@ -319,7 +263,16 @@ class Works(Struct):
                 if event.cause == "gate":
                     self.failed_gates[event.unit] = dropped.gates[-1]
             case ev.WorkUndone():
-                require_possible(self.brought(event.unit), "no files of the unit were brought back")
+                require(self.brought(event.unit), "no files of the unit were brought back")
                 self.latest[event.unit].fate = "undone"
             case ev.ScopesUntouched():
                 self.unchanged |= dict.fromkeys(event.units)
+
+
+from ledger.core.swarm.cards import (
+    card_source as card_source,
+    cards_by_id as cards_by_id,
+    item_rows as item_rows,
+    own_cards as own_cards,
+    read_cards as read_cards,
+)  # noqa  # MOVED

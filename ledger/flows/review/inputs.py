@@ -17,8 +17,7 @@ from ledger.contracts import inspection, limits
 from ledger.contracts.definitions.issue import Issue
 from ledger.contracts.definitions.template import placeholders, split, unknown_placeholder
 from ledger.contracts.shape import MOST_UNKNOWN, Source, source_text
-from ledger.core.review.briefs import PLACEHOLDERS, REQUIRED
-from ledger.core.review.decide import MAX_DIFF, MAX_ROUNDS, agents_needed
+from ledger.core.review.decide import MAX_DIFF, MAX_ROUNDS, PLACEHOLDERS, REQUIRED, agents_needed
 from ledger.core.review.state import MAX_REVIEWERS, PACKAGED, IssueState, Review, circle, depends_of
 from ledger.core.review.state import patterns as protected_by
 from ledger.core.state import ENDPOINTS, TOLD_BY_ARGUMENTS

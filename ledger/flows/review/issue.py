@@ -13,7 +13,6 @@ from ledger import events as ev
 from ledger.agents.protocol import Outcome
 from ledger.contracts.secrets import diff_warning
 from ledger.core.gates import RunGate
-from ledger.core.review.briefs import role_brief
 from ledger.core.review.decide import (
     AskRole,
     ChooseStart,
@@ -25,6 +24,7 @@ from ledger.core.review.decide import (
     next_for_issue,
     refusal_of,
     reopening,
+    role_brief,
     take_verdict,
 )
 from ledger.core.review.state import IssueState, Review

@@ -12,8 +12,7 @@ from ledger import layout
 from ledger.contracts.questions.answer import Finding
 from ledger.core.gates import gate_result
 from ledger.core.review.approvals import beneath, has_objection
-from ledger.core.review.briefs import reports
-from ledger.core.review.decide import refusal_of
+from ledger.core.review.decide import refusal_of, reports
 from ledger.core.review.state import PACKAGED, IssueState, Review, described, in_order, pointed_out
 from ledger.core.state import spending
 from ledger.methods.changes import ChangedFile

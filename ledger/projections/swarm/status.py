@@ -12,7 +12,7 @@ from ledger import events as ev
 from ledger import layout
 from ledger.contracts.definitions.images import context_file
 from ledger.core.gates import gate_result
-from ledger.core.swarm.follow_up import origin_sentence
+from ledger.core.swarm.cards import origin_sentence
 from ledger.core.swarm.outputs import brief_renderer
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import Unit

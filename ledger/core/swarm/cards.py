@@ -1,0 +1,267 @@
+"""Where a swarm's cards come from, and how its first event keeps them: dealt, from a table, or from an earlier run."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from ledger import events as ev
+from ledger.blobs import ERASED, Digest, NewBlobs, ReadBlob, is_erased
+from ledger.contracts import limits
+from ledger.contracts.definitions.definition import Definition
+from ledger.contracts.definitions.units import Card
+from ledger.contracts.questions.answer import Answer
+from ledger.contracts.questions.fields import Field
+from ledger.contracts.questions.measures import MOST_CONDITIONS, is_on_answer, parse_condition
+from ledger.contracts.shape import NAME
+from ledger.contracts.tables.selection import LEAST_WEIGHT, Wanted
+from ledger.errors import SwarmError
+from ledger.text import js
+from ledger.text.escaping import count
+
+_PER_BLOB = 1000
+
+
+def store_cards(cards: Sequence[Card], blobs: NewBlobs, *, dealt: bool) -> ev.Cards:
+    """A listed card may describe a real person or thing, so it has a blob of its own. A dealt one is made up.
+
+    The second line of such a blob is a nonce, without which its brief's digest confirms no guess at the card.
+    """
+    size = _PER_BLOB if dealt else 1
+    groups = (cards[at : at + size] for at in range(0, len(cards), size))
+    return tuple(
+        blobs.keeper(str(group[0]["id"]))(js.compact(group).encode("utf-8") + (b"" if dealt else b"\n" + blobs.nonce()))
+        for group in groups
+    )
+
+
+def card_source(opening: ev.RunCreated | ev.RunImported) -> ev.Input | None:
+    """The user's file whose rows the cards are. It is erased with any one of them."""
+    return opening.inputs.units
+
+
+def own_cards(opening: ev.RunCreated | ev.RunImported) -> dict[str, Digest]:
+    """By unit, the blobs of the cards that can be erased."""
+    taken = isinstance(opening, ev.RunCreated) and (opening.people or (opening.origin and opening.origin.listed))
+    if not (card_source(opening) or taken) or len(opening.cards) != len(opening.units):
+        return {}
+    return {id: name for id, name in zip(opening.units, opening.cards, strict=True) if isinstance(name, str)}
+
+
+def item_rows(opening: ev.RunCreated | ev.RunImported) -> dict[str, Digest]:
+    """By item, its blob."""
+    items = opening.items if isinstance(opening, ev.RunCreated) else None
+    return dict(zip(items.keys, items.rows, strict=True)) if items else {}
+
+
+def read_cards(stored: ev.Cards, blob: ReadBlob) -> Iterator[Card]:
+    for group in stored:
+        yield from js.loads(blob(group).partition(b"\n")[0].decode("utf-8")) if isinstance(group, str) else group
+
+
+def cards_by_id(opening: ev.RunCreated | ev.RunImported, blob: ReadBlob) -> dict[str, Card]:
+    """Equal texts become one object: the cards of a large panel repeat a few of them."""
+    texts = {id: id for id in opening.units}
+    found = {}
+    for id, card in zip(opening.units, read_cards(opening.cards, blob), strict=False):
+        for name, value in card.items():
+            if isinstance(value, str):
+                card[name] = texts.setdefault(value, value)
+        found[id] = card
+    return found
+
+
+# Tables: a panel of a table's people, or a jury over its items.
+
+
+class TakenRows(Struct, frozen=True):
+    """The rows that a run takes. There are none where the file could not be read."""
+
+    file: ev.Input
+    encoding: str | None
+    rows: tuple[Card, ...]
+    among: int
+    seed: int | None = None
+    weight: str | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(name for name in self.rows[0] if name != "id") if self.rows else ()
+
+    def as_people(self) -> ev.People:
+        return ev.People(self.file, self.encoding, self.among, self.columns, self.weight)
+
+    def as_items(self, jurors: Sequence[Card], blobs: NewBlobs) -> ev.Items:
+        """As with a listed card, a nonce keeps a brief's digest from confirming a guess at an erased item."""
+        rows = (blobs.keeper(f"item {r['id']}")(js.compact([r]).encode() + b"\n" + blobs.nonce()) for r in self.rows)
+        keys, ids = (tuple(str(row["id"]) for row in each) for each in (self.rows, jurors))
+        return ev.Items(self.file, self.encoding, self.among, self.columns, keys, ids, tuple(rows))
+
+
+def _after(prefix: str, names: Collection[str]) -> tuple[str, ...]:
+    return tuple(sorted(filter(NAME.fits, (name.removeprefix(prefix) for name in names if name.startswith(prefix)))))
+
+
+def wanted_by(definition: Definition, placeholders: Collection[str], weight: str | None = None) -> Wanted:
+    """A jury's columns are those of its items, and a panel's those of its cards."""
+    shown, grouped = ("item.", "item.") if definition.kind == "jury" else ("card.", "")
+    tally = definition.tally
+    return Wanted(_after(shown, placeholders), _after(grouped, tally.group_by), _after(grouped, tally.bands), weight)
+
+
+def recorded_rows(opening: ev.RunCreated, blob: ReadBlob) -> TakenRows | None:
+    """What the run's own ledger says that it took. A follow-up takes its people from another run."""
+    if items := opening.items:
+        return TakenRows(items.file, items.encoding, tuple(read_cards(items.rows, blob)), items.among)
+    if (people := opening.people) and not opening.origin:
+        rows = tuple(read_cards(opening.cards, blob))
+        return TakenRows(people.file, people.encoding, rows, people.among, opening.seed, people.weight)
+    return None
+
+
+def rows_are_consistent(opening: ev.RunCreated, wanted: Wanted, cards: Sequence[Card], blob: ReadBlob) -> bool:
+    """As far as the ledger can show without the file: each row has the used columns, and no other."""
+    table, rows = opening.items or opening.people, list(read_cards(opening.items.rows if opening.items else (), blob))
+    if items := opening.items:
+        listed = (tuple(row["id"] for row in rows), tuple(dict.fromkeys(card["juror"] for card in cards)))
+        if opening.people or (items.keys, items.jurors) != listed or len(set(items.keys)) < len(rows):
+            return False
+    else:
+        rows = list(cards)
+    if table is None or len(rows) > table.among or not (opening.origin or table.columns == wanted.columns):
+        return False
+    weights = [row.get(wanted.weight) for row in rows] if wanted.weight else []
+    return all(tuple(row) == ("id", *table.columns) for row in rows) and all(
+        isinstance(weight, int | float) and LEAST_WEIGHT <= weight <= limits.LARGEST_NUMBER for weight in weights
+    )
+
+
+def counted_columns(opening: ev.RunCreated | ev.RunImported, prefix: str = "") -> dict[str, tuple[float, ...]]:
+    """Those of the cards that a tally groups by, each with its bands. With the prefix "item.", those of the items."""
+    tally = opening.definition.tally
+    return {name: tally.bands.get(prefix + name, ()) for name in _after(prefix, tally.group_by)}
+
+
+def weight_of(opening: ev.RunCreated | ev.RunImported) -> str | None:
+    return opening.people.weight if isinstance(opening, ev.RunCreated) and opening.people else None
+
+
+def jury_problems(jurors: Sequence[Card], items: int, path: str, most: int, more: str) -> Iterator[str]:
+    """`more` tells of a verb that takes more units than `most`."""
+    for name in ("item", "juror"):
+        if any(name in juror for juror in jurors):
+            yield f'A juror has the field "{name}", which --items sets on each card. In {path}, rename it.'
+    if (units := items * len(jurors)) > most:
+        advice = more or " Give fewer items."
+        yield f"{items} items for {len(jurors)} jurors are {units} units, and the limit is {most}.{advice}"
+
+
+def inputs_of(opening: ev.RunCreated | ev.RunImported) -> dict[str, ev.Input]:
+    """By label. The digest of a table of people or of items names no blob."""
+    tables = {"people": opening.people, "items": opening.items} if isinstance(opening, ev.RunCreated) else {}
+    return opening.inputs.labelled() | {label: table.file for label, table in tables.items() if table}
+
+
+def readings_of(opening: ev.RunCreated | ev.RunImported) -> tuple[str | None, ...]:
+    """What else tells the work of one run from another's that has the same files."""
+    if isinstance(opening, ev.RunCreated) and (table := opening.people or opening.items):
+        return table.encoding, opening.people.weight if opening.people else None
+    return ()
+
+
+# Follow-ups: some of an earlier run's units are asked again, and their earlier answers are kept.
+
+
+NO_ANSWER = "(no answer)"
+"""What a brief shows for an optional question that the unit skipped."""
+
+
+class FollowedUnits(Struct, frozen=True):
+    """The units that a follow-up takes from a run, as of one head."""
+
+    run: str
+    head: str
+    kind: str
+    seed: int | None
+    where: tuple[str, ...]
+    among: int
+    listed: bool
+    fields: dict[str, Field]
+    cards: tuple[Card, ...]
+    answers: Mapping[str, Mapping[str, Any]]
+    people: ev.People | None = None
+    varied: dict[str, str] = {}
+    """Of a cell: what filled each `vary.NAME`."""
+
+    def kept_fields(self, placeholders: Collection[str]) -> dict[str, Field]:
+        """Free text may be personal, so it is copied only where the brief quotes it."""
+        return {name: f for name, f in self.fields.items() if not f.free_text or f"earlier.{name}" in placeholders}
+
+    def said(self, fields: Collection[str]) -> Iterator[tuple[str, Answer]]:
+        for card in self.cards:
+            answer = self.answers[id := str(card["id"])]
+            yield id, {name: answer[name] for name in fields if name in answer}
+
+    def recorded(self, placeholders: Collection[str], blobs: NewBlobs) -> ev.Origin:
+        fields = self.kept_fields(placeholders)
+        closed = [said for _, said in self.said([name for name, field in fields.items() if not field.free_text])]
+        groups = (closed[at : at + _PER_BLOB] for at in range(0, len(closed), _PER_BLOB))
+        answers = tuple(blobs.keep(js.compact(group).encode("utf-8")) for group in groups)
+        texts = {  # As on a card, the nonce keeps a brief's digest from confirming a guess at an erased text.
+            id: blobs.keeper(id)(js.compact(said).encode("utf-8") + b"\n" + blobs.nonce())
+            for id, said in self.said([name for name, field in fields.items() if field.free_text])
+            if said
+        }
+        return ev.Origin(self.run, self.head, self.where, self.among, self.listed, fields, answers, texts)
+
+
+def cards_meeting(
+    where: Sequence[str],
+    fields: Mapping[str, Field],
+    cards: Sequence[Card],
+    answers: Mapping[str, Mapping[str, Any]],
+) -> tuple[Card, ...]:
+    """The cards of the units that answered, and that meet every condition. Raises SwarmError."""
+    if len(where) > MOST_CONDITIONS:
+        raise SwarmError(f"--where may be given at most {MOST_CONDITIONS} times.")
+    conditions = [parse_condition(text, fields, cards) for text in where]
+    answered = ((card, answers[id]) for card in cards if (id := str(card["id"])) in answers)
+    return tuple(card for card, answer in answered if all(each.holds(card, answer) for each in conditions))
+
+
+def earlier_answers(units: Sequence[str], origin: ev.Origin, blob: ReadBlob) -> dict[str, Answer]:
+    closed = (said for group in origin.answers for said in js.loads(blob(group).decode("utf-8")))
+    found = dict(zip(units, closed, strict=True))
+    erased = {name: ERASED for name, field in origin.fields.items() if field.free_text}
+    for id, name in origin.texts.items():
+        data = blob(name)
+        found[id] |= erased if is_erased(data) else js.loads(data.partition(b"\n")[0].decode("utf-8"))
+    return found
+
+
+def recorded_follow_up(opening: ev.RunCreated, origin: ev.Origin, blob: ReadBlob) -> FollowedUnits:
+    """What the follow-up's own ledger says that it took."""
+    cards, answers = tuple(read_cards(opening.cards, blob)), earlier_answers(opening.units, origin, blob)
+    kind, seed = opening.definition.kind, opening.seed
+    taken = origin.where, origin.among, origin.listed, origin.fields
+    return FollowedUnits(origin.run, origin.head, kind, seed, *taken, cards, answers, opening.people)
+
+
+def follow_up_is_consistent(earlier: FollowedUnits) -> bool:
+    """As far as one ledger can show: its closed answers are valid, and each meets the conditions on answers."""
+    fields, cards = earlier.fields, earlier.cards
+    given = ((fields[name], value) for answer in earlier.answers.values() for name, value in answer.items())
+    if len(cards) > earlier.among or any(field.problem(value) for field, value in given if not field.free_text):
+        return False
+    return (
+        cards_meeting([text for text in earlier.where if is_on_answer(text, fields)], fields, cards, earlier.answers)
+        == cards
+    )
+
+
+def origin_sentence(origin: ev.Origin, n: int) -> str:
+    met = f", those with {' and '.join(origin.where)}" if origin.where else ""
+    return (
+        f"This is a follow-up of run {origin.run} at head {origin.head[:16]}: it asks {n} of the "
+        f"{count(origin.among, 'unit')} that answered there{met}."
+    )
