@@ -267,6 +267,13 @@ class RunCreated(Opening, frozen=True, kw_only=True):
 class RunImported(Opening, frozen=True, kw_only=True):
     """A tree written by `bmad-plus swarm`. The row's actor and time are the importer's; the rest is run.json's word."""
 
+    cell: ClassVar[None] = None
+    origin: ClassVar[None] = None
+    people: ClassVar[None] = None
+    items: ClassVar[None] = None
+    isolation: ClassVar[None] = None
+    """A tree has none of what these fields of RunCreated say."""
+
     inputs: Inputs
     """As run.json names them. The tree does not hold the original bytes, so these digests name no blob."""
     definition: Definition
@@ -828,6 +835,7 @@ class ConflictsChecked(Fact, frozen=True, kw_only=True):
 
 
 FirstEvent = RunCreated | RunImported | ChainCreated | ReviewCreated | StudyCreated
+SwarmOpening = RunCreated | RunImported
 NamesTries = RunCreated | StudyCreated
 SwarmEvent = (
     AnswerFiled | AnswerRefused | AnswerVoided | BriefsWritten | Tallied | Calibrated | PlanExported | ScopeBreached
