@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
 
-import msgspec
+from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.agents.programs.runner import ProcessRunner
@@ -128,7 +128,9 @@ class Driver(Generic[R]):
         return pacing.Need(model, None if self.pace.max_cost is None else server.ceiling(request), starts)
 
     def _note_bill(self, agent: Agent, run: Run) -> None:
-        """The latest on record, so that a pass which goes on knows the server's price from its first request."""
+        """Tell the cap of the agent's latest bill on record, which shows its server's real price."""
+        if self.pace.max_cost is None:
+            return
         if agent in self._servers and (bill := run.last_bills.get((agent.choice.name, agent.choice.model))):
             pacing.note_markup(self.pace, agent.choice, self._servers[agent].markup(*bill))
 
@@ -179,7 +181,7 @@ class Driver(Generic[R]):
         environment, choice, keep = self.environment(unit) | request.env, agent.choice, into.batch().blobs.keeper(unit)
         allowed = pacing.allowance(self.pace, self.run, need := self.quote(agent, request))
         limit, most = allowed.limit, allowed.most_usd
-        request = msgspec.structs.replace(request, env=environment, timeout=self.options.timeout, reply_limit=limit)
+        request = replace(request, env=environment, timeout=self.options.timeout, reply_limit=limit)
         started = ev.AgentStarted(
             unit=unit,
             agent=choice.name,
@@ -207,15 +209,15 @@ class Driver(Generic[R]):
             served_at = None if outcome.failure in PASSING else time.monotonic()
         finally:
             pacing.note_end(self.pace, need, allowed, first, served_at)
-        finished, text, keep = finish_of(started, seq, outcome), encode(outcome.text), into.batch().blobs.keeper(unit)
+        batch = into.batch()
+        finished, text, keep = finish_of(started, seq, outcome), encode(outcome.text), batch.blobs.keeper(unit)
         if cut := pacing.cut_by_cap(allowed, finished):  # Without its text, in which a whole answer would count.
-            finished, text = msgspec.structs.replace(finished, failure="interrupted", message=cut.message), b""
+            finished, text = replace(finished, failure="interrupted", message=cut.message), b""
         raw = keep(outcome.raw) if self.run.KEEPS_RAW_OUTPUT else None
-        finished = msgspec.structs.replace(finished, text=keep(text), raw=raw)
-        into.batch().add(finished)
-        in_pass = finished
+        in_pass = finished = replace(finished, text=keep(text), raw=raw)
+        batch.add(finished)
         if into is not self.recorder:
-            self.run.spent.add(in_pass := msgspec.structs.replace(finished, unit=into.prefix + unit), most)
+            self.run.spent.add(in_pass := replace(finished, unit=into.prefix + unit), most)
         pacing.note_trial_finish(self._trial, in_pass, text, role)
         if len(self.warnings) < _MOST_WARNINGS:
             self.warnings += reply_warnings(self.run.id, [(unit, text)])
@@ -251,11 +253,15 @@ class Driver(Generic[R]):
         outcome = yield from self.execute(command, cwd, stdin, self.environment(unit), unset)
         return None if outcome.failure == "interrupted" else partial(self.record_gate, unit, command, outcome)
 
+    def note_failed_gate(self, command: str, printed: bytes) -> None:
+        """If the whole first wave fails, name this gate as the cause, and not the agent."""
+        pacing.note_failed_gate(self._trial, command, printed)
+
     def record_gate(self, unit: str, command: str, outcome: Outcome) -> None:
         code = None if outcome.failure == "timeout" else 127 if outcome.exit_code is None else outcome.exit_code
         output = self.batch.blobs.keeper(unit)(printed := outcome.raw or encode(outcome.message))
         if code != 0 and self.run.kind == "fanout":
-            pacing.note_failed_gate(self._trial, command, printed)
+            self.note_failed_gate(command, printed)
         self.batch.add(
             ev.GateRan(unit=unit, command=command, exit_code=code, elapsed_ms=outcome.elapsed_ms, output=output)
         )

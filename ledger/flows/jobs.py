@@ -24,6 +24,8 @@ Steps = Generator[Work | None, Any, T]
 Job = Steps[None]
 Report = Callable[[Progress], object]
 
+_LULL, _LONGEST_GATHERING = 0.003, 0.02
+"""Seconds. A commit costs as much CPU as several units, so work that ends close together is recorded together."""
 _REDRAW_EVERY = 0.2
 _LAST_NOTES = 5
 
@@ -114,9 +116,14 @@ class JobPool:
         self._inbox.put((job, future))
 
     def collect(self, seconds: float) -> None:
-        """Wait so long at most for work to come back."""
+        """Wait so long at most for work to come back. While more keeps coming, wait for it, to share the commit."""
         with suppress(queue.Empty):
             self.returned.append(self._inbox.get(timeout=seconds))
+            ends = time.monotonic() + _LONGEST_GATHERING
+            while len(self.returned) + len(self._parked) < self.active and time.monotonic() < ends:
+                if self._inbox.empty():
+                    time.sleep(_LULL)
+                self.returned.append(self._inbox.get_nowait())
             while True:
                 self.returned.append(self._inbox.get_nowait())
 

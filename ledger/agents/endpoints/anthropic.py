@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, convert
 
-from ledger.agents.endpoints.dialect import Body, Reply, StatedBill, count, marked, stated_cost
+from ledger.agents.endpoints.dialect import Body, Reply, StatedBill, count, marked, part_of, stated_cost
 from ledger.agents.protocol import Request
 from ledger.contracts.definitions.images import Image
 from ledger.errors import SwarmError
@@ -110,18 +110,17 @@ def read(body: object) -> Reply:
 
 
 def stated(body: Body) -> StatedBill:
-    usage = body.get("usage")
-    usage = usage if isinstance(usage, dict) else {}
+    usage = part_of(body, "usage")
     tier = "fast" if usage.get("speed") == "fast" else usage.get("service_tier")
     return StatedBill(usage=_usage(usage), cost_usd=stated_cost(usage), tier=tier if isinstance(tier, str) else None)
 
 
 def _usage(usage: Body) -> Usage | None:
     """None also where all is 0, which is what a server says that does not count."""
-    plain, output = count(usage, "input_tokens"), count(usage, "output_tokens")
+    plain, output = count(usage.get("input_tokens")), count(usage.get("output_tokens"))
     if plain is None or output is None:
         return None
-    cached, written = (count(usage, f"cache_{use}_input_tokens") or 0 for use in ("read", "creation"))
-    thinking = count(usage, "output_tokens_details", "thinking_tokens") or 0
+    cached, written = (count(usage.get(f"cache_{use}_input_tokens")) or 0 for use in ("read", "creation"))
+    thinking = count(part_of(usage, "output_tokens_details").get("thinking_tokens")) or 0
     prompt = plain + cached + written
     return Usage(prompt, output, cached, written, thinking) if prompt or output else None

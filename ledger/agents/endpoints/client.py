@@ -11,6 +11,7 @@ import socket
 import ssl
 import threading
 import time
+from collections import deque
 from collections.abc import Coroutine, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
@@ -68,6 +69,8 @@ class HttpClient:
         self._trust = _authorities(self._trust_variable) if uses_tls else None
         self._loop = _running_loop(os.getpid())
         self._session: aiohttp.ClientSession | None = None
+        self._submitted: deque[tuple[Coroutine[Any, Any, Any], Future[Any]]] = deque()
+        self._is_woken = False
         self._tasks: set[asyncio.Task[None]] = set()
         self._deadlines: set[asyncio.Timeout] = set()
         self._idle_since: WeakKeyDictionary[object, float] = WeakKeyDictionary()
@@ -78,17 +81,24 @@ class HttpClient:
     def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         """Run a coroutine on the event loop."""
         future: Future[T] = Future()
-
-        async def settle() -> None:
-            try:
-                future.set_result(await work)
-            except Exception as error:
-                future.set_exception(error)
-            finally:
-                self._tasks.discard(asyncio.current_task())
-
-        self._loop.call_soon_threadsafe(lambda: self._tasks.add(self._loop.create_task(settle())))
+        self._submitted.append((work, future))
+        if not self._is_woken:  # Waking the loop is a system call, so a burst of work shares one.
+            self._is_woken = True
+            self._loop.call_soon_threadsafe(self._start_submitted)
         return future
+
+    def _start_submitted(self) -> None:
+        self._is_woken = False
+        while self._submitted:
+            self._tasks.add(self._loop.create_task(self._settle(*self._submitted.popleft())))
+
+    async def _settle(self, work: Coroutine[Any, Any, T], future: Future[T]) -> None:
+        try:
+            future.set_result(await work)
+        except Exception as error:
+            future.set_exception(error)
+        finally:
+            self._tasks.discard(asyncio.current_task())
 
     def stop(self) -> None:
         """Cut the requests in flight, refuse later ones, and wait until all that was submitted has its result."""

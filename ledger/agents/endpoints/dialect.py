@@ -62,25 +62,28 @@ class Dialect(Protocol):
         """Of any response, be it a reply or an error."""
 
 
-def count(part: object, *path: str) -> int | None:
-    """The number of tokens at this path. One that is missing or odd is None, and spoils no other."""
-    for name in path:
-        part = part.get(name) if isinstance(part, dict) else None
-    return int(part) if isinstance(part, int | float) and type(part) is not bool and 0 <= part <= 10**10 else None
+def count(value: object) -> int | None:
+    """A number of tokens. One that is missing or odd is None, and spoils no other."""
+    return int(value) if (type(value) is int or type(value) is float) and 0 <= value <= 10**10 else None
+
+
+def part_of(body: Body, name: str) -> Body:
+    """The object under this key, or an empty one."""
+    return found if type(found := body.get(name)) is dict else {}
 
 
 def stated_cost(usage: Body) -> float | None:
     """With the user's own key at the provider, a gateway's `cost` is only its fee, and the rest is billed upstream."""
-    cost, details = usage.get("cost"), usage.get("cost_details")
+    cost = usage.get("cost")
     charged = _dollars(cost.get("total_cost") if isinstance(cost, dict) else cost)
     if usage.get("is_byok") is not True:
         return charged
-    upstream = _dollars(details.get("upstream_inference_cost")) if isinstance(details, dict) else None
+    upstream = _dollars(part_of(usage, "cost_details").get("upstream_inference_cost"))
     return None if upstream is None else upstream + (charged or 0)
 
 
 def _dollars(value: object) -> float | None:
-    return float(value) if isinstance(value, int | float) and type(value) is not bool and 0 <= value < 1e6 else None
+    return float(value) if (type(value) is int or type(value) is float) and 0 <= value < 1e6 else None
 
 
 # Have the start that prompts share read from a provider's cache, by marking where it ends.

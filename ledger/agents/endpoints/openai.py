@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, convert
 
-from ledger.agents.endpoints.dialect import Body, Reply, StatedBill, count, marked, stated_cost
+from ledger.agents.endpoints.dialect import Body, Reply, StatedBill, count, marked, part_of, stated_cost
 from ledger.agents.protocol import Request
 from ledger.usage import Usage
 
@@ -19,14 +19,8 @@ LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 _NEWER_TOKEN_CAP = ("api.openai.com", ".openai.azure.com")
 """Hosts whose reasoning models refuse `max_tokens`. Some other servers know no other name."""
 _BREAKPOINT: Body = {"prompt_cache_breakpoint": {"mode": "explicit"}}
-_CACHED = (
-    ("prompt_tokens_details", "cached_tokens"),
-    ("cached_tokens",),
-    ("prompt_cache_hit_tokens",),
-    ("cache_read_input_tokens",),
-)
-_WRITTEN = (("prompt_tokens_details", "cache_write_tokens"), ("cache_creation_input_tokens",))
-"""Where in `usage` the servers count what was read from their cache, and what was written to it."""
+_CACHED = frozenset(("cached_tokens", "prompt_cache_hit_tokens", "cache_read_input_tokens"))
+"""Where in `usage` other servers than OpenAI's count what was read from their cache."""
 
 
 class _Part(Struct):
@@ -104,22 +98,25 @@ def read(body: object) -> Reply:
 
 
 def stated(body: Body) -> StatedBill:
-    usage, tier = body.get("usage"), body.get("service_tier")
-    usage = usage if isinstance(usage, dict) else {}
+    usage, tier = part_of(body, "usage"), body.get("service_tier")
     return StatedBill(usage=_usage(usage), cost_usd=stated_cost(usage), tier=tier if isinstance(tier, str) else None)
 
 
 def _usage(usage: Body) -> Usage | None:
     """None also where all is 0, which is what a server says that does not count."""
-    prompt, reply, total = (count(usage, f"{part}_tokens") for part in ("prompt", "completion", "total"))
+    prompt, reply = count(usage.get("prompt_tokens")), count(usage.get("completion_tokens"))
+    total, details = count(usage.get("total_tokens")), part_of(usage, "prompt_tokens_details")
     if prompt is None or (reply is None and total is None):
         return None
-    cached = max(count(usage, *path) or 0 for path in _CACHED)
-    written = max(count(usage, *path) or 0 for path in _WRITTEN)
+    cached = max(
+        [count(details.get("cached_tokens")) or 0] + [count(usage[name]) or 0 for name in usage.keys() & _CACHED]
+    )
+    written = max(count(details.get("cache_write_tokens")) or 0, count(usage.get("cache_creation_input_tokens")) or 0)
     # Some servers count thinking in the total alone. It is billed as output.
     unlisted = max((total or 0) - prompt - (reply or 0), 0)
     if max(cached, written) > prompt or unlisted == cached + written:  # Its `prompt_tokens` leaves these out.
         prompt, unlisted = prompt + cached + written, max(unlisted - cached - written, 0)
-    reasoning = count(usage, "completion_tokens_details", "reasoning_tokens") or (0 if reply is None else unlisted)
+    reasoning = count(part_of(usage, "completion_tokens_details").get("reasoning_tokens"))
+    reasoning = reasoning or (0 if reply is None else unlisted)
     output = (reply or 0) + unlisted
     return Usage(prompt, output, cached, written, reasoning) if prompt or output else None

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.json import decode
 from msgspec.structs import asdict, replace
 
 from ledger.agents import failures
@@ -110,10 +111,7 @@ def judge(
     response: Response, request: Request, dialect: Dialect, address: Address, cuts: PromptCuts
 ) -> ResponseOutcome:
     """`request.schema` is the one that was sent, if any. What the server states of the bill holds however it ended."""
-    try:
-        body = json.loads(response.body)
-    except (ValueError, RecursionError):
-        body = None
+    body = _parsed(response.body)
     stated = dialect.stated(body) if isinstance(body, dict) else StatedBill()
     judged = replace(_meaning(response, body, request, dialect, address), **asdict(stated))
     if not ((reply := judged.reply) and stated.usage):
@@ -127,6 +125,16 @@ def judge(
     if cut := cuts.found(f"{request.system or ''}{request.prompt}", stated.usage.input, by_ollama=by_ollama):
         return replace(judged, text="", failure="error", message=cut)  # Without its text, which would be counted.
     return judged
+
+
+def _parsed(data: bytes) -> object:
+    """None if it is not JSON. msgspec is the faster, but refuses what some servers send: NaN, or half an emoji."""
+    for parse in (decode, json.loads):
+        try:
+            return parse(data)
+        except (ValueError, RecursionError):
+            continue
+    return None
 
 
 def _meaning(response: Response, body: object, request: Request, dialect: Dialect, address: Address) -> ResponseOutcome:
