@@ -13,22 +13,13 @@ from ledger.errors import InputError, UnfinishedRun
 from ledger.projections.bill import bill_lines
 from ledger.text.escaping import clipped, lines
 
-from .chains import file_option
+from .options import flags, suggested
 from .shared.command import Call, verb
 from .shared.driving import (
     again,
-    agent_option,
-    command_option,
     drive,
-    endpoint_options,
-    model_option,
-    pace_options,
-    retry_command,
-    run_command,
     show_dry_run,
-    typed_options,
 )
-from .shared.inputs import allow_secret_option, approved_option
 
 
 def _read_task(stream: BinaryIO) -> str:
@@ -54,15 +45,15 @@ def _lines(chained: Chained) -> Iterator[str]:
         yield f"Files: {chained.directory}"
     if chained.status == "paused":
         yield f"A person lets it go on with: swarm approve {chained.run}"
-        yield f"Or has the step done again: {retry_command(chained.run, '--feedback', 'TEXT')}"
+        yield f"Or has the step done again: {suggested('retry', chained.run, '--feedback', 'TEXT')}"
     elif chained.goes_on:
         yield again(chained.stopped)
     elif gate and gate.exit_code in NO_PROGRAM:
         yield "A program of the gate was not found, so the step was not sent back. Its work is kept."
-        retry = retry_command(chained.run, "--gate", "CMD")
+        retry = suggested("retry", chained.run, "--gate", "CMD")
         yield f"To check that work again, with this gate or a mended one: {retry}"
     elif chained.status == "failed":
-        yield f"To run it again from that step: {retry_command(chained.run)}"
+        yield f"To run it again from that step: {suggested('retry', chained.run)}"
 
 
 def conclude(call: Call, chained: Chained) -> int:
@@ -70,18 +61,15 @@ def conclude(call: Call, chained: Chained) -> int:
     return 0 if chained.succeeded else 2 if chained.status == "paused" else 1
 
 
-@verb("chain", "swarm chain plan-only 'Add a --quiet flag' --agent claude", "swarm chain plan-build - < task.md")
+@verb(
+    "chain",
+    "swarm chain plan-only 'Add a --quiet flag' --agent claude",
+    "swarm chain plan-build - < task.md",
+    late=lambda: flags("chain"),
+)
 @click.argument("name")
 @click.argument("task")
-@file_option
-@agent_option("--agent", "NAME", default="pi", show_default=True)
-@model_option
-@command_option
-@endpoint_options
-@pace_options()
-@approved_option
-@allow_secret_option
-def command(call: Call, name: str, task: str, **options: Any) -> int:
+def command(call: Call, name: str, task: str, **_: Any) -> int:
     """Pass a task through a chain of agents, one step after another.
 
     TASK is the text itself, or - for standard input. After Ctrl-C or a crash, the same command goes on. The exit
@@ -89,8 +77,8 @@ def command(call: Call, name: str, task: str, **options: Any) -> int:
     """
     text = _read_task(sys.stdin.buffer) if task == "-" and sys.stdin else task
     try:
-        done = drive(call, chain, name, text, **options)
+        done = drive(chain, name, text)
     except UnfinishedRun as stop:
-        by_name = run_command(stop.run, {"agent": options["agent"]} | typed_options())
+        by_name = suggested("run", stop.run)
         raise UnfinishedRun(stop.run, stop.left, by_name) from None
     return show_dry_run(call, done) if isinstance(done, DryRun) else conclude(call, done)

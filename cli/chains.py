@@ -1,19 +1,11 @@
-import click
-
 from ledger import chains
+from ledger.contracts.definitions.options import table
 
+from .options import flag
 from .shared.command import Call, columns, verb
 
-file_option = click.option(
-    "--file",
-    metavar="FILE",
-    type=click.Path(readable=False),
-    help="The chain file.  [default: .pi/agents/factory-chain.json, else the packaged chains]",
-)
 
-
-@verb("chains", "swarm chains")
-@file_option
+@verb("chains", "swarm chains", late=lambda: [flag(table("chain")["file"])])
 def command(call: Call, file: str | None) -> None:
     """List the chains that this project can run."""
     listed = chains(file=file, directory=call.directory)

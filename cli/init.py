@@ -4,11 +4,10 @@ from typing import Any
 import click
 
 from ledger import Created, init
-from ledger.contracts.definitions.units import MAX_UNITS
 from ledger.core.secrets import ConfirmSecret
 
+from .options import flags, typed_options
 from .shared.command import Call, tell, verb
-from .shared.inputs import allow_secret_option, go_on_with_secret, input_options
 
 
 def created_lines(made: Created) -> Iterator[str]:
@@ -28,34 +27,31 @@ def created_lines(made: Created) -> Iterator[str]:
     "swarm init swarm/launch",
     "swarm init --definition panel.json --profile buyers.json --context pitch=pitch.md --n 24",
     "swarm init --definition jury.json --context plan=plan.md --dry-run",
+    late=lambda: flags("init"),
 )
 @click.argument("folder", required=False, type=click.Path(readable=False))
-@input_options(most_units=MAX_UNITS)
-@allow_secret_option
-@click.option("--dry-run", is_flag=True, help="Check the inputs, show the quotas and one brief, and create nothing.")
-def command(call: Call, definition: str | None, dry_run: bool, approved: bool, **inputs: Any) -> int:
+def command(call: Call, folder: str | None, dry_run: bool, confirm_secret: bool, **_: Any) -> int:
     """Create a run: freeze its inputs and deal its units.
 
     FOLDER is one that `swarm new` wrote; options that you type win over its own.
     A run that needs more sub-agents than the budget is recorded as refused, and the exit code is 2.
     """
-    go_on: ConfirmSecret = inputs.pop("confirm_secret")
+    keywords = typed_options()
+    go_on: ConfirmSecret = keywords.pop("confirm_secret")
     if dry_run:
         from .shared.inputs import show_preview
 
-        show_preview(call, init(definition or "", **inputs, approved=approved, dry_run=True, directory=call.directory))
+        show_preview(call, init(folder=folder, **keywords))
         return 0
     told: list[str] = []
 
     def confirm(warning: str) -> bool:
         if call.json:
-            return go_on is not go_on_with_secret
+            return confirm_secret
         told.append(warning)
         tell(f"Warning: {warning}")
         return go_on(warning)
 
-    made = init(
-        definition or "", **inputs, approved=approved, directory=call.directory, by=call.by, confirm_secret=confirm
-    )
+    made = init(folder=folder, confirm_secret=confirm, **keywords)
     call.show(made, created_lines(made), [warning for warning in made.warnings if warning not in told])
     return 2 if made.approval == "pending" else 0

@@ -5,26 +5,18 @@ import click
 
 from ledger import DryRun, Reviewed, review
 from ledger.core.caveats import caveat_lines
-from ledger.core.review.decide import MAX_DIFF, MAX_ROUNDS
 from ledger.core.review.state import described
 from ledger.projections.bill import bill_lines
 from ledger.projections.review.status import summary_lines
 from ledger.text.escaping import clipped, count, first_few
 
+from .options import flags, suggested
 from .shared.command import Call, verb
 from .shared.driving import (
     again,
-    agent_option,
-    command_option,
     drive,
-    endpoint_options,
-    model_option,
-    pace_options,
-    retry_command,
-    reviewer_options,
     show_dry_run,
 )
-from .shared.inputs import approved_option
 
 
 def _lines(reviewed: Reviewed) -> Iterator[str]:
@@ -50,7 +42,7 @@ def _lines(reviewed: Reviewed) -> Iterator[str]:
     elif reviewed.reopens:
         yield f"The same command asks again where an agent failed: {', '.join(reviewed.reopens)}."
     if reviewed.summary.blocked and not reviewed.message:
-        yield f"For another round: {retry_command(reviewed.run, 'ISSUE', '--feedback', 'TEXT')}"
+        yield f"For another round: {suggested('retry', reviewed.run, 'ISSUE', '--feedback', 'TEXT')}"
         yield f"If a block is wrong: swarm override {reviewed.run} ISSUE --reason TEXT"
 
 
@@ -64,43 +56,15 @@ def conclude(call: Call, reviewed: Reviewed) -> int:
     "swarm review issues/12-login.md --setup 'npm ci' --copy .env --gate 'npm test' --protect package.json",
     "swarm review gh:12 gh:13 --reviewer codex --pr",
     "swarm review issues/12-login.md --branch login --base main --reviewer claude --reviewer codex",
+    late=lambda: flags("review"),
 )
 @click.argument("issues", metavar="ISSUE...", nargs=-1, required=True, type=click.Path(readable=False))
-@click.option("--base", metavar="BRANCH", help="Where the work starts from.  [default: the current branch]")
-@click.option("--gate", "gates", metavar="CMD", multiple=True, help="A command that must pass. Repeat it for more.")
-@click.option("--setup", metavar="CMD", multiple=True, help="Prepares each worktree, as by installing dependencies.")
-@click.option("--copy", metavar="PATH", multiple=True, help="An ignored file, such as .env, for each worktree.")
-@click.option("--protect", metavar="GLOB", multiple=True, help="A commit that changes such a file is blocked.")
-@click.option("--branch", metavar="REF", help="Judge this existing work, with no coder.")
-@agent_option("--coder", "AGENT", default="claude", show_default=True)
-@model_option
-@command_option
-@reviewer_options
-@click.option(
-    "--rounds", type=click.IntRange(1, MAX_ROUNDS), default=2, metavar="N", help="Reviews per issue.  [default: 2]"
-)
-@click.option(
-    "--max-diff",
-    type=click.IntRange(1, MAX_DIFF),
-    default=400_000,
-    metavar="BYTES",
-    help="A larger diff is refused, not cut.  [default: 400000]",
-)
-@click.option("--pr", is_flag=True, help="Push each approved branch, and open its pull request with gh.")
-@click.option("--on-blocked", metavar="CMD", help="Run for each blocked issue, with the findings on stdin.")
-@click.option(
-    "--on-approved", metavar="CMD", help="Run for each approved issue, with the pull request's text on stdin."
-)
-@click.option("--wave", type=int, metavar="N", help="How many issues are worked on at once.  [default: the project's]")
-@endpoint_options
-@pace_options(timeout=1800)
-@approved_option
-def command(call: Call, **options: Any) -> int:
+def command(call: Call, issues: tuple[str, ...], **_: Any) -> int:
     """Have each issue coded on a branch, then judged by a fresh reviewer.
 
     An ISSUE is a Markdown file, or gh:NUMBER. The reviewer is by default the coder's program and model. Your checkout
     is never touched, and nothing is pushed without --pr. After Ctrl-C or a crash, the same command goes on. The
     exit code is 0 when every issue is approved, else 1.
     """
-    done = drive(call, review, **options)
+    done = drive(review, issues)
     return show_dry_run(call, done) if isinstance(done, DryRun) else conclude(call, done)

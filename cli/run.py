@@ -2,14 +2,10 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
-import click
-
 import ledger
 from ledger import DryRun, Ran
-from ledger.contracts.definitions.options import RunOptions, overridden
-from ledger.contracts.definitions.study import parse_vary
+from ledger.contracts.definitions.options import given_to, overridden
 from ledger.core.caveats import caveat_lines
-from ledger.core.swarm.draft import MAX_DRIVEN_UNITS
 from ledger.projections.bill import bill_lines
 from ledger.projections.swarm.judged_tables import item_lines
 from ledger.projections.swarm.status import WAS_ERASED, source_lines
@@ -17,31 +13,21 @@ from ledger.storage.files.paths import project_root
 from ledger.storage.inputs.config import names_folder, read_run_options
 from ledger.text.escaping import clipped, first_few
 
+from .options import flags, suggested, typed_options
 from .shared.command import Call, run_argument, verb
 from .shared.driving import (
-    agent_option,
-    command_option,
     drive,
-    endpoint_options,
     going_on,
-    model_option,
-    pace_options,
-    run_command,
     show_dry_run,
-    typed_options,
 )
-from .shared.inputs import allow_secret_option, input_options
 
 
-def _chosen(call: Call) -> dict[str, Any]:
+def _chosen(call: Call, run: str | None) -> dict[str, Any]:
     """The options that were typed, over those that a FOLDER holds."""
-    typed = typed_options()
-    if "run" not in typed or not names_folder(root := project_root(call.directory), typed["run"]):
+    typed = given_to("run", typed_options())
+    if run is None or not names_folder(root := project_root(call.directory), run):
         return typed
-    names = "agent", "model", "temperature", "max_tokens", "params", "price", "wave", "max_cost", "vary"
-    given = RunOptions(definition=None, **{name: typed[name] for name in names if name in typed})
-    merged = overridden(read_run_options(root, typed["run"]), given)
-    return typed | {name: getattr(merged, name) for name in names}
+    return overridden(read_run_options(root, run), typed)
 
 
 def _lines(ran: Ran, by_name: str) -> Iterator[str]:
@@ -74,57 +60,32 @@ def _lines(ran: Ran, by_name: str) -> Iterator[str]:
     "swarm run latest --agent claude --model haiku --max-cost 1",
     "swarm run --definition jury.json --context plan=plan.md --agent llm",
     "swarm run latest --agent command --command 'ollama run --nowordwrap llama3.2'",
+    late=lambda: flags("run"),
 )
 @run_argument(required=False, metavar="[RUN|FOLDER]")
-@agent_option("--agent", "NAME")
-@model_option
-@command_option
-@click.option("--wave", type=int, metavar="N", help="How many agents work at once.  [default: the run's]")
-@click.option(
-    "--isolate/--no-isolate",
-    default=None,
-    help="Give each unit of a fanout its own copy of the project, and bring back only its scope.  [default: isolate]",
-)
-@click.option(
-    "--gate",
-    "gates",
-    metavar="CMD",
-    multiple=True,
-    help="A command that must pass in an isolated unit's copy. Repeat it for each.",
-)
-@endpoint_options
-@pace_options()
-@input_options(most_units=MAX_DRIVEN_UNITS)
-@click.option(
-    "--vary",
-    metavar="NAME=A,B",
-    multiple=True,
-    callback=lambda _, __, typed: parse_vary(typed),
-    help="Make it a study: vary a context's file, the model, or {{vary.NAME}}. Repeat it for each.",
-)
-@click.option("--repeat", type=int, metavar="N", help="Ask each card this many times for each variant.  [default: 1]")
-@allow_secret_option
-def command(call: Call, **options: Any) -> int:
+def command(call: Call, run: str | None, **_: Any) -> int:
     """Have agents answer a run's open units, then tally and verify it.
 
     Name a RUN, or for a new one give a FOLDER that `swarm new` wrote, or --definition and its files. Options that you
     type win over the folder's. After Ctrl-C or a crash, the same command goes on. The exit
     code is 0 when every unit answered, else 1; the tally is written either way.
     """
-    chosen = _chosen(call)
+    chosen = _chosen(call, run)
     try:
-        done = drive(call, ledger.run, **options)
+        done = drive(ledger.run, run)
     except ledger.UnfinishedRun as stop:
-        raise ledger.UnfinishedRun(stop.run, stop.left, run_command(stop.run, chosen)) from None
+        raise ledger.UnfinishedRun(stop.run, stop.left, suggested("run", stop.run, given=chosen)) from None
     if isinstance(done, DryRun):
         return show_dry_run(call, done)
     if isinstance(done, Ran):
-        call.show(done, _lines(done, run_command(done.run, chosen)), done.warnings + done.uncertainty.warnings)
+        call.show(
+            done, _lines(done, suggested("run", done.run, given=chosen)), done.warnings + done.uncertainty.warnings
+        )
         return 0 if done.succeeded else 1
     if isinstance(done, ledger.Studied):
         from .shared.study import studied_lines
 
-        call.show(done, studied_lines(done, run_command(done.run, chosen)), done.warnings)
+        call.show(done, studied_lines(done, suggested("run", done.run, given=chosen)), done.warnings)
         return 0 if done.succeeded else 1
     kind = "chain" if isinstance(done, ledger.Chained) else "review"
     code: int = import_module(f".{kind}", __package__).conclude(call, done)  # A swarm starts faster without them.

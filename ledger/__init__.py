@@ -1,4 +1,4 @@
-"""Keep the books for a swarm of sub-agents.
+"""Keep the books for a swarm of agents.
 
 The names in `__all__` are the whole public API: the verbs of the `swarm` command, the struct that each returns
 (which its `--json` prints), and the errors. Every submodule is private, and may change.
@@ -11,7 +11,62 @@ from ledger.version import VERSION
 
 __version__ = VERSION
 
+_NAMES = {
+    "actions.approve": ("ApprovedRun", "approve"),
+    "actions.audit": ("Audited", "audit"),
+    "actions.briefs": ("Briefed", "briefs"),
+    "actions.calibrate": ("Corrected", "Picked", "calibrate"),
+    "actions.chain": ("chain",),
+    "actions.chains": ("Chains", "chains"),
+    "actions.check": ("Checked", "check"),
+    "actions.compare": ("compare",),
+    "actions.demo": ("Demonstrated", "demo"),
+    "actions.export": ("Exported", "export", "rows"),
+    "actions.import_run": ("Imported", "import_run"),
+    "actions.init": ("init",),
+    "actions.inspect": ("Inspected", "inspect"),
+    "actions.install": ("Installed", "install"),
+    "actions.log": ("Logged", "LoggedEvent", "log", "stream_log"),
+    "actions.new": ("Starter", "new"),
+    "actions.override": ("Overridden", "override"),
+    "actions.plan": ("Planned", "plan"),
+    "actions.rebuild": ("Rebuilt", "rebuild"),
+    "actions.redact": ("Erased", "NotErased", "redact"),
+    "actions.replay": ("Replayed", "replay"),
+    "actions.report": ("Reported", "report"),
+    "actions.retry": ("retry",),
+    "actions.review": ("review",),
+    "actions.run": ("run",),
+    "actions.runs": ("Listed", "runs"),
+    "actions.save": ("Saved", "save"),
+    "actions.schema": ("schema",),
+    "actions.search": ("Searched", "search"),
+    "actions.show": ("show",),
+    "actions.tally": ("tally",),
+    "actions.verify": ("Verification", "verify"),
+    "actions.void": ("Voided", "void"),
+    "core.approval": ("Proposal",),
+    "core.caveats": ("Caveat",),
+    "errors": ("Interrupted", "NeedsApproval", "SwarmError", "UnfinishedRun"),
+    "flows.chain": ("Chained",),
+    "flows.review.drive": ("Reviewed",),
+    "flows.start": ("DryRun",),
+    "flows.study": ("Studied",),
+    "flows.swarm": ("Ran",),
+    "projections.log": ("Progress",),
+    "projections.status": ("Created",),
+    "projections.study.counted": ("CountedStudy",),
+    "projections.study.results": ("ShownCard", "ShownStudy"),
+    "projections.swarm.comparison": ("Compared",),
+    "projections.swarm.counted": ("Counted",),
+    "projections.swarm.preview": ("Previewed",),
+    "projections.swarm.results": ("ShownTally", "ShownUnit"),
+    "projections.views": ("ShownFlow", "ShownPart"),
+}
+"""The public names, by the module that has each. After a change, run `python scripts/generate.py`."""
+
 if TYPE_CHECKING:
+    # generated: begin
     from ledger.actions.approve import ApprovedRun as ApprovedRun
     from ledger.actions.approve import approve as approve
     from ledger.actions.audit import Audited as Audited
@@ -97,59 +152,8 @@ if TYPE_CHECKING:
     from ledger.projections.swarm.results import ShownUnit as ShownUnit
     from ledger.projections.views import ShownFlow as ShownFlow
     from ledger.projections.views import ShownPart as ShownPart
+    # generated: end
 else:
-    _NAMES = {
-        "actions.approve": ("ApprovedRun", "approve"),
-        "actions.audit": ("Audited", "audit"),
-        "actions.briefs": ("Briefed", "briefs"),
-        "actions.calibrate": ("Corrected", "Picked", "calibrate"),
-        "actions.chain": ("chain",),
-        "actions.chains": ("Chains", "chains"),
-        "actions.check": ("Checked", "check"),
-        "actions.compare": ("compare",),
-        "actions.demo": ("Demonstrated", "demo"),
-        "actions.export": ("Exported", "export", "rows"),
-        "actions.import_run": ("Imported", "import_run"),
-        "actions.init": ("init",),
-        "actions.inspect": ("Inspected", "inspect"),
-        "actions.install": ("Installed", "install"),
-        "actions.log": ("Logged", "LoggedEvent", "log", "stream_log"),
-        "actions.new": ("Starter", "new"),
-        "actions.override": ("Overridden", "override"),
-        "actions.plan": ("Planned", "plan"),
-        "actions.rebuild": ("Rebuilt", "rebuild"),
-        "actions.redact": ("Erased", "NotErased", "redact"),
-        "actions.replay": ("Replayed", "replay"),
-        "actions.report": ("Reported", "report"),
-        "actions.retry": ("retry",),
-        "actions.review": ("review",),
-        "actions.run": ("run",),
-        "actions.runs": ("Listed", "runs"),
-        "actions.save": ("Saved", "save"),
-        "actions.schema": ("schema",),
-        "actions.search": ("Searched", "search"),
-        "actions.show": ("show",),
-        "actions.tally": ("tally",),
-        "actions.verify": ("Verification", "verify"),
-        "actions.void": ("Voided", "void"),
-        "core.approval": ("Proposal",),
-        "core.caveats": ("Caveat",),
-        "errors": ("Interrupted", "NeedsApproval", "SwarmError", "UnfinishedRun"),
-        "flows.chain": ("Chained",),
-        "flows.review.drive": ("Reviewed",),
-        "flows.start": ("DryRun",),
-        "flows.study": ("Studied",),
-        "flows.swarm": ("Ran",),
-        "projections.log": ("Progress",),
-        "projections.status": ("Created",),
-        "projections.study.counted": ("CountedStudy",),
-        "projections.study.results": ("ShownCard", "ShownStudy"),
-        "projections.swarm.comparison": ("Compared",),
-        "projections.swarm.counted": ("Counted",),
-        "projections.swarm.preview": ("Previewed",),
-        "projections.swarm.results": ("ShownTally", "ShownUnit"),
-        "projections.views": ("ShownFlow", "ShownPart"),
-    }
     _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}
     __all__ = [*_MODULE_OF]  # noqa: PLE0604
 

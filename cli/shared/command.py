@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from ledger.errors import SwarmError
 from ledger.storage.files.paths import PathLike, project_root
-from ledger.storage.ledger import open_run as catalog
+from ledger.storage.ledger import catalog
 from ledger.storage.ledger.create import delivering
 from ledger.storage.ledger.open_run import open_run
 from ledger.text import js
@@ -171,7 +171,21 @@ def shared_options() -> list[click.Option]:
     ]
 
 
-def verb(name: str, *examples: str) -> Callable[[Callable[..., int | None]], click.Command]:
+Flags = Callable[[], Sequence[click.Parameter]]
+
+
+class Verb(click.Command):
+    """A command some of whose parameters are made only once it is used, since they need modules that take time."""
+
+    late: Flags | None = None
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        if self.late is not None:
+            self.params, self.late = [*self.params, *self.late(), *shared_options()], None
+        return super().get_params(ctx)
+
+
+def verb(name: str, *examples: str, late: Flags = tuple) -> Callable[[Callable[..., int | None]], click.Command]:
     """Make a command of a function that takes the Call, then its own options, and may return an exit code."""
 
     def decorate(function: Callable[..., int | None]) -> click.Command:
@@ -181,8 +195,8 @@ def verb(name: str, *examples: str) -> Callable[[Callable[..., int | None]], cli
                 return function(click.get_current_context().ensure_object(Call), **options) or 0
 
         epilog = "\n".join(["\b", "Examples:" if len(examples) > 1 else "Example:", *(f"  {e}" for e in examples)])
-        command = click.command(name, epilog=epilog)(run)
-        command.params += shared_options()
+        command = click.command(name, Verb, epilog=epilog)(run)
+        command.late = late
         return command
 
     return decorate

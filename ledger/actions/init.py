@@ -1,73 +1,46 @@
 """`init`: freeze the inputs, deal the cards, and stop at the budget."""
 
-from collections.abc import Mapping, Sequence
-from typing import Literal, TypedDict, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, Unpack, cast, overload
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
-from ledger.contracts.definitions.options import RunOptions, overridden
+from ledger.contracts.definitions.options import Options, checked, given_to, overridden, with_keywords
 from ledger.contracts.definitions.units import MAX_UNITS
-from ledger.core.approval import require_plain_answer, require_signable
-from ledger.core.secrets import ConfirmSecret, require_secrets_confirmed
+from ledger.core.approval import How, require_plain_answer, require_signable
+from ledger.core.secrets import require_secrets_confirmed
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.identity.actor import actor
 from ledger.projections.status import Created, created
 from ledger.projections.swarm.preview import Previewed, preview
 from ledger.storage.files.paths import PathLike, project_root
-from ledger.storage.inputs.config import inputs_of, read_run_options, why_budget_is_lower
-from ledger.storage.inputs.swarm import options_of, prepare
+from ledger.storage.inputs.config import read_run_options
+from ledger.storage.inputs.swarm import prepare
 from ledger.storage.ledger.create import create_run, unsaved_run
+from ledger.storage.ledger.signatures import why_budget_is_lower
 
-
-class _Options(TypedDict, total=False):
-    folder: PathLike | None
-    profile: PathLike | None
-    units: PathLike | None
-    people: PathLike | None
-    items: PathLike | None
-    weight: str | None
-    encoding: str | None
-    contexts: Mapping[str, PathLike] | None
-    n: int | None
-    seed: int | None
-    from_run: PathLike | None
-    where: str | Sequence[str]
-    approved: bool
-    sign: PathLike | None
-    confirm_secret: ConfirmSecret | None
-    directory: PathLike
-    by: str | None
+if TYPE_CHECKING:
+    from ledger.actions.keywords import InitKeywords
 
 
 @overload
-def init(
-    definition: PathLike | None = None, *, dry_run: Literal[False] = False, **options: Unpack[_Options]
-) -> Created: ...
-@overload
-def init(definition: PathLike | None = None, *, dry_run: Literal[True], **options: Unpack[_Options]) -> Previewed: ...
 def init(
     definition: PathLike | None = None,
     *,
     folder: PathLike | None = None,
-    profile: PathLike | None = None,
-    units: PathLike | None = None,
-    people: PathLike | None = None,
-    items: PathLike | None = None,
-    weight: str | None = None,
-    encoding: str | None = None,
-    contexts: Mapping[str, PathLike] | None = None,
-    n: int | None = None,
-    seed: int | None = None,
-    from_run: PathLike | None = None,
-    where: str | Sequence[str] = (),
-    approved: bool = False,
-    sign: PathLike | None = None,
-    confirm_secret: ConfirmSecret | None = None,
-    dry_run: bool = False,
-    directory: PathLike = ".",
-    by: str | None = None,
-) -> Created | Previewed:
+    dry_run: Literal[False] = False,
+    **keywords: Unpack["InitKeywords"],
+) -> Created: ...
+@overload
+def init(
+    definition: PathLike | None = None,
+    *,
+    folder: PathLike | None = None,
+    dry_run: Literal[True],
+    **keywords: Unpack["InitKeywords"],
+) -> Previewed: ...
+@with_keywords(Options)
+def init(definition: PathLike | None = None, *, folder: PathLike | None = None, **keywords: Any) -> Created | Previewed:
     """Create a run. Over budget and not `approved`, it is recorded as refused, with the status `needs-approval`.
 
     `folder` holds an options.json, whose options hold where the call gives none. `confirm_secret` gets the
@@ -75,22 +48,22 @@ def init(
     `people` is a table whose rows are a panel's cards, and `items` a table or a pattern of files for a jury to judge.
     With `from_run` it is a follow-up, which asks that run's units again: those that meet `where`, such as "buys=false".
     """
-    require_signable(require_plain_answer("approved", approved), sign)
-    root = project_root(directory)
-    inputs = options_of(definition, profile, units, contexts, n, seed, from_run, where, people, items, weight, encoding)
-    if folder is not None:
-        inputs = inputs_of(overridden(read_run_options(root, folder), RunOptions(**asdict(inputs))))
-    if inputs.is_study:
+    given = given_to("init", {"definition": definition, **keywords})
+    root = project_root(given.get("directory", "."))
+    options = checked("init", given if folder is None else overridden(read_run_options(root, folder), given), Options)
+    require_signable(require_plain_answer("approved", options.approved), options.sign)
+    if options.is_study:
         raise SwarmError(f"{folder} holds a study, whose agents swarm starts itself: swarm run {folder} --agent NAME")
-    new = prepare(root, inputs, MAX_UNITS)
-    unsaved = cast(Swarm, unsaved_run(new.opening, new.blobs, actor(by), approved=approved))
-    if inputs.people or inputs.items or inputs.units:
+    new = prepare(root, options, MAX_UNITS)
+    unsaved = cast(Swarm, unsaved_run(new.opening, new.blobs, actor(options.by), approved=options.approved))
+    if options.people or options.items or options.units:
         from ledger.storage.inputs.follow_up import require_no_erased_row  # Other runs start faster without it.
 
         require_no_erased_row(root, unsaved)
-    if dry_run:
+    if options.dry_run:
         return preview(unsaved, new.profile, str(root), new.warnings)
-    require_secrets_confirmed(unsaved, confirm_secret)
-    run = create_run(root, new.opening, new.blobs, actor(by), "init", "flag" if approved else None, sign=sign)
+    require_secrets_confirmed(unsaved, options.confirm_secret)
+    how: How | None = "flag" if options.approved else None
+    run = create_run(root, new.opening, new.blobs, actor(options.by), "init", how, sign=options.sign)
     made = created(run, lambda path: str(root / path), new.warnings)
     return replace(made, next=made.next + why_budget_is_lower(root)) if run.approval == "pending" else made

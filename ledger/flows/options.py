@@ -1,92 +1,100 @@
-"""How a person wants agents driven, and how they are told meanwhile."""
+"""The options of a call that starts agents: the table's, the callbacks that only Python has, and a server's request."""
 
+import json
 import logging
-import math
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypedDict
-
-from msgspec import Struct
-from msgspec.structs import force_setattr
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any
 
 from ledger.agents.programs.runner import require_no_credential
-from ledger.contracts.definitions.options import plain
+from ledger.agents.protocol import AgentChoice, EndpointOptions
+from ledger.contracts.definitions.option_types import OptionType
+from ledger.contracts.definitions.options import DRIVING, Option, Options, checked
 from ledger.core.approval import Proposal, require_plain_answer, require_signable
-from ledger.core.pacing import wave_size
-from ledger.core.secrets import ConfirmSecret
 from ledger.errors import SwarmError
 from ledger.identity.actor import refuse_inside_agent
 from ledger.projections.log import Progress
-from ledger.storage.files.paths import PathLike
+
+MOST_PARAMS_BYTES = 16 << 10
+"""They are recorded with every request."""
+_RESERVED_PARAMS = {
+    "model": "Use --model.",
+    "messages": "The brief is the message.",
+    "system": "The brief is the message.",
+    "stream": "A reply is read whole.",
+    "n": "Each unit gives one answer; --n sets how many units there are.",
+    "tools": "An endpoint is given no tools.",
+}
 
 
-class PassArguments(TypedDict, total=False):
-    """What every verb that starts agents takes, for its overloads."""
-
-    model: str | None
-    command: str | None
-    base_url: str | None
-    key_env: str | None
-    temperature: float | None
-    max_tokens: int | None
-    params: Mapping[str, Any] | None
-    price: str | Sequence[float] | None
-    timeout: float
-    max_cost: float | None
-    approved: bool
-    sign: PathLike | None
-    allow_gates: Sequence[str]
-    confirm: Callable[[Proposal], bool] | None
-    stop: threading.Event | None
-    progress: Callable[[Progress], object] | None
-    notify: Callable[[str], object] | None
-    directory: PathLike
-    by: str | None
+def _from_python(annotation: str, help: str) -> Option:
+    return Option(OptionType(annotation, word=None), DRIVING, help)
 
 
-class DriveArguments(PassArguments, total=False):
-    """Of those that may create a run."""
-
-    new: bool
-
-
-class DriveOptions(Struct, frozen=True, kw_only=True):
-    directory: PathLike = "."
-    by: str | None = None
-    approved: bool = False
-    sign: PathLike | None = None
-    """The SSH key with which `approved` is signed."""
-    confirm: Callable[[Proposal], bool] | None = None
-    """How to offer the approval of a refused run, if a person is there."""
-    confirm_secret: ConfirmSecret | None = None
-    new: bool = False
-    allow_gates: Sequence[str] = ()
-    """Commands of a ledger from elsewhere, to which a person has agreed."""
-    isolate: bool | None = None
-    gates: tuple[str, ...] = ()
-    """Of a fanout. Either stays as the run has it, unless it is given."""
-    dry_run: bool = False
-    wave: int | None = None
-    timeout: float = 600
-    max_cost: float | None = None
-    stop: threading.Event | None = None
-    progress: Callable[[Progress], object] | None = None
-    notify: Callable[[str], object] | None = None
-    """Gets what must be said before any agent starts."""
-
-    def __post_init__(self) -> None:
-        refuse_inside_agent("start a run, a chain or a review of its own")
-        require_signable(require_plain_answer("approved", self.approved), self.sign)
-        for name in ("wave", "timeout", "max_cost"):
-            force_setattr(self, name, plain(getattr(self, name)))
-        wave_size(self.wave, 1)
-        require_no_credential(self.gates, "--gate")
-        if self.stop is not None and not hasattr(self.stop, "is_set"):
-            raise SwarmError("stop takes a threading.Event. Set it from another thread to end the run.")
-        if not (isinstance(self.timeout, int | float) and 0 < self.timeout < math.inf):
-            raise SwarmError("--timeout takes a number of seconds above 0.")
-        if self.max_cost is not None and not (isinstance(self.max_cost, int | float) and 0 <= self.max_cost < math.inf):
-            raise SwarmError("--max-cost takes an amount in US dollars, such as 2.50.")
+class DriveOptions(Options, frozen=True, kw_only=True):
+    confirm: Annotated[
+        Callable[[Proposal], bool] | None,
+        _from_python("Callable[[Proposal], bool]", "Gets what a person must approve, and says whether they do."),
+    ] = None
+    stop: Annotated[
+        threading.Event | None, _from_python("threading.Event", "Set it from any thread to end the run early.")
+    ] = None
+    progress: Annotated[
+        Callable[[Progress], object] | None,
+        _from_python("Callable[[Progress], object]", "Gets the run's progress while agents work."),
+    ] = None
+    notify: Annotated[
+        Callable[[str], object] | None,
+        _from_python("Callable[[str], object]", "Gets what must be said before any agent starts, in place of logging."),
+    ] = None
 
     def tell(self, message: str) -> None:
         (self.notify or logging.getLogger("ledger").warning)(message)
+
+    def choice(self, agent: str) -> AgentChoice:
+        return AgentChoice(agent, self.model, self.command, self.endpoint())
+
+    def endpoint(self) -> EndpointOptions | None:
+        """What only a model server takes. None if none of it is given."""
+        temperature = None if self.temperature is None else float(self.temperature)
+        request = _request({"temperature": temperature, "max_tokens": self.max_tokens}, self.params)
+        found = EndpointOptions(self.base_url, self.key_env, request, self.price)
+        return None if found == EndpointOptions() else found
+
+
+def drive_options(verb: str, given: Mapping[str, Any]) -> DriveOptions:
+    """From what `given_to` gives. All is checked here, before anything is recorded."""
+    refuse_inside_agent("start a run, a chain or a review of its own")
+    options = checked(verb, given, DriveOptions)
+    require_plain_answer("approved", options.approved)
+    if verb != "retry":  # A retry is a decision, which can be signed within the budget too.
+        require_signable(options.approved, options.sign)
+    require_no_credential([*options.gates, options.gate], "--gate")
+    require_no_credential(options.setup, "--setup")
+    if options.stop is not None and not hasattr(options.stop, "is_set"):
+        raise SwarmError("stop takes a threading.Event. Set it from another thread to end the run.")
+    options.endpoint()
+    return options
+
+
+def _request(named: Mapping[str, Any], params: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
+    """The fields of a request, each with its JSON: those that have an option of their own, and those of --param."""
+    given = {name: value for name, value in named.items() if value is not None}
+    for name in params:
+        if name in _RESERVED_PARAMS:
+            raise SwarmError(f'--param cannot set "{name}". {_RESERVED_PARAMS[name]}')
+        if name in given:
+            raise SwarmError(f'"{name}" is given twice. Keep --{name.replace("_", "-")}, and drop its --param.')
+    given |= params
+    if "max_tokens" in given and "max_completion_tokens" in given:
+        raise SwarmError("The longest reply is given twice. Keep --max-tokens or --param max_completion_tokens.")
+    for name in ("max_tokens", "max_completion_tokens"):
+        if given.get(name) is not None and type(given[name]) is not int:
+            raise SwarmError(f"--param {name} must be an integer, with no point or quotes, such as {name}=500.")
+    try:
+        pairs = [(name, json.dumps(given[name], allow_nan=False, separators=(",", ":"))) for name in sorted(given)]
+    except (TypeError, ValueError, RecursionError) as error:
+        raise SwarmError(f"A --param must be a JSON value: {error}.") from None
+    if sum(len(name) + len(value) for name, value in pairs) > MOST_PARAMS_BYTES:
+        raise SwarmError(f"The --param values exceed {MOST_PARAMS_BYTES} bytes. Put long text in a context.")
+    return tuple(pairs)

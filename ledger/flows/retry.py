@@ -1,6 +1,6 @@
 """What a retry is for every kind of run that has one: what was asked for, and how it goes on record."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeVar
 
 from msgspec import Struct
@@ -30,10 +30,6 @@ class RetryRequest(Struct, frozen=True, kw_only=True):
     reviewers: tuple[str, ...]
     reviewer_models: tuple[str, ...]
     reviewer_commands: tuple[str, ...]
-
-
-def several(given: str | Sequence[str] | None) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given or ())
 
 
 def record_retry(driver: Driver[R], decide: Callable[[R], ev.Retried | None], sign: PathLike | None) -> None:

@@ -1,182 +1,372 @@
-"""`options.json`: the options of `swarm run`, kept in the folder with the run's other files."""
+"""The one table of options for `init`, `run`, `chain`, `review` and `retry`.
 
+Each field of `Options` declares one. The command line, Python's keywords, `options.json` and its schema, the commands
+that results suggest and the manual's tables all come from it. After a change, run `python scripts/generate.py`.
+"""
+
+import inspect
+import math
 import posixpath
-from collections.abc import Sequence
-from numbers import Integral, Real
-from typing import Any, TypeVar
+import re
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Annotated, Any, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import fields, replace
 
 from ledger.contracts import limits
-from ledger.contracts.definitions.definition import CONTEXT_NAME
+from ledger.contracts.definitions import option_types as types
+from ledger.contracts.definitions.option_types import OptionType
 from ledger.contracts.definitions.study import MODEL
 from ledger.contracts.shape import Node
-from ledger.text import js
+from ledger.errors import SwarmError
 
 OPTIONS_FILE = "options.json"
-NAME_LENGTH = 200
-MOST_PARAMS = 50
-_KEYS = (
-    "schemaVersion",
-    "definition",
-    "profile",
-    "units",
-    "people",
-    "items",
-    "weight",
-    "encoding",
-    "contexts",
-    "n",
-    "seed",
-    "vary",
-    "repeat",
-    "isolate",
-    "agent",
-    "model",
-    "wave",
-    "maxCost",
-    "temperature",
-    "maxTokens",
-    "params",
-    "price",
-)
-_TYPED_ONLY = {
-    "command": "--command",
-    "gate": "--gate",
-    "gates": "--gate",
-    "baseUrl": "--base-url",
-    "keyEnv": "--key-env",
-    "approved": "--approved",
-}
-"""A folder may come from someone else, so it cannot start a program, send a key elsewhere, or approve itself."""
+MAX_DRIVEN_UNITS = 100_000
+"""Of a panel whose agents we start. `init` takes fewer, since each of its units needs files."""
+MAX_WAVE = 1000
+MAX_ROUNDS = 20
+MAX_DIFF = 16 << 20
+
+VERBS = ("init", "run", "chain", "review", "retry")
+DRIVING = "run chain review retry"
+ALL = f"init {DRIVING}"
+_NEW_SWARM = "init run"
+
+# Why `options.json` may not set an option.
+_UNTRUSTED = "A folder may come from someone else, so it cannot start a program, send a key, or agree for a person."
+_ONE_CALL = "These belong to one call, and not to the run's folder."
+_SAVED = ""
+
+_NOTHING: tuple[object, ...] = (None, (), {})
+
+T = TypeVar("T", bound="Options")
+F = TypeVar("F", bound=Callable[..., Any])
 
 
-class RunOptions(Struct, frozen=True, kw_only=True):
-    """Named as the arguments of `run`. Paths start at the project's folder."""
+class Limit(Struct, frozen=True):
+    """What a value must be, and the words that follow the flag when it is not."""
 
-    definition: str | None = None
-    profile: str | None = None
-    units: str | None = None
-    people: str | None = None
-    items: str | None = None
-    weight: str | None = None
-    encoding: str | None = None
-    contexts: dict[str, str] = {}
-    n: int | None = None
-    seed: int | None = None
-    from_run: str | None = None
-    where: tuple[str, ...] = ()
-    vary: dict[str, tuple[str, ...]] = {}
-    repeat: int | None = None
+    holds: Callable[[Any], object]
+    rule: str
+
+
+def _between(least: int, most: int) -> Limit:
+    return Limit(lambda n: type(n) is int and least <= n <= most, f"must be an integer from {least} to {most}")
+
+
+class Option(Struct, frozen=True):
+    """All that is declared about one option."""
+
+    type: OptionType
+    verbs: str
+    """Those that take it, with spaces between."""
+    help: str
+    metavar: str = ""
+    flag: str = ""
+    """Where it is not the field's name with hyphens."""
+    limit: Limit | None = None
+    unset: str = ""
+    """What holds when it is not given, in words, where the field's default does not say."""
+    not_saved: str = _ONE_CALL
+    """Why `options.json` may not set it. Empty if it may."""
+    carried: bool = False
+    """A suggested command repeats it, because `run RUN` and `retry` do not take it from the ledger."""
+    frozen: bool = False
+    """It says what a new swarm is made of, so it cannot go with a RUN."""
+    differs: dict[str, dict[str, Any]] = {}
+    """By verb, the attributes that are otherwise there."""
+    name: str = ""
+    default: Any = None
+    """Both come from the field."""
+
+    @property
+    def key(self) -> str:
+        """Its name in `options.json`."""
+        return _camel(self.name)
+
+    @property
+    def annotation(self) -> str:
+        """Of its keyword."""
+        return self.type.python + (" | None" if self.default in _NOTHING else "")
+
+
+def _camel(name: str) -> str:
+    return re.sub("[-_](.)", lambda found: found[1].upper(), name)
+
+
+def _input(type: OptionType, help: str, metavar: str, verbs: str = _NEW_SWARM, **more: Any) -> Option:
+    return Option(type, verbs, help, metavar, **{"frozen": True, "not_saved": _SAVED, **more})
+
+
+def _agent(type: OptionType, help: str, metavar: str, verbs: str = DRIVING, **more: Any) -> Option:
+    return Option(type, verbs, help, metavar, **{"carried": True, "not_saved": _SAVED, **more})
+
+
+_LONG_WORK = {"default": 1800}
+_VARIABLE = "[A-Z_][A-Z0-9_]{0,63}|[a-z_]{1,64}"
+"""Messages name the variable, so this must not take a key that was given in its place."""
+
+
+# The table is easier to read with each option on as few lines as it needs.
+# fmt: off
+class Options(Struct, frozen=True, kw_only=True):
+    """What one call asks for. Paths start at the project's folder."""
+
+    # Who answers.
+    agent: Annotated[str | None, _agent(
+        types.AGENT, "One of {agents}.", "NAME", "run chain retry",
+        differs={"chain": {"default": "pi"}, "retry": {"help": "Who does the work.", "unset": "as before"}})] = None
+    coder: Annotated[str, Option(types.AGENT, "review", "One of {agents}.", "AGENT")] = "claude"
+    model: Annotated[str | None, _agent(types.TEXT, "Passed on to the agent.", "MODEL", unset="its own")] = None
+    command: Annotated[str | None, _agent(
+        types.TEXT, "For the agent `command`: the prompt on stdin, the reply on stdout.", "CMD",
+        not_saved=_UNTRUSTED)] = None
+    reviewer: Annotated[tuple[str, ...], _agent(
+        types.AGENTS, "Who judges. Repeat it for more: all must approve.", "AGENT", "review retry")] = ()
+    reviewer_model: Annotated[tuple[str, ...], _agent(
+        types.TEXTS, "One for each reviewer, in order.", "MODEL", "review retry")] = ()
+    reviewer_command: Annotated[tuple[str, ...], _agent(
+        types.TEXTS, "For a reviewer that is a command.", "CMD", "review retry", not_saved=_UNTRUSTED)] = ()
+
+    # A model server.
+    base_url: Annotated[str | None, _agent(
+        types.TEXT, "The address of a model server: for the agents openai and anthropic.", "URL",
+        unset="the maker's", not_saved=_UNTRUSTED)] = None
+    key_env: Annotated[str | None, _agent(
+        types.TEXT, "For a model server: the variable that holds its key.", "NAME", not_saved=_UNTRUSTED,
+        limit=Limit(lambda name: isinstance(name, str) and re.fullmatch(_VARIABLE, name),
+                    "takes the name of a variable, such as GATEWAY_KEY, and not the key itself"))] = None
+    temperature: Annotated[float | None, _agent(
+        types.NUMBER, "For a model server: how much its replies vary.", "T", unset="its own",
+        limit=Limit(types.is_amount, "takes a number from 0 up, such as 0.7"))] = None
+    max_tokens: Annotated[int | None, _agent(
+        types.WHOLE, "For a model server: the longest reply.", "N", limit=_between(1, 10_000_000))] = None
+    params: Annotated[dict[str, Any], _agent(
+        types.PARAMS, "For a model server: any other field of the request. Repeat it for each.", "NAME=JSON",
+        flag="--param")] = {}
+    price: Annotated[tuple[float, ...] | None, _agent(
+        types.PRICE, "For a model server: US dollars per million tokens.", "IN,OUT", unset="listed")] = None
+
+    # How fast, and how far.
+    wave: Annotated[int | None, _agent(
+        types.WHOLE, "How many agents work at once.", "N", "run review", unset="the run's", limit=_between(1, MAX_WAVE),
+        differs={"review": {"help": "How many issues are worked on at once.", "unset": "the project's"}})] = None
+    timeout: Annotated[float, _agent(
+        types.NUMBER, "How long each agent may take.", "SECONDS", not_saved=_ONE_CALL,
+        limit=Limit(lambda s: isinstance(s, int | float) and 0 < s < math.inf, "takes a number of seconds above 0"),
+        differs={"review": _LONG_WORK, "retry": _LONG_WORK})] = 600
+    max_cost: Annotated[float | None, _agent(
+        types.NUMBER, "The most that the run may cost.", "USD",
+        limit=Limit(types.is_amount, "takes an amount in US dollars, such as 2.50"))] = None
+
+    # What a new swarm is made of. The limits of n, seed and repeat are in `core`, since a replay checks them too.
+    definition: Annotated[str | None, _input(
+        types.FILE, "What kind of run it is, and what its units must answer.", "FILE")] = None
+    profile: Annotated[str | None, _input(types.FILE, "A panel's population.", "FILE")] = None
+    people: Annotated[str | None, _input(
+        types.FILE, "A table whose rows are a panel's cards, in place of a profile.", "FILE")] = None
+    weight: Annotated[str | None, _input(
+        types.TEXT, "Weight every estimate by this column of --people.", "COLUMN")] = None
+    items: Annotated[str | None, _input(
+        types.FILE, "What each juror judges: a table with an id, or a 'pattern' of files.", "FILE")] = None
+    units: Annotated[str | None, _input(types.FILE, "A fanout's units, as JSON, CSV or .xlsx.", "FILE")] = None
+    encoding: Annotated[str | None, _input(
+        types.TEXT, "The code page of those files, such as windows-1252.", "NAME")] = None
+    contexts: Annotated[dict[str, str], _input(
+        types.CONTEXTS, "A text that the briefs quote. Repeat it for each.", "NAME=FILE", flag="--context")] = {}
+    n: Annotated[int | None, _input(
+        types.WHOLE, f"How many units a panel has, 1 to {MAX_DRIVEN_UNITS}.", "N",
+        differs={"init": {"help": f"How many units a panel has, 1 to {limits.LISTED_UNITS.most}."}})] = None
+    seed: Annotated[int | None, _input(types.WHOLE, "The same seed deals the same cards.", "N", unset="drawn")] = None
+    from_run: Annotated[str | None, _input(
+        types.RUN, "Follow up on a run: ask the units that answered it.", "RUN",
+        flag="--from", not_saved=_ONE_CALL)] = None
+    where: Annotated[tuple[str, ...], _input(
+        types.TEXTS, "Only those units. Also !=, <, <=, >, >=.", "FIELD=VALUE", not_saved=_ONE_CALL)] = ()
+    vary: Annotated[dict[str, tuple[str, ...]], _input(
+        types.VARY, "Make it a study: vary a context's file, the model, or {{vary.NAME}}. Repeat it for each.",
+        "NAME=A,B", "run")] = {}
+    repeat: Annotated[int | None, _input(
+        types.WHOLE, "Ask each card this many times for each variant.", "N", "run", unset="1")] = None
+
+    # Agents that write. A fanout keeps the isolation and the gates that it has, unless others are given.
+    isolate: Annotated[bool | None, _agent(
+        types.SWITCH, "Give each unit of a fanout its own copy of the project, and bring back only its scope.", "",
+        "run", unset="isolate")] = None
+    gates: Annotated[tuple[str, ...], Option(
+        types.TEXTS, "run review", "A command that must pass in an isolated unit's copy. Repeat it for each.", "CMD",
+        flag="--gate", not_saved=_UNTRUSTED,
+        differs={"review": {"help": "A command that must pass. Repeat it for more."}})] = ()
+    file: Annotated[str | None, Option(
+        types.FILE, "chain", "The chain file.", "FILE",
+        unset=".pi/agents/factory-chain.json, else the packaged chains")] = None
+    base: Annotated[str | None, Option(
+        types.TEXT, "review", "Where the work starts from.", "BRANCH", unset="the current branch")] = None
+    setup: Annotated[tuple[str, ...], Option(
+        types.TEXTS, "review", "Prepares each worktree, as by installing dependencies.", "CMD")] = ()
+    copy: Annotated[tuple[str, ...], Option(
+        types.PATHS, "review", "An ignored file, such as .env, for each worktree.", "PATH")] = ()
+    protect: Annotated[tuple[str, ...], Option(
+        types.TEXTS, "review", "A commit that changes such a file is blocked.", "GLOB")] = ()
+    branch: Annotated[str | None, Option(
+        types.TEXT, "review", "Judge this existing work, with no coder.", "REF")] = None
+    rounds: Annotated[int, Option(types.WHOLE, "review", "Reviews per issue.", "N", limit=_between(1, MAX_ROUNDS))] = 2
+    max_diff: Annotated[int, Option(
+        types.WHOLE, "review", "A larger diff is refused, not cut.", "BYTES", limit=_between(1, MAX_DIFF))] = 400_000
+    pr: Annotated[bool, Option(
+        types.FLAG, "review", "Push each approved branch, and open its pull request with gh.")] = False
+    on_blocked: Annotated[str | None, Option(
+        types.TEXT, "review", "Run for each blocked issue, with the findings on stdin.", "CMD")] = None
+    on_approved: Annotated[str | None, Option(
+        types.TEXT, "review", "Run for each approved issue, with the pull request's text on stdin.", "CMD")] = None
+    feedback: Annotated[str | None, Option(
+        types.TEXT, "retry", "What is to be done differently. It goes on record.", "TEXT")] = None
+    gate: Annotated[str | None, Option(
+        types.TEXT, "retry", "Replace the gate of a chain's step. It goes on record.", "CMD")] = None
+
+    # What only a person may agree to.
+    approved: Annotated[bool, Option(
+        types.FLAG, ALL, "A person has approved going over the budget.", not_saved=_UNTRUSTED)] = False
+    sign: Annotated[str | None, Option(
+        types.PATH, ALL, "Sign that approval. KEY is an SSH key, or the .pub file of one in your ssh-agent.", "KEY",
+        not_saved=_UNTRUSTED, differs={"retry": {
+            "help": "Sign the decision. KEY is an SSH key, or the .pub file of one in your ssh-agent."}})] = None
+    allow_gates: Annotated[tuple[str, ...], Option(
+        types.TEXTS, DRIVING, "A person has read this gate of a ledger from elsewhere, and agrees to it.", "CMD",
+        flag="--allow-gate", not_saved=_UNTRUSTED)] = ()
+    confirm_secret: Annotated[Callable[[str], bool] | None, Option(
+        types.QUESTION, "init run chain",
+        "Go on though an input looks as if it holds a secret, or ids that tell who someone is.",
+        flag="--allow-secret", not_saved=_UNTRUSTED)] = None
+
+    # This call. Every verb of the command line takes the last two, on either side of its name.
+    new: Annotated[bool, Option(
+        types.FLAG, "run chain review", "Start afresh, even if the same command has an unfinished run.")] = False
+    dry_run: Annotated[bool, Option(
+        types.FLAG, ALL, "Show how many agents would start, and how. Record nothing.",
+        differs={"init": {"help": "Check the inputs, show the quotas and one brief, and create nothing."}})] = False
+    directory: Annotated[str, Option(types.PATH, ALL, "The project's folder.", "DIR", unset="the current one")] = "."
+    by: Annotated[str | None, Option(types.TEXT, ALL, "Who acts.", "NAME", unset="SWARM_ACTOR, else your login")] = None
+
     vary_folders: dict[str, str] = {}
-    isolate: bool | None = None
-    gates: tuple[str, ...] = ()
-    agent: str | None = None
-    model: str | None = None
-    wave: int | None = None
-    max_cost: float | None = None
-    temperature: float | None = None
-    max_tokens: int | None = None
-    params: dict[str, Any] = {}
-    price: str | Sequence[float] | None = None
+    """No option: by name, where the paths of a varied context start, if not at the project's folder."""
+
+    @property
+    def is_study(self) -> bool:
+        return bool(self.vary) or self.repeat not in (None, 1)
+# fmt: on
 
 
-def parse_run_options(root: Node) -> RunOptions:
-    """Checks the types. The ranges are checked where the same options from a command line are."""
-    for key, flag in _TYPED_ONLY.items():
-        if root[key].given:
-            root[key].report("cannot be set in a file", f"remove it, and give {flag} on the command line.")
-    root.keys(*_KEYS, *(key for key in _TYPED_ONLY if root[key].given))
+@cache
+def table(verb: str, of: type[Options] = Options) -> dict[str, Option]:
+    """The options that `verb` takes, by name, each as it is for that verb."""
+    found = {}
+    for field in fields(of):
+        for option in getattr(field.type, "__metadata__", ()):
+            if verb in option.verbs.split():
+                default = field.default_factory() if callable(field.default_factory) else field.default
+                named = {"name": field.name, "flag": option.flag or "--" + field.name.replace("_", "-")}
+                found[field.name] = replace(option, **named | {"default": default} | option.differs.get(verb, {}))
+    return found
+
+
+def with_keywords(of: type[Options]) -> Callable[[F], F]:
+    """Make `help()` and notebooks show each of a verb's options as a keyword, in place of its `**keywords`."""
+
+    def decorate(verb: F) -> F:
+        signature = inspect.signature(verb)
+        *own, _ = signature.parameters.values()
+        for name, option in table(verb.__name__, of).items():
+            if name not in signature.parameters:
+                shown = {"default": None if option.default == {} else option.default, "annotation": option.annotation}
+                own.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, **shown))
+        verb.__signature__ = signature.replace(parameters=own)  # type: ignore[attr-defined]
+        return verb
+
+    return decorate
+
+
+def given_to(verb: str, keywords: Mapping[str, Any], of: type[Options] = Options) -> dict[str, Any]:
+    """The keywords of a call, in the types of the table's fields, without those that say nothing."""
+    options, given = table(verb, of), {}
+    for name, value in keywords.items():
+        if (option := options.get(name)) is None:
+            raise TypeError(f"{verb}() got an unexpected keyword argument {name!r}")
+        if value is None and option.default not in _NOTHING:
+            given[name] = None  # Its own check refuses it.
+        elif value is not None and (value := option.type.take(value)) not in _NOTHING:
+            given[name] = value
+    return given
+
+
+def checked(verb: str, given: Mapping[str, Any], of: type[T]) -> T:
+    """`given` over the verb's defaults. Refuses a value that is outside its limit."""
+    options = table(verb, of)
+    for name, option in options.items():
+        if name in given and option.limit and not option.limit.holds(given[name]):
+            raise SwarmError(f"{option.flag} {option.limit.rule}.")
+    return of(**{name: option.default for name, option in options.items()} | dict(given))
+
+
+def _saved() -> dict[str, Option]:
+    return {option.key: option for option in table("run").values() if not option.not_saved}
+
+
+def parse_options_file(root: Node) -> dict[str, Any]:
+    """What the file sets, as `given_to` gives it. Limits are left to `checked`, since a typed value may win."""
+    refused = {
+        key: option.flag
+        for option in table("run").values()
+        for key in (option.key, _camel(option.flag.removeprefix("--")))
+        if option.not_saved and root[key].given
+    }
+    for key, flag in refused.items():
+        root[key].report("cannot be set in a file", f"remove it, and give {flag} on the command line.")
+    root.keys("schemaVersion", *_saved(), *refused)
     root["schemaVersion"].integer(*limits.SCHEMA_VERSION)
-    vary = {name: _values(node) for name, node in root["vary"].entries(limits.MOST_FACTORS, CONTEXT_NAME).items()}
-    contexts = root["contexts"].entries(limits.CONTEXTS.most, CONTEXT_NAME)
-    return RunOptions(
-        definition=path_at(root["definition"]),
-        profile=path_at(root["profile"]) if root["profile"].given else None,
-        units=path_at(root["units"]) if root["units"].given else None,
-        people=path_at(root["people"]) if root["people"].given else None,
-        items=path_at(root["items"]) if root["items"].given else None,
-        weight=_name(root["weight"]),
-        encoding=_name(root["encoding"]),
-        contexts={name: path_at(node) for name, node in contexts.items()},
-        n=_whole(root["n"]),
-        seed=_whole(root["seed"]),
-        vary=vary,
-        repeat=_whole(root["repeat"]),
-        vary_folders=dict.fromkeys(vary, posixpath.dirname(root.source.path)),
-        isolate=_flag(root["isolate"]),
-        agent=_name(root["agent"]),
-        model=_name(root["model"]),
-        wave=_whole(root["wave"]),
-        max_cost=_number(root["maxCost"]),
-        temperature=_number(root["temperature"]),
-        max_tokens=_whole(root["maxTokens"]),
-        params={name: node.value for name, node in root["params"].entries(MOST_PARAMS, None).items()},
-        price=[node.number() for node in root["price"].items(2, 2)] if root["price"].given else None,
-    )
+    found = {o.name: o.type.read(root[key]) for key, o in _saved().items() if root[key].given or key == "definition"}
+    return found | {"vary_folders": dict.fromkeys(found.get("vary", ()), posixpath.dirname(root.source.path))}
 
 
-def path_at(node: Node) -> str:
-    """A path in the file starts at the file's own folder, so the folder can be copied or renamed."""
-    return posixpath.join(posixpath.dirname(node.source.path), node.text(limits.PATH_LENGTH))
+def options_schema() -> dict[str, Any]:
+    """The JSON Schema of `options.json`, without its title."""
+    properties: dict[str, Any] = {"schemaVersion": {"const": limits.SCHEMA_VERSION.most}}
+    for key, option in _saved().items():
+        told = option.help.replace("{agents}", "the agents that `swarm run --help` lists")
+        told = told.removesuffix(" Repeat it for each.")
+        properties[key] = {"description": told, **option.type.schema}
+        if key != "definition":
+            properties[key]["type"] = [properties[key]["type"], "null"]
+    required = ["schemaVersion", "definition"]
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
-def _values(node: Node) -> tuple[str, ...]:
-    items = node.items(*limits.FACTOR_VALUES)
-    return tuple(js.as_text(v.value) if js.is_number(v.value) else v.text(limits.FACTOR_VALUE_LENGTH) for v in items)
-
-
-def _whole(node: Node) -> int | None:
-    return node.integer(0, limits.LARGEST_NUMBER) if node.given else None
-
-
-def _flag(node: Node) -> bool | None:
-    if node.given and not isinstance(node.value, bool):
-        node.fail("must be true or false")
-    return node.value is True if node.given else None
-
-
-def _number(node: Node) -> float | None:
-    return node.number() if node.given else None
-
-
-def _name(node: Node) -> str | None:
-    return node.text(NAME_LENGTH) if node.given else None
-
-
-def overridden(saved: RunOptions, typed: RunOptions) -> RunOptions:
+def overridden(saved: Mapping[str, Any], typed: Mapping[str, Any]) -> dict[str, Any]:
     """What is typed wins. A saved model and its settings are the saved agent's, and a saved price is the model's."""
-    merged = {name: getattr(saved, name) for name in RunOptions.__struct_fields__}
-    if typed.agent and saved.agent and typed.agent != saved.agent:
-        merged |= {"model": None, "temperature": None, "max_tokens": None, "params": {}, "price": None}
-    if typed.model and saved.model and typed.model != saved.model:
-        merged["price"] = None
-    if typed.people and saved.profile:  # Its size was that of a dealt panel.
-        merged |= {"profile": None, "n": None}
-    if typed.from_run:  # Its units are those of the earlier run.
-        merged |= dict.fromkeys(("profile", "units", "people", "items", "weight", "encoding", "n", "seed"))
-    if typed.profile:
-        merged |= {"people": None, "weight": None, "encoding": None}
-    fixed = {*typed.contexts, *([MODEL] if typed.model else [])}
-    merged["vary"] = {name: values for name, values in saved.vary.items() if name not in fixed}
-    merged["vary_folders"] = {name: folder for name, folder in saved.vary_folders.items() if name not in typed.vary}
-    merged["contexts"] = {name: path for name, path in saved.contexts.items() if name not in typed.vary}
-    if MODEL in typed.vary:
-        merged |= {"model": None, "price": None}
-    for name, before in merged.items():
-        if (value := getattr(typed, name)) is not None:
-            merged[name] = before | value if isinstance(value, dict) else value
-    return RunOptions(**merged)
+
+    def changes(name: str) -> bool:
+        return bool(typed.get(name) and saved.get(name) and typed[name] != saved[name])
+
+    varied, dropped = typed.get("vary", {}), set[str]()
+    if changes("agent"):
+        dropped |= {"model", "temperature", "max_tokens", "params", "price"}
+    if changes("model"):
+        dropped |= {"price"}
+    if MODEL in varied:
+        dropped |= {"model", "price"}
+    if "people" in typed and "profile" in saved:  # Its size was that of a dealt panel.
+        dropped |= {"profile", "n"}
+    if "profile" in typed:
+        dropped |= {"people", "weight", "encoding"}
+    if typed.get("from_run"):  # Its units are those of the earlier run.
+        dropped |= {"profile", "units", "people", "items", "weight", "encoding", "n", "seed"}
+    merged = {name: value for name, value in saved.items() if name not in dropped}
+    fixed = {*typed.get("contexts", ()), *([MODEL] if typed.get("model") else [])}
+    for name, gone in (("vary", fixed), ("vary_folders", varied), ("contexts", varied)):
+        merged[name] = {key: value for key, value in saved.get(name, {}).items() if key not in gone}
+    return merged | {name: merged.get(name, {}) | v if isinstance(v, dict) else v for name, v in typed.items()}
 
 
-# Numbers as a Python caller has them: those of NumPy and pandas are not `int` or `float`.
-
-
-T = TypeVar("T")
-
-
-def plain(value: T) -> T:
-    """The same number as a built-in one. Anything else is left for its own check to refuse."""
-    if isinstance(value, bool) or not isinstance(value, Real):
-        return value
-    return int(value) if isinstance(value, Integral) else float(value)  # type: ignore[return-value]
+MOST_PARAMS, NAME_LENGTH = 50, 200  # Until `schemas` calls `options_schema`.

@@ -1,9 +1,8 @@
-"""Read the files that a new swarm is made of."""
+"""Read the files that a new swarm or study is made of, and check them."""
 
-import os
 import posixpath
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -14,7 +13,6 @@ from ledger.blobs import NewBlobs
 from ledger.contracts import inspection, limits
 from ledger.contracts.definitions.definition import parse_definition
 from ledger.contracts.definitions.images import looks_like_image
-from ledger.contracts.definitions.options import plain
 from ledger.contracts.definitions.profile import Profile
 from ledger.contracts.definitions.settings import Settings
 from ledger.contracts.definitions.study import MODEL, design_problems
@@ -28,10 +26,9 @@ from ledger.events import Input, RunCreated
 from ledger.methods.briefs import ALL, with_questions
 from ledger.methods.dealing import MAX_SEED
 from ledger.projections.swarm.preview import context_warnings
-from ledger.storage.files.paths import PathLike
 from ledger.storage.files.reading import read_input
-from ledger.storage.inputs.config import read_settings
 from ledger.storage.ledger.create import draw, new_id
+from ledger.storage.ledger.signatures import read_settings
 from ledger.storage.ledger.store import new_blobs
 from ledger.text.encoding import encode, text_of
 from ledger.text.escaping import clipped
@@ -43,36 +40,6 @@ class Prepared(Struct, frozen=True):
     blobs: NewBlobs
     profile: Profile | None
     warnings: tuple[str, ...]
-
-
-def options_of(
-    definition: PathLike | None,
-    profile: PathLike | None,
-    units: PathLike | None,
-    contexts: Mapping[str, PathLike] | None,
-    n: int | None,
-    seed: int | None,
-    from_run: PathLike | None = None,
-    where: str | Sequence[str] = (),
-    people: PathLike | None = None,
-    items: PathLike | None = None,
-    weight: str | None = None,
-    encoding: str | None = None,
-) -> Options:
-    return Options(
-        definition=os.fspath(definition) if definition else None,
-        profile=os.fspath(profile) if profile else None,
-        units=os.fspath(units) if units else None,
-        people=os.fspath(people) if people else None,
-        items=os.fspath(items) if items else None,
-        weight=weight,
-        encoding=encoding,
-        contexts={name: os.fspath(path) for name, path in (contexts or {}).items()},
-        n=plain(n),
-        seed=plain(seed),
-        from_run=None if from_run is None else os.fspath(from_run),
-        where=(where,) if isinstance(where, str) else tuple(where),
-    )
 
 
 def prepare(root: Path, options: Options, most: int) -> Prepared:
@@ -163,9 +130,6 @@ def _look_over(drafted: Draft) -> list[str]:
         *(inspection.units_slips(source("Units", inputs.units), drafted.cards) if inputs.units else ()),
         *inspection.broken_placeholders(template),
     ]
-
-
-# Read the files that a new study is made of.
 
 
 class PreparedStudy(Struct, frozen=True):

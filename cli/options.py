@@ -1,0 +1,90 @@
+"""The table of options as flags: those that a verb reads, and those that a suggested command repeats."""
+
+import os
+import shlex
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from ledger.agents.registry import NAMES
+from ledger.contracts.definitions.options import Option, given_to, table
+from ledger.text.credentials import scrub_arguments, secrets_in
+
+from .shared.command import Call
+
+_SETTINGS: dict[str | None, dict[str, Any]] = {
+    "text": {},
+    "path": {"type": click.Path(readable=False)},
+    "agent": {"shell_complete": lambda _, __, begun: [name for name in NAMES if name.startswith(begun)]},
+    "whole": {"type": int},
+    "number": {"type": float},
+    "flag": {"is_flag": True},
+    "switch": {"default": None},
+}
+
+
+def flag_of(option: Option) -> str:
+    return f"{option.flag}/{_negated(option)}" if option.type.word == "switch" else option.flag
+
+
+def _negated(option: Option) -> str:
+    return option.flag.replace("--", "--no-", 1)
+
+
+def help_of(option: Option) -> str:
+    return option.help.replace("{agents}", f"{', '.join(NAMES[:-1])} or {NAMES[-1]}")
+
+
+def flag(option: Option) -> click.Option:
+    settings = _SETTINGS[option.type.word]
+    if parse := option.type.parse:
+        settings = settings | {"multiple": True, "callback": lambda _, __, words: parse(words)}
+    default = option.unset or option.default
+    told = help_of(option) + (f"  [default: {default}]" if default else "")
+    return click.Option([flag_of(option), option.name], metavar=option.metavar or None, help=told, **settings)
+
+
+def flags(verb: str) -> list[click.Option]:
+    """Without those of the Call, which every verb has."""
+    return [flag(option) for name, option in table(verb).items() if name not in Call.__struct_fields__]
+
+
+def typed_options() -> dict[str, Any]:
+    """The keywords for the verb at work: only what was typed, so that the defaults are the table's."""
+    context = click.get_current_context()
+    call, names = context.ensure_object(Call), table(str(context.command.name))
+    typed = (name for name in names if context.get_parameter_source(name) is ParameterSource.COMMANDLINE)
+    keywords = {name: context.params[name] for name in typed if name in context.params}
+    if "confirm_secret" in names:
+        keywords["confirm_secret"] = (lambda _: True) if "confirm_secret" in keywords else _ask_about_secret
+    return keywords | {"directory": call.directory, "by": call.by}
+
+
+def _ask_about_secret(_: str) -> bool:
+    """Where no person is there to answer, the answer is no."""
+    at_terminal = os.isatty(0) and os.isatty(2)
+    return at_terminal and click.confirm("Create the run with it all the same?", default=False, err=True)
+
+
+def _carried(verb: str, given: Mapping[str, Any]) -> Iterator[str]:
+    for name, option in table(verb).items():
+        if not option.carried or name not in given:
+            continue
+        if option.type.word == "switch":
+            yield from [] if given[name] else [_negated(option)]
+        else:
+            yield from (one for word in option.type.words(given[name]) for one in (option.flag, word))
+
+
+def suggested(verb: str, *arguments: str, given: Mapping[str, Any] | None = None) -> str:
+    """A command line for `verb`, with those options that it needs again. By default `given` is what was typed."""
+    context = click.get_current_context()
+    if given is None:
+        given = given_to(at_work := str(context.command.name), typed_options())
+        given = {"agent": given["coder"], **given} if "coder" in given else given
+        given = {"agent": table(at_work)["agent"].default, **given} if (at_work, verb) == ("chain", "run") else given
+    carried = scrub_arguments(list(_carried(verb, given)), secrets_in(os.environ))
+    directory = context.ensure_object(Call).directory
+    return shlex.join(["swarm", verb, *arguments, *carried, *([] if directory == "." else ["-d", directory])])

@@ -1,0 +1,119 @@
+"""The keywords of `init`, `run`, `chain`, `review` and `retry`, for type checkers and editors. No verb loads this.
+
+`python scripts/generate.py` writes them from the table in `contracts/definitions/options.py`.
+"""
+
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypedDict
+
+from ledger.core.approval import Proposal
+from ledger.projections.log import Progress
+from ledger.storage.files.paths import PathLike
+
+# generated: begin
+
+
+class _Every(TypedDict, total=False):
+    approved: bool
+    sign: PathLike | None
+    directory: PathLike
+    by: str | None
+
+
+class _Driving(_Every, total=False):
+    model: str | None
+    command: str | None
+    base_url: str | None
+    key_env: str | None
+    temperature: float | None
+    max_tokens: int | None
+    params: Mapping[str, Any] | None
+    price: str | Sequence[float] | None
+    timeout: float
+    max_cost: float | None
+    allow_gates: str | Sequence[str] | None
+    confirm: Callable[[Proposal], bool] | None
+    stop: threading.Event | None
+    progress: Callable[[Progress], object] | None
+    notify: Callable[[str], object] | None
+
+
+class InitKeywords(_Every, total=False):
+    profile: PathLike | None
+    people: PathLike | None
+    weight: str | None
+    items: PathLike | None
+    units: PathLike | None
+    encoding: str | None
+    contexts: Mapping[str, PathLike] | None
+    n: int | None
+    seed: int | None
+    from_run: PathLike | None
+    where: str | Sequence[str] | None
+    confirm_secret: Callable[[str], bool] | None
+
+
+class RunKeywords(_Driving, total=False):
+    agent: str | None
+    wave: int | None
+    definition: PathLike | None
+    profile: PathLike | None
+    people: PathLike | None
+    weight: str | None
+    items: PathLike | None
+    units: PathLike | None
+    encoding: str | None
+    contexts: Mapping[str, PathLike] | None
+    n: int | None
+    seed: int | None
+    from_run: PathLike | None
+    where: str | Sequence[str] | None
+    isolate: bool | None
+    gates: str | Sequence[str] | None
+    confirm_secret: Callable[[str], bool] | None
+    new: bool
+
+
+class ChainKeywords(_Driving, total=False):
+    agent: str
+    file: PathLike | None
+    confirm_secret: Callable[[str], bool] | None
+    new: bool
+
+
+class ReviewKeywords(_Driving, total=False):
+    coder: str
+    reviewer: str | Sequence[str] | None
+    reviewer_model: str | Sequence[str] | None
+    reviewer_command: str | Sequence[str] | None
+    wave: int | None
+    gates: str | Sequence[str] | None
+    base: str | None
+    setup: str | Sequence[str] | None
+    copy: PathLike | Sequence[PathLike] | None
+    protect: str | Sequence[str] | None
+    branch: str | None
+    rounds: int
+    max_diff: int
+    pr: bool
+    on_blocked: str | None
+    on_approved: str | None
+    new: bool
+
+
+class RetryKeywords(_Driving, total=False):
+    agent: str | None
+    reviewer: str | Sequence[str] | None
+    reviewer_model: str | Sequence[str] | None
+    reviewer_command: str | Sequence[str] | None
+    feedback: str | None
+    gate: str | None
+
+
+class StudyKeywords(RunKeywords, total=False):
+    vary: Mapping[str, Iterable[object]] | None
+    repeat: int | None
+
+
+# generated: end

@@ -1,0 +1,223 @@
+"""The types that an option can have, and how each is written in Python, on the command line and in `options.json`."""
+
+import json
+import math
+import posixpath
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ledger.contracts import limits
+from ledger.contracts.definitions.definition import CONTEXT_NAME
+from ledger.contracts.definitions.study import as_typed, parse_vary
+from ledger.contracts.shape import Node
+from ledger.errors import SwarmError
+from ledger.text import js
+from ledger.text.credentials import without_credentials
+
+_NAME_LENGTH = 200
+_MOST_PARAMS = 50
+
+
+class OptionType(Struct, frozen=True):
+    python: str
+    """The annotation of its keyword."""
+    word: Literal["text", "path", "agent", "whole", "number", "flag", "switch"] | None = "text"
+    """What the command line reads for it. None if only Python has it."""
+    take: Callable[[Any], Any] = lambda value: value
+    """From what a Python caller gives to the type of the table's field."""
+    parse: Callable[[Iterable[str]], Any] | None = None
+    """For a flag that may be repeated: from all its words to what Python takes."""
+    words: Callable[[Any], Iterable[str]] = lambda value: [str(value)]
+    """The way back to the command line, for a suggested command. Each word follows the flag."""
+    read: Callable[[Node], Any] = lambda node: node.text(_NAME_LENGTH)
+    schema: dict[str, Any] = {}
+    """Both for `options.json`."""
+
+
+def _text_schema(most: int) -> dict[str, Any]:
+    return {"type": "string", "maxLength": most, "pattern": r"[^\t-\r ]"}
+
+
+def _by_name_schema(values: dict[str, Any], most: int) -> dict[str, Any]:
+    names = {"pattern": f"^{CONTEXT_NAME.regex}$"}
+    return {"type": "object", "propertyNames": names, "additionalProperties": values, "maxProperties": most}
+
+
+def _list_schema(items: dict[str, Any], least: int, most: int) -> dict[str, Any]:
+    return {"type": "array", "items": items, "minItems": least, "maxItems": most}
+
+
+def _built_in(value: object) -> object:
+    """The numbers of NumPy and pandas are not `int` or `float`. Anything else is left for its limit to refuse."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return value
+    return int(value) if isinstance(value, Integral) else float(value)
+
+
+def is_amount(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf
+
+
+def _read_switch(node: Node) -> bool:
+    if not isinstance(node.value, bool):
+        node.fail("must be true or false")
+    return node.value is True
+
+
+def _path(given: Any) -> str:
+    path = given.__fspath__() if hasattr(given, "__fspath__") else given
+    if not isinstance(path, str):
+        raise TypeError(f"expected str or os.PathLike object, not {type(given).__name__}")
+    return path
+
+
+def _read_path(node: Node) -> str:
+    """A path in the file starts at the file's own folder, so the folder can be copied or renamed."""
+    return posixpath.join(posixpath.dirname(node.source.path), node.text(limits.PATH_LENGTH))
+
+
+def paths(given: Any) -> tuple[str, ...]:
+    """From one path, or several."""
+    return tuple(map(_path, [given] if isinstance(given, str) or hasattr(given, "__fspath__") else given))
+
+
+def _parse_contexts(words: Iterable[str]) -> dict[str, str]:
+    contexts: dict[str, str] = {}
+    for pair in words:
+        name, _, path = pair.partition("=")
+        if not name or not path:
+            raise SwarmError(f"A context is written NAME=FILE: {pair}")
+        if name in contexts:
+            raise SwarmError(f'Context "{name}" is given twice. Keep one --context {name}=FILE.')
+        contexts[name] = path
+    return contexts
+
+
+def _read_vary(node: Node) -> dict[str, tuple[str, ...]]:
+    def value(one: Node) -> str:
+        return js.as_text(one.value) if js.is_number(one.value) else one.text(limits.FACTOR_VALUE_LENGTH)
+
+    factors = node.entries(limits.MOST_FACTORS, CONTEXT_NAME)
+    return {name: tuple(map(value, values.items(*limits.FACTOR_VALUES))) for name, values in factors.items()}
+
+
+def _parse_params(words: Iterable[str]) -> dict[str, Any]:
+    params = {}
+    for pair in words:
+        name, equals, value = pair.partition("=")
+        if not (name and equals):
+            raise SwarmError("A parameter is written NAME=JSON, such as --param top_p=0.9")
+        if name in params:
+            raise SwarmError(f'Parameter "{name}" is given twice. Keep one --param {name}=JSON.')
+        try:
+            params[name] = json.loads(value)
+        except (ValueError, RecursionError):
+            raise SwarmError(f"--param {name} is not JSON. {_how_to_write(name, value.strip())}") from None
+    return params
+
+
+def _how_to_write(name: str, value: str) -> str:
+    if re.fullmatch(r"-?[0-9]*[.,][0-9]+", value):
+        return f"A number is written so: --param {name}={float(value.replace(',', '.'))}"
+    if word := {"True": "true", "False": "false", "None": "null"}.get(value):
+        return f"Write --param {name}={word}"
+    if value.startswith(("{", "[")):
+        return f"""Keep its quotes from the shell, as in --param '{name}={{"key": "text"}}'"""
+    return f"""A text needs quotes: --param '{name}="text"'"""
+
+
+def _param_words(params: Mapping[str, Any]) -> list[str]:
+    return [f"{name}={json.dumps(without_credentials(value, name))}" for name, value in params.items()]
+
+
+def _price(given: str | Sequence[float]) -> tuple[float, ...]:
+    if isinstance(given, str) and re.fullmatch(r"0,0*[1-9][0-9]*", given.strip()):
+        raise SwarmError(
+            "--price takes two prices with decimal points, such as 0.15,0.60, and this looks like one with a decimal "
+            "comma. If input is free, write its price as 0.0."
+        )
+    try:
+        rates = tuple(map(float, given.split(",") if isinstance(given, str) else given))
+    except (TypeError, ValueError):
+        rates = ()
+    if len(rates) != 2 or not all(map(is_amount, rates)):
+        raise SwarmError("--price takes IN,OUT: US dollars per million tokens, such as 0.15,0.60.")
+    return rates
+
+
+def _read_price(node: Node) -> tuple[float, ...]:
+    rates = [rate.number() for rate in node.items(2, 2)]
+    return _price(rates) if node.sound else ()
+
+
+def _price_words(rates: tuple[float, ...]) -> list[str]:
+    """A free input keeps its point, or it would look like a decimal comma."""
+    return [",".join(str(rate).removesuffix(".0") if rate else "0.0" for rate in rates)]
+
+
+_NUMBER_SCHEMA = {"type": "number"}
+_PATH_SCHEMA = _text_schema(limits.PATH_LENGTH)
+_VALUES_SCHEMA = _list_schema(
+    {"anyOf": [_NUMBER_SCHEMA, _text_schema(limits.FACTOR_VALUE_LENGTH)]}, *limits.FACTOR_VALUES
+)
+
+TEXT = OptionType("str", schema=_text_schema(_NAME_LENGTH))
+TEXTS = OptionType(
+    "str | Sequence[str]",
+    take=lambda given: (given,) if isinstance(given, str) else tuple(given),
+    parse=tuple,
+    words=tuple,
+)
+AGENT, AGENTS = replace(TEXT, word="agent"), replace(TEXTS, word="agent")
+PATH = OptionType("PathLike", "path", _path, read=_read_path, schema=_PATH_SCHEMA)
+PATHS = OptionType("PathLike | Sequence[PathLike]", "path", paths, parse=tuple, words=tuple)
+FILE = replace(PATH, take=lambda given: _path(given) or None)
+RUN = replace(PATH, word="text")
+WHOLE = OptionType(
+    "int",
+    "whole",
+    _built_in,
+    read=lambda node: node.integer(0, limits.LARGEST_NUMBER),
+    schema={"type": "integer", "minimum": 0, "maximum": limits.LARGEST_NUMBER},
+)
+NUMBER = OptionType(
+    "float", "number", _built_in, words=lambda n: [str(n).removesuffix(".0")], read=Node.number, schema=_NUMBER_SCHEMA
+)
+FLAG = OptionType("bool", "flag", read=_read_switch, schema={"type": "boolean"})
+SWITCH = replace(FLAG, word="switch")
+QUESTION = OptionType("Callable[[str], bool]", "flag")
+"""Python gives a function that gets a warning and says whether to go on. The flag says yes."""
+CONTEXTS = OptionType(
+    "Mapping[str, PathLike]",
+    take=lambda contexts: {name: _path(path) for name, path in contexts.items()},
+    parse=_parse_contexts,
+    read=lambda node: {name: _read_path(at) for name, at in node.entries(limits.CONTEXTS.most, CONTEXT_NAME).items()},
+    schema=_by_name_schema(_PATH_SCHEMA, limits.CONTEXTS.most),
+)
+VARY = OptionType(
+    "Mapping[str, Iterable[object]]",
+    take=as_typed,
+    parse=parse_vary,
+    read=_read_vary,
+    schema=_by_name_schema(_VALUES_SCHEMA, limits.MOST_FACTORS),
+)
+PARAMS = OptionType(
+    "Mapping[str, Any]",
+    take=dict,
+    parse=_parse_params,
+    words=_param_words,
+    read=lambda node: {name: at.value for name, at in node.entries(_MOST_PARAMS, None).items()},
+    schema={"type": "object", "maxProperties": _MOST_PARAMS},
+)
+PRICE = OptionType(
+    "str | Sequence[float]",
+    take=_price,
+    words=_price_words,
+    read=_read_price,
+    schema=_list_schema(_NUMBER_SCHEMA, 2, 2),
+)
