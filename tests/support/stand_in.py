@@ -52,7 +52,7 @@ def respondent(prompt):
     return {"reaction": bought["reaction"], "appeal": appeal, "uses": uses, "matters": order, "buys": bought["buys"]}
 
 
-def critic(unit):
+def juror(unit):
     severity, finding = FINDINGS[unit]
     return {"finding": finding, "severity": severity, "ready": severity == "minor"}
 
@@ -63,13 +63,6 @@ def editor(prompt, unit):
     likes = {"skimmer": len(text) < 30, "sceptic": "!" not in text and "best" not in text, "parent": "you" in text}
     clarity = 2 + ("dinner" in text.lower()) + (len(text) < 45) + likes[unit.rpartition("-")[2]]
     return {"clarity": clarity - ("sceptic" in unit)}
-
-
-def coder(prompt, unit):
-    said = re.search(r"<answer>(.*)</answer>", prompt)[1]
-    if "price" in said:
-        return {"theme": "cost"}
-    return {"theme": "habit" if "years" in said else "other" if "literal" in unit else "time"}
 
 
 def valid(field):
@@ -101,11 +94,9 @@ def reply(prompt, unit, role):
     if prompt.startswith("Answer one more question"):
         answer["switches"] = "not at that price" in prompt
     if prompt.startswith("You are one critic"):
-        answer |= critic(unit)
+        answer |= juror(unit)
     if prompt.startswith("Rate one tagline"):
         answer |= editor(prompt, unit)
-    if prompt.startswith("Give one answer a theme"):
-        answer |= coder(prompt, unit)
     return json.dumps(answer)
 
 

@@ -39,7 +39,7 @@ def test_the_commands_run(page, project, server):
 def test_the_python_runs(project, monkeypatch, capsys):
     project.ok("new panel launch")
     monkeypatch.chdir(project.root)
-    exec(blocks("docs/reference/endpoints.md", "py"))
+    exec(blocks("docs/reference/python.md", "py"))
     assert "agents=20" in capsys.readouterr().out
 
 
