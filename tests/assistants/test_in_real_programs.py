@@ -199,7 +199,7 @@ def test_a_chain_over_budget_runs_only_if_the_person_agrees(agrees, pi, project,
     with pi() as (send, messages):
         send(type="prompt", message="Go")
         question = next(m for m in messages if m.get("method") == "confirm" or m["type"] == "agent_end")
-        assert "needs 2 sub-agents and the budget is 1" in question["message"]
+        assert "needs 2 agents and the budget is 1" in question["message"]
         send(type="extension_ui_response", id=question["id"], confirmed=agrees)
         next(message for message in messages if message["type"] == "agent_end")
     assert any("ROLE-ONE" in prompt.system for prompt in model.prompts) == agrees

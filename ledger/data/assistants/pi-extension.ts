@@ -57,11 +57,11 @@ export default function (pi: ExtensionAPI) {
     name: "run_chain",
     label: "Run chain",
     description:
-      "Run a named chain of sub-agents on a task: each step gets the output of the one before, and swarm records " +
+      "Run a named chain of agents on a task: each step gets the output of the one before, and swarm records " +
       "them all. Returns the last step's output. `swarm chains` lists the chains.",
     parameters: Type.Object({
       chain: Type.String({ description: "The chain's name" }),
-      task: Type.String({ description: "The whole task: the sub-agents see nothing of this conversation" }),
+      task: Type.String({ description: "The whole task: the agents see nothing of this conversation" }),
       model: Type.Optional(Type.String({ description: "Only if the user names one; the default is this conversation's" })),
     }),
     async execute(_id, { chain, task, model }, signal, _onUpdate, ctx) {
@@ -70,7 +70,7 @@ export default function (pi: ExtensionAPI) {
       const run = (...flags: string[]) => swarm(["chain", ...agent, ...flags, "--", chain, "-"], task, ctx.cwd, signal);
       let result = await run();
       if (result.status === "needs-approval") {
-        const figures = `The chain "${plain(chain)}" needs ${result.n} sub-agents and the budget is ${result.budget}.`;
+        const figures = `The chain "${plain(chain)}" needs ${result.n} agents and the budget is ${result.budget}.`;
         if (!(await personAgrees(ctx, "Go over the budget?", figures))) {
           throw new Error(`${figures} No person approved it, so nothing ran. Tell the user; never approve it yourself.`);
         }
