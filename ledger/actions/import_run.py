@@ -183,10 +183,10 @@ def _take_ledger(root: Path, file: Path, who: ev.Actor, by: str | None) -> tuple
         del state, batch  # Two states of a large run would not fit.
         for part in parts:  # First, so that the project never has a study without its cells.
             import_run(file.with_name(f"{part}.db"), directory=root, by=by)
-        if not os.path.lexists(root / layout.ledger_file(id)):
-            blobs = ((name, log.stored(name)) for name in store.digests())
-            if write_ledger(root, id, chain(store.rows(), [copy.imported]), blobs):
-                return id, Gained(seq, whole=True)
+        is_new = not os.path.lexists(root / layout.ledger_file(id))
+        if is_new and write_ledger(root, id, chain(store.rows(), [copy.imported]), log.all_stored()):
+            put_stamp(root, id, copy.imported.hash.decode())  # The very rows and blobs that just replayed.
+            return id, Gained(seq, whole=True)
         if os.path.samefile(file, root / layout.ledger_file(id)):
             return id, Gained()
         with holding_outputs(root) if later else nullcontext(), open_run(root, id) as opened:
@@ -283,8 +283,6 @@ def _take_over(ours: Store, copy: IncomingLedger, shared: int, *, erasing: bool)
     ours.cut(shared)
     if theirs.store.takes_salt and not ours.takes_salt:
         ours.add_salt()
-    blobs = ((name, theirs.stored(name)) for name in theirs.store.digests())
-    ours.append(chain(theirs.store.rows(shared), [copy.imported]), blobs)
+    ours.append(chain(theirs.store.rows(shared), [copy.imported]), theirs.all_stored())
     if erasing:
-        contents = ((name, theirs.blob(name)) for name in theirs.store.digests())
-        ours.erase((name, content) for name, content in contents if isinstance(content, StandIn))
+        ours.erase((name, blob.content) for name, blob in theirs.all_stored() if isinstance(blob.content, StandIn))

@@ -9,12 +9,12 @@ from msgspec import Struct
 
 from ledger.blobs import ReadBlob
 from ledger.core.state import require_unit
-from ledger.errors import SwarmError
+from ledger.errors import Mismatch, SwarmError
 from ledger.events import Actor, Entry, Event
 from ledger.projections.log import concerns, payload_of, sentence, set_up_of
 from ledger.result import Result
 from ledger.storage.files.paths import PathLike
-from ledger.storage.ledger.open_run import following, open_run, replay_mismatch
+from ledger.storage.ledger.open_run import following, open_run, prove
 from ledger.text.escaping import suggest
 
 
@@ -79,7 +79,7 @@ def stream_log(
         )
         entries = (e for e in every if not wanted or type(e.event).__name__ in wanted)
         del state, opened.run  # One event of a large run may be as large as its state.
-        if mismatch := replay_mismatch(opened.root, opened.log, own):
+        if isinstance(mismatch := prove(opened.root, opened.log, own), Mismatch):
             logged = msgspec.structs.replace(logged, mismatch=str(mismatch))
         yield logged, (_logged(entry, blob, set_up) for entry in entries if unit is None or concerns(entry.event, unit))
 

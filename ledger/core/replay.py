@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import lru_cache
 
+import msgspec
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger.blobs import Blob, Digest, is_erased, is_withheld
+from ledger.blobs import Blob, Digest, ReadBlob, StandIn, Withheld, is_erased
 from ledger.core.approval import refuse
 from ledger.core.checks import Disagreement, require, same
 from ledger.core.erasure.replay import Erasures
@@ -20,6 +21,18 @@ from ledger.core.state import Run
 from ledger.errors import Mismatch, NeedsUpgrade, SwarmError
 from ledger.seal import GENESIS, Row, encode, unseal
 
+_RECENT_BLOBS = 16
+_OF_EVERY_KIND = frozenset(
+    {
+        ev.AgentFinished,
+        ev.ApprovalRefused,
+        ev.ApprovalGranted,
+        ev.CommandsAccepted,
+        ev.Retried,
+        ev.Redacted,
+        ev.LedgerImported,
+    }
+)
 _UNPROCESSABLE = (SwarmError, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
@@ -29,6 +42,8 @@ class Verified(Struct, frozen=True):
     """How many of each thing."""
     head_seq: int | None
     """The event that has the head which was asked for."""
+    hand_over: Callable[[ReadBlob], None]
+    """Has `run` read its blobs from there from now on, so that it can be used in place of a second fold."""
 
 
 class _CheckedBlobs:
@@ -39,19 +54,30 @@ class _CheckedBlobs:
         self.named: set[Digest] = set()
         self.erased: set[Digest] = set()
         self.withheld: set[Digest] = set()
-        self.read = lru_cache(maxsize=4)(self._read)  # An event's blobs are read again by its check, and by the next.
+        self._recent: dict[Digest, bytes] = {}
+        """An event's blobs are read again by its check, and by the next event's."""
+        self._successor: ReadBlob | None = None
 
-    def _read(self, name: Digest) -> bytes:
+    def hand_over(self, read: ReadBlob) -> None:
+        self._successor, self._stored = read, lambda _: None
+        self._recent.clear()
+
+    def read(self, name: Digest) -> bytes:
+        if (content := self._recent.get(name)) is not None:
+            return content
+        if self._successor:
+            return self._successor(name)
         if (blob := self._stored(name)) is None:
             raise Disagreement(f"its blob {name[:16]} is missing")
         if name not in self.named:
-            if is_erased(blob.content):
-                self.erased.add(name)
-            elif is_withheld(blob.content):
-                self.withheld.add(name)
-            else:
-                require(blob.name == name, f"its blob {name[:16]} was changed")
+            if isinstance(blob.content, (StandIn, Withheld)):
+                (self.erased if is_erased(blob.content) else self.withheld).add(name)
+            elif blob.name != name:
+                raise Disagreement(f"its blob {name[:16]} was changed")
             self.named.add(name)
+        if len(self._recent) >= _RECENT_BLOBS:
+            self._recent.clear()
+        self._recent[name] = blob.content
         return blob.content
 
 
@@ -78,22 +104,25 @@ def verify(
 ) -> Verified:
     """Raises Mismatch at the first event that disagrees. `head` is the start of a hash to look for."""
     run, head_seq, checked, blobs = None, None, Counter[str](), _CheckedBlobs(stored)
-    erasures = Erasures(blobs.erased)
+    erasures, read, named = Erasures(blobs.erased), blobs.read, blobs.named
     for seq, row in enumerate(rows, 1):
         try:
-            entry = unseal(run.head if run else GENESIS, seq, row, blobs.read)
+            entry = unseal(run.head if run else GENESIS, seq, row, read)
             _check_row(row, entry)
             for name in entry.event.blobs():
-                if name is not None and name not in blobs.named:
-                    blobs.read(name)
+                if name is not None and name not in named:
+                    read(name)
             if blobs.withheld and (lacking := blobs.withheld & needed_blobs(run.opening if run else None, entry)):
                 raise Disagreement(f"its blob {min(lacking)[:16]} was left out, though replay needs it")
-            if run is not None:
-                _check_event(run, entry, checked)
-            elif isinstance(entry.event, ev.FirstEvent):
-                kind_of(entry.event).replay().check_opening(entry.event, blobs.read, checked)
-            run = evolve(run, entry, blobs.read)
-            erasures.check(run, entry)
+            if run is None:
+                if isinstance(entry.event, ev.FirstEvent):
+                    rules = kind_of(entry.event).replay()
+                    rules.check_opening(entry.event, read, checked)
+            elif type(entry.event) not in _OF_EVERY_KIND or not _check_common(run, entry, checked):
+                rules.check_event(run, entry, checked)
+            run = evolve(run, entry, read)
+            if blobs.erased or type(entry.event) is ev.Redacted:
+                erasures.check(run, entry)
         except Disagreement as error:
             raise Mismatch(seq, str(error)) from None
         except NeedsUpgrade:
@@ -113,22 +142,33 @@ def verify(
         if name not in blobs.named:
             raise Mismatch(None, f"the blob {str(name)[:16]} belongs to no event: it was added, or the log was cut")
         blobs.named.remove(name)
-    return Verified(run, checked, head_seq)
+    return Verified(run, checked, head_seq, blobs.hand_over)
 
 
 def _check_row(row: Row, entry: ev.Entry) -> None:
-    require(_is_time(entry.time), "its time is malformed")
-    for text, value in ((row.actor, entry.actor), (row.payload, entry.event)):
-        if text != encode(value):
-            json.loads(text, object_pairs_hook=_require_distinct)
+    _check_time_and_actor(entry.time, row.actor)
+    if row.payload != encode(entry.event):
+        _check_keys(row.payload)
 
 
 @lru_cache(maxsize=1)
-def _is_time(text: str) -> bool:
+def _check_time_and_actor(time: str, actor: bytes) -> None:
     try:
-        return datetime.fromisoformat(text).replace(tzinfo=None).isoformat(timespec="milliseconds") + "Z" == text
+        again = datetime.fromisoformat(time).replace(tzinfo=None).isoformat(timespec="milliseconds") + "Z"
     except ValueError:
-        return False
+        again = None
+    require(again == time, "its time is malformed")
+    _check_keys(actor)
+
+
+def _check_keys(text: bytes) -> None:
+    """JSON that comes back the same from decoding and encoding has no key twice, which is quick to tell."""
+    try:
+        if msgspec.json.encode(msgspec.json.decode(text)) == text:
+            return
+    except msgspec.DecodeError:  # Half an emoji.
+        pass
+    json.loads(text, object_pairs_hook=_require_distinct)
 
 
 def _require_distinct(pairs: list[tuple[str, object]]) -> None:
@@ -136,7 +176,8 @@ def _require_distinct(pairs: list[tuple[str, object]]) -> None:
     require(len(dict(pairs)) == len(pairs), "its JSON has a key twice")
 
 
-def _check_event(run: Run, entry: ev.Entry, checked: Counter[str]) -> None:
+def _check_common(run: Run, entry: ev.Entry, checked: Counter[str]) -> bool:
+    """False for an event that is left to the rules of the run's kind."""
     match event := entry.event:
         case ev.AgentFinished():
             checked["agents"] += 1
@@ -156,4 +197,5 @@ def _check_event(run: Run, entry: ev.Entry, checked: Counter[str]) -> None:
         case ev.LedgerImported():
             require(event.head == run.head, "it names another head than the event before it")
         case _:
-            kind_of(run.opening).replay().check_event(run, entry, checked)
+            return False
+    return True

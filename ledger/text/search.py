@@ -6,7 +6,6 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import Literal, NamedTuple
 
 from ledger.text.encoding import encode, text_of
@@ -171,12 +170,21 @@ class SearchText:
     def __init__(self, texts: Iterable[str]) -> None:
         folded = set(map(_folded, texts))
         self._texts = {form for text in folded for form in (text, text.replace("\\", "\\\\"), text.replace('"', '""'))}
+        self._longest_words = {max(text.split(" "), key=len) for text in self._texts}
         self._pages = [
             page for page in _CODE_PAGES if any(not t.isascii() and _can_write(page, t) for t in self._texts)
         ]
 
     def found_in(self, data: bytes) -> bool:
-        text = text_of(data).replace("\0", "")
-        plain = html.unescape(encode(_JSON_ESCAPE.sub(_unescaped, text)).decode("utf-8"))
-        legacy = (data.decode(page, "replace") for page in self._pages if "\ufffd" in text)
-        return any(wanted in form for form in map(_folded, chain({text, plain}, legacy)) for wanted in self._texts)
+        text = (data.decode() if data.isascii() and b"\0" not in data else text_of(data)).replace("\0", "")
+        if self._is_in(text):
+            return True
+        may_be_escaped = "\\" in text or "&" in text
+        if may_be_escaped and self._is_in(html.unescape(encode(_JSON_ESCAPE.sub(_unescaped, text)).decode("utf-8"))):
+            return True
+        return "\ufffd" in text and any(self._is_in(data.decode(page, "replace")) for page in self._pages)
+
+    def _is_in(self, text: str) -> bool:
+        """Evening out the white space is slow, so a word of each text is looked for first."""
+        has_word = any(map(unicodedata.normalize("NFKC", text).casefold().__contains__, self._longest_words))
+        return has_word and any(map(_folded(text).__contains__, self._texts))

@@ -194,7 +194,7 @@ def _in_ledger(path: Path, holds: Holds) -> tuple[list[str], list[str], bool]:
     with closing(Store(path)) as store:
         events = [f"{row.seq} ({row.type.decode()})" for row in store.rows() if holds(row.actor + row.payload)]
         log = Log(store)
-        names = {name for name in store.digests() if holds(log.blob(name))}
+        names = {name for name, blob in log.all_stored() if holds(blob.content)}
         held = [one for entry in (log.entries() if names else ()) for one in holdings(entry) if one.name in names]
     # A prompt repeats a context or a card, and goes with it.
     owned = [one for one in held if one.owner and one.role != "asked"]

@@ -150,28 +150,34 @@ class WritableRun(OpenRun[R]):
         return is_stamped(self.root, self.run.id, self.store)
 
 
-def replay_mismatch(root: Path, log: Log, own: str | None) -> Mismatch | None:
-    """What replay has against the ledger, unless it is stamped. `own` is its run's id, if it is the project's."""
+def prove(root: Path, log: Log, own: str | None) -> Run | Mismatch | None:
+    """Replay the ledger, unless it is stamped. Gives the state that replay made, or what it has against the ledger.
+
+    `own` is its run's id, if it is the project's.
+    """
     with log.store.transaction(writing=False):
+        run = None
         if not (own and is_stamped(root, own, log.store)):
             from ledger.storage.proof.replay import replay_ledger  # Most ledgers are stamped, and start faster.
 
             try:
-                replay_ledger(log.store, own, alone=True)
+                verified = replay_ledger(log.store, own, alone=True)
             except Mismatch as found:
                 return found.with_traceback(None)
+            verified.hand_over(log.blob)
+            run = verified.run
         log.proved = log.store.last()[1]
-    return None
+    return run
 
 
 def _open(root: Path, store: Store, id: str | None, most: int | None, proved: bool) -> OpenRun[Run]:
     log = Log(store)
-    mismatch = replay_mismatch(root, log, id) if proved and most is None else None
-    opened = OpenRun(root, log, log.fold(most=most))
+    found = prove(root, log, id) if proved and most is None else None
+    opened = OpenRun(root, log, found if isinstance(found, Run) else log.fold(most=most))
     if id not in (None, opened.run.id):
         raise SwarmError(f"The ledger {store.path} holds run {opened.run.id}. Rename it to {opened.run.id}.db.")
-    if mismatch:
-        raise log.damaged(f"it does not replay: {mismatch}")
+    if isinstance(found, Mismatch):
+        raise log.damaged(f"it does not replay: {found}")
     return opened
 
 

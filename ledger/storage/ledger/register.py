@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -22,6 +22,9 @@ from ledger.storage.ledger import store
 
 _PATIENCE = 2
 """Seconds to wait for its lock. A note that is left out is made up for later."""
+_SHORT_PATIENCE = 0.02
+_failed: set[Path] = set()
+"""The registers that this process could not use the last time. One that is locked is waited for once, not each time."""
 _SHAPE = (b"RunNoted", b"1")
 
 
@@ -59,13 +62,24 @@ def first_lost(notes: Iterable[RunNoted], ledger: store.Store) -> int | None:
     return min((note.seq for note in lost_notes(notes, ledger)), default=None)
 
 
+@contextmanager
+def _opened(path: Path) -> Iterator[store.Store]:
+    try:
+        with closing(store.Store(path, _SHORT_PATIENCE if path in _failed else _PATIENCE)) as opened:
+            yield opened
+    except SwarmError:
+        _failed.add(path)
+        raise
+    _failed.discard(path)
+
+
 def read_register(root: Path) -> Register:
     """Empty for a project that has none."""
     found, path, previous = Register(), root / layout.REGISTER, GENESIS
     if not os.path.lexists(path):
         return found
     try:
-        with closing(store.Store(path, _PATIENCE)) as opened:
+        with _opened(path) as opened:
             for seq, row in enumerate(opened.rows(), 1):
                 previous = row_hash(previous, row)
                 if (row.seq, row.hash) != (seq, previous.encode()):
@@ -98,7 +112,7 @@ def add_notes(root: Path, notes: list[RunNoted], actor: Actor) -> bool:
             if publish(root, layout.REGISTER, partial(store.create, rows=_sealed(notes, actor, 0, GENESIS), blobs=())):
                 return True
         if not path.is_symlink():
-            with closing(store.Store(path, _PATIENCE)) as opened, opened.transaction(writing=True):
+            with _opened(path) as opened, opened.transaction(writing=True):
                 opened.append(list(_sealed(notes, actor, *opened.last())), ())
             return True
     return False

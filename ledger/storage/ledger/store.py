@@ -27,6 +27,8 @@ _TOMBSTONE = b"\0erased by swarm redact\n"
 _WITHHELD = b"\0left out by swarm report\n"
 """All the content of a blob that a proof does without."""
 _ROWS_AT_ONCE = 2000
+_BLOBS_AT_ONCE = 500
+_SMALL_BLOB = 1 << 14
 _INSERTS_AT_ONCE = 50
 _BYTES_AT_ONCE = 1 << 19
 _PATIENCE = 300
@@ -36,6 +38,7 @@ _PATIENCE = 300
 # nothing, so it reads as empty, which breaks the hash. Texts and numbers sort before any BLOB; `typeof` is slower.
 _COLUMNS = ", ".join(f"CASE WHEN {name} < x'' THEN CAST({name} AS BLOB) ELSE x'' END" for name in Row._fields[1:])
 _as_row = partial(tuple.__new__, Row)  # `Row._make`, in half the time.
+_as_blob = partial(tuple.__new__, Blob)
 _AS_TEXT = ", ".join("CAST(? AS TEXT)" for _ in Row._fields[1:])
 
 
@@ -94,6 +97,15 @@ def _as_stored(content: bytes) -> bytes:
     return _TOMBSTONE + content if is_erased(content) else _WITHHELD if is_withheld(content) else content
 
 
+def _as_read(name: str, content: bytes | None, salt: bytes | None) -> Blob | None:
+    if content is None:
+        return None
+    blob = _as_blob((content, salt))
+    if content.startswith(_TOMBSTONE) and blob.name != name:
+        return Blob(StandIn(content.removeprefix(_TOMBSTONE)))
+    return Blob(Withheld()) if content == _WITHHELD and blob.name != name else blob
+
+
 def _in_groups(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
     """One for each statement. A statement lets all the agents' threads go first, which costs more than an insert."""
     group: list[T] = []
@@ -137,7 +149,7 @@ def create(path: Path, rows: Iterable[Row], blobs: Iterable[tuple[str, Blob]]) -
         if script.name.endswith(".sql"):
             migrations(name=script.name)(_migration(script.read_text("utf-8")))
     with _explained(path), closing(sqlite3.connect(path)) as db:
-        db.executescript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")
+        db.executescript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA cache_size = -32000")
         migrations.apply(sqlite_utils.Database(db, execute_plugins=False))
         with db:
             _insert(db, rows, blobs, salted=True)
@@ -239,14 +251,42 @@ class Store:
         return "".join(str(time) for (time,) in self._all("SELECT time FROM events WHERE seq = 1"))
 
     def blob(self, digest: str) -> Blob | None:
-        salt = "CAST(salt AS BLOB)" if self.takes_salt else "NULL"
-        found = self._all(f"SELECT CAST(content AS BLOB), {salt} FROM blobs WHERE digest = ?", digest)
-        if not found or found[0][0] is None:
-            return None
-        blob = Blob(*found[0])
-        if blob.content.startswith(_TOMBSTONE) and blob.name != digest:
-            return Blob(StandIn(blob.content.removeprefix(_TOMBSTONE)))
-        return Blob(Withheld()) if blob.content == _WITHHELD and blob.name != digest else blob
+        found = self._all(f"SELECT {self._blob_columns} FROM blobs b WHERE digest = ?", digest)
+        return _as_read(digest, *found[0]) if found else None
+
+    @property
+    def _blob_columns(self) -> str:
+        return f"CAST(b.content AS BLOB), {'CAST(b.salt AS BLOB)' if self.takes_salt else 'NULL'}"
+
+    def reading_ahead(self) -> Callable[[str], Blob | None]:
+        """A quicker `blob` for one pass over the log, during which nothing is erased.
+
+        Blobs lie in the order of their events, so each query also takes the small ones that follow. They are looked up
+        by name, as `blob` does it, so that a damaged index fails here as it would there.
+        """
+        ahead: dict[str, tuple[bytes, bytes | None]] = {}
+        reached = 0
+        following = (
+            f"SELECT a.digest, {self._blob_columns} FROM blobs a CROSS JOIN blobs b ON b.digest = a.digest "
+            f"WHERE a.rowid >= ?1 AND a.rowid < ?1 + {_BLOBS_AT_ONCE} AND length(a.content) <= {_SMALL_BLOB}"
+        )
+
+        def blob(digest: str) -> Blob | None:
+            nonlocal ahead, reached
+            if digest not in ahead:
+                found = self._all("SELECT rowid FROM blobs WHERE digest = ?", digest)
+                if found and found[0][0] >= reached:  # An earlier one is shared with an earlier event.
+                    reached = found[0][0] + _BLOBS_AT_ONCE
+                    ahead = {name: (content, salt) for name, content, salt in self._all(following, found[0][0])}
+            return _as_read(digest, *ahead[digest]) if digest in ahead else self.blob(digest)
+
+        return blob
+
+    def all_blobs(self) -> Iterator[tuple[str, Blob | None]]:
+        """Each with its name, in the order that they were stored."""
+        with _explained(self.path):
+            for name, content, salt in self._db.execute(f"SELECT digest, {self._blob_columns} FROM blobs b"):
+                yield name, _as_read(name, content, salt)
 
     def withheld(self) -> list[str]:
         return [name for (name,) in self._all("SELECT digest FROM blobs WHERE content = ?", _WITHHELD)]
@@ -364,7 +404,12 @@ class Log:
         return SwarmError(f"The ledger {self.store.path} is damaged: {problem}. Restore it from a copy.")
 
     def stored(self, name: Digest) -> Blob:
-        blob = self.store.blob(name)
+        return self._checked(name, self.store.blob(name))
+
+    def all_stored(self) -> Iterator[tuple[Digest, Blob]]:
+        return ((name, self._checked(name, blob)) for name, blob in self.store.all_blobs())
+
+    def _checked(self, name: Digest, blob: Blob | None) -> Blob:
         if blob is None or (blob.name != name and not is_erased(blob.content) and not is_withheld(blob.content)):
             raise self.damaged(f"the blob {name[:16]} is {'missing' if blob is None else 'changed'}")
         return blob

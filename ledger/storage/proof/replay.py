@@ -23,7 +23,7 @@ def replay_ledger(store: Store, own: str | None, head: str | None = None, *, alo
 
     Unless it is wanted `alone`, the runs that it is made of are replayed too.
     """
-    verified = verify(store.rows(), store.blob, store.digests(), head)
+    verified = verify(store.rows(), store.reading_ahead(), store.digests(), head)
     verified.checked["signatures"] = check_signatures(verified.run)
     if own not in (None, verified.run.id):
         raise Mismatch(1, f"it creates run {verified.run.id}, not the run that the file is named after")
