@@ -1,4 +1,4 @@
-"""The ids, texts and numbers of a table of people or of items."""
+"""Read a table's cells: texts, numbers, yes and no, and ids. What could mean two things is reported."""
 
 import math
 import re
@@ -11,9 +11,6 @@ from ledger.contracts.shape import Pattern
 from ledger.contracts.tables.reader import Table
 from ledger.contracts.tables.selection import EMPTY
 from ledger.text.escaping import clipped, count, first_few
-
-# What a table's cells mean: numbers, yes and no, and ids. What could mean two things is reported with its row.
-
 
 _YES = {"yes", "y", "true", "t", "1", "oui", "vrai", "ja", "wahr", "sí", "si", "sì", "verdadero", "vero", "sim", "waar"}
 _NO = {"no", "n", "false", "f", "0", "non", "faux", "nein", "falsch", "falso", "não", "nee", "onwaar"}
@@ -119,9 +116,6 @@ def matched_ids(table: Table, name: str, known: Collection[str], what: str) -> l
             table.report(row, name, f"matches no {what}", f"it is {shown(cell)}.{advice}")
         ids.append(found[0] if len(found) == 1 else None)
     return ids
-
-
-# The ids, texts and numbers of a table of people or of items.
 
 
 def ids_of(table: Table, cells: Sequence[str], pattern: Pattern, otherwise: str = "") -> list[str]:

@@ -1,6 +1,6 @@
 """The one reader of tables, as people save them: any common delimiter, a title above the header, empty rows.
 
-Every cell comes out as text. `cells` reads numbers, yes and no, and ids from it.
+Every cell comes out as text. `columns` reads numbers, yes and no, and ids from it.
 """
 
 import csv
@@ -18,9 +18,6 @@ from ledger.contracts.definitions.issue import slug
 from ledger.contracts.shape import NAME, Node, Source, source_text
 from ledger.text.encoding import encode
 from ledger.text.escaping import clipped, nearest
-
-# An Excel workbook's sheets as CSV, so that one reader serves both.
-
 
 SUFFIXES = (".xlsx", ".xlsm")
 _FILLED_CELL = rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>]*(?<!/)>"""
@@ -84,11 +81,6 @@ def _text(value: object) -> str:
     return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
 
 
-# The one reader of tables, as people save them: any common delimiter, a title above the header, empty rows.
-#
-# Every cell comes out as text. `cells` reads numbers, yes and no, and ids from it.
-
-
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 30
 _MOST_PROBLEMS = 200
@@ -97,7 +89,16 @@ _MOST_PROBLEMS = 200
 class TableRow(NamedTuple):
     line: int
     """Where it starts in a text file, or its number in a sheet."""
-    cells: list[str]
+    packed: str
+    """Its cells joined by NUL, which no text holds. As strings of their own they would take twenty times the memory."""
+
+    @property
+    def cells(self) -> list[str]:
+        return self.packed.split("\0")
+
+
+_Rows = Iterator[tuple[int, list[str]]]
+"""The line and the cells of each row, as they are read."""
 
 
 class Table(Struct, frozen=True):
@@ -107,13 +108,16 @@ class Table(Struct, frozen=True):
     rows: list[TableRow]
     delimiter: str
     problems: list[str]
+    _columns: dict[int, list[str]] = {}
 
     def column(self, name: str) -> list[str]:
         """A cell for each row, empty where the row is short."""
         if self.names.count(name) > 1:
             self.whole.report("must have distinct columns", f'"{name}" comes twice.')
-        at = self.names.index(name)
-        return [cells[at] if at < len(cells) else "" for _, cells in self.rows]
+        if (at := self.names.index(name)) not in self._columns:
+            starts = (row.packed.split("\0", at + 1) for row in self.rows)
+            self._columns[at] = [cells[at] if at < len(cells) else "" for cells in starts]
+        return self._columns[at].copy()
 
     @property
     def whole(self) -> Node:
@@ -150,8 +154,9 @@ def read_table(
         return None
     if table.names[0] == "" and all(row.cells[0].isdigit() for row in table.rows):
         table.names[0] = "#"  # The row numbers that pandas and R write.
+    has_gap = "" in table.names
     for row in table.rows:
-        if len(problems) < _MOST_PROBLEMS and (len(row.cells) > len(table.names) or "" in table.names):
+        if len(problems) < _MOST_PROBLEMS and (has_gap or row.packed.count("\0") >= len(table.names)):
             table.checked(row)
     return table
 
@@ -220,18 +225,19 @@ def _counted(source: Source) -> str:
     return "row" if is_workbook(source.data) or source.path.lower().endswith(SUFFIXES) else "line"
 
 
-def _rows(text: str, delimiter: str, by_record: bool) -> Iterator[TableRow]:
+def _rows(text: str, delimiter: str, by_record: bool) -> _Rows:
     """Each row that is not empty."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    lines = (line[0] for line in re.finditer(r".*\n|.+", text))  # StringIO would hold four bytes for each character.
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
             if any(cells):
                 if len(cells) > limits.MOST_COLUMNS:
                     raise csv.Error
-                yield TableRow(line, [cell.strip() for cell in cells])
+                yield line, list(map(str.strip, cells))
             elif line == _HEADER_WITHIN + 1:
-                yield TableRow(line, [])  # Where the search for the header ends.
+                yield line, []  # Where the search for the header ends.
             line = (line if by_record else reader.line_num) + 1
     except csv.Error:
         raise csv.Error(line) from None
@@ -257,7 +263,7 @@ def _field_names(headings: list[str]) -> list[str]:
     return fields
 
 
-def _top(rows: Iterator[TableRow]) -> Iterator[list[str]]:
+def _top(rows: _Rows) -> Iterator[list[str]]:
     """The rows that may be the header: titles and Excel's `sep=;` may stand above it."""
     try:
         for line, cells in rows:
@@ -268,7 +274,7 @@ def _top(rows: Iterator[TableRow]) -> Iterator[list[str]]:
         return
 
 
-def _find_header(text: str, needed: Sequence[str], by_record: bool) -> tuple[list[str], str, Iterator[TableRow]] | None:
+def _find_header(text: str, needed: Sequence[str], by_record: bool) -> tuple[list[str], str, _Rows] | None:
     """Headings as they stand are looked for first, and then without their accents and signs."""
     for as_written, delimiter in product((True, False), _DELIMITERS):
         rows = _rows(text, delimiter, by_record)
@@ -296,8 +302,8 @@ def _is_markup(cells: list[str]) -> bool:
     return all(re.fullmatch("```|:?-{2,}:?|", cell) for cell in cells)
 
 
-def _data_rows(headings: list[str], rows: Iterator[TableRow]) -> Iterator[TableRow]:
-    for row in rows:
-        is_header = len(row.cells) == len(headings) and all(map(str.__eq__, map(_heading, row.cells), headings))
-        if any(row.cells) and not _is_markup(row.cells) and not is_header:
-            yield row
+def _data_rows(headings: list[str], rows: _Rows) -> Iterator[TableRow]:
+    for line, cells in rows:
+        is_header = len(cells) == len(headings) and all(map(str.__eq__, map(_heading, cells), headings))
+        if any(cells) and not _is_markup(cells) and not is_header:
+            yield TableRow(line, "\0".join(cells))
