@@ -31,7 +31,7 @@ from ledger.result import Result
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.ledger import catalog
 from ledger.storage.ledger.catalog import has_stamp, put_stamp
-from ledger.storage.ledger.open_run import open_run
+from ledger.storage.ledger.open_run import open_ledger, open_run
 from ledger.storage.ledger.register import Register, add_notes, first_lost, read_register
 from ledger.storage.ledger.signatures import agreed_budgets, held_to, read_signers, signer_of
 from ledger.storage.ledger.store import Log, Store
@@ -115,7 +115,7 @@ def _current(root: Path, id: str, note: RunNoted | None) -> RunNoted:
     whole = note is not None and len(note.decided) == note.decisions
     if note and whole and has_stamp(root, id, note.head):
         return note
-    with open_run(root, id) as opened:
+    with open_ledger(root, root / layout.ledger_file(id), id) as opened:
         if opened.log.proved == opened.run.head:
             put_stamp(root, id, opened.run.head)
         return note if note and whole and note.head == opened.run.head else note_of(opened.run)

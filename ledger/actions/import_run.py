@@ -13,10 +13,9 @@ from ledger import events as ev
 from ledger import layout
 from ledger.blobs import Blob, StandIn, is_erased
 from ledger.contracts.shape import Source
-from ledger.core.caveats import Caveat, ProjectKnowledge, caveat_lines, caveats
-from ledger.core.erasure.notices import redactions
+from ledger.core.caveats import Caveat, ProjectKnowledge, caveat_lines, caveats, redactions
 from ledger.core.state import Run
-from ledger.core.swarm.adopt import adopt, altered_inputs
+from ledger.core.swarm.draft import adopt, altered_inputs
 from ledger.core.swarm.state import Swarm
 from ledger.errors import InputError, Mismatch, SwarmError
 from ledger.identity.actor import actor
@@ -174,10 +173,12 @@ def _adopt_tree(root: Path, run: str, who: ev.Actor) -> bool:
 def _take_ledger(root: Path, file: Path, who: ev.Actor, by: str | None) -> tuple[str, Gained]:
     """Its rows are copied into a file of our own making, so nothing else in the foreign one comes along."""
     with closing(Store(file)) as store, store.transaction(writing=False):
-        state = replayed(store, f"{file} was not imported, since it does not replay", "Ask for a fresh copy.")
+        state = replayed(
+            log := Log(store), f"{file} was not imported, since it does not replay", "Ask for a fresh copy."
+        )
         id, head, seq = state.id, state.head, state.seq
         later, parts = tuple(entry for entry, _ in redactions(state)), list(state.parts())
-        batch, log = Batch(state, who, new_blobs()), Log(store)
+        batch = Batch(state, who, new_blobs())
         batch.add(ev.LedgerImported(head=head))
         copy = IncomingLedger(log, seq, batch.rows[0], later)
         del state, batch  # Two states of a large run would not fit.

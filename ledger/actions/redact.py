@@ -158,9 +158,9 @@ def _erase(job: _Job, who: ev.Actor, sign: PathLike | None) -> None:
     for run in job.aim.names:
         aside = kept_aside(root, run)
         try:
-            job.done[run] = erase.erase(root, run, job.asked_of(run), job.rater, who, sign, note)
-            job.traces.update(job.done[run].plan.traces)
-            erase.tidy(root, run, who)
+            for done in erase.erase(root, run, job.asked_of(run), job.rater, who, sign, note):
+                job.done[run] = done
+                job.traces.update(done.plan.traces)
         except (SwarmError, OSError) as error:
             if not job.done:
                 raise

@@ -13,7 +13,7 @@ from ledger.result import Result
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.ledger import catalog
 from ledger.storage.ledger.answers import with_answer_files
-from ledger.storage.ledger.open_run import open_run
+from ledger.storage.ledger.open_run import open_ledger
 
 
 class ListedRun(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -36,8 +36,10 @@ class Listed(Result, frozen=True, kw_only=True):
 
 def _listed(root: Path, id: str) -> ListedRun:
     try:
-        with open_run(root, id) as opened:
-            counts = counts_of(with_answer_files(opened))
+        with open_ledger(root, root / layout.ledger_file(id), id) as opened:
+            counts = counts_of(opened.run)
+            if counts.valid < counts.units:  # Only an open unit's file can change the count.
+                counts = counts_of(with_answer_files(opened))
     except (SwarmError, OSError) as error:
         return ListedRun(id=id, status="unreadable", problem=str(error))
     run = opened.run
@@ -60,5 +62,6 @@ def runs(*, directory: PathLike = ".") -> Listed:
     advice = {id: f"It has no ledger. Run: swarm import {id}" for id in catalog.unimported_ids(root)}
     advice |= dict.fromkeys(catalog.deleted_ids(root), f"Its ledger is gone. {catalog.RESTORE}")
     trees = {id: ListedRun(id=id, status="not-imported", problem=problem) for id, problem in advice.items()}
-    ids = catalog.by_age(root, [*layout.without_cells(catalog.ledger_ids(root)), *trees])
-    return Listed(status="listed", runs=tuple(trees.get(id) or _listed(root, id) for id in ids))
+    found = [*(_listed(root, id) for id in layout.without_cells(catalog.ledger_ids(root))), *trees.values()]
+    found.sort(key=lambda run: run.created_at or catalog.began(root, run.id), reverse=True)
+    return Listed(status="listed", runs=tuple(found))

@@ -16,7 +16,7 @@ from ledger.core.state import (
     Run,
     Spending,
     agent_label,
-    require_possible,
+    require,
 )
 from ledger.errors import Mismatch
 
@@ -44,7 +44,7 @@ def _begin(entry: ev.Entry, blob: ReadBlob) -> Run:
     event = entry.event
     if not isinstance(event, ev.FirstEvent):
         raise Impossible("a log starts with the creation of its run")
-    require_possible(re.fullmatch(ev.RUN_ID, event.run), "its run id is malformed")
+    require(re.fullmatch(ev.RUN_ID, event.run), "its run id is malformed")
     over = event.n > event.settings.budget
     common: dict[str, Any] = {
         "blob": blob,
@@ -111,17 +111,17 @@ def _apply_common(run: Run, entry: ev.Entry) -> None:
     match event := entry.event:
         case ev.ApprovalRefused():
             of_retry = event.verb == "retry" and run.HAS_OUTCOME
-            require_possible(run.approval == "pending" or of_retry, "the run needs no approval")
+            require(run.approval == "pending" or of_retry, "the run needs no approval")
             run.estimate = event.estimate or run.estimate
         case ev.ApprovalGranted():
-            require_possible(entry.seq == 2, "a run is approved as it is created, or never")
+            require(entry.seq == 2, "a run is approved as it is created, or never")
             run.approval, run.status, run.granted = "user", "ready", entry
         case ev.DecisionSigned():
             last = run.decisions[-1].entry if run.decisions and run.decisions[-1].entry.seq == run.seq else None
             if run.HAS_OUTCOME and not (last and last.time == entry.time):
                 last = ev.Entry(run.seq, entry.time, entry.actor, event, run.head)
                 run.decisions.append(Decision(OUTCOME, last))
-            require_possible(last, "it follows no decision")
+            require(last, "it follows no decision")
             run.decisions[-1].signed = event
         case ev.LedgerImported():
             run.foreign = True

@@ -12,12 +12,11 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger.blobs import Blob, Digest, ReadBlob, StandIn, Withheld, is_erased
 from ledger.core.approval import refuse
-from ledger.core.checks import Disagreement, require, same
 from ledger.core.erasure.replay import Erasures
 from ledger.core.fold import evolve
 from ledger.core.kinds import kind_of
 from ledger.core.resume import is_over_budget, refused_retry
-from ledger.core.state import Run
+from ledger.core.state import Impossible, Run, require, same
 from ledger.errors import Mismatch, NeedsUpgrade, SwarmError
 from ledger.seal import GENESIS, Row, encode, unseal
 
@@ -68,12 +67,12 @@ class _CheckedBlobs:
         if self._successor:
             return self._successor(name)
         if (blob := self._stored(name)) is None:
-            raise Disagreement(f"its blob {name[:16]} is missing")
+            raise Impossible(f"its blob {name[:16]} is missing")
         if name not in self.named:
             if isinstance(blob.content, (StandIn, Withheld)):
                 (self.erased if is_erased(blob.content) else self.withheld).add(name)
             elif blob.name != name:
-                raise Disagreement(f"its blob {name[:16]} was changed")
+                raise Impossible(f"its blob {name[:16]} was changed")
             self.named.add(name)
         if len(self._recent) >= _RECENT_BLOBS:
             self._recent.clear()
@@ -113,7 +112,7 @@ def verify(
                 if name is not None and name not in named:
                     read(name)
             if blobs.withheld and (lacking := blobs.withheld & needed_blobs(run.opening if run else None, entry)):
-                raise Disagreement(f"its blob {min(lacking)[:16]} was left out, though replay needs it")
+                raise Impossible(f"its blob {min(lacking)[:16]} was left out, though replay needs it")
             if run is None:
                 if isinstance(entry.event, ev.FirstEvent):
                     rules = kind_of(entry.event).replay()
@@ -191,7 +190,7 @@ def _check_common(run: Run, entry: ev.Entry, checked: Counter[str]) -> bool:
         case ev.CommandsAccepted():
             require(event.commands == run.commands(), "it accepts other commands than the run's")
         case ev.Retried() if is_over_budget(run, event):
-            raise Disagreement("it goes over the budget, and nobody approved")
+            raise Impossible("it goes over the budget, and nobody approved")
         case ev.Redacted():
             require(set(event.units) <= set(run.unit_ids()), "it names a unit that the run does not have")
         case ev.LedgerImported():

@@ -14,15 +14,24 @@ from ledger.contracts.definitions.study import MODEL
 from ledger.contracts.definitions.units import Card
 from ledger.contracts.questions.answer import NOT_A_FILE, TOO_LARGE, UNREADABLE
 from ledger.contracts.shape import Source, document
-from ledger.core.checks import OUT_OF_TURN, Disagreement, recorded_names, require, same
 from ledger.core.gates import RunGate
-from ledger.core.swarm import answers, decide, tables
+from ledger.core.state import OUT_OF_TURN, Impossible, recorded_names, require, same
+from ledger.core.swarm import answers, decide
+from ledger.core.swarm.cards import (
+    card_source,
+    follow_up_is_consistent,
+    own_cards,
+    read_cards,
+    recorded_follow_up,
+    recorded_rows,
+    rows_are_consistent,
+    wanted_by,
+)
 from ledger.core.swarm.decide import next_for_unit
-from ledger.core.swarm.draft import MAX_DRIVEN_UNITS, Options, draft, requires_of
-from ledger.core.swarm.follow_up import as_recorded, is_consistent
+from ledger.core.swarm.draft import MAX_DRIVEN_UNITS, Options, adopted_inputs, draft, requires_of
 from ledger.core.swarm.outputs import erasable_parts, plans_of, write_briefs, write_tally
 from ledger.core.swarm.state import Swarm
-from ledger.core.swarm.units import Work, card_source, own_cards, read_cards
+from ledger.core.swarm.units import Work
 from ledger.methods import plans
 from ledger.seal import encode
 from ledger.text import js
@@ -142,8 +151,10 @@ def _check_creation(event: ev.RunCreated, blob: ReadBlob) -> None:
         seed=event.seed,
         vary={name: (value,) for name, value in event.cell.values.items()} if event.cell else {},
     )
-    earlier = as_recorded(event, event.origin, blob) if event.origin else None
-    require(earlier is None or is_consistent(earlier), "its units' earlier answers do not meet its conditions")
+    earlier = recorded_follow_up(event, event.origin, blob) if event.origin else None
+    require(
+        earlier is None or follow_up_is_consistent(earlier), "its units' earlier answers do not meet its conditions"
+    )
     again = draft(
         options,
         lambda label, path: Source(label, path, blob(digests[path])),
@@ -151,11 +162,11 @@ def _check_creation(event: ev.RunCreated, blob: ReadBlob) -> None:
         MAX_DRIVEN_UNITS,
         event.method,
         earlier,
-        tables.as_recorded(event, blob),
+        recorded_rows(event, blob),
     )
     if event.people or event.items:
-        wanted = tables.wanted_by(again.definition, again.placeholders, event.people.weight if event.people else None)
-        require(tables.is_consistent(event, wanted, again.cards, blob), "its rows are not what it uses of its table")
+        wanted = wanted_by(again.definition, again.placeholders, event.people.weight if event.people else None)
+        require(rows_are_consistent(event, wanted, again.cards, blob), "its rows are not what it uses of its table")
     compared = ("seed",) if any(is_erased(blob(name)) for name in digests.values()) else ("inputs", "seed")
     wrong = [name for name in compared if encode(getattr(event, name)) != encode(getattr(again, name))]
     wrong += _differing(event, again.definition, again.cards, blob, again.requires)
@@ -163,8 +174,6 @@ def _check_creation(event: ev.RunCreated, blob: ReadBlob) -> None:
 
 
 def _check_import(event: ev.RunImported, blob: ReadBlob) -> None:
-    from ledger.core.swarm.adopt import adopted_inputs  # Only imported runs pay for this import.
-
     definition, cards = adopted_inputs(lambda label, name: Source(label, name, blob(event.files[name])))
     wrong = _differing(event, definition, cards, blob)
     require(not wrong, "its definition and cards are not those of the imported files")
@@ -270,7 +279,7 @@ def _check_answer(run: Swarm, event: ev.AnswerFiled | ev.AnswerRefused, entry: e
     elif event.via == "agent":
         attempt = run.agent_behind(event, entry)
         if attempt is None or attempt.finish is None or attempt.finish.text != event.raw:
-            raise Disagreement("no agent gave this reply")
+            raise Impossible("no agent gave this reply")
         ruling = answers.take_agents_reply(run, attempt.finish, keep, event.method)
     elif isinstance(event, ev.AnswerRefused) and event.raw is None:
         require(event.problems in ((NOT_A_FILE,), (TOO_LARGE,), (UNREADABLE,)), "the refused bytes are not on record")

@@ -14,24 +14,21 @@ from msgspec.structs import replace
 from ledger import events as ev
 from ledger import layout
 from ledger.blobs import ERASED, Digest, StandIn, is_erased
+from ledger.core.caveats import redactions
 from ledger.core.erasure.decide import (
     Erasure,
-    Opening,
-    Rows,
-    Same,
     erased_people,
     erasure,
     recounted,
     replaced_files,
-    same_in,
     sheets_rated,
     stock_passages,
 )
-from ledger.core.erasure.notices import redactions
+from ledger.core.erasure.matching import Opening, Rows, Same, same_in
 from ledger.core.erasure.replay import swarm_opening
 from ledger.core.fold import evolve
 from ledger.core.state import Run
-from ledger.core.swarm.units import item_rows, own_cards, read_cards
+from ledger.core.swarm.cards import item_rows, own_cards, read_cards
 from ledger.errors import SwarmError
 from ledger.projections.status import tree
 from ledger.storage.files.outputs import is_unchanged, outputs
@@ -42,7 +39,7 @@ from ledger.storage.files.unit_files import content_at
 from ledger.storage.ledger import catalog
 from ledger.storage.ledger.answers import answer_units, take_in
 from ledger.storage.ledger.catalog import early_state, has_stamp, ledger_ids, put_stamp
-from ledger.storage.ledger.open_run import OpenRun, WritableRun, open_run
+from ledger.storage.ledger.open_run import OpenRun, WritableRun, open_ledger, open_run
 from ledger.storage.ledger.register import note_run
 from ledger.storage.ledger.signatures import sign_decision
 from ledger.storage.ledger.store import Batch, Log, Store, new_blobs
@@ -241,26 +238,24 @@ def plan_only(root: Path, run: str, asked: ev.Redacted, rater: str | None) -> Do
 
 def erase(
     root: Path, run: str, asked: ev.Redacted, rater: str | None, actor: ev.Actor, sign: PathLike | None, note: Note
-) -> Done:
-    """One commit. `note` is given the plan just before it. `tidy` must follow, also where nothing was left to erase."""
-    with open_run(root, run) as found:
+) -> Iterator[Done]:
+    """Erase in one commit and yield what was done; then write the ledger's file anew, and the run's files from it.
+
+    `note` is given the plan just before the commit. The second step is taken also where nothing was left to erase.
+    """
+    with open_ledger(root, root / layout.ledger_file(run), run) as found:
         opened = WritableRun(found, actor)
         del found.run
         with opened.writing(sync=False) as batch:  # First, so that an answer file not yet on record goes too.
             take_in(root, opened.run, batch)
         del batch
-        return _commit(opened, asked, rater, sign, note)
-
-
-def tidy(root: Path, run: str, actor: ev.Actor) -> None:
-    """Write the ledger's file anew, and the run's files from it."""
-    with open_run(root, run, proved=False) as afresh:
-        last = [entry.seq for entry, _ in redactions(afresh.run)][-1:]
-        if last and not has_stamp(root, run, afresh.run.head):
-            note_run(root, afresh.run, actor, last[0] - 1)
-        afresh.store.compact()
-        put_stamp(root, run, afresh.run.head)
-        afresh.sync_files()
+        yield _commit(opened, asked, rater, sign, note)
+        last = [entry.seq for entry, _ in redactions(opened.run)][-1:]
+        if last and not has_stamp(root, run, opened.run.head):
+            note_run(root, opened.run, actor, last[0] - 1)
+        opened.store.compact()
+        put_stamp(root, run, opened.run.head)
+        opened.sync_files()
 
 
 def _commit(opened: WritableRun[Run], asked: ev.Redacted, rater: str | None, sign: PathLike | None, note: Note) -> Done:
@@ -269,9 +264,9 @@ def _commit(opened: WritableRun[Run], asked: ev.Redacted, rater: str | None, sig
     with store.transaction(writing=True):
         opened.catch_up()
         plan, files = _plan(opened, asked, rater), run_files(opened.root, opened.run)
-        del opened.run  # It has what is to be erased, and two states of a large run would not fit.
         drafts = keep_drafts(opened.root, log, id, plan.stand_ins.__contains__) if plan.stand_ins else []
         if plan.stand_ins:
+            del opened.run  # It has what is to be erased, and two states of a large run would not fit.
             erased = [name for name in plan.stand_ins if not is_erased(log.blob(name))]
             store.erase(plan.stand_ins.items())
             run = None
@@ -285,7 +280,8 @@ def _commit(opened: WritableRun[Run], asked: ev.Redacted, rater: str | None, sig
             sign_decision(opened.root, batch, sign)
             store.append(batch.rows, ())
             del run, batch
-            replayed(store, f"Nothing was erased, since run {id} would not replay", "Restore its ledger from a copy.")
+            refusal = f"Nothing was erased, since run {id} would not replay"
+            opened.run = replayed(log, refusal, "Restore its ledger from a copy.")
             note(plan)
         remove_files(opened.root, id, files)
     return Done(plan, drafts)

@@ -6,14 +6,13 @@ from pathlib import Path
 
 from ledger import layout
 from ledger.contracts.definitions.units import Card
-from ledger.core.erasure.decide import same_in, still_has
-from ledger.core.erasure.notices import redactions
+from ledger.core.caveats import redactions
+from ledger.core.erasure.matching import same_in, still_has
 from ledger.core.state import Run
 from ledger.core.study import Study
+from ledger.core.swarm.cards import FollowedUnits, card_source, cards_meeting, own_cards
 from ledger.core.swarm.draft import Options
-from ledger.core.swarm.follow_up import FollowedUnits, chosen
 from ledger.core.swarm.state import Swarm
-from ledger.core.swarm.units import card_source, own_cards
 from ledger.errors import Mismatch, SwarmError
 from ledger.events import Input, Origin
 from ledger.seal import encode
@@ -46,7 +45,7 @@ def _taken(run: Run, where: tuple[str, ...], erased_since: Collection[str] = ())
     askable = [card for id, card in run.cards.items() if id not in run.erased_cards and id not in erased_since]
     if answers.keys().isdisjoint(card["id"] for card in askable):
         raise SwarmError(f"Every unit that answered in run {run.id} was erased, so there is nobody to ask.")
-    if not (cards := chosen(where, fields, askable, answers)):
+    if not (cards := cards_meeting(where, fields, askable, answers)):
         raise SwarmError(
             f"None of the {count(len(answers), 'answer')} of run {run.id} has {' and '.join(where)}, so there is "
             f"nobody to ask. See what they said with: swarm show {run.id}"

@@ -18,9 +18,9 @@ from ledger.contracts.tables.items import file_items, table_items
 from ledger.contracts.tables.people import read_people
 from ledger.contracts.tables.reader import field_name
 from ledger.contracts.tables.selection import Selection, Wanted
+from ledger.core.swarm.cards import TakenRows, recorded_rows, wanted_by
 from ledger.core.swarm.draft import Options
 from ledger.core.swarm.state import Swarm
-from ledger.core.swarm.tables import Tabled, as_recorded, wanted_by
 from ledger.errors import Mismatch, SwarmError
 from ledger.methods.briefs import names_used
 from ledger.methods.dealing import sample
@@ -31,7 +31,7 @@ from ledger.text.encoding import digest, text_of
 from ledger.text.escaping import count
 
 _WILDCARD = re.compile(r"[*?[]")
-UNREAD = Tabled(ev.Input("", ""), None, (), 0)
+UNREAD = TakenRows(ev.Input("", ""), None, (), 0)
 
 
 def _read_table(root: Path, label: str, path: str) -> Source:
@@ -72,10 +72,10 @@ def _items(
 
 def _tabled(
     root: Path, options: Options, definition: Definition, wanted: Wanted, drawn_seed: int, problems: list[str]
-) -> tuple[Tabled, tuple[str, ...]]:
+) -> tuple[TakenRows, tuple[str, ...]]:
     if options.items:
         file, taken = _items(root, options.items, wanted, options.encoding, problems)
-        return Tabled(file, options.encoding, taken.rows, taken.among), taken.warnings
+        return TakenRows(file, options.encoding, taken.rows, taken.among), taken.warnings
     source = _read_table(root, "People", options.people or "")
     n, seed = options.n if type(options.n) is int else None, drawn_seed if options.seed is None else options.seed
 
@@ -86,7 +86,9 @@ def _tabled(
 
     taken = read_people(source, wanted, definition.units.id_prefix or "", choose, options.encoding, problems)
     drawn = seed if len(taken.rows) < taken.among else options.seed
-    return Tabled(ev.Input.of(source), options.encoding, taken.rows, taken.among, drawn, wanted.weight), taken.warnings
+    return TakenRows(
+        ev.Input.of(source), options.encoding, taken.rows, taken.among, drawn, wanted.weight
+    ), taken.warnings
 
 
 def _uses(root: Path, options: Options) -> tuple[Definition, set[str]] | None:
@@ -102,7 +104,9 @@ def _uses(root: Path, options: Options) -> tuple[Definition, set[str]] | None:
     return None if text is None else (definition, names_used(text, definition.answer))
 
 
-def read_tabled(root: Path, options: Options, drawn_seed: int, problems: list[str]) -> tuple[Tabled, tuple[str, ...]]:
+def read_tabled(
+    root: Path, options: Options, drawn_seed: int, problems: list[str]
+) -> tuple[TakenRows, tuple[str, ...]]:
     """With its warnings. Only the columns that the run uses are taken."""
     uses = _uses(root, options)
     if uses is None or uses[0].kind != ("jury" if options.items else "panel") or (options.items and options.people):
@@ -127,7 +131,7 @@ def read_tabled(root: Path, options: Options, drawn_seed: int, problems: list[st
 
 def check_table(root: Path, run: Swarm) -> list[str]:
     """Notes for a replay. The ledger has only the rows that were taken, so the file is looked for. Raises Mismatch."""
-    if not isinstance(run.opening, ev.RunCreated) or (ours := as_recorded(run.opening, run.blob)) is None:
+    if not isinstance(run.opening, ev.RunCreated) or (ours := recorded_rows(run.opening, run.blob)) is None:
         return []
     what, path = "items" if run.items else "cards", ours.file.path
     n = run.n if run.people and run.n < ours.among else None

@@ -11,7 +11,7 @@ from ledger import events as ev
 from ledger import layout
 from ledger.blobs import NewBlobs
 from ledger.core import approval
-from ledger.core.erasure.notices import ASKING_VERBS, require_whole
+from ledger.core.caveats import ASKING_VERBS, require_whole
 from ledger.core.state import Run
 from ledger.errors import Mismatch, SwarmError
 from ledger.events import Actor, Entry
@@ -193,6 +193,15 @@ def open_run(
     path, id = locate(root, os.fspath(name))
     if id is None and not or_file:
         raise SwarmError(f"{name} is not one of this project's runs. To take a ledger in, run: swarm import {name}")
+    with open_ledger(root, path, id, most=most, proved=proved) as opened:
+        yield opened
+
+
+@contextmanager
+def open_ledger(
+    root: Path, path: Path, id: str | None, *, most: int | None = None, proved: bool = True
+) -> Iterator[OpenRun[Run]]:
+    """`open_run` for a ledger that is already found. `id` is its run's, if it is the project's own."""
     with closing(Store(path)) as store:
         opened = _open(root, store, id, most, proved)
         if most is None:

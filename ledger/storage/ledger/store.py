@@ -189,11 +189,8 @@ class Store:
         self._all("PRAGMA trusted_schema = OFF")
         self._all("PRAGMA synchronous = EXTRA")  # The commit is the journal's removal, which FULL does not sync.
         self._all("PRAGMA fullfsync = ON")  # On macOS, a plain sync leaves the commit in the drive's cache.
-        [(application, version, tables)] = self._all(
-            "SELECT application_id, user_version, "
-            "(SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name IN ('events', 'blobs')) "
-            "FROM pragma_application_id, pragma_user_version"
-        )
+        [(application,)], [(version,)] = self._all("PRAGMA application_id"), self._all("PRAGMA user_version")
+        tables = len(self._all("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name IN ('events', 'blobs')"))
         if application == APPLICATION_ID and version > FORMAT:
             raise NeedsUpgrade(
                 f"The ledger {self.path} has format {version}, and this swarm-ledger reads up to {FORMAT}."

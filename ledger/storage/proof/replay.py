@@ -6,15 +6,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ledger import layout
-from ledger.core.checks import mark_problem
 from ledger.core.replay import Verified, verify
-from ledger.core.state import Impossible, Run
+from ledger.core.state import Impossible, Run, mark_problem
 from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch, SwarmError
 from ledger.events import Mark
 from ledger.storage.files import run_files
 from ledger.storage.files.reading import read_regular
-from ledger.storage.ledger.store import Store
+from ledger.storage.ledger.store import Log, Store
 from ledger.text.encoding import digest
 
 
@@ -81,15 +80,18 @@ def _replay_parts(whole: Store, verified: Verified) -> None:
                 raise Mismatch(None, f"its cell {run} does not replay: {found}") from None
             require_marks(store, marks)
             store.require_sound()
+        part.hand_over(Log(store).blob)
         verified.checked.update(part.checked)
         states.append(part.run)
     attach(verified.run, states)
 
 
-def replayed(store: Store, refusal: str, advice: str) -> Run:
+def replayed(log: Log, refusal: str, advice: str) -> Run:
     """Its state, if it replays. The caller holds a transaction."""
     try:
-        return replay_ledger(store, None).run
+        verified = replay_ledger(log.store, None)
+        verified.hand_over(log.blob)
+        return verified.run
     except Mismatch as mismatch:
         where = f"at event {mismatch.seq}, " if mismatch.seq else ""
         raise SwarmError(f"{refusal}: {where}{mismatch.problem}. {advice}") from None

@@ -7,10 +7,9 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ledger.core.caveats import Caveat, ProjectKnowledge, caveats
-from ledger.core.erasure.notices import redactions, unchecked
+from ledger.core.caveats import Caveat, ProjectKnowledge, caveats, redactions, unchecked
 from ledger.core.state import Run
-from ledger.core.swarm.follow_up import origin_sentence
+from ledger.core.swarm.cards import origin_sentence
 from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch
 from ledger.events import RunImported
