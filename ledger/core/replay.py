@@ -122,7 +122,7 @@ def verify(
             run = evolve(run, entry, read)
             if blobs.erased or type(entry.event) is ev.Redacted:
                 erasures.check(run, entry)
-        except Disagreement as error:
+        except Impossible as error:
             raise Mismatch(seq, str(error)) from None
         except NeedsUpgrade:
             raise
