@@ -47,7 +47,7 @@ class Row(NamedTuple):
     hash: bytes
 
 
-def row_hash(previous: str, row: Row) -> str:
+def row_hash(previous: str, row: tuple[int, bytes, bytes, bytes, bytes, bytes, bytes]) -> str:
     """No field holds a line feed, so the joined bytes can be split in one way only."""
     seq, time, name, version, actor, payload, _ = row
     return hashlib.sha256(b"\n".join((previous.encode(), b"%d" % seq, time, name, version, actor, payload))).hexdigest()
@@ -68,12 +68,12 @@ def _without_quotes(event: Quoting | ChainCreated, keep: Keep) -> Quoting | Chai
 
 
 def seal(previous: str, seq: int, time: str, actor: Actor, event: Event, keep: Keep) -> tuple[Row, Entry]:
-    stored = _without_quotes(event, keep) if isinstance(event, Quoting | ChainCreated) else event
+    stored = _without_quotes(event, keep) if isinstance(event, (Quoting, ChainCreated)) else event
     name, version = type(event).__name__.encode(), b"%d" % event.VERSION
-    row = Row(seq, time.encode(), name, version, encode(actor), encode(stored), b"")
-    sealed = row_hash(previous, row)
+    fields = seq, time.encode(), name, version, encode(actor), encode(stored)
+    sealed = row_hash(previous, (*fields, b""))
     entry = Entry(seq, time, actor, event, sealed, event.VERSION, getattr(stored, "quotes", None))
-    return Row(*row[:-1], sealed.encode()), entry
+    return Row(*fields, sealed.encode()), entry
 
 
 @lru_cache(maxsize=256)

@@ -27,9 +27,9 @@ _PURPOSES = {
     "plan.md": "the plan: put yours here",
     "units.csv": "one row per page: put yours here",
     "style.md": "what all the pages have in common",
-    "brief.md": "what each sub-agent is told",
+    "brief.md": "what each agent is told",
     "panel.json": "what a buyer answers, and what is counted",
-    "jury.json": "the critics, what they answer, and what is counted",
+    "jury.json": "the jurors, what they answer, and what is counted",
     "fanout.json": "what a writer reports, and what is counted",
     "options.json": "the options of `swarm run`, so that you need not type them",
 }

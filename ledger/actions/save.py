@@ -1,4 +1,4 @@
-"""`save`: find the answer in what a sub-agent printed, and file it."""
+"""`save`: find the answer in what an agent printed, and file it."""
 
 import os
 from pathlib import Path
@@ -19,7 +19,7 @@ from ledger.storage.ledger.answers import obstacles, take_in
 from ledger.storage.ledger.open_run import open_to_write
 from ledger.text.encoding import encode, text_of
 
-_TOO_LONG = f"Reply exceeds {MAX_REPLY} bytes. Give only what the sub-agent printed last."
+_TOO_LONG = f"Reply exceeds {MAX_REPLY} bytes. Give only what the agent printed last."
 
 
 class Saved(Result, frozen=True, kw_only=True):
@@ -39,7 +39,7 @@ def save(
     directory: PathLike = ".",
     by: str | None = None,
 ) -> Saved:
-    """File the answer in `reply`, the sub-agent's own text, or in the file or stream `input`.
+    """File the answer in `reply`, the agent's own text, or in the file or stream `input`.
 
     A refusal is recorded, then raised as SwarmError.
     """

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from ledger.text.encoding import as_printed
 
-_TEST_PATH = re.compile(
+_TEST_PATH = (
     r"(?:^|/)(?:(?i:tests?|specs?|__tests__|e2e)/|test[_-][^/]*$|tests?\.\w+$)|(?:[._-](?:test|spec)|Tests?|Spec)\.\w+$"
 )
 _TEST = (
@@ -78,7 +78,7 @@ def changed_files(diff: bytes) -> tuple[ChangedFile, ...]:
 
 
 def is_test(path: str) -> bool:
-    return _TEST_PATH.search(path) is not None
+    return re.search(_TEST_PATH, path) is not None
 
 
 def named_by(command: str) -> set[str]:

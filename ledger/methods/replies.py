@@ -21,12 +21,12 @@ _TAG = rf"</?(?:{_REASONING})>|\[/?THINK\]"
 _END = r"\n\.\.\.done thinking\.|<\|channel\|>final"
 OBJECT = r'\{[ \t\r\n]*["}]'
 _MARK = rf"(?ai)(?P<object>{OBJECT})|(?P<mention>`(?:{_TAG})`(?!`))|(?P<end>{_END})|{_TAG}"
-_TOKEN = re.compile(
+_TOKEN = (
     r'[ \t\r\n]*(?:(?P<string>"[^"\\\x00-\x1f]*(?:\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})[^"\\\x00-\x1f]*)*")'
     r"|(?P<mark>[{}\[\],:])"
     r"|(?P<scalar>true|false|null|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?))"
 )
-_ALTERNATIVE = re.compile(r" ?(?:\||/(?![/*])|or\b)")
+_ALTERNATIVE = r" ?(?:\||/(?![/*])|or\b)"
 _CLOSER = {"{": "}", "[": "]"}
 
 
@@ -95,7 +95,8 @@ def _object_at(text: str, start: int) -> tuple[Found, int]:
     closers = ["}"]
     position = resume = members = start + 1
     expected, may_close = "key", True
-    while token := _TOKEN.match(text, position):
+    token_at, alternative_at = re.compile(_TOKEN).match, re.compile(_ALTERNATIVE).match  # Few replies need them.
+    while token := token_at(text, position):
         kind, mark = token.lastgroup, token["mark"]
         if may_close and mark == closers[-1]:
             closers.pop()
@@ -118,7 +119,7 @@ def _object_at(text: str, start: int) -> tuple[Found, int]:
         may_close = expected == "," or mark in _CLOSER
         position = token.end()
         resume = token.start("string") + 1 if kind == "string" else position
-        if expected == "," and len(closers) == 1 and not _ALTERNATIVE.match(text, position):  # true|false is no value.
+        if expected == "," and len(closers) == 1 and not alternative_at(text, position):  # true|false is no value.
             members = position
     return _found(start, text[start:members] + "}", False), resume
 
@@ -136,9 +137,15 @@ def objects(text: str, kind: type[Marks] = Marks) -> tuple[list[Found], bool]:
     """The outermost objects outside reasoning blocks, and whether any were inside one. Raises TooDeep."""
     found: list[Found] = []
     blocks: dict[str, None] = {}
-    settled, thought, position = 0, False, 0
+    settled, thought = 0, False
     # With so few brackets nothing is too deep, and `json` fails too seldom to slow the search.
     object_at = _library_object_at if text.count("{") + text.count("[") <= js.MAX_DEPTH else _object_at
+    position = 0
+    if text.startswith('{"'):  # Most replies are the object and nothing else, and need no search for marks.
+        first, position = object_at(text, 0)
+        if position == len(text):
+            return [first], False
+        found.append(first)
     marks, pattern = kind(text), re.compile(kind.pattern)
     while mark := pattern.search(text, position):
         if mark["object"]:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import islice, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -82,19 +82,33 @@ def _text(value: object) -> str:
 
 
 _DELIMITERS = ",;\t|"
+_WIDE = 16
 _HEADER_WITHIN = 30
 _MOST_PROBLEMS = 200
+
+
+class _PackedCells(Sequence[str]):
+    """A wide row as one string, cut at NUL, which no text holds. A string for each cell takes twenty times the room."""
+
+    __slots__ = ("_count", "_text")
+
+    def __init__(self, cells: list[str]) -> None:
+        self._count, self._text = len(cells), "\0".join(cells)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._text.split("\0"))
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._text.split("\0", at + 1 if isinstance(at, int) and at >= 0 else -1)[at]
 
 
 class TableRow(NamedTuple):
     line: int
     """Where it starts in a text file, or its number in a sheet."""
-    packed: str
-    """Its cells joined by NUL, which no text holds. As strings of their own they would take twenty times the memory."""
-
-    @property
-    def cells(self) -> list[str]:
-        return self.packed.split("\0")
+    cells: Sequence[str]
 
 
 _Rows = Iterator[tuple[int, list[str]]]
@@ -108,16 +122,13 @@ class Table(Struct, frozen=True):
     rows: list[TableRow]
     delimiter: str
     problems: list[str]
-    _columns: dict[int, list[str]] = {}
 
     def column(self, name: str) -> list[str]:
         """A cell for each row, empty where the row is short."""
         if self.names.count(name) > 1:
             self.whole.report("must have distinct columns", f'"{name}" comes twice.')
-        if (at := self.names.index(name)) not in self._columns:
-            starts = (row.packed.split("\0", at + 1) for row in self.rows)
-            self._columns[at] = [cells[at] if at < len(cells) else "" for cells in starts]
-        return self._columns[at].copy()
+        at = self.names.index(name)
+        return [cells[at] if at < len(cells) else "" for _, cells in self.rows]
 
     @property
     def whole(self) -> Node:
@@ -156,7 +167,7 @@ def read_table(
         table.names[0] = "#"  # The row numbers that pandas and R write.
     has_gap = "" in table.names
     for row in table.rows:
-        if len(problems) < _MOST_PROBLEMS and (has_gap or row.packed.count("\0") >= len(table.names)):
+        if len(problems) < _MOST_PROBLEMS and (has_gap or len(row.cells) > len(table.names)):
             table.checked(row)
     return table
 
@@ -306,4 +317,4 @@ def _data_rows(headings: list[str], rows: _Rows) -> Iterator[TableRow]:
     for line, cells in rows:
         is_header = len(cells) == len(headings) and all(map(str.__eq__, map(_heading, cells), headings))
         if any(cells) and not _is_markup(cells) and not is_header:
-            yield TableRow(line, "\0".join(cells))
+            yield TableRow(line, _PackedCells(cells) if len(cells) > _WIDE else cells)

@@ -1,7 +1,7 @@
 """A fanout's units as a table. Every cell stays text: "007" and "1,5" are not guessed at."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ledger.contracts import limits
 from ledger.contracts.shape import NAME, Node, Source
@@ -56,7 +56,7 @@ def table_units(source: Source, text: str, most: int, problems: list[str]) -> li
     return [_unit(table.names, kept, row.cells, table.checked(row)) for row in table.rows]
 
 
-def _unit(names: list[str], kept: set[str], cells: list[str], row: Node) -> Node:
+def _unit(names: list[str], kept: set[str], cells: Sequence[str], row: Node) -> Node:
     row.failed = not row.sound
     unit = {name: cell for name, cell in zip(names, cells, strict=False) if cell and name in kept}
     scope = [path.strip() for path in re.split("[\n;|]", unit.get("scope", "")) if path.strip()]

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import shutil
 import stat
 import time
 from collections import Counter
@@ -79,6 +78,8 @@ class Folder:
         except OSError as error:
             if error.errno != errno.EXDEV:  # A folder of the project may be on another disk.
                 raise
+            import shutil  # It loads three compression libraries, which every verb would pay for.
+
             try:
                 near.unlink(missing_ok=True)
                 shutil.move(scratch, near)
