@@ -8,14 +8,13 @@ from msgspec import Struct, field
 
 from ledger.core.caveats import unchecked
 from ledger.core.provenance import provenance
-from ledger.core.replay import Verified
 from ledger.errors import Mismatch, SwarmError
 from ledger.projections.status import status_of
 from ledger.result import Result
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.ledger import catalog
 from ledger.storage.ledger.store import Store
-from ledger.storage.proof.replay import check_origin, first_altered, replay_ledger
+from ledger.storage.proof.replay import replay_with_files
 
 CHECKED = (
     "events",
@@ -61,16 +60,12 @@ def replay(run: PathLike, *, head: str | None = None, directory: PathLike = ".")
     if head is not None and not re.fullmatch("[0-9a-fA-F]{16,64}", head):
         raise SwarmError("--head takes the hash that tally printed, or at least its first 16 characters.")
     path, own = catalog.locate(root, os.fspath(run))
-    with closing(Store(path)) as store, store.transaction(writing=False):
+    with closing(Store(path)) as store:
         try:
-            verified = replay_ledger(store, own, head and head.lower())
-            state, checked = verified.run, verified.checked
-            notes = _head_notes(verified, head.lower()) if head else []
-            notes += check_origin(root, path, state)
+            verified, notes, altered = replay_with_files(root, store, own, head and head.lower())
         except Mismatch as mismatch:
             return Replayed(status="mismatch", run=own, mismatch=Discrepancy(mismatch.seq, None, mismatch.problem))
-        store.require_sound()
-        altered = first_altered(root, state, checked, notes) if own else None
+    state, checked = verified.run, verified.checked
     finding, status = Discrepancy(None, *altered) if altered else None, status_of(state)
     return Replayed(
         status="mismatch" if finding else "verified",
@@ -82,10 +77,3 @@ def replay(run: PathLike, *, head: str | None = None, directory: PathLike = ".")
         notes=(*notes, *unchecked(state), *status.proof_notes(state), *status.notices(state)),
         mismatch=finding,
     )
-
-
-def _head_notes(verified: Verified, head: str) -> list[str]:
-    if (seq := verified.head_seq) is None:
-        raise Mismatch(None, f"no event has the hash {head}: the log was cut or rewritten, or it is another run's")
-    later = verified.run.seq - seq
-    return [f"The given head is event {seq}" + (f"; it does not vouch for the {later} after it." if later else ".")]

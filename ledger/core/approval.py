@@ -47,16 +47,9 @@ class Proposal(Struct, frozen=True):
     """Set where the question is whether to start a new run though this one is unfinished. It says what is left."""
 
 
-def design_of(run: Run) -> tuple[dict[str, tuple[str, ...]], int]:
-    """What it varies, and how often it asks each variant."""
-    if not isinstance(run.opening, ev.StudyCreated):
-        return {}, 1
-    return {factor.name: factor.values for factor in run.opening.factors}, run.opening.repeats
-
-
 def proposal(run: Run, changed: tuple[str, ...] = (), origin: str | None = None) -> Proposal:
     about = run.id, run.kind, run.title, run.n, run.budget, run.seed, run.inputs(), run.commands()
-    factors, repeats = design_of(run)
+    factors, repeats = run.design()
     return Proposal(*about, changed, origin, run.estimate, factors=factors, repeats=repeats)
 
 

@@ -66,6 +66,10 @@ class ProjectKnowledge(Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     has_driver: bool = False
     signers: Signers | None = None
 
+    def is_after_head(self, entry: ev.Entry) -> bool:
+        """Whether the event came after the reader's head, in a ledger that lacks nothing which the project has."""
+        return bool(self.head_seq and entry.seq > self.head_seq and not self.later_seq)
+
 
 def allowed_kinds(allow: Iterable[str], known: tuple[str, ...] = ALLOWABLE) -> tuple[str, ...]:
     """What `--allow` names, once or more, with or without commas."""
@@ -135,6 +139,16 @@ def unended(run: Run) -> str | None:
     if run.approval == "pending":
         return NOT_APPROVED
     return "The run has not ended." if run.status in ("ready", "running", "paused") else None
+
+
+def incomplete_tally(run: Run, answered: int, about_missing: str, changes: str) -> str | None:
+    """The caveat `incomplete` of a kind that is tallied. `changes` says what has changed since the tally, if any."""
+    said = []
+    if missing := run.n - answered:
+        have = "has" if missing == 1 else "have"
+        said.append(f"{missing} of {count(run.n, 'unit')} {have} no valid answer{about_missing}")
+    text = "; ".join(filter(None, (*said, changes if run.tallied else "no tally is on record")))
+    return f"{text[0].upper()}{text[1:]}." if text else None
 
 
 def of_any_run(run: Run, known: ProjectKnowledge) -> Found:

@@ -347,7 +347,7 @@ def check_event(run: Chain, entry: ev.Entry, checked: Counter[str]) -> None:
         if not is_erased(told):
             require(told == encode(move.prompt), "its prompt does not follow from the step before")
             checked["briefs"] += 1
-    elif isinstance(event, ev.ChainEnded) and entry.quotes and is_erased(run.blob(entry.quotes)):
+    elif isinstance(event, ev.ChainEnded) and run.any_erased(entry.quotes):
         require(isinstance(move, ev.ChainEnded) and move.outcome == event.outcome, OUT_OF_TURN)
     else:
         require(move == (RunGate(event.unit, event.command) if isinstance(event, ev.GateRan) else event), OUT_OF_TURN)

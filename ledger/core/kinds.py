@@ -85,9 +85,9 @@ def _chain() -> Kind[Any, Any]:
 
 @cache
 def _review() -> Kind[Any, Any]:
-    from ledger.core.review import replay, state
+    from ledger.core.review import approvals, replay, state
 
-    return Kind[ev.ReviewCreated, state.Review](state.begin, replay.own_caveats, lambda: replay)
+    return Kind[ev.ReviewCreated, state.Review](state.begin, approvals.own_caveats, lambda: replay)
 
 
 FOLDERS: dict[type[ev.Opening], str] = {

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ledger.core.state import ENDPOINTS, Run, agent_label
+from ledger.core.state import ENDPOINTS, Run, agent_label, server_of
 from ledger.core.swarm.caveats import WITHOUT_AGENT
 from ledger.core.swarm.state import Swarm
 from ledger.text.escaping import clipped
@@ -35,10 +35,6 @@ class Answerer(Struct, frozen=True, kw_only=True, rename="camel"):
     """Only the user gave it; the agent gave the same or none, as far as an older ledger tells; or the agent gave it."""
 
 
-def _host(address: str) -> str:
-    return re.split(r"[/?#]", address.partition("://")[2])[0].rpartition("@")[2]
-
-
 def _shown(word: str, before: str | None) -> str:
     """Only what is known to be harmless, since a command may hold a credential that nothing marks as one."""
     name = re.split(r"[/\\]", word)[-1]
@@ -62,7 +58,7 @@ def _of_agent(run: Run, agent: str, model: str | None, words: tuple[str, ...], a
         answers=answers,
         via="agent",
         agent=agent,
-        server=_host(words[1]) if agent in ENDPOINTS and words[1:] else None,
+        server=server_of(words) if agent in ENDPOINTS else None,
         command=_command(words) if agent == "command" else None,
         model=model,
         model_name=None if model is None else next(named, "declared"),
@@ -105,7 +101,7 @@ def described(one: Answerer) -> str:
 def provenance(*runs: Run) -> str:
     """That the answers are not people's. It stands beside the disclosure in every result."""
     swarms = [member for run in runs for member in run.members() if isinstance(member, Swarm)]
-    if all(run.kind in ("chain", "review") for run in runs):
+    if all(run.HAS_OUTCOME for run in runs):
         return "Every reply here is a model's or a program's, not a person's."
     units = "agents" if all(run.kind == "fanout" for run in runs) else "simulated"
     by_agent = {

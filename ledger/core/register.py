@@ -3,25 +3,22 @@
 It outlives the ledgers, so it holds ids, digests, figures and who acted, and no text that may have to be erased.
 """
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
+from msgspec.structs import asdict
 
 from ledger import events as ev
 from ledger.contracts.definitions.template import fill_known
 from ledger.contracts.questions.measures import tested_fields
 from ledger.core.approval import work_digest
-from ledger.core.state import OUTCOME, Decision, Run
+from ledger.core.state import OUTCOME, Accepted, Decision, Run
 from ledger.core.swarm.state import Swarm
 from ledger.seal import encode
 from ledger.text.encoding import digest, text_of
 from ledger.text.escaping import count
 from ledger.text.figures import amount, percent
-
-if TYPE_CHECKING:
-    from ledger.core.review.state import IssueState, Review
 
 # Runs that ask the same question are tries of it, and each must tell of the others.
 
@@ -37,43 +34,8 @@ class Block(Struct, frozen=True):
     commit: Annotated[str, Meta(pattern=r"\A[0-9a-f]{40,64}\Z")]
 
 
-class Accepted(Struct, frozen=True, array_like=True):
-    """The work that a review approved, or whose block a person overrode: all that `commit` adds to `start`."""
-
-    start: str
-    commit: str
-    overridden: bool
-
-
-def _issues(run: Run) -> Iterable["IssueState"]:
-    return cast("Review", run).issues.values() if isinstance(run.opening, ev.ReviewCreated) else ()
-
-
 def accepted_commits(run: Run) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(case.commit for case in _issues(run) if case.accepted and case.commit))
-
-
-def accepted_work(run: Run) -> tuple[Accepted, ...]:
-    cases = (case for case in _issues(run) if case.accepted)
-    return tuple(Accepted(case.start or "", case.commit, case.override is not None) for case in cases if case.commit)
-
-
-def fallen_commits(run: Run) -> tuple[str, ...]:
-    """Those that a review blocked or withdrew its approval of, and has not accepted since."""
-    if not isinstance(run.opening, ev.ReviewCreated):
-        return ()
-    from ledger.core.review.approvals import fallen  # Only a review pays for it.
-
-    return fallen(cast("Review", run))
-
-
-def blocked_commits(run: Run) -> tuple[str, ...]:
-    """By a reviewer, a gate or --protect."""
-    if not isinstance(run.opening, ev.ReviewCreated):
-        return ()
-    from ledger.core.review.approvals import objected_to  # Only a review pays for it.
-
-    return objected_to(cast("Review", run))
+    return tuple(dict.fromkeys(work.commit for work in run.commit_verdicts().accepted))
 
 
 def question_digest(run: Run) -> str | None:
@@ -186,12 +148,10 @@ class RunNoted(Struct, frozen=True, kw_only=True, omit_defaults=True, rename="ca
     decisions: int = 0
     spent: tuple[Spent, ...] = ()
     outcomes: dict[str, int] = {}
-    """Of a review's issues."""
     blocked: tuple[str, ...] = ()
-    """The commits that its reviewers blocked."""
     fallen: tuple[str, ...] = ()
-    """The commits that it blocked or withdrew its approval of, and has not accepted since."""
     accepted: tuple[Accepted, ...] = ()
+    """These four are as in CommitVerdicts."""
     budget: int | None = None
     """The one that it was created under. None in a note from before 0.3.0."""
 
@@ -222,9 +182,6 @@ def note_of(run: Run, after: int = 0) -> RunNoted:
         spent=tuple(
             Spent(*key, s.agents, s.tokens, s.cost_usd, s.agents - s.priced) for key, s in run.spent_by.items()
         ),
-        outcomes=dict(Counter(case.outcome for case in getattr(run, "issues", {}).values())),
-        blocked=blocked_commits(run),
-        fallen=fallen_commits(run),
-        accepted=accepted_work(run),
+        **asdict(run.commit_verdicts()),
         budget=run.budget,
     )

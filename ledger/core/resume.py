@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger.core.state import TOLD_BY_ARGUMENTS, Run
+from ledger.core.register import question_digest
+from ledger.core.state import TOLD_BY_ARGUMENTS, Run, server_of
 from ledger.core.swarm.state import Swarm
 from ledger.errors import NeedsApproval, RetryNeedsApproval, SwarmError
 
@@ -53,18 +54,14 @@ def model_as_before(run: Run, agent: str, starts: Iterable[ev.AgentStarted]) -> 
     return models[-1] if models and not run.foreign else None
 
 
-def _host(address: str) -> str:
-    return address.partition("://")[2].partition("/")[0].rpartition("@")[2]
-
-
 def require_same_server(run: Run, agent: str, arguments: tuple[str, ...]) -> None:
     """For a command with no `--base-url`. What was meant for one's own server must not fall to the maker's."""
     replied = (request for member in run.members() for name, _, _, request in member.repliers if name == agent)
     started = (
         m.last_start.start.arguments for m in run.members() if m.last_start and m.last_start.start.agent == agent
     )
-    asked = {_host(request[1]) for request in (*replied, *started) if len(request) > 1}
-    if asked and (host := _host(arguments[1])) not in asked:
+    asked = set(filter(None, map(server_of, (*replied, *started))))
+    if asked and (host := server_of(arguments)) not in asked:
         raise SwarmError(
             f"Run {run.id} asked the server at {', '.join(sorted(asked))}, and this command would send its prompts "
             f"to {host}. Say which you mean with --base-url URL."
@@ -84,27 +81,36 @@ def has_open_units(run: Run) -> bool:
     """Those that were erased before they answered can never be asked."""
     swarms = (one for one in run.members() if isinstance(one, Swarm))
     erased = sum(one.units[id].answer is None for one in swarms for id in one.erased_cards)
-    return sum(state == "valid" for _, state in run.unit_states()) + erased < run.n
+    return run.valid_units() + erased < run.n
 
 
-def paid_answers(run: Run) -> int:
-    asked = any(member.last_start for member in run.members())
-    return sum(state == "valid" for _, state in run.unit_states()) if asked and not run.foreign else 0
+def left_by_same_question(new: Run, earlier: Run) -> LeftBehind | None:
+    """The paid answers that `earlier` has to the question of `new`, if any. Another table's people are others."""
+    ours, theirs = new.inputs().get("people"), earlier.inputs().get("people")
+    other_people = ours and theirs and ours.path != theirs.path and ours.sha256 != theirs.sha256
+    if other_people or earlier.foreign or not earlier.has_asked or not (answered := earlier.valid_units()):
+        return None
+    if questions_of(new).isdisjoint(questions_of(earlier)):
+        return None
+    return LeftBehind(earlier, answered, "the same question, with other files or options")
+
+
+def questions_of(run: Run) -> set[str]:
+    return set(filter(None, map(question_digest, run.members())))
 
 
 def run_to_resume(same_work: Iterable[EarlierRun]) -> Run | LeftBehind | None:
     """Of runs with the same work, newest first. None if a new run leaves nothing behind."""
     left = None
     for earlier in same_work:
-        run, verdict = earlier.run, earlier.goes_on
-        unasked = not any(member.last_start for member in run.members())
+        run, verdict, unasked = earlier.run, earlier.goes_on, not earlier.run.has_asked
         if run.foreign or (earlier.busy and (verdict is None or unasked)):
             continue
         if verdict or (earlier.undelivered and (verdict is not None or unasked)):
             return run
         if verdict is not None:
             break
-        answered = sum(state == "valid" for _, state in run.unit_states())
+        answered = run.valid_units()
         if answered and not unasked and (answered < run.n or earlier.undelivered):
             left = left or LeftBehind(run, answered)
     return left

@@ -19,7 +19,7 @@ ConfirmSecret = Callable[[str], bool]
 
 def _warnings(run: Run) -> Iterator[str]:
     """Of what is sent to a model, and of ids, which no redaction erases. A review's agents read the project anyway."""
-    opening = run.opening.base if isinstance(run.opening, ev.StudyCreated) else run.opening
+    opening = run.swarm_opening or run.opening
     if isinstance(opening, ev.ChainCreated):
         yield from secret_warnings({"task": Source("Task", "the task", encode(opening.task))})
     if not isinstance(opening, ev.RunCreated):

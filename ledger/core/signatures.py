@@ -202,7 +202,7 @@ def _unvouched(run: Run, signers: Signers, head_seq: int | None) -> str | None:
     last, result = max(signers.names), min(head_seq or run.seq, run.result_seq)
     if last + 1 >= result:
         return None
-    verb = "approve" if isinstance(run.opening, ev.ChainCreated | ev.ReviewCreated) else "tally"
+    verb = "approve" if run.HAS_OUTCOME else "tally"
     return (
         f"Your list vouches for it up to event {last}. The result is of event {result}, which nobody signed. "
         f"Ask a signer for: swarm {verb} {run.id} --sign KEY"

@@ -4,6 +4,7 @@ It holds counters, and not the events: a run may have several hundred thousand.
 """
 
 import json
+import re
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import ClassVar, Literal
@@ -12,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger.blobs import Keep, ReadBlob
+from ledger.blobs import Digest, Keep, ReadBlob, is_erased
 from ledger.errors import SwarmError
 from ledger.events import Event, Failure
 from ledger.methods import asking, pick
@@ -138,6 +139,11 @@ def agent_label(agent: str, model: str | None) -> str:
     return f"{agent}/{model}" if model else agent
 
 
+def server_of(arguments: Sequence[str]) -> str | None:
+    """The host and port in an endpoint's recorded arguments."""
+    return re.split(r"[/?#]", arguments[1].partition("://")[2])[0].rpartition("@")[2] if arguments[1:] else None
+
+
 class Attempt(Struct, gc=False):
     """One agent that we started. With no finish, it is still working or we were killed."""
 
@@ -220,6 +226,26 @@ def combined(parts: Iterable[Spending]) -> Spending:
             spent.replies[label] = spent.replies.get(label, 0) + replies
         spent.unknown_units = [*spent.unknown_units, *part.unknown_units][:MOST_NAMED]
     return spent
+
+
+class Accepted(Struct, frozen=True, array_like=True):
+    """The work that a review approved, or whose block a person overrode: all that `commit` adds to `start`."""
+
+    start: str
+    commit: str
+    overridden: bool
+
+
+class CommitVerdicts(Struct, frozen=True):
+    """What a run has decided about git commits. Only a review decides anything."""
+
+    outcomes: dict[str, int] = {}
+    """How many of its issues have each outcome."""
+    blocked: tuple[str, ...] = ()
+    """The commits that a reviewer, a gate or --protect blocked in any round, whatever came after."""
+    fallen: tuple[str, ...] = ()
+    """The commits that it blocked or withdrew its approval of, and has not accepted since."""
+    accepted: tuple[Accepted, ...] = ()
 
 
 class Run(Struct, kw_only=True):
@@ -307,6 +333,30 @@ class Run(Struct, kw_only=True):
     def result_seq(self) -> int:
         """The event as of which its results are shown."""
         return self.tallied.seq if self.tallied else self.seq
+
+    @property
+    def has_asked(self) -> bool:
+        """Whether we have started any agent for it."""
+        return any(member.last_start for member in self.members())
+
+    @property
+    def swarm_opening(self) -> ev.RunCreated | ev.RunImported | None:
+        """The event that names its cards, if it has any. A study has those of its cells."""
+        return None
+
+    def valid_units(self) -> int:
+        return sum(state == "valid" for _, state in self.unit_states())
+
+    def any_erased(self, *names: Digest | None) -> bool:
+        """Whether a redaction has erased one of these blobs."""
+        return any(name and is_erased(self.blob(name)) for name in names)
+
+    def design(self) -> tuple[dict[str, tuple[str, ...]], int]:
+        """The values of each factor that it varies, and how often it asks each variant."""
+        return {}, 1
+
+    def commit_verdicts(self) -> CommitVerdicts:
+        return CommitVerdicts()
 
     @abstractmethod
     def apply(self, entry: ev.Entry) -> None:

@@ -12,7 +12,7 @@ from ledger import layout
 from ledger.blobs import ReadBlob, is_erased
 from ledger.contracts.definitions.study import MODEL, cells_in, design_problems
 from ledger.contracts.definitions.template import placeholders, unknown_placeholder
-from ledger.core.caveats import Found, ProjectKnowledge, of_any_run
+from ledger.core.caveats import Found, ProjectKnowledge, incomplete_tally, of_any_run
 from ledger.core.fold import evolve
 from ledger.core.pacing import Standing, trial_of
 from ledger.core.signatures import Signers
@@ -156,6 +156,13 @@ class Study(Run, kw_only=True):
     @property
     def true_status(self) -> str:
         return "running" if self.has_driver else "interrupted" if self.was_left_open else self.status
+
+    @property
+    def swarm_opening(self) -> ev.RunCreated:
+        return self.opening.base
+
+    def design(self) -> tuple[dict[str, tuple[str, ...]], int]:
+        return {factor.name: factor.values for factor in self.opening.factors}, self.opening.repeats
 
     def parts(self) -> Mapping[str, Sequence[ev.Mark]]:
         return self.marks_by_cell
@@ -312,7 +319,7 @@ def _mixed_models(study: Study) -> str | None:
     by_plan: dict[str | None, dict[tuple[str | None, tuple[str, ...]], None]] = {}
     for cell in study.cells:
         given = ((a.source.answered_by, a.command) for a in cell.answers.values() if a.source.agent)
-        by_plan.setdefault(cell.cell.values.get(MODEL) if cell.cell else None, {}).update(dict.fromkeys(given))
+        by_plan.setdefault(cell.planned_model, {}).update(dict.fromkeys(given))
     if not (mixed := [who for found in by_plan.values() if len(found) > 1 for who, _ in found]):
         return None
     named = first_few(list(dict.fromkeys(map(str, mixed))), 5)
@@ -322,18 +329,10 @@ def _mixed_models(study: Study) -> str | None:
 def _incomplete(study: Study) -> str | None:
     if study.approval == "pending":
         return "The study was over its budget and not approved: no agent was asked."
-    said = []
-    if missing := study.n - study.answered:
-        counts = [cell.answered for cell in study.cells] or [0]
-        each = f"{min(counts)}" + (f" to {max(counts)}" if min(counts) < max(counts) else "")
-        lacking = f"{missing} of {count(study.n, 'unit')} {'has' if missing == 1 else 'have'} no valid answer"
-        said.append(f"{lacking} (each cell has {each} of {study.opening.base.n})")
-    if study.tallied is None:
-        said.append("no tally is on record")
-    elif later := moved_on(study):
-        said.append(f"{count(len(later), 'cell')} had answers come or go after the last tally")
-    text = "; ".join(said)
-    return f"{text[0].upper()}{text[1:]}." if text else None
+    counts, later = [cell.answered for cell in study.cells] or [0], moved_on(study)
+    each = f"{min(counts)}" + (f" to {max(counts)}" if min(counts) < max(counts) else "")
+    changes = f"{count(len(later), 'cell')} had answers come or go after the last tally" if later else ""
+    return incomplete_tally(study, study.answered, f" (each cell has {each} of {study.opening.base.n})", changes)
 
 
 def _asked_again(study: Study, by_message: dict[tuple[str, str], list[str]]) -> str:
@@ -349,7 +348,7 @@ def _asked_again(study: Study, by_message: dict[tuple[str, str], list[str]]) -> 
 
 def own_caveats(study: Study, known: ProjectKnowledge) -> Found:
     yield from (("mixed-models", _mixed_models(study)), ("incomplete", _incomplete(study)))
-    if known.head_seq and study.tallied and study.tallied.seq > known.head_seq and not known.later_seq:
+    if study.tallied and known.is_after_head(study.tallied):
         yield "superseded", f"It was tallied again after this head, at event {study.tallied.seq}."
     by_message: dict[tuple[str, str], list[str]] = {}
     erased = dict(of_any_run(study, known))["redacted"]

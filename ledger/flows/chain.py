@@ -8,13 +8,11 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ledger import layout
 from ledger.agents.protocol import Agent, AgentChoice, Request
 from ledger.agents.registry import agent_for
 from ledger.contracts.definitions.chain import Step
 from ledger.core import approval, chain
 from ledger.core.approval import Proposal
-from ledger.core.caveats import Caveat, caveats
 from ledger.core.chain import Chain
 from ledger.core.estimate import FREE_REPLY_TOKENS, total
 from ledger.core.gates import RunGate
@@ -25,16 +23,22 @@ from ledger.flows.driver import Driver, delivered
 from ledger.flows.jobs import Job
 from ledger.flows.options import DriveOptions
 from ledger.flows.retry import RetryRequest, record_retry
-from ledger.flows.start import DryRun, Role, driving, dry_run, estimate_of, with_model_as_before
+from ledger.flows.start import (
+    DryRun,
+    PassResult,
+    Role,
+    driving,
+    dry_run,
+    estimate_of,
+    pass_result,
+    with_model_as_before,
+)
 from ledger.identity.actor import actor, refuse_inside_agent
-from ledger.projections.bill import Bill, bill
 from ledger.projections.chain import envelopes, progress
 from ledger.projections.views import printed
-from ledger.result import Result
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.ledger.create import delivering, is_undelivered
 from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run, to_write
-from ledger.storage.ledger.project_knowledge import project_knowledge
 from ledger.storage.ledger.signatures import read_signers, require_key, sign_approval
 from ledger.storage.ledger.store import Batch, new_blobs
 from ledger.text.encoding import as_printed
@@ -105,14 +109,10 @@ class FailedGate(msgspec.Struct, frozen=True, rename="camel"):
     output: str
 
 
-class Chained(Result, frozen=True, kw_only=True):
+class Chained(PassResult, frozen=True, kw_only=True):
     """The status is `passed`, `failed`, `paused` for approval, or `stopped` where the same command would go on."""
 
-    run: str
-    disclosure: str
     reason: str
-    stopped: str | None
-    """Why the pass ended early: `interrupted`, `max-cost` or `error`."""
     goes_on: bool
     """The same command would take it up: it was stopped or paused, or the agent of a step failed."""
     output: str
@@ -120,11 +120,6 @@ class Chained(Result, frozen=True, kw_only=True):
     steps: tuple[dict[str, Any], ...]
     """The envelopes."""
     progress: dict[str, str]
-    bill: Bill | None
-    directory: str
-    head: str
-    warnings: tuple[str, ...]
-    caveats: tuple[Caveat, ...] = ()
     failed_gate: FailedGate | None = None
 
     @property
@@ -135,7 +130,7 @@ class Chained(Result, frozen=True, kw_only=True):
 def dry_run_of(run: Chain, roles: dict[str, Role], options: DriveOptions, *, exists: bool) -> DryRun:
     left = [done for done in run.steps.values() if chain.goes_on(run) and (not done.finish or done.finish.failure)]
     most, asked = sum(1 + done.step.retries - done.sent_back for done in left), {d.id: roles[d.id] for d in left}
-    one_by_one, cost = msgspec.structs.replace(options, wave=1), estimate_chain(run, asked)
+    one_by_one, cost = replace(options, wave=1), estimate_chain(run, asked)
     return dry_run(run, [*asked.values()], (len(left), most), one_by_one, exists=exists, estimate=cost)
 
 
@@ -145,7 +140,7 @@ def estimate_chain(run: Chain, roles: dict[str, Role]) -> Estimate | None:
     def request_for(id: str) -> Request:
         handed = run.opening.task if id == next(iter(run.steps)) else "word" * FREE_REPLY_TOKENS
         prompt = run.steps[id].step.prompt.replace("$INPUT", handed).replace("$ORIGINAL", run.opening.task)
-        return msgspec.structs.replace(roles[id].request, prompt=prompt)
+        return replace(roles[id].request, prompt=prompt)
 
     known = [found for id, role in roles.items() if (found := estimate_of(role.agent, [id], request_for))]
     return total(known) if known and len(known) == len(roles) else None  # A part would pass for the whole.
@@ -168,7 +163,7 @@ def drive(id: str, choice: AgentChoice, options: DriveOptions, first: _First = l
     chained = _pass(id, choice, options, first)
     while chained.status == "paused" and not chained.stopped and _is_approved(id, options):
         later = _pass(id, choice, options, lambda _: None)
-        chained = msgspec.structs.replace(later, warnings=tuple(dict.fromkeys(chained.warnings + later.warnings)))
+        chained = replace(later, warnings=tuple(dict.fromkeys(chained.warnings + later.warnings)))
     return chained
 
 
@@ -231,26 +226,16 @@ def _pass(id: str, choice: AgentChoice, options: DriveOptions, first: _First) ->
             first(driver)
             if chain.goes_on(run) and not run.paused_at:
                 driver.drive([_steps(driver, roles)], chain.standing)
-            steps = tuple(envelopes(run).values())
-            failed_gate = _failed_gate(run)
-        known = project_knowledge(opened.root, run, opened.store)
-    chained = Chained(
-        status=run.ended.outcome if run.ended else "paused" if run.paused_at else "stopped",
-        run=run.id,
-        disclosure=run.disclosure,
-        reason=_reason(run, driver),
-        stopped=driver.stop_cause,
-        goes_on=chain.goes_on(run),
-        output=steps[-1]["output"] if steps else "",
-        steps=steps,
-        progress=progress(run),
-        bill=bill(run.spent),
-        directory=opened.path(f"{layout.RUNS}/{run.id}"),
-        head=run.head,
-        warnings=tuple(driver.warnings),
-        caveats=caveats(run, known),
-        failed_gate=failed_gate,
-    )
+        steps = tuple(envelopes(run).values())
+        chained = Chained(
+            **pass_result(driver, run.ended.outcome if run.ended else "paused" if run.paused_at else "stopped"),
+            reason=_reason(run, driver),
+            goes_on=chain.goes_on(run),
+            output=steps[-1]["output"] if steps else "",
+            steps=steps,
+            progress=progress(run),
+            failed_gate=_failed_gate(run),
+        )
     return delivered(chained, driver.interrupted)
 
 
@@ -265,7 +250,7 @@ def _steps(driver: Driver[Chain], roles: dict[str, Role]) -> Job:
                 from ledger.workspace.secrets import without_folders  # Other chains start faster without git.
 
                 prompt = without_folders(prompt, driver.opened.root)
-            request = msgspec.structs.replace(role.request, prompt=prompt, env={"SWARM_ROLE": role.name})
+            request = replace(role.request, prompt=prompt, env={"SWARM_ROLE": role.name})
             if not (yield from driver.turn(move.unit, driver.quote(role.agent, request))):
                 return
             yield from driver.ask(role.agent, request, move.unit, brief=move.prompt, role=role.name)

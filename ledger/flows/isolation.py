@@ -18,7 +18,6 @@ from ledger.contracts import limits
 from ledger.contracts.definitions.units import scope_of
 from ledger.core.gates import RunGate
 from ledger.core.swarm import decide
-from ledger.core.swarm import decide as isolation
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import Work
 from ledger.errors import SwarmError
@@ -34,10 +33,9 @@ from ledger.text.encoding import as_printed
 from ledger.text.escaping import clipped, first_few
 from ledger.workspace import git
 from ledger.workspace.copies import Copies, ProjectCopy, copies_of
+from ledger.workspace.gates import CANNOT_START
 
 _MOST_STRAYS = 100
-_CANNOT_START = {126: "cannot be run", 127: "was not found"}
-"""By the shell's exit code."""
 
 
 class _Left(Struct, frozen=True):
@@ -123,7 +121,7 @@ def _ask(driver: Driver[Swarm], requests: Requests, copies: Copies, copy: Projec
     request = replace(request, env={**request.env, **copies.environment(copy)}, unset=git.LOCATING)
     finish = yield from driver.ask(requests.agent, request, id, note=move.note)
     changed = yield from outside_lock(partial(copies.changed, copy))
-    strays = isolation.outside_scope(run, id, changed, partial(copies.are_distinct, copy))
+    strays = decide.outside_scope(run, id, changed, partial(copies.are_distinct, copy))
     left = yield from outside_lock(partial(_collect, copies, copy, changed, strays, answer_file))
     if leaking := left.holding(dotenv_secrets(copies.project)):
         raise SwarmError(
@@ -135,7 +133,7 @@ def _ask(driver: Driver[Swarm], requests: Requests, copies: Copies, copy: Projec
 
 
 def _collect(copies: Copies, copy: ProjectCopy, changed: list[str], strays: list[str], answer_file: Path) -> _Left:
-    own = sorted(filter(isolation.is_plain, set(changed).difference(strays)))
+    own = sorted(filter(decide.is_plain, set(changed).difference(strays)))
     answer = read_answer(answer_file)
     return _Left(_read(copies, copy, own), _worth_naming(copies, strays), answer if isinstance(answer, bytes) else None)
 
@@ -170,15 +168,15 @@ def _settle(driver: Driver[Swarm], copies: Copies, copy: ProjectCopy, id: str) -
     """Bring the unit's work back, or drop it. False if it has to wait for another pass."""
     run, is_prepared = driver.run, False
     while work := run.works.held(id):
-        ruling = isolation.ruling(run, work, driver.batch.blobs.keeper(id))
-        if ruling is None or ruling.answer is None or isolation.was_erased(run, work):
-            if ruling and ruling.answer is None and not isolation.was_erased(run, work):
+        ruling = decide.ruling(run, work, driver.batch.blobs.keeper(id))
+        if ruling is None or ruling.answer is None or decide.was_erased(run, work):
+            if ruling and ruling.answer is None and not decide.was_erased(run, work):
                 driver.batch.add(ruling.event)
-            driver.batch.add(isolation.without_answer(id))
-        elif not isinstance(move := isolation.next_for_work(run, work), RunGate):
+            driver.batch.add(decide.without_answer(id))
+        elif not isinstance(move := decide.next_for_work(run, work), RunGate):
             driver.batch.add(move or _bring_back(driver.opened.root, run, work) or ruling.event)
         elif clashing := conflicts(driver.opened.root, list(work.changes()), run.blob):
-            driver.batch.add(isolation.in_conflict(id, clashing))
+            driver.batch.add(decide.in_conflict(id, clashing))
         elif not is_prepared:  # A gate sees what would come back and no more, so a stray cannot sway it.
             yield from outside_lock(partial(copies.reset, copy))
             put_changes(copy.root, run.id, list(work.changes()), run.blob)
@@ -192,7 +190,7 @@ def _bring_back(root: Path, run: Swarm, work: Work) -> ev.WorkDropped | None:
     """The files are written before their answer is filed: after a kill between the two, the next pass files it."""
     changes = list(work.changes())
     if clashing := conflicts(root, changes, run.blob):
-        return isolation.in_conflict(work.attempt.start.unit, clashing)
+        return decide.in_conflict(work.attempt.start.unit, clashing)
     put_changes(root, run.id, changes, run.blob)
     return None
 
@@ -202,7 +200,7 @@ def _gate(driver: Driver[Swarm], move: RunGate, copies: Copies, copy: ProjectCop
     run, unit = driver.run, move.unit
     env = driver.environment(unit) | copies.environment(copy) | {"SWARM_SCOPE": "\n".join(scope_of(run.cards[unit]))}
     outcome = yield from driver.execute(move.command, copy.root, answer, env, git.LOCATING)
-    if why := _CANNOT_START.get(outcome.exit_code or 0):
+    if why := CANNOT_START.get(outcome.exit_code or 0):
         said = clipped(" ".join(as_printed(outcome.raw[-1000:]).split()), 300)
         raise SwarmError(f"A program of the gate {why}: {said}. The work is kept; mend that, or give another --gate")
     if outcome.failure != "interrupted" and run.works.held(unit):

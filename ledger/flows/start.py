@@ -3,26 +3,27 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from ledger import events as ev
+from ledger import layout
 from ledger.agents.protocol import Agent, AgentChoice, Priced, Request
 from ledger.blobs import NewBlobs
 from ledger.contracts.shape import Source
 from ledger.core import approval, resume
-from ledger.core import approval as trust
-from ledger.core.approval import Proposal, design_of
+from ledger.core.approval import Proposal
+from ledger.core.caveats import Caveat, caveats
 from ledger.core.estimate import from_sample
-from ledger.core.register import question_digest
 from ledger.core.secrets import require_secrets_confirmed
 from ledger.core.state import ENDPOINTS, Run
 from ledger.errors import SwarmError, UnfinishedRun
 from ledger.flows.driver import Driver, require_ready
 from ledger.flows.options import DriveOptions
 from ledger.identity.actor import actor
+from ledger.projections.bill import Bill, bill
 from ledger.result import Result
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.files.reading import read_if_regular
@@ -39,6 +40,7 @@ from ledger.storage.ledger.create import (
     unsaved_run,
 )
 from ledger.storage.ledger.open_run import OpenRun, WritableRun, open_run, readable, runs_of_same_name, to_write
+from ledger.storage.ledger.project_knowledge import project_knowledge
 from ledger.storage.ledger.signatures import require_key, why_budget_is_lower
 from ledger.storage.ledger.store import new_blobs
 from ledger.text.encoding import digest
@@ -102,13 +104,11 @@ class NewRun(Generic[K]):
 
     def _left_with_same_question(self, earlier: Sequence[Run]) -> resume.LeftBehind | None:
         """Only the latest with paid answers counts: whoever made that one has settled those before it."""
-        questions = set(map(question_digest, self.run.members())) - {None} if earlier else set()
-        for id in (run.id for run in earlier if questions and run.driven_as == run.id and not self._is_busy(run.id)):
+        wholes = earlier if earlier and resume.questions_of(self.run) else ()
+        for id in (run.id for run in wholes if run.driven_as == run.id and not self._is_busy(run.id)):
             with suppress(SwarmError), open_run(self.root, id, proved=False) as opened:
-                answered = resume.paid_answers(run := opened.run)
-                if answered and not questions.isdisjoint(map(question_digest, run.members())):
-                    left = resume.LeftBehind(run, answered, "the same question, with other files or options")
-                    return left if resume.has_open_units(run) or is_undelivered(self.root, id) else None
+                if left := resume.left_by_same_question(self.run, opened.run):
+                    return left if resume.has_open_units(opened.run) or is_undelivered(self.root, id) else None
         return None
 
     def _is_busy(self, run: str) -> bool:
@@ -206,11 +206,11 @@ def require_agreement(opened: WritableRun[Run], options: DriveOptions) -> None:
     from ledger.workspace.git import origin_of  # A swarm starts faster without git.
 
     run = opened.run
-    if not trust.needs_agreement(run, origin := origin_of(opened.root, run)):
+    if not approval.needs_agreement(run, origin := origin_of(opened.root, run)):
         return
     asked = approval.proposal(run, origin=origin)
-    if not (trust.is_allowed(run, options.allow_gates) or (options.confirm and options.confirm(asked) is True)):
-        raise trust.not_agreed(run, origin)
+    if not (approval.is_allowed(run, options.allow_gates) or (options.confirm and options.confirm(asked) is True)):
+        raise approval.not_agreed(run, origin)
     with opened.writing() as batch:
         batch.add(ev.CommandsAccepted(commands=run.commands()))
 
@@ -248,6 +248,37 @@ def driving(readable: OpenRun[K], roles: Sequence[Role], options: DriveOptions) 
         opened.catch_up()
         opened.run.has_driver = False  # Ours ends with the pass, and the result is made after it.
         yield Driver(opened, agents, options)
+
+
+class PassResult(Result, frozen=True, kw_only=True):
+    """What the results of a chain and of a review have in common."""
+
+    run: str
+    disclosure: str
+    stopped: str | None
+    """Why the pass ended early: `interrupted`, `max-cost` or `error`."""
+    bill: Bill | None
+    directory: str
+    head: str
+    warnings: tuple[str, ...]
+    caveats: tuple[Caveat, ...] = ()
+
+
+def pass_result(driver: Driver[K], status: str) -> dict[str, Any]:
+    """The fields of PassResult. The run's ledger must still be open."""
+    run, opened = driver.run, driver.opened
+    found = PassResult(
+        status=status,
+        run=run.id,
+        disclosure=run.disclosure,
+        stopped=driver.stop_cause,
+        bill=bill(run.spent),
+        directory=opened.path(f"{layout.RUNS}/{run.id}"),
+        head=run.head,
+        warnings=tuple(driver.warnings),
+        caveats=caveats(run, project_knowledge(opened.root, run, opened.store)),
+    )
+    return asdict(found)
 
 
 # `--dry-run`: how many agents would start, and how.
@@ -289,12 +320,12 @@ class DryRun(Result, frozen=True, kw_only=True):
 
 
 def _agreement_needed(run: Run, options: DriveOptions) -> list[str]:
-    if options.gates or not (run.RUNS_COMMANDS or run.commands()) or trust.is_allowed(run, options.allow_gates):
+    if options.gates or not (run.RUNS_COMMANDS or run.commands()) or approval.is_allowed(run, options.allow_gates):
         return []
     from ledger.workspace.git import origin_of  # A swarm starts faster without git.
 
     origin = origin_of(project_root(options.directory), run)
-    return [str(trust.not_agreed(run, origin))] if trust.needs_agreement(run, origin) else []
+    return [str(approval.not_agreed(run, origin))] if approval.needs_agreement(run, origin) else []
 
 
 def dry_run(
@@ -320,7 +351,7 @@ def dry_run(
                 f"The run is expected to cost {dollars(expected)} in all and --max-cost is "
                 f"{dollars(options.max_cost)}, so it may stop before it is done."
             )
-    factors, repeats = design_of(run)
+    factors, repeats = run.design()
     return DryRun(
         status="dry-run",
         run=run.id if exists else None,

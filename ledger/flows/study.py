@@ -6,9 +6,8 @@ from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
-from ledger import layout
 from ledger.agents.protocol import AgentChoice
 from ledger.agents.registry import agent_for
 from ledger.contracts.definitions.study import MODEL
@@ -18,11 +17,11 @@ from ledger.core.study import Study
 from ledger.core.swarm import decide as for_cell
 from ledger.core.swarm.draft import Options
 from ledger.core.swarm.state import Swarm
-from ledger.flows.driver import Driver, delivered
+from ledger.flows.driver import Driver
 from ledger.flows.options import DriveOptions
 from ledger.flows.requests import Requests, share_starts
 from ledger.flows.start import DryRun, NewRun, Role, driving, dry_run, with_model_as_before
-from ledger.flows.swarm import answer_unit, checked, role_of, write_briefs
+from ledger.flows.swarm import answer_unit, replayed, result_fields, role_of, write_briefs
 from ledger.projections.study.counted import CountedStudy
 from ledger.projections.study.wording import NO_MEASURE
 from ledger.projections.swarm.status import last_words
@@ -62,14 +61,14 @@ class _Roles:
         self._root = root
         self._by_model: dict[str | None, Role] = {}
         for cell in study.members():
-            if (model := _model_of(cell)) not in self._by_model:
+            if (model := cell.planned_model) not in self._by_model:
                 agent = agent_for(replace(choice, model=model or choice.model))
                 self._by_model[model] = role_of(root, cell, agent)
             role_of(root, cell, self._by_model[model].agent)  # Only some cells may have an image.
         self.all = list(self._by_model.values())
 
     def of(self, cell: Swarm) -> Role:
-        return self._by_model[_model_of(cell)]
+        return self._by_model[cell.planned_model]
 
     def requests(self, cell: Swarm) -> Requests:
         return Requests(self._root, cell, self.of(cell))
@@ -79,12 +78,8 @@ class _Roles:
         return total(known) if known else None
 
 
-def _model_of(cell: Swarm) -> str | None:
-    return cell.cell.values.get(MODEL) if cell.cell else None
-
-
 def _roles_as_before(root: Path, study: Study, choice: AgentChoice, options: DriveOptions) -> _Roles:
-    last = [cell.last_start for cell in study.cells if cell.last_start and not _model_of(cell)]
+    last = [cell.last_start for cell in study.cells if cell.last_start and not cell.planned_model]
     starts = [attempt.start for attempt in sorted(last, key=lambda attempt: attempt.time)]
     return _Roles(root, study, with_model_as_before(choice, study, starts, options))
 
@@ -135,9 +130,7 @@ def go_on(id: str, choice: AgentChoice, options: DriveOptions) -> Studied | DryR
             study = of_kind(opened, Study, "run").run
             return _dry_run(study, _roles_as_before(opened.root, study, choice, options), options, exists=True)
     studied, interrupted = _drive(id, choice, options)
-    if studied.stopped == "interrupted" and studied.study.total > layout.MOST_UNITS_WITH_FILES:
-        return delivered(studied, interrupted)  # Whoever stops a large study does not wait for its replay.
-    return checked(studied, "study", options.directory, interrupted)
+    return replayed(studied, "study", studied.study.total, options, interrupted=interrupted)
 
 
 def _drive(id: str, choice: AgentChoice, options: DriveOptions) -> tuple[Studied, bool]:
@@ -152,12 +145,7 @@ def _drive(id: str, choice: AgentChoice, options: DriveOptions) -> tuple[Studied
     missing = tuple(
         UnansweredInCell(cell.id, id, last_words(cell, id)) for cell in study.cells for id in for_cell.open_units(cell)
     )
-    fields, stop = asdict(counted), driver.pace.stop
-    fields["status"] = "incomplete" if missing else "complete"
-    fields["warnings"] += tuple(driver.warnings)
-    message = stop.message if stop else ""
-    studied = Studied(**fields, missing=missing, stopped=driver.stop_cause, message=message, verified=False)
-    return studied, driver.interrupted
+    return Studied(**result_fields(driver, counted, missing)), driver.interrupted
 
 
 def _ask(driver: Driver[Study], cells: list[WritableRun[Swarm]], roles: _Roles) -> None:
@@ -176,7 +164,7 @@ def _ask(driver: Driver[Study], cells: list[WritableRun[Swarm]], roles: _Roles) 
 
     by_model: dict[str, list[Swarm]] = {}
     for member in study.cells:
-        if model := _model_of(member):
+        if model := member.planned_model:
             by_model.setdefault(model, []).append(member)
 
     def goes_on(_: object) -> bool:

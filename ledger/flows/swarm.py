@@ -1,16 +1,15 @@
 """One fresh agent per open unit, then the tally and its replay."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from ledger import events as ev
 from ledger import layout
@@ -33,7 +32,8 @@ from ledger.methods.reading import answer_schema
 from ledger.methods.replies import MAX_REPLY
 from ledger.projections.swarm.counted import Counted
 from ledger.projections.swarm.status import brought_back, last_words
-from ledger.storage.files.paths import PathLike, own_folder, project_root
+from ledger.result import Result
+from ledger.storage.files.paths import own_folder, project_root
 from ledger.storage.files.run_files import folder_of
 from ledger.storage.files.unit_files import baseline, changes, survey
 from ledger.storage.inputs.swarm import prepare
@@ -42,43 +42,9 @@ from ledger.storage.ledger.create import delivering
 from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run
 from ledger.storage.ledger.records import record_briefs, record_tally
 from ledger.storage.ledger.store import Store
-from ledger.storage.proof.replay import check_origin, first_altered, replay_ledger
+from ledger.storage.proof.replay import replay_with_files
 
-if TYPE_CHECKING:
-    from ledger.flows.study import Studied
-
-# The replay with which a pass over a swarm or a study ends.
-
-
-T = TypeVar("T", bound="Ran | Studied")
-
-
-def _replay_problem(root: Path, id: str, head: str) -> str | None:
-    path = root / layout.ledger_file(id)
-    with closing(Store(path)) as store, store.transaction(writing=False):
-        try:
-            verified = replay_ledger(store, id, head)
-            check_origin(root, path, verified.run)
-        except Mismatch as mismatch:
-            return mismatch.problem
-        if verified.head_seq is None:
-            return f"no event has the hash {head}: the log was cut or rewritten"
-        store.require_sound()
-        altered = first_altered(root, verified.run, verified.checked, [])
-    return altered[1] if altered else None
-
-
-def checked(result: T, noun: str, directory: PathLike, interrupted: bool) -> T:
-    try:
-        found = _replay_problem(project_root(directory), result.run, result.head)
-    except KeyboardInterrupt:
-        cut = f"The {noun} is tallied, but its replay was interrupted. To finish that, give the same command."
-        return delivered(replace(result, warnings=(*result.warnings, cut)), interrupted=True)
-    failed = [f"The {noun} does not replay: {found}."] if found else []
-    return delivered(replace(result, verified=not found, warnings=(*result.warnings, *failed)), interrupted)
-
-
-# One fresh agent per open unit, then the tally and its replay.
+R = TypeVar("R", bound=Result)
 
 
 class Unanswered(Struct, frozen=True):
@@ -109,27 +75,45 @@ class Ran(Counted, frozen=True, kw_only=True):
         return self.verified and not self.missing
 
 
+def result_fields(driver: Driver[Any], counted: Result, missing: Sequence[object]) -> dict[str, Any]:
+    """What the results of a swarm's pass and of a study's have in common, before their replay."""
+    fields, stop = asdict(counted), driver.pace.stop
+    return fields | {
+        "status": "incomplete" if missing else "complete",
+        "warnings": (*fields["warnings"], *driver.warnings),
+        "missing": missing,
+        "stopped": driver.stop_cause,
+        "message": stop.message if stop else "",
+        "verified": False,
+    }
+
+
+def replayed(result: R, noun: str, units: int, options: DriveOptions, *, interrupted: bool) -> R:
+    """Replay the run that a pass has just tallied, and say in its result whether that succeeded."""
+    fields = asdict(result)
+    if fields["stopped"] == "interrupted" and units > layout.MOST_UNITS_WITH_FILES:
+        return delivered(result, interrupted)  # Whoever stops a large run does not wait for its replay.
+    root, id, warning = project_root(options.directory), fields["run"], None
+    try:
+        with closing(Store(root / layout.ledger_file(id))) as store:
+            if altered := replay_with_files(root, store, id, fields["head"])[2]:
+                raise Mismatch(None, altered[1])
+    except Mismatch as mismatch:
+        warning = f"The {noun} does not replay: {mismatch.problem}."
+    except KeyboardInterrupt:
+        warning = f"The {noun} is tallied, but its replay was interrupted. To finish that, give the same command."
+        interrupted = True
+    changes = {"warnings": (*fields["warnings"], warning)} if warning else {"verified": True}
+    return delivered(replace(result, **changes), interrupted)
+
+
 def role_of(root: Path, run: Swarm, agent: Agent) -> Role:
+    request = Request(prompt="", longest_reply=MAX_REPLY, images=images_of(run))
     if decide.works_in_project(run):
-        return Role(
-            "unit",
-            agent,
-            Request(prompt="", cwd=root, tools=EDIT_TOOLS, longest_reply=MAX_REPLY, images=images_of(run)),
-            "the project",
-        )
+        return Role("unit", agent, replace(request, cwd=root, tools=EDIT_TOOLS), "the project")
     scratch = own_folder() if Path(tempfile.gettempdir()).resolve().is_relative_to(root) else None
-    return Role(
-        "unit",
-        agent,
-        Request(
-            prompt="",
-            scratch=scratch,
-            schema=answer_schema(run.definition.answer),
-            longest_reply=MAX_REPLY,
-            images=images_of(run),
-        ),
-        "an empty folder outside the project",
-    )
+    request = replace(request, scratch=scratch, schema=answer_schema(run.definition.answer))
+    return Role("unit", agent, request, "an empty folder outside the project")
 
 
 def _role_as_before(root: Path, run: Swarm, agent: Agent, options: DriveOptions) -> Role:
@@ -140,7 +124,7 @@ def _role_as_before(root: Path, run: Swarm, agent: Agent, options: DriveOptions)
 def _dry_run(root: Path, run: Swarm, role: Role, options: DriveOptions, *, exists: bool) -> DryRun:
     left = [chances for id in run.units if not run.works.held(id) and (chances := decide.chances_left(run, id))]
     run.works.isolation = chosen(run.kind, run.works.isolation, options.isolate, options.gates)  # In memory only.
-    role = msgspec.structs.replace(role, folder="its own copy of the project") if run.works.isolation else role
+    role = replace(role, folder="its own copy of the project") if run.works.isolation else role
     return dry_run(
         run, [role], (len(left), sum(left)), options, exists=exists, estimate=Requests(root, run, role).estimate()
     )
@@ -175,9 +159,7 @@ def go_on(id: str, agent: Agent, options: DriveOptions) -> Ran | DryRun:
             run = with_answer_files(of_kind(opened, Swarm, "run"))
             return _dry_run(opened.root, run, _role_as_before(opened.root, run, agent, options), options, exists=True)
     ran, interrupted = _drive(id, agent, options)
-    if ran.stopped == "interrupted" and ran.tally["units"]["total"] > layout.MOST_UNITS_WITH_FILES:
-        return delivered(ran, interrupted)  # Whoever stops a large run does not wait for its replay.
-    return checked(ran, "run", options.directory, interrupted)
+    return replayed(ran, "run", ran.tally["units"]["total"], options, interrupted=interrupted)
 
 
 def _drive(id: str, agent: Agent, options: DriveOptions) -> tuple[Ran, bool]:
@@ -190,27 +172,16 @@ def _drive(id: str, agent: Agent, options: DriveOptions) -> tuple[Ran, bool]:
             write_briefs(driver.opened, driver.pace.wave)
             with _watching_scopes(driver), _jobs(driver, Requests(opened.root, run, role)) as job:
                 units = takewhile(lambda _: driver.pace.stop is None, decide.asking_order(run))
-                driver.drive(
-                    map(job, units),
-                    decide.standing,
-                    decide.trial_result,
-                )
+                driver.drive(map(job, units), decide.standing, decide.trial_result)
             counted = record_tally(driver.opened)
     missing = tuple(Unanswered(id, last_words(run, id)) for id in decide.open_units(run))
-    fields, stop = msgspec.structs.asdict(counted), driver.pace.stop
-    fields["status"] = "incomplete" if missing else "complete"
-    fields["warnings"] += tuple(driver.warnings)
     ran = Ran(
-        **fields,
+        **result_fields(driver, counted, missing),
         disclosure=run.disclosure,
-        missing=missing,
-        stopped=driver.stop_cause,
-        message=stop.message if stop else "",
         outside_scopes=tuple(run.strays),
         brought_back=brought_back(run),
         strays={id: tuple(paths) for id, paths in run.works.strays.items()},
         unchanged=tuple(id for id in run.units if id in run.works.unchanged),
-        verified=False,
     )
     return ran, driver.interrupted
 

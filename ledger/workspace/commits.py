@@ -114,7 +114,7 @@ def require_standing(root: Path, commit: str, base: str | None, run: Run, told: 
     if isinstance(own, Review) and own.head != run.head and own.seq >= run.seq:  # A copy may be from before a retry.
         approvals.approving(own, commit, contains)
     note = read_register(root).latest().get(run.id)
-    if note and own is None and (blocked := held.intersection(note.blocked).difference(approvals.objected_to(run))):
+    if note and own is None and (blocked := held.intersection(note.blocked).difference(run.commit_verdicts().blocked)):
         raise Mismatch(None, f"the project's register knows that this review later blocked commit {min(blocked)}")
     if base:
         require_start_within(root, run, base)
@@ -138,7 +138,7 @@ def acceptance(run: Run, commit: str, root: Path = Path()) -> tuple[str, ...]:
         return f"issue {case.issue.id} {case.outcome}: {issue_summary(run, case).reason}"
 
     told = [f"Commit {commit}, on top of {_start(run, case)}: {verdict(case)}" for case in cases]
-    if commit in approvals.objected_to(run) and all(case.outcome == "approved" for case in cases):
+    if commit in run.commit_verdicts().blocked and all(case.outcome == "approved" for case in cases):
         told.append("An earlier round blocked this same commit, and it was approved unchanged.")
     told += [f"Beneath it, {verdict(other)}" for other in under]
     return tuple(told)

@@ -86,7 +86,7 @@ def test_after_a_ctrl_c_before_the_first_agent_the_same_call_makes_no_second_try
 
 
 def test_a_ctrl_c_during_the_replay_still_gives_the_result(project, agent, monkeypatch):
-    monkeypatch.setattr("ledger.flows.swarm.replay_ledger", ctrl_c)
+    monkeypatch.setattr("ledger.flows.swarm.replay_with_files", ctrl_c)
     with pytest.raises(ledger.Interrupted, match="The same call goes on") as raised:
         ledger.run(**PANEL, n=1, **doing(agent, "answer()"), directory=project.root)
     ran = raised.value.result

@@ -10,7 +10,7 @@ from ledger import events as ev
 from ledger.blobs import ERASED, Digest, NewBlobs, ReadBlob, StandIn, is_erased
 from ledger.contracts.definitions.images import looks_like_image
 from ledger.core.caveats import redactions
-from ledger.core.erasure.replay import Holding, erased_answer, erased_rows, holdings, swarm_opening
+from ledger.core.erasure.replay import Holding, erased_answer, erased_rows, holdings
 from ledger.core.state import Run
 from ledger.core.swarm.calibration import ratings_of
 from ledger.core.swarm.cards import card_source, item_rows, own_cards, read_cards
@@ -140,7 +140,7 @@ def stock_passages(
 
 def _item_traces(run: Run, item: str) -> tuple[Traces, tuple[str, ...]]:
     """With the units that judged it."""
-    opening = swarm_opening(run)
+    opening = run.swarm_opening
     if opening is None or item not in (names := item_rows(opening)):
         others = suggest(item, item_rows(opening)) if opening and item_rows(opening) else "Name a unit with --unit."
         raise SwarmError(f'Run {run.id} has no item "{item}". {others}')
@@ -206,7 +206,7 @@ def erasure(run: Run, entries: Entries, unit: str | None, context: str | None, i
             is_anothers = role in ("said", "answer") and owner not in units
             if role == "fixed" or (is_anothers and not (misfiled and traces.found_in(run.blob(name)))):
                 del stand_ins[name]
-    if (opening := swarm_opening(run)) and (item is not None or unit in own_cards(opening)):
+    if (opening := run.swarm_opening) and (item is not None or unit in own_cards(opening)):
         stand_ins |= erased_rows(opening, run.blob, item or unit or "")
     changed = {name: new for name, new in stand_ins.items() if not is_erased(old := run.blob(name)) or old != new}
     row = unit if has_row else None
@@ -323,4 +323,10 @@ def may_be_back(run: Swarm) -> Iterator[str]:
         )
 
 
-from ledger.core.erasure.matching import Opening as Opening, Rows as Rows, Same as Same, same_in as same_in, still_has as still_has  # noqa  # MOVED
+from ledger.core.erasure.matching import (
+    Opening as Opening,
+    Rows as Rows,
+    Same as Same,
+    same_in as same_in,
+    still_has as still_has,
+)  # noqa  # MOVED

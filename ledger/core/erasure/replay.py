@@ -43,10 +43,8 @@ class Holding(NamedTuple):
     """A unit, an item, or a context's name."""
 
 
-def swarm_opening(run: Run) -> ev.RunCreated | ev.RunImported | None:
-    """The event that names a run's cards. A study has those of its cells."""
-    opening = run.opening.base if isinstance(run.opening, ev.StudyCreated) else run.opening
-    return opening if isinstance(opening, ev.RunCreated | ev.RunImported) else None
+def swarm_opening(run: Run) -> ev.RunCreated | ev.RunImported | None:  # MOVED
+    return run.swarm_opening
 
 
 def holdings(entry: ev.Entry) -> Iterator[Holding]:
@@ -126,7 +124,7 @@ def erased_answer(definition: Definition, event: ev.AnswerFiled) -> bytes:
     """Its closed fields, which the event holds, and a mark for each free text."""
     fields = definition.answer.fields
     texts = [name for name in (*event.answer, *event.texts) if name in fields and fields[name].free_text]
-    return js.dumps(event.answer | {name: [ERASED] if fields[name].type == "list" else ERASED for name in texts})
+    return js.dumps(event.answer | {name: fields[name].holding(ERASED) for name in texts})
 
 
 # What is left of an erased card or item: as much as the counts need.
@@ -193,7 +191,7 @@ class Erasures:
         require(held.role != "fixed", f"its blob {held.name[:16]} was erased, which no redaction does")
         if isinstance(run, Swarm) and isinstance(entry.event, ev.AnswerFiled) and held.role == "answer":
             require(content == erased_answer(run.definition, entry.event), changed)
-        elif held.role in ("card", "item") and (opening := swarm_opening(run)):
+        elif held.role in ("card", "item") and (opening := run.swarm_opening):
             [row] = read_cards((held.name,), run.blob)
             require(is_erased_row(opening, row, held.owner), changed)
         elif held.role != "tally" and content != ERASED.encode():  # A tally is counted again, like any other.

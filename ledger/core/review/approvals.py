@@ -2,44 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from ledger.core.register import Accepted, Block, RunNoted
-from ledger.core.review.state import IssueState, Review, Round, protected
+from ledger.core.caveats import MOST_LISTED, Found, ProjectKnowledge, named_run, unended
+from ledger.core.register import Block, RunNoted
+from ledger.core.review.state import IssueState, Review
+from ledger.core.state import Accepted
 from ledger.errors import Mismatch
 from ledger.text.escaping import first_few
 
 Contains = Callable[[str, str], bool]
 """Whether the first commit is the second, or has it in its history. False where git cannot tell."""
-
-
-def has_objection(run: Review, done: Round) -> bool:
-    """From a reviewer, a gate or --protect."""
-    return bool(done.blocked or done.failed_gates or protected(run.opening, done.work))
-
-
-def _blocked(run: Review, case: IssueState) -> list[str]:
-    return [done.work.commit for done in case.rounds if done.work and has_objection(run, done)]
-
-
-def objected_to(run: Review) -> tuple[str, ...]:
-    """The commits that any round blocked, whatever came after."""
-    return tuple(dict.fromkeys(commit for case in run.issues.values() for commit in _blocked(run, case)))
-
-
-def _withdrawn(case: IssueState) -> list[str]:
-    """The commits that stood approved when a retry reopened the issue."""
-    works = (case.rounds[retry.round - 2].work for retry in case.retries if retry.after.outcome == "approved")
-    return [work.commit for work in works if work]
-
-
-def fallen(run: Review) -> tuple[str, ...]:
-    """The commits that it blocked or withdrew its approval of, and has not accepted since."""
-    found = (
-        commit
-        for case in run.issues.values()
-        for commit in (*_blocked(run, case), *_withdrawn(case), case.commit if case.retries else None)
-        if commit and not (case.accepted and case.commit == commit)
-    )
-    return tuple(dict.fromkeys(found))
 
 
 def took_up(case: IssueState, commit: str) -> bool:
@@ -80,8 +51,9 @@ def approving(run: Review, commit: str, contains: Contains) -> list[IssueState]:
             f"issue {case.issue.id} is {case.outcome} at {case.commit or 'no commit'}"
             for case in cases or run.issues.values()
         ]
-        withdrew = any(commit in _withdrawn(case) for case in cases)
-        did = "withdrew its approval of" if withdrew else "blocked" if commit in objected_to(run) else "did not approve"
+        withdrew = any(commit in case.withdrawn for case in cases)
+        blocked = commit in run.commit_verdicts().blocked
+        did = "withdrew its approval of" if withdrew else "blocked" if blocked else "did not approve"
         raise Mismatch(None, f"this review {did} commit {commit}: {first_few(has, 5)}")
     for case in cases:
         if case.outcome == "blocked" and case.commit == commit:
@@ -115,3 +87,12 @@ def blocked_under(base: str, reviews: Sequence[RunNoted], contains: Contains) ->
         for commit in _fallen_by(note):
             if contains(base, commit) and not any(mends(work, commit) for work in (*note.accepted, *accepted)):
                 yield Block(note.run, commit)
+
+
+def own_caveats(run: Review, known: ProjectKnowledge) -> Found:
+    yield "incomplete", unended(run)
+    if blocks := [f"{block.commit[:10]} in {named_run(block.run, known)}" for block in known.blocks]:
+        yield "other-tries", f"Another review blocked the same commit: {first_few(blocks, MOST_LISTED)}."
+    if under := [f"{block.commit[:10]} in {named_run(block.run, known)}" for block in known.under]:
+        began = "It began on work that another review blocked or withdrew its approval of"
+        yield "other-tries", f"{began}: {first_few(under, MOST_LISTED)}."

@@ -26,9 +26,6 @@ from ledger.text.escaping import fenced, first_few, line, suggest
 MAX_ROUNDS = 20
 MAX_DIFF = 16 << 20
 
-_NO_PROGRAM = (126, 127, 9009)
-"""The exit codes with which sh and cmd.exe say so."""
-
 
 class AskRole(Struct, frozen=True):
     role: str
@@ -59,13 +56,6 @@ def agents_needed(review: ev.ReviewCreated) -> int:
 
 def must_try_base(run: Review) -> bool:
     return run.opening.tries_base and run.tried is None
-
-
-def lacks_program(gate: ev.GateRan, printed: str) -> bool:
-    """Then no coder could make it pass. make and `python -m` hide the shell's exit code behind their own."""
-    modules = "|".join(map(re.escape, re.findall(r"\s-m\s+([\w.]+)", gate.command)))
-    said = r"^g?make\S*: \*\*\* .*Error 127$" + (rf"|: No module named (?:{modules})$" if modules else "")
-    return gate.exit_code in _NO_PROGRAM or (gate.exit_code != 0 and re.search(said, printed, re.M) is not None)
 
 
 def refusal_of(refused: ev.CommitRefused) -> str:

@@ -3,19 +3,16 @@
 from collections import Counter
 
 from ledger import events as ev
-from ledger.blobs import ReadBlob, is_erased
+from ledger.blobs import ReadBlob
 from ledger.contracts.shape import Source
-from ledger.core.caveats import MOST_LISTED, Found, ProjectKnowledge, named_run, unended
 from ledger.core.gates import RunGate
 from ledger.core.review import decide
-from ledger.core.review import decide as people
 from ledger.core.review.decide import role_brief, take_verdict
 from ledger.core.review.state import Review, depends_of
 from ledger.core.state import OUT_OF_TURN, require, same
 from ledger.methods import issues, pick
 from ledger.methods.changes import changed_files
 from ledger.text.encoding import encode
-from ledger.text.escaping import first_few
 
 
 def check_opening(event: ev.ReviewCreated, blob: ReadBlob, checked: Counter[str]) -> None:
@@ -39,7 +36,7 @@ def check_event(run: Review, entry: ev.Entry, checked: Counter[str]) -> None:
         return
     case = run.issues[event.unit]
     move = decide.next_for_issue(run, case)
-    erased = any(name and is_erased(run.blob(name)) for name in (*event.blobs(), entry.quotes))
+    erased = run.any_erased(*event.blobs(), entry.quotes)
     match event:
         case ev.AgentStarted():
             asked = (move.role, move.round) if isinstance(move, decide.AskRole) else None
@@ -63,13 +60,13 @@ def check_event(run: Review, entry: ev.Entry, checked: Counter[str]) -> None:
             require(move == decide.ChooseStart(event.after), "those are not the accepted commits that it waited for")
             require(len(event.after) > 1 or event.commit in event.after.values(), "it starts from another commit")
         case ev.Retried():
-            same(event, people.retry(run, case, event.feedback, event.commit, approved=event.approved), "the retry")
+            same(event, decide.retry(run, case, event.feedback, event.commit, approved=event.approved), "the retry")
         case ev.GateRan():
             require(move == RunGate(event.unit, event.command), OUT_OF_TURN)
         case ev.VerdictFiled() | ev.VerdictRefused():
             require(move == decide.ReadVerdict(), "no reviewer gave this verdict")
             reviewer = case.rounds[-1].look.reviewer
-            if erased or (reviewer and reviewer.finish and is_erased(run.blob(reviewer.finish.text))):
+            if erased or (reviewer and reviewer.finish and run.any_erased(reviewer.finish.text)):
                 require(event.commit == case.commit, "it judges another commit than the reviewer was shown")
                 return
             same(event, take_verdict(run, case, event.method), "reading the reviewer's reply again")
@@ -80,16 +77,4 @@ def check_event(run: Review, entry: ev.Entry, checked: Counter[str]) -> None:
             same_outcome = isinstance(move, ev.IssueClosed) and move.outcome == event.outcome
             require(move == event or (erased and same_outcome), "the verdicts and gates before it give another outcome")
         case ev.BlockOverridden():
-            same(event, people.override(case, event.reason), "overriding again")
-
-
-# The caveats of a review.
-
-
-def own_caveats(run: Review, known: ProjectKnowledge) -> Found:
-    yield "incomplete", unended(run)
-    if blocks := [f"{block.commit[:10]} in {named_run(block.run, known)}" for block in known.blocks]:
-        yield "other-tries", f"Another review blocked the same commit: {first_few(blocks, MOST_LISTED)}."
-    if under := [f"{block.commit[:10]} in {named_run(block.run, known)}" for block in known.under]:
-        began = "It began on work that another review blocked or withdrew its approval of"
-        yield "other-tries", f"{began}: {first_few(under, MOST_LISTED)}."
+            same(event, decide.override(case, event.reason), "overriding again")

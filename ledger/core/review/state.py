@@ -1,6 +1,7 @@
 """A review, and how each event changes it."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
@@ -13,7 +14,7 @@ from ledger import events as ev
 from ledger.contracts.definitions.issue import Issue
 from ledger.contracts.definitions.units import UNIT_ID
 from ledger.contracts.shape import Source
-from ledger.core.state import Attempt, Run, UnitState, may_hold_work, require, told_to_agent
+from ledger.core.state import Accepted, Attempt, CommitVerdicts, Run, UnitState, may_hold_work, require, told_to_agent
 from ledger.methods.changes import ChangedFile, is_test, named_by, steers
 from ledger.methods.issues import dependencies
 from ledger.text.encoding import text_of
@@ -143,15 +144,6 @@ def in_order(ids: Iterable[str], depends: Mapping[str, Sequence[str]]) -> list[s
     return ordered
 
 
-def with_dependents(id: str, depends: Depends) -> list[str]:
-    """The issue, and then all that depend on it, however indirectly."""
-    found = {id: None}
-    for other in TopologicalSorter(depends).static_order():
-        if not found.keys().isdisjoint(depends.get(other, ())):
-            found[other] = None
-    return list(found)
-
-
 # A review, and how each event changes it.
 
 
@@ -232,6 +224,12 @@ class IssueState(Struct):
     def state(self) -> UnitState:
         return "valid" if self.accepted else "invalid" if self.closed else "missing"
 
+    @property
+    def withdrawn(self) -> list[str]:
+        """The commits that stood approved when a retry reopened the issue."""
+        works = (self.rounds[retry.round - 2].work for retry in self.retries if retry.after.outcome == "approved")
+        return [work.commit for work in works if work]
+
     def writer_after(self, retry: ev.Retried, review: ev.ReviewCreated) -> str | None:
         """A person's commit is judged as it is, unless they also say what is still to be done."""
         if review.existing or (retry.commit and not retry.feedback):
@@ -273,6 +271,22 @@ class Review(Run, kw_only=True):
     @property
     def failed_on_base(self) -> dict[str, ev.GateRan]:
         return {gate.command: gate for gate in (self.tried.gates if self.tried else ()) if gate.exit_code != 0}
+
+    def blocked_commits(self, case: IssueState) -> list[str]:
+        """The issue's commits that a reviewer, a gate or --protect blocked."""
+        blocked = (r for r in case.rounds if r.blocked or r.failed_gates or protected(self.opening, r.work))
+        return [done.work.commit for done in blocked if done.work]
+
+    def commit_verdicts(self) -> CommitVerdicts:
+        blocked, fallen, accepted = list[str](), list[str](), list[Accepted]()
+        for case in self.issues.values():
+            blocked += (own := self.blocked_commits(case))
+            doubted = *own, *case.withdrawn, case.commit if case.retries else None
+            fallen += (commit for commit in doubted if commit and not (case.accepted and case.commit == commit))
+            if case.accepted and case.commit:
+                accepted.append(Accepted(case.start or "", case.commit, case.override is not None))
+        outcomes = dict(Counter(case.outcome for case in self.issues.values()))
+        return CommitVerdicts(outcomes, tuple(dict.fromkeys(blocked)), tuple(dict.fromkeys(fallen)), tuple(accepted))
 
     def held_by(self, case: IssueState) -> set[str]:
         """The issues whose work its branch may hold: itself, and those that it depends on, however indirectly."""

@@ -50,7 +50,7 @@ def check_settings(run: Swarm, epsilon: float, precision: Mapping[str, float]) -
     for name, wanted in precision.items():
         if name not in fields:
             raise SwarmError(f'--precision names "{name}", which is no field to calibrate. {suggest(name, fields)}')
-        is_share = fields[name].type == "boolean" or not fields[name].numeric
+        is_share = fields[name].is_share
         if not 0 < wanted < (1 if is_share else inf):
             takes = "a share above 0 and below 1, such as 0.03 or 3%" if is_share else "a number above 0"
             raise SwarmError(f"--precision of {name} takes {takes}, not {wanted:g}.")
@@ -122,7 +122,7 @@ def _given(run: Swarm, event: ev.Calibrated) -> Counter[tuple[str, str, Any]]:
 def _gave(field: Field, said: Sequence[Any]) -> str:
     if not said:
         return "no answer"
-    if field.type == "boolean":
+    if field.numeric and field.is_share:
         return f"{sum(said)} of {len(said)} yes"
     if field.numeric:
         return f"mean {amount(fsum(value / len(said) for value in said))} of {count(len(said), 'answer')}"

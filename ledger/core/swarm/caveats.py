@@ -6,7 +6,7 @@ from typing import Any
 from ledger import events as ev
 from ledger.contracts.questions.answer import AnswerOrProblems
 from ledger.contracts.questions.measures import tested_fields
-from ledger.core.caveats import MOST_LISTED, NOT_APPROVED, Found, ProjectKnowledge
+from ledger.core.caveats import MOST_LISTED, NOT_APPROVED, Found, ProjectKnowledge, incomplete_tally
 from ledger.core.register import gave, try_of
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import FiledAnswer, Unit
@@ -108,20 +108,13 @@ def _mixed_models(run: Swarm) -> str | None:
 def _incomplete(run: Swarm) -> str | None:
     if run.approval == "pending":
         return NOT_APPROVED
-    said = []
-    if missing := run.n - run.answered:
-        now = try_of(run)
-        said.append(f"{missing} of {count(run.n, 'unit')} {'has' if missing == 1 else 'have'} no valid answer")
-        if now.yes is not None and now.of and not run.weight:
-            low, high = (percent(yes / (now.of + missing)) for yes in (now.yes, now.yes + missing))
-            reach = f"would still be {low}" if low == high else f"could be anywhere from {low} to {high}"
-            said.append(f"with every answer the rate {reach}")
-    if run.tallied is None:
-        said.append("no tally is on record")
-    elif run.changes_since_tally:
-        said.append(f"{count(run.changes_since_tally, 'answer')} came or went after the last tally")
-    text = "; ".join(said)
-    return f"{text[0].upper()}{text[1:]}." if text else None
+    bounds, changed = "", run.changes_since_tally
+    if (missing := run.n - run.answered) and (now := try_of(run)).yes is not None and now.of and not run.weight:
+        low, high = (percent(yes / (now.of + missing)) for yes in (now.yes, now.yes + missing))
+        reach = f"would still be {low}" if low == high else f"could be anywhere from {low} to {high}"
+        bounds = f"; with every answer the rate {reach}"
+    changes = f"{count(changed, 'answer')} came or went after the last tally" if changed else ""
+    return incomplete_tally(run, run.answered, bounds, changes)
 
 
 def _scope_breach(run: Swarm) -> str | None:
@@ -152,10 +145,9 @@ def own_caveats(run: Swarm, known: ProjectKnowledge) -> Found:
     yield "recalibrated", _recalibrated(run)
     yield "incomplete", _incomplete(run)
     yield "scope-breach", _scope_breach(run)
-    if known.head_seq and run.tallied and run.tallied.seq > known.head_seq and not known.later_seq:
-        yield (
-            "superseded",
-            f"It was tallied again after this head, at event {run.tallied.seq}. Now: {gave(try_of(run))}.",
-        )
-    elif known.head_seq and run.calibrated and (seq := run.calibrated.seq) > known.head_seq and not known.later_seq:
+    if run.tallied and known.is_after_head(run.tallied):
+        now = gave(try_of(run))
+        yield "superseded", f"It was tallied again after this head, at event {run.tallied.seq}. Now: {now}."
+    elif run.calibrated and known.is_after_head(run.calibrated):
+        seq = run.calibrated.seq
         yield "superseded", f"People's answers were attached after this head, at event {seq}, and correct its result."

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger import layout
-from ledger.blobs import Digest, Keep, is_erased
+from ledger.blobs import Digest, Keep
 from ledger.contracts import limits
 from ledger.contracts.definitions.units import lineage, scope_of
 from ledger.core.approval import follows
@@ -195,9 +195,7 @@ def in_conflict(unit: str, paths: Sequence[str]) -> ev.WorkDropped:
 
 def was_erased(run: Swarm, work: Work) -> bool:
     collected = work.collected
-    if collected is None or len(collected.paths) != len(collected.files):
-        return True
-    return any(name and is_erased(run.blob(name)) for name in collected.blobs())
+    return collected is None or len(collected.paths) != len(collected.files) or run.any_erased(*collected.blobs())
 
 
 def to_undo(run: Swarm, unit: str) -> list[tuple[str, ev.FileChange]]:

@@ -21,7 +21,6 @@ from ledger.contracts.shape import ABSENT, NAME, Node, Source, document, source_
 from ledger.core.swarm.cards import FollowedUnits, TakenRows, jury_problems, store_cards
 from ledger.errors import InputError, SwarmError
 from ledger.methods import briefs, dealing, pick
-from ledger.methods import dealing as sampling
 from ledger.text import js
 from ledger.text.encoding import decode, digest, encode
 from ledger.text.escaping import clipped, nearest, suggest
@@ -74,9 +73,9 @@ def _of_answer(name: str, fields: Mapping[str, Field] | None, banded: bool) -> I
         yield "names no field of the answer", f"correct it. {suggest(name, fields)}"
     elif field.free_text:
         yield "is free text", "group by a closed answer, such as a boolean, an enum or a scale."
-    elif banded and field.measure not in ("numbers", "scales"):
+    elif banded and not field.is_quantity:
         yield "is no number", "take it out of tally.bands."
-    elif not banded and field.measure == "numbers":
+    elif not banded and not field.categories:
         yield "is a number with no bands", "give it the values at which they start, under tally.bands."
 
 
@@ -191,7 +190,7 @@ def _table_cards(
     if definition.kind == "jury":
         found = list(jury_problems(_jurors(definition), len(tabled.rows), path, most, _more(most)))
         problems += found
-        return () if found else sampling.judgements([str(row["id"]) for row in tabled.rows], _jurors(definition))
+        return () if found else dealing.judgements([str(row["id"]) for row in tabled.rows], _jurors(definition))
     if len(tabled.rows) > most and len(tabled.rows) == tabled.among:
         size = f"{tabled.file.path} has {tabled.among} rows, and the limit is {most} units"
         problems.append(f"{size}. Draw a sample with --n.{_more(most)}")

@@ -10,7 +10,6 @@ from ledger.contracts.definitions.images import Image
 from ledger.core.swarm.cards import NO_ANSWER, item_rows, own_cards
 from ledger.core.swarm.state import Swarm
 from ledger.methods import briefs, counting, pick, plans, tally_markdown
-from ledger.methods import briefs as questions
 from ledger.text import js
 from ledger.text.encoding import decode, digest
 
@@ -23,7 +22,7 @@ def brief_renderer(run: Swarm, contexts: Mapping[str, bytes] | None = None) -> C
     def prepared() -> tuple[briefs.Renderer, list[tuple[str, str]]]:
         template, vary = run.blob(run.template), run.cell.values if run.cell else None
         told = {name: run.blob(content) for name, content in run.contexts.items()} if contexts is None else contexts
-        used = {part for is_name, part in questions.with_questions(decode(template), contract) if is_name}
+        used = {part for is_name, part in briefs.with_questions(decode(template), contract) if is_name}
         own = [name.partition(".")[::2] for name in used if name.startswith(("options.", "earlier."))]
         return briefs.renderer(run.id, run.definition.disclosure, template, contract, told, vary), own
 

@@ -10,6 +10,7 @@ from ledger import events as ev
 from ledger import layout
 from ledger.blobs import ERASED, Digest, is_erased
 from ledger.contracts.definitions.definition import CONTEXT_NAME, Definition
+from ledger.contracts.definitions.study import MODEL
 from ledger.contracts.definitions.units import MAX_UNITS, UNIT_ID, Card
 from ledger.contracts.questions.answer import Answer, Contract
 from ledger.contracts.questions.fields import Field
@@ -100,8 +101,17 @@ class Swarm(Run, kw_only=True):
         return {f"vary.{name}": value for name, value in self.cell.values.items()} if self.cell else {}
 
     @property
+    def planned_model(self) -> str | None:
+        """The model of a cell whose study varies the model."""
+        return self.cell.values.get(MODEL) if self.cell else None
+
+    @property
     def driven_as(self) -> str:
         return self.cell.study if self.cell else self.id
+
+    @property
+    def swarm_opening(self) -> ev.RunCreated | ev.RunImported:
+        return self.opening
 
     @property
     def origin(self) -> ev.Origin | None:

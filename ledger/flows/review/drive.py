@@ -10,13 +10,12 @@ from msgspec.structs import replace
 from ledger import events as ev
 from ledger import layout
 from ledger.agents.protocol import Agent, AgentChoice
-from ledger.core.caveats import Caveat, caveats
+from ledger.core.caveats import caveats
 from ledger.core.resume import is_over_budget
 from ledger.core.review import decide
-from ledger.core.review import decide as people
 from ledger.core.review.approvals import beneath, lapse
 from ledger.core.review.decide import commits_to_merge, handovers
-from ledger.core.review.state import IssueState, Review, in_order, with_dependents
+from ledger.core.review.state import IssueState, Review, in_order
 from ledger.core.state import TOLD_BY_ARGUMENTS
 from ledger.errors import SwarmError
 from ledger.flows.driver import Driver, delivered
@@ -25,10 +24,8 @@ from ledger.flows.options import DriveOptions
 from ledger.flows.retry import RetryRequest, record_retry
 from ledger.flows.review.inputs import Team, as_before, coder_of, last_reviewers, reviewers_of, team_of, with_endpoint
 from ledger.flows.review.issue import BASE, secrets_of, try_base, work_on
-from ledger.flows.start import DryRun, driving, dry_run, with_model_as_before
-from ledger.projections.bill import Bill, bill
+from ledger.flows.start import DryRun, PassResult, driving, dry_run, pass_result, with_model_as_before
 from ledger.projections.review.status import Summary, issue_text, issue_text_name, summary
-from ledger.result import Result
 from ledger.storage.ledger.create import is_undelivered
 from ledger.storage.ledger.open_run import of_kind, open_run, runs_of_same_name
 from ledger.storage.ledger.project_knowledge import project_knowledge
@@ -124,29 +121,20 @@ def check_conflicts(driver: Driver[Review]) -> None:
 # One pass over a review's issues.
 
 
-class Reviewed(Result, frozen=True, kw_only=True):
+class Reviewed(PassResult, frozen=True, kw_only=True):
     """The status is `approved`, `blocked`, `failed`, or `stopped` where the same command would go on."""
 
-    run: str
-    disclosure: str
     summary: Summary
     texts: dict[str, str]
     """For each closed issue, the path of its pull request's text or of its findings."""
     message: str
     """Why it stopped."""
-    stopped: str | None
-    """Why the pass ended early: `interrupted`, `max-cost` or `error`."""
     reopens: tuple[str, ...]
     """Issues whose agent failed, and which the same command asks again."""
     moved: tuple[str, ...]
     """Accepted branches that are no longer at the commit that was reviewed."""
     undelivered: tuple[str, ...]
     """Why a pull request or a hand-over that was asked for failed."""
-    bill: Bill | None
-    directory: str
-    head: str
-    warnings: tuple[str, ...]
-    caveats: tuple[Caveat, ...] = ()
 
     @property
     def succeeded(self) -> bool:
@@ -277,21 +265,13 @@ def _result(driver: Driver[Review], asked: Handovers) -> Reviewed:
     closed = all(case.outcome != "open" for case in run.issues.values())
     accepted = [case for case in run.issues.values() if case.accepted]
     return Reviewed(
-        status=run.status if closed else "stopped",
-        run=run.id,
-        disclosure=run.disclosure,
+        **pass_result(driver, run.status if closed else "stopped"),
         summary=summary(run),
         texts={id: path(layout.in_tree(run.id, issue_text_name(c))) for id, c in run.issues.items() if c.closed},
         message=driver.why_stopped or ("" if closed else "an issue could not go on, as the warnings or the log say"),
-        stopped=driver.stop_cause,
         reopens=tuple(id for id, case in run.issues.items() if decide.reopening(case)),
         moved=tuple(c.branch for c in accepted if _has_moved(root, run, c)),
         undelivered=tuple(f"Issue {h.unit}, {h.to}: {h.message}" for h in handed if h.to in asked and not h.done),
-        bill=bill(run.spent),
-        directory=path(f"{layout.RUNS}/{run.id}"),
-        head=run.head,
-        warnings=tuple(driver.warnings),
-        caveats=caveats(run, project_knowledge(root, run, driver.opened.store)),
     )
 
 
@@ -307,27 +287,27 @@ def retry(id: str, asked: RetryRequest, options: DriveOptions) -> Reviewed | Dry
         opened = of_kind(readable, Review, "retry")
         run, root = opened.run, opened.root
         owed = run.last_retried if is_undelivered(root, run.id) else None
-        case = people.issue_to_retry(run, asked.unit or owed)
-        decide = partial(_decide, root, case.issue.id, asked.feedback, options.approved, owed)
-        retried, ids = decide(run), with_dependents(case.issue.id, run.opening.depends)
+        case = decide.issue_to_retry(run, asked.unit or owed)
+        decided = partial(_decide, root, case.issue.id, asked.feedback, options.approved, owed)
+        retried = decided(run)
         writer = case.writer_after(retried, run.opening) if retried else case.rounds[-1].writer
-        waiting = [run.issues[other] for other in ids[1:] if not run.issues[other].closed]
+        waiting = [c for c in run.issues.values() if c is not case and not c.closed and case.issue.id in run.held_by(c)]
         team = _team(root, run, case, asked, writes=bool(writer or waiting))
         if options.dry_run:
             agents = bool(writer) + run.opening.reviewers
             found = dry_run(run, team.roles, (agents, agents + sum(c.allowance for c in waiting)), options, exists=True)
             return replace(found, approval="pending") if retried and is_over_budget(run, retried) else found
         with driving(opened, team.roles, options) as driver:
-            record_retry(driver, decide, asked.sign)
+            record_retry(driver, decided, asked.sign)
             return one_pass(driver, team, {}, [case.issue.id, *(other.issue.id for other in waiting)])
 
 
 def _decide(root: Path, unit: str, feedback: str, approved: bool, owed: str | None, run: Review) -> ev.Retried | None:
     case = run.issues[unit]
     tip = git.current_tip(root, run.opening, case.branch)
-    if people.only_goes_on(case, feedback, owes_result=owed == unit and tip in (None, case.tip)):
+    if decide.only_goes_on(case, feedback, owes_result=owed == unit and tip in (None, case.tip)):
         return None
-    retried = people.retry(run, case, feedback, tip, approved=approved)
+    retried = decide.retry(run, case, feedback, tip, approved=approved)
     if git.commit_of(root, commit := retried.commit or case.tip or "") is None:
         raise SwarmError(f"This repository lacks commit {commit}, at which issue {unit} was left. Fetch it first.")
     if case.writer_after(retried, run.opening) and git.is_checked_out(root, case.branch):

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -20,7 +20,6 @@ from ledger.core.review.decide import (
     Move,
     ReadVerdict,
     collect,
-    lacks_program,
     next_for_issue,
     refusal_of,
     reopening,
@@ -37,9 +36,9 @@ from ledger.methods.changes import named_by, steers
 from ledger.methods.reading import verdict_schema
 from ledger.storage.files.paths import input_path
 from ledger.text.credentials import longest_first, scrub, secrets_in
-from ledger.text.encoding import encode
-from ledger.text.escaping import first_few, without_colours
+from ledger.text.escaping import first_few
 from ledger.workspace import git
+from ledger.workspace.gates import gate_ran, how_it_failed, lacks_program
 from ledger.workspace.secrets import exposures, files_holding, masked, never_sent, with_masked_names, without_folders
 from ledger.workspace.worktrees import USES, Use, Worktree, folder_of, pin_stashes, unpin_stashes
 
@@ -144,16 +143,11 @@ def _execute(driver: Driver[Review], tree: Worktree, command: str, folder: Path,
     return outcome
 
 
-def _last_words(outcome: Outcome) -> str:
-    said = " ".join(without_colours(outcome.text[-2000:]).split())[-600:]
-    return f"{outcome.message.removesuffix('.')}: {said}".removesuffix(": ")
-
-
 def set_up(driver: Driver[Review], tree: Worktree, folder: Path, commit: str) -> Steps[str | None]:
     """None, or how it failed."""
     for command in driver.run.opening.setup:
         if (outcome := (yield from _execute(driver, tree, command, folder, commit))).failure:
-            return f"--setup `{command}` failed ({_last_words(outcome)})"
+            return f"--setup `{command}` failed ({how_it_failed(outcome)})"
     return None
 
 
@@ -165,16 +159,19 @@ def try_base(driver: Driver[Review]) -> Job:
         yield from outside_lock(place(path).discard)
     tree = place(folder_of(run.id) / f"{BASE}.gate-{run.seq}")
     try:
-        record = yield from _try(driver, tree)
+        ran = yield from _try(driver, tree)
     except SwarmError as error:
         message = scrub(f"no agent was started, since on {run.opening.base}, {error}", driver.hidden)
         driver.halt(ev.PassEnded(cause="error", message=message))
     else:
-        record()
+        if ran is not None:
+            keep = driver.batch.blobs.keeper("")
+            driver.batch.add(ev.BaseTried(gates=tuple(gate_ran("", *gate, keep) for gate in ran)))
     yield from outside_lock(tree.discard)
 
 
-def _try(driver: Driver[Review], tree: Worktree) -> Steps[Callable[[], None]]:
+def _try(driver: Driver[Review], tree: Worktree) -> Steps[list[tuple[str, Outcome]] | None]:
+    """Each gate with how it ended. None if we were interrupted."""
     review = driver.run.opening
     folder, _ = yield from open_tree(driver, tree, review.base_commit)
     loose = yield from outside_lock(tree.untracked)
@@ -191,22 +188,15 @@ def _try(driver: Driver[Review], tree: Worktree) -> Steps[Callable[[], None]]:
     for command in review.gates:
         outcome = yield from _execute(driver, tree, command, folder, review.base_commit)
         if outcome.failure == "interrupted":
-            return lambda: None
-        code = None if outcome.failure == "timeout" else 127 if outcome.exit_code is None else outcome.exit_code
-        gate = ev.GateRan(unit="", command=command, exit_code=code, elapsed_ms=outcome.elapsed_ms, output="")
-        if lacks_program(gate, outcome.text):
+            return None
+        if lacks_program(command, outcome):
             raise SwarmError(
-                f"the gate `{command}` needs a program that a fresh checkout lacks ({_last_words(outcome)}). "
+                f"the gate `{command}` needs a program that a fresh checkout lacks ({how_it_failed(outcome)}). "
                 "Check its spelling, install it with --setup CMD, or bring it with --copy PATH. "
                 "If the issue is to create it, write the gate as: test -f FILE && FILE"
             )
-        ran.append((gate, outcome.raw or encode(outcome.message)))
-    return partial(_record_base, driver, ran)
-
-
-def _record_base(driver: Driver[Review], ran: list[tuple[ev.GateRan, bytes]]) -> None:
-    keep = driver.batch.blobs.keeper("")
-    driver.batch.add(ev.BaseTried(gates=tuple(replace(gate, output=keep(output)) for gate, output in ran)))
+        ran.append((command, outcome))
+    return ran
 
 
 # Take one issue through its rounds: write, gate, review, and again if it is blocked.

@@ -11,7 +11,7 @@ from ledger import events as ev
 from ledger import layout
 from ledger.contracts.questions.answer import Finding
 from ledger.core.gates import gate_result
-from ledger.core.review.approvals import beneath, has_objection
+from ledger.core.review.approvals import beneath
 from ledger.core.review.decide import refusal_of, reports
 from ledger.core.review.state import PACKAGED, IssueState, Review, described, in_order, pointed_out
 from ledger.core.state import spending
@@ -128,7 +128,7 @@ def summary(run: Review) -> Summary:
         issues=issues,
         blocked=blocked,
         blocked_share=js.rounded(blocked / len(issues), 4),
-        ever_blocked=sum(any(has_objection(run, done) for done in case.rounds) for case in run.issues.values()),
+        ever_blocked=sum(bool(run.blocked_commits(case)) for case in run.issues.values()),
         conflicts=tuple(Conflict((first, second), files) for first, second, files in checked.conflicts),
         unchecked=tuple(id for id in accepted if id not in checked.units) if len(accepted) > 1 else (),
         merge_order=clean,
