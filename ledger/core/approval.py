@@ -1,4 +1,4 @@
-"""The budget: a run that needs more sub-agents than it allows does nothing until a person approves."""
+"""The budget: a run that needs more agents than it allows does nothing until a person approves."""
 
 import shlex
 from collections.abc import Collection, Iterable

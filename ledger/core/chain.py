@@ -334,7 +334,7 @@ def check_event(run: Chain, entry: ev.Entry, checked: Counter[str]) -> None:
         require(event == approve_step(run, event.how), "that output of that step was not waiting for approval")
     elif isinstance(event, ev.Retried):
         again = retried(run, run.steps[event.unit], event.feedback, event.gate, approved=event.approved)
-        require(event == again, "it counts other sub-agents than the retry needs")
+        require(event == again, "it counts other agents than the retry needs")
     if not isinstance(event, ev.AgentStarted | ev.GateRan | ev.ChainEnded):
         return
     move = next_in_chain(run, event.method) if isinstance(event, ev.AgentStarted) else next_in_chain(run)

@@ -61,12 +61,12 @@ def kind_of(opening: ev.FirstEvent) -> Kind[Any, Any]:
 def _swarm() -> Kind[Any, Any]:
     from ledger.core.swarm import caveats, state
 
-    def replay() -> Replay[ev.RunCreated | ev.RunImported, state.Swarm]:
+    def replay() -> Replay[ev.SwarmOpening, state.Swarm]:
         from ledger.core.swarm import replay
 
         return replay
 
-    return Kind[ev.RunCreated | ev.RunImported, state.Swarm](state.begin, caveats.own_caveats, replay)
+    return Kind[ev.SwarmOpening, state.Swarm](state.begin, caveats.own_caveats, replay)
 
 
 @cache

@@ -144,5 +144,5 @@ def refused_retry(run: Run, n: int) -> ev.ApprovalRefused:
 
 def over_budget(run: Run, retry: ev.Retried) -> NeedsApproval:
     allowed = agents_allowed(run)
-    needs = f"With this retry the run needs {retry.n} sub-agents, and it may have {allowed}"
+    needs = f"With this retry the run needs {retry.n} agents, and it may have {allowed}"
     return RetryNeedsApproval(run.id, retry.n, allowed, None, f"{needs}: ask the user, then retry with --approved.")

@@ -340,7 +340,7 @@ class Run(Struct, kw_only=True):
         return any(member.last_start for member in self.members())
 
     @property
-    def swarm_opening(self) -> ev.RunCreated | ev.RunImported | None:
+    def swarm_opening(self) -> ev.SwarmOpening | None:
         """The event that names its cards, if it has any. A study has those of its cells."""
         return None
 

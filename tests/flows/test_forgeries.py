@@ -100,7 +100,7 @@ def test_an_isolated_units_files_cannot_have_come_back_past_its_scope_or_its_gat
         (_without("StepApproved"), OUT_OF_TURN),
         (_with("StepApproved", start=1), "that output of that step was not waiting for approval"),
         (_with("AgentStarted", model="cheap"), "it asks another program or model than the chain file names"),
-        (_with("Retried", n=1), "it counts other sub-agents than the retry needs"),
+        (_with("Retried", n=1), "it counts other agents than the retry needs"),
     ],
 )
 def test_a_chain_cannot_have_skipped_its_pause_its_model_or_its_budget(project, agent, forge, problem):

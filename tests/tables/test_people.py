@@ -327,3 +327,14 @@ def test_a_follow_up_drops_the_units_that_a_folder_names(project):
     project.write("again/options.json", {"schemaVersion": 1, "n": 30, "seed": 7} | options)
     ran = project.ok(f"run again {buyer(project)} --from {answered(project)} --where buys=true")
     assert ran["tally"]["units"]["total"] == 2
+
+
+def test_an_unfinished_run_holds_up_only_a_run_on_the_same_table(project):
+    script = project.write("flaky.py", BUYER.replace("buys =", "assert 'You are c6' not in brief\nbuys =", 1))
+    asked = ["--agent", "command", "--command", f"{sys.executable} {script}"]
+    assert project.swarm([*f"run {PEOPLE} --json".split(), *asked]).json["status"] == "incomplete"
+    project.write("copy.csv", CUSTOMERS)
+    refused = project.swarm([*f"run {PEOPLE} --n 2".replace("customers", "copy").split(), *agent(project)])
+    assert "would buy them again" in refused.err
+    project.write("others.csv", CUSTOMERS.replace("\nc", "\nd"))
+    assert project.ok([*f"run {PEOPLE}".replace("customers", "others").split(), *agent(project)])["verified"]

@@ -323,10 +323,6 @@ def may_be_back(run: Swarm) -> Iterator[str]:
         )
 
 
-from ledger.core.erasure.matching import (
-    Opening as Opening,
-    Rows as Rows,
-    Same as Same,
-    same_in as same_in,
-    still_has as still_has,
-)  # noqa  # MOVED
+from ledger.core.erasure.matching import Rows as Rows, Same as Same, same_in as same_in, still_has as still_has  # noqa  # MOVED
+
+Opening = ev.SwarmOpening

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from ledger import events as ev
 from ledger.contracts.definitions.units import Card
 
-Opening = ev.RunCreated | ev.RunImported
 Rows = Mapping[str, Card]
 """By id, without the erased ones."""
 
@@ -26,10 +25,8 @@ class Same(NamedTuple):
     """The runs that have the same id in what may be the same table."""
 
 
-def _table(opening: Opening, of_items: bool) -> ev.People | ev.Items | None:
+def _table(opening: ev.SwarmOpening, of_items: bool) -> ev.People | ev.Items | None:
     """The table whose rows are its items, or else its units. A fanout has none: its units are tasks, not people."""
-    if not isinstance(opening, ev.RunCreated):
-        return None
     return opening.items if of_items else opening.people
 
 
@@ -38,33 +35,28 @@ def _sheet(table: ev.People | ev.Items) -> tuple[str, ...]:
     return () if table.file.path.lower().endswith(_ONE_TABLE) else table.columns
 
 
-def _ids(opening: Opening, of_items: bool) -> tuple[str, ...]:
-    items = opening.items if isinstance(opening, ev.RunCreated) else None
-    return (items.keys if items else ()) if of_items else opening.units
+def _ids(opening: ev.SwarmOpening, of_items: bool) -> tuple[str, ...]:
+    return (opening.items.keys if opening.items else ()) if of_items else opening.units
 
 
-def _numbered_after(opening: Opening) -> str | None:
+def _numbered_after(opening: ev.SwarmOpening) -> str | None:
     """The prefix, where the ids only number the rows of a table of people."""
     prefix = opening.definition.units.id_prefix or ""
     fits = re.compile(rf"{re.escape(prefix)}[0-9]{{3,}}").fullmatch
-    return prefix if isinstance(opening, ev.RunCreated) and opening.people and all(map(fits, opening.units)) else None
+    return prefix if opening.people and all(map(fits, opening.units)) else None
 
 
-def _kin(run: str, opening: Opening) -> Iterator[str]:
+def _kin(run: str, opening: ev.SwarmOpening) -> Iterator[str]:
     """The runs whose units are its own: itself, its study, and the run that it follows up."""
-    yield run
-    if isinstance(opening, ev.RunCreated):
-        yield from ((opening.cell.study,) if opening.cell else ())
-        yield from ((opening.origin.run,) if opening.origin else ())
+    yield from filter(None, (run, opening.cell and opening.cell.study, opening.origin and opening.origin.run))
 
 
-def _linked(openings: Mapping[str, Opening], known: Mapping[str, str], of_items: bool) -> dict[str, str]:
+def _linked(openings: Mapping[str, ev.SwarmOpening], known: Mapping[str, str], of_items: bool) -> dict[str, str]:
     """With every run that is of the same study, chain of follow-ups or table, whether or not it drew that row."""
     groups: dict[tuple[bool, Hashable], list[str]] = {}
     keys: dict[str, list[tuple[bool, Hashable]]] = {}
     for run, opening in openings.items():
-        origin = opening.origin if isinstance(opening, ev.RunCreated) else None
-        table = None if origin and origin.run in openings else _table(opening, of_items)
+        table = None if opening.origin and opening.origin.run in openings else _table(opening, of_items)
         keys[run] = [(False, kin) for kin in _kin(run, opening)]
         keys[run] += [(True, (table.file.sha256, table.among, _sheet(table)))] if table else []
         for key in keys[run]:
@@ -157,7 +149,9 @@ def still_has(before: Rows, now: Rows, id: str) -> bool:
     return not moved_up and not (later and before.keys().isdisjoint(later))
 
 
-def same_in(openings: Mapping[str, Opening], rows: Callable[[str], Rows], run: str, id: str, *, of_items: bool) -> Same:
+def same_in(
+    openings: Mapping[str, ev.SwarmOpening], rows: Callable[[str], Rows], run: str, id: str, *, of_items: bool
+) -> Same:
     """`id` is of `run`'s table, drawn or not. `rows` reads a run's own cards, or its items."""
     found = _linked(openings, {run: id}, of_items)
     tables = [table for one in found if (table := _table(openings[one], of_items))]
@@ -179,3 +173,6 @@ def same_in(openings: Mapping[str, Opening], rows: Callable[[str], Rows], run: s
     found = _linked(openings, found | {other: id for other, same in verdicts.items() if same}, of_items)
     certain = {one: there for one, there in found.items() if there in _ids(openings[one], of_items)}
     return Same(certain, [other for other, same in verdicts.items() if same is None and other not in found])
+
+
+Opening = ev.SwarmOpening  # MOVED

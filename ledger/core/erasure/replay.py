@@ -43,7 +43,7 @@ class Holding(NamedTuple):
     """A unit, an item, or a context's name."""
 
 
-def swarm_opening(run: Run) -> ev.RunCreated | ev.RunImported | None:  # MOVED
+def swarm_opening(run: Run) -> ev.SwarmOpening | None:  # MOVED
     return run.swarm_opening
 
 
@@ -66,7 +66,7 @@ def _roles(entry: ev.Entry) -> dict[Digest, list[tuple[Role, str | None]]]:
     return found
 
 
-def _row_holdings(opening: ev.RunCreated | ev.RunImported) -> Iterator[tuple[Digest, Role, str]]:
+def _row_holdings(opening: ev.SwarmOpening) -> Iterator[tuple[Digest, Role, str]]:
     yield from ((name, "card", unit) for unit, name in own_cards(opening).items())
     yield from ((name, "item", key) for key, name in item_rows(opening).items())
 
@@ -130,16 +130,13 @@ def erased_answer(definition: Definition, event: ev.AnswerFiled) -> bytes:
 # What is left of an erased card or item: as much as the counts need.
 
 
-Opening = ev.RunCreated | ev.RunImported
-
-
-def _rows(opening: Opening) -> tuple[Mapping[str, Digest], dict[str, tuple[float, ...]]]:
+def _rows(opening: ev.SwarmOpening) -> tuple[Mapping[str, Digest], dict[str, tuple[float, ...]]]:
     """The blobs of its items or else of its own cards, and the columns that they are counted by."""
     items = item_rows(opening)
     return items or own_cards(opening), counted_columns(opening, "item." if items else "")
 
 
-def erased_rows(opening: Opening, blob: ReadBlob, named: str) -> dict[Digest, StandIn]:
+def erased_rows(opening: ev.SwarmOpening, blob: ReadBlob, named: str) -> dict[Digest, StandIn]:
     """A row keeps its weight, and stays in its group or band. A group of erased rows alone loses its name."""
     (names, counted), whole = _rows(opening), ("id", weight_of(opening))
     gone: dict[Digest, Card] = {}
@@ -159,8 +156,8 @@ def erased_rows(opening: Opening, blob: ReadBlob, named: str) -> dict[Digest, St
     return {name: StandIn(js.compact([row]).encode("utf-8")) for name, row in left.items()}
 
 
-def is_erased_row(opening: Opening, row: Card, id: str | None) -> bool:
-    kept = ("id", weight_of(opening), *counted_columns(opening, "item." if getattr(opening, "items", None) else ""))
+def is_erased_row(opening: ev.SwarmOpening, row: Card, id: str | None) -> bool:
+    kept = ("id", weight_of(opening), *counted_columns(opening, "item." if opening.items else ""))
     return row["id"] == id and all(value == ERASED for field, value in row.items() if field not in kept)
 
 

@@ -35,23 +35,22 @@ def store_cards(cards: Sequence[Card], blobs: NewBlobs, *, dealt: bool) -> ev.Ca
     )
 
 
-def card_source(opening: ev.RunCreated | ev.RunImported) -> ev.Input | None:
+def card_source(opening: ev.SwarmOpening) -> ev.Input | None:
     """The user's file whose rows the cards are. It is erased with any one of them."""
     return opening.inputs.units
 
 
-def own_cards(opening: ev.RunCreated | ev.RunImported) -> dict[str, Digest]:
+def own_cards(opening: ev.SwarmOpening) -> dict[str, Digest]:
     """By unit, the blobs of the cards that can be erased."""
-    taken = isinstance(opening, ev.RunCreated) and (opening.people or (opening.origin and opening.origin.listed))
+    taken = opening.people or (opening.origin and opening.origin.listed)
     if not (card_source(opening) or taken) or len(opening.cards) != len(opening.units):
         return {}
     return {id: name for id, name in zip(opening.units, opening.cards, strict=True) if isinstance(name, str)}
 
 
-def item_rows(opening: ev.RunCreated | ev.RunImported) -> dict[str, Digest]:
+def item_rows(opening: ev.SwarmOpening) -> dict[str, Digest]:
     """By item, its blob."""
-    items = opening.items if isinstance(opening, ev.RunCreated) else None
-    return dict(zip(items.keys, items.rows, strict=True)) if items else {}
+    return dict(zip(opening.items.keys, opening.items.rows, strict=True)) if opening.items else {}
 
 
 def read_cards(stored: ev.Cards, blob: ReadBlob) -> Iterator[Card]:
@@ -59,7 +58,7 @@ def read_cards(stored: ev.Cards, blob: ReadBlob) -> Iterator[Card]:
         yield from js.loads(blob(group).partition(b"\n")[0].decode("utf-8")) if isinstance(group, str) else group
 
 
-def cards_by_id(opening: ev.RunCreated | ev.RunImported, blob: ReadBlob) -> dict[str, Card]:
+def cards_by_id(opening: ev.SwarmOpening, blob: ReadBlob) -> dict[str, Card]:
     """Equal texts become one object: the cards of a large panel repeat a few of them."""
     texts = {id: id for id in opening.units}
     found = {}
@@ -136,14 +135,14 @@ def rows_are_consistent(opening: ev.RunCreated, wanted: Wanted, cards: Sequence[
     )
 
 
-def counted_columns(opening: ev.RunCreated | ev.RunImported, prefix: str = "") -> dict[str, tuple[float, ...]]:
+def counted_columns(opening: ev.SwarmOpening, prefix: str = "") -> dict[str, tuple[float, ...]]:
     """Those of the cards that a tally groups by, each with its bands. With the prefix "item.", those of the items."""
     tally = opening.definition.tally
     return {name: tally.bands.get(prefix + name, ()) for name in _after(prefix, tally.group_by)}
 
 
-def weight_of(opening: ev.RunCreated | ev.RunImported) -> str | None:
-    return opening.people.weight if isinstance(opening, ev.RunCreated) and opening.people else None
+def weight_of(opening: ev.SwarmOpening) -> str | None:
+    return opening.people.weight if opening.people else None
 
 
 def jury_problems(jurors: Sequence[Card], items: int, path: str, most: int, more: str) -> Iterator[str]:
@@ -156,16 +155,16 @@ def jury_problems(jurors: Sequence[Card], items: int, path: str, most: int, more
         yield f"{items} items for {len(jurors)} jurors are {units} units, and the limit is {most}.{advice}"
 
 
-def inputs_of(opening: ev.RunCreated | ev.RunImported) -> dict[str, ev.Input]:
+def inputs_of(opening: ev.SwarmOpening) -> dict[str, ev.Input]:
     """By label. The digest of a table of people or of items names no blob."""
-    tables = {"people": opening.people, "items": opening.items} if isinstance(opening, ev.RunCreated) else {}
+    tables = {"people": opening.people, "items": opening.items}
     return opening.inputs.labelled() | {label: table.file for label, table in tables.items() if table}
 
 
-def readings_of(opening: ev.RunCreated | ev.RunImported) -> tuple[str | None, ...]:
+def readings_of(opening: ev.SwarmOpening) -> tuple[str | None, ...]:
     """What else tells the work of one run from another's that has the same files."""
-    if isinstance(opening, ev.RunCreated) and (table := opening.people or opening.items):
-        return table.encoding, opening.people.weight if opening.people else None
+    if table := opening.people or opening.items:
+        return table.encoding, weight_of(opening)
     return ()
 
 

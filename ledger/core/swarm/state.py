@@ -24,6 +24,7 @@ from ledger.core.swarm.cards import (
     own_cards,
     read_cards,
     readings_of,
+    weight_of,
 )
 from ledger.core.swarm.units import FiledAnswer, Unit, Work, Works, charge, reopen, source_of, take_answer, take_refusal
 from ledger.methods import briefs, grouping
@@ -43,7 +44,7 @@ class Swarm(Run, kw_only=True):
     NOUN = "a panel, a jury or a fanout"
     RUNS_COMMANDS = False
 
-    opening: ev.RunCreated | ev.RunImported
+    opening: ev.SwarmOpening
     definition: Definition
     template: Digest
     contexts: dict[str, Digest]
@@ -93,7 +94,7 @@ class Swarm(Run, kw_only=True):
     @property
     def cell(self) -> ev.Cell | None:
         """Its place in a study, if it has one."""
-        return self.opening.cell if isinstance(self.opening, ev.RunCreated) else None
+        return self.opening.cell
 
     @property
     def varied(self) -> dict[str, str]:
@@ -110,13 +111,13 @@ class Swarm(Run, kw_only=True):
         return self.cell.study if self.cell else self.id
 
     @property
-    def swarm_opening(self) -> ev.RunCreated | ev.RunImported:
+    def swarm_opening(self) -> ev.SwarmOpening:
         return self.opening
 
     @property
     def origin(self) -> ev.Origin | None:
         """The run that it follows up, if it does."""
-        return self.opening.origin if isinstance(self.opening, ev.RunCreated) else None
+        return self.opening.origin
 
     @property
     def earlier(self) -> dict[str, Answer]:
@@ -128,11 +129,11 @@ class Swarm(Run, kw_only=True):
     @property
     def people(self) -> ev.People | None:
         """The table whose rows its cards are, if they are."""
-        return self.opening.people if isinstance(self.opening, ev.RunCreated) else None
+        return self.opening.people
 
     @property
     def items(self) -> ev.Items | None:
-        return self.opening.items if isinstance(self.opening, ev.RunCreated) else None
+        return self.opening.items
 
     def item(self, key: str) -> Card:
         """Its `id` and its used columns. It may be a whole document, so it is read from the ledger each time."""
@@ -174,7 +175,7 @@ class Swarm(Run, kw_only=True):
     @property
     def weight(self) -> str | None:
         """The column by which it is weighted."""
-        return self.people.weight if self.people else None
+        return weight_of(self.opening)
 
     @property
     def calibrated(self) -> ev.Entry | None:
@@ -369,7 +370,7 @@ def _files_of(run: str, event: ev.Event) -> dict[str, Digest]:
     return event.plans | event.checks if isinstance(event, ev.PlanExported) else {}
 
 
-def begin(event: ev.RunCreated | ev.RunImported, common: dict[str, Any]) -> Swarm:
+def begin(event: ev.SwarmOpening, common: dict[str, Any]) -> Swarm:
     definition, names = event.definition, event.inputs.contexts
     units = {id: Unit(id) for id in event.units}
     well_named = all(map(re.compile(UNIT_ID.regex).fullmatch, units))
@@ -380,10 +381,10 @@ def begin(event: ev.RunCreated | ev.RunImported, common: dict[str, Any]) -> Swar
         template, contexts = event.files["template.md"], {name: event.files[f"context/{name}.md"] for name in names}
     else:
         template, contexts = event.inputs.template.sha256, {name: given.sha256 for name, given in names.items()}
-    if isinstance(event, ev.RunCreated) and (items := event.items):
+    if items := event.items:
         crossed = len(items.keys) == len(items.rows) and len(items.keys) * len(items.jurors) == event.n
         require(crossed, "its items are malformed")
-    if isinstance(event, ev.RunCreated) and (cell := event.cell):
+    if cell := event.cell:
         planned = re.fullmatch(ev.RUN_ID, cell.study) and event.run == layout.cell_id(cell.study, cell.number)
         within_budget = event.n * cell.of <= event.settings.budget
         require(planned and 1 <= cell.number <= cell.of, "its place in its study is malformed")
@@ -398,7 +399,7 @@ def begin(event: ev.RunCreated | ev.RunImported, common: dict[str, Any]) -> Swar
         template=template,
         contexts=contexts,
         units=units,
-        works=Works(event.isolation if isinstance(event, ev.RunCreated) else None),
+        works=Works(event.isolation),
         **common,
     )
     if isinstance(event, ev.RunImported):
