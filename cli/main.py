@@ -15,7 +15,6 @@ from ledger.text.escaping import nearest
 
 from .shared.command import say, say_json, shared_options, tell
 
-# Each verb is `command` in the module of its name.
 JOBS = {
     "Get started": ("demo", "new", "schema", "install"),
     "Have agents do the work": ("run", "chain", "chains", "review", "retry"),
@@ -24,6 +23,8 @@ JOBS = {
     "Read the results": ("runs", "inspect", "show", "compare", "calibrate", "report", "export"),
     "Audit": ("verify", "audit", "search", "log", "replay", "rebuild", "import"),
 }
+_MODULES = dict(zip(JOBS, ("starting", "driving", "bookkeeping", "decisions", "results", "auditing"), strict=True))
+"""For each job, the module that has its verbs, each under its own name."""
 VERBS = [verb for verbs in JOBS.values() for verb in verbs]
 EXIT_CODES = [("0", "Done."), ("1", "Work is still open, or an error."), ("2", "A person must approve.")]
 _MOST_PROBLEMS = 20
@@ -38,9 +39,11 @@ class Verbs(click.Group):
         return VERBS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in VERBS:
-            module = "import_run" if cmd_name == "import" else cmd_name
-            command: click.Command = import_module(f".{module}", __package__).command
+        if cmd_name in ("show", "compare", "calibrate", "tally"):
+            return import_module(f".{cmd_name}", __package__).command  # type: ignore[no-any-return]
+        if job := next((job for job, verbs in JOBS.items() if cmd_name in verbs), None):
+            module = import_module(f".{_MODULES[job]}", __package__)
+            command: click.Command = getattr(module, "import_run" if cmd_name == "import" else cmd_name)
             return command
         if ctx.resilient_parsing or cmd_name.startswith("-"):
             return None

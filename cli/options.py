@@ -37,7 +37,7 @@ def help_of(option: Option) -> str:
     return option.help.replace("{agents}", f"{', '.join(NAMES[:-1])} or {NAMES[-1]}")
 
 
-def flag(option: Option) -> click.Option:
+def _flag(option: Option) -> click.Option:
     settings = _SETTINGS[option.type.word]
     if parse := option.type.parse:
         settings = settings | {"multiple": True, "callback": lambda _, __, words: parse(words)}
@@ -48,18 +48,23 @@ def flag(option: Option) -> click.Option:
 
 def flags(verb: str) -> list[click.Option]:
     """Without those of the Call, which every verb has."""
-    return [flag(option) for name, option in table(verb).items() if name not in Call.__struct_fields__]
+    return [_flag(option) for name, option in table(verb).items() if name not in Call.__struct_fields__]
 
 
-def typed_options() -> dict[str, Any]:
+def typed_keywords() -> dict[str, Any]:
     """The keywords for the verb at work: only what was typed, so that the defaults are the table's."""
     context = click.get_current_context()
     call, names = context.ensure_object(Call), table(str(context.command.name))
-    typed = (name for name in names if context.get_parameter_source(name) is ParameterSource.COMMANDLINE)
-    keywords = {name: context.params[name] for name in typed if name in context.params}
+    given = (name for name in names if context.get_parameter_source(name) is ParameterSource.COMMANDLINE)
+    keywords = {name: context.params[name] for name in given if name in context.params}
     if "confirm_secret" in names:
         keywords["confirm_secret"] = (lambda _: True) if "confirm_secret" in keywords else _ask_about_secret
     return keywords | {"directory": call.directory, "by": call.by}
+
+
+def typed_values() -> dict[str, Any]:
+    """The same, in the types of the table's fields."""
+    return given_to(str(click.get_current_context().command.name), typed_keywords())
 
 
 def _ask_about_secret(_: str) -> bool:
@@ -80,11 +85,10 @@ def _carried(verb: str, given: Mapping[str, Any]) -> Iterator[str]:
 
 def suggested(verb: str, *arguments: str, given: Mapping[str, Any] | None = None) -> str:
     """A command line for `verb`, with those options that it needs again. By default `given` is what was typed."""
-    context = click.get_current_context()
     if given is None:
-        given = given_to(at_work := str(context.command.name), typed_options())
-        given = {"agent": given["coder"], **given} if "coder" in given else given
-        given = {"agent": table(at_work)["agent"].default, **given} if (at_work, verb) == ("chain", "run") else given
+        given = typed_values()
+        if "coder" in given:  # To `retry`, a review's coder is its agent.
+            given = {"agent": given["coder"], **given}
     carried = scrub_arguments(list(_carried(verb, given)), secrets_in(os.environ))
-    directory = context.ensure_object(Call).directory
+    directory = click.get_current_context().ensure_object(Call).directory
     return shlex.join(["swarm", verb, *arguments, *carried, *([] if directory == "." else ["-d", directory])])

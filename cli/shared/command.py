@@ -1,4 +1,8 @@
-"""What every verb shares: `-d`, `--json` and `--by` on either side of it, and an example in its help."""
+"""What makes a verb: `-d`, `--json` and `--by` on either side of it, its examples, and completion in a shell.
+
+Start-up is most of a verb's time, and several verbs share a file. So in this folder, what only some verbs need is
+imported by the function that uses it, and the verbs themselves are reached as `ledger.NAME`, which loads on first use.
+"""
 
 import errno
 import json
@@ -15,17 +19,11 @@ import msgspec
 from msgspec import Struct
 
 from ledger.errors import SwarmError
-from ledger.storage.files.paths import PathLike, project_root
-from ledger.storage.ledger import catalog
-from ledger.storage.ledger.create import delivering
-from ledger.storage.ledger.open_run import open_run
 from ledger.text import js
 from ledger.text.escaping import json_safe, line
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
-
-# Shell completion of run and unit ids. It never fails: at worst it offers nothing.
 
 
 def _directory(context: click.Context) -> str:
@@ -40,18 +38,25 @@ def complete_folders(_: click.Context, __: click.Parameter, begun: str) -> list[
 
 
 def complete_runs(context: click.Context, _: click.Parameter, begun: str) -> list[str]:
+    """It never fails: at worst it offers nothing. So does `complete_units`."""
+    from ledger.storage.files.paths import project_root
+    from ledger.storage.ledger import catalog
 
     try:
-        return [name for name in run_names(_directory(context)) if name.startswith(begun)]
+        root = project_root(_directory(context))
+        names = ["latest", *catalog.ledger_ids(root), *catalog.unimported_ids(root)]
+        return [name for name in names if name.startswith(begun)]
     except (SwarmError, OSError):
         return []
 
 
 def complete_units(context: click.Context, _: click.Parameter, begun: str) -> list[str]:
+    from ledger.storage.ledger.open_run import open_run
 
+    run = context.params.get("run") or next(iter(context.args), "latest")
     try:
-        run = context.params.get("run") or next(iter(context.args), "latest")
-        return [name for name in unit_names(_directory(context), run) if name.startswith(begun)]
+        with open_run(_directory(context), run, or_file=True, most=1) as opened:
+            return [name for name in opened.run.unit_ids() if name.startswith(begun)]
     except (SwarmError, OSError):
         return []
 
@@ -131,9 +136,6 @@ def columns(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join(map(str.ljust, row, [*widths[:-1], 0])).rstrip() for row in shown]
 
 
-# What every verb shares: `-d`, `--json` and `--by` on either side of it, and an example in its help.
-
-
 class Call(Struct):
     """The shared options, as given."""
 
@@ -175,13 +177,13 @@ Flags = Callable[[], Sequence[click.Parameter]]
 
 
 class Verb(click.Command):
-    """A command some of whose parameters are made only once it is used, since they need modules that take time."""
+    """A command whose first parameters are made only once it is used, since they need modules that take time."""
 
     late: Flags | None = None
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         if self.late is not None:
-            self.params, self.late = [*self.params, *self.late(), *shared_options()], None
+            self.params, self.late = [*self.late(), *self.params, *shared_options()], None
         return super().get_params(ctx)
 
 
@@ -191,6 +193,8 @@ def verb(name: str, *examples: str, late: Flags = tuple) -> Callable[[Callable[.
     def decorate(function: Callable[..., int | None]) -> click.Command:
         @wraps(function)
         def run(**options: Any) -> int:
+            from ledger.storage.ledger.create import delivering
+
             with delivering():  # A run's result is delivered once it is printed.
                 return function(click.get_current_context().ensure_object(Call), **options) or 0
 
@@ -210,14 +214,17 @@ def unit_argument(name: str = "unit", **settings: Any) -> Callable[[Callable[...
     return click.argument(name, shell_complete=complete_units, **settings)
 
 
-# The names that a shell may complete.
+def sign_option(what: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    told = f"Sign {what}. KEY is an SSH key, or the .pub file of one in your ssh-agent."
+    return click.option("--sign", metavar="KEY", type=click.Path(readable=False), help=told)
 
 
-def run_names(directory: PathLike) -> list[str]:
-    root = project_root(directory)
-    return ["latest", *catalog.ledger_ids(root), *catalog.unimported_ids(root)]
+def options_of(verb: str, *only: str) -> Flags:
+    """The verb's flags from the table of options, or `only` some of them."""
 
+    def late() -> Sequence[click.Parameter]:
+        from ..options import flags
 
-def unit_names(directory: PathLike, run: str) -> tuple[str, ...]:
-    with open_run(directory, run, or_file=True, most=1) as opened:
-        return tuple(opened.run.unit_ids())
+        return [flag for flag in flags(verb) if not only or flag.name in only]
+
+    return late

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from ledger import Progress
-from ledger.cli.shared.driving import bar
+from ledger.cli.progress import bar
 from tests.support.project import PANEL
 from tests.support.scripted import alive, assert_whole, background, until
 

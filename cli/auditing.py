@@ -1,0 +1,313 @@
+"""The verbs that check the record: `verify`, `audit`, `search`, `log`, `replay`, `rebuild` and `import`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import ledger
+from ledger.text.escaping import clipped, count
+
+from .shared.command import (
+    Call,
+    columns,
+    complete_units,
+    json_line,
+    run_argument,
+    say,
+    say_json_with,
+    tell,
+    verb,
+)
+
+if TYPE_CHECKING:
+    from ledger.projections.audit import AuditedDecision
+
+
+def _verify_lines(found: ledger.Verification, name: str) -> Iterator[str]:
+    from ledger.core.caveats import caveat_lines
+    from ledger.core.provenance import described
+
+    yield f"{name}: {found.status}." + ("" if found.problem else f" {found.meaning}")
+    if found.problem:
+        yield f"{found.problem[0].upper()}{found.problem[1:]}." if found.problem[0] != "." else f"{found.problem}."
+        return
+    yield f"Disclosure: {found.disclosure}"
+    yield f"Provenance: {found.provenance}"
+    for letter, claim in zip("AB", found.claims, strict=False):
+        yield f"{f'{letter}: ' if found.claims[1:] else ''}{claim.title} ({claim.kind} {claim.run})"
+        yield from (f"{'' if at else 'Result:':<13}{text}" for at, text in enumerate(claim.result))
+        yield from (f"{'' if at else 'Checks:':<13}{text}" for at, text in enumerate(claim.checks))
+        sources = [described(one) for one in claim.answerers] or [claim.answered_by]
+        yield from (f"{'' if at else 'Answered by:':<13}{text}" for at, text in enumerate(sources))
+        # Beside a review's verdict, "Approved by" would seem to be said of the commit.
+        yield f"{'Budget:      approved by' if claim.kind == 'review' else 'Approved by:'} {claim.approved_by}"
+        yield from (f"{'' if at else 'Signed by:':<13}{text}" for at, text in enumerate(claim.signed_by))
+        yield f"Head:        {claim.head}"
+    yield from caveat_lines(found.caveats)
+    yield from (f"Warning: {warning}" for warning in found.warnings)
+    yield from (f"Note: {note}" for note in found.notes)
+    if open_kinds := dict.fromkeys(caveat.kind for caveat in found.caveats if caveat.kind not in found.allowed):
+        yield f"To accept it as it is, add: {' '.join(f'--allow {kind}' for kind in open_kinds)}"
+
+
+def _allow_option() -> list[click.Parameter]:
+    from ledger.core.caveats import ALLOWABLE
+
+    told = f"Accept a caveat; repeat for more: {', '.join(ALLOWABLE)}."
+
+    return [click.Option(["--allow"], metavar="KIND", multiple=True, help=told)]
+
+
+@verb(
+    "verify",
+    "swarm verify report.html --head 9f2c41d07be35a68",
+    "swarm verify latest --allow other-tries",
+    "swarm verify --commit HEAD --base main",
+    late=_allow_option,
+)
+@run_argument("target", required=False)
+@click.option("--head", metavar="HASH", help="The head that you were given: the claim is stated as of that event.")
+@click.option("--commit", metavar="REV", help="Require a review that approved exactly this commit, or an override.")
+@click.option(
+    "--base", metavar="REV", help="With --commit: require that the review saw all that it adds to this branch."
+)
+@click.option(
+    "--signers",
+    metavar="FILE",
+    type=click.Path(readable=False),
+    help="Your own allowed_signers file, to which its decisions are held.",
+)
+def verify(call: Call, target: str | None, commit: str | None, **options: Any) -> int:
+    """Check a claim: replay it, and state the result with its caveats.
+
+    TARGET is a run, a ledger file or a report. The status is clean, qualified (there are caveats) or failed. The exit
+    code is 0 only if it is clean, or if each caveat is named in --allow.
+    """
+    found = ledger.verify(target, commit=commit, **options, directory=call.directory)
+    call.show(found, _verify_lines(found, target or f"Commit {commit}"))
+    return 0 if found.passed else 1
+
+
+def _decision(made: AuditedDecision) -> tuple[str, ...]:
+    from ledger.projections.log import when
+
+    did = {
+        "approval": f"approved step {made.unit}" if made.unit else f"approved {count(made.agents, 'agent')}",
+        "retry": f"retried {made.unit}",
+        "void": f"voided {made.unit}",
+        "override": f"overrode the block on {made.unit}",
+        "calibration": "attached people's answers",
+        "redaction": f"erased {made.unit}" if made.unit else "erased a context, an item or people's answers",
+    }
+    signed = f" (signed by {made.signer})" if made.signer else f" (signed with {made.key})" if made.key else ""
+    what = did.get(made.action, made.action) + signed + (", under another name" if made.borrowed else "")
+    person = f"{made.by} via {made.assistant}" if made.assistant else made.by
+    return when(made.time), person, made.run, what + (f": {clipped(made.reason, 200)}" if made.reason else "")
+
+
+def _audit_lines(found: ledger.Audited) -> Iterator[str]:
+    from ledger.projections.log import when
+    from ledger.text.figures import dollars, percent
+
+    from .shared.charts import section, table
+
+    yield f"{count(found.runs, 'run')}{f' since {found.since}' if found.since else ''}: {found.status}."
+    if found.problem:
+        yield found.problem
+    if found.unsigned:
+        decisions = count(len(found.decisions), "decision")
+        yield f"Not signed by their maker's key in the list of signers: {found.unsigned} of {decisions}."
+    if found.over_budget:
+        yield from section("Not approved, and over the budget that the signers agreed to", list(found.over_budget))
+    if found.missing:
+        rows = [(gap.run, when(gap.created_at or ""), gap.gave or gap.kind or "") for gap in found.missing]
+        yield from table("Missing", [("run", "created (UTC)", "last known"), *rows])
+    if found.altered:
+        yield from section("Altered", [f"{gap.run}: {gap.problem}" for gap in found.altered])
+    if found.decisions:
+        yield from table("Decisions", [("time (UTC)", "who", "run", "what"), *map(_decision, found.decisions)])
+    if found.spend:
+        spent = [
+            (
+                s.by,
+                s.model,
+                str(s.agents),
+                "unknown" if s.tokens is None else f"{s.tokens:,}",
+                dollars(s.cost_usd) + (" or more" if s.unpriced and s.cost_usd is not None else ""),
+            )
+            for s in found.spend
+        ]
+        yield from table("Spend", [("who", "model", "agents", "tokens", "cost"), *spent])
+    yield ""
+    if (reviews := found.reviews).issues:
+        share = f"{reviews.blocked} of {count(reviews.issues, 'issue')} blocked ({percent(reviews.blocked_share)})"
+        yield f"Reviews: {share}; {reviews.overridden} of those overridden by a person."
+    yield f"Head of the register: {found.head or 'none yet'}"
+    if not (found.passed or found.problem or found.altered):
+        kinds = ["missing"] * bool(found.missing) + ["unsigned"] * bool(found.unsigned or found.over_budget)
+        yield f"To accept it as it is, add: {' '.join(f'--allow {kind}' for kind in kinds)}"
+
+
+@verb("audit", "swarm audit --since 2026-03-01", "swarm audit --head 9f2c41d07be35a68")
+@click.option("--since", metavar="DATE", help="Only from this day on, in UTC: YYYY-MM-DD.")
+@click.option("--head", metavar="HASH", help="Require this head, as an earlier audit printed it, in the register.")
+@click.option(
+    "--signers",
+    metavar="FILE",
+    type=click.Path(readable=False),
+    help="Your own allowed_signers file: require one of its keys on every decision.",
+)
+@click.option("--allow", metavar="KIND", multiple=True, help="Accept runs that are missing, or what is unsigned.")
+def audit(call: Call, since: str | None, head: str | None, signers: str | None, allow: tuple[str, ...]) -> int:
+    """Answer for the project: decisions, spend, reviews, missing runs.
+
+    Keep the head that it prints where the project's users cannot change it. The exit code is 0 only if the audit is
+    clean, or if --allow names all that qualifies it.
+    """
+    found = ledger.audit(since=since, head=head, signers=signers, allow=allow, directory=call.directory, by=call.by)
+    call.show(found, _audit_lines(found), found.warnings)
+    return 0 if found.passed else 1
+
+
+_MOST_READ = 1 << 20
+
+
+def _search_lines(done: ledger.Searched) -> Iterator[str]:
+    found = count(len(done.places), "place") if done.places else "not found in those"
+    yield f"{count(done.ledgers, 'ledger')}, their files, and the project's reports and exports: {found}."
+    yield from (place.message for place in done.places)
+    yield "No other file was searched: not your inputs and documents, git's history, or copies outside the project."
+
+
+@verb("search", "swarm search 'Zoë Müller' zoe@example.org", "swarm search - < leaked-key.txt")
+@click.argument("texts", metavar="TEXT...", nargs=-1, required=True)
+def search(call: Call, texts: tuple[str, ...]) -> int:
+    """Find a person's data or a key in every run, or confirm that it is gone.
+
+    It names each place with the command that erases it, and records nothing. With - it reads one text from each line of
+    standard input, which keeps a key out of your shell's history. The exit code is 0 only if nothing is found.
+    """
+    from ledger.text.encoding import text_of
+
+    piped = text_of(sys.stdin.buffer.read(_MOST_READ)).splitlines() if "-" in texts else []
+    done = ledger.search(*(text for text in texts if text != "-"), *filter(str.strip, piped), directory=call.directory)
+    call.show(done, _search_lines(done))
+    return 1 if done.places else 0
+
+
+def _log_row(event: ledger.LoggedEvent) -> tuple[str, str, str, str]:
+    from ledger.projections.log import when, who
+
+    return str(event.seq), when(event.time), who(event.actor), clipped(event.summary, 400)
+
+
+def _tables(events: Iterator[ledger.LoggedEvent]) -> Iterator[list[str]]:
+    """A long log is laid out a part at a time."""
+    rows = chain([("#", "time (UTC)", "who", "event")], map(_log_row, events))
+    while part := list(islice(rows, 10_000)):
+        yield columns(part)
+
+
+@verb("log", "swarm log latest --follow", "swarm log latest --type ApprovalGranted --json")
+@run_argument()
+@click.option("--type", "types", metavar="TYPE", multiple=True, help="Only events of this type. Repeat it for more.")
+@click.option("--unit", metavar="UNIT", shell_complete=complete_units, help="Only this unit's events.")
+@click.option("--follow", is_flag=True, help="Keep printing while its agents work. With --json, an event per line.")
+def log(call: Call, run: str, types: tuple[str, ...], unit: str | None, follow: bool) -> None:
+    """Tell a run's story: who did what, and when.
+
+    RUN may also be a ledger file. Names are as the commands gave them: asserted, not authenticated.
+    """
+    with ledger.stream_log(run, types=types, unit=unit, follow=follow, directory=call.directory) as (logged, events):
+        if logged.mismatch:
+            tell(f"Warning: This ledger does not replay: {logged.mismatch}. Do not rely on what it says.")
+        if follow:
+            for event in events:
+                say([json_line(event) if call.json else "  ".join(_log_row(event))])
+        elif call.json:
+            say_json_with(logged, "events", events)
+        else:
+            for part in _tables(events):
+                say(part)
+
+
+_WORDS = {
+    # One, several, and what was found.
+    "events": ("event", "events", "in an unbroken hash chain"),
+    "blobs": ("stored file", "stored inputs, replies and files", "intact"),
+    "cards": ("card", "cards", "dealt again"),
+    "briefs": ("brief", "briefs", "rendered again"),
+    "answers": ("answer", "answers", "validated again"),
+    "refusals": ("refusal", "refusals", "confirmed"),
+    "tallies": ("tally", "tallies", "counted again"),
+    "calibrations": ("file of people's answers", "files of people's answers", "read again"),
+    "plans": ("plan", "plans", "made again"),
+    "agents": ("agent's reply", "agents' replies", "on record"),
+    "verdicts": ("verdict", "verdicts", "read again"),
+    "signatures": ("signature", "signatures", "made by the key on record"),
+    "erased": ("stored file", "stored files", "erased by a redaction on record"),
+    "withheld": ("transcript or file", "transcripts and files", "left out of a page's proof; replay needs none"),
+    "files": ("tally file matches", "tally files match", "the log"),
+}
+
+
+def _replay_lines(replayed: ledger.Replayed, name: str) -> Iterator[str]:
+    yield f"{replayed.run or name}: {replayed.status}."
+    if found := replayed.mismatch:
+        yield f"{f'Event {found.seq}' if found.seq else found.file or 'The ledger'}: {found.problem}."
+        return
+    yield f"Disclosure: {replayed.disclosure}"
+    yield f"Provenance: {replayed.provenance}"
+    for what, number in replayed.checked.items():
+        one, several, outcome = _WORDS[what]
+        if number:
+            yield f"{number:>6}  {one if number == 1 else several} {outcome}"
+    yield f"Head: {replayed.head}"
+    yield from (f"Note: {note}" for note in replayed.notes)
+
+
+@verb("replay", "swarm replay latest", "swarm replay colleague.db --head 9f2c41d07be35a68")
+@run_argument(metavar="RUN|LEDGER_FILE")
+@click.option("--head", metavar="HASH", help="Require this event, as `tally` printed it, to be in the log.")
+def replay(call: Call, run: str, head: str | None) -> int:
+    """Prove a run by deciding every event again.
+
+    The exit code is 0 when all is verified, and 1 with the first event or file that disagrees. Without --head, a
+    log that someone cut short or rewrote from end to end still passes.
+    """
+    replayed = ledger.replay(run, head=head, directory=call.directory)
+    call.show(replayed, _replay_lines(replayed, run))
+    return 1 if replayed.mismatch else 0
+
+
+@verb("rebuild", "swarm rebuild latest", "swarm rebuild latest --at 3 --to as-it-was")
+@run_argument()
+@click.option("--at", type=int, metavar="SEQ", help="The tree as it stood after this event. Needs --to.")
+@click.option("--to", metavar="DIR", help="Write a copy in this new folder, and leave the run alone.")
+def rebuild(call: Call, run: str, at: int | None, to: str | None) -> None:
+    """Make a run's files again from its ledger.
+
+    With --to, RUN may also be a ledger file.
+    """
+    made = ledger.rebuild(run, at=at, to=to, directory=call.directory, by=call.by)
+    call.show(made, [f"{made.run}: {made.files} files as of event {made.seq}, in {made.directory}"], made.warnings)
+
+
+@verb("import", "swarm import coffee-20260302-k3fa", "swarm import colleague.db")
+@run_argument(metavar="RUN|LEDGER_FILE|REPORT")
+def import_run(call: Call, run: str) -> None:
+    """Adopt a run of bmad-plus swarm, or a colleague's ledger or --proof report.
+
+    A ledger is replayed first, and refused unless it is verified. A longer copy of one that the project has
+    brings it up to date, redactions included.
+    """
+    done = ledger.import_run(run, directory=call.directory, by=call.by)
+    how = "adopted from its files" if done.source == "tree" else "verified and imported"
+    how = f"verified, and caught up by {count(done.gained, 'event')}" if done.gained else how
+    outcome = "this project has it already" if done.already else how
+    call.show(done, [f"{done.run}: {outcome}; {done.events} events.", f"Next: swarm inspect {done.run}"], done.warnings)

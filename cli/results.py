@@ -1,0 +1,131 @@
+"""The verbs that read results: `runs`, `inspect`, `show`, `compare`, `calibrate`, `report` and `export`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+import ledger
+from ledger.text.escaping import clipped, count, lines
+
+from .shared.command import Call, columns, run_argument, say, say_bytes, tell, verb
+
+if TYPE_CHECKING:
+    from ledger.actions.runs import ListedRun
+
+
+def _runs_row(run: ListedRun) -> tuple[str, ...]:
+    if run.problem:
+        return run.id, "", run.status, "", "", run.problem
+    title = clipped(run.title or "", 60) + (" (imported)" if run.imported else "")
+    status = f"{run.status}, interrupted" if (run.status, run.activity) == ("tallied", "interrupted") else run.status
+    created = (run.created_at or "")[:16].replace("T", " ")
+    return run.id, run.kind or "", status, f"{run.valid}/{run.units}", created, title
+
+
+@verb("runs", "swarm runs")
+def runs(call: Call) -> None:
+    """List the project's runs, newest first."""
+    listed = ledger.runs(directory=call.directory)
+    table = columns([("run", "kind", "status", "valid", "created (UTC)", "title"), *map(_runs_row, listed.runs)])
+    call.show(listed, table if listed.runs else ["No runs yet. To see one, run: swarm demo"])
+
+
+def _inspect_lines(found: ledger.Inspected) -> Iterator[str]:
+    from ledger.projections.bill import bill_lines
+    from ledger.projections.log import when, who
+
+    n = found.counts
+    yield f"{found.run['id']}: {found.status} ({found.run['kind']}, {found.budget.decision})"
+    yield f"units {n.units}, briefed {n.briefed}, valid {n.valid}, invalid {n.invalid}, missing {n.missing}"
+    yield f"Disclosure: {found.disclosure}"
+    if found.activity == "running":
+        yield f"Its agents are at work. To watch: swarm log {found.run['id']} --follow"
+    elif found.activity == "interrupted":
+        yield "It was killed or stopped early. The same command goes on with it."
+    if approved := found.approved:
+        yield f"Approved by {who(approved.by)} at {when(approved.at)} UTC."
+    if found.approved_as:
+        yield f"Its work was approved later, as {found.approved_as}."
+    yield from (f"  {id}  {state}" for id, state in found.progress.items())
+    yield from bill_lines(found.bill)
+
+
+@verb("inspect", "swarm inspect latest")
+@run_argument()
+def inspect(call: Call, run: str) -> None:
+    """Say where a run stands: status, counts, approval and bill."""
+    found = ledger.inspect(run, directory=call.directory)
+    call.show(found, _inspect_lines(found), found.warnings)
+
+
+def _open(file: str) -> None:
+    import webbrowser  # It imports subprocess, which the other verbs do without.
+
+    if not webbrowser.open(Path(file).as_uri()):
+        tell(f"Warning: No browser could be opened. Open {file} yourself.")
+
+
+@verb("report", "swarm report latest --proof --open", "swarm report k3fa latest --out pitches.html")
+@run_argument()
+@run_argument("other", required=False)
+@click.option("--out", metavar="FILE", type=click.Path(readable=False), help="A file in the project.")
+@click.option("--proof", is_flag=True, help="Put what replay needs in the page, for swarm verify and swarm import.")
+@click.option("--open", "opens", is_flag=True, help="Open it in the browser.")
+def report(call: Call, run: str, other: str | None, out: str | None, proof: bool, opens: bool) -> None:
+    """Write one self-contained HTML page to hand on.
+
+    With OTHER, the page compares the two runs. It goes under .bmad-plus/swarm/reports/RUN/ unless --out says
+    otherwise, and holds the contexts, every card and every answer. No file is replaced unless it is an earlier report.
+    """
+    from ledger.core.caveats import caveat_lines
+
+    done = ledger.report(run, other, out=out, proof=proof, directory=call.directory)
+    heads = [f"Head of {id}: {head}" for id, head in done.heads.items()]
+    said = [f"Disclosure: {done.disclosure}", f"Provenance: {done.provenance}"]
+    call.show(done, [*said, done.file, *caveat_lines(done.caveats), *heads], done.warnings)
+    if opens:
+        _open(done.file)
+
+
+def _say_safely(piece: bytes) -> None:
+    say(lines(piece.decode("utf-8-sig")))
+
+
+def _format_option() -> list[click.Parameter]:
+    from ledger.actions.export import FORMATS
+
+    return [click.Option(["--format"], type=click.Choice(FORMATS), help="[default: by the suffix of --out, else csv]")]
+
+
+@verb("export", "swarm export latest --out answers.csv", "swarm export k3fa 9x2m --format jsonl", late=_format_option)
+@run_argument("runs", nargs=-1, required=True, metavar="RUN...")
+@click.option("--out", metavar="FILE", type=click.Path(readable=False), help="A file in the project.")
+@click.option("--semicolons", is_flag=True, help="CSV for an Excel that writes 1,5 for one and a half.")
+def export(call: Call, runs: tuple[str, ...], format: str | None, out: str | None, semicolons: bool) -> None:
+    """Export one row per unit as CSV, JSON lines or SQLite.
+
+    Card and answer stand side by side, for unanswered units too. Without --out, CSV and JSON lines go to stdout, and
+    SQLite under .bmad-plus/swarm/reports/RUN/. No file is replaced unless it is an earlier export.
+    """
+    from ledger.core.caveats import caveat_lines
+
+    # A file or a pipe gets the exact bytes; a terminal gets no control character.
+    write = None if call.json else _say_safely if sys.stdout and sys.stdout.isatty() else say_bytes
+    done = ledger.export(runs, format=format, out=out, semicolons=semicolons, write=write, directory=call.directory)
+    text = []
+    if done.file:
+        text = [
+            f"Disclosure: {done.disclosure}",
+            f"Provenance: {done.provenance}",
+            f"{done.file}: {count(done.rows, 'row')}.",
+            *caveat_lines(done.caveats),
+        ]
+        text += [f"Head of {run}: {head}" for run, head in done.heads.items()]
+    elif not call.json:  # The rows have stdout to themselves.
+        tell(*caveat_lines(done.caveats))
+    call.show(done, text, done.warnings)
