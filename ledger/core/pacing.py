@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ledger import events as ev
+from ledger.contracts.definitions.options import MAX_WAVE
 from ledger.core.estimate import Ceiling
 from ledger.core.state import ENDPOINTS, FATAL, MOST_NAMED, PASSING, USES_A_CHANCE, Run
 from ledger.errors import SwarmError
@@ -21,7 +22,6 @@ OUTAGE_PAUSES = 5
 """An outage gets only the first few: a limit lifts by the minute, and a server that is down may stay so."""
 LONGEST_PAUSE = 600.0
 """Told to wait longer, we stop and say so."""
-MAX_WAVE = 1000
 WIDENING = 2
 """A narrowed wave gains about so many places each time that all of its agents have answered."""
 REPLY_LIMITS = (8192, 32768)

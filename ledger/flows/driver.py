@@ -314,7 +314,7 @@ class Driver(Generic[R]):
                 return
             for look in itertools.count(1):
                 pool.collect(_LOOK_UP_EVERY)
-                if pool.returned:
+                if pool.returned or pool.has_room:
                     break
                 self._stop_if_told()
                 if look % 10 == 0 or self._notes:

@@ -26,6 +26,8 @@ Report = Callable[[Progress], object]
 
 _LULL, _LONGEST_GATHERING = 0.003, 0.02
 """Seconds. A commit costs as much CPU as several units, so work that ends close together is recorded together."""
+_MOST_IN_A_COMMIT = 50
+"""Jobs. A wide wave that moved as one block would leave each free place empty until all the replies were recorded."""
 _REDRAW_EVERY = 0.2
 _LAST_NOTES = 5
 
@@ -56,12 +58,18 @@ class JobPool:
         self._inbox: queue.SimpleQueue[tuple[Job, Future[Any]]] = queue.SimpleQueue()
         self.returned: list[tuple[Job, Future[Any]]] = []
         self._parked: list[Job] = []
+        self._is_exhausted = False
         self._work: list[tuple[Job, Work]] = []
 
     @property
     def ready(self) -> bool:
         """Whether a job can move."""
         return bool(self.returned) or not self._inbox.empty()
+
+    @property
+    def has_room(self) -> bool:
+        """Whether a waiting job may start now."""
+        return self.active < self._wave and not (self._parked or self._is_exhausted)
 
     def advance(self) -> None:
         """Move each job whose work is back, and give every free slot to a waiting one."""
@@ -74,7 +82,10 @@ class JobPool:
             self._fill()
 
     def _fill(self) -> None:
-        while self.active < self._wave and (waiting := next(self._waiting, None)):
+        while self.active < self._wave and len(self._work) < _MOST_IN_A_COMMIT:
+            if (waiting := next(self._waiting, None)) is None:
+                self._is_exhausted = True
+                return
             self._step(waiting, None, None)
 
     def wake(self) -> None:
@@ -118,13 +129,11 @@ class JobPool:
     def collect(self, seconds: float) -> None:
         """Wait so long at most for work to come back. While more keeps coming, wait for it, to share the commit."""
         with suppress(queue.Empty):
-            self.returned.append(self._inbox.get(timeout=seconds))
+            self.returned.append(self._inbox.get(timeout=0 if self.has_room else seconds))
             ends = time.monotonic() + _LONGEST_GATHERING
-            while len(self.returned) + len(self._parked) < self.active and time.monotonic() < ends:
-                if self._inbox.empty():
+            while len(self.returned) < min(self.active - len(self._parked), _MOST_IN_A_COMMIT):
+                if self._inbox.empty() and time.monotonic() < ends:
                     time.sleep(_LULL)
-                self.returned.append(self._inbox.get_nowait())
-            while True:
                 self.returned.append(self._inbox.get_nowait())
 
 
