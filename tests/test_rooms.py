@@ -2,23 +2,14 @@
 
 import ast
 import pkgutil
+import re
+import subprocess
+import sys
 
 import pytest
 
 import ledger
-from ledger.core.kinds import FOLDERS, _module
 from tests.support.project import REPOSITORY
-
-LOADED = {
-    ("core", "state"): ["begin"],
-    ("core", "verify"): ["check_opening", "check_event"],
-    ("core", "caveats"): ["own"],
-    ("projections", "status"): ["STATUS"],
-    ("projections", "results"): ["RESULTS"],
-    ("projections", "files"): ["files"],
-    ("flows", "drive"): ["go_on"],
-}
-FOR_SOME_KINDS = {("flows", "retry")}
 
 
 def nodes_in(folder):
@@ -32,16 +23,23 @@ def test_no_submodule_shares_a_public_name():
     assert "core" in submodules and submodules.isdisjoint(ledger.__all__)
 
 
-@pytest.mark.parametrize("folder", sorted(set(FOLDERS.values())))
-def test_every_kind_has_what_the_rooms_load(folder):
-    for (room, name), needed in LOADED.items():
-        assert set(needed) <= set(dir(_module(room, folder, name)))
+@pytest.mark.parametrize("verb", ["briefs", "check", "tally", "inspect", "log", "show", "replay", "verify"])
+def test_a_panels_verbs_load_no_other_kind(project, verb):
+    run = project.panel(2)
+    project.ok(f"briefs {run}")
+    project.write_answer(run, "U001")
+    project.ok(f"tally {run}")
+    argv = [sys.executable, "-X", "importtime", "-m", "ledger", verb, run]
+    imports = subprocess.run(argv, cwd=project.root, capture_output=True, text=True, check=False).stderr
+    kinds = set(re.findall(r"ledger\.(?:core|projections|flows)\.(swarm|study|chain|review)\b", imports))
+    assert kinds == {"swarm"}
 
 
-def test_the_rooms_load_nothing_else():
-    calls = (node for node in nodes_in("ledger") if isinstance(node, ast.Call))
-    loads = (call.args[1:] for call in calls if getattr(call.func, "id", None) == "module_for")
-    assert {(room.value, name.value) for room, name in loads} == set(LOADED) | FOR_SOME_KINDS
+def test_no_module_is_loaded_by_name_below_the_public_interface():
+    """Neither mypy nor the import rules could check it."""
+    rooms = ("core", "projections", "flows", "actions")
+    calls = (node for room in rooms for node in nodes_in(f"ledger/{room}") if isinstance(node, ast.Call))
+    assert [call for call in calls if "import_module" in ast.unparse(call.func)] == []
 
 
 def test_the_command_line_takes_its_verbs_from_the_public_interface():

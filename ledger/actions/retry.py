@@ -1,7 +1,8 @@
 """`retry`: one more round for an issue of a review, or a chain again from one of its steps."""
 
 import os
-from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal, Unpack, assert_never, overload
 
 from msgspec.structs import replace
 
@@ -11,7 +12,6 @@ from ledger.core.approval import still_refused
 from ledger.core.resume import stated_feedback
 from ledger.errors import SwarmError
 from ledger.flows.options import DriveOptions, drive_options
-from ledger.flows.retry import RetryRequest
 from ledger.flows.start import DryRun
 from ledger.identity.actor import as_typed
 from ledger.storage.files.paths import PathLike
@@ -41,39 +41,28 @@ def retry(run: PathLike, unit: str | None = None, **keywords: Any) -> "Chained |
     options = drive_options("retry", given_to("retry", keywords, DriveOptions))
     feedback = stated_feedback(options.feedback and as_typed(options.feedback))
     options = replace(options, feedback=feedback, gate=options.gate and as_typed(options.gate))
-    asked = RetryRequest(
-        unit=unit,
-        feedback=feedback,
-        gate=options.gate,
-        sign=options.sign,
-        agent=options.agent,
-        model=options.model,
-        command=options.command,
-        endpoint=options.endpoint(),
-        reviewers=options.reviewer,
-        reviewer_models=options.reviewer_model,
-        reviewer_commands=options.reviewer_command,
-    )
     with open_run(options.directory, os.fspath(run), most=2) as opened:
         found = opened.run
-    if not isinstance(found.opening, ev.ChainCreated | ev.ReviewCreated):
-        raise SwarmError(
-            f"retry takes a chain or a review; run {found.id} is a {found.kind}. "
-            f"To ask a unit again, void its answer, then: swarm run {found.id} --agent NAME"
-        )
+    again: Callable[[str, str | None, DriveOptions], Chained | Reviewed | DryRun]
+    match found.opening:
+        case ev.ChainCreated():
+            from ledger.flows import chain
+
+            again = chain.retry
+        case ev.ReviewCreated():
+            from ledger.flows.review import drive
+
+            again = drive.retry
+        case ev.RunCreated() | ev.RunImported() | ev.StudyCreated():
+            raise SwarmError(
+                f"retry takes a chain or a review; run {found.id} is a {found.kind}. "
+                f"To ask a unit again, void its answer, then: swarm run {found.id} --agent NAME"
+            )
+        case other:
+            assert_never(other)
     if found.approval == "pending":
         if not options.dry_run:
             with open_run(options.directory, found.id) as refused:
                 to_write(refused, "retry", options.by)  # It records the attempt, and raises.
         raise still_refused(found, "retry")
-    if isinstance(found.opening, ev.ChainCreated):
-        from ledger.flows import chain  # Each kind loads only when it is needed.
-
-        if options.reviewer or options.reviewer_model or options.reviewer_command:
-            raise SwarmError(f"Run {found.id} is a chain, and has no reviewer. Name its agent with --agent.")
-        return chain.retry(found.id, asked, options)
-    from ledger.flows.review import drive
-
-    if options.gate is not None:
-        raise SwarmError(f"--gate is for a chain's step. Run {found.id} is a review, and keeps its gates.")
-    return drive.retry(found.id, asked, options)
+    return again(found.id, unit, options)

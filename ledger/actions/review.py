@@ -1,6 +1,5 @@
 """`review`: a coder and an independent reviewer for each issue, each issue on a branch of its own."""
 
-import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
@@ -8,12 +7,13 @@ from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.agents.protocol import AgentChoice
+from ledger.contracts.definitions.option_types import paths
 from ledger.contracts.definitions.options import given_to, with_keywords
 from ledger.core.review.decide import goes_on
 from ledger.core.review.state import Review
 from ledger.flows.options import DriveOptions, drive_options
 from ledger.flows.review.drive import Reviewed, drive, dry_run_of, require_ready
-from ledger.flows.review.inputs import Terms, coder_of, prepare, reviewers_of, team_of, with_endpoint
+from ledger.flows.review.inputs import coder_of, prepare, reviewers_of, team_of, with_endpoint
 from ledger.flows.start import DryRun, NewRun
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.workspace import git
@@ -45,19 +45,7 @@ def review(issues: Paths, **keywords: Any) -> Reviewed | DryRun:
     handovers = {to: line for to, line in hooks.items() if line}
     if options.pr:
         handovers["pull-request"] = ""
-    terms = Terms(
-        issues=_paths(issues),
-        base=options.base,
-        gates=options.gates,
-        rounds=options.rounds,
-        max_diff=options.max_diff,
-        setup=options.setup,
-        copies=options.copy,
-        protect=options.protect,
-        branch=options.branch,
-        reviewers=len(judges),
-    )
-    draft = NewRun[Review](root, *prepare(root, terms, options.tell), options)
+    draft = NewRun[Review](root, *prepare(root, paths(issues), len(judges), options), options)
     with draft.lock(team.roles):
         id = draft.unfinished(lambda run: goes_on(run, lambda name: bool(git.current_tip(root, run.opening, name))))
         if id is None:
@@ -65,7 +53,3 @@ def review(issues: Paths, **keywords: Any) -> Reviewed | DryRun:
             if options.dry_run:
                 return dry_run_of(draft.run, team, options, exists=False)
         return drive(id or draft.create(team.roles, "review"), team, handovers, options)
-
-
-def _paths(given: Paths) -> list[PathLike]:
-    return [given] if isinstance(given, str | os.PathLike) else list(given)

@@ -68,8 +68,8 @@ def run(run: PathLike | None = None, **keywords: Any) -> "Ran | Studied | Chaine
     if options.is_study:
         from ledger.flows import study  # Each kind loads only when it is needed.
 
-        return study.run_new(options, choice, options)
-    return swarm.run_new(options, agent_for(choice), options)
+        return study.run_new(choice, options)
+    return swarm.run_new(agent_for(choice), options)
 
 
 def _go_on(name: str, choice: AgentChoice, options: DriveOptions) -> "Ran | Studied | Chained | Reviewed | DryRun":

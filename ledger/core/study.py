@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ledger import events as ev
 from ledger import layout
 from ledger.blobs import ReadBlob, is_erased
+from ledger.contracts.definitions.options import MAX_DRIVEN_UNITS
 from ledger.contracts.definitions.study import MODEL, cells_in, design_problems
 from ledger.contracts.definitions.template import placeholders, unknown_placeholder
 from ledger.core.caveats import Found, ProjectKnowledge, incomplete_tally, of_any_run
@@ -21,7 +22,6 @@ from ledger.core.swarm import decide
 from ledger.core.swarm import replay as swarm
 from ledger.core.swarm.cards import inputs_of, readings_of
 from ledger.core.swarm.caveats import first_said, of_answers
-from ledger.core.swarm.draft import MAX_DRIVEN_UNITS
 from ledger.core.swarm.state import Swarm
 from ledger.methods.briefs import names_used
 from ledger.text.encoding import text_of

@@ -22,7 +22,6 @@ from ledger.errors import NeedsApproval, SwarmError
 from ledger.flows.driver import Driver, delivered
 from ledger.flows.jobs import Job
 from ledger.flows.options import DriveOptions
-from ledger.flows.retry import RetryRequest, record_retry
 from ledger.flows.start import (
     DryRun,
     PassResult,
@@ -31,6 +30,7 @@ from ledger.flows.start import (
     dry_run,
     estimate_of,
     pass_result,
+    record_retry,
     with_model_as_before,
 )
 from ledger.identity.actor import actor, refuse_inside_agent
@@ -131,7 +131,7 @@ def dry_run_of(run: Chain, roles: dict[str, Role], options: DriveOptions, *, exi
     left = [done for done in run.steps.values() if chain.goes_on(run) and (not done.finish or done.finish.failure)]
     most, asked = sum(1 + done.step.retries - done.sent_back for done in left), {d.id: roles[d.id] for d in left}
     one_by_one, cost = replace(options, wave=1), estimate_chain(run, asked)
-    return dry_run(run, [*asked.values()], (len(left), most), one_by_one, exists=exists, estimate=cost)
+    return dry_run(run, [*options.values()], (len(left), most), one_by_one, exists=exists, estimate=cost)
 
 
 def estimate_chain(run: Chain, roles: dict[str, Role]) -> Estimate | None:
@@ -266,38 +266,39 @@ def _steps(driver: Driver[Chain], roles: dict[str, Role]) -> Job:
 # `retry` for a chain: run it again from a step, keeping the steps before.
 
 
-def _choice(run: Chain, asked: RetryRequest) -> AgentChoice:
+def _choice(run: Chain, options: DriveOptions) -> AgentChoice:
     """With no `--agent`, the one that last did a step for which the chain file names none."""
-    if asked.agent is not None:
-        return AgentChoice(asked.agent, asked.model, asked.command, asked.endpoint)
+    if options.agent is not None:
+        return options.choice(options.agent)
     attempts = sorted(((a, done.step) for done in run.steps.values() for a in done.attempts), key=lambda p: -p[0].seq)
     name = next((attempt.start.agent for attempt, step in attempts if step.program is None), None)
     unknown = name is None and any(step.program is None for step in run.opening.steps)
-    if name == "command" and asked.command is None:
+    if name == "command" and options.command is None:
         raise SwarmError(f"A command is never taken from the log. Give that of run {run.id} again, with --command CMD.")
     if unknown or (name in TOLD_BY_ARGUMENTS and name != "command"):
         raise SwarmError(f"The log of run {run.id} does not say enough to start its agent again. Give --agent NAME.")
-    name = name or run.opening.steps[0].program or ""
-    return AgentChoice(name, asked.model, asked.command, asked.endpoint)
+    return options.choice(name or run.opening.steps[0].program or "")
 
 
-def retry(id: str, asked: RetryRequest, options: DriveOptions) -> Chained | DryRun:
+def retry(id: str, unit: str | None, options: DriveOptions) -> Chained | DryRun:
+    if options.reviewer or options.reviewer_model or options.reviewer_command:
+        raise SwarmError(f"Run {id} is a chain, and has no reviewer. Name its agent with --agent.")
     decided = partial(
         chain.retry,
-        named=asked.unit,
-        feedback=asked.feedback,
-        gate=asked.gate,
+        named=unit,
+        feedback=options.feedback or "",
+        gate=options.gate,
         approved=options.approved,
         undelivered=is_undelivered(project_root(options.directory), id),
     )
     with open_run(options.directory, id) as readable:
         opened = of_kind(readable, Chain, "retry")
         run, event = opened.run, decided(opened.run)
-        choice = with_model_as_before(_choice(run, asked), run, chain.typed_starts(run), options)
+        choice = with_model_as_before(_choice(run, options), run, chain.typed_starts(run), options)
         roles = roles_of(opened.root, run, choice)
-        if event and (asked.agent or asked.model):
+        if event and (options.agent or options.model):
             used = roles[event.unit].agent.choice
-            if (asked.agent or used.name, asked.model or used.model) != (used.name, used.model):
+            if (options.agent or used.name, options.model or used.model) != (used.name, used.model):
                 options.tell(f"Warning: Step {event.unit} keeps the program or the model that its chain file names.")
         if options.dry_run:
             if event:  # In memory only.
@@ -305,4 +306,4 @@ def retry(id: str, asked: RetryRequest, options: DriveOptions) -> Chained | DryR
                 Batch(run, actor(options.by), new_blobs(), run.blob).add(event)
                 run.approval = "pending" if over else run.approval
             return dry_run_of(run, roles, options, exists=True)
-    return drive(id, choice, options, lambda driver: record_retry(driver, decided, asked.sign))
+    return drive(id, choice, options, lambda driver: record_retry(driver, decided))

@@ -33,7 +33,7 @@ from ledger.text.encoding import as_printed
 from ledger.text.escaping import clipped, first_few
 from ledger.workspace import git
 from ledger.workspace.copies import Copies, ProjectCopy, copies_of
-from ledger.workspace.gates import CANNOT_START
+from ledger.workspace.gates import CANNOT_START, exit_code, printed_by
 
 _MOST_STRAYS = 100
 
@@ -205,4 +205,6 @@ def _gate(driver: Driver[Swarm], move: RunGate, copies: Copies, copy: ProjectCop
         raise SwarmError(f"A program of the gate {why}: {said}. The work is kept; mend that, or give another --gate")
     if outcome.failure != "interrupted" and run.works.held(unit):
         driver.record_gate(unit, move.command, outcome)
+        if exit_code(outcome) != 0:
+            driver.note_failed_gate(move.command, printed_by(outcome))
     return outcome.failure != "interrupted"

@@ -41,7 +41,7 @@ from ledger.storage.ledger.create import (
 )
 from ledger.storage.ledger.open_run import OpenRun, WritableRun, open_run, readable, runs_of_same_name, to_write
 from ledger.storage.ledger.project_knowledge import project_knowledge
-from ledger.storage.ledger.signatures import require_key, why_budget_is_lower
+from ledger.storage.ledger.signatures import require_key, sign_approval, sign_decision, why_budget_is_lower
 from ledger.storage.ledger.store import new_blobs
 from ledger.text.encoding import digest
 from ledger.text.figures import dollars
@@ -248,6 +248,19 @@ def driving(readable: OpenRun[K], roles: Sequence[Role], options: DriveOptions) 
         opened.catch_up()
         opened.run.has_driver = False  # Ours ends with the pass, and the result is made after it.
         yield Driver(opened, agents, options)
+
+
+def record_retry(driver: Driver[K], decide: Callable[[K], ev.Retried | None]) -> None:
+    """Before the pass. `decide` gives None where a retry that was cut short only goes on. Raises NeedsApproval."""
+    with driver.opened.writing() as batch:
+        if (retried := decide(driver.run)) is None:
+            return
+        if not resume.is_over_budget(driver.run, retried):
+            batch.add(retried)
+            (sign_approval if retried.approved else sign_decision)(driver.opened.root, batch, driver.options.sign)
+            return
+        batch.add(resume.refused_retry(driver.run, retried.n))
+    raise resume.over_budget(driver.run, retried)
 
 
 class PassResult(Result, frozen=True, kw_only=True):

@@ -15,7 +15,6 @@ from ledger.core import study as decide
 from ledger.core.estimate import total
 from ledger.core.study import Study
 from ledger.core.swarm import decide as for_cell
-from ledger.core.swarm.draft import Options
 from ledger.core.swarm.state import Swarm
 from ledger.flows.driver import Driver
 from ledger.flows.options import DriveOptions
@@ -106,16 +105,16 @@ def _warnings(study: Study, choice: AgentChoice) -> Iterator[str]:
         yield f"The model {choice.model} is not used: --vary model takes its place."
 
 
-def run_new(inputs: Options, choice: AgentChoice, options: DriveOptions) -> Studied | DryRun:
+def run_new(choice: AgentChoice, options: DriveOptions) -> Studied | DryRun:
     """The same command goes on with its unfinished study, or with the one approved for it."""
     root = project_root(options.directory)
-    prepared = prepare_study(root, inputs)
+    prepared = prepare_study(root, options)
     new = NewRun[Study](root, prepared.opening, prepared.blobs, options)
     roles = _Roles(root, new.run, choice)
     for warning in (*prepared.warnings, *_warnings(new.run, choice)):
         options.tell(f"Warning: {warning}")
-    with new.lock(roles.all, inputs.seed):
-        id = new.unfinished(lambda study: _goes_on(study, roles), any_seed=inputs.seed is None)
+    with new.lock(roles.all, options.seed):
+        id = new.unfinished(lambda study: _goes_on(study, roles), any_seed=options.seed is None)
         if id is None and options.dry_run:
             return _dry_run(new.run, roles, options, exists=False)
         id = id or new.create(roles.all, "run", partial(roles.estimate, new.run))

@@ -15,10 +15,10 @@ from ledger import events as ev
 from ledger import layout
 from ledger.agents.protocol import EDIT_TOOLS, Agent, Request
 from ledger.agents.registry import agent_for
+from ledger.contracts.definitions.options import MAX_DRIVEN_UNITS
 from ledger.core.swarm import decide
 from ledger.core.swarm.answers import take_agents_reply
 from ledger.core.swarm.decide import chosen
-from ledger.core.swarm.draft import MAX_DRIVEN_UNITS, Options
 from ledger.core.swarm.outputs import images_of
 from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch
@@ -130,10 +130,10 @@ def _dry_run(root: Path, run: Swarm, role: Role, options: DriveOptions, *, exist
     )
 
 
-def run_new(inputs: Options, agent: Agent, options: DriveOptions) -> Ran | DryRun:
+def run_new(agent: Agent, options: DriveOptions) -> Ran | DryRun:
     """The same command goes on with its unfinished run, or with the one approved for it."""
     root = project_root(options.directory)
-    prepared = prepare(root, inputs, MAX_DRIVEN_UNITS)
+    prepared = prepare(root, options, MAX_DRIVEN_UNITS)
     new = NewRun[Swarm](root, prepared.opening, prepared.blobs, options)
     role = role_of(root, new.run, agent)
     if new.run.works.isolation:
@@ -143,8 +143,8 @@ def run_new(inputs: Options, agent: Agent, options: DriveOptions) -> Ran | DryRu
     for warning in prepared.warnings:  # At once, and not with the result: the briefs are about to go out.
         options.tell(f"Warning: {warning}")
     asked = (agent.choice.name, agent.choice.model, agent.arguments(role.request))
-    with new.lock([role], inputs.seed):
-        id = new.unfinished(lambda run: decide.goes_on(run, *asked), any_seed=inputs.seed is None)
+    with new.lock([role], options.seed):
+        id = new.unfinished(lambda run: decide.goes_on(run, *asked), any_seed=options.seed is None)
         if id is None and options.dry_run:
             return _dry_run(root, new.run, role, options, exists=False)
         id = id or new.create([role], "run", Requests(root, new.run, role).estimate)

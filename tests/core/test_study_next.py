@@ -1,7 +1,7 @@
 from collections import Counter
 
+from ledger.contracts.definitions.options import Options
 from ledger.core.study import asking_order
-from ledger.core.swarm.draft import Options
 from ledger.identity.actor import actor
 from ledger.storage.inputs.swarm import prepare_study
 from ledger.storage.ledger.create import unsaved_run

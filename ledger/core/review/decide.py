@@ -23,9 +23,6 @@ from ledger.methods.reading import verdict_meant
 from ledger.text.encoding import as_printed, decode
 from ledger.text.escaping import fenced, first_few, line, suggest
 
-MAX_ROUNDS = 20
-MAX_DIFF = 16 << 20
-
 
 class AskRole(Struct, frozen=True):
     role: str

@@ -12,6 +12,8 @@ from ledger import events as ev
 from ledger.blobs import Digest, NewBlobs
 from ledger.contracts.definitions.definition import FOLLOW_UP, PLACED_QUESTIONS, Definition, parse_definition
 from ledger.contracts.definitions.images import image_format, image_problems, looks_like_image
+from ledger.contracts.definitions.options import MAX_DRIVEN_UNITS as MAX_DRIVEN_UNITS
+from ledger.contracts.definitions.options import Options as Options
 from ledger.contracts.definitions.profile import Profile, parse_profile
 from ledger.contracts.definitions.settings import Settings
 from ledger.contracts.definitions.template import placeholders, template_problems
@@ -82,36 +84,8 @@ def _of_answer(name: str, fields: Mapping[str, Field] | None, banded: bool) -> I
 # From `init`'s options and files to a definition and its cards, or to every problem in them.
 
 
-MAX_DRIVEN_UNITS = 100_000
-"""Of a panel whose agents we start. `init` keeps MAX_UNITS, since each of its units needs files."""
-
 Read = Callable[[str, str], Source]
 """A label and a path to the file. Raises SwarmError."""
-
-
-class Options(Struct, frozen=True, kw_only=True):
-    definition: str | None
-    profile: str | None = None
-    units: str | None = None
-    people: str | None = None
-    items: str | None = None
-    weight: str | None = None
-    encoding: str | None = None
-    contexts: dict[str, str] = {}
-    n: int | None = None
-    seed: int | None = None
-    from_run: str | None = None
-    where: tuple[str, ...] = ()
-    vary: dict[str, tuple[str, ...]] = {}
-    repeat: int | None = None
-    vary_folders: dict[str, str] = {}
-    """By name, where the paths of a varied context start, if not at the project's folder."""
-    isolate: bool | None = None
-    gates: tuple[str, ...] = ()
-
-    @property
-    def is_study(self) -> bool:
-        return bool(self.vary) or self.repeat not in (None, 1)
 
 
 def requires_of(definition: Definition, template: bytes) -> tuple[str, ...]:

@@ -21,10 +21,9 @@ from ledger.errors import SwarmError
 from ledger.flows.driver import Driver, delivered
 from ledger.flows.jobs import Job, Steps, outside_lock, until_others_move
 from ledger.flows.options import DriveOptions
-from ledger.flows.retry import RetryRequest, record_retry
 from ledger.flows.review.inputs import Team, as_before, coder_of, last_reviewers, reviewers_of, team_of, with_endpoint
 from ledger.flows.review.issue import BASE, secrets_of, try_base, work_on
-from ledger.flows.start import DryRun, PassResult, driving, dry_run, pass_result, with_model_as_before
+from ledger.flows.start import DryRun, PassResult, driving, dry_run, pass_result, record_retry, with_model_as_before
 from ledger.projections.review.status import Summary, issue_text, issue_text_name, summary
 from ledger.storage.ledger.create import is_undelivered
 from ledger.storage.ledger.open_run import of_kind, open_run, runs_of_same_name
@@ -281,24 +280,26 @@ def _result(driver: Driver[Review], asked: Handovers) -> Reviewed:
 _NOT_FROM_LOG = "a command or an address is never taken from the log."
 
 
-def retry(id: str, asked: RetryRequest, options: DriveOptions) -> Reviewed | DryRun:
+def retry(id: str, unit: str | None, options: DriveOptions) -> Reviewed | DryRun:
     """The issues that waited for it go on too. No other does."""
+    if options.gate is not None:
+        raise SwarmError(f"--gate is for a chain's step. Run {id} is a review, and keeps its gates.")
     with open_run(options.directory, id) as readable:
         opened = of_kind(readable, Review, "retry")
         run, root = opened.run, opened.root
         owed = run.last_retried if is_undelivered(root, run.id) else None
-        case = decide.issue_to_retry(run, asked.unit or owed)
-        decided = partial(_decide, root, case.issue.id, asked.feedback, options.approved, owed)
+        case = decide.issue_to_retry(run, unit or owed)
+        decided = partial(_decide, root, case.issue.id, options.feedback or "", options.approved, owed)
         retried = decided(run)
         writer = case.writer_after(retried, run.opening) if retried else case.rounds[-1].writer
         waiting = [c for c in run.issues.values() if c is not case and not c.closed and case.issue.id in run.held_by(c)]
-        team = _team(root, run, case, asked, writes=bool(writer or waiting))
+        team = _team(root, run, case, options, writes=bool(writer or waiting))
         if options.dry_run:
             agents = bool(writer) + run.opening.reviewers
             found = dry_run(run, team.roles, (agents, agents + sum(c.allowance for c in waiting)), options, exists=True)
             return replace(found, approval="pending") if retried and is_over_budget(run, retried) else found
         with driving(opened, team.roles, options) as driver:
-            record_retry(driver, decided, asked.sign)
+            record_retry(driver, decided)
             return one_pass(driver, team, {}, [case.issue.id, *(other.issue.id for other in waiting)])
 
 
@@ -315,37 +316,37 @@ def _decide(root: Path, unit: str, feedback: str, approved: bool, owed: str | No
     return retried
 
 
-def _team(root: Path, run: Review, case: IssueState, asked: RetryRequest, *, writes: bool) -> Team:
+def _team(root: Path, run: Review, case: IssueState, options: DriveOptions, *, writes: bool) -> Team:
     """Whoever is not named is as before. A command or an address is never taken from the log."""
     starts = (attempt.start for other in (*run.issues.values(), case) for attempt in other.attempts)
     wrote = [start for start in starts if start.role != "reviewer"]
     given = None
-    if name := asked.agent or ("command" if asked.command else None):
-        given = AgentChoice(name, asked.model, asked.command)
+    if name := options.agent or ("command" if options.command else None):
+        given = AgentChoice(name, options.model, options.command)
     elif wrote and wrote[-1].agent not in TOLD_BY_ARGUMENTS:
-        given = AgentChoice(wrote[-1].agent, asked.model or wrote[-1].model)
+        given = AgentChoice(wrote[-1].agent, options.model or wrote[-1].model)
     before = last_reviewers(run, case)
     if writes and given is None:
         writer = "--command CMD" if wrote and wrote[-1].agent == "command" else "--agent NAME"
         same = wrote and all(start.arguments == wrote[-1].arguments for start in before)
-        others = "" if same or asked.reviewers or asked.reviewer_commands else _reviewer_options(before)
+        others = "" if same or options.reviewer or options.reviewer_command else _reviewer_options(before)
         also = f", and the reviewers, with {others}" if others else ""
         raise SwarmError(f"Name the agent that is to write, with {writer}{also}: {_NOT_FROM_LOG}")
-    if asked.reviewers or asked.reviewer_commands or not before or (run.opening.existing and given):
-        if given is None and not (asked.reviewers or asked.reviewer_commands):
+    if options.reviewer or options.reviewer_command or not before or (run.opening.existing and given):
+        if given is None and not (options.reviewer or options.reviewer_command):
             raise SwarmError("Name the reviewer, with --reviewer or --reviewer-command.")
         reviewers = reviewers_of(
-            given or AgentChoice(""), asked.reviewers, asked.reviewer_models, asked.reviewer_commands
+            given or AgentChoice(""), options.reviewer, options.reviewer_model, options.reviewer_command
         )
     else:
         reviewers = [_as_before(root, start, given, before) for start in before]
-        if models := asked.reviewer_models or ((asked.model,) if run.opening.existing and asked.model else ()):
+        if models := options.reviewer_model or ((options.model,) if run.opening.existing and options.model else ()):
             names, commands = [r.name for r in reviewers], [r.command for r in reviewers if r.command]
             reviewers = reviewers_of(AgentChoice(""), names, models, commands)
     if len(reviewers) != run.opening.reviewers:
         raise SwarmError(f"Run {run.id} has {count(run.opening.reviewers, 'reviewer')}. Name each with --reviewer.")
     coder = coder_of(given, reviewers) if writes and given else None
-    return team_of(root, coder, with_endpoint(reviewers, asked.endpoint))
+    return team_of(root, coder, with_endpoint(reviewers, options.endpoint()))
 
 
 def _reviewer_options(starts: list[ev.AgentStarted]) -> str:

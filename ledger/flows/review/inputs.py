@@ -17,16 +17,17 @@ from ledger.contracts import inspection, limits
 from ledger.contracts.definitions.issue import Issue
 from ledger.contracts.definitions.template import placeholders, split, unknown_placeholder
 from ledger.contracts.shape import MOST_UNKNOWN, Source, source_text
-from ledger.core.review.decide import MAX_DIFF, MAX_ROUNDS, PLACEHOLDERS, REQUIRED, agents_needed
+from ledger.core.review.decide import PLACEHOLDERS, REQUIRED, agents_needed
 from ledger.core.review.state import MAX_REVIEWERS, PACKAGED, IssueState, Review, circle, depends_of
 from ledger.core.review.state import patterns as protected_by
 from ledger.core.state import ENDPOINTS, TOLD_BY_ARGUMENTS
 from ledger.errors import InputError, SwarmError
+from ledger.flows.options import DriveOptions
 from ledger.flows.start import Role
 from ledger.methods.issues import LATEST, METHODS
 from ledger.methods.reading import verdict_schema
 from ledger.methods.replies import MAX_REPLY
-from ledger.storage.files.paths import PathLike, input_path
+from ledger.storage.files.paths import input_path
 from ledger.storage.files.reading import packaged, read_input
 from ledger.storage.ledger.create import new_id
 from ledger.storage.ledger.open_run import runs_of_same_name
@@ -37,21 +38,6 @@ from ledger.version import VERSION
 from ledger.workspace import git, github
 
 PATTERNS = "CODEBASE-PATTERNS.md"
-
-
-class Terms(Struct, frozen=True, kw_only=True):
-    """What is frozen in the run."""
-
-    issues: Sequence[PathLike]
-    base: str | None
-    gates: tuple[str, ...]
-    rounds: int
-    max_diff: int
-    setup: tuple[str, ...]
-    copies: Sequence[PathLike]
-    protect: tuple[str, ...]
-    branch: str | None
-    reviewers: int
 
 
 def _template(root: Path, role: str, problems: list[str]) -> Source:
@@ -72,27 +58,24 @@ def _template(root: Path, role: str, problems: list[str]) -> Source:
     return source
 
 
-def _issue_file(root: Path, given: PathLike, base: str | None) -> Source:
-    if isinstance(given, str) and given.startswith("gh:"):
+def _issue_file(root: Path, given: str, base: str | None) -> Source:
+    if given.startswith("gh:"):
         return github.read_issue(root, given, base)
     return read_input(root, "Issue", given, limits.ISSUE_BYTES)
 
 
-def _option_problems(terms: Terms) -> Iterator[str]:
-    if not all(gate.strip() for gate in terms.gates):
+def _option_problems(paths: Sequence[str], options: DriveOptions) -> Iterator[str]:
+    if not all(gate.strip() for gate in options.gates):
         yield "--gate takes a command, and an empty one would always pass."
-    if not all(command.strip() for command in terms.setup):
+    if not all(command.strip() for command in options.setup):
         yield "--setup takes a command, and one is empty."
-    if not terms.issues:
+    if not paths:
         yield "A review needs at least one issue file."
-    if terms.branch is not None and len(terms.issues) > 1:
+    if options.branch is not None and len(paths) > 1:
         yield "--branch is judged by one issue. Name only that one."
-    for option, value, most in (("--rounds", terms.rounds, MAX_ROUNDS), ("--max-diff", terms.max_diff, MAX_DIFF)):
-        if type(value) is not int or not 1 <= value <= most:
-            yield f"{option} must be an integer from 1 to {most}."
 
 
-def _copy(root: Path, given: PathLike, base: str) -> str:
+def _copy(root: Path, given: str, base: str) -> str:
     path = input_path(root, "--copy", given)
     if not os.path.exists(root / path):
         raise SwarmError(f"--copy names nothing: {given}. Paths start at the project's folder, {root}.")
@@ -154,10 +137,12 @@ def _earlier_base(root: Path, run: str, issues: Sequence[Issue]) -> str | None:
     return None
 
 
-def prepare(root: Path, terms: Terms, tell: Callable[[str], None]) -> tuple[ev.ReviewCreated, NewBlobs]:
+def prepare(
+    root: Path, paths: Sequence[str], reviewers: int, options: DriveOptions
+) -> tuple[ev.ReviewCreated, NewBlobs]:
     """The first event and the bytes that it names. Raises InputError with all the problems."""
     problems: list[str] = []
-    files = [_issue_file(root, path, terms.base) for path in terms.issues]
+    files = [_issue_file(root, path, options.base) for path in paths]
     for file in files:
         inspection.require_few_lines(file, limits.MOST_ISSUE_LINES)
     issues = tuple(METHODS[LATEST](file, problems) for file in files)
@@ -169,7 +154,7 @@ def prepare(root: Path, terms: Terms, tell: Callable[[str], None]) -> tuple[ev.R
     patterns = read_input(root, "Patterns", PATTERNS) if os.path.lexists(root / PATTERNS) else None
     if patterns:
         source_text(patterns, problems)
-    problems += _option_problems(terms)
+    problems += _option_problems(paths, options)
     depends, beyond = depends_of(first)
     if waiting := circle(depends):
         problems.append(f"Issues wait for each other: {' depends on '.join(waiting)}. Remove one such line.")
@@ -177,12 +162,13 @@ def prepare(root: Path, terms: Terms, tell: Callable[[str], None]) -> tuple[ev.R
         raise InputError(*problems)
     for role, template in templates.items():
         for slip in inspection.broken_placeholders(template, "|".join(map(re.escape, PLACEHOLDERS[role]))):
-            tell(f"Warning: {slip}")
+            options.tell(f"Warning: {slip}")
     for id, others in beyond.items():
         named = ", ".join(f"#{other}" for other in others)
-        tell(f"Warning: issue {id} depends on {named}, which this review lacks. That work must be in the base already.")
+        lacking = f"issue {id} depends on {named}, which this review lacks"
+        options.tell(f"Warning: {lacking}. That work must be in the base already.")
     run = new_id("review")
-    base, commit = git.base_of(root, terms.base or _earlier_base(root, run, issues))
+    base, commit = git.base_of(root, options.base or _earlier_base(root, run, issues))
     opening = ev.ReviewCreated(
         run=run,
         n=1,
@@ -192,20 +178,20 @@ def prepare(root: Path, terms: Terms, tell: Callable[[str], None]) -> tuple[ev.R
         files=tuple(map(ev.Input.of, files)),
         base=base,
         base_commit=commit,
-        gates=terms.gates,
-        rounds=terms.rounds,
-        max_diff=terms.max_diff,
+        gates=options.gates,
+        rounds=options.rounds,
+        max_diff=options.max_diff,
         templates={role: ev.Input.of(source) for role, source in templates.items()},
         patterns=ev.Input.of(patterns) if patterns else None,
         method=LATEST,
-        setup=terms.setup,
-        copies=tuple(dict.fromkeys(_copy(root, path, commit) for path in terms.copies)),
-        protect=tuple(_glob(root, glob, commit, tell) for glob in terms.protect),
+        setup=options.setup,
+        copies=tuple(dict.fromkeys(_copy(root, path, commit) for path in options.copy)),
+        protect=tuple(_glob(root, glob, commit, options.tell) for glob in options.protect),
         prefix=git.git(root, "rev-parse", "--show-prefix"),
-        reviewers=terms.reviewers,
-        existing=None if terms.branch is None else _existing(root, terms.branch, base, commit),
+        reviewers=reviewers,
+        existing=None if options.branch is None else _existing(root, options.branch, base, commit),
         depends=depends,
-        tries_base=bool(terms.gates or terms.setup or terms.copies),
+        tries_base=bool(options.gates or options.setup or options.copy),
     )
     blobs = new_blobs()
     for source in filter(None, (*files, *templates.values(), patterns)):

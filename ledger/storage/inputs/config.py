@@ -13,8 +13,6 @@ from ledger.contracts.tables.selection import QUOTE_PATTERN
 from ledger.errors import InputError, SwarmError
 from ledger.storage.files.paths import PathLike, input_path
 from ledger.storage.files.reading import packaged, read_input, read_source
-from ledger.storage.ledger.signatures import read_settings as read_settings
-from ledger.storage.ledger.signatures import why_budget_is_lower as why_budget_is_lower
 
 _MOST_BYTES = 1 << 20
 

@@ -13,6 +13,7 @@ from ledger.blobs import NewBlobs
 from ledger.contracts import inspection, limits
 from ledger.contracts.definitions.definition import parse_definition
 from ledger.contracts.definitions.images import looks_like_image
+from ledger.contracts.definitions.options import MAX_DRIVEN_UNITS, Options
 from ledger.contracts.definitions.profile import Profile
 from ledger.contracts.definitions.settings import Settings
 from ledger.contracts.definitions.study import MODEL, design_problems
@@ -20,7 +21,7 @@ from ledger.contracts.definitions.template import placeholders, split
 from ledger.contracts.limits import STUDY_NAME_LENGTH
 from ledger.contracts.shape import Source, document, grouped
 from ledger.core.study import study_of, study_problems
-from ledger.core.swarm.draft import MAX_DRIVEN_UNITS, Draft, Options, draft
+from ledger.core.swarm.draft import Draft, draft
 from ledger.errors import InputError, SwarmError
 from ledger.events import Input, RunCreated
 from ledger.methods.briefs import ALL, with_questions
