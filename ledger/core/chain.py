@@ -130,6 +130,9 @@ class Chain(Run, kw_only=True):
     def commands(self) -> tuple[str, ...]:
         return tuple(done.step.gate for done in self.steps.values() if done.step.gate)
 
+    def step_approvals(self) -> dict[str, ev.Entry]:
+        return {id: done.approval for id, done in self.steps.items() if done.approval}
+
     def started(self, attempt: Attempt) -> None:
         self.steps[attempt.start.unit].attempts.append(attempt)
         self.status, self.updated_at = "running", attempt.time

@@ -355,6 +355,10 @@ class Run(Struct, kw_only=True):
         """The values of each factor that it varies, and how often it asks each variant."""
         return {}, 1
 
+    def step_approvals(self) -> dict[str, ev.Entry]:
+        """By step, the approval by which a person let the run go on past it."""
+        return {}
+
     def commit_verdicts(self) -> CommitVerdicts:
         return CommitVerdicts()
 

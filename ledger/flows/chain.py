@@ -131,7 +131,7 @@ def dry_run_of(run: Chain, roles: dict[str, Role], options: DriveOptions, *, exi
     left = [done for done in run.steps.values() if chain.goes_on(run) and (not done.finish or done.finish.failure)]
     most, asked = sum(1 + done.step.retries - done.sent_back for done in left), {d.id: roles[d.id] for d in left}
     one_by_one, cost = replace(options, wave=1), estimate_chain(run, asked)
-    return dry_run(run, [*options.values()], (len(left), most), one_by_one, exists=exists, estimate=cost)
+    return dry_run(run, [*asked.values()], (len(left), most), one_by_one, exists=exists, estimate=cost)
 
 
 def estimate_chain(run: Chain, roles: dict[str, Role]) -> Estimate | None:
