@@ -66,7 +66,7 @@ def init(call: Call, folder: str | None, dry_run: bool, confirm_secret: bool, **
     """Create a run: freeze its inputs and deal its units.
 
     FOLDER is one that `swarm new` wrote; options that you type win over its own.
-    A run that needs more sub-agents than the budget is recorded as refused, and the exit code is 2.
+    A run that needs more agents than the budget is recorded as refused, and the exit code is 2.
     """
     from .options import typed_keywords
 
@@ -83,7 +83,7 @@ def init(call: Call, folder: str | None, dry_run: bool, confirm_secret: bool, **
             return confirm_secret
         told.append(warning)
         tell(f"Warning: {warning}")
-        return go_on(warning)
+        return bool(go_on(warning))
 
     made = ledger.init(folder=folder, confirm_secret=confirm, **keywords)
     call.show(made, created_lines(made), [warning for warning in made.warnings if warning not in told])
@@ -101,7 +101,7 @@ def _briefs_lines(briefed: ledger.Briefed) -> Iterator[str]:
 
 @verb("briefs", "swarm briefs latest --wave 5")
 @run_argument()
-@click.option("--wave", type=int, metavar="N", help="How many sub-agents to start at once.  [default: the run's]")
+@click.option("--wave", type=int, metavar="N", help="How many agents to start at once.  [default: the run's]")
 def briefs(call: Call, run: str, wave: int | None) -> None:
     """Write a brief for each unit that has no valid answer."""
     briefed = ledger.briefs(run, wave=wave, directory=call.directory, by=call.by)
@@ -132,10 +132,10 @@ def check(call: Call, run: str) -> int:
 @run_argument()
 @unit_argument()
 @click.option(
-    "--input", "file", metavar="FILE", type=click.Path(readable=False), help="What the sub-agent printed; - is stdin."
+    "--input", "file", metavar="FILE", type=click.Path(readable=False), help="What the agent printed; - is stdin."
 )
 def save(call: Call, run: str, unit: str, file: str | None) -> None:
-    """File the answer that a sub-agent printed.
+    """File the answer that an agent printed.
 
     Prose, fences, reasoning blocks and an agent's JSON envelope around the answer are fine. The answer itself is
     never repaired, and a unit's first valid answer is final.

@@ -51,13 +51,13 @@ def _ask(proposal: ledger.Proposal) -> bool:
         about, question = [f"This {proposal.kind} {proposal.origin}, so someone else may have written it."], "Run it?"
     else:
         about = [
-            f"A {proposal.kind} that needs {proposal.n} sub-agents{seed}; the budget is {proposal.budget}.",
+            f"A {proposal.kind} that needs {proposal.n} agents{seed}; the budget is {proposal.budget}.",
             *design_lines(proposal.factors, proposal.repeats),
             "Its inputs, as they were frozen when it was refused:",
             *columns(inputs),
             *estimate_lines(proposal.estimate),
         ]
-        question = f"Approve {proposal.n} sub-agents?"
+        question = f"Approve {proposal.n} agents?"
     tell(f"{proposal.title} ({proposal.run})", *about, *(f"It runs the command: {gate}" for gate in proposal.commands))
     return _agrees(question)
 

@@ -1,7 +1,5 @@
 """The `swarm` command: its verbs, loaded one at a time, and its exit codes."""
 
-import atexit
-import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -73,7 +71,7 @@ swarm = click.version_option(__version__, message="swarm-ledger %(version)s")(
     Verbs(
         "swarm",
         params=[*shared_options()],
-        help="Keep the books for a swarm of AI sub-agents: the budget, the briefs, the answers, and a tally that "
+        help="Keep the books for a swarm of AI agents: the budget, the briefs, the answers, and a tally that "
         "anyone can verify.",
         subcommand_metavar="VERB [ARGS]...",
         no_args_is_help=False,
@@ -140,7 +138,6 @@ def _refused(as_json: bool, refusal: NeedsApproval) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
-        atexit.register(gc.freeze)  # The process ends with the verb, so a last collection of every object is wasted.
         # sqlite-utils imports these wherever they are installed, which costs half a second and 60 MB.
         sys.modules.update(dict.fromkeys(("numpy", "pandas")))  # type: ignore[arg-type]
     words = list(sys.argv[1:] if arguments is None else arguments)

@@ -21,7 +21,7 @@ _INIT = "init --definition swarm/panel.json --profile swarm/riders.json --contex
 _SCRIPT = [
     ("A panel of 8 is over this project's budget of 6, so the run is refused.", _INIT, 2),
     ("A person approves it. The approved run has the same frozen inputs.", "approve latest --yes --by demo-owner", 0),
-    ("Each unit gets a brief, for one sub-agent.", "briefs latest", 0),
+    ("Each unit gets a brief, for one agent.", "briefs latest", 0),
     (
         "This sample reply breaks the contract: it is refused, not repaired.",
         "save latest R002 --input replies/R002-bad.txt",
@@ -99,7 +99,7 @@ def new(call: Call, kind: str, name: str, briefs: bool) -> None:
     \b
     panel   Simulated buyers react to a pitch     swarm/NAME/
     study   They compare pitches and prices       swarm/NAME/
-    jury    Critics judge a plan, a lens each     swarm/NAME/
+    jury    Jurors judge a plan, a lens each      swarm/NAME/
     fanout  Writers write a page each             swarm/NAME/
     chain   One agent drafts, another checks      .pi/agents/factory-chain.json
     review  An issue for a coder and a reviewer   issues/NAME.md

@@ -23,7 +23,7 @@ _RESERVED_PARAMS = {
     "system": "The brief is the message.",
     "stream": "A reply is read whole.",
     "n": "Each unit gives one answer; --n sets how many units there are.",
-    "tools": "An endpoint is given no tools.",
+    "tools": "A model server is given no tools.",
 }
 
 

@@ -43,7 +43,7 @@ def test_a_person_sees_the_work_and_approves_it_at_the_terminal(project):
     refused = project.panel(27)
     project.write("pitch.md", "Another offer")
     code, shown, made = at_terminal(project, f"approve {refused} --by ops-lead", b"y\n")
-    assert "Coffee\\x1b[2J" in shown and "needs 27 sub-agents, seed 7; the budget is 26" in shown
+    assert "Coffee\\x1b[2J" in shown and "needs 27 agents, seed 7; the budget is 26" in shown
     inputs = {path: "changed" in note for path, note in re.findall(r"(\S+) +sha256(.*)", shown)}
     assert inputs == {"panel.json": False, "buyer.md": False, "profile.json": False, "pitch.md": True}
     [granted] = project.events(made["run"], "ApprovalGranted")

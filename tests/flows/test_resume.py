@@ -143,7 +143,7 @@ def test_at_a_terminal_the_approval_is_offered_and_a_bar_shows_the_progress(proj
     project.write("_bmad/config.yaml", "swarm:\n  budget: 2\n  wave: 1\n")
     line = f"run {PANEL} --n 3 {agent.does('answer()')}"
     code, seen = at_a_terminal(project, line, b"n\n")
-    assert code == 2 and "Approve 3 sub-agents?" in seen and agent.starts() == []
+    assert code == 2 and "Approve 3 agents?" in seen and agent.starts() == []
 
     code, seen = at_a_terminal(project, line, b"y\n")
     assert code == 0 and "] 1/3 done, 0 failed, 1 running, cost unknown" in seen

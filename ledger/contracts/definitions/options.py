@@ -104,6 +104,7 @@ def _agent(type: OptionType, help: str, metavar: str, verbs: str = DRIVING, **mo
     return Option(type, verbs, help, metavar, **{"carried": True, "not_saved": _SAVED, **more})
 
 
+_SIZE = "How many units a panel has, or rows of --people to draw."
 _LONG_WORK = {"default": 1800}
 _VARIABLE = "[A-Z_][A-Z0-9_]{0,63}|[a-z_]{1,64}"
 """Messages name the variable, so this must not take a key that was given in its place."""
@@ -118,7 +119,8 @@ class Options(Struct, frozen=True, kw_only=True):
     agent: Annotated[str | None, _agent(
         types.AGENT, "One of {agents}.", "NAME", "run chain retry",
         differs={"chain": {"default": "pi"}, "retry": {"help": "Who does the work.", "unset": "as before"}})] = None
-    coder: Annotated[str, Option(types.AGENT, "review", "One of {agents}.", "AGENT")] = "claude"
+    coder: Annotated[str, Option(
+        types.AGENT, "review", "Who writes the code: claude, pi, codex or command.", "AGENT")] = "claude"
     model: Annotated[str | None, _agent(types.TEXT, "Passed on to the agent.", "MODEL", unset="its own")] = None
     command: Annotated[str | None, _agent(
         types.TEXT, "For the agent `command`: the prompt on stdin, the reply on stdout.", "CMD",
@@ -133,7 +135,7 @@ class Options(Struct, frozen=True, kw_only=True):
     # A model server.
     base_url: Annotated[str | None, _agent(
         types.TEXT, "The address of a model server: for the agents openai and anthropic.", "URL",
-        unset="the maker's", not_saved=_UNTRUSTED)] = None
+        unset="the provider's", not_saved=_UNTRUSTED)] = None
     key_env: Annotated[str | None, _agent(
         types.TEXT, "For a model server: the variable that holds its key.", "NAME", not_saved=_UNTRUSTED,
         limit=Limit(lambda name: isinstance(name, str) and re.fullmatch(_VARIABLE, name),
@@ -175,16 +177,18 @@ class Options(Struct, frozen=True, kw_only=True):
     encoding: Annotated[str | None, _input(
         types.TEXT, "The code page of those files, such as windows-1252.", "NAME")] = None
     contexts: Annotated[dict[str, str], _input(
-        types.CONTEXTS, "A text that the briefs quote. Repeat it for each.", "NAME=FILE", flag="--context")] = {}
+        types.CONTEXTS, "A text or an image that the briefs quote. Repeat it for each.", "NAME=FILE",
+        flag="--context")] = {}
     n: Annotated[int | None, _input(
-        types.WHOLE, f"How many units a panel has, 1 to {MAX_DRIVEN_UNITS}.", "N",
-        differs={"init": {"help": f"How many units a panel has, 1 to {limits.LISTED_UNITS.most}."}})] = None
+        types.WHOLE, f"{_SIZE} At most {MAX_DRIVEN_UNITS}.", "N",
+        differs={"init": {"help": f"{_SIZE} At most {limits.LISTED_UNITS.most}."}})] = None
     seed: Annotated[int | None, _input(types.WHOLE, "The same seed deals the same cards.", "N", unset="drawn")] = None
     from_run: Annotated[str | None, _input(
         types.RUN, "Follow up on a run: ask the units that answered it.", "RUN",
         flag="--from", not_saved=_ONE_CALL)] = None
     where: Annotated[tuple[str, ...], _input(
-        types.TEXTS, "Only those units. Also !=, <, <=, >, >=.", "FIELD=VALUE", not_saved=_ONE_CALL)] = ()
+        types.TEXTS, "Ask only the units whose answer was this. Also !=, <, <=, >, >=.", "FIELD=VALUE",
+        not_saved=_ONE_CALL)] = ()
     vary: Annotated[dict[str, tuple[str, ...]], _input(
         types.VARY, "Make it a study: vary a context's file, the model, or {{vary.NAME}}. Repeat it for each.",
         "NAME=A,B", "run")] = {}
@@ -198,7 +202,7 @@ class Options(Struct, frozen=True, kw_only=True):
     gates: Annotated[tuple[str, ...], Option(
         types.TEXTS, "run review", "A command that must pass in an isolated unit's copy. Repeat it for each.", "CMD",
         flag="--gate", not_saved=_UNTRUSTED,
-        differs={"review": {"help": "A command that must pass. Repeat it for more."}})] = ()
+        differs={"review": {"help": "A command that each commit must pass. Repeat it for each."}})] = ()
     file: Annotated[str | None, Option(
         types.FILE, "chain", "The chain file.", "FILE",
         unset=".pi/agents/factory-chain.json, else the packaged chains")] = None
@@ -290,7 +294,7 @@ def with_keywords(of: type[Options]) -> Callable[[F], F]:
 
 def given_to(verb: str, keywords: Mapping[str, Any], of: type[Options] = Options) -> dict[str, Any]:
     """The keywords of a call, in the types of the table's fields, without those that say nothing."""
-    options, given = table(verb, of), {}
+    options, given = table(verb, of), dict[str, Any]()
     for name, value in keywords.items():
         if (option := options.get(name)) is None:
             raise TypeError(f"{verb}() got an unexpected keyword argument {name!r}")
