@@ -6,10 +6,11 @@ from statistics import fmean, median
 from benchmarks.bench import Bench
 from benchmarks.size import driven
 from benchmarks.timing import once, print_row, typical
-from ledger.analysis.intervals import Z, wilson
-from ledger.analysis.means import mean
+from ledger.analysis.distributions import Z
+from ledger.analysis.estimates import estimate
 from tests.support import ratings, tables
 from tests.support.project import COMMON
+from tests.support.variants import table
 
 LEAST_COVERAGE, MOST_SECONDS, ITEMS = 0.93, 3, 10_000
 _DRAWS = {"stars": 500, "prompts": 500, "relations": 100}
@@ -27,12 +28,9 @@ def coverage(_: Bench) -> None:
                 for model in models:
                     found = list(ratings.draws(name, theirs, model, size, _DRAWS[name], seed=len(held)))
                     held.append(fmean(ratings.holds(one.corrected, truth) for one in found))
-                    low, high = wilson(sum(model), len(model)) if name == "relations" else mean(model).interval()
-                    alone.append(low <= truth <= high)
-                    error = sqrt(fmean((one.corrected.value - truth) ** 2 for one in found))
-                    widths.append(
-                        fmean(one.corrected.ends[1] - one.corrected.ends[0] for one in found) / (2 * Z * error)
-                    )
+                    alone.append(ratings.holds(estimate(table(model, share=name == "relations")), truth))
+                    error = sqrt(fmean((one.corrected.estimate - truth) ** 2 for one in found))
+                    widths.append(fmean(one.corrected.high - one.corrected.low for one in found) / (2 * Z * error))
                     gains.append(median(one.gain for one in found))
             figures = (
                 f"{fmean(held):.1%}",

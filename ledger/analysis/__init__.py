@@ -1,1 +1,1 @@
-"""Every estimate and test. Pure, over answers and never over a run."""
+"""Every estimate and test, over one table of answers. Nothing here reads a file, or words a result."""

@@ -1,30 +1,26 @@
-"""Krippendorff's alpha: how far raters agree beyond chance, with any of them missing from any item."""
+"""How far answers agree: raters on the same items, repeats of one card, two orders, and free texts."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import accumulate, pairwise
-from math import exp, fsum, log, sqrt
-from typing import Any, Literal, TypeVar
+from itertools import accumulate, combinations, pairwise
+from math import ceil, exp, fsum, isclose, log, sqrt
+from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from ledger.analysis import means
-from ledger.analysis.intervals import LEVEL, Interval
-from ledger.analysis.scores import NO_FIGURE, Figure, figure
-from ledger.analysis.student import t_quantile
-from ledger.contracts.questions.fields import Field
+from ledger.analysis.distributions import LEVEL, Interval, t_quantile
+from ledger.analysis.table import Row, Table
+from ledger.contracts.questions.fields import Level
 from ledger.text import js
 
-Level = Literal["nominal", "ordinal", "interval"]
 Ratings = Sequence[Sequence[Any]]
 """For each item, the values that it was given. Nominal ones may be anything hashable."""
 
 
 class Alpha(Struct, frozen=True):
-    """1 is full agreement and 0 is chance. None where no item has two values, or all values are the same."""
+    """Krippendorff's alpha: 1 is full agreement and 0 is chance. None where no item has two values, or none differ."""
 
     alpha: float | None
     low: float | None
@@ -32,10 +28,6 @@ class Alpha(Struct, frozen=True):
     level: Level
     items: int
     """Those with at least two values."""
-
-
-def level_of(field: Field) -> Level:
-    return "ordinal" if field.type == "scale" else "interval" if field.measure == "numbers" else "nominal"
 
 
 def _on_a_line(items: Ratings, level: Level) -> Ratings:
@@ -115,44 +107,6 @@ def alpha(ratings: Iterable[Sequence[Any]], level: Level, together: Sequence[int
     return Alpha(js.rounded(value, 4), low, high, level, len(items))
 
 
-# What several jurors make of the same items: each item's verdict, each juror's leniency, and where they differ.
-
-
-Grid = Sequence[Sequence[Any]]
-"""For each item, a value of each juror. None where a juror gave none."""
-
-
-def given(values: Sequence[Any]) -> list[Any]:
-    return [value for value in values if value is not None]
-
-
-def most_common(values: Sequence[Any]) -> Any:
-    """None where there is none, or two are level."""
-    top = Counter(values).most_common(2)
-    return top[0][0] if top and (len(top) == 1 or top[0][1] > top[1][1]) else None
-
-
-def ranks(scores: Sequence[float | None]) -> list[int | None]:
-    """1 for the highest. Equal scores share a rank, and the next one skips as many."""
-    first: dict[float | None, int] = {}
-    for place, score in enumerate(sorted(given(scores), reverse=True), 1):
-        first.setdefault(score, place)
-    return [first.get(score) for score in scores]
-
-
-def leniency(grid: Grid, juror: int) -> Figure:
-    """How much higher it scores than the mean of the others, on the items that they share."""
-    steps = []
-    for values in grid:
-        others = given([*values[:juror], *values[juror + 1 :]])
-        if others and values[juror] is not None:
-            steps.append(values[juror] - fsum(value / len(others) for value in others))
-    if not steps:
-        return NO_FIGURE
-    found = means.mean(steps)
-    return figure(found.value, found.interval() if found.error else None, len(steps))
-
-
 def dispute(values: Sequence[Any], level: Level) -> float:
     """The share of pairs of jurors that differ; for numbers, how far apart two typically are. 0 for one value."""
     if len(set(values)) < 2:
@@ -160,7 +114,39 @@ def dispute(values: Sequence[Any], level: Level) -> float:
     return disagreement(values, level) if level == "nominal" else sqrt(disagreement(values, level))
 
 
-# Whether many texts are one text repeated.
+def ratings_of_items(table: Table) -> dict[str, list[Any]]:
+    """By item, what its jurors said, in a form that is equal for two who said the same."""
+    found: dict[str, list[Any]] = {row.who: [] for row in table.rows}
+    for row in table.answered:
+        found[row.who].append(table.field.comparable(row.value))
+    return found
+
+
+def against_the_others(table: Table, juror: int) -> tuple[Table, Table]:
+    """The other jurors' answers and this one's, to be compared item by item."""
+    theirs, own = list[Row](), list[Row]()
+    for row in table.answered:
+        (own if row.juror == juror else theirs).append(Row(row.who, row.who, row.value))
+    return Table(table.field, theirs), Table(table.field, own)
+
+
+def changes_of_mind(table: Table) -> dict[tuple[int, str], bool]:
+    """For each variant and unit that answered it at least twice: whether its repeats differ."""
+    given: dict[tuple[int, str], list[Any]] = {}
+    for row in table.answered:
+        given.setdefault((row.variant, row.unit), []).append(row.value)
+    return {key: len(set(values)) > 1 for key, values in given.items() if len(values) > 1}
+
+
+def _sign(x: float, y: float) -> int:
+    return 0 if isclose(x, y) else 1 if x > y else -1
+
+
+def kendall(a: Sequence[float], b: Sequence[float]) -> float | None:
+    """Tau-b: 1 for the same order and -1 for its reverse. None if either has no order."""
+    signs = [(_sign(a[i], a[j]), _sign(b[i], b[j])) for i, j in combinations(range(len(a)), 2)]
+    untied = sum(x != 0 for x, _ in signs) * sum(y != 0 for _, y in signs)
+    return sum(x * y for x, y in signs) / sqrt(untied) if untied else None
 
 
 T = TypeVar("T")
@@ -177,7 +163,7 @@ _UNSPACED_LETTERS = "[\u0e00-\u0eff]"
 
 
 def spread_sample(items: Sequence[T]) -> Sequence[T]:
-    return items[:: math.ceil(len(items) / MOST_TEXTS) or 1]
+    return items[:: ceil(len(items) / MOST_TEXTS) or 1]
 
 
 def _words(text: str) -> frozenset[str]:

@@ -1,362 +1,259 @@
-"""How answers differ between runs or variants, and whether that is more than chance."""
+"""How far two tables of answers differ, whether that is more than chance, and which of several leads.
 
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import combinations
-from math import exp, fsum, isclose, lgamma, sqrt
-from typing import Any
+One criterion decides: a difference is clear if its p, corrected for the other tests made with it, is under 0.05. Its
+interval is at the same corrected level, and leaves out zero exactly when the difference is clear.
+"""
+
+from collections.abc import Callable, Sequence
+from math import exp, fsum, hypot, isclose, lgamma, sqrt
+from operator import mul
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
-from ledger.analysis import design, intervals, means
-from ledger.analysis.design import Estimate, Rate, RateAnswers, design_of, effective, rate_of, says_yes
-from ledger.analysis.intervals import LEVEL
-from ledger.analysis.scores import Column, Figure, Scores, average, chance, contrast, difference, summary
-from ledger.contracts.questions.fields import Field
-from ledger.contracts.questions.measures import score
-from ledger.methods import counting
-from ledger.methods import counting as survey_counts
+from ledger.analysis.distributions import ALPHA, Interval, normal_p, normal_reach, sign_test, t_tail, wilson
+from ledger.analysis.estimates import Estimate, estimate, least_size, reported, share_and_size, student, within
+from ledger.analysis.table import ROUNDING, Sample, Table, average, samples
 from ledger.text import js
 
-# Holm's correction: of several tests, the chance that any shows a difference where none is stays at the level.
 
-
-def holm(chances: Sequence[float]) -> list[float]:
-    """The corrected p of each test, in the order given."""
-    corrected, floor = [1.0] * len(chances), 0.0
-    for rank, index in enumerate(sorted(range(len(chances)), key=chances.__getitem__)):
-        corrected[index] = floor = max(floor, min(1.0, (len(chances) - rank) * chances[index]))
-    return corrected
-
-
-# A mean as results give it, and the test of its change from A to B.
-
-
-class Mean(Struct, frozen=True):
-    count: int
-    mean: float | None
-    low: float | None
-    high: float | None
-    """Student's interval. There is none for answers that are all the same, which tell nothing of their spread."""
-
-
-class Tested(Struct, frozen=True, kw_only=True, rename="camel"):
-    """B's mean or rate minus A's. A figure is None where the answers are too few to give it."""
-
-    field: str
-    type: str
-    a: float | None = None
-    b: float | None = None
-    count_a: int
-    count_b: int
-    change: float | None = None
-    low: float | None = None
-    high: float | None = None
-    method: str | None = None
-    p: float | None = None
-    corrected_p: float | None = None
-    """By Holm's method, over all the measures that are tested together."""
-    clear: bool = False
-
-
-def figure(value: float) -> float | None:
-    """Four decimals, or four digits of what is smaller than those can show."""
-    short = js.rounded(value, 4) if abs(value) >= 0.01 or value == 0 else float(f"{value:.4g}")
-    return short if js.is_number(short) else value if js.is_number(value) else None
-
-
-def _ends(found: means.Estimated) -> tuple[float | None, float | None]:
-    ends = found.interval() if found.error else None
-    return (figure(ends[0]), figure(ends[1])) if ends else (None, None)
-
-
-def scores(answers: RateAnswers, field: str) -> list[float]:
-    return [value for answer in answers if (value := score(answer, field)) is not None]
-
-
-def mean_of(answers: RateAnswers, field: str, bounds: tuple[int, int] | None = None) -> Mean:
-    """The interval stops at the `bounds` of a scale."""
-    if not (given := scores(answers, field)):
-        return Mean(0, None, None, None)
-    found = design.mean(given, design_of([answer for answer in answers if field in answer]))
-    low, high = _ends(found)
-    if bounds and low is not None and high is not None:
-        low, high = max(low, bounds[0]), min(high, bounds[1])
-    return Mean(len(given), figure(found.value), low, high)
-
-
-def answering(a: RateAnswers, b: RateAnswers, field: str, paired: bool) -> tuple[RateAnswers, RateAnswers]:
-    """Without those that skipped the question. A unit that answered it only once would move one side alone."""
-
-    def has(*answers: Mapping[str, Any]) -> bool:
-        return all(field in answer for answer in answers)
-
-    if not paired:
-        return list(filter(has, a)), list(filter(has, b))
-    kept = [(x, y) for x, y in zip(a, b, strict=True) if has(x, y)]
-    return [x for x, _ in kept], [y for _, y in kept]
-
-
-def _permutation_p(n: float, m: float, paired: bool) -> float:
-    """Where every unit moved alike, or each run gave one answer throughout: the chance of so clean a split."""
-    if paired:
-        return float(0.5 ** (n - 1))
-    return min(1.0, (2 if n == m else 1) * exp(lgamma(n + 1) + lgamma(m + 1) - lgamma(n + m + 1)))
-
-
-def mean_test(first: RateAnswers, second: RateAnswers, field: str, type: str, paired: bool) -> Tested:
-    first, second = answering(first, second, field, paired)
-    (a, of_a), (b, of_b) = ((scores(side, field), design_of(side)) for side in (first, second))
-    untested = Tested(field=field, type=type, count_a=len(a), count_b=len(b))
-    if not (a and b):
-        return untested
-    x, y = design.mean(a, of_a), design.mean(b, of_b)
-    found = design.step(a, b, of_a) if paired else means.apart(x, y)
-    sides = {"a": figure(x.value), "b": figure(y.value), "change": figure(found.value)}
-    if not (found.df and js.is_number(found.value) and js.is_number(found.error)):
-        return replace(untested, **sides)
-    method, (low, high) = "paired-t" if paired else "welch-t", _ends(found)
-    if (p := found.p()) is None:
-        method, p = "permutation", _permutation_p(x.df + 1, y.df + 1, paired) if found.value else 1.0
-    return replace(untested, **sides, low=low, high=high, method=method, p=p, clear=p < 1 - LEVEL)
-
-
-def corrected(tests: Sequence[Tested]) -> tuple[Tested, ...]:
-    """One that is clear alone stays so only if it also is among all of them."""
-    made = [test for test in tests if test.p is not None]
-    chances = dict(zip((test.field for test in made), holm([test.p or 0 for test in made]), strict=True))
-    return tuple(
-        replace(
-            test,
-            corrected_p=chances[test.field],
-            clear=test.clear and (len(made) == 1 or chances[test.field] < 1 - LEVEL),
-        )
-        if test.field in chances
-        else test
-        for test in tests
-    )
-
-
-# How answers moved from A to B, and whether that is more than chance. Paired answers stand in the same order.
-
-
-class RateShift(Struct, frozen=True):
-    a: Rate
-    b: Rate
-    change: float | None
-
-
-class CountShift(Struct, frozen=True):
-    a: dict[str, float]
-    b: dict[str, float]
-
-
-class NumberShift(Struct, frozen=True, rename="camel"):
-    a: dict[str, Any]
-    b: dict[str, Any]
-    mean_change: float | None
-
-
-class SurveyShift(Struct, frozen=True):
-    """A scale, choices or a ranking, as a tally has it."""
-
-    a: dict[str, Any]
-    b: dict[str, Any]
-
-
-class Pairs(Struct, frozen=True):
-    both: int
-    lost: int
-    """Yes in A, no in B."""
-    gained: int
-    neither: int
-
-
-class Change(Struct, frozen=True):
-    """B's rate minus A's."""
-
-    field: str
-    change: float
-    low: float
-    high: float
-    method: str
-    pairs: Pairs | None
-    p: float | None
-    """Of the exact McNemar test."""
-    clear: bool
-    lowest: float
-    highest: float
-    """The change over all units, with the missing ones answering the worst and the best way for B."""
-
-
-def yes_of(answers: RateAnswers, field: str) -> tuple[float, float]:
-    """In independent answers of equal weight."""
-    return effective(answers, [says_yes(answer, field) for answer in answers])
-
-
-def _moved(a: RateAnswers, b: RateAnswers, field: str) -> float:
-    (yes_a, of_a), (yes_b, of_b) = yes_of(a, field), yes_of(b, field)
-    return js.rounded(yes_b / of_b - yes_a / of_a, 4)
-
-
-def _bounds(answers: RateAnswers, overall: Estimate) -> tuple[float, float]:
-    """Unrounded, where the counts give them."""
-    n = overall.of + overall.missing
-    if design.design_of(answers).weights:
-        return overall.lowest, overall.highest
-    return overall.yes / n, (overall.yes + overall.missing) / n
-
-
-def rate_shift(a: RateAnswers, b: RateAnswers, field: str, paired: bool, skips_count: bool) -> RateShift:
-    a, b = (a, b) if skips_count else answering(a, b, field, paired)
-    return RateShift(rate_of(a, field), rate_of(b, field), _moved(a, b, field) if a and b else None)
-
-
-def count_shift(a: RateAnswers, b: RateAnswers, field: str, values: Sequence[str]) -> CountShift:
-    return CountShift(counting.counts(a, field, values), counting.counts(b, field, values))
-
-
-def number_shift(a: RateAnswers, b: RateAnswers, field: str, paired: bool) -> NumberShift:
-    x, y = (counting.numbers(side, field) for side in answering(a, b, field, paired))
-    return NumberShift(x, y, js.rounded(y["mean"] - x["mean"], 4) if x["count"] and y["count"] else None)
-
-
-def survey_shift(a: RateAnswers, b: RateAnswers, name: str, field: Field, paired: bool) -> SurveyShift:
-    return SurveyShift(*(survey_counts.summary(side, name, field) for side in answering(a, b, name, paired)))
-
-
-def rate_change(
-    first: RateAnswers, second: RateAnswers, field: str, paired: bool, all_a: Estimate, all_b: Estimate
-) -> Change:
-    """`all_a` and `all_b` are over every unit of each run, compared or not."""
-    (least_a, most_a), (least_b, most_b) = _bounds(first, all_a), _bounds(second, all_b)
-    x, y = rate_of(first, field), rate_of(second, field)
-    pairs = p = None
-    if paired:
-        both = sum(says_yes(u, field) and says_yes(v, field) for u, v in zip(first, second, strict=True))
-        pairs = Pairs(both, x.yes - both, y.yes - both, x.of - x.yes - y.yes + both)
-        table = design.Pairs(both, pairs.lost, pairs.gained, pairs.neither)
-        if drawn := design.design_of(first):
-            table = design.pairs([says_yes(u, field) for u in first], [says_yes(v, field) for v in second], drawn)
-        (low, high), p = table.interval(), table.p()
-    else:
-        low, high = intervals.unpaired_difference(*yes_of(first, field), *yes_of(second, field))
-    return Change(
-        field=field,
-        change=_moved(first, second, field),
-        low=js.rounded(low, 4),
-        high=js.rounded(high, 4),
-        method="newcombe-paired" if paired else "newcombe-unpaired",
-        pairs=pairs,
-        p=p,
-        # With few changes of mind the interval can leave out zero while the exact test does not. Both must agree.
-        clear=(low > 0 or high < 0) and (p is None or p < 0.05),
-        lowest=js.rounded(least_b - most_a, 4),
-        highest=js.rounded(most_b - least_a, 4),
-    )
-
-
-# Which of several variants leads on the same cards, and which cannot be told from it.
-
-
-ALPHA = 0.05
-
-
-class Gap(Figure, frozen=True, rename="camel"):
-    """The leader's figure minus another's. The interval is for this pair alone."""
+class Gap(Estimate, frozen=True, rename="camel"):
+    """One figure minus another, and the verdict on it. The interval is corrected as `p_holm` is."""
 
     p: float
+    """Two-sided, of this test alone."""
     p_holm: float
+    """Corrected for the other tests that were made with it."""
     clear: bool
+    method: str | None
+    """None where the answers are too few for a test."""
+
+
+class Contrast(Struct, frozen=True):
+    """A difference that is measured and tested, before it is known how many other tests there are."""
+
+    value: float | None
+    cards: int
+    p: float = 1.0
+    method: str | None = None
+    interval: Callable[[float], Interval | None] = lambda _: None
+    """The one that misses the truth with the given chance."""
+    widest: float = 1.0
+    """How far from zero the difference can be."""
+    rests_on_skips: bool = False
+    """It would be clear if skips were taken as the no that they count as."""
+
+    def judged(self, tests: float = 1) -> Gap:
+        """As one of so many tests, by Bonferroni's correction."""
+        corrected, alpha = min(1.0, self.p * tests), ALPHA / tests
+        if self.value is None:
+            return Gap(None, None, None, 0, self.p, corrected, False, None)
+        ends = within(self._agreeing(self.value, alpha, corrected < ALPHA), -self.widest, self.widest)
+        return Gap(*astuple(reported(self.value, ends, self.cards)), self.p, corrected, corrected < ALPHA, self.method)
+
+    def _agreeing(self, value: float, alpha: float, clear: bool) -> Interval | None:
+        """An exact test and an approximate interval can disagree about zero. The nearer end is then the test's."""
+        if (ends := self.interval(alpha)) is None or clear == (ends[0] > 0 or ends[1] < 0):
+            return ends
+        end = value * max(-1.0, 1 - normal_reach(alpha) / normal_reach(self.p))
+        return (end, ends[1]) if value > 0 else (ends[0], end)
+
+
+def compare(a: Table, b: Table, *, paired: bool = True) -> Contrast:
+    """B minus A. Paired tables have the same cards, and only those that answered both are compared.
+
+    Where skips count as no, a difference must also hold, the same way, among those that answered. Its p is then the
+    larger of the two, and its interval covers both.
+    """
+    found = _within_cards((-1, 1), (a, b)) if paired else _between_cards(a, b)
+    if not any(row.skipped for table in (a, b) for row in table.rows):
+        return found
+    rest = compare(a.where(lambda row: not row.skipped), b.where(lambda row: not row.skipped), paired=paired)
+
+    def interval(alpha: float) -> Interval | None:
+        ends = [*(found.interval(alpha) or ()), *(rest.interval(alpha) or ())]
+        return (min(ends), max(ends)) if ends else None
+
+    p = max(found.p, rest.p) if (found.value or 0) * (rest.value or 0) > 0 else 1.0
+    return replace(found, p=p, interval=interval, rests_on_skips=found.p < ALPHA <= p)
+
+
+def slope(xs: Sequence[float], levels: Sequence[Table]) -> Estimate:
+    """The change for one more of `xs`: the mean of each card's least-squares line, over the cards with every level."""
+    centre = average(xs)
+    spread = fsum((x - centre) ** 2 for x in xs)
+    found = _within_cards([(x - centre) / spread for x in xs], levels).judged()
+    return Estimate(found.estimate, found.low, found.high, found.cards)
+
+
+def _within_cards(factors: Sequence[float], tables: Sequence[Table]) -> Contrast:
+    """The sum of each table times its factor, card by card. The factors add up to zero."""
+    parts, field = samples(tables), tables[0].field
+    if not (cards := len(parts[0].values)):
+        return Contrast(None, 0)
+    reach = fsum(map(abs, factors))
+    noise = ROUNDING * max(part.largest for part in parts)
+    scaled = _sums([factor / reach for factor in factors], parts)  # So the widest step between doubles stays finite.
+    steps = parts[0].of([step if abs(step) > noise else 0.0 for step in scaled])
+    value, error = steps.mean * reach, steps.error * reach
+    widest = max(reach / 2 * (field.bounds[1] - field.bounds[0]), abs(value))
+    if not (field.is_share or (steps.df and js.is_number(value) and js.is_number(error))):
+        return Contrast(value, cards)
+    p, method = _paired_test(steps, field.is_share)
+    if not field.is_share:
+        return Contrast(value, cards, p, method, lambda alpha: student(value, error, steps.df, alpha), widest)
+    if tuple(factors) == (-1, 1) and {*parts[0].values, *parts[1].values} <= {0, 1}:
+        pairs = _pairs(parts[0], parts[1], least_size(steps))
+        return Contrast(value, cards, p, "newcombe-paired", lambda alpha: newcombe(*pairs, alpha))
+
+    def interval(alpha: float) -> Interval:
+        """Student's is too short for shares of which few cards differ, so it is widened to the score interval."""
+        low, high = student(value, error, steps.df, alpha) or (value, value)
+        below, above = _score_reaches(factors, parts, alpha)
+        return min(low, value - below), max(high, value + above)
+
+    return Contrast(value, cards, p, method, interval, widest)
+
+
+def _sums(factors: Sequence[float], parts: Sequence[Sample]) -> list[float]:
+    return [sum(map(mul, factors, card)) for card in zip(*(part.values for part in parts), strict=True)]
+
+
+def _paired_test(steps: Sample, of_shares: bool) -> tuple[float, str]:
+    """The exact sign test where the cards that moved all moved by as much, and otherwise the paired t test.
+
+    The t test finds too much in a few equal steps. A share's repeats mostly say the same again, so its p is also never
+    below what the sign test could give for the cards that moved.
+    """
+    moved = [at for at, step in enumerate(steps.values) if step]
+    sizes = [abs(steps.values[at]) for at in moved]
+    if not (steps.mean and steps.df):
+        return 1.0, "sign" if not sizes or isclose(min(sizes), max(sizes)) else "paired-t"
+    worth = least_size(steps)
+    if isclose(min(sizes), max(sizes)):
+        up, down = (fsum([steps.shares[at] for at in moved if sign * steps.values[at] > 0]) for sign in (1, -1))
+        return sign_test(round(down * worth), round(up * worth)), "sign"
+    p = 2 * t_tail(abs(steps.mean) / steps.error, steps.df) if steps.error else 1.0
+    least = 0.5 ** (Sample(sizes, [steps.shares[at] for at in moved]).size - 1) if of_shares else 0.0
+    return min(1.0, max(p, least)), "paired-t"
+
+
+def _pairs(a: Sample, b: Sample, size: float) -> tuple[float, float, float, float]:
+    """Yes in both, in A only, in B only and in neither, as parts of `size` independent pairs."""
+    found = [0.0] * 4
+    for x, y, weight in zip(a.values, b.values, a.weights or [1] * len(a.values), strict=True):
+        found[int(2 * x + y)] += weight
+    neither, gained, lost, both = (part * size / fsum(found) for part in found)
+    return both, lost, gained, neither
+
+
+def _joined_wilsons(yes_a: float, of_a: float, yes_b: float, of_b: float, together: float, alpha: float) -> Interval:
+    """Newcombe's interval of B's rate minus A's, from Wilson's of each and their correlation."""
+    a, b, z = yes_a / of_a, yes_b / of_b, normal_reach(alpha)
+    (low_a, high_a), (low_b, high_b) = wilson(yes_a, of_a, z), wilson(yes_b, of_b, z)
+
+    def reach(x: float, y: float) -> float:
+        return sqrt(max(0.0, x * x - 2 * together * x * y + y * y))
+
+    return b - a - reach(b - low_b, high_a - a), b - a + reach(high_b - b, a - low_a)
+
+
+def newcombe(both: float, lost: float, gained: float, neither: float, alpha: float = ALPHA) -> Interval:
+    """B's rate minus A's, for the same cards: Newcombe's method 10. `lost` said yes in A only, `gained` in B only."""
+    n, yes_a, yes_b = both + lost + gained + neither, both + lost, both + gained
+    margins = yes_a * (gained + neither) * yes_b * (lost + neither)
+    agreement: float = both * neither - lost * gained
+    if agreement > 0:  # Uncorrected, cards that all agree with themselves could give an interval of no width.
+        agreement = max(agreement - n / 2, 0)
+    return _joined_wilsons(yes_a, n, yes_b, n, agreement / sqrt(margins) if margins else 0.0, alpha)
+
+
+def _score_reaches(factors: Sequence[float], parts: Sequence[Sample], alpha: float) -> tuple[float, float]:
+    """How far a sum of shares may lie below and above, from each one's Wilson interval and their correlations.
+
+    This is Newcombe's method for any number of shares (Zou and Donner's MOVER). As in his, the correlations are
+    taken a little lower than they look, or cards that all agree with themselves would leave no doubt.
+    """
+    shares = [(rate, wilson(rate * size, size, normal_reach(alpha))) for rate, size in map(share_and_size, parts)]
+    trust = 1 - 1 / max(1.0, 2 * parts[0].size * average([rate * (1 - rate) for rate, _ in shares]))
+
+    def reach(upward: bool) -> float:
+        arms = [f * abs(ends[(f > 0) == upward] - rate) for f, (rate, ends) in zip(factors, shares, strict=True)]
+        steady = [arm for arm, part in zip(arms, parts, strict=True) if not part.error]
+        scales = [arm / part.error if part.error else 0 for arm, part in zip(arms, parts, strict=True)]
+        together = hypot(parts[0].of(_sums(scales, parts)).error, *steady)
+        return hypot(sqrt(trust) * together, sqrt(1 - trust) * hypot(*arms))
+
+    return reach(upward=False), reach(upward=True)
+
+
+def _between_cards(first: Table, second: Table) -> Contrast:
+    """The score test and Newcombe's interval for shares; for means Welch's, which allows for unequal spreads."""
+    a, b, field = first.sample, second.sample, first.field
+    if not (a.values and b.values):
+        return Contrast(None, 0)
+    cards = len(a.values) + len(b.values)
+    if field.is_share:
+        (x, n), (y, m) = share_and_size(a), share_and_size(b)
+        overall = (x * n + y * m) / (n + m)
+        p = normal_p((y - x) / sqrt(overall * (1 - overall) * (1 / n + 1 / m))) if x != y else 1.0
+        return Contrast(y - x, cards, p, "newcombe-unpaired", lambda at: _joined_wilsons(x * n, n, y * m, m, 0, at))
+    value, error, n, m = b.mean - a.mean, hypot(a.error, b.error), a.size, b.size
+    if not (a.df and b.df and js.is_number(value) and js.is_number(error)):
+        return Contrast(value, cards)
+    if not error:  # Each gave one answer throughout: the chance of so clean a split.
+        p = min(1.0, (2 if n == m else 1) * exp(lgamma(n + 1) + lgamma(m + 1) - lgamma(n + m + 1)))
+        return Contrast(value, cards, p if value else 1.0, "permutation")
+    df = 1 / ((a.error / error) ** 4 / a.df + (b.error / error) ** 4 / b.df)
+    p, widest = 2 * t_tail(abs(value) / error, df), field.bounds[1] - field.bounds[0]
+    return Contrast(value, cards, p, "welch-t", lambda alpha: student(value, error, df, alpha), widest)
+
+
+def corrected(contrasts: Sequence[Contrast], tests: Callable[[int], float] = float) -> list[Gap]:
+    """Holm's step-down correction, so that the chance of any false finding among them all stays at one in twenty.
+
+    The smallest p is judged first. `tests` says for how many tests it stands while so many contrasts are left.
+    """
+    gaps, floor = [contrast.judged() if not contrast.method else None for contrast in contrasts], 0.0
+    order = sorted((at for at, gap in enumerate(gaps) if gap is None), key=lambda at: contrasts[at].p)
+    for done, at in enumerate(order):
+        p = contrasts[at].p
+        times = max(tests(len(order) - done), floor / p if p else 0)
+        gaps[at], floor = contrasts[at].judged(times), p * times
+    return [gap for gap in gaps if gap]
 
 
 class Place(Struct, frozen=True):
     index: int
-    """In the order given."""
-    figure: Figure
+    """Of the variant, in the order given."""
+    figure: Estimate
     behind: Gap | None
-    """None for the leader, and for all if nobody answered."""
+    """The leader's lead over it. None for the leader, and for all if nobody answered."""
 
 
-def _against(variants: Sequence[Scores], order: Sequence[int]) -> list[Place]:
-    """Each other is tested against the first, with Holm's correction for their number."""
-    leader = variants[order[0]]
-    chances = [chance(leader, variants[index]) for index in order[1:]]
-    places = [Place(order[0], summary(leader), None)]
-    for index, p, corrected in zip(order[1:], chances, holm(chances), strict=True):
-        gap = difference(variants[index], leader)
-        clear = corrected < ALPHA and (gap.estimate or 0) > 0 and (gap.low or 0) >= 0
-        behind = Gap(gap.estimate, gap.low, gap.high, gap.cards, p, corrected, clear)
-        places.append(Place(index, summary(variants[index]), behind if leader.given else None))
-    return places
+def ranking(variants: Sequence[Table], *, rankings: int = 1) -> list[Place]:
+    """The leader, then the others from the highest down. `rankings` is how many are made and read together.
 
-
-def _is_ahead(gap: Gap | None) -> bool:
-    return gap is not None and gap.p_holm < ALPHA and (gap.estimate or 0) < 0
-
-
-def ranking(variants: Sequence[Scores]) -> list[Place]:
-    """The leader, then the others from the highest down.
-
+    The answers pick the leader, so any pair could have been the one compared, and each lead is corrected for all the
+    pairs of the variants that are not yet behind. Among equal variants, any is then behind at most one time in twenty.
     The highest leads, unless another is clearly ahead of it card by card: then it is high for the cards that it lacks.
-    Although the answers pick the leader, a false winner stays below the level, and so does losing the truly best.
     """
-    centres = {index: scores.centre for index, scores in enumerate(variants) if scores.given}
-    order = sorted(range(len(variants)), key=lambda index: (index not in centres, -centres.get(index, 0)))
-    places, led = _against(variants, order), {order[0]}
-    while ahead := [place.index for place in places if _is_ahead(place.behind) and place.index not in led]:
-        led.add(ahead[0])
-        places = _against(variants, sorted(order, key=lambda index: index != ahead[0]))
-    return places
+    means = {at: one.sample.mean for at, one in enumerate(variants) if one.scores}
+    order = sorted(range(len(variants)), key=lambda at: (at not in means, -means.get(at, 0)))
+    leader, led = order[0], set[int]()
+    while True:
+        led.add(leader)
+        others = [at for at in order if at != leader]
+        leads = [compare(variants[at], variants[leader]) for at in others]
+        gaps = dict(zip(others, corrected(leads, lambda left: rankings * left * (left + 1) / 2), strict=True))
+        if not (ahead := [at for at, gap in gaps.items() if gap.clear and (gap.estimate or 0) < 0 and at not in led]):
+            break
+        leader = ahead[0]
+    # Missing answers can put variants ahead of each other in a circle. One that is ahead is not behind.
+    gaps = {at: replace(gap, clear=gap.clear and (gap.estimate or 0) > 0) for at, gap in gaps.items()}
+    return [Place(at, estimate(variants[at]), gaps.get(at) if means else None) for at in (leader, *others)]
 
 
-def is_clear(places: Sequence[Place]) -> bool:
+def has_winner(places: Sequence[Place]) -> bool:
     """Whether the leader is clearly ahead of every other."""
     return len(places) > 1 and all(place.behind and place.behind.clear for place in places[1:])
-
-
-# What one factor does over all the others, whether two orders agree, and how steady repeated answers are.
-
-
-def pooled(variants: Sequence[Scores]) -> Scores:
-    """Each card's mean over the variants, which all weigh the same. Nothing, if one of them has no answer.
-
-    A card that lacks some variants is read against the means of those that it has. Or the cards that happened to
-    miss the dearest price would raise their pitch.
-    """
-    if not all(variant.given for variant in variants):
-        return replace(variants[0], cards=[None] * len(variants[0].cards), answers=0)
-    centres = [variant.centre for variant in variants]
-    overall, cards = average(centres), list[float | None]()
-    for card in zip(*(variant.cards for variant in variants), strict=True):
-        if len(given := [score for score in card if score is not None]) in (0, len(variants)):
-            cards.append(average(given) if given else None)
-        else:
-            usual = average([centre for centre, score in zip(centres, card, strict=True) if score is not None])
-            cards.append(average(given) - usual + overall)
-    return replace(variants[0], cards=cards, answers=sum(variant.answers for variant in variants))
-
-
-def slope(xs: Sequence[float], levels: Sequence[Scores]) -> Figure:
-    """The change for one more of `xs`: the mean of each card's least-squares line, over the cards with every level."""
-    centre = average(xs)
-    spread = fsum((x - centre) ** 2 for x in xs)
-    return contrast([(x - centre) / spread for x in xs], levels)
-
-
-def _sign(x: float, y: float) -> int:
-    return 0 if isclose(x, y) else 1 if x > y else -1
-
-
-def kendall(a: Sequence[float], b: Sequence[float]) -> float | None:
-    """Tau-b: 1 for the same order and -1 for its reverse. None if either has no order."""
-    signs = [(_sign(a[i], a[j]), _sign(b[i], b[j])) for i, j in combinations(range(len(a)), 2)]
-    untied = sum(x != 0 for x, _ in signs) * sum(y != 0 for _, y in signs)
-    return sum(x * y for x, y in signs) / sqrt(untied) if untied else None
-
-
-def changed_cards(repeats: Iterable[Column]) -> tuple[set[int], set[int]]:
-    """By position: the cards whose repeats differ, and all those that answered at least twice."""
-    given = [[value for value in card if value is not None] for card in zip(*repeats, strict=True)]
-    twice = {at for at, values in enumerate(given) if len(values) > 1}
-    return {at for at in twice if len(set(given[at])) > 1}, twice

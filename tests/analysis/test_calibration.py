@@ -1,11 +1,14 @@
 import random
+from collections import namedtuple
 
 import krippendorff
 import numpy as np
 import pytest
 from statsmodels.stats.multitest import multipletests
 
-from ledger.analysis.calibration import Answered, alt_test, calibrated, discoveries
+from ledger.analysis import calibration
+from ledger.analysis.calibration import alt_test, discoveries
+from ledger.analysis.table import Row, Table
 from ledger.contracts.questions.fields import BooleanField, ChoicesField, EnumField, NumberField, ScaleField
 from tests.support import ratings
 
@@ -15,6 +18,16 @@ PUBLISHED = {
     "relations": [(0.38, 0.69), (0.50, 0.74), (0.50, 0.73), (0.00, 0.57), (0.00, 0.59), (0.00, 0.50)],
 }
 """Winning rate and advantage of each model, from Calderon, Reichart and Dror."""
+Answered = namedtuple("Answered", "model people")
+
+
+def calibrated(field, items, epsilon):
+    rows = [
+        Row(f"{at}-{juror}", str(at), said, juror=juror, people=item.people)
+        for at, item in enumerate(items)
+        for juror, said in enumerate(item.model)
+    ]
+    return calibration.calibrated(Table(field, rows), epsilon)
 
 
 @shared
@@ -65,9 +78,9 @@ def test_raters_who_only_repeat_each_other_do_not_narrow_the_models_agreement():
     assert (five.low, five.high) == pytest.approx((one.low, one.high), abs=0.01)
 
 
-def test_an_items_value_is_its_raters_mean_and_its_jurors_mean():
+def test_an_items_value_is_its_raters_mean_and_the_models_figure_counts_each_answer_as_the_tally_does():
     found = calibrated(ScaleField(1, 5), [Answered([1, 2], {"a": 1, "b": 1, "c": 4}), Answered([5], {"a": 5})], 0.1)
-    assert (found.people.estimate, found.model.estimate, found.bias.estimate) == (3.5, 3.25, -0.25)
+    assert (found.people.estimate, found.model.estimate, found.bias.estimate) == (3.5, 2.6667, -0.8333)
 
 
 def test_each_option_of_a_choice_has_its_share():

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from statsmodels.stats.proportion import proportion_confint
 
-from ledger.analysis.calibration import SHARE, Measure, correct, people_needed, tuned_weight
+from ledger.analysis.calibration import SHARE, Measure, correct, people_needed
 from tests.support import ratings
 from tests.support.programs import TOOLS
 
@@ -29,6 +29,10 @@ def ppi():
     return ppi_py
 
 
+def ends(found):
+    return found.low, found.high
+
+
 def numbers(seed, n, rest, slope=1.0, noise=0.6):
     chance = random.Random(seed)
     truth = [chance.gauss(3, 1) for _ in range(n + rest)]
@@ -40,9 +44,9 @@ def numbers(seed, n, rest, slope=1.0, noise=0.6):
 def test_the_estimate_is_that_of_ppi_python_and_the_interval_a_little_wider(ppi, n, rest, slope):
     given = numbers(n, n, rest, slope)
     found, arrays = correct(*given, Measure()), list(map(np.array, given))
-    assert found.corrected.value == pytest.approx(ppi.ppi_mean_pointestimate(*arrays).item(), abs=1e-10)
+    assert found.corrected.estimate == pytest.approx(ppi.ppi_mean_pointestimate(*arrays).item(), abs=1e-10)
     low, high = (end.item() for end in ppi.ppi_mean_ci(*arrays, alpha=0.05))
-    assert 0.995 < (found.corrected.ends[1] - found.corrected.ends[0]) / (high - low) < 1.02 + 12 / n
+    assert 0.995 < (found.corrected.high - found.corrected.low) / (high - low) < 1.02 + 12 / n
 
 
 @shared
@@ -54,7 +58,7 @@ def test_real_ratings_give_the_estimate_of_ppi_python_wherever_the_model_helps(p
             given = theirs[::4], model[::4], [value for at, value in enumerate(model) if at % 4]
             found = correct(*given, SHARE if name == "relations" else Measure(1, 5, 1))
             expected = ppi.ppi_mean_pointestimate(*map(np.array, given), lam=None if found.weight else 0).item()
-            assert found.corrected.value == pytest.approx(max(expected, 0), abs=1e-10)
+            assert found.corrected.estimate == pytest.approx(max(expected, 0), abs=1e-10)
             helped += found.weight > 0
     assert helped >= 6
 
@@ -64,27 +68,25 @@ def test_weights_give_the_weighted_estimate_of_ppi_python(ppi):
     found = correct(*given, Measure(), weights)
     split = {"w": np.array(weights[:80], float), "w_unlabeled": np.array(weights[80:], float)}
     expected = ppi.ppi_mean_pointestimate(*map(np.array, given), lam=found.weight, **split).item()
-    assert found.weight > 0.3 and found.corrected.value == pytest.approx(expected)
-    assert correct(*given, Measure(), [7.0] * 380).corrected.ends == pytest.approx(
-        correct(*given, Measure()).corrected.ends
-    )
+    assert found.weight > 0.3 and found.corrected.estimate == pytest.approx(expected)
+    assert correct(*given, Measure(), [7.0] * 380).corrected == correct(*given, Measure()).corrected
 
 
 def test_a_model_that_is_no_guide_gets_no_weight_and_costs_nothing():
     people, model, others = numbers(2, 60, 300, slope=-1)
     for found in (correct(people, model, others, Measure()), correct(people, [1] * 60, [1] * 300, Measure())):
         assert (found.weight, found.gain, found.corrected) == (0, 1, found.people)
-    assert tuned_weight(people, people, [], [1] * 60) == 0
+    assert correct(people, people, [], Measure()).weight == 0
 
 
 def test_people_alone_who_say_yes_or_no_have_wilsons_interval():
     found = correct([1] * 9 + [0] * 21, [0] * 30, [0] * 70, SHARE)
-    assert found.people.ends == pytest.approx(proportion_confint(9, 30, method="wilson"))
+    assert ends(found.people) == pytest.approx(proportion_confint(9, 30, method="wilson"))
 
 
 def test_thirty_people_who_all_agree_with_the_model_leave_room_for_its_mistakes():
     found = correct([1, 0] * 15, [1, 0] * 15, [1, 0] * 5000, SHARE)
-    assert found.corrected.ends[0] < 0.44 and found.corrected.ends[1] > 0.56 and found.gain > 5
+    assert found.corrected.low < 0.44 and found.corrected.high > 0.56 and found.gain > 5
 
 
 def yes_or_no(rate, false_yes, false_no):
@@ -143,7 +145,7 @@ def test_as_many_more_people_as_it_advises_reach_the_precision(rest, precision):
     reached = []
     for seed in range(15):
         needed = people_needed(correct(*numbers(seed, 100, rest), Measure()), precision)
-        low, high = correct(*numbers(seed, needed, rest + 100 - needed), Measure()).corrected.ends
+        low, high = ends(correct(*numbers(seed, needed, rest + 100 - needed), Measure()).corrected)
         reached.append((high - low) / 2)
     assert fmean(reached) == pytest.approx(precision, rel=0.1)
 

@@ -4,9 +4,10 @@ import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from ledger.analysis import means
-from ledger.analysis.comparisons import holm
-from ledger.analysis.student import t_quantile, t_tail
+from ledger.analysis.comparisons import Contrast, compare, corrected
+from ledger.analysis.distributions import t_quantile, t_tail
+from ledger.analysis.estimates import estimate
+from tests.support.variants import table
 
 
 @pytest.mark.parametrize("df", [1, 1.7, 2, 5, 29.3, 999, 100_000])
@@ -21,22 +22,23 @@ def test_the_t_distribution_is_scipys(df):
 def test_means_and_their_differences_are_scipys(n):
     draw = random.Random(n)
     a, b, c = ([draw.gauss(3, spread) for _ in range(size)] for spread, size in ((1, n), (2, n), (5, n + 7)))
+    own = estimate(table(a))
+    assert (own.low, own.high) == pytest.approx(tuple(stats.ttest_1samp(a, 0).confidence_interval()), abs=1e-4)
     for ours, theirs in (
-        (means.mean(a), stats.ttest_1samp(a, 0)),
-        (means.paired_difference(a, b), stats.ttest_rel(b, a)),
-        (means.unpaired_difference(a, c), stats.ttest_ind(c, a, equal_var=False)),
+        (compare(table(a), table(b)), stats.ttest_rel(b, a)),
+        (compare(table(a), table(c), paired=False), stats.ttest_ind(c, a, equal_var=False)),
     ):
-        assert ours.interval() == pytest.approx(tuple(theirs.confidence_interval()))
-        assert (ours.p(), ours.df) == pytest.approx((theirs.pvalue, theirs.df))
+        assert ours.interval(0.05) == pytest.approx(tuple(theirs.confidence_interval()))
+        assert ours.p == pytest.approx(theirs.pvalue)
 
 
 def test_one_answer_has_no_interval_and_equal_answers_have_no_t_test():
-    assert means.mean([4]).interval() is None
-    assert means.unpaired_difference([4], [1, 2, 3]).interval() is None
-    assert means.mean([0.1] * 7).interval() == (0.1, 0.1)
-    assert means.paired_difference([1, 2], [3, 4]).p() is None
+    assert estimate(table([4])).low is None and estimate(table([0.1] * 7)).low is None
+    assert compare(table([4]), table([1, 2, 3]), paired=False).judged().method is None
+    assert compare(table([1, 2]), table([3, 4])).method == "sign"
 
 
 def test_holms_correction_is_that_of_statsmodels():
     chances = [0.04, 0.001, 0.6, 0.011, 0.011, 0.7, 0.012]
-    assert holm(chances) == pytest.approx(multipletests(chances, method="holm")[1])
+    gaps = corrected([Contrast(1, 10, p, "sign") for p in chances])
+    assert [gap.p_holm for gap in gaps] == pytest.approx(multipletests(chances, method="holm")[1])

@@ -47,10 +47,10 @@ def test_a_clear_change_names_its_direction_and_swapping_the_runs_mirrors_it(pro
     assert up["numbers"]["price"]["all"]["meanChange"] == 6.5
 
 
-def test_an_interval_that_the_exact_test_does_not_back_is_not_called_clear(project):
+def test_an_interval_takes_in_zero_where_the_exact_test_does_not_rule_it_out(project):
     found = compared(project, "y" * 5 + "n" * 15, "y" * 10 + "n" * 10)
-    assert found["change"]["low"] > 0 and found["change"]["p"] == 0.0625
-    assert found["sentence"].startswith("No clear difference") and any("Borderline" in c for c in found["cautions"])
+    assert -0.02 < found["change"]["low"] < 0 and found["change"]["p"] == 0.0625
+    assert found["sentence"].startswith("No clear difference")
 
 
 def test_missing_answers_that_could_undo_a_clear_result_are_said_to(project):

@@ -6,8 +6,11 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportions_ztest
 
 import ledger
-from ledger.analysis.comparisons import corrected, mean_of, mean_test
+from ledger.analysis.comparisons import compare, corrected
+from ledger.analysis.estimates import estimate
+from ledger.contracts.questions.fields import ScaleField
 from tests.support.survey import define, surveyed, usual
+from tests.support.variants import table
 
 PLAIN = {"buys": {"type": "boolean"}, "score": {"type": "integer", "min": 1, "max": 5}}
 A, B = [1, 2, 2, 3, 1, 4, 2, 3, 1, 2, 5, 2], [2, 2, 4, 3, 3, 5, 2, 4, 1, 4, 5, 3]
@@ -71,9 +74,9 @@ def test_a_unit_that_skipped_in_either_run_is_left_out_of_both(project):
 
 @pytest.mark.parametrize("size", [1e-300, 1e-9, 1e307])
 def test_the_size_of_the_numbers_does_not_matter(size):
-    a, b = ([{"x": value * size} for value in side] for side in (A, B))
-    test = mean_test(a, b, "x", "number", paired=True)
-    assert test.p == pytest.approx(stats.ttest_rel(B, A).pvalue) and 0 < test.low < test.change < test.high
+    a, b = (table([value * size for value in side]) for side in (A, B))
+    test = compare(a, b).judged()
+    assert test.p == pytest.approx(stats.ttest_rel(B, A).pvalue) and 0 < test.low < test.estimate < test.high
 
 
 @pytest.mark.parametrize("paired", [True, False])
@@ -81,12 +84,13 @@ def test_with_no_true_difference_in_four_scales_one_is_called_clear_about_one_ti
     draw, names, trials, alarms = random.Random(1), "abcd", 600, 0
     for _ in range(trials):
         a, b = ([dict(zip(names, draw.choices(range(1, 6), k=4), strict=True)) for _ in range(24)] for _ in "AB")
-        alarms += any(test.clear for test in corrected([mean_test(a, b, name, "scale", paired) for name in names]))
+        tests = [compare(*(table([x[name] for x in side]) for side in (a, b)), paired=paired) for name in names]
+        alarms += any(gap.clear for gap in corrected(tests))
     assert stats.binomtest(alarms, trials, 0.05).pvalue > 0.01
 
 
 def test_a_scales_interval_covers_its_mean_at_its_level():
     draw, trials = random.Random(2), 2000
-    panels = ([{"x": x} for x in draw.choices(range(1, 6), [1, 2, 3, 3, 1], k=24)] for _ in range(trials))
-    covered = sum((found := mean_of(panel, "x", (1, 5))).low <= 3.1 <= found.high for panel in panels)
+    panels = (table(draw.choices(range(1, 6), [1, 2, 3, 3, 1], k=24), field=ScaleField(1, 5)) for _ in range(trials))
+    covered = sum((found := estimate(panel)).low <= 3.1 <= found.high for panel in panels)
     assert stats.binomtest(covered, trials, 0.95).pvalue > 0.01

@@ -1,19 +1,18 @@
 import pytest
 
 from ledger import events as ev
-from ledger.analysis.scores import scores_of
 from ledger.projections.study import findings, wording
 from tests.support.project import FILES
 from tests.support.study import Buyers
+from tests.support.variants import table
 
 
 def curve_of(*values):
     """Half of the cards buy at the first value, and a tenth fewer at each next one."""
     factor = ev.Factor("price", values, ())
     cards = ([float(card < 50 - 10 * at) for card in range(100)] for at in range(len(values)))
-    scored = [({"price": value}, scores_of([own], share=True)) for value, own in zip(values, cards, strict=True)]
     xs = findings.amounts(factor)
-    return xs and findings.curve(factor, xs, findings.effect(factor, scored), scored)
+    return xs and findings.curve(factor, xs, [table(own, share=True) for own in cards])
 
 
 @pytest.mark.parametrize(
@@ -38,7 +37,7 @@ def test_values_that_are_not_amounts_of_one_thing_have_no_curve(values):
 
 def test_models_whose_means_are_level_but_for_rounding_have_the_same_leader():
     answers = {("a", "x"): [0.1, 0.2], ("a", "y"): [0.3, 0], ("b", "x"): [1, 1], ("b", "y"): [1, 1]}
-    scored = [({"model": m, "pitch": p}, scores_of([cards], share=False)) for (m, p), cards in answers.items()]
+    scored = [findings.Asked({"model": m, "pitch": p}, table(cards)) for (m, p), cards in answers.items()]
     assert findings.agreement(scored).same_leader
 
 

@@ -44,4 +44,4 @@ def draws(name, theirs, model, size, times, seed):
 
 
 def holds(found, truth):
-    return found.ends[0] <= truth <= found.ends[1]
+    return found.low <= truth <= found.high

@@ -2,7 +2,8 @@
 
 from statistics import NormalDist
 
-from ledger.analysis.scores import scores_of
+from ledger.analysis.table import Row, Table
+from ledger.contracts.questions.fields import BooleanField, NumberField
 
 NORMAL = NormalDist()
 
@@ -22,5 +23,21 @@ def simulate(rng, rates, cards, repeats, *, loyalty=0.8, alike=0.5, share=True):
     return variants
 
 
+def table(*repeats, share=False, field=None, weights=None, variant=0):
+    """Each repeat has a value for each card, or None."""
+    rows = [
+        Row(str(at), str(at), value, weights[at] if weights else 1, variant, repeat=repeat)
+        for repeat, values in enumerate(repeats)
+        for at, value in enumerate(values)
+    ]
+    return Table(field or (BooleanField() if share else NumberField()), rows)
+
+
+def by_item(items, share=True):
+    """Each item has a value for each of its jurors."""
+    rows = [Row(f"{at}-{j}", str(at), x, juror=j) for at, values in enumerate(items) for j, x in enumerate(values)]
+    return Table(BooleanField() if share else NumberField(), rows)
+
+
 def scored(variants, share=True):
-    return [scores_of(repeats, share=share) for repeats in variants]
+    return [table(*repeats, share=share, variant=at) for at, repeats in enumerate(variants)]

@@ -1,7 +1,7 @@
-"""What a study found: its cells' answers as a table of scores, and the statistics over that."""
+"""What a study found: which variant leads, what each factor does, overall and by group, and whether models agree."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from math import isclose
 
@@ -9,25 +9,24 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from ledger import events as ev
-from ledger.analysis.comparisons import ALPHA, Gap, changed_cards, is_clear, kendall, pooled, ranking, slope
-from ledger.analysis.scores import Column, Figure, Scores, average, scores_of, summary
+from ledger.analysis.agreement import changes_of_mind, kendall
+from ledger.analysis.comparisons import Gap, has_winner, ranking, slope
+from ledger.analysis.estimates import Estimate, estimate
+from ledger.analysis.table import Row, Table, average, joined, table_of
 from ledger.contracts.definitions.study import MODEL
-from ledger.contracts.questions.fields import Field, ScaleField
-from ledger.contracts.questions.measures import score
+from ledger.contracts.questions.fields import BooleanField
 from ledger.core import study as design
 from ledger.core.study import Study, Values
 from ledger.core.swarm.state import Swarm
+from ledger.methods.grouping import others
 from ledger.text import js
 
-# A study's variants taken apart by factor: each one's effect, its curve, and whether the models agree.
-
-
-Scored = Sequence[tuple[Values, Scores]]
+MOST_GROUPS = 50
 
 _AMOUNT = re.compile(r"([$€£¥₹]?) ?(-?[0-9]{1,15}(?:\.[0-9]{1,15}|,[0-9]{1,2})?) ?([^0-9]{0,30})")
 
 
-class Level(Figure, frozen=True):
+class Level(Estimate, frozen=True):
     """One value of a factor, over all the values of the others."""
 
     value: str
@@ -41,7 +40,7 @@ class Effect(Struct, frozen=True):
     """The first is clearly ahead of every other."""
 
 
-class Point(Figure, frozen=True):
+class Point(Estimate, frozen=True):
     value: str
     x: float
 
@@ -49,7 +48,7 @@ class Point(Figure, frozen=True):
 class Curve(Struct, frozen=True):
     points: tuple[Point, ...]
     """By rising x. Their intervals are the band."""
-    slope: Figure
+    slope: Estimate
 
 
 class Order(Struct, frozen=True):
@@ -69,62 +68,7 @@ class Agreement(Struct, frozen=True, rename="camel"):
     """Kendall's, averaged over the pairs of models."""
 
 
-def _levels(factor: ev.Factor, scored: Scored) -> list[Scores]:
-    return [pooled([scores for values, scores in scored if values[factor.name] == value]) for value in factor.values]
-
-
-def effect(factor: ev.Factor, scored: Scored) -> Effect:
-    places = ranking(_levels(factor, scored))
-    levels = (Level(**asdict(place.figure), value=factor.values[place.index], behind=place.behind) for place in places)
-    return Effect(tuple(levels), is_clear(places))
-
-
-def amounts(factor: ev.Factor) -> list[float] | None:
-    """Its values as numbers, if they are distinct amounts of one thing. `4,990` is ambiguous, and so is none."""
-    found = [match for value in factor.values if (match := _AMOUNT.fullmatch(value))]
-    xs, signs = [float(match[2].replace(",", ".")) for match in found], {(match[1], match[3]) for match in found}
-    numeric = len(set(xs)) == len(factor.values) > 1 and len(signs) == 1
-    return xs if numeric and not factor.files and factor.name != MODEL else None
-
-
-def curve(factor: ev.Factor, xs: Sequence[float], found: Effect, scored: Scored) -> Curve:
-    at = dict(zip(factor.values, xs, strict=True))
-    points = [Point(one.estimate, one.low, one.high, one.cards, one.value, at[one.value]) for one in found.levels]
-    return Curve(tuple(sorted(points, key=lambda point: point.x)), slope(xs, _levels(factor, scored)))
-
-
-def agreement(scored: Scored) -> Agreement | None:
-    """Of the models that answered every variant. None unless there are two, with something to put in order."""
-    by_model: dict[str, list[tuple[Values, Scores]]] = {}
-    for values, scores in scored if MODEL in scored[0][0] else ():
-        by_model.setdefault(values[MODEL], []).append(({k: v for k, v in values.items() if k != MODEL}, scores))
-    whole = {model: own for model, own in by_model.items() if len(own) > 1 and all(s.given for _, s in own)}
-    if len(whole) < 2:
-        return None
-    orders, centres = {}, [[scores.centre for _, scores in own] for own in whole.values()]
-    for model, own in whole.items():
-        places = ranking([scores for _, scores in own])
-        figures = [place.figure.estimate for place in places]
-        numbers = tuple(figures.index(figure) + 1 for figure in figures)
-        orders[model] = Order(tuple(own[place.index][0] for place in places), numbers, is_clear(places))
-    leaders = [{at for at, centre in enumerate(own) if isclose(centre, max(own))} for own in centres]
-    taus = [kendall(a, b) for a, b in combinations(centres, 2)]
-    known = [tau for tau in taus if tau is not None]
-    return Agreement(
-        orders=orders,
-        same_leader=all(own == leaders[0] for own in leaders),
-        same_order=all(tau == 1 for tau in taus) or all(len(set(own)) == 1 for own in centres),
-        tau=js.rounded(average(known), 4) if known else None,
-    )
-
-
-# A study's measure within each group of its `groupBy`, at each value of each factor.
-
-
-MOST_GROUPS = 50
-
-
-class Group(Figure, frozen=True):
+class Group(Estimate, frozen=True):
     """Its figure is over all variants."""
 
     effects: dict[str, Effect]
@@ -141,89 +85,10 @@ class Reversal(Struct, frozen=True):
     behind: Level
 
 
-class Asked(Struct, frozen=True):
-    """One variant."""
-
-    values: Values
-    cells: Sequence[Swarm]
-    columns: Sequence[Column]
-    scores: Scores
-
-
 Breakdowns = dict[str, dict[str, Group]]
 
 
-def _by_answer(name: str) -> bool:
-    return name.startswith("answer.")
-
-
-def _members(cell: Swarm, name: str) -> dict[str, set[int]]:
-    position = {id: at for at, id in enumerate(cell.units)}
-    return {label: {position[id] for id in ids} for label, ids in cell.groups(name).items()}
-
-
-def _group(
-    asked: Sequence[Asked], members: dict[str, Collection[int]], factors: Sequence[ev.Factor], *, ranked: bool
-) -> Group:
-    """`members` has the positions of the group's units, by cell."""
-    first, whole = asked[0].cells[0], asked[0].scores
-    jurors = len(first.items.jurors) if first.items else 1
-    rows = sorted({at // jurors for own in members.values() for at in own})
-    weights = [whole.weights[row] for row in rows] if whole.weights else ()
-
-    def within(variants: Sequence[Asked]) -> Scores:
-        columns = [
-            [column[at] if (at := row * jurors + juror) in members[cell.id] else None for row in rows]
-            for one in variants
-            for cell, column in zip(one.cells, one.columns, strict=True)
-            for juror in range(jurors)
-        ]
-        return scores_of(columns, share=whole.share, weights=weights, bounds=whole.bounds)
-
-    def unranked(factor: ev.Factor) -> Effect:
-        found = {value: within([one for one in asked if one.values[factor.name] == value]) for value in factor.values}
-        return Effect(tuple(Level(**asdict(summary(own)), value=v, behind=None) for v, own in found.items()), False)
-
-    if not ranked:
-        return Group(**asdict(summary(within(asked))), effects={factor.name: unranked(factor) for factor in factors})
-    scored = [(one.values, within([one])) for one in asked]
-    overall = summary(pooled([scores for _, scores in scored]))
-    return Group(**asdict(overall), effects={factor.name: effect(factor, scored) for factor in factors})
-
-
-def breakdowns(asked: Sequence[Asked], factors: Sequence[ev.Factor], measure: str) -> Breakdowns:
-    """A name with too many groups to read has none."""
-    cells, found = [cell for one in asked for cell in one.cells], Breakdowns()
-    factors = [factor for factor in factors if factor.name != MODEL]
-    for name in (name for name in cells[0].definition.tally.group_by if name != f"answer.{measure}"):
-        found[name], shared = {}, _members(cells[0], name)
-        if len(labels := list(shared)) <= MOST_GROUPS:
-            by_cell = {cell.id: _members(cell, name) if _by_answer(name) else shared for cell in cells}
-            for label in labels:
-                members: dict[str, Collection[int]] = {id: own[label] for id, own in by_cell.items()}
-                found[name][label] = _group(asked, members, factors, ranked=not _by_answer(name))
-    return found
-
-
-def reversals(found: Breakdowns, overall: dict[str, Effect]) -> Iterator[Reversal]:
-    """Corrected for every group and factor that was looked at, by Bonferroni's method."""
-    looked = [
-        (name, label, factor, own)
-        for name, groups in found.items()
-        if not _by_answer(name)
-        for label, group in groups.items()
-        for factor, own in group.effects.items()
-    ]
-    for name, label, factor, own in looked:
-        usual = next(level for level in own.levels if level.value == overall[factor].levels[0].value)
-        if (gap := usual.behind) and gap.clear and (p := gap.p_holm * len(looked)) < ALPHA:
-            yield Reversal(name, label, factor, own.levels[0], replace(usual, behind=replace(gap, p_holm=p)))
-
-
-# What a study found: its cells' answers as a table of scores, and the statistics over that.
-
-
-class Variant(Figure, frozen=True):
+class Variant(Estimate, frozen=True):
     values: Values
     answers: int
     runs: tuple[str, ...]
@@ -291,82 +156,177 @@ class Findings(Contest, frozen=True, kw_only=True):
         return self.foremost.variants
 
 
+class Asked(Struct, frozen=True):
+    """One variant, and its answers to the measure."""
+
+    values: Values
+    table: Table
+    cells: Sequence[Swarm] = ()
+
+
 def cells_by_variant(study: Study) -> list[tuple[Values, list[Swarm]]]:
     variants = design.variants(study.opening.factors)
     return [(values, study.cells[at :: len(variants)]) for at, values in enumerate(variants)]
 
 
-def column(cell: Swarm, field: str | None) -> Column:
-    return [None if unit.answer is None or not field else score(unit.answer, field) for unit in cell.units.values()]
-
-
-def scores_in(cells: Sequence[Swarm], columns: Sequence[Column], field: Field | None) -> Scores:
-    """Of one variant. In a jury over items the item stands for the card, and each juror is like a repeat."""
-    jurors = len(cells[0].items.jurors) if cells and cells[0].items else 1
-    by_juror = [whole[at::jurors] for whole in columns for at in range(jurors)]
-    weights = list(cells[0].weights.values()) if cells else []
-    bounds = (field.min, field.max) if isinstance(field, ScaleField) else None
-    return scores_of(by_juror, share=field is not None and field.type == "boolean", weights=weights, bounds=bounds)
-
-
-def _changes(table: list[list[Column]]) -> Changes:
-    changed, twice = zip(*map(changed_cards, table), strict=True)
-    return Changes(len(set().union(*changed)), len(set().union(*twice)), sum(map(len, changed)), sum(map(len, twice)))
-
-
-def _ranked(asked: Sequence[Asked]) -> tuple[Variant, ...]:
-    return tuple(
+def _contest(asked: Sequence[Asked]) -> Contest:
+    places = ranking([one.table for one in asked])
+    first, *others = variants = [
         Variant(
             **asdict(place.figure),
             values=(one := asked[place.index]).values,
-            answers=one.scores.answers,
+            answers=len(one.table.answered),
             runs=tuple(cell.id for cell in one.cells),
             behind=place.behind,
         )
-        for place in ranking([one.scores for one in asked])
-    )
-
-
-def _contest(asked: Sequence[Asked]) -> Contest:
-    first, *others = variants = _ranked(asked)
-    leader = first.values if first.answers else None
+        for place in places
+    ]
     return Contest(
-        winner=leader if others and all(one.behind and one.behind.clear for one in others) else None,
-        leader=leader,
+        winner=first.values if has_winner(places) else None,
+        leader=first.values if first.answers else None,
         tied=tuple(one.values for one in others if one.behind and not one.behind.clear),
-        variants=variants,
+        variants=tuple(variants),
     )
+
+
+def _without_model(values: Values) -> Values:
+    return {name: value for name, value in values.items() if name != MODEL}
 
 
 def _over_models(asked: Sequence[Asked]) -> list[Asked]:
     """Empty unless several models have each answered several variants, and all of them."""
     alike: dict[tuple[tuple[str, str], ...], list[Asked]] = {}
     for one in asked:
-        alike.setdefault(tuple(pair for pair in one.values.items() if pair[0] != MODEL), []).append(one)
-    if not (1 < len(alike) < len(asked) and all(one.scores.given for one in asked)):
+        alike.setdefault(tuple(_without_model(one.values).items()), []).append(one)
+    if not (1 < len(alike) < len(asked) and all(one.table.answered for one in asked)):
         return []
     return [
-        Asked(dict(values), [cell for one in own for cell in one.cells], (), pooled([one.scores for one in own]))
+        Asked(dict(values), joined([one.table for one in own]), [cell for one in own for cell in one.cells])
         for values, own in alike.items()
     ]
 
 
+def agreement(asked: Sequence[Asked]) -> Agreement | None:
+    """Of the models that answered every variant. None unless there are two, with something to put in order."""
+    by_model: dict[str, list[Asked]] = {}
+    for one in asked if MODEL in asked[0].values else ():
+        by_model.setdefault(one.values[MODEL], []).append(one)
+    whole = {model: own for model, own in by_model.items() if len(own) > 1 and all(one.table.answered for one in own)}
+    if len(whole) < 2:
+        return None
+    orders, means = {}, [[one.table.sample.mean for one in own] for own in whole.values()]
+    for model, own in whole.items():
+        places = ranking([one.table for one in own])
+        figures = [place.figure.estimate for place in places]
+        variants = tuple(_without_model(own[place.index].values) for place in places)
+        orders[model] = Order(variants, tuple(figures.index(figure) + 1 for figure in figures), has_winner(places))
+    leaders = [{at for at, mean in enumerate(own) if isclose(mean, max(own))} for own in means]
+    taus = [kendall(a, b) for a, b in combinations(means, 2)]
+    known = [tau for tau in taus if tau is not None]
+    return Agreement(
+        orders=orders,
+        same_leader=all(own == leaders[0] for own in leaders),
+        same_order=all(tau == 1 for tau in taus) or all(len(set(own)) == 1 for own in means),
+        tau=js.rounded(average(known), 4) if known else None,
+    )
+
+
+def levels(factor: ev.Factor, asked: Sequence[Asked]) -> list[Table]:
+    """For each of its values, the answers of all the variants that have it."""
+    return [joined([one.table for one in asked if one.values[factor.name] == value]) for value in factor.values]
+
+
+def effect(factor: ev.Factor, tables: Sequence[Table], rankings: int = 1) -> Effect:
+    places = ranking(tables, rankings=rankings)
+    found = (Level(**asdict(place.figure), value=factor.values[place.index], behind=place.behind) for place in places)
+    return Effect(tuple(found), has_winner(places))
+
+
+def amounts(factor: ev.Factor) -> list[float] | None:
+    """Its values as numbers, if they are distinct amounts of one thing. `4,990` is ambiguous, and so is none."""
+    found = [match for value in factor.values if (match := _AMOUNT.fullmatch(value))]
+    xs, signs = [float(match[2].replace(",", ".")) for match in found], {(match[1], match[3]) for match in found}
+    numeric = len(set(xs)) == len(factor.values) > 1 and len(signs) == 1
+    return xs if numeric and not factor.files and factor.name != MODEL else None
+
+
+def curve(factor: ev.Factor, xs: Sequence[float], tables: Sequence[Table]) -> Curve:
+    each = zip(factor.values, xs, tables, strict=True)
+    points = [Point(**asdict(estimate(table)), value=value, x=x) for value, x, table in each]
+    return Curve(tuple(sorted(points, key=lambda point: point.x)), slope(xs, tables))
+
+
+def _group_of_cards(asked: Sequence[Asked], factors: Sequence[ev.Factor], rankings: int) -> Group:
+    effects = {factor.name: effect(factor, levels(factor, asked), rankings) for factor in factors}
+    return Group(**asdict(estimate(joined([one.table for one in asked]))), effects=effects)
+
+
+def _group_by_answer(asked: Sequence[Asked], factors: Sequence[ev.Factor]) -> Group:
+    def unranked(factor: ev.Factor) -> Effect:
+        each = zip(factor.values, levels(factor, asked), strict=True)
+        return Effect(tuple(Level(**asdict(estimate(table)), value=v, behind=None) for v, table in each), False)
+
+    overall = estimate(joined([one.table for one in asked]))
+    return Group(**asdict(overall), effects={factor.name: unranked(factor) for factor in factors})
+
+
+def _cut(one: Asked, name: str, groups: Mapping[str, Sequence[str]]) -> dict[str, Table]:
+    """A card is in another group by an answer in each cell, so there the variants count as repeats."""
+    if not name.startswith("answer."):
+        return one.table.cut(groups)
+    repeats = Table(one.table.field, [replace(row, variant=0) for row in one.table.rows]).by(lambda row: row.repeat)
+    cuts = [repeats[at].cut(cell.groups(name)) for at, cell in enumerate(one.cells)]
+    return {label: joined([cut[label] for cut in cuts] or [Table(one.table.field, [])]) for label in groups}
+
+
+def breakdowns(asked: Sequence[Asked], factors: Sequence[ev.Factor], measure: str) -> Breakdowns:
+    """Leads are corrected for every group of cards and every factor. A name with too many groups to read has none."""
+    first, found = next(cell for one in asked for cell in one.cells), Breakdowns()
+    factors = [factor for factor in factors if factor.name != MODEL]
+    named = {name: own if len(own) <= MOST_GROUPS else {} for name, own in others(first.breakdowns(), measure).items()}
+    rankings = len(factors) * sum(len(groups) for name, groups in named.items() if not name.startswith("answer."))
+    for name, groups in named.items():
+        found[name], cuts = {}, [_cut(one, name, groups) for one in asked] if groups else []
+        for label in groups:
+            own = [Asked(one.values, cut[label]) for one, cut in zip(asked, cuts, strict=True)]
+            if name.startswith("answer."):
+                found[name][label] = _group_by_answer(own, factors)
+            else:
+                found[name][label] = _group_of_cards(own, factors, rankings)
+    return found
+
+
+def _reversals(found: Breakdowns, overall: Mapping[str, Effect]) -> Iterator[Reversal]:
+    for name, groups in found.items():
+        for label, group in groups.items():
+            for factor, own in group.effects.items():
+                usual = next(level for level in own.levels if level.value == overall[factor].levels[0].value)
+                if usual.behind and usual.behind.clear:
+                    yield Reversal(name, label, factor, own.levels[0], usual)
+
+
+def _changes(asked: Sequence[Asked]) -> Changes:
+    twice = changes_of_mind(joined([one.table for one in asked]))
+    changed = [unit for (_, unit), differs in twice.items() if differs]
+    return Changes(len(set(changed)), len({unit for _, unit in twice}), len(changed), len(twice))
+
+
 def findings(study: Study) -> Findings:
-    opening, definition, groups = study.opening, study.opening.base.definition, cells_by_variant(study)
+    opening, definition, asked = study.opening, study.opening.base.definition, list[Asked]()
     measure = next(iter(definition.tested), None)
-    field = definition.answer.fields[measure] if measure else None
-    table = [[column(cell, measure) for cell in cells] or [[None] * opening.base.n] for _, cells in groups]
-    scored = [(values, scores_in(cells, own, field)) for (values, cells), own in zip(groups, table, strict=True)]
-    asked = [Asked(*group, own, scores) for group, own, (_, scores) in zip(groups, table, scored, strict=True)]
+    field = definition.answer.fields[measure] if measure else BooleanField()
+    for at, (values, cells) in enumerate(cells_by_variant(study)):
+        unasked = Table(field, [Row("", "", None, variant=at)])
+        asked.append(Asked(values, table_of(cells, measure, variant=at) if cells and measure else unasked, cells))
     contest = _contest(asked)
-    leader = contest.leader
-    varied = [factor for factor in opening.factors if len(factor.values) > 1 and leader]
-    effects = {factor.name: effect(factor, scored) for factor in varied}
-    by_group = breakdowns(asked, varied, measure) if measure and leader is not None else {}
+    varied = [factor for factor in opening.factors if len(factor.values) > 1 and contest.leader]
+    tables = {factor.name: levels(factor, asked) for factor in varied}
+    effects = {factor.name: effect(factor, tables[factor.name]) for factor in varied}
+    by_group = breakdowns(asked, varied, measure) if measure and contest.leader is not None else {}
     return Findings(
         **asdict(contest),
         measure=measure,
-        share=scored[0][1].share,
+        share=measure is not None and field.is_share,
         question=definition.answer.questions.get(measure or ""),
         factors={factor.name: factor.values for factor in opening.factors},
         repeats=opening.repeats,
@@ -376,11 +336,11 @@ def findings(study: Study) -> Findings:
         total=study.n,
         pooled=_contest(over) if (over := _over_models(asked)) else None,
         effects=effects,
-        curves={f.name: curve(f, xs, effects[f.name], scored) for f in varied if (xs := amounts(f))},
-        models=agreement(scored),
+        curves={f.name: curve(f, xs, tables[f.name]) for f in varied if (xs := amounts(f))},
+        models=agreement(asked),
         groups=by_group,
-        reversals=tuple(reversals(by_group, effects)),
-        changes=_changes(table) if opening.repeats > 1 and leader is not None else None,
+        reversals=tuple(_reversals(by_group, effects)),
+        changes=_changes(asked) if opening.repeats > 1 and contest.leader is not None else None,
         weight=opening.base.people.weight if opening.base.people else None,
         items=len(opening.base.items.keys) if opening.base.items else None,
     )

@@ -1,4 +1,7 @@
-"""A run beside the answers of people: what they would say of all its units, and how far off the model is."""
+"""A run beside the answers of people: what they would say of all its units, and how far off the model is.
+
+Also the sheet that people fill in: a random sample of the run's units or items, with none of the model's answers.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from itertools import takewhile
@@ -8,15 +11,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ledger import events as ev
-from ledger.analysis.calibration import Answered, CalibratedField, Figure, calibrated
-from ledger.analysis.intervals import LEVEL
+from ledger.analysis.calibration import CalibratedField, calibrated
+from ledger.analysis.distributions import LEVEL
+from ledger.analysis.table import Table, table_of
 from ledger.core.swarm.calibration import drawn, fields_in_order, noun, ratings_of
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.methods.human import RATER, Rating, answerable
 from ledger.projections.log import who
 from ledger.projections.swarm.corrected_words import glance, headline, summary_lines
-from ledger.projections.swarm.uncertainty import Uncertainty
 from ledger.projections.views import Row
 from ledger.text.escaping import count, first_few
 from ledger.text.markup import Html
@@ -55,36 +58,13 @@ class Calibration(Struct, frozen=True, kw_only=True, rename="camel"):
         return summary_lines(self)
 
 
-def _skips_count(run: Swarm, name: str) -> bool:
-    """As in the tally, to skip the rate's question may be to say no. If the model did, then so may people."""
-    measures = run.definition.tally
-    return name == measures.rate and measures.base == "all" and any(name not in said for said in run.answers.values())
-
-
-def _answered(
-    run: Swarm, name: str, ratings: Sequence[Rating], keyed: Mapping[str, Sequence[str]]
-) -> dict[str, Answered]:
-    """By key."""
-    answers, weights, skipped = run.answers, run.weights, False if _skips_count(run, name) else None
-    people: dict[str, dict[str, Any]] = {}
+def _with_people(table: Table, name: str, ratings: Sequence[Rating]) -> Table:
+    """If the model skipped the question and that counts as no, then so does a person's skip."""
+    skipped, people = False if any(row.skipped for row in table.rows) else None, dict[str, dict[str, Any]]()
     for rating in ratings:
         if (said := rating.said.get(name, skipped)) is not None:
             people.setdefault(rating.key, {})[rating.rater] = said
-    found = {}
-    for key, ids in keyed.items():
-        model = [said for id in ids if id in answers and (said := answers[id].get(name, skipped)) is not None]
-        found[key] = Answered(model, people.get(key, {}), weights.get(ids[0], 1.0))
-    return found
-
-
-def _as_tallied(name: str, found: CalibratedField, doubts: Uncertainty) -> CalibratedField:
-    """The model's own interval is the one that stands beside the tally, where that is of the same figure."""
-    tallied = None
-    if doubts.rate and doubts.rate.field == name:
-        tallied = Figure((rate := doubts.rate.all).rate, rate.low, rate.high)
-    elif name in doubts.means:
-        tallied = Figure((mean := doubts.means[name].all).mean, mean.low, mean.high)
-    return replace(found, model=tallied) if tallied and tallied.estimate == found.model.estimate else found
+    return Table(table.field, [replace(row, people=people.get(row.who)) for row in table.rows])
 
 
 def _cautions(fields: Mapping[str, CalibratedField], of: str) -> Iterator[str]:
@@ -97,18 +77,18 @@ def _cautions(fields: Mapping[str, CalibratedField], of: str) -> Iterator[str]:
         )
 
 
-def _gaps(run: Swarm, name: str, answered: Mapping[str, Answered], keys: Set[str]) -> Iterator[str]:
+def _gaps(run: Swarm, name: str, table: Table, keys: Set[str]) -> Iterator[str]:
     """`keys` are those that people answered on any field."""
-    of = noun(run)
-    if _skips_count(run, name):
+    of, by_model = noun(run), {row.who: row.people for row in table.answered}
+    if any(row.skipped for row in table.rows):
         yield (
             f"To skip {name} counts as no, as in the tally: for the model, and for a person who answered another "
             "field. For a person who skipped them all, write no."
         )
-    if blank := [key for key, one in answered.items() if key in keys and one.model and not one.people]:
+    if blank := [key for key, people in by_model.items() if key in keys and not people]:
         which = f"{count(len(blank), of)} where people answered only other fields"
         yield f"Left out of {name}: {which} ({first_few(blank, 5)}). If they differ from the rest, its figures are off."
-    if alone := [key for key, one in answered.items() if one.people and not one.model]:
+    if alone := list(dict.fromkeys(row.who for row in table.rows if row.people and row.who not in by_model)):
         which = f"{count(len(alone), of)} that people answered and the model did not"
         yield f"Left out of {name}: {which} ({first_few(alone, 5)})."
 
@@ -127,21 +107,19 @@ def _how_picked(keys: Set[str], order: Sequence[str]) -> tuple[bool, str]:
     return False, "The ledger cannot tell whether they were."
 
 
-def calibration(run: Swarm, doubts: Uncertainty) -> Calibration | None:
+def calibration(run: Swarm) -> Calibration | None:
     """Of the last people's answers, against the model's as they stand. None if no field has both."""
     if run.calibrated is None or not isinstance(event := run.calibrated.event, ev.Calibrated):
         return None
-    ratings, of, keyed = [rating for _, rating in ratings_of(event, run.blob)], noun(run), run.keyed()
+    ratings, of = [rating for _, rating in ratings_of(event, run.blob)], noun(run)
     asked = {name for rating in ratings for name in rating.said}
     keys, fields = {rating.key for rating in ratings}, dict[str, CalibratedField]()
     cautions: list[str] = []
     for name in filter(asked.__contains__, fields_in_order(run)):
-        answered = _answered(run, name, ratings, keyed)
-        cautions += _gaps(run, name, answered, keys)
-        units = [one for one in answered.values() if one.model]
-        if any(one.people for one in units):
-            found = calibrated(run.definition.answer.fields[name], units, event.epsilon, event.precision.get(name))
-            fields[name] = _as_tallied(name, found, doubts)
+        table = _with_people(table_of([run], name), name, ratings)
+        cautions += _gaps(run, name, table, keys)
+        if any(row.people for row in table.answered):
+            fields[name] = calibrated(table, event.epsilon, event.precision.get(name))
     if not fields:
         return None
     if run.items and len(raters := {rating.rater for rating in ratings}) == 1 and all(raters):
@@ -160,9 +138,6 @@ def calibration(run: Swarm, doubts: Uncertainty) -> Calibration | None:
         replaces=len(run.calibrations) - 1,
         cautions=(*cautions, *_cautions(fields, of)),
     )
-
-
-# The sheet that people fill in: a random sample of a run's units or items, with none of the model's answers.
 
 
 def attached(run: Swarm) -> dict[str, list[Rating]]:

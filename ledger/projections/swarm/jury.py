@@ -1,14 +1,15 @@
-"""The result of a jury over items."""
+"""What a jury makes of its items: each item's verdict and rank, each juror's leniency, and where they differ."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
-from ledger.analysis import agreement as juries
-from ledger.analysis.agreement import Alpha, Grid, alpha, given, level_of
-from ledger.analysis.scores import average
+from ledger.analysis.agreement import Alpha, against_the_others, alpha, dispute, ratings_of_items
+from ledger.analysis.estimates import estimate
+from ledger.analysis.table import Table, average, table_of
 from ledger.contracts.questions.fields import Field
 from ledger.core.swarm.state import Swarm
 from ledger.text import js
@@ -70,80 +71,71 @@ def closed_fields(run: Swarm) -> dict[str, Field]:
     }
 
 
-def _grid(run: Swarm, name: str, field: Field) -> Grid:
-    def value(id: str) -> Any:
-        said = None if (answer := run.units[id].answer) is None else answer.get(name)
-        if not isinstance(said, list | tuple):
-            return said
-        return tuple(said) if field.type == "ranking" else tuple(option for option in field.values if option in said)
-
-    return [[value(id) for id in ids] for ids in run.keyed().values()]
+def _tables(run: Swarm) -> dict[str, Table]:
+    return {name: table_of([run], name) for name in closed_fields(run)}
 
 
-def _mean(values: Sequence[float]) -> float | None:
-    return js.rounded(average(values), 4) if values else None
-
-
-def _verdict(values: Sequence[Any], field: Field) -> Any:
-    if field.numeric and field.type != "boolean":
-        return _mean(values)
-    if field.type == "choices" and values:
-        return [option for option in field.values if 2 * sum(option in chosen for chosen in values) > len(values)]
-    return juries.most_common(values)
-
-
-def verdicts(run: Swarm, grids: dict[str, Grid] | None = None) -> list[Verdict]:
-    """The highest first."""
-    fields, measure, keyed = closed_fields(run), _measure(run), run.keyed()
-    grids = grids or {name: _grid(run, name, field) for name, field in fields.items()}
-    scores = [_mean(given(values)) for values in grids[measure]] if measure else [None] * len(keyed)
+def verdicts(run: Swarm, ratings: Mapping[str, Mapping[str, Sequence[Any]]] | None = None) -> list[Verdict]:
+    """The highest first. Equal scores share a rank, and the next one skips as many."""
+    fields, measure = closed_fields(run), _measure(run)
+    ratings = ratings or {name: ratings_of_items(table) for name, table in _tables(run).items()}
+    scores = {key: js.rounded(average(said), 4) for key, said in ratings[measure].items() if said} if measure else {}
+    ranks: dict[float | None, int] = {}
+    for place, score in enumerate(sorted(scores.values(), reverse=True), 1):
+        ranks.setdefault(score, place)
     found = [
         Verdict(
             key,
-            rank,
-            scores[at],
+            ranks.get(scores.get(key)),
+            scores.get(key),
             sum(run.units[id].answer is not None for id in ids),
-            {name: _verdict(given(grids[name][at]), field) for name, field in fields.items()},
+            {name: field.consensus(ratings[name][key]) for name, field in fields.items()},
         )
-        for at, ((key, ids), rank) in enumerate(zip(keyed.items(), juries.ranks(scores), strict=True))
+        for key, ids in run.keyed().items()
     ]
     return sorted(found, key=lambda each: each.rank or len(found) + 1)
 
 
 def _counted(ranking: Sequence[Verdict], name: str, field: Field) -> dict[str, int]:
-    said = given([each.verdict[name] for each in ranking])
-    times = Counter(value for one in said for value in (one if field.type == "choices" else [one]))
-    return {value: times[value] for value in field.values}
+    said = [each.verdict[name] for each in ranking if each.verdict[name] is not None]
+    times = Counter(option for one in said for option in field.picked(one))
+    return {option: times[option] for option in field.values}
 
 
-def _leniency(grid: Grid, jurors: Sequence[str]) -> tuple[Leniency, ...]:
+def _leniency(table: Table, jurors: Sequence[str]) -> tuple[Leniency, ...]:
+    from ledger.analysis.comparisons import compare  # A tally loads this module, and only a jury's compares.
+
     found = []
     for at, juror in enumerate(jurors):
-        step, own = juries.leniency(grid, at), given([values[at] for values in grid])
-        found.append(Leniency(juror, _mean(own), step.estimate, step.low, step.high, step.cards))
+        others, own = against_the_others(table, at)
+        found.append(Leniency(juror, estimate(own).estimate, *astuple(compare(others, own).judged())[:4]))
     return tuple(sorted(found, key=lambda each: (each.leniency is None, -(each.leniency or 0))))
 
 
-def _disputed(grid: Grid, field: Field, keys: Sequence[str], jurors: Sequence[str]) -> tuple[Dispute, ...]:
-    sizes = [js.rounded(juries.dispute(given(values), level_of(field)), 4) for values in grid]
-    worst = sorted((at for at, size in enumerate(sizes) if size), key=lambda at: -sizes[at])[:MOST_DISPUTED]
-    return tuple(Dispute(keys[at], sizes[at], dict(zip(jurors, grid[at], strict=True))) for at in worst)
+def _disputed(table: Table, ratings: Mapping[str, Sequence[Any]], jurors: Sequence[str]) -> tuple[Dispute, ...]:
+    sizes = {key: js.rounded(dispute(said, table.field.level), 4) for key, said in ratings.items()}
+    worst = sorted(filter(sizes.__getitem__, sizes), key=lambda key: -sizes[key])[:MOST_DISPUTED]
+    found = {key: Dispute(key, sizes[key], dict.fromkeys(jurors)) for key in worst}
+    for row in table.answered:
+        if row.who in found:
+            found[row.who].answers[jurors[row.juror]] = table.field.comparable(row.value)
+    return tuple(found.values())
 
 
 def judged(run: Swarm) -> JuryResult | None:
     """None for a run without items."""
     if (items := run.items) is None:
         return None
-    fields, measure = closed_fields(run), _measure(run)
-    grids = {name: _grid(run, name, field) for name, field in fields.items()}
-    ranking, compared = verdicts(run, grids), fields if len(items.jurors) > 1 else {}
+    fields, measure, tables = closed_fields(run), _measure(run), _tables(run)
+    ratings = {name: ratings_of_items(table) for name, table in tables.items()}
+    ranking, compared = verdicts(run, ratings), fields if len(items.jurors) > 1 else {}
     return JuryResult(
         measure=measure,
-        share=measure is not None and fields[measure].type == "boolean",
+        share=measure is not None and fields[measure].is_share,
         jurors=items.jurors,
         ranking=tuple(ranking),
-        verdicts={name: _counted(ranking, name, f) for name, f in fields.items() if f.type in ("enum", "choices")},
-        leniency={name: _leniency(grids[name], items.jurors) for name, field in compared.items() if field.numeric},
-        agreement={name: alpha(map(given, grids[name]), level_of(field)) for name, field in compared.items()},
-        disputed={name: _disputed(grids[name], field, items.keys, items.jurors) for name, field in compared.items()},
+        verdicts={name: _counted(ranking, name, f) for name, f in fields.items() if f.values and not f.picks},
+        leniency={name: _leniency(tables[name], items.jurors) for name, field in compared.items() if field.numeric},
+        agreement={name: alpha(ratings[name].values(), field.level) for name, field in compared.items()},
+        disputed={name: _disputed(tables[name], ratings[name], items.jurors) for name in compared},
     )

@@ -1,17 +1,18 @@
 """How far a tally can be trusted. None of it is in `tally.json`, which never changes."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Generic, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from ledger.analysis.agreement import sameness, spread_sample
-from ledger.analysis.comparisons import Mean, mean_of
-from ledger.analysis.design import Estimate, Rate, RateAnswers, estimate, rate_among
-from ledger.analysis.intervals import LEVEL
-from ledger.contracts.questions.fields import Field, ScaleField
+from ledger.analysis.distributions import LEVEL
+from ledger.analysis.estimates import estimate, extremes
+from ledger.analysis.table import Table, skips_count, table_of
 from ledger.core.swarm.state import Swarm
-from ledger.methods.grouping import effective_size, items_of, others, weights_of
+from ledger.methods.grouping import effective_size, others
+from ledger.text import js
 from ledger.text.escaping import count
 from ledger.text.figures import amount, between, come_out, percent, span
 
@@ -25,10 +26,36 @@ FEWEST_TEXTS = 5
 NEARLY_ALL = 0.8
 
 
+class Rate(Struct, frozen=True):
+    """The estimate of a share, under the names that a tally has for it."""
+
+    yes: int
+    of: int
+    rate: float | None
+    low: float | None
+    high: float | None
+
+
+class RateOfAll(Rate, frozen=True):
+    missing: int
+    lowest: float
+    highest: float
+    """The rate if every missing unit said no, and if every one said yes."""
+
+
+class Mean(Struct, frozen=True):
+    """The estimate of a mean, under the names that a tally has for it."""
+
+    count: int
+    mean: float | None
+    low: float | None
+    high: float | None
+
+
 class Rates(Struct, frozen=True):
     field: str
-    all: Estimate
-    groups: dict[str, dict[str, Estimate]]
+    all: RateOfAll
+    groups: dict[str, dict[str, RateOfAll]]
 
 
 class ByGroup(Struct, Generic[T], frozen=True):
@@ -50,7 +77,7 @@ class Uncertainty(Struct, frozen=True, omit_defaults=True, rename="camel"):
     """Of weighted answers."""
 
 
-def missing_sentence(found: Estimate) -> str:
+def missing_sentence(found: RateOfAll) -> str:
     reach = come_out(percent(found.lowest), percent(found.highest))
     return f"With {count(found.missing, 'unit')} missing, the rate of all {found.of + found.missing} {reach}."
 
@@ -76,82 +103,78 @@ def same_voices(run: Swarm) -> Iterator[str]:
                 )
 
 
-def left_out(run: Swarm, field: str, skips_count: bool) -> Iterator[str]:
+def left_out(run: Swarm, field: str, skip_is_no: bool) -> Iterator[str]:
     if silent := sum(unit.answer is not None and field not in unit.answer for unit in run.units.values()):
-        treated = "counts as no" if skips_count else "leaves out"
+        treated = "counts as no" if skip_is_no else "leaves out"
         yield f'The optional field "{field}" is absent from {count(silent, "answer")}, which the rate {treated}.'
 
 
-def _mean(answers: RateAnswers, name: str, field: Field) -> Mean:
-    return mean_of(answers, name, (field.min, field.max) if isinstance(field, ScaleField) else None)
+def rate_of(table: Table) -> Rate:
+    return Rate(sum([row.value for row in table.answered]), len(table.answered), *astuple(estimate(table))[:3])
 
 
-def _top_two(answers: RateAnswers, name: str, field: ScaleField) -> Rate:
-    given = [answer for answer in answers if name in answer]
-    return rate_among(given, [answer[name] >= field.max - 1 for answer in given])
+def rate_table(run: Swarm, name: str, skip_is_no: bool) -> Table:
+    """A skip that is no answer is not a missing answer either, so it has no row."""
+    table = table_of([run], name, skip_is_no=skip_is_no)
+    return table if skip_is_no else table.where(lambda row: row.value is not None or run.units[row.unit].answer is None)
 
 
-def absent_weight(weights: Mapping[str, float], ids: Iterable[str], answered: Mapping[str, object]) -> float:
-    """Of those of the units that have no answer."""
-    return sum(weights[id] for id in ids if id not in answered) if weights else 0
+def _rate_of_all(table: Table) -> RateOfAll:
+    found, (lowest, highest) = rate_of(table), extremes(table)
+    return RateOfAll(*astuple(found), len(table.rows) - found.of, js.rounded(lowest, 4), js.rounded(highest, 4))
 
 
-def basis_of(run: Swarm, answers: RateAnswers) -> str | None:
+def _mean(table: Table) -> Mean:
+    return Mean(len(table.answered), *astuple(estimate(table))[:3])
+
+
+def _worth(run: Swarm, answered: Sequence[str]) -> float | None:
+    """The effective size of those units' answers, if the run is weighted."""
+    weights = run.weights
+    return round(effective_size([weights[id] for id in answered]), 1) if weights else None
+
+
+def basis_of(run: Swarm, answered: Sequence[str]) -> str | None:
     if run.items:
-        return (
-            f"Intervals are clustered by item: they go by the {count(len(run.items.keys), 'item')}, not by the answers."
-        )
-    if run.weight:
-        worth = amount(round(effective_size(weights_of(answers)), 1))
-        return f'Weighted by "{run.weight}": the effective sample size is {worth}, of {count(len(answers), "answer")}.'
-    return None
+        items = count(len(run.items.keys), "item")
+        return f"Intervals are clustered by item: they go by the {items}, not by the answers."
+    if (worth := _worth(run, answered)) is None:
+        return None
+    answers = count(len(answered), "answer")
+    return f'Weighted by "{run.weight}": the effective sample size is {amount(worth)}, of {answers}.'
+
+
+def _too_few(run: Swarm, groups: Mapping[str, Mapping[str, Sequence[str]]], worth: float | None) -> Iterator[str]:
+    if run.kind == "panel" and run.answered < TINY:
+        yield f"A tiny panel: {count(run.answered, 'answer')}, fewer than {TINY}. Read it as an anecdote."
+    elif worth is not None and worth < TINY:
+        yield f"A few weights outweigh the rest: fewer than {TINY} answers count. Read it as an anecdote."
+    answers, item = run.answers, {id: key for key, ids in run.keyed().items() for id in ids} if run.items else {}
+    for name, members in groups.items():
+        sizes = {label: len({item.get(id, id) for id in ids if id in answers}) for label, ids in members.items()}
+        if not (run.items and name == "item"):
+            sizes = {label: size for label, size in sizes.items() if size or "." not in name}
+            yield from tiny_groups(name, sizes, "items" if run.items else "answers")
 
 
 def uncertainty(run: Swarm) -> Uncertainty:
-    measures, filed, weights = run.definition.tally, run.drawn, run.weights
-    groups = {
-        field: {value: ([filed[id] for id in ids if id in filed], ids) for value, ids in by_value.items()}
-        for field, by_value in run.breakdowns().items()
-    }
-    fields, everyone = run.definition.answer.fields, list(filed.values())
+    measures, groups, answered = run.definition.tally, run.breakdowns(), list(run.answers)
 
-    def by_group(figure: Callable[..., T], name: str) -> ByGroup[T]:
-        each = others(groups, name).items()
-        found = {by: {v: figure(given, name, fields[name]) for v, (given, _) in of.items()} for by, of in each}
-        return ByGroup(figure(everyone, name, fields[name]), found)
+    def by_group(figure: Callable[[Table], T], table: Table, name: str) -> ByGroup[T]:
+        cuts = {by: table.cut(members) for by, members in others(groups, name).items()}
+        return ByGroup(figure(table), {by: {label: figure(cut[label]) for label in cut} for by, cut in cuts.items()})
 
-    rates, warnings = None, []
-    if answers := len(filed):
-        if run.kind == "panel" and answers < TINY:
-            warnings.append(f"A tiny panel: {count(answers, 'answer')}, fewer than {TINY}. Read it as an anecdote.")
-        elif weights and effective_size(weights_of(everyone)) < TINY:
-            warnings.append(
-                f"A few weights outweigh the rest: fewer than {TINY} answers count. Read it as an anecdote."
-            )
-        for field, members in groups.items():
-            sizes = {
-                value: len(set(items_of(given))) or len(given)
-                for value, (given, _) in members.items()
-                if given or "." not in field
-            }
-            warnings += (
-                () if run.items and field == "item" else tiny_groups(field, sizes, "items" if run.items else "answers")
-            )
-        warnings += same_voices(run)
+    rates, means, top_two, worth = None, {}, {}, _worth(run, answered)
+    warnings = [*_too_few(run, groups, worth), *same_voices(run)] if answered else []
     if name := measures.rate:
-        no, each = measures.base == "all", others(groups, name).items()
-
-        def rate(given: RateAnswers, ids: list[str]) -> Estimate:
-            return estimate(given, len(ids), name, skips_count=no, absent=absent_weight(weights, ids, filed))
-
-        found = {by: {v: rate(*members) for v, members in of.items()} for by, of in each}
-        rates = Rates(name, rate(everyone, list(run.units)), found)
-        warnings += left_out(run, name, no)
-    scales = [name for name, field in fields.items() if isinstance(field, ScaleField)]
-    means = {name: by_group(_mean, name) for name in (*scales, *measures.numbers)}
-    top_two = {name: by_group(_top_two, name) for name in scales}
-    size = round(effective_size(weights_of(everyone)), 1) if weights else None
-    return Uncertainty(LEVEL, NOTE, rates, tuple(warnings), means, top_two, basis_of(run, everyone), size)
+        rates = Rates(name, *astuple(by_group(_rate_of_all, rate_table(run, name, skips_count(run, name)), name)))
+        warnings += left_out(run, name, skips_count(run, name))
+    scales = [name for name, field in run.definition.answer.fields.items() if field.level == "ordinal"]
+    for name in (*scales, *measures.numbers):
+        means[name] = by_group(_mean, table := table_of([run], name), name)
+        if name in scales:
+            top_two[name] = by_group(rate_of, table.share_where((table.field.bounds[1] - 1.0).__le__), name)
+    return Uncertainty(LEVEL, NOTE, rates, tuple(warnings), means, top_two, basis_of(run, answered), worth)
 
 
 def scale_sentence(found: Uncertainty, field: str) -> str:

@@ -1,7 +1,16 @@
-"""Student's t distribution. The degrees of freedom need not be whole."""
+"""The distributions behind every interval and test: Student's t, the normal, and that of fair coins."""
 
 from functools import lru_cache
-from math import exp, inf, lgamma, log, log1p, pi
+from math import erfc, exp, inf, lgamma, log, log1p, pi, sqrt
+
+LEVEL = 0.95
+"""How often an interval holds the truth."""
+ALPHA = 0.05
+"""How often a test may call a difference clear where there is none."""
+Z = 1.959963984540054
+"""The normal quantile of that level."""
+
+Interval = tuple[float, float]
 
 _CLOSE = 1e-15
 _MOST_TERMS = 10_000
@@ -21,7 +30,7 @@ def _beta_fraction(a: float, b: float, x: float) -> float:
 
 
 def t_tail(t: float, df: float) -> float:
-    """The chance of a value above `t`. A two-sided p is `2 * t_tail(abs(t), df)`."""
+    """The chance of a value above `t`, where `df` need not be whole. A two-sided p is `2 * t_tail(abs(t), df)`."""
     if t < 0:
         return 1 - t_tail(-t, df)
     odds = t * t / df
@@ -48,3 +57,34 @@ def t_quantile(share: float, df: float) -> float:
         step = (t_tail(t, df) - (1 - share)) / _density(t, df)
         t += step
     return t
+
+
+def normal_p(z: float) -> float:
+    """The chance of a normal value that is further than `z` from zero, on either side."""
+    return erfc(abs(z) / sqrt(2))
+
+
+@lru_cache(maxsize=1024)
+def normal_reach(p: float) -> float:
+    """The `z` whose `normal_p` is `p`."""
+    low, high = 0.0, 40.0
+    while high - low > 1e-13:
+        middle = (low + high) / 2
+        low, high = (middle, high) if normal_p(middle) > p else (low, middle)
+    return high
+
+
+def wilson(yes: float, of: float, z: float = Z) -> Interval:
+    """Wilson's interval of a rate. Unlike the textbook one, it holds up for few answers and for rates near 0 or 1."""
+    centre = (yes + z * z / 2) / (of + z * z)
+    reach = z * sqrt(max(0.0, yes * (of - yes)) / of + z * z / 4) / (of + z * z)
+    return 0.0 if yes == 0 else centre - reach, 1.0 if yes >= of else centre + reach
+
+
+def sign_test(down: int, up: int) -> float:
+    """The chance that fair coins would split at least so unevenly. For yes and no, this is McNemar's exact test."""
+    moved, ways, tail = down + up, 1, 0
+    for k in range(min(down, up) + 1):
+        tail += ways
+        ways = ways * (moved - k) // (k + 1)
+    return min(1.0, 2 * tail / (1 << moved))

@@ -1,0 +1,230 @@
+"""The table of answers to one question, from which every estimate and comparison is made.
+
+A panel, a comparison, a study, a jury and a calibration differ only in the rows of their tables.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from math import fsum, hypot, sqrt
+from operator import mul
+from typing import Any, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ledger.contracts.questions.fields import BooleanField, Field
+from ledger.core.swarm.state import Swarm
+
+K = TypeVar("K", bound=Hashable)
+
+ROUNDING = 1e-12
+"""A figure that is so small a part of the answers' size comes of arithmetic, and not of the answers."""
+
+
+class Row(Struct, frozen=True, gc=False):
+    """One question, put once to one unit."""
+
+    unit: str
+    """The same in every variant and repeat, which are paired by it."""
+    who: str
+    """The card, or in a jury over items the item. Only the answers of different ones are independent."""
+    value: Any
+    """None where the unit has no answer, or skipped the question."""
+    weight: float = 1.0
+    variant: int = 0
+    juror: int = 0
+    repeat: int = 0
+    skipped: bool = False
+    """The unit skipped the question, and its value is the no that this counts as."""
+    people: Mapping[str, Any] | None = None
+    """What real people said of the same card or item, by rater."""
+
+
+class Table:
+    def __init__(self, field: Field, rows: Sequence[Row]) -> None:
+        self.field, self.rows = field, rows
+
+    @cached_property
+    def answered(self) -> list[Row]:
+        return [row for row in self.rows if row.value is not None]
+
+    @cached_property
+    def of_unit(self) -> dict[str, Row]:
+        """One answered row of each unit that has any."""
+        return {row.unit: row for row in self.answered}
+
+    def by(self, key: Callable[[Row], K]) -> dict[K, "Table"]:
+        parts: dict[K, list[Row]] = {}
+        for row in self.rows:
+            parts.setdefault(key(row), []).append(row)
+        return {label: Table(self.field, rows) for label, rows in parts.items()}
+
+    def where(self, holds: Callable[[Row], bool]) -> "Table":
+        return Table(self.field, list(filter(holds, self.rows)))
+
+    def cut(self, groups: Mapping[K, Iterable[str]]) -> dict[K, "Table"]:
+        """A table for each group of units. A unit may be in several groups, or in none."""
+        own: dict[str, tuple[Row, ...]] = {}
+        for row in self.rows:
+            own[row.unit] = (*own.get(row.unit, ()), row)
+        return {
+            label: Table(self.field, [row for unit in units for row in own.get(unit, ())])
+            for label, units in groups.items()
+        }
+
+    def share_where(self, holds: Callable[[Any], bool]) -> "Table":
+        """The same table with each answer as a yes or a no, such as whether it is in a scale's top two."""
+        rows = [row if row.value is None else replace(row, value=holds(row.value)) for row in self.rows]
+        return Table(BooleanField(), rows)
+
+    @cached_property
+    def scores(self) -> dict[str, float]:
+        """Of a numeric field: each unit's mean over its repeats, and then over the variants, which weigh the same."""
+        if len({row.variant for row in self.rows}) > 1:
+            return _over_variants(list(self.by(lambda row: row.variant).values()))
+        score = self.field.score
+        if len(self.of_unit) == len(self.answered):
+            return {row.unit: score(row.value) for row in self.answered}
+        given: dict[str, list[float]] = {}
+        for row in self.answered:
+            given.setdefault(row.unit, []).append(score(row.value))
+        return {unit: average(values) for unit, values in given.items()}
+
+    @cached_property
+    def sample(self) -> "Sample":
+        return samples([self])[0]
+
+
+def skips_count(run: Swarm, name: str) -> bool:
+    """Whether to skip that question is to say no, as it is for a tally's rate unless its base is `answered`."""
+    return name == run.definition.tally.rate and run.definition.tally.base == "all"
+
+
+def table_of(runs: Sequence[Swarm], name: str, *, variant: int = 0, skip_is_no: bool | None = None) -> Table:
+    """The answers to one field, where the runs are the repeats of one variant. Skips go by the tally unless told."""
+    rows, weights, items = list[Row](), runs[0].weights, runs[0].items
+    jurors = len(items.jurors) if items else 1
+    skip_is_no = skips_count(runs[0], name) if skip_is_no is None else skip_is_no
+    for repeat, run in enumerate(runs):
+        for at, (id, unit) in enumerate(run.units.items()):
+            value = None if unit.answer is None else unit.answer.get(name)
+            if skipped := value is None and skip_is_no and unit.answer is not None:
+                value = False
+            who = items.keys[at // jurors] if items else id
+            rows.append(Row(id, who, value, weights.get(id, 1.0), variant, at % jurors, repeat, skipped))
+    return Table(runs[0].definition.answer.fields[name], rows)
+
+
+def joined(tables: Sequence[Table]) -> Table:
+    return tables[0] if len(tables) == 1 else Table(tables[0].field, [row for one in tables for row in one.rows])
+
+
+def average(values: Sequence[float]) -> float:
+    return values[0] if min(values) == max(values) else fsum([value / len(values) for value in values])
+
+
+def _over_variants(variants: Sequence[Table]) -> dict[str, float]:
+    """No unit has a score if a variant has no answer at all.
+
+    A unit that lacks some variants is read against the means of those that it has. Otherwise the cards that happened
+    to miss the dearest price would raise their pitch.
+    """
+    if not all(variant.scores for variant in variants):
+        return {}
+    means, found = [variant.sample.mean for variant in variants], {}
+    for unit in dict.fromkeys(unit for variant in variants for unit in variant.scores):
+        own = [at for at, variant in enumerate(variants) if unit in variant.scores]
+        found[unit] = average([variants[at].scores[unit] for at in own])
+        if len(own) < len(variants):
+            found[unit] += average(means) - average([means[at] for at in own])
+    return found
+
+
+class Sample:
+    """Independent values, one for each card or item, with their weights."""
+
+    def __init__(self, values: Sequence[float], weights: Sequence[float] = (), answers: int = 0) -> None:
+        self.values, self.answers = values, answers or len(values)
+        self.weights = weights if weights and min(weights) < max(weights) else ()
+        """Empty where they are all the same."""
+
+    def of(self, values: Sequence[float]) -> "Sample":
+        """Other values of the same cards."""
+        return Sample(values, self.weights, self.answers)
+
+    @cached_property
+    def shares(self) -> list[float]:
+        """Each value's part of the whole weight."""
+        total = fsum(self.weights)
+        return [weight / total for weight in self.weights] or [1 / len(self.values) for _ in self.values]
+
+    @cached_property
+    def size(self) -> float:
+        """Kish's effective size: how many values of equal weight would be as precise."""
+        return 1 / fsum(map(mul, self.shares, self.shares)) if self.weights else len(self.values)
+
+    @cached_property
+    def largest(self) -> float:
+        return max(map(abs, self.values))
+
+    @cached_property
+    def mean(self) -> float:
+        """Of at least one value."""
+        if min(self.values) == max(self.values):  # Or rounding would give equal values a spread.
+            return self.values[0]
+        mean = fsum(map(mul, self.shares, self.values))
+        return mean if abs(mean) > ROUNDING * self.largest else 0.0
+
+    @cached_property
+    def centred(self) -> list[float]:
+        mean = self.mean
+        return [value - mean for value in self.values]
+
+    @cached_property
+    def spread(self) -> float:
+        """The standard deviation of the values themselves."""
+        return hypot(*map(mul, map(sqrt, self.shares), self.centred))
+
+    @property
+    def df(self) -> float:
+        """The degrees of freedom of `error`. 0 where the values are too few to tell it."""
+        return self.size - 1 if self.size >= 1.5 else 0
+
+    @cached_property
+    def error(self) -> float:
+        """The standard error of the mean. 0 where the values are too few or too alike to tell it.
+
+        Where the heavy values vary most, the effective size understates it, and the robust error (HC2) is taken.
+        """
+        if not self.df or self.spread <= ROUNDING * self.largest:
+            return 0.0
+        heavy = zip(self.shares, self.centred, strict=True) if self.weights else ()
+        return max(self.spread / sqrt(self.df), hypot(*(s * off / sqrt(max(1 - s, ROUNDING)) for s, off in heavy)))
+
+
+def in_common(tables: Sequence[Table]) -> list[str]:
+    """The units that have a score in every table."""
+    units = list(tables[0].scores)
+    for table in tables[1:]:
+        units = list(filter(table.scores.__contains__, units))
+    return units
+
+
+def samples(tables: Sequence[Table]) -> list[Sample]:
+    """Each table's scores, of the units that have one in all of them and in the same order.
+
+    An item's score is the mean of its jurors, and it weighs as much as there are of them: each answer counts once.
+    """
+    units = in_common(tables)
+    rows = list(map(tables[0].of_unit.__getitem__, units))
+    columns, weights = [list(map(table.scores.__getitem__, units)) for table in tables], [row.weight for row in rows]
+    if len({row.who for row in rows}) < len(rows):
+        places: dict[str, list[int]] = {}
+        for at, row in enumerate(rows):
+            places.setdefault(row.who, []).append(at)
+        columns = [[average([column[at] for at in own]) for own in places.values()] for column in columns]
+        weights = [fsum([weights[at] for at in own]) for own in places.values()]
+    return [
+        Sample(column, weights, len(table.answered) * len(units) // (len(table.scores) or 1))
+        for column, table in zip(columns, tables, strict=True)
+    ]
