@@ -9,10 +9,10 @@ from ledger.cli.main import main
 from tests.support.project import words
 
 STAGES = {
-    "created": ("return", "create_run.py", "write_ledger"),
+    "created": ("return", "create.py", "write_ledger"),
     "first agent": ("call", "driver.py", "drive"),
     "agents ended": ("return", "driver.py", "drive"),
-    "tally": ("call", "swarm_records.py", "add_tally"),
+    "tally": ("call", "records.py", "add_tally"),
     "replay": ("call", "replay.py", "replay"),
     "printing": ("call", "command.py", "show"),
 }
