@@ -13,7 +13,7 @@ STAGES = {
     "first agent": ("call", "driver.py", "drive"),
     "agents ended": ("return", "driver.py", "drive"),
     "tally": ("call", "records.py", "add_tally"),
-    "replay": ("call", "replay.py", "replay"),
+    "replay": ("call", "replay.py", "replay_with_files"),
     "printing": ("call", "command.py", "show"),
 }
 """Each is the call of a function, or its return."""
