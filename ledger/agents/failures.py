@@ -1,6 +1,7 @@
 """Name a failure by its status and error code, and by words only where it has neither.
 
-For programs and servers alike. A good reply is never read here: it may be about anything.
+For programs and servers alike. What a failed agent said is shortened here too, without its secrets.
+A good reply is never read here: it may be about anything.
 """
 
 import math
@@ -17,6 +18,10 @@ MAX_READ = 4000
 """How many characters of each end of an error are searched."""
 LONGEST_HINT = 60.0
 """The longest wait that a unit's own stderr can ask for. A much longer one would stop the run."""
+END = 64 << 10
+"""How many bytes of each end of long output are kept."""
+_MARGIN = 4 << 10
+"""Searched beyond each cut, so that a secret which lies across it is found."""
 
 
 class Named(NamedTuple):
@@ -207,15 +212,6 @@ def _delay(words: str) -> float | None:
     found = _DELAY.search(words)
     parts = re.findall(r"([\d.]+) ?([a-z]*)", found[1].lower()) if found else []
     return sum(float(number) * _SECONDS.get(unit, 0) for number, unit in parts) or None
-
-
-# Keep the start and the end of long output, without its secrets.
-
-
-END = 64 << 10
-"""How many bytes of each end are kept."""
-_MARGIN = 4 << 10
-"""Searched beyond each cut, so that a secret which lies across it is found."""
 
 
 def too_long(reply: bytes, longest: int | None) -> str | None:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ledger.contracts.definitions.images import Image
-from ledger.core.estimate import Ceiling, Quote
+from ledger.core.pacing import Ceiling
 from ledger.events import Failure
 from ledger.text.credentials import MARK, hide
 from ledger.usage import Usage
@@ -98,6 +98,14 @@ class Outcome(Struct, frozen=True, kw_only=True):
     retry_after: float | None = None
     """The seconds that it was told to wait."""
     used_schema: bool = False
+
+
+class Quote(Struct, frozen=True):
+    """What one request is expected to use and to cost, and at which price."""
+
+    usage: Usage
+    cost_usd: float | None
+    price: str | None
 
 
 class Agent(Protocol):

@@ -1,4 +1,4 @@
-"""When the next agent may start, in any kind of run: pauses, the cost cap, and requests that go first."""
+"""When the next agent may start, in any kind of run: pauses, the cost cap, and the trial of the first wave."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable
@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.contracts.definitions.options import MAX_WAVE
-from ledger.core.estimate import Ceiling
 from ledger.core.state import ENDPOINTS, FATAL, MOST_NAMED, PASSING, USES_A_CHANCE, Run
 from ledger.errors import SwarmError
 from ledger.text.encoding import as_printed
@@ -39,6 +38,23 @@ class Standing(NamedTuple):
     done: int
     failed: int
     total: int
+
+
+class Ceiling(Struct, frozen=True):
+    """The most that one request can cost, in US dollars."""
+
+    prompt_usd: float
+    token_usd: float
+    """For each token of its reply."""
+    limit: int | None
+    """The most tokens that its reply can have, if its own parameters say."""
+    expected: int
+    """The tokens that its reply is expected to have."""
+    longest: int | None = None
+    """The highest limit that the server takes, if it has refused a higher one."""
+
+    def at(self, reply_tokens: int) -> float:
+        return round(self.prompt_usd + reply_tokens * self.token_usd, 12)
 
 
 class Need(Struct, frozen=True):
@@ -358,9 +374,6 @@ def unpriced(agent: str) -> str:
     return f"The agent {agent} reports no cost, so --max-cost cannot count its work. {advice}"
 
 
-# A pass's first wave is a trial. If none of its units can work, as with a wrong model or brief, nor would the rest.
-
-
 FEWEST = 5
 """The fewest units whose failures are taken to show that the agent cannot work."""
 
@@ -369,6 +382,8 @@ Result = Callable[[str], bool | None]
 
 
 class Trial(Struct):
+    """A pass's first wave. If none of its units can work, as with a wrong model or brief, nor would the rest."""
+
     size: int
     passed: bool = False
     units: dict[str, bool] = {}

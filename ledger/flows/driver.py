@@ -1,11 +1,12 @@
 """One pass over a run: start its agents at the pace that the core sets, and put each on record."""
 
 import itertools
+import math
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -13,7 +14,7 @@ from typing import Generic, TypeVar
 from msgspec.structs import replace
 
 from ledger import events as ev
-from ledger.agents.programs.runner import ProcessRunner
+from ledger.agents.programs.processes import ProcessRunner
 from ledger.agents.protocol import Agent, Outcome, Priced, Request, hidden_in
 from ledger.contracts.secrets import reply_warnings
 from ledger.core import pacing
@@ -31,16 +32,19 @@ from ledger.flows.jobs import (
     until_others_move,
 )
 from ledger.flows.options import DriveOptions
-from ledger.flows.recorder import Recorder, account_for, finish_of
 from ledger.identity.actor import INSIDE
 from ledger.methods import asking
 from ledger.projections.log import News, Progress, news_of, set_up_of
 from ledger.storage.ledger.open_run import WritableRun
 from ledger.storage.ledger.store import Batch
 from ledger.text.encoding import encode
+from ledger.workspace.gates import gate_ran
+from ledger.text.escaping import count, first_few
+from ledger.text.figures import dollars
 
 R = TypeVar("R", bound=Run)
 P = TypeVar("P", bound=Run)
+L = TypeVar("L", bound=Run, covariant=True)
 T = TypeVar("T")
 
 _LOOK_UP_EVERY = 0.1
@@ -61,6 +65,56 @@ def require_ready(agent: Agent, options: DriveOptions) -> None:
     agent.require()
     if options.max_cost is not None and not agent.reports_cost:
         raise SwarmError(pacing.unpriced(agent.choice.name))
+
+
+class Recorder(Generic[L]):
+    """Adds a pass's events to one ledger. A run has one, and a study one more for each cell."""
+
+    def __init__(self, opened: WritableRun[L], commit: ExitStack, prefix: str = "") -> None:
+        """`commit` is closed whenever the jobs have moved. `prefix` tells its units from those of other ledgers."""
+        self.opened, self.run, self.prefix = opened, opened.run, prefix
+        self.unrecorded: dict[int, tuple[ev.AgentStarted, Future[Outcome]]] = {}
+        """The agents that were started, by the number of that event, until a commit holds their finish."""
+        self.recorded: list[ev.Event] = []
+        """Since the driver last took them."""
+        self.failure: SwarmError | None = None
+        """Why the ledger could not be locked."""
+        self._commit, self._touched = commit, set[str]()
+        self._batch: Batch | None = None
+
+    def batch(self) -> Batch:
+        """The open one. Only a ledger that a job turns to takes part in a commit."""
+        try:
+            return self._batch or self._commit.enter_context(self._writing())
+        except SwarmError as error:
+            self.failure = error
+            raise
+
+    @contextmanager
+    def _writing(self) -> Iterator[Batch]:
+        try:
+            with self.opened.writing(sync=False) as batch:
+                self._batch = batch
+                yield batch
+        finally:
+            self._batch = None
+        for entry in batch.entries:
+            self.recorded.append(event := entry.event)
+            if unit := getattr(event, "unit", None):
+                self._touched.add(unit)
+            if isinstance(event, ev.AgentFinished):
+                del self.unrecorded[event.start]
+
+    def sync_files(self, *, every: bool) -> None:
+        """Every file, or those of the units that have had events since the last time."""
+        touched, self._touched = self._touched, set()
+        if every or touched:
+            self.opened.sync_files(only=None if every else touched)
+
+    def lost_finishes(self) -> list[ev.AgentFinished]:
+        """Those that no commit holds, once all agents have ended."""
+        ended = ((seq, start, done) for seq, (start, done) in self.unrecorded.items() if not done.exception())
+        return [_finish_of(start, seq, done.result()) for seq, start, done in ended]
 
 
 class Driver(Generic[R]):
@@ -210,7 +264,7 @@ class Driver(Generic[R]):
         finally:
             pacing.note_end(self.pace, need, allowed, first, served_at)
         batch = into.batch()
-        finished, text, keep = finish_of(started, seq, outcome), encode(outcome.text), batch.blobs.keeper(unit)
+        finished, text, keep = _finish_of(started, seq, outcome), encode(outcome.text), batch.blobs.keeper(unit)
         if cut := pacing.cut_by_cap(allowed, finished):  # Without its text, in which a whole answer would count.
             finished, text = replace(finished, failure="interrupted", message=cut.message), b""
         raw = keep(outcome.raw) if self.run.KEEPS_RAW_OUTPUT else None
@@ -258,13 +312,7 @@ class Driver(Generic[R]):
         pacing.note_failed_gate(self._trial, command, printed)
 
     def record_gate(self, unit: str, command: str, outcome: Outcome) -> None:
-        code = None if outcome.failure == "timeout" else 127 if outcome.exit_code is None else outcome.exit_code
-        output = self.batch.blobs.keeper(unit)(printed := outcome.raw or encode(outcome.message))
-        if code != 0 and self.run.kind == "fanout":
-            self.note_failed_gate(command, printed)
-        self.batch.add(
-            ev.GateRan(unit=unit, command=command, exit_code=code, elapsed_ms=outcome.elapsed_ms, output=output)
-        )
+        self.batch.add(gate_ran(unit, command, outcome, self.batch.blobs.keeper(unit)))
 
     def drive(
         self,
@@ -298,7 +346,7 @@ class Driver(Generic[R]):
                 finally:
                     self._stop_agents(self._agents)
         except SwarmError as error:  # A job's own errors only halt the pass, so this is a commit's.
-            raise account_for(self.run.id, self._recorders, error) from None
+            raise _account_for(self.run.id, self._recorders, error) from None
 
     def _work_through(
         self, pool: JobPool, commit: Callable[[], list[News]], tell: Callable[[Iterable[News], bool], None]
@@ -390,3 +438,59 @@ class Driver(Generic[R]):
             notes=notes,
             ended=ended,
         )
+
+
+def _finish_of(
+    start: ev.AgentStarted, seq: int, outcome: Outcome, text: str = "", raw: str | None = None
+) -> ev.AgentFinished:
+    """The event for an agent's outcome. `text` and `raw` are the digests under which those are kept."""
+    return ev.AgentFinished(
+        unit=start.unit,
+        start=seq,
+        agent=start.agent,
+        model=outcome.model or start.model,
+        exit_code=outcome.exit_code,
+        elapsed_ms=outcome.elapsed_ms,
+        tokens=outcome.tokens,
+        cost_usd=outcome.cost_usd,
+        failure=outcome.failure,
+        message=outcome.message,
+        text=text,
+        raw=raw,
+        schema=outcome.used_schema,
+        usage=outcome.usage,
+        stated=outcome.model is not None,
+    )
+
+
+def _record_lost(opened: WritableRun[Run], finishes: Sequence[ev.AgentFinished]) -> bool:
+    """Record what the lost agents cost, for the next pass. Without their replies, that may still fit on the disk."""
+    try:
+        opened.run = opened.log.fold()  # The state is ahead of the ledger.
+        with opened.writing(sync=False) as batch:
+            for finish in finishes:
+                if finish.start in opened.run.unfinished:
+                    failure = finish.failure if finish.failure == "interrupted" else "lost"
+                    empty = batch.blobs.keep(b"")
+                    batch.add(replace(finish, failure=failure, message="", text=empty, raw=None))
+            batch.add(ev.PassEnded(cause="interrupted", message="the ledger could not be written"))
+    except SwarmError:
+        return False
+    return True
+
+
+def _account_for(run: str, recorders: Sequence[Recorder[Run]], error: SwarmError) -> SwarmError:
+    """After a commit has failed, as on a full disk: keep what the lost replies cost, and give the error to raise."""
+    lost = {recorder: finishes for recorder in recorders if (finishes := recorder.lost_finishes())}
+    if not lost:
+        return SwarmError(f"{error} No reply was lost. The same command goes on with run {run}.")
+    recorded = [_record_lost(each.opened, finishes) for each, finishes in lost.items()]
+    units = [recorder.prefix + finish.unit for recorder, finishes in lost.items() for finish in finishes]
+    costs = [finish.cost_usd for finishes in lost.values() for finish in finishes if finish.cost_usd is not None]
+    cost = f"cost {dollars(math.fsum(costs))}" if costs else "stated no cost"
+    kept = "That is on record" if all(recorded) else "That is not on record either, so --max-cost can only estimate it"
+    return SwarmError(
+        f"{str(error).replace(' Nothing was recorded.', '')} The run was stopped, and the work of "
+        f"{count(len(units), 'agent')} was lost ({first_few(units, 10)}), which {cost}. {kept}. "
+        f"Earlier answers are safe, and the same command goes on with run {run}."
+    )

@@ -10,9 +10,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ledger import layout
+from ledger.agents.endpoints.prices import answer_tokens, prompt_tokens
 from ledger.agents.protocol import Request
 from ledger.contracts.definitions.units import scope_of
-from ledger.core.estimate import answer_tokens, prompt_tokens
 from ledger.core.swarm import decide
 from ledger.core.swarm.outputs import brief_renderer, images_of
 from ledger.core.swarm.state import Swarm

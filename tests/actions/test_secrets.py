@@ -5,7 +5,7 @@ import pty
 import pytest
 
 import ledger
-from ledger.agents.programs.runner import require_no_credential
+from ledger.agents.programs.processes import require_no_credential
 from ledger.errors import SwarmError
 from tests.support.project import FILES, PANEL, answer
 from tests.support.scripted import Scripted, background, make_repository

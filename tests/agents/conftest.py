@@ -1,7 +1,7 @@
 import pytest
 
-from ledger.agents import registry
-from ledger.agents.programs.runner import ProcessRunner
+from ledger.agents import agent_for as new_agent
+from ledger.agents.programs.processes import ProcessRunner
 
 
 @pytest.fixture
@@ -10,7 +10,7 @@ def agent_for():
     made = []
 
     def agent_for(choice):
-        agent = registry.agent_for(choice)
+        agent = new_agent(choice)
         made.append(agent)
         return agent
 

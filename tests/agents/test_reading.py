@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ledger.agents.programs import claude, codex, command, llm, pi
-from ledger.agents.programs.outcomes import of_agent
+from ledger.agents.programs.agent import of_agent
 from ledger.agents.programs.processes import Exit
 from ledger.agents.protocol import Request
 from ledger.methods.replies import enclosed

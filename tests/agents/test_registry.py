@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from ledger.agents import agent_for
 from ledger.agents.protocol import TOOLS, AgentChoice, Request
-from ledger.agents.registry import agent_for
 from ledger.errors import SwarmError
 
 READING = ("read", "grep", "find", "ls")
@@ -126,7 +126,7 @@ def test_one_agent_shows_each_request_with_its_own_tools_and_without_its_own_sec
 def test_the_names_load_no_agent_and_an_agent_loads_no_other():
     code = """
 import sys
-from ledger.agents.registry import NAMES, agent_for
+from ledger.agents import NAMES, agent_for
 assert NAMES == ("claude", "pi", "codex", "llm", "command", "openai", "anthropic")
 assert not {"subprocess", "ledger.agents.programs"} & set(sys.modules)
 from ledger.agents.protocol import AgentChoice

@@ -152,7 +152,7 @@ def test_stopping_ends_every_group_and_starts_no_more(agent_for, tmp_path):
 def test_no_agent_outlives_the_process_that_started_it(tmp_path, ending):
     code = f"""
 import pathlib, signal
-from ledger.agents.registry import agent_for
+from ledger.agents import agent_for
 from ledger.agents.protocol import AgentChoice, Request
 signal.signal(signal.SIGINT, signal.default_int_handler)
 agent_for({python(STUCK)!r}).ask(Request(prompt="", cwd=pathlib.Path({str(tmp_path)!r})))
@@ -306,7 +306,7 @@ def test_too_many_open_files_is_said_with_the_fix_and_the_limit_is_left_alone():
     code = """
 import os, resource
 from ledger.agents.protocol import AgentChoice, Request
-from ledger.agents.registry import agent_for
+from ledger.agents import agent_for
 agent = agent_for(AgentChoice("command", command="cat"))
 resource.setrlimit(resource.RLIMIT_NOFILE, (64, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
 print(agent.ask(Request(prompt="Hello.")).text, resource.getrlimit(resource.RLIMIT_NOFILE)[0])

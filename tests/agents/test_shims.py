@@ -2,7 +2,7 @@
 
 import pytest
 
-from ledger.agents.programs.agent import direct
+from ledger.agents.programs.processes import direct
 
 HOSTILE = '--json-schema={"enum":["a&b","%PATH%"]}'
 

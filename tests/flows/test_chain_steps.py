@@ -5,7 +5,7 @@ import json
 import pytest
 
 import ledger
-from ledger.agents.registry import NAMES
+from ledger.agents import NAMES
 from ledger.contracts.definitions.chain import PROGRAMS
 from tests.support import programs
 from tests.support.keys import Key

@@ -7,7 +7,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 from msgspec import Struct
 
-from ledger.agents.endpoints.dialect import Dialect
+from ledger.agents.endpoints import Dialect
 from ledger.errors import SwarmError
 from ledger.text.credentials import private_parts, without_private_parts
 

@@ -11,13 +11,12 @@ from typing import TYPE_CHECKING, cast
 
 from msgspec.structs import replace
 
-from ledger.agents.endpoints import prices
+from ledger.agents.endpoints import Body, Dialect, prices
 from ledger.agents.endpoints.address import address_of
-from ledger.agents.endpoints.dialect import WRITE_FACTOR, Body, Dialect
 from ledger.agents.endpoints.responses import NoResponse, PromptCuts, ResponseOutcome, about_limit, judge
 from ledger.agents.failures import excerpt, shorten
-from ledger.agents.protocol import Agent, AgentChoice, EndpointOptions, Outcome, Request
-from ledger.core import estimate
+from ledger.agents.protocol import Agent, AgentChoice, EndpointOptions, Outcome, Quote, Request
+from ledger.core.pacing import Ceiling
 from ledger.errors import SwarmError
 from ledger.seal import encode
 from ledger.text.credentials import MARK, SHORTEST, longest_first, scrub, without_credentials
@@ -78,7 +77,7 @@ class EndpointAgent:
     @cached_property
     def _tariff(self) -> prices.Tariff | None:
         if self._options.price:
-            return prices.given(self._options.price, WRITE_FACTOR)
+            return prices.given(self._options.price)
         return prices.listed(self._model, self._address.url, self.choice.name)
 
     @property
@@ -115,22 +114,22 @@ class EndpointAgent:
         tier = "fast" if self._parameters.get("speed") == "fast" else self._parameters.get("service_tier")
         return tier if isinstance(tier, str) else None
 
-    def quote(self, request: Request) -> estimate.Quote:
-        output = request.reply_tokens or estimate.FREE_REPLY_TOKENS
-        prompt = estimate.prompt_tokens(_size(request), len(request.images))
+    def quote(self, request: Request) -> Quote:
+        output = request.reply_tokens or prices.FREE_REPLY_TOKENS
+        prompt = prices.prompt_tokens(_size(request), len(request.images))
         usual = Usage(prompt, min(output, self._limit or output))
         if (tariff := self._tariff) is None:
-            return estimate.Quote(usual, None, None)
-        return estimate.Quote(usual, tariff.cost(usual, self._tier), f"{self._model} at {tariff}")
+            return Quote(usual, None, None)
+        return Quote(usual, tariff.cost(usual, self._tier), f"{self._model} at {tariff}")
 
-    def ceiling(self, request: Request) -> estimate.Ceiling | None:
+    def ceiling(self, request: Request) -> Ceiling | None:
         if self._tariff is None:
             return None
         size = _size(request) + sum(len(value) for _, value in self._options.params)
-        tokens = estimate.most_prompt_tokens(size, len(request.images))
+        tokens = prices.most_prompt_tokens(size, len(request.images))
         each_in, each_out = self._tariff.dearest(tokens, self._tier)
-        expected = request.reply_tokens or estimate.FREE_REPLY_TOKENS
-        return estimate.Ceiling(tokens * each_in, each_out, self._limit, expected, self._longest)
+        expected = request.reply_tokens or prices.FREE_REPLY_TOKENS
+        return Ceiling(tokens * each_in, each_out, self._limit, expected, self._longest)
 
     def markup(self, usage: Usage, cost_usd: float) -> float:
         ours = self._tariff.most(usage, self._tier) if self._tariff else 0

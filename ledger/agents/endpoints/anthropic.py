@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, convert
 
-from ledger.agents.endpoints.dialect import Body, Reply, StatedBill, count, marked, part_of, stated_cost
+from ledger.agents.endpoints import Body, Reply, StatedBill, count, marked, part_of, stated_cost
 from ledger.agents.protocol import Request
 from ledger.contracts.definitions.images import Image
 from ledger.errors import SwarmError

@@ -11,8 +11,8 @@ from msgspec.json import decode
 from msgspec.structs import asdict, replace
 
 from ledger.agents import failures
+from ledger.agents.endpoints import Dialect, Reply, StatedBill
 from ledger.agents.endpoints.address import Address
-from ledger.agents.endpoints.dialect import Dialect, Reply, StatedBill
 from ledger.agents.failures import too_long
 from ledger.agents.protocol import Request
 from ledger.core.state import PASSING

@@ -1,11 +1,11 @@
-"""The agent that starts a program for each request."""
+"""The agent that starts a program for each request, and tells from how that ended whether it answered."""
 
 import os
 import re
 import shutil
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from importlib import import_module
@@ -14,93 +14,45 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from ledger.agents.programs import outcomes
-from ledger.agents.programs.adapter import Adapter, count, total
-from ledger.agents.programs.processes import MAX_STDOUT, Processes, environment
-from ledger.agents.programs.runner import dotenv_secrets, is_key_like
+from ledger.agents import failures
+from ledger.agents.failures import END, Named, excerpt, too_long
+from ledger.agents.programs import REPORT_LINE, Adapter, ProgramOutput, StatedFailure, count, total
+from ledger.agents.programs.processes import (
+    MAX_STDOUT,
+    Exit,
+    Processes,
+    cut_short,
+    direct,
+    dotenv_secrets,
+    environment,
+    how_it_exited,
+    is_key_like,
+    not_started,
+)
 from ledger.agents.protocol import TOOLS, Agent, AgentChoice, Outcome, Request, hidden_in
+from ledger.core.state import NOT_WHOLE
 from ledger.errors import SwarmError
-from ledger.text.credentials import longest_first, scrub_arguments, secrets_in
-from ledger.text.encoding import text_of
-from ledger.text.escaping import clipped, suggest
-
-# Offer a program the schema of the reply, and do without where it or its model refuses one.
-
+from ledger.text.credentials import longest_first, scrub, scrub_arguments, secrets_in
+from ledger.text.encoding import as_printed
+from ledger.text.escaping import suggest
 
 _ABOUT_SCHEMA = re.compile(
     r"schema|response_format|text\.format|output_config|structured.?output|support tool", re.IGNORECASE
 )
-
-
-class SchemaOffer:
-    """One agent's. After a refusal, it offers no more."""
-
-    def __init__(self) -> None:
-        self._refused = False
-
-    def ask(self, ask: Callable[[Request], Outcome], request: Request) -> Outcome:
-        if request.schema is None:
-            return ask(request)
-        plain = replace(request, schema=None)
-        if self._refused:
-            return ask(plain)
-        first = ask(request)
-        if not (first.used_schema and first.failure == "error" and _ABOUT_SCHEMA.search(first.message)):
-            return first
-        second = ask(plain)
-        second = replace(second, elapsed_ms=first.elapsed_ms + second.elapsed_ms)
-        if first.tokens or first.cost_usd:
-            # The model took the schema and failed to meet it, which says nothing of the other units.
-            tokens, cost = count([first.tokens, second.tokens]), total([first.cost_usd, second.cost_usd])
-            return replace(second, tokens=tokens, cost_usd=cost)
-        if second.failure is None and not self._refused:
-            self._refused = True
-            warning = f"The schema was refused, so units are asked without it: {first.message}"
-            return replace(second, message=f"{second.message} {warning}".strip())
-        return second
-
-
-# Windows runs a .cmd or .bat file through cmd.exe, which reads its arguments as commands.
-
-
-_NPM_TARGET = re.compile(r'"%(?:dp0%|~dp0)\\([^"%]+)" +%\*')
-_SPECIAL = re.compile(r'["%!^&|<>\r\n]')
-
-
-def direct(argv: Sequence[str], path: str | None) -> Sequence[str]:
-    """The command line with npm's shim replaced by what it starts. Raises ValueError if cmd.exe would misread it."""
-    if not argv[0].lower().endswith((".cmd", ".bat")):
-        return argv
-    if start := _started_by(Path(argv[0]), path):
-        return (*start, *argv[1:])
-    if word := next(filter(_SPECIAL.search, argv[1:]), None):
-        raise ValueError(
-            f"{Path(argv[0]).name} runs through cmd.exe, which would misread the argument {clipped(word, 40)}. "
-            "Use the program that it starts."
-        )
-    return argv
-
-
-def _started_by(shim: Path, path: str | None) -> tuple[str, ...]:
-    script = text_of(shim.read_bytes())
-    found = _NPM_TARGET.search(script)
-    if not found or not (target := shim.parent.joinpath(*found[1].split("\\"))).is_file():
-        return ()
-    if target.suffix.lower() == ".exe":
-        return (str(target),)
-    node = shutil.which("node.exe", path=shim.parent) or shutil.which("node.exe", path=path)
-    return (node, str(target)) if node and "node.exe" in script else ()
-
-
-# The agent that starts a program for each request.
-
-
 _BLIND = ("command", "pi")
 """pi takes an image, but drops it without a word unless its own list says that the model can see."""
 _REMEMBERED = 8
 """How many results each of an agent's caches holds. The units of a run share one command line and one PATH."""
 LINGER = 3.0
 """Seconds that a program gets to exit by itself, once it has stated its result."""
+NOT_FOUND = 127
+"""The exit code by which a shell, here or behind ssh, says that it has no such program."""
+MAX_TRANSCRIPT = 4 << 20
+"""Of a longer one, the start and the end are kept."""
+MAX_FAILED_REPLY = 1 << 20
+"""What a failed agent printed may hold a whole answer, and no answer is longer."""
+_BILL = re.compile(rb'^\{"type": ?"(?:message_end|compaction_end|result|turn\.completed)".*', re.MULTILINE)
+"""The lines of a transcript that state what was used."""
 
 
 def create(choice: AgentChoice) -> Agent:
@@ -118,8 +70,8 @@ class ProgramAgent:
         self.choice = choice
         self.reports_cost = adapter.REPORTS_COST
         self._adapter = adapter
-        self._program = adapter.program(choice)
         self._first_words = adapter.first_words(choice)
+        self._program = self._first_words[0]
         self._inherited = dict(os.environ)
         self._inherited_secrets = secrets_in(self._inherited)
         self._processes = Processes()
@@ -163,7 +115,7 @@ class ProgramAgent:
         try:
             empty = tempfile.TemporaryDirectory(prefix="swarm-unit-", dir=request.scratch, ignore_cleanup_errors=True)
         except OSError as error:
-            return outcomes.not_started(error, self._inherited_secrets)
+            return not_started(error, self._inherited_secrets)
         with empty as folder:
             return self._ask_in(Path(folder), request)
 
@@ -188,9 +140,9 @@ class ProgramAgent:
             with _written(scratch, launch.files):
                 ended = self._processes.run(argv, cwd, env, _encode(launch.stdin), request.timeout, patience, most)
         except (OSError, ValueError) as error:
-            outcome = outcomes.not_started(error, secrets, program)
+            outcome = not_started(error, secrets, program)
         else:
-            outcome = outcomes.of_agent(ended, self._adapter, request, secrets, enveloped=enveloped)
+            outcome = of_agent(ended, self._adapter, request, secrets, enveloped=enveloped)
         # A key of the user's that it came upon is no part of its answer.
         outcome = hidden_in(outcome, [key for key in secrets if key in outcome.text and is_key_like(key)])
         return replace(outcome, used_schema=launch.has_schema)
@@ -210,6 +162,109 @@ class ProgramAgent:
         if os.path.dirname(self._program) and os.path.isfile(os.path.expanduser(self._program)):
             raise SwarmError(f'The file "{shown}" is not executable. Run chmod +x on it, or name its interpreter.')
         raise SwarmError(f'The program "{shown}" was not found. {self._adapter.INSTALL}')
+
+
+class SchemaOffer:
+    """Offers one agent's program the schema of the reply, and does without once it or its model has refused one."""
+
+    def __init__(self) -> None:
+        self._refused = False
+
+    def ask(self, ask: Callable[[Request], Outcome], request: Request) -> Outcome:
+        if request.schema is None:
+            return ask(request)
+        plain = replace(request, schema=None)
+        if self._refused:
+            return ask(plain)
+        first = ask(request)
+        if not (first.used_schema and first.failure == "error" and _ABOUT_SCHEMA.search(first.message)):
+            return first
+        second = ask(plain)
+        second = replace(second, elapsed_ms=first.elapsed_ms + second.elapsed_ms)
+        if first.tokens or first.cost_usd:
+            # The model took the schema and failed to meet it, which says nothing of the other units.
+            tokens, cost = count([first.tokens, second.tokens]), total([first.cost_usd, second.cost_usd])
+            return replace(second, tokens=tokens, cost_usd=cost)
+        if second.failure is None and not self._refused:
+            self._refused = True
+            warning = f"The schema was refused, so units are asked without it: {first.message}"
+            return replace(second, message=f"{second.message} {warning}".strip())
+        return second
+
+
+def of_agent(ended: Exit, adapter: Adapter, request: Request, secrets: Collection[str], *, enveloped: bool) -> Outcome:
+    """An agent's reply and bill, or its failure in its own words."""
+    # Whoever pressed Ctrl-C does not wait for a flood to be read.
+    hurried = MAX_TRANSCRIPT if enveloped else 2 * END
+    unread = len(ended.stdout) > (hurried if ended.cut == "interrupted" else MAX_STDOUT)
+    output = adapter.read(b"" if unread else ended.stdout, ended.stderr)
+    if unread and enveloped:
+        bill = adapter.read(b"\n".join(_BILL.findall(ended.stdout)))
+        output = replace(output, tokens=bill.tokens, cost_usd=bill.cost_usd)
+    reply = output.text.encode("utf-8")
+    failed = _too_long(reply, request) or _failure(ended, output, request.timeout, enveloped=enveloped)
+    if failed is None:
+        # A reply is never altered. An envelope is not the reply, and holds whatever the agent's tools printed.
+        text, raw = output.text, reply if reply == ended.stdout else excerpt(ended.stdout, secrets, MAX_TRANSCRIPT)
+    elif failed.named.failure in NOT_WHOLE:
+        text, raw = as_printed(excerpt(reply, secrets)), excerpt(ended.stdout, secrets)
+    else:
+        # No excerpt here, which could be taken for the whole.
+        text = scrub(output.text, secrets) if len(reply) <= MAX_FAILED_REPLY else ""
+        raw = excerpt(ended.stdout, secrets)
+    words = f"{failed.words if failed else _odd_end(ended)} {output.warning}"
+    return Outcome(
+        exit_code=ended.code,
+        elapsed_ms=ended.elapsed_ms,
+        raw=raw,
+        text=text,
+        tokens=output.tokens,
+        cost_usd=output.cost_usd,
+        model=output.model,
+        failure=failed.named.failure if failed else None,
+        message=failures.shorten(as_printed(excerpt(words.encode("utf-8", "replace"), secrets))),
+        retry_after=failed.named.retry_after if failed else None,
+    )
+
+
+def _too_long(reply: bytes, request: Request) -> StatedFailure | None:
+    return StatedFailure(Named("cut-off"), why) if (why := too_long(reply, request.longest_reply)) else None
+
+
+def _failure(ended: Exit, output: ProgramOutput, timeout: float, *, enveloped: bool) -> StatedFailure | None:
+    """What the program stated comes first, then how its process ended."""
+    if output.error and (output.ended or ended.cut != "interrupted"):
+        return output.error
+    stderr = REPORT_LINE.sub("", as_printed(ended.stderr)).strip()
+    if not output.ended:
+        if cut := cut_short(ended, timeout):
+            return StatedFailure(Named(cut[0]), cut[1])
+        if ended.code == NOT_FOUND:
+            return StatedFailure(Named("missing"), stderr or how_it_exited(ended))
+        if ended.code:
+            return _complaint(ended, output, stderr, enveloped=enveloped)
+    return None if output.text.strip() else StatedFailure(Named("empty"), f"The reply was empty. {stderr}".strip())
+
+
+def _complaint(ended: Exit, output: ProgramOutput, stderr: str, *, enveloped: bool) -> StatedFailure:
+    # Some programs complain on stdout. But a reply may be about anything, so only one plain line is taken for that.
+    printed = output.text.strip()
+    words = stderr or ("" if "\n" in printed or "{" in printed else printed)
+    # Before any work, the stderr of a program that we know is its own.
+    is_programs = enveloped and not (output.tokens or printed)
+    named = failures.of_error(words) if is_programs else failures.of_stderr(words)
+    if named.failure != "error" or (stderr and (ended.code or 0) > 0):
+        return StatedFailure(named, stderr or printed)
+    # What it printed may be its work, and what a killed program said last is seldom the reason.
+    return StatedFailure(
+        named, f"{how_it_exited(ended)} It printed: {said}" if (said := stderr or printed) else how_it_exited(ended)
+    )
+
+
+def _odd_end(ended: Exit) -> str:
+    if ended.cut in ("done", "timeout"):
+        return "It gave a whole result but did not exit, so it was ended."
+    return f"It gave a whole result, which counts. {how_it_exited(ended)}" if ended.code and not ended.cut else ""
 
 
 @contextmanager

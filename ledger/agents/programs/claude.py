@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ledger.agents import failures
 from ledger.agents.endpoints.anthropic import image_block
-from ledger.agents.programs.adapter import (
+from ledger.agents.programs import (
     PLAIN_SYSTEM,
     Launch,
     Object,
@@ -44,10 +44,6 @@ _TOOLS = {
 _NULL = {"type": "null"}
 _EDITING = {"Edit", "Write"}
 _TOKENS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
-
-
-def program(choice: AgentChoice) -> str:
-    return "claude"
 
 
 def refusal(choice: AgentChoice, tools: tuple[str, ...], exact: bool) -> str | None:

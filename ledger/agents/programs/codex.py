@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ledger.agents import failures
-from ledger.agents.programs.adapter import (
+from ledger.agents.programs import (
     PLAIN_SYSTEM,
     Launch,
     ProgramOutput,
@@ -43,10 +43,6 @@ _ISOLATED = (
     "include_permissions_instructions=false",
     *(f"features.{name}=false" for name in ("shell_tool", "view_image", "hooks", "memories")),
 )
-
-
-def program(choice: AgentChoice) -> str:
-    return "codex"
 
 
 def refusal(choice: AgentChoice, tools: tuple[str, ...], exact: bool) -> str | None:

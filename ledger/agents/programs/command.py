@@ -4,15 +4,20 @@ import os
 import re
 from importlib import import_module
 from pathlib import Path
+from typing import Annotated, TypeVar
 
+import msgspec
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from ledger.agents.programs import outcomes, system
-from ledger.agents.programs.adapter import Launch, ProgramOutput
+from ledger.agents import failures
+from ledger.agents.programs import REPORT_LINE, Launch, ProgramOutput, StatedFailure, stopped_short, system
 from ledger.agents.protocol import AgentChoice, Request
 from ledger.contracts.transcripts import as_transcript
 from ledger.errors import SwarmError
-from ledger.text.encoding import text_of
+from ledger.text.encoding import as_printed, text_of
+
+T = TypeVar("T")
 
 INSTALL = "Check the first word of --command; it is run directly, not by a shell."
 REPORTS_COST = True
@@ -20,6 +25,23 @@ REPORTS_COST = True
 _REMOTE = ("ssh", "docker", "podman", "kubectl")
 _OPERATORS = ("|", "||", "&&", ">", ">>", "<", "2>&1")
 _PLACEHOLDER = re.compile(r"\{(model|tools)\}")
+
+_MOST_REPORTS = 10_000
+
+_Amount = Annotated[float, Meta(ge=0, le=1e9)]
+
+
+class _Usage(Struct, rename="camel", forbid_unknown_fields=True):
+    model: Annotated[str, Meta(max_length=200)] | None = None
+    tokens: Annotated[int, Meta(ge=0, le=10**11)] | None = None
+    cost_usd: _Amount | None = None
+
+
+class _Error(Struct, rename="camel", forbid_unknown_fields=True):
+    status: int | None = None
+    code: Annotated[str, Meta(max_length=200)] | None = None
+    message: str | None = None
+    retry_after: _Amount | None = None
 
 
 def words(choice: AgentChoice) -> list[str]:
@@ -36,10 +58,6 @@ def words(choice: AgentChoice) -> list[str]:
     if choice.model is None and any("{model}" in word for word in split):
         raise SwarmError("--command holds {model}, but no model is named. Give one with --model.")
     return split
-
-
-def program(choice: AgentChoice) -> str:
-    return words(choice)[0]
 
 
 def refusal(choice: AgentChoice, tools: tuple[str, ...], exact: bool) -> str | None:
@@ -86,9 +104,41 @@ def read(stdout: bytes, stderr: bytes = b"") -> ProgramOutput:
         # Windows PowerShell prints UTF-16.
         text = text_of(stdout).removeprefix("\ufeff")
     if not (transcript := as_transcript(text)):
-        return outcomes.read(text, stderr)
+        return _reported(text, stderr)
     stated = import_module(f"ledger.agents.programs.{transcript.program}").read(text.encode("utf-8", "replace"))
-    reported = outcomes.read(stated.text, stderr)
+    reported = _reported(stated.text, stderr)
     billed = stated if reported.tokens is None and reported.cost_usd is None else reported
     model, error = reported.model or stated.model, reported.error or stated.error
     return replace(reported, tokens=billed.tokens, cost_usd=billed.cost_usd, model=model, error=error)
+
+
+def _reported(text: str, stderr: bytes) -> ProgramOutput:
+    """The reply, with what the SWARM_ lines on stderr say of it. Bills add up, and the last error stands."""
+    lines, warnings = REPORT_LINE.findall(as_printed(stderr))[-_MOST_REPORTS:], list[str]()
+
+    def decoded(name: str, shape: type[T]) -> list[T]:
+        found = []
+        for line in (line for kind, line in lines if kind == name):
+            try:
+                found.append(msgspec.json.decode(line, type=shape))
+            except msgspec.DecodeError as error:
+                warnings.append(f"A SWARM_{name} line was not counted: {error}.")
+        return found
+
+    bills, errors = decoded("USAGE", _Usage), decoded("ERROR", _Error)
+    tokens = [bill.tokens for bill in bills if bill.tokens is not None]
+    costs = [bill.cost_usd for bill in bills if bill.cost_usd is not None]
+    return ProgramOutput(
+        text=text,
+        tokens=sum(tokens) if tokens else None,
+        cost_usd=round(sum(costs), 12) if costs else None,
+        model=next((bill.model for bill in reversed(bills) if bill.model), None),
+        error=_stated(errors[-1]) if errors else None,
+        warning=warnings[0] if warnings else "",
+    )
+
+
+def _stated(error: _Error) -> StatedFailure:
+    words = " ".join(str(part) for part in (error.status, error.code, error.message) if part) or "It reported an error."
+    named = failures.of_error(words, status=error.status, code=error.code or "", retry_after=error.retry_after)
+    return stopped_short(error.code) or StatedFailure(named, words)

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from ledger.agents.programs.adapter import (
+from ledger.agents.programs import (
     Launch,
     ProgramOutput,
     StatedFailure,
@@ -22,10 +22,6 @@ INSTALL = "Install it with: pipx install llm"
 REPORTS_COST = False
 
 _REASONS = ("finish_reason", "finishReason", "stop_reason", "done_reason", "reason")
-
-
-def program(choice: AgentChoice) -> str:
-    return "llm"
 
 
 def refusal(choice: AgentChoice, tools: tuple[str, ...], exact: bool) -> str | None:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from ledger.agents import failures
-from ledger.agents.programs.adapter import (
+from ledger.agents.programs import (
     PLAIN_SYSTEM,
     Launch,
     Object,
@@ -27,16 +27,13 @@ _UNTRUSTING = ("--no-skills", "--no-context-files", "--no-approve")
 _ISOLATION = ("--no-tools", "--no-extensions", *_UNTRUSTING)
 
 
-def program(choice: AgentChoice) -> str:
-    return os.environ.get("FACTORY_PI_BIN") or "pi"
-
-
 def refusal(choice: AgentChoice, tools: tuple[str, ...], exact: bool) -> str | None:
     return None
 
 
 def first_words(choice: AgentChoice) -> tuple[str, ...]:
-    return (program(choice), "--print", "--mode", "json", "--no-session", "--no-mcp", "--no-prompt-templates")
+    program = os.environ.get("FACTORY_PI_BIN") or "pi"
+    return (program, "--print", "--mode", "json", "--no-session", "--no-mcp", "--no-prompt-templates")
 
 
 def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratch: Path) -> Launch:

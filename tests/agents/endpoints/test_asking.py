@@ -255,7 +255,7 @@ def test_a_small_cut_by_ollama_is_known_by_its_count(counted, missing, panel, se
 
 
 def test_the_http_and_price_libraries_are_loaded_only_when_needed():
-    code = "import sys, ledger.cli.run, ledger.actions.run, ledger.agents.endpoints.agent\n"
+    code = "import sys, ledger.cli.driving, ledger.actions.run, ledger.agents.endpoints.agent\n"
     code += "print({'aiohttp', 'genai_prices'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.strip() == b"set()"
 
