@@ -134,7 +134,7 @@ class Agent(Protocol):
 
 
 @runtime_checkable
-class Priced(Protocol):
+class ModelServer(Protocol):
     """A model behind a server. It is sent nothing but the request, so what that will cost can be told."""
 
     def submit(self, request: Request) -> Future[Outcome]:
@@ -147,6 +147,9 @@ class Priced(Protocol):
 
     def markup(self, usage: Usage, cost_usd: float) -> float:
         """How many times the price behind its ceilings this bill is."""
+
+
+Priced = ModelServer  # MOVED
 
 
 def hidden_in(outcome: Outcome, values: Iterable[str]) -> Outcome:

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.agents.programs.processes import ProcessRunner
-from ledger.agents.protocol import Agent, Outcome, Priced, Request, hidden_in
+from ledger.agents.protocol import Agent, ModelServer, Outcome, Request, hidden_in
 from ledger.contracts.secrets import reply_warnings
 from ledger.core import pacing
 from ledger.core.state import PASSING, Run
@@ -38,9 +38,9 @@ from ledger.projections.log import News, Progress, news_of, set_up_of
 from ledger.storage.ledger.open_run import WritableRun
 from ledger.storage.ledger.store import Batch
 from ledger.text.encoding import encode
-from ledger.workspace.gates import gate_ran
 from ledger.text.escaping import count, first_few
 from ledger.text.figures import dollars
+from ledger.workspace.gates import gate_ran
 
 R = TypeVar("R", bound=Run)
 P = TypeVar("P", bound=Run)
@@ -132,7 +132,7 @@ class Driver(Generic[R]):
         self.hidden: Sequence[str] = ()
         """Values to remove from all that agents and commands give back, longest first."""
         self._agents, self._commands = agents, ProcessRunner()
-        self._servers: dict[Agent, Priced] = {agent: agent for agent in agents if isinstance(agent, Priced)}
+        self._servers: dict[Agent, ModelServer] = {agent: agent for agent in agents if isinstance(agent, ModelServer)}
         self._halted = threading.Event()
         self._paused: Future[bool] | None = None
         self._interrupts: list[None] = []

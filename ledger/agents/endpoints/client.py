@@ -254,8 +254,11 @@ class _Socket(socket.socket):
         except (BrokenPipeError, ConnectionResetError):
             return len(data)
 
-    def sendmsg(self, buffers: Any, *_: Any) -> int:
-        return self.send(next(filter(len, buffers), b""))
+    def sendmsg(self, buffers: Any, *more: Any) -> int:
+        try:
+            return super().sendmsg(buffers := list(buffers), *more)
+        except (BrokenPipeError, ConnectionResetError):
+            return sum(map(len, buffers))
 
 
 @cache
@@ -296,7 +299,7 @@ def _proxy_for(url: URL) -> URL | None:
         return None
     with suppress(ValueError):
         proxy = URL(given if "://" in given else f"http://{given}")
-        if proxy.scheme in ("http", "https") and proxy.host:
+        if proxy.scheme in ("http", "https") and (proxy.raw_host or "").encode("idna"):
             return proxy
     variables = f"{url.scheme.upper()}_PROXY or ALL_PROXY"
     raise SwarmError(f"The proxy in {variables} is not an http:// or https:// address. Mend or unset it.")

@@ -12,6 +12,7 @@ import pytest
 from ledger.agents.endpoints import client as http
 from ledger.agents.endpoints.responses import NoResponse
 from ledger.agents.protocol import AgentChoice, Request
+from ledger.errors import SwarmError
 from tests.support.mock_endpoint import MockEndpoint, Raw, valid
 
 WHOLE = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
@@ -173,3 +174,31 @@ def test_requests_in_flight_need_no_thread_each(panel, server):
     server.script = script
     assert panel("--wave 20", n=20)["status"] == "complete"
     assert max(ours) == 2  # The pass, and the event loop.
+
+
+@pytest.mark.parametrize("proxy", ["socks5://127.0.0.1:1", "http://", "http://127.0.0.1:port", "http://two..dots"])
+def test_a_proxy_that_is_no_address_is_refused_before_anything_is_sent(proxy, server, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", proxy)
+    with pytest.raises(SwarmError, match="HTTP_PROXY or ALL_PROXY"):
+        http.HttpClient(server.url, {})
+
+
+def test_a_proxys_refusal_of_a_tunnel_is_told_without_its_password(client_of, server, monkeypatch):
+    def talk(peer):
+        read_until(peer, b"\r\n\r\n")
+        peer.sendall(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n")
+
+    with served(talk) as url, pytest.raises(NoResponse) as refused:
+        monkeypatch.setenv("HTTPS_PROXY", url.replace("//", "//me:dummy@"))
+        send(client_of(server.url.replace("http", "https")))
+    assert (str(refused.value), refused.value.sent) == (
+        "The connection through the proxy failed: it answered 403.",
+        False,
+    )
+
+
+def test_a_server_that_never_ends_its_handshake_is_an_outage_and_was_sent_nothing(client_of, monkeypatch):
+    monkeypatch.setattr(http, "CONNECT_SECONDS", 0.05)
+    with served() as url, pytest.raises(NoResponse, match="failed: timed out") as silent:
+        send(client_of(url.replace("http", "https")))
+    assert (silent.value.failure, silent.value.sent) == ("outage", False)
