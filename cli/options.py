@@ -8,7 +8,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from ledger.agents.registry import NAMES
+from ledger.agents import NAMES
 from ledger.contracts.definitions.options import Option, given_to, table
 from ledger.text.credentials import scrub_arguments, secrets_in
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
-from ledger.agents.programs.runner import require_no_credential
+from ledger.agents.programs.processes import require_no_credential
 from ledger.agents.protocol import AgentChoice, EndpointOptions
 from ledger.contracts.definitions.option_types import OptionType
 from ledger.contracts.definitions.options import DRIVING, Option, Options, checked
