@@ -1,13 +1,14 @@
-from collections.abc import Iterator
 from typing import Any
 
 import click
 
-from ledger import Picked, calibrate
-from ledger.core.caveats import caveat_lines
+from ledger import Corrected, Picked, calibrate
+from ledger.projections.swarm.corrected import calibration_blocks
+from ledger.projections.views import framed
+from ledger.result.blocks import Block, Bullets, Fields, Paragraph, Section
+from ledger.result.terminal import draw, warnings_in
 from ledger.text.escaping import count
 
-from .shared.charts import calibration_lines, hanging
 from .shared.command import Call, run_argument, verb
 from .shared.inputs import sign_option
 
@@ -24,13 +25,15 @@ def _precision(_: click.Context, __: click.Parameter, given: tuple[str, ...]) ->
     return wanted or None
 
 
-def _picked(done: Picked) -> Iterator[str]:
+def _blocks(done: Corrected | Picked) -> list[Block]:
+    if isinstance(done, Corrected):
+        body = calibration_blocks(done._calibration(), {})
+        return framed(done, done.disclosure, [f"{done.title} ({done.run})"], body, [f"Head: {done.head}"])
+    picked = f"{done.file}: {count(len(done.ids), done.of)}, picked at random, without the model's answers."
     filled = f" The {done.filled} that people have answered are filled in." if done.filled else ""
-    yield f"{done.file}: {count(len(done.ids), done.of)}, picked at random, without the model's answers.{filled}"
-    yield 'Have people fill in these columns. For several on one id, copy its row and name each in a column "rater".'
-    width = max(map(len, done.questions))
-    yield from (line for name, text in done.questions.items() for line in hanging(f"  {name:<{width}}  ", text))
-    yield f"Next: {done.next}"
+    how = 'Have people fill in these columns. For several on one id, copy its row and name each in a column "rater".'
+    columns = Section(how, [Fields(list(done.questions.items()))])
+    return [Paragraph(picked + filled), Bullets(done.warnings, "warnings"), columns, Paragraph(f"Next: {done.next}")]
 
 
 @verb("calibrate", "swarm calibrate latest --pick 60", "swarm calibrate latest --human people.csv")
@@ -61,13 +64,4 @@ def command(call: Call, run: str, **options: Any) -> None:
     and how far off the model is. From then on, show and the report lead with that. Calibrating again replaces it.
     """
     done = calibrate(run, **options, directory=call.directory, by=call.by)
-    if isinstance(done, Picked):
-        call.show(done, _picked(done), done.warnings)
-        return
-    top = [
-        f"Disclosure: {done.disclosure}",
-        f"Provenance: {done.provenance}",
-        f"{done.title} ({done.run})",
-        *caveat_lines(done.caveats),
-    ]
-    call.show(done, [*top, *calibration_lines(done._calibration(), {}), f"Head: {done.head}"], done.warnings)
+    call.show(done, draw(blocks := _blocks(done)), warnings_in(blocks))

@@ -5,9 +5,8 @@ import click
 from ledger import Counted, tally
 from ledger.core.caveats import caveat_lines
 from ledger.projections.bill import bill_lines
-from ledger.projections.swarm.judged_tables import item_lines
 from ledger.projections.swarm.status import source_lines
-from ledger.projections.swarm.uncertainty import rate_lines
+from ledger.projections.swarm.wording import item_lines, rate_lines
 
 from .shared.command import Call, run_argument, verb
 from .shared.inputs import sign_option

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ledger.projections.swarm.comparison import Compared, comparable, compared
+from ledger.projections.swarm.compared import Compared, comparable, compared
 from ledger.storage.files.paths import PathLike
 from ledger.storage.proof.view import open_view
 

@@ -58,7 +58,7 @@ def _of_people(run: Run) -> Iterator[str]:
 def write_report(
     run: PathLike, other: PathLike | None, out: PathLike | None, directory: PathLike, more: KnowsMore, *, proof: bool
 ) -> Reported:
-    # `swarm --help` imports this module, and needs no Jinja.
+    # `swarm --help` imports this module, and needs no renderer.
     from ledger.storage.proof.pages import page_of
 
     root = project_root(directory)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ledger.core.caveats import caveats
 from ledger.core.state import require_unit
-from ledger.projections.views import results_of
+from ledger.projections import results_of
 from ledger.storage.files.paths import PathLike
 from ledger.storage.ledger.answers import with_answer_files
 from ledger.storage.ledger.open_run import open_run

@@ -7,24 +7,25 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.core.approval import decision
-from ledger.core.chain import Chain
 from ledger.core.provenance import Answerer, answerers, provenance
 from ledger.core.register import gave, try_of
 from ledger.core.signatures import Signers
 from ledger.core.state import Run
-from ledger.core.study import Study
 from ledger.core.swarm.caveats import WITHOUT_AGENT
 from ledger.core.swarm.state import Swarm
+from ledger.projections import results_of
 from ledger.projections.log import when, who
-from ledger.projections.swarm.calibrated import calibration_of
-from ledger.projections.swarm.judged_tables import item_lines
+from ledger.projections.swarm.calibration import calibration
+from ledger.projections.swarm.corrected import summary_lines
 from ledger.projections.swarm.jury import judged
-from ledger.projections.swarm.uncertainty import rate_lines, uncertainty
-from ledger.projections.views import TalliedView, results_of
+from ledger.projections.swarm.uncertainty import uncertainty
+from ledger.projections.swarm.wording import item_lines, rate_lines
+from ledger.projections.views import TalliedView
 from ledger.text.escaping import count, first_few
 
 if TYPE_CHECKING:
     from ledger.core.review.state import Review
+    from ledger.projections.study.results import ShownStudy
     from ledger.projections.views import ShownFlow
 
 
@@ -46,18 +47,13 @@ class Claim(Struct, frozen=True, kw_only=True, rename="camel"):
 
 
 def _result(view: TalliedView[Run]) -> list[str]:
-    if isinstance(run := view.run, Study):
-        from ledger.projections.study import findings, wording  # Only a study pays for its statistics.
-
-        found = findings.findings(run)
-        return [*wording.headline(found), wording.size(found)]
-    if not isinstance(run, Swarm):
-        return cast("ShownFlow", results_of(run).shown(view)).outcome
+    if not isinstance(run := view.run, Swarm):
+        return list(cast("ShownFlow | ShownStudy", results_of(run).shown(view)).outcome)
     doubts, now = uncertainty(run), try_of(run)
     lines = [line for line in rate_lines(doubts) if line != doubts.note]
     lines = lines or ([] if now.mean is None else [f"{gave(now).capitalize()}."])
-    if corrected := calibration_of(run, doubts):
-        lines = [*corrected._summary(), *(f"The model alone: {line}" for line in lines)]
+    if corrected := calibration(run):
+        lines = [*summary_lines(corrected), *(f"The model alone: {line}" for line in lines)]
     lines += item_lines(judged(run))
     lines.append(f"{run.answered} of {count(run.n, 'unit')} counted.")
     if cell := run.cell:
@@ -87,8 +83,7 @@ def approved_by(run: Run) -> str:
     if isinstance(run, Swarm) and run.cell:
         return f"see its study, {run.cell.study}"
     approvals = [_approval(run, run.granted, size)] if run.granted else []
-    if isinstance(run, Chain):
-        approvals += [_approval(run, done.approval, f"step {id}") for id, done in run.steps.items() if done.approval]
+    approvals += [_approval(run, entry, f"step {id}") for id, entry in run.step_approvals().items()]
     return "; ".join(approvals) or f"nobody on record ({decision(run)}: {size})"
 
 

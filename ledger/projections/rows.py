@@ -8,7 +8,8 @@ from itertools import islice
 
 from ledger.core.provenance import provenance
 from ledger.core.state import Run
-from ledger.projections.views import Row, results_of
+from ledger.projections import results_of
+from ledger.projections.views import Row
 from ledger.text import js
 from ledger.text.escaping import json_safe
 

@@ -1,23 +1,40 @@
-"""The results of a run of any kind. Each kind's folder has `results.RESULTS`."""
+"""What the results of every kind of run share, and the one shape that a chain's steps and a review's issues have."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Generic, Literal, TypeVar, assert_never
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from msgspec import Struct
 
 from ledger import events as ev
 from ledger.blobs import Digest, is_withheld
-from ledger.core.caveats import Caveat, ProjectKnowledge, labelled
+from ledger.core.caveats import Caveat, ProjectKnowledge, caveat_lines, labelled
 from ledger.core.gates import gate_result
 from ledger.core.provenance import provenance
 from ledger.core.state import Attempt, Run, spending
 from ledger.events import Entry
-from ledger.projections.bill import Bill, bill, rounded_cost
-from ledger.projections.log import concerns, sentence, set_up_of, who
+from ledger.projections.bill import Bill, bill, bill_lines, rounded_cost
+from ledger.projections.log import concerns, sentence, set_up_of, when, who
 from ledger.projections.status import status_of
 from ledger.result import Result
+from ledger.result.blocks import (
+    Block,
+    Bullets,
+    Fields,
+    Fold,
+    Headline,
+    Note,
+    Paragraph,
+    Patch,
+    Section,
+    Span,
+    Table,
+    TableRow,
+    Verbatim,
+    small,
+    strong,
+)
 from ledger.text.encoding import as_printed, text_of
-from ledger.text.escaping import without_colours
+from ledger.text.escaping import both_ends, clipped, gist, line, lines, without_colours
 from ledger.text.figures import dollars
 
 R = TypeVar("R", bound=Run)
@@ -51,32 +68,12 @@ class Results(Struct, Generic[R], frozen=True, kw_only=True):
     shown: Callable[[TalliedView[R]], "Shown"]
     shown_unit: Callable[[R, R, str, Iterable[Entry]], "Shown"]
     """From the state, the same with the answer files laid over it, the unit, and the run's events."""
-    page: Callable[[R], tuple[str, dict[str, Any]]]
-    """The report's template, and what fills it."""
+    page: Callable[[TalliedView[R]], Iterable[Block]]
+    """The layout of `shown`, and after it what only a page has room for."""
+    told_on_page: Callable[[R], Iterable[str]] = lambda _: ()
+    """The warnings that a section of the page tells in full."""
     routine: tuple[type, ...] = ()
     """Events of which the report tells a stretch as one."""
-
-
-def results_of(run: Run) -> Results[Any]:
-    match run.opening:
-        case ev.RunCreated() | ev.RunImported():
-            from ledger.projections.swarm import results as swarm
-
-            return swarm.RESULTS
-        case ev.StudyCreated():
-            from ledger.projections.study import results as study
-
-            return study.RESULTS
-        case ev.ChainCreated():
-            from ledger.projections import chain
-
-            return chain.RESULTS
-        case ev.ReviewCreated():
-            from ledger.projections.review import results as review
-
-            return review.RESULTS
-        case other:
-            assert_never(other)
 
 
 def left_out(run: Run) -> tuple[str, ...]:
@@ -94,7 +91,23 @@ def disclosure_of(*runs: Run) -> str:
     return " ".join(dict.fromkeys(run.disclosure for run in runs))
 
 
-# What `show` returns for every kind of run.
+class Qualified(Protocol):
+    """A result, with what a reader must know beside its figures."""
+
+    @property
+    def provenance(self) -> str: ...
+    @property
+    def warnings(self) -> tuple[str, ...]: ...
+    @property
+    def caveats(self) -> tuple[Caveat, ...]: ...
+
+
+def framed(
+    result: Qualified, disclosure: str, names: Iterable[str], body: Iterable[Block], ending: Iterable[str]
+) -> list[Block]:
+    """A layout as a terminal and a notebook show it: under the disclosure, the names of its runs and its caveats."""
+    top = f"Disclosure: {disclosure}", f"Provenance: {result.provenance}", *names, *caveat_lines(result.caveats)
+    return [*map(Paragraph, top), Bullets(result.warnings, "warnings"), *body, *map(Note, ending)]
 
 
 class Shown(Result, frozen=True, kw_only=True):
@@ -108,6 +121,11 @@ class Shown(Result, frozen=True, kw_only=True):
     """It vouches for all that is shown, but for the warnings."""
     warnings: tuple[str, ...]
     caveats: tuple[Caveat, ...] = ()
+
+    def _framed(self, body: Iterable[Block], *ending: str) -> list[Block]:
+        return framed(
+            self, self.disclosure, [f"{self.title} ({self.kind} {self.run})"], body, [*ending, f"Head: {self.head}"]
+        )
 
 
 class UnitEvent(Struct, frozen=True):
@@ -141,7 +159,17 @@ def unit_events(run: Run, unit: str, entries: Iterable[ev.Entry]) -> Iterator[Un
             yield UnitEvent(entry.seq, entry.time, who(entry.actor), sentence(event, set_up), refused, printed)
 
 
-# A chain's steps and a review's issues in one shape, which `show` and the report both lay out.
+def attempts_section(attempts: Iterable[UnitEvent]) -> Section:
+    """What an agent printed stands behind a bar, so that it cannot pass for an event."""
+    said, last_printed = list[str](), None
+    for one in attempts:
+        said.append(line(f"#{one.seq}  {when(one.time)}  {one.by}  {clipped(one.summary, 400)}"))
+        if one.printed:
+            said += (f"    | {text}" for text in lines(both_ends(one.printed, 4000)))
+            last_printed = one.printed
+        if one.refused and one.refused != last_printed:
+            said += (f"    | {text}" for text in lines(clipped(one.refused, 2000)))
+    return Section("Attempts", [Verbatim("\n".join(said) or "None.")])
 
 
 Tone = Literal["good", "bad", "open"]
@@ -169,10 +197,54 @@ class ShownFlow(Shown, frozen=True, kw_only=True):
     parts: tuple[Part, ...]
     bill: Bill | None
 
+    def _blocks(self) -> list[Block]:
+        """A chain's also has its last output, which is what it was run for."""
+        last = [part for part in self.parts if part.passages][-1:] if self.kind == "chain" else []
+        outputs = (
+            Section(f"{part.id}: {passage.label}", [Verbatim(passage.text)])
+            for part in last
+            for passage in part.passages
+            if passage.form == "outcome"
+        )
+        return self._framed([*_overview(self), *outputs], *bill_lines(self.bill))
+
 
 class ShownPart(Shown, frozen=True, kw_only=True):
     part: Part
     attempts: tuple[UnitEvent, ...]
+
+    def _blocks(self) -> list[Block]:
+        return self._framed([_part_section(self.part, self.kind), attempts_section(self.attempts)])
+
+
+def _badge(part: Part) -> Span:
+    """After a colon, a state goes on with an agent's error."""
+    return Span(part.state.partition(": ")[0], part.tone)
+
+
+def _overview(shown: ShownFlow) -> Iterator[Block]:
+    first, *rest = shown.outcome
+    in_full = [Fold("In full", [Verbatim(first)])] if gist(first) != first else []
+    yield Headline("", gist(first), [*in_full, *map(Paragraph, rest)])
+    rows = [
+        TableRow(
+            Span(part.id, link=f"part-{part.id}"),
+            ((_badge(part), " ", small(part.facts.get("time", ""))), clipped(part.reason, 200)),
+        )
+        for part in shown.parts
+    ]
+    yield Section("Steps" if shown.kind == "chain" else "Issues", [Table((), rows, "prose")])
+
+
+def _part_section(part: Part, kind: str) -> Section:
+    body: list[Block] = [Fold("The error", [Verbatim(part.state)])] if ": " in part.state else []
+    body += [Fields([("reason", part.reason)])] if part.reason else []
+    facts = [text for name, value in part.facts.items() for text in (" · ", f"{name} ", strong(value))]
+    body.append(Note(tuple(facts[1:])))
+    for one in part.passages:
+        body.append(Fold(one.label, [(Patch if one.form == "diff" else Verbatim)(one.text)], one.form == "outcome"))
+    title = f"{'Step' if kind == 'chain' else 'Issue'} {part.id}: {part.title} ", _badge(part)
+    return Section(title, body, kind="part", id=f"part-{part.id}")
 
 
 def facts_with_bill(facts: dict[str, str], attempts: Sequence[Attempt]) -> dict[str, str]:
@@ -218,7 +290,10 @@ def results_in_parts(
         attempts = tuple(unit_events(run, id, entries))
         return ShownPart(**heading(run, left_out(run)), part=part(run, id), attempts=attempts)
 
-    def page(run: R) -> tuple[str, dict[str, Any]]:
-        return "flow.html", {"task": task(run), "outcome": outcome(run), "parts": parts(run)}
+    def page(view: TalliedView[R]) -> Iterator[Block]:
+        yield from _overview(found := shown(view))
+        if given := task(view.run):
+            yield Section("The task", [Verbatim(given)])
+        yield from (_part_section(one, found.kind) for one in found.parts)
 
     return Results(columns=lambda _: columns, rows=rows, shown=shown, shown_unit=shown_unit, page=page)

@@ -43,6 +43,20 @@ def between(low: float | None, high: float | None) -> str:
     return "n/a" if low is None else f"{amount(low)} to {amount(high)}"
 
 
+def level(value: float | None, share: bool) -> str:
+    """A share as a percentage, or any other figure as an amount."""
+    return percent(value) if share else amount(value)
+
+
+def step(value: float | None, share: bool) -> str:
+    """A difference of two such figures, with its sign."""
+    return points(value) if share else signed(value)
+
+
+def interval(low: float | None, high: float | None, share: bool) -> str:
+    return span(low, high) if share else between(low, high)
+
+
 def as_heading(wording: str) -> str:
     """On one line, and with `[price]` for `{{vary.price}}`, which each unit read with a value of its own.
 

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from ledger.projections.pages.diffs import marked
 from ledger.projections.swarm.differences import unified
+from ledger.result.diffs import marked
 from tests.results.samples import redefine, tallied
 from tests.support.project import ANSWER, FILES, MEASURES
 

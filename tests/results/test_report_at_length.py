@@ -198,7 +198,7 @@ def test_long_gates_break_no_word_in_the_table_of_changes(project, agent, visit)
     project.write("units.json", {"schemaVersion": 1, "units": [{"id": "recipes", "scope": "docs/recipes.md"}]})
     options = agent.does("write('docs/recipes.md', 'Soup'); answer()")
     project.ok(f"run --definition fanout.json --units units.json --isolate --gate 'true {'word ' * 30}' {options}")
-    words = BROKEN_NUMBERS.replace(".chart, .grid", ".changes tr > :nth-child(-n+2)").replace("\\d[\\d.]+", "\\w+")
+    words = BROKEN_NUMBERS.replace(".chart, .grid", ".prose tr > :nth-child(-n+2)").replace("\\d[\\d.]+", "\\w+")
     for page in (visit("latest"), visit("latest", **PHONE)):
-        assert page.locator(".changes tbody th").inner_text() == "recipes"
+        assert page.locator(".prose tbody th").inner_text() == "recipes"
         assert page.evaluate(words) == [] and not scrolls_sideways(page)

@@ -7,7 +7,7 @@ def test_the_tally_is_drawn_with_bars_under_the_disclosure(project):
     text = project.swarm(["show", tallied(project, "yyyn-")]).out
     assert text.startswith("Disclosure: These units are simulated.\n")
     assert f"{'█' * 15}{'░' * 5}   75%  3 of 4  30% to 95%" in text
-    assert "Quotes: reason (simulated)" in text and "U005  no answer file" in text
+    assert "Quotes: reason (simulated)" in text and "U005: skipped, no answer file" in text
 
 
 def test_a_terminal_without_utf8_gets_bars_that_it_can_draw(project):
@@ -51,6 +51,6 @@ def test_a_unit_whose_reply_was_refused_is_told_from_one_that_was_not_asked(proj
     project.swarm(f"save {run} U001 --input reply.txt")
     counted, text = project.ok(f"tally {run}")["tally"], project.swarm(f"show {run}").out
     why = "its last reply was refused: no JSON object found"
-    assert f"U001  {why}" in text and "U002  no answer file" in text
+    assert f"U001: skipped, {why}" in text and "U002: skipped, no answer file" in text
     assert project.ok(f"show {run} U001")["reason"] == why
     assert project.ok(f"show {run}")["tally"] == counted

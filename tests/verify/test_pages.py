@@ -110,7 +110,10 @@ def test_claiming_another_release_never_makes_an_edit_clean(made, stranger):
     found = verified(stranger, swapped(page, b"Check this page", b"All is well"))
     [caveat] = found["caveats"]
     assert (found["status"], caveat["kind"]) == ("qualified", "other-release")
-    assert caveat["message"].startswith("Release 99.0 made") and 'checked: "All is well"' in caveat["message"]
+    assert (
+        caveat["message"].startswith("Release 99.0 made")
+        and "rest of the page could not be checked" in caveat["message"]
+    )
 
 
 def test_taking_the_proof_out_does_not_make_an_edit_pass(made, stranger):
@@ -123,11 +126,39 @@ def test_taking_the_proof_out_does_not_make_an_edit_pass(made, stranger):
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [(b"4 of 12 simulated", b"9 of 12 keen simulated"), (b"</header>", b"<p>In all, 12 would buy.</p></header>")],
+    [(b"4 of 12 simulated", b"9 of 12 keen simulated"), (b"0 skipped.", b"0 skipped. In all, 12 would buy.")],
 )
-def test_a_figure_in_other_words_fails_whatever_release_the_page_claims(made, stranger, old, new):
+def test_a_headline_figure_in_other_words_fails_whatever_release_the_page_claims(made, stranger, old, new):
     found = verified(stranger, swapped(of_another_release(made[3]), old, new), "--allow other-release")
     assert found["status"] == "failed" and "its ledger does not give the" in found["problem"]
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "passes"),
+    [
+        ("panel", ">40% <span>", ">50% <span>", False),
+        ("panel", ">40% <span>", ">Most <span>", False),
+        ("panel", "2 of 5 simulated", "5 of 6 simulated", False),
+        ("panel", "<b>12% to 77%", "<b>11% to 78%", True),
+        ("jury", ">1 of 2 <span>", ">2 of 2 <span>", False),
+        ("questionnaire", ">3 <span>", ">4 <span>", False),
+        ("calibrated", ">3.5 <span>", ">4.5 <span>", False),
+        ("calibrated", "alone says 3.", "alone says 4.", False),
+        ("comparison", "change of -40", "change of +40", False),
+        ("comparison", "0% in B (0 of 4)", "40% in B (2 of 5)", False),
+        ("comparison", ">No clear difference<", ">B is lower<", True),
+        ("study", "is 0% (95%", "is 60% (95%", False),
+        ("study", "8 of 8 units", "80 of 80 units", False),
+        ("study", "No clear winner.</p>\n<p>price=15 leads:", "Winner: price=15.</p>\n<p>There", True),
+        ("review", '"outcome">2 of 4', '"outcome">4 of 4', False),
+        ("chain", '"outcome">Passed', '"outcome">Failed', False),
+    ],
+)
+def test_a_released_page_is_held_to_its_counts_and_estimates_but_not_to_todays_method(stranger, name, old, new, passes):
+    page = (Path(__file__).parents[1] / f"golden/format-2/pages/{name}.html").read_bytes()
+    found = verified(stranger, swapped(page, old.encode(), new.encode()))
+    assert (found["problem"] is None) is passes
+    assert "other-release" in [one["kind"] for one in found["caveats"]] if passes else "was changed" in found["problem"]
 
 
 def test_a_pages_one_command_names_no_other_file_and_needs_only_the_page(made, stranger):

@@ -1,1 +1,1 @@
-"""The HTML report: its templates, and the code that only they need."""
+"""The HTML report, with its style and its script."""

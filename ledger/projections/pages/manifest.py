@@ -1,10 +1,9 @@
-"""What a report was made from, in a comment after its last tag, so that `verify` can make it again.
+"""What `verify` reads in a report: the manifest of what it was made from, and its text, to hold it to its ledger.
 
-Whoever edits the page can edit this too. So it holds no free text: nothing in it reaches a reader but ids and figures.
+The manifest is a comment after the last tag. Whoever edits the page can edit that too, so it holds no free text.
 """
 
 import re
-from collections import Counter
 from html.parser import HTMLParser
 from itertools import zip_longest
 from typing import Annotated
@@ -17,7 +16,7 @@ from ledger.errors import Mismatch
 from ledger.events import RUN_ID
 from ledger.projections.views import Basis
 from ledger.text.encoding import as_printed
-from ledger.text.escaping import clipped, first_few
+from ledger.text.escaping import clipped
 
 OPENS = b"<!-- swarm-ledger made this page from: "
 _LINE = re.compile(re.escape(OPENS) + rb"([^<>]*) -->\n?")
@@ -46,31 +45,32 @@ def printed_heads(page: bytes) -> dict[str, str]:
     return {run.decode(): head.decode() for run, head in _PRINTED_CHECK.findall(page)[:2]}
 
 
-# Hold a report to the page that its ledger gives.
-
-
 _INLINE = frozenset({"a", "b", "code", "del", "em", "i", "ins", "mark", "small", "span", "strong", "td", "th"})
-_FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
-_NAME = re.compile(rf"\b(?:{RUN_ID}|[0-9a-f]{{64}})\b")
+_HEADLINE = re.compile(r'(?s)<section class="headline"[^>]*>(.*?)(?=<table|<ul|<details|</section>)')
+_DECORATION = re.compile(r'(?s)<a class="badge.*?</a>|<p class="scale">.*?</p>')
+_NUMBER = r"(?<![\w.])[-+]?\d+(?:\.\d+)?(?:e[-+]?\d+)?%?"
+_FIGURE = re.compile(rf"{_NUMBER}(?: of {_NUMBER})?")
+_BY_METHOD = re.compile(
+    rf"95% interval|{_NUMBER} to {_NUMBER}|p [=<] {_NUMBER}|Measures tested: .*"
+    r"|^(?:Its lead|It cannot be told|Where ).*"
+)
+"""Intervals, tests and the sentences that rest on them, which a better method may change."""
+_VERDICT = re.compile(r"Winner: .*|No clear (?:winner\.|difference)|B is (?:higher|lower)|Too few answers to compare")
 
 
 class _Text(HTMLParser):
     """A page's text, a line for each paragraph or row."""
 
-    def __init__(self, page: bytes) -> None:
+    def __init__(self, page: str) -> None:
         super().__init__()
         self._blocks: list[list[str]] = [[]]
-        self._headline: list[str] = []
         self._hidden = False
-        self.feed(as_printed(page))
+        self.feed(page)
         self.lines = [line for block in self._blocks if (line := " ".join("".join(block).split()))]
-        self.headline = " ".join("".join(self._headline).split())
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self.handle_endtag(tag)
         self._hidden = tag in ("script", "style")
-        if not self._headline and dict(attrs).get("class") in ("figure", "outcome"):
-            self._headline = self._blocks[-1]
 
     def handle_endtag(self, tag: str) -> None:
         self._hidden = False
@@ -92,41 +92,39 @@ def _says(theirs: str | None, ours: str | None) -> Mismatch:
 def require_same(page: bytes, again: bytes) -> None:
     """To the byte, since a style or a script can change what a reader sees as well as the text can."""
     if page != again:
-        pairs = zip_longest(_Text(page).lines, _Text(again).lines)
+        pairs = zip_longest(_Text(as_printed(page)).lines, _Text(as_printed(again)).lines)
         if differing := next((pair for pair in pairs if pair[0] != pair[1]), None):
             raise _says(*differing)
         raise Mismatch(None, "the page was changed: its text is the ledger's, but its markup, style or script is not")
 
 
-def _figures(line: str) -> list[str]:
-    return _FIGURE.findall(_NAME.sub("", line))
+def _headline(page: bytes) -> list[tuple[str, str]]:
+    """Its counts and estimates in their order, each with its line. An outcome with no figure counts as one."""
+    found = []
+    for section in _HEADLINE.findall(as_printed(page)):
+        for at, line in enumerate(_Text(_DECORATION.sub("", section)).lines):
+            figures = _FIGURE.findall(_BY_METHOD.sub("", line))
+            found += [(figure, line) for figure in figures or ([] if at or _VERDICT.fullmatch(line) else [line])]
+    return found
 
 
-def compare_releases(page: bytes, again: bytes, release: str | None) -> Caveat:
-    """Another release may word and lay out a page otherwise, but it may give no figure that we do not.
+def check_headline(page: bytes, again: bytes, release: str | None) -> Caveat:
+    """Of another release's page: its headline must open as ours does, and give only our figures, in our order.
 
     Anyone can claim another release for a page that they edited, so the outcome is never clean.
     """
-    theirs, ours = _Text(page), _Text(again)
-    worded_alike = _FIGURE.findall(ours.headline) or theirs.headline == ours.headline
-    if not (worded_alike and _FIGURE.findall(theirs.headline)[:2] == _FIGURE.findall(ours.headline)[:2]):
-        raise _says(theirs.headline, ours.headline)
-    others, unmatched = Counter(theirs.lines) - Counter(ours.lines), Counter(ours.lines) - Counter(theirs.lines)
-    by_words = {_FIGURE.sub("#", line): line for line in unmatched}
-    spare = Counter(figure for line in unmatched.elements() for figure in _figures(line))
-    for line in others.elements():
-        if ours_has := by_words.get(_FIGURE.sub("#", line)):
-            raise _says(line, ours_has)
-        spare.subtract(figures := _figures(line))
-        if strange := next((figure for figure in figures if spare[figure] < 0), None):
+    theirs, ours = _headline(page), _headline(again)
+    if [figure for figure, _ in theirs[:1]] != [figure for figure, _ in ours[:1]]:
+        raise _says(*(side[0][1] if side else None for side in (theirs, ours)))
+    due = (figure for figure, _ in ours)
+    for figure, line in theirs:
+        if figure not in due:
             raise Mismatch(
-                None, f'the page was changed: its ledger does not give the {strange} in "{clipped(line, 200)}"'
+                None, f'the page was changed: its ledger does not give the {figure} in "{clipped(line, 200)}"'
             )
-    quoted = first_few([f'"{clipped(line, 120)}"' for line in others], 8)
-    rest = f" The words of the other {others.total()} could not be checked: {quoted}." if others else ""
     return Caveat(
         OTHER_RELEASE,
-        f"{f'Release {release}' if release else 'Another release'} made this page. Its figures and "
-        f"{len(theirs.lines) - others.total()} of its {len(theirs.lines)} lines of text are the ledger's.{rest} Its "
-        "style and script could not be compared, so go by the result that is stated here.",
+        f"{f'Release {release}' if release else 'Another release'} made this page. The counts and estimates of its "
+        "headline are the ledger's. Its intervals, its verdict and the rest of the page could not be checked, so go by "
+        "the result that is stated here.",
     )

@@ -1,15 +1,12 @@
-"""The report: one HTML page, from the templates beside this file. Everything that a template prints is escaped."""
+"""The report: one HTML page with a result's blocks, under the disclosure and above the record of each run."""
 
 import base64
 import hashlib
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, groupby, islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from jinja2 import Environment, FunctionLoader, StrictUndefined
-from markupsafe import Markup
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -17,23 +14,17 @@ from ledger import events as ev
 from ledger.core.approval import decision
 from ledger.core.provenance import answerers, described, provenance
 from ledger.core.state import Run
-from ledger.core.swarm.state import Swarm
+from ledger.projections import results_of
 from ledger.projections.bill import bill, bill_lines
 from ledger.projections.claim import answered_by
 from ledger.projections.log import sentence, set_up_of, when, who
-from ledger.projections.pages.diffs import file_changes, marked
 from ledger.projections.swarm.differences import asked_with
-from ledger.projections.views import TalliedView, caveats_of, results_of
-from ledger.text import escaping as text
-from ledger.text import figures
+from ledger.projections.views import TalliedView, caveats_of
+from ledger.result.blocks import Block, Bullets, strong
+from ledger.result.html import Content, Html, draw, tag
 from ledger.text.escaping import clipped, count, gist
 
-if TYPE_CHECKING:
-    from ledger.projections.swarm.comparison import Comparison
-
-# The run's story in few lines: a stretch of events about single units is told as one.
-
-
+_GENERATOR = tag("meta", name="generator", content="swarm-ledger report")
 _TOLD_SINGLY = 3
 _DECISIONS = (
     ev.ApprovalGranted
@@ -93,7 +84,8 @@ def _matters(entry: ev.Entry) -> bool:
     return not isinstance(entry.event, ev.AgentFinished) or entry.event.failure is not None
 
 
-def timeline(view: TalliedView[Run]) -> Iterator[Moment]:
+def _timeline(view: TalliedView[Run]) -> Iterator[Moment]:
+    """The run's story in few lines: a stretch of events about single units is told as one."""
     routine, set_up = results_of(view.run).routine, set_up_of(view.run.opening)
     entries = view.entries() if routine else filter(_matters, view.entries())
     for (is_routine, _), group in groupby(entries, lambda entry: (isinstance(entry.event, routine), entry.actor)):
@@ -105,118 +97,126 @@ def timeline(view: TalliedView[Run]) -> Iterator[Moment]:
             yield from (_single(entry, set_up) for entry in whole)
 
 
-# The report: one HTML page, from the templates beside this file. Everything that a template prints is escaped.
-
-
-Templates = Callable[[str], str]
-"""A file of `pages/` by its name."""
-
-LONGEST_TEXT = 100_000
-_MARK = b'<meta name="generator" content="swarm-ledger report">'
-
-
-def is_report(data: bytes) -> bool:
-    return _MARK in data[:400]
-
-
-def _legible(value: object) -> object:
-    """Controls are spelled out, so that none can hide or reverse the text around it."""
-    if type(value) is not str or value.isprintable():
-        return value
-    return "".join(
-        part if part in "\n\t" else text.line(part) for part in re.split(r"\r(?=\n)|([\n\t])", value) if part
+def _record(view: TalliedView[Any], number: int, side: str) -> Html:
+    run, sources = view.run, [described(one) for one in answerers(view.run)]
+    granted = run.granted and ("approved by ", tag("b", who(run.granted.actor)), f" at {when(run.granted.time)} UTC")
+    billed = [tag("p", line.removeprefix("Bill: ")) for line in bill_lines(bill(run.spent))]
+    in_all = [f"In all: {answered_by(run)}"] if sources[1:] else []
+    facts: list[tuple[str, Content]] = [
+        ("Run", tag("code", run.id)),
+        ("Budget", (f"{count(run.n, 'agent')} against a budget of {run.budget}: ", granted or decision(run), ".")),
+        ("Bill", billed or "Not on record: swarm started no agent for this run."),
+        ("Answers from", [tag("p", line) for line in sources + in_all] or "Nobody."),
+        *(("Asked with", tag("code", line)) for line in asked_with(run)),
+        ("Head", tag("code", run.head)),
+    ]
+    moments = (
+        tag(
+            "li.decision" if one.decision else "li",
+            tag("span", one.what),
+            tag("small", f"#{one.events} · {one.time} UTC · {one.by}"),
+        )
+        for one in _timeline(view)
+    )
+    return tag(
+        "section.record",
+        tag("h2", f"The record of {side}" if side else "The record"),
+        tag("dl.facts", ((tag("dt", name), tag("dd", value)) for name, value in facts)),
+        tag("ol.timeline", moments),
+        tag("p.note", "Names are as the commands gave them: asserted, not authenticated."),
+        id=f"record-{number}",
     )
 
 
-def _clipped(long: str) -> str:
-    """Mostly its end is kept, which is where a test run or a traceback says what failed."""
-    more, start = len(long) - LONGEST_TEXT, LONGEST_TEXT // 4
-    if more <= 0:
-        return long.rstrip()
-    return f"{long[:start]}\n[{more} more characters are in the ledger]\n{long[start + more :].rstrip()}"
+def _header(title: str, sides: Mapping[str, Run]) -> Html:
+    links: list[Content] = []
+    for number, (side, run) in enumerate(sides.items(), 1):
+        if run.granted:
+            approved = f"{side} approved" if side else "Budget approved" if run.kind == "review" else "Approved"
+            links += " · ", (f"{approved} by ", tag("b", who(run.granted.actor)))
+        links += " · ", tag("a", f"The record of {side}" if side else "The record", href=f"#record-{number}")
+    both = [(" ", tag("span", tag(f"i.side.{side}", side), " ", tag("code", run.id))) for side, run in sides.items()]
+    kicker = ("comparison of", both) if both[1:] else f"{run.kind} · {run.created_at[:10]}"
+    return tag("header", tag("p.kicker", kicker), tag("h1", title), tag("p.note", links[1:]))
 
 
-def _position(value: float, low: float = 0, high: float = 1) -> str:
-    """On a chart's axis. Halving first keeps the widest span of doubles finite."""
-    reach = high / 2 - low / 2
-    return f"{min(max((value / 2 - low / 2) / reach * 100, 0), 100) if reach else 50:.1f}%"
-
-
-def _by_group(overall: object, groups: dict[str, dict[str, Any]]) -> Iterator[tuple[str, str, Any]]:
-    yield "", "All", overall
-    yield from ((field, value, found) for field, values in groups.items() for value, found in values.items())
+def _how_to_verify(run: Run, proof: bool) -> Html:
+    inside = (
+        "The ledger is inside this file: whoever has the page can read every input, every raw reply, refused and "
+        "voided ones too, each command and error of the agents, and who acted when. The transcripts of the agents' "
+        "tools are left out."
+    )
+    outside = (
+        "The ledger is not inside this file, so the page alone cannot be checked. The command needs the project, or a "
+        "copy of the ledger beside the page. Or ask for a page made with "
+    )
+    how = "Run it in this file's folder. It replays the ledger, and fails if the file says anything else. "
+    return tag(
+        "section",
+        tag("h2", "Check this page"),
+        tag("pre.command", "swarm verify ", tag("span", '"<this file>"', id="this-file"), f" --head {run.head}"),
+        tag("p.note", how, inside if proof else (outside, tag("code", f"swarm report {run.id} --proof"), ".")),
+        id="verify",
+    )
 
 
 def _source(content: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(content.encode()).digest()).decode()}'"
 
 
-def _render(templates: Templates, name: str, views: Sequence[TalliedView[Any]], **values: object) -> bytes:
-    runs = [view.run for view in views]
-    environment = Environment(
-        loader=FunctionLoader(templates),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=_legible,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        optimized=False,  # A template is compiled to be rendered once.
+def _layout(views: Sequence[TalliedView[Run]]) -> tuple[Iterable[Block], tuple[str, ...]]:
+    """The blocks of one run or of two, and their warnings."""
+    if len(views) == 1:
+        return results_of(views[0].run).page(views[0]), views[0].warnings
+    from ledger.projections.swarm.compared import comparable, compared, comparison_blocks
+    from ledger.projections.swarm.page import unit_blocks
+
+    sides = [comparable(view) for view in views]
+    found = compared(*sides)
+    return (*comparison_blocks(found), *unit_blocks([side.run for side in sides])), found.warnings
+
+
+def report_page(
+    views: Sequence[TalliedView[Run]], style: str, script: str, proof: bool
+) -> tuple[bytes, tuple[str, ...]]:
+    """The page of one run or of two, and its warnings. The same views always give the same bytes."""
+    (blocks, warnings), runs = _layout(views), [view.run for view in views]
+    sides = dict(zip("AB" if runs[1:] else [""], runs, strict=True))
+    title = " / ".join(dict.fromkeys(run.title for run in runs))
+    told_below = {
+        f"{side}: {notice}" if side else notice
+        for side, run in sides.items()
+        for notice in results_of(run).told_on_page(run)
+    }
+    above = (
+        Bullets([(strong(caveat.kind), f" {caveat.message}") for caveat in caveats_of(views)], "caveats"),
+        Bullets([warning for warning in warnings if warning not in told_below], "warnings"),
     )
-    environment.filters.update(percent=figures.percent, points=figures.points, amount=figures.amount, when=when)
-    environment.filters.update(signed=figures.signed, at=_position, clipped=_clipped, count=text.count, who=who)
-    environment.globals.update(
-        heading=figures.heading,
-        span=figures.span,
-        by_group=_by_group,
-        marked=marked,
-        answerers=answerers,
-        described=described,
+    # The browser runs the style and the script by their hashes, and loads nothing else: no markup could call out.
+    policy = (
+        f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
     )
-    environment.globals.update(answered_by=answered_by)
-    environment.filters.update(gist=text.gist)
-    environment.globals.update(file_changes=file_changes, asked_with=asked_with, told_below=())
-    style, script = templates("report.css"), templates("report.js")
-    page = environment.get_template(name).render(
-        # The browser runs these two by their hashes, and loads nothing: not even markup that escaped could call out.
-        policy=f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "
-        "img-src data:; base-uri 'none'; form-action 'none'",
-        style=Markup(style),
-        script=Markup(script),
-        run=runs[0],
-        caveats=caveats_of(views),
-        title=" / ".join(dict.fromkeys(run.title for run in runs)),
-        origin=figures.origin(runs[0].kind),
-        records=[(v.run, decision(v.run), bill_lines(bill(v.run.spent)), timeline(v)) for v in views],
-        disclosures=list(dict.fromkeys(run.disclosure for run in runs)),
-        provenance=provenance(*runs),
-        **values,
+    head = (
+        tag("meta", charset="utf-8"),
+        _GENERATOR,
+        tag("meta", http_equiv="Content-Security-Policy", content=policy),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", title),
+        tag("style", Html(style)),
     )
-    return page.encode("utf-8", "backslashreplace")
-
-
-def run_page(templates: Templates, view: TalliedView[Run], proof: bool) -> bytes:
-    name, values = results_of(view.run).page(view.run)
-    return _render(templates, name, [view], warnings=view.warnings, proof=proof, **values)
-
-
-def comparison_page(
-    templates: Templates, found: "Comparison", views: Sequence[TalliedView[Swarm]], warnings: Sequence[str], proof: bool
-) -> bytes:
-    from ledger.projections.swarm.charts import comparison_charts
-    from ledger.projections.swarm.comparison import COLUMNS, nothing_differs, rows_of_tests, verdict
-    from ledger.projections.swarm.page import about_units
-
-    return _render(
-        templates,
-        "comparison.html",
-        views,
-        warnings=warnings,
-        proof=proof,
-        found=found,
-        verdict=verdict(found.tests[0] if found.tests else None),
-        test_columns=COLUMNS,
-        test_rows=list(rows_of_tests(found.tests)),
-        survey_charts=list(comparison_charts(found)),
-        nothing_differs=nothing_differs(found),
-        **about_units([view.run for view in views]),
+    main = (
+        _header(title, sides),
+        draw([*above, *blocks]),
+        (_record(view, number, side) for number, (side, view) in enumerate(zip(sides, views, strict=True), 1)),
+        _how_to_verify(runs[0], proof),
+        tag("footer", "Made by swarm-ledger from the ledger. This page loads nothing and sends nothing."),
     )
+    disclosed = (tag("p", text) for text in (*dict.fromkeys(run.disclosure for run in runs), provenance(*runs)))
+    body = tag("aside.disclosure", disclosed), tag("main", main), tag("script", Html(script))
+    page = "<!doctype html>\n" + tag("html", tag("head", head), tag("body", body), lang="en")
+    return page.encode("utf-8", "backslashreplace"), warnings
+
+
+def is_report(data: bytes) -> bool:
+    return _GENERATOR.rstrip().encode() in data[:400]

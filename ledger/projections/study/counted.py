@@ -12,8 +12,9 @@ from ledger.projections.study.findings import Findings, findings
 from ledger.projections.study.status import notices
 from ledger.projections.swarm import status
 from ledger.projections.swarm.uncertainty import TINY, same_voices
+from ledger.projections.views import framed
 from ledger.result import Result
-from ledger.text import markup
+from ledger.result.blocks import Block
 from ledger.text.escaping import count
 
 
@@ -29,18 +30,10 @@ class CountedStudy(Result, frozen=True, kw_only=True):
     warnings: tuple[str, ...]
     caveats: tuple[Caveat, ...]
 
-    def _glance(self) -> markup.Html:
-        return glance(self.study)
+    def _blocks(self) -> list[Block]:
+        from ledger.projections.study.blocks import study_blocks  # `tally` itself prints only a few lines.
 
-
-def glance(found: Findings) -> markup.Html:
-    first, *rest = wording.headline(found)
-    rows = [
-        (wording.label(one.values), wording.level(one.estimate, found.share), wording.interval(one, found.share))
-        for one in found.rivals
-    ]
-    table = markup.table(("variant", found.measure or "", "95% interval"), rows)
-    return markup.joined([markup.paragraph(first, strong=True), *map(markup.paragraph, rest), table])
+        return framed(self, self.disclosure, [self.run], study_blocks(self.study), [f"Head: {self.head}"])
 
 
 def sources(study: Study) -> dict[str, int]:

@@ -8,17 +8,17 @@ from ledger import events as ev
 from ledger.contracts.definitions.units import Card
 from ledger.contracts.questions.answer import Answer
 from ledger.core.study import Study, Values
-from ledger.core.swarm.units import cards_by_id
-from ledger.projections.bill import Bill, bill
-from ledger.projections.study.counted import doubts, glance, sources
+from ledger.core.swarm.cards import cards_by_id
+from ledger.projections.bill import Bill, bill, bill_lines
+from ledger.projections.study.blocks import study_blocks, variant_texts
+from ledger.projections.study.counted import doubts, sources
 from ledger.projections.study.findings import Findings, findings
-from ledger.projections.study.page import page
 from ledger.projections.study.status import left_out
-from ledger.projections.study.wording import headline, size
+from ledger.projections.study.wording import headline, label, size
 from ledger.projections.swarm import results as of_cell
-from ledger.projections.swarm.status import standing
+from ledger.projections.swarm.status import source_lines, standing
 from ledger.projections.views import Results, Row, Shown, TalliedView, heading
-from ledger.text.markup import Html
+from ledger.result.blocks import Block, Paragraph, Section
 
 
 class ShownStudy(Shown, frozen=True, kw_only=True):
@@ -29,8 +29,8 @@ class ShownStudy(Shown, frozen=True, kw_only=True):
     bill: Bill | None
     sources: dict[str, int]
 
-    def _glance(self) -> Html:
-        return glance(self.study)
+    def _blocks(self) -> list[Block]:
+        return self._framed(study_blocks(self.study), *source_lines(self.sources), *bill_lines(self.bill, self.sources))
 
 
 class CellAnswer(Struct, frozen=True):
@@ -46,6 +46,13 @@ class ShownCard(Shown, frozen=True, kw_only=True):
     unit: str
     card: Card
     answers: tuple[CellAnswer, ...]
+
+    def _blocks(self) -> list[Block]:
+        body = [Section(f"Card {self.unit}", [of_cell.as_given(self.card)])]
+        for one in self.answers:
+            said = of_cell.as_given(one.answer) if one.answer else Paragraph(f"{one.state}: {one.reason}")
+            body.append(Section(f"{label(one.values)}, repeat {one.repeat}", [said], f"simulated, in {one.run}"))
+        return self._framed(body)
 
 
 def shown(view: TalliedView[Study]) -> ShownStudy:
@@ -68,6 +75,12 @@ def shown_unit(study: Study, with_files: Study, id: str, entries: Iterable[ev.En
         answers.append(CellAnswer(cell.id, place.values, place.repeat, *standing(cell, unit), answer))
     card = cards_by_id(study.opening.base, study.blob)[id]
     return ShownCard(**heading(study, left_out(study)), unit=id, card=card, answers=tuple(answers))
+
+
+def page(view: TalliedView[Study]) -> Iterator[Block]:
+    study, found = view.run, findings(view.run)
+    yield from study_blocks(found, list(doubts(study, found)), linked=True)
+    yield variant_texts(study, found)
 
 
 def columns(study: Study) -> list[str]:

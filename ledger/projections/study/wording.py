@@ -4,19 +4,19 @@ from collections.abc import Iterator, Mapping
 from math import floor, log10
 
 from ledger.analysis.comparisons import Gap
-from ledger.analysis.scores import Figure, figure
+from ledger.analysis.estimates import Estimate
 from ledger.contracts.definitions.study import MODEL
 from ledger.projections.log import variant_label
 from ledger.projections.study.findings import MOST_GROUPS, Agreement, Changes, Curve, Effect, Findings, Group, Reversal
 from ledger.projections.swarm.uncertainty import NOTE
 from ledger.text.escaping import count
-from ledger.text.figures import amount, as_heading, chance, percent, points, signed
+from ledger.text.figures import amount, as_heading, chance, interval, level, percent, step
 
 NO_MEASURE = 'No variant is ranked: the definition has no boolean, scale or number in its "tally" to compare.'
-METHOD = f"A lead is measured card by card. Its p is corrected for the number of leads, and its interval is not. {NOTE}"
+METHOD = f"A lead is measured card by card. Its interval and its p are corrected for the number of variants. {NOTE}"
 BY_GROUP = (
     "Each figure is averaged over the other factors. A * is clearly ahead of the factor's other values in that group. "
-    "With many groups, some will be so by chance."
+    "That is corrected for the number of groups."
 )
 BY_ANSWER = "A card may give this answer to one variant and not to another, so these figures are not tested."
 TOO_MANY = f'It has more than {MOST_GROUPS} groups. Cut a number into "bands", or use the export.'
@@ -32,19 +32,7 @@ def question(found: Findings) -> str:
     return as_heading(found.question) if found.question else found.measure or ""
 
 
-def level(value: float | None, share: bool) -> str:
-    return percent(value) if share else amount(value)
-
-
-def step(value: float | None, share: bool) -> str:
-    return points(value) if share else signed(value)
-
-
-def interval(found: Figure, share: bool) -> str:
-    return "n/a" if found.low is None else f"{level(found.low, share)} to {level(found.high, share)}"
-
-
-def change(found: Figure, share: bool) -> str:
+def change(found: Estimate, share: bool) -> str:
     within = "" if found.low is None else f" ({step(found.low, share)} to {step(found.high, share)})"
     return f"{step(found.estimate, share)}{' points' if share else ''}{within}"
 
@@ -76,7 +64,7 @@ def headline(found: Findings) -> list[str]:
         return [f'No answer to "{found.measure}" is on record, so no variant leads.']
     first, share = found.rivals[0], found.share
     figure = f'{"" if share else "the mean of "}"{found.measure}" is {level(first.estimate, share)}'
-    figure += "" if first.low is None else f" (95% interval {interval(first, share)})"
+    figure += "" if first.low is None else f" (95% interval {interval(first.low, first.high, share)})"
     figure += f", averaged over {count(len(found.factors[MODEL]), 'model')}" if found.pooled else ""
     but = [reversal_sentence(one, share) for one in found.reversals[:_MOST_NAMED]]
     if len(found.variants) == 1:
@@ -101,21 +89,6 @@ def group_note(name: str, groups: Mapping[str, Group]) -> str:
     return TOO_MANY if not groups else BY_ANSWER if name.startswith("answer.") else BY_GROUP
 
 
-def group_rows(found: Findings, groups: Mapping[str, Group]) -> Iterator[list[str]]:
-    """Each with its label first, and then a column for each group."""
-    yield ["items" if found.items else "cards", *(str(one.cards) for one in groups.values())]
-    yield ["all variants", *(level(one.estimate, found.share) for one in groups.values())]
-    for factor in next(iter(groups.values())).effects:
-        for value in found.factors[factor]:
-            effects = (one.effects[factor] for one in groups.values())
-            yield [f"{factor}={value}", *(_in_group(one, value, found.share) for one in effects)]
-
-
-def _in_group(found: Effect, value: str, share: bool) -> str:
-    own = next(one for one in found.levels if one.value == value)
-    return f"{'* ' if found.clear and own is found.levels[0] else ''}{level(own.estimate, share)}"
-
-
 def effect_sentence(name: str, found: Effect) -> str:
     first, close = found.levels[0], [one.value for one in found.levels if one.behind and not one.behind.clear]
     if found.clear and name == MODEL:
@@ -132,8 +105,7 @@ def curve_sentence(name: str, found: Curve, share: bool) -> str:
         return f"No card answered at every {name}, so there is no slope."
     slope, apart = found.slope, (found.points[-1].x - found.points[0].x) / (len(found.points) - 1)
     by = 10.0 ** floor(log10(apart) + 1e-9)  # A step of 1 says nothing of prices in thousands, or of shares.
-    ends = None if slope.low is None or slope.high is None else (slope.low * by, slope.high * by)
-    gives = change(figure(found.slope.estimate * by, ends, slope.cards), share)
+    gives = change(slope.times(by), share)
     return f"On a straight line, raising {name} by {amount(by)} gives {gives}."
 
 

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from ledger.analysis.agreement import Alpha
-from ledger.analysis.calibration import CalibratedField, Compared, Figure
+from ledger.analysis.calibration import CalibratedField
+from ledger.analysis.calibration import CorrectedFigures as Compared
+from ledger.analysis.estimates import Estimate as Figure
 from ledger.text import markup
 from ledger.text.escaping import count, first_few
 from ledger.text.figures import amount, between, percent, points, signed, span

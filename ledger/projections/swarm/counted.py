@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
+from ledger.contracts.questions.fields import Field
 from ledger.core.caveats import Caveat, ProjectKnowledge, caveats
 from ledger.core.provenance import provenance
 from ledger.core.swarm.state import Swarm
@@ -11,10 +12,11 @@ from ledger.projections.bill import Bill, bill
 from ledger.projections.swarm.jury import JuryResult, judged
 from ledger.projections.swarm.status import notices, sources
 from ledger.projections.swarm.uncertainty import Uncertainty, uncertainty
+from ledger.projections.views import framed
 from ledger.result import Result
 
 if TYPE_CHECKING:
-    from ledger.text.markup import Html
+    from ledger.result.blocks import Block
 
 
 class TallyFiles(Struct, frozen=True):
@@ -37,11 +39,22 @@ class Counted(Result, frozen=True, kw_only=True):
     warnings: tuple[str, ...]
     caveats: tuple[Caveat, ...] = ()
     items: JuryResult | None = None
+    fields: dict[str, Field] = {}
+    """The answer's, as in the definition."""
+    measure: str | None = None
+    """The field that the result leads with."""
 
-    def _glance(self) -> "Html":
-        from ledger.projections.swarm.charts import glance  # Only a notebook needs it.
+    def _blocks(self) -> "list[Block]":
+        from ledger.projections.swarm.blocks import Tallied, tally_blocks  # `tally` itself prints only a few lines.
 
-        return glance(self.tally, self.uncertainty, self.items)
+        body = tally_blocks(Tallied(self.tally, self.fields, self.measure, self.uncertainty, self.items))
+        return framed(self, self.tally["disclosure"], [self.run], body, [f"Head: {self.head}"])
+
+
+def leading_measure(run: Swarm) -> str | None:
+    """An open number leads only where the definition names it as a measure."""
+    first, definition = next(iter(run.definition.tested), None), run.definition
+    return first if first and (definition.tally.measure or definition.answer.fields[first].categories) else None
 
 
 def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles, known: ProjectKnowledge) -> Counted:
@@ -58,4 +71,6 @@ def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles, known: Project
         sources=sources(run),
         warnings=notices(run),
         caveats=caveats(run, known),
+        fields=run.definition.answer.fields,
+        measure=leading_measure(run),
     )

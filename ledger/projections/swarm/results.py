@@ -5,33 +5,44 @@ from collections.abc import Iterable, Iterator, Mapping
 from difflib import unified_diff
 from functools import lru_cache
 from io import StringIO
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ledger import events as ev
 from ledger.blobs import is_withheld
 from ledger.contracts.definitions.units import Card
 from ledger.contracts.questions.answer import Answer, Contract
+from ledger.contracts.questions.fields import Field
 from ledger.core.swarm.decide import was_erased
 from ledger.core.swarm.outputs import brief_renderer, tally_of
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import AnswerSource
 from ledger.methods.briefs import ANY_PATH
-from ledger.projections.bill import Bill, bill, rounded_cost
-from ledger.projections.swarm.calibrated import calibration_of
-from ledger.projections.swarm.charts import glance
+from ledger.projections.bill import Bill, bill, bill_lines, rounded_cost
+from ledger.projections.log import when
+from ledger.projections.swarm.blocks import Tallied, not_counted, tally_blocks
+from ledger.projections.swarm.calibration import Calibration, calibration
+from ledger.projections.swarm.corrected import calibration_blocks
+from ledger.projections.swarm.counted import leading_measure
 from ledger.projections.swarm.jury import JuryResult, closed_fields, judged, verdicts
-from ledger.projections.swarm.page import page
-from ledger.projections.swarm.status import UnitChanges, edit_notice, reasons, sources, standing, void_notices, worked
+from ledger.projections.swarm.page import unit_blocks
+from ledger.projections.swarm.status import (
+    UnitChanges,
+    edit_notice,
+    reasons,
+    source_lines,
+    sources,
+    standing,
+    void_notices,
+    worked,
+    worked_lines,
+)
 from ledger.projections.swarm.uncertainty import Uncertainty, uncertainty
-from ledger.projections.views import Results, Row, Shown, TalliedView, UnitEvent, heading, unit_events
+from ledger.projections.views import Results, Row, Shown, TalliedView, UnitEvent, attempts_section, heading, unit_events
+from ledger.result.blocks import Block, Fields, Note, Paragraph, Patch, Section, Verbatim
+from ledger.text import js
 from ledger.text.encoding import as_printed, text_of
-from ledger.text.markup import Html, joined
-
-if TYPE_CHECKING:
-    from ledger.projections.swarm.calibration import Calibration
-
-# An export's columns for questions with options: one for each option, and the order in which they were shown.
-
+from ledger.text.escaping import both_ends
+from ledger.text.figures import origin
 
 Columns = dict[str, dict[str, str]]
 """By field, the column of each of its options."""
@@ -41,7 +52,7 @@ def option_columns(contract: Contract) -> Columns:
     """Only letters and digits go into a name, so that no spreadsheet or database reads more into it."""
     found: Columns = {}
     for name, field in contract.fields.items():
-        if field.measure in ("choices", "rankings"):
+        if field.has_option_columns:
             words = {value: "_".join(re.findall(r"[^\W_]+", value.lower())) for value in sorted(field.values)}
             spelled = list(words.values())
             apart = {v: w if w and spelled.count(w) == 1 else f"{w}.{n}" for n, (v, w) in enumerate(words.items(), 1)}
@@ -53,11 +64,8 @@ def option_cells(contract: Contract, columns: Columns, answer: Mapping[str, Any]
     """Whether each option was chosen, or its rank."""
     for name, by_value in columns.items():
         if name in answer:
-            given, ranked = answer[name], contract.fields[name].type == "ranking"
-            yield from ((column, given.index(v) + 1 if ranked else v in given) for v, column in by_value.items())
-
-
-# An isolated unit's changes, line by line.
+            cell = contract.fields[name].option_cell
+            yield from ((column, cell(answer[name], value)) for value, column in by_value.items())
 
 
 MOST_LINES = 20_000
@@ -91,9 +99,6 @@ def diff_of(run: Swarm, unit: str) -> str | None:
     return None if work is None or was_erased(run, work) else "".join(_compared(run, work.changes()))
 
 
-# A swarm's results: its tally, one unit in full, and a row for each.
-
-
 class ShownTally(Shown, frozen=True, kw_only=True):
     tally: dict[str, Any]
     reasons: dict[str, str]
@@ -106,11 +111,22 @@ class ShownTally(Shown, frozen=True, kw_only=True):
     cell: ev.Cell | None = None
     """Its place in a study."""
     items: JuryResult | None = None
-    calibration: "Calibration | None" = None
+    calibration: Calibration | None = None
+    fields: dict[str, Field]
+    """The answer's, as in the definition."""
+    measure: str | None
+    """The field that the result leads with."""
 
-    def _glance(self) -> Html:
-        alone = glance(self.tally, self.uncertainty, self.items)
-        return joined([self.calibration._glance(), alone]) if self.calibration else alone
+    def _figures(self, run: Swarm | None = None) -> Iterator[Block]:
+        if self.calibration:
+            yield from calibration_blocks(self.calibration, self.tally.get("questions", {}))
+            yield Section("The model alone", [], f"all that follows is {origin(self.kind)}")
+        yield from tally_blocks(Tallied(self.tally, self.fields, self.measure, self.uncertainty, self.items), run)
+
+    def _blocks(self) -> list[Block]:
+        at = f"Tallied {when(self.tallied_at)} UTC." if self.tallied_at else "Not tallied yet."
+        body = *self._figures(), *not_counted(self.reasons)
+        return self._framed(body, at, *source_lines(self.sources), *bill_lines(self.bill, self.sources))
 
 
 class ShownUnit(Shown, frozen=True, kw_only=True):
@@ -127,20 +143,45 @@ class ShownUnit(Shown, frozen=True, kw_only=True):
     diff: str | None = None
     """Of an isolated unit's last work."""
 
+    def _blocks(self) -> list[Block]:
+        body: list[Block] = [
+            Paragraph(f"Unit {self.unit}: {self.state}" + (f" ({self.reason})." if self.reason else ".")),
+            Section("Card", [as_given(self.card)]),
+            Section("Brief", [Verbatim(self.brief)], "" if self.briefed else "not written yet"),
+            attempts_section(self.attempts),
+        ]
+        if work := self.work:
+            output = [Verbatim(work.output)] if work.output else []
+            body.append(Section("In its copy of the project", [*map(Paragraph, worked_lines(work)), *output]))
+        if self.diff:
+            body.append(Section("Its changes", [Patch(both_ends(self.diff, 40_000))]))
+        answer: list[Block] = [Paragraph("None.") if self.answer is None else as_given(self.answer)]
+        if source := self.source:
+            by = f"from {source.answered_by}, started at #{source.attempt}" if source.agent else f"by {source.via}"
+            answer.append(Note(f"({by})"))
+        return self._framed([*body, Section("Answer", answer, origin(self.kind))])
+
+
+def as_given(values: Mapping[str, Any]) -> Fields:
+    """A card or an answer, with each value as a brief would show it."""
+    return Fields([(name, js.as_text(value)) for name, value in values.items() if name != "id"])
+
 
 def shown(view: TalliedView[Swarm]) -> ShownTally:
-    run, doubts = view.run, uncertainty(view.run)
+    run = view.run
     return ShownTally(
         **heading(run, view.warnings),
         tally=tally_of(run),
         reasons=reasons(run),
         tallied_at=run.tallied.time if run.tallied else None,
-        uncertainty=doubts,
-        calibration=calibration_of(run, doubts),
+        uncertainty=uncertainty(run),
+        calibration=calibration(run),
         bill=bill(run.spent),
         sources=sources(run),
         cell=run.cell,
         items=judged(run),
+        fields=run.definition.answer.fields,
+        measure=leading_measure(run),
     )
 
 
@@ -234,6 +275,7 @@ RESULTS = Results(
     rows=rows,
     shown=shown,
     shown_unit=shown_unit,
-    page=page,
+    page=lambda view: (*shown(view)._figures(view.run), *unit_blocks([view.run])),
+    told_on_page=void_notices,
     routine=(ev.AgentStarted, ev.AgentFinished, ev.AnswerFiled, ev.AnswerRefused, ev.BriefsWritten),
 )

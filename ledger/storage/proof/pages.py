@@ -1,4 +1,4 @@
-"""Render a report from the templates that ship in the package."""
+"""Make a report, and hold one to its ledgers: replay them, make the page again, and compare."""
 
 import os
 import re
@@ -12,33 +12,25 @@ from ledger import layout
 from ledger.core.caveats import ProjectKnowledge
 from ledger.core.state import Run
 from ledger.errors import Mismatch, NeedsUpgrade, SwarmError
-from ledger.projections.pages.manifest import compare_releases, printed_heads, require_same
-from ledger.projections.pages.report import comparison_page, run_page
+from ledger.projections.pages.manifest import check_headline, printed_heads, require_same
+from ledger.projections.pages.report import report_page
 from ledger.projections.views import TalliedView
 from ledger.storage.files.reading import packaged
 from ledger.storage.ledger.open_run import open_run
 from ledger.storage.proof.embedded import Page, open_page
-from ledger.storage.proof.verification import CheckedClaim, VerifyRequest, hold, no_such_head, seq_of
+from ledger.storage.proof.replay import no_such_head
+from ledger.storage.proof.verification import CheckedClaim, VerifyRequest, hold, seq_of
 from ledger.storage.proof.view import view_of
 from ledger.version import VERSION
 
 
-def _template(name: str) -> str:
+def _packaged(name: str) -> str:
     return packaged(f"projections/pages/{name}").decode("utf-8").replace("\r\n", "\n")
 
 
 def page_of(views: Sequence[TalliedView[Run]], *, proof: bool) -> tuple[bytes, tuple[str, ...]]:
     """The page of one run or of two, and its warnings."""
-    if len(views) == 1:
-        return run_page(_template, views[0], proof), views[0].warnings
-    from ledger.projections.swarm.comparison import comparable, compared
-
-    sides = [comparable(view) for view in views]
-    found = compared(*sides)
-    return comparison_page(_template, found.comparison, sides, found.warnings, proof), found.warnings
-
-
-# Hold a report to its ledgers: replay them, make the page again, and compare.
+    return report_page(views, _packaged("report.css"), _packaged("report.js"), proof)
 
 
 def _ledger(root: Path, file: Path, page: Page, run: str) -> Path:
@@ -104,5 +96,5 @@ def hold_page(asked: VerifyRequest, file: Path) -> list[CheckedClaim]:
     if page.body == again or (manifest and manifest.release == VERSION):
         require_same(page.body, again)
         return held
-    caveat = compare_releases(page.body, again, manifest.release if manifest else None)
+    caveat = check_headline(page.body, again, manifest.release if manifest else None)
     return [replace(held[0], caveats=(*held[0].caveats, caveat)), *held[1:]]

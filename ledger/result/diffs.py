@@ -1,4 +1,4 @@
-"""A commit's diff for the page: every file, each cut by itself, and each line with its number."""
+"""Take a diff apart for a page: its files, its lines with their numbers, and the words that changed within a line."""
 
 import difflib
 import re
@@ -7,17 +7,16 @@ from itertools import groupby
 
 from msgspec import Struct
 
-# A unified diff for the eye: a pitch is often one long line, so the words that changed are marked within it.
-
-
-Marked = tuple[str, list[tuple[str, bool]]]
-"""A block's kind (added, removed, file, hunk or kept), and its text in pieces, each changed or not."""
+Pieces = list[tuple[str, bool]]
+"""A text in pieces, each changed or not."""
+Marked = tuple[str, Pieces]
+"""Some lines of one kind: added, removed, file, hunk or kept."""
 
 _KINDS = {"+": "added", "-": "removed", "@": "hunk"}
 _MOST_WORDS = 1500
 
 
-def _pieces(words: Sequence[str], changed: bool) -> list[tuple[str, bool]]:
+def _pieces(words: Sequence[str], changed: bool) -> Pieces:
     """The space after the last word is never marked."""
     text = "".join(words)
     bare = text.rstrip()
@@ -58,15 +57,10 @@ def marked(diff: Sequence[str]) -> list[Marked]:
     return blocks
 
 
-# A commit's diff for the page: every file, each cut by itself, and each line with its number.
-
-
 ROOM = 150_000
 """Characters, for all the files of one diff. A small file is never cut for the sake of a large one."""
 _LEAST_ROOM = 500
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,\d+)? \+(\d{1,9})")
-
-Pieces = list[tuple[str, bool]]
 
 
 class DiffLine(Struct, frozen=True):

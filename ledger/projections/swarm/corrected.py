@@ -1,0 +1,125 @@
+"""The layout of a calibration: what people would say, beside what the model says, and how far off the model is."""
+
+from collections.abc import Iterator, Mapping
+
+from ledger.analysis.agreement import Alpha
+from ledger.analysis.calibration import CalibratedField, CorrectedFigures
+from ledger.analysis.estimates import Estimate
+from ledger.projections.swarm.calibration import Calibration
+from ledger.projections.swarm.wording import corrected_sentence, is_share
+from ledger.result.blocks import (
+    Bars,
+    Block,
+    Bullets,
+    Colour,
+    Headline,
+    Mark,
+    Note,
+    Paragraph,
+    Section,
+    Table,
+    TableRow,
+    axis_of,
+    strong,
+)
+from ledger.text.escaping import count, first_few
+from ledger.text.figures import amount, as_heading, heading, interval, level, percent, span, step
+
+_THREE: dict[str, Colour] = {"model alone": "outdone", "people alone": "B", "corrected": "A"}
+
+
+def _bias(found: CorrectedFigures, share: bool) -> str:
+    bias = found.bias
+    reach = "" if bias.low is None else f" ({step(bias.low, share)} to {step(bias.high, share)})"
+    return f"{step(bias.estimate, share)}{' points' if share else ''}{reach}"
+
+
+def _alpha(found: Alpha) -> str:
+    if found.alpha is None:
+        return "unknown, as all answers are the same"
+    return f"{found.alpha:.2f}" + ("" if found.low is None else f" ({found.low:.2f} to {found.high:.2f})")
+
+
+def _precision(field: CalibratedField, of: str) -> Iterator[str]:
+    more = field.more
+    reach = f"{amount(round(more.precision * 100, 6))} points" if is_share(field) else amount(more.precision)
+    if more.people == 0:
+        yield f"It is already within {reach} either way."
+    elif more.people:
+        beyond = "" if more.within_run else ", which is more than the run has"
+        yield f"To be within {reach} either way, have people answer about {count(more.people, f'more {of}')}{beyond}."
+
+
+def _is_clear(bias: Estimate) -> bool:
+    return bias.low is not None and bias.high is not None and not bias.low <= 0 <= bias.high
+
+
+def _leaning(field: CalibratedField) -> str:
+    """A choice's figures are of one value, and the model may be off on the others."""
+    more = "more" if (field.bias.estimate or 0) > 0 else "less"
+    said = f"The model says {more} than people" if _is_clear(field.bias) else "None is clear"
+    of_one = "" if field.option is None else f' for "{field.option}"'
+    others = [f'"{name}"' for name, one in field.options.items() if name != field.option and _is_clear(one.bias)]
+    off = f" The model is {'also' if _is_clear(field.bias) else 'clearly'} off for {first_few(others, 5)}."
+    return f"{said}{of_one}: {_bias(field, is_share(field))}.{off if others else ''}"
+
+
+def _findings(field: CalibratedField, of: str) -> Iterator[tuple[str, str]]:
+    """Each with its label."""
+    yield "Bias", _leaning(field)
+    among = f"; among people {_alpha(field.agreement.people)}" if field.agreement.people else ""
+    yield "Agreement", f"Of the model with a person {_alpha(field.agreement.model)}{among}. 1 is full, and 0 is chance."
+    worth = f"With the model, they are worth {field.worth}." if field.helps else ""
+    said = [f"People answered {field.rated} of {count(field.units, of)}.", worth, *_precision(field, of)]
+    yield "Worth", " ".join(filter(None, said))
+    if test := field.alt_test:
+        verdict = "could stand in" if test.passed else "is not shown to be able to stand in"
+        untested = f" Too few answers to test {count(test.left_out, 'more rater')}." if test.left_out else ""
+        yield (
+            "Alt-test",
+            f"The model {verdict} for one rater: it matches {round(test.winning_rate * test.raters)} of {test.raters} "
+            f"(winning rate {test.winning_rate:.2f}, advantage {test.advantage:.2f}, epsilon {test.epsilon:g})."
+            + untested,
+        )
+    elif field.agreement.people:
+        yield "Alt-test", f"It needs a rater who shares 30 {of}s with others."
+
+
+def _provenance(found: Calibration) -> str:
+    earlier = f" They replace {count(found.replaces, 'earlier set')}, which the log keeps." if found.replaces else ""
+    return f"People's answers: {count(found.answers, 'row')} of {found.file}, attached by {found.attached_by}.{earlier}"
+
+
+def summary_lines(found: Calibration) -> list[str]:
+    """For where the whole layout would be too much."""
+    said = [f"{name}: {corrected_sentence(field)}" for name, field in found.fields.items()]
+    return [*said, _provenance(found), found.assumption, *found.cautions]
+
+
+def _field(field: CalibratedField, of: str) -> Iterator[Block]:
+    share, three = is_share(field), (field.model, field.people, field.corrected)
+    rows = []
+    for (label, colour), figure in zip(_THREE.items(), three, strict=True):
+        cells = strong(level(figure.estimate, share)), interval(figure.low, figure.high, share)
+        rows.append(TableRow(label, cells, [Mark(figure.estimate, (figure.low, figure.high), colour)]))
+    axis = axis_of((end for one in three for end in (one.estimate, one.low, one.high)), share=share)
+    yield from (Paragraph(corrected_sentence(field)), Bars(("estimate", "95% interval"), rows, axis))
+    yield from (Paragraph((strong(f"{label}."), f" {text}")) for label, text in _findings(field, of))
+    rows = []
+    for option, one in sorted(field.options.items(), key=lambda each: -(each[1].corrected.estimate or 0)):
+        reach = "" if one.corrected.low is None else f" ({span(one.corrected.low, one.corrected.high)})"
+        alone = percent(one.model.estimate), percent(one.people.estimate)
+        rows.append(TableRow(option, (*alone, percent(one.corrected.estimate) + reach, _bias(one, True))))
+    if rows:
+        yield Table(("", "model alone", "people alone", "corrected", "bias"), rows)
+
+
+def calibration_blocks(found: Calibration, questions: Mapping[str, str]) -> Iterator[Block]:
+    (name, first), *rest = found.fields.items()
+    would = "of people would say yes" if is_share(first) else "would be people’s mean answer"
+    would = f"of people would answer “{first.option}”" if first.options else would
+    below = Note(f"{found.assumption} {_provenance(found)}"), Bullets(found.cautions, "cautions")
+    figure, asked = level(first.corrected.estimate, is_share(first)), as_heading(questions.get(name, name))
+    yield Headline(figure, f"{would} to “{asked}”", [*_field(first, found.of), *below])
+    for name, field in rest:
+        yield Section(heading("People and the model", name, questions), list(_field(field, found.of)))

@@ -1,0 +1,244 @@
+"""The blocks of a layout. They hold plain text and numbers, and know nothing of runs or of how they are drawn."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from ledger.text.figures import level
+
+Style = Literal["strong", "small", "code", "arrow", "side", "badge", "yes", "good", "bad", "open"]
+"""A side is the letter of a compared run. The last four are badges with a tone."""
+Colour = Literal["", "A", "B", "outdone"]
+
+
+class Span(Struct, frozen=True):
+    """Words within a line that a page sets apart."""
+
+    text: str
+    style: Style | None = None
+    link: str = ""
+    """The id of a section or a fold."""
+
+
+Text = str | Span | tuple[str | Span, ...]
+
+
+def strong(text: str) -> Span:
+    return Span(text, "strong")
+
+
+def small(text: str) -> Span:
+    return Span(text, "small")
+
+
+def moved(before: object, after: object) -> tuple[str | Span, ...]:
+    """A figure of run A, and the same figure of run B."""
+    return f"{before} ", Span("->", "arrow"), f" {after}"
+
+
+class Paragraph(Struct, frozen=True):
+    text: Text
+
+
+class Note(Struct, frozen=True):
+    """Small print, such as how to read the table above it."""
+
+    text: Text
+
+
+class Bullets(Struct, frozen=True):
+    items: Sequence[Text]
+    kind: Literal["", "caveats", "warnings", "cautions"] = ""
+    """Warnings stand above a result, and cautions beside its figures. A command prints both on stderr."""
+
+
+class Fields(Struct, frozen=True):
+    """Names with their values, which may be long."""
+
+    pairs: Sequence[tuple[str, str]]
+
+
+class Verbatim(Struct, frozen=True):
+    """A text with its own lines, such as a brief or what a gate printed."""
+
+    text: str
+
+
+class Picture(Struct, frozen=True):
+    name: str
+    data_url: str
+
+
+class Diff(Struct, frozen=True):
+    """A unified diff of one text."""
+
+    lines: Sequence[str]
+
+
+class Patch(Struct, frozen=True):
+    """A diff of several files, as git prints it."""
+
+    text: str
+
+
+class Mark(Struct, frozen=True):
+    """A value on an axis: a bar that reaches it, or with `band`, a dot within that band."""
+
+    value: float | None
+    band: tuple[float | None, float | None] | None = None
+    colour: Colour = ""
+
+
+class TableRow(Struct, frozen=True):
+    label: Text
+    cells: Sequence[Text]
+    marks: Sequence[Mark] = ()
+    """In `Bars`: one, or that of run A and that of run B."""
+
+
+class Table(Struct, frozen=True):
+    columns: Sequence[Text]
+    """The first is that of the rows' labels. There may be none."""
+    rows: Sequence[TableRow]
+    kind: Literal["grid", "prose"] = "grid"
+    """The cells of a grid are figures. The others hold sentences."""
+
+
+class Axis(Struct, frozen=True):
+    low: float = 0
+    high: float = 1
+    labels: tuple[str, ...] = ()
+    """Of its two ends."""
+
+    def place(self, value: float) -> float:
+        """From 0 to 1. Halving first keeps the widest span of doubles finite."""
+        reach = self.high / 2 - self.low / 2
+        return min(max((value / 2 - self.low / 2) / reach, 0), 1) if reach > 0 else 0.5
+
+
+class Bars(Struct, frozen=True):
+    """A table with each row's marks drawn between its label and its cells."""
+
+    columns: Sequence[Text]
+    """Of the cells."""
+    rows: Sequence[TableRow]
+    axis: Axis = Axis()
+
+
+class Dot(Struct, frozen=True):
+    x: float
+    y: float
+    band: tuple[float, float] | None
+    label: str
+    reading: str
+    """`x` and `y` as they are written."""
+
+
+class Curve(Struct, frozen=True):
+    title: str
+    dots: Sequence[Dot]
+    """By rising x."""
+    axis: Axis
+    rules: Sequence[tuple[float, str]]
+    """The heights at which a line is drawn across, each with its label."""
+
+
+class Quote(Struct, frozen=True):
+    """What one unit said."""
+
+    unit: str
+    said: Sequence[tuple[Text, str]]
+    """Each text after its label, which is empty for a single one."""
+    origin: str
+    """Such as "simulated". It stands on every quote, so that none can be cut out and pass for a person's."""
+    about: str = ""
+    turn: Span | None = None
+    """How its answer changed."""
+
+
+class Cards(Struct, frozen=True):
+    """Side by side, where there is room."""
+
+    cards: "Sequence[Quote | Section]"
+
+
+class RosterLine(Struct, frozen=True):
+    unit: str
+    side: str
+    card: Sequence[tuple[str, str]]
+    answer: Sequence[tuple[str, str]]
+    state: str
+    reason: str | None
+    choices: Sequence[str]
+    """Its value for each filter; empty where it has none."""
+
+
+class Roster(Struct, frozen=True):
+    """Units with their cards and answers, to be searched and filtered."""
+
+    filters: Sequence[tuple[str, Sequence[str]]]
+    lines: Sequence[RosterLine]
+    origin: str
+
+
+class Headline(Struct, frozen=True):
+    """The answer that a result opens with: a figure and the words that go on from it, or one of the two alone."""
+
+    figure: str
+    words: str
+    body: "Sequence[Block]" = ()
+    because: str = ""
+    """The figures behind a verdict."""
+
+
+class Section(Struct, frozen=True):
+    title: Text
+    body: "Sequence[Block]"
+    aside: str = ""
+    """A remark beside the title."""
+    kind: str = ""
+    id: str = ""
+    """Both name it for a page's style and links."""
+
+
+class Fold(Struct, frozen=True):
+    """What a page opens on a click. A terminal prints it, unless it is `more` of a list that is long already."""
+
+    label: str
+    body: "Sequence[Block]"
+    open: bool = False
+    more: bool = False
+    id: str = ""
+
+
+Block = (
+    Headline
+    | Section
+    | Fold
+    | Paragraph
+    | Note
+    | Bullets
+    | Fields
+    | Table
+    | Bars
+    | Curve
+    | Cards
+    | Verbatim
+    | Diff
+    | Patch
+    | Picture
+    | Roster
+)
+
+
+def notes(*texts: str | None) -> list[Block]:
+    """One note of all the texts that are given, or nothing."""
+    return [Note(" ".join(given))] if (given := [text for text in texts if text]) else []
+
+
+def axis_of(values: Iterable[float | None], *, share: bool) -> Axis:
+    """From 0% to 100% for shares, and else just wide enough for the values."""
+    known = [value for value in values if value is not None]
+    low, high = (0, 1) if share or not known else (min(known), max(known))
+    return Axis(low, high, (level(low, share), level(high, share)))
