@@ -23,6 +23,7 @@ def main(sections: tuple[str, ...], repeats: int) -> None:
         f'The floor is `python -c "{FLOOR}"`.'
     )
     with tempfile.TemporaryDirectory(prefix="swarm-bench-") as scratch:
+        os.environ["XDG_STATE_HOME"] = scratch  # For worktrees and isolated copies.
         bench = Bench(Path(scratch), repeats)
         for name in sections or SECTIONS:
             bench.clear()

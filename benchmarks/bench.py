@@ -20,7 +20,6 @@ class Bench:
     def __init__(self, scratch: Path, repeats: int) -> None:
         self.scratch, self.repeats = scratch, repeats
         self.project = Project(scratch / "project")
-        self._state = self.project.root / ".bmad-plus"
 
     @cached_property
     def programs(self) -> Path:
@@ -36,18 +35,22 @@ class Bench:
     def floor(self) -> Command:
         return Command([str(self.programs / "python"), "-c", FLOOR], self.project.root)
 
+    @property
+    def _state(self) -> Path:
+        return self.project.root / ".bmad-plus"
+
     def clear(self) -> None:
         shutil.rmtree(self._state, ignore_errors=True)
 
-    def snapshot(self) -> Callable[[], None]:
-        """A function that brings the project's runs back to this moment."""
-        copy = tempfile.mkdtemp(dir=self.scratch)
-        self._state.mkdir(exist_ok=True)
-        shutil.copytree(self._state, copy, dirs_exist_ok=True)
+    def snapshot(self, *, whole: bool = False) -> Callable[[], None]:
+        """A function that brings the project's runs, or the `whole` project, back to this moment."""
+        copy, folder = tempfile.mkdtemp(dir=self.scratch), self.project.root if whole else self._state
+        folder.mkdir(exist_ok=True)
+        shutil.copytree(folder, copy, dirs_exist_ok=True)
 
         def restore() -> None:
-            self.clear()
-            shutil.copytree(copy, self._state)
+            shutil.rmtree(folder, ignore_errors=True)
+            shutil.copytree(copy, folder)
             os.sync()  # Or the command's own commit would wait for our copies.
 
         return restore

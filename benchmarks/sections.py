@@ -5,9 +5,9 @@ import shutil
 from collections.abc import Callable, Iterator
 
 import ledger
-from benchmarks.audit import audit
 from benchmarks.bench import Bench
 from benchmarks.calibration import calibration, coverage
+from benchmarks.costs import costs, units
 from benchmarks.endpoints import endpoints
 from benchmarks.isolation import isolation
 from benchmarks.simulations import simulations
@@ -15,6 +15,7 @@ from benchmarks.size import huge, scaling
 from benchmarks.stand_in import answer
 from benchmarks.study import study
 from benchmarks.timing import Case, Command, print_row, print_table
+from benchmarks.verbs import verbs
 from tests.support.project import FILES, PANEL
 
 APPROVED = "--seed 7 --approved"
@@ -177,6 +178,8 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
         study,
         simulations,
         isolation,
-        audit,
+        verbs,
+        units,
+        costs,
     )
 }

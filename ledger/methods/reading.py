@@ -124,7 +124,8 @@ def as_meant(contract: Contract, unit: str, answer: Answer, *, any_case: bool) -
     optional = contract.fields.keys() - contract.required
     given = {name: value for name, value in answer.items() if value is not None or name not in optional}
     if any_case:
-        given |= {name: option_meant(f.values, given[name]) for name, f in contract.fields.items() if name in given}
+        chosen = ((name, field.values) for name, field in contract.fields.items() if field.values and name in given)
+        given |= {name: option_meant(options, given[name]) for name, options in chosen}
     return given | {"id": unit}
 
 
