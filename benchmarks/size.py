@@ -10,7 +10,7 @@ from statistics import median
 from benchmarks.bench import Bench
 from benchmarks.stand_in import answer
 from benchmarks.timing import Command, once, print_row
-from ledger.core.swarm.draft import MAX_DRIVEN_UNITS
+from ledger.contracts.definitions.options import MAX_DRIVEN_UNITS
 from tests.results.conftest import QUIET
 from tests.support.project import PANEL
 

@@ -18,7 +18,6 @@ from ledger.identity.actor import refuse_inside_agent
 from ledger.methods.human import LABEL, answerable, what_to_write
 from ledger.projections.rows import LONGEST_CELL, as_csv
 from ledger.projections.swarm.calibration import FEW, Calibration, attached, calibration, sample, sheet_rows
-from ledger.projections.swarm.uncertainty import uncertainty
 from ledger.result import Result
 from ledger.storage.files.outputs import destination, holding_outputs, write_output
 from ledger.storage.files.paths import PathLike, input_path, project_root
@@ -159,7 +158,7 @@ def _attach(
         if run.tallied is None or run.changes_since_tally:
             add_tally(opened, batch, target(opened, None, "tally.md"))
         batch.add(rules.attach(source, encoding, sheet, epsilon, wanted, batch.blobs))
-        if (found := calibration(run, uncertainty(run))) is None:
+        if (found := calibration(run)) is None:
             raise SwarmError(
                 f"The model answered none of what people answered in {source.path}, so there is nothing to compare. "
                 f"Nothing was recorded. For a sample to ask about, run: swarm calibrate {run.id} --pick 60"

@@ -22,7 +22,7 @@ from ledger.identity.actor import actor
 from ledger.projections.log import sentence, when, who
 from ledger.result import Result
 from ledger.seal import GENESIS, Row
-from ledger.storage.erasure.erase import clear_reports, keep_drafts, remove_files, run_files, shown_in
+from ledger.storage.erasure.erase import clear_reports, keep_drafts, project_outputs, remove_files, run_files
 from ledger.storage.erasure.remnants import changed_outputs, kept_drafts
 from ledger.storage.files.outputs import holding_outputs
 from ledger.storage.files.paths import PathLike, inside, project_root
@@ -32,12 +32,11 @@ from ledger.storage.ledger import catalog
 from ledger.storage.ledger.answers import take_in
 from ledger.storage.ledger.catalog import put_stamp
 from ledger.storage.ledger.create import write_ledger
-from ledger.storage.ledger.open_run import OpenRun, open_run
+from ledger.storage.ledger.open_run import OpenRun, open_run, replayed
 from ledger.storage.ledger.project_knowledge import project_knowledge
 from ledger.storage.ledger.register import note_run
 from ledger.storage.ledger.store import Batch, Log, Store, new_blobs
 from ledger.storage.proof.embedded import is_page, open_page
-from ledger.storage.proof.replay import replayed
 from ledger.text.escaping import clipped
 from ledger.version import VERSION
 
@@ -202,7 +201,7 @@ def _require_erased(root: Path, run: Run) -> None:
     if not (events := [event for member in run.members() for _, event in redactions(member)]):
         return
     runs, names = [run.id, *run.parts()], {name for event in events for name in (event.item, *event.units) if name}
-    shown = [one for one in shown_in(root) if one.shows(runs)]
+    shown = [one for one in project_outputs(root) if one.shows(runs)]
     theirs = changed_outputs(root, shown, names if all(event.unit or event.item for event in events) else ())
     if left := [*theirs, *kept_drafts(root, runs)]:
         raise InputError(f"Run {run.id} is up to date, but its redaction is not whole.", *(one.message for one in left))

@@ -19,17 +19,17 @@ from ledger.identity.actor import actor, as_typed, refuse_inside_agent
 from ledger.methods.human import rater_named
 from ledger.result import Result
 from ledger.storage.erasure import erase
-from ledger.storage.erasure.erase import ProjectOutput, clear_scratch, shown_in
+from ledger.storage.erasure.erase import ProjectOutput, clear_scratch, project_outputs
 from ledger.storage.erasure.remnants import (
     Remnant,
     Unfinished,
     add_unfinished,
     changed_outputs,
+    find_remnants,
     in_events,
     kept_drafts,
     put_unfinished,
     read_unfinished,
-    remains,
 )
 from ledger.storage.files.outputs import holding_outputs
 from ledger.storage.files.paths import PathLike, project_root
@@ -95,7 +95,7 @@ class _Job(Struct):
     traces: Traces
     issue: str | None = None
     """The unit, where it is one of a review."""
-    done: dict[str, erase.Done] = {}
+    done: dict[str, erase.ErasedFromRun] = {}
     left: list[Remnant] = []
     warnings: list[str] = []
 
@@ -212,11 +212,11 @@ def _search(job: _Job, shown: list[ProjectOutput]) -> tuple[tuple[Remnant, ...],
         seen.update(found := job.traces.prints_in(data))
         return bool(found)
 
-    found = remains(job.root, holds, "some of the same text", shown, job.kept)
+    found = find_remnants(job.root, holds, "some of the same text", shown, job.kept)
     runs = {Path(one.path).stem for one in found if one.path.startswith(f"{layout.LEDGERS}/")}
     if not job.asked.context and erase.forget_stock(job.root, runs, job.aim.names, job.traces, job.issue):
         seen.clear()
-        found = remains(job.root, holds, "some of the same text", shown, job.kept)
+        found = find_remnants(job.root, holds, "some of the same text", shown, job.kept)
     return found, seen
 
 
@@ -282,7 +282,7 @@ def redact(
     with ExitStack() as locks:
         if not dry_run:
             locks.enter_context(holding_outputs(root))
-        job, shown = replace(_job(root, own, asked, rater, kept), issue=issue), shown_in(root)
+        job, shown = replace(_job(root, own, asked, rater, kept), issue=issue), project_outputs(root)
         affected = [one for one in shown if one.shows(job.aim.names)]
         if dry_run:
             job.done = {one: erase.plan_only(root, one, job.asked_of(one), rater) for one in job.aim.names}
@@ -293,7 +293,7 @@ def redact(
                 locks.enter_context(exclusive(root, one, f"Agents are at work on run {one}. Stop them or wait."))
             _erase(job, who, sign)
             removed = tuple(_remove(job, affected))
-            _finish(job, shown_in(root))  # Again, for the files that were just set aside.
+            _finish(job, project_outputs(root))  # Again, for the files that were just set aside.
     plans = {one: done.plan for one, done in job.done.items()}
     changed, human = [one for one, plan in plans.items() if plan.stand_ins], [plan.human for plan in plans.values()]
     result = Erased(

@@ -3,8 +3,8 @@
 from ledger.errors import SwarmError
 from ledger.identity.actor import as_typed
 from ledger.result import Result
-from ledger.storage.erasure.erase import shown_in
-from ledger.storage.erasure.remnants import Remnant, remains
+from ledger.storage.erasure.erase import project_outputs
+from ledger.storage.erasure.remnants import Remnant, find_remnants
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.ledger import catalog
 from ledger.text.search import SearchText
@@ -25,7 +25,10 @@ def search(*texts: str, directory: PathLike = ".") -> Searched:
     root, typed = project_root(directory), [as_typed(text).strip() for text in texts]
     if not 1 <= len(typed) <= MOST_TEXTS or not all(SHORTEST <= len(text) <= LONGEST for text in typed):
         raise SwarmError(f"search takes 1 to {MOST_TEXTS} texts, each of {SHORTEST} to {LONGEST} characters.")
-    ledgers, places = catalog.ledger_ids(root), remains(root, SearchText(typed).found_in, "the text", shown_in(root))
+    ledgers, places = (
+        catalog.ledger_ids(root),
+        find_remnants(root, SearchText(typed).found_in, "the text", project_outputs(root)),
+    )
     if not (ledgers or places):
         raise SwarmError(f"There is no run in {root}, so nothing was searched. Name a project with -d.")
     return Searched(status="found" if places else "absent", ledgers=len(ledgers), places=places)

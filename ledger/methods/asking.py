@@ -16,7 +16,7 @@ class AskingMethod(Struct, frozen=True):
     """A whole answer, verdict or commit counts, however its process ended."""
 
     def second_chance(self, problems: Sequence[str]) -> str:
-        """It speaks of form only, and never of what to answer."""
+        """What an agent is told of its refused reply. It speaks of form only, and never of what to answer."""
         if not (self.tells_problems and problems):
             return ""
         listed = [f"- {problem}" for problem in problems[:_MOST_PROBLEMS]]
@@ -25,7 +25,7 @@ class AskingMethod(Struct, frozen=True):
 
 
 def print_note(contract: Contract, unit: str) -> str:
-    """For an agent with no tools. It follows the unchanged brief, and speaks of form only."""
+    """What follows the brief for an agent with no tools: print the answer, in this form."""
     fields = [
         f'- "{name}"{"" if name in contract.required else " (optional)"}: {described}'
         for name, described in contract.descriptions.items()
@@ -62,7 +62,7 @@ def persons_words(words: str) -> str:
 
 
 def step_note(reply: str | None, reasons: list[str]) -> str:
-    """It follows a chain step's prompt."""
+    """What follows the prompt of a chain's step that is done again."""
     if not reasons:
         return ""
     earlier = "This step was done before, and any changes to files are still in place. Its reply was:\n"
@@ -71,5 +71,5 @@ def step_note(reply: str | None, reasons: list[str]) -> str:
 
 
 def unit_note(gate: str) -> str:
-    """It follows an isolated unit's brief."""
+    """What follows the brief of an isolated unit whose last try failed a gate."""
     return f"\n\n---\nAn earlier try at this brief was dropped, and none of its changes are here.\n\n{gate}\n"

@@ -1,4 +1,4 @@
-"""Seed to cards. Old runs replay through this method, so it never changes: a new one would stand beside it."""
+"""What a seed gives: a panel's cards, the rows drawn from a table, and a jury's units. Old runs replay through this."""
 
 import hashlib
 import heapq
@@ -74,9 +74,6 @@ def deal(profile: Profile, prefix: str, n: int, seed: int) -> tuple[Card, ...]:
 
 METHODS = {1: deal}
 LATEST = 1
-
-
-# Which rows of a table a seed draws, and the units of a jury over items. Runs replay through this.
 
 
 def sample(ids: Sequence[str], n: int, seed: int) -> list[int]:

@@ -1,4 +1,4 @@
-"""Units in groups: by a card's field, by an answer, or by the band that a number falls in. Tallies replay this."""
+"""Put units in groups, by a card's field, an answer or a band, and weigh their answers. Tallies replay this."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -56,13 +56,8 @@ def groups(
 
 
 def others(by_name: Mapping[str, Any], field: str) -> dict[str, Any]:
-    """A question's breakdown by itself says nothing."""
+    """The questions to break down by a group: all but the one that forms it."""
     return {name: found for name, found in by_name.items() if name != f"answer.{field}"}
-
-
-# Answers that do not all count alike: a person has a weight, and the jurors of one item tell much the same.
-#
-# Tallies replay this.
 
 
 T = TypeVar("T")
@@ -91,21 +86,21 @@ class WeightedAnswer(Mapping[str, Any]):
 
 
 def weights_of(answers: Answers) -> list[float]:
-    """Empty unless they are weighted. The answers of one run are all weighted, or none is."""
+    """The answers' weights, or nothing. The answers of one run are all weighted, or none is."""
     if not (answers and isinstance(answers[0], WeightedAnswer)):
         return []
     return [answer.weight for answer in answers if isinstance(answer, WeightedAnswer) and answer.weight]
 
 
 def items_of(answers: Answers) -> list[str]:
-    """Empty unless they judge items."""
+    """The item that each answer judges, or nothing where they judge no items."""
     if not (answers and isinstance(answers[0], WeightedAnswer)):
         return []
     return [answer.item for answer in answers if isinstance(answer, WeightedAnswer) and answer.item is not None]
 
 
 def votes(answers: Answers) -> Sequence[float]:
-    """What each counts as: 1, or its weight scaled so that they still add up to their number."""
+    """What each answer counts as: 1, or its weight, scaled so that the votes add up to the number of answers."""
     if not (weights := weights_of(answers)):
         return [1] * len(answers)
     total = fsum(weights)
@@ -130,7 +125,7 @@ def effective_size(weights: Sequence[float]) -> float:
 
 
 def median(voted: Sequence[tuple[float, float]]) -> float:
-    """Of values in rising order, each with its vote. Where the halves meet between two, it lies midway."""
+    """The median of values in rising order, each with its vote. Where the halves meet between two, it lies midway."""
     below, half = 0.0, len(voted) / 2
     for at, (value, vote) in enumerate(voted[:-1]):
         below += vote

@@ -1,4 +1,4 @@
-"""Finding an issue's criteria and rules in its Markdown."""
+"""Read an issue's Markdown: its title, criteria and rules, and the issues that it depends on. Replay repeats this."""
 
 import re
 import textwrap
@@ -51,7 +51,7 @@ _SAYS = re.compile(
 
 
 def dependencies(text: str) -> tuple[str, ...]:
-    """Their ids, as in "Depends on #1 and #2". Nothing in code or in a comment counts."""
+    """The ids of the issues that this one depends on, as in "Depends on #1 and #2". Code and comments do not count."""
     if not re.search("depend|blocked", unaccented(text)):
         return ()
     from markdown_it import MarkdownIt

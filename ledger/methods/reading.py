@@ -93,7 +93,7 @@ def _only(keys: tuple[str, ...], schema: Schema) -> Schema:
 
 
 def answer_schema(contract: Contract, *, lists_shuffled: bool = True) -> Schema:
-    """Without the options of its shuffled fields it is the same for every unit, and shows none of them first."""
+    """The schema of a reply. Without `lists_shuffled` it omits shuffled options, so it is the same for every unit."""
     fields = {
         name: _only(_PORTABLE if lists_shuffled or not field.shuffle else ("type",), field.schema())
         for name, field in contract.fields.items()
@@ -117,7 +117,7 @@ def verdict_schema(issue: str | None = None) -> Schema:
 
 
 def as_meant(contract: Contract, unit: str, answer: Answer, *, any_case: bool) -> Answer:
-    """Under the schema, null is the only way to leave an optional field out.
+    """A reply that was held to the schema, as an answer: a null in an optional field leaves that field out.
 
     And the reply is that of the unit which was asked, however well the model copied its id.
     """

@@ -62,7 +62,7 @@ def clipped(text: str, most: int) -> str:
 
 
 def both_ends(text: str, most: int) -> str:
-    """Programs put the reason first or last."""
+    """A long text cut in the middle, since programs put the reason first or last."""
     half = most // 2
     return text if len(text) <= most else f"{text[:half]}\n[{len(text) - 2 * half} characters left out]\n{text[-half:]}"
 
@@ -80,7 +80,7 @@ def gist(text: str, most: int = 160) -> str:
 
 
 def without_colours(text: str) -> str:
-    """Any other control stays, to be spelled out."""
+    """The text without its colour codes. Any other control character stays, to be spelled out."""
     return re.sub(r"\x1b(?:\[[0-9;:]*[mK]|\(B)", "", text)
 
 
@@ -90,9 +90,6 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 def first_few(names: Sequence[str], most: int) -> str:
     return ", ".join([*names[:most], "..."] if len(names) > most else names)
-
-
-# The nearest known word, for an error about an unknown one.
 
 
 _MOST_LISTED = 12

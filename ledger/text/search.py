@@ -1,4 +1,4 @@
-"""Tell whether bytes repeat a part of some texts, as they are or as JSON and HTML escape them."""
+"""Search bytes for the traces of an erased text, or for a text that a person typed, however either is escaped."""
 
 import hashlib
 import html
@@ -56,7 +56,7 @@ def _forms(text: str) -> set[bytes]:
 
 
 class Print(NamedTuple):
-    """Enough of a trace to know it again, and not enough to read it."""
+    """A digest of a trace: enough to recognise it, and not enough to read it."""
 
     kind: Literal["file", "word", "given", "said"]
     """The last two are passages: of an input, or of what a model wrote."""
@@ -73,6 +73,8 @@ def _digest(data: bytes) -> str:
 
 
 class Traces:
+    """The passages, telling words and files by which erased texts would be recognised elsewhere."""
+
     def __init__(
         self,
         texts: Iterable[str] = (),
@@ -118,12 +120,12 @@ class Traces:
                 (self._files if one.kind == "file" else self._words).add(one.digest)
 
     def forget(self, passages: Iterable[str] = (), words_of: Iterable[str] = ()) -> None:
-        """For what turns out to be nobody's own, such as a stock phrase or the id of a commit."""
+        """Stop looking for what turns out to be nobody's own, such as a stock phrase or the id of a commit."""
         self._words -= set(map(_digest, _words(_bytes("\n".join(words_of)))))
         self._forgotten.update(passages)
 
     def passages_in(self, data: bytes) -> Iterator[tuple[Print, bool]]:
-        """Each with whether it stands alone between quotes, as a whole string of JSON does."""
+        """The passages found, each with whether it stands alone between quotes, as a whole string of JSON does."""
         words = self._passages.keys()
         words_there = words if len(words) < _MOST_PASSES else words & {b"", *data.split(b" ")}
         found = {form: one for word in words_there for form, one in self._passages[word].items() if form in data}
@@ -141,9 +143,6 @@ class Traces:
 
     def found_in(self, data: bytes) -> bool:
         return bool(self.prints_in(data))
-
-
-# Tell whether bytes hold a text that a person typed, however a file or an agent spelled it.
 
 
 _JSON_ESCAPE = re.compile(r'(?<!\\)\\+(?:u([0-9a-fA-F]{4})|([nrt])|(["/]))?')
@@ -165,7 +164,7 @@ def _can_write(page: str, text: str) -> bool:
 
 
 class SearchText:
-    """Case, runs of white space, the composition of accents, and the escapes of JSON, HTML and CSV do not matter."""
+    """Texts to look for. Case, white space, composed accents, and JSON, HTML and CSV escapes do not matter."""
 
     def __init__(self, texts: Iterable[str]) -> None:
         folded = set(map(_folded, texts))

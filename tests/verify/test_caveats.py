@@ -187,7 +187,7 @@ def test_the_run_that_an_approval_makes_names_the_tries_since_the_refusal(projec
 
 
 def test_many_tries_are_summed_up_and_all_counted(project, stranger, monkeypatch):
-    monkeypatch.setattr("ledger.storage.ledger.tries.MOST_NAMED", 6)
+    monkeypatch.setattr("ledger.storage.ledger.project_knowledge.MOST_NAMED", 6)
     last = [tallied(project, votes) for votes in ("yn", "nn", "yn", "yn", "yn", "yn", "yy", "yy")][-1]
     for reader in (project, stranger):
         told = caveats(reader, project.ledger(last))["other-tries"]

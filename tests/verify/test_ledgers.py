@@ -63,7 +63,7 @@ def test_a_changed_blob_that_a_verb_would_never_read_is_noticed(project):
 
 def test_a_run_that_only_we_wrote_is_not_replayed_to_be_shown(project, monkeypatch):
     run = tallied(project, "yn")
-    monkeypatch.setattr("ledger.storage.proof.replay.replay_ledger", None)
+    monkeypatch.setattr("ledger.storage.ledger.open_run.replay_ledger", None)
     assert project.ok(f"show {run}")["tally"]["units"]["valid"] == 2
 
 

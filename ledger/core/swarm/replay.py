@@ -10,6 +10,7 @@ from ledger import events as ev
 from ledger import layout
 from ledger.blobs import ReadBlob, is_erased
 from ledger.contracts.definitions.definition import Definition, parse_definition
+from ledger.contracts.definitions.options import MAX_DRIVEN_UNITS, Options
 from ledger.contracts.definitions.study import MODEL
 from ledger.contracts.definitions.units import Card
 from ledger.contracts.questions.answer import NOT_A_FILE, TOO_LARGE, UNREADABLE
@@ -28,7 +29,7 @@ from ledger.core.swarm.cards import (
     wanted_by,
 )
 from ledger.core.swarm.decide import next_for_unit
-from ledger.core.swarm.draft import MAX_DRIVEN_UNITS, Options, adopted_inputs, draft, requires_of
+from ledger.core.swarm.draft import adopted_inputs, draft, requires_of
 from ledger.core.swarm.outputs import erasable_parts, plans_of, write_briefs, write_tally
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import Work
@@ -36,8 +37,6 @@ from ledger.methods import plans
 from ledger.seal import encode
 from ledger.text import js
 from ledger.text.encoding import as_printed
-
-# Replay what a fanout's units did to files: nothing comes back but from the scope, and past every gate.
 
 
 def check_isolation(kind: str, given: ev.Isolation | None) -> None:
@@ -87,11 +86,8 @@ def check_work(run: Swarm, event: ev.WorkEvent | ev.GateRan, *, erased: bool) ->
             require(all(run.units[id].answer is not None for id in event.units), "it names a unit with no answer")
 
 
-# Replay a panel, a jury or a fanout: its cards, briefs, agents, answers, tallies and plans.
-
-
-def check_opening(event: ev.RunCreated | ev.RunImported, blob: ReadBlob, checked: Counter[str]) -> None:
-    check_isolation(event.definition.kind, event.isolation if isinstance(event, ev.RunCreated) else None)
+def check_opening(event: ev.SwarmOpening, blob: ReadBlob, checked: Counter[str]) -> None:
+    check_isolation(event.definition.kind, event.isolation)
     if _lost_its_rows(event, blob):
         name = event.inputs.definition.sha256 if isinstance(event, ev.RunCreated) else event.files["definition.json"]
         definition = parse_definition(document(Source("Definition", event.inputs.definition.path, blob(name)), []))
@@ -106,26 +102,26 @@ def check_opening(event: ev.RunCreated | ev.RunImported, blob: ReadBlob, checked
         _check_import(event, blob)
 
 
-def _requires(event: ev.RunCreated | ev.RunImported, definition: Definition, blob: ReadBlob) -> tuple[str, ...] | None:
+def _requires(event: ev.SwarmOpening, definition: Definition, blob: ReadBlob) -> tuple[str, ...] | None:
     """Of a run whose inputs cannot all be read again."""
     return requires_of(definition, blob(event.inputs.template.sha256)) if isinstance(event, ev.RunCreated) else None
 
 
-def _lost_its_rows(event: ev.RunCreated | ev.RunImported, blob: ReadBlob) -> bool:
+def _lost_its_rows(event: ev.SwarmOpening, blob: ReadBlob) -> bool:
     if (source := card_source(event)) is None:
         return False
     return is_erased(blob(source.sha256 if isinstance(event, ev.RunCreated) else event.files["cards.json"]))
 
 
 def _differing(
-    event: ev.RunCreated | ev.RunImported,
+    event: ev.SwarmOpening,
     definition: Definition,
     cards: Sequence[Card],
     blob: ReadBlob,
     requires: tuple[str, ...] | None = None,
 ) -> list[str]:
     """Compared as JSON, since Python takes `true` for 1."""
-    in_study = (ev.STUDY,) if isinstance(event, ev.RunCreated) and event.cell else ()
+    in_study = (ev.STUDY,) if event.cell else ()
     pairs = zip_longest(read_cards(event.cards, blob), cards)
     stated = tuple(name for name in event.requires if name != ev.IMAGE)  # An image may since have been erased.
     agree = {

@@ -1,4 +1,4 @@
-"""Find the ledgers that a redaction concerns, and carry it out in each, with its files."""
+"""Carry out a redaction: find the ledgers that it concerns, erase from each, and remove the files made from them."""
 
 import os
 import re
@@ -24,8 +24,7 @@ from ledger.core.erasure.decide import (
     sheets_rated,
     stock_passages,
 )
-from ledger.core.erasure.matching import Opening, Rows, Same, same_in
-from ledger.core.erasure.replay import swarm_opening
+from ledger.core.erasure.matching import Rows, Same, same_in
 from ledger.core.fold import evolve
 from ledger.core.state import Run
 from ledger.core.swarm.cards import item_rows, own_cards, read_cards
@@ -39,16 +38,12 @@ from ledger.storage.files.unit_files import content_at
 from ledger.storage.ledger import catalog
 from ledger.storage.ledger.answers import answer_units, take_in
 from ledger.storage.ledger.catalog import early_state, has_stamp, ledger_ids, put_stamp
-from ledger.storage.ledger.open_run import OpenRun, WritableRun, open_ledger, open_run
+from ledger.storage.ledger.open_run import OpenRun, WritableRun, open_ledger, open_run, replayed
 from ledger.storage.ledger.register import note_run
 from ledger.storage.ledger.signatures import sign_decision
 from ledger.storage.ledger.store import Batch, Log, Store, new_blobs
-from ledger.storage.proof.replay import replayed
 from ledger.text.encoding import digest
 from ledger.text.search import Traces
-
-# Remove the files that were made from a ledger, before that changes other than by growing.
-
 
 DRAFTS = f"{layout.STATE}/swarm/drafts"
 _DRAFT = re.compile(r"\.new-[0-9a-f]{16}")
@@ -62,7 +57,7 @@ _NOT_ENTERED = (".git", ".venv", "node_modules")
 
 
 def run_files(root: Path, run: Run) -> dict[str, bool]:
-    """All that a sync can write again, each with whether somebody changed it. An answer file must be on record."""
+    """The run's files that can be written again from its log, each with whether somebody changed it."""
     there = ((path, ours) for path, ours in tree(run, str(root), every_unit=True) if os.path.isfile(f"{root}/{path}"))
     paths = {path: is_changed(root, run, path, ours()) for path, ours in there}
     for unit in answer_units(run):
@@ -73,7 +68,7 @@ def run_files(root: Path, run: Run) -> dict[str, bool]:
 
 
 def remove_files(root: Path, run: str, paths: dict[str, bool]) -> None:
-    """Before the commit, under its lock: an old answer file that a crash left would be taken in again."""
+    """Remove them before the commit, under its lock: an old answer file left by a crash would be taken in again."""
     folder, top = folder_of(root, run), os.path.join(root, "")
     by_parent: dict[str, list[str]] = {}
     for path in (*paths, f"{layout.LEDGERS}/{run}.tmp"):
@@ -155,8 +150,8 @@ def _candidates(root: Path) -> Iterator[tuple[str, str | None]]:
             yield f"{here}/{name}".removeprefix("./"), copies[top]
 
 
-def shown_in(root: Path) -> list[ProjectOutput]:
-    """Those on record; and those that are known by their start, whatever their name. Only the first can be ours.
+def project_outputs(root: Path) -> list[ProjectOutput]:
+    """The project's reports, exports and sheets: those on record, and those that start as one of ours does.
 
     Any other file that names a run near its start may be a command's saved output. It counts as showing no run, and so
     is only searched.
@@ -181,15 +176,15 @@ def shown_in(root: Path) -> list[ProjectOutput]:
 
 
 def clear_reports(root: Path, run: str) -> tuple[str, ...]:
-    """Remove those that show the run, and that nobody has changed."""
-    found = tuple(one.path for one in shown_in(root) if one.is_ours and one.shows([run]))
+    """Remove the reports, exports and sheets that show the run and that nobody has changed."""
+    found = tuple(one.path for one in project_outputs(root) if one.is_ours and one.shows([run]))
     for path in found:
         folder_of(root, run).remove(path)
     return found
 
 
 def clear_scratch(root: Path, runs: Collection[str]) -> None:
-    """What killed commands left of these runs: a ledger in the making, unpacked ledgers, and copies of the project."""
+    """Delete what killed commands left of these runs: half-made or unpacked ledgers, and copies of the project."""
     endings = set(map(_ending, runs))
     drafts = (root / layout.LEDGERS / name for name in names_in(root / layout.LEDGERS) if _DRAFT.fullmatch(name))
     for path in (*drafts, *Path(tempfile.gettempdir()).glob("swarm-ledger-*/*")):
@@ -202,14 +197,11 @@ def clear_scratch(root: Path, runs: Collection[str]) -> None:
             shutil.rmtree(copies / name)
 
 
-# Find the ledgers that a redaction concerns, and carry it out in each, with its files.
-
-
 Note = Callable[[Erasure], None]
 
 
 def _plan(opened: OpenRun[Run], asked: ev.Redacted, rater: str | None) -> Erasure:
-    """A rater's name is no part of `asked`, which goes on record."""
+    """What to erase from this run. A rater's name is given apart from `asked`, since that goes on record."""
     named = asked.unit, asked.context, asked.item
     name = [rater] if rater else []  # One with a number, as "Reviewer 1", says nothing of who it is.
     plan = Erasure((), {}, Traces((one for one in name if not any(map(str.isdigit, one))), words_of=name))
@@ -223,22 +215,22 @@ def _plan(opened: OpenRun[Run], asked: ev.Redacted, rater: str | None) -> Erasur
     return plan
 
 
-class Done(NamedTuple):
+class ErasedFromRun(NamedTuple):
     plan: Erasure
     drafts: list[str]
     """The user's files that are saved first, by their path in the project."""
 
 
-def plan_only(root: Path, run: str, asked: ev.Redacted, rater: str | None) -> Done:
+def plan_only(root: Path, run: str, asked: ev.Redacted, rater: str | None) -> ErasedFromRun:
     """What `erase` would do."""
     with open_run(root, run) as opened:
         plan = _plan(opened, asked, rater)
-        return Done(plan, keep_drafts(root, opened.log, run, plan.stand_ins.__contains__, dry_run=True))
+        return ErasedFromRun(plan, keep_drafts(root, opened.log, run, plan.stand_ins.__contains__, dry_run=True))
 
 
 def erase(
     root: Path, run: str, asked: ev.Redacted, rater: str | None, actor: ev.Actor, sign: PathLike | None, note: Note
-) -> Iterator[Done]:
+) -> Iterator[ErasedFromRun]:
     """Erase in one commit and yield what was done; then write the ledger's file anew, and the run's files from it.
 
     `note` is given the plan just before the commit. The second step is taken also where nothing was left to erase.
@@ -258,8 +250,10 @@ def erase(
         opened.sync_files()
 
 
-def _commit(opened: WritableRun[Run], asked: ev.Redacted, rater: str | None, sign: PathLike | None, note: Note) -> Done:
-    """It is made only if the ledger then replays."""
+def _commit(
+    opened: WritableRun[Run], asked: ev.Redacted, rater: str | None, sign: PathLike | None, note: Note
+) -> ErasedFromRun:
+    """Erase and record the redaction in one commit, which is made only if the ledger then replays."""
     store, log, id = opened.store, opened.log, opened.run.id
     with store.transaction(writing=True):
         opened.catch_up()
@@ -284,7 +278,7 @@ def _commit(opened: WritableRun[Run], asked: ev.Redacted, rater: str | None, sig
             opened.run = replayed(log, refusal, "Restore its ledger from a copy.")
             note(plan)
         remove_files(opened.root, id, files)
-    return Done(plan, drafts)
+    return ErasedFromRun(plan, drafts)
 
 
 def holders(root: Path, run: str, id: str, *, of_items: bool) -> Same:
@@ -295,7 +289,7 @@ def holders(root: Path, run: str, id: str, *, of_items: bool) -> Same:
     return same_in(openings, lambda one: _rows(root, one, openings[one], of_items), run, id, of_items=of_items)
 
 
-def _rows(root: Path, run: str, opening: Opening, of_items: bool) -> Rows:
+def _rows(root: Path, run: str, opening: ev.SwarmOpening, of_items: bool) -> Rows:
     names = item_rows(opening) if of_items else own_cards(opening)
     with suppress(SwarmError), _log_of(root, run) as log:
         left = {key: name for key, name in names.items() if not is_erased(log.blob(name))}
@@ -308,8 +302,8 @@ def has_row(root: Path, run: str, id: str, *, of_items: bool) -> bool:
     return opening is not None and id in _rows(root, run, opening, of_items)
 
 
-def _opening_of(root: Path, run: str) -> Opening | None:
-    return swarm_opening(first) if (first := early_state(root, run, 1)) else None
+def _opening_of(root: Path, run: str) -> ev.SwarmOpening | None:
+    return first.swarm_opening if (first := early_state(root, run, 1)) else None
 
 
 @contextmanager
@@ -337,7 +331,7 @@ def rated_by(root: Path, own: Collection[str], rater: str) -> Same:
 
 
 def forget_stock(root: Path, runs: Iterable[str], erased: Collection[str], traces: Traces, issue: str | None) -> bool:
-    """Whether those runs showed some of the passages to be no one person's."""
+    """Stop looking for passages that these runs show to be stock phrases. Gives whether there were any."""
     stock: set[str] = set()
     for run in runs:
         with suppress(SwarmError), _log_of(root, run) as log:

@@ -1,4 +1,4 @@
-"""Where in the ledgers, and in the files made from them, some texts can be read, and what would erase them."""
+"""Search the ledgers and the files made from them for a text, and keep note of erasures that left some of theirs."""
 
 import os
 import re
@@ -20,25 +20,21 @@ from ledger.errors import SwarmError
 from ledger.storage.erasure.erase import DRAFTS, ProjectOutput
 from ledger.storage.files.outputs import is_dataset
 from ledger.storage.files.paths import flush, is_link, sqlite_uri
-from ledger.storage.files.reading import files_under, start_of
+from ledger.storage.files.reading import files_under, read_if_regular, start_of
 from ledger.storage.files.writing import Folder
 from ledger.storage.ledger import catalog
 from ledger.storage.ledger.store import Log, Store
-from ledger.storage.proof.embedded import is_page, open_page
+from ledger.storage.proof.embedded import is_page, open_page, starts_as_page
 from ledger.text.encoding import encode, text_of
 from ledger.text.escaping import first_few
 from ledger.text.search import Print
-
-# What a later `redact` must know to finish an erasure that was cut short, or that left some of the text.
-#
-# An erased text can no longer be looked for, so its prints are kept here until it is found nowhere.
-# The caller holds the project's outputs, which keeps other erasures away.
-
 
 FILE = f"{layout.NOTES}/unfinished.jsonl"
 
 
 class Unfinished(Struct, frozen=True):
+    """What a later `redact` needs to finish an erasure. The text itself is gone, so digests of it are kept."""
+
     option: str
     """That of `redact`, such as "unit"."""
     names: dict[str, str]
@@ -49,7 +45,7 @@ class Unfinished(Struct, frozen=True):
 
 
 def read_unfinished(root: Path) -> list[Unfinished]:
-    """A line that a full disk cut short is passed over: nothing was erased after it."""
+    """The unfinished erasures. A line that a full disk cut short is passed over: nothing was erased after it."""
     found = []
     with suppress(FileNotFoundError, NotADirectoryError):
         for line in (root / FILE).read_bytes().splitlines():
@@ -77,9 +73,6 @@ def put_unfinished(root: Path, notes: Iterable[Unfinished]) -> None:
         folder.remove(FILE)
 
 
-# Where in the ledgers, and in the files made from them, some texts can be read, and what would erase them.
-
-
 _MOST_ADVISED = 3
 _FOR_GOOD = "Only deleting the run removes it."
 Holds = Callable[[bytes], bool]
@@ -93,10 +86,10 @@ class Remnant(Struct, frozen=True):
     """Those that erase it, each but for its `--reason`."""
 
 
-def remains(
+def find_remnants(
     root: Path, holds: Holds, what: str, shown: Sequence[ProjectOutput], but: Collection[str] = ()
 ) -> tuple[Remnant, ...]:
-    """In the ledgers, the other files of the state, and the `shown` ones. `what` names the text in each message.
+    """The places among the ledgers, our other files and `shown` where `holds` finds the text that `what` names.
 
     The runs in `but` are passed over, with their files.
     """
@@ -123,17 +116,25 @@ def _unsearched(path: str) -> Remnant:
 
 
 def _in_file(root: Path, path: str, holds: Holds, what: str) -> Iterator[Remnant]:
-    if is_link(root / path) or not os.path.isfile(root / path):
-        return
     try:
-        if _in_bytes(root / path, holds) or _in_tables(root / path, holds) or _in_proof(root / path, holds):
+        if _holds_file(f"{root}/{path}", holds):
             yield Remnant(path, f"{path} holds {what}. Take it out, or delete the file.")
     except (OSError, SwarmError, sqlite3.Error):
         yield _unsearched(path)
 
 
+def _holds_file(path: str, holds: Holds) -> bool:
+    """Most files are small, and are neither a database nor a page: one read settles those."""
+    data = read_if_regular(path, 1 << 20)
+    if data and not data.startswith(b"SQLite") and not starts_as_page(path, data):
+        return holds(data)
+    if is_link(path) or not os.path.isfile(path):
+        return False
+    return any(search(Path(path), holds) for search in (_in_bytes, _in_tables, _in_proof))
+
+
 def changed_outputs(root: Path, shown: Iterable[ProjectOutput], names: Collection[str]) -> Iterator[Remnant]:
-    """Those of the user's that still name an erased unit, item or rater. What they say of it may be in any words."""
+    """The outputs that the user changed, and that still name an erased unit, item or rater."""
     named = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, names))})(?!\w)", re.IGNORECASE).search
     holds = partial(_in_data, holds=lambda data: not names or bool(named(text_of(data))))
     for path in (one.path for one in shown if not one.is_ours):
@@ -155,7 +156,7 @@ def kept_drafts(root: Path, runs: Iterable[str]) -> Iterator[Remnant]:
 
 
 def _in_data(data: bytes, holds: Holds) -> bool:
-    """A workbook is packed, so its sheets are read out."""
+    """Search bytes. A workbook is compressed, so its sheets are read out first."""
     if is_workbook(data):
         with suppress(Unreadable):
             return holds(data) or any(holds(encode(sheet)) for sheet in sheets_as_csv(data).values())
@@ -173,7 +174,7 @@ def _in_bytes(path: Path, holds: Holds) -> bool:
 
 
 def _in_tables(path: Path, holds: Holds) -> bool:
-    """SQLite spreads a long text over pages, and may cut it at any letter."""
+    """Search an exported database by its rows, since SQLite may cut a long text at any letter."""
     if not is_dataset(start_of(path, 100)):
         return False
     with closing(sqlite3.connect(f"{sqlite_uri(path)}?immutable=1", uri=True)) as db:

@@ -43,7 +43,7 @@ class Output(Struct, frozen=True):
 
 
 def _digest_at(root: Path, path: str) -> str | None:
-    """None for all but a regular file that can be read, and that is reached through no link."""
+    """A file's digest. None unless it is a regular file that can be read, and is reached through no link."""
     with suppress(OSError):
         if stat.S_ISREG(os.lstat(root / path).st_mode) and not any(is_link(root / up) for up in Path(path).parents):
             with open(root / path, "rb") as file:
@@ -56,7 +56,7 @@ def is_unchanged(root: Path, output: Output) -> bool:
 
 
 def _noted(root: Path) -> list[Output]:
-    """Those whose file is there. A killed writer may have left two for one path: the old file's and the new one's."""
+    """The record's entries. A killed writer may have left two for one path: the old file's and the new one's."""
     try:
         noted = msgspec.json.decode((root / RECORD).read_bytes(), type=list[Output])
     except (FileNotFoundError, NotADirectoryError):
@@ -114,7 +114,7 @@ def _note(root: Path, noted: list[Output]) -> None:
 
 
 def make_room(root: Path, run: str, path: str) -> tuple[str, ...]:
-    """For a place that we chose, where 0.2.0 may have left a file with no record. Gives a warning if it moved one."""
+    """Move aside a file with no record, as 0.2.0 left them, from a place that we chose. Gives a warning if it did."""
     if not os.path.isfile(root / path) or any(one.path == path for one in _noted(root)):
         return ()
     before = kept_aside(root, run)
@@ -156,7 +156,7 @@ SUFFIXES = {
 
 
 def format_of(path: PathLike) -> str | None:
-    """What its suffix promises."""
+    """The format that a path's suffix promises."""
     suffix = os.path.splitext(path)[1].lower()
     return next((format for format, suffixes in SUFFIXES.items() if suffix in suffixes), None)
 
@@ -202,7 +202,7 @@ def _stored(row: Row) -> dict[str, Any]:
 
 
 def dataset(runs: Sequence[Row], units: Callable[[], Iterable[Row]]) -> Iterator[bytes]:
-    """The file, in pieces. `units` is read twice: once for the columns' types."""
+    """An export as a SQLite file, in pieces. `units` is read twice: once for the columns' types."""
     from sqlite_utils import Database  # It takes as long to import as all the rest.
 
     with tempfile.TemporaryDirectory(prefix="swarm-ledger-") as folder:
@@ -224,7 +224,7 @@ def dataset(runs: Sequence[Row], units: Callable[[], Iterable[Row]]) -> Iterator
 
 
 def _types(rows: Iterable[Row]) -> dict[str, Any]:
-    """From all rows: sqlite-utils looks at the first hundred, which may be unanswered or of another run."""
+    """Each column's type, from all rows. sqlite-utils would go by the first hundred, which may be unanswered."""
     seen: dict[str, set[type]] = defaultdict(set)
     for row in rows:
         for name, value in row.items():

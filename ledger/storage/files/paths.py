@@ -1,4 +1,4 @@
-"""Paths that the user names: inside the project, through no link, and clear of `.git`."""
+"""Check the paths that a user names, and hide where Windows and macOS treat files otherwise than Linux does."""
 
 import os
 import re
@@ -26,7 +26,7 @@ def is_link(path: str | os.PathLike[str]) -> bool:
 
 
 def replace(source: str, target: str) -> None:
-    """Windows refuses while another program has either file open. A virus scanner or an indexer soon lets go."""
+    """Rename over a file. Windows refuses while a virus scanner or an indexer has it open, so try for a while."""
     for pause in (*_PAUSES, None):
         try:
             os.replace(source, target)
@@ -41,7 +41,7 @@ def replace(source: str, target: str) -> None:
 
 
 def flush(descriptor: int) -> None:
-    """On macOS, fsync leaves the data in the drive's cache."""
+    """Put a file's data on the disk. On macOS, fsync alone leaves it in the drive's cache."""
     if sys.platform == "darwin":
         import fcntl
 
@@ -71,7 +71,7 @@ def project_root(directory: PathLike) -> Path:
 
 
 def inside(root: Path, label: str, given: PathLike) -> str:
-    """The path relative to the project, with `/`. `./x`, `.\\x` and absolute paths are read as they were meant."""
+    """The path relative to the project, with `/`. Refuses one that leaves it, passes a link or reaches `.git`."""
     text = os.fspath(given).replace("\\", "/")
     if re.search("[\0\ud800-\udfff]", text):  # Bytes that are not UTF-8 reach us as surrogates.
         raise SwarmError(f"{label} is not a valid path: {given}. Give the file a name in UTF-8, with no NUL.")
@@ -123,7 +123,7 @@ def out_path(root: Path, run: str, given: PathLike, default: str) -> str:
 
 
 def own_folder() -> Path:
-    """Ours, outside every project, and not emptied at a restart as the temporary folder may be."""
+    """Our folder outside every project. Unlike the temporary folder, it is not emptied at a restart."""
     state = os.environ.get("LOCALAPPDATA" if os.name == "nt" else "XDG_STATE_HOME")
     folder = (Path(state) if state and os.path.isabs(state) else Path.home() / ".local/state") / "swarm-ledger"
     folder.mkdir(0o700, parents=True, exist_ok=True)

@@ -26,7 +26,7 @@ class TooLarge(OSError):
 
 
 def read_regular(path: PathLike, most: int = MAX_FILE) -> bytes:
-    """Raises OSError."""
+    """The bytes of a regular file of at most `most` bytes. Raises OSError."""
     status = os.lstat(path)
     if not stat.S_ISREG(status.st_mode):
         raise NotRegular
@@ -73,7 +73,7 @@ def read_input(root: Path, label: str, given: PathLike, most: int = MAX_FILE) ->
 
 
 def start_of(path: Path, most: int) -> bytes:
-    """Empty for what is not a regular file that we can read."""
+    """The first `most` bytes of a file. Empty for what is not a regular file that we can read."""
     with suppress(OSError):
         if stat.S_ISREG(os.lstat(path).st_mode):
             with open(os.open(path, _FLAGS), "rb") as file:
@@ -90,7 +90,7 @@ def read_start(root: Path, label: str, given: PathLike, most: int) -> bytes:
 
 
 def read_answer(path: PathLike) -> bytes | str | None:
-    """Its bytes; or the reason why it was not read; or None where there is no file."""
+    """An answer file's bytes; or the reason why it was not read; or None where there is no file."""
     try:
         return read_regular(path)
     except (FileNotFoundError, NotADirectoryError):
@@ -112,7 +112,8 @@ def names_in(folder: PathLike) -> list[str]:
 
 def files_under(folder: Path) -> list[str]:
     """Relative paths with `/`, sorted. Links to folders are not entered."""
-    return sorted(Path(top, name).relative_to(folder).as_posix() for top, _, names in os.walk(folder) for name in names)
+    found = ((Path(top).relative_to(folder).as_posix(), names) for top, _, names in os.walk(folder))
+    return sorted(f"{here}/{name}".removeprefix("./") for here, names in found for name in names)
 
 
 def packaged(name: str) -> bytes:

@@ -1,4 +1,7 @@
-"""Move a unit's files between the ledger and a folder: never through a link, and never over someone else's change."""
+"""The project's files that units change: tell which have changed, and put a recorded change in place or take it back.
+
+Nothing is written through a link, or over someone else's change.
+"""
 
 import json
 import os
@@ -39,7 +42,7 @@ def link_above(root: Path, path: str) -> str | None:
 
 
 def content_at(root: Path, path: str) -> Content | None:
-    """None for all but a file or a link. A file is read no further than a unit may change."""
+    """What is at a path, if it is a file or a link. A file is read no further than a unit may change."""
     if link_above(root, path):
         return None
     try:
@@ -63,7 +66,7 @@ def _content_of(version: ev.FileVersion | None, blob: ReadBlob) -> Content | Non
 
 
 def _same(one: Content | None, other: Content | None) -> bool:
-    """Whatever their permissions: a checkout or an editor may change those, and no work is lost with them."""
+    """Whether the contents are equal. Permissions do not count, since a checkout or an editor may change them."""
     return (one and (one.data, one.link)) == (other and (other.data, other.link))
 
 
@@ -79,7 +82,7 @@ def _in_the_way(root: Path, path: str) -> Iterable[str]:
 
 
 def conflicts(root: Path, changes: Changes, blob: ReadBlob) -> list[str]:
-    """The paths that are neither as they were before, nor as they will be. So work that was cut short goes on."""
+    """The paths that someone else changed: they hold neither the version before the change nor the one after."""
     going, found = {path for path, change in changes if change.after is None}, []
     for path, change in changes:
         now = content_at(root, path)
@@ -90,7 +93,7 @@ def conflicts(root: Path, changes: Changes, blob: ReadBlob) -> list[str]:
 
 
 def _remove(root: Path, path: str) -> None:
-    """With the folders that it leaves empty, as git does."""
+    """Delete a file with the folders that it leaves empty, as git does."""
     if content_at(root, path) is not None:
         os.unlink(root / path)
         with suppress(OSError):
@@ -99,7 +102,7 @@ def _remove(root: Path, path: str) -> None:
 
 
 def _put(root: Path, run: str, path: str, content: Content) -> None:
-    """The draft lies among the run's own files, so a kill leaves nothing among the user's."""
+    """Write a file by way of a draft among the run's own files, so that a kill leaves nothing among the user's."""
     target, folder = root / path, folder_of(root, run)
     Folder(root, "", private=False).ensure(path.rpartition("/")[0])
     if target.is_dir() and not is_link(target):
@@ -118,7 +121,7 @@ def _put(root: Path, run: str, path: str, content: Content) -> None:
 
 
 def _mode_after(before: ev.FileVersion | None, now: Content | None, after: Content) -> int:
-    """Only the permissions that the change itself moves: a file that was made private since stays so."""
+    """The mode to give a file. Only what the change itself alters is applied, so one made private since stays so."""
     if before is None or now is None or before.link or now.link or after.link:
         return after.mode
     moved = before.mode ^ after.mode
@@ -137,14 +140,11 @@ def put_changes(root: Path, run: str, changes: Changes, blob: ReadBlob) -> None:
                 _put(root, run, path, content)
 
 
-# What changed in a project's files between two moments.
-
-
-Survey = dict[str, tuple[int, int, int]]
+FileStats = dict[str, tuple[int, int, int]]
 
 
 def _our_output() -> set[tuple[int, int]]:
-    """`swarm run > log.txt` changes log.txt, and no agent is to blame."""
+    """The files that our own output goes to: `swarm run > log.txt` changes log.txt, and no agent is to blame."""
     found = set()
     for descriptor in (1, 2):
         with suppress(OSError):
@@ -153,9 +153,9 @@ def _our_output() -> set[tuple[int, int]]:
     return found
 
 
-def survey(root: Path, run: str) -> Survey:
+def file_stats(root: Path, run: str) -> FileStats:
     """Each file's size, time and mode. Of `.git`, only what can run a command; of our state, this run's tree."""
-    found: Survey = {}
+    found: FileStats = {}
     ours = _our_output()
     for top, folders, names in os.walk(root):
         here = _relative(root, top)
@@ -180,14 +180,17 @@ def _relative(root: Path, folder: str) -> str:
     return "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
 
 
-def changes(before: Survey, after: Survey) -> list[str]:
+def changed_paths(before: FileStats, after: FileStats) -> list[str]:
     return sorted(path for path in before.keys() | after.keys() if before.get(path) != after.get(path))
 
 
-def baseline(folder: Folder, path: str, run: str) -> Survey:
-    """The survey kept at `path` by a pass that was killed before it could report; else a new one, kept there."""
+def stats_at_start(folder: Folder, path: str, run: str) -> FileStats:
+    """The stats that a killed pass left at `path`; else those of now, which are kept there."""
     with suppress(ValueError, msgspec.MsgspecError):
-        return msgspec.convert(json.loads(read_if_regular(folder.root / path, 1 << 30) or b""), Survey)
-    found = survey(folder.root, run)
+        return msgspec.convert(json.loads(read_if_regular(folder.root / path, 1 << 30) or b""), FileStats)
+    found = file_stats(folder.root, run)
     folder.put(path, json.dumps(found).encode("ascii"))
     return found
+
+
+survey, changes, baseline = file_stats, changed_paths, stats_at_start  # MOVED

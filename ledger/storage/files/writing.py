@@ -102,7 +102,7 @@ class Folder:
         _name_once(self.stage(data), self._prefix + path)
 
     def remove(self, path: str) -> None:
-        """For good: a voided answer's file that came back after a power cut would be taken in again."""
+        """Delete a file durably: a voided answer's file that came back after a power cut would be taken in again."""
         with suppress(FileNotFoundError):
             os.unlink(self._prefix + path)
             _sync_folder((self.root / path).parent)
@@ -167,7 +167,7 @@ def ensure_ignored(root: Path) -> None:
 
 
 def _clear_drafts(folder: Path) -> None:
-    """Those of killed commands. One that is younger than an hour may still be in use."""
+    """Delete the temporary files of killed commands. One that is younger than an hour may still be in use."""
     for name in os.listdir(folder):
         with suppress(OSError):
             if name.startswith(_DRAFT) and time.time() - (folder / name).stat().st_mtime > 3600:
@@ -175,12 +175,12 @@ def _clear_drafts(folder: Path) -> None:
 
 
 def existing(root: Path, label: str, path: str) -> Source | None:
-    """What is there now. A link, or anything but a regular file, is an error."""
+    """A file of the user's that we are about to edit, or None. Anything but a regular file is an error."""
     return read_source(root, label, path) if os.path.lexists(root / inside(root, label, path)) else None
 
 
 def editable_json(source: Source) -> Any:
-    """The value of a file that is to be written again. Of two equal keys, that would silently drop the first."""
+    """The value of a JSON file that is to be written again. Refuses a repeated key, which that would drop."""
     problems: list[str] = []
 
     def whole(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -196,7 +196,7 @@ def editable_json(source: Source) -> Any:
 
 
 def write_all(root: Path, files: Mapping[str, bytes]) -> None:
-    """Nothing is written unless every file has a place. One that is replaced keeps its permissions."""
+    """Write files of the user's, if every one has a place. One that is replaced keeps its permissions."""
     root.mkdir(parents=True, exist_ok=True)
     folder = Folder(root, "", private=False)
     for path in files:
@@ -236,7 +236,7 @@ def exclusive(root: Path, name: str, refusal: str) -> Iterator[None]:
 
 
 def is_held(root: Path, name: str) -> bool:
-    """Where the lock cannot be tried, as in a folder that is read-only, nobody is taken to hold it."""
+    """Whether some process holds the lock. False where it cannot be tried, as in a folder that is read-only."""
     path = root / layout.LEDGERS / f"{name}.lock"
     if not path.is_file():
         return False

@@ -5,27 +5,29 @@ from collections.abc import Collection
 from pathlib import Path
 
 from ledger import layout
+from ledger.contracts.definitions.options import Options
 from ledger.contracts.definitions.units import Card
 from ledger.core.caveats import redactions
 from ledger.core.erasure.matching import same_in, still_has
 from ledger.core.state import Run
-from ledger.core.study import Study
 from ledger.core.swarm.cards import FollowedUnits, card_source, cards_meeting, own_cards
-from ledger.core.swarm.draft import Options
 from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch, SwarmError
 from ledger.events import Input, Origin
 from ledger.seal import encode
 from ledger.storage.files.paths import input_path
-from ledger.storage.ledger.open_run import ledger_ids, open_run, readable
+from ledger.storage.ledger.catalog import ledger_ids
+from ledger.storage.ledger.open_run import open_run, readable
 from ledger.storage.ledger.register import read_register
 from ledger.storage.proof.view import open_view
 from ledger.text.escaping import count, first_few
 
 
-def _which_cell(study: Study) -> str:
+def _which_cell(study: Run) -> str:
+    from ledger.core.study import Study
     from ledger.projections.study.findings import findings  # Only this refusal needs the statistics.
 
+    assert isinstance(study, Study)
     found = findings(study)
     leader = f" Its leader was asked in {first_few(found.rivals[0].runs, 4)}." if found.leader else ""
     return f"{leader} Name one of its cells, which this lists: swarm inspect {study.id}"
@@ -33,7 +35,7 @@ def _which_cell(study: Study) -> str:
 
 def _taken(run: Run, where: tuple[str, ...], erased_since: Collection[str] = ()) -> FollowedUnits:
     if not isinstance(run, Swarm):
-        cell = _which_cell(run) if isinstance(run, Study) else ""
+        cell = _which_cell(run) if run.kind == "study" else ""
         raise SwarmError(f"--from takes a panel, a jury or a fanout, and run {run.id} is a {run.kind}.{cell}")
     if run.items:
         raise SwarmError(
@@ -67,7 +69,7 @@ def _meant_by_latest(root: Path, options: Options) -> str:
 
 
 def read_earlier(root: Path, name: str, options: Options) -> tuple[FollowedUnits, tuple[str, ...]]:
-    """As of its last tally, with the warnings of what that leaves out."""
+    """The run that a follow-up comes from, as of its last tally, with warnings of what that tally leaves out."""
     name = _meant_by_latest(root, options) if name == "latest" else name
     with open_run(root, name, or_file=True) as opened:  # An erasure may have come after the tally.
         erased = opened.run.erased_cards if isinstance(opened.run, Swarm) else set()
@@ -118,7 +120,7 @@ def require_no_erased_row(root: Path, new: Run) -> None:
 
 
 def check_earlier(root: Path, ledger: Path, whole: Run, run: Swarm, origin: Origin) -> list[str]:
-    """`run` is `whole`, or its first cell. The earlier ledger is looked for beside this one, then in the project."""
+    """Compare a follow-up with its earlier run. `run` is `whole`, or its first cell. Gives notes; raises Mismatch."""
     places = (ledger.with_name(f"{origin.run}.db"), root / layout.ledger_file(origin.run))
     if (path := next(filter(os.path.isfile, places), None)) is None:
         return [

@@ -13,13 +13,13 @@ from msgspec.structs import replace
 from ledger import events as ev
 from ledger.contracts import inspection, limits
 from ledger.contracts.definitions.definition import Definition, parse_definition
+from ledger.contracts.definitions.options import Options
 from ledger.contracts.shape import NAME, Source, document, source_text
 from ledger.contracts.tables.items import file_items, table_items
 from ledger.contracts.tables.people import read_people
 from ledger.contracts.tables.reader import field_name
 from ledger.contracts.tables.selection import Selection, Wanted
 from ledger.core.swarm.cards import TakenRows, recorded_rows, wanted_by
-from ledger.core.swarm.draft import Options
 from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch, SwarmError
 from ledger.methods.briefs import names_used
@@ -41,7 +41,7 @@ def _read_table(root: Path, label: str, path: str) -> Source:
 
 
 def _matching(root: Path, pattern: str) -> list[Source]:
-    """In the order of their paths. Like a shell's, a wildcard passes over names that start with a dot."""
+    """The files that match a pattern, by path. Like a shell's, a wildcard passes over names that start with a dot."""
     found = (path for path in glob.iglob(pattern, root_dir=root, recursive=True) if not os.path.isdir(root / path))
     paths, files, size = sorted(set(islice(found, limits.MOST_ITEMS + 1))), [], 0
     if not paths:
@@ -107,7 +107,7 @@ def _uses(root: Path, options: Options) -> tuple[Definition, set[str]] | None:
 def read_tabled(
     root: Path, options: Options, drawn_seed: int, problems: list[str]
 ) -> tuple[TakenRows, tuple[str, ...]]:
-    """With its warnings. Only the columns that the run uses are taken."""
+    """The rows of the run's table of people or items, with warnings. Only the columns that it uses are taken."""
     uses = _uses(root, options)
     if uses is None or uses[0].kind != ("jury" if options.items else "panel") or (options.items and options.people):
         return UNREAD, ()
@@ -130,7 +130,7 @@ def read_tabled(
 
 
 def check_table(root: Path, run: Swarm) -> list[str]:
-    """Notes for a replay. The ledger has only the rows that were taken, so the file is looked for. Raises Mismatch."""
+    """Compare a run's rows with the table that they came from, if it is at hand. Gives notes; raises Mismatch."""
     if not isinstance(run.opening, ev.RunCreated) or (ours := recorded_rows(run.opening, run.blob)) is None:
         return []
     what, path = "items" if run.items else "cards", ours.file.path

@@ -1,4 +1,4 @@
-"""Answers are the one thing that flows from files into the log."""
+"""Take in the answer files that agents wrote: the one thing that flows from a run's folder into its log."""
 
 import os
 from collections.abc import Iterable, Iterator

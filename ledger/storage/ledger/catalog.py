@@ -30,13 +30,13 @@ def ledger_ids(root: Path) -> list[str]:
 
 
 def unimported_ids(root: Path) -> list[str]:
-    """Trees with no ledger, as `bmad-plus swarm` leaves them."""
+    """The runs that have a folder but no ledger, as `bmad-plus swarm` leaves them."""
     names = set(names_in(root / layout.RUNS)) - set(ledger_ids(root))
     return sorted(n for n in names if re.fullmatch(RUN_ID, n) and (root / layout.in_tree(n, "run.json")).is_file())
 
 
 def deleted_ids(root: Path) -> set[str]:
-    """Those of the trees that the register knows to have had a ledger."""
+    """The runs that still have a folder, and whose ledger the register shows to have been deleted."""
     from ledger.storage.ledger.register import read_register  # Only a project with such a tree pays for it.
 
     trees = set(unimported_ids(root))
@@ -44,7 +44,7 @@ def deleted_ids(root: Path) -> set[str]:
 
 
 def began(root: Path, run: str) -> str:
-    """What is damaged goes by its file's time, so that `latest` does not pass over it in silence."""
+    """When the run was created. A damaged one goes by its file's time, so that `latest` does not pass over it."""
     path = root / layout.ledger_file(run)
     if os.path.lexists(path):
         with suppress(SwarmError), closing(Store(path)) as store:
@@ -57,16 +57,17 @@ def began(root: Path, run: str) -> str:
 
 
 def by_age(root: Path, ids: list[str]) -> list[str]:
-    """Newest first."""
+    """The ids sorted, newest first."""
     return sorted(ids, key=lambda run: began(root, run), reverse=True) if len(ids) > 1 else ids
 
 
 def newest_first(root: Path, prefix: str = "") -> list[str]:
-    """The runs that have a ledger."""
+    """The runs that have a ledger and whose id starts with `prefix`."""
     return by_age(root, [run for run in ledger_ids(root) if run.startswith(prefix)])
 
 
 def name_of(run: str) -> str:
+    """The part of a run's id that names its definition, chain or review."""
     return run[: -len("-yyyymmdd-xxxx")]
 
 
@@ -162,7 +163,7 @@ def put_stamp(root: Path, run: str, head: str) -> None:
 
 
 def is_stamped(root: Path, run: str, store: Store) -> bool:
-    """Inside a transaction. A command that has just committed puts its stamp an instant later."""
+    """Whether the ledger needs no replay. Waits an instant for the stamp of a command that has just committed."""
     head = store.last()[1]
     if has_stamp(root, run, head):
         return True

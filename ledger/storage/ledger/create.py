@@ -19,7 +19,7 @@ from ledger.identity.actor import now, refuse_inside_agent
 from ledger.seal import Row
 from ledger.storage.files.paths import PathLike
 from ledger.storage.files.reading import read_if_regular
-from ledger.storage.files.writing import Folder, publish
+from ledger.storage.files.writing import Folder, ensure_ignored, publish
 from ledger.storage.ledger import store
 from ledger.storage.ledger.catalog import name_of, put_stamp
 from ledger.storage.ledger.open_run import open_run, runs_of_same_name
@@ -29,7 +29,6 @@ from ledger.storage.ledger.signatures import sign_approval
 from ledger.storage.ledger.store import Batch
 from ledger.usage import Estimate
 
-_IGNORE_ALL = b"# Ledgers hold prompts and raw replies. To have git track them, empty this file.\n*\n"
 _ALPHABET = "0123456789abcdefghijklmnopqrstuvwxyz"
 
 
@@ -46,10 +45,9 @@ def renamed(opening: ev.FirstEvent) -> ev.FirstEvent:
 
 
 def write_ledger(root: Path, run: str, rows: Iterable[Row], blobs: Iterable[tuple[str, Blob]]) -> bool:
-    """False if the project has a ledger of that name."""
+    """Write a new ledger. False if the project already has one of that name."""
     try:
-        if not os.path.lexists(root / layout.IGNORE):
-            publish(root, layout.IGNORE, lambda draft: draft.write_bytes(_IGNORE_ALL))
+        ensure_ignored(root)
         store.clear_orphan_journal(root / layout.ledger_file(run))
         return publish(root, layout.ledger_file(run), partial(store.create, rows=rows, blobs=blobs))
     except OSError as error:
@@ -119,7 +117,7 @@ def is_undelivered(root: Path, run: str) -> bool:
 
 
 def mark_undelivered(root: Path, run: str, lock: str = "") -> None:
-    """`lock` names the one that the command holds for as long as it lives."""
+    """Note that the run's result has not been handed over. `lock` names the lock that this command holds."""
     try:
         if not is_undelivered(root, run):
             Folder(root, f"{_file(run)}.new").add(_file(run), lock.encode())
@@ -130,7 +128,7 @@ def mark_undelivered(root: Path, run: str, lock: str = "") -> None:
 
 
 def lock_of_command(root: Path, run: str) -> str | None:
-    """That of the command which created the run, until its result is delivered."""
+    """The name of the lock held by the command that created the run, until its result is delivered."""
     name = read_if_regular(root / _file(run)) or b""
     return name.decode() if name.isalnum() else None
 

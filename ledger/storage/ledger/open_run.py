@@ -1,26 +1,29 @@
-"""An open ledger: its state, and the one way to add to it."""
+"""Open a run: replay its ledger unless it is stamped, fold it into a state, and add to it under the write lock."""
 
 import os
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
 from ledger import events as ev
 from ledger import layout
 from ledger.blobs import NewBlobs
 from ledger.core import approval
 from ledger.core.caveats import ASKING_VERBS, require_whole
-from ledger.core.state import Run
+from ledger.core.state import Impossible, Run, mark_problem
 from ledger.errors import Mismatch, SwarmError
-from ledger.events import Actor, Entry
+from ledger.events import Actor, Entry, Mark
 from ledger.identity.actor import actor
 from ledger.storage.files import run_files
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.files.writing import is_held
 from ledger.storage.ledger.catalog import is_stamped, locate, name_of, newest_first, put_stamp
 from ledger.storage.ledger.store import Batch, Log, Store, new_blobs
+
+if TYPE_CHECKING:
+    from ledger.core.replay import Verified
 
 _WORTH_NOTING = (
     ev.Tallied,
@@ -45,7 +48,7 @@ def _cause(error: Exception) -> str:
 
 
 class OpenRun(Generic[R]):
-    """For reading. The state reads its blobs from the ledger, so it is whole only while that is open."""
+    """A run that is open for reading. Its state reads blobs from the ledger, so use it only while that is open."""
 
     def __init__(self, root: Path, log: Log, run: R) -> None:
         self.root, self.log, self.store, self.run = root, log, log.store, run
@@ -60,11 +63,9 @@ class OpenRun(Generic[R]):
         self.log.fold(self.run)
 
     def open_parts(self, *, proved: bool = True) -> None:
-        """The runs that it is made of, unless they are open."""
+        """Open a study's cells, unless they are open."""
         if self.parts or not self.run.parts():
             return
-        from ledger.storage.proof.replay import attach, part_store, require_marks  # Only a study pays for it.
-
         try:
             for id, marks in self.run.parts().items():
                 self.parts.append(
@@ -76,27 +77,27 @@ class OpenRun(Generic[R]):
             raise SwarmError(f"Run {self.run.id} is not whole: {mismatch.problem}. Restore it from a copy.") from None
 
     def parts_as_marked(self) -> list[Run]:
-        """Each as of its last mark. A later state is let go of, since two of each would not fit."""
+        """Each cell as it was when the study last recorded its head. Later states are dropped, to save memory."""
         for part, marks in zip(self.parts, self.run.parts().values(), strict=True):
             if part.run.seq > marks[-1].seq:
                 part.run = part.log.fold(most=marks[-1].seq)
         return [part.run for part in self.parts]
 
     def look_for_driver(self) -> None:
-        """One that has just gone has recorded its end by now, unless it was killed."""
+        """Note whether a process is driving the run. One that just ended has recorded that, unless it was killed."""
         self.run.has_driver = is_held(self.root, self.run.driven_as)
         self.catch_up()
         for part in self.parts:
             part.catch_up()
 
     def path(self, relative: str) -> str:
-        """Absolute, as output gives paths."""
+        """The absolute form of a path in the project, as output shows it."""
         return os.path.join(self.root, relative.replace("/", os.sep))
 
     def sync_files(
         self, rewrite: Collection[str] = (), *, rebuild: bool = False, only: Collection[str] | None = None
     ) -> None:
-        """Write the files that are missing or behind, as `sync_files.update` tells.
+        """Write the run's files that are missing or out of date. `run_files.update` explains the options.
 
         It takes the lock and catches up first, so a slower process never puts an older state over a newer one.
         """
@@ -114,7 +115,7 @@ class OpenRun(Generic[R]):
 
 
 class WritableRun(OpenRun[R]):
-    """From `to_write`. After an error inside `writing`, the state is ahead of the ledger: open the run again."""
+    """A run that `to_write` allowed to be added to. After an error inside `writing`, open the run again."""
 
     def __init__(self, opened: OpenRun[R], actor: Actor) -> None:
         super().__init__(opened.root, opened.log, opened.run)
@@ -150,6 +151,80 @@ class WritableRun(OpenRun[R]):
         return is_stamped(self.root, self.run.id, self.store)
 
 
+def replay_ledger(store: Store, own: str | None, head: str | None = None, *, alone: bool = False) -> "Verified":
+    """Replay it, inside a transaction. `own` is the run that the file is named after. Raises Mismatch.
+
+    Unless it is wanted `alone`, the runs that it is made of are replayed too.
+    """
+    from ledger.core.replay import verify  # A stamped ledger is opened sooner without it.
+
+    verified = verify(store.rows(), store.reading_ahead(), store.digests(), head)
+    verified.checked["signatures"] = check_signatures(verified.run)
+    if own not in (None, verified.run.id):
+        raise Mismatch(1, f"it creates run {verified.run.id}, not the run that the file is named after")
+    if verified.run.parts() and not alone:
+        _replay_parts(store, verified)
+    return verified
+
+
+def check_signatures(run: Run) -> int:
+    """Count the signatures. Raises Mismatch at the first that its key did not make for this decision of this run."""
+    signed = [(decision, decision.signed) for decision in run.decisions if decision.signed]
+    for decision, event in signed:
+        from ledger.identity.signing import signing_key
+
+        if signing_key(decision.statement(run.id), event.signature) != event.key:
+            raise Mismatch(decision.entry.seq + 1, f"it is not that key's signature of the {decision.what} before it")
+    return len(signed)
+
+
+def part_store(whole: Store, run: str) -> Store:
+    """The ledger of a study's cell, which lies beside the study's. Raises Mismatch."""
+    if not (path := whole.path.with_name(f"{run}.db")).is_file():
+        raise Mismatch(None, f"the ledger of its cell {run} is missing: {path.name} belongs in the same folder")
+    return whole.beside(path.name)
+
+
+def require_marks(store: Store, marks: Iterable[Mark]) -> None:
+    for mark in marks:
+        if problem := mark_problem(mark, next(store.rows(mark.seq - 1, 1), None)):
+            raise Mismatch(None, problem)
+
+
+def attach(whole: Run, parts: Sequence[Run]) -> None:
+    try:
+        whole.attach(parts)
+    except Impossible as error:
+        raise Mismatch(None, str(error)) from None
+
+
+def _replay_parts(whole: Store, verified: "Verified") -> None:
+    states = []
+    for run, marks in verified.run.parts().items():
+        with (store := part_store(whole, run)).transaction(writing=False):
+            try:
+                part = replay_ledger(store, run, alone=True)
+            except Mismatch as found:
+                raise Mismatch(None, f"its cell {run} does not replay: {found}") from None
+            require_marks(store, marks)
+            store.require_sound()
+        part.hand_over(Log(store).blob)
+        verified.checked.update(part.checked)
+        states.append(part.run)
+    attach(verified.run, states)
+
+
+def replayed(log: Log, refusal: str, advice: str) -> Run:
+    """The state of a ledger that replays; else raises SwarmError with `refusal`. The caller holds a transaction."""
+    try:
+        verified = replay_ledger(log.store, None)
+        verified.hand_over(log.blob)
+        return verified.run
+    except Mismatch as mismatch:
+        where = f"at event {mismatch.seq}, " if mismatch.seq else ""
+        raise SwarmError(f"{refusal}: {where}{mismatch.problem}. {advice}") from None
+
+
 def prove(root: Path, log: Log, own: str | None) -> Run | Mismatch | None:
     """Replay the ledger, unless it is stamped. Gives the state that replay made, or what it has against the ledger.
 
@@ -158,8 +233,6 @@ def prove(root: Path, log: Log, own: str | None) -> Run | Mismatch | None:
     with log.store.transaction(writing=False):
         run = None
         if not (own and is_stamped(root, own, log.store)):
-            from ledger.storage.proof.replay import replay_ledger  # Most ledgers are stamped, and start faster.
-
             try:
                 verified = replay_ledger(log.store, own, alone=True)
             except Mismatch as found:
@@ -185,7 +258,7 @@ def _open(root: Path, store: Store, id: str | None, most: int | None, proved: bo
 def open_run(
     directory: PathLike, name: PathLike, *, or_file: bool = False, most: int | None = None, proved: bool = True
 ) -> Iterator[OpenRun[Run]]:
-    """`name` is as the user gave it. Verbs that only read also take a ledger file; `most` stops at that event.
+    """Open a run by the name that the user gave. `or_file` also takes a ledger file; `most` stops at that event.
 
     A whole ledger that replay rejects is refused, unless the caller does not ask for a `proved` one.
     """
@@ -245,7 +318,7 @@ def to_write(opened: OpenRun[K], verb: str, by: str | None) -> WritableRun[K]:
     if refusal := approval.refusal_of(opened.run, verb):
         with writable.writing() as batch:
             batch.add(refusal)
-        from ledger.storage.ledger.signatures import why_budget_is_lower  # `save` starts faster without it.
+        from ledger.storage.ledger.signatures import why_budget_is_lower
 
         raise approval.still_refused(opened.run, verb, why_budget_is_lower(opened.root))
     return writable
@@ -263,7 +336,7 @@ _FIRST_WAIT = 1.0
 
 
 def following(root: Path, log: Log, run: str) -> Iterator[Entry]:
-    """From the first, until nobody drives the run."""
+    """A run's events from the first, and then as they come, until no process drives the run."""
     last, patient_until = None, time.monotonic() + _FIRST_WAIT
     while True:
         driven = is_held(root, run)  # Before reading, so that a driver's last events are not missed.
@@ -273,9 +346,3 @@ def following(root: Path, log: Log, run: str) -> Iterator[Entry]:
         if not driven and time.monotonic() > patient_until:
             return
         time.sleep(_LOOK_EVERY)
-
-
-# MOVED
-from ledger.storage.ledger import catalog as _c  # noqa: E402
-
-ledger_file, ledger_ids, resolve, namesakes = _c.ledger_file, _c.ledger_ids, _c.resolve, runs_of_same_name

@@ -1,4 +1,4 @@
-"""What the project knows of its runs: the register, caught up with the ledgers that are there."""
+"""What a project knows of a run beyond its ledger: other tries of its question, blocked commits and lost events."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -20,7 +20,7 @@ from ledger.storage.ledger.store import Store
 
 
 def _as_it_stands(root: Path, run: str, questions: Collection[str] = ()) -> RunNoted | None:
-    """None where it cannot be read, or asks none of the `questions`."""
+    """A note of the run's present state. None if it cannot be read, or asks none of the `questions`."""
     try:
         if questions:
             with open_run(root, run, most=1) as opened:
@@ -51,7 +51,7 @@ def _tries(root: Path, run: Run, notes: dict[str, RunNoted], present: list[str])
 
 
 def _blocks(root: Path, run: Run, notes: dict[str, RunNoted], present: list[str]) -> tuple[Block, ...]:
-    """Of the commits that `run` accepted, by the project's other reviews."""
+    """Where another review of the project blocked a commit that `run` accepted."""
     if not (accepted := accepted_commits(run)):
         return ()
     reviews = {id: note for id, note in notes.items() if note.kind == run.kind}
@@ -80,7 +80,7 @@ def _parted(root: Path, run: Run, store: Store, notes: list[RunNoted]) -> tuple[
 
 
 def project_knowledge(root: Path, run: Run, store: Store) -> ProjectKnowledge:
-    """`store` is the ledger that `run` was read from. Writes nothing."""
+    """What the register and the other ledgers tell about `run`, which was read from `store`. Writes nothing."""
     register, present = read_register(root), catalog.ledger_ids(root)
     notes = register.latest()
     tries = () if run.approval == "pending" else _tries(root, run, notes, present)

@@ -1,4 +1,4 @@
-"""Put a swarm's briefs and its tally on record, as the bookkeeping verbs and `run` both do."""
+"""Put a swarm's briefs and its tally on record, and check that the files which go with them can be written."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -26,7 +26,7 @@ _BRIEFS_PER_EVENT = 5000
 
 
 def record_briefs(run: Swarm, batch: Batch, units: Iterable[str], wave: int) -> list[str]:
-    """Gives their paths, to be rewritten: the project may have moved since they were last written."""
+    """Add the units' briefs. Gives the paths to write again, since a brief names a project that may have moved."""
     ids = list(units)
     for start in range(0, len(ids) or 1, _BRIEFS_PER_EVENT):
         batch.add(write_briefs(run, ids[start : start + _BRIEFS_PER_EVENT], wave))
@@ -54,7 +54,7 @@ def record_tally(opened: WritableRun[Swarm], out: PathLike | None = None, sign: 
 
 
 def _answer_files(run: Swarm) -> Iterator[tuple[str, bytes]]:
-    """But for those made from the replies of our own agents, which were looked over as they came."""
+    """The answer files to check for secrets. Replies of our own agents were checked as they came."""
     for id, unit in run.units.items():
         if unit.file and not (unit.answer and unit.answer.source.via == "agent"):
             yield id, run.blob(unit.file)
@@ -73,7 +73,7 @@ def target(opened: OpenRun[Swarm], out: PathLike | None, default: str) -> str:
 
 
 def require_writable(opened: OpenRun[Swarm], paths: Iterable[str]) -> None:
-    """A path goes on record before it is written, and every later verb writes it again: it must be able to."""
+    """Refuse a path that cannot be written. It goes on record first, and every later verb would try it again."""
     for path in paths:
         problem = portability_problem(path)
         if not problem and max(len(part.encode("utf-8", "replace")) for part in path.split("/")) > 255:

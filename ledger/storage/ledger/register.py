@@ -36,7 +36,7 @@ class Register(Struct):
     """Why it could not be read to its end."""
 
     def latest(self) -> dict[str, RunNoted]:
-        """By run, with the decisions of all its notes, and the question of its first: a text may be erased since."""
+        """Each run's latest note, with the decisions of all its notes and the question of its first."""
         found: dict[str, RunNoted] = {}
         decided: dict[str, dict[int, Decided]] = {}
         for note in self.notes:
@@ -54,7 +54,7 @@ class Register(Struct):
 
 
 def lost_notes(notes: Iterable[RunNoted], ledger: store.Store) -> list[RunNoted]:
-    """Those of a run's notes whose event its ledger lacks or has otherwise."""
+    """The notes of a run whose event is missing from its ledger, or is different there."""
     return [note for note in notes if not note.imported and ledger.hash_at(note.seq) != note.head]
 
 
@@ -74,7 +74,7 @@ def _opened(path: Path) -> Iterator[store.Store]:
 
 
 def read_register(root: Path) -> Register:
-    """Empty for a project that has none."""
+    """The project's register, as far as it can be read. Empty for a project that has none."""
     found, path, previous = Register(), root / layout.REGISTER, GENESIS
     if not os.path.lexists(path):
         return found
@@ -103,7 +103,7 @@ def _sealed(notes: Iterable[RunNoted], actor: Actor, last: int, previous: str) -
 
 
 def add_notes(root: Path, notes: list[RunNoted], actor: Actor) -> bool:
-    """Whether they are on record."""
+    """Append the notes. False if the register could not be written."""
     path = root / layout.REGISTER
     with suppress(SwarmError, OSError):
         Folder(root, "").ensure(layout.NOTES)

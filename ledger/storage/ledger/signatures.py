@@ -83,7 +83,7 @@ def sign_decision(root: Path, batch: Batch, key: PathLike | None) -> None:
 
 
 def require_key(root: Path, key: PathLike | None, run: str | None = None) -> None:
-    """Before an approval. `run` is the refused one, if there is one."""
+    """Refuse an approval with no key where the project lists signers. `run` is the refused run, if there is one."""
     if key is None and read_signers(root) is not None:
         way = f"runs: swarm approve {run} --sign KEY" if run else "adds --sign KEY to --approved."
         why = why_budget_is_lower(root)
@@ -91,7 +91,7 @@ def require_key(root: Path, key: PathLike | None, run: str | None = None) -> Non
 
 
 def _require_listed(signers: SignerList | None, run: Run | None) -> None:
-    """Of the decision that was just signed."""
+    """Refuse the decision that was just signed, unless the list gives its key to the person who made it."""
     if signers is None or run is None or (signed := (made := run.decisions[-1]).signed) is None:
         return
     refused, signer = f"The {made.what} is refused: {layout.SIGNERS}", signer_of(signers, run.id, made)
@@ -122,7 +122,7 @@ def sign_outcome(root: Path, batch: Batch, key: PathLike) -> str:
 
 
 def require_listed_approval(root: Path, run: Run) -> None:
-    """Before work on a run from elsewhere. Or an approval that is refused here could be given there, and imported."""
+    """Refuse work on an imported run whose approval or size this project's signers would not have allowed."""
     from_tree = isinstance(run.opening, ev.RunImported)
     if not (from_tree or run.foreign) or (listed := read_signers(root)) is None:
         return
@@ -140,7 +140,7 @@ def require_listed_approval(root: Path, run: Run) -> None:
 
 
 def signer_of(signers: SignerList, run: str, made: Decision) -> Signer | None:
-    """Who signed it, by this list. Replay has held the signature to the key that it names."""
+    """Who signed a decision, according to this list. Replay has already checked the signature against its key."""
     if made.signed is None:
         return None
     names, time = list[str](), made.entry.time
@@ -155,7 +155,7 @@ def signer_of(signers: SignerList, run: str, made: Decision) -> Signer | None:
 
 
 def signers_of(root: Path, run: Run, file: PathLike | None = None) -> Signers | None:
-    """By the reader's own list in `file`, or else by the project's. None where there is neither."""
+    """Who signed the run's decisions, by the list in `file` or else the project's. None where there is neither."""
     if (signers := read_signers(root, file)) is None:
         return None
     return held_to(signers, run, agreed_budgets(root, signers)(run.id), own=file is not None)
@@ -181,7 +181,7 @@ def written_settings(root: Path) -> Settings:
 
 
 def read_settings(root: Path) -> Settings:
-    """Those that a new run gets. Where the project lists signers, its budget is no more than they agreed to."""
+    """The settings of a new run. Where the project lists signers, its budget is no more than they agreed to."""
     settings = written_settings(root)
     if (signers := read_signers(root)) is None:
         return settings
@@ -189,7 +189,7 @@ def read_settings(root: Path) -> Settings:
 
 
 def why_budget_is_lower(root: Path) -> str:
-    """To follow a refusal, where the signers' budget is below the configuration's. Otherwise it is empty."""
+    """A sentence to add to a refusal if the signers' budget is below the configuration's. Otherwise it is empty."""
     with suppress(SwarmError):
         if (agreed := read_settings(root).budget) < (written := written_settings(root).budget):
             return (

@@ -1,4 +1,8 @@
-"""One run's SQLite file: append rows and blobs, and read them back. It does not know what they mean."""
+"""One run's ledger, a SQLite file.
+
+`Store` appends rows and blobs and reads them back, without knowing what they mean. `Log` reads them as checked events,
+and `Batch` gathers the events of one commit.
+"""
 
 import os
 import sqlite3
@@ -107,7 +111,7 @@ def _as_read(name: str, content: bytes | None, salt: bytes | None) -> Blob | Non
 
 
 def _in_groups(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
-    """One for each statement. A statement lets all the agents' threads go first, which costs more than an insert."""
+    """The items in groups, one for each INSERT, since a statement costs more than a row does."""
     group: list[T] = []
     held = 0
     for item in items:
@@ -201,7 +205,7 @@ class Store:
         return int(version)
 
     def require_sound(self) -> None:
-        """A page with a damaged header may read well, and yet lose its rows to the next write. Checked once."""
+        """Have SQLite check the file, once. A damaged page may read well, and yet lose its rows to the next write."""
         if not self._sound:
             [(verdict,)] = self._all("PRAGMA quick_check(1)")
             if verdict != "ok":
@@ -222,7 +226,7 @@ class Store:
         self._db.close()
 
     def rows(self, after: int = 0, most: int | None = None) -> Iterator[Row]:
-        """A few at a time, so that neither the log is held in memory nor its writers held up."""
+        """The rows in order, read a few at a time so that the log is not held in memory nor its writers held up."""
         since = f"WHERE seq > {after:d}" if after else ""  # From the start, every row shows, whatever its number.
         while most is None or most > 0:
             limit = min(most or _ROWS_AT_ONCE, _ROWS_AT_ONCE)
@@ -300,7 +304,7 @@ class Store:
 
     @contextmanager
     def _without(self, trigger: str) -> Iterator[None]:
-        """Within a transaction, so that nobody ever sees the ledger unguarded."""
+        """Suspend a guarding trigger. Call it within a transaction, so that nobody sees the ledger unguarded."""
         guards = self._all("SELECT sql FROM sqlite_master WHERE type = 'trigger' AND name = ?", trigger)
         self._all("PRAGMA secure_delete = ON")
         self._all(f"DROP TRIGGER IF EXISTS {trigger}")
@@ -309,7 +313,7 @@ class Store:
             self._all(sql)
 
     def erase(self, stand_ins: Iterable[tuple[str, StandIn]]) -> None:
-        """Each blob keeps its name, and loses its content and its salt."""
+        """Put stand-ins in place of blobs. Each keeps its name, and loses its content and its salt."""
         self.replace((name, Blob(content)) for name, content in stand_ins)
 
     def replace(self, blobs: Iterable[tuple[str, Blob]]) -> None:
@@ -323,7 +327,7 @@ class Store:
             self._all("DELETE FROM events WHERE seq > ?", after)
 
     def add_salt(self) -> None:
-        """From format 1 to 2."""
+        """Upgrade the file from format 1 to format 2, which has a column for salt."""
         self._all("ALTER TABLE blobs ADD COLUMN salt BLOB")
         self._all("PRAGMA user_version = 2")
         self.takes_salt = True
@@ -357,14 +361,14 @@ def new_blobs(*, salted: bool = True) -> NewBlobs:
 
 
 def _salts() -> Iterator[bytes]:
-    """Many from one system call, since each call lets the agents' threads go first."""
+    """Random salts, drawn many at a time to spare system calls."""
     while True:
         drawn = os.urandom(1024)
         yield from (drawn[start : start + 16] for start in range(0, len(drawn), 16))
 
 
 class Batch:
-    """Each event is folded into the state at once, so that the next decision sees it."""
+    """The events of one commit. Each is folded into the state at once, so that the next decision sees it."""
 
     def __init__(self, run: Run | None, actor: Actor, blobs: NewBlobs, read: ReadBlob | None = None) -> None:
         self.run, self.blobs = run, blobs
@@ -374,7 +378,7 @@ class Batch:
         self.replaced_files: list[str] = []
 
     def add(self, event: Event) -> Run:
-        """The blobs that it names are in `blobs` by now, unless the ledger has them already."""
+        """Seal an event and fold it in. The blobs that it names must be in `blobs`, or in the ledger already."""
         previous, seq = (self.run.head, self.run.seq + 1) if self.run else (GENESIS, 1)
         row, entry = seal(previous, seq, self._time, self._actor, event, self.blobs.keeper(getattr(event, "unit", "")))
         self.run = evolve(self.run, entry, self._read)
@@ -384,7 +388,7 @@ class Batch:
         return self.run
 
     def named_blobs(self) -> list[tuple[Digest, Blob]]:
-        """A blob that no event names is not stored."""
+        """The new blobs to store: only those that an event names."""
         names = dict.fromkeys(name for entry in self.entries for name in (*entry.event.blobs(), entry.quotes))
         return [(name, self.blobs[name]) for name in names if name is not None and name in self.blobs]
 
@@ -416,7 +420,7 @@ class Log:
         return (self.uncommitted.get(name) or self.stored(name)).content
 
     def entries(self, after: tuple[str, int] | None = None, most: int | None = None) -> Iterator[Entry]:
-        """`after` is the hash and the number of the last one that the caller has."""
+        """The events in order. `after` is the hash and the number of the last one that the caller has."""
         (previous, seq), blob = after or (GENESIS, 0), self.blob
         try:
             for row in self.store.rows(seq, most):

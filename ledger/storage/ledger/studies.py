@@ -5,7 +5,6 @@ from typing import cast
 from ledger import events as ev
 from ledger import layout
 from ledger.core import study as decide
-from ledger.core import study as design
 from ledger.core.register import note_of
 from ledger.core.study import Study
 from ledger.core.swarm.state import Swarm
@@ -25,7 +24,7 @@ from ledger.storage.ledger.store import Batch, new_blobs
 def _created(opened: WritableRun[Study]) -> tuple[ev.Mark, ...]:
     study, blobs, marks, notes = opened.run, new_blobs(), [], []
     blobs.update({name: opened.log.stored(name) for name in study.opening.blobs() if name})
-    for opening in design.cell_openings(study.opening, approved=study.approval == "user"):
+    for opening in decide.cell_openings(study.opening, approved=study.approval == "user"):
         batch = Batch(None, opened.actor, blobs)
         cell = cast(Swarm, batch.add(opening))
         if write_ledger(opened.root, cell.id, batch.rows, batch.named_blobs()):
@@ -40,7 +39,7 @@ def _created(opened: WritableRun[Study]) -> tuple[ev.Mark, ...]:
 
 
 def create_cells(opened: WritableRun[Study]) -> None:
-    """Unless it has them. Either way, they are open afterwards."""
+    """Create the study's cells, unless it has them, and open them."""
     if not opened.run.marks:
         with opened.writing() as batch:
             if not opened.run.marks:

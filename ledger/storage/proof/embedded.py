@@ -33,12 +33,16 @@ class Page(Struct, frozen=True):
 
 def is_page(path: Path) -> bool:
     with path.open("rb") as file:
-        start = file.read(1024).removeprefix(b"\xef\xbb\xbf").lstrip()
-    return start.startswith(b"<") or (path.suffix.lower() in (".html", ".htm") and not start.startswith(b"SQLite"))
+        return starts_as_page(path.name, file.read(1024))
+
+
+def starts_as_page(name: str, data: bytes) -> bool:
+    start = data[:1024].removeprefix(b"\xef\xbb\xbf").lstrip()
+    return start.startswith(b"<") or (name.lower().endswith((".html", ".htm")) and not start.startswith(b"SQLite"))
 
 
 def _spare_blobs(log: Log) -> list[Digest]:
-    """An erased blob stays as it is, since a redaction on record answers for it."""
+    """The blobs that a proof leaves out. An erased one stays, since a redaction on record answers for it."""
     opening, spare = None, set(log.store.digests())
     for entry in log.entries():
         opening = opening or entry.event
@@ -47,7 +51,7 @@ def _spare_blobs(log: Log) -> list[Digest]:
 
 
 def _copy_what_replay_needs(path: Path, copy: Path) -> None:
-    """The first copy holds one state of the log. The second is written anew, and has no byte of what was left out."""
+    """Copy twice: once to fix one state of the log, and again so that no byte of the spare blobs is left."""
     whole = copy.with_suffix(".whole")
     with closing(Store(path)) as store:
         store.copy_to(whole)
@@ -72,7 +76,7 @@ def embedded(ledgers: dict[str, Path]) -> Iterator[bytes]:
 
 
 def _lines(path: Path) -> Generator[bytes, None, None]:
-    """With the line ends that we wrote, which a mail program or git may have changed."""
+    """The file's lines, with the line ends that we wrote: a mail program or git may have changed them."""
     with path.open("rb") as file:
         for line in iter(partial(file.readline, MOST_PAGE_BYTES + 1), b""):
             yield line.rstrip(b"\r\n") + b"\n"

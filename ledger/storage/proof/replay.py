@@ -1,34 +1,19 @@
-"""Replay a ledger with its signatures and its cells, and compare it with the files that lie beside it."""
+"""What `swarm replay` checks: the ledger itself, then the sources of its units and the tally files beside it."""
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ledger import layout
-from ledger.core.replay import Verified, verify
-from ledger.core.state import Impossible, Run, mark_problem
+from ledger.core.replay import Verified
+from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
-from ledger.errors import Mismatch, SwarmError
-from ledger.events import Mark
+from ledger.errors import Mismatch
 from ledger.storage.files import run_files
 from ledger.storage.files.reading import read_regular
-from ledger.storage.ledger.store import Log, Store
+from ledger.storage.ledger.open_run import replay_ledger
+from ledger.storage.ledger.store import Store
 from ledger.text.encoding import digest
-
-
-def replay_ledger(store: Store, own: str | None, head: str | None = None, *, alone: bool = False) -> Verified:
-    """Inside a reading transaction. `own` is the run that the file is named after. Raises Mismatch.
-
-    Unless it is wanted `alone`, the runs that it is made of are replayed too.
-    """
-    verified = verify(store.rows(), store.reading_ahead(), store.digests(), head)
-    verified.checked["signatures"] = check_signatures(verified.run)
-    if own not in (None, verified.run.id):
-        raise Mismatch(1, f"it creates run {verified.run.id}, not the run that the file is named after")
-    if verified.run.parts() and not alone:
-        _replay_parts(store, verified)
-    return verified
 
 
 def replay_with_files(
@@ -50,66 +35,8 @@ def replay_with_files(
         return verified, notes, first_altered(root, verified.run, verified.checked, notes) if own else None
 
 
-def part_store(whole: Store, run: str) -> Store:
-    """Raises Mismatch."""
-    if not (path := whole.path.with_name(f"{run}.db")).is_file():
-        raise Mismatch(None, f"the ledger of its cell {run} is missing: {path.name} belongs in the same folder")
-    return whole.beside(path.name)
-
-
-def require_marks(store: Store, marks: Iterable[Mark]) -> None:
-    for mark in marks:
-        if problem := mark_problem(mark, next(store.rows(mark.seq - 1, 1), None)):
-            raise Mismatch(None, problem)
-
-
-def attach(whole: Run, parts: Sequence[Run]) -> None:
-    try:
-        whole.attach(parts)
-    except Impossible as error:
-        raise Mismatch(None, str(error)) from None
-
-
-def _replay_parts(whole: Store, verified: Verified) -> None:
-    states = []
-    for run, marks in verified.run.parts().items():
-        with (store := part_store(whole, run)).transaction(writing=False):
-            try:
-                part = replay_ledger(store, run, alone=True)
-            except Mismatch as found:
-                raise Mismatch(None, f"its cell {run} does not replay: {found}") from None
-            require_marks(store, marks)
-            store.require_sound()
-        part.hand_over(Log(store).blob)
-        verified.checked.update(part.checked)
-        states.append(part.run)
-    attach(verified.run, states)
-
-
-def replayed(log: Log, refusal: str, advice: str) -> Run:
-    """Its state, if it replays. The caller holds a transaction."""
-    try:
-        verified = replay_ledger(log.store, None)
-        verified.hand_over(log.blob)
-        return verified.run
-    except Mismatch as mismatch:
-        where = f"at event {mismatch.seq}, " if mismatch.seq else ""
-        raise SwarmError(f"{refusal}: {where}{mismatch.problem}. {advice}") from None
-
-
-def check_signatures(run: Run) -> int:
-    """How many there are. Raises Mismatch at the first that its key did not make, for this decision of this run."""
-    signed = [(decision, decision.signed) for decision in run.decisions if decision.signed]
-    for decision, event in signed:
-        from ledger.identity.signing import signing_key
-
-        if signing_key(decision.statement(run.id), event.signature) != event.key:
-            raise Mismatch(decision.entry.seq + 1, f"it is not that key's signature of the {decision.what} before it")
-    return len(signed)
-
-
 def check_origin(root: Path, ledger: Path, whole: Run) -> list[str]:
-    """Notes for a replay, on where its units come from. Raises Mismatch."""
+    """Compare a run's units with the table or the earlier run that they came from. Gives notes; raises Mismatch."""
     run = next(iter(whole.members()), None)  # The cells of a study share their units.
     if not isinstance(run, Swarm):
         return []
@@ -125,7 +52,7 @@ def check_origin(root: Path, ledger: Path, whole: Run) -> list[str]:
 
 
 def first_altered(root: Path, run: Run, checked: Counter[str], notes: list[str]) -> tuple[str, str] | None:
-    """Its path and its problem. One that a killed command was about to replace may be behind."""
+    """The path and the problem of the first tally file that is not the one on record."""
     swarms = (member for member in (run.members() if run.parts() else [run]) if isinstance(member, Swarm))
     return next(filter(None, (_first_altered(root, swarm, checked, notes) for swarm in swarms)), None)
 

@@ -1,4 +1,4 @@
-"""Replay a ledger, hold it to what is known elsewhere, and state its claim."""
+"""What `swarm verify` does with one ledger: replay it, compare it with the project's records, and state its claim."""
 
 from collections.abc import Callable, Collection
 from contextlib import closing
@@ -16,12 +16,12 @@ from ledger.events import RunImported
 from ledger.projections.claim import Claim, approved_by, claim_of, signed_by, warnings_of
 from ledger.projections.status import not_ended
 from ledger.storage.files.paths import PathLike
-from ledger.storage.ledger.open_run import open_run
+from ledger.storage.ledger.open_run import open_run, replay_ledger
 from ledger.storage.ledger.project_knowledge import project_knowledge
 from ledger.storage.ledger.register import first_lost, read_register
 from ledger.storage.ledger.signatures import signers_of
 from ledger.storage.ledger.store import Store
-from ledger.storage.proof.replay import check_origin, first_altered, no_such_head, replay_ledger
+from ledger.storage.proof.replay import check_origin, first_altered, no_such_head
 from ledger.storage.proof.view import view_of
 
 
@@ -57,7 +57,7 @@ def seq_of(path: Path, head: str) -> int | None:
 def _known(
     root: Path, run: Run, store: Store, told: ProjectKnowledge, notes: list[str], *, own: bool
 ) -> ProjectKnowledge:
-    """The project's knowledge, with what a page has `told` of."""
+    """What the project knows of the run, together with what a page `told` of it."""
     register, known = read_register(root), project_knowledge(root, run, store)
     notes += [register.problem] if register.problem else []
     if own and (lost := first_lost(register.of(run.id), store)):
@@ -76,11 +76,13 @@ def _known(
 
 
 def _origin_notes(run: Run) -> list[str]:
-    """A follow-up's claim is about the units that it chose."""
+    """For a follow-up, a note that says which units of the earlier run it chose."""
     return [origin_sentence(one.origin, one.n) for one in run.members()[:1] if isinstance(one, Swarm) and one.origin]
 
 
-def hold(asked: VerifyRequest, path: Path, own: str | None, seq: int | None, told: ProjectKnowledge) -> CheckedClaim:
+def verify_claim(
+    asked: VerifyRequest, path: Path, own: str | None, seq: int | None, told: ProjectKnowledge
+) -> CheckedClaim:
     """The claim as of event `seq`, with the caveats of the whole log. Raises Mismatch."""
     root, notes = asked.root, list[str]()
     with closing(Store(path)) as store:
@@ -115,8 +117,11 @@ def hold(asked: VerifyRequest, path: Path, own: str | None, seq: int | None, tol
     return CheckedClaim(claim, found, tuple(notes), redacted_at, warnings)
 
 
-def hold_ledger(asked: VerifyRequest, path: Path, own: str | None) -> CheckedClaim:
+def verify_ledger(asked: VerifyRequest, path: Path, own: str | None) -> CheckedClaim:
     seq = seq_of(path, asked.head) if asked.head else None
     if asked.head and seq is None:
         raise no_such_head(asked.head)
-    return hold(asked, path, own, seq, ProjectKnowledge())
+    return verify_claim(asked, path, own, seq, ProjectKnowledge())
+
+
+hold, hold_ledger = verify_claim, verify_ledger  # MOVED

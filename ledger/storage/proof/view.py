@@ -40,7 +40,7 @@ def _as_known(run: Run, known: ProjectKnowledge) -> Run:
 
 
 def view_of(opened: OpenRun[Run], known: ProjectKnowledge) -> TalliedView[Run]:
-    """It follows from the log and `known` alone, so that `verify` can make it again."""
+    """The run as of its last tally. It follows from the log and `known` alone, so `verify` can make it again."""
     log, seq, basis = opened.log, opened.run.result_seq, Basis(opened.run.id, opened.run.seq, opened.run.head, known)
     warnings, found = left_out(_as_known(opened.run, known)), caveats(opened.run, known)
     if seq < opened.run.seq:
@@ -60,7 +60,7 @@ def open_view(directory: PathLike, name: PathLike, more: KnowsMore | None = None
 
 @contextmanager
 def open_views(directory: PathLike, names: PathLike | Sequence[PathLike]) -> Iterator[list[TalliedView[Run]]]:
-    """Of one run, or of several that are to share a table."""
+    """The views of one run, or of several that are to share a table."""
     if not isinstance(names, os.PathLike | Iterable):
         raise SwarmError(f"Name a run by its id, not a {type(names).__name__}. That of a result is result.run")
     views: dict[str, TalliedView[Run]] = {}

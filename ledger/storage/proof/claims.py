@@ -1,4 +1,0 @@
-"""Moved."""
-
-# MOVED
-from ledger.storage.proof.verification import *  # noqa
