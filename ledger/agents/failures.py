@@ -159,7 +159,7 @@ def of_stop_reason(reason: object) -> Failure | None:
 
 
 def of_ending(reason: str | None) -> Failure | None:
-    """The same of a server's reply, which is whole only if the server says so. A bare "error" is its own trouble."""
+    """What is wrong with a server's reply, which is whole only if its stop reason is a known good one."""
     word = (reason or "").lower()
     return None if word in _WHOLE else of_stop_reason(word) or ("outage" if word in ("error", "abort") else "error")
 

@@ -61,15 +61,15 @@ class Need(Struct, frozen=True):
     """What decides when a request to a server may start."""
 
     model: Hashable
-    """With its server."""
+    """Stands for the model together with its server."""
     ceiling: Ceiling | None
     """At our price. None with no cap."""
     starts: frozenset[Hashable]
-    """Of its prompt, which other requests share."""
+    """The starts of its prompt that other requests share."""
 
 
 class Pace(Struct):
-    """Of one pass. Times are seconds on any steady clock."""
+    """All that decides the pace of one pass. Times are seconds on any steady clock."""
 
     wave: int
     max_cost: float | None = None
@@ -80,7 +80,7 @@ class Pace(Struct):
     paused_at: float = 0
     paused_until: float = 0
     outages: Counter[str] = field(default_factory=Counter)
-    """By unit."""
+    """How many outages each unit has met."""
     troubled: str = ""
     in_a_row: int = 0
     """The last unit to meet a passing failure, and how many it has met since any other unit did."""
@@ -148,7 +148,7 @@ def about_unknown_cost(pace: Pace, run: Run) -> str | None:
 
 
 def _ceiling(pace: Pace, need: Need | None) -> Ceiling | None:
-    """At the highest price that the server has billed."""
+    """The request's ceiling, raised to the highest price that the server has billed."""
     if need is None or (ours := need.ceiling) is None:
         return None
     markup = pace.markups.get(need.model, 1)
@@ -169,10 +169,10 @@ def _reply_limits(run: Run, ceiling: Ceiling) -> tuple[int, int]:
 
 
 class Allowance(NamedTuple):
-    """Of a request whose turn has come, under a cap."""
+    """What a request may spend under a cap, once its turn has come."""
 
     limit: int | None = None
-    """For its reply, where it has none of its own."""
+    """The most tokens of its reply, where the user set no limit."""
     most_usd: float | None = None
     is_lowered: bool = False
     """The limit is all that the rest of the cap can pay for."""
@@ -205,7 +205,7 @@ def note_ceiling(pace: Pace, run: Run, need: Need | None) -> None:
 
 
 def _to_try(need: Need) -> frozenset[Hashable]:
-    """The first request with each of these goes alone.
+    """The shared starts, and under a cap the model, whose first request goes alone.
 
     Requests that begin together would each pay to cache their start, and only a reply shows a model's real price.
     """
@@ -390,9 +390,9 @@ class Trial(Struct):
     """Those on trial, and whether each has had an agent in this pass."""
     agent: str = ""
     role: str | None = None
-    """Of the last to finish. An issue that its reviewer failed has a coder's good reply before that."""
+    """The role of the last agent to finish, which is the one to blame if the trial fails."""
     first_replies: dict[str | None, str] = {}
-    """By role."""
+    """By role, what the first agent said, to explain a failed trial."""
     first_gate: str = ""
     """How the first of a fanout's gates failed. That is no fault of the agent's."""
 

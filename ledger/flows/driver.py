@@ -76,14 +76,14 @@ class Recorder(Generic[L]):
         self.unrecorded: dict[int, tuple[ev.AgentStarted, Future[Outcome]]] = {}
         """The agents that were started, by the number of that event, until a commit holds their finish."""
         self.recorded: list[ev.Event] = []
-        """Since the driver last took them."""
+        """The events that were committed since the driver last took them."""
         self.failure: SwarmError | None = None
         """Why the ledger could not be locked."""
         self._commit, self._touched = commit, set[str]()
         self._batch: Batch | None = None
 
     def batch(self) -> Batch:
-        """The open one. Only a ledger that a job turns to takes part in a commit."""
+        """The open batch. Only a ledger that a job turns to takes part in a commit."""
         try:
             return self._batch or self._commit.enter_context(self._writing())
         except SwarmError as error:
@@ -106,13 +106,13 @@ class Recorder(Generic[L]):
                 del self.unrecorded[event.start]
 
     def sync_files(self, *, every: bool) -> None:
-        """Every file, or those of the units that have had events since the last time."""
+        """Bring every file up to date, or those of the units that have had events since the last time."""
         touched, self._touched = self._touched, set()
         if every or touched:
             self.opened.sync_files(only=None if every else touched)
 
     def lost_finishes(self) -> list[ev.AgentFinished]:
-        """Those that no commit holds, once all agents have ended."""
+        """The finishes that no commit holds. Call it once all agents have ended."""
         ended = ((seq, start, done) for seq, (start, done) in self.unrecorded.items() if not done.exception())
         return [_finish_of(start, seq, done.result()) for seq, start, done in ended]
 
@@ -128,7 +128,7 @@ class Driver(Generic[R]):
         self._recorders: list[Recorder[Run]] = [self.recorder]
         self.warnings: list[str] = []
         self.interrupted = False
-        """By Ctrl-C, and not by `options.stop`."""
+        """Whether Ctrl-C ended the pass. `options.stop` does not count."""
         self.hidden: Sequence[str] = ()
         """Values to remove from all that agents and commands give back, longest first."""
         self._agents, self._commands = agents, ProcessRunner()
@@ -143,11 +143,11 @@ class Driver(Generic[R]):
 
     @property
     def batch(self) -> Batch:
-        """The open one, for a job's events."""
+        """The open batch of the run's own ledger, to which a job adds its events."""
         return self.recorder.batch()
 
     def add_part(self, opened: WritableRun[P], prefix: str) -> Recorder[P]:
-        """A run of which this one is made. Its agents share the pass, and count towards the cap."""
+        """Also record into a study's cell. Its agents share the pass, and count towards the cap."""
         self._recorders.append(recorder := Recorder(opened, self._open_batches, prefix))
         self.pace.abandoned += pacing.abandoned_in(opened.run, prefix)
         return recorder
@@ -174,7 +174,7 @@ class Driver(Generic[R]):
         self.halt(ev.PassEnded(cause="error", message=message))
 
     def quote(self, agent: Agent, request: Request) -> pacing.Need | None:
-        """None for an agent that is no server."""
+        """What the pace must know of a request to a server before it starts. None for a program."""
         if agent not in self._servers:
             return None
         server, model = self._servers[agent], agent.choice
@@ -296,14 +296,14 @@ class Driver(Generic[R]):
     def execute(
         self, command: str, cwd: Path, stdin: bytes, environment: dict[str, str], unset: tuple[str, ...] = ()
     ) -> Steps[Outcome]:
-        """A command of the user's own, through the shell."""
+        """Run a command of the user's own through the shell, and record nothing."""
         work = partial(self._commands.execute, stdin=stdin, env=environment, unset=unset, timeout=self.options.timeout)
         return hidden_in((yield from outside_lock(partial(work, command, cwd))), self.hidden)
 
     def gate(
         self, unit: str, command: str, cwd: Path, stdin: bytes = b"", unset: tuple[str, ...] = ()
     ) -> Steps[Callable[[], None] | None]:
-        """A function that records how it went. None if we were interrupted."""
+        """Run a gate, and give a function that records how it went. None if we were interrupted."""
         outcome = yield from self.execute(command, cwd, stdin, self.environment(unit), unset)
         return None if outcome.failure == "interrupted" else partial(self.record_gate, unit, command, outcome)
 
@@ -320,7 +320,7 @@ class Driver(Generic[R]):
         standing: Callable[[R], pacing.Standing],
         trial_result: Callable[[R, str], bool | None] = lambda _, __: True,
     ) -> None:
-        """Run the jobs, and record how the pass ended. The other two are the kind's rules."""
+        """Run the jobs, and record how the pass ended. The kind of run says how its units stand and are tried."""
         show = self.options.progress or NotebookDisplay()
         self._trial_result = partial(trial_result, self.run)
         for agent, recorder in itertools.product(self._servers, self._recorders):
@@ -392,7 +392,10 @@ class Driver(Generic[R]):
         return news
 
     def _stop_if_told(self) -> None:
-        """A server bills a reply whether we wait for it or not, so those get some time, unless we are told twice."""
+        """After Ctrl-C or `options.stop`, stop the programs at once and the servers a little later.
+
+        A server bills a reply whether we wait for it or not. A second Ctrl-C ends the wait.
+        """
         is_told = bool(self.options.stop and self.options.stop.is_set())
         if not (self._interrupts or is_told):
             return

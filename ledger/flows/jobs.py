@@ -165,7 +165,7 @@ def supervise(work: Callable[[Report], None], show: Report, stop: Callable[[], N
 
 
 def _shell() -> Any:
-    """The kernel's, if we run in one. It has imported IPython by then, so nobody else pays for that."""
+    """The notebook's shell, if we run in one. It has imported IPython by then, so nobody else pays."""
     shell = ipython.get_ipython() if (ipython := sys.modules.get("IPython")) else None
     return shell if hasattr(shell, "kernel") else None
 

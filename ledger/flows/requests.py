@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from itertools import pairwise
 from os.path import commonprefix
 from pathlib import Path
@@ -28,6 +27,8 @@ _LONGEST_LINE = 1000
 
 
 class Requests:
+    """Makes the request for each unit of one swarm, and finds the starts of their briefs that a server can cache."""
+
     def __init__(self, root: Path, run: Swarm, role: Role) -> None:
         self.run, self.agent = run, role.agent
         self._root, self._render = str(root), brief_renderer(run)
@@ -43,7 +44,7 @@ class Requests:
         self._jurors: defaultdict[str, list[str]] = defaultdict(list)
         for unit in units if run.items else ():
             self._jurors[str(run.cards[unit]["item"])].append(unit)
-        self._start_of_item = lru_cache(_COMPARED)(self._jurors_start)
+        self._item_starts: dict[str, set[int]] = {}
 
     def of(self, unit: str, note: str, copy: Path | None = None) -> Request:
         """`copy` is the folder in which it works, in place of the project's."""
@@ -61,7 +62,7 @@ class Requests:
         return replace(request, schema=answer_schema(self.run.contract_for(unit)), shared=())
 
     def next_of(self, unit: str) -> Request:
-        """As the unit stands now."""
+        """The request that the unit would be sent now, with the note of a second chance if it is on one."""
         move = decide.next_for_unit(self.run, unit)
         return self.of(unit, move.note if move else "")
 
@@ -76,13 +77,16 @@ class Requests:
         )
         return self._render(unit, path).decode("utf-8")
 
-    def _jurors_start(self, item: str) -> set[int]:
-        jurors = self._jurors[item][:_COMPARED]
-        return {_shared_start([self._brief(unit) for unit in jurors])} if jurors[1:] else set()
+    def _jurors_start(self, unit: str) -> set[int]:
+        """The length of the start that the briefs about this unit's item share, if there are several."""
+        if (item := str(self.run.cards[unit]["item"])) not in self._item_starts:
+            jurors = self._jurors[item][:_COMPARED]
+            self._item_starts[item] = {_shared_start([self._brief(one) for one in jurors])} if jurors[1:] else set()
+        return self._item_starts[item]
 
     def _worth_caching(self, unit: str, prompt: str) -> tuple[int, ...]:
-        """A start is cached if it adds enough to the one before. The images belong to the first."""
-        starts = self.starts | self._start_of_item(str(self.run.cards[unit]["item"]) if self.run.items else "")
+        """The shared starts that add enough to the one before to be cached. The images belong to the first."""
+        starts = self.starts | self._jurors_start(unit) if self.run.items else self.starts
         kept: list[int] = []
         for end in sorted(starts):
             added = prompt[kept[-1] if kept else 0 : end]
@@ -104,7 +108,7 @@ def share_starts(cells: Iterable[Requests]) -> None:
 
 
 def _shared_start(briefs: Sequence[str]) -> int:
-    """In whole lines, or in whole words where the last line is long."""
+    """The length of the start that they share: whole lines, or whole words where the last line is long."""
     start = commonprefix(briefs)  # noqa: RUF071 - These are texts, not paths.
     lines = start.rfind("\n") + 1
     return lines if len(start) - lines < _LONGEST_LINE else max(start.rfind(" "), len(start) - _LONGEST_LINE)

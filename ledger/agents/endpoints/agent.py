@@ -31,10 +31,10 @@ _MAY_MEAN_A_FIELD = (400, 422, 501)
 _LONGEST_MODEL_NAME = 200
 _LONGER_THAN_A_WORD = 20
 _LOWEST_LIMIT, _LOWEST_KEPT = 256, 1024
-"""Tokens of a reply. One long prompt that leaves little of the context must not cut off the replies to all others."""
+"""Tokens. A refused limit on a reply is lowered as far as the first, and later requests get at least the second."""
 _NEVER_SENT = 0
 _NOT_BILLED = (_NEVER_SENT, 500, 501, 503, 529)
-"""Besides a refusal's status. After a gateway's 502 or 504 the model may have gone on writing."""
+"""Statuses that cost nothing, besides 3xx and 4xx. After a gateway's 502 or 504 the model may have gone on writing."""
 
 
 def create(choice: AgentChoice) -> Agent:
@@ -59,13 +59,13 @@ class EndpointAgent:
         private = [address.key, *address.private]
         shown = {name: without_credentials(value, name, private) for name, value in self._parameters.items()}
         self._secrets = longest_first({one for one in private if len(one) >= SHORTEST and one not in self._model})
-        """What a failed response may repeat."""
+        """The key and the private parts of the address, which are removed from a failed response."""
         self._keys = [one for one in self._secrets if one == address.key or len(one) >= _LONGER_THAN_A_WORD]
         """Those that are removed from a good reply too, whose own words must stay as they are."""
         listed = (scrub(f"{name}={encode(value).decode()}", self._keys) for name, value in shown.items())
         self._arguments = ("POST", scrub(address.shown, self._keys), *listed)
         self._takes_schema: bool | None = None
-        """None until the server has shown it."""
+        """Whether the server takes a schema, and below the marks for its cache. None until it has shown that."""
         self._takes_mark: bool | None = None
         self._mark = dialect.cache_mark(choice.model)
         self._cuts, self._stopped = PromptCuts(), False
@@ -104,13 +104,13 @@ class EndpointAgent:
 
     @cached_property
     def _limit(self) -> int | None:
-        """Of a reply, in tokens, where the user set one."""
+        """The most tokens of a reply, if the user set a limit."""
         limits = (self._given.get(name) for name in self._dialect.LIMIT_FIELDS)
         return next((limit for limit in limits if type(limit) is int and limit > 0), None)
 
     @cached_property
     def _tier(self) -> str | None:
-        """The one that the parameters ask for."""
+        """The service tier that the parameters ask for."""
         tier = "fast" if self._parameters.get("speed") == "fast" else self._parameters.get("service_tier")
         return tier if isinstance(tier, str) else None
 
@@ -158,7 +158,7 @@ class EndpointAgent:
         return client.submit(self._ask(request))
 
     async def _ask(self, request: Request) -> Outcome:
-        """An error may mean the schema or the cache's mark, whatever its words: each is left out in turn."""
+        """If the server refuses the request, leave out the marks for its cache and the schema in turn."""
         began, note, refusal = time.monotonic(), "", ""
         schema = None if self._takes_schema is False else self._schema_value(request)
         mark = {} if self._takes_mark is False else self._mark
@@ -198,14 +198,14 @@ class EndpointAgent:
         return as_printed(excerpt(text.encode("utf-8", "replace"), self._secrets))
 
     def _schema_value(self, request: Request) -> Body | None:
-        """None also where a --param takes its place. One that sets other keys of the same field is kept beside it."""
+        """The schema as it is sent, with a --param's other keys of that field. None if a --param takes its place."""
         if request.schema is None:
             return None
         ours, theirs = self._dialect.schema_value(request.schema), self._parameters.get(self._dialect.SCHEMA_FIELD, {})
         return ours | theirs if isinstance(theirs, dict) and ours.keys().isdisjoint(theirs) else None
 
     async def _send(self, request: Request, held: Body | None, mark: Body) -> tuple[int | None, bytes, ResponseOutcome]:
-        """A limit of ours that the server refuses is sent again, under its other name or lower, and then kept so."""
+        """If the server refuses our limit on the reply, try its other name or a lower one, and keep what works."""
         given = {"model": self._model, **self._dialect.messages(request, mark), **self._parameters}
         limit = request.reply_limit or next((given[name] for name in self._dialect.LIMIT_FIELDS if name in given), None)
         body = {name: value for name, value in given.items() if value is not None}

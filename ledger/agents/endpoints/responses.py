@@ -110,7 +110,7 @@ def about_limit(words: str, field: str, limit: int) -> Literal["name", "size"] |
 def judge(
     response: Response, request: Request, dialect: Dialect, address: Address, cuts: PromptCuts
 ) -> ResponseOutcome:
-    """`request.schema` is the one that was sent, if any. What the server states of the bill holds however it ended."""
+    """The reply or the failure, with the bill that the server states. `request.schema` is the one that was sent."""
     body = _parsed(response.body)
     stated = dialect.stated(body) if isinstance(body, dict) else StatedBill()
     judged = replace(_meaning(response, body, request, dialect, address), **asdict(stated))
@@ -180,9 +180,9 @@ def _reply(reply: Reply, request: Request) -> ResponseOutcome:
 
 
 def _is_one_object(reasoning: str) -> bool:
-    """A schema's grammar leaves a model no way to end its thinking, so some servers file the answer as reasoning.
+    """Whether the reasoning is one JSON object and nothing else, and so is the answer.
 
-    With any word beside it, an object is a draft.
+    A schema's grammar leaves a model no way to end its thinking, so some servers file the answer as reasoning.
     """
     try:
         return isinstance(json.loads(reasoning, strict=False), dict)
