@@ -5,7 +5,8 @@ interval is at the same corrected level, and leaves out zero exactly when the di
 """
 
 from collections.abc import Callable, Sequence
-from math import exp, fsum, hypot, isclose, lgamma, sqrt
+from functools import partial
+from math import exp, fsum, hypot, inf, isclose, lgamma, sqrt
 from operator import mul
 
 from msgspec import Struct
@@ -101,10 +102,10 @@ def _within_cards(factors: Sequence[float], tables: Sequence[Table]) -> Contrast
         return Contrast(value, cards)
     p, method = _paired_test(steps, field.is_share)
     if not field.is_share:
-        return Contrast(value, cards, p, method, lambda alpha: student(value, error, steps.df, alpha), widest)
+        return Contrast(value, cards, p, method, partial(student, value, error, steps.df), widest)
     if tuple(factors) == (-1, 1) and {*parts[0].values, *parts[1].values} <= {0, 1}:
         pairs = _pairs(parts[0], parts[1], least_size(steps))
-        return Contrast(value, cards, p, "newcombe-paired", lambda alpha: newcombe(*pairs, alpha))
+        return Contrast(value, cards, p, "newcombe-paired", partial(newcombe, *pairs))
 
     def interval(alpha: float) -> Interval:
         """Student's is too short for shares of which few cards differ, so it is widened to the score interval."""
@@ -188,7 +189,7 @@ def _score_reaches(factors: Sequence[float], parts: Sequence[Sample], alpha: flo
 
 
 def _between_cards(first: Table, second: Table) -> Contrast:
-    """The score test and Newcombe's interval for shares; for means Welch's, which allows for unequal spreads."""
+    """For shares, the "N - 1" score test and Newcombe's interval; for means Welch's, which allows unequal spreads."""
     a, b, field = first.sample, second.sample, first.field
     if not (a.values and b.values):
         return Contrast(None, 0)
@@ -196,8 +197,9 @@ def _between_cards(first: Table, second: Table) -> Contrast:
     if field.is_share:
         (x, n), (y, m) = share_and_size(a), share_and_size(b)
         overall = (x * n + y * m) / (n + m)
-        p = normal_p((y - x) / sqrt(overall * (1 - overall) * (1 / n + 1 / m))) if x != y else 1.0
-        return Contrast(y - x, cards, p, "newcombe-unpaired", lambda at: _joined_wilsons(x * n, n, y * m, m, 0, at))
+        variance = overall * (1 - overall) * (n + m) / (n + m - 1)
+        p = normal_p((y - x) / sqrt(variance * (1 / n + 1 / m))) if x != y else 1.0
+        return Contrast(y - x, cards, p, "newcombe-unpaired", partial(_joined_wilsons, x * n, n, y * m, m, 0))
     value, error, n, m = b.mean - a.mean, hypot(a.error, b.error), a.size, b.size
     if not (a.df and b.df and js.is_number(value) and js.is_number(error)):
         return Contrast(value, cards)
@@ -206,21 +208,36 @@ def _between_cards(first: Table, second: Table) -> Contrast:
         return Contrast(value, cards, p if value else 1.0, "permutation")
     df = 1 / ((a.error / error) ** 4 / a.df + (b.error / error) ** 4 / b.df)
     p, widest = 2 * t_tail(abs(value) / error, df), field.bounds[1] - field.bounds[0]
-    return Contrast(value, cards, p, "welch-t", lambda alpha: student(value, error, df, alpha), widest)
+    return Contrast(value, cards, p, "welch-t", partial(student, value, error, df), widest)
 
 
-def corrected(contrasts: Sequence[Contrast], tests: Callable[[int], float] = float) -> list[Gap]:
-    """Holm's step-down correction, so that the chance of any false finding among them all stays at one in twenty.
+def _by_p(contrasts: Sequence[Contrast]) -> list[int]:
+    """The positions of those that were tested, from the smallest p up."""
+    return sorted((at for at, one in enumerate(contrasts) if one.method), key=lambda at: contrasts[at].p)
 
-    The smallest p is judged first. `tests` says for how many tests it stands while so many contrasts are left.
-    """
-    gaps, floor = [contrast.judged() if not contrast.method else None for contrast in contrasts], 0.0
-    order = sorted((at for at, gap in enumerate(gaps) if gap is None), key=lambda at: contrasts[at].p)
+
+def corrected(contrasts: Sequence[Contrast]) -> list[Gap]:
+    """By Holm's method, so that the chance of any false finding among them all stays at one in twenty."""
+    order, tests, floor = _by_p(contrasts), {}, 0.0
     for done, at in enumerate(order):
         p = contrasts[at].p
-        times = max(tests(len(order) - done), floor / p if p else 0)
-        gaps[at], floor = contrasts[at].judged(times), p * times
-    return [gap for gap in gaps if gap]
+        tests[at] = max(len(order) - done, floor / p if p else 0)
+        floor = p * tests[at]
+    return [one.judged(tests.get(at, 1)) for at, one in enumerate(contrasts)]
+
+
+def _corrected_leads(leads: Sequence[Contrast], rankings: int) -> list[Gap]:
+    """The answers pick the leader, so any pair of variants could have been the one compared.
+
+    A lead is therefore corrected for all the pairs among its variant, the leader and those that are closer to the
+    leader: 1, 3, 6 and so on. As in Hochberg's method, once a lead is clear, so is every lead with a smaller p.
+    """
+    tests, ceiling = {}, inf
+    for closer, at in enumerate(reversed(_by_p(leads))):
+        p = leads[at].p
+        tests[at] = min(rankings * (closer + 1) * (closer + 2) / 2, ceiling / p if p else inf)
+        ceiling = p * tests[at] if p else inf
+    return [one.judged(tests.get(at, 1)) for at, one in enumerate(leads)]
 
 
 class Place(Struct, frozen=True):
@@ -234,8 +251,7 @@ class Place(Struct, frozen=True):
 def ranking(variants: Sequence[Table], *, rankings: int = 1) -> list[Place]:
     """The leader, then the others from the highest down. `rankings` is how many are made and read together.
 
-    The answers pick the leader, so any pair could have been the one compared, and each lead is corrected for all the
-    pairs of the variants that are not yet behind. Among equal variants, any is then behind at most one time in twenty.
+    Among equal variants, any is called behind at most one time in twenty.
     The highest leads, unless another is clearly ahead of it card by card: then it is high for the cards that it lacks.
     """
     means = {at: one.sample.mean for at, one in enumerate(variants) if one.scores}
@@ -245,7 +261,7 @@ def ranking(variants: Sequence[Table], *, rankings: int = 1) -> list[Place]:
         led.add(leader)
         others = [at for at in order if at != leader]
         leads = [compare(variants[at], variants[leader]) for at in others]
-        gaps = dict(zip(others, corrected(leads, lambda left: rankings * left * (left + 1) / 2), strict=True))
+        gaps = dict(zip(others, _corrected_leads(leads, rankings), strict=True))
         if not (ahead := [at for at, gap in gaps.items() if gap.clear and (gap.estimate or 0) < 0 and at not in led]):
             break
         leader = ahead[0]

@@ -29,7 +29,7 @@ def test_one_command_asks_every_variant_and_names_the_winner(project, buyers):
     assert (found["winner"], found["tied"]) == ({"pitch": "good.md", "price": "4"}, [])
     assert [one["estimate"] for one in found["variants"]] == [0.875, 0.125, 0.0625, 0.0625]
     assert found["variants"][1]["behind"]["p"] == 2 / 2**12
-    assert found["variants"][1]["behind"]["pHolm"] == 6 * 2 / 2**13
+    assert found["variants"][1]["behind"]["pHolm"] == 2 / 2**12
     pitch = found["effects"]["pitch"]
     assert pitch["clear"] and [(one["value"], one["estimate"]) for one in pitch["levels"]] == [
         ("good.md", 0.4688),

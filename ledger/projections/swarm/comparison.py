@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar, cast
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ledger.analysis.comparisons import Gap, compare, corrected
+from ledger.analysis.comparisons import compare, corrected
 from ledger.analysis.estimates import estimate, extremes, rounded
 from ledger.analysis.table import Table, in_common
 from ledger.contracts.definitions.units import Card
@@ -62,7 +62,7 @@ _METHODS = {
 }
 
 
-class Tested(Struct, frozen=True, kw_only=True, rename="camel"):
+class Tested(Struct, frozen=True, rename="camel"):
     """B's mean or rate minus A's. A figure is None where the answers are too few to give it."""
 
     field: str
@@ -250,22 +250,20 @@ def _sides(a: Swarm, b: Swarm, name: str, paired: bool, skip_is_no: bool) -> _Si
     return _Sides((x, y), x.where(lambda row: row.unit in units), y.where(lambda row: row.unit in units))
 
 
-def _tested(name: str, sides: _Sides, gap: Gap) -> Tested:
-    return Tested(
-        field=name,
-        type=sides.a.field.type,
-        a=estimate(sides.a).estimate,
-        b=estimate(sides.b).estimate,
-        count_a=len(sides.a.answered),
-        count_b=len(sides.b.answered),
-        change=gap.estimate,
-        low=gap.low,
-        high=gap.high,
-        method=gap.method,
-        p=gap.p if gap.method else None,
-        corrected_p=gap.p_holm if gap.method else None,
-        clear=gap.clear,
-    )
+def _tests(
+    names: Sequence[str], sides_of: Callable[[str], _Sides], paired: bool
+) -> tuple[dict[str, Tested], list[str]]:
+    """By measure; and those whose change rests on skipped questions. Only one measure's tables are held at a time."""
+    contrasts, figures = [], []
+    for sides in map(sides_of, names):
+        contrasts.append(compare(sides.a, sides.b, paired=paired))
+        levels = estimate(sides.a).estimate, estimate(sides.b).estimate
+        figures.append((sides.a.field.type, *levels, len(sides.a.answered), len(sides.b.answered)))
+    tests = {}
+    for name, own, gap in zip(names, figures, corrected(contrasts), strict=True):
+        chances = (gap.p, gap.p_holm) if gap.method else (None, None)
+        tests[name] = Tested(name, *own, gap.estimate, gap.low, gap.high, gap.method, *chances, gap.clear)
+    return tests, [name for name, one in zip(names, contrasts, strict=True) if one.rests_on_skips]
 
 
 def _change(test: Tested, sides: _Sides, paired: bool) -> Change | None:
@@ -423,19 +421,19 @@ def comparison(a: Swarm, b: Swarm, measures: Sequence[str] = (), base: str | Non
         return fields[name].is_share and (base == "all" if base else tallied_so)
 
     field = next((name for name in names if fields[name].is_share), ours.rate or theirs.rate)
-    sides = {name: _sides(a, b, name, paired, skip_is_no(name)) for name in {*names, *filter(None, [field])}}
-    contrasts = {name: compare(sides[name].a, sides[name].b, paired=paired) for name in names}
-    gaps = corrected(list(contrasts.values()))
-    tests = {name: _tested(name, sides[name], gap) for name, gap in zip(names, gaps, strict=True)}
-    rate = _rate_shifts(sides[field], others(groups, field)) if field else None
-    change = _change(tests[field], sides[field], paired) if field in tests else None
+    sides = _sides(a, b, field, paired, skip_is_no(field)) if field else None
+    tests, by_skips = _tests(
+        names, lambda name: sides if sides and name == field else _sides(a, b, name, paired, skip_is_no(name)), paired
+    )
+    rate = _rate_shifts(sides, others(groups, field)) if sides and field else None
+    change = _change(tests[field], sides, paired) if sides and field in tests else None
 
     cautions = list(confounds(found, a, b))
-    if change and contrasts[change.field].rests_on_skips:
-        cautions.append(
-            f'The change in "{field}" rests on skipped questions, which count as no: among those that answered '
-            "it is not clear. To leave the skips out, add --base answered."
-        )
+    cautions += (
+        f'The change in "{name}" rests on skipped questions, which count as no: among those that answered '
+        "it is not clear. To leave the skips out, add --base answered."
+        for name in by_skips
+    )
     means = [test for name, test in tests.items() if fields[name].is_quantity]
     cautions += _about_the_missing(change, means, (len(in_a), len(in_b)), a.n + b.n - a.answered - b.answered)
     if a.kind == "panel" and (fewest := min(len(in_a), len(in_b))) < TINY:
@@ -457,7 +455,7 @@ def comparison(a: Swarm, b: Swarm, measures: Sequence[str] = (), base: str | Non
         basis=" ".join([basis, *_designs(basis_of(a, in_a), basis_of(b, in_b))]),
         sentence=sentence(list(tests.values()), (rate.all.a.yes, rate.all.b.yes) if rate else (0, 0)),
         change=change,
-        changed_minds=tuple(_changed_minds(a, b, sides[change.field])) if change and paired else (),
+        changed_minds=tuple(_changed_minds(a, b, sides)) if sides and change and paired else (),
         rate=rate,
         counts={
             name: shift(TalliedShift, counting.counts, name, fields[name].values, pairs=False)
