@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from ledger import CountedStudy
 from ledger.core.caveats import caveat_lines
 from ledger.projections.bill import bill_lines
-from ledger.projections.study import wording
+from ledger.projections.study.blocks import headline, size
 from ledger.projections.swarm.status import WAS_ERASED, source_lines
 from ledger.text.escaping import clipped, first_few
 
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 def counted_lines(counted: CountedStudy) -> Iterator[str]:
     yield f"Disclosure: {counted.disclosure}"
     yield f"Provenance: {counted.provenance}"
-    yield f"{counted.run}: {wording.size(counted.study)}"
-    yield from wording.headline(counted.study)
+    yield f"{counted.run}: {size(counted.study)}"
+    yield from headline(counted.study)
     yield from caveat_lines(counted.caveats)
 
 

@@ -19,7 +19,7 @@ from ledger.storage.files.reading import packaged
 from ledger.storage.ledger.open_run import open_run
 from ledger.storage.proof.embedded import Page, open_page
 from ledger.storage.proof.replay import no_such_head
-from ledger.storage.proof.verification import CheckedClaim, VerifyRequest, hold, seq_of
+from ledger.storage.proof.verification import CheckedClaim, VerifyRequest, seq_of, verify_claim
 from ledger.storage.proof.view import view_of
 from ledger.version import VERSION
 
@@ -78,7 +78,7 @@ def hold_page(asked: VerifyRequest, file: Path) -> list[CheckedClaim]:
             raise no_such_head(asked.head)
         own = {run: run for run, path in paths.items() if path == root / layout.ledger_file(run)}
         seqs = {run: min(seq, given.get(run, seq)) for run, seq in shown.items()}
-        held = [hold(asked, path, own.get(run), seqs[run], told[run]) for run, path in paths.items()]
+        held = [verify_claim(asked, path, own.get(run), seqs[run], told[run]) for run, path in paths.items()]
         if [one.claim.run for one in held] != list(paths):
             raise Mismatch(None, "the page's ledger is that of another run than it names")
         views = []
