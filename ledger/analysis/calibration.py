@@ -356,6 +356,3 @@ def calibrated(table: Table, epsilon: float, precision: float | None = None) -> 
         options={name: figures for name, (figures, _) in options.items()},
         oddness=round(oddness, 2),
     )
-
-
-Figure, Compared = Estimate, CorrectedFigures

@@ -20,7 +20,7 @@ def test_58_against_50_percent_of_24_is_no_clear_difference(project):
         'No clear difference: "buys" is 50% in A (12 of 24) and 58% in B (14 of 24), a change of +8 points '
         "(95% interval -9 to +25; exact McNemar p = 0.625)."
     ) in text
-    assert text.index("-A café crème every day for 20 €") < text.index(f"+{CHEAPER}") < text.index("No clear")
+    assert text.index("No clear") < text.index("-A café crème every day for 20 €") < text.index(f"+{CHEAPER}")
     assert "3 to yes, 1 to no" in text and "not real people" in text and "no claim of significance" in text
 
 

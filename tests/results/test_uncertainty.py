@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ledger.projections.swarm.uncertainty import sameness
+from ledger.analysis.agreement import sameness
 from ledger.text.figures import amount, chance, percent, points
 from tests.results.samples import NO, YES, redefine, tallied
 from tests.support.project import ANSWER

@@ -344,11 +344,3 @@ def findings(study: Study) -> Findings:
         weight=opening.base.people.weight if opening.base.people else None,
         items=len(opening.base.items.keys) if opening.base.items else None,
     )
-
-
-def column(cell: Swarm, name: str) -> str:
-    return name
-
-
-def scores_in(cells: Sequence[Swarm], columns: Sequence[str], field: object) -> Table:
-    return table_of(cells, columns[0])

@@ -107,7 +107,7 @@ def _how_picked(keys: Set[str], order: Sequence[str]) -> tuple[bool, str]:
     return False, "The ledger cannot tell whether they were."
 
 
-def calibration(run: Swarm, _: object = None) -> Calibration | None:
+def calibration(run: Swarm) -> Calibration | None:
     """Of the last people's answers, against the model's as they stand. None if no field has both."""
     if run.calibrated is None or not isinstance(event := run.calibrated.event, ev.Calibrated):
         return None

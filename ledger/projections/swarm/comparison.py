@@ -22,7 +22,6 @@ from ledger.errors import SwarmError
 from ledger.methods import counting
 from ledger.methods.grouping import Answers, Groups, others
 from ledger.projections.swarm.differences import (
-    UNKNOWN_MODEL,
     Difference,
     confounds,
     differences,
@@ -51,7 +50,6 @@ T = TypeVar("T")
 
 EXPLORATORY = "Groups, counts and numbers are exploratory: they carry no claim of significance."
 BEYOND_THE_TESTS = "All but the measures tested is exploratory, groups too: it carries no claim of significance."
-COLUMNS = ("A", "B", "change", "95% interval", "corrected", "")
 _METHODS = {
     "newcombe-paired": "exact McNemar",
     "newcombe-unpaired": "unpaired,",
@@ -338,16 +336,6 @@ def sentence(tests: Sequence[Tested], yes: tuple[int, int]) -> str:
     return f"{told} Measures tested: {len(made)}. Clear once corrected for their number (Holm): {clear}."
 
 
-def rows_of_tests(tests: Sequence[Tested]) -> Iterator[tuple[str, ...]]:
-    """The field, and a figure for each of COLUMNS. One test alone is told in full by its sentence."""
-    for test in tests if len(tests) > 1 else ():
-        level, step = (percent, points) if test.type == "boolean" else (amount, signed)
-        reach = "n/a" if test.low is None else f"{step(test.low)} to {step(test.high)}"
-        p = "n/a" if test.corrected_p is None else chance(test.corrected_p)
-        moved = step(test.change) + (" points" if test.type == "boolean" and test.change is not None else "")
-        yield test.field, level(test.a), level(test.b), moved, reach, p, verdict(test)
-
-
 def _about_the_missing(
     change: Change | None, means: Sequence[Tested], compared: tuple[int, int], missing: int
 ) -> Iterator[str]:
@@ -475,13 +463,6 @@ def comparison(a: Swarm, b: Swarm, measures: Sequence[str] = (), base: str | Non
         questions=a.definition.answer.questions,
         labels={name: field.point_labels for name, field in fields.items() if field.point_labels},
     )
-
-
-def nothing_differs(found: Comparison) -> str:
-    """What to say when there is no difference to list."""
-    if found.a.model == UNKNOWN_MODEL:
-        return "Nothing on record: the inputs are the same, and the ledgers do not know which model answered."
-    return f"Nothing on record: the inputs are the same, and both were answered by {found.a.model}."
 
 
 class Compared(Result, frozen=True, kw_only=True):

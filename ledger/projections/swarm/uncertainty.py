@@ -14,7 +14,7 @@ from ledger.core.swarm.state import Swarm
 from ledger.methods.grouping import effective_size, others
 from ledger.text import js
 from ledger.text.escaping import count
-from ledger.text.figures import amount, between, come_out, percent, span
+from ledger.text.figures import amount, percent
 
 T = TypeVar("T")
 
@@ -75,11 +75,6 @@ class Uncertainty(Struct, frozen=True, omit_defaults=True, rename="camel"):
     """In words, where the answers are weighted or the intervals clustered."""
     effective_size: float | None = None
     """Of weighted answers."""
-
-
-def missing_sentence(found: RateOfAll) -> str:
-    reach = come_out(percent(found.lowest), percent(found.highest))
-    return f"With {count(found.missing, 'unit')} missing, the rate of all {found.of + found.missing} {reach}."
 
 
 def tiny_groups(field: str, sizes: dict[str, int], of: str = "answers") -> Iterator[str]:
@@ -175,27 +170,3 @@ def uncertainty(run: Swarm) -> Uncertainty:
         if name in scales:
             top_two[name] = by_group(rate_of, table.share_where((table.field.bounds[1] - 1.0).__le__), name)
     return Uncertainty(LEVEL, NOTE, rates, tuple(warnings), means, top_two, basis_of(run, answered), worth)
-
-
-def scale_sentence(found: Uncertainty, field: str) -> str:
-    mean, top = found.means[field].all, found.top_two[field].all
-    reach = f" (95% interval {between(mean.low, mean.high)})" if mean.low is not None else ""
-    return (
-        f"Mean {amount(mean.mean)}{reach} from {count(mean.count, 'answer')}; "
-        f"top two {percent(top.rate)} ({span(top.low, top.high)})."
-    )
-
-
-def rate_lines(found: Uncertainty) -> list[str]:
-    """The overall rate and each scale in words; nothing where the run has neither."""
-    scales = [f"{field}: {scale_sentence(found, field)}" for field, top in found.top_two.items() if top.all.of]
-    notes = [found.basis, found.note] if found.basis else [found.note]
-    if found.rate is None or not (overall := found.rate.all).of:
-        return [*scales, *notes] if scales else []
-    return [
-        f"{found.rate.field}: {percent(overall.rate)} ({overall.yes} of {overall.of}), "
-        f"95% interval {span(overall.low, overall.high)}.",
-        *([missing_sentence(overall)] if overall.missing else []),
-        *scales,
-        *notes,
-    ]
