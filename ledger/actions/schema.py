@@ -1,8 +1,20 @@
-"""`schema`: the JSON Schema of an input file, or of a run's answers."""
+"""`schema`: the JSON Schema of an input file, or of a run's answers.
 
+An input's schema is generated from the structs that its parser reads. It takes all that the parser takes, but cannot
+say all that it refuses: shares that add up, names that refer to each other, or scopes that overlap.
+"""
+
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from ledger.contracts.schemas import INPUTS, answer_schema
+from ledger.contracts.definitions.chain import ChainFile
+from ledger.contracts.definitions.definition import DefinitionFile
+from ledger.contracts.definitions.options import options_schema
+from ledger.contracts.definitions.profile import Profile
+from ledger.contracts.definitions.units import UnitsFile
+from ledger.contracts.questions.answer import Contract
+from ledger.contracts.recorded import MAX_UNITS, UNIT_ID
+from ledger.contracts.shape import Schema, json_schema
 from ledger.core.state import require_unit
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
@@ -10,13 +22,38 @@ from ledger.storage.files.paths import PathLike
 from ledger.storage.ledger.open_run import of_kind, open_run
 from ledger.text.escaping import suggest
 
+_DIALECT = "https://json-schema.org/draft/2020-12/schema"
+
+
+def _file(title: str, body: Schema) -> Schema:
+    properties = {"$schema": {"description": "Where your editor finds this schema."}, **body["properties"]}
+    return {"$schema": _DIALECT, "title": title, **body, "properties": properties}
+
+
+INPUTS: dict[str, Callable[[], Schema]] = {
+    "definition": lambda: _file("A swarm definition", json_schema(DefinitionFile)),
+    "profile": lambda: _file("A panel's profile", json_schema(Profile)),
+    "units": lambda: _file("A fanout's units", json_schema(UnitsFile)),
+    "options": lambda: _file("A run's options", options_schema()),
+    "chains": lambda: _file("A chain file", json_schema(ChainFile)),
+}
 SUBJECTS = (*INPUTS, "answer")
+
+
+def answer_schema(title: str, contract: Contract, units: Sequence[str]) -> Schema:
+    """Past MAX_UNITS it gives the form of an id: a list of them all would be most of the schema."""
+    ids: Schema = {"type": "string", "enum": list(units)}
+    if len(units) > MAX_UNITS:
+        ids = {"description": f"The unit's id, such as {units[0]}.", "type": "string", "pattern": f"^{UNIT_ID.regex}$"}
+    properties = {"id": ids} | {name: field.schema() for name, field in contract.fields.items()}
+    body = {"type": "object", "properties": properties, "required": list(contract.required)}
+    return {"$schema": _DIALECT, "title": title, **body, "additionalProperties": False}
 
 
 def schema(
     what: str, run: PathLike | None = None, unit: str | None = None, *, directory: PathLike = "."
 ) -> dict[str, Any]:
-    """Of a `definition`, `profile`, `units` or `chains` file; or of an `answer` in `run`, by `unit` alone if given."""
+    """Of a `definition`, `profile`, `units`, `options` or `chains` file; or of an `answer` in `run`, or by `unit`."""
     if what not in SUBJECTS:
         raise SwarmError(f'There is no schema "{what}". {suggest(what, SUBJECTS)}')
     if what != "answer" and run is not None:

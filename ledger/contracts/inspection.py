@@ -7,17 +7,14 @@ from itertools import islice
 from typing import Any
 
 from ledger.contracts import limits
-from ledger.contracts.definitions.chain import Step
-from ledger.contracts.definitions.template import split
-from ledger.contracts.definitions.units import Card, is_json, lineage, scope_of
+from ledger.contracts.definitions.brief import split
+from ledger.contracts.definitions.units import is_json, lineage
+from ledger.contracts.recorded import Card, Step, scope_of
 from ledger.contracts.shape import Source
 from ledger.errors import InputError
 from ledger.text import js
 from ledger.text.encoding import encode, text_of
 from ledger.text.escaping import clipped
-
-# What is valid in an input, but is more likely a slip than meant. Each is only ever a warning.
-
 
 _MOST_OF_A_KIND = 5
 SWARM_NAMES = r"(?:card|context|vary|item)\.[a-z][\w-]{0,31}|answer\.path|run\.id|unit\.id|disclosure"
@@ -92,9 +89,6 @@ def _repeated_scopes(source: Source, cards: Sequence[Card]) -> Iterator[str]:
                 f'Unit {card["id"]} has the scope "{path}" twice: {source.path}. '
                 "Nexus refuses a plan with such a task; keep one."
             )
-
-
-# Refuse new inputs that would grow far past their own size. Replay never asks: older ledgers had no such limits.
 
 
 _SHORT_VALUE = 200

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from ledger.contracts.definitions.units import Card
+from ledger.contracts.recorded import Card
 from ledger.contracts.shape import Source, source_text
 from ledger.text.encoding import as_printed
 from ledger.text.escaping import first_few
@@ -58,9 +58,6 @@ def diff_warning(run: str, issue: str, diff: bytes) -> str | None:
         "branch and in the ledger now. If it is one, revoke it, do not push the branch, and erase it with: "
         f"swarm redact {run} --unit {issue} --reason TEXT"
     )
-
-
-# Warn of columns that seem to say who a person is. A warning never repeats a cell.
 
 
 _LOOKED_AT = 2000

@@ -1,11 +1,18 @@
-"""Walk a JSON document and note every problem with its file and place, instead of stopping at the first."""
+"""Read a JSON input and note every problem with its file and place, instead of stopping at the first.
+
+A `Form` is a struct that declares an object as people write it, with the limits of each key in its annotation.
+`read` checks a file against those annotations, and `json_schema` turns the same ones into a schema for editors.
+"""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache
 from itertools import islice
-from typing import Any, Final
+from types import NoneType, UnionType
+from typing import Annotated, Any, Final, TypeVar, Union, get_args, get_origin
 
-from msgspec import Struct
+import msgspec
+from msgspec import Meta, Struct
 
 from ledger.contracts import limits
 from ledger.text import js
@@ -60,13 +67,15 @@ class Node:
     A node reports once, and what lies under a failed node is silent: one slip makes one message.
     """
 
-    __slots__ = ("_members", "_parent", "_reported", "failed", "place", "problems", "source", "value")
+    __slots__ = ("_members", "_parent", "_reported", "failed", "parts", "place", "problems", "source", "value")
 
     def __init__(self, value: Any, source: Source, problems: list[str], place: str = "", failed: bool = False) -> None:
         self.value, self.source, self.problems, self.place, self.failed = value, source, problems, place, failed
         self._members: dict[str, Node] = {}
         self._parent: Node | None = None
         self._reported = False
+        self.parts: Sequence[Node] = ()
+        """A list's items, once `items` has walked it."""
 
     def __getitem__(self, key: str) -> "Node":
         if key not in self._members:
@@ -135,7 +144,8 @@ class Node:
         if not isinstance(self.value, list) or not least <= len(self.value) <= most:
             self.fail(f"must be a list of {least} to {most} items")
             return []
-        return [self.child(value, f"{self.place}[{index}]") for index, value in enumerate(self.value)]
+        self.parts = parts = [self.child(value, f"{self.place}[{index}]") for index, value in enumerate(self.value)]
+        return parts
 
     def text(self, most: int) -> str:
         value = self.value
@@ -175,6 +185,11 @@ class Node:
             return js.number(self.value)
         self.fail("must be a number")
         return 0
+
+    def flag(self) -> bool:
+        if not isinstance(self.value, bool):
+            self.fail("must be true or false")
+        return self.value is True
 
     def distinct(self, values: Iterable[str], what: str) -> None:
         seen = set()
@@ -222,7 +237,116 @@ def _shown(value: object) -> str:
     return f"a list of {len(value)}" if isinstance(value, list) else "an object"
 
 
-# One slip that is made in many units is one problem.
+Schema = dict[str, Any]
+NOT_BLANK = r"[^\t-\r \u00a0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff]"
+"""What JavaScript's `trim` keeps. The usual class for that would mean something else to each validator."""
+
+
+class Form(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+    """An object as people write it. A key with a default may be left out, and one that takes None may be null."""
+
+    def check(self, node: Node) -> None:
+        """Report what is wrong between its keys, each of which has been read."""
+
+
+F = TypeVar("F", bound=Form)
+
+
+def rule(reader: Callable[[Node, Any], Any] | None = None, about: str = "", **keywords: Any) -> Meta:
+    """A key's limit: `reader` checks a node, given the key's type, and `keywords` say the same in JSON Schema.
+
+    msgspec's own constraints would stop at the first problem, and count an emoji as one character where we count two.
+    """
+    return Meta(description=about or None, extra_json_schema=keywords, extra={"reader": reader} if reader else None)
+
+
+LATER = rule(lambda node, kind: None)
+"""Last in an annotation: `read` gives None, since what the key may hold depends on others. Its parser checks it."""
+
+
+def text(most: int, about: str = "") -> Meta:
+    return rule(lambda node, _: node.text(most), about, maxLength=most, pattern=NOT_BLANK)
+
+
+def matching(pattern: Pattern, about: str = "") -> Meta:
+    return rule(lambda node, _: node.matching(pattern), about, pattern=f"^{pattern.regex}$")
+
+
+def one_of(known: Collection[str], about: str = "") -> Meta:
+    return rule(lambda node, _: node.one_of(known), about, enum=list(known))
+
+
+def integer(low: int, high: int, about: str = "") -> Meta:
+    return rule(lambda node, _: node.integer(low, high), about, minimum=low, maximum=high)
+
+
+def listed(least: int, most: int, about: str = "", distinct: str = "") -> Meta:
+    """For a tuple. `distinct` is what to call its items, if none may come twice."""
+
+    def reader(node: Node, kind: Any) -> tuple[Any, ...]:
+        values = tuple(_read(item, get_args(kind)[0]) for item in node.items(least, most))
+        if distinct:
+            node.distinct(values, distinct)
+        return values
+
+    unique = {"uniqueItems": True} if distinct else {}
+    return rule(reader, about, minItems=least, maxItems=most, **unique)
+
+
+def named(most: int, about: str = "", names: Pattern | None = NAME) -> Meta:
+    """For a dict, whose keys the user chooses."""
+
+    def reader(node: Node, kind: Any) -> dict[str, Any]:
+        return {name: _read(value, get_args(kind)[1]) for name, value in node.entries(most, names).items()}
+
+    keys = {"propertyNames": {"pattern": f"^{names.regex}$"}} if names else {}
+    return rule(reader, about, maxProperties=most, **keys)
+
+
+SchemaVersion = Annotated[int, integer(*limits.SCHEMA_VERSION)]
+_keys_of = cache(msgspec.structs.fields)
+
+
+def read(node: Node, form: type[F]) -> F:
+    """Where a key has a problem, the result holds a stand-in for it."""
+    keys, values = _keys_of(form), {}
+    node.keys(*filter(None, [form.__struct_config__.tag_field]), *(key.encode_name for key in keys))
+    for key in keys:
+        if key.required:
+            values[key.name] = _read(node[key.encode_name], key.type)
+        elif (at := node[key.encode_name]).value is not ABSENT and (value := _read(at, key.type)) is not None:
+            values[key.name] = value
+    (found := form(**values)).check(node)
+    return found
+
+
+def _read(node: Node, kind: Any) -> Any:
+    kind, *rules = get_args(kind) if get_origin(kind) is Annotated else (kind,)
+    if get_origin(kind) in (Union, UnionType):
+        if node.value is None and NoneType in get_args(kind):
+            return None
+        kind = get_args(kind)[0]
+    if readers := [each.extra["reader"] for each in rules if each.extra]:
+        return readers[-1](node, kind)
+    if get_origin(kind) is Annotated:
+        return _read(node, kind)
+    return node.flag() if kind is bool else node.number() if kind is float else read(node, kind)
+
+
+def json_schema(form: Any) -> Schema:
+    """With each form written out where it is used, so that a reader follows no references."""
+    [root], forms = msgspec.json.schema_components([form], ref_template="{name}")
+
+    def written_out(part: Any) -> Any:
+        if isinstance(part, list):
+            return list(map(written_out, part))
+        if not isinstance(part, dict):
+            return part
+        referred = {key: value for key, value in forms.get(part.get("$ref"), {}).items() if key != "title"}
+        merged = referred | {key: value for key, value in part.items() if key not in ("$ref", "discriminator")}
+        return {key: written_out(value) for key, value in merged.items()}
+
+    return dict(written_out(root))
 
 
 _TOLD_APART = 3
@@ -239,7 +363,7 @@ def _kind(problem: str) -> tuple[str, str]:
 
 
 def grouped(problems: Iterable[str]) -> list[str]:
-    """In their order. Where there are more than a few of a kind, the first stands for them all."""
+    """In their order. Where many units have the same problem, the first stands for them all."""
     kinds = [(_kind(problem), problem) for problem in problems]
     alike: dict[tuple[str, str], list[str]] = {}
     for kind, problem in kinds:

@@ -6,16 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from msgspec.structs import replace
 
 from ledger import layout
-from ledger.contracts.definitions.images import Image, context_file, image_in
-from ledger.contracts.definitions.template import fill_known, placeholders, split
-from ledger.contracts.definitions.units import Card
+from ledger.contracts.definitions.brief import Image, context_file, fill_known, image_in, placeholders, split
 from ledger.contracts.questions.answer import Contract
 from ledger.contracts.questions.fields import Field
+from ledger.contracts.recorded import Card
 from ledger.text import js
 from ledger.text.encoding import decode, encode
-
-# The questions in a brief: their wording, and the order in which each unit is shown their options.
-
 
 ALL = "questions"
 """The placeholder for the whole questionnaire."""
@@ -78,9 +74,6 @@ def names_used(template: str, contract: Contract) -> set[str]:
     """The placeholders of the template and of the wordings."""
     texts = [template, *(field.ask for field in contract.fields.values() if field.ask)]
     return {name for text in texts for name in placeholders(text)}
-
-
-# A unit's brief: the template, filled with its card and the run's contexts; and the note that may follow it.
 
 
 INSTRUCTION = "Read the brief and follow it exactly; it is your whole instruction."

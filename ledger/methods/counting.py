@@ -7,16 +7,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ledger.contracts.definitions.definition import Definition
-from ledger.contracts.definitions.units import Card
-from ledger.contracts.questions.fields import Field, ScaleField
-from ledger.contracts.questions.measures import ALWAYS_COUNTED
+from ledger.contracts.questions.fields import ALWAYS_COUNTED, Field
+from ledger.contracts.recorded import Card, Definition
 from ledger.methods import grouping
 from ledger.methods.grouping import as_count, effective_size, median, totals, votes, weights_of
 from ledger.text import js
-
-# How scales, choices and rankings are counted. Each is out of the units that answered it. Tallies replay this.
-
 
 Answers = Sequence[Mapping[str, Any]]
 
@@ -25,8 +20,8 @@ def _per(total: float, count: int) -> float | None:
     return js.rounded(total / count, 4) if count else None
 
 
-def scale(voted: Sequence[tuple[int, float]], points: range) -> dict[str, Any]:
-    times, count = totals(voted), len(voted)
+def scale(voted: Sequence[tuple[int, float]], categories: Sequence[str]) -> dict[str, Any]:
+    times, count, points = totals(voted), len(voted), list(map(int, categories))
     top = times.get(points[-1], 0) + times.get(points[-2], 0)
     return {
         "count": count,
@@ -59,20 +54,18 @@ def ranking(voted: Sequence[tuple[Sequence[str], float]], values: Sequence[str])
     return {"count": count, "options": options}
 
 
+_SECTIONS: dict[str | None, Callable[[Any, Sequence[str]], dict[str, Any]]] = {
+    "scales": scale,
+    "choices": choices,
+    "rankings": ranking,
+}
+
+
 def summary(answers: Answers, name: str, field: Field) -> dict[str, Any]:
+    """A field's entry in a section that is always counted, out of the units that answered it."""
     given = [answer for answer in answers if name in answer]
     voted = list(zip((answer[name] for answer in given), votes(given), strict=True))
-    if isinstance(field, ScaleField):
-        return scale(voted, field.points)
-    return choices(voted, field.values) if field.type == "choices" else ranking(voted, field.values)
-
-
-def labels(field: Field) -> dict[str, Any]:
-    """What a tally says of the question itself."""
-    return {"labels": dict(field.labels or {})} if isinstance(field, ScaleField) else {}
-
-
-# `tally.json`. Old tallies replay through this, so its result for a definition never changes.
+    return _SECTIONS[field.measure](voted, field.categories)
 
 
 class Voiding(Struct, frozen=True):
@@ -160,8 +153,8 @@ def tally(returns: Returns) -> dict[str, Any]:
     surveyed: dict[str, Any] = {}
     for name, field in fields.items():
         if field.measure in ALWAYS_COUNTED:
-            found = labels(field) | measured(summary, name, field)
-            surveyed.setdefault(field.measure, {})[name] = found
+            labels = {"labels": dict(field.point_labels)} if field.measure == "scales" else {}
+            surveyed.setdefault(field.measure, {})[name] = labels | measured(summary, name, field)
     worded = {"questions": definition.answer.questions} if definition.answer.questions else {}
     based = {"base": measures.base} if measures.base != "all" else {}
     size = js.rounded(effective_size(weights_of(list(answers.values()))), 1) if returns.weight else 0

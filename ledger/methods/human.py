@@ -6,13 +6,14 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ledger.contracts import limits
-from ledger.contracts.questions.fields import BooleanField, ChoicesField, EnumField, Field, ScaleField
+from ledger.contracts.questions.fields import Field
 from ledger.contracts.shape import Source
 from ledger.contracts.tables import columns as cells
 from ledger.contracts.tables.reader import Table, TableRow, field_name, read_table
@@ -49,13 +50,11 @@ class Sheet(Struct, frozen=True):
 
 def answerable(fields: Mapping[str, Field]) -> dict[str, Field]:
     """Those whose answers have a mean or shares."""
-    return {name: f for name, f in fields.items() if f.numeric or isinstance(f, EnumField | ChoicesField)}
+    return {name: f for name, f in fields.items() if f.cell}
 
 
-def what_to_write(field: Field) -> str:
-    if isinstance(field, ChoicesField):
-        return f"{field.describe()}; with ; between them" + ("" if field.min_items else ', or "none"')
-    return "yes or no" if isinstance(field, BooleanField) else field.describe()
+def what_to_write(field: Field) -> str:  # MOVED
+    return field.what_to_write()
 
 
 def _folded(text: str) -> str:
@@ -99,7 +98,7 @@ def _options(values: Sequence[str], cell: str) -> list[str] | None:
 
 def _numbers(table: Table, name: str, field: Field) -> Iterator[Any]:
     """A scale's point may be given by its label."""
-    labels = field.labels or {} if isinstance(field, ScaleField) else {}
+    labels = field.point_labels
     times = Counter(map(_folded, labels.values()))
     points = {_folded(label): point for point, label in labels.items() if times[_folded(label)] == 1}
     points = {label: point for label, point in points.items() if not cells.readings(label)}
@@ -110,9 +109,12 @@ def _numbers(table: Table, name: str, field: Field) -> Iterator[Any]:
 
 def _values(table: Table, name: str, field: Field) -> Iterator[Any]:
     """Of a table of one column. None stands for an empty cell, and for one that was reported."""
-    read: Callable[[str], Any] | None = cells.yes_or_no if isinstance(field, BooleanField) else None
-    if field.values:
-        read = lambda cell: (_option if isinstance(field, EnumField) else _options)(field.values, cell)  # noqa: E731
+    readers: dict[str | None, Callable[[str], Any]] = {
+        "yes or no": cells.yes_or_no,
+        "option": partial(_option, field.categories),
+        "options": partial(_options, field.categories),
+    }
+    read = readers.get(field.cell)
     column = table.column(name)
     known = {cell: read(cell) for cell in set(column) if cell} if read else {}
     values = map(known.get, column) if read else _numbers(table, name, field)
@@ -124,7 +126,7 @@ def _values(table: Table, name: str, field: Field) -> Iterator[Any]:
     for cell, (first, *others) in slips.items():
         lines = first_few([str(row.line) for row in others], 10)
         also = f", as in {count(len(others), 'more row')} ({lines})" if others else ""
-        table.report(first, name, f"must be {clipped(what_to_write(field), 300)}", f"it is {cells.shown(cell)}{also}.")
+        table.report(first, name, f"must be {clipped(field.what_to_write(), 300)}", f"it is {cells.shown(cell)}{also}.")
 
 
 def _columns(table: Table, fields: Mapping[str, Field]) -> dict[str, str]:
@@ -137,7 +139,7 @@ def _columns(table: Table, fields: Mapping[str, Field]) -> dict[str, str]:
 
 
 def _answers(table: Table, column: str, field: Field, warnings: list[str]) -> list[Any]:
-    own = {*map(_folded, field.values), *map(_folded, (getattr(field, "labels", None) or {}).values())}
+    own = {*map(_folded, field.values), *map(_folded, field.point_labels.values())}
     given, blanks = table.column(column), _NO_ANSWER - own
     rows = [TableRow(row.line, ["" if c.lower() in blanks else c]) for row, c in zip(table.rows, given, strict=True)]
     if marked := [cell for cell in given if cell.lower() in blanks]:

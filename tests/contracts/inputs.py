@@ -3,8 +3,9 @@
 import copy
 import json
 
+from ledger.contracts.definitions.options import Options
 from ledger.contracts.shape import Source
-from ledger.core.swarm.draft import Options, draft
+from ledger.core.swarm.draft import draft
 from ledger.errors import InputError, SwarmError
 from tests.support.project import FILES
 

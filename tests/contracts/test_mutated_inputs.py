@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ledger.blobs import NewBlobs
-from ledger.contracts.definitions.settings import Settings
+from ledger.contracts.recorded import Settings
 from ledger.errors import InputError
 from tests.contracts.inputs import GONE, changed, drafted, kind_using, problems, problems_with
 from tests.contracts.javascript import values

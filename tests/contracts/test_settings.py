@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ledger.contracts.definitions.settings import CONFIG, Settings, parse_settings
+from ledger.contracts.definitions.settings import CONFIG, parse_settings
+from ledger.contracts.recorded import Settings
 from ledger.contracts.shape import Source
 
 

@@ -4,8 +4,8 @@ import jsonschema
 import msgspec
 import pytest
 
-from ledger.contracts.questions.fields import Field, declaration_schema, parse_field
-from ledger.contracts.shape import Source, document
+from ledger.contracts.questions.fields import TYPES, Field, form_of, parse_field
+from ledger.contracts.shape import Source, document, json_schema
 from tests.support.project import PANEL
 from tests.support.survey import FIELDS, define
 
@@ -52,7 +52,7 @@ def test_an_answer_is_judged_alike_by_its_field_and_by_its_schema(declared, valu
 def test_labels_are_given_for_the_ends_for_each_point_or_by_point(labels, meant):
     field, problems = parsed(SCALE | {"labels": labels})
     assert (problems, field.labels) == ([], meant)
-    jsonschema.validate(SCALE | {"labels": labels}, declaration_schema())
+    jsonschema.validate(SCALE | {"labels": labels}, json_schema(form_of(TYPES["scale"])))
 
 
 @pytest.mark.parametrize("declared", [*FIELDS.values(), CHOICES, {"type": "enum", "values": ["a"], "shuffle": True}])
@@ -60,7 +60,7 @@ def test_a_field_is_read_back_from_its_record_and_the_schema_takes_it(declared):
     field, problems = parsed(declared)
     assert problems == [] and msgspec.json.decode(msgspec.json.encode(field), type=Field) == field
     assert parsed(msgspec.to_builtins(field)) == (field, [])
-    jsonschema.validate(declared, declaration_schema())
+    jsonschema.validate(declared, json_schema(form_of(type(field))))
 
 
 @pytest.mark.parametrize(

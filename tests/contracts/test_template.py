@@ -1,6 +1,6 @@
 import pytest
 
-from ledger.contracts.definitions.template import fill
+from ledger.contracts.definitions.brief import fill
 from tests.contracts.inputs import changed, problems
 from tests.support.project import FILES
 

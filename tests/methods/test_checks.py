@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger.contracts.questions.answer import parse_contract
+from ledger.contracts.definitions.definition import parse_contract
 from ledger.contracts.shape import Node, Source
 from ledger.methods.reading import LATEST, METHODS
 from ledger.text import js

@@ -8,6 +8,9 @@ from ledger.methods.dealing import MAX_SEED, deal, quotas
 from tests.contracts.javascript import node_process
 
 PROFILE = Profile(
+    1,
+    "Tea",
+    "Adults",
     (Dimension("home", (Value("town", 0.5, "Walks", {"km": (0, 3)}), Value("farm", 0.5, None, {"km": (5, 40)}))),),
     {"spend": (0.5, 9), "one": (1, 1), "wide": (0, 2**31)},
     {"drink": ("tea", "coffee", "water")},
@@ -68,7 +71,7 @@ def test_the_largest_remainder_rounds_up_and_the_earlier_value_wins_a_tie():
 )
 def test_each_value_is_dealt_its_share_to_within_one_card_whatever_the_seed(weights, total, n, seed):
     shares = dimension(*(weight / sum(weights) * total for weight in weights))
-    dealt = Counter(card["d"] for card in deal(Profile((shares,), {}, {}), "B", n, seed))
+    dealt = Counter(card["d"] for card in deal(Profile(1, "Tea", "Adults", (shares,)), "B", n, seed))
     assert [dealt[value.value] for value in shares.values] == quotas(shares, n)
     assert all(abs(dealt[value.value] - value.share * n) <= 1 for value in shares.values)
     assert dealt.total() == n

@@ -9,12 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
+from ledger.actions.schema import INPUTS, answer_schema
 from ledger.contracts.definitions.chain import parse_chains
-from ledger.contracts.definitions.definition import parse_definition
+from ledger.contracts.definitions.definition import parse_contract, parse_definition
 from ledger.contracts.definitions.profile import parse_profile
 from ledger.contracts.definitions.units import parse_units_file
-from ledger.contracts.questions.answer import judge, parse_contract
-from ledger.contracts.schemas import INPUTS, answer_schema
+from ledger.contracts.questions.answer import judge
 from ledger.contracts.shape import Node, Source, document
 from ledger.text import js
 from tests.support.project import FILES, PANEL, REPOSITORY, answer

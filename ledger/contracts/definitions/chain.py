@@ -2,49 +2,81 @@
 
 import re
 from collections.abc import Iterable
+from typing import Annotated
 
 from msgspec import Struct
 
-from ledger.contracts import limits
-from ledger.contracts.shape import Node, Pattern, Source, document
+from ledger.contracts.recorded import Step
+from ledger.contracts.shape import (
+    LATER,
+    NOT_BLANK,
+    Form,
+    Node,
+    Pattern,
+    Source,
+    document,
+    integer,
+    listed,
+    matching,
+    named,
+    one_of,
+    read,
+    rule,
+    text,
+)
 
 CHAIN_FILE = ".pi/agents/factory-chain.json"
 MAX_TASK = 1 << 20
 PROGRAMS = ("claude", "pi", "codex", "llm", "command", "openai", "anthropic")
 THINKING = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
-MODEL_NAME = Pattern(rf"[^\x00- -][^\x00-\x1f]{{0,{limits.MODEL_LENGTH - 1}}}", 'the name of a model, such as "haiku"')
-_WHO = ("program", "model", "thinking")
+MODEL_NAME = Pattern(r"[^\x00- -][^\x00-\x1f]{0,199}", 'the name of a model, such as "haiku"')
 _TOOLS = Pattern(r"[\w\s,.:-]*", 'a comma-separated list of tools, such as "read,grep,find,ls"')
+_TEXT_LENGTH = 1 << 20
+
+_Optional = Annotated[
+    str | None, rule(lambda node, _: node.text(_TEXT_LENGTH) if node.value != "" else "", pattern=f"^$|{NOT_BLANK}")
+]
+_NEEDS_GATE = {
+    "if": {"required": ["retries"], "properties": {"retries": {"type": "integer", "minimum": 1}}},
+    "then": {"required": ["gate"], "properties": {"gate": {"type": "string", "minLength": 1}}},
+}
 
 
-class Step(Struct, frozen=True, omit_defaults=True):
-    """A step with its agent resolved. `role` is the agent's name in the chain file."""
-
-    role: str
-    system: str
-    tools: tuple[str, ...]
-    prompt: str
-    gate: str | None
-    program: str | None = None
-    model: str | None = None
-    """Both are the command line's, where the file names none."""
-    thinking: str | None = None
-    retries: int = 0
-    """How often a failed gate sends the step back."""
-    pause: bool = False
-    """After the step and its gate, a person must approve."""
+class _Who(Form, kw_only=True):
+    program: Annotated[
+        Annotated[str, one_of(PROGRAMS)] | None, rule(about="The agent program or model server, in place of --agent.")
+    ] = None
+    model: Annotated[str | None, matching(MODEL_NAME, "In place of --model.")] = None
+    thinking: Annotated[Annotated[str, one_of(THINKING)] | None, rule(about="How hard the model thinks.")] = None
 
 
-class _Who(Struct, frozen=True):
-    program: str | None = None
-    model: str | None = None
-    thinking: str | None = None
+class _AgentForm(_Who, kw_only=True):
+    description: _Optional = None
+    # The pattern stays out of the schema, where \w would take ASCII only.
+    tools: Annotated[str, rule(lambda node, _: node.matching(_TOOLS), 'Comma-separated, such as "read,grep,find,ls".')]
+    system: Annotated[_Optional, rule(about="Its system prompt.")] = None
 
 
-class _Agent(Struct, frozen=True):
-    system: str = ""
-    tools: tuple[str, ...] = ()
-    who: _Who = _Who()
+class _StepForm(_Who):
+    agent: Annotated[str, rule(about="One of this file's agents."), LATER]
+    prompt: Annotated[str, text(_TEXT_LENGTH, "$INPUT is the step before's output, and $ORIGINAL the task.")]
+    gate: Annotated[_Optional, rule(about="A command that must succeed after the step.")] = None
+    retries: Annotated[int | None, integer(0, 20, "How often a failed gate's output is sent back to the step.")] = None
+    pause: Annotated[bool | None, rule(about="After the step and its gate, wait for a person's approval.")] = None
+
+    def check(self, node: Node) -> None:
+        if self.retries and not self.gate and node["gate"].sound:
+            node["retries"].report("needs a gate, whose failure sends the step back", 'add a "gate", or remove it.')
+
+
+class _ChainForm(Form, kw_only=True):
+    description: _Optional = None
+    steps: Annotated[tuple[Annotated[_StepForm, rule(allOf=[_NEEDS_GATE])], ...], listed(1, 1000)]
+
+
+class ChainFile(Form):
+    agents: Annotated[dict[str, _AgentForm], named(200, names=None)]
+    chains: Annotated[dict[str, _ChainForm], named(200, names=None), rule(minProperties=1)]
 
 
 class Recipe(Struct, frozen=True):
@@ -53,52 +85,32 @@ class Recipe(Struct, frozen=True):
 
 
 def parse_chains(source: Source, problems: list[str]) -> dict[str, Recipe]:
-    root = document(source, problems).keys("agents", "chains")
-    agents = {name: _agent(node) for name, node in root["agents"].entries(limits.MOST_AGENTS, names=None).items()}
-    chains = {}
-    for name, node in root["chains"].entries(limits.MOST_CHAINS, names=None).items():
-        node.keys("description", "steps")
-        steps = tuple(_step(step, agents) for step in node["steps"].items(*limits.STEPS))
-        chains[name] = Recipe(_optional(node["description"]), steps)
+    given, chains = read(root := document(source, problems), ChainFile), {}
+    for name, chain in given.chains.items():
+        steps = zip(root["chains"][name]["steps"].parts, chain.steps, strict=True)
+        chains[name] = Recipe(chain.description or "", tuple(_step(node, step, given.agents) for node, step in steps))
     if not chains and not problems:
         root["chains"].fail("must name at least one chain")
     return chains
 
 
-def _optional(node: Node) -> str:
-    return node.text(limits.CHAIN_TEXT_LENGTH) if node.given and node.value != "" else ""
-
-
-def _who(node: Node) -> _Who:
-    return _Who(
-        node["program"].one_of(PROGRAMS) if node["program"].given else None,
-        node["model"].matching(MODEL_NAME) if node["model"].given else None,
-        node["thinking"].one_of(THINKING) if node["thinking"].given else None,
-    )
-
-
-def _agent(node: Node) -> _Agent:
-    node.keys("description", "tools", "system", *_WHO)
-    _optional(node["description"])
-    tools = (tool.strip() for tool in node["tools"].matching(_TOOLS).split(","))
-    return _Agent(_optional(node["system"]), tuple(dict.fromkeys(filter(None, tools))), _who(node))
-
-
-def _step(node: Node, agents: dict[str, _Agent]) -> Step:
-    node.keys("agent", "prompt", "gate", "retries", "pause", *_WHO)
+def _step(node: Node, own: _StepForm, agents: dict[str, _AgentForm]) -> Step:
     role = node["agent"].one_of(agents, "one of the file's agents")
-    agent, own = agents.get(role, _Agent()), _who(node)
-    prompt, gate = node["prompt"].text(limits.CHAIN_TEXT_LENGTH), _optional(node["gate"]) or None
-    retries = node["retries"].integer(*limits.RETRIES) if node["retries"].given else 0
-    if retries and not gate and node["gate"].sound:
-        node["retries"].report("needs a gate, whose failure sends the step back", 'add a "gate", or remove it.')
-    if node["pause"].given and not isinstance(node["pause"].value, bool):
-        node["pause"].fail("must be true or false")
-    program = own.program or agent.who.program
-    # Programs name their models differently, so the model of another program is not handed down.
-    model = own.model or (agent.who.model if agent.who.program in (None, program) else None)
-    thinking, pause = own.thinking or agent.who.thinking, node["pause"].value is True
-    return Step(role, agent.system, agent.tools, prompt, gate, program, model, thinking, retries, pause)
+    agent = agents.get(role, _AgentForm(tools=""))
+    program = own.program or agent.program
+    return Step(
+        role=role,
+        system=agent.system or "",
+        tools=tuple(dict.fromkeys(filter(None, map(str.strip, agent.tools.split(","))))),
+        prompt=own.prompt,
+        gate=own.gate or None,
+        program=program,
+        # Programs name their models differently, so the model of another program is not handed down.
+        model=own.model or (agent.model if agent.program in (None, program) else None),
+        thinking=own.thinking or agent.thinking,
+        retries=own.retries or 0,
+        pause=bool(own.pause),
+    )
 
 
 def most_agents(steps: Iterable[Step]) -> int:

@@ -1,111 +1,225 @@
-"""The definition: what kind of run it is, what each unit is told and must answer, and what is counted."""
+"""A definition file: what kind of run it is, what each unit is told and must answer, and what is counted."""
 
-from collections.abc import Callable
+from itertools import pairwise
+from typing import TYPE_CHECKING, Annotated, Union
 
 import msgspec
-from msgspec import Struct
 
 from ledger.contracts import limits
-from ledger.contracts.definitions.units import Card, jury_cards, parse_jury_list, portability_problem
-from ledger.contracts.questions.answer import Contract, parse_contract
-from ledger.contracts.questions.measures import Measures, parse_measures, tested_fields
-from ledger.contracts.shape import Node, Pattern
+from ledger.contracts.definitions.units import Jurors, jury_cards, parse_jury_list, portability_problem
+from ledger.contracts.questions.answer import Contract
+from ledger.contracts.questions.fields import ALWAYS_COUNTED, NUMERIC, TYPES, Field, Measure, form_of, parse_field
+from ledger.contracts.recorded import (  # noqa: F401 MOVED
+    BASES,
+    CONTEXT_NAME,
+    FOLLOW_UP,
+    OF_DEFINITION,
+    PLACED_QUESTIONS,
+    QUESTION_FEATURES,
+    SOURCES,
+    Brief,
+    Definition,
+    Measures,
+    Units,
+)
+from ledger.contracts.shape import (
+    LATER,
+    NAME,
+    Form,
+    Node,
+    Pattern,
+    Schema,
+    SchemaVersion,
+    integer,
+    listed,
+    matching,
+    named,
+    one_of,
+    read,
+    rule,
+    text,
+)
 
-SOURCES = {"panel": "profile", "jury": "list", "fanout": "input"}
 ID = Pattern("[a-z0-9][a-z0-9-]{0,63}", "up to 64 lower-case letters, digits and -, not starting with -")
-CONTEXT_NAME = Pattern("[a-z][a-z0-9_-]{0,31}", "a lower-case letter, then up to 31 of a-z, 0-9, _ and -")
 PREFIX = Pattern("[A-Za-z]{1,4}", "1 to 4 letters")
+GROUP = Pattern(
+    rf"(?:answer\.|earlier\.|item\.)?{NAME.regex}",
+    f"{NAME.rule}; after answer. or earlier. for an answer, and after item. for an item's column",
+)
+_FANOUT_ID_LENGTH = 50
+_MOST_FIELDS = 50
+_MOST_GROUPS = 5
+_QUOTES = limits.Span(1, 10)
+
+_FieldName = Annotated[str, matching(NAME), LATER]
+_FieldNames = Annotated[tuple[_FieldName, ...], listed(0, _MOST_FIELDS)]
+_Group = Annotated[str, matching(GROUP)]
+_Cuts = Annotated[tuple[float, ...], listed(1, 20)]
+if TYPE_CHECKING:
+    _Declared = Field
+else:
+    _Declared = Annotated[Union[*map(form_of, TYPES.values())], LATER]
 
 
-class Units(Struct, frozen=True, omit_defaults=True, rename="camel"):
-    source: str
-    id_prefix: str | None
-    listed: tuple[Card, ...] = msgspec.field(default=(), name="list")
+class _UnitsForm(Form):
+    source: Annotated[str, one_of(SOURCES.values(), "profile for a panel, list for a jury, input for a fanout."), LATER]
+    id_prefix: Annotated[str | None, matching(PREFIX, "B gives the ids B001, B002 and so on."), LATER] = None
+    jurors: Annotated[Jurors | None, rule(about="A jury's units."), LATER] = msgspec.field(default=None, name="list")
 
 
-class Brief(Struct, frozen=True):
-    template: str
-    context: tuple[str, ...]
+class _BriefForm(Form):
+    template: Annotated[str, text(limits.PATH_LENGTH, "The template's path, from this file's folder.")]
+    context: Annotated[
+        tuple[Annotated[str, matching(CONTEXT_NAME)], ...],
+        listed(*limits.CONTEXTS, "The names given to --context.", distinct="names"),
+    ] = ()
 
 
-class Definition(Struct, frozen=True, rename="camel"):
-    """Normalised, with its defaults filled: as JSON it is `definition.json`."""
+class _AnswerForm(Form):
+    fields: Annotated[
+        dict[str, _Declared], named(_MOST_FIELDS, "By name; id is implicit."), rule(properties={"id": False})
+    ] = {}
+    required: Annotated[
+        tuple[_FieldName, ...], listed(0, _MOST_FIELDS + 1, "The fields that no answer may leave out.")
+    ] = ()
 
-    schema_version: int
-    id: str
-    kind: str
-    title: str
-    pack: str | None
-    units: Units
-    brief: Brief
-    answer: Contract
-    tally: Measures
-    disclosure: str
 
-    @property
-    def tested(self) -> tuple[str, ...]:
-        """The fields that a comparison tests, the leading one first."""
-        return tested_fields(self.tally, self.answer)
+class _TallyForm(Form):
+    rate: Annotated[_FieldName | None, rule(about="A boolean field, whose share of true is counted.")] = None
+    group_by: Annotated[
+        tuple[_Group, ...], listed(0, _MOST_GROUPS, "Card fields, or answer.FIELD, to split every measure by.")
+    ] = ()
+    counts: Annotated[_FieldNames, rule(about="Enum fields, counted by value.")] = ()
+    quotes: Annotated[
+        dict[str, Annotated[int, integer(*_QUOTES), LATER]],
+        named(_MOST_FIELDS, "String fields, and how many of each to quote."),
+    ] = {}
+    numbers: Annotated[_FieldNames, rule(about="Integer or number fields to summarise.")] = ()
+    measure: Annotated[
+        _FieldNames | _FieldName, rule(about="The boolean, scale or number fields that a comparison tests."), LATER
+    ] = ()
+    base: Annotated[
+        Annotated[str, one_of(BASES)] | None, rule(about="answered leaves a skipped question out of its rate.")
+    ] = None
+    bands: Annotated[
+        dict[str, _Cuts],
+        named(_MOST_GROUPS, "Numbers to split by, each with the values at which a new band starts.", GROUP),
+    ] = {}
+
+    def check(self, node: Node) -> None:
+        for name, cuts in self.bands.items():
+            if node["bands"][name].sound and any(low >= high for low, high in pairwise(cuts)):
+                node["bands"][name].fail("must rise: each number is where a band starts")
+
+
+class DefinitionForm(Form, kw_only=True):
+    schema_version: SchemaVersion
+    id: Annotated[str, matching(ID, "The start of each run's id.")]
+    kind: Annotated[str, one_of(SOURCES)]
+    title: Annotated[str, text(200)]
+    pack: Annotated[str | None, matching(ID)] = None
+    units: _UnitsForm
+    brief: _BriefForm
+    answer: Annotated[_AnswerForm, LATER]
+    tally: _TallyForm | None = None
+    disclosure: Annotated[str, text(500, "Opens every result: say that the units are simulated.")]
 
 
 def parse_definition(root: Node) -> Definition:
-    root.keys("schemaVersion", "id", "kind", "title", "pack", "units", "brief", "answer", "tally", "disclosure")
-    version = root["schemaVersion"].integer(*limits.SCHEMA_VERSION)
-    name, kind = root["id"].matching(ID), root["kind"].one_of(SOURCES)
-    if kind == "fanout" and len(name) > limits.FANOUT_ID_LENGTH:
+    given = read(root, DefinitionForm)
+    if given.kind == "fanout" and len(given.id) > _FANOUT_ID_LENGTH:
         root["id"].fail(
-            f"may have at most {limits.FANOUT_ID_LENGTH} characters for a fanout, so that Nexus takes the run's id"
+            f"may have at most {_FANOUT_ID_LENGTH} characters for a fanout, so that Nexus takes the run's id"
         )
-    title = root["title"].text(limits.TITLE_LENGTH)
-    pack = root["pack"].matching(ID) if root["pack"].given else None
-    units, brief, answer = _units(root["units"], kind), _brief(root["brief"]), parse_contract(root["answer"])
-    tally = parse_measures(root["tally"], answer, root["answer"]["fields"])
-    disclosure = root["disclosure"].text(limits.DISCLOSURE_LENGTH)
-    return Definition(version, name, kind, title, pack, units, brief, answer, tally, disclosure)
+    units, brief = _units(root["units"], given.kind), _brief(root["brief"], given.brief)
+    answer = parse_contract(root["answer"])
+    tally = _measures(root["tally"], given.tally or _TallyForm(), answer, root["answer"]["fields"])
+    return Definition(
+        given.schema_version,
+        given.id,
+        given.kind,
+        given.title,
+        given.pack,
+        units,
+        brief,
+        answer,
+        tally,
+        given.disclosure,
+    )
 
 
 def _units(node: Node, kind: str) -> Units:
-    node.keys("source", "idPrefix", "list")
     if not kind:
         return Units("", None)
     source = node["source"].one_of([SOURCES[kind]], f'"{SOURCES[kind]}" for a {kind}')
-    listed = parse_jury_list(node["list"]) if kind == "jury" else ()
+    jurors = parse_jury_list(node["list"]) if kind == "jury" else ()
     if kind != "jury" and node["list"].given:
         node["list"].report("belongs to a jury", "remove it.")
     prefix = None
     if kind == "fanout" and node["idPrefix"].given:
         node["idPrefix"].report("does not apply to a fanout, whose units have ids", "remove it.")
-    elif node["idPrefix"].given or kind == "panel" or (node["list"].sound and any("id" not in u for u in listed)):
+    elif node["idPrefix"].given or kind == "panel" or (node["list"].sound and any("id" not in u for u in jurors)):
         prefix = node["idPrefix"].matching(PREFIX)
     if node["list"].sound:
-        ids = (str(card["id"]).lower() for card in jury_cards(listed, prefix or ""))
+        ids = (str(card["id"]).lower() for card in jury_cards(jurors, prefix or ""))
         node["list"].distinct(ids, "ids, in any case")
-    return Units(source, prefix, listed)
+    return Units(source, prefix, jurors)
 
 
-def _brief(node: Node) -> Brief:
-    node.keys("template", "context")
-    template = node["template"].text(limits.PATH_LENGTH).replace("\\", "/").removeprefix("./")
+def _units_of(kind: str) -> Schema:
+    """What `_units` asks of that kind, in JSON Schema."""
+    needed = {"panel": {"idPrefix": {"type": "string"}}, "jury": {"list": {"type": "array"}}, "fanout": {}}[kind]
+    refused = {"panel": ["list"], "jury": [], "fanout": ["list", "idPrefix"]}[kind]
+    keys = {"source": {"const": SOURCES[kind]}, **needed, **{key: {"type": "null"} for key in refused}}
+    short_id = {"id": {"maxLength": _FANOUT_ID_LENGTH}} if kind == "fanout" else {}
+    then = {"properties": {"units": {"properties": keys, "required": list(needed)}, **short_id}}
+    return {"if": {"properties": {"kind": {"const": kind}}, "required": ["kind"]}, "then": then}
+
+
+DefinitionFile = Annotated[DefinitionForm, rule(allOf=[_units_of(kind) for kind in SOURCES])]
+
+
+def _brief(node: Node, given: _BriefForm) -> Brief:
+    template = given.template.replace("\\", "/").removeprefix("./")
     if template and (problem := portability_problem(template)):
         node["template"].fail(problem)
         template = ""
-    names = tuple(name.matching(CONTEXT_NAME) for name in node["context"].items(*limits.CONTEXTS))
-    node["context"].distinct(names, "names")
-    return Brief(template, tuple(filter(None, names)))
+    return Brief(template, tuple(filter(None, given.context)))
 
 
-# What a questionnaire may use that the first release does not know. A run's first event names those that it needs.
+def parse_contract(node: Node) -> Contract:
+    given = read(node, _AnswerForm)
+    if "id" in given.fields:
+        node["fields"]["id"].report("is implicit and may not be declared", "remove it.")
+    fields = {name: parse_field(node["fields"][name]) for name in given.fields if name != "id"}
+    required = [name.naming(["id", *fields], "a declared field", node["fields"]) for name in node["required"].parts]
+    return Contract(tuple(dict.fromkeys(["id", *required])), fields)
 
 
-PLACED_QUESTIONS = "brief:questions"
-FOLLOW_UP = "follow-up"
+def _measures(node: Node, given: _TallyForm, contract: Contract, declared: Node) -> Measures:
+    unclear = [key for key in contract.fields if declared[key]["type"].failed]  # They have been reported already.
+    always = [key for key, each in contract.fields.items() if each.measure in ALWAYS_COUNTED]
 
-OF_DEFINITION: dict[str, Callable[[Definition], object]] = {
-    "question:ask": lambda given: any(field.ask for field in given.answer.fields.values()),
-    "question:shuffle": lambda given: any(field.shuffle for field in given.answer.fields.values()),
-    "tally:measure": lambda given: given.tally.measure,
-    "tally:base": lambda given: given.tally.base != "all",
-    "tally:bands": lambda given: given.tally.bands,
-    "tally:by-answer": lambda given: any("." in name for name in given.tally.group_by),
-}
-QUESTION_FEATURES = frozenset({*OF_DEFINITION, PLACED_QUESTIONS, FOLLOW_UP})
+    def field(name: Node, measure: Measure) -> str:
+        fitting = [key for key, each in contract.fields.items() if each.measure == measure or key in unclear]
+        types = " or ".join(tag for tag, struct in TYPES.items() if struct.measure == measure)
+        return name.naming(fitting, f"an answer field of type {types}", declared)
+
+    def fields(measure: Measure) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(field(name, measure) for name in node[measure].parts if name.value not in always))
+
+    quotes = {name: node["quotes"][name] for name in given.quotes}
+    for name, keep in quotes.items():
+        field(keep.child(name, keep.place), "quotes")
+    numeric = [key for key, each in contract.fields.items() if each.numeric or key in unclear]
+    tested = [node["measure"]] if isinstance(node["measure"].value, str) else node["measure"].items(0, _MOST_FIELDS)
+    return Measures(
+        rate=field(node["rate"], "rate") if node["rate"].given else None,
+        group_by=tuple(dict.fromkeys(filter(GROUP.fits, [*given.group_by, *given.bands]))),
+        counts=fields("counts"),
+        quotes={name: keep.integer(*_QUOTES) for name, keep in quotes.items()},
+        numbers=fields("numbers"),
+        measure=tuple(dict.fromkeys(name.naming(numeric, f"a field that is {NUMERIC}", declared) for name in tested)),
+        base=given.base or "all",
+        bands=given.bands,
+    )

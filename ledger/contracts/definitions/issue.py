@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
+from ledger.contracts.recorded import Issue
 from ledger.contracts.shape import Source, source_text
 
 _CRITERIA = (
@@ -15,17 +16,6 @@ _RULES = r"(absolute )?rules\b|regles\b"
 _OTHER_PARTS = r"contexte?\b|work to do\b|travail\b|notes?\b"
 LABEL = 7
 """The level of a line that stands for a heading, such as one in bold."""
-
-
-class Issue(Struct, frozen=True):
-    id: str
-    title: str
-    criteria: str
-    rules: str
-
-    @property
-    def branch(self) -> str:
-        return f"fix/issue-{self.id}"
 
 
 class Heading(Struct, frozen=True):

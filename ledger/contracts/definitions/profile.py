@@ -1,44 +1,64 @@
 """A panel's profile: the population that its cards are dealt from."""
 
-from msgspec import Struct
+from typing import Annotated, Any
 
-from ledger.contracts import limits
-from ledger.contracts.shape import NAME, Node
+from ledger.contracts.limits import LARGEST_NUMBER
+from ledger.contracts.shape import NAME, Form, Node, SchemaVersion, listed, matching, named, read, rule, text
 from ledger.text import js
 
-Ranges = dict[str, tuple[int | float, int | float]]
+
+def _range(node: Node, _: Any) -> tuple[float, float]:
+    bounds = node.value if isinstance(node.value, list) else []
+    in_reach = all(js.is_number(bound) and abs(bound) <= LARGEST_NUMBER for bound in bounds)
+    if len(bounds) != 2 or not in_reach or bounds[0] > bounds[1]:
+        node.fail("must be [low, high]: two numbers within ±1e15, the lower one first")
+        return 0, 0
+    if all(map(js.is_whole, bounds)) and bounds[1] - bounds[0] >= 2**32:
+        node.fail("may span at most 2^32 whole numbers")
+    return bounds[0], bounds[1]
 
 
-class Value(Struct, frozen=True):
-    value: str
-    share: float
-    note: str | None
-    ranges: Ranges
+def _share(node: Node, _: Any) -> float:
+    if not 0 < (share := node.number()) <= 1:
+        node.fail("must be above 0 and at most 1", "Write 25% as 0.25.")
+    return share
 
 
-class Dimension(Struct, frozen=True):
-    name: str
-    values: tuple[Value, ...]
+_Bound = Annotated[float, rule(minimum=-LARGEST_NUMBER, maximum=LARGEST_NUMBER)]
+_Pool = Annotated[tuple[Annotated[str, text(500)], ...], listed(1, 200)]
+Ranges = Annotated[
+    dict[str, Annotated[tuple[_Bound, _Bound], rule(_range)]],
+    named(20, "Card fields drawn from [low, high]; whole bounds give whole numbers."),
+]
 
 
-class Profile(Struct, frozen=True):
-    dimensions: tuple[Dimension, ...]
-    ranges: Ranges
-    pools: dict[str, tuple[str, ...]]
+class Value(Form):
+    value: Annotated[str, text(100)]
+    share: Annotated[float, rule(_share, "A dimension's shares add up to 1.", exclusiveMinimum=0, maximum=1)]
+    note: Annotated[str | None, text(500, "On the card as <dimension>_note.")] = None
+    ranges: Ranges = {}
+
+
+class Dimension(Form):
+    name: Annotated[str, matching(NAME)]
+    values: Annotated[tuple[Value, ...], listed(1, 50)]
+
+
+class Profile(Form):
+    schema_version: SchemaVersion
+    subject: Annotated[str, text(200, "What the panel is asked about.")]
+    target: Annotated[str, text(500, "Whom the panel stands for.")]
+    dimensions: Annotated[tuple[Dimension, ...], listed(1, 10, "Card fields dealt by quota.")]
+    ranges: Ranges = {}
+    pools: Annotated[dict[str, _Pool], named(20, "Card fields picked at random from a list of texts.")] = {}
 
 
 def parse_profile(root: Node) -> Profile:
-    root.keys("schemaVersion", "subject", "target", "dimensions", "ranges", "pools")
-    root["schemaVersion"].integer(*limits.SCHEMA_VERSION)
-    root["subject"].text(limits.SUBJECT_LENGTH)
-    root["target"].text(limits.TARGET_LENGTH)
-    nodes = root["dimensions"].items(*limits.DIMENSIONS)
-    dimensions = tuple(_dimension(root, node, i) for i, node in enumerate(nodes, 1))
-    ranges = _ranges(root["ranges"])
-    pools = {
-        name: tuple(text.text(limits.POOL_TEXT_LENGTH) for text in pool.items(*limits.POOL_TEXTS))
-        for name, pool in root["pools"].entries(limits.MOST_POOLS).items()
-    }
+    profile = read(root, Profile)
+    dimensions, ranges, pools = profile.dimensions, profile.ranges, profile.pools
+    for position, (dimension, node) in enumerate(zip(dimensions, root["dimensions"].parts, strict=True), 1):
+        if node["values"].sound:
+            _check_values(root, node["values"], dimension, position)
     taken = {"id", "scope", "lens", *(f"{dimension.name}_note" for dimension in dimensions)}
     of_values = [name for dimension in dimensions for value in dimension.values[:1] for name in value.ranges]
     for name in filter(None, [*(dimension.name for dimension in dimensions), *of_values, *ranges, *pools]):
@@ -48,17 +68,13 @@ def parse_profile(root: Node) -> Profile:
                 "rename it: no two fields share a name, and id, scope, lens and <dimension>_note are reserved.",
             )
         taken.add(name)
-    return Profile(dimensions, ranges, pools)
+    return profile
 
 
-def _dimension(root: Node, node: Node, position: int) -> Dimension:
-    node.keys("name", "values")
-    name, nodes = node["name"].matching(NAME), node["values"].items(*limits.DIMENSION_VALUES)
-    values = tuple(map(_value, nodes))
-    if not node["values"].sound:
-        return Dimension(name, values)
-    node["values"].distinct((value.value for value in values), "values")
-    for value, place in zip(values, nodes, strict=True):
+def _check_values(root: Node, node: Node, dimension: Dimension, position: int) -> None:
+    name, values = dimension.name, dimension.values
+    node.distinct((value.value for value in values), "values")
+    for value, place in zip(values, node.parts, strict=True):
         if value.ranges.keys() != values[0].ranges.keys():
             first = ", ".join(values[0].ranges) or "none"
             place["ranges"].report("must have the same names for every value", f"the first value has: {first}.")
@@ -68,27 +84,3 @@ def _dimension(root: Node, node: Node, position: int) -> Dimension:
         total += value.share
     if abs(total - 1) > 1e-6:
         root.report(f"dimension {position} shares must add up to 1", f'"{name}" adds up to {round(total, 7)}.')
-    return Dimension(name, values)
-
-
-def _value(node: Node) -> Value:
-    node.keys("value", "share", "note", "ranges")
-    value, share = node["value"].text(limits.VALUE_LENGTH), node["share"]
-    if not 0 < share.number() <= 1:
-        share.fail("must be above 0 and at most 1", "Write 25% as 0.25.")
-    note = node["note"].text(limits.NOTE_LENGTH) if node["note"].given else None
-    return Value(value, share.number(), note, _ranges(node["ranges"]))
-
-
-def _ranges(node: Node) -> Ranges:
-    ranges: Ranges = {}
-    for name, pair in node.entries(limits.MOST_RANGES).items():
-        bounds = pair.value if isinstance(pair.value, list) else []
-        in_reach = all(js.is_number(bound) and abs(bound) <= limits.LARGEST_NUMBER for bound in bounds)
-        if len(bounds) != 2 or not in_reach or bounds[0] > bounds[1]:
-            pair.fail("must be [low, high]: two numbers within ±1e15, the lower one first")
-            bounds = [0, 0]
-        elif all(map(js.is_whole, bounds)) and bounds[1] - bounds[0] >= 2**32:
-            pair.fail("may span at most 2^32 whole numbers")
-        ranges[name] = (bounds[0], bounds[1])
-    return ranges

@@ -3,21 +3,14 @@
 import re
 from typing import Any
 
-from msgspec import Struct
-
 from ledger.contracts import limits
+from ledger.contracts.recorded import Settings
 from ledger.contracts.shape import Source, source_text
 from ledger.text import js
 from ledger.text.escaping import suggest
 
 CONFIG = "_bmad/config.yaml"
 _KEYS = ("budget", "wave", "media_credits")
-
-
-class Settings(Struct, frozen=True, rename="camel"):
-    budget: int = 26
-    wave: int = 10
-    media_credits: str = "ask"
 
 
 def parse_settings(source: Source, problems: list[str]) -> Settings:

@@ -5,8 +5,8 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from ledger.contracts.definitions.definition import CONTEXT_NAME
 from ledger.contracts.limits import FACTOR_VALUE_LENGTH, FACTOR_VALUES, MOST_CELLS, MOST_FACTORS, REPEATS
+from ledger.contracts.recorded import CONTEXT_NAME
 from ledger.errors import SwarmError
 from ledger.text import js
 

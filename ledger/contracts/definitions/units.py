@@ -1,15 +1,36 @@
-"""Units that are listed and not dealt: a jury's list, and a fanout's units file."""
+"""Units that are listed and not dealt: a jury's list, and a fanout's units file with each unit's write scope.
+
+A scope is a path that means the same on every system, and that no other unit shares.
+"""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from typing import Annotated
+
+from msgspec import UNSET, Struct, UnsetType
 
 from ledger.contracts import limits
-from ledger.contracts.shape import MOST_PROBLEMS, Node, Pattern, Source, document, source_text
+from ledger.contracts.recorded import MAX_UNITS, UNIT_ID, Card, CardValue, scope_of
+from ledger.contracts.shape import (
+    LATER,
+    MOST_PROBLEMS,
+    NOT_BLANK,
+    Form,
+    Node,
+    Pattern,
+    SchemaVersion,
+    Source,
+    document,
+    listed,
+    matching,
+    named,
+    read,
+    rule,
+    source_text,
+    text,
+)
 from ledger.text import js
-
-# A fanout unit's write scope: a path that means the same on every system, and that no other unit shares.
-
 
 _DEVICE = r"(?i)(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]) *(\..*)?"
 _FORBIDDEN = r'[\\:<>"|?*\x00-\x1f\x7f]'
@@ -61,15 +82,40 @@ def overlaps(scopes: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str, str]
                 units[unit] = None
 
 
-# Units that are listed and not dealt: a jury's list, and a fanout's units file.
-
-
-MAX_UNITS = limits.LISTED_UNITS.most
-UNIT_ID = Pattern("[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "up to 64 letters, digits, - and _, not starting with - or _")
 LOWER_ID = Pattern("[a-z0-9][a-z0-9_-]{0,63}", "up to 64 lower-case letters, digits, - and _, not starting with - or _")
+_MOST_FIELDS = 1000
+_TEXT_LENGTH = 2000
+_SCOPES = limits.Span(1, 20)
+_VALUE = {
+    "description": "A card value, for {{card.NAME}}.",
+    "type": ["string", "number", "boolean"],
+    "maxLength": _TEXT_LENGTH,
+    "pattern": NOT_BLANK,
+}
+_OTHER_FIELDS = rule(additionalProperties=_VALUE)
+_Path = Annotated[str, text(limits.PATH_LENGTH)]
 
-CardValue = str | bool | int | float | list[str]
-Card = dict[str, CardValue]
+
+class _Juror(Struct):
+    lens: Annotated[str, text(_TEXT_LENGTH, "What this juror judges by.")]
+    id: Annotated[str | UnsetType, matching(UNIT_ID)] = UNSET
+
+
+class _FanoutUnit(Struct):
+    id: Annotated[str, matching(LOWER_ID)]
+    scope: Annotated[
+        _Path | Annotated[tuple[_Path, ...], listed(*_SCOPES)],
+        rule(about="The files or folders that only this unit writes."),
+    ]
+
+
+Jurors = Annotated[tuple[Annotated[_Juror, named(_MOST_FIELDS), _OTHER_FIELDS], ...], listed(*limits.LISTED_UNITS)]
+_Unit = Annotated[_FanoutUnit, named(_MOST_FIELDS), _OTHER_FIELDS, rule(**{"not": {"required": ["lens"]}}), LATER]
+
+
+class UnitsFile(Form):
+    schema_version: SchemaVersion
+    units: Annotated[tuple[_Unit, ...], listed(*limits.LISTED_UNITS)]
 
 
 def numbered_id(prefix: str, position: int, n: int) -> str:
@@ -78,7 +124,7 @@ def numbered_id(prefix: str, position: int, n: int) -> str:
 
 def _card_value(node: Node) -> CardValue:
     if isinstance(node.value, str):
-        return node.text(limits.CARD_TEXT_LENGTH)
+        return node.text(_TEXT_LENGTH)
     if isinstance(node.value, bool):
         return node.value
     if not js.is_number(node.value):
@@ -87,22 +133,22 @@ def _card_value(node: Node) -> CardValue:
 
 
 def parse_jury_list(node: Node) -> tuple[Card, ...]:
-    listed = []
+    jurors = []
     for unit in node.items(*limits.LISTED_UNITS):
-        values = unit.entries(limits.MOST_CARD_FIELDS)
-        values.setdefault("lens", unit["lens"]).text(limits.CARD_TEXT_LENGTH)
+        values = unit.entries(_MOST_FIELDS)
+        values.setdefault("lens", unit["lens"]).text(_TEXT_LENGTH)
         if "id" in values:
             values["id"].matching(UNIT_ID)
-        listed.append({name: _card_value(value) for name, value in values.items()})
+        jurors.append({name: _card_value(value) for name, value in values.items()})
         if len(node.problems) > MOST_PROBLEMS:
             break
-    return tuple(listed)
+    return tuple(jurors)
 
 
-def jury_cards(listed: tuple[Card, ...], prefix: str) -> tuple[Card, ...]:
-    n = len(listed)
+def jury_cards(jurors: tuple[Card, ...], prefix: str) -> tuple[Card, ...]:
+    n = len(jurors)
     return tuple(
-        unit if "id" in unit else {**unit, "id": numbered_id(prefix, i, n)} for i, unit in enumerate(listed, 1)
+        unit if "id" in unit else {**unit, "id": numbered_id(prefix, i, n)} for i, unit in enumerate(jurors, 1)
     )
 
 
@@ -113,17 +159,15 @@ def is_json(source: Source, text: str) -> bool:
 
 def parse_units_file(source: Source, problems: list[str]) -> tuple[Card, ...]:
     """JSON, or a table as a spreadsheet saves it."""
-    text = source_text(source, problems)
-    if text is None:
+    if (content := source_text(source, problems)) is None:
         return ()
-    if is_json(source, text):
-        root = document(source, problems).keys("schemaVersion", "units")
-        root["schemaVersion"].integer(*limits.SCHEMA_VERSION)
-        units = root["units"].items(*limits.LISTED_UNITS)
+    if is_json(source, content):
+        read(root := document(source, problems), UnitsFile)
+        units = root["units"].parts
     else:
         from ledger.contracts.tables.units import table_units  # Most runs need no CSV reader.
 
-        units = table_units(source, text, MAX_UNITS, problems)
+        units = table_units(source, content, MAX_UNITS, problems)
     cards = [_fanout_card(unit) for unit in units if len(problems) <= MOST_PROBLEMS]
     Node(None, source, problems).distinct((str(card["id"]) for card in cards), "ids")
     for first, second, path in overlaps((str(card["id"]), path) for card in cards for path in scope_of(card)):
@@ -134,17 +178,12 @@ def parse_units_file(source: Source, problems: list[str]) -> tuple[Card, ...]:
     return tuple(cards)
 
 
-def scope_of(card: Card) -> list[str]:
-    scope = card.get("scope")
-    return scope if isinstance(scope, list) else []
-
-
 def _fanout_card(unit: Node) -> Card:
-    values = unit.entries(limits.MOST_CARD_FIELDS)
+    values = unit.entries(_MOST_FIELDS)
     if "lens" in values:
         values["lens"].report("belongs to a jury", "rename it.")
     scope = unit["scope"]
-    paths = [_scope(path) for path in (scope.items(*limits.SCOPES) if isinstance(scope.value, list) else [scope])]
+    paths = [_scope(path) for path in (scope.items(*_SCOPES) if isinstance(scope.value, list) else [scope])]
     card: Card = {"id": unit["id"].matching(LOWER_ID), "scope": [path for path in paths if path]}
     return card | {name: _card_value(value) for name, value in values.items() if name not in card}
 

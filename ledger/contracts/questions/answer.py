@@ -8,9 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ledger.contracts import limits
-from ledger.contracts.questions.fields import EnumField, Field, IntegerField, StringField, parse_field
-from ledger.contracts.shape import Node
+from ledger.contracts.questions.fields import EnumField, Field, IntegerField, StringField
 from ledger.text import js
 from ledger.text.escaping import nearest
 
@@ -51,18 +49,6 @@ class AnswerOrProblems(Struct, frozen=True):
     hint: str = ""
 
 
-def parse_contract(node: Node) -> Contract:
-    node.keys("fields", "required")
-    declared = node["fields"].entries(limits.MOST_FIELDS)
-    if "id" in declared:
-        declared.pop("id").report("is implicit and may not be declared", "remove it.")
-    fields = {name: parse_field(field) for name, field in declared.items()}
-    known = ["id", *fields]
-    names = node["required"].items(*limits.REQUIRED_FIELDS)
-    required = [name.naming(known, "a declared field", node["fields"]) for name in names]
-    return Contract(tuple(dict.fromkeys(["id", *required])), fields)
-
-
 def shortened(text: str) -> str:
     """A piece of an answer, as a problem quotes it."""
     return text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "..."
@@ -94,9 +80,6 @@ def judge(contract: Contract, unit: str, answer: Answer) -> AnswerOrProblems:
     return AnswerOrProblems(None, tuple(problems), " ".join(f'For "{a}", did you mean "{b}"?' for a, b in meant if b))
 
 
-# A reviewer's answer: approved, or blocked with findings by file and line.
-
-
 _VERDICT = Contract(
     ("id", "verdict", "summary"),
     {"verdict": EnumField(("approved", "blocked")), "summary": StringField(1, 4000)},
@@ -119,6 +102,7 @@ class Finding(Struct, frozen=True):
 
 
 def judge_verdict(issue: str, answer: Answer) -> AnswerOrProblems:
+    """A reviewer's answer: approved, or blocked with findings by file and line."""
     findings = answer.get("findings", [])
     problems = list(judge(_VERDICT, issue, {k: v for k, v in answer.items() if k != "findings"}).problems)
     if not isinstance(findings, list) or len(findings) > _MOST_FINDINGS or not all(type(f) is dict for f in findings):

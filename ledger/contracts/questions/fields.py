@@ -1,68 +1,28 @@
-"""The types of an answer's fields. Each is one struct."""
+"""The types of an answer's fields. Each is one struct, which parses, checks, describes, scores and summarises.
+
+No other code asks what type a field has. To add one, write its struct, name it in `Field`, and give it a case in
+`methods/checks/swarm-validate.cjs`. A struct's JSON is its entry in `definition.json` and in events, its description
+is in briefs, and its problems go on record: none of them may change.
+"""
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
+from functools import cache
 from math import fsum, inf
-from typing import Any, ClassVar, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
 
-from ledger.contracts.limits import ASK_LENGTH, LARGEST_NUMBER, Span
-from ledger.contracts.shape import ABSENT, NAME, Node, Pattern
+from ledger.contracts.limits import LARGEST_NUMBER, Span
+from ledger.contracts.shape import LATER, NOT_BLANK, Form, Node, Schema, integer, listed, read, rule, text
 from ledger.text import js
 
-# The pieces that our JSON Schemas are built from. Each matches a check of `shape.Node`.
-
-
-Schema = dict[str, Any]
-
-NOT_BLANK = r"[^\t-\r \u00a0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff]"
-"""What JavaScript's `trim` keeps. The usual class for that would mean something else to each validator."""
-
-
-def about(description: str, schema: Schema) -> Schema:
-    return {"description": description, **schema}
-
-
-def text(most: int) -> Schema:
-    return {"type": "string", "maxLength": most, "pattern": NOT_BLANK}
-
-
-def matching(pattern: Pattern) -> Schema:
-    return {"type": "string", "pattern": f"^{pattern.regex}$"}
-
-
-def integer(low: int, high: int) -> Schema:
-    return {"type": "integer", "minimum": low, "maximum": high}
-
-
-def or_null(schema: Schema) -> Schema:
-    return {**schema, "type": [schema["type"], "null"]}
-
-
-def list_of(items: Schema, least: int, most: int, **more: bool) -> Schema:
-    return {"type": "array", "items": items, "minItems": least, "maxItems": most, **more}
-
-
-def object_with(required: Sequence[str], /, **properties: Schema) -> Schema:
-    return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
-
-
-def named(values: Schema, most: int) -> Schema:
-    """An object whose keys the user chooses."""
-    return {"type": "object", "propertyNames": matching(NAME), "additionalProperties": values, "maxProperties": most}
-
-
-def when(key: str, value: str, then: Schema) -> Schema:
-    return {"if": {"properties": {key: {"const": value}}, "required": [key]}, "then": then}
-
-
-# What every type of an answer's field does. The types are in `fields` and `survey_fields`.
-
-
 Measure = Literal["rate", "counts", "quotes", "numbers", "scales", "choices", "rankings"]
-
+ALWAYS_COUNTED: tuple[Measure, ...] = ("scales", "choices", "rankings")
+"""The sections of a tally that hold every field of theirs, whether or not the definition's `tally` names it."""
+NUMERIC = "a boolean, a scale, an integer or a number"
 Level = Literal["nominal", "ordinal", "interval"]
 Cell = Literal["yes or no", "number", "option", "options"]
 
@@ -103,7 +63,7 @@ def _counted(option: str, label: str, times: float, among: float, name: str = "a
 
 
 class BaseField(Struct, frozen=True, kw_only=True, tag_field="type", rename="camel"):
-    """Its struct fields are the keys that a definition may give it."""
+    """What every type does, with the defaults of a question that has one closed answer."""
 
     ask: str | UnsetType = UNSET
     """The question's wording."""
@@ -145,14 +105,13 @@ class BaseField(Struct, frozen=True, kw_only=True, tag_field="type", rename="cam
         return False
 
     @classmethod
-    def parse(cls, node: Node) -> Self:
-        """From its entry in a definition."""
-        return cls()
-
-    @classmethod
-    def key_schemas(cls) -> dict[str, Schema]:
-        """What `parse` takes, by key."""
+    def written(cls) -> dict[str, Any]:
+        """For each of its own struct fields, the annotation of what a definition may write there."""
         return {}
+
+    def checked(self, node: Node) -> Self:
+        """Report what is wrong between its keys, and read those that `written` leaves for later."""
+        return self
 
     def problem(self, value: Any) -> str | None:
         """The first thing wrong with an answer's value."""
@@ -221,6 +180,12 @@ class BaseField(Struct, frozen=True, kw_only=True, tag_field="type", rename="cam
         """What an export writes in that option's column."""
         return option in self.picked(value)
 
+    def shown(self, value: Any) -> str:
+        """The answer, for a reader."""
+        if isinstance(value, list | tuple):
+            return str(value[0]) if len(value) == 1 else "".join(f"\n• {item}" for item in value)
+        return js.as_text(value)
+
     def what_to_write(self) -> str:
         """What a person is told to put in a cell."""
         return self.describe()
@@ -234,39 +199,178 @@ class BaseField(Struct, frozen=True, kw_only=True, tag_field="type", rename="cam
         raise NotImplementedError
 
 
-class OptionsField(BaseField, frozen=True, omit_defaults=True):
-    """What the types share that are answered from a list of texts."""
+def _require_order(node: Node, low: float | None, high: float | None) -> None:
+    if low is not None and high is not None and low > high and not (node["min"].failed or node["max"].failed):
+        node["min"].fail(f"may not be above max, {js.number_text(high)}")
 
-    COUNT: ClassVar[Span] = Span(1, 50)
-    VALUE_LENGTH: ClassVar[int] = 100
 
-    values: tuple[str, ...]
-    shuffle: bool = False
-
+class BooleanField(BaseField, frozen=True, tag="boolean"):
+    measure = "rate"
+    numeric = True
     is_share = True
+    cell = "yes or no"
+    heading = "Rate"
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        return "true", "false"
+
+    def what_to_write(self) -> str:
+        return "yes or no"
+
+    def shown(self, value: Any) -> str:
+        return "yes" if value else "no"
+
+    def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
+        stats = Stat("yes", tallied["yes"], "count"), Stat("rate", tallied["rate"], "share")
+        return FieldSummary(tallied["of"], stats)
+
+    def problem(self, value: Any) -> str | None:
+        return None if isinstance(value, bool) else "must be true or false"
+
+    def describe(self) -> str:
+        return "true or false"
+
+    def schema(self) -> Schema:
+        return {"type": "boolean"}
+
+
+class _BoundedField(BaseField, frozen=True, omit_defaults=True):
+    """What integers and numbers share."""
+
+    min: int | float | None = None
+    max: int | float | None = None
+
+    measure = "numbers"
+    numeric = True
+    level = "interval"
+    cell = "number"
+    heading = "Numbers"
+    noun: ClassVar[str]
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return -inf if self.min is None else self.min, inf if self.max is None else self.max
+
+    def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
+        stats = (Stat(name, tallied[name], "amount") for name in ("median", "mean", "min", "max"))
+        return FieldSummary(tallied["count"], tuple(stats))
+
+    def checked(self, node: Node) -> Self:
+        _require_order(node, self.min, self.max)
+        return self
+
+    def problem(self, value: Any) -> str | None:
+        if not js.is_number(value):
+            return "must be a number"
+        if self.min is not None and value < self.min:
+            return f"is below {js.number_text(self.min)}"
+        if self.max is not None and value > self.max:
+            return f"is above {js.number_text(self.max)}"
+        return None
+
+    def describe(self) -> str:
+        bounds = {"at least": self.min, "at most": self.max}
+        given = [f"{words} {js.number_text(bound)}" for words, bound in bounds.items() if bound is not None]
+        return ", ".join([self.noun, *given])
+
+    def schema(self) -> Schema:
+        keys = {"type": self.type, "minimum": self.min, "maximum": self.max}
+        return {key: value for key, value in keys.items() if value is not None}
+
+
+class IntegerField(_BoundedField, frozen=True, tag="integer"):
+    noun = "an integer"
 
     @classmethod
-    def parse(cls, node: Node) -> Self:
-        values = tuple(value.text(cls.VALUE_LENGTH) for value in node["values"].items(*cls.COUNT))
-        node["values"].distinct(values, "texts")
-        if node["shuffle"].given and not isinstance(node["shuffle"].value, bool):
-            node["shuffle"].fail("must be true or false")
-        return cls(values, node["shuffle"].value is True)
+    def written(cls) -> dict[str, Any]:
+        return dict.fromkeys(("min", "max"), Annotated[int, integer(-LARGEST_NUMBER, LARGEST_NUMBER)])
+
+    def problem(self, value: Any) -> str | None:
+        if js.is_number(value) and not js.is_whole(value):
+            return "must be an integer"
+        return super().problem(value)
+
+
+class NumberField(_BoundedField, frozen=True, tag="number"):
+    noun = "a number"
+    step = 0
 
     @classmethod
-    def key_schemas(cls) -> dict[str, Schema]:
-        return {
-            "values": list_of(text(cls.VALUE_LENGTH), *cls.COUNT, uniqueItems=True),
-            "shuffle": about("Show each unit the values in an order of its own.", or_null({"type": "boolean"})),
-        }
+    def written(cls) -> dict[str, Any]:
+        return {"min": float, "max": float}
 
 
-# The types of field that a questionnaire adds: a point on a scale, several of a list, and a whole list in order.
+class StringField(BaseField, frozen=True, tag="string"):
+    min: int = 0
+    max: int = 4000
+
+    measure = "quotes"
+    heading = "Quotes"
+    free_text = True
+
+    @classmethod
+    def written(cls) -> dict[str, Any]:
+        return dict.fromkeys(("min", "max"), Annotated[int, integer(0, 20000)])
+
+    def checked(self, node: Node) -> Self:
+        _require_order(node, self.min, self.max)
+        return self
+
+    def problem(self, value: Any) -> str | None:
+        if not isinstance(value, str):
+            return "must be a string"
+        if "\0" in value:
+            return "contains a NUL character"
+        if self.min and js.length(js.trim(value)) < self.min:
+            return f"is shorter than {self.min}"
+        if js.length(value) > self.max:
+            return f"is longer than {self.max}"
+        return None
+
+    def describe(self) -> str:
+        return f"a text of {self.min} to {self.max} characters"
+
+    def schema(self) -> Schema:
+        # An emoji is two of our characters and one of a schema's, so half the minimum may be enough.
+        least = {"minLength": (self.min + 1) // 2, "pattern": NOT_BLANK} if self.min else {}
+        description = f"{self.min} to {self.max} characters; an emoji counts as two."
+        return {"description": description, "type": "string", **least, "maxLength": self.max}
+
+
+class ListField(BaseField, frozen=True, tag="list"):
+    ITEM_LENGTH: ClassVar[int] = 1000
+
+    max_items: int = 50
+
+    free_text = True
+
+    def holding(self, text: str) -> Any:
+        return [text]
+
+    @classmethod
+    def written(cls) -> dict[str, Any]:
+        return {"max_items": Annotated[int, integer(0, 200)]}
+
+    def problem(self, value: Any) -> str | None:
+        if not isinstance(value, list):
+            return "must be a list of strings"
+        if len(value) > self.max_items:
+            return f"has more than {self.max_items} items"
+        if all(isinstance(item, str) and js.trim(item) and js.length(item) <= self.ITEM_LENGTH for item in value):
+            return None
+        return f"items must be nonempty strings of at most {self.ITEM_LENGTH} characters"
+
+    def describe(self) -> str:
+        return f"a list of at most {self.max_items} texts"
+
+    def schema(self) -> Schema:
+        item = {"type": "string", "maxLength": self.ITEM_LENGTH, "pattern": NOT_BLANK}
+        return {"type": "array", "items": item, "maxItems": self.max_items}
 
 
 class ScaleField(BaseField, frozen=True, tag="scale"):
     BOUNDS: ClassVar[Span] = Span(-100, 100)
-    MOST_POINTS: ClassVar[int] = BOUNDS.most - BOUNDS.least + 1
     LABEL_LENGTH: ClassVar[int] = 100
 
     min: int
@@ -302,21 +406,25 @@ class ScaleField(BaseField, frozen=True, tag="scale"):
     def points(self) -> range:
         return range(self.min, self.max + 1)
 
-    def label(self, point: int) -> str:
-        return (self.labels or {}).get(str(point), "")
-
     @classmethod
-    def parse(cls, node: Node) -> Self:
-        low, high = node["min"].integer(*cls.BOUNDS), node["max"].integer(*cls.BOUNDS)
+    def written(cls) -> dict[str, Any]:
+        point, label = Annotated[int, integer(*cls.BOUNDS)], Annotated[str, text(cls.LABEL_LENGTH)]
+        in_order = Annotated[tuple[label, ...], listed(2, cls.BOUNDS.most - cls.BOUNDS.least + 1)]
+        by_point = Annotated[dict[str, label], rule(propertyNames={"pattern": "^-?[0-9]+$"})]
+        labels = Annotated[in_order | by_point | None, rule(about="For each point, the ends, or by point."), LATER]
+        return {"min": point, "max": point, "labels": labels}
+
+    def checked(self, node: Node) -> Self:
+        low, high = self.min, self.max
         if low >= high and not (node["min"].failed or node["max"].failed):
             node["min"].fail(f"must be below max, {high}")
         if not node["labels"].given or node["min"].failed or node["max"].failed:
-            return cls(low, high)
-        labels = cls._labels(node["labels"], [str(point) for point in range(low, high + 1)])
-        return cls(low, high, {point: label.text(cls.LABEL_LENGTH) for point, label in labels.items()} or UNSET)
+            return self
+        labels = self._labels(node["labels"], self.categories)
+        return replace(self, labels={point: label.text(self.LABEL_LENGTH) for point, label in labels.items()} or UNSET)
 
     @staticmethod
-    def _labels(node: Node, points: list[str]) -> dict[str, Node]:
+    def _labels(node: Node, points: Sequence[str]) -> dict[str, Node]:
         if isinstance(node.value, dict):
             node.keys(*points)
             return {point: node[point] for point in points if point in node.value}
@@ -328,17 +436,6 @@ class ScaleField(BaseField, frozen=True, tag="scale"):
             f'or an object such as {{"{points[0]}": "Never"}}'
         )
         return {}
-
-    @classmethod
-    def key_schemas(cls) -> dict[str, Schema]:
-        bound, label = integer(*cls.BOUNDS), text(cls.LABEL_LENGTH)
-        by_point = {"type": "object", "propertyNames": {"pattern": "^-?[0-9]+$"}, "additionalProperties": label}
-        labels = {"anyOf": [list_of(label, 2, cls.MOST_POINTS), or_null(by_point)]}
-        return {
-            "min": bound,
-            "max": bound,
-            "labels": about("For each point, the ends, or by point.", labels),
-        }
 
     def problem(self, value: Any) -> str | None:
         fits = js.is_number(value) and js.is_whole(value) and self.min <= value <= self.max
@@ -352,6 +449,43 @@ class ScaleField(BaseField, frozen=True, tag="scale"):
         return {"type": "integer", "minimum": self.min, "maximum": self.max, "enum": list(self.points)}
 
 
+class OptionsField(BaseField, frozen=True, omit_defaults=True):
+    """What the types share that are answered from a list of texts."""
+
+    COUNT: ClassVar[Span] = Span(1, 50)
+
+    values: tuple[str, ...]
+    shuffle: bool = False
+
+    is_share = True
+
+    @classmethod
+    def written(cls) -> dict[str, Any]:
+        return {
+            "values": Annotated[tuple[Annotated[str, text(100)], ...], listed(*cls.COUNT, distinct="texts")],
+            "shuffle": Annotated[bool | None, rule(about="Show each unit the values in an order of its own.")],
+        }
+
+
+class EnumField(OptionsField, frozen=True, tag="enum"):
+    measure = "counts"
+    cell = "option"
+    heading = "Counts"
+
+    def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
+        count = round(sum(tallied.values()))
+        return FieldSummary(count, options=tuple(_counted(v, v, times, count) for v, times in tallied.items()))
+
+    def problem(self, value: Any) -> str | None:
+        return None if value in self.values else f"must be one of {', '.join(self.values)}"
+
+    def describe(self) -> str:
+        return f"one of {', '.join(map(js.compact, self.values))}"
+
+    def schema(self) -> Schema:
+        return {"type": "string", "enum": list(self.values)}
+
+
 def _list_problem(values: tuple[str, ...], given: Any) -> str | None:
     if not isinstance(given, list) or not all(item in values for item in given):
         return f"must be a list with items from {', '.join(values)}"
@@ -359,7 +493,8 @@ def _list_problem(values: tuple[str, ...], given: Any) -> str | None:
 
 
 def _list_schema(values: tuple[str, ...], least: int, most: int) -> Schema:
-    return list_of({"type": "string", "enum": list(values)}, least, most, uniqueItems=True)
+    item = {"type": "string", "enum": list(values)}
+    return {"type": "array", "items": item, "minItems": least, "maxItems": most, "uniqueItems": True}
 
 
 class ChoicesField(OptionsField, frozen=True, tag="choices"):
@@ -402,17 +537,15 @@ class ChoicesField(OptionsField, frozen=True, tag="choices"):
         return self.max_items or len(self.values)
 
     @classmethod
-    def parse(cls, node: Node) -> Self:
-        options = super().parse(node)
-        offered = len(options.values) or cls.COUNT.most
+    def written(cls) -> dict[str, Any]:
+        least, most = (Annotated[int, integer(low, cls.COUNT.most), LATER] for low in (0, 1))
+        return super().written() | {"min_items": least, "max_items": most}
+
+    def checked(self, node: Node) -> Self:
+        offered = len(self.values) or self.COUNT.most
         most = node["maxItems"].integer(1, offered, default=offered)
         least = node["minItems"].integer(0, most, default=0)
-        return cls(options.values, options.shuffle, least, None if most == offered else most)
-
-    @classmethod
-    def key_schemas(cls) -> dict[str, Schema]:
-        least, most = integer(0, cls.COUNT.most), integer(*cls.COUNT)
-        return {**super().key_schemas(), "minItems": {**least, "default": 0}, "maxItems": most}
+        return replace(self, min_items=least, max_items=None if most == offered else most)
 
     def problem(self, value: Any) -> str | None:
         if problem := _list_problem(self.values, value):
@@ -440,6 +573,9 @@ class RankingField(OptionsField, frozen=True, tag="ranking"):
 
     def picked(self, value: Any) -> Sequence[str]:
         return tuple(value[:1])
+
+    def shown(self, value: Any) -> str:
+        return "".join(f"\n{rank}. {option}" for rank, option in enumerate(value, 1))
 
     def option_cell(self, value: Any, option: str) -> int:
         return int(value.index(option)) + 1
@@ -470,224 +606,6 @@ class RankingField(OptionsField, frozen=True, tag="ranking"):
         return _list_schema(self.values, len(self.values), len(self.values))
 
 
-# The types of an answer's fields. A new type is one struct, here or beside this file, named in `Field`.
-#
-# A struct's JSON is its entry in `definition.json` and in events, and its problems go on record: neither may change.
-
-
-def _require_order(node: Node, low: float | None, high: float | None) -> None:
-    if low is not None and high is not None and low > high and not (node["min"].failed or node["max"].failed):
-        node["min"].fail(f"may not be above max, {js.number_text(high)}")
-
-
-class BooleanField(BaseField, frozen=True, tag="boolean"):
-    measure = "rate"
-    numeric = True
-    is_share = True
-    cell = "yes or no"
-    heading = "Rate"
-
-    @property
-    def categories(self) -> tuple[str, ...]:
-        return "true", "false"
-
-    def what_to_write(self) -> str:
-        return "yes or no"
-
-    def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
-        stats = Stat("yes", tallied["yes"], "count"), Stat("rate", tallied["rate"], "share")
-        return FieldSummary(tallied["of"], stats)
-
-    def problem(self, value: Any) -> str | None:
-        return None if isinstance(value, bool) else "must be true or false"
-
-    def describe(self) -> str:
-        return "true or false"
-
-    def schema(self) -> Schema:
-        return {"type": "boolean"}
-
-
-class _BoundedField(BaseField, frozen=True, omit_defaults=True):
-    """What integers and numbers share."""
-
-    min: int | float | None = None
-    max: int | float | None = None
-
-    measure = "numbers"
-    numeric = True
-    level = "interval"
-    cell = "number"
-    heading = "Numbers"
-    noun: ClassVar[str]
-
-    @property
-    def bounds(self) -> tuple[float, float]:
-        return -inf if self.min is None else self.min, inf if self.max is None else self.max
-
-    def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
-        stats = (Stat(name, tallied[name], "amount") for name in ("median", "mean", "min", "max"))
-        return FieldSummary(tallied["count"], tuple(stats))
-
-    @classmethod
-    def parse_bound(cls, node: Node) -> int | float:
-        raise NotImplementedError
-
-    @classmethod
-    def parse(cls, node: Node) -> Self:
-        low, high = (None if node[key].value is ABSENT else cls.parse_bound(node[key]) for key in ("min", "max"))
-        _require_order(node, low, high)
-        return cls(low, high)
-
-    def problem(self, value: Any) -> str | None:
-        if not js.is_number(value):
-            return "must be a number"
-        if self.min is not None and value < self.min:
-            return f"is below {js.number_text(self.min)}"
-        if self.max is not None and value > self.max:
-            return f"is above {js.number_text(self.max)}"
-        return None
-
-    def describe(self) -> str:
-        bounds = {"at least": self.min, "at most": self.max}
-        given = [f"{words} {js.number_text(bound)}" for words, bound in bounds.items() if bound is not None]
-        return ", ".join([self.noun, *given])
-
-    def schema(self) -> Schema:
-        keys = {"type": self.type, "minimum": self.min, "maximum": self.max}
-        return {key: value for key, value in keys.items() if value is not None}
-
-
-class IntegerField(_BoundedField, frozen=True, tag="integer"):
-    noun = "an integer"
-    BOUNDS: ClassVar[Span] = Span(-LARGEST_NUMBER, LARGEST_NUMBER)
-
-    @classmethod
-    def parse_bound(cls, node: Node) -> int:
-        return node.integer(*cls.BOUNDS)
-
-    @classmethod
-    def key_schemas(cls) -> dict[str, Schema]:
-        return {"min": integer(*cls.BOUNDS), "max": integer(*cls.BOUNDS)}
-
-    def problem(self, value: Any) -> str | None:
-        if js.is_number(value) and not js.is_whole(value):
-            return "must be an integer"
-        return super().problem(value)
-
-
-class NumberField(_BoundedField, frozen=True, tag="number"):
-    noun = "a number"
-    step = 0
-
-    @classmethod
-    def parse_bound(cls, node: Node) -> int | float:
-        return node.number()
-
-    @classmethod
-    def key_schemas(cls) -> dict[str, Schema]:
-        return {"min": {"type": "number"}, "max": {"type": "number"}}
-
-
-class StringField(BaseField, frozen=True, tag="string"):
-    LENGTHS: ClassVar[Span] = Span(0, 20000)
-    DEFAULT: ClassVar[Span] = Span(0, 4000)
-
-    min: int = DEFAULT.least
-    max: int = DEFAULT.most
-
-    measure = "quotes"
-    heading = "Quotes"
-    free_text = True
-
-    @classmethod
-    def parse(cls, node: Node) -> Self:
-        low = node["min"].integer(*cls.LENGTHS, default=cls.DEFAULT.least)
-        high = node["max"].integer(*cls.LENGTHS, default=cls.DEFAULT.most)
-        _require_order(node, low, high)
-        return cls(low, high)
-
-    @classmethod
-    def key_schemas(cls) -> dict[str, Schema]:
-        length = integer(*cls.LENGTHS)
-        return {"min": {**length, "default": cls.DEFAULT.least}, "max": {**length, "default": cls.DEFAULT.most}}
-
-    def problem(self, value: Any) -> str | None:
-        if not isinstance(value, str):
-            return "must be a string"
-        if "\0" in value:
-            return "contains a NUL character"
-        if self.min and js.length(js.trim(value)) < self.min:
-            return f"is shorter than {self.min}"
-        if js.length(value) > self.max:
-            return f"is longer than {self.max}"
-        return None
-
-    def describe(self) -> str:
-        return f"a text of {self.min} to {self.max} characters"
-
-    def schema(self) -> Schema:
-        # An emoji is two of our characters and one of a schema's, so half the minimum may be enough.
-        least = {"minLength": (self.min + 1) // 2, "pattern": NOT_BLANK} if self.min else {}
-        description = f"{self.min} to {self.max} characters; an emoji counts as two."
-        return about(description, {"type": "string", **least, "maxLength": self.max})
-
-
-class EnumField(OptionsField, frozen=True, tag="enum"):
-    measure = "counts"
-    cell = "option"
-    heading = "Counts"
-
-    def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
-        count = round(sum(tallied.values()))
-        return FieldSummary(count, options=tuple(_counted(v, v, times, count) for v, times in tallied.items()))
-
-    def problem(self, value: Any) -> str | None:
-        return None if value in self.values else f"must be one of {', '.join(self.values)}"
-
-    def describe(self) -> str:
-        return f"one of {', '.join(map(js.compact, self.values))}"
-
-    def schema(self) -> Schema:
-        return {"type": "string", "enum": list(self.values)}
-
-
-class ListField(BaseField, frozen=True, tag="list"):
-    COUNT: ClassVar[Span] = Span(0, 200)
-    DEFAULT: ClassVar[int] = 50
-    ITEM_LENGTH: ClassVar[int] = 1000
-
-    max_items: int = DEFAULT
-
-    free_text = True
-
-    def holding(self, text: str) -> Any:
-        return [text]
-
-    @classmethod
-    def parse(cls, node: Node) -> Self:
-        return cls(node["maxItems"].integer(*cls.COUNT, default=cls.DEFAULT))
-
-    @classmethod
-    def key_schemas(cls) -> dict[str, Schema]:
-        return {"maxItems": {**integer(*cls.COUNT), "default": cls.DEFAULT}}
-
-    def problem(self, value: Any) -> str | None:
-        if not isinstance(value, list):
-            return "must be a list of strings"
-        if len(value) > self.max_items:
-            return f"has more than {self.max_items} items"
-        if all(isinstance(item, str) and js.trim(item) and js.length(item) <= self.ITEM_LENGTH for item in value):
-            return None
-        return f"items must be nonempty strings of at most {self.ITEM_LENGTH} characters"
-
-    def describe(self) -> str:
-        return f"a list of at most {self.max_items} texts"
-
-    def schema(self) -> Schema:
-        return {"type": "array", "items": text(self.ITEM_LENGTH), "maxItems": self.max_items}
-
-
 Field = (
     BooleanField
     | IntegerField
@@ -702,25 +620,25 @@ Field = (
 TYPES: dict[str, type[Field]] = {struct.__struct_config__.tag: struct for struct in get_args(Field)}
 
 
+@cache
+def form_of(struct: type[Field]) -> type[Form]:
+    """A field of that type as a definition declares it."""
+    ask = Annotated[str | None, text(1000, "The question, for the brief and as the heading of its result.")]
+    defaults = {key.name: UNSET if key.default is None else key.default for key in msgspec.structs.fields(struct)}
+    keys = [(name, kind, defaults[name]) for name, kind in ({"ask": ask} | struct.written()).items()]
+    tag = struct.__struct_config__.tag
+    return msgspec.defstruct(f"{tag}Form", keys, bases=(Form,), kw_only=True, tag_field="type", tag=tag)  # type: ignore[return-value]
+
+
 def parse_field(node: Node) -> Field:
     """Where `node["type"]` fails, the result is a stand-in."""
     if not isinstance(node.value, dict):
         node.fail('must be an object such as {"type": "boolean"}')
     elif "type" not in node.value:
-        node.keys("type", "ask", *dict.fromkeys(key for struct in TYPES.values() for key in struct.key_schemas()))
+        keys = (key for struct in TYPES.values() for key in form_of(struct).__struct_encode_fields__)
+        node.keys("type", *dict.fromkeys(keys))
     struct = TYPES.get(node["type"].one_of(TYPES))
     if struct is None:
         return BooleanField()
-    field = struct.parse(node.keys("type", "ask", *struct.key_schemas()))
-    return msgspec.structs.replace(field, ask=node["ask"].text(ASK_LENGTH)) if node["ask"].given else field
-
-
-def declaration_schema() -> Schema:
-    """What `parse_field` takes."""
-    cases, wording = [], or_null(text(ASK_LENGTH))
-    ask = about("The question, for the brief and as the heading of its result.", wording)
-    for name, struct in TYPES.items():
-        required = [key.encode_name for key in msgspec.structs.fields(struct) if key.required]
-        keys = object_with(required, type={}, ask=ask, **struct.key_schemas())
-        cases.append(when("type", name, keys))
-    return {"type": "object", "properties": {"type": {"enum": list(TYPES)}}, "required": ["type"], "allOf": cases}
+    given = msgspec.structs.asdict(read(node, form_of(struct)))
+    return struct(**{name: value for name, value in given.items() if value is not UNSET}).checked(node)
