@@ -96,8 +96,8 @@ def _chosen(call: Call, run: str | None) -> dict[str, Any]:
 def _run_lines(ran: ledger.Ran, by_name: str) -> Iterator[str]:
     from ledger.core.caveats import caveat_lines
     from ledger.projections.bill import bill_lines
-    from ledger.projections.swarm.judged_tables import item_lines
     from ledger.projections.swarm.status import WAS_ERASED, source_lines
+    from ledger.projections.swarm.wording import item_lines
 
     units = ran.tally["units"]
     yield f"Disclosure: {ran.disclosure}"

@@ -55,9 +55,8 @@ _NAMES = {
     "flows.swarm": ("Ran",),
     "projections.log": ("Progress",),
     "projections.status": ("Created",),
-    "projections.study.counted": ("CountedStudy",),
-    "projections.study.results": ("ShownCard", "ShownStudy"),
-    "projections.swarm.comparison": ("Compared",),
+    "projections.study.results": ("CountedStudy", "ShownCard", "ShownStudy"),
+    "projections.swarm.compared": ("Compared",),
     "projections.swarm.counted": ("Counted",),
     "projections.swarm.preview": ("Previewed",),
     "projections.swarm.results": ("ShownTally", "ShownUnit"),
@@ -142,10 +141,10 @@ if TYPE_CHECKING:
     from ledger.flows.swarm import Ran as Ran
     from ledger.projections.log import Progress as Progress
     from ledger.projections.status import Created as Created
-    from ledger.projections.study.counted import CountedStudy as CountedStudy
+    from ledger.projections.study.results import CountedStudy as CountedStudy
     from ledger.projections.study.results import ShownCard as ShownCard
     from ledger.projections.study.results import ShownStudy as ShownStudy
-    from ledger.projections.swarm.comparison import Compared as Compared
+    from ledger.projections.swarm.compared import Compared as Compared
     from ledger.projections.swarm.counted import Counted as Counted
     from ledger.projections.swarm.preview import Previewed as Previewed
     from ledger.projections.swarm.results import ShownTally as ShownTally
