@@ -9,13 +9,9 @@ from typing import Annotated, ClassVar, Literal
 from msgspec import Meta, Struct
 
 from ledger.blobs import Digest
-from ledger.contracts.definitions.chain import Step
-from ledger.contracts.definitions.definition import OF_DEFINITION, QUESTION_FEATURES, SOURCES, Definition
-from ledger.contracts.definitions.issue import Issue
-from ledger.contracts.definitions.settings import Settings
-from ledger.contracts.definitions.units import Card
 from ledger.contracts.questions.answer import Answer, Finding
 from ledger.contracts.questions.fields import TYPES, Field
+from ledger.contracts.recorded import OF_DEFINITION, QUESTION_FEATURES, SOURCES, Card, Definition, Issue, Settings, Step
 from ledger.contracts.shape import Source
 from ledger.methods.changes import ChangedFile
 from ledger.text.encoding import digest
