@@ -8,7 +8,7 @@ from typing import Any, Protocol, runtime_checkable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ledger.contracts.definitions.images import Image
+from ledger.contracts.definitions.brief import Image
 from ledger.core.pacing import Ceiling
 from ledger.events import Failure
 from ledger.text.credentials import MARK, hide

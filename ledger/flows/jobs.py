@@ -189,11 +189,12 @@ class NotebookDisplay:
             self._drawn_at = time.monotonic()
 
     def _draw(self, progress: Progress) -> None:
-        from ledger.text import markup
+        from ledger.result.blocks import Bullets, Paragraph
+        from ledger.result.html import in_notebook, tag
 
         line = f"{progress.run}: {progress}"
-        parts = markup.bar(progress.done + progress.failed, progress.total), markup.paragraph(line)
-        shown = {"text/plain": line, "text/html": markup.joined([*parts, markup.bullets(self._notes)])}
+        bar = tag("progress", value=progress.done + progress.failed, max=progress.total or 1)
+        shown = {"text/plain": line, "text/html": bar + in_notebook([Paragraph(line), Bullets(self._notes)])}
         if self._handle is None:
             self._handle = sys.modules["IPython.display"].display(shown, raw=True, display_id=True)
         else:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ledger import layout
 from ledger.agents.endpoints.prices import answer_tokens, prompt_tokens
 from ledger.agents.protocol import Request
-from ledger.contracts.definitions.units import scope_of
+from ledger.contracts.recorded import scope_of
 from ledger.core.swarm import decide
 from ledger.core.swarm.outputs import brief_renderer, images_of
 from ledger.core.swarm.state import Swarm

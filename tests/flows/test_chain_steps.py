@@ -5,8 +5,6 @@ import json
 import pytest
 
 import ledger
-from ledger.agents import NAMES
-from ledger.contracts.definitions.chain import PROGRAMS
 from tests.support import programs
 from tests.support.keys import Key
 from tests.support.scripted import assert_whole, background, until
@@ -29,10 +27,6 @@ def define(project, plan=None, build=None, planner=None, builder=None):
 
 def roles(agent):
     return [start["role"] for start in agent.starts()]
-
-
-def test_the_file_may_name_every_agent_that_there_is():
-    assert PROGRAMS == NAMES
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from msgspec import Struct, convert
 
 from ledger.agents.endpoints import Body, Reply, StatedBill, count, marked, part_of, stated_cost
 from ledger.agents.protocol import Request
-from ledger.contracts.definitions.images import Image
+from ledger.contracts.definitions.brief import Image
 from ledger.errors import SwarmError
 from ledger.usage import Usage
 

@@ -86,7 +86,9 @@ class Adapter(Protocol):
     """The shape of an adapter's module. Adapters start nothing and write nothing."""
 
     INSTALL: str
+    """What to tell a user who lacks the program."""
     REPORTS_COST: bool
+    SEES_IMAGES: bool
 
     def first_words(self, choice: AgentChoice) -> tuple[str, ...]:
         """The program, and the arguments that no request changes. Raises SwarmError if the choice gives none."""

@@ -39,8 +39,6 @@ from ledger.text.escaping import suggest
 _ABOUT_SCHEMA = re.compile(
     r"schema|response_format|text\.format|output_config|structured.?output|support tool", re.IGNORECASE
 )
-_BLIND = ("command", "pi")
-"""pi takes an image, but drops it without a word unless its own list says that the model can see."""
 _REMEMBERED = 8
 """How many results each of an agent's caches holds. The units of a run share one command line and one PATH."""
 LINGER = 3.0
@@ -84,7 +82,7 @@ class ProgramAgent:
         for tool in request.tools:
             if tool not in TOOLS:
                 raise SwarmError(f'Unknown tool "{tool}". {suggest(tool, TOOLS)}')
-        if request.images and self.choice.name in _BLIND:
+        if request.images and not self._adapter.SEES_IMAGES:
             raise SwarmError(
                 f'The agent {self.choice.name} cannot see, and the context "{request.images[0].name}" is an image. '
                 "Use another agent, or put the context in words."

@@ -26,6 +26,7 @@ from ledger.text.escaping import first_few
 
 INSTALL = "Install it with: npm install -g @anthropic-ai/claude-code"
 REPORTS_COST = True
+SEES_IMAGES = True
 
 MAX_SCHEMA = 20_000
 """In characters. The schema is an argument, and a command line on Windows holds 32,767."""

@@ -22,6 +22,7 @@ from ledger.agents.protocol import READ_TOOLS, AgentChoice, Request
 
 INSTALL = "Install it with: npm install -g @openai/codex"
 REPORTS_COST = False
+SEES_IMAGES = True
 
 MAX_INPUT = 1 << 20
 """Codex refuses a longer message, counted in characters."""

@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 INSTALL = "Check the first word of --command; it is run directly, not by a shell."
 REPORTS_COST = True
+SEES_IMAGES = False
 
 _REMOTE = ("ssh", "docker", "podman", "kubectl")
 _OPERATORS = ("|", "||", "&&", ">", ">>", "<", "2>&1")

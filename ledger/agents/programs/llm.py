@@ -20,6 +20,7 @@ from ledger.agents.protocol import AgentChoice, Request
 
 INSTALL = "Install it with: pipx install llm"
 REPORTS_COST = False
+SEES_IMAGES = True
 
 _REASONS = ("finish_reason", "finishReason", "stop_reason", "done_reason", "reason")
 

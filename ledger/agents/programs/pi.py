@@ -22,6 +22,8 @@ from ledger.agents.protocol import AgentChoice, Request
 
 INSTALL = "Install it with: npm install -g @earendil-works/pi-coding-agent, or name it in FACTORY_PI_BIN."
 REPORTS_COST = True
+SEES_IMAGES = False
+"""It takes an image, but drops it without a word unless its own list says that the model can see."""
 
 _UNTRUSTING = ("--no-skills", "--no-context-files", "--no-approve")
 _ISOLATION = ("--no-tools", "--no-extensions", *_UNTRUSTING)

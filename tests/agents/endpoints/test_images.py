@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from ledger.agents.protocol import AgentChoice, Request
-from ledger.contracts.definitions.images import image_in
+from ledger.contracts.definitions.brief import image_in
 from tests.results.conftest import browser, visit  # noqa: F401 (fixtures)
 from tests.support import programs
 from tests.support.images import image
