@@ -1,7 +1,7 @@
 import click
 
 from ledger import compare
-from ledger.contracts.questions.measures import BASES
+from ledger.contracts.recorded import BASES
 from ledger.result.terminal import draw, warnings_in
 
 from .shared.command import Call, run_argument, verb

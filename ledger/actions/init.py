@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, cast, overload
 from msgspec.structs import replace
 
 from ledger.contracts.definitions.options import Options, checked, given_to, overridden, with_keywords
-from ledger.contracts.definitions.units import MAX_UNITS
+from ledger.contracts.recorded import MAX_UNITS
 from ledger.core.approval import How, require_plain_answer, require_signable
 from ledger.core.secrets import require_secrets_confirmed
 from ledger.core.swarm.state import Swarm

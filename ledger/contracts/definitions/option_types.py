@@ -12,8 +12,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ledger.contracts import limits
-from ledger.contracts.definitions.definition import CONTEXT_NAME
 from ledger.contracts.definitions.study import as_typed, parse_vary
+from ledger.contracts.recorded import CONTEXT_NAME
 from ledger.contracts.shape import Node
 from ledger.errors import SwarmError
 from ledger.text import js
