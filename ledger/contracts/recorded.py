@@ -14,6 +14,11 @@ from ledger.contracts.shape import Pattern
 
 SOURCES = {"panel": "profile", "jury": "list", "fanout": "input"}
 """For each kind of swarm, where its units come from."""
+PROGRAMS = ("claude", "pi", "codex", "llm", "command")
+"""The agents that are programs. Each has a module of its name in `ledger.agents.programs`."""
+ENDPOINTS = ("openai", "anthropic")
+"""The agents that are a model behind a server. Each has a module of its name in `ledger.agents.endpoints`."""
+AGENTS = (*PROGRAMS, *ENDPOINTS)
 BASES = ("all", "answered")
 CONTEXT_NAME = Pattern("[a-z][a-z0-9_-]{0,31}", "a lower-case letter, then up to 31 of a-z, 0-9, _ and -")
 MAX_UNITS = limits.LISTED_UNITS.most

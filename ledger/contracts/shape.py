@@ -342,7 +342,7 @@ def json_schema(form: Any) -> Schema:
             return list(map(written_out, part))
         if not isinstance(part, dict):
             return part
-        referred = {key: value for key, value in forms.get(part.get("$ref"), {}).items() if key != "title"}
+        referred = {key: value for key, value in forms.get(part.get("$ref", ""), {}).items() if key != "title"}
         merged = referred | {key: value for key, value in part.items() if key not in ("$ref", "discriminator")}
         return {key: written_out(value) for key, value in merged.items()}
 

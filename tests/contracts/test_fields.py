@@ -3,7 +3,16 @@ import json
 import msgspec
 import pytest
 
-from ledger.contracts.questions.fields import TYPES, EnumField, Field, parse_field
+from ledger.contracts.questions.fields import (
+    TYPES,
+    BooleanField,
+    ChoicesField,
+    EnumField,
+    Field,
+    RankingField,
+    ScaleField,
+    parse_field,
+)
 from ledger.contracts.shape import Source, document
 
 CASES = [
@@ -53,3 +62,44 @@ def test_the_order_of_an_enums_values_is_not_one_of_its_terms():
 def test_an_unknown_type_is_not_taken_for_another():
     with pytest.raises(msgspec.ValidationError, match="matrix"):
         msgspec.json.decode('{"type":"matrix"}', type=Field)
+
+
+ABC = ("a", "b", "c")
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "picked", "shown"),
+    [
+        (BooleanField(), False, ["false"], "no"),
+        (ScaleField(-1, 2), 2.0, ["2"], "2"),
+        (EnumField(ABC), "b", ["b"], "b"),
+        (ChoicesField(ABC), ["c", "a"], ["c", "a"], "\n• c\n• a"),
+        (RankingField(ABC), ["c", "a", "b"], ["c"], "\n1. c\n2. a\n3. b"),
+    ],
+)
+def test_a_closed_answer_puts_its_unit_in_some_of_its_fields_categories(field, value, picked, shown):
+    assert list(field.picked(value)) == picked
+    assert set(picked) < set(field.categories)
+    assert field.shown(value) == shown
+
+
+@pytest.mark.parametrize(
+    ("field", "said", "together"),
+    [
+        (BooleanField(), [True, False, True], True),
+        (BooleanField(), [True, False], None),
+        (ScaleField(1, 5), [1, 2, 2], 1.6667),
+        (ChoicesField(ABC), [["c", "a"], ["a", "c"], ["b"], ["a"]], ["a"]),
+        (RankingField(ABC), [["b", "a", "c"], list(ABC), ["b", "a", "c"]], ("b", "a", "c")),
+    ],
+)
+def test_jurors_together_say_their_mean_or_what_most_of_them_said(field, said, together):
+    assert field.consensus(said) == together
+    assert field.consensus([]) is None
+
+
+def test_the_order_of_an_answer_counts_in_a_ranking_and_not_among_choices():
+    assert ChoicesField(ABC).comparable(["c", "a"]) == ChoicesField(ABC).comparable(["a", "c"])
+    assert RankingField(ABC).comparable(["c", "a", "b"]) != RankingField(ABC).comparable(list(ABC))
+    assert [ChoicesField(ABC).option_cell(["c", "a"], option) for option in ABC] == [True, False, True]
+    assert [RankingField(ABC).option_cell(["c", "a", "b"], option) for option in ABC] == [2, 3, 1]

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Struct
 
-from ledger.contracts.recorded import Step
+from ledger.contracts.recorded import AGENTS, Step
 from ledger.contracts.shape import (
     LATER,
     NOT_BLANK,
@@ -27,7 +27,6 @@ from ledger.contracts.shape import (
 
 CHAIN_FILE = ".pi/agents/factory-chain.json"
 MAX_TASK = 1 << 20
-PROGRAMS = ("claude", "pi", "codex", "llm", "command", "openai", "anthropic")
 THINKING = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 MODEL_NAME = Pattern(r"[^\x00- -][^\x00-\x1f]{0,199}", 'the name of a model, such as "haiku"')
 _TOOLS = Pattern(r"[\w\s,.:-]*", 'a comma-separated list of tools, such as "read,grep,find,ls"')
@@ -42,22 +41,22 @@ _NEEDS_GATE = {
 }
 
 
-class _Who(Form, kw_only=True):
+class _Who(Form, frozen=True, kw_only=True):
     program: Annotated[
-        Annotated[str, one_of(PROGRAMS)] | None, rule(about="The agent program or model server, in place of --agent.")
+        Annotated[str, one_of(AGENTS)] | None, rule(about="The agent program or model server, in place of --agent.")
     ] = None
     model: Annotated[str | None, matching(MODEL_NAME, "In place of --model.")] = None
     thinking: Annotated[Annotated[str, one_of(THINKING)] | None, rule(about="How hard the model thinks.")] = None
 
 
-class _AgentForm(_Who, kw_only=True):
+class _AgentForm(_Who, frozen=True, kw_only=True):
     description: _Optional = None
     # The pattern stays out of the schema, where \w would take ASCII only.
     tools: Annotated[str, rule(lambda node, _: node.matching(_TOOLS), 'Comma-separated, such as "read,grep,find,ls".')]
     system: Annotated[_Optional, rule(about="Its system prompt.")] = None
 
 
-class _StepForm(_Who):
+class _StepForm(_Who, frozen=True):
     agent: Annotated[str, rule(about="One of this file's agents."), LATER]
     prompt: Annotated[str, text(_TEXT_LENGTH, "$INPUT is the step before's output, and $ORIGINAL the task.")]
     gate: Annotated[_Optional, rule(about="A command that must succeed after the step.")] = None
@@ -69,12 +68,12 @@ class _StepForm(_Who):
             node["retries"].report("needs a gate, whose failure sends the step back", 'add a "gate", or remove it.')
 
 
-class _ChainForm(Form, kw_only=True):
+class _ChainForm(Form, frozen=True, kw_only=True):
     description: _Optional = None
     steps: Annotated[tuple[Annotated[_StepForm, rule(allOf=[_NEEDS_GATE])], ...], listed(1, 1000)]
 
 
-class ChainFile(Form):
+class ChainFile(Form, frozen=True):
     agents: Annotated[dict[str, _AgentForm], named(200, names=None)]
     chains: Annotated[dict[str, _ChainForm], named(200, names=None), rule(minProperties=1)]
 

@@ -61,13 +61,13 @@ else:
     _Declared = Annotated[Union[*map(form_of, TYPES.values())], LATER]
 
 
-class _UnitsForm(Form):
+class _UnitsForm(Form, frozen=True):
     source: Annotated[str, one_of(SOURCES.values(), "profile for a panel, list for a jury, input for a fanout."), LATER]
     id_prefix: Annotated[str | None, matching(PREFIX, "B gives the ids B001, B002 and so on."), LATER] = None
     jurors: Annotated[Jurors | None, rule(about="A jury's units."), LATER] = msgspec.field(default=None, name="list")
 
 
-class _BriefForm(Form):
+class _BriefForm(Form, frozen=True):
     template: Annotated[str, text(limits.PATH_LENGTH, "The template's path, from this file's folder.")]
     context: Annotated[
         tuple[Annotated[str, matching(CONTEXT_NAME)], ...],
@@ -75,7 +75,7 @@ class _BriefForm(Form):
     ] = ()
 
 
-class _AnswerForm(Form):
+class _AnswerForm(Form, frozen=True):
     fields: Annotated[
         dict[str, _Declared], named(_MOST_FIELDS, "By name; id is implicit."), rule(properties={"id": False})
     ] = {}
@@ -84,7 +84,7 @@ class _AnswerForm(Form):
     ] = ()
 
 
-class _TallyForm(Form):
+class _TallyForm(Form, frozen=True):
     rate: Annotated[_FieldName | None, rule(about="A boolean field, whose share of true is counted.")] = None
     group_by: Annotated[
         tuple[_Group, ...], listed(0, _MOST_GROUPS, "Card fields, or answer.FIELD, to split every measure by.")
@@ -112,7 +112,7 @@ class _TallyForm(Form):
                 node["bands"][name].fail("must rise: each number is where a band starts")
 
 
-class DefinitionForm(Form, kw_only=True):
+class DefinitionForm(Form, frozen=True, kw_only=True):
     schema_version: SchemaVersion
     id: Annotated[str, matching(ID, "The start of each run's id.")]
     kind: Annotated[str, one_of(SOURCES)]

@@ -32,19 +32,19 @@ Ranges = Annotated[
 ]
 
 
-class Value(Form):
+class Value(Form, frozen=True):
     value: Annotated[str, text(100)]
     share: Annotated[float, rule(_share, "A dimension's shares add up to 1.", exclusiveMinimum=0, maximum=1)]
     note: Annotated[str | None, text(500, "On the card as <dimension>_note.")] = None
     ranges: Ranges = {}
 
 
-class Dimension(Form):
+class Dimension(Form, frozen=True):
     name: Annotated[str, matching(NAME)]
     values: Annotated[tuple[Value, ...], listed(1, 50)]
 
 
-class Profile(Form):
+class Profile(Form, frozen=True):
     schema_version: SchemaVersion
     subject: Annotated[str, text(200, "What the panel is asked about.")]
     target: Annotated[str, text(500, "Whom the panel stands for.")]

@@ -96,12 +96,12 @@ _OTHER_FIELDS = rule(additionalProperties=_VALUE)
 _Path = Annotated[str, text(limits.PATH_LENGTH)]
 
 
-class _Juror(Struct):
+class _Juror(Struct, frozen=True):
     lens: Annotated[str, text(_TEXT_LENGTH, "What this juror judges by.")]
     id: Annotated[str | UnsetType, matching(UNIT_ID)] = UNSET
 
 
-class _FanoutUnit(Struct):
+class _FanoutUnit(Struct, frozen=True):
     id: Annotated[str, matching(LOWER_ID)]
     scope: Annotated[
         _Path | Annotated[tuple[_Path, ...], listed(*_SCOPES)],
@@ -113,7 +113,7 @@ Jurors = Annotated[tuple[Annotated[_Juror, named(_MOST_FIELDS), _OTHER_FIELDS], 
 _Unit = Annotated[_FanoutUnit, named(_MOST_FIELDS), _OTHER_FIELDS, rule(**{"not": {"required": ["lens"]}}), LATER]
 
 
-class UnitsFile(Form):
+class UnitsFile(Form, frozen=True):
     schema_version: SchemaVersion
     units: Annotated[tuple[_Unit, ...], listed(*limits.LISTED_UNITS)]
 

@@ -408,9 +408,9 @@ class ScaleField(BaseField, frozen=True, tag="scale"):
 
     @classmethod
     def written(cls) -> dict[str, Any]:
-        point, label = Annotated[int, integer(*cls.BOUNDS)], Annotated[str, text(cls.LABEL_LENGTH)]
-        in_order = Annotated[tuple[label, ...], listed(2, cls.BOUNDS.most - cls.BOUNDS.least + 1)]
-        by_point = Annotated[dict[str, label], rule(propertyNames={"pattern": "^-?[0-9]+$"})]
+        point, label = Annotated[int, integer(*cls.BOUNDS)], text(cls.LABEL_LENGTH)
+        in_order = Annotated[tuple[Annotated[str, label], ...], listed(2, cls.BOUNDS.most - cls.BOUNDS.least + 1)]
+        by_point = Annotated[dict[str, Annotated[str, label]], rule(propertyNames={"pattern": "^-?[0-9]+$"})]
         labels = Annotated[in_order | by_point | None, rule(about="For each point, the ends, or by point."), LATER]
         return {"min": point, "max": point, "labels": labels}
 
