@@ -10,7 +10,7 @@ from math import exp, fsum, hypot, inf, isclose, lgamma, sqrt
 from operator import mul
 
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import asdict, replace
 
 from ledger.analysis.distributions import ALPHA, Interval, normal_p, normal_reach, sign_test, t_tail, wilson
 from ledger.analysis.estimates import Estimate, estimate, least_size, reported, share_and_size, student, within
@@ -50,7 +50,8 @@ class Contrast(Struct, frozen=True):
         if self.value is None:
             return Gap(None, None, None, 0, self.p, corrected, False, None)
         ends = within(self._agreeing(self.value, alpha, corrected < ALPHA), -self.widest, self.widest)
-        return Gap(*astuple(reported(self.value, ends, self.cards)), self.p, corrected, corrected < ALPHA, self.method)
+        shown = asdict(reported(self.value, ends, self.cards))
+        return Gap(**shown, p=self.p, p_holm=corrected, clear=corrected < ALPHA, method=self.method)
 
     def _agreeing(self, value: float, alpha: float, clear: bool) -> Interval | None:
         """An exact test and an approximate interval can disagree about zero. The nearer end is then the test's."""

@@ -31,7 +31,7 @@ def rounded(value: float) -> float | None:
 
 def reported(value: float, ends: Interval | None, cards: int) -> Estimate:
     low, high = map(rounded, ends) if ends else (None, None)
-    return Estimate(rounded(value), *((None, None) if low is None or high is None else (low, high)), cards)
+    return Estimate(rounded(value), None if high is None else low, None if low is None else high, cards)
 
 
 def within(ends: Interval | None, least: float, most: float) -> Interval | None:

@@ -33,7 +33,8 @@ def test_it_leads_with_what_people_would_say_and_gives_the_three_figures(project
     assert buys["agreement"]["people"] is buys["altTest"] is None and not found["picked"]
     assert found["summary"] == "People would say about 40% (29% to 53%); the model alone says 60%."
     text = project.swarm(f"calibrate {run} {HUMAN}").out
-    assert text.splitlines()[3] == f"buys: {found['summary']}" and "picked at random" in text
+    assert text.splitlines()[4:6] == ["40% of people would say yes to “buys”", found["summary"]]
+    assert "picked at random" in text
 
 
 def test_show_verify_and_a_notebook_lead_with_it_under_a_true_disclosure(project, run, people):

@@ -18,7 +18,7 @@ from ledger.contracts.questions.fields import BooleanField
 from ledger.core import study as design
 from ledger.core.study import Study, Values
 from ledger.core.swarm.state import Swarm
-from ledger.methods.grouping import others
+from ledger.methods.grouping import Groups, others
 from ledger.text import js
 
 MOST_GROUPS = 50
@@ -283,7 +283,9 @@ def breakdowns(asked: Sequence[Asked], factors: Sequence[ev.Factor], measure: st
     """Leads are corrected for every group of cards and every factor. A name with too many groups to read has none."""
     first, found = next(cell for one in asked for cell in one.cells), Breakdowns()
     factors = [factor for factor in factors if factor.name != MODEL]
-    named = {name: own if len(own) <= MOST_GROUPS else {} for name, own in others(first.breakdowns(), measure).items()}
+    named: dict[str, Groups] = {
+        name: own if len(own) <= MOST_GROUPS else {} for name, own in others(first.breakdowns(), measure).items()
+    }
     rankings = len(factors) * sum(len(groups) for name, groups in named.items() if not name.startswith("answer."))
     for name, groups in named.items():
         found[name], cuts = {}, [_cut(one, name, groups) for one in asked] if groups else []
@@ -316,7 +318,7 @@ def findings(study: Study) -> Findings:
     measure = next(iter(definition.tested), None)
     field = definition.answer.fields[measure] if measure else BooleanField()
     for at, (values, cells) in enumerate(cells_by_variant(study)):
-        unasked = Table(field, [Row("", "", None, variant=at)])
+        unasked = Table(field, [Row(id, id, None, variant=at) for cell in study.cells[:1] for id in cell.units])
         asked.append(Asked(values, table_of(cells, measure, variant=at) if cells and measure else unasked, cells))
     contest = _contest(asked)
     varied = [factor for factor in opening.factors if len(factor.values) > 1 and contest.leader]

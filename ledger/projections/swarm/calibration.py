@@ -19,10 +19,9 @@ from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.methods.human import RATER, Rating, answerable
 from ledger.projections.log import who
-from ledger.projections.swarm.corrected_words import glance, headline, summary_lines
+from ledger.projections.swarm.wording import corrected_sentence
 from ledger.projections.views import Row
 from ledger.text.escaping import count, first_few
-from ledger.text.markup import Html
 
 FEW = 30
 _ODD = 3.5
@@ -50,12 +49,6 @@ class Calibration(Struct, frozen=True, kw_only=True, rename="camel"):
     replaces: int
     """How many earlier calibrations the log has."""
     cautions: tuple[str, ...]
-
-    def _glance(self) -> Html:
-        return glance(self)
-
-    def _summary(self) -> list[str]:
-        return summary_lines(self)
 
 
 def _with_people(table: Table, name: str, ratings: Sequence[Rating]) -> Table:
@@ -126,7 +119,7 @@ def calibration(run: Swarm) -> Calibration | None:
         cautions.append("One rater gave all the people's answers. The interval does not cover how others would differ.")
     picked, known = _how_picked(keys, drawn(run))
     return Calibration(
-        summary=headline(next(iter(fields.values()))),
+        summary=corrected_sentence(next(iter(fields.values()))),
         fields=fields,
         assumption=f"This assumes that the {of}s which people answered were picked at random from the run's. {known}",
         picked=picked,

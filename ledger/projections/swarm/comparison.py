@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,11 +11,8 @@ from msgspec.structs import replace
 from ledger.analysis.comparisons import compare, corrected
 from ledger.analysis.estimates import estimate, extremes, rounded
 from ledger.analysis.table import Table, in_common
-from ledger.contracts.definitions.units import Card
-from ledger.contracts.questions.measures import BASES, NUMERIC
-from ledger.core.caveats import Caveat
-from ledger.core.provenance import provenance
-from ledger.core.state import Run
+from ledger.contracts.questions.fields import NUMERIC
+from ledger.contracts.recorded import BASES, Card
 from ledger.core.swarm.draft import group_problems
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
@@ -40,8 +37,6 @@ from ledger.projections.swarm.uncertainty import (
     same_voices,
     tiny_groups,
 )
-from ledger.projections.views import TalliedView, caveats_of, disclosure_of
-from ledger.result import Result
 from ledger.text import js
 from ledger.text.escaping import clipped, count, suggest
 from ledger.text.figures import amount, chance, come_out, percent, points, signed
@@ -252,15 +247,15 @@ def _tests(
     names: Sequence[str], sides_of: Callable[[str], _Sides], paired: bool
 ) -> tuple[dict[str, Tested], list[str]]:
     """By measure; and those whose change rests on skipped questions. Only one measure's tables are held at a time."""
-    contrasts, figures = [], []
+    contrasts, figures = [], list[tuple[str, float | None, float | None, int, int]]()
     for sides in map(sides_of, names):
         contrasts.append(compare(sides.a, sides.b, paired=paired))
         levels = estimate(sides.a).estimate, estimate(sides.b).estimate
         figures.append((sides.a.field.type, *levels, len(sides.a.answered), len(sides.b.answered)))
     tests = {}
     for name, own, gap in zip(names, figures, corrected(contrasts), strict=True):
-        chances = (gap.p, gap.p_holm) if gap.method else (None, None)
-        tests[name] = Tested(name, *own, gap.estimate, gap.low, gap.high, gap.method, *chances, gap.clear)
+        p, corrected_p = (gap.p, gap.p_holm) if gap.method else (None, None)
+        tests[name] = Tested(name, *own, gap.estimate, gap.low, gap.high, gap.method, p, corrected_p, gap.clear)
     return tests, [name for name, one in zip(names, contrasts, strict=True) if one.rests_on_skips]
 
 
@@ -462,40 +457,4 @@ def comparison(a: Swarm, b: Swarm, measures: Sequence[str] = (), base: str | Non
         rankings=surveyed("rankings"),
         questions=a.definition.answer.questions,
         labels={name: field.point_labels for name, field in fields.items() if field.point_labels},
-    )
-
-
-class Compared(Result, frozen=True, kw_only=True):
-    disclosure: str
-    provenance: str
-    comparison: Comparison
-    warnings: tuple[str, ...]
-    caveats: tuple[Caveat, ...] = ()
-
-
-def comparable(view: TalliedView[Run]) -> TalliedView[Swarm]:
-    if isinstance(run := view.run, Swarm):
-        return cast(TalliedView[Swarm], view)
-    if run.kind == "study":
-        raise SwarmError(f"Run {run.id} is a study, and swarm show {run.id} ranks its variants. Or name two cells.")
-    raise SwarmError(
-        f"Run {run.id} is a {run.kind}: it has no cards and no answer contract, so there is nothing to pair or count. "
-        f"Only panels, juries and fanouts can be compared. To read it: swarm show {run.id}"
-    )
-
-
-def compared(
-    a: TalliedView[Swarm], b: TalliedView[Swarm], *, measures: Sequence[str] = (), base: str | None = None
-) -> Compared:
-    if a.run.head == b.run.head:
-        raise SwarmError(f"Both names stand for run {a.run.id}. Name two runs; list them with: swarm runs")
-    sided = tuple(f"{letter}: {warning}" for letter, side in (("A", a), ("B", b)) for warning in side.warnings)
-    found = comparison(a.run, b.run, measures, base)
-    return Compared(
-        status="compared",
-        disclosure=disclosure_of(a.run, b.run),
-        provenance=provenance(a.run, b.run),
-        comparison=found,
-        warnings=sided,
-        caveats=caveats_of([a, b]),
     )

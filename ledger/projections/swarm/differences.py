@@ -8,8 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger.contracts.definitions.images import image_format
-from ledger.contracts.definitions.template import fill_known
+from ledger.contracts.definitions.brief import fill_known, image_format
 from ledger.core.state import ENDPOINTS, Run
 from ledger.core.swarm.state import Swarm
 from ledger.text import js

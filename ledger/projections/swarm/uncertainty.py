@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Generic, TypeVar
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import asdict, astuple
 
 from ledger.analysis.agreement import sameness, spread_sample
 from ledger.analysis.distributions import LEVEL
@@ -116,7 +116,8 @@ def rate_table(run: Swarm, name: str, skip_is_no: bool) -> Table:
 
 def _rate_of_all(table: Table) -> RateOfAll:
     found, (lowest, highest) = rate_of(table), extremes(table)
-    return RateOfAll(*astuple(found), len(table.rows) - found.of, js.rounded(lowest, 4), js.rounded(highest, 4))
+    missing = len(table.rows) - found.of
+    return RateOfAll(**asdict(found), missing=missing, lowest=js.rounded(lowest, 4), highest=js.rounded(highest, 4))
 
 
 def _mean(table: Table) -> Mean:
