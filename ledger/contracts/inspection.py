@@ -1,4 +1,7 @@
-"""Look over new inputs for what is too large, and for what is valid but more likely a slip than meant."""
+"""Look over new inputs for what is too large, and for what is valid but more likely a slip than meant.
+
+What is too large is refused, and a likely slip is only a warning. Replay asks neither: older runs had no such limits.
+"""
 
 import re
 from collections import Counter
@@ -25,7 +28,7 @@ def _few(warnings: Iterable[str]) -> list[str]:
 
 
 def repeated_keys(source: Source, advice: str = "Only the last counts; keep one.") -> list[str]:
-    """Of a file that is known to be JSON."""
+    """Warn of a key that comes twice in one object. The file must be valid JSON."""
     repeated: dict[str, None] = {}
 
     def note(pairs: list[tuple[str, Any]]) -> None:
@@ -40,7 +43,7 @@ def repeated_keys(source: Source, advice: str = "Only the last counts; keep one.
 
 
 def broken_placeholders(template: Source, names: str = SWARM_NAMES) -> list[str]:
-    """`names` is a pattern. One of them with a brace or three is sent as it was typed."""
+    """Warn of a placeholder that lacks a brace, and so is sent as typed. `names` is a pattern of the known names."""
     text = text_of(template.data)
     braced = rf"\{{\{{[^{{}}]*\}}\}}|\{{\{{? ?({names})(?![\w.-]) ?\}}?|(?<![\w.])({names}) ?\}}\}}"
     slips = (found for found in re.finditer(braced, text) if found.lastindex)
@@ -111,7 +114,7 @@ def require_few_lines(source: Source, most: int) -> None:
 def require_small_briefs(
     template: Source, contexts: Mapping[str, bytes], cards: Sequence[Card], items: Sequence[Card] = ()
 ) -> None:
-    """By arithmetic, with each card field at its longest: no brief is built."""
+    """Refuse a brief that would be too large. Its size is added up with each card field at its longest."""
 
     def size(name: str) -> int:
         group, _, key = name.partition(".")
@@ -131,7 +134,7 @@ def require_small_briefs(
 
 
 def _values(cards: Sequence[Card], field: str) -> Iterable[object]:
-    """Each once, since the cards of a large panel repeat a few."""
+    """A field's distinct values, which are few even in a large panel."""
     return {tuple(value) if isinstance(value := card.get(field, ""), list) else value for card in cards}
 
 

@@ -109,7 +109,7 @@ class Step(Struct, frozen=True, omit_defaults=True):
     gate: str | None
     program: str | None = None
     model: str | None = None
-    """Both are the command line's, where the file names none."""
+    """Where the file names no program or no model, that of the command line is used."""
     thinking: str | None = None
     retries: int = 0
     """How often a failed gate sends the step back."""

@@ -1,4 +1,4 @@
-"""Warn of what looks like a secret in a context or a reply. A warning never repeats what was found."""
+"""Warn of what looks like a secret in an input or a reply, or like personal data in a table, without repeating it."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -37,7 +37,7 @@ def secret_warnings(contexts: Mapping[str, Source]) -> Iterator[str]:
 
 
 def reply_warnings(run: str, replies: Iterable[tuple[str, bytes]]) -> tuple[str, ...]:
-    """One for all. Each reply comes with its unit."""
+    """At most one warning, for all the replies together. Each reply comes with its unit."""
     found = {unit: what for unit, data in replies for what in findings(as_printed(data).replace("\0", "")).values()}
     if not found:
         return ()
@@ -49,7 +49,7 @@ def reply_warnings(run: str, replies: Iterable[tuple[str, bytes]]) -> tuple[str,
 
 
 def diff_warning(run: str, issue: str, diff: bytes) -> str | None:
-    """Of the lines that it adds."""
+    """A warning if a line that the diff adds looks like a secret."""
     added = "\n".join(line[1:] for line in as_printed(diff).split("\n") if line.startswith("+"))
     if not (found := findings(added)):
         return None
@@ -61,7 +61,7 @@ def diff_warning(run: str, issue: str, diff: bytes) -> str | None:
 
 
 _LOOKED_AT = 2000
-"""Rows, and characters of each cell."""
+"""How many rows are searched, and how many characters of each cell."""
 _HEADINGS = {
     "email addresses": r"(?:\w+_)?(?:e_?mail|mail|courriel|correo)(?:_?ad+ress?e?)?",
     "phone numbers": r"(?:\w+_)?(?:(?:tele)?phone|tel|telefono?|mobile?|portable|handy)(?:_?(?:number|nummer|no|nr))?",

@@ -1,4 +1,7 @@
-"""Tell an agent program's record of using its tools from a reply. A reply must be in a proof, and that must not."""
+"""Recognise an agent program's transcript, which records its use of tools.
+
+A page's proof carries every reply, but must leave transcripts out, so one may not be filed as a reply.
+"""
 
 import json
 import re
@@ -13,7 +16,7 @@ class Transcript(NamedTuple):
 
 
 def _events(text: str) -> Iterator[dict[str, Any]]:
-    """Of JSON lines, or of one array."""
+    """The objects in a text that is JSON lines, or one JSON array."""
     for piece in [text] if re.match(r"\[\s*\{", text) else text.split("\n"):
         with suppress(ValueError, RecursionError):
             value = json.loads(piece) if piece.startswith(("{", "[")) else None

@@ -1,4 +1,4 @@
-"""A unit's brief: the template, filled with its card and the run's contexts; and the note that may follow it."""
+"""A unit's brief: the template, filled with its card, the run's contexts and the questions in that unit's order."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -91,7 +91,7 @@ def shown_images(template: bytes, contexts: Mapping[str, bytes]) -> tuple[Image,
 
 
 def _texts(run: str, template: bytes, contexts: Mapping[str, bytes]) -> dict[str, str]:
-    """In an image's place stands where to find it: a sub-agent that someone else starts gets no attachment."""
+    """In an image's place stands where to find it: an agent that someone else starts gets no attachment."""
     texts = {name: decode(data) for name, data in contexts.items() if not image_in(name, data)}
     for number, image in enumerate(shown_images(template, contexts), 1):
         path = layout.in_tree(run, context_file(image.name, image.data))

@@ -49,7 +49,7 @@ class Sheet(Struct, frozen=True):
 
 
 def answerable(fields: Mapping[str, Field]) -> dict[str, Field]:
-    """Those whose answers have a mean or shares."""
+    """The fields that people can answer in a table."""
     return {name: f for name, f in fields.items() if f.cell}
 
 

@@ -108,7 +108,7 @@ _OTHERS = rb"(?s)GIF8[79]a.{0,20}\0|II\*\0|MM\0\*|BM....\0\0\0\0|\0\0\0.ftyp(?:h
 
 class Image(Struct, frozen=True, dict=True):
     name: str
-    """The context's."""
+    """The name of the context."""
     format: str
     data: bytes
 

@@ -113,7 +113,7 @@ def _step(node: Node, own: _StepForm, agents: dict[str, _AgentForm]) -> Step:
 
 
 def most_agents(steps: Iterable[Step]) -> int:
-    """What the budget counts."""
+    """How many agents the steps start if every retry is used, which is what the budget counts."""
     return sum(1 + step.retries for step in steps)
 
 

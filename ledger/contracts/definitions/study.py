@@ -18,7 +18,7 @@ Value = object
 
 
 def as_typed(vary: Mapping[str, Iterable[Value]]) -> dict[str, tuple[str, ...]]:
-    """From Python, or from JSON."""
+    """The values that Python or JSON gives, as the texts that the command line would give."""
     for name, values in vary.items():
         if isinstance(values, str) or not isinstance(values, Iterable):
             raise SwarmError(f'vary takes a list of values for each name, such as {{"{name}": [4, 7]}}.')

@@ -153,7 +153,7 @@ def jury_cards(jurors: tuple[Card, ...], prefix: str) -> tuple[Card, ...]:
 
 
 def is_json(source: Source, text: str) -> bool:
-    """A table may open with a title in brackets."""
+    """Whether a units file is JSON. A first `[` does not tell, since a table's title may be in brackets."""
     return source.path.lower().endswith(".json") or re.match(r'\s*(\{|\[\s*[{"\]])', text) is not None
 
 

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cache
 from math import fsum, inf
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, cast, get_args
 
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
@@ -57,9 +57,9 @@ class FieldSummary(Struct, frozen=True):
     """In the order in which to show them."""
 
 
-def _counted(option: str, label: str, times: float, among: float, name: str = "answers") -> OptionStats:
+def _counted(option: str, label: str, times: float, among: float) -> OptionStats:
     share = times / among if among else None
-    return OptionStats(option, label, share or 0, (Stat(name, times, "count"), Stat("share", share, "share")))
+    return OptionStats(option, label, share or 0, (Stat("answers", times, "count"), Stat("share", share, "share")))
 
 
 class BaseField(Struct, frozen=True, kw_only=True, tag_field="type", rename="camel"):
@@ -104,6 +104,26 @@ class BaseField(Struct, frozen=True, kw_only=True, tag_field="type", rename="cam
         """Each unit is shown the values in an order of its own."""
         return False
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The least and the most that a score can be. Either may be infinite."""
+        return 0, 1
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        """Every group that an answer can put its unit in. Empty for an open number or a free text."""
+        return self.values
+
+    @property
+    def point_labels(self) -> dict[str, str]:
+        """The words that stand for some of its categories."""
+        return {}
+
+    @property
+    def is_quantity(self) -> bool:
+        """Its answers are numbers, and not yes or no."""
+        return self.numeric and not self.is_share
+
     @classmethod
     def written(cls) -> dict[str, Any]:
         """For each of its own struct fields, the annotation of what a definition may write there."""
@@ -113,18 +133,6 @@ class BaseField(Struct, frozen=True, kw_only=True, tag_field="type", rename="cam
         """Report what is wrong between its keys, and read those that `written` leaves for later."""
         return self
 
-    def problem(self, value: Any) -> str | None:
-        """The first thing wrong with an answer's value."""
-        raise NotImplementedError
-
-    def describe(self) -> str:
-        """What an agent is told to give."""
-        raise NotImplementedError
-
-    def schema(self) -> Schema:
-        """Takes every value that has no problem."""
-        raise NotImplementedError
-
     def terms(self) -> dict[str, Any]:
         """Its JSON, equal for two fields that take the same answers."""
         terms = {key: value for key, value in msgspec.to_builtins(self).items() if key not in _PRESENTATION}
@@ -132,25 +140,25 @@ class BaseField(Struct, frozen=True, kw_only=True, tag_field="type", rename="cam
             terms["values"] = tuple(sorted(self.values))
         return terms
 
-    @property
-    def is_quantity(self) -> bool:
-        """Its answers are numbers, and not yes or no."""
-        return self.numeric and not self.is_share
+    def describe(self) -> str:
+        """What an agent is told to give."""
+        raise NotImplementedError
 
-    @property
-    def bounds(self) -> tuple[float, float]:
-        """The least and the most that a score can be. Either may be infinite."""
-        return 0, 1
+    def schema(self) -> Schema:
+        """The JSON Schema of an answer's value. It takes every value that has no problem."""
+        raise NotImplementedError
 
-    @property
-    def categories(self) -> tuple[str, ...]:
-        """Every group that an answer can put its unit in. None for an open number or a free text."""
-        return self.values
+    def what_to_write(self) -> str:
+        """What a person is told to put in a cell."""
+        return self.describe()
 
-    @property
-    def point_labels(self) -> dict[str, str]:
-        """The words that stand for some of its categories."""
-        return {}
+    def problem(self, value: Any) -> str | None:
+        """The first thing wrong with an answer's value."""
+        raise NotImplementedError
+
+    def holding(self, text: str) -> Any:
+        """Of a free text: an answer that holds only this text, as an erased one does."""
+        return text
 
     def picked(self, value: Any) -> Sequence[str]:
         """The categories that this answer puts its unit in."""
@@ -176,23 +184,15 @@ class BaseField(Struct, frozen=True, kw_only=True, tag_field="type", rename="cam
         top = Counter(map(self.comparable, values)).most_common(2)
         return top[0][0] if top and (len(top) == 1 or top[0][1] > top[1][1]) else None
 
-    def option_cell(self, value: Any, option: str) -> int:
-        """What an export writes in that option's column."""
-        return option in self.picked(value)
-
     def shown(self, value: Any) -> str:
         """The answer, for a reader."""
         if isinstance(value, list | tuple):
             return str(value[0]) if len(value) == 1 else "".join(f"\n• {item}" for item in value)
         return js.as_text(value)
 
-    def what_to_write(self) -> str:
-        """What a person is told to put in a cell."""
-        return self.describe()
-
-    def holding(self, text: str) -> Any:
-        """Of a free text: an answer that holds only this text, as an erased one does."""
-        return text
+    def option_cell(self, value: Any, option: str) -> int:
+        """What an export writes in that option's column."""
+        return option in self.picked(value)
 
     def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
         """Of a closed field: from its entry in `tally.json`, under `all` or under one group."""
@@ -215,8 +215,17 @@ class BooleanField(BaseField, frozen=True, tag="boolean"):
     def categories(self) -> tuple[str, ...]:
         return "true", "false"
 
+    def describe(self) -> str:
+        return "true or false"
+
+    def schema(self) -> Schema:
+        return {"type": "boolean"}
+
     def what_to_write(self) -> str:
         return "yes or no"
+
+    def problem(self, value: Any) -> str | None:
+        return None if isinstance(value, bool) else "must be true or false"
 
     def shown(self, value: Any) -> str:
         return "yes" if value else "no"
@@ -224,15 +233,6 @@ class BooleanField(BaseField, frozen=True, tag="boolean"):
     def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
         stats = Stat("yes", tallied["yes"], "count"), Stat("rate", tallied["rate"], "share")
         return FieldSummary(tallied["of"], stats)
-
-    def problem(self, value: Any) -> str | None:
-        return None if isinstance(value, bool) else "must be true or false"
-
-    def describe(self) -> str:
-        return "true or false"
-
-    def schema(self) -> Schema:
-        return {"type": "boolean"}
 
 
 class _BoundedField(BaseField, frozen=True, omit_defaults=True):
@@ -252,13 +252,18 @@ class _BoundedField(BaseField, frozen=True, omit_defaults=True):
     def bounds(self) -> tuple[float, float]:
         return -inf if self.min is None else self.min, inf if self.max is None else self.max
 
-    def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
-        stats = (Stat(name, tallied[name], "amount") for name in ("median", "mean", "min", "max"))
-        return FieldSummary(tallied["count"], tuple(stats))
-
     def checked(self, node: Node) -> Self:
         _require_order(node, self.min, self.max)
         return self
+
+    def describe(self) -> str:
+        bounds = {"at least": self.min, "at most": self.max}
+        given = [f"{words} {js.number_text(bound)}" for words, bound in bounds.items() if bound is not None]
+        return ", ".join([self.noun, *given])
+
+    def schema(self) -> Schema:
+        keys = {"type": self.type, "minimum": self.min, "maximum": self.max}
+        return {key: value for key, value in keys.items() if value is not None}
 
     def problem(self, value: Any) -> str | None:
         if not js.is_number(value):
@@ -269,14 +274,9 @@ class _BoundedField(BaseField, frozen=True, omit_defaults=True):
             return f"is above {js.number_text(self.max)}"
         return None
 
-    def describe(self) -> str:
-        bounds = {"at least": self.min, "at most": self.max}
-        given = [f"{words} {js.number_text(bound)}" for words, bound in bounds.items() if bound is not None]
-        return ", ".join([self.noun, *given])
-
-    def schema(self) -> Schema:
-        keys = {"type": self.type, "minimum": self.min, "maximum": self.max}
-        return {key: value for key, value in keys.items() if value is not None}
+    def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
+        stats = (Stat(name, tallied[name], "amount") for name in ("median", "mean", "min", "max"))
+        return FieldSummary(tallied["count"], tuple(stats))
 
 
 class IntegerField(_BoundedField, frozen=True, tag="integer"):
@@ -317,6 +317,15 @@ class StringField(BaseField, frozen=True, tag="string"):
         _require_order(node, self.min, self.max)
         return self
 
+    def describe(self) -> str:
+        return f"a text of {self.min} to {self.max} characters"
+
+    def schema(self) -> Schema:
+        # An emoji is two of our characters and one of a schema's, so half the minimum may be enough.
+        least = {"minLength": (self.min + 1) // 2, "pattern": NOT_BLANK} if self.min else {}
+        description = f"{self.min} to {self.max} characters; an emoji counts as two."
+        return {"description": description, "type": "string", **least, "maxLength": self.max}
+
     def problem(self, value: Any) -> str | None:
         if not isinstance(value, str):
             return "must be a string"
@@ -328,15 +337,6 @@ class StringField(BaseField, frozen=True, tag="string"):
             return f"is longer than {self.max}"
         return None
 
-    def describe(self) -> str:
-        return f"a text of {self.min} to {self.max} characters"
-
-    def schema(self) -> Schema:
-        # An emoji is two of our characters and one of a schema's, so half the minimum may be enough.
-        least = {"minLength": (self.min + 1) // 2, "pattern": NOT_BLANK} if self.min else {}
-        description = f"{self.min} to {self.max} characters; an emoji counts as two."
-        return {"description": description, "type": "string", **least, "maxLength": self.max}
-
 
 class ListField(BaseField, frozen=True, tag="list"):
     ITEM_LENGTH: ClassVar[int] = 1000
@@ -345,12 +345,16 @@ class ListField(BaseField, frozen=True, tag="list"):
 
     free_text = True
 
-    def holding(self, text: str) -> Any:
-        return [text]
-
     @classmethod
     def written(cls) -> dict[str, Any]:
         return {"max_items": Annotated[int, integer(0, 200)]}
+
+    def describe(self) -> str:
+        return f"a list of at most {self.max_items} texts"
+
+    def schema(self) -> Schema:
+        item = {"type": "string", "maxLength": self.ITEM_LENGTH, "pattern": NOT_BLANK}
+        return {"type": "array", "items": item, "maxItems": self.max_items}
 
     def problem(self, value: Any) -> str | None:
         if not isinstance(value, list):
@@ -361,12 +365,8 @@ class ListField(BaseField, frozen=True, tag="list"):
             return None
         return f"items must be nonempty strings of at most {self.ITEM_LENGTH} characters"
 
-    def describe(self) -> str:
-        return f"a list of at most {self.max_items} texts"
-
-    def schema(self) -> Schema:
-        item = {"type": "string", "maxLength": self.ITEM_LENGTH, "pattern": NOT_BLANK}
-        return {"type": "array", "items": item, "maxItems": self.max_items}
+    def holding(self, text: str) -> Any:
+        return [text]
 
 
 class ScaleField(BaseField, frozen=True, tag="scale"):
@@ -385,6 +385,10 @@ class ScaleField(BaseField, frozen=True, tag="scale"):
     heading = "Scale"
 
     @property
+    def points(self) -> range:
+        return range(self.min, self.max + 1)
+
+    @property
     def bounds(self) -> tuple[float, float]:
         return self.min, self.max
 
@@ -395,16 +399,6 @@ class ScaleField(BaseField, frozen=True, tag="scale"):
     @property
     def point_labels(self) -> dict[str, str]:
         return self.labels or {}
-
-    def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
-        count, times = tallied["count"], tallied["distribution"]
-        stats = Stat("mean", tallied["mean"], "amount"), Stat("top two", tallied["topTwo"]["rate"], "share")
-        labels = {point: f"{point} {self.point_labels.get(point, '')}".rstrip() for point in self.categories}
-        return FieldSummary(count, stats, tuple(_counted(p, label, times[p], count) for p, label in labels.items()))
-
-    @property
-    def points(self) -> range:
-        return range(self.min, self.max + 1)
 
     @classmethod
     def written(cls) -> dict[str, Any]:
@@ -437,16 +431,22 @@ class ScaleField(BaseField, frozen=True, tag="scale"):
         )
         return {}
 
-    def problem(self, value: Any) -> str | None:
-        fits = js.is_number(value) and js.is_whole(value) and self.min <= value <= self.max
-        return None if fits else f"must be an integer from {self.min} to {self.max}"
-
     def describe(self) -> str:
         meanings = ", ".join(f"{point} is {js.compact(label)}" for point, label in (self.labels or {}).items())
         return f"an integer from {self.min} to {self.max}" + (f", where {meanings}" if meanings else "")
 
     def schema(self) -> Schema:
         return {"type": "integer", "minimum": self.min, "maximum": self.max, "enum": list(self.points)}
+
+    def problem(self, value: Any) -> str | None:
+        fits = js.is_number(value) and js.is_whole(value) and self.min <= value <= self.max
+        return None if fits else f"must be an integer from {self.min} to {self.max}"
+
+    def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
+        count, times = tallied["count"], tallied["distribution"]
+        stats = Stat("mean", tallied["mean"], "amount"), Stat("top two", tallied["topTwo"]["rate"], "share")
+        labels = {point: f"{point} {self.point_labels.get(point, '')}".rstrip() for point in self.categories}
+        return FieldSummary(count, stats, tuple(_counted(p, label, times[p], count) for p, label in labels.items()))
 
 
 class OptionsField(BaseField, frozen=True, omit_defaults=True):
@@ -472,18 +472,18 @@ class EnumField(OptionsField, frozen=True, tag="enum"):
     cell = "option"
     heading = "Counts"
 
-    def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
-        count = round(sum(tallied.values()))
-        return FieldSummary(count, options=tuple(_counted(v, v, times, count) for v, times in tallied.items()))
-
-    def problem(self, value: Any) -> str | None:
-        return None if value in self.values else f"must be one of {', '.join(self.values)}"
-
     def describe(self) -> str:
         return f"one of {', '.join(map(js.compact, self.values))}"
 
     def schema(self) -> Schema:
         return {"type": "string", "enum": list(self.values)}
+
+    def problem(self, value: Any) -> str | None:
+        return None if value in self.values else f"must be one of {', '.join(self.values)}"
+
+    def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
+        count = round(sum(tallied.values()))
+        return FieldSummary(count, options=tuple(_counted(v, v, times, count) for v, times in tallied.items()))
 
 
 def _list_problem(values: tuple[str, ...], given: Any) -> str | None:
@@ -507,31 +507,6 @@ class ChoicesField(OptionsField, frozen=True, tag="choices"):
     note = "A unit may choose several."
     has_option_columns = True
 
-    def picked(self, value: Any) -> Sequence[str]:
-        return tuple(value)
-
-    def comparable(self, value: Any) -> Hashable:
-        return tuple(option for option in self.values if option in value)
-
-    def consensus(self, values: Sequence[Any]) -> Any:
-        """The options that more than half chose."""
-        return [o for o in self.values if 2 * sum(o in chosen for chosen in values) > len(values)] if values else None
-
-    def what_to_write(self) -> str:
-        return f"{self.describe()}; with ; between them" + ("" if self.min_items else ', or "none"')
-
-    def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
-        options = (
-            OptionStats(
-                value,
-                value,
-                found["share"] or 0,
-                (Stat("chosen by", found["chosen"], "count"), Stat("share", found["share"], "share")),
-            )
-            for value, found in sorted(tallied["options"].items(), key=lambda option: -option[1]["chosen"])
-        )
-        return FieldSummary(tallied["count"], options=tuple(options))
-
     @property
     def most(self) -> int:
         return self.max_items or len(self.values)
@@ -547,6 +522,16 @@ class ChoicesField(OptionsField, frozen=True, tag="choices"):
         least = node["minItems"].integer(0, most, default=0)
         return replace(self, min_items=least, max_items=None if most == offered else most)
 
+    def describe(self) -> str:
+        size = self.most if self.min_items == self.most else f"{self.min_items} to {self.most}"
+        return f"a list of {size} of these, none twice: {', '.join(map(js.compact, self.values))}"
+
+    def schema(self) -> Schema:
+        return _list_schema(self.values, self.min_items, self.most)
+
+    def what_to_write(self) -> str:
+        return f"{self.describe()}; with ; between them" + ("" if self.min_items else ', or "none"')
+
     def problem(self, value: Any) -> str | None:
         if problem := _list_problem(self.values, value):
             return problem
@@ -554,12 +539,22 @@ class ChoicesField(OptionsField, frozen=True, tag="choices"):
             return f"has fewer than {self.min_items} items"
         return f"has more than {self.most} items" if len(value) > self.most else None
 
-    def describe(self) -> str:
-        size = self.most if self.min_items == self.most else f"{self.min_items} to {self.most}"
-        return f"a list of {size} of these, none twice: {', '.join(map(js.compact, self.values))}"
+    def picked(self, value: Any) -> Sequence[str]:
+        return tuple(value)
 
-    def schema(self) -> Schema:
-        return _list_schema(self.values, self.min_items, self.most)
+    def comparable(self, value: Any) -> Hashable:
+        return tuple(option for option in self.values if option in value)
+
+    def consensus(self, values: Sequence[Any]) -> Any:
+        """The options that more than half chose."""
+        return [o for o in self.values if 2 * sum(o in chosen for chosen in values) > len(values)] if values else None
+
+    def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
+        options = []
+        for value, found in sorted(tallied["options"].items(), key=lambda option: -option[1]["chosen"]):
+            stats = Stat("chosen by", found["chosen"], "count"), Stat("share", found["share"], "share")
+            options.append(OptionStats(value, value, found["share"] or 0, stats))
+        return FieldSummary(tallied["count"], options=tuple(options))
 
 
 class RankingField(OptionsField, frozen=True, tag="ranking"):
@@ -571,6 +566,19 @@ class RankingField(OptionsField, frozen=True, tag="ranking"):
     picks = "first place"
     has_option_columns = True
 
+    def describe(self) -> str:
+        listed = ", ".join(map(js.compact, self.values))
+        return f"a list of all {len(self.values)} of these, each once, ranked from first place to last: {listed}"
+
+    def schema(self) -> Schema:
+        return _list_schema(self.values, len(self.values), len(self.values))
+
+    def problem(self, value: Any) -> str | None:
+        if problem := _list_problem(self.values, value):
+            return problem
+        unranked = [option for option in self.values if option not in value]
+        return f"leaves out {', '.join(unranked)}" if unranked else None
+
     def picked(self, value: Any) -> Sequence[str]:
         return tuple(value[:1])
 
@@ -581,29 +589,11 @@ class RankingField(OptionsField, frozen=True, tag="ranking"):
         return int(value.index(option)) + 1
 
     def summary(self, tallied: Mapping[str, Any]) -> FieldSummary:
-        options = (
-            OptionStats(
-                value,
-                value,
-                found["firstShare"] or 0,
-                (Stat("first place", found["firstShare"], "share"), Stat("mean rank", found["meanRank"], "amount")),
-            )
-            for value, found in sorted(tallied["options"].items(), key=lambda option: option[1]["meanRank"] or 0)
-        )
+        options = []
+        for value, found in sorted(tallied["options"].items(), key=lambda option: option[1]["meanRank"] or 0):
+            stats = Stat("first place", found["firstShare"], "share"), Stat("mean rank", found["meanRank"], "amount")
+            options.append(OptionStats(value, value, found["firstShare"] or 0, stats))
         return FieldSummary(tallied["count"], options=tuple(options))
-
-    def problem(self, value: Any) -> str | None:
-        if problem := _list_problem(self.values, value):
-            return problem
-        unranked = [option for option in self.values if option not in value]
-        return f"leaves out {', '.join(unranked)}" if unranked else None
-
-    def describe(self) -> str:
-        listed = ", ".join(map(js.compact, self.values))
-        return f"a list of all {len(self.values)} of these, each once, ranked from first place to last: {listed}"
-
-    def schema(self) -> Schema:
-        return _list_schema(self.values, len(self.values), len(self.values))
 
 
 Field = (
@@ -627,11 +617,12 @@ def form_of(struct: type[Field]) -> type[Form]:
     defaults = {key.name: UNSET if key.default is None else key.default for key in msgspec.structs.fields(struct)}
     keys = [(name, kind, defaults[name]) for name, kind in ({"ask": ask} | struct.written()).items()]
     tag = struct.__struct_config__.tag
-    return msgspec.defstruct(f"{tag}Form", keys, bases=(Form,), kw_only=True, tag_field="type", tag=tag)  # type: ignore[return-value]
+    form = msgspec.defstruct(f"{tag}Form", keys, bases=(Form,), kw_only=True, tag_field="type", tag=tag)
+    return cast("type[Form]", form)
 
 
 def parse_field(node: Node) -> Field:
-    """Where `node["type"]` fails, the result is a stand-in."""
+    """From its entry in a definition. Where the type is unknown, the result is a stand-in."""
     if not isinstance(node.value, dict):
         node.fail('must be an object such as {"type": "boolean"}')
     elif "type" not in node.value:
