@@ -27,7 +27,7 @@ def test_it_leads_with_what_people_would_say_and_gives_the_three_figures(project
     buys, tallied = found["fields"]["buys"], project.ok(f"show {run}")["uncertainty"]["rate"]["all"]
     assert list(found["fields"]) == ["buys", "appeal"] and (buys["rated"], buys["units"]) == (50, 100)
     assert buys["model"] == {"estimate": 0.6, "low": tallied["low"], "high": tallied["high"], "cards": 100}
-    assert buys["people"] == {"estimate": 0.4, "low": 0.2761, "high": 0.5382}
+    assert buys["people"] == {"estimate": 0.4, "low": 0.2761, "high": 0.5382, "cards": 50}
     assert 0.2761 < buys["corrected"]["low"] < buys["corrected"]["estimate"] == 0.4 < buys["corrected"]["high"] < 0.5382
     assert 0 < buys["bias"]["low"] < buys["bias"]["estimate"] == 0.2 and 55 <= buys["worth"] < 100
     assert buys["agreement"]["people"] is buys["altTest"] is None and not found["picked"]
