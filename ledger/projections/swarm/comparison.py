@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ledger.analysis.comparisons import compare, corrected
 from ledger.analysis.estimates import estimate, extremes, rounded
 from ledger.analysis.table import Table, in_common
-from ledger.contracts.questions.fields import NUMERIC
+from ledger.contracts.questions.fields import NUMERIC, TYPES
 from ledger.contracts.recorded import BASES, Card
 from ledger.core.swarm.draft import group_problems
 from ledger.core.swarm.state import Swarm
@@ -302,10 +302,10 @@ def verdict(test: Tested | None) -> str:
 def _finding(test: Tested, yes: tuple[int, int], alone: bool) -> str:
     if test.corrected_p is None:
         return f'"{test.field}" was answered by {test.count_a} in A and {test.count_b} in B, so it was not tested.'
-    step = points if test.type == "boolean" else signed
+    step = points if TYPES[test.type].is_share else signed
     reach = "" if test.low is None else f"95% interval {step(test.low)} to {step(test.high)}; "
     how = f"({reach}{_METHODS[test.method or '']} {chance(test.corrected_p)}{'' if alone else ', corrected'})"
-    if test.type == "boolean":
+    if TYPES[test.type].is_share:
         return (
             f'"{test.field}" is {percent(test.a)} in A ({yes[0]} of {test.count_a}) and '
             f"{percent(test.b)} in B ({yes[1]} of {test.count_b}), a change of {points(test.change)} points {how}."
