@@ -16,7 +16,7 @@ from ledger.usage import Estimate
 How = Literal["flag", "prompt", "yes"]
 
 _NEED_NO_APPROVAL = ("approve", "import", "rebuild", "redact")
-"""The verbs that may write while a run is refused. None of them does its work."""
+"""The verbs that may write to a refused run. None of them starts its agents."""
 
 
 class Proposal(Struct, frozen=True):
@@ -39,10 +39,10 @@ class Proposal(Struct, frozen=True):
     step: str | None = None
     """Set where the question is whether a paused chain may go on past this step."""
     output: str | None = None
-    """What that step gave."""
+    """The output of that step."""
     factors: dict[str, tuple[str, ...]] = {}
     repeats: int = 1
-    """Both of a study."""
+    """`factors` and `repeats` are set for a study."""
     leaves: str | None = None
     """Set where the question is whether to start a new run though this one is unfinished. It says what is left."""
 
@@ -77,7 +77,7 @@ def at_creation(
 
 
 def refused_before(run: Run, others: Iterable[Run]) -> str | None:
-    """The refused run whose work this one is."""
+    """The id of a refused run that has the same work as this one, if there is any."""
     work = work_digest(run)
     return next((other.id for other in others if other.approval == "pending" and work_digest(other) == work), None)
 
@@ -97,7 +97,7 @@ def successor(refused: Run, others: Iterable[Run]) -> Run | None:
 
 
 def require_plain_answer(name: str, value: object) -> bool:
-    """The text "no" is true, and would go on record as a person's approval."""
+    """Accept only True or False. The string "no" is truthy, and would go on record as a person's approval."""
     if not isinstance(value, bool):
         raise TypeError(f"{name} is True or False, not {value!r}")
     return value
@@ -165,13 +165,16 @@ Origin = Literal["was imported", "is tracked by git", "was once tracked by git",
 
 
 def needs_agreement(run: Run, origin: Origin | None) -> bool:
-    """Without gates, a chain's or a review's prompts still direct agents with tools: an import's need a person too."""
+    """Whether a person must agree before it runs.
+
+    An imported chain or review needs that even without gates, since its prompts direct agents that have tools.
+    """
     in_git = origin in ("is tracked by git", "was once tracked by git")
     return origin is not None and (bool(run.commands()) or (run.RUNS_COMMANDS and not in_git))
 
 
 def is_allowed(run: Run, allowed: Collection[str]) -> bool:
-    """Whoever typed each command out has seen it."""
+    """Whether --allow-gate names every command of the run, which shows that the user has read them."""
     return bool(run.commands()) and set(run.commands()) <= ({allowed} if isinstance(allowed, str) else set(allowed))
 
 

@@ -31,11 +31,11 @@ KINDS = (
     "redacted",
 )
 OTHER_RELEASE = "other-release"
-"""Of a report, and not of its run: this release could not make the same page again."""
+"""The caveat of a report that this release could not draw again. It says nothing against the run."""
 ALLOWABLE = (*KINDS, OTHER_RELEASE)
 
 Found = Iterator[tuple[str, str | None]]
-"""Kinds, each with its message where it applies."""
+"""Kinds of caveat, each with its message, or with None where it does not apply."""
 
 
 class Caveat(Struct, frozen=True):
@@ -49,17 +49,17 @@ class ProjectKnowledge(Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     tries: tuple[ev.Try, ...] = ()
     """The project's other runs of the same question."""
     blocks: tuple[Block, ...] = ()
-    """Its other reviews that blocked a commit which this one accepted."""
+    """The project's other reviews that blocked a commit which this one accepted."""
     under: tuple[Block, ...] = ()
-    """Those that blocked, or withdrew their approval of, work that this review began on. It takes git to tell."""
+    """The reviews that blocked, or withdrew their approval of, work that this review began on."""
     gone: tuple[str, ...] = ()
-    """Those of all these whose ledger was deleted."""
+    """The ids of the runs named above whose ledgers were deleted."""
     head_seq: int | None = None
-    """The event that the head which the reader holds stands for."""
+    """The number of the event whose hash the reader gave with --head."""
     later_seq: int | None = None
     """An event that the project has on record, and this copy of the ledger lacks: a later tally, or where they part."""
     lost: tuple[ev.Try, ...] = ()
-    """What the run gave with the events that this copy lacks."""
+    """The results that the register has for the events which this copy lacks."""
     waiting: tuple[str, ...] = ()
     edited: tuple[str, ...] = ()
     """Units whose answer file is new, and those whose file was changed, since the log last took them in."""
@@ -90,7 +90,7 @@ def _spread(tries: Iterable[ev.Try]) -> str:
 
 
 def _told(tries: list[ev.Try], known: ProjectKnowledge) -> str:
-    """All that is known of one run, or of the cells of one study."""
+    """The results of one other run, or of the cells of one other study, in words."""
     first = tries[0]
     if first.study and len(cells := {one.run for one in tries}) > 1:
         means = [one.weighted or one.mean for one in tries if one.mean is not None]
@@ -101,7 +101,7 @@ def _told(tries: list[ev.Try], known: ProjectKnowledge) -> str:
 
 
 def _other_tries(run: Run, known: ProjectKnowledge) -> str | None:
-    """What the first event says of a try stays in sight, even where the project says more. A study is one try."""
+    """Name the other runs of the same question, from the first event and from the register. A study counts once."""
     named, more = (run.opening.tries, run.opening.more_tries) if isinstance(run.opening, ev.NamesTries) else ((), 0)
     every, tries = (*named, *known.tries), dict[str, list[ev.Try]]()
     for one in every:
@@ -168,13 +168,13 @@ def caveats(run: Run, known: ProjectKnowledge | None = None) -> tuple[Caveat, ..
 
 
 def _joined(messages: list[str]) -> str:
-    """Only a study has several of a kind."""
+    """Join the first few messages of one kind. Only a study has several, from its cells."""
     more = len(messages) - _MOST_TOLD
     return " ".join(messages[:_MOST_TOLD]) + (f" And {more} more like these: show each cell." if more > 0 else "")
 
 
 def labelled(by_label: dict[str, tuple[Caveat, ...]]) -> tuple[Caveat, ...]:
-    """Those of several runs in one list, each saying whose it is."""
+    """The caveats of several runs in one list, each starting with the label of its run."""
     if len(by_label) == 1:
         return next(iter(by_label.values()))
     return tuple(Caveat(c.kind, f"{label}: {c.message}") for label, found in by_label.items() for c in found)
@@ -188,7 +188,7 @@ def caveat_lines(found: Iterable[Caveat]) -> list[str]:
 
 
 ASKING_VERBS = ("briefs", "plan", "run")
-"""Those that set agents to work."""
+"""The verbs that set agents to work."""
 
 
 def redactions(run: Run) -> list[tuple[ev.Entry, ev.Redacted]]:
@@ -211,7 +211,7 @@ def what_was_erased(run: Run) -> str:
 
 
 def require_whole(run: Run, verb: str) -> None:
-    """An agent would be given a mark in place of what it is to work on."""
+    """Refuse to ask agents, or to approve, once a redaction has erased what the agents would be given."""
     lacks_input = any(event.context or run.RUNS_COMMANDS for _, event in redactions(run))
     if (verb in ASKING_VERBS and lacks_input) or (verb == "approve" and redactions(run)):
         raise SwarmError(

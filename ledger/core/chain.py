@@ -49,16 +49,16 @@ class StepState(Struct):
     step: Step
     attempts: list[Attempt] = []
     attempt: Attempt | None = None
-    """The one that counts."""
+    """The attempt whose output counts."""
     gate: ev.GateRan | None = None
     approval: ev.Entry | None = None
     earlier: list[StepTry] = []
     revises: StepTry | None = None
     """The try that its next agent is to improve on."""
     sent_back: int = 0
-    """By its gate, since the chain last came to it."""
+    """How often its gate has sent it back since the chain last came to it."""
     feedback: str = ""
-    """A person's, from the retry that began at this step."""
+    """A person's feedback, from the retry that began at this step."""
     gate_changed: ev.Entry | None = None
     """The last retry that gave it another gate."""
 
@@ -210,7 +210,7 @@ def _what_came_back(run: Chain, done: StepState) -> str:
 
 
 def next_in_chain(run: Chain, method: int = asking.LATEST) -> AskStep | RunGate | ev.ChainEnded | None:
-    """None once it has ended, and while it waits for a person."""
+    """The chain's next move. None once it has ended, and while it waits for a person."""
     if run.ended:
         return None
     task, previous = run.opening.task, None
@@ -239,7 +239,7 @@ def standing(run: Chain) -> Standing:
 
 
 def reopening(run: Chain) -> ev.Reopened | None:
-    """At the start of a pass. A step whose agent failed is asked again; a chain that failed its gate has ended."""
+    """The event that reopens a step whose agent failed, at the start of a pass. A failed gate is final."""
     return next((ev.Reopened(unit=id) for id, done in run.steps.items() if done.finish and done.finish.failure), None)
 
 
@@ -248,13 +248,13 @@ def goes_on(run: Chain) -> bool:
 
 
 def typed_starts(run: Chain) -> list[ev.AgentStarted]:
-    """Of the steps whose model the command line chooses, oldest first."""
+    """The starts of agents for the steps whose model the command line chooses, oldest first."""
     attempts = (attempt for done in run.steps.values() if done.step.model is None for attempt in done.attempts)
     return [attempt.start for attempt in sorted(attempts, key=lambda attempt: attempt.seq)]
 
 
 def require_known_model(run: Chain, agent: str) -> None:
-    """For going on by name with no `--model`. One given at first is on record only once a step has used it."""
+    """Refuse to go on without --model where the log cannot tell whether the first command gave one."""
     typed = [done for done in run.steps.values() if not done.step.model and done.step.program in (None, agent)]
     if typed and not any(done.attempts for done in typed) and run.last_start and goes_on(run) and agent != "command":
         raise SwarmError(
@@ -269,7 +269,7 @@ def approve_step(run: Chain, how: Literal["prompt", "yes"]) -> ev.StepApproved |
 
 
 def _step_named(run: Chain, named: str) -> StepState:
-    """By its id, its number, or the name of an agent that has one step."""
+    """Find a step by its id, its number, or the name of an agent that has only one step."""
     steps = run.steps.values()
     meant = [done for number, done in enumerate(steps, 1) if named in (done.id, str(number))]
     meant = meant or [done for done in steps if done.step.role == named]
@@ -298,7 +298,7 @@ def retried(run: Chain, done: StepState, feedback: str, gate: str | None, *, app
 def retry(
     run: Chain, named: str | None, feedback: str, gate: str | None, *, approved: bool, undelivered: bool = False
 ) -> ev.Retried | None:
-    """By default from the step that failed or that waits. None where the same retry was cut short, and only goes on."""
+    """The retry's event, by default from the step that failed or waits. None if the same retry was cut short."""
     stuck = (done for done in run.steps.values() if done.state == "invalid" or done.awaits_approval)
     done, last = next(stuck, None) if named is None else _step_named(run, named), run.last_retry
     asks_the_same = last and feedback in ("", last.feedback) and gate in (None, last.gate)

@@ -1,4 +1,7 @@
-"""What chains and reviews share: gates, and how an agent's or a gate's end is told. Outcomes on record quote these."""
+"""Gates in the rules: the move that runs one, and the words for how a gate or an agent ended.
+
+Events on record quote these words, so they never change.
+"""
 
 from msgspec import Struct
 
@@ -33,5 +36,5 @@ def gate_result(gate: ev.GateRan) -> str:
 
 
 def told_of_gate(blob: ReadBlob, gate: ev.GateRan) -> str:
-    """For the agent whose work failed it."""
+    """What an agent is told about the gate that its work failed."""
     return failed_gate(gate.command, gate_result(gate), without_colours(as_printed(blob(gate.output))))

@@ -32,11 +32,11 @@ class Answerer(Struct, frozen=True, kw_only=True, rename="camel"):
     """Its program and its script. A value that may be a credential or a path is left out."""
     model: str | None = None
     model_name: ModelName | None = None
-    """Only the user gave it; the agent gave the same or none, as far as an older ledger tells; or the agent gave it."""
+    """Who named the model: only the user, the user with no contradiction from the agent, or the agent itself."""
 
 
 def _shown(word: str, before: str | None) -> str:
-    """Only what is known to be harmless, since a command may hold a credential that nothing marks as one."""
+    """A word of a command if it is known to be harmless, or else "…": any other may be a credential."""
     name = re.split(r"[/\\]", word)[-1]
     if "=" not in word and "://" not in word and not findings(word) and (before is None or _SCRIPT.fullmatch(name)):
         return name
@@ -52,7 +52,7 @@ def _command(words: Sequence[str]) -> str:
 
 
 def _of_agent(run: Run, agent: str, model: str | None, words: tuple[str, ...], answers: int) -> Answerer:
-    """Where its replies differ in who named the model, the weakest word holds."""
+    """Describe one agent. Where its replies differ in who named the model, the weakest claim is reported."""
     named = (name for name in get_args(ModelName) if run.repliers.get((agent, name, model, words)))
     return Answerer(
         answers=answers,
@@ -77,7 +77,7 @@ def _answerers(run: Run) -> Iterator[Answerer]:
 
 
 def answerers(run: Run) -> tuple[Answerer, ...]:
-    """Of the answers that count; for a chain or a review, of all its whole replies."""
+    """What gave the answers that count; for a chain or a review, what gave its whole replies."""
     totals = Counter[Answerer]()
     for one in (one for member in run.members() for one in _answerers(member)):
         totals[replace(one, answers=0)] += one.answers
@@ -99,7 +99,7 @@ def described(one: Answerer) -> str:
 
 
 def provenance(*runs: Run) -> str:
-    """That the answers are not people's. It stands beside the disclosure in every result."""
+    """The sentence that says the answers are not people's. It stands beside the disclosure in every result."""
     swarms = [member for run in runs for member in run.members() if isinstance(member, Swarm)]
     if all(run.HAS_OUTCOME for run in runs):
         return "Every reply here is a model's or a program's, not a person's."

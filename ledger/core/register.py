@@ -24,11 +24,11 @@ from ledger.text.figures import amount, percent
 
 
 MOST_NAMED = 100
-"""Of the earlier tries, by a run's first event. It counts the rest."""
+"""The most earlier tries that a run's first event names. It only counts the rest."""
 
 
 class Block(Struct, frozen=True):
-    """A review that blocked a commit. Asking again until a reviewer approves is no review."""
+    """A review that blocked a commit. It is kept in sight, so that nobody can ask again until a reviewer approves."""
 
     run: Annotated[str, Meta(pattern=rf"\A{ev.RUN_ID}\Z")]
     commit: Annotated[str, Meta(pattern=r"\A[0-9a-f]{40,64}\Z")]
@@ -39,7 +39,7 @@ def accepted_commits(run: Run) -> tuple[str, ...]:
 
 
 def question_digest(run: Run) -> str | None:
-    """Of what the units are told and must answer, whatever the seed, the size, the titles and the white space."""
+    """A digest of what the units are told and asked. The seed, the size, titles and white space are left out."""
     if not isinstance(run, Swarm):
         return None
 
@@ -59,7 +59,7 @@ def question_digest(run: Run) -> str | None:
 
 
 def try_of(run: Swarm, answers: Collection[Mapping[str, Any]] | None = None) -> ev.Try:
-    """What `answers` give on the field that the result leads with. By default all in its log, tallied or not."""
+    """The result that `answers` give on the leading field. By default these are all in the log, tallied or not."""
     given = [unit.answer for unit in run.units.values() if unit.answer is not None] if answers is None else answers
     measures, contract = run.definition.tally, run.definition.answer
     field = next(iter(tested_fields(measures, contract)), None)
@@ -82,7 +82,7 @@ def try_of(run: Swarm, answers: Collection[Mapping[str, Any]] | None = None) -> 
 
 
 def other_tries(run: Run, same_question: Iterable[ev.Try]) -> tuple[ev.Try, ...]:
-    """The cells of one study were planned together, and are shown together."""
+    """The tries other than this run. The cells of its own study do not count, since they are shown together."""
     return tuple(other for other in same_question if other.run != run.id and other.study != run.driven_as)
 
 
@@ -116,7 +116,7 @@ class Decided(Struct, frozen=True, array_like=True, gc=False):
 
 
 class Spent(Struct, frozen=True, array_like=True, gc=False):
-    """By one person on one model, in one day."""
+    """What one person spent on one model in one day."""
 
     day: str
     by: str
@@ -140,20 +140,20 @@ class RunNoted(Struct, frozen=True, kw_only=True, omit_defaults=True, rename="ca
     head: str
     tally_seq: int = 0
     imported: bool = False
-    """Its log ends in events of our own, which a longer copy from its source may replace."""
+    """The ledger was imported, so a longer copy from its source may replace the events that we added."""
     gave: ev.Try | None = None
-    """None for a run that is no try: a refused one, a chain, a review."""
+    """Its result so far. None for a refused run, a chain or a review, which do not count as tries."""
     decided: tuple[Decided, ...] = ()
-    """The new ones. With those of the run's earlier notes they should come to `decisions`."""
+    """The decisions since the run's last note. With those of its earlier notes they number `decisions`."""
     decisions: int = 0
     spent: tuple[Spent, ...] = ()
     outcomes: dict[str, int] = {}
     blocked: tuple[str, ...] = ()
     fallen: tuple[str, ...] = ()
     accepted: tuple[Accepted, ...] = ()
-    """These four are as in CommitVerdicts."""
+    """`outcomes`, `blocked`, `fallen` and `accepted` are as in CommitVerdicts."""
     budget: int | None = None
-    """The one that it was created under. None in a note from before 0.3.0."""
+    """The budget that it was created under. None in a note from before 0.3.0."""
 
 
 def _decided(decision: Decision) -> Decided:
@@ -163,7 +163,7 @@ def _decided(decision: Decision) -> Decided:
 
 
 def note_of(run: Run, after: int = 0) -> RunNoted:
-    """With the decisions that came `after` that event."""
+    """The register's note of the run as it stands, with the decisions that came `after` that event."""
     decisions = [decision for decision in run.decisions if decision.what not in ("tally", OUTCOME)]
     return RunNoted(
         run=run.id,

@@ -1,4 +1,7 @@
-"""The same command goes on with its unfinished run, and no command drops paid answers unasked."""
+"""Going on with a run: the same command resumes its unfinished run, and a retry stays within the budget.
+
+No command drops paid answers unasked.
+"""
 
 from collections.abc import Iterable
 
@@ -16,7 +19,7 @@ class EarlierRun(Struct, frozen=True):
 
     run: Run
     goes_on: bool | None
-    """By the rule of its kind. None if it is not this command's run."""
+    """Whether its kind's rule says that it is unfinished. None if it is another command's run."""
     undelivered: bool = False
     """A command was cut short before it had handed over the result."""
     busy: bool = False
@@ -38,7 +41,7 @@ class LeftBehind(Struct, frozen=True):
 
 
 def is_same_work(new: Run, earlier: Run, *, any_seed: bool) -> bool:
-    """The first two events of `earlier` are enough to tell. A command that names no seed takes any."""
+    """Whether both runs do the same work. The first two events of `earlier` are enough to tell."""
     usable = earlier.approval != "pending" and earlier.kind == new.kind
     return usable and earlier.work() == new.work() and (any_seed or earlier.seed == new.seed)
 
@@ -55,7 +58,7 @@ def model_as_before(run: Run, agent: str, starts: Iterable[ev.AgentStarted]) -> 
 
 
 def require_same_server(run: Run, agent: str, arguments: tuple[str, ...]) -> None:
-    """For a command with no `--base-url`. What was meant for one's own server must not fall to the maker's."""
+    """Refuse to go on without --base-url where the prompts would go to another server than before."""
     replied = (request for member in run.members() for name, _, _, request in member.repliers if name == agent)
     started = (
         m.last_start.start.arguments for m in run.members() if m.last_start and m.last_start.start.agent == agent
@@ -69,7 +72,7 @@ def require_same_server(run: Run, agent: str, arguments: tuple[str, ...]) -> Non
 
 
 def require_cap_again(run: Run) -> None:
-    """For a command with no `--max-cost`. The log tells that there was a cap, though not always its amount."""
+    """Refuse to go on without --max-cost where the run had a cap. The log does not always have its amount."""
     stopped = run.last_stop if run.last_stop and run.last_stop.cause == "max-cost" else None
     bounded = any(one.last_start and one.last_start.start.most_usd is not None for one in run.members())
     if (stopped or bounded) and has_open_units(run):
@@ -78,14 +81,14 @@ def require_cap_again(run: Run) -> None:
 
 
 def has_open_units(run: Run) -> bool:
-    """Those that were erased before they answered can never be asked."""
+    """Whether any unit can still be asked. One that was erased before it answered cannot."""
     swarms = (one for one in run.members() if isinstance(one, Swarm))
     erased = sum(one.units[id].answer is None for one in swarms for id in one.erased_cards)
     return run.valid_units() + erased < run.n
 
 
 def left_by_same_question(new: Run, earlier: Run) -> LeftBehind | None:
-    """The paid answers that `earlier` has to the question of `new`, if any. Another table's people are others."""
+    """The paid answers of `earlier` to the same question, if any. A run on another table of people has none."""
     ours, theirs = new.inputs().get("people"), earlier.inputs().get("people")
     other_people = ours and theirs and ours.path != theirs.path and ours.sha256 != theirs.sha256
     if other_people or earlier.foreign or not earlier.has_asked or not (answered := earlier.valid_units()):
@@ -100,7 +103,7 @@ def questions_of(run: Run) -> set[str]:
 
 
 def run_to_resume(same_work: Iterable[EarlierRun]) -> Run | LeftBehind | None:
-    """Of runs with the same work, newest first. None if a new run leaves nothing behind."""
+    """The run to go on with, or the one whose answers a new run would buy again. `same_work` is newest first."""
     left = None
     for earlier in same_work:
         run, verdict, unasked = earlier.run, earlier.goes_on, not earlier.run.has_asked

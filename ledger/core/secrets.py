@@ -14,11 +14,11 @@ from ledger.errors import SwarmError
 from ledger.text.encoding import encode
 
 ConfirmSecret = Callable[[str], bool]
-"""Gets the warning, and says whether to go on."""
+"""Gets a warning about a likely secret, and says whether to go on."""
 
 
 def _warnings(run: Run) -> Iterator[str]:
-    """Of what is sent to a model, and of ids, which no redaction erases. A review's agents read the project anyway."""
+    """Likely secrets in what goes to a model, and personal data in ids, which no redaction can erase."""
     opening = run.swarm_opening or run.opening
     if isinstance(opening, ev.ChainCreated):
         yield from secret_warnings({"task": Source("Task", "the task", encode(opening.task))})
@@ -37,7 +37,7 @@ def _warnings(run: Run) -> Iterator[str]:
 
 
 def require_secrets_confirmed(run: Run, confirm: ConfirmSecret | None) -> None:
-    """`run` is not yet saved. Much that looks like a secret is none, so a person may let it go ahead."""
+    """Refuse to save a new run with a likely secret in its inputs, unless a person confirms that it may be sent."""
     for warning in _warnings(run):
         if not (confirm and require_plain_answer("what confirm_secret returns", confirm(warning))):
             raise SwarmError(

@@ -1,4 +1,4 @@
-"""Which of a run's decisions lack the signature that a reader would expect."""
+"""Signatures: the list of allowed signers, and which of a run's decisions lack the signature that it asks for."""
 
 import hashlib
 import re
@@ -29,7 +29,7 @@ _FORM = "A line is a name, then the text of a .pub file: ana@example.com ssh-ed2
 
 
 class ListedKey(Struct, frozen=True):
-    """One line."""
+    """One line of an allowed_signers file."""
 
     names: tuple[str, ...]
     key: str
@@ -42,7 +42,7 @@ class ListedKey(Struct, frozen=True):
     """Both in UTC, as YYYYMMDDHHMMSS."""
 
     def holds_at(self, time: str) -> bool:
-        """`time` is an event's."""
+        """Whether the key may sign for us at the time of an event."""
         return self.for_us and self.after <= re.sub(r"\D", "", time)[:14] <= self.before
 
 
@@ -102,7 +102,7 @@ def _listed_signers(line: str) -> ListedKey:
 
 
 def parse_signers(source: Source) -> SignerList:
-    """The budget is in a comment, so that git and ssh-keygen can read the same file."""
+    """Parse an allowed_signers file. Its budget is in a comment, so that git and ssh-keygen can read it too."""
     problems: list[str] = []
     lines, budgets = list[ListedKey](), list[int]()
     for number, line in enumerate(map(str.strip, (source_text(source, problems) or "").splitlines()), 1):
@@ -129,7 +129,7 @@ class Signers(Struct, frozen=True, forbid_unknown_fields=True):
     """What a list of allowed signers says of a run."""
 
     names: dict[int, str] = {}
-    """For each decision that a key of the list signed, by its event's number."""
+    """The signer's name for each decision that a listed key signed, by the event's number."""
     own: bool = False
     """The list is the reader's, who looks for someone to vouch for the run. Otherwise it is the project's."""
     parts: dict[str, dict[int, str]] = {}
@@ -151,7 +151,10 @@ class Signer(Struct, frozen=True):
 
 
 def signer_among(names: Sequence[str], actor: ev.Actor, signers: SignerList) -> Signer | None:
-    """`names` are those of the key. A login name was not chosen, so it misleads only if it is another signer's."""
+    """Which of the key's `names` signed, and whether the decision was made under someone else's name.
+
+    Nobody chooses their login name, so that one misleads only if it is another signer's.
+    """
     if own := next((name for name in names if is_name_of(actor.name, name)), None):
         return Signer(own, borrowed=False)
     listed = (name for line in signers.lines if not line.authority for name in line.names)
@@ -160,13 +163,13 @@ def signer_among(names: Sequence[str], actor: ev.Actor, signers: SignerList) -> 
 
 
 def _size(run: Run) -> int:
-    """As it was created: a retry is a decision of its own. A cell is as large as its study."""
+    """The number of agents that the run was created with. A cell counts as large as its study."""
     cell = run.opening.cell if isinstance(run.opening, ev.RunCreated) else None
     return run.opening.n * (cell.of if cell else 1)
 
 
 def is_over_agreed(run: Run, signers: Signers) -> bool:
-    """It needed no approval only by a budget that no signer agreed to, and no signer has vouched for it since."""
+    """Whether the run exceeds the signers' budget without an approval, and no signer has signed its result since."""
     if run.approval != "not-needed" or signers.budget is None or _size(run) <= signers.budget:
         return False
     vouched = signers.vouched(run)
@@ -181,7 +184,7 @@ def _listed(decisions: list[Decision]) -> str:
 
 
 def _since_signed_tally(run: Run) -> str | None:
-    """Or the signature of one result would seem to stand behind another."""
+    """Warn when answers changed after the last signed tally, so that its signature is not taken to cover them."""
     tallies = [decision for decision in run.decisions if decision.what == "tally"]
     if (signed := next((tally.entry for tally in reversed(tallies) if tally.signed), None)) is None:
         return None
@@ -196,7 +199,7 @@ def _since_signed_tally(run: Run) -> str | None:
 
 
 def _unvouched(run: Run, signers: Signers, head_seq: int | None) -> str | None:
-    """Anyone can add answers or a verdict after a signature, so it vouches for no later result."""
+    """Warn when the result is later than the last listed signature, since anyone can add events after that."""
     if not signers.names:
         return "Nothing in it is signed, so nobody on your list vouches for it."
     last, result = max(signers.names), min(head_seq or run.seq, run.result_seq)
@@ -210,7 +213,7 @@ def _unvouched(run: Run, signers: Signers, head_seq: int | None) -> str | None:
 
 
 def unsigned(run: Run, signers: Signers | None, head_seq: int | None = None) -> str | None:
-    """A tally need not be signed. With no list, only a run that has begun to be signed is expected to go on so."""
+    """The caveat `unsigned`. Tallies need no signature. With no list, decisions need one only after the first."""
     expected = run.decisions if signers else list(dropwhile(lambda decision: not decision.signed, run.decisions))
     said = []
     if bare := [decision for decision in expected if not decision.signed and decision.what != "tally"]:

@@ -1,6 +1,6 @@
-"""What every run is, as far as its events have told. Only the fold changes it; all else reads it.
+"""The state that every kind of run has: its decisions, its agents and what they cost.
 
-It holds counters, and not the events: a run may have several hundred thousand.
+Only the fold changes it. It holds counters, and not the events, of which a run may have several hundred thousand.
 """
 
 import json
@@ -37,7 +37,7 @@ DECISIONS: dict[type[ev.Event], str] = {
 }
 """The events that can be signed."""
 OUTCOME = "outcome"
-"""What a signature is of when it follows no decision: a chain or a review, as it stood."""
+"""What a signature covers when it follows no decision: the outcome of a chain or a review."""
 
 
 def statement(run: str, what: str, seq: int, head: str) -> bytes:
@@ -61,7 +61,7 @@ class Decision(Struct, gc=False):
 
 
 PASSING: frozenset[Failure] = frozenset({"rate-limit", "outage"})
-"""Wait, and try again. It decides nothing, and is taken to have cost nothing unless a cost is stated."""
+"""Failures that pass by themselves. The unit keeps its chance, and no cost is assumed unless one is stated."""
 FATAL: frozenset[Failure] = frozenset({"missing", "auth", "model"})
 """No unit can work: the program is missing, the key or the credit is refused, or the model is unknown."""
 OWN: frozenset[Failure] = frozenset({"error", "timeout", "empty"})
@@ -79,7 +79,7 @@ def may_hold_work(failure: Failure | None) -> bool:
 
 
 def told_to_agent(failure: Failure | None) -> tuple[str, ...]:
-    """What a second chance is told of it. A program's errors are not the model's business."""
+    """What the unit's next agent is told about this failure. Errors of the program are not passed to the model."""
     told = {"empty": "it was empty", "cut-off": "it was cut off before its end: keep it shorter"}
     return (told[failure],) if failure in told else ()
 
@@ -96,11 +96,11 @@ MOST_NAMED = 10
 ENDPOINTS = ("openai", "anthropic")
 """The agents that are a model behind a server. Their recorded arguments are POST, its address, and NAME=JSON each."""
 TOLD_BY_ARGUMENTS = ("command", *ENDPOINTS)
-"""Those whose name and model do not say all about who answers."""
+"""The agents that are identified by their arguments (a command or an address) besides their name and model."""
 
 
 class Impossible(Exception):
-    """The event cannot follow the ones before it."""
+    """The event cannot follow the ones before it, or is not what the rules give. Callers raise it as a Mismatch."""
 
 
 def require(holds: object, problem: str) -> None:
@@ -112,7 +112,7 @@ OUT_OF_TURN = "it is not what the run had to do next"
 
 
 def same(recorded: msgspec.Struct, again: msgspec.Struct | None, what: str) -> None:
-    """Compared as JSON, since Python takes `true` for 1."""
+    """Require that deciding again gives the recorded event. They are compared as JSON, since True == 1 in Python."""
     if encode(recorded) == encode(again):
         return
     if again is None or type(again) is not type(recorded):
@@ -122,13 +122,13 @@ def same(recorded: msgspec.Struct, again: msgspec.Struct | None, what: str) -> N
 
 
 def recorded_names(event: Event, blob: ReadBlob) -> Keep:
-    """Stores nothing: bytes get the name under which this event has them, salt and all, or one that fits no event."""
+    """A `Keep` for replay, which stores nothing: it gives bytes the salted name that they have in this event."""
     names = {blob(name): name for name in event.blobs() if name}
     return lambda content: names.get(content, "other bytes")
 
 
 def mark_problem(mark: ev.Mark, row: Row | None) -> str | None:
-    """`row` is the one that the marked run has in that place. A mark is of its first event or of a tally."""
+    """Why a cell's ledger does not fit its study's mark, if so. `row` is the cell's event at the marked place."""
     if row is None or row.hash != mark.head.encode():
         return f"its cell {mark.run} lacks the event {mark.seq} that it has on record: that log was cut or replaced"
     counted = json.loads(row.payload).get("valid") if row.type == b"Tallied" else 0 if mark.seq == 1 else None
@@ -177,7 +177,7 @@ class Spending(Struct):
     unknown: int = 0
     """Finished agents that stated no cost, though they may have done paid work."""
     unknown_units: list[str] = []
-    """The first few of those."""
+    """The units of the first few such agents."""
     bounded: int = 0
     bounded_usd: float = 0
     """Those of `unknown` whose start says the most that they can have cost, and the sum of that."""
@@ -249,7 +249,7 @@ class CommitVerdicts(Struct, frozen=True):
 
 
 class Run(Struct, kw_only=True):
-    """Each kind of run extends this, and answers the questions at its end."""
+    """The state of a run. Each kind extends it, and answers the questions that the other rooms ask of any run."""
 
     NOUN: ClassVar[str] = "a run"
     KEEPS_RAW_OUTPUT: ClassVar[bool] = True
@@ -280,17 +280,17 @@ class Run(Struct, kw_only=True):
     estimate: Estimate | None = None
     """What it would have cost, as told when it was refused."""
     tallied: ev.Entry | None = None
-    """For a kind that is counted."""
+    """The last tally, for a kind that has tallies."""
     decisions: list[Decision] = []
     foreign: bool = False
     """The ledger was written elsewhere, and imported."""
     spent: Spending = msgspec.field(default_factory=Spending)
     spent_by: dict[tuple[str, str, str], Spending] = {}
-    """Of the agents that finished, by day, person and "agent/model"."""
+    """What the agents that finished have used, by day, person and "agent/model"."""
     repliers: dict[tuple[str, str | None, str | None, tuple[str, ...]], int] = {}
     """The whole replies, by agent, who named the model, the model on record, and command or request."""
     unfinished: dict[int, Attempt] = {}
-    """By the seq of their start."""
+    """The agents that have not finished, by the number of their start event."""
     last_bills: dict[tuple[str, str | None], tuple[Usage, float]] = {}
     """By agent and the model that was asked for: the latest usage whose cost is known, and that cost."""
     last_start: Attempt | None = None
@@ -308,7 +308,7 @@ class Run(Struct, kw_only=True):
 
     @property
     def activity(self) -> Activity | None:
-        """Of the agents that we start. None if we were never asked to."""
+        """Whether agents are at work, were interrupted or are done. None if no pass has ever begun."""
         if self.has_driver:
             return "running"
         if self.was_left_open or (self.last_stop and self.last_stop.cause != "done"):
@@ -317,7 +317,7 @@ class Run(Struct, kw_only=True):
 
     @property
     def true_status(self) -> str:
-        """`status` is as far as the log tells, which cannot know that its driver was killed."""
+        """The status, corrected for a driver that was killed, which the log cannot know of."""
         return "running" if self.has_driver else "interrupted" if self.status == "running" else self.status
 
     @property
@@ -326,7 +326,7 @@ class Run(Struct, kw_only=True):
 
     @property
     def driven_as(self) -> str:
-        """The run whose pass asks its agents."""
+        """The id of the run whose pass asks its agents: its own, or for a cell, its study's."""
         return self.id
 
     @property
@@ -364,10 +364,10 @@ class Run(Struct, kw_only=True):
 
     @abstractmethod
     def apply(self, entry: ev.Entry) -> None:
-        """An event, after the fold has done what it means for every kind. Raises Impossible."""
+        """Apply an event, after the fold has done the part that is the same for every kind. Raises Impossible."""
 
     def refuse(self, event: ev.Event) -> None:
-        """For an event that is none of this kind's own."""
+        """Raise Impossible for an event that this kind does not handle, unless every run may have it."""
         require(not isinstance(event, ev.Opening), "a run is created once")
         require(isinstance(event, ev.CommonEvent), f"it cannot happen in a {self.kind}")
 
@@ -379,15 +379,15 @@ class Run(Struct, kw_only=True):
 
     @abstractmethod
     def unit_ids(self) -> Collection[str]:
-        """Its units, steps or issues."""
+        """The ids of its units, steps or issues."""
 
     @abstractmethod
     def unit_states(self) -> Iterable[tuple[bool, UnitState]]:
-        """For each: whether it was briefed, and where it stands."""
+        """For each unit, step or issue: whether it was briefed, and where it stands."""
 
     @abstractmethod
     def work(self) -> object:
-        """What it would do, but for its seed, and whatever its id, its time and its files' names."""
+        """A value that is equal for two runs that do the same work, whatever their seeds, ids and file names."""
 
     @abstractmethod
     def inputs(self) -> dict[str, ev.Input]:
@@ -410,7 +410,7 @@ class Run(Struct, kw_only=True):
         return (self,)
 
     def attach(self, parts: Sequence["Run"]) -> None:
-        """Take the states of those runs. Raises Impossible."""
+        """Take in the states of the runs that `parts` names. Raises Impossible."""
 
     def kept_files(self, event: ev.Event) -> Iterable[str]:
         """The paths whose content this event replaces."""

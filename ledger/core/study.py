@@ -35,7 +35,7 @@ Values = dict[str, str]
 
 
 def variants(factors: Sequence[ev.Factor]) -> list[Values]:
-    """Every combination. The last factor changes fastest."""
+    """Every combination of the factors' values. The last factor changes fastest."""
     names = [factor.name for factor in factors]
     return [dict(zip(names, values, strict=True)) for values in product(*(factor.values for factor in factors))]
 
@@ -49,7 +49,7 @@ def cell_ids(study: ev.StudyCreated) -> list[str]:
 
 
 def cell_openings(study: ev.StudyCreated, *, approved: bool) -> Iterator[ev.RunCreated]:
-    """Every variant once, then every variant again for each further repeat."""
+    """The first event of each cell: every variant once, then every variant again for each further repeat."""
     ids, base = cell_ids(study), study.base
     planned = product(range(1, study.repeats + 1), variants(study.factors))
     for number, (nth, values) in enumerate(planned, 1):
@@ -66,7 +66,7 @@ def cell_openings(study: ev.StudyCreated, *, approved: bool) -> Iterator[ev.RunC
 
 
 def study_of(run: str, base: ev.RunCreated, factors: Sequence[ev.Factor], repeats: int) -> ev.StudyCreated:
-    """`base` is the run that the first value of each factor gives."""
+    """A study's first event. `base` is the run that the first value of each factor gives."""
     cells = cells_in({factor.name: factor.values for factor in factors}, repeats)
     first = {factor.name: factor.values[0] for factor in factors}
     requires = tuple(dict.fromkeys((*base.requires, ev.STUDY)))
@@ -84,7 +84,7 @@ def study_of(run: str, base: ev.RunCreated, factors: Sequence[ev.Factor], repeat
 
 
 def frozen_inputs(study: ev.StudyCreated) -> dict[str, ev.Input]:
-    """By label. A varied context has one for each of its files."""
+    """The study's input files, by label. A varied context has one for each of its files."""
     inputs = inputs_of(study.base)
     for factor in (factor for factor in study.factors if factor.files):
         del inputs[f"context {factor.name}"]
@@ -93,7 +93,7 @@ def frozen_inputs(study: ev.StudyCreated) -> dict[str, ev.Input]:
 
 
 def _placeholder_problems(study: ev.StudyCreated, blob: ReadBlob) -> Iterator[str]:
-    """A factor that no brief shows would pay for cells that differ in nothing."""
+    """Find the factors that no brief shows, whose cells would be paid for and differ in nothing."""
     known, contexts = [f"vary.{factor.name}" for factor in study.factors], study.base.inputs.contexts
     shown = names_used(text_of(blob(study.base.inputs.template.sha256)), study.base.definition.answer)
     varied = {factor.name: factor.files for factor in study.factors if factor.files}
@@ -139,7 +139,7 @@ class Study(Run, kw_only=True):
     """Where each cell stood when the study last looked. Empty until the cells are created."""
     marks_by_cell: dict[str, list[ev.Mark]] = {}
     cells: list[Swarm] = []
-    """No event of the study gives these: whoever opens it attaches them."""
+    """The states of its cells. They come from the cells' own ledgers, through `attach`."""
 
     @property
     def creating_verb(self) -> str:
@@ -168,7 +168,7 @@ class Study(Run, kw_only=True):
         return self.marks_by_cell
 
     def members(self) -> Sequence[Swarm]:
-        """Until it has its cells, they are as they would begin."""
+        """Its cells. Before they are created, these are their states as they would begin."""
         if self.cells:
             return self.cells
         nobody, planned = ev.Actor("", "login", False, None), cell_openings(self.opening, approved=True)
@@ -249,7 +249,7 @@ _LEAD = 10
 
 
 def _rounds(cards: int, wave: int) -> Iterator[range]:
-    """Each cell has a ledger of its own. A round of several cards lets the replies that arrive together share one."""
+    """Groups of cards that each cell is asked in turn. Replies that arrive together can then share one commit."""
     start = 0
     while start < cards:
         size = max(1, min(start // _LEAD, 4 * wave))
@@ -274,7 +274,7 @@ def asking_order(study: Study, wave: int) -> Iterator[tuple[Swarm, str]]:
 
 
 def failed_model(by_model: Mapping[str, Sequence[Swarm]], wave: int) -> ev.PassEnded | None:
-    """Why the pass must stop, if a varied model has failed a whole wave. The others' answers pass the trial for it."""
+    """Why the pass must stop, if one of the varied models has failed for its whole first wave."""
     for model, cells in by_model.items():
         if any(cell.answered for cell in cells):
             continue
@@ -307,7 +307,7 @@ def mark_of(cell: Swarm) -> ev.Mark:
 
 
 def tallied(study: Study) -> ev.StudyTallied:
-    """Each cell has just been tallied."""
+    """The study's tally event, to be made just after each cell was tallied."""
     return ev.StudyTallied(cells=tuple(map(mark_of, study.cells)), valid=study.answered, total=study.n)
 
 
@@ -315,7 +315,7 @@ def tallied(study: Study) -> ev.StudyTallied:
 
 
 def _mixed_models(study: Study) -> str | None:
-    """The models that it varies are no mixture. Two where it planned one are, even if each cell had only one."""
+    """The caveat that more models or commands answered than the design has, even if each cell had only one."""
     by_plan: dict[str | None, dict[tuple[str | None, tuple[str, ...]], None]] = {}
     for cell in study.cells:
         given = ((a.source.answered_by, a.command) for a in cell.answers.values() if a.source.agent)
@@ -336,7 +336,7 @@ def _incomplete(study: Study) -> str | None:
 
 
 def _asked_again(study: Study, by_message: dict[tuple[str, str], list[str]]) -> str:
-    """A large study has a few in many cells, so only the cell with the most is told in full."""
+    """One caveat for the changed answers of many cells. Only the cell with the most is told in full."""
     messages = {int(number): message for (_, message), cells in by_message.items() for number in cells}
     changed = {number: len(first_said(study.cells[number - 1])) for number in sorted(messages)}
     most = max(changed, key=changed.__getitem__)

@@ -1,4 +1,4 @@
-"""One fresh agent per step, each given only the output of the one before."""
+"""Drive a chain: one fresh agent for each step, each given only the output of the one before."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -48,7 +48,7 @@ from ledger.usage import Estimate
 
 
 def _choices(steps: Sequence[Step], typed: AgentChoice) -> list[AgentChoice]:
-    """`--model` is the model of `--agent`. `--command` and an endpoint's options go to the steps that take them."""
+    """Each step's agent. --model is that of --agent; --command and a server's options go to steps that take them."""
     choices = []
     for step in steps:
         name = step.program or typed.name
@@ -73,7 +73,7 @@ def _choices(steps: Sequence[Step], typed: AgentChoice) -> list[AgentChoice]:
 
 
 def roles_of(root: Path, run: Chain, typed: AgentChoice) -> dict[str, Role]:
-    """By step. Steps that choose alike share one agent."""
+    """Each step's role. Steps that choose alike share one agent."""
     choices, roles, agents = _choices(run.opening.steps, typed), {}, dict[AgentChoice, Agent]()
     spare_command = typed.command is not None and not any(choice.command is not None for choice in choices)
     spare_options = typed.endpoint is not None and not any(choice.endpoint for choice in choices)
@@ -116,9 +116,9 @@ class Chained(PassResult, frozen=True, kw_only=True):
     goes_on: bool
     """The same command would take it up: it was stopped or paused, or the agent of a step failed."""
     output: str
-    """Of the last step that ran."""
+    """The output of the last step that ran."""
     steps: tuple[dict[str, Any], ...]
-    """The envelopes."""
+    """Each step's output with its facts, as in `steps/ID.json`."""
     progress: dict[str, str]
     failed_gate: FailedGate | None = None
 
@@ -135,7 +135,7 @@ def dry_run_of(run: Chain, roles: dict[str, Role], options: DriveOptions, *, exi
 
 
 def estimate_chain(run: Chain, roles: dict[str, Role]) -> Estimate | None:
-    """What a step is handed is not known yet, so it is taken to be a reply of the usual length."""
+    """The expected cost. A step's input is not known yet, so it is taken to be a reply of the usual length."""
 
     def request_for(id: str) -> Request:
         handed = run.opening.task if id == next(iter(run.steps)) else "word" * FREE_REPLY_TOKENS
@@ -267,7 +267,7 @@ def _steps(driver: Driver[Chain], roles: dict[str, Role]) -> Job:
 
 
 def _choice(run: Chain, options: DriveOptions) -> AgentChoice:
-    """With no `--agent`, the one that last did a step for which the chain file names none."""
+    """The agent for a retry: that of --agent, or else the last one used for a step that names none."""
     if options.agent is not None:
         return options.choice(options.agent)
     attempts = sorted(((a, done.step) for done in run.steps.values() for a in done.attempts), key=lambda p: -p[0].seq)

@@ -42,7 +42,7 @@ class _Left(Struct, frozen=True):
     """What an agent left in its copy."""
 
     files: dict[str, tuple[Content | None, Content | None]] | None
-    """Before and after, by path. None if they are past the limit."""
+    """Each changed file before and after, by path. None if they are past the limit."""
     strays: list[str]
     answer: bytes | None
 
@@ -69,7 +69,7 @@ class _Left(Struct, frozen=True):
 
 
 def require_real_scopes(root: Path, run: Swarm) -> None:
-    """What is written through a link lands somewhere else, and perhaps outside the copy."""
+    """Refuse a scope that leads through a link, since what is written there may land outside the copy."""
     for unit in decide.open_units(run):
         for path in scope_of(run.cards[unit]) if unit not in run.erased_cards else ():
             if link := link_above(root, path) or (path if is_link(root / path) else None):
@@ -81,7 +81,7 @@ def require_real_scopes(root: Path, run: Swarm) -> None:
 
 @contextmanager
 def in_copies(driver: Driver[Swarm], requests: Requests) -> Iterator[Callable[[str], Job]]:
-    """Gives the job for a unit."""
+    """Make the project's copies for a pass, and give the function that makes a unit's job."""
     run = driver.run
     require_real_scopes(driver.opened.root, run)
     places = min(driver.pace.wave, len(decide.open_units(run)))
@@ -105,7 +105,7 @@ def _answer_in_copy(driver: Driver[Swarm], requests: Requests, copies: Copies, i
 
 
 def _ask(driver: Driver[Swarm], requests: Requests, copies: Copies, copy: ProjectCopy, id: str) -> Steps[bool]:
-    """False if the unit gets no agent."""
+    """Have an agent work in the copy, and record what it left. False if the unit gets no agent."""
     run = driver.run
     if driver.pace.stop or not decide.chances_left(run, id):
         return False
@@ -153,7 +153,7 @@ def _read(
 
 
 def _worth_naming(copies: Copies, strays: list[str]) -> list[str]:
-    """Not the caches of tools: new files that git ignores, and old ones in a folder that it ignores."""
+    """The strays without the caches of tools: new files that git ignores, and old ones in a folder that it ignores."""
     if not (strays and any((folder / ".git").exists() for folder in (copies.project, *copies.project.parents))):
         return strays
     asked = {path: f"./{path if copies.is_new(path) else posixpath.dirname(path) + '/'}" for path in strays}
@@ -187,7 +187,7 @@ def _settle(driver: Driver[Swarm], copies: Copies, copy: ProjectCopy, id: str) -
 
 
 def _bring_back(root: Path, run: Swarm, work: Work) -> ev.WorkDropped | None:
-    """The files are written before their answer is filed: after a kill between the two, the next pass files it."""
+    """Write the work into the project, or drop it for a conflict. If we are killed now, the next pass files it."""
     changes = list(work.changes())
     if clashing := conflicts(root, changes, run.blob):
         return decide.in_conflict(work.attempt.start.unit, clashing)
@@ -196,7 +196,7 @@ def _bring_back(root: Path, run: Swarm, work: Work) -> ev.WorkDropped | None:
 
 
 def _gate(driver: Driver[Swarm], move: RunGate, copies: Copies, copy: ProjectCopy, answer: bytes) -> Steps[bool]:
-    """False if it gave no verdict."""
+    """Run one gate in the copy, and record it. False if we were interrupted."""
     run, unit = driver.run, move.unit
     env = driver.environment(unit) | copies.environment(copy) | {"SWARM_SCOPE": "\n".join(scope_of(run.cards[unit]))}
     outcome = yield from driver.execute(move.command, copy.root, answer, env, git.LOCATING)

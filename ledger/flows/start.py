@@ -1,4 +1,4 @@
-"""What comes before any agent: which run, whether it may go ahead, and that nobody else is driving it."""
+"""How a pass of any kind starts: which run it takes, its approval, its lock, and what `--dry-run` says instead."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -77,7 +77,7 @@ class NewRun(Generic[K]):
         self._lock = ""
 
     def lock(self, roles: Iterable[Role], seed: int | None = None) -> AbstractContextManager[None]:
-        """Two identical commands given at once would each find no run to go on with, and each pay for a new one."""
+        """A lock on this very command. Without it, two given at once would each create a run and pay for it."""
         self._lock = digest(repr((self.run.work(), seed, [role.agent.choice for role in roles])).encode())[:16]
         if self.options.dry_run:
             return nullcontext()
@@ -103,7 +103,7 @@ class NewRun(Generic[K]):
         return None
 
     def _left_with_same_question(self, earlier: Sequence[Run]) -> resume.LeftBehind | None:
-        """Only the latest with paid answers counts: whoever made that one has settled those before it."""
+        """An unfinished run of the same question. Only the latest with paid answers is looked at."""
         wholes = earlier if earlier and resume.questions_of(self.run) else ()
         for id in (run.id for run in wholes if run.driven_as == run.id and not self._is_busy(run.id)):
             with suppress(SwarmError), open_run(self.root, id, proved=False) as opened:
@@ -123,7 +123,7 @@ class NewRun(Generic[K]):
             raise refusal
 
     def create(self, roles: Iterable[Role], verb: str, estimate: Callable[[], Estimate | None] = lambda: None) -> str:
-        """A run over budget is created as a refused one, and offered for approval. Raises NeedsApproval."""
+        """Create the run and return its id. One over budget is offered for approval. Raises NeedsApproval."""
         options = self.options
         require_secrets_confirmed(self.run, options.confirm_secret)
         if self.run.approval != "pending":
@@ -195,7 +195,7 @@ def _units_differ(frozen: ev.Input, data: bytes) -> bool:
 def with_model_as_before(
     choice: AgentChoice, run: Run, starts: Iterable[ev.AgentStarted], options: DriveOptions
 ) -> AgentChoice:
-    """A run that goes on with no `--model` keeps the one that it had, and does not fall to its agent's default."""
+    """The choice with the model that the run had before, if --model is not given, and not the agent's default."""
     if choice.model or not (model := resume.model_as_before(run, choice.name, starts)):
         return choice
     options.tell(f"The model is {model}, as before. To change it, give --model.")
@@ -217,7 +217,7 @@ def require_agreement(opened: WritableRun[Run], options: DriveOptions) -> None:
 
 @contextmanager
 def _owing_result(opened: WritableRun[Run]) -> Iterator[None]:
-    """A command that is refused before its first agent, as a retry may be, owes no result of the earlier ones."""
+    """Mark the run's result as owed until it is delivered, unless the command fails before its first agent."""
     root, run = opened.root, opened.run
     last, owed = run.last_start, is_undelivered(root, run.id)
     mark_undelivered(root, run.id)
@@ -251,7 +251,7 @@ def driving(readable: OpenRun[K], roles: Sequence[Role], options: DriveOptions) 
 
 
 def record_retry(driver: Driver[K], decide: Callable[[K], ev.Retried | None]) -> None:
-    """Before the pass. `decide` gives None where a retry that was cut short only goes on. Raises NeedsApproval."""
+    """Record a retry before its pass, if `decide` gives one. Raises NeedsApproval if it is over the budget."""
     with driver.opened.writing() as batch:
         if (retried := decide(driver.run)) is None:
             return
@@ -314,7 +314,7 @@ class DryRun(Result, frozen=True, kw_only=True):
     title: str
     agents: int
     most: int
-    """With every second chance or round. Attempts that meet a rate limit come on top."""
+    """The most agents, with every second chance or round. Attempts that meet a rate limit come on top."""
     wave: int
     timeout: float
     budget: int
@@ -323,13 +323,13 @@ class DryRun(Result, frozen=True, kw_only=True):
     commands: tuple[str, ...]
     warnings: tuple[str, ...]
     estimate: Estimate | None = None
-    """Where the agent is an endpoint, and the prompts are known."""
+    """The expected cost, where the agent is an endpoint and the prompts are known."""
     factors: dict[str, tuple[str, ...]] = {}
     repeats: int = 1
-    """Both of a study."""
+    """`factors` and `repeats` are set for a study."""
     issues: dict[str, str] = {}
     setup: tuple[str, ...] = ()
-    """Both of a review: each issue's title by its id, and those of `commands` that come before the gates."""
+    """For a review, `issues` has each title by id, and `setup` those of `commands` that come before the gates."""
 
 
 def _agreement_needed(run: Run, options: DriveOptions) -> list[str]:
@@ -395,7 +395,7 @@ _SAMPLE = 200
 
 
 def estimate_of(agent: Agent, units: Sequence[str], request_for: Callable[[str], Request]) -> Estimate | None:
-    """Of one request for each unit. None for a program, which adds prompts and turns of its own."""
+    """The cost of one request for each unit. None for a program, which adds prompts and turns of its own."""
     if not isinstance(agent, Priced):
         return None
     sample = units[:: len(units) // _SAMPLE + 1]

@@ -1,4 +1,4 @@
-"""One pass over all the cells of a study, then their tallies, the study's, and its replay."""
+"""Drive a study: one pass over all its cells, then their tallies, its own, and its replay."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -106,7 +106,7 @@ def _warnings(study: Study, choice: AgentChoice) -> Iterator[str]:
 
 
 def run_new(choice: AgentChoice, options: DriveOptions) -> Studied | DryRun:
-    """The same command goes on with its unfinished study, or with the one approved for it."""
+    """Create a study and drive it. The same command goes on with its unfinished study instead."""
     root = project_root(options.directory)
     prepared = prepare_study(root, options)
     new = NewRun[Study](root, prepared.opening, prepared.blobs, options)

@@ -1,4 +1,4 @@
-"""One fresh agent per open unit, then the tally and its replay."""
+"""Drive a panel, a jury or a fanout: one fresh agent for each open unit, then the tally and its replay."""
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -131,7 +131,7 @@ def _dry_run(root: Path, run: Swarm, role: Role, options: DriveOptions, *, exist
 
 
 def run_new(agent: Agent, options: DriveOptions) -> Ran | DryRun:
-    """The same command goes on with its unfinished run, or with the one approved for it."""
+    """Create a run and drive it. The same command goes on with its unfinished run instead."""
     root = project_root(options.directory)
     prepared = prepare(root, options, MAX_DRIVEN_UNITS)
     new = NewRun[Swarm](root, prepared.opening, prepared.blobs, options)
@@ -204,7 +204,7 @@ def _set_isolation(driver: Driver[Swarm]) -> None:
 
 
 def _jobs(driver: Driver[Swarm], requests: Requests) -> AbstractContextManager[Callable[[str], Job]]:
-    """Gives the job for a unit."""
+    """The function that makes a unit's job, in a copy of the project if the run is isolated."""
     if not (driver.run.works.isolation and decide.open_units(driver.run)):
         return nullcontext(partial(answer_unit, driver, driver.recorder, requests))
     from ledger.flows.isolation import in_copies  # Other runs start faster without it.

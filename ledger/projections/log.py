@@ -45,7 +45,7 @@ def concerns(event: ev.Event, unit: str) -> bool:
 
 
 def payload_of(event: ev.Event, blob: ReadBlob) -> dict[str, Any]:
-    """With the cards and the free text that the ledger keeps in blobs."""
+    """An event's payload, with the cards and the free text that the ledger keeps in blobs."""
     payload: dict[str, Any] = msgspec.to_builtins(event)
     for name in ("type", "quotes", "texts"):
         payload.pop(name, None)
@@ -260,7 +260,7 @@ _UNTOLD = (ev.BriefsWritten, ev.BranchCreated, ev.PassEnded, ev.ScopesUntouched)
 class News(Struct, frozen=True):
     text: str
     routine: bool = False
-    """An answer was filed, which the counts tell too."""
+    """It only says that an answer was filed, which the counts show too."""
 
 
 class Progress(Struct, frozen=True, kw_only=True):
@@ -272,7 +272,7 @@ class Progress(Struct, frozen=True, kw_only=True):
     cost_usd: float | None
     seconds_left: float | None
     news: tuple[News, ...] = ()
-    """Of what was recorded since the last report."""
+    """A sentence on each event that was recorded since the last report."""
     notes: tuple[str, ...] = ()
     """What is in no event, such as a pause."""
     ended: bool = False

@@ -1,4 +1,4 @@
-"""What the recorded reviews say of one commit."""
+"""What the project's reviews say of one commit, and of the base that its review began on."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -40,14 +40,17 @@ def require_start_within(root: Path, run: Run, base: str) -> None:
 
 
 def reviews_in(root: Path) -> Iterator[Review]:
-    """The project's, newest first. They have not been replayed."""
+    """The project's reviews, newest first. They have not been replayed."""
     for id in catalog.newest_first(root):
         if isinstance(readable(root, id, 1), Review) and isinstance(run := readable(root, id), Review):
             yield run
 
 
 def _blocks_under(root: Path, run: Review, told: Sequence[Block] = ()) -> list[Block]:
-    """By the other reviews, deleted ones too. What a page has `told` holds unless the project knows better."""
+    """Other reviews' blocks of commits in this one's base.
+
+    A page's blocks, `told`, hold unless the project knows more.
+    """
     notes: dict[str, RunNoted] = {id: one for id, one in read_register(root).latest().items() if one.kind == run.kind}
     for other in reviews_in(root):
         if other.id not in notes or other.seq >= notes[other.id].seq:  # A ledger may have been cut.
@@ -77,7 +80,7 @@ def require_no_block_under(root: Path, run: Review, told: Sequence[Block]) -> No
 
 
 def commit_named(root: Path, revision: str) -> str:
-    """A whole hash needs no repository."""
+    """The hash of a revision. A whole hash is taken as it is, and needs no repository."""
     if re.fullmatch("[0-9a-fA-F]{40}|[0-9a-fA-F]{64}", revision):
         return revision.lower()
     if "\0" in revision or (commit := git.commit_of(root, revision)) is None:
@@ -129,7 +132,7 @@ def _start(run: Review, case: IssueState) -> str:
 
 
 def acceptance(run: Run, commit: str, root: Path = Path()) -> tuple[str, ...]:
-    """In words. Raises Mismatch unless exactly this commit was approved, or its block overridden."""
+    """How this commit was accepted, in words. Raises Mismatch unless it was approved, or its block overridden."""
     run = _review(run)
     cases = approvals.approving(run, commit, partial(git.contains, root))
     under = {other.issue.id: other for case in cases for other, _ in approvals.beneath(run, case)}.values()

@@ -44,7 +44,7 @@ def _copy(source: Path, target: Path) -> None:
 
 
 def copy_repository(dot_git: Path, target: Path) -> None:
-    """`dot_git` may be the pointer of a worktree or a submodule. If it leads to no repository, nothing is made."""
+    """Give a copy its own repository. `dot_git` may be a pointer file; if it leads nowhere, nothing is made."""
     own = _followed(dot_git, b"gitdir:") if dot_git.is_file() else dot_git.resolve()
     if not (own / "HEAD").is_file():
         return
@@ -64,7 +64,7 @@ def copy_repository(dot_git: Path, target: Path) -> None:
 
 _OURS = layout.RUNS.rpartition("/")[0]
 _MUCH = 1 << 30
-"""Bytes. Copies that take more than this are announced, and they leave this much of the disk free, or half."""
+"""Copies that take more bytes than this are announced. They leave this much of the disk free, or else half."""
 _LINKED_BYTES, _LINKED_FILES = 64 << 20, 10_000
 """The most that is copied of what one link leads to outside the project."""
 _IN_PLACE = "With --no-isolate the agents work in the project itself, where they can overwrite your files."
@@ -75,11 +75,11 @@ _Mark = tuple[int, int, int, int]
 
 class _Scan(Struct):
     files: dict[str, _Mark] = {}
-    """With the links, and whatever else is no folder."""
+    """Files, links, and whatever else is no folder."""
     folders: dict[str, None] = {}
-    """Each after the one that holds it."""
+    """Each folder comes after the one that holds it."""
     repositories: list[str] = []
-    """Each `.git`."""
+    """The path of each `.git`."""
     unreadable: list[str] = []
 
 
@@ -191,11 +191,11 @@ def _clear(path: Path) -> None:
 class ProjectCopy(Struct):
     root: Path
     marks: dict[str, _Mark] = {}
-    """Of its files, as they were when it was last the same as the project."""
+    """The state of each file when the copy was last the same as the project."""
 
 
 class Copies:
-    """All are of the project as it was when this was made. Any thread may take one."""
+    """A pool of copies of the project as it was when the pool was made. Any thread may take one."""
 
     def __init__(self, project: Path, folder: Path, places: int, tell: Callable[[str], object]) -> None:
         self.project, self.base, self._folder = project, folder / "base", folder
@@ -223,7 +223,7 @@ class Copies:
 
     @property
     def unreadable(self) -> list[str]:
-        """What no copy has, for want of permission."""
+        """The paths that no copy has, since we may not read them."""
         return self._listed.unreadable
 
     def _look_outside(self) -> dict[str, _Mark]:
@@ -263,7 +263,7 @@ class Copies:
         self._free.put(copy)
 
     def reset(self, copy: ProjectCopy) -> None:
-        """Only what differs is copied."""
+        """Make the copy the same as the project again. Only what differs is copied."""
         copy.root.mkdir(exist_ok=True)
         now, listed = _scan(copy.root), self._listed
         copy.marks = {path: mark for path, mark in now.files.items() if copy.marks.get(path) == mark}
@@ -285,7 +285,7 @@ class Copies:
                 shutil.copytree(self.base / path, copy.root / path)
 
     def _leads_from(self, copy: ProjectCopy, link: str) -> str:
-        """A link into the project leads into the copy, and any other where it led before."""
+        """The target of a link in the copy. One into the project leads into the copy; any other leads where it did."""
         written = os.readlink(self.base / link)
         target = Path(os.path.normpath((self.project / link).parent.resolve() / written))
         if not target.is_relative_to(self.project) and not (target := Path(os.path.realpath(target))).is_relative_to(
@@ -329,7 +329,7 @@ class Copies:
 
 @contextmanager
 def copies_of(project: Path, run: str, places: int, tell: Callable[[str], object]) -> Iterator[Copies]:
-    """For the one driver of that run, which also clears away what a killed one left."""
+    """The pool of copies for a run's driver, removed afterwards. What a killed driver left is cleared away first."""
     folder = own_folder() / "copies" / f"{run}-{digest(os.fsencode(project))[:8]}"
     _clear(folder)
     folder.mkdir(0o700, parents=True)

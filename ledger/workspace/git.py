@@ -1,4 +1,4 @@
-"""The git commands of a review. None of them changes the user's checkout, index or current branch."""
+"""Run git for reviews and gates. No command here changes the user's checkout, index or current branch."""
 
 import os
 import subprocess
@@ -31,9 +31,9 @@ _one_at_a_time = threading.RLock()
 def call(
     argv: list[str], cwd: Path, stdin: bytes = b"", may_ask: bool = False, /, **added: str
 ) -> subprocess.CompletedProcess[bytes]:
-    """In a group of its own, so that Ctrl-C does not cut it off halfway.
+    """Run a program in a process group of its own, so that Ctrl-C does not cut it off halfway.
 
-    One that `may_ask`, as for a key's passphrase, stays in ours, since only that can read the terminal.
+    One that `may_ask`, as for a key's passphrase, stays in our group, since only that can read the terminal.
     """
     environment = {name: value for name, value in os.environ.items() if name not in LOCATING}
     environment |= added if may_ask else {"GIT_TERMINAL_PROMPT": "0", **added}
@@ -69,7 +69,7 @@ def git(cwd: Path, *words: str, **added: str) -> str:
 
 
 def answer(cwd: Path, *words: str) -> str | None:
-    """For a question that git may answer with no."""
+    """What a git command prints, or None if it fails. It is for questions whose answer may be no."""
     done = call(["git", *words], cwd)
     return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
 
@@ -83,12 +83,12 @@ def tip(root: Path, branch: str) -> str | None:
 
 
 def resolve(root: Path, name: str) -> str | None:
-    """A branch comes before a tag of the same name, though git would take the tag."""
+    """The commit of a name. A branch comes before a tag of the same name, though git would take the tag."""
     return tip(root, name) or commit_of(root, name)
 
 
 def current_tip(root: Path, review: ev.ReviewCreated, branch: str) -> str | None:
-    """Of an issue. Only existing work may go by a name that is no branch."""
+    """The commit that an issue's branch is at now. Only existing work may go by a name that is no branch."""
     return resolve(root, branch) if review.existing else tip(root, branch)
 
 
@@ -101,7 +101,7 @@ def is_checked_out(root: Path, branch: str) -> bool:
 
 
 def in_the_way(root: Path, branch: str) -> str | None:
-    """Git cannot have both `fix` and `fix/issue-1`."""
+    """A branch that keeps this one from being made: git cannot have both `fix` and `fix/issue-1`."""
     names = git(root, "for-each-ref", "--format=%(refname:lstrip=2)", f"refs/heads/{branch.partition('/')[0]}").split()
     return next((name for name in names if branch.startswith(f"{name}/") or name.startswith(f"{branch}/")), None)
 
@@ -133,7 +133,7 @@ def delete_if_at(root: Path, branch: str, commit: str) -> None:
 
 
 def diff(root: Path, base: str, commit: str, hidden: Sequence[str] = ()) -> bytes:
-    """As text, since one NUL or a line in .gitattributes would make git hide a source file as binary."""
+    """The diff, always as text: one NUL or a line in .gitattributes would make git hide a source file as binary."""
     plain = ["--text", "--no-color", "--no-ext-diff", "--no-textconv", "--no-relative", "--ignore-submodules=none"]
     plain += ["--find-renames", "--submodule=short", "--src-prefix=a/", "--dst-prefix=b/"]
     whole = output(["git", "diff", *plain, f"{base}...{commit}", "--"], root)
@@ -192,7 +192,7 @@ def joined(root: Path, commits: dict[str, str]) -> str:
 
 
 def _in_git(root: Path, run: str) -> Origin | None:
-    """Where there is a repository that git will not read, it may be. `git rm --cached` makes no ledger ours."""
+    """Whether git tracks the ledger, or once did. If git will not read the repository, it is taken to track it."""
     ledger = root / layout.ledger_file(run)
     if not any((folder / ".git").exists() for folder in ledger.parents):
         return None
@@ -208,7 +208,7 @@ def _in_git(root: Path, run: str) -> Origin | None:
 
 
 def origin_of(root: Path, run: Run) -> Origin | None:
-    """`approve` copies a refused run's commands into a new ledger, which is no more ours for that."""
+    """Why the ledger may be someone else's, if so. A run that `approve` copied from such a ledger may be too."""
     if run.foreign:
         return "was imported"
     if origin := _in_git(root, run.id):

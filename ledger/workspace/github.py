@@ -40,7 +40,7 @@ def _gh(what: str) -> str:
 
 
 def _host(root: Path, host: str, scheme: str | None) -> str:
-    """An alias from ~/.ssh/config stands for the host that ssh would call. `ssh -G` only prints its settings."""
+    """The real host behind an address, which may be an alias in ~/.ssh/config. `ssh -G` only prints its settings."""
     if "ssh" in (scheme or "ssh") and (ssh := shutil.which("ssh")):
         named = re.search(r"(?m)^hostname (\S+)", as_printed(git.call([ssh, "-G", host], root).stdout))
         host = named[1] if named else host
@@ -48,7 +48,7 @@ def _host(root: Path, host: str, scheme: str | None) -> str:
 
 
 def _repository(root: Path, remote: str, *, pushing: bool = False) -> str | None:
-    """HOST/OWNER/NAME, since gh takes a missing host from GH_HOST. None where the address names no such thing."""
+    """A remote as HOST/OWNER/NAME, or None. The host is included, or gh would take it from GH_HOST."""
     typed = (pushing and git.answer(root, "config", f"remote.{remote}.pushurl")) or git.answer(
         root, "config", f"remote.{remote}.url"
     )
@@ -78,7 +78,7 @@ def _choice_of_gh(root: Path) -> str | None:
 
 
 def _issues_of(root: Path, name: str, given: str | None) -> list[str]:
-    """The option that names the base's repository: there the pull request goes, and closes the issue of that number."""
+    """The option of gh that reads issues from the base's repository, which is where the pull request goes."""
     base = git.base_of(root, given)[0]
     remote, branch = _home_of(root, base) or ("origin", "BRANCH")
     if (repository := _repository(root, remote)) is None:
@@ -108,7 +108,7 @@ def read_issue(root: Path, name: str, base: str | None) -> Source:
 
 
 def target(root: Path, review: ev.ReviewCreated, branch: str) -> PullRequestTarget:
-    """Raises why no pull request can be opened."""
+    """Where the branch's pull request goes. Raises SwarmError if none can be opened."""
     base, gh = review.base, _gh("--pr")
     if (home := _home_of(root, base)) is None:
         raise SwarmError(f'--pr needs a branch to merge into, and the base "{base}" is not one. Give --base BRANCH.')
@@ -138,7 +138,7 @@ def target(root: Path, review: ev.ReviewCreated, branch: str) -> PullRequestTarg
 def send_pull_request(
     root: Path, review: ev.ReviewCreated, case: IssueState, title: str, text: bytes, *, push: bool
 ) -> str:
-    """Its address. After a retry, the one that is open already is brought up to date."""
+    """Open the issue's pull request, or update the one that is open already. Returns its address."""
     to = target(root, review, case.branch)
     if push:
         only = ["--no-follow-tags", "--recurse-submodules=no"]  # Neither was reviewed, or searched for secrets.

@@ -1,4 +1,4 @@
-"""The values in copied files and in .env reach neither the ledger nor a prompt, and no secret is sent on."""
+"""Keep secrets out of a review's ledger, prompts and pull requests: values of copied files, .env and variables."""
 
 import json
 import os
@@ -23,7 +23,7 @@ from ledger.workspace import git
 
 MOST_BYTES = 256 << 10
 MOST_FILES = 100
-"""A larger file or a fuller folder holds data or packages, and is not read."""
+"""A file or a folder above these two limits is taken to hold data or packages, and is not read."""
 MOST_VALUES = 2000
 
 _DOTENV = re.compile(r"\.env(?!.*\.(?:example|sample|template|dist)$)(?:\..+)?")
@@ -37,7 +37,7 @@ _SHORTEST_SECRET = 4
 
 
 def values_in(text: str) -> Iterator[tuple[str, str]]:
-    """Each with its name: of NAME=value, of YAML and of JSON. Any other line, such as one of a key, is a value itself.
+    """The names and values in a file of NAME=value, YAML or JSON. Any other line, as of a key, is a value itself.
 
     A plain word, such as `development`, is left out unless its name is a secret's.
     """
@@ -89,7 +89,7 @@ def _in_base(root: Path, run: Review, values: Iterable[str], *but: str) -> str:
 
 
 def hidden_values(root: Path, run: Review) -> list[str]:
-    """Longest first. What the base or the review's own inputs hold, such as "localhost", is no secret, and stays."""
+    """The values to hide, longest first. One that the base or an input holds, such as "localhost", is no secret."""
     files, values = _files(root, run.opening.copies), set[str]()
     for path in files:
         values.update(value for _, value in values_in(_read(root, path)))
@@ -110,7 +110,7 @@ def _in_address(text: str) -> str:
 
 
 def _spellings(values: Iterable[str]) -> list[str]:
-    """Each as it is, in JSON and in an address, longest first."""
+    """Each value as it is, as JSON spells it and as an address does, longest first."""
     return longest_first({s for value in values for s in (value, json.dumps(value)[1:-1], _in_address(value))})
 
 
@@ -120,7 +120,7 @@ def files_holding(root: Path, commit: str, values: Sequence[str]) -> set[str]:
 
 
 def masked(text: str, values: Iterable[str]) -> str:
-    """Such as a file's name."""
+    """A text, such as a file's name, with these values hidden."""
     return hide(text.encode("utf-8", "surrogateescape"), values).decode("utf-8", "surrogateescape")
 
 
@@ -144,9 +144,9 @@ def with_masked_names(run: Review, diff: bytes, values: Iterable[str]) -> bytes:
 
 
 def without_folders(brief: str, root: Path, worktrees: Path | None = None) -> str:
-    """For a model server, which can open no file: each of the user's folders gives way to a word for it.
+    """A brief for a model server, with the paths of the user's folders replaced by words such as [project].
 
-    One such as /app stays: it tells nothing of the user, and code has the same text in its routes.
+    A short path such as /app stays: it tells nothing of the user, and code has the same text in its routes.
     """
     top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
     named = {"project": root, "repository": top, "state": own_folder(), "home": Path.home()}

@@ -31,7 +31,7 @@ NONE = ("-c", f"core.hooksPath={os.devnull}")
 
 class Refusal(NamedTuple):
     hook: str | None
-    """None where git itself refused, as when it cannot sign."""
+    """The hook that failed. None where git itself refused, as when it cannot sign."""
     said: str
 
 
@@ -62,7 +62,7 @@ def _failed_hook(trace: bytes) -> str | None:
 
 
 def bring_along(top: Path, worktree: Path) -> str | None:
-    """A relative core.hooksPath that is in no commit, as husky's, would be missing. None, or a warning."""
+    """Copy a relative core.hooksPath that is in no commit, such as husky's, into a worktree. Warns if it cannot."""
     folder = git.answer(top, "config", "--type=path", "core.hooksPath")
     if not folder or os.path.isabs(folder) or not (top / folder).is_dir() or os.path.lexists(worktree / folder):
         return None
@@ -84,14 +84,14 @@ _START = "refs/remotes/swarm/start"
 
 
 def _listed(repository: Path) -> Iterator[tuple[str, str]]:
-    """Each one's path and commit."""
+    """The path and the commit of each submodule."""
     for entry in git.git(repository, "ls-files", "--stage", "-z").split("\0"):
         if entry.startswith("160000 "):
             yield entry.partition("\t")[2], entry.split()[1]
 
 
 def fill(worktree: Path, checkout: Path) -> Iterator[str]:
-    """From the user's own copies where they have the commit, which needs no network. Yields those left empty."""
+    """Check submodules out, from the user's own copies if they have the commit. Yields those that stay empty."""
     for path, commit in _listed(worktree):
         source, target = checkout / path, worktree / path
         if (source / ".git").exists() and git.commit_of(source, commit):
@@ -141,7 +141,7 @@ class Worktree(Struct, frozen=True):
 
     @property
     def _bounds(self) -> dict[str, str]:
-        """Were the worktree's .git file gone, git would climb to whatever repository lies above."""
+        """Variables that keep git from using a repository above the worktree, should its .git file be gone."""
         return {"GIT_CEILING_DIRECTORIES": str(self.path.parent)}
 
     def _git(self, *words: str) -> str:
@@ -180,7 +180,7 @@ class Worktree(Struct, frozen=True):
         return folder, (self.path / self._git("rev-parse", "--git-common-dir")).resolve(), warnings
 
     def discard(self) -> None:
-        """One in which no agent has worked."""
+        """Remove the worktree with all that is in it. It is only for one in which no agent has worked."""
         if self.path.exists():
             git.answer(self.root, "worktree", "remove", "--force", "--force", str(self.path))
         with suppress(OSError):
@@ -191,7 +191,7 @@ class Worktree(Struct, frozen=True):
         return set(self._git("ls-files", "--others", "--exclude-standard", "-z").split("\0")[:-1])
 
     def _forget_the_deleted(self) -> None:
-        """Git holds a branch for a worktree whose folder is gone. Only this run's are forgotten."""
+        """Have git forget this run's worktrees whose folders are gone, since it would keep their branches locked."""
         for line in git.git(self.root, "worktree", "list", "--porcelain").split("\n"):
             path = Path(line.removeprefix("worktree "))
             if line.startswith("worktree ") and path.parent == self.path.parent and not path.exists():
@@ -209,7 +209,7 @@ class Worktree(Struct, frozen=True):
         return commit, loose
 
     def _detach(self, commit: str) -> None:
-        """Neither a file nor a branch is touched."""
+        """Point HEAD at a commit, without touching a file or a branch."""
         self._git("update-ref", "--no-deref", "HEAD", commit)
 
     def _keep(self, commit: str, instead: str) -> ev.WorkSetAside:
@@ -240,24 +240,24 @@ class Worktree(Struct, frozen=True):
         return commit, loose, aside
 
     def _commit(self, head: str, message: str) -> Refusal | None:
-        """What is staged, as the user's git would: in their name, signed if they sign, and through their hooks."""
+        """Commit what is staged as the user would: in their name, signed if they sign, and through their hooks."""
         self._detach(head)
         return refusal(self.path, "commit", "--quiet", "-m", message, **self._bounds, **git.identity(self.path))
 
     def changes_from(self, commit: str) -> list[ev.WorkSetAside]:
-        """Whatever differs from `commit`, kept under a ref of its own."""
+        """Set aside whatever differs from `commit`, under a ref of its own."""
         found, _ = self._snapshot(f"Keep the stray changes found on issue {self.unit}")
         self._detach(found)
         unchanged = found == commit and not self._git("status", "--porcelain", "--untracked-files=normal")
         return [] if unchanged else [self._keep(found, commit)]
 
     def undo_edits(self, commit: str) -> None:
-        """After a gate or a set-up: what it built stays, and what it rewrote is the commit's again."""
+        """Restore the commit's files after a gate or a set-up. New files, such as a build, stay."""
         self._detach(commit)  # It may have switched to one of the user's branches, which a reset would move.
         self._git("reset", "--quiet", "--hard", "--no-recurse-submodules")
 
     def attach(self) -> None:
-        """A writer's, back on its branch."""
+        """Put a writer's worktree back on its branch."""
         self._git("symbolic-ref", "HEAD", f"refs/heads/{self.branch}")
 
     def is_kept(self) -> bool:
@@ -282,7 +282,7 @@ class Worktree(Struct, frozen=True):
         return True
 
     def remove(self) -> str | None:
-        """None, or a warning. Unforced, git refuses if anything in it is not safe elsewhere, or it has a submodule."""
+        """Remove the worktree. If it may hold work that is nowhere else, lock it and return a warning."""
         safe = self.use == "gate" or not self.path.exists() or hold_no_work(self.path)
         force = ["--force"] if safe else []
         self._going.touch()
@@ -306,7 +306,7 @@ class Worktree(Struct, frozen=True):
 
 
 def pin_stashes(root: Path, run: str, unit: str) -> dict[str, str]:
-    """Worktrees share the user's stash, and an agent may pop it. Gives each entry's commit and its ref."""
+    """Give each stash entry a ref, since an agent may pop the stash that worktrees share. Returns refs by commit."""
     pins = {commit: f"refs/swarm/{run}/{unit}/stash-{commit[:12]}" for commit in git.stashes(root)}
     for commit, ref in pins.items():
         git.git(root, "update-ref", ref, commit)
@@ -314,7 +314,7 @@ def pin_stashes(root: Path, run: str, unit: str) -> dict[str, str]:
 
 
 def unpin_stashes(root: Path, unit: str, pins: dict[str, str]) -> list[ev.WorkSetAside]:
-    """An entry that has left the stash keeps its ref."""
+    """Remove those refs again, except for entries that have left the stash."""
     still = set(git.stashes(root)) if pins else set()
     for commit in still & pins.keys():
         git.git(root, "update-ref", "-d", pins[commit])

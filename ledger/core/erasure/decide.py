@@ -1,4 +1,4 @@
-"""What a redaction erases, and what stands in for each blob."""
+"""What a redaction erases, of units, contexts, items and people's answers, and what stands in for each blob."""
 
 import re
 from collections import Counter
@@ -34,12 +34,12 @@ _OUR_NAMES = ("run", "model", "commit", "base_commit", "branch", "ref")
 
 class Erasure(Struct, frozen=True):
     units: tuple[str, ...]
-    """Those whose words go: the one that was named, an item's, or those that repeat the context."""
+    """The units whose texts are erased: the named one, an item's, or those that repeat the context."""
     stand_ins: dict[Digest, StandIn]
-    """By the name of each blob that goes, or whose stand-in changes. The tallies follow from these."""
+    """What replaces each blob that is erased, or whose stand-in changes. The tallies follow from these."""
     traces: Traces
     human: int | None = None
-    """As in the event."""
+    """How many rows of people's answers are erased, as in `Redacted.human`."""
     hashed: tuple[str, ...] = ()
     """The events of format 1 that hold some of it themselves, each as its number and its type."""
 
@@ -66,7 +66,7 @@ def _context_traces(run: Run, entries: Entries, context: str) -> Traces:
 
 
 def _unit_traces(run: Run, entries: Entries, unit: str) -> Traces:
-    """Of an answer only the free text tells: the rest of it is much like any other."""
+    """The texts by which a unit can be recognised elsewhere. Of an answer, only free text is distinctive."""
     if unit not in (ids := run.unit_ids()):  # The id that is spelt most alike is another person's.
         raise SwarmError(f"Unknown unit {unit} in run {run.id}. Give one of its ids: {first_few(list(ids), 3)}")
     texts: list[str] = []
@@ -139,7 +139,7 @@ def stock_passages(
 
 
 def _item_traces(run: Run, item: str) -> tuple[Traces, tuple[str, ...]]:
-    """With the units that judged it."""
+    """The texts by which an item can be recognised elsewhere, and the units that judged it."""
     opening = run.swarm_opening
     if opening is None or item not in (names := item_rows(opening)):
         others = suggest(item, item_rows(opening)) if opening and item_rows(opening) else "Name a unit with --unit."
@@ -215,7 +215,7 @@ def erasure(run: Run, entries: Entries, unit: str | None, context: str | None, i
 
 
 def _holds_itself(run: Run, entry: ev.Entry, units: Container[str], row: str | None, context: str | None) -> bool:
-    """Format 1 has a unit's texts, the cards and a chain's task in its events."""
+    """Whether an event of format 1 holds erased text in its own payload, where the hash keeps it from being erased."""
     event = entry.event
     if entry.version != 1 or event.VERSION == 1:
         return False
@@ -268,7 +268,7 @@ def files_kept(run: Run) -> list[str]:
 
 
 def _rows(run: Run, unit: str | None, rater: str | None) -> Iterator[Digest]:
-    """A row on an item is its rater's, and not that of a unit which judged it."""
+    """The rows of people's answers by this rater or for this unit. A row on an item belongs only to its rater."""
     key = unit if isinstance(run, Swarm) and not run.items else None
     name = rater and rater_named(rater)
     for event in _attached(run) if key or name else ():
@@ -282,7 +282,7 @@ def sheets_rated(run: Run, rater: str) -> list[bytes]:
 
 
 def require_people(run: Run, rater: str | None) -> None:
-    """A rater who was erased leaves no name, so only before the first such erasure is a wrong name certain."""
+    """Refuse a run with no people's answers, or an unknown rater. After an erasure, a name can no longer be checked."""
     members = [member for member in run.members() if _attached(member)]
     if not members:
         raise SwarmError(f"Run {run.id} has no answers of people: it was never calibrated.")
@@ -295,7 +295,7 @@ def require_people(run: Run, rater: str | None) -> None:
 
 
 def erased_people(run: Run, asked: ev.Redacted, rater: str | None, traces: Traces) -> tuple[list[Digest], list[Digest]]:
-    """The files that go, and the rows. A file goes with any row, and with any card or item that it may show."""
+    """The files and the rows of people's answers to erase. A file goes with any row, card or item that it may show."""
     rows = list(dict.fromkeys(_rows(run, asked.unit, rater)))
     only_files = (asked.unit, asked.context, asked.item, rater) == (None,) * 4
     shown = asked.item is not None or (isinstance(run, Swarm) and asked.unit in own_cards(run.opening))
@@ -304,7 +304,7 @@ def erased_people(run: Run, asked: ev.Redacted, rater: str | None, traces: Trace
 
 
 def require_none_erased(run: Swarm, sheet: Sheet, path: str) -> None:
-    """A sheet from before an erasure would put the row or the item on record again. An item's ratings may stay."""
+    """Refuse a sheet that would put an erased row or item on record again. An erased item's ratings may stay."""
     held = {*sheet.shown, *(() if run.items else (rating.key for rating in sheet.ratings))}
     if back := [key for key, ids in run.keyed().items() if key in held and not run.erased_cards.isdisjoint(ids)]:
         fix = "Empty their item_ cells" if run.items else "Remove their rows"
@@ -315,7 +315,7 @@ def require_none_erased(run: Swarm, sheet: Sheet, path: str) -> None:
 
 
 def may_be_back(run: Swarm) -> Iterator[str]:
-    """An erased rater leaves no name, so the ledger cannot tell whether a new sheet has them."""
+    """Warn that a new sheet may hold an erased rater's answers. No name was kept by which to check that."""
     if any(event.human and event.unit not in run.erased_cards for _, event in redactions(run)):
         yield (
             "An earlier redaction erased someone's answers. If this file still has them, they are on record again: "

@@ -11,16 +11,16 @@ from ledger import events as ev
 from ledger.contracts.definitions.units import Card
 
 Rows = Mapping[str, Card]
-"""By id, without the erased ones."""
+"""A table's rows by id, without the erased ones."""
 
 _ENOUGH_ROWS = 3
-"""So many different rows do not agree by chance."""
+"""A column that agrees in this many different values does not agree by chance."""
 _ONE_TABLE = (".csv", ".tsv", ".txt")
 
 
 class Same(NamedTuple):
     certain: dict[str, str]
-    """By run, the id that it has there."""
+    """The runs that certainly hold the same row, each with the id that it has there."""
     doubtful: list[str]
     """The runs that have the same id in what may be the same table."""
 
@@ -31,7 +31,7 @@ def _table(opening: ev.SwarmOpening, of_items: bool) -> ev.People | ev.Items | N
 
 
 def _sheet(table: ev.People | ev.Items) -> tuple[str, ...]:
-    """What tells it from the file's other tables. In a workbook, the columns that a run uses choose the sheet."""
+    """What tells a table from others in its file. In a workbook, the columns that a run uses choose the sheet."""
     return () if table.file.path.lower().endswith(_ONE_TABLE) else table.columns
 
 
@@ -52,7 +52,7 @@ def _kin(run: str, opening: ev.SwarmOpening) -> Iterator[str]:
 
 
 def _linked(openings: Mapping[str, ev.SwarmOpening], known: Mapping[str, str], of_items: bool) -> dict[str, str]:
-    """With every run that is of the same study, chain of follow-ups or table, whether or not it drew that row."""
+    """`known`, with every run of the same study, series of follow-ups or table, whether or not it drew that row."""
     groups: dict[tuple[bool, Hashable], list[str]] = {}
     keys: dict[str, list[tuple[bool, Hashable]]] = {}
     for run, opening in openings.items():
@@ -81,7 +81,7 @@ class _Columns(NamedTuple):
 
     shared: set[str]
     steady: set[str]
-    """They agree in most of those rows, and do not have one value for all."""
+    """The columns that agree in most of those rows, and do not have one value for all."""
     telling: set[str]
     """The steady ones with too many different values to agree by chance."""
     naming: set[str]
@@ -109,7 +109,7 @@ def _compare_columns(ours: Rows, theirs: Rows, id: str) -> _Columns:
 
 
 def _is_same(ours: Rows, theirs: Rows, id: str, *, same_path: bool, same_sheet: bool, by_place: bool) -> bool | None:
-    """Of one id in two tables, which may be editions of one. None where the ledgers cannot tell.
+    """Whether an id names the same row in two tables, which may be editions of one. None if the ledgers cannot tell.
 
     `by_place` is for ids that follow from a row's place, and so pass to someone else when a row is removed.
     """
@@ -152,7 +152,7 @@ def still_has(before: Rows, now: Rows, id: str) -> bool:
 def same_in(
     openings: Mapping[str, ev.SwarmOpening], rows: Callable[[str], Rows], run: str, id: str, *, of_items: bool
 ) -> Same:
-    """`id` is of `run`'s table, drawn or not. `rows` reads a run's own cards, or its items."""
+    """The runs that hold the row `id` of `run`'s table, drawn or not. `rows` reads a run's own cards, or its items."""
     found = _linked(openings, {run: id}, of_items)
     tables = [table for one in found if (table := _table(openings[one], of_items))]
     others = {

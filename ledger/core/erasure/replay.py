@@ -1,4 +1,4 @@
-"""Replay holds every erased blob to a redaction on record, and every stand-in to what the rules give."""
+"""Erasure in replay: which blobs can be erased, what stands in for them, and that a redaction covers each."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -121,7 +121,7 @@ def _role_in_tree(event: ev.RunImported, path: str) -> tuple[Role, str | None]:
 
 
 def erased_answer(definition: Definition, event: ev.AnswerFiled) -> bytes:
-    """Its closed fields, which the event holds, and a mark for each free text."""
+    """What stands in for an erased answer: its closed fields, and a mark for each free text."""
     fields = definition.answer.fields
     texts = [name for name in (*event.answer, *event.texts) if name in fields and fields[name].free_text]
     return js.dumps(event.answer | {name: fields[name].holding(ERASED) for name in texts})
@@ -137,7 +137,7 @@ def _rows(opening: ev.SwarmOpening) -> tuple[Mapping[str, Digest], dict[str, tup
 
 
 def erased_rows(opening: ev.SwarmOpening, blob: ReadBlob, named: str) -> dict[Digest, StandIn]:
-    """A row keeps its weight, and stays in its group or band. A group of erased rows alone loses its name."""
+    """What stands in for erased rows. Each keeps its weight and its group, unless only erased rows are in that."""
     (names, counted), whole = _rows(opening), ("id", weight_of(opening))
     gone: dict[Digest, Card] = {}
     groups: set[tuple[str, str]] = set()
@@ -166,7 +166,7 @@ def is_erased_row(opening: ev.SwarmOpening, row: Card, id: str | None) -> bool:
 
 class Erasures:
     def __init__(self, erased: set[Digest]) -> None:
-        """`erased` grows as the log's blobs are read."""
+        """`erased` holds the names of the erased blobs, and grows as the log is read."""
         self._erased = erased
         self._unclaimed: dict[Digest, tuple[int, list[Holding]]] = {}
         self._claimed: set[Digest] = set()
@@ -174,7 +174,7 @@ class Erasures:
         self._explained: set[Digest] = set()
 
     def check(self, run: Run, entry: ev.Entry) -> None:
-        """`run` has the event folded in."""
+        """Check one event's erased blobs. `run` is the state after that event."""
         if isinstance(event := entry.event, ev.Redacted):
             self._claim(event)
         for held in holdings(entry) if self._erased else ():

@@ -1,4 +1,7 @@
-"""Which commits stand approved. An approval falls with a retry, and with that of any work beneath it."""
+"""Which commits stand approved, and a review's caveats.
+
+An approval ends when its issue is retried, or when work that it was built on is no longer approved.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -65,7 +68,7 @@ def approving(run: Review, commit: str, contains: Contains) -> list[IssueState]:
 
 
 def _fallen_by(note: RunNoted) -> tuple[str, ...]:
-    """A note from before 0.3.0 names only blocks. They count unless every issue was accepted in the end."""
+    """The commits that count against a review's note. One from before 0.3.0 lists only its blocks."""
     if note.budget is not None:
         return note.fallen
     return () if set(note.outcomes) <= {"approved", "overridden"} else note.blocked

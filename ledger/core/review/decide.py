@@ -1,4 +1,4 @@
-"""What a review does next with an issue, and when its work counts as approved."""
+"""The rules of a review: its next move for an issue, its verdicts, overrides and retries, and its briefs."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -61,7 +61,7 @@ def refusal_of(refused: ev.CommitRefused) -> str:
 
 
 def next_for_issue(run: Review, case: IssueState) -> Move | None:
-    """None once it has ended, and while it waits."""
+    """The issue's next move. None once it has ended, and while it waits for another."""
     if case.closed or case.waits_for or must_try_base(run):
         return None
     if case.start is None:
@@ -112,7 +112,7 @@ def _after_verdicts(run: Review, case: IssueState, last: Round) -> AskRole | ev.
 
 
 def reopening(case: IssueState) -> ev.Reopened | None:
-    """At the start of a pass. An issue that failed for want of an agent's work has not been decided."""
+    """The event that reopens an issue whose agent failed, at the start of a pass."""
     if case.outcome != "failed":
         return None
     last = case.rounds[-1]
@@ -130,7 +130,7 @@ def trial_result(run: Review, id: str) -> bool | None:
 
 
 def fits_review(run: Review, size: int) -> bool:
-    """A larger diff is refused, and not cut: an approval must be of all of it."""
+    """Whether a diff is within --max-diff. A larger one is refused and not cut, since an approval covers all of it."""
     return size <= run.opening.max_diff
 
 
@@ -152,7 +152,7 @@ def collect(
 
 
 def handovers(case: IssueState, asked: Collection[ev.Handover]) -> list[ev.Handover]:
-    """Those that are due. Each is done once; one that failed is tried again by the next pass."""
+    """The hand-overs that are due. Each is done once; one that failed is tried again by the next pass."""
     fitting: tuple[ev.Handover, ...] = ("tracker",) if case.outcome == "blocked" else ()
     if case.accepted:
         fitting = ("pull-request", "on-approved")
@@ -169,7 +169,7 @@ def commits_to_merge(run: Review) -> dict[str, str]:
 
 
 def agents_left(run: Review, cases: Iterable[IssueState] | None = None) -> tuple[int, int]:
-    """How many would still start, at least and at most: for these issues, or for all."""
+    """How many agents would still start, at least and at most: for these issues, or for all."""
     left = [case for case in (run.issues.values() if cases is None else cases) if not case.closed or reopening(case)]
     each = agents_a_round(run.opening)
     most = sum(max(case.allowance - case.chances_used, each if case.closed else 0) for case in left)
@@ -182,7 +182,7 @@ def standing(run: Review) -> Standing:
 
 
 def goes_on(run: Review, branch_stands: Callable[[str], bool]) -> bool:
-    """For as long as an issue is undecided or one of its branches stands."""
+    """Whether the same command takes up this review: while an issue is undecided or one of its branches exists."""
     return any(case.outcome == "open" or reopening(case) or branch_stands(case.branch) for case in run.issues.values())
 
 
@@ -193,7 +193,7 @@ _SAYS_BLOCKED = r"(?ai)verdict\W{1,8}blocked"
 
 
 def _is_last_word(text: str, reader: reading.ReadingMethod) -> bool:
-    """A reviewer may quote an approval, planted in the diff for instance, and go on to block."""
+    """Whether the approval ends the reply. A reviewer may quote one that was planted in the diff, and then block."""
     if (found := reader.last_object(text)) is None:
         return False
     last, after = found
@@ -204,7 +204,7 @@ def _is_last_word(text: str, reader: reading.ReadingMethod) -> bool:
 
 
 def take_verdict(run: Review, case: IssueState, method: int = reading.LATEST) -> ev.VerdictFiled | ev.VerdictRefused:
-    """Bound to the commit that the reviewer was shown."""
+    """Read the reviewer's reply as a verdict on the commit that it was shown."""
     unit, commit, last = case.issue.id, case.commit or "", case.rounds[-1].look
     if last.reviewer is None or (finish := last.reviewer.finish) is None:
         raise SwarmError(f"No reviewer has looked at issue {unit}.")
@@ -235,7 +235,7 @@ def take_verdict(run: Review, case: IssueState, method: int = reading.LATEST) ->
 
 
 def issue_named(run: Review, name: str) -> IssueState:
-    """By its id, its branch or its file."""
+    """Find an issue by its id, its branch or its file."""
     for case in run.issues.values():
         if name in (case.issue.id, f"#{case.issue.id}", case.branch, case.file.path, case.file.path.rpartition("/")[2]):
             return case
@@ -260,13 +260,13 @@ def issue_to_retry(run: Review, name: str | None) -> IssueState:
 
 
 def only_goes_on(case: IssueState, feedback: str, *, owes_result: bool = False) -> bool:
-    """The same retry again, after it was cut short: in its round, or before its result was told."""
+    """Whether this repeats a retry that was cut short, in its round or before its result was printed."""
     cut_short = case.closed is None or owes_result
     return cut_short and bool(case.retries) and feedback in ("", case.retries[-1].event.feedback)
 
 
 def retry(run: Review, case: IssueState, feedback: str, tip: str | None, *, approved: bool) -> ev.Retried:
-    """`tip` is where its branch is now."""
+    """The event that gives the issue another round. `tip` is where its branch is now."""
     unit, commit = case.issue.id, None if tip == case.tip else tip
     if case.waits_for:
         raise SwarmError(f"Issue {unit} waits for {', '.join(case.waits_for)}. Retry or override that one.")

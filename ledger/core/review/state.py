@@ -1,4 +1,4 @@
-"""A review, and how each event changes it."""
+"""The state of a review: its issues, their order and their rounds, and how each event changes them."""
 
 import re
 from collections import Counter
@@ -45,7 +45,7 @@ class Look(Struct):
 
     @property
     def blocked(self) -> bool:
-        """Even in a verdict that is malformed: asking another until one approves is no review."""
+        """Whether the reviewer blocked. A malformed block counts too, or one could ask again until one approves."""
         if isinstance(self.verdict, ev.VerdictFiled):
             return self.verdict.verdict == "blocked"
         return self.verdict is not None and self.verdict.blocks
@@ -56,7 +56,7 @@ class Look(Struct):
 
 
 class Round(Struct, kw_only=True):
-    """After an unreadable verdict, the next round has the same work."""
+    """One round of an issue: the work, its gates and each reviewer's turn. Only reviewers repeat a round's work."""
 
     looks: list[Look]
     writer: str | None
@@ -79,12 +79,15 @@ class Round(Struct, kw_only=True):
         return self.looks[self.seat]
 
     def looks_again(self) -> list[Look]:
-        """A verdict that could be read stands."""
+        """The reviewers' turns for the next round: only those whose verdict was unusable are asked again."""
         return [Look(faults=look.verdict_faults) if look.unusable else look for look in self.looks]
 
     @property
     def author_failed(self) -> bool:
-        """A commit that it finished counts however its process ended. The gates and the reviewer judge it."""
+        """Whether the writer failed.
+
+        A finished commit counts however its process ended: gates and reviewers judge it.
+        """
         if self.author is None or self.author.finish is None or (failure := self.author.finish.failure) is None:
             return False
         if not (self.author.asking.keeps_finished_work and may_hold_work(failure)):
@@ -97,7 +100,7 @@ class Round(Struct, kw_only=True):
 
     @property
     def blocked(self) -> bool:
-        """By a reviewer."""
+        """Whether a reviewer blocked this round's work."""
         return any(look.blocked for look in self.looks)
 
     @property
@@ -134,7 +137,7 @@ def circle(depends: Depends) -> list[str]:
 
 
 def in_order(ids: Iterable[str], depends: Mapping[str, Sequence[str]]) -> list[str]:
-    """As given, but each after those that it depends on."""
+    """The ids in their given order, but each after those that it depends on."""
     place = {id: number for number, id in enumerate(ids)}
     sorter, ordered = TopologicalSorter({id: depends.get(id, ()) for id in place}), []
     sorter.prepare()
@@ -192,7 +195,7 @@ class IssueState(Struct):
     head: str = ""
     """The hash of the event that closed it, or that overrode its block."""
     handed: dict[str, ev.HandedOn] = {}
-    """Since its last retry."""
+    """The hand-overs since its last retry."""
     pull_request: str | None = None
     set_aside: list[ev.WorkSetAside] = []
 
@@ -217,7 +220,7 @@ class IssueState(Struct):
 
     @property
     def accepted(self) -> bool:
-        """Only such work is ever pushed."""
+        """Whether its work was approved, or its block overridden. Only such work is ever pushed."""
         return self.outcome in ("approved", "overridden")
 
     @property
@@ -231,7 +234,7 @@ class IssueState(Struct):
         return [work.commit for work in works if work]
 
     def writer_after(self, retry: ev.Retried, review: ev.ReviewCreated) -> str | None:
-        """A person's commit is judged as it is, unless they also say what is still to be done."""
+        """The role that writes after a retry. None for a person's commit without feedback, which is judged as it is."""
         if review.existing or (retry.commit and not retry.feedback):
             return None
         return "coder" if (retry.commit or self.tip) == self.start else "patcher"
@@ -298,7 +301,7 @@ class Review(Run, kw_only=True):
         return held
 
     def disclosure_of(self, case: IssueState) -> str:
-        """A commit by hand on another issue counts only if this one's branch may hold it."""
+        """The disclosure for one issue. It mentions commits by hand only if this issue's branch may hold one."""
         by_hand = any(retry.event.commit for id in self.held_by(case) for retry in self.issues[id].retries)
         return self.disclosure if by_hand or self.disclosure != _AMENDED else DISCLOSURE
 
@@ -346,7 +349,7 @@ class Review(Run, kw_only=True):
             self.updated_at = entry.time
 
     def _take_stock(self) -> None:
-        """An issue that waits takes its status from the one that holds it up."""
+        """Work out which issues wait, and the review's status, which is that of its worst issue."""
         for id, others in self.opening.depends.items():
             if (case := self.issues[id]).start is None:
                 case.waits_for = tuple(other for other in others if not self.issues[other].accepted)
@@ -448,14 +451,14 @@ _SETTINGS = re.compile(
 
 @lru_cache(8)
 def patterns(globs: tuple[str, ...]) -> "GitIgnoreSpec":
-    """Raises ValueError."""
+    """Compile patterns as in .gitignore. Raises ValueError."""
     from pathspec import GitIgnoreSpec  # Only --protect pays for it.
 
     return GitIgnoreSpec.from_lines(globs)
 
 
 def is_protected(review: ev.ReviewCreated, file: ChangedFile) -> bool:
-    """So is a copied file, which is not the coder's to publish."""
+    """Whether --protect names the file, or --copy brought it: a copied file is not the coder's to publish."""
     ours = [path.removeprefix(review.prefix) for path in file.paths if path.startswith(review.prefix)]
     copied = any(f"{path}/".startswith(f"{copy}/") for path in ours for copy in review.copies)
     return copied or (bool(review.protect) and any(map(patterns(review.protect).match_file, ours)))
@@ -492,7 +495,7 @@ def described(file: ChangedFile) -> str:
 
 
 def pointed_out(review: ev.ReviewCreated, work: ev.WorkCommitted | None, *, wide: bool = True) -> list[str]:
-    """Without `wide`, only what the briefs of earlier methods hold."""
+    """The changed files that deserve a look, with why. Without `wide`, only what earlier methods' briefs listed."""
     if work is None:
         return []
     said = ((file, "; ".join(remarks(review, work, file, wide=wide))) for file in work.files)

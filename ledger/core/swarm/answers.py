@@ -25,7 +25,7 @@ REFORMATTED = "the answer file was rewritten with the same answer"
 class Ruling(Struct, frozen=True):
     event: ev.AnswerFiled | ev.AnswerRefused
     answer: Answer | None = None
-    """The whole of one that is filed."""
+    """The whole answer, with its free text, if it is filed."""
     hint: str = ""
     """Advice for whoever is refused."""
 
@@ -43,7 +43,7 @@ def is_on_record(run: Swarm, unit: Unit, data: bytes) -> bool:
 def take_file(
     run: Swarm, unit: Unit, found: bytes | str, keep: Keep, via: ev.Via = "file", method: int = reading.LATEST
 ) -> Ruling | None:
-    """`found` is the answer file's bytes, or why it was not read. None if it is as we last saw or wrote it."""
+    """Rule on an answer file, given its bytes or why it was not read. None if it has not changed since we saw it."""
     refused = partial(ev.AnswerRefused, unit=unit.id, via=via, method=method)
     if isinstance(found, str):
         if found == unit.unread:
@@ -60,7 +60,10 @@ def take_file(
 
 
 def take_agents_reply(run: Swarm, finish: ev.AgentFinished, keep: Keep, method: int = reading.LATEST) -> Ruling | None:
-    """A whole answer counts however its agent ended. Anything less from a failed one is its failure, and no reply."""
+    """Rule on an agent's reply.
+
+    A valid answer counts however the agent ended; a failed agent's other text gives None.
+    """
     unit = run.units[finish.unit]
     if unit.answer is not None or not may_hold_work(finish.failure):
         return None
@@ -100,7 +103,7 @@ def _rule(
 
 
 def inline(ruling: Ruling) -> ev.AnswerFiled | ev.AnswerRefused:
-    """Its event with the whole answer in it, as version 1 has it."""
+    """The ruling's event with the whole answer in it, as version 1 of the event has it."""
     if ruling.answer is None:
         return ruling.event
     return replace(ruling.event, answer=ruling.answer, texts=())

@@ -27,7 +27,7 @@ _RATING = msgspec.json.Decoder(Rating)
 
 
 def noun(run: Swarm) -> str:
-    """What people are asked about."""
+    """The word for what people rate in this run: "item" or "unit"."""
     return "item" if run.items else "unit"
 
 
@@ -62,7 +62,7 @@ def _read(run: Swarm, source: Source, encoding: str | None, method: int = human.
 
 
 def read_sheet(run: Swarm, source: Source, encoding: str | None) -> Sheet:
-    """Spare columns may tell who the people are, and stay off the record. Replay must read the same without them."""
+    """Read people's answers. Unused columns may identify them and are not kept, so the result must not need those."""
     sheet = _read(run, source, encoding)
     if (lean := sheet.without_spare) and _read(
         run, Source(source.label, source.path, lean), None
@@ -87,14 +87,14 @@ def attach(
 
 
 def ratings_of(event: ev.Calibrated, blob: ReadBlob) -> Iterator[tuple[Digest, Rating]]:
-    """But for those that were erased."""
+    """The rows of people's answers that were not erased, each with the name of its blob."""
     for name in event.ratings:
         if not is_erased(content := blob(name)):
             yield name, _RATING.decode(content)
 
 
 def check_calibration(run: Swarm, event: ev.Calibrated) -> None:
-    """Once the file is erased, what is left of its rows must still be answers that could have been given."""
+    """Replay a calibration. If its file was erased, the remaining rows must still be valid answers."""
     check_settings(run, event.epsilon, event.precision)
     if not is_erased(data := run.blob(event.file)):
         sheet = _read(run, Source(human.LABEL, event.path, data), event.encoding, event.method)
@@ -108,13 +108,13 @@ def check_calibration(run: Swarm, event: ev.Calibrated) -> None:
 
 
 def fields_in_order(run: Swarm) -> list[str]:
-    """Those that can be calibrated, the leading one first."""
+    """The fields that can be calibrated, the leading one first."""
     fields = human.answerable(run.definition.answer.fields)
     return [name for name in dict.fromkeys((*run.definition.tested[:1], *fields)) if name in fields]
 
 
 def _given(run: Swarm, event: ev.Calibrated) -> Counter[tuple[str, str, Any]]:
-    """By field, key and answer. Raters may have been named only later."""
+    """People's answers counted by field, key and value. Raters are left out, since a later file may name them."""
     cells = ((name, one.key, said) for _, one in ratings_of(event, run.blob) for name, said in one.said.items())
     return Counter((name, key, tuple(said) if isinstance(said, list) else said) for name, key, said in cells)
 
@@ -132,7 +132,7 @@ def _gave(field: Field, said: Sequence[Any]) -> str:
 
 
 def withdrawn(run: Swarm) -> str | None:
-    """Adding people's answers is the usual way. To drop or change some is to choose the result."""
+    """The caveat that calibrating again dropped or changed people's answers. Only adding some raises none."""
     sets = [_given(run, entry.event) for entry in run.calibrations if isinstance(entry.event, ev.Calibrated)]
     if not (lost := reduce(or_, sets) - sets[-1]):
         return None

@@ -23,9 +23,9 @@ _PER_BLOB = 1000
 
 
 def store_cards(cards: Sequence[Card], blobs: NewBlobs, *, dealt: bool) -> ev.Cards:
-    """A listed card may describe a real person or thing, so it has a blob of its own. A dealt one is made up.
+    """Keep cards in blobs. Dealt cards share one; a listed card may be a real person's, and has its own to erase.
 
-    The second line of such a blob is a nonce, without which its brief's digest confirms no guess at the card.
+    Such a blob ends in a nonce, so that the digest of its brief cannot confirm a guess at an erased card.
     """
     size = _PER_BLOB if dealt else 1
     groups = (cards[at : at + size] for at in range(0, len(cards), size))
@@ -49,7 +49,7 @@ def own_cards(opening: ev.SwarmOpening) -> dict[str, Digest]:
 
 
 def item_rows(opening: ev.SwarmOpening) -> dict[str, Digest]:
-    """By item, its blob."""
+    """The blob of each item, by its id."""
     return dict(zip(opening.items.keys, opening.items.rows, strict=True)) if opening.items else {}
 
 
@@ -59,7 +59,7 @@ def read_cards(stored: ev.Cards, blob: ReadBlob) -> Iterator[Card]:
 
 
 def cards_by_id(opening: ev.SwarmOpening, blob: ReadBlob) -> dict[str, Card]:
-    """Equal texts become one object: the cards of a large panel repeat a few of them."""
+    """The cards by unit. Equal texts share one object, which saves memory in a large panel."""
     texts = {id: id for id in opening.units}
     found = {}
     for id, card in zip(opening.units, read_cards(opening.cards, blob), strict=False):
@@ -74,7 +74,7 @@ def cards_by_id(opening: ev.SwarmOpening, blob: ReadBlob) -> dict[str, Card]:
 
 
 class TakenRows(Struct, frozen=True):
-    """The rows that a run takes. There are none where the file could not be read."""
+    """The rows that a run takes from a table. There are none if the file could not be read."""
 
     file: ev.Input
     encoding: str | None
@@ -91,7 +91,7 @@ class TakenRows(Struct, frozen=True):
         return ev.People(self.file, self.encoding, self.among, self.columns, self.weight)
 
     def as_items(self, jurors: Sequence[Card], blobs: NewBlobs) -> ev.Items:
-        """As with a listed card, a nonce keeps a brief's digest from confirming a guess at an erased item."""
+        """Keep each item in a blob of its own, with a nonce, as `store_cards` does for a listed card."""
         rows = (blobs.keeper(f"item {r['id']}")(js.compact([r]).encode() + b"\n" + blobs.nonce()) for r in self.rows)
         keys, ids = (tuple(str(row["id"]) for row in each) for each in (self.rows, jurors))
         return ev.Items(self.file, self.encoding, self.among, self.columns, keys, ids, tuple(rows))
@@ -102,14 +102,14 @@ def _after(prefix: str, names: Collection[str]) -> tuple[str, ...]:
 
 
 def wanted_by(definition: Definition, placeholders: Collection[str], weight: str | None = None) -> Wanted:
-    """A jury's columns are those of its items, and a panel's those of its cards."""
+    """The columns that a run uses of its table: of its items for a jury, and of its cards for a panel."""
     shown, grouped = ("item.", "item.") if definition.kind == "jury" else ("card.", "")
     tally = definition.tally
     return Wanted(_after(shown, placeholders), _after(grouped, tally.group_by), _after(grouped, tally.bands), weight)
 
 
 def recorded_rows(opening: ev.RunCreated, blob: ReadBlob) -> TakenRows | None:
-    """What the run's own ledger says that it took. A follow-up takes its people from another run."""
+    """The rows that the ledger says the run took. None for a follow-up, whose people come from another run."""
     if items := opening.items:
         return TakenRows(items.file, items.encoding, tuple(read_cards(items.rows, blob)), items.among)
     if (people := opening.people) and not opening.origin:
@@ -119,7 +119,7 @@ def recorded_rows(opening: ev.RunCreated, blob: ReadBlob) -> TakenRows | None:
 
 
 def rows_are_consistent(opening: ev.RunCreated, wanted: Wanted, cards: Sequence[Card], blob: ReadBlob) -> bool:
-    """As far as the ledger can show without the file: each row has the used columns, and no other."""
+    """Whether the recorded rows fit the run, as far as can be told without the file: each has just the used columns."""
     table, rows = opening.items or opening.people, list(read_cards(opening.items.rows if opening.items else (), blob))
     if items := opening.items:
         listed = (tuple(row["id"] for row in rows), tuple(dict.fromkeys(card["juror"] for card in cards)))
@@ -136,7 +136,7 @@ def rows_are_consistent(opening: ev.RunCreated, wanted: Wanted, cards: Sequence[
 
 
 def counted_columns(opening: ev.SwarmOpening, prefix: str = "") -> dict[str, tuple[float, ...]]:
-    """Those of the cards that a tally groups by, each with its bands. With the prefix "item.", those of the items."""
+    """The cards' columns that a tally groups by, each with its bands. With the prefix "item.", those of the items."""
     tally = opening.definition.tally
     return {name: tally.bands.get(prefix + name, ()) for name in _after(prefix, tally.group_by)}
 
@@ -146,7 +146,7 @@ def weight_of(opening: ev.SwarmOpening) -> str | None:
 
 
 def jury_problems(jurors: Sequence[Card], items: int, path: str, most: int, more: str) -> Iterator[str]:
-    """`more` tells of a verb that takes more units than `most`."""
+    """What keeps these jurors from judging so many items. `more` is advice on a verb that takes more than `most`."""
     for name in ("item", "juror"):
         if any(name in juror for juror in jurors):
             yield f'A juror has the field "{name}", which --items sets on each card. In {path}, rename it.'
@@ -156,13 +156,13 @@ def jury_problems(jurors: Sequence[Card], items: int, path: str, most: int, more
 
 
 def inputs_of(opening: ev.SwarmOpening) -> dict[str, ev.Input]:
-    """By label. The digest of a table of people or of items names no blob."""
+    """The run's input files, by label. A table of people or of items has a digest, but is not kept."""
     tables = {"people": opening.people, "items": opening.items}
     return opening.inputs.labelled() | {label: table.file for label, table in tables.items() if table}
 
 
 def readings_of(opening: ev.SwarmOpening) -> tuple[str | None, ...]:
-    """What else tells the work of one run from another's that has the same files."""
+    """How the run read its table, which tells it from another run of the same files."""
     if table := opening.people or opening.items:
         return table.encoding, weight_of(opening)
     return ()
@@ -190,10 +190,10 @@ class FollowedUnits(Struct, frozen=True):
     answers: Mapping[str, Mapping[str, Any]]
     people: ev.People | None = None
     varied: dict[str, str] = {}
-    """Of a cell: what filled each `vary.NAME`."""
+    """For a cell of a study, the value of each `vary.NAME`."""
 
     def kept_fields(self, placeholders: Collection[str]) -> dict[str, Field]:
-        """Free text may be personal, so it is copied only where the brief quotes it."""
+        """The earlier fields to keep. Free text may be personal, so it is kept only where the brief quotes it."""
         return {name: f for name, f in self.fields.items() if not f.free_text or f"earlier.{name}" in placeholders}
 
     def said(self, fields: Collection[str]) -> Iterator[tuple[str, Answer]]:
@@ -239,7 +239,7 @@ def earlier_answers(units: Sequence[str], origin: ev.Origin, blob: ReadBlob) -> 
 
 
 def recorded_follow_up(opening: ev.RunCreated, origin: ev.Origin, blob: ReadBlob) -> FollowedUnits:
-    """What the follow-up's own ledger says that it took."""
+    """The units and earlier answers that a follow-up's own ledger says it took."""
     cards, answers = tuple(read_cards(opening.cards, blob)), earlier_answers(opening.units, origin, blob)
     kind, seed = opening.definition.kind, opening.seed
     taken = origin.where, origin.among, origin.listed, origin.fields
@@ -247,7 +247,7 @@ def recorded_follow_up(opening: ev.RunCreated, origin: ev.Origin, blob: ReadBlob
 
 
 def follow_up_is_consistent(earlier: FollowedUnits) -> bool:
-    """As far as one ledger can show: its closed answers are valid, and each meets the conditions on answers."""
+    """Whether the earlier closed answers are valid and meet the conditions, as far as this ledger alone can show."""
     fields, cards = earlier.fields, earlier.cards
     given = ((fields[name], value) for answer in earlier.answers.values() for name, value in answer.items())
     if len(cards) > earlier.among or any(field.problem(value) for field, value in given if not field.free_text):

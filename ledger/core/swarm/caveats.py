@@ -41,7 +41,7 @@ def first_said(run: Swarm) -> dict[str, Mapping[str, Any]]:
 
 
 def asked_again(run: Swarm) -> str | None:
-    """Only where the figure that the result leads with would read otherwise."""
+    """The caveat that units changed their answer when asked again, if that changes the leading figure."""
     if not (changed := first_said(run)):
         return None
     (name,) = next(iter(changed.values()))
@@ -72,7 +72,7 @@ def _voided(run: Swarm) -> str | None:
 
 
 def _shares(run: Swarm, label: Callable[[FiledAnswer], str | None]) -> dict[str, str]:
-    """By label, how many answers have it and what they said."""
+    """For each label, how many answers have it and what they said."""
     groups: dict[str | None, list[FiledAnswer]] = {}
     for answer in run.answers.values():
         groups.setdefault(label(answer), []).append(answer)
@@ -133,7 +133,7 @@ def _recalibrated(run: Swarm) -> str | None:
 
 
 def of_answers(run: Swarm) -> Found:
-    """Those that hold for a study's cell too."""
+    """The caveats about answers, which a study also reports for each of its cells."""
     yield "voided", _voided(run)
     yield "asked-again", asked_again(run)
     yield "mixed-sources", _mixed_sources(run)

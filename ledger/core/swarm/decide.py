@@ -26,11 +26,11 @@ from ledger.text.escaping import first_few
 
 class AskUnit(Struct, frozen=True):
     note: str
-    """It follows the unit's brief."""
+    """What the agent is told after the unit's brief."""
 
 
 def works_in_project(run: Swarm) -> bool:
-    """A fanout's agents edit the project's files. The others get no tools, and print their answer."""
+    """Whether its agents edit files, as a fanout's do. Other agents get no tools, and print their answer."""
     return run.kind == "fanout"
 
 
@@ -65,7 +65,7 @@ def open_units(run: Swarm) -> list[str]:
 
 
 def asking_order(run: Swarm) -> list[str]:
-    """A unit that stopped an earlier pass goes last, so that it cannot hold up the others for ever."""
+    """The open units, with those that were tried most often last, so that one cannot hold up the others for ever."""
     return sorted(open_units(run), key=lambda id: run.units[id].tries)
 
 
@@ -89,7 +89,7 @@ def goes_on(run: Swarm, agent: str, model: str | None, arguments: tuple[str, ...
 
 
 def scope_breach(run: Swarm, changed: Iterable[str], since_seq: int) -> ev.ScopeBreached | None:
-    """`changed` is what changed in the project since that event. Agents work side by side, so none can be blamed."""
+    """The event for files outside every scope among those `changed` since that event. No one agent can be blamed."""
     ours = [layout.in_tree(run.id, name) for name in ("run.json", "tally.json", "tally.md")]
     ours += [layout.answer_file(run.id, id) for id in run.units]
     scopes = {lineage(path)[0] for path in (*ours, *(p for card in run.cards.values() for p in scope_of(card)))}
@@ -103,7 +103,10 @@ def scope_breach(run: Swarm, changed: Iterable[str], since_seq: int) -> ev.Scope
 
 
 def untouched(run: Swarm, changed: Iterable[str], since_seq: int) -> ev.ScopesUntouched | None:
-    """Of the units whose agents all worked in the project, since that event."""
+    """The event for units that answered since that event, and changed nothing in their scope.
+
+    Not for isolated units.
+    """
     touched = {above for path in changed for above in lineage(path)}
     asked = (id for id, unit in run.units.items() if unit.answer is not None and unit.first_start_seq > since_seq)
     idle = tuple(id for id in asked if touched.isdisjoint(lineage(path)[0] for path in scope_of(run.cards[id])))
@@ -114,7 +117,7 @@ def untouched(run: Swarm, changed: Iterable[str], since_seq: int) -> ev.ScopesUn
 
 
 def chosen(kind: str, now: ev.Isolation | None, isolate: bool | None, gates: Sequence[str]) -> ev.Isolation | None:
-    """A fanout is isolated unless this very command says otherwise. With no gates given, those of `now` stay."""
+    """The isolation that the options give. A fanout is isolated by default, and keeps its gates if none is given."""
     if (isolate or gates) and kind != "fanout":
         raise SwarmError(f"--isolate and --gate go with a fanout. The agents of a {kind} change no files.")
     if kind != "fanout" or isolate is False:
@@ -129,7 +132,7 @@ def chosen(kind: str, now: ev.Isolation | None, isolate: bool | None, gates: Seq
 def outside_scope(
     run: Swarm, unit: str, paths: Iterable[str], are_distinct: Callable[[str, str], bool] = lambda *_: False
 ) -> list[str]:
-    """Another spelling of a scope is that scope, unless the file system has both and they `are_distinct`."""
+    """The paths outside the unit's scope. Another spelling of a scope is inside, unless the two `are_distinct`."""
     scope: dict[str, list[str]] = {}
     for written in scope_of(run.cards[unit]):
         scope.setdefault(lineage(written)[0], []).append(written)
@@ -146,18 +149,18 @@ def outside_scope(
 
 
 def is_plain(path: str) -> bool:
-    """Whether it can lead nowhere but to a file of the project. A ledger's paths are not taken on trust."""
+    """Whether a path can only name a file of the project. A ledger's paths are not taken on trust."""
     parts = path.replace("\\", "/").split("/")
     return "\0" not in path and not any(part.rstrip(". ").lower() in ("", ".git") for part in parts)
 
 
 def _keeping(run: Swarm, known: Digest, keep: Keep, content: bytes) -> Digest:
-    """A blob that an earlier commit stored would get another salt, and so another name."""
+    """Keep bytes, but reuse the name of a `known` blob that has them: storing them again would give another salt."""
     return known if content == run.blob(known) else keep(content)
 
 
 def ruling(run: Swarm, work: Work, keep: Keep, method: int = reading.LATEST) -> Ruling | None:
-    """On the answer file in its copy; or on its agent's reply, if there is no such file or only the reply is valid."""
+    """Rule on an isolated unit's answer file; or on its reply, if there is no such file or only the reply is valid."""
     finish, file = work.attempt.finish, work.collected and work.collected.answer
     if finish is None or not may_hold_work(finish.failure):
         return None
@@ -172,7 +175,7 @@ def ruling(run: Swarm, work: Work, keep: Keep, method: int = reading.LATEST) -> 
 
 
 def next_for_work(run: Swarm, work: Work) -> RunGate | ev.WorkDropped | None:
-    """For work with a valid answer. None when it is to be brought back."""
+    """The next move for work that has a valid answer. None when it is to be brought back."""
     unit = work.attempt.start.unit
     if work.collected and work.collected.too_large:
         most = f"{limits.MOST_UNIT_FILES} files or {limits.UNIT_FILES_BYTES >> 20} MiB"

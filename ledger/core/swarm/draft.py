@@ -1,4 +1,4 @@
-"""From `init`'s options and files to a definition and its cards, or to every problem in them."""
+"""A new swarm's first event: from `init`'s options and files, or from a tree of `bmad-plus swarm`."""
 
 import posixpath
 import re
@@ -39,7 +39,10 @@ def group_problems(
     sound: bool = True,
     items: Sequence[Card] | None = None,
 ) -> list[str]:
-    """`earlier` has the fields of the run that this one follows. An answer that is not `sound` hides its own."""
+    """What is wrong with `groupBy`.
+
+    `earlier` has a followed run's fields. Answer fields are checked only if `sound`.
+    """
     problems = []
     for name in definition.tally.group_by:
         source, _, field = name.rpartition(".")
@@ -85,7 +88,7 @@ def _of_answer(name: str, fields: Mapping[str, Field] | None, banded: bool) -> I
 
 
 Read = Callable[[str, str], Source]
-"""A label and a path to the file. Raises SwarmError."""
+"""Reads an input, given its label and its path. Raises SwarmError."""
 
 
 def requires_of(definition: Definition, template: bytes) -> tuple[str, ...]:
@@ -94,7 +97,7 @@ def requires_of(definition: Definition, template: bytes) -> tuple[str, ...]:
 
 
 class Draft(Struct, frozen=True):
-    """A run in all but its id."""
+    """A new run whose inputs were read and checked, before it has an id."""
 
     definition: Definition
     profile: Profile | None
@@ -103,7 +106,7 @@ class Draft(Struct, frozen=True):
     inputs: ev.Inputs
     contents: dict[Digest, bytes]
     method: int
-    """Of dealing."""
+    """The number of the method that dealt its cards."""
     earlier: FollowedUnits | None = None
     tabled: TakenRows | None = None
 
@@ -356,7 +359,7 @@ class _Record(Struct, frozen=True, rename="camel"):
 
 
 def adopted_inputs(read: Read) -> tuple[Definition, tuple[Card, ...]]:
-    """`read` takes a name within the tree. Raises InputError."""
+    """The definition and the cards of an imported tree. `read` takes a name within it. Raises InputError."""
     problems: list[str] = []
     source = read("Definition", "definition.json")
     definition = parse_definition(document(source, problems))

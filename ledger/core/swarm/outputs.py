@@ -15,7 +15,7 @@ from ledger.text.encoding import decode, digest
 
 
 def brief_renderer(run: Swarm, contexts: Mapping[str, bytes] | None = None) -> Callable[[str, str], bytes]:
-    """From a unit and the path of its answer file. Nothing is read until the first brief is asked for."""
+    """A function from a unit and the path of its answer file to its brief. It reads nothing until it is called."""
     contract, item = run.definition.answer, lru_cache(1)(run.item)
 
     @cache
@@ -51,7 +51,7 @@ def erasable_parts(run: Swarm) -> tuple[dict[str, Digest], ...]:
 
 
 def images_of(run: Swarm) -> tuple[Image, ...]:
-    """Those that go with every brief."""
+    """The images that go with every brief."""
     return briefs.shown_images(run.blob(run.template), {name: run.blob(held) for name, held in run.contexts.items()})
 
 

@@ -32,7 +32,7 @@ from ledger.methods.counting import Voiding
 from ledger.methods.grouping import WeightedAnswer
 
 CHANCES = 2
-"""For each unit, in one pass: a first attempt and a second chance."""
+"""The attempts that each unit has in one pass: a first, and a second chance."""
 WITH_PEOPLE = (
     'That is said of the model\'s answers only. Figures marked "people" or "corrected" draw on answers that were '
     "attached later as those of real people."
@@ -68,7 +68,7 @@ class Swarm(Run, kw_only=True):
     """Answers filed or voided after the last tally."""
     voidings: list[Voiding] = []
     voided: list[tuple[str, FiledAnswer]] = []
-    """The unit and the answer of each voiding."""
+    """Each answer that was voided, with its unit."""
     calibrations: list[ev.Entry] = []
     strays: list[str] = []
     erased_cards: set[str] = set()
@@ -82,13 +82,13 @@ class Swarm(Run, kw_only=True):
 
     @property
     def cards(self) -> dict[str, Card]:
-        """By unit. They are read from the ledger when first needed."""
+        """The cards by unit, read from the ledger when first needed."""
         if not self._cards:
             self._cards.update(cards_by_id(self.opening, self.blob))
         return self._cards
 
     def share_cards(self, other: "Swarm") -> None:
-        """Of a run that has the same, so that they are read once."""
+        """Use the cards of a run that has the same ones, so that they are read only once."""
         self._cards = other._cards
 
     @property
@@ -121,7 +121,7 @@ class Swarm(Run, kw_only=True):
 
     @property
     def earlier(self) -> dict[str, Answer]:
-        """What each unit said in that run."""
+        """What each unit answered in the run that this one follows up."""
         if self.origin and not self._earlier:
             self._earlier = earlier_answers(self.opening.units, self.origin, self.blob)
         return self._earlier
@@ -136,7 +136,7 @@ class Swarm(Run, kw_only=True):
         return self.opening.items
 
     def item(self, key: str) -> Card:
-        """Its `id` and its used columns. It may be a whole document, so it is read from the ledger each time."""
+        """An item's `id` and used columns. It may be a whole document, so it is read from the ledger each time."""
         if not self._item_rows:
             self._item_rows = item_rows(self.opening)
         return next(read_cards((self._item_rows[key],), self.blob))
@@ -150,12 +150,12 @@ class Swarm(Run, kw_only=True):
 
     @property
     def weights(self) -> dict[str, float]:
-        """By unit. Empty unless the run is weighted."""
+        """Each unit's weight. Empty unless the run is weighted."""
         column = self.weight
         return {id: float(str(card[column])) for id, card in self.cards.items()} if column else {}
 
     def contract_for(self, unit: str) -> Contract:
-        """With the options in the order in which that unit is shown them."""
+        """The answer contract, with its options in the order in which that unit is shown them."""
         return briefs.shown_to(self.definition.answer, self.seed, unit)
 
     @property
@@ -179,7 +179,7 @@ class Swarm(Run, kw_only=True):
 
     @property
     def calibrated(self) -> ev.Entry | None:
-        """The people's answers that count: the last."""
+        """The last attaching of people's answers, which is the one that counts."""
         return self.calibrations[-1] if self.calibrations else None
 
     @property
@@ -201,7 +201,7 @@ class Swarm(Run, kw_only=True):
         return "interrupted" if self.was_left_open and self.status == "briefed" else self.status
 
     def groups(self, name: str, cuts: Sequence[float] = ()) -> grouping.Groups:
-        """By a name of `groupBy`, in the definition's bands unless others are given."""
+        """The units in groups, by a name as `groupBy` takes it. `cuts` replace the definition's bands."""
         said: dict[str, tuple[grouping.ByUnit, Mapping[str, Field]]] = {}
         if name.startswith("answer."):
             said["answer"] = self.answers, self.definition.answer.fields

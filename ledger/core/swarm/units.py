@@ -1,4 +1,4 @@
-"""One unit of a swarm: its answer, where that came from, and what its answer file should hold."""
+"""The state of a swarm's units: each one's answer, where that came from, and a fanout's work on files."""
 
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
@@ -52,7 +52,7 @@ class FiledAnswer(Mapping[str, Any]):
         self._places, self._file, self._blob = _places(tuple(event.answer), event.texts), event.file, blob
         self.seq, self.source = seq, source
         self.command = command
-        """Of the agent `command`, whose model is often named nowhere else."""
+        """The arguments of a command or an endpoint that gave it, which often are all that names the model."""
 
     def whole(self) -> Answer:
         if None not in self._places.values():
@@ -82,13 +82,13 @@ class Unit(Struct, gc=False):
     briefed: bool = False
     answer: FiledAnswer | None = None
     problems: tuple[str, ...] = ()
-    """Of the answer file, while the unit has no valid answer."""
+    """What is wrong with the answer file, while the unit has no valid answer."""
     file: Digest | None = None
     """What the answer file should hold."""
     displaced: Digest | None = None
     """Bytes, held by the log, that were last seen in the answer file and are to be replaced by `file`."""
     unread: str | None = None
-    """Why what was last seen there was not read."""
+    """Why the answer file could not be read, when it was last looked at."""
     edited: bool = False
     voided: bool = False
     changed_seq: int = 0
@@ -117,7 +117,7 @@ class Unit(Struct, gc=False):
 
     @property
     def setback_reason(self) -> str | None:
-        """A failure's message is left out: it names hosts and paths, and results are sent on."""
+        """Why its last attempt gave no answer. A failure's message is left out, since it names hosts and paths."""
         if isinstance(self.setback, ev.AgentFinished):
             return f"its last agent failed ({self.setback.failure})"
         if isinstance(self.setback, ev.WorkDropped):
@@ -126,13 +126,13 @@ class Unit(Struct, gc=False):
 
     @property
     def agents_setback(self) -> str | None:
-        """A reply refused by `save` leaves the tally's reason as bmad-plus gives it."""
+        """The setback that a tally names. It omits a refusal by `save`, as the tally of bmad-plus does."""
         by_save = isinstance(self.setback, ev.AnswerRefused) and self.setback.via != "agent"
         return None if by_save or self.problems else self.setback_reason
 
 
 def source_of(via: ev.Via, attempt: Attempt | None) -> AnswerSource:
-    """`attempt` is that of the agent which gave the answer, if one did."""
+    """Where an answer came from. `attempt` is that of the agent which gave it, if one did."""
     if attempt is None or attempt.finish is None:
         return AnswerSource(via)
     agent, model = attempt.finish.agent, attempt.finish.model
@@ -196,18 +196,18 @@ class Work(Struct):
     fate: Literal["open", "brought back", "dropped", "undone"] = "open"
 
     def changes(self) -> Iterator[tuple[str, ev.FileChange]]:
-        """By path. There are none once the unit's texts were erased."""
+        """Its changes to files, by path. There are none once the unit's texts were erased."""
         return zip(self.collected.paths, self.collected.files, strict=False) if self.collected else iter(())
 
 
 class Works(Struct):
     isolation: ev.Isolation | None = None
     latest: dict[str, Work] = {}
-    """By unit."""
+    """Each unit's last work."""
     strays: dict[str, list[str]] = {}
     """By unit: what any of its agents changed outside its scope, in a copy."""
     failed_gates: dict[str, ev.GateRan] = {}
-    """By unit with no answer, for its next agent."""
+    """The gate that each unit without an answer last failed, to be shown to its next agent."""
     unchanged: dict[str, None] = {}
     """The units that have an agent's answer, and changed nothing in their scope."""
 
@@ -220,7 +220,7 @@ class Works(Struct):
         return work if work and work.fate == "open" else None
 
     def held(self, unit: str) -> Work | None:
-        """The ledger has its files, and it is neither brought back nor dropped. It outlasts a kill."""
+        """The unit's work, if the ledger has its files and they are neither brought back nor dropped yet."""
         work = self.open(unit)
         return work if work and work.collected else None
 
@@ -269,10 +269,8 @@ class Works(Struct):
                 self.unchanged |= dict.fromkeys(event.units)
 
 
-from ledger.core.swarm.cards import (
-    card_source as card_source,
-    cards_by_id as cards_by_id,
-    item_rows as item_rows,
-    own_cards as own_cards,
-    read_cards as read_cards,
-)  # noqa  # MOVED
+from ledger.core.swarm.cards import card_source as card_source  # noqa  # MOVED
+from ledger.core.swarm.cards import cards_by_id as cards_by_id
+from ledger.core.swarm.cards import item_rows as item_rows
+from ledger.core.swarm.cards import own_cards as own_cards
+from ledger.core.swarm.cards import read_cards as read_cards

@@ -1,4 +1,4 @@
-"""One pass over a review's issues."""
+"""Drive a review: one pass over its issues, the hand-over of what came of them, and a retry."""
 
 from collections.abc import Collection, Mapping
 from functools import partial
@@ -39,7 +39,7 @@ from ledger.workspace.secrets import committed_secret, hidden_values, masked, ne
 
 
 Handovers = Mapping[ev.Handover, str]
-"""Those that were asked for, each with its command. A pull request has none."""
+"""The hand-overs that were asked for, each with its command. A pull request has none."""
 
 
 def hand_on(driver: Driver[Review], case: IssueState, asked: Handovers) -> Job:
@@ -172,7 +172,7 @@ def go_on(id: str, agent: Agent, options: DriveOptions) -> Reviewed | DryRun:
 
 
 def _reviewers(root: Path, run: Review, given: AgentChoice) -> list[AgentChoice]:
-    """The one agent stands in for a lone reviewer. Several stay who they were, or one verdict would pass for all."""
+    """The reviewers for `swarm run RUN`. The given agent replaces a lone reviewer; several stay who they were."""
     if run.opening.reviewers == 1 or not decide.agents_left(run)[1]:
         return [given] * run.opening.reviewers
     starts = last_reviewers(run, next(iter(run.issues.values())))
@@ -213,7 +213,7 @@ def drive(id: str, team: Team, handovers: Handovers, options: DriveOptions) -> R
 
 
 def one_pass(driver: Driver[Review], team: Team, handovers: Handovers, ids: Collection[str]) -> Reviewed:
-    """The base is tried first, and an issue's turn comes after those that it depends on."""
+    """Work on these issues. The base is tried first, and each issue comes after those that it depends on."""
     run, pending = driver.run, {BASE, *ids}
     driver.hidden = hidden_values(driver.opened.root, run)
 
@@ -252,7 +252,7 @@ def one_pass(driver: Driver[Review], team: Team, handovers: Handovers, ids: Coll
 
 
 def _has_moved(root: Path, run: Review, case: IssueState) -> bool:
-    """A branch that was merged and then deleted has not."""
+    """Whether the branch has left the reviewed commit. One that was merged and then deleted has not."""
     if tip := git.current_tip(root, run.opening, case.branch):
         return tip != case.commit
     return not git.contains(root, git.resolve(root, run.opening.base) or "", case.commit or "")
@@ -281,7 +281,7 @@ _NOT_FROM_LOG = "a command or an address is never taken from the log."
 
 
 def retry(id: str, unit: str | None, options: DriveOptions) -> Reviewed | DryRun:
-    """The issues that waited for it go on too. No other does."""
+    """Give one issue another round. The issues that waited for it go on too, and no other does."""
     if options.gate is not None:
         raise SwarmError(f"--gate is for a chain's step. Run {id} is a review, and keeps its gates.")
     with open_run(options.directory, id) as readable:
@@ -317,7 +317,7 @@ def _decide(root: Path, unit: str, feedback: str, approved: bool, owed: str | No
 
 
 def _team(root: Path, run: Review, case: IssueState, options: DriveOptions, *, writes: bool) -> Team:
-    """Whoever is not named is as before. A command or an address is never taken from the log."""
+    """The team for a retry: as named, or else as before. A command or an address is never taken from the log."""
     starts = (attempt.start for other in (*run.issues.values(), case) for attempt in other.attempts)
     wrote = [start for start in starts if start.role != "reviewer"]
     given = None
@@ -350,7 +350,7 @@ def _team(root: Path, run: Review, case: IssueState, options: DriveOptions, *, w
 
 
 def _reviewer_options(starts: list[ev.AgentStarted]) -> str:
-    """What names them all again. Empty if the log is enough."""
+    """The options that would name these reviewers again. Empty if the log says enough to start them."""
     names = [start.agent for start in starts]
     if not any(name in TOLD_BY_ARGUMENTS for name in names):
         return ""

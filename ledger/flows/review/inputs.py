@@ -90,7 +90,7 @@ def _copy(root: Path, given: str, base: str) -> str:
 
 
 def _glob(root: Path, given: str, base: str, tell: Callable[[str], None]) -> str:
-    """As a line of .gitignore, whichever way a shell or a system has the user spell a path."""
+    """A --protect pattern as a line of .gitignore, however a shell or a system has the user spell the path."""
     glob = re.sub(r"^(!?)\./", r"\1/", given.replace("\\", "/").replace(f"{root.as_posix()}/", "/", 1)).strip()
     try:
         if glob[:1] in ("", "#") or ".." in glob.split("/") or re.search(r"\{.*,.*\}|\n", glob) or len(glob) > 500:
@@ -127,7 +127,7 @@ def _existing(root: Path, given: str, base: str, base_commit: str) -> ev.Existin
 
 
 def _earlier_base(root: Path, run: str, issues: Sequence[Issue]) -> str | None:
-    """Whoever has an issue's own branch checked out, as to commit on it, means the base that it came from."""
+    """If an issue's own branch is checked out, as after a commit by hand, the base that its earlier review had."""
     current = git.current_branch(root)
     for issue in (issue for issue in issues if issue.branch == current):
         for other in runs_of_same_name(root, run, None):
@@ -240,7 +240,7 @@ def last_reviewers(run: Review, case: IssueState) -> list[ev.AgentStarted]:
 
 
 def as_before(root: Path, start: ev.AgentStarted, given: AgentChoice | None) -> AgentChoice | None:
-    """That reviewer again. A command or an address is never taken from the log, so it has to be the `given` one."""
+    """The same reviewer again, or None. A command is never taken from the log, so it must be the `given` one."""
     if start.agent not in TOLD_BY_ARGUMENTS:
         return AgentChoice(start.agent, start.model)
     is_same = given and given.command and agent_for(given).arguments(reading(root, given)) == start.arguments
@@ -248,7 +248,7 @@ def as_before(root: Path, start: ev.AgentStarted, given: AgentChoice | None) -> 
 
 
 def coder_of(given: AgentChoice, reviewers: Sequence[AgentChoice]) -> AgentChoice:
-    """`--command` may have been meant for a reviewer alone."""
+    """The coder's choice, without a --command that was meant for a reviewer alone."""
     if given.command and given.name != "command" and all(other.command != given.command for other in reviewers):
         raise SwarmError("--command goes with --coder command or --reviewer command.")
     return given if given.name == "command" else AgentChoice(given.name, given.model)
@@ -257,7 +257,7 @@ def coder_of(given: AgentChoice, reviewers: Sequence[AgentChoice]) -> AgentChoic
 def reviewers_of(
     coder: AgentChoice, names: Sequence[str], models: Sequence[str], commands: Sequence[str]
 ) -> list[AgentChoice]:
-    """Each like the coder, but for what is given. A model's name means nothing to another program."""
+    """The reviewers' choices: like the coder's, but for what is given. Only the same program inherits its model."""
     names = list(names or ["command" if commands else coder.name])
     if names.count("command") == 1:
         at = names.index("command")
@@ -287,7 +287,7 @@ def reviewers_of(
 
 
 def with_endpoint(reviewers: Sequence[AgentChoice], endpoint: EndpointOptions | None) -> list[AgentChoice]:
-    """For those that are servers. If none is, the options are refused by the agent that gets them."""
+    """Give a server's options to the reviewers that are servers. If none is, all get them, and so refuse them."""
     if any(choice.name in ENDPOINTS and choice.model is None for choice in reviewers):
         raise SwarmError("A reviewer that is a model server needs --reviewer-model.")
     takers = [choice for choice in reviewers if choice.name in ENDPOINTS] or reviewers

@@ -128,7 +128,7 @@ def copy_in(root: Path, folder: Path, copies: Sequence[str]) -> None:
 
 
 def open_tree(driver: Driver[Review], tree: Worktree, commit: str) -> Steps[tuple[Path, Path]]:
-    """A reviewer only reads, and gets no copied file."""
+    """Check the commit out, and bring in what --copy names. A reviewer only reads, and gets no copied file."""
     folder, common, warnings = yield from outside_lock(partial(tree.open, commit))
     for warning in warnings:
         driver.warn(warning, at_once=True)
@@ -144,7 +144,7 @@ def _execute(driver: Driver[Review], tree: Worktree, command: str, folder: Path,
 
 
 def set_up(driver: Driver[Review], tree: Worktree, folder: Path, commit: str) -> Steps[str | None]:
-    """None, or how it failed."""
+    """Run the --setup commands. Returns how one failed, if any did."""
     for command in driver.run.opening.setup:
         if (outcome := (yield from _execute(driver, tree, command, folder, commit))).failure:
             return f"--setup `{command}` failed ({how_it_failed(outcome)})"
@@ -152,7 +152,7 @@ def set_up(driver: Driver[Review], tree: Worktree, folder: Path, commit: str) ->
 
 
 def try_base(driver: Driver[Review]) -> Job:
-    """Halts the pass if no coder could succeed."""
+    """Try the set-up and the gates on the base, and halt the pass if no coder could make them pass."""
     run = driver.run
     place = partial(Worktree, driver.opened.root, use="gate", run=run.id, unit=BASE, branch="")
     for path in sorted(folder_of(run.id).glob(f"{BASE}.gate-*")):  # A crash left it.
@@ -203,7 +203,7 @@ def _try(driver: Driver[Review], tree: Worktree) -> Steps[list[tuple[str, Outcom
 
 
 def work_on(driver: Driver[Review], case: IssueState, team: Team) -> Job:
-    """Trouble with git leaves this issue open, and the others go on."""
+    """Make the issue's moves until it ends. Trouble with git leaves this issue open, and the others go on."""
     run, root = driver.run, driver.opened.root
     if reopened := reopening(case):
         driver.batch.add(reopened)
@@ -221,7 +221,7 @@ def work_on(driver: Driver[Review], case: IssueState, team: Team) -> Job:
 
 
 def secrets_of(driver: Driver[Review]) -> list[str]:
-    """What must not be repeated from git's words, such as a file's name."""
+    """The secrets to hide in whatever git prints, such as a file's name."""
     return longest_first({*driver.hidden, *secrets_in(os.environ)})
 
 
@@ -260,7 +260,7 @@ def _close(driver: Driver[Review], case: IssueState, tree: Worktree) -> Job:
 
 
 def _make(driver: Driver[Review], case: IssueState, move: Move, team: Team) -> Steps[bool]:
-    """False if the pass has stopped."""
+    """Make one move. False if the pass has stopped."""
     root, unit = driver.opened.root, case.issue.id
     match move:
         case ChooseStart():
@@ -293,7 +293,7 @@ def _collect(driver: Driver[Review], case: IssueState) -> Job:
 
 
 def _open_for_writer(driver: Driver[Review], case: IssueState, tree: Worktree) -> Steps[tuple[Path, Path]]:
-    """If earlier work on the issue broke the set-up, the agent is there to mend that."""
+    """Open and set up a writer's worktree. A set-up that earlier work on the issue broke is left for it to mend."""
     commit = case.tip or ""
     try:
         folder, common = yield from open_tree(driver, tree, commit)
@@ -342,7 +342,7 @@ def _ask(driver: Driver[Review], case: IssueState, move: AskRole, team: Team) ->
 
 
 def _run_gates(driver: Driver[Review], case: IssueState) -> Steps[bool]:
-    """In a fresh checkout, as in CI: a file that the coder did not commit cannot make a gate pass."""
+    """Run the gates in a fresh checkout, as CI does, so that an uncommitted file cannot make one pass."""
     tree, commit, commands = _worktree(driver, case, "gate"), case.commit or "", driver.run.opening.checks
     folder, _ = yield from open_tree(driver, tree, commit)
     results = []

@@ -39,13 +39,13 @@ class IssueSummary(Struct, frozen=True, rename="camel"):
     commit: str | None
     rounds: int
     findings: tuple[Finding, ...]
-    """Of the last verdicts."""
+    """The findings of the last verdicts."""
     cost_usd: float | None
     pull_request: str | None
     set_aside: tuple[str, ...]
     files: tuple[ChangedFile, ...] = ()
     pointed_out: tuple[str, ...] = ()
-    """Among those: protected files, deleted tests, a gate's own script."""
+    """The changes that deserve a look: protected files, deleted tests, a gate's own script."""
     depends_on: tuple[str, ...] = ()
     retries: int = 0
 
@@ -69,7 +69,7 @@ class Summary(Struct, frozen=True, rename="camel"):
     merge_by_hand: tuple[str, ...] = ()
     """The other accepted ones: they conflict with those, or depend on one that does. None holds unapproved work."""
     failed_on_base: tuple[str, ...] = ()
-    """Each gate that did, and how."""
+    """Each gate that failed on the base, and how."""
 
 
 def _reason(case: IssueState) -> str:
@@ -236,7 +236,7 @@ _REVOCABLE = ("issues/*/findings.md", "issues/*/pull-request.md", *(f"issues/*/r
 
 
 _MOST_FILES = 200
-"""In one list: GitHub refuses a long pull request."""
+"""The most files in one list, since GitHub refuses a long pull request."""
 
 
 def _page(run: Review, disclosure: str, title: str, blocks: Iterable[str]) -> bytes:
@@ -329,7 +329,7 @@ def _verdict_file(verdict: ev.VerdictFiled | ev.VerdictRefused) -> bytes:
 
 
 def files(run: Review, root: str, every_unit: bool) -> Files:
-    """No role's brief is among them: they stay in the ledger, where a reviewer's tools cannot read the coder's."""
+    """A review's files. The roles' briefs stay in the ledger, where a reviewer's tools cannot read the coder's."""
     found: dict[str, Callable[[], bytes]] = {}
     for id, case in run.issues.items():
         found[f"issues/{id}/issue.md"] = partial(run.blob, case.file.sha256)

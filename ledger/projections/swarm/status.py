@@ -43,7 +43,7 @@ def void_notices(run: Swarm, unit: str | None = None) -> list[str]:
 
 
 def notices(run: Swarm, *, alone: bool = True) -> tuple[str, ...]:
-    """`alone` is false for a cell that is shown as part of its study."""
+    """What stands beside the run's results. `alone` is false for a cell that is shown as part of its study."""
     found = [edit_notice(run, unit.id) for unit in run.units.values() if unit.edited] + void_notices(run)
     if run.strays:
         files = count(len(run.strays), "file")
@@ -70,7 +70,7 @@ def notices(run: Swarm, *, alone: bool = True) -> tuple[str, ...]:
 
 
 def staleness(run: Swarm) -> Iterator[str]:
-    """Answer files that a reader has laid over the log count too."""
+    """What the last tally leaves out. Answer files that are not yet on record count too."""
     later = run.changes_since_tally + sum(run.units[id].answer is not None for id in run.waiting)
     if run.tallied and later:
         yield f"{count(later, 'answer')} came or went after the last tally. To count again: swarm tally {run.id}"
@@ -153,7 +153,7 @@ def standing(run: Swarm, unit: Unit) -> tuple[str, str | None]:
 
 
 def reasons(run: Swarm) -> dict[str, str]:
-    """By unit with no valid answer."""
+    """The reason for each unit that has no valid answer."""
     return {id: reason for id, unit in run.units.items() if (reason := standing(run, unit)[1])}
 
 
@@ -188,9 +188,9 @@ class UnitChanges(Struct, frozen=True):
     """By path in its scope: `added`, `changed` or `removed`."""
     strays: tuple[str, ...]
     gates: tuple[str, ...]
-    """How each went."""
+    """How each gate went."""
     output: str | None
-    """Of a gate that failed."""
+    """The output of a gate that failed."""
 
 
 def _how(change: ev.FileChange) -> str:

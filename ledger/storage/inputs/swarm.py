@@ -115,7 +115,10 @@ def _with_wordings(template: Source, drafted: Draft) -> Source:
 
 
 def _look_over(drafted: Draft) -> list[str]:
-    """What only a new run is asked. Returns its likely slips, and raises InputError if its briefs are too large."""
+    """The checks that only a new run gets.
+
+    Returns likely mistakes, and raises InputError if its briefs are too large.
+    """
 
     def source(label: str, given: Input) -> Source:
         return Source(label, given.path, drafted.contents[given.sha256])
@@ -140,7 +143,7 @@ class PreparedStudy(Struct, frozen=True):
 
 
 def _varied_files(root: Path, options: Options) -> dict[str, list[str]]:
-    """By context. What is wrong with the definition is told later, with all the rest."""
+    """The files of each varied context. A fault in the definition is reported later, with all the others."""
     definition = parse_definition(document(read_input(root, "Definition", options.definition or ""), []))
     return {
         name: [posixpath.join(options.vary_folders.get(name, ""), value) for value in values]
