@@ -7,7 +7,7 @@ from msgspec.structs import asdict, replace
 
 from ledger.core import approval
 from ledger.core.approval import Proposal
-from ledger.core.caveats import unended
+from ledger.core.caveats import why_not_ended
 from ledger.core.chain import Chain
 from ledger.errors import SwarmError
 from ledger.flows.start import approve_refused
@@ -54,7 +54,7 @@ def approve(
             return ApprovedRun(**asdict(created(named, opened.path)), follows=named.id, already=False, step=paused.id)
         if sign is not None and named.HAS_OUTCOME and named.approval != "pending":
             with opened.writing() as batch:
-                if unended(named):
+                if why_not_ended(named):
                     raise SwarmError(f"Run {named.id} has not ended, so it has no outcome to sign.")
                 key = sign_outcome(opened.root, batch, sign)
             fields = asdict(replace(created(named, opened.path), next=f"swarm verify {named.id}"))

@@ -34,7 +34,7 @@ OTHER_RELEASE = "other-release"
 """The caveat of a report that this release could not draw again. It says nothing against the run."""
 ALLOWABLE = (*KINDS, OTHER_RELEASE)
 
-Found = Iterator[tuple[str, str | None]]
+CaveatsFound = Iterator[tuple[str, str | None]]
 """Kinds of caveat, each with its message, or with None where it does not apply."""
 
 
@@ -89,7 +89,7 @@ def _spread(tries: Iterable[ev.Try]) -> str:
     return f", with rates from {percent(min(rates))} to {percent(max(rates))}" if rates else ""
 
 
-def _told(tries: list[ev.Try], known: ProjectKnowledge) -> str:
+def _results_of_try(tries: list[ev.Try], known: ProjectKnowledge) -> str:
     """The results of one other run, or of the cells of one other study, in words."""
     first = tries[0]
     if first.study and len(cells := {one.run for one in tries}) > 1:
@@ -109,7 +109,7 @@ def _other_tries(run: Run, known: ProjectKnowledge) -> str | None:
     unnamed = max(0, len(named) + more - len({one.run for one in every}))
     if not (total := len(tries) + unnamed):
         return None
-    told = [_told(group, known) for group in list(tries.values())[:MOST_LISTED]]
+    told = [_results_of_try(group, known) for group in list(tries.values())[:MOST_LISTED]]
     studies = sum(len({one.run for one in group}) > 1 for group in tries.values())
     # Those that the first event only counts may be cells too.
     runs = ("other run or cell", "other runs or cells") if unnamed and studies else ("other run", "other runs")
@@ -135,7 +135,7 @@ def _redacted(run: Run) -> str | None:
     return f"A redaction erased {what_was_erased(run)}, which replay can no longer check ({why})."
 
 
-def unended(run: Run) -> str | None:
+def why_not_ended(run: Run) -> str | None:
     if run.approval == "pending":
         return NOT_APPROVED
     return "The run has not ended." if run.status in ("ready", "running", "paused") else None
@@ -151,7 +151,7 @@ def incomplete_tally(run: Run, answered: int, about_missing: str, changes: str) 
     return f"{text[0].upper()}{text[1:]}." if text else None
 
 
-def of_any_run(run: Run, known: ProjectKnowledge) -> Found:
+def of_any_run(run: Run, known: ProjectKnowledge) -> CaveatsFound:
     yield "other-tries", _other_tries(run, known)
     yield "superseded", _superseded(known)
     yield "unsigned", unsigned(run, known.signers, known.head_seq)

@@ -13,10 +13,10 @@ from ledger.blobs import ReadBlob, is_erased
 from ledger.contracts.definitions.chain import Step, fill_prompt, most_agents, parse_chains
 from ledger.contracts.definitions.issue import slug
 from ledger.contracts.shape import Source
-from ledger.core.caveats import Found, ProjectKnowledge, unended
-from ledger.core.gates import RunGate, failure_of, gate_result, told_of_gate
+from ledger.core.caveats import CaveatsFound, ProjectKnowledge, why_not_ended
+from ledger.core.gates import RunGate, failure_of, gate_feedback, gate_result
 from ledger.core.pacing import Standing
-from ledger.core.state import OUT_OF_TURN, Attempt, Run, UnitState, require, require_unit, told_to_agent
+from ledger.core.state import OUT_OF_TURN, Attempt, Run, UnitState, faults_of_failure, require, require_unit
 from ledger.errors import SwarmError
 from ledger.methods import asking, pick
 from ledger.methods.asking import persons_words, step_note
@@ -92,7 +92,7 @@ class StepState(Struct):
     def faults(self) -> tuple[str, ...]:
         """What was wrong with the last thing that an agent said for it."""
         counted = [attempt.finish for attempt in self.attempts if attempt.counts and attempt.finish]
-        return told_to_agent(counted[-1].failure) if counted else ()
+        return faults_of_failure(counted[-1].failure) if counted else ()
 
     @property
     def state(self) -> UnitState:
@@ -205,7 +205,7 @@ def _what_came_back(run: Chain, done: StepState) -> str:
     if done.revises and (finish := done.revises.attempt.finish):
         reply = as_printed(run.blob(finish.text))
         if (gate := done.revises.gate) and gate.exit_code != 0:
-            reasons.append(told_of_gate(run.blob, gate))
+            reasons.append(gate_feedback(run.blob, gate))
     return step_note(reply, reasons + ([persons_words(done.feedback)] if done.feedback else []))
 
 
@@ -316,8 +316,8 @@ def retry(
 # The caveats of a chain.
 
 
-def own_caveats(run: Chain, _: ProjectKnowledge) -> Found:
-    yield "incomplete", unended(run)
+def own_caveats(run: Chain, _: ProjectKnowledge) -> CaveatsFound:
+    yield "incomplete", why_not_ended(run)
 
 
 # Replay a chain: every prompt, gate and outcome must be the one that the rules give.

@@ -35,6 +35,6 @@ def gate_result(gate: ev.GateRan) -> str:
     return f"failed (exit {gate.exit_code})" if gate.exit_code else "passed"
 
 
-def told_of_gate(blob: ReadBlob, gate: ev.GateRan) -> str:
+def gate_feedback(blob: ReadBlob, gate: ev.GateRan) -> str:
     """What an agent is told about the gate that its work failed."""
     return failed_gate(gate.command, gate_result(gate), without_colours(as_printed(blob(gate.output))))

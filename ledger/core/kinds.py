@@ -16,7 +16,7 @@ from ledger.blobs import ReadBlob
 from ledger.core.state import Run
 
 if TYPE_CHECKING:
-    from ledger.core.caveats import Found, ProjectKnowledge
+    from ledger.core.caveats import CaveatsFound, ProjectKnowledge
 
 E = TypeVar("E", bound=ev.Opening, contravariant=True)
 R = TypeVar("R", bound=Run, contravariant=True)
@@ -35,7 +35,7 @@ class Kind(Struct, Generic[E, R], frozen=True):
 
     begin: Callable[[E, dict[str, Any]], R]
     """The state after the first event, given the fields that every run has."""
-    caveats: "Callable[[R, ProjectKnowledge], Found]"
+    caveats: "Callable[[R, ProjectKnowledge], CaveatsFound]"
     """Those that only this kind can have."""
     replay: Callable[[], Replay[E, R]]
     """Most verbs replay nothing, so this is loaded on demand."""

@@ -97,9 +97,7 @@ def gave(one: ev.Try) -> str:
     return f"{one.answered} of {one.n} answered" if one.answered else "no answer on record"
 
 
-# The project's register: a log of how each run stood when it was created, tallied or decided on.
-#
-# It outlives the ledgers, so it holds ids, digests, figures and who acted, and no text that may have to be erased.
+# The notes in the register.
 
 
 class Decided(Struct, frozen=True, array_like=True, gc=False):

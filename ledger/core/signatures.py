@@ -122,7 +122,7 @@ def parse_signers(source: Source) -> SignerList:
     return SignerList(tuple(lines), min(budgets, default=None))
 
 
-# Which of a run's decisions lack the signature that a reader would expect.
+# What the list says of one run's decisions.
 
 
 class Signers(Struct, frozen=True, forbid_unknown_fields=True):

@@ -21,82 +21,7 @@ from ledger.seal import Row, encode
 from ledger.text.escaping import suggest
 from ledger.usage import Estimate, Usage
 
-# What people decide, and what their signatures cover.
-
-
-DECISIONS: dict[type[ev.Event], str] = {
-    ev.ApprovalGranted: "approval",
-    ev.StepApproved: "approval",
-    ev.AnswerVoided: "void",
-    ev.BlockOverridden: "override",
-    ev.Retried: "retry",
-    ev.Tallied: "tally",
-    ev.StudyTallied: "tally",
-    ev.Calibrated: "calibration",
-    ev.Redacted: "redaction",
-}
-"""The events that can be signed."""
-OUTCOME = "outcome"
-"""What a signature covers when it follows no decision: the outcome of a chain or a review."""
-
-
-def statement(run: str, what: str, seq: int, head: str) -> bytes:
-    """What is signed. Old signatures are checked against it, so it never changes.
-
-    The event's hash covers all before it: the run's id, its inputs, its size and its budget, and every answer.
-    """
-    return f"swarm-ledger\nrun {run}\n{what} at event {seq}\nhead {head}\n".encode()
-
-
-class Decision(Struct, gc=False):
-    what: str
-    entry: ev.Entry
-    signed: ev.DecisionSigned | None = None
-
-    def statement(self, run: str) -> bytes:
-        return statement(run, self.what, self.entry.seq, self.entry.hash)
-
-
-# What an agent's failure means for the run. Agents name it, by what their program or server states.
-
-
-PASSING: frozenset[Failure] = frozenset({"rate-limit", "outage"})
-"""Failures that pass by themselves. The unit keeps its chance, and no cost is assumed unless one is stated."""
-FATAL: frozenset[Failure] = frozenset({"missing", "auth", "model"})
-"""No unit can work: the program is missing, the key or the credit is refused, or the model is unknown."""
-OWN: frozenset[Failure] = frozenset({"error", "timeout", "empty"})
-"""This unit's own failure. It uses a chance."""
-NOT_WHOLE: frozenset[Failure] = frozenset({"cut-off", "refused"})
-"""The model was stopped short, or declined. It uses a chance, and what it printed is never passed on."""
-# The others are our doing: we were `interrupted`, or a reply was `lost` since the ledger could not take it.
-
-USES_A_CHANCE = frozenset({None, *OWN, *NOT_WHOLE})
-
-
-def may_hold_work(failure: Failure | None) -> bool:
-    """Whether what it printed or committed may be whole. If so, it is checked as any other work is."""
-    return failure not in NOT_WHOLE and failure != "lost"
-
-
-def told_to_agent(failure: Failure | None) -> tuple[str, ...]:
-    """What the unit's next agent is told about this failure. Errors of the program are not passed to the model."""
-    told = {"empty": "it was empty", "cut-off": "it was cut off before its end: keep it shorter"}
-    return (told[failure],) if failure in told else ()
-
-
-# What every run is, as far as its events have told. Only the fold changes it; all else reads it.
-#
-# It holds counters, and not the events: a run may have several hundred thousand.
-
-
-Approval = Literal["not-needed", "pending", "user"]
-UnitState = Literal["valid", "invalid", "missing"]
-Activity = Literal["running", "interrupted", "ended"]
-MOST_NAMED = 10
-ENDPOINTS = ("openai", "anthropic")
-"""The agents that are a model behind a server. Their recorded arguments are POST, its address, and NAME=JSON each."""
-TOLD_BY_ARGUMENTS = ("command", *ENDPOINTS)
-"""The agents that are identified by their arguments (a command or an address) besides their name and model."""
+# BlobUse an event to the rules, in the fold and in a replay.
 
 
 class Impossible(Exception):
@@ -133,6 +58,86 @@ def mark_problem(mark: ev.Mark, row: Row | None) -> str | None:
         return f"its cell {mark.run} lacks the event {mark.seq} that it has on record: that log was cut or replaced"
     counted = json.loads(row.payload).get("valid") if row.type == b"Tallied" else 0 if mark.seq == 1 else None
     return None if counted == mark.valid else f"its count of the cell {mark.run} is not that of a tally there"
+
+
+# What people decide, and what their signatures cover.
+
+
+DECISIONS: dict[type[ev.Event], str] = {
+    ev.ApprovalGranted: "approval",
+    ev.StepApproved: "approval",
+    ev.AnswerVoided: "void",
+    ev.BlockOverridden: "override",
+    ev.Retried: "retry",
+    ev.Tallied: "tally",
+    ev.StudyTallied: "tally",
+    ev.Calibrated: "calibration",
+    ev.Redacted: "redaction",
+}
+"""The events that can be signed."""
+OUTCOME = "outcome"
+"""What a signature covers when it follows no decision: the outcome of a chain or a review."""
+
+
+def statement(run: str, what: str, seq: int, head: str) -> bytes:
+    """What is signed. Old signatures are checked against it, so it never changes.
+
+    The event's hash covers all before it: the run's id, its inputs, its size and its budget, and every answer.
+    """
+    return f"swarm-ledger\nrun {run}\n{what} at event {seq}\nhead {head}\n".encode()
+
+
+class Decision(Struct, gc=False):
+    what: str
+    entry: ev.Entry
+    signed: ev.DecisionSigned | None = None
+
+    def statement(self, run: str) -> bytes:
+        return statement(run, self.what, self.entry.seq, self.entry.hash)
+
+
+def stated(reason: str) -> str:
+    """A person's reason for setting a result aside, which every later reader will see."""
+    if not reason.strip() or len(reason) > 500:
+        raise SwarmError("--reason must say why in 1 to 500 characters: it goes on record.")
+    return reason.strip()
+
+
+# What an agent's failure means for the run. Agents name it, by what their program or server states.
+
+
+PASSING: frozenset[Failure] = frozenset({"rate-limit", "outage"})
+"""Failures that pass by themselves. The unit keeps its chance, and no cost is assumed unless one is stated."""
+FATAL: frozenset[Failure] = frozenset({"missing", "auth", "model"})
+"""No unit can work: the program is missing, the key or the credit is refused, or the model is unknown."""
+OWN: frozenset[Failure] = frozenset({"error", "timeout", "empty"})
+"""This unit's own failure. It uses a chance."""
+NOT_WHOLE: frozenset[Failure] = frozenset({"cut-off", "refused"})
+"""The model was stopped short, or declined. It uses a chance, and what it printed is never passed on."""
+# The others are our doing: we were `interrupted`, or a reply was `lost` since the ledger could not take it.
+
+USES_A_CHANCE = frozenset({None, *OWN, *NOT_WHOLE})
+
+
+def may_hold_work(failure: Failure | None) -> bool:
+    """Whether what it printed or committed may be whole. If so, it is checked as any other work is."""
+    return failure not in NOT_WHOLE and failure != "lost"
+
+
+def faults_of_failure(failure: Failure | None) -> tuple[str, ...]:
+    """What the unit's next agent is told about this failure. Errors of the program are not passed to the model."""
+    told = {"empty": "it was empty", "cut-off": "it was cut off before its end: keep it shorter"}
+    return (told[failure],) if failure in told else ()
+
+
+# The agents that were started, and what they used.
+
+
+MOST_NAMED = 10
+ENDPOINTS = ("openai", "anthropic")
+"""The agents that are a model behind a server. Their recorded arguments are POST, its address, and NAME=JSON each."""
+TOLD_BY_ARGUMENTS = ("command", *ENDPOINTS)
+"""The agents that are identified by their arguments (a command or an address) besides their name and model."""
 
 
 def agent_label(agent: str, model: str | None) -> str:
@@ -226,6 +231,14 @@ def combined(parts: Iterable[Spending]) -> Spending:
             spent.replies[label] = spent.replies.get(label, 0) + replies
         spent.unknown_units = [*spent.unknown_units, *part.unknown_units][:MOST_NAMED]
     return spent
+
+
+# The run.
+
+
+Approval = Literal["not-needed", "pending", "user"]
+UnitState = Literal["valid", "invalid", "missing"]
+Activity = Literal["running", "interrupted", "ended"]
 
 
 class Accepted(Struct, frozen=True, array_like=True):
@@ -420,15 +433,6 @@ class Run(Struct, kw_only=True):
 def require_unit(run: Run, id: str) -> None:
     if id not in run.unit_ids():
         raise SwarmError(f"Unknown unit {id} in run {run.id}. {suggest(id, run.unit_ids())}")
-
-
-# A person's reason for setting a result aside, which every later reader will see.
-
-
-def stated(reason: str) -> str:
-    if not reason.strip() or len(reason) > 500:
-        raise SwarmError("--reason must say why in 1 to 500 characters: it goes on record.")
-    return reason.strip()
 
 
 require_possible = require  # MOVED

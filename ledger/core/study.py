@@ -13,7 +13,7 @@ from ledger.blobs import ReadBlob, is_erased
 from ledger.contracts.definitions.options import MAX_DRIVEN_UNITS
 from ledger.contracts.definitions.study import MODEL, cells_in, design_problems
 from ledger.contracts.definitions.template import placeholders, unknown_placeholder
-from ledger.core.caveats import Found, ProjectKnowledge, incomplete_tally, of_any_run
+from ledger.core.caveats import CaveatsFound, ProjectKnowledge, incomplete_tally, of_any_run
 from ledger.core.fold import evolve
 from ledger.core.pacing import Standing, trial_of
 from ledger.core.signatures import Signers
@@ -346,7 +346,7 @@ def _asked_again(study: Study, by_message: dict[tuple[str, str], list[str]]) -> 
     )
 
 
-def own_caveats(study: Study, known: ProjectKnowledge) -> Found:
+def own_caveats(study: Study, known: ProjectKnowledge) -> CaveatsFound:
     yield from (("mixed-models", _mixed_models(study)), ("incomplete", _incomplete(study)))
     if study.tallied and known.is_after_head(study.tallied):
         yield "superseded", f"It was tallied again after this head, at event {study.tallied.seq}."

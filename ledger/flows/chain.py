@@ -92,7 +92,7 @@ def roles_of(root: Path, run: Chain, typed: AgentChoice) -> dict[str, Role]:
     return roles
 
 
-# One fresh agent per step, each given only the output of the one before.
+# The pass.
 
 
 _First = Callable[[Driver[Chain]], None]

@@ -38,7 +38,7 @@ from ledger.workspace.gates import CANNOT_START, exit_code, printed_by
 _MOST_STRAYS = 100
 
 
-class _Left(Struct, frozen=True):
+class _LeftInCopy(Struct, frozen=True):
     """What an agent left in its copy."""
 
     files: dict[str, tuple[Content | None, Content | None]] | None
@@ -132,10 +132,14 @@ def _ask(driver: Driver[Swarm], requests: Requests, copies: Copies, copy: Projec
     return True
 
 
-def _collect(copies: Copies, copy: ProjectCopy, changed: list[str], strays: list[str], answer_file: Path) -> _Left:
+def _collect(
+    copies: Copies, copy: ProjectCopy, changed: list[str], strays: list[str], answer_file: Path
+) -> _LeftInCopy:
     own = sorted(filter(decide.is_plain, set(changed).difference(strays)))
     answer = read_answer(answer_file)
-    return _Left(_read(copies, copy, own), _worth_naming(copies, strays), answer if isinstance(answer, bytes) else None)
+    return _LeftInCopy(
+        _read(copies, copy, own), _worth_naming(copies, strays), answer if isinstance(answer, bytes) else None
+    )
 
 
 def _read(

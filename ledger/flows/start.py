@@ -263,6 +263,9 @@ def record_retry(driver: Driver[K], decide: Callable[[K], ev.Retried | None]) ->
     raise resume.over_budget(driver.run, retried)
 
 
+# What a chain or a review returns.
+
+
 class PassResult(Result, frozen=True, kw_only=True):
     """What the results of a chain and of a review have in common."""
 
@@ -297,7 +300,7 @@ def pass_result(driver: Driver[K], status: str) -> dict[str, Any]:
 # `--dry-run`: how many agents would start, and how.
 
 
-class Start(Struct, frozen=True):
+class RoleStart(Struct, frozen=True):
     """How the agents of one role would start."""
 
     role: str
@@ -319,7 +322,7 @@ class DryRun(Result, frozen=True, kw_only=True):
     timeout: float
     budget: int
     approval: str
-    starts: tuple[Start, ...]
+    starts: tuple[RoleStart, ...]
     commands: tuple[str, ...]
     warnings: tuple[str, ...]
     estimate: Estimate | None = None
@@ -377,7 +380,8 @@ def dry_run(
         budget=run.budget,
         approval=run.approval,
         starts=tuple(
-            Start(r.name, r.agent.choice.name, r.agent.arguments(r.request), r.request.tools, r.folder) for r in roles
+            RoleStart(r.name, r.agent.choice.name, r.agent.arguments(r.request), r.request.tools, r.folder)
+            for r in roles
         ),
         commands=run.commands(),
         warnings=tuple(warnings),

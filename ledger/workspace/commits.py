@@ -76,7 +76,7 @@ def require_no_block_under(root: Path, run: Review, told: Sequence[Block]) -> No
         )
 
 
-# What the recorded reviews say of one commit.
+# The commit itself.
 
 
 def commit_named(root: Path, revision: str) -> str:
@@ -111,7 +111,7 @@ def require_standing(root: Path, commit: str, base: str | None, run: Run, told: 
     """
     run, contains = _review(run), partial(git.contains, root)
     cases = approvals.approving(run, commit, contains)
-    under = [pair for case in cases for pair in approvals.beneath(run, case)]
+    under = [pair for case in cases for pair in approvals.work_beneath(run, case)]
     held = {commit, *(built_on for _, built_on in under), *(other.commit or "" for other, _ in under)}
     own = readable(root, run.id) if run.id in catalog.ledger_ids(root) else None
     if isinstance(own, Review) and own.head != run.head and own.seq >= run.seq:  # A copy may be from before a retry.
@@ -135,7 +135,7 @@ def acceptance(run: Run, commit: str, root: Path = Path()) -> tuple[str, ...]:
     """How this commit was accepted, in words. Raises Mismatch unless it was approved, or its block overridden."""
     run = _review(run)
     cases = approvals.approving(run, commit, partial(git.contains, root))
-    under = {other.issue.id: other for case in cases for other, _ in approvals.beneath(run, case)}.values()
+    under = {other.issue.id: other for case in cases for other, _ in approvals.work_beneath(run, case)}.values()
 
     def verdict(case: IssueState) -> str:
         return f"issue {case.issue.id} {case.outcome}: {issue_summary(run, case).reason}"

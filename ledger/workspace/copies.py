@@ -59,7 +59,7 @@ def copy_repository(dot_git: Path, target: Path) -> None:
         config.write_bytes(_POINTS_AWAY.sub(b"", config.read_bytes()))
 
 
-# Copies of the project for isolated units. One is made for each place in the wave, and put right for each unit.
+# The copies.
 
 
 _OURS = layout.RUNS.rpartition("/")[0]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ledger.core.review.approvals import beneath
+from ledger.core.review.approvals import work_beneath
 from ledger.core.review.state import IssueState, Review, is_protected
 from ledger.errors import SwarmError
 from ledger.methods.changes import changed_files, sections
@@ -170,7 +170,7 @@ def without_folders(brief: str, root: Path, worktrees: Path | None = None) -> st
     return brief
 
 
-def never_sent(root: Path, run: Review, hidden: Sequence[str]) -> dict[str, str]:
+def values_never_sent(root: Path, run: Review, hidden: Sequence[str]) -> dict[str, str]:
     """The hidden values, the environment's secrets, and passwords from the files even if an issue quotes them.
 
     Longest first, each with words for what it is. What the base holds is left out: it tells nobody anything.
@@ -189,7 +189,7 @@ def never_sent(root: Path, run: Review, hidden: Sequence[str]) -> dict[str, str]
     return {spelling: spelled[spelling] for spelling in longest_first(spelled)}
 
 
-def without(values: Collection[str], text: bytes) -> bytes:
+def fit_to_send(values: Collection[str], text: bytes) -> bytes:
     """A text that is to be sent on, without these values, even as Markdown spells them, or what looks like a secret."""
     bare = hide(text, longest_first({*values, *filter(None, map(markdown, values))}))
     lines = as_printed(bare).split("\n")
@@ -239,7 +239,7 @@ def committed_secret(root: Path, run: Review, case: IssueState, values: Mapping[
             return _holds(commit, masked(path, values), f"holds {what}")
         if found := findings(f"{text}\n{path}"):
             return _holds(commit, masked(path, values), f"looks as if it holds {next(iter(found.values()))}")
-    rounds = (done for one in (case, *(other for other, _ in beneath(run, case))) for done in one.rounds)
+    rounds = (done for one in (case, *(other for other, _ in work_beneath(run, case))) for done in one.rounds)
     for work in filter(None, (done.work for done in rounds)):
         for place in work.exposing:
             named = _IN_A_COMMIT.fullmatch(place)

@@ -25,17 +25,17 @@ from ledger.workspace import git
 # The project's git hooks, in a worktree.
 
 
-NONE = ("-c", f"core.hooksPath={os.devnull}")
+_NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 """Options of git under which no hook runs."""
 
 
-class Refusal(NamedTuple):
+class GitRefusal(NamedTuple):
     hook: str | None
     """The hook that failed. None where git itself refused, as when it cannot sign."""
     said: str
 
 
-def refusal(cwd: Path, *words: str, **added: str) -> Refusal | None:
+def run_with_hooks(cwd: Path, *words: str, **added: str) -> GitRefusal | None:
     """Run a git command that runs hooks. Git's message does not say which one failed, and its trace does."""
     with tempfile.TemporaryDirectory(prefix="swarm-git-") as folder:
         trace = Path(folder, "trace")
@@ -45,7 +45,7 @@ def refusal(cwd: Path, *words: str, **added: str) -> Refusal | None:
             return None
         said = " ".join(without_colours(as_printed(done.stdout + done.stderr)).split())
         said = both_ends(scrub(said, secrets_in(os.environ)), 2000) or f"it printed nothing (exit {done.returncode})"
-        return Refusal(_failed_hook(trace.read_bytes() if trace.exists() else b""), said)
+        return GitRefusal(_failed_hook(trace.read_bytes() if trace.exists() else b""), said)
 
 
 def _failed_hook(trace: bytes) -> str | None:
@@ -61,7 +61,7 @@ def _failed_hook(trace: bytes) -> str | None:
     return failed
 
 
-def bring_along(top: Path, worktree: Path) -> str | None:
+def copy_hooks(top: Path, worktree: Path) -> str | None:
     """Copy a relative core.hooksPath that is in no commit, such as husky's, into a worktree. Warns if it cannot."""
     folder = git.answer(top, "config", "--type=path", "core.hooksPath")
     if not folder or os.path.isabs(folder) or not (top / folder).is_dir() or os.path.lexists(worktree / folder):
@@ -90,7 +90,7 @@ def _listed(repository: Path) -> Iterator[tuple[str, str]]:
             yield entry.partition("\t")[2], entry.split()[1]
 
 
-def fill(worktree: Path, checkout: Path) -> Iterator[str]:
+def fill_submodules(worktree: Path, checkout: Path) -> Iterator[str]:
     """Check submodules out, from the user's own copies if they have the commit. Yields those that stay empty."""
     for path, commit in _listed(worktree):
         source, target = checkout / path, worktree / path
@@ -98,12 +98,14 @@ def fill(worktree: Path, checkout: Path) -> Iterator[str]:
             git.git(worktree, "clone", "--quiet", "--shared", "--no-checkout", "--", str(source), str(target))
             if url := git.answer(source, "config", "remote.origin.url"):
                 git.git(target, "config", "remote.origin.url", url)
-            git.git(target, *NONE, "checkout", "--quiet", "--detach", commit)
+            git.git(target, *_NO_HOOKS, "checkout", "--quiet", "--detach", commit)
         else:  # Not --init, which would write to the configuration that the user's checkout shares.
-            git.answer(worktree, *NONE, "-c", "submodule.active=.", "submodule", "update", "--checkout", "--", path)
+            git.answer(
+                worktree, *_NO_HOOKS, "-c", "submodule.active=.", "submodule", "update", "--checkout", "--", path
+            )
         if (target / ".git").exists() and git.commit_of(target, "HEAD") == commit:
             git.git(target, "update-ref", _START, commit)
-            yield from (f"{path}/{inner}" for inner in fill(target, source))
+            yield from (f"{path}/{inner}" for inner in fill_submodules(target, source))
         else:
             yield path
 
@@ -117,9 +119,7 @@ def hold_no_work(repository: Path) -> bool:
     return all(git.answer(module, *unsent) == "" and hold_no_work(module) for module in filled)
 
 
-# The worktrees of a review: one for each writer, one for the gates and one for each reviewer.
-#
-# What an agent left uncommitted goes into git before its worktree goes, and a branch only ever moves forward.
+# The worktrees.
 
 
 Use = Literal["write", "gate", "review"]
@@ -145,7 +145,7 @@ class Worktree(Struct, frozen=True):
         return {"GIT_CEILING_DIRECTORIES": str(self.path.parent)}
 
     def _git(self, *words: str) -> str:
-        return git.git(self.path, *NONE, *words, **self._bounds, **git.NOBODY)
+        return git.git(self.path, *_NO_HOOKS, *words, **self._bounds, **git.NOBODY)
 
     def open(self, commit: str) -> tuple[Path, Path, list[str]]:
         """Check all of `commit` out, on the branch for a writer.
@@ -163,8 +163,8 @@ class Worktree(Struct, frozen=True):
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self._forget_the_deleted()
         # What a post-checkout hook wrote would be taken for the reviewer's doing.
-        options = ("-c", "core.sparseCheckout=false", *(NONE if self.use == "review" else ()))
-        if refused := refusal(self.root, *options, "worktree", "add", "--quiet", *target):
+        options = ("-c", "core.sparseCheckout=false", *(_NO_HOOKS if self.use == "review" else ()))
+        if refused := run_with_hooks(self.root, *options, "worktree", "add", "--quiet", *target):
             self.discard()
             who = f"your {refused.hook} hook" if refused.hook else "git worktree"
             raise SwarmError(f"{who} failed in a fresh checkout: {refused.said}")
@@ -172,9 +172,9 @@ class Worktree(Struct, frozen=True):
         warnings = [
             f"The submodule {path} is empty in the worktrees: your checkout lacks its commit, and git could not fetch "
             "it. Run: git submodule update --init --recursive"
-            for path in fill(self.path, top)
+            for path in fill_submodules(self.path, top)
         ]
-        warnings += filter(None, [bring_along(top, self.path)] if self.use == "write" else [])
+        warnings += filter(None, [copy_hooks(top, self.path)] if self.use == "write" else [])
         folder = self.path / git.git(self.root, "rev-parse", "--show-prefix")
         folder.mkdir(parents=True, exist_ok=True)
         return folder, (self.path / self._git("rev-parse", "--git-common-dir")).resolve(), warnings
@@ -239,10 +239,10 @@ class Worktree(Struct, frozen=True):
         self._git("update-ref", f"refs/heads/{self.branch}", commit, tip or "")
         return commit, loose, aside
 
-    def _commit(self, head: str, message: str) -> Refusal | None:
+    def _commit(self, head: str, message: str) -> GitRefusal | None:
         """Commit what is staged as the user would: in their name, signed if they sign, and through their hooks."""
         self._detach(head)
-        return refusal(self.path, "commit", "--quiet", "-m", message, **self._bounds, **git.identity(self.path))
+        return run_with_hooks(self.path, "commit", "--quiet", "-m", message, **self._bounds, **git.identity(self.path))
 
     def changes_from(self, commit: str) -> list[ev.WorkSetAside]:
         """Set aside whatever differs from `commit`, under a ref of its own."""
@@ -301,7 +301,7 @@ class Worktree(Struct, frozen=True):
     def kept_warning(self) -> str:
         return (
             f"The worktree {self.path} was kept, since it may hold work that is in no commit, as in a submodule. "
-            f"Look, then run: git worktree remove -f -f {self.path}"
+            f"ReviewerTurn, then run: git worktree remove -f -f {self.path}"
         )
 
 

@@ -10,7 +10,7 @@ from ledger import events as ev
 from ledger.blobs import ERASED, Digest, NewBlobs, ReadBlob, StandIn, is_erased
 from ledger.contracts.definitions.images import looks_like_image
 from ledger.core.caveats import redactions
-from ledger.core.erasure.replay import Holding, erased_answer, erased_rows, holdings
+from ledger.core.erasure.replay import BlobUse, erased_answer, erased_rows, holdings
 from ledger.core.state import Run
 from ledger.core.swarm.calibration import ratings_of
 from ledger.core.swarm.cards import card_source, item_rows, own_cards, read_cards
@@ -44,7 +44,7 @@ class Erasure(Struct, frozen=True):
     """The events of format 1 that hold some of it themselves, each as its number and its type."""
 
 
-def _held(entries: Entries) -> Iterator[Holding]:
+def _held(entries: Entries) -> Iterator[BlobUse]:
     return (holding for entry in entries() for holding in holdings(entry))
 
 
@@ -173,7 +173,7 @@ def erasure(run: Run, entries: Entries, unit: str | None, context: str | None, i
     units = dict.fromkeys((*named, *repeating))
     has_row = unit is not None and isinstance(run, Swarm) and bool(card_source(run.opening) or own_cards(run.opening))
 
-    def goes(held: Holding, event: ev.Event) -> bool:
+    def goes(held: BlobUse, event: ev.Event) -> bool:
         match held.role:
             case "said" | "answer":
                 return held.owner in units

@@ -46,7 +46,7 @@ def _numbered_after(opening: ev.SwarmOpening) -> str | None:
     return prefix if opening.people and all(map(fits, opening.units)) else None
 
 
-def _kin(run: str, opening: ev.SwarmOpening) -> Iterator[str]:
+def _runs_with_same_units(run: str, opening: ev.SwarmOpening) -> Iterator[str]:
     """The runs whose units are its own: itself, its study, and the run that it follows up."""
     yield from filter(None, (run, opening.cell and opening.cell.study, opening.origin and opening.origin.run))
 
@@ -57,7 +57,7 @@ def _linked(openings: Mapping[str, ev.SwarmOpening], known: Mapping[str, str], o
     keys: dict[str, list[tuple[bool, Hashable]]] = {}
     for run, opening in openings.items():
         table = None if opening.origin and opening.origin.run in openings else _table(opening, of_items)
-        keys[run] = [(False, kin) for kin in _kin(run, opening)]
+        keys[run] = [(False, kin) for kin in _runs_with_same_units(run, opening)]
         keys[run] += [(True, (table.file.sha256, table.among, _sheet(table)))] if table else []
         for key in keys[run]:
             groups.setdefault(key, []).append(run)

@@ -36,7 +36,7 @@ fixed    what replay cannot do without
 """
 
 
-class Holding(NamedTuple):
+class BlobUse(NamedTuple):
     name: Digest
     role: Role
     owner: str | None = None
@@ -47,15 +47,15 @@ def swarm_opening(run: Run) -> ev.SwarmOpening | None:  # MOVED
     return run.swarm_opening
 
 
-def holdings(entry: ev.Entry) -> Iterator[Holding]:
+def holdings(entry: ev.Entry) -> Iterator[BlobUse]:
     """Every blob that the event names. One that it names twice may come with two roles."""
     event, unit = entry.event, getattr(entry.event, "unit", None)
     roles = _roles(entry)
     for name in dict.fromkeys((*event.blobs(), entry.quotes)):
         if name is not None and name in roles:
-            yield from (Holding(name, role, owner) for role, owner in roles[name])
+            yield from (BlobUse(name, role, owner) for role, owner in roles[name])
         elif name is not None:
-            yield Holding(name, "fixed" if unit is None else "said", unit)
+            yield BlobUse(name, "fixed" if unit is None else "said", unit)
 
 
 def _roles(entry: ev.Entry) -> dict[Digest, list[tuple[Role, str | None]]]:
@@ -161,14 +161,14 @@ def is_erased_row(opening: ev.SwarmOpening, row: Card, id: str | None) -> bool:
     return row["id"] == id and all(value == ERASED for field, value in row.items() if field not in kept)
 
 
-# Replay holds every erased blob to a redaction on record, and every stand-in to what the rules give.
+# The check of a whole log.
 
 
 class Erasures:
     def __init__(self, erased: set[Digest]) -> None:
         """`erased` holds the names of the erased blobs, and grows as the log is read."""
         self._erased = erased
-        self._unclaimed: dict[Digest, tuple[int, list[Holding]]] = {}
+        self._unclaimed: dict[Digest, tuple[int, list[BlobUse]]] = {}
         self._claimed: set[Digest] = set()
         self._unexplained: dict[Digest, int] = {}
         self._explained: set[Digest] = set()
@@ -183,7 +183,7 @@ class Erasures:
                 if held.name not in self._claimed:
                     self._unclaimed.setdefault(held.name, (entry.seq, []))[1].append(held)
 
-    def _check_stand_in(self, run: Run, entry: ev.Entry, held: Holding) -> None:
+    def _check_stand_in(self, run: Run, entry: ev.Entry, held: BlobUse) -> None:
         content, changed = run.blob(held.name), f"what stands in for its erased blob {held.name[:16]} was changed"
         require(held.role != "fixed", f"its blob {held.name[:16]} was erased, which no redaction does")
         if isinstance(run, Swarm) and isinstance(entry.event, ev.AnswerFiled) and held.role == "answer":

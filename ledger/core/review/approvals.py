@@ -5,7 +5,7 @@ An approval ends when its issue is retried, or when work that it was built on is
 
 from collections.abc import Callable, Iterator, Sequence
 
-from ledger.core.caveats import MOST_LISTED, Found, ProjectKnowledge, named_run, unended
+from ledger.core.caveats import MOST_LISTED, CaveatsFound, ProjectKnowledge, named_run, why_not_ended
 from ledger.core.register import Block, RunNoted
 from ledger.core.review.state import IssueState, Review
 from ledger.core.state import Accepted
@@ -20,7 +20,7 @@ def took_up(case: IssueState, commit: str) -> bool:
     return any(done.work and done.work.commit == commit for done in case.rounds)
 
 
-def beneath(run: Review, case: IssueState) -> list[tuple[IssueState, str]]:
+def work_beneath(run: Review, case: IssueState) -> list[tuple[IssueState, str]]:
     """Each issue that it depends on, however indirectly, with the commit of it that was built on."""
     found: dict[tuple[str, str], None] = {}
     pending = list(case.after.items())
@@ -31,9 +31,9 @@ def beneath(run: Review, case: IssueState) -> list[tuple[IssueState, str]]:
     return [(run.issues[id], commit) for id, commit in found]
 
 
-def lapse(run: Review, case: IssueState, contains: Contains) -> str | None:
+def lapsed_approval(run: Review, case: IssueState, contains: Contains) -> str | None:
     """Why the work beneath an issue is not approved. None if all of it is."""
-    for other, commit in beneath(run, case):
+    for other, commit in work_beneath(run, case):
         id, now = other.issue.id, other.commit or ""
         holds = f"holds the work on {id}, which is no longer approved"
         if not other.accepted:
@@ -62,7 +62,7 @@ def approving(run: Review, commit: str, contains: Contains) -> list[IssueState]:
         if case.outcome == "blocked" and case.commit == commit:
             raise Mismatch(None, f"this review blocked commit {commit} for issue {case.issue.id}")
     for case in accepted:
-        if why := lapse(run, case, contains):
+        if why := lapsed_approval(run, case, contains):
             raise Mismatch(None, f"commit {commit} {why}")
     return accepted
 
@@ -92,8 +92,8 @@ def blocked_under(base: str, reviews: Sequence[RunNoted], contains: Contains) ->
                 yield Block(note.run, commit)
 
 
-def own_caveats(run: Review, known: ProjectKnowledge) -> Found:
-    yield "incomplete", unended(run)
+def own_caveats(run: Review, known: ProjectKnowledge) -> CaveatsFound:
+    yield "incomplete", why_not_ended(run)
     if blocks := [f"{block.commit[:10]} in {named_run(block.run, known)}" for block in known.blocks]:
         yield "other-tries", f"Another review blocked the same commit: {first_few(blocks, MOST_LISTED)}."
     if under := [f"{block.commit[:10]} in {named_run(block.run, known)}" for block in known.under]:

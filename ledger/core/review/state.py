@@ -14,7 +14,16 @@ from ledger import events as ev
 from ledger.contracts.definitions.issue import Issue
 from ledger.contracts.definitions.units import UNIT_ID
 from ledger.contracts.shape import Source
-from ledger.core.state import Accepted, Attempt, CommitVerdicts, Run, UnitState, may_hold_work, require, told_to_agent
+from ledger.core.state import (
+    Accepted,
+    Attempt,
+    CommitVerdicts,
+    Run,
+    UnitState,
+    faults_of_failure,
+    may_hold_work,
+    require,
+)
 from ledger.methods.changes import ChangedFile, is_test, named_by, steers
 from ledger.methods.issues import dependencies
 from ledger.text.encoding import text_of
@@ -26,7 +35,7 @@ if TYPE_CHECKING:
 # One round of an issue: the work, its gates, and each reviewer's look at it.
 
 
-class Look(Struct):
+class ReviewerTurn(Struct):
     """One reviewer's part in a round."""
 
     reviewer: Attempt | None = None
@@ -41,7 +50,7 @@ class Look(Struct):
         finish = self.reviewer.finish if self.reviewer else None
         if finish is None or not isinstance(self.verdict, ev.VerdictRefused):
             return ()
-        return told_to_agent(finish.failure) if finish.failure else self.verdict.problems
+        return faults_of_failure(finish.failure) if finish.failure else self.verdict.problems
 
     @property
     def blocked(self) -> bool:
@@ -58,7 +67,7 @@ class Look(Struct):
 class Round(Struct, kw_only=True):
     """One round of an issue: the work, its gates and each reviewer's turn. Only reviewers repeat a round's work."""
 
-    looks: list[Look]
+    looks: list[ReviewerTurn]
     writer: str | None
     """The role that does its work. None where a person gave the commit."""
     author: Attempt | None = None
@@ -75,12 +84,12 @@ class Round(Struct, kw_only=True):
         return turns.index(min(turns))
 
     @property
-    def look(self) -> Look:
+    def look(self) -> ReviewerTurn:
         return self.looks[self.seat]
 
-    def looks_again(self) -> list[Look]:
+    def looks_again(self) -> list[ReviewerTurn]:
         """The reviewers' turns for the next round: only those whose verdict was unusable are asked again."""
-        return [Look(faults=look.verdict_faults) if look.unusable else look for look in self.looks]
+        return [ReviewerTurn(faults=look.verdict_faults) if look.unusable else look for look in self.looks]
 
     @property
     def author_failed(self) -> bool:
@@ -147,7 +156,7 @@ def in_order(ids: Iterable[str], depends: Mapping[str, Sequence[str]]) -> list[s
     return ordered
 
 
-# A review, and how each event changes it.
+# The review and its issues.
 
 
 MAX_REVIEWERS = 10
@@ -306,7 +315,7 @@ class Review(Run, kw_only=True):
         return self.disclosure if by_hand or self.disclosure != _AMENDED else DISCLOSURE
 
     def new_round(self, writer: str | None) -> Round:
-        return Round(looks=[Look() for _ in range(self.opening.reviewers)], writer=writer)
+        return Round(looks=[ReviewerTurn() for _ in range(self.opening.reviewers)], writer=writer)
 
     def started(self, attempt: Attempt) -> None:
         start, case = attempt.start, self.issues[attempt.start.unit]

@@ -79,7 +79,14 @@ def take_reply(
         refused = partial(ev.AnswerRefused, unit=unit.id, via=via, method=method)
         return Ruling(refused(cause="answered", problems=(ANSWERED,), raw=keep(reply)))
     contract = run.definition.answer
-    meant = partial(as_meant, contract, unit.id, any_case=reader.overlooks_case) if schema else lambda answer: answer
+    last: list[Answer] = []
+
+    def meant(answer: Answer) -> Answer:
+        """The answer that is found is nearly always the last one judged, so that one is worked out only once."""
+        if not (last and last[0] is answer):
+            last[:] = answer, as_meant(contract, unit.id, answer, any_case=reader.overlooks_case) if schema else answer
+        return last[1]
+
     judged = reader.find_answer(reply, unit.id, lambda answer: judge(contract, unit.id, meant(answer)))
     if judged.answer is not None:
         judged = AnswerOrProblems(meant(judged.answer))

@@ -131,7 +131,7 @@ def _gave(field: Field, said: Sequence[Any]) -> str:
     return f'{times} of {len(said)} "{option}"'
 
 
-def withdrawn(run: Swarm) -> str | None:
+def recalibration_caveat(run: Swarm) -> str | None:
     """The caveat that calibrating again dropped or changed people's answers. Only adding some raises none."""
     sets = [_given(run, entry.event) for entry in run.calibrations if isinstance(entry.event, ev.Calibrated)]
     if not (lost := reduce(or_, sets) - sets[-1]):

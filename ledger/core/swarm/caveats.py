@@ -6,7 +6,7 @@ from typing import Any
 from ledger import events as ev
 from ledger.contracts.questions.answer import AnswerOrProblems
 from ledger.contracts.questions.measures import tested_fields
-from ledger.core.caveats import MOST_LISTED, NOT_APPROVED, Found, ProjectKnowledge, incomplete_tally
+from ledger.core.caveats import MOST_LISTED, NOT_APPROVED, CaveatsFound, ProjectKnowledge, incomplete_tally
 from ledger.core.register import gave, try_of
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import FiledAnswer, Unit
@@ -54,7 +54,7 @@ def asked_again(run: Swarm) -> str | None:
     )
 
 
-# The caveats of a panel, a jury or a fanout.
+# The other caveats, one function each.
 
 
 WITHOUT_AGENT = {"save": "by save", "file": "as files", "import": "on import"}
@@ -127,19 +127,21 @@ def _scope_breach(run: Swarm) -> str | None:
 def _recalibrated(run: Swarm) -> str | None:
     if len(run.calibrations) < 2:
         return None
-    from ledger.core.swarm.calibration import withdrawn  # Only such a run pays for loading the reader of tables.
+    from ledger.core.swarm.calibration import (
+        recalibration_caveat,  # Only such a run pays for loading the reader of tables.
+    )
 
-    return withdrawn(run)
+    return recalibration_caveat(run)
 
 
-def of_answers(run: Swarm) -> Found:
+def of_answers(run: Swarm) -> CaveatsFound:
     """The caveats about answers, which a study also reports for each of its cells."""
     yield "voided", _voided(run)
     yield "asked-again", asked_again(run)
     yield "mixed-sources", _mixed_sources(run)
 
 
-def own_caveats(run: Swarm, known: ProjectKnowledge) -> Found:
+def own_caveats(run: Swarm, known: ProjectKnowledge) -> CaveatsFound:
     yield from of_answers(run)
     yield "mixed-models", _mixed_models(run)
     yield "recalibrated", _recalibrated(run)

@@ -11,7 +11,7 @@ from ledger.blobs import Digest, Keep
 from ledger.contracts import limits
 from ledger.contracts.definitions.units import lineage, scope_of
 from ledger.core.approval import follows
-from ledger.core.gates import RunGate, gate_result, told_of_gate
+from ledger.core.gates import RunGate, gate_feedback, gate_result
 from ledger.core.pacing import Standing
 from ledger.core.resume import is_same_agent
 from ledger.core.state import may_hold_work
@@ -45,7 +45,7 @@ def next_for_unit(run: Swarm, unit: str, method: int = asking.LATEST) -> AskUnit
         return None
     form = "" if works_in_project(run) else asking.print_note(run.contract_for(unit), unit)
     if gate := run.works.failed_gates.get(unit):
-        form += unit_note(told_of_gate(run.blob, gate))
+        form += unit_note(gate_feedback(run.blob, gate))
     return AskUnit(form + pick(asking.METHODS, method, "asking agents").second_chance(run.units[unit].faults))
 
 

@@ -84,7 +84,7 @@ def _of_answer(name: str, fields: Mapping[str, Field] | None, banded: bool) -> I
         yield "is a number with no bands", "give it the values at which they start, under tally.bands."
 
 
-# From `init`'s options and files to a definition and its cards, or to every problem in them.
+# A new run: from the options and their files to a definition and its cards, or to every problem in them.
 
 
 Read = Callable[[str, str], Source]

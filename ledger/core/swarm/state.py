@@ -26,7 +26,17 @@ from ledger.core.swarm.cards import (
     readings_of,
     weight_of,
 )
-from ledger.core.swarm.units import FiledAnswer, Unit, Work, Works, charge, reopen, source_of, take_answer, take_refusal
+from ledger.core.swarm.units import (
+    FanoutWork,
+    FiledAnswer,
+    Unit,
+    Work,
+    charge,
+    reopen,
+    source_of,
+    take_answer,
+    take_refusal,
+)
 from ledger.methods import briefs, grouping
 from ledger.methods.counting import Voiding
 from ledger.methods.grouping import WeightedAnswer
@@ -49,7 +59,7 @@ class Swarm(Run, kw_only=True):
     template: Digest
     contexts: dict[str, Digest]
     units: dict[str, Unit]
-    works: Works
+    works: FanoutWork
     refused_at: str | None = None
     """The verb that created it, if it was over its budget."""
     answered: int = 0
@@ -399,7 +409,7 @@ def begin(event: ev.SwarmOpening, common: dict[str, Any]) -> Swarm:
         template=template,
         contexts=contexts,
         units=units,
-        works=Works(event.isolation),
+        works=FanoutWork(event.isolation),
         **common,
     )
     if isinstance(event, ev.RunImported):

@@ -9,7 +9,7 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger.blobs import Digest, ReadBlob
 from ledger.contracts.questions.answer import Answer
-from ledger.core.state import PASSING, Attempt, UnitState, agent_label, require, told_to_agent
+from ledger.core.state import PASSING, Attempt, UnitState, agent_label, faults_of_failure, require
 from ledger.text import js
 from ledger.text.encoding import decode
 
@@ -181,7 +181,7 @@ def charge(unit: Unit, finish: ev.AgentFinished) -> None:
         unit.setback = finish
         if finish.text and finish.failure not in PASSING:
             unit.passed_over += (finish.text,)
-        unit.faults = told_to_agent(finish.failure) or unit.faults
+        unit.faults = faults_of_failure(finish.failure) or unit.faults
 
 
 # What the units of a fanout did to files, as far as the events have told.
@@ -200,7 +200,7 @@ class Work(Struct):
         return zip(self.collected.paths, self.collected.files, strict=False) if self.collected else iter(())
 
 
-class Works(Struct):
+class FanoutWork(Struct):
     isolation: ev.Isolation | None = None
     latest: dict[str, Work] = {}
     """Each unit's last work."""

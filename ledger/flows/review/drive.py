@@ -13,7 +13,7 @@ from ledger.agents.protocol import Agent, AgentChoice
 from ledger.core.caveats import caveats
 from ledger.core.resume import is_over_budget
 from ledger.core.review import decide
-from ledger.core.review.approvals import beneath, lapse
+from ledger.core.review.approvals import lapsed_approval, work_beneath
 from ledger.core.review.decide import commits_to_merge, handovers
 from ledger.core.review.state import IssueState, Review, in_order
 from ledger.core.state import TOLD_BY_ARGUMENTS
@@ -33,7 +33,7 @@ from ledger.text.encoding import as_printed, encode
 from ledger.text.escaping import clipped, count, line
 from ledger.workspace import git, github
 from ledger.workspace.github import send_pull_request
-from ledger.workspace.secrets import committed_secret, hidden_values, masked, never_sent, without
+from ledger.workspace.secrets import committed_secret, fit_to_send, hidden_values, masked, values_never_sent
 
 # What leaves a review, and only when asked: pull requests, and the user's own commands.
 
@@ -58,19 +58,24 @@ def hand_on(driver: Driver[Review], case: IssueState, asked: Handovers) -> Job:
 def _other_tries(driver: Driver[Review], case: IssueState) -> list[str]:
     """What the project's other reviews said against this commit, or against one beneath it."""
     run, known = driver.run, project_knowledge(driver.opened.root, driver.run, driver.opened.store)
-    held = {case.commit, *(commit for other, built_on in beneath(run, case) for commit in (built_on, other.commit))}
+    held = {
+        case.commit,
+        *(commit for other, built_on in work_beneath(run, case) for commit in (built_on, other.commit)),
+    }
     known = replace(known, blocks=tuple(block for block in known.blocks if block.commit in held))
     return [caveat.message for caveat in caveats(run, known) if caveat.kind == "other-tries"]
 
 
 def _hand(driver: Driver[Review], case: IssueState, to: ev.Handover, command: str) -> Steps[tuple[bool, str]]:
     run, root = driver.run, driver.opened.root
-    secrets = yield from outside_lock(partial(never_sent, root, run, driver.hidden))
+    secrets = yield from outside_lock(partial(values_never_sent, root, run, driver.hidden))
     lapsed = (
-        (yield from outside_lock(partial(lapse, run, case, partial(git.contains, root)))) if case.accepted else None
+        (yield from outside_lock(partial(lapsed_approval, run, case, partial(git.contains, root))))
+        if case.accepted
+        else None
     )
-    text = without(secrets, issue_text(run, case, lapsed, _other_tries(driver, case)))
-    title = as_printed(without(secrets, encode(line(case.issue.title))))
+    text = fit_to_send(secrets, issue_text(run, case, lapsed, _other_tries(driver, case)))
+    title = as_printed(fit_to_send(secrets, encode(line(case.issue.title))))
     send = partial(send_pull_request, root, run.opening, case, title, text, push=case.accepted and not lapsed)
     if lapsed and to == "pull-request" and case.pull_request:
         yield from outside_lock(send)
@@ -117,7 +122,7 @@ def check_conflicts(driver: Driver[Review]) -> None:
         batch.add(ev.ConflictsChecked(units=tuple(accepted), conflicts=clashes))
 
 
-# One pass over a review's issues.
+# The pass.
 
 
 class Reviewed(PassResult, frozen=True, kw_only=True):
@@ -236,7 +241,7 @@ def one_pass(driver: Driver[Review], team: Team, handovers: Handovers, ids: Coll
     driver.drive(map(job, [BASE, *ordered]), decide.standing, decide.trial_result)
     check_conflicts(driver)
     for id, case in run.issues.items():
-        if case.accepted and (why := lapse(run, case, partial(git.contains, driver.opened.root))):
+        if case.accepted and (why := lapsed_approval(run, case, partial(git.contains, driver.opened.root))):
             driver.warn(f"Issue {id} {why}.")
             if case.pull_request and "pull-request" not in case.handed:
                 driver.warn(

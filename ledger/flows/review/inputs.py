@@ -215,7 +215,7 @@ class Team(Struct, frozen=True):
         return [*self.writers.values(), *self.reviewers]
 
 
-def reading(root: Path, choice: AgentChoice) -> Request:
+def reviewer_request(root: Path, choice: AgentChoice) -> Request:
     tools = () if choice.name in ("llm", *ENDPOINTS) else READ_TOOLS
     request = Request(prompt="", cwd=root, tools=tools, unset=git.LOCATING)
     return replace(request, schema=verdict_schema(), untrusted=True, longest_reply=MAX_REPLY)
@@ -227,7 +227,10 @@ def team_of(root: Path, coder: AgentChoice | None, reviewers: Sequence[AgentChoi
     names = [f"reviewer {seat}" if reviewers[1:] else "reviewer" for seat in range(1, len(reviewers) + 1)]
     return Team(
         {name: Role(name, agents[coder], writing, _FOLDER) for name in ("coder", "patcher") if coder},
-        [Role(name, agents[who], reading(root, who), _FOLDER) for name, who in zip(names, reviewers, strict=True)],
+        [
+            Role(name, agents[who], reviewer_request(root, who), _FOLDER)
+            for name, who in zip(names, reviewers, strict=True)
+        ],
     )
 
 
@@ -243,7 +246,7 @@ def as_before(root: Path, start: ev.AgentStarted, given: AgentChoice | None) -> 
     """The same reviewer again, or None. A command is never taken from the log, so it must be the `given` one."""
     if start.agent not in TOLD_BY_ARGUMENTS:
         return AgentChoice(start.agent, start.model)
-    is_same = given and given.command and agent_for(given).arguments(reading(root, given)) == start.arguments
+    is_same = given and given.command and agent_for(given).arguments(reviewer_request(root, given)) == start.arguments
     return given if is_same else None
 
 

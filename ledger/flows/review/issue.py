@@ -39,10 +39,18 @@ from ledger.text.credentials import longest_first, scrub, secrets_in
 from ledger.text.escaping import first_few
 from ledger.workspace import git
 from ledger.workspace.gates import gate_ran, how_it_failed, lacks_program
-from ledger.workspace.secrets import exposures, files_holding, masked, never_sent, with_masked_names, without_folders
+from ledger.workspace.secrets import (
+    exposures,
+    files_holding,
+    masked,
+    values_never_sent,
+    with_masked_names,
+    without_folders,
+)
 from ledger.workspace.worktrees import USES, Use, Worktree, folder_of, pin_stashes, unpin_stashes
 
-# A reviewer starts in the commit's checkout, where `sh -c 'sh review.sh'` runs what the coder made of that file.
+# Keep a coder from steering its reviewer. A reviewer's command starts in the commit's checkout, so a command such
+# as `sh review.sh` would run whatever the coder made of that file.
 
 
 _RUNNERS = r"(?:ba|da|z)?sh|python[\d.]*|node|deno|bun|tsx|ruby|perl|php|pwsh|Rscript|source|exec|env|run|\."
@@ -199,7 +207,7 @@ def _try(driver: Driver[Review], tree: Worktree) -> Steps[list[tuple[str, Outcom
     return ran
 
 
-# Take one issue through its rounds: write, gate, review, and again if it is blocked.
+# The issue's moves.
 
 
 def work_on(driver: Driver[Review], case: IssueState, team: Team) -> Job:
@@ -281,7 +289,7 @@ def _make(driver: Driver[Review], case: IssueState, move: Move, team: Team) -> S
 
 def _collect(driver: Driver[Review], case: IssueState) -> Job:
     run, root, unit, start, commit = driver.run, driver.opened.root, case.issue.id, case.start or "", case.tip or ""
-    secrets = yield from outside_lock(partial(never_sent, root, run, driver.hidden))
+    secrets = yield from outside_lock(partial(values_never_sent, root, run, driver.hidden))
     hidden = longest_first({*driver.hidden, *secrets})
     diff = with_masked_names(run, (yield from outside_lock(partial(git.diff, root, start, commit, hidden))), hidden)
     holding = yield from outside_lock(partial(files_holding, root, commit, driver.hidden))

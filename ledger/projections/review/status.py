@@ -11,7 +11,7 @@ from ledger import events as ev
 from ledger import layout
 from ledger.contracts.questions.answer import Finding
 from ledger.core.gates import gate_result
-from ledger.core.review.approvals import beneath
+from ledger.core.review.approvals import work_beneath
 from ledger.core.review.decide import refusal_of, reports
 from ledger.core.review.state import PACKAGED, IssueState, Review, described, in_order, pointed_out
 from ledger.core.state import spending
@@ -104,7 +104,7 @@ def issue_summary(run: Review, case: IssueState) -> IssueSummary:
 
 
 def _unapproved_under(run: Review, case: IssueState) -> list[str]:
-    return list(dict.fromkeys(other.issue.id for other, _ in beneath(run, case) if not other.accepted))
+    return list(dict.fromkeys(other.issue.id for other, _ in work_beneath(run, case) if not other.accepted))
 
 
 def _merge_order(run: Review, checked: ev.ConflictsChecked) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -155,7 +155,7 @@ def checks(run: Review, commit: str | None = None) -> Iterator[str]:
     With `commit`, only for the issues whose work it holds.
     """
     review, cases = run.opening, [case for case in run.issues.values() if commit in (None, case.commit)]
-    under = [other for case in cases for other, _ in beneath(run, case)]
+    under = [other for case in cases for other, _ in work_beneath(run, case)]
     cases = list({case.issue.id: case for case in (*cases, *under)}.values())
     if not review.gates:
         yield "There were no gates: no test or other command had to pass."
@@ -255,7 +255,7 @@ def _few(items: list[str]) -> str:
 
 def _changes(found: IssueSummary, level: str) -> Iterator[str]:
     if found.pointed_out:
-        yield from (f"{level} Look at these", _few(list(found.pointed_out)))
+        yield from (f"{level} ReviewerTurn at these", _few(list(found.pointed_out)))
     if found.files:
         yield from (f"{level} Changed files", _few([described(file) for file in found.files]))
 

@@ -20,7 +20,6 @@ from ledger.contracts.definitions.study import MODEL, design_problems
 from ledger.contracts.definitions.template import placeholders, split
 from ledger.contracts.limits import STUDY_NAME_LENGTH
 from ledger.contracts.shape import Source, document, grouped
-from ledger.core.study import study_of, study_problems
 from ledger.core.swarm.draft import Draft, draft
 from ledger.errors import InputError, SwarmError
 from ledger.events import Input, RunCreated
@@ -154,6 +153,8 @@ def _varied_files(root: Path, options: Options) -> dict[str, list[str]]:
 
 def prepare_study(root: Path, options: Options) -> PreparedStudy:
     """Each varied file is checked as it would be for a run of its own. Writes nothing, and raises InputError."""
+    from ledger.core.study import study_of, study_problems  # A run of one swarm does not load studies.
+
     repeats = 1 if options.repeat is None else options.repeat
     if problems := design_problems(options.vary, repeats):
         raise InputError(*problems)
