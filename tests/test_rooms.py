@@ -23,7 +23,7 @@ def test_no_submodule_shares_a_public_name():
     assert "core" in submodules and submodules.isdisjoint(ledger.__all__)
 
 
-@pytest.mark.parametrize("verb", ["briefs", "check", "tally", "inspect", "log", "show", "replay"])
+@pytest.mark.parametrize("verb", ["briefs", "check", "tally", "inspect", "log", "show", "replay", "verify"])
 def test_a_panels_verbs_load_no_other_kind(project, verb):
     run = project.panel(2)
     project.ok(f"briefs {run}")

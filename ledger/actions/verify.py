@@ -15,7 +15,7 @@ from ledger.result import Result
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.ledger import catalog
 from ledger.storage.proof.embedded import is_page
-from ledger.storage.proof.verification import CheckedClaim, VerifyRequest, hold_ledger, seq_of
+from ledger.storage.proof.verification import CheckedClaim, VerifyRequest, seq_of, verify_ledger
 
 _MEANINGS = {
     "clean": "The result follows from the replies on record, with no caveat. That does not show that it is true.",
@@ -54,7 +54,7 @@ def _hold(asked: VerifyRequest, target: str) -> list[CheckedClaim]:
         from ledger.storage.proof.pages import hold_page  # Only a page pays for Jinja.
 
         return hold_page(asked, path)
-    return [hold_ledger(asked, path, own)]
+    return [verify_ledger(asked, path, own)]
 
 
 def _hold_commit(asked: VerifyRequest, target: str | None, revision: str, base: str | None) -> list[CheckedClaim]:

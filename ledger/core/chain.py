@@ -10,13 +10,13 @@ from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.blobs import ReadBlob, is_erased
-from ledger.contracts.definitions.chain import Step, fill_prompt, most_agents, parse_chains
+from ledger.contracts.definitions.chain import fill_prompt, most_agents, parse_chains
 from ledger.contracts.definitions.issue import slug
+from ledger.contracts.recorded import Step
 from ledger.contracts.shape import Source
 from ledger.core.caveats import CaveatsFound, ProjectKnowledge, why_not_ended
 from ledger.core.gates import RunGate, failure_of, gate_feedback, gate_result
-from ledger.core.pacing import Standing
-from ledger.core.state import OUT_OF_TURN, Attempt, Run, UnitState, faults_of_failure, require, require_unit
+from ledger.core.state import OUT_OF_TURN, Attempt, Run, Standing, UnitState, faults_of_failure, require, require_unit
 from ledger.errors import SwarmError
 from ledger.methods import asking, pick
 from ledger.methods.asking import persons_words, step_note

@@ -8,7 +8,8 @@ from typing import Literal, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ledger.core.state import ENDPOINTS, Run, agent_label, server_of
+from ledger.contracts.recorded import ENDPOINTS
+from ledger.core.state import Run, agent_label, server_of
 from ledger.core.swarm.caveats import WITHOUT_AGENT
 from ledger.core.swarm.state import Swarm
 from ledger.text.escaping import clipped

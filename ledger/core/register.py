@@ -10,8 +10,8 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from ledger import events as ev
-from ledger.contracts.definitions.template import fill_known
-from ledger.contracts.questions.measures import tested_fields
+from ledger.contracts.definitions.brief import fill_known
+from ledger.contracts.recorded import tested_fields
 from ledger.core.approval import work_digest
 from ledger.core.state import OUTCOME, Accepted, Decision, Run
 from ledger.core.swarm.state import Swarm

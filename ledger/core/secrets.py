@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from ledger import events as ev
-from ledger.contracts.definitions.images import image_format
+from ledger.contracts.definitions.brief import image_format
 from ledger.contracts.secrets import personal_ids, secret_warnings, template_warnings
 from ledger.contracts.shape import Source
 from ledger.contracts.tables.items import item_secrets

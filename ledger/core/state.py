@@ -7,13 +7,14 @@ import json
 import re
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from ledger import events as ev
 from ledger.blobs import Digest, Keep, ReadBlob, is_erased
+from ledger.contracts.recorded import ENDPOINTS
 from ledger.errors import SwarmError
 from ledger.events import Event, Failure
 from ledger.methods import asking, pick
@@ -134,8 +135,6 @@ def faults_of_failure(failure: Failure | None) -> tuple[str, ...]:
 
 
 MOST_NAMED = 10
-ENDPOINTS = ("openai", "anthropic")
-"""The agents that are a model behind a server. Their recorded arguments are POST, its address, and NAME=JSON each."""
 TOLD_BY_ARGUMENTS = ("command", *ENDPOINTS)
 """The agents that are identified by their arguments (a command or an address) besides their name and model."""
 
@@ -145,7 +144,7 @@ def agent_label(agent: str, model: str | None) -> str:
 
 
 def server_of(arguments: Sequence[str]) -> str | None:
-    """The host and port in an endpoint's recorded arguments."""
+    """The host and port in an endpoint's recorded arguments, which are POST, its address, and NAME=JSON each."""
     return re.split(r"[/?#]", arguments[1].partition("://")[2])[0].rpartition("@")[2] if arguments[1:] else None
 
 
@@ -239,6 +238,14 @@ def combined(parts: Iterable[Spending]) -> Spending:
 Approval = Literal["not-needed", "pending", "user"]
 UnitState = Literal["valid", "invalid", "missing"]
 Activity = Literal["running", "interrupted", "ended"]
+
+
+class Standing(NamedTuple):
+    """How many of a run's units, steps or issues are done and have failed, for the progress of a pass."""
+
+    done: int
+    failed: int
+    total: int
 
 
 class Accepted(Struct, frozen=True, array_like=True):
@@ -433,6 +440,3 @@ class Run(Struct, kw_only=True):
 def require_unit(run: Run, id: str) -> None:
     if id not in run.unit_ids():
         raise SwarmError(f"Unknown unit {id} in run {run.id}. {suggest(id, run.unit_ids())}")
-
-
-require_possible = require  # MOVED

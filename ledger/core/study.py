@@ -10,14 +10,13 @@ from msgspec.structs import replace
 from ledger import events as ev
 from ledger import layout
 from ledger.blobs import ReadBlob, is_erased
+from ledger.contracts.definitions.brief import placeholders, unknown_placeholder
 from ledger.contracts.definitions.options import MAX_DRIVEN_UNITS
 from ledger.contracts.definitions.study import MODEL, cells_in, design_problems
-from ledger.contracts.definitions.template import placeholders, unknown_placeholder
 from ledger.core.caveats import CaveatsFound, ProjectKnowledge, incomplete_tally, of_any_run
 from ledger.core.fold import evolve
-from ledger.core.pacing import Standing, trial_of
 from ledger.core.signatures import Signers
-from ledger.core.state import Attempt, Impossible, Run, UnitState, combined, require, same
+from ledger.core.state import Attempt, Impossible, Run, Standing, UnitState, combined, require, same
 from ledger.core.swarm import decide
 from ledger.core.swarm import replay as swarm
 from ledger.core.swarm.cards import inputs_of, readings_of
@@ -273,12 +272,12 @@ def asking_order(study: Study, wave: int) -> Iterator[tuple[Swarm, str]]:
     yield from ((cell, id) for _, cell, id in sorted(tried, key=lambda entry: entry[0]))
 
 
-def failed_model(by_model: Mapping[str, Sequence[Swarm]], wave: int) -> ev.PassEnded | None:
+def failed_model(by_model: Mapping[str, Sequence[Swarm]], trial_size: int) -> ev.PassEnded | None:
     """Why the pass must stop, if one of the varied models has failed for its whole first wave."""
     for model, cells in by_model.items():
         if any(cell.answered for cell in cells):
             continue
-        if (failed := sum(decide.standing(cell).failed for cell in cells)) >= trial_of(wave).size:
+        if (failed := sum(decide.standing(cell).failed for cell in cells)) >= trial_size:
             message = f"the model {model} failed for each of its first {failed} units, so nothing compares with it"
             return ev.PassEnded(cause="error", message=message)
     return None

@@ -15,7 +15,7 @@ from ledger import layout
 from ledger.agents.programs.runner import dotenv_secrets
 from ledger.blobs import Keep
 from ledger.contracts import limits
-from ledger.contracts.definitions.units import scope_of
+from ledger.contracts.recorded import scope_of
 from ledger.core.gates import RunGate
 from ledger.core.swarm import decide
 from ledger.core.swarm.state import Swarm

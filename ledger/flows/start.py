@@ -12,13 +12,14 @@ from ledger import events as ev
 from ledger import layout
 from ledger.agents.protocol import Agent, AgentChoice, Priced, Request
 from ledger.blobs import NewBlobs
+from ledger.contracts.recorded import ENDPOINTS
 from ledger.contracts.shape import Source
 from ledger.core import approval, resume
 from ledger.core.approval import Proposal
 from ledger.core.caveats import Caveat, caveats
 from ledger.core.estimate import from_sample
 from ledger.core.secrets import require_secrets_confirmed
-from ledger.core.state import ENDPOINTS, Run
+from ledger.core.state import Run
 from ledger.errors import SwarmError, UnfinishedRun
 from ledger.flows.driver import Driver, require_ready
 from ledger.flows.options import DriveOptions

@@ -13,6 +13,7 @@ from ledger.agents.registry import agent_for
 from ledger.contracts.definitions.study import MODEL
 from ledger.core import study as decide
 from ledger.core.estimate import total
+from ledger.core.pacing import trial_of
 from ledger.core.study import Study
 from ledger.core.swarm import decide as for_cell
 from ledger.core.swarm.state import Swarm
@@ -21,8 +22,8 @@ from ledger.flows.options import DriveOptions
 from ledger.flows.requests import Requests, share_starts
 from ledger.flows.start import DryRun, NewRun, Role, driving, dry_run, with_model_as_before
 from ledger.flows.swarm import answer_unit, replayed, result_fields, role_of, write_briefs
-from ledger.projections.study.counted import CountedStudy
-from ledger.projections.study.wording import NO_MEASURE
+from ledger.projections.study.blocks import NO_MEASURE
+from ledger.projections.study.results import CountedStudy
 from ledger.projections.swarm.status import last_words
 from ledger.storage.files.paths import project_root
 from ledger.storage.inputs.swarm import prepare_study
@@ -166,8 +167,10 @@ def _ask(driver: Driver[Study], cells: list[WritableRun[Swarm]], roles: _Roles) 
         if model := member.planned_model:
             by_model.setdefault(model, []).append(member)
 
+    trial_size = trial_of(driver.pace.wave).size
+
     def goes_on(_: object) -> bool:
-        if failed := decide.failed_model(by_model, driver.pace.wave):
+        if failed := decide.failed_model(by_model, trial_size):
             driver.halt(failed)
         return driver.pace.stop is None
 

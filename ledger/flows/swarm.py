@@ -35,7 +35,7 @@ from ledger.projections.swarm.status import brought_back, last_words
 from ledger.result import Result
 from ledger.storage.files.paths import own_folder, project_root
 from ledger.storage.files.run_files import folder_of
-from ledger.storage.files.unit_files import baseline, changes, survey
+from ledger.storage.files.unit_files import changed_paths, file_stats, stats_at_start
 from ledger.storage.inputs.swarm import prepare
 from ledger.storage.ledger.answers import take_in, with_answer_files
 from ledger.storage.ledger.create import delivering
@@ -245,11 +245,11 @@ def _watching_scopes(driver: Driver[Swarm]) -> Iterator[None]:
         yield
         return
     folder, kept = folder_of(opened.root, f"{run.id}.before"), f"{layout.LEDGERS}/{run.id}.before"
-    before, began = baseline(folder, kept, run.id), run.seq
+    before, began = stats_at_start(folder, kept, run.id), run.seq
     yield
     with opened.writing() as batch:
         take_in(opened.root, run, batch)
-    changed = changes(before, survey(opened.root, run.id))
+    changed = changed_paths(before, file_stats(opened.root, run.id))
     with opened.writing() as batch:
         if breach := decide.scope_breach(run, changed, began):
             batch.add(breach)

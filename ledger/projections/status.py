@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar, assert_never
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger import layout
@@ -32,7 +31,7 @@ def not_ended(run: Run) -> Iterator[str]:
 class Status(Struct, Generic[R], frozen=True, kw_only=True):
     record: Callable[[R], dict[str, Any]]
     """The kind's part of `run.json`."""
-    files: Callable[[R, str, bool], Files] = lambda *_: iter(())
+    files: Callable[[R, str, bool], Files]
     """Its other files, given the project's folder and whether each unit's are wanted."""
     progress: Callable[[R], dict[str, str]] = lambda _: {}
     """A few words on each step or issue."""
@@ -61,7 +60,7 @@ def status_of(run: Run) -> Status[Any]:
         case ev.ChainCreated():
             from ledger.projections import chain
 
-            return replace(chain.STATUS, files=chain.files)
+            return chain.STATUS
         case ev.ReviewCreated():
             from ledger.projections.review import status as review
 

@@ -2,9 +2,8 @@
 
 from ledger import events as ev
 from ledger.blobs import NewBlobs
-from ledger.contracts.definitions.chain import Step
 from ledger.contracts.definitions.issue import parse_issue
-from ledger.contracts.definitions.settings import Settings
+from ledger.contracts.recorded import Settings, Step
 from ledger.contracts.shape import Source
 from ledger.core.fold import evolve
 from ledger.core.swarm.answers import take_file, take_reply

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.blobs import ERASED, Digest, NewBlobs, ReadBlob, StandIn, is_erased
-from ledger.contracts.definitions.images import looks_like_image
+from ledger.contracts.definitions.brief import looks_like_image
 from ledger.core.caveats import redactions
 from ledger.core.erasure.replay import BlobUse, erased_answer, erased_rows, holdings
 from ledger.core.state import Run
@@ -321,8 +321,3 @@ def may_be_back(run: Swarm) -> Iterator[str]:
             "An earlier redaction erased someone's answers. If this file still has them, they are on record again: "
             "erase them once more with swarm redact."
         )
-
-
-from ledger.core.erasure.matching import Rows as Rows, Same as Same, same_in as same_in, still_has as still_has  # noqa  # MOVED
-
-Opening = ev.SwarmOpening

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import NamedTuple
 
 from ledger import events as ev
-from ledger.contracts.definitions.units import Card
+from ledger.contracts.recorded import Card
 
 Rows = Mapping[str, Card]
 """A table's rows by id, without the erased ones."""
@@ -173,6 +173,3 @@ def same_in(
     found = _linked(openings, found | {other: id for other, same in verdicts.items() if same}, of_items)
     certain = {one: there for one, there in found.items() if there in _ids(openings[one], of_items)}
     return Same(certain, [other for other, same in verdicts.items() if same is None and other not in found])
-
-
-Opening = ev.SwarmOpening  # MOVED

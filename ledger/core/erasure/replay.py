@@ -6,8 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from ledger import events as ev
 from ledger.blobs import ERASED, Digest, ReadBlob, StandIn, is_erased
-from ledger.contracts.definitions.definition import Definition
-from ledger.contracts.definitions.units import Card
+from ledger.contracts.recorded import Card, Definition
 from ledger.core.state import Run, require
 from ledger.core.swarm.cards import card_source, counted_columns, item_rows, own_cards, read_cards, weight_of
 from ledger.core.swarm.state import Swarm
@@ -41,10 +40,6 @@ class BlobUse(NamedTuple):
     role: Role
     owner: str | None = None
     """A unit, an item, or a context's name."""
-
-
-def swarm_opening(run: Run) -> ev.SwarmOpening | None:  # MOVED
-    return run.swarm_opening
 
 
 def holdings(entry: ev.Entry) -> Iterator[BlobUse]:

@@ -10,12 +10,11 @@ from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.blobs import Keep, ReadBlob
-from ledger.contracts.definitions.template import fill
+from ledger.contracts.definitions.brief import fill
 from ledger.contracts.questions.answer import Finding, judge_verdict
 from ledger.core.gates import RunGate, failure_of, gate_result
-from ledger.core.pacing import Standing
 from ledger.core.review.state import IssueState, Review, Round, agents_a_round, pointed_out, protected
-from ledger.core.state import may_hold_work, stated
+from ledger.core.state import Standing, may_hold_work, stated
 from ledger.errors import SwarmError
 from ledger.methods import asking, issues, pick, reading
 from ledger.methods.changes import changed_files

@@ -11,8 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ledger import events as ev
-from ledger.contracts.definitions.issue import Issue
-from ledger.contracts.definitions.units import UNIT_ID
+from ledger.contracts.recorded import UNIT_ID, Issue
 from ledger.contracts.shape import Source
 from ledger.core.state import (
     Accepted,

@@ -8,11 +8,10 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger.blobs import ERASED, Digest, NewBlobs, ReadBlob, is_erased
 from ledger.contracts import limits
-from ledger.contracts.definitions.definition import Definition
-from ledger.contracts.definitions.units import Card
 from ledger.contracts.questions.answer import Answer
+from ledger.contracts.questions.conditions import MOST_CONDITIONS, is_on_answer, parse_condition
 from ledger.contracts.questions.fields import Field
-from ledger.contracts.questions.measures import MOST_CONDITIONS, is_on_answer, parse_condition
+from ledger.contracts.recorded import Card, Definition
 from ledger.contracts.shape import NAME
 from ledger.contracts.tables.selection import LEAST_WEIGHT, Wanted
 from ledger.errors import SwarmError

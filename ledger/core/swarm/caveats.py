@@ -5,7 +5,7 @@ from typing import Any
 
 from ledger import events as ev
 from ledger.contracts.questions.answer import AnswerOrProblems
-from ledger.contracts.questions.measures import tested_fields
+from ledger.contracts.recorded import tested_fields
 from ledger.core.caveats import MOST_LISTED, NOT_APPROVED, CaveatsFound, ProjectKnowledge, incomplete_tally
 from ledger.core.register import gave, try_of
 from ledger.core.swarm.state import Swarm

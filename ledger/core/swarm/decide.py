@@ -9,12 +9,12 @@ from ledger import events as ev
 from ledger import layout
 from ledger.blobs import Digest, Keep
 from ledger.contracts import limits
-from ledger.contracts.definitions.units import lineage, scope_of
+from ledger.contracts.definitions.units import lineage
+from ledger.contracts.recorded import scope_of
 from ledger.core.approval import follows
 from ledger.core.gates import RunGate, gate_feedback, gate_result
-from ledger.core.pacing import Standing
 from ledger.core.resume import is_same_agent
-from ledger.core.state import may_hold_work
+from ledger.core.state import Standing, may_hold_work
 from ledger.core.swarm.answers import Ruling, take_agents_reply, take_reply
 from ledger.core.swarm.state import CHANCES, Swarm
 from ledger.core.swarm.units import Work

@@ -10,15 +10,19 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.blobs import Digest, NewBlobs
-from ledger.contracts.definitions.definition import FOLLOW_UP, PLACED_QUESTIONS, Definition, parse_definition
-from ledger.contracts.definitions.images import image_format, image_problems, looks_like_image
-from ledger.contracts.definitions.options import MAX_DRIVEN_UNITS as MAX_DRIVEN_UNITS
-from ledger.contracts.definitions.options import Options as Options
+from ledger.contracts.definitions.brief import (
+    image_format,
+    image_problems,
+    looks_like_image,
+    placeholders,
+    template_problems,
+)
+from ledger.contracts.definitions.definition import parse_definition
+from ledger.contracts.definitions.options import MAX_DRIVEN_UNITS, Options
 from ledger.contracts.definitions.profile import Profile, parse_profile
-from ledger.contracts.definitions.settings import Settings
-from ledger.contracts.definitions.template import placeholders, template_problems
-from ledger.contracts.definitions.units import MAX_UNITS, UNIT_ID, Card, jury_cards, parse_units_file
+from ledger.contracts.definitions.units import jury_cards, parse_units_file
 from ledger.contracts.questions.fields import Field
+from ledger.contracts.recorded import FOLLOW_UP, MAX_UNITS, PLACED_QUESTIONS, UNIT_ID, Card, Definition, Settings
 from ledger.contracts.shape import ABSENT, NAME, Node, Source, document, source_text
 from ledger.core.swarm.cards import FollowedUnits, TakenRows, jury_problems, store_cards
 from ledger.errors import InputError, SwarmError

@@ -6,7 +6,7 @@ from typing import Any
 
 from ledger import events as ev
 from ledger.blobs import Digest, Keep
-from ledger.contracts.definitions.images import Image
+from ledger.contracts.definitions.brief import Image
 from ledger.core.swarm.cards import NO_ANSWER, item_rows, own_cards
 from ledger.core.swarm.state import Swarm
 from ledger.methods import briefs, counting, pick, plans, tally_markdown

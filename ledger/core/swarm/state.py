@@ -9,11 +9,10 @@ from msgspec.structs import replace
 from ledger import events as ev
 from ledger import layout
 from ledger.blobs import ERASED, Digest, is_erased
-from ledger.contracts.definitions.definition import CONTEXT_NAME, Definition
 from ledger.contracts.definitions.study import MODEL
-from ledger.contracts.definitions.units import MAX_UNITS, UNIT_ID, Card
 from ledger.contracts.questions.answer import Answer, Contract
 from ledger.contracts.questions.fields import Field
+from ledger.contracts.recorded import CONTEXT_NAME, MAX_UNITS, UNIT_ID, Card, Definition
 from ledger.core.state import TOLD_BY_ARGUMENTS, Attempt, Run, UnitState, require
 from ledger.core.swarm.cards import (
     card_source,

@@ -267,10 +267,3 @@ class FanoutWork(Struct):
                 self.latest[event.unit].fate = "undone"
             case ev.ScopesUntouched():
                 self.unchanged |= dict.fromkeys(event.units)
-
-
-from ledger.core.swarm.cards import card_source as card_source  # noqa  # MOVED
-from ledger.core.swarm.cards import cards_by_id as cards_by_id
-from ledger.core.swarm.cards import item_rows as item_rows
-from ledger.core.swarm.cards import own_cards as own_cards
-from ledger.core.swarm.cards import read_cards as read_cards

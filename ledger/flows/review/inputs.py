@@ -14,13 +14,13 @@ from ledger.agents.protocol import READ_TOOLS, TOOLS, AgentChoice, EndpointOptio
 from ledger.agents.registry import agent_for
 from ledger.blobs import NewBlobs
 from ledger.contracts import inspection, limits
-from ledger.contracts.definitions.issue import Issue
-from ledger.contracts.definitions.template import placeholders, split, unknown_placeholder
+from ledger.contracts.definitions.brief import placeholders, split, unknown_placeholder
+from ledger.contracts.recorded import ENDPOINTS, Issue
 from ledger.contracts.shape import MOST_UNKNOWN, Source, source_text
 from ledger.core.review.decide import PLACEHOLDERS, REQUIRED, agents_needed
 from ledger.core.review.state import MAX_REVIEWERS, PACKAGED, IssueState, Review, circle, depends_of
 from ledger.core.review.state import patterns as protected_by
-from ledger.core.state import ENDPOINTS, TOLD_BY_ARGUMENTS
+from ledger.core.state import TOLD_BY_ARGUMENTS
 from ledger.errors import InputError, SwarmError
 from ledger.flows.options import DriveOptions
 from ledger.flows.start import Role

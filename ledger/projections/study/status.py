@@ -63,6 +63,7 @@ def proof_notes(study: Study) -> Iterator[str]:
 
 STATUS = Status(
     record=record,
+    files=lambda *_: iter(()),  # Its folder holds only `run.json`. Its cells' folders have the rest.
     progress=progress,
     notices=notices,
     left_out=left_out,

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger import layout
-from ledger.contracts.definitions.images import context_file
+from ledger.contracts.definitions.brief import context_file
 from ledger.core.gates import gate_result
 from ledger.core.swarm.cards import origin_sentence
 from ledger.core.swarm.outputs import brief_renderer
@@ -155,16 +155,6 @@ def standing(run: Swarm, unit: Unit) -> tuple[str, str | None]:
 def reasons(run: Swarm) -> dict[str, str]:
     """The reason for each unit that has no valid answer."""
     return {id: reason for id, unit in run.units.items() if (reason := standing(run, unit)[1])}
-
-
-def skipped(run: Swarm) -> dict[str, list[str]]:
-    """By reason, the units with no answer, but for the voided ones."""
-    found: dict[str, list[str]] = {}
-    for id, unit in run.units.items():
-        state, reason = standing(run, unit)
-        if reason and state != "voided":
-            found.setdefault(reason, []).append(id)
-    return found
 
 
 def sources(run: Swarm) -> dict[str, int]:

@@ -11,14 +11,13 @@ from msgspec.structs import replace
 from ledger import events as ev
 from ledger.blobs import NewBlobs
 from ledger.contracts import inspection, limits
+from ledger.contracts.definitions.brief import looks_like_image, placeholders, split
 from ledger.contracts.definitions.definition import parse_definition
-from ledger.contracts.definitions.images import looks_like_image
 from ledger.contracts.definitions.options import MAX_DRIVEN_UNITS, Options
 from ledger.contracts.definitions.profile import Profile
-from ledger.contracts.definitions.settings import Settings
 from ledger.contracts.definitions.study import MODEL, design_problems
-from ledger.contracts.definitions.template import placeholders, split
 from ledger.contracts.limits import STUDY_NAME_LENGTH
+from ledger.contracts.recorded import Settings
 from ledger.contracts.shape import Source, document, grouped
 from ledger.core.swarm.draft import Draft, draft
 from ledger.errors import InputError, SwarmError
