@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
@@ -12,17 +12,8 @@ import click
 import ledger
 from ledger.text.escaping import clipped, count
 
-from .shared.command import (
-    Call,
-    columns,
-    complete_units,
-    json_line,
-    run_argument,
-    say,
-    say_json_with,
-    tell,
-    verb,
-)
+from .command import Call, complete_units, run_argument, verb
+from .output import columns, json_line, say, say_json_with, tell
 
 if TYPE_CHECKING:
     from ledger.projections.audit import AuditedDecision
@@ -93,6 +84,14 @@ def verify(call: Call, target: str | None, commit: str | None, **options: Any) -
     return 0 if found.passed else 1
 
 
+def _section(title: str, body: Iterable[str]) -> list[str]:
+    return ["", title, *(f"  {text}".rstrip() for text in body)]
+
+
+def _table(title: str, rows: Sequence[Sequence[str]]) -> list[str]:
+    return _section(title, columns(rows))
+
+
 def _decision(made: AuditedDecision) -> tuple[str, ...]:
     from ledger.projections.log import when
 
@@ -114,8 +113,6 @@ def _audit_lines(found: ledger.Audited) -> Iterator[str]:
     from ledger.projections.log import when
     from ledger.text.figures import dollars, percent
 
-    from .shared.charts import section, table
-
     yield f"{count(found.runs, 'run')}{f' since {found.since}' if found.since else ''}: {found.status}."
     if found.problem:
         yield found.problem
@@ -123,14 +120,14 @@ def _audit_lines(found: ledger.Audited) -> Iterator[str]:
         decisions = count(len(found.decisions), "decision")
         yield f"Not signed by their maker's key in the list of signers: {found.unsigned} of {decisions}."
     if found.over_budget:
-        yield from section("Not approved, and over the budget that the signers agreed to", list(found.over_budget))
+        yield from _section("Not approved, and over the budget that the signers agreed to", list(found.over_budget))
     if found.missing:
         rows = [(gap.run, when(gap.created_at or ""), gap.gave or gap.kind or "") for gap in found.missing]
-        yield from table("Missing", [("run", "created (UTC)", "last known"), *rows])
+        yield from _table("Missing", [("run", "created (UTC)", "last known"), *rows])
     if found.altered:
-        yield from section("Altered", [f"{gap.run}: {gap.problem}" for gap in found.altered])
+        yield from _section("Altered", [f"{gap.run}: {gap.problem}" for gap in found.altered])
     if found.decisions:
-        yield from table("Decisions", [("time (UTC)", "who", "run", "what"), *map(_decision, found.decisions)])
+        yield from _table("Decisions", [("time (UTC)", "who", "run", "what"), *map(_decision, found.decisions)])
     if found.spend:
         spent = [
             (
@@ -142,7 +139,7 @@ def _audit_lines(found: ledger.Audited) -> Iterator[str]:
             )
             for s in found.spend
         ]
-        yield from table("Spend", [("who", "model", "agents", "tokens", "cost"), *spent])
+        yield from _table("Spend", [("who", "model", "agents", "tokens", "cost"), *spent])
     yield ""
     if (reviews := found.reviews).issues:
         share = f"{reviews.blocked} of {count(reviews.issues, 'issue')} blocked ({percent(reviews.blocked_share)})"

@@ -13,7 +13,8 @@ import ledger
 from ledger.errors import SwarmError
 from ledger.text.escaping import both_ends, clipped, count, lines
 
-from .shared.command import Call, columns, options_of, run_argument, tell, unit_argument, verb
+from .command import Call, options_of, run_argument, sign_option, unit_argument, verb
+from .output import columns, tell
 
 _LONGEST_SHOWN = 100_000
 """Of the sample brief, in characters. `--json` has it whole."""
@@ -149,6 +150,52 @@ def save(call: Call, run: str, unit: str, file: str | None) -> None:
         run, unit, input=sys.stdin.buffer if file == "-" else file, directory=call.directory, by=call.by
     )
     call.show(saved, [f"{saved.run}: answer of {saved.unit} filed at {saved.answer}"], saved.warnings)
+
+
+def _tally_lines(counted: ledger.Counted) -> Iterator[str]:
+    from ledger.core.caveats import caveat_lines
+    from ledger.projections.bill import bill_lines
+    from ledger.projections.swarm.status import source_lines
+    from ledger.projections.swarm.wording import item_lines, rate_lines
+
+    units = counted.tally["units"]
+    yield counted.files.markdown
+    yield f"{units['valid']} of {units['total']} units counted; {len(units['skipped'])} skipped."
+    yield f"Disclosure: {counted.tally['disclosure']}"
+    yield f"Provenance: {counted.provenance}"
+    yield from rate_lines(counted.uncertainty)
+    yield from item_lines(counted.items)
+    yield from caveat_lines(counted.caveats)
+    yield from source_lines(counted.sources)
+    yield from bill_lines(counted.bill, counted.sources)
+    yield f"Head: {counted.head}"
+
+
+def counted_study_lines(counted: ledger.CountedStudy) -> Iterator[str]:
+    from ledger.core.caveats import caveat_lines
+    from ledger.projections.study.blocks import headline, size
+
+    yield f"Disclosure: {counted.disclosure}"
+    yield f"Provenance: {counted.provenance}"
+    yield f"{counted.run}: {size(counted.study)}"
+    yield from headline(counted.study)
+    yield from caveat_lines(counted.caveats)
+
+
+@verb("tally", "swarm tally latest")
+@run_argument()
+@click.option("--out", metavar="FILE", help="Where the Markdown goes: under .bmad-plus/swarm/reports/RUN/.")
+@sign_option("the tally")
+def tally(call: Call, run: str, out: str | None, sign: str | None) -> None:
+    """Count the valid answers into tally.json and tally.md.
+
+    Keep the head hash that it prints: `swarm verify RUN --head HASH` shows that the log was not cut or rewritten.
+    """
+    counted = ledger.tally(run, out=out, sign=sign, directory=call.directory, by=call.by)
+    if isinstance(counted, ledger.Counted):
+        call.show(counted, _tally_lines(counted), counted.warnings + counted.uncertainty.warnings)
+    else:
+        call.show(counted, [*counted_study_lines(counted), f"Head: {counted.head}"], counted.warnings)
 
 
 @verb("plan", "swarm plan latest")

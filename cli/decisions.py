@@ -12,16 +12,8 @@ import ledger
 from ledger.text.escaping import clipped, count, first_few, lines
 
 from .bookkeeping import created_lines
-from .shared.command import (
-    Call,
-    columns,
-    complete_units,
-    run_argument,
-    sign_option,
-    tell,
-    unit_argument,
-    verb,
-)
+from .command import Call, complete_units, run_argument, sign_option, unit_argument, verb
+from .output import columns, tell
 
 
 def design_lines(factors: Mapping[str, Sequence[str]], repeats: int) -> Iterator[str]:

@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, BinaryIO
 
 import click
@@ -16,10 +17,11 @@ from ledger.contracts.definitions.options import overridden, table
 from ledger.errors import InputError, UnfinishedRun
 from ledger.text.escaping import clipped, count, first_few, lines
 
+from .bookkeeping import counted_study_lines
+from .command import Call, options_of, run_argument, unit_argument, verb
 from .decisions import at_terminal, design_lines
 from .options import suggested, typed_keywords, typed_values
-from .shared.command import Call, columns, options_of, run_argument, tell, unit_argument, verb
-from .shared.driving import again, going_on
+from .output import columns, tell
 
 
 def _drive(verb: Callable[..., Any], *arguments: Any) -> Any:
@@ -93,32 +95,57 @@ def _chosen(call: Call, run: str | None) -> dict[str, Any]:
     return overridden(read_run_options(root, run), typed_values())
 
 
-def _run_lines(ran: ledger.Ran, by_name: str) -> Iterator[str]:
+def _again(stopped: str | None) -> str:
+    if stopped == "error":
+        return "Once that is mended, give the command again."
+    return f"To go on, give the same command {'with a higher --max-cost' if stopped == 'max-cost' else 'again'}."
+
+
+def _missing_lines(done: ledger.Ran | ledger.Studied, by_name: str, how: str, most: int) -> Iterator[str]:
+    """Up to `most` units for each reason, and how to ask them again."""
+    from ledger.projections.swarm.status import WAS_ERASED
+
+    by_reason: dict[str, dict[str, None]] = {}
+    for unit in done.missing:
+        by_reason.setdefault(unit.reason, {})[unit.id] = None
+    for reason, ids in islice(by_reason.items(), None if isinstance(done, ledger.Ran) else most):
+        yield f"  {first_few(list(ids), most)}  {how}: {clipped(reason, 400)}"
+    if done.stopped:
+        yield f"Stopped: {(done.message or done.stopped).removesuffix('.')}. {_again(done.stopped)}"
+    elif by_reason.keys() - {WAS_ERASED}:
+        yield "To ask the missing units again, give the same command."
+    else:
+        return
+    if done.stopped in (None, "error"):  # With other options, the command that created it would stop to ask.
+        yield f"To change an option and keep this run, name it: {by_name}"
+
+
+def _run_lines(done: ledger.Ran | ledger.Studied, by_name: str) -> Iterator[str]:
     from ledger.core.caveats import caveat_lines
     from ledger.projections.bill import bill_lines
-    from ledger.projections.swarm.status import WAS_ERASED, source_lines
+    from ledger.projections.swarm.status import source_lines
     from ledger.projections.swarm.wording import item_lines
 
-    units = ran.tally["units"]
-    yield f"Disclosure: {ran.disclosure}"
-    yield f"Provenance: {ran.provenance}"
-    yield f"{ran.run}: {units['valid']} of {units['total']} units answered."
-    yield from item_lines(ran.items)
-    yield from caveat_lines(ran.caveats)
-    by_reason: dict[str, list[str]] = {}
-    for unit in ran.missing:
-        by_reason.setdefault(unit.reason, []).append(unit.id)
-    yield from (f"  {first_few(ids, 100)}  missing: {clipped(reason, 400)}" for reason, ids in by_reason.items())
-    if ran.stopped or by_reason.keys() - {WAS_ERASED}:
-        yield from going_on(ran.stopped, ran.message, by_name)
-    yield from (f"Changed outside every scope: {path}" for path in ran.outside_scopes[:20])
-    if files := [path for paths in ran.brought_back.values() for path in paths]:
-        yield f"Brought back: {first_few(files, 20)}"
-    yield from source_lines(ran.sources)
-    yield from bill_lines(ran.bill, ran.sources)
-    yield f"Tally: {ran.files.markdown}"
-    yield f"Head: {ran.head}{' (replay verified)' if ran.verified else ''}"
-    yield f"Next: swarm show {ran.run}"
+    if isinstance(done, ledger.Ran):
+        units = done.tally["units"]
+        yield f"Disclosure: {done.disclosure}"
+        yield f"Provenance: {done.provenance}"
+        yield f"{done.run}: {units['valid']} of {units['total']} units answered."
+        yield from item_lines(done.items)
+        yield from caveat_lines(done.caveats)
+        yield from _missing_lines(done, by_name, "missing", 100)
+        yield from (f"Changed outside every scope: {path}" for path in done.outside_scopes[:20])
+        if files := [path for paths in done.brought_back.values() for path in paths]:
+            yield f"Brought back: {first_few(files, 20)}"
+    else:
+        yield from counted_study_lines(done)
+        yield from _missing_lines(done, by_name, "missing in a cell or more", 20)
+    yield from source_lines(done.sources)
+    yield from bill_lines(done.bill, done.sources)
+    if isinstance(done, ledger.Ran):
+        yield f"Tally: {done.files.markdown}"
+    yield f"Head: {done.head}{' (replay verified)' if done.verified else ''}"
+    yield f"Next: swarm show {done.run}"
 
 
 @verb(
@@ -150,9 +177,7 @@ def run(call: Call, run: str | None, **_: Any) -> int:
         call.show(done, _run_lines(done, by_name), done.warnings + done.uncertainty.warnings)
         return 0 if done.succeeded else 1
     if isinstance(done, ledger.Studied):
-        from .shared.study import studied_lines
-
-        return _conclude(call, done, lambda studied: studied_lines(studied, by_name))
+        return _conclude(call, done, lambda studied: _run_lines(studied, by_name))
     return _conclude(call, done, _chain_or_review_lines)
 
 
@@ -188,7 +213,7 @@ def _chain_lines(chained: ledger.Chained) -> Iterator[str]:
         yield f"A person lets it go on with: swarm approve {chained.run}"
         yield f"Or has the step done again: {suggested('retry', chained.run, '--feedback', 'TEXT')}"
     elif chained.goes_on:
-        yield again(chained.stopped)
+        yield _again(chained.stopped)
     elif gate and gate.exit_code in NO_PROGRAM:
         yield "A program of the gate was not found, so the step was not sent back. Its work is kept."
         retry = suggested("retry", chained.run, "--gate", "CMD")
@@ -252,7 +277,7 @@ def _review_lines(reviewed: ledger.Reviewed) -> Iterator[str]:
     yield from (f"{branch} is no longer at the reviewed commit, the only one approved." for branch in reviewed.moved)
     yield from (f"Not delivered. {why}" for why in reviewed.undelivered)
     if reviewed.message:
-        yield f"Stopped: {reviewed.message.removesuffix('.')}. {again(reviewed.stopped)}"
+        yield f"Stopped: {reviewed.message.removesuffix('.')}. {_again(reviewed.stopped)}"
     elif reviewed.reopens:
         yield f"The same command asks again where an agent failed: {', '.join(reviewed.reopens)}."
     if reviewed.summary.blocked and not reviewed.message:

@@ -11,7 +11,8 @@ from ledger import __version__
 from ledger.errors import InputError, NeedsApproval, RetryNeedsApproval, SwarmError
 from ledger.text.escaping import nearest
 
-from .shared.command import say, say_json, shared_options, tell
+from .command import shared_options
+from .output import say, say_json, tell
 
 JOBS = {
     "Get started": ("demo", "new", "schema", "install"),
@@ -37,8 +38,6 @@ class Verbs(click.Group):
         return VERBS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in ("show", "compare", "calibrate", "tally"):
-            return import_module(f".{cmd_name}", __package__).command  # type: ignore[no-any-return]
         if job := next((job for job, verbs in JOBS.items() if cmd_name in verbs), None):
             module = import_module(f".{_MODULES[job]}", __package__)
             command: click.Command = getattr(module, "import_run" if cmd_name == "import" else cmd_name)

@@ -12,8 +12,6 @@ from ledger.agents import NAMES
 from ledger.contracts.definitions.options import Option, given_to, table
 from ledger.text.credentials import scrub_arguments, secrets_in
 
-from .shared.command import Call
-
 _SETTINGS: dict[str | None, dict[str, Any]] = {
     "text": {},
     "path": {"type": click.Path(readable=False)},
@@ -47,14 +45,14 @@ def _flag(option: Option) -> click.Option:
 
 
 def flags(verb: str) -> list[click.Option]:
-    """Without those of the Call, which every verb has."""
-    return [_flag(option) for name, option in table(verb).items() if name not in Call.__struct_fields__]
+    """Without `-d` and `--by`, which every verb has."""
+    return [_flag(option) for name, option in table(verb).items() if name not in ("directory", "by")]
 
 
 def typed_keywords() -> dict[str, Any]:
     """The keywords for the verb at work: only what was typed, so that the defaults are the table's."""
     context = click.get_current_context()
-    call, names = context.ensure_object(Call), table(str(context.command.name))
+    call, names = context.obj, table(str(context.command.name))
     given = (name for name in names if context.get_parameter_source(name) is ParameterSource.COMMANDLINE)
     keywords = {name: context.params[name] for name in given if name in context.params}
     if "confirm_secret" in names:
@@ -90,5 +88,5 @@ def suggested(verb: str, *arguments: str, given: Mapping[str, Any] | None = None
         if "coder" in given:  # To `retry`, a review's coder is its agent.
             given = {"agent": given["coder"], **given}
     carried = scrub_arguments(list(_carried(verb, given)), secrets_in(os.environ))
-    directory = click.get_current_context().ensure_object(Call).directory
+    directory = click.get_current_context().obj.directory
     return shlex.join(["swarm", verb, *arguments, *carried, *([] if directory == "." else ["-d", directory])])

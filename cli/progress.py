@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from ledger import Progress
 
-from .shared.command import tell
+from .output import tell
 
 
 def bar(progress: Progress, width: int) -> str:

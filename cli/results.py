@@ -5,17 +5,19 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import ledger
 from ledger.text.escaping import clipped, count, lines
 
-from .shared.command import Call, columns, run_argument, say, say_bytes, tell, verb
+from .command import Call, run_argument, sign_option, unit_argument, verb
+from .output import columns, say, say_bytes, tell
 
 if TYPE_CHECKING:
     from ledger.actions.runs import ListedRun
+    from ledger.result.blocks import Block
 
 
 def _runs_row(run: ListedRun) -> tuple[str, ...]:
@@ -61,6 +63,114 @@ def inspect(call: Call, run: str) -> None:
     """Say where a run stands: status, counts, approval and bill."""
     found = ledger.inspect(run, directory=call.directory)
     call.show(found, _inspect_lines(found), found.warnings)
+
+
+def _draw(call: Call, result: Any) -> None:
+    """Print a result that has a layout."""
+    from ledger.result.terminal import draw, warnings_in
+
+    call.show(result, draw(blocks := result._blocks()), warnings_in(blocks))
+
+
+@verb("show", "swarm show latest", "swarm show latest B007")
+@run_argument()
+@unit_argument(required=False)
+def show(call: Call, run: str, unit: str | None) -> None:
+    """Show the last tally with bars, or one unit in full.
+
+    For a unit: its card, brief, attempts and answer. UNIT may also be a chain's step or a review's issue, and RUN a
+    ledger file.
+    """
+    shown = ledger.show(run, unit, directory=call.directory)
+    _draw(call, shown)
+
+
+def _base_option() -> list[click.Parameter]:
+    from ledger.contracts.recorded import BASES
+
+    told = "answered leaves a skipped question out of its rate."
+    return [click.Option(["--base"], type=click.Choice(BASES), help=told)]
+
+
+@verb(
+    "compare",
+    "swarm compare k3fa latest",
+    "swarm compare k3fa latest --measure appeal --measure buys",
+    late=_base_option,
+)
+@run_argument("a")
+@run_argument("b")
+@click.option(
+    "--measure", metavar="FIELD", multiple=True, help="A boolean, scale or number to test. Repeat it for several."
+)
+def compare(call: Call, a: str, b: str, measure: tuple[str, ...], base: str | None) -> None:
+    """Compare two runs: what differs, and is the change clear?
+
+    A and B are runs or ledger files, each taken as of its last tally. Runs with the same cards (the same profile, n
+    and seed) are compared unit by unit, which needs far fewer units to show a difference.
+    """
+    compared = ledger.compare(a, b, measure=measure, base=base, directory=call.directory)
+    _draw(call, compared)
+
+
+def _precision(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, float] | None:
+    """The empty name stands for the leading field."""
+    wanted = {}
+    for text in given:
+        name, _sign, number = text.rpartition("=")
+        try:
+            wanted[name] = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+        except ValueError:
+            raise click.BadParameter(f"it takes a number, as in 3%, 0.1 or price=0.5, not {text}.") from None
+    return wanted or None
+
+
+def _calibrate_blocks(done: ledger.Corrected | ledger.Picked) -> list[Block]:
+    from ledger.projections.swarm.corrected import calibration_blocks
+    from ledger.projections.views import framed
+    from ledger.result.blocks import Bullets, Fields, Paragraph, Section
+
+    if isinstance(done, ledger.Corrected):
+        body = calibration_blocks(done._calibration(), {})
+        return framed(done, done.disclosure, [f"{done.title} ({done.run})"], body, [f"Head: {done.head}"])
+    picked = f"{done.file}: {count(len(done.ids), done.of)}, picked at random, without the model's answers."
+    filled = f" The {done.filled} that people have answered are filled in." if done.filled else ""
+    how = 'Have people fill in these columns. For several on one id, copy its row and name each in a column "rater".'
+    columns = Section(how, [Fields(list(done.questions.items()))])
+    return [Paragraph(picked + filled), Bullets(done.warnings, "warnings"), columns, Paragraph(f"Next: {done.next}")]
+
+
+@verb("calibrate", "swarm calibrate latest --pick 60", "swarm calibrate latest --human people.csv")
+@run_argument()
+@click.option("--pick", metavar="N", type=int, help="Write a random sample of N as a sheet for people to fill in.")
+@click.option("--out", metavar="FILE", type=click.Path(readable=False), help="Where that sheet goes.")
+@click.option("--semicolons", is_flag=True, help="A sheet for an Excel that writes 1,5 for one and a half.")
+@click.option(
+    "--human",
+    metavar="FILE",
+    type=click.Path(readable=False),
+    help="People's answers: a table with id, perhaps rater, and a column per field.",
+)
+@click.option("--encoding", metavar="NAME", help="That table's code page, such as windows-1252.  [default: Unicode]")
+@click.option(
+    "--precision",
+    metavar="[FIELD=]X",
+    multiple=True,
+    callback=_precision,
+    help="Tell how many more people would bring the interval within X either way, such as 3%.",
+)
+@click.option("--epsilon", metavar="X", type=float, help="The alt-test's allowance for the model.  [default: 0.1]")
+@sign_option("the calibration")
+def calibrate(call: Call, run: str, **options: Any) -> None:
+    """Correct a run's figures with real people's answers.
+
+    People answer a random few of the same units or items. It then tells what they would say of all, with an interval,
+    and how far off the model is. From then on, show and the report lead with that. Calibrating again replaces it.
+    """
+    from ledger.result.terminal import draw, warnings_in
+
+    done = ledger.calibrate(run, **options, directory=call.directory, by=call.by)
+    call.show(done, draw(blocks := _calibrate_blocks(done)), warnings_in(blocks))
 
 
 def _open(file: str) -> None:

@@ -13,8 +13,9 @@ import click
 import ledger
 from ledger.errors import SwarmError
 
+from .command import Call, run_argument, unit_argument, verb
 from .main import main
-from .shared.command import Call, columns, run_argument, say, say_json, unit_argument, verb
+from .output import columns, say, say_json
 
 _INIT = "init --definition swarm/panel.json --profile swarm/riders.json --context pitch=swarm/pitch.md --n 8 --seed 7"
 # What is said first, the command, and the exit code that it must give. PAGE stands for the page's name.

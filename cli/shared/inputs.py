@@ -1,1 +1,0 @@
-from .command import sign_option as sign_option
