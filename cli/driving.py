@@ -51,7 +51,7 @@ def _drive(verb: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def _dry_run_lines(found: ledger.DryRun) -> Iterator[str]:
-    from ledger.core.state import ENDPOINTS
+    from ledger.contracts.recorded import ENDPOINTS
     from ledger.projections.bill import estimate_lines
 
     most = f" (at most {found.most})" if found.most > found.agents else ""

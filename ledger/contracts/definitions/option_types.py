@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from ledger.contracts import limits
 from ledger.contracts.definitions.study import as_typed, parse_vary
 from ledger.contracts.recorded import CONTEXT_NAME
-from ledger.contracts.shape import Node
+from ledger.contracts.shape import NOT_BLANK, Node
 from ledger.errors import SwarmError
 from ledger.text import js
 from ledger.text.credentials import without_credentials
@@ -40,7 +40,7 @@ class OptionType(Struct, frozen=True):
 
 
 def _text_schema(most: int) -> dict[str, Any]:
-    return {"type": "string", "maxLength": most, "pattern": r"[^\t-\r ]"}
+    return {"type": "string", "maxLength": most, "pattern": NOT_BLANK}
 
 
 def _by_name_schema(values: dict[str, Any], most: int) -> dict[str, Any]:
@@ -61,12 +61,6 @@ def _built_in(value: object) -> object:
 
 def is_amount(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf
-
-
-def _read_switch(node: Node) -> bool:
-    if not isinstance(node.value, bool):
-        node.fail("must be true or false")
-    return node.value is True
 
 
 def _path(given: Any) -> str:
@@ -188,7 +182,7 @@ WHOLE = OptionType(
 NUMBER = OptionType(
     "float", "number", _built_in, words=lambda n: [str(n).removesuffix(".0")], read=Node.number, schema=_NUMBER_SCHEMA
 )
-FLAG = OptionType("bool", "flag", read=_read_switch, schema={"type": "boolean"})
+FLAG = OptionType("bool", "flag", read=Node.flag, schema={"type": "boolean"})
 SWITCH = replace(FLAG, word="switch")
 QUESTION = OptionType("Callable[[str], bool]", "flag")
 """Python gives a function that gets a warning and says whether to go on. The flag says yes."""

@@ -371,6 +371,3 @@ def overridden(saved: Mapping[str, Any], typed: Mapping[str, Any]) -> dict[str, 
     for name, gone in (("vary", fixed), ("vary_folders", varied), ("contexts", varied)):
         merged[name] = {key: value for key, value in saved.get(name, {}).items() if key not in gone}
     return merged | {name: merged.get(name, {}) | v if isinstance(v, dict) else v for name, v in typed.items()}
-
-
-MOST_PARAMS, NAME_LENGTH = 50, 200  # Until `schemas` calls `options_schema`.
