@@ -70,7 +70,7 @@ def _add_runs(project: Project, runs: int) -> None:
 
 def _of_runs(bench: Bench, runs: int) -> Costs:
     _add_runs(bench.project, runs)
-    for line in ("search Nobody", "runs", "audit", "verify latest --allow other-tries,voids", f"init {PANEL} --n 4"):
+    for line in ("search Nobody", "runs", "audit", "verify latest --allow other-tries,voided", f"init {PANEL} --n 4"):
         yield f"`{line.split()[0]}`", once(bench.swarm(line))
     shutil.rmtree(bench.project.root / layout.NOTES)
     yield "`audit`, the first with no register", once(bench.swarm("audit"))

@@ -15,10 +15,13 @@ from ledger.core.swarm import calibration as rules
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.identity.actor import refuse_inside_agent
-from ledger.methods.human import LABEL, answerable, what_to_write
+from ledger.methods.human import LABEL, answerable
 from ledger.projections.rows import LONGEST_CELL, as_csv
 from ledger.projections.swarm.calibration import FEW, Calibration, attached, calibration, sample, sheet_rows
+from ledger.projections.swarm.corrected import calibration_blocks
+from ledger.projections.views import framed
 from ledger.result import Result
+from ledger.result.blocks import Block, Bullets, Fields, Paragraph, Section
 from ledger.storage.files.outputs import destination, holding_outputs, write_output
 from ledger.storage.files.paths import PathLike, input_path, project_root
 from ledger.storage.files.reading import read_input
@@ -28,7 +31,6 @@ from ledger.storage.ledger.project_knowledge import project_knowledge
 from ledger.storage.ledger.records import add_tally, target
 from ledger.storage.ledger.signatures import sign_decision
 from ledger.text.escaping import count, first_few
-from ledger.text.markup import Html
 
 EPSILON = 0.1
 Precision = float | Mapping[str, float]
@@ -60,8 +62,9 @@ class Corrected(Result, frozen=True, kw_only=True):
         shared = {name: value for name, value in asdict(self).items() if name in Calibration.__struct_fields__}
         return Calibration(**shared, cautions=())
 
-    def _glance(self) -> Html:
-        return self._calibration()._glance()
+    def _blocks(self) -> list[Block]:
+        body = calibration_blocks(self._calibration(), {})
+        return framed(self, self.disclosure, [f"{self.title} ({self.run})"], body, [f"Head: {self.head}"])
 
 
 class Picked(Result, frozen=True, kw_only=True):
@@ -75,6 +78,20 @@ class Picked(Result, frozen=True, kw_only=True):
     """By column, what to write in it."""
     next: str
     warnings: tuple[str, ...]
+
+    def _blocks(self) -> list[Block]:
+        picked = f"{self.file}: {count(len(self.ids), self.of)}, picked at random, without the model's answers."
+        filled = f" The {self.filled} that people have answered are filled in." if self.filled else ""
+        how = (
+            'Have people fill in these columns. For several on one id, copy its row and name each in a column "rater".'
+        )
+        columns = Section(how, [Fields(list(self.questions.items()))])
+        return [
+            Paragraph(picked + filled),
+            Bullets(self.warnings, "warnings"),
+            columns,
+            Paragraph(f"Next: {self.next}"),
+        ]
 
 
 @overload
@@ -210,7 +227,9 @@ def _pick(opened: OpenRun[Swarm], size: int, out: PathLike | None, semicolons: b
         of=of,
         ids=tuple(keys),
         filled=len(done) - len(outside),
-        questions={name: f"{f.ask} ({what_to_write(f)})" if f.ask else what_to_write(f) for name, f in fields.items()},
+        questions={
+            name: f"{f.ask} ({f.what_to_write()})" if f.ask else f.what_to_write() for name, f in fields.items()
+        },
         next=f"swarm calibrate {run.id} --human {quote(path)}",
         warnings=tuple(warnings),
     )

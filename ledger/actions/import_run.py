@@ -114,7 +114,7 @@ def import_run(run: PathLike, *, directory: PathLike = ".", by: str | None = Non
 
 def _take_page(root: Path, file: Path, by: str | None) -> Imported:
     """The ledgers that it carries, and only from a page that says what they do."""
-    from ledger.storage.proof.pages import hold_page  # Only a page pays for Jinja.
+    from ledger.storage.proof.pages import hold_page  # Only a page pays for the renderer.
     from ledger.storage.proof.verification import VerifyRequest
 
     try:

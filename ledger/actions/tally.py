@@ -11,7 +11,7 @@ from ledger.storage.ledger.open_run import of_kind, open_run, to_write
 from ledger.storage.ledger.records import record_tally
 
 if TYPE_CHECKING:
-    from ledger.projections.study.counted import CountedStudy
+    from ledger.projections.study.results import CountedStudy
 
 
 def tally(

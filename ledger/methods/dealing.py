@@ -9,7 +9,8 @@ import struct
 from collections.abc import Iterator, Sequence
 
 from ledger.contracts.definitions.profile import Dimension, Profile, Ranges
-from ledger.contracts.definitions.units import UNIT_ID, Card, numbered_id
+from ledger.contracts.definitions.units import numbered_id
+from ledger.contracts.recorded import UNIT_ID, Card
 from ledger.text import js
 
 MAX_SEED = 2**31 - 1

@@ -6,7 +6,7 @@ from itertools import pairwise
 from math import fsum
 from typing import Any, TypeVar
 
-from ledger.contracts.questions.fields import Field, ScaleField
+from ledger.contracts.questions.fields import Field
 from ledger.text import js
 
 Groups = dict[str, list[str]]
@@ -34,13 +34,10 @@ def by_band(values: ByUnit, field: str, cuts: Sequence[float]) -> Groups:
 
 def by_answer(answers: ByUnit, name: str, field: Field) -> Groups:
     """Every possible answer. A unit is in the group of each of its choices, and of the first place of its ranking."""
-    offered = field.points if isinstance(field, ScaleField) else field.values or (True, False)
-    groups: Groups = {label: [] for label in js.key_order(map(js.as_text, offered))}
+    groups: Groups = {label: [] for label in js.key_order(field.categories)}
     for id, answer in answers.items():
-        if name in answer:
-            given = answer[name]
-            for value in given if field.type == "choices" else given[:1] if field.type == "ranking" else [given]:
-                groups[js.as_text(value)].append(id)
+        for label in field.picked(answer[name]) if name in answer else ():
+            groups[label].append(id)
     return groups
 
 

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
-from ledger.contracts.definitions.issue import LABEL, Heading, Issue, names_a_part, parse_issue, unaccented
+from ledger.contracts.definitions.issue import LABEL, Heading, names_a_part, parse_issue, unaccented
+from ledger.contracts.recorded import Issue
 from ledger.contracts.shape import Source, source_text
 
 TRACKED = re.compile(r"gh:([1-9][0-9]{0,9})")

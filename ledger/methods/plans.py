@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ledger import layout
-from ledger.contracts.definitions.units import Card, scope_of
+from ledger.contracts.recorded import Card, scope_of
 
 MOST_TASKS = 200
 CHECKS = ("answer.cjs", "swarm-validate.cjs")

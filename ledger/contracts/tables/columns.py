@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 
 from ledger.contracts import limits
-from ledger.contracts.definitions.units import Card, CardValue
+from ledger.contracts.recorded import Card, CardValue
 from ledger.contracts.shape import Pattern
 from ledger.contracts.tables.reader import Table
 from ledger.contracts.tables.selection import EMPTY

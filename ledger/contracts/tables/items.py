@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from ledger.contracts import limits
-from ledger.contracts.definitions.units import Card
+from ledger.contracts.recorded import Card
 from ledger.contracts.secrets import personal_columns, personal_ids
 from ledger.contracts.shape import MOST_UNKNOWN, Pattern, Source, source_text
 from ledger.contracts.tables.columns import empty_cells, ids_of, numbers_of, texts_of

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec.structs import replace
 
 from ledger.contracts import limits
-from ledger.contracts.definitions.units import UNIT_ID, CardValue, numbered_id
+from ledger.contracts.definitions.units import numbered_id
+from ledger.contracts.recorded import UNIT_ID, CardValue
 from ledger.contracts.secrets import personal_columns, personal_ids
 from ledger.contracts.shape import Source
 from ledger.contracts.tables.columns import empty_cells, ids_of, numbers, numbers_of, plain_id, shown, texts_of, whole

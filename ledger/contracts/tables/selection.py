@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from ledger.contracts.definitions.units import Card
+from ledger.contracts.recorded import Card
 
 EMPTY = "(empty)"
 """Stands for an empty cell, in a brief and as a group."""

@@ -9,11 +9,11 @@ from typing import Any
 from ledger import events as ev
 from ledger import layout
 from ledger.blobs import ReadBlob, is_erased
-from ledger.contracts.definitions.definition import Definition, parse_definition
+from ledger.contracts.definitions.definition import parse_definition
 from ledger.contracts.definitions.options import MAX_DRIVEN_UNITS, Options
 from ledger.contracts.definitions.study import MODEL
-from ledger.contracts.definitions.units import Card
 from ledger.contracts.questions.answer import NOT_A_FILE, TOO_LARGE, UNREADABLE
+from ledger.contracts.recorded import Card, Definition
 from ledger.contracts.shape import Source, document
 from ledger.core.gates import RunGate
 from ledger.core.state import OUT_OF_TURN, Impossible, recorded_names, require, same

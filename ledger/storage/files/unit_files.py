@@ -191,6 +191,3 @@ def stats_at_start(folder: Folder, path: str, run: str) -> FileStats:
     found = file_stats(folder.root, run)
     folder.put(path, json.dumps(found).encode("ascii"))
     return found
-
-
-survey, changes, baseline = file_stats, changed_paths, stats_at_start  # MOVED

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ledger import layout
 from ledger.contracts.definitions.options import Options
-from ledger.contracts.definitions.units import Card
+from ledger.contracts.recorded import Card
 from ledger.core.caveats import redactions
 from ledger.core.erasure.matching import same_in, still_has
 from ledger.core.state import Run

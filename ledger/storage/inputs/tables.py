@@ -12,8 +12,9 @@ from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.contracts import inspection, limits
-from ledger.contracts.definitions.definition import Definition, parse_definition
+from ledger.contracts.definitions.definition import parse_definition
 from ledger.contracts.definitions.options import Options
+from ledger.contracts.recorded import Definition
 from ledger.contracts.shape import NAME, Source, document, source_text
 from ledger.contracts.tables.items import file_items, table_items
 from ledger.contracts.tables.people import read_people

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger import layout
-from ledger.contracts.definitions.settings import CONFIG, Settings, parse_settings
+from ledger.contracts.definitions.settings import CONFIG, parse_settings
+from ledger.contracts.recorded import Settings
 from ledger.core.register import RunNoted
 from ledger.core.signatures import Signer, SignerList, Signers, is_over_agreed, parse_signers, signer_among
 from ledger.core.state import OUTCOME, Decision, Run, statement

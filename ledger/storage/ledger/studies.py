@@ -9,7 +9,7 @@ from ledger.core.register import note_of
 from ledger.core.study import Study
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
-from ledger.projections.study.counted import CountedStudy, counted
+from ledger.projections.study.results import CountedStudy, counted
 from ledger.storage.files.paths import PathLike
 from ledger.storage.ledger.catalog import put_stamp
 from ledger.storage.ledger.create import write_ledger

@@ -122,6 +122,3 @@ def verify_ledger(asked: VerifyRequest, path: Path, own: str | None) -> CheckedC
     if asked.head and seq is None:
         raise no_such_head(asked.head)
     return verify_claim(asked, path, own, seq, ProjectKnowledge())
-
-
-hold, hold_ledger = verify_claim, verify_ledger  # MOVED
