@@ -1,30 +1,21 @@
 """Agents: whatever answers a brief, be it a program or a server.
 
-This file knows them by name. The command's help imports it, so it loads none of them until asked.
+This file makes one from its name. The command's help imports it, so it loads none of them until asked.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
+from ledger.contracts.recorded import AGENTS, ENDPOINTS
 from ledger.errors import SwarmError
 from ledger.text.escaping import suggest
 
 if TYPE_CHECKING:
+    from ledger.agents.endpoints import Dialect
+    from ledger.agents.programs import Adapter
     from ledger.agents.protocol import Agent, AgentChoice
 
-_MODULES = {
-    "claude": "ledger.agents.programs.agent",
-    "pi": "ledger.agents.programs.agent",
-    "codex": "ledger.agents.programs.agent",
-    "llm": "ledger.agents.programs.agent",
-    "command": "ledger.agents.programs.agent",
-    "openai": "ledger.agents.endpoints.agent",
-    "anthropic": "ledger.agents.endpoints.agent",
-}
-"""For each name, the module whose `create(choice)` makes the agent."""
-
-NAMES: tuple[str, ...] = tuple(_MODULES)
-_ENDPOINTS = tuple(name for name, module in _MODULES.items() if ".endpoints." in module)
+NAMES = AGENTS
 
 
 def agent_for(choice: "AgentChoice") -> "Agent":
@@ -38,12 +29,17 @@ def agent_for(choice: "AgentChoice") -> "Agent":
             f"command takes a command line as one text, not a {type(choice.command).__name__}. "
             'Write "python agent.py", or shlex.join(words).'
         )
-    if choice.endpoint is not None and choice.name not in _ENDPOINTS:
+    if choice.endpoint is not None and choice.name not in ENDPOINTS:
         raise SwarmError(
             f"The agent {choice.name} takes no --base-url, --key-env, --temperature, --max-tokens, --param or "
-            f"--price. Drop them, or use --agent {' or '.join(_ENDPOINTS)}."
+            f"--price. Drop them, or use --agent {' or '.join(ENDPOINTS)}."
         )
     if choice.model is not None and (not choice.model.strip() or choice.model.startswith("-")):
         raise SwarmError(f'"{choice.model}" is not the name of a model. Mend --model, or drop it for the default.')
-    agent: Agent = import_module(_MODULES[choice.name]).create(choice)
-    return agent
+    if choice.name in ENDPOINTS:
+        from ledger.agents.endpoints.agent import EndpointAgent
+
+        return EndpointAgent(choice, cast("Dialect", import_module(f"ledger.agents.endpoints.{choice.name}")))
+    from ledger.agents.programs.agent import ProgramAgent
+
+    return ProgramAgent(choice, cast("Adapter", import_module(f"ledger.agents.programs.{choice.name}")))

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.contracts.definitions.options import MAX_WAVE
-from ledger.core.state import ENDPOINTS, FATAL, MOST_NAMED, PASSING, USES_A_CHANCE, Run
+from ledger.contracts.recorded import ENDPOINTS
+from ledger.core.state import FATAL, MOST_NAMED, PASSING, USES_A_CHANCE, Run
 from ledger.errors import SwarmError
 from ledger.text.encoding import as_printed
 from ledger.text.escaping import clipped, count, first_few
@@ -32,12 +33,6 @@ UNATTENDED_GRACE = 8.0
 """The most where no person is there to cut the wait short. A container is killed ten seconds after its SIGTERM."""
 KEPT_SECONDS = 270.0
 """Anthropic drops a start from its cache when it has not been used for five minutes."""
-
-
-class Standing(NamedTuple):
-    done: int
-    failed: int
-    total: int
 
 
 class Ceiling(Struct, frozen=True):

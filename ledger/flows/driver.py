@@ -18,7 +18,7 @@ from ledger.agents.programs.processes import ProcessRunner
 from ledger.agents.protocol import Agent, ModelServer, Outcome, Request, hidden_in
 from ledger.contracts.secrets import reply_warnings
 from ledger.core import pacing
-from ledger.core.state import PASSING, Run
+from ledger.core.state import PASSING, Run, Standing
 from ledger.errors import Interrupted, SwarmError
 from ledger.flows.jobs import (
     Job,
@@ -139,7 +139,7 @@ class Driver(Generic[R]):
         """One for each time that the caller's thread was interrupted."""
         self._grace_ends: float | None = None
         self._notes: list[str] = []
-        self._stood: pacing.Standing | None = None
+        self._stood: Standing | None = None
 
     @property
     def batch(self) -> Batch:
@@ -317,7 +317,7 @@ class Driver(Generic[R]):
     def drive(
         self,
         jobs: Iterable[Job],
-        standing: Callable[[R], pacing.Standing],
+        standing: Callable[[R], Standing],
         trial_result: Callable[[R, str], bool | None] = lambda _, __: True,
     ) -> None:
         """Run the jobs, and record how the pass ended. The kind of run says how its units stand and are tried."""
@@ -332,7 +332,7 @@ class Driver(Generic[R]):
         if self.stop_cause != "max-cost" and (unknown := pacing.about_unknown_cost(self.pace, self.run)):
             self.warn(f"{unknown}.")
 
-    def _pass(self, jobs: Iterable[Job], standing: Callable[[R], pacing.Standing], report: Report) -> None:
+    def _pass(self, jobs: Iterable[Job], standing: Callable[[R], Standing], report: Report) -> None:
         began, before = time.monotonic(), standing(self.run)
 
         def tell(news: Iterable[News], ended: bool) -> None:
@@ -368,7 +368,7 @@ class Driver(Generic[R]):
                 if look % 10 == 0 or self._notes:
                     tell((), False)
 
-    def _commit(self, pool: JobPool, standing: Callable[[R], pacing.Standing]) -> list[News]:
+    def _commit(self, pool: JobPool, standing: Callable[[R], Standing]) -> list[News]:
         """Move every job that can move, and record what they decide."""
         with self._open_batches:
             if len(self._recorders) == 1:  # Its jobs read the state before they record anything.
@@ -424,7 +424,7 @@ class Driver(Generic[R]):
             self._halt_on_error(str(error))
 
     def _progress(
-        self, now: pacing.Standing, before: pacing.Standing, seconds: float, news: Iterable[News], *, ended: bool
+        self, now: Standing, before: Standing, seconds: float, news: Iterable[News], *, ended: bool
     ) -> Progress:
         settled = now.done + now.failed - before.done - before.failed
         left = now.total - now.done - now.failed

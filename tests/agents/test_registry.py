@@ -126,11 +126,12 @@ def test_one_agent_shows_each_request_with_its_own_tools_and_without_its_own_sec
 def test_the_names_load_no_agent_and_an_agent_loads_no_other():
     code = """
 import sys
-from ledger.agents import NAMES, agent_for
-assert NAMES == ("claude", "pi", "codex", "llm", "command", "openai", "anthropic")
+from ledger.agents import agent_for
+from ledger.contracts.recorded import AGENTS
+assert AGENTS == ("claude", "pi", "codex", "llm", "command", "openai", "anthropic")
 assert not {"subprocess", "ledger.agents.programs"} & set(sys.modules)
 from ledger.agents.protocol import AgentChoice
 agent_for(AgentChoice("pi"))
-print([name for name in NAMES if f"ledger.agents.programs.{name}" in sys.modules])
+print([name for name in AGENTS if f"ledger.agents.programs.{name}" in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", code], encoding="utf-8") == "['pi']\n"

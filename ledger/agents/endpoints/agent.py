@@ -5,9 +5,8 @@ import os
 import time
 from concurrent.futures import Future
 from functools import cached_property, partial
-from importlib import import_module
 from itertools import product
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -15,7 +14,7 @@ from ledger.agents.endpoints import Body, Dialect, prices
 from ledger.agents.endpoints.address import address_of
 from ledger.agents.endpoints.responses import NoResponse, PromptCuts, ResponseOutcome, about_limit, judge
 from ledger.agents.failures import excerpt, shorten
-from ledger.agents.protocol import Agent, AgentChoice, EndpointOptions, Outcome, Quote, Request
+from ledger.agents.protocol import AgentChoice, EndpointOptions, Outcome, Quote, Request
 from ledger.core.pacing import Ceiling
 from ledger.errors import SwarmError
 from ledger.seal import encode
@@ -35,10 +34,6 @@ _LOWEST_LIMIT, _LOWEST_KEPT = 256, 1024
 _NEVER_SENT = 0
 _NOT_BILLED = (_NEVER_SENT, 500, 501, 503, 529)
 """Statuses that cost nothing, besides 3xx and 4xx. After a gateway's 502 or 504 the model may have gone on writing."""
-
-
-def create(choice: AgentChoice) -> Agent:
-    return EndpointAgent(choice, cast(Dialect, import_module(f"ledger.agents.endpoints.{choice.name}")))
 
 
 class EndpointAgent:

@@ -8,9 +8,7 @@ import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from importlib import import_module
 from pathlib import Path
-from typing import cast
 
 from msgspec.structs import replace
 
@@ -29,7 +27,7 @@ from ledger.agents.programs.processes import (
     is_key_like,
     not_started,
 )
-from ledger.agents.protocol import TOOLS, Agent, AgentChoice, Outcome, Request, hidden_in
+from ledger.agents.protocol import TOOLS, AgentChoice, Outcome, Request, hidden_in
 from ledger.core.state import NOT_WHOLE
 from ledger.errors import SwarmError
 from ledger.text.credentials import longest_first, scrub, scrub_arguments, secrets_in
@@ -51,11 +49,6 @@ MAX_FAILED_REPLY = 1 << 20
 """What a failed agent printed may hold a whole answer, and no answer is longer."""
 _BILL = re.compile(rb'^\{"type": ?"(?:message_end|compaction_end|result|turn\.completed)".*', re.MULTILINE)
 """The lines of a transcript that state what was used."""
-
-
-def create(choice: AgentChoice) -> Agent:
-    """The agent for the adapter of that name, a module of this package."""
-    return ProgramAgent(choice, cast(Adapter, import_module(f"ledger.agents.programs.{choice.name}")))
 
 
 class ProgramAgent:
