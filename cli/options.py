@@ -32,7 +32,8 @@ def _negated(option: Option) -> str:
 
 
 def help_of(option: Option) -> str:
-    return option.help.replace("{agents}", f"{', '.join(NAMES[:-1])} or {NAMES[-1]}")
+    told = option.help.replace("{agents}", f"{', '.join(NAMES[:-1])} or {NAMES[-1]}")
+    return f"{told} {option.limit.help}".rstrip() if option.limit else told
 
 
 def _flag(option: Option) -> click.Option:

@@ -34,8 +34,6 @@ def _code(names: Iterable[str]) -> str:
 
 def _meaning(option: Option) -> str:
     said = [help_of(option).replace("{{vary.NAME}}", "`{{vary.NAME}}`").replace("!=, <, <=, >, >=", "`!= < <= > >=`")]
-    if option.limit and option.limit.rule.startswith("must be an integer"):
-        said.append(f"From {option.limit.rule.partition('from ')[2]}.")
     if default := option.unset or option.default:
         said.append(f"Default: {default}.")
     return " ".join(said)

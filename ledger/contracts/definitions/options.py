@@ -50,10 +50,12 @@ class Limit(Struct, frozen=True):
 
     holds: Callable[[Any], object]
     rule: str
+    help: str = ""
 
 
 def _between(least: int, most: int) -> Limit:
-    return Limit(lambda n: type(n) is int and least <= n <= most, f"must be an integer from {least} to {most}")
+    span = f"{least} to {most}"
+    return Limit(lambda n: type(n) is int and least <= n <= most, f"must be an integer from {span}", f"From {span}.")
 
 
 class Option(Struct, frozen=True):
@@ -340,6 +342,7 @@ def options_schema() -> dict[str, Any]:
     for key, option in _saved().items():
         told = option.help.replace("{agents}", "the agents that `swarm run --help` lists")
         told = told.removesuffix(" Repeat it for each.")
+        told += " Paths start at this file's folder." if key == "definition" else ""
         properties[key] = {"description": told, **option.type.schema}
         if key != "definition":
             properties[key]["type"] = [properties[key]["type"], "null"]
