@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.contracts.definitions.brief import fill_known, image_format
-from ledger.core.state import ENDPOINTS, Run
+from ledger.contracts.recorded import ENDPOINTS
+from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.text import js
 from ledger.text.encoding import digest, text_of
