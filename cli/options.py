@@ -8,14 +8,14 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from ledger.agents import NAMES
 from ledger.contracts.definitions.options import Option, given_to, table
+from ledger.contracts.recorded import AGENTS
 from ledger.text.credentials import scrub_arguments, secrets_in
 
 _SETTINGS: dict[str | None, dict[str, Any]] = {
     "text": {},
     "path": {"type": click.Path(readable=False)},
-    "agent": {"shell_complete": lambda _, __, begun: [name for name in NAMES if name.startswith(begun)]},
+    "agent": {"shell_complete": lambda _, __, begun: [name for name in AGENTS if name.startswith(begun)]},
     "whole": {"type": int},
     "number": {"type": float},
     "flag": {"is_flag": True},
@@ -32,7 +32,7 @@ def _negated(option: Option) -> str:
 
 
 def help_of(option: Option) -> str:
-    told = option.help.replace("{agents}", f"{', '.join(NAMES[:-1])} or {NAMES[-1]}")
+    told = option.help.replace("{agents}", f"{', '.join(AGENTS[:-1])} or {AGENTS[-1]}")
     return f"{told} {option.limit.help}".rstrip() if option.limit else told
 
 
