@@ -17,6 +17,8 @@ def test_a_notebook_shows_progress_in_place_and_the_result_as_html(project, agen
     ran, shown = outputs_of(project, f"import ledger\nledger.run(**{call})", "ledger.show('latest', 'U001')")
     progress, result = (output.data["text/html"] for output in ran)
     assert '<progress value="3" max="3">' in progress and "3/3 done" in progress
-    assert result.startswith("<p>These units are simulated.</p>") and "buys: 100% (3 of 3)" in result
+    assert (
+        result.startswith("<p>Disclosure: These units are simulated.</p>") and "100% <span>said yes to “buys”" in result
+    )
     unit = shown[0].data["text/html"]
     assert "&lt;img src=x" in unit and "<img" not in unit + result

@@ -18,13 +18,14 @@ from ledger.projections import results_of
 from ledger.projections.bill import bill, bill_lines
 from ledger.projections.claim import answered_by
 from ledger.projections.log import sentence, set_up_of, when, who
+from ledger.projections.pages import GENERATOR
+from ledger.projections.pages import is_report as is_report
 from ledger.projections.swarm.differences import asked_with
 from ledger.projections.views import TalliedView, caveats_of
 from ledger.result.blocks import Block, Bullets, strong
 from ledger.result.html import Content, Html, draw, tag
 from ledger.text.escaping import clipped, count, gist
 
-_GENERATOR = tag("meta", name="generator", content="swarm-ledger report")
 _TOLD_SINGLY = 3
 _DECISIONS = (
     ev.ApprovalGranted
@@ -199,7 +200,7 @@ def report_page(
     )
     head = (
         tag("meta", charset="utf-8"),
-        _GENERATOR,
+        Html(GENERATOR),
         tag("meta", http_equiv="Content-Security-Policy", content=policy),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
         tag("title", title),
@@ -216,7 +217,3 @@ def report_page(
     body = tag("aside.disclosure", disclosed), tag("main", main), tag("script", Html(script))
     page = "<!doctype html>\n" + tag("html", tag("head", head), tag("body", body), lang="en")
     return page.encode("utf-8", "backslashreplace"), warnings
-
-
-def is_report(data: bytes) -> bool:
-    return _GENERATOR.rstrip().encode() in data[:400]

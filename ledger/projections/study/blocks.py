@@ -6,9 +6,8 @@ from math import floor, log10
 from ledger.analysis.comparisons import Gap
 from ledger.analysis.estimates import Estimate, estimate
 from ledger.analysis.table import table_of
-from ledger.contracts.definitions.images import image_or_text
+from ledger.contracts.definitions.brief import fill_known, image_or_text
 from ledger.contracts.definitions.study import MODEL
-from ledger.contracts.definitions.template import fill_known
 from ledger.core.study import Study
 from ledger.core.swarm.state import Swarm
 from ledger.methods.grouping import totals, votes

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger.contracts.definitions.units import Card
 from ledger.contracts.questions.answer import Answer
+from ledger.contracts.recorded import Card
 from ledger.core.caveats import Caveat, ProjectKnowledge, caveats
 from ledger.core.provenance import provenance
 from ledger.core.study import Study, Values

@@ -86,21 +86,18 @@ def group_figures(found: FieldSummary, order: Sequence[str]) -> list[tuple[str, 
     return [("answers", str(found.count)), *figures]
 
 
-def _said(value: object, ranked: bool = False) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if not isinstance(value, list | tuple):
-        return str(value) if type(value) in (str, int) else js.as_text(value)
-    if len(value) == 1:
-        return str(value[0])
-    return "".join(f"\n{f'{place}.' if ranked else '•'} {item}" for place, item in enumerate(value, 1))
-
-
 def pairs(values: Mapping[str, Any] | None, fields: Mapping[str, Field] | None = None) -> list[tuple[str, str]]:
-    """A card for a reader; or with `fields`, those of an answer in their order."""
+    """An answer for a reader, in the order of its `fields`; or without them, a card."""
     values = values or {}
-    ranked = {name for name, field in (fields or {}).items() if field.picks}
-    return [(name, _said(values[name], name in ranked)) for name in fields or values if name != "id" and name in values]
+    if fields is None:
+        return [(name, _plain(value)) for name, value in values.items() if name != "id"]
+    return [(name, field.shown(values[name])) for name, field in fields.items() if name in values]
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(value) or "none"
+    return ("yes" if value else "no") if isinstance(value, bool) else js.as_text(value)
 
 
 def _headline(found: Tallied) -> Headline:
@@ -216,7 +213,7 @@ def _about(run: Swarm, unit: str) -> str:
     """Who it is that is quoted: the unit's groups, and its vote."""
     measures, fields = run.definition.tally, run.definition.answer.fields
     groups = [js.as_text(run.cards[unit][name]) for name in measures.group_by if "." not in name]
-    vote = pairs(run.answers[unit], {measures.rate: fields[measures.rate]}) if measures.rate else []
+    vote = pairs(run.units[unit].answer, {measures.rate: fields[measures.rate]}) if measures.rate else []
     return " · ".join([*groups, *map(": ".join, vote)])
 
 
@@ -241,9 +238,7 @@ def _jurors(run: Swarm) -> Section:
 
 
 def _verdict(value: Any, nothing: str) -> str:
-    if isinstance(value, list | tuple):
-        return clipped(", ".join(value), 60) or "none"
-    return nothing if value is None else amount(value) if isinstance(value, float) else clipped(_said(value), 60)
+    return nothing if value is None else amount(value) if isinstance(value, float) else clipped(_plain(value), 60)
 
 
 def _item(key: str, run: Swarm | None) -> Text:

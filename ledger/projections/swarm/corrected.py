@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 from ledger.analysis.agreement import Alpha
 from ledger.analysis.calibration import CalibratedField, CorrectedFigures
 from ledger.analysis.estimates import Estimate
+from ledger.contracts.questions.fields import TYPES
 from ledger.projections.swarm.calibration import Calibration
-from ledger.projections.swarm.wording import corrected_sentence, is_share
+from ledger.projections.swarm.wording import corrected_sentence
 from ledger.result.blocks import (
     Bars,
     Block,
@@ -28,6 +29,10 @@ from ledger.text.figures import amount, as_heading, heading, interval, level, pe
 _THREE: dict[str, Colour] = {"model alone": "outdone", "people alone": "B", "corrected": "A"}
 
 
+def _is_share(field: CalibratedField) -> bool:
+    return TYPES[field.type].is_share
+
+
 def _bias(found: CorrectedFigures, share: bool) -> str:
     bias = found.bias
     reach = "" if bias.low is None else f" ({step(bias.low, share)} to {step(bias.high, share)})"
@@ -42,7 +47,7 @@ def _alpha(found: Alpha) -> str:
 
 def _precision(field: CalibratedField, of: str) -> Iterator[str]:
     more = field.more
-    reach = f"{amount(round(more.precision * 100, 6))} points" if is_share(field) else amount(more.precision)
+    reach = f"{amount(round(more.precision * 100, 6))} points" if _is_share(field) else amount(more.precision)
     if more.people == 0:
         yield f"It is already within {reach} either way."
     elif more.people:
@@ -61,7 +66,7 @@ def _leaning(field: CalibratedField) -> str:
     of_one = "" if field.option is None else f' for "{field.option}"'
     others = [f'"{name}"' for name, one in field.options.items() if name != field.option and _is_clear(one.bias)]
     off = f" The model is {'also' if _is_clear(field.bias) else 'clearly'} off for {first_few(others, 5)}."
-    return f"{said}{of_one}: {_bias(field, is_share(field))}.{off if others else ''}"
+    return f"{said}{of_one}: {_bias(field, _is_share(field))}.{off if others else ''}"
 
 
 def _findings(field: CalibratedField, of: str) -> Iterator[tuple[str, str]]:
@@ -97,7 +102,7 @@ def summary_lines(found: Calibration) -> list[str]:
 
 
 def _field(field: CalibratedField, of: str) -> Iterator[Block]:
-    share, three = is_share(field), (field.model, field.people, field.corrected)
+    share, three = _is_share(field), (field.model, field.people, field.corrected)
     rows = []
     for (label, colour), figure in zip(_THREE.items(), three, strict=True):
         cells = strong(level(figure.estimate, share)), interval(figure.low, figure.high, share)
@@ -116,10 +121,10 @@ def _field(field: CalibratedField, of: str) -> Iterator[Block]:
 
 def calibration_blocks(found: Calibration, questions: Mapping[str, str]) -> Iterator[Block]:
     (name, first), *rest = found.fields.items()
-    would = "of people would say yes" if is_share(first) else "would be people’s mean answer"
+    would = "of people would say yes" if _is_share(first) else "would be people’s mean answer"
     would = f"of people would answer “{first.option}”" if first.options else would
     below = Note(f"{found.assumption} {_provenance(found)}"), Bullets(found.cautions, "cautions")
-    figure, asked = level(first.corrected.estimate, is_share(first)), as_heading(questions.get(name, name))
+    figure, asked = level(first.corrected.estimate, _is_share(first)), as_heading(questions.get(name, name))
     yield Headline(figure, f"{would} to “{asked}”", [*_field(first, found.of), *below])
     for name, field in rest:
         yield Section(heading("People and the model", name, questions), list(_field(field, found.of)))

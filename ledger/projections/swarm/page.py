@@ -7,7 +7,7 @@ from math import inf
 
 from msgspec.structs import replace
 
-from ledger.contracts.definitions.images import Image, image_or_text
+from ledger.contracts.definitions.brief import Image, image_or_text
 from ledger.core.swarm.state import Swarm
 from ledger.projections.log import when
 from ledger.projections.swarm.blocks import not_counted, pairs

@@ -5,7 +5,7 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger import layout
 from ledger.blobs import ReadBlob
-from ledger.contracts.definitions.images import image_format
+from ledger.contracts.definitions.brief import image_format
 from ledger.contracts.definitions.profile import Profile
 from ledger.contracts.secrets import secret_warnings, template_warnings
 from ledger.contracts.shape import Source

@@ -9,9 +9,9 @@ from typing import Any
 
 from ledger import events as ev
 from ledger.blobs import is_withheld
-from ledger.contracts.definitions.units import Card
 from ledger.contracts.questions.answer import Answer, Contract
 from ledger.contracts.questions.fields import Field
+from ledger.contracts.recorded import Card
 from ledger.core.swarm.decide import was_erased
 from ledger.core.swarm.outputs import brief_renderer, tally_of
 from ledger.core.swarm.state import Swarm

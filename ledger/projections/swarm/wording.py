@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ledger.analysis.agreement import Alpha
+from ledger.contracts.questions.fields import TYPES
 from ledger.projections.swarm.jury import JuryResult
 from ledger.projections.swarm.uncertainty import RateOfAll, Uncertainty
 from ledger.text.escaping import clipped, count, first_few
@@ -63,13 +64,9 @@ def item_lines(found: JuryResult | None) -> Iterator[str]:
             yield f"Agreement on {name}: alpha {value}" + ("." if one.low is None else f" (95% interval {reach}).")
 
 
-def is_share(field: "CalibratedField") -> bool:
-    return field.type == "boolean" or bool(field.options)
-
-
 def corrected_sentence(field: "CalibratedField") -> str:
     """What people would say, beside what the model says."""
-    share, found = is_share(field), field.corrected
+    share, found = TYPES[field.type].is_share, field.corrected
     who = "People" if field.option is None else f'For "{field.option}", people'
     about = level(found.estimate, share) + ("" if found.low is None else f" ({interval(found.low, found.high, share)})")
     said = f"{who} would say about {about}; the model alone says {level(field.model.estimate, share)}."
