@@ -17,7 +17,6 @@ from .output import columns, say, say_bytes, tell
 
 if TYPE_CHECKING:
     from ledger.actions.runs import ListedRun
-    from ledger.result.blocks import Block
 
 
 def _runs_row(run: ListedRun) -> tuple[str, ...]:
@@ -125,21 +124,6 @@ def _precision(_: click.Context, __: click.Parameter, given: tuple[str, ...]) ->
     return wanted or None
 
 
-def _calibrate_blocks(done: ledger.Corrected | ledger.Picked) -> list[Block]:
-    from ledger.projections.swarm.corrected import calibration_blocks
-    from ledger.projections.views import framed
-    from ledger.result.blocks import Bullets, Fields, Paragraph, Section
-
-    if isinstance(done, ledger.Corrected):
-        body = calibration_blocks(done._calibration(), {})
-        return framed(done, done.disclosure, [f"{done.title} ({done.run})"], body, [f"Head: {done.head}"])
-    picked = f"{done.file}: {count(len(done.ids), done.of)}, picked at random, without the model's answers."
-    filled = f" The {done.filled} that people have answered are filled in." if done.filled else ""
-    how = 'Have people fill in these columns. For several on one id, copy its row and name each in a column "rater".'
-    columns = Section(how, [Fields(list(done.questions.items()))])
-    return [Paragraph(picked + filled), Bullets(done.warnings, "warnings"), columns, Paragraph(f"Next: {done.next}")]
-
-
 @verb("calibrate", "swarm calibrate latest --pick 60", "swarm calibrate latest --human people.csv")
 @run_argument()
 @click.option("--pick", metavar="N", type=int, help="Write a random sample of N as a sheet for people to fill in.")
@@ -167,10 +151,8 @@ def calibrate(call: Call, run: str, **options: Any) -> None:
     People answer a random few of the same units or items. It then tells what they would say of all, with an interval,
     and how far off the model is. From then on, show and the report lead with that. Calibrating again replaces it.
     """
-    from ledger.result.terminal import draw, warnings_in
 
-    done = ledger.calibrate(run, **options, directory=call.directory, by=call.by)
-    call.show(done, draw(blocks := _calibrate_blocks(done)), warnings_in(blocks))
+    _draw(call, ledger.calibrate(run, **options, directory=call.directory, by=call.by))
 
 
 def _open(file: str) -> None:
