@@ -10,21 +10,22 @@ from ledger.text.secrets import KEY_STARTS
 
 MARK = "[redacted]"
 
+# The patterns are compiled when first used: together they take longer than most verbs' work.
 _NAME = (
     r"(?:(?:api|access|secret|private)[_-]?keys?|(?<![a-z])(?:key|sig|pass|auth|jwt|(?<=[_-])pwd)|(?-i:(?<=[A-Z])KEY)|token"
     r"|secrets?|passw(?:or)?ds?|passphrase|credentials?|authorization|bearer|cookie|signature)(?![a-z])"
 )
-_SECRET_VARIABLE = re.compile(rf"{_NAME}|(?:pass|_pat|_pwd|(?<![a-z])pin)$", re.IGNORECASE)
-_PLACE_VARIABLE = re.compile(r"_(?:SOCK|FILE|PATH|DIR)$", re.IGNORECASE)
+_SECRET_VARIABLE = rf"(?i){_NAME}|(?:pass|_pat|_pwd|(?<![a-z])pin)$"
+_PLACE_VARIABLE = r"(?i)_(?:SOCK|FILE|PATH|DIR)$"
 """Such as SSH_AUTH_SOCK, which says where a secret is and is none."""
 SHORTEST = 8
 """A shorter value, such as `1` or `true`, is a setting, and removing it would garble the text."""
 
 # In each pattern, the first group is kept and what follows it is the secret.
 # A key is taken more readily than for a warning, since a miss is for good; but npm_config_x is a variable's name.
-_KEY_SHAPES = re.compile(rf"()\b(?!npm_[a-z]+_)(?:{'|'.join(map(re.escape, KEY_STARTS))})[\w-]{{16,}}")
-_BEARER = re.compile(r"(\bBearer\s+)[\w.~+/=-]{16,}")
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,256}:)(?!\[redacted)[^\s/@]{1,256}(?=@)")
+_KEY_SHAPES = rf"()\b(?!npm_[a-z]+_)(?:{'|'.join(map(re.escape, KEY_STARTS))})[\w-]{{16,}}"
+_BEARER = r"(\bBearer\s+)[\w.~+/=-]{16,}"
+_URL_PASSWORD = r"(://[^\s/:@]{0,256}:)(?!\[redacted)[^\s/@]{1,256}(?=@)"
 _GAP = "\0"
 """Stands between the words of a command, none of which can hold it."""
 _UNMASKED = r"(?!--|\$|\[redacted)"
@@ -33,7 +34,7 @@ _USER_OPTION = r"(?<![\w-])(?-i:-[a-zA-Z]{0,8}[uU]|--(?:proxy-)?user)"
 _NO_GROUP = r"(?!\d{1,6}(?!\w)|//)"
 """`docker run -u 1000:1000` names a user and a group."""
 _IN_A_COMMAND = tuple(
-    re.compile(rf"({label}){value}", re.IGNORECASE)
+    rf"(?i)({label}){value}"
     for label, value in (
         (r"(?:authorization|cookie):\s*+(?>[\w-]+ +(?=\S))?+", rf"""{_UNMASKED}([^\0"'$]+)(?![^\0"'])"""),
         (rf"""{_NAME}(?:\s*=|\\?["']\s*:)\s*\\?["']?""", _VALUE),
@@ -53,8 +54,8 @@ _IN_A_COMMAND = tuple(
 )
 """After a label, an option, a user's name or the start of an address. `$NAME` only says where a secret is."""
 
-_ADDRESS = re.compile(r"""(https?://[^\s/?#"']+)((?:/[^\s?#"']*)?)(\?[^\s#"']*)?""")
-_PLAIN_PART = re.compile(
+_ADDRESS = r"""(https?://[^\s/?#"']+)((?:/[^\s?#"']*)?)(\?[^\s#"']*)?"""
+_PLAIN_PART = (
     r"|v\d{1,2}(?:(?:alpha|beta)\d?)?|api|openai|anthropic|chat|completions|messages|responses|generate|inference"
     r"|compat|compatible-mode|engines|gateway|proxy|llm|ai|serving-endpoints|accounts|client|run|\[redacted[^/]*]"
 )
@@ -64,25 +65,27 @@ _NAMING_PARTS = ("deployments", "models", "projects", "locations", "endpoints")
 
 def secrets_in(env: Mapping[str, str], argv: Sequence[str] = ()) -> list[str]:
     """The values that an environment or a command line labels as secret, longest first."""
-    found = {value for name, value in env.items() if is_secret_name(name) and not _PLACE_VARIABLE.search(name)}
-    in_addresses = (part for word in argv for address in _ADDRESS.finditer(word) for part in private_parts(address[0]))
+    found = {value for name, value in env.items() if is_secret_name(name) and not re.search(_PLACE_VARIABLE, name)}
+    in_addresses = (
+        part for word in argv for address in re.finditer(_ADDRESS, word) for part in private_parts(address[0])
+    )
     return longest_first(value for value in {*found, *credentials_in(argv), *in_addresses} if len(value) >= SHORTEST)
 
 
 def is_secret_name(name: str) -> bool:
     """Whether a variable, a header or a field of this name holds a secret: API_KEY, x-api-key, authToken."""
-    return bool(_SECRET_VARIABLE.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)))
+    return bool(re.search(_SECRET_VARIABLE, re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)))
 
 
 def credentials_in(argv: Sequence[str]) -> set[str]:
     """The credentials that are written out in a command, however short: `--api-key X`, `TOKEN=X`, `-u me:X`."""
     line = _GAP.join(argv)
-    return {found[2] for pattern in _IN_A_COMMAND for found in pattern.finditer(line)}
+    return {found[2] for pattern in _IN_A_COMMAND for found in re.finditer(pattern, line)}
 
 
 def private_parts(address: str) -> list[str]:
     """What may be a key in an address: each value of its query, and each part of its path that is no usual word."""
-    if not (found := _ADDRESS.match(address)):
+    if not (found := re.match(_ADDRESS, address)):
         return []
     values = (pair.partition("=")[2] or pair for pair in (found[3] or "?")[1:].split("&"))
     return [part for part, private in _parts(found[2]) if private] + [value for value in values if value]
@@ -90,7 +93,7 @@ def private_parts(address: str) -> list[str]:
 
 def _parts(path: str) -> list[tuple[str, bool]]:
     return [
-        (part, not (_PLAIN_PART.fullmatch(part) or part in _NAMING_PARTS or before in _NAMING_PARTS))
+        (part, not (re.fullmatch(_PLAIN_PART, part) or part in _NAMING_PARTS or before in _NAMING_PARTS))
         for before, part in pairwise(["", *path.split("/")])
     ]
 
@@ -102,7 +105,7 @@ def without_private_parts(text: str) -> str:
         path = (_masked(part) if private else part for part, private in _parts(found[2]))
         return found[1] + "/".join(path) + (f"?{_masked(found[3][1:])}" if found[3] else "")
 
-    return _ADDRESS.sub(shown, text)
+    return re.sub(_ADDRESS, shown, text)
 
 
 def _masked(value: str, label: str = "key") -> str:
@@ -141,7 +144,7 @@ def scrub(text: str, secrets: Collection[str]) -> str:
     for secret in secrets:
         text = text.replace(secret, MARK)
     for pattern in (_KEY_SHAPES, _BEARER, _URL_PASSWORD):
-        text = pattern.sub(rf"\1{MARK}", text)
+        text = re.sub(pattern, rf"\1{MARK}", text)
     return text
 
 
@@ -161,5 +164,5 @@ def scrub_arguments(argv: Sequence[str], secrets: Collection[str]) -> tuple[str,
     """A command line without these secrets, its own credentials, and what may be a key in its addresses."""
     line = _GAP.join(word.replace(_GAP, " ") for word in argv)
     for pattern in _IN_A_COMMAND:
-        line = pattern.sub(lambda found: found[1] + _masked(found[2], found[1]), line)
+        line = re.sub(pattern, lambda found: found[1] + _masked(found[2], found[1]), line)
     return tuple(without_private_parts(scrub(word, secrets)) for word in line.split(_GAP)) if argv else ()

@@ -16,8 +16,7 @@ from ledger.contracts.definitions.definition import parse_definition
 from ledger.contracts.definitions.options import Options
 from ledger.contracts.recorded import Definition
 from ledger.contracts.shape import NAME, Source, document, source_text
-from ledger.contracts.tables.items import file_items, table_items
-from ledger.contracts.tables.people import read_people
+from ledger.contracts.tables.people_and_items import file_items, read_people, table_items
 from ledger.contracts.tables.reader import field_name
 from ledger.contracts.tables.selection import Selection, Wanted
 from ledger.core.swarm.cards import TakenRows, recorded_rows, wanted_by

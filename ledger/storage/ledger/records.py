@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -12,7 +12,6 @@ from ledger.contracts.secrets import reply_warnings
 from ledger.core.swarm.outputs import write_briefs, write_tally
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
-from ledger.projections.swarm.counted import Counted, TallyFiles, counted
 from ledger.storage.files.paths import PathLike, out_path
 from ledger.storage.files.run_files import is_changed, kept_aside, kept_since
 from ledger.storage.ledger.answers import take_in
@@ -20,6 +19,9 @@ from ledger.storage.ledger.open_run import OpenRun, WritableRun
 from ledger.storage.ledger.project_knowledge import project_knowledge
 from ledger.storage.ledger.signatures import sign_decision
 from ledger.storage.ledger.store import Batch
+
+if TYPE_CHECKING:
+    from ledger.projections.swarm.counted import Counted
 
 _BRIEFS_PER_EVENT = 5000
 """Every reader holds a whole event in memory, several times over."""
@@ -41,7 +43,9 @@ def add_tally(opened: WritableRun[Swarm], batch: Batch, path: str) -> dict[str, 
     return tally
 
 
-def record_tally(opened: WritableRun[Swarm], out: PathLike | None = None, sign: PathLike | None = None) -> Counted:
+def record_tally(opened: WritableRun[Swarm], out: PathLike | None = None, sign: PathLike | None = None) -> "Counted":
+    from ledger.projections.swarm.counted import TallyFiles, counted  # `briefs` starts faster without the analysis.
+
     run, path = opened.run, target(opened, out, "tally.md")
     known, kept = project_knowledge(opened.root, run, opened.store), kept_aside(opened.root, run.id)
     with opened.writing() as batch:
