@@ -37,10 +37,10 @@ def approve(
     directory: PathLike = ".",
     by: str | None = None,
 ) -> ApprovedRun:
-    """With neither `yes` nor a `confirm` that agrees, the attempt is recorded and NeedsApproval is raised.
+    """Approve a run that was refused for its size, or let a paused chain go on.
 
-    `sign` is the file of an SSH key, with which the approval is signed. Of a chain or a review that has ended, it
-    signs the outcome.
+    With neither `yes` nor a `confirm` that agrees, NeedsApproval is raised. `sign` is the file of an SSH key that signs
+    the approval; for a chain or a review that has ended, it signs the outcome.
     """
     approval.require_plain_answer("yes", yes)
     refuse_inside_agent("approve a run")

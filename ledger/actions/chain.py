@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 from ledger import events as ev
-from ledger.agents.programs.runner import require_no_credential
+from ledger.agents.programs.processes import require_no_credential
 from ledger.contracts import inspection
 from ledger.contracts.definitions.chain import MAX_TASK, most_agents
 from ledger.contracts.definitions.issue import slug

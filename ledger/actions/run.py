@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, assert_never, overload
 
 from ledger import events as ev
 from ledger.actions.approve import approve
+from ledger.agents import agent_for
 from ledger.agents.protocol import AgentChoice
-from ledger.agents.registry import NAMES, agent_for
 from ledger.contracts.definitions.options import given_to, overridden, table, with_keywords
+from ledger.contracts.recorded import AGENTS
 from ledger.core.caveats import require_whole
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
@@ -55,7 +56,7 @@ def run(run: PathLike | None = None, **keywords: Any) -> "Ran | Studied | Chaine
         given, run = overridden(read_run_options(root, run), given), None
     options = drive_options("run", given)
     if options.agent is None:
-        raise SwarmError(f"Missing option '--agent'. Give one of {', '.join(NAMES)}.")
+        raise SwarmError(f"Missing option '--agent'. Give one of {', '.join(AGENTS)}.")
     choice = options.choice(options.agent)
     if run is not None:
         if any(option.frozen for name, option in table("run").items() if name in given):

@@ -8,13 +8,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from ledger.agents import agent_for
+from ledger.agents.endpoints.prices import FREE_REPLY_TOKENS, total
 from ledger.agents.protocol import Agent, AgentChoice, Request
-from ledger.agents.registry import agent_for
 from ledger.contracts.recorded import ENDPOINTS, Step
 from ledger.core import approval, chain
 from ledger.core.approval import Proposal
 from ledger.core.chain import Chain
-from ledger.core.estimate import FREE_REPLY_TOKENS, total
 from ledger.core.gates import RunGate
 from ledger.core.resume import is_over_budget
 from ledger.core.state import TOLD_BY_ARGUMENTS

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger import layout
-from ledger.agents.programs.runner import dotenv_secrets
+from ledger.agents.programs.processes import dotenv_secrets
 from ledger.blobs import Keep
 from ledger.contracts import limits
 from ledger.contracts.recorded import scope_of

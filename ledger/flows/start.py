@@ -10,14 +10,14 @@ from msgspec.structs import asdict, replace
 
 from ledger import events as ev
 from ledger import layout
-from ledger.agents.protocol import Agent, AgentChoice, Priced, Request
+from ledger.agents.endpoints.prices import from_sample
+from ledger.agents.protocol import Agent, AgentChoice, ModelServer, Request
 from ledger.blobs import NewBlobs
 from ledger.contracts.recorded import ENDPOINTS
 from ledger.contracts.shape import Source
 from ledger.core import approval, resume
 from ledger.core.approval import Proposal
 from ledger.core.caveats import Caveat, caveats
-from ledger.core.estimate import from_sample
 from ledger.core.secrets import require_secrets_confirmed
 from ledger.core.state import Run
 from ledger.errors import SwarmError, UnfinishedRun
@@ -401,7 +401,7 @@ _SAMPLE = 200
 
 def estimate_of(agent: Agent, units: Sequence[str], request_for: Callable[[str], Request]) -> Estimate | None:
     """The cost of one request for each unit. None for a program, which adds prompts and turns of its own."""
-    if not isinstance(agent, Priced):
+    if not isinstance(agent, ModelServer):
         return None
     sample = units[:: len(units) // _SAMPLE + 1]
     return from_sample([agent.quote(request_for(unit)) for unit in sample], len(units))

@@ -8,11 +8,11 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ledger.agents import agent_for
+from ledger.agents.endpoints.prices import total
 from ledger.agents.protocol import AgentChoice
-from ledger.agents.registry import agent_for
 from ledger.contracts.definitions.study import MODEL
 from ledger.core import study as decide
-from ledger.core.estimate import total
 from ledger.core.pacing import trial_of
 from ledger.core.study import Study
 from ledger.core.swarm import decide as for_cell

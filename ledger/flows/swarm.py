@@ -13,8 +13,8 @@ from msgspec.structs import asdict, replace
 
 from ledger import events as ev
 from ledger import layout
+from ledger.agents import agent_for
 from ledger.agents.protocol import EDIT_TOOLS, Agent, Request
-from ledger.agents.registry import agent_for
 from ledger.contracts.definitions.options import MAX_DRIVEN_UNITS
 from ledger.core.swarm import decide
 from ledger.core.swarm.answers import take_agents_reply
@@ -22,10 +22,9 @@ from ledger.core.swarm.decide import chosen
 from ledger.core.swarm.outputs import images_of
 from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch
-from ledger.flows.driver import Driver, delivered
+from ledger.flows.driver import Driver, Recorder, delivered
 from ledger.flows.jobs import Job
 from ledger.flows.options import DriveOptions
-from ledger.flows.recorder import Recorder
 from ledger.flows.requests import Requests
 from ledger.flows.start import DryRun, NewRun, Role, driving, dry_run, require_agreement, with_model_as_before
 from ledger.methods.reading import answer_schema

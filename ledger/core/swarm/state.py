@@ -173,12 +173,9 @@ class Swarm(Run, kw_only=True):
 
     @property
     def drawn(self) -> Mapping[str, Mapping[str, Any]]:
-        """The answers as they are counted: each with its weight or its item, where it has one."""
+        """The answers as they are counted: each with its weight, in a weighted run."""
         if weights := self.weights:
             return {id: WeightedAnswer(answer, weights[id]) for id, answer in self.answers.items()}
-        if self.items:
-            units = ((key, self.units[id]) for key, ids in self.keyed().items() for id in ids)
-            return {unit.id: WeightedAnswer(unit.answer, item=key) for key, unit in units if unit.answer is not None}
         return self.answers
 
     @property

@@ -10,8 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ledger import events as ev
+from ledger.agents import agent_for
 from ledger.agents.protocol import READ_TOOLS, TOOLS, AgentChoice, EndpointOptions, Request
-from ledger.agents.registry import agent_for
 from ledger.blobs import NewBlobs
 from ledger.contracts import inspection, limits
 from ledger.contracts.definitions.brief import placeholders, split, unknown_placeholder
