@@ -53,10 +53,6 @@ def answerable(fields: Mapping[str, Field]) -> dict[str, Field]:
     return {name: f for name, f in fields.items() if f.cell}
 
 
-def what_to_write(field: Field) -> str:  # MOVED
-    return field.what_to_write()
-
-
 def _folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", cells.plain_id(text)).casefold().split())
 

@@ -9,19 +9,7 @@ from ledger.contracts import limits
 from ledger.contracts.definitions.units import Jurors, jury_cards, parse_jury_list, portability_problem
 from ledger.contracts.questions.answer import Contract
 from ledger.contracts.questions.fields import ALWAYS_COUNTED, NUMERIC, TYPES, Field, Measure, form_of, parse_field
-from ledger.contracts.recorded import (  # noqa: F401 MOVED
-    BASES,
-    CONTEXT_NAME,
-    FOLLOW_UP,
-    OF_DEFINITION,
-    PLACED_QUESTIONS,
-    QUESTION_FEATURES,
-    SOURCES,
-    Brief,
-    Definition,
-    Measures,
-    Units,
-)
+from ledger.contracts.recorded import BASES, CONTEXT_NAME, SOURCES, Brief, Definition, Measures, Units
 from ledger.contracts.shape import (
     LATER,
     NAME,

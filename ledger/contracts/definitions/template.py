@@ -1,3 +1,0 @@
-"""Moved: this module goes once nothing imports it."""
-
-from ledger.contracts.definitions.brief import *  # noqa: F403
