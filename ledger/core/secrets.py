@@ -6,7 +6,7 @@ from ledger import events as ev
 from ledger.contracts.definitions.brief import image_format
 from ledger.contracts.secrets import personal_ids, secret_warnings, template_warnings
 from ledger.contracts.shape import Source
-from ledger.contracts.tables.items import item_secrets
+from ledger.contracts.tables.people_and_items import item_secrets
 from ledger.core.approval import require_plain_answer
 from ledger.core.state import Run
 from ledger.core.swarm.cards import read_cards
