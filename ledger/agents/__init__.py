@@ -15,13 +15,11 @@ if TYPE_CHECKING:
     from ledger.agents.programs import Adapter
     from ledger.agents.protocol import Agent, AgentChoice
 
-NAMES = AGENTS
-
 
 def agent_for(choice: "AgentChoice") -> "Agent":
     """A new agent, which has started nothing yet. Refuses a choice that is ill described."""
-    if choice.name not in NAMES:
-        raise SwarmError(f'Unknown agent "{choice.name}". {suggest(choice.name, NAMES)}')
+    if choice.name not in AGENTS:
+        raise SwarmError(f'Unknown agent "{choice.name}". {suggest(choice.name, AGENTS)}')
     if choice.command is not None and choice.name != "command":
         raise SwarmError(f"The agent {choice.name} takes no --command. Drop it, or use --agent command.")
     if not isinstance(choice.command, str | None):

@@ -149,9 +149,6 @@ class ModelServer(Protocol):
         """How many times the price behind its ceilings this bill is."""
 
 
-Priced = ModelServer  # MOVED
-
-
 def hidden_in(outcome: Outcome, values: Iterable[str]) -> Outcome:
     """The outcome with a mark in place of each of these secrets."""
     for value in values:

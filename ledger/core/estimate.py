@@ -1,3 +1,0 @@
-"""Moved."""
-
-from ledger.agents.endpoints.prices import *  # noqa: F403

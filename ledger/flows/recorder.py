@@ -1,3 +1,0 @@
-"""Moved."""
-
-from ledger.flows.driver import Recorder as Recorder
