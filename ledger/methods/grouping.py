@@ -62,12 +62,12 @@ Answers = Sequence[Mapping[str, Any]]
 
 
 class WeightedAnswer(Mapping[str, Any]):
-    """An answer that carries its weight or its item into whichever group it is counted in."""
+    """An answer that carries its weight into whichever group it is counted in."""
 
-    __slots__ = ("answer", "item", "weight")
+    __slots__ = ("answer", "weight")
 
-    def __init__(self, answer: Mapping[str, Any], weight: float | None = None, item: str | None = None) -> None:
-        self.answer, self.weight, self.item = answer, weight, item
+    def __init__(self, answer: Mapping[str, Any], weight: float | None = None) -> None:
+        self.answer, self.weight = answer, weight
 
     def __getitem__(self, name: str) -> Any:
         return self.answer[name]
@@ -87,13 +87,6 @@ def weights_of(answers: Answers) -> list[float]:
     if not (answers and isinstance(answers[0], WeightedAnswer)):
         return []
     return [answer.weight for answer in answers if isinstance(answer, WeightedAnswer) and answer.weight]
-
-
-def items_of(answers: Answers) -> list[str]:
-    """The item that each answer judges, or nothing where they judge no items."""
-    if not (answers and isinstance(answers[0], WeightedAnswer)):
-        return []
-    return [answer.item for answer in answers if isinstance(answer, WeightedAnswer) and answer.item is not None]
 
 
 def votes(answers: Answers) -> Sequence[float]:

@@ -101,7 +101,7 @@ def keep_drafts(root: Path, log: Log, run: str, goes: Callable[[Digest], bool], 
 
 def _is_output(path: Path, start: bytes) -> bool:
     """Whether it starts as one of our pages, exports or sheets does."""
-    from ledger.projections.pages.report import is_report
+    from ledger.projections.pages import is_report
     from ledger.projections.rows import is_export
     from ledger.storage.files.outputs import is_dataset
 
