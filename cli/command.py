@@ -78,7 +78,7 @@ def verb(name: str, *examples: str, late: Flags = tuple) -> Callable[[Callable[.
     def decorate(function: Callable[..., int | None]) -> click.Command:
         @wraps(function)
         def run(**options: Any) -> int:
-            from ledger.storage.ledger.create import delivering
+            from ledger.storage.ledger.catalog import delivering
 
             with delivering():  # A run's result is delivered once it is printed.
                 return function(click.get_current_context().ensure_object(Call), **options) or 0

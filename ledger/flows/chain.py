@@ -37,7 +37,7 @@ from ledger.identity.actor import actor, refuse_inside_agent
 from ledger.projections.chain import envelopes, progress
 from ledger.projections.views import printed
 from ledger.storage.files.paths import PathLike, project_root
-from ledger.storage.ledger.create import delivering, is_undelivered
+from ledger.storage.ledger.catalog import delivering, is_undelivered
 from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run, to_write
 from ledger.storage.ledger.signatures import read_signers, require_key, sign_approval
 from ledger.storage.ledger.store import Batch, new_blobs

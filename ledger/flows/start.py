@@ -30,16 +30,8 @@ from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.files.reading import read_if_regular
 from ledger.storage.files.writing import exclusive, is_held
 from ledger.storage.inputs.follow_up import require_no_erased_row
-from ledger.storage.ledger.create import (
-    create_run,
-    delivering,
-    forget,
-    is_undelivered,
-    lock_of_command,
-    mark_undelivered,
-    renamed,
-    unsaved_run,
-)
+from ledger.storage.ledger.catalog import delivering, forget, is_undelivered, lock_of_command, mark_undelivered
+from ledger.storage.ledger.create import create_run, renamed, unsaved_run
 from ledger.storage.ledger.open_run import OpenRun, WritableRun, open_run, readable, runs_of_same_name, to_write
 from ledger.storage.ledger.project_knowledge import project_knowledge
 from ledger.storage.ledger.signatures import require_key, sign_approval, sign_decision, why_budget_is_lower

@@ -27,7 +27,7 @@ from ledger.projections.study.results import CountedStudy
 from ledger.projections.swarm.status import last_words
 from ledger.storage.files.paths import project_root
 from ledger.storage.inputs.swarm import prepare_study
-from ledger.storage.ledger.create import delivering
+from ledger.storage.ledger.catalog import delivering
 from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run
 from ledger.storage.ledger.studies import create_cells, record_study_tally, writable_cells
 from ledger.usage import Estimate

@@ -37,7 +37,7 @@ from ledger.storage.files.run_files import folder_of
 from ledger.storage.files.unit_files import changed_paths, file_stats, stats_at_start
 from ledger.storage.inputs.swarm import prepare
 from ledger.storage.ledger.answers import take_in, with_answer_files
-from ledger.storage.ledger.create import delivering
+from ledger.storage.ledger.catalog import delivering
 from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run
 from ledger.storage.ledger.records import record_briefs, record_tally
 from ledger.storage.ledger.store import Store

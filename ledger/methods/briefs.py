@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import cast
 
 from msgspec.structs import replace
 
@@ -120,10 +121,12 @@ def renderer(
         for is_name, part in with_questions(decode(template), contract)
     ]
 
+    blanks = [(at, part) for at, part in enumerate(parts) if isinstance(part, str)]
+
     def render(card: Card, answer_path: str) -> bytes:
-        return b"".join(
-            part if isinstance(part, bytes) else encode(js.as_text(card[part]) if part else answer_path)
-            for part in parts
-        )
+        filled = parts.copy()
+        for at, name in blanks:
+            filled[at] = encode(js.as_text(card[name]) if name else answer_path)
+        return b"".join(cast("list[bytes]", filled))
 
     return render

@@ -25,7 +25,7 @@ from ledger.flows.review.inputs import Team, as_before, coder_of, last_reviewers
 from ledger.flows.review.issue import BASE, secrets_of, try_base, work_on
 from ledger.flows.start import DryRun, PassResult, driving, dry_run, pass_result, record_retry, with_model_as_before
 from ledger.projections.review.status import Summary, issue_text, issue_text_name, summary
-from ledger.storage.ledger.create import is_undelivered
+from ledger.storage.ledger.catalog import is_undelivered
 from ledger.storage.ledger.open_run import of_kind, open_run, runs_of_same_name
 from ledger.storage.ledger.project_knowledge import project_knowledge
 from ledger.text.credentials import scrub

@@ -72,7 +72,7 @@ class Folder:
     def place(self, path: str) -> None:
         """Give the temporary file its name."""
         self.ensure(path.rpartition("/")[0])
-        scratch, near = self._prefix + self._scratch, Path(self._prefix + beside(path))
+        scratch = self._prefix + self._scratch
         try:
             replace(scratch, self._prefix + path)
         except OSError as error:
@@ -80,6 +80,7 @@ class Folder:
                 raise
             import shutil  # It loads three compression libraries, which every verb would pay for.
 
+            near = Path(self._prefix + beside(path))
             try:
                 near.unlink(missing_ok=True)
                 shutil.move(scratch, near)

@@ -1,13 +1,18 @@
-"""Find a project's runs: by id, by a unique part of one, as `latest`, or as a ledger file.
+"""Find a project's runs, by id, by a unique part of one, as `latest` or as a file; and the marks beside each ledger.
 
 A ledger that replayed, and that only we have written since, has a stamp: a digest of its place, size, time and head.
 It is opened without another replay. A copy, a clone or an edit has no stamp that fits.
+
+A run is marked as undelivered from before it is driven until its result has been handed over. No event could record
+that, and a full disk would take none.
 """
 
 import os
 import re
 import time
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from ledger import layout
@@ -171,3 +176,52 @@ def is_stamped(root: Path, run: str, store: Store) -> bool:
         if 0 <= time.time() - store.path.stat().st_mtime < 0.1:
             time.sleep(0.02)
     return has_stamp(root, run, head)
+
+
+_handed_over: ContextVar[list[tuple[Path, str]] | None] = ContextVar("handed_over", default=None)
+
+
+def _undelivered_file(run: str) -> str:
+    return f"{layout.LEDGERS}/{run}.undelivered"
+
+
+def is_undelivered(root: Path, run: str) -> bool:
+    return os.path.lexists(root / _undelivered_file(run))
+
+
+def mark_undelivered(root: Path, run: str, lock: str = "") -> None:
+    """Note that the run's result has not been handed over. `lock` names the lock that this command holds."""
+    try:
+        if not is_undelivered(root, run):
+            Folder(root, f"{_undelivered_file(run)}.new").add(_undelivered_file(run), lock.encode())
+    except OSError as error:
+        raise SwarmError(
+            f"Nothing can be written in {root / layout.LEDGERS}: {error.strerror}. No agent has started."
+        ) from None
+
+
+def lock_of_command(root: Path, run: str) -> str | None:
+    """The name of the lock held by the command that created the run, until its result is delivered."""
+    name = read_if_regular(root / _undelivered_file(run)) or b""
+    return name.decode() if name.isalnum() else None
+
+
+def forget(root: Path, run: str) -> None:
+    with suppress(OSError):
+        (root / _undelivered_file(run)).unlink()
+
+
+@contextmanager
+def delivering(*runs: tuple[Path, str]) -> Iterator[None]:
+    """The results of `runs`, and of those in any block within, count as delivered if the outermost block ends well."""
+    outer, ready = _handed_over.get(), list(runs)
+    token = _handed_over.set(ready)
+    try:
+        yield
+    finally:
+        _handed_over.reset(token)
+    if outer is not None:
+        outer += ready
+        return
+    for root, run in ready:
+        forget(root, run)
