@@ -27,8 +27,6 @@ from ledger.text import js
 from ledger.text.encoding import as_printed, encode
 from ledger.text.escaping import block, count, markdown
 
-# Where a chain stands.
-
 
 def record(run: Chain) -> dict[str, Any]:
     chain, file = run.opening, msgspec.to_builtins(run.opening.file)
@@ -70,9 +68,6 @@ def left_out(run: Chain) -> Iterator[str]:
         yield f"Run {run.id} was approved, and has not gone on yet: swarm run {run.id} --agent NAME"
     else:
         yield from not_ended(run)
-
-
-# A chain's results, step by step.
 
 
 def _passages(run: Chain, done: StepState) -> Iterator[Passage]:
@@ -131,9 +126,6 @@ def rows(run: Chain) -> Iterator[Row]:
 RESULTS = results_in_parts(
     part, outcome, ("role", "output", "gate", "gate_exit_code"), rows, lambda run: run.opening.task
 )
-
-
-# A chain's files: one envelope per step, and the result.
 
 
 def envelopes(run: Chain) -> dict[str, dict[str, Any]]:

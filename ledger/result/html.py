@@ -19,6 +19,10 @@ _LONGEST_TEXT = 100_000
 _FILTERS_IN_SIGHT = 8
 _LINES_IN_SIGHT = 25
 _MOST_FIELDS = 50
+_IN_A_NOTEBOOK = {
+    "$": "<span>$</span>",  # Jupyter would set what stands between two of them as a formula.
+    **{f'<p class="{name}">': '<p style="font-size: 1.5em; font-weight: bold">' for name in ("figure", "outcome")},
+}
 
 
 class Html(str):
@@ -154,6 +158,7 @@ def _row(row: b.TableRow, plot: Content) -> Html:
 
 def _bars(block: b.Bars) -> Html:
     ends = [tag("span", label) for label in block.axis.labels]
+    ends[1:1] = [tag("span.to", " to ")] if ends else []
     if not ends and any(row.marks[1:] for row in block.rows):
         ends = [tag("i.side.A", "A"), tag("i.side.B", "B")]
     names = (name.capitalize() if isinstance(name, str) else _text(name) for name in block.columns)
@@ -280,6 +285,6 @@ def in_notebook(blocks: Sequence[b.Block], fields: dict[str, Any] | None = None)
         told = [tag("p", fields.pop(name)) for name in ("disclosure", "provenance") if fields.get(name)]
         cautions = [*(caveat["message"] for caveat in fields.pop("caveats", ())), *fields.pop("warnings", ())]
         shown = told, _bullets(b.Bullets(cautions)), _nested(fields)
-    # Jupyter would set what stands between two dollar signs as a formula.
-    apart = {"$": "<span>$</span>"}
-    return re.sub(r"(?s)<svg.*?</svg>|<[^>]*>|\$", lambda found: apart.get(found[0], found[0]), _escaped(shown))
+    return re.sub(
+        r"(?s)<svg.*?</svg>|<[^>]*>|\$", lambda found: _IN_A_NOTEBOOK.get(found[0], found[0]), _escaped(shown)
+    )

@@ -78,8 +78,9 @@ def _block(block: b.Block) -> Iterator[str]:
         case b.Curve():
             yield ", ".join(f"{dot.reading} at {dot.label}" for dot in block.dots) + "."
         case b.Cards():
+            width = max((len(card.unit) for card in block.cards if isinstance(card, b.Quote)), default=0)
             for card in block.cards:
-                yield from _quote(card) if isinstance(card, b.Quote) else _block(card)
+                yield from _quote(card, width) if isinstance(card, b.Quote) else _block(card)
         case b.Verbatim() | b.Patch():
             yield from lines(block.text)
         case b.Diff():
@@ -101,14 +102,14 @@ def _hanging(label: str, text: str) -> list[str]:
 
 
 def _columns(heads: Sequence[b.Text], rows: Sequence[Sequence[b.Text]]) -> Iterator[str]:
-    """Each column is as wide as its widest cell. A strong figure stands at its right."""
-    table = [heads, *rows] if heads else rows
-    widths = [max(len(line(_plain(cell))) for cell in column) for column in zip(*table, strict=True)]
-    for row in table:
-        pads = (str.rjust if isinstance(cell, b.Span) and cell.style == "strong" else str.ljust for cell in row)
-        yield "  ".join(
-            pad(line(_plain(cell)), width) for pad, cell, width in zip(pads, row, widths, strict=True)
-        ).rstrip()
+    """Each column is as wide as its widest cell. One that has a strong figure is set to the right."""
+    padded = []
+    for column in zip(*([heads, *rows] if heads else rows), strict=True):
+        texts = [line(_plain(cell)) for cell in column]
+        pad = str.rjust if any(isinstance(cell, b.Span) and cell.style == "strong" for cell in column) else str.ljust
+        width = max(map(len, texts))
+        padded.append([pad(text, width) for text in texts])
+    return ("  ".join(row).rstrip() for row in zip(*padded, strict=True))
 
 
 def _mark(mark: b.Mark, axis: b.Axis) -> str:
@@ -125,11 +126,11 @@ def _mark(mark: b.Mark, axis: b.Axis) -> str:
     return "".join("●" if at == dot else "━" if at in band else "·" for at in range(_BAR))
 
 
-def _quote(quote: b.Quote) -> Iterator[str]:
+def _quote(quote: b.Quote, width: int) -> Iterator[str]:
     if quote.turn:
         yield quote.unit + (f" ({quote.about})" if quote.about else "") + f": {quote.turn.text}"
     for label, text in quote.said:
-        yield from _hanging(f"  {_plain(label)}: " if quote.turn else f"{quote.unit}  ", f'"{text}"')
+        yield from _hanging(f"  {_plain(label)}: " if quote.turn else quote.unit.ljust(width + 2), f'"{text}"')
 
 
 def _shared_start(first: str, second: str) -> int:

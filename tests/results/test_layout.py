@@ -48,6 +48,13 @@ def test_a_warning_is_told_once_and_a_terminal_keeps_it_for_stderr():
     assert text_of(in_notebook(said)) == "Tiny."
 
 
+def test_a_panel_of_one_voice_is_warned_of_once_for_all_its_questions(project):
+    define(project, {"why": {"type": "string"}, "how": {"type": "string"}}, {})
+    run = surveyed(project, lambda at: {"why": "It is close by", "how": "On my way to work"})
+    [warning] = project.ok(["show", run])["uncertainty"]["warnings"]
+    assert warning.startswith('100% of the answers to "why" and 100% of those to "how" are nearly the same text.')
+
+
 def test_a_wide_table_is_drawn_in_parts_that_each_have_the_rows_labels():
     table = blocks.Table(["", *"abcdefghi"], [blocks.TableRow("row", [*"123456789"])])
     assert [line.split() for line in terminal.draw([table])][2:] == [["i"], ["row", "9"]]

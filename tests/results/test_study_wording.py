@@ -1,7 +1,7 @@
 import pytest
 
 from ledger import events as ev
-from ledger.projections.study import findings, wording
+from ledger.projections.study import blocks, findings
 from tests.support.project import FILES
 from tests.support.study import Buyers
 from tests.support.variants import table
@@ -27,7 +27,7 @@ def curve_of(*values):
     ],
 )
 def test_a_slope_is_told_for_a_step_of_the_size_that_was_tried(values, said):
-    assert said in wording.curve_sentence("price", curve_of(*values), share=True)
+    assert said in blocks.curve_sentence("price", curve_of(*values), share=True)
 
 
 @pytest.mark.parametrize("values", [("v1", "v2"), ("$4/month", "$40/year"), ("1.2.3", "1.3.3"), ("4,500", "5,500")])

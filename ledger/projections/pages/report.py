@@ -19,7 +19,6 @@ from ledger.projections.bill import bill, bill_lines
 from ledger.projections.claim import answered_by
 from ledger.projections.log import sentence, set_up_of, when, who
 from ledger.projections.pages import GENERATOR
-from ledger.projections.pages import is_report as is_report
 from ledger.projections.swarm.differences import asked_with
 from ledger.projections.views import TalliedView, caveats_of
 from ledger.result.blocks import Block, Bullets, strong

@@ -87,15 +87,18 @@ def tiny_groups(field: str, sizes: dict[str, int], of: str = "answers") -> Itera
 
 def same_voices(run: Swarm) -> Iterator[str]:
     """Jurors and workers may well agree; a panel that speaks with one voice has ignored its cards."""
+    found: list[str] = []
     for name, field in run.definition.answer.fields.items():
         if run.kind == "panel" and field.measure == "quotes":
             given = spread_sample([answer for answer in run.answers.values() if name in answer])
             texts = [text for answer in given if (text := answer[name].strip())]
             if len(texts) >= FEWEST_TEXTS and (alike := sameness(texts)) >= NEARLY_ALL:
-                yield (
-                    f'{percent(alike)} of the answers to "{name}" are nearly the same text. The panel may be one '
-                    "voice repeated, and then its intervals are too narrow."
-                )
+                found.append(f'{percent(alike)} of {"those" if found else "the answers"} to "{name}"')
+    if found:
+        yield (
+            f"{' and '.join(found)} are nearly the same text. The panel may be one voice repeated, and then its "
+            "intervals are too narrow."
+        )
 
 
 def left_out(run: Swarm, field: str, skip_is_no: bool) -> Iterator[str]:
