@@ -95,10 +95,8 @@ def write_report(
     )
 
 
-# `report`: a run's page, with what only git can tell of a review.
-
-
 def _with_history(root: Path, run: Run, known: ProjectKnowledge) -> ProjectKnowledge:
+    """With what only git can tell of a review."""
     if run.kind != "review":
         return known
     from ledger.workspace.commits import with_blocks_under  # Only a review pays for it.

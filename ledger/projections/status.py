@@ -8,10 +8,13 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger import layout
+from ledger.blobs import Digest
 from ledger.core.approval import needs_approval
 from ledger.core.state import Approval, Run
 from ledger.result import Result
 from ledger.text import js
+from ledger.text.encoding import as_printed
+from ledger.text.escaping import without_colours
 
 R = TypeVar("R", bound=Run)
 Files = Iterator[tuple[str, Callable[[], bytes]]]
@@ -20,6 +23,11 @@ Files = Iterator[tuple[str, Callable[[], bytes]]]
 
 def _nothing(_: Run) -> tuple[str, ...]:
     return ()
+
+
+def printed(run: Run, name: Digest) -> str:
+    """What a gate or an agent printed, as text without its colours."""
+    return without_colours(as_printed(run.blob(name)))
 
 
 def not_ended(run: Run) -> Iterator[str]:

@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, Protocol, TypeVar
 from msgspec import Struct
 
 from ledger import events as ev
-from ledger.blobs import Digest, is_withheld
+from ledger.blobs import is_withheld
 from ledger.core.caveats import Caveat, ProjectKnowledge, caveat_lines, labelled
 from ledger.core.gates import gate_result
 from ledger.core.provenance import provenance
@@ -14,7 +14,7 @@ from ledger.core.state import Attempt, Run, spending
 from ledger.events import Entry
 from ledger.projections.bill import Bill, bill, bill_lines, rounded_cost
 from ledger.projections.log import concerns, sentence, set_up_of, when, who
-from ledger.projections.status import status_of
+from ledger.projections.status import printed, status_of
 from ledger.result import Result
 from ledger.result.blocks import (
     Block,
@@ -33,8 +33,8 @@ from ledger.result.blocks import (
     small,
     strong,
 )
-from ledger.text.encoding import as_printed, text_of
-from ledger.text.escaping import both_ends, clipped, gist, line, lines, without_colours
+from ledger.text.encoding import text_of
+from ledger.text.escaping import both_ends, clipped, gist, line, lines
 from ledger.text.figures import dollars
 
 R = TypeVar("R", bound=Run)
@@ -229,7 +229,7 @@ def _overview(shown: ShownFlow) -> Iterator[Block]:
     rows = [
         TableRow(
             Span(part.id, link=f"part-{part.id}"),
-            ((_badge(part), " ", small(part.facts.get("time", ""))), clipped(part.reason, 200)),
+            ((_badge(part), "  ", small(part.facts.get("time", ""))), clipped(part.reason, 200)),
         )
         for part in shown.parts
     ]
@@ -259,10 +259,6 @@ def bill_cells(attempts: Sequence[Attempt]) -> Row:
     spent = spending(attempts)
     model = ", ".join(spent.replies) or None
     return {"model": model, "agents": spent.agents, "tokens": spent.tokens, "cost_usd": rounded_cost(spent.cost_usd)}
-
-
-def printed(run: Run, name: Digest) -> str:
-    return without_colours(as_printed(run.blob(name)))
 
 
 def gate_passage(run: Run, gate: ev.GateRan, prefix: str = "Gate") -> Passage:

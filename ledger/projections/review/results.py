@@ -9,6 +9,7 @@ from ledger.core.gates import gate_result
 from ledger.core.review.decide import refusal_of
 from ledger.core.review.state import IssueState, Review, Round, described
 from ledger.projections.review.status import checks, issue_summary, own_brief, summary, summary_lines
+from ledger.projections.status import printed
 from ledger.projections.views import (
     Part,
     Passage,
@@ -17,7 +18,6 @@ from ledger.projections.views import (
     bill_cells,
     facts_with_bill,
     gate_passage,
-    printed,
     results_in_parts,
 )
 from ledger.text.encoding import as_printed

@@ -12,7 +12,6 @@ from ledger.projections.bill import Bill, bill
 from ledger.projections.swarm.jury import JuryResult, judged
 from ledger.projections.swarm.status import notices, sources
 from ledger.projections.swarm.uncertainty import Uncertainty, uncertainty
-from ledger.projections.views import framed
 from ledger.result import Result
 
 if TYPE_CHECKING:
@@ -46,6 +45,7 @@ class Counted(Result, frozen=True, kw_only=True):
 
     def _blocks(self) -> "list[Block]":
         from ledger.projections.swarm.blocks import Tallied, tally_blocks  # `tally` itself prints only a few lines.
+        from ledger.projections.views import framed
 
         body = tally_blocks(Tallied(self.tally, self.fields, self.measure, self.uncertainty, self.items))
         return framed(self, self.tally["disclosure"], [self.run], body, [f"Head: {self.head}"])

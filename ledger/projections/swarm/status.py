@@ -16,8 +16,7 @@ from ledger.core.swarm.cards import origin_sentence
 from ledger.core.swarm.outputs import brief_renderer
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import Unit
-from ledger.projections.status import Files, Status
-from ledger.projections.views import printed
+from ledger.projections.status import Files, Status, printed
 from ledger.text import js
 from ledger.text.escaping import count, first_few
 
