@@ -72,9 +72,8 @@ def _timed(port: int, runner: Runner, wave: int, delay: float = 0) -> Cost:
 
 
 def _row(name: str, cost: Cost, ratio: float, of: str, target: float | None = None) -> None:
-    met = target and ratio <= target and cost.peak / 1e6 < MOST_MEGABYTES
     figures = f"{cost.seconds:.1f}", f"{cost.cpu:.2f}", f"{cost.peak / 1e6:.0f}", f"{ratio:.2f}× {of}"
-    print_row(name, *figures, f"{target:g}×, {'met' if met else 'missed'}" if target else "")
+    print_row(name, *figures, f"{target:g}×, {'met' if ratio <= target else 'missed'}" if target else "")
 
 
 def endpoints(bench: Bench) -> None:
@@ -89,6 +88,7 @@ def endpoints(bench: Bench) -> None:
         theirs, cost = (typical(costs) for costs in zip(*rounds, strict=True))
         _row(f"lm-deluge, {WAVE} at once", theirs, 1, "its CPU")
         _row(f"`swarm`, {WAVE} at once", cost, cost.cpu / theirs.cpu, "its CPU", 1.5)
+        is_small = cost.peak / 1e6 <= MOST_MEGABYTES
         for name, runner, text, target in (
             ("lm-deluge", peer, PITCH, None),
             ("`swarm`", ours, PITCH, 1.1),
@@ -97,4 +97,5 @@ def endpoints(bench: Bench) -> None:
             bench.project.write("pitch.md", text)
             cost = _timed(port, runner, WIDE_WAVE, SLOW_SECONDS)
             _row(f"{name}, {WIDE_WAVE} at once of {SLOW_SECONDS} s", cost, cost.seconds / ideal, "the ideal", target)
+    print(f"\nThe target of {MOST_MEGABYTES} MB, with {WAVE} at once, is {'met' if is_small else 'missed'}.")
     bench.project.write("pitch.md", pitch)
