@@ -51,7 +51,7 @@ def _hold(asked: VerifyRequest, target: str) -> list[CheckedClaim]:
         raise SwarmError(f"Report does not exist: {target}.")
     path, own = catalog.locate(asked.root, target)
     if own is None and is_page(path):
-        from ledger.storage.proof.pages import hold_page  # Only a page pays for Jinja.
+        from ledger.storage.proof.pages import hold_page  # Only a page pays for the renderer.
 
         return hold_page(asked, path)
     return [verify_ledger(asked, path, own)]

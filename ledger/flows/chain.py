@@ -35,7 +35,7 @@ from ledger.flows.start import (
 )
 from ledger.identity.actor import actor, refuse_inside_agent
 from ledger.projections.chain import envelopes, progress
-from ledger.projections.views import printed
+from ledger.projections.status import printed
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.ledger.catalog import delivering, is_undelivered
 from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run, to_write
