@@ -12,7 +12,7 @@ from ledger.analysis.comparisons import compare
 from ledger.analysis.distributions import sign_test, wilson
 from ledger.analysis.estimates import estimate, extremes
 from ledger.methods import counting
-from ledger.methods.grouping import WeightedAnswer, effective_size
+from ledger.methods.counting import WeightedAnswer, effective_size
 from tests.support.project import SHARED
 from tests.support.variants import by_item, table
 

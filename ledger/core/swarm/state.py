@@ -36,9 +36,8 @@ from ledger.core.swarm.units import (
     take_answer,
     take_refusal,
 )
-from ledger.methods import briefs, grouping
-from ledger.methods.counting import Voiding
-from ledger.methods.grouping import WeightedAnswer
+from ledger.methods import briefs, counting
+from ledger.methods.counting import Voiding, WeightedAnswer
 
 CHANCES = 2
 """The attempts that each unit has in one pass: a first, and a second chance."""
@@ -206,9 +205,9 @@ class Swarm(Run, kw_only=True):
             return "running"
         return "interrupted" if self.was_left_open and self.status == "briefed" else self.status
 
-    def groups(self, name: str, cuts: Sequence[float] = ()) -> grouping.Groups:
+    def groups(self, name: str, cuts: Sequence[float] = ()) -> counting.Groups:
         """The units in groups, by a name as `groupBy` takes it. `cuts` replace the definition's bands."""
-        said: dict[str, tuple[grouping.ByUnit, Mapping[str, Field]]] = {}
+        said: dict[str, tuple[counting.ByUnit, Mapping[str, Field]]] = {}
         if name.startswith("answer."):
             said["answer"] = self.answers, self.definition.answer.fields
         elif self.origin and name.startswith("earlier."):
@@ -217,9 +216,9 @@ class Swarm(Run, kw_only=True):
             column, keyed = name.removeprefix("item."), self.keyed()
             values = {key: {column: self.item(key)[column]} for key in keyed}
             said["item"] = {id: values[key] for key, ids in keyed.items() for id in ids}, {}
-        return grouping.groups(name, cuts or self.definition.tally.bands.get(name, ()), self.cards, said)
+        return counting.grouped(name, cuts or self.definition.tally.bands.get(name, ()), self.cards, said)
 
-    def breakdowns(self) -> dict[str, grouping.Groups]:
+    def breakdowns(self) -> dict[str, counting.Groups]:
         return {name: self.groups(name) for name in self.definition.tally.group_by}
 
     def unit_ids(self) -> Collection[str]:

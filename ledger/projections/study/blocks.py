@@ -10,7 +10,7 @@ from ledger.contracts.definitions.brief import fill_known, image_or_text
 from ledger.contracts.definitions.study import MODEL
 from ledger.core.study import Study
 from ledger.core.swarm.state import Swarm
-from ledger.methods.grouping import totals, votes
+from ledger.methods.counting import totals, votes
 from ledger.projections.log import variant_label
 from ledger.projections.study import findings
 from ledger.projections.study.findings import (

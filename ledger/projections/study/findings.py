@@ -18,7 +18,7 @@ from ledger.contracts.questions.fields import BooleanField
 from ledger.core import study as design
 from ledger.core.study import Study, Values
 from ledger.core.swarm.state import Swarm
-from ledger.methods.grouping import Groups, others
+from ledger.methods.counting import Groups, others
 from ledger.text import js
 
 MOST_GROUPS = 50

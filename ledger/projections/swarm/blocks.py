@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from ledger.contracts.questions.fields import Field, FieldSummary, Stat
 from ledger.core.swarm.state import Swarm
-from ledger.methods.grouping import others, votes
+from ledger.methods.counting import others, votes
 from ledger.projections.swarm.jury import JuryResult, Verdict
 from ledger.projections.swarm.uncertainty import Uncertainty
 from ledger.projections.swarm.wording import alpha_figures, missing_sentence, scale_sentence

@@ -17,7 +17,7 @@ from ledger.core.swarm.draft import group_problems
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.methods import counting
-from ledger.methods.grouping import Answers, Groups, others
+from ledger.methods.counting import Answers, Groups, others
 from ledger.projections.swarm.differences import (
     Difference,
     confounds,

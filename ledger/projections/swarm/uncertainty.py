@@ -11,7 +11,7 @@ from ledger.analysis.distributions import LEVEL
 from ledger.analysis.estimates import estimate, extremes
 from ledger.analysis.table import Table, skips_count, table_of
 from ledger.core.swarm.state import Swarm
-from ledger.methods.grouping import effective_size, others
+from ledger.methods.counting import effective_size, others
 from ledger.text import js
 from ledger.text.escaping import count
 from ledger.text.figures import amount, percent
