@@ -37,7 +37,7 @@ NAMED_METHODS: dict[bytes, tuple[tuple[str, str, str], ...]] = {
 _getter = cache(attrgetter)
 
 
-class Row(NamedTuple):
+class EventRow(NamedTuple):
     seq: int
     time: bytes
     type: bytes
@@ -67,13 +67,13 @@ def _without_quotes(event: Quoting | ChainCreated, keep: Keep) -> Quoting | Chai
     return replace(event, quotes=keep(encode(quoted)), **{name: value[:0] for name, value in quoted.items()})
 
 
-def seal(previous: str, seq: int, time: str, actor: Actor, event: Event, keep: Keep) -> tuple[Row, Entry]:
+def seal(previous: str, seq: int, time: str, actor: Actor, event: Event, keep: Keep) -> tuple[EventRow, Entry]:
     stored = _without_quotes(event, keep) if isinstance(event, (Quoting, ChainCreated)) else event
     name, version = type(event).__name__.encode(), b"%d" % event.VERSION
     fields = seq, time.encode(), name, version, encode(actor), encode(stored)
     sealed = row_hash(previous, (*fields, b""))
     entry = Entry(seq, time, actor, event, sealed, event.VERSION, getattr(stored, "quotes", None))
-    return Row(*fields, sealed.encode()), entry
+    return EventRow(*fields, sealed.encode()), entry
 
 
 @lru_cache(maxsize=256)
@@ -123,7 +123,7 @@ def _with_quotes(event: Quoting, stored: bytes) -> Any:
     return msgspec.convert(msgspec.to_builtins(event) | quoted | {"quotes": None}, type(event))
 
 
-def unseal(previous: str, seq: int, row: Row, blob: ReadBlob) -> Entry:
+def unseal(previous: str, seq: int, row: EventRow, blob: ReadBlob) -> Entry:
     """The row that should be number `seq` and follow the hash `previous`. Raises Mismatch or NeedsUpgrade."""
     number, time, name, numbered, actor, payload, recorded = row
     if number != seq:

@@ -21,7 +21,7 @@ from ledger.errors import InputError, Mismatch, SwarmError
 from ledger.identity.actor import actor
 from ledger.projections.log import sentence, when, who
 from ledger.result import Result
-from ledger.seal import GENESIS, Row
+from ledger.seal import GENESIS, EventRow
 from ledger.storage.erasure.erase import clear_reports, keep_drafts, project_outputs, remove_files, run_files
 from ledger.storage.erasure.remnants import changed_outputs, kept_drafts
 from ledger.storage.files.outputs import holding_outputs
@@ -60,7 +60,7 @@ class IncomingLedger(NamedTuple):
 
     log: Log
     seq: int
-    imported: Row
+    imported: EventRow
     """The event that is to follow its last."""
     redactions: tuple[ev.Entry, ...]
 

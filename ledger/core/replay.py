@@ -18,7 +18,7 @@ from ledger.core.kinds import kind_of
 from ledger.core.resume import is_over_budget, refused_retry
 from ledger.core.state import Impossible, Run, require, same
 from ledger.errors import Mismatch, NeedsUpgrade, SwarmError
-from ledger.seal import GENESIS, Row, encode, unseal
+from ledger.seal import GENESIS, EventRow, encode, unseal
 
 _RECENT_BLOBS = 16
 _OF_EVERY_KIND = frozenset(
@@ -99,7 +99,10 @@ def needed_blobs(opening: ev.Event | None, entry: ev.Entry) -> set[Digest | None
 
 
 def verify(
-    rows: Iterable[Row], stored: Callable[[Digest], Blob | None], digests: Iterable[Digest], head: str | None = None
+    rows: Iterable[EventRow],
+    stored: Callable[[Digest], Blob | None],
+    digests: Iterable[Digest],
+    head: str | None = None,
 ) -> Verified:
     """Raises Mismatch at the first event that disagrees. `head` is the start of a hash to look for."""
     run, head_seq, checked, blobs = None, None, Counter[str](), _CheckedBlobs(stored)
@@ -144,7 +147,7 @@ def verify(
     return Verified(run, checked, head_seq, blobs.hand_over)
 
 
-def _check_row(row: Row, entry: ev.Entry) -> None:
+def _check_row(row: EventRow, entry: ev.Entry) -> None:
     _check_time_and_actor(entry.time, row.actor)
     if row.payload != encode(entry.event):
         _check_keys(row.payload)

@@ -18,7 +18,7 @@ from ledger.contracts.recorded import ENDPOINTS
 from ledger.errors import SwarmError
 from ledger.events import Event, Failure
 from ledger.methods import asking, pick
-from ledger.seal import Row, encode
+from ledger.seal import EventRow, encode
 from ledger.text.escaping import suggest
 from ledger.usage import Estimate, Usage
 
@@ -53,7 +53,7 @@ def recorded_names(event: Event, blob: ReadBlob) -> Keep:
     return lambda content: names.get(content, "other bytes")
 
 
-def mark_problem(mark: ev.Mark, row: Row | None) -> str | None:
+def mark_problem(mark: ev.Mark, row: EventRow | None) -> str | None:
     """Why a cell's ledger does not fit its study's mark, if so. `row` is the cell's event at the marked place."""
     if row is None or row.hash != mark.head.encode():
         return f"its cell {mark.run} lacks the event {mark.seq} that it has on record: that log was cut or replaced"

@@ -16,7 +16,7 @@ from ledger.contracts import limits
 from ledger.contracts.questions.fields import Field
 from ledger.contracts.shape import Source
 from ledger.contracts.tables import columns as cells
-from ledger.contracts.tables.reader import Table, TableRow, field_name, read_table
+from ledger.contracts.tables.reader import InputRow, InputTable, field_name, read_table
 from ledger.errors import InputError
 from ledger.text import js
 from ledger.text.escaping import clipped, count, first_few, nearest
@@ -92,18 +92,18 @@ def _options(values: Sequence[str], cell: str) -> list[str] | None:
     return None
 
 
-def _numbers(table: Table, name: str, field: Field) -> Iterator[Any]:
+def _numbers(table: InputTable, name: str, field: Field) -> Iterator[Any]:
     """A scale's point may be given by its label."""
     labels = field.point_labels
     times = Counter(map(_folded, labels.values()))
     points = {_folded(label): point for point, label in labels.items() if times[_folded(label)] == 1}
     points = {label: point for label, point in points.items() if not cells.readings(label)}
-    rows = [TableRow(line, [points.get(_folded(cell), cell)]) for line, [cell] in table.rows] if points else table.rows
+    rows = [InputRow(line, [points.get(_folded(cell), cell)]) for line, [cell] in table.rows] if points else table.rows
     for value in cells.numbers(replace(table, rows=rows), name):
         yield int(value) if value is not None and value.is_integer() and abs(value) < 2**53 else value
 
 
-def _values(table: Table, name: str, field: Field) -> Iterator[Any]:
+def _values(table: InputTable, name: str, field: Field) -> Iterator[Any]:
     """Of a table of one column. None stands for an empty cell, and for one that was reported."""
     readers: dict[str | None, Callable[[str], Any]] = {
         "yes or no": cells.yes_or_no,
@@ -114,7 +114,7 @@ def _values(table: Table, name: str, field: Field) -> Iterator[Any]:
     column = table.column(name)
     known = {cell: read(cell) for cell in set(column) if cell} if read else {}
     values = map(known.get, column) if read else _numbers(table, name, field)
-    slips: dict[str, list[TableRow]] = {}
+    slips: dict[str, list[InputRow]] = {}
     for row, cell, value in zip(table.rows, column, values, strict=True):
         if field.problem(value) if value is not None else cell and read:
             slips.setdefault(cell, []).append(row)
@@ -125,7 +125,7 @@ def _values(table: Table, name: str, field: Field) -> Iterator[Any]:
         table.report(first, name, f"must be {clipped(field.what_to_write(), 300)}", f"it is {cells.shown(cell)}{also}.")
 
 
-def _columns(table: Table, fields: Mapping[str, Field]) -> dict[str, str]:
+def _columns(table: InputTable, fields: Mapping[str, Field]) -> dict[str, str]:
     """By field. A form's export heads a column with the question's wording."""
     asked = {name: field_name(field.ask) for name, field in fields.items() if field.ask}
     times = Counter([*asked.values(), *map(field_name, table.names)])
@@ -134,10 +134,10 @@ def _columns(table: Table, fields: Mapping[str, Field]) -> dict[str, str]:
     return {name: column for name, column in found.items() if column in table.names and column}
 
 
-def _answers(table: Table, column: str, field: Field, warnings: list[str]) -> list[Any]:
+def _answers(table: InputTable, column: str, field: Field, warnings: list[str]) -> list[Any]:
     own = {*map(_folded, field.values), *map(_folded, field.point_labels.values())}
     given, blanks = table.column(column), _NO_ANSWER - own
-    rows = [TableRow(row.line, ["" if c.lower() in blanks else c]) for row, c in zip(table.rows, given, strict=True)]
+    rows = [InputRow(row.line, ["" if c.lower() in blanks else c]) for row, c in zip(table.rows, given, strict=True)]
     if marked := [cell for cell in given if cell.lower() in blanks]:
         warnings.append(
             f'In column {column}, "{marked[0]}" and the like count as no answer: {count(len(marked), "cell")}.'
@@ -145,8 +145,8 @@ def _answers(table: Table, column: str, field: Field, warnings: list[str]) -> li
     return list(_values(replace(table, names=[column], rows=rows), column, field))
 
 
-def _check_raters(table: Table, rated: Sequence[tuple[TableRow, Rating]]) -> None:
-    first: dict[tuple[str, str], TableRow] = {}
+def _check_raters(table: InputTable, rated: Sequence[tuple[InputRow, Rating]]) -> None:
+    first: dict[tuple[str, str], InputRow] = {}
     named = any(rating.rater for _, rating in rated)
     for row, rating in rated:
         if named and not rating.rater:
@@ -157,7 +157,7 @@ def _check_raters(table: Table, rated: Sequence[tuple[TableRow, Rating]]) -> Non
             table.report(row, "id", "comes twice", f'"{rating.key}" is also at {table.place(before)}{whose}. {fix}')
 
 
-def _shown(table: Table, ids: Sequence[str | None]) -> dict[str, set[str]]:
+def _shown(table: InputTable, ids: Sequence[str | None]) -> dict[str, set[str]]:
     places = [at for at, name in enumerate(table.names) if name.startswith(SHOWN)]
     found: dict[str, set[str]] = {}
     for key, (_, given) in zip(ids, table.rows, strict=True):
@@ -166,7 +166,7 @@ def _shown(table: Table, ids: Sequence[str | None]) -> dict[str, set[str]]:
     return found
 
 
-def _without_spare(table: Table, used: Collection[str]) -> bytes | None:
+def _without_spare(table: InputTable, used: Collection[str]) -> bytes | None:
     kept = [at for at, name in enumerate(table.names) if name in used or name.startswith(SHOWN)]
     rows = [table.names, *(row.cells for row in table.rows)]
     if len(kept) == max(map(len, rows)):
@@ -176,7 +176,7 @@ def _without_spare(table: Table, used: Collection[str]) -> bytes | None:
     return text.getvalue().encode("utf-8", "replace")
 
 
-def _no_column(table: Table, fields: Collection[str]) -> None:
+def _no_column(table: InputTable, fields: Collection[str]) -> None:
     close = [f'For "{near}", did you mean "{name}"?' for name in fields if (near := nearest(name, table.names))]
     listed = first_few(list(fields), 20)
     table.whole.report("must have a column for a field", f"none is headed {listed}. {' '.join(close)}".strip())

@@ -7,13 +7,13 @@ import pytest
 
 from ledger.blobs import Blob
 from ledger.errors import SwarmError
-from ledger.seal import Row
+from ledger.seal import EventRow
 from ledger.storage.ledger import store
 from ledger.storage.ledger.store import Store
 
 
 def row(seq):
-    return Row(seq, b"2026-03-02T09:14:07.000Z", b"Noted", b"1", b"{}", '{"text":"é"}'.encode(), b"hash")
+    return EventRow(seq, b"2026-03-02T09:14:07.000Z", b"Noted", b"1", b"{}", '{"text":"é"}'.encode(), b"hash")
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from ledger.contracts import limits
 from ledger.contracts.recorded import Card, CardValue
 from ledger.contracts.shape import Pattern
-from ledger.contracts.tables.reader import Table
+from ledger.contracts.tables.reader import InputTable
 from ledger.contracts.tables.selection import EMPTY
 from ledger.text.escaping import clipped, count, first_few
 
@@ -47,7 +47,7 @@ def readings(cell: str) -> dict[str, float]:
     return {mark: value for mark, value in found.items() if math.isfinite(value)}
 
 
-def numbers(table: Table, name: str) -> list[float | None]:
+def numbers(table: InputTable, name: str) -> list[float | None]:
     """A column's numbers. None stands for an empty cell, and for one that was reported.
 
     The column's other cells tell what "1,234" means. Where none does, only "1.234" outside a file with semicolons is
@@ -97,7 +97,7 @@ def _loose(id: str) -> str:
     return id.lstrip("0") or "0" if id.isdigit() else id.casefold()
 
 
-def matched_ids(table: Table, name: str, known: Collection[str], what: str) -> list[str | None]:
+def matched_ids(table: InputTable, name: str, known: Collection[str], what: str) -> list[str | None]:
     """For each row, the one of `known` that it names: 7 is "007". None where it was reported.
 
     `what` completes "matches no", as in "unit of the run".
@@ -118,7 +118,7 @@ def matched_ids(table: Table, name: str, known: Collection[str], what: str) -> l
     return ids
 
 
-def ids_of(table: Table, cells: Sequence[str], pattern: Pattern, otherwise: str = "") -> list[str]:
+def ids_of(table: InputTable, cells: Sequence[str], pattern: Pattern, otherwise: str = "") -> list[str]:
     """One for each row. `otherwise` is the way out for a table whose ids cannot be used."""
     ids, first = [plain_id(cell) for cell in cells], dict[str, int]()
     for at, (row, id) in enumerate(zip(table.rows, ids, strict=True)):
@@ -134,7 +134,7 @@ def ids_of(table: Table, cells: Sequence[str], pattern: Pattern, otherwise: str 
     return ids
 
 
-def texts_of(table: Table, name: str, longest: int) -> list[CardValue]:
+def texts_of(table: InputTable, name: str, longest: int) -> list[CardValue]:
     cells = table.column(name)
     for row, cell in zip(table.rows, cells, strict=True):
         if len(cell) > longest:
@@ -146,7 +146,7 @@ def whole(value: float) -> int | float:
     return int(value) if value.is_integer() else value
 
 
-def numbers_of(table: Table, name: str, use: str) -> list[CardValue]:
+def numbers_of(table: InputTable, name: str, use: str) -> list[CardValue]:
     """Of a column that must have one in every row. `use` completes "since it is"."""
     values = numbers(table, name)
     for row, cell, value in zip(table.rows, table.column(name), values, strict=True):

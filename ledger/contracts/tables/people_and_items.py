@@ -12,7 +12,7 @@ from ledger.contracts.recorded import UNIT_ID, Card, CardValue
 from ledger.contracts.secrets import personal_columns, personal_ids
 from ledger.contracts.shape import MOST_UNKNOWN, Pattern, Source, source_text
 from ledger.contracts.tables.columns import empty_cells, ids_of, numbers, numbers_of, plain_id, shown, texts_of, whole
-from ledger.contracts.tables.reader import Table, as_utf8, is_workbook, read_table
+from ledger.contracts.tables.reader import InputTable, as_utf8, is_workbook, read_table
 from ledger.contracts.tables.selection import EMPTY, LEAST_WEIGHT, Selection, Wanted
 from ledger.text.escaping import count, first_few, suggest
 from ledger.text.secrets import findings
@@ -23,7 +23,7 @@ _OF_AN_EXPORT = ("disclosure", "run", "unit")
 _FORMULA_GUARD = re.compile(r"(?:^|(?<=[,;\n]))'(?=[=+\-@])")
 
 
-def _table(source: Source, wanted: Wanted, encoding: str | None, problems: list[str]) -> Table | None:
+def _table(source: Source, wanted: Wanted, encoding: str | None, problems: list[str]) -> InputTable | None:
     """One with an `id`, or else an export of ours."""
     first: list[str] = []
     if (table := read_table(source, ("id", *wanted.columns), limits.MOST_ITEMS, first, encoding)) is None:
@@ -33,10 +33,10 @@ def _table(source: Source, wanted: Wanted, encoding: str | None, problems: list[
         if source.path.lower().endswith((".md", ".html", ".json", ".jsonl")):
             first[-1] += " --items takes a table (CSV or .xlsx), or a pattern in quotes, such as 'docs/*.md'."
     problems += first
-    return table and Table(table.source, table.names, table.rows, table.delimiter, problems)
+    return table and InputTable(table.source, table.names, table.rows, table.delimiter, problems)
 
 
-def _id_cells(table: Table) -> list[str]:
+def _id_cells(table: InputTable) -> list[str]:
     if "id" in table.names:
         return table.column("id")
     units = table.column("unit")
@@ -154,7 +154,7 @@ _KEY_NAME = re.compile(r"(?:^|_)(?:n|no|nr|num|ref|key|code)(?:_|$)|id$|^id|numb
 _NUMBER_THEM = " An id stays in the log for good. To have the rows numbered instead, give the column another heading."
 
 
-def _values(table: Table, name: str) -> list[CardValue]:
+def _values(table: InputTable, name: str) -> list[CardValue]:
     """Numbers where the whole column plainly is of numbers, so that 1,5 and 1.5 make the same card. Else its texts."""
     texts = texts_of(table, name, limits.ITEM_TEXT_LENGTH)
     given = set(map(str, texts)) - {EMPTY}
@@ -167,7 +167,7 @@ def _values(table: Table, name: str) -> list[CardValue]:
     return [EMPTY if value is None else whole(value) for value in read]
 
 
-def _weights(table: Table, name: str) -> list[CardValue]:
+def _weights(table: InputTable, name: str) -> list[CardValue]:
     known = len(table.problems)
     values = numbers_of(table, name, "the weight")
     if len(table.problems) == known:
@@ -178,7 +178,7 @@ def _weights(table: Table, name: str) -> list[CardValue]:
     return values
 
 
-def _unused_key(table: Table, wanted: Wanted, first_id: str) -> Iterator[str]:
+def _unused_key(table: InputTable, wanted: Wanted, first_id: str) -> Iterator[str]:
     """The file has customer numbers, under another heading than `id`."""
     if "id" in table.names or len(table.rows) < 2:
         return

@@ -105,7 +105,7 @@ class _PackedCells(Sequence[str]):
         return self._text.split("\0", at + 1 if isinstance(at, int) and at >= 0 else -1)[at]
 
 
-class TableRow(NamedTuple):
+class InputRow(NamedTuple):
     line: int
     """Where it starts in a text file, or its number in a sheet."""
     cells: Sequence[str]
@@ -115,11 +115,11 @@ _Rows = Iterator[tuple[int, list[str]]]
 """The line and the cells of each row, as they are read."""
 
 
-class Table(Struct, frozen=True):
+class InputTable(Struct, frozen=True):
     source: Source
     names: list[str]
     """Of the columns, as fields are named: `Durée (min)` is `duree_min`."""
-    rows: list[TableRow]
+    rows: list[InputRow]
     delimiter: str
     problems: list[str]
 
@@ -134,15 +134,15 @@ class Table(Struct, frozen=True):
     def whole(self) -> Node:
         return Node(None, self.source, self.problems)
 
-    def place(self, row: TableRow) -> str:
+    def place(self, row: InputRow) -> str:
         return f"{_counted(self.source)} {row.line}"
 
-    def report(self, row: TableRow, column: str, rule: str, detail: str) -> None:
+    def report(self, row: InputRow, column: str, rule: str, detail: str) -> None:
         """Add `LABEL line N, column NAME RULE. In FILE, DETAIL`."""
         if len(self.problems) < _MOST_PROBLEMS:
             Node(None, self.source, self.problems, f"{self.place(row)}, column {column}").report(rule, detail)
 
-    def checked(self, row: TableRow) -> Node:
+    def checked(self, row: InputRow) -> Node:
         """The row's place. A cell under no heading is reported there: the rest may have shifted."""
         node = Node(None, self.source, self.problems, self.place(row))
         for column, cell in enumerate(row.cells):
@@ -157,7 +157,7 @@ class Table(Struct, frozen=True):
 
 def read_table(
     source: Source, needed: Sequence[str], most: int, problems: list[str], encoding: str | None = None
-) -> Table | None:
+) -> InputTable | None:
     """CSV or a workbook, whose header is the first row that names all of `needed`. None if it cannot be read."""
     plain = as_utf8(source, needed, problems, encoding)
     text = None if plain is None else source_text(plain, problems)
@@ -210,7 +210,7 @@ def _sheet(source: Source, needed: Sequence[str], problems: list[str]) -> Source
 
 def table_in(
     source: Source, text: str, needed: Sequence[str], most: int, problems: list[str], form: str = "a table"
-) -> Table | None:
+) -> InputTable | None:
     whole = Node(None, source, problems)
     if len(text) > csv.field_size_limit():
         csv.field_size_limit(len(text))  # A cell may hold a whole document.
@@ -229,7 +229,7 @@ def table_in(
     if not 1 <= len(rows) <= most:
         whole.report(f"must have 1 to {most} rows", f"there are {'more' if rows else 'none'} under the header.")
         return None
-    return Table(source, _field_names(headings), rows, delimiter, problems)
+    return InputTable(source, _field_names(headings), rows, delimiter, problems)
 
 
 def _counted(source: Source) -> str:
@@ -313,8 +313,8 @@ def _is_markup(cells: list[str]) -> bool:
     return all(re.fullmatch("```|:?-{2,}:?|", cell) for cell in cells)
 
 
-def _data_rows(headings: list[str], rows: _Rows) -> Iterator[TableRow]:
+def _data_rows(headings: list[str], rows: _Rows) -> Iterator[InputRow]:
     for line, cells in rows:
         is_header = len(cells) == len(headings) and all(map(str.__eq__, map(_heading, cells), headings))
         if any(cells) and not _is_markup(cells) and not is_header:
-            yield TableRow(line, _PackedCells(cells) if len(cells) > _WIDE else cells)
+            yield InputRow(line, _PackedCells(cells) if len(cells) > _WIDE else cells)

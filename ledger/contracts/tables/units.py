@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ledger.contracts import limits
 from ledger.contracts.shape import NAME, Node, Source
-from ledger.contracts.tables.reader import Table, as_utf8, table_in
+from ledger.contracts.tables.reader import InputTable, as_utf8, table_in
 from ledger.errors import SwarmError
 from ledger.text.escaping import clipped
 
@@ -20,7 +20,7 @@ def units_as_text(source: Source, encoding: str | None) -> Source:
     return plain
 
 
-def _table(source: Source, text: str, most: int, problems: list[str]) -> Table | None:
+def _table(source: Source, text: str, most: int, problems: list[str]) -> InputTable | None:
     return table_in(source, text, ("id", "scope"), most, problems, form="JSON, or CSV")
 
 

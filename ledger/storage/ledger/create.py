@@ -14,7 +14,7 @@ from ledger.core import approval
 from ledger.core.state import Run
 from ledger.errors import SwarmError
 from ledger.identity.actor import now, refuse_inside_agent
-from ledger.seal import Row
+from ledger.seal import EventRow
 from ledger.storage.files.paths import PathLike
 from ledger.storage.files.writing import ensure_ignored, publish
 from ledger.storage.ledger import store
@@ -41,7 +41,7 @@ def renamed(opening: ev.FirstEvent) -> ev.FirstEvent:
     return msgspec.structs.replace(opening, run=new_id(name_of(opening.run)))
 
 
-def write_ledger(root: Path, run: str, rows: Iterable[Row], blobs: Iterable[tuple[str, Blob]]) -> bool:
+def write_ledger(root: Path, run: str, rows: Iterable[EventRow], blobs: Iterable[tuple[str, Blob]]) -> bool:
     """Write a new ledger. False if the project already has one of that name."""
     try:
         ensure_ignored(root)

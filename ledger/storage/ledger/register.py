@@ -16,7 +16,7 @@ from ledger.core.state import Run
 from ledger.errors import SwarmError
 from ledger.events import Actor
 from ledger.identity.actor import now
-from ledger.seal import GENESIS, Row, encode, row_hash
+from ledger.seal import GENESIS, EventRow, encode, row_hash
 from ledger.storage.files.writing import Folder, publish
 from ledger.storage.ledger import store
 
@@ -95,9 +95,9 @@ def read_register(root: Path) -> Register:
     return found
 
 
-def _sealed(notes: Iterable[RunNoted], actor: Actor, last: int, previous: str) -> Iterator[Row]:
+def _sealed(notes: Iterable[RunNoted], actor: Actor, last: int, previous: str) -> Iterator[EventRow]:
     for seq, note in enumerate(notes, last + 1):
-        row = Row(seq, now().encode(), *_SHAPE, encode(actor), encode(note), b"")
+        row = EventRow(seq, now().encode(), *_SHAPE, encode(actor), encode(note), b"")
         previous = row_hash(previous, row)
         yield row._replace(hash=previous.encode())
 

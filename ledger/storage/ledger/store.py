@@ -19,7 +19,7 @@ from ledger.core.state import Run
 from ledger.errors import Mismatch, NeedsUpgrade, SwarmError
 from ledger.events import Actor, Entry, Event
 from ledger.identity.actor import now
-from ledger.seal import GENESIS, Row, seal, unseal
+from ledger.seal import GENESIS, EventRow, seal, unseal
 from ledger.storage.files.paths import sqlite_uri
 
 T = TypeVar("T")
@@ -40,10 +40,10 @@ _PATIENCE = 300
 
 # As bytes: the hash is over what is stored. Text turned into a BLOB has the same bytes, but a query for it finds
 # nothing, so it reads as empty, which breaks the hash. Texts and numbers sort before any BLOB; `typeof` is slower.
-_COLUMNS = ", ".join(f"CASE WHEN {name} < x'' THEN CAST({name} AS BLOB) ELSE x'' END" for name in Row._fields[1:])
-_as_row = partial(tuple.__new__, Row)  # `Row._make`, in half the time.
+_COLUMNS = ", ".join(f"CASE WHEN {name} < x'' THEN CAST({name} AS BLOB) ELSE x'' END" for name in EventRow._fields[1:])
+_as_row = partial(tuple.__new__, EventRow)  # `EventRow._make`, in half the time.
 _as_blob = partial(tuple.__new__, Blob)
-_AS_TEXT = ", ".join("CAST(? AS TEXT)" for _ in Row._fields[1:])
+_AS_TEXT = ", ".join("CAST(? AS TEXT)" for _ in EventRow._fields[1:])
 
 
 _FAILURES = (sqlite3.Error, UnicodeDecodeError)  # SQLite quotes a damaged schema in its message.
@@ -123,7 +123,7 @@ def _in_groups(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]
         yield group
 
 
-def _insert(db: sqlite3.Connection, rows: Iterable[Row], blobs: Iterable[tuple[str, Blob]], salted: bool) -> None:
+def _insert(db: sqlite3.Connection, rows: Iterable[EventRow], blobs: Iterable[tuple[str, Blob]], salted: bool) -> None:
     for group in _in_groups(blobs, lambda named: len(named[1].content)):
         records = [(name, _as_stored(blob.content), blob.salt) for name, blob in dict(group).items()]
         db.execute(
@@ -142,7 +142,7 @@ def _migration(script: str) -> Any:
     return lambda database: database.executescript(script)
 
 
-def create(path: Path, rows: Iterable[Row], blobs: Iterable[tuple[str, Blob]]) -> None:
+def create(path: Path, rows: Iterable[EventRow], blobs: Iterable[tuple[str, Blob]]) -> None:
     """Fill a new, empty file. The caller syncs it and gives it its name, so that a run exists wholly or not at all."""
     from importlib.resources import files
 
@@ -225,7 +225,7 @@ class Store:
             other.close()
         self._db.close()
 
-    def rows(self, after: int = 0, most: int | None = None) -> Iterator[Row]:
+    def rows(self, after: int = 0, most: int | None = None) -> Iterator[EventRow]:
         """The rows in order, read a few at a time so that the log is not held in memory nor its writers held up."""
         since = f"WHERE seq > {after:d}" if after else ""  # From the start, every row shows, whatever its number.
         while most is None or most > 0:
@@ -298,7 +298,7 @@ class Store:
             for (name,) in self._db.execute("SELECT digest FROM blobs NOT INDEXED"):
                 yield name
 
-    def append(self, rows: Iterable[Row], blobs: Iterable[tuple[str, Blob]]) -> None:
+    def append(self, rows: Iterable[EventRow], blobs: Iterable[tuple[str, Blob]]) -> None:
         with _explained(self.path):
             _insert(self._db, rows, blobs, self.takes_salt)
 
@@ -373,7 +373,7 @@ class Batch:
     def __init__(self, run: Run | None, actor: Actor, blobs: NewBlobs, read: ReadBlob | None = None) -> None:
         self.run, self.blobs = run, blobs
         self._actor, self._time, self._read = actor, now(), read or blobs.read
-        self.rows: list[Row] = []
+        self.rows: list[EventRow] = []
         self.entries: list[Entry] = []
         self.replaced_files: list[str] = []
 
