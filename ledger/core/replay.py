@@ -60,6 +60,7 @@ class _CheckedBlobs:
     def hand_over(self, read: ReadBlob) -> None:
         self._successor, self._stored = read, lambda _: None
         self._recent.clear()
+        self.named.clear()  # It is empty by now, but still has the room of every name.
 
     def read(self, name: Digest) -> bytes:
         if (content := self._recent.get(name)) is not None:

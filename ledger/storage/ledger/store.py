@@ -191,7 +191,6 @@ class Store:
 
     def _checked_format(self) -> int:
         self._all("PRAGMA trusted_schema = OFF")
-        self._all("PRAGMA cache_size = -12000")  # In KiB. Names are random, so all pages of their index are in use.
         self._all("PRAGMA synchronous = EXTRA")  # The commit is the journal's removal, which FULL does not sync.
         self._all("PRAGMA fullfsync = ON")  # On macOS, a plain sync leaves the commit in the drive's cache.
         [(application,)], [(version,)] = self._all("PRAGMA application_id"), self._all("PRAGMA user_version")
