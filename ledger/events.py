@@ -15,7 +15,7 @@ from ledger.contracts.recorded import OF_DEFINITION, QUESTION_FEATURES, SOURCES,
 from ledger.contracts.shape import Source
 from ledger.methods.changes import ChangedFile
 from ledger.text.encoding import digest
-from ledger.usage import Estimate, Usage
+from ledger.usage import CostEstimate, Usage
 
 RUN_ID = r"[a-z0-9][a-z0-9-]{0,63}-[0-9]{8}-[a-z0-9]{4}"
 
@@ -366,7 +366,7 @@ class ApprovalRefused(Fact, frozen=True, kw_only=True):
     verb: str
     n: int
     budget: int
-    estimate: Estimate | None = None
+    estimate: CostEstimate | None = None
     """With the agent that was named. It is the asker's word, which replay cannot check: price lists change."""
 
 

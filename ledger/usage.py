@@ -15,7 +15,7 @@ class Usage(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
     reasoning: int = 0
 
 
-class Estimate(Struct, frozen=True, kw_only=True, rename="camel"):
+class CostEstimate(Struct, frozen=True, kw_only=True, rename="camel"):
     """Of one request for each open unit. Second chances come on top, and a prompt cache takes off."""
 
     requests: int

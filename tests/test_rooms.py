@@ -5,6 +5,7 @@ import pkgutil
 import re
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
@@ -47,3 +48,11 @@ def test_the_command_line_takes_its_verbs_from_the_public_interface():
     imports = [node for node in nodes_in("cli") if isinstance(node, ast.ImportFrom)]
     private = [node for node in imports if (node.module or "").startswith(("ledger.actions", "ledger.flows"))]
     assert imports and [alias.name for node in private for alias in node.names if alias.name.islower()] == []
+
+
+def test_no_two_classes_share_a_name():
+    files = [*(REPOSITORY / "ledger").rglob("*.py"), *(REPOSITORY / "cli").rglob("*.py")]
+    names = [
+        node.name for file in files for node in ast.parse(file.read_bytes()).body if isinstance(node, ast.ClassDef)
+    ]
+    assert [name for name, times in Counter(names).items() if times > 1] == []

@@ -44,7 +44,7 @@ def save(
     A refusal is recorded, then raised as SwarmError.
     """
     if not isinstance(reply, str | bytes | None):
-        raise TypeError(f"reply is the text that the sub-agent printed, as str or bytes, not {type(reply).__name__}")
+        raise TypeError(f"reply is the text that the agent printed, as str or bytes, not {type(reply).__name__}")
     if reply is not None and input is not None:
         raise TypeError("save takes reply or input, not both")
     with open_to_write(directory, run, Swarm, "save", by) as opened:

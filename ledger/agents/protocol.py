@@ -100,7 +100,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     used_schema: bool = False
 
 
-class Quote(Struct, frozen=True):
+class PriceQuote(Struct, frozen=True):
     """What one request is expected to use and to cost, and at which price."""
 
     usage: Usage
@@ -140,7 +140,7 @@ class ModelServer(Protocol):
     def submit(self, request: Request) -> Future[Outcome]:
         """As `ask`, with no thread that waits. Every future is done when `stop` returns."""
 
-    def quote(self, request: Request) -> Quote: ...
+    def quote(self, request: Request) -> PriceQuote: ...
 
     def ceiling(self, request: Request) -> Ceiling | None:
         """None if no price is known."""

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from ledger.analysis.distributions import LEVEL, Interval, t_quantile
-from ledger.analysis.table import Row, Table
+from ledger.analysis.table import AnswerRow, AnswerTable
 from ledger.contracts.questions.fields import Level
 from ledger.text import js
 
@@ -114,7 +114,7 @@ def dispute(values: Sequence[Any], level: Level) -> float:
     return disagreement(values, level) if level == "nominal" else sqrt(disagreement(values, level))
 
 
-def ratings_of_items(table: Table) -> dict[str, list[Any]]:
+def ratings_of_items(table: AnswerTable) -> dict[str, list[Any]]:
     """By item, what its jurors said, in a form that is equal for two who said the same."""
     found: dict[str, list[Any]] = {row.who: [] for row in table.rows}
     for row in table.answered:
@@ -122,15 +122,15 @@ def ratings_of_items(table: Table) -> dict[str, list[Any]]:
     return found
 
 
-def against_the_others(table: Table, juror: int) -> tuple[Table, Table]:
+def against_the_others(table: AnswerTable, juror: int) -> tuple[AnswerTable, AnswerTable]:
     """The other jurors' answers and this one's, to be compared item by item."""
-    theirs, own = list[Row](), list[Row]()
+    theirs, own = list[AnswerRow](), list[AnswerRow]()
     for row in table.answered:
-        (own if row.juror == juror else theirs).append(Row(row.who, row.who, row.value))
-    return Table(table.field, theirs), Table(table.field, own)
+        (own if row.juror == juror else theirs).append(AnswerRow(row.who, row.who, row.value))
+    return AnswerTable(table.field, theirs), AnswerTable(table.field, own)
 
 
-def changes_of_mind(table: Table) -> dict[tuple[int, str], bool]:
+def changes_of_mind(table: AnswerTable) -> dict[tuple[int, str], bool]:
     """For each variant and unit that answered it at least twice: whether its repeats differ."""
     given: dict[tuple[int, str], list[Any]] = {}
     for row in table.answered:

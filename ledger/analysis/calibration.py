@@ -18,7 +18,7 @@ from msgspec.structs import asdict
 from ledger.analysis.agreement import Alpha, alpha, ratings_of_items
 from ledger.analysis.distributions import ALPHA, Interval, Z, t_quantile, t_tail, wilson
 from ledger.analysis.estimates import Estimate, estimate, reported, within
-from ledger.analysis.table import Sample, Table, average
+from ledger.analysis.table import AnswerTable, Sample, average
 from ledger.contracts.questions.fields import Field
 from ledger.text import js
 
@@ -285,7 +285,9 @@ def _rounded(found: Estimate, unit: float, shift: float = 0) -> Estimate:
     return reported((found.estimate or 0) * unit + shift, ends, found.cards)
 
 
-def _corrected(table: Table, people: Mapping[str, float], precision: float | None) -> tuple[CorrectedFigures, float]:
+def _corrected(
+    table: AnswerTable, people: Mapping[str, float], precision: float | None
+) -> tuple[CorrectedFigures, float]:
     """The figures of a numeric table, and their `oddness`. `people` has their mean score for each card or item."""
     field, whose = table.field, list(dict.fromkeys(row.who for row in table.answered))
     model = dict(zip(whose, table.sample.values, strict=True))
@@ -320,12 +322,12 @@ def _one_answer(field: Field, answers: Sequence[Any]) -> Any:
     return average(answers) if field.is_quantity else max(dict.fromkeys(answers), key=answers.count)
 
 
-def calibrated(table: Table, epsilon: float, precision: float | None = None) -> CalibratedField:
+def calibrated(table: AnswerTable, epsilon: float, precision: float | None = None) -> CalibratedField:
     """Every figure of one question. At least one of the table's answered rows has people's answers too."""
     field, model = table.field, ratings_of_items(table)
     people = {row.who: row.people for row in table.answered if row.people}
 
-    def of(scores: Table, score: Callable[[Any], float]) -> tuple[CorrectedFigures, float]:
+    def of(scores: AnswerTable, score: Callable[[Any], float]) -> tuple[CorrectedFigures, float]:
         means = {who: average([score(one) for one in said.values()]) for who, said in people.items()}
         return _corrected(scores, means, precision)
 

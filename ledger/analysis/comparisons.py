@@ -14,7 +14,7 @@ from msgspec.structs import asdict, replace
 
 from ledger.analysis.distributions import ALPHA, Interval, normal_p, normal_reach, sign_test, t_tail, wilson
 from ledger.analysis.estimates import Estimate, estimate, least_size, reported, share_and_size, student, within
-from ledger.analysis.table import ROUNDING, Sample, Table, average, samples
+from ledger.analysis.table import ROUNDING, AnswerTable, Sample, average, samples
 from ledger.text import js
 
 
@@ -61,7 +61,7 @@ class Contrast(Struct, frozen=True):
         return (end, ends[1]) if value > 0 else (ends[0], end)
 
 
-def compare(a: Table, b: Table, *, paired: bool = True) -> Contrast:
+def compare(a: AnswerTable, b: AnswerTable, *, paired: bool = True) -> Contrast:
     """B minus A. Paired tables have the same cards, and only those that answered both are compared.
 
     Where skips count as no, a difference must also hold, the same way, among those that answered. Its p is then the
@@ -80,7 +80,7 @@ def compare(a: Table, b: Table, *, paired: bool = True) -> Contrast:
     return replace(found, p=p, interval=interval, rests_on_skips=found.p < ALPHA <= p)
 
 
-def slope(xs: Sequence[float], levels: Sequence[Table]) -> Estimate:
+def slope(xs: Sequence[float], levels: Sequence[AnswerTable]) -> Estimate:
     """The change for one more of `xs`: the mean of each card's least-squares line, over the cards with every level."""
     centre = average(xs)
     spread = fsum((x - centre) ** 2 for x in xs)
@@ -88,7 +88,7 @@ def slope(xs: Sequence[float], levels: Sequence[Table]) -> Estimate:
     return Estimate(found.estimate, found.low, found.high, found.cards)
 
 
-def _within_cards(factors: Sequence[float], tables: Sequence[Table]) -> Contrast:
+def _within_cards(factors: Sequence[float], tables: Sequence[AnswerTable]) -> Contrast:
     """The sum of each table times its factor, card by card. The factors add up to zero."""
     parts, field = samples(tables), tables[0].field
     if not (cards := len(parts[0].values)):
@@ -189,7 +189,7 @@ def _score_reaches(factors: Sequence[float], parts: Sequence[Sample], alpha: flo
     return reach(upward=False), reach(upward=True)
 
 
-def _between_cards(first: Table, second: Table) -> Contrast:
+def _between_cards(first: AnswerTable, second: AnswerTable) -> Contrast:
     """For shares, the "N - 1" score test and Newcombe's interval; for means Welch's, which allows unequal spreads."""
     a, b, field = first.sample, second.sample, first.field
     if not (a.values and b.values):
@@ -249,7 +249,7 @@ class Place(Struct, frozen=True):
     """The leader's lead over it. None for the leader, and for all if nobody answered."""
 
 
-def ranking(variants: Sequence[Table], *, rankings: int = 1) -> list[Place]:
+def ranking(variants: Sequence[AnswerTable], *, rankings: int = 1) -> list[Place]:
     """The leader, then the others from the highest down. `rankings` is how many are made and read together.
 
     Among equal variants, any is called behind at most one time in twenty.

@@ -5,7 +5,7 @@ from math import fsum
 from msgspec import Struct
 
 from ledger.analysis.distributions import ALPHA, Interval, Z, t_quantile, wilson
-from ledger.analysis.table import Sample, Table
+from ledger.analysis.table import AnswerTable, Sample
 from ledger.text import js
 
 
@@ -62,7 +62,7 @@ def share_and_size(sample: Sample) -> tuple[float, float]:
     return share, size
 
 
-def estimate(table: Table) -> Estimate:
+def estimate(table: AnswerTable) -> Estimate:
     """Student's interval over the cards for a mean; for a share, Wilson's at the size that they are worth."""
     if not (cards := len((sample := table.sample).values)):
         return Estimate(None, None, None, 0)
@@ -73,7 +73,7 @@ def estimate(table: Table) -> Estimate:
     return Estimate(js.rounded(share, 4), js.rounded(low, 4), js.rounded(high, 4), cards)
 
 
-def extremes(table: Table) -> Interval:
+def extremes(table: AnswerTable) -> Interval:
     """The share of yes over all rows if every missing answer were a no, and if every one were a yes."""
     if not (whole := fsum([row.weight for row in table.rows])):
         return 0, 1

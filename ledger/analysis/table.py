@@ -21,7 +21,7 @@ ROUNDING = 1e-12
 """A figure that is so small a part of the answers' size comes of arithmetic, and not of the answers."""
 
 
-class Row(Struct, frozen=True, gc=False):
+class AnswerRow(Struct, frozen=True, gc=False):
     """One question, put once to one unit."""
 
     unit: str
@@ -40,42 +40,42 @@ class Row(Struct, frozen=True, gc=False):
     """What real people said of the same card or item, by rater."""
 
 
-class Table:
-    def __init__(self, field: Field, rows: Sequence[Row]) -> None:
+class AnswerTable:
+    def __init__(self, field: Field, rows: Sequence[AnswerRow]) -> None:
         self.field, self.rows = field, rows
 
     @cached_property
-    def answered(self) -> list[Row]:
+    def answered(self) -> list[AnswerRow]:
         return [row for row in self.rows if row.value is not None]
 
     @cached_property
-    def of_unit(self) -> dict[str, Row]:
+    def of_unit(self) -> dict[str, AnswerRow]:
         """One answered row of each unit that has any."""
         return {row.unit: row for row in self.answered}
 
-    def by(self, key: Callable[[Row], K]) -> dict[K, "Table"]:
-        parts: dict[K, list[Row]] = {}
+    def by(self, key: Callable[[AnswerRow], K]) -> dict[K, "AnswerTable"]:
+        parts: dict[K, list[AnswerRow]] = {}
         for row in self.rows:
             parts.setdefault(key(row), []).append(row)
-        return {label: Table(self.field, rows) for label, rows in parts.items()}
+        return {label: AnswerTable(self.field, rows) for label, rows in parts.items()}
 
-    def where(self, holds: Callable[[Row], bool]) -> "Table":
-        return Table(self.field, list(filter(holds, self.rows)))
+    def where(self, holds: Callable[[AnswerRow], bool]) -> "AnswerTable":
+        return AnswerTable(self.field, list(filter(holds, self.rows)))
 
-    def cut(self, groups: Mapping[K, Iterable[str]]) -> dict[K, "Table"]:
+    def cut(self, groups: Mapping[K, Iterable[str]]) -> dict[K, "AnswerTable"]:
         """A table for each group of units. A unit may be in several groups, or in none."""
-        own: dict[str, tuple[Row, ...]] = {}
+        own: dict[str, tuple[AnswerRow, ...]] = {}
         for row in self.rows:
             own[row.unit] = (*own.get(row.unit, ()), row)
         return {
-            label: Table(self.field, [row for unit in units for row in own.get(unit, ())])
+            label: AnswerTable(self.field, [row for unit in units for row in own.get(unit, ())])
             for label, units in groups.items()
         }
 
-    def share_where(self, holds: Callable[[Any], bool]) -> "Table":
+    def share_where(self, holds: Callable[[Any], bool]) -> "AnswerTable":
         """The same table with each answer as a yes or a no, such as whether it is in a scale's top two."""
         rows = [row if row.value is None else replace(row, value=holds(row.value)) for row in self.rows]
-        return Table(BooleanField(), rows)
+        return AnswerTable(BooleanField(), rows)
 
     @cached_property
     def scores(self) -> dict[str, float]:
@@ -100,9 +100,9 @@ def skips_count(run: Swarm, name: str) -> bool:
     return name == run.definition.tally.rate and run.definition.tally.base == "all"
 
 
-def table_of(runs: Sequence[Swarm], name: str, *, variant: int = 0, skip_is_no: bool | None = None) -> Table:
+def table_of(runs: Sequence[Swarm], name: str, *, variant: int = 0, skip_is_no: bool | None = None) -> AnswerTable:
     """The answers to one field, where the runs are the repeats of one variant. Skips go by the tally unless told."""
-    rows, weights, items = list[Row](), runs[0].weights, runs[0].items
+    rows, weights, items = list[AnswerRow](), runs[0].weights, runs[0].items
     jurors = len(items.jurors) if items else 1
     skip_is_no = skips_count(runs[0], name) if skip_is_no is None else skip_is_no
     for repeat, run in enumerate(runs):
@@ -111,19 +111,19 @@ def table_of(runs: Sequence[Swarm], name: str, *, variant: int = 0, skip_is_no: 
             if skipped := value is None and skip_is_no and unit.answer is not None:
                 value = False
             who = items.keys[at // jurors] if items else id
-            rows.append(Row(id, who, value, weights.get(id, 1.0), variant, at % jurors, repeat, skipped))
-    return Table(runs[0].definition.answer.fields[name], rows)
+            rows.append(AnswerRow(id, who, value, weights.get(id, 1.0), variant, at % jurors, repeat, skipped))
+    return AnswerTable(runs[0].definition.answer.fields[name], rows)
 
 
-def joined(tables: Sequence[Table]) -> Table:
-    return tables[0] if len(tables) == 1 else Table(tables[0].field, [row for one in tables for row in one.rows])
+def joined(tables: Sequence[AnswerTable]) -> AnswerTable:
+    return tables[0] if len(tables) == 1 else AnswerTable(tables[0].field, [row for one in tables for row in one.rows])
 
 
 def average(values: Sequence[float]) -> float:
     return values[0] if min(values) == max(values) else fsum([value / len(values) for value in values])
 
 
-def _over_variants(variants: Sequence[Table]) -> dict[str, float]:
+def _over_variants(variants: Sequence[AnswerTable]) -> dict[str, float]:
     """No unit has a score if a variant has no answer at all.
 
     A unit that lacks some variants is read against the means of those that it has. Otherwise the cards that happened
@@ -202,7 +202,7 @@ class Sample:
         return max(self.spread / sqrt(self.df), hypot(*(s * off / sqrt(max(1 - s, ROUNDING)) for s, off in heavy)))
 
 
-def in_common(tables: Sequence[Table]) -> list[str]:
+def in_common(tables: Sequence[AnswerTable]) -> list[str]:
     """The units that have a score in every table."""
     units = list(tables[0].scores)
     for table in tables[1:]:
@@ -210,7 +210,7 @@ def in_common(tables: Sequence[Table]) -> list[str]:
     return units
 
 
-def samples(tables: Sequence[Table]) -> list[Sample]:
+def samples(tables: Sequence[AnswerTable]) -> list[Sample]:
     """Each table's scores, of the units that have one in all of them and in the same order.
 
     An item's score is the mean of its jurors, and it weighs as much as there are of them: each answer counts once.

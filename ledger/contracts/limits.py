@@ -6,16 +6,16 @@ Replay parses frozen inputs again, so no limit may be lowered, here or there.
 from typing import NamedTuple
 
 
-class Span(NamedTuple):
+class Bounds(NamedTuple):
     least: int
     most: int
 
 
-SCHEMA_VERSION = Span(1, 1)
+SCHEMA_VERSION = Bounds(1, 1)
 LARGEST_NUMBER = 10**15
 PATH_LENGTH = 500
-CONTEXTS = Span(0, 20)
-LISTED_UNITS = Span(1, 1000)
+CONTEXTS = Bounds(0, 20)
+LISTED_UNITS = Bounds(1, 1000)
 
 # Whole files. From CONFIG_BYTES on, only new runs are held to them.
 FILE_BYTES = 16 << 20
@@ -40,9 +40,9 @@ ITEMS_BYTES = 64 << 20  # Of all the files of a pattern.
 
 # A study.
 MOST_FACTORS = 6
-FACTOR_VALUES = Span(1, 50)
+FACTOR_VALUES = Bounds(1, 50)
 FACTOR_VALUE_LENGTH = 500
-REPEATS = Span(1, 50)
+REPEATS = Bounds(1, 50)
 MOST_CELLS = 200
 STUDY_NAME_LENGTH = 56  # A cell's id adds "-cell200".
 

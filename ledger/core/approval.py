@@ -11,7 +11,7 @@ from ledger.core.state import Run
 from ledger.errors import NeedsApproval, SwarmError
 from ledger.seal import encode
 from ledger.text.encoding import digest
-from ledger.usage import Estimate
+from ledger.usage import CostEstimate
 
 How = Literal["flag", "prompt", "yes"]
 
@@ -35,7 +35,7 @@ class Proposal(Struct, frozen=True):
     """The inputs whose files now differ from the frozen copies, by path."""
     origin: str | None = None
     """Set where the question is not the budget, but whether to run the commands of a ledger from elsewhere."""
-    estimate: Estimate | None = None
+    estimate: CostEstimate | None = None
     step: str | None = None
     """Set where the question is whether a paused chain may go on past this step."""
     output: str | None = None
@@ -58,7 +58,7 @@ def work_digest(run: Run) -> str:
     return digest(encode((run.kind, run.work(), run.seed)))
 
 
-def refuse(run: Run, verb: str, estimate: Estimate | None = None) -> ev.ApprovalRefused:
+def refuse(run: Run, verb: str, estimate: CostEstimate | None = None) -> ev.ApprovalRefused:
     return ev.ApprovalRefused(verb=verb, n=run.n, budget=run.budget, estimate=estimate)
 
 
@@ -68,7 +68,7 @@ def refusal_of(run: Run, verb: str) -> ev.ApprovalRefused | None:
 
 
 def at_creation(
-    run: Run, verb: str, approved: How | None, refused: str | None, estimate: Estimate | None = None
+    run: Run, verb: str, approved: How | None, refused: str | None, estimate: CostEstimate | None = None
 ) -> ev.ApprovalGranted | ev.ApprovalRefused | None:
     """The second event of a new run. Over budget and not approved, it is created all the same, as a refused one."""
     if approved:

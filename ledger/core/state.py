@@ -20,7 +20,7 @@ from ledger.events import Event, Failure
 from ledger.methods import asking, pick
 from ledger.seal import EventRow, encode
 from ledger.text.escaping import suggest
-from ledger.usage import Estimate, Usage
+from ledger.usage import CostEstimate, Usage
 
 # BlobUse an event to the rules, in the fold and in a replay.
 
@@ -297,7 +297,7 @@ class Run(Struct, kw_only=True):
     head: str = ""
     """The number and the hash of the last event."""
     granted: ev.Entry | None = None
-    estimate: Estimate | None = None
+    estimate: CostEstimate | None = None
     """What it would have cost, as told when it was refused."""
     tallied: ev.Entry | None = None
     """The last tally, for a kind that has tallies."""

@@ -42,7 +42,7 @@ from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run, to_wr
 from ledger.storage.ledger.signatures import read_signers, require_key, sign_approval
 from ledger.storage.ledger.store import Batch, new_blobs
 from ledger.text.encoding import as_printed
-from ledger.usage import Estimate
+from ledger.usage import CostEstimate
 
 # Which agent does each step of a chain: the one that the chain file names, or else the command line's.
 
@@ -134,7 +134,7 @@ def dry_run_of(run: Chain, roles: dict[str, Role], options: DriveOptions, *, exi
     return dry_run(run, [*asked.values()], (len(left), most), one_by_one, exists=exists, estimate=cost)
 
 
-def estimate_chain(run: Chain, roles: dict[str, Role]) -> Estimate | None:
+def estimate_chain(run: Chain, roles: dict[str, Role]) -> CostEstimate | None:
     """The expected cost. A step's input is not known yet, so it is taken to be a reply of the usual length."""
 
     def request_for(id: str) -> Request:

@@ -17,7 +17,7 @@ from ledger.core.swarm.outputs import brief_renderer, images_of
 from ledger.core.swarm.state import Swarm
 from ledger.flows.start import Role, estimate_of
 from ledger.methods.reading import answer_schema
-from ledger.usage import Estimate
+from ledger.usage import CostEstimate
 
 _COMPARED = 20
 """How many briefs are compared, to find the start that they share."""
@@ -66,7 +66,7 @@ class Requests:
         move = decide.next_for_unit(self.run, unit)
         return self.of(unit, move.note if move else "")
 
-    def estimate(self) -> Estimate | None:
+    def estimate(self) -> CostEstimate | None:
         return estimate_of(self.agent, [id for id in self.run.units if decide.chances_left(self.run, id)], self.next_of)
 
     def _brief(self, unit: str, copy: Path | None = None) -> str:

@@ -38,7 +38,7 @@ from ledger.storage.ledger.signatures import require_key, sign_approval, sign_de
 from ledger.storage.ledger.store import new_blobs
 from ledger.text.encoding import digest
 from ledger.text.figures import dollars
-from ledger.usage import Estimate
+from ledger.usage import CostEstimate
 from ledger.version import VERSION
 
 K = TypeVar("K", bound=Run)
@@ -115,7 +115,9 @@ class NewRun(Generic[K]):
         elif not (confirm and confirm(replace(approval.proposal(left.run), leaves=str(left))) is True):
             raise refusal
 
-    def create(self, roles: Iterable[Role], verb: str, estimate: Callable[[], Estimate | None] = lambda: None) -> str:
+    def create(
+        self, roles: Iterable[Role], verb: str, estimate: Callable[[], CostEstimate | None] = lambda: None
+    ) -> str:
         """Create the run and return its id. One over budget is offered for approval. Raises NeedsApproval."""
         options = self.options
         require_secrets_confirmed(self.run, options.confirm_secret)
@@ -318,7 +320,7 @@ class DryRun(Result, frozen=True, kw_only=True):
     starts: tuple[RoleStart, ...]
     commands: tuple[str, ...]
     warnings: tuple[str, ...]
-    estimate: Estimate | None = None
+    estimate: CostEstimate | None = None
     """The expected cost, where the agent is an endpoint and the prompts are known."""
     factors: dict[str, tuple[str, ...]] = {}
     repeats: int = 1
@@ -344,7 +346,7 @@ def dry_run(
     options: DriveOptions,
     *,
     exists: bool,
-    estimate: Estimate | None = None,
+    estimate: CostEstimate | None = None,
 ) -> DryRun:
     """`agents` is how many would start, at least and at most."""
     warnings = _agreement_needed(run, options) if exists else []
@@ -391,7 +393,7 @@ _SAMPLE = 200
 """How many prompts are written out to be measured."""
 
 
-def estimate_of(agent: Agent, units: Sequence[str], request_for: Callable[[str], Request]) -> Estimate | None:
+def estimate_of(agent: Agent, units: Sequence[str], request_for: Callable[[str], Request]) -> CostEstimate | None:
     """The cost of one request for each unit. None for a program, which adds prompts and turns of its own."""
     if not isinstance(agent, ModelServer):
         return None

@@ -30,7 +30,7 @@ from ledger.storage.inputs.swarm import prepare_study
 from ledger.storage.ledger.catalog import delivering
 from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run
 from ledger.storage.ledger.studies import create_cells, record_study_tally, writable_cells
-from ledger.usage import Estimate
+from ledger.usage import CostEstimate
 
 
 class UnansweredInCell(Struct, frozen=True):
@@ -73,7 +73,7 @@ class _Roles:
     def requests(self, cell: Swarm) -> Requests:
         return Requests(self._root, cell, self.of(cell))
 
-    def estimate(self, study: Study) -> Estimate | None:
+    def estimate(self, study: Study) -> CostEstimate | None:
         known = [found for cell in study.members() if (found := self.requests(cell).estimate())]
         return total(known) if known else None
 

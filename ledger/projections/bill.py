@@ -5,7 +5,7 @@ from msgspec import Struct
 from ledger.core.state import Spending
 from ledger.text.escaping import count
 from ledger.text.figures import dollars
-from ledger.usage import Estimate
+from ledger.usage import CostEstimate
 
 
 class Bill(Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -58,7 +58,7 @@ def bill_lines(found: Bill | None, answers: dict[str, int] | None = None) -> lis
     return [summary, f"Replies from: {models}"] if models and found.models != answers else [summary]
 
 
-def estimate_lines(found: Estimate | None) -> list[str]:
+def estimate_lines(found: CostEstimate | None) -> list[str]:
     if found is None or not found.requests:
         return []
     tokens = f"about {found.input_tokens:,} tokens in and {found.output_tokens:,} out"

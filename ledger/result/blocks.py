@@ -82,7 +82,7 @@ class Patch(Struct, frozen=True):
     text: str
 
 
-class Mark(Struct, frozen=True):
+class AxisMark(Struct, frozen=True):
     """A value on an axis: a bar that reaches it, or with `band`, a dot within that band."""
 
     value: float | None
@@ -93,7 +93,7 @@ class Mark(Struct, frozen=True):
 class TableRow(Struct, frozen=True):
     label: Text
     cells: Sequence[Text]
-    marks: Sequence[Mark] = ()
+    marks: Sequence[AxisMark] = ()
     """In `Bars`: one, or that of run A and that of run B."""
 
 

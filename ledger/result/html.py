@@ -167,7 +167,7 @@ def _bars(block: b.Bars) -> Html:
     return tag("table.chart", heads if block.columns else None, tag("tbody", rows))
 
 
-def _mark(mark: b.Mark, axis: b.Axis) -> Html:
+def _mark(mark: b.AxisMark, axis: b.Axis) -> Html:
     def at(value: float) -> str:
         return f"{axis.place(value):.1%}"
 

@@ -112,7 +112,7 @@ def _columns(heads: Sequence[b.Text], rows: Sequence[Sequence[b.Text]]) -> Itera
     return ("  ".join(row).rstrip() for row in zip(*padded, strict=True))
 
 
-def _mark(mark: b.Mark, axis: b.Axis) -> str:
+def _mark(mark: b.AxisMark, axis: b.Axis) -> str:
     """A share is a bar, empty only for none and full only for all. Any other value is a dot within its band."""
     if (axis.low, axis.high) == (0, 1):
         share = mark.value or 0

@@ -8,7 +8,7 @@ from statsmodels.stats.multitest import multipletests
 
 from ledger.analysis import calibration
 from ledger.analysis.calibration import alt_test, discoveries
-from ledger.analysis.table import Row, Table
+from ledger.analysis.table import AnswerRow, AnswerTable
 from ledger.contracts.questions.fields import BooleanField, ChoicesField, EnumField, NumberField, ScaleField
 from tests.support import ratings
 
@@ -23,11 +23,11 @@ Answered = namedtuple("Answered", "model people")
 
 def calibrated(field, items, epsilon):
     rows = [
-        Row(f"{at}-{juror}", str(at), said, juror=juror, people=item.people)
+        AnswerRow(f"{at}-{juror}", str(at), said, juror=juror, people=item.people)
         for at, item in enumerate(items)
         for juror, said in enumerate(item.model)
     ]
-    return calibration.calibrated(Table(field, rows), epsilon)
+    return calibration.calibrated(AnswerTable(field, rows), epsilon)
 
 
 @shared

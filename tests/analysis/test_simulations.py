@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from ledger.analysis.comparisons import compare, corrected, ranking
-from ledger.analysis.table import Table, joined
+from ledger.analysis.table import AnswerTable, joined
 from tests.support import simulations
 
 
@@ -41,7 +41,7 @@ def test_no_verdict_contradicts_its_figures_whatever_the_tables_are_like(kind):
                 row, who=str(int(row.unit) // jurors), value=value, weight=row.weight**heavy, skipped=skipped
             )
 
-        a, b, c, d = variants = [Table(one.field, list(map(varied, one.rows))) for one in drawn]
+        a, b, c, d = variants = [AnswerTable(one.field, list(map(varied, one.rows))) for one in drawn]
         gaps = [place.behind for place in ranking(variants, rankings=rng.choice([1, 20])) if place.behind]
         gaps += corrected([compare(a, b), compare(c, d, paired=False), compare(joined([a, b]), joined([c, d]))])
         for gap in gaps:

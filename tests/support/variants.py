@@ -2,7 +2,7 @@
 
 from statistics import NormalDist
 
-from ledger.analysis.table import Row, Table
+from ledger.analysis.table import AnswerRow, AnswerTable
 from ledger.contracts.questions.fields import BooleanField, NumberField
 
 NORMAL = NormalDist()
@@ -26,17 +26,19 @@ def simulate(rng, rates, cards, repeats, *, loyalty=0.8, alike=0.5, share=True):
 def table(*repeats, share=False, field=None, weights=None, variant=0):
     """Each repeat has a value for each card, or None."""
     rows = [
-        Row(str(at), str(at), value, weights[at] if weights else 1, variant, repeat=repeat)
+        AnswerRow(str(at), str(at), value, weights[at] if weights else 1, variant, repeat=repeat)
         for repeat, values in enumerate(repeats)
         for at, value in enumerate(values)
     ]
-    return Table(field or (BooleanField() if share else NumberField()), rows)
+    return AnswerTable(field or (BooleanField() if share else NumberField()), rows)
 
 
 def by_item(items, share=True):
     """Each item has a value for each of its jurors."""
-    rows = [Row(f"{at}-{j}", str(at), x, juror=j) for at, values in enumerate(items) for j, x in enumerate(values)]
-    return Table(BooleanField() if share else NumberField(), rows)
+    rows = [
+        AnswerRow(f"{at}-{j}", str(at), x, juror=j) for at, values in enumerate(items) for j, x in enumerate(values)
+    ]
+    return AnswerTable(BooleanField() if share else NumberField(), rows)
 
 
 def scored(variants, share=True):

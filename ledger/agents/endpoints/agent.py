@@ -14,7 +14,7 @@ from ledger.agents.endpoints import Body, Dialect, prices
 from ledger.agents.endpoints.address import address_of
 from ledger.agents.endpoints.responses import NoResponse, PromptCuts, ResponseOutcome, about_limit, judge
 from ledger.agents.failures import excerpt, shorten
-from ledger.agents.protocol import AgentChoice, EndpointOptions, Outcome, Quote, Request
+from ledger.agents.protocol import AgentChoice, EndpointOptions, Outcome, PriceQuote, Request
 from ledger.core.pacing import Ceiling
 from ledger.errors import SwarmError
 from ledger.seal import encode
@@ -109,13 +109,13 @@ class EndpointAgent:
         tier = "fast" if self._parameters.get("speed") == "fast" else self._parameters.get("service_tier")
         return tier if isinstance(tier, str) else None
 
-    def quote(self, request: Request) -> Quote:
+    def quote(self, request: Request) -> PriceQuote:
         output = request.reply_tokens or prices.FREE_REPLY_TOKENS
         prompt = prices.prompt_tokens(_size(request), len(request.images))
         usual = Usage(prompt, min(output, self._limit or output))
         if (tariff := self._tariff) is None:
-            return Quote(usual, None, None)
-        return Quote(usual, tariff.cost(usual, self._tier), f"{self._model} at {tariff}")
+            return PriceQuote(usual, None, None)
+        return PriceQuote(usual, tariff.cost(usual, self._tier), f"{self._model} at {tariff}")
 
     def ceiling(self, request: Request) -> Ceiling | None:
         if self._tariff is None:

@@ -28,7 +28,7 @@ class _Part(Struct):
     text: str = ""
 
 
-class _Message(Struct):
+class _ChatMessage(Struct):
     content: str | list[_Part] | None = None
     refusal: str | None = None
     reasoning_content: Any = None
@@ -36,7 +36,7 @@ class _Message(Struct):
 
 
 class _Choice(Struct):
-    message: _Message | None = None
+    message: _ChatMessage | None = None
     finish_reason: str | None = None
     native_finish_reason: Any = None
 
@@ -84,7 +84,7 @@ def schema_value(schema: Body) -> Body:
 def read(body: object) -> Reply:
     found = convert(body, _Completion)
     choice = found.choices[0]
-    message, native = choice.message or _Message(), choice.native_finish_reason
+    message, native = choice.message or _ChatMessage(), choice.native_finish_reason
     content, reasoning = message.content or "", message.reasoning_content or message.reasoning
     text = content if isinstance(content, str) else "".join(part.text for part in content if part.type == "text")
     return Reply(

@@ -13,9 +13,9 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ledger.agents.protocol import Quote
+from ledger.agents.protocol import PriceQuote
 from ledger.contracts.questions.answer import Contract
-from ledger.usage import Estimate, Usage
+from ledger.usage import CostEstimate, Usage
 
 BYTES_PER_TOKEN = 4
 IMAGE_TOKENS = 1600
@@ -150,10 +150,10 @@ def answer_tokens(contract: Contract) -> int:
     return prompt_tokens(size, 0)
 
 
-def from_sample(quotes: Sequence[Quote], requests: int) -> Estimate:
+def from_sample(quotes: Sequence[PriceQuote], requests: int) -> CostEstimate:
     """`quotes` are of some of the requests, and stand for them all."""
     scale, costs = requests / max(len(quotes), 1), _sum_known(quote.cost_usd for quote in quotes)
-    return Estimate(
+    return CostEstimate(
         requests=requests,
         input_tokens=round(scale * sum(quote.usage.input for quote in quotes)),
         output_tokens=round(scale * sum(quote.usage.output for quote in quotes)),
@@ -162,10 +162,10 @@ def from_sample(quotes: Sequence[Quote], requests: int) -> Estimate:
     )
 
 
-def total(estimates: Sequence[Estimate]) -> Estimate:
+def total(estimates: Sequence[CostEstimate]) -> CostEstimate:
     """One unknown cost makes the sum unknown."""
     cost = _sum_known(one.cost_usd for one in estimates)
-    return Estimate(
+    return CostEstimate(
         requests=sum(one.requests for one in estimates),
         input_tokens=sum(one.input_tokens for one in estimates),
         output_tokens=sum(one.output_tokens for one in estimates),

@@ -37,7 +37,7 @@ GROUP = Pattern(
 _FANOUT_ID_LENGTH = 50
 _MOST_FIELDS = 50
 _MOST_GROUPS = 5
-_QUOTES = limits.Span(1, 10)
+_QUOTES = limits.Bounds(1, 10)
 
 _FieldName = Annotated[str, matching(NAME), LATER]
 _FieldNames = Annotated[tuple[_FieldName, ...], listed(0, _MOST_FIELDS)]

@@ -85,7 +85,7 @@ def overlaps(scopes: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str, str]
 LOWER_ID = Pattern("[a-z0-9][a-z0-9_-]{0,63}", "up to 64 lower-case letters, digits, - and _, not starting with - or _")
 _MOST_FIELDS = 1000
 _TEXT_LENGTH = 2000
-_SCOPES = limits.Span(1, 20)
+_SCOPES = limits.Bounds(1, 20)
 _VALUE = {
     "description": "A card value, for {{card.NAME}}.",
     "type": ["string", "number", "boolean"],

@@ -15,7 +15,7 @@ import msgspec
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
-from ledger.contracts.limits import LARGEST_NUMBER, Span
+from ledger.contracts.limits import LARGEST_NUMBER, Bounds
 from ledger.contracts.shape import LATER, NOT_BLANK, Form, Node, Schema, integer, listed, read, rule, text
 from ledger.text import js
 
@@ -370,7 +370,7 @@ class ListField(BaseField, frozen=True, tag="list"):
 
 
 class ScaleField(BaseField, frozen=True, tag="scale"):
-    BOUNDS: ClassVar[Span] = Span(-100, 100)
+    BOUNDS: ClassVar[Bounds] = Bounds(-100, 100)
     LABEL_LENGTH: ClassVar[int] = 100
 
     min: int
@@ -452,7 +452,7 @@ class ScaleField(BaseField, frozen=True, tag="scale"):
 class OptionsField(BaseField, frozen=True, omit_defaults=True):
     """What the types share that are answered from a list of texts."""
 
-    COUNT: ClassVar[Span] = Span(1, 50)
+    COUNT: ClassVar[Bounds] = Bounds(1, 50)
 
     values: tuple[str, ...]
     shuffle: bool = False
@@ -558,7 +558,7 @@ class ChoicesField(OptionsField, frozen=True, tag="choices"):
 
 
 class RankingField(OptionsField, frozen=True, tag="ranking"):
-    COUNT: ClassVar[Span] = Span(2, OptionsField.COUNT.most)
+    COUNT: ClassVar[Bounds] = Bounds(2, OptionsField.COUNT.most)
 
     measure = "rankings"
     heading = "Ranking"

@@ -28,6 +28,7 @@ from ledger.projections.study.findings import (
 from ledger.projections.swarm.page import shown_text
 from ledger.projections.swarm.uncertainty import NOTE
 from ledger.result.blocks import (
+    AxisMark,
     Bars,
     Block,
     Bullets,
@@ -37,7 +38,6 @@ from ledger.result.blocks import (
     Fields,
     Fold,
     Headline,
-    Mark,
     Note,
     Paragraph,
     Quote,
@@ -144,7 +144,7 @@ def _effect_sentence(name: str, found: Effect) -> str:
     return f"{name}={first.value} leads, but cannot be told from {', '.join(close)}."
 
 
-def curve_sentence(name: str, found: findings.Curve, share: bool) -> str:
+def curve_sentence(name: str, found: findings.FactorCurve, share: bool) -> str:
     if found.slope.estimate is None:
         return f"No card answered at every {name}, so there is no slope."
     slope, apart = found.slope, (found.points[-1].x - found.points[0].x) / (len(found.points) - 1)
@@ -179,7 +179,7 @@ def _ranked(found: Findings, labelled: Iterable[tuple[Text, Variant | Level]]) -
         stands = _standing(one.behind, one.cards > 0)
         figure = strong(level(one.estimate, share)), " ", small(f"({interval(one.low, one.high, share)})")
         gap = Span(stands, "yes" if stands == "leads" else "badge"), "  ", small(_lead(one.behind, share))
-        mark = Mark(one.estimate, (one.low, one.high), "outdone" if stands == "behind" else "")
+        mark = AxisMark(one.estimate, (one.low, one.high), "outdone" if stands == "behind" else "")
         rows.append(TableRow(name, (figure, gap), [mark]))
     axis = axis_of((end for one in found.variants for end in (one.estimate, one.low, one.high)), share=share)
     return Bars((f"{'rate' if share else 'mean'} (95% interval)", "the leader's lead"), rows, axis)

@@ -12,7 +12,7 @@ from ledger import events as ev
 from ledger.analysis.agreement import changes_of_mind, kendall
 from ledger.analysis.comparisons import Gap, has_winner, ranking, slope
 from ledger.analysis.estimates import Estimate, estimate
-from ledger.analysis.table import Row, Table, average, joined, table_of
+from ledger.analysis.table import AnswerRow, AnswerTable, average, joined, table_of
 from ledger.contracts.definitions.study import MODEL
 from ledger.contracts.questions.fields import BooleanField
 from ledger.core import study as design
@@ -45,7 +45,7 @@ class Point(Estimate, frozen=True):
     x: float
 
 
-class Curve(Struct, frozen=True):
+class FactorCurve(Struct, frozen=True):
     points: tuple[Point, ...]
     """By rising x. Their intervals are the band."""
     slope: Estimate
@@ -134,7 +134,7 @@ class Findings(Contest, frozen=True, kw_only=True):
     pooled: Contest | None = None
     """With the models averaged, where they are varied with something else."""
     effects: dict[str, Effect] = {}
-    curves: dict[str, Curve] = {}
+    curves: dict[str, FactorCurve] = {}
     """Both by factor."""
     models: Agreement | None = None
     groups: Breakdowns = {}
@@ -160,7 +160,7 @@ class Asked(Struct, frozen=True):
     """One variant, and its answers to the measure."""
 
     values: Values
-    table: Table
+    table: AnswerTable
     cells: Sequence[Swarm] = ()
 
 
@@ -231,12 +231,12 @@ def agreement(asked: Sequence[Asked]) -> Agreement | None:
     )
 
 
-def levels(factor: ev.Factor, asked: Sequence[Asked]) -> list[Table]:
+def levels(factor: ev.Factor, asked: Sequence[Asked]) -> list[AnswerTable]:
     """For each of its values, the answers of all the variants that have it."""
     return [joined([one.table for one in asked if one.values[factor.name] == value]) for value in factor.values]
 
 
-def effect(factor: ev.Factor, tables: Sequence[Table], rankings: int = 1) -> Effect:
+def effect(factor: ev.Factor, tables: Sequence[AnswerTable], rankings: int = 1) -> Effect:
     places = ranking(tables, rankings=rankings)
     found = (Level(**asdict(place.figure), value=factor.values[place.index], behind=place.behind) for place in places)
     return Effect(tuple(found), has_winner(places))
@@ -250,10 +250,10 @@ def amounts(factor: ev.Factor) -> list[float] | None:
     return xs if numeric and not factor.files and factor.name != MODEL else None
 
 
-def curve(factor: ev.Factor, xs: Sequence[float], tables: Sequence[Table]) -> Curve:
+def curve(factor: ev.Factor, xs: Sequence[float], tables: Sequence[AnswerTable]) -> FactorCurve:
     each = zip(factor.values, xs, tables, strict=True)
     points = [Point(**asdict(estimate(table)), value=value, x=x) for value, x, table in each]
-    return Curve(tuple(sorted(points, key=lambda point: point.x)), slope(xs, tables))
+    return FactorCurve(tuple(sorted(points, key=lambda point: point.x)), slope(xs, tables))
 
 
 def _group_of_cards(asked: Sequence[Asked], factors: Sequence[ev.Factor], rankings: int) -> Group:
@@ -270,13 +270,15 @@ def _group_by_answer(asked: Sequence[Asked], factors: Sequence[ev.Factor]) -> Gr
     return Group(**asdict(overall), effects={factor.name: unranked(factor) for factor in factors})
 
 
-def _cut(one: Asked, name: str, groups: Mapping[str, Sequence[str]]) -> dict[str, Table]:
+def _cut(one: Asked, name: str, groups: Mapping[str, Sequence[str]]) -> dict[str, AnswerTable]:
     """A card is in another group by an answer in each cell, so there the variants count as repeats."""
     if not name.startswith("answer."):
         return one.table.cut(groups)
-    repeats = Table(one.table.field, [replace(row, variant=0) for row in one.table.rows]).by(lambda row: row.repeat)
+    repeats = AnswerTable(one.table.field, [replace(row, variant=0) for row in one.table.rows]).by(
+        lambda row: row.repeat
+    )
     cuts = [repeats[at].cut(cell.groups(name)) for at, cell in enumerate(one.cells)]
-    return {label: joined([cut[label] for cut in cuts] or [Table(one.table.field, [])]) for label in groups}
+    return {label: joined([cut[label] for cut in cuts] or [AnswerTable(one.table.field, [])]) for label in groups}
 
 
 def breakdowns(asked: Sequence[Asked], factors: Sequence[ev.Factor], measure: str) -> Breakdowns:
@@ -318,7 +320,9 @@ def findings(study: Study) -> Findings:
     measure = next(iter(definition.tested), None)
     field = definition.answer.fields[measure] if measure else BooleanField()
     for at, (values, cells) in enumerate(cells_by_variant(study)):
-        unasked = Table(field, [Row(id, id, None, variant=at) for cell in study.cells[:1] for id in cell.units])
+        unasked = AnswerTable(
+            field, [AnswerRow(id, id, None, variant=at) for cell in study.cells[:1] for id in cell.units]
+        )
         asked.append(Asked(values, table_of(cells, measure, variant=at) if cells and measure else unasked, cells))
     contest = _contest(asked)
     varied = [factor for factor in opening.factors if len(factor.values) > 1 and contest.leader]

@@ -15,6 +15,7 @@ from ledger.projections.swarm.uncertainty import Uncertainty
 from ledger.projections.swarm.wording import alpha_figures, missing_sentence, scale_sentence
 from ledger.result.blocks import (
     Axis,
+    AxisMark,
     Bars,
     Block,
     Bullets,
@@ -22,7 +23,6 @@ from ledger.result.blocks import (
     Fields,
     Fold,
     Headline,
-    Mark,
     Note,
     Paragraph,
     Quote,
@@ -50,7 +50,7 @@ _MOST_ITEMS, _MOST_ITEMS_ON_A_PAGE, _MOST_FIELDS, _MOST_DISPUTED = 20, 500, 4, 5
 _REASONS_IN_SIGHT, _MOST_REASONS, _MOST_NAMED = 10, 200, 30
 
 
-class Tallied(Struct, frozen=True):
+class TallyFigures(Struct, frozen=True):
     """All that the figures of the layout come from."""
 
     tally: dict[str, Any]
@@ -100,7 +100,7 @@ def _plain(value: object) -> str:
     return ("yes" if value else "no") if isinstance(value, bool) else js.as_text(value)
 
 
-def _headline(found: Tallied) -> Headline:
+def _headline(found: TallyFigures) -> Headline:
     """Only a sample has an interval: listed jurors and tasks are all that there are."""
     kind, units, doubts = found.tally["kind"], found.tally["units"], found.doubts
     valid, total, sampled = units["valid"], units["total"], kind == "panel" or found.items is not None
@@ -129,17 +129,17 @@ def _runs_from(ends: str) -> tuple[str | Span, ...]:
     return () if ends == "n/a" else (" The 95% interval runs from ", strong(ends), ".")
 
 
-def _rate(found: Tallied) -> Iterator[Section]:
+def _rate(found: TallyFigures) -> Iterator[Section]:
     if (rates := found.doubts.rate) is None:
         return
     rows, body = list[TableRow](), list[Block]()
     for label, one in by_group(rates.all, rates.groups):
         if found.tally["kind"] == "fanout":
             silent = small(f"({one.missing} more did not report)") if one.missing else ""
-            rows.append(TableRow(label, (strong(f"{one.yes} of {one.of}"), silent), [Mark(one.rate)]))
+            rows.append(TableRow(label, (strong(f"{one.yes} of {one.of}"), silent), [AxisMark(one.rate)]))
         else:
             cells = strong(percent(one.rate)), small(f"{one.yes} of {one.of}"), span(one.low, one.high)
-            rows.append(TableRow(label, cells, [Mark(one.rate, (one.low, one.high))]))
+            rows.append(TableRow(label, cells, [AxisMark(one.rate, (one.low, one.high))]))
     if found.tally["kind"] == "fanout":
         body = [Bars((), rows)]
     else:
@@ -148,14 +148,14 @@ def _rate(found: Tallied) -> Iterator[Section]:
     yield Section(found.title(rates.field), body, id="rate")
 
 
-def _options(found: Tallied, name: str, tallied: Mapping[str, Any]) -> Section:
+def _options(found: TallyFigures, name: str, tallied: Mapping[str, Any]) -> Section:
     field, doubts = found.fields[name], found.doubts
     overall = field.summary(tallied["all"])
     has_mean = name in doubts.top_two and overall.count > 0
     skips = found.tally["units"]["valid"] - overall.count
     sentence = scale_sentence(doubts, name) if has_mean else f"{count(overall.count, 'answer')}."
     sentence += f" Left out: {skips} that skipped it." * bool(skips) + f" {field.note}".rstrip()
-    bars = [TableRow(one.label, list(map(written, one.stats)), [Mark(one.share)]) for one in overall.options]
+    bars = [TableRow(one.label, list(map(written, one.stats)), [AxisMark(one.share)]) for one in overall.options]
     body: list[Block] = [Paragraph(sentence), Bars([stat.name for stat in overall.options[0].stats], bars)]
     order, groups = [one.option for one in overall.options], list(by_group(tallied["all"], tallied["groups"]))
     rows = [[figure for _, figure in group_figures(field.summary(one), order)] for _, one in groups]
@@ -170,12 +170,12 @@ def _options(found: Tallied, name: str, tallied: Mapping[str, Any]) -> Section:
     return Section(found.title(name), body, kind="survey")
 
 
-def _counts(found: Tallied, name: str, tallied: Mapping[str, Any]) -> Section:
+def _counts(found: TallyFigures, name: str, tallied: Mapping[str, Any]) -> Section:
     """Shares are of all counted units, unless the tally's base leaves out those that skipped the question."""
     times = tallied["all"]
     base = (sum(times.values()) if "base" in found.tally else found.tally["units"]["valid"]) or 1
     bars = [
-        TableRow(value, [(strong(str(n)), " ", small(f"({percent(n / base)})"))], [Mark(n / base)])
+        TableRow(value, [(strong(str(n)), " ", small(f"({percent(n / base)})"))], [AxisMark(n / base)])
         for value, n in times.items()
     ]
     rows = [TableRow(label, list(map(str, one.values()))) for label, one in by_group(times, tallied["groups"])]
@@ -197,11 +197,11 @@ def _middle_halves(run: Swarm, name: str) -> list[tuple[float | None, float | No
     return [(past_a_quarter(voted), past_a_quarter(voted[::-1])) for voted in ranked]
 
 
-def _numbers(found: Tallied, name: str, tallied: Mapping[str, Any], run: Swarm | None) -> Section:
+def _numbers(found: TallyFigures, name: str, tallied: Mapping[str, Any], run: Swarm | None) -> Section:
     rows, halves = [], _middle_halves(run, name) if run else None
     for at, (label, one) in enumerate(by_group(tallied["all"], tallied["groups"])):
         cells = strong(amount(one["median"])), amount(one["mean"]), between(one["min"], one["max"]), str(one["count"])
-        rows.append(TableRow(label, cells, [Mark(one["median"], halves[at] if halves else (None, None))]))
+        rows.append(TableRow(label, cells, [AxisMark(one["median"], halves[at] if halves else (None, None))]))
     bars = Bars(
         ("median", "mean", "range", "count"), rows, axis_of(map(tallied["all"].get, ("min", "max")), share=False)
     )
@@ -217,7 +217,7 @@ def _about(run: Swarm, unit: str) -> str:
     return " · ".join([*groups, *map(": ".join, vote)])
 
 
-def _quotes(found: Tallied, name: str, tallied: Mapping[str, Any], run: Swarm | None) -> Iterator[Section]:
+def _quotes(found: TallyFigures, name: str, tallied: Mapping[str, Any], run: Swarm | None) -> Iterator[Section]:
     kept = {one["unit"]: one["text"] for _, group in by_group(tallied["all"], tallied["groups"]) for one in group}
     label = origin(found.tally["kind"])
     if quotes := [Quote(unit, [("", text)], label, _about(run, unit) if run else "") for unit, text in kept.items()]:
@@ -315,7 +315,7 @@ def item_blocks(found: JuryResult, run: Swarm | None) -> Iterator[Section]:
         yield _ranking(found, run)
 
 
-def tally_blocks(found: Tallied, run: Swarm | None = None) -> Iterator[Block]:
+def tally_blocks(found: TallyFigures, run: Swarm | None = None) -> Iterator[Block]:
     """A page also gives the `run`, for what a result does not carry: each juror's answer, and who is quoted."""
     tally = found.tally
     yield _headline(found)

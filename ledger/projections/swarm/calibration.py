@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ledger import events as ev
 from ledger.analysis.calibration import CalibratedField, calibrated
 from ledger.analysis.distributions import LEVEL
-from ledger.analysis.table import Table, table_of
+from ledger.analysis.table import AnswerTable, table_of
 from ledger.core.swarm.calibration import drawn, fields_in_order, noun, ratings_of
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
@@ -51,13 +51,13 @@ class Calibration(Struct, frozen=True, kw_only=True, rename="camel"):
     cautions: tuple[str, ...]
 
 
-def _with_people(table: Table, name: str, ratings: Sequence[Rating]) -> Table:
+def _with_people(table: AnswerTable, name: str, ratings: Sequence[Rating]) -> AnswerTable:
     """If the model skipped the question and that counts as no, then so does a person's skip."""
     skipped, people = False if any(row.skipped for row in table.rows) else None, dict[str, dict[str, Any]]()
     for rating in ratings:
         if (said := rating.said.get(name, skipped)) is not None:
             people.setdefault(rating.key, {})[rating.rater] = said
-    return Table(table.field, [replace(row, people=people.get(row.who)) for row in table.rows])
+    return AnswerTable(table.field, [replace(row, people=people.get(row.who)) for row in table.rows])
 
 
 def _cautions(fields: Mapping[str, CalibratedField], of: str) -> Iterator[str]:
@@ -70,7 +70,7 @@ def _cautions(fields: Mapping[str, CalibratedField], of: str) -> Iterator[str]:
         )
 
 
-def _gaps(run: Swarm, name: str, table: Table, keys: Set[str]) -> Iterator[str]:
+def _gaps(run: Swarm, name: str, table: AnswerTable, keys: Set[str]) -> Iterator[str]:
     """`keys` are those that people answered on any field."""
     of, by_model = noun(run), {row.who: row.people for row in table.answered}
     if any(row.skipped for row in table.rows):

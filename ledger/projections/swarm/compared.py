@@ -16,6 +16,7 @@ from ledger.projections.views import TalliedView, caveats_of, disclosure_of, fra
 from ledger.result import Result
 from ledger.result.blocks import (
     Axis,
+    AxisMark,
     Bars,
     Block,
     Bullets,
@@ -23,7 +24,6 @@ from ledger.result.blocks import (
     Diff,
     Fold,
     Headline,
-    Mark,
     Note,
     Paragraph,
     Quote,
@@ -91,7 +91,7 @@ def compared(
 def _headline(found: Comparison) -> Headline:
     said, body = verdict(found.tests[0] if found.tests else None), notes(found.basis, *found.notes)
     if (change := found.change) and change.field == found.tests[0].field:
-        mark = Mark(change.change, (change.low, change.high))
+        mark = AxisMark(change.change, (change.low, change.high))
         row = TableRow("change", [strong(points(change.change))], [mark])
         body.append(Bars(["points"], [row], Axis(-1, 1, ("-100", "+100"))))
     return Headline(said, "", [*body, Bullets(found.cautions, "cautions")], found.sentence.removeprefix(f"{said}: "))
@@ -124,7 +124,7 @@ def _rate(found: Comparison, title: str) -> Iterator[Section]:
     rows = []
     for label, one in by_group(found.rate.all, found.rate.groups) if found.rate else ():
         rates = [(strong(percent(rate.rate)), " ", small(f"({rate.yes} of {rate.of})")) for rate in (one.a, one.b)]
-        marks = Mark(one.a.rate, (one.a.low, one.a.high), "A"), Mark(one.b.rate, (one.b.low, one.b.high), "B")
+        marks = AxisMark(one.a.rate, (one.a.low, one.a.high), "A"), AxisMark(one.b.rate, (one.b.low, one.b.high), "B")
         rows.append(TableRow(label, (*rates, points(one.change)), marks))
     note = Note("Whether the runs differ is told by the interval of the change, and not by those of their two rates.")
     yield Section(title, [Bars((A, B, "points"), rows, PERCENT), note], id="rate")
@@ -163,7 +163,9 @@ def _options(field: Field, shift: Any) -> Iterator[Block]:
     bars = []
     for option, x in first.items():
         cells = [moved(*map(written, both)) for both in zip(x.stats, second[option].stats, strict=True)]
-        bars.append(TableRow(x.label, cells, (Mark(x.share, colour="A"), Mark(second[option].share, colour="B"))))
+        bars.append(
+            TableRow(x.label, cells, (AxisMark(x.share, colour="A"), AxisMark(second[option].share, colour="B")))
+        )
     yield Bars([stat.name for stat in x.stats], bars)
     order = list(first)
     rows = [
@@ -178,7 +180,7 @@ def _counts(shift: Any) -> Iterator[Block]:
     of_a, of_b, bars, rows = sum(a.values()), sum(b.values()), [], []
     for value in a:
         cells = [(strong(str(n)), " ", small(f"of {amount(of)}")) for n, of in ((a[value], of_a), (b[value], of_b))]
-        marks = Mark(a[value] / (of_a or 1), colour="A"), Mark(b[value] / (of_b or 1), colour="B")
+        marks = AxisMark(a[value] / (of_a or 1), colour="A"), AxisMark(b[value] / (of_b or 1), colour="B")
         bars.append(TableRow(value, cells, marks))
     yield Bars((A, B), bars)
     for label, one in by_group(shift.all, shift.groups):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ledger.analysis.comparisons import compare, corrected
 from ledger.analysis.estimates import estimate, extremes, rounded
-from ledger.analysis.table import Table, in_common
+from ledger.analysis.table import AnswerTable, in_common
 from ledger.contracts.questions.fields import NUMERIC, TYPES
 from ledger.contracts.recorded import BASES, Card
 from ledger.core.swarm.draft import group_problems
@@ -230,9 +230,9 @@ def _compared_units(a: Swarm, b: Swarm, paired: bool) -> tuple[list[str], list[s
 class _Sides(Struct, frozen=True):
     """One numeric field's answers in A and in B."""
 
-    whole: tuple[Table, Table]
-    a: Table
-    b: Table
+    whole: tuple[AnswerTable, AnswerTable]
+    a: AnswerTable
+    b: AnswerTable
     """Those that are compared. Of pairs, a unit that answered only once would move one side alone."""
 
 
@@ -270,12 +270,12 @@ def _change(test: Tested, sides: _Sides, paired: bool) -> Change | None:
     return Change(test.field, test.change, test.low, test.high, test.method, pairs, *judged, *reach)
 
 
-def _moved(a: Table, b: Table) -> float | None:
+def _moved(a: AnswerTable, b: AnswerTable) -> float | None:
     return rounded(round(b.sample.mean - a.sample.mean, 14)) if a.answered and b.answered else None
 
 
 def _rate_shifts(sides: _Sides, groups: dict[str, tuple[Groups, Groups]]) -> Shift[RateShift]:
-    def shift(a: Table, b: Table) -> RateShift:
+    def shift(a: AnswerTable, b: AnswerTable) -> RateShift:
         return RateShift(rate_of(a), rate_of(b), _moved(a, b))
 
     cuts = {name: (sides.a.cut(x), sides.b.cut(y)) for name, (x, y) in groups.items()}

@@ -9,12 +9,12 @@ from ledger.contracts.questions.fields import TYPES
 from ledger.projections.swarm.calibration import Calibration
 from ledger.projections.swarm.wording import corrected_sentence
 from ledger.result.blocks import (
+    AxisMark,
     Bars,
     Block,
     Bullets,
     Colour,
     Headline,
-    Mark,
     Note,
     Paragraph,
     Section,
@@ -106,7 +106,7 @@ def _field(field: CalibratedField, of: str) -> Iterator[Block]:
     rows = []
     for (label, colour), figure in zip(_THREE.items(), three, strict=True):
         cells = strong(level(figure.estimate, share)), interval(figure.low, figure.high, share)
-        rows.append(TableRow(label, cells, [Mark(figure.estimate, (figure.low, figure.high), colour)]))
+        rows.append(TableRow(label, cells, [AxisMark(figure.estimate, (figure.low, figure.high), colour)]))
     axis = axis_of((end for one in three for end in (one.estimate, one.low, one.high)), share=share)
     yield from (Paragraph(corrected_sentence(field)), Bars(("estimate", "95% interval"), rows, axis))
     yield from (Paragraph((strong(f"{label}."), f" {text}")) for label, text in _findings(field, of))

@@ -44,10 +44,13 @@ class Counted(Result, frozen=True, kw_only=True):
     """The field that the result leads with."""
 
     def _blocks(self) -> "list[Block]":
-        from ledger.projections.swarm.blocks import Tallied, tally_blocks  # `tally` itself prints only a few lines.
+        from ledger.projections.swarm.blocks import (  # `tally` itself prints only a few lines.
+            TallyFigures,
+            tally_blocks,
+        )
         from ledger.projections.views import framed
 
-        body = tally_blocks(Tallied(self.tally, self.fields, self.measure, self.uncertainty, self.items))
+        body = tally_blocks(TallyFigures(self.tally, self.fields, self.measure, self.uncertainty, self.items))
         return framed(self, self.tally["disclosure"], [self.run], body, [f"Head: {self.head}"])
 
 

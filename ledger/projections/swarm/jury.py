@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 
 from ledger.analysis.agreement import Alpha, against_the_others, alpha, dispute, ratings_of_items
 from ledger.analysis.estimates import estimate
-from ledger.analysis.table import Table, average, table_of
+from ledger.analysis.table import AnswerTable, average, table_of
 from ledger.contracts.questions.fields import Field
 from ledger.core.swarm.state import Swarm
 from ledger.text import js
@@ -71,7 +71,7 @@ def closed_fields(run: Swarm) -> dict[str, Field]:
     }
 
 
-def _tables(run: Swarm) -> dict[str, Table]:
+def _tables(run: Swarm) -> dict[str, AnswerTable]:
     return {name: table_of([run], name) for name in closed_fields(run)}
 
 
@@ -102,7 +102,7 @@ def _counted(ranking: Sequence[Verdict], name: str, field: Field) -> dict[str, i
     return {option: times[option] for option in field.values}
 
 
-def _leniency(table: Table, jurors: Sequence[str]) -> tuple[Leniency, ...]:
+def _leniency(table: AnswerTable, jurors: Sequence[str]) -> tuple[Leniency, ...]:
     from ledger.analysis.comparisons import compare  # A tally loads this module, and only a jury's compares.
 
     found = []
@@ -112,7 +112,7 @@ def _leniency(table: Table, jurors: Sequence[str]) -> tuple[Leniency, ...]:
     return tuple(sorted(found, key=lambda each: (each.leniency is None, -(each.leniency or 0))))
 
 
-def _disputed(table: Table, ratings: Mapping[str, Sequence[Any]], jurors: Sequence[str]) -> tuple[Dispute, ...]:
+def _disputed(table: AnswerTable, ratings: Mapping[str, Sequence[Any]], jurors: Sequence[str]) -> tuple[Dispute, ...]:
     sizes = {key: js.rounded(dispute(said, table.field.level), 4) for key, said in ratings.items()}
     worst = sorted(filter(sizes.__getitem__, sizes), key=lambda key: -sizes[key])[:MOST_DISPUTED]
     found = {key: Dispute(key, sizes[key], dict.fromkeys(jurors)) for key in worst}

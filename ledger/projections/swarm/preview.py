@@ -17,7 +17,7 @@ from ledger.text.encoding import decode, encode, text_of
 from ledger.text.secrets import without_secrets
 
 
-class Sample(Struct, frozen=True):
+class SampleBrief(Struct, frozen=True):
     unit: str
     text: str
 
@@ -32,7 +32,7 @@ class Previewed(Result, frozen=True, kw_only=True):
     units: tuple[str, ...]
     quotas: dict[str, dict[str, int]]
     """For a panel: how many units get each value, by dimension."""
-    brief: Sample
+    brief: SampleBrief
     disclosure: str
     warnings: tuple[str, ...]
     columns: tuple[str, ...] = ()
@@ -70,7 +70,7 @@ def preview(run: Swarm, profile: Profile | None, root: str, warnings: tuple[str,
         needs_approval=run.approval == "pending",
         units=tuple(run.units),
         quotas=quotas,
-        brief=Sample(unit, brief.decode("utf-8", "replace")),
+        brief=SampleBrief(unit, brief.decode("utf-8", "replace")),
         disclosure=run.disclosure,
         columns=table.columns if (table := run.people or run.items) else (),
         warnings=(*warnings, *_empty_quotas(quotas), *_gaps_in_brief(run)),

@@ -19,7 +19,7 @@ from ledger.core.swarm.units import AnswerSource
 from ledger.methods.briefs import ANY_PATH
 from ledger.projections.bill import Bill, bill, bill_lines, rounded_cost
 from ledger.projections.log import when
-from ledger.projections.swarm.blocks import Tallied, not_counted, tally_blocks
+from ledger.projections.swarm.blocks import TallyFigures, not_counted, tally_blocks
 from ledger.projections.swarm.calibration import Calibration, calibration
 from ledger.projections.swarm.corrected import calibration_blocks
 from ledger.projections.swarm.counted import leading_measure
@@ -121,7 +121,7 @@ class ShownTally(Shown, frozen=True, kw_only=True):
         if self.calibration:
             yield from calibration_blocks(self.calibration, self.tally.get("questions", {}))
             yield Section("The model alone", [], f"all that follows is {origin(self.kind)}")
-        yield from tally_blocks(Tallied(self.tally, self.fields, self.measure, self.uncertainty, self.items), run)
+        yield from tally_blocks(TallyFigures(self.tally, self.fields, self.measure, self.uncertainty, self.items), run)
 
     def _blocks(self) -> list[Block]:
         at = f"Tallied {when(self.tallied_at)} UTC." if self.tallied_at else "Not tallied yet."

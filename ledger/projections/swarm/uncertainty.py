@@ -9,7 +9,7 @@ from msgspec.structs import asdict, astuple
 from ledger.analysis.agreement import sameness, spread_sample
 from ledger.analysis.distributions import LEVEL
 from ledger.analysis.estimates import estimate, extremes
-from ledger.analysis.table import Table, skips_count, table_of
+from ledger.analysis.table import AnswerTable, skips_count, table_of
 from ledger.core.swarm.state import Swarm
 from ledger.methods.counting import effective_size, others
 from ledger.text import js
@@ -107,23 +107,23 @@ def left_out(run: Swarm, field: str, skip_is_no: bool) -> Iterator[str]:
         yield f'The optional field "{field}" is absent from {count(silent, "answer")}, which the rate {treated}.'
 
 
-def rate_of(table: Table) -> Rate:
+def rate_of(table: AnswerTable) -> Rate:
     return Rate(sum([row.value for row in table.answered]), len(table.answered), *astuple(estimate(table))[:3])
 
 
-def rate_table(run: Swarm, name: str, skip_is_no: bool) -> Table:
+def rate_table(run: Swarm, name: str, skip_is_no: bool) -> AnswerTable:
     """A skip that is no answer is not a missing answer either, so it has no row."""
     table = table_of([run], name, skip_is_no=skip_is_no)
     return table if skip_is_no else table.where(lambda row: row.value is not None or run.units[row.unit].answer is None)
 
 
-def _rate_of_all(table: Table) -> RateOfAll:
+def _rate_of_all(table: AnswerTable) -> RateOfAll:
     found, (lowest, highest) = rate_of(table), extremes(table)
     missing = len(table.rows) - found.of
     return RateOfAll(**asdict(found), missing=missing, lowest=js.rounded(lowest, 4), highest=js.rounded(highest, 4))
 
 
-def _mean(table: Table) -> Mean:
+def _mean(table: AnswerTable) -> Mean:
     return Mean(len(table.answered), *astuple(estimate(table))[:3])
 
 
@@ -159,7 +159,7 @@ def _too_few(run: Swarm, groups: Mapping[str, Mapping[str, Sequence[str]]], wort
 def uncertainty(run: Swarm) -> Uncertainty:
     measures, groups, answered = run.definition.tally, run.breakdowns(), list(run.answers)
 
-    def by_group(figure: Callable[[Table], T], table: Table, name: str) -> ByGroup[T]:
+    def by_group(figure: Callable[[AnswerTable], T], table: AnswerTable, name: str) -> ByGroup[T]:
         cuts = {by: table.cut(members) for by, members in others(groups, name).items()}
         return ByGroup(figure(table), {by: {label: figure(cut[label]) for label in cut} for by, cut in cuts.items()})
 

@@ -24,7 +24,7 @@ from ledger.storage.ledger.project_knowledge import with_earlier_tries
 from ledger.storage.ledger.register import note_run
 from ledger.storage.ledger.signatures import sign_approval
 from ledger.storage.ledger.store import Batch
-from ledger.usage import Estimate
+from ledger.usage import CostEstimate
 
 _ALPHABET = "0123456789abcdefghijklmnopqrstuvwxyz"
 
@@ -72,7 +72,7 @@ def create_run(
     follows: str | None = None,
     *,
     sign: PathLike | None = None,
-    estimate: Estimate | None = None,
+    estimate: CostEstimate | None = None,
 ) -> Run:
     refuse_inside_agent("start a run, a chain or a review of its own")
     opening = with_earlier_tries(root, unsaved_run(opening, blobs, actor), actor)

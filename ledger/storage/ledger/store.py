@@ -138,23 +138,15 @@ def _insert(db: sqlite3.Connection, rows: Iterable[EventRow], blobs: Iterable[tu
             raise sqlite3.IntegrityError("a trigger that is not ours dropped an event")
 
 
-def _migration(script: str) -> Any:
-    return lambda database: database.executescript(script)
-
-
 def create(path: Path, rows: Iterable[EventRow], blobs: Iterable[tuple[str, Blob]]) -> None:
     """Fill a new, empty file. The caller syncs it and gives it its name, so that a run exists wholly or not at all."""
     from importlib.resources import files
 
-    import sqlite_utils  # 70 ms, which only the verbs that create a ledger pay.
-
-    migrations = sqlite_utils.Migrations("swarm-ledger")
-    for script in sorted(files("ledger.migrations").iterdir(), key=lambda entry: entry.name):
-        if script.name.endswith(".sql"):
-            migrations(name=script.name)(_migration(script.read_text("utf-8")))
+    scripts = (script for script in files("ledger.migrations").iterdir() if script.name.endswith(".sql"))
     with _explained(path), closing(sqlite3.connect(path)) as db:
         db.executescript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA cache_size = -32000")
-        migrations.apply(sqlite_utils.Database(db, execute_plugins=False))
+        for script in sorted(scripts, key=lambda script: script.name):
+            db.executescript(script.read_text("utf-8"))
         with db:
             _insert(db, rows, blobs, salted=True)
 
