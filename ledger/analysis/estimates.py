@@ -67,7 +67,9 @@ def estimate(table: AnswerTable) -> Estimate:
     if not (cards := len((sample := table.sample).values)):
         return Estimate(None, None, None, 0)
     if not table.field.is_share:
-        return reported(sample.mean, within(student(sample.mean, sample.error, sample.df), *table.field.bounds), cards)
+        least, most = table.field.bounds
+        mean = min(max(sample.mean, least), most)  # Filling in for missing variants can carry it past them.
+        return reported(mean, within(student(mean, sample.error, sample.df), least, most), cards)
     share, size = share_and_size(sample)
     low, high = wilson(share * size, size)
     return Estimate(js.rounded(share, 4), js.rounded(low, 4), js.rounded(high, 4), cards)

@@ -99,3 +99,10 @@ def test_every_format_and_every_shape_of_event_has_a_golden_ledger():
                 (type.encode(), b"%d" % version) for type, version in db.execute("SELECT type, version FROM events")
             }
     assert (formats, shapes) == (set(range(1, FORMAT + 1)), set(SHAPES))
+
+
+def test_a_study_says_that_its_skips_count_as_no(project):
+    run = project.ok(["import", HERE / "format-2/pages/study_with_skips.html"])["run"]
+    assert '"buys" is absent from 2 answers, which the rate counts as no' in " ".join(
+        project.ok(f"show {run}")["warnings"]
+    )

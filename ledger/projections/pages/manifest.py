@@ -108,11 +108,15 @@ def _headline(page: bytes) -> list[tuple[str, str]]:
     return found
 
 
-def check_headline(page: bytes, again: bytes, release: str | None) -> Caveat:
+def check_headline(page: bytes, again: bytes, release: str | None, *, of_items: bool) -> Caveat:
     """Of another release's page: its headline must open as ours does, and give only our figures, in our order.
 
     Anyone can claim another release for a page that they edited, so the outcome is never clean.
     """
+    but = ""
+    if of_items and release == "0.2.0":  # It took this over the items, and not over the jurors' answers.
+        page, masked = re.subn(rb"the model alone says -?[\d.]*\d%?", b"", page)
+        but = ", apart from that of the model alone" if masked else ""
     theirs, ours = _headline(page), _headline(again)
     if [figure for figure, _ in theirs[:1]] != [figure for figure, _ in ours[:1]]:
         raise _says(*(side[0][1] if side else None for side in (theirs, ours)))
@@ -125,6 +129,6 @@ def check_headline(page: bytes, again: bytes, release: str | None) -> Caveat:
     return Caveat(
         OTHER_RELEASE,
         f"{f'Release {release}' if release else 'Another release'} made this page. The counts and estimates of its "
-        "headline are the ledger's. Its intervals, its verdict and the rest of the page could not be checked, so go by "
-        "the result that is stated here.",
+        f"headline are the ledger's{but}. Its intervals, its verdict and the rest of the page could not be checked, so "
+        "go by the result that is stated here.",
     )

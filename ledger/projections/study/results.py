@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from ledger import events as ev
+from ledger.analysis.table import skips_count
 from ledger.contracts.questions.answer import Answer
 from ledger.contracts.recorded import Card
 from ledger.core.caveats import Caveat, ProjectKnowledge, caveats
@@ -19,7 +20,7 @@ from ledger.projections.study.status import left_out, notices
 from ledger.projections.swarm import results as of_cell
 from ledger.projections.swarm import status
 from ledger.projections.swarm.status import source_lines, standing
-from ledger.projections.swarm.uncertainty import TINY, same_voices
+from ledger.projections.swarm.uncertainty import TINY, same_voices, skipped_answers
 from ledger.projections.views import Results, Row, Shown, TalliedView, framed, heading
 from ledger.result import Result
 from ledger.result.blocks import Block, Paragraph, Section
@@ -57,6 +58,8 @@ def doubts(study: Study, found: Findings) -> Iterator[str]:
         yield f"{label(highest.values)} has the highest figure, but is behind on the cards that answered both."
     if found.measure and (silent := found.valid - sum(one.answers for one in found.variants)):
         yield f'The optional field "{found.measure}" is absent from {count(silent, "answer")}, which are left out.'
+    elif found.measure and study.cells and skips_count(study.cells[0], found.measure):
+        yield from skipped_answers(study.cells, found.measure, skip_is_no=True)
     if study.cells:  # A panel that ignores its cards does so in every cell.
         yield from same_voices(study.cells[0])
 

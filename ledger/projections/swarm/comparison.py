@@ -31,10 +31,10 @@ from ledger.projections.swarm.uncertainty import (
     TINY,
     Rate,
     basis_of,
-    left_out,
     rate_of,
     rate_table,
     same_voices,
+    skipped_answers,
     tiny_groups,
 )
 from ledger.text import js
@@ -427,7 +427,7 @@ def comparison(a: Swarm, b: Swarm, measures: Sequence[str] = (), base: str | Non
         if paired and name.startswith("answer."):
             cautions.append(f'The groups by "{name}" go by what each unit said in A.')
     for letter, run in (("A", a), ("B", b)):
-        skips = left_out(run, field, skip_is_no(field)) if field else ()
+        skips = skipped_answers([run], field, skip_is_no(field)) if field else ()
         cautions += [f"{letter}: {text}" for text in (*same_voices(run), *skips)]
     side_a, side_b = (Side(run.id, run.title, run.n, run.answered, models(run), run.head) for run in (a, b))
     return Comparison(

@@ -101,8 +101,9 @@ def same_voices(run: Swarm) -> Iterator[str]:
         )
 
 
-def left_out(run: Swarm, field: str, skip_is_no: bool) -> Iterator[str]:
-    if silent := sum(unit.answer is not None and field not in unit.answer for unit in run.units.values()):
+def skipped_answers(runs: Sequence[Swarm], field: str, skip_is_no: bool) -> Iterator[str]:
+    answers = (unit.answer for run in runs for unit in run.units.values())
+    if silent := sum(answer is not None and field not in answer for answer in answers):
         treated = "counts as no" if skip_is_no else "leaves out"
         yield f'The optional field "{field}" is absent from {count(silent, "answer")}, which the rate {treated}.'
 
@@ -167,7 +168,7 @@ def uncertainty(run: Swarm) -> Uncertainty:
     warnings = [*_too_few(run, groups, worth), *same_voices(run)] if answered else []
     if name := measures.rate:
         rates = Rates(name, *astuple(by_group(_rate_of_all, rate_table(run, name, skips_count(run, name)), name)))
-        warnings += left_out(run, name, skips_count(run, name))
+        warnings += skipped_answers([run], name, skips_count(run, name))
     scales = [name for name, field in run.definition.answer.fields.items() if field.level == "ordinal"]
     for name in (*scales, *measures.numbers):
         means[name] = by_group(_mean, table := table_of([run], name), name)

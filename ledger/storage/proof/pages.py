@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from ledger import layout
 from ledger.core.caveats import ProjectKnowledge
 from ledger.core.state import Run
+from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch, NeedsUpgrade, SwarmError
 from ledger.projections.pages.manifest import check_headline, printed_heads, require_same
 from ledger.projections.pages.report import report_page
@@ -57,6 +58,13 @@ def _event(path: Path, head: str) -> int:
     return seq
 
 
+def _leave_skips_out(run: Run) -> None:
+    """Count a study as release 0.2.0 did for its page, whatever `tally.base` says. This changes only the state."""
+    for cell in run.members() if run.kind == "study" else ():
+        if isinstance(cell, Swarm):
+            cell.definition = replace(cell.definition, tally=replace(cell.definition.tally, base="answered"))
+
+
 def hold_page(asked: VerifyRequest, file: Path) -> list[CheckedClaim]:
     """One for each run that it shows. Raises Mismatch."""
     root = asked.root
@@ -86,6 +94,8 @@ def hold_page(asked: VerifyRequest, file: Path) -> list[CheckedClaim]:
             opened = stack.enter_context(open_run(root, path, or_file=True, most=shown[run]))
             opened.open_parts(proved=False)
             views.append(view_of(opened, told[run]))
+        if manifest and manifest.release == "0.2.0":
+            _leave_skips_out(views[0].run)
         again, _ = page_of(views, proof=bool(page.ledgers))
     if page.body != again and (erased := [one for one in held if one.redacted_at > shown[one.claim.run]]):
         raise Mismatch(
@@ -96,5 +106,6 @@ def hold_page(asked: VerifyRequest, file: Path) -> list[CheckedClaim]:
     if page.body == again or (manifest and manifest.release == VERSION):
         require_same(page.body, again)
         return held
-    caveat = check_headline(page.body, again, manifest.release if manifest else None)
+    of_items = isinstance(first := views[0].run, Swarm) and first.items is not None
+    caveat = check_headline(page.body, again, manifest.release if manifest else None, of_items=of_items)
     return [replace(held[0], caveats=(*held[0].caveats, caveat)), *held[1:]]
