@@ -118,7 +118,7 @@ def test_a_refused_reply_is_recorded_and_a_path_is_not_taken_for_a_reply(project
     run = project.jury()
     with pytest.raises(ledger.SwarmError, match="No JSON object found"):
         ledger.save(run, "J001", "No.", directory=project.root)
-    with pytest.raises(TypeError, match="the text that the sub-agent printed"):
+    with pytest.raises(TypeError, match="the text that the agent printed"):
         ledger.save(run, "J001", Path("reply.txt"), directory=project.root)
     assert len(project.events(run, "AnswerRefused")) == 1
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import nullcontext
+from numbers import Integral
 from shlex import quote
 from typing import Any, overload
 
@@ -138,6 +139,8 @@ def calibrate(
     if (human is None) == (pick is None):
         raise SwarmError("calibrate takes one of --pick N, to draw a sample, and --human FILE, to attach its answers.")
     of_human: dict[str, Any] = {"epsilon": epsilon, "precision": precision, "encoding": encoding, "sign": sign}
+    if not isinstance(pick, Integral | None):
+        raise SwarmError("--pick takes a whole number, such as 30.")
     others, needed = (of_human, "human") if human is None else ({"out": out, "semicolons": semicolons or None}, "pick")
     if stray := next((name for name, value in others.items() if value is not None), None):
         raise SwarmError(f"--{stray} goes with --{needed}. Leave it out.")

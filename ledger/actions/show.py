@@ -33,7 +33,7 @@ def show(
                 "ShownTally | ShownFlow | ShownStudy", replace(results_of(view.run).shown(view), caveats=view.caveats)
             )
     with open_run(directory, run, or_file=True) as opened:
-        require_unit(state := opened.run, unit)
+        require_unit(state := opened.run, unit := str(unit))
         with_files = with_answer_files(opened)
         shown = results_of(state).shown_unit(state, with_files, unit, opened.log.entries(most=state.seq))
         found = caveats(state, project_knowledge(opened.root, state, opened.store))

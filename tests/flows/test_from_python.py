@@ -115,6 +115,9 @@ def test_numbers_from_numpy_are_numbers(project, agent):
         ({"timeout": None}, "a number of seconds"),
         ({"stop": True}, "threading.Event"),
         ({"n": True}, "an integer"),
+        ({"contexts": "pitch=pitch.md"}, "contexts takes Mapping"),
+        ({"weight": True}, "weight takes str"),
+        ({"where": {"buys": False}}, "where takes str"),
     ],
 )
 def test_an_argument_of_the_wrong_type_is_named_before_any_run_is_made(project, agent, slip, advice):

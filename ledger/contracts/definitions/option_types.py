@@ -63,6 +63,18 @@ def is_amount(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf
 
 
+def _text(given: object) -> str:
+    if not isinstance(given, str):
+        raise TypeError
+    return given
+
+
+def _texts(given: Any) -> tuple[str, ...]:
+    if isinstance(given, Mapping):  # Only its keys would be taken.
+        raise TypeError
+    return (given,) if isinstance(given, str) else tuple(map(_text, given))
+
+
 def _path(given: Any) -> str:
     path = given.__fspath__() if hasattr(given, "__fspath__") else given
     if not isinstance(path, str):
@@ -160,10 +172,12 @@ _VALUES_SCHEMA = _list_schema(
     {"anyOf": [_NUMBER_SCHEMA, _text_schema(limits.FACTOR_VALUE_LENGTH)]}, *limits.FACTOR_VALUES
 )
 
-TEXT = OptionType("str", schema=_text_schema(_NAME_LENGTH))
+COMMAND = OptionType("str", schema=_text_schema(_NAME_LENGTH))
+"""Its agent refuses what is no text, and says how to write a command line."""
+TEXT = replace(COMMAND, take=_text)
 TEXTS = OptionType(
     "str | Sequence[str]",
-    take=lambda given: (given,) if isinstance(given, str) else tuple(given),
+    take=_texts,
     parse=tuple,
     words=tuple,
 )

@@ -125,7 +125,7 @@ class Options(Struct, frozen=True, kw_only=True):
         types.AGENT, "review", "Who writes the code: claude, pi, codex or command.", "AGENT")] = "claude"
     model: Annotated[str | None, _agent(types.TEXT, "Passed on to the agent.", "MODEL", unset="its own")] = None
     command: Annotated[str | None, _agent(
-        types.TEXT, "For the agent `command`: the prompt on stdin, the reply on stdout.", "CMD",
+        types.COMMAND, "For the agent `command`: the prompt on stdin, the reply on stdout.", "CMD",
         not_saved=_UNTRUSTED)] = None
     reviewer: Annotated[tuple[str, ...], _agent(
         types.AGENTS, "Who judges. Repeat it for more: all must approve.", "AGENT", "review retry")] = ()
@@ -294,6 +294,15 @@ def with_keywords(of: type[Options]) -> Callable[[F], F]:
     return decorate
 
 
+def _taken(option: Option, value: object) -> object:
+    try:
+        return option.type.take(value)
+    except (TypeError, AttributeError, ValueError):
+        raise SwarmError(
+            f"{option.name} takes {option.type.python}, and this {type(value).__name__} is not one."
+        ) from None
+
+
 def given_to(verb: str, keywords: Mapping[str, Any], of: type[Options] = Options) -> dict[str, Any]:
     """The keywords of a call, in the types of the table's fields, without those that say nothing."""
     options, given = table(verb, of), dict[str, Any]()
@@ -302,7 +311,7 @@ def given_to(verb: str, keywords: Mapping[str, Any], of: type[Options] = Options
             raise TypeError(f"{verb}() got an unexpected keyword argument {name!r}")
         if value is None and option.default not in _NOTHING:
             given[name] = None  # Its own check refuses it.
-        elif value is not None and (value := option.type.take(value)) not in _NOTHING:
+        elif value is not None and (value := _taken(option, value)) not in _NOTHING:
             given[name] = value
     return given
 
