@@ -20,8 +20,8 @@ from tests.support.project import PANEL
 HERE, PEER = Path(__file__).parent, "lm-deluge==0.0.168"
 UNITS, WAVE, WIDE_WAVE, SLOW_SECONDS = 10_000, 50, 1000, 2
 SENTENCE = "A coffee every day, from any of our forty cafes, for twenty euros a month. "
-PITCH, SHORT_PITCH = SENTENCE * 27, SENTENCE * 10
-"""The first is long enough for a provider to cache, so one request goes ahead of the others to have it cached."""
+PITCH, LONG_PITCH = SENTENCE * 27, SENTENCE * 60
+"""The second is long enough for OpenAI to cache, so one request goes ahead of the others to have it cached."""
 
 Runner = Callable[[str, int], Command]
 """From a base URL and a wave."""
@@ -92,7 +92,7 @@ def endpoints(bench: Bench) -> None:
         for name, runner, text, target in (
             ("lm-deluge", peer, PITCH, None),
             ("`swarm`", ours, PITCH, 1.1),
-            ("`swarm`, with a pitch too short to cache", ours, SHORT_PITCH, 1.1),
+            ("`swarm`, with a pitch that is cached first", ours, LONG_PITCH, 1.1),
         ):
             bench.project.write("pitch.md", text)
             cost = _timed(port, runner, WIDE_WAVE, SLOW_SECONDS)

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ledger import layout
-from ledger.agents.endpoints.prices import answer_tokens, prompt_tokens
+from ledger.agents.endpoints.prices import FEWEST_CACHED, answer_tokens, fewest_cached, prompt_tokens
 from ledger.agents.protocol import Request
 from ledger.contracts.recorded import scope_of
 from ledger.core.swarm import decide
@@ -21,8 +21,6 @@ from ledger.usage import CostEstimate
 
 _COMPARED = 20
 """How many briefs are compared, to find the start that they share."""
-_FEWEST_CACHED = 512
-"""Tokens. No provider caches a shorter start."""
 _LONGEST_LINE = 1000
 
 
@@ -35,6 +33,7 @@ class Requests:
         self._shuffled = [name for name, field in run.definition.answer.fields.items() if field.shuffle]
         self.images = images_of(run)
         self._common = replace(role.request, images=self.images, reply_tokens=answer_tokens(run.definition.answer))
+        self._fewest_cached = fewest_cached(self.agent.choice.model or "")
         self._may_write = decide.works_in_project(run) or self.agent.choice.name == "command"
         units = decide.open_units(run)
         sample = [self._brief(unit) for unit in units[:: len(units) // _COMPARED + 1]]
@@ -90,7 +89,8 @@ class Requests:
         kept: list[int] = []
         for end in sorted(starts):
             added = prompt[kept[-1] if kept else 0 : end]
-            if prompt_tokens(len(added.encode()), 0 if kept else len(self.images)) >= _FEWEST_CACHED:
+            images, fewest = (0, FEWEST_CACHED) if kept else (len(self.images), self._fewest_cached)
+            if prompt_tokens(len(added.encode()), images) >= fewest:
                 kept.append(end)
         return tuple(kept)
 

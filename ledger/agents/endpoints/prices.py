@@ -5,6 +5,7 @@ each model has its own.
 """
 
 import math
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
@@ -25,6 +26,8 @@ MOST_ADDED_TOKENS = 1000
 """What a server may put around a prompt: its chat template, and its own words about a schema."""
 FREE_REPLY_TOKENS = 1000
 """A reply that has no contract, such as a chain step's."""
+FEWEST_CACHED = 512
+"""Tokens. Less shared text than this is not worth a request that goes ahead of the others."""
 _USUAL_TEXT_BYTES = 300
 _CLOSED_VALUE_BYTES = 12
 _CACHE_WRITE_FACTOR = 1.25
@@ -132,6 +135,14 @@ def _rate_above(rate: Any, size: int) -> float:
 
 def prompt_tokens(size: int, images: int) -> int:
     return math.ceil(size / BYTES_PER_TOKEN) + images * IMAGE_TOKENS
+
+
+def fewest_cached(model: str) -> int:
+    """The shortest start of a prompt, in tokens as we estimate them, that the model's provider may cache.
+
+    OpenAI caches from 1024 tokens, and our estimate can be a quarter too low. Some Claude models cache from 512.
+    """
+    return 768 if re.search(r"\b(?:gpt-|o)\d", model.lower()) else FEWEST_CACHED
 
 
 def most_prompt_tokens(size: int, images: int) -> int:

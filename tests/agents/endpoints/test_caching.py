@@ -96,6 +96,15 @@ def test_nothing_is_written_that_nobody_will_read(pitch, n, provider, run, proje
     assert {said.written for said in provider.said} == {0}
 
 
+@pytest.mark.parametrize(("model", "waits"), [("gpt-5-mini", False), ("o3", False), ("claude-opus-5", True)])
+def test_a_first_request_goes_alone_only_if_its_provider_caches_so_short_a_start(
+    model, waits, provider, panel, project
+):
+    project.write("pitch.md", PITCH[: 600 * 4])
+    kinds = [event["type"] for event in project.events(panel(f"--model {model}")["run"])]
+    assert kinds[kinds.index("AgentStarted") + 1] == ("AgentFinished" if waits else "AgentStarted")
+
+
 @pytest.mark.parametrize("model", ["gpt-5.5", "gpt-4o", "gpt-35-turbo", "gpt-oss-120b", "llama3.2"])
 def test_a_model_that_takes_no_mark_is_sent_none(model, provider, panel, server):
     assert panel(f"--model {model}")["status"] == "complete"
