@@ -144,7 +144,8 @@ def _run_lines(done: ledger.Ran | ledger.Studied, by_name: str) -> Iterator[str]
     yield from bill_lines(done.bill, done.sources)
     if isinstance(done, ledger.Ran):
         yield f"Tally: {done.files.markdown}"
-    yield f"Head: {done.head}{' (replay verified)' if done.verified else ''}"
+    checked = " (replay verified)" if done.replayed else " (hashes verified)" if done.verified else ""
+    yield f"Head: {done.head}{checked}"
     yield f"Next: swarm show {done.run}"
 
 

@@ -47,7 +47,9 @@ class Studied(CountedStudy, frozen=True, kw_only=True):
     """Why the pass ended early: `interrupted`, `max-cost` or `error`."""
     message: str
     verified: bool
-    """Replay passed, for the study up to `head` and for every cell."""
+    """The ledgers passed their closing check: the study's up to `head`, and every cell's."""
+    replayed: bool = False
+    """That check was a whole replay. A study of more than 1000 units may only be read back and held to its hashes."""
 
     @property
     def succeeded(self) -> bool:
@@ -142,10 +144,9 @@ def _drive(id: str, choice: AgentChoice, options: DriveOptions) -> tuple[Studied
             create_cells(driver.opened)
             _ask(driver, writable_cells(driver.opened), roles)
             counted = record_study_tally(driver.opened)
-    missing = tuple(
-        UnansweredInCell(cell.id, id, last_words(cell, id)) for cell in study.cells for id in for_cell.open_units(cell)
-    )
-    return Studied(**result_fields(driver, counted, missing)), driver.interrupted
+        left = ((cell, id) for cell in study.cells for id in for_cell.open_units(cell))
+        missing = tuple(UnansweredInCell(cell.id, id, last_words(cell, id)) for cell, id in left)
+        return Studied(**result_fields(driver, counted, missing, counted.study.total)), driver.interrupted
 
 
 def _ask(driver: Driver[Study], cells: list[WritableRun[Swarm]], roles: _Roles) -> None:

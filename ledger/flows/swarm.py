@@ -41,7 +41,7 @@ from ledger.storage.ledger.catalog import delivering
 from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run
 from ledger.storage.ledger.records import record_briefs, record_tally
 from ledger.storage.ledger.store import Store
-from ledger.storage.proof.replay import replay_with_files
+from ledger.storage.proof.replay import reads_back, replay_with_files
 
 R = TypeVar("R", bound=Result)
 
@@ -67,30 +67,38 @@ class Ran(Counted, frozen=True, kw_only=True):
     unchanged: tuple[str, ...] = ()
     """The units that answered, and changed nothing in their scope."""
     verified: bool
-    """Replay passed, up to `head`."""
+    """The ledger passed its closing check, up to `head`."""
+    replayed: bool = False
+    """That check was a whole replay. A run of more than 1000 units may only be read back and held to its hashes."""
 
     @property
     def succeeded(self) -> bool:
         return self.verified and not self.missing
 
 
-def result_fields(driver: Driver[Any], counted: Result, missing: Sequence[object]) -> dict[str, Any]:
-    """What the results of a swarm's pass and of a study's have in common, before their replay."""
-    fields, stop = asdict(counted), driver.pace.stop
+def result_fields(driver: Driver[Any], counted: Result, missing: Sequence[object], units: int) -> dict[str, Any]:
+    """What the results of a swarm's pass and of a study's have in common. A large run is read back for them."""
+    fields, stop, verified = asdict(counted), driver.pace.stop, False
+    if units > layout.MOST_UNITS_WITH_FILES and driver.stop_cause != "interrupted":
+        try:
+            verified = reads_back(driver.opened)
+        except KeyboardInterrupt:
+            driver.interrupted = True
     return fields | {
         "status": "incomplete" if missing else "complete",
         "warnings": (*fields["warnings"], *driver.warnings),
         "missing": missing,
         "stopped": driver.stop_cause,
         "message": stop.message if stop else "",
-        "verified": False,
+        "verified": verified,
     }
 
 
 def replayed(result: R, noun: str, units: int, options: DriveOptions, *, interrupted: bool) -> R:
-    """Replay the run that a pass has just tallied, and say in its result whether that succeeded."""
+    """Replay the run that a pass has just tallied, unless it is verified, and say in its result how that went."""
     fields = asdict(result)
-    if fields["stopped"] == "interrupted" and units > layout.MOST_UNITS_WITH_FILES:
+    is_stopped = interrupted or fields["stopped"] == "interrupted"
+    if fields["verified"] or (is_stopped and units > layout.MOST_UNITS_WITH_FILES):
         return delivered(result, interrupted)  # Whoever stops a large run does not wait for its replay.
     root, id, warning = project_root(options.directory), fields["run"], None
     try:
@@ -102,7 +110,7 @@ def replayed(result: R, noun: str, units: int, options: DriveOptions, *, interru
     except KeyboardInterrupt:
         warning = f"The {noun} is tallied, but its replay was interrupted. To finish that, give the same command."
         interrupted = True
-    changes = {"warnings": (*fields["warnings"], warning)} if warning else {"verified": True}
+    changes = {"warnings": (*fields["warnings"], warning)} if warning else {"verified": True, "replayed": True}
     return delivered(replace(result, **changes), interrupted)
 
 
@@ -173,9 +181,10 @@ def _drive(id: str, agent: Agent, options: DriveOptions) -> tuple[Ran, bool]:
                 units = takewhile(lambda _: driver.pace.stop is None, decide.asking_order(run))
                 driver.drive(map(job, units), decide.standing, decide.trial_result)
             counted = record_tally(driver.opened)
-    missing = tuple(Unanswered(id, last_words(run, id)) for id in decide.open_units(run))
+        missing = tuple(Unanswered(id, last_words(run, id)) for id in decide.open_units(run))
+        fields = result_fields(driver, counted, missing, run.n)
     ran = Ran(
-        **result_fields(driver, counted, missing),
+        **fields,
         disclosure=run.disclosure,
         outside_scopes=tuple(run.strays),
         brought_back=brought_back(run),

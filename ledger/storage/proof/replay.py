@@ -2,17 +2,18 @@
 
 import os
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 from ledger import layout
 from ledger.core.replay import Verified
 from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
-from ledger.errors import Mismatch
+from ledger.errors import Mismatch, SwarmError
 from ledger.storage.files import run_files
 from ledger.storage.files.reading import read_regular
-from ledger.storage.ledger.open_run import replay_ledger
-from ledger.storage.ledger.store import Store
+from ledger.storage.ledger.open_run import OpenRun, replay_ledger
+from ledger.storage.ledger.store import Log, Store
 from ledger.text.encoding import digest
 
 
@@ -33,6 +34,35 @@ def replay_with_files(
         notes += check_origin(root, store.path, verified.run)
         store.require_sound()
         return verified, notes, first_altered(root, verified.run, verified.checked, notes) if own else None
+
+
+def reads_back(opened: OpenRun[Run]) -> bool:
+    """Whether a run that swarm wrote itself, or has replayed, is stored as it was decided. Nothing is decided again.
+
+    False says only that a replay is needed, which names what is wrong, if anything is.
+    """
+    try:
+        if not all(each.log.proved == each.run.head and _is_intact(each) for each in (opened, *opened.parts)):
+            return False
+        check_origin(opened.root, opened.store.path, opened.run)
+        return first_altered(opened.root, opened.run, Counter(), []) is None
+    except (Mismatch, SwarmError):
+        return False
+
+
+def _is_intact(opened: OpenRun[Run]) -> bool:
+    """Whether the hashes lead to the state's head, and the blobs are just those that the events name, unchanged."""
+    with closing(Store(opened.store.path)) as store, store.transaction(writing=False):
+        store.require_sound()
+        stored, named, head = store.reading_ahead(), set[str](), None
+        for entry in Log(store).entries():
+            head = entry.hash
+            for name in (entry.quotes, *entry.event.blobs()):
+                if name is not None and name not in named:
+                    if (blob := stored(name)) is None or blob.name != name:
+                        return False
+                    named.add(name)
+        return head == opened.run.head and named.issuperset(store.digests())
 
 
 def check_origin(root: Path, ledger: Path, whole: Run) -> list[str]:
