@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from ledger.core import pacing
+from ledger.storage.proof.replay import reads_back
 from tests.support.project import PANEL, answer
 from tests.support.scripted import alive, assert_whole, until
 
@@ -312,3 +313,41 @@ def test_what_befell_a_voided_answer_is_not_why_its_unit_is_missing(project, age
     project.ok(f"void {run} U001 --reason Copied")
     ran = project.swarm(f"run {run} {agent.does('')} --max-cost 0 --json").json
     assert ran["missing"] == [{"id": "U001", "reason": "no agent has answered"}]
+
+
+@pytest.fixture
+def large(project, agent, monkeypatch):
+    """Runs a panel that counts as a large one."""
+    monkeypatch.setattr("ledger.layout.MOST_UNITS_WITH_FILES", 2)
+    return lambda what=f"{PANEL} --n 3 --approved": project.swarm(f"run {what} {agent.does('answer()')} --json").json
+
+
+def test_a_large_run_or_study_is_read_back_and_a_small_one_is_replayed(large, project, agent):
+    ran, studied, small = large(), large(f"{PANEL} --n 2 --repeat 2 --approved"), large(f"{PANEL} --n 2")
+    assert [(one["verified"], one["replayed"]) for one in (ran, studied, small)] == [(True, False)] * 2 + [(True, True)]
+    assert "(hashes verified)" in project.swarm(f"run {ran['run']} {agent.does('answer()')}").out
+    assert {project.ok(f"replay {one['run']}")["status"] for one in (ran, studied)} == {"verified"}
+
+
+A_REPLY = "(SELECT json_extract(payload, '$.raw') FROM events WHERE type = 'AnswerFiled')"
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        f"DROP TRIGGER blobs_never_change; UPDATE blobs SET content = x'00' WHERE digest = {A_REPLY}",
+        f"DROP TRIGGER blobs_never_go; DELETE FROM blobs WHERE digest = {A_REPLY}",
+        "INSERT INTO blobs VALUES ('added', x'00', NULL)",
+        "DROP TRIGGER events_never_change; UPDATE events SET time = '2020' || substr(time, 5) WHERE seq = 4",
+    ],
+    ids=["changed blob", "missing blob", "added blob", "changed event"],
+)
+def test_a_large_run_that_is_damaged_after_its_tally_is_not_verified(damage, large, monkeypatch):
+    def damaged(opened):
+        with closing(sqlite3.connect(opened.store.path)) as db:
+            db.executescript(damage)
+        return reads_back(opened)
+
+    monkeypatch.setattr("ledger.flows.swarm.reads_back", damaged)
+    ran = large()
+    assert (ran["verified"], ran["replayed"]) == (False, False) and "does not replay" in ran["warnings"][-1]
