@@ -339,7 +339,7 @@ class Driver(Generic[R]):
             report(self._progress(self._stood or before, before, time.monotonic() - began, news, ended=ended))
 
         try:
-            with ThreadPoolExecutor(self.pace.wave, "swarm-agent") as threads:
+            with self.opened.store.for_many_commits(), ThreadPoolExecutor(self.pace.wave, "swarm-agent") as threads:
                 pool = JobPool(jobs, self.pace.wave, threads, self._halt_on_error)
                 try:
                     self._work_through(pool, partial(self._commit, pool, standing), tell)

@@ -30,7 +30,7 @@ class Requests:
     def __init__(self, root: Path, run: Swarm, role: Role) -> None:
         self.run, self.agent = run, role.agent
         self._root, self._render = str(root), brief_renderer(run)
-        self._shuffled = [name for name, field in run.definition.answer.fields.items() if field.shuffle]
+        self._shuffled = run.definition.answer.shuffled
         self.images = images_of(run)
         self._common = replace(role.request, images=self.images, reply_tokens=answer_tokens(run.definition.answer))
         self._fewest_cached = fewest_cached(self.agent.choice.model or "")

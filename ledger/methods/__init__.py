@@ -9,6 +9,6 @@ T = TypeVar("T")
 
 
 def pick(methods: Mapping[int, T], number: int, of: str) -> T:
-    if number > max(methods):
+    if number not in methods and number > max(methods):
         raise NeedsUpgrade(f"The ledger uses method {number} of {of}, which is newer than this swarm-ledger.")
     return methods[number]

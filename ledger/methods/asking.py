@@ -26,12 +26,8 @@ class AskingMethod(Struct, frozen=True):
 
 def print_note(contract: Contract, unit: str) -> str:
     """What follows the brief for an agent with no tools: print the answer, in this form."""
-    fields = [
-        f'- "{name}"{"" if name in contract.required else " (optional)"}: {described}'
-        for name, described in contract.descriptions.items()
-    ]
     told = "You have no tools and cannot write files. Print your answer instead, as one JSON object with these fields:"
-    return "\n".join(["", "", "---", told, f'- "id": "{unit}"', *fields, ""])
+    return f'\n\n---\n{told}\n- "id": "{unit}"\n{contract.described}'
 
 
 METHODS = {

@@ -30,8 +30,10 @@ def _in_order(field: Field, name: str, seed: int, unit: str) -> Field:
 
 def shown_to(contract: Contract, seed: int | None, unit: str) -> Contract:
     """With the options of its shuffled fields in this unit's order. A run with no seed shuffles by 0."""
-    shuffled = {name: _in_order(f, name, seed or 0, unit) for name, f in contract.fields.items() if f.shuffle}
-    return Contract(contract.required, contract.fields | shuffled) if shuffled else contract
+    if not contract.shuffled:
+        return contract
+    shuffled = {name: _in_order(field, name, seed or 0, unit) for name, field in contract.shuffled.items()}
+    return Contract(contract.required, contract.fields | shuffled)
 
 
 def placeholder_names(contract: Contract) -> list[str]:

@@ -5,6 +5,7 @@ Method 3 also takes an option in another case from a reply that was held to a sc
 """
 
 from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from ledger.methods.replies import Found, Marks
 
 
-class ReadingMethod(Struct, frozen=True):
+class ReadingMethod(Struct, frozen=True, dict=True):
     decode: Callable[[bytes], str]
     knows_quoting: bool
     overlooks_case: bool = False
@@ -34,9 +35,13 @@ class ReadingMethod(Struct, frozen=True):
 
     def find_answer(self, data: bytes, unit: str, judge: Callable[[Answer], AnswerOrProblems]) -> AnswerOrProblems:
         """A reply may wrap its answer in prose, fences, reasoning or an agent program's JSON."""
-        from ledger.methods import replies  # Its patterns take a moment to compile, and few verbs need them.
+        return self._finder(data, unit, judge)
 
-        return replies.find_answer(data, unit, judge, self.decode, self._marks())
+    @cached_property
+    def _finder(self) -> Callable[[bytes, str, Callable[[Answer], AnswerOrProblems]], AnswerOrProblems]:
+        from ledger.methods import replies  # Few verbs need it.
+
+        return partial(replies.find_answer, decode=self.decode, marks=self._marks())
 
     def last_object(self, text: str) -> "tuple[Found, str] | None":
         """The last object outside reasoning, and what the agent said after it. Raises TooDeep."""
@@ -121,12 +126,15 @@ def as_meant(contract: Contract, unit: str, answer: Answer, *, any_case: bool) -
 
     And the reply is that of the unit which was asked, however well the model copied its id.
     """
-    optional = contract.fields.keys() - contract.required
-    given = {name: value for name, value in answer.items() if value is not None or name not in optional}
-    if any_case:
-        chosen = ((name, field.values) for name, field in contract.fields.items() if field.values and name in given)
-        given |= {name: option_meant(options, given[name]) for name, options in chosen}
-    return given | {"id": unit}
+    given = dict(answer)
+    for name, field in contract.fields.items():
+        if (value := given.get(name)) is None:
+            if name not in contract.required:
+                given.pop(name, None)
+        elif any_case and field.values and value not in field.values:
+            given[name] = option_meant(field.values, value)
+    given["id"] = unit
+    return given
 
 
 def verdict_meant(answer: Answer) -> Answer:

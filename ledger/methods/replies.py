@@ -229,8 +229,9 @@ def _search(text: str, unit: str, judge: Judge, marks: type[Marks], layers: int)
         text = re.sub(_TERMINAL_CODES, "", text)
     found, thought = objects(text, marks)
     own = [each for each in found if each.value.get("id") == unit]
-    if any(each.whole for each in own):
-        return _choose(own, judge)
+    for each in own:
+        if each.whole:
+            return _choose(own, judge)
     values = [each.value for each in found if each.whole]
     messages = [inner for value in values if (inner := enclosed(value)) is not None]
     if messages and layers:

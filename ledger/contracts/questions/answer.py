@@ -35,10 +35,23 @@ class Contract(Struct, frozen=True, dict=True):
         """The wording of each field that has one."""
         return {name: field.ask for name, field in self.fields.items() if field.ask}
 
+    # Every unit needs the following, so each is worked out once.
+
     @cached_property
-    def descriptions(self) -> dict[str, str]:
-        """What each field may hold. Every unit is told, so they are worded once."""
-        return {name: field.describe() for name, field in self.fields.items()}
+    def described(self) -> str:
+        """A line for each field, with what it may hold."""
+        return "".join(
+            f'- "{name}"{"" if name in self.required else " (optional)"}: {field.describe()}\n'
+            for name, field in self.fields.items()
+        )
+
+    @cached_property
+    def free_texts(self) -> frozenset[str]:
+        return frozenset(name for name, field in self.fields.items() if field.free_text)
+
+    @cached_property
+    def shuffled(self) -> dict[str, Field]:
+        return {name: field for name, field in self.fields.items() if field.shuffle}
 
 
 class AnswerOrProblems(Struct, frozen=True):
@@ -62,7 +75,9 @@ def id_problems(unit: str, answer: Answer) -> list[str]:
 
 def judge(contract: Contract, unit: str, answer: Answer) -> AnswerOrProblems:
     problems = id_problems(unit, answer)
-    problems += [f'missing required field "{name}"' for name in contract.required[1:] if name not in answer]
+    for name in contract.required[1:]:
+        if name not in answer:
+            problems.append(f'missing required field "{name}"')
     unknown = []
     for name in js.key_order(answer):
         if field := contract.fields.get(name):

@@ -83,7 +83,7 @@ def take_reply(
 
     def meant(answer: Answer) -> Answer:
         """The answer that is found is nearly always the last one judged, so that one is worked out only once."""
-        if not (last and last[0] is answer):
+        if not (last and (last[0] is answer or last[1] is answer)):
             last[:] = answer, as_meant(contract, unit.id, answer, any_case=reader.overlooks_case) if schema else answer
         return last[1]
 
@@ -96,14 +96,15 @@ def take_reply(
 def _rule(
     run: Swarm, unit: Unit, via: ev.Via, method: int, judged: AnswerOrProblems, data: bytes, keep: Keep
 ) -> Ruling:
-    raw, answer, fields = keep(data), judged.answer, run.definition.answer.fields
+    raw, answer = keep(data), judged.answer
     if answer is None:
         refused = ev.AnswerRefused(
             unit=unit.id, via=via, method=method, cause="invalid", problems=judged.problems, raw=raw
         )
         return Ruling(refused, hint=judged.hint)
-    texts = tuple(name for name in answer if name in fields and fields[name].free_text)
-    closed = {name: value for name, value in answer.items() if name not in texts}
+    closed, texts = dict(answer), tuple(filter(run.definition.answer.free_texts.__contains__, answer))
+    for name in texts:
+        del closed[name]
     file = raw if via in ("file", "import") else keep(js.dumps(answer))
     filed = ev.AnswerFiled(unit=unit.id, via=via, method=method, answer=closed, texts=texts, raw=raw, file=file)
     return Ruling(filed, answer)

@@ -59,9 +59,8 @@ def write_briefs(run: Swarm, units: Iterable[str], wave: int) -> ev.BriefsWritte
     render, own = brief_renderer(run), [names for names in erasable_parts(run) if names]
 
     def brief_digest(unit: str) -> str:
-        return digest(
-            b"".join([run.blob(names[unit]) for names in own if unit in names]) + render(unit, briefs.ANY_PATH)
-        )
+        quoted = b"".join([run.blob(names[unit]) for names in own if unit in names]) if own else b""
+        return digest(quoted + render(unit, briefs.ANY_PATH))
 
     return ev.BriefsWritten(wave=wave, briefs={unit: brief_digest(unit) for unit in units})
 

@@ -182,20 +182,18 @@ def _check_import(event: ev.RunImported, blob: ReadBlob) -> None:
 def check_event(run: Swarm, entry: ev.Entry, checked: Counter[str]) -> None:
     match event := entry.event:
         case ev.AnswerFiled() | ev.AnswerRefused():
-            if any(name and is_erased(run.blob(name)) for name in (*event.blobs(), entry.quotes)):
+            if any(map(is_erased, map(run.blob, filter(None, (*event.blobs(), entry.quotes))))):
                 _check_erased_answer(run, event, entry)
                 return
             _check_answer(run, event, entry)
             checked["answers" if isinstance(event, ev.AnswerFiled) else "refusals"] += 1
         case ev.AgentStarted():
-            move, note = (
-                next_for_unit(run, event.unit, event.method),
-                as_printed(run.blob(event.note)) if event.note else "",
-            )
-            require(move is not None, f"{OUT_OF_TURN}: {event.unit} had its answer, or had used its chances")
+            if (move := next_for_unit(run, event.unit, event.method)) is None:
+                raise Impossible(f"{OUT_OF_TURN}: {event.unit} had its answer, or had used its chances")
             require(not run.works.held(event.unit), "the unit's last work was neither brought back nor dropped")
-            erased = event.note is not None and is_erased(run.blob(event.note))
-            require(erased or (move and move.note == note), "its agent was told something else than the rules give")
+            note = run.blob(event.note) if event.note else b""
+            is_same = move.note == as_printed(note) or is_erased(note)
+            require(is_same, "its agent was told something else than the rules give")
             planned = run.cell.values.get(MODEL, event.model) if run.cell else event.model
             require(event.model == planned, "it asks another model than the study planned for this cell")
         case ev.BriefsWritten():
@@ -235,8 +233,10 @@ def _renderable(run: Swarm, units: Iterable[str]) -> list[str]:
     """Those whose brief holds nothing that was erased."""
     if any(is_erased(run.blob(name)) for name in run.contexts.values()):
         return []
-    own = erasable_parts(run)
-    return [unit for unit in units if not any(is_erased(run.blob(names[unit])) for names in own if unit in names)]
+    left = list(units)
+    for names in filter(None, erasable_parts(run)):
+        left = [unit for unit in left if not (unit in names and is_erased(run.blob(names[unit])))]
+    return left
 
 
 def _check_plans(run: Swarm, event: ev.PlanExported) -> int:

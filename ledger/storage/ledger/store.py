@@ -105,6 +105,8 @@ def _as_read(name: str, content: bytes | None, salt: bytes | None) -> Blob | Non
     if content is None:
         return None
     blob = _as_blob((content, salt))
+    if not content or content[0]:  # Both marks start with a zero byte.
+        return blob
     if content.startswith(_TOMBSTONE) and blob.name != name:
         return Blob(StandIn(content.removeprefix(_TOMBSTONE)))
     return Blob(Withheld()) if content == _WITHHELD and blob.name != name else blob
@@ -257,7 +259,7 @@ class Store:
         Blobs lie in the order of their events, so each query also takes the small ones that follow. They are looked up
         by name, as `blob` does it, so that a damaged index fails here as it would there.
         """
-        ahead: dict[str, tuple[bytes, bytes | None]] = {}
+        ahead: dict[str, Blob | None] = {}
         reached = 0
         following = (
             f"SELECT a.digest, {self._blob_columns} FROM blobs a CROSS JOIN blobs b ON b.digest = a.digest "
@@ -270,8 +272,9 @@ class Store:
                 found = self._all("SELECT rowid FROM blobs WHERE digest = ?", digest)
                 if found and found[0][0] >= reached:  # An earlier one is shared with an earlier event.
                     reached = found[0][0] + _BLOBS_AT_ONCE
-                    ahead = {name: (content, salt) for name, content, salt in self._all(following, found[0][0])}
-            return _as_read(digest, *ahead[digest]) if digest in ahead else self.blob(digest)
+                    rows = self._all(following, found[0][0])
+                    ahead = {name: _as_read(name, content, salt) for name, content, salt in rows}
+            return ahead.get(digest) or self.blob(digest)
 
         return blob
 
@@ -292,6 +295,19 @@ class Store:
     def append(self, rows: Iterable[EventRow], blobs: Iterable[tuple[str, Blob]]) -> None:
         with _explained(self.path):
             _insert(self._db, rows, blobs, self.takes_salt)
+
+    @contextmanager
+    def for_many_commits(self) -> Iterator[None]:
+        """Spend a few megabytes meanwhile. Blobs have random names, so each commit touches pages all over their index.
+
+        SQLite would read those again each time, and copy them to a temporary file in case a statement fails.
+        """
+        [(usual,)] = self._all("PRAGMA cache_size")
+        self._all("PRAGMA cache_size = -8000")  # In KiB.
+        self._all("PRAGMA temp_store = MEMORY")
+        yield
+        self._all(f"PRAGMA cache_size = {usual:d}")
+        self._all("PRAGMA temp_store = DEFAULT")
 
     @contextmanager
     def _without(self, trigger: str) -> Iterator[None]:
