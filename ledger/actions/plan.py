@@ -43,16 +43,15 @@ def plan(run: str, *, out: PathLike | None = None, directory: PathLike = ".", by
         opened = to_write(of_kind(readable, Swarm, "plan"), "plan", by)
         state, first = opened.run, target(opened, out, "nexus-plan.json")
         stem, suffix = posixpath.splitext(first)
-        made = {f"{stem}-{i}{suffix}" if i > 1 else first: one for i, one in enumerate(plans_of(state), 1)}
-        files = {path: js.dumps(one) for path, one in made.items()}
         checks = {layout.in_tree(state.id, f"checks/{name}"): packaged(f"methods/checks/{name}") for name in CHECKS}
         with opened.writing(sync=False) as batch:
-            require_writable(opened, files)
+            made = {f"{stem}-{i}{suffix}" if i > 1 else first: one for i, one in enumerate(plans_of(state), 1)}
+            require_writable(opened, made)
             take_in(opened.root, state, batch)
             paths = record_briefs(state, batch, state.units, state.wave)
             event = PlanExported(
                 tasks=state.n,
-                plans={path: batch.blobs.keep(data) for path, data in files.items()},
+                plans={path: batch.blobs.keep(js.dumps(one)) for path, one in made.items()},
                 checks={path: batch.blobs.keep(data) for path, data in checks.items()},
             )
             batch.add(event)

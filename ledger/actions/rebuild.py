@@ -1,7 +1,6 @@
 """`rebuild`: make the run's files again from its ledger."""
 
 import os
-from functools import partial
 from pathlib import Path
 
 from ledger import layout
@@ -11,7 +10,7 @@ from ledger.projections.status import Files, has_answers_folder, tree
 from ledger.result import Result
 from ledger.storage.files.paths import PathLike
 from ledger.storage.files.reading import names_in
-from ledger.storage.files.run_files import kept_aside, kept_since
+from ledger.storage.files.run_files import answer_files, kept_aside, kept_since
 from ledger.storage.files.writing import Folder
 from ledger.storage.ledger.answers import answer_units, obstacles, take_in
 from ledger.storage.ledger.open_run import OpenRun, open_run, to_write
@@ -74,11 +73,8 @@ def rebuild(
 
 
 def _with_answers(opened: OpenRun[Run]) -> Files:
-    run = opened.run
-    yield from tree(run, str(opened.root), every_unit=True)
-    for unit in answer_units(run):
-        if unit.file:
-            yield layout.answer_file(run.id, unit.id), partial(run.blob, unit.file)
+    yield from tree(opened.run, str(opened.root), every_unit=True)
+    yield from answer_files(opened.run)
 
 
 def _copy(opened: OpenRun[Run], target: Path) -> int:

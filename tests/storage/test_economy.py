@@ -1,8 +1,12 @@
 """Shortcuts that spare work must give what the long way gives."""
 
+import os
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
+
+import pytest
 
 from ledger import layout
 from ledger.blobs import Blob
@@ -55,3 +59,33 @@ def test_a_wide_table_has_the_same_cells_as_a_narrow_one():
     assert (list(table.rows[0].cells), table.rows[0].cells[-1], table.rows[0].cells[1:3]) == (cells, "39", ["", "2"])
     assert (table.column("q0"), table.column("q39")) == (["a\nb", "20", "x"], ["39", "", "x"])
     assert len(problems) == 1 and "line 5 has a cell under no heading" in problems[0]
+
+
+def test_a_folder_that_an_agent_makes_first_is_filled_file_by_file(project, monkeypatch):
+    run, rename = project.jury(), os.rename
+    project.write_answer(run, "J001")
+    project.ok(f"briefs {run}")
+    whole = project.tree(run)
+    shutil.rmtree(project.folder(run))
+
+    def after_an_agent(draft, folder):
+        Path(folder).mkdir()
+        Path(folder, "theirs").touch()
+        rename(draft, folder)
+
+    monkeypatch.setattr(os, "rename", after_an_agent)
+    project.ok(f"rebuild {run}")
+    theirs = list(project.folder(run).rglob("theirs"))
+    assert {"briefs", "answers"} <= {path.parent.name for path in theirs}
+    for path in theirs:
+        path.unlink()
+    assert project.tree(run) == whole
+
+
+@pytest.mark.parametrize("line", ["tally latest", "redact latest --unit J001 --reason Asked"])
+def test_the_draft_of_a_folder_that_a_kill_left_is_cleared(project, line):
+    run = project.jury()
+    project.write_answer(run, "J001")
+    draft = project.write(f"{layout.LEDGERS}/{run}.tmp/J001.json", "half an answer").parent
+    project.ok(line)
+    assert not draft.exists()

@@ -71,8 +71,9 @@ def remove_files(root: Path, run: str, paths: dict[str, bool]) -> None:
     """Remove them before the commit, under its lock: an old answer file left by a crash would be taken in again."""
     folder, top = folder_of(root, run), os.path.join(root, "")
     by_parent: dict[str, list[str]] = {}
-    for path in (*paths, f"{layout.LEDGERS}/{run}.tmp"):
-        if paths.get(path):
+    folder.clear_scratch()
+    for path, changed in paths.items():
+        if changed:
             set_aside(root, run, path)
         elif os.path.isfile(top + path):
             by_parent.setdefault(path.rpartition("/")[0], []).append(path)

@@ -3,14 +3,16 @@
 import os
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from ledger import layout
 from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import Unit
-from ledger.projections.status import has_answers_folder, status_of, tree
+from ledger.projections.status import Files, has_answers_folder, status_of, tree
 from ledger.storage.files.reading import files_under, names_in, read_if_regular
 from ledger.storage.files.writing import Folder
 from ledger.text.encoding import digest
@@ -61,24 +63,37 @@ def update(root: Path, run: Run, rewrite: Collection[str], *, rebuild: bool, onl
     every_unit = rebuild or run.has_unit_files
     if only is None:
         _update_tree(folder, run, None if rebuild else rewrite, every_unit=every_unit)
-    units = run.units.values() if only is None else (run.units[id] for id in only)
+        answers = layout.in_tree(run.id, "answers")
+        is_new = every_unit and has_answers_folder(run) and not os.path.lexists(root / answers)
+        if is_new and folder.add_folder(answers, answer_files(run)):
+            return
+    units = run.units.values() if only is None else [run.units[id] for id in only]
     _update_answers(folder, run, units, add_missing=every_unit)
+
+
+def answer_files(run: Run) -> Files:
+    for unit in run.units.values() if isinstance(run, Swarm) else ():
+        if unit.file:
+            yield layout.answer_file(run.id, unit.id), partial(run.blob, unit.file)
 
 
 def _update_tree(folder: Folder, run: Swarm, rewrite: Collection[str] | None, *, every_unit: bool) -> None:
     top, behind = os.path.join(folder.root, ""), due(folder.root, run.id)
     compared = {layout.in_tree(run.id, "run.json"), *behind, *(rewrite or ())}
-    listings: dict[str, set[str]] = {}
-    for path, content in tree(run, str(folder.root), every_unit=every_unit):
-        parent, _, name = path.rpartition("/")
-        if parent not in listings:
-            listings[parent] = set(names_in(top + parent))
-        if name not in listings[parent]:
-            folder.put(path, content())
-        elif (rewrite is None or path in compared) and read_if_regular(top + path, len(data := content())) != data:
-            if is_changed(folder.root, run, path, data):
-                set_aside(folder.root, run.id, path)
-            folder.put(path, data)
+    whole = tree(run, str(folder.root), every_unit=every_unit)
+    for parent, files in groupby(whole, lambda file: file[0].rpartition("/")[0]):
+        if not os.path.lexists(top + parent):
+            if folder.add_folder(parent, files):
+                continue
+            return _update_tree(folder, run, rewrite, every_unit=every_unit)
+        there = set(names_in(top + parent))
+        for path, content in files:
+            if path.rpartition("/")[2] not in there:
+                folder.put(path, content())
+            elif (rewrite is None or path in compared) and read_if_regular(top + path, len(data := content())) != data:
+                if is_changed(folder.root, run, path, data):
+                    set_aside(folder.root, run.id, path)
+                folder.put(path, data)
     if behind:
         folder.remove(_due_list(run.id))
 
@@ -157,15 +172,16 @@ def _update_whole(folder: Folder, run: Run) -> None:
             folder.remove(path)
 
 
-def _update_answers(folder: Folder, run: Swarm, units: Iterable[Unit], *, add_missing: bool) -> None:
+def _update_answers(folder: Folder, run: Swarm, units: Collection[Unit], *, add_missing: bool) -> None:
     """Agents write here too, without the lock: only bytes that the log holds are ever replaced."""
-    folder.ensure(layout.in_tree(run.id, "answers"), create=has_answers_folder(run))
+    folder.ensure(answers := layout.in_tree(run.id, "answers"), create=has_answers_folder(run))
     top = os.path.join(folder.root, "")
+    listed = set(names_in(top + answers) if add_missing and len(units) == run.n else ())
     for unit in units:
         if unit.file is None or not (add_missing or unit.displaced):
             continue
         path = layout.answer_file(run.id, unit.id)
-        if add_missing and not os.path.lexists(top + path):
+        if add_missing and path.rpartition("/")[2] not in listed and not os.path.lexists(top + path):
             folder.add(path, run.blob(unit.file))
         elif unit.displaced and read_if_regular(top + path) == run.blob(unit.displaced):
             folder.put(path, run.blob(unit.file))

@@ -26,8 +26,8 @@ _IGNORE_ALL = b"# Ledgers hold prompts and raw replies. To have git track them, 
 class Folder:
     """Files under `root`, by relative path with `/`. They are not synced: all of them can be made again.
 
-    `scratch` is the temporary file. A run's writers hold its lock, so they share one name, and a killed writer
-    leaves nothing that the next one does not clear.
+    `scratch` is the temporary file or folder. A run's writers hold its lock, so they share one name, and a killed
+    writer leaves nothing that the next one does not clear.
     """
 
     def __init__(self, root: Path, scratch: str, *, private: bool = True) -> None:
@@ -54,20 +54,46 @@ class Folder:
         scratch, mode = self._prefix + self._scratch, 0o600 if self._private else 0o666
         try:
             descriptor = os.open(scratch, _NEW, mode)
-        except FileExistsError:
-            os.unlink(scratch)  # Never truncated: it may be a second name of a finished file.
+        except (FileExistsError, PermissionError):  # Windows gives the second for a folder.
+            self.clear_scratch()  # Never truncated: it may be a second name of a finished file.
             descriptor = os.open(scratch, _NEW, mode)
         try:
-            for piece in [data] if isinstance(data, bytes) else data:
-                rest = memoryview(piece)
-                while rest:
-                    rest = rest[os.write(descriptor, rest) :]
+            _write_and_close(descriptor, data)
         except BaseException:
-            os.close(descriptor)
             os.unlink(scratch)
             raise
-        os.close(descriptor)
         return scratch
+
+    def clear_scratch(self) -> None:
+        scratch = self._prefix + self._scratch
+        if os.path.isdir(scratch) and not is_link(scratch):
+            for name in os.listdir(scratch):
+                os.unlink(f"{scratch}/{name}")
+            os.rmdir(scratch)
+        elif os.path.lexists(scratch):
+            os.unlink(scratch)
+
+    def add_folder(self, folder: str, files: Iterable[tuple[str, Callable[[], bytes]]]) -> bool:
+        """Make a new, private folder appear whole, which spares a rename for each file.
+
+        False if that failed, as when an agent has just made the folder. It is then there, to be filled file by file.
+        """
+        scratch = self._prefix + self._scratch
+        self.ensure(folder.rpartition("/")[0])
+        self.ensure(self._scratch.rpartition("/")[0])
+        self.clear_scratch()
+        try:
+            os.mkdir(scratch, 0o700)
+            for path, content in files:
+                data = content()
+                _write_and_close(os.open(scratch + path.removeprefix(folder), _NEW, 0o600), data)
+            os.rename(scratch, self._prefix + folder)
+            return True
+        except OSError:
+            self.ensure(folder)
+            return False
+        finally:
+            self.clear_scratch()
 
     def place(self, path: str) -> None:
         """Give the temporary file its name."""
@@ -107,6 +133,16 @@ class Folder:
         with suppress(FileNotFoundError):
             os.unlink(self._prefix + path)
             _sync_folder((self.root / path).parent)
+
+
+def _write_and_close(descriptor: int, data: bytes | Iterable[bytes]) -> None:
+    try:
+        for piece in [data] if isinstance(data, bytes) else data:
+            rest = memoryview(piece)
+            while rest:
+                rest = rest[os.write(descriptor, rest) :]
+    finally:
+        os.close(descriptor)
 
 
 def beside(path: str) -> str:
