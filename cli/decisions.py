@@ -11,7 +11,6 @@ import click
 import ledger
 from ledger.text.escaping import clipped, count, first_few, lines
 
-from .bookkeeping import created_lines
 from .command import Call, complete_units, run_argument, sign_option, unit_argument, verb
 from .output import columns, tell
 
@@ -77,6 +76,8 @@ def approve(call: Call, run: str, yes: bool, sign: str | None) -> None:
     It shows what the run would do and asks. The approved run is a new one, made from the refused run's frozen
     inputs; the refused run stays refused. With --sign, on a chain or a review that has ended, it signs the outcome.
     """
+    from .bookkeeping import created_lines
+
     made = ledger.approve(run, yes=yes, sign=sign, confirm=at_terminal(), directory=call.directory, by=call.by)
     if made.signed:
         call.show(made, [f"{made.run}: its outcome is signed with {made.signed}."])

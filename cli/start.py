@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import gettext
 import os
 import sys
 
@@ -20,6 +21,7 @@ def _leave(codes: list[int]) -> None:
 def start() -> int:
     """Neither modules nor a large run's state, which is many small objects, leave cycles worth collecting."""
     gc.set_threshold(100_000)
+    gettext.gettext = str  # type: ignore[assignment]  # Or click searches the disk for a translation of each message.
     codes: list[int] = []
     atexit.register(_leave, codes)  # The first to be registered runs last, after every thread and other handler.
     from .main import main

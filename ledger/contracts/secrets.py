@@ -70,18 +70,18 @@ _HEADINGS = {
         r"name|nom|prenom|nom_de_famille|nom_complet|nombre|apellidos?|nome|cognome|naam"
     ),
 }
-_EMAIL = re.compile(r"\w@[\w-]+\.[^\W\d]{2}")
-_PHONE = re.compile(r"(?<![\w.+-])(?:\+\d|\(\d{2,4}\)|0\d|\d{3}(?=[ .-]\d{3}[ .-]\d{4}))(?:[ .()-]{0,2}\d){7,13}(?!\d)")
-_DATE = re.compile(r"\d\d[ .-]\d\d[ .-]\d{4}(?!\d)")
+_EMAIL = r"\w@[\w-]+\.[^\W\d]{2}"
+_PHONE = r"(?<![\w.+-])(?:\+\d|\(\d{2,4}\)|0\d|\d{3}(?=[ .-]\d{3}[ .-]\d{4}))(?:[ .()-]{0,2}\d){7,13}(?!\d)"
+_DATE = r"\d\d[ .-]\d\d[ .-]\d{4}(?!\d)"
 _FLAG_VALUES = {"yes", "no", "true", "false", "0", "1"}
 
 
 def _has_phone(cell: str) -> bool:
-    return any(not _DATE.match(found[0]) for found in _PHONE.finditer(cell))
+    return any(not re.match(_DATE, found[0]) for found in re.finditer(_PHONE, cell))
 
 
 def _seems_to_hold(name: str, cells: Sequence[str]) -> str | None:
-    if any(map(_EMAIL.search, cells)):
+    if any(re.search(_EMAIL, cell) for cell in cells):
         return "email addresses"
     if any(map(_has_phone, cells)):
         return "phone numbers"
@@ -104,8 +104,9 @@ def personal_columns(label: str, path: str, rows: Sequence[Card], sent: Sequence
 def personal_ids(label: str, path: str, rows: Sequence[Card]) -> Iterator[str]:
     """A number that starts with 00 is more likely padded than dialled."""
     ids = [id for row in rows[:: len(rows) // _LOOKED_AT + 1] if not (id := str(row["id"])).startswith("00")]
-    phones = sum(bool(_PHONE.fullmatch(id)) and _has_phone(id) for id in ids) > len(ids) / 2
-    if what := "email addresses" if any(map(_EMAIL.search, ids)) else "phone numbers" if phones else None:
+    phones = sum(bool(re.fullmatch(_PHONE, id)) and _has_phone(id) for id in ids) > len(ids) / 2
+    emails = any(re.search(_EMAIL, id) for id in ids)
+    if what := "email addresses" if emails else "phone numbers" if phones else None:
         yield (
             f"{label} have ids that look like {what}: {path}. An id stays in the ledger for good, even after redact. "
             "Use ids that do not tell who someone is."

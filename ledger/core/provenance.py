@@ -15,8 +15,8 @@ from ledger.core.swarm.state import Swarm
 from ledger.text.escaping import clipped
 from ledger.text.secrets import findings
 
-_SCRIPT = re.compile(r"(?i)[\w .-]+\.(?:py|sh|bash|[cm]?js|ts|rb|pl|ps1|r|jar|exe|bat|cmd)")
-_PLAIN_WORD = re.compile(r"[a-z][a-z_.-]{0,19}|\{model\}")
+_SCRIPT = r"(?i)[\w .-]+\.(?:py|sh|bash|[cm]?js|ts|rb|pl|ps1|r|jar|exe|bat|cmd)"
+_PLAIN_WORD = r"[a-z][a-z_.-]{0,19}|\{model\}"
 ModelName = Literal["declared", "uncontradicted", "stated"]
 
 
@@ -39,12 +39,12 @@ class Answerer(Struct, frozen=True, kw_only=True, rename="camel"):
 def _shown(word: str, before: str | None) -> str:
     """A word of a command if it is known to be harmless, or else "…": any other may be a credential."""
     name = re.split(r"[/\\]", word)[-1]
-    if "=" not in word and "://" not in word and not findings(word) and (before is None or _SCRIPT.fullmatch(name)):
+    if "=" not in word and "://" not in word and not findings(word) and (before is None or re.fullmatch(_SCRIPT, name)):
         return name
     if option := re.match(r"--[a-z][a-z-]{0,29}(?==|$)|-[A-Za-z]", word):
         return word if option[0] == word else f"{option[0]} …"
     is_value = before is not None and before.startswith("-") and "=" not in before and before != "-m"
-    return name if _PLAIN_WORD.fullmatch(name) and (name == word or word[0] in "/.~") and not is_value else "…"
+    return name if re.fullmatch(_PLAIN_WORD, name) and (name == word or word[0] in "/.~") and not is_value else "…"
 
 
 def _command(words: Sequence[str]) -> str:

@@ -1,6 +1,5 @@
 """A study's design as people write it: what is varied, over which values, and how often each variant is asked."""
 
-import csv
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -31,6 +30,8 @@ def _text(value: Value) -> str:
 
 def parse_vary(typed: Iterable[str]) -> dict[str, tuple[str, ...]]:
     """Each `--vary NAME=A,B`. The values are one line of CSV, so one that holds a comma goes in double quotes."""
+    import csv  # Every verb loads this file, and few come here.
+
     vary: dict[str, tuple[str, ...]] = {}
     for pair in typed:
         name, _, values = (part.strip() for part in pair.partition("="))

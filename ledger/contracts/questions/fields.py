@@ -12,7 +12,7 @@ from math import fsum, inf
 from typing import Annotated, Any, ClassVar, Literal, Self, cast, get_args
 
 import msgspec
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import NODEFAULT, UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from ledger.contracts.limits import LARGEST_NUMBER, Bounds
@@ -614,8 +614,9 @@ TYPES: dict[str, type[Field]] = {struct.__struct_config__.tag: struct for struct
 def form_of(struct: type[Field]) -> type[Form]:
     """A field of that type as a definition declares it."""
     ask = Annotated[str | None, text(1000, "The question, for the brief and as the heading of its result.")]
-    defaults = {key.name: UNSET if key.default is None else key.default for key in msgspec.structs.fields(struct)}
-    keys = [(name, kind, defaults[name]) for name, kind in ({"ask": ask} | struct.written()).items()]
+    given = zip(reversed(struct.__struct_fields__), reversed(struct.__struct_defaults__), strict=False)
+    defaults = {name: UNSET if value is None else value for name, value in given}
+    keys = [(name, kind, defaults.get(name, NODEFAULT)) for name, kind in ({"ask": ask} | struct.written()).items()]
     tag = struct.__struct_config__.tag
     form = msgspec.defstruct(f"{tag}Form", keys, bases=(Form,), kw_only=True, tag_field="type", tag=tag)
     return cast("type[Form]", form)
