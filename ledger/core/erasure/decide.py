@@ -10,7 +10,7 @@ from ledger import events as ev
 from ledger.blobs import ERASED, Digest, NewBlobs, ReadBlob, StandIn, is_erased
 from ledger.contracts.definitions.brief import looks_like_image
 from ledger.core.caveats import redactions
-from ledger.core.erasure.replay import BlobUse, erased_answer, erased_rows, holdings
+from ledger.core.erasure.replay import BlobUse, erased_answer, erased_rows, holdings, names_any
 from ledger.core.state import Run
 from ledger.core.swarm.calibration import ratings_of
 from ledger.core.swarm.cards import card_source, item_rows, own_cards, read_cards
@@ -28,7 +28,7 @@ Entries = Callable[[], Iterable[ev.Entry]]
 _MARK = StandIn(ERASED.encode())
 _COMMONPLACE = re.compile(r"[a-z]{1,9}|[0-9.,-]{1,9}")
 """A text such as "retired" or 125000, which is found all over without telling of anyone."""
-_OUR_NAMES = ("run", "model", "commit", "base_commit", "branch", "ref")
+_OUR_NAMES = frozenset(("run", "model", "commit", "base_commit", "branch", "ref"))
 """The fields of events whose values look like keys, and which replies repeat."""
 
 
@@ -74,7 +74,9 @@ def _unit_traces(run: Run, entries: Entries, unit: str) -> Traces:
     cells: set[str] = set()
     ours: set[str] = set()
     for entry in entries():
-        ours.update(name for field in _OUR_NAMES if isinstance(name := getattr(entry.event, field, None), str))
+        for field in _OUR_NAMES.intersection(entry.event.__struct_fields__):
+            if isinstance(name := getattr(entry.event, field), str):
+                ours.add(name)
         if isinstance(entry.event, ev.GateRan):  # A gate prints the names that its command has, and it has no key.
             ours.update(word for word in entry.event.command.split() if "@" not in word)
         if getattr(event := entry.event, "unit", None) != unit:
@@ -193,14 +195,18 @@ def erasure(run: Run, entries: Entries, unit: str | None, context: str | None, i
         return False
 
     stand_ins: dict[Digest, StandIn] = {}
+    hashed, row = [], unit if has_row else None
     for entry in entries():
+        if _holds_itself(run, entry, units, row, context):
+            hashed.append(f"{entry.seq} ({type(entry.event).__name__})")
         for held in holdings(entry):
             if held.role == "answer" and held.owner in units and isinstance(run, Swarm):
                 assert isinstance(entry.event, ev.AnswerFiled)
                 stand_ins[held.name] = StandIn(erased_answer(run.definition, entry.event))
             elif goes(held, entry.event) and not is_erased(run.blob(held.name)):
                 stand_ins.setdefault(held.name, _MARK)
-    for entry in entries():  # Without salt, equal bytes are one blob, which others may need.
+    sharing = (entry for entry in entries() if names_any(entry, stand_ins.keys()))
+    for entry in sharing:  # Without salt, equal bytes are one blob, which others may need.
         for name, role, owner in (held for held in holdings(entry) if held.name in stand_ins):
             misfiled = isinstance(entry.event, ev.AnswerRefused) and name == entry.event.raw
             is_anothers = role in ("said", "answer") and owner not in units
@@ -209,8 +215,6 @@ def erasure(run: Run, entries: Entries, unit: str | None, context: str | None, i
     if (opening := run.swarm_opening) and (item is not None or unit in own_cards(opening)):
         stand_ins |= erased_rows(opening, run.blob, item or unit or "")
     changed = {name: new for name, new in stand_ins.items() if not is_erased(old := run.blob(name)) or old != new}
-    row = unit if has_row else None
-    hashed = (f"{e.seq} ({type(e.event).__name__})" for e in entries() if _holds_itself(run, e, units, row, context))
     return Erasure(tuple(units), changed, traces, hashed=tuple(hashed))
 
 

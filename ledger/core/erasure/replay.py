@@ -1,7 +1,7 @@
 """Erasure in replay: which blobs can be erased, what stands in for them, and that a redaction covers each."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from typing import Any, Literal, NamedTuple
 
 from ledger import events as ev
@@ -44,21 +44,19 @@ class BlobUse(NamedTuple):
 
 def holdings(entry: ev.Entry) -> Iterator[BlobUse]:
     """Every blob that the event names. One that it names twice may come with two roles."""
-    event, unit = entry.event, getattr(entry.event, "unit", None)
-    roles = _roles(entry)
-    for name in dict.fromkeys((*event.blobs(), entry.quotes)):
-        if name is not None and name in roles:
-            yield from (BlobUse(name, role, owner) for role, owner in roles[name])
-        elif name is not None:
-            yield BlobUse(name, "fixed" if unit is None else "said", unit)
-
-
-def _roles(entry: ev.Entry) -> dict[Digest, list[tuple[Role, str | None]]]:
-    found: dict[Digest, list[tuple[Role, str | None]]] = {}
+    unit = getattr(entry.event, "unit", None)
+    special: dict[Digest, list[BlobUse]] = {}
     for name, role, owner in _special(entry):
         if name is not None:
-            found.setdefault(name, []).append((role, owner))
-    return found
+            special.setdefault(name, []).append(BlobUse(name, role, owner))
+    for name in dict.fromkeys((*entry.event.blobs(), entry.quotes)):
+        if name is not None:
+            yield from special.get(name) or [BlobUse(name, "fixed" if unit is None else "said", unit)]
+
+
+def names_any(entry: ev.Entry, blobs: Set[Digest]) -> bool:
+    """Whether the event names one of these blobs, which is told far sooner than their roles are."""
+    return not blobs.isdisjoint((entry.quotes, *entry.event.blobs()))
 
 
 def _row_holdings(opening: ev.SwarmOpening) -> Iterator[tuple[Digest, Role, str]]:
@@ -68,6 +66,13 @@ def _row_holdings(opening: ev.SwarmOpening) -> Iterator[tuple[Digest, Role, str]
 
 def _special(entry: ev.Entry) -> Iterator[tuple[Digest | None, Role, str | None]]:
     match event := entry.event:
+        case ev.AgentStarted():
+            yield event.prompt, "asked", event.unit
+            yield event.note, "asked", event.unit
+        case ev.AgentFinished() if event.raw != event.text:
+            yield event.raw, "asked", event.unit
+        case ev.AnswerFiled():
+            yield event.file, "answer", event.unit
         case ev.RunCreated():
             yield from _row_holdings(event)
             yield from ((given.sha256, "context", name) for name, given in event.inputs.contexts.items())
@@ -85,14 +90,8 @@ def _special(entry: ev.Entry) -> Iterator[tuple[Digest | None, Role, str | None]
             yield event.base.inputs.template.sha256, "fixed", None
         case ev.ChainCreated():
             yield entry.quotes, "context", "task"
-        case ev.AnswerFiled():
-            yield event.file, "answer", event.unit
         case ev.AnswerRefused(raw=None):
             yield entry.quotes, "fixed", None
-        case ev.AgentStarted():
-            yield from ((name, "asked", event.unit) for name in (event.prompt, event.note))
-        case ev.AgentFinished() if event.raw != event.text:
-            yield event.raw, "asked", event.unit
         case ev.Tallied():
             yield from ((name, "tally", None) for name in event.blobs())
         case ev.Calibrated():
@@ -172,7 +171,7 @@ class Erasures:
         """Check one event's erased blobs. `run` is the state after that event."""
         if isinstance(event := entry.event, ev.Redacted):
             self._claim(event)
-        for held in holdings(entry) if self._erased else ():
+        for held in holdings(entry) if names_any(entry, self._erased) else ():
             if held.name in self._erased:
                 self._check_stand_in(run, entry, held)
                 if held.name not in self._claimed:

@@ -415,6 +415,11 @@ class Log:
     def stored(self, name: Digest) -> Blob:
         return self._checked(name, self.store.blob(name))
 
+    def reading_ahead(self) -> ReadBlob:
+        """A quicker `blob` for one pass over the log, as `Store.reading_ahead` explains."""
+        stored = self.store.reading_ahead()
+        return lambda name: self._checked(name, stored(name)).content
+
     def all_stored(self) -> Iterator[tuple[Digest, Blob]]:
         return ((name, self._checked(name, blob)) for name, blob in self.store.all_blobs())
 
