@@ -29,6 +29,8 @@ def _verify_lines(found: ledger.Verification, name: str) -> Iterator[str]:
         return
     yield f"Disclosure: {found.disclosure}"
     yield f"Provenance: {found.provenance}"
+    if found.comparison:
+        yield f"Comparison:  {found.comparison}"
     for letter, claim in zip("AB", found.claims, strict=False):
         yield f"{f'{letter}: ' if found.claims[1:] else ''}{claim.title} ({claim.kind} {claim.run})"
         yield from (f"{'' if at else 'Result:':<13}{text}" for at, text in enumerate(claim.result))

@@ -38,6 +38,8 @@ class Verification(Result, frozen=True, kw_only=True):
     head: str | None = None
     claims: tuple[Claim, ...] = ()
     """One, or two for the report of a comparison. `run` and `head` are the first one's."""
+    comparison: str | None = None
+    """Of the report of a comparison: its verdict on B against A, with the figures."""
     caveats: tuple[Caveat, ...] = ()
     warnings: tuple[str, ...] = ()
     allowed: tuple[str, ...] = ()
@@ -130,6 +132,7 @@ def verify(
         warnings=tuple(side + warning for side, one in zip(sides, held, strict=True) for warning in one.warnings),
         head=first.head,
         claims=tuple(one.claim for one in held),
+        comparison=held[0].comparison,
         caveats=caveats,
         allowed=allowed,
         notes=tuple(note for one in held for note in one.notes),

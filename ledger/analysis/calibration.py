@@ -116,11 +116,12 @@ def correct(
     others: Sequence[float],
     measure: Measure,
     weights: Sequence[float] = (),
+    shift: float = 0,
 ) -> Correction:
     """`people` and `model` are of the same units, at least one; `others` are the model's for the units not rated.
 
     `weights` are those of `model`, and then of `others`. Tuning costs a degree of freedom. Where the model does not
-    repay that, its weight is 0 and the people stand alone.
+    repay that, its weight is 0 and the people stand alone. `shift` is added to the model's mean, for its bias.
     """
     n, units = len(people), len(people) + len(others)
     rated, its = Sample(people, weights[:n]), Sample(model, weights[:n])
@@ -145,7 +146,7 @@ def correct(
     if gain <= 1:
         corrected, gain, weight = alone, 1.0, 0.0
 
-    off, ends = everyone.mean - (corrected.estimate or 0), None
+    off, ends = everyone.mean + shift - (corrected.estimate or 0), None
     if rated.df:
         part, fitted = weight + fsum(everyone.shares[:n]), 2 if weight else 1
         gaps = rated.of([part * f - y for y, f in zip(people, model, strict=True)])
@@ -280,9 +281,9 @@ class CalibratedField(CorrectedFigures, frozen=True, kw_only=True):
     oddness: float
 
 
-def _rounded(found: Estimate, unit: float, shift: float = 0) -> Estimate:
-    ends = None if found.low is None or found.high is None else (found.low * unit + shift, found.high * unit + shift)
-    return reported((found.estimate or 0) * unit + shift, ends, found.cards)
+def _rounded(found: Estimate, unit: float) -> Estimate:
+    ends = None if found.low is None or found.high is None else (found.low * unit, found.high * unit)
+    return reported((found.estimate or 0) * unit, ends, found.cards)
 
 
 def _corrected(
@@ -297,18 +298,19 @@ def _corrected(
     unit = top if top > 1e50 or 0 < top < 1e-50 else 1.0  # Or their squares would not be numbers.
     theirs, its = [score / unit for score in people.values()], [model[who] / unit for who in order]
     measure = Measure(field.bounds[0] / unit, field.bounds[1] / unit, field.step / unit, field.is_share)
-    found = correct(theirs, its[:n], its[n:], measure, by_who := [weights[who] for who in order])
+    by_who = [weights[who] for who in order]
+    # The tally counts each juror's answer once. Where some are missing, that is not quite the mean over the items.
+    shift = table.sample.mean - Sample(its, by_who).mean * unit if table.sample.weights else 0
+    found = correct(theirs, its[:n], its[n:], measure, by_who, shift / unit if abs(shift) > 1e-9 * top else 0)
     if field.level == "interval":  # A tenth of the people's spread, as five points are of a yes or no.
         precision = precision or float(f"{Sample(theirs).spread * unit / 10:.1g}") or 1.0
     precision = precision or (measure.most - measure.least) / 20
     needed = people_needed(found, precision / unit)
-    # The tally counts each juror's answer once. Where some are missing, that is not quite the mean over the items.
-    shift = table.sample.mean - Sample(its, by_who).mean * unit if table.sample.weights else 0
     figures = CorrectedFigures(
         model=estimate(table),
         people=_rounded(found.people, unit),
         corrected=_rounded(found.corrected, unit),
-        bias=_rounded(found.bias, unit, shift if abs(shift) > 1e-9 * top else 0),
+        bias=_rounded(found.bias, unit),
         model_weight=round(found.weight, 4),
         worth=round(n * found.gain),
         helps=found.gain >= _HELPS,

@@ -13,9 +13,15 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from ledger.analysis.distributions import ALPHA, Interval, normal_p, normal_reach, sign_test, t_tail, wilson
-from ledger.analysis.estimates import Estimate, estimate, least_size, reported, share_and_size, student, within
+from ledger.analysis.estimates import Estimate, estimate, least_size, reported, rounded, share_and_size, student, within
 from ledger.analysis.table import ROUNDING, AnswerTable, Sample, average, samples
 from ledger.text import js
+
+ALSO = {
+    "answered": "the comparison that leaves skips out",
+    "unpaired": "the unpaired comparison of all the answers",
+}
+"""The second comparisons in which a difference may have to hold too, each in words."""
 
 
 class Gap(Estimate, frozen=True, rename="camel"):
@@ -28,6 +34,10 @@ class Gap(Estimate, frozen=True, rename="camel"):
     clear: bool
     method: str | None
     """None where the answers are too few for a test."""
+    also: tuple[str, ...] = ()
+    """Those of `ALSO` that its p and its interval allow for."""
+    paired: tuple[float | None, float | None] | None = None
+    """The two figures on the cards that answered both, the first less the second. None if no card lacks either."""
 
 
 class Contrast(Struct, frozen=True):
@@ -43,6 +53,19 @@ class Contrast(Struct, frozen=True):
     """How far from zero the difference can be."""
     rests_on_skips: bool = False
     """It would be clear if skips were taken as the no that they count as."""
+    also: tuple[str, ...] = ()
+    paired: tuple[float | None, float | None] | None = None
+    """Both as in `Gap`."""
+
+    def held_to(self, other: "Contrast", name: str) -> "Contrast":
+        """With the larger p of the two, or 1 unless they point the same way, and an interval that covers both."""
+
+        def interval(alpha: float) -> Interval | None:
+            ends = [*(self.interval(alpha) or ()), *(other.interval(alpha) or ())]
+            return (min(ends), max(ends)) if ends else None
+
+        p = max(self.p, other.p) if (self.value or 0) * (other.value or 0) > 0 else 1.0
+        return replace(self, p=p, interval=interval, also=(*self.also, name))
 
     def judged(self, tests: float = 1) -> Gap:
         """As one of so many tests, by Bonferroni's correction."""
@@ -51,6 +74,7 @@ class Contrast(Struct, frozen=True):
             return Gap(None, None, None, 0, self.p, corrected, False, None)
         ends = within(self._agreeing(self.value, alpha, corrected < ALPHA), -self.widest, self.widest)
         shown = asdict(reported(self.value, ends, self.cards))
+        shown.update(also=self.also, paired=self.paired)
         return Gap(**shown, p=self.p, p_holm=corrected, clear=corrected < ALPHA, method=self.method)
 
     def _agreeing(self, value: float, alpha: float, clear: bool) -> Interval | None:
@@ -62,22 +86,37 @@ class Contrast(Struct, frozen=True):
 
 
 def compare(a: AnswerTable, b: AnswerTable, *, paired: bool = True) -> Contrast:
-    """B minus A. Paired tables have the same cards, and only those that answered both are compared.
+    """B minus A. Paired tables have the same cards, and only those that answered both are compared."""
+    return _borne_out(_measured(a, b), a, b) if paired else _measured(a, b, _between_cards)
 
-    Where skips count as no, a difference must also hold, the same way, among those that answered. Its p is then the
-    larger of the two, and its interval covers both.
-    """
-    found = _within_cards((-1, 1), (a, b)) if paired else _between_cards(a, b)
+
+def _in_pairs(a: AnswerTable, b: AnswerTable) -> Contrast:
+    return _within_cards((-1, 1), (a, b))
+
+
+def _measured(
+    a: AnswerTable, b: AnswerTable, test: Callable[[AnswerTable, AnswerTable], Contrast] = _in_pairs
+) -> Contrast:
+    """Where skips count as no, a difference must also hold among those that answered."""
+    found = test(a, b)
     if not any(row.skipped for table in (a, b) for row in table.rows):
         return found
-    rest = compare(a.where(lambda row: not row.skipped), b.where(lambda row: not row.skipped), paired=paired)
+    held = found.held_to(test(*(table.where(lambda row: not row.skipped) for table in (a, b))), "answered")
+    return replace(held, rests_on_skips=found.p < ALPHA <= held.p)
 
-    def interval(alpha: float) -> Interval | None:
-        ends = [*(found.interval(alpha) or ()), *(rest.interval(alpha) or ())]
-        return (min(ends), max(ends)) if ends else None
 
-    p = max(found.p, rest.p) if (found.value or 0) * (rest.value or 0) > 0 else 1.0
-    return replace(found, p=p, interval=interval, rests_on_skips=found.p < ALPHA <= p)
+def _borne_out(found: Contrast, a: AnswerTable, b: AnswerTable) -> Contrast:
+    """The cards that answered both may be unlike the rest, and a result shows each table's own figure.
+
+    So where those show less than half of a paired difference that could be clear, it must also hold unpaired.
+    """
+    if found.value is None or a.scores.keys() == b.scores.keys():
+        return found
+    first, second = (rounded(part.mean) for part in samples([b, a]))
+    found = replace(found, paired=(first, second))
+    if found.p < ALPHA and found.value and (b.sample.mean - a.sample.mean) / found.value < 0.5:
+        return found.held_to(_between_cards(a, b), "unpaired")
+    return found
 
 
 def slope(xs: Sequence[float], levels: Sequence[AnswerTable]) -> Estimate:
@@ -261,11 +300,13 @@ def ranking(variants: Sequence[AnswerTable], *, rankings: int = 1) -> list[Place
     while True:
         led.add(leader)
         others = [at for at in order if at != leader]
-        leads = [compare(variants[at], variants[leader]) for at in others]
+        leads = [_measured(variants[at], variants[leader]) for at in others]
         gaps = dict(zip(others, _corrected_leads(leads, rankings), strict=True))
         if not (ahead := [at for at, gap in gaps.items() if gap.clear and (gap.estimate or 0) < 0 and at not in led]):
             break
         leader = ahead[0]
+    leads = [_borne_out(lead, variants[at], variants[leader]) for at, lead in zip(others, leads, strict=True)]
+    gaps = dict(zip(others, _corrected_leads(leads, rankings), strict=True))
     # Missing answers can put variants ahead of each other in a circle. One that is ahead is not behind.
     gaps = {at: replace(gap, clear=gap.clear and (gap.estimate or 0) > 0) for at, gap in gaps.items()}
     return [Place(at, estimate(variants[at]), gaps.get(at) if means else None) for at in (leader, *others)]

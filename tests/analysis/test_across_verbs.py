@@ -63,3 +63,59 @@ def test_every_verb_gives_the_same_figures(project, kind, moved, skips, weight, 
     project.write("said.csv", f"id,x\nc05,{low}\nc06,{high}\n")
     model = project.ok(f"calibrate {first.runs[0]} --human said.csv")["fields"]["x"]["model"]
     assert own == alone == [model["estimate"], model["low"], model["high"]]
+
+
+def asked(project, said, *options, base="answered"):
+    """A study of 40 cards, and its two cells. `said` gives a card's answer from its number and the version."""
+    fields = {"x": {"type": "boolean"}, "y": {"type": "scale", "min": 1, "max": 5}}
+    own = {"answer": {"required": [], "fields": fields}, "tally": {"rate": "x", "base": base}}
+    project.write("panel.json", FILES["panel.json"] | {"brief": {"template": "b.md"}} | own)
+    project.write("b.md", "You are {{unit.id}}, a {{card.job}}. This is version {{vary.version}}.")
+    project.write("people.csv", "id,job,w\n" + "".join(f"c{at:02},cook,{1 + at % 3}\n" for at in range(40)))
+    replies = (
+        f"*c{at:02}*'version {side}'*) echo '{json.dumps(said(at, side) | {'id': f'c{at:02}'})}' ;;"
+        for at in range(40)
+        for side in "AB"
+    )
+    script = project.write("say.sh", "\n".join(['case "$(cat)" in', *replies, "esac"]))
+    line = "run --definition panel.json --people people.csv --vary version=A,B --approved --agent command --command"
+    run = project.ok([*line.split(), f"sh {json.dumps(str(script))}", *options])["run"]
+    return run, sorted(cell for one in ledger.show(run, directory=project.root).study.variants for cell in one.runs)
+
+
+def half_skip_b(at, side):
+    """Half say yes to each version, but the 20 that answer both all say yes to A."""
+    return {"x": at < 20} if side == "A" else {"x": at < 10} if at < 20 else {}
+
+
+def test_a_lead_that_only_the_pairs_show_is_clear_in_no_verb(project):
+    run, cells = asked(project, half_skip_b)
+    shown, found = ledger.show(run, directory=project.root), ledger.compare(*cells, directory=project.root).comparison
+    gap, [test, _] = shown.study.variants[1].behind, found.tests
+    assert shown.outcome[0] == "No clear winner." and not test.clear and test.also == gap.also == ("unpaired",)
+    assert (test.p, test.low, test.high) == (gap.p, -gap.high, -gap.low)
+    assert "100% against 50% of the 20 that answered both. Their own figures do not bear" in shown.outcome[3]
+    assert "on the 20 units that answered it in both. By itself A has 50% of 40, and B 50% of 20." in found.sentence
+
+    with_skips = ledger.compare(*cells, base="all", directory=project.root).comparison.sentence
+    assert "combined p" in with_skips and "also allow for the comparison that leaves skips out" in with_skips
+
+
+def test_a_weighted_comparison_says_what_each_figure_is_of_and_verify_repeats_it(project):
+    def said(at, side):
+        return {"y": 4 if side == "A" else 3} | ({"x": at < (15 if side == "A" else 13)} if at < 30 else {})
+
+    _, cells = asked(project, said, "--weight", "w")
+    told = ledger.compare(*cells, directory=project.root).comparison.sentence
+    assert told.startswith('No clear difference in "x", but B is lower in "y": "x" is 50% in A (15 of 30, unweighted)')
+    assert "weighted McNemar p" in told and "30 units that answered it in both (effective sample size 25.7)" in told
+
+    project.ok(f"report {cells[0]} {cells[1]} --out both.html")
+    verified = ledger.verify(project.root / "both.html", directory=project.root)
+    assert verified.comparison == told and "50% (15 of 30, unweighted)" in verified.claims[0].result[0]
+
+
+def test_compare_says_which_base_it_takes_where_the_runs_differ(project):
+    a, b = (asked(project, half_skip_b, base=base)[1][1] for base in ("all", "answered"))
+    told, chosen = (ledger.compare(a, b, base=base, directory=project.root).comparison for base in (None, "all"))
+    assert [any("tally.base" in line for line in one.cautions) for one in (told, chosen)] == [True, False]

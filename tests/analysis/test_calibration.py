@@ -104,3 +104,9 @@ def test_the_size_of_the_numbers_changes_nothing_but_the_figures(size):
 def test_one_person_gives_a_figure_and_no_interval():
     found = calibrated(BooleanField(), [Answered([True], {"": False}), Answered([True], {})], 0.1)
     assert (found.corrected.estimate, found.corrected.low, found.more.people, found.helps) == (0, None, None, False)
+
+
+def test_a_bias_stays_possible_where_some_jurors_did_not_answer():
+    items = [Answered([False] * 3, {"p": True}), Answered([False] * 3, {"p": True}), Answered([True], {"p": False})]
+    bias = calibrated(BooleanField(), items, 0.1).bias
+    assert (bias.low, bias.estimate, bias.high) == (-1, pytest.approx(1 / 7 - 2 / 3, abs=1e-4), 1)

@@ -122,7 +122,13 @@ def test_leads_and_slopes_cover_the_truth_where_few_cards_differ(rates, repeats,
 def test_a_variant_that_is_high_only_for_the_cards_that_it_lacks_does_not_lead():
     whole, patchy = [1.0] * 15 + [0.0] * 25, [1.0] * 8 + [0.0] * 7 + [None] * 25
     leader, other = ranking(scored([[patchy], [whole]]))
-    assert (leader.index, other.behind.estimate, other.behind.clear) == (1, near(7 / 15), True)
+    assert (leader.index, other.behind.estimate, other.behind.paired) == (1, near(7 / 15), near((1, 8 / 15)))
+    assert not has_winner([leader, other]) and other.behind.p == 1 and other.behind.low < 0
+
+
+def test_a_lead_that_the_variants_own_figures_bear_out_keeps_its_paired_test():
+    _, other = ranking(scored([[[1.0] * 8 + [0.0] * 12], [[0.0] * 18 + [None] * 2]]))
+    assert (other.behind.p, other.behind.also, other.behind.paired) == (2 / 2**8, (), near((8 / 18, 0)))
 
 
 def test_answers_with_no_spread_have_no_interval_and_that_of_a_scale_stays_on_it():

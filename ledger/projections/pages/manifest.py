@@ -55,7 +55,10 @@ _BY_METHOD = re.compile(
     r"|^(?:Its lead|It cannot be told|Where ).*"
 )
 """Intervals, tests and the sentences that rest on them, which a better method may change."""
-_VERDICT = re.compile(r"Winner: .*|No clear (?:winner\.|difference)|B is (?:higher|lower)|Too few answers to compare")
+_VERDICT = re.compile(
+    r"Winner: .*|No clear winner\.|(?:No clear difference|B is (?:higher|lower)|Too few answers to compare)"
+    r'(?: in "[^" ]+", but B is (?:higher|lower) in "[^" ]+")?'
+)
 
 
 class _Text(HTMLParser):

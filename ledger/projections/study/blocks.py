@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import floor, log10
 
-from ledger.analysis.comparisons import Gap
+from ledger.analysis.comparisons import ALSO, Gap
 from ledger.analysis.estimates import Estimate, estimate
 from ledger.analysis.table import table_of
 from ledger.contracts.definitions.brief import fill_known, image_or_text
@@ -85,11 +85,26 @@ def _lead(gap: Gap | None, share: bool) -> str:
     """The leader's, over the variant or level that has this gap."""
     if gap is None or gap.estimate is None:
         return ""
-    return f"{_change(gap, share)}, {chance(gap.p_holm)}"
+    return f"{_change(gap, share)}, {chance(gap.p_holm)}" + (f"; {_in_pairs(gap, share)}" if gap.paired else "")
+
+
+def _in_pairs(gap: Gap, share: bool) -> str:
+    return f"{' against '.join(level(one, share) for one in gap.paired or ())} of the {gap.cards} that answered both"
+
+
+def _on_other_cards(first: Variant, rivals: Sequence[Variant], share: bool) -> Iterator[str]:
+    """Why a lead is not clear, or is not the difference of the two figures, where they are not of the same cards."""
+    for one in rivals:
+        if (gap := one.behind) and gap.paired and not gap.clear:
+            own = f"{level(first.estimate, share)} of {first.cards} against {level(one.estimate, share)} of {one.cards}"
+            doubt = "do not bear that out" if "unpaired" in gap.also else "are not of the same cards"
+            yield f"Beside {label(one.values)} it has {_in_pairs(gap, share)}. Their own figures {doubt}: {own}."
 
 
 def _standing(gap: Gap | None, answered: bool) -> str:
-    return "no answers" if not answered else "leads" if gap is None else "behind" if gap.clear else "too close"
+    if not answered or gap is None:
+        return "leads" if answered else "no answers"
+    return "behind" if gap.clear else "not clear" if "unpaired" in gap.also else "too close"
 
 
 def size(found: Findings) -> str:
@@ -121,7 +136,8 @@ def headline(found: Findings) -> list[str]:
     tied = "; ".join(map(label, found.foremost.tied[:_MOST_NAMED])) + (f"; and {more} more" if more > 0 else "")
     if len(found.foremost.tied) == len(found.rivals) - 1 > 1:
         tied = f"any of the other {len(found.foremost.tied)}"
-    return ["No clear winner.", f"{label(first.values)} leads: {figure}.", f"It cannot be told from {tied}.", *but]
+    why = [f"It cannot be told from {tied}.", *list(_on_other_cards(first, found.rivals, share))[:_MOST_NAMED]]
+    return ["No clear winner.", f"{label(first.values)} leads: {figure}.", *why, *but]
 
 
 def _reversal_sentence(found: Reversal, share: bool) -> str:
@@ -236,12 +252,10 @@ def study_blocks(found: Findings, cautions: Sequence[str] = (), *, linked: bool 
         return
     title = f"Variants: {_question(found)}" + (f" ({found.measure})" if found.question else "")
     rivals = _variants(found, found.rivals, linked=linked and not found.pooled)
-    yield Section(
-        title,
-        [rivals, Note(f"Two intervals may overlap though the lead is clear. {_METHOD}")],
-        kind="ranked",
-        id="variants",
-    )
+    also = {name for one in found.rivals if one.behind for name in one.behind.also}
+    second = "".join(f" A lead's p and interval may also allow for {ALSO[name]}." for name in sorted(also))
+    note = Note(f"Two intervals may overlap though the lead is clear.{second} {_METHOD}")
+    yield Section(title, [rivals, note], kind="ranked", id="variants")
     yield from (_effect(found, name) for name in found.effects if len(found.effects) > 1 or name in found.curves)
     yield from (_groups(found, name) for name in found.groups)
     if found.models:

@@ -109,7 +109,8 @@ def _headline(found: TallyFigures) -> Headline:
     said: Text = ""
     if sampled and rate and not mean:
         figure, words = percent(rate.rate), f"said yes to {asked}"
-        said = f"{rate.yes} of {count(rate.of, 'simulated answer')}.", *_runs_from(span(rate.low, rate.high))
+        yes = f"{rate.yes} of {count(rate.of, 'simulated answer')}{', unweighted' if doubts.effective_size else ''}."
+        said = yes, *_runs_from(span(rate.low, rate.high))
     elif sampled and mean and mean.count:
         figure, words = amount(mean.mean), f"is the mean answer to {found.asked(found.measure or '')}"
         said = f"Of {count(mean.count, 'simulated answer')}.", *_runs_from(between(mean.low, mean.high))

@@ -10,7 +10,7 @@ from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.projections.swarm.blocks import OPTION_SECTIONS, PERCENT, by_group, group_figures, pairs, written
-from ledger.projections.swarm.comparison import Comparison, comparison, verdict
+from ledger.projections.swarm.comparison import Comparison, comparison, verdict, verdicts
 from ledger.projections.swarm.differences import UNKNOWN_MODEL
 from ledger.projections.views import TalliedView, caveats_of, disclosure_of, framed
 from ledger.result import Result
@@ -89,7 +89,7 @@ def compared(
 
 
 def _headline(found: Comparison) -> Headline:
-    said, body = verdict(found.tests[0] if found.tests else None), notes(found.basis, *found.notes)
+    said, body = verdicts(found.tests), notes(found.basis, *found.notes)
     if (change := found.change) and change.field == found.tests[0].field:
         mark = AxisMark(change.change, (change.low, change.high))
         row = TableRow("change", [strong(points(change.change))], [mark])

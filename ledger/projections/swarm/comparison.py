@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ledger.analysis.comparisons import compare, corrected
+from ledger.analysis.comparisons import ALSO, compare, corrected
 from ledger.analysis.estimates import estimate, extremes, rounded
 from ledger.analysis.table import AnswerTable, in_common
 from ledger.contracts.questions.fields import NUMERIC, TYPES
@@ -39,7 +39,7 @@ from ledger.projections.swarm.uncertainty import (
 )
 from ledger.text import js
 from ledger.text.escaping import clipped, count, suggest
-from ledger.text.figures import amount, chance, come_out, percent, points, signed
+from ledger.text.figures import amount, chance, come_out, level, percent, points, signed
 
 T = TypeVar("T")
 
@@ -72,6 +72,8 @@ class Tested(Struct, frozen=True, rename="camel"):
     corrected_p: float | None
     """For all the measures that are tested together. So is the interval, and this is the p that decides."""
     clear: bool
+    also: tuple[str, ...] = ()
+    """The second comparisons that the p and the interval allow for: `answered`, `unpaired`."""
 
 
 class Pairs(Struct, frozen=True):
@@ -243,20 +245,38 @@ def _sides(a: Swarm, b: Swarm, name: str, paired: bool, skip_is_no: bool) -> _Si
     return _Sides((x, y), x.where(lambda row: row.unit in units), y.where(lambda row: row.unit in units))
 
 
+def _on_pairs(name: str, sides: _Sides) -> str:
+    """Which answers a measure is compared on, where some unit answered it in one run alone or skipped it."""
+    sample, share = sides.a.sample, sides.a.field.is_share
+    worth = f" (effective sample size {amount(round(sample.size, 1))})" if sample.weights else ""
+    x, y = (f"{level(estimate(table).estimate, share)} of {len(table.answered)}" for table in sides.whole)
+    own = (
+        ""
+        if len(sides.a.answered) == max(len(table.answered) for table in sides.whole)
+        else f" By itself A has {x}, and B {y}."
+    )
+    return f'"{name}" is compared on the {count(len(sides.a.answered), "unit")} that answered it in both{worth}.{own}'
+
+
 def _tests(
-    names: Sequence[str], sides_of: Callable[[str], _Sides], paired: bool
-) -> tuple[dict[str, Tested], list[str]]:
-    """By measure; and those whose change rests on skipped questions. Only one measure's tables are held at a time."""
+    names: Sequence[str], sides_of: Callable[[str], _Sides], units: int | None
+) -> tuple[dict[str, Tested], dict[str, list[str]], list[str]]:
+    """By measure, its test and what that is of; and the measures whose change rests on skipped questions.
+
+    `units` is the answers of the fuller run, or None if unpaired. Only one measure's tables are held at a time.
+    """
     contrasts, figures = [], list[tuple[str, float | None, float | None, int, int]]()
-    for sides in map(sides_of, names):
-        contrasts.append(compare(sides.a, sides.b, paired=paired))
+    tests, scopes = {}, dict[str, list[str]]()
+    for name, sides in zip(names, map(sides_of, names), strict=True):
+        contrasts.append(compare(*sides.whole, paired=units is not None))
         levels = estimate(sides.a).estimate, estimate(sides.b).estimate
         figures.append((sides.a.field.type, *levels, len(sides.a.answered), len(sides.b.answered)))
-    tests = {}
+        scopes[name] = [_on_pairs(name, sides)] if 0 < len(sides.a.answered) < (units or 0) else []
     for name, own, gap in zip(names, figures, corrected(contrasts), strict=True):
-        p, corrected_p = (gap.p, gap.p_holm) if gap.method else (None, None)
-        tests[name] = Tested(name, *own, gap.estimate, gap.low, gap.high, gap.method, p, corrected_p, gap.clear)
-    return tests, [name for name, one in zip(names, contrasts, strict=True) if one.rests_on_skips]
+        p, holm = (gap.p, gap.p_holm) if gap.method else (None, None)
+        tests[name] = Tested(name, *own, gap.estimate, gap.low, gap.high, gap.method, p, holm, gap.clear, gap.also)
+        scopes[name] += (f'The p and the interval of "{name}" also allow for {ALSO[one]}.' for one in gap.also)
+    return tests, scopes, [name for name, one in zip(names, contrasts, strict=True) if one.rests_on_skips]
 
 
 def _change(test: Tested, sides: _Sides, paired: bool) -> Change | None:
@@ -299,16 +319,31 @@ def verdict(test: Tested | None) -> str:
     return "No clear difference" if not test.clear else "B is higher" if (test.change or 0) > 0 else "B is lower"
 
 
-def _finding(test: Tested, yes: tuple[int, int], alone: bool) -> str:
+def verdicts(tests: Sequence[Tested]) -> str:
+    """That of the leading measure, and of the first other that is clear where it is not, or the other way."""
+    said = verdict(tests[0] if tests else None)
+    other = next((test for test in tests if test.clear and verdict(test) != said), None)
+    return f'{said} in "{tests[0].field}", but {verdict(other)} in "{other.field}"' if other else said
+
+
+def _method(test: Tested, design: str) -> str:
+    """A test is called exact only where the counts that are shown give its p."""
+    name = _METHODS[test.method or ""]
+    return "combined" if test.also else f"{design} {name.removeprefix('exact ')}" if design else name
+
+
+def _finding(test: Tested, yes: tuple[int, int], alone: bool, design: str) -> str:
     if test.corrected_p is None:
         return f'"{test.field}" was answered by {test.count_a} in A and {test.count_b} in B, so it was not tested.'
     step = points if TYPES[test.type].is_share else signed
     reach = "" if test.low is None else f"95% interval {step(test.low)} to {step(test.high)}; "
-    how = f"({reach}{_METHODS[test.method or '']} {chance(test.corrected_p)}{'' if alone else ', corrected'})"
+    how = f"({reach}{_method(test, design)} {chance(test.corrected_p)}{'' if alone else ', corrected'})"
     if TYPES[test.type].is_share:
+        raw = ", unweighted" if design == "weighted" else ""
         return (
-            f'"{test.field}" is {percent(test.a)} in A ({yes[0]} of {test.count_a}) and '
-            f"{percent(test.b)} in B ({yes[1]} of {test.count_b}), a change of {points(test.change)} points {how}."
+            f'"{test.field}" is {percent(test.a)} in A ({yes[0]} of {test.count_a}{raw}) and '
+            f"{percent(test.b)} in B ({yes[1]} of {test.count_b}{raw}), "
+            f"a change of {points(test.change)} points {how}."
         )
     return (
         f'the mean of "{test.field}" is {amount(test.a)} in A ({test.count_a} answers) and {amount(test.b)} in B '
@@ -316,15 +351,15 @@ def _finding(test: Tested, yes: tuple[int, int], alone: bool) -> str:
     )
 
 
-def sentence(tests: Sequence[Tested], yes: tuple[int, int]) -> str:
-    """`yes` is how many said so in A and in B, where the leading measure is a rate."""
+def sentence(tests: Sequence[Tested], yes: tuple[int, int], design: str, scope: Sequence[str]) -> str:
+    """Of the leading measure, `yes` is how many said so in A and in B, and `scope` says what its test is of."""
     if not tests:
         return (
             f"{verdict(None)}: neither definition names one under tally.rate, nor any other measure, "
             "so no difference was tested. Name a field with --measure."
         )
     lead, made = tests[0], [test for test in tests if test.p is not None]
-    told = f"{verdict(lead)}: {_finding(lead, yes, len(made) < 2)}"
+    told = " ".join([f"{verdicts(tests)}: {_finding(lead, yes, len(made) < 2, design)}", *scope])
     if made in ([], [lead]):
         return told
     clear = ", ".join(f'"{test.field}"' for test in made if test.clear) or "none"
@@ -405,13 +440,24 @@ def comparison(a: Swarm, b: Swarm, measures: Sequence[str] = (), base: str | Non
 
     field = next((name for name in names if fields[name].is_share), ours.rate or theirs.rate)
     sides = _sides(a, b, field, paired, skip_is_no(field)) if field else None
-    tests, by_skips = _tests(
-        names, lambda name: sides if sides and name == field else _sides(a, b, name, paired, skip_is_no(name)), paired
+    tests, scopes, by_skips = _tests(
+        names,
+        lambda name: sides if sides and name == field else _sides(a, b, name, paired, skip_is_no(name)),
+        max(a.answered, b.answered) if paired else None,
     )
+    scope = scopes.pop(names[0]) if names else []
+    skippers = paired and names and tests[names[0]].count_a < len(in_a)
+    included = [f'Those figures include units that skipped "{names[0]}".'] if skippers else []
+    design = "weighted" if a.weight or b.weight else "by-item" if a.items or b.items else ""
     rate = _rate_shifts(sides, others(groups, field)) if sides and field else None
     change = _change(tests[field], sides, paired) if sides and field in tests else None
 
-    cautions = list(confounds(found, a, b))
+    cautions = [*confounds(found, a, b), *(line for own in scopes.values() for line in own)]
+    if not base and ours.base != theirs.base and {ours.rate, theirs.rate} & {field, *names} - {None}:
+        cautions.append(
+            f'tally.base is "{ours.base}" in A and "{theirs.base}" in B. Both are compared with skips left out, so a '
+            "rate may not be that of its own tally. To count skips as no, add --base all."
+        )
     cautions += (
         f'The change in "{name}" rests on skipped questions, which count as no: among those that answered '
         "it is not clear. To leave the skips out, add --base answered."
@@ -435,8 +481,8 @@ def comparison(a: Swarm, b: Swarm, measures: Sequence[str] = (), base: str | Non
         b=side_b,
         differences=found,
         paired=paired,
-        basis=" ".join([basis, *_designs(basis_of(a, in_a), basis_of(b, in_b))]),
-        sentence=sentence(list(tests.values()), (rate.all.a.yes, rate.all.b.yes) if rate else (0, 0)),
+        basis=" ".join([basis, *_designs(basis_of(a, in_a), basis_of(b, in_b)), *included]),
+        sentence=sentence(list(tests.values()), (rate.all.a.yes, rate.all.b.yes) if rate else (0, 0), design, scope),
         change=change,
         changed_minds=tuple(_changed_minds(a, b, sides)) if sides and change and paired else (),
         rate=rate,

@@ -141,7 +141,10 @@ def basis_of(run: Swarm, answered: Sequence[str]) -> str | None:
     if (worth := _worth(run, answered)) is None:
         return None
     answers = count(len(answered), "answer")
-    return f'Weighted by "{run.weight}": the effective sample size is {amount(worth)}, of {answers}.'
+    return (
+        f'Weighted by "{run.weight}": the effective sample size is {amount(worth)}, of {answers}. '
+        "The counts beside a rate are unweighted."
+    )
 
 
 def _too_few(run: Swarm, groups: Mapping[str, Mapping[str, Sequence[str]]], worth: float | None) -> Iterator[str]:

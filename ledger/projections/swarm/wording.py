@@ -34,8 +34,9 @@ def rate_lines(found: Uncertainty) -> list[str]:
     notes = [found.basis, found.note] if found.basis else [found.note]
     if found.rate is None or not (overall := found.rate.all).of:
         return [*scales, *notes] if scales else []
+    unweighted = ", unweighted" if found.effective_size else ""
     return [
-        f"{found.rate.field}: {percent(overall.rate)} ({overall.yes} of {overall.of}), "
+        f"{found.rate.field}: {percent(overall.rate)} ({overall.yes} of {overall.of}{unweighted}), "
         f"95% interval {span(overall.low, overall.high)}.",
         *([missing_sentence(overall)] if overall.missing else []),
         *scales,

@@ -15,6 +15,7 @@ from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch, NeedsUpgrade, SwarmError
 from ledger.projections.pages.manifest import check_headline, printed_heads, require_same
 from ledger.projections.pages.report import report_page
+from ledger.projections.swarm.compared import comparable, compared
 from ledger.projections.views import TalliedView
 from ledger.storage.files.reading import packaged
 from ledger.storage.ledger.open_run import open_run
@@ -97,6 +98,8 @@ def hold_page(asked: VerifyRequest, file: Path) -> list[CheckedClaim]:
         if manifest and manifest.release == "0.2.0":
             _leave_skips_out(views[0].run)
         again, _ = page_of(views, proof=bool(page.ledgers))
+        if views[1:]:
+            held[0] = replace(held[0], comparison=compared(*map(comparable, views)).comparison.sentence)
     if page.body != again and (erased := [one for one in held if one.redacted_at > shown[one.claim.run]]):
         raise Mismatch(
             None,

@@ -46,6 +46,8 @@ class CheckedClaim(Struct, frozen=True):
     redacted_at: int = 0
     """The last redaction in the whole log."""
     warnings: tuple[str, ...] = ()
+    comparison: str | None = None
+    """With run A of a comparison's page: what its ledgers give for B against A."""
 
 
 def seq_of(path: Path, head: str) -> int | None:
