@@ -31,7 +31,7 @@ from ledger.result import Result
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.ledger import catalog
 from ledger.storage.ledger.catalog import has_stamp, put_stamp
-from ledger.storage.ledger.open_run import open_ledger, open_run
+from ledger.storage.ledger.open_run import open_run, run_in
 from ledger.storage.ledger.register import Register, add_notes, first_lost, read_register
 from ledger.storage.ledger.signatures import agreed_budgets, held_to, read_signers, signer_of
 from ledger.storage.ledger.store import Log, Store
@@ -110,15 +110,15 @@ def _over_budget(root: Path, notes: list[RunNoted], sound: set[str], signers: Si
             yield note.run
 
 
-def _current(root: Path, id: str, note: RunNoted | None) -> RunNoted:
+def _current(root: Path, store: Store, id: str, note: RunNoted | None) -> RunNoted:
     """Only a ledger that has changed since its last note is replayed."""
     whole = note is not None and len(note.decided) == note.decisions
     if note and whole and has_stamp(root, id, note.head):
         return note
-    with open_ledger(root, root / layout.ledger_file(id), id) as opened:
-        if opened.log.proved == opened.run.head:
-            put_stamp(root, id, opened.run.head)
-        return note if note and whole and note.head == opened.run.head else note_of(opened.run)
+    opened = run_in(root, store, id)
+    if opened.log.proved == opened.run.head:
+        put_stamp(root, id, opened.run.head)
+    return note if note and whole and note.head == opened.run.head else note_of(opened.run)
 
 
 class _Found(Struct):
@@ -137,7 +137,7 @@ def _look_at(root: Path, register: Register, present: list[str], signers: Signer
             with closing(Store(root / layout.ledger_file(id))) as store:
                 if lost := first_lost(by_run[id], store):
                     raise SwarmError(f"The register knows an event {lost} that it lacks: it was cut or rewritten.")
-                if (note := _current(root, id, latest.get(id))) is not latest.get(id):
+                if (note := _current(root, store, id, latest.get(id))) is not latest.get(id):
                     found.new.append(note)
                 found.reasons |= _reasons(store, note)
                 found.signed |= _signed(store, note, signers) if signers else {}

@@ -3,7 +3,8 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Literal
+from functools import lru_cache
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -30,6 +31,8 @@ from ledger.methods import briefs, dealing, pick
 from ledger.text import js
 from ledger.text.encoding import decode, digest, encode
 from ledger.text.escaping import clipped, nearest, suggest
+
+T = TypeVar("T")
 
 # What is wrong with the breakdowns of a tally, given the cards and the run that this one follows.
 
@@ -178,6 +181,18 @@ def _table_cards(
     return tabled.rows
 
 
+@lru_cache(maxsize=8)
+def _parsed_once(source: Source, parse: Callable[[Node], Any]) -> tuple[Node, Any]:
+    return (root := document(source, [])), parse(root)
+
+
+def _parsed(source: Source, parse: Callable[[Node], T], problems: list[str]) -> tuple[Node, T]:
+    """A study's cells, and many of a project's runs, have the same files. Each is parsed once."""
+    root, value = _parsed_once(source, parse)
+    problems += root.problems
+    return root, value
+
+
 def draft(
     options: Options,
     read: Read,
@@ -208,11 +223,10 @@ def draft(
         return source
 
     if source := take("Definition", options.definition):
-        root = document(source, problems)
+        root, definition = _parsed(source, parse_definition, problems)
     else:  # The walk goes on, as for one that is not JSON, so that the other files' problems are told too.
         source = Source("Definition", options.definition, b"")
-        root = Node(ABSENT, source, problems, failed=True)
-    definition = parse_definition(root)
+        definition = parse_definition(root := Node(ABSENT, source, problems, failed=True))
     declared = definition.brief.context if root["brief"]["context"].sound else None
     if earlier:
         problems += _follow_up_problems(options, definition.kind, earlier, most)
@@ -223,7 +237,7 @@ def draft(
     profile_file = take("Profile", options.profile) if definition.kind in ("panel", "") else None
     units_file = take("Units", options.units) if definition.kind in ("fanout", "") else None
     known = len(problems)
-    profile = parse_profile(document(profile_file, problems)) if profile_file else None
+    profile = _parsed(profile_file, parse_profile, problems)[1] if profile_file else None
     seed = None if profile is None else drawn_seed if options.seed is None else options.seed
     prefix = definition.units.id_prefix or ""
     if earlier:

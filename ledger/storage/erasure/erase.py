@@ -199,14 +199,17 @@ def clear_scratch(root: Path, runs: Collection[str]) -> None:
 
 
 Note = Callable[[Erasure], None]
+_MOST_HELD = 1000
+"""A plan takes several passes over the log. One of so few events is read only once."""
 
 
 def _plan(opened: OpenRun[Run], asked: ev.Redacted, rater: str | None) -> Erasure:
     """What to erase from this run. A rater's name is given apart from `asked`, since that goes on record."""
     named = asked.unit, asked.context, asked.item
+    entries = list(opened.log.entries()).copy if opened.run.seq <= _MOST_HELD else opened.log.entries
     name = [rater] if rater else []  # One with a number, as "Reviewer 1", says nothing of who it is.
     plan = Erasure((), {}, Traces((one for one in name if not any(map(str.isdigit, one))), words_of=name))
-    plan = plan if named == (None, None, None) else erasure(opened.run, opened.log.entries, *named)
+    plan = plan if named == (None, None, None) else erasure(opened.run, entries, *named)
     plan.traces.forget(words_of=[str(opened.root)])
     files, rows = erased_people(opened.run, asked, rater, plan.traces)
     if gone := dict.fromkeys((*files, *rows), StandIn(ERASED.encode())):
@@ -266,9 +269,9 @@ def _commit(
             store.erase(plan.stand_ins.items())
             run = None
             for entry in log.entries():
-                for name, tally in recounted(run, entry):
-                    erased += [] if is_erased(log.blob(name)) else [name]
-                    store.erase([(name, tally)])
+                if tallies := recounted(run, entry):
+                    erased += [name for name, _ in tallies if not is_erased(log.blob(name))]
+                    store.erase(tallies)
                 run = evolve(run, entry, log.blob)
             batch = Batch(run, opened.actor, new_blobs(), log.blob)
             batch.add(replace(asked, units=plan.units, erased=tuple(erased), human=plan.human))

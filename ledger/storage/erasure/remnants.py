@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -17,6 +18,7 @@ from ledger.contracts import limits
 from ledger.contracts.tables.reader import Unreadable, is_workbook, sheets_as_csv
 from ledger.core.erasure.replay import holdings
 from ledger.errors import SwarmError
+from ledger.seal import EventRow
 from ledger.storage.erasure.erase import DRAFTS, ProjectOutput
 from ledger.storage.files.outputs import is_dataset
 from ledger.storage.files.paths import flush, is_link, sqlite_uri
@@ -190,10 +192,17 @@ def _in_proof(path: Path, holds: Holds) -> bool:
         return any(any(_in_ledger(ledger, holds)) for ledger in page.ledgers.values())
 
 
+def _rows_holding(rows: Iterator[EventRow], holds: Holds) -> Iterator[EventRow]:
+    """Few do, so many are searched at once before any is searched alone."""
+    while texts := [(row, row.actor + row.payload) for row in islice(rows, 100)]:
+        if holds(b"\n".join([text for _, text in texts])):
+            yield from (row for row, text in texts if holds(text))
+
+
 def _in_ledger(path: Path, holds: Holds) -> tuple[list[str], list[str], bool]:
     """The events that hold it; the options of `redact` that erase it; and whether a blob holds it that none erases."""
     with closing(Store(path)) as store:
-        events = [f"{row.seq} ({row.type.decode()})" for row in store.rows() if holds(row.actor + row.payload)]
+        events = [f"{row.seq} ({row.type.decode()})" for row in _rows_holding(store.rows(), holds)]
         log = Log(store)
         names = {name for name, blob in log.all_stored() if holds(blob.content)}
         held = [one for entry in (log.entries() if names else ()) for one in holdings(entry) if one.name in names]

@@ -19,7 +19,7 @@ from ledger import layout
 from ledger.core.state import Run
 from ledger.errors import SwarmError
 from ledger.events import RUN_ID, ApprovalGranted
-from ledger.storage.files.reading import names_in, read_if_regular
+from ledger.storage.files.reading import names_in, read_if_regular, read_regular
 from ledger.storage.files.writing import Folder
 from ledger.storage.ledger.store import Log, Store
 from ledger.text.encoding import digest
@@ -155,7 +155,7 @@ def _stamp(root: Path, run: str, head: str) -> bytes:
 
 def has_stamp(root: Path, run: str, head: str) -> bool:
     try:
-        return read_if_regular(f"{root}/{layout.NOTES}/{run}.ok") == _stamp(root, run, head)
+        return read_regular(f"{root}/{layout.NOTES}/{run}.ok") == _stamp(root, run, head)
     except OSError:
         return False
 

@@ -276,12 +276,17 @@ def open_ledger(
 ) -> Iterator[OpenRun[Run]]:
     """`open_run` for a ledger that is already found. `id` is its run's, if it is the project's own."""
     with closing(Store(path)) as store:
-        opened = _open(root, store, id, most, proved)
-        if most is None:
-            opened.open_parts(proved=proved)
-        if id and most is None and opened.run.activity == "interrupted":
-            opened.look_for_driver()
-        yield opened
+        yield run_in(root, store, id, most=most, proved=proved)
+
+
+def run_in(root: Path, store: Store, id: str | None, *, most: int | None = None, proved: bool = True) -> OpenRun[Run]:
+    """`open_ledger` for one that is already open."""
+    opened = _open(root, store, id, most, proved)
+    if most is None:
+        opened.open_parts(proved=proved)
+    if id and most is None and opened.run.activity == "interrupted":
+        opened.look_for_driver()
+    return opened
 
 
 def readable(root: Path, run: str, most: int | None = None) -> Run | None:
