@@ -51,7 +51,7 @@ def plan(run: str, *, out: PathLike | None = None, directory: PathLike = ".", by
             paths = record_briefs(state, batch, state.units, state.wave)
             event = PlanExported(
                 tasks=state.n,
-                plans={path: batch.blobs.keep(js.dumps(one)) for path, one in made.items()},
+                plans={path: batch.blobs.keep(js.dumps(one, plain=True)) for path, one in made.items()},
                 checks={path: batch.blobs.keep(data) for path, data in checks.items()},
             )
             batch.add(event)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 
 from ledger.contracts.recorded import Card
 from ledger.contracts.shape import Source, source_text
@@ -38,7 +39,11 @@ def secret_warnings(contexts: Mapping[str, Source]) -> Iterator[str]:
 
 def reply_warnings(run: str, replies: Iterable[tuple[str, bytes]]) -> tuple[str, ...]:
     """At most one warning, for all the replies together. Each reply comes with its unit."""
-    found = {unit: what for unit, data in replies for what in findings(as_printed(data).replace("\0", "")).values()}
+    found: dict[str, str] = {}
+    texts = ((unit, as_printed(data).replace("\0", "")) for unit, data in replies)
+    while some := list(islice(texts, 50)):
+        if findings("\n".join(text for _, text in some)):  # Few hold any, so many are searched at once first.
+            found |= {unit: what for unit, text in some for what in findings(text).values()}
     if not found:
         return ()
     places = first_few([f"{unit} ({what})" for unit, what in found.items()], _MOST_LINES)

@@ -36,6 +36,8 @@ def json_safe(text: str) -> str:
 
 def markdown(text: str) -> str:
     """One line of Markdown that renders as exactly this text, in a paragraph, a heading or a table's cell."""
+    if text.isalnum():
+        return text
     flat = line(re.sub("[ \t\r\n]+", " ", text).strip(" "))
 
     def escape(found: re.Match[str]) -> str:

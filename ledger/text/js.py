@@ -201,7 +201,7 @@ def _respell_numbers(data: bytes) -> bytes:
     return re.sub(_NUMBER_OR_REST, respelled, data)
 
 
-def _stringify(value: object, indent: int | None) -> bytes:
+def _stringify(value: object, indent: int | None, plain: bool = False) -> bytes:
     """A library's JSON, put right where JavaScript differs: index keys, numbers such as 4.0, and half emoji."""
     try:
         data = msgspec.json.encode(value)
@@ -209,9 +209,9 @@ def _stringify(value: object, indent: int | None) -> bytes:
         separators = (",", ": ") if indent else (",", ":")
         text = json.dumps(_in_key_order(value), ensure_ascii=False, indent=indent, separators=separators)
         return _respell_numbers(text.encode("utf-8", "backslashreplace"))
-    if _INDEX_KEY.search(data):
+    if not plain and _INDEX_KEY.search(data):
         data = msgspec.json.encode(_in_key_order(value))
-    if isinstance(value, int | float) or _ODD_NUMBER.search(data):
+    if isinstance(value, int | float) or (not plain and _ODD_NUMBER.search(data)):
         data = _respell_numbers(data)
     return msgspec.json.format(data, indent=indent) if indent else data
 
@@ -221,6 +221,9 @@ def compact(value: object) -> str:
     return _stringify(value, None).decode("utf-8")
 
 
-def dumps(value: object) -> bytes:
-    """A JSON file: UTF-8, indented by two, with a final newline."""
-    return _stringify(value, 2) + b"\n"
+def dumps(value: object, *, plain: bool = False) -> bytes:
+    """A JSON file: UTF-8, indented by two, with a final newline.
+
+    `plain` says that its keys are words and its numbers small integers, which spares two searches.
+    """
+    return _stringify(value, 2, plain) + b"\n"

@@ -40,10 +40,10 @@ class Folder:
             return
         self.ensure(folder.rpartition("/")[0], create=create)
         path = self._prefix + folder
-        if create:
+        if not (is_there := os.path.isdir(path)) and create:
             with suppress(FileExistsError):
                 os.mkdir(path, 0o700 if self._private else 0o777)
-        if is_link(path) or (os.path.exists(path) and not os.path.isdir(path)):
+        if is_link(path) or (not is_there and os.path.exists(path) and not os.path.isdir(path)):
             raise SwarmError(f"{path} must be a real folder, not a link or a file. Move it away and try again.")
         if create:
             self._known.add(folder)
