@@ -339,6 +339,8 @@ def forget_stock(root: Path, runs: Iterable[str], erased: Collection[str], trace
     stock: set[str] = set()
     for run in runs:
         with suppress(SwarmError), _log_of(root, run) as log:
-            stock |= stock_passages(log.entries(), log.blob, traces, is_erased_run=run in erased, issue=issue)
+            stock |= stock_passages(
+                log.entries(), log.reading_ahead(), traces, is_erased_run=run in erased, issue=issue
+            )
     traces.forget(stock)
     return bool(stock)
