@@ -84,9 +84,13 @@ class Folder:
         self.clear_scratch()
         try:
             os.mkdir(scratch, 0o700)
-            for path, content in files:
-                data = content()
-                _write_and_close(os.open(scratch + path.removeprefix(folder), _NEW, 0o600), data)
+            inner = os.open(scratch, os.O_RDONLY)  # Windows cannot.
+            try:
+                for path, content in files:
+                    data = content()
+                    _write_and_close(os.open(path[len(folder) + 1 :], _NEW, 0o600, dir_fd=inner), data)
+            finally:
+                os.close(inner)
             os.rename(scratch, self._prefix + folder)
             return True
         except OSError:
