@@ -62,7 +62,7 @@ class EndpointAgent:
         self._takes_schema: bool | None = None
         """Whether the server takes a schema, and below the marks for its cache. None until it has shown that."""
         self._takes_mark: bool | None = None
-        self._mark = dialect.cache_mark(choice.model)
+        self._mark, self._named = dialect.cache_mark(choice.model), choice.model
         self._cuts, self._stopped = PromptCuts(), False
         usual = dialect.parameters(address.host, {"max_tokens": 1})
         self._limit_field = next(name for name in (*self._parameters, *usual) if name in dialect.LIMIT_FIELDS)
@@ -171,8 +171,8 @@ class EndpointAgent:
         if judged.reply and marks and self._takes_mark is None:
             self._takes_mark = bool(used)
             note += "" if used else "The server refused the marks for its prompt cache, so it is asked without."
-        if judged.reply and judged.reply.model:  # A deployment may have any name.
-            self._mark = self._mark or self._dialect.cache_mark(judged.reply.model)
+        if judged.reply and judged.reply.model and judged.reply.model != self._named:  # A deployment may have any name.
+            self._mark, self._named = self._mark or self._dialect.cache_mark(judged.reply.model), judged.reply.model
         reply, words = judged.reply, f"{judged.message} {note}".strip()
         usage = judged.usage
         return Outcome(
