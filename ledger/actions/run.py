@@ -41,7 +41,7 @@ def run(
 def run(run: PathLike | None = None, *, dry_run: Literal[True], **keywords: Unpack["StudyKeywords"]) -> DryRun: ...
 @with_keywords(DriveOptions)
 def run(run: PathLike | None = None, **keywords: Any) -> "Ran | Studied | Chained | Reviewed | DryRun":
-    """Have agents answer the open units of `run`, or of a new run made from `definition`; then tally and replay it.
+    """Have agents answer the open units of `run`, or of a new run made from `definition`; then tally and check it.
 
     `run` may also be a folder with an options.json, whose options hold where the call gives none.
     `people` is a table whose rows are a panel's cards, and `items` a table or a pattern of files for a jury to judge.

@@ -1,4 +1,4 @@
-"""Drive a study: one pass over all its cells, then their tallies, its own, and its replay."""
+"""Drive a study: one pass over all its cells, then their tallies, its own, and its check."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,4 +1,4 @@
-"""Drive a panel, a jury or a fanout: one fresh agent for each open unit, then the tally and its replay."""
+"""Drive a panel, a jury or a fanout: one fresh agent for each open unit, then the tally and its check."""
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
