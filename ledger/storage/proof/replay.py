@@ -51,18 +51,22 @@ def reads_back(opened: OpenRun[Run]) -> bool:
 
 
 def _is_intact(opened: OpenRun[Run]) -> bool:
-    """Whether the hashes lead to the state's head, and the blobs are just those that the events name, unchanged."""
+    """Whether the hashes lead to the state's head, and the blobs are just those that the events name, unchanged.
+
+    Blobs lie in the order in which they were first named, so a stray one shows with no set of all names in memory.
+    """
     with closing(Store(opened.store.path)) as store, store.transaction(writing=False):
         store.require_sound()
-        stored, named, head = store.reading_ahead(), set[str](), None
+        stored, digests, head = store.reading_ahead(), store.digests(), None
+        due = next(digests, None)
         for entry in Log(store).entries():
             head = entry.hash
-            for name in (entry.quotes, *entry.event.blobs()):
-                if name is not None and name not in named:
-                    if (blob := stored(name)) is None or blob.name != name:
-                        return False
-                    named.add(name)
-        return head == opened.run.head and named.issuperset(store.digests())
+            for name in (*entry.event.blobs(), entry.quotes):
+                if name is not None and ((blob := stored(name)) is None or blob.name != name):
+                    return False
+                if name == due:
+                    due = next(digests, None)
+        return head == opened.run.head and due is None
 
 
 def check_origin(root: Path, ledger: Path, whole: Run) -> list[str]:
