@@ -206,6 +206,30 @@ def test_the_same_desks_under_other_names_are_not_the_same_people(project):
     assert project.events(second["run"], "Redacted") == []
 
 
+def test_two_people_with_no_email_are_not_taken_for_one(project):
+    def edition(last):
+        named = enumerate(["Ann", "Bob", "Ann", "Cy", "Bob", "Di"])
+        rows = [
+            ("id", "name", "email"),
+            *((f"p{i}", name, f"user{i}@example.org") for i, name in named),
+            ("pg", last, ""),
+        ]
+        return table_of(project, "people.csv", "name email", rows)["run"]
+
+    first, second = edition("Ed"), edition("Zoe")
+    assert [one["commands"] for one in left(project, f"{first} --unit pg")] == [[f"swarm redact {second} --unit pg"]]
+
+
+def test_a_time_that_changes_in_every_row_does_not_hide_an_edition(project):
+    def edition(day):
+        rows = ((f"c{i}", name, f"2026-02-0{day}T10:0{i}:00Z") for i, name in enumerate(NAMES))
+        return table_of(project, "people.csv", "name seen", [("id", "name", "seen"), *rows])
+
+    runs = [edition(day)["run"] for day in (1, 2)]
+    assert erased_in(project, f"{runs[0]} --unit c3") == set(runs)
+    assert "still has c3" in edition(3)["error"]
+
+
 def test_a_run_with_the_same_ids_and_no_column_in_common_is_named(project):
     rows = [("id", "name", "age"), *((f"c{i}", name, 20 + i) for i, name in enumerate(NAMES))]
     first, second = table_of(project, "jan.csv", "name", rows[:-1]), table_of(project, "feb.csv", "age", rows)

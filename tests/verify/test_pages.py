@@ -204,6 +204,15 @@ def test_a_comparison_carries_both_runs(project, stranger):
     assert {run["id"] for run in stranger.ok("runs")["runs"]} == {a, b}
 
 
+def test_an_earlier_head_does_not_vouch_for_a_later_comparison(project, stranger):
+    a, b = tallied(project, "yn"), tallied(project, "y-", pitch="Another pitch.")
+    earlier = project.ok(f"tally {b}")["head"]
+    project.write_answer(b, "U002")
+    project.ok(f"tally {b}")
+    page = Path(project.ok(f"report {a} {b} --proof")["file"]).read_bytes()
+    assert verified(stranger, page)["comparison"] and not verified(stranger, page, f"--head {earlier}")["comparison"]
+
+
 def test_import_names_the_later_try_that_only_the_page_knows(project, stranger):
     first, second = tallied(project, "yy"), tallied(project, "nn", seed=8)
     pages = {run: project.ok(f"report {run} --proof")["file"] for run in (first, second)}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ledger import events as ev
 from ledger.contracts.recorded import Card
+from ledger.contracts.tables.selection import EMPTY
 
 Rows = Mapping[str, Card]
 """A table's rows by id, without the erased ones."""
@@ -72,8 +73,9 @@ def _linked(openings: Mapping[str, ev.SwarmOpening], known: Mapping[str, str], o
     return found
 
 
-def _in_words(cell: object) -> bool:
-    return any(map(str.isalpha, str(cell)))
+def _in_words(*cells: object) -> bool:
+    """Whether any has a word. A lone ASCII letter is none, such as the T and the Z of a time."""
+    return any(re.search(r"[^\W\d_]{2}|[^\W\d\x00-\x7f]", str(cell)) for cell in cells)
 
 
 class _Columns(NamedTuple):
@@ -97,7 +99,7 @@ def _compare_columns(ours: Rows, theirs: Rows, id: str) -> _Columns:
             pairs.setdefault(name, []).append((ours[key][name], theirs[key][name]))
     agreeing = {name: [str(a) for a, b in cells if a == b] for name, cells in pairs.items()}
     values = {name: set(cells) for name, cells in agreeing.items() if 2 * len(cells) > len(pairs[name])}
-    words = {name for name, cells in pairs.items() if any(map(_in_words, cells))}
+    words = {name for name, cells in pairs.items() if any(_in_words(*pair) for pair in cells)}
     telling = {name for name in values if len(values[name]) >= _ENOUGH_ROWS}
     return _Columns(
         shared=set(pairs),
@@ -118,8 +120,11 @@ def _is_same(ours: Rows, theirs: Rows, id: str, *, same_path: bool, same_sheet: 
     columns, row = _compare_columns(ours, theirs, id), ours.get(id, {})
     agreeing = {name for name in row if name != "id" and theirs[id].get(name) == row[name]}
     changed = (row.keys() & theirs[id].keys()) - agreeing - {"id"}
-    is_named = columns.naming & agreeing and not columns.naming & changed
-    fits = is_named or not any(_in_words((row[name], theirs[id][name])) for name in changed)
+    is_named = (
+        _in_words(*(row[name] for name in columns.naming & agreeing if row[name] != EMPTY))
+        and not columns.naming & changed
+    )
+    fits = is_named or not any(_in_words(row[name], theirs[id][name]) for name in changed)
     if by_place:
         may_be = (columns.steady or fits) if same_path else (columns.steady and fits and agreeing)
         return None if may_be and row else False
@@ -135,7 +140,7 @@ def _is_same(ours: Rows, theirs: Rows, id: str, *, same_path: bool, same_sheet: 
 def still_has(before: Rows, now: Rows, id: str) -> bool:
     """Whether a table has the row that was erased from `before`. It cannot be compared, so the other rows must tell."""
     columns = _compare_columns(before, now, id)
-    if id not in now or not columns.telling or columns.other_words:
+    if id not in now or not columns.telling or (columns.other_words and not columns.naming):
         return False
 
     def cells(row: Card) -> list[object]:

@@ -98,7 +98,7 @@ def hold_page(asked: VerifyRequest, file: Path) -> list[CheckedClaim]:
         if manifest and manifest.release == "0.2.0":
             _leave_skips_out(views[0].run)
         again, _ = page_of(views, proof=bool(page.ledgers))
-        if views[1:]:
+        if views[1:] and seqs == shown:
             held[0] = replace(held[0], comparison=compared(*map(comparable, views)).comparison.sentence)
     if page.body != again and (erased := [one for one in held if one.redacted_at > shown[one.claim.run]]):
         raise Mismatch(
