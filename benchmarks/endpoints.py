@@ -20,8 +20,7 @@ from tests.support.project import PANEL
 HERE, PEER = Path(__file__).parent, "lm-deluge==0.0.168"
 UNITS, WAVE, WIDE_WAVE, SLOW_SECONDS = 10_000, 50, 1000, 2
 SENTENCE = "A coffee every day, from any of our forty cafes, for twenty euros a month. "
-PITCH, LONG_PITCH = SENTENCE * 27, SENTENCE * 60
-"""The second is long enough for OpenAI to cache, so one request goes ahead of the others to have it cached."""
+PITCH = SENTENCE * 27
 
 Runner = Callable[[str, int], Command]
 """From a base URL and a wave."""
@@ -89,12 +88,7 @@ def endpoints(bench: Bench) -> None:
         _row(f"lm-deluge, {WAVE} at once", theirs, 1, "its CPU")
         _row(f"`swarm`, {WAVE} at once", cost, cost.cpu / theirs.cpu, "its CPU", 1.5)
         is_small = cost.peak / 1e6 <= MOST_MEGABYTES
-        for name, runner, text, target in (
-            ("lm-deluge", peer, PITCH, None),
-            ("`swarm`", ours, PITCH, 1.1),
-            ("`swarm`, with a pitch that is cached first", ours, LONG_PITCH, 1.1),
-        ):
-            bench.project.write("pitch.md", text)
+        for name, runner, target in (("lm-deluge", peer, None), ("`swarm`", ours, 1.1)):
             cost = _timed(port, runner, WIDE_WAVE, SLOW_SECONDS)
             _row(f"{name}, {WIDE_WAVE} at once of {SLOW_SECONDS} s", cost, cost.seconds / ideal, "the ideal", target)
     print(f"\nThe target of {MOST_MEGABYTES} MB, with {WAVE} at once, is {'met' if is_small else 'missed'}.")

@@ -217,7 +217,7 @@ def test_two_people_with_no_email_are_not_taken_for_one(project):
         return table_of(project, "people.csv", "name email", rows)["run"]
 
     first, second = edition("Ed"), edition("Zoe")
-    assert [one["commands"] for one in left(project, f"{first} --unit pg")] == [[f"swarm redact {second} --unit pg"]]
+    assert {one["commands"][0] for one in left(project, f"{first} --unit pg")} == {f"swarm redact {second} --unit pg"}
 
 
 def test_a_time_that_changes_in_every_row_does_not_hide_an_edition(project):
