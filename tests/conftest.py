@@ -39,11 +39,15 @@ LONG = (
 """Files whose tests start many processes, or kill them."""
 
 
+def _names_in(code):
+    return {*code.co_names}.union(*(_names_in(inner) for inner in code.co_consts if inspect.iscode(inner)))
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """`make test` leaves out what is marked here, and `make test-slow` runs it."""
     for item in items:
-        uses = {*item.fixturenames, *inspect.unwrap(item.function).__code__.co_names}
+        uses = {*item.fixturenames, *_names_in(inspect.unwrap(item.function).__code__)}
         if uses & TOOLS or any(map(item.path.match, (f"tests/{name}" for name in LONG))):
             item.add_marker("slow")
 

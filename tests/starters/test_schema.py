@@ -16,6 +16,7 @@ from ledger.contracts.definitions.profile import parse_profile
 from ledger.contracts.definitions.units import parse_units_file
 from ledger.contracts.questions.answer import judge
 from ledger.contracts.shape import Node, Source, document
+from ledger.core.swarm import draft
 from ledger.text import js
 from tests.support.project import FILES, PANEL, REPOSITORY, answer
 
@@ -166,6 +167,7 @@ def test_a_schema_names_every_key_that_its_parser_takes(kind, file, project, mon
         return set(schema.get("properties", ()) if isinstance(schema, dict) else ()).union(*map(named, parts))
 
     monkeypatch.setattr(Node, "keys", noting)
+    draft._parsed_once.cache_clear()
     for line in ("new panel tea", "init swarm/tea --dry-run", "new chain talk", "chains"):
         project.ok(line)
     assert taken and taken <= named(project.ok(f"schema {kind}"))
