@@ -39,9 +39,6 @@ class Measure(Struct, frozen=True):
     is_share: bool = False
 
 
-SHARE = Measure(0, 1, 1, is_share=True)
-
-
 class Correction(Struct, frozen=True):
     """Its figures are not rounded."""
 

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 from statsmodels.stats.proportion import proportion_confint
 
-from ledger.analysis.calibration import SHARE, Measure, correct, people_needed
+from ledger.analysis.calibration import Measure, correct, people_needed
 from tests.support import ratings
 from tests.support.programs import TOOLS
+from tests.support.ratings import SHARE
 
 shared = pytest.mark.skipif(not ratings.FOLDER.is_dir(), reason="../shared/human-ratings is absent")
 

@@ -182,7 +182,7 @@ def whole_replies_on_record(project):
 
 def interrupt_the_first_request(project, line, provider, server):
     """Its brief begins with a long context, for which the others wait. None of them may follow the Ctrl-C."""
-    project.write("pitch.md", "Coffee comes to your door.\n" * 100)
+    project.write("pitch.md", "Coffee comes to your door.\n" * 160)
     project.write("buyer.md", "{{context.pitch}}You are {{unit.id}}, aged {{card.age}}. Write {{answer.path}}\n")
 
     def script(sent):

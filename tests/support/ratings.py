@@ -4,7 +4,9 @@ import csv
 import random
 from statistics import fmean
 
-from ledger.analysis.calibration import SHARE, Measure, correct
+from ledger.analysis.calibration import Measure, correct
+
+SHARE = Measure(0, 1, 1, is_share=True)
 from tests.support.project import SHARED
 
 FOLDER = SHARED / "human-ratings"
