@@ -5,12 +5,11 @@ import random
 from statistics import fmean
 
 from ledger.analysis.calibration import Measure, correct
-
-SHARE = Measure(0, 1, 1, is_share=True)
 from tests.support.project import SHARED
 
 FOLDER = SHARED / "human-ratings"
 SETS = ("stars", "prompts", "relations")
+SHARE = Measure(0, 1, 1, is_share=True)
 
 
 def load(name):
