@@ -99,6 +99,7 @@ class ReviewKeywords(_Driving, total=False):
     pr: bool
     on_blocked: str | None
     on_approved: str | None
+    confirm_secret: Callable[[str], bool] | None
     new: bool
 
 

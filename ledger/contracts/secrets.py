@@ -19,14 +19,6 @@ def _places(source: Source) -> str:
     return places + (f" and {len(found) - _MOST_LINES} more" if len(found) > _MOST_LINES else "")
 
 
-def template_warnings(template: Source) -> Iterator[str]:
-    if places := _places(template):
-        yield (
-            f"The template looks as if it holds a secret: {template.path}, {places}. "
-            "It is in every brief, and no redaction erases it."
-        )
-
-
 def secret_warnings(contexts: Mapping[str, Source]) -> Iterator[str]:
     for name, source in contexts.items():
         if places := _places(source):
@@ -35,6 +27,15 @@ def secret_warnings(contexts: Mapping[str, Source]) -> Iterator[str]:
                 "into every brief and into the ledger. Take the secret out; if a run has it, revoke it and erase it "
                 f"with: swarm redact RUN --context {name} --reason TEXT"
             )
+
+
+def lasting_warnings(source: Source) -> Iterator[str]:
+    """For a template, an issue or a units file, which no redaction erases whole."""
+    if places := _places(source):
+        yield (
+            f"The {source.label.lower()} looks as if it holds a secret: {source.path}, {places}. "
+            "It goes into briefs, and stays on record."
+        )
 
 
 def reply_warnings(run: str, replies: Iterable[tuple[str, bytes]]) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from ledger import events as ev
 from ledger.contracts.definitions.brief import image_format
-from ledger.contracts.secrets import personal_ids, secret_warnings, template_warnings
+from ledger.contracts.secrets import lasting_warnings, personal_ids, secret_warnings
 from ledger.contracts.shape import Source
 from ledger.contracts.tables.people_and_items import item_secrets
 from ledger.core.approval import require_plain_answer
@@ -22,13 +22,19 @@ def _warnings(run: Run) -> Iterator[str]:
     opening = run.swarm_opening or run.opening
     if isinstance(opening, ev.ChainCreated):
         yield from secret_warnings({"task": Source("Task", "the task", encode(opening.task))})
+    if isinstance(opening, ev.ReviewCreated):
+        for label, files in (("Issue", opening.files), ("Template", opening.templates.values())):
+            for given in files:
+                yield from lasting_warnings(Source(label, given.path, run.blob(given.sha256)))
     if not isinstance(opening, ev.RunCreated):
         return
+    if units := opening.inputs.units:
+        yield from lasting_warnings(Source("Units file", units.path, run.blob(units.sha256)))
     for label, given in run.inputs().items():
         if label.startswith("context ") and not image_format(data := run.blob(given.sha256)):
             yield from secret_warnings({label.split()[1]: Source(label, given.path, data)})
     template = opening.inputs.template
-    yield from template_warnings(Source("Template", template.path, run.blob(template.sha256)))
+    yield from lasting_warnings(Source("Template", template.path, run.blob(template.sha256)))
     if people := opening.people:
         yield from personal_ids("People", people.file.path, [{"id": id} for id in opening.units])
     if items := opening.items:

@@ -8,7 +8,7 @@ import ledger
 from ledger.agents.programs.processes import require_no_credential
 from ledger.errors import SwarmError
 from tests.support.project import FILES, PANEL, answer
-from tests.support.scripted import Scripted, background, make_repository
+from tests.support.scripted import Scripted, background, issue, make_repository
 
 SECRET = "hunter2-Zq81mm"
 SAID = f"My password: {SECRET}"
@@ -140,3 +140,19 @@ def test_a_gate_is_refused_for_a_short_password_and_not_for_a_tests_stand_in():
     for command in ("curl -u me:hunter2 localhost", "PGPASSWORD=s3cr3t! make check"):
         with pytest.raises(SwarmError, match="holds a credential"):
             require_no_credential([command], "--gate")
+
+
+@pytest.mark.parametrize("file", ["1.md", "units.json"])
+def test_a_secret_in_an_issue_or_a_fanouts_units_is_neither_sent_nor_kept_unless_it_is_allowed(project, tmp_path, file):
+    agent = Scripted(tmp_path / "agent")
+    make_repository(project)
+    project.write("1.md", f"{issue()}\n{SAID}\n")
+    project.write("units.json", {"schemaVersion": 1, "units": [{"id": "tea", "scope": "tea.md", "note": SAID}]})
+    doing = agent.does("answer()")
+    review = f"review 1.md {doing.replace('--agent', '--coder')}"
+    line = review if file == "1.md" else f"run --definition fanout.json --units units.json {doing}"
+    done = project.swarm(line)
+    assert done.code == 1 and f"{file}, line" in done.err and SECRET not in done.out + done.err
+    assert not agent.starts() and not ledger.runs(directory=project.root).runs
+    project.swarm(f"{line} --allow-secret")
+    assert agent.starts()

@@ -243,7 +243,7 @@ class Options(Struct, frozen=True, kw_only=True):
         types.TEXTS, DRIVING, "A person has read this gate of a ledger from elsewhere, and agrees to it.", "CMD",
         flag="--allow-gate", not_saved=_UNTRUSTED)] = ()
     confirm_secret: Annotated[Callable[[str], bool] | None, Option(
-        types.QUESTION, "init run chain",
+        types.QUESTION, "init run chain review",
         "Go on though an input looks as if it holds a secret, or ids that tell who someone is.",
         flag="--allow-secret", not_saved=_UNTRUSTED)] = None
 

@@ -7,7 +7,7 @@ from ledger import layout
 from ledger.blobs import ReadBlob
 from ledger.contracts.definitions.brief import image_format
 from ledger.contracts.definitions.profile import Profile
-from ledger.contracts.secrets import secret_warnings, template_warnings
+from ledger.contracts.secrets import lasting_warnings, secret_warnings
 from ledger.contracts.shape import Source
 from ledger.core.swarm.outputs import brief_renderer
 from ledger.core.swarm.state import Swarm
@@ -48,7 +48,7 @@ def context_warnings(inputs: ev.Inputs, blob: ReadBlob) -> tuple[str, ...]:
         if not decode(source.data).strip()
     ]
     template = Source("Template", inputs.template.path, blob(inputs.template.sha256))
-    return (*empty, *secret_warnings(sources), *template_warnings(template))
+    return (*empty, *secret_warnings(sources), *lasting_warnings(template))
 
 
 def _masked(context: bytes) -> bytes:
