@@ -46,6 +46,8 @@ class InitKeywords(_Every, total=False):
     items: PathLike | None
     units: PathLike | None
     encoding: str | None
+    id: str | None
+    columns: Mapping[str, str] | None
     contexts: Mapping[str, PathLike] | None
     n: int | None
     seed: int | None
@@ -64,6 +66,8 @@ class RunKeywords(_Driving, total=False):
     items: PathLike | None
     units: PathLike | None
     encoding: str | None
+    id: str | None
+    columns: Mapping[str, str] | None
     contexts: Mapping[str, PathLike] | None
     n: int | None
     seed: int | None

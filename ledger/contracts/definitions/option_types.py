@@ -21,6 +21,8 @@ from ledger.text.credentials import without_credentials
 
 _NAME_LENGTH = 200
 _MOST_PARAMS = 50
+_HEADING_LENGTH = 2000
+_MOST_COLUMNS = 200
 
 
 class OptionType(Struct, frozen=True):
@@ -102,6 +104,19 @@ def _parse_contexts(words: Iterable[str]) -> dict[str, str]:
             raise SwarmError(f'Context "{name}" is given twice. Keep one --context {name}=FILE.')
         contexts[name] = path
     return contexts
+
+
+def parse_columns(words: Iterable[str]) -> dict[str, str]:
+    """Each `--column FIELD=HEADING`. A heading may hold `=` itself."""
+    columns: dict[str, str] = {}
+    for pair in words:
+        name, _, heading = (part.strip() for part in pair.partition("="))
+        if not name or not heading:
+            raise SwarmError(f"--column is written FIELD=HEADING, such as 'buys=Would you buy it?': {pair}")
+        if name in columns:
+            raise SwarmError(f'"{name}" is given two columns. Keep one --column {name}=HEADING.')
+        columns[name] = heading
+    return columns
 
 
 def _read_vary(node: Node) -> dict[str, tuple[str, ...]]:
@@ -206,6 +221,15 @@ CONTEXTS = OptionType(
     parse=_parse_contexts,
     read=lambda node: {name: _read_path(at) for name, at in node.entries(limits.CONTEXTS.most, CONTEXT_NAME).items()},
     schema=_by_name_schema(_PATH_SCHEMA, limits.CONTEXTS.most),
+)
+HEADING = replace(TEXT, read=lambda node: node.text(_HEADING_LENGTH), schema=_text_schema(_HEADING_LENGTH))
+COLUMNS = OptionType(
+    "Mapping[str, str]",
+    take=lambda columns: {_text(name): _text(heading) for name, heading in columns.items()},
+    parse=parse_columns,
+    words=lambda columns: [f"{name}={heading}" for name, heading in columns.items()],
+    read=lambda node: {name: HEADING.read(at) for name, at in node.entries(_MOST_COLUMNS, None).items()},
+    schema={"type": "object", "additionalProperties": HEADING.schema, "maxProperties": _MOST_COLUMNS},
 )
 VARY = OptionType(
     "Mapping[str, Iterable[object]]",

@@ -178,6 +178,11 @@ class Options(Struct, frozen=True, kw_only=True):
     units: Annotated[str | None, _input(types.FILE, "A fanout's units, as JSON, CSV or .xlsx.", "FILE")] = None
     encoding: Annotated[str | None, _input(
         types.TEXT, "The code page of those files, such as windows-1252.", "NAME")] = None
+    id: Annotated[str | None, _input(
+        types.HEADING, "The column that tells the rows of those files apart.", "COLUMN", unset="id")] = None
+    columns: Annotated[dict[str, str], _input(
+        types.COLUMNS, "The heading of the column that holds a field. Repeat it for each.", "FIELD=HEADING",
+        flag="--column")] = {}
     contexts: Annotated[dict[str, str], _input(
         types.CONTEXTS, "A text or an image that the briefs quote. Repeat it for each.", "NAME=FILE",
         flag="--context")] = {}
@@ -375,9 +380,9 @@ def overridden(saved: Mapping[str, Any], typed: Mapping[str, Any]) -> dict[str, 
     if "people" in typed and "profile" in saved:  # Its size was that of a dealt panel.
         dropped |= {"profile", "n"}
     if "profile" in typed:
-        dropped |= {"people", "weight", "encoding"}
+        dropped |= {"people", "weight", "encoding", "id"}
     if typed.get("from_run"):  # Its units are those of the earlier run.
-        dropped |= {"profile", "units", "people", "items", "weight", "encoding", "n", "seed"}
+        dropped |= {"profile", "units", "people", "items", "weight", "encoding", "id", "n", "seed"}
     merged = {name: value for name, value in saved.items() if name not in dropped}
     fixed = {*typed.get("contexts", ()), *([MODEL] if typed.get("model") else [])}
     for name, gone in (("vary", fixed), ("vary_folders", varied), ("contexts", varied)):
