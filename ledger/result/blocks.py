@@ -1,6 +1,6 @@
 """The blocks of a layout. They hold plain text and numbers, and know nothing of runs or of how they are drawn."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -10,6 +10,17 @@ from ledger.text.figures import level
 Style = Literal["strong", "small", "code", "arrow", "side", "badge", "yes", "good", "bad", "open"]
 """A side is the letter of a compared run. The last four are badges with a tone."""
 Colour = Literal["", "A", "B", "outdone"]
+Behind = tuple[tuple[str, tuple[str, ...]], ...]
+"""Names the answers behind a figure, to which a click on a page leads. `behind` makes one."""
+
+
+def behind(where: Mapping[str, str | Sequence[str]] | None = None) -> Behind:
+    """The counted answers that have, for each name, that value or one of those. With no value, any will do.
+
+    A name is one that `groupBy` takes, with the labels of its groups: `segment`, `answer.buys` with "true" or "false".
+    Or it is `vary.NAME` in a study, `run` with "A" or "B" in a comparison, or `item.id` or `juror` in a jury.
+    """
+    return tuple((name, (one,) if isinstance(one, str) else tuple(one)) for name, one in (where or {}).items())
 
 
 class Span(Struct, frozen=True):
@@ -19,6 +30,7 @@ class Span(Struct, frozen=True):
     style: Style | None = None
     link: str = ""
     """The id of a section or a fold."""
+    behind: Behind | None = None
 
 
 Text = str | Span | tuple[str | Span, ...]
@@ -30,6 +42,12 @@ def strong(text: str) -> Span:
 
 def small(text: str) -> Span:
     return Span(text, "small")
+
+
+def traced(text: Text, answers: Behind | None) -> Text:
+    """A figure, such as a table's cell, that leads to its own answers."""
+    parts = (Span(one) if isinstance(one, str) else one for one in (text if isinstance(text, tuple) else (text,)))
+    return tuple(Span(one.text, one.style, behind=answers) for one in parts)
 
 
 def moved(before: object, after: object) -> tuple[str | Span, ...]:
@@ -95,6 +113,8 @@ class TableRow(Struct, frozen=True):
     cells: Sequence[Text]
     marks: Sequence[AxisMark] = ()
     """In `Bars`: one, or that of run A and that of run B."""
+    behind: Behind | None = None
+    """Where a click on the row leads, unless it is on a cell that is `traced`."""
 
 
 class Table(Struct, frozen=True):
@@ -133,6 +153,7 @@ class Dot(Struct, frozen=True):
     label: str
     reading: str
     """`x` and `y` as they are written."""
+    behind: Behind | None = None
 
 
 class Curve(Struct, frozen=True):
@@ -190,6 +211,10 @@ class Headline(Struct, frozen=True):
     body: "Sequence[Block]" = ()
     because: str = ""
     """The figures behind a verdict."""
+    answer: str = ""
+    """A sentence that stands first, where the figure and the words do not answer the title. It is not among the
+    figures that `verify` holds another release's headline to."""
+    behind: Behind | None = None
 
 
 class Section(Struct, frozen=True):

@@ -70,7 +70,8 @@ def _block(block: b.Block, top: bool) -> Content:
         case b.Headline():
             words = block.words and (" ", tag("span", block.words))
             first = tag("p.figure", block.figure, words) if block.figure else tag("p.outcome", block.words)
-            return tag("section.headline", first, block.because and tag("p", block.because), _within(block.body))
+            figures = tag("section.headline", first, block.because and tag("p", block.because), _within(block.body))
+            return block.answer and tag("p.answer", block.answer), figures
         case b.Section():
             return _section("section" if top else "div", block, "h2" if top else "h3")
         case b.Fold():

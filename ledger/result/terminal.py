@@ -51,6 +51,7 @@ def _indented(texts: Iterable[str]) -> Iterator[str]:
 def _block(block: b.Block) -> Iterator[str]:
     match block:
         case b.Headline():
+            yield from [block.answer] if block.answer else ()
             yield f"{block.figure} {block.words}".strip() + (f": {block.because}" if block.because else "")
             yield from _all(block.body)
         case b.Section():
@@ -101,12 +102,17 @@ def _hanging(label: str, text: str) -> list[str]:
     return [label + wrapped[0], *(" " * len(label) + more for more in wrapped[1:])]
 
 
+def _is_strong(text: b.Text) -> bool:
+    only = text[0] if isinstance(text, tuple) and len(text) == 1 else text
+    return isinstance(only, b.Span) and only.style == "strong"
+
+
 def _columns(heads: Sequence[b.Text], rows: Sequence[Sequence[b.Text]]) -> Iterator[str]:
     """Each column is as wide as its widest cell. One that has a strong figure is set to the right."""
     padded = []
     for column in zip(*([heads, *rows] if heads else rows), strict=True):
         texts = [line(_plain(cell)) for cell in column]
-        pad = str.rjust if any(isinstance(cell, b.Span) and cell.style == "strong" for cell in column) else str.ljust
+        pad = str.rjust if any(map(_is_strong, column)) else str.ljust
         width = max(map(len, texts))
         padded.append([pad(text, width) for text in texts])
     return ("  ".join(row).rstrip() for row in zip(*padded, strict=True))
