@@ -19,7 +19,7 @@ from ledger.contracts import limits
 from ledger.contracts.definitions import option_types as types
 from ledger.contracts.definitions.option_types import OptionType
 from ledger.contracts.definitions.study import MODEL
-from ledger.contracts.shape import Node
+from ledger.contracts.shape import Node, Source
 from ledger.errors import SwarmError
 
 OPTIONS_FILE = "options.json"
@@ -263,6 +263,14 @@ class Options(Struct, frozen=True, kw_only=True):
 
     vary_folders: dict[str, str] = {}
     """No option: by name, where the paths of a varied context start, if not at the project's folder."""
+    vary_files: dict[str, tuple[str, ...]] = {}
+    """No option: by name, the paths of a varied context whose values are not those paths."""
+    written: dict[str, bytes] = {}
+    """No option: the inputs that are parts of a run file or came from Python, by the path that stands for each."""
+
+    def inline(self, label: str, path: str) -> Source | None:
+        """The input of that path, if it is no file."""
+        return Source(label, path, self.written[path]) if path in self.written else None
 
     @property
     def is_study(self) -> bool:
