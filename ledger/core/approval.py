@@ -152,6 +152,8 @@ def step_not_approved(run: Run, step: str, *, asked: bool) -> NeedsApproval:
 def decision(run: Run) -> str:
     if run.approval == "pending":
         return f"needs approval: {run.n} units exceed the budget of {run.budget}"
+    if run.approval == "user" and run.driven_as != run.id:
+        return f"approved as part of study {run.driven_as}"
     return "approved by the user" if run.approval == "user" else "within budget"
 
 

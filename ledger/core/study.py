@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from ledger import events as ev
 from ledger import layout
 from ledger.blobs import ReadBlob, is_erased
-from ledger.contracts.definitions.brief import placeholders, unknown_placeholder
+from ledger.contracts.definitions.brief import fill_known, image_or_text, placeholders, unknown_placeholder
 from ledger.contracts.definitions.options import MAX_DRIVEN_UNITS
-from ledger.contracts.definitions.study import MODEL, cells_in, design_problems
+from ledger.contracts.definitions.study import MODEL, cells_in, design_problems, variant_label
 from ledger.core.caveats import CaveatsFound, ProjectKnowledge, incomplete_tally, of_any_run
 from ledger.core.fold import evolve
 from ledger.core.signatures import Signers
@@ -124,6 +124,28 @@ def study_problems(study: ev.StudyCreated, blob: ReadBlob) -> list[str]:
         size = f"{cell_count(study)} cells of {study.base.n} are {study.n}"
         return [f"A study has at most {MAX_DRIVEN_UNITS} units in all, and {size}. Lower --n, or vary less."]
     return list(_placeholder_problems(study, blob))
+
+
+def same_briefs(study: ev.StudyCreated, blob: ReadBlob) -> Iterator[str]:
+    """Why a new study is refused, if two of its variants would read the same. Replay takes older ones as they are."""
+    base, seen = study.base, dict[tuple[object, ...], Values]()
+    shown = names_used(text_of(blob(base.inputs.template.sha256)), base.definition.answer)
+    for values in variants(study.factors):
+        varied = {f"vary.{name}": value for name, value in values.items()}
+        files = {f.name: f.files[f.values.index(values[f.name])] for f in study.factors if f.files}
+        read: list[object] = [varied[name].split() for name in varied if name in shown or name == f"vary.{MODEL}"]
+        for name, given in (base.inputs.contexts | files).items():
+            if f"context.{name}" in shown:
+                text = image_or_text(name, blob(given.sha256))
+                read.append(fill_known(text, varied).split() if isinstance(text, str) else given.sha256)
+        if (twin := seen.setdefault(tuple(map(repr, read)), values)) is not values:
+            name = next(name for name in reversed(values) if values[name] != twin[name])
+            fix = "Their texts are the same: change one, or to ask a variant again use --repeat."
+            if name not in files:
+                lacking = " or ".join(given.path for given in files.values()) or "the brief"
+                fix = f"Put {{{{vary.{name}}}}} in {lacking}, where the value belongs."
+            yield f"The variants {variant_label(twin)} and {variant_label(values)} would get the same brief. {fix}"
+            return
 
 
 # A study, and how each event changes it. Its answers are in its cells, each a run with a ledger of its own.
@@ -243,32 +265,17 @@ def begin(event: ev.StudyCreated, common: dict[str, Any]) -> Study:
 # What a study does next: which unit of which cell gets an agent, and what goes on its own record.
 
 
-_LEAD = 10
-"""No cell gets ahead of another by more than one card in so many of those that were asked."""
-
-
-def _rounds(cards: int, wave: int) -> Iterator[range]:
-    """Groups of cards that each cell is asked in turn. Replies that arrive together can then share one commit."""
-    start = 0
-    while start < cards:
-        size = max(1, min(start // _LEAD, 4 * wave))
-        yield range(start, min(start + size, cards))
-        start += size
-
-
-def asking_order(study: Study, wave: int) -> Iterator[tuple[Swarm, str]]:
-    """Every cell is asked for a card before any goes on, so a study that stops early has answers to pair.
+def asking_order(study: Study) -> Iterator[tuple[Swarm, str]]:
+    """Every cell is asked for a card before any goes on, so a study that stops early has whole cards.
 
     A unit that stopped an earlier pass goes last, so that it cannot hold up the others for ever.
     """
-    ids, tried = study.opening.base.units, []
-    for cards in _rounds(len(ids), wave):
-        for cell in study.cells:
-            for unit in (cell.units[ids[at]] for at in cards):
-                if unit.answer is None and unit.tries:
-                    tried.append((unit.tries, cell, unit.id))
-                elif unit.answer is None:
-                    yield cell, unit.id
+    tried = []
+    for id, cell in product(decide.drawn_order(study.cells[0]), study.cells):
+        if (unit := cell.units[id]).answer is None and unit.tries:
+            tried.append((unit.tries, cell, id))
+        elif unit.answer is None:
+            yield cell, id
     yield from ((cell, id) for _, cell, id in sorted(tried, key=lambda entry: entry[0]))
 
 

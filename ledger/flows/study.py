@@ -17,6 +17,7 @@ from ledger.core.pacing import trial_of
 from ledger.core.study import Study
 from ledger.core.swarm import decide as for_cell
 from ledger.core.swarm.state import Swarm
+from ledger.errors import InputError
 from ledger.flows.driver import Driver
 from ledger.flows.options import DriveOptions
 from ledger.flows.requests import Requests, share_starts
@@ -112,6 +113,8 @@ def run_new(choice: AgentChoice, options: DriveOptions) -> Studied | DryRun:
     """Create a study and drive it. The same command goes on with its unfinished study instead."""
     root = project_root(options.directory)
     prepared = prepare_study(root, options)
+    if problems := list(decide.same_briefs(prepared.opening, prepared.blobs.read)):
+        raise InputError(*problems)
     new = NewRun[Study](root, prepared.opening, prepared.blobs, options)
     roles = _Roles(root, new.run, choice)
     for warning in (*prepared.warnings, *_warnings(new.run, choice)):
@@ -175,6 +178,6 @@ def _ask(driver: Driver[Study], cells: list[WritableRun[Swarm]], roles: _Roles) 
             driver.halt(failed)
         return driver.pace.stop is None
 
-    units = takewhile(goes_on, decide.asking_order(study, driver.pace.wave))
+    units = takewhile(goes_on, decide.asking_order(study))
     jobs = (answer_unit(driver, recorders[cell.id], requests[cell.id], id) for cell, id in units)
     driver.drive(jobs, decide.standing, trial_result)

@@ -6,12 +6,13 @@ import itertools
 import math
 import re
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ledger.contracts.definitions.profile import Dimension, Profile, Ranges
 from ledger.contracts.definitions.units import numbered_id
 from ledger.contracts.recorded import UNIT_ID, Card
 from ledger.text import js
+from ledger.text.encoding import encode
 
 MAX_SEED = 2**31 - 1
 _WORDS = 2**32
@@ -81,6 +82,11 @@ def sample(ids: Sequence[str], n: int, seed: int) -> list[int]:
     """Positions, in the table's order. A row's lot depends on its id alone, so sorting the table changes nothing."""
     lots = ((hashlib.sha256(f"{seed}:{id}".encode()).digest(), at) for at, id in enumerate(ids))
     return sorted(at for _, at in heapq.nsmallest(n, lots))
+
+
+def in_random_order(ids: Iterable[str], seed: int) -> list[str]:
+    """An id's lot depends on it alone, so two ids stand in the same order however many others there are."""
+    return sorted(ids, key=lambda id: hashlib.sha256(encode(f"{seed}:turn:{id}")).digest())
 
 
 def judgements(items: Sequence[str], jurors: Sequence[Card]) -> tuple[Card, ...]:

@@ -1,6 +1,6 @@
 """The run's story: one sentence per event."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, assert_never
 
 import msgspec
@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.blobs import ReadBlob
+from ledger.contracts.definitions.study import variant_label
 from ledger.core.gates import gate_result
 from ledger.core.swarm.cards import cards_by_id
 from ledger.text import js
@@ -27,10 +28,6 @@ def when(time: str) -> str:
 
 def who(actor: ev.Actor) -> str:
     return f"{actor.name} via {actor.assistant}" if actor.assistant else actor.name
-
-
-def variant_label(values: Mapping[str, str]) -> str:
-    return ", ".join(f"{name}={value}" for name, value in values.items())
 
 
 def cell_phrase(cell: ev.Cell) -> str:

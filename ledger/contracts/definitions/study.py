@@ -1,6 +1,7 @@
 """A study's design as people write it: what is varied, over which values, and how often each variant is asked."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -14,6 +15,59 @@ MODEL = "model"
 
 Vary = Mapping[str, Sequence[str]]
 Value = object
+
+_PRICE = re.compile(
+    r"(?:^|[_-])(?:price|pricing|cost|fee|fare|prix|preis|precio|prezzo|preco|prijs|pris)s?(?:$|[_\d-])"
+)
+_FREE = ("free", "gratis", "gratuit", "kostenlos")
+_AMOUNT = re.compile(r"((?:[A-Z]{0,2}[$€£¥₹]|[A-Z]{3} )?) ?(-?[0-9](?:[0-9.,]{0,30}[0-9])?) ?([^0-9]{0,30})")
+_THOUSANDS = r"-?[1-9][0-9]{{0,2}}(?:{0}[0-9]{{3}})+(?:{1}[0-9]{{1,2}})?"
+
+
+def variant_label(values: Mapping[str, str]) -> str:
+    """As it is typed."""
+    return ", ".join(f"{name}={value}" for name, value in values.items())
+
+
+def is_price(name: str) -> bool:
+    """By the factor's name alone: an amount of money may as well be a discount or an income."""
+    return bool(_PRICE.search(name))
+
+
+def _number(digits: str, unit: str) -> float | None:
+    """None for `4,990` or `4.990 €`, which are thousands in some countries and decimals in others."""
+    marks, by_comma = len(re.findall("[.,]", digits)), re.search("[$£¥₹]|USD|GBP", unit)
+    if re.fullmatch(_THOUSANDS.format(",", r"\."), digits):
+        return float(digits.replace(",", "")) if marks > 1 or by_comma else None
+    if re.fullmatch(_THOUSANDS.format(r"\.", ","), digits) and (marks > 1 or re.search("(?i)€|eur", unit)):
+        return float(digits.replace(".", "").replace(",", ".")) if marks > 1 else None
+    return float(digits.replace(",", ".")) if re.fullmatch(r"-?(0|[1-9][0-9]{0,14})([.,][0-9]+)?", digits) else None
+
+
+def amounts_in(values: Sequence[str]) -> list[float] | None:
+    """The values as numbers, if they are distinct amounts of one thing. `free` is 0 of anything."""
+    found, units = [], set()
+    for value in values:
+        match = _AMOUNT.fullmatch("0" if value.lower() in _FREE else value)
+        if not match or (number := _number(match[2], match[1] + match[3])) is None:
+            return None
+        found.append(number)
+        units |= {(match[1], match[3].removesuffix("s"))} if number else set()
+    return found if len(set(found)) == len(found) and len(units) <= 1 else None
+
+
+def _cut_at_commas(typed: str, row: Sequence[str]) -> list[str] | None:
+    """The amounts that were likely meant by `4,50,7,90`: out of order as they were split, and rising when joined."""
+    split = [float(digits) for value in row if (digits := re.sub("[^0-9]", "", value))]
+    if len(split) < len(row) or split in (sorted(split), sorted(split, reverse=True)) or re.search('[".]', typed):
+        return None
+    for tail in ("[0-9]{2}", "49|50|9[0-9]|[0-9]{3}"):
+        joined = [one.strip() for one in re.findall(rf"[^,]*[0-9],(?:{tail})(?![0-9])[^,]*|[^,]+", typed)]
+        meant = amounts_in([re.sub(",(?=[0-9]{3})", "", one) for one in joined]) or []
+        enough = 2 * len(joined) == len(row) if tail == "[0-9]{2}" else len(joined) < len(row)
+        if enough and len(meant) > 1 and meant == sorted(meant):
+            return joined
+    return None
 
 
 def as_typed(vary: Mapping[str, Iterable[Value]]) -> dict[str, tuple[str, ...]]:
@@ -45,6 +99,12 @@ def parse_vary(typed: Iterable[str]) -> dict[str, tuple[str, ...]]:
             raise SwarmError(
                 f'--vary {name} cannot be split into values. Write them on one line, and one with a comma as "a, b".'
             ) from None
+        if is_price(name) and (meant := _cut_at_commas(values, row)):
+            quoted = ",".join(f'"{one}"' for one in meant)
+            raise SwarmError(
+                f"--vary {name}={values} would be {len(row)} prices. For {len(meant)}, write --vary '{name}={quoted}'. "
+                f"For {len(row)}, write them in rising order."
+            )
         vary[name] = tuple(value.strip() for value in row)
     return vary
 

@@ -19,7 +19,7 @@ from ledger.core.swarm.answers import Ruling, take_agents_reply, take_reply
 from ledger.core.swarm.state import CHANCES, Swarm
 from ledger.core.swarm.units import Work
 from ledger.errors import SwarmError
-from ledger.methods import asking, pick, reading
+from ledger.methods import asking, dealing, pick, reading
 from ledger.methods.asking import unit_note
 from ledger.text.escaping import first_few
 
@@ -64,9 +64,20 @@ def open_units(run: Swarm) -> list[str]:
     return [id for id, unit in run.units.items() if unit.answer is None]
 
 
+def drawn_order(run: Swarm) -> list[str]:
+    """All units, in an order of which every start is a fair sample. An item's jurors stay together.
+
+    A run with no seed draws by 0. A fanout is work and no sample, so it keeps the order of its file.
+    """
+    if works_in_project(run):
+        return list(run.units)
+    keyed = run.keyed()
+    return [id for key in dealing.in_random_order(keyed, run.seed or 0) for id in keyed[key]]
+
+
 def asking_order(run: Swarm) -> list[str]:
     """The open units, with those that were tried most often last, so that one cannot hold up the others for ever."""
-    return sorted(open_units(run), key=lambda id: run.units[id].tries)
+    return sorted((id for id in drawn_order(run) if run.units[id].answer is None), key=lambda id: run.units[id].tries)
 
 
 def standing(run: Swarm) -> Standing:

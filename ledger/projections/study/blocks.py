@@ -7,11 +7,10 @@ from ledger.analysis.comparisons import ALSO, Gap
 from ledger.analysis.estimates import Estimate, estimate
 from ledger.analysis.table import table_of
 from ledger.contracts.definitions.brief import fill_known, image_or_text
-from ledger.contracts.definitions.study import MODEL
+from ledger.contracts.definitions.study import MODEL, variant_label
 from ledger.core.study import Study
 from ledger.core.swarm.state import Swarm
 from ledger.methods.counting import totals, votes
-from ledger.projections.log import variant_label
 from ledger.projections.study import findings
 from ledger.projections.study.findings import (
     MOST_GROUPS,

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
+from ledger.contracts.definitions.study import variant_label
 from ledger.core import study as design
 from ledger.core.study import Study, moved_on
-from ledger.projections.log import variant_label
 from ledger.projections.status import Status
 from ledger.projections.swarm import status as of_cell
 from ledger.text.escaping import count, first_few
@@ -38,7 +38,13 @@ def progress(study: Study) -> dict[str, str]:
 
 
 def notices(study: Study) -> Iterator[str]:
-    return (f"{cell.id}: {notice}" for cell in study.cells for notice in of_cell.notices(cell, alone=False))
+    """Each is told once, however many cells have it."""
+    having: dict[str, list[str]] = {}
+    for cell in study.cells:
+        for notice in of_cell.notices(cell, alone=False):
+            having.setdefault(notice, []).append(cell.id)
+    for notice, cells in having.items():
+        yield notice if len(cells) == len(study.cells) else f"{first_few(cells, 3)}: {notice}"
 
 
 def staleness(study: Study) -> Iterator[str]:
