@@ -71,16 +71,32 @@ def _draw(call: Call, result: Any) -> None:
     call.show(result, draw(blocks := result._blocks()), warnings_in(blocks))
 
 
-@verb("show", "swarm show latest", "swarm show latest B007")
+def _cut_options() -> list[click.Parameter]:
+    told = {
+        "--split": ("NAME[=X,Y]", "Split by a card's field or answer.NAME. A number's bands start at X and Y."),
+        "--where": ("CONDITION", "Count only the units that meet it, such as buys=yes or 'age>=40'."),
+        "--measure": ("FIELD", "The question to lead with, and to test."),
+        "--nps": ("FIELD", "Give the net promoter score of a scale from 0 to 10."),
+    }
+    return [click.Option([flag], metavar=value, multiple=True, help=text) for flag, (value, text) in told.items()]
+
+
+@verb(
+    "show",
+    "swarm show latest",
+    "swarm show latest --split age --where buys=yes",
+    "swarm show latest B007",
+    late=_cut_options,
+)
 @run_argument()
 @unit_argument(required=False)
-def show(call: Call, run: str, unit: str | None) -> None:
+def show(call: Call, run: str, unit: str | None, **cut: Any) -> None:
     """Show the last tally with bars, or one unit in full.
 
     For a unit: its card, brief, attempts and answer. UNIT may also be a chain's step or a review's issue, and RUN a
     ledger file.
     """
-    shown = ledger.show(run, unit, directory=call.directory)
+    shown = ledger.show(run, unit, **cut, directory=call.directory)
     _draw(call, shown)
 
 
@@ -162,13 +178,13 @@ def _open(file: str) -> None:
         tell(f"Warning: No browser could be opened. Open {file} yourself.")
 
 
-@verb("report", "swarm report latest --proof --open", "swarm report k3fa latest --out pitches.html")
+@verb("report", "swarm report latest --proof --open", "swarm report k3fa latest --out pitches.html", late=_cut_options)
 @run_argument()
 @run_argument("other", required=False)
 @click.option("--out", metavar="FILE", type=click.Path(readable=False), help="A file in the project.")
 @click.option("--proof", is_flag=True, help="Put what replay needs in the page, for swarm verify and swarm import.")
 @click.option("--open", "opens", is_flag=True, help="Open it in the browser.")
-def report(call: Call, run: str, other: str | None, out: str | None, proof: bool, opens: bool) -> None:
+def report(call: Call, run: str, other: str | None, out: str | None, proof: bool, opens: bool, **cut: Any) -> None:
     """Write one self-contained HTML page to hand on.
 
     With OTHER, the page compares the two runs. It goes under .bmad-plus/swarm/reports/RUN/ unless --out says
@@ -176,7 +192,7 @@ def report(call: Call, run: str, other: str | None, out: str | None, proof: bool
     """
     from ledger.core.caveats import caveat_lines
 
-    done = ledger.report(run, other, out=out, proof=proof, directory=call.directory)
+    done = ledger.report(run, other, out=out, proof=proof, **cut, directory=call.directory)
     heads = [f"Head of {id}: {head}" for id, head in done.heads.items()]
     said = [f"Disclosure: {done.disclosure}", f"Provenance: {done.provenance}"]
     call.show(done, [*said, done.file, *caveat_lines(done.caveats), *heads], done.warnings)

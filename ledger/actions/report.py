@@ -1,7 +1,7 @@
 """Write a report: one HTML file that needs nothing else."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -10,7 +10,9 @@ from ledger.core.caveats import Caveat, ProjectKnowledge
 from ledger.core.erasure.decide import files_kept
 from ledger.core.provenance import provenance
 from ledger.core.state import Run
+from ledger.core.swarm.cuts import Cut, cut_of
 from ledger.core.swarm.state import Swarm
+from ledger.errors import SwarmError
 from ledger.projections.pages.manifest import Manifest, manifest_line
 from ledger.projections.views import caveats_of, disclosure_of
 from ledger.result import Result
@@ -56,15 +58,24 @@ def _of_people(run: Run) -> Iterator[str]:
 
 
 def write_report(
-    run: PathLike, other: PathLike | None, out: PathLike | None, directory: PathLike, more: KnowsMore, *, proof: bool
+    run: PathLike,
+    other: PathLike | None,
+    out: PathLike | None,
+    directory: PathLike,
+    more: KnowsMore,
+    *,
+    proof: bool,
+    cut: Cut | None = None,
 ) -> Reported:
     # `swarm --help` imports this module, and needs no renderer.
     from ledger.storage.proof.pages import page_of
 
+    if cut and other is not None:
+        raise SwarmError("A comparison cannot be cut. Report each run by itself, or quote a value that has a space.")
     root = project_root(directory)
     with holding_outputs(root, run, other), ExitStack() as stack:
         names = [name for name in (run, other) if name is not None]
-        views = [stack.enter_context(open_view(root, name, more)) for name in names]
+        views = [stack.enter_context(open_view(root, name, more, cut)) for name in names]
         runs = [view.run for view in views]
         path = destination(
             root, out, runs[0].id, "report.html" if other is None else f"compared-with-{runs[1].id}.html"
@@ -110,10 +121,15 @@ def report(
     *,
     out: PathLike | None = None,
     proof: bool = False,
+    split: str | Sequence[str] | None = None,
+    where: str | Sequence[str] | None = None,
+    measure: str | Sequence[str] | None = None,
+    nps: str | Sequence[str] | None = None,
     directory: PathLike = ".",
 ) -> Reported:
     """The page of a run or a ledger file as of its last tally, or of `other` against it. Records nothing.
 
-    With `proof`, the page carries what replay needs of the ledger, for `verify` and `import_run`.
+    With `proof`, the page carries what replay needs of the ledger, for `verify` and `import_run`. It is cut as by `show`.
     """
-    return write_report(run, other, out, directory, _with_history, proof=proof)
+    cut = cut_of(split=split, where=where, measure=measure, nps=nps)
+    return write_report(run, other, out, directory, _with_history, proof=proof, cut=cut)

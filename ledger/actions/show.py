@@ -1,17 +1,21 @@
 """`show`: a run's last tally, or all that is known of one unit."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast, overload
 
 from msgspec.structs import replace
 
 from ledger.core.caveats import caveats
 from ledger.core.state import require_unit
+from ledger.core.swarm.cuts import cut_of
+from ledger.errors import SwarmError
 from ledger.projections import results_of
 from ledger.storage.files.paths import PathLike
 from ledger.storage.ledger.answers import with_answer_files
 from ledger.storage.ledger.open_run import open_run
 from ledger.storage.ledger.project_knowledge import project_knowledge
 from ledger.storage.proof.view import open_view
+from ledger.text.escaping import clipped
 
 if TYPE_CHECKING:
     from ledger.projections.study.results import ShownCard, ShownStudy
@@ -19,16 +23,42 @@ if TYPE_CHECKING:
     from ledger.projections.views import ShownFlow, ShownPart
 
 
+Texts = str | Sequence[str] | None
+
+
 @overload
-def show(run: PathLike, unit: None = None, *, directory: PathLike = ".") -> "ShownTally | ShownFlow | ShownStudy": ...
+def show(
+    run: PathLike,
+    unit: None = None,
+    *,
+    split: Texts = None,
+    where: Texts = None,
+    measure: Texts = None,
+    nps: Texts = None,
+    directory: PathLike = ".",
+) -> "ShownTally | ShownFlow | ShownStudy": ...
 @overload
 def show(run: PathLike, unit: str, *, directory: PathLike = ".") -> "ShownUnit | ShownPart | ShownCard": ...
 def show(
-    run: PathLike, unit: str | None = None, *, directory: PathLike = "."
+    run: PathLike,
+    unit: str | None = None,
+    *,
+    split: Texts = None,
+    where: Texts = None,
+    measure: Texts = None,
+    nps: Texts = None,
+    directory: PathLike = ".",
 ) -> "ShownTally | ShownFlow | ShownStudy | ShownUnit | ShownPart | ShownCard":
-    """A run as of its last tally, or one unit, step or issue as of now. Records nothing and writes nothing."""
+    """A run as of its last tally, or one unit, step or issue as of now. Records nothing and writes nothing.
+
+    `split`, `where`, `measure` and `nps` cut the result anew, as in `split="age=30,50", where="buys=yes"`.
+    """
+    if (cut := cut_of(split=split, where=where, measure=measure, nps=nps)) and unit is not None:
+        raise SwarmError(
+            f"One unit cannot be cut. Leave out {clipped(str(unit), 80)}, or quote a value that has a space."
+        )
     if unit is None:
-        with open_view(directory, run) as view:
+        with open_view(directory, run, cut=cut) as view:
             return cast(
                 "ShownTally | ShownFlow | ShownStudy", replace(results_of(view.run).shown(view), caveats=view.caveats)
             )

@@ -137,14 +137,15 @@ def _per(total: float, count: int) -> float | None:
     return js.rounded(total / count, 4) if count else None
 
 
-def scale(voted: Sequence[tuple[int, float]], categories: Sequence[str]) -> dict[str, Any]:
+def scale(voted: Sequence[tuple[int, float]], categories: Sequence[str], best: Sequence[int] = ()) -> dict[str, Any]:
     times, count, points = totals(voted), len(voted), list(map(int, categories))
-    top = times.get(points[-1], 0) + times.get(points[-2], 0)
+    best = best or points[-2:]
+    top = times.get(best[1], 0) + times.get(best[0], 0)
     return {
         "count": count,
         "distribution": {str(point): as_count(times.get(point, 0)) for point in points},
         "mean": _per(fsum(point * vote for point, vote in voted), count),
-        "topTwo": {"yes": sum(point >= points[-2] for point, _ in voted), "of": count, "rate": _per(top, count)},
+        "topTwo": {"yes": sum(point in best for point, _ in voted), "of": count, "rate": _per(top, count)},
     }
 
 
@@ -172,7 +173,6 @@ def ranking(voted: Sequence[tuple[Sequence[str], float]], values: Sequence[str])
 
 
 _SECTIONS: dict[str | None, Callable[[Any, Sequence[str]], dict[str, Any]]] = {
-    "scales": scale,
     "choices": choices,
     "rankings": ranking,
 }
@@ -182,6 +182,8 @@ def summary(answers: Answers, name: str, field: Field) -> dict[str, Any]:
     """A field's entry in a section that is always counted, out of the units that answered it."""
     given = [answer for answer in answers if name in answer]
     voted = list(zip((answer[name] for answer in given), votes(given), strict=True))
+    if field.top_two:
+        return scale(voted, field.categories, field.top_two)
     return _SECTIONS[field.measure](voted, field.categories)
 
 

@@ -11,6 +11,7 @@ from ledger.core.caveats import Caveat, ProjectKnowledge, caveat_lines, labelled
 from ledger.core.gates import gate_result
 from ledger.core.provenance import provenance
 from ledger.core.state import Attempt, Run, spending
+from ledger.core.swarm.cuts import Cut
 from ledger.events import Entry
 from ledger.projections.bill import Bill, bill, bill_lines, rounded_cost
 from ledger.projections.log import concerns, sentence, set_up_of, when, who
@@ -41,13 +42,14 @@ R = TypeVar("R", bound=Run)
 Row = dict[str, Any]
 
 
-class Basis(Struct, frozen=True, forbid_unknown_fields=True):
+class Basis(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """All that a view is made from: a log up to an event, and what was known beside it."""
 
     run: str
     seq: int
     head: str
     known: ProjectKnowledge
+    cut: Cut | None = None
 
 
 class TalliedView(Struct, Generic[R], frozen=True):
@@ -60,6 +62,11 @@ class TalliedView(Struct, Generic[R], frozen=True):
     caveats: tuple[Caveat, ...]
     """Of the whole log, and not only up to the tally."""
     basis: Basis
+
+    @property
+    def cut(self) -> Cut | None:
+        """What the reader chose afterwards. `run` is whole: a result applies this with `apply_cut`."""
+        return self.basis.cut
 
 
 class Results(Struct, Generic[R], frozen=True, kw_only=True):

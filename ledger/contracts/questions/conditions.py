@@ -65,7 +65,7 @@ def parse_condition(text: str, fields: Mapping[str, Field], cards: Sequence[Card
     try:
         if field is None and not on_cards:
             known = [*fields, *(f"card.{key}" for key in cards[0])]
-            raise ValueError(f'the earlier run has no field "{clipped(name, 80)}". {suggest(name, known)}')
+            raise ValueError(f'the run has no field "{clipped(name, 80)}". {suggest(name, known)}')
         if field and field.free_text:
             raise ValueError(f'"{name}" is free text. Choose units by a closed answer, or by their cards.')
         values = _wanted(sign, typed, field, on_cards)
@@ -79,10 +79,10 @@ def _wanted(sign: str, typed: str, field: Field | None, on_cards: Sequence[Any])
     if sign in _ORDERS:
         if not numeric:
             raise ValueError(f"{sign} takes a field that is a number or a scale. Use = or !=.")
-        return (_number(typed),)
+        return (typed_number(typed),)
     pieces = [piece.strip() for piece in typed.split(",")]
     if numeric:
-        return tuple(js.number_text(_number(piece)) for piece in pieces)
+        return tuple(js.number_text(typed_number(piece)) for piece in pieces)
     if field and field.numeric:
         if any(piece.lower() not in _TRUTHS for piece in pieces):
             raise ValueError("the value must be true or false.")
@@ -97,7 +97,7 @@ def _wanted(sign: str, typed: str, field: Field | None, on_cards: Sequence[Any])
     return tuple(pieces)
 
 
-def _number(typed: str) -> float:
+def typed_number(typed: str) -> float:
     if not re.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)", typed) or not js.is_number(float(typed)):
         raise ValueError("the value must be a number, such as 4 or 2.5.")
     return float(typed)

@@ -16,7 +16,7 @@ from msgspec import NODEFAULT, UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from ledger.contracts.limits import LARGEST_NUMBER, Bounds
-from ledger.contracts.shape import LATER, NOT_BLANK, Form, Node, Schema, integer, listed, read, rule, text
+from ledger.contracts.shape import LATER, NOT_BLANK, Form, Node, Schema, integer, listed, one_of, read, rule, text
 from ledger.text import js
 
 Measure = Literal["rate", "counts", "quotes", "numbers", "scales", "choices", "rankings"]
@@ -26,7 +26,8 @@ NUMERIC = "a boolean, a scale, an integer or a number"
 Level = Literal["nominal", "ordinal", "interval"]
 Cell = Literal["yes or no", "number", "option", "options"]
 
-_PRESENTATION = ("ask", "shuffle", "labels")
+_PRESENTATION = ("ask", "shuffle", "labels", "best", "nps")
+_BEST = Annotated[Annotated[str, one_of(("high", "low"))] | None, rule(about="The end that wins. The default is high.")]
 
 
 class Stat(Struct, frozen=True):
@@ -67,6 +68,8 @@ class BaseField(Struct, frozen=True, kw_only=True, tag_field="type", rename="cam
 
     ask: str | UnsetType = UNSET
     """The question's wording."""
+    best: str | UnsetType = UNSET
+    """Of a numeric field: "low" where less is better, or for a boolean, no."""
 
     measure: ClassVar[Measure | None] = None
     """The section of the tally that holds it."""
@@ -123,6 +126,27 @@ class BaseField(Struct, frozen=True, kw_only=True, tag_field="type", rename="cam
     def is_quantity(self) -> bool:
         """Its answers are numbers, and not yes or no."""
         return self.numeric and not self.is_share
+
+    @property
+    def low_wins(self) -> bool:
+        return self.best == "low"
+
+    @property
+    def best_end(self) -> str:
+        """Of a numeric field, as a sentence with no full stop: `Lower is better (1 is "Very easy")`."""
+        end = self.point_labels and self.categories[0 if self.low_wins else -1]
+        label = f" ({end} is {js.compact(self.point_labels[end])})" if end and end in self.point_labels else ""
+        return f"{'Lower' if self.low_wins else 'Higher'} is better{label}"
+
+    @property
+    def top_two(self) -> tuple[int, ...]:
+        """The two best points of a scale."""
+        return ()
+
+    @property
+    def has_nps(self) -> bool:
+        """Its result includes the net promoter score."""
+        return False
 
     @classmethod
     def written(cls) -> dict[str, Any]:
@@ -214,6 +238,10 @@ class BooleanField(BaseField, frozen=True, tag="boolean"):
     @property
     def categories(self) -> tuple[str, ...]:
         return "true", "false"
+
+    @property
+    def best_end(self) -> str:
+        return f"{'No' if self.low_wins else 'Yes'} is better"
 
     def describe(self) -> str:
         return "true or false"
@@ -377,6 +405,7 @@ class ScaleField(BaseField, frozen=True, tag="scale"):
     max: int
     labels: dict[str, str] | UnsetType = UNSET
     """By point, for those that have one."""
+    nps: bool | UnsetType = UNSET
 
     measure = "scales"
     numeric = True
@@ -400,18 +429,29 @@ class ScaleField(BaseField, frozen=True, tag="scale"):
     def point_labels(self) -> dict[str, str]:
         return self.labels or {}
 
+    @property
+    def top_two(self) -> tuple[int, ...]:
+        return tuple(self.points[:2] if self.low_wins else self.points[-2:])
+
+    @property
+    def has_nps(self) -> bool:
+        return self.nps is True
+
     @classmethod
     def written(cls) -> dict[str, Any]:
         point, label = Annotated[int, integer(*cls.BOUNDS)], text(cls.LABEL_LENGTH)
         in_order = Annotated[tuple[Annotated[str, label], ...], listed(2, cls.BOUNDS.most - cls.BOUNDS.least + 1)]
         by_point = Annotated[dict[str, Annotated[str, label]], rule(propertyNames={"pattern": "^-?[0-9]+$"})]
         labels = Annotated[in_order | by_point | None, rule(about="For each point, the ends, or by point."), LATER]
-        return {"min": point, "max": point, "labels": labels}
+        nps = Annotated[bool | None, rule(about="Also give the net promoter score, of a scale from 0 to 10.")]
+        return {"min": point, "max": point, "labels": labels, "nps": nps}
 
     def checked(self, node: Node) -> Self:
         low, high = self.min, self.max
         if low >= high and not (node["min"].failed or node["max"].failed):
             node["min"].fail(f"must be below max, {high}")
+        if self.nps and ((low, high) != (0, 10) or self.low_wins):
+            node["nps"].report("needs a scale from 0 to 10 on which 10 is best", "change the scale, or remove it.")
         if not node["labels"].given or node["min"].failed or node["max"].failed:
             return self
         labels = self._labels(node["labels"], self.categories)
@@ -616,7 +656,8 @@ def form_of(struct: type[Field]) -> type[Form]:
     ask = Annotated[str | None, text(1000, "The question, for the brief and as the heading of its result.")]
     given = zip(reversed(struct.__struct_fields__), reversed(struct.__struct_defaults__), strict=False)
     defaults = {name: UNSET if value is None else value for name, value in given}
-    keys = [(name, kind, defaults.get(name, NODEFAULT)) for name, kind in ({"ask": ask} | struct.written()).items()]
+    written = {"ask": ask} | struct.written() | ({"best": _BEST} if struct.numeric else {})
+    keys = [(name, kind, defaults.get(name, NODEFAULT)) for name, kind in written.items()]
     tag = struct.__struct_config__.tag
     form = msgspec.defstruct(f"{tag}Form", keys, bases=(Form,), kw_only=True, tag_field="type", tag=tag)
     return cast("type[Form]", form)

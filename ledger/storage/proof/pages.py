@@ -90,11 +90,11 @@ def hold_page(asked: VerifyRequest, file: Path) -> list[CheckedClaim]:
         held = [verify_claim(asked, path, own.get(run), seqs[run], told[run]) for run, path in paths.items()]
         if [one.claim.run for one in held] != list(paths):
             raise Mismatch(None, "the page's ledger is that of another run than it names")
-        views = []
+        views, cuts = [], {basis.run: basis.cut for basis in manifest.shown} if manifest else {}
         for run, path in paths.items():
             opened = stack.enter_context(open_run(root, path, or_file=True, most=shown[run]))
             opened.open_parts(proved=False)
-            views.append(view_of(opened, told[run]))
+            views.append(view_of(opened, told[run], cuts.get(run)))
         if manifest and manifest.release == "0.2.0":
             _leave_skips_out(views[0].run)
         again, _ = page_of(views, proof=bool(page.ledgers))

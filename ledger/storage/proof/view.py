@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ledger.core.caveats import ProjectKnowledge, caveats
 from ledger.core.state import Run
+from ledger.core.swarm.cuts import Cut
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.projections.views import Basis, TalliedView, left_out
@@ -39,9 +40,12 @@ def _as_known(run: Run, known: ProjectKnowledge) -> Run:
     return replace(run, units=run.units | edited, waiting=known.waiting)
 
 
-def view_of(opened: OpenRun[Run], known: ProjectKnowledge) -> TalliedView[Run]:
+def view_of(opened: OpenRun[Run], known: ProjectKnowledge, cut: Cut | None = None) -> TalliedView[Run]:
     """The run as of its last tally. It follows from the log and `known` alone, so `verify` can make it again."""
-    log, seq, basis = opened.log, opened.run.result_seq, Basis(opened.run.id, opened.run.seq, opened.run.head, known)
+    if cut and not any(isinstance(member, Swarm) for member in opened.run.members()):
+        raise SwarmError(f"Run {opened.run.id} has no answers to questions, so it cannot be cut. Show it whole.")
+    log, seq = opened.log, opened.run.result_seq
+    basis = Basis(opened.run.id, opened.run.seq, opened.run.head, known, cut)
     warnings, found = left_out(_as_known(opened.run, known)), caveats(opened.run, known)
     if seq < opened.run.seq:
         del opened.run  # Two states of a large run would not fit.
@@ -52,10 +56,12 @@ def view_of(opened: OpenRun[Run], known: ProjectKnowledge) -> TalliedView[Run]:
 
 
 @contextmanager
-def open_view(directory: PathLike, name: PathLike, more: KnowsMore | None = None) -> Iterator[TalliedView[Run]]:
+def open_view(
+    directory: PathLike, name: PathLike, more: KnowsMore | None = None, cut: Cut | None = None
+) -> Iterator[TalliedView[Run]]:
     with open_run(directory, name, or_file=True) as opened:
         known = known_with_files(opened)
-        yield view_of(opened, more(opened.root, opened.run, known) if more else known)
+        yield view_of(opened, more(opened.root, opened.run, known) if more else known, cut)
 
 
 @contextmanager
