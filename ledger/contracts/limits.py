@@ -38,6 +38,11 @@ MOST_RATINGS = 200_000  # Rows of people's answers.
 ITEM_TEXT_LENGTH = 2_000_000
 ITEMS_BYTES = 64 << 20  # Of all the files of a pattern.
 
+# A Word document or a PDF.
+DOCUMENT_LENGTH = 2_000_000
+MOST_DOCUMENT_PAGES = 1000
+DOCX_BYTES = 32 << 20  # Of its XML, unpacked.
+
 # A study.
 MOST_FACTORS = 6
 FACTOR_VALUES = Bounds(1, 50)

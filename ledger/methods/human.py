@@ -29,13 +29,49 @@ _NO_ANSWER = {"na", "n/a", "#n/a", "nan", "null", "-", "–"}
 _NONE_OF_THEM = {"none", "[]"}
 
 
-class Rating(Struct, frozen=True, gc=False):
+class Rating(Struct, frozen=True, gc=False, omit_defaults=True):
     """What one person said of one unit or item."""
 
     key: str
+    """Empty for a person who is paired with none."""
     rater: str
     """Empty where the table names none."""
     said: dict[str, Any]
+    vary: dict[str, str] = {}
+    """The variant that the person saw: by factor, its value as the study spells it."""
+    groups: dict[str, str] = {}
+    """Of a person who is paired with no unit."""
+
+
+class Expected(Struct, frozen=True):
+    """What a run or a study asks of a table of people's answers."""
+
+    fields: Mapping[str, Field]
+    keys: Collection[str] | None
+    """The ids that it may name, each a `noun`. None where its people are paired with none."""
+    noun: str
+    factors: Mapping[str, Sequence[str]] = {}
+    groups: Sequence[str] = ()
+    """The columns to keep of people who are not paired, where the table has them."""
+
+
+class Reading(Struct, frozen=True):
+    """How a table of people's answers was read."""
+
+    rows: int
+    answered: int
+    columns: dict[str, tuple[str, ...]]
+    """By field, or by `id`, `rater`, `vary_NAME` or `group_NAME`: the headings that it was taken from."""
+    values: dict[str, dict[str, str]]
+    """By field of options, what each different cell was taken for."""
+
+    def lines(self) -> list[tuple[str, str]]:
+        lines = [("Rows", f"{self.rows}, which give {count(self.answered, 'set')} of answers")]
+        for name, headings in self.columns.items():
+            taken = [f"{cells.shown(cell)} is {value}" for cell, value in self.values.get(name, {}).items()]
+            source = first_few([js.compact(clipped(heading, 120)) for heading in headings], 8)
+            lines.append((name, f"from {source}" + (f": {first_few(taken, 12)}" if taken else "")))
+        return lines
 
 
 class Sheet(Struct, frozen=True):
@@ -46,6 +82,7 @@ class Sheet(Struct, frozen=True):
     """By id, the cells of its card or its item that are not empty."""
     without_spare: bytes | None
     """The table as CSV in UTF-8, where it has columns that are neither counted nor shown."""
+    reading: Reading | None = None
 
 
 def answerable(fields: Mapping[str, Field]) -> dict[str, Field]:
@@ -182,10 +219,9 @@ def _no_column(table: InputTable, fields: Collection[str]) -> None:
     table.whole.report("must have a column for a field", f"none is headed {listed}. {' '.join(close)}".strip())
 
 
-def read_sheet(
-    source: Source, fields: Mapping[str, Field], keys: Collection[str], noun: str, encoding: str | None
-) -> Sheet:
-    """`keys` are the ids that it may name, each a `noun`. Raises InputError."""
+def read_sheet(source: Source, expected: Expected, encoding: str | None) -> Sheet:
+    """Raises InputError."""
+    fields, keys, noun = expected.fields, expected.keys or (), expected.noun
     problems: list[str] = []
     warnings: list[str] = []
     if (table := read_table(source, ("id",), limits.MOST_RATINGS, problems, encoding)) is None:
@@ -223,5 +259,5 @@ def read_sheet(
     return Sheet([rating for _, rating in rated], warnings, _shown(table, ids), _without_spare(table, used))
 
 
-METHODS = {1: read_sheet}
+METHODS = {1: lambda source, fields, keys, noun, encoding: read_sheet(source, Expected(fields, keys, noun), encoding)}
 LATEST = 1

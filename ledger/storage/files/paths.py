@@ -1,6 +1,7 @@
 """Check the paths that a user names, and hide where Windows and macOS treat files otherwise than Linux does."""
 
 import os
+import posixpath
 import re
 import stat
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path, PurePath
 
 from ledger import layout
 from ledger.errors import SwarmError
+from ledger.text.encoding import digest
 
 _JUNCTION = 0xA0000003  # IO_REPARSE_TAG_MOUNT_POINT. Other reparse points, such as OneDrive's, are ordinary files.
 _IN_USE = (5, 32, 33)  # Windows: access denied, a sharing violation, a lock violation.
@@ -98,7 +100,51 @@ def _below(root: Path, absolute: str) -> str | None:
     return None if above is None else path.relative_to(above).as_posix()
 
 
+class Outside(str):
+    """The absolute path of a file outside the project, which the user has chosen. Only such a one is read there."""
+
+    __slots__ = ()
+
+
+def typed(root: Path, given: PathLike) -> str:
+    """A path that the user typed. Unlike one that a file names, it may lie outside the project."""
+    text = os.fspath(given)
+    if not text or re.search("[\0\ud800-\udfff]", text):
+        return text
+    if text.startswith(("~/", "~\\")) and not os.path.lexists(root / "~"):  # No shell expands `pitch=~/pitch.md`.
+        text = os.path.expanduser(text)
+    whole = Path(os.path.abspath(root / text.replace("\\", "/")))
+    if whole.is_relative_to(root):
+        return whole.relative_to(root).as_posix() if os.path.isabs(text) or ".." in text else text
+    whole = Path(os.path.realpath(whole))
+    return whole.relative_to(root).as_posix() if whole.is_relative_to(root) else Outside(whole.as_posix())
+
+
+def named_by(file: str, name: str) -> str:
+    """A path that `file` names, from its folder. A file outside the project may name only what lies in that folder."""
+    folder = posixpath.dirname(file)
+    if not isinstance(file, Outside):
+        return posixpath.join(folder, name)
+    try:
+        return Outside(posixpath.join(folder, inside(Path(folder), name, name)))
+    except SwarmError:
+        raise SwarmError(
+            f"{file} names {name}. A file outside the project may name only files in its own folder, through no "
+            "link and not in .git. Move it there, or give it on the command line."
+        ) from None
+
+
+def recorded(path: str) -> str:
+    """What a ledger, a page and a server may know of a path. Outside the project, a digest stands for its folder."""
+    if not isinstance(path, Outside):
+        return path
+    folder, name = posixpath.split(path)
+    return f"(outside {digest(os.fsencode(folder))[:6]})/{name}"
+
+
 def input_path(root: Path, label: str, given: PathLike) -> str:
+    if isinstance(given, Outside):
+        return given
     path = inside(root, label, given)
     if layout.folded(path.split("/")[0]) == layout.STATE:
         raise SwarmError(f"{label} may not come from the BMAD+ state tree: {given}. Keep it elsewhere in the project.")

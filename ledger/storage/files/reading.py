@@ -9,7 +9,7 @@ from ledger.contracts import limits
 from ledger.contracts.questions import answer
 from ledger.contracts.shape import Source
 from ledger.errors import SwarmError
-from ledger.storage.files.paths import PathLike, input_path
+from ledger.storage.files.paths import PathLike, input_path, recorded, typed
 
 MAX_FILE = limits.FILE_BYTES
 
@@ -54,7 +54,7 @@ def read_if_regular(path: PathLike, most: int = MAX_FILE) -> bytes | None:
 def read_source(root: Path, label: str, path: str, most: int = MAX_FILE) -> Source:
     """A file whose path is known to be safe."""
     try:
-        return Source(label, path, read_regular(root / path, most))
+        return Source(label, recorded(path), read_regular(root / path, most))
     except (FileNotFoundError, NotADirectoryError):
         raise SwarmError(f"{label} does not exist: {path}. Paths start at the project's folder, {root}.") from None
     except NotRegular:
@@ -68,8 +68,13 @@ def read_source(root: Path, label: str, path: str, most: int = MAX_FILE) -> Sour
 
 
 def read_input(root: Path, label: str, given: PathLike, most: int = MAX_FILE) -> Source:
-    """A file that the user names."""
+    """A file of the project, or one whose path `typed` has let through."""
     return read_source(root, label, input_path(root, label, given), most)
+
+
+def read_typed(root: Path, label: str, given: PathLike, most: int = MAX_FILE) -> Source:
+    """A file whose path the user typed, wherever it lies."""
+    return read_input(root, label, typed(root, given), most)
 
 
 def start_of(path: Path, most: int) -> bytes:
