@@ -1,7 +1,9 @@
 """What a jury makes of its items: each item's verdict and rank, each juror's leniency, and where they differ."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from os.path import commonprefix
 from typing import Any
 
 from msgspec import Struct
@@ -13,8 +15,12 @@ from ledger.analysis.table import AnswerTable, average, table_of
 from ledger.contracts.questions.fields import Field
 from ledger.core.swarm.state import Swarm
 from ledger.text import js
+from ledger.text.escaping import clipped, count
+from ledger.text.figures import as_heading, level
 
 MOST_DISPUTED = 10
+_MOST_NAMED, _SAMPLE = 3, 20
+_NAMING = ("name", "title", "label", "headline")
 
 
 class Verdict(Struct, frozen=True):
@@ -57,6 +63,8 @@ class JuryResult(Struct, frozen=True, kw_only=True):
     agreement: dict[str, Alpha]
     disputed: dict[str, tuple[Dispute, ...]]
     """All three by field, the leading one first."""
+    outcome: str = ""
+    """The sentence that names the best item. Empty where none is ranked."""
 
 
 def _measure(run: Swarm) -> str | None:
@@ -122,6 +130,59 @@ def _disputed(table: AnswerTable, ratings: Mapping[str, Sequence[Any]], jurors: 
     return tuple(found.values())
 
 
+def item_texts(run: Swarm, key: str) -> dict[str, str]:
+    """By column."""
+    return {name: js.as_text(value) for name, value in run.item(key).items() if name != "id"}
+
+
+def excerpts(run: Swarm, keys: Sequence[str], most: int = 160) -> dict[str, str]:
+    """For each item, the words that tell it from the others: what they share, such as a background, is left out."""
+
+    def read(key: str) -> dict[str, str]:
+        return {name: " ".join(text.split()) for name, text in item_texts(run, key).items()}
+
+    every = run.items.keys if run.items else ()
+    sample = [read(key) for key in every[:: len(every) // _SAMPLE + 1]]
+    columns = {name: {one.get(name, "") for one in sample} for name in sample[0]}
+    # A column that names the items comes first, and then the one with the most different texts, or the longest.
+    telling = sorted(
+        (name for name, texts in columns.items() if len(texts) > 1 or not every[1:]),
+        key=lambda name: (name.lower() not in _NAMING, -len(columns[name]), -max(map(len, columns[name]))),
+    )
+    found = {}
+    for key in keys:
+        texts = read(key)
+        column = next((name for name in (*telling, *texts) if texts.get(name)), "")
+        text, peers = texts.get(column, ""), columns.get(column, set())
+        shared = commonprefix([text, *peers]).rpartition(" ")[0] if len(peers | {text}) > 1 else ""
+        found[key] = clipped(f"...{text[len(shared) :]}" if len(shared) > most // 3 else text, most)
+    return found
+
+
+def _outcome(run: Swarm, ranking: Sequence[Verdict], measure: str | None) -> str:
+    ranked = [each for each in ranking if each.rank]
+    if not (measure and ranked):
+        return ""
+    field, best = run.definition.answer.fields[measure], [each for each in ranked if each.rank == 1]
+    words = excerpts(run, [each.item for each in ranked[: _MOST_NAMED + 1]], 70)
+
+    def named(each: Verdict) -> str:
+        key = re.sub(r"^.*/|\.[a-z]{2,4}$", "", each.item)  # An item that is a file has its path as its key.
+        return f"“{words[each.item].lstrip('# ')}” ({clipped(key, 40)})" if words[each.item] else f"“{key}”"
+
+    def score(each: Verdict) -> str:
+        return f"{level(each.score, True)} yes" if field.is_share else f"a mean of {level(each.score, False)}"
+
+    asked = f"on “{as_heading(field.ask or measure)}”, with {score(best[0])}."
+    if not best[1:]:
+        then = f" The next has {score(ranked[1])}." if ranked[1:] else ""
+        return f"{named(best[0])} ranks first of {count(len(ranked), 'item')} {asked}{then}"
+    if len(best) == len(ranked):
+        return f"No item is ahead: all {len(ranked)} tie {asked}"
+    *others, last = [*map(named, best[:_MOST_NAMED]), *[f"{len(best) - _MOST_NAMED} more"] * bool(best[_MOST_NAMED:])]
+    return f"{', '.join(others)} and {last} tie for first of {len(ranked)} items {asked}"
+
+
 def judged(run: Swarm) -> JuryResult | None:
     """None for a run without items."""
     if (items := run.items) is None:
@@ -138,4 +199,5 @@ def judged(run: Swarm) -> JuryResult | None:
         leniency={name: _leniency(tables[name], items.jurors) for name, field in compared.items() if field.numeric},
         agreement={name: alpha(ratings[name].values(), field.level) for name, field in compared.items()},
         disputed={name: _disputed(tables[name], ratings[name], items.jurors) for name in compared},
+        outcome=_outcome(run, ranking, measure),
     )
