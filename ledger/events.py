@@ -573,6 +573,14 @@ class StudyTallied(Fact, frozen=True, kw_only=True):
     total: int
 
 
+class PeopleDealt(Fact, frozen=True, kw_only=True):
+    """Which variant each real person is to see. It is on record before they answer."""
+
+    method: int
+    variants: dict[str, Amount]
+    """By unit or item, in the order of the draw: a place among the variants that people can tell apart."""
+
+
 # Agents that we start
 
 
@@ -870,6 +878,7 @@ Event = (
     | ConflictsChecked
     | CellsCreated
     | StudyTallied
+    | PeopleDealt
 )
 
 

@@ -115,6 +115,6 @@ def provenance(*runs: Run) -> str:
         said.append("Their answers were handed in, and what wrote them is not on record.")
     elif by_agent:
         said.append("A model or a program gave some answers. The rest were handed in, from a source not on record.")
-    if any(isinstance(run, Swarm) and run.calibrations for run in runs):
+    if any(run.has_people for run in runs):
         said.append('Only figures marked "people" or "corrected" draw on answers that were attached as real people\'s.')
     return " ".join(said)

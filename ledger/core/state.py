@@ -301,6 +301,7 @@ class Run(Struct, kw_only=True):
     """What it would have cost, as told when it was refused."""
     tallied: ev.Entry | None = None
     """The last tally, for a kind that has tallies."""
+    calibrations: list[ev.Entry] = []
     decisions: list[Decision] = []
     foreign: bool = False
     """The ledger was written elsewhere, and imported."""
@@ -350,9 +351,19 @@ class Run(Struct, kw_only=True):
         return self.id
 
     @property
+    def calibrated(self) -> ev.Entry | None:
+        """The last attaching of people's answers, which is the one that counts."""
+        return self.calibrations[-1] if self.calibrations else None
+
+    @property
+    def has_people(self) -> bool:
+        """Whether real people's answers are attached to it, or to a run that it is made of."""
+        return bool(self.calibrations) or any(member.calibrations for member in self.members())
+
+    @property
     def result_seq(self) -> int:
         """The event as of which its results are shown."""
-        return self.tallied.seq if self.tallied else self.seq
+        return max(self.tallied.seq if self.tallied else self.seq, self.calibrated.seq if self.calibrated else 0)
 
     @property
     def has_asked(self) -> bool:

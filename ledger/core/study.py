@@ -20,8 +20,8 @@ from ledger.core.state import Attempt, Impossible, Run, Standing, UnitState, com
 from ledger.core.swarm import decide
 from ledger.core.swarm import replay as swarm
 from ledger.core.swarm.cards import inputs_of, readings_of
-from ledger.core.swarm.caveats import first_said, of_answers
-from ledger.core.swarm.state import Swarm
+from ledger.core.swarm.caveats import first_said, of_answers, of_people
+from ledger.core.swarm.state import WITH_PEOPLE, Swarm
 from ledger.methods.briefs import names_used
 from ledger.text.encoding import text_of
 from ledger.text.escaping import count, first_few, nearest
@@ -161,6 +161,8 @@ class Study(Run, kw_only=True):
     marks_by_cell: dict[str, list[ev.Mark]] = {}
     cells: list[Swarm] = []
     """The states of its cells. They come from the cells' own ledgers, through `attach`."""
+    dealt: dict[str, int] = {}
+    """The variant that each real person was to see, as in PeopleDealt."""
 
     @property
     def creating_verb(self) -> str:
@@ -201,6 +203,11 @@ class Study(Run, kw_only=True):
         planned = list(cell_openings(self.opening, approved=self.approval == "user"))
         require([cell.opening for cell in cells] == planned, "its cells are not those that its design gives")
         self.cells, self.spent = cells, combined(cell.spent for cell in cells)
+        self._disclose()
+
+    def _disclose(self) -> None:
+        with_people = any(run.calibrations for run in (self, *self.cells))
+        self.disclosure = self.opening.base.definition.disclosure + (f" {WITH_PEOPLE}" if with_people else "")
 
     def unit_ids(self) -> Collection[str]:
         return self.opening.base.units
@@ -235,6 +242,12 @@ class Study(Run, kw_only=True):
                 require(later, "it goes back to an earlier state of a cell")
                 self._mark(event.cells, entry)
                 self.status, self.tallied = "tallied", entry
+            case ev.PeopleDealt():
+                self.dealt |= event.variants
+            case ev.Calibrated():
+                require(self.tallied, "the study's answers were not tallied")
+                self.calibrations.append(entry)
+                self._disclose()
             case _:
                 self.refuse(event)
 
@@ -303,9 +316,13 @@ def goes_on(study: Study, verdicts: Iterable[bool | None]) -> bool | None:
 
 
 def moved_on(study: Study) -> list[Swarm]:
-    """The cells in which an answer was filed or voided since the study last looked."""
+    """The cells in which an answer was filed or voided, or people's were attached, since the study last looked."""
+
+    def changes(cell: Swarm) -> Iterator[int]:
+        return chain((entry.seq for entry in cell.calibrations), (unit.changed_seq for unit in cell.units.values()))
+
     pairs = zip(study.cells, study.marks, strict=False)
-    return [c for c, mark in pairs if c.seq > mark.seq and any(u.changed_seq > mark.seq for u in c.units.values())]
+    return [cell for cell, mark in pairs if cell.seq > mark.seq and any(seq > mark.seq for seq in changes(cell))]
 
 
 def mark_of(cell: Swarm) -> ev.Mark:
@@ -353,14 +370,15 @@ def _asked_again(study: Study, by_message: dict[tuple[str, str], list[str]]) -> 
 
 
 def own_caveats(study: Study, known: ProjectKnowledge) -> CaveatsFound:
-    yield from (("mixed-models", _mixed_models(study)), ("incomplete", _incomplete(study)))
+    yield from (("mixed-models", _mixed_models(study)), ("incomplete", _incomplete(study)), *of_people(study, known))
     if study.tallied and known.is_after_head(study.tallied):
         yield "superseded", f"It was tallied again after this head, at event {study.tallied.seq}."
     by_message: dict[tuple[str, str], list[str]] = {}
     erased = dict(of_any_run(study, known))["redacted"]
     for number, cell in enumerate(study.cells, 1):
         signers = known.signers and Signers(known.signers.parts.get(cell.id, {}), borrowed=known.signers.borrowed)
-        for kind, message in (*of_answers(cell), *of_any_run(cell, ProjectKnowledge(signers=signers))):
+        own = ProjectKnowledge(signers=signers)
+        for kind, message in (*of_answers(cell), *of_people(cell, own), *of_any_run(cell, own)):
             if message and kind != "other-tries" and message != erased:  # The study tells these for all its cells.
                 by_message.setdefault((kind, message), []).append(str(number))
     if len(again := {key: by_message[key] for key in by_message if key[0] == "asked-again"}) > 1:
@@ -389,3 +407,11 @@ def check_event(run: Study, entry: ev.Entry, checked: Counter[str]) -> None:
     elif isinstance(event, ev.StudyTallied):
         counted = (sum(mark.valid for mark in event.cells), run.n)
         require((event.valid, event.total) == counted, "its count is not that of its cells")
+    elif isinstance(event, ev.PeopleDealt | ev.Calibrated):
+        from ledger.core.swarm import calibration  # Only such a study pays for loading the reader of tables.
+
+        if isinstance(event, ev.PeopleDealt):
+            same(event, calibration.deal_people(run, event.variants, event.method), "dealing the people again")
+        else:
+            calibration.check_calibration(run, event)
+            checked["calibrations"] += not is_erased(run.blob(event.file))

@@ -12,7 +12,7 @@ from ledger.contracts.definitions.brief import looks_like_image
 from ledger.core.caveats import redactions
 from ledger.core.erasure.replay import BlobUse, erased_answer, erased_rows, holdings, names_any
 from ledger.core.state import Run
-from ledger.core.swarm.calibration import ratings_of
+from ledger.core.swarm.calibration import asked_in, ratings_of
 from ledger.core.swarm.cards import card_source, item_rows, own_cards, read_cards
 from ledger.core.swarm.decide import is_plain
 from ledger.core.swarm.outputs import write_tally
@@ -262,8 +262,7 @@ def recounted(run: Run | None, entry: ev.Entry) -> list[tuple[Digest, StandIn]]:
 
 
 def _attached(run: Run) -> list[ev.Calibrated]:
-    entries = run.calibrations if isinstance(run, Swarm) else []
-    return [entry.event for entry in entries if isinstance(entry.event, ev.Calibrated)]
+    return [entry.event for entry in run.calibrations if isinstance(entry.event, ev.Calibrated)]
 
 
 def files_kept(run: Run) -> list[str]:
@@ -273,7 +272,7 @@ def files_kept(run: Run) -> list[str]:
 
 def _rows(run: Run, unit: str | None, rater: str | None) -> Iterator[Digest]:
     """The rows of people's answers by this rater or for this unit. A row on an item belongs only to its rater."""
-    key = unit if isinstance(run, Swarm) and not run.items else None
+    key = unit if (opening := run.swarm_opening) and not opening.items else None
     name = rater and rater_named(rater)
     for event in _attached(run) if key or name else ():
         yield from (row for row, one in ratings_of(event, run.blob) if one.key == key or (name and one.rater == name))
@@ -287,7 +286,7 @@ def sheets_rated(run: Run, rater: str) -> list[bytes]:
 
 def require_people(run: Run, rater: str | None) -> None:
     """Refuse a run with no people's answers, or an unknown rater. After an erasure, a name can no longer be checked."""
-    members = [member for member in run.members() if _attached(member)]
+    members = [member for member in (run, *run.members()) if _attached(member)]
     if not members:
         raise SwarmError(f"Run {run.id} has no answers of people: it was never calibrated.")
     erased_before = any(event.human for member in members for _, event in redactions(member))
@@ -302,25 +301,27 @@ def erased_people(run: Run, asked: ev.Redacted, rater: str | None, traces: Trace
     """The files and the rows of people's answers to erase. A file goes with any row, card or item that it may show."""
     rows = list(dict.fromkeys(_rows(run, asked.unit, rater)))
     only_files = (asked.unit, asked.context, asked.item, rater) == (None,) * 4
-    shown = asked.item is not None or (isinstance(run, Swarm) and asked.unit in own_cards(run.opening))
+    has_card = (opening := run.swarm_opening) is not None and asked.unit in own_cards(opening)
+    shown = asked.item is not None or has_card or (asked.context is not None and bool(run.parts()))
     files = (event.file for event in _attached(run) if not is_erased(run.blob(event.file)))
     return [name for name in files if rows or only_files or shown or traces.found_in(run.blob(name))], rows
 
 
-def require_none_erased(run: Swarm, sheet: Sheet, path: str) -> None:
+def require_none_erased(run: Run, sheet: Sheet, path: str) -> None:
     """Refuse a sheet that would put an erased row or item on record again. An erased item's ratings may stay."""
-    held = {*sheet.shown, *(() if run.items else (rating.key for rating in sheet.ratings))}
-    if back := [key for key, ids in run.keyed().items() if key in held and not run.erased_cards.isdisjoint(ids)]:
-        fix = "Empty their item_ cells" if run.items else "Remove their rows"
+    asked = asked_in(run)
+    held = {*sheet.shown, *(() if asked.items else (rating.key for rating in sheet.ratings))}
+    if back := [key for key, ids in asked.keyed().items() if key in held and not asked.erased_cards.isdisjoint(ids)]:
+        fix = "Empty their item_ cells" if asked.items else "Remove their rows"
         raise SwarmError(
             f"{path} would bring back what a redaction erased: {first_few(back, 20)}. {fix}, and attach it again. "
             "Nothing was recorded."
         )
 
 
-def may_be_back(run: Swarm) -> Iterator[str]:
+def may_be_back(run: Run) -> Iterator[str]:
     """Warn that a new sheet may hold an erased rater's answers. No name was kept by which to check that."""
-    if any(event.human and event.unit not in run.erased_cards for _, event in redactions(run)):
+    if any(event.human and event.unit not in asked_in(run).erased_cards for _, event in redactions(run)):
         yield (
             "An earlier redaction erased someone's answers. If this file still has them, they are on record again: "
             "erase them once more with swarm redact."

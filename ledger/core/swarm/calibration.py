@@ -1,24 +1,25 @@
 """People's answers on a run's record, and the sample of units for which to ask them."""
 
-import hashlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import reduce
+from itertools import product
 from math import fsum, inf
 from operator import or_
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
 from ledger import events as ev
 from ledger.blobs import Digest, NewBlobs, ReadBlob, is_erased
+from ledger.contracts.definitions.study import MODEL
 from ledger.contracts.questions.fields import Field
 from ledger.contracts.shape import Source
 from ledger.core.caveats import MOST_LISTED
-from ledger.core.state import require
+from ledger.core.state import Run, require
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
-from ledger.methods import human, pick
+from ledger.methods import human, pick, variants
 from ledger.methods.human import Rating, Sheet
 from ledger.text.escaping import count, first_few, suggest
 from ledger.text.figures import amount
@@ -26,27 +27,41 @@ from ledger.text.figures import amount
 _RATING = msgspec.json.Decoder(Rating)
 
 
-def noun(run: Swarm) -> str:
+def asked_in(run: Run) -> Swarm:
+    """The run whose questions and ids people answer by: itself, or a study's first cell."""
+    return cast(Swarm, run.members()[0])
+
+
+def seen_factors(run: Run) -> dict[str, tuple[str, ...]]:
+    """What a study varies that a person can see, which the model is not. Empty for any other run."""
+    return {name: values for name, values in run.design()[0].items() if name != MODEL}
+
+
+def seen_variants(run: Run) -> list[tuple[str, ...]]:
+    return list(product(*seen_factors(run).values()))
+
+
+def noun(run: Run) -> str:
     """The word for what people rate in this run: "item" or "unit"."""
-    return "item" if run.items else "unit"
+    return "item" if asked_in(run).items else "unit"
 
 
-def require_answerable(run: Swarm) -> None:
-    if not human.answerable(run.definition.answer.fields):
+def require_answerable(run: Run) -> None:
+    if not human.answerable(asked_in(run).definition.answer.fields):
         raise SwarmError(
             f"Run {run.id} asks nothing that can be calibrated: that takes a boolean, a scale, a number or a choice."
         )
 
 
-def require_answers(run: Swarm) -> None:
-    if not run.answered:
+def require_answers(run: Run) -> None:
+    if not run.valid_units():
         raise SwarmError(f"Run {run.id} has no answers on record. Once its units have answered: swarm tally {run.id}")
 
 
-def check_settings(run: Swarm, epsilon: float, precision: Mapping[str, float]) -> None:
+def check_settings(run: Run, epsilon: float, precision: Mapping[str, float]) -> None:
     if not 0 <= epsilon < 1:
         raise SwarmError(f"--epsilon takes a share from 0 to below 1, such as 0.1 or 0.2, not {epsilon:g}.")
-    fields = human.answerable(run.definition.answer.fields)
+    fields = human.answerable(asked_in(run).definition.answer.fields)
     for name, wanted in precision.items():
         if name not in fields:
             raise SwarmError(f'--precision names "{name}", which is no field to calibrate. {suggest(name, fields)}')
@@ -56,12 +71,13 @@ def check_settings(run: Swarm, epsilon: float, precision: Mapping[str, float]) -
             raise SwarmError(f"--precision of {name} takes {takes}, not {wanted:g}.")
 
 
-def _read(run: Swarm, source: Source, encoding: str | None, method: int = human.LATEST) -> Sheet:
+def _read(run: Run, source: Source, encoding: str | None, method: int = human.LATEST) -> Sheet:
     read = pick(human.METHODS, method, "reading people's answers")
-    return read(source, run.definition.answer.fields, run.keyed(), noun(run), encoding)
+    asked = asked_in(run)
+    return read(source, asked.definition.answer.fields, asked.keyed(), noun(run), encoding)
 
 
-def read_sheet(run: Swarm, source: Source, encoding: str | None) -> Sheet:
+def read_sheet(run: Run, source: Source, encoding: str | None) -> Sheet:
     """Read people's answers. Unused columns may identify them and are not kept, so the result must not need those."""
     sheet = _read(run, source, encoding)
     if (lean := sheet.without_spare) and _read(
@@ -93,7 +109,7 @@ def ratings_of(event: ev.Calibrated, blob: ReadBlob) -> Iterator[tuple[Digest, R
             yield name, _RATING.decode(content)
 
 
-def check_calibration(run: Swarm, event: ev.Calibrated) -> None:
+def check_calibration(run: Run, event: ev.Calibrated) -> None:
     """Replay a calibration. If its file was erased, the remaining rows must still be valid answers."""
     check_settings(run, event.epsilon, event.precision)
     if not is_erased(data := run.blob(event.file)):
@@ -101,19 +117,20 @@ def check_calibration(run: Swarm, event: ev.Calibrated) -> None:
         again = list(map(msgspec.json.encode, sheet.ratings))
         require(again == list(map(run.blob, event.ratings)), "reading its file again gives other answers of people")
         return
-    fields, keys = human.answerable(run.definition.answer.fields), run.keyed()
+    asked = asked_in(run)
+    fields, keys = human.answerable(asked.definition.answer.fields), asked.keyed()
     left = [rating for _, rating in ratings_of(event, run.blob)]
     fit = all(one.key in keys and not any(fields[name].problem(v) for name, v in one.said.items()) for one in left)
     require(fit and len({(one.key, one.rater) for one in left}) == len(left), "its people's answers break the contract")
 
 
-def fields_in_order(run: Swarm) -> list[str]:
+def fields_in_order(run: Run) -> list[str]:
     """The fields that can be calibrated, the leading one first."""
-    fields = human.answerable(run.definition.answer.fields)
-    return [name for name in dict.fromkeys((*run.definition.tested[:1], *fields)) if name in fields]
+    fields = human.answerable(asked_in(run).definition.answer.fields)
+    return [name for name in dict.fromkeys((*asked_in(run).definition.tested[:1], *fields)) if name in fields]
 
 
-def _given(run: Swarm, event: ev.Calibrated) -> Counter[tuple[str, str, Any]]:
+def _given(run: Run, event: ev.Calibrated) -> Counter[tuple[str, str, Any]]:
     """People's answers counted by field, key and value. Raters are left out, since a later file may name them."""
     cells = ((name, one.key, said) for _, one in ratings_of(event, run.blob) for name, said in one.said.items())
     return Counter((name, key, tuple(said) if isinstance(said, list) else said) for name, key, said in cells)
@@ -131,13 +148,13 @@ def _gave(field: Field, said: Sequence[Any]) -> str:
     return f'{times} of {len(said)} "{option}"'
 
 
-def recalibration_caveat(run: Swarm) -> str | None:
+def recalibration_caveat(run: Run) -> str | None:
     """The caveat that calibrating again dropped or changed people's answers. Only adding some raises none."""
     sets = [_given(run, entry.event) for entry in run.calibrations if isinstance(entry.event, ev.Calibrated)]
     if not (lost := reduce(or_, sets) - sets[-1]):
         return None
     name = next(filter({field for field, _, _ in lost}.__contains__, fields_in_order(run)))
-    field = run.definition.answer.fields[name]
+    field = asked_in(run).definition.answer.fields[name]
     *earlier, now = (_gave(field, [said for of, _, said in given.elements() if of == name]) for given in sets)
     return (
         f"Calibrating again dropped or changed {count(lost.total(), 'answer')} of people. "
@@ -145,11 +162,19 @@ def recalibration_caveat(run: Swarm) -> str | None:
     )
 
 
-def drawn(run: Swarm) -> list[str]:
+def drawn(run: Run) -> list[str]:
     """The answered units or items in a random order that follows from the run's id, so that nobody can draw again.
 
     A sample is the start of it, and a larger sample holds a smaller one.
     """
-    gone = run.erased_cards
-    keys = (key for key, ids in run.keyed().items() if gone.isdisjoint(ids) and any(run.units[id].answer for id in ids))
-    return sorted(keys, key=lambda key: hashlib.sha256(f"{run.id} {key}".encode()).digest())
+    asked, cells = asked_in(run), cast(Sequence[Swarm], run.members())
+    whole = ((key, ids) for key, ids in asked.keyed().items() if asked.erased_cards.isdisjoint(ids))
+    keys = (key for key, ids in whole if any(cell.units[id].answer for cell in cells for id in ids))
+    return variants.shuffled(run.id, keys)
+
+
+def deal_people(run: Run, keys: Collection[str], method: int = variants.LATEST) -> ev.PeopleDealt:
+    """A variant for each of the `keys`. It is the same in every sample that has that key."""
+    deal = pick(variants.METHODS, method, "dealing people to variants")
+    dealt, wanted = deal(run.id, asked_in(run).keyed(), len(seen_variants(run))), set(keys)
+    return ev.PeopleDealt(method=method, variants={key: at for key, at in dealt.items() if key in wanted})

@@ -8,6 +8,7 @@ from ledger.contracts.questions.answer import AnswerOrProblems
 from ledger.contracts.recorded import tested_fields
 from ledger.core.caveats import MOST_LISTED, NOT_APPROVED, CaveatsFound, ProjectKnowledge, incomplete_tally
 from ledger.core.register import gave, try_of
+from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import FiledAnswer, Unit
 from ledger.methods import reading
@@ -124,7 +125,7 @@ def _scope_breach(run: Swarm) -> str | None:
     return f"{files} outside every scope changed while agents worked: {first_few(run.strays, MOST_LISTED)}."
 
 
-def _recalibrated(run: Swarm) -> str | None:
+def _recalibrated(run: Run) -> str | None:
     if len(run.calibrations) < 2:
         return None
     from ledger.core.swarm.calibration import (
@@ -132,6 +133,18 @@ def _recalibrated(run: Swarm) -> str | None:
     )
 
     return recalibration_caveat(run)
+
+
+def of_people(run: Run, known: ProjectKnowledge) -> CaveatsFound:
+    """The caveats about real people's answers, of a run or of a study."""
+    yield "recalibrated", _recalibrated(run)
+    if (
+        run.calibrated
+        and known.is_after_head(run.calibrated)
+        and not known.is_after_head(run.tallied or run.calibrated)
+    ):
+        seq = run.calibrated.seq
+        yield "superseded", f"People's answers were attached after this head, at event {seq}, and correct its result."
 
 
 def of_answers(run: Swarm) -> CaveatsFound:
@@ -144,12 +157,9 @@ def of_answers(run: Swarm) -> CaveatsFound:
 def own_caveats(run: Swarm, known: ProjectKnowledge) -> CaveatsFound:
     yield from of_answers(run)
     yield "mixed-models", _mixed_models(run)
-    yield "recalibrated", _recalibrated(run)
+    yield from of_people(run, known)
     yield "incomplete", _incomplete(run)
     yield "scope-breach", _scope_breach(run)
     if run.tallied and known.is_after_head(run.tallied):
         now = gave(try_of(run))
         yield "superseded", f"It was tallied again after this head, at event {run.tallied.seq}. Now: {now}."
-    elif run.calibrated and known.is_after_head(run.calibrated):
-        seq = run.calibrated.seq
-        yield "superseded", f"People's answers were attached after this head, at event {seq}, and correct its result."

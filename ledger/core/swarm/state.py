@@ -77,7 +77,6 @@ class Swarm(Run, kw_only=True):
     voidings: list[Voiding] = []
     voided: list[tuple[str, FiledAnswer]] = []
     """Each answer that was voided, with its unit."""
-    calibrations: list[ev.Entry] = []
     strays: list[str] = []
     erased_cards: set[str] = set()
     """The units whose row or item was erased. No agent can be asked for them."""
@@ -91,7 +90,7 @@ class Swarm(Run, kw_only=True):
     @property
     def cards(self) -> dict[str, Card]:
         """The cards by unit, read from the ledger when first needed."""
-        if not self._cards:
+        if self.units and not self._cards:
             self._cards.update(cards_by_id(self.opening, self.blob))
         return self._cards
 
@@ -153,8 +152,9 @@ class Swarm(Run, kw_only=True):
         """The units of each item, in the jurors' order. In a run without items, each unit stands alone under its id."""
         if not (items := self.items):
             return {id: [id] for id in self.units}
-        ids, size = list(self.units), len(items.jurors)
-        return {key: ids[at * size : (at + 1) * size] for at, key in enumerate(items.keys)}
+        ids, size = list(self.opening.units), len(items.jurors)
+        own = (list(filter(self.units.__contains__, ids[at : at + size])) for at in range(0, len(ids), size))
+        return {key: kept for key, kept in zip(items.keys, own, strict=True) if kept}  # A cut leaves some units out.
 
     @property
     def weights(self) -> dict[str, float]:
@@ -181,15 +181,6 @@ class Swarm(Run, kw_only=True):
     def weight(self) -> str | None:
         """The column by which it is weighted."""
         return weight_of(self.opening)
-
-    @property
-    def calibrated(self) -> ev.Entry | None:
-        """The last attaching of people's answers, which is the one that counts."""
-        return self.calibrations[-1] if self.calibrations else None
-
-    @property
-    def result_seq(self) -> int:
-        return max(super().result_seq, self.calibrated.seq if self.calibrated else 0)
 
     @property
     def has_unit_files(self) -> bool:

@@ -48,7 +48,7 @@ from ledger.text.search import Traces
 DRAFTS = f"{layout.STATE}/swarm/drafts"
 _DRAFT = re.compile(r"\.new-[0-9a-f]{16}")
 _SET_ASIDE = re.compile(rf"{re.escape(layout.REPORTS)}/([^/]+)/kept/")
-_SHEET = re.compile(rb"(?:\xef\xbb\xbf)?id[,;](?:rater[,;])?(?:card|item)_")
+_SHEET = re.compile(rb"(?:\xef\xbb\xbf)?id[,;](?:rater[,;])?(?:card|item|vary|show)_")
 _COLUMNS = re.compile(rb"\b(?:run|unit)\b.*[,;\t] ?\"?(?:answer|card|item)_")
 """In the first line of an export, whichever other columns were deleted."""
 _RUN_RECORD = re.compile(rb'\{\s*"schemaVersion": 1,\s*"id": "[^"]*(-[0-9]{8}-[a-z0-9]{4})"')
