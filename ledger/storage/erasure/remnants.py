@@ -119,7 +119,7 @@ def _unsearched(path: str) -> Remnant:
 
 def _in_file(root: Path, path: str, holds: Holds, what: str) -> Iterator[Remnant]:
     try:
-        if _holds_file(f"{root}/{path}", holds):
+        if _holds_file(os.path.join(root, path), holds):
             yield Remnant(path, f"{path} holds {what}. Take it out, or delete the file.")
     except (OSError, SwarmError, sqlite3.Error):
         yield _unsearched(path)

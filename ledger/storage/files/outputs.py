@@ -24,7 +24,7 @@ from ledger.core.state import Run
 from ledger.errors import SwarmError
 from ledger.projections.rows import plain
 from ledger.projections.views import Row
-from ledger.storage.files.paths import PathLike, inside, is_link
+from ledger.storage.files.paths import Outside, PathLike, inside, is_link, typed
 from ledger.storage.files.run_files import kept_aside, kept_since, set_aside
 from ledger.storage.files.writing import Folder, beside, ensure_ignored
 from ledger.storage.ledger.catalog import locate
@@ -36,7 +36,7 @@ _DRAFT = f"{layout.NOTES}/output.tmp"
 
 class Output(Struct, frozen=True):
     path: str
-    """In the project."""
+    """In the project, or absolute for a file outside it."""
     digest: str
     runs: tuple[str, ...]
     """A study is listed with its cells."""
@@ -66,7 +66,7 @@ def _noted(root: Path) -> list[Output]:
             f"{root / RECORD}, the list of the reports and exports that were written, cannot be read. "
             "Restore it from a copy, or delete it: an erasure will then not know of those files."
         ) from None
-    return [one for one in noted if not (Path(one.path).anchor or ".." in Path(one.path).parts)]
+    return [one for one in noted if ".." not in Path(one.path).parts]
 
 
 def outputs(root: Path) -> list[Output]:
@@ -164,7 +164,13 @@ def format_of(path: PathLike) -> str | None:
 def destination(root: Path, out: PathLike | None, run: str, name: str) -> str:
     if out is None:
         return f"{layout.REPORTS}/{run}/{name}"
-    path = inside(root, "--out", out)
+    path = typed(root, out)
+    if not isinstance(path, Outside):
+        path = inside(root, "--out", path)
+    elif {".git", layout.STATE} & set(map(layout.folded, path.split("/"))):
+        raise SwarmError(f"--out may not write in another project's .git or BMAD+ state tree: {out}.")
+    elif not os.path.isdir(folder := os.path.dirname(path)):
+        raise SwarmError(f"--out names a folder that does not exist: {folder}. Outside the project, none is made.")
     if not path or os.fspath(out).endswith(("/", "\\")) or os.path.isdir(root / path):
         raise SwarmError(f"--out is a folder: {out}. Name a file, such as {posixpath.join(path, name)}.")
     if os.fspath(out) == "-":
@@ -176,7 +182,7 @@ def destination(root: Path, out: PathLike | None, run: str, name: str) -> str:
             f"--out {out} would hold {format}, which a program that goes by the suffix cannot open. "
             f"Name it {os.path.splitext(out)[0]}.{format}."
         )
-    return path
+    return str(path)
 
 
 def _in_state(path: str) -> bool:

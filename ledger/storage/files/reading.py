@@ -9,7 +9,7 @@ from ledger.contracts import limits
 from ledger.contracts.questions import answer
 from ledger.contracts.shape import Source
 from ledger.errors import SwarmError
-from ledger.storage.files.paths import PathLike, input_path, recorded, typed
+from ledger.storage.files.paths import Outside, PathLike, input_path, named_by, recorded, typed
 
 MAX_FILE = limits.FILE_BYTES
 
@@ -75,6 +75,14 @@ def read_input(root: Path, label: str, given: PathLike, most: int = MAX_FILE) ->
 def read_typed(root: Path, label: str, given: PathLike, most: int = MAX_FILE) -> Source:
     """A file whose path the user typed, wherever it lies."""
     return read_input(root, label, typed(root, given), most)
+
+
+def read_named(root: Path, label: str, by: str, path: str) -> Source:
+    """A file that the file `by` names. `path` starts with the folder that is recorded for `by`."""
+    if not isinstance(by, Outside):
+        return read_input(root, label, path)
+    name = path.removeprefix(f"{recorded(by).rpartition('/')[0]}/")
+    return Source(label, path, read_input(root, label, named_by(by, name)).data)
 
 
 def start_of(path: Path, most: int) -> bytes:

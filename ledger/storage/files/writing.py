@@ -100,21 +100,22 @@ class Folder:
             self.clear_scratch()
 
     def place(self, path: str) -> None:
-        """Give the temporary file its name."""
-        self.ensure(path.rpartition("/")[0])
-        scratch = self._prefix + self._scratch
+        """Give the temporary file its name. An absolute one must lie in a folder that exists."""
+        if not os.path.isabs(path):
+            self.ensure(path.rpartition("/")[0])
+        scratch, target = self._prefix + self._scratch, os.path.join(self._prefix, path)
         try:
-            replace(scratch, self._prefix + path)
+            replace(scratch, target)
         except OSError as error:
             if error.errno != errno.EXDEV:  # A folder of the project may be on another disk.
                 raise
             import shutil  # It loads three compression libraries, which every verb would pay for.
 
-            near = Path(self._prefix + beside(path))
+            near = self.root / beside(path)
             try:
                 near.unlink(missing_ok=True)
                 shutil.move(scratch, near)
-                replace(str(near), self._prefix + path)
+                replace(str(near), target)
             finally:
                 near.unlink(missing_ok=True)
 
@@ -135,7 +136,7 @@ class Folder:
     def remove(self, path: str) -> None:
         """Delete a file durably: a voided answer's file that came back after a power cut would be taken in again."""
         with suppress(FileNotFoundError):
-            os.unlink(self._prefix + path)
+            os.unlink(self.root / path)
             _sync_folder((self.root / path).parent)
 
 
