@@ -158,9 +158,10 @@ def project_outputs(root: Path) -> list[ProjectOutput]:
     is only searched.
     """
     noted, endings = outputs(root), {_ending(run).encode() for run in ledger_ids(root)}
-    found = {
-        one.path: ProjectOutput(one.path, frozenset(map(_ending, one.runs)), is_unchanged(root, one)) for one in noted
-    }
+    found = {}
+    for one in noted:  # The record alone never has a file outside the project removed.
+        fits = not os.path.isabs(one.path) or _is_output(Path(one.path), start_of(Path(one.path), 4096))
+        found[one.path] = ProjectOutput(one.path, frozenset(map(_ending, one.runs)), fits and is_unchanged(root, one))
     for path, copied in _candidates(root):
         if aside := _SET_ASIDE.match(path):
             found[path] = ProjectOutput(path, frozenset([_ending(aside[1])]), is_ours=False)
