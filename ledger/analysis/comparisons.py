@@ -2,16 +2,19 @@
 
 One criterion decides: a difference is clear if its p, corrected for the other tests made with it, is under 0.05. Its
 interval is at the same corrected level, and leaves out zero exactly when the difference is clear.
+
+Tables with people's answers are compared by their corrected figures.
 """
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from math import exp, fsum, hypot, inf, isclose, lgamma, sqrt
+from math import ceil, exp, fsum, hypot, inf, isclose, lgamma, sqrt
 from operator import mul
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from ledger.analysis.correction import combined, corrected_mean
 from ledger.analysis.distributions import ALPHA, Interval, normal_p, normal_reach, sign_test, t_tail, wilson
 from ledger.analysis.estimates import Estimate, estimate, least_size, reported, rounded, share_and_size, student, within
 from ledger.analysis.table import ROUNDING, AnswerTable, Sample, average, samples
@@ -22,6 +25,10 @@ ALSO = {
     "unpaired": "the unpaired comparison of all the answers",
 }
 """The second comparisons in which a difference may have to hold too, each in words."""
+FEWEST_TO_TEST = 5
+"""People on each side of a corrected comparison. Fewer may all say the same by chance."""
+_POWER = 0.8416
+"""The normal quantile for finding a true difference four times in five."""
 
 
 class Gap(Estimate, frozen=True, rename="camel"):
@@ -87,7 +94,38 @@ class Contrast(Struct, frozen=True):
 
 def compare(a: AnswerTable, b: AnswerTable, *, paired: bool = True) -> Contrast:
     """B minus A. Paired tables have the same cards, and only those that answered both are compared."""
+    if a.has_people or b.has_people:
+        return _among_people((-1, 1), (a, b if paired else _other_cards(b)))
     return _borne_out(_measured(a, b), a, b) if paired else _measured(a, b, _between_cards)
+
+
+def _other_cards(table: AnswerTable) -> AnswerTable:
+    """Two runs give the same ids to unlike cards."""
+    return AnswerTable(table.field, [replace(row, who=f"{row.who}\0") for row in table.rows])
+
+
+def _among_people(factors: Sequence[float], tables: Sequence[AnswerTable]) -> Contrast:
+    """The sum of each table's corrected figure times its factor. The factors add up to zero."""
+    if (found := combined(factors, tables)) is None or not js.is_number(found.estimate):
+        return Contrast(None, 0)
+    sides = [sum(one.rated for f, one in zip(factors, tables, strict=True) if f * sign > 0) for sign in (1, -1)]
+    if not found.error or min(sides) < FEWEST_TO_TEST:
+        return Contrast(found.estimate, found.cards)
+    least, most = tables[0].field.bounds
+    widest = fsum(map(abs, factors)) / 2 * (most - least)
+    return Contrast(found.estimate, found.cards, found.p, "corrected-t", found.interval, widest)
+
+
+def more_to_tell(gap: Gap, size: float | None = None) -> int | None:
+    """How many more cards or people, shared out as those so far, would show a gap of that size four times in five.
+
+    The size is the gap's own unless given. None where it is zero, or there is no interval to go by.
+    """
+    if gap.estimate is None or gap.low is None or gap.high is None or not (size := size or gap.estimate):
+        return None
+    reach = max(gap.high - gap.estimate, gap.estimate - gap.low)
+    z = normal_reach(ALPHA * gap.p / gap.p_holm if 0 < gap.p_holm < 1 else ALPHA)
+    return 0 if gap.clear else max(1, ceil(gap.cards * min((1 + _POWER / z) * reach / abs(size), 1e6) ** 2) - gap.cards)
 
 
 def _in_pairs(a: AnswerTable, b: AnswerTable) -> Contrast:
@@ -123,7 +161,8 @@ def slope(xs: Sequence[float], levels: Sequence[AnswerTable]) -> Estimate:
     """The change for one more of `xs`: the mean of each card's least-squares line, over the cards with every level."""
     centre = average(xs)
     spread = fsum((x - centre) ** 2 for x in xs)
-    found = _within_cards([(x - centre) / spread for x in xs], levels).judged()
+    test = _among_people if any(level.has_people for level in levels) else _within_cards
+    found = test([(x - centre) / spread for x in xs], levels).judged()
     return Estimate(found.estimate, found.low, found.high, found.cards)
 
 
@@ -288,24 +327,34 @@ class Place(Struct, frozen=True):
     """The leader's lead over it. None for the leader, and for all if nobody answered."""
 
 
-def ranking(variants: Sequence[AnswerTable], *, rankings: int = 1) -> list[Place]:
+def ranking(variants: Sequence[AnswerTable], *, rankings: int = 1, lowest: bool = False) -> list[Place]:
     """The leader, then the others from the highest down. `rankings` is how many are made and read together.
 
     Among equal variants, any is called behind at most one time in twenty.
     The highest leads, unless another is clearly ahead of it card by card: then it is high for the cards that it lacks.
+    Where the `lowest` is best, the order is the other way, and a lead is how far the leader is below.
     """
-    means = {at: one.sample.mean for at, one in enumerate(variants) if one.scores}
-    order = sorted(range(len(variants)), key=lambda at: (at not in means, -means.get(at, 0)))
+    of_people = any(one.has_people for one in variants)
+    if of_people:
+        means = {at: found.estimate for at, one in enumerate(variants) if (found := corrected_mean(one))}
+    else:
+        means = {at: one.sample.mean for at, one in enumerate(variants) if one.scores}
+    order = sorted(range(len(variants)), key=lambda at: (at not in means, means.get(at, 0) * (1 if lowest else -1)))
+
+    def sides(at: int) -> tuple[AnswerTable, AnswerTable]:
+        return (variants[leader], variants[at]) if lowest else (variants[at], variants[leader])
+
     leader, led = order[0], set[int]()
     while True:
         led.add(leader)
         others = [at for at in order if at != leader]
-        leads = [_measured(variants[at], variants[leader]) for at in others]
+        leads = [(compare if of_people else _measured)(*sides(at)) for at in others]
         gaps = dict(zip(others, _corrected_leads(leads, rankings), strict=True))
         if not (ahead := [at for at, gap in gaps.items() if gap.clear and (gap.estimate or 0) < 0 and at not in led]):
             break
         leader = ahead[0]
-    leads = [_borne_out(lead, variants[at], variants[leader]) for at, lead in zip(others, leads, strict=True)]
+    if not of_people:
+        leads = [_borne_out(lead, *sides(at)) for at, lead in zip(others, leads, strict=True)]
     gaps = dict(zip(others, _corrected_leads(leads, rankings), strict=True))
     # Missing answers can put variants ahead of each other in a circle. One that is ahead is not behind.
     gaps = {at: replace(gap, clear=gap.clear and (gap.estimate or 0) > 0) for at, gap in gaps.items()}

@@ -4,6 +4,7 @@ from math import fsum
 
 from msgspec import Struct
 
+from ledger.analysis.correction import Inferred, corrected_mean
 from ledger.analysis.distributions import ALPHA, Interval, Z, t_quantile, wilson
 from ledger.analysis.table import AnswerTable, Sample
 from ledger.text import js
@@ -16,7 +17,7 @@ class Estimate(Struct, frozen=True):
     low: float | None
     high: float | None
     cards: int
-    """How many it rests on. In a jury over items, these are the items."""
+    """How many it rests on. In a jury over items, these are the items; once corrected, those that people answered."""
 
     def times(self, factor: float) -> "Estimate":
         value, low, high = (x if x is None else rounded(x * factor) for x in (self.estimate, self.low, self.high))
@@ -32,6 +33,11 @@ def rounded(value: float) -> float | None:
 def reported(value: float, ends: Interval | None, cards: int) -> Estimate:
     low, high = map(rounded, ends) if ends else (None, None)
     return Estimate(rounded(value), None if high is None else low, None if low is None else high, cards)
+
+
+def reported_as(found: Inferred) -> Estimate:
+    ends = None if found.low is None or found.high is None else (found.low, found.high)
+    return reported(found.estimate, ends, found.cards)
 
 
 def within(ends: Interval | None, least: float, most: float) -> Interval | None:
@@ -63,7 +69,12 @@ def share_and_size(sample: Sample) -> tuple[float, float]:
 
 
 def estimate(table: AnswerTable) -> Estimate:
-    """Student's interval over the cards for a mean; for a share, Wilson's at the size that they are worth."""
+    """Student's interval over the cards for a mean; for a share, Wilson's at the size that they are worth.
+
+    A table with people's answers gives the corrected figure, or none if they answered nothing of some variant in it.
+    """
+    if table.has_people:
+        return reported_as(found) if (found := corrected_mean(table)) else Estimate(None, None, None, table.rated)
     if not (cards := len((sample := table.sample).values)):
         return Estimate(None, None, None, 0)
     if not table.field.is_share:

@@ -37,7 +37,7 @@ class AnswerRow(Struct, frozen=True, gc=False):
     skipped: bool = False
     """The unit skipped the question, and its value is the no that this counts as."""
     people: Mapping[str, Any] | None = None
-    """What real people said of the same card or item, by rater."""
+    """What real people said of the same card or item, by rater. None where the table is the model's alone."""
 
 
 class AnswerTable:
@@ -74,8 +74,35 @@ class AnswerTable:
 
     def share_where(self, holds: Callable[[Any], bool]) -> "AnswerTable":
         """The same table with each answer as a yes or a no, such as whether it is in a scale's top two."""
-        rows = [row if row.value is None else replace(row, value=holds(row.value)) for row in self.rows]
-        return AnswerTable(BooleanField(), rows)
+        return self.recoded(BooleanField(), holds)
+
+    def recoded(self, field: Field, code: Callable[[Any], Any]) -> "AnswerTable":
+        """The same table with each answer, the model's and people's, turned into one to that field."""
+
+        def of(row: AnswerRow) -> AnswerRow:
+            people = row.people and {rater: code(said) for rater, said in row.people.items()}
+            return replace(row, value=None if row.value is None else code(row.value), people=people)
+
+        return AnswerTable(field, list(map(of, self.rows)))
+
+    def with_people(self, people: Mapping[str, Mapping[str, Any]]) -> "AnswerTable":
+        """With what people said, by card or item and then by rater. Every figure of it, or of a part, is corrected."""
+        nobody: Mapping[str, Any] = {}
+        return AnswerTable(self.field, [replace(row, people=people.get(row.who, nobody)) for row in self.rows])
+
+    @cached_property
+    def has_people(self) -> bool:
+        """Whether its figures are to be people's, though it may be a part that none of them answered."""
+        return any(row.people is not None for row in self.rows)
+
+    @cached_property
+    def rated(self) -> int:
+        """How many of its cards or items both people and the model answered."""
+        return len({row.who for row in self.answered if row.people})
+
+    @cached_property
+    def model_alone(self) -> "AnswerTable":
+        return AnswerTable(self.field, [replace(row, people=None) for row in self.rows])
 
     @cached_property
     def scores(self) -> dict[str, float]:
@@ -117,6 +144,17 @@ def table_of(runs: Sequence[Swarm], name: str, *, variant: int = 0, skip_is_no: 
 
 def joined(tables: Sequence[AnswerTable]) -> AnswerTable:
     return tables[0] if len(tables) == 1 else AnswerTable(tables[0].field, [row for one in tables for row in one.rows])
+
+
+def as_jurors(tables: Sequence[AnswerTable], variant: int = 0) -> AnswerTable:
+    """Several models' answers to one variant, as one table in which a correction weighs each model by its merit."""
+    jurors = 1 + max((row.juror for one in tables for row in one.rows), default=0)
+    rows = [
+        replace(row, unit=f"{row.unit} {at}", variant=variant, juror=at * jurors + row.juror)
+        for at, one in enumerate(tables)
+        for row in one.rows
+    ]
+    return AnswerTable(tables[0].field, rows)
 
 
 def average(values: Sequence[float]) -> float:

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from statsmodels.stats.proportion import proportion_confint
 
-from ledger.analysis.calibration import Measure, correct, people_needed
+from ledger.analysis.calibration import people_needed
+from ledger.analysis.correction import Measure, correct
 from tests.support import ratings
 from tests.support.programs import TOOLS
 from tests.support.ratings import SHARE

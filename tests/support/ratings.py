@@ -4,7 +4,7 @@ import csv
 import random
 from statistics import fmean
 
-from ledger.analysis.calibration import Measure, correct
+from ledger.analysis.correction import Measure, correct
 from tests.support.project import SHARED
 
 FOLDER = SHARED / "human-ratings"

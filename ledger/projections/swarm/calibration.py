@@ -8,7 +8,6 @@ from itertools import takewhile
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.analysis.calibration import CalibratedField, calibrated
@@ -51,13 +50,13 @@ class Calibration(Struct, frozen=True, kw_only=True, rename="camel"):
     cautions: tuple[str, ...]
 
 
-def _with_people(table: AnswerTable, name: str, ratings: Sequence[Rating]) -> AnswerTable:
+def with_people(table: AnswerTable, name: str, ratings: Sequence[Rating]) -> AnswerTable:
     """If the model skipped the question and that counts as no, then so does a person's skip."""
     skipped, people = False if any(row.skipped for row in table.rows) else None, dict[str, dict[str, Any]]()
     for rating in ratings:
         if (said := rating.said.get(name, skipped)) is not None:
             people.setdefault(rating.key, {})[rating.rater] = said
-    return AnswerTable(table.field, [replace(row, people=people.get(row.who)) for row in table.rows])
+    return table.with_people(people)
 
 
 def _cautions(fields: Mapping[str, CalibratedField], of: str) -> Iterator[str]:
@@ -109,7 +108,7 @@ def calibration(run: Swarm) -> Calibration | None:
     keys, fields = {rating.key for rating in ratings}, dict[str, CalibratedField]()
     cautions: list[str] = []
     for name in filter(asked.__contains__, fields_in_order(run)):
-        table = _with_people(table_of([run], name), name, ratings)
+        table = with_people(table_of([run], name), name, ratings)
         cautions += _gaps(run, name, table, keys)
         if any(row.people for row in table.answered):
             fields[name] = calibrated(table, event.epsilon, event.precision.get(name))
