@@ -327,37 +327,25 @@ class Place(Struct, frozen=True):
     """The leader's lead over it. None for the leader, and for all if nobody answered."""
 
 
-def ranking(variants: Sequence[AnswerTable], *, rankings: int = 1, lowest: bool = False) -> list[Place]:
-    """The leader, then the others from the highest down. `rankings` is how many are made and read together.
+def ranking(variants: Sequence[AnswerTable], *, rankings: int = 1) -> list[Place]:
+    """From the best figure to the worst. `rankings` is how many are made and read together.
 
-    Among equal variants, any is called behind at most one time in twenty.
-    The highest leads, unless another is clearly ahead of it card by card: then it is high for the cards that it lacks.
-    Where the `lowest` is best, the order is the other way, and a lead is how far the leader is below.
+    Among equal variants, any is called behind at most one time in twenty. Where low is best, a lead is how far the
+    leader is below.
     """
-    of_people = any(one.has_people for one in variants)
-    if of_people:
+    if any(one.has_people for one in variants):
         means = {at: found.estimate for at, one in enumerate(variants) if (found := corrected_mean(one))}
     else:
         means = {at: one.sample.mean for at, one in enumerate(variants) if one.scores}
-    order = sorted(range(len(variants)), key=lambda at: (at not in means, means.get(at, 0) * (1 if lowest else -1)))
-
-    def sides(at: int) -> tuple[AnswerTable, AnswerTable]:
-        return (variants[leader], variants[at]) if lowest else (variants[at], variants[leader])
-
-    leader, led = order[0], set[int]()
-    while True:
-        led.add(leader)
-        others = [at for at in order if at != leader]
-        leads = [(compare if of_people else _measured)(*sides(at)) for at in others]
-        gaps = dict(zip(others, _corrected_leads(leads, rankings), strict=True))
-        if not (ahead := [at for at, gap in gaps.items() if gap.clear and (gap.estimate or 0) < 0 and at not in led]):
-            break
-        leader = ahead[0]
-    if not of_people:
-        leads = [_borne_out(lead, *sides(at)) for at, lead in zip(others, leads, strict=True)]
-    gaps = dict(zip(others, _corrected_leads(leads, rankings), strict=True))
-    # Missing answers can put variants ahead of each other in a circle. One that is ahead is not behind.
-    gaps = {at: replace(gap, clear=gap.clear and (gap.estimate or 0) > 0) for at, gap in gaps.items()}
+    sign = 1 if variants[0].field.low_wins else -1
+    leader, *others = sorted(range(len(variants)), key=lambda at: (at not in means, sign * means.get(at, 0)))
+    leads = [compare(*(variants[leader], variants[at])[::sign]) for at in others]
+    if sign > 0:
+        leads = [replace(lead, paired=lead.paired and (lead.paired[1], lead.paired[0])) for lead in leads]
+    gaps = {
+        at: replace(gap, clear=gap.clear and (gap.estimate or 0) > 0)
+        for at, gap in zip(others, _corrected_leads(leads, rankings), strict=True)
+    }
     return [Place(at, estimate(variants[at]), gaps.get(at) if means else None) for at in (leader, *others)]
 
 

@@ -129,11 +129,14 @@ def skips_count(run: Swarm, name: str) -> bool:
 
 def table_of(runs: Sequence[Swarm], name: str, *, variant: int = 0, skip_is_no: bool | None = None) -> AnswerTable:
     """The answers to one field, where the runs are the repeats of one variant. Skips go by the tally unless told."""
-    rows, weights, items = list[AnswerRow](), runs[0].weights, runs[0].items
+    rows, items = list[AnswerRow](), runs[0].items
     jurors = len(items.jurors) if items else 1
     skip_is_no = skips_count(runs[0], name) if skip_is_no is None else skip_is_no
     for repeat, run in enumerate(runs):
-        for at, (id, unit) in enumerate(run.units.items()):
+        weights = run.weights
+        for at, id in enumerate(run.opening.units):
+            if (unit := run.units.get(id)) is None:  # A cut left it out.
+                continue
             value = None if unit.answer is None else unit.answer.get(name)
             if skipped := value is None and skip_is_no and unit.answer is not None:
                 value = False
