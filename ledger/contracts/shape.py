@@ -35,6 +35,11 @@ class Pattern(Struct, frozen=True):
 
 
 NAME = Pattern("[a-z][a-z0-9_]{0,31}", "a name: a lower-case letter, then up to 31 of a-z, 0-9 and _")
+COLUMN = Pattern(
+    r"[^\x00-\x40\x5b-\x60\x7b-\xbf\u2000-\u2bff][^\x00-\x2f\x3a-\x40\x5b-\x5e\x60\x7b-\xbf\u2000-\u2bff]{0,199}",
+    "a name: a letter, then up to 199 letters, digits and _",
+)
+"""How a placeholder or a group names a table's column, in any script."""
 
 
 class Source(Struct, frozen=True):

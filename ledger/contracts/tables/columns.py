@@ -21,6 +21,9 @@ _NUMBER = {
     )
     for mark, group in (".,", ",.")
 }
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d\d0")
+_UNTICKED = {"", "not selected", "unchecked"}
+_TICKED = {"x", "✓", "✔", "selected", "checked", "on"}
 _ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d+")
 
 
@@ -32,6 +35,12 @@ def yes_or_no(cell: str) -> bool | None:
     """None if it is neither."""
     word = re.sub(r"(?<=[01])[.,]0+$", "", unicodedata.normalize("NFKC", cell).casefold())
     return True if word in _YES else False if word in _NO else None
+
+
+def ticked(cell: str, option: str) -> bool | None:
+    """Of one column of a multi-select. None if the cell says something else."""
+    word = cell.casefold()
+    return False if word in _UNTICKED else word == option.casefold() or word in _TICKED or yes_or_no(cell)
 
 
 def readings(cell: str) -> dict[str, float]:
@@ -51,11 +60,13 @@ def numbers(table: InputTable, name: str) -> list[float | None]:
     """A column's numbers. None stands for an empty cell, and for one that was reported.
 
     The column's other cells tell what "1,234" means. Where none does, only "1.234" outside a file with semicolons is
-    taken as it reads in English.
+    taken as it reads in English, and by method 2 not where a 0 ends such a cell, as in "45.000".
     """
     cells = table.column(name)
     read = {cell: readings(cell) for cell in set(cells)}
     marks = {mark for found in read.values() if len(found) == 1 for mark in found}
+    marks = marks or ({"."} if table.decimal_point else set())
+    in_english = table.delimiter != ";" and not (table.counted and any(map(_THOUSANDS.fullmatch, read)))
     values: list[float | None] = []
     for row, cell in zip(table.rows, cells, strict=True):
         found, value = read[cell], None
@@ -63,7 +74,7 @@ def numbers(table: InputTable, name: str) -> list[float | None]:
             value = next(iter(found.values()))
         elif found and len(marks) == 1:
             value = found[next(iter(marks))]
-        elif found and not marks and "," not in cell and table.delimiter != ";":
+        elif found and not marks and "," not in cell and in_english:
             value = found["."]
         elif found:
             small, large = sorted(found.values())
@@ -109,6 +120,8 @@ def matched_ids(table: InputTable, name: str, known: Collection[str], what: str)
     ids: list[str | None] = []
     for row, cell in zip(table.rows, table.column(name), strict=True):
         found = [cell] if cell in exact else alike.get(_loose(plain_id(cell)), [])
+        if not found and (file := re.fullmatch(r"(.+)\.[A-Za-z]\w{0,7}", cell)):  # An item that was a file.
+            found = alike.get(_loose(file[1]), [])
         if len(found) > 1:
             table.report(row, name, "could be two ids", f'it is {shown(cell)}. Write "{found[0]}" or "{found[1]}".')
         elif not found:

@@ -1,4 +1,4 @@
-"""The one reader of tables, as people save them: any common delimiter, a title above the header, empty rows.
+"""A table that was read, and method 1 of reading one, by which older ledgers replay. `headed` reads for new runs.
 
 Every cell comes out as text. `columns` reads numbers, yes and no, and ids from it.
 """
@@ -20,6 +20,7 @@ from ledger.text.encoding import encode
 from ledger.text.escaping import clipped, nearest
 
 SUFFIXES = (".xlsx", ".xlsm")
+DAMAGED = "it is damaged or has a password; save it again, or as CSV"
 _FILLED_CELL = rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>]*(?<!/)>"""
 
 
@@ -33,6 +34,11 @@ def is_workbook(data: bytes) -> bool:
 
 def sheets_as_csv(data: bytes) -> dict[str, str]:
     """The visible sheets by name, with a record for each row from the first. Raises Unreadable."""
+    return {name: _csv(rows) for name, rows in sheet_values(data).items()}
+
+
+def sheet_values(data: bytes) -> dict[str, list[list[Any]]]:
+    """Of the visible sheets, from A1. Raises Unreadable."""
     import zipfile  # Only a workbook pays for these imports.
     import zlib
 
@@ -46,14 +52,12 @@ def sheets_as_csv(data: bytes) -> dict[str, str]:
                 raise Unreadable(f"it spans more than {limits.MOST_SHEET_CELLS} cells; save the sheet as CSV")
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         return {
-            sheet.name: _csv(
-                book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(skip_empty_area=False)
-            )
+            sheet.name: book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(skip_empty_area=False)
             for sheet in book.sheets_metadata
             if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
         }
     except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError):
-        raise Unreadable("it is damaged or has a password; save it again, or as CSV") from None
+        raise Unreadable(DAMAGED) from None
 
 
 def _area(xml: bytes) -> int:
@@ -68,12 +72,12 @@ def _area(xml: bytes) -> int:
 
 def _csv(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\r\n").writerows(map(_text, row) for row in rows)
+    csv.writer(text, lineterminator="\r\n").writerows(map(cell_text, row) for row in rows)
     return text.getvalue().replace("\r\n", "\n")
 
 
-def _text(value: object) -> str:
-    """As the sheet shows it: Excel keeps 15 digits, and has no integers."""
+def cell_text(value: object) -> str:
+    """Of a cell with no format: Excel keeps 15 digits, and has no integers."""
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, float):
@@ -122,6 +126,14 @@ class InputTable(Struct, frozen=True):
     rows: list[InputRow]
     delimiter: str
     problems: list[str]
+    warnings: list[str] = []
+    """What was left out or changed."""
+    notes: list[str] = []
+    """How it was read, for a dry run."""
+    counted: str = ""
+    """Whether its rows are numbered as lines or as rows."""
+    decimal_point: bool = False
+    """Whether its format settles what "1.234" means."""
 
     def column(self, name: str) -> list[str]:
         """A cell for each row, empty where the row is short."""
@@ -135,7 +147,7 @@ class InputTable(Struct, frozen=True):
         return Node(None, self.source, self.problems)
 
     def place(self, row: InputRow) -> str:
-        return f"{_counted(self.source)} {row.line}"
+        return f"{self.counted or _counted(self.source)} {row.line}"
 
     def report(self, row: InputRow, column: str, rule: str, detail: str) -> None:
         """Add `LABEL line N, column NAME RULE. In FILE, DETAIL`."""
