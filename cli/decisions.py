@@ -44,6 +44,7 @@ def _ask(proposal: ledger.Proposal) -> bool:
         about = [
             f"A {proposal.kind} that needs {proposal.n} agents{seed}; the budget is {proposal.budget}.",
             *design_lines(proposal.factors, proposal.repeats),
+            *filter(None, [proposal.aim]),
             "Its inputs, as they were frozen when it was refused:",
             *columns(inputs),
             *estimate_lines(proposal.estimate),

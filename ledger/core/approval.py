@@ -45,12 +45,25 @@ class Proposal(Struct, frozen=True):
     """`factors` and `repeats` are set for a study."""
     leaves: str | None = None
     """Set where the question is whether to start a new run though this one is unfinished. It says what is left."""
+    aim: str | None = None
+    """Which end of the measure wins, where that is not simply yes."""
+
+
+def aim(run: Run) -> str | None:
+    definition = run.swarm_opening.definition if run.swarm_opening else None
+    if not (definition and definition.tested) or definition.kind == "fanout":
+        return None
+    field = definition.answer.fields[name := definition.tested[0]]
+    if not (field.is_quantity or field.low_wins):
+        return None
+    advice = "" if field.best else ' If the lower end should win, give the question best = "low".'
+    return f'The measure is "{name}". {field.best_end}.{advice}'
 
 
 def proposal(run: Run, changed: tuple[str, ...] = (), origin: str | None = None) -> Proposal:
     about = run.id, run.kind, run.title, run.n, run.budget, run.seed, run.inputs(), run.commands()
     factors, repeats = run.design()
-    return Proposal(*about, changed, origin, run.estimate, factors=factors, repeats=repeats)
+    return Proposal(*about, changed, origin, run.estimate, factors=factors, repeats=repeats, aim=aim(run))
 
 
 def work_digest(run: Run) -> str:
@@ -128,6 +141,8 @@ def needs_approval(run: Run, verb: str | None = None, why: str = "") -> NeedsApp
     flags = "--approved" if run.seed is None else f"--approved --seed {run.seed}"
     again = "give the same command" if verb == "run" else f"re-run {verb or run.creating_verb}"
     advice = f"{_needs(run)}: ask the user, then {again} with {flags}.{why}"
+    if verb == "run" and (wins := aim(run)):
+        advice += f" {wins}"
     return _stop(run, advice)
 
 

@@ -20,11 +20,13 @@ from ledger.core.approval import Proposal
 from ledger.core.caveats import Caveat, caveats
 from ledger.core.secrets import require_secrets_confirmed
 from ledger.core.state import Run
+from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError, UnfinishedRun
 from ledger.flows.driver import Driver, require_ready
 from ledger.flows.options import DriveOptions
 from ledger.identity.actor import actor
 from ledger.projections.bill import Bill, bill
+from ledger.projections.swarm.outlook import Outlook, outlook
 from ledger.result import Result
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.files.reading import read_if_regular
@@ -238,6 +240,8 @@ def driving(readable: OpenRun[K], roles: Sequence[Role], options: DriveOptions) 
             resume.require_same_server(opened.run, choice.name, role.agent.arguments(role.request))
     if options.max_cost is None and any(agent.reports_cost for agent in agents):
         resume.require_cap_again(opened.run)
+    if wins := approval.aim(opened.run):
+        options.tell(wins)
     taken = f"Another swarm is driving run {id}. Wait, and follow it with: swarm log {id} --follow"
     with exclusive(opened.root, id, taken), _owing_result(opened):
         opened.catch_up()
@@ -328,6 +332,8 @@ class DryRun(Result, frozen=True, kw_only=True):
     issues: dict[str, str] = {}
     setup: tuple[str, ...] = ()
     """For a review, `issues` has each title by id, and `setup` those of `commands` that come before the gates."""
+    outlook: Outlook | None = None
+    """For a run or a study that has a measure."""
 
 
 def _agreement_needed(run: Run, options: DriveOptions) -> list[str]:
@@ -363,6 +369,7 @@ def dry_run(
                 f"{dollars(options.max_cost)}, so it may stop before it is done."
             )
     factors, repeats = run.design()
+    first = next(iter(run.members()), None)
     return DryRun(
         status="dry-run",
         run=run.id if exists else None,
@@ -383,6 +390,7 @@ def dry_run(
         estimate=estimate,
         factors=factors,
         repeats=repeats,
+        outlook=outlook(first, in_study=bool(factors)) if isinstance(first, Swarm) else None,
     )
 
 

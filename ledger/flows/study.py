@@ -24,6 +24,7 @@ from ledger.flows.requests import Requests, share_starts
 from ledger.flows.start import DryRun, NewRun, Role, driving, dry_run, with_model_as_before
 from ledger.flows.swarm import answer_unit, replayed, result_fields, role_of, write_briefs
 from ledger.projections.study.blocks import NO_MEASURE
+from ledger.projections.study.findings import price_doubts
 from ledger.projections.study.results import CountedStudy
 from ledger.projections.swarm.status import last_words
 from ledger.storage.files.paths import project_root
@@ -105,6 +106,7 @@ def _dry_run(study: Study, roles: _Roles, options: DriveOptions, *, exists: bool
 def _warnings(study: Study, choice: AgentChoice) -> Iterator[str]:
     if not study.opening.base.definition.tested:
         yield NO_MEASURE
+    yield from price_doubts(study.opening.factors, study.opening.base.definition)
     if choice.model and any(factor.name == MODEL for factor in study.opening.factors):
         yield f"The model {choice.model} is not used: --vary model takes its place."
 

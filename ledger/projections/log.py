@@ -114,6 +114,8 @@ def sentence(event: ev.Event, set_up: tuple[str, ...] = ()) -> str:
             return f"Step {event.unit} approved {_HOW[event.how]}"
         case ev.ChainEnded():
             return f"Chain {event.outcome}: {event.reason}"
+        case ev.PeopleDealt():
+            return f"Dealt a variant to each of {count(len(event.variants), 'real person', 'real people')} at random"
         case ev.CellsCreated():
             return f"Cells created: {first_few([mark.run for mark in event.cells], 12)}"
         case ev.StudyTallied():

@@ -1,40 +1,39 @@
 """A study's findings in sentences and blocks: its winner, its variants in order, and each factor's effect."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import floor, log10
 
 from ledger.analysis.comparisons import ALSO, Gap
-from ledger.analysis.estimates import Estimate, estimate
-from ledger.analysis.table import table_of
+from ledger.analysis.estimates import Estimate
 from ledger.contracts.definitions.brief import fill_known, image_or_text
-from ledger.contracts.definitions.study import MODEL, variant_label
+from ledger.contracts.definitions.study import MODEL
 from ledger.core.study import Study
-from ledger.core.swarm.state import Swarm
-from ledger.methods.counting import totals, votes
 from ledger.projections.study import findings
 from ledger.projections.study.findings import (
     MOST_GROUPS,
     Agreement,
     Changes,
-    Effect,
     Findings,
     Group,
     Level,
+    Offer,
+    Revenue,
     Reversal,
     Variant,
     cells_by_variant,
 )
+from ledger.projections.study.questions import answers_behind, question_section, with_interval
 from ledger.projections.swarm.page import shown_text
 from ledger.projections.swarm.uncertainty import NOTE
 from ledger.result.blocks import (
     AxisMark,
     Bars,
+    Behind,
     Block,
     Bullets,
     Cards,
     Curve,
     Dot,
-    Fields,
     Fold,
     Headline,
     Note,
@@ -47,8 +46,10 @@ from ledger.result.blocks import (
     Text,
     Verbatim,
     axis_of,
+    behind,
     small,
     strong,
+    traced,
 )
 from ledger.text.encoding import text_of
 from ledger.text.escaping import clipped, count
@@ -62,12 +63,11 @@ _BY_GROUP = (
 )
 _BY_ANSWER = "A card may give this answer to one variant and not to another, so these figures are not tested."
 _TOO_MANY = f'It has more than {MOST_GROUPS} groups. Cut a number into "bands", or use the export.'
+_NO_MODEL_WINS = (
+    "No model wins: a kinder judge is not a better one. Only real people's answers can tell which is right."
+)
 _MOST_NAMED = 3
 _QUOTED = 3
-
-
-def label(values: Mapping[str, str]) -> str:
-    return variant_label(values) or "the one variant"
 
 
 def _question(found: Findings) -> str:
@@ -91,13 +91,14 @@ def _in_pairs(gap: Gap, share: bool) -> str:
     return f"{' against '.join(level(one, share) for one in gap.paired or ())} of the {gap.cards} that answered both"
 
 
-def _on_other_cards(first: Variant, rivals: Sequence[Variant], share: bool) -> Iterator[str]:
+def _on_other_cards(found: Findings) -> Iterator[str]:
     """Why a lead is not clear, or is not the difference of the two figures, where they are not of the same cards."""
-    for one in rivals:
+    first, share = found.rivals[0], found.share
+    for one in found.rivals:
         if (gap := one.behind) and gap.paired and not gap.clear:
             own = f"{level(first.estimate, share)} of {first.cards} against {level(one.estimate, share)} of {one.cards}"
             doubt = "do not bear that out" if "unpaired" in gap.also else "are not of the same cards"
-            yield f"Beside {label(one.values)} it has {_in_pairs(gap, share)}. Their own figures {doubt}: {own}."
+            yield f"Beside {found.label(one.values)} it has {_in_pairs(gap, share)}. Their own figures {doubt}: {own}."
 
 
 def _standing(gap: Gap | None, answered: bool) -> str:
@@ -114,49 +115,105 @@ def size(found: Findings) -> str:
     return f"{planned}: {found.valid} of {found.total} units counted.{weighted}{clustered}"
 
 
+def _figure(found: Findings, one: Estimate) -> str:
+    within = "" if one.low is None else f" (95% interval {interval(one.low, one.high, found.share)})"
+    return f'{"" if found.share else "the mean of "}"{found.measure}" is {level(one.estimate, found.share)}{within}'
+
+
+def _models_sentence(found: Agreement, share: bool) -> str:
+    if (apart := found.difference.estimate) is None:
+        return "The models answered different cards, and cannot be compared."
+    by = f"{step(abs(apart), share).removeprefix('+')}{' points' if share else ''}"
+    if not found.difference.clear:
+        return f"The models do not clearly differ: they are {by} apart."
+    return f"The models differ by {by}."
+
+
+def _of_models_alone(found: Findings) -> list[str]:
+    if (models := found.models) is None:
+        return ["Only one model answered every variant, so there is nothing to compare."]
+    ends = (f"with model {one.value}, {_figure(found, one)}" for one in (models.highest, models.lowest))
+    gap = f"The difference is {_lead(models.difference, found.share) or 'unknown'}."
+    return [_models_sentence(models, found.share), f"W{'; '.join(ends)[1:]}.", gap, _NO_MODEL_WINS]
+
+
+def _leads_on(found: Findings) -> Iterator[str]:
+    """Where a price is varied: a few words for the opening, and then the figures."""
+    if (revenue := found.revenue) is None or not (top := revenue.variants[0]).estimate:
+        return
+    own = next(one for one in revenue.variants if one.values == found.leader)
+    clearly = "clearly" if revenue.winner else "though not clearly"
+    if "revenue" in revenue.leads_on:
+        also = "both take-up and revenue" if "take-up" in revenue.leads_on else "revenue, but not on take-up"
+        yield f"It leads on {also}."
+        yield f"It earns {amount(own.estimate)} for each card asked, which is the most, {clearly}."
+    else:
+        on = "take-up, but not on revenue" if revenue.leads_on else "neither take-up nor revenue"
+        yield f"It leads on {on}: {found.label(top.values)} earns the most, {clearly}."
+        yield f"For each card asked that earns {amount(top.estimate)}, and the leader {amount(own.estimate)}."
+
+
 def headline(found: Findings) -> list[str]:
-    """The answer to the study's question. The first sentence can stand alone."""
+    """The answer to the study's question. The first of these can stand alone."""
     if found.measure is None:
         return [NO_MEASURE]
-    if found.leader is None:
+    if not found.has_answers:
         return [f'No answer to "{found.measure}" is on record, so no variant leads.']
-    first, share = found.rivals[0], found.share
-    figure = f'{"" if share else "the mean of "}"{found.measure}" is {level(first.estimate, share)}'
-    figure += "" if first.low is None else f" (95% interval {interval(first.low, first.high, share)})"
-    figure += f", averaged over {count(len(found.factors[MODEL]), 'model')}" if found.pooled else ""
-    but = [_reversal_sentence(one, share) for one in found.reversals[:_MOST_NAMED]]
+    if found.leader is None:
+        return _of_models_alone(found)
+    first, share, better = found.rivals[0], found.share, [f"{found.better}."] if found.better else []
     if len(found.variants) == 1:
-        return [f"Over all repeats, {figure}."]
-    if found.foremost.winner:
+        return [f"Over all repeats, {_figure(found, first)}.", *better]
+    shown, models = level(first.estimate, share), len(found.models.orders) if found.models else 1
+    gist = f"where {shown} said yes" if share else f"with a mean of {shown}"
+    gist += f", the {found.best}est" if found.better else ""
+    asked = f'Asked "{_question(found)}": ' if found.question else "There "
+    figure = asked + _figure(found, first) + (f", averaged over {count(models, 'model')}" if models > 1 else "")
+    on, earns = list(_leads_on(found)) or ("", "")
+    rest = [*better, earns, *(_reversal_sentence(found, one) for one in found.reversals[:_MOST_NAMED])]
+    if found.models and found.models.same_leader is False:
+        rest.append("The models do not agree on the leader.")
+    if found.winner:
         second = found.rivals[1]
-        ahead = f"Its lead over the next, {label(second.values)}, is {_lead(second.behind, share)}."
-        return [f"Winner: {label(first.values)}.", f"There {figure}, clearly ahead of every other.", ahead, *but]
-    more = len(found.foremost.tied) - _MOST_NAMED
-    tied = "; ".join(map(label, found.foremost.tied[:_MOST_NAMED])) + (f"; and {more} more" if more > 0 else "")
-    if len(found.foremost.tied) == len(found.rivals) - 1 > 1:
-        tied = f"any of the other {len(found.foremost.tied)}"
-    why = [f"It cannot be told from {tied}.", *list(_on_other_cards(first, found.rivals, share))[:_MOST_NAMED]]
-    return ["No clear winner.", f"{label(first.values)} leads: {figure}.", *why, *but]
+        said = [
+            f"Winner: {found.label(first.values)}, {gist}. {on}".strip(),
+            f"{figure}, clearly ahead of every other.",
+            f"Its lead over the next, {found.label(second.values)}, is {_lead(second.behind, share)}.",
+        ]
+    else:
+        more = len(found.tied) - _MOST_NAMED
+        tied = "; ".join(map(found.label, found.tied[:_MOST_NAMED])) + (f"; and {more} more" if more > 0 else "")
+        if len(found.tied) == len(found.rivals) - 1 > 1:
+            tied = f"any of the other {len(found.tied)}"
+        said = [
+            f"No clear winner. The leader is {found.label(first.values)}, {gist}. {on}".strip(),
+            f"{figure}.",
+            f"It cannot be told from {tied}.",
+            *list(_on_other_cards(found))[:_MOST_NAMED],
+        ]
+    return [*said, *filter(None, rest)]
 
 
-def _reversal_sentence(found: Reversal, share: bool) -> str:
-    ahead, behind = (f"{one.value} ({level(one.estimate, share)})" for one in (found.ahead, found.behind))
-    return f'Where {found.by} is "{found.group}", another {found.factor} leads: {ahead} is clearly ahead of {behind}.'
+def _reversal_sentence(found: Findings, one: Reversal) -> str:
+    ahead, back = (
+        f"{found.label({one.factor: own.value})} ({level(own.estimate, found.share)})"
+        for own in (one.ahead, one.behind)
+    )
+    return f'Where {one.by} is "{one.group}", {ahead} is clearly ahead of {back}.'
 
 
 def _group_note(name: str, groups: Mapping[str, Group]) -> str:
     return _TOO_MANY if not groups else _BY_ANSWER if name.startswith("answer.") else _BY_GROUP
 
 
-def _effect_sentence(name: str, found: Effect) -> str:
-    first, close = found.levels[0], [one.value for one in found.levels if one.behind and not one.behind.clear]
-    if found.clear and name == MODEL:
-        return f"The model {first.value} gives clearly higher figures. That does not make it the better judge."
-    if found.clear:
-        return f"{name}={first.value} is clearly ahead of every other value."
-    if len(close) == len(found.levels) - 1:
+def _effect_sentence(found: Findings, name: str) -> str:
+    effect, names = found.effects[name], found.names[name]
+    first, close = effect.levels[0], [names[one.value] for one in effect.levels if one.behind and not one.behind.clear]
+    if effect.clear:
+        return f"Clearly ahead of every other value is {names[first.value]}."
+    if len(close) == len(effect.levels) - 1:
         return f"No clear effect of {name}."
-    return f"{name}={first.value} leads, but cannot be told from {', '.join(close)}."
+    return f"The leader is {names[first.value]}, but it cannot be told from {', '.join(close)}."
 
 
 def curve_sentence(name: str, found: findings.FactorCurve, share: bool) -> str:
@@ -168,16 +225,20 @@ def curve_sentence(name: str, found: findings.FactorCurve, share: bool) -> str:
     return f"On a straight line, raising {name} by {amount(by)} gives {gives}."
 
 
-def _agreement_lines(found: Agreement) -> Iterator[str]:
+def _agreement_lines(study: Findings, found: Agreement) -> Iterator[str]:
     tau = "" if found.tau is None else f" (Kendall's tau {amount(found.tau)})"
     if found.same_order:
         yield "The models put the variants in the same order."
     elif found.same_leader:
         yield f"The models agree on the leader, but not on the whole order{tau}."
-    else:
+    elif found.orders:
         yield f"The models do not agree on the leader{tau}."
     for model, order in found.orders.items():
-        yield f"{model}: {label(order.variants[0])} leads{', clearly' if order.clear else ', not clearly'}."
+        yield f"{model}: {study.label(order.variants[0])} leads{', clearly' if order.clear else ', not clearly'}."
+    if found.orders:
+        yield f"{_models_sentence(found, study.share)} {_NO_MODEL_WINS}"
+    if found.same_answer is not None:
+        yield f"They gave the same answer for {percent(found.same_answer)} of the units."
 
 
 def _changes_sentence(found: Changes) -> str:
@@ -188,103 +249,138 @@ def _changes_sentence(found: Changes) -> str:
     return f"{said}{each if found.changed and found.pairs > found.cards else ''}."
 
 
-def _ranked(found: Findings, labelled: Iterable[tuple[Text, Variant | Level]]) -> Bars:
-    rows, share = [], found.share
-    for name, one in labelled:
+def _behind(found: Findings, values: Mapping[str, str], field: str = "") -> Behind:
+    return answers_behind(values, field or found.measure or "", *(["true"] if found.share or field else []))
+
+
+def _ranked(found: Findings, labelled: Sequence[tuple[Text, Mapping[str, str], Variant | Level]]) -> Bars:
+    """Models stand side by side, with no lead."""
+    rows, share, ranked = [], found.share, any(one.behind for _, _, one in labelled)
+    for name, values, one in labelled:
         stands = _standing(one.behind, one.cards > 0)
         figure = strong(level(one.estimate, share)), " ", small(f"({interval(one.low, one.high, share)})")
         gap = Span(stands, "yes" if stands == "leads" else "badge"), "  ", small(_lead(one.behind, share))
         mark = AxisMark(one.estimate, (one.low, one.high), "outdone" if stands == "behind" else "")
-        rows.append(TableRow(name, (figure, gap), [mark]))
+        cells = figure, str(one.cards), *([gap] if ranked else [])
+        rows.append(TableRow(name, cells, [mark], _behind(found, values)))
     axis = axis_of((end for one in found.variants for end in (one.estimate, one.low, one.high)), share=share)
-    return Bars((f"{'rate' if share else 'mean'} (95% interval)", "the leader's lead"), rows, axis)
+    heads = f"{'rate' if share else 'mean'} (95% interval)", "items" if found.items else "cards", "the leader's lead"
+    return Bars(heads[: 2 + ranked], rows, axis)
 
 
 def _variants(found: Findings, variants: Sequence[Variant], *, linked: bool) -> Bars:
-    labels = (clipped(label(one.values), 200) for one in variants)
-    links = (Span(name, link=f"variant-{at}") if linked else name for at, name in enumerate(labels, 1))
-    return _ranked(found, zip(links, variants, strict=True))
+    names = [(clipped(found.label(one.values), 200), one) for one in variants]
+    links = [Span(name, link=f"variant-{at}") if linked else name for at, (name, _) in enumerate(names, 1)]
+    return _ranked(found, [(link, one.values, one) for link, one in zip(links, variants, strict=True)])
 
 
 def _effect(found: Findings, name: str) -> Section:
     effect, share, several = found.effects[name], found.share, len(found.effects) > 1
-    body: list[Block] = [Paragraph(_effect_sentence(name, effect))]
+    body: list[Block] = [Paragraph(_effect_sentence(found, name))]
     if curve := found.curves.get(name):
         dots = []
         for one in curve.points:
             if one.estimate is not None:
                 band = None if one.low is None or one.high is None else (one.low, one.high)
-                dots.append(Dot(one.x, one.estimate, band, one.value, level(one.estimate, share)))
+                answers = _behind(found, {name: one.value})
+                dots.append(Dot(one.x, one.estimate, band, one.value, level(one.estimate, share), answers))
         axis = axis_of((end for one in curve.points for end in (one.estimate, one.low, one.high)), share=share)
         rules = [(at, level(at, share)) for at in dict.fromkeys((axis.low, axis.low / 2 + axis.high / 2, axis.high))]
         drawn = Curve(f"{_question(found)} by {name}", dots, axis, rules)
         body += [Paragraph(curve_sentence(name, curve, share)), drawn]
     if several:
-        body.append(_ranked(found, ((one.value, one) for one in effect.levels)))
+        body.append(_ranked(found, [(found.names[name][one.value], {name: one.value}, one) for one in effect.levels]))
     return Section(f"Effect of {name}", body, "averaged over the other factors" if several else "", kind="ranked")
+
+
+def _revenue(found: Findings, revenue: Revenue) -> Section:
+    """Each pitch with its prices, the best earner first."""
+    pitches: dict[str, list[Offer]] = {}
+    for one in revenue.variants:
+        pitches.setdefault(repr(one.values | {revenue.factor: ""}), []).append(one)
+    rows = []
+    for one in (one for own in pitches.values() for one in sorted(own, key=lambda offer: offer.price)):
+        stands = _standing(one.behind, one.cards > 0)
+        gap = Span(stands, "yes" if stands == "leads" else "badge"), "  ", small(_lead(one.behind, False))
+        mark = AxisMark(one.estimate, (one.low, one.high), "outdone" if stands == "behind" else "")
+        cells = with_interval(one.take_up, True), with_interval(one, False), gap
+        answers = _behind(found, one.values, revenue.field)
+        rows.append(TableRow(clipped(found.label(one.values), 200), cells, [mark], answers))
+    axis = axis_of((end for one in revenue.variants for end in (0, one.estimate, one.high)), share=False)
+    bars = Bars(("take-up (95% interval)", "revenue (95% interval)", "the lead in revenue"), rows, axis)
+    note = f'Take-up is the share of yes to "{revenue.field}". Revenue is that times the price, for each card asked.'
+    return Section("Take-up and revenue", [bars, Note(note)], kind="ranked", id="revenue")
 
 
 def _groups(found: Findings, name: str) -> Section:
     groups, note = found.groups[name], Note(_group_note(name, found.groups[name]))
     if not groups:
         return Section(f"By {name}", [note])
+
+    def cell(label: str, values: Mapping[str, str], one: Estimate, *, leads: bool = False) -> Text:
+        figure = level(one.estimate, found.share)
+        return traced(strong(f"* {figure}") if leads else figure, behind({name: label}) + _behind(found, values))
+
     rows = [
         TableRow("items" if found.items else "cards", [str(one.cards) for one in groups.values()]),
-        TableRow("all variants", [level(one.estimate, found.share) for one in groups.values()]),
+        TableRow("all variants", [cell(label, {}, one) for label, one in groups.items()]),
     ]
     for factor in next(iter(groups.values())).effects:
         for value in found.factors[factor]:
             cells: list[Text] = []
-            for effect in (one.effects[factor] for one in groups.values()):
+            for label, effect in ((label, one.effects[factor]) for label, one in groups.items()):
                 own = next(one for one in effect.levels if one.value == value)
-                figure = level(own.estimate, found.share)
-                cells.append(strong(f"* {figure}") if effect.clear and own is effect.levels[0] else figure)
-            rows.append(TableRow(f"{factor}={value}", cells))
+                cells.append(cell(label, {factor: value}, own, leads=effect.clear and own is effect.levels[0]))
+            rows.append(TableRow(found.names[factor][value], cells))
     return Section(f"By {name}", [Table(("", *groups), rows), note])
 
 
-def study_blocks(found: Findings, cautions: Sequence[str] = (), *, linked: bool = False) -> Iterator[Block]:
-    """`linked` is for a page, where each variant leads to its part of `variant_texts`."""
-    first, *rest = headline(found)
-    yield Headline("", first, [*map(Paragraph, rest), Note(size(found)), Bullets(cautions, "cautions")])
-    if found.leader is None:
-        return
+def headline_block(found: Findings, cautions: Sequence[str] = ()) -> Headline:
+    said = headline(found)
+    answer = said.pop(0) if found.models and found.leader is None else ""
+    body = [*map(Paragraph, said[1:]), Note(size(found)), Bullets(cautions, "cautions")]
+    return Headline("", said[0], body, answer=answer)
+
+
+def _measure_blocks(found: Findings, *, linked: bool) -> Iterator[Block]:
     title = f"Variants: {_question(found)}" + (f" ({found.measure})" if found.question else "")
     rivals = _variants(found, found.rivals, linked=linked and not found.pooled)
     also = {name for one in found.rivals if one.behind for name in one.behind.also}
     second = "".join(f" A lead's p and interval may also allow for {ALSO[name]}." for name in sorted(also))
-    note = Note(f"Two intervals may overlap though the lead is clear.{second} {_METHOD}")
-    yield Section(title, [rivals, note], kind="ranked", id="variants")
-    yield from (_effect(found, name) for name in found.effects if len(found.effects) > 1 or name in found.curves)
+    note = f"Two intervals may overlap though the lead is clear.{second} {_METHOD}" if found.leader else NOTE
+    aside = found.better[:1].lower() + found.better[1:] if found.leader else ""
+    yield Section(title, [rivals, Note(note)], aside, kind="ranked", id="variants")
+    if found.revenue:
+        yield _revenue(found, found.revenue)
+    chosen = [name for name in found.effects if name != MODEL]
+    yield from (_effect(found, name) for name in chosen if len(chosen) > 1 or name in found.curves)
     yield from (_groups(found, name) for name in found.groups)
     if found.models:
-        orders = found.models.orders
-        rows = [
-            TableRow(label(values), [str(one.places[one.variants.index(values)]) for one in orders.values()])
-            for values in next(iter(orders.values())).variants
-        ]
-        places = Table(("", *(f"place by {model}" for model in orders)), rows)
-        yield Section("Models", [*map(Paragraph, _agreement_lines(found.models)), places], id="models")
+        orders, body = found.models.orders, list[Block](map(Paragraph, _agreement_lines(found, found.models)))
+        for first in list(orders.values())[:1]:
+            rows = [
+                TableRow(found.label(values), [str(one.places[one.variants.index(values)]) for one in orders.values()])
+                for values in first.variants
+            ]
+            body.append(Table(("", *(f"place by {model}" for model in orders)), rows))
+        yield Section("Models", body, id="models")
     if found.pooled:
         yield Section("Variants, model by model", [_variants(found, found.variants, linked=linked)], kind="ranked")
     if found.changes:
         yield Section("Repeats", [Paragraph(_changes_sentence(found.changes))], id="repeats")
 
 
-def _other_answers(cells: Sequence[Swarm], measure: str | None) -> Iterator[tuple[str, str]]:
-    """Of one variant: a figure for each other number or boolean, and the shares of each question's options."""
-    for name, field in cells[0].definition.answer.fields.items():
-        asked = as_heading(fill_known(field.ask or name, cells[0].varied))
-        if field.numeric and name != measure:
-            found = estimate(table_of(cells, name))
-            yield asked, f"{level(found.estimate, field.is_share)} ({interval(found.low, found.high, field.is_share)})"
-        elif field.values:
-            answers = [answer for cell in cells for answer in cell.drawn.values() if name in answer]
-            weighed = zip(answers, votes(answers), strict=True)
-            voted = totals((value, vote) for answer, vote in weighed for value in field.picked(answer[name]))
-            counts = sorted(voted.items(), key=lambda each: -each[1])
-            said = ", ".join(f"{value} {percent(times / len(answers))}" for value, times in counts)
-            yield asked + (f" ({field.picks})" if field.picks else ""), said or "n/a"
+def findings_blocks(found: Findings, *, linked: bool = False) -> Iterator[Block]:
+    """`linked` is for a page, where each variant leads to its part of `variant_texts`."""
+    yield from _measure_blocks(found, linked=linked) if found.has_answers else ()
+    for name, one in found.questions.items():
+        if name != found.measure or one.variants[0].options:
+            yield question_section(name, one, found.label)
+
+
+def study_blocks(found: Findings, cautions: Sequence[str] = (), *, linked: bool = False) -> Iterator[Block]:
+    yield headline_block(found, cautions)
+    yield from findings_blocks(found, linked=linked)
 
 
 def variant_texts(study: Study, found: Findings) -> Section:
@@ -304,12 +400,12 @@ def variant_texts(study: Study, found: Findings) -> Section:
         for name in first.definition.tally.quotes:
             given = [(id, answer[name]) for id, answer in first.answers.items() if name in answer][:_QUOTED]
             quotes += [Quote(id, [("", text)], origin(first.kind), name) for id, text in given]
-        body += [Fields(list(_other_answers(cells, found.measure))), Cards(quotes)]
+        body.append(Cards(quotes))
         for cell in cells:
             counted = f": {cell.answered} of {cell.n} counted, head "
             body.append(Note((Span(cell.id, "code"), counted, Span(cell.head[:16], "code"))))
-        folds.append(Fold(label(variant.values), body, open=at == 1, id=f"variant-{at}"))
+        folds.append(Fold(found.label(variant.values), body, open=at == 1, id=f"variant-{at}"))
     told = [Fold(f"Context: {name}", [shown_text(name, text)]) for name, text in shared.items()]
     template = Fold("The brief's template", [Verbatim(text_of(study.blob(inputs.template.sha256)))])
     folds.append(Section("What they all share", [*told, template]))
-    return Section("Each variant", folds, "what it said, and what else was answered", id="texts")
+    return Section("Each variant", folds, "what it said, and the first replies", id="texts")

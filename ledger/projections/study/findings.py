@@ -1,29 +1,29 @@
 """What a study found: which variant leads, what each factor does, overall and by group, and whether models agree."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations
 from math import isclose
+from pathlib import PurePosixPath
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from ledger import events as ev
 from ledger.analysis.agreement import changes_of_mind, kendall
-from ledger.analysis.comparisons import Gap, has_winner, ranking, slope
+from ledger.analysis.comparisons import Gap, compare, corrected, has_winner, ranking, slope
 from ledger.analysis.estimates import Estimate, estimate
 from ledger.analysis.table import AnswerRow, AnswerTable, average, joined, table_of
-from ledger.contracts.definitions.study import MODEL
-from ledger.contracts.questions.fields import BooleanField
+from ledger.contracts.definitions.study import MODEL, amounts_in, is_price
+from ledger.contracts.questions.fields import BooleanField, NumberField
+from ledger.contracts.recorded import Definition
 from ledger.core import study as design
 from ledger.core.study import Study, Values
 from ledger.core.swarm.state import Swarm
 from ledger.methods.counting import Groups, others
+from ledger.projections.study.questions import QuestionAsked, question_asked
 from ledger.text import js
 
 MOST_GROUPS = 50
-
-_AMOUNT = re.compile(r"([$€£¥₹]?) ?(-?[0-9]{1,15}(?:\.[0-9]{1,15}|,[0-9]{1,2})?) ?([^0-9]{0,30})")
 
 
 class Level(Estimate, frozen=True):
@@ -35,9 +35,9 @@ class Level(Estimate, frozen=True):
 
 class Effect(Struct, frozen=True):
     levels: tuple[Level, ...]
-    """The highest first."""
+    """The best first."""
     clear: bool
-    """The first is clearly ahead of every other."""
+    """The first is clearly ahead of every other. A model never is."""
 
 
 class Point(Estimate, frozen=True):
@@ -53,19 +53,27 @@ class FactorCurve(Struct, frozen=True):
 
 class Order(Struct, frozen=True):
     variants: tuple[Values, ...]
-    """The highest first, without the model."""
+    """The best first, without the model."""
     places: tuple[int, ...]
     """Of each. Equal figures share one."""
     clear: bool
 
 
 class Agreement(Struct, frozen=True, rename="camel"):
+    """Of the models that answered every variant."""
+
     orders: dict[str, Order]
-    """By model."""
-    same_leader: bool
-    same_order: bool
+    """By model. Empty where nothing else is varied, and then the next three are None."""
+    same_leader: bool | None
+    same_order: bool | None
     tau: float | None
     """Kendall's, averaged over the pairs of models."""
+    highest: Level
+    lowest: Level
+    difference: Gap
+    """Between those two, corrected for all the pairs of models."""
+    same_answer: float | None
+    """The share of the units on which all models gave the same answer."""
 
 
 class Group(Estimate, frozen=True):
@@ -115,7 +123,23 @@ class Contest(Struct, frozen=True, kw_only=True):
     tied: tuple[Values, ...] = ()
     """Those that cannot be told from the leader."""
     variants: tuple[Variant, ...]
-    """The leader, then the highest first."""
+    """The best first."""
+
+
+class Offer(Variant, frozen=True, rename="camel"):
+    """A variant whose figure is its revenue for each card asked: its price times its take-up."""
+
+    price: float
+    take_up: Estimate
+
+
+class Revenue(Contest, frozen=True, kw_only=True, rename="camel"):
+    variants: tuple[Offer, ...]
+    factor: str
+    field: str
+    """The question whose yes is a sale."""
+    leads_on: tuple[str, ...]
+    """On which of "take-up" and "revenue" the study's leader has the highest figure."""
 
 
 class Findings(Contest, frozen=True, kw_only=True):
@@ -125,6 +149,12 @@ class Findings(Contest, frozen=True, kw_only=True):
     """It is a boolean, so each figure is the share of yes; else a mean."""
     question: str | None = None
     """Its wording."""
+    best: str = "high"
+    """Which end of it wins: "high" or "low"."""
+    better: str = ""
+    """The same in words."""
+    names: dict[str, dict[str, str]] = {}
+    """By factor, each value as a reader knows it."""
     factors: dict[str, tuple[str, ...]]
     repeats: int
     cells: int
@@ -132,7 +162,10 @@ class Findings(Contest, frozen=True, kw_only=True):
     valid: int
     total: int
     pooled: Contest | None = None
-    """With the models averaged, where they are varied with something else."""
+    """With the models averaged, where they are varied with something else. The winner is then this one's."""
+    revenue: Revenue | None = None
+    questions: dict[str, QuestionAsked] = {}
+    """Every question, by its field."""
     effects: dict[str, Effect] = {}
     curves: dict[str, FactorCurve] = {}
     """Both by factor."""
@@ -147,13 +180,16 @@ class Findings(Contest, frozen=True, kw_only=True):
     """Of a jury over items. Intervals and tests then go by item."""
 
     @property
-    def foremost(self) -> Contest:
-        """What a result opens with. A model is who judges, and not a thing to choose."""
-        return self.pooled or self
+    def rivals(self) -> tuple[Variant, ...]:
+        """A model is who judges, and not a thing to choose."""
+        return (self.pooled or self).variants
 
     @property
-    def rivals(self) -> tuple[Variant, ...]:
-        return self.foremost.variants
+    def has_answers(self) -> bool:
+        return any(one.answers for one in self.variants)
+
+    def label(self, values: Mapping[str, str]) -> str:
+        return ", ".join(self.names[name][value] for name, value in values.items()) or "the one variant"
 
 
 class Asked(Struct, frozen=True):
@@ -193,42 +229,59 @@ def _without_model(values: Values) -> Values:
     return {name: value for name, value in values.items() if name != MODEL}
 
 
+def _by_model(asked: Sequence[Asked]) -> dict[str, list[Asked]]:
+    found: dict[str, list[Asked]] = {}
+    for one in asked if MODEL in asked[0].values else ():
+        found.setdefault(one.values[MODEL], []).append(one)
+    return found
+
+
+def _whole_models(asked: Sequence[Asked]) -> dict[str, list[Asked]]:
+    return {model: own for model, own in _by_model(asked).items() if all(one.table.answered for one in own)}
+
+
 def _over_models(asked: Sequence[Asked]) -> list[Asked]:
-    """Empty unless several models have each answered several variants, and all of them."""
-    alike: dict[tuple[tuple[str, str], ...], list[Asked]] = {}
-    for one in asked:
-        alike.setdefault(tuple(_without_model(one.values).items()), []).append(one)
-    if not (1 < len(alike) < len(asked) and all(one.table.answered for one in asked)):
-        return []
+    """Each variant without its model. A model that left a variant unanswered would tilt the rest, and is left out."""
+    models = _whole_models(asked) or _by_model(asked)
     return [
-        Asked(dict(values), joined([one.table for one in own]), [cell for one in own for cell in one.cells])
-        for values, own in alike.items()
+        Asked(_without_model(own[0].values), joined([one.table for one in own]), [c for one in own for c in one.cells])
+        for own in zip(*models.values(), strict=True)
     ]
 
 
+def _same_answer(models: Sequence[Sequence[Asked]]) -> float | None:
+    alike = []
+    for own in zip(*models, strict=True):
+        said = [{(row.unit, row.repeat): row.value for row in one.table.answered} for one in own]
+        shared = (key for key in said[0] if all(key in other for other in said))
+        alike += [float(all(other[key] == said[0][key] for other in said)) for key in shared]
+    return js.rounded(average(alike), 4) if alike else None
+
+
 def agreement(asked: Sequence[Asked]) -> Agreement | None:
-    """Of the models that answered every variant. None unless there are two, with something to put in order."""
-    by_model: dict[str, list[Asked]] = {}
-    for one in asked if MODEL in asked[0].values else ():
-        by_model.setdefault(one.values[MODEL], []).append(one)
-    whole = {model: own for model, own in by_model.items() if len(own) > 1 and all(one.table.answered for one in own)}
-    if len(whole) < 2:
+    """None unless two models answered every variant."""
+    if len(whole := _whole_models(asked)) < 2:
         return None
+    tables = {model: joined([one.table for one in own]) for model, own in whole.items()}
+    rising = [Level(**asdict(estimate(table)), value=model, behind=None) for model, table in tables.items()]
+    rising.sort(key=lambda one: one.estimate or 0)
+    gaps = corrected([compare(tables[a.value], tables[b.value]) for a, b in combinations(rising, 2)])
+    apart = rising[-1], rising[0], gaps[len(rising) - 2], _same_answer(list(whole.values()))
+    if len(asked) == len(_by_model(asked)):
+        return Agreement({}, None, None, None, *apart)
     orders, means = {}, [[one.table.sample.mean for one in own] for own in whole.values()]
     for model, own in whole.items():
         places = ranking([one.table for one in own])
         figures = [place.figure.estimate for place in places]
         variants = tuple(_without_model(own[place.index].values) for place in places)
         orders[model] = Order(variants, tuple(figures.index(figure) + 1 for figure in figures), has_winner(places))
-    leaders = [{at for at, mean in enumerate(own) if isclose(mean, max(own))} for own in means]
+    best = min if asked[0].table.field.low_wins else max
+    leaders = [{at for at, mean in enumerate(own) if isclose(mean, best(own))} for own in means]
     taus = [kendall(a, b) for a, b in combinations(means, 2)]
     known = [tau for tau in taus if tau is not None]
-    return Agreement(
-        orders=orders,
-        same_leader=all(own == leaders[0] for own in leaders),
-        same_order=all(tau == 1 for tau in taus) or all(len(set(own)) == 1 for own in means),
-        tau=js.rounded(average(known), 4) if known else None,
-    )
+    same_order = all(tau == 1 for tau in taus) or all(len(set(own)) == 1 for own in means)
+    tau = js.rounded(average(known), 4) if known else None
+    return Agreement(orders, all(own == leaders[0] for own in leaders), same_order, tau, *apart)
 
 
 def levels(factor: ev.Factor, asked: Sequence[Asked]) -> list[AnswerTable]:
@@ -236,18 +289,88 @@ def levels(factor: ev.Factor, asked: Sequence[Asked]) -> list[AnswerTable]:
     return [joined([one.table for one in asked if one.values[factor.name] == value]) for value in factor.values]
 
 
+def _unranked(factor: ev.Factor, tables: Sequence[AnswerTable]) -> Effect:
+    each = zip(factor.values, tables, strict=True)
+    return Effect(tuple(Level(**asdict(estimate(table)), value=value, behind=None) for value, table in each), False)
+
+
 def effect(factor: ev.Factor, tables: Sequence[AnswerTable], rankings: int = 1) -> Effect:
+    if factor.name == MODEL:
+        return _unranked(factor, tables)
     places = ranking(tables, rankings=rankings)
     found = (Level(**asdict(place.figure), value=factor.values[place.index], behind=place.behind) for place in places)
     return Effect(tuple(found), has_winner(places))
 
 
 def amounts(factor: ev.Factor) -> list[float] | None:
-    """Its values as numbers, if they are distinct amounts of one thing. `4,990` is ambiguous, and so is none."""
-    found = [match for value in factor.values if (match := _AMOUNT.fullmatch(value))]
-    xs, signs = [float(match[2].replace(",", ".")) for match in found], {(match[1], match[3]) for match in found}
-    numeric = len(set(xs)) == len(factor.values) > 1 and len(signs) == 1
-    return xs if numeric and not factor.files and factor.name != MODEL else None
+    return None if factor.files or factor.name == MODEL else amounts_in(factor.values)
+
+
+def price_among(factors: Sequence[ev.Factor]) -> ev.Factor | None:
+    return next((f for f in factors if is_price(f.name) and len(f.values) > 1 and not f.files), None)
+
+
+def sale_field(definition: Definition) -> str | None:
+    """The question whose yes is a sale: the measure, or else the tally's rate."""
+    fields, names = definition.answer.fields, filter(None, (*definition.tested[:1], definition.tally.rate))
+    return next((name for name in names if fields[name].measure == "rate" and not fields[name].low_wins), None)
+
+
+def price_doubts(factors: Sequence[ev.Factor], definition: Definition) -> Iterator[str]:
+    """Why a varied price gets no curve or no revenue."""
+    if (price := price_among(factors)) and not amounts(price):
+        yield (
+            f"The values of {price.name} are not plain amounts of one thing, so there is no curve and no revenue. "
+            "Write them like 4.50, $1499 or free, all in one currency and for one period."
+        )
+    elif price and not sale_field(definition):
+        yield f"There is no take-up or revenue by {price.name}: that needs a question of yes or no as the measure."
+
+
+def _earned(table: AnswerTable, price: float, most: float) -> AnswerTable:
+    def earned(row: AnswerRow) -> AnswerRow:
+        people = row.people and {rater: price * said for rater, said in row.people.items()}
+        return replace(row, value=None if row.value is None else price * row.value, people=people)
+
+    return AnswerTable(NumberField(min=0, max=most), list(map(earned, table.rows)))
+
+
+def _revenue(sales: Sequence[Asked], factor: ev.Factor, field: str, leader: Values) -> Revenue | None:
+    if not (xs := amounts(factor)) or min(xs) < 0:
+        return None
+    prices, offers = dict(zip(factor.values, xs, strict=True)), list[Offer]()
+    contest = _contest(
+        [replace(one, table=_earned(one.table, prices[one.values[factor.name]], max(xs))) for one in sales]
+    )
+    for one in contest.variants:
+        price, bought = (
+            prices[one.values[factor.name]],
+            estimate(next(s.table for s in sales if s.values == one.values)),
+        )
+        offers.append(Offer(**asdict(one) | asdict(bought.times(price)), price=price, take_up=bought))
+    figures = {"take-up": [one.take_up.estimate for one in offers], "revenue": [one.estimate for one in offers]}
+    at = [one.values for one in offers].index(leader)
+    leads_on = tuple(name for name, own in figures.items() if own[at] and own[at] == max(filter(None, own)))
+    return Revenue(**asdict(contest) | {"variants": tuple(offers)}, factor=factor.name, field=field, leads_on=leads_on)
+
+
+def names_of(factor: ev.Factor) -> dict[str, str]:
+    """A file goes by its name, and by as many of its folders as tell it from the others."""
+    if not factor.files:
+        quote = "" if amounts(factor) or factor.name == MODEL or is_price(factor.name) else '"'
+        return {value: f"{factor.name.replace('_', ' ')} {quote}{value}{quote}" for value in factor.values}
+    paths = [PurePosixPath(value.replace("\\", "/")) for value in factor.values]
+    endings = [path.suffix if path.suffix[1:].isalpha() else "" for path in paths]
+    words = [(*path.parts[:-1], path.name.removesuffix(end)) for path, end in zip(paths, endings, strict=True)]
+    tries = [
+        [" ".join(own[-depth:]).replace("_", " ") for own in words] for depth in range(1, max(map(len, words)) + 1)
+    ]
+    tries += [[path.name for path in paths], list(factor.values)]
+    told = next(names for names in tries if len(set(names)) == len(names))
+    return {
+        value: f'"{name}"' if factor.name in name.lower() else f'{factor.name} "{name}"'
+        for value, name in zip(factor.values, told, strict=True)
+    }
 
 
 def curve(factor: ev.Factor, xs: Sequence[float], tables: Sequence[AnswerTable]) -> FactorCurve:
@@ -262,12 +385,10 @@ def _group_of_cards(asked: Sequence[Asked], factors: Sequence[ev.Factor], rankin
 
 
 def _group_by_answer(asked: Sequence[Asked], factors: Sequence[ev.Factor]) -> Group:
-    def unranked(factor: ev.Factor) -> Effect:
-        each = zip(factor.values, levels(factor, asked), strict=True)
-        return Effect(tuple(Level(**asdict(estimate(table)), value=v, behind=None) for v, table in each), False)
-
     overall = estimate(joined([one.table for one in asked]))
-    return Group(**asdict(overall), effects={factor.name: unranked(factor) for factor in factors})
+    return Group(
+        **asdict(overall), effects={factor.name: _unranked(factor, levels(factor, asked)) for factor in factors}
+    )
 
 
 def _cut(one: Asked, name: str, groups: Mapping[str, Sequence[str]]) -> dict[str, AnswerTable]:
@@ -277,16 +398,29 @@ def _cut(one: Asked, name: str, groups: Mapping[str, Sequence[str]]) -> dict[str
     repeats = AnswerTable(one.table.field, [replace(row, variant=0) for row in one.table.rows]).by(
         lambda row: row.repeat
     )
-    cuts = [repeats[at].cut(cell.groups(name)) for at, cell in enumerate(one.cells)]
-    return {label: joined([cut[label] for cut in cuts] or [AnswerTable(one.table.field, [])]) for label in groups}
+    cuts = [repeats[at].cut(cell.groups(name)) for at, cell in enumerate(one.cells) if at in repeats]
+    return {
+        label: AnswerTable(one.table.field, [row for cut in cuts if label in cut for row in cut[label].rows])
+        for label in groups
+    }
+
+
+def _groups_in(cells: Sequence[Swarm]) -> dict[str, Groups]:
+    """A cut by an answer leaves other cards in each cell."""
+    found: dict[str, dict[str, dict[str, None]]] = {}
+    for cell in {tuple(cell.units): cell for cell in cells if cell.units}.values():
+        for name, groups in cell.breakdowns().items():
+            for label, units in groups.items():
+                found.setdefault(name, {}).setdefault(label, {}).update(dict.fromkeys(units))
+    return {name: {label: list(units) for label, units in groups.items()} for name, groups in found.items()}
 
 
 def breakdowns(asked: Sequence[Asked], factors: Sequence[ev.Factor], measure: str) -> Breakdowns:
     """Leads are corrected for every group of cards and every factor. A name with too many groups to read has none."""
-    first, found = next(cell for one in asked for cell in one.cells), Breakdowns()
+    every, found = _groups_in([cell for one in asked for cell in one.cells]), Breakdowns()
     factors = [factor for factor in factors if factor.name != MODEL]
     named: dict[str, Groups] = {
-        name: own if len(own) <= MOST_GROUPS else {} for name, own in others(first.breakdowns(), measure).items()
+        name: own if len(own) <= MOST_GROUPS else {} for name, own in others(every, measure).items()
     }
     rankings = len(factors) * sum(len(groups) for name, groups in named.items() if not name.startswith("answer."))
     for name, groups in named.items():
@@ -315,38 +449,79 @@ def _changes(asked: Sequence[Asked]) -> Changes:
     return Changes(len(set(changed)), len({unit for _, unit in twice}), len(changed), len(twice))
 
 
+Tables = Callable[[Asked, str], AnswerTable]
+"""One variant's answers to another question than the measure."""
+
+
+def _of_models(one: Asked, name: str) -> AnswerTable:
+    models: dict[str | None, list[Swarm]] = {}
+    for cell in one.cells:
+        models.setdefault(cell.planned_model, []).append(cell)
+    return joined([table_of(cells, name, variant=at) for at, cells in enumerate(models.values())])
+
+
+def definition_of(study: Study) -> Definition:
+    """A cut changes that of its cells."""
+    return study.cells[0].definition if study.cells else study.opening.base.definition
+
+
 def findings(study: Study) -> Findings:
-    opening, definition, asked = study.opening, study.opening.base.definition, list[Asked]()
+    definition, asked = definition_of(study), list[Asked]()
     measure = next(iter(definition.tested), None)
     field = definition.answer.fields[measure] if measure else BooleanField()
     for at, (values, cells) in enumerate(cells_by_variant(study)):
-        unasked = AnswerTable(
-            field, [AnswerRow(id, id, None, variant=at) for cell in study.cells[:1] for id in cell.units]
-        )
+        unasked = AnswerTable(field, [])
         asked.append(Asked(values, table_of(cells, measure, variant=at) if cells and measure else unasked, cells))
-    contest = _contest(asked)
-    varied = [factor for factor in opening.factors if len(factor.values) > 1 and contest.leader]
-    tables = {factor.name: levels(factor, asked) for factor in varied}
-    effects = {factor.name: effect(factor, tables[factor.name]) for factor in varied}
-    by_group = breakdowns(asked, varied, measure) if measure and contest.leader is not None else {}
+    return findings_of(study, asked, study.opening.factors)
+
+
+def findings_of(
+    study: Study, asked: Sequence[Asked], factors: Sequence[ev.Factor], tables: Tables = _of_models
+) -> Findings:
+    """Every figure comes from the tables: those of `asked` for the measure, and `tables` for the other questions."""
+    opening, definition, field = study.opening, definition_of(study), asked[0].table.field
+    measure, contest, pooled, rivals = next(iter(definition.tested), None), _contest(asked), None, asked
+    varied = [factor for factor in factors if len(factor.values) > 1 and contest.leader is not None]
+    if len(_by_model(asked)) > 1:
+        contest = Contest(variants=tuple(replace(one, behind=None) for one in contest.variants))
+        if len(over := _over_models(asked)) > 1:
+            rivals, pooled = over, _contest(over)
+            contest = replace(pooled, variants=contest.variants)
+    by_level = {factor.name: levels(factor, asked) for factor in varied}
+    effects = {factor.name: effect(factor, by_level[factor.name]) for factor in varied}
+    has_answers = any(one.answers for one in contest.variants)
+    by_group = breakdowns(asked, varied, measure) if measure and has_answers else {}
+
+    def answers_to(name: str) -> list[Asked]:
+        return [one if name == measure else replace(one, table=tables(one, name)) for one in rivals]
+
+    price, sale = price_among(varied), sale_field(definition)
     return Findings(
         **asdict(contest),
         measure=measure,
         share=measure is not None and field.is_share,
         question=definition.answer.questions.get(measure or ""),
+        best="low" if field.low_wins else "high",
+        better=field.best_end if measure and (field.is_quantity or field.low_wins) else "",
+        names={factor.name: names_of(factor) for factor in opening.factors},
         factors={factor.name: factor.values for factor in opening.factors},
         repeats=opening.repeats,
         cells=design.cell_count(opening),
-        cards=opening.base.n,
+        cards=len({id for cell in study.cells for id in cell.units}) or opening.base.n,
         valid=study.answered,
-        total=study.n,
-        pooled=_contest(over) if (over := _over_models(asked)) else None,
+        total=sum(cell.n for cell in study.cells) or study.n,
+        pooled=pooled,
+        revenue=_revenue(answers_to(sale), price, sale, contest.leader) if price and sale and contest.leader else None,
+        questions={
+            name: question_asked([(one.values, one.table) for one in answers_to(name)])
+            for name in (definition.answer.fields if study.answered else ())
+        },
         effects=effects,
-        curves={f.name: curve(f, xs, tables[f.name]) for f in varied if (xs := amounts(f))},
+        curves={f.name: curve(f, xs, by_level[f.name]) for f in varied if (xs := amounts(f))},
         models=agreement(asked),
         groups=by_group,
         reversals=tuple(_reversals(by_group, effects)),
-        changes=_changes(asked) if opening.repeats > 1 and contest.leader is not None else None,
+        changes=_changes(asked) if opening.repeats > 1 and has_answers else None,
         weight=opening.base.people.weight if opening.base.people else None,
-        items=len(opening.base.items.keys) if opening.base.items else None,
+        items=len({key for cell in study.members() for key in cell.keyed()}) if opening.base.items else None,
     )

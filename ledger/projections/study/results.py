@@ -4,18 +4,23 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.analysis.table import skips_count
+from ledger.contracts.definitions.study import variant_label
 from ledger.contracts.questions.answer import Answer
+from ledger.contracts.questions.fields import NUMERIC
 from ledger.contracts.recorded import Card
 from ledger.core.caveats import Caveat, ProjectKnowledge, caveats
 from ledger.core.provenance import provenance
 from ledger.core.study import Study, Values
 from ledger.core.swarm.cards import cards_by_id
+from ledger.core.swarm.cuts import Chosen, apply_cut
+from ledger.errors import SwarmError
 from ledger.projections.bill import Bill, bill, bill_lines
-from ledger.projections.study.blocks import headline, label, size, study_blocks, variant_texts
-from ledger.projections.study.findings import Findings, findings
+from ledger.projections.study.blocks import headline, size, study_blocks, variant_texts
+from ledger.projections.study.findings import Findings, amounts, definition_of, findings, price_doubts
 from ledger.projections.study.status import left_out, notices
 from ledger.projections.swarm import results as of_cell
 from ledger.projections.swarm import status
@@ -23,7 +28,7 @@ from ledger.projections.swarm.status import source_lines, standing
 from ledger.projections.swarm.uncertainty import TINY, same_voices, skipped_answers
 from ledger.projections.views import Results, Row, Shown, TalliedView, framed, heading
 from ledger.result import Result
-from ledger.result.blocks import Block, Paragraph, Section
+from ledger.result.blocks import Block, Paragraph, Section, strong
 from ledger.text.escaping import count
 
 
@@ -53,14 +58,14 @@ def doubts(study: Study, found: Findings) -> Iterator[str]:
         yield f"A tiny study: {count(max(cards), 'card')}, fewer than {TINY}. Read it as an anecdote."
     elif min(cards) < 0.8 * max(cards):
         yield f"From {min(cards)} to {max(cards)} cards answered each variant. Only those that answered both compare."
-    highest = max((one for one in found.rivals if one.cards), key=lambda one: one.estimate or 0, default=None)
-    if highest and highest.behind:
-        yield f"{label(highest.values)} has the highest figure, but is behind on the cards that answered both."
+    for ahead in [one for one in found.rivals if one.behind and (one.behind.estimate or 0) < 0][:1]:
+        yield f"On the cards that answered both, {found.label(ahead.values)} is ahead of the leader."
+    yield from price_doubts(study.opening.factors, definition_of(study))
     if found.measure and (silent := found.valid - sum(one.answers for one in found.variants)):
         yield f'The optional field "{found.measure}" is absent from {count(silent, "answer")}, which are left out.'
     elif found.measure and study.cells and skips_count(study.cells[0], found.measure):
         yield from skipped_answers(study.cells, found.measure, skip_is_no=True)
-    if study.cells:  # A panel that ignores its cards does so in every cell.
+    if study.cells and study.cells[0].units:  # A panel that ignores its cards does so in every cell.
         yield from same_voices(study.cells[0])
 
 
@@ -84,12 +89,14 @@ class ShownStudy(Shown, frozen=True, kw_only=True):
     outcome: tuple[str, ...]
     """The answer, in a few sentences."""
     study: Findings
+    cut: Chosen | None = None
     tallied_at: str | None
     bill: Bill | None
     sources: dict[str, int]
 
     def _blocks(self) -> list[Block]:
-        return self._framed(study_blocks(self.study), *source_lines(self.sources), *bill_lines(self.bill, self.sources))
+        body = *_chosen(self.cut), *study_blocks(self.study)
+        return self._framed(body, *source_lines(self.sources), *bill_lines(self.bill, self.sources))
 
 
 class CellAnswer(Struct, frozen=True):
@@ -110,15 +117,41 @@ class ShownCard(Shown, frozen=True, kw_only=True):
         body = [Section(f"Card {self.unit}", [of_cell.as_given(self.card)])]
         for one in self.answers:
             said = of_cell.as_given(one.answer) if one.answer else Paragraph(f"{one.state}: {one.reason}")
-            body.append(Section(f"{label(one.values)}, repeat {one.repeat}", [said], f"simulated, in {one.run}"))
+            body.append(
+                Section(
+                    f"{variant_label(one.values) or 'the one variant'}, repeat {one.repeat}",
+                    [said],
+                    f"simulated, in {one.run}",
+                )
+            )
         return self._framed(body)
 
 
+def as_cut(view: TalliedView[Study]) -> tuple[Study, Chosen | None]:
+    """A copy of the study with the units, the groups and the measure that its reader chose. Raises SwarmError."""
+    if view.cut is None:
+        return view.run, None
+    cells, chosen = apply_cut(view.run.members(), view.cut)
+    fields = cells[0].definition.answer.fields
+    if unfit := next((name for name in chosen.measure if not fields[name].numeric), None):
+        raise SwarmError(
+            f"--measure {unfit}: variants are ranked by {NUMERIC}. "
+            "Leave it out: the result gives each variant's shares of that question's options anyway."
+        )
+    return replace(view.run, cells=cells), chosen
+
+
+def _chosen(cut: Chosen | None) -> list[Block]:
+    return [Paragraph(strong(cut.sentence))] if cut else []
+
+
 def shown(view: TalliedView[Study]) -> ShownStudy:
-    study, found = view.run, findings(view.run)
+    study, cut = as_cut(view)
+    found = findings(study)
     return ShownStudy(
-        **heading(study, (*view.warnings, *doubts(study, found))),
-        outcome=(*headline(found), size(found)),
+        **heading(view.run, (*view.warnings, *doubts(study, found))),
+        outcome=(*headline(found), size(found), *([cut.sentence] if cut else [])),
+        cut=cut,
         study=found,
         tallied_at=study.tallied.time if study.tallied else None,
         bill=bill(study.spent),
@@ -137,7 +170,9 @@ def shown_unit(study: Study, with_files: Study, id: str, entries: Iterable[ev.En
 
 
 def page(view: TalliedView[Study]) -> Iterator[Block]:
-    study, found = view.run, findings(view.run)
+    study, cut = as_cut(view)
+    found = findings(study)
+    yield from _chosen(cut)
     yield from study_blocks(found, list(doubts(study, found)), linked=True)
     yield variant_texts(study, found)
 
@@ -147,7 +182,12 @@ def columns(study: Study) -> list[str]:
 
 
 def rows(study: Study) -> Iterator[Row]:
-    return (row | {"cell": cell.id} for cell in study.members() for row in of_cell.rows(cell))
+    """A factor whose values are amounts is given in numbers, so that it sorts and plots as one."""
+    numbers = {f.name: dict(zip(f.values, xs, strict=True)) for f in study.opening.factors if (xs := amounts(f))}
+    for cell in study.members():
+        own = {f"vary_{name}": by_value[cell.varied[f"vary.{name}"]] for name, by_value in numbers.items()}
+        place: Row = {"cell": cell.id} | {name: int(x) if x.is_integer() else x for name, x in own.items()}
+        yield from (row | place for row in of_cell.rows(cell))
 
 
 RESULTS = Results(columns=columns, rows=rows, shown=shown, shown_unit=shown_unit, page=page)
