@@ -38,8 +38,9 @@ from ledger.storage.ledger.open_run import OpenRun, WritableRun, open_run, reada
 from ledger.storage.ledger.project_knowledge import project_knowledge
 from ledger.storage.ledger.signatures import require_key, sign_approval, sign_decision, why_budget_is_lower
 from ledger.storage.ledger.store import new_blobs
-from ledger.text.encoding import digest
+from ledger.text.encoding import digest, text_of
 from ledger.text.figures import dollars
+from ledger.text.secrets import without_secrets
 from ledger.usage import CostEstimate
 from ledger.version import VERSION
 
@@ -176,15 +177,17 @@ def _changed(root: Path, inputs: Mapping[str, ev.Input]) -> tuple[str, ...]:
     now = {given: read_if_regular(root / given.path) for given in inputs.values() if "\0" not in given.path}
     units = inputs.get("units")
     differing = {given: data for given, data in now.items() if data is not None and digest(data) != given.sha256}
-    return tuple(given.path for given, data in differing.items() if given != units or _units_differ(given, data))
+    return tuple(given.path for given, data in differing.items() if _differs(given, data, is_units=given == units))
 
 
-def _units_differ(frozen: ev.Input, data: bytes) -> bool:
-    """A workbook is frozen as CSV, so it is compared as CSV. A file that cannot be read counts as unchanged."""
+def _differs(frozen: ev.Input, data: bytes, *, is_units: bool) -> bool:
+    """A workbook or a document is compared as the text that is frozen. One that cannot be read counts as unchanged."""
     from ledger.contracts.tables.units import units_as_text  # Most runs need no CSV reader.
+    from ledger.storage.inputs.documents import as_text
 
     try:
-        return digest(units_as_text(Source("Units", frozen.path, data), None).data) != frozen.sha256
+        source = Source("", frozen.path, data)
+        return digest((units_as_text(source, None) if is_units else as_text(source)[0]).data) != frozen.sha256
     except SwarmError:
         return False
 
@@ -334,6 +337,8 @@ class DryRun(Result, frozen=True, kw_only=True):
     """For a review, `issues` has each title by id, and `setup` those of `commands` that come before the gates."""
     outlook: Outlook | None = None
     """For a run or a study that has a measure."""
+    documents: dict[str, str] = {}
+    """By path, the text that was taken from each context that is a Word document or a PDF."""
 
 
 def _agreement_needed(run: Run, options: DriveOptions) -> list[str]:
@@ -390,6 +395,11 @@ def dry_run(
         estimate=estimate,
         factors=factors,
         repeats=repeats,
+        documents={
+            given.path: without_secrets(text_of(run.blob(given.sha256)))
+            for label, given in run.inputs().items()
+            if label.startswith("context") and given.path.lower().endswith((".docx", ".pdf"))
+        },
         outlook=outlook(first, in_study=bool(factors)) if isinstance(first, Swarm) else None,
     )
 

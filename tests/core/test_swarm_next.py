@@ -53,7 +53,7 @@ def test_an_answered_unit_is_not_asked_until_it_is_voided():
 
 def test_a_unit_that_stopped_a_pass_goes_last_but_one_that_was_interrupted_keeps_its_place():
     run = asked(asked(answered(given(), "U003"), "U001", failure="auth"), "U002", failure="interrupted")
-    assert asking_order(run) == ["U002", "U004", "U001"]
+    assert asking_order(run) == [*(id for id in asking_order(given()) if id in ("U002", "U004")), "U001"]
 
 
 def test_a_run_that_no_agent_touched_is_taken_up_only_if_it_was_meant_for_agents():

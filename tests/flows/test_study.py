@@ -39,7 +39,9 @@ def test_one_command_asks_every_variant_and_names_the_winner(project, buyers):
     assert [(point["x"], point["estimate"]) for point in curve["points"]] == [(4, 0.5), (9, 0.0625)]
     assert curve["slope"]["estimate"] == -0.0875 and list(found["curves"]) == ["price"]
     lines = project.swarm("show latest").out.splitlines()
-    assert lines[0] == "Disclosure: These units are simulated." and "Winner: pitch=good.md, price=4." in lines[:6]
+    assert lines[0] == "Disclosure: These units are simulated." and any(
+        line.startswith('Winner: pitch "good", price 4, where 88% said yes.') for line in lines[:6]
+    )
 
 
 def test_a_lead_that_chance_could_give_is_no_winner(project, buyers):
@@ -107,7 +109,9 @@ def test_a_study_that_is_stopped_is_balanced_and_the_same_call_goes_on_with_it(p
 
 
 def test_a_killed_study_goes_on_and_loses_no_answer(project, buyers):
-    buyers.also('[ $number -lt 3 ] || [ -e "$0.go" ] || { while kill -0 $PPID; do sleep 0.05; done; exit 1; }')
+    buyers.also(
+        '[ $(wc -l < "$0.starts") -lt 9 ] || [ -e "$0.go" ] || { while kill -0 $PPID; do sleep 0.05; done; exit 1; }'
+    )
     with background(project, buyers.line("--wave 1")) as process:
         until(lambda: len(buyers.starts()) == 9)
         assert project.ok("inspect latest")["status"] == "running"
@@ -169,7 +173,7 @@ def test_a_number_can_be_the_measure_and_a_jury_the_cards(project, buyers):
     assert [one["estimate"] for one in found["variants"]] == [14, 2]
 
 
-def test_rows_have_the_varied_values_as_typed_and_the_repeat(project, buyers):
+def test_rows_have_the_varied_values_and_the_repeat(project, buyers):
     run, cells = buyers.study("--repeat 2", vary="--vary pitch=./plain.md,good.md --vary price=4.50,9")
     rows = list(csv.DictReader(io.StringIO(project.swarm(f"export {run}").out.lstrip("\ufeff"))))
     assert len({(row["unit"], row["vary_pitch"], row["vary_price"], row["repeat"]) for row in rows}) == 24
@@ -177,7 +181,7 @@ def test_rows_have_the_varied_values_as_typed_and_the_repeat(project, buyers):
         run,
         cells[0],
         "./plain.md",
-        "4.50",
+        "4.5",
     ]
     exported = project.ok(f"export {run} --out all.sqlite")
     with closing(sqlite3.connect(exported["file"])) as database:

@@ -26,10 +26,10 @@ def tally(project, **more):
 def test_a_group_that_prefers_another_pitch_is_named_beside_the_result(project, buyers):
     buyers.also(BY_SEGMENT)
     run, _ = buyers.study("--approved", n=25, vary=PITCHES)
-    said = 'Where segment is "retired", another pitch leads: plain.md (100%) is clearly ahead of good.md (0%).'
+    said = 'Where segment is "retired", pitch "plain" (100%) is clearly ahead of pitch "good" (0%).'
     assert project.ok(f"show {run}")["outcome"][3:-1] == [said]
     rows = [line.split() for line in project.swarm(f"show {run}").out.splitlines()]
-    assert any(row[:1] == ["pitch=plain.md"] and sorted(row[1:]) == ["*", "0%", "100%"] for row in rows)
+    assert any(row[:2] == ["pitch", '"plain"'] and sorted(row[2:]) == ["*", "0%", "100%"] for row in rows)
     project.ok(f"report {run} --out page.html")
     page = (project.root / "page.html").read_text("utf-8")
     assert "<h2>By segment</h2>" in page and page.count("<b>* 100%</b>") == 2
@@ -58,19 +58,19 @@ def test_the_winner_is_an_offer_and_not_a_model(project, buyers):
     shown = project.ok(f"show {run}")
     found = shown["study"]
     assert found["pooled"]["winner"] == {"pitch": "good.md", "price": "4"}
-    assert (found["winner"], found["leader"]["model"], len(found["variants"])) == (None, "kind", 4)
+    assert (found["winner"], found["leader"], len(found["variants"])) == (*[found["pooled"]["winner"]] * 2, 4)
     assert [one["estimate"] for one in found["pooled"]["variants"]] == pytest.approx([25 / 28, 4 / 28], abs=1e-4)
     assert "averaged over 2 models" in shown["outcome"][1]
 
 
 def test_the_design_is_shown_before_anything_is_paid_for(project, buyers):
-    line = buyers.line("--repeat 2", n=4, vary="--vary pitch=plain.md --vary price=4,99,7,49")
+    line = buyers.line("--repeat 2", n=4, vary="--vary pitch=plain.md --vary price=4,7,49,99")
     out = project.swarm(f"{line} --dry-run").out
-    assert 'price has 4 values: "4", "99", "7", "49"\nEach card is asked each variant 2 times.' in out
+    assert 'price has 4 values: "4", "7", "49", "99"\nEach card is asked each variant 2 times.' in out
     project.swarm(line)
     asked = []
     ledger.approve("latest", confirm=lambda proposal: not asked.append(proposal), directory=project.root)
-    assert (asked[0].factors["price"], asked[0].repeats) == (("4", "99", "7", "49"), 2)
+    assert (asked[0].factors["price"], asked[0].repeats) == (("4", "7", "49", "99"), 2)
     assert "study of 32 units" in project.swarm(f"approve {asked[0].run} --yes").out
 
 

@@ -261,8 +261,8 @@ def _ranked(found: Findings, labelled: Sequence[tuple[Text, Mapping[str, str], V
         figure = strong(level(one.estimate, share)), " ", small(f"({interval(one.low, one.high, share)})")
         gap = Span(stands, "yes" if stands == "leads" else "badge"), "  ", small(_lead(one.behind, share))
         mark = AxisMark(one.estimate, (one.low, one.high), "outdone" if stands == "behind" else "")
-        cells = figure, str(one.cards), *([gap] if ranked else [])
-        rows.append(TableRow(name, cells, [mark], _behind(found, values)))
+        cells: list[Text] = [figure, str(one.cards), gap]
+        rows.append(TableRow(name, cells[: 2 + ranked], [mark], _behind(found, values)))
     axis = axis_of((end for one in found.variants for end in (one.estimate, one.low, one.high)), share=share)
     heads = f"{'rate' if share else 'mean'} (95% interval)", "items" if found.items else "cards", "the leader's lead"
     return Bars(heads[: 2 + ranked], rows, axis)
@@ -338,7 +338,7 @@ def _groups(found: Findings, name: str) -> Section:
 def headline_block(found: Findings, cautions: Sequence[str] = ()) -> Headline:
     said = headline(found)
     answer = said.pop(0) if found.models and found.leader is None else ""
-    body = [*map(Paragraph, said[1:]), Note(size(found)), Bullets(cautions, "cautions")]
+    body: list[Block] = [*map(Paragraph, said[1:]), Note(size(found)), Bullets(cautions, "cautions")]
     return Headline("", said[0], body, answer=answer)
 
 

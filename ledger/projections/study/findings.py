@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations
 from math import isclose
 from pathlib import PurePosixPath
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -12,7 +13,7 @@ from ledger import events as ev
 from ledger.analysis.agreement import changes_of_mind, kendall
 from ledger.analysis.comparisons import Gap, compare, corrected, has_winner, ranking, slope
 from ledger.analysis.estimates import Estimate, estimate
-from ledger.analysis.table import AnswerRow, AnswerTable, average, joined, table_of
+from ledger.analysis.table import AnswerTable, average, joined, table_of
 from ledger.contracts.definitions.study import MODEL, amounts_in, is_price
 from ledger.contracts.questions.fields import BooleanField, NumberField
 from ledger.contracts.recorded import Definition
@@ -328,11 +329,7 @@ def price_doubts(factors: Sequence[ev.Factor], definition: Definition) -> Iterat
 
 
 def _earned(table: AnswerTable, price: float, most: float) -> AnswerTable:
-    def earned(row: AnswerRow) -> AnswerRow:
-        people = row.people and {rater: price * said for rater, said in row.people.items()}
-        return replace(row, value=None if row.value is None else price * row.value, people=people)
-
-    return AnswerTable(NumberField(min=0, max=most), list(map(earned, table.rows)))
+    return table.recoded(NumberField(min=0, max=most), lambda buys: price * buys)
 
 
 def _revenue(sales: Sequence[Asked], factor: ev.Factor, field: str, leader: Values) -> Revenue | None:
@@ -351,7 +348,8 @@ def _revenue(sales: Sequence[Asked], factor: ev.Factor, field: str, leader: Valu
     figures = {"take-up": [one.take_up.estimate for one in offers], "revenue": [one.estimate for one in offers]}
     at = [one.values for one in offers].index(leader)
     leads_on = tuple(name for name, own in figures.items() if own[at] and own[at] == max(filter(None, own)))
-    return Revenue(**asdict(contest) | {"variants": tuple(offers)}, factor=factor.name, field=field, leads_on=leads_on)
+    fields: dict[str, Any] = asdict(contest) | {"variants": tuple(offers)}
+    return Revenue(**fields, factor=factor.name, field=field, leads_on=leads_on)
 
 
 def names_of(factor: ev.Factor) -> dict[str, str]:
@@ -394,7 +392,10 @@ def _group_by_answer(asked: Sequence[Asked], factors: Sequence[ev.Factor]) -> Gr
 def _cut(one: Asked, name: str, groups: Mapping[str, Sequence[str]]) -> dict[str, AnswerTable]:
     """A card is in another group by an answer in each cell, so there the variants count as repeats."""
     if not name.startswith("answer."):
-        return one.table.cut(groups)
+        named: dict[str, list[str]] = {}
+        for unit in dict.fromkeys(row.unit for row in one.table.rows):  # `as_jurors` adds a model's number.
+            named.setdefault(unit.partition(" ")[0], []).append(unit)
+        return one.table.cut({label: [own for id in ids for own in named.get(id, ())] for label, ids in groups.items()})
     repeats = AnswerTable(one.table.field, [replace(row, variant=0) for row in one.table.rows]).by(
         lambda row: row.repeat
     )
@@ -420,7 +421,9 @@ def breakdowns(asked: Sequence[Asked], factors: Sequence[ev.Factor], measure: st
     every, found = _groups_in([cell for one in asked for cell in one.cells]), Breakdowns()
     factors = [factor for factor in factors if factor.name != MODEL]
     named: dict[str, Groups] = {
-        name: own if len(own) <= MOST_GROUPS else {} for name, own in others(every, measure).items()
+        name: own if len(own) <= MOST_GROUPS else {}
+        for name, own in others(every, measure).items()
+        if not (name.startswith("answer.") and asked[0].table.has_people)
     }
     rankings = len(factors) * sum(len(groups) for name, groups in named.items() if not name.startswith("answer."))
     for name, groups in named.items():

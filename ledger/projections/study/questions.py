@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from ledger.analysis.estimates import Estimate, estimate
 from ledger.analysis.table import AnswerTable
@@ -39,8 +39,7 @@ def _picks(field: Field, option: str, value: Any) -> bool:
 
 
 def net_promoters(table: AnswerTable) -> Estimate:
-    rows = [replace(row, value=100 * ((row.value >= 9) - (row.value <= 6))) for row in table.answered]
-    return estimate(AnswerTable(NumberField(min=-100, max=100), rows))
+    return estimate(table.recoded(NumberField(min=-100, max=100), lambda said: 100 * ((said >= 9) - (said <= 6))))
 
 
 def _answers(values: Values, table: AnswerTable) -> VariantAnswers:
