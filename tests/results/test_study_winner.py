@@ -56,7 +56,7 @@ def test_every_question_is_reported_and_a_cut_asks_nobody_and_verifies(project, 
     ask_more(project, buyers, "buys", best="low")
     run, _ = buyers.study("--approved", 16, PITCHES)
     questions = project.ok(f"show {run}")["study"]["questions"]
-    assert list(questions) == ["buys", "reason", "price", "effort", "plan"]
+    assert list(questions) == ["buys", "reason", "price", "worry", "effort", "plan"]
     plan = questions["plan"]["variants"][0]
     assert (questions["plan"]["question"], plan["answers"]) == ("Which plan?", 16)
     assert plan["options"]["yearly"] == {"estimate": 0.25, "low": 0.1018, "high": 0.495, "cards": 16}
@@ -149,6 +149,7 @@ def test_files_are_named_without_their_paths():
     assert names("x/old/text.md", "x/new/text.md") == ['pitch "old text"', 'pitch "new text"']
 
 
+@pytest.mark.filterwarnings("ignore:Caveat")
 def test_a_run_that_stops_early_has_asked_the_whole_table_alike(project, buyers):
     project.write("people.csv", "segment,age\n" + "parent,40\n" * 150 + "retired,70\n" * 150)
     stop = threading.Event()
