@@ -1,6 +1,6 @@
 """The blocks of a layout. They hold plain text and numbers, and know nothing of runs or of how they are drawn."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -18,7 +18,8 @@ def behind(where: Mapping[str, str | Sequence[str]] | None = None) -> Behind:
     """The counted answers that have, for each name, that value or one of those. With no value, any will do.
 
     A name is one that `groupBy` takes, with the labels of its groups: `segment`, `answer.buys` with "true" or "false".
-    Or it is `vary.NAME` in a study, `run` with "A" or "B" in a comparison, or `item.id` or `juror` in a jury.
+    Or it is `vary.NAME` in a study, `run` with "A" or "B" in a comparison, or in a jury `item.id`, `juror`
+    or `verdict.NAME`.
     """
     return tuple((name, (one,) if isinstance(one, str) else tuple(one)) for name, one in (where or {}).items())
 
@@ -191,16 +192,43 @@ class RosterLine(Struct, frozen=True):
     answer: Sequence[tuple[str, str]]
     state: str
     reason: str | None
-    choices: Sequence[str]
-    """Its value for each filter; empty where it has none."""
+
+
+class Subset(Struct, frozen=True):
+    """Some lines of a roster."""
+
+    label: str
+    lines: int
+    """A bit for each line, the lowest for the first."""
+    about: Sequence[tuple[str, str]] = ()
+    """What to read above them, such as the item that they judge."""
+
+
+class Filter(Struct, frozen=True):
+    name: str
+    options: Sequence[Subset]
+
+
+class Trace(Struct, frozen=True):
+    """Where a click on a figure leads."""
+
+    figure: Behind
+    conditions: Sequence[int]
+    """Their places among the roster's."""
+    count: int
+    """Of all the answers behind the figure, of which the roster may hold only some."""
 
 
 class Roster(Struct, frozen=True):
     """Units with their cards and answers, to be searched and filtered."""
 
-    filters: Sequence[tuple[str, Sequence[str]]]
+    filters: Sequence[Filter]
     lines: Sequence[RosterLine]
     origin: str
+    total: int
+    """With the units that are not listed."""
+    conditions: Sequence[Subset]
+    traces: Sequence[Trace]
 
 
 class Headline(Struct, frozen=True):
@@ -255,6 +283,17 @@ Block = (
     | Picture
     | Roster
 )
+
+
+def figures_in(part: object) -> Iterator[Behind]:
+    """What is behind each figure of some blocks, from the top of the page down."""
+    if isinstance(part, Struct):
+        if (answers := getattr(part, "behind", None)) is not None:
+            yield answers
+        part = [getattr(part, name) for name in part.__struct_fields__ if name != "behind"]
+    if isinstance(part, list | tuple):
+        for one in part:
+            yield from figures_in(one)
 
 
 def notes(*texts: str | None) -> list[Block]:

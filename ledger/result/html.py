@@ -4,6 +4,7 @@ Every element is made by `tag`, which escapes all that it did not make itself. A
 pictures are SVG that needs none; their shapes also print, where backgrounds do not.
 """
 
+import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
@@ -69,7 +70,8 @@ def _block(block: b.Block, top: bool) -> Content:
     match block:
         case b.Headline():
             words = block.words and (" ", tag("span", block.words))
-            first = tag("p.figure", block.figure, words) if block.figure else tag("p.outcome", block.words)
+            said = ("p.figure", block.figure, words) if block.figure else ("p.outcome", block.words)
+            first = tag(*said, data_behind=_key(block.behind))
             figures = tag("section.headline", first, block.because and tag("p", block.because), _within(block.body))
             return block.answer and tag("p.answer", block.answer), figures
         case b.Section():
@@ -117,7 +119,13 @@ def _text(text: b.Text) -> Content:
         return "→"
     plain = {None: "span", "strong": "b", "small": "small", "code": "code", "badge": "i.badge"}
     element = plain.get(text.style) or (f"i.side.{text.text}" if text.style == "side" else f"i.badge.{text.style}")
-    return tag("a", tag(element, text.text), href=f"#{text.link}") if text.link else tag(element, text.text)
+    drawn = tag(element, text.text, data_behind=_key(text.behind))
+    return tag("a", drawn, href=f"#{text.link}") if text.link else drawn
+
+
+def _key(answers: b.Behind | None) -> str | None:
+    """By which the page's script finds the answers behind a figure. Where no script runs, nothing looks like a link."""
+    return None if answers is None else hashlib.sha256(ascii(answers).encode()).hexdigest()[:12]
 
 
 def _section(element: str, block: b.Section, heading: str) -> Html:
@@ -152,9 +160,8 @@ def _clipped(long: str) -> str:
 
 
 def _row(row: b.TableRow, plot: Content) -> Html:
-    return tag(
-        "tr", tag("th", _text(row.label), scope="row", dir="auto"), plot, (tag("td", _text(c)) for c in row.cells)
-    )
+    label, cells = tag("th", _text(row.label), scope="row", dir="auto"), (tag("td", _text(c)) for c in row.cells)
+    return tag("tr", label, plot, cells, data_behind=_key(row.behind))
 
 
 def _bars(block: b.Bars) -> Html:
@@ -192,7 +199,7 @@ def _mark(mark: b.AxisMark, axis: b.Axis) -> Html:
 
 def _curve(block: b.Curve) -> Html:
     """A dot goes without its labels where they would overlap the last ones."""
-    left, right, top, bottom, label_room = 76, 525, 26, 200, 60
+    left, right, top, bottom, label_room = 92, 525, 32, 200, 68
     along = b.Axis(block.dots[0].x, block.dots[-1].x)
 
     def height(value: float) -> float:
@@ -209,14 +216,15 @@ def _curve(block: b.Curve) -> Html:
     shapes.append(tag("polyline", points=through, fill="none", stroke="currentColor", stroke_width=2))
     labelled_at = 0.0
     for x, dot in placed:
-        shapes.append(tag("circle", cx=x, cy=(y := height(dot.y)), r=4))
+        drawn = [tag("circle", cx=x, cy=(y := height(dot.y)), r=5)]
         if x - labelled_at >= label_room:
             labelled_at = x
-            shapes.append(tag("text", dot.label, x=x, y=224, text_anchor="middle"))
-            shapes.append(tag("text.reading", dot.reading, x=x, y=y - 9, text_anchor="middle"))
+            drawn.append(tag("text", dot.label, x=x, y=228, text_anchor="middle"))
+            drawn.append(tag("text.reading", dot.reading, x=x, y=y - 11, text_anchor="middle"))
+        shapes.append(tag("g", drawn, data_behind=_key(dot.behind)))
     described = f"{block.title}, with its 95% band"
     return tag(
-        "svg.curve", shapes, viewBox="0 0 560 230", width=560, fill="currentColor", role="img", aria_label=described
+        "svg.curve", shapes, viewBox="0 0 560 236", width=560, fill="currentColor", role="group", aria_label=described
     )
 
 
@@ -236,28 +244,34 @@ def _patch(text: str) -> Iterator[Html]:
 
 
 def _roster(block: b.Roster) -> Iterator[Html]:
-    """The page's script reads each row's `data-choices` to filter, and its spans to search."""
+    """The page's script filters by numbers that have a bit for each row, and searches the rows' spans."""
     search = tag("input", type="search", autocomplete="off", placeholder="Any word of a card or an answer")
     selects = []
-    for name, offered in block.filters:
-        options = [tag("option", "any", value=""), *(tag("option", one, value=at) for at, one in enumerate(offered))]
-        selects.append(tag("label", name, " ", tag("select", options, name=name, autocomplete="off")))
+    for one in block.filters:
+        options = [tag("option", option.label, value=f"{option.lines:x}") for option in one.options]
+        select = tag("select", tag("option", "any", value=""), options, name=one.name, autocomplete="off")
+        selects.append(tag("label", one.name, " ", select))
     if rest := selects[_FILTERS_IN_SIGHT:]:
         more = tag("details", tag("summary", count(len(rest), "more filter")), tag("div.filters", rest))
         selects[_FILTERS_IN_SIGHT:] = [more]
     yield tag("div.filters", tag("label.search", "Search ", search), selects)
+    conditions = (
+        tag("div", _fields(one.about, "p.field"), data_label=one.label, data_lines=f"{one.lines:x}", hidden=True)
+        for one in block.conditions
+    )
+    traces = " ".join(",".join(map(str, (_key(one.figure), one.count, *one.conditions))) for one in block.traces)
     yield tag("p.note", role="status")
+    yield tag("div.behind", conditions, data_traces=traces, data_total=block.total)
     rows = []
-    for number, one in enumerate(block.lines):
-        chosen = zip(block.filters, one.choices, strict=True)
-        choices = " ".join(str(offered.index(value)) if value else "-" for (_, offered), value in chosen)
-        unit = tag("th", tag("span", one.unit), one.side and (" ", _text(b.Span(one.side, "side"))))
-        why = one.reason and tag("p", tag("i.badge.open", one.state), " ", tag("span", one.reason))
-        cells = unit, tag("td", _fields(one.card, "p")), tag("td", _fields(one.answer, "p"), why)
-        rows.append(tag("tr.later" if number >= _LINES_IN_SIGHT else "tr", cells, data_choices=choices))
+    for number, each in enumerate(block.lines):
+        unit = tag("th", tag("span", each.unit), each.side and (" ", _text(b.Span(each.side, "side"))))
+        why = each.reason and tag("p", tag("i.badge.open", each.state), " ", tag("span", each.reason))
+        cells = unit, tag("td", _fields(each.card, "p")), tag("td", _fields(each.answer, "p"), why)
+        later = "tr.later" if number >= _LINES_IN_SIGHT else "tr"
+        rows.append(tag(later, cells, data_left_out=each.state != "valid"))
     heads = (tag("th", name) for name in ("Unit", "Card", f"Answer ({block.origin})"))
     yield tag("table.units", tag("thead", tag("tr", heads)), tag("tbody", rows))
-    yield tag("button", "Show all", type="button", hidden=True)
+    yield tag("button.all", "Show all", type="button", hidden=True)
 
 
 def _nested(value: object) -> Content:

@@ -49,7 +49,7 @@ def test_the_verbs_that_read_it_count_every_unit(project, run):
     assert project.ok(f"show {run} U1001")["answer"] == answer("U1001")
     assert project.ok(f"replay {run}")["checked"]["answers"] == len(project.events(run, "AnswerFiled")) == N
     page = (project.root / project.ok(f"report {run}")["file"]).read_text("utf-8")
-    assert f"The first 1000 of {N} units" in page
+    assert f"1000 of the {N} units" in page
     assert unit_files(project, run) == []
 
 

@@ -54,7 +54,7 @@ def test_every_closed_field_has_a_filter_and_the_rate_is_in_sight(project, visit
     project.ok(f"tally {run}")
     page = visit(run)
     page.get_by_label("buys").select_option(label="yes")
-    page.get_by_text("4 more filters").click()
+    page.get_by_text(re.compile(r"\d more filters")).click()
     page.get_by_label("flag9").select_option(label="no")
     assert visible_units(page) == ["U002"]
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.core.approval import decision
+from ledger.core.caveats import Caveat
 from ledger.core.provenance import answerers, described, provenance
 from ledger.core.state import Run
 from ledger.projections import results_of
@@ -21,11 +22,13 @@ from ledger.projections.log import sentence, set_up_of, when, who
 from ledger.projections.pages import GENERATOR
 from ledger.projections.swarm.differences import asked_with
 from ledger.projections.views import TalliedView, caveats_of
-from ledger.result.blocks import Block, Bullets, strong
+from ledger.result.blocks import Block, Bullets, Headline, Paragraph, Section, Span
 from ledger.result.html import Content, Html, draw, tag
 from ledger.text.escaping import clipped, count, gist
 
 _TOLD_SINGLY = 3
+_TOLD_IN = {"voided": "voided", "incomplete": "skipped", "scope-breach": "changes"}
+"""The kind of section that tells of a kind of caveat. The record tells of the others."""
 _DECISIONS = (
     ev.ApprovalGranted
     | ev.ApprovalRefused
@@ -169,11 +172,30 @@ def _layout(views: Sequence[TalliedView[Run]]) -> tuple[Iterable[Block], tuple[s
     if len(views) == 1:
         return results_of(views[0].run).page(views[0]), views[0].warnings
     from ledger.projections.swarm.compared import comparable, compared, comparison_blocks
-    from ledger.projections.swarm.page import unit_blocks
+    from ledger.projections.swarm.page import with_units
 
     sides = [comparable(view) for view in views]
     found = compared(*sides)
-    return (*comparison_blocks(found), *unit_blocks([side.run for side in sides])), found.warnings
+    return with_units(comparison_blocks(found), [side.run for side in sides]), found.warnings
+
+
+def _opened(blocks: list[Block], caveats: Sequence[Caveat], warnings: Sequence[str]) -> list[Block]:
+    """The answer comes first, then the caveats, each linked to the section that tells of it, and then the figures."""
+    places: dict[str, str] = {}
+    for at, one in enumerate(blocks):
+        if isinstance(one, Section) and one.kind in _TOLD_IN.values() and one.kind not in places:
+            places[one.kind] = one.id or one.kind
+            blocks[at] = replace(one, id=places[one.kind])
+    linked = [
+        (Span(one.kind, "strong", places.get(_TOLD_IN.get(one.kind, ""), "record-1")), f" {one.message}")
+        for one in caveats
+    ]
+    at, headline = next(((at, one) for at, one in enumerate(blocks) if isinstance(one, Headline)), (0, None))
+    if headline is None:
+        return [Bullets(linked, "caveats"), Bullets(warnings, "warnings"), *blocks]
+    answer = [Section("", [Paragraph(headline.answer)], kind="answer")] if headline.answer else []
+    figures = *blocks[:at], replace(headline, answer=""), Bullets(warnings, "warnings"), *blocks[at + 1 :]
+    return [*answer, Bullets(linked, "caveats"), *figures]
 
 
 def report_page(
@@ -188,10 +210,7 @@ def report_page(
         for side, run in sides.items()
         for notice in results_of(run).told_on_page(run)
     }
-    above = (
-        Bullets([(strong(caveat.kind), f" {caveat.message}") for caveat in caveats_of(views)], "caveats"),
-        Bullets([warning for warning in warnings if warning not in told_below], "warnings"),
-    )
+    blocks = _opened(list(blocks), caveats_of(views), [warning for warning in warnings if warning not in told_below])
     # The browser runs the style and the script by their hashes, and loads nothing else: no markup could call out.
     policy = (
         f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "
@@ -207,7 +226,7 @@ def report_page(
     )
     main = (
         _header(title, sides),
-        draw([*above, *blocks]),
+        draw(blocks),
         (_record(view, number, side) for number, (side, view) in enumerate(zip(sides, views, strict=True), 1)),
         _how_to_verify(runs[0], proof),
         tag("footer", "Made by swarm-ledger from the ledger. This page loads nothing and sends nothing."),

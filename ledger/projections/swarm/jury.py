@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 from msgspec import Struct
@@ -84,12 +84,12 @@ def _tables(run: Swarm) -> dict[str, AnswerTable]:
 
 
 def verdicts(run: Swarm, ratings: Mapping[str, Mapping[str, Sequence[Any]]] | None = None) -> list[Verdict]:
-    """The highest first. Equal scores share a rank, and the next one skips as many."""
+    """The best first. Equal scores share a rank, and the next one skips as many."""
     fields, measure = closed_fields(run), _measure(run)
     ratings = ratings or {name: ratings_of_items(table) for name, table in _tables(run).items()}
     scores = {key: js.rounded(average(said), 4) for key, said in ratings[measure].items() if said} if measure else {}
     ranks: dict[float | None, int] = {}
-    for place, score in enumerate(sorted(scores.values(), reverse=True), 1):
+    for place, score in enumerate(sorted(scores.values(), reverse=not (measure and fields[measure].low_wins)), 1):
         ranks.setdefault(score, place)
     found = [
         Verdict(
@@ -154,7 +154,8 @@ def excerpts(run: Swarm, keys: Sequence[str], most: int = 160) -> dict[str, str]
         texts = read(key)
         column = next((name for name in (*telling, *texts) if texts.get(name)), "")
         text, peers = texts.get(column, ""), columns.get(column, set())
-        shared = commonprefix([text, *peers]).rpartition(" ")[0] if len(peers | {text}) > 1 else ""
+        words = zip(*(one.split() for one in peers | {text}), strict=False) if peers - {text} else ()
+        shared = " ".join(same[0] for same in takewhile(lambda same: len(set(same)) == 1, words))
         found[key] = clipped(f"...{text[len(shared) :]}" if len(shared) > most // 3 else text, most)
     return found
 
@@ -173,7 +174,9 @@ def _outcome(run: Swarm, ranking: Sequence[Verdict], measure: str | None) -> str
     def score(each: Verdict) -> str:
         return f"{level(each.score, True)} yes" if field.is_share else f"a mean of {level(each.score, False)}"
 
-    asked = f"on “{as_heading(field.ask or measure)}”, with {score(best[0])}."
+    asked = (
+        f"on “{as_heading(field.ask or measure)}”, with {score(best[0])}{', where lower is better' * field.low_wins}."
+    )
     if not best[1:]:
         then = f" The next has {score(ranked[1])}." if ranked[1:] else ""
         return f"{named(best[0])} ranks first of {count(len(ranked), 'item')} {asked}{then}"

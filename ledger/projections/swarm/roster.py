@@ -1,0 +1,228 @@
+"""A page's list of units: which it holds, how they are filtered, and which stand behind each figure.
+
+A set of units is an integer with a bit for each, so that a thousand figures over 100,000 units are quickly counted.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from itertools import islice
+from math import inf
+from operator import and_
+
+from ledger.core.swarm.state import Swarm
+from ledger.methods.counting import Groups, by_answer
+from ledger.projections.swarm.blocks import pairs
+from ledger.projections.swarm.jury import item_texts, verdicts
+from ledger.projections.swarm.status import standing
+from ledger.result.blocks import Behind, Filter, Roster, RosterLine, Subset, Trace
+from ledger.text import js
+from ledger.text.escaping import both_ends, clipped
+from ledger.text.figures import origin
+
+_MOST_LINES = 1000
+"""Of one run, and twice as many of several. A page with more is slow to open, and `export` has them all."""
+_EXAMPLES = (1, 5, 25)
+"""A page with no room for every unit holds one for each figure, and then more for each while there is room."""
+_MOST_CHOICES, _MOST_NUMBERS, _MOST_FILTERS = 50, 12, 60
+_ROOM_FOR_ITEMS, _LEAST_OF_AN_ITEM = 1_000_000, 2000
+
+Condition = tuple[str, tuple[str, ...]]
+
+
+class _Index:
+    """The units of some runs in one order, with a card's lines together, and their groups by name."""
+
+    def __init__(self, runs: Sequence[Swarm]) -> None:
+        self.runs = runs
+        self.ids = list(dict.fromkeys(id for run in runs for id in run.units))
+        self._places = {id: at * len(runs) for at, id in enumerate(self.ids)}
+        self._groups: dict[tuple[str, tuple[float, ...]], dict[str, list[int]]] = {}
+        self.every = self.bits(self._placed(run.units for run in runs))
+        self.counted = self.bits(self._placed(run.answers for run in runs))
+
+    def _placed(self, by_run: Iterable[Iterable[str]]) -> list[int]:
+        return [self._places[id] + at for at, ids in enumerate(by_run) for id in ids]
+
+    def bits(self, places: Iterable[int]) -> int:
+        found = bytearray(len(self.ids) * len(self.runs) // 8 + 1)
+        for place in places:
+            found[place >> 3] |= 1 << (place & 7)
+        return int.from_bytes(found, "little")
+
+    def unit(self, place: int) -> tuple[Swarm, str]:
+        return self.runs[place % len(self.runs)], self.ids[place // len(self.runs)]
+
+    def side(self, run: Swarm) -> str:
+        """Two runs that are compared are A and B, though they be cells of one study."""
+        return "AB"[run is not self.runs[0]] if len(self.runs) == 2 else ""
+
+    def groups(self, name: str, cuts: tuple[float, ...] = ()) -> dict[str, list[int]]:
+        if (name, cuts) not in self._groups:
+            found = self._groups[name, cuts] = {}
+            for at, run in enumerate(self.runs):
+                for label, ids in ({self.side(run): run.units} if name == "run" else _groups(run, name, cuts)).items():
+                    found.setdefault(label, []).extend(self._places[id] + at for id in ids)
+        return self._groups[name, cuts]
+
+    def meeting(self, name: str, labels: Sequence[str]) -> int:
+        if name.startswith("answer.") and not labels:
+            field = name.removeprefix("answer.")
+            given = ((id for id, answer in run.answers.items() if field in answer) for run in self.runs)
+            return self.bits(self._placed(given))
+        groups = self.groups(name)
+        return self.bits(place for label in labels or groups for place in groups.get(label, ()))
+
+
+def _gathered(labelled: Iterable[tuple[str, str]]) -> Groups:
+    groups: Groups = {}
+    for id, label in labelled:
+        groups.setdefault(label, []).append(id)
+    return groups
+
+
+def _groups(run: Swarm, name: str, cuts: Sequence[float]) -> Groups:
+    """By any name that `behind` takes. A run that lacks the name has no groups."""
+    source, _, key = name.partition(".")
+    field = run.definition.answer.fields.get(key)
+    if source == "vary":
+        return {run.varied[name]: list(run.units)} if name in run.varied else {}
+    if source == "verdict" and field:
+        keyed, given = run.keyed(), (each for each in verdicts(run) if each.verdict[key] is not None)
+        said = ((each.item, label) for each in given for label in field.picked(each.verdict[key]))
+        return _gathered((id, label) for item, label in said for id in keyed[item])
+    if name == "item.id":
+        return run.keyed()
+    if source == "answer":
+        is_banded = bool(cuts or run.definition.tally.bands.get(name))
+        banded = run.groups(name, cuts) if field and is_banded else {}
+        if cuts or not field:
+            return banded
+        if field.categories:
+            return banded | by_answer(run.answers, key, field)
+        return banded or _gathered((id, js.as_text(one[key])) for id, one in run.answers.items() if key in one)
+    is_known = name in run.definition.tally.group_by or (run.cards and all(name in one for one in run.cards.values()))
+    return run.groups(name, cuts) if is_known else {}
+
+
+def _places_in(bits: int) -> Iterator[int]:
+    return (found.start() for found in re.finditer("1", f"{bits:b}"[::-1]))
+
+
+def _held(index: _Index, figures: Iterable[int]) -> list[int]:
+    """The places of the units that the page holds."""
+    most = _MOST_LINES * min(len(index.runs), 2)
+    if index.every.bit_count() <= most:
+        return list(_places_in(index.every))
+    held, figures = 0, list(figures)
+    for wanted, units in (*((wanted, units) for wanted in _EXAMPLES for units in figures), (most, index.every)):
+        room = most - held.bit_count()
+        if (more := room if wanted == most else min(wanted - (units & held).bit_count(), room)) > 0:
+            held |= index.bits(islice(_places_in(units & ~held), more))
+    return list(_places_in(held))
+
+
+def _number(label: str) -> float:
+    return float(label) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", label) else inf
+
+
+def _choices(index: _Index, name: str) -> dict[str, list[int]]:
+    """Bands in their own order, numbers by size, and words by the alphabet. Many numbers are cut into quarters."""
+    first, groups = index.runs[0], index.groups(name)
+    if name in first.definition.tally.bands:
+        return {label: places for label, places in groups.items() if _number(label) == inf}
+    source, _, key = name.rpartition(".")
+    given = (one.get(key) for run in index.runs for one in (run.answers if source else run.cards).values())
+    if len(groups) > _MOST_NUMBERS and source in ("", "answer"):
+        values = [value for value in given if value is not None]
+        if values and all(map(js.is_number, values)):
+            values.sort()
+            return index.groups(name, tuple(sorted({values[len(values) * part // 4] for part in (1, 2, 3)})))
+    return {label: groups[label] for label in sorted(groups, key=lambda label: (_number(label), label.casefold()))}
+
+
+def _filtered_by(index: _Index) -> list[str]:
+    first = index.runs[0]
+    definition, fields = first.definition, first.definition.answer.fields
+    closed = [name for name, field in fields.items() if not field.free_text]
+    closed.sort(key=lambda name: name not in (definition.tally.rate, *definition.tested))
+    groups = [name for run in index.runs for name in run.definition.tally.group_by]
+    cards = [name for name in next(iter(first.cards.values()), ()) if name != "id"]
+    return list(dict.fromkeys([*first.varied, *groups, *(f"answer.{name}" for name in closed), *cards]))
+
+
+def _named(run: Swarm, name: str) -> str:
+    source, _, key = name.partition(".")
+    if source == "answer" and (field := run.definition.answer.fields.get(key)):
+        return f"{key} ({field.picks})" if field.picks and field.has_option_columns else key
+    return "item" if name == "item.id" else key if source == "vary" else name.replace(".", " ")
+
+
+def _worded(run: Swarm, name: str, label: str) -> str:
+    source, _, key = name.partition(".")
+    if source == "answer" and (field := run.definition.answer.fields.get(key)) and field.is_share:
+        return {"true": "yes", "false": "no"}.get(label, label)
+    return clipped(label, 200)
+
+
+def _filters(index: _Index, lines: Sequence[RosterLine], line_of: dict[int, int]) -> Iterator[Filter]:
+    """Each that tells some lines from others. A card's field that only repeats an earlier filter is left out."""
+    first, seen = index.runs[0], set[frozenset[int]]()
+    named = {"run": [line.side for line in lines], "state": [line.state for line in lines]}
+    for name, labels in named.items():
+        if len(found := sorted(set(labels))) > 1:
+            yield Filter(
+                name, [Subset(one, _lines(at for at, own in enumerate(labels) if own == one)) for one in found]
+            )
+    for name in _filtered_by(index):
+        choices = _choices(index, name)
+        held = ((label, _lines(line_of[at] for at in places if at in line_of)) for label, places in choices.items())
+        options = list(islice((Subset(_worded(first, name, label), on) for label, on in held if on), _MOST_CHOICES + 1))
+        parts = frozenset(one.lines for one in options)
+        repeats = parts in seen and "." not in name and name not in first.definition.tally.group_by
+        seen.add(parts)
+        if len(options) <= _MOST_CHOICES and not repeats and any(one.bit_count() < len(lines) for one in parts):
+            yield Filter(_named(first, name), options)
+
+
+def _lines(numbers: Iterable[int]) -> int:
+    return sum(1 << number for number in set(numbers))
+
+
+def _line(index: _Index, place: int, is_study: bool) -> RosterLine:
+    run, id = index.unit(place)
+    unit, card = run.units[id], pairs(run.cards[id])
+    if is_study and run.cell:
+        card = [*run.cell.values.items(), *card]
+    answer = pairs(unit.answer.whole() if unit.answer else None, run.definition.answer.fields)
+    return RosterLine(id, "" if is_study else index.side(run), card, answer, *standing(run, unit))
+
+
+def roster(runs: Sequence[Swarm], figures: Sequence[Behind], *, is_study: bool = False) -> Roster:
+    """Of one run, of A and B, or of a study's cells. Each figure's count is of all the units, listed or not."""
+    index, first = _Index(runs), runs[0]
+    meeting = {one: index.meeting(*one) for one in dict.fromkeys(one for figure in figures for one in figure)}
+    units = {figure: reduce(and_, map(meeting.__getitem__, figure), index.counted) for figure in figures}
+    held = _held(index, units.values())
+    lines, line_of = [_line(index, place, is_study) for place in held], {place: at for at, place in enumerate(held)}
+    of_held, items = index.bits(held), sum(name == "item.id" for name, _ in meeting)
+
+    def subset(condition: Condition) -> Subset:
+        (name, labels), about = condition, []
+        if name == "item.id" and len(labels) == 1:
+            texts = item_texts(first, labels[0])
+            room = max(_ROOM_FOR_ITEMS // items, _LEAST_OF_AN_ITEM) // (len(texts) or 1)
+            about = [(column, both_ends(text, room)) for column, text in texts.items()]
+        words = " or ".join(_worded(first, name, label) for label in labels) or "answered"
+        on = _lines(line_of[place] for place in _places_in(meeting[condition] & of_held))
+        return Subset(f"{_named(first, name)}: {words}", on, about)
+
+    numbers = {condition: at for at, condition in enumerate(meeting)}
+    return Roster(
+        list(islice(_filters(index, lines, line_of), _MOST_FILTERS)),
+        lines,
+        origin(first.kind),
+        index.every.bit_count(),
+        [subset(condition) for condition in meeting],
+        [Trace(figure, [numbers[one] for one in figure], found.bit_count()) for figure, found in units.items()],
+    )
