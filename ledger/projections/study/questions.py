@@ -16,7 +16,7 @@ from ledger.text.escaping import clipped
 from ledger.text.figures import as_heading, interval, level
 
 
-class VariantAnswers(Estimate, frozen=True):
+class VariantAnswers(Estimate, frozen=True, rename="camel"):
     """Its figure is the share of yes or the mean, and None for a question that has neither."""
 
     values: Values
@@ -24,6 +24,8 @@ class VariantAnswers(Estimate, frozen=True):
     """The base."""
     options: dict[str, Estimate]
     """The share that chose each option or point. Of a ranking, that put it first."""
+    top_two: Estimate | None
+    """The share of a scale's two best points."""
     nps: Estimate | None
 
 
@@ -51,6 +53,7 @@ def _answers(values: Values, table: AnswerTable) -> VariantAnswers:
         values=values,
         answers=len(table.answered),
         options={option: estimate(table.share_where(partial(_picks, field, option))) for option in options},
+        top_two=estimate(table.share_where(field.top_two.__contains__)) if field.top_two else None,
         nps=net_promoters(table) if field.has_nps else None,
     )
 
@@ -75,6 +78,9 @@ def _cells(name: str, field: Field, one: VariantAnswers) -> Iterator[tuple[str, 
     if field.numeric:
         counted = answers_behind(one.values, name, "true") if field.is_share else every
         yield "yes" if field.is_share else "mean", traced(with_interval(one, field.is_share), counted)
+    if one.top_two:
+        best = answers_behind(one.values, name, *map(str, field.top_two))
+        yield "best two", traced(with_interval(one.top_two, True), best)
     if one.nps:
         yield "net promoter score", traced(with_interval(one.nps, False), every)
     for option, share in one.options.items():
@@ -83,6 +89,9 @@ def _cells(name: str, field: Field, one: VariantAnswers) -> Iterator[tuple[str, 
 
 
 def question_section(name: str, found: QuestionAsked, label: Callable[[Values], str]) -> Section:
+    title = f"{as_heading(found.question)} ({name})" if found.question else name
+    if not any(one.answers for one in found.variants):
+        return Section(title, notes("No unit answered it."), id=f"question-{name}")
     field, labels = found.field, [clipped(label(one.values), 200) for one in found.variants]
     heads, *_ = zip(*_cells(name, field, found.variants[0]), strict=True)
     cells = [[cell for _, cell in _cells(name, field, one)] for one in found.variants]
@@ -97,4 +106,4 @@ def question_section(name: str, found: QuestionAsked, label: Callable[[Values], 
         f"A share is of those who gave it {field.picks}." if field.picks else field.note,
         f"{field.best_end}." if field.best else None,
     )
-    return Section(f"{as_heading(found.question)} ({name})" if found.question else name, body, id=f"question-{name}")
+    return Section(title, body, id=f"question-{name}")
