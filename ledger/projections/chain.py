@@ -25,7 +25,7 @@ from ledger.projections.views import (
 )
 from ledger.text import js
 from ledger.text.encoding import as_printed, encode
-from ledger.text.escaping import block, count, markdown
+from ledger.text.escaping import block, clipped, count, markdown
 
 
 def record(run: Chain) -> dict[str, Any]:
@@ -71,6 +71,8 @@ def left_out(run: Chain) -> Iterator[str]:
 
 
 def _passages(run: Chain, done: StepState) -> Iterator[Passage]:
+    if done.step.system and done.attempts:
+        yield Passage("System prompt", done.step.system)
     for number, earlier in enumerate(done.earlier, 1):
         if finish := earlier.attempt.finish:
             yield Passage(f"Try {number}: output", as_printed(run.blob(finish.text)))
@@ -110,6 +112,17 @@ def _standing(run: Chain) -> list[str]:
     return [f"{sum(bool(done.attempt) for done in run.steps.values())} of {count(len(run.steps), 'step')} have run."]
 
 
+def answer(run: Chain) -> str:
+    """What became of its task."""
+    task = f"“{clipped(' '.join(run.opening.task[:1000].split()), 120)}”"
+    steps = list(run.steps.values())
+    at, step = next(((at, done.step) for at, done in enumerate(steps, 1) if not done.has_passed), (0, None))
+    if step is None:
+        return f"The task {task} went through {'its one step' if len(steps) == 1 else f'all {len(steps)} steps'}."
+    stands = "failed" if run.ended else "waits for a person" if run.paused_at else "stands"
+    return f"The task {task} {stands} at step {at} of {len(steps)}, that of the {step.role}."
+
+
 def rows(run: Chain) -> Iterator[Row]:
     for id, done in run.steps.items():
         yield {
@@ -124,7 +137,7 @@ def rows(run: Chain) -> Iterator[Row]:
 
 
 RESULTS = results_in_parts(
-    part, outcome, ("role", "output", "gate", "gate_exit_code"), rows, lambda run: run.opening.task
+    part, outcome, answer, ("role", "output", "gate", "gate_exit_code"), rows, lambda run: run.opening.task
 )
 
 

@@ -40,6 +40,7 @@ from ledger.text.figures import dollars
 
 R = TypeVar("R", bound=Run)
 Row = dict[str, Any]
+_LOG_IN_SIGHT = 15
 
 
 class Basis(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -187,6 +188,7 @@ class Passage(Struct, frozen=True):
     text: str
     form: Literal["outcome", "text", "diff"] = "text"
     """An outcome is what a reader came for; the rest is how it came about."""
+    is_log: bool = False
 
 
 class Part(Struct, frozen=True):
@@ -200,6 +202,8 @@ class Part(Struct, frozen=True):
 
 
 class ShownFlow(Shown, frozen=True, kw_only=True):
+    answer: str
+    """What became of the task, or of each issue, in a reader's words."""
     outcome: list[str]
     parts: tuple[Part, ...]
     bill: Bill | None
@@ -232,10 +236,10 @@ def _badge(part: Part) -> Span:
 def _overview(shown: ShownFlow) -> Iterator[Block]:
     first, *rest = shown.outcome
     in_full = [Fold("In full", [Verbatim(first)])] if gist(first) != first else []
-    yield Headline("", gist(first), [*in_full, *map(Paragraph, rest)])
+    yield Headline("", gist(first), [*in_full, *map(Paragraph, rest)], answer=shown.answer)
     rows = [
         TableRow(
-            Span(part.id, link=f"part-{part.id}"),
+            Span(part.id if shown.kind == "chain" else f"{part.id}: {part.title}", link=f"part-{part.id}"),
             ((_badge(part), "  ", small(part.facts.get("time", ""))), clipped(part.reason, 200)),
         )
         for part in shown.parts
@@ -243,13 +247,19 @@ def _overview(shown: ShownFlow) -> Iterator[Block]:
     yield Section("Steps" if shown.kind == "chain" else "Issues", [Table((), rows, "prose")])
 
 
-def _part_section(part: Part, kind: str) -> Section:
+def _part_section(part: Part, kind: str, *, on_page: bool = False) -> Section:
+    """A page shows the end of a failed gate's long log, and folds the whole."""
     body: list[Block] = [Fold("The error", [Verbatim(part.state)])] if ": " in part.state else []
     body += [Fields([("reason", part.reason)])] if part.reason else []
     facts = [text for name, value in part.facts.items() for text in (" · ", f"{name} ", strong(value))]
     body.append(Note(tuple(facts[1:])))
     for one in part.passages:
-        body.append(Fold(one.label, [(Patch if one.form == "diff" else Verbatim)(one.text)], one.form == "outcome"))
+        end = "\n".join(one.text.rstrip().split("\n")[-_LOG_IN_SIGHT:])[-_LOG_IN_SIGHT * 100 :]
+        whole: Block = (Patch if one.form == "diff" else Verbatim)(one.text)
+        if on_page and one.is_log and one.form == "outcome" and end != one.text.rstrip():
+            body.append(Fold(one.label, [Note("It ends:"), Verbatim(end), Fold("The whole log", [whole])], open=True))
+        else:
+            body.append(Fold(one.label, [whole], one.form == "outcome"))
     title = f"{'Step' if kind == 'chain' else 'Issue'} {part.id}: {part.title} ", _badge(part)
     return Section(title, body, kind="part", id=f"part-{part.id}")
 
@@ -270,12 +280,13 @@ def bill_cells(attempts: Sequence[Attempt]) -> Row:
 
 def gate_passage(run: Run, gate: ev.GateRan, prefix: str = "Gate") -> Passage:
     label = f"{prefix} {gate_result(gate)}: {gate.command}"
-    return Passage(label, printed(run, gate.output), "text" if gate.exit_code == 0 else "outcome")
+    return Passage(label, printed(run, gate.output), "text" if gate.exit_code == 0 else "outcome", is_log=True)
 
 
 def results_in_parts(
     part: Callable[[R, str], Part],
     outcome: Callable[[R], list[str]],
+    answer: Callable[[R], str],
     columns: Sequence[str],
     rows: Callable[[R], Iterator[Row]],
     task: Callable[[R], str | None] = lambda _: None,
@@ -287,7 +298,13 @@ def results_in_parts(
 
     def shown(view: TalliedView[R]) -> ShownFlow:
         run = view.run
-        return ShownFlow(**heading(run, view.warnings), outcome=outcome(run), parts=parts(run), bill=bill(run.spent))
+        return ShownFlow(
+            **heading(run, view.warnings),
+            answer=answer(run),
+            outcome=outcome(run),
+            parts=parts(run),
+            bill=bill(run.spent),
+        )
 
     def shown_unit(run: R, _: R, id: str, entries: Iterable[ev.Entry]) -> ShownPart:
         attempts = tuple(unit_events(run, id, entries))
@@ -297,6 +314,6 @@ def results_in_parts(
         yield from _overview(found := shown(view))
         if given := task(view.run):
             yield Section("The task", [Verbatim(given)])
-        yield from (_part_section(one, found.kind) for one in found.parts)
+        yield from (_part_section(one, found.kind, on_page=True) for one in found.parts)
 
     return Results(columns=lambda _: columns, rows=rows, shown=shown, shown_unit=shown_unit, page=page)

@@ -135,7 +135,7 @@ def _section(element: str, block: b.Section, heading: str) -> Html:
 
 def _bullets(block: b.Bullets) -> Content:
     items = [tag("li", _text(item)) for item in dict.fromkeys(block.items)]
-    if block.kind == "warnings" and items[2:]:  # Or they would push the result off a phone's first screen.
+    if block.kind == "warnings" and items[2:]:  # Or they would push the charts off a phone's first screen.
         return tag("details.warnings", tag("summary", f"{len(items)} warnings"), tag("ul", items))
     return tag(f"ul.{block.kind}", items) if items else None
 

@@ -62,6 +62,9 @@ def test_every_closed_field_has_a_filter_and_the_rate_is_in_sight(project, visit
 def test_a_long_gate_keeps_its_end_and_loses_its_colours(project, agent, visit):
     tests = r"print('test_fine \x1b[32mPASSED\x1b[0m\n' * 9000 + '\x1b[1;31mFAILED\x1b[0m test_mean'); exit(1)"
     page = visit(one_step(project, agent, "print('Done')", gate=shlex.join([sys.executable, "-c", tests])))
+    end = page.locator(".part pre:visible").last.inner_text()
+    assert end.endswith("FAILED test_mean") and end.count("\n") == 14
+    page.get_by_text("The whole log").click()
     output = page.locator(".part pre").last.inner_text()
     assert output.startswith("test_fine PASSED") and output.endswith("FAILED test_mean") and "x1b" not in output
     assert "more characters are in the ledger" in output
@@ -136,12 +139,13 @@ def test_twelve_voids_leave_the_result_on_a_phones_first_screen_and_show_what_wa
     assert 0 <= round(page.locator(".record").bounding_box()["y"]) < 640
 
 
-def test_many_warnings_are_folded_above_the_result(project, visit):
+def test_a_warning_about_many_units_is_given_once(project, visit):
     run = tallied(project, "n" * 12)
     answer_all(project, run, "y" * 12)
     project.ok(f"tally {run}")
     page = visit(run, **PHONE)
-    assert page.inner_text(".warnings") == "12 warnings" and page.locator(".figure").bounding_box()["y"] < 500
+    assert page.inner_text(".warnings").count("edited") == 1 and "12 units (U001, " in page.inner_text(".warnings")
+    assert page.locator(".figure").bounding_box()["y"] < 500
 
 
 def test_no_number_breaks_on_a_phone_or_on_paper_and_tables_repeat_their_heads(project, visit):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from ledger import events as ev
+from ledger.core.caveats import redactions
 from ledger.core.gates import gate_result
 from ledger.core.review.decide import refusal_of
 from ledger.core.review.state import IssueState, Review, Round, described
@@ -21,7 +22,7 @@ from ledger.projections.views import (
     results_in_parts,
 )
 from ledger.text.encoding import as_printed
-from ledger.text.escaping import line
+from ledger.text.escaping import clipped, first_few, line
 
 _COLUMNS = ("title", "branch", "commit", "rounds", "pull_request", "findings")
 
@@ -68,6 +69,8 @@ def _rounds(run: Review, case: IssueState) -> Iterator[Passage]:
 def part(run: Review, id: str) -> Part:
     case = run.issues[id]
     found, passages = issue_summary(run, case), [Passage("Acceptance criteria", case.issue.criteria)]
+    if not any(id in event.units for _, event in redactions(run)):
+        passages.insert(0, Passage("The issue", as_printed(run.blob(case.file.sha256))))
     for label, listed in (("Look at these", found.pointed_out), ("Changed files", map(described, found.files))):
         if text := "\n".join(map(line, listed)):
             passages.append(Passage(label, text, "outcome"))
@@ -93,6 +96,15 @@ def outcome(run: Review) -> list[str]:
     return [*summary_lines(summary(run), with_files=False), *checks(run)]
 
 
+def answer(run: Review) -> str:
+    """What became of each issue, by its title."""
+    titles: dict[str, list[str]] = {"approved": []}
+    for case in run.issues.values():
+        titles.setdefault(issue_summary(run, case).outcome, []).append(f"“{clipped(case.issue.title, 70)}”")
+    told = (f"{state.capitalize()}: {first_few(named, 3)}" for state, named in titles.items() if named)
+    return " ".join(text if text.endswith("...") else f"{text}." for text in told)
+
+
 def rows(run: Review) -> Iterator[Row]:
     for id, case in run.issues.items():
         issue = issue_summary(run, case)
@@ -102,4 +114,4 @@ def rows(run: Review) -> Iterator[Row]:
         yield {"unit": id, "state": issue.outcome, "reason": issue.reason or None, **row, **bill_cells(case.attempts)}
 
 
-RESULTS = results_in_parts(part, outcome, _COLUMNS, rows)
+RESULTS = results_in_parts(part, outcome, answer, _COLUMNS, rows)

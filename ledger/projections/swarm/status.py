@@ -20,6 +20,8 @@ from ledger.projections.status import Files, Status, printed
 from ledger.text import js
 from ledger.text.escaping import count, first_few
 
+_MOST_NAMED = 20
+
 
 def record(run: Swarm) -> dict[str, Any]:
     inputs = msgspec.to_builtins(run.opening.inputs)
@@ -30,20 +32,36 @@ def record(run: Swarm) -> dict[str, Any]:
     return {"pack": run.definition.pack, "title": run.title, **inputs, "n": run.n, "seed": run.seed, **follows}
 
 
-def edit_notice(run: Swarm, unit: str) -> str:
+def edit_notice(run: Swarm, *units: str) -> str:
+    if units[1:]:
+        return (
+            f"The answer files of {len(units)} units ({first_few(units, _MOST_NAMED)}) were edited after their answers "
+            f"were filed; the first answers count. To reopen a unit: swarm void {run.id} UNIT --reason TEXT"
+        )
     return (
-        f"The answer file of {unit} was edited after its answer was filed; the first answer counts. "
-        f"To reopen the unit: swarm void {run.id} {unit} --reason TEXT"
+        f"The answer file of {units[0]} was edited after its answer was filed; the first answer counts. "
+        f"To reopen the unit: swarm void {run.id} {units[0]} --reason TEXT"
     )
 
 
 def void_notices(run: Swarm, unit: str | None = None) -> list[str]:
-    return [f"An answer of {v.unit} was voided by {v.by}: {v.reason}" for v in run.voidings if unit in (None, v.unit)]
+    """One for each person and reason."""
+    alike: dict[tuple[str, str], list[str]] = {}
+    for one in run.voidings:
+        if unit in (None, one.unit):
+            alike.setdefault((one.by, one.reason), []).append(one.unit)
+    return [
+        f"{len(ids)} answers ({first_few(ids, _MOST_NAMED)}) were voided by {by}: {reason}"
+        if ids[1:]
+        else f"An answer of {ids[0]} was voided by {by}: {reason}"
+        for (by, reason), ids in alike.items()
+    ]
 
 
 def notices(run: Swarm, *, alone: bool = True) -> tuple[str, ...]:
     """What stands beside the run's results. `alone` is false for a cell that is shown as part of its study."""
-    found = [edit_notice(run, unit.id) for unit in run.units.values() if unit.edited] + void_notices(run)
+    edited = [unit.id for unit in run.units.values() if unit.edited]
+    found = ([edit_notice(run, *edited)] if edited else []) + void_notices(run)
     if run.strays:
         files = count(len(run.strays), "file")
         found.append(f"{files} outside every scope changed while agents worked: {first_few(run.strays, 20)}")
