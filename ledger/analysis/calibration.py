@@ -13,6 +13,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ledger.analysis.agreement import Alpha, alpha, ratings_of_items
+from ledger.analysis.comparisons import Gap, ranking
 from ledger.analysis.correction import Correction, correction
 from ledger.analysis.distributions import ALPHA, t_tail
 from ledger.analysis.estimates import Estimate, estimate, reported_as
@@ -111,6 +112,20 @@ class More(Struct, frozen=True, rename="camel"):
     within_run: bool
 
 
+Breakdowns = Mapping[str, Mapping[str, Sequence[str]]]
+"""The ids of the units, by what they are grouped and then by the group's label."""
+
+
+class CorrectedGroup(Struct, frozen=True):
+    """Where people answered none of its units, it has only the model's figure."""
+
+    model: Estimate
+    people: Estimate
+    corrected: Estimate
+    behind: Gap | None
+    """The lead over it of the group with the best corrected figure, which itself has None."""
+
+
 class CorrectedFigures(Struct, frozen=True, kw_only=True, rename="camel"):
     """Of a mean, or of a share."""
 
@@ -123,6 +138,8 @@ class CorrectedFigures(Struct, frozen=True, kw_only=True, rename="camel"):
     """People alone would need that many units or items for as narrow an interval."""
     helps: bool
     more: More
+    groups: dict[str, dict[str, CorrectedGroup]] = {}
+    """By each name of `groupBy` or `--split`, then by the group's label."""
 
 
 class ModelAndPeople(Struct, frozen=True):
@@ -140,12 +157,26 @@ class CalibratedField(CorrectedFigures, frozen=True, kw_only=True):
     agreement: ModelAndPeople
     alt_test: AltTest | None
     option: str | None
-    """Of a choice: the model's most frequent, whose share the figures above are of."""
+    """Of a choice: the one with the largest corrected share, which the figures above are of."""
     options: dict[str, CorrectedFigures]
+    """From the largest corrected share down."""
     oddness: float
 
 
-def _corrected(table: AnswerTable, precision: float | None) -> tuple[CorrectedFigures, float]:
+def _groups(parts: Mapping[str, AnswerTable], rankings: int) -> dict[str, CorrectedGroup]:
+    places = {place.index: place for place in ranking(list(parts.values()), rankings=rankings)} if parts else {}
+    return {
+        label: CorrectedGroup(
+            model=estimate(part.model_alone),
+            people=reported_as(found.people) if (found := correction(part)) else places[at].figure,
+            corrected=places[at].figure,
+            behind=places[at].behind,
+        )
+        for at, (label, part) in enumerate(parts.items())
+    }
+
+
+def _corrected(table: AnswerTable, precision: float | None, groups: Breakdowns) -> tuple[CorrectedFigures, float]:
     """The figures of a numeric table, and their `oddness`."""
     field, found, n = table.field, correction(table), table.rated
     assert found
@@ -163,6 +194,7 @@ def _corrected(table: AnswerTable, precision: float | None) -> tuple[CorrectedFi
         worth=round(n * found.gain),
         helps=found.gain >= _HELPS,
         more=More(precision, needed and needed - n, needed is not None and needed <= found.units),
+        groups={by: _groups(table.cut(members), len(groups)) for by, members in groups.items()},
     )
     return figures, found.oddness
 
@@ -172,17 +204,19 @@ def _one_answer(field: Field, answers: Sequence[Any]) -> Any:
     return average(answers) if field.is_quantity else max(dict.fromkeys(answers), key=answers.count)
 
 
-def calibrated(table: AnswerTable, epsilon: float, precision: float | None = None) -> CalibratedField:
+def calibrated(
+    table: AnswerTable, epsilon: float, precision: float | None = None, groups: Breakdowns | None = None
+) -> CalibratedField:
     """Every figure of one question. At least one of the table's answered rows has people's answers too."""
     field, model = table.field, ratings_of_items(table)
     people = {row.who: row.people for row in table.answered if row.people}
-
-    def of_option(option: str) -> tuple[CorrectedFigures, float]:
-        return _corrected(table.share_where(lambda answer: option in field.picked(answer)), precision)
-
-    options = {} if field.numeric else {option: of_option(option) for option in field.values}
-    option = max(options, key=lambda name: options[name][0].model.estimate or 0, default=None)
-    leading, oddness = _corrected(table, precision) if option is None else options[option]
+    each = {
+        name: _corrected(table.share_of(name), precision, groups or {})
+        for name in (() if field.numeric else field.values)
+    }
+    options = dict(sorted(each.items(), key=lambda one: -(one[1][0].corrected.estimate or 0)))
+    option = next(iter(options), None)
+    leading, oddness = _corrected(table, precision, groups or {}) if option is None else options[option]
     items = [
         (_one_answer(field, model[who]), {rater: field.comparable(one) for rater, one in said.items()})
         for who, said in people.items()

@@ -8,6 +8,7 @@ paper's interval is for large samples. Ours is wider where few people could misl
 from collections.abc import Iterator, Mapping, Sequence
 from math import fsum, hypot, inf, log, sqrt
 from operator import mul
+from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -245,8 +246,14 @@ def _by_who(table: AnswerTable) -> dict[str, float]:
     return dict(zip(dict.fromkeys(row.who for row in table.answered), table.sample.values, strict=True))
 
 
+_KNOWN: WeakKeyDictionary[AnswerTable, Correction] = WeakKeyDictionary()
+"""A leader is compared with every other variant, and is corrected only once."""
+
+
 def correction(table: AnswerTable) -> Correction | None:
     """Of one variant's answers to a numeric field. None unless people and the model answered some of the same cards."""
+    if table in _KNOWN:
+        return _KNOWN[table]
     field, said = table.field, {row.who: row.people for row in table.answered if row.people}
     if not said:
         return None
@@ -268,7 +275,7 @@ def correction(table: AnswerTable) -> Correction | None:
     measure = Measure(field.bounds[0] / unit, field.bounds[1] / unit, field.step / unit, field.is_share)
     found = correct([one / unit for one in people], its[:n], its[n:], measure, weights, shift, jurors)
     figures = {name: getattr(found, name).times(unit) for name in ("people", "corrected", "bias")}
-    return replace(found, **figures, who=order)
+    return _KNOWN.setdefault(table, replace(found, **figures, who=order))
 
 
 def combined(factors: Sequence[float], tables: Sequence[AnswerTable]) -> Inferred | None:
@@ -280,8 +287,8 @@ def combined(factors: Sequence[float], tables: Sequence[AnswerTable]) -> Inferre
     """
     terms: list[tuple[float, Correction]] = []
     for factor, table in zip(factors, tables, strict=True):
-        variants = table.by(lambda row: row.variant) or {0: table}
-        for variant in variants.values() if factor else ():
+        variants = table.variants or [table]
+        for variant in variants if factor else ():
             if (found := correction(variant)) is None:
                 return None
             terms.append((factor / len(variants), found))
@@ -305,7 +312,7 @@ def combined(factors: Sequence[float], tables: Sequence[AnswerTable]) -> Inferre
 
 def corrected_mean(table: AnswerTable) -> Inferred | None:
     """Over its variants, with a 95% interval. None if any of them has no answer of people."""
-    if len({row.variant for row in table.rows}) < 2:
+    if not table.variants:
         return found.corrected if (found := correction(table)) else None
     if (mean := combined([1], [table])) is None:
         return None

@@ -76,6 +76,10 @@ class AnswerTable:
         """The same table with each answer as a yes or a no, such as whether it is in a scale's top two."""
         return self.recoded(BooleanField(), holds)
 
+    def share_of(self, option: str) -> "AnswerTable":
+        """Of a choice: the same table with each answer as whether it has that option."""
+        return self.share_where(lambda answer: option in self.field.picked(answer))
+
     def recoded(self, field: Field, code: Callable[[Any], Any]) -> "AnswerTable":
         """The same table with each answer, the model's and people's, turned into one to that field."""
 
@@ -105,10 +109,16 @@ class AnswerTable:
         return AnswerTable(self.field, [replace(row, people=None) for row in self.rows])
 
     @cached_property
+    def variants(self) -> list["AnswerTable"]:
+        """A table for each. Empty unless it has several."""
+        several = len({row.variant for row in self.rows}) > 1
+        return list(self.by(lambda row: row.variant).values()) if several else []
+
+    @cached_property
     def scores(self) -> dict[str, float]:
         """Of a numeric field: each unit's mean over its repeats, and then over the variants, which weigh the same."""
-        if len({row.variant for row in self.rows}) > 1:
-            return _over_variants(list(self.by(lambda row: row.variant).values()))
+        if self.variants:
+            return _over_variants(self.variants)
         score = self.field.score
         if len(self.of_unit) == len(self.answered):
             return {row.unit: score(row.value) for row in self.answered}
@@ -153,7 +163,7 @@ def as_jurors(tables: Sequence[AnswerTable], variant: int = 0) -> AnswerTable:
     """Several models' answers to one variant, as one table in which a correction weighs each model by its merit."""
     jurors = 1 + max((row.juror for one in tables for row in one.rows), default=0)
     rows = [
-        replace(row, unit=f"{row.unit} {at}", variant=variant, juror=at * jurors + row.juror)
+        replace(row, variant=variant, juror=at * jurors + row.juror)
         for at, one in enumerate(tables)
         for row in one.rows
     ]

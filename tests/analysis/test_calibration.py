@@ -88,7 +88,8 @@ def test_each_option_of_a_choice_has_its_share():
     found = calibrated(ChoicesField(("x", "y", "z")), units, 0.1)
     shares = {name: (one.model.estimate, one.people.estimate) for name, one in found.options.items()}
     assert shares == {"x": (0.5, 0.75), "y": (1, 0), "z": (0, 0.5)}
-    assert (found.option, found.corrected) == ("y", found.options["y"].corrected)
+    assert (found.option, found.corrected) == ("x", found.options["x"].corrected)
+    assert list(found.options) == ["x", "z", "y"]
 
 
 @pytest.mark.parametrize("size", [1e-200, 1e-9, 1e9, 1e300])

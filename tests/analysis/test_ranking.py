@@ -119,11 +119,11 @@ def test_leads_and_slopes_cover_the_truth_where_few_cards_differ(rates, repeats,
     assert min(map(fmean, zip(*covered, strict=True))) >= 0.94
 
 
-def test_a_variant_that_is_high_only_for_the_cards_that_it_lacks_does_not_lead():
+def test_a_variant_that_is_high_only_for_the_cards_that_it_lacks_does_not_win():
     whole, patchy = [1.0] * 15 + [0.0] * 25, [1.0] * 8 + [0.0] * 7 + [None] * 25
     leader, other = ranking(scored([[patchy], [whole]]))
-    assert (leader.index, other.behind.estimate, other.behind.paired) == (1, near(7 / 15), near((1, 8 / 15)))
-    assert not has_winner([leader, other]) and other.behind.p == 1 and other.behind.low < 0
+    assert (leader.index, other.behind.estimate, other.behind.paired) == (0, near(-7 / 15), near((8 / 15, 1)))
+    assert not has_winner([leader, other]) and other.behind.p == 1 and other.behind.low < 0 < other.behind.high
 
 
 def test_a_lead_that_the_variants_own_figures_bear_out_keeps_its_paired_test():

@@ -8,14 +8,17 @@ from itertools import takewhile
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from ledger import events as ev
-from ledger.analysis.calibration import CalibratedField, calibrated
+from ledger.analysis.calibration import Breakdowns, CalibratedField, calibrated
 from ledger.analysis.distributions import LEVEL
 from ledger.analysis.table import AnswerTable, table_of
+from ledger.core.state import Run
 from ledger.core.swarm.calibration import drawn, fields_in_order, noun, ratings_of
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
+from ledger.methods.counting import others
 from ledger.methods.human import RATER, Rating, answerable
 from ledger.projections.log import who
 from ledger.projections.swarm.wording import corrected_sentence
@@ -23,7 +26,8 @@ from ledger.projections.views import Row
 from ledger.text.escaping import count, first_few
 
 FEW = 30
-_ODD = 3.5
+MOST_GROUPS = 50
+ODD = 3.5
 """Standard errors. One random sample in two thousand is that far off."""
 _NO_CHANCE = 0.001
 """How seldom units that were chosen in another way may pass for some of a sample."""
@@ -33,7 +37,7 @@ class Calibration(Struct, frozen=True, kw_only=True, rename="camel"):
     summary: str
     """The leading field's result, in a sentence."""
     fields: dict[str, CalibratedField]
-    """The leading one first."""
+    """The leading one first. Empty for a cut in which people answered nothing."""
     level: float = LEVEL
     assumption: str
     picked: bool
@@ -62,14 +66,14 @@ def with_people(table: AnswerTable, name: str, ratings: Sequence[Rating]) -> Ans
 def _cautions(fields: Mapping[str, CalibratedField], of: str) -> Iterator[str]:
     if few := [f"{name} ({field.rated})" for name, field in fields.items() if field.rated < min(FEW, field.units)]:
         yield f"People answered fewer than {FEW} {of}s on {first_few(few, 10)}. Read those intervals as rough."
-    if odd := [name for name, field in fields.items() if field.oddness > _ODD]:
+    if odd := [name for name, field in fields.items() if field.oddness > ODD]:
         yield (
             f"The {of}s that people answered do not look picked at random: on {first_few(odd, 10)}, the model answers "
             "them unlike the rest. The corrected figure may be wrong. Draw a sample with --pick."
         )
 
 
-def _gaps(run: Swarm, name: str, table: AnswerTable, keys: Set[str]) -> Iterator[str]:
+def gaps(run: Swarm, name: str, table: AnswerTable, keys: Set[str]) -> Iterator[str]:
     """`keys` are those that people answered on any field."""
     of, by_model = noun(run), {row.who: row.people for row in table.answered}
     if any(row.skipped for row in table.rows):
@@ -85,7 +89,7 @@ def _gaps(run: Swarm, name: str, table: AnswerTable, keys: Set[str]) -> Iterator
         yield f"Left out of {name}: {which} ({first_few(alone, 5)})."
 
 
-def _how_picked(keys: Set[str], order: Sequence[str]) -> tuple[bool, str]:
+def how_picked(keys: Set[str], order: Sequence[str]) -> tuple[bool, str]:
     """Whether they are exactly the start of the draw, and what is known. In most surveys, some do not reply."""
     places = [at for at, key in enumerate(order, 1) if key in keys]
     if len(places) == len(keys):
@@ -99,26 +103,50 @@ def _how_picked(keys: Set[str], order: Sequence[str]) -> tuple[bool, str]:
     return False, "The ledger cannot tell whether they were."
 
 
+def table_with_people(run: Swarm, name: str, table: AnswerTable) -> AnswerTable:
+    """A table of the run's answers to that field, with those that people gave."""
+    return with_people(table, name, [rating for given in attached(run).values() for rating in given])
+
+
+def _field(table: AnswerTable, event: ev.Calibrated, name: str, groups: Breakdowns) -> CalibratedField:
+    """Pages were sent out under method 1, so it keeps its headline: the jurors' mean, and the model's first option."""
+    if event.method == 1:
+        table = AnswerTable(table.field, [replace(row, juror=0) for row in table.rows])
+    found = calibrated(table, event.epsilon, event.precision.get(name), groups)
+    if event.method > 1 or not found.options:
+        return found
+    option = max(table.field.values, key=lambda one: found.options[one].model.estimate or 0)
+    return replace(found, **asdict(found.options[option]), option=option)
+
+
 def calibration(run: Swarm) -> Calibration | None:
-    """Of the last people's answers, against the model's as they stand. None if no field has both."""
+    """Of the last people's answers, against the model's as they stand. None if no field has both.
+
+    Of a run that was cut, it is of the units that the cut kept.
+    """
     if run.calibrated is None or not isinstance(event := run.calibrated.event, ev.Calibrated):
         return None
-    ratings, of = [rating for _, rating in ratings_of(event, run.blob)], noun(run)
+    kept, of = run.keyed(), noun(run)
+    ratings = [rating for _, rating in ratings_of(event, run.blob) if rating.key in kept]
+    groups = {
+        by: own for by, own in run.breakdowns().items() if len(own) <= MOST_GROUPS and not (run.items and by == "item")
+    }
     asked = {name for rating in ratings for name in rating.said}
     keys, fields = {rating.key for rating in ratings}, dict[str, CalibratedField]()
     cautions: list[str] = []
     for name in filter(asked.__contains__, fields_in_order(run)):
         table = with_people(table_of([run], name), name, ratings)
-        cautions += _gaps(run, name, table, keys)
+        cautions += gaps(run, name, table, keys)
         if any(row.people for row in table.answered):
-            fields[name] = calibrated(table, event.epsilon, event.precision.get(name))
-    if not fields:
+            fields[name] = _field(table, event, name, others(groups, name))
+    if not fields and len(run.units) == len(run.opening.units):
         return None
     if run.items and len(raters := {rating.rater for rating in ratings}) == 1 and all(raters):
         cautions.append("One rater gave all the people's answers. The interval does not cover how others would differ.")
-    picked, known = _how_picked(keys, drawn(run))
+    picked, known = how_picked(keys, drawn(run)) if keys else (False, "")
+    nothing = f"People answered none of these {of}s, so nothing is corrected."
     return Calibration(
-        summary=corrected_sentence(next(iter(fields.values()))),
+        summary=corrected_sentence(next(iter(fields.values()))) if fields else nothing,
         fields=fields,
         assumption=f"This assumes that the {of}s which people answered were picked at random from the run's. {known}",
         picked=picked,
@@ -132,7 +160,7 @@ def calibration(run: Swarm) -> Calibration | None:
     )
 
 
-def attached(run: Swarm) -> dict[str, list[Rating]]:
+def attached(run: Run) -> dict[str, list[Rating]]:
     """By key, what people have answered so far."""
     found: dict[str, list[Rating]] = {}
     if run.calibrated and isinstance(event := run.calibrated.event, ev.Calibrated):
@@ -141,7 +169,7 @@ def attached(run: Swarm) -> dict[str, list[Rating]]:
     return found
 
 
-def sample(run: Swarm, size: int, done: Collection[str]) -> list[str]:
+def sample(run: Run, size: int, done: Collection[str]) -> list[str]:
     """Always the run's own draw, since those that are `done` may have been chosen in any way."""
     keys, what = drawn(run), noun(run)
     if size > len(keys):

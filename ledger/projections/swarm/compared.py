@@ -10,7 +10,7 @@ from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.projections.swarm.blocks import OPTION_SECTIONS, PERCENT, by_group, group_figures, pairs, written
-from ledger.projections.swarm.comparison import Comparison, comparison, verdict, verdicts
+from ledger.projections.swarm.comparison import Comparison, CorrectedComparison, Tested, comparison, verdict, verdicts
 from ledger.projections.swarm.differences import UNKNOWN_MODEL
 from ledger.projections.views import TalliedView, caveats_of, disclosure_of, framed
 from ledger.result import Result
@@ -94,19 +94,30 @@ def _headline(found: Comparison) -> Headline:
         mark = AxisMark(change.change, (change.low, change.high))
         row = TableRow("change", [strong(points(change.change))], [mark])
         body.append(Bars(["points"], [row], Axis(-1, 1, ("-100", "+100"))))
-    return Headline(said, "", [*body, Bullets(found.cautions, "cautions")], found.sentence.removeprefix(f"{said}: "))
+    return Headline(said, "", [*body, Bullets(found.cautions, "cautions")], found.sentence.partition(f"{said}: ")[2])
 
 
-def _tests(found: Comparison, fields: Mapping[str, Field]) -> Section:
+def _tests(tests: Sequence[Tested], fields: Mapping[str, Field]) -> Table:
     rows = []
-    for test in found.tests:
+    for test in tests:
         share = fields[test.field].is_share
         change = step(test.change, share) + (" points" if share and test.change is not None else "")
         reach = "n/a" if test.low is None else f"{step(test.low, share)} to {step(test.high, share)}"
         p = "n/a" if test.corrected_p is None else chance(test.corrected_p)
         rows.append(TableRow(test.field, (level(test.a, share), level(test.b, share), change, reach, p, verdict(test))))
-    table = Table(("", A, B, "change", "95% interval", "corrected", ""), rows)
-    return Section("Measures tested", [table], "corrected for their number", id="tests")
+    return Table(("", A, B, "change", "95% interval", "p (Holm)", ""), rows)
+
+
+def _corrected(found: CorrectedComparison, fields: Mapping[str, Field]) -> Headline:
+    share, rows = fields[found.tests[0].field].is_share, []
+    for by, groups in found.groups.items():
+        for label, one in groups.items():
+            gap, sides = one.change, (level(one.a.estimate, share), level(one.b.estimate, share))
+            reach = "too few to tell" if gap.low is None else f"{step(gap.low, share)} to {step(gap.high, share)}"
+            rows.append(TableRow(f"{by}: {label}", (*sides, step(gap.estimate, share), reach)))
+    by_groups = [Table(("corrected", A, B, "change", "95% interval"), rows)] if rows else []
+    note = Note("This assumes that what people answered was picked at random in each run.")
+    return Headline(verdicts(found.tests), "", [_tests(found.tests, fields), *by_groups, note], answer=found.sentence)
 
 
 def _differences(found: Comparison) -> Section:
@@ -203,9 +214,12 @@ def comparison_blocks(result: Compared) -> Iterator[Block]:
     def title(name: str) -> str:
         return heading(fields[name].heading, name, found.questions)
 
+    if found.calibration:
+        yield _corrected(found.calibration, fields)
+        yield Section("The model alone", [], f"all that follows is {origin(result.kind)}")
     yield _headline(found)
     if found.tests[1:]:  # One test alone is told in full by the headline.
-        yield _tests(found, fields)
+        yield Section("Measures tested", [_tests(found.tests, fields)], "corrected for their number", id="tests")
     yield _differences(found)
     yield from _rate(found, title(found.rate_field)) if found.rate_field else ()
     yield from _minds(found, result.kind)

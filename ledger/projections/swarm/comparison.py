@@ -8,8 +8,8 @@ from typing import Any, Generic, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ledger.analysis.comparisons import ALSO, compare, corrected
-from ledger.analysis.estimates import estimate, extremes, rounded
+from ledger.analysis.comparisons import ALSO, Gap, compare, corrected
+from ledger.analysis.estimates import Estimate, estimate, extremes, rounded
 from ledger.analysis.table import AnswerTable, in_common
 from ledger.contracts.questions.fields import NUMERIC, TYPES
 from ledger.contracts.recorded import BASES, Card
@@ -18,6 +18,7 @@ from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.methods import counting
 from ledger.methods.counting import Answers, Groups, others
+from ledger.projections.swarm.calibration import MOST_GROUPS, attached, table_with_people
 from ledger.projections.swarm.differences import (
     Difference,
     confounds,
@@ -39,7 +40,7 @@ from ledger.projections.swarm.uncertainty import (
 )
 from ledger.text import js
 from ledger.text.escaping import clipped, count, suggest
-from ledger.text.figures import amount, chance, come_out, level, percent, points, signed
+from ledger.text.figures import amount, chance, come_out, level, percent, points, signed, step
 
 T = TypeVar("T")
 
@@ -142,6 +143,22 @@ class ChangedMind(Struct, frozen=True):
     """By field, what it said in A and in B."""
 
 
+class CorrectedShift(Struct, frozen=True):
+    a: Estimate
+    b: Estimate
+    change: Gap
+
+
+class CorrectedComparison(Struct, frozen=True):
+    """What people would say in B against A, where both runs have people's answers."""
+
+    sentence: str
+    tests: tuple[Tested, ...]
+    """Of each measure, the leading one first. Their counts are of what people answered."""
+    groups: dict[str, dict[str, CorrectedShift]]
+    """Of the leading measure. Their changes are corrected for their number."""
+
+
 class Comparison(Struct, frozen=True, rename="camel"):
     a: Side
     b: Side
@@ -166,6 +183,8 @@ class Comparison(Struct, frozen=True, rename="camel"):
     questions: dict[str, str] = {}
     labels: dict[str, dict[str, str]] = {}
     """The wordings and the scales' labels of A."""
+    calibration: CorrectedComparison | None = None
+    """`sentence` opens with it. All else here is the model's alone."""
 
 
 def measures_to_test(a: Swarm, b: Swarm, named: Sequence[str]) -> tuple[str, ...]:
@@ -277,6 +296,56 @@ def _tests(
         tests[name] = Tested(name, *own, gap.estimate, gap.low, gap.high, gap.method, p, holm, gap.clear, gap.also)
         scopes[name] += (f'The p and the interval of "{name}" also allow for {ALSO[one]}.' for one in gap.also)
     return tests, scopes, [name for name, one in zip(names, contrasts, strict=True) if one.rests_on_skips]
+
+
+def _corrected_shifts(pairs: Sequence[Sequence[AnswerTable]], paired: bool) -> list[CorrectedShift]:
+    gaps = corrected([compare(x, y, paired=paired) for x, y in pairs])
+    return [CorrectedShift(estimate(x), estimate(y), gap) for (x, y), gap in zip(pairs, gaps, strict=True)]
+
+
+def _among_people(
+    tables: dict[str, list[AnswerTable]], groups: dict[str, tuple[Groups, Groups]], paired: bool
+) -> CorrectedComparison:
+    """`tables` has each measure's answers in A and in B, with those of people."""
+    tests = []
+    for (name, (x, _)), one in zip(tables.items(), _corrected_shifts(list(tables.values()), paired), strict=True):
+        sides, gap = (one.a.estimate, one.b.estimate, one.a.cards, one.b.cards), one.change
+        p, holm = (gap.p, gap.p_holm) if gap.method else (None, None)
+        tests.append(
+            Tested(name, x.field.type, *sides, gap.estimate, gap.low, gap.high, gap.method, p, holm, gap.clear)
+        )
+    lead, (x, y) = tests[0], tables[tests[0].field]
+    parts = {
+        (by, label): pair
+        for by, (in_a, in_b) in others(groups, lead.field).items()
+        if len(in_a) <= MOST_GROUPS
+        for label, *pair in zip(in_a, x.cut(in_a).values(), y.cut(in_b).values(), strict=True)
+    }
+    by_group: dict[str, dict[str, CorrectedShift]] = {}
+    for (by, label), one in zip(parts, _corrected_shifts(list(parts.values()), paired), strict=True):
+        by_group.setdefault(by, {})[label] = one
+    share, said = x.field.is_share, f'Corrected with people\'s answers, "{lead.field}"'
+    if lead.corrected_p is None:
+        few = f'People\'s answers to "{lead.field}" are too few to tell: {lead.count_a} in A and {lead.count_b} in B.'
+        return CorrectedComparison(few, tuple(tests), by_group)
+    reach = f"95% interval {step(lead.low, share)} to {step(lead.high, share)}; {chance(lead.corrected_p)}"
+    said += (
+        f" is {level(lead.a, share)} in A and {level(lead.b, share)} in B, a change of {step(lead.change, share)}"
+        f"{' points' if share else ''} ({reach}), which {'is clear' if lead.clear else 'may be chance'}."
+    )
+    return CorrectedComparison(said, tuple(tests), by_group)
+
+
+def _with_people(a: Swarm, b: Swarm) -> Iterator[str]:
+    """What a reader must know of the people's answers in a comparison."""
+    if bool(a.calibrated) != bool(b.calibrated):
+        has, lacks = ("A", b) if a.calibrated else ("B", a)
+        yield (
+            f"Only {has} has people's answers, so this is the model's comparison alone. To correct it: "
+            f"swarm calibrate {lacks.id} --pick 60"
+        )
+    elif a.calibrated and attached(a) == attached(b):
+        yield "Both runs have the same answers of people, so once corrected they can differ only by chance."
 
 
 def _change(test: Tested, sides: _Sides, paired: bool) -> Change | None:
@@ -475,6 +544,13 @@ def comparison(a: Swarm, b: Swarm, measures: Sequence[str] = (), base: str | Non
     for letter, run in (("A", a), ("B", b)):
         skips = skipped_answers([run], field, skip_is_no(field)) if field else ()
         cautions += [f"{letter}: {text}" for text in (*same_voices(run), *skips)]
+    cautions += _with_people(a, b) if names else ()
+    with_people = {
+        name: [table_with_people(run, name, rate_table(run, name, skip_is_no(name))) for run in (a, b)]
+        for name in (names if a.calibrated and b.calibrated else ())
+    }
+    of_people = _among_people(with_people, groups, paired) if with_people else None
+    said = sentence(list(tests.values()), (rate.all.a.yes, rate.all.b.yes) if rate else (0, 0), design, scope)
     side_a, side_b = (Side(run.id, run.title, run.n, run.answered, models(run), run.head) for run in (a, b))
     return Comparison(
         a=side_a,
@@ -482,7 +558,7 @@ def comparison(a: Swarm, b: Swarm, measures: Sequence[str] = (), base: str | Non
         differences=found,
         paired=paired,
         basis=" ".join([basis, *_designs(basis_of(a, in_a), basis_of(b, in_b)), *included]),
-        sentence=sentence(list(tests.values()), (rate.all.a.yes, rate.all.b.yes) if rate else (0, 0), design, scope),
+        sentence=f"{of_people.sentence} The model alone: {said}" if of_people else said,
         change=change,
         changed_minds=tuple(_changed_minds(a, b, sides)) if sides and change and paired else (),
         rate=rate,
@@ -503,4 +579,5 @@ def comparison(a: Swarm, b: Swarm, measures: Sequence[str] = (), base: str | Non
         rankings=surveyed("rankings"),
         questions=a.definition.answer.questions,
         labels={name: field.point_labels for name, field in fields.items() if field.point_labels},
+        calibration=of_people,
     )

@@ -97,7 +97,7 @@ def _provenance(found: Calibration) -> str:
 
 def summary_lines(found: Calibration) -> list[str]:
     """For where the whole layout would be too much."""
-    said = [f"{name}: {corrected_sentence(field)}" for name, field in found.fields.items()]
+    said = [f"{name}: {corrected_sentence(field)}" for name, field in found.fields.items()] or [found.summary]
     return [*said, _provenance(found), found.assumption, *found.cautions]
 
 
@@ -111,15 +111,51 @@ def _field(field: CalibratedField, of: str) -> Iterator[Block]:
     yield from (Paragraph(corrected_sentence(field)), Bars(("estimate", "95% interval"), rows, axis))
     yield from (Paragraph((strong(f"{label}."), f" {text}")) for label, text in _findings(field, of))
     rows = []
-    for option, one in sorted(field.options.items(), key=lambda each: -(each[1].corrected.estimate or 0)):
+    for option, one in field.options.items():
         reach = "" if one.corrected.low is None else f" ({span(one.corrected.low, one.corrected.high)})"
         alone = percent(one.model.estimate), percent(one.people.estimate)
         rows.append(TableRow(option, (*alone, percent(one.corrected.estimate) + reach, _bias(one, True))))
     if rows:
         yield Table(("", "model alone", "people alone", "corrected", "bias"), rows)
+    for by in field.groups:
+        yield from _options_by_group(field, by) if field.options else _by_group(field, by, of)
+
+
+def _reading(found: Estimate, share: bool) -> str:
+    if found.low is None:
+        return "too few to tell"
+    return f"{level(found.estimate, share)} ({interval(found.low, found.high, share)})"
+
+
+def _by_group(field: CalibratedField, by: str, of: str) -> Iterator[Block]:
+    share, groups, rows = _is_share(field), field.groups[by], []
+    for label, one in groups.items():
+        alone = str(one.people.cards), level(one.model.estimate, share), level(one.people.estimate, share)
+        rows.append(TableRow(label, (*alone, strong(_reading(one.corrected, share)))))
+    yield Table((by, f"{of}s with people", "model alone", "people alone", "corrected"), rows)
+    leads = {label: one.behind for label, one in groups.items() if one.behind}
+    if clear := [
+        f'"{label}" by {step(lead.estimate, share).lstrip("+")}' for label, lead in leads.items() if lead.clear
+    ]:
+        first, ahead = next(label for label in groups if label not in leads), first_few(clear, 5)
+        yield Note(f'Once corrected, "{first}" is clearly ahead of {ahead}{" points" if share else ""}.')
+    elif leads:
+        tested = any(lead.method for lead in leads.values())
+        yield Note("Once corrected, no group is clearly ahead of another." if tested else "Too few to compare them.")
+
+
+def _options_by_group(field: CalibratedField, by: str) -> Iterator[Block]:
+    rows = [
+        TableRow(label, [_reading(one.groups[by][label].corrected, True) for one in field.options.values()])
+        for label in field.groups[by]
+    ]
+    yield Table((f"{by}, corrected", *field.options), rows)
 
 
 def calibration_blocks(found: Calibration, questions: Mapping[str, str]) -> Iterator[Block]:
+    if not found.fields:
+        yield Paragraph(strong(found.summary))
+        return
     (name, first), *rest = found.fields.items()
     would = "of people would say yes" if _is_share(first) else "would be people’s mean answer"
     would = f"of people would answer “{first.option}”" if first.options else would
