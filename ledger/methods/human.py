@@ -1,4 +1,7 @@
-"""People's answers to a run's questions, as a table: `id`, perhaps `rater`, and a column for each field."""
+"""People's answers to a run's questions, as a table: `id`, perhaps `rater`, and a column for each field.
+
+Method 1 reads the file that was attached. Method 2 reads the plain table that `human_tables` made of it.
+"""
 
 import csv
 import io
@@ -18,6 +21,7 @@ from ledger.contracts.shape import Source
 from ledger.contracts.tables import columns as cells
 from ledger.contracts.tables.reader import InputRow, InputTable, field_name, read_table
 from ledger.errors import InputError
+from ledger.methods.variants import value_meant
 from ledger.text import js
 from ledger.text.escaping import clipped, count, first_few, nearest
 
@@ -25,7 +29,8 @@ LABEL = "People's answers"
 RATER = "rater"
 SHOWN = ("card_", "item_")
 """How the columns start that a sheet shows to the people."""
-_NO_ANSWER = {"na", "n/a", "#n/a", "nan", "null", "-", "–"}
+VARY, GROUP = "vary_", "group:"
+NO_ANSWER = {"na", "n/a", "#n/a", "nan", "null", "-", "–"}
 _NONE_OF_THEM = {"none", "[]"}
 
 
@@ -58,15 +63,18 @@ class Expected(Struct, frozen=True):
 class Reading(Struct, frozen=True):
     """How a table of people's answers was read."""
 
+    format: str
+    notes: tuple[str, ...]
     rows: int
     answered: int
     columns: dict[str, tuple[str, ...]]
-    """By field, or by `id`, `rater`, `vary_NAME` or `group_NAME`: the headings that it was taken from."""
+    """By field, or by `id`, `rater`, `vary_NAME` or `group:NAME`: the headings that it was taken from."""
     values: dict[str, dict[str, str]]
     """By field of options, what each different cell was taken for."""
 
     def lines(self) -> list[tuple[str, str]]:
-        lines = [("Rows", f"{self.rows}, which give {count(self.answered, 'set')} of answers")]
+        lines = [("Read as", " ".join([f"{self.format}.", *self.notes]))]
+        lines += [("Rows", f"{self.rows}, which give {count(self.answered, 'set')} of answers")]
         for name, headings in self.columns.items():
             taken = [f"{cells.shown(cell)} is {value}" for cell, value in self.values.get(name, {}).items()]
             source = first_few([js.compact(clipped(heading, 120)) for heading in headings], 8)
@@ -81,7 +89,7 @@ class Sheet(Struct, frozen=True):
     shown: dict[str, set[str]]
     """By id, the cells of its card or its item that are not empty."""
     without_spare: bytes | None
-    """The table as CSV in UTF-8, where it has columns that are neither counted nor shown."""
+    """The table as CSV in UTF-8, with only what is counted or shown. None where the file is kept as it is."""
     reading: Reading | None = None
 
 
@@ -104,7 +112,7 @@ def _unaccented(text: str) -> str:
     return re.sub(r"(?<=[a-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFD", _folded(text)))
 
 
-def _option(values: Sequence[str], cell: str) -> str | None:
+def option_meant(values: Sequence[str], cell: str) -> str | None:
     if cell in values:
         return cell
     alike = [value for value in values if _folded(value) == _folded(cell)]
@@ -116,14 +124,14 @@ def _option(values: Sequence[str], cell: str) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
-def _options(values: Sequence[str], cell: str) -> list[str] | None:
-    if only := _option(values, cell):
+def options_meant(values: Sequence[str], cell: str) -> list[str] | None:
+    if only := option_meant(values, cell):
         return [only]
     if _folded(cell) in _NONE_OF_THEM:
         return []
     text = re.sub(r'^\[\s*"(.*)"\s*\]$', lambda found: re.sub(r'"\s*,\s*"', "\n", found[1]), cell)
     for between in ("\n", ";", "|", ","):
-        found = [_option(values, part.strip()) for part in text.split(between) if part.strip()]
+        found = [option_meant(values, part.strip()) for part in text.split(between) if part.strip()]
         if found and None not in found:
             return [value for value in values if value in found]
     return None
@@ -144,8 +152,8 @@ def _values(table: InputTable, name: str, field: Field) -> Iterator[Any]:
     """Of a table of one column. None stands for an empty cell, and for one that was reported."""
     readers: dict[str | None, Callable[[str], Any]] = {
         "yes or no": cells.yes_or_no,
-        "option": partial(_option, field.categories),
-        "options": partial(_options, field.categories),
+        "option": partial(option_meant, field.categories),
+        "options": partial(options_meant, field.categories),
     }
     read = readers.get(field.cell)
     column = table.column(name)
@@ -173,7 +181,7 @@ def _columns(table: InputTable, fields: Mapping[str, Field]) -> dict[str, str]:
 
 def _answers(table: InputTable, column: str, field: Field, warnings: list[str]) -> list[Any]:
     own = {*map(_folded, field.values), *map(_folded, field.point_labels.values())}
-    given, blanks = table.column(column), _NO_ANSWER - own
+    given, blanks = table.column(column), NO_ANSWER - own
     rows = [InputRow(row.line, ["" if c.lower() in blanks else c]) for row, c in zip(table.rows, given, strict=True)]
     if marked := [cell for cell in given if cell.lower() in blanks]:
         warnings.append(
@@ -257,6 +265,83 @@ def read_sheet(source: Source, expected: Expected, encoding: str | None) -> Shee
             f"{first_few([js.compact(clipped(name, 40)) for name in spare], 10)}."
         )
     return Sheet([rating for _, rating in rated], warnings, _shown(table, ids), _without_spare(table, used))
+
+
+def _variants(table: InputTable, name: str, values: Sequence[str], rows: Collection[int]) -> list[str]:
+    """For each row, the value of a factor. Only `rows` must have one."""
+    column = table.column(name)
+    meant = {cell: value_meant(values, cell) or "" for cell in set(column)}
+    for at in (at for at in rows if not meant[column[at]]):
+        rule = f"must be one of {first_few([js.compact(value) for value in values], 12)}"
+        table.report(table.rows[at], name, rule, f"it is {cells.shown(column[at])}. Write the one that they saw.")
+    return [meant[cell] for cell in column]
+
+
+def _check_once(table: InputTable, rated: Sequence[tuple[InputRow, Rating]], expected: Expected) -> None:
+    """An item may be rated in each variant, and a person sees one. People with no id cannot be told apart."""
+    if expected.keys is None:
+        named = [(row, Rating(one.rater, "", {})) for row, one in rated if one.rater]
+        return _check_raters(table, named if expected.noun != "item" else [])
+    by_variant: dict[tuple[str, ...], list[tuple[InputRow, Rating]]] = {}
+    for row, one in rated:
+        by_variant.setdefault(tuple(one.vary.values()) if expected.noun == "item" else (), []).append((row, one))
+    for part in by_variant.values():
+        _check_raters(table, part)
+
+
+def plain_sheet(table: InputTable, expected: Expected) -> Sheet:
+    """Of a table whose columns bear our names, and none of which is spare. Raises InputError."""
+    warnings, nothing = list[str](), [""] * len(table.rows)
+    fields = {name: field for name, field in answerable(expected.fields).items() if name in table.names}
+    paired = expected.keys is not None
+    ids = cells.matched_ids(table, "id", expected.keys or (), f"{expected.noun} of the run") if paired else nothing
+    raters = table.column(RATER) if RATER in table.names and RATER not in expected.fields else nothing
+    names = {rater: rater_named(rater) for rater in set(raters)}
+    answers = {name: _answers(table, name, field, warnings) for name, field in fields.items()}
+    said = [
+        {name: value for name, value in zip(answers, row, strict=True) if value is not None}
+        for row in zip(*answers.values(), strict=True)
+    ]
+    filled = [at for at, one in enumerate(said) if one]
+    seen = {name: _variants(table, VARY + name, values, filled) for name, values in expected.factors.items()}
+    groups = {name.removeprefix(GROUP): table.column(name) for name in table.names if name.startswith(GROUP)}
+
+    def of_row(columns: Mapping[str, list[str]], at: int) -> dict[str, str]:
+        return {name: column[at] for name, column in columns.items() if column[at]}
+
+    rated = [
+        (table.rows[at], Rating(key, names[raters[at]], said[at], of_row(seen, at), of_row(groups, at)))
+        for at in filled
+        if (key := ids[at]) is not None
+    ]
+    _check_once(table, rated, expected)
+    if not (rated or table.problems):
+        table.whole.report("must not all be empty", f"fill in {first_few(list(fields), 20)}.")
+    if table.problems:
+        raise InputError(*dict.fromkeys(table.problems))
+    lines = {row.line for row, _ in rated}
+    if blank := [str(line) for line in dict.fromkeys(row.line for row in table.rows) if line not in lines]:
+        place = table.place(table.rows[0]).split()[0]
+        warnings.append(f"Left out {count(len(blank), 'row')} with no answer: {place} {first_few(blank, 10)}.")
+    settled: dict[str, Sequence[str | None]] = {"id": ids, **{VARY + name: column for name, column in seen.items()}}
+    for name in (name for name, field in fields.items() if field.cell == "number"):
+        settled[name] = ["" if value is None else repr(value) for value in answers[name]]  # With one decimal mark.
+    columns = [settled[name] if name in settled else table.column(name) for name in table.names]
+    writer = csv.writer(text := io.StringIO())
+    writer.writerows([table.names, *zip(*columns, strict=True)])
+    shown = _shown(table, ids)
+    return Sheet([rating for _, rating in rated], warnings, shown, text.getvalue().encode("utf-8", "replace"))
+
+
+def read_plain(source: Source, expected: Expected, encoding: str | None) -> Sheet:
+    """Read again what `plain_sheet` gave to be kept. Raises InputError."""
+    text = source.data.decode("utf-8", "replace")
+    csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    names, *rows = list(csv.reader(io.StringIO(text, newline=""))) or [[]]
+    if not {"id", *(VARY + name for name in expected.factors)} <= set(names):
+        raise InputError(f"{source.label} lack a column that they were kept with: {source.path}.")
+    numbered = [InputRow(line, row) for line, row in enumerate(rows, 2)]
+    return plain_sheet(InputTable(source, names, numbered, ",", []), expected)
 
 
 METHODS = {1: lambda source, fields, keys, noun, encoding: read_sheet(source, Expected(fields, keys, noun), encoding)}
