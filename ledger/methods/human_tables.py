@@ -379,4 +379,6 @@ def read_answers(source: Source, expected: Expected, hints: Hints) -> Sheet:
         if place.raters and name not in hints.columns
     ]
     reading = Reading(table.format, tuple(taken.notes), len(taken.rows), len(sheet.ratings), columns, values)
-    return replace(sheet, warnings=warnings, reading=reading)
+    plain = sheet.without_spare or b""
+    is_plain = not hints.encoding and source.data in (plain, plain.replace(b"\r\n", b"\n"))
+    return replace(sheet, warnings=warnings, reading=reading, without_spare=None if is_plain else plain)
