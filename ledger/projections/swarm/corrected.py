@@ -1,11 +1,12 @@
 """The layout of a calibration: what people would say, beside what the model says, and how far off the model is."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from ledger.analysis.agreement import Alpha
 from ledger.analysis.calibration import CalibratedField, CorrectedFigures
 from ledger.analysis.estimates import Estimate
 from ledger.contracts.questions.fields import TYPES
+from ledger.projections.swarm.benchmark import Benchmark, benchmark_blocks, benchmark_lines
 from ledger.projections.swarm.calibration import Calibration
 from ledger.projections.swarm.wording import corrected_sentence
 from ledger.result.blocks import (
@@ -24,7 +25,7 @@ from ledger.result.blocks import (
     strong,
 )
 from ledger.text.escaping import count, first_few
-from ledger.text.figures import amount, as_heading, heading, interval, level, percent, span, step
+from ledger.text.figures import amount, as_heading, heading, interval, level, origin, percent, span, step
 
 _THREE: dict[str, Colour] = {"model alone": "outdone", "people alone": "B", "corrected": "A"}
 
@@ -164,3 +165,19 @@ def calibration_blocks(found: Calibration, questions: Mapping[str, str]) -> Iter
     yield Headline(figure, f"{would} to “{asked}”", [*_field(first, found.of), *below])
     for name, field in rest:
         yield Section(heading("People and the model", name, questions), list(_field(field, found.of)))
+
+
+def people_first(
+    found: Calibration | None, beside: Benchmark | None, questions: Mapping[str, str], kind: str
+) -> Iterator[Block]:
+    """What stands above the model's own figures in a run that has answers of people."""
+    yield from calibration_blocks(found, questions) if found else ()
+    yield from benchmark_blocks(beside, questions, leads=found is None) if beside else ()
+    if found or beside:
+        yield Section("The model alone", [], f"all that follows is {origin(kind)}")
+
+
+def lines_with_people(found: Calibration | None, beside: Benchmark | None, of_model: Sequence[str]) -> list[str]:
+    """The same, in the few lines of `tally` and `verify`."""
+    said = [*(summary_lines(found) if found else ()), *(benchmark_lines(beside) if beside else ())]
+    return [*said, *(f"The model alone: {line}" if said else line for line in of_model)]
