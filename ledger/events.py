@@ -490,6 +490,10 @@ class Calibrated(Fact, frozen=True, kw_only=True):
         return self.file, *sorted(self.ratings)  # In the order of the store's index, they go in twice as fast.
 
 
+class Benchmarked(Calibrated, frozen=True, kw_only=True):
+    """The answers of real people who match no unit. They stand beside the model's, and correct nothing."""
+
+
 class PlanExported(Fact, frozen=True, kw_only=True):
     tasks: int
     plans: dict[str, Digest]
@@ -879,6 +883,7 @@ Event = (
     | CellsCreated
     | StudyTallied
     | PeopleDealt
+    | Benchmarked
 )
 
 

@@ -29,7 +29,7 @@ NAMED_METHODS: dict[bytes, tuple[tuple[str, str, str], ...]] = {
     b"StudyCreated": (("base.method", "dealing", "dealing"),),
     b"ReviewCreated": (("method", "issues", "reading issues"),),
     b"AgentStarted": (("method", "asking", "asking agents"),),
-    b"Calibrated": (("method", "human", "reading people's answers"),),
+    **dict.fromkeys((b"Calibrated", b"Benchmarked"), (("method", "human", "reading people's answers"),)),
     b"PeopleDealt": (("method", "variants", "dealing people to variants"),),
     b"Tallied": (("method", "counting", "counting"), ("layout", "tally_markdown", "laying out a tally")),
     **dict.fromkeys((b"AnswerFiled", b"AnswerRefused", b"VerdictFiled", b"VerdictRefused"), _READING),

@@ -8,6 +8,7 @@ from typing import Any, overload
 
 from msgspec.structs import asdict
 
+from ledger import events as ev
 from ledger.analysis.calibration import CalibratedField
 from ledger.core.caveats import Caveat, caveats
 from ledger.core.erasure.decide import may_be_back, require_none_erased
@@ -16,7 +17,7 @@ from ledger.core.swarm import calibration as rules
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.identity.actor import refuse_inside_agent
-from ledger.methods.human import LABEL, answerable
+from ledger.methods.human import LABEL, answerable, read_sheet
 from ledger.projections.rows import LONGEST_CELL, as_csv
 from ledger.projections.swarm.calibration import FEW, Calibration, attached, calibration, sample, sheet_rows
 from ledger.projections.swarm.corrected import calibration_blocks
@@ -165,7 +166,9 @@ def _attach(
     run, root = opened.run, opened.root
     rules.require_answerable(run)
     source = read_input(root, LABEL, human)
-    sheet, known = rules.read_sheet(run, source, encoding), project_knowledge(root, run, opened.store)
+    expected, known = rules.expected(run, paired=True), project_knowledge(root, run, opened.store)
+    sheet = read_sheet(source, expected, encoding)
+    rules.require_kept_alike(expected, source, sheet)
     asked = {name for rating in sheet.ratings for name in rating.said}
     lead = next(filter(asked.__contains__, rules.fields_in_order(run)))
     by_field = precision if isinstance(precision, Mapping) else {} if precision is None else {"": precision}
@@ -177,7 +180,7 @@ def _attach(
         rules.require_answers(run)
         if run.tallied is None or run.changes_since_tally:
             add_tally(opened, batch, target(opened, None, "tally.md"))
-        batch.add(rules.attach(source, encoding, sheet, epsilon, wanted, batch.blobs))
+        batch.add(rules.attach(ev.Calibrated, source, encoding, sheet, epsilon, wanted, batch.blobs))
         if (found := calibration(run)) is None:
             raise SwarmError(
                 f"The model answered none of what people answered in {source.path}, so there is nothing to compare. "

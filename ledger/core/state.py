@@ -73,6 +73,7 @@ DECISIONS: dict[type[ev.Event], str] = {
     ev.Tallied: "tally",
     ev.StudyTallied: "tally",
     ev.Calibrated: "calibration",
+    ev.Benchmarked: "calibration",
     ev.Redacted: "redaction",
 }
 """The events that can be signed."""
@@ -302,6 +303,7 @@ class Run(Struct, kw_only=True):
     tallied: ev.Entry | None = None
     """The last tally, for a kind that has tallies."""
     calibrations: list[ev.Entry] = []
+    """Each attaching of real people's answers, as a benchmark too."""
     decisions: list[Decision] = []
     foreign: bool = False
     """The ledger was written elsewhere, and imported."""
@@ -352,8 +354,13 @@ class Run(Struct, kw_only=True):
 
     @property
     def calibrated(self) -> ev.Entry | None:
-        """The last attaching of people's answers, which is the one that counts."""
-        return self.calibrations[-1] if self.calibrations else None
+        """The last attaching of people's answers to units, which is the one that counts."""
+        return next((entry for entry in reversed(self.calibrations) if type(entry.event) is ev.Calibrated), None)
+
+    @property
+    def benchmarked(self) -> ev.Entry | None:
+        """The same, of people who match no unit."""
+        return next((entry for entry in reversed(self.calibrations) if type(entry.event) is ev.Benchmarked), None)
 
     @property
     def has_people(self) -> bool:
@@ -363,7 +370,9 @@ class Run(Struct, kw_only=True):
     @property
     def result_seq(self) -> int:
         """The event as of which its results are shown."""
-        return max(self.tallied.seq if self.tallied else self.seq, self.calibrated.seq if self.calibrated else 0)
+        return max(
+            self.tallied.seq if self.tallied else self.seq, self.calibrations[-1].seq if self.calibrations else 0
+        )
 
     @property
     def has_asked(self) -> bool:

@@ -9,6 +9,7 @@ from operator import or_
 from typing import Any, cast
 
 import msgspec
+from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.blobs import Digest, NewBlobs, ReadBlob, is_erased
@@ -20,7 +21,7 @@ from ledger.core.state import Run, require
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.methods import human, pick, variants
-from ledger.methods.human import Rating, Sheet
+from ledger.methods.human import Expected, Rating, Sheet
 from ledger.text.escaping import count, first_few, suggest
 from ledger.text.figures import amount
 
@@ -39,6 +40,10 @@ def seen_factors(run: Run) -> dict[str, tuple[str, ...]]:
 
 def seen_variants(run: Run) -> list[tuple[str, ...]]:
     return list(product(*seen_factors(run).values()))
+
+
+def variant_seen(run: Run, rating: Rating) -> tuple[str, ...]:
+    return tuple(rating.vary[name] for name in seen_factors(run))
 
 
 def noun(run: Run) -> str:
@@ -71,27 +76,37 @@ def check_settings(run: Run, epsilon: float, precision: Mapping[str, float]) -> 
             raise SwarmError(f"--precision of {name} takes {takes}, not {wanted:g}.")
 
 
-def _read(run: Run, source: Source, encoding: str | None, method: int = human.LATEST) -> Sheet:
-    read = pick(human.METHODS, method, "reading people's answers")
+def expected(run: Run, *, paired: bool) -> Expected:
+    """What a table of people's answers must hold. People who are not `paired` with units have groups for an id."""
     asked = asked_in(run)
-    return read(source, asked.definition.answer.fields, asked.keyed(), noun(run), encoding)
+    fields, factors = asked.definition.answer.fields, seen_factors(run)
+    if paired:
+        return Expected(fields, asked.keyed(), noun(run), factors)
+    names = dict.fromkeys((*next(iter(asked.cards.values())), *asked.definition.tally.group_by))
+    return Expected(fields, None, noun(run), factors, [n for n in names if n != "id" and not n.startswith("answer.")])
 
 
-def read_sheet(run: Run, source: Source, encoding: str | None) -> Sheet:
-    """Read people's answers. Unused columns may identify them and are not kept, so the result must not need those."""
-    sheet = _read(run, source, encoding)
-    if (lean := sheet.without_spare) and _read(
-        run, Source(source.label, source.path, lean), None
-    ).ratings != sheet.ratings:
+def _read(wanted: Expected, source: Source, encoding: str | None, method: int = human.LATEST) -> Sheet:
+    return pick(human.METHODS, method, "reading people's answers")(source, wanted, encoding)
+
+
+def require_kept_alike(wanted: Expected, source: Source, sheet: Sheet) -> None:
+    """Unused columns may identify people and are not kept, so the result must not need those."""
+    if (lean := sheet.without_spare) and _read(wanted, replace(source, data=lean), None).ratings != sheet.ratings:
         raise SwarmError(f"{source.path} has columns that are not counted. Remove them, and attach it again.")
-    return sheet
 
 
 def attach(
-    source: Source, encoding: str | None, sheet: Sheet, epsilon: float, precision: dict[str, float], blobs: NewBlobs
+    kind: type[ev.Calibrated],
+    source: Source,
+    encoding: str | None,
+    sheet: Sheet,
+    epsilon: float,
+    precision: dict[str, float],
+    blobs: NewBlobs,
 ) -> ev.Calibrated:
     rows = enumerate(map(msgspec.json.encode, sheet.ratings))
-    return ev.Calibrated(
+    return kind(
         path=source.path,
         file=blobs.keeper("the sheet")(sheet.without_spare or source.data),
         encoding=None if sheet.without_spare else encoding,
@@ -112,16 +127,18 @@ def ratings_of(event: ev.Calibrated, blob: ReadBlob) -> Iterator[tuple[Digest, R
 def check_calibration(run: Run, event: ev.Calibrated) -> None:
     """Replay a calibration. If its file was erased, the remaining rows must still be valid answers."""
     check_settings(run, event.epsilon, event.precision)
+    wanted = expected(run, paired=not isinstance(event, ev.Benchmarked))
     if not is_erased(data := run.blob(event.file)):
-        sheet = _read(run, Source(human.LABEL, event.path, data), event.encoding, event.method)
+        sheet = _read(wanted, Source(human.LABEL, event.path, data), event.encoding, event.method)
         again = list(map(msgspec.json.encode, sheet.ratings))
         require(again == list(map(run.blob, event.ratings)), "reading its file again gives other answers of people")
         return
-    asked = asked_in(run)
-    fields, keys = human.answerable(asked.definition.answer.fields), asked.keyed()
-    left = [rating for _, rating in ratings_of(event, run.blob)]
-    fit = all(one.key in keys and not any(fields[name].problem(v) for name, v in one.said.items()) for one in left)
-    require(fit and len({(one.key, one.rater) for one in left}) == len(left), "its people's answers break the contract")
+    fields, keys, seen = human.answerable(wanted.fields), wanted.keys or {""}, set(seen_variants(run))
+    left = [(one, variant_seen(run, one)) for _, one in ratings_of(event, run.blob)]
+    fit = all(one.key in keys and variant in seen for one, variant in left)
+    valid = not any(fields[name].problem(said) for one, _ in left for name, said in one.said.items())
+    distinct = wanted.keys is None or len({(one.key, one.rater, variant) for one, variant in left}) == len(left)
+    require(fit and valid and distinct, "its people's answers break the contract")
 
 
 def fields_in_order(run: Run) -> list[str]:
@@ -130,9 +147,10 @@ def fields_in_order(run: Run) -> list[str]:
     return [name for name in dict.fromkeys((*asked_in(run).definition.tested[:1], *fields)) if name in fields]
 
 
-def _given(run: Run, event: ev.Calibrated) -> Counter[tuple[str, str, Any]]:
-    """People's answers counted by field, key and value. Raters are left out, since a later file may name them."""
-    cells = ((name, one.key, said) for _, one in ratings_of(event, run.blob) for name, said in one.said.items())
+def _given(run: Run, event: ev.Calibrated) -> Counter[tuple[str, object, Any]]:
+    """People's answers counted by field, key, variant and value. A later file may name their raters."""
+    rows = (((one.key, *one.vary.values()), one.said) for _, one in ratings_of(event, run.blob))
+    cells = ((name, key, said) for key, answers in rows for name, said in answers.items())
     return Counter((name, key, tuple(said) if isinstance(said, list) else said) for name, key, said in cells)
 
 
@@ -150,7 +168,12 @@ def _gave(field: Field, said: Sequence[Any]) -> str:
 
 def recalibration_caveat(run: Run) -> str | None:
     """The caveat that calibrating again dropped or changed people's answers. Only adding some raises none."""
-    sets = [_given(run, entry.event) for entry in run.calibrations if isinstance(entry.event, ev.Calibrated)]
+    events = [entry.event for entry in run.calibrations if isinstance(entry.event, ev.Calibrated)]
+    kinds = ([_given(run, one) for one in events if type(one) is kind] for kind in (ev.Calibrated, ev.Benchmarked))
+    return " ".join(filter(None, (_dropped(run, sets) for sets in kinds if sets))) or None
+
+
+def _dropped(run: Run, sets: Sequence[Counter[tuple[str, object, Any]]]) -> str | None:
     if not (lost := reduce(or_, sets) - sets[-1]):
         return None
     name = next(filter({field for field, _, _ in lost}.__contains__, fields_in_order(run)))

@@ -138,13 +138,10 @@ def _recalibrated(run: Run) -> str | None:
 def of_people(run: Run, known: ProjectKnowledge) -> CaveatsFound:
     """The caveats about real people's answers, of a run or of a study."""
     yield "recalibrated", _recalibrated(run)
-    if (
-        run.calibrated
-        and known.is_after_head(run.calibrated)
-        and not known.is_after_head(run.tallied or run.calibrated)
-    ):
-        seq = run.calibrated.seq
-        yield "superseded", f"People's answers were attached after this head, at event {seq}, and correct its result."
+    for last in run.calibrations[-1:]:
+        if known.is_after_head(last) and not known.is_after_head(run.tallied or last):
+            effect = "" if last is run.benchmarked else ", and correct its result"
+            yield "superseded", f"People's answers were attached after this head, at event {last.seq}{effect}."
 
 
 def of_answers(run: Swarm) -> CaveatsFound:

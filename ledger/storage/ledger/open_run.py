@@ -29,6 +29,7 @@ _WORTH_NOTING = (
     ev.Tallied,
     ev.StudyTallied,
     ev.Calibrated,
+    ev.Benchmarked,
     ev.PassEnded,
     ev.AnswerVoided,
     ev.BlockOverridden,
