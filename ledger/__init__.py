@@ -15,7 +15,7 @@ _NAMES = {
     "actions.approve": ("ApprovedRun", "approve"),
     "actions.audit": ("Audited", "audit"),
     "actions.briefs": ("Briefed", "briefs"),
-    "actions.calibrate": ("Corrected", "Picked", "calibrate"),
+    "actions.calibrate": ("Corrected", "Picked", "SheetRead", "calibrate"),
     "actions.chain": ("chain",),
     "actions.chains": ("Chains", "chains"),
     "actions.check": ("Checked", "check"),
@@ -74,6 +74,7 @@ if TYPE_CHECKING:
     from ledger.actions.briefs import briefs as briefs
     from ledger.actions.calibrate import Corrected as Corrected
     from ledger.actions.calibrate import Picked as Picked
+    from ledger.actions.calibrate import SheetRead as SheetRead
     from ledger.actions.calibrate import calibrate as calibrate
     from ledger.actions.chain import chain as chain
     from ledger.actions.chains import Chains as Chains

@@ -1,7 +1,7 @@
 """People's answers on a run's record, and the sample of units for which to ask them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import product
 from math import fsum, inf
@@ -114,6 +114,18 @@ def attach(
         ratings=tuple(blobs.keeper(f"rating {at}")(row) for at, row in rows),
         epsilon=epsilon,
         precision=precision,
+    )
+
+
+def both_answered(run: Run, ratings: Iterable[Rating]) -> bool:
+    """Whether the model answered anything that a person did. A skip is an answer where it counts as no."""
+    keyed, tally = asked_in(run).keyed(), asked_in(run).definition.tally
+    skip = tally.rate if tally.base == "all" else None
+    return any(
+        (answer := cell.units[id].answer) is not None and any(name == skip or name in answer for name in one.said)
+        for one in ratings
+        for cell in cast(Sequence[Swarm], run.members())
+        for id in keyed[one.key]
     )
 
 

@@ -19,8 +19,11 @@ from ledger.core.swarm.cards import cards_by_id
 from ledger.core.swarm.cuts import Chosen, apply_cut
 from ledger.errors import SwarmError
 from ledger.projections.bill import Bill, bill, bill_lines
-from ledger.projections.study.blocks import headline, size, study_blocks, variant_texts
-from ledger.projections.study.findings import Findings, amounts, definition_of, findings, price_doubts
+from ledger.projections.study.beside import outcome, result_blocks
+from ledger.projections.study.blocks import variant_texts
+from ledger.projections.study.confirmed import ConfirmedFindings, confirmed, of_model
+from ledger.projections.study.people import variants_seen
+from ledger.projections.study.findings import Findings, amounts, definition_of, price_doubts
 from ledger.projections.study.status import left_out, notices
 from ledger.projections.swarm import results as of_cell
 from ledger.projections.swarm import status
@@ -45,7 +48,7 @@ class CountedStudy(Result, frozen=True, kw_only=True):
     caveats: tuple[Caveat, ...]
 
     def _blocks(self) -> list[Block]:
-        return framed(self, self.disclosure, [self.run], study_blocks(self.study), [f"Head: {self.head}"])
+        return framed(self, self.disclosure, [self.run], result_blocks(self.study), [f"Head: {self.head}"])
 
 
 def sources(study: Study) -> dict[str, int]:
@@ -53,6 +56,9 @@ def sources(study: Study) -> dict[str, int]:
 
 
 def doubts(study: Study, found: Findings) -> Iterator[str]:
+    if isinstance(found, ConfirmedFindings):
+        yield from found.calibration.cautions
+        found = found.model
     cards = [one.cards for one in found.variants]
     if 0 < max(cards) < TINY:
         yield f"A tiny study: {count(max(cards), 'card')}, fewer than {TINY}. Read it as an anecdote."
@@ -70,7 +76,7 @@ def doubts(study: Study, found: Findings) -> Iterator[str]:
 
 
 def counted(study: Study, known: ProjectKnowledge) -> CountedStudy:
-    found = findings(study)
+    found = confirmed(study)
     return CountedStudy(
         status="tallied",
         run=study.id,
@@ -95,7 +101,7 @@ class ShownStudy(Shown, frozen=True, kw_only=True):
     sources: dict[str, int]
 
     def _blocks(self) -> list[Block]:
-        body = *_chosen(self.cut), *study_blocks(self.study)
+        body = *_chosen(self.cut), *result_blocks(self.study)
         return self._framed(body, *source_lines(self.sources), *bill_lines(self.bill, self.sources))
 
 
@@ -147,10 +153,10 @@ def _chosen(cut: Chosen | None) -> list[Block]:
 
 def shown(view: TalliedView[Study]) -> ShownStudy:
     study, cut = as_cut(view)
-    found = findings(study)
+    found = confirmed(study)
     return ShownStudy(
         **heading(view.run, (*view.warnings, *doubts(study, found))),
-        outcome=(*headline(found), size(found), *([cut.sentence] if cut else [])),
+        outcome=(*outcome(found), *([cut.sentence] if cut else [])),
         cut=cut,
         study=found,
         tallied_at=study.tallied.time if study.tallied else None,
@@ -171,23 +177,39 @@ def shown_unit(study: Study, with_files: Study, id: str, entries: Iterable[ev.En
 
 def page(view: TalliedView[Study]) -> Iterator[Block]:
     study, cut = as_cut(view)
-    found = findings(study)
+    found = confirmed(study)
     yield from _chosen(cut)
-    yield from study_blocks(found, list(doubts(study, found)), linked=True)
-    yield variant_texts(study, found)
+    yield from result_blocks(found, list(doubts(study, found)), linked=True)
+    yield variant_texts(study, of_model(found))
+
+
+def _of_people(study: Study) -> dict[str, dict[str, Row]]:
+    """By cell and then by unit or item, what people said of its variant. Several raters give a list."""
+    found: dict[str, dict[str, Row]] = {}
+    for seen in variants_seen(study) if study.has_people else ():
+        said: dict[str, dict[str, list[object]]] = {}
+        for rating in seen.ratings:
+            for name, value in rating.said.items():
+                said.setdefault(rating.key, {}).setdefault(f"people_{name}", []).append(value)
+        own = {key: {name: one if one[1:] else one[0] for name, one in row.items()} for key, row in said.items()}
+        found |= {cell.id: own for cell in seen.cells}
+    return found
 
 
 def columns(study: Study) -> list[str]:
-    return ["cell", *of_cell.columns(study.members()[0])]
+    answered = (name for rows in _of_people(study).values() for row in rows.values() for name in row)
+    return ["cell", *of_cell.columns(study.members()[0]), *sorted(set(answered))]
 
 
 def rows(study: Study) -> Iterator[Row]:
     """A factor whose values are amounts is given in numbers, so that it sorts and plots as one."""
     numbers = {f.name: dict(zip(f.values, xs, strict=True)) for f in study.opening.factors if (xs := amounts(f))}
+    people = _of_people(study)
     for cell in study.members():
+        said = people.get(cell.id, {})
         own = {f"vary_{name}": by_value[cell.varied[f"vary.{name}"]] for name, by_value in numbers.items()}
         place: Row = {"cell": cell.id} | {name: int(x) if x.is_integer() else x for name, x in own.items()}
-        yield from (row | place for row in of_cell.rows(cell))
+        yield from (row | place | said.get(row.get("item") or row["unit"], {}) for row in of_cell.rows(cell))
 
 
 RESULTS = Results(columns=columns, rows=rows, shown=shown, shown_unit=shown_unit, page=page)

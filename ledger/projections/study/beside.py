@@ -1,0 +1,67 @@
+"""The layout of a study with real people's answers: the verdict, the corrected findings, and then the model's own."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from ledger.analysis.estimates import Estimate
+from ledger.projections.study.blocks import findings_blocks, headline, size, study_blocks
+from ledger.projections.study.confirmed import Confirmation, ConfirmedFindings
+from ledger.projections.study.findings import Findings
+from ledger.projections.study.questions import with_interval
+from ledger.result.blocks import Block, Bullets, Headline, Note, Paragraph, Section, Table, TableRow
+from ledger.text.escaping import clipped, count
+
+_UNKNOWN = Estimate(None, None, None, 0)
+
+
+def _whose_word(found: Confirmation) -> Iterator[str]:
+    for one in found.attached:
+        earlier = f" They replace {count(one.replaces, 'earlier set')}, which the log keeps." if one.replaces else ""
+        yield (
+            f"People's answers: {count(one.answers, 'row')} of {one.file}, attached to {one.run}. "
+            f"That people gave them is the word of {one.attached_by}.{earlier}"
+        )
+
+
+def _both(found: ConfirmedFindings) -> list[str]:
+    corrected = [] if found.leader is None or len(found.variants) == 1 else [f"Corrected: {' '.join(headline(found))}"]
+    return [*corrected, f"The model alone: {' '.join(headline(found.model))}"]
+
+
+def outcome(found: Findings) -> list[str]:
+    """The answer, in a few sentences, of which the first can stand alone."""
+    if not isinstance(found, ConfirmedFindings):
+        return [*headline(found), size(found)]
+    people = found.calibration
+    return [people.summary, *_both(found), size(found.model), *_whose_word(people), people.assumption]
+
+
+def _side_by_side(found: ConfirmedFindings) -> Section:
+    own = {tuple(one.values.values()): one for one in found.calibration.variants}
+    alone = {tuple(one.values.get(name) for name in found.variants[0].values): one for one in found.model.rivals}
+    rows = []
+    for variant in found.variants:
+        one = own[key := tuple(variant.values.values())]
+        three = (one.figures.model, one.figures.people) if one.figures else (alone.get(key, _UNKNOWN), _UNKNOWN)
+        cells = str(one.people), *(with_interval(figure, found.share) for figure in (*three, variant))
+        rows.append(TableRow(clipped(found.label(variant.values), 200), cells))
+    table = Table(("", "people", "model alone", "people alone", "corrected"), rows)
+    return Section("People and the model", [table, Note("In brackets is the 95% interval.")], id="people")
+
+
+def _marked(blocks: Iterable[Block], mark: str, prefix: str) -> Iterator[Block]:
+    for one in blocks:
+        yield replace(one, title=f"{mark}: {one.title}", id=one.id and prefix + one.id) if type(one) is Section else one
+
+
+def result_blocks(found: Findings, cautions: Sequence[str] = (), *, linked: bool = False) -> Iterator[Block]:
+    if not isinstance(found, ConfirmedFindings):
+        yield from study_blocks(found, cautions, linked=linked)
+        return
+    people = found.calibration
+    basis = Note(size(found.model)), Note(" ".join((*_whose_word(people), people.assumption)))
+    yield Headline("", people.summary, [*map(Paragraph, _both(found)), *basis, Bullets(cautions, "cautions")])
+    yield _side_by_side(found)
+    yield from () if found.leader is None else _marked(findings_blocks(found), "Corrected", "corrected-")
+    yield from _marked(findings_blocks(found.model, linked=linked), "The model alone", "")

@@ -1,0 +1,90 @@
+"""Real people in a study: what they said of each variant, and the sheet that deals them one each."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ledger import events as ev
+from ledger.analysis.table import AnswerTable, as_jurors, table_of
+from ledger.contracts.definitions.brief import fill_known, image_or_text, placeholders
+from ledger.core.state import Run
+from ledger.core.study import Study, Values
+from ledger.core.swarm.calibration import ratings_of, seen_factors, seen_variants
+from ledger.core.swarm.state import Swarm
+from ledger.methods.human import RATER, Rating, answerable
+from ledger.projections.swarm.calibration import sheet_rows, with_people
+from ledger.projections.views import Row
+from ledger.text.encoding import text_of
+
+
+class Seen(Struct, frozen=True):
+    """A variant as a person sees it, whichever model was asked."""
+
+    place: int
+    values: Values
+    cells: list[Swarm]
+    ratings: list[Rating]
+    """Those that were attached to the study, and to these cells."""
+
+    def table(self, name: str) -> AnswerTable:
+        """The answers to one question, of which every figure is corrected."""
+        by_model: dict[str | None, list[Swarm]] = {}
+        for cell in self.cells:
+            by_model.setdefault(cell.planned_model, []).append(cell)
+        tables = [table_of(cells, name, variant=self.place) for cells in by_model.values()]
+        return with_people(as_jurors(tables, self.place) if tables[1:] else tables[0], name, self.ratings)
+
+
+def ratings_in(run: Run, entry: ev.Entry | None) -> list[Rating]:
+    if entry is None or not isinstance(entry.event, ev.Calibrated):
+        return []
+    return [rating for _, rating in ratings_of(entry.event, run.blob)]
+
+
+def variants_seen(study: Study) -> list[Seen]:
+    names = list(seen_factors(study))
+    found = {
+        variant: Seen(at, dict(zip(names, variant, strict=True)), [], [])
+        for at, variant in enumerate(seen_variants(study))
+    }
+    for cell in study.cells:
+        own = found[tuple(cell.varied[f"vary.{name}"] for name in names)]
+        own.cells.append(cell)
+        # A rater of one file need not be the one of that name in another.
+        own.ratings.extend(replace(one, rater=f"{cell.id} {one.rater}") for one in ratings_in(cell, cell.calibrated))
+    for rating in ratings_in(study, study.calibrated):
+        found[tuple(rating.vary[name] for name in names)].ratings.append(rating)
+    return list(found.values())
+
+
+def to_show(cell: Swarm) -> dict[str, str]:
+    """By column, what a person is to read in place of the brief: its contexts, and whatever else is varied."""
+    template, shown = text_of(cell.blob(cell.template)), {}
+    fields = answerable(cell.definition.answer.fields)
+    asks = {f"question_{name}": field.ask for name, field in fields.items() if field.ask}
+    for name in (name.removeprefix("context.") for name in placeholders(template) if name.startswith("context.")):
+        text = image_or_text(name, cell.blob(cell.contexts[name]))
+        shown[name] = text if isinstance(text, str) else f"The image {cell.opening.inputs.contexts[name].path}"
+
+    def varies(text: str) -> bool:
+        return not cell.varied.keys().isdisjoint(placeholders(text))
+
+    if lines := list(filter(varies, template.splitlines())):
+        shown["from_brief"] = "\n".join(lines)
+    shown |= {name: ask for name, ask in asks.items() if varies(ask)}
+    return {f"show_{name}": fill_known(text, cell.varied).strip() for name, text in shown.items()}
+
+
+def dealt_rows(study: Study, keys: Sequence[str], done: Mapping[str, list[Rating]]) -> Iterator[Row]:
+    """The rows of a run's sheet, each with its variant. Whoever has answered keeps the one that they saw."""
+    seen = variants_seen(study)
+    texts = {tuple(one.values.values()): to_show(one.cells[0]) for one in seen}
+    given = {key: done.get(key) or [Rating(key, "", {}, seen[study.dealt[key]].values)] for key in keys}
+    ratings = (rating for own in given.values() for rating in own)
+    for rating, row in zip(ratings, sheet_rows(study.cells[0], keys, given), strict=True):
+        values = {name: rating.vary[name] for name in seen[0].values}
+        first = {name: cell for name, cell in row.items() if name in ("id", RATER)}
+        about = {name: cell for name, cell in row.items() if name.startswith(("card_", "item_"))}
+        varied = {f"vary_{name}": value for name, value in values.items()}
+        yield first | varied | about | texts[tuple(values.values())] | row
