@@ -155,7 +155,7 @@ class Origin(Struct, frozen=True):
     """By unit."""
 
 
-class People(Struct, frozen=True):
+class People(Struct, frozen=True, omit_defaults=True):
     """The table whose rows a panel's cards are. The ledger has those cards, and not the file."""
 
     file: Input
@@ -165,9 +165,15 @@ class People(Struct, frozen=True):
     columns: tuple[str, ...]
     """Those that the run uses, apart from `id`."""
     weight: str | None
+    method: int = 1
+    """The number of the method that read it."""
+    key: str | None = None
+    """The heading of its ids, unless that is `id`."""
+    headings: tuple[tuple[str, str], ...] = ()
+    """Each name for which the user chose a column, with its heading."""
 
 
-class Items(Struct, frozen=True):
+class Items(Struct, frozen=True, omit_defaults=True):
     """What a jury judges. Each of its units is one juror on one item."""
 
     file: Input
@@ -180,6 +186,12 @@ class Items(Struct, frozen=True):
     jurors: tuple[str, ...]
     rows: tuple[Digest, ...]
     """For each key a blob, as for a listed card."""
+    method: int = 1
+    """The number of the method that read it."""
+    key: str | None = None
+    """The heading of its ids, unless that is `id`."""
+    headings: tuple[tuple[str, str], ...] = ()
+    """Each name for which the user chose a column, with its heading."""
 
 
 class Isolation(Struct, frozen=True):

@@ -21,7 +21,7 @@ from ledger.core.swarm import decide
 from ledger.core.swarm import replay as swarm
 from ledger.core.swarm.cards import inputs_of, readings_of
 from ledger.core.swarm.caveats import first_said, of_answers, of_people
-from ledger.core.swarm.state import WITH_PEOPLE, Swarm
+from ledger.core.swarm.state import Swarm, with_people
 from ledger.methods.briefs import names_used
 from ledger.text.encoding import text_of
 from ledger.text.escaping import count, first_few, nearest
@@ -206,8 +206,8 @@ class Study(Run, kw_only=True):
         self._disclose()
 
     def _disclose(self) -> None:
-        with_people = any(run.calibrations for run in (self, *self.cells))
-        self.disclosure = self.opening.base.definition.disclosure + (f" {WITH_PEOPLE}" if with_people else "")
+        own = self.opening.base.definition.disclosure
+        self.disclosure = with_people(own) if any(run.calibrations for run in (self, *self.cells)) else own
 
     def unit_ids(self) -> Collection[str]:
         return self.opening.base.units

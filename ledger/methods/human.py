@@ -344,5 +344,5 @@ def read_plain(source: Source, expected: Expected, encoding: str | None) -> Shee
     return plain_sheet(InputTable(source, names, numbered, ",", []), expected)
 
 
-METHODS = {1: lambda source, fields, keys, noun, encoding: read_sheet(source, Expected(fields, keys, noun), encoding)}
-LATEST = 1
+METHODS = {1: read_sheet, 2: read_plain}
+LATEST = 2

@@ -45,7 +45,14 @@ WITH_PEOPLE = (
     'That is said of the model\'s answers only. Figures marked "people" or "corrected" draw on answers that were '
     "attached later as those of real people."
 )
-"""Added to the disclosure of a calibrated run, which may well say that no person was asked."""
+_NOBODY = re.compile(
+    r"(?:^|(?<=[.!?] ))No(?:body| (?:real )?(?:one|person|people|humans?)) (?:was|were) asked(?:\.\s*|[:;,] (\w))"
+)
+
+
+def with_people(disclosure: str) -> str:
+    """The disclosure of a run with answers of people, less any sentence that says that none was asked."""
+    return f"{_NOBODY.sub(lambda found: (found[1] or '').upper(), disclosure).strip()} {WITH_PEOPLE}".lstrip()
 
 
 class Swarm(Run, kw_only=True):
@@ -284,7 +291,7 @@ class Swarm(Run, kw_only=True):
             case ev.Calibrated():
                 require(self.tallied and not self.changes_since_tally, "the run's answers were not tallied")
                 self.calibrations.append(entry)
-                self.disclosure = f"{self.definition.disclosure} {WITH_PEOPLE}"
+                self.disclosure = with_people(self.definition.disclosure)
             case ev.PlanExported():
                 self.keep(_files_of(self.id, event))
                 self.plan_paths += event.plans

@@ -8,7 +8,9 @@ from ledger.analysis.estimates import Estimate
 from ledger.projections.study.blocks import findings_blocks, headline, size, study_blocks
 from ledger.projections.study.confirmed import Confirmation, ConfirmedFindings
 from ledger.projections.study.findings import Findings
+from ledger.projections.study.people import VariantBenchmark
 from ledger.projections.study.questions import with_interval
+from ledger.projections.swarm.benchmark import benchmark_blocks
 from ledger.result.blocks import Block, Bullets, Headline, Note, Paragraph, Section, Table, TableRow
 from ledger.text.escaping import clipped, count
 
@@ -29,12 +31,16 @@ def _both(found: ConfirmedFindings) -> list[str]:
     return [*corrected, f"The model alone: {' '.join(headline(found.model))}"]
 
 
-def outcome(found: Findings) -> list[str]:
+def _unpaired(found: Findings, benchmarks: Sequence[VariantBenchmark]) -> list[str]:
+    return [f"Benchmark for {found.label(one.values)}: {one.summary}" for one in benchmarks]
+
+
+def outcome(found: Findings, benchmarks: Sequence[VariantBenchmark]) -> list[str]:
     """The answer, in a few sentences, of which the first can stand alone."""
     if not isinstance(found, ConfirmedFindings):
-        return [*headline(found), size(found)]
-    people = found.calibration
-    return [people.summary, *_both(found), size(found.model), *_whose_word(people), people.assumption]
+        return [*headline(found), *_unpaired(found, benchmarks), size(found)]
+    people, unpaired = found.calibration, _unpaired(found, benchmarks)
+    return [people.summary, *_both(found), *unpaired, *_whose_word(people), people.assumption, size(found.model)]
 
 
 def _side_by_side(found: ConfirmedFindings) -> Section:
@@ -55,13 +61,23 @@ def _marked(blocks: Iterable[Block], mark: str, prefix: str) -> Iterator[Block]:
         yield replace(one, title=f"{mark}: {one.title}", id=one.id and prefix + one.id) if type(one) is Section else one
 
 
-def result_blocks(found: Findings, cautions: Sequence[str] = (), *, linked: bool = False) -> Iterator[Block]:
-    if not isinstance(found, ConfirmedFindings):
-        yield from study_blocks(found, cautions, linked=linked)
-        return
+def _confirmed(found: ConfirmedFindings, cautions: Sequence[str], *, linked: bool) -> Iterator[Block]:
     people = found.calibration
     basis = Note(size(found.model)), Note(" ".join((*_whose_word(people), people.assumption)))
     yield Headline("", people.summary, [*map(Paragraph, _both(found)), *basis, Bullets(cautions, "cautions")])
     yield _side_by_side(found)
     yield from () if found.leader is None else _marked(findings_blocks(found), "Corrected", "corrected-")
     yield from _marked(findings_blocks(found.model, linked=linked), "The model alone", "")
+
+
+def result_blocks(
+    found: Findings, benchmarks: Sequence[VariantBenchmark], cautions: Sequence[str] = (), *, linked: bool = False
+) -> Iterator[Block]:
+    if isinstance(found, ConfirmedFindings):
+        first, *rest = _confirmed(found, cautions, linked=linked)
+    else:
+        first, *rest = study_blocks(found, cautions, linked=linked)
+    yield first
+    for one in benchmarks:
+        yield from _marked(benchmark_blocks(one, {}, leads=False), clipped(found.label(one.values), 200), "")
+    yield from rest

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from ledger import events as ev
 from ledger.analysis.table import AnswerTable, as_jurors, table_of
@@ -13,6 +13,7 @@ from ledger.core.study import Study, Values
 from ledger.core.swarm.calibration import ratings_of, seen_factors, seen_variants
 from ledger.core.swarm.state import Swarm
 from ledger.methods.human import RATER, Rating, answerable
+from ledger.projections.swarm.benchmark import Benchmark, benchmark
 from ledger.projections.swarm.calibration import sheet_rows, with_people
 from ledger.projections.views import Row
 from ledger.text.encoding import text_of
@@ -56,6 +57,20 @@ def variants_seen(study: Study) -> list[Seen]:
     for rating in ratings_in(study, study.calibrated):
         found[tuple(rating.vary[name] for name in names)].ratings.append(rating)
     return list(found.values())
+
+
+class VariantBenchmark(Benchmark, frozen=True, kw_only=True):
+    values: Values
+
+
+def benchmarks(study: Study) -> Iterator[VariantBenchmark]:
+    """Of the people who match no unit: for each variant that some saw, and for each cell that has its own."""
+    given = ratings_in(study, study.benchmarked)
+    for seen in variants_seen(study) if study.has_people else ():
+        saw = [one for one in given if one.vary == seen.values]
+        of_cells = (benchmark([cell], cell.benchmarked) for cell in seen.cells)
+        for found in filter(None, (benchmark(seen.cells, study.benchmarked, saw), *of_cells)):
+            yield VariantBenchmark(**asdict(found), values=seen.values)
 
 
 def to_show(cell: Swarm) -> dict[str, str]:

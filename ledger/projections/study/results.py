@@ -22,8 +22,8 @@ from ledger.projections.bill import Bill, bill, bill_lines
 from ledger.projections.study.beside import outcome, result_blocks
 from ledger.projections.study.blocks import variant_texts
 from ledger.projections.study.confirmed import ConfirmedFindings, confirmed, of_model
-from ledger.projections.study.people import variants_seen
 from ledger.projections.study.findings import Findings, amounts, definition_of, price_doubts
+from ledger.projections.study.people import VariantBenchmark, benchmarks, variants_seen
 from ledger.projections.study.status import left_out, notices
 from ledger.projections.swarm import results as of_cell
 from ledger.projections.swarm import status
@@ -39,7 +39,10 @@ class CountedStudy(Result, frozen=True, kw_only=True):
     run: str
     disclosure: str
     provenance: str
+    outcome: tuple[str, ...]
+    """The answer, in a few sentences."""
     study: Findings
+    benchmarks: tuple[VariantBenchmark, ...]
     head: str
     """It vouches for the head of every cell."""
     bill: Bill | None
@@ -48,7 +51,8 @@ class CountedStudy(Result, frozen=True, kw_only=True):
     caveats: tuple[Caveat, ...]
 
     def _blocks(self) -> list[Block]:
-        return framed(self, self.disclosure, [self.run], result_blocks(self.study), [f"Head: {self.head}"])
+        body = result_blocks(self.study, self.benchmarks)
+        return framed(self, self.disclosure, [self.run], body, [f"Head: {self.head}"])
 
 
 def sources(study: Study) -> dict[str, int]:
@@ -76,13 +80,15 @@ def doubts(study: Study, found: Findings) -> Iterator[str]:
 
 
 def counted(study: Study, known: ProjectKnowledge) -> CountedStudy:
-    found = confirmed(study)
+    found, beside = confirmed(study), tuple(benchmarks(study))
     return CountedStudy(
         status="tallied",
         run=study.id,
         disclosure=study.disclosure,
         provenance=provenance(study),
+        outcome=tuple(outcome(found, beside)),
         study=found,
+        benchmarks=beside,
         head=study.head,
         bill=bill(study.spent),
         sources=sources(study),
@@ -95,13 +101,14 @@ class ShownStudy(Shown, frozen=True, kw_only=True):
     outcome: tuple[str, ...]
     """The answer, in a few sentences."""
     study: Findings
+    benchmarks: tuple[VariantBenchmark, ...]
     cut: Chosen | None = None
     tallied_at: str | None
     bill: Bill | None
     sources: dict[str, int]
 
     def _blocks(self) -> list[Block]:
-        body = *_chosen(self.cut), *result_blocks(self.study)
+        body = *_chosen(self.cut), *result_blocks(self.study, self.benchmarks)
         return self._framed(body, *source_lines(self.sources), *bill_lines(self.bill, self.sources))
 
 
@@ -153,12 +160,13 @@ def _chosen(cut: Chosen | None) -> list[Block]:
 
 def shown(view: TalliedView[Study]) -> ShownStudy:
     study, cut = as_cut(view)
-    found = confirmed(study)
+    found, beside = confirmed(study), tuple(benchmarks(study))
     return ShownStudy(
         **heading(view.run, (*view.warnings, *doubts(study, found))),
-        outcome=(*outcome(found), *([cut.sentence] if cut else [])),
+        outcome=(*outcome(found, beside), *([cut.sentence] if cut else [])),
         cut=cut,
         study=found,
+        benchmarks=beside,
         tallied_at=study.tallied.time if study.tallied else None,
         bill=bill(study.spent),
         sources=sources(study),
@@ -179,7 +187,7 @@ def page(view: TalliedView[Study]) -> Iterator[Block]:
     study, cut = as_cut(view)
     found = confirmed(study)
     yield from _chosen(cut)
-    yield from result_blocks(found, list(doubts(study, found)), linked=True)
+    yield from result_blocks(found, tuple(benchmarks(study)), list(doubts(study, found)), linked=True)
     yield variant_texts(study, of_model(found))
 
 
