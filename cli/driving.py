@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import click
 
 import ledger
-from ledger.contracts.definitions.options import overridden, table
+from ledger.contracts.definitions.options import table
 from ledger.errors import InputError, UnfinishedRun
 from ledger.text.escaping import clipped, count, first_few, lines
 
@@ -86,13 +86,14 @@ def _chain_or_review_lines(done: ledger.Chained | ledger.Reviewed) -> Iterator[s
 
 
 def _chosen(call: Call, run: str | None) -> dict[str, Any]:
-    """The options that were typed, over those that a FOLDER holds."""
+    """The options that were typed, over those that a run file or a FOLDER holds."""
     from ledger.storage.files.paths import project_root
-    from ledger.storage.inputs.config import names_folder, read_run_options
+    from ledger.storage.inputs.config import chosen, names_folder
 
     if run is None or not names_folder(root := project_root(call.directory), run):
         return typed_values()
-    return overridden(read_run_options(root, run), typed_values())
+    with chosen(root, run, typed_values()) as merged:
+        return merged
 
 
 def _again(stopped: str | None) -> str:
@@ -151,19 +152,19 @@ def _run_lines(done: ledger.Ran | ledger.Studied, by_name: str) -> Iterator[str]
 
 @verb(
     "run",
-    "swarm run swarm/launch --agent openai --model gpt-6-luna --dry-run",
+    "swarm run dinners.toml --agent openai --model gpt-6-luna --dry-run",
     "swarm run swarm/launch --vary pitch=a.md,b.md --vary price=4,7 --agent claude",
     "swarm run latest --agent claude --model haiku --max-cost 1",
     "swarm run --definition jury.json --context plan=plan.md --agent llm",
     "swarm run latest --agent command --command 'ollama run --nowordwrap llama3.2'",
     late=options_of("run"),
 )
-@run_argument(required=False, metavar="[RUN|FOLDER]")
+@run_argument(required=False, metavar="[RUN|FILE|FOLDER]")
 def run(call: Call, run: str | None, **_: Any) -> int:
     """Have agents answer a run's open units, then tally and verify it.
 
-    Name a RUN, or for a new one give a FOLDER that `swarm new` wrote, or --definition and its files. Options that you
-    type win over the folder's. After Ctrl-C or a crash, the same command goes on. The exit
+    Name a RUN, or for a new one give a run FILE (.toml), a FOLDER that `swarm new` wrote, or --definition and its
+    files. Options that you type win over the file's. After Ctrl-C or a crash, the same command goes on. The exit
     code is 0 when every unit answered, else 1; the tally is written either way.
     """
     chosen = _chosen(call, run)

@@ -47,7 +47,9 @@ def _flag(option: Option) -> click.Option:
 
 def flags(verb: str) -> list[click.Option]:
     """Without `-d` and `--by`, which every verb has."""
-    return [_flag(option) for name, option in table(verb).items() if name not in ("directory", "by")]
+    return [
+        _flag(option) for name, option in table(verb).items() if option.type.word and name not in ("directory", "by")
+    ]
 
 
 def typed_keywords() -> dict[str, Any]:

@@ -49,7 +49,7 @@ def _row(name: str) -> str:
     meaning += "".join(f" For {_code(verbs)}: {said[0].lower()}{said[1:]}" for said, verbs in otherwise.items())
     meaning = meaning.replace(": default: ", ", the default is ")
     flag = f"`{flag_of(option)} {option.metavar}`".replace(" `", "`") if option.type.word else ""
-    key = f"`{option.key}`" if "run" in by_verb and not option.not_saved else ""
+    key = f"`{option.key.replace('fromRun', 'from')}`" if "run" in by_verb and not option.not_saved else ""
     verbs = "all" if len(by_verb) == len(VERBS) else ", ".join(by_verb)
     return f"| {flag} | `{name}` | {key} | {verbs} | {meaning} |"
 

@@ -5,11 +5,21 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, Protocol, TypedDict
 
 from ledger.core.approval import Proposal
 from ledger.projections.log import Progress
 from ledger.storage.files.paths import PathLike
+
+
+class DataFrame(Protocol):
+    """Of pandas or polars."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+Rows = DataFrame | Sequence[Mapping[str, Any]]
 
 # generated: begin
 
@@ -40,39 +50,57 @@ class _Driving(_Every, total=False):
 
 
 class InitKeywords(_Every, total=False):
-    profile: PathLike | None
-    people: PathLike | None
+    profile: PathLike | Mapping[str, Any] | None
+    people: PathLike | Rows | None
     weight: str | None
-    items: PathLike | None
-    units: PathLike | None
+    items: PathLike | Rows | None
+    units: PathLike | Rows | None
     encoding: str | None
     id: str | None
     columns: Mapping[str, str] | None
-    contexts: Mapping[str, PathLike] | None
+    contexts: Mapping[str, PathLike | Mapping[str, str]] | None
     n: int | None
     seed: int | None
     from_run: PathLike | None
     where: str | Sequence[str] | None
+    questions: Any | None
+    cards: Any | None
+    jurors: Any | None
+    brief: Any | None
+    title: Any | None
+    name: Any | None
+    disclosure: Any | None
+    measure: Any | None
+    tally: Any | None
     confirm_secret: Callable[[str], bool] | None
 
 
 class RunKeywords(_Driving, total=False):
     agent: str | None
     wave: int | None
-    definition: PathLike | None
-    profile: PathLike | None
-    people: PathLike | None
+    definition: PathLike | Mapping[str, Any] | None
+    profile: PathLike | Mapping[str, Any] | None
+    people: PathLike | Rows | None
     weight: str | None
-    items: PathLike | None
-    units: PathLike | None
+    items: PathLike | Rows | None
+    units: PathLike | Rows | None
     encoding: str | None
     id: str | None
     columns: Mapping[str, str] | None
-    contexts: Mapping[str, PathLike] | None
+    contexts: Mapping[str, PathLike | Mapping[str, str]] | None
     n: int | None
     seed: int | None
     from_run: PathLike | None
     where: str | Sequence[str] | None
+    questions: Any | None
+    cards: Any | None
+    jurors: Any | None
+    brief: Any | None
+    title: Any | None
+    name: Any | None
+    disclosure: Any | None
+    measure: Any | None
+    tally: Any | None
     isolate: bool | None
     gates: str | Sequence[str] | None
     confirm_secret: Callable[[str], bool] | None

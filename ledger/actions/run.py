@@ -1,13 +1,14 @@
 """`run`: start a new swarm, or go on with a run of any kind."""
 
 import os
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, Unpack, assert_never, overload
 
 from ledger import events as ev
 from ledger.actions.approve import approve
 from ledger.agents import agent_for
 from ledger.agents.protocol import AgentChoice
-from ledger.contracts.definitions.options import given_to, overridden, table, with_keywords
+from ledger.contracts.definitions.options import given_to, table, with_keywords
 from ledger.contracts.recorded import AGENTS
 from ledger.core.caveats import require_whole
 from ledger.core.swarm.state import Swarm
@@ -17,7 +18,7 @@ from ledger.flows.options import DriveOptions, drive_options
 from ledger.flows.start import DryRun
 from ledger.flows.swarm import Ran
 from ledger.storage.files.paths import PathLike, project_root
-from ledger.storage.inputs.config import names_folder, read_run_options
+from ledger.storage.inputs.config import chosen, names_folder
 from ledger.storage.ledger.open_run import open_run, to_write
 
 if TYPE_CHECKING:
@@ -31,19 +32,24 @@ if TYPE_CHECKING:
 def run(run: None = None, *, dry_run: Literal[False] = False, **keywords: Unpack["RunKeywords"]) -> Ran: ...
 @overload
 def run(
-    run: None = None, *, dry_run: Literal[False] = False, **keywords: Unpack["StudyKeywords"]
+    run: Mapping[str, Any] | None = None, *, dry_run: Literal[False] = False, **keywords: Unpack["StudyKeywords"]
 ) -> "Ran | Studied": ...
 @overload
 def run(
     run: PathLike, *, dry_run: Literal[False] = False, **keywords: Unpack["StudyKeywords"]
 ) -> "Ran | Studied | Chained | Reviewed": ...
 @overload
-def run(run: PathLike | None = None, *, dry_run: Literal[True], **keywords: Unpack["StudyKeywords"]) -> DryRun: ...
+def run(
+    run: PathLike | Mapping[str, Any] | None = None, *, dry_run: Literal[True], **keywords: Unpack["StudyKeywords"]
+) -> DryRun: ...
 @with_keywords(DriveOptions)
-def run(run: PathLike | None = None, **keywords: Any) -> "Ran | Studied | Chained | Reviewed | DryRun":
+def run(
+    run: PathLike | Mapping[str, Any] | None = None, **keywords: Any
+) -> "Ran | Studied | Chained | Reviewed | DryRun":
     """Have agents answer the open units of `run`, or of a new run made from `definition`; then tally and check it.
 
-    `run` may also be a folder with an options.json, whose options hold where the call gives none.
+    `run` may also be a run file, a dict of the same keys, or a folder with a run.toml or an options.json. Its options
+    hold where the call gives none. A text, a dict or a data frame may stand in place of a path.
     `people` is a table whose rows are a panel's cards, and `items` a table or a pattern of files for a jury to judge.
     With `from_run` it is a follow-up, which asks that run's units again: those that meet `where`, such as "buys=false".
     With `vary` or `repeat` it is a study: a run for each combination of the values and each repeat, on the same cards.
@@ -52,8 +58,15 @@ def run(run: PathLike | None = None, **keywords: Any) -> "Ran | Studied | Chaine
     which raises Interrupted. Over budget and not `approved`, it raises NeedsApproval.
     """
     given = given_to("run", keywords, DriveOptions)
-    if run is not None and names_folder(root := project_root(given.get("directory", ".")), run):
-        given, run = overridden(read_run_options(root, run), given), None
+    root = project_root(given.get("directory", "."))
+    if not (run is None or isinstance(run, Mapping) or names_folder(root, run)):
+        return _run(run, given, None)
+    with chosen(root, run, given) as merged:
+        return _run(None, merged, keywords.get("model"))
+
+
+def _run(run: PathLike | None, given: dict[str, Any], model: object) -> "Ran | Studied | Chained | Reviewed | DryRun":
+    """`model` is the one that was typed."""
     options = drive_options("run", given)
     if options.agent is None:
         raise SwarmError(f"Missing option '--agent'. Give one of {', '.join(AGENTS)}.")
@@ -63,8 +76,8 @@ def run(run: PathLike | None = None, **keywords: Any) -> "Ran | Studied | Chaine
             raise SwarmError("run takes a RUN or init's options, not both: a run's inputs are frozen.")
         return _go_on(os.fspath(run), choice, options)
     if options.definition is None:
-        raise SwarmError("run needs a RUN, such as latest, or a FOLDER or --definition FILE for a new one.")
-    if isinstance(model := keywords.get("model"), str) and "," in model:  # Some routers name a model so.
+        raise SwarmError("run needs a RUN, such as latest, or a run file, a FOLDER or --definition FILE for a new one.")
+    if isinstance(model, str) and "," in model:  # Some routers name a model so.
         options.tell(f'"{model}" is taken as the name of one model. To compare several: --vary model={model}')
     if options.is_study:
         from ledger.flows import study  # Each kind loads only when it is needed.

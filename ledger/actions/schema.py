@@ -11,6 +11,7 @@ from ledger.contracts.definitions.chain import ChainFile
 from ledger.contracts.definitions.definition import DefinitionFile
 from ledger.contracts.definitions.options import options_schema
 from ledger.contracts.definitions.profile import Profile
+from ledger.contracts.definitions.run_file import run_file_schema
 from ledger.contracts.definitions.units import UnitsFile
 from ledger.contracts.questions.answer import Contract
 from ledger.contracts.recorded import MAX_UNITS, UNIT_ID
@@ -31,6 +32,7 @@ def _file(title: str, body: Schema) -> Schema:
 
 
 INPUTS: dict[str, Callable[[], Schema]] = {
+    "run": lambda: _file("A run file", run_file_schema()),
     "definition": lambda: _file("A swarm definition", json_schema(DefinitionFile)),
     "profile": lambda: _file("A panel's profile", json_schema(Profile)),
     "units": lambda: _file("A fanout's units", json_schema(UnitsFile)),
@@ -53,7 +55,7 @@ def answer_schema(title: str, contract: Contract, units: Sequence[str]) -> Schem
 def schema(
     what: str, run: PathLike | None = None, unit: str | None = None, *, directory: PathLike = "."
 ) -> dict[str, Any]:
-    """Of a `definition`, `profile`, `units`, `options` or `chains` file; or of an `answer` in `run`, or by `unit`."""
+    """Of a `run`, `definition`, `profile`, `units`, `options` or `chains` file, or of an `answer` in a run."""
     if what not in SUBJECTS:
         raise SwarmError(f'There is no schema "{what}". {suggest(what, SUBJECTS)}')
     if what != "answer" and run is not None:

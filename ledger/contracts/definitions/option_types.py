@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral, Real
+from pathlib import PurePosixPath
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -14,15 +15,18 @@ from msgspec.structs import replace
 from ledger.contracts import limits
 from ledger.contracts.definitions.study import as_typed, parse_vary
 from ledger.contracts.recorded import CONTEXT_NAME
-from ledger.contracts.shape import NOT_BLANK, Node
-from ledger.errors import SwarmError
+from ledger.contracts.shape import NOT_BLANK, Node, Pattern, Source
+from ledger.errors import InputError, SwarmError
 from ledger.text import js
 from ledger.text.credentials import without_credentials
 
+IN_PYTHON = "inline"
+"""Stands for the path of what Python gives in place of a file."""
 _NAME_LENGTH = 200
 _MOST_PARAMS = 50
 _HEADING_LENGTH = 2000
 _MOST_COLUMNS = 200
+_RUN_NAME = Pattern("[A-Za-z0-9][A-Za-z0-9_-]{0,199}", "the name or the id of a run")
 
 
 class OptionType(Struct, frozen=True):
@@ -39,6 +43,29 @@ class OptionType(Struct, frozen=True):
     read: Callable[[Node], Any] = lambda node: node.text(_NAME_LENGTH)
     schema: dict[str, Any] = {}
     """Both for `options.json`."""
+
+
+class Inline(Struct, frozen=True):
+    """A text, a dict or a data frame, given in place of a file."""
+
+    value: Any
+    or_path: bool = False
+    """It only looks like a text, so a file of that name would be meant."""
+
+
+def is_text(given: str) -> bool:
+    """Whether it reads as a text, and not as the name of a file."""
+    is_file = re.search(r"\w\.[A-Za-z]\w{1,3}$", given) and not re.search(r"[.!?:] ", given) and len(given.split()) < 8
+    return "\n" in given or bool(not is_file and re.search(r"\s\S+\s|[^./][.!?。！？]$", given))
+
+
+def plain(value: Any) -> Any:
+    """What Python or TOML gives, as JSON would."""
+    if isinstance(value, Mapping):
+        return {str(key): plain(one) for key, one in value.items() if one is not None}
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return list(map(plain, value))
+    return _built_in(value) if isinstance(value, str | Real) else str(value)
 
 
 def _text_schema(most: int) -> dict[str, Any]:
@@ -77,6 +104,11 @@ def _texts(given: Any) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(map(_text, given))
 
 
+def _read_texts(node: Node) -> tuple[str, ...]:
+    nodes = [node] if isinstance(node.value, str) else node.items(0, _MOST_PARAMS)
+    return tuple(one.text(_HEADING_LENGTH) for one in nodes)
+
+
 def _path(given: Any) -> str:
     path = given.__fspath__() if hasattr(given, "__fspath__") else given
     if not isinstance(path, str):
@@ -89,20 +121,47 @@ def _read_path(node: Node) -> str:
     return posixpath.join(posixpath.dirname(node.source.path), node.text(limits.PATH_LENGTH))
 
 
+def _or_dict(given: Any) -> str | Inline | None:
+    return Inline(plain(given)) if isinstance(given, Mapping) else _path(given) or None
+
+
+def _or_rows(given: Any) -> str | Inline | None:
+    is_rows = hasattr(given, "columns") or (isinstance(given, list) and all(isinstance(row, Mapping) for row in given))
+    return Inline(given) if is_rows else _path(given) or None
+
+
+def _or_text(given: Any) -> str | Inline:
+    if isinstance(given, Mapping) and given.keys() == {"text"}:
+        return Inline(_text(given["text"]))
+    return Inline(given, or_path=True) if isinstance(given, str) and is_text(given) else _path(given)
+
+
+def read_text(node: Node, *, plain: bool = False) -> str | Inline:
+    """A path, or a table with the text itself. With `plain`, the text may also stand in the path's place."""
+    if isinstance(node.value, dict):
+        return Inline(node.keys("text")["text"].text(limits.FILE_BYTES))
+    if isinstance(node.value, str) and is_text(node.value):
+        if plain:
+            return Inline(node.value)
+        if "\n" in node.value or re.search(r"[.!?。！？](\s|$)|\{\{", node.value):
+            node.fail("must be the path of a file", f'For the text itself, write {node.place}.text = "...".')
+    return _read_path(node)
+
+
 def paths(given: Any) -> tuple[str, ...]:
     """From one path, or several."""
     return tuple(map(_path, [given] if isinstance(given, str) or hasattr(given, "__fspath__") else given))
 
 
-def _parse_contexts(words: Iterable[str]) -> dict[str, str]:
-    contexts: dict[str, str] = {}
+def _parse_contexts(words: Iterable[str]) -> dict[str, PurePosixPath]:
+    contexts: dict[str, PurePosixPath] = {}  # No path is then taken for a text.
     for pair in words:
         name, _, path = pair.partition("=")
         if not name or not path:
             raise SwarmError(f"A context is written NAME=FILE: {pair}")
         if name in contexts:
             raise SwarmError(f'Context "{name}" is given twice. Keep one --context {name}=FILE.')
-        contexts[name] = path
+        contexts[name] = PurePosixPath(path)
     return contexts
 
 
@@ -119,12 +178,43 @@ def parse_columns(words: Iterable[str]) -> dict[str, str]:
     return columns
 
 
-def _read_vary(node: Node) -> dict[str, tuple[str, ...]]:
-    def value(one: Node) -> str:
-        return js.as_text(one.value) if js.is_number(one.value) else one.text(limits.FACTOR_VALUE_LENGTH)
+Variants = dict[str, str | Inline]
+"""The texts of a varied context, each under the name that results give it."""
 
-    factors = node.entries(limits.MOST_FACTORS, CONTEXT_NAME)
-    return {name: tuple(map(value, values.items(*limits.FACTOR_VALUES))) for name, values in factors.items()}
+
+def named_texts(texts: Sequence[str]) -> Variants:
+    """Each is named by its first words, and by its number where those are alike."""
+    names = [re.sub(r"\{\{.*?(\}\}|$)|[./\\]", "", " ".join(text.split()[:6]))[:50].strip(" ,:;") for text in texts]
+    if len(set(filter(None, names))) < len(names):
+        names = [f"{number} {name}".strip() for number, name in enumerate(names, 1)]
+    return {name: Inline(text) for name, text in zip(names, texts, strict=True)}
+
+
+def _read_values(node: Node) -> tuple[str, ...] | Variants:
+    if isinstance(node.value, dict) and not isinstance(node.value.get("text"), list):
+        return {name: read_text(at, plain=True) for name, at in node.entries(limits.FACTOR_VALUES.most, None).items()}
+    values = (node.keys("text")["text"] if isinstance(node.value, dict) else node).items(*limits.FACTOR_VALUES)
+    if isinstance(node.value, dict) or any(isinstance(one.value, dict) for one in values):
+        texts = (one if isinstance(node.value, dict) else one.keys("text")["text"] for one in values)
+        return named_texts([one.text(limits.FILE_BYTES) for one in texts])
+    return tuple(js.as_text(one.value) if js.is_number(one.value) else one.text(limits.FILE_BYTES) for one in values)
+
+
+def _read_vary(node: Node) -> dict[str, tuple[str, ...] | Variants]:
+    return {name: _read_values(values) for name, values in node.entries(limits.MOST_FACTORS, CONTEXT_NAME).items()}
+
+
+def _vary(given: Mapping[str, Any]) -> dict[str, tuple[str, ...] | Variants]:
+    found, problems = dict[str, tuple[str, ...] | Variants](), list[str]()
+    for name, values in given.items():
+        written = plain(values)
+        if isinstance(written, dict) or (isinstance(written, list) and any(isinstance(v, dict) for v in written)):
+            found[name] = _read_values(Node(written, Source("vary", "the call", b""), problems, name))
+        else:
+            found |= as_typed({name: written})
+    if problems:
+        raise InputError(*problems)
+    return found
 
 
 def _parse_params(words: Iterable[str]) -> dict[str, Any]:
@@ -183,9 +273,17 @@ def _price_words(rates: tuple[float, ...]) -> list[str]:
 
 _NUMBER_SCHEMA = {"type": "number"}
 _PATH_SCHEMA = _text_schema(limits.PATH_LENGTH)
-_VALUES_SCHEMA = _list_schema(
-    {"anyOf": [_NUMBER_SCHEMA, _text_schema(limits.FACTOR_VALUE_LENGTH)]}, *limits.FACTOR_VALUES
-)
+_INLINE_SCHEMA = {"properties": {"text": _text_schema(limits.FILE_BYTES)}, "additionalProperties": False}
+TEXT_SCHEMA: dict[str, Any] = {
+    "type": ["string", "object"],
+    "pattern": NOT_BLANK,
+    "required": ["text"],
+    **_INLINE_SCHEMA,
+}
+_VALUES_SCHEMA = _list_schema({"anyOf": [_NUMBER_SCHEMA, TEXT_SCHEMA]}, *limits.FACTOR_VALUES) | {
+    "type": ["array", "object"],
+    "additionalProperties": TEXT_SCHEMA,
+}
 
 COMMAND = OptionType("str", schema=_text_schema(_NAME_LENGTH))
 """Its agent refuses what is no text, and says how to write a command line."""
@@ -195,12 +293,18 @@ TEXTS = OptionType(
     take=_texts,
     parse=tuple,
     words=tuple,
+    read=_read_texts,
+    schema={"type": ["string", "array"], "items": _text_schema(_HEADING_LENGTH), "maxItems": _MOST_PARAMS},
 )
 AGENT, AGENTS = replace(TEXT, word="agent"), replace(TEXTS, word="agent")
 PATH = OptionType("PathLike", "path", _path, read=_read_path, schema=_PATH_SCHEMA)
 PATHS = OptionType("PathLike | Sequence[PathLike]", "path", paths, parse=tuple, words=tuple)
 FILE = replace(PATH, take=lambda given: _path(given) or None)
-RUN = replace(PATH, word="text")
+FORM = replace(FILE, python="PathLike | Mapping[str, Any]", take=_or_dict)
+TABLE = replace(FILE, python="PathLike | Rows", take=_or_rows)
+RUN = replace(PATH, word="text", read=lambda node: node.matching(_RUN_NAME), schema=_text_schema(_NAME_LENGTH))
+PART = OptionType("Any", None, plain)
+"""A key of a run file, given as a keyword."""
 WHOLE = OptionType(
     "int",
     "whole",
@@ -216,11 +320,11 @@ SWITCH = replace(FLAG, word="switch")
 QUESTION = OptionType("Callable[[str], bool]", "flag")
 """Python gives a function that gets a warning and says whether to go on. The flag says yes."""
 CONTEXTS = OptionType(
-    "Mapping[str, PathLike]",
-    take=lambda contexts: {name: _path(path) for name, path in contexts.items()},
+    "Mapping[str, PathLike | Mapping[str, str]]",
+    take=lambda contexts: {name: _or_text(path) for name, path in contexts.items()},
     parse=_parse_contexts,
-    read=lambda node: {name: _read_path(at) for name, at in node.entries(limits.CONTEXTS.most, CONTEXT_NAME).items()},
-    schema=_by_name_schema(_PATH_SCHEMA, limits.CONTEXTS.most),
+    read=lambda node: {name: read_text(at) for name, at in node.entries(limits.CONTEXTS.most, CONTEXT_NAME).items()},
+    schema=_by_name_schema(TEXT_SCHEMA, limits.CONTEXTS.most),
 )
 HEADING = replace(TEXT, read=lambda node: node.text(_HEADING_LENGTH), schema=_text_schema(_HEADING_LENGTH))
 COLUMNS = OptionType(
@@ -233,7 +337,7 @@ COLUMNS = OptionType(
 )
 VARY = OptionType(
     "Mapping[str, Iterable[object]]",
-    take=as_typed,
+    take=_vary,
     parse=parse_vary,
     read=_read_vary,
     schema=_by_name_schema(_VALUES_SCHEMA, limits.MOST_FACTORS),

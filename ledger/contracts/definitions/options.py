@@ -1,12 +1,12 @@
 """The one table of options for `init`, `run`, `chain`, `review` and `retry`.
 
-Each field of `Options` declares one. The command line, Python's keywords, `options.json` and its schema, the commands
-that results suggest and the manual's tables all come from it. After a change, run `python scripts/generate.py`.
+Each field of `Options` declares one. The command line, Python's keywords, the keys of a run file and of
+`options.json`, their schemas, the commands that results suggest and the manual's tables all come from it.
+After a change, run `python scripts/generate.py`.
 """
 
 import inspect
 import math
-import posixpath
 import re
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -23,6 +23,8 @@ from ledger.contracts.shape import Node, Source
 from ledger.errors import SwarmError
 
 OPTIONS_FILE = "options.json"
+RUN_FILE = "run.toml"
+"""Its name in a run's folder."""
 MAX_DRIVEN_UNITS = 100_000
 """Of a panel whose agents we start. `init` takes fewer, since each of its units needs files."""
 MAX_WAVE = 1000
@@ -86,7 +88,7 @@ class Option(Struct, frozen=True):
     @property
     def key(self) -> str:
         """Its name in `options.json`."""
-        return _camel(self.name)
+        return camel(self.name)
 
     @property
     def annotation(self) -> str:
@@ -94,7 +96,7 @@ class Option(Struct, frozen=True):
         return self.type.python + (" | None" if self.default in _NOTHING else "")
 
 
-def _camel(name: str) -> str:
+def camel(name: str) -> str:
     return re.sub("[-_](.)", lambda found: found[1].upper(), name)
 
 
@@ -104,6 +106,10 @@ def _input(type: OptionType, help: str, metavar: str, verbs: str = _NEW_SWARM, *
 
 def _agent(type: OptionType, help: str, metavar: str, verbs: str = DRIVING, **more: Any) -> Option:
     return Option(type, verbs, help, metavar, **{"carried": True, "not_saved": _SAVED, **more})
+
+
+def _part(help: str) -> Option:
+    return _input(types.PART, help, "")
 
 
 _SIZE = "How many units a panel has, or rows of --people to draw."
@@ -167,15 +173,15 @@ class Options(Struct, frozen=True, kw_only=True):
 
     # What a new swarm is made of. The limits of n, seed and repeat are in `core`, since a replay checks them too.
     definition: Annotated[str | None, _input(
-        types.FILE, "What kind of run it is, and what its units must answer.", "FILE")] = None
-    profile: Annotated[str | None, _input(types.FILE, "A panel's population.", "FILE")] = None
+        types.FORM, "What kind of run it is, and what its units must answer.", "FILE")] = None
+    profile: Annotated[str | None, _input(types.FORM, "A panel's population.", "FILE")] = None
     people: Annotated[str | None, _input(
-        types.FILE, "A table whose rows are a panel's cards, in place of a profile.", "FILE")] = None
+        types.TABLE, "A table whose rows are a panel's cards, in place of a profile.", "FILE")] = None
     weight: Annotated[str | None, _input(
         types.TEXT, "Weight every estimate by this column of --people.", "COLUMN")] = None
     items: Annotated[str | None, _input(
-        types.FILE, "What each juror judges: a table with an id, or a 'pattern' of files.", "FILE")] = None
-    units: Annotated[str | None, _input(types.FILE, "A fanout's units, as JSON, CSV or .xlsx.", "FILE")] = None
+        types.TABLE, "What each juror judges: a table with an id, or a 'pattern' of files.", "FILE")] = None
+    units: Annotated[str | None, _input(types.TABLE, "A fanout's units, as JSON, CSV or .xlsx.", "FILE")] = None
     encoding: Annotated[str | None, _input(
         types.TEXT, "The code page of those files, such as windows-1252.", "NAME")] = None
     id: Annotated[str | None, _input(
@@ -191,16 +197,25 @@ class Options(Struct, frozen=True, kw_only=True):
         differs={"init": {"help": f"{_SIZE} At most {limits.LISTED_UNITS.most}."}})] = None
     seed: Annotated[int | None, _input(types.WHOLE, "The same seed deals the same cards.", "N", unset="drawn")] = None
     from_run: Annotated[str | None, _input(
-        types.RUN, "Follow up on a run: ask the units that answered it.", "RUN",
-        flag="--from", not_saved=_ONE_CALL)] = None
+        types.RUN, "Follow up on a run: ask the units that answered it.", "RUN", flag="--from")] = None
     where: Annotated[tuple[str, ...], _input(
-        types.TEXTS, "Ask only the units whose answer was this. Also !=, <, <=, >, >=.", "FIELD=VALUE",
-        not_saved=_ONE_CALL)] = ()
+        types.TEXTS, "Ask only the units whose answer was this. Also !=, <, <=, >, >=.", "FIELD=VALUE")] = ()
     vary: Annotated[dict[str, tuple[str, ...]], _input(
         types.VARY, "Make it a study: vary a context's file, the model, or {{vary.NAME}}. Repeat it for each.",
         "NAME=A,B", "run")] = {}
     repeat: Annotated[int | None, _input(
         types.WHOLE, "Ask each card this many times for each variant.", "N", "run", unset="1")] = None
+
+    # The keys of a run file that are no flags. Python takes them as keywords too.
+    questions: Annotated[Any, _part("What each unit answers.")] = None
+    cards: Annotated[Any, _part("What is dealt, or the columns that the brief shows.")] = None
+    jurors: Annotated[Any, _part("Who judges.")] = None
+    brief: Annotated[Any, _part("A template of your own.")] = None
+    title: Annotated[Any, _part("The heading of every result.")] = None
+    name: Annotated[Any, _part("The start of the run's id.")] = None
+    disclosure: Annotated[Any, _part("The words that open every result.")] = None
+    measure: Annotated[Any, _part("The question that a comparison tests.")] = None
+    tally: Annotated[Any, _part("What the tally counts.")] = None
 
     # Agents that write. A fanout keeps the isolation and the gates that it has, unless others are given.
     isolate: Annotated[bool | None, _agent(
@@ -261,8 +276,8 @@ class Options(Struct, frozen=True, kw_only=True):
     directory: Annotated[str, Option(types.PATH, ALL, "The project's folder.", "DIR", unset="the current one")] = "."
     by: Annotated[str | None, Option(types.TEXT, ALL, "Who acts.", "NAME", unset="SWARM_ACTOR, else your login")] = None
 
-    vary_folders: dict[str, str] = {}
-    """No option: by name, where the paths of a varied context start, if not at the project's folder."""
+    varied_by: dict[str, str] = {}
+    """No option: by name, the file that gives a factor's values, if they were not typed."""
     vary_files: dict[str, tuple[str, ...]] = {}
     """No option: by name, the paths of a varied context whose values are not those paths."""
     written: dict[str, bytes] = {}
@@ -338,36 +353,46 @@ def checked(verb: str, given: Mapping[str, Any], of: type[T]) -> T:
     return of(**{name: option.default for name, option in options.items()} | dict(given))
 
 
-def _saved() -> dict[str, Option]:
-    return {option.key: option for option in table("run").values() if not option.not_saved}
+def saved_options() -> dict[str, Option]:
+    """Those that a file may set, by key."""
+    return {option.key: option for option in table("run").values() if option.type.word and not option.not_saved}
 
 
-def parse_options_file(root: Node) -> dict[str, Any]:
-    """What the file sets, as `given_to` gives it. Limits are left to `checked`, since a typed value may win."""
+def read_saved(root: Node, *others: str, without: str = "") -> dict[str, Any]:
+    """The options that a file sets, as `given_to` gives them. `others` are its other keys.
+
+    Limits are left to `checked`, since a typed value may win.
+    """
+    saved = {key: option for key, option in saved_options().items() if key != without}
     refused = {
         key: option.flag
         for option in table("run").values()
-        for key in (option.key, _camel(option.flag.removeprefix("--")))
+        for key in (option.key, camel(option.flag.removeprefix("--")))
         if option.not_saved and root[key].given
     }
     for key, flag in refused.items():
         root[key].report("cannot be set in a file", f"remove it, and give {flag} on the command line.")
-    root.keys("schemaVersion", *_saved(), *refused)
+    root.keys(*others, *saved, *refused)
+    return {o.name: o.type.read(root[key]) for key, o in saved.items() if root[key].given or key == "definition"}
+
+
+def parse_options_file(root: Node) -> dict[str, Any]:
+    found = read_saved(root, "schemaVersion")
     root["schemaVersion"].integer(*limits.SCHEMA_VERSION)
-    found = {o.name: o.type.read(root[key]) for key, o in _saved().items() if root[key].given or key == "definition"}
-    return found | {"vary_folders": dict.fromkeys(found.get("vary", ()), posixpath.dirname(root.source.path))}
+    return found
 
 
 def options_schema() -> dict[str, Any]:
     """The JSON Schema of `options.json`, without its title."""
     properties: dict[str, Any] = {"schemaVersion": {"const": limits.SCHEMA_VERSION.most}}
-    for key, option in _saved().items():
+    for key, option in saved_options().items():
         told = option.help.replace("{agents}", "the agents that `swarm run --help` lists")
         told = told.removesuffix(" Repeat it for each.")
         told += " Paths start at this file's folder." if key == "definition" else ""
         properties[key] = {"description": told, **option.type.schema}
         if key != "definition":
-            properties[key]["type"] = [properties[key]["type"], "null"]
+            kinds = properties[key]["type"]
+            properties[key]["type"] = [*([kinds] if isinstance(kinds, str) else kinds), "null"]
     required = ["schemaVersion", "definition"]
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
@@ -393,6 +418,6 @@ def overridden(saved: Mapping[str, Any], typed: Mapping[str, Any]) -> dict[str, 
         dropped |= {"profile", "units", "people", "items", "weight", "encoding", "id", "n", "seed"}
     merged = {name: value for name, value in saved.items() if name not in dropped}
     fixed = {*typed.get("contexts", ()), *([MODEL] if typed.get("model") else [])}
-    for name, gone in (("vary", fixed), ("vary_folders", varied), ("contexts", varied)):
+    for name, gone in (("vary", fixed), ("varied_by", varied), ("contexts", varied)):
         merged[name] = {key: value for key, value in saved.get(name, {}).items() if key not in gone}
     return merged | {name: merged.get(name, {}) | v if isinstance(v, dict) else v for name, v in typed.items()}

@@ -7,7 +7,7 @@ from ledger.contracts.shape import NAME, Form, Node, SchemaVersion, listed, matc
 from ledger.text import js
 
 
-def _range(node: Node, _: Any) -> tuple[float, float]:
+def read_range(node: Node, _: Any) -> tuple[float, float]:
     bounds = node.value if isinstance(node.value, list) else []
     in_reach = all(js.is_number(bound) and abs(bound) <= LARGEST_NUMBER for bound in bounds)
     if len(bounds) != 2 or not in_reach or bounds[0] > bounds[1]:
@@ -18,7 +18,7 @@ def _range(node: Node, _: Any) -> tuple[float, float]:
     return bounds[0], bounds[1]
 
 
-def _share(node: Node, _: Any) -> float:
+def read_share(node: Node, _: Any) -> float:
     if not 0 < (share := node.number()) <= 1:
         node.fail("must be above 0 and at most 1", "Write 25% as 0.25.")
     return share
@@ -27,14 +27,14 @@ def _share(node: Node, _: Any) -> float:
 _Bound = Annotated[float, rule(minimum=-LARGEST_NUMBER, maximum=LARGEST_NUMBER)]
 _Pool = Annotated[tuple[Annotated[str, text(500)], ...], listed(1, 200)]
 Ranges = Annotated[
-    dict[str, Annotated[tuple[_Bound, _Bound], rule(_range)]],
+    dict[str, Annotated[tuple[_Bound, _Bound], rule(read_range)]],
     named(20, "Card fields drawn from [low, high]; whole bounds give whole numbers."),
 ]
 
 
 class Value(Form, frozen=True):
     value: Annotated[str, text(100)]
-    share: Annotated[float, rule(_share, "A dimension's shares add up to 1.", exclusiveMinimum=0, maximum=1)]
+    share: Annotated[float, rule(read_share, "A dimension's shares add up to 1.", exclusiveMinimum=0, maximum=1)]
     note: Annotated[str | None, text(500, "On the card as <dimension>_note.")] = None
     ranges: Ranges = {}
 

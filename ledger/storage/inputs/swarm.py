@@ -1,6 +1,5 @@
 """Read the files that a new swarm or study is made of, and check them."""
 
-import posixpath
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,7 +24,9 @@ from ledger.events import Input, RunCreated
 from ledger.methods.briefs import ALL, with_questions
 from ledger.methods.dealing import MAX_SEED
 from ledger.projections.swarm.preview import context_warnings
-from ledger.storage.files.reading import read_input
+from ledger.storage.files.reading import read_input, read_named
+from ledger.storage.inputs.documents import as_text
+from ledger.storage.inputs.given import varied_path
 from ledger.storage.ledger.create import draw, new_id
 from ledger.storage.ledger.signatures import read_settings
 from ledger.storage.ledger.store import new_blobs
@@ -43,9 +44,16 @@ class Prepared(Struct, frozen=True):
 
 def prepare(root: Path, options: Options, most: int) -> Prepared:
     """Read and check everything, and write nothing. Raises InputError with all the problems."""
+    unread: list[str] = []
 
     def read(label: str, path: str) -> Source:
-        source = read_input(root, label, path)
+        if label == "Brief template":
+            source = options.inline(label, path) or read_named(root, label, options.definition or "", path)
+        else:
+            source = options.inline(label, path) or read_input(root, label, path)
+        if label.startswith("Context "):
+            source, lacks = as_text(source)
+            unread.extend(lacks)
         if label == "Brief template":
             inspection.require_few_placeholders(source)
         elif label == "Units":
@@ -85,7 +93,9 @@ def prepare(root: Path, options: Options, most: int) -> Prepared:
         if options.is_study:
             raise SwarmError("--isolate and --gate go with one fanout, and not with a study.")
         opening = replace(opening, isolation=chosen(drafted.definition.kind, None, options.isolate, options.gates))
-    return Prepared(opening, blobs, drafted.profile, (*context_warnings(opening.inputs, blobs.read), *slipped, *behind))
+    return Prepared(
+        opening, blobs, drafted.profile, (*context_warnings(opening.inputs, blobs.read), *slipped, *behind, *unread)
+    )
 
 
 def _unfilled(drafted: Draft) -> Iterator[str]:
@@ -137,16 +147,18 @@ def _look_over(drafted: Draft) -> list[str]:
 class PreparedStudy(Struct, frozen=True):
     opening: ev.StudyCreated
     blobs: NewBlobs
+    profile: Profile | None
     warnings: tuple[str, ...]
 
 
 def _varied_files(root: Path, options: Options) -> dict[str, list[str]]:
     """The files of each varied context. A fault in the definition is reported later, with all the others."""
-    definition = parse_definition(document(read_input(root, "Definition", options.definition or ""), []))
+    path = options.definition or ""
+    definition = parse_definition(document(options.inline("", path) or read_input(root, "Definition", path), []))
     return {
-        name: [posixpath.join(options.vary_folders.get(name, ""), value) for value in values]
+        name: [*options.vary_files.get(name, (varied_path(root, options.varied_by.get(name), v) for v in values))]
         for name, values in options.vary.items()
-        if name in definition.brief.context and name != MODEL
+        if name in (*definition.brief.context, *options.vary_files) and name != MODEL
     }
 
 
@@ -171,12 +183,10 @@ def prepare_study(root: Path, options: Options) -> PreparedStudy:
         frozen[name].append(given := other.opening.inputs.contexts[name])
         blobs[given.sha256] = other.blobs[given.sha256]
         warnings += other.warnings
-        if twin := next((earlier for earlier in frozen[name][:-1] if earlier.sha256 == given.sha256), None):
-            warnings.append(f"{twin.path} and {given.path} are the same, so their variants differ only by chance.")
     for name in (name for name, paths in files.items() if options.contexts.get(name, paths[0]) not in paths):
         warnings.append(f"{options.contexts[name]} is not used: --vary {name} takes its place.")
     factors = [ev.Factor(name, values, tuple(frozen.get(name, ()))) for name, values in options.vary.items()]
     opening = study_of(new_id(base.definition.id[:STUDY_NAME_LENGTH]), base, factors, repeats)
     if problems := study_problems(opening, blobs.read):
         raise InputError(*problems)
-    return PreparedStudy(opening, blobs, tuple(dict.fromkeys(warnings)))
+    return PreparedStudy(opening, blobs, first.profile, tuple(dict.fromkeys(warnings)))

@@ -1,0 +1,388 @@
+"""A run file: one TOML file, or one dict, that says a whole panel, study or jury.
+
+Its options come from the table of options, and its questions from the answer contract. It is read into the definition,
+the profile and the options that the JSON files give. Those are what a run freezes, so replay knows nothing of it.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, get_args, get_type_hints
+
+from msgspec import Struct
+
+from ledger.contracts import limits
+from ledger.contracts.definitions import option_types as types
+from ledger.contracts.definitions.definition import ID, DefinitionForm
+from ledger.contracts.definitions.issue import slug
+from ledger.contracts.definitions.options import RUN_FILE, camel, options_schema, read_saved, saved_options, table
+from ledger.contracts.definitions.profile import Value, read_range, read_share
+from ledger.contracts.definitions.toml import key_lines
+from ledger.contracts.questions.fields import Field, parse_field
+from ledger.contracts.shape import NAME, Node, Schema, Source, grouped, json_schema
+from ledger.errors import InputError
+from ledger.text import js
+from ledger.text.escaping import nearest, suggest
+
+LABEL = "Run file"
+KINDS = ("panel", "study", "jury", "fanout")
+UNNAMED = "population"
+"""The dimension of cards that have none of their own, since a profile needs one. No brief shows it."""
+
+_OWN = ("name", "kind", "title", "disclosure", "cards", "jurors", "brief", "questions", "tally", "schemaVersion")
+_TABLES = ("people", "items", "units")
+_TALLY = get_args(get_type_hints(DefinitionForm)["tally"])[0].__struct_encode_fields__
+_MOST_NAMES = 50
+_DISCLOSURES = {
+    "panel": "These people are simulated by a language model. No real person was asked: models agree more readily than "
+    "people do, and every quote is invented.",
+    "jury": "These jurors are simulated by a language model, and share its blind spots. No real expert was asked: "
+    "check each finding before you act on it.",
+    "fanout": "This work was done by a language model. No person has checked it.",
+}
+_ONE_JUROR = {"id": "judge", "lens": "What a careful and impartial reader would find"}
+_ADULTS = {"money": {"tight": 0.35, "adequate": 0.45, "comfortable": 0.2}, "age": [18, 80]}
+
+
+def _spellings() -> dict[str, str]:
+    """Each key of the top of the file, by its spellings in camel case. An option may be spelled as its flag."""
+    flags = {camel(option.flag.removeprefix("--")): key for key, option in saved_options().items()}
+    return flags | {key: key for key in (*saved_options(), *_OWN, *_TALLY)}
+
+
+class RunFile(Struct, frozen=True):
+    path: str
+    text: str
+    """Empty for a dict."""
+    given: dict[str, Any]
+    """Its values, with each key in one spelling."""
+    options: dict[str, Any]
+    fields: dict[str, Field]
+    profile: dict[str, Any] | None
+    """As JSON. None where `cards` only names columns, or is absent."""
+    columns: tuple[str, ...]
+    """The headings that it names for the brief."""
+    jurors: list[dict[str, Any]]
+    brief: str | types.Inline | None
+
+    def part(self, place: str) -> str:
+        """The path that stands for a part of the file."""
+        return part_of(self.path, place)
+
+
+def part_of(path: str, place: str) -> str:
+    folder, name = posixpath.split(path)
+    return posixpath.join(folder, re.sub(r'[\\:<>"|?*\x00-\x1f\x7f]', "_", name) + f"#{place}")
+
+
+def _respelled(node: Node, spellings: Mapping[str, str] | None = None) -> None:
+    """Take max_cost and max-cost for maxCost. It must come before any key of the node is looked at."""
+    if isinstance(node.value, dict):
+        found: dict[str, Any] = {}
+        for key, value in node.value.items():
+            if (name := (spellings or {}).get(camel(key), camel(key))) in found:
+                node.report(f'has the key "{key}" twice, in two spellings', "keep one.")
+            found[name] = value
+        node.value.clear()
+        node.value.update(found)
+
+
+def _misplaced(node: Node, keys: Iterable[str]) -> None:
+    """In TOML, a key that is added at the end of the file falls into the last table."""
+    for key in node.value if isinstance(node.value, dict) else ():
+        if camel(key) in keys and not isinstance(node.value[key], dict | list):
+            node[key].report("is a key of the whole run", "move it up, above the first [table].")
+            node[key].failed = True
+
+
+def _questions(node: Node) -> dict[str, Field]:
+    if not (isinstance(node.value, dict) and node.value):
+        node.fail("must name a question", 'Write [questions.NAME], then type = "boolean" and ask = "...", for each.')
+    fields = {}
+    for name, question in node.entries(_MOST_NAMES).items():
+        _respelled(question)
+        if name == "id":
+            question.report("is taken by the unit's id", "rename it.")
+        if not isinstance(question.value, dict):
+            question.fail("must be a table", f'Write [questions.{name}], then type = "boolean" and ask = "...".')
+            continue
+        own = {key: key in ("optional", "required") or nearest(key, ["optional"]) for key in question.value}
+        for key in (key for key in own if own[key]):
+            if own[key] is True:
+                question[key].flag()
+            else:
+                meant = "values" if key == "options" else "optional"
+                question.report(f'has an unknown key "{key}"', f"remove or rename it. {suggest(meant, [meant])}")
+        declared = {"values" if key == "options" else key: value for key, value in question.value.items()}
+        declared = {key: value for key, value in declared.items() if not own.get(key)}
+        fields[name] = parse_field(question.child(declared, question.place))
+    return fields
+
+
+def _value(node: Node, value: str) -> dict[str, Any]:
+    """One value of a dimension: its share, or a table of its share, its note and its ranges."""
+    if not isinstance(node.value, dict):
+        return {"value": value, "share": read_share(node, None)}
+    ranges = {name: at for name, at in node.entries(_MOST_NAMES).items() if isinstance(at.value, list)}
+    node.keys("share", "note", *ranges)
+    found = {"value": value, "share": read_share(node["share"], None)}
+    found |= {"note": node["note"].text(500)} if node["note"].given else {}
+    return found | ({"ranges": {name: list(read_range(at, None)) for name, at in ranges.items()}} if ranges else {})
+
+
+def _profile(node: Node) -> dict[str, Any]:
+    dimensions, ranges, pools = list[dict[str, Any]](), {}, {}
+    for name, at in node.entries(_MOST_NAMES).items():
+        if isinstance(at.value, dict):
+            values = [_value(one, value) for value, one in at.entries(_MOST_NAMES, None).items()]
+            if at.sound and abs((total := sum(value["share"] for value in values)) - 1) > 1e-6:
+                at.report("must have shares that add up to 1", f"they add up to {round(total, 7)}. Change one.")
+            dimensions.append({"name": name, "values": values})
+        elif isinstance(at.value, str):
+            pools[name] = [at.text(500)]
+        elif not isinstance(at.value, list):
+            at.fail("must be shares, a range or texts", 'Write { a = 0.4, b = 0.6 }, [18, 80] or ["a", "b"].')
+        elif any(map(js.is_number, at.value)):
+            ranges[name] = list(read_range(at, None))
+        else:
+            pools[name] = [one.text(500) for one in at.items(1, 200)]
+    dimensions = dimensions or [{"name": UNNAMED, "values": [{"value": "all", "share": 1}]}]
+    about = {"schemaVersion": 1, "subject": "The run's questions", "target": "The people that the cards describe"}
+    return about | {"dimensions": dimensions, "ranges": ranges, "pools": pools}
+
+
+def default_profile() -> dict[str, Any]:
+    return _profile(Node(_ADULTS, Source(LABEL, "", b""), []))
+
+
+def _named_columns(node: Node) -> list[str]:
+    """`cards` as a list of headings, or the fields that its table would deal."""
+    if not isinstance(node.value, dict):
+        return [types.HEADING.read(one) for one in node.items(0, _MOST_NAMES)]
+    values = (one for field in node.value.values() if isinstance(field, dict) for one in field.values())
+    ranges = (name for one in values if isinstance(one, dict) for name in one if isinstance(one[name], list))
+    return [*node.value, *ranges]
+
+
+def _jurors(node: Node) -> list[dict[str, Any]]:
+    """Each is a lens, or a table with one: by id, or in a list."""
+    named = isinstance(node.value, dict)
+    listed = node.entries(limits.LISTED_UNITS.most, None).values() if named else node.items(*limits.LISTED_UNITS)
+    jurors = []
+    for at, one in enumerate(listed):
+        card = one.value if isinstance(one.value, dict) else {"lens": one.text(2000)}
+        if "model" in card:
+            one["model"].report("is not taken, since one model plays every juror", "give it at the top of the file.")
+        jurors.append({"id": [*node.value][at], **card} if named else card)
+    return jurors
+
+
+def parse_run_file(path: str, text: str, given: dict[str, Any]) -> RunFile:
+    """`given` is changed in place. Raises InputError, with the line of each problem."""
+    problems: list[str] = []
+    root = Node(given, Source(LABEL, path, b""), problems)
+    _respelled(root, spellings := _spellings())
+    _respelled(root["tally"])
+    for name in ("cards", "jurors"):
+        _misplaced(root[name], spellings.keys() - {"name", "title", "price"})
+    _misplaced(root["contexts"], _TABLES)
+    listed = root.child(given.pop("columns") if isinstance(given.get("columns"), list) else [], "columns")
+    has_table = any(key in given for key in _TABLES)
+    if not has_table and "cards" in given and not isinstance(given["cards"], dict):
+        has_table = True  # It is typed, or an earlier run's.
+    if not has_table and not listed.value and "name" not in given and ID.fits(given.get("id")):
+        given["name"] = given.pop("id")  # As in a definition. With a table, it names a column.
+    options = read_saved(root, *_OWN, *_TALLY, without="definition")
+    for key in (key for key in _TALLY if key in given and root["tally"][key].given):
+        root[key].report("is also under [tally]", "keep one.")
+    if root["tally"].given:
+        root["tally"].keys(*_TALLY)
+    if root["kind"].given:
+        root["kind"].one_of(KINDS)
+    if root["schemaVersion"].given:
+        root["schemaVersion"].integer(*limits.SCHEMA_VERSION)
+    deals = root["cards"].given and not has_table and "from_run" not in options
+    if deals and "profile" in options:
+        root["cards"].report("may not go with a profile", "keep one of the two.")
+    if root["jurors"].given and ("people" in given or (deals and "items" not in given)):
+        root["jurors"].report("make a jury, and cards or people a panel", "keep one of the two.")
+    fields = _questions(root["questions"])
+    mapped = (name for name in options.get("columns", ()) if name not in (*fields, "id", options.get("weight")))
+    run_file = RunFile(
+        path,
+        text,
+        given,
+        options,
+        fields,
+        _profile(root["cards"]) if deals else None,
+        tuple(dict.fromkeys([*_named_columns(root["cards"]), *_named_columns(listed), *mapped])),
+        _jurors(root["jurors"]) if root["jurors"].given else [],
+        types.read_text(root["brief"], plain=True) if root["brief"].given else None,
+    )
+    if problems:
+        raise InputError(*(placed(run_file, problem) for problem in grouped(problems)))
+    return run_file
+
+
+# The definition that it stands for.
+
+
+def _tally(file: RunFile, kind: str, required: list[str]) -> dict[str, Any]:
+    """Every question is counted. The first that has a mean is the measure."""
+    given = file.given.get("tally", {}) | {key: file.given[key] for key in _TALLY if key in file.given}
+    given |= {key: [given[key]] for key in ("groupBy", "counts", "numbers") if isinstance(given.get(key), str)}
+
+    def named(measure: str) -> list[str]:
+        return [name for name, field in file.fields.items() if field.measure == measure]
+
+    measure = given.get("measure") or given.get("rate") or [n for n, f in file.fields.items() if f.numeric][:1]
+    tested = measure if isinstance(measure, list) else [measure]
+    rate = given.get("rate") or next((name for name in (*tested, *named("rate")) if name in named("rate")), None)
+    quotes = dict.fromkeys(named("quotes"), 10 if kind == "jury" else 3)
+    found = {"rate": rate, "counts": named("counts"), "quotes": quotes, "numbers": named("numbers"), "measure": tested}
+    return found | ({"base": "answered"} if rate and rate not in required else {}) | given
+
+
+def definition_of(file: RunFile, kind: str, template: str, contexts: Iterable[str]) -> dict[str, Any]:
+    """As JSON."""
+    folder, name = posixpath.split(file.path)
+    stem = posixpath.basename(folder) if name == RUN_FILE else "" if name == types.IN_PYTHON else name[: -len(".toml")]
+    title, questions = file.given.get("title"), file.given["questions"]
+    id = file.given.get("name") or slug(stem, 50) or slug(str(title or ""), 30) or kind
+    required = [name for name, one in questions.items() if one.get("required", not one.get("optional"))]
+    fields = {n: {k: v for k, v in one.items() if k not in ("optional", "required")} for n, one in questions.items()}
+    units = {
+        "panel": {"source": "profile", "idPrefix": "B"},
+        "jury": {"source": "list", "idPrefix": "J", "list": file.jurors or [_ONE_JUROR]},
+        "fanout": {"source": "input"},
+    }
+    return {
+        "schemaVersion": 1,
+        "id": id,
+        "kind": kind,
+        "title": (stem or id) if title is None else title,
+        "disclosure": file.given.get("disclosure", _DISCLOSURES[kind]),
+        "units": units[kind],
+        "brief": {"template": template, "context": list(contexts)},
+        "answer": {"required": required, "fields": fields},
+        "tally": _tally(file, kind, required),
+    }
+
+
+# A problem, told by the file's own keys and lines.
+
+
+def _folded(place: str) -> str:
+    return re.sub("[-_]", "", place).lower()
+
+
+def _lines_of(file: RunFile, place: str) -> tuple[int, int] | None:
+    """Those of the place, or else of the nearest table or list that holds it."""
+    spellings, lines = _spellings(), {}
+    for key, found in key_lines(file.text).items():
+        first, dot, rest = key.partition(".")
+        lines[_folded(spellings.get(camel(first), first) + dot + rest).removeprefix("tally.")] = found
+    place = _folded(place).removeprefix("tally.")
+    while place and place not in lines:
+        place = place[: max(place.rfind("."), place.rfind("["), 0)]
+    return lines.get(place)
+
+
+def _where(file: RunFile, place: str, within: str | None = None) -> str:
+    """`within` is a line of the place's own text."""
+    if not (lines := _lines_of(file, place)):
+        return file.path
+    return f"{file.path}, line {lines[1] + int(within) - 1 if within else lines[0]}"
+
+
+def _own_place(file: RunFile, place: str) -> str:
+    """From a place in the definition."""
+    if (juror := re.match(r"units\.list\[(\d+)\]", place)) and isinstance(file.given.get("jurors"), dict):
+        return f"jurors.{[*file.given['jurors']][int(juror[1])]}{place[juror.end() :]}"
+    if place.startswith("tally.") and re.split(r"[.\[]", place)[1] in file.given:
+        return place.removeprefix("tally.")
+    return re.sub("^id$", "name", place.replace("units.list", "jurors").replace("answer.fields", "questions"))
+
+
+def placed(file: RunFile, problem: str, typed: Iterable[str] = ()) -> str:
+    """`typed` names the options that the call gave, whose problems are not the file's."""
+    definition, start = file.part("definition"), re.escape(file.part(""))
+    if problem.startswith("Definition ") and f"In {definition}, " in problem:
+        _, place, rest = problem.split(" ", 2)
+        problem = f"{LABEL} {_own_place(file, place)} {rest}".replace(definition, file.path)
+    if found := re.match(
+        rf'{LABEL} (.*?) ?(?:must|may|is|has(?: an unknown key "(.*?)"| the key "(.*?)")?|make|cannot)\W', problem
+    ):
+        key = found[2] or found[3] or next(iter(re.findall(r', rename "(.*)"\.$', problem)), "")
+        if found[1] and key and camel(key) in _spellings() and file.text:
+            problem += " If it is for the whole run, move it up, above the first [table]."
+        where = _where(file, f"{found[1]}.{key}".strip("."))
+        problem = problem.replace(f"In {file.path}, ", f"In {where}, ", 1)
+        return problem.replace(" an object", " a table") if file.text else problem
+    if file.part("") in problem:
+        problem = re.sub(
+            rf'the "ask" of field "(\w+)" in {start}definition', rf"{file.part('questions')}.\1.ask", problem
+        ).replace(definition, file.part("groupBy" if "groupBy" in problem else "questions"))
+        return re.sub(
+            rf"{start}([\w.-]*\w)(?:, line (\d+))?", lambda at: f"{_where(file, at[1], at[2])} ({at[1]})", problem
+        )
+    for name, option in table("run").items():
+        if name in file.options and name not in typed:
+            value = file.options[name]
+            keys = {f"{option.key}.{key}": one for key, one in value.items()} if isinstance(value, dict) else {}
+            named = [
+                key
+                for key, one in (keys or {option.key: value}).items()
+                if re.match(rf"{option.flag}\b" + (rf" {re.escape(key.partition('.')[2])}\b" if keys else ""), problem)
+                or any(
+                    f": {path}." in problem
+                    for path in (one if isinstance(one, tuple) else [one])
+                    if isinstance(path, str)
+                )
+            ]
+            if named:
+                return f"{problem} It is set in {_where(file, named[0])} ({named[0].replace('fromRun', 'from')})."
+    return problem
+
+
+# Its schema.
+
+
+def _in_each_spelling(properties: Schema) -> Schema:
+    return properties | {re.sub("[A-Z]", lambda c: f"_{c[0].lower()}", key): one for key, one in properties.items()}
+
+
+def run_file_schema() -> Schema:
+    """Without its title."""
+    definition, saved = json_schema(DefinitionForm)["properties"], options_schema()["properties"]
+    questions = definition["answer"]["properties"]["fields"]
+    for one in questions["additionalProperties"]["anyOf"]:
+        flags = {"optional": {"description": "A unit may skip it.", "type": "boolean"}, "required": {"type": "boolean"}}
+        one["properties"] = _in_each_spelling(one["properties"] | flags)
+    tally = next(one for one in definition["tally"]["anyOf"] if "properties" in one)
+    text, value = {"type": "string"}, json_schema(Value)["properties"]
+    for key in ("groupBy", "counts", "numbers"):
+        tally["properties"][key] = {"anyOf": [tally["properties"][key], text]}
+    texts, span = {"type": "array", "items": text}, value["ranges"]["additionalProperties"]
+    noted = {"type": "object", "properties": {"share": value["share"], "note": text}, "additionalProperties": span}
+    shares = {"type": "object", "additionalProperties": {"anyOf": [value["share"], noted]}}
+    dealt = {"type": "object", "propertyNames": {"pattern": f"^{NAME.regex}$"}}
+    dealt |= {"additionalProperties": {"anyOf": [shares, span, texts, text]}}
+    juror = {"anyOf": [text, {"type": "object", "properties": {"lens": text}, "required": ["lens"]}]}
+    jurors = [{"type": "object", "additionalProperties": juror}, {"type": "array", "items": juror}]
+    own = {
+        "name": definition["id"],
+        "kind": {"description": "The other keys tell it, so it may be left out.", "enum": list(KINDS)},
+        "title": definition["title"],
+        "disclosure": definition["disclosure"],
+        "cards": {"description": "What is dealt; or the columns that the brief shows.", "anyOf": [dealt, texts]},
+        "columns": {"anyOf": [saved["columns"], texts]},
+        "jurors": {"description": "Each juror's lens, or a table with one.", "anyOf": jurors},
+        "brief": {"description": "A template of your own.", **types.TEXT_SCHEMA},
+        "questions": questions | {"minProperties": 1},
+        "tally": tally | {"properties": _in_each_spelling(tally["properties"])},
+    }
+    properties = {key: one for key, one in saved.items() if key != "definition"} | tally["properties"] | own
+    properties |= {spelling: properties[key] for spelling, key in _spellings().items() if key != "definition"}
+    body = {"properties": _in_each_spelling(properties), "required": ["questions"], "additionalProperties": False}
+    return {"type": "object", **body}
