@@ -58,6 +58,10 @@ def _dry_run_lines(found: ledger.DryRun) -> Iterator[str]:
     yield f"{found.run or 'A new run'}: {found.title} ({found.kind})"
     yield f"{count(found.agents, 'agent')} would start{most}, {found.wave} at a time, up to {found.timeout:g} s each."
     yield from design_lines(found.factors, found.repeats)
+    yield from found.outlook.sentences if found.outlook else ()
+    for path, text in found.documents.items():
+        yield f"The text taken from {path}:"
+        yield from (f"  | {line}" for line in lines(text))
     for start in dict.fromkeys(found.starts):
         where = "" if start.agent in ENDPOINTS else f" in {start.folder},"
         who = f"The agent {start.role}" if found.kind == "chain" else f"Each {start.role}"
@@ -92,7 +96,7 @@ def _chosen(call: Call, run: str | None) -> dict[str, Any]:
 
     if run is None or not names_folder(root := project_root(call.directory), run):
         return typed_values()
-    with chosen(root, run, typed_values()) as merged:
+    with chosen(root, run, typed_values(), anywhere=True) as merged:
         return merged
 
 

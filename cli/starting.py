@@ -86,9 +86,13 @@ def demo(call: Call, folder: str) -> None:
 
 
 def _kind_argument() -> list[click.Parameter]:
-    from ledger.actions.new import KINDS
+    from ledger.actions.new import KINDS, OTHER_NAMES
 
-    return [click.Argument(["kind"], type=click.Choice(KINDS))]
+    class Kind(click.Choice[str]):
+        def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+            return super().convert(OTHER_NAMES.get(value, value), param, ctx)
+
+    return [click.Argument(["kind"], type=Kind(KINDS), metavar="KIND")]
 
 
 @verb("new", "swarm new panel coffee", "swarm new review 12-login --briefs", late=_kind_argument)
@@ -98,12 +102,15 @@ def new(call: Call, kind: str, name: str, briefs: bool) -> None:
     """Write starter files for a panel, study, jury, fanout, chain or review.
 
     \b
-    panel   Simulated buyers react to a pitch     swarm/NAME/
-    study   They compare pitches and prices       swarm/NAME/
-    jury    Jurors judge a plan, a lens each      swarm/NAME/
-    fanout  Writers write a page each             swarm/NAME/
-    chain   One agent drafts, another checks      .pi/agents/factory-chain.json
-    review  An issue for a coder and a reviewer   issues/NAME.md
+    panel      Simulated buyers react to a pitch     swarm/NAME/run.toml
+    customers  A survey of the rows of your table    swarm/NAME/run.toml
+    study      Buyers compare pitches and prices     swarm/NAME/run.toml
+    jury       Jurors judge a plan, a lens each      swarm/NAME/run.toml
+    items      Jurors judge each row of a table      swarm/NAME/run.toml
+    follow-up  Ask a run's units one more thing      swarm/NAME/run.toml
+    fanout     Writers write a page each             swarm/NAME/
+    chain      One agent drafts, another checks      .pi/agents/factory-chain.json
+    review     An issue for a coder and a reviewer   issues/NAME.md
 
     The files work as they are, and nothing of yours is overwritten.
     """
@@ -121,7 +128,7 @@ def _subject_argument() -> list[click.Parameter]:
 
 @verb(
     "schema",
-    "swarm schema definition > definition.schema.json",
+    "swarm schema run > run.schema.json",
     "swarm schema answer latest B001",
     late=_subject_argument,
 )

@@ -5,6 +5,7 @@ from pathlib import Path
 from ledger.contracts.definitions.chain import CHAIN_FILE, parse_chains
 from ledger.contracts.definitions.definition import ID
 from ledger.contracts.definitions.issue import slug
+from ledger.contracts.definitions.options import OPTIONS_FILE, RUN_FILE
 from ledger.contracts.definitions.units import portability_problem
 from ledger.contracts.shape import Source
 from ledger.errors import InputError, SwarmError
@@ -16,22 +17,25 @@ from ledger.text import js
 from ledger.text.encoding import decode
 from ledger.text.escaping import suggest
 
-KINDS = ("panel", "study", "jury", "fanout", "chain", "review")
+KINDS = ("panel", "customers", "study", "jury", "items", "follow-up", "fanout", "chain", "review")
+OTHER_NAMES = {"survey": "customers", "people": "customers", "jury-over-items": "items", "followup": "follow-up"}
 _LONGEST_NAME = 50  # What a fanout's id may have.
 
 _PURPOSES = {
+    RUN_FILE: "the whole run: who is asked, and what",
     "pitch.md": "the offer and its price: put yours here",
-    "time.md": "one pitch, with {{vary.price}} for its price: put yours here",
-    "waste.md": "the other pitch",
-    "buyers.json": "who is asked, and in what shares: put your market here",
+    "customers.csv": "made-up rows: put your own table here",
     "plan.md": "the plan: put yours here",
+    "items.csv": "one row for each thing to judge: put yours here",
     "units.csv": "one row per page: put yours here",
     "style.md": "what all the pages have in common",
     "brief.md": "what each agent is told",
-    "panel.json": "what a buyer answers, and what is counted",
-    "jury.json": "the jurors, what they answer, and what is counted",
     "fanout.json": "what a writer reports, and what is counted",
-    "options.json": "the options of `swarm run`, so that you need not type them",
+    OPTIONS_FILE: "the options of `swarm run`, so that you need not type them",
+}
+_NOTES = {
+    "study": "Its 4 buyers fit the default budget, and only try the files out. For an answer, add --n 50 or more.",
+    "follow-up": "It asks the units of the latest run. To follow up on another, name it under `from`.",
 }
 
 
@@ -45,8 +49,8 @@ class Starter(Result, frozen=True, kw_only=True):
 
 
 def new(kind: str, name: str, *, briefs: bool = False, directory: PathLike = ".") -> Starter:
-    """Starter files for a panel, study, jury, fanout, chain or review. Nothing of the user's is overwritten."""
-    if kind not in KINDS:
+    """Starter files of one of the KINDS, such as a panel or a review. Nothing of the user's is overwritten."""
+    if (kind := OTHER_NAMES.get(kind, kind)) not in KINDS:
         raise SwarmError(f'Unknown kind "{kind}". {suggest(kind, KINDS)}')
     root = project_root(directory)
     if not ID.fits(name) or len(name) > _LONGEST_NAME or portability_problem(name):
@@ -57,8 +61,6 @@ def new(kind: str, name: str, *, briefs: bool = False, directory: PathLike = "."
         )
     if briefs and kind != "review":
         raise SwarmError(f"--briefs copies out a review's briefs. Leave it out for a {kind}.")
-    if kind == "study":
-        return _study(root, name)
     if kind == "chain":
         return _chain(root, name)
     return _review(root, name, briefs) if kind == "review" else _swarm(root, kind, name)
@@ -78,33 +80,18 @@ def _add(root: Path, files: dict[str, bytes]) -> None:
 
 def _swarm(root: Path, kind: str, name: str) -> Starter:
     folder, starters = f"swarm/{name}", packaged_folder(f"data/starters/{kind}")
+    if existing(root, "A starter file", other := f"{folder}/{OPTIONS_FILE if RUN_FILE in starters else RUN_FILE}"):
+        raise SwarmError(f"{other} exists already, so nothing was written. Choose another name, or move it away.")
     _add(root, {f"{folder}/{file}": _named(data, name) for file, data in starters.items()})
+    check = f"They work as they are. To check your edits and read a brief: swarm init {folder} --dry-run"
+    run = f"swarm run {folder} --agent NAME --model MODEL"
     return Starter(
         status="written",
         kind=kind,
         name=name,
         files={f"{folder}/{file}": purpose for file, purpose in _PURPOSES.items() if file in starters},
-        notes=(
-            f"They work as they are. To check your edits and read a brief: swarm init {folder} --dry-run",
-            f"Next: swarm run {folder} --agent NAME --model MODEL",
-        ),
-        next=f"swarm init {folder}",
-    )
-
-
-def _study(root: Path, name: str) -> Starter:
-    """A panel's files, with two pitches in place of its one."""
-    folder, starters = f"swarm/{name}", packaged_folder("data/starters/panel") | packaged_folder("data/starters/study")
-    del starters["pitch.md"]
-    _add(root, {f"{folder}/{file}": _named(data, name) for file, data in starters.items()})
-    purposes = _PURPOSES | {"options.json": "what is varied, and how many buyers are asked"}
-    return Starter(
-        status="written",
-        kind="study",
-        name=name,
-        files={f"{folder}/{file}": purpose for file, purpose in purposes.items() if file in starters},
-        notes=("Its 4 buyers fit the default budget, and only try the files out. For an answer, add --n 50 or more.",),
-        next=f"swarm run {folder} --agent NAME --model MODEL",
+        notes=(*filter(None, [_NOTES.get(kind)]), check, *([] if kind == "study" else [f"Next: {run}"])),
+        next=run if kind == "study" else f"swarm init {folder}",
     )
 
 

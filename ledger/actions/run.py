@@ -61,7 +61,7 @@ def run(
     root = project_root(given.get("directory", "."))
     if not (run is None or isinstance(run, Mapping) or names_folder(root, run)):
         return _run(run, given, None)
-    with chosen(root, run, given) as merged:
+    with chosen(root, run, given, anywhere=True) as merged:
         return _run(None, merged, keywords.get("model"))
 
 

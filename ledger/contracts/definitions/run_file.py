@@ -30,7 +30,7 @@ UNNAMED = "population"
 """The dimension of cards that have none of their own, since a profile needs one. No brief shows it."""
 
 _OWN = ("name", "kind", "title", "disclosure", "cards", "jurors", "brief", "questions", "tally", "schemaVersion")
-_TABLES = ("people", "items", "units")
+TABLES = ("people", "items", "units")
 _TALLY = get_args(get_type_hints(DefinitionForm)["tally"])[0].__struct_encode_fields__
 _MOST_NAMES = 50
 _DISCLOSURES = {
@@ -177,20 +177,20 @@ def _jurors(node: Node) -> list[dict[str, Any]]:
     return jurors
 
 
-def parse_run_file(path: str, text: str, given: dict[str, Any]) -> RunFile:
-    """`given` is changed in place. Raises InputError, with the line of each problem."""
+def parse_run_file(path: str, text: str, given: dict[str, Any], *, tabled: bool = False) -> RunFile:
+    """`tabled` says that the call gives a table. `given` is changed in place. Raises InputError."""
     problems: list[str] = []
     root = Node(given, Source(LABEL, path, b""), problems)
     _respelled(root, spellings := _spellings())
     _respelled(root["tally"])
     for name in ("cards", "jurors"):
         _misplaced(root[name], spellings.keys() - {"name", "title", "price"})
-    _misplaced(root["contexts"], _TABLES)
+    _misplaced(root["contexts"], TABLES)
     listed = root.child(given.pop("columns") if isinstance(given.get("columns"), list) else [], "columns")
-    has_table = any(key in given for key in _TABLES)
+    has_table = any(key in given for key in TABLES)
     if not has_table and "cards" in given and not isinstance(given["cards"], dict):
         has_table = True  # It is typed, or an earlier run's.
-    if not has_table and not listed.value and "name" not in given and ID.fits(given.get("id")):
+    if not (has_table or tabled or listed.value) and "name" not in given and ID.fits(given.get("id")):
         given["name"] = given.pop("id")  # As in a definition. With a table, it names a column.
     options = read_saved(root, *_OWN, *_TALLY, without="definition")
     for key in (key for key in _TALLY if key in given and root["tally"][key].given):

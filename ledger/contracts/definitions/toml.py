@@ -15,7 +15,7 @@ _FIXES = {
     r"\\(?![\\\"nt])": "Write / between folders. A text that holds \\ goes in single quotes.",
     r"=\s*(?:True|False|TRUE|FALSE|yes|no)\s*$": "Write true or false, in lower case.",
     r"^[^=]*:|\{[^=]*:": 'Write key = value, as in type = "boolean".',
-    r"^\s*[\w-]+ +\w[^=]*=|[{,]\s*[\w-]+ +\w[^=\"]*=|^[^=\"]*[^\x00-\x7f][^=]*=": "Put a key with spaces or accents in quotes.",
+    r'(^|[{,])[^="]*(\w +\w|[^\x00-\x7f])[^="]*=': "Put a key with spaces or accents in quotes.",
     r"=\s*[0-9]+,[0-9]+\s*$|=\s*\.[0-9]|[0-9]%": "Write a number as 0.25.",
     r'^[^"]*"[^"]*$': 'Close the quotes. A text of several lines goes between """ and """.',
     r"=\s*\{[^}]*$": "Keep { } on one line, or write a [table] of its own.",
@@ -57,7 +57,7 @@ def _statements(text: str) -> Iterator[tuple[int, str]]:
 
 
 def key_lines(text: str) -> dict[str, tuple[int, int]]:
-    """By place, such as `questions.buys.ask` or `jurors[2]`: the line of its key, and that on which its value starts."""
+    """By place, such as `questions.buys.ask` or `jurors[2]`: the line of its key, and that of its value's start."""
     import tomllib
 
     lines: dict[str, tuple[int, int]] = {}

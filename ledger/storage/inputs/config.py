@@ -46,7 +46,7 @@ def is_run_file(path: object) -> bool:
 
 def _file_of(root: Path, given: PathLike) -> str:
     """`given` is a run file, an options file, or the folder of either."""
-    path = input_path(root, "The run's file or folder", typed(root, given))
+    path = input_path(root, "The run's file or folder", given)
     if is_run_file(path) or posixpath.basename(path) == OPTIONS_FILE:
         return path
     held = [name for name in (RUN_FILE, OPTIONS_FILE) if os.path.lexists(root / path / name)]
@@ -71,7 +71,7 @@ def _read_options(root: Path, path: str) -> dict[str, Any]:
 
 def _as_given(root: Path, given: Mapping[str, Any]) -> dict[str, Any]:
     """A starter has its definition and its profile in its run file, which their usual names then stand for."""
-    found = each_path(root, given, lambda path: typed(root, path))
+    found = dict(given)
     for name, usual in (("definition", ("panel.json", "jury.json")), ("profile", (STARTER_PROFILE,))):
         if isinstance(path := found.get(name), str) and posixpath.basename(path) in usual:
             beside = posixpath.join(posixpath.dirname(path), RUN_FILE)
@@ -80,12 +80,17 @@ def _as_given(root: Path, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @contextmanager
-def chosen(root: Path, target: object, given: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+def chosen(root: Path, target: object, given: Mapping[str, Any], *, anywhere: bool = False) -> Iterator[dict[str, Any]]:
     """The options of a new run: those that are `given`, over those of the run file, dict or folder `target`.
 
-    A problem that is raised meanwhile is told by its place in the run file.
+    With `anywhere`, a path of the call itself may lie outside the project. A problem that is raised meanwhile is told
+    by its place in the run file.
     """
-    given = _as_given(root, given)
+
+    def found(path: PathLike) -> str:
+        return typed(root, path) if anywhere else os.fspath(path)
+
+    given = _as_given(root, each_path(root, given, found))
     parts = {name: given.pop(name) for name, o in table("run").items() if o.type is PART and name in given}
     definition = given.get("definition")
     if target is None and isinstance(definition, Inline) and "questions" in definition.value:
@@ -95,11 +100,11 @@ def chosen(root: Path, target: object, given: Mapping[str, Any]) -> Iterator[dic
     elif target is None and parts and definition is None:
         target = {}
     if isinstance(target, str | os.PathLike):
-        target = _file_of(root, target)
+        target = _file_of(root, found(target))
     if isinstance(target, Mapping) or is_run_file(target):
         from ledger.storage.inputs.run_file import told_by_place  # Other runs start faster without it.
 
-        with told_by_place(root, cast("str | Mapping[str, Any]", target), parts, given) as options:
+        with told_by_place(root, cast("str | Mapping[str, Any]", target), parts, given, found) as options:
             yield options
         return
     if parts:

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from string import Template
@@ -20,6 +20,7 @@ from ledger.contracts.definitions.options import RUN_FILE, Options, given_to, ov
 from ledger.contracts.definitions.profile import parse_profile
 from ledger.contracts.definitions.run_file import (
     LABEL,
+    TABLES,
     UNNAMED,
     RunFile,
     default_profile,
@@ -34,25 +35,26 @@ from ledger.contracts.tables.reader import field_name
 from ledger.errors import InputError, SwarmError
 from ledger.events import Input
 from ledger.methods.briefs import names_used
-from ledger.storage.files.paths import named_by, typed
+from ledger.storage.files.paths import named_by
 from ledger.storage.files.reading import packaged, read_input
+from ledger.storage.inputs.documents import as_text
 from ledger.storage.inputs.given import STARTER_PROFILE, each_path, named_in, path_named_in, varied_path, with_paths
 from ledger.text import js
 from ledger.text.encoding import digest, encode, text_of
 
 DEFAULT_N = 20
 """It fits the default budget."""
-_FROM_PYTHON = ("people", "items", "units", "profile", "contexts")
+_FROM_PYTHON = (*TABLES, "profile", "contexts")
 """The keys of a dict that may hold what no file can."""
 _DOCUMENT = r"(?i).*\.(?:md|markdown|txt|html?|docx?|pdf|rtf|odt|png|jpe?g|webp|gif)"
 _PER_UNIT = ("card.", "item.", "earlier.", "context.")
 
 
-def _read(root: Path, path: str, parts: Mapping[str, Any]) -> RunFile:
+def _read(root: Path, path: str, parts: Mapping[str, Any], *, tabled: bool = False) -> RunFile:
     source = read_input(root, LABEL, path, limits.FILE_BYTES)
     values, text = parse_toml(source)
     try:
-        return parse_run_file(source.path, text, types.plain(values) | parts)
+        return parse_run_file(source.path, text, types.plain(values) | parts, tabled=tabled)
     except RecursionError:
         raise InputError(f"{LABEL} has tables that lie too deep: {source.path}. Mend it.") from None
 
@@ -164,9 +166,7 @@ def _default_brief(
         raise InputError(f'A fanout needs a brief of its own. In {file.path}, add brief = "brief.md".')
     if options.get("items"):
         item = _columns(file, options, ()) or {"text": ""}
-    if shown.kind:
-        pass
-    elif kind == "jury":
+    if kind == "jury" and not shown.kind:
         shown.fields = _labelled(["lens", *(key for juror in file.jurors for key in juror if NAME.fits(key))])
     elif options.get("people"):
         shown.fields = _columns(file, options, [one for one in named if NAME.fits(one)])
@@ -204,8 +204,6 @@ def _varied_contexts(root: Path, file: RunFile, options: dict[str, Any], templat
     used = {name for text in texts for name in placeholders(text)}
     for path in (one for one in options["contexts"].values() if isinstance(one, str)):
         with suppress(SwarmError):
-            from ledger.storage.inputs.documents import as_text
-
             used |= set(placeholders(text_of(as_text(read_input(root, "", path))[0].data)))
     for values in options["vary"].values():
         inline = (
@@ -292,19 +290,27 @@ def _whole(root: Path, by: str, file: RunFile, saved: dict[str, Any], given: Map
 
 @contextmanager
 def told_by_place(
-    root: Path, target: str | Mapping[str, Any], parts: Mapping[str, Any], given: Mapping[str, Any]
+    root: Path,
+    target: str | Mapping[str, Any],
+    parts: Mapping[str, Any],
+    given: Mapping[str, Any],
+    found: Callable[[str], str],
 ) -> Iterator[dict[str, Any]]:
-    """The options of a run file's run. `parts` and `given` are the call's own, and win."""
+    """The options of a run file's run. `parts` and `given` are the call's own, and win.
+
+    `found` is applied to each path of a dict.
+    """
+    tabled = bool(given.keys() & TABLES)
     if isinstance(target, str):
-        by, file = target, _read(root, target, parts)
+        by, file = target, _read(root, target, parts, tabled=tabled)
         saved = named_in(root, by, file.options)
     else:
         objects = given_to("run", {key: target[key] for key in _FROM_PYTHON if key in target})
         values = types.plain({key: value for key, value in target.items() if key not in objects})
-        values |= {key: "given" for key in ("people", "items", "units") if key in objects or key in given}
-        file = parse_run_file(by := types.IN_PYTHON, "", values | parts)
+        values |= {key: "given" for key in TABLES if key in objects}
+        file = parse_run_file(by := types.IN_PYTHON, "", values | parts, tabled=tabled)
         own = {name: value for name, value in file.options.items() if name not in _FROM_PYTHON}
-        saved = each_path(root, own | objects, lambda path: typed(root, path))
+        saved = each_path(root, own | objects, found)
         file.options.update(saved)
     try:
         yield _whole(root, by, file, saved, given)
@@ -329,7 +335,7 @@ def changed_parts(root: Path, inputs: Mapping[str, Input]) -> Iterator[str]:
     }
     tables = {name: inputs[name].path for name in ("people", "items", "profile") if name in inputs and name not in own}
     try:
-        file = _read(root, path, {})
+        file = _read(root, path, {}, tabled=bool(tables.keys() & TABLES))
         known = {*file.options.get("contexts", ()), *file.options.get("vary", ())}
         added = {name: one for name, one in files.items() if name not in known}
         now = _whole(root, path, file, named_in(root, path, file.options), tables | {"contexts": added})["written"]

@@ -24,6 +24,7 @@ from ledger.events import Input, RunCreated
 from ledger.methods.briefs import ALL, with_questions
 from ledger.methods.dealing import MAX_SEED
 from ledger.projections.swarm.preview import context_warnings
+from ledger.storage.files.paths import Outside, recorded
 from ledger.storage.files.reading import read_input, read_named
 from ledger.storage.inputs.documents import as_text
 from ledger.storage.inputs.given import varied_path
@@ -184,8 +185,15 @@ def prepare_study(root: Path, options: Options) -> PreparedStudy:
         blobs[given.sha256] = other.blobs[given.sha256]
         warnings += other.warnings
     for name in (name for name, paths in files.items() if options.contexts.get(name, paths[0]) not in paths):
-        warnings.append(f"{options.contexts[name]} is not used: --vary {name} takes its place.")
-    factors = [ev.Factor(name, values, tuple(frozen.get(name, ()))) for name, values in options.vary.items()]
+        warnings.append(f"{recorded(options.contexts[name])} is not used: --vary {name} takes its place.")
+    shown = options.vary | {  # No folder outside the project goes on record.
+        name: tuple(
+            recorded(path) if isinstance(path, Outside) and "/" in value.replace("\\", "/") else value
+            for value, path in zip(options.vary[name], paths, strict=True)
+        )
+        for name, paths in files.items()
+    }
+    factors = [ev.Factor(name, values, tuple(frozen.get(name, ()))) for name, values in shown.items()]
     opening = study_of(new_id(base.definition.id[:STUDY_NAME_LENGTH]), base, factors, repeats)
     if problems := study_problems(opening, blobs.read):
         raise InputError(*problems)
