@@ -8,6 +8,7 @@ import pytest
 import ledger
 from ledger.contracts.definitions.options import VERBS, table
 from ledger.flows.options import DriveOptions
+from tests.starters.test_run_folder import json_folder
 from tests.support.project import REPOSITORY
 
 ARGUMENTS = {"init": (), "run": (), "chain": ("plan-only", "a task"), "review": ("12.md",), "retry": ("latest",)}
@@ -23,7 +24,7 @@ def test_what_is_generated_is_current():
 def test_python_and_the_command_line_show_every_option(verb, project):
     shown, told = inspect.signature(getattr(ledger, verb)).parameters, project.swarm(f"{verb} --help").out
     assert set(shown) >= set(table(verb, DriveOptions)) and "keywords" not in shown
-    assert [option.flag for option in table(verb).values() if option.flag not in told] == []
+    assert [option.flag for option in table(verb).values() if option.type.word and option.flag not in told] == []
 
 
 def test_a_keyword_shows_its_type_and_its_verbs_default():
@@ -45,7 +46,7 @@ def test_a_file_cannot_set_what_the_table_keeps_from_it(option, project):
 
 
 def test_a_saved_value_is_held_to_its_limit_unless_a_typed_one_wins(project):
-    project.ok("new panel tea")
+    json_folder(project)
     saved = project.root / "swarm/tea/options.json"
     saved.write_text(saved.read_text().replace("{", '{"wave": 0,', 1))
     assert "--wave must be an integer from 1 to 1000." in project.swarm("run swarm/tea --agent llm --dry-run").err

@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from tests.starters.test_run_folder import json_folder
 from tests.support.mock_endpoint import MockEndpoint, error
 from tests.support.project import PANEL
 from tests.support.study import INPUTS, Buyers
@@ -32,7 +33,7 @@ def test_after_an_error_the_run_is_named_with_its_agents_options(project, study)
 def test_the_hint_has_a_folders_saved_options_and_the_typed_address(project, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "dummy-key")
     monkeypatch.setenv("no_proxy", "*")
-    project.ok("new panel tea")
+    json_folder(project)
     saved = json.loads((project.root / "swarm/tea/options.json").read_text("utf-8"))
     saved |= {"agent": "openai", "model": "m", "price": [1, 2], "params": {"stop": ["x"]}, "n": 2}
     project.write("swarm/tea/options.json", json.dumps(saved))

@@ -94,7 +94,11 @@ def test_the_documented_line_sets_up_completion_in_bash(project):
 
 
 @pytest.mark.parametrize(
-    ("verb", "choices"), [("new", "panel, study, jury, fanout, chain, review"), ("install", "claude, pi, codex")]
+    ("verb", "choices"),
+    [
+        ("new", "panel, customers, study, jury, items, follow-up, fanout, chain, review"),
+        ("install", "claude, pi, codex"),
+    ],
 )
 def test_a_missing_choice_is_listed_in_one_plain_sentence(verb, choices, project):
     assert f"Choose from: {choices}. See: swarm {verb} --help" in project.swarm(verb).err

@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
@@ -69,8 +70,11 @@ def test_a_starter_works_with_agents_that_print_their_answer(kind, project):
 @pytest.mark.parametrize("kind", ANSWERS)
 def test_a_starters_brief_spells_out_every_field_in_order_with_its_values_and_limits(kind, project):
     brief = project.ok([*next_words(project.ok(f"new {kind} x")), "--dry-run"])["brief"]["text"]
-    fields = json.loads((project.root / f"swarm/x/{kind}.json").read_bytes())["answer"]["fields"]
-    told = dict(re.findall(r'^- "(\w+)": (.*)', brief, re.MULTILINE))
+    if kind == "fanout":
+        fields = json.loads((project.root / "swarm/x/fanout.json").read_bytes())["answer"]["fields"]
+    else:
+        fields = tomllib.loads((project.root / "swarm/x/run.toml").read_text("utf-8"))["questions"]
+    told = dict(re.findall(r'^- "(\w+)"(?: \(optional\))?: (.*(?:\n  .*)?)', brief, re.MULTILINE))
     assert list(told) == ["id", *fields]
     for name, field in fields.items():
         limits = [field.get(key) for key in ("min", "max", "maxItems")]
@@ -80,7 +84,7 @@ def test_a_starters_brief_spells_out_every_field_in_order_with_its_values_and_li
 def test_the_same_command_can_be_repeated_but_an_edited_starter_is_never_overwritten(project):
     assert project.ok("new panel tea") == project.ok("new panel tea")
     project.write("swarm/tea/pitch.md", "My own pitch")
-    (project.root / "swarm/tea/brief.md").unlink()
+    (project.root / "swarm/tea/run.toml").unlink()
     before = snapshot(project)
     done = project.swarm("new panel tea")
     assert (done.code, snapshot(project)) == (1, before)

@@ -191,7 +191,9 @@ def test_a_follow_up_shows_the_card_the_contexts_and_the_earlier_answers_again(p
     project.write("dinners.toml", PANEL)
     outcome(project, "init dinners.toml")
     told = brief(project, f'from = "dinners"\nwhere = "buys=false"\n{BUYS}')
-    assert all(part in told for part in ("for 7 euros", "- Segment: ", "Would you pay for it this week?\n  no", "B002"))
+    assert all(
+        part in told for part in ("for 7 euros", "- Segment: ", "Would you pay for it this week?\n  false", "B002")
+    )
     assert project.ok(["run", "x.toml", *AGENT])["tally"]["units"]["valid"] == 4
 
 

@@ -1,4 +1,4 @@
-"""`swarm run FOLDER`: the options that `swarm new` saved, under those that are typed."""
+"""`swarm run FOLDER`: the options that an options.json holds, under those that are typed."""
 
 import json
 
@@ -6,6 +6,15 @@ import jsonschema
 import pytest
 
 import ledger
+from tests.support.project import FILES
+
+
+def json_folder(project):
+    """Write swarm/tea: a panel as JSON files, with its options.json."""
+    for name in ("panel.json", "profile.json", "buyer.md", "pitch.md"):
+        project.write(f"swarm/tea/{name}", FILES[name])
+    saved = {"definition": "panel.json", "profile": "profile.json", "contexts": {"pitch": "pitch.md"}, "n": 20}
+    project.write("swarm/tea/options.json", {"schemaVersion": 1, **saved})
 
 
 def save(project, **more):
@@ -15,7 +24,7 @@ def save(project, **more):
 
 @pytest.fixture(autouse=True)
 def tea(project):
-    project.ok("new panel tea")
+    json_folder(project)
 
 
 @pytest.mark.parametrize("name", ["swarm/tea", "./swarm/tea/", "swarm\\tea", "swarm/tea/options.json"])
@@ -67,7 +76,7 @@ def test_an_option_given_twice_is_refused(line, project):
 
 
 def test_a_folder_without_options_and_a_missing_agent_are_named(project):
-    assert "There is no swarm/cofee/options.json" in project.swarm("run swarm/cofee --agent llm").err
+    assert "There is no swarm/cofee/run.toml or options.json" in project.swarm("run swarm/cofee --agent llm").err
     assert "--agent" in project.swarm("run swarm/tea").err
 
 

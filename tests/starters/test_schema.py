@@ -18,6 +18,7 @@ from ledger.contracts.questions.answer import judge
 from ledger.contracts.shape import Node, Source, document
 from ledger.core.swarm import draft
 from ledger.text import js
+from tests.starters.test_run_folder import json_folder
 from tests.support.project import FILES, PANEL, REPOSITORY, answer
 
 DATA = REPOSITORY / "ledger/data"
@@ -28,10 +29,11 @@ PARSERS = {
     "chains": parse_chains,
 }
 SAMPLES = [
-    ("definition", "starters/panel/panel.json"),
-    ("definition", "starters/jury/jury.json"),
+    ("definition", "demo/swarm/panel.json"),
+    ("definition", "panel.json"),
+    ("definition", "jury.json"),
     ("definition", "starters/fanout/fanout.json"),
-    ("profile", "starters/panel/buyers.json"),
+    ("profile", "demo/swarm/riders.json"),
     ("units", "units.json"),
     ("chains", "starters/chain.json"),
 ]
@@ -150,7 +152,7 @@ def test_the_answer_schema_of_a_large_run_does_not_list_its_units():
     ("kind", "file"),
     [
         ("definition", "panel.json"),
-        ("profile", "buyers.json"),
+        ("profile", "profile.json"),
         ("options", "options.json"),
         ("chains", "factory-chain.json"),
     ],
@@ -168,6 +170,7 @@ def test_a_schema_names_every_key_that_its_parser_takes(kind, file, project, mon
 
     monkeypatch.setattr(Node, "keys", noting)
     draft._parsed_once.cache_clear()
-    for line in ("new panel tea", "init swarm/tea --dry-run", "new chain talk", "chains"):
+    json_folder(project)
+    for line in ("init swarm/tea --dry-run", "new chain talk", "chains"):
         project.ok(line)
     assert taken and taken <= named(project.ok(f"schema {kind}"))

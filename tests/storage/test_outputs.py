@@ -155,7 +155,7 @@ def test_a_killed_void_leaves_no_draft(project, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("line", "file"), [("new panel tea", "brief.md"), ("install pi", "index.ts"), ("demo shown", "riders.json")]
+    ("line", "file"), [("new panel tea", "run.toml"), ("install pi", "index.ts"), ("demo shown", "riders.json")]
 )
 def test_the_same_command_clears_the_draft_of_a_killed_one(project, line, file):
     kill(project, line, file)

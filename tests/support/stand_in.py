@@ -29,8 +29,8 @@ FINDINGS = {
 def buyer(prompt):
     """Retired buyers have no need. The others pay up to a fortieth of their spare money, and more to save time."""
     price = int(re.search(r"costs (\d+) euros", prompt)[1])
-    spare = int(re.search(r"about (\d+) euros", prompt)[1])
-    if "situation: retired" in prompt:
+    spare = int(re.search(r"(?:about|Spare per month:) (\d+)", prompt)[1])
+    if re.search("(situation|Segment): retired", prompt):
         objection, would_pay = "no need", 0
     else:
         would_pay = min(spare // 40, 10) + 3 * ("Never decide what to cook" in prompt)
@@ -45,7 +45,7 @@ def buyer(prompt):
 
 def respondent(prompt):
     """Its answers to the guide's questionnaire follow from those of a buyer."""
-    bought, is_parent = buyer(prompt), "situation: parent" in prompt
+    bought, is_parent = buyer(prompt), bool(re.search("(situation|Segment): parent", prompt))
     appeal = 1 if bought["objection"] == "no need" else min(5, 2 + bought["would_pay"] // 4 + is_parent)
     order = ["time", "waste", "variety"] if is_parent else ["variety", "time", "waste"]
     uses = ["recipes", "shopping list", "leftovers"][: appeal - 1]
@@ -59,7 +59,7 @@ def juror(unit):
 
 def editor(prompt, unit):
     """It likes a short tagline that names the dinner, and each editor has one more taste."""
-    text = re.search(r"<tagline>(.*)</tagline>", prompt)[1]
+    text = re.search(r"<(?:tagline|item)>\s*(.*)\s*</", prompt)[1]
     likes = {"skimmer": len(text) < 30, "sceptic": "!" not in text and "best" not in text, "parent": "you" in text}
     clarity = 2 + ("dinner" in text.lower()) + (len(text) < 45) + likes[unit.rpartition("-")[2]]
     return {"clarity": clarity - ("sceptic" in unit)}
@@ -87,15 +87,15 @@ def reply(prompt, unit, role):
     folder = next(Path(os.environ["STAND_IN_PROJECTS"]).glob(f"**/runs/{run}"))
     fields = json.loads((folder / "definition.json").read_text("utf-8"))["answer"]["fields"]
     answer = {"id": unit} | {name: valid(field) for name, field in fields.items()}
-    if prompt.startswith("Play one person"):
+    if "would_pay" in fields:
         answer |= buyer(prompt)
-    if prompt.startswith("Answer a survey"):
+    if "appeal" in fields and "matters" in fields:
         answer |= respondent(prompt)
-    if prompt.startswith("Answer one more question"):
+    if "switches" in fields:
         answer["switches"] = "not at that price" in prompt
-    if prompt.startswith("You are one critic"):
+    if "severity" in fields and unit in FINDINGS:
         answer |= juror(unit)
-    if prompt.startswith("Rate one tagline"):
+    if "clarity" in fields and unit.endswith(("skimmer", "sceptic", "parent")):
         answer |= editor(prompt, unit)
     return json.dumps(answer)
 
