@@ -28,6 +28,7 @@ PARSERS = {
     "units": parse_units_file,
     "chains": parse_chains,
 }
+FILES = FILES | {"jury.json": FILES["jury.json"] | {"units": {"source": "list", "list": [{"id": "a", "lens": "cost"}]}}}
 SAMPLES = [
     ("definition", "demo/swarm/panel.json"),
     ("definition", "panel.json"),

@@ -229,7 +229,7 @@ def parse_run_file(path: str, text: str, given: dict[str, Any], *, tabled: bool 
 
 def _tally(file: RunFile, kind: str, required: list[str]) -> dict[str, Any]:
     """Every question is counted. The first that has a mean is the measure."""
-    given = file.given.get("tally", {}) | {key: file.given[key] for key in _TALLY if key in file.given}
+    given: dict[str, Any] = file.given.get("tally", {}) | {key: file.given[key] for key in _TALLY if key in file.given}
     given |= {key: [given[key]] for key in ("groupBy", "counts", "numbers") if isinstance(given.get(key), str)}
 
     def named(measure: str) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from string import Template
-from typing import Any
+from typing import Any, cast
 
 from msgspec import Struct
 
@@ -32,6 +32,7 @@ from ledger.contracts.definitions.study import MODEL
 from ledger.contracts.definitions.toml import parse_toml
 from ledger.contracts.shape import NAME, Source, document
 from ledger.contracts.tables.reader import field_name
+from ledger.core.swarm.state import Swarm
 from ledger.errors import InputError, SwarmError
 from ledger.events import Input
 from ledger.methods.briefs import names_used
@@ -116,7 +117,7 @@ def _followed(root: Path, file: RunFile, options: Mapping[str, Any]) -> _Shown:
     asked = Options(definition=file.part("definition"), where=options.get("where", ()))
     earlier, _ = read_earlier(root, name := options["from_run"], asked)
     with open_view(root, earlier.run if name == "latest" else name) as view:
-        run = view.run.members()[0]
+        run = cast(Swarm, view.run)  # `read_earlier` takes no other kind.
         template = text_of(run.blob(run.template))
         used = [*placeholders(template), *sorted(names_used(template, run.definition.answer))]
         contexts = {key: run.blob(one) for key, one in run.contexts.items() if f"context.{key}" in used}
