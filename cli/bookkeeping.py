@@ -156,14 +156,14 @@ def _tally_lines(counted: ledger.Counted) -> Iterator[str]:
     from ledger.core.caveats import caveat_lines
     from ledger.projections.bill import bill_lines
     from ledger.projections.swarm.status import source_lines
-    from ledger.projections.swarm.wording import item_lines, rate_lines
+    from ledger.projections.swarm.wording import item_lines, question_lines
 
     units = counted.tally["units"]
     yield counted.files.markdown
     yield f"{units['valid']} of {units['total']} units counted; {len(units['skipped'])} skipped."
     yield f"Disclosure: {counted.tally['disclosure']}"
     yield f"Provenance: {counted.provenance}"
-    yield from rate_lines(counted.uncertainty)
+    yield from question_lines(counted.questions, counted.fields, counted.uncertainty, counted.measure)
     yield from item_lines(counted.items)
     yield from caveat_lines(counted.caveats)
     yield from source_lines(counted.sources)

@@ -35,7 +35,8 @@ def by_band(values: ByUnit, field: str, cuts: Sequence[float]) -> Groups:
     groups: Groups = {label: [] for label in labels}
     for id, given in values.items():
         if field in given:
-            groups[labels[bisect_right(cuts, given[field])]].append(id)
+            value = given[field]  # An empty cell is a text, and a group of its own.
+            groups.setdefault(value if isinstance(value, str) else labels[bisect_right(cuts, value)], []).append(id)
     return groups
 
 

@@ -1,25 +1,29 @@
 """A run's claim in a few lines: the result, who answered, who approved."""
 
 from collections import Counter
-from typing import TYPE_CHECKING, cast
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, cast
 
 from msgspec import Struct
 
 from ledger import events as ev
 from ledger.core.approval import decision
 from ledger.core.provenance import Answerer, answerers, provenance
-from ledger.core.register import gave, try_of
 from ledger.core.signatures import Signers
 from ledger.core.state import Run
 from ledger.core.swarm.caveats import WITHOUT_AGENT
+from ledger.core.swarm.cuts import apply_cut
 from ledger.core.swarm.state import Swarm
 from ledger.projections import results_of
 from ledger.projections.log import when, who
 from ledger.projections.swarm.calibration import calibration
 from ledger.projections.swarm.corrected import summary_lines
+from ledger.projections.swarm.counted import leading_measure
 from ledger.projections.swarm.jury import judged
-from ledger.projections.swarm.uncertainty import uncertainty
-from ledger.projections.swarm.wording import item_lines, rate_lines
+from ledger.projections.swarm.questions import questions
+from ledger.projections.swarm.results import as_cut
+from ledger.projections.swarm.uncertainty import cautions, uncertainty
+from ledger.projections.swarm.wording import item_lines, question_lines
 from ledger.projections.views import TalliedView
 from ledger.text.escaping import count, first_few
 
@@ -46,25 +50,32 @@ class Claim(Struct, frozen=True, kw_only=True, rename="camel"):
     """For each key: whose it is, and what it signed."""
 
 
-def _result(view: TalliedView[Run]) -> list[str]:
-    if not isinstance(run := view.run, Swarm):
-        return list(cast("ShownFlow | ShownStudy", results_of(run).shown(view)).outcome)
-    doubts, now = uncertainty(run), try_of(run)
-    lines = [line for line in rate_lines(doubts) if line != doubts.note]
-    lines = lines or ([] if now.mean is None else [f"{gave(now).capitalize()}."])
+def _result(view: TalliedView[Any]) -> list[str]:
+    if not isinstance(view.run, Swarm):
+        found = cast("ShownFlow | ShownStudy", results_of(view.run).shown(view))
+        cut = [apply_cut(cast("Sequence[Swarm]", view.run.members()), view.cut)[1].sentence] if view.cut else []
+        return list(dict.fromkeys([*cut, *found.outcome]))
+    run, chosen = as_cut(view)
+    asked, fields = questions(run), run.definition.answer.fields
+    doubts, closed = uncertainty(run, asked), {name: one for name, one in asked.items() if not fields[name].free_text}
+    lines = [
+        line
+        for line in question_lines(closed, fields, doubts, leading_measure(run), worded=False)
+        if line != doubts.note
+    ]
     if corrected := calibration(run):
         lines = [*summary_lines(corrected), *(f"The model alone: {line}" for line in lines)]
     lines += item_lines(judged(run))
     lines.append(f"{run.answered} of {count(run.n, 'unit')} counted.")
     if cell := run.cell:
         lines.append(f"This is only cell {cell.number} of {cell.of}. For all of them: swarm verify {cell.study}")
-    return lines
+    return [chosen.sentence, *lines] if chosen else lines
 
 
-def warnings_of(view: TalliedView[Run]) -> tuple[str, ...]:
+def warnings_of(view: TalliedView[Any]) -> tuple[str, ...]:
     """All that `show` would warn of."""
     if isinstance(run := view.run, Swarm):
-        return *view.warnings, *uncertainty(run).warnings
+        return *view.warnings, *cautions(as_cut(view)[0])
     return results_of(run).shown(view).warnings
 
 

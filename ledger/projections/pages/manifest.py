@@ -1,6 +1,7 @@
 """What `verify` reads in a report: the manifest of what it was made from, and its text, to hold it to its ledger.
 
-The manifest is a comment after the last tag. Whoever edits the page can edit that too, so it holds no free text.
+The manifest is a comment after the last tag. Whoever edits the page can edit that too, so nothing in it is repeated
+unless the ledger bears it out.
 """
 
 import re
@@ -53,8 +54,9 @@ _FIGURE = re.compile(rf"{_NUMBER}(?: of {_NUMBER})?")
 _BY_METHOD = re.compile(
     rf"95% interval|{_NUMBER} to {_NUMBER}|p [=<] {_NUMBER}|Measures tested: .*"
     r"|^(?:Its lead|It cannot be told|Where ).*"
+    r"|^(?:Winner:|No clear winner\. The leader is) .*?(?=, where |, with a mean |\.$)|^.* leads:|ith model \S+"
 )
-"""Intervals, tests and the sentences that rest on them, which a better method may change."""
+"""Intervals, tests and the sentences that rest on them, which a better method may change; and the names of variants."""
 _VERDICT = re.compile(
     r"Winner: .*|No clear winner\.|(?:No clear difference|B is (?:higher|lower)|Too few answers to compare)"
     r'(?: in "[^" ]+", but B is (?:higher|lower) in "[^" ]+")?'

@@ -1,22 +1,28 @@
 """The layout of a panel, a jury or a fanout: its headline, then a section for each question."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import accumulate
 from typing import Any, TypeVar
 
 from msgspec import Struct
 
+from ledger.analysis.summaries import Summary
 from ledger.contracts.questions.fields import Field, FieldSummary, Stat
+from ledger.core.swarm.cuts import Chosen
 from ledger.core.swarm.state import Swarm
-from ledger.methods.counting import others, votes
-from ledger.projections.swarm.jury import JuryResult, Verdict
+from ledger.projections.swarm.items import item_blocks
+from ledger.projections.swarm.jury import JuryResult
+from ledger.projections.swarm.questions import GroupTest, Question
+from ledger.projections.swarm.sections import (
+    QuestionLayout,
+    numbers_section,
+    options_section,
+    rate_section,
+    tests_section,
+)
 from ledger.projections.swarm.uncertainty import Uncertainty
-from ledger.projections.swarm.wording import alpha_figures, missing_sentence, scale_sentence
+from ledger.projections.swarm.wording import leading_sentence, missing_sentence, states_end
 from ledger.result.blocks import (
     Axis,
-    AxisMark,
-    Bars,
     Block,
     Bullets,
     Cards,
@@ -28,17 +34,15 @@ from ledger.result.blocks import (
     Quote,
     Section,
     Span,
-    Table,
-    TableRow,
     Text,
-    axis_of,
+    behind,
     notes,
     small,
     strong,
 )
 from ledger.text import js
 from ledger.text.escaping import clipped, count
-from ledger.text.figures import amount, as_heading, between, heading, level, origin, percent, span, step
+from ledger.text.figures import amount, as_heading, between, origin, percent, span
 
 T = TypeVar("T")
 
@@ -46,7 +50,6 @@ PERCENT = Axis(0, 1, ("0%", "100%"))
 OPTION_SECTIONS = ("scales", "choices", "rankings")
 """Those of a tally whose answer types summarise themselves, option by option."""
 _MOST_JURORS = 24
-_MOST_ITEMS, _MOST_ITEMS_ON_A_PAGE, _MOST_FIELDS, _MOST_DISPUTED = 20, 500, 4, 5
 _REASONS_IN_SIGHT, _MOST_REASONS, _MOST_NAMED = 10, 200, 30
 
 
@@ -58,12 +61,17 @@ class TallyFigures(Struct, frozen=True):
     measure: str | None
     doubts: Uncertainty
     items: JuryResult | None
-
-    def title(self, name: str) -> str:
-        return heading(self.fields[name].heading, name, self.tally.get("questions", {}))
+    questions: Mapping[str, Question]
+    cut: Chosen | None = None
+    tests: Sequence[GroupTest] = ()
 
     def asked(self, name: str) -> str:
-        return f"“{as_heading(self.tally.get('questions', {}).get(name, name))}”"
+        return f"“{as_heading(self.fields[name].ask or name)}”"
+
+    @property
+    def leading(self) -> str | None:
+        """The measure, or else the first closed question."""
+        return self.measure or next((name for name, field in self.fields.items() if not field.free_text), None)
 
 
 def by_group(overall: T, groups: Mapping[str, Mapping[str, T]]) -> Iterator[tuple[Text, T]]:
@@ -100,114 +108,54 @@ def _plain(value: object) -> str:
     return ("yes" if value else "no") if isinstance(value, bool) else js.as_text(value)
 
 
+def _figured(found: TallyFigures) -> str | None:
+    """The question whose figure the headline gives. `verify` holds older pages to it, so only a cut changes that."""
+    if found.cut and found.cut.measure:
+        return found.measure
+    return found.measure if found.measure in found.doubts.means else found.doubts.rate and found.doubts.rate.field
+
+
 def _headline(found: TallyFigures) -> Headline:
     """Only a sample has an interval: listed jurors and tasks are all that there are."""
-    kind, units, doubts = found.tally["kind"], found.tally["units"], found.doubts
+    kind, units, doubts, name = found.tally["kind"], found.tally["units"], found.doubts, _figured(found)
     valid, total, sampled = units["valid"], units["total"], kind == "panel" or found.items is not None
     rate, asked = (doubts.rate.all, found.asked(doubts.rate.field)) if doubts.rate and valid else (None, "")
-    mean = doubts.means[found.measure].all if found.measure in doubts.means else None
+    of = found.questions[name].all if name and valid and sampled else Summary(base=0)
+    answers = count(of.base, "simulated answer")
     said: Text = ""
-    if sampled and rate and not mean:
-        figure, words = percent(rate.rate), f"said yes to {asked}"
-        yes = f"{rate.yes} of {count(rate.of, 'simulated answer')}{', unweighted' if doubts.effective_size else ''}."
-        said = yes, *_runs_from(span(rate.low, rate.high))
-    elif sampled and mean and mean.count:
-        figure, words = amount(mean.mean), f"is the mean answer to {found.asked(found.measure or '')}"
-        said = f"Of {count(mean.count, 'simulated answer')}.", *_runs_from(between(mean.low, mean.high))
-    elif kind == "jury" and rate and not sampled:
-        figure, words = f"{rate.yes} of {rate.of}", f"jurors said yes to {asked}"
+    if name and (yes := of.rate):
+        figure, words, where = percent(yes.estimate), f"said yes to {found.asked(name)}", {f"answer.{name}": "true"}
+        counts = f"{'Before weighting, ' if doubts.effective_size else ''}{yes.count} of {answers}."
+        said = counts, *_runs_from(span(yes.low, yes.high))
+    elif name and of.base and (mean := of.mean):
+        figure, words, where = (
+            amount(mean.estimate),
+            f"is the mean answer to {found.asked(name)}",
+            {f"answer.{name}": ""},
+        )
+        said = f"Of {answers}.", *_runs_from(between(mean.low, mean.high))
+    elif kind == "jury" and rate and doubts.rate and not sampled:
+        name = doubts.rate.field
+        figure, words, where = f"{rate.yes} of {rate.of}", f"jurors said yes to {asked}", {f"answer.{name}": "true"}
     else:
-        figure = f"{valid} of {total}"
+        name, figure, where = None, f"{valid} of {total}", {}
         words = "units answered" if sampled else "jurors answered" if kind == "jury" else "tasks reported back"
         said = (strong(str(rate.yes)), f" of them said yes to {asked}.") if rate else ""
+    answer, lead, end = found.items.outcome if found.items else "", found.leading, None
+    if lead and kind != "fanout" and (leading := found.questions[lead].all).base:
+        field = found.fields[lead]
+        answer = answer or ("" if lead == name else leading_sentence(lead, field, leading))
+        end = f"{field.best_end}." if states_end(field, True) else None
     counted = f"{valid} of {count(total, 'unit')} counted; {len(units['skipped'])} skipped."
-    missing = missing_sentence(rate) if rate and rate.missing and kind != "fanout" else None
-    below = [*notes(counted, missing, doubts.basis), Bullets(doubts.warnings, "cautions")]
-    return Headline(figure, words, [Paragraph(said), *below] if said else below)
+    is_of_rate = not (found.cut and found.cut.measure) or (doubts.rate and doubts.rate.field == name)
+    missing = missing_sentence(rate) if rate and rate.missing and kind != "fanout" and is_of_rate else None
+    below = [*notes(end, counted, missing, doubts.basis), Bullets(doubts.warnings, "cautions")]
+    body = [Paragraph(said), *below] if said else below
+    return Headline(figure, words, body, answer=answer, behind=behind({k: v or () for k, v in where.items()}))
 
 
 def _runs_from(ends: str) -> tuple[str | Span, ...]:
     return () if ends == "n/a" else (" The 95% interval runs from ", strong(ends), ".")
-
-
-def _rate(found: TallyFigures) -> Iterator[Section]:
-    if (rates := found.doubts.rate) is None:
-        return
-    rows, body = list[TableRow](), list[Block]()
-    for label, one in by_group(rates.all, rates.groups):
-        if found.tally["kind"] == "fanout":
-            silent = small(f"({one.missing} more did not report)") if one.missing else ""
-            rows.append(TableRow(label, (strong(f"{one.yes} of {one.of}"), silent), [AxisMark(one.rate)]))
-        else:
-            cells = strong(percent(one.rate)), small(f"{one.yes} of {one.of}"), span(one.low, one.high)
-            rows.append(TableRow(label, cells, [AxisMark(one.rate, (one.low, one.high))]))
-    if found.tally["kind"] == "fanout":
-        body = [Bars((), rows)]
-    else:
-        exploratory = "Groups are exploratory." if rates.groups else None
-        body = [Bars(("rate", "yes", "95% interval"), rows, PERCENT), *notes(found.doubts.note, exploratory)]
-    yield Section(found.title(rates.field), body, id="rate")
-
-
-def _options(found: TallyFigures, name: str, tallied: Mapping[str, Any]) -> Section:
-    field, doubts = found.fields[name], found.doubts
-    overall = field.summary(tallied["all"])
-    has_mean = name in doubts.top_two and overall.count > 0
-    skips = found.tally["units"]["valid"] - overall.count
-    sentence = scale_sentence(doubts, name) if has_mean else f"{count(overall.count, 'answer')}."
-    sentence += f" Left out: {skips} that skipped it." * bool(skips) + f" {field.note}".rstrip()
-    bars = [TableRow(one.label, list(map(written, one.stats)), [AxisMark(one.share)]) for one in overall.options]
-    body: list[Block] = [Paragraph(sentence), Bars([stat.name for stat in overall.options[0].stats], bars)]
-    order, groups = [one.option for one in overall.options], list(by_group(tallied["all"], tallied["groups"]))
-    rows = [[figure for _, figure in group_figures(field.summary(one), order)] for _, one in groups]
-    columns = ["", *(column for column, _ in group_figures(overall, order))]
-    if has_mean:
-        columns.append("95% interval of the mean")
-        for row, (_, mean) in zip(rows, by_group(doubts.means[name].all, doubts.means[name].groups), strict=True):
-            row.append(between(mean.low, mean.high))
-    if groups[1:]:
-        table = Table(columns, [TableRow(label, row) for (label, _), row in zip(groups, rows, strict=True)])
-        body.append(Fold("By group", [table]))
-    return Section(found.title(name), body, kind="survey")
-
-
-def _counts(found: TallyFigures, name: str, tallied: Mapping[str, Any]) -> Section:
-    """Shares are of all counted units, unless the tally's base leaves out those that skipped the question."""
-    times = tallied["all"]
-    base = (sum(times.values()) if "base" in found.tally else found.tally["units"]["valid"]) or 1
-    bars = [
-        TableRow(value, [(strong(str(n)), " ", small(f"({percent(n / base)})"))], [AxisMark(n / base)])
-        for value, n in times.items()
-    ]
-    rows = [TableRow(label, list(map(str, one.values()))) for label, one in by_group(times, tallied["groups"])]
-    groups = [Fold("By group", [Table(("", *times), rows)])] if rows[1:] else []
-    return Section(found.title(name), [Bars((), bars), *groups], kind="counts")
-
-
-def _middle_halves(run: Swarm, name: str) -> list[tuple[float | None, float | None]]:
-    """Without the lowest and the highest quarter: of all units, and then of each group in the tally's order."""
-
-    def past_a_quarter(voted: Sequence[tuple[float, float]]) -> float | None:
-        sums = zip(voted, accumulate(vote for _, vote in voted), strict=True)
-        return next((value for (value, _), below in sums if below > len(voted) / 4), None)
-
-    groups = [ids for found in others(run.breakdowns(), name).values() for ids in found.values()]
-    given = {id: answer for id, answer in run.drawn.items() if name in answer}
-    members = ([given[id] for id in ids if id in given] for ids in (list(run.units), *groups))
-    ranked = (sorted(zip((answer[name] for answer in each), votes(each), strict=True)) for each in members)
-    return [(past_a_quarter(voted), past_a_quarter(voted[::-1])) for voted in ranked]
-
-
-def _numbers(found: TallyFigures, name: str, tallied: Mapping[str, Any], run: Swarm | None) -> Section:
-    rows, halves = [], _middle_halves(run, name) if run else None
-    for at, (label, one) in enumerate(by_group(tallied["all"], tallied["groups"])):
-        cells = strong(amount(one["median"])), amount(one["mean"]), between(one["min"], one["max"]), str(one["count"])
-        rows.append(TableRow(label, cells, [AxisMark(one["median"], halves[at] if halves else (None, None))]))
-    bars = Bars(
-        ("median", "mean", "range", "count"), rows, axis_of(map(tallied["all"].get, ("min", "max")), share=False)
-    )
-    legend = "The dot is the median" + (", and the band holds the middle half of the answers." if run else ".")
-    return Section(found.title(name), [bars, Note(legend)], kind="numbers")
 
 
 def _about(run: Swarm, unit: str) -> str:
@@ -218,12 +166,15 @@ def _about(run: Swarm, unit: str) -> str:
     return " · ".join([*groups, *map(": ".join, vote)])
 
 
-def _quotes(found: TallyFigures, name: str, tallied: Mapping[str, Any], run: Swarm | None) -> Iterator[Section]:
-    kept = {one["unit"]: one["text"] for _, group in by_group(tallied["all"], tallied["groups"]) for one in group}
-    label = origin(found.tally["kind"])
-    if quotes := [Quote(unit, [("", text)], label, _about(run, unit) if run else "") for unit, text in kept.items()]:
-        note = Note(f"The first {'of each group' if found.tally['groupBy'] else 'ones'}, verbatim.")
-        yield Section(found.title(name), [Cards(quotes), note], label, kind="quotes")
+def _quotes(found: TallyFigures, asked: QuestionLayout, run: Swarm | None) -> Section:
+    """Where the tally names the question, its quotes are the tally's."""
+    kept, label = {one.unit: one.text for one in asked.found.quotes}, origin(found.tally["kind"])
+    if tallied := found.tally["quotes"].get(asked.name):
+        kept |= {one["unit"]: one["text"] for _, own in by_group(tallied["all"], tallied["groups"]) for one in own}
+    quotes = [Quote(unit, [("", text)], label, _about(run, unit) if run else "") for unit, text in kept.items()]
+    first = f"The first {'of each group' if tallied and tallied['groups'] else 'ones'}, verbatim." if quotes else None
+    note = notes(f"{count(asked.found.all.base, 'answer')}.", *asked.remarks(), first)
+    return Section(asked.title, [Cards(quotes), *note], label, kind="quotes")
 
 
 def _jurors(run: Swarm) -> Section:
@@ -238,103 +189,36 @@ def _jurors(run: Swarm) -> Section:
     return Section("The jurors", [Cards(cards)], "simulated", id="jurors")
 
 
-def _verdict(value: Any, nothing: str) -> str:
-    return nothing if value is None else amount(value) if isinstance(value, float) else clipped(_plain(value), 60)
-
-
-def _item(key: str, run: Swarm | None) -> Text:
-    """On a page, with the start of its longest text: whoever gets the page may not have the items."""
-    if run is None:
-        return clipped(key, 60)
-    longest = max((js.as_text(value) for name, value in run.item(key).items() if name != "id"), key=len, default="")
-    return clipped(key, 60), small(clipped(" ".join(longest[:1000].split()), 160))
-
-
-def _ranking(found: JuryResult, run: Swarm | None) -> Section:
-    """A long one shows its top and its bottom."""
-    names = [name for name in found.ranking[0].verdict if name != found.measure][:_MOST_FIELDS]
-
-    def row(each: Verdict) -> TableRow:
-        ranked = (str(each.rank or ""), level(each.score, found.share)) if found.measure else ()
-        verdicts = (_verdict(each.verdict[name], "no verdict") for name in names)
-        return TableRow(_item(each.item, run), (*ranked, *verdicts, str(each.answers)))
-
-    columns = ("item", *(("rank", found.measure) if found.measure else ()), *names, "answers")
-    note, most = "Each is the jurors' mean, or their most common answer.", _MOST_ITEMS_ON_A_PAGE if run else _MOST_ITEMS
-    listed: list[Verdict | None] = list(found.ranking)
-    if (hidden := len(listed) - most) > 0:
-        listed[most - most // 4 : -(most // 4)] = [None]
-        note += f" swarm export has the other {count(hidden, 'item')} too."
-    rows = [row(each) if each else TableRow("...", [""] * (len(columns) - 1)) for each in listed]
-    return _judged("items", f"Items, by {found.measure}" if found.measure else "Items", columns, rows, note)
-
-
-def _judged(id: str, title: str, columns: Sequence[str], rows: Sequence[TableRow], note: str) -> Section:
-    return Section(title, [Table(columns, rows), Note(note)], kind="judged", id=id)
-
-
-def _leniency(found: JuryResult, name: str) -> Section:
-    is_small = found.share or all(abs(each.mean or 0) < 1 for each in found.leniency[name])
-
-    def moved(value: float | None) -> str:
-        return step(value if is_small or value is None else round(value, 2), found.share)
-
-    rows = []
-    for each in found.leniency[name]:
-        reach = "n/a" if each.low is None else f"{moved(each.low)} to {moved(each.high)}"
-        rows.append(TableRow(each.juror, (level(each.mean, found.share), moved(each.leniency), reach)))
-    note = f"How much higher a juror scores than the others on the same items{', in points' if found.share else ''}."
-    return _judged("leniency", f"Leniency: {name}", ("juror", "mean", "leniency", "95% interval"), rows, note)
-
-
-def item_blocks(found: JuryResult, run: Swarm | None) -> Iterator[Section]:
-    """Of a jury over items, once a juror has answered."""
-    if not any(each.answers for each in found.ranking):
-        return
-    if found.measure:
-        yield _ranking(found, run)
-    for name, times in found.verdicts.items():
-        total, rest = len(found.ranking), sum(each.verdict[name] is None for each in found.ranking)
-        rows = [TableRow(value, (str(n), percent(n / total))) for value, n in Counter(times).most_common()]
-        note = f"Of {count(total, 'item')}" + (f"; {rest} had a tie or no answer." if rest else ".")
-        yield _judged(f"verdicts-{name}", f"Verdicts: {name}", ("", "items", "share"), rows, note)
-    if found.measure and found.leniency:
-        yield _leniency(found, found.measure)
-    if rows := [TableRow(name, (*alpha_figures(one), one.level)) for name, one in found.agreement.items()]:
-        note = (
-            "Krippendorff's alpha: 1 is full agreement, and 0 is chance. Jurors played by one model share its errors."
-        )
-        yield _judged("agreement", "Agreement", ("", "alpha", "95% interval", "level"), rows, note)
-    if name := next((name for name, items in found.disputed.items() if items), ""):
-        rows = [
-            TableRow(_item(each.item, run), [_verdict(each.answers[juror], "no answer") for juror in found.jurors])
-            for each in found.disputed[name][:_MOST_DISPUTED]
-        ]
-        note = "The widest disagreement comes first."
-        yield _judged("disputed", f"Most disputed: {name}", ("item", *found.jurors), rows, note)
-    if not found.measure:  # With no ranks it is only a list, which may be long.
-        yield _ranking(found, run)
+def _sections(found: TallyFigures, run: Swarm | None) -> Iterator[Block]:
+    """The leading question, the other closed ones as they were asked, and then the texts."""
+    tally, doubts, is_split = found.tally, found.doubts, bool(found.cut and found.cut.split)
+    sampled = tally["kind"] != "fanout"
+    exploratory = " Groups are exploratory." if tally["groupBy"] else ""
+    note = doubts.note + exploratory if sampled else None
+    for name in sorted(found.fields, key=lambda name: (found.fields[name].free_text, name != found.leading)):
+        field, said = found.fields[name], found.questions[name]
+        asked = QuestionLayout(name, field, said, doubts.effective_size is not None, sampled)
+        if field.free_text:
+            yield _quotes(found, asked, run)
+        elif said.all.rate:
+            is_rate = doubts.rate is not None and doubts.rate.field == name
+            yield rate_section(asked, is_rate=is_rate, skips_count=is_rate and "base" not in tally, note=note)
+        else:
+            yield options_section(asked, opened=is_split) if field.categories else numbers_section(asked)
+            yield from notes(note)
+        note = None
+        if name == found.leading and found.tests:
+            yield tests_section(found.tests, found.fields)
 
 
 def tally_blocks(found: TallyFigures, run: Swarm | None = None) -> Iterator[Block]:
     """A page also gives the `run`, for what a result does not carry: each juror's answer, and who is quoted."""
-    tally = found.tally
     yield _headline(found)
     yield from item_blocks(found.items, run) if found.items else ()
-    by_juror = run and run.kind == "jury" and not run.items and run.n <= _MOST_JURORS
-    if run and by_juror:
+    if run and run.kind == "jury" and not run.items and run.n <= _MOST_JURORS:
         yield _jurors(run)
-    if not tally["units"]["valid"]:
-        return
-    yield from _rate(found)
-    for section in OPTION_SECTIONS:
-        yield from (_options(found, name, one) for name, one in tally.get(section, {}).items())
-    if found.doubts.top_two and not found.doubts.rate:
-        yield Note(found.doubts.note)
-    yield from (_counts(found, name, one) for name, one in tally["counts"].items())
-    yield from (_numbers(found, name, one, run) for name, one in tally["numbers"].items() if one["all"]["count"])
-    for name, one in () if by_juror else tally["quotes"].items():
-        yield from _quotes(found, name, one, run)
+    if found.tally["units"]["valid"]:
+        yield from _sections(found, run)
 
 
 def not_counted(reasons: Mapping[str, str], side: str = "") -> Iterator[Section]:

@@ -10,6 +10,7 @@ from ledger.core.provenance import provenance
 from ledger.core.swarm.state import Swarm
 from ledger.projections.bill import Bill, bill
 from ledger.projections.swarm.jury import JuryResult, judged
+from ledger.projections.swarm.questions import Question, questions
 from ledger.projections.swarm.status import notices, sources
 from ledger.projections.swarm.uncertainty import Uncertainty, uncertainty
 from ledger.result import Result
@@ -42,6 +43,7 @@ class Counted(Result, frozen=True, kw_only=True):
     """The answer's, as in the definition."""
     measure: str | None = None
     """The field that the result leads with."""
+    questions: dict[str, Question] = {}
 
     def _blocks(self) -> "list[Block]":
         from ledger.projections.swarm.blocks import (  # `tally` itself prints only a few lines.
@@ -50,7 +52,9 @@ class Counted(Result, frozen=True, kw_only=True):
         )
         from ledger.projections.views import framed
 
-        body = tally_blocks(TallyFigures(self.tally, self.fields, self.measure, self.uncertainty, self.items))
+        body = tally_blocks(
+            TallyFigures(self.tally, self.fields, self.measure, self.uncertainty, self.items, self.questions)
+        )
         return framed(self, self.tally["disclosure"], [self.run], body, [f"Head: {self.head}"])
 
 
@@ -61,13 +65,15 @@ def leading_measure(run: Swarm) -> str | None:
 
 
 def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles, known: ProjectKnowledge) -> Counted:
+    asked = questions(run)
     return Counted(
         status="tallied",
         run=run.id,
         provenance=provenance(run),
         files=files,
         tally=tally,
-        uncertainty=uncertainty(run),
+        uncertainty=uncertainty(run, asked),
+        questions=asked,
         items=judged(run),
         head=run.head,
         bill=bill(run.spent),

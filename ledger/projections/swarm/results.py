@@ -12,6 +12,7 @@ from ledger.blobs import is_withheld
 from ledger.contracts.questions.answer import Answer, Contract
 from ledger.contracts.questions.fields import Field
 from ledger.contracts.recorded import Card
+from ledger.core.swarm.cuts import Chosen, apply_cut
 from ledger.core.swarm.decide import was_erased
 from ledger.core.swarm.outputs import brief_renderer, tally_of
 from ledger.core.swarm.state import Swarm
@@ -24,7 +25,8 @@ from ledger.projections.swarm.calibration import Calibration, calibration
 from ledger.projections.swarm.corrected import calibration_blocks
 from ledger.projections.swarm.counted import leading_measure
 from ledger.projections.swarm.jury import JuryResult, closed_fields, judged, verdicts
-from ledger.projections.swarm.page import unit_blocks
+from ledger.projections.swarm.page import with_units
+from ledger.projections.swarm.questions import GroupTest, Question, group_tests, questions
 from ledger.projections.swarm.status import (
     UnitChanges,
     edit_notice,
@@ -116,12 +118,20 @@ class ShownTally(Shown, frozen=True, kw_only=True):
     """The answer's, as in the definition."""
     measure: str | None
     """The field that the result leads with."""
+    questions: dict[str, Question] = {}
+    cut: Chosen | None = None
+    tests: tuple[GroupTest, ...] = ()
+    """Of a cut's groups."""
 
     def _figures(self, run: Swarm | None = None) -> Iterator[Block]:
+        if self.cut:
+            told = Paragraph(self.cut.sentence)
+            yield Section("", [told], kind="chosen") if run else told
         if self.calibration:
             yield from calibration_blocks(self.calibration, self.tally.get("questions", {}))
             yield Section("The model alone", [], f"all that follows is {origin(self.kind)}")
-        yield from tally_blocks(TallyFigures(self.tally, self.fields, self.measure, self.uncertainty, self.items), run)
+        figures = self.tally, self.fields, self.measure, self.uncertainty, self.items, self.questions
+        yield from tally_blocks(TallyFigures(*figures, self.cut, self.tests), run)
 
     def _blocks(self) -> list[Block]:
         at = f"Tallied {when(self.tallied_at)} UTC." if self.tallied_at else "Not tallied yet."
@@ -167,17 +177,32 @@ def as_given(values: Mapping[str, Any]) -> Fields:
     return Fields([(name, js.as_text(value)) for name, value in values.items() if name != "id"])
 
 
-def shown(view: TalliedView[Swarm]) -> ShownTally:
-    run = view.run
+def as_cut(view: TalliedView[Swarm]) -> tuple[Swarm, Chosen | None]:
+    if view.cut is None:
+        return view.run, None
+    [run], chosen = apply_cut([view.run], view.cut)
+    return run, chosen
+
+
+def _page(view: TalliedView[Swarm]) -> Iterator[Block]:
+    run, chosen = as_cut(view)
+    return with_units(_shown(view, run, chosen)._figures(run), [run])
+
+
+def _shown(view: TalliedView[Swarm], run: Swarm, chosen: Chosen | None) -> ShownTally:
+    asked = questions(run)
     return ShownTally(
-        **heading(run, view.warnings),
+        **heading(view.run, view.warnings),
         tally=tally_of(run),
         reasons=reasons(run),
         tallied_at=run.tallied.time if run.tallied else None,
-        uncertainty=uncertainty(run),
+        uncertainty=uncertainty(run, asked),
+        questions=asked,
+        cut=chosen,
+        tests=group_tests(run) if chosen else (),
         calibration=calibration(run),
         bill=bill(run.spent),
-        sources=sources(run),
+        sources=sources(view.run),
         cell=run.cell,
         items=judged(run),
         fields=run.definition.answer.fields,
@@ -273,9 +298,9 @@ def rows(run: Swarm) -> Iterator[Row]:
 RESULTS = Results(
     columns=columns,
     rows=rows,
-    shown=shown,
+    shown=lambda view: _shown(view, *as_cut(view)),
     shown_unit=shown_unit,
-    page=lambda view: (*shown(view)._figures(view.run), *unit_blocks([view.run])),
+    page=_page,
     told_on_page=void_notices,
     routine=(ev.AgentStarted, ev.AgentFinished, ev.AnswerFiled, ev.AnswerRefused, ev.BriefsWritten),
 )

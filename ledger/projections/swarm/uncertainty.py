@@ -8,12 +8,13 @@ from msgspec.structs import asdict, astuple
 
 from ledger.analysis.agreement import sameness, spread_sample
 from ledger.analysis.distributions import LEVEL
-from ledger.analysis.estimates import estimate, extremes
-from ledger.analysis.table import AnswerTable, skips_count, table_of
+from ledger.analysis.estimates import estimate
+from ledger.analysis.summaries import Share, Summary
+from ledger.analysis.table import AnswerTable, skips_count
 from ledger.core.swarm.state import Swarm
-from ledger.methods.counting import effective_size, others
-from ledger.text import js
-from ledger.text.escaping import count
+from ledger.methods.counting import effective_size
+from ledger.projections.swarm.questions import Question, answered_table
+from ledger.text.escaping import count, first_few
 from ledger.text.figures import amount, percent
 
 T = TypeVar("T")
@@ -77,12 +78,12 @@ class Uncertainty(Struct, frozen=True, omit_defaults=True, rename="camel"):
     """Of weighted answers."""
 
 
-def tiny_groups(field: str, sizes: dict[str, int], of: str = "answers") -> Iterator[str]:
-    """`sizes` is the number of answers of each value of a card field."""
-    tiny = [f"{value} ({size})" for value, size in sizes.items() if size < TINY]
-    if tiny:
-        shown = ", ".join(tiny[:6]) + (f" and {len(tiny) - 6} more" if len(tiny) > 6 else "")
-        yield f'Tiny groups by "{field}", with fewer than {TINY} {of}: {shown}. Read them as anecdotes.'
+def tiny_in(sizes: Mapping[str, Mapping[str, int]], of: str = "answers") -> Iterator[str]:
+    """One warning at most. `sizes` has the number of answers of each group, by the name that forms them."""
+    tiny = {by: [f"{label} ({size})" for label, size in own.items() if size < TINY] for by, own in sizes.items()}
+    if told := [(by, first_few(groups, 6)) for by, groups in tiny.items() if groups]:
+        (by, groups), more = told[0], "".join(f'; by "{by}": {groups}' for by, groups in told[1:])
+        yield f'Tiny groups by "{by}", with fewer than {TINY} {of}: {groups}{more}. Read them as anecdotes.'
 
 
 def same_voices(run: Swarm) -> Iterator[str]:
@@ -112,20 +113,23 @@ def rate_of(table: AnswerTable) -> Rate:
     return Rate(sum([row.value for row in table.answered]), len(table.answered), *astuple(estimate(table))[:3])
 
 
-def rate_table(run: Swarm, name: str, skip_is_no: bool) -> AnswerTable:
-    """A skip that is no answer is not a missing answer either, so it has no row."""
-    table = table_of([run], name, skip_is_no=skip_is_no)
-    return table if skip_is_no else table.where(lambda row: row.value is not None or run.units[row.unit].answer is None)
+def _rate(share: Share | None, of: int) -> Rate:
+    return Rate(share.count, of, share.estimate, share.low, share.high) if share else Rate(0, of, None, None, None)
 
 
-def _rate_of_all(table: AnswerTable) -> RateOfAll:
-    found, (lowest, highest) = rate_of(table), extremes(table)
-    missing = len(table.rows) - found.of
-    return RateOfAll(**asdict(found), missing=missing, lowest=js.rounded(lowest, 4), highest=js.rounded(highest, 4))
+def _rate_of_all(said: Summary) -> RateOfAll:
+    found = _rate(said.rate, said.base)
+    lowest, highest = said.extremes or ((0, 1) if found.rate is None else (found.rate, found.rate))
+    return RateOfAll(**asdict(found), missing=said.missing, lowest=lowest, highest=highest)
 
 
-def _mean(table: AnswerTable) -> Mean:
-    return Mean(len(table.answered), *astuple(estimate(table))[:3])
+def _mean(said: Summary) -> Mean:
+    return Mean(said.base, *(astuple(said.mean)[:3] if said.mean else (None, None, None)))
+
+
+def _by_group(figure: Callable[[Summary], T], found: Question) -> ByGroup[T]:
+    groups = {by: {label: figure(said) for label, said in own.items()} for by, own in found.groups.items()}
+    return ByGroup(figure(found.all), groups)
 
 
 def _worth(run: Swarm, answered: Sequence[str]) -> float | None:
@@ -141,40 +145,44 @@ def basis_of(run: Swarm, answered: Sequence[str]) -> str | None:
     if (worth := _worth(run, answered)) is None:
         return None
     answers = count(len(answered), "answer")
-    return (
-        f'Weighted by "{run.weight}": the effective sample size is {amount(worth)}, of {answers}. '
-        "The counts beside a rate are unweighted."
-    )
+    return f'Weighted by "{run.weight}": the effective sample size is {amount(worth)}, of {answers}.'
 
 
-def _too_few(run: Swarm, groups: Mapping[str, Mapping[str, Sequence[str]]], worth: float | None) -> Iterator[str]:
+def _too_few(run: Swarm, worth: float | None) -> Iterator[str]:
     if run.kind == "panel" and run.answered < TINY:
         yield f"A tiny panel: {count(run.answered, 'answer')}, fewer than {TINY}. Read it as an anecdote."
     elif worth is not None and worth < TINY:
         yield f"A few weights outweigh the rest: fewer than {TINY} answers count. Read it as an anecdote."
     answers, item = run.answers, {id: key for key, ids in run.keyed().items() for id in ids} if run.items else {}
-    for name, members in groups.items():
-        sizes = {label: len({item.get(id, id) for id in ids if id in answers}) for label, ids in members.items()}
+    sizes = {}
+    for name, members in run.breakdowns().items():
+        own = {label: len({item.get(id, id) for id in ids if id in answers}) for label, ids in members.items()}
         if not (run.items and name == "item"):
-            sizes = {label: size for label, size in sizes.items() if size or "." not in name}
-            yield from tiny_groups(name, sizes, "items" if run.items else "answers")
+            sizes[name] = {label: size for label, size in own.items() if size or "." not in name}
+    yield from tiny_in(sizes, "items" if run.items else "answers")
 
 
-def uncertainty(run: Swarm) -> Uncertainty:
-    measures, groups, answered = run.definition.tally, run.breakdowns(), list(run.answers)
+def cautions(run: Swarm) -> tuple[str, ...]:
+    found = [*_too_few(run, _worth(run, list(run.answers))), *same_voices(run)] if run.answered else []
+    if (name := run.definition.tally.rate) and name not in run.definition.answer.required:
+        found += skipped_answers([run], name, skips_count(run, name))
+    return tuple(found)
 
-    def by_group(figure: Callable[[AnswerTable], T], table: AnswerTable, name: str) -> ByGroup[T]:
-        cuts = {by: table.cut(members) for by, members in others(groups, name).items()}
-        return ByGroup(figure(table), {by: {label: figure(cut[label]) for label in cut} for by, cut in cuts.items()})
 
-    rates, means, top_two, worth = None, {}, {}, _worth(run, answered)
-    warnings = [*_too_few(run, groups, worth), *same_voices(run)] if answered else []
+def uncertainty(run: Swarm, asked: Mapping[str, Question]) -> Uncertainty:
+    """Its figures are those of `asked`, under the names that a tally has for them."""
+    measures, answered = run.definition.tally, list(run.answers)
+    rates, worth = None, _worth(run, answered)
     if name := measures.rate:
-        rates = Rates(name, *astuple(by_group(_rate_of_all, rate_table(run, name, skips_count(run, name)), name)))
-        warnings += skipped_answers([run], name, skips_count(run, name))
-    scales = [name for name, field in run.definition.answer.fields.items() if field.level == "ordinal"]
-    for name in (*scales, *measures.numbers):
-        means[name] = by_group(_mean, table := table_of([run], name), name)
-        if name in scales:
-            top_two[name] = by_group(rate_of, table.share_where((table.field.bounds[1] - 1.0).__le__), name)
-    return Uncertainty(LEVEL, NOTE, rates, tuple(warnings), means, top_two, basis_of(run, answered), worth)
+        rates = Rates(name, *astuple(_by_group(_rate_of_all, asked[name])))
+    scales = [name for name, found in asked.items() if found.all.top_two]
+    means = {name: _by_group(_mean, asked[name]) for name in (*scales, *measures.numbers)}
+    top_two = {name: _by_group(lambda said: _rate(said.top_two, said.base), asked[name]) for name in scales}
+    return Uncertainty(LEVEL, NOTE, rates, cautions(run), means, top_two, basis_of(run, answered), worth)
+
+
+def tiny_groups(field: str, sizes: dict[str, int]) -> Iterator[str]:
+    return tiny_in({field: sizes})
+
+
+rate_table = answered_table

@@ -1,17 +1,23 @@
 """A swarm's figures in sentences: those that `tally`, `run` and `verify` print, and that the layouts quote."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from ledger.analysis.agreement import Alpha
-from ledger.contracts.questions.fields import TYPES
+from ledger.analysis.estimates import Estimate
+from ledger.analysis.summaries import Summary
+from ledger.contracts.questions.fields import TYPES, Field
 from ledger.projections.swarm.jury import JuryResult
+from ledger.projections.swarm.questions import Question
 from ledger.projections.swarm.uncertainty import RateOfAll, Uncertainty
+from ledger.text import js
 from ledger.text.escaping import clipped, count, first_few
-from ledger.text.figures import amount, between, come_out, interval, level, percent, span
+from ledger.text.figures import amount, as_heading, come_out, interval, level, percent, signed, span
 
 if TYPE_CHECKING:
     from ledger.analysis.calibration import CalibratedField
+
+_MOST_OPTIONS = 8
 
 
 def missing_sentence(found: RateOfAll) -> str:
@@ -19,29 +25,100 @@ def missing_sentence(found: RateOfAll) -> str:
     return f"With {count(found.missing, 'unit')} missing, the rate of all {found.of + found.missing} {reach}."
 
 
-def scale_sentence(found: Uncertainty, field: str) -> str:
-    mean, top = found.means[field].all, found.top_two[field].all
-    reach = f" (95% interval {between(mean.low, mean.high)})" if mean.low is not None else ""
-    return (
-        f"Mean {amount(mean.mean)}{reach} from {count(mean.count, 'answer')}; "
-        f"top two {percent(top.rate)} ({span(top.low, top.high)})."
-    )
+def base_phrase(said: Summary) -> str:
+    return count(said.base, "answer") + (", weighted" if said.effective_size else "")
 
 
-def rate_lines(found: Uncertainty) -> list[str]:
-    """The overall rate and each scale in words; nothing where the run has neither."""
-    scales = [f"{field}: {scale_sentence(found, field)}" for field, top in found.top_two.items() if top.all.of]
-    notes = [found.basis, found.note] if found.basis else [found.note]
-    if found.rate is None or not (overall := found.rate.all).of:
-        return [*scales, *notes] if scales else []
-    unweighted = ", unweighted" if found.effective_size else ""
-    return [
-        f"{found.rate.field}: {percent(overall.rate)} ({overall.yes} of {overall.of}{unweighted}), "
-        f"95% interval {span(overall.low, overall.high)}.",
-        *([missing_sentence(overall)] if overall.missing else []),
-        *scales,
-        *notes,
-    ]
+def _amount(found: Estimate, written: Callable[[float | None], str] = amount) -> str:
+    reach = "" if found.low is None else f" (95% interval {written(found.low)} to {written(found.high)})"
+    return written(found.estimate) + reach
+
+
+def _share(found: Estimate) -> str:
+    return f"{percent(found.estimate)} ({span(found.low, found.high)})"
+
+
+def scale_sentence(said: Summary) -> str:
+    """Of a scale or a number that has an answer."""
+    mean = f"Mean {_amount(said.mean)} from {base_phrase(said)}" if said.mean else ""
+    more = f"top two {_share(said.top_two)}" if said.top_two else f"median {amount(said.quartiles[2])}"
+    nps = said.nps and _amount(said.nps, lambda score: signed(js.rounded(score or 0, 0)))
+    return f"{mean}; {more}." + (f" Net promoter score {nps}." if nps else "")
+
+
+def option_label(field: Field, option: str) -> str:
+    return f"{option} {field.point_labels.get(option, '')}".rstrip()
+
+
+def ranked_options(field: Field, said: Summary) -> list[str]:
+    """A ranking's by mean rank, choices by share, and any others as they were written."""
+
+    def place(option: str) -> float:
+        found = said.options[option]
+        return (found.mean_rank.estimate or 0) if found.mean_rank else -(found.estimate or 0)
+
+    return sorted(said.options, key=place) if field.has_option_columns else list(said.options)
+
+
+def _figures(field: Field, said: Summary) -> str:
+    if not said.base:
+        return "no answer."
+    if field.free_text:
+        return f"{count(said.base, 'answer')} in words."
+    if yes := said.rate:
+        of = f"of {base_phrase(said)}" if said.effective_size else f"({yes.count} of {said.base})"
+        return f"{percent(yes.estimate)} {of}, 95% interval {span(yes.low, yes.high)}."
+    if said.mean:
+        return scale_sentence(said)
+    most = sorted(said.options, key=lambda option: -(said.options[option].estimate or 0))
+    shares = first_few([f"{option} {_share(said.options[option])}" for option in most], _MOST_OPTIONS)
+    return f"{f'{field.picks}: ' if field.picks else ''}{shares}; of {base_phrase(said)}."
+
+
+def question_lines(
+    asked: Mapping[str, Question],
+    fields: Mapping[str, Field],
+    doubts: Uncertainty,
+    measure: str | None,
+    *,
+    worded: bool = True,
+) -> list[str]:
+    """Every question in a line or two, and then how far to trust them. Nothing where no unit answered."""
+    lines = []
+    for name, found in asked.items():
+        field, rate = fields[name], doubts.rate if doubts.rate and doubts.rate.field == name else None
+        said = [
+            f"{name}: {_figures(field, found.all)}"
+            + (f" {field.best_end}." if states_end(field, name == measure) else "")
+        ]
+        said += [missing_sentence(rate.all)] if rate and rate.all.missing else []
+        lines += [as_heading(found.ask), *(f"  {line}" for line in said)] if found.ask and worded else said
+    if not any(found.all.base for found in asked.values()):
+        return []
+    closed = any(not field.free_text for field in fields.values())
+    return [*lines, *filter(None, [doubts.basis, doubts.note] if closed else [])]
+
+
+def states_end(field: Field, is_measure: bool) -> bool:
+    """Whether a result says which end of that question wins."""
+    return bool(field.best) or (is_measure and field.is_quantity)
+
+
+def leading_sentence(name: str, field: Field, said: Summary) -> str:
+    """What a closed question with an answer gave, in words that stand alone."""
+    asked = f"“{as_heading(field.ask or name)}”"
+    if said.rate:
+        return f"{percent(said.rate.estimate)} said yes to {asked}."
+    if said.mean:
+        return f"The mean answer to {asked} is {amount(said.mean.estimate)}."
+    most = max(found.estimate or 0 for found in said.options.values())
+    top = [f"“{option}”" for option, found in said.options.items() if found.estimate == most]
+    what = field.picks or "answer"
+    if not most:
+        return f"No option of {asked} was chosen."
+    if top[1:]:
+        return f"The most common {what}s to {asked} are {first_few(top, 5)}, each at {percent(most)}."
+    return f"The most common {what} to {asked} is {top[0]}, at {percent(most)}."
 
 
 def alpha_figures(found: Alpha) -> tuple[str, str]:

@@ -87,10 +87,13 @@ def hold_page(asked: VerifyRequest, file: Path) -> list[CheckedClaim]:
             raise no_such_head(asked.head)
         own = {run: run for run, path in paths.items() if path == root / layout.ledger_file(run)}
         seqs = {run: min(seq, given.get(run, seq)) for run, seq in shown.items()}
-        held = [verify_claim(asked, path, own.get(run), seqs[run], told[run]) for run, path in paths.items()]
+        cuts = {basis.run: basis.cut for basis in manifest.shown} if manifest else {}
+        held = [
+            verify_claim(asked, path, own.get(run), seqs[run], told[run], cuts.get(run)) for run, path in paths.items()
+        ]
         if [one.claim.run for one in held] != list(paths):
             raise Mismatch(None, "the page's ledger is that of another run than it names")
-        views, cuts = [], {basis.run: basis.cut for basis in manifest.shown} if manifest else {}
+        views = []
         for run, path in paths.items():
             opened = stack.enter_context(open_run(root, path, or_file=True, most=shown[run]))
             opened.open_parts(proved=False)

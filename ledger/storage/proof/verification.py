@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ledger.core.caveats import Caveat, ProjectKnowledge, caveats, redactions, unchecked
 from ledger.core.state import Run
 from ledger.core.swarm.cards import origin_sentence
+from ledger.core.swarm.cuts import Cut
 from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch
 from ledger.events import RunImported
@@ -83,7 +84,7 @@ def _origin_notes(run: Run) -> list[str]:
 
 
 def verify_claim(
-    asked: VerifyRequest, path: Path, own: str | None, seq: int | None, told: ProjectKnowledge
+    asked: VerifyRequest, path: Path, own: str | None, seq: int | None, told: ProjectKnowledge, cut: Cut | None = None
 ) -> CheckedClaim:
     """The claim as of event `seq`, with the caveats of the whole log. Raises Mismatch."""
     root, notes = asked.root, list[str]()
@@ -113,7 +114,7 @@ def verify_claim(
         opened.open_parts(proved=False)
         narrower = asked.conclude(opened.run)
         outdated = tuple(not_ended(opened.run)) if has_ended else ()  # It went on after the head.
-        claim = claim_of(view := view_of(opened, ProjectKnowledge()), approver, asked.commit)
+        claim = claim_of(view := view_of(opened, ProjectKnowledge(), cut), approver, asked.commit)
         warnings = tuple(warning for warning in warnings_of(view) if warning not in (*notes, *outdated))
     claim = replace(claim, result=narrower or claim.result, signed_by=signed)
     return CheckedClaim(claim, found, tuple(notes), redacted_at, warnings)

@@ -1,0 +1,133 @@
+"""Every question of a run with its figures, whatever its tally names; and the tests of a cut's groups."""
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ledger.analysis.comparisons import Gap, corrected
+from ledger.analysis.estimates import Estimate
+from ledger.analysis.summaries import Answers, Summary, against_the_rest, summary
+from ledger.analysis.table import AnswerTable, skips_count, table_of
+from ledger.core.swarm.cards import NO_ANSWER
+from ledger.core.swarm.state import Swarm
+from ledger.methods.counting import others
+
+QUOTED = 3
+"""Of a free text for which the tally asks for no number."""
+
+
+class Quoted(Struct, frozen=True):
+    unit: str
+    text: str
+
+
+class Question(Struct, frozen=True, kw_only=True):
+    type: str
+    ask: str | None
+    best: str | None
+    """The end that wins, of a question whose answers are numbers or yes and no."""
+    skipped: int
+    """Counted units that left it out."""
+    all: Summary
+    groups: dict[str, dict[str, Summary]] = {}
+    quotes: tuple[Quoted, ...] = ()
+
+
+class GroupTest(Struct, frozen=True):
+    field: str
+    option: str | None
+    by: str
+    group: str
+    figure: Estimate
+    rest: Estimate
+    gap: Gap
+    """The group less the rest, corrected for all the tests of the cut."""
+
+
+def answered_table(run: Swarm, name: str, skip_is_no: bool) -> AnswerTable:
+    """A skip that is no answer is not a missing answer either, so it has no row."""
+    table = table_of([run], name, skip_is_no=skip_is_no)
+    if skip_is_no or name in run.definition.answer.required:
+        return table
+    return table.where(lambda row: row.value is not None or run.units[row.unit].answer is None)
+
+
+class Tables:
+    """A run's tables of answers, whole and by group. Only the last question's are held."""
+
+    def __init__(self, run: Swarm) -> None:
+        self.run, self.groups = run, run.breakdowns()
+
+    def of(self, name: str) -> tuple[AnswerTable, dict[str, dict[str, AnswerTable]]]:
+        run, tally = self.run, self.run.definition.tally
+        if name in tally.counts and tally.base == "all" and any(name not in one for one in run.answers.values()):
+            table = table_of([run], name, skip_is_no=True)  # Its shares are of all, so a skip needs one of its own.
+            field = replace(table.field, values=(*table.field.values, NO_ANSWER))
+            rows = [replace(row, value=NO_ANSWER, skipped=False) if row.skipped else row for row in table.rows]
+            table = AnswerTable(field, rows)
+        else:
+            table = answered_table(run, name, skips_count(run, name))
+        own = {row.unit: row for row in table.rows}
+
+        def part(ids: Sequence[str]) -> AnswerTable:
+            return AnswerTable(table.field, [row for row in map(own.get, ids) if row is not None])
+
+        groups = others(self.groups, name).items()
+        return table, {by: {label: part(ids) for label, ids in members.items()} for by, members in groups}
+
+
+def quoted(runs: Sequence[Swarm], name: str) -> tuple[Quoted, ...]:
+    """The first texts that say anything."""
+    said = ((id, unit.answer[name]) for run in runs for id, unit in run.units.items() if name in (unit.answer or ()))
+    texts = (Quoted(id, given if isinstance(given, str) else "; ".join(given)) for id, given in said)
+    return tuple(islice((one for one in texts if one.text.strip()), runs[0].definition.tally.quotes.get(name, QUOTED)))
+
+
+def questions(run: Swarm) -> dict[str, Question]:
+    """In the order in which they were asked."""
+    found, tables, contract = {}, Tables(run), run.definition.answer
+    for name, field in contract.fields.items():
+        skipped = 0 if name in contract.required else sum(name not in answer for answer in run.answers.values())
+        best = ("low" if field.low_wins else "high") if field.numeric else None
+        base = Summary(base=run.answered - skipped)
+        asked = Question(type=field.type, ask=field.ask or None, best=best, skipped=skipped, all=base)
+        if field.free_text:
+            found[name] = replace(asked, quotes=quoted([run], name))
+        else:
+            table, parts = tables.of(name)
+            groups = {by: {label: summary(part) for label, part in own.items()} for by, own in parts.items()}
+            found[name] = replace(asked, all=summary(table), groups=groups)
+    return found
+
+
+def first_closed(run: Swarm) -> tuple[str, ...]:
+    """The measures; or where a definition has none, its first closed question."""
+    closed = (name for name, field in run.definition.answer.fields.items() if not field.free_text)
+    return run.definition.tested or tuple(islice(closed, 1))
+
+
+def _worth_testing(table: AnswerTable, parts: Mapping[str, AnswerTable]) -> dict[str, AnswerTable]:
+    """Where two groups are all that there is, each is the rest of the other, and they have one test."""
+    some = {label: part for label, part in parts.items() if 0 < len(part.answered) < len(table.answered)}
+    if len(some) == 2 and sum(len(part.answered) for part in some.values()) == len(table.answered):
+        first, second = ({row.unit for row in part.answered} for part in some.values())
+        return dict(islice(some.items(), 1)) if first.isdisjoint(second) else some
+    return some
+
+
+def group_tests(run: Swarm) -> tuple[GroupTest, ...]:
+    """Each group against all other units, on each measure."""
+    tables, found = Tables(run), []
+    for name in first_closed(run) if tables.groups else ():
+        table, parts = tables.of(name)
+        whole = Answers(table)
+        for by, own in parts.items():
+            for label, part in _worth_testing(table, own).items():
+                found += [(name, by, label, *test) for test in against_the_rest(whole, part)]
+    gaps = corrected([test[-1] for test in found])
+    return tuple(
+        GroupTest(name, option, by, label, figure, rest, gap)
+        for (name, by, label, option, figure, rest, _), gap in zip(found, gaps, strict=True)
+    )
