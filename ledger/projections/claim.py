@@ -20,7 +20,7 @@ from ledger.projections.swarm.calibration import calibration
 from ledger.projections.swarm.corrected import summary_lines
 from ledger.projections.swarm.counted import leading_measure
 from ledger.projections.swarm.jury import judged
-from ledger.projections.swarm.questions import questions
+from ledger.projections.swarm.questions import first_closed, questions
 from ledger.projections.swarm.results import as_cut
 from ledger.projections.swarm.uncertainty import cautions, uncertainty
 from ledger.projections.swarm.wording import item_lines, question_lines
@@ -57,7 +57,8 @@ def _result(view: TalliedView[Any]) -> list[str]:
         return list(dict.fromkeys([*cut, *found.outcome]))
     run, chosen = as_cut(view)
     asked, fields = questions(run), run.definition.answer.fields
-    doubts, closed = uncertainty(run, asked), {name: one for name, one in asked.items() if not fields[name].free_text}
+    doubts, claimed = uncertainty(run, asked), {run.definition.tally.rate, *first_closed(run)}
+    closed = {name: one for name, one in asked.items() if name in claimed or one.all.top_two}
     lines = [
         line
         for line in question_lines(closed, fields, doubts, leading_measure(run), worded=False)

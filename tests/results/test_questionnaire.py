@@ -100,7 +100,7 @@ def test_the_terminal_charts_each_question_under_its_wording(project, run):
     assert "\nWould you subscribe? (buys)\n" in text and "\nChoices: extras\n" in text
     assert "Mean 3.17 (95% interval 2.46 to 3.88) from 18 answers; top two 44%" in text
     assert "Left out: 2 that skipped it." in text
-    assert "  5 Very        ████░░░░░░░░░░░░░░░░  4        22%\n" in text
+    assert "  5 Very        ████░░░░░░░░░░░░░░░░  4 (22%)  9% to 45%\n" in text
     assert "  weekly   ██████████░░░░░░░░░░  50%          1.5\n" in text
 
 
