@@ -41,6 +41,20 @@ def coverage(_: Bench) -> None:
             verdict = "met" if fmean(held) >= LEAST_COVERAGE else "missed"
             print_row(name, size, *figures, f"{min(gains):.1f} to {max(gains):.1f}×", verdict)
 
+    _twins()
+
+
+def _twins() -> None:
+    held, alone, gains = [], 0, []
+    for seed, (_, theirs, model) in enumerate(ratings.twins()):
+        found, truth = list(ratings.twin_draws(theirs, model, 100, seed)), fmean(theirs)
+        held.append(fmean(ratings.holds(one.corrected, truth) for one in found))
+        alone += ratings.holds(estimate(table(model)), truth)
+        gains.append(median(one.gain for one in found))
+    figures = f"{fmean(held):.1%}", f"{min(held):.1%}", "", f"{alone} of {len(held)}"
+    verdict = "met" if fmean(held) >= LEAST_COVERAGE else "missed"
+    print_row("twins", 60, *figures, f"{min(gains):.1f} to {max(gains):.1f}×", verdict)
+
 
 def _judged(bench: Bench, jurors: int) -> None:
     project, critics = tables.with_tables(bench.project), tables.JURY["units"]["list"][:jurors]

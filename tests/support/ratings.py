@@ -45,4 +45,24 @@ def draws(name, theirs, model, size, times, seed):
 
 
 def holds(found, truth):
-    return found.low <= truth <= found.high
+    return found.low is not None and found.low <= truth <= found.high
+
+
+def twins():
+    """By outcome, the answers of the people who were asked and whose twins answered, and those of the twins."""
+    tables = []
+    for whose in ("people", "models"):
+        with open(FOLDER / f"twins-{whose}.csv", encoding="utf-8") as file:
+            tables.append(list(csv.DictReader(file)))
+    for name in list(tables[0][0])[1:]:
+        pairs = [(float(a[name]), float(b[name])) for a, b in zip(*tables, strict=True) if a[name] and b[name]]
+        yield name, *map(list, zip(*pairs, strict=True))
+
+
+def twin_draws(theirs, model, times, seed, size=60):
+    """The corrections of a run of all the twins, where the question is an open number and a few people answer too."""
+    chance = random.Random(seed)
+    for _ in range(times):
+        rated = chance.sample(range(len(theirs)), size)
+        rest = [model[at] for at in sorted(set(range(len(theirs))).difference(rated))]
+        yield correct([theirs[at] for at in rated], [model[at] for at in rated], rest, Measure())

@@ -207,7 +207,7 @@ def _can_group(run: Swarm, name: str, cuts: Sequence[float]) -> bool:
     )
 
 
-def _shared_groups(a: Swarm, b: Swarm, paired: bool) -> dict[str, tuple[Groups, Groups]]:
+def shared_groups(a: Swarm, b: Swarm, paired: bool) -> dict[str, tuple[Groups, Groups]]:
     """By all that either run groups by and both can. A pair stays together, in the group that it has in A."""
     ours, theirs, found = a.definition.tally, b.definition.tally, {}
     for name in dict.fromkeys(ours.group_by + theirs.group_by):
@@ -485,7 +485,7 @@ def comparison(a: Swarm, b: Swarm, measures: Sequence[str] = (), base: str | Non
         b.share_cards(a)  # One copy less makes room for the rest, in a large run.
     in_a, in_b, basis = _compared_units(a, b, paired)
     ours, theirs, fields = a.definition.tally, b.definition.tally, a.definition.answer.fields
-    groups, found, names = _shared_groups(a, b, paired), differences(a, b), measures_to_test(a, b, measures)
+    groups, found, names = shared_groups(a, b, paired), differences(a, b), measures_to_test(a, b, measures)
     answers = _tallied(a, b, (in_a, in_b), groups)
 
     def shift(made: Callable[..., T], figure: Callable[..., object], name: str, *how: object, pairs: bool) -> Shift[T]:

@@ -22,7 +22,9 @@ from ledger.result.blocks import (
     Table,
     TableRow,
     axis_of,
+    behind,
     strong,
+    traced,
 )
 from ledger.text.escaping import count, first_few
 from ledger.text.figures import amount, as_heading, heading, interval, level, origin, percent, span, step
@@ -102,24 +104,33 @@ def summary_lines(found: Calibration) -> list[str]:
     return [*said, _provenance(found), found.assumption, *found.cautions]
 
 
-def _field(field: CalibratedField, of: str) -> Iterator[Block]:
+def _of_model(name: str, field: CalibratedField, option: str | None = None) -> dict[str, str | Sequence[str]]:
+    """Names the model's answers behind its own figure. People's answers are not listed on a page."""
+    return {f"answer.{name}": option or field.option or ("true" if _is_share(field) else ())}
+
+
+def _field(name: str, field: CalibratedField, of: str) -> Iterator[Block]:
     share, three = _is_share(field), (field.model, field.people, field.corrected)
     rows = []
     for (label, colour), figure in zip(_THREE.items(), three, strict=True):
         cells = strong(level(figure.estimate, share)), interval(figure.low, figure.high, share)
-        rows.append(TableRow(label, cells, [AxisMark(figure.estimate, (figure.low, figure.high), colour)]))
+        marks = [AxisMark(figure.estimate, (figure.low, figure.high), colour)]
+        rows.append(TableRow(label, cells, marks, None if rows else behind(_of_model(name, field))))
     axis = axis_of((end for one in three for end in (one.estimate, one.low, one.high)), share=share)
     yield from (Paragraph(corrected_sentence(field)), Bars(("estimate", "95% interval"), rows, axis))
     yield from (Paragraph((strong(f"{label}."), f" {text}")) for label, text in _findings(field, of))
     rows = []
     for option, one in field.options.items():
         reach = "" if one.corrected.low is None else f" ({span(one.corrected.low, one.corrected.high)})"
-        alone = percent(one.model.estimate), percent(one.people.estimate)
+        alone = (
+            traced(percent(one.model.estimate), behind(_of_model(name, field, option))),
+            percent(one.people.estimate),
+        )
         rows.append(TableRow(option, (*alone, percent(one.corrected.estimate) + reach, _bias(one, True))))
     if rows:
         yield Table(("", "model alone", "people alone", "corrected", "bias"), rows)
     for by in field.groups:
-        yield from _options_by_group(field, by) if field.options else _by_group(field, by, of)
+        yield from _options_by_group(field, by) if field.options else _by_group(name, field, by, of)
 
 
 def _reading(found: Estimate, share: bool) -> str:
@@ -128,10 +139,11 @@ def _reading(found: Estimate, share: bool) -> str:
     return f"{level(found.estimate, share)} ({interval(found.low, found.high, share)})"
 
 
-def _by_group(field: CalibratedField, by: str, of: str) -> Iterator[Block]:
+def _by_group(name: str, field: CalibratedField, by: str, of: str) -> Iterator[Block]:
     share, groups, rows = _is_share(field), field.groups[by], []
     for label, one in groups.items():
-        alone = str(one.people.cards), level(one.model.estimate, share), level(one.people.estimate, share)
+        its = traced(level(one.model.estimate, share), behind({by: label, **_of_model(name, field)}))
+        alone = str(one.people.cards), its, level(one.people.estimate, share)
         rows.append(TableRow(label, (*alone, strong(_reading(one.corrected, share)))))
     yield Table((by, f"{of}s with people", "model alone", "people alone", "corrected"), rows)
     leads = {label: one.behind for label, one in groups.items() if one.behind}
@@ -162,9 +174,9 @@ def calibration_blocks(found: Calibration, questions: Mapping[str, str]) -> Iter
     would = f"of people would answer “{first.option}”" if first.options else would
     below = Note(f"{found.assumption} {_provenance(found)}"), Bullets(found.cautions, "cautions")
     figure, asked = level(first.corrected.estimate, _is_share(first)), as_heading(questions.get(name, name))
-    yield Headline(figure, f"{would} to “{asked}”", [*_field(first, found.of), *below])
+    yield Headline(figure, f"{would} to “{asked}”", [*_field(name, first, found.of), *below])
     for name, field in rest:
-        yield Section(heading("People and the model", name, questions), list(_field(field, found.of)))
+        yield Section(heading("People and the model", name, questions), list(_field(name, field, found.of)))
 
 
 def people_first(
