@@ -66,7 +66,7 @@ def created_lines(made: ledger.Created) -> Iterator[str]:
 def init(call: Call, folder: str | None, dry_run: bool, confirm_secret: bool, **_: Any) -> int:
     """Create a run: freeze its inputs and deal its units.
 
-    FOLDER is one that `swarm new` wrote; options that you type win over its own.
+    FOLDER is a run file (.toml), or a folder that `swarm new` wrote; options that you type win over its own.
     A run that needs more agents than the budget is recorded as refused, and the exit code is 2.
     """
     from .options import typed_keywords

@@ -101,7 +101,7 @@ def test_the_terminal_charts_each_question_under_its_wording(project, run):
     assert "Mean 3.17 (95% interval 2.46 to 3.88) from 18 answers; top two 44%" in text
     assert "Left out: 2 that skipped it." in text
     assert "  5 Very        ████░░░░░░░░░░░░░░░░  4 (22%)  9% to 45%\n" in text
-    assert "  weekly   ██████████░░░░░░░░░░  50%          1.5\n" in text
+    assert "  weekly   ██████████░░░░░░░░░░          50%  29% to 71%    1.5 (1.24 to 1.76)\n" in text
 
 
 def test_the_report_leads_with_the_measure_draws_to_scale_and_keeps_text_as_text(project, visit):

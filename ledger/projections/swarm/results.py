@@ -282,7 +282,7 @@ def rows(run: Swarm) -> Iterator[Row]:
             row |= {f"jury_{name}_verdict": value for name, value in of_items[row["item"]].verdict.items()}
             row["jury_rank"] = of_items[row["item"]].rank
         if run.weight:
-            row["weight"] = row[f"card_{run.weight}"]
+            row["weight"] = row[f"{'item' if run.items else 'card'}_{run.weight}"]
         if shuffled:
             shown_fields = run.contract_for(id).fields
             row |= {f"order_{name}": list(shown_fields[name].values) for name in shuffled}
