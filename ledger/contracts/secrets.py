@@ -93,7 +93,7 @@ def _seems_to_hold(name: str, cells: Sequence[str]) -> str | None:
         return "phone numbers"
     if {cell.lower() for cell in cells} <= _FLAG_VALUES:  # Such as has_phone.
         return None
-    return next((what for what, heading in _HEADINGS.items() if re.fullmatch(heading, name)), None)
+    return next((what for what, heading in _HEADINGS.items() if re.fullmatch(heading, name.lower())), None)
 
 
 def personal_columns(label: str, path: str, rows: Sequence[Card], sent: Sequence[str]) -> Iterator[str]:

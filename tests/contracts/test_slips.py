@@ -22,8 +22,6 @@ def of_table(project, table):
 @pytest.mark.parametrize(
     ("rows", "said"),
     [
-        ("leek;m/leek.md; img/leek;Leek;120;\n", "line 2 has more cells than the header"),
-        (PEA + "leek;m/leek.md;Leek; with cream;120;\n", "line 3 has more cells than the header"),
         (PEA + "leek;m/leek.md; img/leek;Leek;120\n", 'line 3 has a path, "img/leek", after its scope'),
         ('leek;"m/leek.md, img/leek";Leek;120;\n', '"m/leek.md, img/leek", which is read as one path'),
         ("leek;m/leek.md img/leek;Leek;120;\n", "which is read as one path"),
@@ -33,6 +31,12 @@ def of_table(project, table):
 def test_a_row_that_may_be_misread_is_named(project, rows, said):
     (warning,) = of_table(project, HEADER + rows)
     assert said in warning and "units.csv" in warning
+
+
+@pytest.mark.parametrize("rows", ["leek;m/leek.md; img/leek;Leek;120;\n", PEA + "leek;m/leek.md;Leek;cream;120;\n"])
+def test_a_row_with_more_cells_than_the_header_is_refused(project, rows):
+    project.write("units.csv", HEADER + rows)
+    assert "has more cells than the header" in project.swarm(f"{FANOUT} units.csv").err
 
 
 @pytest.mark.parametrize(
@@ -51,8 +55,8 @@ def test_any_heading_is_taken_and_one_that_gives_no_name_is_left_out(project):
     left_out = of_table(project, "id,scope,Durée (min),Prix €,prix,名前,2025\nx,y,5,3,4,a,b\n")
     run = project.ok("inspect latest")["run"]["id"]
     cards = json.loads(project.tree(run)["cards.json"])
-    assert cards == [{"id": "x", "scope": ["y"], "duree_min": "5", "prix": "4"}]
-    assert [warning.split('"')[1] for warning in left_out] == ["prix_€", "名前", "2025"]
+    assert cards == [{"id": "x", "scope": ["y"], "duree_min": "5", "prix": "4", "名前": "a"}]
+    assert [warning.split('"')[1] for warning in left_out] == ["Prix €", "2025"]
     assert project.ok("replay latest")["status"] == "verified"
 
 

@@ -111,7 +111,7 @@ def test_a_tally_groups_by_juror_and_by_an_items_column(project):
             'comes twice. In essays.csv, "A" is also at line 2',
         ),
         ({"essays.csv": "id,text\na,x\n,y\n"}, "", "line 3, column id is empty"),
-        ({"essays.csv": "key,text\na,x\n"}, "", 'both the columns "id" and "text"'),
+        ({"essays.csv": "key,text\na,x\n"}, "", "--id key"),
         ({"essays.csv": "id,txt\na,x\n"}, "", 'For "txt", did you mean "text"?'),
         ({"essays.csv": "id,text\na,one, two\n"}, "", "line 2 has a cell under no heading"),
         ({"essays.csv": "id,text\na,\n"}, "", "Items are all empty"),

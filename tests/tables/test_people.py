@@ -268,7 +268,7 @@ def test_an_approved_run_has_the_rows_as_they_were(project):
 def test_customer_numbers_under_another_heading_are_not_dropped_in_silence(project, heading, name):
     project.write("customers.csv", f"Income,{heading},segment,age\n900,1001,student,21\n1200,1002,retired,70\n")
     warnings = [each for each in project.ok(f"init {PEOPLE} --dry-run")["warnings"] if "who is who" in each]
-    assert [f'by "{name}", change that heading to "id"' in each for each in warnings] == [True] * bool(name)
+    assert [f'by "{heading}", add: --id' in each for each in warnings] == [True] * bool(name)
 
 
 @pytest.mark.parametrize("options", ["--weight w", ""])

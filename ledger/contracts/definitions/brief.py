@@ -12,7 +12,7 @@ from itertools import islice
 from msgspec import Struct
 
 from ledger.contracts.recorded import Card
-from ledger.contracts.shape import MOST_UNKNOWN, NAME, Source
+from ledger.contracts.shape import COLUMN, MOST_UNKNOWN, Source
 from ledger.text import js
 from ledger.text.encoding import text_of
 from ledger.text.escaping import suggest
@@ -83,7 +83,7 @@ def _problems(
     known += (f"vary.{name}" for name in varied)
     for name, line in placeholders(template).items():
         group, _, key = name.partition(".")
-        if group == "card" and NAME.fits(key):
+        if group == "card" and COLUMN.fits(key):
             if lacking := next((card for card in cards if key not in card), None):
                 advice = "Give every unit that field." if key in fields else suggest(key, fields)
                 yield (

@@ -11,6 +11,7 @@ from ledger.contracts.questions.answer import Contract
 from ledger.contracts.questions.fields import ALWAYS_COUNTED, NUMERIC, TYPES, Field, Measure, form_of, parse_field
 from ledger.contracts.recorded import BASES, CONTEXT_NAME, SOURCES, Brief, Definition, Measures, Units
 from ledger.contracts.shape import (
+    COLUMN,
     LATER,
     NAME,
     Form,
@@ -31,8 +32,8 @@ from ledger.contracts.shape import (
 ID = Pattern("[a-z0-9][a-z0-9-]{0,63}", "up to 64 lower-case letters, digits and -, not starting with -")
 PREFIX = Pattern("[A-Za-z]{1,4}", "1 to 4 letters")
 GROUP = Pattern(
-    rf"(?:answer\.|earlier\.|item\.)?{NAME.regex}",
-    f"{NAME.rule}; after answer. or earlier. for an answer, and after item. for an item's column",
+    rf"(?:answer\.|earlier\.|item\.)?{COLUMN.regex}",
+    f"{COLUMN.rule}; after answer. or earlier. for an answer, and after item. for an item's column",
 )
 _FANOUT_ID_LENGTH = 50
 _MOST_FIELDS = 50

@@ -5,7 +5,7 @@ A scope is a path that means the same on every system, and that no other unit sh
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated
 
 from msgspec import UNSET, Struct, UnsetType
@@ -13,6 +13,7 @@ from msgspec import UNSET, Struct, UnsetType
 from ledger.contracts import limits
 from ledger.contracts.recorded import MAX_UNITS, UNIT_ID, Card, CardValue, scope_of
 from ledger.contracts.shape import (
+    COLUMN,
     LATER,
     MOST_PROBLEMS,
     NOT_BLANK,
@@ -83,6 +84,7 @@ def overlaps(scopes: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str, str]
 
 
 LOWER_ID = Pattern("[a-z0-9][a-z0-9_-]{0,63}", "up to 64 lower-case letters, digits, - and _, not starting with - or _")
+_FIELD = Pattern(f"(?!.*[A-Z]){COLUMN.regex}", "a name: a lower-case letter, then up to 199 letters, digits and _")
 _MOST_FIELDS = 1000
 _TEXT_LENGTH = 2000
 _SCOPES = limits.Bounds(1, 20)
@@ -110,7 +112,9 @@ class _FanoutUnit(Struct, frozen=True):
 
 
 Jurors = Annotated[tuple[Annotated[_Juror, named(_MOST_FIELDS), _OTHER_FIELDS], ...], listed(*limits.LISTED_UNITS)]
-_Unit = Annotated[_FanoutUnit, named(_MOST_FIELDS), _OTHER_FIELDS, rule(**{"not": {"required": ["lens"]}}), LATER]
+_Unit = Annotated[
+    _FanoutUnit, named(_MOST_FIELDS, names=_FIELD), _OTHER_FIELDS, rule(**{"not": {"required": ["lens"]}}), LATER
+]
 
 
 class UnitsFile(Form, frozen=True):
@@ -168,6 +172,10 @@ def parse_units_file(source: Source, problems: list[str]) -> tuple[Card, ...]:
         from ledger.contracts.tables.units import table_units  # Most runs need no CSV reader.
 
         units = table_units(source, content, MAX_UNITS, problems)
+    return fanout_cards(source, units, problems)
+
+
+def fanout_cards(source: Source, units: Sequence[Node], problems: list[str]) -> tuple[Card, ...]:
     cards = [_fanout_card(unit) for unit in units if len(problems) <= MOST_PROBLEMS]
     Node(None, source, problems).distinct((str(card["id"]) for card in cards), "ids")
     for first, second, path in overlaps((str(card["id"]), path) for card in cards for path in scope_of(card)):
@@ -179,7 +187,7 @@ def parse_units_file(source: Source, problems: list[str]) -> tuple[Card, ...]:
 
 
 def _fanout_card(unit: Node) -> Card:
-    values = unit.entries(_MOST_FIELDS)
+    values = unit.entries(_MOST_FIELDS, _FIELD)
     if "lens" in values:
         values["lens"].report("belongs to a jury", "rename it.")
     scope = unit["scope"]

@@ -3,12 +3,15 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+
+from msgspec.structs import replace
 
 from ledger.contracts import limits
 from ledger.contracts.recorded import Card, CardValue
 from ledger.contracts.shape import Pattern
-from ledger.contracts.tables.reader import InputTable
+from ledger.contracts.tables.reader import InputRow, InputTable
 from ledger.contracts.tables.selection import EMPTY
 from ledger.text.escaping import clipped, count, first_few
 
@@ -24,6 +27,7 @@ _NUMBER = {
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d\d0")
 _UNTICKED = {"", "not selected", "unchecked"}
 _TICKED = {"x", "✓", "✔", "selected", "checked", "on"}
+_UNIT = re.compile("[%$¢£¥\u20a0-\u20bf]")
 _ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d+")
 
 
@@ -66,7 +70,7 @@ def numbers(table: InputTable, name: str) -> list[float | None]:
     read = {cell: readings(cell) for cell in set(cells)}
     marks = {mark for found in read.values() if len(found) == 1 for mark in found}
     marks = marks or ({"."} if table.decimal_point else set())
-    in_english = table.delimiter != ";" and not (table.counted and any(map(_THOUSANDS.fullmatch, read)))
+    in_english = table.delimiter != ";" and not (table.method > 1 and any(map(_THOUSANDS.fullmatch, read)))
     values: list[float | None] = []
     for row, cell in zip(table.rows, cells, strict=True):
         found, value = read[cell], None
@@ -134,6 +138,10 @@ def matched_ids(table: InputTable, name: str, known: Collection[str], what: str)
 def ids_of(table: InputTable, cells: Sequence[str], pattern: Pattern, otherwise: str = "") -> list[str]:
     """One for each row. `otherwise` is the way out for a table whose ids cannot be used."""
     ids, first = [plain_id(cell) for cell in cells], dict[str, int]()
+    if table.method > 1 and any(re.fullmatch(r"\d+[.,]\d+", id) for id in ids):  # Beside 1.1, 1.0 is not 1.
+        ids = [cell if re.fullmatch(r"\d+[.,]\d+", cell) else id for cell, id in zip(cells, ids, strict=True)]
+    if changed := next(((cell, id) for cell, id in zip(cells, ids, strict=True) if cell != id), None):
+        table.notes.append(f"The ids lose what a spreadsheet adds, so {shown(changed[0])} is {shown(changed[1])}.")
     for at, (row, id) in enumerate(zip(table.rows, ids, strict=True)):
         if not id:
             table.report(row, "id", "is empty", "fill that cell, or remove the row if it is a total or a note.")
@@ -159,15 +167,40 @@ def whole(value: float) -> int | float:
     return int(value) if value.is_integer() else value
 
 
-def numbers_of(table: InputTable, name: str, use: str) -> list[CardValue]:
-    """Of a column that must have one in every row. `use` completes "since it is"."""
-    values = numbers(table, name)
+def _without_unit(table: InputTable, name: str) -> InputTable:
+    """Of one column, without the currency or the percent sign that all its cells have."""
+    cells = table.column(name)
+    if len(units := {"".join(_UNIT.findall(cell)) for cell in cells if cell}) != 1 or units == {""}:
+        return table
+    first = next(filter(None, cells))
+    table.warnings.append(
+        f'In column "{name}" of {table.source.path}, {shown(first)} counts as {_UNIT.sub("", first).strip()}.'
+    )
+    rows = [InputRow(row.line, [_UNIT.sub("", cell).strip()]) for row, cell in zip(table.rows, cells, strict=True)]
+    return replace(table, names=[name], rows=rows)
+
+
+def numbers_of(table: InputTable, name: str, use: str = "") -> list[CardValue]:
+    """With a `use`, which completes "since it is", every row must have one."""
+    values = numbers(table := _without_unit(table, name), name)
     for row, cell, value in zip(table.rows, table.column(name), values, strict=True):
-        if not cell:
+        if not cell and use:
             table.report(row, name, f"must be a number, since it is {use}", "it is empty. Fill it, or remove the row.")
         elif value and abs(value) > limits.LARGEST_NUMBER:
             table.report(row, name, f"must be at most {limits.LARGEST_NUMBER}", f"it is {shown(cell)}.")
-    return [whole(value or 0.0) for value in values]
+    return [EMPTY if value is None else whole(value) for value in values]
+
+
+def one_spelling(table: InputTable, name: str, values: Sequence[CardValue]) -> list[CardValue]:
+    """Groups that differ only in case or spacing are one, under the spelling that most rows have."""
+    usual, meant = dict[str, str](), dict[CardValue, CardValue]()
+    for text, _ in Counter(value for value in values if isinstance(value, str)).most_common():
+        if (first := usual.setdefault(" ".join(unicodedata.normalize("NFC", text).lower().split()), text)) != text:
+            meant[text] = first
+    if meant:
+        pairs = first_few([f"{shown(str(text))} counts as {shown(str(first))}" for text, first in meant.items()], 5)
+        table.warnings.append(f'In column "{name}" of {table.source.path}, {pairs}. To keep them apart, rename one.')
+    return [meant.get(value, value) for value in values] if meant else list(values)
 
 
 def empty_cells(label: str, path: str, rows: Sequence[Card], columns: Sequence[str]) -> Iterator[str]:

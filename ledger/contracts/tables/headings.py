@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from ledger.contracts.shape import COLUMN
+from ledger.contracts.shape import COLUMN, NAME
 
 
 class Heading(Struct, frozen=True):
@@ -38,6 +38,14 @@ def unaccented_name(heading: str) -> str:
     """Only Latin letters lose their marks: in other scripts a mark makes another word."""
     parted = unicodedata.normalize("NFD", column_name(heading).casefold())
     return unicodedata.normalize("NFC", re.sub("(?<=[a-z])[\u0300-\u036f]+", "", parted))
+
+
+def card_name(heading: str) -> str:
+    """`Durée (min)` is `duree_min`, and `Größe` is `größe`. Empty where it does not start with a letter."""
+    name = column_name(heading)
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", name))
+    name = heading.lower() if NAME.fits(heading.lower()) else plain if plain.isascii() else name
+    return name if COLUMN.fits(name) else ""
 
 
 _WAYS: tuple[Callable[[str], str], ...] = (

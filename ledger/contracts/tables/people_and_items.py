@@ -2,7 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Sequence
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -11,9 +13,32 @@ from ledger.contracts.definitions.units import numbered_id
 from ledger.contracts.recorded import UNIT_ID, Card, CardValue
 from ledger.contracts.secrets import personal_columns, personal_ids
 from ledger.contracts.shape import MOST_UNKNOWN, Pattern, Source, source_text
-from ledger.contracts.tables.columns import empty_cells, ids_of, numbers, numbers_of, plain_id, shown, texts_of, whole
+from ledger.contracts.tables.chosen import (
+    Chosen,
+    choose_columns,
+    key_column,
+    likely_keys,
+    reading_of,
+    recorded_key,
+    report_no_key,
+    take_chosen,
+)
+from ledger.contracts.tables.columns import (
+    empty_cells,
+    ids_of,
+    numbers,
+    numbers_of,
+    one_spelling,
+    plain_id,
+    shown,
+    texts_of,
+    whole,
+)
+from ledger.contracts.tables.headed import HeadedTable, open_table
+from ledger.contracts.tables.headings import Heading, column_name
 from ledger.contracts.tables.reader import InputTable, as_utf8, is_workbook, read_table
-from ledger.contracts.tables.selection import EMPTY, LEAST_WEIGHT, Selection, Wanted
+from ledger.contracts.tables.selection import EMPTY, LEAST_WEIGHT, Selection, TableRequest, Wanted
+from ledger.contracts.tables.survey_tools import LABEL_STUDIO
 from ledger.text.escaping import count, first_few, suggest
 from ledger.text.secrets import findings
 
@@ -23,17 +48,55 @@ _OF_AN_EXPORT = ("disclosure", "run", "unit")
 _FORMULA_GUARD = re.compile(r"(?:^|(?<=[,;\n]))'(?=[=+\-@])")
 
 
-def _table(source: Source, wanted: Wanted, encoding: str | None, problems: list[str]) -> InputTable | None:
-    """One with an `id`, or else an export of ours."""
-    first: list[str] = []
-    if (table := read_table(source, ("id", *wanted.columns), limits.MOST_ITEMS, first, encoding)) is None:
-        export = read_table(source, _OF_AN_EXPORT, limits.MOST_ITEMS, [], encoding)
-        if export and "id" not in export.names:
-            return read_table(source, (*_OF_AN_EXPORT, *wanted.columns), limits.MOST_ITEMS, problems, encoding)
-        if source.path.lower().endswith((".md", ".html", ".json", ".jsonl")):
-            first[-1] += " --items takes a table (CSV or .xlsx), or a pattern in quotes, such as 'docs/*.md'."
-    problems += first
-    return table and InputTable(table.source, table.names, table.rows, table.delimiter, problems)
+class _Read(NamedTuple):
+    table: InputTable
+    """With the names that the run uses. One that starts with # is only looked at."""
+    headed: HeadedTable | None = None
+    chosen: Chosen = {}
+
+    def told(self, taken: Selection) -> Selection:
+        if self.headed is None:
+            return taken
+        key = recorded_key(self.headed, self.chosen["id"][0] if "id" in self.chosen else None)
+        reading = reading_of(self.headed, self.chosen, self.table)
+        return replace(taken, warnings=(*self.table.warnings, *taken.warnings), key=key, reading=reading)
+
+
+def _opened(source: Source, wanted: Wanted, request: TableRequest, problems: list[str]) -> HeadedTable | None:
+    hints = [request.id or "id", *(request.headings.get(name, name) for name in wanted.columns)]
+    return open_table(source, hints, problems, request.encoding)
+
+
+def _items_by_method_1(source: Source, wanted: Wanted, encoding: str | None, problems: list[str]) -> _Read | None:
+    table = read_table(source, ("id", *wanted.columns), limits.MOST_ITEMS, [], encoding)
+    table = table or read_table(source, (*_OF_AN_EXPORT, *wanted.columns), limits.MOST_ITEMS, problems, encoding)
+    return table and _Read(table)
+
+
+def _items(source: Source, wanted: Wanted, request: TableRequest, problems: list[str]) -> _Read | None:
+    """Their key is `id`, a tool's own, the one heading that ends in "id", or the units of an export of ours."""
+    known = len(problems)
+    if (headed := _opened(source, wanted, request, problems)) is None:
+        return None
+    key, keys = key_column(headed, request), dict[str, list[Heading]]()
+    ending = [column for column in headed.columns if column_name(column.text).endswith("_id")]
+    if not key and all(map(headed.find, _OF_AN_EXPORT)):
+        keys = {name: found[:1] for name in ("run", "unit", "weight") if (found := headed.find(name))}
+    elif key or len(ending) == 1:
+        keys = {"id": [key] if key else ending}
+    elif len(problems) == known:
+        report_no_key(headed)
+    chosen = {**keys, **choose_columns(headed, wanted.columns, request)}
+    if len(problems) > known:
+        if source.path.lower().endswith((".md", ".html", ".json")):
+            problems[known] += ". --items takes a table, or a pattern in quotes, such as 'docs/*.md'."
+        return None
+    if (table := take_chosen(headed, chosen, limits.MOST_ITEMS)) is None:
+        return None
+    if headed.form == LABEL_STUDIO and len(once := {tuple(r.cells): r for r in table.rows}) < len(table.rows):
+        table.notes.append(f"Its {len(table.rows)} annotations are of {count(len(once), 'item')}.")
+        table = replace(table, rows=list(once.values()))
+    return _Read(table, headed, chosen)
 
 
 def _id_cells(table: InputTable) -> list[str]:
@@ -43,6 +106,12 @@ def _id_cells(table: InputTable) -> list[str]:
     if len(set(units)) == len(units):
         return units
     return [f"{run}/{unit}" for run, unit in zip(table.column("run"), units, strict=True)]
+
+
+def _groups(table: InputTable, wanted: Wanted, columns: Mapping[str, list[CardValue]]) -> dict[str, list[CardValue]]:
+    return {
+        name: one_spelling(table, name, columns[name]) for name in wanted.grouped if name != "id" and table.method > 1
+    }
 
 
 def item_secrets(path: str, rows: Sequence[Card], sent: Sequence[str]) -> Iterator[str]:
@@ -73,26 +142,30 @@ def _taken(path: str, rows: Sequence[Card], wanted: Wanted, problems: list[str])
     return Selection(kept, len(rows), warnings)
 
 
-def table_items(source: Source, wanted: Wanted, encoding: str | None, problems: list[str]) -> Selection:
+def table_items(source: Source, wanted: Wanted, request: TableRequest, problems: list[str]) -> Selection:
     """Their texts stay as they were typed."""
     known = len(problems)
-    if (table := _table(source, wanted, encoding, problems)) is None:
+    if request.method == 1:
+        read = _items_by_method_1(source, wanted, request.encoding, problems)
+    else:
+        read = _items(source, wanted, request, problems)
+    if read is None:
         return Selection()
+    table = read.table
     ids = ids_of(table, _id_cells(table), ITEM_ID)
     columns = {
-        name: numbers_of(table, name, "in tally.bands")
-        if name in wanted.banded
-        else texts_of(table, name, limits.ITEM_TEXT_LENGTH)
+        name: numbers_of(table, name) if name in wanted.banded else texts_of(table, name, limits.ITEM_TEXT_LENGTH)
         for name in wanted.columns
     }
     if len(problems) > known:
         return Selection()
-    if "id" not in table.names:
+    columns |= _groups(table, wanted, columns)
+    if "id" not in table.names and not table.decimal_point:
         columns = {n: [_FORMULA_GUARD.sub("", v) if isinstance(v, str) else v for v in c] for n, c in columns.items()}
     rows: list[Card] = [
         {"id": id, **{name: column[at] for name, column in columns.items()}} for at, id in enumerate(ids)
     ]
-    taken = _taken(source.path, rows, wanted, problems)
+    taken = read.told(_taken(source.path, rows, wanted, problems))
     if "id" not in table.names and "weight" in table.names and len(set(table.column("weight")) - {""}) > 1:
         unweighted = (
             f"{source.path} is of a weighted panel, but a jury counts every item alike. For weighted shares, export "
@@ -148,9 +221,6 @@ _CODE = re.compile(r"\+|0\d|.*[eE]|.{16}")
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|totale|totaal|sum|summe|somme|gesamt(?:ergebnis)?|average|合計|合计):?")
 
 
-_KEY_NAME = re.compile(r"(?:^|_)(?:n|no|nr|num|ref|key|code)(?:_|$)|id$|^id|number|numero|nummer|customer|client")
-
-
 _NUMBER_THEM = " An id stays in the log for good. To have the rows numbered instead, give the column another heading."
 
 
@@ -160,11 +230,14 @@ def _values(table: InputTable, name: str) -> list[CardValue]:
     given = set(map(str, texts)) - {EMPTY}
     if any(not cell[-1].isdigit() or _CODE.match(cell) for cell in given):
         return texts
-    trial = replace(table, problems=[])
+    trial = replace(table, problems=[], decimal_point=False)
     read = numbers(trial, name)
     if trial.problems or len(set(read) - {None}) < len(given):  # Versions 1.1 and 1.10 are not one number.
         return texts
-    return [EMPTY if value is None else whole(value) for value in read]
+    values: list[CardValue] = [EMPTY if value is None else whole(value) for value in read]
+    if pair := next(((text, value) for text, value in zip(texts, values, strict=True) if text != str(value)), None):
+        table.notes.append(f'"{name}" is read as numbers, so "{pair[0]}" is {pair[1]}.')
+    return values
 
 
 def _weights(table: InputTable, name: str) -> list[CardValue]:
@@ -178,31 +251,44 @@ def _weights(table: InputTable, name: str) -> list[CardValue]:
     return values
 
 
-def _unused_key(table: InputTable, wanted: Wanted, first_id: str) -> Iterator[str]:
+def _unused_key(read: _Read, first_id: str) -> Iterator[str]:
     """The file has customer numbers, under another heading than `id`."""
-    if "id" in table.names or len(table.rows) < 2:
-        return
-    for name in table.names:
-        if name in (*wanted.columns, "", "#") or table.names.count(name) > 1 or not _KEY_NAME.search(name):
-            continue
+    table = read.table
+    for name in (name for name in read.chosen if name.startswith("#key") and table.rows[1:]):
         if len(set(cells := table.column(name))) == len(cells) and all(UNIT_ID.fits(plain_id(c)) for c in cells):
+            heading = read.chosen[name][0].text
             yield (
                 f'{table.source.path} has no column "id", so its rows are numbered from {first_id}, and the run cannot '
-                f'tell who is who. To ask or to erase a person by "{name}", change that heading to "id".'
+                f'tell who is who. To ask or to erase a person by "{heading}", add: --id {shlex.quote(heading)}'
             )
             return
 
 
-def read_people(
-    source: Source, wanted: Wanted, prefix: str, choose: Choose, encoding: str | None, problems: list[str]
-) -> Selection:
-    """Every row is checked, whichever are chosen. With no `id` column, the rows are numbered after `prefix`."""
+def _people(source: Source, wanted: Wanted, request: TableRequest, problems: list[str]) -> _Read | None:
     known = len(problems)
-    if (table := read_table(source, wanted.columns, limits.MOST_PEOPLE, problems, encoding)) is None:
+    if request.method == 1:
+        table = read_table(source, wanted.columns, limits.MOST_PEOPLE, problems, request.encoding)
+        return table and _Read(table)
+    if (headed := _opened(source, wanted, request, problems)) is None:
+        return None
+    key, used = key_column(headed, request), choose_columns(headed, wanted.columns, request)
+    keys = {"id": [key]} if key else {f"#key{c.at}": [c] for c in likely_keys(headed) if [c] not in used.values()}
+    chosen = {"#first": headed.columns[:1], **keys, **used}  # A row of totals says so in its first cell.
+    table = None if len(problems) > known else take_chosen(headed, chosen, limits.MOST_PEOPLE)
+    return table and _Read(table, headed, chosen)
+
+
+def read_people(
+    source: Source, wanted: Wanted, prefix: str, choose: Choose, request: TableRequest, problems: list[str]
+) -> Selection:
+    """Every row is checked, whichever are chosen. With no key, the rows are numbered after `prefix`."""
+    known = len(problems)
+    if (read := _people(source, wanted, request, problems)) is None:
         return Selection()
+    table = read.table
     among = len(table.rows)
     for row in table.rows[-3:]:
-        if _TOTAL.fullmatch((first := next(filter(None, row.cells))).casefold()):
+        if _TOTAL.fullmatch((first := next(filter(None, row.cells), "")).casefold()):
             table.checked(row).report("looks like a total", f"it starts with {shown(first)}. Remove that row.")
     if "id" in table.names:
         ids = ids_of(table, table.column("id"), UNIT_ID, _NUMBER_THEM)
@@ -211,18 +297,19 @@ def read_people(
     columns = {
         name: _weights(table, name)
         if name == wanted.weight
-        else numbers_of(table, name, "in tally.bands")
+        else numbers_of(table, name)
         if name in wanted.banded
         else _values(table, name)
         for name in wanted.columns
     }
     if len(problems) > known:
         return Selection()
+    columns |= _groups(table, wanted, columns)
     rows = tuple({"id": ids[at], **{name: values[at] for name, values in columns.items()}} for at in choose(ids))
     warnings = (
         *personal_columns(source.label, source.path, rows, wanted.sent),
-        *_unused_key(table, wanted, ids[0]),
+        *_unused_key(read, ids[0]),
         *personal_ids(source.label, source.path, rows),
         *empty_cells(source.label, source.path, rows, wanted.columns),
     )
-    return Selection(rows, among, warnings)
+    return read.told(Selection(rows, among, warnings))

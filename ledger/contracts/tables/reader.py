@@ -131,9 +131,13 @@ class InputTable(Struct, frozen=True):
     notes: list[str] = []
     """How it was read, for a dry run."""
     counted: str = ""
-    """Whether its rows are numbered as lines or as rows."""
+    """Whether its rows are numbered as lines or as rows. Method 1 leaves it empty."""
     decimal_point: bool = False
     """Whether its format settles what "1.234" means."""
+
+    @property
+    def method(self) -> int:
+        return 2 if self.counted else 1
 
     def column(self, name: str) -> list[str]:
         """A cell for each row, empty where the row is short."""

@@ -1,23 +1,94 @@
 """A fanout's units as a table. Every cell stays text: "007" and "1,5" are not guessed at."""
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from ledger.contracts import limits
-from ledger.contracts.shape import NAME, Node, Source
+from ledger.contracts.definitions.units import fanout_cards, is_json
+from ledger.contracts.shape import NAME, Node, Source, source_text
+from ledger.contracts.tables.chosen import Chosen, choose_columns, key_column, reading_of, report_no_key, take_chosen
+from ledger.contracts.tables.headed import HeadedTable, open_table
+from ledger.contracts.tables.headings import card_name
 from ledger.contracts.tables.reader import InputTable, as_utf8, table_in
-from ledger.errors import SwarmError
+from ledger.contracts.tables.records import is_json_table
+from ledger.contracts.tables.selection import TableReading, TableRequest
+from ledger.errors import InputError
+from ledger.text import js
 from ledger.text.escaping import clipped
 
 _PATH = r"[a-z_.][\w.-]+(/[\w.-]+)+"
 
 
+class FrozenUnits(NamedTuple):
+    source: Source
+    """As the ledger keeps it, so that replay needs neither a workbook reader nor a code page."""
+    reading: TableReading | None = None
+    warnings: tuple[str, ...] = ()
+
+
+def _is_units_file(source: Source, text: str) -> bool:
+    """JSON of our own form, and no table in JSON."""
+    first = text.lstrip().partition("\n")[0]
+    is_table = text.lstrip().startswith("[") or (first.rstrip().endswith("}") and '"units"' not in first)
+    return is_json(source, text) and not (is_json_table(text) and is_table and not source.path.endswith(".json"))
+
+
+def _named_columns(table: HeadedTable, request: TableRequest, warnings: list[str]) -> Chosen:
+    if (key := key_column(table, request)) is None and not table.problems:
+        report_no_key(table)
+    chosen = {
+        "id": [key] if key else [],
+        **choose_columns(table, sorted({"scope", *request.headings} - {"id"}), request),
+    }
+    used = {part.at for parts in chosen.values() for part in parts}
+    plain = {column.text.lower() for column in table.columns}  # Of `Prix €` and `prix`, the second has the name.
+    for column in (column for column in table.columns if column.text and column.at not in used):
+        if column.question == column.names[:1]:
+            table.whole.report("must have distinct columns", f'"{column.names[0]}" comes twice.')
+            break
+        if (
+            (name := card_name(column.text))
+            and name not in chosen
+            and (name == column.text.lower() or name not in plain)
+        ):
+            chosen[name] = [column]
+        else:
+            warnings.append(
+                f'{table.source.label} column "{clipped(column.text, 60)}" is left out of the cards: '
+                f"{table.source.path}. To use it, add: --column {shlex.quote(f'NAME={clipped(column.text, 60)}')}"
+            )
+    return chosen
+
+
+def freeze_units(source: Source, request: TableRequest) -> FrozenUnits:
+    """A table is kept as text where method 1 reads the same units from that, and else as JSON. Raises InputError."""
+    problems, warnings = list[str](), list[str]()
+    plain = as_utf8(source, ("id", "scope"), problems, request.encoding)
+    if plain is None or (text := source_text(plain, problems)) is None:
+        raise InputError(*problems)
+    if _is_units_file(source, text):
+        return FrozenUnits(plain)
+    hints = [request.id or "id", request.headings.get("scope", "scope")]
+    headed = open_table(source, hints, problems, request.encoding)
+    chosen = _named_columns(headed, request, warnings) if headed else {}
+    if problems or not headed or not (table := take_chosen(headed, chosen, limits.LISTED_UNITS.most)):
+        raise InputError(*problems)
+    units = [_unit(table.names, set(table.names), row.cells, table.checked(row)) for row in table.rows]
+    fanout_cards(source, units, problems)
+    if problems:
+        raise InputError(*problems)
+    values, reading = [unit.value for unit in units], reading_of(headed, chosen, table)
+    before = [] if is_json(plain, text) else table_units(plain, text, limits.LISTED_UNITS.most, problems)
+    if not problems and [unit.value for unit in before] == values:
+        return FrozenUnits(plain, reading, tuple(table.warnings))
+    frozen = Source(source.label, source.path, js.dumps({"schemaVersion": 1, "units": values}))
+    return FrozenUnits(frozen, reading, (*table.warnings, *warnings))
+
+
 def units_as_text(source: Source, encoding: str | None) -> Source:
-    """As the ledger keeps it, so that replay needs neither a workbook reader nor a code page. Raises SwarmError."""
-    problems: list[str] = []
-    if (plain := as_utf8(source, ("id", "scope"), problems, encoding)) is None:
-        raise SwarmError(*problems)
-    return plain
+    return freeze_units(source, TableRequest(encoding)).source
 
 
 def _table(source: Source, text: str, most: int, problems: list[str]) -> InputTable | None:

@@ -16,7 +16,7 @@ Rows = Mapping[str, Card]
 
 _ENOUGH_ROWS = 3
 """A column that agrees in this many different values does not agree by chance."""
-_ONE_TABLE = (".csv", ".tsv", ".txt")
+_ONE_TABLE = (".csv", ".tsv", ".txt", ".json", ".jsonl")
 
 
 class Same(NamedTuple):
@@ -59,7 +59,7 @@ def _linked(openings: Mapping[str, ev.SwarmOpening], known: Mapping[str, str], o
     for run, opening in openings.items():
         table = None if opening.origin and opening.origin.run in openings else _table(opening, of_items)
         keys[run] = [(False, kin) for kin in _runs_with_same_units(run, opening)]
-        keys[run] += [(True, (table.file.sha256, table.among, _sheet(table)))] if table else []
+        keys[run] += [(True, (table.file.sha256, table.among, _sheet(table), table.key))] if table else []
         for key in keys[run]:
             groups.setdefault(key, []).append(run)
     found, waiting = dict(known), list(known)
@@ -171,10 +171,17 @@ def same_in(
     verdicts = {}
     for other, table in others.items():
         sheets = [_sheet(one) for one in tables if one.file.path == table.file.path]
+        if sheets and table.key not in {one.key for one in tables}:
+            verdicts[other] = None  # Its ids may be of another column.
+            continue
         by_place = any(_numbered_after(openings[one]) is not None for one in (run, other))
         verdicts[other] = _is_same(
             ours, rows(other), id, same_path=bool(sheets), same_sheet=_sheet(table) in sheets, by_place=by_place
         )
     found = _linked(openings, found | {other: id for other, same in verdicts.items() if same}, of_items)
     certain = {one: there for one, there in found.items() if there in _ids(openings[one], of_items)}
+    files = {one.file.sha256: one.key for one in tables if certain}
+    for other, opening in openings.items():
+        if (table := _table(opening, of_items)) and files.get(table.file.sha256, table.key) != table.key:
+            verdicts[other] = None  # The same file under another key, which no ledger can match with this one.
     return Same(certain, [other for other, same in verdicts.items() if same is None and other not in found])

@@ -142,7 +142,7 @@ def erased_rows(opening: ev.SwarmOpening, blob: ReadBlob, named: str) -> dict[Di
             groups.update((field, js.as_text(row[field])) for field in counted if field in row)
 
     def left_of(field: str, value: Any) -> Any:
-        if field not in whole and (cuts := counted.get(field)):
+        if field not in whole and (cuts := counted.get(field)) and not isinstance(value, str):
             return max((cut for cut in cuts if cut <= value), default=cuts[0] - 1)
         return value if field in whole or (field, js.as_text(value)) in groups else ERASED
 

@@ -12,8 +12,8 @@ from ledger.contracts.questions.answer import Answer
 from ledger.contracts.questions.conditions import MOST_CONDITIONS, is_on_answer, parse_condition
 from ledger.contracts.questions.fields import Field
 from ledger.contracts.recorded import Card, Definition
-from ledger.contracts.shape import NAME
-from ledger.contracts.tables.selection import LEAST_WEIGHT, Wanted
+from ledger.contracts.shape import COLUMN
+from ledger.contracts.tables.selection import LEAST_WEIGHT, TableReading, TableRequest, Wanted
 from ledger.errors import SwarmError
 from ledger.text import js
 from ledger.text.escaping import count
@@ -76,28 +76,33 @@ class TakenRows(Struct, frozen=True):
     """The rows that a run takes from a table. There are none if the file could not be read."""
 
     file: ev.Input
-    encoding: str | None
+    request: TableRequest
     rows: tuple[Card, ...]
     among: int
     seed: int | None = None
     weight: str | None = None
+    reading: TableReading | None = None
+
+    @property
+    def _how(self) -> tuple[int, str | None, tuple[tuple[str, str], ...]]:
+        return self.request.method, self.request.id, tuple(sorted(self.request.headings.items()))
 
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(name for name in self.rows[0] if name != "id") if self.rows else ()
 
     def as_people(self) -> ev.People:
-        return ev.People(self.file, self.encoding, self.among, self.columns, self.weight)
+        return ev.People(self.file, self.request.encoding, self.among, self.columns, self.weight, *self._how)
 
     def as_items(self, jurors: Sequence[Card], blobs: NewBlobs) -> ev.Items:
         """Keep each item in a blob of its own, with a nonce, as `store_cards` does for a listed card."""
         rows = (blobs.keeper(f"item {r['id']}")(js.compact([r]).encode() + b"\n" + blobs.nonce()) for r in self.rows)
         keys, ids = (tuple(str(row["id"]) for row in each) for each in (self.rows, jurors))
-        return ev.Items(self.file, self.encoding, self.among, self.columns, keys, ids, tuple(rows))
+        return ev.Items(self.file, self.request.encoding, self.among, self.columns, keys, ids, tuple(rows), *self._how)
 
 
 def _after(prefix: str, names: Collection[str]) -> tuple[str, ...]:
-    return tuple(sorted(filter(NAME.fits, (name.removeprefix(prefix) for name in names if name.startswith(prefix)))))
+    return tuple(sorted(filter(COLUMN.fits, (name.removeprefix(prefix) for name in names if name.startswith(prefix)))))
 
 
 def wanted_by(definition: Definition, placeholders: Collection[str], weight: str | None = None) -> Wanted:
@@ -107,13 +112,17 @@ def wanted_by(definition: Definition, placeholders: Collection[str], weight: str
     return Wanted(_after(shown, placeholders), _after(grouped, tally.group_by), _after(grouped, tally.bands), weight)
 
 
+def _request(table: ev.People | ev.Items) -> TableRequest:
+    return TableRequest(table.encoding, table.key, dict(table.headings), table.method)
+
+
 def recorded_rows(opening: ev.RunCreated, blob: ReadBlob) -> TakenRows | None:
     """The rows that the ledger says the run took. None for a follow-up, whose people come from another run."""
     if items := opening.items:
-        return TakenRows(items.file, items.encoding, tuple(read_cards(items.rows, blob)), items.among)
+        return TakenRows(items.file, _request(items), tuple(read_cards(items.rows, blob)), items.among)
     if (people := opening.people) and not opening.origin:
         rows = tuple(read_cards(opening.cards, blob))
-        return TakenRows(people.file, people.encoding, rows, people.among, opening.seed, people.weight)
+        return TakenRows(people.file, _request(people), rows, people.among, opening.seed, people.weight)
     return None
 
 
@@ -163,7 +172,7 @@ def inputs_of(opening: ev.SwarmOpening) -> dict[str, ev.Input]:
 def readings_of(opening: ev.SwarmOpening) -> tuple[str | None, ...]:
     """How the run read its table, which tells it from another run of the same files."""
     if table := opening.people or opening.items:
-        return table.encoding, weight_of(opening)
+        return table.encoding, weight_of(opening), *filter(None, [table.key]), *map("=".join, table.headings)
     return ()
 
 

@@ -24,7 +24,8 @@ from ledger.contracts.definitions.profile import Profile, parse_profile
 from ledger.contracts.definitions.units import jury_cards, parse_units_file
 from ledger.contracts.questions.fields import Field
 from ledger.contracts.recorded import FOLLOW_UP, MAX_UNITS, PLACED_QUESTIONS, UNIT_ID, Card, Definition, Settings
-from ledger.contracts.shape import ABSENT, NAME, Node, Source, document, source_text
+from ledger.contracts.shape import ABSENT, COLUMN, Node, Source, document, source_text
+from ledger.contracts.tables.selection import EMPTY
 from ledger.core.swarm.cards import FollowedUnits, TakenRows, jury_problems, store_cards
 from ledger.errors import InputError, SwarmError
 from ledger.methods import briefs, dealing, pick
@@ -73,7 +74,7 @@ def _of_card(field: str, cards: Sequence[Card], banded: bool, definition: Defini
             f"is absent from unit {lacking['id']}",
             f"tally.groupBy takes fields that every card has. {advice or suggest(field, lacking)}",
         )
-    elif banded and (other := next((card for card in cards if not js.is_number(card[field])), None)):
+    elif banded and (other := next((c for c in cards if not js.is_number(c[field]) and c[field] != EMPTY), None)):
         shown = clipped(js.compact(other[field]), 60)
         yield f"is {shown} on the card of {other['id']}", "tally.bands takes fields that are numbers on every card."
 
@@ -289,7 +290,7 @@ def draft(
 
 
 def _is_of_item(placeholder: str) -> bool:
-    return placeholder.startswith("item.") and NAME.fits(placeholder.removeprefix("item."))
+    return placeholder.startswith("item.") and COLUMN.fits(placeholder.removeprefix("item."))
 
 
 def _option_problems(options: Options, kind: str, most: int) -> list[str]:

@@ -1,11 +1,9 @@
 """Read a run's people or its items: to create the run, and to hold it to those files in a replay."""
 
-import glob
 import os
 import posixpath
-import re
+from collections import Counter
 from collections.abc import Sequence
-from itertools import islice, takewhile
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,10 +13,10 @@ from ledger.contracts import inspection, limits
 from ledger.contracts.definitions.definition import parse_definition
 from ledger.contracts.definitions.options import Options
 from ledger.contracts.recorded import Definition
-from ledger.contracts.shape import NAME, Source, document, source_text
-from ledger.contracts.tables.people_and_items import file_items, read_people, table_items
-from ledger.contracts.tables.reader import field_name
-from ledger.contracts.tables.selection import Selection, Wanted
+from ledger.contracts.shape import Source, document, source_text
+from ledger.contracts.tables.headings import card_name
+from ledger.contracts.tables.people_and_items import read_people, table_items
+from ledger.contracts.tables.selection import Selection, TableRequest, Wanted
 from ledger.core.swarm.cards import TakenRows, recorded_rows, wanted_by
 from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch, SwarmError
@@ -26,57 +24,46 @@ from ledger.methods.briefs import names_used
 from ledger.methods.dealing import sample
 from ledger.seal import encode
 from ledger.storage.files.paths import input_path
-from ledger.storage.files.reading import read_input
-from ledger.text.encoding import digest, text_of
-from ledger.text.escaping import count
+from ledger.storage.files.reading import read_input, read_named
+from ledger.storage.inputs.item_files import names_files, read_item_files
+from ledger.text.encoding import text_of
+from ledger.text.escaping import count, suggest
 
-_WILDCARD = re.compile(r"[*?[]")
-UNREAD = TakenRows(ev.Input("", ""), None, (), 0)
+UNREAD = TakenRows(ev.Input("", ""), TableRequest(), (), 0)
 
 
-def _read_table(root: Path, label: str, path: str) -> Source:
-    source = read_input(root, label, path, limits.ITEMS_BYTES)
+def _read_table(root: Path, options: Options, label: str, path: str) -> Source:
+    source = options.inline(label, path) or read_input(root, label, path, limits.ITEMS_BYTES)
     inspection.require_few_lines(source, limits.MOST_UNITS_LINES)
     return source
 
 
-def _matching(root: Path, pattern: str) -> list[Source]:
-    """The files that match a pattern, by path. Like a shell's, a wildcard passes over names that start with a dot."""
-    found = (path for path in glob.iglob(pattern, root_dir=root, recursive=True) if not os.path.isdir(root / path))
-    paths, files, size = sorted(set(islice(found, limits.MOST_ITEMS + 1))), [], 0
-    if not paths:
-        raise SwarmError(f"--items matches no file: {pattern}. Paths start at the project's folder, {root}.")
-    if len(paths) > limits.MOST_ITEMS:
-        raise SwarmError(f"--items matches more than {limits.MOST_ITEMS} files: {pattern}. Narrow the pattern.")
-    for path in paths:
-        files.append(read_input(root, "Item", path))
-        if (size := size + len(files[-1].data)) > limits.ITEMS_BYTES:
-            raise SwarmError(f"The files of {pattern} exceed {limits.ITEMS_BYTES >> 20} MiB. Narrow the pattern.")
-    return sorted(files, key=lambda file: file.path)
-
-
 def _items(
-    root: Path, given: str, wanted: Wanted, encoding: str | None, problems: list[str]
+    root: Path, options: Options, wanted: Wanted, request: TableRequest, problems: list[str]
 ) -> tuple[ev.Input, Selection]:
-    path = input_path(root, "Items", given)
-    if os.path.isdir(root / path):
+    path = given = options.items or ""
+    if not options.inline("Items", given) and os.path.isdir(root / (path := input_path(root, "Items", given))):
         raise SwarmError(f"--items names a folder: {given}. Give a pattern in quotes: '{posixpath.join(path, '*.md')}'")
-    if os.path.lexists(root / path) or not _WILDCARD.search(path):
-        source = _read_table(root, "Items", path)
-        return ev.Input.of(source), table_items(source, wanted, encoding, problems)
-    files = _matching(root, path)
-    folder = "/".join(takewhile(lambda part: not _WILDCARD.search(part), path.split("/")))
-    listing = encode([(file.path, digest(file.data)) for file in files])
-    return ev.Input(path, digest(listing)), file_items(path, folder, files, wanted, encoding, problems)
+    if names_files(root, path):
+        return read_item_files(root, path, wanted, request.encoding, problems)
+    source = _read_table(root, options, "Items", path)
+    return ev.Input.of(source), table_items(source, wanted, request, problems)
 
 
 def _tabled(
-    root: Path, options: Options, definition: Definition, wanted: Wanted, drawn_seed: int, problems: list[str]
+    root: Path,
+    options: Options,
+    definition: Definition,
+    wanted: Wanted,
+    request: TableRequest,
+    drawn_seed: int,
+    problems: list[str],
 ) -> tuple[TakenRows, tuple[str, ...]]:
     if options.items:
-        file, taken = _items(root, options.items, wanted, options.encoding, problems)
-        return TakenRows(file, options.encoding, taken.rows, taken.among), taken.warnings
-    source = _read_table(root, "People", options.people or "")
+        file, taken = _items(root, options, wanted, request, problems)
+        how = replace(request, id=taken.key)
+        return TakenRows(file, how, taken.rows, taken.among, reading=taken.reading), taken.warnings
+    source = _read_table(root, options, "People", options.people or "")
     n, seed = options.n if type(options.n) is int else None, drawn_seed if options.seed is None else options.seed
 
     def choose(ids: Sequence[str]) -> Sequence[int]:
@@ -84,19 +71,21 @@ def _tabled(
             problems.append(f"--n is {n}, and {source.path} has {count(len(ids), 'row')}. Lower it, or leave it out.")
         return range(len(ids)) if n is None else sample(ids, n, seed)
 
-    taken = read_people(source, wanted, definition.units.id_prefix or "", choose, options.encoding, problems)
+    taken = read_people(source, wanted, definition.units.id_prefix or "", choose, request, problems)
     drawn = seed if len(taken.rows) < taken.among else options.seed
-    return TakenRows(
-        ev.Input.of(source), options.encoding, taken.rows, taken.among, drawn, wanted.weight
-    ), taken.warnings
+    how = replace(request, id=taken.key)
+    rows = TakenRows(ev.Input.of(source), how, taken.rows, taken.among, drawn, wanted.weight, taken.reading)
+    return rows, taken.warnings
 
 
 def _uses(root: Path, options: Options) -> tuple[Definition, set[str]] | None:
     """The definition and its placeholders. What is wrong with those files is told later, with all the rest."""
     try:
-        source = read_input(root, "Definition", options.definition or "")
+        path = options.definition or ""
+        source = options.inline("Definition", path) or read_input(root, "Definition", path)
         definition = parse_definition(document(source, []))
-        template = read_input(root, "", posixpath.join(posixpath.dirname(source.path), definition.brief.template))
+        named = posixpath.join(posixpath.dirname(source.path), definition.brief.template)
+        template = options.inline("", named) or read_named(root, "", path, named)
         inspection.require_few_placeholders(template)
     except SwarmError:
         return None
@@ -111,10 +100,22 @@ def read_tabled(
     uses = _uses(root, options)
     if uses is None or uses[0].kind != ("jury" if options.items else "panel") or (options.items and options.people):
         return UNREAD, ()
-    weight = field_name(options.weight) if options.weight is not None and options.people else None
+    weight, headings = None, dict(options.columns)
+    if options.weight is not None and options.people:
+        weight = card_name(options.weight) or "weight"
+        weight = next((name for name in wanted_by(*uses).columns if card_name(name) == weight), weight)
+        headings = {weight: options.weight} | headings if options.weight != weight else headings
     wanted = wanted_by(*uses, weight)
-    if weight is not None and (weight == "id" or not NAME.fits(weight)):
-        problems.append("--weight takes a column of numbers, whose heading starts with a Latin letter.")
+    used = {name: heading for name, heading in headings.items() if name in wanted.columns}
+    request = TableRequest(options.encoding, options.id or headings.get("id"), used)
+    known = [*wanted.columns, *uses[0].answer.fields, "id", "rater"]
+    lower = Counter(name.lower() for name in ("id", *wanted.columns))
+    if stray := next((name for name in headings if name not in known and not name.startswith("vary_")), None):
+        problems.append(f'--column names "{stray}", which the run does not use. {suggest(stray, known)}')
+    elif weight == "id" or options.weight == "":
+        problems.append("--weight takes a column of numbers.")
+    elif twin := next((name for name in wanted.columns if lower[name.lower()] > 1), None):
+        problems.append(f'The run uses "{twin}" in upper and in lower case. Write "{twin.lower()}" everywhere.')
     elif options.items and not wanted.sent:
         problems.append("The brief template shows no item. Put {{item.text}} in it, or {{item.NAME}} for a column.")
     elif options.people and not set(wanted.sent) - {"id"}:
@@ -123,7 +124,7 @@ def read_tabled(
         )
     else:
         try:
-            return _tabled(root, options, uses[0], wanted, drawn_seed, problems)
+            return _tabled(root, options, uses[0], wanted, request, drawn_seed, problems)
         except SwarmError as error:
             problems.append(str(error))
     return UNREAD, ()
@@ -135,11 +136,11 @@ def check_table(root: Path, run: Swarm) -> list[str]:
         return []
     what, path = "items" if run.items else "cards", ours.file.path
     n = run.n if run.people and run.n < ours.among else None
-    options = Options(definition=None, n=n, seed=run.seed, encoding=ours.encoding)
+    options = Options(definition=None, n=n, seed=run.seed)
     options = replace(options, items=path) if run.items else replace(options, people=path)
     wanted = wanted_by(run.definition, names_used(text_of(run.blob(run.template)), run.definition.answer), ours.weight)
     try:
-        again = _tabled(root, options, run.definition, wanted, 0, [])[0]
+        again = _tabled(root, options, run.definition, wanted, ours.request, 0, [])[0]
     except SwarmError:
         again = UNREAD
     if again.file.sha256 != ours.file.sha256:
