@@ -267,7 +267,8 @@ def _attached(run: Run) -> list[ev.Calibrated]:
 
 def files_kept(run: Run) -> list[str]:
     """The paths of the attached files that are still on record."""
-    return list(dict.fromkeys(event.path for event in _attached(run) if not is_erased(run.blob(event.file))))
+    files = ((one, event) for one in (run, *run.members()) for event in _attached(one))
+    return list(dict.fromkeys(event.path for one, event in files if not is_erased(one.blob(event.file))))
 
 
 def _rows(run: Run, unit: str | None, rater: str | None) -> Iterator[Digest]:
