@@ -119,7 +119,8 @@ def _among_people(factors: Sequence[float], tables: Sequence[AnswerTable]) -> Co
 def more_to_tell(gap: Gap, size: float | None = None) -> int | None:
     """How many more cards or people, shared out as those so far, would show a gap of that size four times in five.
 
-    The size is the gap's own unless given. None where it is zero, or there is no interval to go by.
+    The size is the gap's own unless given. None where it is zero, or there is no interval to go by. It errs high,
+    since the interval of a few is wider than their number alone would make it.
     """
     if gap.estimate is None or gap.low is None or gap.high is None or not (size := size or gap.estimate):
         return None

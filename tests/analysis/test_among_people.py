@@ -16,9 +16,11 @@ from tests.support.variants import table
 shared = pytest.mark.skipif(not ratings.FOLDER.is_dir(), reason="../shared/human-ratings is absent")
 
 
-def answered(model, people=None, variant=0, field=BooleanField()):
+def answered(model, people=None, variant=0, field=None):
     """`people` has an answer by the card's number."""
-    found = AnswerTable(field, [AnswerRow(str(at), str(at), said, variant=variant) for at, said in enumerate(model)])
+    found = AnswerTable(
+        field or BooleanField(), [AnswerRow(str(at), str(at), said, variant=variant) for at, said in enumerate(model)]
+    )
     return found if people is None else found.with_people({str(at): {"": said} for at, said in people.items()})
 
 
@@ -78,9 +80,9 @@ def test_people_who_saw_both_variants_are_compared_with_themselves():
     assert not compare(a, b, paired=False).judged().clear
 
 
-def test_as_many_more_people_as_it_advises_are_those_of_the_textbook():
+def test_it_advises_the_textbooks_number_of_people_or_a_few_more():
     a, b = (answered([False] * 99, {at + start: at < yes for at in range(40)}) for start, yes in ((0, 16), (40, 24)))
-    assert 80 + more_to_tell(compare(a, b).judged()) == pytest.approx(2 * 97, rel=0.15)
+    assert 2 * 97 <= 80 + more_to_tell(compare(a, b).judged()) <= 2.5 * 97
 
 
 @pytest.mark.parametrize(("noises", "widest"), [((0.2, 9, 9), 1.05), ((0.8, 0.8, 0.8), 0.92), ((9,) * 5, 1.02)])

@@ -27,16 +27,16 @@ from ledger.projections.swarm.differences import (
     same_cards,
     unlike_contracts,
 )
+from ledger.projections.swarm.questions import answered_table
 from ledger.projections.swarm.uncertainty import (
     NOTE,
     TINY,
     Rate,
     basis_of,
     rate_of,
-    rate_table,
     same_voices,
     skipped_answers,
-    tiny_groups,
+    tiny_in,
 )
 from ledger.text import js
 from ledger.text.escaping import clipped, count, suggest
@@ -258,7 +258,7 @@ class _Sides(Struct, frozen=True):
 
 
 def _sides(a: Swarm, b: Swarm, name: str, paired: bool, skip_is_no: bool) -> _Sides:
-    x, y = rate_table(a, name, skip_is_no), rate_table(b, name, skip_is_no)
+    x, y = answered_table(a, name, skip_is_no), answered_table(b, name, skip_is_no)
     if not paired or len(units := set(in_common([x, y]))) == len(x.answered) == len(y.answered):
         return _Sides((x, y), x, y)
     return _Sides((x, y), x.where(lambda row: row.unit in units), y.where(lambda row: row.unit in units))
@@ -536,17 +536,19 @@ def comparison(a: Swarm, b: Swarm, measures: Sequence[str] = (), base: str | Non
     cautions += _about_the_missing(change, means, (len(in_a), len(in_b)), a.n + b.n - a.answered - b.answered)
     if a.kind == "panel" and (fewest := min(len(in_a), len(in_b))) < TINY:
         cautions.append(f"A tiny comparison: {count(fewest, 'answer')}, fewer than {TINY}. Read it as an anecdote.")
-    for name, own in answers.groups.items():
-        sizes = {label: min(len(x), len(y)) for label, (x, y) in own.items() if x or y or "." not in name}
-        cautions += tiny_groups(name, sizes)
-        if paired and name.startswith("answer."):
-            cautions.append(f'The groups by "{name}" go by what each unit said in A.')
+    sizes = {
+        name: {label: min(len(x), len(y)) for label, (x, y) in own.items() if x or y or "." not in name}
+        for name, own in answers.groups.items()
+    }
+    cautions += tiny_in(sizes)
+    if by_answer := [f'"{name}"' for name in sizes if paired and name.startswith("answer.")]:
+        cautions.append(f"The groups by {' and '.join(by_answer)} go by what each unit said in A.")
     for letter, run in (("A", a), ("B", b)):
         skips = skipped_answers([run], field, skip_is_no(field)) if field else ()
         cautions += [f"{letter}: {text}" for text in (*same_voices(run), *skips)]
     cautions += _with_people(a, b) if names else ()
     with_people = {
-        name: [table_with_people(run, name, rate_table(run, name, skip_is_no(name))) for run in (a, b)]
+        name: [table_with_people(run, name, answered_table(run, name, skip_is_no(name))) for run in (a, b)]
         for name in (names if a.calibrated and b.calibrated else ())
     }
     of_people = _among_people(with_people, groups, paired) if with_people else None
