@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import click
 
 import ledger
-from ledger.contracts.definitions.options import table
+from ledger.contracts.definitions.options import overridden, table
 from ledger.errors import InputError, UnfinishedRun
 from ledger.text.escaping import clipped, count, first_few, lines
 
@@ -92,12 +92,11 @@ def _chain_or_review_lines(done: ledger.Chained | ledger.Reviewed) -> Iterator[s
 def _chosen(call: Call, run: str | None) -> dict[str, Any]:
     """The options that were typed, over those that a run file or a FOLDER holds."""
     from ledger.storage.files.paths import project_root
-    from ledger.storage.inputs.config import chosen, names_folder
+    from ledger.storage.inputs.config import names_folder, saved_in
 
     if run is None or not names_folder(root := project_root(call.directory), run):
         return typed_values()
-    with chosen(root, run, typed_values(), anywhere=True) as merged:
-        return merged
+    return overridden(saved_in(root, run), typed_values())
 
 
 def _again(stopped: str | None) -> str:
@@ -129,13 +128,14 @@ def _run_lines(done: ledger.Ran | ledger.Studied, by_name: str) -> Iterator[str]
     from ledger.core.caveats import caveat_lines
     from ledger.projections.bill import bill_lines
     from ledger.projections.swarm.status import source_lines
-    from ledger.projections.swarm.wording import item_lines
+    from ledger.projections.swarm.wording import item_lines, question_lines
 
     if isinstance(done, ledger.Ran):
         units = done.tally["units"]
         yield f"Disclosure: {done.disclosure}"
         yield f"Provenance: {done.provenance}"
         yield f"{done.run}: {units['valid']} of {units['total']} units answered."
+        yield from question_lines(done.questions, done.fields, done.uncertainty, done.measure)
         yield from item_lines(done.items)
         yield from caveat_lines(done.caveats)
         yield from _missing_lines(done, by_name, "missing", 100)

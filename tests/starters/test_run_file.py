@@ -170,6 +170,15 @@ def test_varied_pitches_may_be_texts_or_files(vary, project):
     assert ("Save an hour" in first, "Throw nothing" in first, "Throw nothing away." in second) == (True, False, True)
 
 
+def test_erasing_a_varied_text_leaves_none_of_its_words_in_the_ledgers(project):
+    project.write("x.toml", f'n = 1\nvary.pitch = ["Zebra dinners for you.", "Other dinners for you."]\n{BUYS}')
+    run = project.ok(["run", "x.toml", *AGENT])["run"]
+    project.ok(f"redact {run} --context pitch --reason private")
+    assert not [
+        path for path in (project.root / ".bmad-plus").rglob("*") if path.is_file() and b"Zebra" in path.read_bytes()
+    ]
+
+
 def test_typed_options_win_over_the_files(project):
     project.write("other.md", "A kettle that sings.")
     assert "A kettle that sings." in brief(project, PANEL, "--context pitch=other.md")
@@ -180,7 +189,7 @@ def test_typed_options_win_over_the_files(project):
 @pytest.mark.parametrize("names", ['cards = ["Months with us"]', 'columns = ["Months with us"]'])
 def test_only_the_columns_that_the_file_names_are_shown(names, project):
     project.write("c.csv", CUSTOMERS)
-    told = brief(project, f'people = "c.csv"\nid = "Customer"\ngroupBy = ["plan"]\n{names}\n{BUYS}')
+    told = brief(project, f'people = "c.csv"\nid = "Customer"\ngroupBy = ["Plan"]\n{names}\n{BUYS}')
     assert "- Months with us: 14\n" in told and '"id": "c1"' in told
     assert "example.org" not in told and "family" not in told
     project.write("x.toml", f'people = "c.csv"\n{BUYS}')

@@ -65,6 +65,8 @@ def plain(value: Any) -> Any:
         return {str(key): plain(one) for key, one in value.items() if one is not None}
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
         return list(map(plain, value))
+    if isinstance(value, float) and js.is_number(value):
+        return js.number(value)
     return _built_in(value) if isinstance(value, str | Real) else str(value)
 
 
@@ -183,11 +185,8 @@ Variants = dict[str, str | Inline]
 
 
 def named_texts(texts: Sequence[str]) -> Variants:
-    """Each is named by its first words, and by its number where those are alike."""
-    names = [re.sub(r"\{\{.*?(\}\}|$)|[./\\]", "", " ".join(text.split()[:6]))[:50].strip(" ,:;") for text in texts]
-    if len(set(filter(None, names))) < len(names):
-        names = [f"{number} {name}".strip() for number, name in enumerate(names, 1)]
-    return {name: Inline(text) for name, text in zip(names, texts, strict=True)}
+    """A, B and so on. Words of the text would do better, but a name stays in the log when the text is erased."""
+    return {chr(ord("A") + at % 26) * (at // 26 + 1): Inline(text) for at, text in enumerate(texts)}
 
 
 def _read_values(node: Node) -> tuple[str, ...] | Variants:

@@ -90,7 +90,7 @@ def _respelled(node: Node, spellings: Mapping[str, str] | None = None) -> None:
 def _misplaced(node: Node, keys: Iterable[str]) -> None:
     """In TOML, a key that is added at the end of the file falls into the last table."""
     for key in node.value if isinstance(node.value, dict) else ():
-        if camel(key) in keys and not isinstance(node.value[key], dict | list):
+        if camel(key) in keys and not (isinstance(one := node.value[key], dict | list) or types.is_text(str(one))):
             node[key].report("is a key of the whole run", "move it up, above the first [table].")
             node[key].failed = True
 
@@ -227,10 +227,22 @@ def parse_run_file(path: str, text: str, given: dict[str, Any], *, tabled: bool 
 # The definition that it stands for.
 
 
+def _group(name: Any) -> Any:
+    """A column may be named by its heading."""
+    from ledger.contracts.tables.reader import field_name  # Most runs need no CSV reader.
+
+    return (field_name(name) or name) if isinstance(name, str) and "." not in name else name
+
+
 def _tally(file: RunFile, kind: str, required: list[str]) -> dict[str, Any]:
     """Every question is counted. The first that has a mean is the measure."""
     given: dict[str, Any] = file.given.get("tally", {}) | {key: file.given[key] for key in _TALLY if key in file.given}
     given |= {key: [given[key]] for key in ("groupBy", "counts", "numbers") if isinstance(given.get(key), str)}
+
+    if isinstance(given.get("groupBy"), list):
+        given["groupBy"] = [_group(name) for name in given["groupBy"]]
+    if isinstance(given.get("bands"), dict):
+        given["bands"] = {_group(name): cuts for name, cuts in given["bands"].items()}
 
     def named(measure: str) -> list[str]:
         return [name for name, field in file.fields.items() if field.measure == measure]
@@ -304,6 +316,12 @@ def _own_place(file: RunFile, place: str) -> str:
     return re.sub("^id$", "name", place.replace("units.list", "jurors").replace("answer.fields", "questions"))
 
 
+def _set_in(file: RunFile, problem: str, place: str) -> str:
+    if file.text:
+        problem = re.sub(r"Paths start at the project's folder.*", "Paths start at the run file's folder.", problem)
+    return f"{problem} It is set in {_where(file, place)} ({place.replace('fromRun', 'from')})."
+
+
 def placed(file: RunFile, problem: str, typed: Iterable[str] = ()) -> str:
     """`typed` names the options that the call gave, whose problems are not the file's."""
     definition, start = file.part("definition"), re.escape(file.part(""))
@@ -326,6 +344,10 @@ def placed(file: RunFile, problem: str, typed: Iterable[str] = ()) -> str:
         return re.sub(
             rf"{start}([\w.-]*\w)(?:, line (\d+))?", lambda at: f"{_where(file, at[1], at[2])} ({at[1]})", problem
         )
+    if problem.startswith("Brief template does not exist") and file.brief:
+        return _set_in(file, problem, "brief")
+    if "from_run" not in typed and f'matches "{file.options.get("from_run")}"' in problem:
+        return _set_in(file, problem, "fromRun")
     for name, option in table("run").items():
         if name in file.options and name not in typed:
             value = file.options[name]
@@ -341,7 +363,7 @@ def placed(file: RunFile, problem: str, typed: Iterable[str] = ()) -> str:
                 )
             ]
             if named:
-                return f"{problem} It is set in {_where(file, named[0])} ({named[0].replace('fromRun', 'from')})."
+                return _set_in(file, problem, named[0])
     return problem
 
 

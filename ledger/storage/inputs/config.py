@@ -69,6 +69,14 @@ def _read_options(root: Path, path: str) -> dict[str, Any]:
     return options
 
 
+def saved_in(root: Path, given: PathLike) -> dict[str, Any]:
+    """The options that a run file or a folder sets, as it has them."""
+    from ledger.storage.inputs.run_file import options_of
+
+    path = _file_of(root, typed(root, given))
+    return options_of(root, path) if is_run_file(path) else _read_options(root, path)
+
+
 def _as_given(root: Path, given: Mapping[str, Any]) -> dict[str, Any]:
     """A starter has its definition and its profile in its run file, which their usual names then stand for."""
     found = dict(given)

@@ -58,7 +58,7 @@ def _taken(run: Run, where: tuple[str, ...], erased_since: Collection[str] = ())
     return FollowedUnits(*about, fields, cards, said, run.people, dict(run.varied))
 
 
-def _meant_by_latest(root: Path, options: Options) -> str:
+def meant_by_latest(root: Path, options: Options) -> str:
     """Given again after an interruption, a command still means the run that it meant then."""
     with open_run(root, "latest", most=1) as opened:
         last = opened.run.members()[0]
@@ -70,7 +70,7 @@ def _meant_by_latest(root: Path, options: Options) -> str:
 
 def read_earlier(root: Path, name: str, options: Options) -> tuple[FollowedUnits, tuple[str, ...]]:
     """The run that a follow-up comes from, as of its last tally, with warnings of what that tally leaves out."""
-    name = _meant_by_latest(root, options) if name == "latest" else name
+    name = meant_by_latest(root, options) if name == "latest" else name
     with open_run(root, name, or_file=True) as opened:  # An erasure may have come after the tally.
         erased = opened.run.erased_cards if isinstance(opened.run, Swarm) else set()
     with open_view(root, name) as view:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from string import Template
-from typing import Any, cast
+from typing import Any
 
 from msgspec import Struct
 
@@ -40,6 +40,7 @@ from ledger.storage.files.paths import named_by
 from ledger.storage.files.reading import packaged, read_input
 from ledger.storage.inputs.documents import as_text
 from ledger.storage.inputs.given import STARTER_PROFILE, each_path, named_in, path_named_in, varied_path, with_paths
+from ledger.storage.ledger.open_run import open_run
 from ledger.text import js
 from ledger.text.encoding import digest, encode, text_of
 
@@ -58,6 +59,10 @@ def _read(root: Path, path: str, parts: Mapping[str, Any], *, tabled: bool = Fal
         return parse_run_file(source.path, text, types.plain(values) | parts, tabled=tabled)
     except RecursionError:
         raise InputError(f"{LABEL} has tables that lie too deep: {source.path}. Mend it.") from None
+
+
+def options_of(root: Path, path: str) -> dict[str, Any]:
+    return _read(root, path, {}).options
 
 
 def cards_of(root: Path, path: str) -> Inline:
@@ -111,19 +116,18 @@ def _dealt(root: Path, given: str | Inline) -> dict[str, str]:
 
 def _followed(root: Path, file: RunFile, options: Mapping[str, Any]) -> _Shown:
     """Each agent starts afresh, so it is shown again what the earlier one was shown, and what that one said."""
-    from ledger.storage.inputs.follow_up import read_earlier  # Other runs start faster without these.
-    from ledger.storage.proof.view import open_view
+    from ledger.storage.inputs.follow_up import meant_by_latest  # Other runs start faster without it.
 
-    asked = Options(definition=file.part("definition"), where=options.get("where", ()))
-    earlier, _ = read_earlier(root, name := options["from_run"], asked)
-    with open_view(root, earlier.run if name == "latest" else name) as view:
-        run = cast(Swarm, view.run)  # `read_earlier` takes no other kind.
+    asked, name = Options(definition=file.part("definition"), where=options.get("where", ())), options["from_run"]
+    with open_run(root, meant_by_latest(root, asked) if name == "latest" else name, or_file=True, most=1) as opened:
+        if not isinstance(run := opened.run, Swarm) or run.items:
+            return _Shown(kind="panel")  # It is refused later, with the reason.
         template = text_of(run.blob(run.template))
         used = [*placeholders(template), *sorted(names_used(template, run.definition.answer))]
         contexts = {key: run.blob(one) for key, one in run.contexts.items() if f"context.{key}" in used}
     lines = []
-    for key, field in earlier.fields.items():
-        ask = fill_known(field.ask or key, earlier.varied)
+    for key, field in run.definition.answer.fields.items():
+        ask = fill_known(field.ask or key, dict(run.varied))
         is_plain = all(other.startswith("card.") for other in placeholders(ask))
         lines.append(f"- {ask if is_plain else key}\n  {{{{earlier.{key}}}}}")
         lines[-1] += f" ({field.describe()})" if field.point_labels and "{{" not in field.describe() else ""
@@ -131,11 +135,11 @@ def _followed(root: Path, file: RunFile, options: Mapping[str, Any]) -> _Shown:
         _labelled([one.removeprefix("card.") for one in used if one.startswith("card.")]),
         lines,
         {
-            key: data if looks_like_image(data) else encode(fill_known(text_of(data), earlier.varied))
+            key: data if looks_like_image(data) else encode(fill_known(text_of(data), dict(run.varied)))
             for key, data in contexts.items()
             if not is_erased(data)
         },
-        earlier.kind,
+        run.kind,
     )
 
 
