@@ -105,8 +105,7 @@ def unsettled_codes(field: Field, column: Sequence[str], numbers_its_choices: bo
     if field.cell == "yes or no":
         if set(codes) <= {"0", "1"} and (codes != ["1"] or not numbers_its_choices):
             return None
-        low, high = [*[code for code in codes if int(code) >= 0], "2", "1"][:2]
-        high = "1" if low == high else high
+        low, high = sorted([*dict.fromkeys([*(code for code in codes if int(code) >= 0), "1", "2"])][:2], key=int)
         meanings = [{low: "yes", high: "no"}, {low: "no", high: "yes"}]
     elif all(option_meant(field.values, code) for code in codes):
         return None

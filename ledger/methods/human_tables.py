@@ -16,7 +16,7 @@ from ledger.contracts.shape import Source
 from ledger.contracts.tables import survey_tools as tools
 from ledger.contracts.tables.columns import matched_ids
 from ledger.contracts.tables.headed import HeadedTable, open_table
-from ledger.contracts.tables.headings import Heading, column_name
+from ledger.contracts.tables.headings import Heading, column_name, unaccented_name
 from ledger.contracts.tables.reader import InputRow, InputTable
 from ledger.errors import InputError, SwarmError
 from ledger.methods import human_cells as cells
@@ -121,7 +121,9 @@ class _Finder(Struct, frozen=True):
         typed = self.hints.columns.get(name)
         for wanted in [typed] if typed else [name, *([field.ask] if field.ask else [])]:
             found, parts = table.find(wanted), table.spread(wanted)
-            if not typed and wanted != name:  # A wording does not take another column's name.
+            if not typed and wanted == name and found:  # Of `buys` and `Buys`, either may be meant.
+                found = [one for one in table.columns if one in found or unaccented_name(one.text[:200]) == name]
+            elif not typed:  # A wording does not take another column's name.
                 found = [one for one in found if column_name(one.text) not in ("id", *fields)]
             if field.cell == "options" and (parts or found[1:]):
                 return self.boxes(name, field, parts or found)

@@ -327,7 +327,7 @@ def rated_by(root: Path, own: Collection[str], rater: str) -> Same:
     sheets: dict[str, set[str]] = {}
     for one in catalog.ledger_ids(root):
         with suppress(SwarmError), _log_of(root, one) as log:
-            is_calibrated = any(row.type == b"Calibrated" for row in log.store.rows())
+            is_calibrated = any(row.type in (b"Calibrated", b"Benchmarked") for row in log.store.rows())
             if is_calibrated and (files := sheets_rated(log.fold(), rater)):
                 sheets[one] = {digest(file) for file in files if not is_erased(file)}
     ours = {file for one in own for file in sheets.get(one, ())}
