@@ -111,7 +111,7 @@ def test_an_erasure_follows_a_report_an_export_and_a_sheet_out_of_the_project(pr
         file.write("my note\n")
     assert "is kept" in project.swarm(f"export {run} --out {away}/edited.csv").err
     assert "does not exist" in project.swarm(f"export {run} --out {away}/none/rows.csv").err
-    done = project.swarm(f"redact {run} --unit U001")
+    done = project.swarm(f"redact {run} --unit U001 --reason Asked")
     assert sorted(path.name for path in away.iterdir()) == ["edited.csv", "people.csv"]
     assert f"{away}/edited.csv" in done.out + done.err
 
@@ -121,4 +121,4 @@ def test_the_record_of_outputs_cannot_have_another_file_removed(project, away):
     run = survey.surveyed(project, n=4)
     (diary := away / "diary.txt").write_bytes(b"Mine")
     project.write(RECORD, json.dumps([{"path": str(diary), "digest": digest(b"Mine"), "runs": [run]}]))
-    assert project.ok(f"redact {run} --unit U001") and diary.exists()
+    assert project.ok(f"redact {run} --unit U001 --reason Asked") and diary.exists()
