@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 import ledger
 from benchmarks.bench import Bench
 from benchmarks.calibration import calibration, coverage
+from benchmarks.confirmation import confirmation
 from benchmarks.costs import costs, units
 from benchmarks.endpoints import endpoints
 from benchmarks.isolation import isolation
@@ -173,6 +174,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
         scaling,
         huge,
         coverage,
+        confirmation,
         calibration,
         endpoints,
         study,
