@@ -173,12 +173,12 @@ def _tally_lines(counted: ledger.Counted) -> Iterator[str]:
 
 def counted_study_lines(counted: ledger.CountedStudy) -> Iterator[str]:
     from ledger.core.caveats import caveat_lines
-    from ledger.projections.study.blocks import headline, size
 
     yield f"Disclosure: {counted.disclosure}"
     yield f"Provenance: {counted.provenance}"
-    yield f"{counted.run}: {size(counted.study)}"
-    yield from headline(counted.study)
+    *said, size = counted.outcome
+    yield f"{counted.run}: {size}"
+    yield from said
     yield from caveat_lines(counted.caveats)
 
 

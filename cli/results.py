@@ -151,6 +151,11 @@ def _precision(_: click.Context, __: click.Parameter, given: tuple[str, ...]) ->
     type=click.Path(readable=False),
     help="People's answers: a table with id, perhaps rater, and a column per field.",
 )
+@click.option("--id", metavar="COLUMN", help="That table's column of ids.  [default: id]")
+@click.option("--column", metavar="FIELD=HEADING", multiple=True, help="The column that answers a question.")
+@click.option("--codes", metavar="FIELD=CELL:ANSWER,...", multiple=True, help="What codes mean, as in buys=1:yes,2:no.")
+@click.option("--benchmark", is_flag=True, help="These people match no unit: set their figures beside the model's.")
+@click.option("--dry-run", is_flag=True, help="Show how that table is read, and record nothing.")
 @click.option("--encoding", metavar="NAME", help="That table's code page, such as windows-1252.  [default: Unicode]")
 @click.option(
     "--precision",
@@ -161,13 +166,20 @@ def _precision(_: click.Context, __: click.Parameter, given: tuple[str, ...]) ->
 )
 @click.option("--epsilon", metavar="X", type=float, help="The alt-test's allowance for the model.  [default: 0.1]")
 @sign_option("the calibration")
-def calibrate(call: Call, run: str, **options: Any) -> None:
+def calibrate(call: Call, run: str, column: tuple[str, ...], codes: tuple[str, ...], **options: Any) -> None:
     """Correct a run's figures with real people's answers.
 
     People answer a random few of the same units or items. It then tells what they would say of all, with an interval,
     and how far off the model is. From then on, show and the report lead with that. Calibrating again replaces it.
-    """
 
+    In a study each person sees one variant, and the result says whether they confirm the model's winner.
+    """
+    from ledger.contracts.definitions.option_types import parse_columns
+
+    meanings = {name.strip(): text for name, _, text in (one.partition("=") for one in codes)}
+    if len(meanings) < len(codes) or not all(meanings.values()):
+        raise click.UsageError("--codes is written FIELD=CELL:ANSWER,..., once for each field, as in buys=1:yes,2:no.")
+    options |= {"columns": parse_columns(column), "codes": meanings}
     _draw(call, ledger.calibrate(run, **options, directory=call.directory, by=call.by))
 
 

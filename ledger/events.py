@@ -23,7 +23,8 @@ STUDY = "study"
 IMAGE = "context:image"
 PEOPLE = "table:people"
 ITEMS = "table:items"
-FEATURES = frozenset({STUDY, IMAGE, PEOPLE, ITEMS, *QUESTION_FEATURES}) | frozenset(
+ITEM_WEIGHTS = "table:item-weights"
+FEATURES = frozenset({STUDY, IMAGE, PEOPLE, ITEMS, ITEM_WEIGHTS, *QUESTION_FEATURES}) | frozenset(
     {*(f"kind:{kind}" for kind in SOURCES), *(f"answer:{name}" for name in TYPES)}
 )
 """What a run's first event may require of its reader."""
@@ -126,6 +127,8 @@ class Try(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     weighted: float | None = None
     """That rate or mean, in a run with weights."""
     study: str | None = None
+    population: str | None = None
+    """A digest of whom it asked. None where that is not on record."""
 
 
 class Mark(Struct, frozen=True):
@@ -192,6 +195,8 @@ class Items(Struct, frozen=True, omit_defaults=True):
     """The heading of its ids, unless that is `id`."""
     headings: tuple[tuple[str, str], ...] = ()
     """Each name for which the user chose a column, with its heading."""
+    weight: str | None = None
+    """The column by which the items are weighted."""
 
 
 class Isolation(Struct, frozen=True):

@@ -11,7 +11,6 @@ from ledger.core.erasure.decide import files_kept
 from ledger.core.provenance import provenance
 from ledger.core.state import Run
 from ledger.core.swarm.cuts import Cut, cut_of
-from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.projections.pages.manifest import Manifest, manifest_line
 from ledger.projections.views import caveats_of, disclosure_of
@@ -47,7 +46,7 @@ def _ledgers(root: Path, name: PathLike, run: Run) -> dict[str, Path]:
 
 
 def _of_people(run: Run) -> Iterator[str]:
-    if not (isinstance(run, Swarm) and run.calibrations):
+    if not run.has_people:
         return
     files = first_few(files_kept(run), 5)
     whole = (
@@ -129,7 +128,7 @@ def report(
 ) -> Reported:
     """The page of a run or a ledger file as of its last tally, or of `other` against it. Records nothing.
 
-    With `proof`, the page carries what replay needs of the ledger, for `verify` and `import_run`. It is cut as by `show`.
+    With `proof`, the page carries what replay needs, for `verify` and `import_run`. Cuts are as in `show`.
     """
     cut = cut_of(split=split, where=where, measure=measure, nps=nps)
     return write_report(run, other, out, directory, _with_history, proof=proof, cut=cut)

@@ -93,6 +93,7 @@ class Swarm(Run, kw_only=True):
     _cards: dict[str, Card] = {}
     _earlier: dict[str, Answer] = {}
     _item_rows: dict[str, Digest] = {}
+    _item_weights: dict[str, float] = {}
 
     @property
     def cards(self) -> dict[str, Card]:
@@ -167,6 +168,10 @@ class Swarm(Run, kw_only=True):
     def weights(self) -> dict[str, float]:
         """Each unit's weight. Empty unless the run is weighted."""
         column = self.weight
+        if column and self.items:
+            if not self._item_weights:
+                self._item_weights.update((key, float(str(self.item(key)[column]))) for key in self.items.keys)
+            return {id: self._item_weights[key] for key, ids in self.keyed().items() for id in ids}
         return {id: float(str(card[column])) for id, card in self.cards.items()} if column else {}
 
     def contract_for(self, unit: str) -> Contract:
