@@ -51,6 +51,8 @@ class Hints(Struct, frozen=True):
     codes: Mapping[str, object] = {}
     command: str = "swarm calibrate RUN --human FILE"
     """As it was typed, apart from these."""
+    saved: Mapping[str, str] = {}
+    """The columns that the run was created with. Each holds where none is typed and the table has it."""
 
     def command_with(self, flag: str, value: str) -> str:
         """The whole command, with one option added or changed."""
@@ -244,9 +246,22 @@ def _described_columns(finder: _Finder) -> dict[str, Heading]:
     return {name: one for name, one in found.items() if one}
 
 
+def _column_names(expected: Expected) -> list[str]:
+    return [*answerable(expected.fields), "id", RATER, *(VARY + name for name in expected.factors), *expected.groups]
+
+
+def _with_saved(table: HeadedTable, expected: Expected, hints: Hints) -> Hints:
+    def has(heading: str) -> bool:
+        return bool(table.find(heading) or table.spread(heading) or all(map(table.find, heading.split(","))))
+
+    known = _column_names(expected)
+    saved = {name: heading for name, heading in hints.saved.items() if name in known and has(heading)}
+    key = saved.pop("id", None)
+    return replace(hints, id=hints.id or key, columns={**saved, **hints.columns})
+
+
 def _check_names(expected: Expected, hints: Hints) -> None:
-    fields = list(answerable(expected.fields))
-    columns = [*fields, "id", RATER, *(VARY + name for name in expected.factors), *expected.groups]
+    fields, columns = list(answerable(expected.fields)), _column_names(expected)
     for flag, given, known in (("--column", hints.columns, columns), ("--codes", hints.codes, fields)):
         if stray := next((name for name in given if name not in known), None):
             raise SwarmError(
@@ -328,9 +343,11 @@ def read_answers(source: Source, expected: Expected, hints: Hints) -> Sheet:
     """Raises InputError, or NoneMatch where its people could only be a benchmark."""
     _check_names(expected, hints)
     fields, problems = answerable(expected.fields), list[str]()
-    names = ["id", *fields, *(field.ask for field in fields.values() if field.ask), *hints.columns.values()]
+    names = ["id", *fields, *(field.ask for field in fields.values() if field.ask)]
+    names += {**hints.saved, **hints.columns}.values()
     if (table := open_table(source, [*names, *filter(None, [hints.id])], problems, hints.encoding)) is None:
         raise InputError(*problems)
+    hints = _with_saved(table, expected, hints)
     finder = _Finder(table, expected, hints, {name: cells.codes_of(name, given) for name, given in hints.codes.items()})
     places = {name: place for name, field in fields.items() if (place := finder.place(name, field))}
     if not places and not problems:
