@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from ledger import events as ev
 from ledger.analysis.comparisons import Contrast, Gap, compare, corrected
@@ -28,6 +28,7 @@ NOTHING_PAIRED = (
     "Nothing was paired: these people match no unit, so no figure is corrected. The gap is the model's figure less "
     "theirs, and may also come of who was asked."
 )
+WHOLE_RUN = "The benchmark is of the whole run: --where cannot be applied to people who match no unit."
 
 
 class Beside(Struct, frozen=True, kw_only=True):
@@ -169,6 +170,14 @@ def benchmark(
         attached_at=entry.time,
         cautions=tuple(cautions),
     )
+
+
+def benchmark_of(whole: Swarm, cut: Swarm) -> Benchmark | None:
+    """Of a run as it was cut. The people cannot be narrowed as its units were, so they stand beside all of them."""
+    found = benchmark([replace(whole, definition=cut.definition)], whole.benchmarked) if whole.benchmarked else None
+    if found is None or cut.n == whole.n:
+        return found
+    return replace(found, cautions=(WHOLE_RUN, *found.cautions))
 
 
 def _with_interval(found: Estimate, share: bool) -> str:

@@ -306,7 +306,8 @@ def _corrected_shifts(pairs: Sequence[Sequence[AnswerTable]], paired: bool) -> l
 def _among_people(
     tables: dict[str, list[AnswerTable]], groups: dict[str, tuple[Groups, Groups]], paired: bool
 ) -> CorrectedComparison:
-    """`tables` has each measure's answers in A and in B, with those of people."""
+    """`tables` has each measure's answers in A and in B, with those of people. One that they left out is not told."""
+    tables = {name: own for name, own in tables.items() if own[0].rated or own[1].rated} or tables
     tests = []
     for (name, (x, _)), one in zip(tables.items(), _corrected_shifts(list(tables.values()), paired), strict=True):
         sides, gap = (one.a.estimate, one.b.estimate, one.a.cards, one.b.cards), one.change
