@@ -196,6 +196,12 @@ def test_only_the_columns_that_the_file_names_are_shown(names, project):
     assert "names no column" in project.swarm("init x.toml").err
 
 
+def test_a_heading_in_any_script_can_be_shown_and_split_by(project):
+    project.write("c.csv", "年齢,Größe,2024 spend\n30,5,7\n40,6,8\n")
+    told = brief(project, f'people = "c.csv"\ncards = ["年齢", "Größe", "2024 spend"]\ngroupBy = "Größe"\n{BUYS}')
+    assert "- 年齢: 30\n- Größe: 5\n- 2024 spend: 7\n" in told
+
+
 def test_a_follow_up_shows_the_card_the_contexts_and_the_earlier_answers_again(project):
     project.write("dinners.toml", PANEL)
     outcome(project, "init dinners.toml")

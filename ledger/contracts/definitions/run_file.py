@@ -13,13 +13,14 @@ from msgspec import Struct
 
 from ledger.contracts import limits
 from ledger.contracts.definitions import option_types as types
-from ledger.contracts.definitions.definition import ID, DefinitionForm
+from ledger.contracts.definitions.definition import DefinitionForm
 from ledger.contracts.definitions.issue import slug
 from ledger.contracts.definitions.options import RUN_FILE, camel, options_schema, read_saved, saved_options, table
 from ledger.contracts.definitions.profile import Value, read_range, read_share
 from ledger.contracts.definitions.toml import key_lines
 from ledger.contracts.questions.fields import Field, parse_field
 from ledger.contracts.shape import NAME, Node, Schema, Source, grouped, json_schema
+from ledger.contracts.tables.headings import card_name
 from ledger.errors import InputError
 from ledger.text import js
 from ledger.text.escaping import nearest, suggest
@@ -177,8 +178,8 @@ def _jurors(node: Node) -> list[dict[str, Any]]:
     return jurors
 
 
-def parse_run_file(path: str, text: str, given: dict[str, Any], *, tabled: bool = False) -> RunFile:
-    """`tabled` says that the call gives a table. `given` is changed in place. Raises InputError."""
+def parse_run_file(path: str, text: str, given: dict[str, Any]) -> RunFile:
+    """`given` is changed in place. Raises InputError."""
     problems: list[str] = []
     root = Node(given, Source(LABEL, path, b""), problems)
     _respelled(root, spellings := _spellings())
@@ -187,11 +188,7 @@ def parse_run_file(path: str, text: str, given: dict[str, Any], *, tabled: bool 
         _misplaced(root[name], spellings.keys() - {"name", "title", "price"})
     _misplaced(root["contexts"], TABLES)
     listed = root.child(given.pop("columns") if isinstance(given.get("columns"), list) else [], "columns")
-    has_table = any(key in given for key in TABLES)
-    if not has_table and "cards" in given and not isinstance(given["cards"], dict):
-        has_table = True  # It is typed, or an earlier run's.
-    if not (has_table or tabled or listed.value) and "name" not in given and ID.fits(given.get("id")):
-        given["name"] = given.pop("id")  # As in a definition. With a table, it names a column.
+    has_table = any(key in given for key in TABLES) or not isinstance(given.get("cards", {}), dict)
     options = read_saved(root, *_OWN, *_TALLY, without="definition")
     for key in (key for key in _TALLY if key in given and root["tally"][key].given):
         root[key].report("is also under [tally]", "keep one.")
@@ -229,9 +226,7 @@ def parse_run_file(path: str, text: str, given: dict[str, Any], *, tabled: bool 
 
 def _group(name: Any) -> Any:
     """A column may be named by its heading."""
-    from ledger.contracts.tables.reader import field_name  # Most runs need no CSV reader.
-
-    return (field_name(name) or name) if isinstance(name, str) and "." not in name else name
+    return (card_name(name) or name) if isinstance(name, str) and "." not in name else name
 
 
 def _tally(file: RunFile, kind: str, required: list[str]) -> dict[str, Any]:

@@ -11,6 +11,8 @@ from ledger.errors import InputError
 _STRING = r'''"""(?:\\.|[^\\])*?"{3,5}|\'\'\'.*?'{3,5}|"(?:\\.|[^"\\\n])*"|'[^'\n]*\''''
 _KEY = r"""(?:"(?:\\.|[^"\\\n])*"|'[^'\n]*'|[^=\]"'\n])+"""
 _FIXES = {
+    "^\\s*```": "Remove the lines of ``` that came with it.",
+    '^[^"]*[\u00a0\u202f\u3000]': "The line has a no-break or a wide space. Type a plain one in its place.",
     "[“”‘’]": 'Use straight quotes, as in "text".',
     r"\\(?![\\\"nt])": "Write / between folders. A text that holds \\ goes in single quotes.",
     r"=\s*(?:True|False|TRUE|FALSE|yes|no)\s*$": "Write true or false, in lower case.",

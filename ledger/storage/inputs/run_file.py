@@ -30,8 +30,8 @@ from ledger.contracts.definitions.run_file import (
 )
 from ledger.contracts.definitions.study import MODEL
 from ledger.contracts.definitions.toml import parse_toml
-from ledger.contracts.shape import NAME, Source, document
-from ledger.contracts.tables.reader import field_name
+from ledger.contracts.shape import COLUMN, NAME, Source, document
+from ledger.contracts.tables.headings import card_name
 from ledger.core.swarm.state import Swarm
 from ledger.errors import InputError, SwarmError
 from ledger.events import Input
@@ -52,11 +52,11 @@ _DOCUMENT = r"(?i).*\.(?:md|markdown|txt|html?|docx?|pdf|rtf|odt|png|jpe?g|webp|
 _PER_UNIT = ("card.", "item.", "earlier.", "context.")
 
 
-def _read(root: Path, path: str, parts: Mapping[str, Any], *, tabled: bool = False) -> RunFile:
+def _read(root: Path, path: str, parts: Mapping[str, Any]) -> RunFile:
     source = read_input(root, LABEL, path, limits.FILE_BYTES)
     values, text = parse_toml(source)
     try:
-        return parse_run_file(source.path, text, types.plain(values) | parts, tabled=tabled)
+        return parse_run_file(source.path, text, types.plain(values) | parts)
     except RecursionError:
         raise InputError(f"{LABEL} has tables that lie too deep: {source.path}. Mend it.") from None
 
@@ -93,7 +93,7 @@ def _columns(file: RunFile, options: dict[str, Any], grouped: Sequence[str]) -> 
     """A column that only splits the result is shown only where the file names no other."""
     found, mapped = {}, options.get("columns", {})
     for number, heading in enumerate(file.columns or grouped, 1):
-        if not NAME.fits(name := heading if heading in mapped else field_name(heading)) or name in found:
+        if not COLUMN.fits(name := heading if heading in mapped else card_name(heading)) or name in found:
             name = f"column_{number}"
             options["columns"] = mapped = mapped | {name: heading}
         label = mapped.get(name, heading)
@@ -174,7 +174,7 @@ def _default_brief(
     if kind == "jury" and not shown.kind:
         shown.fields = _labelled(["lens", *(key for juror in file.jurors for key in juror if NAME.fits(key))])
     elif options.get("people"):
-        shown.fields = _columns(file, options, [one for one in named if NAME.fits(one)])
+        shown.fields = _columns(file, options, [one for one in named if COLUMN.fits(one)])
         asked = (name for field in file.fields.values() for name in placeholders(field.ask or ""))
         if not (shown.fields or any(name.startswith("card.") for name in asked)):
             raise InputError(
@@ -305,15 +305,14 @@ def told_by_place(
 
     `found` is applied to each path of a dict.
     """
-    tabled = bool(given.keys() & TABLES)
     if isinstance(target, str):
-        by, file = target, _read(root, target, parts, tabled=tabled)
+        by, file = target, _read(root, target, parts)
         saved = named_in(root, by, file.options)
     else:
         objects = given_to("run", {key: target[key] for key in _FROM_PYTHON if key in target})
         values = types.plain({key: value for key, value in target.items() if key not in objects})
         values |= {key: "given" for key in TABLES if key in objects}
-        file = parse_run_file(by := types.IN_PYTHON, "", values | parts, tabled=tabled)
+        file = parse_run_file(by := types.IN_PYTHON, "", values | parts)
         own = {name: value for name, value in file.options.items() if name not in _FROM_PYTHON}
         saved = each_path(root, own | objects, found)
         file.options.update(saved)
@@ -340,7 +339,7 @@ def changed_parts(root: Path, inputs: Mapping[str, Input]) -> Iterator[str]:
     }
     tables = {name: inputs[name].path for name in ("people", "items", "profile") if name in inputs and name not in own}
     try:
-        file = _read(root, path, {}, tabled=bool(tables.keys() & TABLES))
+        file = _read(root, path, {})
         known = {*file.options.get("contexts", ()), *file.options.get("vary", ())}
         added = {name: one for name, one in files.items() if name not in known}
         now = _whole(root, path, file, named_in(root, path, file.options), tables | {"contexts": added})["written"]
