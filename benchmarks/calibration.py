@@ -1,11 +1,13 @@
 """`calibrate`: how often its interval holds the people's mean on real ratings, and what it costs on 10,000 items."""
 
+import random
 from math import sqrt
 from statistics import fmean, median
 
 from benchmarks.bench import Bench
 from benchmarks.size import driven
 from benchmarks.timing import once, print_row, typical
+from ledger.analysis.correction import Measure, correct
 from ledger.analysis.distributions import Z
 from ledger.analysis.estimates import estimate
 from tests.support import ratings, tables
@@ -42,6 +44,7 @@ def coverage(_: Bench) -> None:
             print_row(name, size, *figures, f"{min(gains):.1f} to {max(gains):.1f}×", verdict)
 
     _twins()
+    _juries()
 
 
 def _twins() -> None:
@@ -54,6 +57,28 @@ def _twins() -> None:
     figures = f"{fmean(held):.1%}", f"{min(held):.1%}", "", f"{alone} of {len(held)}"
     verdict = "met" if fmean(held) >= LEAST_COVERAGE else "missed"
     print_row("twins", 60, *figures, f"{min(gains):.1f} to {max(gains):.1f}×", verdict)
+
+
+def _juries() -> None:
+    """The best juror is picked with hindsight, by its mean width over all the draws."""
+    print("\n### Six models as one jury, with 60 items rated\n")
+    print_row("Set", "Corrected", "Width, against the best alone", "With the jurors' plain mean")
+    print("|---|---:|---:|---:|")
+    for name in ("stars", "prompts"):
+        ((theirs, models),) = ratings.questions(name)
+        chance, truth, held, widths = random.Random(1), fmean(theirs), [], []
+        for _ in range(300):
+            order = chance.choices(range(len(theirs)), k=len(theirs))
+            people, jurors = [theirs[at] for at in order[:60]], [[own[at] for at in order] for own in models]
+            mean = list(map(fmean, zip(*jurors, strict=True)))
+            found = [
+                correct(people, said[:60], said[60:], Measure(1, 5, 1), jurors=each).corrected
+                for said, each in ((mean, jurors), (mean, ()), *((own, ()) for own in jurors))
+            ]
+            held.append(ratings.holds(found[0], truth))
+            widths.append([one.high - one.low for one in found])
+        jury, plain, *alone = map(fmean, zip(*widths, strict=True))
+        print_row(name, f"{fmean(held):.1%}", f"{jury / min(alone):.2f}×", f"{plain / min(alone):.2f}×")
 
 
 def _judged(bench: Bench, jurors: int) -> None:
