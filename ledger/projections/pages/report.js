@@ -135,14 +135,21 @@ if (units) {
 // A chart as a picture for a slide: 16 to 9, or taller where it needs the room, and light whatever the page is.
 const SLIDE = { width: 1920, height: 1080, margin: 96, mostRows: 60 };
 const INK = { text: "#1c2128", soft: "#5b6470", line: "#e3e0d8", A: "#1f5fbf", B: "#b4500e", outdone: "#5b6470" };
-const wordsOf = (element) => {
-  const parts = [...(element?.childNodes ?? [])].map((node) => (node.data ?? wordsOf(node)) + (node.localName === "small" ? " " : ""));
-  return ((element?.localName === "small" ? " " : "") + parts.join("")).replace(/\s+/g, " ");
-};
+const wordsOf = (element) => element.textContent.replace(/\s+/g, " ").trim();
+
+// The words of a cell or a heading, and apart from them its small print.
+function partsOf(element) {
+  const copy = element.cloneNode(true);
+  const small = all("small", copy);
+  for (const one of small) one.remove();
+  return [wordsOf(copy), small.map(wordsOf).join(" ")];
+}
+
+const fontOf = (weight, size) => `${weight} ${size}px system-ui, sans-serif`;
 
 // Writes a text in as many lines as it needs, up to `most`, and returns their height. With no `y` it only measures.
 function write(pen, text, { x, y, width, size, colour = INK.text, weight = 400, align = "left", most = Infinity }) {
-  Object.assign(pen, { font: `${weight} ${size}px system-ui, sans-serif`, fillStyle: colour, textAlign: align, textBaseline: "top" });
+  Object.assign(pen, { font: fontOf(weight, size), fillStyle: colour, textAlign: align, textBaseline: "top" });
   const fits = (line) => pen.measureText(line.trimEnd()).width <= width;
   const lines = [""];
   for (const word of text.trim().split(/(?<= )/)) {
@@ -188,49 +195,62 @@ function paint(pen, svg, box, scale) {
 // Draws a table with bars from `top` down, filling `room` if it is short, and returns where it ends.
 function paintBars(pen, table, top, room) {
   const rows = [...table.rows].slice(0, SLIDE.mostRows);
-  const [left, whole, gap] = [SLIDE.margin, SLIDE.width - 2 * SLIDE.margin, 36];
-  const size = rows.length > 9 ? 24 : 30;
-  pen.font = `600 ${size}px system-ui, sans-serif`;
-  const widths = [...rows[0].cells].map((_, at) => {
-    const widest = Math.max(...rows.map((row) => pen.measureText(wordsOf(row.cells[at])).width));
-    return at === 1 ? 0 : Math.min(widest + 2, at ? (0.45 * whole) / (rows[0].cells.length - 2) - gap : 0.3 * whole);
-  });
-  widths[1] = whole - widths.reduce((sum, width) => sum + width + gap, -gap);
-  const starts = widths.map((_, at) => widths.slice(0, at).reduce((sum, width) => sum + width + gap, left));
-  for (const row of rows) {
-    const isHead = row.parentNode.localName === "thead";
-    const style = (at) => ({
-      ...{ x: starts[at] + (at ? widths[at] : 0), width: widths[at], align: at ? "right" : "left", most: 4 },
-      ...(isHead ? { size: 24, colour: INK.soft } : { size, weight: row.cells[at].querySelector("b") ? 600 : 400 }),
-    });
-    const cells = [...row.cells].map((cell, at) => (at === 1 ? "" : wordsOf(cell)));
-    const heights = cells.map((text, at) => write(pen, text, style(at)));
+  const [left, whole, gap, PLOT] = [SLIDE.margin, SLIDE.width - 2 * SLIDE.margin, 36, 1];
+  const size = rows.length > 9 ? 22 : rows.length > 6 ? 26 : 34;
+  const small = { size: Math.max(20, size * 0.7), colour: INK.soft };
+  // Each cell as its texts, one under the other, with their styles. A label such as "age: 30" stays in one line.
+  const texts = rows.map((row) =>
+    [...row.cells].map((cell, at) => {
+      if (at === PLOT) return [];
+      if (row.parentNode === table.tHead) return [[wordsOf(cell), small]];
+      const isPrefixed = cell.querySelector("small")?.textContent.endsWith(":");
+      const [main, rest] = isPrefixed ? [wordsOf(cell), ""] : partsOf(cell);
+      return [[main, { size, weight: cell.querySelector("b") ? 700 : 400 }], [rest, small]];
+    }),
+  );
+  const measure = ([text, { size, weight = 400 }]) => {
+    pen.font = fontOf(weight, size);
+    return pen.measureText(text).width + 2;
+  };
+  const wanted = texts[0].map((_, at) => Math.min(0.3 * whole, Math.max(0, ...texts.flatMap((row) => row[at].map(measure)))));
+  const free = whole - gap * (wanted.length - 1);
+  const sum = (numbers) => numbers.reduce((total, one) => total + one, 0);
+  const widths = wanted.map((width) => width * Math.min(1, (0.72 * free) / sum(wanted)));
+  widths[PLOT] = free - sum(widths);
+  const starts = widths.map((_, at) => left + sum(widths.slice(0, at)) + gap * at);
+  rows.forEach((row, number) => {
+    const place = (at) => ({ x: starts[at] + (at ? widths[at] : 0), width: widths[at], align: at ? "right" : "left", most: 3 });
+    const heights = texts[number].map((cell, at) => sum(cell.map(([text, style]) => write(pen, text, { ...place(at), ...style }))));
     const marks = all("svg", row);
-    const needed = Math.max(...heights, marks.length * 34) + 16;
-    const height = isHead ? needed : Math.max(needed, Math.min(110, room / rows.length));
-    cells.forEach((text, at) => write(pen, text, { ...style(at), y: top + (height - heights[at]) / 2 + 4 }));
+    const height = Math.max(Math.max(...heights, marks.length * 34) + 12, marks.length && Math.min(150, (room - 60) / rows.length));
+    texts[number].forEach((cell, at) => {
+      let y = top + (height - heights[at]) / 2 + 4;
+      for (const [text, style] of cell) y += write(pen, text, { ...place(at), ...style, y });
+    });
     marks.forEach((svg, at) => {
       const y = top + height / 2 + (at - marks.length / 2) * 34 + 3;
-      paint(pen, svg, { x: starts[1], y, width: widths[1], height: 28 }, 2);
+      paint(pen, svg, { x: starts[PLOT], y, width: widths[PLOT], height: 28 }, 2);
     });
-    all(".plot > :not(.to)", isHead ? row : made("p")).forEach((end, at) => {
-      const place = end.matches(".side") ? { x: starts[1] + at * 40, colour: INK[end.textContent] } : { x: starts[1] + at * widths[1], align: at ? "right" : "left" };
-      write(pen, end.textContent, { ...style(1), align: "left", ...place, y: top + 10 });
+    all("th.plot > :not(.to)", row).forEach((end, at) => {
+      const side = { x: starts[PLOT] + at * 40, colour: INK[end.textContent], weight: 700 };
+      const axis = { x: starts[PLOT] + at * widths[PLOT], align: at ? "right" : "left" };
+      write(pen, end.textContent, { ...small, width: whole, y: top + 10, ...(end.matches(".side") ? side : axis) });
     });
     top += height;
     pen.fillStyle = INK.line;
     pen.fillRect(left, top, whole, 2);
-  }
+  });
   const rest = table.rows.length - rows.length;
   return top + write(pen, rest ? `The page has ${rest} more rows.` : "", { x: left, y: top + 12, width: whole, size });
 }
 
 function picture(chart) {
-  const section = chart.closest("section");
-  const heading = chart.closest("section, article, div:has(> h3)").querySelector("h2, h3, .figure, .outcome");
-  const beside = (selector) => all(`:scope > ${selector}`, chart.parentNode).filter((one) => one !== heading).map(wordsOf).join(" ");
-  const title = wordsOf(heading ?? section.querySelector("h2")).trim() || document.title;
-  const disclosure = [...all(".disclosure p"), ...all(".caveats li"), ...all(".chosen")].map(wordsOf).join(" ");
+  const heading = chart.closest("section").querySelector("h2, .figure, .outcome");
+  const [title, aside] = heading ? partsOf(heading) : [document.title, ""];
+  const beside = (selector) => all(`:scope > ${selector}`, chart.parentNode).filter((one) => one !== heading).map(wordsOf);
+  const above = [aside && `(${aside})`, ...beside(":is(h3, p:not(.note))")].join(" ");
+  const notes = [...beside("p.note:not(.sideways)"), ...all(".cautions li").map(wordsOf)].join(" ");
+  const disclosure = all(".disclosure p, .caveats li, .chosen").map(wordsOf).join(" ");
   const source = all(".facts dd:first-of-type").map(wordsOf).join(" and ");
   const text = { x: SLIDE.margin, width: SLIDE.width - 2 * SLIDE.margin };
   const small = { ...text, size: 22, colour: INK.soft };
@@ -241,11 +261,10 @@ function picture(chart) {
     pen.fillRect(0, 0, canvas.width, canvas.height);
     const banner = { ...text, size: 24, weight: 600, colour: "#5a4100" };
     const foot = write(pen, disclosure, banner) + 76;
-    const notes = beside("p.note:not(.sideways)");
     let y = 60;
     y += write(pen, document.title, { ...small, y, size: 28, most: 2 }) + 8;
     y += write(pen, title, { ...text, y, size: 48, weight: 700, most: 4 }) + 10;
-    y += write(pen, beside("p:not(.note)"), { ...text, y, size: 28 }) + 20;
+    y += write(pen, above, { ...text, y, size: 28 }) + 20;
     const room = Math.max(480, SLIDE.height - y - foot - write(pen, notes, small) - 50);
     if (chart.rows) y = paintBars(pen, chart, y, room);
     else {
