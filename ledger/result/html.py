@@ -146,7 +146,10 @@ def _fields(pairs: Iterable[tuple[str, str]], element: str) -> Content:
 
 def _quote(quote: b.Quote) -> Html:
     title = tag("h3", quote.unit, " ", _text(quote.turn)) if quote.turn else None
-    said = (tag("blockquote", (_text(label), " ") if label else None, text, dir="auto") for label, text in quote.said)
+    said = (
+        tag("blockquote", label and (_text(label), " " if isinstance(label, b.Span) else ": "), text, dir="auto")
+        for label, text in quote.said
+    )
     unit = None if quote.turn else (tag("b", quote.unit), " ")
     return tag("figure", title, said, tag("figcaption", tag("i.badge", quote.origin), " ", unit, quote.about))
 

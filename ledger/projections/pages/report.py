@@ -171,12 +171,12 @@ def _layout(views: Sequence[TalliedView[Run]]) -> tuple[Iterable[Block], tuple[s
     """The blocks of one run or of two, and their warnings."""
     if len(views) == 1:
         return results_of(views[0].run).page(views[0]), views[0].warnings
-    from ledger.projections.swarm.compared import comparable, compared, comparison_blocks
+    from ledger.projections.swarm.compared import comparable, compared, compared_groups, comparison_blocks
     from ledger.projections.swarm.page import with_units
 
     sides = [comparable(view) for view in views]
-    found = compared(*sides)
-    return with_units(comparison_blocks(found), [side.run for side in sides]), found.warnings
+    found, (a, b) = compared(*sides), (side.run for side in sides)
+    return with_units(comparison_blocks(found), [a, b], compared_groups(a, b, found.comparison)), found.warnings
 
 
 def _opened(blocks: list[Block], caveats: Sequence[Caveat], warnings: Sequence[str]) -> list[Block]:
@@ -194,8 +194,8 @@ def _opened(blocks: list[Block], caveats: Sequence[Caveat], warnings: Sequence[s
     if headline is None:
         return [Bullets(linked, "caveats"), Bullets(warnings, "warnings"), *blocks]
     answer = [Section("", [Paragraph(headline.answer)], kind="answer")] if headline.answer else []
-    figures = *blocks[:at], replace(headline, answer=""), Bullets(warnings, "warnings"), *blocks[at + 1 :]
-    return [*answer, Bullets(linked, "caveats"), *figures]
+    figures = replace(headline, answer=""), Bullets(warnings, "warnings"), *blocks[at + 1 :]
+    return [*answer, *blocks[:at], Bullets(linked, "caveats"), *figures]
 
 
 def report_page(

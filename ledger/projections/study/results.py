@@ -27,6 +27,7 @@ from ledger.projections.study.people import VariantBenchmark, benchmarks, varian
 from ledger.projections.study.status import left_out, notices
 from ledger.projections.swarm import results as of_cell
 from ledger.projections.swarm import status
+from ledger.projections.swarm.page import with_answers
 from ledger.projections.swarm.status import source_lines, standing
 from ledger.projections.swarm.uncertainty import TINY, same_voices, skipped_answers
 from ledger.projections.views import Results, Row, Shown, TalliedView, framed, heading
@@ -186,9 +187,9 @@ def shown_unit(study: Study, with_files: Study, id: str, entries: Iterable[ev.En
 def page(view: TalliedView[Study]) -> Iterator[Block]:
     study, cut = as_cut(view)
     found = confirmed(study)
-    yield from _chosen(cut)
-    yield from result_blocks(found, tuple(benchmarks(study)), list(doubts(study, found)), linked=True)
-    yield variant_texts(study, of_model(found))
+    chosen = [Section("", _chosen(cut), kind="chosen")] if cut else []
+    figures = result_blocks(found, tuple(benchmarks(study)), list(doubts(study, found)), linked=True)
+    return with_answers([*chosen, *figures, variant_texts(study, of_model(found))], study.cells, of_model(found).names)
 
 
 def _of_people(study: Study) -> dict[str, dict[str, Row]]:

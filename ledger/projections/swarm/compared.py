@@ -1,7 +1,7 @@
 """What `compare` returns, and its layout: the verdict, what differs, and each question in run A and in run B."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from ledger.contracts.questions.fields import Field
 from ledger.core.caveats import Caveat
@@ -9,9 +9,19 @@ from ledger.core.provenance import provenance
 from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
+from ledger.methods.counting import Groups
 from ledger.projections.swarm.blocks import OPTION_SECTIONS, PERCENT, by_group, group_figures, pairs, written
-from ledger.projections.swarm.comparison import Comparison, CorrectedComparison, Tested, comparison, verdict, verdicts
+from ledger.projections.swarm.comparison import (
+    Comparison,
+    CorrectedComparison,
+    Tested,
+    comparison,
+    shared_groups,
+    verdict,
+    verdicts,
+)
 from ledger.projections.swarm.differences import UNKNOWN_MODEL
+from ledger.projections.swarm.roster import IN_BOTH
 from ledger.projections.views import TalliedView, caveats_of, disclosure_of, framed
 from ledger.result import Result
 from ledger.result.blocks import (
@@ -32,15 +42,23 @@ from ledger.result.blocks import (
     Table,
     TableRow,
     Text,
+    behind,
     moved,
     notes,
     small,
     strong,
+    traced,
 )
-from ledger.text.figures import amount, chance, heading, level, origin, percent, points, signed, step
+from ledger.text.escaping import first_few
+from ledger.text.figures import amount, as_heading, chance, heading, level, origin, percent, points, signed, step
 
 A, B = Span("A", "side"), Span("B", "side")
 _MINDS_IN_SIGHT = 12
+_ANY, _RATED = "any question", "the rate"
+"""Two labels of the groups that answered in both runs. The others are the names of questions."""
+
+T = TypeVar("T")
+Where = Mapping[str, str | Sequence[str]]
 
 
 class Compared(Result, frozen=True, kw_only=True):
@@ -88,13 +106,63 @@ def compared(
     )
 
 
-def _headline(found: Comparison) -> Headline:
+def compared_groups(a: Swarm, b: Swarm, found: Comparison) -> dict[str, tuple[Groups, Groups]]:
+    """The groups that the layout's figures name. Of paired runs, only the units that answered in both count."""
+    answers = a.answers, b.answers
+    both = [id for id in answers[0] if id in answers[1]] if found.paired else list(answers[0] | answers[1])
+    given = {_ANY: both}
+    for name in a.definition.answer.fields:
+        given[name] = [id for id in both if all(name in one[id] for one in answers)] if found.paired else both
+    if found.rate and found.rate_field:
+        given[_RATED] = given[found.rate_field] if found.rate.all.a.of < len(both) else both
+    x, y = ({name: [id for id in ids if id in one] for name, ids in given.items()} for one in answers)
+    return {f"compared.{name}": sides for name, sides in shared_groups(a, b, found.paired).items()} | {IN_BOTH: (x, y)}
+
+
+def _by_group(overall: T, groups: Mapping[str, Mapping[str, T]], given: str) -> Iterator[tuple[Text, T, Where]]:
+    """Each row's label and figures, and who is in it, of those that answered `given` in both runs."""
+    named = [{}, *({f"compared.{name}": label} for name, own in groups.items() for label in own)]
+    for (label, one), where in zip(by_group(overall, groups), named, strict=True):
+        yield label, one, {IN_BOTH: given, **where}
+
+
+def _of_side(text: Text, side: str, where: Where) -> Text:
+    return traced(text, behind({"run": side, **where}))
+
+
+def _moved(before: object, after: object, where: Where) -> tuple[str | Span, ...]:
+    """As `moved`, with each figure leading to its own run's answers."""
+    a, b = (behind({"run": side, **where}) for side in "AB")
+    return Span(str(before), behind=a), " ", Span("->", "arrow"), " ", Span(str(after), behind=b)
+
+
+def _answer(found: Comparison, fields: Mapping[str, Field]) -> str:
+    """The verdict on the leading measure, with what tells the two runs apart."""
+    if found.calibration or not found.tests or (test := found.tests[0]).p is None:
+        return ""
+    field, asked = fields[test.field], f"“{as_heading(found.questions.get(test.field, test.field))}”"
+    a, b = level(test.a, field.is_share), level(test.b, field.is_share)
+    titles = [f" (“{one.title}”)" if found.a.title != found.b.title else "" for one in (found.a, found.b)]
+    said = f"{b} said yes to {asked}" if field.is_share else f"the mean answer to {asked} is {b}"
+    verdict = f"clearly {'higher' if (test.change or 0) > 0 else 'lower'}" if test.clear else "no clear difference"
+    what = first_few(list(dict.fromkeys(one.what for one in found.differences)), 3)
+    differ = f" What differs: {what.removesuffix('.')}." if what else ""
+    return f"In run B{titles[1]}, {said}, against {a} in run A{titles[0]}: {verdict}.{differ}"
+
+
+def _headline(found: Comparison, fields: Mapping[str, Field]) -> Headline:
     said, body = verdicts(found.tests), notes(found.basis, *found.notes)
     if (change := found.change) and change.field == found.tests[0].field:
         mark = AxisMark(change.change, (change.low, change.high))
-        row = TableRow("change", [strong(points(change.change))], [mark])
+        row = TableRow("change", [strong(points(change.change))], [mark], behind({IN_BOTH: _RATED}))
         body.append(Bars(["points"], [row], Axis(-1, 1, ("-100", "+100"))))
-    return Headline(said, "", [*body, Bullets(found.cautions, "cautions")], found.sentence.partition(f"{said}: ")[2])
+    return Headline(
+        said,
+        "",
+        [*body, Bullets(found.cautions, "cautions")],
+        found.sentence.partition(f"{said}: ")[2],
+        _answer(found, fields),
+    )
 
 
 def _tests(tests: Sequence[Tested], fields: Mapping[str, Field]) -> Table:
@@ -104,7 +172,8 @@ def _tests(tests: Sequence[Tested], fields: Mapping[str, Field]) -> Table:
         change = step(test.change, share) + (" points" if share and test.change is not None else "")
         reach = "n/a" if test.low is None else f"{step(test.low, share)} to {step(test.high, share)}"
         p = "n/a" if test.corrected_p is None else chance(test.corrected_p)
-        rows.append(TableRow(test.field, (level(test.a, share), level(test.b, share), change, reach, p, verdict(test))))
+        cells = level(test.a, share), level(test.b, share), change, reach, p, verdict(test)
+        rows.append(TableRow(test.field, cells, behind=behind({IN_BOTH: test.field, f"answer.{test.field}": ()})))
     return Table(("", A, B, "change", "95% interval", "p (Holm)", ""), rows)
 
 
@@ -114,7 +183,8 @@ def _corrected(found: CorrectedComparison, fields: Mapping[str, Field]) -> Headl
         for label, one in groups.items():
             gap, sides = one.change, (level(one.a.estimate, share), level(one.b.estimate, share))
             reach = "too few to tell" if gap.low is None else f"{step(gap.low, share)} to {step(gap.high, share)}"
-            rows.append(TableRow(f"{by}: {label}", (*sides, step(gap.estimate, share), reach)))
+            cells = *sides, step(gap.estimate, share), reach
+            rows.append(TableRow(f"{by}: {label}", cells, behind=behind({f"compared.{by}": label})))
     by_groups = [Table(("corrected", A, B, "change", "95% interval"), rows)] if rows else []
     note = Note("This assumes that what people answered was picked at random in each run.")
     return Headline(verdicts(found.tests), "", [_tests(found.tests, fields), *by_groups, note], answer=found.sentence)
@@ -133,10 +203,14 @@ def _differences(found: Comparison) -> Section:
 
 def _rate(found: Comparison, title: str) -> Iterator[Section]:
     rows = []
-    for label, one in by_group(found.rate.all, found.rate.groups) if found.rate else ():
-        rates = [(strong(percent(rate.rate)), " ", small(f"({rate.yes} of {rate.of})")) for rate in (one.a, one.b)]
+    for label, one, where in _by_group(found.rate.all, found.rate.groups, _RATED) if found.rate else ():
+        yes = {**where, f"answer.{found.rate_field}": "true"}
+        rates = [
+            _of_side((strong(percent(rate.rate)), " ", small(f"({rate.yes} of {rate.of})")), side, yes)
+            for side, rate in (("A", one.a), ("B", one.b))
+        ]
         marks = AxisMark(one.a.rate, (one.a.low, one.a.high), "A"), AxisMark(one.b.rate, (one.b.low, one.b.high), "B")
-        rows.append(TableRow(label, (*rates, points(one.change)), marks))
+        rows.append(TableRow(label, (*rates, points(one.change)), marks, behind(yes)))
     note = Note("Whether the runs differ is told by the interval of the change, and not by those of their two rates.")
     yield Section(title, [Bars((A, B, "points"), rows, PERCENT), note], id="rate")
 
@@ -163,48 +237,62 @@ def _minds(found: Comparison, kind: str) -> Iterator[Section]:
     yield Section(title, body, f"{origin(kind)} quotes" if quotes else "", id="minds")
 
 
-def _options(field: Field, shift: Any) -> Iterator[Block]:
-    def moves(sides: Any, order: Sequence[str]) -> list[tuple[str, tuple[str | Span, ...]]]:
+def _options(name: str, field: Field, shift: Any) -> Iterator[Block]:
+    asked, everyone = f"answer.{name}", {IN_BOTH: name}
+
+    def moves(sides: Any, order: Sequence[str], where: Where) -> list[tuple[str, tuple[str | Span, ...]]]:
         before, after = (group_figures(field.summary(one), order) for one in (sides.a, sides.b))
-        return [(column, moved(x, y)) for (column, x), (_, y) in zip(before, after, strict=True)]
+        return [
+            (column, _moved(x, y, {**where, asked: column if column in order else ()}))
+            for (column, x), (_, y) in zip(before, after, strict=True)
+        ]
 
     first, second = ({one.option: one for one in field.summary(side).options} for side in (shift.all.a, shift.all.b))
-    told = (part for column, move in moves(shift.all, ()) for part in ("; ", f"{column} ", *move))
+    told = (part for column, move in moves(shift.all, (), everyone) for part in ("; ", f"{column} ", *move))
     yield Paragraph((*moved("A", "B: "), *list(told)[1:], f". {field.note}".rstrip()))
     bars = []
     for option, x in first.items():
-        cells = [moved(*map(written, both)) for both in zip(x.stats, second[option].stats, strict=True)]
-        bars.append(
-            TableRow(x.label, cells, (AxisMark(x.share, colour="A"), AxisMark(second[option].share, colour="B")))
-        )
+        chose = {**everyone, asked: option}
+        cells = [_moved(written(a), written(b), chose) for a, b in zip(x.stats, second[option].stats, strict=True)]
+        marks = AxisMark(x.share, colour="A"), AxisMark(second[option].share, colour="B")
+        bars.append(TableRow(x.label, cells, marks, behind(chose)))
     yield Bars([stat.name for stat in x.stats], bars)
     order = list(first)
     rows = [
-        TableRow(label, [move for _, move in moves(one, order)]) for label, one in by_group(shift.all, shift.groups)
+        TableRow(label, [move for _, move in moves(one, order, where)])
+        for label, one, where in _by_group(shift.all, shift.groups, name)
     ]
     if rows[1:]:
-        yield Fold("By group, from A to B", [Table(["", *(column for column, _ in moves(shift.all, order))], rows)])
+        yield Fold(
+            "By group, from A to B", [Table(["", *(column for column, _ in moves(shift.all, order, everyone))], rows)]
+        )
 
 
-def _counts(shift: Any) -> Iterator[Block]:
-    a, b = shift.all.a, shift.all.b
+def _counts(name: str, shift: Any) -> Iterator[Block]:
+    a, b, asked = shift.all.a, shift.all.b, f"answer.{name}"
     of_a, of_b, bars, rows = sum(a.values()), sum(b.values()), [], []
     for value in a:
-        cells = [(strong(str(n)), " ", small(f"of {amount(of)}")) for n, of in ((a[value], of_a), (b[value], of_b))]
+        chose = {IN_BOTH: _ANY, asked: value}
+        cells = [
+            _of_side((strong(str(n)), " ", small(f"of {amount(of)}")), side, chose)
+            for side, n, of in (("A", a[value], of_a), ("B", b[value], of_b))
+        ]
         marks = AxisMark(a[value] / (of_a or 1), colour="A"), AxisMark(b[value] / (of_b or 1), colour="B")
-        bars.append(TableRow(value, cells, marks))
+        bars.append(TableRow(value, cells, marks, behind(chose)))
     yield Bars((A, B), bars)
-    for label, one in by_group(shift.all, shift.groups):
-        out_of = moved(amount(sum(one.a.values())), amount(sum(one.b.values())))
-        rows.append(TableRow(label, [*(moved(one.a[value], one.b[value]) for value in a), out_of]))
+    for label, one, where in _by_group(shift.all, shift.groups, _ANY):
+        out_of = _moved(amount(sum(one.a.values())), amount(sum(one.b.values())), {**where, asked: ()})
+        moves = (_moved(one.a[value], one.b[value], {**where, asked: value}) for value in a)
+        rows.append(TableRow(label, [*moves, out_of]))
     yield Fold("By group, from A to B", [Table(("", *a, "out of"), rows)])
 
 
-def _numbers(shift: Any) -> Iterator[Block]:
+def _numbers(name: str, shift: Any) -> Iterator[Block]:
     rows, columns = [], ("count", "median", "mean")
-    for label, one in by_group(shift.all, shift.groups):
-        moves = [moved(amount(one.a[column]), amount(one.b[column])) for column in columns]
-        rows.append(TableRow(label, [*moves, strong(signed(one.mean_change))]))
+    for label, one, where in _by_group(shift.all, shift.groups, name):
+        gave = {**where, f"answer.{name}": ()}
+        moves = [_moved(amount(one.a[column]), amount(one.b[column]), gave) for column in columns]
+        rows.append(TableRow(label, [*moves, strong(signed(one.mean_change))], behind=behind(gave)))
     yield Table((moved("A", "B"), *columns, "change of mean"), rows)
 
 
@@ -217,13 +305,13 @@ def comparison_blocks(result: Compared) -> Iterator[Block]:
     if found.calibration:
         yield _corrected(found.calibration, fields)
         yield Section("The model alone", [], f"all that follows is {origin(result.kind)}")
-    yield _headline(found)
+    yield _headline(found, fields)
     if found.tests[1:]:  # One test alone is told in full by the headline.
         yield Section("Measures tested", [_tests(found.tests, fields)], "corrected for their number", id="tests")
     yield _differences(found)
     yield from _rate(found, title(found.rate_field)) if found.rate_field else ()
     yield from _minds(found, result.kind)
     for name, shift in (each for section in OPTION_SECTIONS for each in getattr(found, section).items()):
-        yield Section(title(name), list(_options(fields[name], shift)), kind="survey")
-    yield from (Section(title(name), list(_counts(one)), kind="counts") for name, one in found.counts.items())
-    yield from (Section(title(name), list(_numbers(one)), kind="numbers") for name, one in found.numbers.items())
+        yield Section(title(name), list(_options(name, fields[name], shift)), kind="survey")
+    yield from (Section(title(name), list(_counts(name, one)), kind="counts") for name, one in found.counts.items())
+    yield from (Section(title(name), list(_numbers(name, one)), kind="numbers") for name, one in found.numbers.items())

@@ -139,7 +139,8 @@ def excerpts(run: Swarm, keys: Sequence[str], most: int = 160) -> dict[str, str]
     """For each item, the words that tell it from the others: what they share, such as a background, is left out."""
 
     def read(key: str) -> dict[str, str]:
-        return {name: " ".join(text.split()) for name, text in item_texts(run, key).items()}
+        texts = item_texts(run, key).items()  # A document's Markdown heading becomes the start of its text.
+        return {name: " ".join(re.sub(r"\A#+ +(.+)\n+", r"\1: ", text).split()) for name, text in texts}
 
     every = run.items.keys if run.items else ()
     sample = [read(key) for key in every[:: len(every) // _SAMPLE + 1]]
@@ -156,7 +157,8 @@ def excerpts(run: Swarm, keys: Sequence[str], most: int = 160) -> dict[str, str]
         text, peers = texts.get(column, ""), columns.get(column, set())
         words = zip(*(one.split() for one in peers | {text}), strict=False) if peers - {text} else ()
         shared = " ".join(same[0] for same in takewhile(lambda same: len(set(same)) == 1, words))
-        found[key] = clipped(f"...{text[len(shared) :]}" if len(shared) > most // 3 else text, most)
+        text = f"...{text[len(shared) :]}" if len(shared) > most // 3 else text
+        found[key] = text if len(text) <= most else re.sub(r"[\s.,;:]+\S{0,20}$", "", text[:most]) + "..."
     return found
 
 
@@ -169,7 +171,7 @@ def _outcome(run: Swarm, ranking: Sequence[Verdict], measure: str | None) -> str
 
     def named(each: Verdict) -> str:
         key = re.sub(r"^.*/|\.[a-z]{2,4}$", "", each.item)  # An item that is a file has its path as its key.
-        return f"“{words[each.item].lstrip('# ')}” ({clipped(key, 40)})" if words[each.item] else f"“{key}”"
+        return f"“{words[each.item]}” ({clipped(key, 40)})" if words[each.item] else f"“{key}”"
 
     def score(each: Verdict) -> str:
         return f"{level(each.score, True)} yes" if field.is_share else f"a mean of {level(each.score, False)}"

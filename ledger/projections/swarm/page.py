@@ -7,7 +7,7 @@ from ledger.contracts.definitions.brief import Image, image_or_text
 from ledger.core.swarm.state import Swarm
 from ledger.projections.log import when
 from ledger.projections.swarm.blocks import not_counted, pairs
-from ledger.projections.swarm.roster import roster
+from ledger.projections.swarm.roster import Names, OwnGroups, roster
 from ledger.projections.swarm.status import reasons, worked
 from ledger.result.blocks import (
     Block,
@@ -63,33 +63,33 @@ def shown_text(name: str, text: Image | str) -> Block:
     return Verbatim(text) if isinstance(text, str) else Picture(name, text.data_url)
 
 
-def answers_section(figures: Sequence[Block], runs: Sequence[Swarm], *, is_study: bool = False) -> Section:
+def _listed(figures: Sequence[Block], runs: Sequence[Swarm], own: OwnGroups, names: Names | None = None) -> Section:
     """The units, to which a click on any of the `figures` leads."""
-    listed = roster(runs, list(dict.fromkeys(figures_in(figures))), is_study=is_study)
+    listed = roster(runs, list(dict.fromkeys(figures_in(figures))), own, names)
     if len(listed.lines) == listed.total:
         return Section("Every unit", [listed], listed.origin, id="units")
-    export = Span(f"swarm export {runs[0].driven_as if is_study else runs[0].id}", "code")
+    export = Span(f"swarm export {runs[0].driven_as if names is not None else runs[0].id}", "code")
     note = Note(("The figures above count every unit. This list has some for each figure. For them all: ", export))
     return Section(f"{len(listed.lines)} of the {listed.total} units", [note, listed], listed.origin, id="units")
 
 
-def with_answers(figures: Iterable[Block], cells: Sequence[Swarm]) -> Iterator[Block]:
+def with_answers(figures: Iterable[Block], cells: Sequence[Swarm], names: Names) -> Iterator[Block]:
     """A study's layout, and after it the units of its cells."""
     yield from (shown := list(figures))
     if cells:
         missing = {f"{id} of cell {c.cell.number}": why for c in cells if c.cell for id, why in reasons(c).items()}
         yield from not_counted(missing)
-        yield answers_section(shown, cells, is_study=True)
+        yield _listed(shown, cells, {}, names)
 
 
-def with_units(figures: Iterable[Block], runs: Sequence[Swarm]) -> Iterator[Block]:
+def with_units(figures: Iterable[Block], runs: Sequence[Swarm], own: OwnGroups | None = None) -> Iterator[Block]:
     """The layout of one run or of two, and after it their units."""
     yield from (shown := list(figures))
     for side, run in zip((" in A", " in B") if runs[1:] else [""], runs, strict=True):
         yield from not_counted(reasons(run), side)
         yield from [_changes(run, side)] if run.works.latest else []
         yield from [_voided(run, side)] if run.voidings else []
-    yield answers_section(shown, runs)
+    yield _listed(shown, runs, own or {})
     first = runs[0]
     body: list[Block] = []
     for name, digest in first.contexts.items():
@@ -97,7 +97,3 @@ def with_units(figures: Iterable[Block], runs: Sequence[Swarm]) -> Iterator[Bloc
         body.append(Fold(f"Context: {name}", [shown_text(name, text)], not isinstance(text, str) or len(text) < 1500))
     body.append(Fold("The brief's template", [Verbatim(text_of(first.blob(first.template)))]))
     yield Section(f"What the units were told{' in A' if runs[1:] else ''}", body)
-
-
-def unit_blocks(runs: Sequence[Swarm]) -> Iterator[Block]:
-    return with_units((), runs)

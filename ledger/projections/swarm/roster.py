@@ -4,12 +4,13 @@ A set of units is an integer with a bit for each, so that a thousand figures ove
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import islice
 from math import inf
 from operator import and_
 
+from ledger.core.swarm.cards import NO_ANSWER
 from ledger.core.swarm.state import Swarm
 from ledger.methods.counting import Groups, by_answer
 from ledger.projections.swarm.blocks import pairs
@@ -17,9 +18,11 @@ from ledger.projections.swarm.jury import item_texts, verdicts
 from ledger.projections.swarm.status import standing
 from ledger.result.blocks import Behind, Filter, Roster, RosterLine, Subset, Trace
 from ledger.text import js
-from ledger.text.escaping import both_ends, clipped
+from ledger.text.escaping import both_ends, clipped, count
 from ledger.text.figures import origin
 
+IN_BOTH = "answered in both runs"
+"""The name of a comparison's own groups, by question."""
 _MOST_LINES = 1000
 """Of one run, and twice as many of several. A page with more is slow to open, and `export` has them all."""
 _EXAMPLES = (1, 5, 25)
@@ -28,13 +31,17 @@ _MOST_CHOICES, _MOST_NUMBERS, _MOST_FILTERS = 50, 12, 60
 _ROOM_FOR_ITEMS, _LEAST_OF_AN_ITEM = 1_000_000, 2000
 
 Condition = tuple[str, tuple[str, ...]]
+Names = Mapping[str, Mapping[str, str]]
+"""Of a study: by factor, the words for each value."""
+OwnGroups = Mapping[str, Sequence[Groups]]
+"""Groups that a layout formed itself, by name, and then for each run."""
 
 
 class _Index:
     """The units of some runs in one order, with a card's lines together, and their groups by name."""
 
-    def __init__(self, runs: Sequence[Swarm]) -> None:
-        self.runs = runs
+    def __init__(self, runs: Sequence[Swarm], own: OwnGroups, names: Names | None) -> None:
+        self.runs, self._own, self.names = runs, own, names
         self.ids = list(dict.fromkeys(id for run in runs for id in run.units))
         self._places = {id: at * len(runs) for at, id in enumerate(self.ids)}
         self._groups: dict[tuple[str, tuple[float, ...]], dict[str, list[int]]] = {}
@@ -55,13 +62,14 @@ class _Index:
 
     def side(self, run: Swarm) -> str:
         """Two runs that are compared are A and B, though they be cells of one study."""
-        return "AB"[run is not self.runs[0]] if len(self.runs) == 2 else ""
+        return "AB"[run is not self.runs[0]] if self.runs[1:] and self.names is None else ""
 
     def groups(self, name: str, cuts: tuple[float, ...] = ()) -> dict[str, list[int]]:
         if (name, cuts) not in self._groups:
             found = self._groups[name, cuts] = {}
             for at, run in enumerate(self.runs):
-                for label, ids in ({self.side(run): run.units} if name == "run" else _groups(run, name, cuts)).items():
+                own = self._own[name][at] if name in self._own else _groups(run, name, cuts)
+                for label, ids in ({self.side(run): list(run.units)} if name == "run" else own).items():
                     found.setdefault(label, []).extend(self._places[id] + at for id in ids)
         return self._groups[name, cuts]
 
@@ -99,7 +107,8 @@ def _groups(run: Swarm, name: str, cuts: Sequence[float]) -> Groups:
         if cuts or not field:
             return banded
         if field.categories:
-            return banded | by_answer(run.answers, key, field)
+            skipped = {NO_ANSWER: [id for id, one in run.answers.items() if key not in one]}
+            return banded | skipped | by_answer(run.answers, key, field)
         return banded or _gathered((id, js.as_text(one[key])) for id, one in run.answers.items() if key in one)
     is_known = name in run.definition.tally.group_by or (run.cards and all(name in one for one in run.cards.values()))
     return run.groups(name, cuts) if is_known else {}
@@ -148,20 +157,25 @@ def _filtered_by(index: _Index) -> list[str]:
     closed.sort(key=lambda name: name not in (definition.tally.rate, *definition.tested))
     groups = [name for run in index.runs for name in run.definition.tally.group_by]
     cards = [name for name in next(iter(first.cards.values()), ()) if name != "id"]
+    groups += ["item", "juror"] if first.items else []
     return list(dict.fromkeys([*first.varied, *groups, *(f"answer.{name}" for name in closed), *cards]))
 
 
-def _named(run: Swarm, name: str) -> str:
+def _named(index: _Index, name: str) -> str:
     source, _, key = name.partition(".")
-    if source == "answer" and (field := run.definition.answer.fields.get(key)):
+    if source == "compared":
+        return _named(index, key)
+    if source == "answer" and (field := index.runs[0].definition.answer.fields.get(key)):
         return f"{key} ({field.picks})" if field.picks and field.has_option_columns else key
     return "item" if name == "item.id" else key if source == "vary" else name.replace(".", " ")
 
 
-def _worded(run: Swarm, name: str, label: str) -> str:
-    source, _, key = name.partition(".")
-    if source == "answer" and (field := run.definition.answer.fields.get(key)) and field.is_share:
+def _worded(index: _Index, name: str, label: str) -> str:
+    source, _, key = name.removeprefix("compared.").partition(".")
+    if source == "answer" and (field := index.runs[0].definition.answer.fields.get(key)) and field.is_share:
         return {"true": "yes", "false": "no"}.get(label, label)
+    if source == "vary" and index.names:
+        label = index.names[key].get(label, label).removeprefix(f"{key.replace('_', ' ')} ").strip('"')
     return clipped(label, 200)
 
 
@@ -177,34 +191,37 @@ def _filters(index: _Index, lines: Sequence[RosterLine], line_of: dict[int, int]
     for name in _filtered_by(index):
         choices = _choices(index, name)
         held = ((label, _lines(line_of[at] for at in places if at in line_of)) for label, places in choices.items())
-        options = list(islice((Subset(_worded(first, name, label), on) for label, on in held if on), _MOST_CHOICES + 1))
+        options = list(islice((Subset(_worded(index, name, label), on) for label, on in held if on), _MOST_CHOICES + 1))
         parts = frozenset(one.lines for one in options)
         repeats = parts in seen and "." not in name and name not in first.definition.tally.group_by
         seen.add(parts)
         if len(options) <= _MOST_CHOICES and not repeats and any(one.bit_count() < len(lines) for one in parts):
-            yield Filter(_named(first, name), options)
+            yield Filter(_named(index, name), options)
 
 
 def _lines(numbers: Iterable[int]) -> int:
     return sum(1 << number for number in set(numbers))
 
 
-def _line(index: _Index, place: int, is_study: bool) -> RosterLine:
+def _line(index: _Index, place: int) -> RosterLine:
     run, id = index.unit(place)
     unit, card = run.units[id], pairs(run.cards[id])
-    if is_study and run.cell:
-        card = [*run.cell.values.items(), *card]
+    if index.names and run.cell:
+        varied = [(name, _worded(index, f"vary.{name}", value)) for name, value in run.cell.values.items()]
+        card = [*varied, *[("repeat", str(run.cell.repeat))] * (run.cell.repeat > 1), *card]
     answer = pairs(unit.answer.whole() if unit.answer else None, run.definition.answer.fields)
-    return RosterLine(id, "" if is_study else index.side(run), card, answer, *standing(run, unit))
+    return RosterLine(
+        id, index.side(run), card, [(name, said or "(none)") for name, said in answer], *standing(run, unit)
+    )
 
 
-def roster(runs: Sequence[Swarm], figures: Sequence[Behind], *, is_study: bool = False) -> Roster:
+def roster(runs: Sequence[Swarm], figures: Sequence[Behind], own: OwnGroups, names: Names | None) -> Roster:
     """Of one run, of A and B, or of a study's cells. Each figure's count is of all the units, listed or not."""
-    index, first = _Index(runs), runs[0]
+    index, first = _Index(runs, own, names), runs[0]
     meeting = {one: index.meeting(*one) for one in dict.fromkeys(one for figure in figures for one in figure)}
     units = {figure: reduce(and_, map(meeting.__getitem__, figure), index.counted) for figure in figures}
     held = _held(index, units.values())
-    lines, line_of = [_line(index, place, is_study) for place in held], {place: at for at, place in enumerate(held)}
+    lines, line_of = [_line(index, place) for place in held], {place: at for at, place in enumerate(held)}
     of_held, items = index.bits(held), sum(name == "item.id" for name, _ in meeting)
 
     def subset(condition: Condition) -> Subset:
@@ -213,16 +230,21 @@ def roster(runs: Sequence[Swarm], figures: Sequence[Behind], *, is_study: bool =
             texts = item_texts(first, labels[0])
             room = max(_ROOM_FOR_ITEMS // items, _LEAST_OF_AN_ITEM) // (len(texts) or 1)
             about = [(column, both_ends(text, room)) for column, text in texts.items()]
-        words = " or ".join(_worded(first, name, label) for label in labels) or "answered"
+        words = " or ".join(_worded(index, name, label) for label in labels) or "answered"
+        if name.startswith("verdict."):
+            judged = {first.cards[index.unit(place)[1]]["item"] for place in _places_in(meeting[condition])}
+            words += f", on {count(len(judged), 'item')}"
         on = _lines(line_of[place] for place in _places_in(meeting[condition] & of_held))
-        return Subset(f"{_named(first, name)}: {words}", on, about)
+        return Subset(f"{_named(index, name)}: {words}", on, about)
 
-    numbers = {condition: at for at, condition in enumerate(meeting)}
+    # That a question was answered goes without saying, where every unit answered it.
+    told = [one for one in meeting if index.counted & ~meeting[one] or (one[1] and one[0] != IN_BOTH)]
+    numbers = {condition: at for at, condition in enumerate(told)}
     return Roster(
         list(islice(_filters(index, lines, line_of), _MOST_FILTERS)),
         lines,
         origin(first.kind),
         index.every.bit_count(),
-        [subset(condition) for condition in meeting],
-        [Trace(figure, [numbers[one] for one in figure], found.bit_count()) for figure, found in units.items()],
+        [subset(condition) for condition in told],
+        [Trace(figure, [numbers[c] for c in figure if c in numbers], on.bit_count()) for figure, on in units.items()],
     )
