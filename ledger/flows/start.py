@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
@@ -20,6 +21,7 @@ from ledger.core.approval import Proposal
 from ledger.core.caveats import Caveat, caveats
 from ledger.core.secrets import require_secrets_confirmed
 from ledger.core.state import Run
+from ledger.core.swarm.cards import read_cards
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError, UnfinishedRun
 from ledger.flows.driver import Driver, require_ready
@@ -174,10 +176,13 @@ def approve_refused(
 
 def _changed(root: Path, inputs: Mapping[str, ev.Input]) -> tuple[str, ...]:
     """The inputs whose files differ from their frozen copies. A person who opened one would read the wrong text."""
+    from ledger.storage.inputs.run_file import changed_parts  # Only an approval needs it.
+
     now = {given: read_if_regular(root / given.path) for given in inputs.values() if "\0" not in given.path}
     units = inputs.get("units")
     differing = {given: data for given, data in now.items() if data is not None and digest(data) != given.sha256}
-    return tuple(given.path for given, data in differing.items() if _differs(given, data, is_units=given == units))
+    files = (given.path for given, data in differing.items() if _differs(given, data, is_units=given == units))
+    return (*files, *changed_parts(root, inputs))
 
 
 def _differs(frozen: ev.Input, data: bytes, *, is_units: bool) -> bool:
@@ -338,7 +343,7 @@ class DryRun(Result, frozen=True, kw_only=True):
     outlook: Outlook | None = None
     """For a run or a study that has a measure."""
     documents: dict[str, str] = {}
-    """By path, the text that was taken from each context that is a Word document or a PDF."""
+    """By path, the text that was taken from each context, and the first items, that are Word documents or PDFs."""
 
 
 def _agreement_needed(run: Run, options: DriveOptions) -> list[str]:
@@ -348,6 +353,18 @@ def _agreement_needed(run: Run, options: DriveOptions) -> list[str]:
 
     origin = origin_of(project_root(options.directory), run)
     return [str(approval.not_agreed(run, origin))] if approval.needs_agreement(run, origin) else []
+
+
+def _documents(run: Run, first: Run) -> Iterator[tuple[str, str]]:
+    """The text of each context that was a document, and of the first items where they were."""
+    for label, given in run.inputs().items():
+        if label.startswith("context") and given.path.lower().endswith((".docx", ".pdf")):
+            yield given.path, text_of(run.blob(given.sha256))
+    items = first.items if isinstance(first, Swarm) else None
+    if items and items.file.path.lower().endswith((".docx", ".pdf", "*")):
+        for row in islice(read_cards(items.rows, first.blob), 3):
+            if "text" in row:
+                yield f"{items.file.path}, item {row['id']}", str(row["text"])
 
 
 def dry_run(
@@ -395,11 +412,7 @@ def dry_run(
         estimate=estimate,
         factors=factors,
         repeats=repeats,
-        documents={
-            given.path: without_secrets(text_of(run.blob(given.sha256)))
-            for label, given in run.inputs().items()
-            if label.startswith("context") and given.path.lower().endswith((".docx", ".pdf"))
-        },
+        documents={path: without_secrets(text) for path, text in _documents(run, first)},
         outlook=outlook(first, in_study=bool(factors)) if isinstance(first, Swarm) else None,
     )
 

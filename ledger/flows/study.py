@@ -29,7 +29,6 @@ from ledger.projections.study.results import CountedStudy
 from ledger.projections.swarm.status import last_words
 from ledger.storage.files.paths import project_root
 from ledger.storage.inputs.swarm import prepare_study
-from ledger.storage.inputs.typed import with_typed_paths
 from ledger.storage.ledger.catalog import delivering
 from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run
 from ledger.storage.ledger.studies import create_cells, record_study_tally, writable_cells
@@ -115,7 +114,7 @@ def _warnings(study: Study, choice: AgentChoice) -> Iterator[str]:
 def run_new(choice: AgentChoice, options: DriveOptions) -> Studied | DryRun:
     """Create a study and drive it. The same command goes on with its unfinished study instead."""
     root = project_root(options.directory)
-    prepared = prepare_study(root, with_typed_paths(root, options))
+    prepared = prepare_study(root, options)
     if problems := list(decide.same_briefs(prepared.opening, prepared.blobs.read)):
         raise InputError(*problems)
     new = NewRun[Study](root, prepared.opening, prepared.blobs, options)

@@ -36,7 +36,6 @@ from ledger.storage.files.paths import own_folder, project_root
 from ledger.storage.files.run_files import folder_of
 from ledger.storage.files.unit_files import changed_paths, file_stats, stats_at_start
 from ledger.storage.inputs.swarm import prepare
-from ledger.storage.inputs.typed import with_typed_paths
 from ledger.storage.ledger.answers import take_in, with_answer_files
 from ledger.storage.ledger.catalog import delivering
 from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run
@@ -141,7 +140,7 @@ def _dry_run(root: Path, run: Swarm, role: Role, options: DriveOptions, *, exist
 def run_new(agent: Agent, options: DriveOptions) -> Ran | DryRun:
     """Create a run and drive it. The same command goes on with its unfinished run instead."""
     root = project_root(options.directory)
-    prepared = prepare(root, with_typed_paths(root, options), MAX_DRIVEN_UNITS)
+    prepared = prepare(root, options, MAX_DRIVEN_UNITS)
     new = NewRun[Swarm](root, prepared.opening, prepared.blobs, options)
     role = role_of(root, new.run, agent)
     if new.run.works.isolation:
