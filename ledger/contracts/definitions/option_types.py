@@ -6,7 +6,6 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral, Real
-from pathlib import PurePosixPath
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -155,15 +154,24 @@ def paths(given: Any) -> tuple[str, ...]:
     return tuple(map(_path, [given] if isinstance(given, str) or hasattr(given, "__fspath__") else given))
 
 
-def _parse_contexts(words: Iterable[str]) -> dict[str, PurePosixPath]:
-    contexts: dict[str, PurePosixPath] = {}  # No path is then taken for a text.
+class _TypedPath(Struct, frozen=True):
+    """What the command line gives is never taken for a text."""
+
+    path: str
+
+    def __fspath__(self) -> str:
+        return self.path
+
+
+def _parse_contexts(words: Iterable[str]) -> dict[str, _TypedPath]:
+    contexts: dict[str, _TypedPath] = {}
     for pair in words:
         name, _, path = pair.partition("=")
         if not name or not path:
             raise SwarmError(f"A context is written NAME=FILE: {pair}")
         if name in contexts:
             raise SwarmError(f'Context "{name}" is given twice. Keep one --context {name}=FILE.')
-        contexts[name] = PurePosixPath(path)
+        contexts[name] = _TypedPath(path)
     return contexts
 
 
