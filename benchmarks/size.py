@@ -15,6 +15,7 @@ from tests.results.conftest import QUIET
 from tests.support.project import PANEL
 
 MOST_GROWTH, MOST_MEGABYTES, MOST_FLOORS, MOST_SECONDS_TO_OPEN = 11, 300, 50, 3
+CUT, MOST_SECONDS_TO_CUT = "--split age --where segment=student --measure price", 5
 
 
 def _verdict(met: bool) -> str:
@@ -63,6 +64,7 @@ def _verbs(bench: Bench) -> Iterator[tuple[str, Command]]:
         Command([str(bench.programs / "python"), "-c", "import ledger; ledger.rows('latest')"], project.root),
     )
     yield "`show` of a unit", bench.swarm(f"show latest {first}")
+    yield "`report` of a cut", bench.swarm(f"report latest {CUT} --out cut.html")
     yield "`report`", bench.swarm("report latest --out report.html")
     for verb in ("tally", "check", "show", "log", "log --json", "replay"):
         yield f"`{verb}`", bench.swarm(f"{verb} latest")
@@ -103,11 +105,13 @@ def huge(bench: Bench) -> None:
     _print_cost("`run`, 50 at once", _new_run(bench, MAX_DRIVEN_UNITS, 50))
     _print_cost("`inspect`", bench.swarm("inspect latest"))
     floors = _floors_of_inspect(bench)
+    cut = median(once(bench.swarm(f"show latest {CUT}")).seconds for _ in range(3))
     for name, command in _verbs(bench):
         _print_cost(name, command)
     seconds = _seconds_to_open(bench.project.root / "report.html")
     print(
         f"\n`inspect` takes {floors:.0f}× the floor's CPU, of at most {MOST_FLOORS}: {_verdict(floors <= MOST_FLOORS)}."
     )
+    print(f"A new cut takes {cut:.1f} s, of at most {MOST_SECONDS_TO_CUT}: {_verdict(cut <= MOST_SECONDS_TO_CUT)}.")
     print(f"The report opens in {seconds:.1f} s, of at most {MOST_SECONDS_TO_OPEN}: ", end="")
     print(f"{_verdict(seconds <= MOST_SECONDS_TO_OPEN)}.")

@@ -62,7 +62,7 @@ def created_lines(made: ledger.Created) -> Iterator[str]:
     "swarm init --definition jury.json --context plan=plan.md --dry-run",
     late=options_of("init"),
 )
-@click.argument("folder", required=False, type=click.Path(readable=False))
+@click.argument("folder", required=False, metavar="[FILE|FOLDER]", type=click.Path(readable=False))
 def init(call: Call, folder: str | None, dry_run: bool, confirm_secret: bool, **_: Any) -> int:
     """Create a run: freeze its inputs and deal its units.
 

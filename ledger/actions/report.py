@@ -15,10 +15,12 @@ from ledger.errors import SwarmError
 from ledger.projections.pages.manifest import Manifest, manifest_line
 from ledger.projections.views import caveats_of, disclosure_of
 from ledger.result import Result
+from ledger.seal import encode
 from ledger.storage.files.outputs import destination, holding_outputs, make_room, write_output
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.ledger import catalog
 from ledger.storage.proof.view import KnowsMore, open_view
+from ledger.text.encoding import digest
 from ledger.text.escaping import first_few
 from ledger.version import VERSION
 
@@ -76,9 +78,8 @@ def write_report(
         names = [name for name in (run, other) if name is not None]
         views = [stack.enter_context(open_view(root, name, more, cut)) for name in names]
         runs = [view.run for view in views]
-        path = destination(
-            root, out, runs[0].id, "report.html" if other is None else f"compared-with-{runs[1].id}.html"
-        )
+        alone = f"cut-{digest(encode(cut))[:8]}.html" if cut else "report.html"
+        path = destination(root, out, runs[0].id, alone if other is None else f"compared-with-{runs[1].id}.html")
         body, warnings = page_of(views, proof=proof)
         of_people = [said for one in runs for member in one.members() for said in _of_people(member)] if proof else []
         page: Iterable[bytes] = [body, manifest_line(Manifest(VERSION, tuple(view.basis for view in views)))]

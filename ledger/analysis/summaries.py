@@ -63,6 +63,10 @@ class Answers:
     def times(self) -> Counter[Any]:
         return Counter(self.values)
 
+    @cached_property
+    def has_skips(self) -> bool:
+        return any(row.skipped for row in self.table.answered)
+
     def coded(self, field: Field, code: Code, without: "Answers | None" = None) -> AnswerTable:
         """With each answer as a number. `without` is a part of these answers to leave out."""
         if self.independent and not self.weighed.weights:
@@ -157,7 +161,7 @@ def against_the_rest(whole: Answers, part: AnswerTable) -> Iterator[tuple[str | 
         {None: field.score} if field.numeric else {o: _picks(field, o) for o in field.values}
     )
     for option, code in coded.items():
-        if any(row.skipped for row in whole.table.answered):  # The comparison then needs the rows.
+        if whole.has_skips:  # The comparison then needs the rows.
             inside, outside = part, whole.table.where(lambda row: row.unit not in part.of_unit)
         else:
             kind = field if field.numeric else _YES

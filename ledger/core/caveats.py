@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from ledger import events as ev
 from ledger.core.kinds import kind_of
-from ledger.core.register import Block, gave
+from ledger.core.register import Block, gave, population_digest
 from ledger.core.signatures import Signers, unsigned
 from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
@@ -100,13 +100,28 @@ def _results_of_try(tries: list[ev.Try], known: ProjectKnowledge) -> str:
     return f"{named_run(first.run, known)}: {', later '.join(results)}"
 
 
-def _other_tries(run: Run, known: ProjectKnowledge) -> str | None:
-    """Name the other runs of the same question, from the first event and from the register. A study counts once."""
-    named, more = (run.opening.tries, run.opening.more_tries) if isinstance(run.opening, ev.NamesTries) else ((), 0)
-    every, tries = (*named, *known.tries), dict[str, list[ev.Try]]()
-    for one in every:
+def _tries(run: Run, known: ProjectKnowledge, *, same: bool) -> dict[str, list[ev.Try]]:
+    """From the first event and the register, by run or by study: those of the `same` population, or of another."""
+    named, tries = run.opening.tries if isinstance(run.opening, ev.NamesTries) else (), dict[str, list[ev.Try]]()
+    for one in (*named, *known.tries):
         tries.setdefault(one.study or one.run, []).append(one)
-    unnamed = max(0, len(named) + more - len({one.run for one in every}))
+    own = population_digest(run) if tries else None
+    asked = {name: {one.population for one in group if one.population} for name, group in tries.items()}
+    return {name: group for name, group in tries.items() if same == (not (own and asked[name]) or own in asked[name])}
+
+
+def other_populations(run: Run, known: ProjectKnowledge) -> tuple[str, ...]:
+    """A warning, and no caveat: to ask other people the same is not to try again."""
+    told = [_results_of_try(group, known) for group in _tries(run, known, same=False).values()]
+    return (f"The same question was asked of another population. {first_few(told, MOST_LISTED)}.",) if told else ()
+
+
+def _other_tries(run: Run, known: ProjectKnowledge) -> str | None:
+    """Name the other runs of the same question. A study counts once."""
+    named, more = (run.opening.tries, run.opening.more_tries) if isinstance(run.opening, ev.NamesTries) else ((), 0)
+    tries = _tries(run, known, same=True)
+    every = [one for group in tries.values() for one in group]
+    unnamed = max(0, len(named) + more - len({one.run for one in (*named, *known.tries)}))
     if not (total := len(tries) + unnamed):
         return None
     told = [_results_of_try(group, known) for group in list(tries.values())[:MOST_LISTED]]

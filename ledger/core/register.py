@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from ledger import events as ev
 from ledger.contracts.definitions.brief import fill_known
@@ -16,6 +16,7 @@ from ledger.core.approval import work_digest
 from ledger.core.state import OUTCOME, Accepted, Decision, Run
 from ledger.core.swarm.state import Swarm
 from ledger.seal import encode
+from ledger.text import js
 from ledger.text.encoding import digest, text_of
 from ledger.text.escaping import count
 from ledger.text.figures import amount, percent
@@ -56,6 +57,19 @@ def question_digest(run: Run) -> str | None:
     told = words(run.template), sorted(map(words, run.contexts.values())), *sorted(asked)
     jurors = [{name: value for name, value in card.items() if name != "id"} for card in definition.units.listed]
     return digest(encode((run.kind, fields, told, jurors, tasks.sha256 if tasks and run.kind == "fanout" else None)))
+
+
+def population_digest(run: Run) -> str | None:
+    """A digest of whom a panel asks: its table of people, or its profile without the titles and the white space."""
+    first = next(iter(run.members()), None)
+    if not (isinstance(first, Swarm) and isinstance(opening := first.opening, ev.RunCreated)):
+        return None
+    if opening.people:
+        return digest(encode(opening.people.file.sha256))
+    if opening.inputs.profile is None:
+        return None
+    profile = js.loads(text_of(first.blob(opening.inputs.profile.sha256)))
+    return digest(encode([profile.get(key) for key in ("dimensions", "ranges")]))
 
 
 def try_of(run: Swarm, answers: Collection[Mapping[str, Any]] | None = None) -> ev.Try:
@@ -174,7 +188,9 @@ def note_of(run: Run, after: int = 0) -> RunNoted:
         head=run.head,
         tally_seq=run.tallied.seq if run.tallied else 0,
         imported=run.foreign,
-        gave=try_of(run) if isinstance(run, Swarm) and run.approval != "pending" else None,
+        gave=replace(try_of(run), population=population_digest(run))
+        if isinstance(run, Swarm) and run.approval != "pending"
+        else None,
         decided=tuple(_decided(decision) for decision in decisions if decision.entry.seq > after),
         decisions=len(decisions),
         spent=tuple(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from ledger.contracts.questions.fields import Field
-from ledger.core.caveats import Caveat, ProjectKnowledge, caveats
+from ledger.core.caveats import Caveat, ProjectKnowledge, caveats, other_populations
 from ledger.core.provenance import provenance
 from ledger.core.swarm.state import Swarm
 from ledger.projections.bill import Bill, bill
@@ -78,7 +78,7 @@ def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles, known: Project
         head=run.head,
         bill=bill(run.spent),
         sources=sources(run),
-        warnings=notices(run),
+        warnings=(*notices(run), *other_populations(run, known)),
         caveats=caveats(run, known),
         fields=run.definition.answer.fields,
         measure=leading_measure(run),

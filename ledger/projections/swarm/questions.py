@@ -1,6 +1,6 @@
 """Every question of a run with its figures, whatever its tally names; and the tests of a cut's groups."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
 
 from msgspec import Struct
@@ -12,7 +12,9 @@ from ledger.analysis.summaries import Answers, Summary, against_the_rest, summar
 from ledger.analysis.table import AnswerTable, skips_count, table_of
 from ledger.core.swarm.cards import NO_ANSWER
 from ledger.core.swarm.state import Swarm
-from ledger.methods.counting import others
+from ledger.methods.counting import Groups, others
+
+Parts = dict[str, dict[str, AnswerTable]]
 
 QUOTED = 3
 """Of a free text for which the tally asks for no number."""
@@ -49,33 +51,26 @@ class GroupTest(Struct, frozen=True):
 def answered_table(run: Swarm, name: str, skip_is_no: bool) -> AnswerTable:
     """A skip that is no answer is not a missing answer either, so it has no row."""
     table = table_of([run], name, skip_is_no=skip_is_no)
-    if skip_is_no or name in run.definition.answer.required:
+    if len(table.answered) == run.answered:
         return table
     return table.where(lambda row: row.value is not None or run.units[row.unit].answer is None)
 
 
-class Tables:
-    """A run's tables of answers, whole and by group. Only the last question's are held."""
+def _tables(run: Swarm, name: str, groups: Mapping[str, Groups], skipped: int) -> tuple[AnswerTable, Parts]:
+    """The answers to one question, whole and by group."""
+    if skipped and name in run.definition.tally.counts and run.definition.tally.base == "all":
+        table = table_of([run], name, skip_is_no=True)  # Its shares are of all, so a skip needs one of its own.
+        field = replace(table.field, values=(*table.field.values, NO_ANSWER))
+        rows = [replace(row, value=NO_ANSWER, skipped=False) if row.skipped else row for row in table.rows]
+        table = AnswerTable(field, rows)
+    else:
+        table = answered_table(run, name, skips_count(run, name))
+    own = {row.unit: row for row in table.rows} if groups else {}
 
-    def __init__(self, run: Swarm) -> None:
-        self.run, self.groups = run, run.breakdowns()
+    def part(ids: Sequence[str]) -> AnswerTable:
+        return AnswerTable(table.field, [row for row in map(own.get, ids) if row is not None])
 
-    def of(self, name: str) -> tuple[AnswerTable, dict[str, dict[str, AnswerTable]]]:
-        run, tally = self.run, self.run.definition.tally
-        if name in tally.counts and tally.base == "all" and any(name not in one for one in run.answers.values()):
-            table = table_of([run], name, skip_is_no=True)  # Its shares are of all, so a skip needs one of its own.
-            field = replace(table.field, values=(*table.field.values, NO_ANSWER))
-            rows = [replace(row, value=NO_ANSWER, skipped=False) if row.skipped else row for row in table.rows]
-            table = AnswerTable(field, rows)
-        else:
-            table = answered_table(run, name, skips_count(run, name))
-        own = {row.unit: row for row in table.rows}
-
-        def part(ids: Sequence[str]) -> AnswerTable:
-            return AnswerTable(table.field, [row for row in map(own.get, ids) if row is not None])
-
-        groups = others(self.groups, name).items()
-        return table, {by: {label: part(ids) for label, ids in members.items()} for by, members in groups}
+    return table, {by: {label: part(ids) for label, ids in each.items()} for by, each in others(groups, name).items()}
 
 
 def quoted(runs: Sequence[Swarm], name: str) -> tuple[Quoted, ...]:
@@ -87,19 +82,7 @@ def quoted(runs: Sequence[Swarm], name: str) -> tuple[Quoted, ...]:
 
 def questions(run: Swarm) -> dict[str, Question]:
     """In the order in which they were asked."""
-    found, tables, contract = {}, Tables(run), run.definition.answer
-    for name, field in contract.fields.items():
-        skipped = 0 if name in contract.required else sum(name not in answer for answer in run.answers.values())
-        best = ("low" if field.low_wins else "high") if field.numeric else None
-        base = Summary(base=run.answered - skipped)
-        asked = Question(type=field.type, ask=field.ask or None, best=best, skipped=skipped, all=base)
-        if field.free_text:
-            found[name] = replace(asked, quotes=quoted([run], name))
-        else:
-            table, parts = tables.of(name)
-            groups = {by: {label: summary(part) for label, part in own.items()} for by, own in parts.items()}
-            found[name] = replace(asked, all=summary(table), groups=groups)
-    return found
+    return questions_and_tests(run, ())[0]
 
 
 def first_closed(run: Swarm) -> tuple[str, ...]:
@@ -117,17 +100,26 @@ def _worth_testing(table: AnswerTable, parts: Mapping[str, AnswerTable]) -> dict
     return some
 
 
-def group_tests(run: Swarm) -> tuple[GroupTest, ...]:
-    """Each group against all other units, on each measure."""
-    tables, found = Tables(run), []
-    for name in first_closed(run) if tables.groups else ():
-        table, parts = tables.of(name)
-        whole = Answers(table)
-        for by, own in parts.items():
-            for label, part in _worth_testing(table, own).items():
-                found += [(name, by, label, *test) for test in against_the_rest(whole, part)]
-    gaps = corrected([test[-1] for test in found])
-    return tuple(
+def questions_and_tests(run: Swarm, tested: Collection[str]) -> tuple[dict[str, Question], tuple[GroupTest, ...]]:
+    """On the `tested` questions, each group is compared with all other units."""
+    found, groups, contract, answers, tests = {}, run.breakdowns(), run.definition.answer, run.answers.values(), []
+    for name, field in contract.fields.items():
+        skipped = 0 if name in contract.required else sum([name not in answer for answer in answers])
+        best = ("low" if field.low_wins else "high") if field.numeric else None
+        base = Summary(base=run.answered - skipped)
+        asked = Question(type=field.type, ask=field.ask or None, best=best, skipped=skipped, all=base)
+        if field.free_text:
+            found[name] = replace(asked, quotes=quoted([run], name))
+            continue
+        table, parts = _tables(run, name, groups, skipped)
+        by_group = {by: {label: summary(part) for label, part in own.items()} for by, own in parts.items()}
+        found[name] = replace(asked, all=summary(table), groups=by_group)
+        if name in tested and parts:
+            whole = Answers(table)
+            each = ((by, *group) for by, own in parts.items() for group in _worth_testing(table, own).items())
+            tests += [(name, by, label, *test) for by, label, part in each for test in against_the_rest(whole, part)]
+    gaps = corrected([test[-1] for test in tests])
+    return found, tuple(
         GroupTest(name, option, by, label, figure, rest, gap)
-        for (name, by, label, option, figure, rest, _), gap in zip(found, gaps, strict=True)
+        for (name, by, label, option, figure, rest, _), gap in zip(tests, gaps, strict=True)
     )

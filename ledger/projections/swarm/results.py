@@ -26,7 +26,7 @@ from ledger.projections.swarm.corrected import calibration_blocks
 from ledger.projections.swarm.counted import leading_measure
 from ledger.projections.swarm.jury import JuryResult, closed_fields, judged, verdicts
 from ledger.projections.swarm.page import with_units
-from ledger.projections.swarm.questions import GroupTest, Question, group_tests, questions
+from ledger.projections.swarm.questions import GroupTest, Question, first_closed, questions_and_tests
 from ledger.projections.swarm.status import (
     UnitChanges,
     edit_notice,
@@ -190,7 +190,7 @@ def _page(view: TalliedView[Swarm]) -> Iterator[Block]:
 
 
 def _shown(view: TalliedView[Swarm], run: Swarm, chosen: Chosen | None) -> ShownTally:
-    asked = questions(run)
+    asked, tests = questions_and_tests(run, first_closed(run) if chosen else ())
     return ShownTally(
         **heading(view.run, view.warnings),
         tally=tally_of(run),
@@ -199,7 +199,7 @@ def _shown(view: TalliedView[Swarm], run: Swarm, chosen: Chosen | None) -> Shown
         uncertainty=uncertainty(run, asked),
         questions=asked,
         cut=chosen,
-        tests=group_tests(run) if chosen else (),
+        tests=tests,
         calibration=calibration(run),
         bill=bill(run.spent),
         sources=sources(view.run),

@@ -119,8 +119,8 @@ def options_section(asked: QuestionLayout, *, opened: bool) -> Section:
     order = ranked_options(field, said)
     for option in order:
         one = said.options[option]
-        share: Text = strong(percent(one.estimate))
-        cells = [share if asked.weighted else (strong(str(one.count)), " ", small(f"({percent(one.estimate)})"))]
+        share = strong(percent(one.estimate))
+        cells: list[Text] = [share if asked.weighted or field.picks else (strong(str(one.count)), " ", small(f"({percent(one.estimate)})"))]
         cells += [span(one.low, one.high)] * asked.sampled
         cells += [_with_interval(one.mean_rank, share=False, sampled=asked.sampled)] if field.picks else []
         bars.append(TableRow(option_label(field, option), cells, [AxisMark(one.estimate)], asked.answers({}, option)))

@@ -12,7 +12,7 @@ from ledger.core.state import Run
 from ledger.core.swarm.cards import origin_sentence
 from ledger.core.swarm.cuts import Cut
 from ledger.core.swarm.state import Swarm
-from ledger.errors import Mismatch
+from ledger.errors import Mismatch, SwarmError
 from ledger.events import RunImported
 from ledger.projections.claim import Claim, approved_by, claim_of, signed_by, warnings_of
 from ledger.projections.status import not_ended
@@ -114,7 +114,13 @@ def verify_claim(
         opened.open_parts(proved=False)
         narrower = asked.conclude(opened.run)
         outdated = tuple(not_ended(opened.run)) if has_ended else ()  # It went on after the head.
-        claim = claim_of(view := view_of(opened, ProjectKnowledge(), cut), approver, asked.commit)
+        try:
+            view = view_of(opened, ProjectKnowledge(tries=known.tries, gone=known.gone), cut)
+            claim = claim_of(view, approver, asked.commit)
+        except SwarmError as error:
+            raise (
+                Mismatch(None, f"the page names a cut that its ledger cannot give: {error}") if cut else error
+            ) from None
         warnings = tuple(warning for warning in warnings_of(view) if warning not in (*notes, *outdated))
     claim = replace(claim, result=narrower or claim.result, signed_by=signed)
     return CheckedClaim(claim, found, tuple(notes), redacted_at, warnings)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ledger.core.caveats import ProjectKnowledge, caveats
+from ledger.core.caveats import ProjectKnowledge, caveats, other_populations
 from ledger.core.state import Run
 from ledger.core.swarm.cuts import Cut
 from ledger.core.swarm.state import Swarm
@@ -46,7 +46,8 @@ def view_of(opened: OpenRun[Run], known: ProjectKnowledge, cut: Cut | None = Non
         raise SwarmError(f"Run {opened.run.id} has no answers to questions, so it cannot be cut. Show it whole.")
     log, seq = opened.log, opened.run.result_seq
     basis = Basis(opened.run.id, opened.run.seq, opened.run.head, known, cut)
-    warnings, found = left_out(_as_known(opened.run, known)), caveats(opened.run, known)
+    warnings = *left_out(_as_known(opened.run, known)), *other_populations(opened.run, known)
+    found = caveats(opened.run, known)
     if seq < opened.run.seq:
         del opened.run  # Two states of a large run would not fit.
         opened.run = log.fold(most=seq)
