@@ -37,6 +37,7 @@ def _verify_lines(found: ledger.Verification, name: str) -> Iterator[str]:
         yield from (f"{'' if at else 'Checks:':<13}{text}" for at, text in enumerate(claim.checks))
         sources = [described(one) for one in claim.answerers] or [claim.answered_by]
         yield from (f"{'' if at else 'Answered by:':<13}{text}" for at, text in enumerate(sources))
+        yield from (f"{'' if at else 'People:':<13}{text}" for at, text in enumerate(claim.people_by))
         # Beside a review's verdict, "Approved by" would seem to be said of the commit.
         yield f"{'Budget:      approved by' if claim.kind == 'review' else 'Approved by:'} {claim.approved_by}"
         yield from (f"{'' if at else 'Signed by:':<13}{text}" for at, text in enumerate(claim.signed_by))

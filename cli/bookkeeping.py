@@ -161,9 +161,14 @@ def _tally_lines(counted: ledger.Counted) -> Iterator[str]:
     units = counted.tally["units"]
     yield counted.files.markdown
     yield f"{units['valid']} of {units['total']} units counted; {len(units['skipped'])} skipped."
-    yield f"Disclosure: {counted.tally['disclosure']}"
+    yield f"Disclosure: {counted.banner}"
     yield f"Provenance: {counted.provenance}"
-    yield from question_lines(counted.questions, counted.fields, counted.uncertainty, counted.measure)
+    lines = list(question_lines(counted.questions, counted.fields, counted.uncertainty, counted.measure))
+    if counted.calibration or counted.benchmark:
+        from ledger.projections.swarm.corrected import lines_with_people
+
+        lines = lines_with_people(counted.calibration, counted.benchmark, lines)
+    yield from lines
     yield from item_lines(counted.items)
     yield from caveat_lines(counted.caveats)
     yield from source_lines(counted.sources)

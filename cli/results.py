@@ -193,7 +193,7 @@ def _open(file: str) -> None:
 @verb("report", "swarm report latest --proof --open", "swarm report k3fa latest --out pitches.html", late=_cut_options)
 @run_argument()
 @run_argument("other", required=False)
-@click.option("--out", metavar="FILE", type=click.Path(readable=False), help="A file in the project.")
+@click.option("--out", metavar="FILE", type=click.Path(readable=False), help="Where it goes.")
 @click.option("--proof", is_flag=True, help="Put what replay needs in the page, for swarm verify and swarm import.")
 @click.option("--open", "opens", is_flag=True, help="Open it in the browser.")
 def report(call: Call, run: str, other: str | None, out: str | None, proof: bool, opens: bool, **cut: Any) -> None:
@@ -224,7 +224,7 @@ def _format_option() -> list[click.Parameter]:
 
 @verb("export", "swarm export latest --out answers.csv", "swarm export k3fa 9x2m --format jsonl", late=_format_option)
 @run_argument("runs", nargs=-1, required=True, metavar="RUN...")
-@click.option("--out", metavar="FILE", type=click.Path(readable=False), help="A file in the project.")
+@click.option("--out", metavar="FILE", type=click.Path(readable=False), help="Where it goes.")
 @click.option("--semicolons", is_flag=True, help="CSV for an Excel that writes 1,5 for one and a half.")
 def export(call: Call, runs: tuple[str, ...], format: str | None, out: str | None, semicolons: bool) -> None:
     """Export one row per unit as CSV, JSON lines or SQLite.

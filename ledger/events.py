@@ -6,7 +6,7 @@ Large or raw content is a blob, named by its digest; `blobs()` lists those that 
 
 from typing import Annotated, ClassVar, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from ledger.blobs import Digest
 from ledger.contracts.questions.answer import Answer, Finding
@@ -265,6 +265,8 @@ class RunCreated(Opening, frozen=True, kw_only=True):
     isolation: Isolation | None = None
     people: People | None = None
     items: Items | None = None
+    headings: dict[str, str] | UnsetType = UNSET
+    """What `--id` and `--column` named, by field or `id`. A later `calibrate` looks for them in its table."""
     tries: tuple[Try, ...] = ()
     """The project's earlier runs of the same question, oldest first."""
     more_tries: Amount = 0

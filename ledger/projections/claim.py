@@ -16,8 +16,9 @@ from ledger.core.swarm.cuts import apply_cut
 from ledger.core.swarm.state import Swarm
 from ledger.projections import results_of
 from ledger.projections.log import when, who
+from ledger.projections.swarm.benchmark import benchmark_of
 from ledger.projections.swarm.calibration import calibration
-from ledger.projections.swarm.corrected import summary_lines
+from ledger.projections.swarm.corrected import lines_with_people
 from ledger.projections.swarm.counted import leading_measure
 from ledger.projections.swarm.jury import judged
 from ledger.projections.swarm.questions import first_closed, questions
@@ -48,6 +49,8 @@ class Claim(Struct, frozen=True, kw_only=True, rename="camel"):
     approved_by: str
     signed_by: tuple[str, ...] = ()
     """For each key: whose it is, and what it signed."""
+    people_by: tuple[str, ...] = ()
+    """For each file of people's answers that counts: on whose word they are people's."""
 
 
 def _result(view: TalliedView[Any]) -> list[str]:
@@ -64,8 +67,7 @@ def _result(view: TalliedView[Any]) -> list[str]:
         for line in question_lines(closed, fields, doubts, leading_measure(run), worded=False)
         if line != doubts.note
     ]
-    if corrected := calibration(run):
-        lines = [*summary_lines(corrected), *(f"The model alone: {line}" for line in lines)]
+    lines = lines_with_people(calibration(run), benchmark_of(view.run, run), lines)
     lines += item_lines(judged(run))
     lines.append(f"{run.answered} of {count(run.n, 'unit')} counted.")
     if cell := run.cell:
@@ -113,6 +115,24 @@ def signed_by(run: Run, signers: Signers | None, seq: int) -> tuple[str, ...]:
             name = signers.names.get(made.entry.seq, "a key that is not listed") if signers else "a key"
             by_key.setdefault(f"{name} ({made.signed.key})", []).append(f"{made.what} at event {made.entry.seq}")
     return tuple(f"{signer}: {first_few(decisions, 5)}" for signer, decisions in by_key.items())
+
+
+def people_by(run: Run, signers: Signers | None, seq: int) -> tuple[str, ...]:
+    """Of the run and its cells. Nothing in a ledger can show that a person gave an answer."""
+    said = []
+    for one in {id(one): one for one in (run, *run.members())}.values():
+        last = {type(entry.event): entry for entry in one.calibrations if one is not run or entry.seq <= seq}
+        for entry in last.values():
+            proof = "a name as given, not signed"
+            if signed := next((made.signed for made in one.decisions if made.entry.seq == entry.seq), None):
+                holder = signers.names.get(entry.seq, "a key that is not listed") if signers and one is run else "a key"
+                proof = f"signed by {holder}, {signed.key}"
+            said.append(
+                f"That the answers in {cast(ev.Calibrated, entry.event).path} are people's rests on the word of "
+                f"{who(entry.actor)}, who attached them{'' if one is run else f' to {one.id}'} at "
+                f"{when(entry.time)} UTC ({proof})."
+            )
+    return tuple(said)
 
 
 def _checks(run: Run, commit: str | None) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from ledger.contracts.questions.fields import Field
 from ledger.core.caveats import Caveat, ProjectKnowledge, caveats, other_populations
 from ledger.core.provenance import provenance
-from ledger.core.swarm.state import Swarm
+from ledger.core.swarm.state import Swarm, with_people
 from ledger.projections.bill import Bill, bill
 from ledger.projections.swarm.jury import JuryResult, judged
 from ledger.projections.swarm.questions import Question, questions
@@ -16,6 +16,8 @@ from ledger.projections.swarm.uncertainty import Uncertainty, uncertainty
 from ledger.result import Result
 
 if TYPE_CHECKING:
+    from ledger.projections.swarm.benchmark import Benchmark
+    from ledger.projections.swarm.calibration import Calibration
     from ledger.result.blocks import Block
 
 
@@ -44,24 +46,41 @@ class Counted(Result, frozen=True, kw_only=True):
     measure: str | None = None
     """The field that the result leads with."""
     questions: dict[str, Question] = {}
+    calibration: "Calibration | None" = None
+    benchmark: "Benchmark | None" = None
+
+    @property
+    def banner(self) -> str:
+        """The run's disclosure. That of `tally.json` knows nothing of people's answers."""
+        told: str = self.tally["disclosure"]
+        return with_people(told) if self.calibration or self.benchmark else told
 
     def _blocks(self) -> "list[Block]":
         from ledger.projections.swarm.blocks import (  # `tally` itself prints only a few lines.
             TallyFigures,
             tally_blocks,
         )
+        from ledger.projections.swarm.corrected import people_first
         from ledger.projections.views import framed
 
         body = tally_blocks(
             TallyFigures(self.tally, self.fields, self.measure, self.uncertainty, self.items, self.questions)
         )
-        return framed(self, self.tally["disclosure"], [self.run], body, [f"Head: {self.head}"])
+        first = people_first(self.calibration, self.benchmark, self.tally.get("questions", {}), self.tally["kind"])
+        return framed(self, self.banner, [self.run], [*first, *body], [f"Head: {self.head}"])
 
 
 def leading_measure(run: Swarm) -> str | None:
     """An open number leads only where the definition names it as a measure."""
     first, definition = next(iter(run.definition.tested), None), run.definition
     return first if first and (definition.tally.measure or definition.answer.fields[first].categories) else None
+
+
+def _of_people(run: Swarm) -> dict[str, Any]:
+    from ledger.projections.swarm.benchmark import benchmark_of  # Only a run with people's answers pays for these.
+    from ledger.projections.swarm.calibration import calibration
+
+    return {"calibration": calibration(run), "benchmark": benchmark_of(run, run)}
 
 
 def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles, known: ProjectKnowledge) -> Counted:
@@ -82,4 +101,5 @@ def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles, known: Project
         caveats=caveats(run, known),
         fields=run.definition.answer.fields,
         measure=leading_measure(run),
+        **(_of_people(run) if run.calibrations else {}),
     )

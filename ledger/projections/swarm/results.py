@@ -20,9 +20,10 @@ from ledger.core.swarm.units import AnswerSource
 from ledger.methods.briefs import ANY_PATH
 from ledger.projections.bill import Bill, bill, bill_lines, rounded_cost
 from ledger.projections.log import when
+from ledger.projections.swarm.benchmark import Benchmark, benchmark_of
 from ledger.projections.swarm.blocks import TallyFigures, not_counted, tally_blocks
 from ledger.projections.swarm.calibration import Calibration, calibration
-from ledger.projections.swarm.corrected import calibration_blocks
+from ledger.projections.swarm.corrected import people_first
 from ledger.projections.swarm.counted import leading_measure
 from ledger.projections.swarm.jury import JuryResult, closed_fields, judged, verdicts
 from ledger.projections.swarm.page import with_units
@@ -114,6 +115,7 @@ class ShownTally(Shown, frozen=True, kw_only=True):
     """Its place in a study."""
     items: JuryResult | None = None
     calibration: Calibration | None = None
+    benchmark: Benchmark | None = None
     fields: dict[str, Field]
     """The answer's, as in the definition."""
     measure: str | None
@@ -127,9 +129,7 @@ class ShownTally(Shown, frozen=True, kw_only=True):
         if self.cut:
             told = Paragraph(self.cut.sentence)
             yield Section("", [told], kind="chosen") if run else told
-        if self.calibration:
-            yield from calibration_blocks(self.calibration, self.tally.get("questions", {}))
-            yield Section("The model alone", [], f"all that follows is {origin(self.kind)}")
+        yield from people_first(self.calibration, self.benchmark, self.tally.get("questions", {}), self.kind)
         figures = self.tally, self.fields, self.measure, self.uncertainty, self.items, self.questions
         yield from tally_blocks(TallyFigures(*figures, self.cut, self.tests), run)
 
@@ -201,6 +201,7 @@ def _shown(view: TalliedView[Swarm], run: Swarm, chosen: Chosen | None) -> Shown
         cut=chosen,
         tests=tests,
         calibration=calibration(run),
+        benchmark=benchmark_of(view.run, run),
         bill=bill(run.spent),
         sources=sources(view.run),
         cell=run.cell,

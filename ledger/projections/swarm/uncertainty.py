@@ -13,7 +13,7 @@ from ledger.analysis.summaries import Share, Summary
 from ledger.analysis.table import AnswerTable, skips_count
 from ledger.core.swarm.state import Swarm
 from ledger.methods.counting import effective_size
-from ledger.projections.swarm.questions import Question, answered_table
+from ledger.projections.swarm.questions import Question
 from ledger.text.escaping import count, first_few
 from ledger.text.figures import amount, percent
 
@@ -179,10 +179,3 @@ def uncertainty(run: Swarm, asked: Mapping[str, Question]) -> Uncertainty:
     means = {name: _by_group(_mean, asked[name]) for name in (*scales, *measures.numbers)}
     top_two = {name: _by_group(lambda said: _rate(said.top_two, said.base), asked[name]) for name in scales}
     return Uncertainty(LEVEL, NOTE, rates, cautions(run), means, top_two, basis_of(run, answered), worth)
-
-
-def tiny_groups(field: str, sizes: dict[str, int]) -> Iterator[str]:
-    return tiny_in({field: sizes})
-
-
-rate_table = answered_table

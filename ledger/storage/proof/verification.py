@@ -14,7 +14,7 @@ from ledger.core.swarm.cuts import Cut
 from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch, SwarmError
 from ledger.events import RunImported
-from ledger.projections.claim import Claim, approved_by, claim_of, signed_by, warnings_of
+from ledger.projections.claim import Claim, approved_by, claim_of, people_by, signed_by, warnings_of
 from ledger.projections.status import not_ended
 from ledger.storage.files.paths import PathLike
 from ledger.storage.ledger.open_run import open_run, replay_ledger
@@ -102,6 +102,7 @@ def verify_claim(
         signers = signers_of(root, run, asked.signers)  # Never the page's word for who holds a key.
         known, signed = replace(known, signers=signers or known.signers), signed_by(run, signers, seq or run.seq)
         found, approver, seq = caveats(run, known), approved_by(run), seq or run.seq
+        vouched = people_by(run, signers, seq)
         notes += (*unchecked(run), *_origin_notes(run), *check_origin(root, path, run))
         if isinstance(run.opening, RunImported):
             notes.append("It was imported from bmad-plus swarm: who dealt, answered and approved is not on record.")
@@ -122,7 +123,7 @@ def verify_claim(
                 Mismatch(None, f"the page names a cut that its ledger cannot give: {error}") if cut else error
             ) from None
         warnings = tuple(warning for warning in warnings_of(view) if warning not in (*notes, *outdated))
-    claim = replace(claim, result=narrower or claim.result, signed_by=signed)
+    claim = replace(claim, result=narrower or claim.result, signed_by=signed, people_by=vouched)
     return CheckedClaim(claim, found, tuple(notes), redacted_at, warnings)
 
 
