@@ -88,6 +88,8 @@ def prepare(root: Path, options: Options, most: int) -> Prepared:
     slipped, blobs = _look_over(drafted), new_blobs()
     slipped += () if options.is_study else _unfilled(drafted)
     opening = drafted.created(new_id(drafted.definition.id), settings, VERSION, blobs)
+    if headings := options.columns | ({"id": options.id} if options.id else {}):
+        opening = replace(opening, headings=headings)
     if options.isolate or options.gates:
         from ledger.core.swarm.decide import chosen  # Other runs start faster without it.
 
