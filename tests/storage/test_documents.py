@@ -92,3 +92,8 @@ def test_a_jury_takes_documents_beside_texts_in_a_code_page(project):
     assert project.ok("init --definition essays.json --items essays/b.pdf --dry-run")["n"] == 3
     project.write("essays/scan.pdf", pdf(""))
     assert "no text: essays/scan.pdf" in project.swarm("init --definition essays.json --items essays/*.pdf").err
+
+
+def test_no_template_is_sent_as_a_documents_source(project):
+    project.write("buyer.md", rb"{\rtf1 You are {{unit.id}}.}")
+    assert "is an RTF document: buyer.md" in project.swarm(f"init {PANEL} --context pitch=pitch.md").err

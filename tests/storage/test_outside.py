@@ -85,7 +85,7 @@ def test_a_file_of_the_project_and_init_name_nothing_outside(project, away, ask)
     shutil.copy(project.root / "buyer.md", away)
     given = {"definition": "panel.json", "profile": "profile.json", "n": 2}
     project.write("run.toml", f'contexts.pitch = "{away}/pitch.md"\ncards.age = [1, 2]\nquestions.a.type = "boolean"')
-    project.write("options.json", given | {"contexts": {"pitch": "../private-folder/pitch.md"}})
+    project.write("options.json", given | {"schemaVersion": 1, "contexts": {"pitch": "../private-folder/pitch.md"}})
     for call in (
         lambda: ask("run.toml", n=2),
         lambda: ask("./options.json"),
@@ -103,7 +103,7 @@ def test_an_erasure_follows_a_report_an_export_and_a_sheet_out_of_the_project(pr
     run = survey.surveyed(project, n=4)
     (away / "people.csv").write_text("id,buys\nU001,yes\nU002,no\n")
     project.ok(f"calibrate {run} --human {away}/people.csv")
-    project.ok(f"calibrate {run} --pick 2 --out {away}/sheet.csv")
+    project.ok(f"calibrate {run} --pick 3 --out {away}/sheet.csv")
     for verb, name in (("report", "page.html"), ("export", "rows.csv"), ("export", "edited.csv")):
         assert project.ok(f"{verb} {run} --out {away / name}")["file"] == str(away / name)
     assert b"private-folder" not in (away / "page.html").read_bytes() + project.ledger(run).read_bytes()

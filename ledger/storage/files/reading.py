@@ -78,11 +78,13 @@ def read_typed(root: Path, label: str, given: PathLike, most: int = MAX_FILE) ->
 
 
 def read_named(root: Path, label: str, by: str, path: str) -> Source:
-    """A file that the file `by` names. `path` starts with the folder that is recorded for `by`."""
+    """The text that the file `by` names. `path` starts with the folder that is recorded for `by`."""
+    from ledger.storage.inputs.documents import as_text  # Only a new run needs it.
+
     if not isinstance(by, Outside):
-        return read_input(root, label, path)
+        return as_text(read_input(root, label, path))[0]
     name = path.removeprefix(f"{recorded(by).rpartition('/')[0]}/")
-    return Source(label, path, read_input(root, label, named_by(by, name)).data)
+    return as_text(Source(label, path, read_input(root, label, named_by(by, name)).data))[0]
 
 
 def start_of(path: Path, most: int) -> bytes:
