@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from contextlib import nullcontext
+from functools import partial
 from numbers import Integral
 from shlex import quote
 from typing import Any, cast, overload
@@ -11,26 +11,25 @@ from typing import Any, cast, overload
 from msgspec.structs import asdict, replace
 
 from ledger import events as ev
+from ledger import layout
+from ledger.actions.show import show
 from ledger.analysis.calibration import CalibratedField
+from ledger.blobs import NewBlobs
+from ledger.contracts.shape import Source
 from ledger.core.caveats import Caveat, caveats
 from ledger.core.erasure.decide import may_be_back, require_none_erased
 from ledger.core.provenance import provenance
-from ledger.core.swarm import calibration as rules
-from ledger.core.swarm.state import Swarm
-from ledger import layout
-from ledger.actions.show import show
-from ledger.blobs import NewBlobs
-from ledger.contracts.shape import Source
 from ledger.core.state import Run
 from ledger.core.study import Study, moved_on
-from ledger.methods.human_tables import Hints, NoneMatch, read_answers
-from ledger.projections.study.people import dealt_rows
-from ledger.projections.study.results import CountedStudy, counted
-from ledger.storage.ledger.studies import record_study_tally
+from ledger.core.swarm import calibration as rules
+from ledger.core.swarm.state import Swarm
 from ledger.errors import InputError, SwarmError
 from ledger.identity.actor import refuse_inside_agent
 from ledger.methods.human import LABEL, Reading, Sheet, answerable
+from ledger.methods.human_tables import Hints, NoneMatch, read_answers
 from ledger.projections.rows import LONGEST_CELL, as_csv
+from ledger.projections.study.people import dealt_rows
+from ledger.projections.study.results import CountedStudy, counted
 from ledger.projections.swarm.calibration import FEW, Calibration, attached, calibration, sample, sheet_rows
 from ledger.projections.swarm.corrected import calibration_blocks
 from ledger.projections.views import Shown, framed
@@ -44,6 +43,7 @@ from ledger.storage.ledger.open_run import OpenRun, WritableRun, of_kind, open_r
 from ledger.storage.ledger.project_knowledge import project_knowledge
 from ledger.storage.ledger.records import add_tally, target
 from ledger.storage.ledger.signatures import sign_decision
+from ledger.storage.ledger.studies import record_study_tally
 from ledger.text.escaping import count, first_few
 
 EPSILON = 0.1
@@ -212,15 +212,21 @@ def calibrate(
         if human is None:
             return _pick(opened, pick or 0, out, semicolons, by)
         command = f"swarm calibrate {opened.run.id} --human {quote(os.fspath(human))}"
-        hints = Hints(encoding, id, columns or {}, codes or {}, command + " --benchmark" * benchmark)
+        opening = rules.asked_in(opened.run).opening
+        saved = (opening.headings if isinstance(opening, ev.RunCreated) else None) or {}
+        hints = Hints(encoding, id, columns or {}, codes or {}, command + " --benchmark" * benchmark, saved)
         source, sheet = _read(opened, human, hints, paired=not benchmark)
         if dry_run:
             told = tuple(sheet.warnings)
-            return SheetRead(status="dry-run", run=opened.run.id, file=source.path, reading=sheet.reading, warnings=told)
+            return SheetRead(
+                status="dry-run", run=opened.run.id, file=source.path, reading=sheet.reading, warnings=told
+            )
         refuse_inside_agent("attach people's answers")
         settings = EPSILON if epsilon is None else float(epsilon), _by_field(opened.run, sheet, precision)
         rules.check_settings(opened.run, *settings)
-        event = partial(rules.attach, ev.Benchmarked if benchmark else ev.Calibrated, source, encoding, sheet, *settings)
+        event = partial(
+            rules.attach, ev.Benchmarked if benchmark else ev.Calibrated, source, encoding, sheet, *settings
+        )
         _attach(to_write(opened, "calibrate", by), event, sheet, source.path, sign)
         warnings = *sheet.warnings, *may_be_back(opened.run)
         _tally_its_study(opened, sign, by)

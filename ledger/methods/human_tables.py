@@ -95,8 +95,10 @@ class _Finder(Struct, frozen=True):
     codes: Mapping[str, cells.Codes]
 
     def ask(self, rule: str, found: str, flag: str, *values: str) -> None:
-        commands = "".join(f"\n  {self.hints.command_with(flag, value)}" for value in values)
-        self.table.whole.report(rule, found + commands)
+        """Each command ends a line, so that it can be copied."""
+        first, *others = (self.hints.command_with(flag, value) for value in values)
+        self.table.whole.report(rule, f"{found} {first}")
+        self.table.problems.extend(f"Or: {command}" for command in others)
 
     def one(self, name: str, *spellings: str) -> Heading | None:
         """The column that the user named for it, or else that bears one of its names."""

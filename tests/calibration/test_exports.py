@@ -1,6 +1,7 @@
 """People's answers as survey and labelling tools export them."""
 
 import json
+import re
 import shlex
 
 import pytest
@@ -42,7 +43,7 @@ def refusal(text, expected=PANEL, **hints):
 
 def settled(text, expected=PANEL, which=0):
     """The hints of a command that the refusal prints."""
-    commands = [line for line in refusal(text, expected).splitlines() if line.strip().startswith("swarm calibrate")]
+    commands = re.findall("swarm calibrate.*", refusal(text, expected))
     flag, value = shlex.split(commands[which])[-2:]
     return {"id": value} if flag == "--id" else {flag[2:].removesuffix("s") + "s": dict([value.split("=", 1)])}
 
@@ -195,3 +196,19 @@ def test_people_who_match_no_unit_keep_only_their_groups():
 def test_a_slip_in_an_option_is_named(hints, told):
     with pytest.raises(SwarmError, match=told):
         read("id,Q1\nU1,yes", **hints)
+
+
+def test_a_run_files_headings_serve_a_later_calibration_and_a_dry_run_records_nothing(project):
+    project.write("customers.csv", "Customer ID,Age\nc1,30\nc2,40\nc3,50\n")
+    text = 'people = "customers.csv"\ncards = ["Age"]\nid = "Customer ID"\ncolumns.buys = "Q1"\n'
+    project.write("run.toml", text + 'questions.buys.type = "boolean"\n')
+    run = project.ok("init run.toml")["run"]
+    for id in ("c1", "c2", "c3"):
+        project.write_answer(run, id, {"id": id, "buys": True})
+    project.write("answers.csv", "Customer ID,Q1\nc1,1\nc2,2\nc3,2\n")
+    printed = re.findall("swarm (calibrate.*)", project.swarm(f"calibrate {run} --human answers.csv").err)[0]
+    assert '"2" is no' in project.swarm(f"{printed} --dry-run").out and not project.events(run, "Calibrated")
+    assert project.ok(printed)["fields"]["buys"]["people"]["estimate"] == 0.3333
+    assert project.ok(f"replay {run}")["checked"]["calibrations"] == 1
+    project.write("sheet.csv", "id,buys\nc1,yes\nc2,no\n")
+    assert project.ok(f"calibrate {run} --human sheet.csv --dry-run")["reading"]["columns"]["buys"] == ["buys"]
