@@ -1,6 +1,5 @@
 """The layout of what a jury makes of its items."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -24,7 +23,7 @@ from ledger.result.blocks import (
 )
 from ledger.text import js
 from ledger.text.escaping import clipped, count
-from ledger.text.figures import amount, as_heading, level, percent, step
+from ledger.text.figures import amount, as_heading, level, percent, span, step
 
 _MOST_ITEMS, _MOST_ITEMS_ON_A_PAGE, _MOST_CHARTED, _MOST_FIELDS, _MOST_DISPUTED = 20, 500, 10, 4, 5
 
@@ -84,12 +83,15 @@ def _judged(id: str, title: str, columns: Sequence[str], rows: Sequence[TableRow
 
 
 def _verdicts(found: JuryResult, name: str) -> Section:
-    total, rest, rows = len(found.ranking), sum(each.verdict[name] is None for each in found.ranking), []
-    for value, times in Counter(found.verdicts[name]).most_common():
-        answers = behind({f"verdict.{name}": value})
-        rows.append(TableRow(value, (str(times), percent(times / total)), behind=answers))
-    note = f"Of {count(total, 'item')}" + (f"; {rest} had a tie or no answer." if rest else ".")
-    return _judged(f"verdicts-{name}", f"Verdicts: {name}", ("", "items", "share"), rows, note)
+    said, rows = found.themes[name], []
+    for value, one in sorted(said.options.items(), key=lambda option: -(option[1].estimate or 0)):
+        cells = *[str(one.count)] * (not said.effective_size), percent(one.estimate), span(one.low, one.high)
+        rows.append(TableRow(value, cells, behind=behind({f"verdict.{name}": value})))
+    columns = "", *(["weighted share"] if said.effective_size else ["items", "share"]), "95% interval"
+    note = f"Of {count(said.base, 'item')}." + f" Left out: {said.missing} with a tie or no answer." * bool(
+        said.missing
+    )
+    return _judged(f"verdicts-{name}", f"Verdicts: {name}", columns, rows, note)
 
 
 def _leniency(found: JuryResult, name: str) -> Section:

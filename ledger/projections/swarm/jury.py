@@ -1,7 +1,6 @@
 """What a jury makes of its items: each item's verdict and rank, each juror's leniency, and where they differ."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import Any
@@ -11,7 +10,8 @@ from msgspec.structs import astuple
 
 from ledger.analysis.agreement import Alpha, against_the_others, alpha, dispute, ratings_of_items
 from ledger.analysis.estimates import estimate
-from ledger.analysis.table import AnswerTable, average, table_of
+from ledger.analysis.summaries import Summary, summary
+from ledger.analysis.table import AnswerRow, AnswerTable, average, table_of
 from ledger.contracts.questions.fields import Field
 from ledger.core.swarm.state import Swarm
 from ledger.text import js
@@ -59,6 +59,8 @@ class JuryResult(Struct, frozen=True, kw_only=True):
     ranking: tuple[Verdict, ...]
     verdicts: dict[str, dict[str, int]]
     """For each enum and each field of choices: how many items have each value as their verdict."""
+    themes: dict[str, Summary] = {}
+    """The same as shares, weighted if the items are. Their base leaves out an item with a tie or with no answer."""
     leniency: dict[str, tuple[Leniency, ...]]
     agreement: dict[str, Alpha]
     disputed: dict[str, tuple[Dispute, ...]]
@@ -104,10 +106,10 @@ def verdicts(run: Swarm, ratings: Mapping[str, Mapping[str, Sequence[Any]]] | No
     return sorted(found, key=lambda each: each.rank or len(found) + 1)
 
 
-def _counted(ranking: Sequence[Verdict], name: str, field: Field) -> dict[str, int]:
-    said = [each.verdict[name] for each in ranking if each.verdict[name] is not None]
-    times = Counter(option for one in said for option in field.picked(one))
-    return {option: times[option] for option in field.values}
+def _of_verdicts(ranking: Sequence[Verdict], name: str, table: AnswerTable) -> Summary:
+    weights = {row.who: row.weight for row in table.rows}
+    rows = [AnswerRow(each.item, each.item, each.verdict[name], weights[each.item]) for each in ranking]
+    return summary(AnswerTable(table.field, rows))
 
 
 def _leniency(table: AnswerTable, jurors: Sequence[str]) -> tuple[Leniency, ...]:
@@ -195,12 +197,14 @@ def judged(run: Swarm) -> JuryResult | None:
     fields, measure, tables = closed_fields(run), _measure(run), _tables(run)
     ratings = {name: ratings_of_items(table) for name, table in tables.items()}
     ranking, compared = verdicts(run, ratings), fields if len(items.jurors) > 1 else {}
+    themes = {name: _of_verdicts(ranking, name, tables[name]) for name, f in fields.items() if f.values and not f.picks}
     return JuryResult(
         measure=measure,
         share=measure is not None and fields[measure].is_share,
         jurors=items.jurors,
         ranking=tuple(ranking),
-        verdicts={name: _counted(ranking, name, f) for name, f in fields.items() if f.values and not f.picks},
+        verdicts={name: {option: one.count for option, one in said.options.items()} for name, said in themes.items()},
+        themes=themes,
         leniency={name: _leniency(tables[name], items.jurors) for name, field in compared.items() if field.numeric},
         agreement={name: alpha(ratings[name].values(), field.level) for name, field in compared.items()},
         disputed={name: _disputed(tables[name], ratings[name], items.jurors) for name in compared},
