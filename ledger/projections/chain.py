@@ -118,7 +118,8 @@ def answer(run: Chain) -> str:
     steps = list(run.steps.values())
     at, step = next(((at, done.step) for at, done in enumerate(steps, 1) if not done.has_passed), (0, None))
     if step is None:
-        return f"The task {task} went through {'its one step' if len(steps) == 1 else f'all {len(steps)} steps'}."
+        every = {1: "its one step", 2: "both steps"}.get(len(steps), f"all {len(steps)} steps")
+        return f"The task {task} went through {every}."
     stands = "failed" if run.ended else "waits for a person" if run.paused_at else "stands"
     return f"The task {task} {stands} at step {at} of {len(steps)}, that of the {step.role}."
 

@@ -202,7 +202,7 @@ function paintBars(pen, table, top, room) {
   const texts = rows.map((row) =>
     [...row.cells].map((cell, at) => {
       if (at === PLOT) return [];
-      if (row.parentNode === table.tHead) return [[wordsOf(cell), small]];
+      if (row.parentNode === table.tHead) return [[wordsOf(cell), { ...small, colour: INK[cell.querySelector(".side")?.textContent] ?? INK.soft }]];
       const isPrefixed = cell.querySelector("small")?.textContent.endsWith(":");
       const [main, rest] = isPrefixed ? [wordsOf(cell), ""] : partsOf(cell);
       return [[main, { size, weight: cell.querySelector("b") ? 700 : 400 }], [rest, small]];
@@ -247,10 +247,12 @@ function paintBars(pen, table, top, room) {
 function picture(chart) {
   const heading = chart.closest("section").querySelector("h2, .figure, .outcome");
   const [title, aside] = heading ? partsOf(heading) : [document.title, ""];
-  const beside = (selector) => all(`:scope > ${selector}`, chart.parentNode).filter((one) => one !== heading).map(wordsOf);
-  const above = [aside && `(${aside})`, ...beside(":is(h3, p:not(.note))")].join(" ");
-  const notes = [...beside("p.note:not(.sideways)"), ...all(".cautions li").map(wordsOf)].join(" ");
-  const disclosure = all(".disclosure p, .caveats li, .chosen").map(wordsOf).join(" ");
+  const beside = (selector) => all(`:scope > ${selector}`, chart.parentNode).filter((one) => one !== heading);
+  const before = beside(":is(h3, p:not(.note))").filter((one) => one.compareDocumentPosition(chart) & Node.DOCUMENT_POSITION_FOLLOWING);
+  const above = [aside && `${aside[0].toUpperCase()}${aside.slice(1)}.`, ...before.slice(-2).map(wordsOf)].join(" ");
+  const notes = [...new Set([...beside("p.note:not(.sideways)"), ...all(".cautions li")].map(wordsOf))].join(" ");
+  const caveats = all(".caveats li").map((one) => one.lastChild.textContent.trim());
+  const disclosure = [...all(".disclosure p, .chosen").map(wordsOf), ...caveats].join(" ");
   const source = all(".facts dd:first-of-type").map(wordsOf).join(" and ");
   const text = { x: SLIDE.margin, width: SLIDE.width - 2 * SLIDE.margin };
   const small = { ...text, size: 22, colour: INK.soft };
