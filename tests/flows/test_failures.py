@@ -45,7 +45,7 @@ def test_a_first_wave_with_no_valid_answer_stops_the_run_and_costs_no_later_chan
     ran = project.swarm(f"run {project.panel(20)} --wave 5 --json {agent.does(script)}").json
     assert ran["stopped"] == "error" and len(agent.starts()) == 10
     assert ("Surely I would buy it." if "print" in script else "empty") in ran["message"]
-    assert "its last" in ran["tally"]["units"]["skipped"][0]["reason"]
+    assert sum("its last" in unit["reason"] for unit in ran["tally"]["units"]["skipped"]) == 5
     assert project.ok(f"run latest {agent.does('answer()')}")["status"] == "complete"
 
 
@@ -149,7 +149,7 @@ def test_replies_that_cannot_be_recorded_stop_the_run_are_named_and_count_agains
 
     line = f"run {project.panel(8)} --wave 1 --max-cost 3 " + agent.does(f"{COSTS}; print('x' * 200_000); answer()")
     tries = [project.spawn(line, preexec_fn=small_disk) for _ in range(5)]
-    assert "the work of 1 agent was lost (U001), which cost $1.00" in tries[0].err
+    assert "the work of 1 agent was lost (U004), which cost $1.00" in tries[0].err
     assert "Nothing was recorded" not in tries[0].err and "--max-cost is $3.00" in tries[-1].out
     assert len(agent.starts()) == 3
 

@@ -48,7 +48,7 @@ def test_runs_go_side_by_side_in_threads(project, agent):
 
 def test_another_thread_stops_a_run_and_the_same_call_goes_on(project, agent):
     stop, first_done = threading.Event(), threading.Event()
-    call = PANEL | {"n": 2, "wave": 1, "directory": project.root}
+    call = PANEL | {"n": 2, "seed": 7, "wave": 1, "directory": project.root}
     waits = doing(agent, "time.sleep(60 if unit == 'U002' else 0)\nanswer()")
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(ledger.run, **call, **waits, stop=stop, progress=lambda p: p.done and first_done.set())
@@ -67,7 +67,7 @@ def test_ctrl_c_reaches_the_caller_with_the_result(project, agent):
 
     waits = doing(agent, "time.sleep(60 if unit == 'U002' else 0)\nanswer()")
     with pytest.raises(ledger.Interrupted) as raised:
-        ledger.run(**PANEL, n=2, wave=1, **waits, progress=interrupt, directory=project.root)
+        ledger.run(**PANEL, n=2, seed=7, wave=1, **waits, progress=interrupt, directory=project.root)
     assert raised.value.result.tally["units"]["valid"] == 1 and "The same call goes on" in str(raised.value)
 
 

@@ -12,16 +12,15 @@ from ledger.cli.progress import bar
 from tests.support.project import PANEL
 from tests.support.scripted import alive, assert_whole, background, until
 
-HALF = """
-    if unit > "U002":
-        wait_for("go")
-    answer()
-"""
+
+def waiting(*units):
+    """With seed 7, units are asked in the order U004, U001, U005, U003, U002."""
+    return f"wait_for('go') if unit in {units} else None; answer()"
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_the_same_command_goes_on_and_no_filed_answer_is_paid_for_twice(project, agent, how):
-    line = f"run {PANEL} --n 5 --wave 2 --json {agent.does(HALF)}"
+    line = f"run {PANEL} --n 5 --seed 7 --wave 2 --json " + agent.does(waiting("U005", "U003"))
     with background(project, line) as process:
         until(lambda: len(agent.starts()) == 4)
         process.send_signal(how)
@@ -34,7 +33,7 @@ def test_the_same_command_goes_on_and_no_filed_answer_is_paid_for_twice(project,
 
     agent.release()
     ran = project.ok(line)
-    assert agent.units() == ["U001", "U002", "U003", "U003", "U004", "U004", "U005"]
+    assert agent.units() == ["U001", "U002", "U003", "U003", "U004", "U005", "U005"]
     assert [run["id"] for run in project.ok("runs")["runs"]] == [ran["run"]]
     assert_whole(project, ran["run"])
 
@@ -72,7 +71,7 @@ def test_a_changed_command_buys_nothing_until_it_is_told_what_becomes_of_the_unf
 
 
 def test_two_commands_with_different_models_work_side_by_side(project, agent):
-    line = f"run {PANEL} --n 3 --wave 1 {agent.does(HALF)}"
+    line = f"run {PANEL} --n 3 --seed 7 --wave 1 " + agent.does(waiting("U002"))
     with background(project, f"{line} --model a") as first:
         until(lambda: len(agent.starts()) == 3)
         with background(project, f"{line} --model b") as second:
@@ -112,16 +111,16 @@ def test_a_file_changed_outside_the_scopes_before_a_kill_is_still_reported(proje
 
 def test_a_second_swarm_run_starts_no_unit_while_the_bookkeeping_verbs_still_work(project, agent):
     run = project.panel(4)
-    line = f"run {run} --wave 1 {agent.does(HALF)}"
+    line = f"run {run} --wave 1 " + agent.does(waiting("U003"))
     with background(project, line) as first:
         until(lambda: len(agent.starts()) == 3)
         second = project.swarm(line)
         assert second.code == 1 and f"Another swarm is driving run {run}" in second.err
-        project.write("reply.txt", {"id": "U004", "buys": False, "reason": "By hand"})
-        project.ok(f"save {run} U004 --input reply.txt")
+        project.write("reply.txt", {"id": "U002", "buys": False, "reason": "By hand"})
+        project.ok(f"save {run} U002 --input reply.txt")
         agent.release()
         assert first.wait() == 0
-    assert agent.units() == ["U001", "U002", "U003"]
+    assert agent.units() == ["U001", "U003", "U004"]
 
 
 def at_a_terminal(project, line, typed):

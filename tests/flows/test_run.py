@@ -87,10 +87,10 @@ def test_a_unit_gets_one_second_chance_then_stays_missing_and_is_named(project, 
 
 
 def test_no_more_than_a_wave_works_at_once_and_a_free_slot_is_refilled_at_once(project, agent):
-    # U001 holds its slot until the last unit has started, which only refilling the other slot allows.
+    # U004, the first, holds its slot until the last unit has started, which only refilling the other slot allows.
     options = agent.does("""
-        if unit == "U001":
-            wait_for("starts/U005..1.json")
+        if unit == "U004":
+            wait_for("starts/U002..1.json")
         answer()
     """)
     project.ok(f"run {project.panel(5)} --wave 2 {options}")
@@ -126,7 +126,7 @@ def test_a_rate_limit_that_never_lifts_stops_the_pass(project, agent, monkeypatc
     options = agent.does('sys.exit("Too Many Requests")')
     ran = project.swarm(f"run {project.panel(3)} --wave 1 --json {options}").json
     assert (ran["stopped"], ran["message"]) == ("error", "command is still rate-limited: Too Many Requests")
-    assert agent.units() == [*["U001"] * 3, "U002"]
+    assert agent.units() == [*["U001"] * 3, "U003"]
 
 
 def test_an_agent_that_is_not_logged_in_stops_the_pass_with_its_own_words(project, agent):

@@ -42,7 +42,7 @@ def test_the_easiest_pitch_wins_where_low_is_best_and_that_is_said_before_and_af
     ask_more(project, buyers, "effort", best="low")
     said = 'Lower is better (1 is "Very easy").'
     assert said in project.swarm(buyers.line("--dry-run", 14, PITCHES)).out
-    assert said in project.swarm(buyers.line("", 14, PITCHES)).err
+    assert said in project.swarm(buyers.line("", 14, PITCHES)).out
     asked = []
     ledger.approve("latest", confirm=lambda proposal: not asked.append(proposal), directory=project.root)
     done = project.swarm(buyers.line("", 14, PITCHES))

@@ -112,7 +112,8 @@ def test_the_key_goes_to_the_server_and_nowhere_else_though_it_is_echoed(
 )
 def test_a_credential_in_a_parameter_is_sent_and_never_shown_or_kept(name, value, project, server):
     server.script = lambda sent: valid(sent) if sent.unit == "U001" else error(401, f"Bad: {sent.body[name]}")
-    line = f"run {PANEL} --n 2 --wave 1 --agent openai --model m --param {shlex.quote(f'{name}={json.dumps(value)}')}"
+    line = f"run {PANEL} --n 2 --seed 7 --wave 1 --agent openai --model m "
+    line += f"--param {shlex.quote(f'{name}={json.dumps(value)}')}"
     said = str((project.swarm(f"{line} --dry-run"), project.swarm(line)))
     assert (server.sent[0].body[name], "opensesame" in said, traces(project, "opensesame")) == (value, False, [])
 
@@ -122,7 +123,7 @@ def test_a_credential_in_a_parameter_is_sent_and_never_shown_or_kept(name, value
 )
 def test_a_credential_in_an_address_is_sent_and_never_shown_or_kept(path, project, server):
     server.script = lambda sent: valid(sent) if sent.unit == "U001" else error(404, f"No {sent.path} for opensesame")
-    line = f"run {PANEL} --n 2 --wave 1 --agent openai --model m --base-url '{server.origin}{path}'"
+    line = f"run {PANEL} --n 2 --seed 7 --wave 1 --agent openai --model m --base-url '{server.origin}{path}'"
     said = str((project.swarm(f"{line} --dry-run"), project.swarm(line)))
     assert ("esame" in server.sent[0].path, "esame" in said, traces(project, "esame")) == (True, False, [])
 
