@@ -216,8 +216,9 @@ class _Finder(Struct, frozen=True):
         noun, others = self.expected.noun, [one for one in self.table.columns[:300] if one not in used and one != key]
         trial = replace(self.table, problems=[]).take({str(one.at): one for one in others}, limits.MOST_RATINGS)
         fit = [one for one in others if trial and 2 * self.matching(trial, str(one.at)) > len(trial.rows)]
+        example = js.compact(next(iter(self.expected.keys or ()), ""))
         said = f'"{key.text}" does not hold them.' if key else 'no row names the column "id".'
-        said += f" Its columns are {self.table.listing()}. Name the one with the {noun}s' ids:"
+        said += f" Its columns are {self.table.listing()}. Name the one with ids such as {example}:"
         self.ask(
             f"must have a column of the {noun}s' ids", said, "--id", *([one.text for one in fit[:5]] or ["HEADING"])
         )

@@ -38,7 +38,7 @@ def said(text, expected=PANEL, **hints):
 def refusal(text, expected=PANEL, **hints):
     with pytest.raises(InputError) as refused:
         read(text, expected, **hints)
-    return str(refused.value)
+    return "\n".join(refused.value.problems)
 
 
 def settled(text, expected=PANEL, which=0):

@@ -58,7 +58,9 @@ def _extracted(data: bytes) -> tuple[str, tuple[str, ...]]:
     except _NoText:
         raise
     except Exception:  # Both libraries let any kind of error out of a damaged file.
-        raise _NoText("cannot be read", "It is damaged or protected. Save it again, with no password.") from None
+        raise _NoText(
+            "is a document that cannot be read", "It is damaged or protected. Save it again, with no password."
+        ) from None
     text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), _SAFE_TO_DROP.sub("", text))
     if not any(map(str.isalnum, text)):
         raise _NoText("is a document with no text", "If it is a scan or a picture, run text recognition on it first.")
