@@ -17,8 +17,9 @@ from ledger.analysis.comparisons import Gap, ranking
 from ledger.analysis.correction import Correction, correction
 from ledger.analysis.distributions import ALPHA, t_tail
 from ledger.analysis.estimates import Estimate, estimate, reported_as
+from ledger.analysis.summaries import promoters
 from ledger.analysis.table import AnswerTable, Sample, average
-from ledger.contracts.questions.fields import Field
+from ledger.contracts.questions.fields import Field, NumberField
 from ledger.text import js
 
 
@@ -124,6 +125,7 @@ class CorrectedGroup(Struct, frozen=True):
     corrected: Estimate
     behind: Gap | None
     """The lead over it of the group with the best corrected figure, which itself has None."""
+    nps: Estimate | None = None
 
 
 class CorrectedFigures(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -161,6 +163,13 @@ class CalibratedField(CorrectedFigures, frozen=True, kw_only=True):
     options: dict[str, CorrectedFigures]
     """From the largest corrected share down."""
     oddness: float
+    top_two: Estimate | None = None
+    nps: Estimate | None = None
+    """Both of a scale, and corrected."""
+
+
+def _net_promoters(table: AnswerTable) -> Estimate | None:
+    return estimate(table.recoded(NumberField(min=-100, max=100), promoters)) if table.field.has_nps else None
 
 
 def _groups(parts: Mapping[str, AnswerTable], rankings: int) -> dict[str, CorrectedGroup]:
@@ -171,6 +180,7 @@ def _groups(parts: Mapping[str, AnswerTable], rankings: int) -> dict[str, Correc
             people=reported_as(found.people) if (found := correction(part)) else places[at].figure,
             corrected=places[at].figure,
             behind=places[at].behind,
+            nps=_net_promoters(part),
         )
         for at, (label, part) in enumerate(parts.items())
     }
@@ -234,4 +244,6 @@ def calibrated(
         option=option,
         options={name: figures for name, (figures, _) in options.items()},
         oddness=round(oddness, 2),
+        top_two=estimate(table.share_where(field.top_two.__contains__)) if field.top_two else None,
+        nps=_net_promoters(table),
     )

@@ -6,10 +6,11 @@ from statistics import fmean
 
 import pytest
 
+from ledger.analysis.calibration import calibrated
 from ledger.analysis.comparisons import compare, has_winner, more_to_tell, ranking, slope
 from ledger.analysis.estimates import estimate
 from ledger.analysis.table import AnswerRow, AnswerTable, as_jurors, joined
-from ledger.contracts.questions.fields import BooleanField, NumberField
+from ledger.contracts.questions.fields import BooleanField, NumberField, ScaleField
 from tests.support import ratings
 from tests.support.variants import table
 
@@ -125,3 +126,11 @@ def test_opting_out_moves_the_twins_and_not_clearly_the_people():
         0.044,
         False,
     )
+
+
+def test_a_scales_best_two_and_net_promoter_score_are_peoples():
+    people = {at: (10, 8, 3, 3)[at % 4] for at in range(40)}
+    groups = {"half": {"even": [str(at) for at in range(0, 80, 2)], "odd": [str(at) for at in range(1, 80, 2)]}}
+    found = calibrated(answered([10] * 80, people, field=ScaleField(0, 10, nps=True)), 0.1, groups=groups)
+    assert (found.top_two.estimate, found.nps.estimate) == (0.25, -25)
+    assert [one.nps.estimate for one in found.groups["half"].values()] == [0, -50]

@@ -141,6 +141,8 @@ def calibration(run: Swarm) -> Calibration | None:
             fields[name] = _field(table, event, name, others(groups, name))
     if not fields and len(run.units) == len(run.opening.units):
         return None
+    if fields and (lead := next(iter(run.definition.tally.measure), None)) and lead not in fields:
+        cautions.append(f"People did not answer {lead}, so its figures are the model's alone.")
     if run.items and len(raters := {rating.rater for rating in ratings}) == 1 and all(raters):
         cautions.append("One rater gave all the people's answers. The interval does not cover how others would differ.")
     picked, known = how_picked(keys, drawn(run)) if keys else (False, "")
@@ -155,7 +157,7 @@ def calibration(run: Swarm) -> Calibration | None:
         answers=len(ratings),
         attached_by=who(run.calibrated.actor),
         attached_at=run.calibrated.time,
-        replaces=len(run.calibrations) - 1,
+        replaces=sum(type(entry.event) is ev.Calibrated for entry in run.calibrations) - 1,
         cautions=(*cautions, *_cautions(fields, of)),
     )
 

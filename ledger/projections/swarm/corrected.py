@@ -74,6 +74,9 @@ def _leaning(field: CalibratedField) -> str:
 
 def _findings(field: CalibratedField, of: str) -> Iterator[tuple[str, str]]:
     """Each with its label."""
+    if field.top_two:
+        nps = f" Net promoter score {_reading(field.nps, False)}." if field.nps else ""
+        yield "Also corrected", f"Best two points {_reading(field.top_two, True)}.{nps}"
     yield "Bias", _leaning(field)
     among = f"; among people {_alpha(field.agreement.people)}" if field.agreement.people else ""
     yield "Agreement", f"Of the model with a person {_alpha(field.agreement.model)}{among}. 1 is full, and 0 is chance."
@@ -111,7 +114,7 @@ def _of_model(name: str, field: CalibratedField, option: str | None = None) -> d
 
 def _field(name: str, field: CalibratedField, of: str) -> Iterator[Block]:
     share, three = _is_share(field), (field.model, field.people, field.corrected)
-    rows = []
+    rows: list[TableRow] = []
     for (label, colour), figure in zip(_THREE.items(), three, strict=True):
         cells = strong(level(figure.estimate, share)), interval(figure.low, figure.high, share)
         marks = [AxisMark(figure.estimate, (figure.low, figure.high), colour)]
@@ -144,8 +147,10 @@ def _by_group(name: str, field: CalibratedField, by: str, of: str) -> Iterator[B
     for label, one in groups.items():
         its = traced(level(one.model.estimate, share), behind({by: label, **_of_model(name, field)}))
         alone = str(one.people.cards), its, level(one.people.estimate, share)
-        rows.append(TableRow(label, (*alone, strong(_reading(one.corrected, share)))))
-    yield Table((by, f"{of}s with people", "model alone", "people alone", "corrected"), rows)
+        nps = [_reading(one.nps, False) if one.nps else "n/a"] if field.nps else []
+        rows.append(TableRow(label, (*alone, strong(_reading(one.corrected, share)), *nps)))
+    columns = by, f"{of}s with people", "model alone", "people alone", "corrected"
+    yield Table((*columns, "corrected net promoter score") if field.nps else columns, rows)
     leads = {label: one.behind for label, one in groups.items() if one.behind}
     if clear := [
         f'"{label}" by {step(lead.estimate, share).lstrip("+")}' for label, lead in leads.items() if lead.clear
