@@ -83,7 +83,7 @@ def test_what_is_done_to_a_cell_is_a_caveat_of_the_study_and_counts_only_once_it
     assert again["study"]["leader"] == {"pitch": "plain.md", "price": "4"} != before["study"]["leader"]
     assert kinds(again)["voided"].startswith("In cell 1: 1 answer was voided (1 no, 0 yes)")
     earlier = project.swarm(f"verify {run} --head {before['head']} --json").json
-    assert "superseded" in kinds(earlier) and "pitch=good.md, price=4 leads" in str(earlier)
+    assert "superseded" in kinds(earlier) and 'The leader is pitch "good", price 4' in str(earlier)
 
 
 def test_a_second_study_or_a_run_of_one_variant_is_another_try_even_if_it_is_deleted(project, buyers):
@@ -112,8 +112,8 @@ def test_one_page_proves_the_whole_study_to_a_stranger_who_can_then_import_it(pr
     run, cells = buyers.study("--approved", n=14)
     page = shutil.copy(project.ok(f"report {run} --proof")["file"], stranger.root / "study.html")
     said = stranger.swarm("verify study.html")
-    assert said.code == 0 and "Winner: pitch=good.md, price=4." in said.out
-    stranger.write("forged.html", page.read_bytes().replace(b"Winner: pitch=good", b"Winner: pitch=plain"))
+    assert said.code == 0 and 'Winner: pitch "good", price 4,' in said.out
+    stranger.write("forged.html", page.read_bytes().replace(b"Winner: pitch", b"Winner: not pitch"))
     assert stranger.swarm("verify forged.html --json").json["status"] == "failed"
     stranger.ok("import study.html")
     assert stranger.ok(f"show {run}")["study"] == project.ok(f"show {run}")["study"]

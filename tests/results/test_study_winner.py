@@ -59,7 +59,7 @@ def test_every_question_is_reported_and_a_cut_asks_nobody_and_verifies(project, 
     assert list(questions) == ["buys", "reason", "price", "worry", "effort", "plan"]
     plan = questions["plan"]["variants"][0]
     assert (questions["plan"]["question"], plan["answers"]) == ("Which plan?", 16)
-    assert plan["options"]["yearly"] == {"estimate": 0.25, "low": 0.1018, "high": 0.495, "cards": 16}
+    assert plan["options"]["yearly"] == {"estimate": 0.25, "low": 0.1018, "high": 0.495, "cards": 16, "count": 4}
     assert "25% (10% to 50%)" in project.swarm(f"show {run}").out.partition("Which plan? (plan)")[2]
 
     cut = "--measure effort --where plan=monthly --split age=50"

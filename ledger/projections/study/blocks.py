@@ -373,6 +373,11 @@ def _measure_blocks(found: Findings, *, linked: bool) -> Iterator[Block]:
 def findings_blocks(found: Findings, *, linked: bool = False) -> Iterator[Block]:
     """`linked` is for a page, where each variant leads to its part of `variant_texts`."""
     yield from _measure_blocks(found, linked=linked) if found.has_answers else ()
+    yield from question_blocks(found)
+
+
+def question_blocks(found: Findings) -> Iterator[Block]:
+    """All that the ranking does not show."""
     for name, one in found.questions.items():
         if name != found.measure or one.variants[0].options:
             yield question_section(name, one, found.label)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations
 from math import isclose
-from pathlib import PurePosixPath
 from typing import Any
 
 from msgspec import Struct
@@ -19,6 +18,7 @@ from ledger.contracts.questions.fields import BooleanField, NumberField
 from ledger.contracts.recorded import Definition
 from ledger.core import study as design
 from ledger.core.study import Study, Values
+from ledger.core.swarm.cards import weight_of
 from ledger.core.swarm.state import Swarm
 from ledger.methods.counting import Groups, others
 from ledger.projections.study.questions import QuestionAsked, question_asked
@@ -525,6 +525,6 @@ def findings_of(
         groups=by_group,
         reversals=tuple(_reversals(by_group, effects)),
         changes=_changes(asked) if opening.repeats > 1 and has_answers else None,
-        weight=opening.base.people.weight if opening.base.people else None,
+        weight=weight_of(opening.base),
         items=len({key for cell in study.members() for key in cell.keyed()}) if opening.base.items else None,
     )

@@ -1,15 +1,13 @@
 """Every question of a study: what each variant got, on what base, and with what interval."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
-from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import asdict
 
-from ledger.analysis.estimates import Estimate, estimate
+from ledger.analysis.estimates import Estimate
+from ledger.analysis.summaries import Share, Summary, summary
 from ledger.analysis.table import AnswerTable
-from ledger.contracts.questions.fields import Field, NumberField
+from ledger.contracts.questions.fields import Field
 from ledger.core.study import Values
 from ledger.result.blocks import Behind, Block, Section, Table, TableRow, Text, behind, notes, small, traced
 from ledger.text.escaping import clipped
@@ -22,9 +20,9 @@ class VariantAnswers(Estimate, frozen=True, rename="camel"):
     values: Values
     answers: int
     """The base."""
-    options: dict[str, Estimate]
+    options: dict[str, Share]
     """The share that chose each option or point. Of a ranking, that put it first."""
-    top_two: Estimate | None
+    top_two: Share | None
     """The share of a scale's two best points."""
     nps: Estimate | None
 
@@ -36,26 +34,11 @@ class QuestionAsked(Struct, frozen=True):
     variants: tuple[VariantAnswers, ...]
 
 
-def _picks(field: Field, option: str, value: Any) -> bool:
-    return option in field.picked(value)
-
-
-def net_promoters(table: AnswerTable) -> Estimate:
-    return estimate(table.recoded(NumberField(min=-100, max=100), lambda said: 100 * ((said >= 9) - (said <= 6))))
-
-
 def _answers(values: Values, table: AnswerTable) -> VariantAnswers:
-    field = table.field
-    figure = estimate(table) if field.numeric else Estimate(None, None, None, len({row.who for row in table.answered}))
-    options = () if field.numeric and field.is_share else field.categories
-    return VariantAnswers(
-        **asdict(figure),
-        values=values,
-        answers=len(table.answered),
-        options={option: estimate(table.share_where(partial(_picks, field, option))) for option in options},
-        top_two=estimate(table.share_where(field.top_two.__contains__)) if field.top_two else None,
-        nps=net_promoters(table) if field.has_nps else None,
-    )
+    found = Summary(base=len(table.answered)) if table.field.free_text else summary(table)
+    one = found.rate or found.mean or Estimate(None, None, None, len({row.who for row in table.answered}))
+    figure = one.estimate, one.low, one.high, one.cards
+    return VariantAnswers(*figure, values, found.base, found.options, found.top_two, found.nps)
 
 
 def question_asked(variants: Sequence[tuple[Values, AnswerTable]]) -> QuestionAsked:
@@ -86,6 +69,8 @@ def _cells(name: str, field: Field, one: VariantAnswers) -> Iterator[tuple[str, 
     for option, share in one.options.items():
         head = f"{option} {field.point_labels.get(option, '')}".rstrip()
         yield head, traced(with_interval(share, True), answers_behind(one.values, name, option))
+        if share.mean_rank:
+            yield f"{head}, mean rank", traced(with_interval(share.mean_rank, False), every)
 
 
 def question_section(name: str, found: QuestionAsked, label: Callable[[Values], str]) -> Section:
