@@ -35,6 +35,7 @@ def _preview_lines(shown: ledger.Previewed) -> Iterator[str]:
         )
     else:
         yield f"Units: {clipped(', '.join(shown.units), 400)}"
+    yield from shown.table.lines() if shown.table else ()
     if shown.columns:
         yield f"Columns that enter the ledger, besides the id: {', '.join(shown.columns)}"
     yield f"The brief of {shown.brief.unit}:"

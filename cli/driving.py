@@ -59,6 +59,7 @@ def _dry_run_lines(found: ledger.DryRun) -> Iterator[str]:
     yield f"{count(found.agents, 'agent')} would start{most}, {found.wave} at a time, up to {found.timeout:g} s each."
     yield from design_lines(found.factors, found.repeats)
     yield from found.outlook.sentences if found.outlook else ()
+    yield from found.table.lines() if found.table else ()
     for path, text in found.documents.items():
         yield f"The text taken from {path}:"
         yield from (f"  | {line}" for line in lines(text))

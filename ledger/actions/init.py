@@ -65,6 +65,7 @@ def _first_variant(root: Path, options: Options) -> Previewed:
     cells = unsaved_run(study.opening, study.blobs, actor(options.by), approved=options.approved).members()
     note = f"This is the first of a study's {len(cells)} cells. For the whole of it, use swarm run with --dry-run."
     first = preview(cast(Swarm, cells[0]), study.profile, str(root), (note, *study.warnings))
+    first = replace(first, table=study.table)
     return replace(first, needs_approval=study.opening.n > first.budget, warnings=tuple(dict.fromkeys(first.warnings)))
 
 
@@ -82,7 +83,7 @@ def _init(root: Path, options: Options, named: object) -> Created | Previewed:
 
         require_no_erased_row(root, unsaved)
     if options.dry_run:
-        return preview(unsaved, new.profile, str(root), new.warnings)
+        return replace(preview(unsaved, new.profile, str(root), new.warnings), table=new.table)
     require_secrets_confirmed(unsaved, options.confirm_secret)
     how: How | None = "flag" if options.approved else None
     run = create_run(root, new.opening, new.blobs, actor(options.by), "init", how, sign=options.sign)

@@ -16,6 +16,7 @@ from ledger.agents.protocol import Agent, AgentChoice, ModelServer, Request
 from ledger.blobs import NewBlobs
 from ledger.contracts.recorded import ENDPOINTS
 from ledger.contracts.shape import Source
+from ledger.contracts.tables.selection import TableReading
 from ledger.core import approval, resume
 from ledger.core.approval import Proposal
 from ledger.core.caveats import Caveat, caveats
@@ -342,6 +343,8 @@ class DryRun(Result, frozen=True, kw_only=True):
     """For a review, `issues` has each title by id, and `setup` those of `commands` that come before the gates."""
     outlook: Outlook | None = None
     """For a run or a study that has a measure."""
+    table: TableReading | None = None
+    """How the table of people, items or units was read."""
     documents: dict[str, str] = {}
     """By path, the text that was taken from each context, and the first items, that are Word documents or PDFs."""
 

@@ -124,7 +124,7 @@ def run_new(choice: AgentChoice, options: DriveOptions) -> Studied | DryRun:
     with new.lock(roles.all, options.seed):
         id = new.unfinished(lambda study: _goes_on(study, roles), any_seed=options.seed is None)
         if id is None and options.dry_run:
-            return _dry_run(new.run, roles, options, exists=False)
+            return replace(_dry_run(new.run, roles, options, exists=False), table=prepared.table)
         id = id or new.create(roles.all, "run", partial(roles.estimate, new.run))
         del prepared, new  # They would stay in memory for the whole of a large study.
         return go_on(id, choice, options)

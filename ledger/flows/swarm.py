@@ -153,7 +153,7 @@ def run_new(agent: Agent, options: DriveOptions) -> Ran | DryRun:
     with new.lock([role], options.seed):
         id = new.unfinished(lambda run: decide.goes_on(run, *asked), any_seed=options.seed is None)
         if id is None and options.dry_run:
-            return _dry_run(root, new.run, role, options, exists=False)
+            return replace(_dry_run(root, new.run, role, options, exists=False), table=prepared.table)
         id = id or new.create([role], "run", Requests(root, new.run, role).estimate)
         del prepared, new  # They would stay in memory for the whole of a large run.
         return go_on(id, agent, options)

@@ -3,6 +3,7 @@
 import io
 import json
 import tracemalloc
+import zipfile
 from datetime import date
 
 import openpyxl
@@ -24,8 +25,8 @@ IP Address,R_1,31,"Soup, cold",Bread
 """
 
 
-def read(data, *names, items=False, grouped=(), banded=(), **request):
-    source = Source("People", "t", data.encode() if isinstance(data, str) else data)
+def read(data, *names, path="t", items=False, grouped=(), banded=(), **request):
+    source = Source("People", path, data.encode() if isinstance(data, str) else data)
     wanted, how, problems = Wanted(names, grouped, banded), TableRequest(**request), []
     if items:
         return table_items(source, wanted, how, problems), problems
@@ -70,6 +71,9 @@ def test_qualtrics_has_three_heading_rows_and_previews(names):
             [("a", '"So'), ("b", "so"), ("c", 'so"'), ("d", "x\ny")],
         ),
         ("id,pay\na,45.000\nb,52.500\n", ["pay"], [("a", "45.000"), ("b", "52.500")]),
+        ("id,Pets,Pets\na,Cat,Dog\nb,,Dog\n", ["pets"], [("a", "Cat; Dog"), ("b", "Dog")]),
+        ("Survey,2026\nage,b,c\n31,x,y\n", ["age"], [("B001", 31)]),
+        ("Our survey\n" + QUALTRICS, ["how_old_are_you", "q1"], [("R_1", 31, 31), ("R_2", 45, 45)]),
         ("ID,id,age\n9,a,31\n", ["age"], [("a", 31)]),
         ("年齢,Größe (cm),आयु\n31,180,5\n", ["年齢", "größe_cm", "आयु"], [("B001", 31, 180, 5)]),
         ("Age\n\nid,age,town\na,31,x\n", ["age"], [("a", 31)]),
@@ -97,6 +101,13 @@ def test_a_table_loads_as_it_was_saved(table, names, expected):
 def test_what_is_not_certain_is_refused_with_the_way_out(table, name, said):
     taken, problems = read(table, name)
     assert not taken.rows and said in problems[0]
+
+
+def test_a_download_is_read_from_its_zip_file():
+    with zipfile.ZipFile(saved := io.BytesIO(), "w") as archive:
+        archive.writestr("Survey.csv", QUALTRICS)
+    assert rows(saved.getvalue(), "q1", path="t.zip") == rows(QUALTRICS, "q1")
+    assert "damaged" in read(saved.getvalue()[:-30], "q1", path="t.zip")[1][0]
 
 
 def test_items_keep_ids_that_look_like_numbers_and_find_their_key():
@@ -168,6 +179,25 @@ def test_a_named_key_and_columns_replay_and_blank_ages_are_a_group(project):
     assert "(empty)" in project.swarm(f"show {run}").out
     assert "are those that customers.csv gives" in project.swarm(f"replay {run}").out
     project.ok(f"redact {run} --unit c2 --reason asked")
+    assert project.ok(f"replay {run}")["status"] == "verified"
+
+
+def test_a_dry_run_shows_how_the_table_was_read(project):
+    project.write("customers.csv", QUALTRICS)
+    options = f"{PEOPLE} --column age=Q1 --column segment=Q2 --dry-run"
+    said = project.swarm(f"init {options}").out
+    assert "an export of Qualtrics (text with commas): 2 rows." in said and 'age: "Q1: How old are you?"' in said
+    table = project.ok(f"run {options} --agent command --command true")["table"]
+    assert table["columns"]["segment"] == ["Q2_1", "Q2_2"]
+
+
+def test_units_take_json_lines_a_named_key_and_any_script(project):
+    project.write(
+        "units.jsonl", '{"page": "a", "scope": ["x", "y"], "Größe": 1.50}\n{"page": "b", "scope": "z", "Größe": 2}\n'
+    )
+    project.write("writer.md", "{{unit.id}} {{card.größe}}")
+    run = project.ok("init --definition fanout.json --units units.jsonl --id page")["run"]
+    assert json.loads(project.tree(run)["cards.json"])[0] == {"id": "a", "scope": ["x", "y"], "größe": "1.50"}
     assert project.ok(f"replay {run}")["status"] == "verified"
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from ledger.contracts import limits
 from ledger.contracts.tables.columns import ticked
 from ledger.contracts.tables.headed import HeadedTable, described
 from ledger.contracts.tables.headings import Heading, column_name
@@ -43,12 +44,25 @@ def report_no_key(table: HeadedTable) -> None:
     )
 
 
+def _with_options(table: HeadedTable, parts: Sequence[Heading]) -> list[Heading]:
+    """Columns with one heading are a multi-select if each holds only an option of its own, and some cells are empty."""
+    taken = replace(table, problems=[]).take({str(part.at): part for part in parts}, limits.MOST_PEOPLE)
+    held = [set(taken.column(name)) for name in taken.names] if taken else []
+    options = [option for cells in held for option in cells - {""}]
+    if any(len(cells - {""}) > 1 for cells in held) or len(set(options)) < len(options) or "" not in set().union(*held):
+        return []
+    return [replace(part, option=max(cells) or part.text) for part, cells in zip(parts, held, strict=True)]
+
+
 def choose_columns(table: HeadedTable, names: Sequence[str], request: TableRequest) -> Chosen:
     """A name that is not certain is reported, and left out."""
     chosen = {}
     for name in names:
         heading = request.headings.get(name, name)
-        if not table.find(heading) and (parts := table.spread(heading)) and all(part.option for part in parts):
+        found, parts = table.find(heading), table.spread(heading)
+        if found == parts and parts[1:]:
+            found, parts = [], _with_options(table, parts)
+        if not found and parts and all(part.option for part in parts):
             chosen[name] = parts
         elif column := table.one(heading, f"--column {name}="):
             chosen[name] = [column]

@@ -17,7 +17,7 @@ from ledger.contracts.shape import Node, Source, source_text
 from ledger.contracts.tables import survey_tools as tools
 from ledger.contracts.tables.headings import Heading, column_name, matches, named
 from ledger.contracts.tables.reader import InputRow, InputTable, Unreadable, as_utf8, is_workbook
-from ledger.contracts.tables.records import Record, Records, delimited, is_json_table, json_records, unwrapped
+from ledger.contracts.tables.records import Record, Records, delimited, is_json_table, json_records, unwrapped, unzipped
 from ledger.text.escaping import clipped, count, first_few, nearest
 
 _HEADER_WITHIN = 31
@@ -123,7 +123,11 @@ class HeadedTable(Struct, frozen=True):
             return table
         table.notes.append(f"The header is {self._at(lines[self.above :])}.")
         if self.above:
-            table.notes.append(f"What stands above it is passed over: {self._at(lines[: self.above])}.")
+            said = (
+                f"What stands above the header of {self.source.path} is passed over: {self._at(lines[: self.above])}."
+            )
+            filled = [sum(map(bool, cells)) for _, cells in self.top]
+            (table.warnings if max(filled[: self.above]) >= max(filled[self.above], 3) else table.notes).append(said)
         return table
 
     def _at(self, lines: Sequence[int]) -> str:
@@ -186,6 +190,8 @@ def described(column: Heading) -> str:
 
 def _grids(source: Source, problems: list[str], encoding: str | None) -> list[_Grid]:
     """Raises Unreadable."""
+    if source.data.startswith(b"PK\x03\x04") and not is_workbook(source.data) and source.path.lower().endswith(".zip"):
+        source = Source(source.label, source.path, unzipped(source.data))
     if is_workbook(source.data):
         from ledger.contracts.tables.sheets import shown_sheets  # Only a workbook pays for these imports.
 
@@ -196,6 +202,8 @@ def _grids(source: Source, problems: list[str], encoding: str | None) -> list[_G
     plain = as_utf8(source, (), problems, encoding)
     if plain is None or (text := source_text(plain, problems)) is None:
         return []
+    if (fenced := re.fullmatch(r"(?s)```\w*(\n.*)```\s*", text)) and is_json_table(fenced[1]):
+        text = fenced[1]
     if is_json_table(text):
         listed = re.match(r"\s*\[", text)
         return [_Grid(json_records(text), "a JSON list" if listed else "JSON Lines", "row" if listed else "line")]
@@ -226,8 +234,11 @@ def _headed(source: Source, grid: _Grid, hints: Sequence[str], problems: list[st
     at, header = 0, tools.header_at(rows if top[0][0] else rows[:1])
     if header.height == 1 and top[0][0]:
         ranks = [(matches(hints, row), 2 * filled[at] > max(filled), -at) for at, row in enumerate(rows)]
-        # A title may be a column's name, and so may a cell. One hint alone does not pass over a full row.
-        at = -max(ranks)[2] if max(ranks)[0] >= min(2, len(hints)) else -max(rank[1:] for rank in ranks)[1]
+        at, full = -max(ranks)[2], -max(rank[1:] for rank in ranks)[1]
+        if max(ranks)[0] < min(2, len(hints)) and filled[at] <= filled[full]:
+            at = full  # A cell may be a column's name, so one hint alone does not pass over a row as full as its own.
+        if last := next((place for place, row in enumerate(rows) if tools.has_import_ids(row)), 0):
+            at = last - 2 if last > 1 and 2 * filled[last - 2] > filled[last] else last - 1
         header = tools.header_at(rows[at:])
     names = [name for column in header.columns for name in (*column.names, *column.question)]
     table = HeadedTable(source, problems, header.form, header.columns, grid, top[: at + header.height], at)
@@ -247,12 +258,12 @@ def open_table(
         return None
     if not (found := [each for grid in grids if (each := _headed(source, grid, hints, problems))]):
         if len(problems) == known:
-            most = limits.MOST_COLUMNS
-            whole.report("must be a table with a header", f"no row has 1 to {most} headings with their quotes closed.")
+            said = f"there is nothing, an unclosed quote in the first row, or more than {limits.MOST_COLUMNS} columns."
+            whole.report("must be a table with a header", said)
         return None
     best = max(score for score, _ in found)
     fitting = [table for score, table in found if score == best]
-    if is_workbook(source.data) and len(fitting) > 1 and best:
+    if grids[0].counted == "row" and len(fitting) > 1 and best:
         first, second = (table.grid.format.removeprefix("the sheet ") for table in fitting[:2])
         said = f"both {first} and {second} have its columns. Save the one that you mean by itself."
         whole.report("has the table on several sheets", said)

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -45,6 +45,7 @@ from ledger.text.secrets import findings
 ITEM_ID = Pattern(r"[^\x00-\x1f\x7f]{1,200}", "one line of up to 200 characters")
 FILE_COLUMNS = ("id", "path", "text")
 _OF_AN_EXPORT = ("disclosure", "run", "unit")
+_Columns = dict[str, list[CardValue]]
 _FORMULA_GUARD = re.compile(r"(?:^|(?<=[,;\n]))'(?=[=+\-@])")
 
 
@@ -108,10 +109,8 @@ def _id_cells(table: InputTable) -> list[str]:
     return [f"{run}/{unit}" for run, unit in zip(table.column("run"), units, strict=True)]
 
 
-def _groups(table: InputTable, wanted: Wanted, columns: Mapping[str, list[CardValue]]) -> dict[str, list[CardValue]]:
-    return {
-        name: one_spelling(table, name, columns[name]) for name in wanted.grouped if name != "id" and table.method > 1
-    }
+def _groups(table: InputTable, names: Iterable[str], columns: _Columns) -> _Columns:
+    return {name: one_spelling(table, name, columns[name]) for name in names if name != "id" and table.method > 1}
 
 
 def item_secrets(path: str, rows: Sequence[Card], sent: Sequence[str]) -> Iterator[str]:
@@ -159,7 +158,7 @@ def table_items(source: Source, wanted: Wanted, request: TableRequest, problems:
     }
     if len(problems) > known:
         return Selection()
-    columns |= _groups(table, wanted, columns)
+    columns |= _groups(table, wanted.grouped, columns)
     if "id" not in table.names and not table.decimal_point:
         columns = {n: [_FORMULA_GUARD.sub("", v) if isinstance(v, str) else v for v in c] for n, c in columns.items()}
     rows: list[Card] = [
@@ -304,7 +303,9 @@ def read_people(
     }
     if len(problems) > known:
         return Selection()
-    columns |= _groups(table, wanted, columns)
+    # A result can be cut by any column of a card. One whose values seldom recur is text, and stays as typed.
+    cuts = [name for name, values in columns.items() if name in wanted.grouped or 2 * len(set(values)) <= among]
+    columns |= _groups(table, cuts, columns)
     rows = tuple({"id": ids[at], **{name: values[at] for name, values in columns.items()}} for at in choose(ids))
     warnings = (
         *personal_columns(source.label, source.path, rows, wanted.sent),

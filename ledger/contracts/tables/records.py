@@ -1,13 +1,14 @@
 """A table's file as rows of texts, read one at a time: delimited text, JSON Lines or a JSON list."""
 
 import csv
+import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from ledger.contracts import limits
-from ledger.contracts.tables.reader import Unreadable
+from ledger.contracts.tables.reader import DAMAGED, Unreadable
 from ledger.text.encoding import encode
 from ledger.text.escaping import clipped
 
@@ -17,6 +18,7 @@ Records = Callable[[], Iterator[Record]]
 """Reads the rows again from the top."""
 
 _QUOTED = re.compile(r' *"((?:[^"]++|"")*+)" *(?=[\t\n]|\Z)')
+_IN_ARCHIVE = r"(?i)(?!__MACOSX/).+\.(?:[ct]sv|xlsx|jsonl?)"
 _PLAIN = re.compile(r"[^\t\n]*")
 
 
@@ -70,6 +72,22 @@ class _Number(str):
     __slots__ = ()
 
 
+def unzipped(data: bytes) -> bytes:
+    """The one table in a ZIP file, as Qualtrics downloads it. Raises Unreadable."""
+    import zipfile  # Only such a file pays for these imports.
+    import zlib
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            parts = [part for part in archive.infolist() if re.fullmatch(_IN_ARCHIVE, part.filename)]
+            if len(parts) != 1 or parts[0].file_size > limits.ITEMS_BYTES:
+                most = limits.ITEMS_BYTES >> 20
+                raise Unreadable(f"it is an archive, but not of one table of up to {most} MiB; unpack it, and name one")
+            return archive.read(parts[0])
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError):
+        raise Unreadable(DAMAGED) from None
+
+
 def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found := dict(pairs)) < len(pairs):
         raise ValueError("an object has a key twice")
@@ -77,7 +95,10 @@ def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _JSON = json.JSONDecoder(
-    parse_float=_Number, parse_int=_Number, parse_constant=lambda _: None, object_pairs_hook=_distinct
+    parse_float=_Number,
+    parse_int=_Number,
+    parse_constant=lambda word: None if word == "NaN" else word,
+    object_pairs_hook=_distinct,
 )
 _BETWEEN = re.compile(r"[\s,]*")
 

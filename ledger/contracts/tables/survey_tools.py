@@ -76,17 +76,22 @@ def _one_row(cells: Sequence[str]) -> tuple[Heading, ...]:
     return tuple(columns)
 
 
+def has_import_ids(row: Sequence[str]) -> bool:
+    """Whether it is the last of Qualtrics's heading rows."""
+    return any(map(_IMPORT_ID.match, row))
+
+
 def header_at(rows: Sequence[Sequence[str]]) -> HeaderRows:
     """The header that starts with the first of these rows."""
     first, second, third = [*rows[:3], [], []][:3]
     keys, below = _keys(first), _keys(second)
-    marked = [sum(map(bool, row)) > 0 and all(_IMPORT_ID.match(c) for c in row if c) for row in (second, third)]
+    marked = [has_import_ids(row) for row in (second, third)]
     if marked[0]:
         return HeaderRows(QUALTRICS, 2, _qualtrics(first, ()))
     if marked[1] or any(key in ("responseid", "v1") and b == "responseid" for key, b in zip(keys, below, strict=False)):
         return HeaderRows(QUALTRICS, 2 + marked[1], _qualtrics(first, second))
     has_options = bool(second) and not second[0] and any(second)
-    if has_options and (keys[0] == "respondentid" or set(second) <= set(_NO_OPTION)):
+    if has_options and ("respondentid" in keys[:2] or set(second) <= set(_NO_OPTION)):
         return HeaderRows(SURVEY_MONKEY, 2, _two_rows(first, second))
     has = set(keys)
     signs = {

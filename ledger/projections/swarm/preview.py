@@ -9,6 +9,7 @@ from ledger.contracts.definitions.brief import image_format
 from ledger.contracts.definitions.profile import Profile
 from ledger.contracts.secrets import lasting_warnings, secret_warnings
 from ledger.contracts.shape import Source
+from ledger.contracts.tables.selection import TableReading
 from ledger.core.swarm.outputs import brief_renderer
 from ledger.core.swarm.state import Swarm
 from ledger.methods import briefs, dealing
@@ -37,6 +38,8 @@ class Previewed(Result, frozen=True, kw_only=True):
     warnings: tuple[str, ...]
     columns: tuple[str, ...] = ()
     """Those of the people or the items that would enter the ledger, apart from `id`."""
+    table: TableReading | None = None
+    """How the table of people, items or units was read."""
 
 
 def context_warnings(inputs: ev.Inputs, blob: ReadBlob) -> tuple[str, ...]:

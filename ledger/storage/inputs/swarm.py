@@ -18,6 +18,7 @@ from ledger.contracts.definitions.study import MODEL, design_problems
 from ledger.contracts.limits import STUDY_NAME_LENGTH
 from ledger.contracts.recorded import Settings
 from ledger.contracts.shape import Source, document, grouped
+from ledger.contracts.tables.selection import TableReading, TableRequest
 from ledger.core.swarm.draft import Draft, draft
 from ledger.errors import InputError, SwarmError
 from ledger.events import Input, RunCreated
@@ -41,11 +42,13 @@ class Prepared(Struct, frozen=True):
     blobs: NewBlobs
     profile: Profile | None
     warnings: tuple[str, ...]
+    table: TableReading | None
 
 
 def prepare(root: Path, options: Options, most: int) -> Prepared:
     """Read and check everything, and write nothing. Raises InputError with all the problems."""
     unread: list[str] = []
+    readings: list[TableReading | None] = []
 
     def read(label: str, path: str) -> Source:
         if label == "Brief template":
@@ -58,10 +61,13 @@ def prepare(root: Path, options: Options, most: int) -> Prepared:
         if label == "Brief template":
             inspection.require_few_placeholders(source)
         elif label == "Units":
-            from ledger.contracts.tables.units import units_as_text  # Most runs need no CSV reader.
+            from ledger.contracts.tables.units import freeze_units  # Most runs need no CSV reader.
 
             inspection.require_few_lines(source, limits.MOST_UNITS_LINES)
-            return units_as_text(source, options.encoding)
+            frozen = freeze_units(source, TableRequest(options.encoding, options.id, options.columns))
+            readings.append(frozen.reading)
+            unread.extend(frozen.warnings)
+            return frozen.source
         return source
 
     earlier, behind = None, tuple[str, ...]()
@@ -97,7 +103,11 @@ def prepare(root: Path, options: Options, most: int) -> Prepared:
             raise SwarmError("--isolate and --gate go with one fanout, and not with a study.")
         opening = replace(opening, isolation=chosen(drafted.definition.kind, None, options.isolate, options.gates))
     return Prepared(
-        opening, blobs, drafted.profile, (*context_warnings(opening.inputs, blobs.read), *slipped, *behind, *unread)
+        opening,
+        blobs,
+        drafted.profile,
+        (*context_warnings(opening.inputs, blobs.read), *slipped, *behind, *unread),
+        tabled.reading if tabled else next(iter(readings), None),
     )
 
 
@@ -152,6 +162,7 @@ class PreparedStudy(Struct, frozen=True):
     blobs: NewBlobs
     profile: Profile | None
     warnings: tuple[str, ...]
+    table: TableReading | None
 
 
 def _varied_files(root: Path, options: Options) -> dict[str, list[str]]:
@@ -199,4 +210,4 @@ def prepare_study(root: Path, options: Options) -> PreparedStudy:
     opening = study_of(new_id(base.definition.id[:STUDY_NAME_LENGTH]), base, factors, repeats)
     if problems := study_problems(opening, blobs.read):
         raise InputError(*problems)
-    return PreparedStudy(opening, blobs, first.profile, tuple(dict.fromkeys(warnings)))
+    return PreparedStudy(opening, blobs, first.profile, tuple(dict.fromkeys(warnings)), first.table)
