@@ -69,7 +69,7 @@ def test_a_label_in_code_is_no_criterion():
     [
         ('---\ntitle: "Slug | pipes"\nlabels: [bug]\n---\n', "Slug | pipes"),
         ("\ufeff---\r\nlabels: bug\r\nTitle: Fix: #12 again \r\n---\r\n# Context\r\n", "Fix: #12 again"),
-        ("---\ntitle: ''\n---\n# Heading\n", "Heading"),
+        ("---\ntitle: ''\n---\n# IssueHeading\n", "IssueHeading"),
         ("---\ntitle: >-\n  Folded\n---\n", "12"),
         ("---\nlabels: bug\n---\ntitle: prose\n\n---\n", "12"),
     ],

@@ -130,7 +130,7 @@ def test_a_tally_groups_by_juror_and_by_an_items_column(project):
         ({"a/1.md": "x", "a/2.md": "y"}, "--items a/1.md a/2.md", "goes in quotes"),
         ({}, "--items a/1.md a/2.md a/3.md", "goes in quotes"),
         ({}, "--items '../*.md'", "must be inside the project"),
-        ({}, "--weight w", "--weight names a column"),
+        ({}, "--weight w", 'no row names the column "w"'),
         ({}, "--definition fanout.json --units units.json", "Only a jury takes --items"),
         ({}, "--definition missing.json", "Definition does not exist"),
     ],

@@ -8,7 +8,7 @@ import pytest
 
 import ledger
 from tests.support.project import FILES
-from tests.support.tables import CUSTOMERS, ITEMS, PEOPLE
+from tests.support.tables import CUSTOMERS, ITEMS, PEOPLE, judge
 
 BUYER = """import json, re, sys
 brief = sys.stdin.read()
@@ -272,11 +272,14 @@ def test_customer_numbers_under_another_heading_are_not_dropped_in_silence(proje
 
 
 @pytest.mark.parametrize("options", ["--weight w", ""])
-def test_a_jury_over_a_weighted_panel_says_that_it_drops_the_weights(project, options):
+def test_a_jury_over_a_weighted_panel_keeps_its_weights(project, options):
     project.ok(f"export {answered(project, options)} --out said.csv")
     project.write("critic.md", "{{unit.id}} good stars why: {{item.answer_reason}}")
-    warnings = project.ok("init --definition essays.json --items said.csv")["warnings"]
-    assert any("counts every item alike" in each for each in warnings) == bool(options)
+    made = project.ok("init --definition essays.json --items said.csv")
+    assert any("its items are weighted" in each for each in made["warnings"]) == bool(options)
+    tally = judge(project, made["run"], {f"c{at}": [5 if at in (3, 4) else 1] * 3 for at in range(1, 7)})["tally"]
+    assert tally["rate"]["all"]["rate"] == pytest.approx(0.6 if options else 1 / 3, abs=0.001)
+    assert "are those that said.csv gives" in project.swarm(f"replay {made['run']}").out
 
 
 def buyer(project):

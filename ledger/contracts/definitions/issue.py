@@ -18,7 +18,7 @@ LABEL = 7
 """The level of a line that stands for a heading, such as one in bold."""
 
 
-class Heading(Struct, frozen=True):
+class IssueHeading(Struct, frozen=True):
     line: int
     body: int
     level: int
@@ -36,7 +36,7 @@ def unaccented(text: str) -> str:
     return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)).lower()
 
 
-def _headings(lines: list[str]) -> Iterator[Heading]:
+def _headings(lines: list[str]) -> Iterator[IssueHeading]:
     """Method 1, frozen: `# Title`, a title over `===` or `---`, or a line in bold; none of them inside a code fence."""
     fence = ""
     for index, line in enumerate(map(str.strip, lines)):
@@ -48,29 +48,29 @@ def _headings(lines: list[str]) -> Iterator[Heading]:
         elif line.startswith(("```", "~~~")):
             fence = line[:3]
         elif found := re.match(r"(#{1,6})\s+(.*)", line):
-            yield Heading(index, index + 1, len(found[1]), found[2].rstrip("# "))
+            yield IssueHeading(index, index + 1, len(found[1]), found[2].rstrip("# "))
         elif re.fullmatch("={3,}|-{3,}", under) and line[:1].isalpha() and after_blank:
-            yield Heading(index, index + 2, 1 if under[0] == "=" else 2, line)
+            yield IssueHeading(index, index + 2, 1 if under[0] == "=" else 2, line)
         elif found := re.fullmatch(r"\*\*([^*]+)\*\* ?:?", line):
-            yield Heading(index, index + 1, LABEL, found[1])
+            yield IssueHeading(index, index + 1, LABEL, found[1])
 
 
-def _is(heading: Heading, pattern: str) -> bool:
+def _is(heading: IssueHeading, pattern: str) -> bool:
     return re.match(f"[^a-z]*({pattern})", unaccented(heading.title)) is not None
 
 
-def names_a_part(heading: Heading) -> bool:
+def names_a_part(heading: IssueHeading) -> bool:
     return _is(heading, f"{_CRITERIA}|{_RULES}|{_OTHER_PARTS}")
 
 
-def _ends(heading: Heading, later: Heading) -> bool:
+def _ends(heading: IssueHeading, later: IssueHeading) -> bool:
     """Bold lines have no levels, so one ends another's section only if it names a part of an issue."""
     if later.level == LABEL:
         return heading.level == LABEL and names_a_part(later)
     return later.level <= heading.level
 
 
-def _section(lines: list[str], headings: list[Heading], pattern: str) -> str:
+def _section(lines: list[str], headings: list[IssueHeading], pattern: str) -> str:
     """Every section of that name. Where there are several, each keeps its heading."""
     found, end = [], 0
     for index, heading in enumerate(headings):
@@ -86,7 +86,7 @@ def _section(lines: list[str], headings: list[Heading], pattern: str) -> str:
 
 
 def parse_issue(
-    source: Source, problems: list[str], outline: Callable[[list[str]], Iterator[Heading]] = _headings
+    source: Source, problems: list[str], outline: Callable[[list[str]], Iterator[IssueHeading]] = _headings
 ) -> Issue:
     """The id is the number that the file's name starts with (`issue-12-login.md`, `12.md`), else the whole name."""
     stem = source.path.rpartition("/")[2].rsplit(".", 1)[0]

@@ -178,7 +178,7 @@ class Options(Struct, frozen=True, kw_only=True):
     people: Annotated[str | None, _input(
         types.TABLE, "A table whose rows are a panel's cards, in place of a profile.", "FILE")] = None
     weight: Annotated[str | None, _input(
-        types.TEXT, "Weight every estimate by this column of --people.", "COLUMN")] = None
+        types.TEXT, "Weight every estimate by this column of --people or --items.", "COLUMN")] = None
     items: Annotated[str | None, _input(
         types.TABLE, "What each juror judges: a table with an id, or a 'pattern' of files.", "FILE")] = None
     units: Annotated[str | None, _input(types.TABLE, "A fanout's units, as JSON, CSV or .xlsx.", "FILE")] = None

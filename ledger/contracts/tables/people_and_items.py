@@ -71,7 +71,7 @@ def _opened(source: Source, wanted: Wanted, request: TableRequest, problems: lis
 def _items_by_method_1(source: Source, wanted: Wanted, encoding: str | None, problems: list[str]) -> _Read | None:
     table = read_table(source, ("id", *wanted.columns), limits.MOST_ITEMS, [], encoding)
     table = table or read_table(source, (*_OF_AN_EXPORT, *wanted.columns), limits.MOST_ITEMS, problems, encoding)
-    return table and _Read(table)
+    return _Read(table) if table else None
 
 
 def _items(source: Source, wanted: Wanted, request: TableRequest, problems: list[str]) -> _Read | None:
@@ -81,12 +81,15 @@ def _items(source: Source, wanted: Wanted, request: TableRequest, problems: list
         return None
     key, keys = key_column(headed, request), dict[str, list[Heading]]()
     ending = [column for column in headed.columns if column_name(column.text).endswith("_id")]
-    if not key and all(map(headed.find, _OF_AN_EXPORT)):
-        keys = {name: found[:1] for name in ("run", "unit", "weight") if (found := headed.find(name))}
+    is_export = all(map(headed.find, _OF_AN_EXPORT))
+    if is_export and not key:
+        keys = {name: headed.find(name)[:1] for name in ("run", "unit")}
     elif key or len(ending) == 1:
         keys = {"id": [key] if key else ending}
     elif len(problems) == known:
         report_no_key(headed)
+    if is_export and (weights := headed.find("weight")):
+        keys["#weight"] = weights[:1]
     chosen = {**keys, **choose_columns(headed, wanted.columns, request)}
     if len(problems) > known:
         if source.path.lower().endswith((".md", ".html", ".json")):
@@ -151,9 +154,17 @@ def table_items(source: Source, wanted: Wanted, request: TableRequest, problems:
     if read is None:
         return Selection()
     table = read.table
+    if wanted.weight is None and "#weight" in table.names and len(set(table.column("#weight")) - {""}) > 1:
+        said = f'{source.path} is of a weighted panel, so its items are weighted by its column "weight".'
+        taken = table_items(source, replace(wanted, weight="weight"), request, problems)
+        return replace(taken, warnings=(*taken.warnings, said))
     ids = ids_of(table, _id_cells(table), ITEM_ID)
     columns = {
-        name: numbers_of(table, name) if name in wanted.banded else texts_of(table, name, limits.ITEM_TEXT_LENGTH)
+        name: _weights(table, name)
+        if name == wanted.weight
+        else numbers_of(table, name)
+        if name in wanted.banded
+        else texts_of(table, name, limits.ITEM_TEXT_LENGTH)
         for name in wanted.columns
     }
     if len(problems) > known:
@@ -164,14 +175,7 @@ def table_items(source: Source, wanted: Wanted, request: TableRequest, problems:
     rows: list[Card] = [
         {"id": id, **{name: column[at] for name, column in columns.items()}} for at, id in enumerate(ids)
     ]
-    taken = read.told(_taken(source.path, rows, wanted, problems))
-    if "id" not in table.names and "weight" in table.names and len(set(table.column("weight")) - {""}) > 1:
-        unweighted = (
-            f"{source.path} is of a weighted panel, but a jury counts every item alike. For weighted shares, export "
-            'this run too, and match its column "item" to that file\'s "unit" and "weight".'
-        )
-        return replace(taken, warnings=(*taken.warnings, unweighted))
-    return taken
+    return read.told(replace(_taken(source.path, rows, wanted, problems), weight=wanted.weight))
 
 
 def _text(file: Source, encoding: str | None, problems: list[str]) -> str:
@@ -267,14 +271,14 @@ def _people(source: Source, wanted: Wanted, request: TableRequest, problems: lis
     known = len(problems)
     if request.method == 1:
         table = read_table(source, wanted.columns, limits.MOST_PEOPLE, problems, request.encoding)
-        return table and _Read(table)
+        return _Read(table) if table else None
     if (headed := _opened(source, wanted, request, problems)) is None:
         return None
     key, used = key_column(headed, request), choose_columns(headed, wanted.columns, request)
     keys = {"id": [key]} if key else {f"#key{c.at}": [c] for c in likely_keys(headed) if [c] not in used.values()}
     chosen = {"#first": headed.columns[:1], **keys, **used}  # A row of totals says so in its first cell.
     table = None if len(problems) > known else take_chosen(headed, chosen, limits.MOST_PEOPLE)
-    return table and _Read(table, headed, chosen)
+    return _Read(table, headed, chosen) if table else None
 
 
 def read_people(

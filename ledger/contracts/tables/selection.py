@@ -68,3 +68,5 @@ class Selection(Struct, frozen=True):
     key: str | None = None
     """The heading of the ids, unless that is `id`."""
     reading: TableReading | None = None
+    weight: str | None = None
+    """Of items, the column by which they are weighted."""

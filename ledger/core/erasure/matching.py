@@ -168,7 +168,7 @@ def same_in(
     ours: dict[str, Card] = {}
     for one in (one for one, there in found.items() if others and there == id):
         ours |= {key: ours.get(key, {}) | row for key, row in rows(one).items()}
-    verdicts = {}
+    verdicts: dict[str, bool | None] = {}
     for other, table in others.items():
         sheets = [_sheet(one) for one in tables if one.file.path == table.file.path]
         if sheets and table.key not in {one.key for one in tables}:

@@ -98,7 +98,9 @@ class TakenRows(Struct, frozen=True):
         """Keep each item in a blob of its own, with a nonce, as `store_cards` does for a listed card."""
         rows = (blobs.keeper(f"item {r['id']}")(js.compact([r]).encode() + b"\n" + blobs.nonce()) for r in self.rows)
         keys, ids = (tuple(str(row["id"]) for row in each) for each in (self.rows, jurors))
-        return ev.Items(self.file, self.request.encoding, self.among, self.columns, keys, ids, tuple(rows), *self._how)
+        return ev.Items(
+            self.file, self.request.encoding, self.among, self.columns, keys, ids, tuple(rows), *self._how, self.weight
+        )
 
 
 def _after(prefix: str, names: Collection[str]) -> tuple[str, ...]:
@@ -119,7 +121,9 @@ def _request(table: ev.People | ev.Items) -> TableRequest:
 def recorded_rows(opening: ev.RunCreated, blob: ReadBlob) -> TakenRows | None:
     """The rows that the ledger says the run took. None for a follow-up, whose people come from another run."""
     if items := opening.items:
-        return TakenRows(items.file, _request(items), tuple(read_cards(items.rows, blob)), items.among)
+        return TakenRows(
+            items.file, _request(items), tuple(read_cards(items.rows, blob)), items.among, None, items.weight
+        )
     if (people := opening.people) and not opening.origin:
         rows = tuple(read_cards(opening.cards, blob))
         return TakenRows(people.file, _request(people), rows, people.among, opening.seed, people.weight)
@@ -150,7 +154,7 @@ def counted_columns(opening: ev.SwarmOpening, prefix: str = "") -> dict[str, tup
 
 
 def weight_of(opening: ev.SwarmOpening) -> str | None:
-    return opening.people.weight if opening.people else None
+    return table.weight if (table := opening.people or opening.items) else None
 
 
 def jury_problems(jurors: Sequence[Card], items: int, path: str, most: int, more: str) -> Iterator[str]:

@@ -135,6 +135,7 @@ class Draft(Struct, frozen=True):
     @property
     def requires(self) -> tuple[str, ...]:
         used = {FOLLOW_UP: self.earlier, ev.PEOPLE: self.people, ev.ITEMS: self.items}
+        used |= {ev.ITEM_WEIGHTS: self.items if self.items and self.items.weight else None}
         own = tuple(name for name, given in used.items() if given)
         return requires_of(self.definition, self.contents[self.inputs.template.sha256]) + own
 
@@ -308,8 +309,8 @@ def _option_problems(options: Options, kind: str, most: int) -> list[str]:
         (kind != "panel" and people, f"Only a panel takes --people. This definition is a {kind}."),
         (kind != "jury" and options.items, f"Only a jury takes --items. This definition is a {kind}."),
         (
-            options.weight is not None and not people,
-            "--weight names a column of a table. Give that with --people FILE.",
+            options.weight is not None and not (people or options.items),
+            "--weight names a column of a table. Give that with --people FILE or --items FILE.",
         ),
         (
             options.encoding is not None and not (people or options.items or options.units),

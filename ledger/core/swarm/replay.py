@@ -27,6 +27,7 @@ from ledger.core.swarm.cards import (
     recorded_rows,
     rows_are_consistent,
     wanted_by,
+    weight_of,
 )
 from ledger.core.swarm.decide import next_for_unit
 from ledger.core.swarm.draft import adopted_inputs, draft, requires_of
@@ -161,7 +162,7 @@ def _check_creation(event: ev.RunCreated, blob: ReadBlob) -> None:
         recorded_rows(event, blob),
     )
     if event.people or event.items:
-        wanted = wanted_by(again.definition, again.placeholders, event.people.weight if event.people else None)
+        wanted = wanted_by(again.definition, again.placeholders, weight_of(event))
         require(rows_are_consistent(event, wanted, again.cards, blob), "its rows are not what it uses of its table")
     compared = ("seed",) if any(is_erased(blob(name)) for name in digests.values()) else ("inputs", "seed")
     wrong = [name for name in compared if encode(getattr(event, name)) != encode(getattr(again, name))]

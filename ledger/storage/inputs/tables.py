@@ -62,7 +62,7 @@ def _tabled(
     if options.items:
         file, taken = _items(root, options, wanted, request, problems)
         how = replace(request, id=taken.key)
-        return TakenRows(file, how, taken.rows, taken.among, reading=taken.reading), taken.warnings
+        return TakenRows(file, how, taken.rows, taken.among, None, taken.weight, taken.reading), taken.warnings
     source = _read_table(root, options, "People", options.people or "")
     n, seed = options.n if type(options.n) is int else None, drawn_seed if options.seed is None else options.seed
 
@@ -101,7 +101,7 @@ def read_tabled(
     if uses is None or uses[0].kind != ("jury" if options.items else "panel") or (options.items and options.people):
         return UNREAD, ()
     weight, headings = None, dict(options.columns)
-    if options.weight is not None and options.people:
+    if options.weight is not None:
         weight = card_name(options.weight) or "weight"
         weight = next((name for name in wanted_by(*uses).columns if card_name(name) == weight), weight)
         headings = {weight: options.weight} | headings if options.weight != weight else headings
