@@ -60,7 +60,10 @@ def _result(view: TalliedView[Any]) -> list[str]:
         return list(dict.fromkeys([*cut, *found.outcome]))
     run, chosen = as_cut(view)
     asked, fields = questions(run), run.definition.answer.fields
-    doubts, claimed = uncertainty(run, asked), {run.definition.tally.rate, *first_closed(run)}
+    doubts, claimed = (
+        uncertainty(run, asked),
+        {run.definition.tally.rate, *((chosen and chosen.measure) or first_closed(run))},
+    )
     closed = {name: one for name, one in asked.items() if name in claimed or one.all.top_two}
     lines = [
         line

@@ -37,7 +37,7 @@ def test_where_keeps_the_units_that_meet_every_condition(project, run):
 
 
 def test_the_tests_of_a_cut_are_corrected_for_their_number(project, run):
-    found = project.ok(f"show {run} --split appeal --split segment --measure price")
+    found = project.ok(f"show {run} --split appeal,segment --measure price")
     tests, said = found["tests"], [usual(at) for at in range(39)]
     assert [one["group"] for one in tests[:5]] == list("12345") and len(tests) == 6  # Two groups have one test.
     own, rest = ([one["price"] for one in said if (one["appeal"] == 1) == side] for side in (True, False))
@@ -51,6 +51,13 @@ def test_a_measure_leads_the_result_and_one_of_options_is_tested_on_each(project
     found = ledger.show(run, split="buys", measure="plans", directory=project.root)
     assert [one.option for one in found.tests] == ["daily", "weekly", "monthly"]
     assert "The most common first place to “Put the plans in order.” is “daily”" in found._repr_html_()
+
+
+def test_a_page_leaves_out_the_voided_answer_of_a_unit_that_is_cut_away(project):
+    define(project)
+    project.ok(f"void {(run := surveyed(project, n=4))} U001 --reason Copied")
+    project.ok(f"tally {run}")
+    assert "Secret 0" not in Path(project.ok(f"report {run} --where buys=no")["file"]).read_text("utf-8")
 
 
 @pytest.mark.parametrize("name", ["age", "card.age", "price"])

@@ -126,3 +126,18 @@ def test_the_same_question_to_another_population_is_told_and_is_no_caveat(projec
     project.write("profile.json", FILES["profile.json"] | {"subject": "Renamed"})
     [caveat] = project.ok(["show", surveyed(project, seed=8)])["caveats"]
     assert first in caveat["message"] and second not in caveat["message"]
+
+
+def test_an_item_on_which_two_coders_tie_is_not_in_the_base_of_the_verdicts(project):
+    jurors = {"source": "list", "idPrefix": "J", "list": [{"lens": "cost"}, {"lens": "law"}]}
+    project.write(
+        "jury.json", FILES["jury.json"] | {"units": jurors, "answer": {"fields": {"plan": PLAN}}, "tally": {}}
+    )
+    project.write("juror.md", "You are {{unit.id}}. Code this: {{item.text}}")
+    project.write("items.csv", "id,text,kind\na,One,x\nb,Two,x\nc,Three,y\nd,Four,y\n")
+    run = project.ok("init --definition jury.json --items items.csv")["run"]
+    answered(project, run, lambda at: {"plan": PLAN["values"][at > 4]})
+    said = ledger.show(run, directory=project.root).items.themes["plan"]
+    assert (said.base, said.missing, [one.estimate for one in said.options.values()]) == (3, 1, [0.6667, 0.3333])
+    assert ledger.show(run, where="item.id=a,b", measure="plan", directory=project.root).questions["plan"].all.base == 4
+    assert "Of 3 items. Left out: 1 with a tie or no answer." in project.swarm(f"show {run}").out

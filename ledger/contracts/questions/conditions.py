@@ -77,7 +77,7 @@ def parse_condition(text: str, fields: Mapping[str, Field], cards: Sequence[Card
 def _wanted(sign: str, typed: str, field: Field | None, on_cards: Sequence[Any]) -> tuple[Any, ...]:
     numeric = field.is_quantity if field else all(map(js.is_number, on_cards))
     if sign in _ORDERS:
-        if not numeric:
+        if not (numeric or any(map(js.is_number, on_cards))):  # A column of numbers may have empty cells.
             raise ValueError(f"{sign} takes a field that is a number or a scale. Use = or !=.")
         return (typed_number(typed),)
     pieces = [piece.strip() for piece in typed.split(",")]

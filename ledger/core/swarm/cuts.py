@@ -64,7 +64,8 @@ class Chosen(Struct, frozen=True):
 
 def apply_cut(runs: Sequence[Swarm], cut: Cut) -> tuple[list[Swarm], Chosen]:
     """Of one run, or of a study's cells, which all get the same bands. Raises SwarmError."""
-    for flag, given, most in (("split", cut.split, MOST_SPLITS), ("where", cut.where, MOST_CONDITIONS)):
+    typed = dict.fromkeys(one for text in cut.split for one in ([text] if re.search("[=:]", text) else text.split(",")))
+    for flag, given, most in (("split", typed, MOST_SPLITS), ("where", cut.where, MOST_CONDITIONS)):
         if len(given) > most:
             raise SwarmError(f"--{flag} may be given at most {most} times.")
     tests = [_condition(runs[0], text) for text in cut.where]
@@ -72,8 +73,8 @@ def apply_cut(runs: Sequence[Swarm], cut: Cut) -> tuple[list[Swarm], Chosen]:
     where = tuple(" ".join(text.split()) for text in cut.where)
     if tests and not any(run.units for run in kept):
         raise SwarmError(f"No unit has {clipped(' and '.join(where), 200)}. Loosen --where.")
-    splits = dict(_split(kept, text) for text in cut.split)
-    if len(splits) < len(set(cut.split)):
+    splits = dict(_split(kept, text) for text in typed)
+    if len(splits) < len(typed):
         raise SwarmError("--split names one field twice. Give each once.")
     closed = {name: field for name, field in runs[0].definition.answer.fields.items() if not field.free_text}
     scales = [
@@ -96,7 +97,10 @@ def apply_cut(runs: Sequence[Swarm], cut: Cut) -> tuple[list[Swarm], Chosen]:
 
 
 def _named(flag: str, given: Iterable[str], known: Iterable[str], what: str) -> tuple[str, ...]:
-    names, known = tuple(dict.fromkeys(name.removeprefix("answer.") for name in given)), list(known)
+    names, known = (
+        tuple(dict.fromkeys(name.strip().removeprefix("answer.") for text in given for name in text.split(","))),
+        list(known),
+    )
     for name in names:
         if name not in known:
             advice = suggest(name, known) if known else "It has none."
@@ -111,7 +115,7 @@ def _defined(
     tally, fields = planned.tally, dict(planned.answer.fields)
     if splits:
         tally = replace(tally, group_by=tuple(splits), bands={name: own for name, own in splits.items() if own})
-    tally = replace(tally, measure=tuple(measure) or tally.measure)
+    tally = replace(tally, measure=tuple(name for name in measure if fields[name].numeric) or tally.measure)
     fields |= {name: replace(fields[name], nps=True) for name in nps}
     return replace(planned, tally=tally, answer=replace(planned.answer, fields=fields))
 
@@ -119,6 +123,9 @@ def _defined(
 def _condition(first: Swarm, text: str) -> Callable[[Swarm, str], bool]:
     """Whether a unit of a run meets it. One with no answer meets only conditions on what it was given."""
     source, _, rest = text.lstrip().partition(".")
+    name = re.split(r"\W", text.lstrip(), maxsplit=1)[0]
+    if first.items and name in first.items.columns and not {name, f"answer.{name}"} & _splittable(first).keys():
+        source, rest = "item", text.lstrip()
     if source == "item" and first.items:
         items = [first.item(key) for key in first.items.keys]
         on_item = parse_condition(f"card.{rest}", {}, items)
@@ -137,7 +144,15 @@ def _narrowed(run: Swarm, tests: Sequence[Callable[[Swarm, str], bool]]) -> Swar
         ids = [id for id in ids if test(run, id)]
     units, cards = {id: run.units[id] for id in ids}, run.cards
     answered = sum(unit.answer is not None for unit in units.values())
-    return replace(run, units=units, n=len(units), answered=answered, _cards={id: cards[id] for id in ids})
+    return replace(
+        run,
+        units=units,
+        n=len(units),
+        answered=answered,
+        voidings=[voiding for voiding in run.voidings if voiding.unit in units],
+        voided=[voided for voided in run.voided if voided[0] in units],
+        _cards={id: cards[id] for id in ids},
+    )
 
 
 def _splittable(run: Swarm) -> dict[str, Field | None]:

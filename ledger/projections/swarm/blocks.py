@@ -144,7 +144,8 @@ def _headline(found: TallyFigures) -> Headline:
     answer, lead, end = found.items.outcome if found.items else "", found.leading, None
     if lead and kind != "fanout" and (leading := found.questions[lead].all).base:
         field = found.fields[lead]
-        answer = answer or ("" if lead == name else leading_sentence(lead, field, leading))
+        if not (answer and (field.numeric or not found.cut)):
+            answer = "" if lead == name else leading_sentence(lead, field, leading)
         end = f"{field.best_end}." if states_end(field, True) else None
     counted = f"{valid} of {count(total, 'unit')} counted; {len(units['skipped'])} skipped."
     is_of_rate = not (found.cut and found.cut.measure) or (doubts.rate and doubts.rate.field == name)

@@ -190,7 +190,7 @@ def _page(view: TalliedView[Swarm]) -> Iterator[Block]:
 
 
 def _shown(view: TalliedView[Swarm], run: Swarm, chosen: Chosen | None) -> ShownTally:
-    asked, tests = questions_and_tests(run, first_closed(run) if chosen else ())
+    asked, tests = questions_and_tests(run, (chosen.measure or first_closed(run)) if chosen else ())
     return ShownTally(
         **heading(view.run, view.warnings),
         tally=tally_of(run),
@@ -207,7 +207,7 @@ def _shown(view: TalliedView[Swarm], run: Swarm, chosen: Chosen | None) -> Shown
         cell=run.cell,
         items=judged(run),
         fields=run.definition.answer.fields,
-        measure=leading_measure(run),
+        measure=chosen.measure[0] if chosen and chosen.measure else leading_measure(run),
     )
 
 

@@ -28,7 +28,6 @@ from ledger.result.blocks import (
     strong,
     traced,
 )
-from ledger.text.escaping import count
 from ledger.text.figures import amount, between, chance, heading, interval, level, percent, span, step
 
 INTERVAL = "95% interval"
@@ -120,7 +119,11 @@ def options_section(asked: QuestionLayout, *, opened: bool) -> Section:
     for option in order:
         one = said.options[option]
         share = strong(percent(one.estimate))
-        cells: list[Text] = [share if asked.weighted or field.picks else (strong(str(one.count)), " ", small(f"({percent(one.estimate)})"))]
+        cells: list[Text] = [
+            share
+            if asked.weighted or field.picks
+            else (strong(str(one.count)), " ", small(f"({percent(one.estimate)})"))
+        ]
         cells += [span(one.low, one.high)] * asked.sampled
         cells += [_with_interval(one.mean_rank, share=False, sampled=asked.sampled)] if field.picks else []
         bars.append(TableRow(option_label(field, option), cells, [AxisMark(one.estimate)], asked.answers({}, option)))
@@ -163,10 +166,11 @@ def tests_section(tests: Sequence[GroupTest], fields: Mapping[str, Field]) -> Se
         picked = (one.option,) if one.option else ("true",) if share else ()
         answers = behind({one.by: one.group, f"answer.{one.field}": picked})
         rows.append(TableRow((small(f"{one.by}:"), f" {one.group}"), cells, behind=answers))
-    made = count(sum(one.gap.method is not None for one in tests), "test")
+    made = sum(one.gap.method is not None for one in tests)
     note = (
-        f"Each group is compared with all other units, and shares differ in points. Each p and interval is corrected "
-        f"for the {made} of this cut (Holm), but not for other cuts that were tried."
+        "Each group is compared with all other units, and shares differ in points. "
+        + (f"Each p and interval is corrected for the {made} tests of this cut (Holm). " if made > 1 else "")
+        + "Nothing is corrected for other cuts that were tried."
     )
     columns = "", "on", "group", "the rest", "difference", INTERVAL, "corrected", ""
     return Section("Do the groups differ?", [Table(columns, rows), Note(note)], kind="group-tests", id="group-tests")

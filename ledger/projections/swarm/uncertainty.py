@@ -140,7 +140,7 @@ def _worth(run: Swarm, answered: Sequence[str]) -> float | None:
 
 def basis_of(run: Swarm, answered: Sequence[str]) -> str | None:
     if run.items:
-        items = count(len(run.items.keys), "item")
+        items = count(len(run.keyed()), "item")
         return f"Intervals are clustered by item: they go by the {items}, not by the answers."
     if (worth := _worth(run, answered)) is None:
         return None
