@@ -81,7 +81,7 @@ def write_report(
         alone = f"cut-{digest(encode(cut))[:8]}.html" if cut else "report.html"
         path = destination(root, out, runs[0].id, alone if other is None else f"compared-with-{runs[1].id}.html")
         body, warnings = page_of(views, proof=proof)
-        of_people = [said for one in runs for member in one.members() for said in _of_people(member)] if proof else []
+        of_people = [said for one in runs for said in _of_people(one)] if proof else []
         page: Iterable[bytes] = [body, manifest_line(Manifest(VERSION, tuple(view.basis for view in views)))]
         if proof:
             from ledger.storage.proof.embedded import embedded
