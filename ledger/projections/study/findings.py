@@ -1,5 +1,6 @@
 """What a study found: which variant leads, what each factor does, overall and by group, and whether models agree."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations
 from math import isclose
@@ -357,13 +358,12 @@ def names_of(factor: ev.Factor) -> dict[str, str]:
     if not factor.files:
         quote = "" if amounts(factor) or factor.name == MODEL or is_price(factor.name) else '"'
         return {value: f"{factor.name.replace('_', ' ')} {quote}{value}{quote}" for value in factor.values}
-    paths = [PurePosixPath(value.replace("\\", "/")) for value in factor.values]
-    endings = [path.suffix if path.suffix[1:].isalpha() else "" for path in paths]
-    words = [(*path.parts[:-1], path.name.removesuffix(end)) for path, end in zip(paths, endings, strict=True)]
+    paths = [value.replace("\\", "/").split("/") for value in factor.values]
+    words = [(*path[:-1], re.sub(r"(?<=.)\.[A-Za-z]{1,8}$", "", path[-1])) for path in paths]
     tries = [
         [" ".join(own[-depth:]).replace("_", " ") for own in words] for depth in range(1, max(map(len, words)) + 1)
     ]
-    tries += [[path.name for path in paths], list(factor.values)]
+    tries += [[path[-1] for path in paths], list(factor.values)]
     told = next(names for names in tries if len(set(names)) == len(names))
     return {
         value: f'"{name}"' if factor.name in name.lower() else f'{factor.name} "{name}"'
