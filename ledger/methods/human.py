@@ -10,6 +10,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import compress
 from typing import Any
 
 from msgspec import Struct
@@ -277,6 +278,14 @@ def _variants(table: InputTable, name: str, values: Sequence[str], rows: Collect
     return [meant[cell] for cell in column]
 
 
+def _ids(table: InputTable, said: Sequence[Mapping[str, Any]], expected: Expected) -> list[str | None]:
+    """A row with no answer needs no id: someone may only have opened the form."""
+    needed = [bool(cell or answers) for cell, answers in zip(table.column("id"), said, strict=True)]
+    rows = list(compress(table.rows, needed))
+    ids = iter(cells.matched_ids(replace(table, rows=rows), "id", expected.keys or (), f"{expected.noun} of the run"))
+    return [next(ids) if is_needed else None for is_needed in needed]
+
+
 def _check_once(table: InputTable, rated: Sequence[tuple[InputRow, Rating]], expected: Expected) -> None:
     """An item may be rated in each variant, and a person sees one. People with no id cannot be told apart."""
     if expected.keys is None:
@@ -293,8 +302,6 @@ def plain_sheet(table: InputTable, expected: Expected) -> Sheet:
     """Of a table whose columns bear our names, and none of which is spare. Raises InputError."""
     warnings, nothing = list[str](), [""] * len(table.rows)
     fields = {name: field for name, field in answerable(expected.fields).items() if name in table.names}
-    paired = expected.keys is not None
-    ids = cells.matched_ids(table, "id", expected.keys or (), f"{expected.noun} of the run") if paired else nothing
     raters = table.column(RATER) if RATER in table.names and RATER not in expected.fields else nothing
     names = {rater: rater_named(rater) for rater in set(raters)}
     answers = {name: _answers(table, name, field, warnings) for name, field in fields.items()}
@@ -303,6 +310,7 @@ def plain_sheet(table: InputTable, expected: Expected) -> Sheet:
         for row in zip(*answers.values(), strict=True)
     ]
     filled = [at for at, one in enumerate(said) if one]
+    ids: Sequence[str | None] = nothing if expected.keys is None else _ids(table, said, expected)
     seen = {name: _variants(table, VARY + name, values, filled) for name, values in expected.factors.items()}
     groups = {name.removeprefix(GROUP): table.column(name) for name in table.names if name.startswith(GROUP)}
 

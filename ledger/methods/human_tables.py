@@ -300,6 +300,8 @@ def _no_box_ticked(
         may_leave = form in (tools.QUALTRICS, tools.SURVEY_MONKEY)
         signs = [] if form == tools.GOOGLE_FORMS else (may_leave and later) or others
         witnesses, column = [one for other in signs for one in answers[other]], answers[name][0]
+        if not any(column):  # Nobody was shown it.
+            continue
         empty = [at for at, cell in enumerate(column) if not cell and (not signs or any(one[at] for one in witnesses))]
         for at in empty:
             column[at] = cells.NONE
@@ -383,11 +385,11 @@ def read_answers(source: Source, expected: Expected, hints: Hints) -> Sheet:
         sheet = plain_sheet(_plain(taken, about, places, answers), expected)
     except InputError as error:
         wrong = (name for name in places if any(f", column {name} must be" in one for one in error.problems))
-        if not (name := next((n for n in wrong if table.form or n in hints.columns or n in hints.codes), None)):
+        if not (coded := next((n for n in wrong if table.form or n in hints.columns or n in hints.codes), None)):
             raise
-        advice = f"To say what a label or a code means, or that it is no answer: --codes '{name}=CELL:ANSWER,CELL:skip'"
+        advice = f"To say what a cell means, or that it is no answer: --codes '{coded}=CELL:ANSWER,CELL:skip'"
         raise InputError(*error.problems, advice) from None
-    columns = {name: (one.text,) for name, one in described.items()}
+    columns: dict[str, tuple[str, ...]] = {name: (one.text,) for name, one in described.items()}
     columns |= {name: tuple(one.text for one in place.headings) for name, place in places.items()}
     values = {
         name: cells.taken_for(fields[name], given, [cell for column in answers[name] for cell in column])

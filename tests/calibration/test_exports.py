@@ -98,6 +98,10 @@ def test_typeform_heads_each_box_with_its_option():
     assert said(text) == {"U1": {"buys": True, "extras": ["milk", "tea"]}, "U2": {"buys": False, "extras": []}}
 
 
+def test_someone_who_only_opened_the_form_and_a_list_that_nobody_saw_give_no_answers():
+    assert said("id,buys,Which extras?,Started\nU1,yes,,9:00\n,,,9:05") == {"U1": {"buys": True}}
+
+
 def test_prolific_leaves_out_who_withdrew():
     text = "Submission id,Participant id,Status,buys\ns1,U1,APPROVED,yes\ns2,U2,RETURNED,CONSENT_REVOKED\n"
     assert said(text) == {"U1": {"buys": True}}
