@@ -192,6 +192,8 @@ def test_a_studys_page_names_no_path_and_its_variants_lead_to_their_answers(proj
     sizes = "all => all.map(text => parseFloat(getComputedStyle(text).fontSize) * text.getScreenCTM().a)"
     assert min(page.locator(".curve text").evaluate_all(sizes)) >= 12
     assert "These units are simulated." in saved(page, ".curve")[1]
+    cut = visit(run, "--where", "answer.buys=true", "--split", "segment")
+    each_figure_lists_its_count(cut)
     assert "approved by the user" not in visit(cells[0]).inner_text("body")
 
 
@@ -216,6 +218,16 @@ def test_a_cuts_groups_lead_to_their_answers_and_its_pictures_say_what_was_chose
         assert status(page).split()[0] == re.search(r"(\d+) of \d+", row.inner_text())[1]
     assert "retired" not in page.text_content(".units") and "after the answers were seen" in saved(page, ".chart")[1]
     each_figure_lists_its_count(page)
+
+
+def test_a_calibrated_pages_banner_takes_nothing_back_and_its_options_are_in_peoples_order(project, visit):
+    redefine(project, disclosure="These buyers are simulated. No real person was asked.")
+    run = tallied(project, "n" * 24)
+    project.write("people.csv", "id,worry\n" + "".join(f"U{at:03},none\n" for at in range(1, 21)))
+    project.ok(f"calibrate {run} --human people.csv")
+    page = visit(run)
+    assert "No real person" not in page.inner_text(".disclosure") and "real people" in page.inner_text(".disclosure")
+    assert re.search(r"none|cost|time", page.inner_text(".headline"))[0] == "none"
 
 
 def test_a_caveat_leads_to_its_section_and_a_void_has_its_time(project, visit):

@@ -5,14 +5,17 @@ A set of units is an integer with a bit for each, so that a thousand figures ove
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import reduce
 from itertools import islice
 from math import inf
 from operator import and_
 
+from msgspec.structs import replace
+
 from ledger.core.swarm.cards import NO_ANSWER
 from ledger.core.swarm.state import Swarm
-from ledger.methods.counting import Groups, by_answer
+from ledger.methods.counting import Groups
 from ledger.projections.swarm.blocks import pairs
 from ledger.projections.swarm.jury import item_texts, verdicts
 from ledger.projections.swarm.status import standing
@@ -46,7 +49,8 @@ class _Index:
         self._places = {id: at * len(runs) for at, id in enumerate(self.ids)}
         self._groups: dict[tuple[str, tuple[float, ...]], dict[str, list[int]]] = {}
         self.every = self.bits(self._placed(run.units for run in runs))
-        self.counted = self.bits(self._placed(run.answers for run in runs))
+        self._answers = [run.answers for run in runs]
+        self.counted = self.bits(self._placed(self._answers))
 
     def _placed(self, by_run: Iterable[Iterable[str]]) -> list[int]:
         return [self._places[id] + at for at, ids in enumerate(by_run) for id in ids]
@@ -59,6 +63,20 @@ class _Index:
 
     def unit(self, place: int) -> tuple[Swarm, str]:
         return self.runs[place % len(self.runs)], self.ids[place // len(self.runs)]
+
+    def among(self, places: Iterable[int]) -> "_Index":
+        """Of those units only, in the places that they have here."""
+        part, kept = copy(self), [list[str]() for _ in self.runs]
+        for place in places:
+            kept[place % len(kept)].append(self.ids[place // len(kept)])
+        part.runs, part._groups = (
+            [
+                replace(run, units={id: run.units[id] for id in ids}, _cards={id: run.cards[id] for id in ids})
+                for run, ids in zip(self.runs, kept, strict=True)
+            ],
+            {},
+        )
+        return part
 
     def side(self, run: Swarm) -> str:
         """Two runs that are compared are A and B, though they be cells of one study."""
@@ -76,7 +94,7 @@ class _Index:
     def meeting(self, name: str, labels: Sequence[str]) -> int:
         if name.startswith("answer.") and not labels:
             field = name.removeprefix("answer.")
-            given = ((id for id, answer in run.answers.items() if field in answer) for run in self.runs)
+            given = ((id for id, answer in answers.items() if field in answer) for answers in self._answers)
             return self.bits(self._placed(given))
         groups = self.groups(name)
         return self.bits(place for label in labels or groups for place in groups.get(label, ()))
@@ -93,6 +111,8 @@ def _groups(run: Swarm, name: str, cuts: Sequence[float]) -> Groups:
     """By any name that `behind` takes. A run that lacks the name has no groups."""
     source, _, key = name.partition(".")
     field = run.definition.answer.fields.get(key)
+    if not run.units:
+        return {}
     if source == "vary":
         return {run.varied[name]: list(run.units)} if name in run.varied else {}
     if source == "verdict" and field:
@@ -106,10 +126,15 @@ def _groups(run: Swarm, name: str, cuts: Sequence[float]) -> Groups:
         banded = run.groups(name, cuts) if field and is_banded else {}
         if cuts or not field:
             return banded
-        if field.categories:
-            skipped = {NO_ANSWER: [id for id, one in run.answers.items() if key not in one]}
-            return banded | skipped | by_answer(run.answers, key, field)
-        return banded or _gathered((id, js.as_text(one[key])) for id, one in run.answers.items() if key in one)
+        by_value: dict[object, list[str]] = {}
+        for id, unit in run.units.items():
+            if unit.answer is not None:
+                by_value.setdefault(field.comparable(unit.answer.get(key)), []).append(id)
+        picked: Groups = {}
+        for value, ids in by_value.items():
+            for label in [NO_ANSWER] if value is None else field.picked(value):
+                picked.setdefault(label, []).extend(ids)
+        return banded | picked if field.categories else banded or picked
     is_known = name in run.definition.tally.group_by or (run.cards and all(name in one for one in run.cards.values()))
     return run.groups(name, cuts) if is_known else {}
 
@@ -141,7 +166,8 @@ def _choices(index: _Index, name: str) -> dict[str, list[int]]:
     if name in first.definition.tally.bands:
         return {label: places for label, places in groups.items() if _number(label) == inf}
     source, _, key = name.rpartition(".")
-    given = (one.get(key) for run in index.runs for one in (run.answers if source else run.cards).values())
+    runs = (run for run in index.runs if run.units)
+    given = (one.get(key) for run in runs for one in (run.answers if source else run.cards).values())
     if len(groups) > _MOST_NUMBERS and source in ("", "answer"):
         values = [value for value in given if value is not None]
         if values and all(map(js.is_number, values)):
@@ -156,7 +182,7 @@ def _filtered_by(index: _Index) -> list[str]:
     closed = [name for name, field in fields.items() if not field.free_text]
     closed.sort(key=lambda name: name not in (definition.tally.rate, *definition.tested))
     groups = [name for run in index.runs for name in run.definition.tally.group_by]
-    cards = [name for name in next(iter(first.cards.values()), ()) if name != "id"]
+    cards = [name for name in next((run.cards[id] for run in index.runs for id in run.units), ()) if name != "id"]
     groups += ["item", "juror"] if first.items else []
     return list(dict.fromkeys([*first.varied, *groups, *(f"answer.{name}" for name in closed), *cards]))
 
@@ -241,7 +267,7 @@ def roster(runs: Sequence[Swarm], figures: Sequence[Behind], own: OwnGroups, nam
     told = [one for one in meeting if index.counted & ~meeting[one] or (one[1] and one[0] != IN_BOTH)]
     numbers = {condition: at for at, condition in enumerate(told)}
     return Roster(
-        list(islice(_filters(index, lines, line_of), _MOST_FILTERS)),
+        list(islice(_filters(index.among(held), lines, line_of), _MOST_FILTERS)),
         lines,
         origin(first.kind),
         index.every.bit_count(),
