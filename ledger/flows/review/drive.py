@@ -24,7 +24,7 @@ from ledger.flows.options import DriveOptions
 from ledger.flows.review.inputs import Team, as_before, coder_of, last_reviewers, reviewers_of, team_of, with_endpoint
 from ledger.flows.review.issue import BASE, secrets_of, try_base, work_on
 from ledger.flows.start import DryRun, PassResult, driving, dry_run, pass_result, record_retry, with_model_as_before
-from ledger.projections.review.status import Summary, issue_text, issue_text_name, summary
+from ledger.projections.review.status import ReviewSummary, issue_text, issue_text_name, summary
 from ledger.storage.ledger.catalog import is_undelivered
 from ledger.storage.ledger.open_run import of_kind, open_run, runs_of_same_name
 from ledger.storage.ledger.project_knowledge import project_knowledge
@@ -128,7 +128,7 @@ def check_conflicts(driver: Driver[Review]) -> None:
 class Reviewed(PassResult, frozen=True, kw_only=True):
     """The status is `approved`, `blocked`, `failed`, or `stopped` where the same command would go on."""
 
-    summary: Summary
+    summary: ReviewSummary
     texts: dict[str, str]
     """For each closed issue, the path of its pull request's text or of its findings."""
     message: str

@@ -55,7 +55,7 @@ class Conflict(Struct, frozen=True):
     files: tuple[str, ...]
 
 
-class Summary(Struct, frozen=True, rename="camel"):
+class ReviewSummary(Struct, frozen=True, rename="camel"):
     issues: tuple[IssueSummary, ...]
     blocked: int
     blocked_share: int | float
@@ -118,13 +118,13 @@ def _merge_order(run: Review, checked: ev.ConflictsChecked) -> tuple[tuple[str, 
     return tuple(clean), tuple(by_hand)
 
 
-def summary(run: Review) -> Summary:
+def summary(run: Review) -> ReviewSummary:
     issues = tuple(issue_summary(run, case) for case in run.issues.values())
     blocked = sum(issue.outcome == "blocked" for issue in issues)
     accepted = [id for id, case in run.issues.items() if case.accepted]
     checked = run.conflicts or ev.ConflictsChecked(units=(), conflicts=())
     clean, by_hand = _merge_order(run, checked)
-    return Summary(
+    return ReviewSummary(
         issues=issues,
         blocked=blocked,
         blocked_share=js.rounded(blocked / len(issues), 4),
@@ -177,7 +177,7 @@ def checks(run: Review, commit: str | None = None) -> Iterator[str]:
         yield from _to_look_at(case.issue.id, pointed_out(review, case.work), _MOST_IN_A_CLAIM)
 
 
-def summary_lines(found: Summary, *, with_files: bool = True) -> list[str]:
+def summary_lines(found: ReviewSummary, *, with_files: bool = True) -> list[str]:
     outcomes = [issue.outcome for issue in found.issues]
     total, approved, lifted = len(outcomes), outcomes.count("approved"), outcomes.count("overridden")
     overridden = f"{lifted} overridden by a person; " if lifted else ""

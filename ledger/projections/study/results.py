@@ -12,7 +12,7 @@ from ledger.contracts.definitions.study import variant_label
 from ledger.contracts.questions.answer import Answer
 from ledger.contracts.questions.fields import NUMERIC
 from ledger.contracts.recorded import Card
-from ledger.core.caveats import Caveat, ProjectKnowledge, caveats
+from ledger.core.caveats import Caveat, ProjectKnowledge, caveats, other_populations
 from ledger.core.provenance import provenance
 from ledger.core.study import Study, Values
 from ledger.core.swarm.cards import cards_by_id
@@ -93,7 +93,7 @@ def counted(study: Study, known: ProjectKnowledge) -> CountedStudy:
         head=study.head,
         bill=bill(study.spent),
         sources=sources(study),
-        warnings=(*notices(study), *doubts(study, found)),
+        warnings=(*notices(study), *other_populations(study, known), *doubts(study, found)),
         caveats=caveats(study, known),
     )
 
