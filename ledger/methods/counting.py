@@ -7,6 +7,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from math import fsum
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import msgspec
@@ -105,6 +106,14 @@ def votes(answers: Answers) -> Sequence[float]:
     return [weight * len(weights) / total for weight in weights]
 
 
+def _voted(answers: Answers, name: str) -> list[tuple[Any, float]]:
+    """What those that answered a question said, each with its vote."""
+    if not weights_of(answers):
+        return [(value, 1) for answer in answers if (value := answer.get(name)) is not None]
+    given = [answer for answer in answers if name in answer]
+    return list(zip((answer[name] for answer in given), votes(given), strict=True))
+
+
 def totals(voted: Iterable[tuple[T, float]]) -> dict[T, float]:
     found: dict[T, float] = {}
     for value, vote in voted:
@@ -181,8 +190,7 @@ _SECTIONS: dict[str | None, Callable[[Any, Sequence[str]], dict[str, Any]]] = {
 
 def summary(answers: Answers, name: str, field: Field) -> dict[str, Any]:
     """A field's entry in a section that is always counted, out of the units that answered it."""
-    given = [answer for answer in answers if name in answer]
-    voted = list(zip((answer[name] for answer in given), votes(given), strict=True))
+    voted = _voted(answers, name)
     if field.top_two:
         return scale(voted, field.categories, field.top_two)
     return _SECTIONS[field.measure](voted, field.categories)
@@ -237,8 +245,7 @@ def quotes(answers: Answers, field: str, keep: int) -> list[dict[str, str]]:
 
 
 def numbers(answers: Answers, field: str) -> dict[str, Any]:
-    given = [answer for answer in answers if field in answer]
-    voted = sorted(zip((answer[field] for answer in given), votes(given), strict=True))
+    voted = sorted(_voted(answers, field), key=None if weights_of(answers) else itemgetter(0))  # Tuples sort slowly.
     if not (values := [value for value, _ in voted]):
         return {"count": 0, "median": None, "mean": None, "min": None, "max": None}
     total = 0.0

@@ -61,6 +61,8 @@ class FiledAnswer(Mapping[str, Any]):
         return answer
 
     def get(self, name: str, default: Any = None, /) -> Any:
+        if (place := self._places.get(name)) is not None:
+            return self._closed[place]
         return self[name] if name in self._places else default
 
     def __getitem__(self, name: str) -> Any:
