@@ -112,7 +112,8 @@ def _figured(found: TallyFigures) -> str | None:
     """The question whose figure the headline gives. `verify` holds older pages to it, so only a cut changes that."""
     if found.cut and found.cut.measure:
         return found.measure
-    return found.measure if found.measure in found.doubts.means else found.doubts.rate and found.doubts.rate.field
+    rate = found.doubts.rate.field if found.doubts.rate else None
+    return found.measure if found.measure in found.doubts.means else rate
 
 
 def _headline(found: TallyFigures) -> Headline:

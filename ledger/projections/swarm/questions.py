@@ -75,7 +75,7 @@ def _tables(run: Swarm, name: str, groups: Mapping[str, Groups], skipped: int) -
 
 def quoted(runs: Sequence[Swarm], name: str) -> tuple[Quoted, ...]:
     """The first texts that say anything."""
-    said = ((id, unit.answer[name]) for run in runs for id, unit in run.units.items() if name in (unit.answer or ()))
+    said = ((id, answer[name]) for run in runs for id, answer in run.answers.items() if name in answer)
     texts = (Quoted(id, given if isinstance(given, str) else "; ".join(given)) for id, given in said)
     return tuple(islice((one for one in texts if one.text.strip()), runs[0].definition.tally.quotes.get(name, QUOTED)))
 

@@ -87,7 +87,7 @@ def rate_section(asked: QuestionLayout, *, is_rate: bool, skips_count: bool, not
 
 def _with_interval(found: Estimate | None, *, share: bool, sampled: bool) -> Text:
     if found is None or found.low is None or not sampled:
-        return level(found and found.estimate, share)
+        return level(found.estimate if found else None, share)
     return level(found.estimate, share), " ", small(f"({interval(found.low, found.high, share)})")
 
 
