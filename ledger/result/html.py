@@ -146,10 +146,10 @@ def _fields(pairs: Iterable[tuple[str, str]], element: str) -> Content:
 
 def _quote(quote: b.Quote) -> Html:
     title = tag("h3", quote.unit, " ", _text(quote.turn)) if quote.turn else None
-    said = (
-        tag("blockquote", label and (_text(label), " " if isinstance(label, b.Span) else ": "), text, dir="auto")
-        for label, text in quote.said
-    )
+    said = []
+    for label, text in quote.said:
+        start = (_text(label), " " if isinstance(label, b.Span) else ": ") if label else None
+        said.append(tag("blockquote", start, text, dir="auto"))
     unit = None if quote.turn else (tag("b", quote.unit), " ")
     return tag("figure", title, said, tag("figcaption", tag("i.badge", quote.origin), " ", unit, quote.about))
 

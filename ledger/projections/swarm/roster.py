@@ -10,6 +10,7 @@ from functools import reduce
 from itertools import islice
 from math import inf
 from operator import and_
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -169,7 +170,7 @@ def _choices(index: _Index, name: str) -> dict[str, list[int]]:
     runs = (run for run in index.runs if run.units)
     given = (one.get(key) for run in runs for one in (run.answers if source else run.cards).values())
     if len(groups) > _MOST_NUMBERS and source in ("", "answer"):
-        values = [value for value in given if value is not None]
+        values: list[Any] = [value for value in given if value is not None]
         if values and all(map(js.is_number, values)):
             values.sort()
             return index.groups(name, tuple(sorted({values[len(values) * part // 4] for part in (1, 2, 3)})))
