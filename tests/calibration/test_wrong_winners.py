@@ -26,6 +26,7 @@ def test_the_twins_winner_for_organ_donation_is_not_confirmed(project):
     found = project.ok(f"calibrate {run} --human people.csv")["study"]
     assert found["model"]["winner"] == {"arm": "out"} and found["model"]["variants"][1]["behind"]["estimate"] > 0.38
     assert (found["winner"], found["calibration"]["verdict"], found["calibration"]["people"]) == (None, "too-few", 600)
+    assert found["calibration"]["summary"].endswith("rule out its lead of 42 points: it is at most 12 points.")
     lead = found["variants"][1]["behind"]
     assert lead["low"] < 0 < 0.044 < lead["high"] < 0.15 and found["calibration"]["more"] > 1000
 

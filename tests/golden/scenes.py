@@ -251,6 +251,19 @@ def calibrated(project):
     return run
 
 
+def confirmed(project):
+    """A study with scripted answers in place of people's: some that were dealt a price, and a benchmark."""
+    run = study(project)
+    dealt = project.ok(f"calibrate {run} --pick 2")["variants"]
+    project.write(
+        "people.csv", "id,vary_price,buys\n" + "".join(f"{id},{one['price']}.0,no\n" for id, one in dealt.items())
+    )
+    project.ok(f"calibrate {run} --human people.csv")
+    project.write("survey.csv", "vary_price,segment,buys\n15,student,yes\n15,retired,no\n20,student,no\n")
+    project.ok(f"calibrate {run} --human survey.csv --benchmark")
+    return run
+
+
 SCENES = {
     scene.__name__: scene
     for scene in (
@@ -273,5 +286,6 @@ SCENES = {
         people,
         items,
         calibrated,
+        confirmed,
     )
 }

@@ -94,6 +94,18 @@ def _more(found: Findings, rivals: Sequence[Variant], each: Sequence[PeopleOnVar
     return max(1, sum(max(0, wanted - one.people) for one in each)), f"show a lead of {_size(found, size)}"
 
 
+def _ruled_out(found: Findings, model: Findings) -> str:
+    """People who are too few to name a winner may still show that the model's lead is too large."""
+    ours, theirs = ([one.values for one in side.rivals[:2]] for side in (model, found))
+    claimed, left = model.rivals[1].behind, found.rivals[1].behind
+    if not (model.winner and claimed and claimed.low and left and left.low is not None and left.high is not None):
+        return ""
+    most = left.high if theirs == ours else -left.low if theirs == ours[::-1] else claimed.low
+    if most >= claimed.low:
+        return ""
+    return f" They do rule out its lead of {_size(found, claimed.estimate or 0)}: it is at most {_size(found, most)}."
+
+
 def _verdict(found: Findings, model: Findings, each: Sequence[PeopleOnVariant]) -> tuple[Verdict, str, int | None]:
     if len(each) == 1:
         said = corrected_sentence(each[0].figures) if each[0].figures else "No person answered the measure."
@@ -116,8 +128,10 @@ def _verdict(found: Findings, model: Findings, each: Sequence[PeopleOnVariant]) 
         return "no-difference", f"{opening}: {close} are less than {_size(found, least)} apart.", None
     more, would = _more(found, rivals, each)
     unknown = f"whether {its}, holds: it is not confirmed" if its else "which variant wins"
-    few = f"People are too few to tell {unknown}."
-    return "too-few", f"{few} It would take about {count(more, 'more person', 'more people')} to {would}.", more
+    takes = f"It would take about {count(more, 'more person', 'more people')} to {would}"
+    if more + sum(one.people for one in each) > model.cards and not model.items:
+        takes += f", which is more than the study's {count(model.cards, 'card')}"
+    return "too-few", f"People are too few to tell {unknown}. {takes}.{_ruled_out(found, model)}", more
 
 
 def _how_dealt(study: Study, seen: Sequence[Seen]) -> tuple[bool, str, list[str]]:
