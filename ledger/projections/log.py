@@ -184,6 +184,8 @@ def _of_swarm(event: ev.SwarmEvent) -> str:
             return f"Answer of {event.unit} voided: {event.reason}"
         case ev.Tallied():
             return f"Tallied: {event.valid} of {event.total} units counted"
+        case ev.Benchmarked():
+            return f"Benchmark attached: {count(len(event.ratings), 'row')} of people's answers from {event.path}"
         case ev.Calibrated():
             return f"Calibrated with {count(len(event.ratings), 'row')} of people's answers from {event.path}"
         case ev.PlanExported():

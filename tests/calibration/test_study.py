@@ -3,8 +3,12 @@
 import csv
 
 import pytest
+from msgspec.structs import replace
 
 import ledger
+from ledger.core.swarm.calibration import deal_people
+from ledger.methods.variants import value_meant
+from ledger.storage.ledger.open_run import open_run, to_write
 from tests.support.project import Project
 from tests.support.study import Buyers
 
@@ -114,3 +118,43 @@ def test_erasure_reaches_a_person_and_the_texts_that_their_sheet_showed(project,
     assert project.ok(f"show {study}")["study"]["calibration"]["people"] == 22
     assert b"rater u021" not in project.ledger(study).read_bytes().lower()
     project.ok(f"replay {study}")
+
+
+def test_a_benchmark_stands_beside_each_variant_and_corrects_nothing(project, study):
+    project.write("survey.csv", "vary_pitch,vary_price,buys\n" + "good,4.00,no\nplain,4,yes\n" * 10)
+    shown = project.ok(f"calibrate {study} --human survey.csv --benchmark")
+    assert shown["study"]["winner"] == GOOD and "calibration" not in shown["study"]
+    gaps = [(one["values"], one["fields"]["buys"]["gap"]["estimate"]) for one in shown["benchmarks"]]
+    assert gaps == [(PLAIN, -0.9167), (GOOD, 0.5833)]
+    assert "Nothing was paired" in project.swarm(f"verify {study}").out
+
+
+def test_replay_refuses_a_deal_that_was_not_drawn(project, study):
+    with open_run(project.root, study) as opened:
+        dealt = deal_people(opened.run, ["U001", "U002"])
+        with to_write(opened, "calibrate", None).writing() as batch:
+            batch.add(replace(dealt, variants=dealt.variants | {"U001": 1 - dealt.variants["U001"]}))
+    done = project.swarm(f"replay {study}")
+    assert done.code == 1 and "dealing the people again" in done.out + done.err
+
+
+@pytest.mark.parametrize(
+    ("values", "cell", "meant"),
+    [
+        (("4.90", "7"), "4,9", "4.90"),
+        (("4.90", "7"), "7,00 €", "7"),
+        (("$499", "$1,499"), "$1,499.00", "$1,499"),
+        (("$499", "$1,499"), "1499", "$1,499"),
+        (("$499", "$1,499"), "€499", None),
+        (("10%", "20%"), "0.1", "10%"),
+        (("10%", "20%"), "20,00 %", "20%"),
+        (("-5", "5"), "'-5", "-5"),
+        (("true", "false"), "WAHR", "true"),
+        (("a/time.md", "a/waste.md"), "Time", "a/time.md"),
+        (("a/pitch.md", "b/pitch.md"), "pitch.md", None),
+        (("1.1", "1.10"), "1,1", None),
+        (("4", "9"), "", None),
+    ],
+)
+def test_a_variant_is_read_as_a_spreadsheet_saves_it_unless_that_could_be_two(values, cell, meant):
+    assert value_meant(values, cell) == meant

@@ -12,19 +12,24 @@ from ledger.core.swarm.calibration import deal_people, drawn
 from ledger.methods.human import Rating
 from ledger.projections.study.confirmed import confirmed
 from ledger.storage.ledger.open_run import open_run
-from tests.support.project import COMMON, FILES
+from tests.support.project import FILES
 
+_ASKED = {
+    "brief": {"template": "arms.md"},
+    "answer": {"required": ["buys"], "fields": {"buys": {"type": "boolean"}}},
+    "tally": {"rate": "buys"},
+}
 _ECHO = r"""read unit arm yes
 case " $yes " in *" $arm "*) buys=true ;; *) buys=false ;; esac
-echo "{\"id\": \"$unit\", \"buys\": $buys, \"reason\": \"It has a view\"}"
+echo "{\"id\": \"$unit\", \"buys\": $buys}"
 """
 
 
 def study_of(project, arms, said):
     """`said` has, for each card's id, the arms to which the model says yes."""
     project.write("echo.sh", _ECHO)
-    project.write("arms.json", FILES["panel.json"] | COMMON | {"brief": {"template": "arms.md"}})
-    project.write("arms.md", "{{unit.id}} {{vary.arm}} {{card.yes}}\nGive buys and reason.\n")
+    project.write("arms.json", FILES["panel.json"] | _ASKED)
+    project.write("arms.md", "{{unit.id}} {{vary.arm}} {{card.yes}}\nGive buys.\n")
     project.write("cards.csv", "id,yes\n" + "".join(f"{id},to {' '.join(yes)}\n" for id, yes in said.items()))
     given = f"--definition arms.json --people cards.csv --vary arm={','.join(arms)} --approved"
     return project.ok(f"run {given} --agent command --command 'sh {project.root / 'echo.sh'}'")["run"]
@@ -40,7 +45,7 @@ def model_at(rng, rates, cards):
 
 
 def verdicts(project, run, said, rates, people, times, seed, follows=0.4):
-    """Of so many samples of people, whose true rates are given. They are likelier by `follows` where the model says yes."""
+    """Of so many samples of people with those true rates. A yes is likelier by `follows` where it is the model's."""
     rng, arms, found = random.Random(seed), list(rates), Counter()
     its = {arm: fmean(arm in yes for yes in said.values()) for arm in arms}
     with open_run(project.root, run) as opened:

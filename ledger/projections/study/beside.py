@@ -1,8 +1,10 @@
 """The layout of a study with real people's answers: the verdict, the corrected findings, and then the model's own."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
-from msgspec.structs import replace
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from ledger.analysis.estimates import Estimate
 from ledger.projections.study.blocks import findings_blocks, headline, size, study_blocks
@@ -27,8 +29,8 @@ def _whose_word(found: Confirmation) -> Iterator[str]:
 
 
 def _both(found: ConfirmedFindings) -> list[str]:
-    corrected = [] if found.leader is None or len(found.variants) == 1 else [f"Corrected: {' '.join(headline(found))}"]
-    return [*corrected, f"The model alone: {' '.join(headline(found.model))}"]
+    first, *rest = [""] if found.leader is None or len(found.variants) == 1 else headline(found)
+    return [*([f"Corrected: {first}"] if first else []), *rest, f"The model alone: {headline(found.model)[0]}"]
 
 
 def _unpaired(found: Findings, benchmarks: Sequence[VariantBenchmark]) -> list[str]:
@@ -61,12 +63,21 @@ def _marked(blocks: Iterable[Block], mark: str, prefix: str) -> Iterator[Block]:
         yield replace(one, title=f"{mark}: {one.title}", id=one.id and prefix + one.id) if type(one) is Section else one
 
 
+def _untraced(part: Any) -> Any:
+    """A layout in which no figure leads to the model's answers, which are not what a corrected figure counts."""
+    if isinstance(part, Struct):
+        return replace(part, **{name: None if name == "behind" else _untraced(v) for name, v in asdict(part).items()})
+    return type(part)(map(_untraced, part)) if type(part) in (list, tuple) else part
+
+
 def _confirmed(found: ConfirmedFindings, cautions: Sequence[str], *, linked: bool) -> Iterator[Block]:
     people = found.calibration
     basis = Note(size(found.model)), Note(" ".join((*_whose_word(people), people.assumption)))
     yield Headline("", people.summary, [*map(Paragraph, _both(found)), *basis, Bullets(cautions, "cautions")])
     yield _side_by_side(found)
-    yield from () if found.leader is None else _marked(findings_blocks(found), "Corrected", "corrected-")
+    yield from (
+        () if found.leader is None else _marked(map(_untraced, findings_blocks(found)), "Corrected", "corrected-")
+    )
     yield from _marked(findings_blocks(found.model, linked=linked), "The model alone", "")
 
 

@@ -57,6 +57,7 @@ from ledger.text.figures import amount, as_heading, chance, interval, level, ori
 
 NO_MEASURE = 'No variant is ranked: the definition has no boolean, scale or number in its "tally" to compare.'
 _METHOD = f"A lead is measured card by card. Its interval and its p are corrected for the number of variants. {NOTE}"
+_CORRECTED = "The cards are those that people answered. A lead's interval and p allow for the number of variants."
 _BY_GROUP = (
     "Each figure is averaged over the other factors. A * is clearly ahead of the factor's other values in that group. "
     "That is corrected for the number of groups."
@@ -165,7 +166,7 @@ def headline(found: Findings) -> list[str]:
     if len(found.variants) == 1:
         return [f"Over all repeats, {_figure(found, first)}.", *better]
     shown, models = level(first.estimate, share), len(found.models.orders) if found.models else 1
-    gist = f"where {shown} said yes" if share else f"with a mean of {shown}"
+    gist = f"where {shown} {'would say' if found.is_corrected else 'said'} yes" if share else f"with a mean of {shown}"
     gist += f", the {found.best}est" if found.better else ""
     asked = f'Asked "{_question(found)}": ' if found.question else "There "
     figure = asked + _figure(found, first) + (f", averaged over {count(models, 'model')}" if models > 1 else "")
@@ -347,7 +348,8 @@ def _measure_blocks(found: Findings, *, linked: bool) -> Iterator[Block]:
     rivals = _variants(found, found.rivals, linked=linked and not found.pooled)
     also = {name for one in found.rivals if one.behind for name in one.behind.also}
     second = "".join(f" A lead's p and interval may also allow for {ALSO[name]}." for name in sorted(also))
-    note = f"Two intervals may overlap though the lead is clear.{second} {_METHOD}" if found.leader else NOTE
+    method = _CORRECTED if found.is_corrected else _METHOD
+    note = f"Two intervals may overlap though the lead is clear.{second} {method}" if found.leader else NOTE
     aside = found.better[:1].lower() + found.better[1:] if found.leader else ""
     yield Section(title, [rivals, Note(note)], aside, kind="ranked", id="variants")
     if found.revenue:

@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 from ledger import events as ev
 from ledger.analysis.calibration import CalibratedField, calibrated
 from ledger.analysis.comparisons import more_to_tell
+from ledger.analysis.table import AnswerTable
 from ledger.core.state import Run
 from ledger.core.study import Study, Values
 from ledger.core.swarm.calibration import drawn, noun, seen_factors
@@ -62,6 +63,10 @@ class ConfirmedFindings(Findings, frozen=True, kw_only=True):
     model: Findings
     """What the model alone gives."""
 
+    @property
+    def is_corrected(self) -> bool:
+        return True
+
 
 def of_model(found: Findings) -> Findings:
     return found.model if isinstance(found, ConfirmedFindings) else found
@@ -91,7 +96,8 @@ def _more(found: Findings, rivals: Sequence[Variant], each: Sequence[PeopleOnVar
             return short, "give a first answer"
         needs.append((ceil((gap.cards + more) / 2), size))
     wanted, size = max(needs)
-    return max(1, sum(max(0, wanted - one.people) for one in each)), f"show a lead of {_size(found, size)}"
+    more = max(1, sum(max(0, wanted - one.people) for one in each))
+    return round(more, 2 - len(str(more))), f"show a lead of {_size(found, size)}"
 
 
 def _ruled_out(found: Findings, model: Findings) -> str:
@@ -179,9 +185,14 @@ def confirmed(study: Study) -> Findings:
     asked = [Asked(one.values, one.table(measure), one.cells) for one in seen]
     by_values = {tuple(one.values.values()): one for one in seen}
     factors = [factor for factor in study.opening.factors if factor.name in seen_factors(study)]
-    found = findings_of(study, asked, factors, lambda one, name: by_values[tuple(one.values.values())].table(name))
-    each = [_on_variant(*pair, settings, measure) for pair in zip(seen, asked, strict=True)]
     answered = {name for one in seen for rating in one.ratings for name in rating.said}
+
+    def table(one: Asked, name: str) -> AnswerTable:
+        own = by_values[tuple(one.values.values())]
+        return own.table(name) if name in answered else AnswerTable(own.cells[0].definition.answer.fields[name], [])
+
+    found = findings_of(study, asked, factors, table)
+    each = [_on_variant(*pair, settings, measure) for pair in zip(seen, asked, strict=True)]
     found = replace(found, questions={n: one for n, one in found.questions.items() if n in answered}, changes=None)
     if not all(one.people for one in each):  # A variant would lead only because people saw no other.
         found = replace(found, leader=None, tied=(), revenue=None)

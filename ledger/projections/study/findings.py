@@ -187,6 +187,11 @@ class Findings(Contest, frozen=True, kw_only=True):
         return (self.pooled or self).variants
 
     @property
+    def is_corrected(self) -> bool:
+        """Whether its figures are what people would say."""
+        return False
+
+    @property
     def has_answers(self) -> bool:
         return any(one.answers for one in self.variants)
 

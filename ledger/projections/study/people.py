@@ -16,6 +16,7 @@ from ledger.methods.human import RATER, Rating, answerable
 from ledger.projections.swarm.benchmark import Benchmark, benchmark
 from ledger.projections.swarm.calibration import sheet_rows, with_people
 from ledger.projections.views import Row
+from ledger.text import js
 from ledger.text.encoding import text_of
 
 
@@ -102,4 +103,6 @@ def dealt_rows(study: Study, keys: Sequence[str], done: Mapping[str, list[Rating
         first = {name: cell for name, cell in row.items() if name in ("id", RATER)}
         about = {name: cell for name, cell in row.items() if name.startswith(("card_", "item_"))}
         varied = {f"vary_{name}": value for name, value in values.items()}
-        yield first | varied | about | texts[tuple(values.values())] | row
+        own = {name.replace("_", ".", 1): js.as_text(cell) for name, cell in about.items() if cell is not None}
+        shown = {name: fill_known(text, own) for name, text in texts[tuple(values.values())].items()}
+        yield first | varied | about | shown | row
