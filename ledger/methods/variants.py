@@ -4,7 +4,6 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import PurePosixPath
 
 from ledger.contracts.tables.columns import readings, yes_or_no
 
@@ -58,8 +57,9 @@ def _same_word(value: str, cell: str) -> bool:
 
 
 def _same_file(value: str, cell: str) -> bool:
-    path = PurePosixPath(value)
-    return path.suffix[1:2].isalpha() and cell.replace("\\", "/") in (value, path.name, path.stem)
+    name = re.split(r"[/\\]", value)[-1]
+    stem, dot, ending = name.rpartition(".")
+    return bool(dot) and ending[:1].isalpha() and cell.replace("\\", "/") in (value, name, stem)
 
 
 def value_meant(values: Sequence[str], cell: str) -> str | None:

@@ -24,15 +24,16 @@ def test_a_released_ledger_takes_peoples_answers_and_can_lose_them_again(project
     assert project.ok(f"replay {run}")["status"] == "verified"
 
 
-def test_a_studys_cell_is_calibrated_alone_and_the_study_stays_whole(project):
+def test_a_studys_cell_is_calibrated_and_the_study_tells_of_it(project):
     study = adopt(project, "format-2", "study")
     for cell in (GOLDEN / "format-2").glob("coffee-cell*.db"):
         shutil.copy(cell, project.ledger(cell.stem))
     project.write("people.csv", "id,rater,buys\nU001,Wilhelmina,yes\n")
     before = project.ok(f"verify {study}")["claims"]
-    assert "Name one of its cells" in project.swarm(f"calibrate {study} --human people.csv").err
+    assert "which variant each person saw" in project.swarm(f"calibrate {study} --human people.csv").err
     project.ok(f"calibrate {cell.stem} --human people.csv")
-    assert project.ok(f"verify {study}")["claims"] == before
+    [after] = project.ok(f"verify {study}")["claims"]
+    assert after["result"][0].startswith("People are too few") and "People" not in before[0]["result"][0]
     assert project.ok(f"redact {study} --rater Wilhelmina --reason Asked")["human"] == 1
 
 

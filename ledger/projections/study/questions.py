@@ -38,7 +38,8 @@ def _answers(values: Values, table: AnswerTable) -> VariantAnswers:
     found = Summary(base=len(table.answered)) if table.field.free_text else summary(table)
     one = found.rate or found.mean or Estimate(None, None, None, len({row.who for row in table.answered}))
     figure = one.estimate, one.low, one.high, one.cards
-    return VariantAnswers(*figure, values, found.base, found.options, found.top_two, found.nps)
+    base = table.rated if table.has_people else found.base
+    return VariantAnswers(*figure, values, base, found.options, found.top_two, found.nps)
 
 
 def question_asked(variants: Sequence[tuple[Values, AnswerTable]]) -> QuestionAsked:
