@@ -179,12 +179,15 @@ def _tally_lines(counted: ledger.Counted) -> Iterator[str]:
 
 def counted_study_lines(counted: ledger.CountedStudy) -> Iterator[str]:
     from ledger.core.caveats import caveat_lines
+    from ledger.projections.study.blocks import question_blocks
+    from ledger.result.terminal import draw
 
     yield f"Disclosure: {counted.disclosure}"
     yield f"Provenance: {counted.provenance}"
     *said, size = counted.outcome
     yield f"{counted.run}: {size}"
     yield from said
+    yield from draw(question_blocks(counted.study))
     yield from caveat_lines(counted.caveats)
 
 

@@ -358,7 +358,7 @@ def _agreement_needed(run: Run, options: DriveOptions) -> list[str]:
     return [str(approval.not_agreed(run, origin))] if approval.needs_agreement(run, origin) else []
 
 
-def _documents(run: Run, first: Run) -> Iterator[tuple[str, str]]:
+def _documents(run: Run, first: Run | None) -> Iterator[tuple[str, str]]:
     """The text of each context that was a document, and of the first items where they were."""
     for label, given in run.inputs().items():
         if label.startswith("context") and given.path.lower().endswith((".docx", ".pdf")):

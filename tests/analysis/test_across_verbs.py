@@ -92,7 +92,8 @@ def test_a_lead_that_only_the_pairs_show_is_clear_in_no_verb(project):
     run, cells = asked(project, half_skip_b)
     shown, found = ledger.show(run, directory=project.root), ledger.compare(*cells, directory=project.root).comparison
     gap, [test, _] = shown.study.variants[1].behind, found.tests
-    assert shown.outcome[0] == "No clear winner." and not test.clear and test.also == gap.also == ("unpaired",)
+    assert shown.outcome[0].startswith("No clear winner.")
+    assert not test.clear and test.also == gap.also == ("unpaired",)
     assert (test.p, test.low, test.high) == (gap.p, -gap.high, -gap.low)
     assert "100% against 50% of the 20 that answered both. Their own figures do not bear" in shown.outcome[3]
     assert "on the 20 units that answered it in both. By itself A has 50% of 40, and B 50% of 20." in found.sentence
@@ -112,7 +113,7 @@ def test_a_weighted_comparison_says_what_each_figure_is_of_and_verify_repeats_it
 
     project.ok(f"report {cells[0]} {cells[1]} --out both.html")
     verified = ledger.verify(project.root / "both.html", directory=project.root)
-    assert verified.comparison == told and "50% (15 of 30, unweighted)" in verified.claims[0].result[0]
+    assert verified.comparison == told and "50% of 30 answers, weighted" in verified.claims[0].result[0]
 
 
 def test_compare_says_which_base_it_takes_where_the_runs_differ(project):

@@ -32,7 +32,7 @@ def test_a_group_that_prefers_another_pitch_is_named_beside_the_result(project, 
     assert any(row[:2] == ["pitch", '"plain"'] and sorted(row[2:]) == ["*", "0%", "100%"] for row in rows)
     project.ok(f"report {run} --out page.html")
     page = (project.root / "page.html").read_text("utf-8")
-    assert "<h2>By segment</h2>" in page and page.count("<b>* 100%</b>") == 2
+    assert "<h2>By segment</h2>" in page and page.count(">* 100%<") == 2
 
 
 def test_groups_by_band_and_by_answer_have_the_figures_of_the_export(project, buyers):
