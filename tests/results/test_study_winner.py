@@ -72,6 +72,11 @@ def test_every_question_is_reported_and_a_cut_asks_nobody_and_verifies(project, 
     assert project.ok("verify cut.html")["problem"] is None and len(buyers.starts()) == 32
     only_good = project.ok(f"show {run} --where effort=1 --split segment --split plan")["study"]
     assert (only_good["winner"], [one["cards"] for one in only_good["variants"]]) == (None, [8, 0])
+    buyers_only = project.ok(f"show {run} --where buys=yes --measure effort")
+    assert buyers_only["outcome"][0].startswith("No variant is ranked") and buyers_only["study"]["leader"] is None
+    assert [one["cards"] for one in buyers_only["study"]["variants"]] == [14, 2]
+    project.ok(f"report {run} --where effort=1 --split segment --out one.html")
+    assert "Which plan? (plan)" in project.swarm(f"tally {run}").out
     assert "variants are ranked by" in project.swarm(f"show {run} --measure plan").err
 
 

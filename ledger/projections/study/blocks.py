@@ -160,6 +160,8 @@ def headline(found: Findings) -> list[str]:
         return [NO_MEASURE]
     if not found.has_answers:
         return [f'No answer to "{found.measure}" is on record, so no variant leads.']
+    if not found.same_cards:
+        return ["No variant is ranked: a condition on an answer keeps other cards in each, so they do not compare."]
     if found.leader is None:
         return _of_models_alone(found)
     first, share, better = found.rivals[0], found.share, [f"{found.better}."] if found.better else []

@@ -6,6 +6,7 @@ from itertools import combinations
 from math import isclose
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
@@ -165,6 +166,8 @@ class Findings(Contest, frozen=True, kw_only=True):
     total: int
     pooled: Contest | None = None
     """With the models averaged, where they are varied with something else. The winner is then this one's."""
+    same_cards: bool = msgspec.field(default=True, name="sameCards")
+    """False where a cut by an answer kept other cards in each variant. Nothing is then ranked."""
     revenue: Revenue | None = None
     questions: dict[str, QuestionAsked] = {}
     """Every question, by its field."""
@@ -489,10 +492,11 @@ def findings_of(
     """Every figure comes from the tables: those of `asked` for the measure, and `tables` for the other questions."""
     opening, definition, field = study.opening, definition_of(study), asked[0].table.field
     measure, contest, pooled, rivals = next(iter(definition.tested), None), _contest(asked), None, asked
-    varied = [factor for factor in factors if len(factor.values) > 1 and contest.leader is not None]
-    if len(_by_model(asked)) > 1:
+    same_cards = all(cell.units.keys() == study.cells[0].units.keys() for cell in study.cells)
+    varied = [factor for factor in factors if len(factor.values) > 1 and contest.leader is not None and same_cards]
+    if len(_by_model(asked)) > 1 or not same_cards:
         contest = Contest(variants=tuple(replace(one, behind=None) for one in contest.variants))
-        if len(over := _over_models(asked)) > 1:
+        if same_cards and len(over := _over_models(asked)) > 1:
             rivals, pooled = over, _contest(over)
             contest = replace(pooled, variants=contest.variants)
     by_level = {factor.name: levels(factor, asked) for factor in varied}
@@ -526,7 +530,8 @@ def findings_of(
         },
         effects=effects,
         curves={f.name: curve(f, xs, by_level[f.name]) for f in varied if (xs := amounts(f))},
-        models=agreement(asked),
+        same_cards=same_cards,
+        models=agreement(asked) if same_cards else None,
         groups=by_group,
         reversals=tuple(_reversals(by_group, effects)),
         changes=_changes(asked) if opening.repeats > 1 and has_answers else None,
