@@ -13,6 +13,7 @@ from tests.results.test_report_at_length import UNFOLD, _scratch_home, agent, on
 from tests.support.project import ANSWER, MEASURES
 from tests.support.scripted import issue, make_repository
 from tests.support.study import Buyers
+from tests.support.survey import cards
 from tests.support.tables import ITEMS, JURY, with_tables
 
 CLICK_ALL = """() => [...document.querySelectorAll('[data-behind]')].map((figure) => {
@@ -72,7 +73,7 @@ def ten_jurors(project, **stars):
 
 
 def surveyed(project):
-    """Twelve answers to a choice of several and a ranking, by bands of age."""
+    """Twelve units by bands of age. All but the last answer a choice of several and a ranking."""
     more = {
         "days": {"type": "choices", "values": ["Monday", "Friday", "Sunday"]},
         "order": {"type": "ranking", "values": ["taste", "price", "speed"]},
@@ -83,7 +84,8 @@ def surveyed(project):
     for number in range(1, 13):
         days = ["Monday", "Friday"] if number <= 3 else ["Sunday", "Friday"] if number <= 5 else ["Sunday"]
         order = ["taste", "price", "speed"] if number % 4 else ["speed", "taste", "price"]
-        project.write_answer(run, f"U{number:03}", days=days, order=order, price=110 - number * 9, buys=number > 7)
+        said = {"days": days, "order": order} if number < 12 else {}
+        project.write_answer(run, f"U{number:03}", price=110 - number * 9, buys=number > 7, **said)
     project.ok(f"tally {run}")
     return run
 
@@ -123,7 +125,7 @@ def test_filters_cover_cards_bands_choices_and_rankings_in_order(project, visit)
     offered = page.locator("select").evaluate_all("all => all.map(s => [s.name, [...s.options].map(o => o.text)])")
     offered = {name.split()[0]: options[1:] for name, options in offered}
     assert offered["age"] == ["under 30", "30 to under 60", "60 and over"]
-    assert offered["segment"] == ["retired", "student"] and offered["order"] == ["speed", "taste"]
+    assert offered["segment"] == ["retired", "student"] and offered["order"] == ["(no answer)", "speed", "taste"]
     assert offered["price"] == [str(price) for price in range(2, 102, 9)]
     page.locator("select[name^=days]").select_option(label="Friday")
     page.locator("select[name^=order]").select_option(label="speed")
@@ -166,6 +168,21 @@ def test_where_low_is_best_the_lowest_item_is_named(project):
     found = project.ok(["show", ten_jurors(project, best="low")])["items"]
     assert [each["item"] for each in found["ranking"]] == ["maps", "gulls", "ovens"]
     assert found["outcome"].startswith("“A map of") and "lower is better" in found["outcome"]
+
+
+def test_files_are_named_by_what_they_say_after_a_shared_opening_until_they_are_erased(project):
+    with_tables(project)
+    for key, text in ESSAYS.items():
+        project.write(f"essays/{key}.md", f"# Evening class\n\n{BACKGROUND}\n{text}")
+    run = project.ok("init --definition essays.json --items essays/*.md")["run"]
+    for card in cards(project, run):
+        good = "ovens" in card["item"]
+        project.write_answer(run, card["id"], {"id": card["id"], "good": good, "stars": 3, "why": "It reads so"})
+    found = project.ok(f"tally {run}")["items"]
+    assert found["outcome"].startswith("“... Seven bakers share an oven.” (ovens) ranks first of 3 items")
+    project.ok(["redact", run, "--item", found["ranking"][0]["item"], "--reason", "Withdrawn"])
+    page = (project.root / project.ok(f"report {run}")["file"]).read_text("utf-8")
+    assert "bakers" not in page and "<small>... The keeper counts gulls." in page
 
 
 def test_on_a_phone_a_wide_table_says_so_and_keeps_its_labels(project, visit):

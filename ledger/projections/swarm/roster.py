@@ -130,7 +130,8 @@ def _groups(run: Swarm, name: str, cuts: Sequence[float]) -> Groups:
         by_value: dict[object, list[str]] = {}
         for id, unit in run.units.items():
             if unit.answer is not None:
-                by_value.setdefault(field.comparable(unit.answer.get(key)), []).append(id)
+                said = unit.answer.get(key)
+                by_value.setdefault(None if said is None else field.comparable(said), []).append(id)
         picked: Groups = {}
         for value, ids in by_value.items():
             for label in [NO_ANSWER] if value is None else field.picked(value):
