@@ -24,7 +24,8 @@ IMAGE = "context:image"
 PEOPLE = "table:people"
 ITEMS = "table:items"
 ITEM_WEIGHTS = "table:item-weights"
-FEATURES = frozenset({STUDY, IMAGE, PEOPLE, ITEMS, ITEM_WEIGHTS, *QUESTION_FEATURES}) | frozenset(
+TABLE_METHOD_2 = "table:method-2"
+FEATURES = frozenset({STUDY, IMAGE, PEOPLE, ITEMS, ITEM_WEIGHTS, TABLE_METHOD_2, *QUESTION_FEATURES}) | frozenset(
     {*(f"kind:{kind}" for kind in SOURCES), *(f"answer:{name}" for name in TYPES)}
 )
 """What a run's first event may require of its reader."""

@@ -22,7 +22,7 @@ from ledger.text.escaping import clipped, suggest
 
 MOST_SPLITS, MOST_GROUPS, MOST_BANDS = 5, 50, 20
 FEW_VALUES = 10
-"""A card's number with no more values than this is split by value, and any other in bands."""
+"""A card's number with no more values than this is split by value, unless most of them are one unit's."""
 
 
 class Cut(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -198,7 +198,7 @@ def _split(runs: Sequence[Swarm], text: str) -> tuple[str, tuple[float, ...]]:
             return name, _typed_bands(typed[0])
         if planned := first.definition.tally.bands.get(name):
             return name, planned
-        if (not field.categories) if field else len(set(numbers)) > FEW_VALUES:
+        if (not field.categories) if field else len(set(numbers)) > min(FEW_VALUES, max(2, len(numbers) / 2)):
             return name, _quarters(numbers)
         if not field and (groups := len(set(map(js.as_text, values)))) > MOST_GROUPS:
             raise ValueError(f"it has {groups} values, and the limit is {MOST_GROUPS}. Narrow them with --where.")
