@@ -89,7 +89,7 @@ class HeadedTable(Struct, frozen=True):
         if found:
             rule, said = "must have distinct columns", f'"{name}" could be {self.listing(found)}. Choose one'
         else:
-            hint = f'For "{near}", did you mean "{name}"? ' if near else ""
+            hint = f'For "{near}", did you mean "{name}"? ' if near and field == f"{name}=" else ""
             rule = "must be a table with a header"
             said = f'no row names the column "{name}". {hint}Its columns are: {self.listing()}. Name the right one'
         self.whole.report(rule, f"{said}, as in: {command}")
