@@ -136,7 +136,8 @@ class Draft(Struct, frozen=True):
     def requires(self) -> tuple[str, ...]:
         used = {FOLLOW_UP: self.earlier, ev.PEOPLE: self.people, ev.ITEMS: self.items}
         used |= {ev.ITEM_WEIGHTS: self.items if self.items and self.items.weight else None}
-        own = tuple(name for name, given in used.items() if given)
+        method = self.people.method if self.people else self.items.request.method if self.items else 1
+        own = tuple(name for name, given in used.items() if given) + (ev.TABLE_METHOD_2,) * (method == 2)
         return requires_of(self.definition, self.contents[self.inputs.template.sha256]) + own
 
     def created(self, run: str, settings: Settings, product: str, blobs: NewBlobs) -> ev.RunCreated:
