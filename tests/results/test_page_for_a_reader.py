@@ -180,7 +180,7 @@ def test_files_are_named_by_what_they_say_after_a_shared_opening_until_they_are_
         project.write_answer(run, card["id"], {"id": card["id"], "good": good, "stars": 3, "why": "It reads so"})
     found = project.ok(f"tally {run}")["items"]
     assert found["outcome"].startswith("“... Seven bakers share an oven.” (ovens) ranks first of 3 items")
-    project.ok(["redact", run, "--item", found["ranking"][0]["item"], "--reason", "Withdrawn"])
+    project.swarm(["redact", run, "--item", found["ranking"][0]["item"], "--reason", "Withdrawn"])
     page = (project.root / project.ok(f"report {run}")["file"]).read_text("utf-8")
     assert "bakers" not in page and "<small>... The keeper counts gulls." in page
 

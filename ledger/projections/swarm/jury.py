@@ -12,6 +12,7 @@ from ledger.analysis.agreement import Alpha, against_the_others, alpha, dispute,
 from ledger.analysis.estimates import estimate
 from ledger.analysis.summaries import Summary, summary
 from ledger.analysis.table import AnswerRow, AnswerTable, average, table_of
+from ledger.blobs import ERASED
 from ledger.contracts.questions.fields import Field
 from ledger.core.swarm.state import Swarm
 from ledger.text import js
@@ -146,11 +147,11 @@ def excerpts(run: Swarm, keys: Sequence[str], most: int = 160) -> dict[str, str]
 
     every = run.items.keys if run.items else ()
     sample = [read(key) for key in every[:: len(every) // _SAMPLE + 1]]
-    columns = {name: {one.get(name, "") for one in sample} for name in sample[0]}
+    columns = {name: {one.get(name, "") for one in sample} - {ERASED} for name in sample[0]}
     # A column that names the items comes first, and then the one with the most different texts, or the longest.
     telling = sorted(
         (name for name, texts in columns.items() if len(texts) > 1 or not every[1:]),
-        key=lambda name: (name.lower() not in _NAMING, -len(columns[name]), -max(map(len, columns[name]))),
+        key=lambda name: (name.lower() not in _NAMING, -len(columns[name]), -max(map(len, columns[name]), default=0)),
     )
     found = {}
     for key in keys:
