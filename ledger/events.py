@@ -200,6 +200,28 @@ class Items(Struct, frozen=True, omit_defaults=True):
     """The column by which the items are weighted."""
 
 
+class Look(Struct, frozen=True):
+    """A smaller run whose result was known when this one was made of it."""
+
+    run: Annotated[str, Meta(pattern=rf"\A{RUN_ID}\Z")]
+    n: Count
+    """Its cards."""
+    gave: dict[str, Try]
+    """By the label of each cell. That of a single run is empty."""
+
+
+class Reuse(Struct, frozen=True, omit_defaults=True):
+    """What a new run has of the project's earlier ones."""
+
+    on: bool
+    """It takes their answers."""
+    found: Amount = 0
+    """How many it could take, in all its cells. They are counted only for a run that is over its budget."""
+    steps: tuple[Count, ...] = ()
+    """The sizes of the smaller panels whose cards it keeps, rising."""
+    extends: tuple[Look, ...] = ()
+
+
 class Isolation(Struct, frozen=True):
     """Each unit of a fanout works in its own copy of the project."""
 
@@ -247,10 +269,18 @@ class Opening(Fact, frozen=True, kw_only=True):
     """The FEATURES without which a reader would misread the run."""
     run: str
     n: Count
-    """The sub-agents that the run needs, which is what the budget limits."""
+    """The sub-agents that the run needs, if it reuses no answer."""
     settings: Settings
     product: str
     """The version of swarm-ledger."""
+
+    @property
+    def reusing(self) -> Reuse:
+        return Reuse(on=False)
+
+    def to_buy(self, cells: int = 1) -> int:
+        """What the budget limits: its sub-agents, or those of so many `cells` like it, less the answers it reuses."""
+        return self.n * cells - (self.reusing.found if self.reusing.on else 0)
 
 
 class RunCreated(Opening, frozen=True, kw_only=True):
@@ -272,6 +302,11 @@ class RunCreated(Opening, frozen=True, kw_only=True):
     """The project's earlier runs of the same question, oldest first."""
     more_tries: Amount = 0
     """Still earlier ones, which are only counted."""
+    reuse: Reuse | UnsetType = UNSET
+
+    @property
+    def reusing(self) -> Reuse:
+        return self.reuse or Reuse(on=False)
 
     def blobs(self) -> tuple[Digest | None, ...]:
         inputs = (given.sha256 for given in self.inputs.labelled().values())
@@ -373,6 +408,10 @@ class StudyCreated(Opening, frozen=True, kw_only=True):
     more_tries: Amount = 0
     """As in RunCreated, of the question of any cell."""
 
+    @property
+    def reusing(self) -> Reuse:
+        return self.base.reusing
+
     def blobs(self) -> tuple[Digest | None, ...]:
         return *self.base.blobs(), *(given.sha256 for factor in self.factors for given in factor.files)
 
@@ -455,6 +494,39 @@ class AnswerFiled(Fact, frozen=True, kw_only=True):
 
     def blobs(self) -> tuple[Digest | None, ...]:
         return self.raw, self.file
+
+
+class Purchase(Struct, frozen=True, rename="camel", gc=False):
+    """Where an answer was paid for, and how it was asked. It stays the same however often the answer is reused."""
+
+    run: Annotated[str, Meta(pattern=rf"\A{RUN_ID}\Z")]
+    seq: Count
+    """Of its AnswerFiled there."""
+    agent: str
+    asked: str | None
+    """The model that was asked for."""
+    arguments: tuple[str, ...]
+    """Of a command or an endpoint."""
+    model: str | None
+    named: Literal["declared", "uncontradicted", "stated"]
+    """The model on record, and who named it."""
+    schema: bool
+    cost_usd: Annotated[float, Meta(ge=0)] | None
+
+
+class AnswerReused(AnswerFiled, frozen=True, kw_only=True):
+    """The answer that the unit of this id gave to the same request in another run. `raw` is its reply."""
+
+    run: Annotated[str, Meta(pattern=rf"\A{RUN_ID}\Z")]
+    head: str
+    bought: Purchase
+    passed_over: tuple[Digest, ...] = ()
+    """What the unit had said there before, that did not count."""
+    after_void: bool = False
+    """It took the place of a voided answer there."""
+
+    def blobs(self) -> tuple[Digest | None, ...]:
+        return self.raw, self.file, *self.passed_over
 
 
 class AnswerRefused(Quoting, frozen=True, kw_only=True):
@@ -904,6 +976,7 @@ Event = (
     | StudyTallied
     | PeopleDealt
     | Benchmarked
+    | AnswerReused
 )
 
 

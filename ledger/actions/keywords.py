@@ -78,6 +78,7 @@ class InitKeywords(_Every, total=False):
 class RunKeywords(_Driving, total=False):
     agent: str | None
     wave: int | None
+    reuse: bool | None
     definition: PathLike | Mapping[str, Any] | None
     profile: PathLike | Mapping[str, Any] | None
     people: PathLike | Rows | None

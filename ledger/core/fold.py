@@ -17,6 +17,7 @@ from ledger.core.state import (
     Spending,
     agent_label,
     require,
+    who_named,
 )
 from ledger.errors import Mismatch
 
@@ -45,7 +46,7 @@ def _begin(entry: ev.Entry, blob: ReadBlob) -> Run:
     if not isinstance(event, ev.FirstEvent):
         raise Impossible("a log starts with the creation of its run")
     require(re.fullmatch(ev.RUN_ID, event.run), "its run id is malformed")
-    over = event.n > event.settings.budget
+    over = event.to_buy() > event.settings.budget
     common: dict[str, Any] = {
         "blob": blob,
         "id": event.run,
@@ -98,11 +99,7 @@ def _charge_person(run: Run, entry: ev.Entry, finish: ev.AgentFinished) -> None:
 
 
 def _note_replier(run: Run, start: ev.AgentStarted, finish: ev.AgentFinished) -> None:
-    """An older ledger does not say whether the agent stated its model, unless that is not the one asked for."""
-    if finish.stated or finish.model != start.model:
-        named = "stated"
-    else:
-        named = "declared" if finish.stated is False or finish.agent in ("command", "codex") else "uncontradicted"
+    named = who_named(start, finish)
     key = finish.agent, named, finish.model, start.arguments if start.agent in TOLD_BY_ARGUMENTS else ()
     run.repliers[key] = run.repliers.get(key, 0) + (finish.failure is None)
 

@@ -144,6 +144,13 @@ def agent_label(agent: str, model: str | None) -> str:
     return f"{agent}/{model}" if model else agent
 
 
+def who_named(start: ev.AgentStarted, finish: ev.AgentFinished) -> Literal["declared", "uncontradicted", "stated"]:
+    """An older ledger does not say whether the agent stated its model, unless that is not the one asked for."""
+    if finish.stated or finish.model != start.model:
+        return "stated"
+    return "declared" if finish.stated is False or finish.agent in ("command", "codex") else "uncontradicted"
+
+
 def server_of(arguments: Sequence[str]) -> str | None:
     """The host and port in an endpoint's recorded arguments, which are POST, its address, and NAME=JSON each."""
     return re.split(r"[/?#]", arguments[1].partition("://")[2])[0].rpartition("@")[2] if arguments[1:] else None
@@ -188,6 +195,15 @@ class Spending(Struct):
     """Those of `unknown` whose start says the most that they can have cost, and the sum of that."""
     longest_reply: int = 0
     """In tokens."""
+    reused: dict[str, int] = {}
+    """The answers that were not bought again, by the run that they came from."""
+    reused_usd: float | None = None
+    """What those had cost, as far as that is known."""
+
+    def reuse(self, event: ev.AnswerReused) -> None:
+        self.reused[event.run] = self.reused.get(event.run, 0) + 1
+        if event.bought.cost_usd is not None:
+            self.reused_usd = (self.reused_usd or 0) + event.bought.cost_usd
 
     def add(self, finish: ev.AgentFinished, most_usd: float | None = None) -> None:
         self.elapsed_ms += finish.elapsed_ms
@@ -229,6 +245,8 @@ def combined(parts: Iterable[Spending]) -> Spending:
                 setattr(spent, name, (getattr(spent, name) or 0) + amount)
         for label, replies in part.replies.items():
             spent.replies[label] = spent.replies.get(label, 0) + replies
+        for source, answers in part.reused.items():
+            spent.reused[source] = spent.reused.get(source, 0) + answers
         spent.unknown_units = [*spent.unknown_units, *part.unknown_units][:MOST_NAMED]
     return spent
 
@@ -342,6 +360,11 @@ class Run(Struct, kw_only=True):
     def true_status(self) -> str:
         """The status, corrected for a driver that was killed, which the log cannot know of."""
         return "running" if self.has_driver else "interrupted" if self.status == "running" else self.status
+
+    @property
+    def to_buy(self) -> int:
+        """The sub-agents that it needs, which is what the budget limits."""
+        return self.n - (self.opening.reusing.found if self.opening.reusing.on else 0)
 
     @property
     def creating_verb(self) -> str:

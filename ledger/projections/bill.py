@@ -1,11 +1,25 @@
 """What the agents that we started cost, and which models answered."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from ledger.core.state import Spending
-from ledger.text.escaping import count
+from ledger.text.escaping import count, first_few
 from ledger.text.figures import dollars
 from ledger.usage import CostEstimate
+
+
+class Saving(Struct, frozen=True, rename="camel", omit_defaults=True):
+    """What one way of paying less has saved."""
+
+    by: Literal["reuse", "batch", "until-clear"]
+    answers: int
+    """Those that were reused, bought in a batch, or never asked for."""
+    cost_usd: float | None
+    """None is unknown, not zero."""
+    runs: dict[str, int] = {}
+    """Of reuse: the answers by the run that they came from."""
 
 
 class Bill(Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -22,25 +36,39 @@ class Bill(Struct, frozen=True, rename="camel", omit_defaults=True):
     cached_tokens: int = 0
     reasoning_tokens: int = 0
     """Both are part of `tokens`."""
+    saved: tuple[Saving, ...] = ()
 
 
 def rounded_cost(cost: float | None) -> float | None:
     return None if cost is None else round(cost, 8)
 
 
+def _savings(spent: Spending) -> tuple[Saving, ...]:
+    ways = [Saving("reuse", sum(spent.reused.values()), rounded_cost(spent.reused_usd), dict(spent.reused))]
+    return tuple(way for way in ways if way.answers)
+
+
+def _saving_line(saving: Saving) -> str:
+    what = {"reuse": "reused", "batch": "bought in batches", "until-clear": "not needed"}[saving.by]
+    runs = first_few([f"{run} ({answers})" for run, answers in saving.runs.items()], 5)
+    money = "" if saving.cost_usd is None else f", which saved {dollars(saving.cost_usd)}"
+    return f"Saved: {count(saving.answers, 'answer')} {what}{f' from {runs}' if runs else ''}{money}."
+
+
 def bill(spent: Spending) -> Bill | None:
-    """None where we started no agent."""
-    if not spent.agents:
+    """None where we started no agent, and reused no answer."""
+    if not (spent.agents or spent.reused):
         return None
     return Bill(
         agents=spent.agents,
-        tokens=spent.tokens,
-        cost_usd=rounded_cost(spent.cost_usd),
+        tokens=spent.tokens if spent.agents else 0,
+        cost_usd=rounded_cost(spent.cost_usd) if spent.agents else 0.0,
         unpriced=spent.agents - spent.priced,
         elapsed_ms=spent.elapsed_ms,
         models=dict(spent.replies),
         cached_tokens=spent.cached_tokens,
         reasoning_tokens=spent.reasoning_tokens,
+        saved=_savings(spent),
     )
 
 
@@ -55,7 +83,8 @@ def bill_lines(found: Bill | None, answers: dict[str, int] | None = None) -> lis
     partly = f" plus {found.unpriced} of unknown cost" if found.unpriced and found.cost_usd is not None else ""
     models = ", ".join(f"{model} ({replies})" for model, replies in found.models.items())
     summary = f"Bill: {count(found.agents, 'agent')} started, {tokens}, {dollars(found.cost_usd)}{partly}."
-    return [summary, f"Replies from: {models}"] if models and found.models != answers else [summary]
+    replies = [f"Replies from: {models}"] if models and found.models != answers else []
+    return [summary, *map(_saving_line, found.saved), *replies]
 
 
 def estimate_lines(found: CostEstimate | None) -> list[str]:

@@ -170,6 +170,9 @@ class Options(Struct, frozen=True, kw_only=True):
     max_cost: Annotated[float | None, _agent(
         types.NUMBER, "The most that the run may cost.", "USD",
         limit=Limit(types.is_amount, "takes an amount in US dollars, such as 2.50"))] = None
+    reuse: Annotated[bool | None, Option(
+        types.SWITCH, "run", "Take the project's earlier answer wherever the request is the same, and buy the rest.",
+        unset="buy all", not_saved=_SAVED)] = None
 
     # What a new swarm is made of. The limits of n, seed and repeat are in `core`, since a replay checks them too.
     definition: Annotated[str | None, _input(
@@ -282,6 +285,8 @@ class Options(Struct, frozen=True, kw_only=True):
     """No option: by name, the paths of a varied context whose values are not those paths."""
     written: dict[str, bytes] = {}
     """No option: the inputs that are parts of a run file or came from Python, by the path that stands for each."""
+    steps: tuple[int, ...] = ()
+    """No option: the sizes of the smaller panels whose cards a new one keeps."""
 
     def inline(self, label: str, path: str) -> Source | None:
         """The input of that path, if it is no file."""
