@@ -24,10 +24,11 @@ IMAGE = "context:image"
 PEOPLE = "table:people"
 ITEMS = "table:items"
 ITEM_WEIGHTS = "table:item-weights"
+PAIRS = "table:pairs"
 TABLE_METHOD_2 = "table:method-2"
-FEATURES = frozenset({STUDY, IMAGE, PEOPLE, ITEMS, ITEM_WEIGHTS, TABLE_METHOD_2, *QUESTION_FEATURES}) | frozenset(
-    {*(f"kind:{kind}" for kind in SOURCES), *(f"answer:{name}" for name in TYPES)}
-)
+FEATURES = frozenset(
+    {STUDY, IMAGE, PEOPLE, ITEMS, ITEM_WEIGHTS, PAIRS, TABLE_METHOD_2, *QUESTION_FEATURES}
+) | frozenset({*(f"kind:{kind}" for kind in SOURCES), *(f"answer:{name}" for name in TYPES)})
 """What a run's first event may require of its reader."""
 
 Cards = tuple[Digest | tuple[Card, ...], ...]
@@ -198,6 +199,14 @@ class Items(Struct, frozen=True, omit_defaults=True):
     """Each name for which the user chose a column, with its heading."""
     weight: str | None = None
     """The column by which the items are weighted."""
+    systems: tuple[str, ...] = ()
+    """The columns that `--pair` named. Each unit is then one juror on two of an item's texts, in one order."""
+    outputs: tuple[int, ...] = ()
+    """For each key, which of the systems have a text: a bit for each, the lowest for the first."""
+
+    def units_per_juror(self) -> list[int]:
+        """For each key. An item's units stand together, juror by juror."""
+        return [bits.bit_count() * (bits.bit_count() - 1) for bits in self.outputs] or [1] * len(self.keys)
 
 
 class Look(Struct, frozen=True):

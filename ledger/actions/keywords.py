@@ -54,6 +54,7 @@ class InitKeywords(_Every, total=False):
     people: PathLike | Rows | None
     weight: str | None
     items: PathLike | Rows | None
+    pair: str | Sequence[str] | None
     units: PathLike | Rows | None
     encoding: str | None
     id: str | None
@@ -84,6 +85,7 @@ class RunKeywords(_Driving, total=False):
     people: PathLike | Rows | None
     weight: str | None
     items: PathLike | Rows | None
+    pair: str | Sequence[str] | None
     units: PathLike | Rows | None
     encoding: str | None
     id: str | None

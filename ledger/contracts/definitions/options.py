@@ -184,6 +184,8 @@ class Options(Struct, frozen=True, kw_only=True):
         types.TEXT, "Weight every estimate by this column of --people or --items.", "COLUMN")] = None
     items: Annotated[str | None, _input(
         types.TABLE, "What each juror judges: a table with an id, or a 'pattern' of files.", "FILE")] = None
+    pair: Annotated[tuple[str, ...], _input(
+        types.TEXTS, "The systems that a jury compares: columns of --items, or folders.", "OLD,NEW")] = ()
     units: Annotated[str | None, _input(types.TABLE, "A fanout's units, as JSON, CSV or .xlsx.", "FILE")] = None
     encoding: Annotated[str | None, _input(
         types.TEXT, "The code page of those files, such as windows-1252.", "NAME")] = None
@@ -420,7 +422,7 @@ def overridden(saved: Mapping[str, Any], typed: Mapping[str, Any]) -> dict[str, 
     if "profile" in typed:
         dropped |= {"people", "weight", "encoding", "id"}
     if typed.get("from_run"):  # Its units are those of the earlier run.
-        dropped |= {"profile", "units", "people", "items", "weight", "encoding", "id", "n", "seed"}
+        dropped |= {"profile", "units", "people", "items", "pair", "weight", "encoding", "id", "n", "seed"}
     merged = {name: value for name, value in saved.items() if name not in dropped}
     fixed = {*typed.get("contexts", ()), *([MODEL] if typed.get("model") else [])}
     for name, gone in (("vary", fixed), ("varied_by", varied), ("contexts", varied)):
