@@ -79,7 +79,8 @@ def _carried(verb: str, given: Mapping[str, Any]) -> Iterator[str]:
         if not option.carried or name not in given:
             continue
         if option.type.word == "switch":
-            yield from [] if given[name] else [_negated(option)]
+            flag = option.flag if given[name] else _negated(option)
+            yield from [] if flag == f"--{option.unset}" else [flag]
         else:
             yield from (one for word in option.type.words(given[name]) for one in (option.flag, word))
 

@@ -24,6 +24,7 @@ def _runs_row(run: ListedRun) -> tuple[str, ...]:
         return run.id, "", run.status, "", "", run.problem
     title = clipped(run.title or "", 60) + (" (imported)" if run.imported else "")
     status = f"{run.status}, interrupted" if (run.status, run.activity) == ("tallied", "interrupted") else run.status
+    status = "waiting for a batch" if run.activity == "waiting" else status
     created = (run.created_at or "")[:16].replace("T", " ")
     return run.id, run.kind or "", status, f"{run.valid}/{run.units}", created, title
 
@@ -48,6 +49,15 @@ def _inspect_lines(found: ledger.Inspected) -> Iterator[str]:
         yield f"Its agents are at work. To watch: swarm log {found.run['id']} --follow"
     elif found.activity == "interrupted":
         yield "It was killed or stopped early. The same command goes on with it."
+    for batch in found.batches:
+        where = f"{batch.server} ({batch.agent}/{batch.model})"
+        if batch.requests:
+            sent = f"since {when(batch.since)} UTC" + ("" if batch.id else ", if it arrived")
+            yield f"Batch {batch.id or batch.name}: {count(batch.requests, 'request')} waiting at {where} {sent}."
+        else:
+            yield f"Batch {batch.id or batch.name}: its files are still to be deleted at {where}."
+    if found.batches and found.activity != "running":
+        yield "The same command collects. With --cancel it cancels, keeps what is paid for, and deletes the files."
     if approved := found.approved:
         yield f"Approved by {who(approved.by)} at {when(approved.at)} UTC."
     if found.approved_as:

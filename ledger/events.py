@@ -18,6 +18,8 @@ from ledger.text.encoding import digest
 from ledger.usage import CostEstimate, Usage
 
 RUN_ID = r"[a-z0-9][a-z0-9-]{0,63}-[0-9]{8}-[a-z0-9]{4}"
+BATCH_ID = r"\A[A-Za-z0-9][\w.:-]{0,199}\Z"
+"""What a provider may call a batch or a file. It becomes part of a path."""
 
 STUDY = "study"
 IMAGE = "context:image"
@@ -708,6 +710,8 @@ class AgentStarted(Fact, frozen=True, kw_only=True):
     """The most tokens that a server was asked for, where --max-cost set that in place of the user."""
     most_usd: float | None = None
     """The most that the request can cost, under --max-cost. The cap counts this unless the real cost is known."""
+    batch: str | UnsetType = UNSET
+    """Our name for the batch that holds the request."""
 
     def blobs(self) -> tuple[Digest | None, ...]:
         return self.prompt, self.note
@@ -739,9 +743,39 @@ class AgentFinished(Quoting, frozen=True, kw_only=True):
     """What `tokens` is made of, where the agent says."""
     stated: bool | None = None
     """The server or the program named `model` itself. If not, it is only what was asked for. None is not on record."""
+    saved_usd: float | UnsetType | None = UNSET
+    """Of a request in a batch: how much more it would have cost by itself. None is unknown."""
 
     def blobs(self) -> tuple[Digest | None, ...]:
         return self.text, self.raw
+
+
+class BatchPlanned(Fact, frozen=True, kw_only=True):
+    """On record before anything is sent. The starts of its agents follow, in a study's cells too."""
+
+    name: Annotated[str, Meta(pattern=r"\Aswarm-[0-9a-f]{20}\Z")]
+    agent: str
+    model: str
+    address: str
+    requests: Count
+    schema: bool
+    """Its replies are held to a schema."""
+    after: str | None
+    since: float
+    """The provider's newest batch until now, and its time by the provider's clock. This one cannot be older."""
+
+
+class BatchSent(Fact, frozen=True, kw_only=True):
+    name: str
+    id: Annotated[str, Meta(pattern=BATCH_ID)]
+    """The provider's."""
+
+
+class BatchClosed(Fact, frozen=True, kw_only=True):
+    """Its agents have finished, and the provider holds none of its files."""
+
+    name: str
+    outcome: Literal["collected", "unsent", "lost"]
 
 
 class PassEnded(Quoting, frozen=True, kw_only=True):
@@ -949,6 +983,7 @@ NamesTries = RunCreated | StudyCreated
 SwarmEvent = (
     AnswerFiled | AnswerRefused | AnswerVoided | BriefsWritten | Tallied | Calibrated | PlanExported | ScopeBreached
 )
+BatchEvent = BatchPlanned | BatchSent | BatchClosed
 WorkEvent = IsolationSet | WorkCollected | WorkDropped | WorkUndone | ScopesUntouched
 IssueEvent = (
     StartChosen
@@ -971,6 +1006,7 @@ Event = (
     | CommonEvent
     | AgentStarted
     | AgentFinished
+    | BatchEvent
     | SwarmEvent
     | WorkEvent
     | IssueEvent

@@ -78,6 +78,8 @@ class InitKeywords(_Every, total=False):
 
 class RunKeywords(_Driving, total=False):
     agent: str | None
+    batch: bool | None
+    cancel: bool
     wave: int | None
     reuse: bool | None
     definition: PathLike | Mapping[str, Any] | None

@@ -10,6 +10,7 @@ from ledger.agents import agent_for
 from ledger.agents.protocol import AgentChoice
 from ledger.contracts.definitions.options import given_to, table, with_keywords
 from ledger.contracts.recorded import AGENTS
+from ledger.core.batches import open_batches, takes_batches
 from ledger.core.caveats import require_whole
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
@@ -54,6 +55,7 @@ def run(
     With `from_run` it is a follow-up, which asks that run's units again: those that meet `where`, such as "buys=false".
     With `vary` or `repeat` it is a study: a run for each combination of the values and each repeat, on the same cards.
     Unless `isolate` is False, each unit of a fanout works in its own copy of the project, and must pass `gates`.
+    With `batch` the units go to the provider's batch service, and the call waits for them. `cancel` cancels those.
     The same call goes on with its unfinished run. Setting `stop` from any thread ends it early, and so does Ctrl-C,
     which raises Interrupted. Over budget and not `approved`, it raises NeedsApproval.
     """
@@ -67,6 +69,8 @@ def run(
 
 def _run(run: PathLike | None, given: dict[str, Any], model: object) -> "Ran | Studied | Chained | Reviewed | DryRun":
     """`model` is the one that was typed."""
+    if run is not None and given.get("cancel"):
+        given = _as_it_was_sent(run, given)
     options = drive_options("run", given)
     if options.agent is None:
         raise SwarmError(f"Missing option '--agent'. Give one of {', '.join(AGENTS)}.")
@@ -86,12 +90,22 @@ def _run(run: PathLike | None, given: dict[str, Any], model: object) -> "Ran | S
     return swarm.run_new(agent_for(choice), options)
 
 
+def _as_it_was_sent(run: PathLike, given: dict[str, Any]) -> dict[str, Any]:
+    """--cancel needs no agent or model: they are the batch's. The server's address is never taken from a ledger."""
+    with open_run(given.get("directory", "."), run) as opened:
+        if not (found := open_batches(opened.run)) and opened.run.driven_as == opened.run.id:
+            raise SwarmError(f"Run {opened.run.id} has no batch to cancel.")
+    return {"agent": found[0].plan.agent, "model": found[0].plan.model} | given if found else given
+
+
 def _go_on(name: str, choice: AgentChoice, options: DriveOptions) -> "Ran | Studied | Chained | Reviewed | DryRun":
     with open_run(options.directory, name, most=2) as opened:
         id, opening, whole = opened.run.id, opened.run.opening, opened.run.driven_as
         waits = opened.run.approval == "pending"
         if (options.isolate or options.gates) and not isinstance(opened.run, Swarm):
             raise SwarmError(f"--isolate and --gate go with a fanout; run {id} is a {opened.run.kind}.")
+        if options.batch and not takes_batches(opened.run):
+            raise SwarmError(f"--batch goes with a panel, a jury or a study; run {id} is a {opened.run.kind}.")
     if whole != id:
         raise SwarmError(f"Run {id} is a cell of a study, whose cells advance together. Name the study: {whole}")
     del opened  # It would stay in memory for the whole of a large run.

@@ -32,6 +32,10 @@ def agent_for(choice: "AgentChoice") -> "Agent":
             f"The agent {choice.name} takes no --base-url, --key-env, --temperature, --max-tokens, --param or "
             f"--price. Drop them, or use --agent {' or '.join(ENDPOINTS)}."
         )
+    if choice.batch and choice.name not in ENDPOINTS:
+        raise SwarmError(
+            f"The agent {choice.name} has no batches. Drop --batch, or use --agent {' or '.join(ENDPOINTS)}."
+        )
     if choice.model is not None and (not choice.model.strip() or choice.model.startswith("-")):
         raise SwarmError(f'"{choice.model}" is not the name of a model. Mend --model, or drop it for the default.')
     if choice.name in ENDPOINTS:

@@ -40,6 +40,8 @@ class AgentChoice(Struct, frozen=True):
     endpoint: EndpointOptions | None = None
     thinking: str | None = None
     """A chain step's level, by pi's names; the other agents map them."""
+    batch: bool = False
+    """Its requests go in batches, so its quotes and ceilings are at their price."""
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -98,6 +100,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     retry_after: float | None = None
     """The seconds that it was told to wait."""
     used_schema: bool = False
+    saved_usd: float | None = None
+    """How much more it would have cost outside its batch."""
 
 
 class PriceQuote(Struct, frozen=True):

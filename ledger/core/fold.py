@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from ledger import events as ev
 from ledger.blobs import ReadBlob
+from ledger.core import batches
 from ledger.core.kinds import kind_of
 from ledger.core.state import (
     DECISIONS,
@@ -71,18 +72,22 @@ def _apply(run: Run, entry: ev.Entry) -> None:
         case ev.AgentStarted():
             run.last_start = run.unfinished[entry.seq] = attempt = Attempt(entry.seq, entry.time, event)
             run.spent.agents += 1
+            batches.note_start(run, attempt)
             run.started(attempt)
         case ev.AgentFinished():
             begun = run.unfinished.pop(event.start, None)
             if begun is None or begun.start.unit != event.unit:
                 raise Impossible("it finishes no agent that was started")
+            batches.note_finish(run, begun.start, event)
             begun.finish = event
             run.spent.add(event, begun.start.most_usd)
             if event.usage and event.cost_usd is not None:
-                run.last_bills[event.agent, begun.start.model] = event.usage, event.cost_usd
+                run.last_bills[event.agent, begun.start.model, bool(begun.start.batch)] = event.usage, event.cost_usd
             _charge_person(run, entry, event)
             _note_replier(run, begun.start, event)
             run.finished(begun, entry)
+        case ev.BatchPlanned() | ev.BatchSent() | ev.BatchClosed():
+            batches.apply(run, entry, event)
         case _:
             if type(event) in _COMMON:
                 _apply_common(run, entry)
@@ -120,6 +125,8 @@ def _apply_common(run: Run, entry: ev.Entry) -> None:
                 run.decisions.append(Decision(OUTCOME, last))
             require(last, "it follows no decision")
             run.decisions[-1].signed = event
+        case ev.Redacted():
+            run.erased_in_batch |= run.batched.keys() & {event.unit, *event.units}
         case ev.LedgerImported():
             run.foreign = True
         case ev.PassEnded():

@@ -1,7 +1,7 @@
 """When the next agent may start, in any kind of run: pauses, the cost cap, and the trial of the first wave."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -110,7 +110,8 @@ def wave_size(wave: int | None, default: int) -> int:
 
 
 def abandoned_in(run: Run, prefix: str = "") -> list[tuple[str, float | None]]:
-    return [(prefix + attempt.start.unit, attempt.start.most_usd) for attempt in run.unfinished.values()]
+    """Without those in a batch, which is collected before any other agent starts."""
+    return [(prefix + one.start.unit, one.start.most_usd) for one in run.unfinished.values() if not one.start.batch]
 
 
 def _unknown_cost(pace: Pace, run: Run) -> tuple[int, float]:
@@ -182,6 +183,27 @@ def allowance(pace: Pace, run: Run, need: Need | None) -> Allowance:
     afforded = int((_room(pace, run, pace.max_cost) - ceiling.prompt_usd) / ceiling.token_usd)
     limit = max(least, min(wanted, afforded))
     return Allowance(limit, ceiling.at(limit), limit < wanted)
+
+
+def allowances(pace: Pace, run: Run, needs: Sequence[Need]) -> list[Allowance] | ev.PassEnded:
+    """For as many of the first requests as the cap can pay for all at once; or why it can pay for none.
+
+    Once replies have shown their length, a lower limit makes room for more of them.
+    """
+    ceilings = [ceiling for need in needs if (ceiling := _ceiling(pace, need))]
+    if not ceilings or pace.max_cost is None:
+        return []
+    if isinstance(stop := next_start(pace, run, pace.paused_until, needs[0]), ev.PassEnded):
+        return stop
+    room, longest, found = _room(pace, run, pace.max_cost), run.spent.longest_reply, []
+    spare, each = room - sum(one.prompt_usd for one in ceilings), sum(one.token_usd for one in ceilings)
+    for ceiling in ceilings:
+        wanted, least = _reply_limits(run, ceiling)
+        limit = min(wanted, max(least, 2 * longest, int(spare / each))) if longest and each else wanted
+        if (room := round(room - ceiling.at(limit), 12)) < 0:
+            break
+        found.append(Allowance(None if ceiling.limit or not ceiling.token_usd else limit, ceiling.at(limit)))
+    return found or [allowance(pace, run, needs[0])]
 
 
 def cut_by_cap(allowed: Allowance, finish: ev.AgentFinished) -> ev.PassEnded | None:

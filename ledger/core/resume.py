@@ -34,9 +34,11 @@ class LeftBehind(Struct, frozen=True):
     differing: str = "the same inputs, from another agent, model, command or parameter"
 
     def __str__(self) -> str:
+        waiting = self.run.waiting_in_batches
         return (
             f"Run {self.run.id} is unfinished, and has {self.answered} of {self.run.n} answers to {self.differing}. "
-            "A new run would buy them again."
+            + (f"{waiting} more wait in a batch. " if waiting else "")
+            + "A new run would buy them again."
         )
 
 
@@ -91,7 +93,9 @@ def left_by_same_question(new: Run, earlier: Run) -> LeftBehind | None:
     """The paid answers of `earlier` to the same question, if any. A run on another table of people has none."""
     ours, theirs = new.inputs().get("people"), earlier.inputs().get("people")
     other_people = ours and theirs and ours.path != theirs.path and ours.sha256 != theirs.sha256
-    if other_people or earlier.foreign or not earlier.has_asked or not (answered := earlier.valid_units()):
+    if other_people or earlier.foreign or not earlier.has_asked:
+        return None
+    if not ((answered := earlier.valid_units()) or earlier.waiting_in_batches):
         return None
     if questions_of(new).isdisjoint(questions_of(earlier)):
         return None
@@ -114,7 +118,7 @@ def run_to_resume(same_work: Iterable[EarlierRun]) -> Run | LeftBehind | None:
         if verdict is not None:
             break
         answered = run.valid_units()
-        if answered and not unasked and (answered < run.n or earlier.undelivered):
+        if (answered or run.waiting_in_batches) and not unasked and (answered < run.n or earlier.undelivered):
             left = left or LeftBehind(run, answered)
     return left
 

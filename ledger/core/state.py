@@ -6,6 +6,7 @@ Only the fold changes it. It holds counters, and not the events, of which a run 
 import json
 import re
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import ClassVar, Literal, NamedTuple
 
@@ -174,6 +175,18 @@ class Attempt(Struct, gc=False):
         return pick(asking.METHODS, self.start.method, "asking agents")
 
 
+class RecordedBatch(Struct):
+    plan: ev.BatchPlanned
+    time: str
+    id: str | None = None
+    """The provider's, once we know that it has the batch."""
+    is_closed: bool = False
+
+    @property
+    def server(self) -> str | None:
+        return server_of(("POST", self.plan.address))
+
+
 class Spending(Struct):
     """What agents have used. A sum is None while none of its parts is known."""
 
@@ -199,6 +212,8 @@ class Spending(Struct):
     """The answers that were not bought again, by the run that they came from."""
     reused_usd: float | None = None
     """What those had cost, as far as that is known."""
+    batch_replies: int = 0
+    batch_saved_usd: float | None = None
 
     def reuse(self, event: ev.AnswerReused) -> None:
         self.reused[event.run] = self.reused.get(event.run, 0) + 1
@@ -206,6 +221,10 @@ class Spending(Struct):
             self.reused_usd = (self.reused_usd or 0) + event.bought.cost_usd
 
     def add(self, finish: ev.AgentFinished, most_usd: float | None = None) -> None:
+        if finish.saved_usd is not msgspec.UNSET:
+            self.batch_replies += finish.failure is None
+            if finish.saved_usd is not None:
+                self.batch_saved_usd = (self.batch_saved_usd or 0) + finish.saved_usd
         self.elapsed_ms += finish.elapsed_ms
         if finish.tokens is not None:
             self.tokens = (self.tokens or 0) + finish.tokens
@@ -256,7 +275,7 @@ def combined(parts: Iterable[Spending]) -> Spending:
 
 Approval = Literal["not-needed", "pending", "user"]
 UnitState = Literal["valid", "invalid", "missing"]
-Activity = Literal["running", "interrupted", "ended"]
+Activity = Literal["running", "waiting", "interrupted", "ended"]
 
 
 class Standing(NamedTuple):
@@ -332,8 +351,16 @@ class Run(Struct, kw_only=True):
     """The whole replies, by agent, who named the model, the model on record, and command or request."""
     unfinished: dict[int, Attempt] = {}
     """The agents that have not finished, by the number of their start event."""
-    last_bills: dict[tuple[str, str | None], tuple[Usage, float]] = {}
-    """By agent and the model that was asked for: the latest usage whose cost is known, and that cost."""
+    batches: dict[str, RecordedBatch] = {}
+    """By our name. A study has those of its cells."""
+    batched: dict[str, Attempt] = {}
+    """By unit, the agents that wait in a batch."""
+    batch_starts: Counter[str] = msgspec.field(default_factory=Counter)
+    """How many of its own agents each batch had."""
+    erased_in_batch: set[str] = set()
+    """The units that were erased while they waited. What they then say is not kept."""
+    last_bills: dict[tuple[str, str | None, bool], tuple[Usage, float]] = {}
+    """By agent, model asked for and whether in a batch: the latest usage whose cost is known, and that cost."""
     last_start: Attempt | None = None
     last_stop: ev.PassEnded | None = None
     last_stop_seq: int = 0
@@ -348,10 +375,16 @@ class Run(Struct, kw_only=True):
         return self.last_start is not None and self.last_start.seq > self.last_stop_seq
 
     @property
+    def waiting_in_batches(self) -> int:
+        return sum(len(member.batched) for member in self.members()) if self.batches else len(self.batched)
+
+    @property
     def activity(self) -> Activity | None:
-        """Whether agents are at work, were interrupted or are done. None if no pass has ever begun."""
+        """Whether agents are at work, wait in a batch, were interrupted or are done. None before any pass."""
         if self.has_driver:
             return "running"
+        if self.waiting_in_batches:
+            return "waiting"
         if self.was_left_open or (self.last_stop and self.last_stop.cause != "done"):
             return "interrupted"
         return "ended" if self.last_stop else None

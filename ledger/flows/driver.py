@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from ledger import events as ev
@@ -103,7 +104,7 @@ class Recorder(Generic[L]):
             if unit := getattr(event, "unit", None):
                 self._touched.add(unit)
             if isinstance(event, ev.AgentFinished):
-                del self.unrecorded[event.start]
+                self.unrecorded.pop(event.start, None)  # One in a batch is kept by the provider.
 
     def sync_files(self, *, every: bool) -> None:
         """Bring every file up to date, or those of the units that have had events since the last time."""
@@ -139,6 +140,8 @@ class Driver(Generic[R]):
         """One for each time that the caller's thread was interrupted."""
         self._grace_ends: float | None = None
         self._notes: list[str] = []
+        self._is_last = True
+        """Whether the pass ends with the jobs that are at work."""
         self._stood: Standing | None = None
 
     @property
@@ -170,6 +173,13 @@ class Driver(Generic[R]):
         self.pace.stop = self.pace.stop or why
         self._halted.set()
 
+    def stop_after(self, why: ev.PassEnded) -> None:
+        """As `halt`, but what waits goes on waiting: batches that are paid for are still collected."""
+        self.pace.stop = self.pace.stop or why
+
+    def note(self, words: str) -> None:
+        self._notes.append(words)
+
     def _halt_on_error(self, message: str) -> None:
         self.halt(ev.PassEnded(cause="error", message=message))
 
@@ -185,8 +195,9 @@ class Driver(Generic[R]):
         """Tell the cap of the agent's latest bill on record, which shows its server's real price."""
         if self.pace.max_cost is None:
             return
-        if agent in self._servers and (bill := run.last_bills.get((agent.choice.name, agent.choice.model))):
-            pacing.note_markup(self.pace, agent.choice, self._servers[agent].markup(*bill))
+        choice = agent.choice
+        if agent in self._servers and (bill := run.last_bills.get((choice.name, choice.model, choice.batch))):
+            pacing.note_markup(self.pace, choice, self._servers[agent].markup(*bill))
 
     def turn(self, unit: str, quoted: pacing.Need | None = None) -> Steps[bool]:
         """Wait until the unit's agent may start, with room for its `quote`. False if it may not, in this pass."""
@@ -202,11 +213,11 @@ class Driver(Generic[R]):
                 self.halt(wait)
                 return False
             elif wait:
-                yield from result_of(partial(self._pause, wait))
+                yield from result_of(partial(self.pause, wait))
             else:
                 return not pacing.is_put_off(self.pace, unit)
 
-    def _pause(self, seconds: float, threads: Executor) -> Future[bool]:
+    def pause(self, seconds: float, threads: Executor) -> Future[bool]:
         """All jobs that wait share one thread. Each looks at the clock again afterwards."""
         if self._paused is None or self._paused.done():
             self._paused = threads.submit(self._halted.wait, seconds)
@@ -263,22 +274,31 @@ class Driver(Generic[R]):
             served_at = None if outcome.failure in PASSING else time.monotonic()
         finally:
             pacing.note_end(self.pace, need, allowed, first, served_at)
-        batch = into.batch()
-        finished, text, keep = _finish_of(started, seq, outcome), encode(outcome.text), batch.blobs.keeper(unit)
-        if cut := pacing.cut_by_cap(allowed, finished):  # Without its text, in which a whole answer would count.
-            finished, text = replace(finished, failure="interrupted", message=cut.message), b""
-        raw = keep(outcome.raw) if self.run.KEEPS_RAW_OUTPUT else None
-        in_pass = finished = replace(finished, text=keep(text), raw=raw)
-        batch.add(finished)
-        if into is not self.recorder:
-            self.run.spent.add(in_pass := replace(finished, unit=into.prefix + unit), most)
-        pacing.note_trial_finish(self._trial, in_pass, text, role)
-        if len(self.warnings) < _MOST_WARNINGS:
-            self.warnings += reply_warnings(self.run.id, [(unit, text)])
+        if cut := pacing.cut_by_cap(allowed, _finish_of(started, seq, outcome)):
+            # Without its text, in which a whole answer would count.
+            outcome = replace(outcome, failure="interrupted", message=cut.message, text="")
+        finished = self.record_finish(into, started, seq, outcome)
+        in_pass = replace(finished, unit=into.prefix + unit) if into.prefix else finished
+        pacing.note_trial_finish(self._trial, in_pass, encode(outcome.text), role)
         self._note_outcome(in_pass, outcome.retry_after, began)
-        self._note_bill(agent, into.run)
         if stop := pacing.cap_broken(self.pace, need, started, in_pass) or cut:
             self.halt(stop)
+        return finished
+
+    def record_finish(
+        self, into: Recorder[Run], start: ev.AgentStarted, seq: int, outcome: Outcome
+    ) -> ev.AgentFinished:
+        """Record how an agent ended, and count its cost towards the cap."""
+        batch, text = into.batch(), encode(outcome.text)
+        keep = batch.blobs.keeper(start.unit)
+        raw = keep(outcome.raw) if self.run.KEEPS_RAW_OUTPUT else None
+        batch.add(finished := _finish_of(start, seq, outcome, keep(text), raw))
+        if into is not self.recorder:
+            self.run.spent.add(replace(finished, unit=into.prefix + start.unit), start.most_usd)
+        if len(self.warnings) < _MOST_WARNINGS:
+            self.warnings += reply_warnings(self.run.id, [(start.unit, text)])
+        for agent in self._servers:
+            self._note_bill(agent, into.run)
         return finished
 
     def _note_outcome(self, finished: ev.AgentFinished, retry_after: float | None, began: float) -> None:
@@ -319,20 +339,28 @@ class Driver(Generic[R]):
         jobs: Iterable[Job],
         standing: Callable[[R], Standing],
         trial_result: Callable[[R, str], bool | None] = lambda _, __: True,
+        first: Job | None = None,
     ) -> None:
-        """Run the jobs, and record how the pass ended. The kind of run says how its units stand and are tried."""
+        """Run the jobs, and record how the pass ended. The kind of run says how its units stand and are tried.
+
+        No other job starts before `first` has ended.
+        """
         show = self.options.progress or NotebookDisplay()
         self._trial_result = partial(trial_result, self.run)
         for agent, recorder in itertools.product(self._servers, self._recorders):
             self._note_bill(agent, recorder.run)
-        raised = supervise(partial(self._pass, jobs, standing), show, partial(self._interrupts.append, None))
+        raised = supervise(
+            partial(self._pass, [[first], jobs] if first else [jobs], standing),
+            show,
+            partial(self._interrupts.append, None),
+        )
         self.interrupted = isinstance(raised, KeyboardInterrupt)
         if raised and not self.interrupted:
             raise raised
         if self.stop_cause != "max-cost" and (unknown := pacing.about_unknown_cost(self.pace, self.run)):
             self.warn(f"{unknown}.")
 
-    def _pass(self, jobs: Iterable[Job], standing: Callable[[R], Standing], report: Report) -> None:
+    def _pass(self, stages: Sequence[Iterable[Job]], standing: Callable[[R], Standing], report: Report) -> None:
         began, before = time.monotonic(), standing(self.run)
 
         def tell(news: Iterable[News], ended: bool) -> None:
@@ -340,9 +368,13 @@ class Driver(Generic[R]):
 
         try:
             with self.opened.store.for_many_commits(), ThreadPoolExecutor(self.pace.wave, "swarm-agent") as threads:
-                pool = JobPool(jobs, self.pace.wave, threads, self._halt_on_error)
                 try:
-                    self._work_through(pool, partial(self._commit, pool, standing), tell)
+                    for jobs in stages:
+                        pool, self._is_last = (
+                            JobPool(jobs, self.pace.wave, threads, self._halt_on_error),
+                            jobs is stages[-1],
+                        )
+                        self._work_through(pool, partial(self._commit, pool, standing), tell)
                 finally:
                     self._stop_agents(self._agents)
         except SwarmError as error:  # A job's own errors only halt the pass, so this is a commit's.
@@ -357,7 +389,7 @@ class Driver(Generic[R]):
             pool.dispatch()
             if not (pool.ready and pool.active):  # Refilling a slot comes first: the files can wait for a lull.
                 self._sync_files(every=not pool.active)
-            tell(news, not pool.active)
+            tell(news, self._is_last and not pool.active)
             if not pool.active:
                 return
             for look in itertools.count(1):
@@ -380,7 +412,7 @@ class Driver(Generic[R]):
             if self.pace.doubt and not pool.active:
                 self.halt(self.pace.doubt)
             self._stood = standing(self.run)  # The end of the pass gives the failed units their chances back.
-            for recorder in self._recorders if not pool.active else ():
+            for recorder in self._recorders if self._is_last and not pool.active else ():
                 recorder.batch().add(self.pace.stop or ev.PassEnded(cause="done", message=""))
         news: list[News] = []
         for recorder in self._recorders:
@@ -434,9 +466,9 @@ class Driver(Generic[R]):
             total=now.total,
             done=now.done,
             failed=now.failed,
-            running=self.pace.running,
+            running=self.pace.running + self.run.waiting_in_batches,
             cost_usd=self.run.spent.cost_usd,
-            seconds_left=seconds / settled * left if settled > 0 and not (ended and left) else None,
+            seconds_left=seconds / settled * left if settled > 0 and self._is_last and not (ended and left) else None,
             news=tuple(news),
             notes=notes,
             ended=ended,
@@ -463,6 +495,7 @@ def _finish_of(
         schema=outcome.used_schema,
         usage=outcome.usage,
         stated=outcome.model is not None,
+        saved_usd=outcome.saved_usd if start.batch else UNSET,
     )
 
 

@@ -52,7 +52,7 @@ class DriveOptions(Options, frozen=True, kw_only=True):
         (self.notify or logging.getLogger("ledger").warning)(message)
 
     def choice(self, agent: str) -> AgentChoice:
-        return AgentChoice(agent, self.model, self.command, self.endpoint())
+        return AgentChoice(agent, self.model, self.command, self.endpoint(), batch=bool(self.batch))
 
     def endpoint(self) -> EndpointOptions | None:
         """What only a model server takes. None if none of it is given."""

@@ -77,7 +77,8 @@ class NewRun(Generic[K]):
 
     def lock(self, roles: Iterable[Role], seed: int | None = None) -> AbstractContextManager[None]:
         """A lock on this very command. Without it, two given at once would each create a run and pay for it."""
-        self._lock = digest(repr((self.run.work(), seed, [role.agent.choice for role in roles])).encode())[:16]
+        choices = [replace(role.agent.choice, batch=False) for role in roles]
+        self._lock = digest(repr((self.run.work(), seed, choices)).encode())[:16]
         if self.options.dry_run:
             return nullcontext()
         return exclusive(
@@ -126,6 +127,8 @@ class NewRun(Generic[K]):
     ) -> str:
         """Create the run and return its id. One over budget is offered for approval. Raises NeedsApproval."""
         options = self.options
+        if options.cancel:
+            raise SwarmError("This command has no unfinished run, and so no batch to cancel. Name the run.")
         require_secrets_confirmed(self.run, options.confirm_secret)
         if self.run.approval != "pending":
             for agent in agents_of(roles):
@@ -247,7 +250,7 @@ def driving(readable: OpenRun[K], roles: Sequence[Role], options: DriveOptions) 
         choice = role.agent.choice
         if choice.name in ENDPOINTS and not (choice.endpoint and choice.endpoint.base_url):
             resume.require_same_server(opened.run, choice.name, role.agent.arguments(role.request))
-    if options.max_cost is None and any(agent.reports_cost for agent in agents):
+    if options.max_cost is None and not options.cancel and any(agent.reports_cost for agent in agents):
         resume.require_cap_again(opened.run)
     if wins := approval.aim(opened.run):
         options.tell(wins)
@@ -255,6 +258,10 @@ def driving(readable: OpenRun[K], roles: Sequence[Role], options: DriveOptions) 
     with exclusive(opened.root, id, taken), _owing_result(opened):
         opened.catch_up()
         opened.run.has_driver = False  # Ours ends with the pass, and the result is made after it.
+        if options.batch or options.cancel or opened.run.batches:
+            from ledger.flows.batches import require_ready_for_batches  # Other runs start faster without it.
+
+            require_ready_for_batches(opened, agents, options)
         yield Driver(opened, agents, options)
 
 
@@ -347,6 +354,8 @@ class DryRun(Result, frozen=True, kw_only=True):
     """How the table of people, items or units was read."""
     documents: dict[str, str] = {}
     """By path, the text that was taken from each context, and the first items, that are Word documents or PDFs."""
+    batch: bool = False
+    """The requests would go to the provider's batch service."""
 
 
 def _agreement_needed(run: Run, options: DriveOptions) -> list[str]:
@@ -364,7 +373,7 @@ def _documents(run: Run, first: Run | None) -> Iterator[tuple[str, str]]:
         if label.startswith("context") and given.path.lower().endswith((".docx", ".pdf")):
             yield given.path, text_of(run.blob(given.sha256))
     items = first.items if isinstance(first, Swarm) else None
-    if items and items.file.path.lower().endswith((".docx", ".pdf", "*")):
+    if first and items and items.file.path.lower().endswith((".docx", ".pdf", "*")):
         for row in islice(read_cards(items.rows, first.blob), 3):
             if "text" in row:
                 yield f"{items.file.path}, item {row['id']}", str(row["text"])
@@ -386,6 +395,8 @@ def dry_run(
             require_ready(agent, options)
         except SwarmError as error:
             warnings.append(str(error))
+    if waiting := run.waiting_in_batches:
+        warnings.append(f"A batch holds {waiting} of its requests already. Those would be collected, and not sent.")
     if options.max_cost is not None and estimate and estimate.cost_usd:
         expected = (run.spent.cost_usd or 0) + estimate.cost_usd
         if expected > options.max_cost:
@@ -415,6 +426,7 @@ def dry_run(
         estimate=estimate,
         factors=factors,
         repeats=repeats,
+        batch=bool(options.batch),
         documents={path: without_secrets(text) for path, text in _documents(run, first)},
         outlook=outlook(first, in_study=bool(factors)) if isinstance(first, Swarm) else None,
     )

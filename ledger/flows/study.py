@@ -22,7 +22,7 @@ from ledger.flows.driver import Driver
 from ledger.flows.options import DriveOptions
 from ledger.flows.requests import Requests, share_starts
 from ledger.flows.start import DryRun, NewRun, Role, driving, dry_run, with_model_as_before
-from ledger.flows.swarm import answer_unit, replayed, result_fields, role_of, write_briefs
+from ledger.flows.swarm import answer_unit, in_batches, replayed, result_fields, role_of, write_briefs
 from ledger.projections.study.blocks import NO_MEASURE
 from ledger.projections.study.findings import price_doubts
 from ledger.projections.study.results import CountedStudy
@@ -182,4 +182,6 @@ def _ask(driver: Driver[Study], cells: list[WritableRun[Swarm]], roles: _Roles) 
 
     units = takewhile(goes_on, decide.asking_order(study))
     jobs = (answer_unit(driver, recorders[cell.id], requests[cell.id], id) for cell, id in units)
-    driver.drive(jobs, decide.standing, trial_result)
+    members = [(recorders[cell.id], requests[cell.id]) for cell in study.cells]
+    first = in_batches(driver, members, partial(decide.asking_order, study))
+    driver.drive(() if driver.options.batch else jobs, decide.standing, trial_result, first)

@@ -1,10 +1,10 @@
 """Drive a panel, a jury or a fanout: one fresh agent for each open unit, then the tally and its check."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
-from itertools import takewhile
+from itertools import repeat, takewhile
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +16,7 @@ from ledger import layout
 from ledger.agents import agent_for
 from ledger.agents.protocol import EDIT_TOOLS, Agent, Request
 from ledger.contracts.definitions.options import MAX_DRIVEN_UNITS
+from ledger.core.batches import open_batches
 from ledger.core.swarm import decide
 from ledger.core.swarm.answers import take_agents_reply
 from ledger.core.swarm.decide import chosen
@@ -177,9 +178,13 @@ def _drive(id: str, agent: Agent, options: DriveOptions) -> tuple[Ran, bool]:
         with driving(opened, [role], options) as driver:
             _set_isolation(driver)
             write_briefs(driver.opened, driver.pace.wave)
-            with _watching_scopes(driver), _jobs(driver, Requests(opened.root, run, role)) as job:
+            requests = Requests(opened.root, run, role)
+            with _watching_scopes(driver), _jobs(driver, requests) as job:
                 units = takewhile(lambda _: driver.pace.stop is None, decide.asking_order(run))
-                driver.drive(map(job, units), decide.standing, decide.trial_result)
+                first = in_batches(
+                    driver, [(driver.recorder, requests)], lambda: zip(repeat(run), decide.asking_order(run))
+                )
+                driver.drive(() if options.batch else map(job, units), decide.standing, decide.trial_result, first)
             counted = record_tally(driver.opened)
         missing = tuple(Unanswered(id, last_words(run, id)) for id in decide.open_units(run))
         fields = result_fields(driver, counted, missing, run.n)
@@ -218,6 +223,19 @@ def _jobs(driver: Driver[Swarm], requests: Requests) -> AbstractContextManager[C
     from ledger.flows.isolation import in_copies  # Other runs start faster without it.
 
     return in_copies(driver, requests)
+
+
+def in_batches(
+    driver: Driver[Any],
+    members: Sequence[tuple[Recorder[Swarm], Requests]],
+    open_units: Callable[[], Iterable[tuple[Swarm, str]]],
+) -> Job | None:
+    """The job that collects the run's batches, and with --batch sends more. None if the pass has to do with none."""
+    if not (driver.options.batch or open_batches(driver.run)):
+        return None
+    from ledger.flows.batches import batch_job  # Other runs start faster without it.
+
+    return batch_job(driver, members, open_units)
 
 
 def write_briefs(opened: WritableRun[Swarm], wave: int) -> None:

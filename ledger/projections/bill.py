@@ -45,6 +45,7 @@ def rounded_cost(cost: float | None) -> float | None:
 
 def _savings(spent: Spending) -> tuple[Saving, ...]:
     ways = [Saving("reuse", sum(spent.reused.values()), rounded_cost(spent.reused_usd), dict(spent.reused))]
+    ways.append(Saving("batch", spent.batch_replies, rounded_cost(spent.batch_saved_usd)))
     return tuple(way for way in ways if way.answers)
 
 

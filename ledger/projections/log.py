@@ -19,6 +19,11 @@ from ledger.text.figures import dollars
 _HOW = {"flag": "with --approved", "prompt": "at the terminal", "yes": "with --yes"}
 _VIA = {"file": "from its file", "save": "by save", "agent": "from the agent's reply", "import": "on import"}
 _HANDED = {"pull-request": "Pull request", "tracker": "Hand-over of the findings", "on-approved": "Hand-over"}
+_CLOSED = {
+    "collected": "collected, and deleted at the provider",
+    "unsent": "closed: the provider never took it",
+    "lost": "given up: the provider no longer has it",
+}
 _STOPPED = {"interrupted": "Interrupted", "max-cost": "Stopped at the cost limit", "error": "Stopped early"}
 
 
@@ -89,8 +94,14 @@ def sentence(event: ev.Event, set_up: tuple[str, ...] = ()) -> str:
         case ev.LedgerImported():
             return f"Ledger imported, verified up to {event.head[:16]}"
         case ev.AgentStarted():
-            role = f" as {event.role}" if event.role else ""
+            role = f" as {event.role}" if event.role else f" in batch {event.batch}" if event.batch else ""
             return f"Agent started for {event.unit}{role}: {'/'.join(filter(None, (event.agent, event.model)))}"
+        case ev.BatchPlanned():
+            return f"Batch {event.name} planned: {count(event.requests, 'request')} to {event.agent}/{event.model}"
+        case ev.BatchSent():
+            return f"Batch {event.name} sent, as {event.id}"
+        case ev.BatchClosed():
+            return f"Batch {event.name} {_CLOSED[event.outcome]}"
         case ev.AgentFinished():
             how = f"ended, {event.failure}," if event.failure else "finished"
             tokens = "" if event.tokens is None else f", {event.tokens} tokens"
@@ -176,6 +187,8 @@ def _of_swarm(event: ev.SwarmEvent) -> str:
     match event:
         case ev.BriefsWritten():
             return f"Briefs written for {count(len(event.briefs), 'unit')}, in waves of {event.wave}"
+        case ev.AnswerReused():
+            return f"Answer of {event.unit} reused from {event.run}, at head {event.head[:16]}"
         case ev.AnswerFiled():
             return f"Answer of {event.unit} filed {_VIA[event.via]}"
         case ev.AnswerRefused():
@@ -289,7 +302,7 @@ class Progress(Struct, frozen=True, kw_only=True):
 
 def _is_news(event: ev.Event) -> bool:
     if isinstance(event, ev.AgentFinished):
-        return event.failure is not None
+        return event.failure is not None and not (event.failure == "interrupted" and not event.elapsed_ms)
     if isinstance(event, ev.WorkCollected):
         return bool(event.strays)
     return event.role is not None if isinstance(event, ev.AgentStarted) else not isinstance(event, _UNTOLD)

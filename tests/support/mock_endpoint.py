@@ -114,11 +114,13 @@ class MockEndpoint:
 
     def __init__(self, script=valid, tls=None):
         self.script, self.sent, self.most_at_once = script, [], 0
+        self.routes = lambda *_: error(404, "Not found.")
+        """Serves every request but those for one reply. It gets the method, the path, the headers and the body."""
         self.at_once, self._tls, self._crashes, self._lock = 0, tls, [], threading.Lock()
 
     def __enter__(self):
         self._server = _Server(("127.0.0.1", 0), _Handler)
-        self._server.respond = self._respond
+        self._server.respond, self._server.route = self._respond, self._route
         if self._tls:
             self._server.socket = self._tls.wrap_socket(self._server.socket, server_side=True)
         self.origin = f"http{'s' if self._tls else ''}://127.0.0.1:{self._server.server_port}"
@@ -131,6 +133,9 @@ class MockEndpoint:
         self._server.server_close()
         if self._crashes:
             raise self._crashes[0]
+
+    def _route(self, *request):
+        return self.routes(*request)
 
     def _respond(self, sent):
         with self._lock:
@@ -162,9 +167,12 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = self.rfile.read(int(self.headers["Content-Length"] or 0))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        reply = self.server.respond(Sent(self.path, headers, body, self.client_address[1]))
+        if self.command != "POST" or re.search("/(files|batches)", self.path):
+            reply = self.server.route(self.command, self.path, headers, body)
+        else:
+            reply = self.server.respond(Sent(self.path, headers, json.loads(body), self.client_address[1]))
         if not reply.status:
             self.close_connection = True
             return
@@ -180,6 +188,8 @@ class _Handler(BaseHTTPRequestHandler):
         for piece in data:
             self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece))
         self.wfile.write(b"0\r\n\r\n")
+
+    do_GET = do_DELETE = do_POST
 
     def log_message(self, *_):
         pass

@@ -3,20 +3,24 @@
 import json
 import os
 import time
+from collections.abc import Coroutine, Mapping
 from concurrent.futures import Future
 from functools import cached_property, partial
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
 from ledger.agents.endpoints import Body, Dialect, prices
 from ledger.agents.endpoints.address import address_of
-from ledger.agents.endpoints.responses import NoResponse, PromptCuts, ResponseOutcome, about_limit, judge
-from ledger.agents.failures import excerpt, shorten
+from ledger.agents.endpoints.batches import SERVICES, BatchService, RemoteBatch, ServiceFailed, is_queue_full
+from ledger.agents.endpoints.responses import NoResponse, PromptCuts, Response, ResponseOutcome, about_limit, judge
+from ledger.agents.failures import excerpt, of_error, shorten
 from ledger.agents.protocol import AgentChoice, EndpointOptions, Outcome, PriceQuote, Request
 from ledger.core.pacing import Ceiling
 from ledger.errors import SwarmError
+from ledger.events import BatchPlanned, Failure
 from ledger.seal import encode
 from ledger.text.credentials import MARK, SHORTEST, longest_first, scrub, without_credentials
 from ledger.text.encoding import as_printed
@@ -24,13 +28,18 @@ from ledger.usage import Usage
 from ledger.version import VERSION
 
 if TYPE_CHECKING:
-    from ledger.agents.endpoints.client import HttpClient
+    from ledger.agents.endpoints.client import Form, HttpClient
 
+T = TypeVar("T")
+
+_BATCH_SECONDS, _TRANSFER_SECONDS, _MOST_RESULTS = 120.0, 3600.0, 4 << 30
+"""The longest that a batch service may take to answer, and to take or give a batch; and the bytes of its results."""
 _MAY_MEAN_A_FIELD = (400, 422, 501)
 _LONGEST_MODEL_NAME = 200
 _LONGER_THAN_A_WORD = 20
 _LOWEST_LIMIT, _LOWEST_KEPT = 256, 1024
 """Tokens. A refused limit on a reply is lowered as far as the first, and later requests get at least the second."""
+_TAKEN_BY_ALL = 4096
 _NEVER_SENT = 0
 _NOT_BILLED = (_NEVER_SENT, 500, 501, 503, 529)
 """Statuses that cost nothing, besides 3xx and 4xx. After a gateway's 502 or 504 the model may have gone on writing."""
@@ -71,6 +80,15 @@ class EndpointAgent:
 
     @cached_property
     def _tariff(self) -> prices.Tariff | None:
+        """Of the requests that it is to send."""
+        return self._batch_tariff if self.choice.batch else self._usual_tariff
+
+    @cached_property
+    def _batch_tariff(self) -> prices.Tariff | None:
+        return self._usual_tariff and self._usual_tariff.in_batch()
+
+    @cached_property
+    def _usual_tariff(self) -> prices.Tariff | None:
         if self._options.price:
             return prices.given(self._options.price)
         return prices.listed(self._model, self._address.url, self.choice.name)
@@ -173,20 +191,22 @@ class EndpointAgent:
             note += "" if used else "The server refused the marks for its prompt cache, so it is asked without."
         if judged.reply and judged.reply.model and judged.reply.model != self._named:  # A deployment may have any name.
             self._mark, self._named = self._mark or self._dialect.cache_mark(judged.reply.model), judged.reply.model
-        reply, words = judged.reply, f"{judged.message} {note}".strip()
-        usage = judged.usage
+        outcome = self._outcome(raw, judged, self._cost(judged, status, self._usual_tariff), note)
+        return replace(outcome, elapsed_ms=round((time.monotonic() - began) * 1000), used_schema=held is not None)
+
+    def _outcome(self, raw: bytes, judged: ResponseOutcome, cost: float | None, note: str = "") -> Outcome:
+        reply, words, usage = judged.reply, f"{judged.message} {note}".strip(), judged.usage
         return Outcome(
-            elapsed_ms=round((time.monotonic() - began) * 1000),
+            elapsed_ms=0,
             raw=excerpt(raw, self._secrets) if judged.failure else raw,
             text=self._excerpt(judged.text) if judged.failure else judged.text,
             tokens=usage.input + usage.output if usage else None,
             usage=usage,
-            cost_usd=self._cost(judged, status),
+            cost_usd=cost,
             model=reply.model[:_LONGEST_MODEL_NAME] if reply and reply.model else None,
             failure=judged.failure,
             message=words and shorten(self._excerpt(words)),
             retry_after=judged.retry_after,
-            used_schema=held is not None,
         )
 
     def _excerpt(self, text: str) -> str:
@@ -199,14 +219,19 @@ class EndpointAgent:
         ours, theirs = self._dialect.schema_value(request.schema), self._parameters.get(self._dialect.SCHEMA_FIELD, {})
         return ours | theirs if isinstance(theirs, dict) and ours.keys().isdisjoint(theirs) else None
 
-    async def _send(self, request: Request, held: Body | None, mark: Body) -> tuple[int | None, bytes, ResponseOutcome]:
-        """If the server refuses our limit on the reply, try its other name or a lower one, and keep what works."""
+    def _body(self, request: Request, held: Body | None, mark: Body) -> tuple[Body, int | None]:
+        """A request's body without its limit on the reply, and that limit."""
         given = {"model": self._model, **self._dialect.messages(request, mark), **self._parameters}
         limit = request.reply_limit or next((given[name] for name in self._dialect.LIMIT_FIELDS if name in given), None)
         body = {name: value for name, value in given.items() if value is not None}
         body = {name: value for name, value in body.items() if name not in self._dialect.LIMIT_FIELDS}
         if held:
             body[self._dialect.SCHEMA_FIELD] = held
+        return body, limit
+
+    async def _send(self, request: Request, held: Body | None, mark: Body) -> tuple[int | None, bytes, ResponseOutcome]:
+        """If the server refuses our limit on the reply, try its other name or a lower one, and keep what works."""
+        body, limit = self._body(request, held, mark)
         asked = request if held else replace(request, schema=None)
         if limit is None:
             return await self._post(body, asked)
@@ -245,17 +270,110 @@ class EndpointAgent:
                 b"",
                 ResponseOutcome(failure=none.failure, message=f"{where}{none}"),
             )
+        return self._judged(response, request)
+
+    def _judged(self, response: Response, request: Request) -> tuple[int, bytes, ResponseOutcome]:
         for secret in self._keys:  # A server may echo it.
             response = replace(response, body=response.body.replace(secret.encode(), MARK.encode()))
         return response.status, response.body, judge(response, request, self._dialect, self._address, self._cuts)
 
-    def _cost(self, judged: ResponseOutcome, status: int | None) -> float | None:
+    def _cost(self, judged: ResponseOutcome, status: int | None, tariff: prices.Tariff | None) -> float | None:
         """What the server states, or else its tokens at our price. None where it may have billed, and does not say."""
-        if judged.cost_usd is not None or self._tariff is None:
+        if judged.cost_usd is not None or tariff is None:
             return judged.cost_usd
         if judged.usage:
-            return self._tariff.cost(judged.usage, judged.tier or self._tier)
+            return tariff.cost(judged.usage, judged.tier or self._tier)
         return 0.0 if status is not None and (status in _NOT_BILLED or 300 <= status < 500) else None
+
+    # The same requests, in batches.
+
+    @property
+    def address(self) -> str:
+        """As it goes on record."""
+        return self._arguments[1]
+
+    def sent(self, plan: BatchPlanned) -> bool:
+        """Whether the batch is of this model and server. A ledger's word never decides where the key goes."""
+        return (plan.agent, plan.model, plan.address) == (self.choice.name, self._model, self.address)
+
+    @cached_property
+    def batches(self) -> BatchService:
+        return SERVICES[self.choice.name](self._call)
+
+    def run(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        """Run a call of `batches`."""
+        return self._client.submit(work)
+
+    def require_batches(self) -> None:
+        """Raise SwarmError if the server has none. Any other trouble is left to the pass, which waits it out."""
+        try:
+            self.run(self.batches.newest()).result()
+        except ServiceFailed as failed:
+            if failed.lacks_route or failed.status in (200, 400):
+                self.stop()
+                raise self.without_batches(failed) from None
+
+    def without_batches(self, failed: ServiceFailed) -> SwarmError:
+        server = urlsplit(self.address).netloc
+        return SwarmError(f"The server at {server} has no batches. Give the same command without --batch. {failed}")
+
+    async def _call(self, method: str, route: str, body: "bytes | Form | None", query: Mapping[str, str]) -> bytes:
+        path = urlsplit(self._address.url).path.removesuffix(self._dialect.PATH) + route
+        seconds = _TRANSFER_SECONDS if body or route.endswith(("/content", "/results")) else _BATCH_SECONDS
+        try:
+            got = await self._client.request(method, body, seconds, path=path, query=query, most=_MOST_RESULTS)
+        except NoResponse as none:
+            raise ServiceFailed(f"{method} {route}: {none}", none.failure, None, none.sent) from None
+        if (status := got.status) < 300:
+            return got.body
+        judged = self._judged(got, Request(prompt=""))[2]
+        words = f"HTTP {status}." if status == 404 else shorten(self._excerpt(judged.message))
+        is_unsure = status == 408 or (status >= 500 and status != 501)
+        failure = judged.failure or "error"
+        raise ServiceFailed(f"{method} {route}: {words}", failure, status, is_unsure, judged.retry_after or 0)
+
+    def batch_body(self, request: Request) -> tuple[Body, bool]:
+        """The request as a batch holds it, and whether it has a schema."""
+        held = None if self._takes_schema is False else self._schema_value(request)
+        body, limit = self._body(request, held, {} if self._takes_mark is False else self._mark)
+        return body | ({self._limit_field: min(limit, self._longest or limit)} if limit else {}), held is not None
+
+    def unserved(self, failure: Failure, message: str) -> Outcome:
+        """Of a request that no model saw, and so is not billed."""
+        cost = 0.0 if self._usual_tariff else None
+        return Outcome(elapsed_ms=0, cost_usd=cost, failure=failure, message=shorten(self._excerpt(message)))
+
+    def from_batch(self, line: bytes | None, batch: RemoteBatch, request: Request) -> Outcome:
+        """What a request's line in the results means, or its lack of one. `request.schema` is the one that was sent."""
+        result = batch.ending if line is None else self.batches.result(line)
+        if result == "expired":
+            return self.unserved("timeout", "Its batch expired before its turn came.")
+        if result == "cancelled":
+            return self.unserved("interrupted", "Its batch was cancelled before its turn came.")
+        if result == "failed":
+            failure = "rate-limit" if is_queue_full(batch.problem) else of_error(batch.problem).failure
+            return self.unserved(failure, f"Its batch failed: {batch.problem or 'no reason is given'}")
+        if not isinstance(result, Response):
+            return Outcome(elapsed_ms=0, failure="error", message="The results of its batch have no line for it.")
+        status, raw, judged = self._judged(result, request)
+        if _is_refusal(status, judged):
+            self._learn(judged.message, request)
+        cost, usual = (self._cost(judged, status, tariff) for tariff in (self._batch_tariff, self._usual_tariff))
+        saved = round(max(usual - cost, 0), 12) if usual and cost else None
+        return replace(self._outcome(raw, judged, cost), used_schema=request.schema is not None, saved_usd=saved)
+
+    def _learn(self, refusal: str, request: Request) -> None:
+        """A batch cannot try a request in other forms, so the second chance leaves out what was refused."""
+        words, limit = refusal.lower(), self._body(request, None, {})[1]
+        if self._dialect.SCHEMA_FIELD in words or "schema" in words or "structured output" in words:
+            self._takes_schema = False
+        if "cache" in words:
+            self._takes_mark = False
+        wrong = about_limit(refusal, self._limit_field, limit) if limit and not self._limit else None
+        if wrong == "name":
+            self._limit_field = self._dialect.LIMIT_FIELDS[-1]
+        elif wrong == "size" and limit:
+            self._longest = min(max(limit // 2, _LOWEST_KEPT), _TAKEN_BY_ALL)
 
 
 def _is_refusal(status: int | None, judged: ResponseOutcome) -> bool:

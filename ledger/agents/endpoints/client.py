@@ -115,7 +115,14 @@ class HttpClient:
             await self._session.close()
 
     async def request(
-        self, method: str, body: bytes | Form | None, timeout: float, *, path: str = "", most: int = MAX_RESPONSE
+        self,
+        method: str,
+        body: bytes | Form | None,
+        timeout: float,
+        *,
+        path: str = "",
+        query: Mapping[str, str] | None = None,
+        most: int = MAX_RESPONSE,
     ) -> Response:
         """Send JSON, a form or nothing to the client's address, or to another `path` there. Raises NoResponse.
 
@@ -124,7 +131,8 @@ class HttpClient:
         """
         if self._stopped:
             raise NoResponse("interrupted", "Interrupted.", sent=False)
-        url = self._url.with_path(path, keep_query=True) if path else self._url
+        url = self._url.with_path(path, encoded=True, keep_query=True) if path else self._url
+        url = url.extend_query(query) if query else url
         _attempt.set(attempt := _Attempt())
         try:
             async with asyncio.timeout(timeout) as deadline:

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from ledger.agents.protocol import PriceQuote
 from ledger.contracts.questions.answer import Contract
@@ -32,6 +32,8 @@ _USUAL_TEXT_BYTES = 300
 _CLOSED_VALUE_BYTES = 12
 _CACHE_WRITE_FACTOR = 1.25
 """What a token that is written to the cache costs, over a plain one, where a server counts such tokens."""
+_BATCH_SHARE = 0.5
+"""Of the usual price, where the list has none for batches."""
 _TIER_KEYS = ("service_tier", "speed")
 _OPEN_WEIGHTS = "gpt-oss"
 """Anyone may serve these, so their name says nothing of their price."""
@@ -60,6 +62,13 @@ class Tariff(Struct, frozen=True):
     """The prompt sizes above which the next price holds."""
     tiers: dict[str, "Tariff"] = {}
     """The prices of the service tiers that have their own, such as `flex` and `priority`."""
+    listed_batch: "Tariff | None" = None
+
+    def in_batch(self) -> "Tariff":
+        halved = tuple(Price(*(rate * _BATCH_SHARE for rate in astuple(price))) for price in self.prices)
+        found = self.listed_batch or Tariff(self.source, halved, self.steps)
+        share = "" if self.listed_batch else "half of "
+        return replace(found, source=f"the batch price: {share}{self.source.removeprefix('from ')}")
 
     def cost(self, usage: Usage, tier: str | None) -> float:
         return self.tiers.get(tier or "", self).at(usage.input).of(usage)
@@ -113,7 +122,9 @@ def listed(model: str, url: str, maker: str) -> Tariff | None:
             for key, name in named
             if key in _TIER_KEYS
         }
-        return replace(usual, tiers=tiers)
+        has_batch = ("processing", "batch") in named
+        batch = _tariff(found.model.get_prices(now, {"processing": "batch"}), source) if has_batch else None
+        return replace(usual, tiers=tiers, listed_batch=batch)
     return None
 
 

@@ -111,7 +111,7 @@ def judge(
     response: Response, request: Request, dialect: Dialect, address: Address, cuts: PromptCuts
 ) -> ResponseOutcome:
     """The reply or the failure, with the bill that the server states. `request.schema` is the one that was sent."""
-    body = _parsed(response.body)
+    body = parsed(response.body)
     stated = dialect.stated(body) if isinstance(body, dict) else StatedBill()
     judged = replace(_meaning(response, body, request, dialect, address), **asdict(stated))
     if not ((reply := judged.reply) and stated.usage):
@@ -127,7 +127,7 @@ def judge(
     return judged
 
 
-def _parsed(data: bytes) -> object:
+def parsed(data: bytes) -> object:
     """None if it is not JSON. msgspec is the faster, but refuses what some servers send: NaN, or half an emoji."""
     for parse in (decode, json.loads):
         try:

@@ -19,6 +19,7 @@ from ledger.contracts import limits
 from ledger.contracts.definitions import option_types as types
 from ledger.contracts.definitions.option_types import OptionType
 from ledger.contracts.definitions.study import MODEL
+from ledger.contracts.recorded import ENDPOINTS
 from ledger.contracts.shape import Node, Source
 from ledger.errors import SwarmError
 
@@ -158,6 +159,11 @@ class Options(Struct, frozen=True, kw_only=True):
         flag="--param")] = {}
     price: Annotated[tuple[float, ...] | None, _agent(
         types.PRICE, "For a model server: US dollars per million tokens.", "IN,OUT", unset="listed")] = None
+    batch: Annotated[bool | None, _agent(
+        types.SWITCH, "Use the provider's batch service: half the price, within 24 hours.", "", "run",
+        unset="no-batch")] = None
+    cancel: Annotated[bool, Option(
+        types.FLAG, "run", "Cancel the run's batches, keep what is paid for, and send nothing more.")] = False
 
     # How fast, and how far.
     wave: Annotated[int | None, _agent(
@@ -413,6 +419,7 @@ def overridden(saved: Mapping[str, Any], typed: Mapping[str, Any]) -> dict[str, 
     varied, dropped = typed.get("vary", {}), set[str]()
     if changes("agent"):
         dropped |= {"model", "temperature", "max_tokens", "params", "price"}
+        dropped |= set() if typed["agent"] in ENDPOINTS else {"batch"}
     if changes("model"):
         dropped |= {"price"}
     if MODEL in varied:

@@ -35,7 +35,7 @@ def works_in_project(run: Swarm) -> bool:
 
 
 def chances_left(run: Swarm, unit: str) -> int:
-    if run.units[unit].answer is not None or unit in run.erased_cards:
+    if run.units[unit].answer is not None or unit in run.erased_cards or unit in run.batched:
         return 0
     return max(0, CHANCES - run.chances_used.get(unit, 0))
 
@@ -96,7 +96,8 @@ def goes_on(run: Swarm, agent: str, model: str | None, arguments: tuple[str, ...
     if not is_same_agent(last.start, agent, model, arguments):
         return None
     # A stop may come just as the last answers do. Whoever is told to give the command again must not pay again.
-    return run.answered < run.n or run.tallied is None or run.tallied.seq < last.seq or run.activity == "interrupted"
+    is_cut_short = run.activity in ("interrupted", "waiting")
+    return run.answered < run.n or run.tallied is None or run.tallied.seq < last.seq or is_cut_short
 
 
 def scope_breach(run: Swarm, changed: Iterable[str], since_seq: int) -> ev.ScopeBreached | None:

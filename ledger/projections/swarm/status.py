@@ -150,6 +150,8 @@ def last_words(run: Swarm, id: str) -> str:
     unit = run.units[id]
     if id in run.erased_cards:
         return WAS_ERASED
+    if id in run.batched:
+        return "it waits in a batch"
     if run.works.held(id):
         return "its work is kept, and has yet to be checked"
     if isinstance(unit.setback, ev.AgentFinished):

@@ -285,7 +285,7 @@ def run_in(root: Path, store: Store, id: str | None, *, most: int | None = None,
     opened = _open(root, store, id, most, proved)
     if most is None:
         opened.open_parts(proved=proved)
-    if id and most is None and opened.run.activity == "interrupted":
+    if id and most is None and opened.run.activity in ("interrupted", "waiting"):
         opened.look_for_driver()
     return opened
 
