@@ -14,6 +14,7 @@ from ledger.contracts.questions.fields import TYPES, Field
 from ledger.contracts.recorded import OF_DEFINITION, QUESTION_FEATURES, SOURCES, Card, Definition, Issue, Settings, Step
 from ledger.contracts.shape import Source
 from ledger.methods.changes import ChangedFile
+from ledger.methods.stopping import Why
 from ledger.text.encoding import digest
 from ledger.usage import CostEstimate, Usage
 
@@ -26,10 +27,11 @@ IMAGE = "context:image"
 PEOPLE = "table:people"
 ITEMS = "table:items"
 ITEM_WEIGHTS = "table:item-weights"
+UNTIL_CLEAR = "until-clear"
 PAIRS = "table:pairs"
 TABLE_METHOD_2 = "table:method-2"
 FEATURES = frozenset(
-    {STUDY, IMAGE, PEOPLE, ITEMS, ITEM_WEIGHTS, PAIRS, TABLE_METHOD_2, *QUESTION_FEATURES}
+    {STUDY, UNTIL_CLEAR, IMAGE, PEOPLE, ITEMS, ITEM_WEIGHTS, PAIRS, TABLE_METHOD_2, *QUESTION_FEATURES}
 ) | frozenset({*(f"kind:{kind}" for kind in SOURCES), *(f"answer:{name}" for name in TYPES)})
 """What a run's first event may require of its reader."""
 
@@ -233,6 +235,17 @@ class Reuse(Struct, frozen=True, omit_defaults=True):
     extends: tuple[Look, ...] = ()
 
 
+class Stopping(Struct, frozen=True):
+    """The rule by which a run or a study may end before it has asked all its cards."""
+
+    method: int
+    measure: str
+    looks: tuple[Count, ...]
+    """The numbers of cards or items at which it looks. The last is the ceiling."""
+    margin: Annotated[float, Meta(gt=0)] | None
+    """Of a single run: how far its interval may reach either way. For a rate, 0.05 is five points."""
+
+
 class Isolation(Struct, frozen=True):
     """Each unit of a fanout works in its own copy of the project."""
 
@@ -307,6 +320,7 @@ class RunCreated(Opening, frozen=True, kw_only=True):
     isolation: Isolation | None = None
     people: People | None = None
     items: Items | None = None
+    stopping: Stopping | UnsetType = UNSET
     headings: dict[str, str] | UnsetType = UNSET
     """What `--id` and `--column` named, by field or `id`. A later `calibrate` looks for them in its table."""
     tries: tuple[Try, ...] = ()
@@ -333,6 +347,7 @@ class RunImported(Opening, frozen=True, kw_only=True):
     origin: ClassVar[None] = None
     people: ClassVar[None] = None
     items: ClassVar[None] = None
+    stopping: ClassVar[None] = None
     isolation: ClassVar[None] = None
     """A tree has none of what these fields of RunCreated say."""
 
@@ -559,6 +574,18 @@ class AnswerRefused(Quoting, frozen=True, kw_only=True):
 class AnswerVoided(Fact, frozen=True, kw_only=True):
     unit: str
     reason: str
+
+
+class LookTaken(Fact, frozen=True, kw_only=True):
+    """The stopping rule judges the first so many cards by the answers that they have now."""
+
+    cards: Count
+
+
+class AskingEnded(Fact, frozen=True, kw_only=True):
+    """At the last look. From here on, the cards that it had not reached are no part of the run."""
+
+    why: Why
 
 
 class Tallied(Fact, frozen=True, kw_only=True):
@@ -984,6 +1011,7 @@ SwarmEvent = (
     AnswerFiled | AnswerRefused | AnswerVoided | BriefsWritten | Tallied | Calibrated | PlanExported | ScopeBreached
 )
 BatchEvent = BatchPlanned | BatchSent | BatchClosed
+LookEvent = LookTaken | AskingEnded
 WorkEvent = IsolationSet | WorkCollected | WorkDropped | WorkUndone | ScopesUntouched
 IssueEvent = (
     StartChosen
@@ -1017,6 +1045,7 @@ Event = (
     | ChainEnded
     | BaseTried
     | ConflictsChecked
+    | LookEvent
     | CellsCreated
     | StudyTallied
     | PeopleDealt
