@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from ledger.core.caveats import caveats
 from ledger.core.state import require_unit
+from ledger.core.swarm.answers import unit_of
 from ledger.core.swarm.cuts import cut_of
+from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.projections import results_of
 from ledger.storage.files.paths import PathLike
@@ -64,6 +66,8 @@ def show(
             )
     with open_run(directory, run, or_file=True) as opened:
         require_unit(state := opened.run, unit := str(unit))
+        if isinstance(state, Swarm):
+            unit_of(state, unit)
         with_files = with_answer_files(opened)
         shown = results_of(state).shown_unit(state, with_files, unit, opened.log.entries(most=state.seq))
         found = caveats(state, project_knowledge(opened.root, state, opened.store))

@@ -68,7 +68,7 @@ def apply_cut(runs: Sequence[Swarm], cut: Cut) -> tuple[list[Swarm], Chosen]:
     for flag, given, most in (("split", typed, MOST_SPLITS), ("where", cut.where, MOST_CONDITIONS)):
         if len(given) > most:
             raise SwarmError(f"--{flag} may be given at most {most} times.")
-    tests = [_condition(runs[0], text) for text in cut.where]
+    tests = [_condition(max(runs, key=lambda run: run.n), text) for text in cut.where]
     kept = [_narrowed(run, tests) for run in runs] if tests else list(runs)
     where = tuple(" ".join(text.split()) for text in cut.where)
     if tests and not any(run.units for run in kept):
