@@ -62,7 +62,7 @@ def require_ready_for_batches(opened: OpenRun[Run], agents: Sequence[Agent], opt
         part.catch_up()
     batches.require_collectable(run, lambda plan: any(server.sent(plan) for server in servers))
     if options.cancel and not batches.open_batches(run):
-        raise SwarmError(f"Run {run.id} has no batch to cancel.")
+        raise SwarmError(f"Run {run.id} has no batch to cancel. To go on with it, leave out --cancel.")
     if options.batch and not batches.open_batches(run) and has_open_units(run):
         for server in servers[:1]:
             server.require_batches()
@@ -103,7 +103,7 @@ class _BatchJob:
             if not (yield from self._send_open_units()):
                 break
             yield from self._settle()
-        if self._cancels:
+        if self._cancels and has_open_units(self._run):
             self._driver.halt(ev.PassEnded(cause="interrupted", message="--cancel sends nothing more"))
 
     # Talking to the provider.

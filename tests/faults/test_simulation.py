@@ -13,17 +13,20 @@ from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import genai_prices
 import pytest
 
-from ledger.core import pacing
+from ledger.core import batches, pacing
+from ledger.storage.ledger.store import Store
 from tests.faults.children import linux_only
 from tests.faults.interrupts import STAGES, WAYS, give, printed
 from tests.faults.scenes import STRESS
+from tests.support.mock_batches import Ended, MockBatches
 from tests.support.mock_endpoint import MockEndpoint, Raw, Said, completion, error, valid
-from tests.support.project import PANEL, words
+from tests.support.project import PANEL, Project, words
 from tests.support.scripted import issue, make_repository, until
 
 WAVE = 4
@@ -237,3 +240,123 @@ def test_a_server_never_bills_more_than_the_cap_and_sells_no_answer_twice(projec
     assert run["valid"] == units == provider.sold - lost, said
     assert project.ok(f"replay {run['id']}")["status"] == "verified"
     print(f"\n{kind}, seed {seed}: {number + 1} commands, ${provider.billed:.4f} of ${cap}, {lost} lost in flight")
+
+
+BATCHED = {"panel": (f"run {PANEL} --n 8", 8), "study": (f"run {PANEL} --n 2 --repeat 2 --vary model=a,b", 8)}
+FATES = ["whole"] * 6 + ["longest", "invalid", "cut", "refused", "down", "expired", "missing"]
+
+
+class BatchProvider:
+    """Makes a mock service fail in every way, and cuts the command short at one of its steps or of its commits."""
+
+    def __init__(self, service, draw, monkeypatch):
+        self.service, self.draw, self.pid, self.cut = service, draw, None, None
+        self.steps_left = self.commits_left = -1
+        self.is_calm, self.sold, self.billed = False, 0, 0.0
+        service.script, service.looks = self.reply, 2
+        service.before, service.after = self.step, self.step
+        service.rearrange = lambda lines: draw.sample(lines * 2, 2 * len(lines))
+        service.rejects = lambda _: {"code": "server_error"} if self.meets(0.1) else None
+        append, ours = Store.append, os.getpid()
+
+        def counted(*given):
+            self.commits_left -= os.getpid() != ours and bool(given[1])
+            if self.commits_left == 0 and os.getpid() != ours:
+                self.commits_left = -1
+                self.cut(os.getpid())
+            return append(*given)
+
+        monkeypatch.setattr(Store, "append", counted)
+
+    def meets(self, chance):
+        return not self.is_calm and self.draw.random() < chance
+
+    def step(self, _):
+        self.steps_left -= 1
+        if self.steps_left == 0:
+            until(lambda: self.pid)
+            self.cut(self.pid)
+        return self.draw.choice([Raw(0), error(503), error(504)]) if self.meets(0.05) else None
+
+    def reply(self, sent):
+        fate, limit = "whole" if self.is_calm else self.draw.choice(FATES), sent.body["max_tokens"]
+        if fate in ("expired", "missing", "refused", "down"):
+            return {"refused": error(400), "down": error(500)}.get(fate) or Ended(fate)
+        text = {"invalid": "No JSON", "cut": "{"}.get(fate) or valid(sent)
+        said = Said(text, "length" if fate == "cut" else "stop", output=limit if fate in ("longest", "cut") else 60)
+        self.sold += fate in ("whole", "longest")
+        self.billed += (said.input + 10 * said.output) / 2e6
+        return said
+
+
+def require_bought_once(project, provider, server, units):
+    (run,) = [run for run in project.ok("runs")["runs"] if "-cell" not in run["id"]]
+    seen = project.ok(f"inspect {run['id']}")
+    assert (run["valid"], provider.sold, server.sent) == (units, units, [])
+    assert seen["bill"]["costUsd"] == pytest.approx(provider.billed)
+    assert (provider.service.left, seen["batches"]) == ([], [])
+    assert project.ok(f"replay {run['id']}")["status"] == "verified"
+
+
+@pytest.fixture
+def batching(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setattr(pacing, "PAUSES", (0.005,) * len(pacing.PAUSES))
+    monkeypatch.setattr(batches, "FIRST_LOOK", 0.002)
+    monkeypatch.setattr(batches, "SETTLING", 0.05)
+    with MockEndpoint() as server:
+        yield server, f"--model m --price 1,10 --max-tokens 2000 --base-url {server.url} --batch"
+
+
+@linux_only
+@pytest.mark.parametrize("seed", range(25 if STRESS else 1))
+@pytest.mark.parametrize("agent", ["openai", "anthropic"])
+@pytest.mark.parametrize("kind", BATCHED)
+def test_batches_fail_and_are_cut_short_and_none_is_lost_or_sent_twice(
+    project, batching, monkeypatch, kind, agent, seed
+):
+    (line, units), (server, options), draw = BATCHED[kind], batching, random.Random(f"{kind} {agent} {seed}")
+    provider, cap = BatchProvider(MockBatches(server), draw, monkeypatch), 0.06
+    for _ in range(200):
+        provider.pid, provider.cut = None, IN_FLIGHT[draw.choice([*IN_FLIGHT, "kill"])]
+        provider.steps_left, provider.commits_left = draw.choice([(draw.randint(1, 30), -1), (-1, draw.randint(1, 25))])
+        cancel = " --cancel" * (draw.random() < 0.1)
+        provider.service.finishing = draw.randint(0, 3)
+        typed = f"{line} --agent {agent} {options} --max-cost {cap}{cancel}"
+        code = give(project, typed, None, None, partial(setattr, provider, "pid"))
+        provider.steps_left = -1
+        assert provider.billed <= cap + 1e-9
+        if code == 0:
+            break
+        cap += 0.03 * ("higher --max-cost" in printed(project).read_text("utf-8"))
+    provider.is_calm = True
+    if provider.service.left:
+        project.ok(f"run latest --agent {agent} {options} --cancel")
+    require_bought_once(project, provider, server, units)
+
+
+@linux_only
+@pytest.mark.parametrize("agent", ["openai", "anthropic"])
+@pytest.mark.parametrize("place", ["steps_left", "commits_left"])
+@pytest.mark.parametrize("kind", [*BATCHED] if STRESS else ["panel"])
+def test_a_kill_at_each_step_of_a_batch_costs_nothing(tmp_path, batching, monkeypatch, kind, place, agent):
+    (line, units), (server, options) = BATCHED[kind], batching
+    for number in count(1):
+        with monkeypatch.context() as patch:
+            project, provider = (
+                Project(tmp_path / str(number)),
+                BatchProvider(MockBatches(server), random.Random(), patch),
+            )
+            provider.is_calm, provider.cut, provider.service.looks = True, IN_FLIGHT["kill"], 1
+            setattr(provider, place, number)
+            if (
+                give(
+                    project, typed := f"{line} --agent {agent} {options}", None, None, partial(setattr, provider, "pid")
+                )
+                == 0
+            ):
+                break
+            provider.steps_left = -1
+            project.ok(typed)
+            require_bought_once(project, provider, server, units)
+    assert number > 6

@@ -159,9 +159,8 @@ class MockBatches:
 
     def delete(self, batch, **_):
         batch.is_deleted = batch.status != "in_progress"
-        return (
-            {"id": batch.id, "type": "message_batch_deleted"} if batch.is_deleted else error(400, "It has not ended.")
-        )
+        deleted = {"id": batch.id, "message_batch_id": batch.id, "type": "message_batch_deleted"}
+        return deleted if batch.is_deleted else error(400, "It has not ended.")
 
     def _end(self, batch):
         if problem := self.rejects(batch):

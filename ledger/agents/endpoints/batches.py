@@ -210,6 +210,8 @@ class OpenAIBatches(BatchService):
         try:
             return self._batch(await self._json("POST", self._ROUTE, encode(asked | {"metadata": {"swarm": name}})))
         except ServiceFailed as failed:
+            if failed.status == 400 and "cannot find file" in str(failed).lower():  # A new file may take a moment.
+                failed.failure = "outage"
             if not failed.is_unsure:
                 with suppress(ServiceFailed):
                     await self._delete(f"/files/{file}")

@@ -1,17 +1,20 @@
 """Our requests and our mock's replies, held to the types in the makers' own packages."""
 
+import json
 from collections.abc import Iterator
 
 import anthropic
 import openai
 import pytest
 from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
+from anthropic.types.messages import batch_create_params as anthropic_batches
 from openai.types.chat import ChatCompletion
 from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
 from pydantic import BaseModel, TypeAdapter
 
 from tests.support.images import image
-from tests.support.mock_endpoint import Said, completion, message
+from tests.support.mock_batches import Ended, MockBatches
+from tests.support.mock_endpoint import Said, completion, error, message, valid
 
 REQUESTS = {"openai": CompletionCreateParamsNonStreaming, "anthropic": MessageCreateParamsNonStreaming}
 
@@ -64,3 +67,48 @@ def test_the_official_clients_go_to_the_same_paths_and_sign_in_the_same_way(pane
     names = ("authorization", "content-type")
     seen = [(sent.path, [sent.headers.get(name) for name in names]) for sent in server.sent]
     assert seen[2:] == seen[:2]
+
+
+def test_our_batches_fit_and_hold_no_key_that_the_types_lack(each, panel, server):
+    service = MockBatches(server)
+    panel("--batch", agent=each)
+    (batch,) = service.batches
+    shape = {"openai": openai.types.BatchCreateParams, "anthropic": anthropic_batches.BatchCreateParams}[each]
+    for kind, bodies in ((shape, [batch.asked]), (REQUESTS[each], [*batch.requests.values()])):
+        adapter = TypeAdapter(kind)
+        assert [drained(adapter.validate_python(body)) for body in bodies] == bodies
+
+
+def _mixed(server):
+    """A service whose batches end in one of each kind of line, and the bodies that give them."""
+    fates = {"U2": error(400), "U3": Ended("expired"), "U4": Ended("cancelled")}
+    service = MockBatches(server, lambda sent: fates.get(sent.unit) or valid(sent))
+    asked = {f"U{n}": [{"role": "user", "content": f'"id": "U{n}"'}] for n in range(1, 5)}
+    return service, {id: {"model": "m", "max_tokens": 9, "messages": messages} for id, messages in asked.items()}
+
+
+def test_openais_own_client_takes_all_that_the_batch_mock_says(server):
+    (service, bodies), path = _mixed(server), "/v1/chat/completions"
+    client = openai.OpenAI(base_url=server.url, api_key="dummy-key", _strict_response_validation=True)
+    lines = (json.dumps({"custom_id": id, "method": "POST", "url": path, "body": body}) for id, body in bodies.items())
+    file = client.files.create(file=("a.jsonl", "\n".join(lines).encode()), purpose="batch")
+    asked = {"input_file_id": file.id, "endpoint": path, "completion_window": "24h", "metadata": {"a": "b"}}
+    made = [client.batches.create(**asked) for _ in range(4)]
+    said = [file, client.batches.cancel(made[1].id), ended := client.batches.retrieve(made[0].id)]
+    assert len(listed := list(client.batches.list())) == 4 and list(client.files.list(purpose="batch")) == [file]
+    reply = ChatCompletion.model_validate(client.files.content(ended.output_file_id).json()["response"]["body"])
+    assert unknown_keys([*said, *made, *listed, reply, client.files.delete(file.id)]) == []
+    assert file.id not in service.left
+
+
+def test_anthropics_own_client_takes_all_that_the_batch_mock_says(server):
+    service, bodies = _mixed(server)
+    client = anthropic.Anthropic(base_url=server.origin, api_key="dummy-key", _strict_response_validation=True)
+    batches, requests = client.messages.batches, [{"custom_id": id, "params": body} for id, body in bodies.items()]
+    made = [batches.create(requests=requests) for _ in range(4)]
+    said = [batches.cancel(made[1].id), batches.retrieve(made[0].id), *(listed := list(batches.list()))]
+    shape = anthropic.types.messages.MessageBatchIndividualResponse
+    results = [shape.model_validate(line) for line in service.batches[0].lines]
+    kinds = [line.result.type for line in batches.results(made[0].id)]
+    assert (kinds, len(listed)) == (["canceled", "expired", "errored", "succeeded"], 4)
+    assert unknown_keys([*made, *said, *results]) == [] and batches.delete(made[0].id).id not in service.left
