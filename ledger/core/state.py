@@ -214,6 +214,9 @@ class Spending(Struct):
     """What those had cost, as far as that is known."""
     batch_replies: int = 0
     batch_saved_usd: float | None = None
+    unasked: int = 0
+    unasked_usd: float | None = None
+    """The units that a stopping rule spared, and what they would have cost at the mean price of their run's agents."""
 
     def reuse(self, event: ev.AnswerReused) -> None:
         self.reused[event.run] = self.reused.get(event.run, 0) + 1
@@ -507,6 +510,9 @@ class Run(Struct, kw_only=True):
 
     def attach(self, parts: Sequence["Run"]) -> None:
         """Take in the states of the runs that `parts` names. Raises Impossible."""
+
+    def check_parts(self) -> None:
+        """Replay what can only be decided from all its parts together, once they are attached. Raises Impossible."""
 
     def kept_files(self, event: ev.Event) -> Iterable[str]:
         """The paths whose content this event replaces."""

@@ -17,6 +17,7 @@ from ledger.core.swarm.outputs import brief_renderer
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import Unit
 from ledger.projections.status import Files, Status, printed
+from ledger.projections.swarm.stopped import stopped
 from ledger.text import js
 from ledger.text.escaping import count, first_few
 
@@ -29,7 +30,7 @@ def record(run: Swarm) -> dict[str, Any]:
     if table := run.people or run.items:
         told = {name: value for name, value in msgspec.to_builtins(table).items() if name != "rows"}
         follows |= {"people" if run.people else "items": told}
-    return {"pack": run.definition.pack, "title": run.title, **inputs, "n": run.n, "seed": run.seed, **follows}
+    return {"pack": run.definition.pack, "title": run.title, **inputs, "n": run.opening.n, "seed": run.seed, **follows}
 
 
 def edit_notice(run: Swarm, *units: str) -> str:
@@ -69,12 +70,13 @@ def notices(run: Swarm, *, alone: bool = True) -> tuple[str, ...]:
         found += work_notices(run)
     if isinstance(run.opening, ev.RunImported):
         found.append("This run was imported from bmad-plus swarm: who did what before the import is not on record.")
+    if alone and (until := stopped([run])):
+        found.append(until.sentence)
     if run.origin:
-        found.append(origin_sentence(run.origin, run.n))
-    if (people := run.people) and run.n < people.among and not run.origin:
-        found.append(
-            f"The cards are {run.n} of the {people.among} rows of {people.file.path}, drawn with seed {run.seed}."
-        )
+        found.append(origin_sentence(run.origin, run.opening.n))
+    if (people := run.people) and run.opening.n < people.among and not run.origin:
+        rows = f"{run.opening.n} of the {people.among} rows of {people.file.path}"
+        found.append(f"The cards are {rows}, drawn with seed {run.seed}.")
     if (items := run.items) and (empty := items.among - len(items.keys)):
         found.append(
             f"{empty} of the {items.among} items of {items.file.path} had nothing to judge, and were left out."
@@ -126,7 +128,7 @@ def files(run: Swarm, root: str, every_unit: bool) -> Files:
     render = brief_renderer(run)
     inputs: dict[str, Callable[[], bytes]] = {
         "definition.json": lambda: js.dumps(msgspec.to_builtins(run.definition)),
-        "cards.json": lambda: js.dumps(list(run.cards.values())),
+        "cards.json": lambda: js.dumps(list(run.all_cards.values())),
         "template.md": partial(run.blob, run.template),
         **{context_file(name, run.blob(digest)): partial(run.blob, digest) for name, digest in run.contexts.items()},
     }

@@ -192,9 +192,11 @@ def require_marks(store: Store, marks: Iterable[Mark]) -> None:
             raise Mismatch(None, problem)
 
 
-def attach(whole: Run, parts: Sequence[Run]) -> None:
+def attach(whole: Run, parts: Sequence[Run], *, replaying: bool = False) -> None:
     try:
         whole.attach(parts)
+        if replaying:
+            whole.check_parts()
     except Impossible as error:
         raise Mismatch(None, str(error)) from None
 
@@ -212,7 +214,7 @@ def _replay_parts(whole: Store, verified: "Verified") -> None:
         part.hand_over(Log(store).blob)
         verified.checked.update(part.checked)
         states.append(part.run)
-    attach(verified.run, states)
+    attach(verified.run, states, replaying=True)
 
 
 def replayed(log: Log, refusal: str, advice: str) -> Run:
