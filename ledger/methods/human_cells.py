@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from ledger.contracts.questions.fields import Field
-from ledger.contracts.tables.columns import plain_id, shown, ticked, yes_or_no
+from ledger.contracts.tables.columns import plain_id, shown, ticked, ticked_by_place, yes_or_no
 from ledger.errors import SwarmError
 from ledger.methods.human import NO_ANSWER, option_meant, options_meant
 from ledger.text.escaping import first_few
@@ -119,9 +119,7 @@ def unsettled_codes(field: Field, column: Sequence[str], numbers_its_choices: bo
 def joined(field: Field, codes: Codes, options: Sequence[str], columns: Sequence[Sequence[str]]) -> list[str]:
     """One list for each row of a question that has a column for each box. `options` is empty for a column of labels."""
     held = [set(column) - {""} for column in columns]
-    marks = [mark for found in held for mark in found]
-    # SurveyMonkey's numbers: a ticked box holds its place among the boxes.
-    by_place = all(found <= {str(at)} for at, found in enumerate(held, 1)) and any("" in column for column in columns)
+    by_place = ticked_by_place(columns) and not codes
 
     def box(option: str, cell: str) -> str:
         word = codes.get(_code(cell), cell) if cell else ""
@@ -129,7 +127,7 @@ def joined(field: Field, codes: Codes, options: Sequence[str], columns: Sequence
             return ""
         if not option:
             return word
-        is_ticked = (by_place and len(marks) > 1 and not codes) or option_meant(field.values, word) == option
+        is_ticked = by_place or option_meant(field.values, word) == option
         return {True: option, False: NONE, None: f"{shown(cell)} for {option}"}[is_ticked or ticked(word, option)]
 
     known = [{cell: box(option, cell) for cell in {"", *found}} for option, found in zip(options, held, strict=True)]

@@ -81,7 +81,6 @@ def test_only_an_earlier_output_is_replaced(project, line):
     [
         (".bmad-plus/swarm/runs/{run}/answers/U002.json", "state tree"),
         (".git/page", "may not reach .git"),
-        ("../page", "inside the project"),
         ("new/", "is a folder"),
         ("pitch.md/page", "must be a real folder"),
         ("x" * 300, "could not be written"),

@@ -97,3 +97,24 @@ def test_a_jury_takes_documents_beside_texts_in_a_code_page(project):
 def test_no_template_is_sent_as_a_documents_source(project):
     project.write("buyer.md", rb"{\rtf1 You are {{unit.id}}.}")
     assert "is an RTF document: buyer.md" in project.swarm(f"init {PANEL} --context pitch=pitch.md").err
+
+
+def test_words_clauses_keep_their_numbers_and_hidden_text_is_not_sent():
+    def clause(text, level=0, of=1):
+        numbered = f'<w:numPr><w:ilvl w:val="{level}"/><w:numId w:val="{of}"/></w:numPr>'
+        return f"<w:p><w:pPr>{numbered}</w:pPr>{words(text)}</w:p>"
+
+    hidden = words(" It costs us 2.", "<w:vanish/>") + words(" Or 3.", '<w:rStyle w:val="Note"/>')
+    shown = words(" Really.", '<w:vanish w:val="0"/>')
+    data = docx(
+        f"{clause('Price')}<w:p>{words('Nine.')}{hidden}{shown}</w:p>{clause('Term')}{clause('A year', 1)}"
+        f"{paragraph('See 2(a).')}{clause('Renewal', 1)}{clause('Leaving')}{clause('Annex', of=2)}",
+        styles='<w:style w:type="character" w:styleId="Note"><w:rPr><w:vanish/></w:rPr></w:style>',
+        numbering='<w:abstractNum w:abstractNumId="0"><w:lvl w:ilvl="0"><w:numFmt w:val="decimal"/></w:lvl>'
+        '<w:lvl w:ilvl="1"><w:numFmt w:val="lowerLetter"/><w:lvlText w:val="%1(%2)"/></w:lvl></w:abstractNum>'
+        '<w:num w:numId="1"><w:abstractNumId w:val="0"/></w:num><w:num w:numId="2"><w:abstractNumId w:val="0"/>'
+        '<w:lvlOverride w:ilvl="0"><w:startOverride w:val="1"/></w:lvlOverride></w:num>',
+    )
+    assert read(data)[0].replace("\n\n", "|") == (
+        "1. Price|Nine. Really.|2. Term|   2(a) A year|See 2(a).|   2(b) Renewal|3. Leaving|1. Annex\n"
+    )

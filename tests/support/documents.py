@@ -1,4 +1,4 @@
-"""Small Word documents and PDFs, written by hand."""
+"""Small Word documents and PDFs, built from their parts."""
 
 import io
 import zipfile

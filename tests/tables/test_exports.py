@@ -217,3 +217,33 @@ def test_an_erasure_does_not_take_another_columns_id_for_the_same_person(project
     said = project.swarm(f"redact {first} --unit x --reason asked")
     assert second in said.out + said.err
     assert {card["age"] for card in json.loads(project.tree(second)["cards.json"])} == {21, 70}
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Status,ResponseId,Q1\nAntworttyp,Antwort-ID,Wie alt sind Sie?\nIP-Adresse,R_1,30\nIP-Adresse,R_2,40\n",
+        "StartDate,Finished,Q1\nStart Date,Finished,How old are you?\n2020,True,30\n2020,False,40\n",
+        "Participant id,Status,Q1\na,RETURNED,33\nb,APPROVED,30\nc,TIMED-OUT,22\nd,APPROVED,40\n",
+        "Participant id,Status,Q1\na,ACTIVE,30\nb,LAPSED,40\n",
+        "StartDate,EndDate,Q1\nunknown,open,30\n2020,2021,40\n",
+        "id,note,Q1\na, padded,30\nb,plain,40\n",
+    ],
+)
+def test_a_trimmed_or_translated_export_gains_and_loses_nobody(table):
+    assert [age for _, age in rows(table, "q1")] == [30, 40]
+
+
+def test_cells_neither_shift_nor_merge_unseen():
+    assert "may have shifted" in read("id,name,note,age\nC1,Smith, Jo,likes soup\nC2,Ann,x,33\n", "note")[1][0]
+    assert "both as a key and nested" in read('{"id":1,"home.town":"X","home":{"town":"Y"}}', "home_town")[1][0]
+    tabbed = 'id\tnote\tage\na\t"hello\t3\nb\tx\nc\tbye"\t4\n'
+    assert rows(tabbed, "note") == [("a", '"hello'), ("b", "x"), ("c", 'bye"')]
+
+
+def test_a_multi_select_in_survey_monkeys_numbers_or_in_typeforms_columns_is_one_value():
+    numbered = "Respondent ID,Pets?,\n,Cat,Dog\na,1,\nb,1,2\n"
+    typeform = '#,Cat,"Dog, big",Network ID\na,Cat,,n\nb,Cat,"Dog, big",n\n'
+    assert rows(numbered, "pets") == [("a", "Cat"), ("b", "Cat; Dog")]
+    assert rows(typeform, "pets", headings={"pets": "Cat,Dog, big"}) == [("a", "Cat"), ("b", "Cat; Dog, big")]
+    assert "all the options of a multi-select" in read(typeform, "pets")[1][0]

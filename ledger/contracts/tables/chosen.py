@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from ledger.contracts import limits
-from ledger.contracts.tables.columns import ticked
+from ledger.contracts.tables.columns import ticked, ticked_by_place
 from ledger.contracts.tables.headed import HeadedTable, described
 from ledger.contracts.tables.headings import Heading, column_name
 from ledger.contracts.tables.reader import InputRow, InputTable
@@ -62,6 +62,8 @@ def choose_columns(table: HeadedTable, names: Sequence[str], request: TableReque
         found, parts = table.find(heading), table.spread(heading)
         if found == parts and parts[1:]:
             found, parts = [], _with_options(table, parts)
+        if not (found or parts) and len(listed := table.several(heading)) > 1:
+            parts = [replace(part, option=part.option or part.text) for part in listed]
         if not found and parts and all(part.option for part in parts):
             chosen[name] = parts
         elif column := table.one(heading, f"--column {name}="):
@@ -72,6 +74,8 @@ def choose_columns(table: HeadedTable, names: Sequence[str], request: TableReque
 def _joined(parts: Sequence[Heading], cells: Sequence[Sequence[str]]) -> list[str]:
     """The options that each row ticked, or for a grid what it said to each."""
     ticks = [[ticked(cell, part.option) for cell in column] for part, column in zip(parts, cells, strict=True)]
+    if ticked_by_place(cells):
+        ticks = [list(map(bool, column)) for column in cells]
     is_grid = 2 * sum(None in column for column in ticks) >= len(parts)
     words = (
         [

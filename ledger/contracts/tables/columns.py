@@ -47,6 +47,13 @@ def ticked(cell: str, option: str) -> bool | None:
     return False if word in _UNTICKED else word == option.casefold() or word in _TICKED or yes_or_no(cell)
 
 
+def ticked_by_place(columns: Sequence[Sequence[str]]) -> bool:
+    """Whether these are SurveyMonkey's numbers for a multi-select: a ticked box holds its place among the boxes."""
+    held = [set(column) for column in columns]
+    fits = all(found <= {"", str(at)} for at, found in enumerate(held, 1))
+    return fits and any("" in found for found in held) and sum(bool(found - {""}) for found in held) > 1
+
+
 def readings(cell: str) -> dict[str, float]:
     """By decimal mark: "1,234" has two, "1,5" has one, and a word has none."""
     if len(cell) > 40:

@@ -67,6 +67,16 @@ class HeadedTable(Struct, frozen=True):
         """The columns of one multi-select or grid."""
         return named(name, self.columns, lambda column: column.question)
 
+    def several(self, typed: str) -> list[Heading]:
+        """The columns whose headings were typed with commas between them. A heading may hold commas itself."""
+        parts, found = typed.split(","), list[Heading]()
+        while parts:
+            sizes = range(min(len(parts), 9), 0, -1)
+            if not (size := next((n for n in sizes if len(self.find(",".join(parts[:n]))) == 1), 0)):
+                return []
+            found, parts = found + self.find(",".join(parts[:size])), parts[size:]
+        return found
+
     @property
     def key(self) -> Heading | None:
         """The column `id`, or else the one by which the export's tool tells its rows apart."""
@@ -92,6 +102,8 @@ class HeadedTable(Struct, frozen=True):
             hint = f'For "{near}", did you mean "{name}"? ' if near and field == f"{name}=" else ""
             rule = "must be a table with a header"
             said = f'no row names the column "{name}". {hint}Its columns are: {self.listing()}. Name the right one'
+            if field and self.form == tools.TYPEFORM:
+                said += ", or all the options of a multi-select with commas between them"
         self.whole.report(rule, f"{said}, as in: {command}")
         return None
 
@@ -138,6 +150,7 @@ class HeadedTable(Struct, frozen=True):
         heads = [[cell.casefold() for cell in cells] for _, cells in self.top[self.above :]]
         starts, gaps = {head[0] for head in heads}, [column.at for column in self.columns if not column.text]
         long, short, rows, start = list[int](), list[int](), 0, self.top[-1][0]
+        spaced, worded, usual_ends = self._spaced_lines(), list[int](), set[bool]()
         for line, cells in self.grid.records():
             if line <= start or not (first := next(filter(str.strip, cells), "")):
                 continue
@@ -162,8 +175,16 @@ class HeadedTable(Struct, frozen=True):
                     self._report(line, "has a cell under no heading", f"name column {stray + 1}, or {_SHIFTED}.")
                 elif len(cells) != width:
                     (long if len(cells) > width else short).append(line)
+            if spaced and len(cells) == width and (end := cells[-1].strip()):
+                if line not in spaced:
+                    usual_ends.add(end[-1].isdigit())
+                elif not any(map(str.isdigit, end)):
+                    worded.append(line)
             yield line, cells
-        if long and (len(long) < rows or self._has_spaced_delimiter()):  # Some programs end each row with one.
+        for line in worded if usual_ends == {True} else ():
+            said = "has words in a column of numbers and a delimiter as prose has it, so its cells may have shifted"
+            self._report(line, said, f"{_SHIFTED}, or take out the space after it.")
+        if long and (len(long) < rows or spaced):  # Some programs end each row with one.
             for line in long:
                 self._report(line, "has more cells than the header, so they may have shifted", f"{_SHIFTED}.")
         if short:
@@ -172,10 +193,12 @@ class HeadedTable(Struct, frozen=True):
                 "count as empty. Check that no cell is missing from the middle."
             )
 
-    def _has_spaced_delimiter(self) -> bool:
-        """Whether some rows have one as prose has it, outside quotes, and the header has none."""
-        spaced, lines = f"{self.grid.delimiter} ", self.grid.text[:100_000].split("\n")[self.top[-1][0] - 1 :]
-        return spaced not in "".join(lines[:1]) and spaced in re.sub(r'"[^"]*(?:"|$)', "", "\n".join(lines[1:]))
+    def _spaced_lines(self) -> set[int]:
+        """Of the first rows, those that have a delimiter as prose has it, outside quotes, where the header has none."""
+        spaced, start = f"{self.grid.delimiter} ", self.top[-1][0]
+        header, _, body = "\n".join(self.grid.text[:100_000].split("\n")[start - 1 :]).partition("\n")
+        lines = re.sub(r'"[^"]*(?:"|$)', lambda quoted: '"' + "\n" * quoted[0].count("\n"), body).split("\n")
+        return {line for line, text in enumerate(lines, start + 1) if spaced in text and spaced not in header}
 
     def _report(self, line: int, rule: str, detail: str) -> None:
         if len(self.problems) < _MOST_PROBLEMS:

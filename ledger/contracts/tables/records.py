@@ -27,9 +27,11 @@ def _line_at(text: str, start: int) -> str:
 
 
 def _swallows_rows(text: str, first_line: str, quoted: re.Match[str]) -> bool:
-    """Whether the quotes are two people's own, in rows that each have all their cells."""
+    """Whether the quotes are two people's own, in rows of which half or more have all their cells."""
     ends = (quoted.start() + found.end() for found in re.finditer("\n", quoted[0]))
-    return {_line_at(text, end).count("\t") for end in ends} == {first_line.count("\t")} and "\t" in quoted[0]
+    tabs = first_line.count("\t")
+    full = [_line_at(text, end).count("\t") == tabs for end in ends]
+    return 2 * sum(full) >= len(full) > 0 and "\t" in quoted[0]
 
 
 def _tabbed(text: str) -> Iterator[Record]:
@@ -186,10 +188,19 @@ def _annotations(task: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield {"id": task.get("id"), **about, **data, **({} if annotation.get("was_cancelled") else said)}
 
 
+def _json_row(number: int, row: Mapping[str, Any]) -> dict[str, str]:
+    cells: dict[str, str] = {}
+    for name, part in _flat(row):
+        if name in cells:
+            raise Unreadable(f'its object {number} has "{clipped(name, 80)}" both as a key and nested; rename one')
+        cells[name] = _cell(part)
+    return cells
+
+
 def _json_rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
     for number, value in _objects(text):
         try:
-            rows = [{name: _cell(part) for name, part in _flat(row)} for row in _annotations(value)]
+            rows = [_json_row(number, row) for row in _annotations(value)]
         except (AttributeError, TypeError, RecursionError):
             raise Unreadable(f"its object {number} is nested too deeply, or has malformed annotations") from None
         yield from ((number, row) for row in rows)

@@ -27,6 +27,8 @@ _NOT_REAL = {
     **dict.fromkeys(("8", "9", "12", "spam", "survey preview spam", "imported spam"), "spam"),
 }
 _NOT_TAKING_PART = {"RETURNED", "REJECTED", "TIMED-OUT", "TIMED OUT", "SCREENED OUT", "ACTIVE", "RESERVED"}
+_TAKING_PART = {"APPROVED", "PARTIALLY APPROVED", "AWAITING REVIEW"}
+_QUALTRICS_CODES = {"Finished", "RecordedDate", "ResponseId", "DistributionChannel", "IPAddress"}
 
 
 class HeaderRows(NamedTuple):
@@ -81,22 +83,39 @@ def has_import_ids(row: Sequence[str]) -> bool:
     return any(map(_IMPORT_ID.match, row))
 
 
+def _is_worded(codes: Sequence[str], second: Sequence[str], third: Sequence[str]) -> bool:
+    """Whether the row under Qualtrics's codes has their wordings, in any language, where a response has id and date."""
+    keys, row, later = _keys(codes), dict(zip(codes, second, strict=False)), dict(zip(codes, third, strict=False))
+    if any(key in ("responseid", "v1") and b == "responseid" for key, b in zip(keys, _keys(second), strict=False)):
+        return True
+    if key := next((code for code in ("ResponseId", "ResponseID") if later.get(code, "").startswith("R_")), None):
+        return all(second) and not row.get(key, "R_").startswith("R_")
+    is_undated = not any(map(str.isdigit, row.get("StartDate", "0")))
+    return is_undated and all(second) and not _QUALTRICS_CODES.isdisjoint(codes)
+
+
+def _has_prolifics_states(keys: list[str], rows: Sequence[Sequence[str]]) -> bool:
+    states = {cell for row in rows for key, cell in zip(keys, row, strict=False) if key == "status" and cell}
+    return states <= _TAKING_PART | _NOT_TAKING_PART and bool(states - {"ACTIVE"})
+
+
 def header_at(rows: Sequence[Sequence[str]]) -> HeaderRows:
     """The header that starts with the first of these rows."""
     first, second, third = [*rows[:3], [], []][:3]
-    keys, below = _keys(first), _keys(second)
+    keys = _keys(first)
     marked = [has_import_ids(row) for row in (second, third)]
     if marked[0]:
         return HeaderRows(QUALTRICS, 2, _qualtrics(first, ()))
-    if marked[1] or any(key in ("responseid", "v1") and b == "responseid" for key, b in zip(keys, below, strict=False)):
+    if marked[1] or _is_worded(first, second, third):
         return HeaderRows(QUALTRICS, 2 + marked[1], _qualtrics(first, second))
     has_options = bool(second) and not second[0] and any(second)
     if has_options and ("respondentid" in keys[:2] or set(second) <= set(_NO_OPTION)):
         return HeaderRows(SURVEY_MONKEY, 2, _two_rows(first, second))
     has = set(keys)
+    of_prolific = "participantid" in has and ("sessionid" in has or _has_prolifics_states(keys, rows[1:]))
     signs = {
         QUALTRICS: {"responseid", "distributionchannel"} <= has,
-        PROLIFIC: "status" in has and bool("submissionid" in has or {"participantid", "sessionid"} <= has),
+        PROLIFIC: "status" in has and ("submissionid" in has or of_prolific),
         LABEL_STUDIO: {"annotationid", "annotator"} <= has,
         TYPEFORM: bool({"networkid", "submitdateutc"} & has),
         GOOGLE_FORMS: column_name(first[0][:40]) in _TIMESTAMP,

@@ -97,12 +97,14 @@ def _of_word(data: bytes) -> tuple[str, tuple[str, ...]]:
 
     from mammoth import docx  # type: ignore[import-untyped]
 
+    from ledger.storage.inputs.word_as_shown import as_shown
+
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(p.file_size for p in archive.infolist() if p.filename.endswith((".xml", ".rels"))) > limits.DOCX_BYTES:
             raise _NoText(f"unpacks to more than {limits.DOCX_BYTES >> 20} MiB, apart from its pictures", "Split it.")
         parts = [archive.read(name) for name in archive.namelist() if re.match(r"word/(header|footer)\d*\.xml", name)]
         has_chart = any(name.startswith(("word/charts/", "word/diagrams/")) for name in archive.namelist())
-    read, writer = docx.read(io.BytesIO(data)), _WordText()
+        read, writer = docx.read(as_shown(archive)), _WordText()
     blocks = [writer.blocks(read.value.children)]
     for number, reference in enumerate(writer.notes, 1):
         blocks.append(f"[^{number}]: {writer.blocks(read.value.notes.resolve(reference).body).strip()}")
@@ -125,20 +127,16 @@ class _WordText:
         self.pictures = 0
 
     def blocks(self, elements: Iterable[Any]) -> str:
-        written, counts = [], dict[int, int]()
+        written = []
         for element in elements:
             if not (text := self._text(element).strip()):
                 continue
             if numbering := getattr(element, "numbering", None):
-                level = min(int(numbering.level_index), 8)
-                counts = {above: n for above, n in counts.items() if above <= level}
-                counts[level] = counts.get(level, 0) + 1 if numbering.is_ordered else 0
-                mark = f"{counts[level]}." if numbering.is_ordered else "-"
-                written.append(f"{'   ' * level}{mark} {text}")
+                indent = "   " * min(int(numbering.level_index), 8)
+                written.append(f"{indent}{text}" if numbering.is_ordered else f"{indent}- {text}")
             else:
                 heading = re.fullmatch(r"(?i)heading ([1-6])", getattr(element, "style_name", None) or "")
                 written.append(f"{'#' * int(heading[1])} {text}" if heading else text)
-                counts = {}
         return "\n\n".join(written)
 
     def _text(self, element: Any) -> str:
