@@ -133,7 +133,8 @@ def _stop(run: Run, advice: str) -> NeedsApproval:
 
 
 def _needs(run: Run) -> str:
-    return f"The run needs {run.n} sub-agents and the budget is {run.budget}"
+    most = "at most " if run.swarm_opening and run.swarm_opening.stopping else ""
+    return f"The run needs {most}{run.n} sub-agents and the budget is {run.budget}"
 
 
 def needs_approval(run: Run, verb: str | None = None, why: str = "") -> NeedsApproval:

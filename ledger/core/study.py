@@ -21,6 +21,7 @@ from ledger.core.swarm import decide
 from ledger.core.swarm import replay as swarm
 from ledger.core.swarm.cards import inputs_of, readings_of
 from ledger.core.swarm.caveats import first_said, of_answers, of_people
+from ledger.core.swarm.looks import check_followed
 from ledger.core.swarm.state import Swarm, with_people
 from ledger.methods.briefs import names_used
 from ledger.text.encoding import text_of
@@ -123,6 +124,8 @@ def study_problems(study: ev.StudyCreated, blob: ReadBlob) -> list[str]:
     if study.n > MAX_DRIVEN_UNITS:
         size = f"{cell_count(study)} cells of {study.base.n} are {study.n}"
         return [f"A study has at most {MAX_DRIVEN_UNITS} units in all, and {size}. Lower --n, or vary less."]
+    if study.base.stopping and all(len(f.values) == 1 for f in study.factors if f.name != MODEL):
+        return ["--until-clear drops the variants of a study that are behind. Vary something other than the model."]
     return list(_placeholder_problems(study, blob))
 
 
@@ -203,7 +206,17 @@ class Study(Run, kw_only=True):
         planned = list(cell_openings(self.opening, approved=self.approval == "user"))
         require([cell.opening for cell in cells] == planned, "its cells are not those that its design gives")
         self.cells, self.spent = cells, combined(cell.spent for cell in cells)
+        self.n = sum(cell.n for cell in cells)
         self._disclose()
+
+    def check_parts(self) -> None:
+        if not (self.opening.base.stopping and self.cells):
+            return
+        check_followed(self.cells, [mark.seq for mark in self.marks])
+        if self.tallied and isinstance(event := self.tallied.event, ev.StudyTallied):
+            pairs = zip(self.cells, self.marks, strict=True)
+            spared = sum(len(cell.unasked) for cell, mark in pairs if cell.ended_seq <= mark.seq)
+            require(event.total == self.opening.n - spared, "its count is not that of its cells")
 
     def _disclose(self) -> None:
         own = self.opening.base.definition.disclosure
@@ -220,7 +233,7 @@ class Study(Run, kw_only=True):
         inputs = {label: given.sha256 for label, given in self.inputs().items()}
         factors, origin = [(factor.name, factor.values) for factor in self.opening.factors], self.opening.base.origin
         taken = (origin.head, origin.where) if origin else readings_of(self.opening.base)
-        return inputs, factors, self.opening.repeats, self.n, *taken
+        return inputs, factors, self.opening.repeats, self.opening.n, *taken, self.opening.base.stopping
 
     def inputs(self) -> dict[str, ev.Input]:
         return frozen_inputs(self.opening)
@@ -284,7 +297,11 @@ def asking_order(study: Study) -> Iterator[tuple[Swarm, str]]:
     A unit that stopped an earlier pass goes last, so that it cannot hold up the others for ever.
     """
     tried = []
-    for id, cell in product(decide.drawn_order(study.cells[0]), study.cells):
+    cards = min((cell.next_look for cell in study.cells if cell.next_look), default=study.opening.base.n)
+    first = study.cells[0].with_unasked()
+    for id, cell in product(decide.drawn_order(first), study.cells):
+        if not cell.is_due(id) or first.turn(id) >= cards:
+            continue
         if (unit := cell.units[id]).answer is None and unit.tries:
             tried.append((unit.tries, cell, id))
         elif unit.answer is None:
@@ -304,7 +321,9 @@ def failed_model(by_model: Mapping[str, Sequence[Swarm]], trial_size: int) -> ev
 
 
 def standing(study: Study) -> Standing:
-    return Standing(study.answered, sum(decide.standing(cell).failed for cell in study.cells), study.n)
+    return Standing(
+        study.answered, sum(decide.standing(cell).failed for cell in study.cells), sum(cell.n for cell in study.cells)
+    )
 
 
 def goes_on(study: Study, verdicts: Iterable[bool | None]) -> bool | None:
@@ -353,9 +372,12 @@ def _incomplete(study: Study) -> str | None:
     if study.approval == "pending":
         return "The study was over its budget and not approved: no agent was asked."
     counts, later = [cell.answered for cell in study.cells] or [0], moved_on(study)
+    has_ends = any(cell.ended for cell in study.cells)
     each = f"{min(counts)}" + (f" to {max(counts)}" if min(counts) < max(counts) else "")
     changes = f"{count(len(later), 'cell')} had answers come or go after the last tally" if later else ""
-    return incomplete_tally(study, study.answered, f" (each cell has {each} of {study.opening.base.n})", changes)
+    return incomplete_tally(
+        study, study.answered, "" if has_ends else f" (each cell has {each} of {study.opening.base.n})", changes
+    )
 
 
 def _asked_again(study: Study, by_message: dict[tuple[str, str], list[str]]) -> str:
@@ -405,7 +427,8 @@ def check_event(run: Study, entry: ev.Entry, checked: Counter[str]) -> None:
     if isinstance(event := entry.event, ev.CellsCreated):
         require(all(mark.seq == 1 for mark in event.cells), "it does not name the first event of each cell")
     elif isinstance(event, ev.StudyTallied):
-        counted = (sum(mark.valid for mark in event.cells), run.n)
+        spared = run.opening.base.stopping and event.valid <= event.total <= run.opening.n
+        counted = (sum(mark.valid for mark in event.cells), event.total if spared else run.opening.n)
         require((event.valid, event.total) == counted, "its count is not that of its cells")
     elif isinstance(event, ev.PeopleDealt | ev.Calibrated):
         from ledger.core.swarm import calibration  # Only such a study pays for loading the reader of tables.

@@ -16,6 +16,12 @@ from ledger.text.encoding import decode
 from ledger.text.escaping import clipped, count, first_few
 from ledger.text.figures import dollars
 
+_ENDED = {
+    "behind": "this variant is clearly behind",
+    "ahead": "this variant is ahead of every other",
+    "close": "no variant can get clearly ahead",
+    "narrow": "the interval is within the margin",
+}
 _HOW = {"flag": "with --approved", "prompt": "at the terminal", "yes": "with --yes"}
 _VIA = {"file": "from its file", "save": "by save", "agent": "from the agent's reply", "import": "on import"}
 _HANDED = {"pull-request": "Pull request", "tracker": "Hand-over of the findings", "on-approved": "Hand-over"}
@@ -127,6 +133,10 @@ def sentence(event: ev.Event, set_up: tuple[str, ...] = ()) -> str:
             return f"Chain {event.outcome}: {event.reason}"
         case ev.PeopleDealt():
             return f"Dealt a variant to each of {count(len(event.variants), 'real person', 'real people')} at random"
+        case ev.LookTaken():
+            return f"Looked at the first {event.cards}"
+        case ev.AskingEnded():
+            return f"Stopped asking: {_ENDED[event.why]}"
         case ev.CellsCreated():
             return f"Cells created: {first_few([mark.run for mark in event.cells], 12)}"
         case ev.StudyTallied():
@@ -268,7 +278,7 @@ def _of_issue(event: ev.IssueEvent) -> str:
 # What a person is told while agents work.
 
 
-_UNTOLD = (ev.BriefsWritten, ev.BranchCreated, ev.PassEnded, ev.ScopesUntouched)
+_UNTOLD = (ev.LookTaken, ev.BriefsWritten, ev.BranchCreated, ev.PassEnded, ev.ScopesUntouched)
 
 
 class News(Struct, frozen=True):

@@ -32,6 +32,8 @@ class Ruling(Struct, frozen=True):
 
 def unit_of(run: Swarm, id: str) -> Unit:
     require_unit(run, id)
+    if id in run.unasked:
+        raise SwarmError(f"Unit {id} was never asked: --until-clear ended run {run.id} before its turn.")
     return run.units[id]
 
 

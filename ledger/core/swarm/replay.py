@@ -17,7 +17,7 @@ from ledger.contracts.recorded import Card, Definition
 from ledger.contracts.shape import Source, document
 from ledger.core.gates import RunGate
 from ledger.core.state import OUT_OF_TURN, Impossible, recorded_names, require, same
-from ledger.core.swarm import answers, decide
+from ledger.core.swarm import answers, decide, looks
 from ledger.core.swarm.cards import (
     card_source,
     follow_up_is_consistent,
@@ -89,6 +89,7 @@ def check_work(run: Swarm, event: ev.WorkEvent | ev.GateRan, *, erased: bool) ->
 
 def check_opening(event: ev.SwarmOpening, blob: ReadBlob, checked: Counter[str]) -> None:
     check_isolation(event.definition.kind, event.isolation)
+    looks.check_rule(event)
     if _lost_its_rows(event, blob):
         name = event.inputs.definition.sha256 if isinstance(event, ev.RunCreated) else event.files["definition.json"]
         definition = parse_definition(document(Source("Definition", event.inputs.definition.path, blob(name)), []))
@@ -124,7 +125,8 @@ def _differing(
     """Compared as JSON, since Python takes `true` for 1."""
     in_study = (ev.STUDY,) if event.cell else ()
     pairs = zip_longest(read_cards(event.cards, blob), cards)
-    stated = tuple(name for name in event.requires if name != ev.IMAGE)  # An image may since have been erased.
+    # An image may since have been erased, and the stopping rule has its own check.
+    stated = tuple(name for name in event.requires if name not in (ev.IMAGE, ev.UNTIL_CLEAR))
     agree = {
         "definition": encode(event.definition) == encode(definition),
         "requires": stated == (requires or ev.features_of(definition)) + in_study,
@@ -181,6 +183,7 @@ def _check_import(event: ev.RunImported, blob: ReadBlob) -> None:
 
 
 def check_event(run: Swarm, entry: ev.Entry, checked: Counter[str]) -> None:
+    looks.check_alone(run, entry.event)
     match event := entry.event:
         case ev.AnswerFiled() | ev.AnswerRefused():
             if any(map(is_erased, map(run.blob, filter(None, (*event.blobs(), entry.quotes))))):
@@ -202,6 +205,8 @@ def check_event(run: Swarm, entry: ev.Entry, checked: Counter[str]) -> None:
             for unit, again in write_briefs(run, units, event.wave).briefs.items():
                 require(again == event.briefs[unit], f"the brief of {unit} renders differently")
             checked["briefs"] += len(units)
+        case ev.LookTaken():
+            require(event == looks.look_due(run), "it looks before every unit has answered or used its chances")
         case ev.Tallied():
             _check_tally(run, event)
             checked["tallies"] += 1

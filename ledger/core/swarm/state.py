@@ -36,8 +36,9 @@ from ledger.core.swarm.units import (
     take_answer,
     take_refusal,
 )
-from ledger.methods import briefs, counting
+from ledger.methods import briefs, counting, dealing
 from ledger.methods.counting import Voiding, WeightedAnswer
+from ledger.methods.stopping import Why
 
 CHANCES = 2
 """The attempts that each unit has in one pass: a first, and a second chance."""
@@ -89,6 +90,16 @@ class Swarm(Run, kw_only=True):
     """The units whose row or item was erased. No agent can be asked for them."""
     waiting: tuple[str, ...] = ()
     """Units whose answer file is not on record, in a copy of the state over which a reader has laid those files."""
+    looks: list[dict[str, FiledAnswer]] = []
+    """The answers that its stopping rule saw at each look."""
+    asked_after: list[int] = []
+    """For each look after which it went on to further cards, the event with which it did."""
+    ended: Why | None = None
+    ended_seq: int = 0
+    unasked: dict[str, Unit] = {}
+    """The units that the stopping rule spared. They are not among `units`, and `n` does not count them."""
+    _turns: dict[str, int] = {}
+    _asked_cards: tuple[object, object, dict[str, Card]] = (None, None, {})
     _commands: dict[tuple[str, ...], tuple[str, ...]] = {}
     _cards: dict[str, Card] = {}
     _earlier: dict[str, Answer] = {}
@@ -97,7 +108,15 @@ class Swarm(Run, kw_only=True):
 
     @property
     def cards(self) -> dict[str, Card]:
-        """The cards by unit, read from the ledger when first needed."""
+        if not self.unasked:
+            return self.all_cards
+        if self._asked_cards[0] is not self.units or self._asked_cards[1] is not self._cards:
+            self._asked_cards = self.units, self._cards, {id: self.all_cards[id] for id in self.units}
+        return self._asked_cards[2]
+
+    @property
+    def all_cards(self) -> dict[str, Card]:
+        """The cards by unit, with those of `unasked`, read from the ledger when first needed."""
         if self.units and not self._cards:
             self._cards.update(cards_by_id(self.opening, self.blob))
         return self._cards
@@ -105,6 +124,35 @@ class Swarm(Run, kw_only=True):
     def share_cards(self, other: "Swarm") -> None:
         """Use the cards of a run that has the same ones, so that they are read only once."""
         self._cards = other._cards
+
+    @property
+    def stopping(self) -> ev.Stopping | None:
+        return self.opening.stopping or None
+
+    @property
+    def next_look(self) -> int | None:
+        """At how many cards its stopping rule looks next, if it will."""
+        rule = self.stopping
+        return rule.looks[len(self.looks)] if rule and not self.ended and len(self.looks) < len(rule.looks) else None
+
+    def turn(self, unit: str) -> int:
+        """How many cards or items come before the unit's, in the order that the seed draws."""
+        if not self._turns:
+            keyed = self.with_unasked().keyed()
+            drawn = dealing.in_random_order(keyed, self.seed or 0)
+            self._turns.update((id, at) for at, key in enumerate(drawn) for id in keyed[key])
+        return self._turns[unit]
+
+    def is_due(self, unit: str) -> bool:
+        """Whether the unit may be asked before the next look."""
+        return unit in self.units and ((cards := self.next_look) is None or self.turn(unit) < cards)
+
+    def with_unasked(self) -> "Swarm":
+        """A copy that has all the units with which it began."""
+        if not self.unasked:
+            return self
+        units = {id: unit for id in self.opening.units if (unit := self.units.get(id) or self.unasked.get(id))}
+        return replace(self, units=units, n=len(units), unasked={}, _cards={})
 
     @property
     def cell(self) -> ev.Cell | None:
@@ -196,7 +244,7 @@ class Swarm(Run, kw_only=True):
 
     @property
     def has_unit_files(self) -> bool:
-        return self.n * (self.cell.of if self.cell else 1) <= layout.MOST_UNITS_WITH_FILES
+        return self.opening.n * (self.cell.of if self.cell else 1) <= layout.MOST_UNITS_WITH_FILES
 
     @property
     def creating_verb(self) -> str:
@@ -225,7 +273,7 @@ class Swarm(Run, kw_only=True):
         return {name: self.groups(name) for name in self.definition.tally.group_by}
 
     def unit_ids(self) -> Collection[str]:
-        return self.units.keys()
+        return self.with_unasked().units.keys()
 
     def unit_states(self) -> Iterable[tuple[bool, UnitState]]:
         return ((unit.briefed, unit.state) for unit in self.units.values())
@@ -234,8 +282,8 @@ class Swarm(Run, kw_only=True):
         if self.cell:  # No command but its study's is the same as a cell's.
             return self.id
         inputs = {label: given.sha256 for label, given in self.inputs().items()}
-        read_as = readings_of(self.opening)
-        return (inputs, self.n, self.origin.head, self.origin.where) if self.origin else (inputs, self.n, *read_as)
+        taken = (self.origin.head, self.origin.where) if self.origin else readings_of(self.opening)
+        return inputs, self.opening.n, *taken, self.stopping
 
     def inputs(self) -> dict[str, ev.Input]:
         return inputs_of(self.opening)
@@ -251,6 +299,8 @@ class Swarm(Run, kw_only=True):
     def started(self, attempt: Attempt) -> None:
         unit = self.units[attempt.start.unit]
         require(unit.answer is None, "the unit has a valid answer already")
+        if self.stopping and self.looks and self.turn(unit.id) >= self.stopping.looks[len(self.looks) - 1]:
+            self._go_on(attempt.seq)
         self.works.latest.pop(unit.id, None)
         unit.agents, unit.first_start_seq = unit.agents + 1, unit.first_start_seq or attempt.seq
 
@@ -297,6 +347,12 @@ class Swarm(Run, kw_only=True):
                 require(self.tallied and not self.changes_since_tally, "the run's answers were not tallied")
                 self.calibrations.append(entry)
                 self.disclosure = with_people(self.definition.disclosure)
+            case ev.LookTaken():
+                require(event.cards == self.next_look, "its stopping rule has no such look")
+                self._go_on(entry.seq)
+                self.looks.append({id: answer for id, answer in self.answers.items() if self.turn(id) < event.cards})
+            case ev.AskingEnded():
+                self._end(event, entry.seq)
             case ev.PlanExported():
                 self.keep(_files_of(self.id, event))
                 self.plan_paths += event.plans
@@ -309,7 +365,7 @@ class Swarm(Run, kw_only=True):
                     self.erased_cards.add(event.unit)
                 if event.item is not None:
                     require(event.item in item_rows(self.opening), "it names an item that the run lacks")
-                    self.erased_cards.update(self.keyed()[event.item])
+                    self.erased_cards.update(self.with_unasked().keyed()[event.item])
                 # An erased plan is gone, and we write our own in place of an imported tree's erased files.
                 self.files = {path: name for path, name in self.files.items() if self.blob(name) != ERASED.encode()}
                 self._cards = {}
@@ -322,6 +378,20 @@ class Swarm(Run, kw_only=True):
                 self.works.apply(event)
             case _:
                 self.refuse(event)
+
+    def _go_on(self, seq: int) -> None:
+        self.asked_after += [seq] * (len(self.looks) - len(self.asked_after))
+
+    def _end(self, event: ev.AskingEnded, seq: int) -> None:
+        """A unit whose answer was handed in ahead of its turn stays, so that no answer is lost."""
+        require(self.stopping and self.looks and not self.ended, "it follows no look")
+        cards = self.stopping.looks[len(self.looks) - 1] if self.stopping else 0
+        spared = (unit for id, unit in self.units.items() if self.turn(id) >= cards)
+        self.unasked = {unit.id: unit for unit in spared if not (unit.changed_seq or unit.setback)}
+        self.units = {id: unit for id, unit in self.units.items() if id not in self.unasked}
+        self.n, self.ended, self.ended_seq = len(self.units), event.why, seq
+        spent, cost = self.spent, self.spent.cost_usd
+        spent.unasked, spent.unasked_usd = len(self.unasked), cost and cost / spent.priced * len(self.unasked)
 
     def _drop(self, event: ev.WorkDropped) -> None:
         self.works.apply(event)

@@ -80,7 +80,9 @@ def _known(
 
 def _origin_notes(run: Run) -> list[str]:
     """For a follow-up, a note that says which units of the earlier run it chose."""
-    return [origin_sentence(one.origin, one.n) for one in run.members()[:1] if isinstance(one, Swarm) and one.origin]
+    return [
+        origin_sentence(one.origin, one.opening.n) for one in run.members()[:1] if isinstance(one, Swarm) and one.origin
+    ]
 
 
 def verify_claim(
