@@ -99,6 +99,28 @@ def _text(given: object) -> str:
     return given
 
 
+A_MARGIN = r"(?i)(?:±|\+/?-)? ?([0-9]{0,12}\.?[0-9]{1,12}(?:e-[0-9]{1,2})?) ?(%|pp|pts?|points?)?"
+
+
+def _margin(given: object) -> str:
+    """Its number, with % after it if it was said to be in points."""
+    if not (found := re.fullmatch(A_MARGIN, str(given).strip())) or not float(found[1]):
+        raise SwarmError("A margin is a number above 0, such as 5 for five points of a rate, or 0.2 for a mean.")
+    return found[1] + "%" * bool(found[2])
+
+
+def _until_clear(given: object) -> bool | str:
+    return given if isinstance(given, bool) else _margin(given)
+
+
+def _read_margin(node: Node, take: Callable[[object], bool | str]) -> bool | str | None:
+    try:
+        return take(node.value)
+    except SwarmError:
+        node.report("must be a margin above 0", "write 5 for five points of a rate. A study takes until_clear = true.")
+        return None
+
+
 def _texts(given: Any) -> tuple[str, ...]:
     if isinstance(given, Mapping):  # Only its keys would be taken.
         raise TypeError
@@ -324,6 +346,16 @@ NUMBER = OptionType(
 )
 FLAG = OptionType("bool", "flag", read=Node.flag, schema={"type": "boolean"})
 SWITCH = replace(FLAG, word="switch")
+MARGIN = OptionType(
+    "float | str", take=_margin, read=lambda node: _read_margin(node, _margin), schema={"type": ["number", "string"]}
+)
+UNTIL_CLEAR = OptionType(
+    "bool | float | str",
+    "flag",
+    _until_clear,
+    read=lambda node: _read_margin(node, _until_clear),
+    schema={"type": ["boolean", "number", "string"]},
+)
 QUESTION = OptionType("Callable[[str], bool]", "flag")
 """Python gives a function that gets a warning and says whether to go on. The flag says yes."""
 CONTEXTS = OptionType(

@@ -97,8 +97,10 @@ def _unit_traces(run: Run, entries: Entries, unit: str) -> Traces:
         quoted = (value for name, value in run.earlier[unit].items() if run.origin.fields[name].free_text)
         texts += (text for value in quoted for text in _strings(value))
     if isinstance(run, Swarm) and (run.people or run.seed is None) and not run.items:  # A dealt card is made up.
-        common = {js.as_text(value) for id, card in run.cards.items() if id != unit for value in card.values()}
-        cells = {js.as_text(value) for name, value in run.cards[unit].items() if name not in ("id", "scope")} - common
+        common = {js.as_text(value) for id, card in run.all_cards.items() if id != unit for value in card.values()}
+        cells = {
+            js.as_text(value) for name, value in run.all_cards[unit].items() if name not in ("id", "scope")
+        } - common
     traces = Traces(_telling(cells), replies, said=_telling(text.strip() for text in texts))
     traces.forget(words_of=ours)
     return traces

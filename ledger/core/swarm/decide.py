@@ -19,7 +19,7 @@ from ledger.core.swarm.answers import Ruling, take_agents_reply, take_reply
 from ledger.core.swarm.state import CHANCES, Swarm
 from ledger.core.swarm.units import Work
 from ledger.errors import SwarmError
-from ledger.methods import asking, dealing, pick, reading
+from ledger.methods import asking, pick, reading
 from ledger.methods.asking import unit_note
 from ledger.text.escaping import first_few
 
@@ -41,7 +41,7 @@ def chances_left(run: Swarm, unit: str) -> int:
 
 
 def next_for_unit(run: Swarm, unit: str, method: int = asking.LATEST) -> AskUnit | None:
-    if not chances_left(run, unit):
+    if not (run.is_due(unit) and chances_left(run, unit)):
         return None
     form = "" if works_in_project(run) else asking.print_note(run.contract_for(unit), unit)
     if gate := run.works.failed_gates.get(unit):
@@ -71,13 +71,13 @@ def drawn_order(run: Swarm) -> list[str]:
     """
     if works_in_project(run):
         return list(run.units)
-    keyed = run.keyed()
-    return [id for key in dealing.in_random_order(keyed, run.seed or 0) for id in keyed[key]]
+    return sorted(run.units, key=run.turn)
 
 
 def asking_order(run: Swarm) -> list[str]:
     """The open units, with those that were tried most often last, so that one cannot hold up the others for ever."""
-    return sorted((id for id in drawn_order(run) if run.units[id].answer is None), key=lambda id: run.units[id].tries)
+    due = (id for id in drawn_order(run) if run.units[id].answer is None and run.is_due(id))
+    return sorted(due, key=lambda id: run.units[id].tries)
 
 
 def standing(run: Swarm) -> Standing:

@@ -98,7 +98,7 @@ def dealt_rows(study: Study, keys: Sequence[str], done: Mapping[str, list[Rating
     texts = {tuple(one.values.values()): to_show(one.cells[0]) for one in seen}
     given = {key: done.get(key) or [Rating(key, "", {}, seen[study.dealt[key]].values)] for key in keys}
     ratings = (rating for own in given.values() for rating in own)
-    for rating, row in zip(ratings, sheet_rows(study.cells[0], keys, given), strict=True):
+    for rating, row in zip(ratings, sheet_rows(study.cells[0].with_unasked(), keys, given), strict=True):
         values = {name: rating.vary[name] for name in seen[0].values}
         first = {name: cell for name, cell in row.items() if name in ("id", RATER)}
         about = {name: cell for name, cell in row.items() if name.startswith(("card_", "item_"))}

@@ -21,7 +21,7 @@ def record(study: Study) -> dict[str, Any]:
         "pack": base.definition.pack,
         "title": study.title,
         **msgspec.to_builtins(base.inputs),
-        "n": study.n,
+        "n": opening.n,
         "seed": study.seed,
         "factors": msgspec.to_builtins(opening.factors),
         "repeats": opening.repeats,
@@ -33,7 +33,8 @@ def progress(study: Study) -> dict[str, str]:
     found = {}
     for cell, place in ((cell, cell.cell) for cell in study.cells if cell.cell):
         repeat = f"repeat {place.repeat}" if study.opening.repeats > 1 else ""
-        found[cell.id] = ", ".join(filter(None, (f"{cell.answered} of {cell.n}", variant_label(place.values), repeat)))
+        told = f"{cell.answered} of {cell.n}", variant_label(place.values), repeat, "dropped" * (cell.ended == "behind")
+        found[cell.id] = ", ".join(filter(None, told))
     return found
 
 

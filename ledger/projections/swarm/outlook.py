@@ -8,6 +8,7 @@ from ledger.analysis.distributions import ALPHA, t_quantile
 from ledger.analysis.table import Sample
 from ledger.core.approval import aim
 from ledger.core.swarm.state import Swarm
+from ledger.projections.swarm.stopped import plan_sentence
 from ledger.text import js
 from ledger.text.escaping import count
 from ledger.text.figures import amount
@@ -55,4 +56,6 @@ def outlook(run: Swarm, *, in_study: bool = False) -> Outlook | None:
             f'{rests}, it can detect a difference of about {by} in "{name}" {between}, four times in five, if {if_so}. '
             "Cards that answer both alike make that smaller."
         )
+    if rule := run.stopping:
+        said = f"{plan_sentence(run, rule)} {said}"
     return Outlook(name, "low" if field.low_wins else "high", least, unit, tuple(filter(None, (aim(run), said))))

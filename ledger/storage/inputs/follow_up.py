@@ -87,7 +87,7 @@ def _table_of(run: Run) -> Input | None:
 
 
 def _rows_of(run: Swarm, without: Collection[str] = ()) -> dict[str, Card]:
-    rows = {key: run.item(key) for key in run.items.keys} if run.items else run.cards
+    rows = {key: run.item(key) for key in run.items.keys} if run.items else run.all_cards
     return {id: row for id, row in rows.items() if id not in without}
 
 

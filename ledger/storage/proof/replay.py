@@ -74,6 +74,7 @@ def check_origin(root: Path, ledger: Path, whole: Run) -> list[str]:
     run = next(iter(whole.members()), None)  # The cells of a study share their units.
     if not isinstance(run, Swarm):
         return []
+    run = run.with_unasked()
     if run.origin:
         from ledger.storage.inputs.follow_up import check_earlier
 
