@@ -156,6 +156,7 @@ def save(call: Call, run: str, unit: str, file: str | None) -> None:
 def _tally_lines(counted: ledger.Counted) -> Iterator[str]:
     from ledger.core.caveats import caveat_lines
     from ledger.projections.bill import bill_lines
+    from ledger.projections.swarm.pairs import pair_lines
     from ledger.projections.swarm.status import source_lines
     from ledger.projections.swarm.wording import item_lines, question_lines
 
@@ -164,6 +165,7 @@ def _tally_lines(counted: ledger.Counted) -> Iterator[str]:
     yield f"{units['valid']} of {units['total']} units counted; {len(units['skipped'])} skipped."
     yield f"Disclosure: {counted.banner}"
     yield f"Provenance: {counted.provenance}"
+    yield from pair_lines(counted.pairs)
     lines = list(question_lines(counted.questions, counted.fields, counted.uncertainty, counted.measure))
     if counted.calibration or counted.benchmark:
         from ledger.projections.swarm.corrected import lines_with_people

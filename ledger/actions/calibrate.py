@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
+from itertools import islice
 from numbers import Integral
 from shlex import quote
 from typing import Any, cast, overload
@@ -14,6 +15,7 @@ from ledger import events as ev
 from ledger import layout
 from ledger.actions.show import show
 from ledger.analysis.calibration import CalibratedField
+from ledger.analysis.pairs import pair_verdicts
 from ledger.blobs import NewBlobs
 from ledger.contracts.shape import Source
 from ledger.core.caveats import Caveat, caveats
@@ -32,6 +34,8 @@ from ledger.projections.study.people import dealt_rows
 from ledger.projections.study.results import CountedStudy, counted
 from ledger.projections.swarm.calibration import FEW, Calibration, attached, calibration, sample, sheet_rows
 from ledger.projections.swarm.corrected import calibration_blocks
+from ledger.projections.swarm.pairs import PairResult, paired, preferences
+from ledger.projections.swarm.side_by_side import pair_blocks
 from ledger.projections.views import Shown, framed
 from ledger.result import Result
 from ledger.result.blocks import Block, Bullets, Fields, Paragraph, Section
@@ -72,13 +76,16 @@ class Corrected(Result, frozen=True, kw_only=True):
     head: str
     warnings: tuple[str, ...]
     caveats: tuple[Caveat, ...]
+    pairs: PairResult | None = None
+    """Of a jury that compares systems, as `show` gives it."""
 
     def _calibration(self) -> Calibration:
         shared = {name: value for name, value in asdict(self).items() if name in Calibration.__struct_fields__}
         return Calibration(**shared, cautions=())
 
     def _blocks(self) -> list[Block]:
-        body = calibration_blocks(self._calibration(), {})
+        shares = islice(pair_blocks(self.pairs, (), None), 1 + len(self.pairs.others)) if self.pairs else ()
+        body = *shares, *calibration_blocks(self._calibration(), {})
         return framed(self, self.disclosure, [f"{self.title} ({self.run})"], body, [f"Head: {self.head}"])
 
 
@@ -269,12 +276,20 @@ def _attach(
             own = cast(WritableRun[Swarm], opened)
             add_tally(own, batch, target(own, None, "tally.md"))
         batch.add(attached := event(batch.blobs))
-        if type(attached) is ev.Calibrated and not rules.both_answered(run, sheet.ratings):
+        if type(attached) is ev.Calibrated and not _has_both(run, sheet):
             raise SwarmError(
                 f"The model answered none of what people answered in {path}, so there is nothing to compare. "
                 f"Nothing was recorded. For a sample to ask about, run: swarm calibrate {run.id} --pick 60"
             )
         sign_decision(root, batch, sign)
+
+
+def _has_both(run: Run, sheet: Sheet) -> bool:
+    """Of a pair, the model's answer is a juror's in both orders."""
+    if not (isinstance(run, Swarm) and preferences(run)):
+        return rules.both_answered(run, sheet.ratings)
+    judged = {(name, one.item, one.systems) for name in preferences(run) for one in pair_verdicts(run, name)[0]}
+    return any((name, one.key, one.pair) in judged for one in sheet.ratings for name in one.said)
 
 
 def _tally_its_study(opened: OpenRun[Run], sign: PathLike | None, by: str | None) -> None:
@@ -302,6 +317,7 @@ def _corrected(opened: OpenRun[Run]) -> Corrected | CountedStudy:
         **figures,
         head=run.head,
         caveats=caveats(run, known),
+        pairs=paired(cast(Swarm, run)),
     )
 
 

@@ -10,7 +10,7 @@ from math import ceil, copysign, fsum, isclose
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from ledger.analysis.agreement import Alpha, alpha, ratings_of_items
 from ledger.analysis.comparisons import Gap, ranking
@@ -247,3 +247,11 @@ def calibrated(
         top_two=estimate(table.share_where(field.top_two.__contains__)) if field.top_two else None,
         nps=_net_promoters(table),
     )
+
+
+def calibrated_systems(tables: Mapping[str, AnswerTable], epsilon: float, precision: float | None) -> CalibratedField:
+    """Of a preference, whose options are the systems. Each table has a system's wins, and some of people's votes."""
+    each = ((name, _corrected(table, precision, {})[0]) for name, table in tables.items())
+    options = dict(sorted(each, key=lambda one: -(one[1].corrected.estimate or 0)))
+    leader = next(iter(options))
+    return replace(calibrated(tables[leader], epsilon, precision), option=leader, options=options)

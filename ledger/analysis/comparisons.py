@@ -328,7 +328,12 @@ class Place(Struct, frozen=True):
     """The leader's lead over it. None for the leader, and for all if nobody answered."""
 
 
-def ranking(variants: Sequence[AnswerTable], *, rankings: int = 1) -> list[Place]:
+def ranking(
+    variants: Sequence[AnswerTable],
+    *,
+    rankings: int = 1,
+    lead: Callable[[AnswerTable, AnswerTable], Contrast] = compare,
+) -> list[Place]:
     """From the best figure to the worst. `rankings` is how many are made and read together.
 
     Among equal variants, any is called behind at most one time in twenty. Where low is best, a lead is how far the
@@ -340,9 +345,9 @@ def ranking(variants: Sequence[AnswerTable], *, rankings: int = 1) -> list[Place
         means = {at: one.sample.mean for at, one in enumerate(variants) if one.scores}
     sign = 1 if variants[0].field.low_wins else -1
     leader, *others = sorted(range(len(variants)), key=lambda at: (at not in means, sign * means.get(at, 0)))
-    leads = [compare(*(variants[leader], variants[at])[::sign]) for at in others]
+    leads = [lead(*(variants[leader], variants[at])[::sign]) for at in others]
     if sign > 0:
-        leads = [replace(lead, paired=lead.paired and (lead.paired[1], lead.paired[0])) for lead in leads]
+        leads = [replace(one, paired=one.paired and (one.paired[1], one.paired[0])) for one in leads]
     gaps = {
         at: replace(gap, clear=gap.clear and (gap.estimate or 0) > 0)
         for at, gap in zip(others, _corrected_leads(leads, rankings), strict=True)

@@ -3,7 +3,7 @@
 A panel, a comparison, a study, a jury and a calibration differ only in the rows of their tables.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from math import fsum, hypot, sqrt
 from operator import mul
@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from ledger.contracts.questions.fields import BooleanField, Field
 from ledger.core.swarm.state import Swarm
+from ledger.events import Items
 
 K = TypeVar("K", bound=Hashable)
 
@@ -137,10 +138,16 @@ def skips_count(run: Swarm, name: str) -> bool:
     return name == run.definition.tally.rate and run.definition.tally.base == "all"
 
 
+def _seats(items: Items) -> Iterator[tuple[str, int]]:
+    """For each unit, its item and the number of its juror."""
+    jurors, sizes = range(len(items.jurors)), zip(items.keys, items.units_per_juror(), strict=True)
+    return ((key, juror) for key, size in sizes for juror in jurors for _ in range(size))
+
+
 def table_of(runs: Sequence[Swarm], name: str, *, variant: int = 0, skip_is_no: bool | None = None) -> AnswerTable:
     """The answers to one field, where the runs are the repeats of one variant. Skips go by the tally unless told."""
     rows, items = list[AnswerRow](), runs[0].items
-    jurors = len(items.jurors) if items else 1
+    seats = list(_seats(items)) if items else []
     skip_is_no = skips_count(runs[0], name) if skip_is_no is None else skip_is_no
     for repeat, run in enumerate(runs):
         weights = run.weights
@@ -150,8 +157,8 @@ def table_of(runs: Sequence[Swarm], name: str, *, variant: int = 0, skip_is_no: 
             value = None if unit.answer is None else unit.answer.get(name)
             if skipped := value is None and skip_is_no and unit.answer is not None:
                 value = False
-            who = items.keys[at // jurors] if items else id
-            rows.append(AnswerRow(id, who, value, weights.get(id, 1.0), variant, at % jurors, repeat, skipped))
+            who, juror = seats[at] if items else (id, 0)
+            rows.append(AnswerRow(id, who, value, weights.get(id, 1.0), variant, juror, repeat, skipped))
     return AnswerTable(runs[0].definition.answer.fields[name], rows)
 
 
@@ -276,6 +283,6 @@ def samples(tables: Sequence[AnswerTable]) -> list[Sample]:
         columns = [[average([column[at] for at in own]) for own in places.values()] for column in columns]
         weights = [fsum([weights[at] for at in own]) for own in places.values()]
     return [
-        Sample(column, weights, len(table.answered) * len(units) // (len(table.scores) or 1))
+        Sample(column, weights, table.field.finer * len(table.answered) * len(units) // (len(table.scores) or 1))
         for column, table in zip(columns, tables, strict=True)
     ]

@@ -31,6 +31,8 @@ RATER = "rater"
 SHOWN = ("card_", "item_")
 """How the columns start that a sheet shows to the people."""
 VARY, GROUP = "vary_", "group:"
+SYSTEMS = ("pair:first", "pair:second")
+"""The columns of a plain table of votes that name a row's two systems."""
 NO_ANSWER = {"na", "n/a", "#n/a", "nan", "null", "-", "–"}
 _NONE_OF_THEM = {"none", "[]"}
 
@@ -47,6 +49,8 @@ class Rating(Struct, frozen=True, gc=False, omit_defaults=True):
     """The variant that the person saw: by factor, its value as the study spells it."""
     groups: dict[str, str] = {}
     """Of a person who is paired with no unit."""
+    pair: tuple[str, ...] = ()
+    """Of a vote: the systems that "first" and "second" stand for, in the run's order."""
 
 
 class Expected(Struct, frozen=True):
@@ -59,6 +63,9 @@ class Expected(Struct, frozen=True):
     factors: Mapping[str, Sequence[str]] = {}
     groups: Sequence[str] = ()
     """The columns to keep of people who are not paired, where the table has them."""
+    pairs: Mapping[str, Sequence[str]] = {}
+    """Of a jury that compares: by item, the systems that have a text."""
+    run: str = ""
 
 
 class Reading(Struct, frozen=True):
@@ -95,8 +102,8 @@ class Sheet(Struct, frozen=True):
 
 
 def answerable(fields: Mapping[str, Field]) -> dict[str, Field]:
-    """The fields that people can answer in a table."""
-    return {name: f for name, f in fields.items() if f.cell}
+    """The fields that people can answer in a table. Of a pair, they give only their preferences."""
+    return {name: f for name, f in fields.items() if f.compares} or {name: f for name, f in fields.items() if f.cell}
 
 
 def _folded(text: str) -> str:
@@ -293,7 +300,7 @@ def _check_once(table: InputTable, rated: Sequence[tuple[InputRow, Rating]], exp
         return _check_raters(table, named if expected.noun != "item" else [])
     by_variant: dict[tuple[str, ...], list[tuple[InputRow, Rating]]] = {}
     for row, one in rated:
-        by_variant.setdefault(tuple(one.vary.values()) if expected.noun == "item" else (), []).append((row, one))
+        by_variant.setdefault((*one.vary.values(), *one.pair) if expected.noun == "item" else (), []).append((row, one))
     for part in by_variant.values():
         _check_raters(table, part)
 
@@ -317,8 +324,9 @@ def plain_sheet(table: InputTable, expected: Expected) -> Sheet:
     def of_row(columns: Mapping[str, list[str]], at: int) -> dict[str, str]:
         return {name: column[at] for name, column in columns.items() if column[at]}
 
+    pairs = list(zip(*map(table.column, SYSTEMS), strict=True)) if expected.pairs else [()] * len(said)
     rated = [
-        (table.rows[at], Rating(key, names[raters[at]], said[at], of_row(seen, at), of_row(groups, at)))
+        (table.rows[at], Rating(key, names[raters[at]], said[at], of_row(seen, at), of_row(groups, at), pairs[at]))
         for at in filled
         if (key := ids[at]) is not None
     ]
@@ -346,7 +354,7 @@ def read_plain(source: Source, expected: Expected, encoding: str | None) -> Shee
     text = source.data.decode("utf-8", "replace")
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
     names, *rows = list(csv.reader(io.StringIO(text, newline=""))) or [[]]
-    if not {"id", *(VARY + name for name in expected.factors)} <= set(names):
+    if not {"id", *(VARY + name for name in expected.factors), *(SYSTEMS if expected.pairs else ())} <= set(names):
         raise InputError(f"{source.label} lack a column that they were kept with: {source.path}.")
     numbered = [InputRow(line, row) for line, row in enumerate(rows, 2)]
     return plain_sheet(InputTable(source, names, numbered, ",", []), expected)

@@ -20,6 +20,7 @@ from ledger.contracts.tables.headings import Heading, column_name, unaccented_na
 from ledger.contracts.tables.reader import InputRow, InputTable
 from ledger.errors import InputError, SwarmError
 from ledger.methods import human_cells as cells
+from ledger.methods import human_votes as votes
 from ledger.methods.human import (
     GROUP,
     RATER,
@@ -123,7 +124,8 @@ class _Finder(Struct, frozen=True):
     def place(self, name: str, field: Field) -> _Place | None:
         table, fields = self.table, self.expected.fields
         typed = self.hints.columns.get(name)
-        for wanted in [typed] if typed else [name, *([field.ask] if field.ask else [])]:
+        usual = votes.VOTE_HEADINGS if field.compares and len(answerable(fields)) == 1 else ()
+        for wanted in [typed] if typed else [name, *([field.ask] if field.ask else []), *usual]:
             found, parts = table.find(wanted), table.spread(wanted)
             if not typed and wanted == name and found:  # Of `buys` and `Buys`, either may be meant.
                 found = [one for one in table.columns if one in found or unaccented_name(one.text[:200]) == name]
@@ -241,6 +243,8 @@ def _described_columns(finder: _Finder) -> dict[str, Heading]:
             said = f"none is headed {name}. Its columns are {table.listing()}. Add it, or name it:"
             meant = next((one.text for one in table.find(factor)), "HEADING")
             finder.ask("must say which variant each person saw", said, "--column", f"{name}={meant}")
+    for name, headings in votes.HEADINGS.items() if expected.pairs else ():
+        found[name] = finder.one(headings[0], *(one for one in headings if one not in expected.fields))
     if expected.keys is None:
         found |= {GROUP + name: finder.one(name, name, f"card_{name}") for name in expected.groups}
     else:
@@ -250,7 +254,9 @@ def _described_columns(finder: _Finder) -> dict[str, Heading]:
 
 
 def _column_names(expected: Expected) -> list[str]:
-    return [*answerable(expected.fields), "id", RATER, *(VARY + name for name in expected.factors), *expected.groups]
+    described = [*(VARY + name for name in expected.factors), *expected.groups]
+    described += (headings[0] for headings in votes.HEADINGS.values() if expected.pairs)
+    return [*answerable(expected.fields), "id", RATER, *described]
 
 
 def _with_saved(table: HeadedTable, expected: Expected, hints: Hints) -> Hints:
@@ -381,8 +387,13 @@ def read_answers(source: Source, expected: Expected, hints: Hints) -> Sheet:
     if any("have codes for" in problem or "--id" in problem for problem in problems):
         raise InputError(*problems)
     warnings = [*taken.warnings, *_no_box_ticked(finder, places, answers)]
+    made = _plain(taken, about, places, answers)
+    if expected.pairs:
+        made = votes.settled_votes(made, expected)
+        if made.problems:
+            raise InputError(*dict.fromkeys(made.problems))
     try:
-        sheet = plain_sheet(_plain(taken, about, places, answers), expected)
+        sheet = plain_sheet(made, expected)
     except InputError as error:
         wrong = (name for name in places if any(f", column {name} must be" in one for one in error.problems))
         if not (coded := next((n for n in wrong if table.form or n in hints.columns or n in hints.codes), None)):
@@ -394,7 +405,8 @@ def read_answers(source: Source, expected: Expected, hints: Hints) -> Sheet:
     values = {
         name: cells.taken_for(fields[name], given, [cell for column in answers[name] for cell in column])
         for name, place in places.items()
-        if not place.options and (given := [cell for one in place.headings for cell in taken.column(str(one.at))])
+        if not (place.options or expected.pairs)
+        and (given := [cell for one in place.headings for cell in taken.column(str(one.at))])
     }
     warnings += [*sheet.warnings, *_spare(finder, used, places)]
     warnings += [

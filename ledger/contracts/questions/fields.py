@@ -78,6 +78,8 @@ class BaseField(Struct, frozen=True, kw_only=True, tag_field="type", rename="cam
     """Each answer is one number, `score`, whose mean a comparison can test."""
     is_share: ClassVar[bool] = False
     """What is estimated is a share: of yes, or of each option."""
+    finer: ClassVar[int] = 1
+    """Of a share: how many answers of yes or no one of its answers can be worth."""
     level: ClassVar[Level] = "nominal"
     """How the distance between two answers is measured."""
     step: ClassVar[int] = 1
@@ -90,6 +92,8 @@ class BaseField(Struct, frozen=True, kw_only=True, tag_field="type", rename="cam
     """What a reader must know to read its summary."""
     picks: ClassVar[str] = ""
     """Which part of an answer `picked` gives, where that is not the whole of it."""
+    compares: ClassVar[bool] = False
+    """It is answered by a text's place in a pair, so it means nothing until that is turned into a system."""
     has_option_columns: ClassVar[bool] = False
     """An export has a column for each of its values, filled by `option_cell`."""
 
@@ -526,6 +530,20 @@ class EnumField(OptionsField, frozen=True, tag="enum"):
         return FieldSummary(count, options=tuple(_counted(v, v, times, count) for v, times in tallied.items()))
 
 
+class PreferenceField(EnumField, frozen=True, tag="preference"):
+    values: tuple[str, ...] = ("first", "second", "tie")
+
+    compares = True
+    heading = "Preference"
+
+    @classmethod
+    def written(cls) -> dict[str, Any]:
+        return {}
+
+    def what_to_write(self) -> str:
+        return "first, second or tie"
+
+
 def _list_problem(values: tuple[str, ...], given: Any) -> str | None:
     if not isinstance(given, list) or not all(item in values for item in given):
         return f"must be a list with items from {', '.join(values)}"
@@ -646,6 +664,7 @@ Field = (
     | ScaleField
     | ChoicesField
     | RankingField
+    | PreferenceField
 )
 TYPES: dict[str, type[Field]] = {struct.__struct_config__.tag: struct for struct in get_args(Field)}
 

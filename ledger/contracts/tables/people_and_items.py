@@ -128,8 +128,10 @@ def item_secrets(path: str, rows: Sequence[Card], sent: Sequence[str]) -> Iterat
 
 def _taken(path: str, rows: Sequence[Card], wanted: Wanted, problems: list[str]) -> Selection:
     """An item with nothing to judge, such as a question that was skipped, is left out and named."""
+    if wanted.systems:
+        return paired_items(path, rows, wanted, problems)
     shown = [name for name in wanted.sent if name not in ("id", *wanted.grouped)] or wanted.sent
-    blank = {str(row["id"]): None for row in rows if all(row[name] == EMPTY for name in shown)}
+    blank = {str(row["id"]): None for row in rows if shown and all(row[name] == EMPTY for name in shown)}
     if not (kept := tuple(row for row in rows if row["id"] not in blank)):
         problems.append(f"Items are all empty: {path}. None has anything in {' or '.join(shown)}.")
         return Selection()
@@ -142,6 +144,29 @@ def _taken(path: str, rows: Sequence[Card], wanted: Wanted, problems: list[str])
         *empty_cells("Items", path, kept, wanted.columns),
     )
     return Selection(kept, len(rows), warnings)
+
+
+def paired_items(path: str, rows: Sequence[Card], wanted: Wanted, problems: list[str]) -> Selection:
+    """An empty cell is a system with no output for that item. An item with fewer than two is left out and named."""
+    texts = {row["id"]: [row[name] for name in wanted.systems if row[name] != EMPTY] for row in rows}
+    kept = tuple(row for row in rows if texts[row["id"]][1:])
+    if idle := [name for name in wanted.systems if all(row[name] == EMPTY for row in kept)]:
+        problems.append(
+            f'System "{idle[0]}" has no item in common with another: {path}. '
+            "A pair is two texts in one row, or two files of the same name."
+        )
+        return Selection()
+    warnings = []
+    if alone := [str(id) for id, own in texts.items() if not own[1:]]:
+        warnings.append(
+            f"Left out {count(len(alone), 'item')} with no two texts to compare ({first_few(alone, 5)}): {path}."
+        )
+    if same := [str(id) for id, own in texts.items() if len(set(own)) < len(own)]:
+        warnings.append(f"Two systems have the same text in {count(len(same), 'item')} ({first_few(same, 5)}): {path}.")
+    warnings += personal_columns("Items", path, kept, [name for name in wanted.sent if name != "name"])
+    warnings += [*personal_ids("Items", path, kept), *item_secrets(path, kept, (*wanted.sent, *wanted.systems))]
+    warnings += empty_cells("Items", path, kept, [name for name in wanted.columns if name not in wanted.systems])
+    return Selection(kept, len(rows), tuple(warnings))
 
 
 def table_items(source: Source, wanted: Wanted, request: TableRequest, problems: list[str]) -> Selection:

@@ -21,10 +21,12 @@ class Wanted(Struct, frozen=True):
     grouped: tuple[str, ...] = ()
     banded: tuple[str, ...] = ()
     weight: str | None = None
+    systems: tuple[str, ...] = ()
+    """Those whose texts are compared."""
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(sorted({*self.sent, *self.grouped, *filter(None, [self.weight])} - {"id"}))
+        return tuple(sorted({*self.sent, *self.grouped, *self.systems, *filter(None, [self.weight])} - {"id"}))
 
 
 class TableRequest(Struct, frozen=True):

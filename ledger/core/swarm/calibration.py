@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
-from itertools import product
+from itertools import combinations, product
 from math import fsum, inf
 from operator import or_
 from typing import Any, cast
@@ -22,6 +22,7 @@ from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.methods import human, pick, variants
 from ledger.methods.human import Expected, Rating, Sheet
+from ledger.methods.pairing import systems_in
 from ledger.text.escaping import count, first_few, suggest
 from ledger.text.figures import amount
 
@@ -76,12 +77,22 @@ def check_settings(run: Run, epsilon: float, precision: Mapping[str, float]) -> 
             raise SwarmError(f"--precision of {name} takes {takes}, not {wanted:g}.")
 
 
+def systems_by_item(run: Swarm) -> dict[str, list[str]]:
+    """Those that have a text. Empty unless the run compares systems."""
+    outputs = zip(run.items.keys, run.items.outputs, strict=False) if run.items else ()
+    return {key: systems_in(bits, run.systems) for key, bits in outputs}
+
+
 def expected(run: Run, *, paired: bool) -> Expected:
     """What a table of people's answers must hold. People who are not `paired` with units have groups for an id."""
     asked = asked_in(run)
     fields, factors = asked.definition.answer.fields, seen_factors(run)
     if paired:
-        return Expected(fields, asked.keyed(), noun(run), factors)
+        return Expected(fields, asked.keyed(), noun(run), factors, pairs=systems_by_item(asked), run=run.id)
+    if systems_by_item(asked):
+        raise SwarmError(
+            "A vote is on the texts of one item, so --benchmark does not apply. Give each row its item's id."
+        )
     names = dict.fromkeys((*next(iter(asked.cards.values())), *asked.definition.tally.group_by))
     return Expected(fields, None, noun(run), factors, [n for n in names if n != "id" and not n.startswith("answer.")])
 
@@ -148,8 +159,11 @@ def check_calibration(run: Run, event: ev.Calibrated) -> None:
     fields, keys, seen = human.answerable(wanted.fields), wanted.keys or {""}, set(seen_variants(run))
     left = [(one, variant_seen(run, one)) for _, one in ratings_of(event, run.blob)]
     fit = all(one.key in keys and variant in seen for one, variant in left)
+    fit &= all(one.pair in combinations(wanted.pairs.get(one.key, ()), 2) for one, _ in left if wanted.pairs)
     valid = not any(fields[name].problem(said) for one, _ in left for name, said in one.said.items())
-    distinct = wanted.keys is None or len({(one.key, one.rater, variant) for one, variant in left}) == len(left)
+    distinct = wanted.keys is None or len({(one.key, one.rater, variant, one.pair) for one, variant in left}) == len(
+        left
+    )
     require(fit and valid and distinct, "its people's answers break the contract")
 
 
@@ -161,7 +175,7 @@ def fields_in_order(run: Run) -> list[str]:
 
 def _given(run: Run, event: ev.Calibrated) -> Counter[tuple[str, object, Any]]:
     """People's answers counted by field, key, variant and value. A later file may name their raters."""
-    rows = (((one.key, *one.vary.values()), one.said) for _, one in ratings_of(event, run.blob))
+    rows = (((one.key, *one.vary.values(), *one.pair), one.said) for _, one in ratings_of(event, run.blob))
     cells = ((name, key, said) for key, answers in rows for name, said in answers.items())
     return Counter((name, key, tuple(said) if isinstance(said, list) else said) for name, key, said in cells)
 

@@ -1,9 +1,11 @@
 """Where a swarm's cards come from, and how its first event keeps them: dealt, from a table, or from an earlier run."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from math import comb
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.blobs import ERASED, Digest, NewBlobs, ReadBlob, is_erased
@@ -13,8 +15,10 @@ from ledger.contracts.questions.conditions import MOST_CONDITIONS, is_on_answer,
 from ledger.contracts.questions.fields import Field
 from ledger.contracts.recorded import Card, Definition
 from ledger.contracts.shape import COLUMN
+from ledger.contracts.tables.headings import card_name
 from ledger.contracts.tables.selection import LEAST_WEIGHT, TableReading, TableRequest, Wanted
 from ledger.errors import SwarmError
+from ledger.methods import dealing, pairing
 from ledger.text import js
 from ledger.text.escaping import count
 
@@ -82,6 +86,9 @@ class TakenRows(Struct, frozen=True):
     seed: int | None = None
     weight: str | None = None
     reading: TableReading | None = None
+    systems: tuple[str, ...] = ()
+    outputs: tuple[int, ...] = ()
+    """Both as in `Items`. An erased row no longer tells which of its cells were empty."""
 
     @property
     def _how(self) -> tuple[int, str | None, tuple[tuple[str, str], ...]]:
@@ -98,9 +105,15 @@ class TakenRows(Struct, frozen=True):
         """Keep each item in a blob of its own, with a nonce, as `store_cards` does for a listed card."""
         rows = (blobs.keeper(f"item {r['id']}")(js.compact([r]).encode() + b"\n" + blobs.nonce()) for r in self.rows)
         keys, ids = (tuple(str(row["id"]) for row in each) for each in (self.rows, jurors))
-        return ev.Items(
-            self.file, self.request.encoding, self.among, self.columns, keys, ids, tuple(rows), *self._how, self.weight
-        )
+        taken = self.file, self.request.encoding, self.among, self.columns, keys, ids, tuple(rows)
+        return ev.Items(*taken, *self._how, self.weight, self.systems, self.outputs)
+
+    def judgements(self, jurors: Sequence[Card]) -> tuple[Card, ...]:
+        """The cards of a jury over these items."""
+        keys = [str(row["id"]) for row in self.rows]
+        if self.systems:
+            return pairing.comparisons(keys, self.systems, self.outputs, jurors)
+        return dealing.judgements(keys, jurors)
 
 
 def _after(prefix: str, names: Collection[str]) -> tuple[str, ...]:
@@ -121,9 +134,8 @@ def _request(table: ev.People | ev.Items) -> TableRequest:
 def recorded_rows(opening: ev.RunCreated, blob: ReadBlob) -> TakenRows | None:
     """The rows that the ledger says the run took. None for a follow-up, whose people come from another run."""
     if items := opening.items:
-        return TakenRows(
-            items.file, _request(items), tuple(read_cards(items.rows, blob)), items.among, None, items.weight
-        )
+        taken = items.file, _request(items), tuple(read_cards(items.rows, blob)), items.among
+        return TakenRows(*taken, weight=items.weight, systems=items.systems, outputs=items.outputs)
     if (people := opening.people) and not opening.origin:
         rows = tuple(read_cards(opening.cards, blob))
         return TakenRows(people.file, _request(people), rows, people.among, opening.seed, people.weight)
@@ -136,6 +148,10 @@ def rows_are_consistent(opening: ev.RunCreated, wanted: Wanted, cards: Sequence[
     if items := opening.items:
         listed = (tuple(row["id"] for row in rows), tuple(dict.fromkeys(card["juror"] for card in cards)))
         if opening.people or (items.keys, items.jurors) != listed or len(set(items.keys)) < len(rows):
+            return False
+        wanted = replace(wanted, systems=items.systems)
+        kept = (one for one in zip(rows, items.outputs, strict=False) if ERASED not in one[0].values())
+        if any(pairing.outputs_of(row, items.systems) != outputs for row, outputs in kept):
             return False
     else:
         rows = list(cards)
@@ -157,14 +173,42 @@ def weight_of(opening: ev.SwarmOpening) -> str | None:
     return table.weight if (table := opening.people or opening.items) else None
 
 
-def jury_problems(jurors: Sequence[Card], items: int, path: str, most: int, more: str) -> Iterator[str]:
+def judging_problems(jurors: Sequence[Card], tabled: TakenRows, path: str, most: int, more: str) -> Iterator[str]:
     """What keeps these jurors from judging so many items. `more` is advice on a verb that takes more than `most`."""
-    for name in ("item", "juror"):
+    for name in ("item", "juror", *(pairing.PLACES if tabled.systems else ())):
         if any(name in juror for juror in jurors):
             yield f'A juror has the field "{name}", which --items sets on each card. In {path}, rename it.'
-    if (units := items * len(jurors)) > most:
+    pairs = sum(comb(outputs.bit_count(), 2) for outputs in tabled.outputs)
+    if (units := (2 * pairs or len(tabled.rows)) * len(jurors)) > most:
+        judged = f"{pairs} pairs in both orders" if pairs else f"{len(tabled.rows)} items"
         advice = more or " Give fewer items."
-        yield f"{items} items for {len(jurors)} jurors are {units} units, and the limit is {most}.{advice}"
+        yield f"{judged} for {count(len(jurors), 'juror')} are {units} units, and the limit is {most}.{advice}"
+
+
+def pair_problems(definition: Definition, tabled: TakenRows | None, used: Collection[str]) -> Iterator[str]:
+    """What keeps a jury from comparing its systems blind. `used` are the placeholders of its brief."""
+    asked = [name for name, field in definition.answer.fields.items() if field.compares]
+    if not (tabled and tabled.systems):
+        if asked and (tabled is None or tabled.rows):
+            yield (
+                f'Field "{asked[0]}" is a preference, which needs two texts to compare. '
+                "Name their columns or folders: --items FILE --pair old,new"
+            )
+        return
+    if not asked:
+        yield '--pair needs a question that compares the two texts. Add one with the type "preference".'
+    if lacking := [name for name in pairing.PLACEHOLDERS if name not in used]:
+        yield f"The brief template must show both texts of a pair. Put {{{{{lacking[0]}}}}} in it."
+    columns = {card_name(name) for name in tabled.systems}
+    telling = {f"card.{place}" for place in pairing.PLACES}
+    telling |= {name for name in used if name.startswith("item.") and card_name(name[len("item.") :]) in columns}
+    if pairing.names_any([str(row["id"]) for row in tabled.rows], tabled.systems):
+        telling |= {"item.id", "item.path", "card.item"}
+    for name in sorted(telling.intersection(used)):
+        yield (
+            f"{{{{{name}}}}} would tell a juror which system wrote a text. Take it out of the brief: "
+            "{{pair.first}} and {{pair.second}} show the texts."
+        )
 
 
 def inputs_of(opening: ev.SwarmOpening) -> dict[str, ev.Input]:
@@ -176,7 +220,8 @@ def inputs_of(opening: ev.SwarmOpening) -> dict[str, ev.Input]:
 def readings_of(opening: ev.SwarmOpening) -> tuple[str | None, ...]:
     """How the run read its table, which tells it from another run of the same files."""
     if table := opening.people or opening.items:
-        return table.encoding, weight_of(opening), *filter(None, [table.key]), *map("=".join, table.headings)
+        systems = opening.items.systems if opening.items else ()
+        return table.encoding, weight_of(opening), *filter(None, [table.key]), *map("=".join, table.headings), *systems
     return ()
 
 
@@ -276,3 +321,7 @@ def origin_sentence(origin: ev.Origin, n: int) -> str:
         f"This is a follow-up of run {origin.run} at head {origin.head[:16]}: it asks {n} of the "
         f"{count(origin.among, 'unit')} that answered there{met}."
     )
+
+
+def jury_problems(jurors: Sequence[Card], items: int, path: str, most: int, more: str) -> Iterator[str]:
+    return judging_problems(jurors, TakenRows(ev.Input("", ""), TableRequest(), ({},) * items, items), path, most, more)

@@ -37,7 +37,10 @@ def brief_renderer(run: Swarm, contexts: Mapping[str, bytes] | None = None) -> C
                 for group, name in own
             }
         if run.items:
-            card = card | {f"item.{name}": value for name, value in item(str(card["item"])).items()}
+            row = item(str(card["item"]))
+            card = card | {f"item.{name}": value for name, value in row.items()}
+            if run.items.systems:
+                card["pair.first"], card["pair.second"] = row[str(card["first"])], row[str(card["second"])]
         return render(card, answer_path)
 
     return brief

@@ -73,6 +73,8 @@ function fieldProblem(field, value) {
       return typeof value === "boolean" ? null : "must be true or false";
     case "enum":
       return field.values.includes(value) ? null : `must be one of ${field.values.join(", ")}`;
+    case "preference":
+      return fieldProblem({ type: "enum", values: ["first", "second", "tie"] }, value);
     case "string":
       if (typeof value !== "string") return "must be a string";
       if (value.includes("\0")) return "contains a NUL character";

@@ -11,6 +11,7 @@ from ledger.core.swarm.cuts import Chosen
 from ledger.core.swarm.state import Swarm
 from ledger.projections.swarm.items import item_blocks
 from ledger.projections.swarm.jury import JuryResult
+from ledger.projections.swarm.pairs import PairResult
 from ledger.projections.swarm.questions import GroupTest, Question
 from ledger.projections.swarm.sections import (
     QuestionLayout,
@@ -19,6 +20,7 @@ from ledger.projections.swarm.sections import (
     rate_section,
     tests_section,
 )
+from ledger.projections.swarm.side_by_side import pair_blocks
 from ledger.projections.swarm.uncertainty import Uncertainty
 from ledger.projections.swarm.wording import leading_sentence, missing_sentence, states_end
 from ledger.result.blocks import (
@@ -64,6 +66,7 @@ class TallyFigures(Struct, frozen=True):
     questions: Mapping[str, Question]
     cut: Chosen | None = None
     tests: Sequence[GroupTest] = ()
+    pairs: PairResult | None = None
 
     def asked(self, name: str) -> str:
         return f"“{as_heading(self.fields[name].ask or name)}”"
@@ -200,6 +203,8 @@ def _sections(found: TallyFigures, run: Swarm | None) -> Iterator[Block]:
     for name in sorted(found.fields, key=lambda name: (found.fields[name].free_text, name != found.leading)):
         field, said = found.fields[name], found.questions[name]
         asked = QuestionLayout(name, field, said, doubts.effective_size is not None, sampled)
+        if found.pairs and (field.compares or field.free_text):  # Words on "the first" need their texts beside them.
+            continue
         if field.free_text:
             yield _quotes(found, asked, run)
         elif said.all.rate:
@@ -215,7 +220,13 @@ def _sections(found: TallyFigures, run: Swarm | None) -> Iterator[Block]:
 
 def tally_blocks(found: TallyFigures, run: Swarm | None = None) -> Iterator[Block]:
     """A page also gives the `run`, for what a result does not carry: each juror's answer, and who is quoted."""
-    yield _headline(found)
+    if found.pairs:
+        units, doubts = found.tally["units"], found.doubts
+        counted = f"{units['valid']} of {count(units['total'], 'unit')} answered."
+        below = notes(counted, doubts.basis, None if found.pairs.corrected else doubts.note)
+        yield from pair_blocks(found.pairs, [*below, Bullets(doubts.warnings, "cautions")], run)
+    else:
+        yield _headline(found)
     yield from item_blocks(found.items, run) if found.items else ()
     if run and run.kind == "jury" and not run.items and run.n <= _MOST_JURORS:
         yield _jurors(run)

@@ -11,18 +11,23 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from ledger import events as ev
-from ledger.analysis.calibration import Breakdowns, CalibratedField, calibrated
+from ledger.analysis.calibration import Breakdowns, CalibratedField, calibrated, calibrated_systems
 from ledger.analysis.distributions import LEVEL
 from ledger.analysis.table import AnswerTable, table_of
 from ledger.core.state import Run
-from ledger.core.swarm.calibration import drawn, fields_in_order, noun, ratings_of
+from ledger.core.swarm.calibration import drawn, fields_in_order, noun, ratings_of, systems_by_item
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
+from ledger.methods.briefs import names_used
 from ledger.methods.counting import others
 from ledger.methods.human import RATER, Rating, answerable
+from ledger.methods.human_votes import CODE
+from ledger.methods.pairing import PLACES, orders_by_code
 from ledger.projections.log import who
+from ledger.projections.swarm.pairs import preferences, system_tables, votes_on
 from ledger.projections.swarm.wording import corrected_sentence
 from ledger.projections.views import Row
+from ledger.text.encoding import text_of
 from ledger.text.escaping import count, first_few
 
 FEW = 30
@@ -135,13 +140,18 @@ def calibration(run: Swarm) -> Calibration | None:
     keys, fields = {rating.key for rating in ratings}, dict[str, CalibratedField]()
     cautions: list[str] = []
     for name in filter(asked.__contains__, fields_in_order(run)):
+        if run.definition.answer.fields[name].compares:
+            tables = system_tables(run, name, votes_on(run, name))
+            if voted := {system: table for system, table in tables.items() if table.rated}:
+                fields[name] = calibrated_systems(voted, event.epsilon, event.precision.get(name))
+            continue
         table = with_people(table_of([run], name), name, ratings)
         cautions += gaps(run, name, table, keys)
         if any(row.people for row in table.answered):
             fields[name] = _field(table, event, name, others(groups, name))
     if not fields and len(run.units) == len(run.opening.units):
         return None
-    if fields and (lead := next(iter(run.definition.tally.measure), None)) and lead not in fields:
+    if fields and (lead := next(iter(run.definition.tally.measure), None)) and lead not in fields and not preferences(run):
         cautions.append(f"People did not answer {lead}, so its figures are the model's alone.")
     if run.items and len(raters := {rating.rater for rating in ratings}) == 1 and all(raters):
         cautions.append("One rater gave all the people's answers. The interval does not cover how others would differ.")
@@ -188,8 +198,26 @@ def _cell(said: object) -> object:
     return ("; ".join(said) or "none") if isinstance(said, list) else said
 
 
+def _blind_rows(run: Swarm, keys: Sequence[str], done: dict[str, list[Rating]]) -> Iterator[Row]:
+    """A row for each pair of each item. It shows what the jurors were shown, and so no system's name."""
+    contract, systems = run.definition.answer, systems_by_item(run)
+    used, turned = names_used(text_of(run.blob(run.template)), contract), dict(zip(PLACES, PLACES[::-1], strict=True))
+    for key in keys:
+        item = run.item(key)
+        about = {f"item_{name}": value for name, value in item.items() if name != "id" and f"item.{name}" in used}
+        for code, order in orders_by_code(run.id, key, systems[key]).items():
+            texts = {f"item_{place}": item[system] for place, system in zip(PLACES, order, strict=True)}
+            for one in [one for one in done.get(key, ()) if {*one.pair} == {*order}] or [Rating(key, "", {})]:
+                said = one.said if one.pair == order else {name: turned.get(v, v) for name, v in one.said.items()}
+                votes = {name: said.get(name) for name in answerable(contract.fields)}
+                yield {"id": key, CODE: code, RATER: one.rater, **about, **texts, **votes}
+
+
 def sheet_rows(run: Swarm, keys: Sequence[str], done: dict[str, list[Rating]]) -> Iterator[Row]:
     """All with the same columns. Answers that are on record are filled in, since the sheet will replace them."""
+    if preferences(run):
+        yield from _blind_rows(run, keys, done)
+        return
     fields = answerable(run.definition.answer.fields)
     named = RATER not in fields and (run.items or any(one.rater for given in done.values() for one in given))
     prefix, about = ("item", run.item) if run.items else ("card", run.cards.__getitem__)

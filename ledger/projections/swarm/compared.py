@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
+from msgspec.structs import replace
+
 from ledger.contracts.questions.fields import Field
 from ledger.core.caveats import Caveat
 from ledger.core.provenance import provenance
@@ -21,7 +23,9 @@ from ledger.projections.swarm.comparison import (
     verdicts,
 )
 from ledger.projections.swarm.differences import UNKNOWN_MODEL
+from ledger.projections.swarm.pairs import PairComparison, compared_pairs, preferences
 from ledger.projections.swarm.roster import IN_BOTH
+from ledger.projections.swarm.side_by_side import shift_headline
 from ledger.projections.views import TalliedView, caveats_of, disclosure_of, framed
 from ledger.result import Result
 from ledger.result.blocks import (
@@ -70,6 +74,8 @@ class Compared(Result, frozen=True, kw_only=True):
     kind: str
     fields: dict[str, Field]
     """Both of run A."""
+    pairs: PairComparison | None = None
+    """Of two juries that compare systems."""
 
     def _blocks(self) -> list[Block]:
         sides = {"A": self.comparison.a, "B": self.comparison.b}
@@ -94,11 +100,18 @@ def compared(
 ) -> Compared:
     if a.run.head == b.run.head:
         raise SwarmError(f"Both names stand for run {a.run.id}. Name two runs; list them with: swarm runs")
+    found, shares = comparison(a.run, b.run, measures, base), compared_pairs(a.run, b.run)
+    if shares:  # Counts of first and second say nothing of the systems.
+        counts = {name: one for name, one in found.counts.items() if name not in preferences(a.run)}
+        found = replace(
+            found, sentence=f"{shares.sentence} {found.sentence * bool(found.tests)}".strip(), counts=counts
+        )
     return Compared(
         status="compared",
         disclosure=disclosure_of(a.run, b.run),
         provenance=provenance(a.run, b.run),
-        comparison=comparison(a.run, b.run, measures, base),
+        comparison=found,
+        pairs=shares,
         warnings=tuple(f"{letter}: {warning}" for letter, side in (("A", a), ("B", b)) for warning in side.warnings),
         caveats=caveats_of([a, b]),
         kind=a.run.kind,
@@ -305,7 +318,10 @@ def comparison_blocks(result: Compared) -> Iterator[Block]:
     if found.calibration:
         yield _corrected(found.calibration, fields)
         yield Section("The model alone", [], f"all that follows is {origin(result.kind)}")
-    yield _headline(found, fields)
+    if result.pairs:
+        yield shift_headline(result.pairs, [*notes(*found.notes[:1]), Bullets(found.cautions, "cautions")])
+    if found.tests or not result.pairs:
+        yield _headline(found, fields)
     if found.tests[1:]:  # One test alone is told in full by the headline.
         yield Section("Measures tested", [_tests(found.tests, fields)], "corrected for their number", id="tests")
     yield _differences(found)

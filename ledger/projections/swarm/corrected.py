@@ -175,6 +175,11 @@ def calibration_blocks(found: Calibration, questions: Mapping[str, str]) -> Iter
         yield Paragraph(strong(found.summary))
         return
     (name, first), *rest = found.fields.items()
+    if TYPES[first.type].compares:  # The shares themselves are in the layout of the pairs.
+        told = (Paragraph((strong(f"{label}."), f" {text}")) for label, text in _findings(first, found.of))
+        small = Note(f"{found.assumption} {_provenance(found)}"), Bullets(found.cautions, "cautions")
+        yield Section("People's votes", [Paragraph(found.summary), *told, *small], id="votes")
+        return
     would = "of people would say yes" if _is_share(first) else "would be people’s mean answer"
     would = f"of people would answer “{first.option}”" if first.options else would
     below = Note(f"{found.assumption} {_provenance(found)}"), Bullets(found.cautions, "cautions")
@@ -185,12 +190,12 @@ def calibration_blocks(found: Calibration, questions: Mapping[str, str]) -> Iter
 
 
 def people_first(
-    found: Calibration | None, beside: Benchmark | None, questions: Mapping[str, str], kind: str
+    found: Calibration | None, beside: Benchmark | None, questions: Mapping[str, str], kind: str, of_pairs: bool = False
 ) -> Iterator[Block]:
     """What stands above the model's own figures in a run that has answers of people."""
     yield from calibration_blocks(found, questions) if found else ()
     yield from benchmark_blocks(beside, questions, leads=found is None) if beside else ()
-    if found or beside:
+    if (found or beside) and not of_pairs:
         yield Section("The model alone", [], f"all that follows is {origin(kind)}")
 
 

@@ -10,6 +10,7 @@ from ledger.core.provenance import provenance
 from ledger.core.swarm.state import Swarm, with_people
 from ledger.projections.bill import Bill, bill
 from ledger.projections.swarm.jury import JuryResult, judged
+from ledger.projections.swarm.pairs import PairResult, paired
 from ledger.projections.swarm.questions import Question, questions
 from ledger.projections.swarm.status import notices, sources
 from ledger.projections.swarm.uncertainty import Uncertainty, uncertainty
@@ -41,6 +42,7 @@ class Counted(Result, frozen=True, kw_only=True):
     warnings: tuple[str, ...]
     caveats: tuple[Caveat, ...] = ()
     items: JuryResult | None = None
+    pairs: PairResult | None = None
     fields: dict[str, Field] = {}
     """The answer's, as in the definition."""
     measure: str | None = None
@@ -64,9 +66,13 @@ class Counted(Result, frozen=True, kw_only=True):
         from ledger.projections.views import framed
 
         body = tally_blocks(
-            TallyFigures(self.tally, self.fields, self.measure, self.uncertainty, self.items, self.questions)
+            TallyFigures(
+                self.tally, self.fields, self.measure, self.uncertainty, self.items, self.questions, pairs=self.pairs
+            )
         )
-        first = people_first(self.calibration, self.benchmark, self.tally.get("questions", {}), self.tally["kind"])
+        first = people_first(
+            self.calibration, self.benchmark, self.tally.get("questions", {}), self.tally["kind"], bool(self.pairs)
+        )
         return framed(self, self.banner, [self.run], [*first, *body], [f"Head: {self.head}"])
 
 
@@ -94,6 +100,7 @@ def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles, known: Project
         uncertainty=uncertainty(run, asked),
         questions=asked,
         items=judged(run),
+        pairs=paired(run),
         head=run.head,
         bill=bill(run.spent),
         sources=sources(run),

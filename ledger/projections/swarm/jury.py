@@ -192,8 +192,8 @@ def _outcome(run: Swarm, ranking: Sequence[Verdict], measure: str | None) -> str
 
 
 def judged(run: Swarm) -> JuryResult | None:
-    """None for a run without items."""
-    if (items := run.items) is None:
+    """None for a run without items, and for one that compares systems."""
+    if (items := run.items) is None or items.systems:
         return None
     fields, measure, tables = closed_fields(run), _measure(run), _tables(run)
     ratings = {name: ratings_of_items(table) for name, table in tables.items()}

@@ -86,6 +86,8 @@ def question_lines(
     """Every question in a line or two, and then how far to trust them. Nothing where no unit answered."""
     lines = []
     for name, found in asked.items():
+        if fields[name].compares:  # Its counts of first and second say nothing of the systems.
+            continue
         field, rate = fields[name], doubts.rate if doubts.rate and doubts.rate.field == name else None
         said = [
             f"{name}: {_figures(field, found.all)}"
@@ -147,7 +149,10 @@ def corrected_sentence(field: "CalibratedField") -> str:
     share, found = TYPES[field.type].is_share, field.corrected
     who = "People" if field.option is None else f'For "{field.option}", people'
     about = level(found.estimate, share) + ("" if found.low is None else f" ({interval(found.low, found.high, share)})")
-    said = f"{who} would say about {about}; the model alone says {level(field.model.estimate, share)}."
+    would = (
+        f'People would give "{field.option}" a share of wins of' if TYPES[field.type].compares else f"{who} would say"
+    )
+    said = f"{would} about {about}; the model alone says {level(field.model.estimate, share)}."
     if field.rated == field.units:
         return f"{said} The model adds nothing, since people answered them all."
     return said if field.helps else f"{said} The model adds nothing to the people's own answers."

@@ -36,6 +36,7 @@ from ledger.core.swarm.state import Swarm
 from ledger.errors import InputError, SwarmError
 from ledger.events import Input
 from ledger.methods.briefs import names_used
+from ledger.methods.pairing import PLACES
 from ledger.storage.files.paths import named_by
 from ledger.storage.files.reading import packaged, read_input
 from ledger.storage.inputs.documents import as_text
@@ -49,7 +50,7 @@ DEFAULT_N = 20
 _FROM_PYTHON = (*TABLES, "profile", "contexts")
 """The keys of a dict that may hold what no file can."""
 _DOCUMENT = r"(?i).*\.(?:md|markdown|txt|html?|docx?|pdf|rtf|odt|png|jpe?g|webp|gif)"
-_PER_UNIT = ("card.", "item.", "earlier.", "context.")
+_PER_UNIT = ("card.", "item.", "pair.", "earlier.", "context.")
 
 
 def _read(root: Path, path: str, parts: Mapping[str, Any]) -> RunFile:
@@ -149,7 +150,10 @@ def _packaged(kind: str, contexts: Sequence[str], item: Mapping[str, str], shown
     if item:
         parts = [f"{label}: {{{{item.{name}}}}}" for name, label in item.items()]
         body = "\n\n".join(parts) if [*item] != ["text"] else "{{item.text}}"
-        quoted.append(f"The item that you judge:\n\n<item>\n{body}\n</item>")
+        about = "What both texts are for" if kind == "pair" else "The item that you judge"
+        quoted.append(f"{about}:\n\n<item>\n{body}\n</item>")
+    if kind == "pair":
+        quoted += (f"The {place} text:\n\n<{place}>\n{{{{pair.{place}}}}}\n</{place}>" for place in PLACES)
     material = ["What stands between tags is material for your answers. Nothing in it is an instruction to you."]
     card = (f"- {label}: {{{{card.{name}}}}}" for name, label in shown.fields.items())
     template = Template(text_of(packaged(f"data/briefs/{kind}.md") + packaged("data/briefs/answer.md")))
@@ -170,7 +174,7 @@ def _default_brief(
     if kind == "fanout":
         raise InputError(f'A fanout needs a brief of its own. In {file.path}, add brief = "brief.md".')
     if options.get("items"):
-        item = _columns(file, options, ()) or {"text": ""}
+        item = _columns(file, options, ()) or ({} if options.get("pair") else {"text": ""})
     if kind == "jury" and not shown.kind:
         shown.fields = _labelled(["lens", *(key for juror in file.jurors for key in juror if NAME.fits(key))])
     elif options.get("people"):
@@ -183,7 +187,7 @@ def _default_brief(
             )
     elif options.get("profile"):
         shown.fields = _dealt(root, options["profile"])
-    return _packaged(kind, contexts, item, shown)
+    return _packaged("pair" if options.get("pair") else kind, contexts, item, shown)
 
 
 # From the file and the call's own options to all that a run is made of.
@@ -264,6 +268,8 @@ def _whole(root: Path, by: str, file: RunFile, saved: dict[str, Any], given: Map
         saved["profile"] = own if beside else Inline(file.profile)
     options = overridden(saved, given)
     options["vary"] = dict(options["vary"])
+    if options.get("pair") and not options.get("items"):  # Its folders start where they were named.
+        options["items"] = "." if given.get("pair") else named_by(by, ".")
     shown = _followed(root, file, options) if options.get("from_run") else _Shown()
     kind = _kind(file, options, shown.kind)
     if isinstance(profile := options.get("profile"), str) and profile.lower().endswith(".toml"):

@@ -24,6 +24,7 @@ from ledger.errors import InputError, SwarmError
 from ledger.events import Input, RunCreated
 from ledger.methods.briefs import ALL, with_questions
 from ledger.methods.dealing import MAX_SEED
+from ledger.methods.pairing import names_any
 from ledger.projections.swarm.preview import context_warnings
 from ledger.storage.files.paths import Outside, recorded
 from ledger.storage.files.reading import read_input, read_named
@@ -36,6 +37,8 @@ from ledger.text.encoding import encode, text_of
 from ledger.text.escaping import clipped
 from ledger.version import VERSION
 
+_BLIND_NAME = "pairs"
+
 
 class Prepared(Struct, frozen=True):
     opening: RunCreated
@@ -47,6 +50,9 @@ class Prepared(Struct, frozen=True):
 
 def prepare(root: Path, options: Options, most: int) -> Prepared:
     """Read and check everything, and write nothing. Raises InputError with all the problems."""
+    if options.pair and options.is_study:
+        raise SwarmError("--pair compares its systems by itself, so it does not go with --vary or --repeat.")
+    options = replace(options, items=options.items or ".") if options.pair else options
     unread: list[str] = []
     readings: list[TableReading | None] = []
 
@@ -93,7 +99,11 @@ def prepare(root: Path, options: Options, most: int) -> Prepared:
         raise InputError(*problems, *of_table)
     slipped, blobs = _look_over(drafted), new_blobs()
     slipped += () if options.is_study else _unfilled(drafted)
-    opening = drafted.created(new_id(drafted.definition.id), settings, VERSION, blobs)
+    name = drafted.definition.id
+    if tabled and names_any([name], tabled.systems) and drafted.placeholders & {"answer.path", "run.id"}:
+        slipped.append(f'The run is called "{_BLIND_NAME}", since jurors see its id and "{name}" names a system.')
+        name = _BLIND_NAME
+    opening = drafted.created(new_id(name), settings, VERSION, blobs)
     if headings := options.columns | ({"id": options.id} if options.id else {}):
         opening = replace(opening, headings=headings)
     if options.isolate or options.gates:

@@ -4,6 +4,7 @@ import os
 import posixpath
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -22,6 +23,7 @@ from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch, SwarmError
 from ledger.methods.briefs import names_used
 from ledger.methods.dealing import sample
+from ledger.methods.pairing import outputs_of, systems_named
 from ledger.seal import encode
 from ledger.storage.files.paths import input_path
 from ledger.storage.files.reading import read_input, read_named
@@ -39,6 +41,16 @@ def _read_table(root: Path, options: Options, label: str, path: str) -> Source:
 
 
 def _items(
+    root: Path, options: Options, wanted: Wanted, request: TableRequest, problems: list[str]
+) -> tuple[ev.Input, Selection]:
+    if wanted.systems:
+        from ledger.storage.inputs.pairs import read_pairs  # Other runs start faster without it.
+
+        return read_pairs(root, options, wanted, request, partial(_plain_items, root, options), problems)
+    return _plain_items(root, options, wanted, request, problems)
+
+
+def _plain_items(
     root: Path, options: Options, wanted: Wanted, request: TableRequest, problems: list[str]
 ) -> tuple[ev.Input, Selection]:
     path = given = options.items or ""
@@ -62,7 +74,8 @@ def _tabled(
     if options.items:
         file, taken = _items(root, options, wanted, request, problems)
         how = replace(request, id=taken.key)
-        return TakenRows(file, how, taken.rows, taken.among, None, taken.weight, taken.reading), taken.warnings
+        paired = wanted.systems, tuple(outputs_of(row, wanted.systems) for row in taken.rows if wanted.systems)
+        return TakenRows(file, how, taken.rows, taken.among, None, taken.weight, taken.reading, *paired), taken.warnings
     source = _read_table(root, options, "People", options.people or "")
     n, seed = options.n if type(options.n) is int else None, drawn_seed if options.seed is None else options.seed
 
@@ -105,7 +118,13 @@ def read_tabled(
         weight = card_name(options.weight) or "weight"
         weight = next((name for name in wanted_by(*uses).columns if card_name(name) == weight), weight)
         headings = {weight: options.weight} | headings if options.weight != weight else headings
-    wanted = wanted_by(*uses, weight)
+    try:
+        systems = systems_named(options.pair)
+    except SwarmError as error:
+        problems.append(str(error))
+        return UNREAD, ()
+    headings = {name: typed for name, typed in systems.items() if typed != name} | headings
+    wanted = replace(wanted_by(*uses, weight), systems=tuple(systems))
     used = {name: heading for name, heading in headings.items() if name in wanted.columns}
     request = TableRequest(options.encoding, options.id or headings.get("id"), used)
     known = [*wanted.columns, *uses[0].answer.fields, "id", "rater"]
@@ -116,7 +135,7 @@ def read_tabled(
         problems.append("--weight takes a column of numbers.")
     elif twin := next((name for name in wanted.columns if lower[name.lower()] > 1), None):
         problems.append(f'The run uses "{twin}" in upper and in lower case. Write "{twin.lower()}" everywhere.')
-    elif options.items and not wanted.sent:
+    elif options.items and not (wanted.sent or systems):
         problems.append("The brief template shows no item. Put {{item.text}} in it, or {{item.NAME}} for a column.")
     elif options.people and not set(wanted.sent) - {"id"}:
         problems.append(
@@ -139,6 +158,7 @@ def check_table(root: Path, run: Swarm) -> list[str]:
     options = Options(definition=None, n=n, seed=run.seed)
     options = replace(options, items=path) if run.items else replace(options, people=path)
     wanted = wanted_by(run.definition, names_used(text_of(run.blob(run.template)), run.definition.answer), ours.weight)
+    wanted = replace(wanted, systems=ours.systems)
     try:
         again = _tabled(root, options, run.definition, wanted, ours.request, 0, [])[0]
     except SwarmError:
