@@ -74,6 +74,12 @@ class Contrast(Struct, frozen=True):
         p = max(self.p, other.p) if (self.value or 0) * (other.value or 0) > 0 else 1.0
         return replace(self, p=p, interval=interval, also=(*self.also, name))
 
+    def after(self, looks: float) -> "Contrast":
+        """Corrected for having been tested at looks that count as so many tests."""
+        if looks == 1:
+            return self
+        return replace(self, p=min(1.0, self.p * looks), interval=lambda alpha: self.interval(alpha / looks))
+
     def judged(self, tests: float = 1) -> Gap:
         """As one of so many tests, by Bonferroni's correction."""
         corrected, alpha = min(1.0, self.p * tests), ALPHA / tests
@@ -96,7 +102,8 @@ def compare(a: AnswerTable, b: AnswerTable, *, paired: bool = True) -> Contrast:
     """B minus A. Paired tables have the same cards, and only those that answered both are compared."""
     if a.has_people or b.has_people:
         return _among_people((-1, 1), (a, b if paired else _other_cards(b)))
-    return _borne_out(_measured(a, b), a, b) if paired else _measured(a, b, _between_cards)
+    found = _borne_out(_measured(a, b), a, b) if paired else _measured(a, b, _between_cards)
+    return found.after(max(a.looks, b.looks))
 
 
 def _other_cards(table: AnswerTable) -> AnswerTable:
@@ -163,7 +170,7 @@ def slope(xs: Sequence[float], levels: Sequence[AnswerTable]) -> Estimate:
     centre = average(xs)
     spread = fsum((x - centre) ** 2 for x in xs)
     test = _among_people if any(level.has_people for level in levels) else _within_cards
-    found = test([(x - centre) / spread for x in xs], levels).judged()
+    found = test([(x - centre) / spread for x in xs], levels).after(levels[0].looks).judged()
     return Estimate(found.estimate, found.low, found.high, found.cards)
 
 

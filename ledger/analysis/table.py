@@ -13,6 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ledger.contracts.questions.fields import BooleanField, Field
+from ledger.core.swarm.looks import method_of
 from ledger.core.swarm.state import Swarm
 from ledger.events import Items
 
@@ -39,6 +40,8 @@ class AnswerRow(Struct, frozen=True, gc=False):
     """The unit skipped the question, and its value is the no that this counts as."""
     people: Mapping[str, Any] | None = None
     """What real people said of the same card or item, by rater. None where the table is the model's alone."""
+    looks: float = 1.0
+    """In a study that asks until it is clear, how many tests its looks count as."""
 
 
 class AnswerTable:
@@ -48,6 +51,11 @@ class AnswerTable:
     @cached_property
     def answered(self) -> list[AnswerRow]:
         return [row for row in self.rows if row.value is not None]
+
+    @property
+    def looks(self) -> float:
+        """Every interval and test of it is corrected for so many."""
+        return self.rows[0].looks if self.rows else 1.0
 
     @cached_property
     def of_unit(self) -> dict[str, AnswerRow]:
@@ -149,6 +157,8 @@ def table_of(runs: Sequence[Swarm], name: str, *, variant: int = 0, skip_is_no: 
     rows, items = list[AnswerRow](), runs[0].items
     seats = list(_seats(items)) if items else []
     skip_is_no = skips_count(runs[0], name) if skip_is_no is None else skip_is_no
+    rule = runs[0].opening.stopping
+    looks = method_of(rule).worth(len(rule.looks)) if rule and runs[0].cell else 1.0
     for repeat, run in enumerate(runs):
         weights = run.weights
         for at, id in enumerate(run.opening.units):
@@ -158,12 +168,20 @@ def table_of(runs: Sequence[Swarm], name: str, *, variant: int = 0, skip_is_no: 
             if skipped := value is None and skip_is_no and unit.answer is not None:
                 value = False
             who, juror = seats[at] if items else (id, 0)
-            rows.append(AnswerRow(id, who, value, weights.get(id, 1.0), variant, juror, repeat, skipped))
+            rows.append(AnswerRow(id, who, value, weights.get(id, 1.0), variant, juror, repeat, skipped, None, looks))
     return AnswerTable(runs[0].definition.answer.fields[name], rows)
 
 
 def joined(tables: Sequence[AnswerTable]) -> AnswerTable:
     return tables[0] if len(tables) == 1 else AnswerTable(tables[0].field, [row for one in tables for row in one.rows])
+
+
+def on_shared_cards(tables: Sequence[AnswerTable]) -> AnswerTable:
+    """Joined, with only the cards that were put to all of them. A dropped variant says nothing of later cards."""
+    if tables[0].looks == 1:
+        return joined(tables)
+    shared = set.intersection(*({row.unit for row in one.rows} for one in tables))
+    return joined(tables).where(lambda row: row.unit in shared)
 
 
 def as_jurors(tables: Sequence[AnswerTable], variant: int = 0) -> AnswerTable:

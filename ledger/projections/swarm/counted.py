@@ -13,6 +13,7 @@ from ledger.projections.swarm.jury import JuryResult, judged
 from ledger.projections.swarm.pairs import PairResult, paired
 from ledger.projections.swarm.questions import Question, questions
 from ledger.projections.swarm.status import notices, sources
+from ledger.projections.swarm.stopped import Stopped, stopped
 from ledger.projections.swarm.uncertainty import Uncertainty, uncertainty
 from ledger.result import Result
 
@@ -50,6 +51,7 @@ class Counted(Result, frozen=True, kw_only=True):
     questions: dict[str, Question] = {}
     calibration: "Calibration | None" = None
     benchmark: "Benchmark | None" = None
+    until_clear: Stopped | None = None
 
     @property
     def banner(self) -> str:
@@ -101,6 +103,7 @@ def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles, known: Project
         questions=asked,
         items=judged(run),
         pairs=paired(run),
+        until_clear=stopped([run]),
         head=run.head,
         bill=bill(run.spent),
         sources=sources(run),

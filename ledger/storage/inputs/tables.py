@@ -154,7 +154,7 @@ def check_table(root: Path, run: Swarm) -> list[str]:
     if not isinstance(run.opening, ev.RunCreated) or (ours := recorded_rows(run.opening, run.blob)) is None:
         return []
     what, path = "items" if run.items else "cards", ours.file.path
-    n = run.n if run.people and run.n < ours.among else None
+    n = run.opening.n if run.people and run.opening.n < ours.among else None
     options = Options(definition=None, n=n, seed=run.seed)
     options = replace(options, items=path) if run.items else replace(options, people=path)
     wanted = wanted_by(run.definition, names_used(text_of(run.blob(run.template)), run.definition.answer), ours.weight)
