@@ -27,7 +27,7 @@ Runner = Callable[[str, int], Command]
 
 
 @contextmanager
-def _served() -> Iterator[int]:
+def served() -> Iterator[int]:
     allow_many_pipes()  # The server and the peer inherit the limit on open files.
     with subprocess.Popen([sys.executable, HERE / "endpoint_server.py"], stdout=subprocess.PIPE) as server:
         try:
@@ -45,7 +45,7 @@ def _peers_python(bench: Bench) -> Path:
     return venv / "bin/python"
 
 
-def _alone(bench: Bench, *words: object) -> Command:
+def alone(bench: Bench, *words: object) -> Command:
     """With no key or proxy of the machine's."""
     clean = ["env", "-i", f"HOME={bench.scratch}", "LANG=C.UTF-8", "MOCK_API_KEY=dummy"]
     return Command([*clean, *map(str, words)], bench.project.root, bench.clear)
@@ -53,11 +53,11 @@ def _alone(bench: Bench, *words: object) -> Command:
 
 def _ours(bench: Bench, url: str, wave: int) -> Command:
     line = f"run {PANEL} --n {UNITS} --wave {wave} --seed 7 --approved --agent openai --model gpt-5-mini --price 1,5"
-    return _alone(bench, bench.programs / "swarm", *line.split(), "--base-url", url)
+    return alone(bench, bench.programs / "swarm", *line.split(), "--base-url", url)
 
 
 def _peer(bench: Bench, python: Path, url: str, wave: int) -> Command:
-    return _alone(bench, python, HERE / "endpoint_peer.py", url, UNITS, wave)
+    return alone(bench, python, HERE / "endpoint_peer.py", url, UNITS, wave)
 
 
 def _timed(port: int, runner: Runner, wave: int, delay: float = 0) -> Cost:
@@ -81,7 +81,7 @@ def endpoints(bench: Bench) -> None:
     print(f"\n### A model server, {UNITS:,} units\n")
     print_row("Runner", "Time (s)", "CPU (s)", "Peak (MB)", "Ratio", "Target")
     print("|---|---:|---:|---:|---|---|")
-    with _served() as port:
+    with served() as port:
         bench.project.write("pitch.md", PITCH)
         rounds = [[_timed(port, runner, WAVE) for runner in (peer, ours)] for _ in range(min(bench.repeats, 3))]
         theirs, cost = (typical(costs) for costs in zip(*rounds, strict=True))

@@ -11,6 +11,7 @@ from benchmarks.confirmation import confirmation
 from benchmarks.costs import costs, units
 from benchmarks.endpoints import endpoints
 from benchmarks.isolation import isolation
+from benchmarks.reuse import reuse
 from benchmarks.simulations import simulations
 from benchmarks.size import huge, scaling
 from benchmarks.stand_in import answer
@@ -178,6 +179,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
         calibration,
         endpoints,
         study,
+        reuse,
         simulations,
         isolation,
         verbs,

@@ -24,6 +24,7 @@ def design_lines(factors: Mapping[str, Sequence[str]], repeats: int) -> Iterator
 
 
 def _ask(proposal: ledger.Proposal) -> bool:
+    from ledger.core.approval import reuse_lines
     from ledger.projections.bill import estimate_lines
 
     if proposal.step:
@@ -47,6 +48,7 @@ def _ask(proposal: ledger.Proposal) -> bool:
             *filter(None, [proposal.aim]),
             "Its inputs, as they were frozen when it was refused:",
             *columns(inputs),
+            *reuse_lines(proposal.reused, proposal.reusable),
             *estimate_lines(proposal.estimate),
         ]
         question = f"Approve {proposal.n} agents?"

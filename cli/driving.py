@@ -52,11 +52,13 @@ def _drive(verb: Callable[..., Any], *arguments: Any) -> Any:
 
 def _dry_run_lines(found: ledger.DryRun) -> Iterator[str]:
     from ledger.contracts.recorded import ENDPOINTS
+    from ledger.core.approval import reuse_lines
     from ledger.projections.bill import estimate_lines
 
     most = f" (at most {found.most})" if found.most > found.agents else ""
     yield f"{found.run or 'A new run'}: {found.title} ({found.kind})"
-    yield f"{count(found.agents, 'agent')} would start{most}, {found.wave} at a time, up to {found.timeout:g} s each."
+    pace = "in batches, within 24 hours" if found.batch else f"{found.wave} at a time, up to {found.timeout:g} s"
+    yield f"{count(found.agents, 'agent')} would start{most}, {pace} each."
     yield from design_lines(found.factors, found.repeats)
     yield from found.outlook.sentences if found.outlook else ()
     yield from found.table.lines() if found.table else ()
@@ -71,6 +73,7 @@ def _dry_run_lines(found: ledger.DryRun) -> Iterator[str]:
     yield from (f"Issue {id}: {title}" for id, title in found.issues.items())
     yield from (f"Set-up: {command}" for command in found.setup)
     yield from (f"Gate: {command}" for command in found.commands[len(found.setup) :])
+    yield from reuse_lines(found.reused, found.reusable)
     yield from estimate_lines(found.estimate)
     if found.approval == "pending":
         yield f"It is over the budget of {found.budget}: none starts until a person approves."

@@ -32,7 +32,7 @@ NAMED_METHODS: dict[bytes, tuple[tuple[str, str, str], ...]] = {
     **dict.fromkeys((b"Calibrated", b"Benchmarked"), (("method", "human", "reading people's answers"),)),
     b"PeopleDealt": (("method", "variants", "dealing people to variants"),),
     b"Tallied": (("method", "counting", "counting"), ("layout", "tally_markdown", "laying out a tally")),
-    **dict.fromkeys((b"AnswerFiled", b"AnswerRefused", b"VerdictFiled", b"VerdictRefused"), _READING),
+    **dict.fromkeys((b"AnswerFiled", b"AnswerReused", b"AnswerRefused", b"VerdictFiled", b"VerdictRefused"), _READING),
 }
 """By a row's type: each field that numbers a method, its module in `methods`, and what it is a method of."""
 _getter = cache(attrgetter)

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ledger import events as ev
 from ledger import layout
 from ledger.contracts.secrets import personal_ids
+from ledger.core.batches import open_batches
 from ledger.core.erasure.decide import Erasure, require_people
 from ledger.core.state import stated
 from ledger.errors import SwarmError
@@ -36,7 +37,7 @@ from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.files.run_files import kept_aside, kept_since
 from ledger.storage.files.writing import Folder, exclusive
 from ledger.storage.ledger.catalog import early_state
-from ledger.storage.ledger.open_run import open_run
+from ledger.storage.ledger.open_run import open_run, readable
 from ledger.text.encoding import digest, encode
 from ledger.text.escaping import count, first_few
 from ledger.text.search import Print, Traces
@@ -97,6 +98,8 @@ class _Job(Struct):
     """The unit, where it is one of a review."""
     done: dict[str, erase.ErasedFromRun] = {}
     left: list[Remnant] = []
+    waiting: list[Remnant] = []
+    """The batches that a provider still holds."""
     warnings: list[str] = []
 
     def asked_of(self, run: str) -> ev.Redacted:
@@ -125,6 +128,7 @@ def _job(root: Path, own: list[str], asked: ev.Redacted, rater: str | None, kept
     elif rater:
         certain, doubtful = erase.rated_by(root, own, rater)
         names |= dict.fromkeys(certain, name)
+    names |= {} if rater or option == "human-file" else erase.followed(root, names, asked, kept)
     others = []
     for note in read_unfinished(root):
         there = {run: id for run, id in note.names.items() if os.path.lexists(root / layout.ledger_file(run))}
@@ -178,9 +182,21 @@ def _remove(job: _Job, shown: list[ProjectOutput]) -> Iterator[str]:
             job.left.append(Remnant(path, f"{path} could not be removed: {error.strerror}. Delete it."))
 
 
+def _in_batches(root: Path, run: str) -> Remnant | None:
+    state = readable(root, run)
+    if not (state and not state.foreign and (found := open_batches(state))):
+        return None
+    return Remnant(
+        layout.ledger_file(run),
+        f"Run {run} has a batch at {found[0].server}, which holds its briefs. To have that deleted, collect it with "
+        f"the command that sent it, or cancel it with: swarm run {run} --cancel.",
+    )
+
+
 def _not_erasable(job: _Job) -> Iterator[Remnant]:
     """What needs no search: texts in events, an id that says who it is, and rows that may or may not be the same."""
     option, names = job.aim.option, job.aim.names
+    yield from job.waiting if option in ("unit", "item") else ()
     yield from (
         in_events(run, "Some of the same text", done.plan.hashed) for run, done in job.done.items() if done.plan.hashed
     )
@@ -291,6 +307,9 @@ def redact(
         else:
             for one in dict.fromkeys(first.driven_as for one in job.aim.names if (first := early_state(root, one, 1))):
                 locks.enter_context(exclusive(root, one, f"Agents are at work on run {one}. Stop them or wait."))
+                if (sent := _in_batches(root, one)) and context:  # Without it, the run could never collect them.
+                    raise SwarmError(f"Nothing was erased. {sent.message}")
+                job.waiting += [sent] if sent else []
             _erase(job, who, sign)
             removed = tuple(_remove(job, affected))
             _finish(job, project_outputs(root))  # Again, for the files that were just set aside.

@@ -2,7 +2,10 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Literal, Unpack, assert_never, overload
+
+from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.actions.approve import approve
@@ -54,6 +57,7 @@ def run(
     `people` is a table whose rows are a panel's cards, and `items` a table or a pattern of files for a jury to judge.
     With `from_run` it is a follow-up, which asks that run's units again: those that meet `where`, such as "buys=false".
     With `vary` or `repeat` it is a study: a run for each combination of the values and each repeat, on the same cards.
+    With `reuse` it takes the project's earlier answers to the same requests. A run's id with a larger `n` tops it up.
     Unless `isolate` is False, each unit of a fanout works in its own copy of the project, and must pass `gates`.
     With `batch` the units go to the provider's batch service, and the call waits for them. `cancel` cancels those.
     The same call goes on with its unfinished run. Setting `stop` from any thread ends it early, and so does Ctrl-C,
@@ -62,9 +66,12 @@ def run(
     given = given_to("run", keywords, DriveOptions)
     root = project_root(given.get("directory", "."))
     if not (run is None or isinstance(run, Mapping) or names_folder(root, run)):
-        return _run(run, given, None)
+        is_top_up = "n" in given and "people" in given
+        with chosen(root, None, given, anywhere=True) if is_top_up else nullcontext(given) as merged:
+            return _run(run, merged, None)
     with chosen(root, run, given, anywhere=True) as merged:
-        return _run(None, merged, keywords.get("model"))
+        afresh = {"reuse": given.get("reuse", False)} if given.get("new") else {}  # Whatever the file says.
+        return _run(None, merged | afresh, keywords.get("model"))
 
 
 def _run(run: PathLike | None, given: dict[str, Any], model: object) -> "Ran | Studied | Chained | Reviewed | DryRun":
@@ -76,7 +83,10 @@ def _run(run: PathLike | None, given: dict[str, Any], model: object) -> "Ran | S
         raise SwarmError(f"Missing option '--agent'. Give one of {', '.join(AGENTS)}.")
     choice = options.choice(options.agent)
     if run is not None:
-        if any(option.frozen for name, option in table("run").items() if name in given):
+        frozen = {name for name, option in table("run").items() if option.frozen and name in given}
+        if frozen - {"people"} == {"n"}:
+            return _top_up(os.fspath(run), choice, options)
+        if frozen:
             raise SwarmError("run takes a RUN or init's options, not both: a run's inputs are frozen.")
         return _go_on(os.fspath(run), choice, options)
     if options.definition is None:
@@ -98,6 +108,23 @@ def _as_it_was_sent(run: PathLike, given: dict[str, Any]) -> dict[str, Any]:
     return {"agent": found[0].plan.agent, "model": found[0].plan.model} | given if found else given
 
 
+def _top_up(name: str, choice: AgentChoice, options: DriveOptions) -> "Ran | Studied | DryRun":
+    from ledger.flows import study, top_up
+
+    if options.reuse is False:
+        raise SwarmError("A top-up keeps the run's answers, so it cannot go with --no-reuse.")
+    with open_run(options.directory, name, most=2) as opened:
+        name = top_up.run_meant(opened.run, options.n)
+    with open_run(options.directory, name) as opened:
+        larger = top_up.top_up(opened, options := replace(options, reuse=True))
+    del opened  # It would stay in memory for the whole of a large run.
+    if larger.asked and not choice.model and choice.name == larger.asked.agent and not larger.varies_model:
+        choice = replace(choice, model=larger.asked.model)
+    if isinstance(larger.prepared.opening, ev.StudyCreated):
+        return study.run_new(choice, options, larger)
+    return swarm.run_new(agent_for(choice), options, larger)
+
+
 def _go_on(name: str, choice: AgentChoice, options: DriveOptions) -> "Ran | Studied | Chained | Reviewed | DryRun":
     with open_run(options.directory, name, most=2) as opened:
         id, opening, whole = opened.run.id, opened.run.opening, opened.run.driven_as
@@ -106,6 +133,8 @@ def _go_on(name: str, choice: AgentChoice, options: DriveOptions) -> "Ran | Stud
             raise SwarmError(f"--isolate and --gate go with a fanout; run {id} is a {opened.run.kind}.")
         if options.batch and not takes_batches(opened.run):
             raise SwarmError(f"--batch goes with a panel, a jury or a study; run {id} is a {opened.run.kind}.")
+        if options.reuse and opened.run.HAS_OUTCOME:
+            raise SwarmError(f"--reuse goes with a panel, a jury or a study; run {id} is a {opened.run.kind}.")
     if whole != id:
         raise SwarmError(f"Run {id} is a cell of a study, whose cells advance together. Name the study: {whole}")
     del opened  # It would stay in memory for the whole of a large run.

@@ -5,12 +5,14 @@ from collections.abc import Collection, Iterable
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.core.state import Run
 from ledger.errors import NeedsApproval, SwarmError
 from ledger.seal import encode
 from ledger.text.encoding import digest
+from ledger.text.escaping import count
 from ledger.usage import CostEstimate
 
 How = Literal["flag", "prompt", "yes"]
@@ -47,6 +49,10 @@ class Proposal(Struct, frozen=True):
     """Set where the question is whether to start a new run though this one is unfinished. It says what is left."""
     aim: str | None = None
     """Which end of the measure wins, where that is not simply yes."""
+    reused: int = 0
+    """The earlier answers that it takes, besides the `n` that it buys."""
+    reusable: int = 0
+    """Those that --reuse would take."""
 
 
 def aim(run: Run) -> str | None:
@@ -61,9 +67,10 @@ def aim(run: Run) -> str | None:
 
 
 def proposal(run: Run, changed: tuple[str, ...] = (), origin: str | None = None) -> Proposal:
-    about = run.id, run.kind, run.title, run.n, run.budget, run.seed, run.inputs(), run.commands()
+    about = run.id, run.kind, run.title, run.to_buy, run.budget, run.seed, run.inputs(), run.commands()
     factors, repeats = run.design()
-    return Proposal(*about, changed, origin, run.estimate, factors=factors, repeats=repeats, aim=aim(run))
+    asked = Proposal(*about, changed, origin, run.estimate, factors=factors, repeats=repeats, aim=aim(run))
+    return replace(asked, **reuse_counts(run))
 
 
 def work_digest(run: Run) -> str:
@@ -72,7 +79,7 @@ def work_digest(run: Run) -> str:
 
 
 def refuse(run: Run, verb: str, estimate: CostEstimate | None = None) -> ev.ApprovalRefused:
-    return ev.ApprovalRefused(verb=verb, n=run.n, budget=run.budget, estimate=estimate)
+    return ev.ApprovalRefused(verb=verb, n=run.to_buy, budget=run.budget, estimate=estimate)
 
 
 def refusal_of(run: Run, verb: str) -> ev.ApprovalRefused | None:
@@ -85,7 +92,7 @@ def at_creation(
 ) -> ev.ApprovalGranted | ev.ApprovalRefused | None:
     """The second event of a new run. Over budget and not approved, it is created all the same, as a refused one."""
     if approved:
-        return ev.ApprovalGranted(how=approved, n=run.n, budget=run.budget, follows=refused)
+        return ev.ApprovalGranted(how=approved, n=run.to_buy, budget=run.budget, follows=refused)
     return refuse(run, verb, estimate) if run.approval == "pending" else None
 
 
@@ -129,17 +136,29 @@ def require_approvable(run: Run) -> None:
 
 
 def _stop(run: Run, advice: str) -> NeedsApproval:
-    return NeedsApproval(run.id, run.n, run.budget, run.seed, advice, run.estimate)
+    advice = " ".join([advice, *reuse_lines(**reuse_counts(run))])
+    return NeedsApproval(run.id, run.to_buy, run.budget, run.seed, advice, run.estimate)
 
 
 def _needs(run: Run) -> str:
     most = "at most " if run.swarm_opening and run.swarm_opening.stopping else ""
-    return f"The run needs {most}{run.n} sub-agents and the budget is {run.budget}"
+    return f"The run needs {most}{run.to_buy} sub-agents and the budget is {run.budget}"
+
+
+def reuse_counts(run: Run) -> dict[str, int]:
+    """How many earlier answers a new run takes, as `reused`, or would take with --reuse, as `reusable`."""
+    return {"reused" if run.opening.reusing.on else "reusable": run.opening.reusing.found}
+
+
+def reuse_lines(reused: int = 0, reusable: int = 0) -> list[str]:
+    if reusable:
+        return [f"With --reuse, and no other --seed, it would save {count(reusable, 'answer')} that the project has."]
+    return [f"It reuses {count(reused, 'earlier answer')}, at no cost."] if reused else []
 
 
 def needs_approval(run: Run, verb: str | None = None, why: str = "") -> NeedsApproval:
     """`verb` is the one that would create the run again. `why` explains a budget that the user did not set."""
-    flags = "--approved" if run.seed is None else f"--approved --seed {run.seed}"
+    flags = "--approved" if run.seed is None or run.opening.reusing.extends else f"--approved --seed {run.seed}"
     again = "give the same command" if verb == "run" else f"re-run {verb or run.creating_verb}"
     advice = f"{_needs(run)}: ask the user, then {again} with {flags}.{why}"
     if verb == "run" and (wins := aim(run)):
@@ -167,7 +186,7 @@ def step_not_approved(run: Run, step: str, *, asked: bool) -> NeedsApproval:
 
 def decision(run: Run) -> str:
     if run.approval == "pending":
-        return f"needs approval: {run.n} units exceed the budget of {run.budget}"
+        return f"needs approval: {run.to_buy} units exceed the budget of {run.budget}"
     if run.approval == "user" and run.driven_as != run.id:
         return f"approved as part of study {run.driven_as}"
     return "approved by the user" if run.approval == "user" else "within budget"

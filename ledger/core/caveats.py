@@ -23,6 +23,7 @@ KINDS = (
     "mixed-sources",
     "mixed-models",
     "other-tries",
+    "extended",
     "recalibrated",
     "superseded",
     "incomplete",
@@ -135,6 +136,18 @@ def _other_tries(run: Run, known: ProjectKnowledge) -> str | None:
     return f"The same question was asked in {' and '.join(asked)}. {'; '.join(told)}."
 
 
+def _extended(run: Run) -> str | None:
+    """A study tells this for all its cells."""
+    if not (looks := run.opening.reusing.extends) or run.driven_as != run.id:
+        return None
+
+    def told(look: ev.Look) -> str:
+        results = [f"{gave(one)} for {label}" if label else gave(one) for label, one in look.gave.items()]
+        return f"The first {look.n} gave {first_few(results, 12)}, in run {look.run}."
+
+    return " ".join(["It was extended after a look, which its intervals do not allow for.", *map(told, looks)])
+
+
 def _superseded(known: ProjectKnowledge) -> str | None:
     if known.later_seq:
         lacks = f"The project's own record of this run goes on otherwise: this copy lacks its event {known.later_seq}."
@@ -168,6 +181,7 @@ def incomplete_tally(run: Run, answered: int, about_missing: str, changes: str) 
 
 def of_any_run(run: Run, known: ProjectKnowledge) -> CaveatsFound:
     yield "other-tries", _other_tries(run, known)
+    yield "extended", _extended(run)
     yield "superseded", _superseded(known)
     yield "unsigned", unsigned(run, known.signers, known.head_seq)
     yield "redacted", _redacted(run)

@@ -190,7 +190,7 @@ def _check_common(run: Run, entry: ev.Entry, checked: Counter[str]) -> bool:
         case ev.ApprovalRefused():
             same(event, refuse(run, event.verb, event.estimate), "the budget")
         case ev.ApprovalGranted():
-            require((event.n, event.budget) == (run.n, run.budget), "it approves another size than the run's")
+            require((event.n, event.budget) == (run.to_buy, run.budget), "it approves another size than the run's")
         case ev.CommandsAccepted():
             require(event.commands == run.commands(), "it accepts other commands than the run's")
         case ev.Retried() if is_over_budget(run, event):

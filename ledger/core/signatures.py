@@ -165,7 +165,7 @@ def signer_among(names: Sequence[str], actor: ev.Actor, signers: SignerList) -> 
 def _size(run: Run) -> int:
     """The number of agents that the run was created with. A cell counts as large as its study."""
     cell = run.opening.cell if isinstance(run.opening, ev.RunCreated) else None
-    return run.opening.n * (cell.of if cell else 1)
+    return run.opening.to_buy(cell.of if cell else 1)
 
 
 def is_over_agreed(run: Run, signers: Signers) -> bool:

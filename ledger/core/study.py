@@ -13,6 +13,7 @@ from ledger.blobs import ReadBlob, is_erased
 from ledger.contracts.definitions.brief import fill_known, image_or_text, placeholders, unknown_placeholder
 from ledger.contracts.definitions.options import MAX_DRIVEN_UNITS
 from ledger.contracts.definitions.study import MODEL, cells_in, design_problems, variant_label
+from ledger.core.batches import require_planned
 from ledger.core.caveats import CaveatsFound, ProjectKnowledge, incomplete_tally, of_any_run
 from ledger.core.fold import evolve
 from ledger.core.signatures import Signers
@@ -172,6 +173,10 @@ class Study(Run, kw_only=True):
         return "run"
 
     @property
+    def to_buy(self) -> int:
+        return self.opening.to_buy()
+
+    @property
     def answered(self) -> int:
         return sum(cell.answered for cell in self.cells)
 
@@ -205,8 +210,14 @@ class Study(Run, kw_only=True):
         cells = _sharing_cards(parts)
         planned = list(cell_openings(self.opening, approved=self.approval == "user"))
         require([cell.opening for cell in cells] == planned, "its cells are not those that its design gives")
+        if self.opening.reusing.on or any(cell.spent.reused for cell in cells):
+            paid = [answer.purchase(cell.id) for cell in cells for answer in cell.answers.values()]
+            require(len(set(paid)) == len(paid), "one paid answer counts twice in its cells")
+            is_within = sum(cell.bought for cell in cells) <= max(self.budget, self.to_buy)
+            require(is_within, "its cells buy more answers than the budget or its approval allows")
         self.cells, self.spent = cells, combined(cell.spent for cell in cells)
         self.n = sum(cell.n for cell in cells)
+        require_planned(self)
         self._disclose()
 
     def check_parts(self) -> None:
@@ -233,7 +244,15 @@ class Study(Run, kw_only=True):
         inputs = {label: given.sha256 for label, given in self.inputs().items()}
         factors, origin = [(factor.name, factor.values) for factor in self.opening.factors], self.opening.base.origin
         taken = (origin.head, origin.where) if origin else readings_of(self.opening.base)
-        return inputs, factors, self.opening.repeats, self.opening.n, *taken, self.opening.base.stopping
+        return (
+            inputs,
+            factors,
+            self.opening.repeats,
+            self.opening.n,
+            *taken,
+            *filter(None, [self.opening.base.stopping]),
+            *self.opening.reusing.steps,
+        )
 
     def inputs(self) -> dict[str, ev.Input]:
         return frozen_inputs(self.opening)

@@ -72,8 +72,12 @@ class NewRun(Generic[K]):
 
     def __init__(self, root: Path, opening: ev.FirstEvent, blobs: NewBlobs, options: DriveOptions) -> None:
         self.root, self.blobs, self.options = root, blobs, options
-        self.run = cast(K, unsaved_run(opening, blobs, actor(options.by), approved=options.approved))
+        self.begin(opening)
         self._lock = ""
+
+    def begin(self, opening: ev.FirstEvent) -> None:
+        """Take this first event in place of the one that it has."""
+        self.run = cast(K, unsaved_run(opening, self.blobs, actor(self.options.by), approved=self.options.approved))
 
     def lock(self, roles: Iterable[Role], seed: int | None = None) -> AbstractContextManager[None]:
         """A lock on this very command. Without it, two given at once would each create a run and pay for it."""
@@ -85,7 +89,13 @@ class NewRun(Generic[K]):
             self.root, self._lock, "The same command is at work in this project already. Wait for it to end."
         )
 
-    def unfinished(self, goes_on: Callable[[K], bool | None], *, any_seed: bool = False) -> str | None:
+    def unfinished(
+        self,
+        goes_on: Callable[[K], bool | None],
+        *,
+        any_seed: bool = False,
+        takes_from: Callable[[Run], bool] = lambda _: False,
+    ) -> str | None:
         """The run that the same command made before, if it is to go on. Raises UnfinishedRun."""
         earlier = [] if self.options.new else list(runs_of_same_name(self.root, self.run.id))
         alike = (run for run in earlier if resume.is_same_work(self.run, run, any_seed=any_seed))
@@ -98,7 +108,7 @@ class NewRun(Generic[K]):
             self.options.tell(f"Going on with run {found.id}. To start afresh, {found.way_afresh()}.")
             return found.id
         require_no_erased_row(self.root, self.run)
-        if left := found or self._left_with_same_question(earlier):
+        if (left := found or self._left_with_same_question(earlier)) and not takes_from(left.run):
             self._require_leave(left)
         return None
 
@@ -356,6 +366,10 @@ class DryRun(Result, frozen=True, kw_only=True):
     """By path, the text that was taken from each context, and the first items, that are Word documents or PDFs."""
     batch: bool = False
     """The requests would go to the provider's batch service."""
+    reused: int = 0
+    """The earlier answers that it would take, and start no agent for."""
+    reusable: int = 0
+    """Those that --reuse would take."""
 
 
 def _agreement_needed(run: Run, options: DriveOptions) -> list[str]:

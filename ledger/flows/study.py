@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -21,18 +22,22 @@ from ledger.errors import InputError
 from ledger.flows.driver import Driver
 from ledger.flows.options import DriveOptions
 from ledger.flows.requests import Requests, share_starts
-from ledger.flows.start import DryRun, NewRun, Role, driving, dry_run, with_model_as_before
+from ledger.flows.reuse import Planned, Reusing, as_if_taken
+from ledger.flows.start import DryRun, Role, driving, dry_run, with_model_as_before
 from ledger.flows.swarm import answer_unit, in_batches, replayed, result_fields, role_of, write_briefs
 from ledger.projections.study.blocks import NO_MEASURE
 from ledger.projections.study.findings import price_doubts
 from ledger.projections.study.results import CountedStudy
 from ledger.projections.swarm.status import last_words
 from ledger.storage.files.paths import project_root
-from ledger.storage.inputs.swarm import prepare_study
+from ledger.storage.inputs.swarm import PreparedStudy, prepare_study
 from ledger.storage.ledger.catalog import delivering
 from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run
 from ledger.storage.ledger.studies import create_cells, record_study_tally, writable_cells
 from ledger.usage import CostEstimate
+
+if TYPE_CHECKING:
+    from ledger.flows.top_up import TopUp
 
 
 class UnansweredInCell(Struct, frozen=True):
@@ -111,22 +116,22 @@ def _warnings(study: Study, choice: AgentChoice) -> Iterator[str]:
         yield f"The model {choice.model} is not used: --vary model takes its place."
 
 
-def run_new(choice: AgentChoice, options: DriveOptions) -> Studied | DryRun:
+def run_new(choice: AgentChoice, options: DriveOptions, top_up: "TopUp | None" = None) -> Studied | DryRun:
     """Create a study and drive it. The same command goes on with its unfinished study instead."""
     root = project_root(options.directory)
-    prepared = prepare_study(root, options)
+    plan = Planned[PreparedStudy, Study](root, partial(prepare_study, root), options, top_up)
+    prepared, new = plan.prepared, plan.new
     if problems := list(decide.same_briefs(prepared.opening, prepared.blobs.read)):
         raise InputError(*problems)
-    new = NewRun[Study](root, prepared.opening, prepared.blobs, options)
     roles = _Roles(root, new.run, choice)
     for warning in (*prepared.warnings, *_warnings(new.run, choice)):
         options.tell(f"Warning: {warning}")
     with new.lock(roles.all, options.seed):
-        id = new.unfinished(lambda study: _goes_on(study, roles), any_seed=options.seed is None)
+        id = plan.unfinished(lambda study: _goes_on(study, roles), roles.of)
         if id is None and options.dry_run:
-            return replace(_dry_run(new.run, roles, options, exists=False), table=prepared.table)
-        id = id or new.create(roles.all, "run", partial(roles.estimate, new.run))
-        del prepared, new  # They would stay in memory for the whole of a large study.
+            return plan.told(_dry_run(plan.to_ask(), roles, options, exists=False))
+        id = id or plan.create(roles.all, roles.estimate)
+        del prepared, new, plan  # They would stay in memory for the whole of a large study.
         return go_on(id, choice, options)
 
 
@@ -135,7 +140,9 @@ def go_on(id: str, choice: AgentChoice, options: DriveOptions) -> Studied | DryR
     if options.dry_run:
         with open_run(options.directory, id) as opened:
             study = of_kind(opened, Study, "run").run
-            return _dry_run(study, _roles_as_before(opened.root, study, choice, options), options, exists=True)
+            roles = _roles_as_before(opened.root, study, choice, options)
+            counts = as_if_taken(opened.root, study, roles.of, options)
+            return replace(_dry_run(study, roles, options, exists=True), **counts)
     studied, interrupted = _drive(id, choice, options)
     return replayed(studied, "study", studied.study.total, options, interrupted=interrupted)
 
@@ -156,8 +163,10 @@ def _drive(id: str, choice: AgentChoice, options: DriveOptions) -> tuple[Studied
 
 def _ask(driver: Driver[Study], cells: list[WritableRun[Swarm]], roles: _Roles) -> None:
     study = driver.run
+    reusing = Reusing(driver.opened.root, study, roles.of, driver.options)
     for cell in cells:
         write_briefs(cell, driver.pace.wave)
+        reusing.take_all(cell)
     study.attach([cell.run for cell in cells])  # Their bills are now up to date.
     recorders = {cell.run.id: driver.add_part(cell, f"cell {at}: ") for at, cell in enumerate(cells, 1)}
     by_prefix = {recorder.prefix: recorder.run for recorder in recorders.values()}

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from functools import partial
 from itertools import repeat, takewhile
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -27,7 +27,8 @@ from ledger.flows.driver import Driver, Recorder, delivered
 from ledger.flows.jobs import Job
 from ledger.flows.options import DriveOptions
 from ledger.flows.requests import Requests
-from ledger.flows.start import DryRun, NewRun, Role, driving, dry_run, require_agreement, with_model_as_before
+from ledger.flows.reuse import Planned, Reusing, as_if_taken
+from ledger.flows.start import DryRun, Role, driving, dry_run, require_agreement, with_model_as_before
 from ledger.methods.reading import answer_schema
 from ledger.methods.replies import MAX_REPLY
 from ledger.projections.swarm.counted import Counted
@@ -36,13 +37,16 @@ from ledger.result import Result
 from ledger.storage.files.paths import own_folder, project_root
 from ledger.storage.files.run_files import folder_of
 from ledger.storage.files.unit_files import changed_paths, file_stats, stats_at_start
-from ledger.storage.inputs.swarm import prepare
+from ledger.storage.inputs.swarm import Prepared, prepare
 from ledger.storage.ledger.answers import take_in, with_answer_files
 from ledger.storage.ledger.catalog import delivering
 from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run
 from ledger.storage.ledger.records import record_briefs, record_tally
 from ledger.storage.ledger.store import Store
 from ledger.storage.proof.replay import reads_back, replay_with_files
+
+if TYPE_CHECKING:
+    from ledger.flows.top_up import TopUp
 
 R = TypeVar("R", bound=Result)
 
@@ -138,11 +142,11 @@ def _dry_run(root: Path, run: Swarm, role: Role, options: DriveOptions, *, exist
     )
 
 
-def run_new(agent: Agent, options: DriveOptions) -> Ran | DryRun:
+def run_new(agent: Agent, options: DriveOptions, top_up: "TopUp | None" = None) -> Ran | DryRun:
     """Create a run and drive it. The same command goes on with its unfinished run instead."""
     root = project_root(options.directory)
-    prepared = prepare(root, options, MAX_DRIVEN_UNITS)
-    new = NewRun[Swarm](root, prepared.opening, prepared.blobs, options)
+    plan = Planned[Prepared, Swarm](root, lambda given: prepare(root, given, MAX_DRIVEN_UNITS), options, top_up)
+    prepared, new = plan.prepared, plan.new
     role = role_of(root, new.run, agent)
     if new.run.works.isolation:
         from ledger.flows.isolation import require_real_scopes  # Other runs start faster without it.
@@ -152,11 +156,11 @@ def run_new(agent: Agent, options: DriveOptions) -> Ran | DryRun:
         options.tell(f"Warning: {warning}")
     asked = (agent.choice.name, agent.choice.model, agent.arguments(role.request))
     with new.lock([role], options.seed):
-        id = new.unfinished(lambda run: decide.goes_on(run, *asked), any_seed=options.seed is None)
+        id = plan.unfinished(lambda run: decide.goes_on(run, *asked), lambda _: role)
         if id is None and options.dry_run:
-            return replace(_dry_run(root, new.run, role, options, exists=False), table=prepared.table)
-        id = id or new.create([role], "run", Requests(root, new.run, role).estimate)
-        del prepared, new  # They would stay in memory for the whole of a large run.
+            return plan.told(_dry_run(root, plan.to_ask(), role, options, exists=False))
+        id = id or plan.create([role], lambda run: Requests(root, run, role).estimate())
+        del prepared, new, plan  # They would stay in memory for the whole of a large run.
         return go_on(id, agent, options)
 
 
@@ -165,7 +169,9 @@ def go_on(id: str, agent: Agent, options: DriveOptions) -> Ran | DryRun:
     if options.dry_run:
         with open_run(options.directory, id) as opened:
             run = with_answer_files(of_kind(opened, Swarm, "run"))
-            return _dry_run(opened.root, run, _role_as_before(opened.root, run, agent, options), options, exists=True)
+            role = _role_as_before(opened.root, run, agent, options)
+            counts = as_if_taken(opened.root, run, lambda _: role, options)
+            return replace(_dry_run(opened.root, run, role, options, exists=True), **counts)
     ran, interrupted = _drive(id, agent, options)
     return replayed(ran, "run", ran.tally["units"]["total"], options, interrupted=interrupted)
 
@@ -177,7 +183,9 @@ def _drive(id: str, agent: Agent, options: DriveOptions) -> tuple[Ran, bool]:
         run, role = opened.run, _role_as_before(opened.root, opened.run, agent, options)
         with driving(opened, [role], options) as driver:
             _set_isolation(driver)
+            reusing = Reusing(opened.root, run, lambda _: role, options)
             write_briefs(driver.opened, driver.pace.wave)
+            reusing.take_all(driver.opened)
             requests = Requests(opened.root, run, role)
             with _watching_scopes(driver), _jobs(driver, requests) as job:
                 units = takewhile(lambda _: driver.pace.stop is None, decide.asking_order(run))

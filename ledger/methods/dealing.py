@@ -47,20 +47,44 @@ def quotas(dimension: Dimension, n: int) -> list[int]:
     return counts
 
 
-def _shuffled(words: Iterator[int], dimension: Dimension, n: int) -> list[int]:
-    column = [index for index, count in enumerate(quotas(dimension, n)) for _ in range(count)]
-    for i in range(n - 1, 0, -1):
+def _added(dimension: Dimension, have: Sequence[int], n: int) -> list[int]:
+    """How many more units get each value, to reach its quota of n. A quota can fall as n grows, but no card goes."""
+    added = [max(0, quota - had) for quota, had in zip(quotas(dimension, n), have, strict=True)]
+    while sum(have) + sum(added) > n:
+        over = ((have[i] + more - dimension.values[i].share * n, i) for i, more in enumerate(added) if more)
+        added[max(over)[1]] -= 1
+    return added
+
+
+def _shuffled(words: Iterator[int], counts: Sequence[int]) -> list[int]:
+    column = [index for index, count in enumerate(counts) for _ in range(count)]
+    for i in range(len(column) - 1, 0, -1):
         j = _below(words, i + 1)
         column[i], column[j] = column[j], column[i]
     return column
 
 
-def deal(profile: Profile, prefix: str, n: int, seed: int) -> tuple[Card, ...]:
-    words = _stream(seed)
-    columns = [(d, _shuffled(words, d, n), any(value.note for value in d.values)) for d in profile.dimensions]
-    cards = []
-    for position in range(n):
-        card: Card = {"id": numbered_id(prefix, position + 1, n)}
+def deal(profile: Profile, prefix: str, n: int, seed: int, steps: Sequence[int] = ()) -> tuple[Card, ...]:
+    """With `steps`, the cards begin as those of the smaller panels of these sizes do, ids and all."""
+    sizes, cards = (*steps, n), list[Card]()
+    counts = [[0] * len(dimension.values) for dimension in profile.dimensions]
+    for size in sizes:
+        added = [_added(dimension, have, size) for dimension, have in zip(profile.dimensions, counts, strict=True)]
+        ids = [numbered_id(prefix, position + 1, sizes[0]) for position in range(len(cards), size)]
+        cards += _dealt(profile, ids, added, _stream(seed + len(cards) * (MAX_SEED + 1)))
+        counts = [list(map(sum, zip(*pair, strict=True))) for pair in zip(counts, added, strict=True)]
+    return tuple(cards)
+
+
+def _dealt(
+    profile: Profile, ids: Sequence[str], counts: Sequence[Sequence[int]], words: Iterator[int]
+) -> Iterator[Card]:
+    columns = [
+        (dimension, _shuffled(words, own), any(value.note for value in dimension.values))
+        for dimension, own in zip(profile.dimensions, counts, strict=True)
+    ]
+    for position, id in enumerate(ids):
+        card: Card = {"id": id}
         for dimension, column, noted in columns:
             value = dimension.values[column[position]]
             card[dimension.name] = value.value
@@ -70,8 +94,7 @@ def deal(profile: Profile, prefix: str, n: int, seed: int) -> tuple[Card, ...]:
         _draw(words, profile.ranges, card)
         for name, pool in profile.pools.items():
             card[name] = pool[_below(words, len(pool))]
-        cards.append(card)
-    return tuple(cards)
+        yield card
 
 
 METHODS = {1: deal}

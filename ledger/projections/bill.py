@@ -46,13 +46,18 @@ def rounded_cost(cost: float | None) -> float | None:
 def _savings(spent: Spending) -> tuple[Saving, ...]:
     ways = [Saving("reuse", sum(spent.reused.values()), rounded_cost(spent.reused_usd), dict(spent.reused))]
     ways.append(Saving("batch", spent.batch_replies, rounded_cost(spent.batch_saved_usd)))
+    ways.append(Saving("until-clear", spent.unasked, rounded_cost(spent.unasked_usd)))
     return tuple(way for way in ways if way.answers)
 
 
 def _saving_line(saving: Saving) -> str:
     what = {"reuse": "reused", "batch": "bought in batches", "until-clear": "not needed"}[saving.by]
     runs = first_few([f"{run} ({answers})" for run, answers in saving.runs.items()], 5)
-    money = "" if saving.cost_usd is None else f", which saved {dollars(saving.cost_usd)}"
+    money = (
+        ""
+        if saving.cost_usd is None
+        else f", which saved {'about ' * (saving.by == 'until-clear')}{dollars(saving.cost_usd)}"
+    )
     return f"Saved: {count(saving.answers, 'answer')} {what}{f' from {runs}' if runs else ''}{money}."
 
 

@@ -96,7 +96,7 @@ def answered_by(run: Run) -> str:
 
 def approved_by(run: Run) -> str:
     """From the state after the whole log, where the approval's signature is."""
-    size = f"{count(run.opening.n, 'agent')}, budget {run.budget}"
+    size = f"{count(run.to_buy, 'agent')}, budget {run.budget}"
     if isinstance(run, Swarm) and run.cell:
         return f"see its study, {run.cell.study}"
     approvals = [_approval(run, run.granted, size)] if run.granted else []

@@ -72,6 +72,13 @@ def _voided(run: Swarm) -> str | None:
     return f"{what} ({said}); first answers: {gave(try_of(run, first.values()))}."
 
 
+def _voided_before(run: Swarm) -> str | None:
+    if not (units := run.after_voids):
+        return None
+    what = count(len(units), "reused answer")
+    return f"{what} took the place of a voided one in the run that bought it: {first_few(units, MOST_LISTED)}."
+
+
 def _shares(run: Swarm, label: Callable[[FiledAnswer], str | None]) -> dict[str, str]:
     """For each label, how many answers have it and what they said."""
     groups: dict[str | None, list[FiledAnswer]] = {}
@@ -86,7 +93,7 @@ def _said(one: ev.Try) -> str:
 
 
 def _mixed_sources(run: Swarm) -> str | None:
-    if not run.spent.agents or all(a.source.agent for a in run.answers.values()):
+    if not (run.spent.agents or run.spent.reused) or all(a.source.agent for a in run.answers.values()):
         return None
     ours = "from agents that swarm started"
     shares = {ours: f"0 {ours}"} | _shares(run, lambda answer: WITHOUT_AGENT.get(answer.source.via, ours))
@@ -94,7 +101,7 @@ def _mixed_sources(run: Swarm) -> str | None:
 
 
 def _mixed_models(run: Swarm) -> str | None:
-    if not run.spent.agents:
+    if not (run.spent.agents or run.spent.reused):
         return None
     who = dict.fromkeys((a.source.answered_by, a.command) for a in run.answers.values() if a.source.agent)
     if len(who) < 2:
@@ -147,6 +154,7 @@ def of_people(run: Run, known: ProjectKnowledge) -> CaveatsFound:
 def of_answers(run: Swarm) -> CaveatsFound:
     """The caveats about answers, which a study also reports for each of its cells."""
     yield "voided", _voided(run)
+    yield "voided", _voided_before(run)
     yield "asked-again", asked_again(run)
     yield "mixed-sources", _mixed_sources(run)
 

@@ -250,7 +250,9 @@ def draft(
     elif profile is not None and seed is not None and len(problems) == known:
         # With a wrong --n or --seed, one card still shows which fields there are.
         n = 1 if options.n is None or _outside(options.n, 1, most) else options.n
-        cards = deal(profile, prefix, n, 0 if _outside(seed, 0, dealing.MAX_SEED) else seed)
+        cards = deal(
+            profile, prefix, n, 0 if _outside(seed, 0, dealing.MAX_SEED) else seed, options.steps if n > 1 else ()
+        )
     else:
         cards = parse_units_file(units_file, problems) if units_file else _jurors(definition)
     if len(problems) > known or not root["units"]["list"].sound:
@@ -289,6 +291,23 @@ def draft(
         {name: ev.Input.of(contexts[name]) for name in definition.brief.context},
     )
     return Draft(definition, profile, seed, cards, inputs, contents, method, earlier, tabled)
+
+
+def frozen_options(event: ev.RunCreated) -> Options:
+    """Those from which `draft` gives this run again."""
+    inputs = event.inputs
+    return Options(
+        definition=inputs.definition.path,
+        profile=inputs.profile.path if inputs.profile else None,
+        units=inputs.units.path if inputs.units else None,
+        people=event.people.file.path if event.people and not event.origin else None,
+        items=event.items.file.path if event.items else None,
+        contexts={name: given.path for name, given in inputs.contexts.items()},
+        n=event.n if inputs.profile else None,
+        seed=event.seed,
+        steps=event.reusing.steps,
+        vary={name: (value,) for name, value in event.cell.values.items()} if event.cell else {},
+    )
 
 
 def _is_of_item(placeholder: str) -> bool:

@@ -10,14 +10,14 @@ from ledger import events as ev
 from ledger import layout
 from ledger.blobs import ReadBlob, is_erased
 from ledger.contracts.definitions.definition import parse_definition
-from ledger.contracts.definitions.options import MAX_DRIVEN_UNITS, Options
+from ledger.contracts.definitions.options import MAX_DRIVEN_UNITS
 from ledger.contracts.definitions.study import MODEL
 from ledger.contracts.questions.answer import NOT_A_FILE, TOO_LARGE, UNREADABLE
 from ledger.contracts.recorded import Card, Definition
 from ledger.contracts.shape import Source, document
 from ledger.core.gates import RunGate
 from ledger.core.state import OUT_OF_TURN, Impossible, recorded_names, require, same
-from ledger.core.swarm import answers, decide, looks
+from ledger.core.swarm import answers, decide, looks, reuse
 from ledger.core.swarm.cards import (
     card_source,
     follow_up_is_consistent,
@@ -30,7 +30,7 @@ from ledger.core.swarm.cards import (
     weight_of,
 )
 from ledger.core.swarm.decide import next_for_unit
-from ledger.core.swarm.draft import adopted_inputs, draft, requires_of
+from ledger.core.swarm.draft import adopted_inputs, draft, frozen_options, requires_of
 from ledger.core.swarm.outputs import erasable_parts, plans_of, write_briefs, write_tally
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import Work
@@ -139,17 +139,8 @@ def _differing(
 def _check_creation(event: ev.RunCreated, blob: ReadBlob) -> None:
     inputs = event.inputs
     digests = {given.path: given.sha256 for given in inputs.labelled().values()}
-    options = Options(
-        definition=inputs.definition.path,
-        profile=inputs.profile.path if inputs.profile else None,
-        units=inputs.units.path if inputs.units else None,
-        people=event.people.file.path if event.people and not event.origin else None,
-        items=event.items.file.path if event.items else None,
-        contexts={name: given.path for name, given in inputs.contexts.items()},
-        n=event.n if inputs.profile else None,
-        seed=event.seed,
-        vary={name: (value,) for name, value in event.cell.values.items()} if event.cell else {},
-    )
+    options, sizes = frozen_options(event), (*event.reusing.steps, event.n)
+    require(sizes == tuple(sorted(set(sizes))), "the sizes in which it was dealt do not rise")
     earlier = recorded_follow_up(event, event.origin, blob) if event.origin else None
     require(
         earlier is None or follow_up_is_consistent(earlier), "its units' earlier answers do not meet its conditions"
@@ -185,6 +176,8 @@ def _check_import(event: ev.RunImported, blob: ReadBlob) -> None:
 def check_event(run: Swarm, entry: ev.Entry, checked: Counter[str]) -> None:
     looks.check_alone(run, entry.event)
     match event := entry.event:
+        case ev.AnswerReused():
+            _check_reused(run, event, checked)
         case ev.AnswerFiled() | ev.AnswerRefused():
             if any(map(is_erased, map(run.blob, filter(None, (*event.blobs(), entry.quotes))))):
                 _check_erased_answer(run, event, entry)
@@ -198,6 +191,9 @@ def check_event(run: Swarm, entry: ev.Entry, checked: Counter[str]) -> None:
             note = run.blob(event.note) if event.note else b""
             is_same = move.note == as_printed(note) or is_erased(note)
             require(is_same, "its agent was told something else than the rules give")
+            asked = run.units[event.unit]
+            is_within = asked.first_start_seq or asked.voided or run.bought < max(run.budget, run.to_buy)
+            require(is_within, "it buys more answers than the budget or its approval allows")
             planned = run.cell.values.get(MODEL, event.model) if run.cell else event.model
             require(event.model == planned, "it asks another model than the study planned for this cell")
         case ev.BriefsWritten():
@@ -266,9 +262,30 @@ def _check_erased_answer(run: Swarm, event: ev.AnswerFiled | ev.AnswerRefused, e
         attempt = run.agent_behind(event, entry)
         require(attempt and attempt.finish and attempt.finish.text == event.raw, "no agent gave this reply")
     if isinstance(event, ev.AnswerFiled):
-        fields, closed = run.definition.answer.fields, dict(event.answer)
-        fits = closed.pop("id") == event.unit and not any(fields[name].problem(closed[name]) for name in closed)
-        require(fits and is_erased(run.blob(event.file)), "what is left of its answer breaks the contract")
+        _check_what_is_left(run, event)
+
+
+def _check_what_is_left(run: Swarm, event: ev.AnswerFiled) -> None:
+    fields, closed = run.definition.answer.fields, dict(event.answer)
+    fits = closed.pop("id") == event.unit and not any(fields[name].problem(closed[name]) for name in closed)
+    require(fits and is_erased(run.blob(event.file)), "what is left of its answer breaks the contract")
+
+
+def _check_reused(run: Swarm, event: ev.AnswerReused, checked: Counter[str]) -> None:
+    """Whether its source has it for the same request only the project can tell."""
+    bought = event.bought
+    require(reuse.may_take(run, event.unit) and event.via == "agent", "its unit can reuse no answer")
+    require(run.id not in (event.run, bought.run), "it reuses an answer of its own run")
+    require(run.planned_model in (None, bought.asked), "it is from another model than the study planned for this cell")
+    if run.any_erased(event.raw, event.file):
+        return _check_what_is_left(run, event)
+    keep = recorded_names(event, run.blob)
+    ruling = answers.take_reply(
+        run, run.units[event.unit], run.blob(event.raw), keep, "agent", event.method, schema=bought.schema
+    )
+    filed = ev.AnswerFiled(**{name: getattr(event, name) for name in ev.AnswerFiled.__struct_fields__})
+    same(filed, ruling.event, f"validating the reused answer of {event.unit} again")
+    checked["answers"] += 1
 
 
 def _check_answer(run: Swarm, event: ev.AnswerFiled | ev.AnswerRefused, entry: ev.Entry) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from msgspec.structs import replace
@@ -26,6 +27,7 @@ from ledger.core.swarm.cards import (
     weight_of,
 )
 from ledger.core.swarm.units import (
+    AnswerSource,
     FanoutWork,
     FiledAnswer,
     Unit,
@@ -85,6 +87,10 @@ class Swarm(Run, kw_only=True):
     voidings: list[Voiding] = []
     voided: list[tuple[str, FiledAnswer]] = []
     """Each answer that was voided, with its unit."""
+    bought: int = 0
+    """The units whose first answer we set out to buy, which is what the budget limits."""
+    after_voids: list[str] = []
+    """The units whose reused answer had taken the place of a voided one."""
     strays: list[str] = []
     erased_cards: set[str] = set()
     """The units whose row or item was erased. No agent can be asked for them."""
@@ -198,6 +204,11 @@ class Swarm(Run, kw_only=True):
     def items(self) -> ev.Items | None:
         return self.opening.items
 
+    @property
+    def systems(self) -> tuple[str, ...]:
+        """Those that it compares, if it is a jury over pairs."""
+        return self.items.systems if self.items else ()
+
     def item(self, key: str) -> Card:
         """An item's `id` and used columns. It may be a whole document, so it is read from the ledger each time."""
         if not self._item_rows:
@@ -208,8 +219,8 @@ class Swarm(Run, kw_only=True):
         """The units of each item, in the jurors' order. In a run without items, each unit stands alone under its id."""
         if not (items := self.items):
             return {id: [id] for id in self.units}
-        ids, size = list(self.opening.units), len(items.jurors)
-        own = (list(filter(self.units.__contains__, ids[at : at + size])) for at in range(0, len(ids), size))
+        ids, sizes = iter(self.opening.units), (size * len(items.jurors) for size in items.units_per_juror())
+        own = (list(filter(self.units.__contains__, islice(ids, size))) for size in sizes)
         return {key: kept for key, kept in zip(items.keys, own, strict=True) if kept}  # A cut leaves some units out.
 
     @property
@@ -241,6 +252,14 @@ class Swarm(Run, kw_only=True):
     def weight(self) -> str | None:
         """The column by which it is weighted."""
         return weight_of(self.opening)
+
+    @property
+    def to_buy(self) -> int:
+        return self.opening.n if self.cell else self.opening.to_buy()
+
+    @property
+    def has_erasures(self) -> bool:
+        return any(decision.what == "redaction" for decision in self.decisions)
 
     @property
     def has_unit_files(self) -> bool:
@@ -283,7 +302,7 @@ class Swarm(Run, kw_only=True):
             return self.id
         inputs = {label: given.sha256 for label, given in self.inputs().items()}
         taken = (self.origin.head, self.origin.where) if self.origin else readings_of(self.opening)
-        return inputs, self.opening.n, *taken, self.stopping
+        return inputs, self.opening.n, *taken, *filter(None, [self.stopping]), *self.opening.reusing.steps
 
     def inputs(self) -> dict[str, ev.Input]:
         return inputs_of(self.opening)
@@ -301,6 +320,7 @@ class Swarm(Run, kw_only=True):
         require(unit.answer is None, "the unit has a valid answer already")
         if self.stopping and self.looks and self.turn(unit.id) >= self.stopping.looks[len(self.looks) - 1]:
             self._go_on(attempt.seq)
+        self.bought += not (unit.first_start_seq or unit.voided)
         self.works.latest.pop(unit.id, None)
         unit.agents, unit.first_start_seq = unit.agents + 1, unit.first_start_seq or attempt.seq
 
@@ -418,6 +438,8 @@ class Swarm(Run, kw_only=True):
         return attempt if event.via == "file" and same_commit and can_write else None
 
     def _filed(self, event: ev.AnswerFiled, entry: ev.Entry) -> FiledAnswer:
+        if isinstance(event, ev.AnswerReused):
+            return self._reused(event, entry)
         attempt = self.agent_behind(event, entry)
         if entry.version == 1 and is_erased(self.blob(event.file)):  # The event keeps its free text, but no file may.
             texts = tuple(name for name, field in self.definition.answer.fields.items() if field.free_text)
@@ -426,6 +448,16 @@ class Swarm(Run, kw_only=True):
         command = attempt.start.arguments if attempt and attempt.start.agent in TOLD_BY_ARGUMENTS else ()
         shared = self._commands.setdefault(command, command)
         return FiledAnswer(event, self.blob, entry.seq, source_of(event.via, attempt), shared)
+
+    def _reused(self, event: ev.AnswerReused, entry: ev.Entry) -> FiledAnswer:
+        bought, command = event.bought, self._commands.setdefault(event.bought.arguments, event.bought.arguments)
+        self.spent.reuse(event)
+        replier = bought.agent, bought.named, bought.model, command
+        self.repliers[replier] = self.repliers.get(replier, 0) + 1
+        self.units[event.unit].passed_over += event.passed_over
+        self.after_voids += [event.unit] if event.after_void else []
+        source = AnswerSource("agent", bought.agent, bought.model, reused=event.run)
+        return FiledAnswer(event, self.blob, entry.seq, source, command)
 
     def _note_answer(self, via: ev.Via | None, entry: ev.Entry, gained: int) -> None:
         self.answered += gained
@@ -460,11 +492,12 @@ def begin(event: ev.SwarmOpening, common: dict[str, Any]) -> Swarm:
     else:
         template, contexts = event.inputs.template.sha256, {name: given.sha256 for name, given in names.items()}
     if items := event.items:
-        crossed = len(items.keys) == len(items.rows) and len(items.keys) * len(items.jurors) == event.n
+        sizes = items.units_per_juror()
+        crossed = len(items.keys) == len(items.rows) == len(sizes) and sum(sizes) * len(items.jurors) == event.n
         require(crossed, "its items are malformed")
     if cell := event.cell:
         planned = re.fullmatch(ev.RUN_ID, cell.study) and event.run == layout.cell_id(cell.study, cell.number)
-        within_budget = event.n * cell.of <= event.settings.budget
+        within_budget = event.to_buy(cell.of) <= event.settings.budget
         require(planned and 1 <= cell.number <= cell.of, "its place in its study is malformed")
         require(cell.approved or within_budget, "its study was not approved")
         common |= {"approval": "user" if cell.approved else "not-needed", "status": "ready"}

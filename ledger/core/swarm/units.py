@@ -22,6 +22,8 @@ class AnswerSource(Struct, frozen=True, gc=False):
     model: str | None = None
     attempt: int | None = None
     """The number of the event that started the agent."""
+    reused: str | None = None
+    """The run that it was taken from, where no agent was started for it here."""
 
     @property
     def answered_by(self) -> str | None:
@@ -43,16 +45,21 @@ def _places(closed: tuple[str, ...], texts: tuple[str, ...]) -> dict[str, int | 
 class FiledAnswer(Mapping[str, Any]):
     """A valid answer. Its free text stays in the ledger until it is read, since most verbs never do."""
 
-    __slots__ = ("_blob", "_closed", "_file", "_places", "command", "seq", "source")
+    __slots__ = ("_blob", "_bought", "_closed", "_file", "_places", "command", "seq", "source")
 
     def __init__(
         self, event: ev.AnswerFiled, blob: ReadBlob, seq: int, source: AnswerSource, command: tuple[str, ...] = ()
     ) -> None:
         self._closed = tuple([_shared(value) if type(value) is str else value for value in event.answer.values()])
         self._places, self._file, self._blob = _places(tuple(event.answer), event.texts), event.file, blob
+        self._bought = (_shared(event.bought.run), event.bought.seq) if isinstance(event, ev.AnswerReused) else None
         self.seq, self.source = seq, source
         self.command = command
         """The arguments of a command or an endpoint that gave it, which often are all that names the model."""
+
+    def purchase(self, run: str) -> tuple[str, int]:
+        """The run that paid for it and its event there, which tell it from any other answer. `run` is its own."""
+        return self._bought or (run, self.seq)
 
     def whole(self) -> Answer:
         if None not in self._places.values():

@@ -75,6 +75,7 @@ def _stretch(first: ev.Entry, entries: Iterable[ev.Entry]) -> Moment:
         (kinds[ev.AgentStarted], "agent", "started"),
         (failed, "agent", "failed"),
         (kinds[ev.AnswerFiled], "answer", "filed"),
+        (kinds[ev.AnswerReused], "answer", "reused"),
         (kinds[ev.AnswerRefused], "answer", "refused"),
     )
     what = ", ".join(f"{count(number, noun)} {verb}" for number, noun, verb in told if number)
@@ -107,10 +108,7 @@ def _record(view: TalliedView[Any], number: int, side: str) -> Html:
     in_all = [f"In all: {answered_by(run)}"] if sources[1:] else []
     facts: list[tuple[str, Content]] = [
         ("Run", tag("code", run.id)),
-        (
-            "Budget",
-            (f"{count(run.opening.n, 'agent')} against a budget of {run.budget}: ", granted or decision(run), "."),
-        ),
+        ("Budget", (f"{count(run.to_buy, 'agent')} against a budget of {run.budget}: ", granted or decision(run), ".")),
         ("Bill", billed or "Not on record: swarm started no agent for this run."),
         ("Answers from", [tag("p", line) for line in sources + in_all] or "Nobody."),
         *(("Asked with", tag("code", line)) for line in asked_with(run)),

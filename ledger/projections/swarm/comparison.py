@@ -13,6 +13,7 @@ from ledger.analysis.estimates import Estimate, estimate, extremes, rounded
 from ledger.analysis.table import AnswerTable, in_common
 from ledger.contracts.questions.fields import NUMERIC, TYPES
 from ledger.contracts.recorded import BASES, Card
+from ledger.core.swarm.cuts import _narrowed as narrowed
 from ledger.core.swarm.draft import group_problems
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
@@ -482,6 +483,33 @@ def comparison(a: Swarm, b: Swarm, measures: Sequence[str] = (), base: str | Non
     if base not in (None, *BASES):
         raise SwarmError(f"--base is one of {', '.join(BASES)}.")
     paired = same_cards(a, b)
+    if not (shared := _shared_units(a, b)):
+        return _comparison(a, b, measures, base, paired)
+    said = f"{count(len(shared), 'answer')} in A and B {'is' if len(shared) == 1 else 'are'} the very same, bought once"
+    larger = "AB" if paired else "A" if a.answered > b.answered else "B"
+    x, y = (
+        narrowed(run, [lambda _, id: id not in shared]) if side in larger else run
+        for side, run in zip("AB", (a, b), strict=True)
+    )
+    if not (x.answers.keys() & y.answers.keys() if paired else x.answered and y.answered):
+        found, untested = _comparison(a, b, measures, base, paired), ("low", "high", "method", "p", "corrected_p")
+        tests = tuple(replace(test, clear=False, **dict.fromkeys(untested)) for test in found.tests)
+        told = f"{verdicts(tests)}: {said}, so nothing was tested. To ask again, give run --no-reuse."
+        return replace(found, sentence=told, change=None, tests=tests, calibration=None)
+    found = _comparison(x, y, measures, base, paired)
+    told = f"{said}. They are no fresh evidence, so they are left out of {' and '.join(larger)}."
+    return replace(
+        found, basis=f"{told} {found.basis}", sentence=f"{found.sentence} {told}", differences=differences(a, b)
+    )
+
+
+def _shared_units(a: Swarm, b: Swarm) -> set[str]:
+    """Those for which both runs hold one paid answer, since one of them reused it."""
+    ours, theirs = (a.answers, b.answers) if a.spent.reused or b.spent.reused else ({}, {})
+    return {id for id in ours if id in theirs and ours[id].purchase(a.id) == theirs[id].purchase(b.id)}
+
+
+def _comparison(a: Swarm, b: Swarm, measures: Sequence[str], base: str | None, paired: bool) -> Comparison:
     if paired and a.cards == b.cards:
         b.share_cards(a)  # One copy less makes room for the rest, in a large run.
     in_a, in_b, basis = _compared_units(a, b, paired)

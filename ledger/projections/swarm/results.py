@@ -167,7 +167,8 @@ class ShownUnit(Shown, frozen=True, kw_only=True):
             body.append(Section("Its changes", [Patch(both_ends(self.diff, 40_000))]))
         answer: list[Block] = [Paragraph("None.") if self.answer is None else as_given(self.answer)]
         if source := self.source:
-            by = f"from {source.answered_by}, started at #{source.attempt}" if source.agent else f"by {source.via}"
+            when = f"reused from {source.reused}" if source.reused else f"started at #{source.attempt}"
+            by = f"from {source.answered_by}, {when}" if source.agent else f"by {source.via}"
             answer.append(Note(f"({by})"))
         return self._framed([*body, Section("Answer", answer, origin(self.kind))])
 

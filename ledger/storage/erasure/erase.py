@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -28,6 +28,7 @@ from ledger.core.erasure.matching import Rows, Same, same_in
 from ledger.core.fold import evolve
 from ledger.core.state import Run
 from ledger.core.swarm.cards import item_rows, own_cards, read_cards
+from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.projections.status import tree
 from ledger.storage.files.outputs import is_unchanged, outputs
@@ -38,8 +39,9 @@ from ledger.storage.files.unit_files import content_at
 from ledger.storage.ledger import catalog
 from ledger.storage.ledger.answers import answer_units, take_in
 from ledger.storage.ledger.catalog import early_state, has_stamp, ledger_ids, put_stamp
-from ledger.storage.ledger.open_run import OpenRun, WritableRun, open_ledger, open_run, replayed
+from ledger.storage.ledger.open_run import OpenRun, WritableRun, open_ledger, open_run, readable, replayed
 from ledger.storage.ledger.register import note_run
+from ledger.storage.ledger.reuse import reuse_links, sharing
 from ledger.storage.ledger.signatures import sign_decision
 from ledger.storage.ledger.store import Batch, Log, Store, new_blobs
 from ledger.text.encoding import digest
@@ -292,6 +294,33 @@ def holders(root: Path, run: str, id: str, *, of_items: bool) -> Same:
     if run not in openings:
         return Same({run: id}, [])
     return same_in(openings, lambda one: _rows(root, one, openings[one], of_items), run, id, of_items=of_items)
+
+
+def followed(root: Path, names: Mapping[str, str], asked: ev.Redacted, kept: Collection[str]) -> dict[str, str]:
+    """The other runs that hold an answer which is to be erased, since it was reused, and the name to erase in each.
+
+    `names` has the unit, the item or the context by run. A study goes with all its cells.
+    """
+    units: dict[str, Collection[str]] = {}
+    links = reuse_links(root)
+    for run in ({one for one, _ in links} & names.keys()).difference(kept):
+        if asked.unit is not None:
+            units[run] = [names[run]]
+        else:
+            with suppress(SwarmError):
+                own = replace(asked, item=names[run]) if asked.item else asked
+                units[run] = plan_only(root, run, own, None).plan.units
+    found: dict[str, str] = {}
+    for run, shared in sharing(links, units).items():
+        if run in names or not isinstance(first := early_state(root, run, 1), Swarm):
+            continue
+        unit, whole = min(shared), readable(root, first.driven_as) if first.cell else None
+        if asked.context is not None and asked.context not in first.contexts:
+            continue  # It has the text under another name, which the search tells of.
+        items = (key for key, ids in first.keyed().items() if unit in ids)
+        name = asked.context or (next(items) if asked.item else unit)
+        found |= dict.fromkeys((run, *((*whole.parts(), whole.id) if whole else ())), name)
+    return found
 
 
 def _rows(root: Path, run: str, opening: ev.SwarmOpening, of_items: bool) -> Rows:

@@ -238,6 +238,9 @@ class Store:
         found = self._all("SELECT CAST(hash AS BLOB) FROM events WHERE seq = ?", seq)
         return (found[0][0] or b"").decode("ascii", "replace") if found else None
 
+    def has_event(self, type: str) -> bool:
+        return bool(self._all("SELECT 1 FROM events WHERE type = ? LIMIT 1", type))
+
     def copy_to(self, path: Path) -> None:
         self._all("VACUUM INTO ?", str(path))
 

@@ -20,6 +20,7 @@ from ledger.storage.files.paths import PathLike
 from ledger.storage.ledger.open_run import open_run, replay_ledger
 from ledger.storage.ledger.project_knowledge import project_knowledge
 from ledger.storage.ledger.register import first_lost, read_register
+from ledger.storage.ledger.reuse import check_sources
 from ledger.storage.ledger.signatures import signers_of
 from ledger.storage.ledger.store import Store
 from ledger.storage.proof.replay import check_origin, first_altered, no_such_head
@@ -106,6 +107,7 @@ def verify_claim(
         found, approver, seq = caveats(run, known), approved_by(run), seq or run.seq
         vouched = people_by(run, signers, seq)
         notes += (*unchecked(run), *_origin_notes(run), *check_origin(root, path, run))
+        notes += check_sources(root, store, run)
         if isinstance(run.opening, RunImported):
             notes.append("It was imported from bmad-plus swarm: who dealt, answered and approved is not on record.")
         if later := run.seq - seq:

@@ -1,0 +1,227 @@
+"""`--reuse` and the top-up, against a model server on loopback."""
+
+import itertools
+import shutil
+from collections import Counter
+
+import pytest
+from msgspec.structs import replace
+
+import ledger
+from ledger import events as ev
+from ledger.contracts.definitions.profile import parse_profile
+from ledger.contracts.shape import Source, document
+from ledger.core.state import Impossible
+from ledger.core.swarm.replay import check_event
+from ledger.methods import dealing
+from ledger.storage.ledger.open_run import open_run, to_write
+from ledger.text import js
+from tests.support.images import image
+from tests.support.mock_endpoint import MockEndpoint, valid
+from tests.support.project import FILES, PANEL, Project
+from tests.support.survey import cards
+from tests.support.tables import PEOPLE, with_tables
+
+STUDY = f"{PANEL.partition(' --context')[0]} --vary pitch=a.md,b.md,c.md,d.md"
+
+
+class Buyer:
+    """Runs commands against the mock, which never gives the same reply twice."""
+
+    def __init__(self, project, server):
+        self.project, self.server, numbers = project, server, itertools.count()
+        self.agent = f"--agent openai --model m --price 1,5 --base-url {server.url}"
+        server.script = lambda sent: valid(sent, buys=(n := next(numbers)) % 3 == 0, reason=f"My very own reason {n}")
+
+    def tries(self, line):
+        self.server.sent.clear()
+        return self.project.swarm(f"run {self.agent} {line} --json")
+
+    def run(self, line, buys):
+        done = self.tries(line)
+        assert (done.code, len(self.server.sent)) == (0, buys), done.out + done.err
+        return done.json
+
+
+@pytest.fixture
+def buyer(project):
+    with MockEndpoint() as server:
+        yield Buyer(project, server)
+
+
+def caveats(result):
+    return {caveat["kind"]: caveat["message"] for caveat in result["caveats"]}
+
+
+def reasons(project, run):
+    with open_run(project.root, run) as opened:
+        return [answer["reason"] for member in opened.run.members() for answer in member.answers.values()]
+
+
+def test_one_changed_pitch_of_four_is_all_that_is_bought_and_all_that_the_budget_counts(project, buyer):
+    for name in "abcd":
+        project.write(f"{name}.md", f"Coffee {name}.\n")
+    buyer.run(f"{STUDY} --n 8 --approved", 32)
+    project.write("c.md", "Tea c.\n")
+    assert buyer.run(f"{STUDY} --n 8 --dry-run", 0)["reusable"] == 24
+    refused = buyer.tries(f"{STUDY} --n 8")
+    assert refused.json["status"] == "needs-approval" and "it would save 24 answers" in refused.out
+    planned = buyer.run(f"{STUDY} --n 8 --reuse --dry-run", 0)
+    assert (planned["agents"], planned["reused"], planned["estimate"]["requests"]) == (8, 24, 8)
+    again = buyer.run(f"{STUDY} --n 8 --reuse", 8)
+    assert all("Tea c." in sent.text for sent in buyer.server.sent) and again["replayed"]
+    [saved] = again["bill"]["saved"]
+    assert (saved["by"], saved["answers"], saved["costUsd"], again["bill"]["costUsd"]) == ("reuse", 24, 0.036, 0.012)
+    assert list(saved["runs"].values()) == [8, 8, 8] and "other-tries" in caveats(again)
+
+
+@pytest.mark.parametrize("change", ["--model other", "--temperature 0.5", "--seed 8 --context pitch=other.md"])
+def test_another_request_is_bought(project, buyer, change):
+    project.write("other.md", "Tea.\n")
+    buyer.run(f"{PANEL} --n 3", 3)
+    buyer.run(f"{PANEL.partition(' --context')[0] if 'pitch' in change else PANEL} --n 3 --reuse {change}", 3)
+
+
+def test_an_image_is_part_of_the_request_and_the_projects_folder_is_not(project, buyer, tmp_path):
+    line = f"{PANEL.replace('pitch.md', 'pitch.png')} --n 2 --reuse"
+    project.write("pitch.png", image())
+    buyer.run(line, 2)
+    buyer.project = moved = Project(shutil.move(project.root, tmp_path / "moved"))
+    buyer.run(f"{line} --max-cost 0", 0)
+    moved.write("pitch.png", image(colour="blue"))
+    buyer.run(line, 2)
+
+
+def test_repeats_never_share_a_paid_answer_however_often_it_was_reused(project, buyer):
+    buyer.run(f"{PANEL} --n 3", 3)
+    buyer.run(f"{PANEL} --n 3 --reuse", 0)
+    study = buyer.run(f"{PANEL} --n 3 --reuse --repeat 3", 6)["run"]
+    assert len(set(reasons(project, study))) == 9
+    assert reasons(project, buyer.run(f"{PANEL} --n 3 --reuse --repeat 3", 0)["run"]) == reasons(project, study)
+
+
+def test_an_answer_that_any_run_voided_is_not_reused_and_the_void_stays_in_sight(project, buyer):
+    first = buyer.run(f"{PANEL} --n 3", 3)["run"]
+    copy = buyer.run(f"{PANEL} --n 3 --reuse", 0)["run"]
+    project.ok(f"void {first} U001 --reason 'Out of character'")
+    assert any("since voided the answers of U001" in note for note in ledger.verify(copy, directory=project.root).notes)
+    buyer.run(f"{PANEL} --n 3 --new --reuse", 1)
+    buyer.run(f"{first} --no-reuse", 1)
+    assert "U001" in caveats(buyer.run(f"{first} --n 4", 1))["voided"]
+
+
+def test_a_second_chance_is_reused_with_the_reply_that_was_refused(project, buyer):
+    buyer.server.script = lambda sent: (
+        valid(sent) if "earlier reply" in sent.text else valid(sent, buys=False, price=-1)
+    )
+    first, again = buyer.run(f"{PANEL} --n 2", 4), buyer.run(f"{PANEL} --n 2 --reuse", 0)
+    assert caveats(again)["asked-again"] == caveats(first)["asked-again"]
+
+
+@pytest.mark.parametrize("named", [0, 2])
+def test_an_erasure_follows_an_answer_both_ways(project, buyer, named):
+    runs = [buyer.run(f"{PANEL} --n 2 --reuse", buys)["run"] for buys in (2, 0, 0)]
+    said = reasons(project, runs[0])[0].encode()
+    assert set(project.ok(f"redact {runs[named]} --unit U001 --reason Asked")["runs"]) == set(runs)
+    assert not any(said in path.read_bytes() for path in project.root.rglob("*") if path.is_file())
+    assert {ledger.verify(run, directory=project.root).status for run in runs} == {"qualified"}
+    buyer.run(f"{PANEL} --n 2 --reuse", 1)
+
+
+def test_the_page_verifies_alone_and_says_what_was_saved(project, buyer, tmp_path):
+    first = buyer.run(f"{PANEL} --n 3", 3)["run"]
+    larger = buyer.run(f"{first} --n 5", 2)["run"]
+    project.ok(f"report {larger} --proof --out page.html")
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    page = shutil.copy(project.root / "page.html", elsewhere)
+    found = ledger.verify(page, directory=elsewhere)
+    assert found.status == "qualified" and any("is not checked" in note for note in found.notes), found.problem
+    assert f"3 answers reused from {first}" in (project.root / "page.html").read_text("utf-8")
+
+
+def test_verify_holds_a_reused_answer_to_the_request_that_its_source_made(project, buyer):
+    copy = [buyer.run(f"{PANEL} --n 1 --seed 7 --reuse", buys)["run"] for buys in (1, 0)][1]
+    assert any("1 reused answer matched" in note for note in ledger.verify(copy, directory=project.root).notes)
+    project.write("pitch.md", "Another pitch.\n")
+    other = project.panel(1)
+    with open_run(project.root, copy) as source, open_run(project.root, other) as opened:
+        [event] = (entry.event for entry in source.log.entries() if isinstance(entry.event, ev.AnswerReused))
+        with to_write(opened, "save", None).writing() as batch:
+            batch.blobs.update({name: source.log.stored(name) for name in event.blobs()})
+            batch.add(event)
+    assert "for the same request" in ledger.verify(other, directory=project.root).problem
+
+
+def test_an_approval_of_what_is_bought_does_not_cover_what_was_to_be_reused(project, buyer):
+    first = buyer.run(f"{PANEL} --n 3", 3)["run"]
+    refused = buyer.tries(f"{first} --n 30")
+    assert "needs 27 sub-agents" in refused.out
+    approved = project.ok(f"approve {refused.json['run']} --yes")["run"]
+    assert "may buy 27 answers" in buyer.tries(f"{approved} --model other").out and not buyer.server.sent
+    with open_run(project.root, approved) as opened, pytest.raises(Impossible, match="buys more answers"):
+        start = ev.AgentStarted(unit="U001", agent="openai", model="m", arguments=(), note="", method=2)
+        run = replace(opened.run, bought=27, blob=lambda _: ledger.blobs.StandIn())
+        check_event(run, ev.Entry(3, "", None, replace(start, note="erased"), ""), Counter())
+    buyer.run(approved, 27)
+
+
+def test_a_top_up_keeps_the_cards_the_answers_and_the_shares(project, buyer):
+    first = buyer.run(f"{PANEL} --n 10", 10)["run"]
+    project.write("pitch.md", "A top-up takes the frozen pitch.\n")
+    larger = buyer.run("latest --n 15", 5)
+    assert cards(project, larger["run"])[:10] == cards(project, first)
+    assert reasons(project, larger["run"])[:10] == reasons(project, first)
+    assert Counter(card["segment"] for card in cards(project, larger["run"])) == {"student": 9, "retired": 6}
+    assert f"The first 10 gave 40% (4 of 10), in run {first}" in caveats(larger)["extended"]
+    assert buyer.tries("latest --n 45").json["status"] == "needs-approval"
+    assert "The first 15" in caveats(buyer.run("latest --n 45 --approved", 30))["extended"]
+
+
+def test_a_larger_n_with_reuse_is_a_top_up_and_stays_one(buyer):
+    buyer.run(f"{PANEL} --n 6 --reuse", 6)
+    for buys in (3, 0):
+        assert "The first 6" in caveats(buyer.run(f"{PANEL} --n 9 --reuse", buys))["extended"]
+    assert "extended" not in caveats(buyer.run(f"{PANEL} --n 6 --reuse", 0))
+
+
+def test_a_top_up_that_would_buy_everything_or_nothing_is_refused(buyer):
+    first = buyer.run(f"{PANEL} --n 3 --temperature 0.5", 3)["run"]
+    assert "temperature=0.5" in buyer.tries(f"{first} --n 5").out and not buyer.server.sent
+    assert "give a larger --n" in buyer.tries(f"{first} --n 2").out
+
+
+def test_a_study_is_topped_up_in_every_cell(project, buyer):
+    project.write("pitch.md", "Coffee for {{vary.price}}.\n")
+    first = buyer.run(f"{PANEL} --vary price=4,7 --repeat 2 --n 3", 12)["run"]
+    assert "for price=7, repeat 2" in caveats(buyer.run(f"{first} --n 5", 8))["extended"]
+
+
+def test_a_top_up_draws_more_rows_of_the_same_table(project, buyer):
+    with_tables(project)
+    first = buyer.run(f"{PEOPLE} --n 2", 2)["run"]
+    larger = buyer.run(f"{first} --n 3", 1)["run"]
+    assert all(card in cards(project, larger) for card in cards(project, first))
+
+
+def test_a_jury_reuses_its_judgements(project, buyer):
+    buyer.run("--definition jury.json", 3)
+    buyer.run("--definition jury.json --reuse", 0)
+
+
+def test_compare_takes_no_shared_answer_as_evidence(project, buyer):
+    first = buyer.run(f"{PANEL} --n 6", 6)["run"]
+    copy, larger = buyer.run(f"{PANEL} --n 6 --reuse", 0)["run"], buyer.run(f"{first} --n 10", 4)["run"]
+    same, grown = (ledger.compare(first, other, directory=project.root).comparison for other in (copy, larger))
+    assert (same.tests[0].p, same.tests[0].low) == (None, None)
+    assert (grown.tests[0].count_a, grown.tests[0].count_b) == (6, 4)
+    assert "nothing was tested" in project.swarm(f"compare {first} {copy}").out
+
+
+def test_no_step_changes_an_earlier_card_or_strays_from_a_share():
+    values = [{"value": f"v{at}", "share": share} for at, share in enumerate((0.43, 0.43, 0.14))]
+    data = js.dumps(FILES["profile.json"] | {"dimensions": [{"name": "kind", "values": values}]})
+    profile = parse_profile(document(Source("Profile", "profile.json", data), []))
+    for before, n in (*itertools.combinations(range(1, 14), 2), (999, 1001)):
+        dealt = dealing.deal(profile, "U", n, 7, [before])
+        assert dealt[:before] == dealing.deal(profile, "U", before, 7) and len({card["id"] for card in dealt}) == n
+        assert all(abs(sum(card["kind"] == one["value"] for card in dealt) - one["share"] * n) < 1 for one in values)
