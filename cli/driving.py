@@ -131,6 +131,7 @@ def _missing_lines(done: ledger.Ran | ledger.Studied, by_name: str, how: str, mo
 def _run_lines(done: ledger.Ran | ledger.Studied, by_name: str) -> Iterator[str]:
     from ledger.core.caveats import caveat_lines
     from ledger.projections.bill import bill_lines
+    from ledger.projections.swarm.pairs import pair_lines
     from ledger.projections.swarm.status import source_lines
     from ledger.projections.swarm.wording import item_lines, question_lines
 
@@ -139,6 +140,7 @@ def _run_lines(done: ledger.Ran | ledger.Studied, by_name: str) -> Iterator[str]
         yield f"Disclosure: {done.disclosure}"
         yield f"Provenance: {done.provenance}"
         yield f"{done.run}: {units['valid']} of {units['total']} units answered."
+        yield from pair_lines(done.pairs)
         yield from question_lines(done.questions, done.fields, done.uncertainty, done.measure)
         yield from item_lines(done.items)
         yield from caveat_lines(done.caveats)

@@ -21,6 +21,7 @@ from ledger.projections.swarm.calibration import calibration
 from ledger.projections.swarm.corrected import lines_with_people
 from ledger.projections.swarm.counted import leading_measure
 from ledger.projections.swarm.jury import judged
+from ledger.projections.swarm.pairs import pair_lines, paired
 from ledger.projections.swarm.questions import first_closed, questions
 from ledger.projections.swarm.results import as_cut
 from ledger.projections.swarm.uncertainty import cautions, uncertainty
@@ -71,7 +72,7 @@ def _result(view: TalliedView[Any]) -> list[str]:
         if line != doubts.note
     ]
     lines = lines_with_people(calibration(run), benchmark_of(view.run, run), lines)
-    lines += item_lines(judged(run))
+    lines = [*pair_lines(paired(run, chosen.measure if chosen else ())), *lines, *item_lines(judged(run))]
     lines.append(f"{run.answered} of {count(run.n, 'unit')} counted.")
     if cell := run.cell:
         lines.append(f"This is only cell {cell.number} of {cell.of}. For all of them: swarm verify {cell.study}")

@@ -173,7 +173,7 @@ def weight_of(opening: ev.SwarmOpening) -> str | None:
     return table.weight if (table := opening.people or opening.items) else None
 
 
-def judging_problems(jurors: Sequence[Card], tabled: TakenRows, path: str, most: int, more: str) -> Iterator[str]:
+def jury_problems(jurors: Sequence[Card], tabled: TakenRows, path: str, most: int, more: str) -> Iterator[str]:
     """What keeps these jurors from judging so many items. `more` is advice on a verb that takes more than `most`."""
     for name in ("item", "juror", *(pairing.PLACES if tabled.systems else ())):
         if any(name in juror for juror in jurors):
@@ -321,7 +321,3 @@ def origin_sentence(origin: ev.Origin, n: int) -> str:
         f"This is a follow-up of run {origin.run} at head {origin.head[:16]}: it asks {n} of the "
         f"{count(origin.among, 'unit')} that answered there{met}."
     )
-
-
-def jury_problems(jurors: Sequence[Card], items: int, path: str, most: int, more: str) -> Iterator[str]:
-    return judging_problems(jurors, TakenRows(ev.Input("", ""), TableRequest(), ({},) * items, items), path, most, more)

@@ -26,9 +26,9 @@ from ledger.contracts.questions.fields import Field
 from ledger.contracts.recorded import FOLLOW_UP, MAX_UNITS, PLACED_QUESTIONS, UNIT_ID, Card, Definition, Settings
 from ledger.contracts.shape import ABSENT, COLUMN, Node, Source, document, source_text
 from ledger.contracts.tables.selection import EMPTY
-from ledger.core.swarm.cards import FollowedUnits, TakenRows, jury_problems, store_cards
+from ledger.core.swarm.cards import FollowedUnits, TakenRows, jury_problems, pair_problems, store_cards
 from ledger.errors import InputError, SwarmError
-from ledger.methods import briefs, dealing, pick
+from ledger.methods import briefs, dealing, pairing, pick
 from ledger.text import js
 from ledger.text.encoding import decode, digest, encode
 from ledger.text.escaping import clipped, nearest, suggest
@@ -136,6 +136,7 @@ class Draft(Struct, frozen=True):
     def requires(self) -> tuple[str, ...]:
         used = {FOLLOW_UP: self.earlier, ev.PEOPLE: self.people, ev.ITEMS: self.items}
         used |= {ev.ITEM_WEIGHTS: self.items if self.items and self.items.weight else None}
+        used |= {ev.PAIRS: self.items if self.items and self.items.systems else None}
         method = self.people.method if self.people else self.items.request.method if self.items else 1
         own = tuple(name for name, given in used.items() if given) + (ev.TABLE_METHOD_2,) * (method == 2)
         return requires_of(self.definition, self.contents[self.inputs.template.sha256]) + own
@@ -175,9 +176,9 @@ def _table_cards(
     definition: Definition, path: str, tabled: TakenRows, most: int, problems: list[str]
 ) -> tuple[Card, ...]:
     if definition.kind == "jury":
-        found = list(jury_problems(_jurors(definition), len(tabled.rows), path, most, _more(most)))
+        found = list(jury_problems(_jurors(definition), tabled, path, most, _more(most)))
         problems += found
-        return () if found else dealing.judgements([str(row["id"]) for row in tabled.rows], _jurors(definition))
+        return () if found else tabled.judgements(_jurors(definition))
     if len(tabled.rows) > most and len(tabled.rows) == tabled.among:
         size = f"{tabled.file.path} has {tabled.among} rows, and the limit is {most} units"
         problems.append(f"{size}. Draw a sample with --n.{_more(most)}")
@@ -272,6 +273,8 @@ def draft(
         said = [f"earlier.{name}" for name in earlier.fields] if earlier else []
         if tabled and definition.kind != "panel":  # The items were read for these, which told of any that they lack.
             said += (name for name in briefs.names_used(text, definition.answer) if _is_of_item(name))
+        said += pairing.PLACEHOLDERS if options.pair or (tabled and tabled.systems) else ()
+        problems += pair_problems(definition, tabled, briefs.names_used(text, definition.answer))
         asked = briefs.placeholder_names(definition.answer)
         problems += template_problems(text, template.path, declared, cards, options.vary, [*asked, *said])
         for name, wording in definition.answer.questions.items():

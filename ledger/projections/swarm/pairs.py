@@ -231,7 +231,7 @@ def _result(run: Swarm, name: str) -> PairResult:
 
 def paired(run: Swarm, leading: Sequence[str] = ()) -> PairResult | None:
     """None for a run that compares no systems. It is of the first preference, unless `leading` names another."""
-    if not (run.items and run.items.systems):
+    if not run.systems:
         return None
     first, *others = preferences(run, leading)
     return replace(_result(run, first), others={name: _result(run, name) for name in others})
@@ -286,7 +286,7 @@ def _shift_sentence(shifts: Mapping[str, ShareShift], same_systems: bool) -> str
 
 def compared_pairs(a: Swarm, b: Swarm) -> PairComparison | None:
     """None unless both runs compare systems. Items with the same id are taken to be the same."""
-    if not all(run.items and run.items.systems for run in (a, b)):
+    if not (a.systems and b.systems):
         return None
     name = preferences(a)[0]
     votes = votes_on(a, name), votes_on(b, name)

@@ -27,6 +27,7 @@ from ledger.projections.swarm.corrected import people_first
 from ledger.projections.swarm.counted import leading_measure
 from ledger.projections.swarm.jury import JuryResult, closed_fields, judged, verdicts
 from ledger.projections.swarm.page import with_units
+from ledger.projections.swarm.pairs import PairResult, paired, preferences, preferred
 from ledger.projections.swarm.questions import GroupTest, Question, first_closed, questions_and_tests
 from ledger.projections.swarm.status import (
     UnitChanges,
@@ -114,6 +115,7 @@ class ShownTally(Shown, frozen=True, kw_only=True):
     cell: ev.Cell | None = None
     """Its place in a study."""
     items: JuryResult | None = None
+    pairs: PairResult | None = None
     calibration: Calibration | None = None
     benchmark: Benchmark | None = None
     fields: dict[str, Field]
@@ -129,9 +131,11 @@ class ShownTally(Shown, frozen=True, kw_only=True):
         if self.cut:
             told = Paragraph(self.cut.sentence)
             yield Section("", [told], kind="chosen") if run else told
-        yield from people_first(self.calibration, self.benchmark, self.tally.get("questions", {}), self.kind)
+        yield from people_first(
+            self.calibration, self.benchmark, self.tally.get("questions", {}), self.kind, bool(self.pairs)
+        )
         figures = self.tally, self.fields, self.measure, self.uncertainty, self.items, self.questions
-        yield from tally_blocks(TallyFigures(*figures, self.cut, self.tests), run)
+        yield from tally_blocks(TallyFigures(*figures, self.cut, self.tests, self.pairs), run)
 
     def _blocks(self) -> list[Block]:
         at = f"Tallied {when(self.tallied_at)} UTC." if self.tallied_at else "Not tallied yet."
@@ -207,6 +211,7 @@ def _shown(view: TalliedView[Swarm], run: Swarm, chosen: Chosen | None) -> Shown
         sources=sources(view.run),
         cell=run.cell,
         items=judged(run),
+        pairs=paired(run, chosen.measure if chosen else ()),
         fields=run.definition.answer.fields,
         measure=chosen.measure[0] if chosen and chosen.measure else leading_measure(run),
     )
@@ -262,7 +267,12 @@ def columns(run: Swarm) -> list[str]:
         *(f"card_{name}" for name in cards),
         *(column for name in contract.fields for column in (f"answer_{name}", *options.get(name, {}).values())),
         *(f"order_{name}" for name, field in contract.fields.items() if field.shuffle),
-        *(["jury_rank", *(f"jury_{name}_verdict" for name in closed_fields(run))] if run.items else ()),
+        *(
+            ["jury_rank", *(f"jury_{name}_verdict" for name in closed_fields(run))]
+            if run.items and not run.systems
+            else ()
+        ),
+        *(f"preferred_{name}" for name in preferences(run)),
         *(f"earlier_{name}" for name in (run.origin.fields if run.origin else ())),
         "source",
     ]
@@ -270,7 +280,7 @@ def columns(run: Swarm) -> list[str]:
 
 def rows(run: Swarm) -> Iterator[Row]:
     place, item = _place(run), lru_cache(1)(run.item)
-    of_items = {each.item: each for each in verdicts(run)} if run.items else {}
+    of_items = {each.item: each for each in verdicts(run)} if run.items and not run.systems else {}
     contract = run.definition.answer
     options, shuffled = option_columns(contract), [name for name, field in contract.fields.items() if field.shuffle]
     for id, unit in run.units.items():
@@ -281,6 +291,7 @@ def rows(run: Swarm) -> Iterator[Row]:
         if run.items:
             row |= {"item": row["card_item"], "juror": row["card_juror"]}
             row |= {f"item_{name}": value for name, value in item(row["item"]).items()}
+        if of_items:
             row |= {f"jury_{name}_verdict": value for name, value in of_items[row["item"]].verdict.items()}
             row["jury_rank"] = of_items[row["item"]].rank
         if run.weight:
@@ -293,6 +304,7 @@ def rows(run: Swarm) -> Iterator[Row]:
         if answer := unit.answer:
             row.update(option_cells(contract, options, answer))
             row |= {f"answer_{name}": value for name, value in answer.whole().items()}
+            row |= preferred(run, id) if run.systems else {}
             row |= {"source": answer.source.via, "model": answer.source.answered_by}
         yield row
 
