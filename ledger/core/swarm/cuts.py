@@ -69,7 +69,7 @@ def apply_cut(runs: Sequence[Swarm], cut: Cut) -> tuple[list[Swarm], Chosen]:
         if len(given) > most:
             raise SwarmError(f"--{flag} may be given at most {most} times.")
     tests = [_condition(max(runs, key=lambda run: run.n), text) for text in cut.where]
-    kept = [_narrowed(run, tests) for run in runs] if tests else list(runs)
+    kept = [narrowed(run, tests) for run in runs] if tests else list(runs)
     where = tuple(" ".join(text.split()) for text in cut.where)
     if tests and not any(run.units for run in kept):
         raise SwarmError(f"No unit has {clipped(' and '.join(where), 200)}. Loosen --where.")
@@ -138,7 +138,7 @@ def _condition(first: Swarm, text: str) -> Callable[[Swarm, str], bool]:
     return lambda run, id: condition.holds(run.cards[id], run.units[id].answer or {})
 
 
-def _narrowed(run: Swarm, tests: Sequence[Callable[[Swarm, str], bool]]) -> Swarm:
+def narrowed(run: Swarm, tests: Sequence[Callable[[Swarm, str], bool]]) -> Swarm:
     ids = list(run.units)
     for test in tests:
         ids = [id for id in ids if test(run, id)]
