@@ -1,6 +1,7 @@
 """`import`: adopt a tree written by `bmad-plus swarm`, or take in a ledger from elsewhere."""
 
 import os
+import shlex
 from collections.abc import Iterator
 from contextlib import closing, nullcontext
 from itertools import chain
@@ -22,8 +23,16 @@ from ledger.identity.actor import actor
 from ledger.projections.log import sentence, when, who
 from ledger.result import Result
 from ledger.seal import GENESIS, EventRow
-from ledger.storage.erasure.erase import clear_reports, keep_drafts, project_outputs, remove_files, run_files
-from ledger.storage.erasure.remnants import changed_outputs, kept_drafts
+from ledger.storage.erasure.erase import (
+    clear_reports,
+    has_row,
+    holders,
+    keep_drafts,
+    project_outputs,
+    remove_files,
+    run_files,
+)
+from ledger.storage.erasure.remnants import changed_outputs, is_made_since, kept_drafts
 from ledger.storage.files.outputs import holding_outputs
 from ledger.storage.files.paths import PathLike, inside, project_root
 from ledger.storage.files.reading import files_under, read_source
@@ -37,7 +46,7 @@ from ledger.storage.ledger.project_knowledge import project_knowledge
 from ledger.storage.ledger.register import note_run
 from ledger.storage.ledger.store import Batch, Log, Store, new_blobs
 from ledger.storage.proof.embedded import is_page, open_page
-from ledger.text.escaping import clipped
+from ledger.text.escaping import clipped, first_few
 from ledger.version import VERSION
 
 
@@ -95,6 +104,10 @@ def import_run(run: PathLike, *, directory: PathLike = ".", by: str | None = Non
             _require_erased(root, opened.run)
         opening = opened.run.opening
         altered = altered_inputs(opening, opened.run.blob) if isinstance(opening, ev.RunImported) else []
+    edited = (
+        f"{name} does not have the digest that run.json gives: it may have been edited since the run was created."
+        for name in altered
+    )
     return Imported(
         status="imported",
         run=run,
@@ -104,11 +117,7 @@ def import_run(run: PathLike, *, directory: PathLike = ".", by: str | None = Non
         events=opened.run.seq,
         head=opened.run.head,
         directory=opened.path(f"{layout.RUNS}/{run}"),
-        warnings=gained.warnings
-        + tuple(
-            f"{name} does not have the digest that run.json gives: it may have been edited since the run was created."
-            for name in altered
-        ),
+        warnings=(*gained.warnings, *_still_held(root, opened.run), *edited),
     )
 
 
@@ -201,10 +210,23 @@ def _require_erased(root: Path, run: Run) -> None:
     if not (events := [event for member in run.members() for _, event in redactions(member)]):
         return
     runs, names = [run.id, *run.parts()], {name for event in events for name in (event.item, *event.units) if name}
-    shown = [one for one in project_outputs(root) if one.shows(runs)]
+    last = {member.id: entry.hash for member in (run, *run.members()) for entry, _ in redactions(member)}
+    shown = [one for one in project_outputs(root) if one.shows(runs) and not is_made_since(root, one.path, last)]
     theirs = changed_outputs(root, shown, names if all(event.unit or event.item for event in events) else ())
     if left := [*theirs, *kept_drafts(root, runs)]:
         raise InputError(f"Run {run.id} is up to date, but its redaction is not whole.", *(one.message for one in left))
+
+
+def _still_held(root: Path, run: Run) -> Iterator[str]:
+    """An import erases from no other run, so it names those here that have a row which was erased from this one."""
+    events = (event for member in run.members()[:1] for _, event in redactions(member))
+    for option, id in dict.fromkeys(("item", e.item) if e.item else ("unit", e.unit) for e in events):
+        same = holders(root, run.id, id, of_items=option == "item").certain if id else {}
+        if left := [one for one, there in same.items() if has_row(root, one, there, of_items=option == "item")]:
+            yield (
+                f"{id} was erased from {run.id}, and is still in {first_few(left, 5)}. Import a newer copy of each, "
+                f"or run: swarm redact {left[0]} --{option} {shlex.quote(same[left[0]])} --reason TEXT"
+            )
 
 
 def _last_shared(ours: Store, theirs: Store) -> tuple[str, int]:

@@ -52,7 +52,7 @@ def _of_people(run: Run) -> Iterator[str]:
         return
     files = first_few(files_kept(run), 5)
     whole = (
-        f" It has every column of {files}. To keep only what is counted, first run: "
+        f" It also has {files}. To keep only what is counted, first run: "
         f"swarm redact {run.id} --human-file --reason TEXT"
     )
     yield f"The page holds what each real person answered, with their id and any rater's name.{whole if files else ''}"

@@ -5,13 +5,25 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from ledger.contracts.questions.fields import Field
+from ledger.contracts.secrets import personal_ids
 from ledger.contracts.tables.columns import plain_id, shown, ticked, ticked_by_place, yes_or_no
 from ledger.errors import SwarmError
-from ledger.methods.human import NO_ANSWER, option_meant, options_meant
+from ledger.methods.human import NO_ANSWER, option_meant, options_meant, rater_named
+from ledger.text.encoding import digest, encode
 from ledger.text.escaping import first_few
 
 EMPTY, SKIP, NONE = "empty", "skip", "[]"
 Codes = Mapping[str, str]
+
+
+def rater_kept(name: str) -> str:
+    """An email address or a phone number stays out of the ledger. Its digest still tells whose rows to erase."""
+    is_personal = any(personal_ids("", "", [{"id": name.strip()}]))
+    return f"person-{digest(encode(rater_named(name)))[:10]}" if is_personal else name
+
+
+def is_filled(cell: str) -> bool:
+    return bool(cell) and cell.lower() not in NO_ANSWER
 
 
 def codes_of(name: str, given: object) -> Codes:

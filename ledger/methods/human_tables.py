@@ -5,13 +5,16 @@ A column or a code that is not certain is never guessed: the error shows it, wit
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from shlex import quote
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ledger.contracts import limits
+from ledger.contracts.definitions.brief import fill_known
 from ledger.contracts.questions.fields import Field
+from ledger.contracts.recorded import Card
 from ledger.contracts.shape import Source
 from ledger.contracts.tables import survey_tools as tools
 from ledger.contracts.tables.columns import matched_ids
@@ -33,14 +36,14 @@ from ledger.methods.human import (
     option_meant,
     plain_sheet,
 )
+from ledger.methods.variants import value_meant
 from ledger.text import js
 from ledger.text.escaping import clipped, count, first_few, nearest, suggest
 
 _RATERS = (RATER, "annotator", "rater_id", "annotator_id", "coder")
 _A_RATER = re.compile(r"(?:rater|annotator|coder|judge|reviewer|expert|human)(?:_?\d+|_[a-z])|r\d+")
-_NO_RATER = re.compile(
-    r"(?:^|_)(?:model|llm|ai|gpt\w*|mean|avg|average|median|total|final|before|after|old|new)(?:_|$)"
-)
+_OF_LABEL_STUDIO = ("annotation_id", "task_id", "lead_time", "id")
+"""Its own numbers, which match numbered items by chance."""
 
 
 class Hints(Struct, frozen=True):
@@ -54,6 +57,8 @@ class Hints(Struct, frozen=True):
     """As it was typed, apart from these."""
     saved: Mapping[str, str] = {}
     """The columns that the run was created with. Each holds where none is typed and the table has it."""
+    items: Mapping[str, Card] = {}
+    """By id, what the run was given to judge. A table that repeats their texts is held to them."""
 
     def command_with(self, flag: str, value: str) -> str:
         """The whole command, with one option added or changed."""
@@ -79,6 +84,8 @@ class _Place(Struct, frozen=True):
     """For each column, where each is one rater's."""
     options: Sequence[str] = ()
     """For each column, where each is one box's. Empty for a column whose cells name the option."""
+    by_variant: bool = False
+    """Each column may be that of one variant, as a form has a block for each."""
 
 
 def _rater_in(name: str, heading: Heading) -> str:
@@ -94,6 +101,8 @@ class _Finder(Struct, frozen=True):
     expected: Expected
     hints: Hints
     codes: Mapping[str, cells.Codes]
+    texts: Mapping[str, str]
+    """From a text that tells an item from the others to its id."""
 
     def ask(self, rule: str, found: str, flag: str, *values: str) -> None:
         """Each command ends a line, so that it can be copied."""
@@ -124,6 +133,8 @@ class _Finder(Struct, frozen=True):
     def place(self, name: str, field: Field) -> _Place | None:
         table, fields = self.table, self.expected.fields
         typed = self.hints.columns.get(name)
+        if not (typed or table.find(name)) and (worded := self.worded(field)):
+            return _Place(list(worded), by_variant=True)
         usual = votes.VOTE_HEADINGS if field.compares and len(answerable(fields)) == 1 else ()
         for wanted in [typed] if typed else [name, *([field.ask] if field.ask else []), *usual]:
             found, parts = table.find(wanted), table.spread(wanted)
@@ -138,6 +149,8 @@ class _Finder(Struct, frozen=True):
             if found or parts:
                 if len(parts) > 1 and all(_A_RATER.fullmatch(column_name(one.option)) for one in parts):
                     return _Place(parts, [one.option for one in parts])
+                if found and self.expected.factors:
+                    return _Place(found, by_variant=True)
                 self.ambiguous(name, found or parts, "--column", f"{name}=")
                 return None
         if typed:
@@ -150,19 +163,27 @@ class _Finder(Struct, frozen=True):
                 return _Place([box[0] for box in boxes], options=field.values)
         return None
 
+    def worded(self, field: Field) -> dict[Heading, set[tuple[str, ...]]]:
+        """The columns that are headed with a question as some variants word it, each with those variants."""
+        found, factors = dict[Heading, set[tuple[str, ...]]](), self.expected.factors
+        for variant in product(*factors.values()):
+            wording = fill_known(field.ask or "", {f"vary.{n}": v for n, v in zip(factors, variant, strict=True)})
+            for one in self.table.find(wording) if wording != (field.ask or "") else ():
+                found.setdefault(one, set()).add(variant)
+        return found
+
     def listed(self, name: str, field: Field, typed: str) -> _Place | None:
-        """Several headings with commas between them are a list's boxes, or else raters."""
-        each = [self.table.find(part) for part in typed.split(",")]
-        if not all(len(found) == 1 for found in each):
+        """Several headings with commas between them are a list's boxes, a study's blocks, or else raters."""
+        if not (headings := self.table.several(typed)):
             self.absent(typed, "--column", f"{name}=")
             return None
-        headings = [found[0] for found in each]
         if field.cell == "options":
             return self.boxes(name, field, [replace(one, option=one.option or one.text) for one in headings])
-        return _Place(headings, [_rater_in(name, one) or one.option or one.text for one in headings])
+        raters = [_rater_in(name, one) or one.option or one.text for one in headings]
+        return _Place(headings, raters, by_variant=bool(self.expected.factors))
 
     def of_raters(self, name: str) -> _Place | None:
-        """Columns that plainly say whose they are. Beside a jury's field, a person's name does."""
+        """Columns that plainly say whose they are. `stars_ann` does not: `stars_food` looks the same."""
         fields = self.expected.fields
         free = [one for one in self.table.columns if column_name(one.text[:200]) not in fields]
         free = [one for one in free if not one.text.startswith((*SHOWN, "show_", VARY))]
@@ -172,9 +193,7 @@ class _Finder(Struct, frozen=True):
         if len(whose) < 2:
             return None
         raters = [column_name(rater) for rater in whose.values()]
-        if all(map(_A_RATER.fullmatch, raters)) or (
-            self.expected.noun == "item" and not any(map(_NO_RATER.search, raters))
-        ):
+        if all(map(_A_RATER.fullmatch, raters)):
             return _Place(list(whose), list(whose.values()))
         said = f"{name} could be {self.table.listing(list(whose))}. Name one, or all if each is a rater's:"
         texts = [one.text for one in whose]
@@ -216,6 +235,8 @@ class _Finder(Struct, frozen=True):
     def no_key(self, key: Heading | None, used: Sequence[Heading]) -> InputError:
         """Names the columns that do hold the run's ids."""
         noun, others = self.expected.noun, [one for one in self.table.columns[:300] if one not in used and one != key]
+        no_ids = (*_RATERS, *(_OF_LABEL_STUDIO if self.table.form == tools.LABEL_STUDIO else ()))
+        others = [one for one in others if column_name(one.text[:200]) not in no_ids]
         trial = replace(self.table, problems=[]).take({str(one.at): one for one in others}, limits.MOST_RATINGS)
         fit = [one for one in others if trial and 2 * self.matching(trial, str(one.at)) > len(trial.rows)]
         example = js.compact(next(iter(self.expected.keys or ()), ""))
@@ -227,7 +248,85 @@ class _Finder(Struct, frozen=True):
         return (InputError if fit or self.hints.id else NoneMatch)(*self.table.problems)
 
     def matching(self, table: InputTable, name: str) -> int:
-        return sum(map(bool, matched_ids(replace(table, problems=[]), name, self.expected.keys or (), "")))
+        by_id = matched_ids(replace(table, problems=[]), name, self.expected.keys or (), "")
+        return max(sum(map(bool, by_id)), sum(map(bool, self.by_text(table.column(name)))))
+
+    def by_text(self, column: Sequence[str]) -> list[str]:
+        """For each cell, the one item whose text it is, or nothing."""
+        return [self.texts.get(_plain_text(cell), "") for cell in column] if self.texts else [""] * len(column)
+
+
+def _plain_text(value: object) -> str:
+    return " ".join(str(value).split())
+
+
+def _telling_texts(items: Mapping[str, Card]) -> dict[str, str]:
+    """Those that one item alone has. A number is none, since it may be an id."""
+    owners: dict[str, set[str]] = {}
+    for key, item in items.items():
+        for text in (_plain_text(value) for name, value in item.items() if name != "id"):
+            if any(map(str.isalpha, text)) and text not in items:
+                owners.setdefault(text, set()).add(key)
+    return {text: min(keys) for text, keys in owners.items() if len(keys) == 1}
+
+
+def _text_columns(finder: _Finder, asked: Sequence[Heading]) -> list[Heading]:
+    """The columns that bear the name of one that the items have."""
+    names = dict.fromkeys(name for item in finder.hints.items.values() for name in item if name != "id")
+    found = (one for name in names for way in ("", "item_", "data.") for one in finder.table.find(way + name))
+    return [one for one in dict.fromkeys(found) if one not in asked]
+
+
+def _ids(
+    finder: _Finder, taken: InputTable, key: Heading | None, asked: Sequence[Heading], texts: Sequence[Heading]
+) -> tuple[Heading, list[str]]:
+    """The column that tells each row's unit or item, and the ids. Raises InputError."""
+    table, noun, typed = finder.table, finder.expected.noun, finder.hints.id
+    said = {one: finder.by_text(taken.column(str(one.at))) for one in texts}
+    given = taken.column(str(key.at)) if key else []
+    is_task_number = table.form == tools.LABEL_STUDIO and not typed and all(map(str.isdigit, given))
+    if (is_task_number or not key) and (whole := next((one for one in texts if all(said[one])), None)):
+        return whole, said[whole]
+    if not key or not finder.matching(taken, str(key.at)):
+        raise finder.no_key(key, asked)
+    given = [meant or cell for cell, meant in zip(given, finder.by_text(given), strict=True)]
+    column = replace(taken, names=["id"], rows=[InputRow(0, [cell]) for cell in given], problems=[])
+    ids = matched_ids(column, "id", finder.expected.keys or (), "") if texts else []
+    for one in texts:
+        rows = zip(taken.rows, ids, said[one], strict=True)
+        if wrong := next(((row, id, meant) for row, id, meant in rows if id and meant and id != meant), None):
+            found = f'{taken.place(wrong[0])} has the id "{wrong[1]}" and the text of item "{wrong[2]}".'
+            rule = "must have each item's text beside its own id"
+            finder.ask(rule, f"{found} Correct that, or match the items by their text:", "--id", one.text)
+            raise InputError(*table.problems)
+    if is_task_number:
+        found = f'"id" may be Label Studio\'s own number for a task. Its columns are {table.listing()}. Name the one:'
+        finder.ask(f"must have a column of the {noun}s' ids", found, "--id", "HEADING", "id")
+    return key, given
+
+
+def _settled(finder: _Finder, taken: InputTable, about: Mapping[str, list[str]], name: str, place: _Place) -> _Place:
+    """Columns are blocks if each variant's people answered in one of them only, and that one is worded for them."""
+    factors, worded = finder.expected.factors, finder.worded(finder.expected.fields[name])
+    if not (place.by_variant or not worded.keys().isdisjoint(place.headings)):
+        return place
+    meant = [{cell: value_meant(values, cell) or "" for cell in set(about[VARY + n])} for n, values in factors.items()]
+    seen = list(zip(*(map(m.__getitem__, about[VARY + n]) for n, m in zip(factors, meant, strict=True)), strict=True))
+    blocks: dict[tuple[str, ...], set[Heading]] = {}
+    for one in place.headings:
+        for row, variant, cell in zip(taken.rows, seen, taken.column(str(one.at)), strict=True):
+            if cells.is_filled(cell) and all(variant):
+                blocks.setdefault(variant, set()).add(one)
+                if variant not in worded.get(one, {variant}):
+                    found = f'it is of {", ".join(variant)}, and answers "{clipped(one.text, 200)}". Correct one.'
+                    taken.checked(row).report("answers the question of another variant", found)
+                    raise InputError(*taken.problems)
+    if not place.by_variant or all(len(columns) == 1 for columns in blocks.values()):
+        return replace(place, raters=()) if place.by_variant else place
+    if not place.raters:
+        finder.ambiguous(name, place.headings, "--column", f"{name}=")
+        raise InputError(*taken.problems)
+    return replace(place, by_variant=False)
 
 
 def _described_columns(finder: _Finder) -> dict[str, Heading]:
@@ -278,10 +377,16 @@ def _check_names(expected: Expected, hints: Hints) -> None:
             )
 
 
+def _given(taken: InputTable, place: _Place) -> list[list[str]]:
+    """The cells as they were typed. The blocks of a study are one column."""
+    given = [taken.column(str(one.at)) for one in place.headings]
+    return [[max(row, key=cells.is_filled) for row in zip(*given, strict=True)]] if place.by_variant else given
+
+
 def _answer_columns(finder: _Finder, taken: InputTable, name: str, place: _Place) -> list[list[str]]:
     """The field's cells in words: one column, or one for each rater."""
     field, codes = finder.expected.fields[name], finder.codes.get(name, {})
-    given = [taken.column(str(one.at)) for one in place.headings]
+    given = _given(taken, place)
     if place.options:
         given, codes = [cells.joined(field, codes, place.options, given)], {}
     columns = [cells.decoded(field, codes, column) for column in given]
@@ -331,9 +436,8 @@ def _plain(
             by_rater.setdefault(rater, {})[name] = column
     nothing, parts = [""] * len(taken.rows), []
     for rater, said in by_rater.items():
-        whose = (
-            {RATER: [rater or "unnamed"] * len(nothing)} if rater or (len(by_rater) > 1 and RATER not in about) else {}
-        )
+        is_named = rater or (len(by_rater) > 1 and RATER not in about)
+        whose = {RATER: [cells.rater_kept(rater) or "unnamed"] * len(nothing)} if is_named else {}
         parts.append({"id": nothing, **about, **whose, **{name: said.get(name, nothing) for name in places}})
     names = list(parts[0])
     each = zip(*(zip(*(part[name] for name in names), strict=True) for part in parts), strict=True)
@@ -359,7 +463,8 @@ def read_answers(source: Source, expected: Expected, hints: Hints) -> Sheet:
     if (table := open_table(source, [*names, *filter(None, [hints.id])], problems, hints.encoding)) is None:
         raise InputError(*problems)
     hints = _with_saved(table, expected, hints)
-    finder = _Finder(table, expected, hints, {name: cells.codes_of(name, given) for name, given in hints.codes.items()})
+    codes = {name: cells.codes_of(name, given) for name, given in hints.codes.items()}
+    finder = _Finder(table, expected, hints, codes, _telling_texts(hints.items))
     places = {name: place for name, field in fields.items() if (place := finder.place(name, field))}
     if not places and not problems:
         finder.no_field()
@@ -371,18 +476,22 @@ def read_answers(source: Source, expected: Expected, hints: Hints) -> Sheet:
     if problems:
         raise InputError(*problems)
     asked = [one for place in places.values() for one in place.headings]
-    used = [*described.values(), *asked]
-    if (taken := table.take({str(one.at): one for one in used}, limits.MOST_RATINGS)) is None:
+    texts = [] if expected.keys is None else _text_columns(finder, asked)
+    if (
+        taken := table.take({str(one.at): one for one in (*described.values(), *asked, *texts)}, limits.MOST_RATINGS)
+    ) is None:
         raise InputError(*problems)
     about = {name: taken.column(str(one.at)) for name, one in described.items()}
     if expected.keys is None:
         ids = about.pop("id", [])  # It is kept as the person's name, by which they can be erased.
         about = ({RATER: ids} if ids and RATER not in expected.fields else {}) | about
-    elif not (key := described.get("id")) or not finder.matching(taken, str(key.at)):
-        raise finder.no_key(key, asked)
-    elif table.form == tools.LABEL_STUDIO and not hints.id and all(map(str.isdigit, about["id"])):
-        said = f'"id" may be Label Studio\'s own number for a task. Its columns are {table.listing()}. Name the one:'
-        finder.ask(f"must have a column of the {expected.noun}s' ids", said, "--id", "HEADING", "id")
+    else:
+        described["id"], about["id"] = _ids(finder, taken, described.get("id"), asked, texts)
+    if RATER in about:
+        kept = {name: cells.rater_kept(name) for name in set(about[RATER])}
+        about[RATER] = [kept[name] for name in about[RATER]]
+    used = [*described.values(), *asked]
+    places = {name: _settled(finder, taken, about, name, place) for name, place in places.items()}
     answers = {name: _answer_columns(finder, taken, name, place) for name, place in places.items()}
     if any("have codes for" in problem or "--id" in problem for problem in problems):
         raise InputError(*problems)
@@ -406,7 +515,7 @@ def read_answers(source: Source, expected: Expected, hints: Hints) -> Sheet:
         name: cells.taken_for(fields[name], given, [cell for column in answers[name] for cell in column])
         for name, place in places.items()
         if not (place.options or expected.pairs)
-        and (given := [cell for one in place.headings for cell in taken.column(str(one.at))])
+        and (given := [cell for column in _given(taken, place) for cell in column])
     }
     warnings += [*sheet.warnings, *_spare(finder, used, places)]
     warnings += [

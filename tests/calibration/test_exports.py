@@ -148,7 +148,7 @@ def test_labels_that_the_definition_lacks_and_codes_for_no_answer():
     ("text", "hints"),
     [
         ("id,annotator,stars\nintro.md,Ann,4\nintro.md,Bo,2\nusage.md,Ann,5", {}),
-        ("id,stars_ann,stars_bo\nintro,4,2\nusage,5,", {}),
+        ("id,stars_ann,stars_bo\nintro,4,2\nusage,5,", {"columns": {"stars": "stars_ann,stars_bo"}}),
         ("file,Ann,Bo\nintro,4,2\nusage,5,", {"id": "file", "columns": {"stars": "Ann,Bo"}}),
     ],
 )
@@ -158,7 +158,7 @@ def test_raters_in_a_column_or_in_a_column_each(text, hints):
 
 
 def test_a_column_that_may_be_no_raters_is_not_taken_for_one():
-    assert "--column stars=stars_human" in refusal("id,stars_human,stars_model\nintro,4,2", JURY)
+    assert "--column stars=stars_human" in refusal("id,stars_human,stars_claude\nintro,4,2", JURY)
     assert "--column buys=buys_before" in refusal("id,buys_before,buys_after\nU1,yes,no")
     assert len(read("id,rater1,rater2\nintro,4,2", JURY).ratings) == 2
 
@@ -216,3 +216,25 @@ def test_a_run_files_headings_serve_a_later_calibration_and_a_dry_run_records_no
     assert project.ok(f"replay {run}")["checked"]["calibrations"] == 1
     project.write("sheet.csv", "id,buys\nc1,yes\nc2,no\n")
     assert project.ok(f"calibrate {run} --human sheet.csv --dry-run")["reading"]["columns"]["buys"] == ["buys"]
+
+
+def test_items_are_matched_by_their_text_and_never_against_it():
+    numbered = Expected(JURY.fields, ["1", "2"], "item")
+    items = {"1": {"id": "1", "text": "Too salty"}, "2": {"id": "2", "text": "Just\nright"}}
+    text = "annotation_id,annotator,id,text,stars\n1,1,1,Just right,5\n2,1,2,Too salty,1\n"
+    right = {"2": {"stars": 5}, "1": {"stars": 1}}
+    assert said(text, numbered, items=items) == said(text, numbered, items=items, id="text") == right
+    assert refusal(text, numbered, items=items, id="id").endswith("--id text")
+    unkeyed = "annotation_id,annotator,id,review,stars\n1,1,7,Just right,5\n2,1,8,Too salty,1\n"
+    assert re.findall(r"--id (\w+)", refusal(unkeyed, numbered, items=items)) == ["review"]
+    assert b"salty" not in read(text, numbered, items=items).without_spare
+
+
+def test_a_form_with_a_block_for_each_variant():
+    study = Expected({"buys": BooleanField(ask="At {{vary.price}}?")}, PANEL.keys, "unit", {"price": ("4", "9")})
+    rows, right = "\nU1,4,yes,\nU2,9,,no\n", {"U1": {"buys": True}, "U2": {"buys": False}}
+    assert said(f"id,vary_price,At 4?,At 9?{rows}", study) == said(f"id,vary_price,buys,buys{rows}", study) == right
+    listed = read(f"id,vary_price,Q1,Q4{rows}", study, columns={"buys": "Q1,Q4"}).ratings
+    assert [(one.rater, one.said) for one in listed] == [("", answer) for answer in right.values()]
+    assert "question of another variant" in refusal(f"id,vary_price,At 9?,At 4?{rows}", study)
+    assert "could be" in refusal("id,vary_price,buys,buys\nU1,4,yes,no\n", study)

@@ -47,6 +47,25 @@ def _numbered_after(opening: ev.SwarmOpening) -> str | None:
     return prefix if opening.people and all(map(fits, opening.units)) else None
 
 
+def is_keyed_otherwise(ours: ev.SwarmOpening, theirs: ev.SwarmOpening, of_items: bool) -> bool:
+    """Whether two runs read the same file, or editions of it, with other ids for its rows."""
+    if not ((one := _table(ours, of_items)) and (other := _table(theirs, of_items))):
+        return False
+    if one.file.sha256 == other.file.sha256:
+        is_renumbered = one.among != other.among and _sheet(one) == _sheet(other) and _numbered_after(ours) is not None
+        return one.key != other.key or is_renumbered
+    return one.file.path == other.file.path and one.key != other.key
+
+
+def _at_same_place(ours: ev.SwarmOpening, theirs: ev.SwarmOpening, id: str, of_items: bool) -> str | None:
+    """Their id for our row, where both runs have all the rows of one file, and so in the same order."""
+    one, other = _table(ours, of_items), _table(theirs, of_items)
+    if not (one and other) or len({(table.file.sha256, table.among, _sheet(table)) for table in (one, other)}) > 1:
+        return None
+    own, others = _ids(ours, of_items), _ids(theirs, of_items)
+    return others[own.index(id)] if len(own) == len(others) == one.among else None
+
+
 def _runs_with_same_units(run: str, opening: ev.SwarmOpening) -> Iterator[str]:
     """The runs whose units are its own: itself, its study, and the run that it follows up."""
     yield from filter(None, (run, opening.cell and opening.cell.study, opening.origin and opening.origin.run))
@@ -179,9 +198,12 @@ def same_in(
             ours, rows(other), id, same_path=bool(sheets), same_sheet=_sheet(table) in sheets, by_place=by_place
         )
     found = _linked(openings, found | {other: id for other, same in verdicts.items() if same}, of_items)
+    holding = {one: there for one, there in found.items() if there in _ids(openings[one], of_items)}
+    for one, there in holding.items():
+        for other, opening in openings.items():
+            if other not in found and is_keyed_otherwise(openings[one], opening, of_items):
+                verdicts[other] = None
+                if theirs := _at_same_place(openings[one], opening, there, of_items):
+                    found = _linked(openings, found | {other: theirs}, of_items)
     certain = {one: there for one, there in found.items() if there in _ids(openings[one], of_items)}
-    files = {one.file.sha256: one.key for one in tables if certain}
-    for other, opening in openings.items():
-        if (table := _table(opening, of_items)) and files.get(table.file.sha256, table.key) != table.key:
-            verdicts[other] = None  # The same file under another key, which no ledger can match with this one.
     return Same(certain, [other for other, same in verdicts.items() if same is None and other not in found])

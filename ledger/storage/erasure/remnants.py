@@ -4,16 +4,17 @@ import os
 import re
 import shlex
 import sqlite3
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import partial
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from ledger import layout
+from ledger.blobs import is_erased
 from ledger.contracts import limits
 from ledger.contracts.tables.reader import Unreadable, is_workbook, sheets_as_csv
 from ledger.core.erasure.replay import holdings
@@ -77,6 +78,7 @@ def put_unfinished(root: Path, notes: Iterable[Unfinished]) -> None:
 
 _MOST_ADVISED = 3
 _FOR_GOOD = "Only deleting the run removes it."
+_IN_REGISTER = "It is the register of runs, whose hashes cover its notes, so they cannot be erased."
 Holds = Callable[[bytes], bool]
 
 
@@ -120,7 +122,8 @@ def _unsearched(path: str) -> Remnant:
 def _in_file(root: Path, path: str, holds: Holds, what: str) -> Iterator[Remnant]:
     try:
         if _holds_file(os.path.join(root, path), holds):
-            yield Remnant(path, f"{path} holds {what}. Take it out, or delete the file.")
+            fix = _IN_REGISTER if path == layout.REGISTER else "Take it out, or delete the file."
+            yield Remnant(path, f"{path} holds {what}. {fix}")
     except (OSError, SwarmError, sqlite3.Error):
         yield _unsearched(path)
 
@@ -146,6 +149,23 @@ def changed_outputs(root: Path, shown: Iterable[ProjectOutput], names: Collectio
                 f"{path} shows what was erased. It may hold work of yours, so it was kept: "
                 f"{'take that out of it, or ' if names else ''}delete it.",
             )
+
+
+def is_made_since(root: Path, path: str, erasures: Mapping[str, str]) -> bool:
+    """Whether a page shows its runs after their last redactions. `erasures` has the hash of each, by run."""
+
+    def since(ledger: Path, run: str) -> set[str]:
+        with closing(Store(ledger)) as store:
+            return set(dropwhile(erasures[run].__ne__, (row.hash.decode() for row in store.rows())))
+
+    with suppress(OSError, SwarmError, sqlite3.Error):
+        if is_page(root / path):
+            with open_page(root / path) as page:
+                shown = [one for one in (page.manifest.shown if page.manifest else ()) if one.run in erasures]
+                after = [bool(since(file, run)) for run, file in page.ledgers.items() if run in erasures]
+                after = after or [one.head in since(root / layout.ledger_file(one.run), one.run) for one in shown]
+                return bool(after) and all(after)
+    return False
 
 
 def kept_drafts(root: Path, runs: Iterable[str]) -> Iterator[Remnant]:
@@ -204,7 +224,8 @@ def _in_ledger(path: Path, holds: Holds) -> tuple[list[str], list[str], bool]:
     with closing(Store(path)) as store:
         events = [f"{row.seq} ({row.type.decode()})" for row in _rows_holding(store.rows(), holds)]
         log = Log(store)
-        names = {name for name, blob in log.all_stored() if holds(blob.content)}
+        found = {name: is_erased(blob.content) for name, blob in log.all_stored() if holds(blob.content)}
+        names = {name for name, is_gone in found.items() if not (is_gone and events)}  # An id is in its stand-ins.
         held = [one for entry in (log.entries() if names else ()) for one in holdings(entry) if one.name in names]
     # A prompt repeats a context or a card, and goes with it.
     owned = [one for one in held if one.owner and one.role != "asked"]
