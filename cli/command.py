@@ -5,6 +5,7 @@ imported by the function that uses it, and the verbs themselves are reached as `
 """
 
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from typing import TYPE_CHECKING, Any
@@ -70,6 +71,18 @@ class Verb(click.Command):
         if self.late is not None:
             self.params, self.late = [*self.late(), *self.params, *shared_options()], None
         return super().get_params(ctx)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A number after --until-clear is its margin. Any other word there is the run, or the next flag."""
+        words: list[str] = []
+        for word in args:
+            if word.startswith("--until-clear="):
+                words += ["--margin", word.partition("=")[2]]
+            elif words[-1:] == ["--until-clear"] and re.fullmatch(r"[-+±/ ]*[0-9.,]+ ?(%|pp|pts?|points?)?", word):
+                words += ["--margin", word]
+            else:
+                words.append(word)
+        return super().parse_args(ctx, words)
 
 
 def verb(name: str, *examples: str, late: Flags = tuple) -> Callable[[Callable[..., int | None]], click.Command]:

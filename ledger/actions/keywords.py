@@ -97,6 +97,8 @@ class RunKeywords(_Driving, total=False):
     seed: int | None
     from_run: PathLike | None
     where: str | Sequence[str] | None
+    until_clear: bool | float | str
+    margin: float | str | None
     questions: Any | None
     cards: Any | None
     jurors: Any | None

@@ -5,7 +5,7 @@ from math import fsum
 from msgspec import Struct
 
 from ledger.analysis.correction import Inferred, corrected_mean
-from ledger.analysis.distributions import ALPHA, Interval, Z, t_quantile, wilson
+from ledger.analysis.distributions import ALPHA, Interval, Z, normal_reach, t_quantile, wilson
 from ledger.analysis.table import AnswerTable, Sample
 from ledger.text import js
 
@@ -80,9 +80,9 @@ def estimate(table: AnswerTable) -> Estimate:
     if not table.field.is_share:
         least, most = table.field.bounds
         mean = min(max(sample.mean, least), most)  # Filling in for missing variants can carry it past them.
-        return reported(mean, within(student(mean, sample.error, sample.df), least, most), cards)
+        return reported(mean, within(student(mean, sample.error, sample.df, ALPHA / table.looks), least, most), cards)
     share, size = share_and_size(sample)
-    low, high = wilson(share * size, size)
+    low, high = wilson(share * size, size, Z if table.looks == 1 else normal_reach(ALPHA / table.looks))
     return Estimate(js.rounded(share, 4), js.rounded(low, 4), js.rounded(high, 4), cards)
 
 

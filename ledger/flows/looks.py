@@ -7,11 +7,18 @@ from ledger.core.swarm import looks
 from ledger.core.swarm.state import Swarm
 from ledger.flows.driver import Driver, Recorder
 from ledger.flows.jobs import Job, outside_lock, until_others_move
+from ledger.flows.reuse import Reusing
+
+
+def first_job(driver: Driver[Any], batches: Callable[[], Job | None]) -> Job | None:
+    """The batches that go before all else. With a stopping rule, new ones are sent look by look."""
+    return None if driver.options.batch and driver.run.swarm_opening.stopping else batches()
 
 
 def by_looks(
     driver: Driver[Any],
     recorders: Sequence[Recorder[Swarm]],
+    reusing: Reusing,
     batches: Callable[[], Job | None],
     one_by_one: Callable[[], Iterable[Job]],
 ) -> Iterator[Job]:
@@ -48,8 +55,14 @@ def by_looks(
         for run, ended in list(looks.endings_due(runs)):
             into[run.id].batch().add(ended)
 
+    def reuse() -> Job:
+        for one in recorders:
+            reusing.take(one.run, one.batch())
+        yield from ()
+
     yield from to_their_end([look()])  # A kill may have come between a look and what follows from it.
     while not driver.pace.stop:
+        yield reuse()
         yield from to_their_end(filter(None, [batches()]) if driver.options.batch else one_by_one())
         before = sum(len(run.looks) for run in runs)
         yield from to_their_end([look()])

@@ -20,6 +20,8 @@ from ledger.core.swarm import decide as for_cell
 from ledger.core.swarm.state import Swarm
 from ledger.errors import InputError
 from ledger.flows.driver import Driver
+from ledger.flows.jobs import Job
+from ledger.flows.looks import by_looks, first_job
 from ledger.flows.options import DriveOptions
 from ledger.flows.requests import Requests, share_starts
 from ledger.flows.reuse import Planned, Reusing, as_if_taken
@@ -166,7 +168,8 @@ def _ask(driver: Driver[Study], cells: list[WritableRun[Swarm]], roles: _Roles) 
     reusing = Reusing(driver.opened.root, study, roles.of, driver.options)
     for cell in cells:
         write_briefs(cell, driver.pace.wave)
-        reusing.take_all(cell)
+        if not cell.run.stopping:
+            reusing.take_all(cell)
     study.attach([cell.run for cell in cells])  # Their bills are now up to date.
     recorders = {cell.run.id: driver.add_part(cell, f"cell {at}: ") for at, cell in enumerate(cells, 1)}
     by_prefix = {recorder.prefix: recorder.run for recorder in recorders.values()}
@@ -189,8 +192,12 @@ def _ask(driver: Driver[Study], cells: list[WritableRun[Swarm]], roles: _Roles) 
             driver.halt(failed)
         return driver.pace.stop is None
 
-    units = takewhile(goes_on, decide.asking_order(study))
-    jobs = (answer_unit(driver, recorders[cell.id], requests[cell.id], id) for cell, id in units)
     members = [(recorders[cell.id], requests[cell.id]) for cell in study.cells]
-    first = in_batches(driver, members, partial(decide.asking_order, study))
-    driver.drive(() if driver.options.batch else jobs, decide.standing, trial_result, first)
+    batches = partial(in_batches, driver, members, partial(decide.asking_order, study))
+
+    def one_by_one() -> Iterator[Job]:
+        units = takewhile(goes_on, decide.asking_order(study))
+        return (answer_unit(driver, recorders[cell.id], requests[cell.id], id) for cell, id in units)
+
+    jobs = by_looks(driver, list(recorders.values()), reusing, batches, one_by_one)
+    driver.drive(jobs, decide.standing, trial_result, first_job(driver, batches))

@@ -25,6 +25,7 @@ from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch
 from ledger.flows.driver import Driver, Recorder, delivered
 from ledger.flows.jobs import Job
+from ledger.flows.looks import by_looks, first_job
 from ledger.flows.options import DriveOptions
 from ledger.flows.requests import Requests
 from ledger.flows.reuse import Planned, Reusing, as_if_taken
@@ -185,14 +186,18 @@ def _drive(id: str, agent: Agent, options: DriveOptions) -> tuple[Ran, bool]:
             _set_isolation(driver)
             reusing = Reusing(opened.root, run, lambda _: role, options)
             write_briefs(driver.opened, driver.pace.wave)
-            reusing.take_all(driver.opened)
+            if not run.stopping:
+                reusing.take_all(driver.opened)
             requests = Requests(opened.root, run, role)
+            members = [(driver.recorder, requests)]
+            batches = partial(in_batches, driver, members, lambda: zip(repeat(run), decide.asking_order(run)))
             with _watching_scopes(driver), _jobs(driver, requests) as job:
-                units = takewhile(lambda _: driver.pace.stop is None, decide.asking_order(run))
-                first = in_batches(
-                    driver, [(driver.recorder, requests)], lambda: zip(repeat(run), decide.asking_order(run))
-                )
-                driver.drive(() if options.batch else map(job, units), decide.standing, decide.trial_result, first)
+
+                def one_by_one() -> Iterator[Job]:
+                    return map(job, takewhile(lambda _: driver.pace.stop is None, decide.asking_order(run)))
+
+                jobs = by_looks(driver, [driver.recorder], reusing, batches, one_by_one)
+                driver.drive(jobs, decide.standing, decide.trial_result, first_job(driver, batches))
             counted = record_tally(driver.opened)
         missing = tuple(Unanswered(id, last_words(run, id)) for id in decide.open_units(run))
         fields = result_fields(driver, counted, missing, run.n)

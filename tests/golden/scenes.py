@@ -227,6 +227,17 @@ def study(project):
     return _ends(project, f"run {PANEL} --vary price=15,20 --repeat 2 --n 2 --seed 7 {AGENT} --wave 1", 0)
 
 
+def until_clear(project):
+    """A run that ends at its first look, since its margin is wide."""
+    return _ends(project, f"run {PANEL} --n 21 --until-clear 40 --seed 7 --approved {AGENT} --wave 1", 0)
+
+
+def topped_up(project):
+    """It reuses the two answers of a smaller panel, and buys two."""
+    smaller = _ends(project, f"run {PANEL} --n 2 --seed 7 {AGENT} --wave 1", 0)
+    return _ends(project, f"run {smaller} --n 4 {AGENT} --wave 1", 0)
+
+
 def redacted(project):
     """A fanout with a signed approval. One unit's row and answer are erased after the tally."""
     key = Key(project.root, "analyst")
@@ -278,6 +289,8 @@ SCENES = {
         questionnaire,
         follow_up,
         study,
+        until_clear,
+        topped_up,
         gone_on,
         paused,
         isolated,

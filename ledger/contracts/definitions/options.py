@@ -216,6 +216,12 @@ class Options(Struct, frozen=True, kw_only=True):
         "NAME=A,B", "run")] = {}
     repeat: Annotated[int | None, _input(
         types.WHOLE, "Ask each card this many times for each variant.", "N", "run", unset="1")] = None
+    until_clear: Annotated[bool | str, _input(
+        types.UNTIL_CLEAR, "Make --n a ceiling, and stop once the result is clear. A single run's margin may follow.",
+        "", "run")] = False
+    margin: Annotated[str | None, _input(
+        types.MARGIN, "Ask until the interval reaches no further than this either way: 5 is five points of a rate.",
+        "MARGIN", "run")] = None
 
     # The keys of a run file that are no flags. Python takes them as keywords too.
     questions: Annotated[Any, _part("What each unit answers.")] = None

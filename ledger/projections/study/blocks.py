@@ -58,6 +58,10 @@ from ledger.text.figures import amount, as_heading, chance, interval, level, ori
 NO_MEASURE = 'No variant is ranked: the definition has no boolean, scale or number in its "tally" to compare.'
 _METHOD = f"A lead is measured card by card. Its interval and its p are corrected for the number of variants. {NOTE}"
 _CORRECTED = "The cards are those that people answered. A lead's interval and p allow for the number of variants."
+_BY_RULE = (
+    "A lead is measured card by card, and every interval and p is corrected for the looks. A figure over several "
+    f"variants rests on the cards that were put to all of them. {NOTE}"
+)
 _BY_GROUP = (
     "Each figure is averaged over the other factors. A * is clearly ahead of the factor's other values in that group. "
     "That is corrected for the number of groups."
@@ -108,11 +112,21 @@ def _standing(gap: Gap | None, answered: bool) -> str:
     return "behind" if gap.clear else "not clear" if "unpaired" in gap.also else "too close"
 
 
+def _dropped(found: Findings, one: Variant | Level) -> str:
+    if not (isinstance(one, Variant) and one.dropped):
+        return _lead(one.behind, found.share)
+    by = "" if one.dropped.behind == found.leader else f", behind {found.label(one.dropped.behind)}"
+    return f"after {one.dropped.cards}{by}: {_lead(one.behind, found.share)}"
+
+
 def size(found: Findings) -> str:
     repeats = f" × {found.repeats} repeats" if found.repeats > 1 else ""
     planned = f"{count(len(found.variants), 'variant')} × {count(found.cards, 'card')}{repeats}"
     weighted = f' Every figure is weighted by "{found.weight}".' if found.weight else ""
     clustered = f" Intervals and tests go by the {count(found.items, 'item')}." if found.items else ""
+    if found.until_clear:
+        planned = f"{count(len(found.variants), 'variant')} × up to {count(found.cards, 'card')}{repeats}"
+        clustered += f" {found.until_clear.sentence}"
     return f"{planned}: {found.valid} of {found.total} units counted.{weighted}{clustered}"
 
 
@@ -181,7 +195,9 @@ def headline(found: Findings) -> list[str]:
         said = [
             f"Winner: {found.label(first.values)}, {gist}. {on}".strip(),
             f"{figure}, clearly ahead of every other.",
-            f"Its lead over the next, {found.label(second.values)}, is {_lead(second.behind, share)}.",
+            f"Its lead over the next, {found.label(second.values)}, is {_lead(second.behind, share)}."
+            if not second.dropped or second.dropped.behind == first.values
+            else f"The last to be dropped was {found.label(second.values)}, {_dropped(found, second)}.",
         ]
     else:
         more = len(found.tied) - _MOST_NAMED
@@ -262,7 +278,8 @@ def _ranked(found: Findings, labelled: Sequence[tuple[Text, Mapping[str, str], V
     for name, values, one in labelled:
         stands = _standing(one.behind, one.cards > 0)
         figure = strong(level(one.estimate, share)), " ", small(f"({interval(one.low, one.high, share)})")
-        gap = Span(stands, "yes" if stands == "leads" else "badge"), "  ", small(_lead(one.behind, share))
+        word = "dropped" if isinstance(one, Variant) and one.dropped else stands
+        gap = Span(word, "yes" if stands == "leads" else "badge"), "  ", small(_dropped(found, one))
         mark = AxisMark(one.estimate, (one.low, one.high), "outdone" if stands == "behind" else "")
         cells: list[Text] = [figure, str(one.cards), gap]
         rows.append(TableRow(name, cells[: 2 + ranked], [mark], _behind(found, values)))
@@ -350,7 +367,7 @@ def _measure_blocks(found: Findings, *, linked: bool) -> Iterator[Block]:
     rivals = _variants(found, found.rivals, linked=linked and not found.pooled)
     also = {name for one in found.rivals if one.behind for name in one.behind.also}
     second = "".join(f" A lead's p and interval may also allow for {ALSO[name]}." for name in sorted(also))
-    method = _CORRECTED if found.is_corrected else _METHOD
+    method = _CORRECTED if found.is_corrected else _BY_RULE if found.until_clear else _METHOD
     note = f"Two intervals may overlap though the lead is clear.{second} {method}" if found.leader else NOTE
     aside = found.better[:1].lower() + found.better[1:] if found.leader else ""
     yield Section(title, [rivals, Note(note)], aside, kind="ranked", id="variants")

@@ -14,7 +14,7 @@ from ledger import events as ev
 from ledger.analysis.agreement import changes_of_mind, kendall
 from ledger.analysis.comparisons import Gap, compare, corrected, has_winner, ranking, slope
 from ledger.analysis.estimates import Estimate, estimate
-from ledger.analysis.table import AnswerTable, average, joined, table_of
+from ledger.analysis.table import AnswerTable, average, joined, on_shared_cards, table_of
 from ledger.contracts.definitions.study import MODEL, amounts_in, is_price
 from ledger.contracts.questions.fields import BooleanField, NumberField
 from ledger.contracts.recorded import Definition
@@ -24,6 +24,8 @@ from ledger.core.swarm.cards import weight_of
 from ledger.core.swarm.state import Swarm
 from ledger.methods.counting import Groups, others
 from ledger.projections.study.questions import QuestionAsked, question_asked
+from ledger.projections.study.raced import Dropped, is_judged_by_rule, raced
+from ledger.projections.swarm.stopped import Stopped, stopped
 from ledger.text import js
 
 MOST_GROUPS = 50
@@ -105,6 +107,7 @@ class Variant(Estimate, frozen=True):
     runs: tuple[str, ...]
     """Its cells, one for each repeat and pooled model."""
     behind: Gap | None
+    dropped: Dropped | None
 
 
 class Changes(Struct, frozen=True, rename="camel"):
@@ -181,6 +184,7 @@ class Findings(Contest, frozen=True, kw_only=True):
     changes: Changes | None = None
     weight: str | None = None
     """The column by which every figure is weighted."""
+    until_clear: Stopped | None = msgspec.field(default=None, name="untilClear")
     items: int | None = None
     """Of a jury over items. Intervals and tests then go by item."""
 
@@ -215,8 +219,10 @@ def cells_by_variant(study: Study) -> list[tuple[Values, list[Swarm]]]:
     return [(values, study.cells[at :: len(variants)]) for at, values in enumerate(variants)]
 
 
-def _contest(asked: Sequence[Asked]) -> Contest:
-    places = ranking([one.table for one in asked])
+def _contest(asked: Sequence[Asked], *, by_rule: bool = False) -> Contest:
+    """`by_rule` is for the very variants and answers that a stopping rule judged."""
+    tables, cells = [one.table for one in asked], [one.cells for one in asked]
+    places, dropped = raced(tables, cells, [one.values for one in asked]) if by_rule else (ranking(tables), {})
     first, *others = variants = [
         Variant(
             **asdict(place.figure),
@@ -224,6 +230,7 @@ def _contest(asked: Sequence[Asked]) -> Contest:
             answers=len(one.table.answered),
             runs=tuple(cell.id for cell in one.cells),
             behind=place.behind,
+            dropped=dropped.get(place.index),
         )
         for place in places
     ]
@@ -272,7 +279,7 @@ def agreement(asked: Sequence[Asked]) -> Agreement | None:
     """None unless two models answered every variant."""
     if len(whole := _whole_models(asked)) < 2:
         return None
-    tables = {model: joined([one.table for one in own]) for model, own in whole.items()}
+    tables = {model: on_shared_cards([one.table for one in own]) for model, own in whole.items()}
     rising = [Level(**asdict(estimate(table)), value=model, behind=None) for model, table in tables.items()]
     rising.sort(key=lambda one: one.estimate or 0)
     gaps = corrected([compare(tables[a.value], tables[b.value]) for a, b in combinations(rising, 2)])
@@ -294,9 +301,11 @@ def agreement(asked: Sequence[Asked]) -> Agreement | None:
     return Agreement(orders, all(own == leaders[0] for own in leaders), same_order, tau, *apart)
 
 
-def levels(factor: ev.Factor, asked: Sequence[Asked]) -> list[AnswerTable]:
+def levels(
+    factor: ev.Factor, asked: Sequence[Asked], join: Callable[[list[AnswerTable]], AnswerTable] = on_shared_cards
+) -> list[AnswerTable]:
     """For each of its values, the answers of all the variants that have it."""
-    return [joined([one.table for one in asked if one.values[factor.name] == value]) for value in factor.values]
+    return [join([one.table for one in asked if one.values[factor.name] == value]) for value in factor.values]
 
 
 def _unranked(factor: ev.Factor, tables: Sequence[AnswerTable]) -> Effect:
@@ -310,6 +319,12 @@ def effect(factor: ev.Factor, tables: Sequence[AnswerTable], rankings: int = 1) 
     places = ranking(tables, rankings=rankings)
     found = (Level(**asdict(place.figure), value=factor.values[place.index], behind=place.behind) for place in places)
     return Effect(tuple(found), has_winner(places))
+
+
+def _as_effect(contest: Contest, name: str) -> Effect:
+    """Of the only factor, whose values are the variants."""
+    found = (Level(v.estimate, v.low, v.high, v.cards, v.values[name], v.behind) for v in contest.variants)
+    return Effect(tuple(found), contest.winner is not None)
 
 
 def amounts(factor: ev.Factor) -> list[float] | None:
@@ -387,13 +402,13 @@ def curve(factor: ev.Factor, xs: Sequence[float], tables: Sequence[AnswerTable])
 
 def _group_of_cards(asked: Sequence[Asked], factors: Sequence[ev.Factor], rankings: int) -> Group:
     effects = {factor.name: effect(factor, levels(factor, asked), rankings) for factor in factors}
-    return Group(**asdict(estimate(joined([one.table for one in asked]))), effects=effects)
+    return Group(**asdict(estimate(on_shared_cards([one.table for one in asked]))), effects=effects)
 
 
 def _group_by_answer(asked: Sequence[Asked], factors: Sequence[ev.Factor]) -> Group:
     overall = estimate(joined([one.table for one in asked]))
     return Group(
-        **asdict(overall), effects={factor.name: _unranked(factor, levels(factor, asked)) for factor in factors}
+        **asdict(overall), effects={factor.name: _unranked(factor, levels(factor, asked, joined)) for factor in factors}
     )
 
 
@@ -476,6 +491,15 @@ def definition_of(study: Study) -> Definition:
     return study.cells[0].definition if study.cells else study.opening.base.definition
 
 
+def _has_same_cards(cells: Sequence[Swarm]) -> bool:
+    """As far as each was asked. A cut by an answer leaves other cards in each."""
+    return all(
+        cell.units.keys() - longest.unasked.keys() == longest.units.keys() - cell.unasked.keys()
+        for longest in sorted(cells, key=lambda cell: len(cell.unasked))[:1]
+        for cell in cells
+    )
+
+
 def findings(study: Study) -> Findings:
     definition, asked = definition_of(study), list[Asked]()
     measure = next(iter(definition.tested), None)
@@ -491,16 +515,20 @@ def findings_of(
 ) -> Findings:
     """Every figure comes from the tables: those of `asked` for the measure, and `tables` for the other questions."""
     opening, definition, field = study.opening, definition_of(study), asked[0].table.field
-    measure, contest, pooled, rivals = next(iter(definition.tested), None), _contest(asked), None, asked
-    same_cards = all(cell.units.keys() == study.cells[0].units.keys() for cell in study.cells)
+    measure, pooled, rivals = next(iter(definition.tested), None), None, asked
+    by_rule = is_judged_by_rule(study, measure) and not any(one.table.has_people for one in asked)
+    contest = _contest(asked, by_rule=by_rule and len(_by_model(asked)) < 2)
+    same_cards = _has_same_cards(study.cells)
     varied = [factor for factor in factors if len(factor.values) > 1 and contest.leader is not None and same_cards]
     if len(_by_model(asked)) > 1 or not same_cards:
         contest = Contest(variants=tuple(replace(one, behind=None) for one in contest.variants))
         if same_cards and len(over := _over_models(asked)) > 1:
-            rivals, pooled = over, _contest(over)
+            rivals, pooled = over, _contest(over, by_rule=by_rule)
             contest = replace(pooled, variants=contest.variants)
     by_level = {factor.name: levels(factor, asked) for factor in varied}
     effects = {factor.name: effect(factor, by_level[factor.name]) for factor in varied}
+    if by_rule and len(chosen := [factor.name for factor in varied if factor.name != MODEL]) == 1:
+        effects[chosen[0]] = _as_effect(pooled or contest, chosen[0])
     has_answers = any(one.answers for one in contest.variants)
     by_group = breakdowns(asked, varied, measure) if measure and has_answers else {}
 
@@ -535,6 +563,7 @@ def findings_of(
         groups=by_group,
         reversals=tuple(_reversals(by_group, effects)),
         changes=_changes(asked) if opening.repeats > 1 and has_answers else None,
+        until_clear=stopped(study.members()),
         weight=weight_of(opening.base),
         items=len({key for cell in study.members() for key in cell.keyed()}) if opening.base.items else None,
     )

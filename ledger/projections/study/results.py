@@ -67,7 +67,7 @@ def doubts(study: Study, found: Findings) -> Iterator[str]:
     cards = [one.cards for one in found.variants]
     if 0 < max(cards) < TINY:
         yield f"A tiny study: {count(max(cards), 'card')}, fewer than {TINY}. Read it as an anecdote."
-    elif min(cards) < 0.8 * max(cards):
+    elif min(cards) < 0.8 * max(cards) and not (found.until_clear and found.valid >= 0.8 * found.total):
         yield f"From {min(cards)} to {max(cards)} cards answered each variant. Only those that answered both compare."
     for ahead in [one for one in found.rivals if one.behind and (one.behind.estimate or 0) < 0][:1]:
         yield f"On the cards that answered both, {found.label(ahead.values)} is ahead of the leader."
@@ -176,7 +176,7 @@ def shown(view: TalliedView[Study]) -> ShownStudy:
 
 def shown_unit(study: Study, with_files: Study, id: str, entries: Iterable[ev.Entry]) -> ShownCard:
     answers = []
-    for cell, place in ((cell, cell.cell) for cell in study.cells if cell.cell):
+    for cell, place in ((cell, cell.cell) for cell in study.cells if cell.cell and id in cell.units):
         unit = cell.units[id]
         answer = unit.answer.whole() if unit.answer else None
         answers.append(CellAnswer(cell.id, place.values, place.repeat, *standing(cell, unit), answer))

@@ -106,6 +106,11 @@ def prepare(root: Path, options: Options, most: int) -> Prepared:
     opening = drafted.created(new_id(name), settings, VERSION, blobs)
     if headings := options.columns | ({"id": options.id} if options.id else {}):
         opening = replace(opening, headings=headings)
+    if options.until_clear or options.margin:
+        from ledger.core.swarm.looks import with_rule  # Other runs start faster without it.
+
+        margin = options.margin or (options.until_clear if isinstance(options.until_clear, str) else None)
+        opening = with_rule(opening, margin, in_study=options.is_study)
     if options.isolate or options.gates:
         from ledger.core.swarm.decide import chosen  # Other runs start faster without it.
 

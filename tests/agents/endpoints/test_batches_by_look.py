@@ -1,0 +1,39 @@
+"""--until-clear with --batch and with --reuse."""
+
+import pytest
+
+from ledger.core import batches
+from tests.support.mock_batches import MockBatches
+from tests.support.mock_endpoint import valid
+
+
+@pytest.fixture
+def service(server, project, monkeypatch):
+    """Every card takes the price 4, and none 9. Half of them take 5."""
+    monkeypatch.setattr(batches, "FIRST_LOOK", 0.002)
+    project.write("pitch.md", "It costs {{vary.price}} crowns.\n")
+
+    def reply(sent):
+        text = str(sent.body)
+        return valid(sent, buys="costs 4" in text or ("costs 5" in text and int(sent.unit[1:]) % 4 > 0))
+
+    server.script = reply
+    return MockBatches(server, reply)
+
+
+def test_each_look_is_one_batch_and_the_bill_tells_both_savings(panel, service):
+    ran = panel("--vary price=4,5,9 --until-clear --batch --approved", n=100)
+    sizes = [len(batch.requests) for batch in service.batches]
+    assert (ran["status"], ran["replayed"], ran["study"]["winner"]) == ("complete", True, {"price": "4"})
+    assert sizes == [3 * 20, 2 * 6] and sum(sizes) == ran["study"]["valid"]
+    saved = {one["by"]: one for one in ran["bill"]["saved"]}
+    assert saved["until-clear"]["answers"] == 300 - sum(sizes) and saved["batch"]["answers"] == sum(sizes)
+    assert saved["until-clear"]["costUsd"] == pytest.approx(ran["bill"]["costUsd"] * (300 / sum(sizes) - 1))
+
+
+@pytest.mark.parametrize("how", ["", "--batch"])
+def test_reuse_gives_each_look_its_answers_and_no_more(panel, service, how):
+    first = panel("--vary price=4,5,9 --until-clear --approved", n=100)
+    again = panel(f"--vary price=4,5,9 --until-clear --approved --reuse --new {how}", n=100)
+    assert (again["status"], again["replayed"], again["bill"]["agents"], service.batches) == ("complete", True, 0, [])
+    assert again["study"]["untilClear"] == first["study"]["untilClear"]
