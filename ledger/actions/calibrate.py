@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from functools import partial
 from itertools import islice
 from numbers import Integral
+from pathlib import Path
 from shlex import quote
 from typing import Any, cast, overload
 
@@ -16,14 +17,17 @@ from ledger import layout
 from ledger.actions.show import show
 from ledger.analysis.calibration import CalibratedField
 from ledger.analysis.pairs import pair_verdicts
-from ledger.blobs import NewBlobs
+from ledger.blobs import NewBlobs, is_erased
+from ledger.contracts.definitions.brief import fill_known
 from ledger.contracts.shape import Source
+from ledger.contracts.tables.records import frame_as_json_lines
 from ledger.core.caveats import Caveat, caveats
 from ledger.core.erasure.decide import may_be_back, require_none_erased
 from ledger.core.provenance import provenance
 from ledger.core.state import Run
 from ledger.core.study import Study, moved_on
 from ledger.core.swarm import calibration as rules
+from ledger.core.swarm.cards import item_rows, read_cards
 from ledger.core.swarm.state import Swarm
 from ledger.errors import InputError, SwarmError
 from ledger.identity.actor import refuse_inside_agent
@@ -46,12 +50,15 @@ from ledger.storage.ledger.answers import take_in
 from ledger.storage.ledger.open_run import OpenRun, WritableRun, of_kind, open_run, open_to_write, to_write
 from ledger.storage.ledger.project_knowledge import project_knowledge
 from ledger.storage.ledger.records import add_tally, target
+from ledger.storage.ledger.sheet_checks import picked_for_another, require_own_variant
 from ledger.storage.ledger.signatures import sign_decision
 from ledger.storage.ledger.studies import record_study_tally
 from ledger.text.escaping import count, first_few
 
 EPSILON = 0.1
 Precision = float | Mapping[str, float]
+Rows = Sequence[Mapping[str, Any]] | Any
+"""A list of dicts, or a data frame."""
 Codes = Mapping[str, str | Mapping[str, str]]
 
 
@@ -136,7 +143,7 @@ class SheetRead(Result, frozen=True, kw_only=True):
 def calibrate(
     run: str,
     *,
-    human: PathLike,
+    human: PathLike | Rows,
     id: str | None = None,
     columns: Mapping[str, str] | None = None,
     codes: Codes | None = None,
@@ -151,7 +158,7 @@ def calibrate(
 def calibrate(
     run: str,
     *,
-    human: PathLike,
+    human: PathLike | Rows,
     benchmark: bool = False,
     dry_run: bool = False,
     id: str | None = None,
@@ -177,7 +184,7 @@ def calibrate(
 def calibrate(
     run: str,
     *,
-    human: PathLike | None = None,
+    human: PathLike | Rows | None = None,
     pick: int | None = None,
     benchmark: bool = False,
     dry_run: bool = False,
@@ -218,7 +225,8 @@ def calibrate(
         rules.require_answerable(opened.run)
         if human is None:
             return _pick(opened, pick or 0, out, semicolons, by)
-        command = f"swarm calibrate {opened.run.id} --human {quote(os.fspath(human))}"
+        typed = quote(os.fspath(human)) if isinstance(human, str | os.PathLike) else "FILE"
+        command = f"swarm calibrate {opened.run.id} --human {typed}"
         opening = rules.asked_in(opened.run).opening
         saved = (opening.headings if isinstance(opening, ev.RunCreated) else None) or {}
         hints = Hints(encoding, id, columns or {}, codes or {}, command + " --benchmark" * benchmark, saved)
@@ -242,14 +250,27 @@ def calibrate(
         return replace(result, status=status, warnings=(*warnings, *result.warnings))
 
 
-def _read(opened: OpenRun[Run], human: PathLike, hints: Hints, *, paired: bool) -> tuple[Source, Sheet]:
-    source, expected = read_typed(opened.root, LABEL, human), rules.expected(opened.run, paired=paired)
+def _source(root: Path, human: PathLike | Rows) -> Source:
+    if isinstance(human, str | os.PathLike):
+        return read_typed(root, LABEL, human)
+    if hasattr(human, "columns") or (isinstance(human, list | tuple) and all(isinstance(r, Mapping) for r in human)):
+        return Source(LABEL, "human.jsonl", frame_as_json_lines(human))
+    raise SwarmError("human takes a path, a data frame or a list of dicts.")
+
+
+def _read(opened: OpenRun[Run], human: PathLike | Rows, hints: Hints, *, paired: bool) -> tuple[Source, Sheet]:
+    source, expected = _source(opened.root, human), rules.expected(opened.run, paired=paired)
+    asked = rules.asked_in(opened.run)
+    left = {key: name for key, name in item_rows(asked.opening).items() if not is_erased(asked.blob(name))}
+    hints = replace(hints, items=dict(zip(left, read_cards(tuple(left.values()), asked.blob), strict=True)))
     try:
         sheet = read_answers(source, expected, hints)
     except NoneMatch as error:
         advice = f"If these people match no {expected.noun}, as in an anonymous survey: {hints.command} --benchmark"
         raise InputError(*error.problems, advice) from None
     rules.require_kept_alike(expected, source, sheet)
+    require_own_variant(opened.root, opened.run, source, hints.encoding, sheet, hints.command)
+    sheet.warnings.extend(picked_for_another(opened.root, opened.run, {rating.key for rating in sheet.ratings}))
     return source, sheet
 
 
@@ -353,6 +374,8 @@ def _pick(opened: OpenRun[Run], size: int, out: PathLike | None, semicolons: boo
             f"Give people the whole text of {first_few(list(dict.fromkeys(cut)), 10)}."
         )
     fields, factors = answerable(asked.definition.answer.fields), rules.seen_factors(run)
+    wording = {name: fill_known(f.ask, asked.varied) for name, f in fields.items() if f.ask}
+    wording |= {name: f"The question in {column}" for name in fields if (column := f"show_question_{name}") in rows[0]}
     return Picked(
         status="picked",
         run=run.id,
@@ -362,7 +385,7 @@ def _pick(opened: OpenRun[Run], size: int, out: PathLike | None, semicolons: boo
         variants={row["id"]: {name: row[f"vary_{name}"] for name in factors} for row in rows if factors},
         filled=len(done) - len(outside),
         questions={
-            name: f"{f.ask} ({f.what_to_write()})" if f.ask else f.what_to_write() for name, f in fields.items()
+            name: f"{wording[name]} ({f.what_to_write()})" if f.ask else f.what_to_write() for name, f in fields.items()
         },
         next=f"swarm calibrate {run.id} --human {quote(path)}",
         warnings=tuple(warnings),

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ledger.projections.swarm.compared import Compared, comparable, compared
-from ledger.storage.files.paths import PathLike
+from ledger.storage.files.paths import PathLike, project_root
+from ledger.storage.ledger.cell_people import with_study_people
 from ledger.storage.proof.view import open_view
 
 
@@ -17,4 +20,6 @@ def compare(
     """
     measures = [measure] if isinstance(measure, str) else measure
     with open_view(directory, a) as first, open_view(directory, b) as second:
-        return compared(comparable(first), comparable(second), measures=measures, base=base)
+        root, views = project_root(directory), map(comparable, (first, second))
+        one, other = (replace(view, run=with_study_people(root, view.run)) for view in views)
+        return compared(one, other, measures=measures, base=base)

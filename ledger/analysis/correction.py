@@ -15,12 +15,23 @@ from msgspec.structs import replace
 
 from ledger.analysis.distributions import ALPHA, Interval, Z, t_quantile, t_tail, wilson
 from ledger.analysis.table import AnswerTable, Sample, average
+from ledger.contracts.questions.fields import BooleanField, NumberField
 
 FEWEST_TO_TUNE = 10
 """People for each thing that is fitted. With fewer, the model's weight would be chosen by chance."""
 _UNSEEN = 1.0
 """How many answers, each a step off, are taken to have been missed by luck. Thirty people who all agree with the model
 do not show that it is never wrong."""
+
+
+class Takings(NumberField, frozen=True):
+    """A yes counted at its price. It is as uncertain as the share of yes, even where nobody said yes."""
+
+    price: float = 0
+
+
+def take_up(takings: AnswerTable) -> AnswerTable:
+    return takings.recoded(BooleanField(), bool)
 
 
 class Measure(Struct, frozen=True):
@@ -89,6 +100,9 @@ class Correction(Struct, frozen=True):
     """The part of its variance that allows for answers that were missed by luck."""
     who: Sequence[str] = ()
     """The cards or items of `pulls`."""
+
+    def times(self, unit: float) -> "Correction":
+        return replace(self, **{name: getattr(self, name).times(unit) for name in ("people", "corrected", "bias")})
 
 
 def _variance(sample: Sample, step: float, fitted: float) -> float:
@@ -254,6 +268,9 @@ def correction(table: AnswerTable) -> Correction | None:
     """Of one variant's answers to a numeric field. None unless people and the model answered some of the same cards."""
     if table in _KNOWN:
         return _KNOWN[table]
+    if isinstance(table.field, Takings):
+        bought = correction(take_up(table))
+        return bought and _KNOWN.setdefault(table, bought.times(table.field.price))
     field, said = table.field, {row.who: row.people for row in table.answered if row.people}
     if not said:
         return None
@@ -274,8 +291,7 @@ def correction(table: AnswerTable) -> Correction | None:
     shift = shift / unit if abs(shift) > 1e-9 * top else 0
     measure = Measure(field.bounds[0] / unit, field.bounds[1] / unit, field.step / unit, field.is_share)
     found = correct([one / unit for one in people], its[:n], its[n:], measure, weights, shift, jurors)
-    figures = {name: getattr(found, name).times(unit) for name in ("people", "corrected", "bias")}
-    return _KNOWN.setdefault(table, replace(found, **figures, who=order))
+    return _KNOWN.setdefault(table, replace(found.times(unit), who=order))
 
 
 def combined(factors: Sequence[float], tables: Sequence[AnswerTable]) -> Inferred | None:

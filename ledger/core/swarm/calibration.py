@@ -18,6 +18,7 @@ from ledger.contracts.questions.fields import Field
 from ledger.contracts.shape import Source
 from ledger.core.caveats import MOST_LISTED
 from ledger.core.state import Run, require
+from ledger.core.swarm.looks import arms_of
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.methods import human, pick, variants
@@ -31,7 +32,8 @@ _RATING = msgspec.json.Decoder(Rating)
 
 def asked_in(run: Run) -> Swarm:
     """The run whose questions and ids people answer by: itself, or a study's first cell."""
-    return cast(Swarm, run.members()[0])
+    first = cast(Swarm, run.members()[0])
+    return first if first is run else first.with_unasked()
 
 
 def seen_factors(run: Run) -> dict[str, tuple[str, ...]]:
@@ -130,13 +132,14 @@ def attach(
 
 def both_answered(run: Run, ratings: Iterable[Rating]) -> bool:
     """Whether the model answered anything that a person did. A skip is an answer where it counts as no."""
-    keyed, tally = asked_in(run).keyed(), asked_in(run).definition.tally
+    keyed, tally = asked_in(run).with_unasked().keyed(), asked_in(run).definition.tally
     skip = tally.rate if tally.base == "all" else None
     return any(
         (answer := cell.units[id].answer) is not None and any(name == skip or name in answer for name in one.said)
         for one in ratings
         for cell in cast(Sequence[Swarm], run.members())
         for id in keyed[one.key]
+        if id in cell.units
     )
 
 
@@ -218,7 +221,10 @@ def drawn(run: Run) -> list[str]:
     """
     asked, cells = asked_in(run), cast(Sequence[Swarm], run.members())
     whole = ((key, ids) for key, ids in asked.keyed().items() if asked.erased_cards.isdisjoint(ids))
-    keys = (key for key, ids in whole if any(cell.units[id].answer for cell in cells for id in ids))
+    keys = [key for key, ids in whole if any(c.units[id].answer for c in cells for id in ids if id in c.units)]
+    if cells[1:] and any(cell.unasked for cell in cells):  # A person's variant must have been put to their card.
+        arms, dealt = [arm[0].keyed() for arm in arms_of(cells)], deal_people(run, keys).variants
+        keys = [key for key in keys if key in arms[dealt[key]]]
     return variants.shuffled(run.id, keys)
 
 

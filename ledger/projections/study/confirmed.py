@@ -1,7 +1,8 @@
 """A study corrected by real people's answers, and whether they confirm the model's winner."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from math import ceil
+from math import ceil, sqrt
 from typing import Literal
 
 from msgspec import Struct
@@ -10,6 +11,7 @@ from msgspec.structs import asdict, replace
 from ledger import events as ev
 from ledger.analysis.calibration import CalibratedField, calibrated
 from ledger.analysis.comparisons import more_to_tell
+from ledger.analysis.distributions import normal_p
 from ledger.analysis.table import AnswerTable
 from ledger.core.state import Run
 from ledger.core.study import Study, Values
@@ -17,12 +19,14 @@ from ledger.core.swarm.calibration import drawn, noun, seen_factors
 from ledger.projections.log import who
 from ledger.projections.study.findings import Asked, Findings, Variant, findings, findings_of
 from ledger.projections.study.people import Seen, ratings_in, variants_seen
-from ledger.projections.swarm.calibration import FEW, ODD, gaps, how_picked
+from ledger.projections.swarm.calibration import FEW, ODD, gaps, how_picked, opposed
 from ledger.projections.swarm.wording import corrected_sentence
 from ledger.text.escaping import count, first_few
 from ledger.text.figures import step
 
-Verdict = Literal["confirmed", "overturned", "too-few", "no-difference", "people-decide", "one-variant"]
+Verdict = Literal["confirmed", "overturned", "too-few", "no-difference", "people-decide", "one-variant", "unranked"]
+_UNEVEN = 0.01
+"""How seldom variants that lose people alike may be taken not to."""
 
 
 class PeopleOnVariant(Struct, frozen=True):
@@ -93,7 +97,7 @@ def _more(found: Findings, rivals: Sequence[Variant], each: Sequence[PeopleOnVar
         size = max(abs(gap.estimate or 0), least) if gap else 0
         if gap is None or (more := more_to_tell(gap, size)) is None:
             short = sum(max(0, FEW - one.people) for one in each) or FEW * len(each)
-            return short, "give a first answer"
+            return short, f"have at least {FEW} for each variant, from which the intervals hold"
         needs.append((ceil((gap.cards + more) / 2), size))
     wanted, size = max(needs)
     more = max(1, sum(max(0, wanted - one.people) for one in each))
@@ -116,6 +120,8 @@ def _verdict(found: Findings, model: Findings, each: Sequence[PeopleOnVariant]) 
     if len(each) == 1:
         said = corrected_sentence(each[0].figures) if each[0].figures else "No person answered the measure."
         return "one-variant", f"People see only one variant, so there is no winner to confirm. {said}", None
+    if not model.same_cards:
+        return "unranked", "This cut keeps other cards in each variant, so there is no winner to confirm.", None
     its = f"the model's winner, {model.label(model.winner)}" if model.winner else ""
     first, *others = found.rivals
     own = next((one for one in others if one.values == model.winner), None)
@@ -149,6 +155,24 @@ def _how_dealt(study: Study, seen: Sequence[Seen]) -> tuple[bool, str, list[str]
         return False, "The ledger cannot tell whether they were.", list(dict.fromkeys(moved))
     picked, known = how_picked(keys, drawn(study))
     return picked, f"{known} Each saw the variant that is on record for them.", []
+
+
+def _dropped_out(study: Study, model: Findings, seen: Sequence[Seen]) -> tuple[str, float]:
+    """If some variant lost more of the people it was dealt than chance explains: how many, and by what share."""
+    dealt, answered = Counter(study.dealt.values()), [{rating.key for rating in one.ratings} for one in seen]
+    if len(dealt) < 2 or any(study.dealt.get(key) != at for at, keys in enumerate(answered) for key in keys):
+        return "", 0
+    rates, total, replied = [], dealt.total(), sum(map(len, answered))
+    is_uneven, overall = False, replied / total
+    for at, size in dealt.items():
+        rates.append(rate := len(answered[at]) / size)
+        error = sqrt(overall * (1 - overall) * (total - size) / (total - 1) / size)
+        is_uneven |= bool(error) and normal_p((rate - overall) / error) * len(dealt) < _UNEVEN
+    if not (is_uneven and min(rates)):
+        return "", 0
+    fewest = sorted(dealt, key=lambda at: len(answered[at]) / dealt[at])
+    each = first_few([f"{len(answered[at])} of {dealt[at]} for {model.label(seen[at].values)}" for at in fewest], 6)
+    return f"Of those who were dealt a variant, unlike shares answered: {each}.", 1 - min(rates) / max(rates)
 
 
 def _cautions(study: Study, found: Findings, each: Sequence[PeopleOnVariant], moved: Sequence[str]) -> Iterator[str]:
@@ -197,6 +221,15 @@ def confirmed(study: Study) -> Findings:
     if not all(one.people for one in each):  # A variant would lead only because people saw no other.
         found = replace(found, leader=None, tied=(), revenue=None)
     (verdict, summary, more), (picked, known, moved) = _verdict(found, model, each), _how_dealt(study, seen)
+    uneven, lost = _dropped_out(study, model, seen)
+    if uneven and model.same_cards:
+        least, most = asked[0].table.field.bounds
+        leads = [(one.behind and one.behind.low) or 0 for one in found.rivals[1:]]
+        if not (found.winner and min(leads) > lost * (most - least)):  # Else it wins whatever they would have said.
+            found, verdict, more = replace(found, winner=None, leader=None, tied=(), revenue=None), "unranked", None
+            summary = f"People's answers give no winner, since those who left may be unlike those who stayed. {uneven}"
+    against = {f"{measure} for {model.label(one.values)}": one.figures for one in each if one.figures}
+    doubts = [f"{uneven} Each figure is of those who stayed, so every lead may be off."] if uneven else []
     left_out = (
         gap
         for one, own in zip(seen, asked, strict=True)
@@ -212,6 +245,6 @@ def confirmed(study: Study) -> Findings:
         assumption=f"This assumes that the {noun(study)}s which people answered were picked at random from the "
         f"study's, and dealt to the variants at random. {known}",
         attached=tuple(one for run in runs for one in _attached(run)),
-        cautions=(*_cautions(study, model, each, moved), *dict.fromkeys(left_out)),
+        cautions=(*doubts, *_cautions(study, model, each, moved), *opposed(against), *dict.fromkeys(left_out)),
     )
     return ConfirmedFindings(**asdict(found), calibration=calibration, model=model)

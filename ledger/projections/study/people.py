@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from ledger import events as ev
 from ledger.analysis.table import AnswerTable, as_jurors, table_of
 from ledger.contracts.definitions.brief import fill_known, image_or_text, placeholders
 from ledger.core.state import Run
 from ledger.core.study import Study, Values
+from ledger.core.study_people import counted_answers, variant_of
 from ledger.core.swarm.calibration import ratings_of, seen_factors, seen_variants
 from ledger.core.swarm.state import Swarm
 from ledger.methods.human import RATER, Rating, answerable
@@ -51,12 +52,9 @@ def variants_seen(study: Study) -> list[Seen]:
         for at, variant in enumerate(seen_variants(study))
     }
     for cell in study.cells:
-        own = found[tuple(cell.varied[f"vary.{name}"] for name in names)]
-        own.cells.append(cell)
-        # A rater of one file need not be the one of that name in another.
-        own.ratings.extend(replace(one, rater=f"{cell.id} {one.rater}") for one in ratings_in(cell, cell.calibrated))
-    for rating in ratings_in(study, study.calibrated):
-        found[tuple(rating.vary[name] for name in names)].ratings.append(rating)
+        found[variant_of(study, cell)].cells.append(cell)
+    for variant, given in counted_answers(study).items():
+        found[variant].ratings.extend(one.rating for one in given)
     return list(found.values())
 
 
@@ -87,7 +85,10 @@ def to_show(cell: Swarm) -> dict[str, str]:
         return not cell.varied.keys().isdisjoint(placeholders(text))
 
     if lines := list(filter(varies, template.splitlines())):
-        shown["from_brief"] = "\n".join(lines)
+        own = "vary.", "item." if cell.items else "card."  # The rest is for the model, or tells it which juror it is.
+        others = {name: "..." for name in placeholders(template) if not name.startswith(own)}
+        others |= {f"ask.{name}": field.ask for name, field in fields.items() if field.ask}
+        shown["from_brief"] = fill_known("\n".join(lines), others)
     shown |= {name: ask for name, ask in asks.items() if varies(ask)}
     return {f"show_{name}": fill_known(text, cell.varied).strip() for name, text in shown.items()}
 
@@ -104,5 +105,6 @@ def dealt_rows(study: Study, keys: Sequence[str], done: Mapping[str, list[Rating
         about = {name: cell for name, cell in row.items() if name.startswith(("card_", "item_"))}
         varied = {f"vary_{name}": value for name, value in values.items()}
         own = {name.replace("_", ".", 1): js.as_text(cell) for name, cell in about.items() if cell is not None}
+        own |= {"card.id": rating.key, "item.id": rating.key}
         shown = {name: fill_known(text, own) for name, text in texts[tuple(values.values())].items()}
         yield first | varied | about | shown | row

@@ -34,6 +34,7 @@ FEW = 30
 MOST_GROUPS = 50
 ODD = 3.5
 """Standard errors. One random sample in two thousand is that far off."""
+_OPPOSED = -0.3
 _NO_CHANCE = 0.001
 """How seldom units that were chosen in another way may pass for some of a sample."""
 
@@ -68,9 +69,20 @@ def with_people(table: AnswerTable, name: str, ratings: Sequence[Rating]) -> Ans
     return table.with_people(people)
 
 
+def opposed(fields: Mapping[str, CalibratedField]) -> Iterator[str]:
+    """Where the model agrees with people far less than chance would."""
+    alphas = {name: field.agreement.model for name, field in fields.items()}
+    if names := [name for name, one in alphas.items() if one.alpha and one.alpha < min(_OPPOSED, -3 / one.items**0.5)]:
+        yield (
+            f"On {first_few(names, 10)}, people say the opposite of the model. If the table's codes or scale run the "
+            "other way, the figures are wrong: check with --dry-run, and attach it again with --codes."
+        )
+
+
 def _cautions(fields: Mapping[str, CalibratedField], of: str) -> Iterator[str]:
     if few := [f"{name} ({field.rated})" for name, field in fields.items() if field.rated < min(FEW, field.units)]:
         yield f"People answered fewer than {FEW} {of}s on {first_few(few, 10)}. Read those intervals as rough."
+    yield from opposed(fields)
     if odd := [name for name, field in fields.items() if field.oddness > ODD]:
         yield (
             f"The {of}s that people answered do not look picked at random: on {first_few(odd, 10)}, the model answers "
@@ -149,9 +161,14 @@ def calibration(run: Swarm) -> Calibration | None:
         cautions += gaps(run, name, table, keys)
         if any(row.people for row in table.answered):
             fields[name] = _field(table, event, name, others(groups, name))
-    if not fields and len(run.units) == len(run.opening.units):
+    if not fields and len(run.units) + len(run.unasked) == len(run.opening.units):
         return None
-    if fields and (lead := next(iter(run.definition.tally.measure), None)) and lead not in fields and not preferences(run):
+    if (
+        fields
+        and (lead := next(iter(run.definition.tally.measure), None))
+        and lead not in fields
+        and not preferences(run)
+    ):
         cautions.append(f"People did not answer {lead}, so its figures are the model's alone.")
     if run.items and len(raters := {rating.rater for rating in ratings}) == 1 and all(raters):
         cautions.append("One rater gave all the people's answers. The interval does not cover how others would differ.")

@@ -53,9 +53,10 @@ def _precision(field: CalibratedField, of: str) -> Iterator[str]:
     reach = f"{amount(round(more.precision * 100, 6))} points" if _is_share(field) else amount(more.precision)
     if more.people == 0:
         yield f"It is already within {reach} either way."
+    elif more.people and not more.within_run:
+        yield f"Even answers for all the run's {of}s would not bring it within {reach} either way."
     elif more.people:
-        beyond = "" if more.within_run else ", which is more than the run has"
-        yield f"To be within {reach} either way, have people answer about {count(more.people, f'more {of}')}{beyond}."
+        yield f"To be within {reach} either way, have people answer about {count(more.people, f'more {of}')}."
 
 
 def _is_clear(bias: Estimate) -> bool:
