@@ -18,7 +18,8 @@ from ledger.core.swarm.decide import is_plain
 from ledger.core.swarm.outputs import write_tally
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
-from ledger.methods.human import Sheet, rater_named
+from ledger.methods.human import SHOWN, Sheet, rater_named
+from ledger.methods.human_cells import rater_kept
 from ledger.text import js
 from ledger.text.encoding import encode, text_of
 from ledger.text.escaping import first_few, suggest
@@ -268,23 +269,34 @@ def _attached(run: Run) -> list[ev.Calibrated]:
 
 
 def files_kept(run: Run) -> list[str]:
-    """The paths of the attached files that are still on record."""
-    files = ((one, event) for one in (run, *run.members()) for event in _attached(one))
-    return list(dict.fromkeys(event.path for one, event in files if not is_erased(one.blob(event.file))))
+    """What is on record of the attached files, apart from what is counted."""
+    found = []
+    for data, event in ((one.blob(e.file), e) for one in (run, *run.members()) for e in _attached(one)):
+        if is_erased(data):
+            continue
+        if event.method == 1:
+            found.append(f"the file {event.path}")
+        elif shown := [name for name in text_of(data.partition(b"\n")[0]).split(",") if name.startswith(SHOWN)]:
+            found.append(f"{first_few([name.strip() for name in shown], 5)} of {event.path}")
+    return list(dict.fromkeys(found))
+
+
+def _spellings(rater: str | None) -> set[str]:
+    return {rater_named(rater), rater_named(rater_kept(rater))} if rater else set()
 
 
 def _rows(run: Run, unit: str | None, rater: str | None) -> Iterator[Digest]:
     """The rows of people's answers by this rater or for this unit. A row on an item belongs only to its rater."""
     key = unit if (opening := run.swarm_opening) and not opening.items else None
-    name = rater and rater_named(rater)
-    for event in _attached(run) if key or name else ():
-        yield from (row for row, one in ratings_of(event, run.blob) if one.key == key or (name and one.rater == name))
+    names = _spellings(rater) - {""}
+    for event in _attached(run) if key or names else ():
+        yield from (row for row, one in ratings_of(event, run.blob) if one.key == key or one.rater in names)
 
 
 def sheets_rated(run: Run, rater: str) -> list[bytes]:
     """The attached files in which that person has a row, or the mark of each that is erased."""
-    name = rater_named(rater)
-    return [run.blob(e.file) for e in _attached(run) if any(one.rater == name for _, one in ratings_of(e, run.blob))]
+    names = _spellings(rater)
+    return [run.blob(e.file) for e in _attached(run) if any(one.rater in names for _, one in ratings_of(e, run.blob))]
 
 
 def require_people(run: Run, rater: str | None) -> None:
@@ -320,6 +332,16 @@ def require_none_erased(run: Run, sheet: Sheet, path: str) -> None:
             f"{path} would bring back what a redaction erased: {first_few(back, 20)}. {fix}, and attach it again. "
             "Nothing was recorded."
         )
+    for one in (one for one in (run, *run.members()) if any(may_be_back(one))):
+        same = [event for event in _attached(one) if event.path == path]
+        known = {rating.rater for event in _attached(one) for _, rating in ratings_of(event, one.blob)}
+        was_erased = any(is_erased(one.blob(name)) for event in same for name in event.ratings)
+        if was_erased and (others := sorted({rating.rater for rating in sheet.ratings} - known - {""})):
+            raise SwarmError(
+                f"{path} would bring back answers that a redaction erased from it. No name was kept, but they are "
+                f"among those of {first_few(others, 20)}. Remove their rows, and attach it again. If these are all new "
+                "people, attach it under another file name. Nothing was recorded."
+            )
 
 
 def may_be_back(run: Run) -> Iterator[str]:
