@@ -412,6 +412,10 @@ def _asked_again(study: Study, by_message: dict[tuple[str, str], list[str]]) -> 
 
 def own_caveats(study: Study, known: ProjectKnowledge) -> CaveatsFound:
     yield from (("mixed-models", _mixed_models(study)), ("incomplete", _incomplete(study)), *of_people(study, known))
+    if sum(bool(run.calibrated) for run in (study, *study.cells)) > 1:
+        from ledger.core.study_people import replaced_caveat  # It loads the reader of tables.
+
+        yield "recalibrated", replaced_caveat(study)
     if study.tallied and known.is_after_head(study.tallied):
         yield "superseded", f"It was tallied again after this head, at event {study.tallied.seq}."
     by_message: dict[tuple[str, str], list[str]] = {}

@@ -13,10 +13,11 @@ from msgspec.structs import asdict, replace
 from ledger import events as ev
 from ledger.analysis.agreement import changes_of_mind, kendall
 from ledger.analysis.comparisons import Gap, compare, corrected, has_winner, ranking, slope
+from ledger.analysis.correction import Takings
 from ledger.analysis.estimates import Estimate, estimate
 from ledger.analysis.table import AnswerTable, average, joined, on_shared_cards, table_of
 from ledger.contracts.definitions.study import MODEL, amounts_in, is_price
-from ledger.contracts.questions.fields import BooleanField, NumberField
+from ledger.contracts.questions.fields import BooleanField
 from ledger.contracts.recorded import Definition
 from ledger.core import study as design
 from ledger.core.study import Study, Values
@@ -353,7 +354,7 @@ def price_doubts(factors: Sequence[ev.Factor], definition: Definition) -> Iterat
 
 
 def _earned(table: AnswerTable, price: float, most: float) -> AnswerTable:
-    return table.recoded(NumberField(min=0, max=most), lambda buys: price * buys)
+    return table.recoded(Takings(min=0, max=most, price=price), lambda buys: price * buys)
 
 
 def _revenue(sales: Sequence[Asked], factor: ev.Factor, field: str, leader: Values) -> Revenue | None:
