@@ -15,6 +15,7 @@ from benchmarks.reuse import reuse
 from benchmarks.simulations import simulations
 from benchmarks.size import huge, scaling
 from benchmarks.stand_in import answer
+from benchmarks.stopping import stopping
 from benchmarks.study import study
 from benchmarks.timing import Case, Command, print_row, print_table
 from benchmarks.verbs import verbs
@@ -176,6 +177,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
         huge,
         coverage,
         confirmation,
+        stopping,
         calibration,
         endpoints,
         study,

@@ -14,6 +14,7 @@ from ledger import layout
 from ledger.contracts.secrets import personal_ids
 from ledger.core.batches import open_batches
 from ledger.core.erasure.decide import Erasure, require_people
+from ledger.core.erasure.matching import is_keyed_otherwise
 from ledger.core.state import stated
 from ledger.errors import SwarmError
 from ledger.identity.actor import actor, as_typed, refuse_inside_agent
@@ -193,6 +194,13 @@ def _in_batches(root: Path, run: str) -> Remnant | None:
     )
 
 
+def _has_other_ids(job: _Job, other: str) -> bool:
+    theirs, *ours = (
+        first and first.swarm_opening for first in (early_state(job.root, one, 1) for one in (other, *job.aim.names))
+    )
+    return any(one and theirs and is_keyed_otherwise(one, theirs, job.aim.option == "item") for one in ours)
+
+
 def _not_erasable(job: _Job) -> Iterator[Remnant]:
     """What needs no search: texts in events, an id that says who it is, and rows that may or may not be the same."""
     option, names = job.aim.option, job.aim.names
@@ -208,7 +216,15 @@ def _not_erasable(job: _Job) -> Iterator[Remnant]:
             "cover it. Only deleting those runs removes it.",
         )
     for other in job.aim.doubtful:
-        if job.rater or erase.has_row(job.root, other, id, of_items=option == "item"):
+        if not job.rater and _has_other_ids(job, other):
+            command = f"swarm redact {other} --{option} ID"
+            yield Remnant(
+                layout.ledger_file(other),
+                f"Run {other} read the same table under other ids, so it may have that row too. If so, erase it with: "
+                f"{command} --keep {run} --reason TEXT. Then, or if it has not, add --keep {other} to this command.",
+                (command,),
+            )
+        elif job.rater or erase.has_row(job.root, other, id, of_items=option == "item"):
             command = f"swarm redact {other} --{option} {'NAME' if job.rater else shlex.quote(id)}"
             has = "a rater of that name, in another sheet" if job.rater else "that id, in what may be the same table"
             yield Remnant(

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from ledger import events as ev
 from ledger.contracts.definitions.study import variant_label
 from ledger.core.approval import reuse_counts
-from ledger.core.register import try_of
+from ledger.core.register import population_digest, try_of
 from ledger.core.resume import questions_of
 from ledger.core.state import Run
 from ledger.core.swarm import reuse
 from ledger.core.swarm.decide import chances_left
-from ledger.core.swarm.reuse import Offer
+from ledger.core.swarm.reuse import EarlierAnswer
 from ledger.core.swarm.state import CHANCES, Swarm
 from ledger.errors import SwarmError
 from ledger.flows.options import DriveOptions
@@ -95,11 +95,14 @@ def _as_last_time(root: Path, prepared: P, prepare: Callable[[DriveOptions], P],
     if len(profiles) == 1 and (before.n < base.n or before.reusing.extends):
         with open_run(root, last.id, proved=False) as opened:
             new = NewRun[Run](root, prepared.opening, prepared.blobs, options).run
-            looks = looks_at(opened.run, base.n) if questions_of(new) & questions_of(opened.run) else ()
+            is_same = questions_of(new) & questions_of(opened.run) and population_digest(new) == population_digest(
+                opened.run
+            )
+            looks = looks_at(opened.run, base.n) if is_same else ()
     return _with(prepared, on=True, steps=steps, extends=looks)
 
 
-def offers_for(root: Path, whole: Run, role_of: RoleOf) -> list[tuple[Swarm, Offer]]:
+def offers_for(root: Path, whole: Run, role_of: RoleOf) -> list[tuple[Swarm, EarlierAnswer]]:
     def asked(role: Role) -> reuse.Addressee:
         return reuse.addressee(role.agent.choice.name, role.agent.choice.model, role.agent.arguments(role.request))
 
@@ -171,7 +174,7 @@ class Reusing:
     def __init__(self, root: Path, whole: Run, role_of: RoleOf, options: DriveOptions) -> None:
         _require_no_fanout(whole, options)
         is_on = _is_on(whole, options)
-        self.offers, self._by_run = offers_for(root, whole, role_of) if is_on else [], dict[str, list[Offer]]()
+        self.offers, self._by_run = offers_for(root, whole, role_of) if is_on else [], dict[str, list[EarlierAnswer]]()
         for run, offer in self.offers:
             self._by_run.setdefault(run.id, []).append(offer)
         taken = len(self.offers) + sum(sum(one.spent.reused.values()) for one in whole.members())

@@ -170,7 +170,7 @@ def approve_refused(
     """
     refused, root = opened.run, opened.root
     approval.require_approvable(refused)
-    asked = approval.proposal(refused, _changed(root, refused.inputs()))
+    asked = approval.proposal(refused, _changed(root, refused))
     if not (agreed := approval.successor(refused, runs_of_same_name(root, refused.id))):
         require_key(root, sign, refused.id)
     if not (yes or agreed or (confirm and approval.require_plain_answer("what confirm returns", confirm(asked)))):
@@ -188,25 +188,28 @@ def approve_refused(
     return made, earlier is not None, asked.changed
 
 
-def _changed(root: Path, inputs: Mapping[str, ev.Input]) -> tuple[str, ...]:
+def _changed(root: Path, run: Run) -> tuple[str, ...]:
     """The inputs whose files differ from their frozen copies. A person who opened one would read the wrong text."""
     from ledger.storage.inputs.run_file import changed_parts  # Only an approval needs it.
 
+    inputs, headings = run.inputs(), (run.opening.headings if isinstance(run.opening, ev.RunCreated) else None) or {}
     now = {given: read_if_regular(root / given.path) for given in inputs.values() if "\0" not in given.path}
     units = inputs.get("units")
     differing = {given: data for given, data in now.items() if data is not None and digest(data) != given.sha256}
-    files = (given.path for given, data in differing.items() if _differs(given, data, is_units=given == units))
+    files = (
+        given.path for given, data in differing.items() if _differs(given, data, headings, is_units=given == units)
+    )
     return (*files, *changed_parts(root, inputs))
 
 
-def _differs(frozen: ev.Input, data: bytes, *, is_units: bool) -> bool:
+def _differs(frozen: ev.Input, data: bytes, headings: Mapping[str, str], *, is_units: bool) -> bool:
     """A workbook or a document is compared as the text that is frozen. One that cannot be read counts as unchanged."""
-    from ledger.contracts.tables.units import units_as_text  # Most runs need no CSV reader.
+    from ledger.contracts.tables.units import as_frozen  # Most runs need no CSV reader.
     from ledger.storage.inputs.documents import as_text
 
     try:
         source = Source("", frozen.path, data)
-        return digest((units_as_text(source, None) if is_units else as_text(source)[0]).data) != frozen.sha256
+        return frozen.sha256 not in map(digest, as_frozen(source, headings) if is_units else [as_text(source)[0].data])
     except SwarmError:
         return False
 

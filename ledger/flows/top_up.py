@@ -17,7 +17,7 @@ from ledger.core.state import Run, agent_label
 from ledger.core.study import study_of, study_problems
 from ledger.core.swarm.cards import TakenRows
 from ledger.core.swarm.draft import draft, frozen_options
-from ledger.core.swarm.reuse import Addressee, Offer
+from ledger.core.swarm.reuse import Addressee, EarlierAnswer
 from ledger.core.swarm.state import Swarm
 from ledger.errors import InputError, SwarmError
 from ledger.flows.options import DriveOptions
@@ -44,7 +44,7 @@ class TopUp(NamedTuple):
     def varies_model(self) -> bool:
         return (cell := base_of(self.prepared.opening).cell) is not None and MODEL in cell.values
 
-    def require_kept(self, offers: Sequence[tuple[Swarm, Offer]]) -> None:
+    def require_kept(self, offers: Sequence[tuple[Swarm, EarlierAnswer]]) -> None:
         """Refuse to buy every answer again."""
         if (asked := self.asked) and not offers:
             how = f" ({shlex.join(asked.arguments)})" if asked.arguments else ""
@@ -74,8 +74,8 @@ def _require_growing(run: Run, n: int) -> None:
         raise SwarmError(f"Run {run.id} came from elsewhere, so its answers are not reused. Start a run of your own.")
     if n <= base.n:
         raise SwarmError(
-            f"Run {run.id} has {count(base.n, 'card')}, and a run's inputs are frozen. To top it up, give a larger "
-            "--n; to go on with it, leave --n out."
+            f"run takes a RUN or init's options, not both, except to top it up. Run {run.id} has "
+            f"{count(base.n, 'card')}: give a larger --n, or leave --n out to go on with it."
         )
     require_whole(run, "run")
     if not any(isinstance(one, Swarm) and one.answered for one in run.members()):

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ledger.contracts import limits
@@ -87,8 +87,12 @@ def freeze_units(source: Source, request: TableRequest) -> FrozenUnits:
     return FrozenUnits(frozen, reading, (*table.warnings, *warnings))
 
 
-def units_as_text(source: Source, encoding: str | None) -> Source:
-    return freeze_units(source, TableRequest(encoding)).source
+def as_frozen(source: Source, headings: Mapping[str, str]) -> Iterator[bytes]:
+    """What a run may have kept of the file: by method 1, and as it is read today. Raises InputError."""
+    if plain := as_utf8(source, ("id", "scope"), [], None):
+        yield plain.data
+    columns = {name: heading for name, heading in headings.items() if name != "id"}
+    yield freeze_units(source, TableRequest(None, headings.get("id"), columns)).source.data
 
 
 def _table(source: Source, text: str, most: int, problems: list[str]) -> InputTable | None:

@@ -90,10 +90,15 @@ def held_answer(run: Swarm, entry: ev.Entry) -> HeldAnswer | None:
 def is_withdrawn(run: Swarm, held: HeldAnswer) -> bool:
     """Whether the run has since voided or erased the answer."""
     unit = run.units.get(held.filed.unit)
-    return unit is None or unit.answer is None or unit.answer.purchase(run.id) != held.purchase or is_erased(run.blob(held.filed.raw))
+    return (
+        unit is None
+        or unit.answer is None
+        or unit.answer.purchase(run.id) != held.purchase
+        or is_erased(run.blob(held.filed.raw))
+    )
 
 
-class Offer(NamedTuple):
+class EarlierAnswer(NamedTuple):
     """An answer that another run can give, with the texts that go with it."""
 
     held: HeldAnswer
@@ -117,8 +122,8 @@ def purchases(run: Run) -> set[PurchaseId]:
 
 
 def allot(
-    whole: Run, wanted: Iterable[tuple[Swarm, Sequence[Offer]]], withdrawn: set[PurchaseId]
-) -> Iterator[tuple[Swarm, Offer]]:
+    whole: Run, wanted: Iterable[tuple[Swarm, Sequence[EarlierAnswer]]], withdrawn: set[PurchaseId]
+) -> Iterator[tuple[Swarm, EarlierAnswer]]:
     """Give each unit the first of its offers that nobody has withdrawn, and that counts nowhere else in the result.
 
     Where no model is named, the agent's default may have changed over time, so all answers come from one model.
@@ -136,7 +141,7 @@ def allot(
             break
 
 
-def reused(run: Swarm, offer: Offer, keep: Keep) -> ev.AnswerReused | None:
+def reused(run: Swarm, offer: EarlierAnswer, keep: Keep) -> ev.AnswerReused | None:
     """The event, with the reply read as it was when it came. None if the unit cannot take it."""
     held, unit = offer.held, run.units[offer.held.filed.unit]
     if not may_take(run, unit.id):

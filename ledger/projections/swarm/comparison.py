@@ -13,7 +13,7 @@ from ledger.analysis.estimates import Estimate, estimate, extremes, rounded
 from ledger.analysis.table import AnswerTable, in_common
 from ledger.contracts.questions.fields import NUMERIC, TYPES
 from ledger.contracts.recorded import BASES, Card
-from ledger.core.swarm.cuts import _narrowed as narrowed
+from ledger.core.swarm.cuts import narrowed
 from ledger.core.swarm.draft import group_problems
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError

@@ -15,7 +15,7 @@ from ledger.blobs import is_erased
 from ledger.core.fold import evolve
 from ledger.core.state import Run
 from ledger.core.swarm import reuse
-from ledger.core.swarm.reuse import Addressee, HeldAnswer, Offer, PurchaseId
+from ledger.core.swarm.reuse import Addressee, EarlierAnswer, HeldAnswer, PurchaseId
 from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch, SwarmError
 from ledger.storage.ledger.catalog import ledger_ids
@@ -43,7 +43,7 @@ def _read_on(log: Log, run: Swarm, units: Collection[str]) -> list[HeldAnswer]:
 
 def earlier_answers(
     root: Path, whole: Run, asks: Sequence[tuple[Swarm, Addressee]], first: str | None = None
-) -> list[tuple[Swarm, Offer]]:
+) -> list[tuple[Swarm, EarlierAnswer]]:
     """The answers that the open units of a run or a study can take. Those of the run `first` win, and then the newest.
 
     A ledger that came from elsewhere gives none, and nor does one that is damaged or does not replay.
@@ -57,7 +57,7 @@ def earlier_answers(
     ]
     forms, units = {reuse.form_of(run) for run, _ in asks}, {unit for _, unit, _ in wanted}
     keys, own = {key for _, _, (key, _) in wanted}, {run.id for run, _ in asks}
-    found: list[tuple[tuple[bool, str, int], list[tuple[bytes, Offer]]]] = []
+    found: list[tuple[tuple[bool, str, int], list[tuple[bytes, EarlierAnswer]]]] = []
     withdrawn, ages = set[PurchaseId](), dict[str, str]()
     for id in ledger_ids(root) if wanted else ():
         with suppress(SwarmError, Mismatch), _begun(root, id) as (log, run):
@@ -75,10 +75,10 @@ def earlier_answers(
                         withdrawn.add(held.purchase)
                     elif not run.foreign:
                         reply, *before = map(log.blob, (held.filed.raw, *held.passed_over))
-                        offers.append((same[held.filed.unit], Offer(held, run.head, reply, tuple(before))))
+                        offers.append((same[held.filed.unit], EarlierAnswer(held, run.head, reply, tuple(before))))
             began = ages.setdefault(run.driven_as, run.created_at)  # A study's cells keep their order.
             found.append(((run.driven_as == first, began, -run.cell.number if run.cell else 0), offers))
-    by_request: dict[tuple[bytes, Addressee], list[Offer]] = {}
+    by_request: dict[tuple[bytes, Addressee], list[EarlierAnswer]] = {}
     for _, offers in sorted(found, key=lambda ranked: ranked[0], reverse=True):
         for digest, offer in offers:
             by_request.setdefault((digest, reuse.asked_of(offer.held.bought)), []).append(offer)
