@@ -66,6 +66,8 @@ class ProjectKnowledge(Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     """Units whose answer file is new, and those whose file was changed, since the log last took them in."""
     has_driver: bool = False
     signers: Signers | None = None
+    of_study: str | None = None
+    """Of a cell: what the people's answers give that its study has, and it has not."""
 
     def is_after_head(self, entry: ev.Entry) -> bool:
         """Whether the event came after the reader's head, in a ledger that lacks nothing which the project has."""
@@ -183,6 +185,7 @@ def of_any_run(run: Run, known: ProjectKnowledge) -> CaveatsFound:
     yield "other-tries", _other_tries(run, known)
     yield "extended", _extended(run)
     yield "superseded", _superseded(known)
+    yield "superseded", known.of_study
     yield "unsigned", unsigned(run, known.signers, known.head_seq)
     yield "redacted", _redacted(run)
 

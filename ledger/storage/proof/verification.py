@@ -76,6 +76,7 @@ def _known(
         later_seq=known.later_seq or told.later_seq,
         lost=(*told.lost, *known.lost),
         signers=known.signers or told.signers,
+        of_study=known.of_study or told.of_study,
     )
 
 
@@ -120,7 +121,7 @@ def verify_claim(
         narrower = asked.conclude(opened.run)
         outdated = tuple(not_ended(opened.run)) if has_ended else ()  # It went on after the head.
         try:
-            view = view_of(opened, ProjectKnowledge(tries=known.tries, gone=known.gone), cut)
+            view = view_of(opened, ProjectKnowledge(tries=known.tries, gone=known.gone, of_study=known.of_study), cut)
             claim = claim_of(view, approver, asked.commit)
         except SwarmError as error:
             raise (
