@@ -398,7 +398,7 @@ class _BatchJob:
         waiting = self._waiting(batch)
         if waiting and not self._cancels:
             raise SwarmError(
-                f"{batch.server} does not have the batch {batch.id}, or its results. Use the "
+                f"{batch.server} does not have the batch {batch.id}, or its results. Try later, with the "
                 f"key that sent it. If it is gone for good, give it up with: swarm run {self._run.id} --cancel"
             )
         lost = Outcome(elapsed_ms=0, failure="lost", message="Its batch is gone from the provider.")

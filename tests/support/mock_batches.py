@@ -145,7 +145,7 @@ class MockBatches:
     def look(self, batch, **_):
         batch.looks += 1
         if batch.status == "in_progress" and (batch.looks >= self.looks or batch.is_cancelled):
-            self._end(batch)
+            self.end(batch)
         return self._shown(batch)
 
     def cancel(self, batch, **_):
@@ -162,7 +162,7 @@ class MockBatches:
         deleted = {"id": batch.id, "message_batch_id": batch.id, "type": "message_batch_deleted"}
         return deleted if batch.is_deleted else error(400, "It has not ended.")
 
-    def _end(self, batch):
+    def end(self, batch):
         if problem := self.rejects(batch):
             batch.status, batch.problem = "failed", problem
             return
@@ -186,6 +186,8 @@ class MockBatches:
         if not batch.is_anthropics:
             status = "cancelling" if batch.is_cancelled and not is_over else batch.status
             about = {"id": batch.id, "object": "batch", "created_at": batch.created, "status": status}
+            good = sum(line["response"] is not None and line["response"]["status_code"] == 200 for line in batch.lines)
+            about["request_counts"] = {"total": size, "completed": good, "failed": len(batch.lines) - good}
             errors = batch.problem and {"object": "list", "data": [batch.problem]}
             return about | batch.asked | {"output_file_id": None, "error_file_id": None, "errors": errors} | batch.files
         time = datetime.fromtimestamp(batch.created, UTC).isoformat().replace("+00:00", "Z")

@@ -66,6 +66,8 @@ class RemoteBatch(Struct, frozen=True):
     """Those of its results."""
     input_file: str | None = None
     problem: str = ""
+    lacks_replies: bool = False
+    """It counts replies, and names no file that holds them."""
 
 
 class BatchService(ABC):
@@ -119,6 +121,8 @@ class BatchService(ABC):
 
     async def results(self, batch: RemoteBatch) -> dict[str, bytes]:
         """The line of each request, by its id. Of several, the first that holds a reply counts."""
+        if batch.lacks_replies:
+            raise ServiceFailed(f"The replies of batch {batch.id} are not there.", "error", 404, False)
         found: dict[str, bytes] = {}
         for path in self._result_paths(batch):
             for line in filter(bytes.strip, io.BytesIO(await self._call("GET", path, None, {}))):
@@ -188,6 +192,7 @@ class _OpenAIBatch(Struct):
     output_file_id: _Id | None = None
     error_file_id: _Id | None = None
     metadata: Body | None = None
+    request_counts: Body | None = None
     errors: Any = None
 
 
@@ -229,6 +234,7 @@ class OpenAIBatches(BatchService):
             ending=_ENDINGS.get(found.status),
             name=(found.metadata or {}).get("swarm"),
             files=tuple(filter(None, (found.output_file_id, found.error_file_id))),
+            lacks_replies=bool((found.request_counts or {}).get("completed")) and not found.output_file_id,
             input_file=found.input_file_id,
             problem=": ".join(str(first[key]) for key in ("code", "message") if first.get(key)),
         )

@@ -170,13 +170,12 @@ def test_the_same_command_collects_with_the_flag_or_without(each, left_waiting, 
 
 def test_a_second_command_at_the_same_time_buys_nothing(panel, service, server, project):
     said = []
-    line = {"definition": "panel.json", "agent": "openai", "model": "m", "directory": project.root}
 
     def meanwhile(step):
         if step == "look" and not said:
             run = ledger.runs(directory=project.root).runs[0].id
             with pytest.raises(ledger.SwarmError, match="Another swarm is driving") as refused:
-                ledger.run(run, **{key: line[key] for key in ("agent", "model", "directory")})
+                ledger.run(run, agent="openai", model="m", directory=project.root)
             said.append(refused)
 
     service.before = meanwhile
@@ -199,6 +198,15 @@ def test_a_batch_that_is_gone_is_only_given_up_by_a_person(each, left_waiting, p
     assert panel("--batch --cancel", agent=each)["bill"]["unpriced"] == 3
     service.looks = 0
     assert panel("--batch", agent=each)["status"] == "complete"
+
+
+def test_replies_whose_file_is_late_are_not_bought_again(panel, service):
+    late = {}
+    end = service.end
+    service.end = lambda batch: (end(batch), late.update(batch.files), batch.files.clear())
+    assert "or its results" in panel("--batch")["message"]
+    service.batches[0].files = late
+    assert (panel("--batch")["status"], sizes(service), service.left) == ("complete", [3], [])
 
 
 @pytest.mark.parametrize(("when", "reply"), [("after", Raw(0)), ("after", error(504)), ("before", error(503))])
