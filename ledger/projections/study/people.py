@@ -54,7 +54,8 @@ def variants_seen(study: Study) -> list[Seen]:
     for cell in study.cells:
         found[variant_of(study, cell)].cells.append(cell)
     for variant, given in counted_answers(study).items():
-        found[variant].ratings.extend(one.rating for one in given)
+        if variant in found:  # A cut may have left it out.
+            found[variant].ratings.extend(one.rating for one in given)
     return list(found.values())
 
 
