@@ -11,6 +11,7 @@ from benchmarks.confirmation import confirmation
 from benchmarks.costs import costs, units
 from benchmarks.endpoints import endpoints
 from benchmarks.isolation import isolation
+from benchmarks.pairs import pairs, votes, winners
 from benchmarks.reuse import reuse
 from benchmarks.simulations import simulations
 from benchmarks.size import huge, scaling
@@ -182,6 +183,9 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
         endpoints,
         study,
         reuse,
+        pairs,
+        winners,
+        votes,
         simulations,
         isolation,
         verbs,

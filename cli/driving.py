@@ -104,6 +104,8 @@ def _chosen(call: Call, run: str | None) -> dict[str, Any]:
 
 
 def _again(stopped: str | None) -> str:
+    if typed_values().get("cancel"):
+        return "To go on, give the command without --cancel."
     if stopped == "error":
         return "Once that is mended, give the command again."
     return f"To go on, give the same command {'with a higher --max-cost' if stopped == 'max-cost' else 'again'}."

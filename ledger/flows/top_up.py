@@ -94,7 +94,8 @@ def _rows(root: Path, people: ev.People, frozen: Options, blobs: NewBlobs, base:
             "FILE, or run the file again with --reuse, which keeps the answers of the rows that are the same."
         )
     if problems:
-        raise InputError(*problems, "If the run's table is elsewhere now, give it with --people FILE.")
+        moved = [] if rows.file.sha256 else ["If the table is elsewhere now, give it with --people FILE."]
+        raise InputError(*problems, *moved)
     return rows
 
 

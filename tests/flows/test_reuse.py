@@ -20,7 +20,7 @@ from tests.support.images import image
 from tests.support.mock_endpoint import MockEndpoint, valid
 from tests.support.project import FILES, PANEL, Project
 from tests.support.survey import cards
-from tests.support.tables import PEOPLE, with_tables
+from tests.support.tables import ITEMS, PEOPLE, with_tables
 
 STUDY = f"{PANEL.partition(' --context')[0]} --vary pitch=a.md,b.md,c.md,d.md"
 
@@ -225,3 +225,23 @@ def test_no_step_changes_an_earlier_card_or_strays_from_a_share():
         dealt = dealing.deal(profile, "U", n, 7, [before])
         assert dealt[:before] == dealing.deal(profile, "U", before, 7) and len({card["id"] for card in dealt}) == n
         assert all(abs(sum(card["kind"] == one["value"] for card in dealt) - one["share"] * n) < 1 for one in values)
+
+
+def test_only_a_changed_item_is_judged_again_and_an_erased_one_goes_from_both_runs(project, buyer):
+    with_tables(project)
+    buyer.server.script = lambda sent: js.compact(
+        {"id": sent.unit, "good": True, "stars": 3, "theme": None, "why": f"A remark of my own on {sent.unit}"}
+    )
+    first = buyer.run(ITEMS, 12)["run"]
+    project.write("essays.csv", (project.root / "essays.csv").read_text("utf-8").replace("gulls", "terns"))
+    second = buyer.run(f"{ITEMS} --reuse", 3)["run"]
+    assert ledger.compare(first, second, directory=project.root).comparison.basis.startswith("9 answers")
+    assert set(project.ok(f"redact {first} --item b --reason Asked")["runs"]) == {first, second}
+
+
+def test_an_erased_context_takes_the_reused_answers_that_repeat_it(project, buyer):
+    pitch = "The launch is secret until the ninth of March, in Ghent and in Lille."
+    project.write("pitch.md", pitch)
+    buyer.server.script = lambda sent: valid(sent, reason=pitch)
+    runs = [buyer.run(f"{PANEL} --n 2 --reuse", buys)["run"] for buys in (2, 0)]
+    assert set(project.ok(f"redact {runs[0]} --context pitch --reason Asked")["runs"]) == set(runs)
