@@ -66,7 +66,12 @@ def _first_variant(root: Path, options: Options) -> Previewed:
     note = f"This is the first of a study's {len(cells)} cells. For the whole of it, use swarm run with --dry-run."
     first = preview(cast(Swarm, cells[0]), study.profile, str(root), (note, *study.warnings))
     first = replace(first, table=study.table)
-    return replace(first, needs_approval=study.opening.n > first.budget, warnings=tuple(dict.fromkeys(first.warnings)))
+    return replace(
+        first,
+        study_units=study.opening.n,
+        needs_approval=study.opening.n > first.budget,
+        warnings=tuple(dict.fromkeys(first.warnings)),
+    )
 
 
 def _init(root: Path, options: Options, named: object) -> Created | Previewed:

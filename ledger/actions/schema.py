@@ -11,7 +11,7 @@ from ledger.contracts.definitions.chain import ChainFile
 from ledger.contracts.definitions.definition import DefinitionFile
 from ledger.contracts.definitions.options import options_schema
 from ledger.contracts.definitions.profile import Profile
-from ledger.contracts.definitions.run_file import run_file_schema
+from ledger.contracts.definitions.run_file_schema import run_file_schema
 from ledger.contracts.definitions.units import UnitsFile
 from ledger.contracts.questions.answer import Contract
 from ledger.contracts.recorded import MAX_UNITS, UNIT_ID

@@ -37,6 +37,7 @@ def show(
     where: Texts = None,
     measure: Texts = None,
     nps: Texts = None,
+    best: Texts = None,
     directory: PathLike = ".",
 ) -> "ShownTally | ShownFlow | ShownStudy": ...
 @overload
@@ -49,13 +50,14 @@ def show(
     where: Texts = None,
     measure: Texts = None,
     nps: Texts = None,
+    best: Texts = None,
     directory: PathLike = ".",
 ) -> "ShownTally | ShownFlow | ShownStudy | ShownUnit | ShownPart | ShownCard":
     """A run as of its last tally, or one unit, step or issue as of now. Records nothing and writes nothing.
 
-    `split`, `where`, `measure` and `nps` cut the result anew, as in `split="age=30,50", where="buys=yes"`.
+    `split`, `where`, `measure`, `nps` and `best` cut it anew, as in `split="age=30,50", where="buys=yes"`.
     """
-    if (cut := cut_of(split=split, where=where, measure=measure, nps=nps)) and unit is not None:
+    if (cut := cut_of(split=split, where=where, measure=measure, nps=nps, best=best)) and unit is not None:
         raise SwarmError(
             f"One unit cannot be cut. Leave out {clipped(str(unit), 80)}, or quote a value that has a space."
         )

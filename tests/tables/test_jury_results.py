@@ -58,7 +58,7 @@ def test_every_surface_tells_of_the_items(project, run):
         )
     assert "jurors said yes" not in page and "<small>Seven bakers quarrel" in page
     verified = project.swarm(["verify", project.root / report])
-    assert "Highest of 4 items on stars: d (4.67)." in verified.out
+    assert "(d) ranks first of 4 items on “stars”, with a mean of 4.67." in verified.out
 
 
 def test_a_juror_who_saw_only_the_good_items_is_not_lenient(project):
@@ -97,6 +97,7 @@ def test_an_erased_item_leaves_its_counts(project, run):
     assert (erased["units"], erased["remains"]) == (["b-kind", "b-fair", "b-harsh"], [])
     kept = b"".join(path.read_bytes() for path in (project.root / ".bmad-plus").rglob("*") if path.is_file())
     assert b"bakers" not in kept and b"As fair sees b" not in kept and b"lighthouse" in kept
+    before["items"]["words"]["b"] = "[redacted]"
     assert project.ok(["show", run])["items"] == before["items"]
     assert "but for the erased ones" in str(project.ok(["replay", run, "--head", before["head"]])["notes"])
     assert "Did you mean" in project.swarm(f"redact {run} --item B --reason Typo").err

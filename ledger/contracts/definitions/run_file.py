@@ -15,11 +15,12 @@ from ledger.contracts import limits
 from ledger.contracts.definitions import option_types as types
 from ledger.contracts.definitions.definition import DefinitionForm
 from ledger.contracts.definitions.issue import slug
-from ledger.contracts.definitions.options import RUN_FILE, camel, options_schema, read_saved, saved_options, table
-from ledger.contracts.definitions.profile import Value, read_range, read_share
+from ledger.contracts.definitions.options import RUN_FILE, camel, read_saved, saved_options, table
+from ledger.contracts.definitions.profile import read_range, read_share
+from ledger.contracts.definitions.study import cut_at_commas, is_price
 from ledger.contracts.definitions.toml import key_lines
 from ledger.contracts.questions.fields import Field, parse_field
-from ledger.contracts.shape import NAME, Node, Schema, Source, grouped, json_schema
+from ledger.contracts.shape import Node, Source, grouped
 from ledger.contracts.tables.headings import card_name
 from ledger.errors import InputError
 from ledger.text import js
@@ -45,7 +46,7 @@ _ONE_JUROR = {"id": "judge", "lens": "What a careful and impartial reader would 
 _ADULTS = {"money": {"tight": 0.35, "adequate": 0.45, "comfortable": 0.2}, "age": [18, 80]}
 
 
-def _spellings() -> dict[str, str]:
+def key_spellings() -> dict[str, str]:
     """Each key of the top of the file, by its spellings in camel case. An option may be spelled as its flag."""
     flags = {camel(option.flag.removeprefix("--")): key for key, option in saved_options().items()}
     return flags | {key: key for key in (*saved_options(), *_OWN, *_TALLY)}
@@ -94,6 +95,16 @@ def _misplaced(node: Node, keys: Iterable[str]) -> None:
         if camel(key) in keys and not (isinstance(one := node.value[key], dict | list) or types.is_text(str(one))):
             node[key].report("is a key of the whole run", "move it up, above the first [table].")
             node[key].failed = True
+
+
+def _whole_prices(node: Node) -> None:
+    for name, values in node.value.items() if isinstance(node.value, dict) else ():
+        if is_price(name) and isinstance(values, list) and all(type(one) is int for one in values):
+            row = list(map(str, values))
+            if meant := cut_at_commas(",".join(row), row):
+                quoted = ", ".join(f'"{one}"' for one in meant)
+                fix = f"for {len(meant)}, write [{quoted}]. For {len(row)}, write them in rising order."
+                node[name].report(f"is {len(row)} prices", fix)
 
 
 def _questions(node: Node) -> dict[str, Field]:
@@ -182,11 +193,12 @@ def parse_run_file(path: str, text: str, given: dict[str, Any]) -> RunFile:
     """`given` is changed in place. Raises InputError."""
     problems: list[str] = []
     root = Node(given, Source(LABEL, path, b""), problems)
-    _respelled(root, spellings := _spellings())
+    _respelled(root, spellings := key_spellings())
     _respelled(root["tally"])
     for name in ("cards", "jurors"):
         _misplaced(root[name], spellings.keys() - {"name", "title", "price"})
     _misplaced(root["contexts"], TABLES)
+    _whole_prices(root["vary"])
     listed = root.child(given.pop("columns") if isinstance(given.get("columns"), list) else [], "columns")
     has_table = any(key in given for key in TABLES) or not isinstance(given.get("cards", {}), dict)
     options = read_saved(root, *_OWN, *_TALLY, without="definition")
@@ -244,7 +256,9 @@ def _tally(file: RunFile, kind: str, required: list[str]) -> dict[str, Any]:
 
     measure = given.get("measure") or given.get("rate") or [n for n, f in file.fields.items() if f.numeric][:1]
     tested = measure if isinstance(measure, list) else [measure]
-    rate = given.get("rate") or next((name for name in (*tested, *named("rate")) if name in named("rate")), None)
+    good = [name for name in named("rate") if not file.fields[name].low_wins] or named("rate")
+    sure = [*(name for name in tested if name in named("rate")), *(good if len(good) == 1 else ())]
+    rate = given.get("rate") or next(iter(sure), None)  # Among several booleans, none is guessed.
     quotes = dict.fromkeys(named("quotes"), 10 if kind == "jury" else 3)
     found = {"rate": rate, "counts": named("counts"), "quotes": quotes, "numbers": named("numbers"), "measure": tested}
     return found | ({"base": "answered"} if rate and rate not in required else {}) | given
@@ -285,7 +299,7 @@ def _folded(place: str) -> str:
 
 def _lines_of(file: RunFile, place: str) -> tuple[int, int] | None:
     """Those of the place, or else of the nearest table or list that holds it."""
-    spellings, lines = _spellings(), {}
+    spellings, lines = key_spellings(), {}
     for key, found in key_lines(file.text).items():
         first, dot, rest = key.partition(".")
         lines[_folded(spellings.get(camel(first), first) + dot + rest).removeprefix("tally.")] = found
@@ -327,7 +341,7 @@ def placed(file: RunFile, problem: str, typed: Iterable[str] = ()) -> str:
         rf'{LABEL} (.*?) ?(?:must|may|is|has(?: an unknown key "(.*?)"| the key "(.*?)")?|make|cannot)\W', problem
     ):
         key = found[2] or found[3] or next(iter(re.findall(r', rename "(.*)"\.$', problem)), "")
-        if found[1] and key and camel(key) in _spellings() and file.text:
+        if found[1] and key and camel(key) in key_spellings() and file.text:
             problem += " If it is for the whole run, move it up, above the first [table]."
         where = _where(file, f"{found[1]}.{key}".strip("."))
         problem = problem.replace(f"In {file.path}, ", f"In {where}, ", 1)
@@ -360,46 +374,3 @@ def placed(file: RunFile, problem: str, typed: Iterable[str] = ()) -> str:
             if named:
                 return _set_in(file, problem, named[0])
     return problem
-
-
-# Its schema.
-
-
-def _in_each_spelling(properties: Schema) -> Schema:
-    return properties | {re.sub("[A-Z]", lambda c: f"_{c[0].lower()}", key): one for key, one in properties.items()}
-
-
-def run_file_schema() -> Schema:
-    """Without its title."""
-    definition, saved = json_schema(DefinitionForm)["properties"], options_schema()["properties"]
-    questions = definition["answer"]["properties"]["fields"]
-    for one in questions["additionalProperties"]["anyOf"]:
-        flags = {"optional": {"description": "A unit may skip it.", "type": "boolean"}, "required": {"type": "boolean"}}
-        one["properties"] = _in_each_spelling(one["properties"] | flags)
-    tally = next(one for one in definition["tally"]["anyOf"] if "properties" in one)
-    text, value = {"type": "string"}, json_schema(Value)["properties"]
-    for key in ("groupBy", "counts", "numbers"):
-        tally["properties"][key] = {"anyOf": [tally["properties"][key], text]}
-    texts, span = {"type": "array", "items": text}, value["ranges"]["additionalProperties"]
-    noted = {"type": "object", "properties": {"share": value["share"], "note": text}, "additionalProperties": span}
-    shares = {"type": "object", "additionalProperties": {"anyOf": [value["share"], noted]}}
-    dealt = {"type": "object", "propertyNames": {"pattern": f"^{NAME.regex}$"}}
-    dealt |= {"additionalProperties": {"anyOf": [shares, span, texts, text]}}
-    juror = {"anyOf": [text, {"type": "object", "properties": {"lens": text}, "required": ["lens"]}]}
-    jurors = [{"type": "object", "additionalProperties": juror}, {"type": "array", "items": juror}]
-    own = {
-        "name": definition["id"],
-        "kind": {"description": "The other keys tell it, so it may be left out.", "enum": list(KINDS)},
-        "title": definition["title"],
-        "disclosure": definition["disclosure"],
-        "cards": {"description": "What is dealt; or the columns that the brief shows.", "anyOf": [dealt, texts]},
-        "columns": {"anyOf": [saved["columns"], texts]},
-        "jurors": {"description": "Each juror's lens, or a table with one.", "anyOf": jurors},
-        "brief": {"description": "A template of your own.", **types.TEXT_SCHEMA},
-        "questions": questions | {"minProperties": 1},
-        "tally": tally | {"properties": _in_each_spelling(tally["properties"])},
-    }
-    properties = {key: one for key, one in saved.items() if key != "definition"} | tally["properties"] | own
-    properties |= {spelling: properties[key] for spelling, key in _spellings().items() if key != "definition"}
-    body = {"properties": _in_each_spelling(properties), "required": ["questions"], "additionalProperties": False}
-    return {"type": "object", **body}

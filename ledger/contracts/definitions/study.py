@@ -56,7 +56,7 @@ def amounts_in(values: Sequence[str]) -> list[float] | None:
     return found if len(set(found)) == len(found) and len(units) <= 1 else None
 
 
-def _cut_at_commas(typed: str, row: Sequence[str]) -> list[str] | None:
+def cut_at_commas(typed: str, row: Sequence[str]) -> list[str] | None:
     """The amounts that were likely meant by `4,50,7,90`: out of order as they were split, and rising when joined."""
     split = [float(digits) for value in row if (digits := re.sub("[^0-9]", "", value))]
     if len(split) < len(row) or split in (sorted(split), sorted(split, reverse=True)) or re.search('[".]', typed):
@@ -99,7 +99,7 @@ def parse_vary(typed: Iterable[str]) -> dict[str, tuple[str, ...]]:
             raise SwarmError(
                 f'--vary {name} cannot be split into values. Write them on one line, and one with a comma as "a, b".'
             ) from None
-        if is_price(name) and (meant := _cut_at_commas(values, row)):
+        if is_price(name) and (meant := cut_at_commas(values, row)):
             quoted = ",".join(f'"{one}"' for one in meant)
             raise SwarmError(
                 f"--vary {name}={values} would be {len(row)} prices. For {len(meant)}, write --vary '{name}={quoted}'. "

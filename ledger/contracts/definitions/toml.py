@@ -26,6 +26,11 @@ _FIXES = {
 """By what the line looks like. The first that fits is given."""
 
 
+def _as_spelled(number: str) -> str | float:
+    """A varied number is shown to the units, and 7.90 is a price where 7.9 is none."""
+    return number if re.fullmatch(r"-?[0-9]+\.[0-9]+", number) else float(number)
+
+
 def parse_toml(source: Source) -> tuple[dict[str, Any], str]:
     """Its values and its text. Raises InputError."""
     import tomllib
@@ -35,7 +40,10 @@ def parse_toml(source: Source) -> tuple[dict[str, Any], str]:
         raise InputError(*problems)
     text = re.sub(r"\r\n?", "\n", text)
     try:
-        return tomllib.loads(text), text
+        values = tomllib.loads(text)
+        if "vary" in values:
+            values["vary"] = tomllib.loads(text, parse_float=_as_spelled)["vary"]
+        return values, text
     except tomllib.TOMLDecodeError as error:
         why, lines = str(error).partition(" (at ")[0], text.rstrip().split("\n")
         found = re.search(r"\(at line (\d+)", str(error))

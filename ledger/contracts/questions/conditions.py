@@ -70,7 +70,8 @@ def parse_condition(text: str, fields: Mapping[str, Field], cards: Sequence[Card
             raise ValueError(f'"{name}" is free text. Choose units by a closed answer, or by their cards.')
         values = _wanted(sign, typed, field, on_cards)
     except ValueError as error:
-        raise SwarmError(f"--where {clipped(text, 80)}: {error}") from None
+        other = f" For the card's field, write card.{name}." if field and on_cards else ""
+        raise SwarmError(f"--where {clipped(text, 80)}: {error}{other}") from None
     return Condition(name, sign, values, field)
 
 
@@ -89,12 +90,17 @@ def _wanted(sign: str, typed: str, field: Field | None, on_cards: Sequence[Any])
         return tuple(js.as_text(_TRUTHS[piece.lower()]) for piece in pieces)
     held = (item for value in on_cards for item in (value if isinstance(value, list | tuple) else [value]))
     offered = field.categories if field else dict.fromkeys(map(js.as_text, held))
-    if typed in offered:  # A value may have a comma of its own.
-        return (typed,)
+
+    def meant(piece: str) -> str | None:
+        alike = [piece] if piece in offered else [one for one in offered if one.casefold() == piece.casefold()]
+        return alike[0] if len(alike) == 1 else None
+
+    if (whole := meant(typed)) is not None:  # A value may have a comma of its own.
+        return (whole,)
     for piece in pieces:
-        if piece not in offered:
+        if meant(piece) is None:
             raise ValueError(f'"{clipped(piece, 80)}" is none of its values. {suggest(piece, list(offered)[:50])}')
-    return tuple(pieces)
+    return tuple(map(meant, pieces))
 
 
 def typed_number(typed: str) -> float:

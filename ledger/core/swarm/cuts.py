@@ -5,6 +5,7 @@ be made of that copy, and none is recorded.
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -14,7 +15,9 @@ from msgspec.structs import replace
 
 from ledger.contracts.questions.conditions import MOST_CONDITIONS, parse_condition, typed_number
 from ledger.contracts.questions.fields import Field, ScaleField
-from ledger.contracts.recorded import Definition
+from ledger.contracts.recorded import CardValue, Definition
+from ledger.contracts.tables.headings import card_name
+from ledger.contracts.tables.selection import EMPTY
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.text import js
@@ -25,6 +28,20 @@ FEW_VALUES = 10
 """A card's number with no more values than this is split by value, unless most of them are one unit's."""
 
 
+_NAME_ENDS = re.compile(r"!=|[<>=:]|\Z")
+
+
+class FromTable(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What a cut takes from columns of the people's table that the ledger lacks. A page carries it, so it is little."""
+
+    groups: dict[str, dict[str, CardValue]] = {}
+    """By column, the group of each unit. A band stands as one number that falls into it."""
+    bands: dict[str, tuple[float, ...]] = {}
+    where: tuple[str, ...] = ()
+    meeting: tuple[str, ...] = ()
+    """The conditions on such columns, and the units that meet them all."""
+
+
 class Cut(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """Each as it is typed after the flag of its name."""
 
@@ -33,17 +50,20 @@ class Cut(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     where: tuple[str, ...] = ()
     measure: tuple[str, ...] = ()
     nps: tuple[str, ...] = ()
+    best: tuple[str, ...] = ()
+    """`NAME=low`, or `low` alone for the measure."""
+    table: FromTable | None = None
 
 
 def cut_of(**given: str | Iterable[str] | None) -> Cut | None:
     """From a verb's keywords, each a text or a list of them. None if nothing was chosen."""
-    texts = {}
+    texts: dict[str, Any] = {}
     for name, value in given.items():
         texts[name] = (
             (value,) if isinstance(value, str) or not isinstance(value, Iterable | None) else tuple(value or ())
         )
         if isinstance(value, Mapping) or not all(isinstance(text, str) for text in texts[name]):
-            example = {"split": "age=30,50", "where": "age>=30"}.get(name, "buys")
+            example = {"split": "age=30,50", "where": "age>=30", "best": "effort=low"}.get(name, "buys")
             raise SwarmError(f'{name} takes a text or a list of texts, as in {name}="{example}".')
     return Cut(**texts) if any(texts.values()) else None
 
@@ -60,29 +80,118 @@ class Chosen(Struct, frozen=True):
     units: int
     """So many units meet the conditions, of so many."""
     sentence: str
+    best: dict[str, str] = {}
+
+
+def _splits(cut: Cut) -> list[str]:
+    typed = (one for text in cut.split for one in ([text] if re.search("[=:]", text) else text.split(",")))
+    return list(dict.fromkeys(typed))
+
+
+def _parts(text: str) -> tuple[str, str]:
+    """Of a split or a condition: the name, and all that follows it."""
+    name = _NAME_ENDS.split(text, maxsplit=1)[0]
+    return name.strip(), text[len(name) :]
+
+
+def _column(run: Swarm, given: str) -> str:
+    """The card's field that a heading stands for, in any case and spacing."""
+    given, headings = given.removeprefix("card."), run.people.headings if run.people else ()
+    if given in next(iter(run.cards.values()), ()):
+        return given
+    return next((name for name, heading in headings if heading.casefold() == given.casefold()), card_name(given))
+
+
+def _spelled(run: Swarm, flag: str, text: str) -> str:
+    """With a heading as its card's field. Raises SwarmError for a name that both a card and an answer have."""
+    (given, rest), known = _parts(text), _splittable(run)
+    if f"answer.{given}" in known:
+        if given in known:
+            raise SwarmError(
+                f"--{flag} {clipped(text, 80)}: both the cards and a question have that name. "
+                f"Write card.{given} or answer.{given}."
+            )
+        return text
+    return f"card.{name}{rest}" if (name := _column(run, given)) in known else text
+
+
+def lacking(run: Swarm, cut: Cut) -> dict[str, str]:
+    """The names in a cut that the run does not have: each as a card would have it, and as it was typed."""
+    known = {*_splittable(run), *run.varied, "id"}
+    given = [_parts(text)[0] for text in (*_splits(cut), *cut.where)]
+    return {
+        _column(run, one) or f"column_{at}": one.removeprefix("card.")
+        for at, one in enumerate(given, 1)
+        if not one.startswith(("answer.", "earlier.", "vary."))
+        and not {one, f"answer.{one}", f"vary.{one}", _column(run, one)} & known
+    }
+
+
+def _with_columns(run: Swarm, columns: Mapping[str, Mapping[str, CardValue]]) -> Swarm:
+    cards = {id: dict(card) for id, card in run.cards.items()}
+    for name, values in columns.items():
+        for id, card in cards.items():
+            card.setdefault(name, values.get(id, EMPTY))
+    return replace(run, _cards=cards)
+
+
+def with_table(runs: Sequence[Swarm], cut: Cut, columns: Mapping[str, Mapping[str, CardValue]]) -> Cut:
+    """The cut, with as little as it needs of the `columns` that are `lacking`, which are by name and then by unit."""
+    names = {typed: name for name, typed in lacking(runs[0], cut).items() if name in columns}
+
+    def named(text: str) -> str:
+        given, rest = _parts(text)
+        if (name := names.get(given.removeprefix("card."))) is None:
+            return text
+        return "card." * (name in runs[0].definition.answer.fields) + name + rest
+
+    def is_of_table(text: str) -> bool:
+        return _parts(text)[0].removeprefix("card.") in columns
+
+    cut = replace(cut, split=tuple(map(named, _splits(cut))), where=tuple(map(named, cut.where)))
+    where = tuple(text for text in cut.where if is_of_table(text))
+    whole = [_with_columns(run, columns) for run in runs]
+    tests = [_condition(max(whole, key=lambda run: run.n), text) for text in where]
+    kept = [narrowed(run, tests) for run in whole]
+    meeting = dict.fromkeys(id for run in kept for id in run.units)
+    groups, bands = dict[str, dict[str, CardValue]](), dict[str, tuple[float, ...]]()
+    for text in (text for text in cut.split if meeting and is_of_table(text)):
+        name, starts = _split(kept, text)
+        groups[name], bands[name] = {id: _in_band(columns[name].get(id, EMPTY), starts) for id in meeting}, starts
+    return replace(cut, table=FromTable(groups, bands, where, tuple(meeting) if where else ()))
+
+
+def _in_band(value: Any, starts: Sequence[float]) -> Any:
+    if not (starts and js.is_number(value)):
+        return value
+    return starts[at - 1] if (at := bisect_right(starts, value)) else starts[0] - abs(starts[0]) - 1
 
 
 def apply_cut(runs: Sequence[Swarm], cut: Cut) -> tuple[list[Swarm], Chosen]:
     """Of one run, or of a study's cells, which all get the same bands. Raises SwarmError."""
-    typed = dict.fromkeys(one for text in cut.split for one in ([text] if re.search("[=:]", text) else text.split(",")))
+    typed, table = _splits(cut), cut.table or FromTable()
     for flag, given, most in (("split", typed, MOST_SPLITS), ("where", cut.where, MOST_CONDITIONS)):
         if len(given) > most:
             raise SwarmError(f"--{flag} may be given at most {most} times.")
-    tests = [_condition(max(runs, key=lambda run: run.n), text) for text in cut.where]
+    runs = [_with_columns(run, table.groups) for run in runs] if table.groups else runs
+    largest, meeting = max(runs, key=lambda run: run.n), set(table.meeting)
+    tests = [(lambda _, id: id in meeting) if text in table.where else _condition(largest, text) for text in cut.where]
     kept = [narrowed(run, tests) for run in runs] if tests else list(runs)
     where = tuple(" ".join(text.split()) for text in cut.where)
     if tests and not any(run.units for run in kept):
         raise SwarmError(f"No unit has {clipped(' and '.join(where), 200)}. Loosen --where.")
-    splits = dict(_split(kept, text) for text in typed)
+    splits = dict(_split(kept, text, table.bands) for text in typed)
     if len(splits) < len(typed):
         raise SwarmError("--split names one field twice. Give each once.")
     closed = {name: field for name, field in runs[0].definition.answer.fields.items() if not field.free_text}
+    measure = _named("measure", cut.measure, closed, "closed question")
+    best = _best(cut.best, closed, (*measure, *runs[0].definition.tested))
+    closed |= {name: replace(closed[name], best=end) for name, end in best.items()}
     scales = [
         name for name, f in closed.items() if isinstance(f, ScaleField) and f.bounds == (0, 10) and not f.low_wins
     ]
-    measure = _named("measure", cut.measure, closed, "closed question")
     nps = _named("nps", cut.nps, scales, "scale from 0 to 10")
-    definition = _defined(runs[0].definition, splits, measure, nps)
+    definition = _defined(runs[0].definition, splits, measure, nps, closed)
     bands = {name: starts for name, starts in splits.items() if starts}
     sizes = sum(run.n for run in kept), sum(run.n for run in runs)
     told = [
@@ -90,9 +199,12 @@ def apply_cut(runs: Sequence[Swarm], cut: Cut) -> tuple[list[Swarm], Chosen]:
         *([f"only the {sizes[0]} of {sizes[1]} units with {' and '.join(where)}"] if where else ()),
         *([f"measured by {' and '.join(measure)}"] if measure else ()),
         *([f"the net promoter score of {' and '.join(nps)}"] if nps else ()),
+        *(f"{end}er is better on {name}" for name, end in best.items()),
     ]
     sentence = f"Chosen after the answers were seen: {'; '.join(told)}."
-    chosen = Chosen(tuple(splits), bands, where, measure, nps, *sizes, sentence)
+    if taken := dict.fromkeys([*table.groups, *(_parts(text)[0] for text in table.where)]):
+        sentence += f" The ledger cannot vouch for {' or '.join(taken)}, which came from the people's table."
+    chosen = Chosen(tuple(splits), bands, where, measure, nps, *sizes, sentence, best)
     return [replace(run, definition=definition) for run in kept], chosen
 
 
@@ -108,11 +220,29 @@ def _named(flag: str, given: Iterable[str], known: Iterable[str], what: str) -> 
     return names
 
 
+def _best(given: Iterable[str], closed: Mapping[str, Field], measures: Sequence[str]) -> dict[str, str]:
+    found = {}
+    for text in given:
+        name, _, end = (part.strip() for part in text.rpartition("="))
+        if end not in ("low", "high") or not (name or measures):
+            raise SwarmError(f"--best is written FIELD=low or FIELD=high: {clipped(text, 80)}")
+        numeric = [name for name, field in closed.items() if field.numeric]
+        for one in _named("best", [name or measures[0]], numeric, "boolean, scale or number"):
+            if end == "low" and closed[one].has_nps:
+                raise SwarmError(f"--best {one}=low: it has a net promoter score, for which 10 is best.")
+            found[one] = end
+    return found
+
+
 def _defined(
-    planned: Definition, splits: Mapping[str, tuple[float, ...]], measure: Sequence[str], nps: Sequence[str]
+    planned: Definition,
+    splits: Mapping[str, tuple[float, ...]],
+    measure: Sequence[str],
+    nps: Sequence[str],
+    closed: Mapping[str, Field],
 ) -> Definition:
     """The definition that would have asked for the cut in advance."""
-    tally, fields = planned.tally, dict(planned.answer.fields)
+    tally, fields = planned.tally, {**planned.answer.fields, **closed}
     if splits:
         tally = replace(tally, group_by=tuple(splits), bands={name: own for name, own in splits.items() if own})
     tally = replace(tally, measure=tuple(name for name in measure if fields[name].numeric) or tally.measure)
@@ -122,6 +252,7 @@ def _defined(
 
 def _condition(first: Swarm, text: str) -> Callable[[Swarm, str], bool]:
     """Whether a unit of a run meets it. One with no answer meets only conditions on what it was given."""
+    text = _spelled(first, "where", text)
     source, _, rest = text.lstrip().partition(".")
     name = re.split(r"\W", text.lstrip(), maxsplit=1)[0]
     if first.items and name in first.items.columns and not {name, f"answer.{name}"} & _splittable(first).keys():
@@ -177,15 +308,23 @@ def _values(runs: Sequence[Swarm], name: str) -> list[Any]:
     return [card.get(key) for run in runs for card in run.cards.values()]
 
 
-def _split(runs: Sequence[Swarm], text: str) -> tuple[str, tuple[float, ...]]:
-    """Its name as `groupBy` has it, and where its bands start. A bare name is a card's field where there is one."""
-    given, *typed = (part.strip() for part in re.split("[=:]", text, maxsplit=1))
+def _split(
+    runs: Sequence[Swarm], text: str, settled: Mapping[str, tuple[float, ...]] | None = None
+) -> tuple[str, tuple[float, ...]]:
+    """Its name as `groupBy` has it, and where its bands start."""
     first = next((run for run in runs if run.units), runs[0])
+    given, *typed = (part.strip() for part in re.split("[=:]", _spelled(first, "split", text), maxsplit=1))
     known = _splittable(first)
     try:
         spellings = given.removeprefix("card."), f"answer.{given}", f"item.{given}"
         if (name := next(filter(known.__contains__, spellings), None)) is None:
             raise ValueError(f"the run has no such field. {suggest(given, list(known))}")
+        if settled and name in settled:
+            if any(low >= high for low, high in pairwise(settled[name])):
+                raise ValueError("its bands do not rise.")
+            if settled[name] and not all(js.is_number(v) or isinstance(v, str) for v in _values(runs, name)):
+                raise ValueError("only a number has bands.")
+            return name, settled[name]
         if (field := known[name]) and field.free_text:
             raise ValueError("it is free text. Split by a closed answer, or by a card's field.")
         values = _values(runs, name)

@@ -22,7 +22,7 @@ from ledger.projections.swarm.sections import (
 )
 from ledger.projections.swarm.side_by_side import pair_blocks
 from ledger.projections.swarm.uncertainty import Uncertainty
-from ledger.projections.swarm.wording import leading_sentence, missing_sentence, states_end
+from ledger.projections.swarm.wording import leading_sentence, missing_sentence, nps_phrase, states_end
 from ledger.result.blocks import (
     Axis,
     Block,
@@ -105,6 +105,12 @@ def pairs(values: Mapping[str, Any] | None, fields: Mapping[str, Field] | None =
     return [(name, field.shown(values[name])) for name, field in fields.items() if name in values]
 
 
+def recorded_card(run: Swarm, unit: str) -> Mapping[str, Any]:
+    """Without a column that a cut took from the people's table, of which it has only the group."""
+    card, people = run.cards[unit], run.people
+    return {name: card[name] for name in card if name in people.columns} if people else card
+
+
 def _plain(value: object) -> str:
     if isinstance(value, list | tuple):
         return ", ".join(value) or "none"
@@ -127,7 +133,7 @@ def _headline(found: TallyFigures) -> Headline:
     of = found.questions[name].all if name and valid and sampled else Summary(base=0)
     answers = count(of.base, "simulated answer")
     said: Text = ""
-    if name and (yes := of.rate):
+    if name and of.base and (yes := of.rate):
         figure, words, where = percent(yes.estimate), f"said yes to {found.asked(name)}", {f"answer.{name}": "true"}
         counts = f"{'Before weighting, ' if doubts.effective_size else ''}{yes.count} of {answers}."
         said = counts, *_runs_from(span(yes.low, yes.high))
@@ -144,17 +150,25 @@ def _headline(found: TallyFigures) -> Headline:
     else:
         name, figure, where = None, f"{valid} of {total}", {}
         words = "units answered" if sampled else "jurors answered" if kind == "jury" else "tasks reported back"
-        said = (strong(str(rate.yes)), f" of them said yes to {asked}.") if rate else ""
+        said = (strong(str(rate.yes)), f" of them said yes to {asked}.") if rate and not sampled else ""
     answer, lead, end = found.items.outcome if found.items else "", found.leading, None
     if lead and kind != "fanout" and (leading := found.questions[lead].all).base:
         field = found.fields[lead]
         if not (answer and (field.numeric or not found.cut)):
             answer = "" if lead == name else leading_sentence(lead, field, leading)
         end = f"{field.best_end}." if states_end(field, True) else None
-    counted = f"{valid} of {count(total, 'unit')} counted; {len(units['skipped'])} skipped."
+    elif lead and valid and kind != "fanout":
+        answer = f"None of these units answered {found.asked(lead)}."
+    if doubts.among:
+        words = f"{words}, among {doubts.among}"
+        answer = answer and f"{answer.removesuffix('.')}, among {doubts.among}."
+    scored = ((one, found.questions[one].all.nps) for one in (found.cut.nps if found.cut else ()))
+    scores = [Paragraph(f"Net promoter score of {found.asked(one)}: {nps_phrase(nps)}.") for one, nps in scored if nps]
+    lacking = f"; {total - valid} without a valid answer" if valid < total else ""
+    counted = f"{valid} of {count(total, 'unit')} counted{lacking}."
     is_of_rate = not (found.cut and found.cut.measure) or (doubts.rate and doubts.rate.field == name)
     missing = missing_sentence(rate) if rate and rate.missing and kind != "fanout" and is_of_rate else None
-    below = [*notes(end, counted, missing, doubts.basis), Bullets(doubts.warnings, "cautions")]
+    below = [*scores, *notes(end, counted, missing, doubts.basis), Bullets(doubts.warnings, "cautions")]
     body = [Paragraph(said), *below] if said else below
     return Headline(figure, words, body, answer=answer, behind=behind({k: v or () for k, v in where.items()}))
 
@@ -166,7 +180,8 @@ def _runs_from(ends: str) -> tuple[str | Span, ...]:
 def _about(run: Swarm, unit: str) -> str:
     """Who it is that is quoted: the unit's groups, and its vote."""
     measures, fields = run.definition.tally, run.definition.answer.fields
-    groups = [js.as_text(run.cards[unit][name]) for name in measures.group_by if "." not in name]
+    card = recorded_card(run, unit)
+    groups = [js.as_text(card[name]) for name in measures.group_by if name in card]
     vote = pairs(run.units[unit].answer, {measures.rate: fields[measures.rate]}) if measures.rate else []
     return " · ".join([*groups, *map(": ".join, vote)])
 
@@ -202,7 +217,7 @@ def _sections(found: TallyFigures, run: Swarm | None) -> Iterator[Block]:
     note = doubts.note + exploratory if sampled else None
     for name in sorted(found.fields, key=lambda name: (found.fields[name].free_text, name != found.leading)):
         field, said = found.fields[name], found.questions[name]
-        asked = QuestionLayout(name, field, said, doubts.effective_size is not None, sampled)
+        asked = QuestionLayout(name, field, said, doubts.effective_size is not None, sampled, doubts.among)
         if found.pairs and (field.compares or field.free_text):  # Words on "the first" need their texts beside them.
             continue
         if field.free_text:

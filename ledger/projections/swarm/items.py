@@ -5,7 +5,7 @@ from typing import Any
 
 from ledger.contracts.questions.fields import Field
 from ledger.core.swarm.state import Swarm
-from ledger.projections.swarm.jury import JuryResult, Verdict, excerpts
+from ledger.projections.swarm.jury import MOST_LISTED, JuryResult, Verdict, excerpts
 from ledger.projections.swarm.wording import alpha_figures
 from ledger.result.blocks import (
     AxisMark,
@@ -25,7 +25,7 @@ from ledger.text import js
 from ledger.text.escaping import clipped, count
 from ledger.text.figures import amount, as_heading, level, percent, span, step
 
-_MOST_ITEMS, _MOST_ITEMS_ON_A_PAGE, _MOST_CHARTED, _MOST_FIELDS, _MOST_DISPUTED = 20, 500, 10, 4, 5
+_MOST_ITEMS_ON_A_PAGE, _MOST_CHARTED, _MOST_FIELDS, _MOST_DISPUTED = 500, 10, 4, 5
 
 
 def _verdict(value: Any, nothing: str) -> str:
@@ -36,17 +36,17 @@ def _verdict(value: Any, nothing: str) -> str:
     return nothing if value is None else amount(value) if isinstance(value, float) else clipped(js.as_text(value), 60)
 
 
-def _labels(keys: Sequence[str], run: Swarm | None) -> dict[str, Text]:
-    """On a page, each with the words that tell it from the others: whoever gets the page may not have the items."""
+def _labels(found: JuryResult, keys: Sequence[str], run: Swarm | None) -> dict[str, Text]:
+    """Each with the words that tell it from the others: a reader may not have the items."""
     if run is None:
-        return {key: clipped(key, 60) for key in keys}
+        return {key: (clipped(key, 60), " ", small(found.words[key])) for key in keys}
     return {key: (clipped(key, 60), small(words)) for key, words in excerpts(run, keys).items()}
 
 
 def _leaders(found: JuryResult, field: Field, run: Swarm) -> Section:
     """The first of the ranking, as a chart."""
     first = [each for each in found.ranking[:_MOST_CHARTED] if each.rank]
-    labels, rows = _labels([each.item for each in first], run), []
+    labels, rows = _labels(found, [each.item for each in first], run), []
     for each in first:
         answers = behind({"item.id": each.item, f"answer.{found.measure}": ()})
         rows.append(TableRow(labels[each.item], [level(each.score, found.share)], [AxisMark(each.score)], answers))
@@ -61,12 +61,12 @@ def _ranking(found: JuryResult, run: Swarm | None) -> Section:
     """A long one shows its top and its bottom."""
     names = [name for name in found.ranking[0].verdict if name != found.measure][:_MOST_FIELDS]
     columns = ("item", *(("rank", found.measure) if found.measure else ()), *names, "answers")
-    note, most = "Each is the jurors' mean, or their most common answer.", _MOST_ITEMS_ON_A_PAGE if run else _MOST_ITEMS
+    note, most = "Each is the jurors' mean, or their most common answer.", _MOST_ITEMS_ON_A_PAGE if run else MOST_LISTED
     listed: list[Verdict | None] = list(found.ranking)
     if (hidden := len(listed) - most) > 0:
         listed[most - most // 4 : -(most // 4)] = [None]
         note += f" swarm export has the other {count(hidden, 'item')} too."
-    labels = _labels([each.item for each in listed if each], run)
+    labels = _labels(found, [each.item for each in listed if each], run)
 
     def row(each: Verdict) -> TableRow:
         ranked = (str(each.rank or ""), level(each.score, found.share)) if found.measure else ()
@@ -75,7 +75,7 @@ def _ranking(found: JuryResult, run: Swarm | None) -> Section:
         return TableRow(labels[each.item], cells, behind=behind({"item.id": each.item}))
 
     rows = [row(each) if each else TableRow("...", [""] * (len(columns) - 1)) for each in listed]
-    return _judged("items", f"Items, by {found.measure}" if found.measure else "Items", columns, rows, note)
+    return _judged("items", f"Items, by {found.measure}" if found.ranking[0].rank else "Items", columns, rows, note)
 
 
 def _judged(id: str, title: str, columns: Sequence[str], rows: Sequence[TableRow], note: str) -> Section:
@@ -111,7 +111,7 @@ def _leniency(found: JuryResult, name: str) -> Section:
 
 def _disputed(found: JuryResult, name: str, run: Swarm | None) -> Section:
     worst, rows = found.disputed[name][:_MOST_DISPUTED], []
-    labels = _labels([each.item for each in worst], run)
+    labels = _labels(found, [each.item for each in worst], run)
     for each in worst:
         cells = [
             traced(_verdict(each.answers[juror], "no answer"), behind({"item.id": each.item, "juror": juror}))

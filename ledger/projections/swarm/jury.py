@@ -20,6 +20,8 @@ from ledger.text.escaping import clipped, count
 from ledger.text.figures import as_heading, level
 
 MOST_DISPUTED = 10
+MOST_LISTED = 40
+"""Of the ranking, in a terminal."""
 _MOST_NAMED, _SAMPLE = 3, 20
 _NAMING = ("name", "title", "label", "headline")
 
@@ -67,7 +69,9 @@ class JuryResult(Struct, frozen=True, kw_only=True):
     disputed: dict[str, tuple[Dispute, ...]]
     """All three by field, the leading one first."""
     outcome: str = ""
-    """The sentence that names the best item. Empty where none is ranked."""
+    """The sentence that names the best item, or says why a cut ranks none."""
+    words: dict[str, str] = {}
+    """For the items at both ends of the ranking, and the most disputed: the words that tell each from the others."""
 
 
 def _measure(run: Swarm) -> str | None:
@@ -86,6 +90,13 @@ def _tables(run: Swarm) -> dict[str, AnswerTable]:
     return {name: table_of([run], name) for name in closed_fields(run)}
 
 
+def _has_same_jurors(run: Swarm) -> bool:
+    """A cut by an answer may keep other jurors for each item, and then the items do not compare."""
+    if run.n == len(run.opening.units):
+        return True
+    return len({tuple(run.cards[id]["juror"] for id in ids) for ids in run.keyed().values()}) <= 1
+
+
 def verdicts(run: Swarm, ratings: Mapping[str, Mapping[str, Sequence[Any]]] | None = None) -> list[Verdict]:
     """The best first. Equal scores share a rank, and the next one skips as many."""
     fields, measure = closed_fields(run), _measure(run)
@@ -94,6 +105,7 @@ def verdicts(run: Swarm, ratings: Mapping[str, Mapping[str, Sequence[Any]]] | No
     ranks: dict[float | None, int] = {}
     for place, score in enumerate(sorted(scores.values(), reverse=not (measure and fields[measure].low_wins)), 1):
         ranks.setdefault(score, place)
+    ranks = ranks if _has_same_jurors(run) else {}
     found = [
         Verdict(
             key,
@@ -167,6 +179,8 @@ def excerpts(run: Swarm, keys: Sequence[str], most: int = 160) -> dict[str, str]
 
 def _outcome(run: Swarm, ranking: Sequence[Verdict], measure: str | None) -> str:
     ranked = [each for each in ranking if each.rank]
+    if measure and not _has_same_jurors(run):
+        return "No item is ranked: a condition on an answer keeps other jurors for each, so they do not compare."
     if not (measure and ranked):
         return ""
     field, best = run.definition.answer.fields[measure], [each for each in ranked if each.rank == 1]
@@ -199,6 +213,8 @@ def judged(run: Swarm) -> JuryResult | None:
     ratings = {name: ratings_of_items(table) for name, table in tables.items()}
     ranking, compared = verdicts(run, ratings), fields if len(items.jurors) > 1 else {}
     themes = {name: _of_verdicts(ranking, name, tables[name]) for name, f in fields.items() if f.values and not f.picks}
+    disputed = {name: _disputed(tables[name], ratings[name], items.jurors) for name in compared}
+    named = [*ranking[:MOST_LISTED], *ranking[-MOST_LISTED // 4 :], *(one for own in disputed.values() for one in own)]
     return JuryResult(
         measure=measure,
         share=measure is not None and fields[measure].is_share,
@@ -208,6 +224,7 @@ def judged(run: Swarm) -> JuryResult | None:
         themes=themes,
         leniency={name: _leniency(tables[name], items.jurors) for name, field in compared.items() if field.numeric},
         agreement={name: alpha(ratings[name].values(), field.level) for name, field in compared.items()},
-        disputed={name: _disputed(tables[name], ratings[name], items.jurors) for name in compared},
+        disputed=disputed,
         outcome=_outcome(run, ranking, measure),
+        words=excerpts(run, list(dict.fromkeys(one.item for one in named)), 40),
     )

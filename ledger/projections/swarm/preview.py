@@ -40,6 +40,8 @@ class Previewed(Result, frozen=True, kw_only=True):
     """Those of the people or the items that would enter the ledger, apart from `id`."""
     table: TableReading | None = None
     """How the table of people, items or units was read."""
+    study_units: int | None = None
+    """Of the whole study, where this is its first cell."""
 
 
 def context_warnings(inputs: ev.Inputs, blob: ReadBlob) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from ledger.core.swarm.cards import NO_ANSWER
 from ledger.core.swarm.state import Swarm
 from ledger.methods.counting import Groups
-from ledger.projections.swarm.blocks import pairs
+from ledger.projections.swarm.blocks import pairs, recorded_card
 from ledger.projections.swarm.jury import item_texts, verdicts
 from ledger.projections.swarm.status import standing
 from ledger.result.blocks import Behind, Filter, Roster, RosterLine, Subset, Trace
@@ -233,7 +233,7 @@ def _lines(numbers: Iterable[int]) -> int:
 
 def _line(index: _Index, place: int) -> RosterLine:
     run, id = index.unit(place)
-    unit, card = run.units[id], pairs(run.cards[id])
+    unit, card = run.units[id], pairs(recorded_card(run, id))
     if index.names and run.cell:
         varied = [(name, _worded(index, f"vary.{name}", value)) for name, value in run.cell.values.items()]
         card = [*varied, *[("repeat", str(run.cell.repeat))] * (run.cell.repeat > 1), *card]

@@ -8,7 +8,7 @@ from ledger.analysis.estimates import Estimate
 from ledger.analysis.summaries import Share, Summary
 from ledger.contracts.questions.fields import Field
 from ledger.projections.swarm.questions import GroupTest, Question
-from ledger.projections.swarm.wording import base_phrase, option_label, ranked_options, scale_sentence
+from ledger.projections.swarm.wording import base_phrase, option_label, ranked_options, scale_sentence, whole_score
 from ledger.result.blocks import (
     AxisMark,
     Bars,
@@ -41,6 +41,7 @@ class QuestionLayout(Struct, frozen=True):
     """Counts would then not agree with the shares, so only the base is given."""
     sampled: bool
     """A fanout's tasks are all that there are, so its figures have no interval."""
+    among: str | None = None
 
     @property
     def title(self) -> str:
@@ -48,7 +49,7 @@ class QuestionLayout(Struct, frozen=True):
 
     def rows(self) -> Iterator[tuple[Text, dict[str, str], Summary]]:
         """All, and then each group: its label, what names its units, and what it said."""
-        yield "all", {}, self.found.all
+        yield self.among or "all", {}, self.found.all
         for by, groups in self.found.groups.items():
             yield from (((small(f"{by}:"), f" {label}"), {by: label}, said) for label, said in groups.items())
 
@@ -98,17 +99,21 @@ def _by_group(asked: QuestionLayout, order: Sequence[str]) -> Table:
         cells: list[tuple[str, Estimate | None, bool, Sequence[str]]]
         if said.top_two:
             cells = [("mean", said.mean, False, ()), ("top two", said.top_two, True, [*map(str, asked.field.top_two)])]
-            cells += [("net promoter score", said.nps, False, ())] if said.nps else []
         elif asked.field.picks:
             cells = [(option, said.options[option].mean_rank, False, ()) for option in order]
         else:
             cells = [(option, said.options[option], True, [option]) for option in order]
-        figures = (
+        figures = [
             traced(_with_interval(found, share=share, sampled=asked.sampled), asked.answers(group, *options))
             for _, found, share, options in cells
-        )
+        ]
+        if nps := said.nps:
+            reach = (
+                f" ({whole_score(nps.low)} to {whole_score(nps.high)})" if asked.sampled and nps.low is not None else ""
+            )
+            figures.append(traced((whole_score(nps.estimate), small(reach)), asked.answers(group)))
         rows.append(TableRow(label, [str(said.base), *figures], behind=asked.answers(group)))
-        columns = [column for column, *_ in cells]
+        columns = columns or [*(column for column, *_ in cells), *["net promoter score"] * bool(said.nps)]
     return Table(["", "base", *columns], rows)
 
 

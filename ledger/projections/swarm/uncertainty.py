@@ -1,5 +1,6 @@
 """How far a tally can be trusted. None of it is in `tally.json`, which never changes."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Generic, TypeVar
 
@@ -15,7 +16,7 @@ from ledger.core.swarm.state import Swarm
 from ledger.methods.counting import effective_size
 from ledger.projections.swarm.questions import Question
 from ledger.text.escaping import count, first_few
-from ledger.text.figures import amount, percent
+from ledger.text.figures import amount, as_heading, percent
 
 T = TypeVar("T")
 
@@ -76,6 +77,8 @@ class Uncertainty(Struct, frozen=True, omit_defaults=True, rename="camel"):
     """In words, where the answers are weighted or the intervals clustered."""
     effective_size: float | None = None
     """Of weighted answers."""
+    among: str | None = None
+    """Whom a follow-up asked, where that was not everyone: `those who said no to “Would you buy it?”`."""
 
 
 def tiny_in(sizes: Mapping[str, Mapping[str, int]], of: str = "answers") -> Iterator[str]:
@@ -140,12 +143,26 @@ def _worth(run: Swarm, answered: Sequence[str]) -> float | None:
 
 def basis_of(run: Swarm, answered: Sequence[str]) -> str | None:
     if run.items:
-        items = count(len(run.keyed()), "item")
+        given = set(answered)
+        items = count(sum(not given.isdisjoint(ids) for ids in run.keyed().values()), "item")
         return f"Intervals are clustered by item: they go by the {items}, not by the answers."
     if (worth := _worth(run, answered)) is None:
         return None
     answers = count(len(answered), "answer")
     return f'Weighted by "{run.weight}": the effective sample size is {amount(worth)}, of {answers}.'
+
+
+def _among(run: Swarm) -> str | None:
+    if not (run.origin and run.origin.where):
+        return None
+    told = []
+    for text in run.origin.where:
+        said = re.fullmatch(r"(?i)\s*(?:answer\.)?(\w+)\s*==?\s*(?:(yes|true)|no|false)\s*", text)
+        if said and (field := run.origin.fields.get(said[1])) and field.is_share:
+            told.append(f"who had said {'yes' if said[2] else 'no'} to “{as_heading(field.ask or said[1])}”")
+        else:
+            told.append(f"who had {' '.join(text.split())}")
+    return f"those {' and '.join(told)}"
 
 
 def _too_few(run: Swarm, worth: float | None) -> Iterator[str]:
@@ -178,4 +195,4 @@ def uncertainty(run: Swarm, asked: Mapping[str, Question]) -> Uncertainty:
     scales = [name for name, found in asked.items() if found.all.top_two]
     means = {name: _by_group(_mean, asked[name]) for name in (*scales, *measures.numbers)}
     top_two = {name: _by_group(lambda said: _rate(said.top_two, said.base), asked[name]) for name in scales}
-    return Uncertainty(LEVEL, NOTE, rates, cautions(run), means, top_two, basis_of(run, answered), worth)
+    return Uncertainty(LEVEL, NOTE, rates, cautions(run), means, top_two, basis_of(run, answered), worth, _among(run))

@@ -11,7 +11,7 @@ from ledger.projections.swarm.jury import JuryResult
 from ledger.projections.swarm.questions import Question
 from ledger.projections.swarm.uncertainty import RateOfAll, Uncertainty
 from ledger.text import js
-from ledger.text.escaping import clipped, count, first_few
+from ledger.text.escaping import count, first_few
 from ledger.text.figures import amount, as_heading, come_out, interval, level, percent, signed, span
 
 if TYPE_CHECKING:
@@ -38,11 +38,19 @@ def _share(found: Estimate) -> str:
     return f"{percent(found.estimate)} ({span(found.low, found.high)})"
 
 
+def whole_score(score: float | None) -> str:
+    return signed(js.rounded(score or 0, 0))
+
+
+def nps_phrase(found: Estimate) -> str:
+    return _amount(found, whole_score)
+
+
 def scale_sentence(said: Summary) -> str:
     """Of a scale or a number that has an answer."""
     mean = f"Mean {_amount(said.mean)} from {base_phrase(said)}" if said.mean else ""
     more = f"top two {_share(said.top_two)}" if said.top_two else f"median {amount(said.quartiles[2])}"
-    nps = said.nps and _amount(said.nps, lambda score: signed(js.rounded(score or 0, 0)))
+    nps = said.nps and nps_phrase(said.nps)
     return f"{mean}; {more}." + (f" Net promoter score {nps}." if nps else "")
 
 
@@ -98,7 +106,16 @@ def question_lines(
     if not any(found.all.base for found in asked.values()):
         return []
     closed = any(not field.free_text for field in fields.values())
+    lines += [f"These are only {doubts.among}."] if doubts.among else []
     return [*lines, *filter(None, [doubts.basis, doubts.note] if closed else [])]
+
+
+def group_lines(asked: Mapping[str, Question], fields: Mapping[str, Field]) -> Iterator[str]:
+    for name, found in asked.items():
+        for by, groups in found.groups.items():
+            yield from (
+                f"{name} where {by} is {label}: {_figures(fields[name], said)}" for label, said in groups.items()
+            )
 
 
 def states_end(field: Field, is_measure: bool) -> bool:
@@ -135,9 +152,8 @@ def item_lines(found: JuryResult | None) -> Iterator[str]:
     """Of a jury over items: the first of its ranking, and the agreement on its leading field."""
     if found is None:
         return
-    if best := [clipped(each.item, 60) for each in found.ranking if each.rank == 1]:
-        score = level(found.ranking[0].score, found.share)
-        yield f"Highest of {count(len(found.ranking), 'item')} on {found.measure}: {first_few(best, 5)} ({score})."
+    if found.outcome:
+        yield found.outcome
     for name, one in list(found.agreement.items())[:1]:
         if one.alpha is not None:
             value, reach = alpha_figures(one)

@@ -31,6 +31,9 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", ["README.md", "docs/guides/ask-a-model.md"])
 def test_the_commands_run(page, project, server):
     project.write("poster.png", image())
+    if page == "README.md":
+        project.write("dinners.toml", blocks(page, "toml"))
+        server.script = lambda sent: Said(json.dumps({"id": sent.unit, "buys": False}))
     for line in re.findall(r"(?m)^swarm ((?:new|run|show|report) [^#\n]*)", blocks(page, "shell")):
         project.ok(re.sub(r"--base-url \S+", f"--base-url {server.url}", line))
     assert len(server.sent) >= 20

@@ -1,0 +1,50 @@
+"""The JSON Schema of a run file."""
+
+import re
+
+from ledger.contracts.definitions import option_types as types
+from ledger.contracts.definitions.definition import DefinitionForm
+from ledger.contracts.definitions.options import options_schema
+from ledger.contracts.definitions.profile import Value
+from ledger.contracts.definitions.run_file import KINDS, key_spellings
+from ledger.contracts.shape import NAME, Schema, json_schema
+
+
+def _in_each_spelling(properties: Schema) -> Schema:
+    return properties | {re.sub("[A-Z]", lambda c: f"_{c[0].lower()}", key): one for key, one in properties.items()}
+
+
+def run_file_schema() -> Schema:
+    """Without its title."""
+    definition, saved = json_schema(DefinitionForm)["properties"], options_schema()["properties"]
+    questions = definition["answer"]["properties"]["fields"]
+    for one in questions["additionalProperties"]["anyOf"]:
+        flags = {"optional": {"description": "A unit may skip it.", "type": "boolean"}, "required": {"type": "boolean"}}
+        one["properties"] = _in_each_spelling(one["properties"] | flags)
+    tally = next(one for one in definition["tally"]["anyOf"] if "properties" in one)
+    text, value = {"type": "string"}, json_schema(Value)["properties"]
+    for key in ("groupBy", "counts", "numbers"):
+        tally["properties"][key] = {"anyOf": [tally["properties"][key], text]}
+    texts, span = {"type": "array", "items": text}, value["ranges"]["additionalProperties"]
+    noted = {"type": "object", "properties": {"share": value["share"], "note": text}, "additionalProperties": span}
+    shares = {"type": "object", "additionalProperties": {"anyOf": [value["share"], noted]}}
+    dealt = {"type": "object", "propertyNames": {"pattern": f"^{NAME.regex}$"}}
+    dealt |= {"additionalProperties": {"anyOf": [shares, span, texts, text]}}
+    juror = {"anyOf": [text, {"type": "object", "properties": {"lens": text}, "required": ["lens"]}]}
+    jurors = [{"type": "object", "additionalProperties": juror}, {"type": "array", "items": juror}]
+    own = {
+        "name": definition["id"],
+        "kind": {"description": "The other keys tell it, so it may be left out.", "enum": list(KINDS)},
+        "title": definition["title"],
+        "disclosure": definition["disclosure"],
+        "cards": {"description": "What is dealt; or the columns that the brief shows.", "anyOf": [dealt, texts]},
+        "columns": {"anyOf": [saved["columns"], texts]},
+        "jurors": {"description": "Each juror's lens, or a table with one.", "anyOf": jurors},
+        "brief": {"description": "A template of your own.", **types.TEXT_SCHEMA},
+        "questions": questions | {"minProperties": 1},
+        "tally": tally | {"properties": _in_each_spelling(tally["properties"])},
+    }
+    properties = {key: one for key, one in saved.items() if key != "definition"} | tally["properties"] | own
+    properties |= {spelling: properties[key] for spelling, key in key_spellings().items() if key != "definition"}
+    body = {"properties": _in_each_spelling(properties), "required": ["questions"], "additionalProperties": False}
+    return {"type": "object", **body}
