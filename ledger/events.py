@@ -135,6 +135,8 @@ class Try(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     study: str | None = None
     population: str | None = None
     """A digest of whom it asked. None where that is not on record."""
+    measure: str | None = None
+    """The name of that field, likewise."""
 
 
 class Mark(Struct, frozen=True):

@@ -4,8 +4,11 @@ import copy
 import os
 import shutil
 
+from tests.support import pairs as compared
 from tests.support import survey
 from tests.support.keys import Key
+from tests.support.mock_batches import MockBatches
+from tests.support.mock_endpoint import MockEndpoint
 from tests.support.project import FILES, PANEL, Project, answer
 from tests.support.scripted import git, issue, make_repository
 from tests.support.tables import ITEMS, PEOPLE, judge, with_tables
@@ -170,6 +173,16 @@ def items(project):
     return run
 
 
+def pairs(project):
+    """Three systems in a sparse table, with scripted votes in place of people's. One item is then erased."""
+    compared.write_rows(project, [*compared.outputs(3), {"id": "q3", "old": "poor", "new": "good", "next": "good too"}])
+    compared.judged(project, run := compared.begun(project, "--items outputs.jsonl --pair old,new,next"))
+    project.write("votes.csv", "id,first,second,better\nq0,new,old,first\nq1,old,new,tie\nq3,next,old,next\n")
+    project.ok(f"calibrate {run} --human votes.csv")
+    project.ok(f"redact {run} --item q2 --reason 'Its author asked'")
+    return run
+
+
 def chain(project):
     project.write(".pi/agents/factory-chain.json", _CHAINS)
     return project.ok(f"chain twice 'a kite' {AGENT}")["run"]
@@ -275,6 +288,12 @@ def confirmed(project):
     return run
 
 
+def batched(project):
+    with MockEndpoint() as server:
+        MockBatches(server)
+        return _ends(project, f"run {PANEL} --n 3 --seed 7 --agent openai --model m --base-url {server.url} --batch", 0)
+
+
 SCENES = {
     scene.__name__: scene
     for scene in (
@@ -298,7 +317,9 @@ SCENES = {
         redacted,
         people,
         items,
+        pairs,
         calibrated,
+        batched,
         confirmed,
     )
 }
