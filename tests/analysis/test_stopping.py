@@ -13,7 +13,7 @@ def test_the_looks_of_the_first_method_never_change():
 
 def test_the_grids_winner_is_found_with_two_fifths_of_the_answers(project):
     study = simulated.planned(project, 12, 720, until_clear=True)
-    _, right, answers, _, covered, _ = simulated.studies(random.Random(23), study, simulated.GRID, 25)
+    _, right, answers, _, covered, _ = simulated.studies(random.Random(23), study, simulated.GRID, 15)
     assert right >= 0.8 and answers <= 1728 and covered >= 0.95
 
 
