@@ -1,5 +1,6 @@
 import pytest
 
+import ledger
 from tests.replay.forging import Forgery, mismatch, unguarded
 from tests.support import tables
 
@@ -86,7 +87,7 @@ def test_an_unknown_id_is_not_taken_for_another_persons(project, rated):
 
 
 def test_a_proof_warns_of_the_peoples_file_until_it_is_erased(project, rated):
-    assert "every column of people.csv" in project.ok(f"report {rated} --proof")["warnings"][-2]
+    assert "also has card_note of people.csv" in project.ok(f"report {rated} --proof")["warnings"][-2]
     project.ok(f"redact {rated} --human-file --reason Addresses")
     warning = project.ok(f"report {rated} --proof")["warnings"][-2]
     assert "each real person" in warning and "people.csv" not in warning
@@ -137,6 +138,19 @@ def test_an_erased_items_ratings_can_be_attached_again_but_not_its_text(project)
     assert project.ok(f"calibrate {run} --human people.csv")["answers"] == 2
 
 
-def test_attaching_after_a_rater_was_erased_warns_that_they_may_be_back(project, rated):
+def test_the_file_that_a_rater_was_erased_from_is_refused_until_they_are_out_of_it(project, rated):
     project.ok(f"redact {rated} --rater Wilhelmina --reason Asked")
-    assert any("on record again" in each for each in project.ok(f"calibrate {rated} --human people.csv")["warnings"])
+    assert "would bring back" in project.swarm(f"calibrate {rated} --human people.csv").err
+    assert holders(project, "Wilhelmina") == []
+    project.write("people.csv", "id,rater,appeal\nU001,Bartholomew,1\n")
+    assert project.ok(f"calibrate {rated} --human people.csv")["answers"] == 1
+    project.write("more.csv", "id,rater,appeal\nU001,Cy,1\n")
+    assert any("on record again" in each for each in project.ok(f"calibrate {rated} --human more.csv")["warnings"])
+
+
+def test_a_benchmark_keeps_no_address_and_still_erases_by_it(project, run):
+    rows = [{"id": "Jo@example.org", "appeal": 5}, {"id": "al@example.org", "appeal": 1}]
+    ledger.calibrate(run, human=rows, benchmark=True, directory=project.root)
+    assert holders(project, "example.org") == []
+    assert not any("also has" in each for each in project.ok(f"report {run} --proof")["warnings"])
+    assert project.ok(f"redact {run} --rater jo@example.org --reason Asked")["human"] == 1

@@ -216,7 +216,8 @@ def test_an_erasure_does_not_take_another_columns_id_for_the_same_person(project
     first, second = (project.ok(f"init {PEOPLE} --id {key}")["run"] for key in "ab")
     said = project.swarm(f"redact {first} --unit x --reason asked")
     assert second in said.out + said.err
-    assert {card["age"] for card in json.loads(project.tree(second)["cards.json"])} == {21, 70}
+    ages = {card["id"]: card["age"] for card in json.loads(project.tree(second)["cards.json"])}
+    assert ages["x"] == 70 and ages["y"] != 21
 
 
 @pytest.mark.parametrize(
