@@ -125,11 +125,12 @@ def report(
     where: str | Sequence[str] | None = None,
     measure: str | Sequence[str] | None = None,
     nps: str | Sequence[str] | None = None,
+    best: str | Sequence[str] | None = None,
     directory: PathLike = ".",
 ) -> Reported:
     """The page of a run or a ledger file as of its last tally, or of `other` against it. Records nothing.
 
     With `proof`, the page carries what replay needs, for `verify` and `import_run`. Cuts are as in `show`.
     """
-    cut = cut_of(split=split, where=where, measure=measure, nps=nps)
+    cut = cut_of(split=split, where=where, measure=measure, nps=nps, best=best)
     return write_report(run, other, out, directory, _with_history, proof=proof, cut=cut)
