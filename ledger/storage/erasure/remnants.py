@@ -18,7 +18,7 @@ from ledger.blobs import is_erased
 from ledger.contracts import limits
 from ledger.contracts.tables.reader import Unreadable, is_workbook, sheets_as_csv
 from ledger.core.erasure.replay import holdings
-from ledger.errors import SwarmError
+from ledger.errors import Mismatch, SwarmError
 from ledger.seal import EventRow
 from ledger.storage.erasure.erase import DRAFTS, ProjectOutput
 from ledger.storage.files.outputs import is_dataset
@@ -158,7 +158,7 @@ def is_made_since(root: Path, path: str, erasures: Mapping[str, str]) -> bool:
         with closing(Store(ledger)) as store:
             return set(dropwhile(erasures[run].__ne__, (row.hash.decode() for row in store.rows())))
 
-    with suppress(OSError, SwarmError, sqlite3.Error):
+    with suppress(OSError, SwarmError, Mismatch, sqlite3.Error):
         if is_page(root / path):
             with open_page(root / path) as page:
                 shown = [one for one in (page.manifest.shown if page.manifest else ()) if one.run in erasures]
