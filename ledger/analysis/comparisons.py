@@ -14,8 +14,8 @@ from operator import mul
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from ledger.analysis.correction import combined, corrected_mean
-from ledger.analysis.distributions import ALPHA, Interval, normal_p, normal_reach, sign_test, t_tail, wilson
+from ledger.analysis.correction import Takings, combined, corrected_mean, take_up
+from ledger.analysis.distributions import ALPHA, Interval, normal_p, normal_reach, sign_test, t_quantile, t_tail, wilson
 from ledger.analysis.estimates import Estimate, estimate, least_size, reported, rounded, share_and_size, student, within
 from ledger.analysis.table import ROUNDING, AnswerTable, Sample, average, samples
 from ledger.text import js
@@ -101,9 +101,47 @@ class Contrast(Struct, frozen=True):
 def compare(a: AnswerTable, b: AnswerTable, *, paired: bool = True) -> Contrast:
     """B minus A. Paired tables have the same cards, and only those that answered both are compared."""
     if a.has_people or b.has_people:
-        return _among_people((-1, 1), (a, b if paired else _other_cards(b)))
+        return _between_prices(_among_people((-1, 1), (a, b if paired else _other_cards(b))), a, b)
     found = _borne_out(_measured(a, b), a, b) if paired else _measured(a, b, _between_cards)
-    return found.after(max(a.looks, b.looks))
+    return _between_prices(found, a, b).after(max(a.looks, b.looks))
+
+
+def _between_prices(found: Contrast, a: AnswerTable, b: AnswerTable) -> Contrast:
+    """A few buyers at a high price may be missed by luck, so the score interval of the take-ups must agree."""
+    if not (isinstance(a.field, Takings) and isinstance(b.field, Takings)) or a.field.price == b.field.price:
+        return found
+    if (value := found.value) is None or not found.method:
+        return found
+    factors, bought = (-a.field.price, b.field.price), (take_up(a), take_up(b))
+    of_people = [(one.estimate, one.low or 0, one.high or 1) for one in map(corrected_mean, bought) if one]
+    reaches = (
+        partial(_wilson_reaches, factors, of_people) if of_people else partial(_score_reaches, factors, samples(bought))
+    )
+
+    def interval(alpha: float) -> Interval:
+        (low, high), (below, above) = found.interval(alpha) or (value, value), reaches(alpha)
+        return min(low, value - below), max(high, value + above)
+
+    def is_clear(alpha: float) -> bool:
+        return reaches(alpha)[value < 0] < abs(value)
+
+    least, p = max(found.p, 1e-12), 1.0
+    if is_clear(least):
+        return replace(found, interval=interval)
+    for _ in range(16):
+        middle = sqrt(least * p)
+        least, p = (least, middle) if is_clear(middle) else (middle, p)
+    return replace(found, p=p, interval=interval)
+
+
+def _wilson_reaches(factors: Sequence[float], shares: Sequence[tuple[float, float, float]], alpha: float) -> Interval:
+    """How far a sum of independent shares may lie below and above. Each comes with Wilson's 95% interval."""
+    arms = []
+    for factor, (rate, low, high) in zip(factors, shares, strict=True):
+        kept = (low * high + (1 - low) * (1 - high)) / (rate**2 + (1 - rate) ** 2)  # It is n / (n + z * z).
+        size = max(1.0, normal_reach(ALPHA) ** 2 * kept / (1 - kept))
+        arms.append(sorted(factor * (end - rate) for end in wilson(rate * size, size, normal_reach(alpha))))
+    return hypot(*(below for below, _ in arms)), hypot(*(above for _, above in arms))
 
 
 def _other_cards(table: AnswerTable) -> AnswerTable:
@@ -123,17 +161,21 @@ def _among_people(factors: Sequence[float], tables: Sequence[AnswerTable]) -> Co
     return Contrast(found.estimate, found.cards, found.p, "corrected-t", found.interval, widest)
 
 
-def more_to_tell(gap: Gap, size: float | None = None) -> int | None:
-    """How many more cards or people, shared out as those so far, would show a gap of that size four times in five.
+def more_to_tell(gap: Gap, size: float | None = None, step: float = 0) -> int | None:
+    """How many more people, in two groups of one size, would show a gap of that size four times in five.
 
-    The size is the gap's own unless given. None where it is zero, or there is no interval to go by. It errs high,
-    since the interval of a few is wider than their number alone would make it.
+    The size is the gap's own unless given. None where it is zero, or there is no interval to go by. The interval of a
+    few is wider than their spread alone makes it, by Student's rule and by an unseen answer that is a `step` off.
     """
     if gap.estimate is None or gap.low is None or gap.high is None or not (size := size or gap.estimate):
         return None
-    reach = max(gap.high - gap.estimate, gap.estimate - gap.low)
-    z = normal_reach(ALPHA * gap.p / gap.p_holm if 0 < gap.p_holm < 1 else ALPHA)
-    return 0 if gap.clear else max(1, ceil(gap.cards * min((1 + _POWER / z) * reach / abs(size), 1e6) ** 2) - gap.cards)
+    alpha = ALPHA * gap.p / gap.p_holm if 0 < gap.p_holm < 1 else ALPHA
+    reach, each = gap.estimate - gap.low if gap.estimate >= 0 else gap.high - gap.estimate, max(2, gap.cards / 2)
+    error, unseen = min(reach / abs(size), 1e6) / t_quantile(1 - alpha / 2, 2 * each - 2), min(step / abs(size), 1e6)
+    spread = max(error**2 * (each - 1) - 2 * unseen**2 / each, error**2 * (each - 1) / 2)
+    times = (normal_reach(alpha) + _POWER) ** 2
+    wanted = 2 + (times * spread + sqrt((times * spread) ** 2 + 8 * times * unseen**2)) / 2
+    return 0 if gap.clear else max(1, ceil(2 * wanted) - gap.cards)
 
 
 def _in_pairs(a: AnswerTable, b: AnswerTable) -> Contrast:

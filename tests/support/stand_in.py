@@ -65,10 +65,20 @@ def editor(prompt, unit):
     return {"clarity": clarity - ("sceptic" in unit)}
 
 
+def comparer(prompt):
+    """It prefers the reply that says where to go, and the first where both do or neither does."""
+    first, second = (
+        " > " in re.search(f"<{place}>(.*)</{place}>", prompt, re.DOTALL)[1] for place in ("first", "second")
+    )
+    better = "second" if second and not first else "first"
+    return {"why": f"The {better} says where to go." if first != second else "They are much alike.", "better": better}
+
+
 def valid(field):
     text = "A stand-in's reply".ljust(int(field.get("min", 0)), ".")
     by_type = {"boolean": True, "string": text, "list": [], "enum": field.get("values", [None])[0]}
     by_type |= {"choices": field.get("values", [])[: field.get("minItems", 0)], "ranking": field.get("values")}
+    by_type["preference"] = "tie"
     return by_type.get(field["type"], field.get("min", 0))
 
 
@@ -91,6 +101,8 @@ def reply(prompt, unit, role):
         answer |= buyer(prompt)
     if "appeal" in fields and "matters" in fields:
         answer |= respondent(prompt)
+    if "better" in fields:
+        answer |= comparer(prompt)
     if "switches" in fields:
         answer["switches"] = "not at that price" in prompt
     if "severity" in fields and unit in FINDINGS:

@@ -162,7 +162,7 @@ def _groups(
     return found
 
 
-def share_phrase(found: Estimate) -> str:
+def _share_phrase(found: Estimate) -> str:
     return percent(found.estimate) + ("" if found.low is None else f" (95% interval {span(found.low, found.high)})")
 
 
@@ -173,9 +173,9 @@ def _outcome(found: PairResult, asked: str) -> str:
     if (top := next(iter(found.systems.items())))[1].estimate is None:
         return "People voted on none of these pairs, so nothing is corrected."
     if found.winner:
-        return f"{start}“{found.winner}” wins on {asked}, with {share_phrase(top[1])} of the wins."
+        return f"{start}“{found.winner}” wins on {asked}, with a share of {_share_phrase(top[1])}."
     unclear = f"{start}there is no clear winner on {asked}" if start else f"No clear winner on {asked}"
-    return f"{unclear}: “{top[0]}” has {share_phrase(top[1])} of the wins."
+    return f"{unclear}: “{top[0]}” has a share of wins of {_share_phrase(top[1])}."
 
 
 def _cautions(found: PairResult, verdicts: Sequence[PairVerdict], is_joined: bool) -> Iterator[str]:
@@ -279,7 +279,7 @@ def _shift_sentence(shifts: Mapping[str, ShareShift], same_systems: bool) -> str
     gap, unlike = one.change, "" if same_systems else " Its opponents differ between the runs."
     reach = "" if gap.low is None else f" (95% interval {points(gap.low)} to {points(gap.high)})"
     return (
-        f"“{name}” has {percent(one.a.estimate)} of the wins in A and {percent(one.b.estimate)} in B, a change of "
+        f"“{name}” wins {percent(one.a.estimate)} of its pairs in A and {percent(one.b.estimate)} in B, a change of "
         f"{points(gap.estimate)} points{reach}, which {'is clear' if gap.clear else 'may be chance'}.{unlike}"
     )
 

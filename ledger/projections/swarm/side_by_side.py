@@ -49,7 +49,14 @@ def _shares(found: PairResult) -> Iterator[Block]:
         cells = [strong(percent(one.estimate)), span(one.low, one.high), str(one.model.cards)]
         cells += [_reading(one.model), str(one.cards)] if found.corrected else []
         cells += [_reading(one.direct)] if several else []
-        rows.append(TableRow(name, cells, [AxisMark(one.estimate, (one.low, one.high))]))
+        rows.append(
+            TableRow(
+                name,
+                cells,
+                [AxisMark(one.estimate, (one.low, one.high))],
+                None if several else behind({f"answer.{found.field}": ()}),
+            )
+        )
     columns = ["share of wins", "95% interval", "items", *["jurors alone", "with votes"] * found.corrected]
     yield Bars([*columns, *["the first against it"] * several], rows, _SHARES)
     for by, groups in found.groups.items():
@@ -124,7 +131,7 @@ def _side_by_side(found: PairResult, run: Swarm) -> Section:
         body: list[Block] = (
             [Fields([(name, both_ends(text, room // len(about))) for name, text in about])] if about else []
         )
-        body += Cards(sides), Cards(list(_reasons(run, verdicts)))
+        body.append(Cards([*sides, *_reasons(run, verdicts)]))
         outcome = f"{x} and {y} tie" if share == 0.5 else f"{x} beats {y}" if share > 0.5 else f"{y} beats {x}"
         folds.append(Fold(f"{clipped(item, 60)}: {outcome}", body, len(folds) < _OPEN_PAIRS))
     part = f"These are {len(shown)} of the {len(pairs)} pairs; swarm export has them all." * (len(shown) < len(pairs))
@@ -139,11 +146,12 @@ def pair_blocks(found: PairResult, below: Sequence[Block], run: Swarm | None) ->
         f"Each juror saw each pair in both orders, which gave {count(found.verdicts, 'verdict')}. A tie counts as half "
         "a win."
     )
-    body = [*_shares(found), Note(how)] if found.verdicts else []
-    figure, words = percent(top.estimate), f"of the wins go to “{next(iter(found.systems))}”"
+    body: list[Block] = [*_shares(found), Note(how)] if found.verdicts else []
+    figure, words = percent(top.estimate), f"is the share of wins of “{next(iter(found.systems))}”"
     if top.estimate is None:
         figure, words = "", "No share of wins yet"
-    yield Headline(figure, words, [*body, *below, Bullets(found.cautions, "cautions")], answer=found.outcome)
+    body += *below, Bullets(found.cautions, "cautions")
+    yield Headline(figure, words, body, answer=found.outcome, behind=behind({f"answer.{found.field}": ()}))
     for other in found.others.values():
         yield Section(other.field, [Note(other.outcome), *_shares(other)], kind="judged")
     if found.verdicts:
