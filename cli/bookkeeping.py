@@ -22,7 +22,8 @@ _LONGEST_SHOWN = 100_000
 
 def _preview_lines(shown: ledger.Previewed) -> Iterator[str]:
     verdict = ": a person must approve it" if shown.needs_approval else ""
-    yield f"The inputs are valid: a {shown.kind} of {count(shown.n, 'unit')}, budget {shown.budget}{verdict}."
+    size = count(shown.n, "unit") + (f" in a study of {shown.study_units}" if shown.study_units else "")
+    yield f"The inputs are valid: a {shown.kind} of {size}, budget {shown.budget}{verdict}."
     yield f"Disclosure: {shown.disclosure}"
     if shown.quotas:
         yield "Quotas:"

@@ -149,6 +149,8 @@ def _or_dict(given: Any) -> str | Inline | None:
 
 
 def _or_rows(given: Any) -> str | Inline | None:
+    if isinstance(given, list | tuple) and given and all(isinstance(one, str) for one in given):
+        return Inline([{"id": at, "text": text} for at, text in enumerate(given, 1)])
     is_rows = hasattr(given, "columns") or (isinstance(given, list) and all(isinstance(row, Mapping) for row in given))
     return Inline(given) if is_rows else _path(given) or None
 

@@ -58,7 +58,7 @@ class TableReading(Struct, frozen=True):
         for name, headings in self.columns.items():
             yield f"  {name}: " + first_few([f'"{heading}"' for heading in headings], 10)
         if self.unused:
-            yield f"  Not used: {count(self.unused, 'column')}."
+            yield f"  Not used: {count(self.unused, 'column')}, which no model sees and no ledger keeps."
         yield from (f"  {note}" for note in self.notes)
 
 
