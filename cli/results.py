@@ -87,6 +87,7 @@ def _cut_options() -> list[click.Parameter]:
         "--where": ("CONDITION", "Count only the units that meet it, such as buys=yes or 'age>=40'."),
         "--measure": ("FIELD", "The question to lead with, and to test."),
         "--nps": ("FIELD", "Give the net promoter score of a scale from 0 to 10."),
+        "--best": ("FIELD=low", "The end of a question that wins: low or high."),
     }
     return [click.Option([flag], metavar=value, multiple=True, help=text) for flag, (value, text) in told.items()]
 

@@ -92,15 +92,17 @@ def _spread(tries: Iterable[ev.Try]) -> str:
     return f", with rates from {percent(min(rates))} to {percent(max(rates))}" if rates else ""
 
 
-def _results_of_try(tries: list[ev.Try], known: ProjectKnowledge) -> str:
+def _results_of_try(run: Run, tries: list[ev.Try], known: ProjectKnowledge) -> str:
     """The results of one other run, or of the cells of one other study, in words."""
-    first = tries[0]
+    first, measure = tries[0], next((one.measure for one in tries if one.measure), None)
+    own = next((one.definition.tested[:1] for one in run.members() if isinstance(one, Swarm)), ())
+    on = f", which measured {measure} and not {own[0]}" if measure and own and measure not in own else ""
     if first.study and len(cells := {one.run for one in tries}) > 1:
         means = [one.weighted or one.mean for one in tries if one.mean is not None]
         spread = f", with means from {between(min(means), max(means))}" if means else _spread(tries)
-        return f"{first.study}{' (deleted)' if cells <= set(known.gone) else ''}: {len(cells)} cells{spread}"
+        return f"{first.study}{' (deleted)' if cells <= set(known.gone) else ''}{on}: {len(cells)} cells{spread}"
     results = dict.fromkeys(gave(one) for one in tries if one.answered or one is first)
-    return f"{named_run(first.run, known)}: {', later '.join(results)}"
+    return f"{named_run(first.run, known)}{on}: {', later '.join(results)}"
 
 
 def _tries(run: Run, known: ProjectKnowledge, *, same: bool) -> dict[str, list[ev.Try]]:
@@ -115,7 +117,7 @@ def _tries(run: Run, known: ProjectKnowledge, *, same: bool) -> dict[str, list[e
 
 def other_populations(run: Run, known: ProjectKnowledge) -> tuple[str, ...]:
     """A warning, and no caveat: to ask other people the same is not to try again."""
-    told = [_results_of_try(group, known) for group in _tries(run, known, same=False).values()]
+    told = [_results_of_try(run, group, known) for group in _tries(run, known, same=False).values()]
     return (f"The same question was asked of another population. {first_few(told, MOST_LISTED)}.",) if told else ()
 
 
@@ -127,7 +129,7 @@ def _other_tries(run: Run, known: ProjectKnowledge) -> str | None:
     unnamed = max(0, len(named) + more - len({one.run for one in (*named, *known.tries)}))
     if not (total := len(tries) + unnamed):
         return None
-    told = [_results_of_try(group, known) for group in list(tries.values())[:MOST_LISTED]]
+    told = [_results_of_try(run, group, known) for group in list(tries.values())[:MOST_LISTED]]
     studies = sum(len({one.run for one in group}) > 1 for group in tries.values())
     # Those that the first event only counts may be cells too.
     runs = ("other run or cell", "other runs or cells") if unnamed and studies else ("other run", "other runs")
@@ -177,6 +179,8 @@ def incomplete_tally(run: Run, answered: int, about_missing: str, changes: str) 
     if missing := run.n - answered:
         have = "has" if missing == 1 else "have"
         said.append(f"{missing} of {count(run.n, 'unit')} {have} no valid answer{about_missing}")
+        if run.last_stop and run.last_stop.cause == "max-cost":
+            said.append("the run was stopped by its cap on cost")
     text = "; ".join(filter(None, (*said, changes if run.tallied else "no tally is on record")))
     return f"{text[0].upper()}{text[1:]}." if text else None
 

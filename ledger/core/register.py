@@ -92,6 +92,7 @@ def try_of(run: Swarm, answers: Collection[Mapping[str, Any]] | None = None) -> 
         mean=sum(value / len(values) for value in values) if values and not is_rate else None,
         weighted=sum(weights[a["id"]] / total * a.get(field or "", 0) for a in based) if based else None,
         study=run.cell.study if run.cell else None,
+        measure=field,
     )
 
 

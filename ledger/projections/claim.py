@@ -25,7 +25,7 @@ from ledger.projections.swarm.pairs import pair_lines, paired
 from ledger.projections.swarm.questions import first_closed, questions
 from ledger.projections.swarm.results import as_cut
 from ledger.projections.swarm.uncertainty import cautions, uncertainty
-from ledger.projections.swarm.wording import item_lines, question_lines
+from ledger.projections.swarm.wording import group_lines, item_lines, question_lines
 from ledger.projections.views import TalliedView
 from ledger.text.escaping import count, first_few
 
@@ -73,6 +73,8 @@ def _result(view: TalliedView[Any]) -> list[str]:
     ]
     lines = lines_with_people(calibration(run), benchmark_of(view.run, run), lines)
     lines = [*pair_lines(paired(run, chosen.measure if chosen else ())), *lines, *item_lines(judged(run))]
+    if chosen and chosen.split:
+        lines += group_lines({name: closed[name] for name in closed if name in claimed}, fields)
     lines.append(f"{run.answered} of {count(run.n, 'unit')} counted.")
     if cell := run.cell:
         lines.append(f"This is only cell {cell.number} of {cell.of}. For all of them: swarm verify {cell.study}")

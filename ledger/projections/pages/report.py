@@ -194,7 +194,9 @@ def _opened(blocks: list[Block], caveats: Sequence[Caveat], warnings: Sequence[s
     at, headline = next(((at, one) for at, one in enumerate(blocks) if isinstance(one, Headline)), (0, None))
     if headline is None:
         return [Bullets(linked, "caveats"), Bullets(warnings, "warnings"), *blocks]
-    answer = [Section("", [Paragraph(headline.answer)], kind="answer")] if headline.answer else []
+    is_first = all(isinstance(one, Section) and one.kind == "chosen" for one in blocks[:at])
+    said = headline.answer or (f"{headline.figure} {headline.words}".strip() if caveats and is_first else "")
+    answer = [Section("", [Paragraph(said)], kind="answer")] if said else []
     figures = replace(headline, answer=""), Bullets(warnings, "warnings"), *blocks[at + 1 :]
     return [*answer, *blocks[:at], Bullets(linked, "caveats"), *figures]
 
