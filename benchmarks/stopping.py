@@ -10,18 +10,18 @@ SEED, CEILING, FIXED = 23, 720, 360
 STUDIES = [
     ("50, 40, 33 and 25%, less 0, 10 and 20", simulated.GRID, 600),
     ("Two at 50%", [0.5] * 2, 1000),
-    ("Two at 50%, ten at 30%", [0.5] * 2 + [0.3] * 10, 300),
+    ("Two at 50%, ten at 30%", [0.5] * 2 + [0.3] * 10, 200),
     ("Twelve at 40%", [0.4] * 12, 150),
-    ("One at 60%, three at 40%", [0.6] + [0.4] * 3, 400),
-    ("One at 50%, eleven at 40%", [0.5] + [0.4] * 11, 150),
-    ("One at 50%, one at 40%", [0.5, 0.4], 400),
-    ("One at 45%, one at 40%", [0.45, 0.4], 400),
-    ("One at 45%, three at 40%", [0.45] + [0.4] * 3, 200),
+    ("One at 60%, three at 40%", [0.6] + [0.4] * 3, 200),
+    ("One at 50%, eleven at 40%", [0.5] + [0.4] * 11, 100),
+    ("One at 50%, one at 40%", [0.5, 0.4], 200),
+    ("One at 45%, one at 40%", [0.45, 0.4], 200),
+    ("One at 45%, three at 40%", [0.45] + [0.4] * 3, 100),
 ]
 
 
-def study_row(project, name, rates, times, cards=CEILING, until_clear=True):
-    study = simulated.planned(project, len(rates), cards, until_clear=until_clear)
+def study_row(project, name, rates, times):
+    study = simulated.planned(project, len(rates), CEILING, until_clear=True)
     named, right, answers, *shares = simulated.studies(random.Random(SEED), study, rates, times)
     figures = f"{named:.1%}", f"{right:.1%}", f"{answers:.0f}", FIXED * len(rates)
     print_row(name, times, *figures, *(f"{share:.1%}" for share in shares))
@@ -48,7 +48,6 @@ def stopping(bench: Bench) -> None:
     print("|---|---:|---:|---:|---:|---:|---:|---:|---:|")
     for name, rates, times in STUDIES:
         study_row(bench.project, name, rates, times)
-    study_row(bench.project, "The first, with no stopping", simulated.GRID, 300, FIXED, until_clear=False)
     print("\n### 1000 runs that ask until their interval is within a margin\n")
     print_row("The truth", "Margin", "Answers", "The interval covers")
     print("|---|---:|---:|---:|")

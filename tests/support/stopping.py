@@ -46,7 +46,7 @@ def _played(planned_runs, answers):
         for run in planned_runs
     ]
     order, done = decide.drawn_order(runs[0]), 0
-    for cards in runs[0].stopping.looks if runs[0].stopping else [len(order)]:
+    for cards in runs[0].stopping.looks:
         for id in order[done:cards]:
             for run, answer in zip(runs, answers(), strict=True):
                 if not run.ended:
@@ -81,7 +81,7 @@ def studies(rng, study, rates, times):
             <= one.behind.high
             for one in found.variants[1:]
         ]
-        assert not found.until_clear or (found.until_clear.ended == "ahead") == bool(found.winner)
+        assert (found.until_clear.ended == "ahead") == bool(found.winner)
         rows.append(
             (
                 bool(found.winner),

@@ -70,7 +70,7 @@ def notices(run: Swarm, *, alone: bool = True) -> tuple[str, ...]:
         found += work_notices(run)
     if isinstance(run.opening, ev.RunImported):
         found.append("This run was imported from bmad-plus swarm: who did what before the import is not on record.")
-    if alone and (until := stopped([run])):
+    if alone and (until := stopped([run])) and until.ended == "ceiling":
         found.append(until.sentence)
     if run.origin:
         found.append(origin_sentence(run.origin, run.opening.n))

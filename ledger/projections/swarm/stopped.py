@@ -51,6 +51,7 @@ def stopped(runs: Sequence[Swarm]) -> Stopped | None:
     told = {
         None: f"It asks until {_aim(last, rule)}, and has not got there yet.",
         "ceiling": f"It was to ask until {_aim(last, rule)}, but reached its ceiling first, {after}.",
+        "behind": f"By its study's rule it was dropped {after}, since it was clearly behind.",
         "close": f"By its rule it stopped {after}, since no variant could get clearly ahead within the ceiling.",
         "narrow": f"By its rule it stopped {after}, since {_aim(last, rule)}.",
     }.get(ended, f"By its rule it stopped {after}, with one variant left.")
