@@ -83,7 +83,9 @@ def test_people_who_saw_both_variants_are_compared_with_themselves():
 
 def test_it_advises_the_textbooks_number_of_people_or_a_few_more():
     a, b = (answered([False] * 99, {at + start: at < yes for at in range(40)}) for start, yes in ((0, 16), (40, 24)))
-    assert 2 * 97 <= 80 + more_to_tell(compare(a, b).judged()) <= 2.5 * 97
+    assert 2 * 97 <= 80 + more_to_tell(compare(a, b).judged(), step=1) <= 2.2 * 97
+    a, b = (answered([False] * 99, {at + start: at < yes for at in range(5)}) for start, yes in ((0, 2), (40, 3)))
+    assert 2 * 97 <= 10 + more_to_tell(compare(a, b).judged(), step=1) <= 2.3 * 97
 
 
 @pytest.mark.parametrize(("noises", "widest"), [((0.2, 9, 9), 1.05), ((0.8, 0.8, 0.8), 0.92), ((9,) * 5, 1.02)])

@@ -9,6 +9,7 @@ import ledger
 from ledger.core.swarm.calibration import deal_people
 from ledger.methods.variants import value_meant
 from ledger.storage.ledger.open_run import open_run, to_write
+from tests.support.confirming import study_of
 from tests.support.project import Project
 from tests.support.study import Buyers
 
@@ -158,3 +159,72 @@ def test_replay_refuses_a_deal_that_was_not_drawn(project, study):
 )
 def test_a_variant_is_read_as_a_spreadsheet_saves_it_unless_that_could_be_two(values, cell, meant):
     assert value_meant(values, cell) == meant
+
+
+def test_a_cell_refuses_answers_about_other_variants(project, study):
+    cell, rows = Buyers(project).cells(study)[0], sheet(project, study)
+    project.write("all.csv", "id,vary_pitch,buys\n" + "".join(f"{row['id']},{row['vary_pitch']},no\n" for row in rows))
+    project.write("bare.csv", "id,buys\n" + "".join(f"{row['id']},no\n" for row in rows))
+    for file, said in (("all.csv", "12 rows saw another pitch"), ("bare.csv", "dealt 12 units another variant")):
+        done = project.swarm(f"calibrate {cell} --human {file}")
+        assert done.code and said in done.err and f"swarm calibrate {study} --human {file}" in done.err
+    assert "Calibrated" not in [event["type"] for event in project.events(cell)]
+
+
+def test_a_later_file_replaces_a_persons_answer_on_a_cell(project, study):
+    cell, rows = Buyers(project).cells(study)[0], sheet(project, study)
+    attach(project, cell, list(filter(likes("plain.md"), rows)), likes("good.md"))
+    assert attach(project, study, rows, likes("good.md"))["caveats"] == []
+    again = attach(project, study, rows, likes("plain.md"))
+    assert [one["estimate"] for one in again["study"]["variants"]] == [1, 0] and again["study"]["winner"] == PLAIN
+    assert "changed 12 rows" in again["caveats"][0]["message"]
+
+
+def test_a_studys_people_reach_its_cells_and_their_comparison(project, study, tmp_path):
+    plain, good = Buyers(project).cells(study)
+    attach(project, study, sheet(project, study), likes("plain.md"))
+    assert project.ok(f"compare {plain} {good}")["comparison"]["calibration"]["tests"][0]["change"] == -1
+    project.ok(f"report {good} --proof --out page.html")
+    (tmp_path / "stranger").mkdir()
+    (project.root / "page.html").rename(tmp_path / "stranger" / "page.html")
+    checked = Project(tmp_path / "stranger").swarm("verify page.html --allow superseded")
+    assert checked.code == 0
+    for text in (
+        checked.out,
+        *(project.swarm(f"{verb} {good}").out for verb in ("show", "verify", f"compare {plain}")),
+    ):
+        assert "People overturn" in text and "attached later as those of real people" in text
+
+
+def test_erasing_from_a_cell_reaches_the_person_on_its_study(project, study):
+    attach(project, study, sheet(project, study), likes("good.md"))
+    (project.root / "people.csv").unlink()
+    assert project.ok(f"redact {Buyers(project).cells(study)[0]} --unit U020 --reason Asked")["human"] == 1
+    assert project.ok(f"show {study}")["study"]["calibration"]["people"] == 23
+
+
+def test_a_cut_by_an_answer_asks_for_no_more_people(project, study):
+    attach(project, study, sheet(project, study), likes("good.md"))
+    found = project.ok(f"show {study} --where buys=true")["study"]["calibration"]
+    assert (found["verdict"], found["more"]) == ("unranked", None)
+
+
+def test_people_who_left_one_variant_make_no_winner(project, study):
+    rows = sheet(project, study)
+    stayed = [*list(filter(likes("good.md"), rows))[:5], *filter(likes("plain.md"), rows)]
+    no = {row["id"] for row in stayed[5:13]}
+    found = attach(project, study, stayed, lambda row: row["id"] not in no)["study"]
+    assert (found["winner"], found["leader"], found["calibration"]["verdict"]) == (None, None, "unranked")
+    assert '5 of 12 for pitch "good"' in found["calibration"]["summary"]
+
+
+def test_answers_that_were_picked_for_another_run_or_are_reversed_are_told(project):
+    buyers = Buyers(project)
+    plain, good = buyers.study("--approved", n=30, vary="--vary pitch=plain.md,good.md --vary price=4")[1]
+    told = attach(project, good, sheet(project, plain, 20), lambda row: row["id"] > "U014")["warnings"]
+    assert any(f"draws for run {plain}" in one for one in told) and any("the opposite" in one for one in told)
+
+
+def test_the_sheet_shows_people_no_placeholder(project):
+    rows = sheet(project, study_of(project, "ab", {"x": "a", "y": "b"}), 2)
+    assert {row["show_from_brief"] for row in rows} == {f"... {row['vary_arm']} {row['card_yes']}" for row in rows}

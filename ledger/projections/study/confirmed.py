@@ -95,7 +95,7 @@ def _more(found: Findings, rivals: Sequence[Variant], each: Sequence[PeopleOnVar
     needs = []
     for gap in (one.behind for one in rivals):
         size = max(abs(gap.estimate or 0), least) if gap else 0
-        if gap is None or (more := more_to_tell(gap, size)) is None:
+        if gap is None or (more := more_to_tell(gap, size, float(found.share))) is None:
             short = sum(max(0, FEW - one.people) for one in each) or FEW * len(each)
             return short, f"have at least {FEW} for each variant, from which the intervals hold"
         needs.append((ceil((gap.cards + more) / 2), size))

@@ -79,6 +79,14 @@ def _parted(root: Path, run: Run, store: Store, notes: list[RunNoted]) -> tuple[
     return first, tuple(results)[-MOST_NAMED:]
 
 
+def _of_study(root: Path, run: Run) -> str | None:
+    if run.driven_as == run.id:
+        return None
+    from ledger.storage.ledger.cell_people import study_verdict  # Only a cell pays for loading it.
+
+    return study_verdict(root, run)
+
+
 def project_knowledge(root: Path, run: Run, store: Store) -> ProjectKnowledge:
     """What the register and the other ledgers tell about `run`, which was read from `store`. Writes nothing."""
     register, present = read_register(root), catalog.ledger_ids(root)
@@ -93,6 +101,7 @@ def project_knowledge(root: Path, run: Run, store: Store) -> ProjectKnowledge:
         later_seq=later,
         lost=lost,
         signers=signers_of(root, run),
+        of_study=_of_study(root, run),
     )
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ledger.core.caveats import ProjectKnowledge, caveats, other_populations
 from ledger.core.state import Run
 from ledger.core.swarm.cuts import Cut
-from ledger.core.swarm.state import Swarm
+from ledger.core.swarm.state import Swarm, with_people
 from ledger.errors import SwarmError
 from ledger.projections.views import Basis, TalliedView, left_out
 from ledger.storage.files.paths import PathLike
@@ -53,6 +53,8 @@ def view_of(opened: OpenRun[Run], known: ProjectKnowledge, cut: Cut | None = Non
         opened.run = log.fold(most=seq)
     if opened.parts and opened.run.tallied:
         opened.run.attach(opened.parts_as_marked())
+    if known.of_study and not opened.run.has_people:
+        opened.run.disclosure = with_people(opened.run.disclosure)
     return TalliedView(opened.run, warnings, partial(log.entries, most=seq), found, basis)
 
 
@@ -62,6 +64,10 @@ def open_view(
 ) -> Iterator[TalliedView[Run]]:
     with open_run(directory, name, or_file=True) as opened:
         known = known_with_files(opened)
+        if cut and (runs := [one for one in opened.run.members() if isinstance(one, Swarm) and one.people]):
+            from ledger.storage.inputs.cut_columns import with_columns  # Other runs need no reader of tables.
+
+            cut = with_columns(opened.root, runs, cut)
         yield view_of(opened, more(opened.root, opened.run, known) if more else known, cut)
 
 
