@@ -1,7 +1,10 @@
 """--until-clear with --batch and with --reuse."""
 
+import threading
+
 import pytest
 
+import ledger
 from ledger.core import batches
 from tests.support.mock_batches import MockBatches
 from tests.support.mock_endpoint import valid
@@ -37,3 +40,17 @@ def test_reuse_gives_each_look_its_answers_and_no_more(panel, service, how):
     again = panel(f"--vary price=4,5,9 --until-clear --approved --reuse --new {how}", n=100)
     assert (again["status"], again["replayed"], again["bill"]["agents"], service.batches) == ("complete", True, 0, [])
     assert again["study"]["untilClear"] == first["study"]["untilClear"]
+
+
+def test_a_study_that_is_left_while_a_look_waits_collects_it_and_goes_on(panel, service, project):
+    stop, service.looks = threading.Event(), 10**6
+    service.after = lambda step: stop.set() if step == "look" else None
+    files = {"definition": "panel.json", "profile": "profile.json", "contexts": {"pitch": "pitch.md"}}
+    asking = {"agent": "openai", "model": "m", "price": (1, 10), "batch": True, "approved": True, "stop": stop}
+    design = {"vary": {"price": [4, 5, 9]}, "n": 100, "seed": 7, "until_clear": True}
+    left = ledger.run(directory=project.root, **files, **asking, **design)
+    assert (left.status, left.study.until_clear.cards) == ("incomplete", 0)
+    service.looks, service.after = 0, lambda _: None
+    ran = panel("--vary price=4,5,9 --until-clear --batch --approved", n=100)
+    assert (ran["run"], ran["status"], ran["replayed"]) == (left.run, "complete", True)
+    assert [len(batch.requests) for batch in service.batches] == [3 * 20, 2 * 6]
