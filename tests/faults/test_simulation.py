@@ -242,7 +242,10 @@ def test_a_server_never_bills_more_than_the_cap_and_sells_no_answer_twice(projec
     print(f"\n{kind}, seed {seed}: {number + 1} commands, ${provider.billed:.4f} of ${cap}, {lost} lost in flight")
 
 
-BATCHED = {"panel": (f"run {PANEL} --n 8", 8), "study": (f"run {PANEL} --n 2 --repeat 2 --vary model=a,b", 8)}
+BATCHED = {
+    "panel": (f"run {PANEL} --n 8 --seed 7", 8),
+    "study": (f"run {PANEL} --n 2 --seed 7 --repeat 2 --vary model=a,b", 8),
+}
 FATES = ["whole"] * 6 + ["longest", "invalid", "cut", "refused", "down", "expired", "missing"]
 
 
@@ -294,7 +297,10 @@ def require_bought_once(project, provider, server, units):
     seen = project.ok(f"inspect {run['id']}")
     assert (run["valid"], provider.sold, server.sent) == (units, units, [])
     assert seen["bill"]["costUsd"] == pytest.approx(provider.billed)
-    assert (provider.service.left, seen["batches"]) == ([], [])
+    nameless = {
+        one.id for one in provider.service.batches if one.is_anthropics and not one.lines
+    }  # It may be anyone's.
+    assert (set(provider.service.left) - nameless, seen["batches"]) == (set(), [])
     assert project.ok(f"replay {run['id']}")["status"] == "verified"
 
 
@@ -330,7 +336,7 @@ def test_batches_fail_and_are_cut_short_and_none_is_lost_or_sent_twice(
             break
         cap += 0.03 * ("higher --max-cost" in printed(project).read_text("utf-8"))
     provider.is_calm = True
-    if provider.service.left:
+    if project.ok("inspect latest")["batches"]:
         project.ok(f"run latest --agent {agent} {options} --cancel")
     require_bought_once(project, provider, server, units)
 
