@@ -1,7 +1,6 @@
 """A run's claim in a few lines: the result, who answered, who approved."""
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from msgspec import Struct
@@ -12,7 +11,6 @@ from ledger.core.provenance import Answerer, answerers, provenance
 from ledger.core.signatures import Signers
 from ledger.core.state import Run
 from ledger.core.swarm.caveats import WITHOUT_AGENT
-from ledger.core.swarm.cuts import apply_cut
 from ledger.core.swarm.state import Swarm
 from ledger.projections import results_of
 from ledger.projections.log import when, who
@@ -57,8 +55,8 @@ class Claim(Struct, frozen=True, kw_only=True, rename="camel"):
 def _result(view: TalliedView[Any]) -> list[str]:
     if not isinstance(view.run, Swarm):
         found = cast("ShownFlow | ShownStudy", results_of(view.run).shown(view))
-        cut = [apply_cut(cast("Sequence[Swarm]", view.run.members()), view.cut)[1].sentence] if view.cut else []
-        return list(dict.fromkeys([*cut, *found.outcome]))
+        cut = cast("ShownStudy", found).cut if view.cut else None
+        return list(dict.fromkeys([*([cut.sentence] if cut else []), *found.outcome]))
     run, chosen = as_cut(view)
     asked, fields = questions(run), run.definition.answer.fields
     doubts, claimed = (

@@ -12,6 +12,7 @@ from ledger.core.gates import gate_result
 from ledger.core.provenance import provenance
 from ledger.core.state import Attempt, Run, spending
 from ledger.core.swarm.cuts import Cut
+from ledger.core.swarm.state import WITH_PEOPLE, with_people
 from ledger.events import Entry
 from ledger.projections.bill import Bill, bill, bill_lines, rounded_cost
 from ledger.projections.log import concerns, sentence, set_up_of, when, who
@@ -59,7 +60,8 @@ class TalliedView(Struct, Generic[R], frozen=True):
     run: R
     warnings: tuple[str, ...]
     """What it leaves out, and the run's notices."""
-    entries: Callable[[], Iterator[Entry]]
+    entries: Callable[..., Iterator[Entry]]
+    """Given the hash and the number of an event, it starts after that one, and may go on past the state's last."""
     caveats: tuple[Caveat, ...]
     """Of the whole log, and not only up to the tally."""
     basis: Basis
@@ -96,7 +98,11 @@ def caveats_of(views: Sequence[TalliedView[Any]]) -> tuple[Caveat, ...]:
 
 
 def disclosure_of(*runs: Run) -> str:
-    return " ".join(dict.fromkeys(run.disclosure for run in runs))
+    told = [run.disclosure for run in runs]
+    if not any(WITH_PEOPLE in one for one in told):
+        return " ".join(dict.fromkeys(told))
+    own = (with_people(one.removesuffix(WITH_PEOPLE)).removesuffix(WITH_PEOPLE).strip() for one in told)
+    return with_people(" ".join(dict.fromkeys(own)))
 
 
 class Qualified(Protocol):

@@ -15,6 +15,7 @@ from ledger.analysis.table import AnswerTable, skips_count
 from ledger.core.swarm.state import Swarm
 from ledger.methods.counting import effective_size
 from ledger.projections.swarm.questions import Question
+from ledger.projections.swarm.stopped import stopped
 from ledger.text.escaping import count, first_few
 from ledger.text.figures import amount, as_heading, percent
 
@@ -195,4 +196,6 @@ def uncertainty(run: Swarm, asked: Mapping[str, Question]) -> Uncertainty:
     scales = [name for name, found in asked.items() if found.all.top_two]
     means = {name: _by_group(_mean, asked[name]) for name in (*scales, *measures.numbers)}
     top_two = {name: _by_group(lambda said: _rate(said.top_two, said.base), asked[name]) for name in scales}
-    return Uncertainty(LEVEL, NOTE, rates, cautions(run), means, top_two, basis_of(run, answered), worth, _among(run))
+    until = stopped([run])
+    basis = " ".join(filter(None, (basis_of(run, answered), until and until.sentence))) or None
+    return Uncertainty(LEVEL, NOTE, rates, cautions(run), means, top_two, basis, worth, _among(run))
