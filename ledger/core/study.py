@@ -167,6 +167,8 @@ class Study(Run, kw_only=True):
     """The states of its cells. They come from the cells' own ledgers, through `attach`."""
     dealt: dict[str, int] = {}
     """The variant that each real person was to see, as in PeopleDealt."""
+    split: tuple[str, ...] = ()
+    """Only in a reader's cut: the names by which every question is broken down."""
 
     @property
     def creating_verb(self) -> str:
@@ -309,16 +311,29 @@ def begin(event: ev.StudyCreated, common: dict[str, Any]) -> Study:
 
 # What a study does next: which unit of which cell gets an agent, and what goes on its own record.
 
+_LONGEST_ROUND = 50
+
+
+def _rounds(ids: Sequence[str]) -> Iterator[Sequence[str]]:
+    """One card at first, and later up to a twentieth of those before it.
+
+    Agents that end together then belong to few cells, and each cell's ledger takes a commit of its own.
+    """
+    done = 0
+    while done < len(ids):
+        yield ids[done : (done := done + min(max(1, done // 20), _LONGEST_ROUND))]
+
 
 def asking_order(study: Study) -> Iterator[tuple[Swarm, str]]:
-    """Every cell is asked for a card before any goes on, so a study that stops early has whole cards.
+    """Every cell is asked for a round of cards before any goes on, so a study that stops early has whole cards.
 
     A unit that stopped an earlier pass goes last, so that it cannot hold up the others for ever.
     """
     tried = []
     cards = min((cell.next_look for cell in study.cells if cell.next_look), default=study.opening.base.n)
     first = study.cells[0].with_unasked()
-    for id, cell in product(decide.drawn_order(first), study.cells):
+    rounds = (product(study.cells, ids) for ids in _rounds(decide.drawn_order(first)))
+    for cell, id in chain.from_iterable(rounds):
         if not cell.is_due(id) or first.turn(id) >= cards:
             continue
         if (unit := cell.units[id]).answer is None and unit.tries:

@@ -110,7 +110,7 @@ def offers_for(root: Path, whole: Run, role_of: RoleOf) -> list[tuple[Swarm, Ear
     return earlier_answers(root, whole, asks, next((look.run for look in whole.opening.reusing.extends[-1:]), None))
 
 
-class Planned(Generic[P, K]):
+class RunToStart(Generic[P, K]):
     """A new run or study, with what it can reuse. The project is searched only where that number is needed."""
 
     def __init__(

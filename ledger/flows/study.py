@@ -24,11 +24,11 @@ from ledger.flows.jobs import Job
 from ledger.flows.looks import by_looks, first_job
 from ledger.flows.options import DriveOptions
 from ledger.flows.requests import Requests, share_starts
-from ledger.flows.reuse import Planned, Reusing, as_if_taken
+from ledger.flows.reuse import Reusing, RunToStart, as_if_taken
 from ledger.flows.start import DryRun, Role, driving, dry_run, with_model_as_before
 from ledger.flows.swarm import answer_unit, in_batches, replayed, result_fields, role_of, write_briefs
 from ledger.projections.study.blocks import NO_MEASURE
-from ledger.projections.study.findings import price_doubts
+from ledger.projections.study.findings import price_doubts, revenue_plan
 from ledger.projections.study.results import CountedStudy
 from ledger.projections.swarm.status import last_words
 from ledger.storage.files.paths import project_root
@@ -107,7 +107,9 @@ def _goes_on(study: Study, roles: _Roles) -> bool | None:
 def _dry_run(study: Study, roles: _Roles, options: DriveOptions, *, exists: bool) -> DryRun:
     cells = study.members()
     left = [chances for cell in cells for id in cell.units if (chances := for_cell.chances_left(cell, id))]
-    return dry_run(study, roles.all, (len(left), sum(left)), options, exists=exists, estimate=roles.estimate(study))
+    found = dry_run(study, roles.all, (len(left), sum(left)), options, exists=exists, estimate=roles.estimate(study))
+    told = found.outlook and replace(found.outlook, sentences=(*found.outlook.sentences, *revenue_plan(study.opening)))
+    return replace(found, outlook=told)
 
 
 def _warnings(study: Study, choice: AgentChoice) -> Iterator[str]:
@@ -121,7 +123,7 @@ def _warnings(study: Study, choice: AgentChoice) -> Iterator[str]:
 def run_new(choice: AgentChoice, options: DriveOptions, top_up: "TopUp | None" = None) -> Studied | DryRun:
     """Create a study and drive it. The same command goes on with its unfinished study instead."""
     root = project_root(options.directory)
-    plan = Planned[PreparedStudy, Study](root, partial(prepare_study, root), options, top_up)
+    plan = RunToStart[PreparedStudy, Study](root, partial(prepare_study, root), options, top_up)
     prepared, new = plan.prepared, plan.new
     if problems := list(decide.same_briefs(prepared.opening, prepared.blobs.read)):
         raise InputError(*problems)

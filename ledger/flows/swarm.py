@@ -28,7 +28,7 @@ from ledger.flows.jobs import Job
 from ledger.flows.looks import by_looks, first_job
 from ledger.flows.options import DriveOptions
 from ledger.flows.requests import Requests
-from ledger.flows.reuse import Planned, Reusing, as_if_taken
+from ledger.flows.reuse import Reusing, RunToStart, as_if_taken
 from ledger.flows.start import DryRun, Role, driving, dry_run, require_agreement, with_model_as_before
 from ledger.methods.reading import answer_schema
 from ledger.methods.replies import MAX_REPLY
@@ -146,7 +146,7 @@ def _dry_run(root: Path, run: Swarm, role: Role, options: DriveOptions, *, exist
 def run_new(agent: Agent, options: DriveOptions, top_up: "TopUp | None" = None) -> Ran | DryRun:
     """Create a run and drive it. The same command goes on with its unfinished run instead."""
     root = project_root(options.directory)
-    plan = Planned[Prepared, Swarm](root, lambda given: prepare(root, given, MAX_DRIVEN_UNITS), options, top_up)
+    plan = RunToStart[Prepared, Swarm](root, lambda given: prepare(root, given, MAX_DRIVEN_UNITS), options, top_up)
     prepared, new = plan.prepared, plan.new
     role = role_of(root, new.run, agent)
     if new.run.works.isolation:

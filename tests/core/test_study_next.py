@@ -7,7 +7,7 @@ from ledger.storage.inputs.swarm import prepare_study
 from ledger.storage.ledger.create import unsaved_run
 
 
-def test_no_cell_is_ever_more_than_a_card_ahead_of_another(project):
+def test_no_cell_is_ever_more_than_a_card_or_a_twentieth_ahead_of_another(project):
     options = Options(definition="panel.json", profile="profile.json", contexts={"pitch": "pitch.md"}, n=500, repeat=3)
     prepared = prepare_study(project.root, options)
     study = unsaved_run(prepared.opening, prepared.blobs, actor("analyst"), approved=True)
@@ -16,5 +16,5 @@ def test_no_cell_is_ever_more_than_a_card_ahead_of_another(project):
     for cell, unit in asking_order(study):
         asked[cell.id] += 1
         seen.add((cell.id, unit))
-        assert max(asked.values()) - min(asked.values()) <= 1
+        assert max(asked.values()) - min(asked.values()) <= max(1, min(asked.values()) // 20)
     assert len(seen) == asked.total() == 1500

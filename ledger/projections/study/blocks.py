@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from math import floor, log10
+from typing import TypeVar
+
+from msgspec.structs import replace
 
 from ledger.analysis.comparisons import ALSO, Gap
 from ledger.analysis.estimates import Estimate
 from ledger.contracts.definitions.brief import fill_known, image_or_text
-from ledger.contracts.definitions.study import MODEL
+from ledger.contracts.definitions.study import MODEL, is_price
 from ledger.core.study import Study
 from ledger.projections.study import findings
 from ledger.projections.study.findings import (
@@ -51,11 +54,14 @@ from ledger.result.blocks import (
     strong,
     traced,
 )
+from ledger.text import js
 from ledger.text.encoding import text_of
 from ledger.text.escaping import clipped, count
 from ledger.text.figures import amount, as_heading, chance, interval, level, origin, percent, step
 
-NO_MEASURE = 'No variant is ranked: the definition has no boolean, scale or number in its "tally" to compare.'
+E = TypeVar("E", Estimate, Gap)
+
+NO_MEASURE = "No variant is ranked: that takes a question that is a boolean, a scale or a number, as the measure."
 _METHOD = f"A lead is measured card by card. Its interval and its p are corrected for the number of variants. {NOTE}"
 _CORRECTED = "The cards are those that people answered. A lead's interval and p allow for the number of variants."
 _BY_RULE = (
@@ -72,6 +78,7 @@ _NO_MODEL_WINS = (
     "No model wins: a kinder judge is not a better one. Only real people's answers can tell which is right."
 )
 _MOST_NAMED = 3
+_NEARLY_ALL = 0.9
 _QUOTED = 3
 
 
@@ -92,6 +99,22 @@ def _lead(gap: Gap | None, share: bool) -> str:
     return f"{_change(gap, share)}, {chance(gap.p_holm)}" + (f"; {_in_pairs(gap, share)}" if gap.paired else "")
 
 
+def _short_by(gap: Gap | None, share: bool) -> str:
+    """The same in the row of the one that trails, where a plus would read as a gain."""
+    return (lead := _lead(gap, share).replace("+", "")) and f"by {lead}"
+
+
+def _money(value: float | None) -> str:
+    return f"{value:.2f}" if value is not None and 0.1 <= abs(value) < 1000 else amount(value)
+
+
+def _in_cents(found: E) -> E:
+    """Where the amounts are large enough for that."""
+    if max(abs(found.low or 0), abs(found.high or 0)) < 0.1:
+        return found
+    return replace(found, **{end: js.rounded(x, 2) for end in ("low", "high") if (x := getattr(found, end))})
+
+
 def _in_pairs(gap: Gap, share: bool) -> str:
     return f"{' against '.join(level(one, share) for one in gap.paired or ())} of the {gap.cards} that answered both"
 
@@ -101,6 +124,8 @@ def _on_other_cards(found: Findings) -> Iterator[str]:
     first, share = found.rivals[0], found.share
     for one in found.rivals:
         if (gap := one.behind) and gap.paired and not gap.clear:
+            if "unpaired" not in gap.also and gap.cards >= _NEARLY_ALL * max(first.cards, one.cards):
+                continue
             own = f"{level(first.estimate, share)} of {first.cards} against {level(one.estimate, share)} of {one.cards}"
             doubt = "do not bear that out" if "unpaired" in gap.also else "are not of the same cards"
             yield f"Beside {found.label(one.values)} it has {_in_pairs(gap, share)}. Their own figures {doubt}: {own}."
@@ -114,7 +139,7 @@ def _standing(gap: Gap | None, answered: bool) -> str:
 
 def _dropped(found: Findings, one: Variant | Level) -> str:
     if not (isinstance(one, Variant) and one.dropped):
-        return _lead(one.behind, found.share)
+        return _short_by(one.behind, found.share)
     by = "" if one.dropped.behind == found.leader else f", behind {found.label(one.dropped.behind)}"
     return f"after {one.dropped.cards}{by}: {_lead(one.behind, found.share)}"
 
@@ -127,6 +152,7 @@ def size(found: Findings) -> str:
     if found.until_clear:
         planned = f"{count(len(found.variants), 'variant')} × up to {count(found.cards, 'card')}{repeats}"
         clustered += f" {found.until_clear.sentence}"
+    clustered += " The cost cap stopped it." * found.capped
     return f"{planned}: {found.valid} of {found.total} units counted.{weighted}{clustered}"
 
 
@@ -161,11 +187,21 @@ def _leads_on(found: Findings) -> Iterator[str]:
     if "revenue" in revenue.leads_on:
         also = "both take-up and revenue" if "take-up" in revenue.leads_on else "revenue, but not on take-up"
         yield f"It leads on {also}."
-        yield f"It earns {amount(own.estimate)} for each card asked, which is the most, {clearly}."
+        earns = f"The leader earns {_money(own.estimate)} for each card that answered, which is the most, {clearly}."
     else:
-        on = "take-up, but not on revenue" if revenue.leads_on else "neither take-up nor revenue"
-        yield f"It leads on {on}: {found.label(top.values)} earns the most, {clearly}."
-        yield f"For each card asked that earns {amount(top.estimate)}, and the leader {amount(own.estimate)}."
+        on, best = "take-up, but not on revenue" if revenue.leads_on else "neither take-up nor revenue", top.values
+        yield f"It leads on {on}: {(named := found.label(best))} earns the most, {clearly}."
+        earns = (
+            f"For each card that answered, {named} earns {_money(top.estimate)}, and the leader {_money(own.estimate)}."
+        )
+    yield f"{earns} {_revenue_is(found, revenue)}"
+
+
+def _revenue_is(found: Findings, revenue: Revenue) -> str:
+    asked = as_heading(found.questions[revenue.field].question or revenue.field)
+    others = " and ".join(name for name in found.factors if is_price(name) and name != revenue.factor)
+    without = f", and leaves out {others}" if others else ""
+    return f'Revenue is {revenue.factor} times the share of yes to "{asked}"{without}.'
 
 
 def headline(found: Findings) -> list[str]:
@@ -208,7 +244,7 @@ def headline(found: Findings) -> list[str]:
             f"No clear winner. The leader is {found.label(first.values)}, {gist}. {on}".strip(),
             f"{figure}.",
             f"It cannot be told from {tied}.",
-            *list(_on_other_cards(found))[:_MOST_NAMED],
+            *list(_on_other_cards(found))[:1],
         ]
     return [*said, *filter(None, rest)]
 
@@ -321,15 +357,30 @@ def _revenue(found: Findings, revenue: Revenue) -> Section:
     rows = []
     for one in (one for own in pitches.values() for one in sorted(own, key=lambda offer: offer.price)):
         stands = _standing(one.behind, one.cards > 0)
-        gap = Span(stands, "yes" if stands == "leads" else "badge"), "  ", small(_lead(one.behind, False))
+        gap = (
+            Span(stands, "yes" if stands == "leads" else "badge"),
+            "  ",
+            small(_short_by(one.behind and _in_cents(one.behind), False)),
+        )
         mark = AxisMark(one.estimate, (one.low, one.high), "outdone" if stands == "behind" else "")
-        cells = with_interval(one.take_up, True), with_interval(one, False), gap
+        cells = with_interval(one, False), with_interval(one.take_up, True), gap
         answers = _behind(found, one.values, revenue.field)
         rows.append(TableRow(clipped(found.label(one.values), 200), cells, [mark], answers))
     axis = axis_of((end for one in revenue.variants for end in (0, one.estimate, one.high)), share=False)
-    bars = Bars(("take-up (95% interval)", "revenue (95% interval)", "the lead in revenue"), rows, axis)
-    note = f'Take-up is the share of yes to "{revenue.field}". Revenue is that times the price, for each card asked.'
-    return Section("Take-up and revenue", [bars, Note(note)], kind="ranked", id="revenue")
+    bars = Bars(("revenue (95% interval)", "take-up (95% interval)", "the lead in revenue"), rows, axis)
+    note = f"{_revenue_is(found, revenue)} It is for each card that answered, and take-up is that share."
+    splits = (_revenue_by(found, revenue, name) for name in revenue.groups)
+    return Section("Take-up and revenue", [bars, *splits, Note(note)], kind="ranked", id="revenue")
+
+
+def _revenue_by(found: Findings, revenue: Revenue, name: str) -> Table:
+    groups, rows = revenue.groups[name], []
+    for own in zip(*groups.values(), strict=True):
+        answers = _behind(found, own[0].values, revenue.field)
+        each = zip(groups, own, strict=True)
+        cells = [traced(with_interval(one, False), behind({name: label}) + answers) for label, one in each]
+        rows.append(TableRow(clipped(found.label(own[0].values), 200), cells))
+    return Table((f"revenue, by {name}", *groups), rows)
 
 
 def _groups(found: Findings, name: str) -> Section:
@@ -358,8 +409,10 @@ def _groups(found: Findings, name: str) -> Section:
 def headline_block(found: Findings, cautions: Sequence[str] = ()) -> Headline:
     said = headline(found)
     answer = said.pop(0) if found.models and found.leader is None else ""
-    body: list[Block] = [*map(Paragraph, said[1:]), Note(size(found)), Bullets(cautions, "cautions")]
-    return Headline("", said[0], body, answer=answer)
+    answers = None if found.leader is None else _behind(found, found.leader)
+    figure = [Paragraph(traced(one, answers) if answers else one) for one in said[1:2]]
+    body: list[Block] = [*figure, *map(Paragraph, said[2:]), Note(size(found)), Bullets(cautions, "cautions")]
+    return Headline("", said[0], body, answer=answer, behind=answers)
 
 
 def _measure_blocks(found: Findings, *, linked: bool) -> Iterator[Block]:
@@ -369,6 +422,8 @@ def _measure_blocks(found: Findings, *, linked: bool) -> Iterator[Block]:
     second = "".join(f" A lead's p and interval may also allow for {ALSO[name]}." for name in sorted(also))
     method = _CORRECTED if found.is_corrected else _BY_RULE if found.until_clear else _METHOD
     note = f"Two intervals may overlap though the lead is clear.{second} {method}" if found.leader else NOTE
+    if found.better and found.measure in found.questions and not found.questions[found.measure].field.best:
+        note += " If lower is better, add --best low to show or report."
     aside = found.better[:1].lower() + found.better[1:] if found.leader else ""
     yield Section(title, [rivals, Note(note)], aside, kind="ranked", id="variants")
     if found.revenue:
@@ -394,14 +449,14 @@ def _measure_blocks(found: Findings, *, linked: bool) -> Iterator[Block]:
 def findings_blocks(found: Findings, *, linked: bool = False) -> Iterator[Block]:
     """`linked` is for a page, where each variant leads to its part of `variant_texts`."""
     yield from _measure_blocks(found, linked=linked) if found.has_answers else ()
-    yield from question_blocks(found)
+    yield from question_blocks(found, on_page=linked)
 
 
-def question_blocks(found: Findings) -> Iterator[Block]:
+def question_blocks(found: Findings, *, on_page: bool = False) -> Iterator[Block]:
     """All that the ranking does not show."""
     for name, one in found.questions.items():
-        if name != found.measure or one.variants[0].options:
-            yield question_section(name, one, found.label)
+        if name != found.measure or one.variants[0].options or one.groups:
+            yield question_section(name, one, found.label, on_page=on_page)
 
 
 def study_blocks(found: Findings, cautions: Sequence[str] = (), *, linked: bool = False) -> Iterator[Block]:

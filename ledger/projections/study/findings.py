@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import combinations
 from math import isclose
 from typing import Any
@@ -15,7 +16,7 @@ from ledger.analysis.agreement import changes_of_mind, kendall
 from ledger.analysis.comparisons import Gap, compare, corrected, has_winner, ranking, slope
 from ledger.analysis.correction import Takings
 from ledger.analysis.estimates import Estimate, estimate
-from ledger.analysis.table import AnswerTable, average, joined, on_shared_cards, table_of
+from ledger.analysis.table import AnswerRow, AnswerTable, average, joined, on_shared_cards, table_of
 from ledger.contracts.definitions.study import MODEL, amounts_in, is_price
 from ledger.contracts.questions.fields import BooleanField
 from ledger.contracts.recorded import Definition
@@ -24,12 +25,13 @@ from ledger.core.study import Study, Values
 from ledger.core.swarm.cards import weight_of
 from ledger.core.swarm.state import Swarm
 from ledger.methods.counting import Groups, others
-from ledger.projections.study.questions import QuestionAsked, question_asked
+from ledger.projections.study.questions import ByGroup, QuestionAsked, VariantAnswers, answers_of, question_asked
 from ledger.projections.study.raced import Dropped, is_judged_by_rule, raced
 from ledger.projections.swarm.stopped import Stopped, stopped
 from ledger.text import js
 
 MOST_GROUPS = 50
+_OF_A_PRICE = re.compile(r"(?:^|[_-])(?:discount|rebate|off|cut|saving|change|increase|rise)s?(?:$|[_\d-])")
 
 
 class Level(Estimate, frozen=True):
@@ -140,6 +142,12 @@ class Offer(Variant, frozen=True, rename="camel"):
     take_up: Estimate
 
 
+class Earning(Estimate, frozen=True):
+    """One variant's revenue in one group."""
+
+    values: Values
+
+
 class Revenue(Contest, frozen=True, kw_only=True, rename="camel"):
     variants: tuple[Offer, ...]
     factor: str
@@ -147,6 +155,8 @@ class Revenue(Contest, frozen=True, kw_only=True, rename="camel"):
     """The question whose yes is a sale."""
     leads_on: tuple[str, ...]
     """On which of "take-up" and "revenue" the study's leader has the highest figure."""
+    groups: dict[str, dict[str, tuple[Earning, ...]]] = {}
+    """By each name of `--split`, and then by the group's label."""
 
 
 class Findings(Contest, frozen=True, kw_only=True):
@@ -183,6 +193,8 @@ class Findings(Contest, frozen=True, kw_only=True):
     """By each name of `groupBy`, then by the group's label."""
     reversals: tuple[Reversal, ...] = ()
     changes: Changes | None = None
+    capped: bool = False
+    """The cost cap stopped it before every unit was asked."""
     weight: str | None = None
     """The column by which every figure is weighted."""
     until_clear: Stopped | None = msgspec.field(default=None, name="untilClear")
@@ -332,25 +344,45 @@ def amounts(factor: ev.Factor) -> list[float] | None:
     return None if factor.files or factor.name == MODEL else amounts_in(factor.values)
 
 
+def _prices(factors: Sequence[ev.Factor]) -> list[ev.Factor]:
+    found = [one for one in factors if is_price(one.name) and not (one.files or _OF_A_PRICE.search(one.name))]
+    return [one for one in found if one.name == "price"] or found
+
+
 def price_among(factors: Sequence[ev.Factor]) -> ev.Factor | None:
-    return next((f for f in factors if is_price(f.name) and len(f.values) > 1 and not f.files), None)
+    """The one that is called `price`, or else the only one that is named like a price. None unless it is varied."""
+    found = _prices(factors)
+    return found[0] if len(found) == 1 and len(found[0].values) > 1 else None
 
 
-def sale_field(definition: Definition) -> str | None:
-    """The question whose yes is a sale: the measure, or else the tally's rate."""
-    fields, names = definition.answer.fields, filter(None, (*definition.tested[:1], definition.tally.rate))
-    return next((name for name in names if fields[name].measure == "rate" and not fields[name].low_wins), None)
+def sale_field(planned: Definition) -> str | None:
+    """The question whose yes is a sale: the tally's rate, or else the only one whose yes is good."""
+    good = [name for name, field in planned.answer.fields.items() if field.measure == "rate" and not field.low_wins]
+    return planned.tally.rate if planned.tally.rate in good else good[0] if len(good) == 1 else None
 
 
-def price_doubts(factors: Sequence[ev.Factor], definition: Definition) -> Iterator[str]:
+def price_doubts(factors: Sequence[ev.Factor], planned: Definition) -> Iterator[str]:
     """Why a varied price gets no curve or no revenue."""
-    if (price := price_among(factors)) and not amounts(price):
+    if len(several := _prices(factors)) > 1:
+        names = " and ".join(one.name for one in several)
+        yield f'There is no revenue: {names} could each be the price. Call the one that is "price".'
+    elif (price := price_among(factors)) and not amounts(price):
         yield (
             f"The values of {price.name} are not plain amounts of one thing, so there is no curve and no revenue. "
             "Write them like 4.50, $1499 or free, all in one currency and for one period."
         )
-    elif price and not sale_field(definition):
-        yield f"There is no take-up or revenue by {price.name}: that needs a question of yes or no as the measure."
+    elif price and not sale_field(planned):
+        yield (
+            f"There is no take-up or revenue by {price.name}: that needs the question whose yes is a sale. "
+            'Name it in the run file, as in rate = "buys".'
+        )
+
+
+def revenue_plan(opening: ev.StudyCreated) -> Iterator[str]:
+    """What its revenue will be, to be told before it starts."""
+    price, sale = price_among(opening.factors), sale_field(opening.base.definition)
+    if price and sale and amounts(price):
+        yield f'Revenue will be {price.name} times the share of yes to "{sale}".'
 
 
 def _earned(table: AnswerTable, price: float, most: float) -> AnswerTable:
@@ -375,6 +407,16 @@ def _revenue(sales: Sequence[Asked], factor: ev.Factor, field: str, leader: Valu
     leads_on = tuple(name for name, own in figures.items() if own[at] and own[at] == max(filter(None, own)))
     fields: dict[str, Any] = asdict(contest) | {"variants": tuple(offers)}
     return Revenue(**fields, factor=factor.name, field=field, leads_on=leads_on)
+
+
+def _by_group(revenue: Revenue, sales: ByGroup) -> Revenue:
+    def earned(sold: Sequence[VariantAnswers]) -> Iterator[Earning]:
+        for one in sold:
+            price = next(offer.price for offer in revenue.variants if offer.values == one.values)
+            yield Earning(**asdict(one.times(price)), values=one.values)
+
+    groups = {name: {label: tuple(earned(sold)) for label, sold in own.items()} for name, own in sales.items()}
+    return replace(revenue, groups=groups)
 
 
 def names_of(factor: ev.Factor) -> dict[str, str]:
@@ -416,10 +458,7 @@ def _group_by_answer(asked: Sequence[Asked], factors: Sequence[ev.Factor]) -> Gr
 def _cut(one: Asked, name: str, groups: Mapping[str, Sequence[str]]) -> dict[str, AnswerTable]:
     """A card is in another group by an answer in each cell, so there the variants count as repeats."""
     if not name.startswith("answer."):
-        named: dict[str, list[str]] = {}
-        for unit in dict.fromkeys(row.unit for row in one.table.rows):  # `as_jurors` adds a model's number.
-            named.setdefault(unit.partition(" ")[0], []).append(unit)
-        return one.table.cut({label: [own for id in ids for own in named.get(id, ())] for label, ids in groups.items()})
+        return one.table.cut(groups)
     repeats = AnswerTable(one.table.field, [replace(row, variant=0) for row in one.table.rows]).by(
         lambda row: row.repeat
     )
@@ -440,9 +479,11 @@ def _groups_in(cells: Sequence[Swarm]) -> dict[str, Groups]:
     return {name: {label: list(units) for label, units in groups.items()} for name, groups in found.items()}
 
 
-def breakdowns(asked: Sequence[Asked], factors: Sequence[ev.Factor], measure: str) -> Breakdowns:
+def breakdowns(
+    asked: Sequence[Asked], factors: Sequence[ev.Factor], measure: str, every: dict[str, Groups]
+) -> Breakdowns:
     """Leads are corrected for every group of cards and every factor. A name with too many groups to read has none."""
-    every, found = _groups_in([cell for one in asked for cell in one.cells]), Breakdowns()
+    found = Breakdowns()
     factors = [factor for factor in factors if factor.name != MODEL]
     named: dict[str, Groups] = {
         name: own if len(own) <= MOST_GROUPS else {}
@@ -481,10 +522,35 @@ Tables = Callable[[Asked, str], AnswerTable]
 
 
 def _of_models(one: Asked, name: str) -> AnswerTable:
+    if one.cells[0].definition.answer.fields[name].free_text:
+        return _who_wrote(one.cells, name)
     models: dict[str | None, list[Swarm]] = {}
     for cell in one.cells:
         models.setdefault(cell.planned_model, []).append(cell)
     return joined([table_of(cells, name, variant=at) for at, cells in enumerate(models.values())])
+
+
+def _who_wrote(cells: Sequence[Swarm], name: str) -> AnswerTable:
+    """Texts are only counted here, and so stay unread in the ledger."""
+    given = ((key, cell.units[id]) for cell in cells for key, ids in cell.keyed().items() for id in ids)
+    rows = [AnswerRow(unit.id, key, True) for key, unit in given if unit.answer is not None and name in unit.answer]
+    return AnswerTable(cells[0].definition.answer.fields[name], rows)
+
+
+def _split_answers(asked: Sequence[Asked], name: str, groups: Groups) -> dict[str, tuple[VariantAnswers, ...]]:
+    """Each variant's answers in each group. The models of a variant are cut one by one, and then averaged."""
+    cuts = [_cut(_models_as_repeats(one) if name.startswith("answer.") else one, name, groups) for one in asked]
+    return {
+        label: tuple(answers_of(one.values, cut[label]) for one, cut in zip(asked, cuts, strict=True))
+        for label in groups
+    }
+
+
+def _models_as_repeats(one: Asked) -> Asked:
+    """With each row's repeat as the place of its cell, which has groups of its own by an answer."""
+    places = {key: at for at, key in enumerate(dict.fromkeys((row.variant, row.repeat) for row in one.table.rows))}
+    rows = [replace(row, repeat=places[row.variant, row.repeat]) for row in one.table.rows]
+    return replace(one, table=AnswerTable(one.table.field, rows), cells=[cell for cell in one.cells if cell.units])
 
 
 def definition_of(study: Study) -> Definition:
@@ -499,6 +565,10 @@ def _has_same_cards(cells: Sequence[Swarm]) -> bool:
         for longest in sorted(cells, key=lambda cell: len(cell.unasked))[:1]
         for cell in cells
     )
+
+
+def _low_wins(definition: Definition) -> bool:
+    return any(definition.answer.fields[name].low_wins for name in definition.tested[:1])
 
 
 def findings(study: Study) -> Findings:
@@ -517,7 +587,9 @@ def findings_of(
     """Every figure comes from the tables: those of `asked` for the measure, and `tables` for the other questions."""
     opening, definition, field = study.opening, definition_of(study), asked[0].table.field
     measure, pooled, rivals = next(iter(definition.tested), None), None, asked
-    by_rule = is_judged_by_rule(study, measure) and not any(one.table.has_people for one in asked)
+    planned = opening.base.definition
+    as_planned = opening.n == opening.base.n * design.cell_count(opening) and field.low_wins == _low_wins(planned)
+    by_rule = as_planned and is_judged_by_rule(study, measure) and not any(one.table.has_people for one in asked)
     contest = _contest(asked, by_rule=by_rule and len(_by_model(asked)) < 2)
     same_cards = _has_same_cards(study.cells)
     varied = [factor for factor in factors if len(factor.values) > 1 and contest.leader is not None and same_cards]
@@ -531,12 +603,28 @@ def findings_of(
     if by_rule and len(chosen := [factor.name for factor in varied if factor.name != MODEL]) == 1:
         effects[chosen[0]] = _as_effect(pooled or contest, chosen[0])
     has_answers = any(one.answers for one in contest.variants)
-    by_group = breakdowns(asked, varied, measure) if measure and has_answers else {}
+    every_group = _groups_in(study.cells)
+    by_group = breakdowns(asked, varied, measure, every_group) if measure and has_answers else {}
 
+    @cache
     def answers_to(name: str) -> list[Asked]:
         return [one if name == measure else replace(one, table=tables(one, name)) for one in rivals]
 
-    price, sale = price_among(varied), sale_field(definition)
+    def question(name: str) -> QuestionAsked:
+        own = answers_to(name)
+        by = {} if own[0].table.field.free_text else splits
+        groups = {split: _split_answers(own, split, by[split]) for split in by if split != f"answer.{name}"}
+        return question_asked([(one.values, one.table) for one in own], groups)
+
+    splits = {
+        name: groups
+        for name, groups in every_group.items()
+        if name in study.split and not (name.startswith("answer.") and asked[0].table.has_people)
+    }
+    questions = {name: question(name) for name in (definition.answer.fields if study.answered else ())}
+    price, sale, revenue = price_among(factors), sale_field(planned), None
+    if price and sale and contest.leader and (revenue := _revenue(answers_to(sale), price, sale, contest.leader)):
+        revenue = _by_group(revenue, questions[sale].groups)
     return Findings(
         **asdict(contest),
         measure=measure,
@@ -552,11 +640,8 @@ def findings_of(
         valid=study.answered,
         total=sum(cell.n for cell in study.cells) or study.n,
         pooled=pooled,
-        revenue=_revenue(answers_to(sale), price, sale, contest.leader) if price and sale and contest.leader else None,
-        questions={
-            name: question_asked([(one.values, one.table) for one in answers_to(name)])
-            for name in (definition.answer.fields if study.answered else ())
-        },
+        revenue=revenue,
+        questions=questions,
         effects=effects,
         curves={f.name: curve(f, xs, by_level[f.name]) for f in varied if (xs := amounts(f))},
         same_cards=same_cards,
@@ -565,6 +650,7 @@ def findings_of(
         reversals=tuple(_reversals(by_group, effects)),
         changes=_changes(asked) if opening.repeats > 1 and has_answers else None,
         until_clear=stopped(study.members()),
+        capped=bool(study.last_stop and study.last_stop.cause == "max-cost"),
         weight=weight_of(opening.base),
         items=len({key for cell in study.members() for key in cell.keyed()}) if opening.base.items else None,
     )

@@ -1,6 +1,7 @@
 """Every question of a study: what each variant got, on what base, and with what interval."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 from msgspec import Struct
 
@@ -9,9 +10,12 @@ from ledger.analysis.summaries import Share, Summary, summary
 from ledger.analysis.table import AnswerTable
 from ledger.contracts.questions.fields import Field
 from ledger.core.study import Values
-from ledger.result.blocks import Behind, Block, Section, Table, TableRow, Text, behind, notes, small, traced
+from ledger.result.blocks import Behind, Block, Fold, Section, Span, Table, TableRow, Text, behind, notes, small, traced
+from ledger.text import js
 from ledger.text.escaping import clipped
-from ledger.text.figures import as_heading, interval, level
+from ledger.text.figures import as_heading, interval, level, signed
+
+_FEW_COLUMNS = 4
 
 
 class VariantAnswers(Estimate, frozen=True, rename="camel"):
@@ -27,14 +31,19 @@ class VariantAnswers(Estimate, frozen=True, rename="camel"):
     nps: Estimate | None
 
 
+ByGroup = dict[str, dict[str, tuple[VariantAnswers, ...]]]
+"""By each name of `--split`, and then by the group's label."""
+
+
 class QuestionAsked(Struct, frozen=True):
     question: str | None
     """Its wording."""
     field: Field
     variants: tuple[VariantAnswers, ...]
+    groups: ByGroup = {}
 
 
-def _answers(values: Values, table: AnswerTable) -> VariantAnswers:
+def answers_of(values: Values, table: AnswerTable) -> VariantAnswers:
     found = Summary(base=len(table.answered)) if table.field.free_text else summary(table)
     one = found.rate or found.mean or Estimate(None, None, None, len({row.who for row in table.answered}))
     figure = one.estimate, one.low, one.high, one.cards
@@ -42,9 +51,9 @@ def _answers(values: Values, table: AnswerTable) -> VariantAnswers:
     return VariantAnswers(*figure, values, base, found.options, found.top_two, found.nps)
 
 
-def question_asked(variants: Sequence[tuple[Values, AnswerTable]]) -> QuestionAsked:
+def question_asked(variants: Sequence[tuple[Values, AnswerTable]], groups: ByGroup) -> QuestionAsked:
     field = variants[0][1].field
-    return QuestionAsked(field.ask or None, field, tuple(_answers(*one) for one in variants))
+    return QuestionAsked(field.ask or None, field, tuple(answers_of(*one) for one in variants), groups)
 
 
 def answers_behind(values: Mapping[str, str], name: str, *picked: str) -> Behind:
@@ -56,39 +65,100 @@ def with_interval(found: Estimate, share: bool) -> Text:
     return level(found.estimate, share), *within
 
 
-def _cells(name: str, field: Field, one: VariantAnswers) -> Iterator[tuple[str, Text]]:
-    every = answers_behind(one.values, name)
-    yield "answers", str(one.answers)
-    if field.numeric:
-        counted = answers_behind(one.values, name, "true") if field.is_share else every
-        yield "yes" if field.is_share else "mean", traced(with_interval(one, field.is_share), counted)
-    if one.top_two:
-        best = answers_behind(one.values, name, *map(str, field.top_two))
-        yield "best two", traced(with_interval(one.top_two, True), best)
+Label = Callable[[Values], str]
+Cells = dict[str, Text]
+
+
+def _score(found: Estimate) -> Text:
+    score, low, high = (signed(js.rounded(end or 0, 0)) for end in (found.estimate, found.low, found.high))
+    return (
+        "n/a" if found.estimate is None else score if found.low is None else (score, " ", small(f"({low} to {high})"))
+    )
+
+
+def _shares(name: str, field: Field, one: VariantAnswers, group: Behind = ()) -> Cells:
+    return {
+        f"{option} {field.point_labels.get(option, '')}".rstrip(): traced(
+            with_interval(share, True), group + answers_behind(one.values, name, option)
+        )
+        for option, share in one.options.items()
+    }
+
+
+def _ranks(name: str, one: VariantAnswers) -> Cells:
+    ranks = ((option, share.mean_rank) for option, share in one.options.items() if share.mean_rank)
+    return {option: traced(with_interval(rank, False), answers_behind(one.values, name)) for option, rank in ranks}
+
+
+def _figures(name: str, field: Field, one: VariantAnswers, group: Behind = ()) -> Cells:
+    """Those that a reader looks at first."""
+    if not field.numeric:
+        return _shares(name, field, one, group)
+    counted = group + answers_behind(one.values, name, *["true"] * field.is_share)
+    found = {"yes" if field.is_share else "mean": traced(with_interval(one, field.is_share), counted)}
     if one.nps:
-        yield "net promoter score", traced(with_interval(one.nps, False), every)
-    for option, share in one.options.items():
-        head = f"{option} {field.point_labels.get(option, '')}".rstrip()
-        yield head, traced(with_interval(share, True), answers_behind(one.values, name, option))
-        if share.mean_rank:
-            yield f"{head}, mean rank", traced(with_interval(share.mean_rank, False), every)
+        found["net promoter score"] = traced(_score(one.nps), counted)
+    if one.top_two and not group:
+        top = group + answers_behind(one.values, name, *map(str, field.top_two))
+        found["best two" if field.best else "top two"] = traced(with_interval(one.top_two, True), top)
+    return found
 
 
-def question_section(name: str, found: QuestionAsked, label: Callable[[Values], str]) -> Section:
-    title = f"{as_heading(found.question)} ({name})" if found.question else name
-    if not any(one.answers for one in found.variants):
+def _by_variant(name: str, found: QuestionAsked, label: Label, cells: Callable[[VariantAnswers], Cells]) -> Table:
+    """The longer side runs down the page."""
+    labels = [clipped(label(one.values), 200) for one in found.variants]
+    each = [{"answers": str(one.answers), **cells(one)} for one in found.variants]
+    if len(labels) < len(heads := list(each[0])) and len(labels) <= _FEW_COLUMNS:
+        return Table(("", *labels), [TableRow(head, [own[head] for own in each]) for head in heads])
+    rows = zip(labels, each, found.variants, strict=True)
+    return Table(
+        ("", *heads), [TableRow(a, list(b.values()), behind=answers_behind(one.values, name)) for a, b, one in rows]
+    )
+
+
+def _by_group(name: str, found: QuestionAsked, label: Label, split: str) -> Iterator[Table]:
+    """A table for each figure. A base stands once above its column, unless it differs by variant."""
+    groups = found.groups[split]
+    columns = [found.variants, *groups.values()]
+    within = [(), *(behind({split: group}) for group in groups)]
+    cells = [[_figures(name, found.field, one, by) for one in own] for own, by in zip(columns, within, strict=True)]
+    one_base = all(len({one.answers for one in own}) == 1 for own in columns)
+    for head in cells[-1][0]:
+        rows = [TableRow("answers", [str(own[0].answers) for own in columns])] if one_base else []
+        for at, variant in enumerate(found.variants):
+            row = [own[at][head] for own in cells]
+            if not one_base:
+                row = [(*_parts(cell), small(f" of {own[at].answers}")) for cell, own in zip(row, columns, strict=True)]
+            rows.append(TableRow(clipped(label(variant.values), 200), row))
+        yield Table((f"{head}, by {split}", "all", *groups), rows)
+
+
+def _parts(text: Text) -> tuple[str | Span, ...]:
+    return text if isinstance(text, tuple) else (text,)
+
+
+def question_section(name: str, found: QuestionAsked, label: Label, *, on_page: bool = False) -> Section:
+    """A split takes the place of the plain table. A page folds all but the first table of a question."""
+    title, field = f"{as_heading(found.question)} ({name})" if found.question else name, found.field
+    bases = sorted(one.answers for one in found.variants)
+    if not bases[-1]:
         return Section(title, notes("No unit answered it."), id=f"question-{name}")
-    field, labels = found.field, [clipped(label(one.values), 200) for one in found.variants]
-    heads, *_ = zip(*_cells(name, field, found.variants[0]), strict=True)
-    cells = [[cell for _, cell in _cells(name, field, one)] for one in found.variants]
-    if len(labels) < len(heads):  # The longer side runs down the page.
-        table = Table(("", *labels), [TableRow(head, own) for head, *own in zip(heads, *cells, strict=True)])
-    else:
-        each = zip(labels, cells, found.variants, strict=True)
-        table = Table(("", *heads), [TableRow(a, b, behind=answers_behind(one.values, name)) for a, b, one in each])
-    body: list[Block] = [table]
+    if field.free_text:
+        each = " to ".join(map(str, dict.fromkeys((bases[0], bases[-1]))))
+        return Section(
+            title, notes(f"Texts for each variant: {each}. They are with the answers."), id=f"question-{name}"
+        )
+    tables = [table for split in found.groups for table in _by_group(name, found, label, split)]
+    first, *more = tables or [_by_variant(name, found, label, partial(_figures, name, field))]
+    body: list[Block] = [first, *(Fold(str(one.columns[0]), [one]) if on_page else one for one in more)]
+    if field.numeric and found.variants[0].options:
+        body.append(
+            Fold("each point's share", [_by_variant(name, found, label, partial(_shares, name, field))], more=True)
+        )
+    if field.picks and _ranks(name, found.variants[0]):
+        body.append(Fold("the mean ranks", [_by_variant(name, found, label, partial(_ranks, name))], more=True))
     body += notes(
-        "The texts are with each unit's answer." if field.free_text else "In brackets is the 95% interval.",
+        "In brackets is the 95% interval.",
         f"A share is of those who gave it {field.picks}." if field.picks else field.note,
         f"{field.best_end}." if field.best else None,
     )

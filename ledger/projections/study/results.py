@@ -4,25 +4,23 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.analysis.table import skips_count
 from ledger.contracts.definitions.study import variant_label
 from ledger.contracts.questions.answer import Answer
-from ledger.contracts.questions.fields import NUMERIC
 from ledger.contracts.recorded import Card
 from ledger.core.caveats import Caveat, ProjectKnowledge, caveats, other_populations
 from ledger.core.provenance import provenance
 from ledger.core.study import Study, Values
 from ledger.core.swarm.cards import cards_by_id
-from ledger.core.swarm.cuts import Chosen, apply_cut
-from ledger.errors import SwarmError
+from ledger.core.swarm.cuts import Chosen
 from ledger.projections.bill import Bill, bill, bill_lines
 from ledger.projections.study.beside import outcome, result_blocks
 from ledger.projections.study.blocks import variant_texts
 from ledger.projections.study.confirmed import ConfirmedFindings, confirmed, of_model
-from ledger.projections.study.findings import Findings, amounts, definition_of, price_doubts
+from ledger.projections.study.cuts import cut_study
+from ledger.projections.study.findings import Findings, amounts, price_doubts
 from ledger.projections.study.people import VariantBenchmark, benchmarks, variants_seen
 from ledger.projections.study.status import left_out, notices
 from ledger.projections.swarm import results as of_cell
@@ -71,7 +69,7 @@ def doubts(study: Study, found: Findings) -> Iterator[str]:
         yield f"From {min(cards)} to {max(cards)} cards answered each variant. Only those that answered both compare."
     for ahead in [one for one in found.rivals if one.behind and (one.behind.estimate or 0) < 0][:1]:
         yield f"On the cards that answered both, {found.label(ahead.values)} is ahead of the leader."
-    yield from price_doubts(study.opening.factors, definition_of(study))
+    yield from price_doubts(study.opening.factors, study.opening.base.definition)
     if found.measure and (silent := found.valid - sum(one.answers for one in found.variants)):
         yield f'The optional field "{found.measure}" is absent from {count(silent, "answer")}, which are left out.'
     elif found.measure and study.cells and skips_count(study.cells[0], found.measure):
@@ -143,16 +141,7 @@ class ShownCard(Shown, frozen=True, kw_only=True):
 
 def as_cut(view: TalliedView[Study]) -> tuple[Study, Chosen | None]:
     """A copy of the study with the units, the groups and the measure that its reader chose. Raises SwarmError."""
-    if view.cut is None:
-        return view.run, None
-    cells, chosen = apply_cut(view.run.members(), view.cut)
-    fields = cells[0].definition.answer.fields
-    if unfit := next((name for name in chosen.measure if not fields[name].numeric), None):
-        raise SwarmError(
-            f"--measure {unfit}: variants are ranked by {NUMERIC}. "
-            "Leave it out: the result gives each variant's shares of that question's options anyway."
-        )
-    return replace(view.run, cells=cells), chosen
+    return cut_study(view.run, view.cut) if view.cut else (view.run, None)
 
 
 def _chosen(cut: Chosen | None) -> list[Block]:
