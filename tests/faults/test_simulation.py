@@ -13,6 +13,7 @@ from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 
@@ -308,6 +309,8 @@ def require_bought_once(project, provider, server, units):
 def batching(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setattr(pacing, "PAUSES", (0.005,) * len(pacing.PAUSES))
+    for name in ("agents.endpoints.client", "flows.batches", "flows.study", "actions.run", "cli.driving"):
+        import_module(f"ledger.{name}")  # Or each forked command would.
     monkeypatch.setattr(batches, "FIRST_LOOK", 0.002)
     monkeypatch.setattr(batches, "SETTLING", 0.05)
     with MockEndpoint() as server:

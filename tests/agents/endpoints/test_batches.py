@@ -135,6 +135,14 @@ def test_a_study_has_one_batch_for_each_model(each, project, service):
     assert (ran["replayed"], sizes(service), ran["bill"]["costUsd"]) == (True, [6, 6], pytest.approx(6 * ONE))
 
 
+def test_a_study_that_stops_early_has_one_batch_to_a_look(each, project, service):
+    project.write("pitch.md", "Coffee at price {{vary.price}}.")
+    service.script = lambda sent: valid(sent, buys="price low" in sent.text)
+    line = f"run {PANEL} --n 60 --vary price=low,high --until-clear --approved --batch"
+    ran = project.ok(f"{line} --agent {each} --model m --price 1,10")
+    assert (ran["replayed"], sizes(service)) == (True, [40])
+
+
 def test_the_cap_holds_even_if_every_reply_is_as_long_as_it_may_be(each, panel, service):
     service.script = lambda sent: Said(valid(sent), output=sent.body["max_tokens"])
     ran = panel("--batch --max-cost 0.2", n=9, agent=each)
