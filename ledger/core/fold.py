@@ -20,6 +20,7 @@ from ledger.core.state import (
     require,
     who_named,
 )
+from ledger.core.stretches import extend_stretches
 from ledger.errors import Mismatch
 
 _COMMON = frozenset(get_args(ev.CommonEvent))
@@ -38,6 +39,7 @@ def evolve(run: Run | None, entry: ev.Entry, blob: ReadBlob) -> Run:
         raise Mismatch(entry.seq, str(error)) from None
     except LookupError as error:
         raise Mismatch(entry.seq, f"it refers to something that the run does not have ({error})") from None
+    extend_stretches(run.stretches, entry)
     run.seq, run.head = entry.seq, entry.hash
     return run
 

@@ -16,6 +16,7 @@ from msgspec import Struct
 from ledger import events as ev
 from ledger.blobs import Digest, Keep, ReadBlob, is_erased
 from ledger.contracts.recorded import ENDPOINTS
+from ledger.core.stretches import Stretch
 from ledger.errors import SwarmError
 from ledger.events import Event, Failure
 from ledger.methods import asking, pick
@@ -345,6 +346,7 @@ class Run(Struct, kw_only=True):
     calibrations: list[ev.Entry] = []
     """Each attaching of real people's answers, as a benchmark too."""
     decisions: list[Decision] = []
+    stretches: list[Stretch] = []
     foreign: bool = False
     """The ledger was written elsewhere, and imported."""
     spent: Spending = msgspec.field(default_factory=Spending)

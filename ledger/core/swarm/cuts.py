@@ -7,11 +7,12 @@ be made of that copy, and none is recorded.
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from ledger.contracts.questions.conditions import MOST_CONDITIONS, parse_condition, typed_number
 from ledger.contracts.questions.fields import Field, ScaleField
@@ -19,7 +20,9 @@ from ledger.contracts.recorded import CardValue, Definition
 from ledger.contracts.tables.headings import card_name
 from ledger.contracts.tables.selection import EMPTY
 from ledger.core.swarm.state import Swarm
+from ledger.core.swarm.units import FiledAnswer
 from ledger.errors import SwarmError
+from ledger.methods.counting import Groups
 from ledger.text import js
 from ledger.text.escaping import clipped, suggest
 
@@ -81,6 +84,27 @@ class Chosen(Struct, frozen=True):
     """So many units meet the conditions, of so many."""
     sentence: str
     best: dict[str, str] = {}
+
+
+class _Settled(Swarm, kw_only=True, dict=True):
+    """A state that no event will change, so what is read from all its units is read once."""
+
+    @cached_property
+    def answers(self) -> dict[str, FiledAnswer]:
+        return super().answers
+
+    @cached_property
+    def weights(self) -> dict[str, float]:
+        return super().weights
+
+    @cached_property
+    def _formed(self) -> dict[tuple[str, tuple[float, ...]], Groups]:
+        return {}
+
+    def groups(self, name: str, cuts: Sequence[float] = ()) -> Groups:
+        if (key := (name, tuple(cuts))) not in self._formed:
+            self._formed[key] = super().groups(name, cuts)
+        return self._formed[key]
 
 
 def _splits(cut: Cut) -> list[str]:
@@ -205,7 +229,7 @@ def apply_cut(runs: Sequence[Swarm], cut: Cut) -> tuple[list[Swarm], Chosen]:
     if taken := dict.fromkeys([*table.groups, *(_parts(text)[0] for text in table.where)]):
         sentence += f" The ledger cannot vouch for {' or '.join(taken)}, which came from the people's table."
     chosen = Chosen(tuple(splits), bands, where, measure, nps, *sizes, sentence, best)
-    return [replace(run, definition=definition) for run in kept], chosen
+    return [_Settled(**asdict(run) | {"definition": definition}) for run in kept], chosen
 
 
 def _named(flag: str, given: Iterable[str], known: Iterable[str], what: str) -> tuple[str, ...]:

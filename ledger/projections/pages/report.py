@@ -2,9 +2,9 @@
 
 import base64
 import hashlib
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, groupby, islice
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
@@ -15,6 +15,7 @@ from ledger.core.approval import decision
 from ledger.core.caveats import Caveat
 from ledger.core.provenance import answerers, described, provenance
 from ledger.core.state import Run
+from ledger.core.stretches import Stretch
 from ledger.projections import results_of
 from ledger.projections.bill import bill, bill_lines
 from ledger.projections.claim import answered_by
@@ -26,7 +27,8 @@ from ledger.result.blocks import Block, Bullets, Headline, Paragraph, Section, S
 from ledger.result.html import Content, Html, draw, tag
 from ledger.text.escaping import clipped, count, gist
 
-_TOLD_SINGLY = 3
+_WORTH_A_JUMP = 500
+"""Events. The log is read in pages, so it is quicker to read through fewer."""
 _TOLD_IN = {"voided": "voided", "incomplete": "skipped", "scope-breach": "changes"}
 """The kind of section that tells of a kind of caveat. The record tells of the others."""
 _DECISIONS = (
@@ -64,23 +66,19 @@ def _single(entry: ev.Entry, set_up: tuple[str, ...]) -> Moment:
     return Moment(str(entry.seq), when(entry.time), who(entry.actor), _told(entry.event, set_up), decision)
 
 
-def _stretch(first: ev.Entry, entries: Iterable[ev.Entry]) -> Moment:
-    kinds, briefs, failed, last = Counter[type](), 0, 0, first
-    for last in entries:
-        kinds[type(last.event)] += 1
-        briefs += len(last.event.briefs) if isinstance(last.event, ev.BriefsWritten) else 0
-        failed += isinstance(last.event, ev.AgentFinished) and last.event.failure is not None
+def _stretch(first: ev.Entry, stretch: Stretch) -> Moment:
+    kinds = Counter(stretch.kinds)
     told = (
-        (briefs, "brief", "written"),
+        (stretch.briefs, "brief", "written"),
         (kinds[ev.AgentStarted], "agent", "started"),
-        (failed, "agent", "failed"),
+        (stretch.failed, "agent", "failed"),
         (kinds[ev.AnswerFiled], "answer", "filed"),
         (kinds[ev.AnswerReused], "answer", "reused"),
         (kinds[ev.AnswerRefused], "answer", "refused"),
     )
     what = ", ".join(f"{count(number, noun)} {verb}" for number, noun, verb in told if number)
     what = what or f"{count(kinds.total(), 'agent')} finished"
-    return Moment(f"{first.seq}–{last.seq}", when(first.time), who(first.actor), what, False)
+    return Moment(f"{first.seq}–{stretch.last}", when(first.time), who(first.actor), what, False)
 
 
 def _matters(entry: ev.Entry) -> bool:
@@ -91,14 +89,17 @@ def _matters(entry: ev.Entry) -> bool:
 def _timeline(view: TalliedView[Run]) -> Iterator[Moment]:
     """The run's story in few lines: a stretch of events about single units is told as one."""
     routine, set_up = results_of(view.run).routine, set_up_of(view.run.opening)
+    stretches = {one.first: one for one in view.run.stretches if routine and one.is_long}
     entries = view.entries() if routine else filter(_matters, view.entries())
-    for (is_routine, _), group in groupby(entries, lambda entry: (isinstance(entry.event, routine), entry.actor)):
-        first = list(islice(group, _TOLD_SINGLY + 1))
-        whole = chain(first, group)  # noqa: B031 (it goes on from where `first` ends)
-        if is_routine and len(first) > _TOLD_SINGLY:
-            yield _stretch(first[0], whole)
+    while (entry := next(entries, None)) and entry.seq <= view.run.seq:
+        if (stretch := stretches.get(entry.seq)) is None:
+            yield _single(entry, set_up)
+            continue
+        yield _stretch(entry, stretch)
+        if (rest := stretch.last - stretch.first) > _WORTH_A_JUMP:
+            entries = view.entries((stretch.head, stretch.last))
         else:
-            yield from (_single(entry, set_up) for entry in whole)
+            deque(islice(entries, rest), maxlen=0)
 
 
 def _record(view: TalliedView[Any], number: int, side: str) -> Html:

@@ -1,6 +1,6 @@
 """Every question of a run with its figures, whatever its tally names; and the tests of a cut's groups."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 
 from msgspec import Struct
@@ -9,12 +9,14 @@ from msgspec.structs import replace
 from ledger.analysis.comparisons import Gap, corrected
 from ledger.analysis.estimates import Estimate
 from ledger.analysis.summaries import Answers, Summary, against_the_rest, summary
-from ledger.analysis.table import AnswerTable, skips_count, table_of
+from ledger.analysis.table import AnswerRow, AnswerTable, skips_count, table_of
 from ledger.core.swarm.cards import NO_ANSWER
 from ledger.core.swarm.state import Swarm
-from ledger.methods.counting import Groups, others
+from ledger.methods.counting import others
 
 Parts = dict[str, dict[str, AnswerTable]]
+Places = dict[str, dict[str, list[int]]]
+"""Of each group, where its units stand among all, and so where their rows stand in a table."""
 
 QUOTED = 3
 """Of a free text for which the tally asks for no number."""
@@ -56,7 +58,18 @@ def answered_table(run: Swarm, name: str, skip_is_no: bool) -> AnswerTable:
     return table.where(lambda row: row.value is not None or run.units[row.unit].answer is None)
 
 
-def _tables(run: Swarm, name: str, groups: Mapping[str, Groups], skipped: int) -> tuple[AnswerTable, Parts]:
+def _in_order(run: Swarm) -> Iterator[str]:
+    """The units, in the order of a table's rows."""
+    return filter(run.units.__contains__, run.opening.units)
+
+
+def _places(run: Swarm) -> Places:
+    groups = run.breakdowns()
+    place = {id: at for at, id in enumerate(_in_order(run))} if groups else {}
+    return {by: {label: [place[id] for id in ids] for label, ids in own.items()} for by, own in groups.items()}
+
+
+def _tables(run: Swarm, name: str, groups: Places, skipped: int) -> tuple[AnswerTable, Parts]:
     """The answers to one question, whole and by group."""
     if skipped and name in run.definition.tally.counts and run.definition.tally.base == "all":
         table = table_of([run], name, skip_is_no=True)  # Its shares are of all, so a skip needs one of its own.
@@ -65,10 +78,12 @@ def _tables(run: Swarm, name: str, groups: Mapping[str, Groups], skipped: int) -
         table = AnswerTable(field, rows)
     else:
         table = answered_table(run, name, skips_count(run, name))
-    own = {row.unit: row for row in table.rows} if groups else {}
+    placed: Sequence[AnswerRow | None] = table.rows
+    if groups and len(placed) < len(run.units):
+        placed = list(map({row.unit: row for row in table.rows}.get, _in_order(run)))
 
-    def part(ids: Sequence[str]) -> AnswerTable:
-        return AnswerTable(table.field, [row for row in map(own.get, ids) if row is not None])
+    def part(places: Sequence[int]) -> AnswerTable:
+        return AnswerTable(table.field, list(filter(None, map(placed.__getitem__, places))))
 
     return table, {by: {label: part(ids) for label, ids in each.items()} for by, each in others(groups, name).items()}
 
@@ -102,7 +117,7 @@ def _worth_testing(table: AnswerTable, parts: Mapping[str, AnswerTable]) -> dict
 
 def questions_and_tests(run: Swarm, tested: Collection[str]) -> tuple[dict[str, Question], tuple[GroupTest, ...]]:
     """On the `tested` questions, each group is compared with all other units."""
-    found, groups, contract, answers, tests = {}, run.breakdowns(), run.definition.answer, run.answers.values(), []
+    found, groups, contract, answers, tests = {}, _places(run), run.definition.answer, run.answers.values(), []
     for name, field in contract.fields.items():
         skipped = 0 if name in contract.required else sum([name not in answer for answer in answers])
         best = ("low" if field.low_wins else "high") if field.numeric else None

@@ -89,12 +89,14 @@ class _Index:
             for at, run in enumerate(self.runs):
                 own = self._own[name][at] if name in self._own else _groups(run, name, cuts)
                 for label, ids in ({self.side(run): list(run.units)} if name == "run" else own).items():
-                    found.setdefault(label, []).extend(self._places[id] + at for id in ids)
+                    found.setdefault(label, []).extend([self._places[id] + at for id in ids])
         return self._groups[name, cuts]
 
     def meeting(self, name: str, labels: Sequence[str]) -> int:
         if name.startswith("answer.") and not labels:
             field = name.removeprefix("answer.")
+            if all(field in run.definition.answer.required for run in self.runs):
+                return self.counted
             given = ((id for id, answer in answers.items() if field in answer) for answers in self._answers)
             return self.bits(self._placed(given))
         groups = self.groups(name)
@@ -128,10 +130,9 @@ def _groups(run: Swarm, name: str, cuts: Sequence[float]) -> Groups:
         if cuts or not field:
             return banded
         by_value: dict[object, list[str]] = {}
-        for id, unit in run.units.items():
-            if unit.answer is not None:
-                said = unit.answer.get(key)
-                by_value.setdefault(None if said is None else field.comparable(said), []).append(id)
+        for id, answer in run.answers.items():
+            said = answer.get(key)
+            by_value.setdefault(None if said is None else field.comparable(said), []).append(id)
         picked: Groups = {}
         for value, ids in by_value.items():
             for label in [NO_ANSWER] if value is None else field.picked(value):

@@ -1,0 +1,143 @@
+"""What a researcher does with a finished run of their own customers: cuts, a follow-up and themes."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import ledger
+from tests.support.survey import answered
+
+QUESTIONS = """
+questions.buys = { type = "boolean", ask = "Would you pay?" }
+questions.effort = { type = "scale", min = 1, max = 5 }
+questions.plan = { type = "enum", values = ["free", "gold"] }
+questions.rec = { type = "scale", min = 0, max = 10 }
+questions.why = { type = "string" }
+"""
+ROWS = [
+    f"C{at:02},{'Gold' if at % 2 else 'Free'},{3 if at < 5 else 1},{7001 + 13 * at},Town{at % 3}" for at in range(20)
+]
+HEADER = "id,Plan,W,Monthly spend,Home"
+
+
+def said(at):
+    return {"buys": at < 8, "effort": at % 5 + 1, "plan": "gold", "rec": at % 11, "why": f"Reason {at}"}
+
+
+def run_of(project, text, say, name="run.toml"):
+    project.write(name, text)
+    return answered(project, project.ok(f"init {name} --approved")["run"], say)
+
+
+def page(project, line):
+    return Path(project.ok(f"report {line} --proof")["file"])
+
+
+@pytest.fixture
+def run(project):
+    project.write("c.csv", "\n".join([HEADER, *ROWS]))
+    return run_of(project, f'people = "c.csv"\ncards = ["Plan"]\nweight = "W"{QUESTIONS}', said)
+
+
+def test_a_column_that_no_model_saw_cuts_the_run_and_stays_out_of_the_ledger(project, run):
+    before = project.ledger(run).read_bytes()
+    found = ledger.show(run, split="Monthly spend=7100", where="home!=town2", directory=project.root)
+    groups = found.questions["buys"].groups["monthly_spend"]
+    assert {label: (one.base, one.rate.count) for label, one in groups.items()} == {
+        "under 7100": (6, 6),
+        "7100 and over": (8, 0),
+    }
+    assert "cannot vouch for monthly_spend or home" in found.cut.sentence
+    assert project.ledger(run).read_bytes() == before and b"Town" not in before
+
+
+def test_its_page_has_only_the_bands_and_verifies_without_the_table(project, run):
+    assert "monthly" not in page(project, run).read_text("utf-8").lower()
+    file = page(project, f"{run} --split 'Monthly spend=7100' --where Home=Town1")
+    body = file.read_text("utf-8").partition("<!-- swarm-ledger ledger")[0]
+    assert not re.search(r"\b(7014|7053|7248|Town0|Town2)\b", body)
+    (project.root / "c.csv").unlink()
+    verified = project.swarm(["verify", file])
+    assert verified.code == 0 and "cannot vouch" in verified.out
+    assert "buys where monthly_spend is under 7100: 100% of 3 answers" in verified.out
+    assert "c.csv, which is not in the project" in project.swarm(f"show {run} --split Home").err
+
+
+def test_an_erased_person_gets_no_value_from_the_table(project, run):
+    project.ok(f"redact {run} --unit C00 --reason Asked")
+    groups = ledger.show(run, split="Home", directory=project.root).questions["buys"].groups["home"]
+    assert groups["Town0"].base == 6
+
+
+def test_rows_without_ids_are_matched_only_in_the_same_file(project):
+    rows = [row.partition(",")[2] for row in (HEADER, *ROWS)]
+    project.write("c.csv", "\n".join(rows))
+    run = run_of(project, f'people = "c.csv"\ncards = ["Plan"]{QUESTIONS}', said)
+    assert project.ok(f"show {run} --where 'Monthly spend<7030'")["cut"]["kept"] == 3
+    project.write("c.csv", "\n".join([rows[0], *reversed(rows[1:])]))
+    assert "has changed" in project.swarm(f"show {run} --split Home").err
+
+
+def test_a_name_of_both_a_card_and_a_question_is_refused_and_a_heading_is_the_card(project, run):
+    for cut in ("--split plan", "--where plan=gold"):
+        assert "Write card.plan or answer.plan." in project.swarm(f"show {run} {cut}").err
+    kept = [project.ok(f"show {run} --where {one}=gold")["cut"]["kept"] for one in ("Plan", "card.plan", "answer.plan")]
+    assert kept == [10, 10, 20]
+
+
+def test_the_headline_of_a_cut_is_of_what_was_asked_for(project, run):
+    assert "of them said yes" not in project.swarm(f"show {run} --measure plan").out
+    assert "Net promoter score of “rec”: -" in project.swarm(f"show {run} --nps rec").out
+    low = ledger.show(run, measure="effort", best="low", directory=project.root)
+    assert low.questions["effort"].all.top_two.estimate == pytest.approx(12 / 30)
+    assert low.questions["effort"].best == "low" and "lower is better on effort" in low.cut.sentence
+
+
+def test_a_follow_up_says_whom_it_asked_and_a_page_with_a_caveat_opens_with_its_answer(project, run):
+    text = f'from = "{run}"\nwhere = "buys=no"\nquestions.half = {{ type = "boolean", ask = "At half?" }}'
+    again = run_of(project, text, lambda at: {"half": at < 3} if at < 11 else None, "why.toml")
+    among = "those who had said no to “Would you pay?”"
+    assert project.swarm(f"show {again}").out.count(among) == 2  # The headline, and the row of the chart.
+    html = page(project, again).read_text("utf-8")
+    assert html.index(f"27% said yes to “At half?”, among {among}") < html.index('class="caveats"')
+
+
+def test_another_try_is_quoted_with_its_measure_where_that_differs(project, run):
+    text = f'people = "c.csv"\ncards = ["Plan"]\nmeasure = "effort"{QUESTIONS}'
+    other = run_of(project, text, said, "other.toml")
+    assert f"{other}, which measured effort and not buys: a mean of 3" in project.swarm(f"show {run}").out
+
+
+@pytest.mark.parametrize("export", ["reactions.csv", "reactions.csv --semicolons", "reactions.jsonl"])
+def test_themes_of_a_weighted_panel_are_weighted(project, run, export):
+    project.ok(f"export {run} --out {export}")
+    text = f'items = "{export.split()[0]}"\ncards = ["answer_why"]\njurors = ["One", "Two"]\n'
+    text += 'questions.theme = { type = "enum", values = ["cost", "time"] }'
+    coded = run_of(project, text, lambda at: {"theme": "cost" if at < 10 else "time"}, "themes.toml")
+    shown = ledger.show(coded, directory=project.root)
+    # The first five of twenty people weigh 3 each.
+    assert shown.items.themes["theme"].options["cost"].estimate == pytest.approx(15 / 30)
+    assert shown.questions["theme"].all.options["cost"].estimate == pytest.approx(15 / 30)
+
+
+def test_a_jury_names_its_best_item_and_ranks_none_on_other_jurors(project):
+    questions = {"effort": {"type": "scale", "min": 1, "max": 5, "best": "low"}}
+    made = ledger.init(
+        {"jurors": ["One", "Two"], "questions": questions}, items=["Easy", "Hard"], directory=project.root
+    )
+    run = answered(project, made.run, lambda at: {"effort": [1, 3, 4, 5][at]})
+    assert "“Easy” (1) ranks first of 2 items" in project.swarm(f"tally {run}").out
+    cut = ledger.show(run, where="effort>=3", directory=project.root).items
+    assert cut.outcome.startswith("No item is ranked") and [one.rank for one in cut.ranking] == [None, None]
+    assert re.search(r"2 +Hard", project.swarm(f"show {run}").out)
+
+
+def test_a_run_file_keeps_the_spelling_of_a_price_and_refuses_decimal_commas(project):
+    rest = f'\nn = 20\ncontexts.pitch.text = "It costs {{{{vary.price}}}} a week."{QUESTIONS}'
+    project.write("s.toml", f"vary.price = [4.50, 7.90]{rest}")
+    out = project.swarm("init s.toml --dry-run").out
+    assert "It costs 4.50 a week." in out and "20 units in a study of 40" in out
+    project.write("s.toml", f"vary.price = [4,50,7,90]{rest}")
+    refused = project.swarm("init s.toml --dry-run").err
+    assert '["4,50", "7,90"]' in refused and "line 1" in refused
