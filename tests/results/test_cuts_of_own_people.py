@@ -141,3 +141,9 @@ def test_a_run_file_keeps_the_spelling_of_a_price_and_refuses_decimal_commas(pro
     project.write("s.toml", f"vary.price = [4,50,7,90]{rest}")
     refused = project.swarm("init s.toml --dry-run").err
     assert '["4,50", "7,90"]' in refused and "line 1" in refused
+
+
+def test_an_empty_cell_among_numbers_is_missing_in_the_rows(project):
+    project.write("c.csv", "id,Age\nA,30\nB,\nC,41\n")
+    run = run_of(project, f'people = "c.csv"\ncards = ["Age"]{QUESTIONS}', said)
+    assert [row["card_age"] for row in ledger.rows(run, directory=project.root)] == [30, None, 41]

@@ -12,6 +12,8 @@ from ledger.blobs import is_withheld
 from ledger.contracts.questions.answer import Answer, Contract
 from ledger.contracts.questions.fields import Field
 from ledger.contracts.recorded import Card
+from ledger.contracts.tables.selection import EMPTY
+from ledger.core.stretches import ROUTINE
 from ledger.core.swarm.cuts import Chosen, apply_cut
 from ledger.core.swarm.decide import was_erased
 from ledger.core.swarm.outputs import brief_renderer, tally_of
@@ -283,11 +285,14 @@ def rows(run: Swarm) -> Iterator[Row]:
     of_items = {each.item: each for each in verdicts(run)} if run.items and not run.systems else {}
     contract = run.definition.answer
     options, shuffled = option_columns(contract), [name for name, field in contract.fields.items() if field.shuffle]
+    cards = run.cards.values() if run.people else ()
+    numbers = {name for card in cards for name, value in card.items() if js.is_number(value)}
     for id, unit in run.units.items():
         state, reason = standing(run, unit)
         row: Row = {"unit": id, "state": state, "reason": reason, **place}
         row |= {"agents": unit.agents, "tokens": unit.tokens, "cost_usd": rounded_cost(unit.cost_usd)}
         row |= {f"card_{name}": value for name, value in run.cards[id].items()}
+        row |= {f"card_{name}": None for name in numbers if run.cards[id].get(name) == EMPTY}
         if run.items:
             row |= {"item": row["card_item"], "juror": row["card_juror"]}
             row |= {f"item_{name}": value for name, value in item(row["item"]).items()}
@@ -316,5 +321,5 @@ RESULTS = Results(
     shown_unit=shown_unit,
     page=_page,
     told_on_page=void_notices,
-    routine=(ev.AgentStarted, ev.AgentFinished, ev.AnswerFiled, ev.AnswerRefused, ev.BriefsWritten),
+    routine=ROUTINE,
 )
