@@ -147,3 +147,14 @@ def test_an_empty_cell_among_numbers_is_missing_in_the_rows(project):
     project.write("c.csv", "id,Age\nA,30\nB,\nC,41\n")
     run = run_of(project, f'people = "c.csv"\ncards = ["Age"]{QUESTIONS}', said)
     assert [row["card_age"] for row in ledger.rows(run, directory=project.root)] == [30, None, 41]
+
+
+def test_voids_and_empty_columns_each_have_one_warning(project):
+    project.write("c.csv", "id,Age,Town\nA,30,\nB,,Bath\nC,41,York\n")
+    run = run_of(project, f'people = "c.csv"\ncards = ["Age", "Town"]{QUESTIONS}', said)
+    [empty] = [one for one in project.ok("init run.toml --dry-run")["warnings"] if "is empty" in one]
+    assert '"age" is empty in 1 row (B), "town" is empty in 1 row (A)' in empty
+    for unit in "AB":
+        project.ok(f"void {run} {unit} --reason 'Copied {unit}'")
+    [voided] = [one for one in project.ok(f"tally {run}")["warnings"] if "voided" in one]
+    assert "Copied A" in voided and "Copied B" in voided

@@ -211,9 +211,9 @@ def one_spelling(table: InputTable, name: str, values: Sequence[CardValue]) -> l
 
 
 def empty_cells(label: str, path: str, rows: Sequence[Card], columns: Sequence[str]) -> Iterator[str]:
-    for name in columns:
-        if ids := [str(row["id"]) for row in rows if row[name] == EMPTY]:
-            yield (
-                f'{label} column "{name}" is empty in {count(len(ids), "row")} ({first_few(ids, 5)}): {path}. '
-                f'"{EMPTY}" stands in its place.'
-            )
+    empty = {name: [str(row["id"]) for row in rows if row[name] == EMPTY] for name in columns}
+    told = [
+        f'"{name}" is empty in {count(len(ids), "row")} ({first_few(ids, 5)})' for name, ids in empty.items() if ids
+    ]
+    if told:
+        yield f'{label} column {first_few(told, 10)}: {path}. "{EMPTY}" stands in its place.'

@@ -46,17 +46,21 @@ def edit_notice(run: Swarm, *units: str) -> str:
 
 
 def void_notices(run: Swarm, unit: str | None = None) -> list[str]:
-    """One for each person and reason."""
+    """One at most, which gives the first few persons and reasons."""
     alike: dict[tuple[str, str], list[str]] = {}
     for one in run.voidings:
         if unit in (None, one.unit):
             alike.setdefault((one.by, one.reason), []).append(one.unit)
-    return [
+    told = [
         f"{len(ids)} answers ({first_few(ids, _MOST_NAMED)}) were voided by {by}: {reason}"
         if ids[1:]
         else f"An answer of {ids[0]} was voided by {by}: {reason}"
         for (by, reason), ids in alike.items()
     ]
+    more = (
+        f"; and {count(len(told) - _MOST_NAMED, 'more reason')}, in: swarm log {run.id}" if told[_MOST_NAMED:] else ""
+    )
+    return ["; ".join([told[0], *(one[0].lower() + one[1:] for one in told[1:_MOST_NAMED])]) + more] if told else []
 
 
 def notices(run: Swarm, *, alone: bool = True) -> tuple[str, ...]:
