@@ -103,6 +103,18 @@ def test_a_slip_in_naming_the_systems_is_told(project, options, said):
     assert said in refusal(project, f"init own.toml {options}")
 
 
+def test_jurors_see_what_the_texts_reply_to_and_no_other_column(project):
+    rows = [{"id": "a", "Prompt": "Why is it?", "note": "Private", "old": "So.", "new": "Because."}]
+    write_rows(project, rows)
+    assert all("Why is it?" in one and "Private" not in one for one in briefs(project, begun(project)).values())
+    assert not any("Why" in one for one in briefs(project, begun(project, top="cards = []\n")).values())
+    run = ledger.init("replies.toml", items=rows, pair=["old", "new"], directory=project.root).run
+    assert ledger.show(run, "a-judge-1", directory=project.root).brief.count("Because.") == 1
+    project.write("replies.toml", f'cards = ["text"]\n{pairs.QUESTIONS}')
+    aliased = "init replies.toml --items outputs.jsonl --pair old,new --column text=old"
+    assert "{{item.text}} would tell" in refusal(project, aliased)
+
+
 def test_a_judge_that_always_picks_the_first_or_answers_one_order_makes_no_winner(project):
     write_rows(project, outputs(12))
     always = judged(project, first := begun(project), lambda *_: "first")

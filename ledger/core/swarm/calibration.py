@@ -162,7 +162,7 @@ def check_calibration(run: Run, event: ev.Calibrated) -> None:
     fields, keys, seen = human.answerable(wanted.fields), wanted.keys or {""}, set(seen_variants(run))
     left = [(one, variant_seen(run, one)) for _, one in ratings_of(event, run.blob)]
     fit = all(one.key in keys and variant in seen for one, variant in left)
-    fit &= all(one.pair in combinations(wanted.pairs.get(one.key, ()), 2) for one, _ in left if wanted.pairs)
+    fit &= all(one.pair in [*combinations(wanted.pairs.get(one.key, ()), 2)] for one, _ in left if wanted.pairs)
     valid = not any(fields[name].problem(said) for one, _ in left for name, said in one.said.items())
     distinct = wanted.keys is None or len({(one.key, one.rater, variant, one.pair) for one, variant in left}) == len(
         left

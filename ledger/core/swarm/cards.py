@@ -199,9 +199,12 @@ def pair_problems(definition: Definition, tabled: TakenRows | None, used: Collec
         yield '--pair needs a question that compares the two texts. Add one with the type "preference".'
     if lacking := [name for name in pairing.PLACEHOLDERS if name not in used]:
         yield f"The brief template must show both texts of a pair. Put {{{{{lacking[0]}}}}} in it."
-    columns = {card_name(name) for name in tabled.systems}
-    telling = {f"card.{place}" for place in pairing.PLACES}
-    telling |= {name for name in used if name.startswith("item.") and card_name(name[len("item.") :]) in columns}
+
+    def column(name: str) -> str:
+        return card_name(heading := tabled.request.headings.get(name, name)) or heading
+
+    telling, columns = {f"card.{place}" for place in pairing.PLACES}, set(map(column, tabled.systems))
+    telling |= {f"item.{name}" for name in _after("item.", used) if column(name) in columns}
     if pairing.names_any([str(row["id"]) for row in tabled.rows], tabled.systems):
         telling |= {"item.id", "item.path", "card.item"}
     for name in sorted(telling.intersection(used)):

@@ -75,7 +75,8 @@ class Counted(Result, frozen=True, kw_only=True):
         first = people_first(
             self.calibration, self.benchmark, self.tally.get("questions", {}), self.tally["kind"], bool(self.pairs)
         )
-        return framed(self, self.banner, [self.run], [*first, *body], [f"Head: {self.head}"])
+        shares = [next(body)] if self.pairs else []
+        return framed(self, self.banner, [self.run], [*shares, *first, *body], [f"Head: {self.head}"])
 
 
 def leading_measure(run: Swarm) -> str | None:

@@ -24,6 +24,7 @@ from ledger.result.blocks import (
     Span,
     Table,
     TableRow,
+    Text,
     Verbatim,
     behind,
     moved,
@@ -46,7 +47,7 @@ def _reading(found: Estimate | None) -> str:
 def _shares(found: PairResult) -> Iterator[Block]:
     rows, several = [], len(found.systems) > 2
     for name, one in found.systems.items():
-        cells = [strong(percent(one.estimate)), span(one.low, one.high), str(one.model.cards)]
+        cells: list[Text] = [strong(percent(one.estimate)), span(one.low, one.high), str(one.model.cards)]
         cells += [_reading(one.model), str(one.cards)] if found.corrected else []
         cells += [_reading(one.direct)] if several else []
         rows.append(

@@ -3,25 +3,48 @@
 import glob
 import os
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from ledger import events as ev
+from ledger.contracts import limits
+from ledger.contracts.definitions.option_types import Inline
 from ledger.contracts.definitions.options import Options
 from ledger.contracts.recorded import Card
+from ledger.contracts.shape import Source
+from ledger.contracts.tables.headed import open_table
 from ledger.contracts.tables.people_and_items import paired_items
+from ledger.contracts.tables.records import frame_as_json_lines
 from ledger.contracts.tables.selection import EMPTY, Selection, TableRequest, Wanted
 from ledger.errors import SwarmError
+from ledger.methods.pairing import systems_named
 from ledger.seal import encode
 from ledger.storage.files.paths import Outside, input_path, recorded
+from ledger.storage.files.reading import read_input
 from ledger.storage.inputs.item_files import names_files, read_item_files
 from ledger.text.encoding import digest
 from ledger.text.escaping import first_few
 
 ReadItems = Callable[[Wanted, TableRequest, list[str]], tuple[ev.Input, Selection]]
+_TASKS = ("prompt", "question", "instruction", "input", "query", "task")
+
+
+def task_columns(root: Path, options: Mapping[str, Any]) -> list[str]:
+    """The table's columns that plainly say what the texts reply to. What is wrong with it is told later."""
+    try:
+        systems, given = [name.lower() for name in systems_named(options["pair"])], options["items"]
+        if isinstance(given, Inline):
+            source = Source("Items", "items.jsonl", frame_as_json_lines(given.value))
+        else:
+            source = read_input(root, "Items", given, limits.ITEMS_BYTES)
+    except SwarmError:
+        return []
+    table = open_table(source, ["id", *systems], [], options.get("encoding"))
+    return [name for name in _TASKS if table and name not in systems and len(table.find(name)) == 1]
 
 
 def _folders(root: Path, start: str, typed: dict[str, str], *, outside: bool) -> dict[str, str]:

@@ -166,6 +166,15 @@ def _packaged(kind: str, contexts: Sequence[str], item: Mapping[str, str], shown
     )
 
 
+def _usual_columns(root: Path, file: RunFile, options: Mapping[str, Any]) -> dict[str, str]:
+    """Those of an item that a brief shows where the file names none."""
+    if not options.get("pair"):
+        return {"text": ""}
+    from ledger.storage.inputs.pairs import task_columns  # Other runs start faster without it.
+
+    return {} if "cards" in file.given else _labelled(task_columns(root, options))
+
+
 def _default_brief(
     root: Path, file: RunFile, options: dict[str, Any], kind: str, contexts: list[str], shown: _Shown
 ) -> str:
@@ -174,7 +183,7 @@ def _default_brief(
     if kind == "fanout":
         raise InputError(f'A fanout needs a brief of its own. In {file.path}, add brief = "brief.md".')
     if options.get("items"):
-        item = _columns(file, options, ()) or ({} if options.get("pair") else {"text": ""})
+        item = _columns(file, options, ()) or _usual_columns(root, file, options)
     if kind == "jury" and not shown.kind:
         shown.fields = _labelled(["lens", *(key for juror in file.jurors for key in juror if NAME.fits(key))])
     elif options.get("people"):
@@ -348,7 +357,10 @@ def changed_parts(root: Path, inputs: Mapping[str, Input]) -> Iterator[str]:
         file = _read(root, path, {})
         known = {*file.options.get("contexts", ()), *file.options.get("vary", ())}
         added = {name: one for name, one in files.items() if name not in known}
-        now = _whole(root, path, file, named_in(root, path, file.options), tables | {"contexts": added})["written"]
+        given: dict[str, Any] = tables | {"contexts": added}
+        if any(field.compares for field in file.fields.values()):  # --pair may have been typed, and no brief names it.
+            given["pair"] = file.options.get("pair") or PLACES
+        now = _whole(root, path, file, named_in(root, path, file.options), given)["written"]
     except SwarmError:
         now = {}
     if any(digest(now.get(one.path, b"")) != one.sha256 for one in own.values()):
