@@ -164,8 +164,7 @@ def _headline(found: TallyFigures) -> Headline:
         answer = answer and f"{answer.removesuffix('.')}, among {doubts.among}."
     scored = ((one, found.questions[one].all.nps) for one in (found.cut.nps if found.cut else ()))
     scores = [Paragraph(f"Net promoter score of {found.asked(one)}: {nps_phrase(nps)}.") for one, nps in scored if nps]
-    lacking = f"; {total - valid} without a valid answer" if valid < total else ""
-    counted = f"{valid} of {count(total, 'unit')} counted{lacking}."
+    counted = f"{valid} of {count(total, 'unit')} counted; {total - valid} without a valid answer."
     is_of_rate = not (found.cut and found.cut.measure) or (doubts.rate and doubts.rate.field == name)
     missing = missing_sentence(rate) if rate and rate.missing and kind != "fanout" and is_of_rate else None
     below = [*scores, *notes(end, counted, missing, doubts.basis), Bullets(doubts.warnings, "cautions")]

@@ -144,8 +144,9 @@ def _worth(run: Swarm, answered: Sequence[str]) -> float | None:
 
 def basis_of(run: Swarm, answered: Sequence[str]) -> str | None:
     if run.items:
-        given = set(answered)
-        items = count(sum(not given.isdisjoint(ids) for ids in run.keyed().values()), "item")
+        given, keyed = set(answered), run.keyed()
+        judged = sum(not given.isdisjoint(ids) for ids in keyed.values())
+        items = f"{judged} judged of the " * (judged < len(keyed)) + count(len(keyed), "item")
         return f"Intervals are clustered by item: they go by the {items}, not by the answers."
     if (worth := _worth(run, answered)) is None:
         return None
