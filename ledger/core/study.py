@@ -311,28 +311,30 @@ def begin(event: ev.StudyCreated, common: dict[str, Any]) -> Study:
 
 # What a study does next: which unit of which cell gets an agent, and what goes on its own record.
 
-_LONGEST_ROUND = 50
+_CARD_BY_CARD = 40
 
 
-def _rounds(ids: Sequence[str]) -> Iterator[Sequence[str]]:
-    """One card at first, and later up to a twentieth of those before it.
+def _rounds(ids: Sequence[str], part: int) -> Iterator[Sequence[str]]:
+    """One card each at first, and later that part of all the cards before it.
 
     Agents that end together then belong to few cells, and each cell's ledger takes a commit of its own.
     """
     done = 0
     while done < len(ids):
-        yield ids[done : (done := done + min(max(1, done // 20), _LONGEST_ROUND))]
+        yield ids[done : (done := done + (1 if done < _CARD_BY_CARD else done // part))]
 
 
-def asking_order(study: Study) -> Iterator[tuple[Swarm, str]]:
-    """Every cell is asked for a round of cards before any goes on, so a study that stops early has whole cards.
+def asking_order(study: Study, *, capped: bool = False) -> Iterator[tuple[Swarm, str]]:
+    """Every cell is asked for a round of cards before any goes on, so a study that stops early has mostly whole cards.
+
+    The rounds are shorter where it is `capped`, and so likely to stop.
 
     A unit that stopped an earlier pass goes last, so that it cannot hold up the others for ever.
     """
     tried = []
     cards = min((cell.next_look for cell in study.cells if cell.next_look), default=study.opening.base.n)
     first = study.cells[0].with_unasked()
-    rounds = (product(study.cells, ids) for ids in _rounds(decide.drawn_order(first)))
+    rounds = (product(study.cells, ids) for ids in _rounds(decide.drawn_order(first), 20 if capped else 5))
     for cell, id in chain.from_iterable(rounds):
         if not cell.is_due(id) or first.turn(id) >= cards:
             continue

@@ -195,10 +195,12 @@ def _ask(driver: Driver[Study], cells: list[WritableRun[Swarm]], roles: _Roles) 
         return driver.pace.stop is None
 
     members = [(recorders[cell.id], requests[cell.id]) for cell in study.cells]
-    batches = partial(in_batches, driver, members, partial(decide.asking_order, study))
+    batches = partial(
+        in_batches, driver, members, partial(decide.asking_order, study, capped=driver.pace.max_cost is not None)
+    )
 
     def one_by_one() -> Iterator[Job]:
-        units = takewhile(goes_on, decide.asking_order(study))
+        units = takewhile(goes_on, decide.asking_order(study, capped=driver.pace.max_cost is not None))
         return (answer_unit(driver, recorders[cell.id], requests[cell.id], id) for cell, id in units)
 
     jobs = by_looks(driver, list(recorders.values()), reusing, batches, one_by_one)
