@@ -30,11 +30,11 @@ def extend_stretches(stretches: list[Stretch], entry: ev.Entry) -> None:
     """Only the last of them may be short."""
     if not isinstance(event := entry.event, ROUTINE):
         return
-    seq, kind = entry.seq, type(event)
-    if not (stretches and (one := stretches[-1]).last == seq - 1 and one.actor == entry.actor):
+    seq, actor, kind = entry.seq, entry.actor, type(event)
+    if not (stretches and (one := stretches[-1]).last == seq - 1 and (one.actor is actor or one.actor == actor)):
         if stretches and not stretches[-1].is_long:
             stretches.pop()
-        stretches.append(one := Stretch(entry.actor, seq))
+        stretches.append(one := Stretch(actor, seq))
     one.last, one.head = seq, entry.hash
     one.kinds[kind] = one.kinds.get(kind, 0) + 1
     if isinstance(event, ev.AgentFinished):

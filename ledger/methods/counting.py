@@ -4,6 +4,7 @@ Old tallies replay through this, so its result for a definition never changes.
 """
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from math import fsum
@@ -121,6 +122,11 @@ def totals(voted: Iterable[tuple[T, float]]) -> dict[T, float]:
     return found
 
 
+def _totals_of(said: Sequence[T], answers: Answers) -> Mapping[T, float]:
+    """`said` has one value for each answer."""
+    return totals(zip(said, votes(answers), strict=True)) if weights_of(answers) else Counter(said)
+
+
 def as_count(total: float) -> float:
     short = total if isinstance(total, int) else js.rounded(total, 2)
     return int(short) if short == int(short) else short
@@ -225,12 +231,12 @@ def rate(answers: Answers, field: str, base: str = "all") -> dict[str, Any]:
     if base == "answered":
         answers = [answer for answer in answers if field in answer]
     said = [answer.get(field) is True for answer in answers]
-    voted = totals(zip(said, votes(answers), strict=True)).get(True, 0)
+    voted = _totals_of(said, answers).get(True, 0)
     return {"yes": sum(said), "of": len(answers), "rate": js.rounded(voted / len(answers), 4) if answers else None}
 
 
 def counts(answers: Answers, field: str, values: Sequence[str]) -> dict[str, float]:
-    times = totals(zip((answer.get(field) for answer in answers), votes(answers), strict=True))
+    times = _totals_of([answer.get(field) for answer in answers], answers)
     return {value: as_count(times.get(value, 0)) for value in js.key_order(values)}
 
 

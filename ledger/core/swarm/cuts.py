@@ -229,7 +229,7 @@ def apply_cut(runs: Sequence[Swarm], cut: Cut) -> tuple[list[Swarm], Chosen]:
     if taken := dict.fromkeys([*table.groups, *(_parts(text)[0] for text in table.where)]):
         sentence += f" The ledger cannot vouch for {' or '.join(taken)}, which came from the people's table."
     chosen = Chosen(tuple(splits), bands, where, measure, nps, *sizes, sentence, best)
-    return [_Settled(**asdict(run) | {"definition": definition}) for run in kept], chosen
+    return [_Settled(**asdict(replace(run, definition=definition))) for run in kept], chosen
 
 
 def _named(flag: str, given: Iterable[str], known: Iterable[str], what: str) -> tuple[str, ...]:

@@ -214,7 +214,8 @@ def judged(run: Swarm) -> JuryResult | None:
     ranking, compared = verdicts(run, ratings), fields if len(items.jurors) > 1 else {}
     themes = {name: _of_verdicts(ranking, name, tables[name]) for name, f in fields.items() if f.values and not f.picks}
     disputed = {name: _disputed(tables[name], ratings[name], items.jurors) for name in compared}
-    named = [*ranking[:MOST_LISTED], *ranking[-MOST_LISTED // 4 :], *(one for own in disputed.values() for one in own)]
+    named = [one.item for one in (*ranking[:MOST_LISTED], *ranking[-MOST_LISTED // 4 :])]
+    named += [one.item for own in disputed.values() for one in own]
     return JuryResult(
         measure=measure,
         share=measure is not None and fields[measure].is_share,
@@ -226,5 +227,5 @@ def judged(run: Swarm) -> JuryResult | None:
         agreement={name: alpha(ratings[name].values(), field.level) for name, field in compared.items()},
         disputed=disputed,
         outcome=_outcome(run, ranking, measure),
-        words=excerpts(run, list(dict.fromkeys(one.item for one in named)), 40),
+        words=excerpts(run, list(dict.fromkeys(named)), 40),
     )

@@ -133,11 +133,13 @@ class ShownTally(Shown, frozen=True, kw_only=True):
         if self.cut:
             told = Paragraph(self.cut.sentence)
             yield Section("", [told], kind="chosen") if run else told
+        figures = self.tally, self.fields, self.measure, self.uncertainty, self.items, self.questions
+        blocks = tally_blocks(TallyFigures(*figures, self.cut, self.tests, self.pairs), run)
+        yield from [next(blocks)] if self.pairs else []  # Its headline has the corrected shares.
         yield from people_first(
             self.calibration, self.benchmark, self.tally.get("questions", {}), self.kind, bool(self.pairs)
         )
-        figures = self.tally, self.fields, self.measure, self.uncertainty, self.items, self.questions
-        yield from tally_blocks(TallyFigures(*figures, self.cut, self.tests, self.pairs), run)
+        yield from blocks
 
     def _blocks(self) -> list[Block]:
         at = f"Tallied {when(self.tallied_at)} UTC." if self.tallied_at else "Not tallied yet."

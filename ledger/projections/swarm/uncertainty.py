@@ -198,5 +198,5 @@ def uncertainty(run: Swarm, asked: Mapping[str, Question]) -> Uncertainty:
     means = {name: _by_group(_mean, asked[name]) for name in (*scales, *measures.numbers)}
     top_two = {name: _by_group(lambda said: _rate(said.top_two, said.base), asked[name]) for name in scales}
     until = stopped([run])
-    basis = " ".join(filter(None, (basis_of(run, answered), until and until.sentence))) or None
+    basis = " ".join(filter(None, (basis_of(run, answered), until.sentence if until else None))) or None
     return Uncertainty(LEVEL, NOTE, rates, cautions(run), means, top_two, basis, worth, _among(run))
