@@ -3,6 +3,7 @@
 A vote names a system or a place. A place counts only where its row tells the order, which is never guessed.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
@@ -30,10 +31,16 @@ _WORDS = {
 _MOST_PROBLEMS = 10
 
 
+def _code(cells: Mapping[str, str]) -> str:
+    """A table of the user's own may have something else under that heading."""
+    cell = cells.get(f"pair:{CODE}", "").casefold()
+    return cell if re.fullmatch("p[0-9a-f]{8}", cell) else ""
+
+
 def _order(cells: Mapping[str, str], key: str, expected: Expected) -> tuple[str, str] | None:
     """The systems in the order in which the person saw them, if the row tells that. Raises ValueError."""
     systems = expected.pairs[key]
-    if code := cells.get(f"pair:{CODE}", "").casefold():
+    if code := _code(cells):
         if order := orders_by_code(expected.run, key, systems).get(code):
             return order
         raise ValueError(f"{shown(code)} in the column pair is not what this run's sheet has for {key}. Put that back.")
@@ -68,7 +75,7 @@ def _settled(cells: dict[str, str], key: str, expected: Expected) -> dict[str, s
     systems, given = expected.pairs[key], (name for name in answerable(expected.fields) if name in cells)
     if not (votes := {name: cells[name] for name in given if cells[name] and cells[name].lower() not in NO_ANSWER}):
         return {}
-    order, blind = _order(cells, key, expected), bool(cells.get(f"pair:{CODE}"))
+    order, blind = _order(cells, key, expected), bool(_code(cells))
     if len(pair := [name for name in systems if not order or name in order]) > 2:
         raise ValueError(
             f"{key} has {len(pair)} systems. Name the two that were shown in the columns first and second."

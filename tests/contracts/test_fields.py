@@ -52,6 +52,7 @@ def test_each_type_says_how_it_is_measured_and_whether_it_is_free_text():
         "scale": ("scales", False),
         "choices": ("choices", False),
         "ranking": ("rankings", False),
+        "preference": ("counts", False),
     }
 
 

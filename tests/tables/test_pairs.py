@@ -204,6 +204,7 @@ def test_the_blind_sheet_reads_back_and_people_overturn_the_jurors(project, run)
     "votes",
     [
         "id,better\nq0,old\nq1,New\nq2,tie\nq3,old\n",
+        "id,pair,vote\nq0,1,old\nq1,2,new\nq2,3,draw\nq3,4,old\n",
         "id,first,second,person\nq0,old,new,first\nq1,new,old,first\nq2,new,old,tie\nq3,new,old,second\n",
         "id,model_a,model_b,winner\nq0,old,new,model_a\nq1,old,new,B\nq2,old,new,tie (bothbad)\nq3,new,old,old\n",
     ],
