@@ -9,6 +9,8 @@ RUNS = ".bmad-plus/swarm/runs"
 REPORTS = ".bmad-plus/swarm/reports"
 NOTES = ".bmad-plus/swarm/register"
 REGISTER = f"{NOTES}/register.db"
+TEAM = f"{NOTES}/team"
+POLICY = ".swarm/policy.toml"
 SIGNERS = ".swarm/allowed_signers"
 
 MOST_UNITS_WITH_FILES = 1000

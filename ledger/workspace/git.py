@@ -26,6 +26,11 @@ NOBODY = {
 }
 _one_at_a_time = threading.RLock()
 """Git's own locks, on refs and on the list of worktrees, fail instead of waiting."""
+_ASK_NOTHING = {"GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "0"}
+
+
+def _environment(added: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in LOCATING} | added
 
 
 def call(
@@ -35,8 +40,7 @@ def call(
 
     One that `may_ask`, as for a key's passphrase, stays in our group, since only that can read the terminal.
     """
-    environment = {name: value for name, value in os.environ.items() if name not in LOCATING}
-    environment |= added if may_ask else {"GIT_TERMINAL_PROMPT": "0", **added}
+    environment = _environment(added if may_ask else {"GIT_TERMINAL_PROMPT": "0", **added})
     try:
         with _one_at_a_time:
             return subprocess.run(
@@ -50,9 +54,28 @@ def call(
                 **({} if may_ask else system.OWN_GROUP),
             )
     except FileNotFoundError as error:
-        raise SwarmError(f"{error.filename} was not found. A review needs git, and --pr needs gh.") from None
+        raise SwarmError(f"{error.filename} was not found. Reviews and sync need git, and --pr needs gh.") from None
     except subprocess.TimeoutExpired:
         raise SwarmError(f"{' '.join(argv[:2])} did not end within 10 minutes, in {cwd}.") from None
+
+
+def call_within(
+    seconds: float, argv: list[str], cwd: Path, stdin: bytes, may_ask: bool
+) -> subprocess.CompletedProcess[bytes] | None:
+    """`call` for a command that reaches a remote. None if it ran out of time: it is then ended, with its ssh."""
+    pipe, environment = subprocess.PIPE, _environment({} if may_ask else _ASK_NOTHING)
+    group = {} if may_ask else system.OWN_GROUP
+    with subprocess.Popen(argv, cwd=cwd, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, **group) as process:
+        try:
+            out, err = process.communicate(stdin, max(seconds, 0))
+            return subprocess.CompletedProcess(argv, process.returncode, out, err)
+        except subprocess.TimeoutExpired:
+            return None
+        finally:
+            if process.returncode is None:
+                process.kill()
+                process.wait()
+                system.end_groups([] if may_ask else [process.pid])
 
 
 def output(argv: list[str], cwd: Path, stdin: bytes = b"", may_ask: bool = False, /, **added: str) -> bytes:
