@@ -207,6 +207,10 @@ def _over_variants(variants: Sequence[AnswerTable]) -> dict[str, float]:
     """
     if not all(variant.scores for variant in variants):
         return {}
+    units = list(variants[0].scores)
+    if all(list(variant.scores) == units for variant in variants):
+        each = zip(*(variant.scores.values() for variant in variants), strict=True)
+        return dict(zip(units, map(average, each), strict=True))
     means, found = [variant.sample.mean for variant in variants], {}
     for unit in dict.fromkeys(unit for variant in variants for unit in variant.scores):
         own = [at for at, variant in enumerate(variants) if unit in variant.scores]

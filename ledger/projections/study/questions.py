@@ -15,7 +15,7 @@ from ledger.text import js
 from ledger.text.escaping import clipped
 from ledger.text.figures import as_heading, interval, level, signed
 
-_FEW_COLUMNS = 4
+_FEW_VARIANTS = 4
 
 
 class VariantAnswers(Estimate, frozen=True, rename="camel"):
@@ -108,7 +108,7 @@ def _by_variant(name: str, found: QuestionAsked, label: Label, cells: Callable[[
     """The longer side runs down the page."""
     labels = [clipped(label(one.values), 200) for one in found.variants]
     each = [{"answers": str(one.answers), **cells(one)} for one in found.variants]
-    if len(labels) < len(heads := list(each[0])) and len(labels) <= _FEW_COLUMNS:
+    if len(labels) < len(heads := list(each[0])) and len(labels) <= _FEW_VARIANTS:
         return Table(("", *labels), [TableRow(head, [own[head] for own in each]) for head in heads])
     rows = zip(labels, each, found.variants, strict=True)
     return Table(
@@ -138,7 +138,7 @@ def _parts(text: Text) -> tuple[str | Span, ...]:
 
 
 def question_section(name: str, found: QuestionAsked, label: Label, *, on_page: bool = False) -> Section:
-    """A split takes the place of the plain table. A page folds all but the first table of a question."""
+    """A split takes the place of the plain table. A page folds all tables but a first one of few variants."""
     title, field = f"{as_heading(found.question)} ({name})" if found.question else name, found.field
     bases = sorted(one.answers for one in found.variants)
     if not bases[-1]:
@@ -149,8 +149,9 @@ def question_section(name: str, found: QuestionAsked, label: Label, *, on_page: 
             title, notes(f"Texts for each variant: {each}. They are with the answers."), id=f"question-{name}"
         )
     tables = [table for split in found.groups for table in _by_group(name, found, label, split)]
-    first, *more = tables or [_by_variant(name, found, label, partial(_figures, name, field))]
-    body: list[Block] = [first, *(Fold(str(one.columns[0]), [one]) if on_page else one for one in more)]
+    tables = tables or [_by_variant(name, found, label, partial(_figures, name, field))]
+    shown = int(len(found.variants) <= _FEW_VARIANTS) if on_page else len(tables)
+    body: list[Block] = [*tables[:shown], *(Fold(str(one.columns[0] or "by variant"), [one]) for one in tables[shown:])]
     if field.numeric and found.variants[0].options:
         body.append(
             Fold("each point's share", [_by_variant(name, found, label, partial(_shares, name, field))], more=True)
