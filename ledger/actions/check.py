@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from ledger import layout
 from ledger.core.state import UnitState
+from ledger.core.swarm.quotations import quotable
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import Unit
 from ledger.methods import reading
@@ -44,7 +45,9 @@ def _open_unit(opened: OpenRun[Swarm], unit: Unit, misnamed: dict[str, str]) -> 
     data = read_if_regular(opened.path(layout.answer_file(opened.run.id, unit.id))) if unit.problems else None
     if data is None:
         return OpenUnit(unit.id, unit.state, unit.reason)
-    judged = reading.METHODS[reading.LATEST].read_file(opened.run.definition.answer, unit.id, data)
+    judged = reading.METHODS[reading.LATEST].read_file(
+        opened.run.definition.answer, unit.id, data, quotable(opened.run, unit.id)
+    )
     return OpenUnit(unit.id, unit.state, unit.reason, judged.hint if judged.problems == unit.problems else "")
 
 

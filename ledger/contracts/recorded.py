@@ -91,6 +91,7 @@ FOLLOW_UP = "follow-up"
 OF_DEFINITION: dict[str, Callable[[Definition], object]] = {
     "question:ask": lambda given: any(field.ask for field in given.answer.fields.values()),
     "question:shuffle": lambda given: any(field.shuffle for field in given.answer.fields.values()),
+    "question:of": lambda given: given.answer.quoted,
     "question:best": lambda given: any(field.best for field in given.answer.fields.values()),
     "question:nps": lambda given: any(field.has_nps for field in given.answer.fields.values()),
     "tally:measure": lambda given: given.tally.measure,

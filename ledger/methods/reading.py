@@ -4,7 +4,7 @@ Method 2 reads UTF-32, knows more marks of reasoning, takes a quoted mark for pr
 Method 3 also takes an option in another case from a reply that was held to a schema.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +23,9 @@ class ReadingMethod(Struct, frozen=True, dict=True):
     knows_quoting: bool
     overlooks_case: bool = False
 
-    def read_file(self, contract: Contract, unit: str, data: bytes) -> AnswerOrProblems:
+    def read_file(
+        self, contract: Contract, unit: str, data: bytes, texts: Mapping[str, str] | None = None
+    ) -> AnswerOrProblems:
         """An answer file is the JSON object and nothing else: only its encoding is forgiven."""
         try:
             answer = js.loads(self.decode(data))
@@ -31,7 +33,9 @@ class ReadingMethod(Struct, frozen=True, dict=True):
             return AnswerOrProblems(None, (NOT_TEXT,), f"In the file, {error}.")
         except js.JsonSlip as slip:
             return AnswerOrProblems(None, (NOT_JSON,), f"At {slip}.")
-        return judge(contract, unit, answer) if isinstance(answer, dict) else AnswerOrProblems(None, (NOT_OBJECT,))
+        return (
+            judge(contract, unit, answer, texts) if isinstance(answer, dict) else AnswerOrProblems(None, (NOT_OBJECT,))
+        )
 
     def find_answer(self, data: bytes, unit: str, judge: Callable[[Answer], AnswerOrProblems]) -> AnswerOrProblems:
         """A reply may wrap its answer in prose, fences, reasoning or an agent program's JSON."""

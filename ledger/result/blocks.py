@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ledger.text.figures import level
 
-Style = Literal["strong", "small", "code", "arrow", "side", "badge", "yes", "good", "bad", "open"]
+Style = Literal["strong", "small", "code", "mark", "arrow", "side", "badge", "yes", "good", "bad", "open"]
 """A side is the letter of a compared run. The last four are badges with a tone."""
 Colour = Literal["", "A", "B", "outdone"]
 Behind = tuple[tuple[str, tuple[str, ...]], ...]

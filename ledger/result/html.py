@@ -117,7 +117,7 @@ def _text(text: b.Text) -> Content:
         return text if isinstance(text, str) else [_text(part) for part in text]
     if text.style == "arrow":
         return "→"
-    plain = {None: "span", "strong": "b", "small": "small", "code": "code", "badge": "i.badge"}
+    plain = {None: "span", "strong": "b", "small": "small", "code": "code", "mark": "mark", "badge": "i.badge"}
     element = plain.get(text.style) or (f"i.side.{text.text}" if text.style == "side" else f"i.badge.{text.style}")
     drawn = tag(element, text.text, data_behind=_key(text.behind))
     return tag("a", drawn, href=f"#{text.link}") if text.link else drawn

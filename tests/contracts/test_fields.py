@@ -43,6 +43,7 @@ def test_a_field_is_recorded_with_its_defaults_and_described_to_an_agent(declare
 
 def test_each_type_says_how_it_is_measured_and_whether_it_is_free_text():
     assert {name: (struct.measure, struct.free_text) for name, struct in TYPES.items()} == {
+        "quote": ("quotes", True),
         "boolean": ("rate", False),
         "integer": ("numbers", False),
         "number": ("numbers", False),

@@ -113,7 +113,7 @@ def _part(help: str) -> Option:
     return _input(types.PART, help, "")
 
 
-_SIZE = "How many units a panel has, or rows of --people to draw."
+_SIZE = "How many units a panel has, or rows of --people or --items to draw."
 _LONG_WORK = {"default": 1800}
 _VARIABLE = "[A-Z_][A-Z0-9_]{0,63}|[a-z_]{1,64}"
 """Messages name the variable, so this must not take a key that was given in its place."""

@@ -3,6 +3,7 @@
 `methods/checks/swarm-validate.cjs` states the same rules for Node; a property test holds the two together.
 """
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -50,6 +51,11 @@ class Contract(Struct, frozen=True, dict=True):
         return frozenset(name for name, field in self.fields.items() if field.free_text)
 
     @cached_property
+    def quoted(self) -> dict[str, str]:
+        """For each field of quotations, the placeholder of its source."""
+        return {name: field.source for name, field in self.fields.items() if field.source}
+
+    @cached_property
     def shuffled(self) -> dict[str, Field]:
         return {name: field for name, field in self.fields.items() if field.shuffle}
 
@@ -73,7 +79,8 @@ def id_problems(unit: str, answer: Answer) -> list[str]:
     return [f'id is {shortened(js.compact(answer["id"])) if "id" in answer else "undefined"}, expected "{unit}"']
 
 
-def judge(contract: Contract, unit: str, answer: Answer) -> AnswerOrProblems:
+def judge(contract: Contract, unit: str, answer: Answer, texts: Mapping[str, str] | None = None) -> AnswerOrProblems:
+    """`texts` are the sources of its quotations. Nothing stands in one that is not given."""
     problems = id_problems(unit, answer)
     for name in contract.required[1:]:
         if name not in answer:
@@ -81,7 +88,10 @@ def judge(contract: Contract, unit: str, answer: Answer) -> AnswerOrProblems:
     unknown = []
     for name in js.key_order(answer):
         if field := contract.fields.get(name):
-            if problem := field.problem(answer[name]):
+            problem = field.problem(answer[name])
+            if not problem and name in contract.quoted:
+                problem = field.misquoted(answer[name], (texts or {}).get(contract.quoted[name], ""))
+            if problem:
                 problems.append(f'field "{name}" {problem}')
         elif name != "id":
             unknown.append(name)

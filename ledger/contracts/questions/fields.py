@@ -16,8 +16,24 @@ from msgspec import NODEFAULT, UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from ledger.contracts.limits import LARGEST_NUMBER, Bounds
-from ledger.contracts.shape import LATER, NOT_BLANK, Form, Node, Schema, integer, listed, one_of, read, rule, text
+from ledger.contracts.shape import (
+    COLUMN,
+    LATER,
+    NOT_BLANK,
+    Form,
+    Node,
+    Pattern,
+    Schema,
+    integer,
+    listed,
+    matching,
+    one_of,
+    read,
+    rule,
+    text,
+)
 from ledger.text import js
+from ledger.text.passages import has_words, stands_in
 
 Measure = Literal["rate", "counts", "quotes", "numbers", "scales", "choices", "rankings"]
 ALWAYS_COUNTED: tuple[Measure, ...] = ("scales", "choices", "rankings")
@@ -28,6 +44,11 @@ Cell = Literal["yes or no", "number", "option", "options"]
 
 _PRESENTATION = ("ask", "shuffle", "labels", "best", "nps")
 _BEST = Annotated[Annotated[str, one_of(("high", "low"))] | None, rule(about="The end that wins. The default is high.")]
+_SOURCE = Pattern(
+    rf"(?:(?:context|item)\.{COLUMN.regex}|context\.[a-z0-9_-]+|pair\.first|pair\.second)",
+    "the text that is quoted: context.NAME, item.NAME, pair.first or pair.second",
+)
+_OF = Annotated[str, matching(_SOURCE, "The text that is quoted: context.NAME, item.NAME, pair.first or pair.second.")]
 
 
 class Stat(Struct, frozen=True):
@@ -182,6 +203,15 @@ class BaseField(Struct, frozen=True, kw_only=True, tag_field="type", rename="cam
 
     def problem(self, value: Any) -> str | None:
         """The first thing wrong with an answer's value."""
+        raise NotImplementedError
+
+    @property
+    def source(self) -> str | None:
+        """Of a quotation: the placeholder of the text in which it must stand."""
+        return None
+
+    def misquoted(self, value: Any, text: str) -> str | None:
+        """Of a quotation that has no other problem: why it is none of that text."""
         raise NotImplementedError
 
     def holding(self, text: str) -> Any:
@@ -370,19 +400,64 @@ class StringField(BaseField, frozen=True, tag="string"):
         return None
 
 
+def _named(source: str) -> str:
+    group, _, name = source.partition(".")
+    return {"context": f'the text "{name}"', "item": f'the item\'s "{name}"', "pair": f"the {name} text"}[group]
+
+
+def _copied(source: str) -> str:
+    return f"copied word for word from {_named(source)}, with nothing left out and no quotation marks added"
+
+
+def _misquoted(passage: str, text: str, source: str) -> str | None:
+    """The problem goes on record, so it does not repeat the passage."""
+    if not has_words(passage):
+        return "quotes no words"
+    return None if stands_in(passage, text) else f"does not stand in {_named(source)}: copy one passage word for word"
+
+
+class QuoteField(StringField, frozen=True, kw_only=True, tag="quote"):
+    min: int = 1
+    of: str
+
+    @property
+    def source(self) -> str:
+        return self.of
+
+    @classmethod
+    def written(cls) -> dict[str, Any]:
+        return {"of": _OF} | dict.fromkeys(("min", "max"), Annotated[int, integer(1, 20000)])
+
+    def describe(self) -> str:
+        return f"one passage of {self.min} to {self.max} characters, {_copied(self.of)}"
+
+    def misquoted(self, value: Any, text: str) -> str | None:
+        return _misquoted(value, text, self.of)
+
+
 class ListField(BaseField, frozen=True, tag="list"):
     ITEM_LENGTH: ClassVar[int] = 1000
 
     max_items: int = 50
+    of: str | UnsetType = UNSET
+    """Makes it a list of quotations."""
 
     free_text = True
 
+    @property
+    def source(self) -> str | None:
+        return self.of or None
+
+    def misquoted(self, value: Any, text: str) -> str | None:
+        found = ((at, _misquoted(item, text, self.of or "")) for at, item in enumerate(value, 1))
+        return next((f"item {at} {problem}" for at, problem in found if problem), None)
+
     @classmethod
     def written(cls) -> dict[str, Any]:
-        return {"max_items": Annotated[int, integer(0, 200)]}
+        return {"max_items": Annotated[int, integer(0, 200)], "of": _OF}
 
     def describe(self) -> str:
-        return f"a list of at most {self.max_items} texts"
+        return f"a list of at most {self.max_items} " + (f"passages, each {_copied(self.of)}" if self.of else "texts")
 
     def schema(self) -> Schema:
         item = {"type": "string", "maxLength": self.ITEM_LENGTH, "pattern": NOT_BLANK}
@@ -665,6 +740,7 @@ Field = (
     | ChoicesField
     | RankingField
     | PreferenceField
+    | QuoteField
 )
 TYPES: dict[str, type[Field]] = {struct.__struct_config__.tag: struct for struct in get_args(Field)}
 
@@ -673,8 +749,7 @@ TYPES: dict[str, type[Field]] = {struct.__struct_config__.tag: struct for struct
 def form_of(struct: type[Field]) -> type[Form]:
     """A field of that type as a definition declares it."""
     ask = Annotated[str | None, text(1000, "The question, for the brief and as the heading of its result.")]
-    given = zip(reversed(struct.__struct_fields__), reversed(struct.__struct_defaults__), strict=False)
-    defaults = {name: UNSET if value is None else value for name, value in given}
+    defaults = {one.name: UNSET if one.default is None else one.default for one in msgspec.structs.fields(struct)}
     written = {"ask": ask} | struct.written() | ({"best": _BEST} if struct.numeric else {})
     keys = [(name, kind, defaults.get(name, NODEFAULT)) for name, kind in written.items()]
     tag = struct.__struct_config__.tag

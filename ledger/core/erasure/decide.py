@@ -165,6 +165,15 @@ def _repeating(run: Run, entries: Entries, traces: Traces) -> tuple[str, ...]:
     return tuple(found)
 
 
+def _quoting(run: Run, entries: Entries, context: str | None) -> Iterator[str]:
+    """The units that quoted the context, in however few words, or may have in a reply that was refused."""
+    quoted = run.definition.answer.quoted if isinstance(run, Swarm) else {}
+    fields = {name for name, source in quoted.items() if source == f"context.{context}"}
+    for event in (entry.event for entry in entries()) if fields and context else ():
+        if isinstance(event, ev.AnswerRefused) or (isinstance(event, ev.AnswerFiled) and fields & {*event.texts}):
+            yield event.unit
+
+
 def erasure(run: Run, entries: Entries, unit: str | None, context: str | None, item: str | None = None) -> Erasure:
     if item is not None:
         traces, named = _item_traces(run, item)
@@ -175,7 +184,7 @@ def erasure(run: Run, entries: Entries, unit: str | None, context: str | None, i
     # What one step of a chain says is handed to the next, which may repeat it. A swarm's units never meet.
     handed_on = isinstance(run.opening, ev.ChainCreated)
     repeating = _repeating(run, entries, traces) if not named or handed_on else ()
-    units = dict.fromkeys((*named, *repeating))
+    units = dict.fromkeys((*named, *repeating, *_quoting(run, entries, context)))
     has_row = unit is not None and isinstance(run, Swarm) and bool(card_source(run.opening) or own_cards(run.opening))
 
     def goes(held: BlobUse, event: ev.Event) -> bool:

@@ -10,6 +10,7 @@ from ledger import events as ev
 from ledger.blobs import Keep
 from ledger.contracts.questions.answer import Answer, AnswerOrProblems, judge
 from ledger.core.state import may_hold_work, require_unit, stated
+from ledger.core.swarm.quotations import quotable
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import AnswerSource, FiledAnswer, Unit, take_answer, take_refusal
 from ledger.errors import SwarmError
@@ -53,7 +54,8 @@ def take_file(
         return Ruling(refused(cause="invalid" if unit.answer is None else "edit", problems=(found,), raw=None))
     if is_on_record(run, unit, found):
         return None
-    judged = pick(reading.METHODS, method, "reading answers").read_file(run.definition.answer, unit.id, found)
+    reader = pick(reading.METHODS, method, "reading answers")
+    judged = reader.read_file(run.definition.answer, unit.id, found, quotable(run, unit.id))
     if unit.answer is None:
         return _rule(run, unit, via, method, judged, found, keep)
     if judged.answer == unit.answer.whole():
@@ -80,7 +82,7 @@ def take_reply(
     if unit.answer is not None:
         refused = partial(ev.AnswerRefused, unit=unit.id, via=via, method=method)
         return Ruling(refused(cause="answered", problems=(ANSWERED,), raw=keep(reply)))
-    contract = run.definition.answer
+    contract, texts = run.definition.answer, quotable(run, unit.id)
     last: list[Answer] = []
 
     def meant(answer: Answer) -> Answer:
@@ -89,7 +91,7 @@ def take_reply(
             last[:] = answer, as_meant(contract, unit.id, answer, any_case=reader.overlooks_case) if schema else answer
         return last[1]
 
-    judged = reader.find_answer(reply, unit.id, lambda answer: judge(contract, unit.id, meant(answer)))
+    judged = reader.find_answer(reply, unit.id, lambda answer: judge(contract, unit.id, meant(answer), texts))
     if judged.answer is not None:
         judged = AnswerOrProblems(meant(judged.answer))
     return _rule(run, unit, via, method, judged, reply, keep)

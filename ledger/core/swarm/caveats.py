@@ -36,7 +36,9 @@ def first_said(run: Swarm) -> dict[str, Mapping[str, Any]]:
         return {}
     changed: dict[str, Mapping[str, Any]] = {}
     for id, unit in run.units.items():
-        if unit.answer is not None and (first := _earliest(run, unit, name)) not in (None, unit.answer.get(name)):
+        if not unit.passed_over or unit.answer is None:
+            continue
+        if (first := _earliest(run, unit, name)) not in (None, unit.answer.get(name)):
             changed[id] = {name: first}
     return changed
 

@@ -27,6 +27,7 @@ from ledger.contracts.recorded import FOLLOW_UP, MAX_UNITS, PLACED_QUESTIONS, UN
 from ledger.contracts.shape import ABSENT, COLUMN, Node, Source, document, source_text
 from ledger.contracts.tables.selection import EMPTY
 from ledger.core.swarm.cards import FollowedUnits, TakenRows, jury_problems, pair_problems, store_cards
+from ledger.core.swarm.quotations import source_problems
 from ledger.errors import InputError, SwarmError
 from ledger.methods import briefs, dealing, pairing, pick
 from ledger.text import js
@@ -247,7 +248,8 @@ def draft(
     if earlier:
         cards, seed = earlier.cards, earlier.seed if options.seed is None else options.seed
     elif tabled:
-        cards, seed = _table_cards(definition, source.path, tabled, most, problems), tabled.seed
+        cards = _table_cards(definition, source.path, tabled, most, problems)
+        seed = options.seed if tabled.seed is None else tabled.seed
     elif profile is not None and seed is not None and len(problems) == known:
         # With a wrong --n or --seed, one card still shows which fields there are.
         n = 1 if options.n is None or _outside(options.n, 1, most) else options.n
@@ -275,6 +277,9 @@ def draft(
             said += (name for name in briefs.names_used(text, definition.answer) if _is_of_item(name))
         said += pairing.PLACEHOLDERS if options.pair or (tabled and tabled.systems) else ()
         problems += pair_problems(definition, tabled, briefs.names_used(text, definition.answer))
+        if root["answer"].sound:
+            shown = briefs.names_used(text, definition.answer)
+            problems += source_problems(definition.answer, shown, contexts, source.path)
         asked = briefs.placeholder_names(definition.answer)
         problems += template_problems(text, template.path, declared, cards, options.vary, [*asked, *said])
         for name, wording in definition.answer.questions.items():
@@ -342,9 +347,15 @@ def _option_problems(options: Options, kind: str, most: int) -> list[str]:
         (kind == "panel" and n is None and not people, "A panel needs --n, the number of units to deal."),
         (kind != "panel" and options.profile, f"Only a panel takes --profile. This definition is a {kind}."),
         (kind == "jury" and options.units, "Only a fanout takes --units. A jury lists its units in its definition."),
-        (kind == "jury" and n is not None, "A jury has as many units as it lists; --n does not apply."),
+        (
+            kind == "jury" and n is not None and not options.items,
+            "A jury has as many units as it lists; --n does not apply.",
+        ),
         (kind == "fanout" and n is not None, "A fanout has as many units as it lists; --n does not apply."),
-        (kind != "panel" and seed is not None, "A seed only applies to a dealt panel. Leave out --seed."),
+        (
+            kind != "panel" and seed is not None and not options.items,
+            "A seed only applies to a dealt panel. Leave out --seed.",
+        ),
         (kind == "fanout" and not options.units, "A fanout needs --units FILE."),
         (_outside(n, 1, most), f"--n must be an integer from 1 to {most}.{more}"),
         (_outside(seed, 0, dealing.MAX_SEED), f"--seed must be an integer from 0 to {dealing.MAX_SEED}."),
@@ -422,6 +433,7 @@ def adopted_inputs(read: Read) -> tuple[Definition, tuple[Card, ...]]:
         problems += template_problems(wording, source.path, definition.brief.context, cards)
     for name in definition.brief.context:
         source_text(read(f"Context {name}", f"context/{name}.md"), problems)
+    problems += source_problems(definition.answer, [f"context.{c}" for c in definition.brief.context], {}, source.path)
     if problems := problems + group_problems(definition, cards, source.path):
         raise InputError(*problems)
     return definition, cards

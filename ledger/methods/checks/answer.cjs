@@ -4,14 +4,17 @@
 
 const fs = require("node:fs");
 const path = require("node:path");
-const { fileProblems } = require("./swarm-validate.cjs");
+const { decode, fileProblems } = require("./swarm-validate.cjs");
 
 const folder = path.join(__dirname, "..");
 const read = (name) => JSON.parse(fs.readFileSync(path.join(folder, name), "utf8"));
 
 function problems(unit) {
   if (!read("cards.json").some((card) => card.id === unit)) return ["unknown unit; use --unit=ID"];
-  return fileProblems(read("definition.json").answer, unit, path.join(folder, "answers", `${unit}.json`));
+  const contract = read("definition.json").answer;
+  const context = (of) => decode(fs.readFileSync(path.join(folder, "context", `${of.slice("context.".length)}.md`)));
+  const texts = Object.fromEntries(Object.values(contract.fields).flatMap(({ of }) => (of ? [[of, context(of)]] : [])));
+  return fileProblems(contract, unit, path.join(folder, "answers", `${unit}.json`), texts);
 }
 
 const spelled = (text) =>

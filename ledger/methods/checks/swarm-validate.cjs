@@ -67,6 +67,27 @@ function listProblem(field, value) {
   return has(field, "maxItems") && value.length > field.maxItems ? `has more than ${field.maxItems} items` : null;
 }
 
+const MARKS = /["`«´»ʼ‘’‚‛“”„‟‹›「」『』〝〞〟＂＇]/g;
+const SPACE = String.raw`\t-\r \x85\xa0\u1680\u2000-\u200b\u2028\u2029\u202f\u205f\u3000\ufeff`;
+const LETTER =
+  String.raw`0-9A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u037d\u0386-\u0588\u05d0-\u05ea\u0620-\u0669\u066e-\u06d3\u0900-\u0963` +
+  String.raw`\u0966-\u0dff\u1e00-\u1fff`;
+const PIECE = new RegExp(`(?:[${LETTER}]|(?<=[0-9])[.,](?=[0-9])|(?<=[nN])'(?=[tT](?![${LETTER}])))+|[^${SPACE}]`, "gu");
+const inWords = (text) => ` ${(text.replace(MARKS, "'").match(PIECE) || []).join(" ")} `.normalize("NFC");
+
+// Only a fanout has this checker, so every source is a context.
+function misquoted(field, value, texts) {
+  const text = inWords(texts[field.of] || "");
+  for (const [at, passage] of [value].flat().entries()) {
+    const item = Array.isArray(value) ? `item ${at + 1} ` : "";
+    if (!/[\p{L}\p{N}]/u.test(passage.replace(MARKS, "'"))) return `${item}quotes no words`;
+    if (!text.includes(inWords(passage))) {
+      return `${item}does not stand in the text "${field.of.slice("context.".length)}": copy one passage word for word`;
+    }
+  }
+  return null;
+}
+
 function fieldProblem(field, value) {
   switch (field.type) {
     case "boolean":
@@ -76,6 +97,7 @@ function fieldProblem(field, value) {
     case "preference":
       return fieldProblem({ type: "enum", values: ["first", "second", "tie"] }, value);
     case "string":
+    case "quote":
       if (typeof value !== "string") return "must be a string";
       if (value.includes("\0")) return "contains a NUL character";
       if (value.trim().length < field.min) return `is shorter than ${field.min}`;
@@ -104,7 +126,7 @@ function shortened(text) {
   return characters.length <= LONGEST_QUOTE ? text : `${characters.slice(0, LONGEST_QUOTE).join("")}...`;
 }
 
-function answerProblems(contract, unit, answer) {
+function answerProblems(contract, unit, answer, texts) {
   if (answer === null || typeof answer !== "object" || Array.isArray(answer)) return ["the answer is not a JSON object"];
   const problems = answer.id === unit ? [] : [`id is ${shortened(`${JSON.stringify(answer.id)}`)}, expected "${unit}"`];
   for (const name of contract.required) {
@@ -113,7 +135,8 @@ function answerProblems(contract, unit, answer) {
   let unknown = 0;
   for (const [name, value] of Object.entries(answer)) {
     if (has(contract.fields, name)) {
-      const problem = fieldProblem(contract.fields[name], value);
+      const field = contract.fields[name];
+      const problem = fieldProblem(field, value) || (field.of && misquoted(field, value, texts));
       if (problem) problems.push(`field "${name}" ${problem}`);
     } else if (name !== "id" && ++unknown <= MOST_UNKNOWN_FIELDS) {
       problems.push(`unknown field "${shortened(name)}"`);
@@ -123,7 +146,7 @@ function answerProblems(contract, unit, answer) {
   return problems;
 }
 
-function bytesProblems(contract, unit, bytes) {
+function bytesProblems(contract, unit, bytes, texts = {}) {
   let text, answer;
   try {
     text = decode(bytes);
@@ -135,10 +158,10 @@ function bytesProblems(contract, unit, bytes) {
   } catch {
     return ["the answer is not valid JSON"];
   }
-  return answerProblems(contract, unit, answer);
+  return answerProblems(contract, unit, answer, texts);
 }
 
-function fileProblems(contract, unit, file) {
+function fileProblems(contract, unit, file, texts = {}) {
   let bytes;
   try {
     const status = fs.lstatSync(file);
@@ -148,7 +171,7 @@ function fileProblems(contract, unit, file) {
   } catch (error) {
     return [["ENOENT", "ENOTDIR"].includes(error.code) ? "no answer file" : "the answer cannot be read"];
   }
-  return bytesProblems(contract, unit, bytes);
+  return bytesProblems(contract, unit, bytes, texts);
 }
 
-module.exports = { bytesProblems, fileProblems };
+module.exports = { bytesProblems, decode, fileProblems };

@@ -7,6 +7,7 @@ from ledger.contracts.definitions.brief import Image, image_or_text
 from ledger.core.swarm.state import Swarm
 from ledger.projections.log import when
 from ledger.projections.swarm.blocks import not_counted, pairs
+from ledger.projections.swarm.passages import in_their_sources
 from ledger.projections.swarm.roster import Names, OwnGroups, roster
 from ledger.projections.swarm.status import reasons, worked
 from ledger.result.blocks import (
@@ -78,6 +79,7 @@ def with_answers(figures: Iterable[Block], cells: Sequence[Swarm], names: Names)
     yield from (shown := list(figures))
     if cells:
         missing = {f"{id} of cell {c.cell.number}": why for c in cells if c.cell for id, why in reasons(c).items()}
+        yield from in_their_sources(cells)
         yield from not_counted(missing)
         yield _listed(shown, cells, {}, names)
 
@@ -85,6 +87,7 @@ def with_answers(figures: Iterable[Block], cells: Sequence[Swarm], names: Names)
 def with_units(figures: Iterable[Block], runs: Sequence[Swarm], own: OwnGroups | None = None) -> Iterator[Block]:
     """The layout of one run or of two, and after it their units."""
     yield from (shown := list(figures))
+    yield from in_their_sources(runs)
     for side, run in zip((" in A", " in B") if runs[1:] else [""], runs, strict=True):
         yield from not_counted(reasons(run), side)
         yield from [_changes(run, side)] if run.works.latest else []

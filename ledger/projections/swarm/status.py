@@ -81,7 +81,10 @@ def notices(run: Swarm, *, alone: bool = True) -> tuple[str, ...]:
     if (people := run.people) and run.opening.n < people.among and not run.origin:
         rows = f"{run.opening.n} of the {people.among} rows of {people.file.path}"
         found.append(f"The cards are {rows}, drawn with seed {run.seed}.")
-    if (items := run.items) and (empty := items.among - len(items.keys)):
+    if (items := run.items) and run.seed is not None and len(items.keys) < items.among and not run.origin:
+        rows = f"{len(items.keys)} of the {items.among} in {items.file.path}"
+        found.append(f"The items are {rows}, drawn with seed {run.seed}.")
+    elif items and (empty := items.among - len(items.keys)):
         found.append(
             f"{empty} of the {items.among} items of {items.file.path} had nothing to judge, and were left out."
         )

@@ -71,13 +71,18 @@ def _tabled(
     drawn_seed: int,
     problems: list[str],
 ) -> tuple[TakenRows, tuple[str, ...]]:
+    n, seed = options.n if type(options.n) is int else None, drawn_seed if options.seed is None else options.seed
     if options.items:
         file, taken = _items(root, options, wanted, request, problems)
-        how = replace(request, id=taken.key)
-        paired = wanted.systems, tuple(outputs_of(row, wanted.systems) for row in taken.rows if wanted.systems)
-        return TakenRows(file, how, taken.rows, taken.among, None, taken.weight, taken.reading, *paired), taken.warnings
+        how, items = replace(request, id=taken.key), taken.rows
+        if n is not None and n > len(items) > 0:
+            problems.append(f"--n is {n}, and {file.path} has {count(len(items), 'item')}. Lower it, or leave it out.")
+        elif n is not None and n > 0:
+            items = tuple(items[at] for at in sample([str(row["id"]) for row in items], n, seed))
+        drawn = seed if len(items) < len(taken.rows) else options.seed
+        paired = wanted.systems, tuple(outputs_of(row, wanted.systems) for row in items if wanted.systems)
+        return TakenRows(file, how, items, taken.among, drawn, taken.weight, taken.reading, *paired), taken.warnings
     source = _read_table(root, options, "People", options.people or "")
-    n, seed = options.n if type(options.n) is int else None, drawn_seed if options.seed is None else options.seed
 
     def choose(ids: Sequence[str]) -> Sequence[int]:
         if n is not None and n > len(ids):
@@ -154,7 +159,7 @@ def check_table(root: Path, run: Swarm) -> list[str]:
     if not isinstance(run.opening, ev.RunCreated) or (ours := recorded_rows(run.opening, run.blob)) is None:
         return []
     what, path = "items" if run.items else "cards", ours.file.path
-    n = run.opening.n if run.people and run.opening.n < ours.among else None
+    n = len(ours.rows) if len(ours.rows) < ours.among and run.seed is not None else None
     options = Options(definition=None, n=n, seed=run.seed)
     options = replace(options, items=path) if run.items else replace(options, people=path)
     wanted = wanted_by(run.definition, names_used(text_of(run.blob(run.template)), run.definition.answer), ours.weight)

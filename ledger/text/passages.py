@@ -1,0 +1,45 @@
+"""Whether a passage stands in a text, apart from white space and the style of quotation marks.
+
+Both are cut into words and signs, so "safe" does not stand in "unsafe", nor "5%" in "2.5%". Replay repeats this, and
+`methods/checks/swarm-validate.cjs` states it for Node: the characters are listed, so that no version of Unicode matters.
+"""
+
+import re
+import unicodedata
+from functools import lru_cache
+from itertools import islice
+
+_MARKS = dict.fromkeys(map(ord, '"`«´»ʼ‘’‚‛“”„‟‹›「」『』〝〞〟＂＇'), "'")
+_SPACE = r"\t-\r \x85\xa0\u1680\u2000-\u200b\u2028\u2029\u202f\u205f\u3000\ufeff"
+_LETTER = (
+    r"0-9A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u037d\u0386-\u0588\u05d0-\u05ea\u0620-\u0669\u066e-\u06d3\u0900-\u0963"
+    r"\u0966-\u0dff\u1e00-\u1fff"
+)
+"""Of the scripts that put spaces between their words. In the others, each character stands for itself."""
+_PIECE = rf"(?:[{_LETTER}]|(?<=[0-9])[.,](?=[0-9])|(?<=[nN])'(?=[tT](?![{_LETTER}])))+|[^{_SPACE}]"
+
+
+def _spelled(text: str) -> str:
+    """With one space around each word and each sign."""
+    return unicodedata.normalize("NFC", f" {' '.join(re.findall(_PIECE, text.translate(_MARKS)))} ")
+
+
+_spelled_once = lru_cache(maxsize=32)(_spelled)
+
+
+def has_words(passage: str) -> bool:
+    return any(map(str.isalnum, passage.translate(_MARKS)))
+
+
+def stands_in(passage: str, text: str) -> bool:
+    return _spelled(passage) in _spelled_once(text)
+
+
+def place_of(passage: str, text: str) -> tuple[int, int] | None:
+    """Where it first starts and ends in the text."""
+    sought, whole = _spelled(passage), _spelled_once(text)
+    if (at := whole.find(sought)) < 0 or not sought.strip():
+        return None
+    first = whole.count(" ", 0, at)
+    pieces = list(islice(re.finditer(_PIECE, text.translate(_MARKS)), first, first + sought.count(" ") - 1))
+    return pieces[0].start(), pieces[-1].end()
