@@ -29,9 +29,10 @@ ITEMS = "table:items"
 ITEM_WEIGHTS = "table:item-weights"
 UNTIL_CLEAR = "until-clear"
 PAIRS = "table:pairs"
+JUROR_MODELS = "jurors:models"
 TABLE_METHOD_2 = "table:method-2"
 FEATURES = frozenset(
-    {STUDY, UNTIL_CLEAR, IMAGE, PEOPLE, ITEMS, ITEM_WEIGHTS, PAIRS, TABLE_METHOD_2, *QUESTION_FEATURES}
+    {STUDY, UNTIL_CLEAR, IMAGE, PEOPLE, ITEMS, ITEM_WEIGHTS, PAIRS, JUROR_MODELS, TABLE_METHOD_2, *QUESTION_FEATURES}
 ) | frozenset({*(f"kind:{kind}" for kind in SOURCES), *(f"answer:{name}" for name in TYPES)})
 """What a run's first event may require of its reader."""
 
@@ -137,6 +138,8 @@ class Try(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """A digest of whom it asked. None where that is not on record."""
     measure: str | None = None
     """The name of that field, likewise."""
+    reworded: bool = False
+    """A few words of its question differ."""
 
 
 class Mark(Struct, frozen=True):
@@ -309,6 +312,14 @@ class Opening(Fact, frozen=True, kw_only=True):
         return self.n * cells - (self.reusing.found if self.reusing.on else 0)
 
 
+class JurorModel(Struct, frozen=True, omit_defaults=True):
+    """Who answers for one juror. What it leaves open is taken from the command that drives the run."""
+
+    model: str | None = None
+    agent: str | None = None
+    price: tuple[float, ...] | None = None
+
+
 class RunCreated(Opening, frozen=True, kw_only=True):
     inputs: Inputs
     definition: Definition
@@ -323,6 +334,8 @@ class RunCreated(Opening, frozen=True, kw_only=True):
     people: People | None = None
     items: Items | None = None
     stopping: Stopping | UnsetType = UNSET
+    models: dict[str, JurorModel] | UnsetType = UNSET
+    """By juror, for all of them, where any has a model of its own."""
     headings: dict[str, str] | UnsetType = UNSET
     """What `--id` and `--column` named, by field or `id`. A later `calibrate` looks for them in its table."""
     tries: tuple[Try, ...] = ()
@@ -350,6 +363,7 @@ class RunImported(Opening, frozen=True, kw_only=True):
     people: ClassVar[None] = None
     items: ClassVar[None] = None
     stopping: ClassVar[None] = None
+    models: ClassVar[None] = None
     isolation: ClassVar[None] = None
     """A tree has none of what these fields of RunCreated say."""
 
@@ -861,6 +875,12 @@ class CommandsAccepted(Fact, frozen=True, kw_only=True):
     commands: tuple[str, ...]
 
 
+class WitnessMissed(Fact, frozen=True, kw_only=True):
+    """The team's policy wanted the run noted at a remote before its agents started, and that failed."""
+
+    remote: str
+
+
 class StepApproved(Fact, frozen=True, kw_only=True):
     """A person let a chain go on past a step that pauses. Who and when are the row's actor and time."""
 
@@ -1029,7 +1049,14 @@ IssueEvent = (
     | HandedOn
 )
 CommonEvent = (
-    ApprovalRefused | ApprovalGranted | DecisionSigned | Redacted | LedgerImported | CommandsAccepted | PassEnded
+    ApprovalRefused
+    | ApprovalGranted
+    | DecisionSigned
+    | Redacted
+    | LedgerImported
+    | CommandsAccepted
+    | PassEnded
+    | WitnessMissed
 )
 Event = (
     FirstEvent

@@ -30,6 +30,7 @@ _OF_EVERY_KIND = frozenset(
         ev.Retried,
         ev.Redacted,
         ev.LedgerImported,
+        ev.WitnessMissed,
     }
 )
 _UNPROCESSABLE = (SwarmError, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
@@ -193,6 +194,8 @@ def _check_common(run: Run, entry: ev.Entry, checked: Counter[str]) -> bool:
             require((event.n, event.budget) == (run.to_buy, run.budget), "it approves another size than the run's")
         case ev.CommandsAccepted():
             require(event.commands == run.commands(), "it accepts other commands than the run's")
+        case ev.WitnessMissed():
+            pass  # It only counts against the run.
         case ev.Retried() if is_over_budget(run, event):
             raise Impossible("it goes over the budget, and nobody approved")
         case ev.Redacted():

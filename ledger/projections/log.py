@@ -127,6 +127,8 @@ def sentence(event: ev.Event, set_up: tuple[str, ...] = ()) -> str:
             return f"Retry of {event.unit}{start}{gate} ({size})" + (f": {event.feedback}" if event.feedback else "")
         case ev.CommandsAccepted():
             return f"Agreed to run a ledger from elsewhere, with the gates: {'; '.join(event.commands) or 'none'}"
+        case ev.WitnessMissed():
+            return f'Went on without being noted at the witness "{event.remote}"'
         case ev.StepApproved():
             return f"Step {event.unit} approved {_HOW[event.how]}"
         case ev.ChainEnded():
