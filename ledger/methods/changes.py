@@ -3,9 +3,9 @@
 import codecs
 import re
 from collections.abc import Iterator
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from ledger.text.encoding import as_printed
 
@@ -31,6 +31,19 @@ _READS = {
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("package.json",)),
 }
 """The files, in any folder, that tell these programs what to run."""
+
+
+GitHash = Annotated[str, Meta(pattern=r"\A[0-9a-f]{40,64}\Z")]
+
+
+class Change(Struct, frozen=True, array_like=True):
+    """What a commit changes, by which it is known again under another hash."""
+
+    start: GitHash
+    """Where it left its base."""
+    tree: GitHash
+    lines: str
+    """A digest of the files' names and modes, and of the lines that come and go, wherever those stand."""
 
 
 class ChangedFile(Struct, frozen=True, rename="camel"):
