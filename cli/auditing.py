@@ -1,4 +1,4 @@
-"""The verbs that check the record: `verify`, `audit`, `search`, `log`, `replay`, `rebuild` and `import`."""
+"""The verbs that check the record: `verify`, `audit`, `sync`, `search`, `log`, `replay`, `rebuild` and `import`."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .command import Call, complete_units, run_argument, verb
 from .output import columns, json_line, say, say_json_with, tell
 
 if TYPE_CHECKING:
-    from ledger.projections.audit import AuditedDecision
+    from ledger.projections.audit import AuditedDecision, Spend
 
 
 def _verify_lines(found: ledger.Verification, name: str) -> Iterator[str]:
@@ -112,11 +112,20 @@ def _decision(made: AuditedDecision) -> tuple[str, ...]:
     return when(made.time), person, made.run, what + (f": {clipped(made.reason, 200)}" if made.reason else "")
 
 
+def _spent(spend: Spend) -> tuple[str, ...]:
+    from ledger.text.figures import dollars
+
+    cost = dollars(spend.cost_usd) + (" or more" if spend.unpriced and spend.cost_usd is not None else "")
+    return spend.by, spend.model, str(spend.agents), "unknown" if spend.tokens is None else f"{spend.tokens:,}", cost
+
+
 def _audit_lines(found: ledger.Audited) -> Iterator[str]:
     from ledger.projections.log import when
-    from ledger.text.figures import dollars, percent
+    from ledger.text.figures import percent
 
-    yield f"{count(found.runs, 'run')}{f' since {found.since}' if found.since else ''}: {found.status}."
+    period = "".join(f" {word} {day}" for word, day in (("since", found.since), ("until", found.until)) if day)
+    yield f"{count(found.runs, 'run')}{period}: {found.status}."
+    yield from found.rewritten
     if found.problem:
         yield found.problem
     if found.unsigned:
@@ -124,25 +133,17 @@ def _audit_lines(found: ledger.Audited) -> Iterator[str]:
         yield f"Not signed by their maker's key in the list of signers: {found.unsigned} of {decisions}."
     if found.over_budget:
         yield from _section("Not approved, and over the budget that the signers agreed to", list(found.over_budget))
-    if found.missing:
-        rows = [(gap.run, when(gap.created_at or ""), gap.gave or gap.kind or "") for gap in found.missing]
-        yield from _table("Missing", [("run", "created (UTC)", "last known"), *rows])
+    for title, gaps in (("Missing", found.missing), ("In other clones", found.elsewhere)):
+        if rows := [(gap.run, when(gap.created_at or ""), gap.gave or gap.kind or "") for gap in gaps]:
+            yield from _table(title, [("run", "created (UTC)", "last known"), *rows])
     if found.altered:
         yield from _section("Altered", [f"{gap.run}: {gap.problem}" for gap in found.altered])
     if found.decisions:
         yield from _table("Decisions", [("time (UTC)", "who", "run", "what"), *map(_decision, found.decisions)])
     if found.spend:
-        spent = [
-            (
-                s.by,
-                s.model,
-                str(s.agents),
-                "unknown" if s.tokens is None else f"{s.tokens:,}",
-                dollars(s.cost_usd) + (" or more" if s.unpriced and s.cost_usd is not None else ""),
-            )
-            for s in found.spend
-        ]
-        yield from _table("Spend", [("who", "model", "agents", "tokens", "cost"), *spent])
+        heads = "who", "model", "agents", "tokens", "cost"
+        yield from _table("Spend", [heads, *map(_spent, found.spend)])
+        yield from _table("Spend by month", [("month", *heads), *((s.month, *_spent(s)) for s in found.spend_by_month)])
     yield ""
     if (reviews := found.reviews).issues:
         share = f"{reviews.blocked} of {count(reviews.issues, 'issue')} blocked ({percent(reviews.blocked_share)})"
@@ -150,11 +151,13 @@ def _audit_lines(found: ledger.Audited) -> Iterator[str]:
     yield f"Head of the register: {found.head or 'none yet'}"
     if not (found.passed or found.problem or found.altered):
         kinds = ["missing"] * bool(found.missing) + ["unsigned"] * bool(found.unsigned or found.over_budget)
+        kinds += ["rewritten"] * bool(found.rewritten)
         yield f"To accept it as it is, add: {' '.join(f'--allow {kind}' for kind in kinds)}"
 
 
-@verb("audit", "swarm audit --since 2026-03-01", "swarm audit --head 9f2c41d07be35a68")
+@verb("audit", "swarm audit --since 2026-03-01 --until 2026-03-31", "swarm audit --head 9f2c41d07be35a68")
 @click.option("--since", metavar="DATE", help="Only from this day on, in UTC: YYYY-MM-DD.")
+@click.option("--until", metavar="DATE", help="Only up to this day, which is included.")
 @click.option("--head", metavar="HASH", help="Require this head, as an earlier audit printed it, in the register.")
 @click.option(
     "--signers",
@@ -162,16 +165,40 @@ def _audit_lines(found: ledger.Audited) -> Iterator[str]:
     type=click.Path(readable=False),
     help="Your own allowed_signers file: require one of its keys on every decision.",
 )
-@click.option("--allow", metavar="KIND", multiple=True, help="Accept runs that are missing, or what is unsigned.")
-def audit(call: Call, since: str | None, head: str | None, signers: str | None, allow: tuple[str, ...]) -> int:
+@click.option("--allow", metavar="KIND", multiple=True, help="Accept what is missing, unsigned or rewritten.")
+def audit(call: Call, **options: Any) -> int:
     """Answer for the project: decisions, spend, reviews, missing runs.
 
     Keep the head that it prints where the project's users cannot change it. The exit code is 0 only if the audit is
     clean, or if --allow names all that qualifies it.
     """
-    found = ledger.audit(since=since, head=head, signers=signers, allow=allow, directory=call.directory, by=call.by)
+    found = ledger.audit(**options, directory=call.directory, by=call.by)
     call.show(found, _audit_lines(found), found.warnings)
     return 0 if found.passed else 1
+
+
+def _sync_lines(done: ledger.Synced) -> Iterator[str]:
+    yield f"{done.remote}: {done.status}. Sent {count(done.notes_sent, 'note')} of runs, and got {done.notes_received}."
+    yield from (f"Sent the ledger of {run}." for run in done.sent)
+    yield from (f"Brought the ledger of {run}." for run in done.received)
+    yield from (*done.rewritten, *done.problems)
+
+
+@verb("sync", "swarm sync", "swarm sync latest")
+@run_argument("runs", nargs=-1, metavar="[RUN]...")
+@click.option("--yes", is_flag=True, help="At a terminal, do not ask before a ledger is sent.")
+def sync(call: Call, runs: tuple[str, ...], yes: bool) -> int:
+    """Exchange registers with the git remote, and send the named ledgers.
+
+    It changes no branch or working tree. Registers hold no text. A ledger holds all of it, and git cannot erase it, so
+    one is sent only if you name it. The exit code is 1 if something was not sent, or a register is found rewritten.
+    """
+    from .decisions import agrees, at_terminal
+
+    confirm = (lambda _: agrees("Send it?")) if at_terminal() and not yes else None
+    done = ledger.sync(*runs, confirm=confirm, notify=tell, directory=call.directory, by=call.by)
+    call.show(done, _sync_lines(done), done.warnings)
+    return 0 if done.status == "synced" else 1
 
 
 _MOST_READ = 1 << 20

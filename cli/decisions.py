@@ -29,10 +29,10 @@ def _ask(proposal: ledger.Proposal) -> bool:
 
     if proposal.step:
         tell(f"{proposal.title} ({proposal.run})", f"Step {proposal.step} gave:", "", *lines(proposal.output or ""), "")
-        return _agrees(f"Approve step {proposal.step}, and let the chain go on?")
+        return agrees(f"Approve step {proposal.step}, and let the chain go on?")
     if proposal.leaves:
         tell(proposal.leaves)
-        return _agrees("Start a new run all the same?")
+        return agrees("Start a new run all the same?")
     seed = "" if proposal.seed is None else f", seed {proposal.seed}"
     notes = dict.fromkeys(proposal.changed, "(the file has changed since; the frozen copy runs)")
     inputs = [
@@ -53,10 +53,10 @@ def _ask(proposal: ledger.Proposal) -> bool:
         ]
         question = f"Approve {proposal.n} agents?"
     tell(f"{proposal.title} ({proposal.run})", *about, *(f"It runs the command: {gate}" for gate in proposal.commands))
-    return _agrees(question)
+    return agrees(question)
 
 
-def _agrees(question: str) -> bool:
+def agrees(question: str) -> bool:
     try:
         return click.confirm(question, default=False, err=True)
     except click.Abort:  # Ctrl-C and Ctrl-D are ways to say no, and go on record as one.

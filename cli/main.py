@@ -20,7 +20,7 @@ JOBS = {
     "Keep the books while your assistant starts the agents": ("init", "briefs", "check", "save", "tally", "plan"),
     "Decide, as a person": ("approve", "void", "override", "redact"),
     "Read the results": ("runs", "inspect", "show", "compare", "calibrate", "report", "export"),
-    "Audit": ("verify", "audit", "search", "log", "replay", "rebuild", "import"),
+    "Audit": ("verify", "audit", "sync", "search", "log", "replay", "rebuild", "import"),
 }
 _MODULES = dict(zip(JOBS, ("starting", "driving", "bookkeeping", "decisions", "results", "auditing"), strict=True))
 """For each job, the module that has its verbs, each under its own name."""

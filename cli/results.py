@@ -23,10 +23,11 @@ def _runs_row(run: ListedRun) -> tuple[str, ...]:
     if run.problem:
         return run.id, "", run.status, "", "", run.problem
     title = clipped(run.title or "", 60) + (" (imported)" if run.imported else "")
+    title = f"(in another clone, by {clipped(run.by or '', 60)})" if run.elsewhere else title
     status = f"{run.status}, interrupted" if (run.status, run.activity) == ("tallied", "interrupted") else run.status
     status = "waiting for a batch" if run.activity == "waiting" else status
     created = (run.created_at or "")[:16].replace("T", " ")
-    return run.id, run.kind or "", status, f"{run.valid}/{run.units}", created, title
+    return run.id, run.kind or "", status, "" if run.valid is None else f"{run.valid}/{run.units}", created, title
 
 
 @verb("runs", "swarm runs")

@@ -42,6 +42,7 @@ _NAMES = {
     "actions.schema": ("schema",),
     "actions.search": ("Searched", "search"),
     "actions.show": ("show",),
+    "actions.sync": ("Synced", "sync"),
     "actions.tally": ("tally",),
     "actions.verify": ("Verification", "verify"),
     "actions.void": ("Voided", "void"),
@@ -124,6 +125,8 @@ if TYPE_CHECKING:
     from ledger.actions.search import Searched as Searched
     from ledger.actions.search import search as search
     from ledger.actions.show import show as show
+    from ledger.actions.sync import Synced as Synced
+    from ledger.actions.sync import sync as sync
     from ledger.actions.tally import tally as tally
     from ledger.actions.verify import Verification as Verification
     from ledger.actions.verify import verify as verify

@@ -1,6 +1,7 @@
 """`audit`: answer for the whole project."""
 
 import re
+from calendar import monthrange
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing
@@ -20,12 +21,15 @@ from ledger.identity.actor import actor
 from ledger.projections.audit import (
     AuditedDecision,
     MissingRun,
+    MonthSpend,
+    Period,
     ReviewShare,
     Spend,
     decisions,
     gap,
     review_share,
     spend,
+    spend_by_month,
 )
 from ledger.result import Result
 from ledger.storage.files.paths import PathLike, project_root
@@ -35,14 +39,16 @@ from ledger.storage.ledger.open_run import open_run, run_in
 from ledger.storage.ledger.register import Register, add_notes, first_lost, read_register
 from ledger.storage.ledger.signatures import agreed_budgets, held_to, read_signers, signer_of
 from ledger.storage.ledger.store import Log, Store
+from ledger.storage.ledger.team import doubts, team_register
 
 
 class Audited(Result, frozen=True, kw_only=True):
-    """The status is `clean`; `qualified` with missing or altered runs or missing signatures; or `failed`."""
+    """The status is `clean`; `qualified` with anything missing, altered, unsigned or rewritten; or `failed`."""
 
     passed: bool
     """It is clean, or all that qualifies it was allowed."""
     since: str | None
+    until: str | None
     runs: int
     decisions: tuple[AuditedDecision, ...]
     unsigned: int
@@ -50,21 +56,30 @@ class Audited(Result, frozen=True, kw_only=True):
     over_budget: tuple[str, ...]
     """The runs that nobody approved, and that are larger than the budget which the signers agreed to."""
     spend: tuple[Spend, ...]
+    spend_by_month: tuple[MonthSpend, ...]
     reviews: ReviewShare
     missing: tuple[MissingRun, ...]
     altered: tuple[MissingRun, ...]
     """Ledgers that do not replay, or that lack an event which the register knows."""
+    elsewhere: tuple[MissingRun, ...]
+    """The runs that only the team's registers know. They count in every figure."""
+    rewritten: tuple[str, ...]
+    """A sentence for each register that was rewritten, deleted or damaged at the remote."""
     head: str | None
     """The register's. Kept elsewhere, it shows that no run was taken out of it."""
     problem: str | None
     warnings: tuple[str, ...]
 
 
-def _day(since: str | date | None) -> str:
+def _day(flag: str, given: str | date | None) -> str:
+    """A month stands for its first day, or with --until for its last."""
     try:
-        return date.fromisoformat(since).isoformat() if isinstance(since, str) else f"{since:%Y-%m-%d}" if since else ""
+        if isinstance(given, str) and re.fullmatch("[0-9]{4}-[0-9]{2}", given):
+            first = date.fromisoformat(f"{given}-01")
+            given = first.replace(day=monthrange(first.year, first.month)[1]) if flag == "--until" else first
+        return date.fromisoformat(given).isoformat() if isinstance(given, str) else f"{given:%Y-%m-%d}" if given else ""
     except ValueError:
-        raise SwarmError(f'--since takes a day in UTC, such as 2026-03-01, not "{since}".') from None
+        raise SwarmError(f'{flag} takes a day in UTC, such as 2026-03-01, not "{given}".') from None
 
 
 def _reasons(store: Store, note: RunNoted) -> dict[tuple[str, int], str]:
@@ -130,6 +145,10 @@ class _Found(Struct):
 
 def _look_at(root: Path, register: Register, present: list[str], signers: SignerList | None) -> _Found:
     latest, found, by_run = register.latest(), _Found(), defaultdict[str, list[RunNoted]](list)
+    imported = {note.run for note in register.notes if note.imported}
+    everyones = team_register(root, register)
+    for note in everyones.notes[: everyones.theirs]:
+        by_run[note.run] += [] if note.run in imported else [note]  # A colleague's run may go on after it was sent.
     for note in register.notes:
         by_run[note.run].append(note)
     for id in present:
@@ -160,6 +179,7 @@ def _signers(root: Path, file: PathLike | None, warnings: list[str]) -> SignerLi
 def audit(
     *,
     since: str | date | None = None,
+    until: str | date | None = None,
     head: str | None = None,
     signers: PathLike | None = None,
     allow: Iterable[str] = (),
@@ -168,12 +188,18 @@ def audit(
 ) -> Audited:
     """Who decided what, the spend, the reviews blocked, and the runs that are gone. It updates the register.
 
-    `signers` is your own allowed_signers file, in place of the project's. `allow` accepts `missing` runs, or
-    what is `unsigned`.
+    `signers` is your own allowed_signers file, in place of the project's. `allow` accepts `missing` runs,
+    what is `unsigned`, or a `rewritten` register. It covers the team, as far as `sync` has brought its registers.
     """
-    root, day, warnings = project_root(directory), _day(since), list[str]()
+    root, period, warnings = (
+        project_root(directory),
+        Period(_day("--since", since), _day("--until", until)),
+        list[str](),
+    )
+    if period.until and period.until < period.since:
+        raise SwarmError(f"--until {period.until} is before --since {period.since}. Swap them.")
     head, listed = head and head.strip(), _signers(root, signers, warnings)
-    allowed = allowed_kinds(allow, ("missing", "unsigned"))
+    allowed = allowed_kinds(allow, ("missing", "unsigned", "rewritten"))
     if head is not None and not re.fullmatch("[0-9a-fA-F]{16,64}", head):
         raise SwarmError("--head takes the hash that audit printed, or at least its first 16 characters.")
     register, present = read_register(root), catalog.ledger_ids(root)
@@ -187,32 +213,40 @@ def audit(
     problem = register.problem
     if head and not any(known.startswith(head.lower()) for known in register.hashes):
         problem = problem or f"The register has no event with the hash {head}: it was cut, replaced or deleted."
-    notes, kept = register.latest(), set(present)
-    recent = [note for note in notes.values() if note.created_at >= day]
-    missing = tuple(gap(note.run, note, "Its ledger is gone.") for note in recent if note.run not in kept)
+    everyones = team_register(root, register)
+    notes, kept, theirs = everyones.latest(), set(present), everyones.elsewhere()
+    recent = [note for note in notes.values() if period.holds(note.created_at)]
+    absent = [note for note in recent if note.run not in kept]
+    missing = tuple(gap(note.run, note, "Its ledger is gone.") for note in absent if note.run not in theirs)
+    spent = [part for note in notes.values() for part in note.spent if period.holds(part.day)]
     signed, over, sound = found.signed, tuple[str, ...](), kept.difference(one.run for one in altered)
     if listed is not None:
         over = tuple(_over_budget(root, recent, sound, listed))
-        for note in (note for note in notes.values() if note.run not in sound):
-            signed |= _signed_in_register(note, listed)
-    made = tuple(decisions(notes.values(), day, found.reasons, signed))
+        for note in notes.values():
+            signed |= {at: one for at, one in _signed_in_register(note, listed).items() if at not in signed}
+    made = tuple(decisions(notes.values(), period, found.reasons, signed))
     unsigned = 0 if listed is None else sum(one.signer is None or one.borrowed for one in made)
     if not (notes or present):
         problem = problem or f"There is no run in {root}, and no register of any. Name a project with -d."
-    doubts = {"missing": missing, "altered": altered, "unsigned": unsigned or over}
-    kinds = {kind for kind, some in doubts.items() if some}
+    rewritten = tuple(doubts(root))
+    by_kind = {"missing": missing, "altered": altered, "unsigned": unsigned or over, "rewritten": rewritten}
+    kinds = {kind for kind, some in by_kind.items() if some}
     return Audited(
         status="failed" if problem else "qualified" if kinds else "clean",
         passed=not problem and kinds.issubset(allowed),
-        since=day or None,
+        since=period.since or None,
+        until=period.until or None,
         runs=len(layout.without_cells([note.run for note in recent])),
         decisions=made,
         unsigned=unsigned,
         over_budget=over,
-        spend=tuple(spend(notes.values(), day)),
+        spend=tuple(spend(spent)),
+        spend_by_month=tuple(spend_by_month(spent)),
         reviews=review_share(recent),
         missing=missing,
         altered=tuple(altered),
+        elsewhere=tuple(gap(note.run, note, "Its ledger was not sent.") for note in absent if note.run in theirs),
+        rewritten=rewritten,
         head=register.hashes[-1] if register.hashes else None,
         problem=problem,
         warnings=tuple(warnings),

@@ -6,6 +6,7 @@ from ledger import layout
 from ledger.core.pacing import wave_size
 from ledger.core.state import UnitState
 from ledger.core.swarm.state import Swarm
+from ledger.flows.witness import witness_start
 from ledger.methods.briefs import INSTRUCTION
 from ledger.result import Result
 from ledger.storage.files.paths import PathLike
@@ -42,6 +43,7 @@ def briefs(run: str, *, wave: int | None = None, directory: PathLike = ".", by: 
     with open_to_write(directory, run, Swarm, "briefs", by) as opened:
         state = opened.run
         size = wave_size(wave, state.wave)
+        unnoted = witness_start(opened)
         with opened.writing(sync=False) as batch:
             take_in(opened.root, state, batch)
             pending = {id: unit.state for id, unit in state.units.items() if unit.answer is None}
@@ -65,5 +67,5 @@ def briefs(run: str, *, wave: int | None = None, directory: PathLike = ".", by: 
         waves=tuple(Wave(i, tuple(listed[at : at + size])) for i, at in enumerate(range(0, len(listed), size), 1)),
         instruction=INSTRUCTION,
         disclosure=state.disclosure,
-        warnings=(unwritten,) if pending and not state.has_unit_files else (),
+        warnings=(*unnoted, unwritten) if pending and not state.has_unit_files else unnoted,
     )

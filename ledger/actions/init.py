@@ -13,6 +13,7 @@ from ledger.core.approval import How, require_plain_answer, require_signable
 from ledger.core.secrets import require_secrets_confirmed
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
+from ledger.flows.witness import witness_of, witness_start
 from ledger.identity.actor import actor
 from ledger.projections.status import Created, created
 from ledger.projections.swarm.preview import Previewed, preview
@@ -20,6 +21,7 @@ from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.inputs.config import chosen
 from ledger.storage.inputs.swarm import prepare, prepare_study
 from ledger.storage.ledger.create import create_run, unsaved_run
+from ledger.storage.ledger.open_run import open_to_write
 from ledger.storage.ledger.signatures import why_budget_is_lower
 
 if TYPE_CHECKING:
@@ -90,7 +92,12 @@ def _init(root: Path, options: Options, named: object) -> Created | Previewed:
     if options.dry_run:
         return replace(preview(unsaved, new.profile, str(root), new.warnings), table=new.table)
     require_secrets_confirmed(unsaved, options.confirm_secret)
+    witness = witness_of(root)
     how: How | None = "flag" if options.approved else None
     run = create_run(root, new.opening, new.blobs, actor(options.by), "init", how, sign=options.sign)
-    made = created(run, lambda path: str(root / path), new.warnings)
+    unnoted: tuple[str, ...] = ()
+    if witness and run.approval != "pending":
+        with open_to_write(root, run.id, Swarm, "init", options.by) as opened:
+            unnoted = witness_start(opened)
+    made = created(run, lambda path: str(root / path), (*new.warnings, *unnoted))
     return replace(made, next=made.next + why_budget_is_lower(root)) if run.approval == "pending" else made

@@ -9,6 +9,7 @@ from ledger.core.swarm.outputs import plans_of
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.events import PlanExported
+from ledger.flows.witness import witness_start
 from ledger.methods.plans import CHECKS, max_parallel
 from ledger.result import Result
 from ledger.storage.files.paths import PathLike
@@ -44,6 +45,7 @@ def plan(run: str, *, out: PathLike | None = None, directory: PathLike = ".", by
         state, first = opened.run, target(opened, out, "nexus-plan.json")
         stem, suffix = posixpath.splitext(first)
         checks = {layout.in_tree(state.id, f"checks/{name}"): packaged(f"methods/checks/{name}") for name in CHECKS}
+        witness_start(opened)
         with opened.writing(sync=False) as batch:
             made = {f"{stem}-{i}{suffix}" if i > 1 else first: one for i, one in enumerate(plans_of(state), 1)}
             require_writable(opened, made)

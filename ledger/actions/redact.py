@@ -37,6 +37,7 @@ from ledger.storage.files.outputs import holding_outputs
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.files.run_files import kept_aside, kept_since
 from ledger.storage.files.writing import Folder, exclusive
+from ledger.storage.ledger import team
 from ledger.storage.ledger.catalog import early_state
 from ledger.storage.ledger.open_run import open_run, readable
 from ledger.text.encoding import digest, encode
@@ -331,6 +332,8 @@ def redact(
             _finish(job, project_outputs(root))  # Again, for the files that were just set aside.
     plans = {one: done.plan for one, done in job.done.items()}
     changed, human = [one for one, plan in plans.items() if plan.stand_ins], [plan.human for plan in plans.values()]
+    exchanged = team.read_exchanged(root).ledgers
+    travelled = [run for run in changed if run in exchanged]
     result = Erased(
         status="dry-run" if dry_run else "incomplete" if job.left else "redacted" if changed else "unchanged",
         run=id,
@@ -344,7 +347,7 @@ def redact(
         removed=removed,
         drafts=tuple(dict.fromkeys(path for done in job.done.values() for path in done.drafts)),
         remains=tuple(job.left),
-        warnings=tuple(job.warnings),
+        warnings=(*job.warnings, *map(team.still_in_git, layout.without_cells(travelled))),
         head=erase.head_of(root, id),
     )
     if result.status == "incomplete":

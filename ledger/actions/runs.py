@@ -1,5 +1,6 @@
 """`runs`: the project's runs."""
 
+from collections import Counter
 from pathlib import Path
 
 from msgspec import Struct
@@ -28,6 +29,10 @@ class ListedRun(Struct, frozen=True, kw_only=True, rename="camel"):
     created_at: str | None = None
     imported: bool = False
     problem: str | None = None
+    elsewhere: bool = False
+    """Only the team's registers know it, so it has no title."""
+    by: str | None = None
+    """Who first noted such a run."""
 
 
 class Listed(Result, frozen=True, kw_only=True):
@@ -56,12 +61,39 @@ def _listed(root: Path, id: str) -> ListedRun:
     )
 
 
+def _of_team(root: Path, here: set[str]) -> list[ListedRun]:
+    if not (root / layout.TEAM).is_dir():
+        return []
+    from ledger.storage.ledger.team import team_register  # Only a project that has synced pays for it.
+
+    register = team_register(root)
+    notes, theirs, valid = register.latest(), register.elsewhere() - here, Counter[str]()
+    by = {note.run: name for note, name in zip(register.notes[::-1], register.by[::-1], strict=True)}
+    for gave in (note.gave for note in notes.values() if note.gave):
+        valid[gave.study or gave.run] += gave.answered
+    return [
+        ListedRun(
+            id=id,
+            status=notes[id].status or ("tallied" if notes[id].tally_seq else "ready"),
+            kind=notes[id].kind,
+            units=notes[id].n,
+            valid=valid.get(id),
+            created_at=notes[id].created_at,
+            elsewhere=True,
+            by=by[id],
+        )
+        for id in layout.without_cells(list(notes))
+        if id in theirs
+    ]
+
+
 def runs(*, directory: PathLike = ".") -> Listed:
-    """Newest first. A damaged ledger is listed as such, and does not hide the others."""
+    """Newest first, with the team's. A damaged ledger is listed as such, and does not hide the others."""
     root = project_root(directory)
     advice = {id: f"It has no ledger. Run: swarm import {id}" for id in catalog.unimported_ids(root)}
     advice |= dict.fromkeys(catalog.deleted_ids(root), f"Its ledger is gone. {catalog.RESTORE}")
     trees = {id: ListedRun(id=id, status="not-imported", problem=problem) for id, problem in advice.items()}
     found = [*(_listed(root, id) for id in layout.without_cells(catalog.ledger_ids(root))), *trees.values()]
+    found += _of_team(root, {run.id for run in found})
     found.sort(key=lambda run: run.created_at or catalog.began(root, run.id), reverse=True)
     return Listed(status="listed", runs=tuple(found))

@@ -1,13 +1,18 @@
 """`tally`: count the valid answers."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
+from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.events import StudyCreated
+from ledger.flows.witness import witness_of, witness_result
 from ledger.projections.swarm.counted import Counted
 from ledger.storage.files.paths import PathLike
-from ledger.storage.ledger.open_run import of_kind, open_run, to_write
+from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run, to_write
 from ledger.storage.ledger.records import record_tally
 
 if TYPE_CHECKING:
@@ -28,10 +33,18 @@ def tally(
     """
     with open_run(directory, run) as opened:
         if not isinstance(opened.run.opening, StudyCreated):
-            return record_tally(to_write(of_kind(opened, Swarm, "tally"), "tally", by), out, sign)
+            swarm = to_write(of_kind(opened, Swarm, "tally"), "tally", by)
+            return _witnessed(swarm, lambda: record_tally(swarm, out, sign))
         from ledger.core.study import Study  # A swarm's tally starts faster without these.
         from ledger.storage.ledger.studies import record_study_tally
 
         if out is not None:
             raise SwarmError(f"--out moves one run's tally.md. For a study's results: swarm report {run} --out FILE")
-        return record_study_tally(to_write(of_kind(opened, Study, "tally"), "tally", by), sign)
+        study = to_write(of_kind(opened, Study, "tally"), "tally", by)
+        return _witnessed(study, lambda: record_study_tally(study, sign))
+
+
+def _witnessed(opened: WritableRun[Run], count: "Callable[[], Counted | CountedStudy]") -> "Counted | CountedStudy":
+    witness_of(opened.root)  # A policy that cannot be read stops it before anything is recorded.
+    counted = count()
+    return replace(counted, warnings=(*counted.warnings, *witness_result(opened)))

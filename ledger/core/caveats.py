@@ -29,6 +29,7 @@ KINDS = (
     "incomplete",
     "scope-breach",
     "unsigned",
+    "unwitnessed",
     "redacted",
 )
 OTHER_RELEASE = "other-release"
@@ -55,6 +56,8 @@ class ProjectKnowledge(Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     """The reviews that blocked, or withdrew their approval of, work that this review began on."""
     gone: tuple[str, ...] = ()
     """The ids of the runs named above whose ledgers were deleted."""
+    elsewhere: tuple[str, ...] = ()
+    """And of those that only the team's registers know."""
     head_seq: int | None = None
     """The number of the event whose hash the reader gave with --head."""
     later_seq: int | None = None
@@ -84,7 +87,11 @@ def allowed_kinds(allow: Iterable[str], known: tuple[str, ...] = ALLOWABLE) -> t
 
 
 def named_run(run: str, known: ProjectKnowledge) -> str:
-    return f"{run} (deleted)" if run in known.gone else run
+    return run + _whereabouts({run}, known)
+
+
+def _whereabouts(runs: set[str], known: ProjectKnowledge) -> str:
+    return " (deleted)" if runs <= set(known.gone) else " (in another clone)" if runs <= set(known.elsewhere) else ""
 
 
 def _spread(tries: Iterable[ev.Try]) -> str:
@@ -97,10 +104,11 @@ def _results_of_try(run: Run, tries: list[ev.Try], known: ProjectKnowledge) -> s
     first, measure = tries[0], next((one.measure for one in tries if one.measure), None)
     own = next((one.definition.tested[:1] for one in run.members() if isinstance(one, Swarm)), ())
     on = f", which measured {measure} and not {own[0]}" if measure and own and measure not in own else ""
+    on = ", with a few words changed" * all(one.reworded for one in tries) + on
     if first.study and len(cells := {one.run for one in tries}) > 1:
         means = [one.weighted or one.mean for one in tries if one.mean is not None]
         spread = f", with means from {between(min(means), max(means))}" if means else _spread(tries)
-        return f"{first.study}{' (deleted)' if cells <= set(known.gone) else ''}{on}: {len(cells)} cells{spread}"
+        return f"{first.study}{_whereabouts(cells, known)}{on}: {len(cells)} cells{spread}"
     results = dict.fromkeys(gave(one) for one in tries if one.answered or one is first)
     return f"{named_run(first.run, known)}{on}: {', later '.join(results)}"
 
@@ -137,7 +145,8 @@ def _other_tries(run: Run, known: ProjectKnowledge) -> str | None:
     asked += [count(total - studies, *runs)] if total > studies else []
     if total > len(told):
         told.append(f"and {total - len(told)} more" + (f"{spread} in all" if (spread := _spread(every)) else ""))
-    return f"The same question was asked in {' and '.join(asked)}. {'; '.join(told)}."
+    nearly = ", or nearly," * any(all(one.reworded for one in group) for group in tries.values())
+    return f"The same question{nearly} was asked in {' and '.join(asked)}. {'; '.join(told)}."
 
 
 def _extended(run: Run) -> str | None:
@@ -158,6 +167,15 @@ def _superseded(known: ProjectKnowledge) -> str | None:
         results = list(dict.fromkeys(map(gave, known.lost)))
         return f"{lacks} There it gave {first_few(results, MOST_LISTED)}." if results else lacks
     return None
+
+
+def _unwitnessed(run: Run) -> str | None:
+    if run.missed_witness is None:
+        return None
+    return (
+        f'It could not be noted at the witness "{run.missed_witness}" before its agents started, so other tries may '
+        "have gone unseen."
+    )
 
 
 def _redacted(run: Run) -> str | None:
@@ -191,6 +209,7 @@ def of_any_run(run: Run, known: ProjectKnowledge) -> CaveatsFound:
     yield "superseded", _superseded(known)
     yield "superseded", known.of_study
     yield "unsigned", unsigned(run, known.signers, known.head_seq)
+    yield "unwitnessed", _unwitnessed(run)
     yield "redacted", _redacted(run)
 
 

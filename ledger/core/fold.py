@@ -131,6 +131,8 @@ def _apply_common(run: Run, entry: ev.Entry) -> None:
             run.erased_in_batch |= run.batched.keys() & {event.unit, *event.units}
         case ev.LedgerImported():
             run.foreign = True
+        case ev.WitnessMissed():
+            run.missed_witness = event.remote
         case ev.PassEnded():
             run.last_stop, run.last_stop_seq = event, entry.seq
             if event.cause == "done":

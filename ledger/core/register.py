@@ -13,6 +13,7 @@ from ledger import events as ev
 from ledger.contracts.definitions.brief import fill_known
 from ledger.contracts.recorded import tested_fields
 from ledger.core.approval import work_digest
+from ledger.core.likeness import sketch
 from ledger.core.state import OUTCOME, Accepted, Decision, Run
 from ledger.core.swarm.state import Swarm
 from ledger.seal import encode
@@ -57,6 +58,18 @@ def question_digest(run: Run) -> str | None:
     told = words(run.template), sorted(map(words, run.contexts.values())), *sorted(asked)
     jurors = [{name: value for name, value in card.items() if name != "id"} for card in definition.units.listed]
     return digest(encode((run.kind, fields, told, jurors, tasks.sha256 if tasks and run.kind == "fanout" else None)))
+
+
+def question_sketch(run: Run) -> str | None:
+    """Alike for runs whose words are nearly the same, and whose kind, items, tasks and chosen units are the same."""
+    if not isinstance(run, Swarm):
+        return None
+    definition, tasks = run.definition, run.opening.inputs.units
+    texts = [fill_known(text_of(run.blob(name)), run.varied) for name in (run.template, *run.contexts.values())]
+    texts += *definition.answer.fields, *definition.answer.questions.values()
+    texts += (str(value) for card in definition.units.listed for name, value in card.items() if name != "id")
+    files = run.items.file.sha256 if run.items else None, tasks.sha256 if tasks and run.kind == "fanout" else None
+    return sketch(texts, digest(encode((run.kind, files, sorted(run.origin.where) if run.origin else ()))))
 
 
 def population_digest(run: Run) -> str | None:
@@ -167,6 +180,10 @@ class RunNoted(Struct, frozen=True, kw_only=True, omit_defaults=True, rename="ca
     """`outcomes`, `blocked`, `fallen` and `accepted` are as in CommitVerdicts."""
     budget: int | None = None
     """The budget that it was created under. None in a note from before 0.3.0."""
+    sketch: Annotated[str, Meta(pattern=r"\A[0-9a-f]{34}\Z")] | None = None
+    """Of its question, by which one that differs in a few words is found."""
+    status: str | None = None
+    """What `runs` shows to a colleague."""
 
 
 def _decided(decision: Decision) -> Decided:
@@ -199,4 +216,6 @@ def note_of(run: Run, after: int = 0) -> RunNoted:
         ),
         **asdict(run.commit_verdicts()),
         budget=run.budget,
+        sketch=question_sketch(run),
+        status=run.true_status,
     )

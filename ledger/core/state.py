@@ -347,6 +347,8 @@ class Run(Struct, kw_only=True):
     """Each attaching of real people's answers, as a benchmark too."""
     decisions: list[Decision] = []
     stretches: list[Stretch] = []
+    missed_witness: str | None = None
+    """The remote at which it should have been noted before its agents started."""
     foreign: bool = False
     """The ledger was written elsewhere, and imported."""
     spent: Spending = msgspec.field(default_factory=Spending)

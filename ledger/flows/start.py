@@ -27,6 +27,7 @@ from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError, UnfinishedRun
 from ledger.flows.driver import Driver, require_ready
 from ledger.flows.options import DriveOptions
+from ledger.flows.witness import witnessed
 from ledger.identity.actor import actor
 from ledger.projections.bill import Bill, bill
 from ledger.projections.swarm.outlook import Outlook, outlook
@@ -275,7 +276,8 @@ def driving(readable: OpenRun[K], roles: Sequence[Role], options: DriveOptions) 
             from ledger.flows.batches import require_ready_for_batches  # Other runs start faster without it.
 
             require_ready_for_batches(opened, agents, options)
-        yield Driver(opened, agents, options)
+        with witnessed(opened, options.tell):
+            yield Driver(opened, agents, options)
 
 
 def record_retry(driver: Driver[K], decide: Callable[[K], ev.Retried | None]) -> None:

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import groupby
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from ledger.core.register import RunNoted, Spent, gave
 from ledger.core.signatures import Signer
@@ -41,6 +43,21 @@ class Spend(Struct, frozen=True, kw_only=True, rename="camel"):
     unpriced: int
 
 
+class MonthSpend(Spend, frozen=True, kw_only=True, rename="camel"):
+    month: str
+    """Such as 2026-03, in UTC."""
+
+
+class Period(Struct, frozen=True):
+    """From one day to another, both included. An empty one sets no limit."""
+
+    since: str
+    until: str
+
+    def holds(self, time: str) -> bool:
+        return self.since <= time[:10] <= (self.until or time)
+
+
 class ReviewShare(Struct, frozen=True, kw_only=True, rename="camel"):
     issues: int
     """Those that came to a verdict."""
@@ -70,7 +87,7 @@ def gap(run: str, note: RunNoted | None, problem: str) -> MissingRun:
 
 def decisions(
     notes: Iterable[RunNoted],
-    since: str,
+    period: Period,
     reasons: dict[tuple[str, int], str],
     signed: dict[tuple[str, int], Signer | None],
 ) -> list[AuditedDecision]:
@@ -91,7 +108,7 @@ def decisions(
         )
         for note in notes
         for made in note.decided
-        if made.time >= since
+        if period.holds(made.time)
         for signer in [signed.get((note.run, made.seq))]
     ]
     return sorted(found, key=lambda made: made.time)
@@ -110,11 +127,16 @@ def _total(by: str, model: str, parts: list[Spent]) -> Spend:
     )
 
 
-def spend(notes: Iterable[RunNoted], since: str) -> list[Spend]:
+def spend(parts: Iterable[Spent]) -> list[Spend]:
     groups: dict[tuple[str, str], list[Spent]] = {}
-    for part in (part for note in notes for part in note.spent if part.day >= since):
+    for part in parts:
         groups.setdefault((part.by, part.model), []).append(part)
     return [_total(by, model, groups[by, model]) for by, model in sorted(groups)]
+
+
+def spend_by_month(parts: Iterable[Spent]) -> list[MonthSpend]:
+    months = groupby(sorted(parts, key=lambda part: part.day), lambda part: part.day[:7])
+    return [MonthSpend(month=month, **asdict(total)) for month, some in months for total in spend(some)]
 
 
 def review_share(notes: Iterable[RunNoted]) -> ReviewShare:

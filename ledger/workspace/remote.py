@@ -42,9 +42,12 @@ class Remote:
             raise RemoteError(f'This clone has no remote "{self.name}". Add it with: git remote add {self.name} URL')
         self.root, self._may_ask, self._deadline = root, may_ask, time.monotonic() + seconds
 
+    def seconds_left(self) -> float:
+        return max(0, self._deadline - time.monotonic())
+
     def _reach(self, verb: str, *words: str, stdin: str = "") -> str:
         argv = [*_UNHOOKED, "-c", f"remote.{self.name}.mirror=false", verb, *words]
-        done = git.call_within(self._deadline - time.monotonic(), argv, self.root, stdin.encode(), self._may_ask)
+        done = git.call_within(self.seconds_left(), argv, self.root, stdin.encode(), self._may_ask)
         if done is None:
             raise RemoteError(f'The remote "{self.name}" did not answer in time.')
         if done.returncode:

@@ -261,14 +261,14 @@ _PATIENCE = 0.5
 
 
 @contextmanager
-def exclusive(root: Path, name: str, refusal: str) -> Iterator[None]:
+def exclusive(root: Path, name: str, refusal: str, patience: float = _PATIENCE) -> Iterator[None]:
     """Hold a lock that dies with this process. If another holds it, raise SwarmError with `refusal`."""
     from filelock import FileLock, Timeout  # Most commands take no lock, and start faster without it.
 
     Folder(root, "").ensure(layout.LEDGERS)
     lock = FileLock(root / layout.LEDGERS / f"{name}.lock", mode=0o600)
     try:
-        lock.acquire(timeout=_PATIENCE)
+        lock.acquire(timeout=patience)
     except Timeout:
         raise SwarmError(refusal) from None
     try:

@@ -1,14 +1,24 @@
 """What a project knows of a run beyond its ledger: other tries of its question, blocked commits and lost events."""
 
-from collections.abc import Collection
+from collections.abc import Callable
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger import layout
 from ledger.core.caveats import ProjectKnowledge
-from ledger.core.register import MOST_NAMED, Block, RunNoted, accepted_commits, note_of, other_tries, question_digest
+from ledger.core.likeness import are_alike
+from ledger.core.register import (
+    MOST_NAMED,
+    Block,
+    RunNoted,
+    accepted_commits,
+    note_of,
+    other_tries,
+    question_digest,
+    question_sketch,
+)
 from ledger.core.state import Run
 from ledger.errors import SwarmError
 from ledger.storage.ledger import catalog
@@ -17,14 +27,17 @@ from ledger.storage.ledger.open_run import open_run
 from ledger.storage.ledger.register import add_notes, lost_notes, read_register
 from ledger.storage.ledger.signatures import signers_of
 from ledger.storage.ledger.store import Store
+from ledger.storage.ledger.team import team_register
 
 
-def _as_it_stands(root: Path, run: str, questions: Collection[str] = ()) -> RunNoted | None:
-    """A note of the run's present state. None if it cannot be read, or asks none of the `questions`."""
+def _as_it_stands(
+    root: Path, run: str, wanted: Callable[[str | None, str | None], bool] | None = None
+) -> RunNoted | None:
+    """A note of the run's present state. None if it cannot be read, or its question and sketch are not `wanted`."""
     try:
-        if questions:
+        if wanted:
             with open_run(root, run, most=1) as opened:
-                if question_digest(opened.run) not in questions:
+                if not wanted(question_digest(opened.run), question_sketch(opened.run)):
                     return None
         with open_run(root, run, proved=False) as opened:
             return note_of(opened.run)
@@ -37,17 +50,23 @@ def _tries(root: Path, run: Run, notes: dict[str, RunNoted], present: list[str])
     asked = (notes[id].question if id in notes else question_digest(member) for id, member in members.items())
     if not (questions := set(filter(None, asked))):
         return ()
-    same = {id: note for id, note in notes.items() if note.question in questions}
+    sketches = {(id in notes and notes[id].sketch) or question_sketch(member) for id, member in members.items()}
+
+    def is_try(question: str | None, sketch: str | None) -> bool:
+        return question in questions or any(sketch and own and are_alike(sketch, own) for own in sketches)
+
+    same = {id: note for id, note in notes.items() if is_try(note.question, note.sketch)}
     for id in present:
         if id in members:
             continue
-        if id not in notes and (note := _as_it_stands(root, id, questions)):
+        if id not in notes and (note := _as_it_stands(root, id, is_try)):
             same[id] = note
         elif id in same and not has_stamp(root, id, same[id].head):
             note = _as_it_stands(root, id)
             same[id] = note if note and note.seq >= same[id].seq else same[id]  # A ledger may have been cut.
     by_age = sorted(same.values(), key=lambda note: note.created_at)
-    return other_tries(run, (note.gave for note in by_age if note.gave))
+    exact = {id for id, note in same.items() if notes.get(id, note).question in questions}
+    return other_tries(run, (replace(note.gave, reworded=note.run not in exact) for note in by_age if note.gave))
 
 
 def _blocks(root: Path, run: Run, notes: dict[str, RunNoted], present: list[str]) -> tuple[Block, ...]:
@@ -89,14 +108,15 @@ def _of_study(root: Path, run: Run) -> str | None:
 
 def project_knowledge(root: Path, run: Run, store: Store) -> ProjectKnowledge:
     """What the register and the other ledgers tell about `run`, which was read from `store`. Writes nothing."""
-    register, present = read_register(root), catalog.ledger_ids(root)
+    register, present = team_register(root), catalog.ledger_ids(root)
     notes = register.latest()
     tries = () if run.approval == "pending" else _tries(root, run, notes, present)
     blocks, (later, lost) = _blocks(root, run, notes, present), _parted(root, run, store, register.of(run.id))
     gone = {*(one.run for one in tries), *(block.run for block in blocks)}.difference(present)
     return ProjectKnowledge(
         tries=tries,
-        gone=tuple(sorted(gone)),
+        gone=tuple(sorted(gone - (elsewhere := register.elsewhere()))),
+        elsewhere=tuple(sorted(gone & elsewhere)),
         blocks=blocks,
         later_seq=later,
         lost=lost,
@@ -112,7 +132,18 @@ def catch_up(root: Path, actor: ev.Actor) -> dict[str, RunNoted]:
     found = [note for id in catalog.ledger_ids(root) if id not in notes and (note := _as_it_stands(root, id))]
     if found and register.problem is None:
         add_notes(root, sorted(found, key=lambda note: note.created_at), actor)
-    return notes | {note.run: note for note in found}
+    return team_register(root, register).latest() | {note.run: note for note in found}
+
+
+def note_progress(root: Path, actor: ev.Actor) -> None:
+    """Note each ledger that is ahead of the register, as one is whose answers were never tallied."""
+    register = read_register(root)
+    notes = register.latest()
+    changed = (id for id in catalog.ledger_ids(root) if not (id in notes and has_stamp(root, id, notes[id].head)))
+    found = (note for id in changed if (note := _as_it_stands(root, id)))
+    ahead = [note for note in found if note.run not in notes or note.seq > notes[note.run].seq]
+    if ahead and register.problem is None:
+        add_notes(root, sorted(ahead, key=lambda note: note.created_at), actor)
 
 
 def with_earlier_tries(root: Path, run: Run, actor: ev.Actor) -> ev.FirstEvent:
@@ -121,4 +152,4 @@ def with_earlier_tries(root: Path, run: Run, actor: ev.Actor) -> ev.FirstEvent:
     if not isinstance(run.opening, ev.NamesTries):
         return run.opening
     tries = _tries(root, run, notes, catalog.ledger_ids(root))
-    return msgspec.structs.replace(run.opening, tries=tries[-MOST_NAMED:], more_tries=max(0, len(tries) - MOST_NAMED))
+    return replace(run.opening, tries=tries[-MOST_NAMED:], more_tries=max(0, len(tries) - MOST_NAMED))

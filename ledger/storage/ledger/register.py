@@ -1,9 +1,10 @@
 """Read the project's register, and add to it. Nothing that goes wrong here stops a run."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import msgspec
@@ -34,6 +35,14 @@ class Register(Struct):
     """Of each note."""
     problem: str | None = None
     """Why it could not be read to its end."""
+    by: list[str] = []
+    """Who made each note."""
+    theirs: int = 0
+    """How many of the notes, at the start, are from the team's other registers."""
+
+    def elsewhere(self) -> set[str]:
+        """The runs that only other registers know."""
+        return {note.run for note in self.notes[: self.theirs]} - {note.run for note in self.notes[self.theirs :]}
 
     def latest(self) -> dict[str, RunNoted]:
         """Each run's latest note, with the decisions of all its notes and the question of its first."""
@@ -41,10 +50,11 @@ class Register(Struct):
         decided: dict[str, dict[int, Decided]] = {}
         for note in self.notes:
             earlier = found.get(note.run, note)
-            if note.seq >= earlier.seq:  # Two commands may note in another order than they committed.
-                found[note.run] = (
-                    note if note.question == earlier.question else replace(note, question=earlier.question)
-                )
+            # Two commands may note in another order than they committed. An import's own event is no news.
+            if note.seq - note.imported >= earlier.seq - earlier.imported:
+                first = earlier.question, earlier.sketch or note.sketch
+                same = first == (note.question, note.sketch)
+                found[note.run] = note if same else replace(note, question=first[0], sketch=first[1])
             if note.decided:
                 decided.setdefault(note.run, {}).update((made.seq, made) for made in note.decided)
         return found | {run: replace(found[run], decided=tuple(made.values())) for run, made in decided.items()}
@@ -73,6 +83,11 @@ def _opened(path: Path) -> Iterator[store.Store]:
     _failed.discard(path)
 
 
+@cache
+def _name_in(actor: bytes) -> str:
+    return msgspec.convert(json.loads(actor), Actor).name
+
+
 def read_register(root: Path) -> Register:
     """The project's register, as far as it can be read. Empty for a project that has none."""
     found, path, previous = Register(), root / layout.REGISTER, GENESIS
@@ -88,6 +103,7 @@ def read_register(root: Path) -> Register:
                     raise SwarmError(f"The register {path} was written by a later release. Upgrade swarm-ledger.")
                 found.notes.append(msgspec.json.decode(row.payload, type=RunNoted))
                 found.hashes.append(previous)
+                found.by.append(_name_in(row.actor))
     except SwarmError as error:
         found.problem = str(error)
     except (ValueError, TypeError, msgspec.MsgspecError):

@@ -71,6 +71,7 @@ def _known(
         known,
         tries=tries,
         gone=gone,
+        elsewhere=(*told.elsewhere, *known.elsewhere),
         blocks=tuple(dict.fromkeys((*told.blocks, *known.blocks))),
         under=told.under,
         later_seq=known.later_seq or told.later_seq,
@@ -121,7 +122,13 @@ def verify_claim(
         narrower = asked.conclude(opened.run)
         outdated = tuple(not_ended(opened.run)) if has_ended else ()  # It went on after the head.
         try:
-            view = view_of(opened, ProjectKnowledge(tries=known.tries, gone=known.gone, of_study=known.of_study), cut)
+            view = view_of(
+                opened,
+                ProjectKnowledge(
+                    tries=known.tries, gone=known.gone, elsewhere=known.elsewhere, of_study=known.of_study
+                ),
+                cut,
+            )
             claim = claim_of(view, approver, asked.commit)
         except SwarmError as error:
             raise (
