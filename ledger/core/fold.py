@@ -130,7 +130,7 @@ def _apply_common(run: Run, entry: ev.Entry) -> None:
         case ev.Redacted():
             run.erased_in_batch |= run.batched.keys() & {event.unit, *event.units}
         case ev.LedgerImported():
-            run.foreign = True
+            run.foreign, run.imported_seq = True, entry.seq
         case ev.WitnessMissed():
             run.missed_witness = event.remote
         case ev.PassEnded():

@@ -182,6 +182,8 @@ class RunNoted(Struct, frozen=True, kw_only=True, omit_defaults=True, rename="ca
     """The budget that it was created under. None in a note from before 0.3.0."""
     sketch: Annotated[str, Meta(pattern=r"\A[0-9a-f]{34}\Z")] | None = None
     """Of its question, by which one that differs in a few words is found."""
+    as_received: bool = False
+    """It only tells of an import. It does not travel, so a clone that only reads has nothing to send."""
     status: str | None = None
     """What `runs` shows to a colleague."""
 
@@ -217,5 +219,6 @@ def note_of(run: Run, after: int = 0) -> RunNoted:
         **asdict(run.commit_verdicts()),
         budget=run.budget,
         sketch=question_sketch(run),
+        as_received=run.imported_seq == run.seq,
         status=run.true_status,
     )

@@ -349,6 +349,8 @@ class Run(Struct, kw_only=True):
     stretches: list[Stretch] = []
     missed_witness: str | None = None
     """The remote at which it should have been noted before its agents started."""
+    imported_seq: int = 0
+    """The event of its latest import."""
     foreign: bool = False
     """The ledger was written elsewhere, and imported."""
     spent: Spending = msgspec.field(default_factory=Spending)

@@ -120,7 +120,8 @@ def exchange_registers(remote: Remote, actor: Actor) -> Exchange:
     with exchanging(remote) as state:
         note_progress(root, actor)
         register = read_register(root)
-        own = list(map(line_of, register.hashes, register.by, register.notes))
+        noted = zip(register.hashes, register.by, register.notes, strict=True)
+        own = [line_of(hash, by, note) for hash, by, note in noted if not note.as_received]
         for _ in range(_MOST_RACES):
             if (tips := remote.tips()) == done.tips and done.unsent:
                 break  # Nobody came between, so the remote refuses.

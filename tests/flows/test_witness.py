@@ -1,3 +1,4 @@
+import json
 import random
 import shutil
 
@@ -28,13 +29,16 @@ def test_a_try_in_a_clone_that_is_gone_shows_though_nobody_synced(team):
     assert f"{hidden} (in another clone): 0% (0 of 4)" in found["other-tries"]
 
 
-@pytest.mark.parametrize(("more", "notes"), [("", 1), ("--repeat 2", 3)])
-def test_a_run_is_noted_before_its_first_agent_and_again_with_its_result(team, tmp_path, more, notes):
+@pytest.mark.parametrize(("more", "runs"), [("", 1), ("--repeat 2", 3)])
+def test_a_run_is_noted_before_its_first_agent_and_again_with_its_result(team, tmp_path, more, runs):
     seen = tmp_path / "seen"
     look = f"git -C {team.remote} grep -h createdAt $(git -C {team.remote} rev-parse --glob=refs/swarm) > {seen}"
     agent = Scripted(tmp_path / "agent").does(f"sh({look!r}); answer()")
     ran = team.first.ok(f"run {PANEL} --n 1 --wave 1 {more} {agent}")
-    assert ran["caveats"] == [] and seen.read_text("utf-8").count("\n") == notes
+    assert (
+        ran["caveats"] == []
+        and len({json.loads(line)["note"]["run"] for line in seen.read_bytes().splitlines()}) == runs
+    )
     (other := team.clone("other")).ok("sync")
     assert [run["status"] for run in other.ok("runs")["runs"]] == ["tallied"]
 
