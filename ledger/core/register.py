@@ -16,6 +16,7 @@ from ledger.core.approval import work_digest
 from ledger.core.likeness import sketch
 from ledger.core.state import OUTCOME, Accepted, Decision, Run
 from ledger.core.swarm.state import Swarm
+from ledger.methods.changes import Change
 from ledger.seal import encode
 from ledger.text import js
 from ledger.text.encoding import digest, text_of
@@ -177,7 +178,8 @@ class RunNoted(Struct, frozen=True, kw_only=True, omit_defaults=True, rename="ca
     blocked: tuple[str, ...] = ()
     fallen: tuple[str, ...] = ()
     accepted: tuple[Accepted, ...] = ()
-    """`outcomes`, `blocked`, `fallen` and `accepted` are as in CommitVerdicts."""
+    blocked_changes: dict[str, Change] = {}
+    """`outcomes`, `blocked`, `fallen`, `accepted` and `blocked_changes` are as in CommitVerdicts."""
     budget: int | None = None
     """The budget that it was created under. None in a note from before 0.3.0."""
     sketch: Annotated[str, Meta(pattern=r"\A[0-9a-f]{34}\Z")] | None = None

@@ -20,6 +20,7 @@ from ledger.core.stretches import Stretch
 from ledger.errors import SwarmError
 from ledger.events import Event, Failure
 from ledger.methods import asking, pick
+from ledger.methods.changes import Change
 from ledger.seal import EventRow, encode
 from ledger.text.escaping import suggest
 from ledger.usage import CostEstimate, Usage
@@ -308,6 +309,8 @@ class CommitVerdicts(Struct, frozen=True):
     fallen: tuple[str, ...] = ()
     """The commits that it blocked or withdrew its approval of, and has not accepted since."""
     accepted: tuple[Accepted, ...] = ()
+    blocked_changes: dict[str, Change] = {}
+    """What each blocked commit changes."""
 
 
 class Run(Struct, kw_only=True):

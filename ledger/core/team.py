@@ -47,6 +47,7 @@ def _is_sound(note: RunNoted) -> bool:
             return False
     times = note.created_at, *(made.time for made in note.decided), *(one.day for one in note.spent)
     commits = *note.blocked, *note.fallen, *(commit for work in note.accepted for commit in (work.start, work.commit))
+    commits += tuple(note.blocked_changes)
     return (
         bool(_is_id(note.run) and re.fullmatch("[a-z-]{1,20}", note.kind))
         and all(map(_is_time, times))

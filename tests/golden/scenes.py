@@ -137,6 +137,14 @@ def received(project):
     return run
 
 
+def unwitnessed(project):
+    """The policy names a remote that the project does not have."""
+    policy = project.write(".swarm/policy.toml", 'witness = "nowhere"\n')
+    run = project.jury()
+    policy.unlink()
+    return run
+
+
 def questionnaire(project):
     survey.define(project, tally=survey.TALLY | {"base": "answered", "measure": "appeal"})
     project.write("buyer.md", "You are {{unit.id}}.\n{{context.pitch}}\n{{questions}}\n")
@@ -303,6 +311,7 @@ SCENES = {
         fanout,
         imported,
         received,
+        unwitnessed,
         chain,
         review,
         questionnaire,
