@@ -56,8 +56,8 @@ def check(run: PathLike, *, directory: PathLike = ".") -> Checked:
     with open_run(directory, run, or_file=True) as readable:
         opened = of_kind(readable, Swarm, "check")
         state = with_answer_files(opened)
-    misnamed = _misnamed(opened)
-    pending = tuple(_open_unit(opened, unit, misnamed) for unit in state.units.values() if unit.answer is None)
+        misnamed = _misnamed(opened)
+        pending = tuple(_open_unit(opened, unit, misnamed) for unit in state.units.values() if unit.answer is None)
     return Checked(
         status="incomplete" if pending else "complete",
         run=opened.run.id,

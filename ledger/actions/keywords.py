@@ -32,7 +32,7 @@ class _Every(TypedDict, total=False):
 
 
 class _Driving(_Every, total=False):
-    model: str | None
+    model: str | Sequence[str] | Mapping[str, str] | None
     command: str | None
     base_url: str | None
     key_env: str | None
@@ -50,6 +50,7 @@ class _Driving(_Every, total=False):
 
 
 class InitKeywords(_Every, total=False):
+    models: str | Sequence[str] | Mapping[str, str] | None
     profile: PathLike | Mapping[str, Any] | None
     people: PathLike | Rows | None
     weight: str | None
@@ -78,6 +79,7 @@ class InitKeywords(_Every, total=False):
 
 class RunKeywords(_Driving, total=False):
     agent: str | None
+    models: str | Sequence[str] | Mapping[str, str] | None
     batch: bool | None
     cancel: bool
     wave: int | None

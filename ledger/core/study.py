@@ -23,6 +23,7 @@ from ledger.core.swarm import replay as swarm
 from ledger.core.swarm.cards import inputs_of, readings_of
 from ledger.core.swarm.caveats import first_said, of_answers, of_people
 from ledger.core.swarm.looks import check_followed
+from ledger.core.swarm.models import not_their_own
 from ledger.core.swarm.state import Swarm, with_people
 from ledger.methods.briefs import names_used
 from ledger.text.encoding import text_of
@@ -394,6 +395,8 @@ def tallied(study: Study) -> ev.StudyTallied:
 
 def _mixed_models(study: Study) -> str | None:
     """The caveat that more models or commands answered than the design has, even if each cell had only one."""
+    if study.cells and study.opening.base.models:
+        return not_their_own(study.cells)
     by_plan: dict[str | None, dict[tuple[str | None, tuple[str, ...]], None]] = {}
     for cell in study.cells:
         given = ((a.source.answered_by, a.command) for a in cell.answers.values() if a.source.agent)

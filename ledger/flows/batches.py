@@ -64,7 +64,7 @@ def require_ready_for_batches(opened: OpenRun[Run], agents: Sequence[Agent], opt
     if options.cancel and not batches.open_batches(run):
         raise SwarmError(f"Run {run.id} has no batch to cancel. To go on with it, leave out --cancel.")
     if options.batch and not batches.open_batches(run) and has_open_units(run):
-        for server in servers[:1]:
+        for server in {server.address: server for server in servers}.values():
             server.require_batches()
 
 
@@ -88,7 +88,7 @@ class _BatchJob:
     def __init__(self, driver: Driver[Any], members: Sequence[Member], open_units: OpenUnits) -> None:
         self._driver, self._run, self._members, self._open_units = driver, driver.run, members, open_units
         self._places = {into.run.id: place for place, (into, _) in enumerate(members)}
-        self._agents = [each.agent if isinstance(each.agent, EndpointAgent) else None for _, each in members]
+        self._agents = {agent for _, each in members for agent in each.agents if isinstance(agent, EndpointAgent)}
         self._cancels = driver.options.cancel
         self._turned_away: Counter[Hashable] = Counter()
         self._refused: Counter[EndpointAgent] = Counter()
@@ -144,7 +144,8 @@ class _BatchJob:
             take_in(into.opened.root, into.run, into.batch())
         given_up = False
         for run, id in self._open_units():
-            if decide.chances_left(run, id) and (agent := self._agents[place := self._places[run.id]]):
+            agent = self._members[place := self._places[run.id]][1].agent_of(id)
+            if decide.chances_left(run, id) and isinstance(agent, EndpointAgent):
                 if self._turned_away[place, id] < batches.SENDINGS:
                     by_agent.setdefault(agent, []).append((place, id))
                 else:
@@ -163,8 +164,9 @@ class _BatchJob:
         return tried
 
     def _on_trial(self, agent: EndpointAgent, units: list[tuple[int, str]]) -> list[tuple[int, str]]:
-        runs = [into.run for (into, _), its in zip(self._members, self._agents, strict=True) if its is agent]
-        answered, given_up = sum(run.answered for run in runs), sum(len(run.out_of_chances) for run in runs)
+        own = [(into.run, id) for into, each in self._members for id in into.run.units if each.agent_of(id) is agent]
+        answered = sum(run.units[id].answer is not None for run, id in own)
+        given_up = sum(id in run.out_of_chances for run, id in own)
         if (most := batches.most_to_send(self._refused[agent], answered, given_up)) == 0:
             raise SwarmError(f"{agent.choice.model} gave no valid answer in two batches: {self._last_words}")
         return units[:most][: self._queue.get(agent)]
@@ -287,12 +289,11 @@ class _BatchJob:
 
     def _settle(self) -> Job:
         """Take every open batch to its end."""
-        agents = {agent for agent in self._agents if agent}
         left = [
             (agent, batch)
             for batch in batches.open_batches(self._run)
-            for agent in agents
-            if agent.sent(batch.plan) and batch.plan.name not in self._undeleted
+            for agent in islice((one for one in self._agents if one.sent(batch.plan)), 1)
+            if batch.plan.name not in self._undeleted
         ]
         if waiting := self._run.waiting_in_batches:
             leave = "Ctrl-C leaves at any time, and the same command collects."
@@ -416,7 +417,8 @@ class _BatchJob:
             line = results.get(batches.request_id(batch.plan.name, place, attempt.seq))
             request = self._members[place][1].of(attempt.start.unit, "")
             schema = request.schema if batch.plan.schema else None
-            return agent.from_batch(
+            its = self._members[place][1].agent_of(attempt.start.unit)  # Two jurors may give one model two prices.
+            return (its if isinstance(its, EndpointAgent) and its.sent(batch.plan) else agent).from_batch(
                 line, remote, replace(request, reply_limit=attempt.start.reply_limit, schema=schema)
             )
 

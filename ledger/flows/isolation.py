@@ -119,7 +119,7 @@ def _ask(driver: Driver[Swarm], requests: Requests, copies: Copies, copy: Projec
         return False
     request = requests.of(id, move.note, copy.root)
     request = replace(request, env={**request.env, **copies.environment(copy)}, unset=git.LOCATING)
-    finish = yield from driver.ask(requests.agent, request, id, note=move.note)
+    finish = yield from driver.ask(requests.agents[0], request, id, note=move.note)
     changed = yield from outside_lock(partial(copies.changed, copy))
     strays = decide.outside_scope(run, id, changed, partial(copies.are_distinct, copy))
     left = yield from outside_lock(partial(_collect, copies, copy, changed, strays, answer_file))

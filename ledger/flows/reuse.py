@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 P = TypeVar("P", Prepared, PreparedStudy)
 K = TypeVar("K", bound=Run)
-RoleOf = Callable[[Swarm], Role]
+RoleOf = Callable[[Swarm, str], Role]
 
 _PER_COMMIT = 5000
 
@@ -84,7 +84,7 @@ def _label(run: Swarm) -> str:
 def _as_last_time(root: Path, prepared: P, prepare: Callable[[DriveOptions], P], options: DriveOptions) -> P:
     """The run with `--reuse`: dealt as the last run of its file was, and grown from that if it is larger."""
     base, last = base_of(prepared.opening), _last_of_same_file(root, prepared.opening, options.seed)
-    if last is None or base.origin or base.definition.kind != "panel":
+    if last is None or base.origin or not (base.definition.kind == "panel" or (base.items and base.seed is not None)):
         return _with(prepared, on=True)
     before = base_of(last.opening)
     profiles = {given.inputs.profile and given.inputs.profile.sha256 for given in (base, before)}
@@ -103,11 +103,15 @@ def _as_last_time(root: Path, prepared: P, prepare: Callable[[DriveOptions], P],
 
 
 def offers_for(root: Path, whole: Run, role_of: RoleOf) -> list[tuple[Swarm, EarlierAnswer]]:
-    def asked(role: Role) -> reuse.Addressee:
-        return reuse.addressee(role.agent.choice.name, role.agent.choice.model, role.agent.arguments(role.request))
+    known: dict[int, reuse.Addressee] = {}
 
-    asks = [(one, asked(role_of(one))) for one in whole.members() if isinstance(one, Swarm)]
-    return earlier_answers(root, whole, asks, next((look.run for look in whole.opening.reusing.extends[-1:]), None))
+    def asked(run: Swarm, unit: str) -> reuse.Addressee:
+        if id(role := role_of(run, unit)) not in known:
+            choice = role.agent.choice
+            known[id(role)] = reuse.addressee(choice.name, choice.model, role.agent.arguments(role.request))
+        return known[id(role)]
+
+    return earlier_answers(root, whole, asked, next((look.run for look in whole.opening.reusing.extends[-1:]), None))
 
 
 class RunToStart(Generic[P, K]):

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ledger.agents import agent_for
 from ledger.agents.endpoints.prices import total
 from ledger.agents.protocol import AgentChoice
 from ledger.contracts.definitions.study import MODEL
@@ -17,6 +16,7 @@ from ledger.core import study as decide
 from ledger.core.pacing import trial_of
 from ledger.core.study import Study
 from ledger.core.swarm import decide as for_cell
+from ledger.core.swarm.models import require_same_models
 from ledger.core.swarm.state import Swarm
 from ledger.errors import InputError
 from ledger.flows.driver import Driver
@@ -25,8 +25,9 @@ from ledger.flows.looks import by_looks, first_job
 from ledger.flows.options import DriveOptions
 from ledger.flows.requests import Requests, share_starts
 from ledger.flows.reuse import Reusing, RunToStart, as_if_taken
+from ledger.flows.roles import Roles, role_of
 from ledger.flows.start import DryRun, Role, driving, dry_run, with_model_as_before
-from ledger.flows.swarm import answer_unit, in_batches, replayed, result_fields, role_of, write_briefs
+from ledger.flows.swarm import answer_unit, in_batches, replayed, result_fields, write_briefs
 from ledger.projections.study.blocks import NO_MEASURE
 from ledger.projections.study.findings import price_doubts, revenue_plan
 from ledger.projections.study.results import CountedStudy
@@ -70,19 +71,22 @@ class _Roles:
 
     def __init__(self, root: Path, study: Study, choice: AgentChoice) -> None:
         self._root = root
-        self._by_model: dict[str | None, Role] = {}
+        self._by_model: dict[str | None, Roles] = {}
         for cell in study.members():
             if (model := cell.planned_model) not in self._by_model:
-                agent = agent_for(replace(choice, model=model or choice.model))
-                self._by_model[model] = role_of(root, cell, agent)
-            role_of(root, cell, self._by_model[model].agent)  # Only some cells may have an image.
-        self.all = list(self._by_model.values())
+                self._by_model[model] = Roles(root, cell, replace(choice, model=model or choice.model))
+            for role in self._by_model[model].all:
+                role_of(root, cell, role.agent)  # Only some cells may have an image.
+        self.all = [role for roles in self._by_model.values() for role in roles.all]
 
-    def of(self, cell: Swarm) -> Role:
+    def in_cell(self, cell: Swarm) -> Roles:
         return self._by_model[cell.planned_model]
 
+    def of(self, cell: Swarm, unit: str) -> Role:
+        return self.in_cell(cell).of(cell, unit)
+
     def requests(self, cell: Swarm) -> Requests:
-        return Requests(self._root, cell, self.of(cell))
+        return Requests(self._root, cell, self.in_cell(cell))
 
     def estimate(self, study: Study) -> CostEstimate | None:
         known = [found for cell in study.members() if (found := self.requests(cell).estimate())]
@@ -90,18 +94,14 @@ class _Roles:
 
 
 def _roles_as_before(root: Path, study: Study, choice: AgentChoice, options: DriveOptions) -> _Roles:
-    last = [cell.last_start for cell in study.cells if cell.last_start and not cell.planned_model]
+    require_same_models(next(iter(study.members())), options.models)
+    last = [cell.last_start for cell in study.cells if cell.last_start and not (cell.planned_model or cell.models)]
     starts = [attempt.start for attempt in sorted(last, key=lambda attempt: attempt.time)]
     return _Roles(root, study, with_model_as_before(choice, study, starts, options))
 
 
 def _goes_on(study: Study, roles: _Roles) -> bool | None:
-    def verdict(cell: Swarm, role: Role) -> bool | None:
-        return for_cell.goes_on(
-            cell, role.agent.choice.name, role.agent.choice.model, role.agent.arguments(role.request)
-        )
-
-    return decide.goes_on(study, (verdict(cell, roles.of(cell)) for cell in study.cells if cell.last_start))
+    return decide.goes_on(study, (roles.in_cell(cell).goes_on(cell) for cell in study.cells if cell.last_start))
 
 
 def _dry_run(study: Study, roles: _Roles, options: DriveOptions, *, exists: bool) -> DryRun:

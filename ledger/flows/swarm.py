@@ -1,6 +1,5 @@
 """Drive a panel, a jury or a fanout: one fresh agent for each open unit, then the tally and its check."""
 
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
@@ -13,14 +12,13 @@ from msgspec.structs import asdict, replace
 
 from ledger import events as ev
 from ledger import layout
-from ledger.agents import agent_for
-from ledger.agents.protocol import EDIT_TOOLS, Agent, Request
+from ledger.agents.protocol import Agent, AgentChoice
 from ledger.contracts.definitions.options import MAX_DRIVEN_UNITS
 from ledger.core.batches import open_batches
 from ledger.core.swarm import decide
 from ledger.core.swarm.answers import take_agents_reply
 from ledger.core.swarm.decide import chosen
-from ledger.core.swarm.outputs import images_of
+from ledger.core.swarm.models import require_same_models
 from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch
 from ledger.flows.driver import Driver, Recorder, delivered
@@ -29,13 +27,12 @@ from ledger.flows.looks import by_looks, first_job
 from ledger.flows.options import DriveOptions
 from ledger.flows.requests import Requests
 from ledger.flows.reuse import Reusing, RunToStart, as_if_taken
-from ledger.flows.start import DryRun, Role, driving, dry_run, require_agreement, with_model_as_before
-from ledger.methods.reading import answer_schema
-from ledger.methods.replies import MAX_REPLY
+from ledger.flows.roles import Roles
+from ledger.flows.start import DryRun, driving, dry_run, require_agreement, with_model_as_before
 from ledger.projections.swarm.counted import Counted
 from ledger.projections.swarm.status import brought_back, last_words
 from ledger.result import Result
-from ledger.storage.files.paths import own_folder, project_root
+from ledger.storage.files.paths import project_root
 from ledger.storage.files.run_files import folder_of
 from ledger.storage.files.unit_files import changed_paths, file_stats, stats_at_start
 from ledger.storage.inputs.swarm import Prepared, prepare
@@ -120,75 +117,71 @@ def replayed(result: R, noun: str, units: int, options: DriveOptions, *, interru
     return delivered(replace(result, **changes), interrupted)
 
 
-def role_of(root: Path, run: Swarm, agent: Agent) -> Role:
-    request = Request(prompt="", longest_reply=MAX_REPLY, images=images_of(run))
-    if decide.works_in_project(run):
-        return Role("unit", agent, replace(request, cwd=root, tools=EDIT_TOOLS), "the project")
-    scratch = own_folder() if Path(tempfile.gettempdir()).resolve().is_relative_to(root) else None
-    request = replace(request, scratch=scratch, schema=answer_schema(run.definition.answer))
-    return Role("unit", agent, request, "an empty folder outside the project")
+def _roles_as_before(root: Path, run: Swarm, choice: AgentChoice, options: DriveOptions) -> Roles:
+    require_same_models(run, options.models)
+    last = [run.last_start.start] if run.last_start and not run.models else []
+    return Roles(root, run, with_model_as_before(choice, run, last, options))
 
 
-def _role_as_before(root: Path, run: Swarm, agent: Agent, options: DriveOptions) -> Role:
-    choice = with_model_as_before(agent.choice, run, [run.last_start.start] if run.last_start else [], options)
-    return role_of(root, run, agent if choice is agent.choice else agent_for(choice))
-
-
-def _dry_run(root: Path, run: Swarm, role: Role, options: DriveOptions, *, exists: bool) -> DryRun:
+def _dry_run(root: Path, run: Swarm, roles: Roles, options: DriveOptions, *, exists: bool) -> DryRun:
     left = [chances for id in run.units if not run.works.held(id) and (chances := decide.chances_left(run, id))]
     run.works.isolation = chosen(run.kind, run.works.isolation, options.isolate, options.gates)  # In memory only.
-    role = replace(role, folder="its own copy of the project") if run.works.isolation else role
+    told = [replace(role, folder="its own copy of the project") if run.works.isolation else role for role in roles.all]
     return dry_run(
-        run, [role], (len(left), sum(left)), options, exists=exists, estimate=Requests(root, run, role).estimate()
+        run, told, (len(left), sum(left)), options, exists=exists, estimate=Requests(root, run, roles).estimate()
     )
 
 
-def run_new(agent: Agent, options: DriveOptions, top_up: "TopUp | None" = None) -> Ran | DryRun:
+def _choice_of(given: "Agent | AgentChoice") -> AgentChoice:
+    return given if isinstance(given, AgentChoice) else given.choice
+
+
+def run_new(choice: "Agent | AgentChoice", options: DriveOptions, top_up: "TopUp | None" = None) -> Ran | DryRun:
     """Create a run and drive it. The same command goes on with its unfinished run instead."""
-    root = project_root(options.directory)
+    root, choice = project_root(options.directory), _choice_of(choice)
     plan = RunToStart[Prepared, Swarm](root, lambda given: prepare(root, given, MAX_DRIVEN_UNITS), options, top_up)
     prepared, new = plan.prepared, plan.new
-    role = role_of(root, new.run, agent)
+    roles = Roles(root, new.run, choice)
     if new.run.works.isolation:
         from ledger.flows.isolation import require_real_scopes  # Other runs start faster without it.
 
         require_real_scopes(root, new.run)
     for warning in prepared.warnings:  # At once, and not with the result: the briefs are about to go out.
         options.tell(f"Warning: {warning}")
-    asked = (agent.choice.name, agent.choice.model, agent.arguments(role.request))
-    with new.lock([role], options.seed):
-        id = plan.unfinished(lambda run: decide.goes_on(run, *asked), lambda _: role)
+    with new.lock(roles.all, options.seed):
+        id = plan.unfinished(roles.goes_on, roles.of)
         if id is None and options.dry_run:
-            return plan.told(_dry_run(root, plan.to_ask(), role, options, exists=False))
-        id = id or plan.create([role], lambda run: Requests(root, run, role).estimate())
+            return plan.told(_dry_run(root, plan.to_ask(), roles, options, exists=False))
+        id = id or plan.create(roles.all, lambda run: Requests(root, run, roles).estimate())
         del prepared, new, plan  # They would stay in memory for the whole of a large run.
-        return go_on(id, agent, options)
+        return go_on(id, choice, options)
 
 
 @delivering()
-def go_on(id: str, agent: Agent, options: DriveOptions) -> Ran | DryRun:
+def go_on(id: str, choice: "Agent | AgentChoice", options: DriveOptions) -> Ran | DryRun:
+    choice = _choice_of(choice)
     if options.dry_run:
         with open_run(options.directory, id) as opened:
             run = with_answer_files(of_kind(opened, Swarm, "run"))
-            role = _role_as_before(opened.root, run, agent, options)
-            counts = as_if_taken(opened.root, run, lambda _: role, options)
-            return replace(_dry_run(opened.root, run, role, options, exists=True), **counts)
-    ran, interrupted = _drive(id, agent, options)
+            roles = _roles_as_before(opened.root, run, choice, options)
+            counts = as_if_taken(opened.root, run, roles.of, options)
+            return replace(_dry_run(opened.root, run, roles, options, exists=True), **counts)
+    ran, interrupted = _drive(id, choice, options)
     return replayed(ran, "run", ran.tally["units"]["total"], options, interrupted=interrupted)
 
 
-def _drive(id: str, agent: Agent, options: DriveOptions) -> tuple[Ran, bool]:
+def _drive(id: str, choice: AgentChoice, options: DriveOptions) -> tuple[Ran, bool]:
     """The result before its replay, and whether Ctrl-C came."""
     with open_run(options.directory, id) as readable:
         opened = of_kind(readable, Swarm, "run")
-        run, role = opened.run, _role_as_before(opened.root, opened.run, agent, options)
-        with driving(opened, [role], options) as driver:
+        run, roles = opened.run, _roles_as_before(opened.root, opened.run, choice, options)
+        with driving(opened, roles.all, options) as driver:
             _set_isolation(driver)
-            reusing = Reusing(opened.root, run, lambda _: role, options)
+            reusing = Reusing(opened.root, run, roles.of, options)
             write_briefs(driver.opened, driver.pace.wave)
             if not run.stopping:
                 reusing.take_all(driver.opened)
-            requests = Requests(opened.root, run, role)
+            requests = Requests(opened.root, run, roles)
             members = [(driver.recorder, requests)]
             batches = partial(in_batches, driver, members, lambda: zip(repeat(run), decide.asking_order(run)))
             with _watching_scopes(driver), _jobs(driver, requests) as job:
@@ -264,13 +257,13 @@ def answer_unit(driver: Driver[Any], into: Recorder[Swarm], requests: Requests, 
     run, root = into.run, into.opened.root
     while planned := decide.next_for_unit(run, id):
         request = requests.of(id, planned.note)
-        if not (yield from driver.turn(into.prefix + id, driver.quote(requests.agent, request))):
+        if not (yield from driver.turn(into.prefix + id, driver.quote(requests.agent_of(id), request))):
             return
         take_in(root, run, into.batch(), [id])
         if (move := decide.next_for_unit(run, id)) is None:
             return
         request = request if move == planned else requests.of(id, move.note)
-        finish = yield from driver.ask(requests.agent, request, id, note=move.note, into=into)
+        finish = yield from driver.ask(requests.agent_of(id), request, id, note=move.note, into=into)
         take_in(root, run, into.batch(), [id])
         if ruling := take_agents_reply(run, finish, into.batch().blobs.keeper(id)):
             into.batch().add(ruling.event)

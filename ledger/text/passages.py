@@ -1,7 +1,7 @@
 """Whether a passage stands in a text, apart from white space and the style of quotation marks.
 
 Both are cut into words and signs, so "safe" does not stand in "unsafe", nor "5%" in "2.5%". Replay repeats this, and
-`methods/checks/swarm-validate.cjs` states it for Node: the characters are listed, so that no version of Unicode matters.
+`methods/checks/swarm-validate.cjs` states it for Node: the characters are listed, whatever the version of Unicode.
 """
 
 import re

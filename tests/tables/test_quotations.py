@@ -10,7 +10,8 @@ import pytest
 import ledger
 from ledger.text.passages import place_of, stands_in
 
-PLAN = 'It is unsafe to launch  in\r\nMay. We can\'t pay 2.5% more, says the "chief" of the café.\n预算\n不够。<b>Ends</b>\n'
+PLAN = "It is unsafe to launch  in\r\nMay. We can't pay 2.5% more, "
+PLAN += 'says the "chief" of the café.\n预算\n不够。<b>Ends</b>\n'
 REAL = ["unsafe to launch in May.", "can’t pay 2.5%", "the “chief” of", "«chief»", "cafe\u0301", "预算不够", " It is "]
 INVENTED = [
     "safe to launch",
@@ -43,7 +44,7 @@ def save(project, run, unit, **said):
 def page_of(project, run):
     project.ok(f"tally {run}")
     project.ok(f"report {run} --proof --out page.html")
-    project.ok("verify page.html")
+    assert project.swarm("verify page.html --json").json["problem"] is None
     return (project.root / "page.html").read_text("utf-8")
 
 
@@ -59,9 +60,10 @@ def test_only_white_space_and_quotation_marks_may_differ():
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
 def test_the_checker_for_node_agrees():
     checker = Path(ledger.__file__).parent / "methods/checks/swarm-validate.cjs"
-    script = """const [file, given] = process.argv.slice(1), { plan, said } = JSON.parse(given);
+    script = """const json = (q) => Buffer.from(JSON.stringify({ id: "a", q }));
+    const [file, given] = process.argv.slice(1), { plan, said } = JSON.parse(given);
     const contract = { required: ["id"], fields: { q: { type: "quote", of: "context.plan", min: 1, max: 99 } } };
-    const check = (q) => require(file).bytesProblems(contract, "a", Buffer.from(JSON.stringify({ id: "a", q })), { "context.plan": plan });
+    const check = (q) => require(file).bytesProblems(contract, "a", json(q), { "context.plan": plan });
     console.log(JSON.stringify(said.map(check)));"""
     given = json.dumps({"plan": PLAN, "said": [*REAL, *INVENTED, "."]})
     found = json.loads(subprocess.run(["node", "-e", script, checker, given], capture_output=True, check=True).stdout)
@@ -98,7 +100,7 @@ def test_erasing_a_context_erases_its_shortest_quotation_and_the_run_replays(pro
 def test_a_quotation_of_an_item_must_be_of_the_units_own(project):
     project.write("items.csv", "id,text\nx,Red apples fall\ny,Green pears rot\n")
     run = jury(project, items="items.csv", questions={"proof": {"type": "quote", "of": "item.text"}})
-    assert save(project, run, "x-a", proof="Green pears").code
+    assert save(project, run, "x-a", proof="pears rot").code
     assert not save(project, run, "y-a", proof="Green pears").code
     assert "<mark>Green pears</mark> rot" in page_of(project, run)
     project.swarm(f"redact {run} --item y --reason 'Its author asked'")

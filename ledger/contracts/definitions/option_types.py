@@ -132,6 +132,17 @@ def _read_texts(node: Node) -> tuple[str, ...]:
     return tuple(one.text(_HEADING_LENGTH) for one in nodes)
 
 
+def _models(given: Any) -> str | tuple[str, ...]:
+    words = _texts([f"{name}={_text(one)}" for name, one in given.items()] if isinstance(given, Mapping) else given)
+    return words[0] if len(words) == 1 else words
+
+
+def _read_models(node: Node) -> str | tuple[str, ...]:
+    if isinstance(node.value, dict):
+        return _models({name: one.text(_NAME_LENGTH) for name, one in node.entries(_MOST_PARAMS, None).items()})
+    return _models(_read_texts(node))
+
+
 def _path(given: Any) -> str:
     path = given.__fspath__() if hasattr(given, "__fspath__") else given
     if not isinstance(path, str):
@@ -327,6 +338,15 @@ TEXTS = OptionType(
     read=_read_texts,
     schema={"type": ["string", "array"], "items": _text_schema(_HEADING_LENGTH), "maxItems": _MOST_PARAMS},
 )
+MODELS = replace(
+    TEXTS,
+    python="str | Sequence[str] | Mapping[str, str]",
+    take=_models,
+    words=lambda given: (given,) if isinstance(given, str) else given,
+    read=_read_models,
+    schema=TEXTS.schema | {"type": ["string", "array", "object"], "additionalProperties": _text_schema(_NAME_LENGTH)},
+)
+"""One model, or several for the jurors. `NAME=MODEL` names its juror."""
 AGENT, AGENTS = replace(TEXT, word="agent"), replace(TEXTS, word="agent")
 PATH = OptionType("PathLike", "path", _path, read=_read_path, schema=_PATH_SCHEMA)
 PATHS = OptionType("PathLike | Sequence[PathLike]", "path", paths, parse=tuple, words=tuple)

@@ -17,6 +17,7 @@ from msgspec.structs import fields, replace
 
 from ledger.contracts import limits
 from ledger.contracts.definitions import option_types as types
+from ledger.contracts.definitions.jurors import names_juror
 from ledger.contracts.definitions.option_types import OptionType
 from ledger.contracts.definitions.study import MODEL
 from ledger.contracts.recorded import ENDPOINTS
@@ -130,7 +131,12 @@ class Options(Struct, frozen=True, kw_only=True):
         differs={"chain": {"default": "pi"}, "retry": {"help": "Who does the work.", "unset": "as before"}})] = None
     coder: Annotated[str, Option(
         types.AGENT, "review", "Who writes the code: claude, pi, codex or command.", "AGENT")] = "claude"
-    model: Annotated[str | None, _agent(types.TEXT, "Passed on to the agent.", "MODEL", unset="its own")] = None
+    model: Annotated[str | None, _agent(
+        types.TEXT, "Passed on to the agent.", "MODEL", unset="its own",
+        differs={"run": {"type": types.MODELS, "help": "Passed on to the agent. Repeated, it is --models."}})] = None
+    models: Annotated[tuple[str, ...], Option(
+        types.MODELS, _NEW_SWARM, "A model for each juror, in order or as NAME=MODEL. AGENT:MODEL takes another agent.",
+        "A,B,C", not_saved=_SAVED)] = ()
     command: Annotated[str | None, _agent(
         types.COMMAND, "For the agent `command`: the prompt on stdin, the reply on stdout.", "CMD",
         not_saved=_UNTRUSTED)] = None
@@ -299,6 +305,8 @@ class Options(Struct, frozen=True, kw_only=True):
     """No option: by name, the paths of a varied context whose values are not those paths."""
     written: dict[str, bytes] = {}
     """No option: the inputs that are parts of a run file or came from Python, by the path that stands for each."""
+    saved_models: tuple[str, ...] = ()
+    """No option: a file's `models`, where those that were typed change only the jurors that they name."""
     steps: tuple[int, ...] = ()
     """No option: the sizes of the smaller panels whose cards a new one keeps."""
 
@@ -360,7 +368,17 @@ def given_to(verb: str, keywords: Mapping[str, Any], of: type[Options] = Options
             given[name] = None  # Its own check refuses it.
         elif value is not None and (value := _taken(option, value)) not in _NOTHING:
             given[name] = value
-    return given
+    return _with_models_apart(given) if "models" in options else given
+
+
+def _with_models_apart(given: dict[str, Any]) -> dict[str, Any]:
+    """Several models are the jurors', and so is one that names its juror. A lone one is for all the others."""
+    typed, listed = (types.TEXTS.take(given.pop(name, ())) for name in ("model", "models"))
+    plain = [word for word in typed if not names_juror(word)]
+    if len(plain) == 1:
+        given["model"], typed = plain[0], filter(names_juror, typed)
+    words = tuple(word.strip() for words in (*listed, *typed) for word in words.split(","))
+    return given | ({"models": words} if words else {})
 
 
 def checked(verb: str, given: Mapping[str, Any], of: type[T]) -> T:
@@ -392,7 +410,8 @@ def read_saved(root: Node, *others: str, without: str = "") -> dict[str, Any]:
     for key, flag in refused.items():
         root[key].report("cannot be set in a file", f"remove it, and give {flag} on the command line.")
     root.keys(*others, *saved, *refused)
-    return {o.name: o.type.read(root[key]) for key, o in saved.items() if root[key].given or key == "definition"}
+    found = {o.name: o.type.read(root[key]) for key, o in saved.items() if root[key].given or key == "definition"}
+    return _with_models_apart(found)
 
 
 def parse_options_file(root: Node) -> dict[str, Any]:
@@ -440,4 +459,6 @@ def overridden(saved: Mapping[str, Any], typed: Mapping[str, Any]) -> dict[str, 
     fixed = {*typed.get("contexts", ()), *([MODEL] if typed.get("model") else [])}
     for name, gone in (("vary", fixed), ("varied_by", varied), ("contexts", varied)):
         merged[name] = {key: value for key, value in saved.get(name, {}).items() if key not in gone}
+    if saved.get("models") and typed.get("models") and all(map(names_juror, typed["models"])):
+        typed = {**typed, "saved_models": saved["models"]}
     return merged | {name: merged.get(name, {}) | v if isinstance(v, dict) else v for name, v in typed.items()}

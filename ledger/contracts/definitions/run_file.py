@@ -15,6 +15,7 @@ from ledger.contracts import limits
 from ledger.contracts.definitions import option_types as types
 from ledger.contracts.definitions.definition import DefinitionForm
 from ledger.contracts.definitions.issue import slug
+from ledger.contracts.definitions.jurors import IMPARTIAL, completed, who_of
 from ledger.contracts.definitions.options import RUN_FILE, camel, read_saved, saved_options, table
 from ledger.contracts.definitions.profile import read_range, read_share
 from ledger.contracts.definitions.study import cut_at_commas, is_price
@@ -42,7 +43,7 @@ _DISCLOSURES = {
     "check each finding before you act on it.",
     "fanout": "This work was done by a language model. No person has checked it.",
 }
-_ONE_JUROR = {"id": "judge", "lens": "What a careful and impartial reader would find"}
+_ONE_JUROR = {"id": "judge", "lens": IMPARTIAL}
 _ADULTS = {"money": {"tight": 0.35, "adequate": 0.45, "comfortable": 0.2}, "age": [18, 80]}
 
 
@@ -183,10 +184,13 @@ def _jurors(node: Node) -> list[dict[str, Any]]:
     jurors = []
     for at, one in enumerate(listed):
         card = one.value if isinstance(one.value, dict) else {"lens": one.text(2000)}
-        if "model" in card:
-            one["model"].report("is not taken, since one model plays every juror", "give it at the top of the file.")
+        if isinstance(who_of(card).get("price"), list):
+            card = card | {"price": ",".join(types.PRICE.words(types.PRICE.read(one["price"])))}
+        for key in (key for key in card if camel(key) in ("baseUrl", "keyEnv", "apiKey", "temperature", "maxTokens")):
+            if who_of(card):
+                one[key].report("is no key of a juror", "remove it. A juror takes a model, an agent and a price.")
         jurors.append({"id": [*node.value][at], **card} if named else card)
-    return jurors
+    return completed(jurors)
 
 
 def parse_run_file(path: str, text: str, given: dict[str, Any]) -> RunFile:

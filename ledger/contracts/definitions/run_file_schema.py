@@ -30,7 +30,8 @@ def run_file_schema() -> Schema:
     shares = {"type": "object", "additionalProperties": {"anyOf": [value["share"], noted]}}
     dealt = {"type": "object", "propertyNames": {"pattern": f"^{NAME.regex}$"}}
     dealt |= {"additionalProperties": {"anyOf": [shares, span, texts, text]}}
-    juror = {"anyOf": [text, {"type": "object", "properties": {"lens": text}, "required": ["lens"]}]}
+    needs = [{"required": [key]} for key in ("lens", "model", "agent")]
+    juror = {"anyOf": [text, {"type": "object", "properties": {"lens": text, "model": text}, "anyOf": needs}]}
     jurors = [{"type": "object", "additionalProperties": juror}, {"type": "array", "items": juror}]
     own = {
         "name": definition["id"],
@@ -39,7 +40,7 @@ def run_file_schema() -> Schema:
         "disclosure": definition["disclosure"],
         "cards": {"description": "What is dealt; or the columns that the brief shows.", "anyOf": [dealt, texts]},
         "columns": {"anyOf": [saved["columns"], texts]},
-        "jurors": {"description": "Each juror's lens, or a table with one.", "anyOf": jurors},
+        "jurors": {"description": "Each juror's lens, or a table with a lens or a model.", "anyOf": jurors},
         "brief": {"description": "A template of your own.", **types.TEXT_SCHEMA},
         "questions": questions | {"minProperties": 1},
         "tally": tally | {"properties": _in_each_spelling(tally["properties"])},

@@ -9,6 +9,7 @@ from ledger.contracts.recorded import tested_fields
 from ledger.core.caveats import MOST_LISTED, NOT_APPROVED, CaveatsFound, ProjectKnowledge, incomplete_tally
 from ledger.core.register import gave, try_of
 from ledger.core.state import Run
+from ledger.core.swarm.models import not_their_own
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import FiledAnswer, Unit
 from ledger.methods import reading
@@ -105,6 +106,8 @@ def _mixed_sources(run: Swarm) -> str | None:
 def _mixed_models(run: Swarm) -> str | None:
     if not (run.spent.agents or run.spent.reused):
         return None
+    if run.models:
+        return not_their_own([run])
     who = dict.fromkeys((a.source.answered_by, a.command) for a in run.answers.values() if a.source.agent)
     if len(who) < 2:
         return None

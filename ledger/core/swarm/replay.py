@@ -31,6 +31,7 @@ from ledger.core.swarm.cards import (
 )
 from ledger.core.swarm.decide import next_for_unit
 from ledger.core.swarm.draft import adopted_inputs, draft, frozen_options, requires_of
+from ledger.core.swarm.models import is_planned
 from ledger.core.swarm.outputs import erasable_parts, plans_of, write_briefs, write_tally
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import Work
@@ -90,6 +91,10 @@ def check_work(run: Swarm, event: ev.WorkEvent | ev.GateRan, *, erased: bool) ->
 def check_opening(event: ev.SwarmOpening, blob: ReadBlob, checked: Counter[str]) -> None:
     check_isolation(event.definition.kind, event.isolation)
     looks.check_rule(event)
+    if event.models or ev.JUROR_MODELS in event.requires:
+        jurors = event.items.jurors if event.items else event.units
+        is_whole = ev.JUROR_MODELS in event.requires and set(event.models or ()) == set(jurors)
+        require(is_whole and event.definition.kind == "jury", "its models are not those of its jurors")
     if _lost_its_rows(event, blob):
         name = event.inputs.definition.sha256 if isinstance(event, ev.RunCreated) else event.files["definition.json"]
         definition = parse_definition(document(Source("Definition", event.inputs.definition.path, blob(name)), []))
@@ -126,7 +131,7 @@ def _differing(
     in_study = (ev.STUDY,) if event.cell else ()
     pairs = zip_longest(read_cards(event.cards, blob), cards)
     # An image may since have been erased, and the stopping rule has its own check.
-    stated = tuple(name for name in event.requires if name not in (ev.IMAGE, ev.UNTIL_CLEAR))
+    stated = tuple(name for name in event.requires if name not in (ev.IMAGE, ev.UNTIL_CLEAR, ev.JUROR_MODELS))
     agree = {
         "definition": encode(event.definition) == encode(definition),
         "requires": stated == (requires or ev.features_of(definition)) + in_study,
@@ -196,6 +201,7 @@ def check_event(run: Swarm, entry: ev.Entry, checked: Counter[str]) -> None:
             require(is_within, "it buys more answers than the budget or its approval allows")
             planned = run.cell.values.get(MODEL, event.model) if run.cell else event.model
             require(event.model == planned, "it asks another model than the study planned for this cell")
+            require(is_planned(run, event.unit, event.agent, event.model), "it asks another model than its juror's")
         case ev.BriefsWritten():
             units = _renderable(run, event.briefs)
             for unit, again in write_briefs(run, units, event.wave).briefs.items():
@@ -277,6 +283,7 @@ def _check_reused(run: Swarm, event: ev.AnswerReused, checked: Counter[str]) -> 
     require(reuse.may_take(run, event.unit) and event.via == "agent", "its unit can reuse no answer")
     require(run.id not in (event.run, bought.run), "it reuses an answer of its own run")
     require(run.planned_model in (None, bought.asked), "it is from another model than the study planned for this cell")
+    require(is_planned(run, event.unit, bought.agent, bought.asked), "it is from another model than its juror's")
     if run.any_erased(event.raw, event.file):
         return _check_what_is_left(run, event)
     keep = recorded_names(event, run.blob)

@@ -128,15 +128,15 @@ def allot(
 
     Where no model is named, the agent's default may have changed over time, so all answers come from one model.
     """
-    own, used, model = {member.id for member in whole.members()}, purchases(whole) | withdrawn, list[str | None]()
+    own, used, model = {member.id for member in whole.members()}, purchases(whole) | withdrawn, dict[str, str | None]()
     for run, offers in wanted:
         for offer in offers:
             bought = offer.held.bought
-            is_other_default = not bought.asked and model not in ([], [bought.model])
+            is_other_default = not bought.asked and model.get(bought.agent, bought.model) != bought.model
             if offer.held.purchase in used or bought.run in own or is_other_default:
                 continue
             used.add(offer.held.purchase)
-            model = model if bought.asked else [bought.model]
+            model |= {} if bought.asked else {bought.agent: bought.model}
             yield run, offer
             break
 

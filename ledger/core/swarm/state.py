@@ -176,6 +176,15 @@ class Swarm(Run, kw_only=True):
         return self.cell.values.get(MODEL) if self.cell else None
 
     @property
+    def models(self) -> dict[str, ev.JurorModel]:
+        """By juror. Empty unless some juror has a model of its own."""
+        return self.opening.models or {}
+
+    def juror(self, unit: str) -> str:
+        """The unit's key in `models`. Empty where there are none."""
+        return "" if not self.opening.models else str(self.all_cards[unit]["juror"]) if self.items else unit
+
+    @property
     def driven_as(self) -> str:
         return self.cell.study if self.cell else self.id
 
@@ -302,7 +311,7 @@ class Swarm(Run, kw_only=True):
             return self.id
         inputs = {label: given.sha256 for label, given in self.inputs().items()}
         taken = (self.origin.head, self.origin.where) if self.origin else readings_of(self.opening)
-        return inputs, self.opening.n, *taken, *filter(None, [self.stopping]), *self.opening.reusing.steps
+        return inputs, self.opening.n, *taken, *filter(None, [self.stopping, self.models]), *self.opening.reusing.steps
 
     def inputs(self) -> dict[str, ev.Input]:
         return inputs_of(self.opening)

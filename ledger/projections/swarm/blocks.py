@@ -36,6 +36,8 @@ from ledger.result.blocks import (
     Quote,
     Section,
     Span,
+    Table,
+    TableRow,
     Text,
     behind,
     notes,
@@ -67,6 +69,7 @@ class TallyFigures(Struct, frozen=True):
     cut: Chosen | None = None
     tests: Sequence[GroupTest] = ()
     pairs: PairResult | None = None
+    models: Mapping[str, str] = {}
 
     def asked(self, name: str) -> str:
         return f"“{as_heading(self.fields[name].ask or name)}”"
@@ -241,6 +244,9 @@ def tally_blocks(found: TallyFigures, run: Swarm | None = None) -> Iterator[Bloc
         yield from pair_blocks(found.pairs, [*below, Bullets(doubts.warnings, "cautions")], run)
     else:
         yield _headline(found)
+    if found.models:
+        rows = [TableRow(juror, [model]) for juror, model in found.models.items()]
+        yield Section("Each juror's model", [Table(("juror", "model"), rows, "prose")], id="models")
     yield from item_blocks(found.items, run) if found.items else ()
     if run and run.kind == "jury" and not run.items and run.n <= _MOST_JURORS:
         yield _jurors(run)

@@ -16,6 +16,7 @@ from ledger.contracts.tables.selection import EMPTY
 from ledger.core.stretches import ROUTINE
 from ledger.core.swarm.cuts import Chosen, apply_cut
 from ledger.core.swarm.decide import was_erased
+from ledger.core.swarm.models import named_models
 from ledger.core.swarm.outputs import brief_renderer, tally_of
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import AnswerSource
@@ -114,6 +115,8 @@ class ShownTally(Shown, frozen=True, kw_only=True):
     bill: Bill | None
     sources: dict[str, int]
     """How many of the answers came from each "agent/model", and by `save`, `file` and `import`."""
+    models: dict[str, str] = {}
+    """By juror, where they have their own."""
     cell: ev.Cell | None = None
     """Its place in a study."""
     items: JuryResult | None = None
@@ -134,7 +137,7 @@ class ShownTally(Shown, frozen=True, kw_only=True):
             told = Paragraph(self.cut.sentence)
             yield Section("", [told], kind="chosen") if run else told
         figures = self.tally, self.fields, self.measure, self.uncertainty, self.items, self.questions
-        blocks = tally_blocks(TallyFigures(*figures, self.cut, self.tests, self.pairs), run)
+        blocks = tally_blocks(TallyFigures(*figures, self.cut, self.tests, self.pairs, self.models), run)
         yield from [next(blocks)] if self.pairs else []  # Its headline has the corrected shares.
         yield from people_first(
             self.calibration, self.benchmark, self.tally.get("questions", {}), self.kind, bool(self.pairs)
@@ -212,6 +215,7 @@ def _shown(view: TalliedView[Swarm], run: Swarm, chosen: Chosen | None) -> Shown
         calibration=calibration(run),
         benchmark=benchmark_of(view.run, run),
         bill=bill(run.spent),
+        models=named_models(run),
         sources=sources(view.run),
         cell=run.cell,
         items=judged(run),

@@ -4,7 +4,7 @@ There is no index to keep right or to erase from. A ledger's first event tells w
 shares some is read on.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -42,21 +42,22 @@ def _read_on(log: Log, run: Swarm, units: Collection[str]) -> list[HeldAnswer]:
 
 
 def earlier_answers(
-    root: Path, whole: Run, asks: Sequence[tuple[Swarm, Addressee]], first: str | None = None
+    root: Path, whole: Run, asked: Callable[[Swarm, str], Addressee], first: str | None = None
 ) -> list[tuple[Swarm, EarlierAnswer]]:
     """The answers that the open units of a run or a study can take. Those of the run `first` win, and then the newest.
 
     A ledger that came from elsewhere gives none, and nor does one that is damaged or does not replay.
     """
+    runs = [one for one in whole.members() if isinstance(one, Swarm)]
     wanted = [
-        (run, unit, (key(unit), asked))
-        for run, asked in asks
+        (run, unit, (key(unit), asked(run, unit)))
+        for run in runs
         for key in [reuse.request_keys(run)]
         for unit in run.units
         if reuse.may_take(run, unit)
     ]
-    forms, units = {reuse.form_of(run) for run, _ in asks}, {unit for _, unit, _ in wanted}
-    keys, own = {key for _, _, (key, _) in wanted}, {run.id for run, _ in asks}
+    forms, units = {reuse.form_of(run) for run in runs}, {unit for _, unit, _ in wanted}
+    keys, own = {key for _, _, (key, _) in wanted}, {run.id for run in runs}
     found: list[tuple[tuple[bool, str, int], list[tuple[bytes, EarlierAnswer]]]] = []
     withdrawn, ages = set[PurchaseId](), dict[str, str]()
     for id in ledger_ids(root) if wanted else ():

@@ -1,0 +1,73 @@
+"""Who answers for each unit of a swarm: the command's agent, or that of the unit's juror."""
+
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ledger import events as ev
+from ledger.agents import agent_for
+from ledger.agents.protocol import EDIT_TOOLS, Agent, AgentChoice, EndpointOptions, Request
+from ledger.contracts.recorded import ENDPOINTS
+from ledger.core.swarm import decide
+from ledger.core.swarm.outputs import images_of
+from ledger.core.swarm.state import Swarm
+from ledger.errors import SwarmError
+from ledger.flows.start import Role
+from ledger.methods.reading import answer_schema
+from ledger.methods.replies import MAX_REPLY
+from ledger.storage.files.paths import own_folder
+
+
+def role_of(root: Path, run: Swarm, agent: Agent) -> Role:
+    request = Request(prompt="", longest_reply=MAX_REPLY, images=images_of(run))
+    if decide.works_in_project(run):
+        return Role("unit", agent, replace(request, cwd=root, tools=EDIT_TOOLS), "the project")
+    scratch = own_folder() if Path(tempfile.gettempdir()).resolve().is_relative_to(root) else None
+    request = replace(request, scratch=scratch, schema=answer_schema(run.definition.answer))
+    return Role("unit", agent, request, "an empty folder outside the project")
+
+
+def _choice(own: ev.JurorModel, typed: AgentChoice, priced: str | None) -> AgentChoice:
+    """The address and the key of a server are only for --agent, and --price is only for the model `priced`."""
+    name = own.agent or typed.name
+    model, given = own.model or (typed.model if name == typed.name else None), typed.endpoint or EndpointOptions()
+    if name != typed.name:
+        given = EndpointOptions(params=given.params if name in ENDPOINTS else ())
+    given = replace(given, price=own.price or (given.price if priced in (None, model) else None))
+    command = typed.command if name in ("command", typed.name) else None
+    return AgentChoice(name, model, command, None if given == EndpointOptions() else given, batch=typed.batch)
+
+
+def _choices(models: Mapping[str, ev.JurorModel], typed: AgentChoice) -> dict[str, AgentChoice]:
+    unpriced = {
+        one.model or typed.model for one in models.values() if one.agent in (None, typed.name) and not one.price
+    }
+    is_shared = typed.endpoint and any(typed.endpoint.price or ()) and len(unpriced) > 1
+    if is_shared and typed.model not in unpriced - {None}:
+        raise SwarmError(
+            "--price is one model's, and this jury asks several. Leave it out for the listed prices, or give each "
+            "juror its own in the run file: price = [0.15, 0.60]"
+        )
+    return {name: _choice(one, typed, typed.model if is_shared else None) for name, one in models.items()}
+
+
+class Roles:
+    """One agent for each model that the run asks."""
+
+    def __init__(self, root: Path, run: Swarm, typed: AgentChoice) -> None:
+        choices = _choices(run.models, typed) or {"": typed}
+        roles = {choice: role_of(root, run, agent_for(choice)) for choice in dict.fromkeys(choices.values())}
+        for choice, role in roles.items() if run.models else ():
+            roles[choice] = replace(role, name=", ".join(name for name, its in choices.items() if its == choice))
+        self._by_juror = {name: roles[choice] for name, choice in choices.items()}
+        self.all = list(roles.values())
+
+    def of(self, run: Swarm, unit: str) -> Role:
+        return self._by_juror[run.juror(unit)]
+
+    def goes_on(self, run: Swarm) -> bool | None:
+        """Whether they take up a run that has the same work. None if it is another's run."""
+        role = self.of(run, run.last_start.start.unit) if run.last_start else self.all[0]
+        return decide.goes_on(run, role.agent.choice.name, role.agent.choice.model, role.agent.arguments(role.request))
