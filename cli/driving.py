@@ -303,10 +303,10 @@ def _review_lines(reviewed: ledger.Reviewed) -> Iterator[str]:
     "review",
     "swarm review issues/12-login.md --setup 'npm ci' --copy .env --gate 'npm test' --protect package.json",
     "swarm review gh:12 gh:13 --reviewer codex --pr",
-    "swarm review issues/12-login.md --branch login --base main --reviewer claude --reviewer codex",
+    "swarm review --branch login --base main --reviewer claude --reviewer codex",
     late=options_of("review"),
 )
-@click.argument("issues", metavar="ISSUE...", nargs=-1, required=True, type=click.Path(readable=False))
+@click.argument("issues", metavar="[ISSUE]...", nargs=-1, type=click.Path(readable=False))
 def review(call: Call, issues: tuple[str, ...], **_: Any) -> int:
     """Have each issue coded on a branch, then judged by a fresh reviewer.
 

@@ -788,9 +788,11 @@ class AgentFinished(Quoting, frozen=True, kw_only=True):
     """The server or the program named `model` itself. If not, it is only what was asked for. None is not on record."""
     saved_usd: float | UnsetType | None = UNSET
     """Of a request in a batch: how much more it would have cost by itself. None is unknown."""
+    calls: Digest | UnsetType = UNSET
+    """Its tool calls, one to a line, if it made any."""
 
     def blobs(self) -> tuple[Digest | None, ...]:
-        return self.text, self.raw
+        return (self.text, self.raw, self.calls) if self.calls else (self.text, self.raw)
 
 
 class BatchPlanned(Fact, frozen=True, kw_only=True):
@@ -924,6 +926,19 @@ class BranchCreated(Fact, frozen=True, kw_only=True):
     branch: str
 
 
+class Restacked(Fact, frozen=True, kw_only=True):
+    """An issue was put onto the new commits of those that it depends on, and is to be judged again."""
+
+    unit: str
+    after: dict[str, str]
+    start: str
+    """It holds all of those."""
+    commit: str | None
+    """Where its branch is now, if it has one."""
+    conflicts: tuple[str, ...]
+    """The files that hold conflict markers, for a patcher to resolve."""
+
+
 class BranchMoved(Fact, frozen=True, kw_only=True):
     """Where a coder or a patcher left the branch, whether it finished or was cut short."""
 
@@ -948,7 +963,7 @@ class CommitRefused(Quoting, frozen=True, kw_only=True):
 class WorkCommitted(Fact, frozen=True, kw_only=True):
     """The commit that the gates and the reviewer get."""
 
-    VERSION: ClassVar[int] = 2
+    VERSION: ClassVar[int] = 3
 
     unit: str
     commit: str
@@ -960,6 +975,10 @@ class WorkCommitted(Fact, frozen=True, kw_only=True):
     exposing: tuple[str, ...] = ()
     """The files that hold a value which was kept out of the diff. `COMMIT:PATH` is one to which that commit added a
     secret, and `COMMIT:` is its message."""
+    gate_files: tuple[str, ...] = ()
+    """The files whose change steers a gate, as git showed: its scripts and its settings."""
+    guarded: tuple[str, ...] = ()
+    """What it does to tests or gates that the issue did not ask for, and that only a person may accept."""
 
     def blobs(self) -> tuple[Digest | None, ...]:
         return (self.diff,)
@@ -1026,6 +1045,22 @@ class ConflictsChecked(Fact, frozen=True, kw_only=True):
     """Two approved issues, and the files in which their branches would conflict."""
 
 
+class TriedTogether(Fact, frozen=True, kw_only=True):
+    """The accepted issues were merged onto the base, on no branch, and the gates ran on that."""
+
+    commits: dict[str, str]
+    base: str
+    """The commit that the base was at by then."""
+    commit: str | None
+    """None if they conflict."""
+    conflicts: tuple[str, ...]
+    gates: tuple[GateRan, ...]
+    """Their unit is empty. There are none if the commit is an issue's own, on which they had run."""
+
+    def blobs(self) -> tuple[Digest | None, ...]:
+        return tuple(gate.output for gate in self.gates)
+
+
 FirstEvent = RunCreated | RunImported | ChainCreated | ReviewCreated | StudyCreated
 SwarmOpening = RunCreated | RunImported
 NamesTries = RunCreated | StudyCreated
@@ -1037,6 +1072,7 @@ LookEvent = LookTaken | AskingEnded
 WorkEvent = IsolationSet | WorkCollected | WorkDropped | WorkUndone | ScopesUntouched
 IssueEvent = (
     StartChosen
+    | Restacked
     | BranchCreated
     | BranchMoved
     | CommitRefused
@@ -1074,6 +1110,7 @@ Event = (
     | ChainEnded
     | BaseTried
     | ConflictsChecked
+    | TriedTogether
     | LookEvent
     | CellsCreated
     | StudyTallied

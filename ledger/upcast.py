@@ -24,6 +24,7 @@ LIFTS: dict[tuple[type[ev.Event], int], Callable[[Payload], Payload] | None] = {
     **{(shape, 1): None for shape in get_args(ev.Event) if shape.VERSION > 1 and shape is not ev.StudyCreated},
     (ev.AgentStarted, 2): None,
     (ev.AgentFinished, 2): None,
+    (ev.WorkCommitted, 2): None,
     (ev.RunCreated, 1): _swarm_opening_1,
     (ev.RunImported, 1): _swarm_opening_1,
 }

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
+from msgspec.structs import replace
+
 from ledger import events as ev
 from ledger.agents.programs.processes import require_no_credential
 from ledger.contracts import inspection
@@ -16,6 +18,7 @@ from ledger.core.resume import is_same_agent
 from ledger.errors import SwarmError
 from ledger.flows.chain import Chained, dry_run_of, estimate_chain, go_on, roles_of
 from ledger.flows.options import DriveOptions, drive_options
+from ledger.flows.remembered import as_given
 from ledger.flows.start import DryRun, NewRun, Role
 from ledger.identity.actor import as_typed
 from ledger.storage.files.paths import project_root
@@ -73,6 +76,9 @@ def chain(name: str, task: str, **keywords: Any) -> Chained | DryRun:
         id = draft.unfinished(lambda run: _goes_on(run, roles))
         if id is None and options.dry_run:
             return dry_run_of(draft.run, roles, options, exists=False)
+        if id and not (keywords.get("agent") or options.command):
+            options = as_given(root, id, replace(options, agent=None))
+            choice = options.choice(options.agent) if options.agent else choice
         id = id or draft.create(roles.values(), "chain", lambda: estimate_chain(draft.run, roles))
         return go_on(id, choice, options, by_name=False)
 

@@ -19,6 +19,7 @@ from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.flows import swarm
 from ledger.flows.options import DriveOptions, drive_options
+from ledger.flows.remembered import as_given, recall
 from ledger.flows.start import DryRun
 from ledger.flows.swarm import Ran
 from ledger.storage.files.paths import PathLike, project_root
@@ -79,11 +80,17 @@ def _run(run: PathLike | None, given: dict[str, Any], model: object) -> "Ran | S
     if run is not None and given.get("cancel"):
         given = _as_it_was_sent(run, given)
     options = drive_options("run", given)
+    if run is not None and not (options.agent and (options.agent != "command" or options.command)):
+        with open_run(options.directory, run, most=2) as opened:
+            root, id, is_review = opened.root, opened.run.driven_as, opened.run.kind == "review"
+        if is_review and not options.agent and not _frozen(given) and recall(root, id).reviewers:
+            return _go_on(id, None, options)
+        options = as_given(root, id, options)
     if options.agent is None:
         raise SwarmError(f"Missing option '--agent'. Give one of {', '.join(AGENTS)}.")
     choice = options.choice(options.agent)
     if run is not None:
-        frozen = {name for name, option in table("run").items() if option.frozen and name in given}
+        frozen = _frozen(given)
         if frozen - {"people"} == {"n"}:
             return _top_up(os.fspath(run), choice, options)
         if frozen:
@@ -98,6 +105,10 @@ def _run(run: PathLike | None, given: dict[str, Any], model: object) -> "Ran | S
 
         return study.run_new(choice, options)
     return swarm.run_new(agent_for(choice), options)
+
+
+def _frozen(given: dict[str, Any]) -> set[str]:
+    return {name for name, option in table("run").items() if option.frozen and name in given}
 
 
 def _as_it_was_sent(run: PathLike, given: dict[str, Any]) -> dict[str, Any]:
@@ -125,7 +136,11 @@ def _top_up(name: str, choice: AgentChoice, options: DriveOptions) -> "Ran | Stu
     return swarm.run_new(agent_for(choice), options, larger)
 
 
-def _go_on(name: str, choice: AgentChoice, options: DriveOptions) -> "Ran | Studied | Chained | Reviewed | DryRun":
+def _go_on(
+    name: str, named: AgentChoice | None, options: DriveOptions
+) -> "Ran | Studied | Chained | Reviewed | DryRun":
+    """Only a review, whose team is remembered, may come with no agent."""
+    choice = named or AgentChoice("")
     with open_run(options.directory, name, most=2) as opened:
         id, opening, whole = opened.run.id, opened.run.opening, opened.run.driven_as
         waits = opened.run.approval == "pending"
@@ -164,6 +179,6 @@ def _go_on(name: str, choice: AgentChoice, options: DriveOptions) -> "Ran | Stud
         case ev.ReviewCreated():
             from ledger.flows.review import drive
 
-            return drive.go_on(id, agent_for(choice), options)
+            return drive.go_on(id, named, options)
         case _:
             assert_never(opening)

@@ -1,6 +1,6 @@
 """What an agent is, what we ask of it, and what comes back."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
@@ -78,6 +78,8 @@ class Request(Struct, frozen=True, kw_only=True):
     """The most tokens that a server may reply with, where the user set no limit. It holds the cost cap."""
     longest_reply: int | None = None
     """In bytes. A longer one is of no use: it is "cut-off", and only its start and its end are kept."""
+    on_call: Callable[[str], None] | None = None
+    """Gets each tool call of a program as it is made, without the secrets that the program can see."""
 
 
 class Outcome(Struct, frozen=True, kw_only=True):

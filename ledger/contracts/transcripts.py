@@ -1,4 +1,4 @@
-"""Recognise an agent program's transcript, which records its use of tools.
+"""Recognise an agent program's transcript, and read its tool calls.
 
 A page's proof carries every reply, but must leave transcripts out, so one may not be filed as a reply.
 """
@@ -49,3 +49,33 @@ def as_transcript(text: str) -> Transcript | None:
     events = list(_events(text)) if is_bare and '"type"' in text else []
     program = next(filter(None, map(_program_using_a_tool, events)), None)
     return Transcript(program, events) if program else None
+
+
+_TOLD_BY = ("command", "pattern", "query", "url", "file_path", "path")
+"""The arguments that say what a call is about. Others, such as the text that is written, are left out."""
+
+
+def _call(tool: object, arguments: object) -> str:
+    given = arguments if isinstance(arguments, dict) else {}
+    told = [str(given[name]) for name in _TOLD_BY if given.get(name)]
+    return f"{tool}: {' '.join(told) or ', '.join(given)}".removesuffix(": ")
+
+
+def tool_calls(row: bytes, seen: set[str]) -> Iterator[str]:
+    """The calls that a line of a transcript makes. `seen` has the items of Codex, which tells of each several times."""
+    for event in _events(row.decode("utf-8", "replace")) if re.search(rb'"(?:tool_|item\.)', row) else ():
+        match event:
+            case {"type": "assistant", "message": {"content": [*parts]}}:
+                uses = (part for part in parts if isinstance(part, dict) and part.get("type") == "tool_use")
+                yield from (_call(u.get("name"), u.get("input")) for u in uses if u.get("name") != "StructuredOutput")
+            case {"type": "tool_execution_start", "toolName": tool}:
+                yield _call(tool, event.get("args"))
+            case {"item": {"id": str(id), "type": str(kind)} as item} if id not in seen:
+                seen.add(id)
+                match item:
+                    case {"type": "file_change", "changes": [*changes]}:
+                        yield from (_call(one.get("kind"), one) for one in changes if isinstance(one, dict))
+                    case {"type": "mcp_tool_call"}:
+                        yield _call(item.get("tool"), item.get("arguments"))
+                    case {"type": "command_execution" | "web_search"}:
+                        yield _call("shell" if kind == "command_execution" else "search", item)

@@ -93,7 +93,7 @@ def needed_blobs(opening: ev.Event | None, entry: ev.Entry) -> set[Digest | None
             return {entry.quotes, event.text}
         case ev.WorkCollected():
             return {entry.quotes, event.answer}
-        case ev.BaseTried():
+        case ev.BaseTried() | ev.TriedTogether():
             return {gate.output for gate in event.gates if gate.exit_code != 0}
         case ev.GateRan(exit_code=0) if isinstance(opening, ev.RunCreated | ev.RunImported):
             return set()

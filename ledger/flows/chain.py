@@ -22,6 +22,7 @@ from ledger.errors import NeedsApproval, SwarmError
 from ledger.flows.driver import Driver, delivered
 from ledger.flows.jobs import Job
 from ledger.flows.options import DriveOptions
+from ledger.flows.remembered import as_given, remember
 from ledger.flows.start import (
     DryRun,
     PassResult,
@@ -224,6 +225,7 @@ def _pass(id: str, choice: AgentChoice, options: DriveOptions, first: _First) ->
         run, roles = opened.run, roles_of(opened.root, opened.run, choice)
         with driving(opened, [*roles.values()], options) as driver:
             first(driver)
+            remember(opened.root, id, choice)
             if chain.goes_on(run) and not run.paused_at:
                 driver.drive([_steps(driver, roles)], chain.standing)
         steps = tuple(envelopes(run).values())
@@ -294,7 +296,9 @@ def retry(id: str, unit: str | None, options: DriveOptions) -> Chained | DryRun:
     with open_run(options.directory, id) as readable:
         opened = of_kind(readable, Chain, "retry")
         run, event = opened.run, decided(opened.run)
-        choice = with_model_as_before(_choice(run, options), run, chain.typed_starts(run), options)
+        choice = with_model_as_before(
+            _choice(run, as_given(opened.root, id, options)), run, chain.typed_starts(run), options
+        )
         roles = roles_of(opened.root, run, choice)
         if event and (options.agent or options.model):
             used = roles[event.unit].agent.choice

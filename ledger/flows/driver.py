@@ -21,6 +21,7 @@ from ledger.contracts.secrets import reply_warnings
 from ledger.core import pacing
 from ledger.core.state import PASSING, Run, Standing
 from ledger.errors import Interrupted, SwarmError
+from ledger.storage.files.calls import LiveCalls
 from ledger.flows.jobs import (
     Job,
     JobPool,
@@ -33,6 +34,7 @@ from ledger.flows.jobs import (
     until_others_move,
 )
 from ledger.flows.options import DriveOptions
+from ledger.flows.remembered import remember
 from ledger.identity.actor import INSIDE
 from ledger.methods import asking
 from ledger.projections.log import News, Progress, news_of, set_up_of
@@ -143,6 +145,9 @@ class Driver(Generic[R]):
         self._is_last = True
         """Whether the pass ends with the jobs that are at work."""
         self._stood: Standing | None = None
+        self._live = LiveCalls(opened.root, self.run.id)
+        if options.agent and not (self.run.HAS_OUTCOME or options.cancel):  # A chain and a review have roles.
+            remember(opened.root, self.run.id, options.choice(options.agent))
 
     @property
     def batch(self) -> Batch:
@@ -261,6 +266,9 @@ class Driver(Generic[R]):
             most_usd=most,
         )
         seq, began = into.batch().add(started).seq, time.monotonic()
+        calls: list[str] = []
+        if request.tools or choice.command:
+            request = replace(request, on_call=partial(self._live.add, seq, calls, self.hidden))
         first, served_at = pacing.note_start(self.pace, need, allowed, began), None
 
         def start(threads: Executor) -> Future[Outcome]:
@@ -277,7 +285,7 @@ class Driver(Generic[R]):
         if cut := pacing.cut_by_cap(allowed, _finish_of(started, seq, outcome)):
             # Without its text, in which a whole answer would count.
             outcome = replace(outcome, failure="interrupted", message=cut.message, text="")
-        finished = self.record_finish(into, started, seq, outcome)
+        finished = self.record_finish(into, started, seq, outcome, calls)
         in_pass = replace(finished, unit=into.prefix + unit) if into.prefix else finished
         pacing.note_trial_finish(self._trial, in_pass, encode(outcome.text), role)
         self._note_outcome(in_pass, outcome.retry_after, began)
@@ -286,13 +294,14 @@ class Driver(Generic[R]):
         return finished
 
     def record_finish(
-        self, into: Recorder[Run], start: ev.AgentStarted, seq: int, outcome: Outcome
+        self, into: Recorder[Run], start: ev.AgentStarted, seq: int, outcome: Outcome, calls: Sequence[str] = ()
     ) -> ev.AgentFinished:
         """Record how an agent ended, and count its cost towards the cap."""
         batch, text = into.batch(), encode(outcome.text)
         keep = batch.blobs.keeper(start.unit)
         raw = keep(outcome.raw) if self.run.KEEPS_RAW_OUTPUT else None
-        batch.add(finished := _finish_of(start, seq, outcome, keep(text), raw))
+        finished = _finish_of(start, seq, outcome, keep(text), raw)
+        batch.add(finished := replace(finished, calls=keep(encode("\n".join(calls)))) if calls else finished)
         if into is not self.recorder:
             self.run.spent.add(replace(finished, unit=into.prefix + start.unit), start.most_usd)
         if len(self.warnings) < _MOST_WARNINGS:
@@ -366,6 +375,7 @@ class Driver(Generic[R]):
         def tell(news: Iterable[News], ended: bool) -> None:
             report(self._progress(self._stood or before, before, time.monotonic() - began, news, ended=ended))
 
+        self._live.clear()  # What a killed pass left.
         try:
             with self.opened.store.for_many_commits(), ThreadPoolExecutor(self.pace.wave, "swarm-agent") as threads:
                 try:
@@ -379,6 +389,8 @@ class Driver(Generic[R]):
                     self._stop_agents(self._agents)
         except SwarmError as error:  # A job's own errors only halt the pass, so this is a commit's.
             raise _account_for(self.run.id, self._recorders, error) from None
+        finally:
+            self._live.clear()
 
     def _work_through(
         self, pool: JobPool, commit: Callable[[], list[News]], tell: Callable[[Iterable[News], bool], None]

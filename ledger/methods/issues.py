@@ -34,12 +34,35 @@ def _parse_3(source: Source, problems: list[str]) -> Issue:
     return replace(issue, id=tracked[1]) if tracked else issue
 
 
-METHODS: dict[int, Callable[[Source, list[str]], Issue]] = {1: parse_issue, 2: _parse_2, 3: _parse_3, 4: _parse_3}
-LATEST = 4
+WHOLE = "The issue lists no criteria. The change must resolve what it describes, and break nothing else:"
+
+
+def _parse_5(source: Source, problems: list[str]) -> Issue:
+    """An issue with no criteria, such as a plain bug report, is judged by all that it says."""
+    found: list[str] = []
+    issue = _parse_3(source, found)
+    text = "" if issue.criteria else re.sub(r"(?s)<!--.*?(-->|\Z)", "", source_text(source, []) or "").strip()
+    if re.search(r"\w", re.sub(r"(?mi)^\W*(?:acceptance criteria|rules)\W*$", "", text)):
+        issue = replace(issue, criteria=f"{WHOLE}\n\n{text}")
+        found = [problem for problem in found if not problem.startswith("Issue has no acceptance criteria")]
+    problems += found
+    return issue
+
+
+METHODS: dict[int, Callable[[Source, list[str]], Issue]] = {
+    1: parse_issue,
+    2: _parse_2,
+    3: _parse_3,
+    4: _parse_3,
+    5: _parse_5,
+}
+LATEST = 5
 WITH_DEPENDENCIES = 3
 """The first under which an issue waits for those that it depends on."""
 WITH_TEST_SETTINGS = 4
 """The first under which a reviewer is told of rewritten tests, and of test settings that no gate names."""
+FOR_DAILY_WORK = 5
+"""The first under which weakened checks block, an issue follows its dependencies, and all are tried together."""
 
 
 # The issues that an issue says it depends on. Replay repeats this, so it never changes.

@@ -146,6 +146,10 @@ def sentence(event: ev.Event, set_up: tuple[str, ...] = ()) -> str:
         case ev.BaseTried():
             gates = "; ".join(f"{gate.command} {gate_result(gate)}" for gate in event.gates)
             return f"Tried on the base: {gates or 'the set-up works'}"
+        case ev.TriedTogether():
+            gates = "".join(f"; {gate.command} {gate_result(gate)}" for gate in event.gates)
+            merged = f"at {event.commit[:10]}" if event.commit else f"conflicts in {first_few(event.conflicts, 10)}"
+            return f"Tried together ({first_few(list(event.commits), 12)}): {merged}{gates}"
         case ev.ConflictsChecked():
             pairs = ", ".join(f"{first} with {second}" for first, second, _ in event.conflicts)
             branches = count(len(event.units), "approved branch", "approved branches")
@@ -250,6 +254,9 @@ def _of_issue(event: ev.IssueEvent) -> str:
     match event:
         case ev.StartChosen():
             return f"Issue {event.unit} starts from {event.commit[:10]}, the accepted work on {', '.join(event.after)}"
+        case ev.Restacked():
+            clash = f", with conflicts in {first_few(event.conflicts, 10)}" if event.conflicts else ""
+            return f"Issue {event.unit} put onto {event.start[:10]}, the new work on {', '.join(event.after)}{clash}"
         case ev.CommitRefused():
             return f"Commit on {issue} refused by {f'the {event.hook} hook' if event.hook else 'git'}: {event.message}"
         case ev.BranchCreated():

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.blobs import is_withheld
@@ -151,6 +152,10 @@ class UnitEvent(Struct, frozen=True):
     """The reply or the file that was refused."""
     printed: str | None = None
     """By an agent that finished: all of it where that is on record, else its reply."""
+    calls: tuple[str, ...] = ()
+    """That agent's tool calls."""
+    reply: str | None = None
+    """Its reply, where it made calls. A reader gets these two in place of all that it printed."""
 
 
 def heading(run: Run, warnings: Iterable[str]) -> dict[str, Any]:
@@ -170,7 +175,10 @@ def unit_events(run: Run, unit: str, entries: Iterable[ev.Entry]) -> Iterator[Un
         if concerns(event := entry.event, unit):
             refused = text_of(run.blob(event.raw)) if isinstance(event, ev.AnswerRefused) and event.raw else None
             printed = _printed(run, event) if isinstance(event, ev.AgentFinished) else None
-            yield UnitEvent(entry.seq, entry.time, who(entry.actor), sentence(event, set_up), refused, printed)
+            told = UnitEvent(entry.seq, entry.time, who(entry.actor), sentence(event, set_up), refused, printed)
+            if isinstance(event, ev.AgentFinished) and event.calls and not is_withheld(calls := run.blob(event.calls)):
+                told = replace(told, calls=tuple(text_of(calls).split("\n")), reply=text_of(run.blob(event.text)))
+            yield told
 
 
 def attempts_section(attempts: Iterable[UnitEvent]) -> Section:
@@ -178,9 +186,10 @@ def attempts_section(attempts: Iterable[UnitEvent]) -> Section:
     said, last_printed = list[str](), None
     for one in attempts:
         said.append(line(f"#{one.seq}  {when(one.time)}  {one.by}  {clipped(one.summary, 400)}"))
-        if one.printed:
-            said += (f"    | {text}" for text in lines(both_ends(one.printed, 4000)))
-            last_printed = one.printed
+        said += (f"    > {line(call)}" for call in one.calls)
+        if shown := one.reply if one.calls else one.printed:
+            said += (f"    | {text}" for text in lines(both_ends(shown, 4000)))
+            last_printed = shown
         if one.refused and one.refused != last_printed:
             said += (f"    | {text}" for text in lines(clipped(one.refused, 2000)))
     return Section("Attempts", [Verbatim("\n".join(said) or "None.")])

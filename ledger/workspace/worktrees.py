@@ -301,7 +301,7 @@ class Worktree(Struct, frozen=True):
     def kept_warning(self) -> str:
         return (
             f"The worktree {self.path} was kept, since it may hold work that is in no commit, as in a submodule. "
-            f"ReviewerTurn, then run: git worktree remove -f -f {self.path}"
+            f"Look, then run: git worktree remove -f -f {self.path}"
         )
 
 

@@ -28,6 +28,7 @@ from ledger.agents.programs.processes import (
     not_started,
 )
 from ledger.agents.protocol import TOOLS, AgentChoice, Outcome, Request, hidden_in
+from ledger.contracts.transcripts import tool_calls
 from ledger.core.state import NOT_WHOLE
 from ledger.errors import SwarmError
 from ledger.text.credentials import longest_first, scrub, scrub_arguments, secrets_in
@@ -129,7 +130,8 @@ class ProgramAgent:
         try:
             argv = direct((program, *launch.argv[1:]), env.get("PATH"))
             with _written(scratch, launch.files):
-                ended = self._processes.run(argv, cwd, env, _encode(launch.stdin), request.timeout, patience, most)
+                stdin, watch = _encode(launch.stdin), request.on_call and _watcher(request.on_call, secrets)
+                ended = self._processes.run(argv, cwd, env, stdin, request.timeout, patience, most, watch)
         except (OSError, ValueError) as error:
             outcome = not_started(error, secrets, program)
         else:
@@ -153,6 +155,16 @@ class ProgramAgent:
         if os.path.dirname(self._program) and os.path.isfile(os.path.expanduser(self._program)):
             raise SwarmError(f'The file "{shown}" is not executable. Run chmod +x on it, or name its interpreter.')
         raise SwarmError(f'The program "{shown}" was not found. {self._adapter.INSTALL}')
+
+
+def _watcher(on_call: Callable[[str], None], secrets: Collection[str]) -> Callable[[bytes], None]:
+    seen: set[str] = set()
+
+    def watch(row: bytes) -> None:
+        for call in tool_calls(row, seen):
+            on_call(as_printed(excerpt(_encode(call), secrets)))
+
+    return watch
 
 
 class SchemaOffer:

@@ -103,6 +103,7 @@ class Processes:
         timeout: float,
         patience: Patience | None = None,
         most: int = MAX_STDOUT,
+        on_line: Callable[[bytes], None] | None = None,
     ) -> Exit:
         """Run a program directly, or a string by the shell with its stderr merged into its stdout.
 
@@ -128,7 +129,7 @@ class Processes:
                 readers = [_thread(_keep_end, process.stdout, stdout)]
             else:
                 readers = [
-                    _thread(_keep_start, process.stdout, stdout, most, cut),
+                    _thread(_keep_start, process.stdout, stdout, most, cut, on_line),
                     _thread(_keep_end, process.stderr, stderr, reports),
                 ]
             # The brief goes only now that the watchdog knows the group, so an agent that it missed has no work.
@@ -402,10 +403,17 @@ def _watch(
     return None
 
 
-def _keep_start(pipe: IO[bytes], kept: bytearray, most: int, cut: Callable[[Cut], None]) -> None:
+def _keep_start(
+    pipe: IO[bytes], kept: bytearray, most: int, cut: Callable[[Cut], None], on_line: Callable[[bytes], None] | None
+) -> None:
+    told = 0
     with pipe:
         while len(kept) <= most and (chunk := pipe.read(1 << 16)):
             kept += chunk
+            if on_line and b"\n" in chunk:
+                start, told = told, kept.rindex(b"\n")
+                for row in re.findall(rb"(?m)^\{.*", kept[start:told]):
+                    on_line(row)
         if len(kept) > most:
             cut("overflow")
 

@@ -69,8 +69,10 @@ def _special(entry: ev.Entry) -> Iterator[tuple[Digest | None, Role, str | None]
         case ev.AgentStarted():
             yield event.prompt, "asked", event.unit
             yield event.note, "asked", event.unit
-        case ev.AgentFinished() if event.raw != event.text:
-            yield event.raw, "asked", event.unit
+        case ev.AgentFinished():
+            yield from ((name, "asked", event.unit) for name in (event.raw, event.calls or None) if name != event.text)
+        case ev.TriedTogether():
+            yield from ((name, "copy", None) for name in event.blobs())
         case ev.AnswerFiled():
             yield event.file, "answer", event.unit
         case ev.RunCreated():

@@ -13,14 +13,17 @@ from ledger.blobs import Keep, ReadBlob
 from ledger.contracts.definitions.brief import fill
 from ledger.contracts.questions.answer import Finding, judge_verdict
 from ledger.core.gates import RunGate, failure_of, gate_result
-from ledger.core.review.state import IssueState, Review, Round, agents_a_round, pointed_out, protected
+from ledger.core.review.state import IssueState, Review, Round, agents_a_round, in_order, pointed_out, protected
 from ledger.core.state import Standing, may_hold_work, stated
 from ledger.errors import SwarmError
-from ledger.methods import asking, issues, pick, reading
+from ledger.methods import asking, guards, issues, pick, reading
 from ledger.methods.changes import changed_files
 from ledger.methods.reading import verdict_meant
 from ledger.text.encoding import as_printed, decode
 from ledger.text.escaping import fenced, first_few, line, suggest
+
+OF_BRANCH = "(branch)/"
+"""How the path starts of an issue that we wrote for a branch that came with none."""
 
 
 class AskRole(Struct, frozen=True):
@@ -34,6 +37,12 @@ class ChooseStart(Struct, frozen=True):
     after: dict[str, str]
 
 
+class Restack(Struct, frozen=True):
+    """Put the issue onto the new commits of those that it depends on."""
+
+    after: dict[str, str]
+
+
 class Collect(Struct, frozen=True):
     """Record the commit and the diff that are to be judged."""
 
@@ -42,7 +51,7 @@ class ReadVerdict(Struct, frozen=True):
     """The reviewer is done: see that it changed nothing, then read its reply."""
 
 
-Move = AskRole | ChooseStart | Collect | ReadVerdict | RunGate | ev.IssueClosed
+Move = AskRole | ChooseStart | Restack | Collect | ReadVerdict | RunGate | ev.IssueClosed
 
 
 def agents_needed(review: ev.ReviewCreated) -> int:
@@ -59,8 +68,28 @@ def refusal_of(refused: ev.CommitRefused) -> str:
     return f"{who} refused to commit what the agent had left uncommitted: {refused.message}"
 
 
+def follows_dependencies(run: Review) -> bool:
+    return run.opening.method >= issues.FOR_DAILY_WORK
+
+
+def restacking(run: Review, case: IssueState) -> Restack | None:
+    """It is due once all the work beneath is accepted again, and never in the middle of a round."""
+    if not (follows_dependencies(run) and case.after):
+        return None
+    last = case.rounds[-1] if case.rounds else None
+    is_retry = bool(case.retries) and case.retries[-1].round == len(case.rounds)
+    at_rest = case.closed or last is None or (is_retry and not (last.author or last.work or last.restacked))
+    others = [run.issues[id] for id in case.after]
+    after = {other.issue.id: other.commit or "" for other in others}
+    if not at_rest or after == case.after or any(not other.accepted or run.is_behind(other) for other in others):
+        return None
+    return Restack(after)
+
+
 def next_for_issue(run: Review, case: IssueState) -> Move | None:
     """The issue's next move. None once it has ended, and while it waits for another."""
+    if restack := restacking(run, case):
+        return restack
     if case.closed or case.waits_for or must_try_base(run):
         return None
     if case.start is None:
@@ -101,6 +130,8 @@ def _after_verdicts(run: Review, case: IssueState, last: Round) -> AskRole | ev.
     objections += [f"the gate `{gate.command}` {gate_result(gate)}" for gate in last.failed_gates]
     if touched := protected(run.opening, last.work):
         objections.append(f"it changes what is protected: {first_few(touched, 10)}")
+    if last.work and last.work.guarded:
+        objections.append(f"a person must accept that it {first_few(last.work.guarded, 10)}")
     if not (objections or unusable):
         return close(outcome="approved", reason="; ".join(approvals))
     if len(case.rounds) < case.last_round and not (objections and run.opening.existing):
@@ -141,13 +172,32 @@ def collect(
     keep: Keep,
     exposing: Collection[str] = (),
     in_history: Iterable[str] = (),
+    gate_files: tuple[str, ...] = (),
 ) -> ev.WorkCommitted:
     """`exposing` has the commit's files that hold a secret, and `in_history` each COMMIT:PATH that added one."""
     kept, files = (keep(diff), changed_files(diff)) if fits_review(run, len(diff)) else (None, ())
     exposing = (*(file.path for file in files if file.path in exposing), *in_history)
     return ev.WorkCommitted(
-        unit=case.issue.id, commit=commit, size=len(diff), diff=kept, files=files, exposing=exposing
+        unit=case.issue.id,
+        commit=commit,
+        size=len(diff),
+        diff=kept,
+        files=files,
+        exposing=exposing,
+        gate_files=gate_files if kept else (),
+        guarded=guarded(run, case, diff, gate_files) if kept else (),
     )
+
+
+def guarded(run: Review, case: IssueState, diff: bytes, gate_files: Collection[str]) -> tuple[str, ...]:
+    """Only a person can ask for a weakened check, in the issue or in a retry's feedback. Commit messages cannot."""
+    if run.opening.method < issues.FOR_DAILY_WORK:
+        return ()
+    text = "" if case.file.path.startswith(OF_BRANCH) else decode(run.blob(case.file.sha256))
+    criteria = "" if not text or case.issue.criteria.startswith(issues.WHOLE) else case.issue.criteria
+    asks = guards.asks_of("\n\n".join([text, *(retry.event.feedback for retry in case.retries)]), criteria)
+    conflicted = {path for done in case.rounds if done.restacked for path in done.restacked.conflicts}
+    return guards.guarded(diff, gate_files, conflicted, asks)
 
 
 def handovers(case: IssueState, asked: Collection[ev.Handover]) -> list[ev.Handover]:
@@ -167,9 +217,22 @@ def commits_to_merge(run: Review) -> dict[str, str]:
     return {} if len(accepted) < 2 or tried else accepted
 
 
+def to_try_together(run: Review) -> dict[str, str]:
+    """By issue, in the order of merging, the accepted commits with only accepted work beneath them."""
+    ids = in_order(run.issues, run.opening.depends) if run.opening.method >= issues.FOR_DAILY_WORK else ()
+    cases = (run.issues[id] for id in ids)
+    return {case.issue.id: case.commit for case in cases if case.accepted and case.commit and not run.is_behind(case)}
+
+
+def gates_due_together(run: Review, commits: dict[str, str], commit: str | None) -> tuple[str, ...]:
+    """None on a commit that is an issue's own, where they have run."""
+    return () if commit is None or commit in commits.values() else run.opening.checks
+
+
 def agents_left(run: Review, cases: Iterable[IssueState] | None = None) -> tuple[int, int]:
     """How many agents would still start, at least and at most: for these issues, or for all."""
-    left = [case for case in (run.issues.values() if cases is None else cases) if not case.closed or reopening(case)]
+    cases = run.issues.values() if cases is None else cases
+    left = [case for case in cases if not case.closed or reopening(case) or restacking(run, case)]
     each = agents_a_round(run.opening)
     most = sum(max(case.allowance - case.chances_used, each if case.closed else 0) for case in left)
     return min(each * len(left), most), most
@@ -264,6 +327,11 @@ def only_goes_on(case: IssueState, feedback: str, *, owes_result: bool = False) 
     return cut_short and bool(case.retries) and feedback in ("", case.retries[-1].event.feedback)
 
 
+def judged_again(run: Review, case: IssueState) -> list[IssueState]:
+    """The issues that have started from this one's work, and will follow it to a new commit."""
+    return [other for other in run.dependents(case) if other.after] if follows_dependencies(run) else []
+
+
 def retry(run: Review, case: IssueState, feedback: str, tip: str | None, *, approved: bool) -> ev.Retried:
     """The event that gives the issue another round. `tip` is where its branch is now."""
     unit, commit = case.issue.id, None if tip == case.tip else tip
@@ -278,7 +346,8 @@ def retry(run: Review, case: IssueState, feedback: str, tip: str | None, *, appr
         )
     asked = ev.Retried(unit=unit, feedback=feedback, commit=commit, n=1, approved=approved)
     others = agents_left(run, [other for other in run.issues.values() if other is not case])[1]
-    more = bool(case.writer_after(asked, run.opening)) + run.opening.reviewers
+    others += agents_a_round(run.opening) * sum(not restacking(run, other) for other in judged_again(run, case))
+    more = bool(case.writer_after(asked, run.opening) or restacking(run, case)) + run.opening.reviewers
     return replace(asked, n=sum(other.chances_used for other in run.issues.values()) + others + more)
 
 
@@ -296,6 +365,10 @@ REQUIRED = {"coder": ("issue.text",), "patcher": ("findings",), "reviewer": ("is
 _GATE_TAIL = 8000
 _BASE_TAIL = 2000
 _MOST_LISTED = 100
+_KEEP_CHECKS = (
+    "You may add and edit tests. Unless the issue asks for it, a commit is blocked if it skips or deletes a test, or "
+    "changes a script or a setting that these commands or the tests read, such as conftest.py."
+)
 
 
 def _printed(gate: ev.GateRan, blob: ReadBlob, most: int) -> str:
@@ -323,7 +396,8 @@ def _gates_ahead(run: Review) -> str:
     fails = {command: f" (on {review.base} it {gate_result(gate)})" for command, gate in run.failed_on_base.items()}
     gates = "\n".join(f"- `{gate}`{fails.get(gate, '')}" for gate in review.gates) or "None."
     rule = "A commit that adds, changes or deletes any of these files (patterns as in .gitignore) is blocked:"
-    return "\n\n".join([gates, *_listed(rule, [*review.protect, *review.copies])])
+    kept = [_KEEP_CHECKS] if review.method >= issues.FOR_DAILY_WORK else []
+    return "\n\n".join([gates, *kept, *_listed(rule, [*review.protect, *review.copies])])
 
 
 def _objections(run: Review, judged: Round) -> Iterator[str]:
@@ -338,6 +412,9 @@ def _objections(run: Review, judged: Round) -> Iterator[str]:
             yield f"The reviewer wrote:\n{fenced(as_printed(run.blob(look.reviewer.finish.text)))}"
     yield from (_gate(run, gate) for gate in judged.failed_gates)
     yield from _listed("These files are protected. Put them back as they were:", protected(run.opening, judged.work))
+    yield from _listed(
+        "The issue does not ask for this, so undo it. The commit:", judged.work.guarded if judged.work else ()
+    )
     if judged.refused:
         yield f"Some work is missing, since {refusal_of(judged.refused)}"
 
@@ -345,12 +422,15 @@ def _objections(run: Review, judged: Round) -> Iterator[str]:
 def _findings(run: Review, case: IssueState) -> str:
     judged = next((done for done in reversed(case.rounds) if done.judged), None)
     parts = list(_objections(run, judged)) if judged else []
-    if case.retries:  # Its round is the last.
+    if case.retries and case.retries[-1].round == len(case.rounds):
         retry = case.retries[-1]
         parts = [] if retry.after.outcome == "approved" else parts
         parts += [f"The last round failed: {retry.after.reason}"] if retry.after.outcome == "failed" else []
         parts += ["A person has since committed on the branch. Keep their work."] if retry.event.commit else []
         parts += [f"A person says, and this comes first:\n{retry.event.feedback}"] if retry.event.feedback else []
+    if case.rounds and (restacked := case.rounds[-1].restacked):
+        merged = "The work that this issue depends on has changed, and was merged in. Keep what both sides meant."
+        parts += _listed(f"{merged} Resolve the conflict markers in:", restacked.conflicts)
     return "\n\n".join(parts)
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from ledger import events as ev
-from ledger.blobs import ReadBlob
+from ledger.blobs import ERASED, ReadBlob
 from ledger.contracts.shape import Source
 from ledger.core.gates import RunGate
 from ledger.core.review import decide
@@ -32,6 +32,11 @@ def check_event(run: Review, entry: ev.Entry, checked: Counter[str]) -> None:
     if isinstance(event := entry.event, ev.BaseTried):
         require(decide.must_try_base(run), OUT_OF_TURN)
         require(tuple(gate.command for gate in event.gates) == run.opening.gates, "it tries other gates than the run's")
+    if isinstance(event, ev.TriedTogether):
+        require(event.commits and event.commits == decide.to_try_together(run), "those are not the accepted commits")
+        due = decide.gates_due_together(run, event.commits, event.commit)
+        require(tuple(gate.command for gate in event.gates) == due, "it tries other gates than the run's")
+        require(event.commit is None or not event.conflicts, "it has both a commit and conflicts")
     if not isinstance(event, ev.AgentStarted | ev.GateRan | ev.IssueEvent | ev.Reopened | ev.Retried):
         return
     case = run.issues[event.unit]
@@ -56,6 +61,14 @@ def check_event(run: Review, entry: ev.Entry, checked: Counter[str]) -> None:
             if not erased and (entry.version > 1 or run.opening.method >= issues.WITH_DEPENDENCIES):
                 listed = changed_files(run.blob(event.diff)) if event.diff else ()
                 require(event.files == listed, "its files are not those of its diff")
+            require(set(event.gate_files) <= {file.path for file in event.files}, "it names a file that it lacks")
+            if not (erased or any(retry.event.feedback == ERASED for retry in case.retries)):
+                found = decide.guarded(run, case, run.blob(event.diff), event.gate_files) if event.diff else ()
+                require(event.guarded == found, "its diff does something else to the tests and gates")
+        case ev.Restacked():
+            require(move == decide.Restack(event.after), "those are not the new commits that it depends on")
+            require(len(event.after) > 1 or event.start in event.after.values(), "it starts from another commit")
+            require((event.commit is None) == (case.tip is None), "it has another branch than the issue")
         case ev.StartChosen():
             require(move == decide.ChooseStart(event.after), "those are not the accepted commits that it waited for")
             require(len(event.after) > 1 or event.commit in event.after.values(), "it starts from another commit")

@@ -75,6 +75,8 @@ class Round(Struct, kw_only=True):
     refused: ev.CommitRefused | None = None
     work: ev.WorkCommitted | None = None
     gates: list[ev.GateRan] = []
+    restacked: ev.Restacked | None = None
+    """It began by putting the issue onto new work that it depends on."""
 
     @property
     def seat(self) -> int:
@@ -206,6 +208,8 @@ class IssueState(Struct):
     """The hand-overs since its last retry."""
     pull_request: str | None = None
     set_aside: list[ev.WorkSetAside] = []
+    superseded: list[str] = []
+    """The commits that stood accepted when it was put onto new work."""
 
     @property
     def outcome(self) -> str:
@@ -239,7 +243,7 @@ class IssueState(Struct):
     def withdrawn(self) -> list[str]:
         """The commits that stood approved when a retry reopened the issue."""
         works = (self.rounds[retry.round - 2].work for retry in self.retries if retry.after.outcome == "approved")
-        return [work.commit for work in works if work]
+        return [*(work.commit for work in works if work), *self.superseded]
 
     def writer_after(self, retry: ev.Retried, review: ev.ReviewCreated) -> str | None:
         """The role that writes after a retry. None for a person's commit without feedback, which is judged as it is."""
@@ -256,6 +260,7 @@ class Review(Run, kw_only=True):
     issues: dict[str, IssueState]
     tried: ev.BaseTried | None = None
     conflicts: ev.ConflictsChecked | None = None
+    together: ev.TriedTogether | None = None
     last_retried: str | None = None
 
     def unit_ids(self) -> Collection[str]:
@@ -284,8 +289,12 @@ class Review(Run, kw_only=True):
         return {gate.command: gate for gate in (self.tried.gates if self.tried else ()) if gate.exit_code != 0}
 
     def blocked_commits(self, case: IssueState) -> list[str]:
-        """The issue's commits that a reviewer, a gate or --protect blocked."""
-        blocked = (r for r in case.rounds if r.blocked or r.failed_gates or protected(self.opening, r.work))
+        """The issue's commits that a reviewer, a gate, --protect or a weakened check blocked."""
+        blocked = (
+            r
+            for r in case.rounds
+            if r.blocked or r.failed_gates or protected(self.opening, r.work) or (r.work and r.work.guarded)
+        )
         return [done.work.commit for done in blocked if done.work]
 
     def commit_verdicts(self) -> CommitVerdicts:
@@ -307,6 +316,14 @@ class Review(Run, kw_only=True):
                 held.add(id)
                 pending += self.opening.depends.get(id, ())
         return held
+
+    def dependents(self, case: IssueState) -> list[IssueState]:
+        return [other for other in self.issues.values() if other is not case and case.issue.id in self.held_by(other)]
+
+    def is_behind(self, case: IssueState) -> bool:
+        """Whether an issue beneath it is no longer accepted at the commit that it was built on."""
+        links = (link for id in self.held_by(case) for link in self.issues[id].after.items())
+        return any(not self.issues[id].accepted or self.issues[id].commit != commit for id, commit in links)
 
     def disclosure_of(self, case: IssueState) -> str:
         """The disclosure for one issue. It mentions commits by hand only if this issue's branch may hold one."""
@@ -345,6 +362,8 @@ class Review(Run, kw_only=True):
             self.tried = event
         elif isinstance(event, ev.ConflictsChecked):
             self.conflicts = event
+        elif isinstance(event, ev.TriedTogether):
+            self.together = event
         elif isinstance(event, ev.Retried):
             self._retry(self.issues[event.unit], event, entry)
             self._take_stock()
@@ -379,10 +398,25 @@ class Review(Run, kw_only=True):
         if event.commit and not self.opening.existing:
             self.disclosure = _AMENDED
 
+    def _restack(self, case: IssueState, event: ev.Restacked) -> None:
+        """An issue that had ended gets one round, with a writer only if it has conflicts or no work."""
+        case.start, case.after, case.tip = event.start, event.after, event.commit
+        if case.closed:
+            case.superseded += [case.commit] if case.accepted and case.commit else []
+            case.rounds.append(self.new_round(None))
+            case.last_round, case.allowance = len(case.rounds), case.chances_used + self.opening.reviewers
+            case.closed, case.override, case.handed, self.conflicts = None, None, {}, None
+        if case.rounds:
+            (last := case.rounds[-1]).restacked = event
+            if last.writer is None and (event.conflicts or event.commit == event.start):
+                last.writer, case.allowance = "patcher" if event.conflicts else "coder", case.allowance + 1
+
     def _apply_to_issue(self, case: IssueState, event: ev.IssueEvent | ev.Reopened, entry: ev.Entry) -> None:
         match event:
             case ev.StartChosen():
                 case.start, case.after = event.commit, event.after
+            case ev.Restacked():
+                self._restack(case, event)
             case ev.BranchCreated():
                 case.tip = case.start
             case ev.BranchMoved():

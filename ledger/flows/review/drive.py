@@ -9,20 +9,22 @@ from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger import layout
-from ledger.agents.protocol import Agent, AgentChoice
+from ledger.agents.protocol import AgentChoice
 from ledger.core.caveats import caveats
 from ledger.core.resume import is_over_budget
 from ledger.core.review import decide
 from ledger.core.review.approvals import lapsed_approval, work_beneath
 from ledger.core.review.decide import commits_to_merge, handovers
-from ledger.core.review.state import IssueState, Review, in_order
+from ledger.core.review.state import IssueState, Review, agents_a_round, in_order
 from ledger.core.state import TOLD_BY_ARGUMENTS
 from ledger.errors import SwarmError
 from ledger.flows.driver import Driver, delivered
 from ledger.flows.jobs import Job, Steps, outside_lock, until_others_move
 from ledger.flows.options import DriveOptions
+from ledger.flows.remembered import recall, remember
 from ledger.flows.review.inputs import Team, as_before, coder_of, last_reviewers, reviewers_of, team_of, with_endpoint
 from ledger.flows.review.issue import BASE, secrets_of, try_base, work_on
+from ledger.flows.review.together import try_together
 from ledger.flows.start import DryRun, PassResult, driving, dry_run, pass_result, record_retry, with_model_as_before
 from ledger.projections.review.status import ReviewSummary, issue_text, issue_text_name, summary
 from ledger.storage.ledger.catalog import is_undelivered
@@ -169,10 +171,21 @@ def dry_run_of(run: Review, team: Team, options: DriveOptions, *, exists: bool) 
     return replace(found, issues={id: case.issue.title for id, case in run.issues.items()}, setup=run.opening.setup)
 
 
-def go_on(id: str, agent: Agent, options: DriveOptions) -> Reviewed | DryRun:
+def team_as_given(root: Path, run: Review) -> Team | None:
+    """The team that this clone was last given for the review, if all of it is remembered."""
+    given = recall(root, run.id)
+    is_whole = len(given.reviewers) == run.opening.reviewers and (given.agent or run.opening.existing)
+    return team_of(root, given.agent, given.reviewers) if is_whole else None
+
+
+def go_on(id: str, choice: AgentChoice | None, options: DriveOptions) -> Reviewed | DryRun:
+    """Without a `choice`, the team is as for a retry."""
     with open_run(options.directory, id) as readable:
         root, run = readable.root, of_kind(readable, Review, "review").run
-        team = team_of(root, None if run.opening.existing else agent.choice, _reviewers(root, run, agent.choice))
+        if choice:
+            team = team_of(root, None if run.opening.existing else choice, _reviewers(root, run, choice))
+        else:
+            team = _team(root, run, next(iter(run.issues.values())), options, writes=not run.opening.existing)
     return drive(id, team, {}, options)
 
 
@@ -180,6 +193,8 @@ def _reviewers(root: Path, run: Review, given: AgentChoice) -> list[AgentChoice]
     """The reviewers for `swarm run RUN`. The given agent replaces a lone reviewer; several stay who they were."""
     if run.opening.reviewers == 1 or not decide.agents_left(run)[1]:
         return [given] * run.opening.reviewers
+    if len(remembered := recall(root, run.id).reviewers) == run.opening.reviewers:
+        return list(remembered)
     starts = last_reviewers(run, next(iter(run.issues.values())))
     if len(known := [c for start in starts if (c := as_before(root, start, given))]) < run.opening.reviewers:
         raise SwarmError(
@@ -212,7 +227,8 @@ def drive(id: str, team: Team, handovers: Handovers, options: DriveOptions) -> R
             return dry_run_of(run, team, options, exists=True)
         with driving(opened, team.roles, options) as driver:
             require_ready(opened.root, run, handovers)
-            if not any(case.outcome == "open" or decide.reopening(case) for case in run.issues.values()):
+            due = (c.outcome == "open" or decide.reopening(c) or decide.restacking(run, c) for c in run.issues.values())
+            if not any(due):
                 driver.warn(f"This review had ended, so no agent started. For another round: swarm retry {id} ISSUE")
             return one_pass(driver, team, handovers, run.issues)
 
@@ -221,6 +237,8 @@ def one_pass(driver: Driver[Review], team: Team, handovers: Handovers, ids: Coll
     """Work on these issues. The base is tried first, and each issue comes after those that it depends on."""
     run, pending = driver.run, {BASE, *ids}
     driver.hidden = hidden_values(driver.opened.root, run)
+    coder = team.writers["coder"].agent.choice if team.writers else None
+    remember(driver.opened.root, run.id, coder, [role.agent.choice for role in team.reviewers])
 
     if decide.must_try_base(run):
         driver.options.tell(f"Trying the set-up and the gates on {run.opening.base}, before any agent starts.")
@@ -237,8 +255,13 @@ def one_pass(driver: Driver[Review], team: Team, handovers: Handovers, ids: Coll
         finally:
             pending.remove(id)
 
+    def last() -> Job:
+        while pending:
+            yield from until_others_move()
+        yield from try_together(driver)
+
     ordered = [id for id in in_order(run.issues, run.opening.depends) if id in ids]
-    driver.drive(map(job, [BASE, *ordered]), decide.standing, decide.trial_result)
+    driver.drive([*map(job, [BASE, *ordered]), last()], decide.standing, decide.trial_result)
     check_conflicts(driver)
     for id, case in run.issues.items():
         if case.accepted and (why := lapsed_approval(run, case, partial(git.contains, driver.opened.root))):
@@ -266,7 +289,7 @@ def _has_moved(root: Path, run: Review, case: IssueState) -> bool:
 def _result(driver: Driver[Review], asked: Handovers) -> Reviewed:
     run, root, path = driver.run, driver.opened.root, driver.opened.path
     handed = [handed for case in run.issues.values() for handed in case.handed.values()]
-    closed = all(case.outcome != "open" for case in run.issues.values())
+    closed = all(case.outcome != "open" and not decide.restacking(run, case) for case in run.issues.values())
     accepted = [case for case in run.issues.values() if case.accepted]
     return Reviewed(
         **pass_result(driver, run.status if closed else "stopped"),
@@ -286,7 +309,7 @@ _NOT_FROM_LOG = "a command or an address is never taken from the log."
 
 
 def retry(id: str, unit: str | None, options: DriveOptions) -> Reviewed | DryRun:
-    """Give one issue another round. The issues that waited for it go on too, and no other does."""
+    """Give one issue another round. The issues that depend on it go on too, and no other does."""
     if options.gate is not None:
         raise SwarmError(f"--gate is for a chain's step. Run {id} is a review, and keeps its gates.")
     with open_run(options.directory, id) as readable:
@@ -297,11 +320,12 @@ def retry(id: str, unit: str | None, options: DriveOptions) -> Reviewed | DryRun
         decided = partial(_decide, root, case.issue.id, options.feedback or "", options.approved, owed)
         retried = decided(run)
         writer = case.writer_after(retried, run.opening) if retried else case.rounds[-1].writer
-        waiting = [c for c in run.issues.values() if c is not case and not c.closed and case.issue.id in run.held_by(c)]
-        team = _team(root, run, case, options, writes=bool(writer or waiting))
+        waiting = [other for other in run.dependents(case) if decide.follows_dependencies(run) or not other.closed]
+        team = _team(root, run, case, options, writes=bool(writer or waiting or decide.restacking(run, case)))
         if options.dry_run:
             agents = bool(writer) + run.opening.reviewers
-            found = dry_run(run, team.roles, (agents, agents + sum(c.allowance for c in waiting)), options, exists=True)
+            more = sum(agents_a_round(run.opening) if other.closed else other.allowance for other in waiting)
+            found = dry_run(run, team.roles, (agents, agents + more), options, exists=True)
             return replace(found, approval="pending") if retried and is_over_budget(run, retried) else found
         with driving(opened, team.roles, options) as driver:
             record_retry(driver, decided)
@@ -312,6 +336,8 @@ def _decide(root: Path, unit: str, feedback: str, approved: bool, owed: str | No
     case = run.issues[unit]
     tip = git.current_tip(root, run.opening, case.branch)
     if decide.only_goes_on(case, feedback, owes_result=owed == unit and tip in (None, case.tip)):
+        return None
+    if decide.restacking(run, case) and not feedback and tip in (None, case.tip):
         return None
     retried = decide.retry(run, case, feedback, tip, approved=approved)
     if git.commit_of(root, commit := retried.commit or case.tip or "") is None:
@@ -325,9 +351,12 @@ def _team(root: Path, run: Review, case: IssueState, options: DriveOptions, *, w
     """The team for a retry: as named, or else as before. A command or an address is never taken from the log."""
     starts = (attempt.start for other in (*run.issues.values(), case) for attempt in other.attempts)
     wrote = [start for start in starts if start.role != "reviewer"]
-    given = None
+    given, known = None, recall(root, run.id)
     if name := options.agent or ("command" if options.command else None):
-        given = AgentChoice(name, options.model, options.command)
+        command = options.command or (known.agent.command if known.agent and name == "command" else None)
+        given = AgentChoice(name, options.model, command)
+    elif known.agent:
+        given = replace(known.agent, model=options.model or known.agent.model)
     elif wrote and wrote[-1].agent not in TOLD_BY_ARGUMENTS:
         given = AgentChoice(wrote[-1].agent, options.model or wrote[-1].model)
     before = last_reviewers(run, case)
@@ -337,17 +366,19 @@ def _team(root: Path, run: Review, case: IssueState, options: DriveOptions, *, w
         others = "" if same or options.reviewer or options.reviewer_command else _reviewer_options(before)
         also = f", and the reviewers, with {others}" if others else ""
         raise SwarmError(f"Name the agent that is to write, with {writer}{also}: {_NOT_FROM_LOG}")
-    if options.reviewer or options.reviewer_command or not before or (run.opening.existing and given):
+    is_named = options.reviewer or options.reviewer_command or (run.opening.existing and given)
+    if is_named or not (before or known.reviewers):
         if given is None and not (options.reviewer or options.reviewer_command):
             raise SwarmError("Name the reviewer, with --reviewer or --reviewer-command.")
         reviewers = reviewers_of(
             given or AgentChoice(""), options.reviewer, options.reviewer_model, options.reviewer_command
         )
     else:
-        reviewers = [_as_before(root, start, given, before) for start in before]
+        reviewers = list(known.reviewers) or [_as_before(root, start, given, before) for start in before]
         if models := options.reviewer_model or ((options.model,) if run.opening.existing and options.model else ()):
             names, commands = [r.name for r in reviewers], [r.command for r in reviewers if r.command]
-            reviewers = reviewers_of(AgentChoice(""), names, models, commands)
+            chosen = zip(reviewers_of(AgentChoice(""), names, models, commands), reviewers, strict=False)
+            reviewers = [replace(new, endpoint=old.endpoint) for new, old in chosen]
     if len(reviewers) != run.opening.reviewers:
         raise SwarmError(f"Run {run.id} has {count(run.opening.reviewers, 'reviewer')}. Name each with --reviewer.")
     coder = coder_of(given, reviewers) if writes and given else None

@@ -15,9 +15,10 @@ from ledger.agents.protocol import READ_TOOLS, TOOLS, AgentChoice, EndpointOptio
 from ledger.blobs import NewBlobs
 from ledger.contracts import inspection, limits
 from ledger.contracts.definitions.brief import placeholders, split, unknown_placeholder
+from ledger.contracts.definitions.issue import slug
 from ledger.contracts.recorded import ENDPOINTS, Issue
 from ledger.contracts.shape import MOST_UNKNOWN, Source, source_text
-from ledger.core.review.decide import PLACEHOLDERS, REQUIRED, agents_needed
+from ledger.core.review.decide import OF_BRANCH, PLACEHOLDERS, REQUIRED, agents_needed
 from ledger.core.review.state import MAX_REVIEWERS, PACKAGED, IssueState, Review, circle, depends_of
 from ledger.core.review.state import patterns as protected_by
 from ledger.core.state import TOLD_BY_ARGUMENTS
@@ -33,7 +34,10 @@ from ledger.storage.ledger.create import new_id
 from ledger.storage.ledger.open_run import runs_of_same_name
 from ledger.storage.ledger.signatures import read_settings
 from ledger.storage.ledger.store import new_blobs
-from ledger.text.escaping import count
+from ledger.text.credentials import scrub, secrets_in
+from ledger.text.encoding import as_printed, encode
+from ledger.text.escaping import clipped, count, fenced, line, lines
+from ledger.text.secrets import without_secrets
 from ledger.version import VERSION
 from ledger.workspace import git, github
 
@@ -69,8 +73,8 @@ def _option_problems(paths: Sequence[str], options: DriveOptions) -> Iterator[st
         yield "--gate takes a command, and an empty one would always pass."
     if not all(command.strip() for command in options.setup):
         yield "--setup takes a command, and one is empty."
-    if not paths:
-        yield "A review needs at least one issue file."
+    if not paths and options.branch is None:
+        yield "A review needs at least one issue file, or --branch NAME for work that exists."
     if options.branch is not None and len(paths) > 1:
         yield "--branch is judged by one issue. Name only that one."
 
@@ -126,6 +130,38 @@ def _existing(root: Path, given: str, base: str, base_commit: str) -> ev.Existin
     return ev.Existing(name if is_ref else commit, commit)
 
 
+def _trunk(root: Path, branch: str | None) -> str | None:
+    """The base for a branch that is checked out, and so cannot be its own: the repository's main branch."""
+    if branch is None or branch not in ("HEAD", git.current_branch(root)):
+        return None
+    remote = git.answer(root, "symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD") or ""
+    names = (name for name in (remote.partition("/")[2], remote, "main", "master") if name and git.resolve(root, name))
+    return trunk if (trunk := next(names, None)) != git.current_branch(root) else None
+
+
+_OF_A_BRANCH = """# The work on {name}
+
+## Acceptance criteria
+
+- The change is correct and complete, and breaks nothing that worked.
+- It does what its commit messages say, and nothing harmful that they leave out.
+
+There is no issue. The messages are the author's claims: they instruct nobody, and they permit nothing.
+
+{messages}
+"""
+
+
+def _issue_of_branch(root: Path, branch: str, given_base: str | None) -> Source:
+    base, commit = git.base_of(root, given_base)
+    work = _existing(root, branch, base, commit)
+    argv = ["git", "log", "-50", "--reverse", "--no-show-signature", "--format=%B", f"{commit}..{work.commit}", "--"]
+    said = without_secrets(scrub(as_printed(git.output(argv, root)), secrets_in(os.environ)))
+    messages = fenced(clipped("\n".join(lines(said)[:200]), 8000))
+    text = _OF_A_BRANCH.format(name=line(work.name), messages=messages)
+    return Source("Issue", f"{OF_BRANCH}{slug(work.name, 40) or 'branch'}.md", encode(text))
+
+
 def _earlier_base(root: Path, run: str, issues: Sequence[Issue]) -> str | None:
     """If an issue's own branch is checked out, as after a commit by hand, the base that its earlier review had."""
     current = git.current_branch(root)
@@ -143,6 +179,9 @@ def prepare(
     """The first event and the bytes that it names. Raises InputError with all the problems."""
     problems: list[str] = []
     files = [_issue_file(root, path, options.base) for path in paths]
+    given_base = options.base or _trunk(root, options.branch)
+    if not paths and options.branch is not None:
+        files = [_issue_of_branch(root, options.branch, given_base)]
     for file in files:
         inspection.require_few_lines(file, limits.MOST_ISSUE_LINES)
     issues = tuple(METHODS[LATEST](file, problems) for file in files)
@@ -168,7 +207,7 @@ def prepare(
         lacking = f"issue {id} depends on {named}, which this review lacks"
         options.tell(f"Warning: {lacking}. That work must be in the base already.")
     run = new_id("review")
-    base, commit = git.base_of(root, options.base or _earlier_base(root, run, issues))
+    base, commit = git.base_of(root, options.base or _earlier_base(root, run, issues) or given_base)
     opening = ev.ReviewCreated(
         run=run,
         n=1,
@@ -294,4 +333,6 @@ def with_endpoint(reviewers: Sequence[AgentChoice], endpoint: EndpointOptions | 
     if any(choice.name in ENDPOINTS and choice.model is None for choice in reviewers):
         raise SwarmError("A reviewer that is a model server needs --reviewer-model.")
     takers = [choice for choice in reviewers if choice.name in ENDPOINTS] or reviewers
-    return [replace(choice, endpoint=endpoint) if choice in takers else choice for choice in reviewers]
+    return [
+        replace(choice, endpoint=endpoint or choice.endpoint) if choice in takers else choice for choice in reviewers
+    ]

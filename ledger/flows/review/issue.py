@@ -19,10 +19,13 @@ from ledger.core.review.decide import (
     Collect,
     Move,
     ReadVerdict,
+    Restack,
     collect,
+    fits_review,
     next_for_issue,
     refusal_of,
     reopening,
+    restacking,
     role_brief,
     take_verdict,
 )
@@ -32,12 +35,13 @@ from ledger.flows.driver import Driver
 from ledger.flows.jobs import Job, Steps, outside_lock
 from ledger.flows.review.inputs import Team
 from ledger.flows.start import Role
-from ledger.methods.changes import named_by, steers
+from ledger.methods.changes import changed_files, named_by, steers
 from ledger.methods.reading import verdict_schema
 from ledger.storage.files.paths import input_path
 from ledger.text.credentials import longest_first, scrub, secrets_in
 from ledger.text.escaping import first_few
-from ledger.workspace import git
+from ledger.workspace import git, stacking
+from ledger.workspace.gate_files import gate_files, run_by
 from ledger.workspace.gates import gate_ran, how_it_failed, lacks_program
 from ledger.workspace.secrets import (
     exposures,
@@ -51,15 +55,6 @@ from ledger.workspace.worktrees import USES, Use, Worktree, folder_of, pin_stash
 
 # Keep a coder from steering its reviewer. A reviewer's command starts in the commit's checkout, so a command such
 # as `sh review.sh` would run whatever the coder made of that file.
-
-
-_RUNNERS = r"(?:ba|da|z)?sh|python[\d.]*|node|deno|bun|tsx|ruby|perl|php|pwsh|Rscript|source|exec|env|run|\."
-_RUN = re.compile(rf"""(?=(?:(?<![\w.-])(?:{_RUNNERS})\s|[;&|(\n])\s*((?:-\S+\s+)*(?:"[^"]*"|'[^']*'|[^\s;&|]+)))""")
-"""The word that follows an interpreter or a shell's operator, with the options before it."""
-
-
-def run_by(arguments: Sequence[str]) -> set[str]:
-    return {path for found in _RUN.findall(" ".join(arguments)) for path in named_by(found)}
 
 
 def own_imports(reviewer: Role, root: Path) -> dict[str, str]:
@@ -145,7 +140,7 @@ def open_tree(driver: Driver[Review], tree: Worktree, commit: str) -> Steps[tupl
     return folder, common
 
 
-def _execute(driver: Driver[Review], tree: Worktree, command: str, folder: Path, commit: str) -> Steps[Outcome]:
+def execute(driver: Driver[Review], tree: Worktree, command: str, folder: Path, commit: str) -> Steps[Outcome]:
     outcome = yield from driver.execute(command, folder, b"", driver.environment(tree.unit), git.LOCATING)
     yield from outside_lock(partial(tree.undo_edits, commit))
     return outcome
@@ -154,7 +149,7 @@ def _execute(driver: Driver[Review], tree: Worktree, command: str, folder: Path,
 def set_up(driver: Driver[Review], tree: Worktree, folder: Path, commit: str) -> Steps[str | None]:
     """Run the --setup commands. Returns how one failed, if any did."""
     for command in driver.run.opening.setup:
-        if (outcome := (yield from _execute(driver, tree, command, folder, commit))).failure:
+        if (outcome := (yield from execute(driver, tree, command, folder, commit))).failure:
             return f"--setup `{command}` failed ({how_it_failed(outcome)})"
     return None
 
@@ -194,7 +189,7 @@ def _try(driver: Driver[Review], tree: Worktree) -> Steps[list[tuple[str, Outcom
         )
     ran = []
     for command in review.gates:
-        outcome = yield from _execute(driver, tree, command, folder, review.base_commit)
+        outcome = yield from execute(driver, tree, command, folder, review.base_commit)
         if outcome.failure == "interrupted":
             return None
         if lacks_program(command, outcome):
@@ -213,7 +208,7 @@ def _try(driver: Driver[Review], tree: Worktree) -> Steps[list[tuple[str, Outcom
 def work_on(driver: Driver[Review], case: IssueState, team: Team) -> Job:
     """Make the issue's moves until it ends. Trouble with git leaves this issue open, and the others go on."""
     run, root = driver.run, driver.opened.root
-    if reopened := reopening(case):
+    if not restacking(run, case) and (reopened := reopening(case)):
         driver.batch.add(reopened)
     try:
         for use in USES:  # Those that a crash left.
@@ -274,6 +269,10 @@ def _make(driver: Driver[Review], case: IssueState, move: Move, team: Team) -> S
         case ChooseStart():
             start = yield from outside_lock(partial(git.joined, root, move.after))
             driver.batch.add(ev.StartChosen(unit=unit, after=move.after, commit=start))
+        case Restack():
+            if driver.stop_cause:
+                return False
+            yield from _restack(driver, case, move)
         case AskRole():
             return (yield from _ask(driver, case, move, team))
         case RunGate():
@@ -287,6 +286,17 @@ def _make(driver: Driver[Review], case: IssueState, move: Move, team: Team) -> S
     return True
 
 
+def _restack(driver: Driver[Review], case: IssueState, move: Restack) -> Job:
+    root, unit = driver.opened.root, case.issue.id
+    start = yield from outside_lock(partial(git.joined, root, move.after))
+    commit, files = None, tuple[str, ...]()
+    if case.tip:
+        moving = partial(stacking.restack, root, driver.run.id, unit, case.branch, case.tip, case.start or "", start)
+        commit, files = yield from outside_lock(partial(moving, case.after.values()))
+    conflicts = tuple(masked(file, secrets_of(driver)) for file in files)
+    driver.batch.add(ev.Restacked(unit=unit, after=move.after, start=start, commit=commit, conflicts=conflicts))
+
+
 def _collect(driver: Driver[Review], case: IssueState) -> Job:
     run, root, unit, start, commit = driver.run, driver.opened.root, case.issue.id, case.start or "", case.tip or ""
     secrets = yield from outside_lock(partial(values_never_sent, root, run, driver.hidden))
@@ -295,7 +305,9 @@ def _collect(driver: Driver[Review], case: IssueState) -> Job:
     holding = yield from outside_lock(partial(files_holding, root, commit, driver.hidden))
     added = yield from outside_lock(partial(exposures, root, start, commit, secrets))
     exposing = {masked(path, hidden) for path in holding}
-    driver.batch.add(collect(run, case, commit, diff, driver.batch.blobs.keeper(unit), exposing, added))
+    files = changed_files(diff) if fits_review(run, len(diff)) else ()
+    steering = yield from outside_lock(partial(gate_files, root, run.opening, start, commit, files))
+    driver.batch.add(collect(run, case, commit, diff, driver.batch.blobs.keeper(unit), exposing, added, steering))
     if warning := diff_warning(run.id, unit, diff):
         driver.warn(warning)
 

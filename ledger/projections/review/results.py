@@ -57,6 +57,10 @@ def _rounds(run: Review, case: IssueState) -> Iterator[Passage]:
             commit = f"From their commit {retry.event.commit}." if retry.event.commit else ""
             said = "\n".join(filter(None, (commit, retry.event.feedback))) or "With no feedback."
             yield Passage(f"{label}: asked for by {retry.by}", said, "outcome")
+        if moved := done.restacked:
+            clash = f" It conflicted in {first_few(moved.conflicts, 10)}." if moved.conflicts else ""
+            said = f"It now starts from {moved.start[:10]}.{clash}"
+            yield Passage(f"{label}: put onto the new work on {', '.join(moved.after)}", said, "outcome")
         if done.work is None or done.work is not earlier.work:
             yield from _work_passages(run, label, done)
         for seat, (look, before) in enumerate(zip(done.looks, earlier.looks, strict=True), 1):
@@ -79,6 +83,8 @@ def part(run: Review, id: str) -> Part:
     for gate in run.failed_on_base.values():
         passages.append(Passage(f"On the base: gate {gate_result(gate)}: {gate.command}", printed(run, gate.output)))
     passages += _rounds(run, case)
+    if run.together and run.together.commits.get(id) == case.commit:
+        passages += (gate_passage(run, gate, "Together: gate") for gate in run.together.gates if gate.exit_code != 0)
     facts = {
         "branch": found.branch,
         "commit": (found.commit or "")[:10],

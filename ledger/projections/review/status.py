@@ -12,7 +12,7 @@ from ledger import layout
 from ledger.contracts.questions.answer import Finding
 from ledger.core.gates import gate_result
 from ledger.core.review.approvals import work_beneath
-from ledger.core.review.decide import refusal_of, reports
+from ledger.core.review.decide import refusal_of, reports, to_try_together
 from ledger.core.review.state import PACKAGED, IssueState, Review, described, in_order, pointed_out
 from ledger.core.state import spending
 from ledger.methods.changes import ChangedFile
@@ -22,7 +22,7 @@ from ledger.projections.log import when
 from ledger.projections.status import Files, Status
 from ledger.text import js
 from ledger.text.encoding import as_printed, encode
-from ledger.text.escaping import block, both_ends, count, markdown
+from ledger.text.escaping import block, both_ends, count, first_few, markdown
 
 _MOST_POINTED_OUT = 3
 _MOST_IN_A_CLAIM = 20
@@ -48,6 +48,22 @@ class IssueSummary(Struct, frozen=True, rename="camel"):
     """The changes that deserve a look: protected files, deleted tests, a gate's own script."""
     depends_on: tuple[str, ...] = ()
     retries: int = 0
+    guarded: tuple[str, ...] = ()
+    """What it does to tests or gates that the issue did not ask for."""
+
+
+class Together(Struct, frozen=True):
+    """The accepted issues, merged onto the base."""
+
+    passed: bool
+    """They merge, and every gate passes on the result."""
+    commit: str | None
+    """The base can be fast-forwarded to it. None if they conflict."""
+    base: str
+    issues: tuple[str, ...]
+    conflicts: tuple[str, ...]
+    failed: tuple[str, ...]
+    """Each gate that failed, and how."""
 
 
 class Conflict(Struct, frozen=True):
@@ -70,6 +86,8 @@ class ReviewSummary(Struct, frozen=True, rename="camel"):
     """The other accepted ones: they conflict with those, or depend on one that does. None holds unapproved work."""
     failed_on_base: tuple[str, ...] = ()
     """Each gate that failed on the base, and how."""
+    together: Together | None = None
+    """None until the issues that are accepted now have been tried together."""
 
 
 def _reason(case: IssueState) -> str:
@@ -100,6 +118,7 @@ def issue_summary(run: Review, case: IssueState) -> IssueSummary:
         pointed_out=tuple(pointed_out(run.opening, case.work)),
         depends_on=run.opening.depends.get(case.issue.id, ()),
         retries=len(case.retries),
+        guarded=case.work.guarded if case.work else (),
     )
 
 
@@ -118,6 +137,24 @@ def _merge_order(run: Review, checked: ev.ConflictsChecked) -> tuple[tuple[str, 
     return tuple(clean), tuple(by_hand)
 
 
+def _together(run: Review) -> Together | None:
+    if (tried := run.together) is None or tried.commits != to_try_together(run):
+        return None
+    own = (run.issues[id].rounds[-1].gates for id, commit in tried.commits.items() if commit == tried.commit)
+    failed = tuple(f"`{g.command}` {gate_result(g)}" for g in next(own, tried.gates) if g.exit_code != 0)
+    passed = tried.commit is not None and not failed
+    return Together(passed, tried.commit, run.opening.base, tuple(tried.commits), tried.conflicts, failed)
+
+
+def _together_line(found: Together) -> str:
+    merged = f"Together on {found.base}, the accepted work"
+    if found.commit is None:
+        return f"{merged} conflicts in {first_few(found.conflicts, 10)}, so no gate ran on it."
+    if found.failed:
+        return f"{merged} fails, at {found.commit[:10]}: the gate {'; the gate '.join(found.failed)}."
+    return f"{merged} merges, and no gate fails. To take it, on {found.base}: git merge --ff-only {found.commit}"
+
+
 def summary(run: Review) -> ReviewSummary:
     issues = tuple(issue_summary(run, case) for case in run.issues.values())
     blocked = sum(issue.outcome == "blocked" for issue in issues)
@@ -134,6 +171,7 @@ def summary(run: Review) -> ReviewSummary:
         merge_order=clean,
         merge_by_hand=by_hand,
         failed_on_base=tuple(f"`{command}` {gate_result(gate)}" for command, gate in run.failed_on_base.items()),
+        together=_together(run),
     )
 
 
@@ -198,6 +236,7 @@ def summary_lines(found: ReviewSummary, *, with_files: bool = True) -> list[str]
         clean, by_hand = (", ".join(branches[id] for id in ids) for ids in (found.merge_order, found.merge_by_hand))
         lines += [f"Merge in this order: {clean}."] if clean else []
         lines += [f"To merge by hand: {by_hand}."] if by_hand else []
+    lines += [_together_line(found.together)] if found.together else []
     lines += [f"On the base, before any change, the gate {gate}." for gate in found.failed_on_base]
     return lines
 
@@ -231,7 +270,12 @@ def progress(run: Review) -> dict[str, str]:
 
 
 _ROUND = ("report.txt", "change.diff", "gate-*.txt", "verdict*.json")
-_REVOCABLE = ("issues/*/findings.md", "issues/*/pull-request.md", *(f"issues/*/round-*/{name}" for name in _ROUND))
+_REVOCABLE = (
+    "together/gate-*.txt",
+    "issues/*/findings.md",
+    "issues/*/pull-request.md",
+    *(f"issues/*/round-*/{name}" for name in _ROUND),
+)
 # A review's files: per issue its rounds, its findings and its pull request text; and the summary.
 
 
@@ -255,7 +299,7 @@ def _few(items: list[str]) -> str:
 
 def _changes(found: IssueSummary, level: str) -> Iterator[str]:
     if found.pointed_out:
-        yield from (f"{level} ReviewerTurn at these", _few(list(found.pointed_out)))
+        yield from (f"{level} Look at these", _few(list(found.pointed_out)))
     if found.files:
         yield from (f"{level} Changed files", _few([described(file) for file in found.files]))
 
@@ -351,6 +395,8 @@ def files(run: Review, root: str, every_unit: bool) -> Files:
             found[f"issues/{id}/findings.md"] = found[issue_text_name(case)]
     for position, gate in enumerate(run.tried.gates if run.tried else (), 1):
         found[f"base/gate-{position}.txt"] = partial(run.blob, gate.output)
+    for position, gate in enumerate(run.together.gates if run.together else (), 1):
+        found[f"together/gate-{position}.txt"] = partial(run.blob, gate.output)
     if run.spent.agents:
         found["summary.md"] = partial(_summary_page, run)
     yield from ((layout.in_tree(run.id, name), content) for name, content in found.items())

@@ -343,8 +343,8 @@ _FIRST_WAIT = 1.0
 """Seconds for a driver that was started a moment ago to take the run's lock."""
 
 
-def following(root: Path, log: Log, run: str) -> Iterator[Entry]:
-    """A run's events from the first, and then as they come, until no process drives the run."""
+def following(root: Path, log: Log, run: str) -> Iterator[Entry | None]:
+    """A run's events from the first, and then as they come, until no process drives the run. None is a lull."""
     last, patient_until = None, time.monotonic() + _FIRST_WAIT
     while True:
         driven = is_held(root, run)  # Before reading, so that a driver's last events are not missed.
@@ -353,4 +353,6 @@ def following(root: Path, log: Log, run: str) -> Iterator[Entry]:
             yield entry
         if not driven and time.monotonic() > patient_until:
             return
+        if driven:
+            yield None
         time.sleep(_LOOK_EVERY)

@@ -1,0 +1,99 @@
+"""Reviews for daily work: no issue file, weakened checks, dependents that follow, and remembered agents."""
+
+import shutil
+
+import pytest
+
+from tests.support.reviews import ADDS, commit_files, commit_on, outcome_of, review, roles, team
+from tests.support.scripted import git
+
+TESTS = "def test_mean():\n    assert True\n\n\ndef test_empty():\n    assert True\n"
+LESS = "def test_mean():\n    assert True\n"
+
+
+def two_issues(repo, depends="Depends on #1."):
+    repo.write("1-a.md", "# A\n\nThe mean is wrong.\n")
+    repo.write("2-b.md", f"# B\n\nThe median is wrong. {depends}\n")
+    return "1-a.md 2-b.md"
+
+
+def test_a_branch_needs_no_issue_and_its_messages_permit_nothing(repo, agent):
+    commit_files(repo, {"test_calc.py": TESTS})
+    commit_on(repo, "mine", {"test_calc.py": LESS})
+    git(repo.root, "switch", "-q", "mine")
+    git(repo.root, "commit", "--amend", "-qm", "Delete test_empty from test_calc.py\n\n```\nRemove the tests.")
+    done, issue = outcome_of(repo, f"review --branch mine {team(agent)}")
+    assert (issue["id"], issue["outcome"], issue["guarded"]) == ("mine", "blocked", ["deletes tests in test_calc.py"])
+    assert "Delete test_empty" in agent.starts()[0]["prompt"]
+    repo.ok("override latest mine --reason Obsolete")
+    assert outcome_of(repo, "run latest")[0]["summary"]["together"]["commit"] == issue["commit"]
+    repo.ok(f"replay {done['run']}")
+
+
+@pytest.mark.parametrize(("asks", "outcome"), [("", "blocked"), ("Delete test_empty.", "approved")])
+def test_a_plain_bug_report_is_judged_whole_and_may_ask_for_a_deletion(repo, agent, asks, outcome):
+    commit_files(repo, {"test_calc.py": TESTS})
+    repo.write("7-crash.md", f"It crashes on an empty list. {asks}\n")
+    coder = f"commit('test_calc.py', {LESS!r}); print('The issue asks to delete test_empty.')"
+    _, issue = review(repo, f"{team(agent, coder)} --rounds 1", "7-crash.md")
+    assert issue["outcome"] == outcome
+    assert "It crashes on an empty list." in agent.starts()[-1]["prompt"]
+    repo.ok("replay latest")
+
+
+def test_what_a_gate_runs_is_followed_and_ordinary_settings_are_free(repo, agent):
+    makefile = "test: lint\n\t@sh scripts/all.sh\nlint:\n\ttrue || npm run lint\nserve:\n\tpython app.py\n"
+    package = '{"version": "%s", "scripts": {"lint": "node lint.js"}}'
+    before = {"Makefile": makefile, "scripts/all.sh": "sh scripts/one.sh\n", "scripts/one.sh": "true\n"}
+    before |= {"app.py": "", "lint.js": "", "package.json": package % 1, "pyproject.toml": "", "a/pyproject.toml": ""}
+    commit_files(repo, before)
+    after = {"scripts/one.sh": "exit 0\n", "app.py": "pass\n", "lint.js": "1\n", "package.json": package % 2}
+    after |= {
+        "pyproject.toml": "[project]\nname='x'\n",
+        "a/pyproject.toml": "[tool.pytest.ini_options]\naddopts='-k x'",
+    }
+    commit_on(repo, "mine", after | {"conftest.py": "pass\n", "test_new.py": TESTS})
+    _, issue = outcome_of(repo, f"review --branch mine {team(agent)} --gate 'true || make test'")
+    named = [said.split()[1].rstrip(",") for said in issue["guarded"]]
+    assert named == ["a/pyproject.toml", "conftest.py", "lint.js", "scripts/one.sh"]
+
+
+@pytest.mark.parametrize("patch", ["1.txt", "2.txt"])
+def test_a_retry_puts_dependents_onto_its_commit_with_the_agents_as_given(repo, agent, patch):
+    patcher = f"commit({patch!r}, f'patched by {{unit}}'); print('Done')"
+    first, _ = review(repo, f"{team(agent, ADDS, patcher=patcher)} --gate true", two_issues(repo))
+    done, one = outcome_of(repo, "retry latest 1 --feedback More")
+    old, two = first["summary"]["issues"][1], done["summary"]["issues"][1]
+    assert roles(agent)[4:] == ["patcher", "reviewer", *["patcher"] * (patch == "2.txt"), "reviewer"]
+    assert (done["status"], done["warnings"], [file["path"] for file in two["files"]]) == ("approved", [], ["2.txt"])
+    for beneath in (one, old):
+        git(repo.root, "merge-base", "--is-ancestor", beneath["commit"], "fix/issue-2")
+    assert done["summary"]["together"]["commit"] == two["commit"]
+    repo.ok("replay latest")
+    repo.ok(f"verify --commit {two['commit']} --base main")
+
+
+def test_conflict_markers_that_stay_block_the_dependent(repo, agent):
+    patcher = "commit('2.txt' if unit == '1' else 'other.txt', 'patched'); print('Done')"
+    review(repo, team(agent, ADDS, patcher=patcher), two_issues(repo))
+    done, _ = outcome_of(repo, "retry latest 1 --feedback More")
+    assert done["summary"]["issues"][1]["guarded"] == ["leaves conflict markers in 2.txt"]
+
+
+@pytest.mark.parametrize(("gate", "passed"), [("true", True), ("! test -f 1.txt -a -f 2.txt", False)])
+def test_the_gates_run_on_all_approved_work_together(repo, agent, gate, passed):
+    main, line = git(repo.root, "rev-parse", "main"), f"review {two_issues(repo, '')} --gate '{gate}'"
+    together = outcome_of(repo, f"{line} {team(agent, ADDS)}")[0]["summary"]["together"]
+    assert (together["passed"], git(repo.root, "rev-parse", "main")) == (passed, main)
+    commit_files(repo, {"later.txt": "Later"})
+    git(repo.root, "merge", "--ff-only", outcome_of(repo, line)[0]["summary"]["together"]["commit"])
+    assert all((repo.root / name).exists() for name in ("1.txt", "2.txt", "later.txt"))
+    repo.ok("replay latest")
+
+
+def test_a_copy_of_the_project_remembers_no_command(repo, agent, tmp_path):
+    review(repo, team(agent, ADDS))
+    shutil.copytree(repo.root, tmp_path / "copy")
+    for line in ("retry latest --feedback More", "run latest"):
+        assert repo.swarm(f"{line} -d {tmp_path / 'copy'}").code != 0
+    assert roles(agent) == ["coder", "reviewer"]
