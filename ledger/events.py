@@ -13,7 +13,7 @@ from ledger.contracts.questions.answer import Answer, Finding
 from ledger.contracts.questions.fields import TYPES, Field
 from ledger.contracts.recorded import OF_DEFINITION, QUESTION_FEATURES, SOURCES, Card, Definition, Issue, Settings, Step
 from ledger.contracts.shape import Source
-from ledger.methods.changes import ChangedFile
+from ledger.methods.changes import Change, ChangedFile
 from ledger.methods.stopping import Why
 from ledger.text.encoding import digest
 from ledger.usage import CostEstimate, Usage
@@ -979,6 +979,8 @@ class WorkCommitted(Fact, frozen=True, kw_only=True):
     """The files whose change steers a gate, as git showed: its scripts and its settings."""
     guarded: tuple[str, ...] = ()
     """What it does to tests or gates that the issue did not ask for, and that only a person may accept."""
+    change: Change | None = None
+    """What identifies it after a rebase."""
 
     def blobs(self) -> tuple[Digest | None, ...]:
         return (self.diff,)

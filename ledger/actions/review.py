@@ -14,6 +14,7 @@ from ledger.core.review.state import Review
 from ledger.flows.options import DriveOptions, drive_options
 from ledger.flows.review.drive import Reviewed, drive, dry_run_of, require_ready, team_as_given
 from ledger.flows.review.inputs import coder_of, prepare, reviewers_of, team_of, with_endpoint
+from ledger.flows.review.policy import under_policy
 from ledger.flows.start import DryRun, NewRun
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.ledger.open_run import readable
@@ -42,14 +43,16 @@ def review(issues: Paths = (), **keywords: Any) -> Reviewed | DryRun:
     seen = (*options.allow_gates, *options.gates, *options.setup)  # Whoever types a gate has seen it.
     options, given = replace(options, allow_gates=seen), AgentChoice(options.coder, options.model, options.command)
     judges = reviewers_of(given, options.reviewer, options.reviewer_model, options.reviewer_command)
-    judges = with_endpoint(judges, options.endpoint())
     root, coding = project_root(options.directory), coder_of(given, judges)
+    opening, blobs = prepare(root, paths(issues), len(judges), options)
+    opening, judges, options = under_policy(root, opening, judges, options)
+    judges = with_endpoint(judges, options.endpoint())
     team = team_of(root, coding if options.branch is None else None, judges)
     hooks: dict[ev.Handover, str | None] = {"tracker": options.on_blocked, "on-approved": options.on_approved}
     handovers = {to: line for to, line in hooks.items() if line}
     if options.pr:
         handovers["pull-request"] = ""
-    draft = NewRun[Review](root, *prepare(root, paths(issues), len(judges), options), options)
+    draft = NewRun[Review](root, opening, blobs, options)
     with draft.lock(team.roles):
         id = draft.unfinished(lambda run: goes_on(run, lambda name: bool(git.current_tip(root, run.opening, name))))
         if id is None:

@@ -16,6 +16,7 @@ from ledger.blobs import NewBlobs
 from ledger.contracts import inspection, limits
 from ledger.contracts.definitions.brief import placeholders, split, unknown_placeholder
 from ledger.contracts.definitions.issue import slug
+from ledger.contracts.definitions.policy import is_pattern
 from ledger.contracts.recorded import ENDPOINTS, Issue
 from ledger.contracts.shape import MOST_UNKNOWN, Source, source_text
 from ledger.core.review.decide import OF_BRANCH, PLACEHOLDERS, REQUIRED, agents_needed
@@ -96,15 +97,12 @@ def _copy(root: Path, given: str, base: str) -> str:
 def _glob(root: Path, given: str, base: str, tell: Callable[[str], None]) -> str:
     """A --protect pattern as a line of .gitignore, however a shell or a system has the user spell the path."""
     glob = re.sub(r"^(!?)\./", r"\1/", given.replace("\\", "/").replace(f"{root.as_posix()}/", "/", 1)).strip()
-    try:
-        if glob[:1] in ("", "#") or ".." in glob.split("/") or re.search(r"\{.*,.*\}|\n", glob) or len(glob) > 500:
-            raise ValueError
-        pattern = protected_by((glob.removeprefix("!"),))
-    except ValueError:
+    if not is_pattern(glob):
         raise SwarmError(
             f'--protect "{given}" is no pattern within the project. Write one as in .gitignore, such as tests/ or '
             "'*.lock', and repeat --protect for more."
-        ) from None
+        )
+    pattern = protected_by((glob.removeprefix("!"),))
     if not any(map(pattern.match_file, git.git(root, "ls-tree", "-r", "-z", "--name-only", base).split("\0")[:-1])):
         tell(f'Warning: --protect "{given}" matches no file of the base. It only keeps such files from being added.')
     return glob

@@ -40,7 +40,7 @@ from ledger.methods.reading import verdict_schema
 from ledger.storage.files.paths import input_path
 from ledger.text.credentials import longest_first, scrub, secrets_in
 from ledger.text.escaping import first_few
-from ledger.workspace import git, stacking
+from ledger.workspace import git, stacking, trees
 from ledger.workspace.gate_files import gate_files, run_by
 from ledger.workspace.gates import gate_ran, how_it_failed, lacks_program
 from ledger.workspace.secrets import (
@@ -307,7 +307,9 @@ def _collect(driver: Driver[Review], case: IssueState) -> Job:
     exposing = {masked(path, hidden) for path in holding}
     files = changed_files(diff) if fits_review(run, len(diff)) else ()
     steering = yield from outside_lock(partial(gate_files, root, run.opening, start, commit, files))
-    driver.batch.add(collect(run, case, commit, diff, driver.batch.blobs.keeper(unit), exposing, added, steering))
+    change = yield from outside_lock(partial(trees.change_of, root, start, commit))
+    work = collect(run, case, commit, diff, driver.batch.blobs.keeper(unit), exposing, added, steering)
+    driver.batch.add(replace(work, change=change))
     if warning := diff_warning(run.id, unit, diff):
         driver.warn(warning)
 
