@@ -223,9 +223,19 @@ class Look(Struct, frozen=True):
 
     run: Annotated[str, Meta(pattern=rf"\A{RUN_ID}\Z")]
     n: Count
-    """Its cards."""
+    """The cards or items that it asked."""
     gave: dict[str, Try]
     """By the label of each cell. That of a single run is empty."""
+
+
+class EarlierVoids(Struct, frozen=True):
+    """The answers that a run had voided, where this one takes others of its answers."""
+
+    cell: Amount
+    """The cell that takes them, or 0 in a single run."""
+    voided: Try
+    first: Try
+    """What that run gave with the first answer of each unit."""
 
 
 class Reuse(Struct, frozen=True, omit_defaults=True):
@@ -234,10 +244,13 @@ class Reuse(Struct, frozen=True, omit_defaults=True):
     on: bool
     """It takes their answers."""
     found: Amount = 0
-    """How many it could take, in all its cells. They are counted only for a run that is over its budget."""
+    """How many answers it need not buy, in all its cells. They are counted only for a run that is over its budget."""
     steps: tuple[Count, ...] = ()
     """The sizes of the smaller panels whose cards it keeps, rising."""
     extends: tuple[Look, ...] = ()
+    voids: tuple[EarlierVoids, ...] = ()
+    spared: Amount = 0
+    """Of `found`, those that its stopping rule will not ask for, as the earlier answers already show."""
 
 
 class Stopping(Struct, frozen=True):
@@ -554,6 +567,8 @@ class Purchase(Struct, frozen=True, rename="camel", gc=False):
     """The model on record, and who named it."""
     schema: bool
     cost_usd: Annotated[float, Meta(ge=0)] | None
+    files: tuple[str, ...] | UnsetType = UNSET
+    """As in AgentFinished."""
 
 
 class AnswerReused(AnswerFiled, frozen=True, kw_only=True):
@@ -790,6 +805,8 @@ class AgentFinished(Quoting, frozen=True, kw_only=True):
     """Of a request in a batch: how much more it would have cost by itself. None is unknown."""
     calls: Digest | UnsetType = UNSET
     """Its tool calls, one to a line, if it made any."""
+    files: tuple[str, ...] | UnsetType = UNSET
+    """Of a command: a short digest of each file that it names and did not change, such as its script."""
 
     def blobs(self) -> tuple[Digest | None, ...]:
         return (self.text, self.raw, self.calls) if self.calls else (self.text, self.raw)

@@ -104,6 +104,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     used_schema: bool = False
     saved_usd: float | None = None
     """How much more it would have cost outside its batch."""
+    files: tuple[str, ...] = ()
+    """As in AgentFinished."""
 
 
 class PriceQuote(Struct, frozen=True):

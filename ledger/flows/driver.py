@@ -21,7 +21,6 @@ from ledger.contracts.secrets import reply_warnings
 from ledger.core import pacing
 from ledger.core.state import PASSING, Run, Standing
 from ledger.errors import Interrupted, SwarmError
-from ledger.storage.files.calls import LiveCalls
 from ledger.flows.jobs import (
     Job,
     JobPool,
@@ -38,6 +37,7 @@ from ledger.flows.remembered import remember
 from ledger.identity.actor import INSIDE
 from ledger.methods import asking
 from ledger.projections.log import News, Progress, news_of, set_up_of
+from ledger.storage.files.calls import LiveCalls
 from ledger.storage.ledger.open_run import WritableRun
 from ledger.storage.ledger.store import Batch
 from ledger.text.encoding import encode
@@ -508,6 +508,7 @@ def _finish_of(
         usage=outcome.usage,
         stated=outcome.model is not None,
         saved_usd=outcome.saved_usd if start.batch else UNSET,
+        files=outcome.files or UNSET,
     )
 
 

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from ledger.agents import failures
 from ledger.agents.failures import END, Named, excerpt, too_long
 from ledger.agents.programs import REPORT_LINE, Adapter, ProgramOutput, StatedFailure, count, total
+from ledger.agents.programs.command import named_files
 from ledger.agents.programs.processes import (
     MAX_STDOUT,
     Exit,
@@ -95,7 +96,10 @@ class ProgramAgent:
     def ask(self, request: Request) -> Outcome:
         """Run one fresh process to its end, and a second if the schema is refused."""
         self.check(request)
-        return self._schemas.ask(self._ask, request)
+        if self.choice.name != "command":
+            return self._schemas.ask(self._ask, request)
+        before, outcome = named_files(self._first_words), self._schemas.ask(self._ask, request)
+        return replace(outcome, files=tuple(sorted(before & named_files(self._first_words))))
 
     def stop(self) -> None:
         self._processes.stop()

@@ -1,7 +1,12 @@
 """Any program: the brief on stdin, the reply on stdout. This is also the way to `ssh`, `srun` and `ollama run`."""
 
+import hashlib
 import os
 import re
+import stat
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -28,6 +33,8 @@ _OPERATORS = ("|", "||", "&&", ">", ">>", "<", "2>&1")
 _PLACEHOLDER = re.compile(r"\{(model|tools)\}")
 
 _MOST_REPORTS = 10_000
+_MOST_HASHED = 32 << 20
+"""A larger file, such as a model's weights, is known by its size and its time of change."""
 
 _Amount = Annotated[float, Meta(ge=0, le=1e9)]
 
@@ -85,6 +92,23 @@ def first_words(choice: AgentChoice) -> tuple[str, ...]:
     split = words(choice)
     own = _own_words(split)
     return (*map(_anchored, split[:own]), *split[own:])
+
+
+@lru_cache(64)
+def _file_digest(path: str, size: int, changed_ns: int, _: int) -> str:
+    content = Path(path).read_bytes() if size <= _MOST_HASHED else b"%d %d" % (size, changed_ns)
+    return hashlib.sha256(os.fsencode(path) + b"\0" + content).hexdigest()[:12]
+
+
+def named_files(first: Sequence[str]) -> set[str]:
+    """A digest of each file of this machine that the command names, in a word or as --option=FILE."""
+    found = set()
+    for word in first[: _own_words(list(first))]:
+        with suppress(OSError, ValueError):
+            path = word.partition("=")[2] if word.startswith("-") else word
+            if os.path.isabs(path) and stat.S_ISREG((about := os.stat(path)).st_mode) and not path.startswith("/dev/"):
+                found.add(_file_digest(path, about.st_size, about.st_mtime_ns, about.st_ctime_ns))
+    return found
 
 
 def launch(choice: AgentChoice, first: tuple[str, ...], request: Request, scratch: Path) -> Launch:

@@ -306,7 +306,11 @@ class Review(Run, kw_only=True):
             if case.accepted and case.commit:
                 accepted.append(Accepted(case.start or "", case.commit, case.override is not None))
         outcomes = dict(Counter(case.outcome for case in self.issues.values()))
-        return CommitVerdicts(outcomes, tuple(dict.fromkeys(blocked)), tuple(dict.fromkeys(fallen)), tuple(accepted))
+        works = (done.work for case in self.issues.values() for done in case.rounds if done.work)
+        changes = {work.commit: work.change for work in works if work.change and work.commit in blocked}
+        return CommitVerdicts(
+            outcomes, tuple(dict.fromkeys(blocked)), tuple(dict.fromkeys(fallen)), tuple(accepted), changes
+        )
 
     def held_by(self, case: IssueState) -> set[str]:
         """The issues whose work its branch may hold: itself, and those that it depends on, however indirectly."""

@@ -31,6 +31,7 @@ from ledger.core.swarm.cards import item_rows, own_cards, read_cards
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.projections.status import tree
+from ledger.storage.files.calls import calls_file
 from ledger.storage.files.outputs import is_unchanged, outputs
 from ledger.storage.files.paths import PathLike, own_folder
 from ledger.storage.files.reading import names_in, read_answer, start_of
@@ -189,6 +190,8 @@ def clear_reports(root: Path, run: str) -> tuple[str, ...]:
 
 def clear_scratch(root: Path, runs: Collection[str]) -> None:
     """Delete what killed commands left of these runs: half-made or unpacked ledgers, and copies of the project."""
+    for run in runs:  # And the tool calls of the agents that were at work.
+        calls_file(root, run).unlink(missing_ok=True)
     endings = set(map(_ending, runs))
     drafts = (root / layout.LEDGERS / name for name in names_in(root / layout.LEDGERS) if _DRAFT.fullmatch(name))
     for path in (*drafts, *Path(tempfile.gettempdir()).glob("swarm-ledger-*/*")):
