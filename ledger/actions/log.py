@@ -11,9 +11,9 @@ from ledger.blobs import ReadBlob
 from ledger.core.state import require_unit
 from ledger.errors import Mismatch, SwarmError
 from ledger.events import Actor, AgentFinished, AgentStarted, Entry, Event
-from ledger.storage.files.calls import CallReader
 from ledger.projections.log import concerns, payload_of, sentence, set_up_of
 from ledger.result import Result
+from ledger.storage.files.calls import CallReader
 from ledger.storage.files.paths import PathLike
 from ledger.storage.ledger.open_run import following, open_run, prove
 from ledger.text.encoding import text_of
