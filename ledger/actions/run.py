@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.actions.approve import approve
-from ledger.agents import agent_for
 from ledger.agents.protocol import AgentChoice
 from ledger.contracts.definitions.options import given_to, table, with_keywords
 from ledger.contracts.recorded import AGENTS
@@ -104,7 +103,7 @@ def _run(run: PathLike | None, given: dict[str, Any], model: object) -> "Ran | S
         from ledger.flows import study  # Each kind loads only when it is needed.
 
         return study.run_new(choice, options)
-    return swarm.run_new(agent_for(choice), options)
+    return swarm.run_new(choice, options)
 
 
 def _frozen(given: dict[str, Any]) -> set[str]:
@@ -133,7 +132,7 @@ def _top_up(name: str, choice: AgentChoice, options: DriveOptions) -> "Ran | Stu
         choice = replace(choice, model=larger.asked.model)
     if isinstance(larger.prepared.opening, ev.StudyCreated):
         return study.run_new(choice, options, larger)
-    return swarm.run_new(agent_for(choice), options, larger)
+    return swarm.run_new(choice, options, larger)
 
 
 def _go_on(
@@ -167,7 +166,7 @@ def _go_on(
         id = approve(id, confirm=options.confirm, directory=options.directory, by=options.by).run
     match opening:
         case ev.RunCreated() | ev.RunImported():
-            return swarm.go_on(id, agent_for(choice), options)
+            return swarm.go_on(id, choice, options)
         case ev.StudyCreated():
             from ledger.flows import study
 

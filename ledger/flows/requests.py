@@ -95,8 +95,8 @@ class Requests:
         """The shared starts that add enough to the one before to be cached. The images belong to the first."""
         starts = self.starts | self._jurors_start(unit) if self.run.items else self.starts
         agent, kept = self.agent_of(unit), list[int]()
-        if self.run.models and not self.run.items and self._roles.of(self.run, unit).name == unit:
-            return ()  # No other unit has its model.
+        if self._roles.is_alone(self.run, unit):
+            return ()
         for end in sorted(starts):
             added = prompt[kept[-1] if kept else 0 : end]
             images, fewest = (0, FEWEST_CACHED) if kept else (len(self.images), self._fewest_cached[agent])

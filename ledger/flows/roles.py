@@ -18,6 +18,7 @@ from ledger.flows.start import Role
 from ledger.methods.reading import answer_schema
 from ledger.methods.replies import MAX_REPLY
 from ledger.storage.files.paths import own_folder
+from ledger.text.escaping import first_few
 
 
 def role_of(root: Path, run: Swarm, agent: Agent) -> Role:
@@ -59,13 +60,21 @@ class Roles:
     def __init__(self, root: Path, run: Swarm, typed: AgentChoice) -> None:
         choices = _choices(run.models, typed) or {"": typed}
         roles = {choice: role_of(root, run, agent_for(choice)) for choice in dict.fromkeys(choices.values())}
-        for choice, role in roles.items() if run.models else ():
-            roles[choice] = replace(role, name=", ".join(name for name, its in choices.items() if its == choice))
+        self._jurors: dict[AgentChoice, list[str]] = {}
+        for name, choice in choices.items():
+            self._jurors.setdefault(choice, []).append(name)
+        for choice, names in self._jurors.items() if run.models else ():
+            who = f"juror of {choice.model or choice.name} ({first_few(names, 5)})"
+            roles[choice] = replace(roles[choice], name=who)
         self._by_juror = {name: roles[choice] for name, choice in choices.items()}
         self.all = list(roles.values())
 
     def of(self, run: Swarm, unit: str) -> Role:
         return self._by_juror[run.juror(unit)]
+
+    def is_alone(self, run: Swarm, unit: str) -> bool:
+        """Whether no other unit has its model, so that a cache would serve nobody."""
+        return bool(run.models) and not run.items and self._jurors[self.of(run, unit).agent.choice] == [unit]
 
     def goes_on(self, run: Swarm) -> bool | None:
         """Whether they take up a run that has the same work. None if it is another's run."""

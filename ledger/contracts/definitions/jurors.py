@@ -75,7 +75,7 @@ def with_jury_of_models(jurors: list[dict[str, Any]], options: dict[str, Any]) -
 
 def assigned(words: Sequence[str], jurors: Sequence[str]) -> dict[str, Who]:
     """By juror. The words name their jurors, or there is one for each, in order."""
-    named = [found for word in words if (found := re.fullmatch(_NAMED, word))]
+    named = [match for word in words if (match := re.fullmatch(_NAMED, word))]
     if words and not named and len(words) == len(jurors):
         return dict(zip(jurors, map(read_model, words), strict=True))
     if len(named) < len(words):

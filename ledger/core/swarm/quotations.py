@@ -44,7 +44,10 @@ def source_problems(
     texts = [name for name in shown if name.startswith(("context.", "item.", "pair."))]
     for name, source in contract.quoted.items():
         context = contexts.get(source.removeprefix("context.")) if source.startswith("context.") else None
-        if source not in texts:
+        if source.startswith("item.") and source not in texts and any(one.startswith("item.") for one in texts):
+            fix = f"correct it, or show that column: with {{{{{source}}}}} in the brief, or in a run file's cards."
+            yield f'Field "{name}" quotes {source}, which the brief does not show. In {path}, {fix}'
+        elif source not in texts:
             fix = f'correct its "of", or put {{{{{source}}}}} in the brief. {suggest(source, sorted(texts))}'
             yield f'Field "{name}" quotes {source}, which the brief does not show. In {path}, {fix}'.rstrip()
         elif context and looks_like_image(context.data):
