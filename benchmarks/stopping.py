@@ -10,7 +10,8 @@ SEED, CEILING, FIXED = 23, 720, 360
 STUDIES = [
     ("50, 40, 33 and 25%, less 0, 10 and 20", simulated.GRID, 600),
     ("Two at 50%", [0.5] * 2, 1000),
-    ("Two at 50%, ten at 30%", [0.5] * 2 + [0.3] * 10, 200),
+    ("Two at 50%, ten at 30%", [0.5] * 2 + [0.3] * 10, 600),
+    ("Four at 40%", [0.4] * 4, 200),
     ("Twelve at 40%", [0.4] * 12, 150),
     ("One at 60%, three at 40%", [0.6] + [0.4] * 3, 200),
     ("One at 50%, eleven at 40%", [0.5] + [0.4] * 11, 100),
@@ -44,8 +45,9 @@ def margin_rows(project, times=1000):
 def stopping(bench: Bench) -> None:
     print(f"\n### Studies that ask until it is clear, with at most {CEILING} cards\n")
     verdicts = "A winner is named", "It is one of the best", "Answers", f"With {FIXED} cards each"
-    print_row("The truth", "Studies", *verdicts, "One of the best is dropped", "Intervals cover", "Those of leads")
-    print("|---|---:|---:|---:|---:|---:|---:|---:|---:|")
+    slips = "One of the best is dropped", "It is called behind"
+    print_row("The truth", "Studies", *verdicts, *slips, "Intervals cover", "Those of leads")
+    print("|---" + "|---:" * 9 + "|")
     for name, rates, times in STUDIES:
         study_row(bench.project, name, rates, times)
     print("\n### 1000 runs that ask until their interval is within a margin\n")

@@ -41,7 +41,7 @@ class AnswerRow(Struct, frozen=True, gc=False):
     people: Mapping[str, Any] | None = None
     """What real people said of the same card or item, by rater. None where the table is the model's alone."""
     looks: float = 1.0
-    """In a study that asks until it is clear, how many tests its looks count as."""
+    """In a run or a study that asks until it is clear, how many tests its looks count as."""
 
 
 class AnswerTable:
@@ -152,13 +152,21 @@ def _seats(items: Items) -> Iterator[tuple[str, int]]:
     return ((key, juror) for key, size in sizes for juror in jurors for _ in range(size))
 
 
+def _looks(run: Swarm, name: str) -> float:
+    if not (rule := run.opening.stopping):
+        return 1.0
+    if run.cell:
+        return method_of(rule).worth(len(rule.looks))
+    is_watched_mean = name == rule.measure and not run.definition.answer.fields[name].is_share
+    return method_of(rule).mean_tests if is_watched_mean else 1.0
+
+
 def table_of(runs: Sequence[Swarm], name: str, *, variant: int = 0, skip_is_no: bool | None = None) -> AnswerTable:
     """The answers to one field, where the runs are the repeats of one variant. Skips go by the tally unless told."""
     rows, items = list[AnswerRow](), runs[0].items
     seats = list(_seats(items)) if items else []
     skip_is_no = skips_count(runs[0], name) if skip_is_no is None else skip_is_no
-    rule = runs[0].opening.stopping
-    looks = method_of(rule).worth(len(rule.looks)) if rule and runs[0].cell else 1.0
+    looks = _looks(runs[0], name)
     for repeat, run in enumerate(runs):
         weights = run.weights
         for at, id in enumerate(run.opening.units):

@@ -20,12 +20,15 @@ SENDINGS = 4
 """How often one command sends a request that meets only rate limits and outages."""
 FIRST_LOOK, LAST_LOOK, SLOWING = 0.25, 60.0, 1.5
 """Seconds between two questions about a batch: at first, and at most. Each wait is so many times the one before."""
-SETTLING = 10.0
+SETTLING = 600.0
 """Seconds for a batch that was on its way, when its sender was cut off, to appear in the provider's list."""
+_LONGEST_SENDING = 7200.0
+"""Seconds for an upload and the call that follows it."""
 
 
-def settling(requests: int) -> float:
-    return SETTLING * (1 + requests / 2000)
+def settling(age: float, *, is_given_up: bool) -> float:
+    """How long to look for a batch that was planned so many seconds ago, before it counts as never sent."""
+    return SETTLING / 60 if is_given_up or age > _LONGEST_SENDING + SETTLING else SETTLING
 
 
 def apply(run: Run, entry: ev.Entry, event: ev.BatchEvent) -> None:
@@ -84,6 +87,19 @@ def require_planned(study: Run) -> None:
 
 def open_batches(run: Run) -> list[RecordedBatch]:
     return [batch for batch in run.batches.values() if not batch.is_closed]
+
+
+def sent_last(run: Run) -> ev.BatchPlanned | None:
+    """The latest batch that the provider has or may have, unless the run has asked outside batches since."""
+    sent = [batch.plan for batch in run.batches.values() if batch.id or not batch.is_closed]
+    starts = [member.last_start for member in run.members() if member.last_start] if sent and not run.foreign else []
+    return sent[-1] if starts and max(starts, key=lambda one: one.time).start.batch else None
+
+
+def was_cancelled(run: Run) -> bool:
+    """Ctrl-C leaves no message."""
+    stop = run.last_stop
+    return bool(stop and stop.cause == "interrupted" and stop.message and not open_batches(run))
 
 
 def require_collectable(run: Run, can_collect: Callable[[ev.BatchPlanned], bool]) -> None:

@@ -7,6 +7,8 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Callable, Coroutine, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
@@ -21,7 +23,7 @@ from ledger.agents.protocol import Agent, Outcome, Request
 from ledger.core import batches, pacing
 from ledger.core.resume import has_open_units
 from ledger.core.state import FATAL, PASSING, Attempt, RecordedBatch, Run
-from ledger.core.swarm import decide
+from ledger.core.swarm import decide, looks
 from ledger.core.swarm.answers import take_agents_reply
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
@@ -95,6 +97,8 @@ class _BatchJob:
         self._queue: dict[EndpointAgent, int] = {}
         """The most requests to have waiting at once, since the provider turned down more."""
         self._undeleted: set[str] = set()
+        self._no_twins: set[str] = set()
+        """The provider's ids of the batches that are known to be another's, or are dealt with."""
         self._last_words = ""
 
     def work(self) -> Job:
@@ -103,6 +107,9 @@ class _BatchJob:
             if not (yield from self._send_open_units()):
                 break
             yield from self._settle()
+        if not self._cancels and (expired := sum(looks.expired_for_good(into.run) for into, _ in self._members)):
+            words = f"the batches expired twice with {count(expired, 'request')} unserved, so the look stays open"
+            self._driver.stop_after(ev.PassEnded(cause="error", message=words))
         if self._cancels and has_open_units(self._run):
             self._driver.halt(ev.PassEnded(cause="interrupted", message="--cancel sends nothing more"))
 
@@ -304,9 +311,33 @@ class _BatchJob:
             for step in list(steps):
                 if not (yield from _until_idle(step)):
                     steps.remove(step)
+            yield from self._cancel_twins()
             if steps:
                 yield from self._wait(pause)
                 pause = min(pause * batches.SLOWING, batches.LAST_LOOK)
+
+    def _cancel_twins(self) -> Steps[None]:
+        """A batch that was taken for unsent may appear after all, while its requests are in another."""
+        unsent = [batch.plan for batch in self._run.batches.values() if batch.is_closed and batch.id is None]
+        self._no_twins.update(batch.id for batch in self._run.batches.values() if batch.id)
+        for agent, plan in ((agent, plan) for plan in unsent for agent in filter(None, set(self._agents))):
+            with suppress(ServiceFailed):  # It is looked for again at the next question.
+                alike = (yield from self._once(agent, partial(agent.batches.like, plan))) if agent.sent(plan) else []
+                for one in alike:
+                    if one.id not in self._no_twins and (one.name or one.ending):
+                        yield from self._cancel_twin(agent, plan.name, one)
+
+    def _cancel_twin(self, agent: EndpointAgent, name: str, remote: RemoteBatch) -> Steps[None]:
+        if remote.name or (yield from self._is_ours(agent, name, remote)):
+            self._driver.warn(
+                f"The batch {remote.id} appeared after it was taken for unsent. It is not used, and is cancelled if "
+                "it still runs. The provider bills what it had finished, which is not in this run's bill."
+            )
+            if not remote.ending:
+                yield from self._once(agent, partial(agent.batches.cancel, remote.id))
+                return
+            yield from self._once(agent, partial(agent.batches.delete, remote))
+        self._no_twins.add(remote.id)
 
     def _see_through(self, agent: EndpointAgent, batch: RecordedBatch) -> Job:
         """The rest of one batch's life. It yields None whenever it has to wait for the provider."""
@@ -351,7 +382,9 @@ class _BatchJob:
         plan, service = batch.plan, agent.batches
         others = {known.id for known in self._run.batches.values()}
         is_whole = len(self._waiting(batch)) == plan.requests  # Or it was never sent, or is known to be unsent.
-        ends, told = time.monotonic() + batches.settling(plan.requests), False
+        age = (datetime.now(UTC) - datetime.fromisoformat(batch.time)).total_seconds()
+        seconds = batches.settling(age, is_given_up=self._cancels)
+        ends, told, pause = time.monotonic() + seconds, False, batches.FIRST_LOOK
         while is_whole:
             is_late = time.monotonic() >= ends
             alike = [one for one in (yield from self._ask(agent, partial(service.like, plan))) if one.id not in others]
@@ -371,7 +404,13 @@ class _BatchJob:
             elif is_late:
                 break
             else:
-                yield from self._wait(min(max(ends - time.monotonic(), 0), batches.SETTLING / 5))
+                if pause == batches.FIRST_LOOK and not self._cancels:
+                    self._driver.note(
+                        f"The provider does not list a batch that may have reached it. So that it is not paid twice, "
+                        f"it is sent again only after {seconds:.0f} s. To give it up sooner, leave and add --cancel."
+                    )
+                yield from self._wait(min(max(ends - time.monotonic(), 0), pause, batches.LAST_LOOK))
+                pause *= batches.SLOWING
         yield from self._close_unsent(agent, batch)
 
     def _is_ours(self, agent: EndpointAgent, name: str, remote: RemoteBatch) -> Steps[bool]:

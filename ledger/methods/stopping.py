@@ -9,11 +9,13 @@ from msgspec import Struct
 FIRST_LOOK = 20
 _CHANCE = 0.05
 _Z = 1.959963984540054
+MEAN_TESTS, _Z_OF_MEAN = 1.7, 2.178
+"""A single run's mean has the interval of one of so many tests: a skewed number stops early when it is too low."""
 
 Scores = Mapping[int, tuple[float, float]]
 """By its turn, of each card or item that has an answer: its score, of which more is better, and its weight."""
 Why = Literal["behind", "ahead", "close", "narrow"]
-"""The variant is clearly behind; it is the last one left; no variant can get clear; the interval is narrow enough."""
+"""The variant is dropped; it is the last one left; no variant is likely to get clear; the interval is narrow enough."""
 
 
 def looks_up_to(ceiling: int) -> tuple[int, ...]:
@@ -27,7 +29,7 @@ def looks_up_to(ceiling: int) -> tuple[int, ...]:
 
 def worth(looks: int) -> float:
     """How many separate tests so many looks count as. They share most of their answers, so it is fewer."""
-    return 1 + 0.7 * (looks - 1)
+    return 1 + 0.8 * (looks - 1)
 
 
 class Lead(Struct, frozen=True):
@@ -114,7 +116,7 @@ def is_narrow(scores: Scores, margin: float, is_share: bool) -> bool:
     error = max(spread / sqrt(df), hypot(*(share * off / sqrt(1 - share) for share, off in offs)))
     if not is_share:
         varies = len({score for score, _ in scores.values()}) > 1
-        return varies and (_Z + 2.4 / df + 3 / df**2) * error * (1 + 1 / sqrt(2 * df)) <= margin
+        return varies and (_Z_OF_MEAN + 3.2 / df + 5 / df**2) * error * (1 + 1 / sqrt(2 * df)) <= margin
     size, rate = min(size, 1 + (spread / error) ** 2) if error else size, min(abs(mean), 1.0)
     pull = _Z * _Z / size
     return (abs(0.5 - rate) * pull + sqrt(rate * (1 - rate) * pull + pull * pull / 4)) / (1 + pull) <= margin
@@ -126,7 +128,8 @@ class StoppingMethod(Struct, frozen=True):
     lead: Callable[[Scores, Scores], Lead]
     judge: Callable[[Mapping[int, Scores], int, Sequence[int]], Judged]
     is_narrow: Callable[[Scores, float, bool], bool]
+    mean_tests: float
 
 
-METHODS = {1: StoppingMethod(looks_up_to, worth, lead, judge, is_narrow)}
+METHODS = {1: StoppingMethod(looks_up_to, worth, lead, judge, is_narrow, MEAN_TESTS)}
 LATEST = 1

@@ -62,8 +62,8 @@ def _played(planned_runs, answers):
 
 
 def studies(rng, study, rates, times):
-    """How often a winner is named, and it is the best; the mean answers; how often one of the best is dropped; and how
-    often a variant's interval, and a lead's, holds the truth."""
+    """How often a winner is named, and it is the best; the mean answers; how often one of the best is dropped, and is
+    called behind; and how often a variant's interval, and a lead's, holds the truth."""
     cuts, rows = [NORMAL.inv_cdf(rate) for rate in rates], []
 
     def answers():
@@ -88,6 +88,7 @@ def studies(rng, study, rates, times):
                 bool(found.winner) and truth(found.winner) == max(rates),
                 found.valid,
                 any(one.dropped and truth(one.values) == max(rates) for one in found.variants),
+                any(one.behind.clear and truth(one.values) == max(rates) for one in found.variants[1:]),
                 fmean(one.low <= truth(one.values) <= one.high for one in found.variants),
                 fmean(leads),
             )

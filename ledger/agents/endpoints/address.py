@@ -69,6 +69,8 @@ def address_of(dialect: Dialect, base_url: str | None, key_env: str | None, env:
         raise SwarmError(
             f"{source} may not hold a user or a password. Put the key in a variable, and name that with --key-env NAME."
         )
+    if "[redacted" in parts.geturl():
+        raise SwarmError(f"{source} holds [redacted], in place of a part that could be a key. Give the whole address.")
     own = (key_env,) if key_env else _makers_variables(parts)
     is_usual = usual is not None and parts[:3] == usual[:3] and not key_env
     variables = own + (_makers_variables(urlsplit(dialect.DEFAULT_URL)) if is_usual else ())

@@ -14,11 +14,12 @@ from msgspec.structs import replace
 
 from ledger.agents.endpoints import Body, Dialect, prices
 from ledger.agents.endpoints.address import address_of
-from ledger.agents.endpoints.batches import SERVICES, BatchService, RemoteBatch, ServiceFailed, is_queue_full
+from ledger.agents.endpoints.batches import HOUR_MARK, SERVICES, BatchService, RemoteBatch, ServiceFailed, is_queue_full
 from ledger.agents.endpoints.responses import NoResponse, PromptCuts, Response, ResponseOutcome, about_limit, judge
 from ledger.agents.failures import excerpt, of_error, shorten
 from ledger.agents.protocol import AgentChoice, EndpointOptions, Outcome, PriceQuote, Request
 from ledger.core.pacing import Ceiling
+from ledger.core.state import OWN
 from ledger.errors import SwarmError
 from ledger.events import BatchPlanned, Failure
 from ledger.seal import encode
@@ -85,7 +86,16 @@ class EndpointAgent:
 
     @cached_property
     def _batch_tariff(self) -> prices.Tariff | None:
-        return self._usual_tariff and self._usual_tariff.in_batch()
+        return self._usual_tariff and self._usual_tariff.in_batch(self._caches_for_an_hour)
+
+    @property
+    def _caches_for_an_hour(self) -> bool:
+        """In a batch, which outlasts the usual five minutes."""
+        return self.choice.name == "anthropic"
+
+    @property
+    def given_price(self) -> tuple[float, float] | None:
+        return (price[0], price[1]) if (price := self._options.price) else None
 
     @cached_property
     def _usual_tariff(self) -> prices.Tariff | None:
@@ -315,7 +325,7 @@ class EndpointAgent:
 
     def without_batches(self, failed: ServiceFailed) -> SwarmError:
         server = urlsplit(self.address).netloc
-        return SwarmError(f"The server at {server} has no batches. Give the same command without --batch. {failed}")
+        return SwarmError(f"The server at {server} has no batches. Give --no-batch in place of --batch. {failed}")
 
     async def _call(self, method: str, route: str, body: "bytes | Form | None", query: Mapping[str, str]) -> bytes:
         path = urlsplit(self._address.url).path.removesuffix(self._dialect.PATH) + route
@@ -335,7 +345,8 @@ class EndpointAgent:
     def batch_body(self, request: Request) -> tuple[Body, bool]:
         """The request as a batch holds it, and whether it has a schema."""
         held = None if self._takes_schema is False else self._schema_value(request)
-        body, limit = self._body(request, held, {} if self._takes_mark is False else self._mark)
+        mark = HOUR_MARK if self._caches_for_an_hour else self._mark
+        body, limit = self._body(request, held, {} if self._takes_mark is False else mark)
         return body | ({self._limit_field: min(limit, self._longest or limit)} if limit else {}), held is not None
 
     def unserved(self, failure: Failure, message: str) -> Outcome:
@@ -352,6 +363,7 @@ class EndpointAgent:
             return self.unserved("interrupted", "Its batch was cancelled before its turn came.")
         if result == "failed":
             failure = "rate-limit" if is_queue_full(batch.problem) else of_error(batch.problem).failure
+            failure = "outage" if failure in OWN else failure  # It is no unit's doing, and takes no unit's chance.
             return self.unserved(failure, f"Its batch failed: {batch.problem or 'no reason is given'}")
         if not isinstance(result, Response):
             return Outcome(elapsed_ms=0, failure="error", message="The results of its batch have no line for it.")

@@ -27,6 +27,7 @@ _Id = Annotated[str, Meta(pattern=BATCH_ID)]
 Call = Callable[[str, str, "bytes | Form | None", Mapping[str, str]], Awaitable[bytes]]
 """Sends a method to a path, with a body and a query, and gives the response's body. Raises ServiceFailed."""
 Ending = Literal["completed", "expired", "cancelled", "failed"]
+HOUR_MARK: Body = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
 _ERROR_STATUSES = {"invalid_request_error": 400, "authentication_error": 401, "billing_error": 402}
 _ERROR_STATUSES |= {"permission_error": 403, "not_found_error": 404, "rate_limit_error": 429, "request_too_large": 413}
 _ENDINGS: dict[str, Ending] = {

@@ -32,6 +32,8 @@ _USUAL_TEXT_BYTES = 300
 _CLOSED_VALUE_BYTES = 12
 _CACHE_WRITE_FACTOR = 1.25
 """What a token that is written to the cache costs, over a plain one, where a server counts such tokens."""
+_HOUR_WRITE_FACTOR = 2.0
+"""The same for Anthropic's cache of one hour."""
 _BATCH_SHARE = 0.5
 """Of the usual price, where the list has none for batches."""
 _TIER_KEYS = ("service_tier", "speed")
@@ -64,9 +66,12 @@ class Tariff(Struct, frozen=True):
     """The prices of the service tiers that have their own, such as `flex` and `priority`."""
     listed_batch: "Tariff | None" = None
 
-    def in_batch(self) -> "Tariff":
+    def in_batch(self, caches_for_an_hour: bool = False) -> "Tariff":
         halved = tuple(Price(*(rate * _BATCH_SHARE for rate in astuple(price))) for price in self.prices)
         found = self.listed_batch or Tariff(self.source, halved, self.steps)
+        if caches_for_an_hour:
+            dearer = (replace(price, cache_written=price.input * _HOUR_WRITE_FACTOR) for price in found.prices)
+            found = replace(found, prices=tuple(dearer))
         share = "" if self.listed_batch else "half of "
         return replace(found, source=f"the batch price: {share}{self.source.removeprefix('from ')}")
 

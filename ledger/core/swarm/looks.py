@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from math import fsum
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from ledger import events as ev
@@ -67,9 +67,18 @@ def furthest_behind(runs: Sequence[Swarm]) -> list[Swarm]:
     return [run for run in runs if run.next_look == cards]
 
 
+def expired_for_good(run: Swarm) -> int:
+    """How many units of the open look lost their last chance to a batch's expiry, which is not their failure."""
+    units = (run.units[id] for id in run.out_of_chances if run.next_look and id not in run.erased_cards)
+    last = (unit.setback for unit in units if unit.answer is None)
+    return sum(
+        isinstance(one, ev.AgentFinished) and one.failure == "timeout" and one.saved_usd is not UNSET for one in last
+    )
+
+
 def look_due(run: Swarm) -> ev.LookTaken | None:
     """A look waits for every unit before it to have an answer, or to have used its chances."""
-    if (cards := run.next_look) is None or run.batched:
+    if (cards := run.next_look) is None or run.batched or expired_for_good(run):
         return None
     if any(chances_left(run, id) for id in run.units if run.is_due(id)):
         return None

@@ -65,9 +65,11 @@ NO_MEASURE = "No variant is ranked: that takes a question that is a boolean, a s
 _METHOD = f"A lead is measured card by card. Its interval and its p are corrected for the number of variants. {NOTE}"
 _CORRECTED = "The cards are those that people answered. A lead's interval and p allow for the number of variants."
 _BY_RULE = (
-    "A lead is measured card by card, and every interval and p is corrected for the looks. A figure over several "
-    f"variants rests on the cards that were put to all of them. {NOTE}"
+    "A lead is measured card by card. Every interval and p is corrected for the looks, and a lead that is not the "
+    "winner's for the number of variants too. A figure over several variants rests on the cards that were put to all "
+    f"of them. {NOTE}"
 )
+_REVENUE_OPEN = "Which earns the most is open: the rule dropped variants without regard to revenue."
 _BY_GROUP = (
     "Each figure is averaged over the other factors. A * is clearly ahead of the factor's other values in that group. "
     "That is corrected for the number of groups."
@@ -141,7 +143,8 @@ def _dropped(found: Findings, one: Variant | Level) -> str:
     if not (isinstance(one, Variant) and one.dropped):
         return _short_by(one.behind, found.share)
     by = "" if one.dropped.behind == found.leader else f", behind {found.label(one.dropped.behind)}"
-    return f"after {one.dropped.cards}{by}: {_lead(one.behind, found.share)}"
+    doubt = "" if one.behind and one.behind.clear else ", not shown to be worse"
+    return f"after {one.dropped.cards}{by}{doubt}: {_lead(one.behind, found.share)}"
 
 
 def size(found: Findings) -> str:
@@ -180,6 +183,9 @@ def _of_models_alone(found: Findings) -> list[str]:
 
 def _leads_on(found: Findings) -> Iterator[str]:
     """Where a price is varied: a few words for the opening, and then the figures."""
+    if found.revenue and found.revenue.leader is None:
+        yield from (_REVENUE_OPEN, "To measure revenue, leave out --until-clear.")
+        return
     if (revenue := found.revenue) is None or not (top := revenue.variants[0]).estimate:
         return
     own = next(one for one in revenue.variants if one.values == found.leader)
@@ -227,10 +233,10 @@ def headline(found: Findings) -> list[str]:
     if found.models and found.models.same_leader is False:
         rest.append("The models do not agree on the leader.")
     if found.winner:
-        second = found.rivals[1]
+        second, over_all = found.rivals[1], all(one.behind and one.behind.clear for one in found.rivals[1:])
         said = [
             f"Winner: {found.label(first.values)}, {gist}. {on}".strip(),
-            f"{figure}, clearly ahead of every other.",
+            f"{figure}, {'clearly ahead of' if over_all else 'and it outlasted'} every other.",
             f"Its lead over the next, {found.label(second.values)}, is {_lead(second.behind, share)}."
             if not second.dropped or second.dropped.behind == first.values
             else f"The last to be dropped was {found.label(second.values)}, {_dropped(found, second)}.",
@@ -243,7 +249,7 @@ def headline(found: Findings) -> list[str]:
         said = [
             f"No clear winner. The leader is {found.label(first.values)}, {gist}. {on}".strip(),
             f"{figure}.",
-            f"It cannot be told from {tied}.",
+            f"It cannot be told from {tied}." if tied else "Its lead rests on answers that the rule has not judged.",
             *list(_on_other_cards(found))[:1],
         ]
     return [*said, *filter(None, rest)]
@@ -266,6 +272,11 @@ def _effect_sentence(found: Findings, name: str) -> str:
     first, close = effect.levels[0], [names[one.value] for one in effect.levels if one.behind and not one.behind.clear]
     if effect.clear:
         return f"Clearly ahead of every other value is {names[first.value]}."
+    if not close:
+        return f"The leader is {names[first.value]}."
+    if len(found.effects.keys() - {MODEL}) > 1 and any(one.dropped for one in found.rivals):
+        shared = count(first.cards, "item" if found.items else "card")
+        return f"The effect of {name} is open: it rests on the {shared} that all variants had before any was dropped."
     if len(close) == len(effect.levels) - 1:
         return f"No clear effect of {name}."
     return f"The leader is {names[first.value]}, but it cannot be told from {', '.join(close)}."
@@ -363,12 +374,14 @@ def _revenue(found: Findings, revenue: Revenue) -> Section:
             small(_short_by(one.behind and _in_cents(one.behind), False)),
         )
         mark = AxisMark(one.estimate, (one.low, one.high), "outdone" if stands == "behind" else "")
-        cells = with_interval(one, False), with_interval(one.take_up, True), gap
+        cells = with_interval(one, False), with_interval(one.take_up, True), gap if revenue.leader else str(one.cards)
         answers = _behind(found, one.values, revenue.field)
         rows.append(TableRow(clipped(found.label(one.values), 200), cells, [mark], answers))
     axis = axis_of((end for one in revenue.variants for end in (0, one.estimate, one.high)), share=False)
-    bars = Bars(("revenue (95% interval)", "take-up (95% interval)", "the lead in revenue"), rows, axis)
+    last = "the lead in revenue" if revenue.leader else "cards"
+    bars = Bars(("revenue (95% interval)", "take-up (95% interval)", last), rows, axis)
     note = f"{_revenue_is(found, revenue)} It is for each card that answered, and take-up is that share."
+    note += "" if revenue.leader else f" {_REVENUE_OPEN}"
     splits = (_revenue_by(found, revenue, name) for name in revenue.groups)
     return Section("Take-up and revenue", [bars, *splits, Note(note)], kind="ranked", id="revenue")
 

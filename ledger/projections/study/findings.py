@@ -149,6 +149,8 @@ class Earning(Estimate, frozen=True):
 
 
 class Revenue(Contest, frozen=True, kw_only=True, rename="camel"):
+    """Once a stopping rule has dropped a variant, it has no leader, and its variants are in the order of the design."""
+
     variants: tuple[Offer, ...]
     factor: str
     field: str
@@ -235,7 +237,10 @@ def cells_by_variant(study: Study) -> list[tuple[Values, list[Swarm]]]:
 def _contest(asked: Sequence[Asked], *, by_rule: bool = False) -> Contest:
     """`by_rule` is for the very variants and answers that a stopping rule judged."""
     tables, cells = [one.table for one in asked], [one.cells for one in asked]
-    places, dropped = raced(tables, cells, [one.values for one in asked]) if by_rule else (ranking(tables), {})
+    if by_rule:
+        places, dropped, has_won = raced(tables, cells, [one.values for one in asked])
+    else:
+        dropped, has_won = {}, has_winner(places := ranking(tables))
     first, *others = variants = [
         Variant(
             **asdict(place.figure),
@@ -248,9 +253,9 @@ def _contest(asked: Sequence[Asked], *, by_rule: bool = False) -> Contest:
         for place in places
     ]
     return Contest(
-        winner=first.values if has_winner(places) else None,
+        winner=first.values if has_won else None,
         leader=first.values if first.answers else None,
-        tied=tuple(one.values for one in others if one.behind and not one.behind.clear),
+        tied=tuple(one.values for one in others if one.behind and not (one.behind.clear or has_won)),
         variants=tuple(variants),
     )
 
@@ -321,6 +326,11 @@ def levels(
     return [join([one.table for one in asked if one.values[factor.name] == value]) for value in factor.values]
 
 
+def _on_same_cards(asked: Sequence[Asked]) -> list[Asked]:
+    shared = set.intersection(*({row.unit for row in one.table.rows} for one in asked))
+    return [replace(one, table=one.table.where(lambda row: row.unit in shared)) for one in asked]
+
+
 def _unranked(factor: ev.Factor, tables: Sequence[AnswerTable]) -> Effect:
     each = zip(factor.values, tables, strict=True)
     return Effect(tuple(Level(**asdict(estimate(table)), value=value, behind=None) for value, table in each), False)
@@ -385,6 +395,18 @@ def revenue_plan(opening: ev.StudyCreated) -> Iterator[str]:
         yield f'Revenue will be {price.name} times the share of yes to "{sale}".'
 
 
+def revenue_left_open(opening: ev.StudyCreated) -> Iterator[str]:
+    if opening.base.stopping and any(revenue_plan(opening)):
+        yield (
+            f'--until-clear drops variants by "{opening.base.stopping.measure}", and not by revenue. A dearer one may '
+            "go first, and then the study cannot say which earns the most. To learn that, leave out --until-clear."
+        )
+
+
+def _has_dropped(asked: Sequence[Asked]) -> bool:
+    return any(cell.ended == "behind" for one in asked for cell in one.cells)
+
+
 def _earned(table: AnswerTable, price: float, most: float) -> AnswerTable:
     return table.recoded(Takings(min=0, max=most, price=price), lambda buys: price * buys)
 
@@ -393,9 +415,11 @@ def _revenue(sales: Sequence[Asked], factor: ev.Factor, field: str, leader: Valu
     if not (xs := amounts(factor)) or min(xs) < 0:
         return None
     prices, offers = dict(zip(factor.values, xs, strict=True)), list[Offer]()
-    contest = _contest(
-        [replace(one, table=_earned(one.table, prices[one.values[factor.name]], max(xs))) for one in sales]
-    )
+    earned = [replace(one, table=_earned(one.table, prices[one.values[factor.name]], max(xs))) for one in sales]
+    if is_open := _has_dropped(sales):
+        contest = Contest(variants=tuple(_contest([one]).variants[0] for one in earned))
+    else:
+        contest = _contest(earned)
     for one in contest.variants:
         price, bought = (
             prices[one.values[factor.name]],
@@ -406,7 +430,7 @@ def _revenue(sales: Sequence[Asked], factor: ev.Factor, field: str, leader: Valu
     at = [one.values for one in offers].index(leader)
     leads_on = tuple(name for name, own in figures.items() if own[at] and own[at] == max(filter(None, own)))
     fields: dict[str, Any] = asdict(contest) | {"variants": tuple(offers)}
-    return Revenue(**fields, factor=factor.name, field=field, leads_on=leads_on)
+    return Revenue(**fields, factor=factor.name, field=field, leads_on=() if is_open else leads_on)
 
 
 def _by_group(revenue: Revenue, sales: ByGroup) -> Revenue:
@@ -598,9 +622,11 @@ def findings_of(
         if same_cards and len(over := _over_models(asked)) > 1:
             rivals, pooled = over, _contest(over, by_rule=by_rule)
             contest = replace(pooled, variants=contest.variants)
-    by_level = {factor.name: levels(factor, asked) for factor in varied}
+    chosen = [factor.name for factor in varied if factor.name != MODEL]
+    shared = _on_same_cards(asked) if len(chosen) > 1 and _has_dropped(asked) else asked
+    by_level = {factor.name: levels(factor, shared) for factor in varied}
     effects = {factor.name: effect(factor, by_level[factor.name]) for factor in varied}
-    if by_rule and len(chosen := [factor.name for factor in varied if factor.name != MODEL]) == 1:
+    if by_rule and len(chosen) == 1:
         effects[chosen[0]] = _as_effect(pooled or contest, chosen[0])
     has_answers = any(one.answers for one in contest.variants)
     every_group = _groups_in(study.cells)
@@ -649,7 +675,7 @@ def findings_of(
         groups=by_group,
         reversals=tuple(_reversals(by_group, effects)),
         changes=_changes(asked) if opening.repeats > 1 and has_answers else None,
-        until_clear=stopped(study.members()),
+        until_clear=stopped(study.members(), of_study=True),
         capped=bool(study.last_stop and study.last_stop.cause == "max-cost"),
         weight=weight_of(opening.base),
         items=len({key for cell in study.members() for key in cell.keyed()}) if opening.base.items else None,

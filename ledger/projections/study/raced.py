@@ -1,6 +1,11 @@
-"""The ranking of a study that asked until it was clear. Its leads are tested as its stopping rule tests them."""
+"""The ranking of a study that asked until it was clear.
+
+The rule's bound decides whom to stop asking, and so who wins. To call a variant worse takes more: the answers picked
+the one that it is measured from, so its gap is also corrected for all the pairs of variants.
+"""
 
 from collections.abc import Sequence
+from math import comb
 from typing import cast
 
 from msgspec import Struct
@@ -31,7 +36,7 @@ def is_judged_by_rule(study: Study, measure: str | None) -> bool:
     return bool(rule and rule.measure == measure and study.answered and uncut)
 
 
-def _gap(lead: Lead, table: AnswerTable) -> Gap:
+def _gap(lead: Lead, table: AnswerTable, pairs: float) -> Gap:
     if not lead.cards:
         return Contrast(None, 0).judged()
     value, error, (least, most) = lead.total / lead.weight, lead.noise / lead.weight, table.field.bounds
@@ -39,14 +44,14 @@ def _gap(lead: Lead, table: AnswerTable) -> Gap:
     def interval(alpha: float) -> Interval | None:
         return (value - normal_reach(alpha) * error, value + normal_reach(alpha) * error) if error else None
 
-    gap = Contrast(value, lead.cards, lead.p, "sequential", interval, most - least).judged(table.looks)
+    gap = Contrast(value, lead.cards, lead.p, "sequential", interval, most - least).judged(table.looks * pairs)
     return replace(gap, clear=gap.clear and value > 0)
 
 
 def raced(
     tables: Sequence[AnswerTable], arms: Sequence[Sequence[Swarm]], values: Sequence[Values]
-) -> tuple[list[Place], dict[int, Dropped]]:
-    """The variants that lasted longest come first, and among those the best."""
+) -> tuple[list[Place], dict[int, Dropped], bool]:
+    """The variants that lasted longest come first, and among those the best. The last is whether the first has won."""
     rule = cast(ev.Stopping, arms[0][0].stopping)
     weights = arms[0][0].with_unasked().weights
     endings, scores, figures = decided(arms)[0], [scores_of(arm, weights) for arm in arms], list(map(estimate, tables))
@@ -57,8 +62,13 @@ def raced(
         return at in dropped, not tables[at].scores, -dropped.get(at, (0, 0))[0], sign * (figures[at].estimate or 0)
 
     leader, *others = sorted(range(len(tables)), key=standing)
+    ahead = {at: dropped[at][1] if at in dropped else leader for at in others}
+    leads = {at: method_of(rule).lead(scores[ahead[at]], scores[at]) for at in others}
+    still_holds = all(leads[at].is_clear(tables[at].looks) for at in others)  # Answers may be voided, or come late.
+    has_won = bool(others) and all(at in dropped for at in others) and still_holds
     places = [Place(leader, figures[leader], None)]
-    for at in others:
-        ahead = dropped[at][1] if at in dropped else leader
-        places.append(Place(at, figures[at], _gap(method_of(rule).lead(scores[ahead], scores[at]), tables[at])))
-    return places, {at: Dropped(rule.looks[looks - 1], values[ahead]) for at, (looks, ahead) in dropped.items()}
+    for at in others:  # A winner's own lead is false only if the winner is, and the rule allows for that.
+        pairs = 1 if has_won and ahead[at] == leader else comb(len(tables), 2)
+        places.append(Place(at, figures[at], _gap(leads[at], tables[at], pairs)))
+    drops = {at: Dropped(rule.looks[looks - 1], values[by]) for at, (looks, by) in dropped.items()}
+    return places, drops, has_won

@@ -7,6 +7,7 @@ from msgspec import Struct
 from ledger.analysis.distributions import ALPHA, t_quantile
 from ledger.analysis.table import Sample
 from ledger.core.approval import aim
+from ledger.core.swarm.looks import method_of
 from ledger.core.swarm.state import Swarm
 from ledger.projections.swarm.stopped import plan_sentence
 from ledger.text import js
@@ -39,9 +40,11 @@ def outlook(run: Swarm, *, in_study: bool = False) -> Outlook | None:
     field, cards = run.definition.answer.fields[name := run.definition.tested[0]], len(run.keyed())
     size, reach = Sample([0.0] * cards, list(run.weights.values())).size, field.bounds[1] - field.bounds[0]
     unit, spread = ("share", 0.5) if field.is_share else ("amount", reach / 4) if isfinite(reach) else ("sd", 1.0)
-    least, rests = None, f"With {count(cards, 'item' if run.items else 'card')}"
+    rule = run.stopping
+    tests = method_of(rule).worth(len(rule.looks)) if rule and in_study else 1.0
+    least, rests = None, f"{'At its ceiling of' if rule else 'With'} {count(cards, 'item' if run.items else 'card')}"
     if size >= _FEWEST:
-        errors = t_quantile(1 - ALPHA / 2, size - 1) + t_quantile(POWER, size - 1)
+        errors = t_quantile(1 - ALPHA / 2 / tests, size - 1) + t_quantile(POWER, size - 1)
         least = js.rounded(errors * spread * sqrt(2 / size) + (1 / size if field.is_share else 0), 4)
     if least is None or least >= reach:
         least, said = None, f'{rests}, no difference in "{name}" is likely to be detected. That takes more of them.'
@@ -56,6 +59,7 @@ def outlook(run: Swarm, *, in_study: bool = False) -> Outlook | None:
             f'{rests}, it can detect a difference of about {by} in "{name}" {between}, four times in five, if {if_so}. '
             "Cards that answer both alike make that smaller."
         )
-    if rule := run.stopping:
+    if rule:
         said = f"{plan_sentence(run, rule)} {said}"
+        said += " That allows for the looks: a fixed design of this size detects a smaller one." * (tests > 1)
     return Outlook(name, "low" if field.low_wins else "high", least, unit, tuple(filter(None, (aim(run), said))))

@@ -40,8 +40,16 @@ def plan_sentence(run: Swarm, rule: ev.Stopping) -> str:
     )
 
 
-def stopped(runs: Sequence[Swarm]) -> Stopped | None:
-    """Of a single run, or of a study's cells."""
+def _lacked(run: Swarm) -> int:
+    """The units that were due at its last look, and had no answer then."""
+    if not (run.stopping and run.looks):
+        return 0
+    cards = run.stopping.looks[len(run.looks) - 1]
+    return sum(id not in run.looks[-1] and run.turn(id) < cards for id in run.units)
+
+
+def stopped(runs: Sequence[Swarm], *, of_study: bool = False) -> Stopped | None:
+    """Of a single run, of one cell, or of those cells of a study that a reader has kept."""
     if not (rule := runs[0].opening.stopping):
         return None
     last = max(runs, key=lambda run: (len(run.looks), run.ended != "behind"))
@@ -51,9 +59,13 @@ def stopped(runs: Sequence[Swarm]) -> Stopped | None:
     told = {
         None: f"It asks until {_aim(last, rule)}, and has not got there yet.",
         "ceiling": f"It was to ask until {_aim(last, rule)}, but reached its ceiling first, {after}.",
-        "behind": f"By its study's rule it was dropped {after}, since it was clearly behind.",
-        "close": f"By its rule it stopped {after}, since no variant could get clearly ahead within the ceiling.",
+        "behind": f"The rule dropped every variant that is shown here, the last {after}."
+        if of_study
+        else f"By its study's rule it was dropped {after}.",
+        "close": f"By its rule it stopped {after}, since a clear winner within the ceiling then seemed unlikely.",
         "narrow": f"By its rule it stopped {after}, since {_aim(last, rule)}.",
     }.get(ended, f"By its rule it stopped {after}, with one variant left.")
     spared = f" That saved {saved} of at most {count(ceiling, 'answer')}." if saved else ""
+    if lacked := sum(map(_lacked, runs)):
+        told += f" The rule decided without {count(lacked, 'answer')} that had failed or come late."
     return Stopped(rule.looks, rule.margin, ended, cards, ceiling, saved, told + spared)

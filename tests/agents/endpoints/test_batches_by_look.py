@@ -28,7 +28,7 @@ def test_each_look_is_one_batch_and_the_bill_tells_both_savings(panel, service):
     ran = panel("--vary price=4,5,9 --until-clear --batch --approved", n=100)
     sizes = [len(batch.requests) for batch in service.batches]
     assert (ran["status"], ran["replayed"], ran["study"]["winner"]) == ("complete", True, {"price": "4"})
-    assert sizes == [3 * 20, 2 * 6] and sum(sizes) == ran["study"]["valid"]
+    assert sizes == [3 * 20, 2 * 6, 2 * 8] and sum(sizes) == ran["study"]["valid"]
     saved = {one["by"]: one for one in ran["bill"]["saved"]}
     assert saved["until-clear"]["answers"] == 300 - sum(sizes) and saved["batch"]["answers"] == sum(sizes)
     assert saved["until-clear"]["costUsd"] == pytest.approx(ran["bill"]["costUsd"] * (300 / sum(sizes) - 1))
@@ -53,4 +53,4 @@ def test_a_study_that_is_left_while_a_look_waits_collects_it_and_goes_on(panel, 
     service.looks, service.after = 0, lambda _: None
     ran = panel("--vary price=4,5,9 --until-clear --batch --approved", n=100)
     assert (ran["run"], ran["status"], ran["replayed"]) == (left.run, "complete", True)
-    assert [len(batch.requests) for batch in service.batches] == [3 * 20, 2 * 6]
+    assert [len(batch.requests) for batch in service.batches] == [3 * 20, 2 * 6, 2 * 8]
