@@ -118,6 +118,7 @@ def _missing_lines(done: ledger.Ran | ledger.Studied, by_name: str, how: str, mo
     by_reason: dict[str, dict[str, None]] = {}
     for unit in done.missing:
         by_reason.setdefault(unit.reason, {})[unit.id] = None
+    most = 3 if done.stopped == "interrupted" else most  # They only wait for their turn, or in a batch.
     for reason, ids in islice(by_reason.items(), None if isinstance(done, ledger.Ran) else most):
         yield f"  {first_few(list(ids), most)}  {how}: {clipped(reason, 400)}"
     if done.stopped:

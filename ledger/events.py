@@ -825,6 +825,8 @@ class BatchPlanned(Fact, frozen=True, kw_only=True):
     after: str | None
     since: float
     """The provider's newest batch until now, and its time by the provider's clock. This one cannot be older."""
+    price: tuple[Annotated[float, Meta(ge=0)], Annotated[float, Meta(ge=0)]] | None = None
+    """The --price that it was sent with."""
 
 
 class BatchSent(Fact, frozen=True, kw_only=True):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, assert_never
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
 from ledger import events as ev
 from ledger.blobs import ReadBlob
@@ -17,7 +17,7 @@ from ledger.text.escaping import clipped, count, first_few
 from ledger.text.figures import dollars
 
 _ENDED = {
-    "behind": "this variant is clearly behind",
+    "behind": "this variant is dropped",
     "ahead": "this variant is ahead of every other",
     "close": "no variant can get clearly ahead",
     "narrow": "the interval is within the margin",
@@ -328,5 +328,8 @@ def _is_news(event: ev.Event) -> bool:
 
 
 def news_of(events: Iterable[ev.Event], prefix: str = "", set_up: tuple[str, ...] = ()) -> tuple[News, ...]:
-    told = filter(_is_news, events)
+    """A batch's requests end all at once, and get no line each."""
+    events = list(events)
+    batched = {e.unit for e in events if isinstance(e, ev.AgentFinished) and e.saved_usd is not UNSET}
+    told = (e for e in events if _is_news(e) and getattr(e, "unit", None) not in batched)
     return tuple(News(prefix + clipped(sentence(e, set_up), 400), isinstance(e, ev.AnswerFiled)) for e in told)
