@@ -18,6 +18,7 @@ from benchmarks.size import huge, scaling
 from benchmarks.stand_in import answer
 from benchmarks.stopping import stopping
 from benchmarks.study import study
+from benchmarks.team import team
 from benchmarks.timing import Case, Command, print_row, print_table
 from benchmarks.verbs import verbs
 from tests.support.project import FILES, PANEL
@@ -183,6 +184,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
         endpoints,
         study,
         reuse,
+        team,
         pairs,
         winners,
         votes,
