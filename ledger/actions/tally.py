@@ -9,7 +9,7 @@ from ledger.core.state import Run
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.events import StudyCreated
-from ledger.flows.witness import witness_of, witness_result
+from ledger.flows.witness import witness_result, witness_too_late
 from ledger.projections.swarm.counted import Counted
 from ledger.storage.files.paths import PathLike
 from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run, to_write
@@ -45,6 +45,6 @@ def tally(
 
 
 def _witnessed(opened: WritableRun[Run], count: "Callable[[], Counted | CountedStudy]") -> "Counted | CountedStudy":
-    witness_of(opened.root)  # A policy that cannot be read stops it before anything is recorded.
+    witness_too_late(opened)
     counted = count()
     return replace(counted, warnings=(*counted.warnings, *witness_result(opened)))

@@ -51,6 +51,16 @@ def witness_start(opened: WritableRun[Run]) -> tuple[str, ...]:
     return (f'The run could not be noted at "{witness}", so it goes on with the caveat unwitnessed. {why}',)
 
 
+def witness_too_late(opened: WritableRun[Run]) -> None:
+    """Before a first tally. A run that is not noted by now had its answers with no witness."""
+    run = opened.run
+    if (witness := witness_of(opened.root)) and not (
+        run.tallied or run.foreign or run.missed_witness or _is_noted(opened)
+    ):
+        with opened.writing() as batch:
+            batch.add(ev.WitnessMissed(remote=witness))
+
+
 def witness_result(opened: WritableRun[Run]) -> tuple[str, ...]:
     """Gives warnings."""
     if (witness := witness_of(opened.root)) and (failure := _failure(opened, witness)):

@@ -183,6 +183,17 @@ def test_damage_at_the_remote_is_told_and_stops_nothing(team):
     assert listed(other) == {run}
 
 
+def test_a_note_from_elsewhere_cannot_say_that_our_run_asked_something_else(team):
+    earlier, run = tallied(team.first), tallied(team.first)
+    team.first.ok("sync")
+    [held] = (team.first.root / ".bmad-plus/swarm/register/team/registers").iterdir()
+    shared = json.loads(held.read_bytes().splitlines()[-1])
+    shared |= {"hash": "0", "note": shared["note"] | {"question": None}}
+    put(team, "registers/0", {"a": json.dumps(shared).encode() + b"\n"})
+    team.first.ok("sync")
+    assert earlier in caveats_of(team.first, run)["other-tries"]
+
+
 def test_a_ledger_goes_only_when_named_and_again_when_it_has_grown_or_was_erased(team):
     first, other = team.first, team.clone("other")
     run = tallied(first)

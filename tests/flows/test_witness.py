@@ -62,6 +62,13 @@ def test_a_remote_that_hangs_is_given_up_and_nothing_is_left_running(team, tmp_p
     assert "unwitnessed" in caveats_of(team.first, made["run"])
 
 
+def test_a_run_that_began_with_the_policy_set_aside_carries_the_caveat(team):
+    (team.first.root / ".swarm/policy.toml").unlink()
+    run = team.first.panel()
+    team.first.write(".swarm/policy.toml", WITNESS)
+    assert list(caveats_of(team.first, tallied(team.first, run=run))) == ["unwitnessed"]
+
+
 def test_a_project_in_a_subfolder_is_under_the_repositorys_policy(team):
     run = Project(team.first.root / "research").panel()
     team.first.ok("sync")

@@ -66,7 +66,9 @@ def _tries(root: Path, run: Run, notes: dict[str, RunNoted], present: list[str])
             same[id] = note if note and note.seq >= same[id].seq else same[id]  # A ledger may have been cut.
     by_age = sorted(same.values(), key=lambda note: note.created_at)
     exact = {id for id, note in same.items() if notes.get(id, note).question in questions}
-    return other_tries(run, (replace(note.gave, reworded=note.run not in exact) for note in by_age if note.gave))
+    tries = [replace(note.gave, reworded=note.run not in exact) for note in by_age if note.gave]
+    studies = {one.study for one in tries if one.study and not one.reworded}  # Their other variants are no tries.
+    return other_tries(run, (one for one in tries if not (one.reworded and one.study in studies)))
 
 
 def _blocks(root: Path, run: Run, notes: dict[str, RunNoted], present: list[str]) -> tuple[Block, ...]:

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ledger import layout
+from ledger.core.register import RunNoted
 from ledger.core.team import SharedNote, lines_of, shared_note
 from ledger.storage.files.reading import names_in, read_if_regular
 from ledger.storage.files.writing import Folder, ensure_ignored
@@ -64,12 +66,19 @@ def notes_in(*registers: bytes) -> Iterator[SharedNote]:
     return filter(None, map(shared_note, dict.fromkeys(line for data in registers for line in lines_of(data))))
 
 
+def _as_asked(theirs: RunNoted, ours: RunNoted | None) -> RunNoted:
+    """Nobody else can say what a run of ours asked."""
+    return replace(theirs, question=ours.question, sketch=ours.sketch) if ours else theirs
+
+
 def team_register(root: Path, own: Register | None = None) -> Register:
     """The notes of the whole team, with the project's `own` last. Its hashes and its problem are those of `own`."""
     own = own or read_register(root)
     ours, every = set(own.hashes), (*copies(root, KEPT).values(), *copies(root, REGISTERS).values())
     theirs = [shared for shared in notes_in(*every) if shared.hash not in ours]
-    notes, by = [*(one.note for one in theirs), *own.notes], [*(one.by for one in theirs), *own.by]
+    first = {note.run: note for note in reversed(own.notes) if not note.imported}
+    notes = [*(_as_asked(one.note, first.get(one.note.run)) for one in theirs), *own.notes]
+    by = [*(one.by for one in theirs), *own.by]
     return Register(notes, own.hashes, own.problem, by, len(theirs))
 
 
