@@ -1,7 +1,7 @@
 """`approve`: let a refused run go ahead as a new run, let a paused chain go on, or sign an outcome."""
 
 from collections.abc import Callable
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from msgspec.structs import asdict, replace
 
@@ -16,6 +16,9 @@ from ledger.projections.status import Created, created
 from ledger.storage.files.paths import PathLike
 from ledger.storage.ledger.open_run import WritableRun, open_run, to_write
 from ledger.storage.ledger.signatures import sign_outcome
+
+if TYPE_CHECKING:
+    from ledger.core.review.state import Review
 
 
 class ApprovedRun(Created, frozen=True, kw_only=True):
@@ -57,6 +60,10 @@ def approve(
                 if why_not_ended(named):
                     raise SwarmError(f"Run {named.id} has not ended, so it has no outcome to sign.")
                 key = sign_outcome(opened.root, batch, sign)
+                if named.kind == "review":
+                    from ledger.workspace.proofs import sign_verdicts  # Only a review pays for git.
+
+                    sign_verdicts(opened.root, cast("Review", named), sign)
             fields = asdict(replace(created(named, opened.path), next=f"swarm verify {named.id}"))
             return ApprovedRun(**fields, follows=named.id, already=False, signed=key)
         made, already, changed = approve_refused(opened, yes=yes, confirm=confirm, sign=sign)

@@ -3,10 +3,6 @@
 import os
 import re
 from collections.abc import Iterable
-from functools import partial
-from pathlib import Path
-
-from msgspec.structs import replace
 
 from ledger.core.caveats import Caveat, allowed_kinds, labelled
 from ledger.errors import Mismatch, SwarmError
@@ -15,13 +11,14 @@ from ledger.result import Result
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.ledger import catalog
 from ledger.storage.proof.embedded import is_page
-from ledger.storage.proof.verification import CheckedClaim, VerifyRequest, seq_of, verify_ledger
+from ledger.storage.proof.verification import CheckedClaim, VerifyRequest, verify_ledger
 
 _MEANINGS = {
     "clean": "The result follows from the replies on record, with no caveat. That does not show that it is true.",
     "qualified": "The result follows from the replies on record, but its caveats change how to read it.",
     "failed": "The claim does not hold.",
 }
+_APPROVED = "Reviews accepted exactly what it adds to the base. That does not show that it is right."
 
 
 class Verification(Result, frozen=True, kw_only=True):
@@ -37,9 +34,11 @@ class Verification(Result, frozen=True, kw_only=True):
     """That the answers are not people's, in our own words."""
     head: str | None = None
     claims: tuple[Claim, ...] = ()
-    """One, or two for the report of a comparison. `run` and `head` are the first one's."""
+    """One; two for the report of a comparison; or one for each change in a commit. `run` and `head` are the first one's."""
     comparison: str | None = None
     """Of the report of a comparison: its verdict on B against A, with the figures."""
+    base_moved: bool | None = None
+    """With `base`: whether it has moved since the gates ran."""
     caveats: tuple[Caveat, ...] = ()
     warnings: tuple[str, ...] = ()
     allowed: tuple[str, ...] = ()
@@ -59,30 +58,6 @@ def _hold(asked: VerifyRequest, target: str) -> list[CheckedClaim]:
     return [verify_ledger(asked, path, own)]
 
 
-def _hold_commit(asked: VerifyRequest, target: str | None, revision: str, base: str | None) -> list[CheckedClaim]:
-    from ledger.workspace import commits  # Only a commit pays for git.
-
-    commit = commits.commit_named(root := asked.root, revision)
-    try:
-        merges_into = None if base is None else commits.commit_named(root, base)
-    except SwarmError:
-        raise SwarmError(f'--base "{base}" names no commit in {root}. Give a branch or a whole hash.') from None
-
-    if target is None:
-        if not (reviews := list(commits.reviews_of(root, commit))):
-            raise Mismatch(None, f"no review in {root} has taken up commit {commit}. Name its ledger or its report")
-        target = max(reviews, key=lambda run: (_has_head(root, run.id, asked.head), commits.accepts(run, commit))).id
-    stands = partial(commits.require_standing, root, commit, merges_into)
-    conclude = partial(commits.acceptance, root=root, commit=commit)
-    [held] = _hold(replace(asked, commit=commit, stands=stands, conclude=conclude), target)
-    own = (caveat for caveat in held.caveats if caveat.kind != "incomplete")  # That is of the review's other issues.
-    return [replace(held, caveats=tuple(own))]
-
-
-def _has_head(root: Path, run: str, head: str | None) -> bool:
-    return head is not None and seq_of(catalog.locate(root, run)[0], head) is not None
-
-
 def verify(
     target: PathLike | None = None,
     *,
@@ -96,7 +71,7 @@ def verify(
     """Replay a run, a ledger file or a report, and state its claim with its caveats. Records nothing.
 
     With `commit`, it fails unless a review approved exactly that commit, or a person overrode its block. With `base`,
-    which it is to be merged into, it fails too if the review began at a commit that `base` does not contain.
+    which it is to be merged into, reviews that meet the base's policy must have approved exactly what it adds.
     `signers` is your own allowed_signers file, to which the run's signatures are held.
     """
     if base is not None and commit is None:
@@ -108,10 +83,12 @@ def verify(
         VerifyRequest(root=project_root(directory), head=head and head.lower(), signers=signers),
         allowed_kinds(allow),
     )
-    name = None if target is None else os.fspath(target)
+    name, moved = None if target is None else os.fspath(target), None
     try:
         if commit is not None:
-            held = _hold_commit(asked, name, commit, base)
+            from ledger.workspace.commit_claims import hold_commit  # Only a commit pays for git.
+
+            held, moved = hold_commit(_hold, asked, name, commit, base)
         elif name is not None:
             held = _hold(asked, name)
         else:
@@ -120,11 +97,14 @@ def verify(
         return Verification(
             status="failed", passed=False, meaning=_MEANINGS["failed"], allowed=allowed, problem=str(mismatch)
         )
-    caveats, first = labelled({letter: one.caveats for letter, one in zip("AB", held, strict=False)}), held[0].claim
-    status, sides = "qualified" if caveats else "clean", ("A: ", "B: ") if held[1:] else ("",)
+    if commit is None and held[1:]:
+        caveats, sides = labelled({"A": held[0].caveats, "B": held[1].caveats}), ["A: ", "B: "]
+    else:
+        caveats, sides = tuple(dict.fromkeys(caveat for one in held for caveat in one.caveats)), [""] * len(held)
+    status, first = "qualified" if caveats else "clean", held[0].claim
     return Verification(
         status=status,
-        meaning=_MEANINGS[status],
+        meaning=_APPROVED if base and not caveats else _MEANINGS[status],
         passed=all(caveat.kind in allowed for caveat in caveats),
         run=first.run,
         disclosure=" ".join(dict.fromkeys(one.claim.disclosure for one in held)),
@@ -133,7 +113,8 @@ def verify(
         head=first.head,
         claims=tuple(one.claim for one in held),
         comparison=held[0].comparison,
+        base_moved=moved,
         caveats=caveats,
         allowed=allowed,
-        notes=tuple(note for one in held for note in one.notes),
+        notes=tuple(dict.fromkeys(note for one in held for note in one.notes)),
     )

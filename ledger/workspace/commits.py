@@ -18,7 +18,7 @@ from ledger.errors import Mismatch, SwarmError
 from ledger.projections.review.status import issue_summary
 from ledger.storage.ledger import catalog
 from ledger.storage.ledger.open_run import readable
-from ledger.storage.ledger.register import read_register
+from ledger.storage.ledger.team import team_register
 from ledger.workspace import git
 
 # A reviewer sees only what lies above the review's base, and whoever starts the review chooses that base.
@@ -51,7 +51,7 @@ def _blocks_under(root: Path, run: Review, told: Sequence[Block] = ()) -> list[B
 
     A page's blocks, `told`, hold unless the project knows more.
     """
-    notes: dict[str, RunNoted] = {id: one for id, one in read_register(root).latest().items() if one.kind == run.kind}
+    notes: dict[str, RunNoted] = {id: one for id, one in team_register(root).latest().items() if one.kind == run.kind}
     for other in reviews_in(root):
         if other.id not in notes or other.seq >= notes[other.id].seq:  # A ledger may have been cut.
             notes[other.id] = note_of(other)
@@ -88,16 +88,20 @@ def commit_named(root: Path, revision: str) -> str:
     return commit
 
 
+def took_up(run: Review, commit: str) -> bool:
+    return any(approvals.took_up(case, commit) for case in run.issues.values())
+
+
 def reviews_of(root: Path, commit: str) -> Iterator[Review]:
     """The project's reviews in which it was taken up, newest first."""
-    return (run for run in reviews_in(root) if any(approvals.took_up(case, commit) for case in run.issues.values()))
+    return (run for run in reviews_in(root) if took_up(run, commit))
 
 
 def accepts(run: Review, commit: str) -> bool:
     return any(case.accepted and case.commit == commit for case in run.issues.values())
 
 
-def _review(run: Run) -> Review:
+def as_review(run: Run) -> Review:
     if not isinstance(run, Review):
         raise Mismatch(None, f"run {run.id} is a {run.kind}, and only a review approves a commit")
     return run
@@ -109,15 +113,16 @@ def require_standing(root: Path, commit: str, base: str | None, run: Run, told: 
     Gives it with the commits that it was built on. `base` is the commit that it is to be merged into, and `told`
     is what a page carries.
     """
-    run, contains = _review(run), partial(git.contains, root)
+    run, contains = as_review(run), partial(git.contains, root)
     cases = approvals.approving(run, commit, contains)
     under = [pair for case in cases for pair in approvals.work_beneath(run, case)]
     held = {commit, *(built_on for _, built_on in under), *(other.commit or "" for other, _ in under)}
     own = readable(root, run.id) if run.id in catalog.ledger_ids(root) else None
     if isinstance(own, Review) and own.head != run.head and own.seq >= run.seq:  # A copy may be from before a retry.
         approvals.approving(own, commit, contains)
-    note = read_register(root).latest().get(run.id)
-    if note and own is None and (blocked := held.intersection(note.blocked).difference(run.commit_verdicts().blocked)):
+    note = team_register(root).latest().get(run.id)
+    is_behind = note and (own is None or (own.foreign and note.seq > own.seq))
+    if note and is_behind and (blocked := held.intersection(note.blocked).difference(run.commit_verdicts().blocked)):
         raise Mismatch(None, f"the project's register knows that this review later blocked commit {min(blocked)}")
     if base:
         require_start_within(root, run, base)
@@ -133,7 +138,7 @@ def _start(run: Review, case: IssueState) -> str:
 
 def acceptance(run: Run, commit: str, root: Path = Path()) -> tuple[str, ...]:
     """How this commit was accepted, in words. Raises Mismatch unless it was approved, or its block overridden."""
-    run = _review(run)
+    run = as_review(run)
     cases = approvals.approving(run, commit, partial(git.contains, root))
     under = {other.issue.id: other for case in cases for other, _ in approvals.work_beneath(run, case)}.values()
 

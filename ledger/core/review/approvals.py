@@ -67,7 +67,7 @@ def approving(run: Review, commit: str, contains: Contains) -> list[IssueState]:
     return accepted
 
 
-def _fallen_by(note: RunNoted) -> tuple[str, ...]:
+def fallen_by(note: RunNoted) -> tuple[str, ...]:
     """The commits that count against a review's note. One from before 0.3.0 lists only its blocks."""
     if note.budget is not None:
         return note.fallen
@@ -87,7 +87,7 @@ def blocked_under(base: str, reviews: Sequence[RunNoted], contains: Contains) ->
         return contains(work.commit, blocked) and contains(base, work.commit) and not contains(work.start, blocked)
 
     for note in reviews:
-        for commit in _fallen_by(note):
+        for commit in fallen_by(note):
             if contains(base, commit) and not any(mends(work, commit) for work in (*note.accepted, *accepted)):
                 yield Block(note.run, commit)
 

@@ -63,7 +63,7 @@ def agreed_budgets(root: Path, signers: SignerList) -> Callable[[str | None], in
     return lambda run: before.get(run, lowest)
 
 
-def _signature(root: Path, text: bytes, key: PathLike) -> ev.DecisionSigned:
+def signature_of(root: Path, text: bytes, key: PathLike) -> ev.DecisionSigned:
     from ledger.identity import signing  # Only what is signed pays for starting processes.
 
     if not (path := _located(root, key)).is_file():
@@ -79,7 +79,7 @@ def sign_decision(root: Path, batch: Batch, key: PathLike | None) -> None:
     if key is not None:
         assert batch.run is not None
         signers = read_signers(root)
-        batch.add(_signature(root, batch.run.decisions[-1].statement(batch.run.id), key))
+        batch.add(signature_of(root, batch.run.decisions[-1].statement(batch.run.id), key))
         _require_listed(signers, batch.run)
 
 
@@ -117,7 +117,7 @@ def sign_outcome(root: Path, batch: Batch, key: PathLike) -> str:
     """Sign a chain or a review as it stands, since neither has a tally. Gives the key's fingerprint."""
     assert batch.run is not None
     signers, run = read_signers(root), batch.run
-    batch.add(signed := _signature(root, statement(run.id, OUTCOME, run.seq, run.head), key))
+    batch.add(signed := signature_of(root, statement(run.id, OUTCOME, run.seq, run.head), key))
     _require_listed(signers, run)
     return signed.key
 
@@ -144,15 +144,21 @@ def signer_of(signers: SignerList, run: str, made: Decision) -> Signer | None:
     """Who signed a decision, according to this list. Replay has already checked the signature against its key."""
     if made.signed is None:
         return None
-    names, time = list[str](), made.entry.time
+    names = holders(signers, made.statement(run), made.signed.key, made.signed.signature, made.entry.time)
+    return signer_among(names, made.entry.actor, signers)
+
+
+def holders(signers: SignerList, text: bytes, key: str, signature: str, time: str) -> list[str]:
+    """The names that the list gave at that time to the key, which made this signature of the text."""
+    names: list[str] = []
     for line in (line for line in signers.lines if line.holds_at(time)):
         if line.authority:
             from ledger.identity.signing import certified_names
 
-            names += certified_names(made.statement(run), made.signed.signature, time, line)
-        elif line.fingerprint == made.signed.key:
+            names += certified_names(text, signature, time, line)
+        elif line.fingerprint == key:
             names += line.names
-    return signer_among(names, made.entry.actor, signers)
+    return names
 
 
 def signers_of(root: Path, run: Run, file: PathLike | None = None) -> Signers | None:

@@ -1,0 +1,190 @@
+"""What `verify --commit` states: the claim of each review that the commit rests on."""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ledger.core.caveats import MOST_LISTED, Caveat, ProjectKnowledge
+from ledger.core.register import Block
+from ledger.core.review.proof import proof_of
+from ledger.core.review.state import Review
+from ledger.core.signatures import SignerList, Signers
+from ledger.core.state import Run
+from ledger.errors import Mismatch, SwarmError
+from ledger.projections.claim import Claim
+from ledger.storage.ledger import catalog
+from ledger.storage.ledger.signatures import agreed_budgets, held_to, read_signers
+from ledger.storage.proof.verification import CheckedClaim, VerifyRequest, seq_of
+from ledger.text.escaping import count, first_few, line
+from ledger.workspace import commits, git, merging, proofs, trees
+from ledger.workspace.base_policy import policy_of
+from ledger.workspace.merging import Approval, Merge
+
+Hold = Callable[[VerifyRequest, str], list[CheckedClaim]]
+"""Replays a run, a ledger file or a report."""
+
+
+def _has_head(root: Path, run: str, head: str | None) -> bool:
+    return head is not None and seq_of(catalog.locate(root, run)[0], head) is not None
+
+
+def _replayed(
+    hold: Hold,
+    asked: VerifyRequest,
+    target: str,
+    commit: str,
+    stands: Callable[[Run, ProjectKnowledge], Collection[str]],
+) -> CheckedClaim:
+    conclude = partial(commits.acceptance, root=asked.root, commit=commit)
+    [held] = hold(replace(asked, commit=commit, stands=stands, conclude=conclude), target)
+    own = (caveat for caveat in held.caveats if caveat.kind != "incomplete")  # That is of the review's other issues.
+    return replace(held, caveats=tuple(own))
+
+
+def _with_blocks(held: Sequence[CheckedClaim], blocks: Sequence[Block]) -> list[CheckedClaim]:
+    told = " ".join(caveat.message for one in held for caveat in one.caveats)
+    if not (new := [name for block in blocks if (name := f"{block.commit[:10]} in {block.run}") not in told]):
+        return list(held)
+    caveat = Caveat("other-tries", f"Another review blocked the same change: {first_few(new, MOST_LISTED)}.")
+    return [replace(held[0], caveats=(*held[0].caveats, caveat)), *held[1:]]
+
+
+def _exactly(hold: Hold, asked: VerifyRequest, target: str | None, commit: str, base: str | None) -> list[CheckedClaim]:
+    """By the commit's hash, which needs no repository."""
+    root, blocks = asked.root, list[Block]()
+    if target is None:
+        if not (reviews := list(commits.reviews_of(root, commit))):
+            raise Mismatch(
+                None,
+                f"no review in {root} has taken up commit {commit}. Name its ledger or its report, or add --base "
+                "BRANCH to go by its changes and the team's proofs",
+            )
+        target = max(reviews, key=lambda run: (_has_head(root, run.id, asked.head), commits.accepts(run, commit))).id
+
+    def stands(run: Run, told: ProjectKnowledge) -> set[str]:
+        held = commits.require_standing(root, commit, base, run, told)
+        if isinstance(run, Review) and git.commit_of(root, commit):
+            notes = merging.review_notes(root, commits.reviews_in(root))
+            for case in (case for case in run.issues.values() if case.accepted and case.commit == commit):
+                blocks.extend(merging.blocks_against(root, notes, proof_of(run, case)))
+        return held
+
+    return _with_blocks([_replayed(hold, asked, target, commit, stands)], blocks)
+
+
+def _review_in(hold: Hold, asked: VerifyRequest, target: str) -> Review:
+    found: list[Review] = []
+
+    def keep(run: Run, _: ProjectKnowledge) -> tuple[()]:
+        found.append(commits.as_review(run))
+        return ()
+
+    hold(replace(asked, stands=keep), target)
+    return found[0]
+
+
+def _from_proof(asked: VerifyRequest, merge: Merge, approval: Approval) -> CheckedClaim:
+    proof, policy = approval.proof, merge.rules.policy
+    listed = merge.rules.signers if asked.signers is None else read_signers(asked.root, asked.signers)
+    signer, lifted = merging.signer(approval, listed), any(work.overridden for work in proof.works)
+    verdicts = (
+        f"Commit {work.commit}, on top of {work.start[:10]}: "
+        f"{'blocked, and overridden by a person' if work.overridden else 'approved'}."
+        for work in proof.works
+    )
+    gates = f"It had {count(len(proof.gates), 'gate')}." if proof.gates else "There were no gates."
+    claim = Claim(
+        run=proof.run,
+        kind="review",
+        title="The proof of a pull request",
+        disclosure="AI agents reviewed this code. An approval is a model's verdict, not a person's.",
+        provenance="Every reply here is a model's or a program's, not a person's.",
+        head=proof.head,
+        result=tuple(verdicts),
+        checks=(gates, *(f"The policy's gate `{line(gate)}` ran." for gate in policy.gates)),
+        answered_by=count(len(proof.works[0].reviewers), "reviewer"),
+        answerers=(),
+        approved_by="whoever its ledger names",
+        signed_by=(f"{signer}: the verdict",) if signer else (),
+    )
+    sign = f"Nobody on the list signed the verdict of {proof.run}. Ask for: swarm approve {proof.run} --sign KEY"
+    is_wanted = listed is not None and (lifted or asked.signers is not None)
+    note = (
+        f"Only the proof of {proof.run} was checked, and nothing was replayed. It is the word of "
+        f"{signer or 'whoever can push to the remote'}. To replay it, ask for: swarm sync {proof.run}"
+    )
+    return CheckedClaim(claim, (Caveat("unsigned", sign),) if is_wanted and not signer else (), (note,))
+
+
+def _by_list(root: Path, listed: SignerList | None, run: Run) -> Signers | None:
+    return listed and held_to(listed, run, agreed_budgets(root, listed)(run.id))
+
+
+def _claim(hold: Hold, asked: VerifyRequest, target: str | None, merge: Merge, approval: Approval) -> CheckedClaim:
+    if approval.ledger is None:
+        return _from_proof(asked, merge, approval)
+    root, proof = asked.root, approval.proof
+    if asked.signers is None:
+        asked = replace(asked, listed=partial(_by_list, root, merge.rules.signers))
+    if not (target or _has_head(root, proof.run, asked.head)):  # It is the head of another of the reviews.
+        asked = replace(asked, head=None)
+    stands = partial(commits.require_standing, root, proof.commit, proof.base)
+    return _replayed(hold, asked, target or proof.run, proof.commit, stands)
+
+
+def _by_changes(
+    hold: Hold, asked: VerifyRequest, target: str | None, commit: str, base: str, name: str
+) -> tuple[list[CheckedClaim], bool]:
+    root, reviews = asked.root, list(commits.reviews_in(asked.root))
+    rules, notes = policy_of(root, name, base), merging.review_notes(root, reviews)
+    merge = Merge(root=root, commit=commit, base=base, name=name, rules=rules, notes=notes)
+    named = [_review_in(hold, asked, target)] if target else []
+    approvals = merging.approvals_in(named or reviews, () if named else proofs.brought(root).values())
+
+    def has_head(one: Approval) -> bool:
+        return _has_head(root, one.proof.run, asked.head) if one.ledger else one.proof.head.startswith(asked.head or "")
+
+    if asked.head and not target:
+        approvals.sort(key=has_head, reverse=True)
+    try:
+        found = merging.require_approved(merge, approvals)
+    except merging.Unapproved:
+        if any(commits.took_up(run, commit) for run in named or reviews):
+            _exactly(hold, asked, target, commit, base)  # Its ledger can say more.
+        raise
+    if asked.head and not target and not any(map(has_head, found.approvals)):
+        raise Mismatch(None, f"no event has the hash {asked.head} in the reviews that approved it")
+    held = _with_blocks([_claim(hold, asked, target, merge, one) for one in found.approvals], found.blocks)
+    warnings = [
+        f"The base has moved since the gates ran: they ran on top of {start[:10]}, and {name} is now at {base[:10]}."
+        for start in found.moved
+    ]
+    warnings += ["The gates that are on record here ran on each change apart from the others."] * bool(held[1:])
+    return [replace(held[0], warnings=(*warnings, *held[0].warnings)), *held[1:]], bool(found.moved)
+
+
+def hold_commit(
+    hold: Hold, asked: VerifyRequest, target: str | None, revision: str, base: str | None
+) -> tuple[list[CheckedClaim], bool | None]:
+    """The claims, and whether the base has moved since the gates ran. Raises Mismatch."""
+    commit = commits.commit_named(root := asked.root, revision)
+    if base is None:
+        return _exactly(hold, asked, target, commit, None), None
+    try:
+        into = commits.commit_named(root, base)
+    except SwarmError:
+        raise SwarmError(
+            f'--base "{base}" names no commit in {root}. Give a branch, such as origin/main, or a whole hash. '
+            "In CI, fetch all the history, as with fetch-depth: 0."
+        ) from None
+    in_git = git.answer(root, "rev-parse", "--git-dir") is not None
+    if in_git and len(trees.trees_of(root, {commit, into})) == len({commit, into}):
+        return _by_changes(hold, asked, target, commit, into, base)
+    if in_git:
+        raise SwarmError(
+            f"This clone lacks commit {commit} or its base. Fetch all the history, as with fetch-depth: 0."
+        )
+    [held] = _exactly(hold, asked, target, commit, into)
+    return [replace(held, notes=(*held.notes, "There is no repository here, so the base's policy was not read."))], None
