@@ -31,8 +31,9 @@ def _verify_lines(found: ledger.Verification, name: str) -> Iterator[str]:
     yield f"Provenance: {found.provenance}"
     if found.comparison:
         yield f"Comparison:  {found.comparison}"
-    for letter, claim in zip("AB", found.claims, strict=False):
-        yield f"{f'{letter}: ' if found.claims[1:] else ''}{claim.title} ({claim.kind} {claim.run})"
+    sides = iter(("A: ", "B: ") if found.claims[1:] and found.base_moved is None else ())
+    for claim in found.claims:
+        yield f"{next(sides, '')}{claim.title} ({claim.kind} {claim.run})"
         yield from (f"{'' if at else 'Result:':<13}{text}" for at, text in enumerate(claim.result))
         yield from (f"{'' if at else 'Checks:':<13}{text}" for at, text in enumerate(claim.checks))
         sources = [described(one) for one in claim.answerers] or [claim.answered_by]
@@ -66,10 +67,8 @@ def _allow_option() -> list[click.Parameter]:
 )
 @run_argument("target", required=False)
 @click.option("--head", metavar="HASH", help="The head that you were given: the claim is stated as of that event.")
-@click.option("--commit", metavar="REV", help="Require a review that approved exactly this commit, or an override.")
-@click.option(
-    "--base", metavar="REV", help="With --commit: require that the review saw all that it adds to this branch."
-)
+@click.option("--commit", metavar="REV", help="Require that reviews accepted this commit or, with --base, its changes.")
+@click.option("--base", metavar="REV", help="With --commit: the branch to merge into, whose policy applies.")
 @click.option(
     "--signers",
     metavar="FILE",

@@ -34,7 +34,7 @@ class Verification(Result, frozen=True, kw_only=True):
     """That the answers are not people's, in our own words."""
     head: str | None = None
     claims: tuple[Claim, ...] = ()
-    """One; two for the report of a comparison; or one for each change in a commit. `run` and `head` are the first one's."""
+    """One; two for a comparison; or one for each change in a commit. `run` and `head` are the first one's."""
     comparison: str | None = None
     """Of the report of a comparison: its verdict on B against A, with the figures."""
     base_moved: bool | None = None

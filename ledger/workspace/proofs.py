@@ -87,16 +87,32 @@ def _push(remote: Remote, sent: SentProof, was: str | None) -> None:
         Folder(remote.root, "").remove(f"{_BROUGHT}/{was}")
 
 
-def send_proof(remote: Remote, sent: SentProof, tips: Mapping[str, str]) -> None:
+def send_proof(remote: Remote, sent: SentProof) -> None:
     """This publishes the commit, so it must have been searched for secrets. Raises SwarmError."""
     there = None
-    if was := tips.get(_REF + sent.name):
+    if was := remote.tips().get(_REF + sent.name):
         remote.fetch({} if remote.has(was) else {_REF + sent.name: was})
         there = _decoded(trees.small_files(remote.root, [name := f"{was}:{_FILE}"], _MOST_BYTES).get(name), SentProof)
     if there and there.proof == sent.proof:  # A colleague may have signed it.
         sent = there
     if (sent := _with_signature(remote.root, sent)) != there:
         _push(remote, sent, was)
+
+
+def outdated(root: Path, run: Review) -> list[str]:
+    """The refs of this review's proofs that no longer hold, as after a retry."""
+    sent = [one for one in brought(root).values() if one.proof.run == run.id and one.seq <= run.seq]
+    standing = {proof_of(run, case) for case in _standing(root, run)} if sent else set()
+    return [_REF + one.name for one in sent if one.proof not in standing]
+
+
+def withdraw(remote: Remote, refs: Collection[str]) -> None:
+    for ref, commit in remote.tips().items():
+        if ref in refs:
+            remote.push(ref, "", commit)
+    for commit, sent in brought(remote.root).items():
+        if _REF + sent.name in refs:
+            Folder(remote.root, "").remove(f"{_BROUGHT}/{commit}")
 
 
 def _bring(remote: Remote, tips: Mapping[str, str]) -> Iterator[str]:
@@ -126,7 +142,7 @@ def _send_named(remote: Remote, id: str) -> Iterator[str]:
             if why := committed_secret(root, run, case, secrets):
                 yield f"The commit of issue {case.issue.id} was not sent, since {why}."
             else:
-                send_proof(remote, SentProof(proof_of(run, case), run.seq), remote.tips())
+                send_proof(remote, SentProof(proof_of(run, case), run.seq))
 
 
 def exchange_proofs(remote: Remote, tips: Mapping[str, str], named: Collection[str]) -> list[str]:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ledger.core.caveats import Caveat, ProjectKnowledge, caveats, redactions, unchecked
+from ledger.core.signatures import Signers
 from ledger.core.state import Run
 from ledger.core.swarm.cards import origin_sentence
 from ledger.core.swarm.cuts import Cut
@@ -33,6 +34,8 @@ class VerifyRequest(Struct, frozen=True, kw_only=True):
     root: Path
     head: str | None = None
     signers: PathLike | None = None
+    listed: Callable[[Run], Signers | None] | None = None
+    """Who signed, by the list of a base in place of the project's."""
     commit: str | None = None
     """The one that matters, of a review's."""
     stands: Callable[[Run, ProjectKnowledge], Collection[str]] | None = None
@@ -104,7 +107,9 @@ def verify_claim(
         if asked.stands:
             commits = asked.stands(run, told)
             known = replace(known, under=(), blocks=tuple(block for block in known.blocks if block.commit in commits))
-        signers = signers_of(root, run, asked.signers)  # Never the page's word for who holds a key.
+        # Never the page's word for who holds a key.
+        signers = asked.listed(run) if asked.listed else signers_of(root, run, asked.signers)
+        known = replace(known, signers=None) if asked.listed else known
         known, signed = replace(known, signers=signers or known.signers), signed_by(run, signers, seq or run.seq)
         found, approver, seq = caveats(run, known), approved_by(run), seq or run.seq
         vouched = people_by(run, signers, seq)
