@@ -113,7 +113,7 @@ def _notice(run: Run, size: int, remote: str) -> str:
         f"The ledger of {run.id}{cells} ({max(1, size // 1000):,} kB) holds its inputs{inputs and f' ({inputs})'}, "
         "every card, brief, reply and transcript, any real people's answers, and who acted when. Anyone who can read "
         f'"{remote}" can read all of it, and git cannot erase it once it is sent: swarm redact does not reach there.'
-    )
+    ) + " Its accepted commits go with it, for CI." * (run.kind == "review")
 
 
 def _packed(root: Path, run: str, remote: str) -> tuple[dict[str, bytes], dict[str, int], str]:
@@ -187,7 +187,7 @@ def sync(
     remote = Remote(root, policy.witness if policy else None, may_ask=os.isatty(0) and os.isatty(2))
     done = exchange_registers(remote, who)
     named = list(dict.fromkeys(_named(root, name, done.tips) for name in names))
-    notices, warnings, sent = list[str](), list[str](), list[str]()
+    notices, warnings, sent, proved = list[str](), list[str](), list[str](), list[str]()
     problems = [f"This project's register was not sent. {done.unsent}"] if done.unsent else []
 
     def agrees(notice: str) -> bool:
@@ -204,7 +204,13 @@ def sync(
             except SwarmError as error:
                 again = " If a colleague sent it just now, try again." * isinstance(error, RemoteError)
                 problems.append(f"The ledger of {run} was not sent. {error}{again}")
+            else:
+                proved.append(run)
         warnings += _behind(root, state)
+        if proved or any(ref.startswith("proofs/") for ref in done.tips) or (root / layout.TEAM / "proofs").exists():
+            from ledger.workspace.proofs import exchange_proofs  # A team with no reviews syncs faster without it.
+
+            warnings += exchange_proofs(remote, done.tips, proved)
     return Synced(
         status="incomplete" if problems else "rewritten" if done.noticed else "synced",
         remote=remote.name,

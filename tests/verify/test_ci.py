@@ -1,0 +1,304 @@
+"""CI in two commands: a fresh clone of a bare remote runs the commands of the guide's workflow."""
+
+import json
+import re
+import shutil
+import subprocess
+from itertools import count
+from string import Template
+
+import pytest
+import yaml
+
+from ledger.contracts.definitions.policy import parse_policy
+from ledger.contracts.shape import Source
+from ledger.errors import InputError
+from tests.flows.test_review_together import issues
+from tests.support.project import REPOSITORY, Project
+from tests.support.reviews import ADDS, commit_files, commit_on, retry, review, stand_in_for_github, team
+from tests.support.scripted import git
+
+WORKFLOW = re.search(r"(?s)```yaml\n(.*?)```", (REPOSITORY / "docs/guides/ci.md").read_text("utf-8"))[1]
+STEPS = [step.get("run", "") for step in yaml.safe_load(WORKFLOW)["jobs"]["reviewed"]["steps"]]
+SYNC, VERIFY = (step.removeprefix("swarm ") for step in STEPS if step.startswith("swarm "))
+BLOCKS = "verdict('It is wrong')"
+POLICY, SIGNERS = ".swarm/policy.toml", ".swarm/allowed_signers"
+LINES = "".join(f"line {number}\n" for number in range(30))
+CHECKED = LINES.replace("line 10\n", "line 10\ncheck()\n")
+
+
+class Office:
+    """An author's clone, the bare remote, and as many other clones as are asked for."""
+
+    def __init__(self, repo, agent, folder):
+        self.repo, self.agent, self.folder, self.numbers = repo, agent, folder, count()
+        self.remote = folder / "remote.git"
+
+    def git(self, line):
+        return git(self.repo.root, *line.split())
+
+    def clone(self, *options):
+        path = self.folder / f"clone-{next(self.numbers)}"
+        git(self.folder, "clone", "-q", "-b", "main", *options, self.remote.as_uri(), str(path))
+        git(path, "config", "user.name", "Other")
+        git(path, "config", "user.email", "other@example.invalid")
+        return Project(path)
+
+    def on_main(self, files):
+        self.git("switch -q main")
+        commit_files(self.repo, files)
+        self.git("push -q origin main")
+
+    def judged(self, branch, files=None, options="--pr", reviewer="verdict()", repo=None):
+        repo = repo or self.repo
+        if files:
+            commit_on(repo, branch, files)
+        git(repo.root, "switch", "-q", "main")
+        return review(repo, f"{team(self.agent, reviewer=reviewer)} --branch {branch} {options}")[0]
+
+    def ci(self, revision="HEAD", clone=None):
+        self.git(f"push -qf origin {revision}:refs/heads/proposed")
+        if clone:
+            git(clone.root, "fetch", "-q")
+        self.last = clone = clone or self.clone()
+        clone.ok(SYNC)
+        line = Template(VERIFY).substitute(COMMIT=self.git(f"rev-parse {revision}"), BASE="main")
+        done = clone.swarm(f"{line} --json")
+        assert done.code == (not done.json["passed"]), done.out
+        return done.json
+
+    def passes(self, revision="HEAD"):
+        found = self.ci(revision)
+        assert found["status"] == "clean", found
+        return found
+
+    def fails(self, revision="HEAD"):
+        found = self.ci(revision)
+        assert found["status"] == "failed", found
+        return found["problem"]
+
+    def squash(self, *branches):
+        self.git("switch -q --detach main")
+        for branch in branches:
+            self.git(f"merge -q --no-edit {branch}")
+        self.git("reset -q --soft main")
+        self.git("commit -qm Squashed")
+
+    def by_hand(self, files, start="main"):
+        self.git(f"switch -q --detach {start}")
+        return commit_files(self.repo, files)
+
+
+@pytest.fixture
+def office(repo, agent, tmp_path, monkeypatch):
+    commit_files(repo, {"app.txt": LINES})
+    return Office(repo, agent, stand_in_for_github(repo, tmp_path, monkeypatch))
+
+
+def test_the_workflow_passes_actionlint():
+    if not (actionlint := shutil.which("actionlint", path=REPOSITORY / ".tools/actionlint/bin")):
+        pytest.skip("actionlint is not installed: run scripts/install_tools.py")
+    done = subprocess.run([actionlint, "-"], input=WORKFLOW, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_a_change_passes_after_a_rebase_or_a_merge_and_nothing_else_does(office):
+    office.judged("mine", {"app.txt": CHECKED})
+    found = office.passes("mine")
+    assert found["baseMoved"] is False and "whoever can push" in found["notes"][0]
+
+    moved = "first\n" + LINES.replace("line 8\n", "line eight\n")
+    office.on_main({"app.txt": moved})
+    office.git("switch -q --detach main")
+    office.git("merge -q --no-edit mine")
+    assert office.passes()["baseMoved"]
+    office.repo.write("calc.py", "evil")
+    office.git("commit -qa --amend --no-edit")
+    assert "approved in calc.py." in office.fails()
+
+    office.git("rebase -q main mine")
+    office.git("push -qf origin mine")
+    assert "The base has moved since the gates ran" in office.passes()["warnings"][0]
+    for after, added in (("line 20\n", "check()\n"), ("line 10\n", "check() \n"), ("line 10\n", "check()\r\n")):
+        office.by_hand({"app.txt": moved.replace(after, after + added)})
+        assert "app.txt" in office.fails()
+    office.by_hand({"app.txt": CHECKED})  # The reviewed file, which undoes what the base has gained.
+    assert "app.txt" in office.fails()
+    assert "adds nothing" in office.fails("main")
+
+
+def test_modes_renames_binary_files_and_submodules_are_part_of_a_change(office):
+    def made(mode="+x", name="moved.txt", data=b"\0\1", module="1"):
+        office.git("switch -q --detach main")
+        office.git(f"mv app.txt {name}")
+        office.repo.write("logo.bin", data * 9)
+        (office.repo.root / "calc.py").chmod(0o755 if mode == "+x" else 0o644)
+        office.git("add logo.bin calc.py")
+        office.git(f"update-index --add --cacheinfo 160000,{module * 40},lib")
+        office.git("commit -qm All")
+
+    made()
+    office.git("branch mine")
+    office.judged("mine")
+    office.on_main({"app.txt": CHECKED})
+    made()
+    office.passes()
+    for other, file in (({"mode": "-x"}, "calc.py"), ({"name": "b"}, "b, moved.txt"), ({"data": b"\0\2"}, "logo.bin")):
+        made(**other)
+        assert f"approved in {file}." in office.fails()
+    made(module="2")
+    assert "approved in lib." in office.fails()
+
+
+def test_a_squash_of_several_reviews_of_one_file_passes_and_part_of_a_change_fails(office):
+    office.judged("a", {"app.txt": CHECKED, "a.txt": "a"})
+    office.judged("b", {"app.txt": LINES + "last\n"})
+    office.judged("c", {"app.txt": "first\n" + LINES})
+    office.judged("rival", {"app.txt": CHECKED, "a.txt": "a\nb"})
+    office.squash("a", "b", "c")
+    found = office.passes()
+    assert len(found["claims"]) == 3 and "each change apart" in found["warnings"][0] and not found["baseMoved"]
+    assert office.last.swarm("verify --commit origin/proposed --base main").out.count("Result:") == 3
+    office.git("rm -q a.txt")
+    office.git("commit -qm Less")
+    office.fails()
+
+
+def test_a_stack_passes_whole_or_a_step_at_a_time_until_a_retry_blocks_its_foot(office, agent):
+    rewrites = "commit('same.txt', unit); commit(f'{unit}.txt', ''); print('Done')"
+    named = issues(office.repo, _1="", _2="Depends on #1")
+    run = review(office.repo, f"{team(agent, rewrites)} --pr", named)[0]["run"]
+    office.squash("fix/issue-2")
+    assert not office.passes()["baseMoved"]
+    squashed, earlier = office.git("rev-parse HEAD"), office.last
+    office.squash("fix/issue-1")
+    office.git("push -q origin HEAD:main")
+    office.git("cherry-pick fix/issue-1..fix/issue-2")
+    assert not office.passes()["baseMoved"]
+
+    office.git("push -qf origin main")
+    office.git("switch -q main")
+    proofs = git(office.remote, "for-each-ref", "--format=%(refname) %(objectname)", "refs/swarm/proofs")
+    team(agent, reviewer=BLOCKS, patcher="print('No change')")
+    retry(office.repo, agent, "1 --feedback Again")
+    assert office.ci(squashed, earlier)["status"] == "failed"
+    office.repo.ok("sync")
+    for ref in proofs.splitlines():  # As a clone would that still had them.
+        git(office.remote, "update-ref", *ref.split())
+    assert f"{run} later blocked" in office.fails(squashed)
+
+
+def test_a_block_follows_its_change_to_another_clone_but_not_its_lines_to_another_place(office):
+    colleague = office.clone()
+    blocked = office.judged("theirs", {"app.txt": CHECKED}, "", BLOCKS, colleague)["run"]
+    colleague.ok("sync")
+    office.on_main({"app.txt": "first\n" + LINES})
+    commit_on(office.repo, "again", {"app.txt": "first\n" + CHECKED})
+    assert f"{blocked} blocked this change" in office.fails("again")
+    office.judged("again")
+    [caveat] = office.ci("again")["caveats"]
+    assert caveat["kind"] == "other-tries" and blocked in caveat["message"]
+    office.repo.ok("sync")
+    assert office.repo.swarm("verify --commit again --json").json["caveats"] == [caveat]
+    office.judged("mended", {"app.txt": "first\n" + LINES + "check()\n"})
+    office.passes("mended")
+
+
+def test_a_note_is_no_proof_and_a_ledger_that_was_sent_is_replayed(office):
+    run = office.judged("mine", {"app.txt": CHECKED}, "")["run"]
+    assert "no review here approved its changes to app.txt" in office.fails("mine")
+    office.repo.ok("sync")
+    assert f"swarm sync {run}" in office.fails("mine")
+    office.on_main({"other.txt": ""})
+    office.squash("mine")
+    assert f"No proof is here for {run}" in office.fails()
+    assert "accepted commits go with it" in office.repo.ok(f"sync {run}")["notices"][0]
+    found = office.passes()
+    assert "I read it" in found["claims"][0]["result"][0] and found["baseMoved"]
+
+
+def test_a_pull_request_sends_only_its_commit_and_hashes(office, agent):
+    office.repo.jury()
+    reviewer = "verdict('It is wrong') if unit == '2' else verdict()"
+    options = f"{team(agent, ADDS, reviewer)} --rounds 1 --gate 'true private' --pr"
+    run = review(office.repo, options, issues(office.repo, _1="", _2=""))[0]["run"]
+    [ref] = git(office.remote, "for-each-ref", "--format=%(refname)", "refs/swarm").split()
+    assert git(office.remote, "rev-list", "--all", "--not", "fix/issue-1") == git(office.remote, "rev-parse", ref)
+    assert git(office.remote, "ls-tree", "--name-only", ref) == "proof.json"
+    values = re.findall(r'"([^"]*)"(?!:)[],}]', json.dumps(json.loads(git(office.remote, "show", f"{ref}:proof.json"))))
+    assert [value for value in values if not re.fullmatch("[0-9a-f]{40,64}", value)] == [run]
+
+    git(office.remote, "update-ref", ref, "main")
+    assert "no review here" in office.fails("fix/issue-1")
+    assert "no proof that this release can read" in office.last.ok("sync")["warnings"][0]
+
+
+def test_the_policy_is_the_bases_and_a_review_applies_it_unasked(office, agent):
+    office.judged("early", {"a.txt": ""})
+    office.on_main({POLICY: 'gates = ["test ! -e bad"]\nprotect = ["app.txt"]\nreviewers = 2\n'})
+    assert "requires the gate `test ! -e bad` and 2 reviewers" in office.fails("early")
+    office.repo.write(POLICY, "")
+    done = office.repo.swarm(f"review 12-mean.md {team(agent)} --pr")
+    assert done.code == 0 and "The policy committed on main applies: the gate `test ! -e bad`" in done.err
+    assert len(agent.starts("reviewer")) == 1 + 2
+    office.git("checkout -q .")
+    office.passes("fix/issue-12")
+
+    loosened = office.judged("loose", {POLICY: "", "bad": ""})
+    assert re.search("gate .* protected: .swarm/policy.toml", loosened["summary"]["issues"][0]["reason"])
+    office.repo.ok("override latest 12 --reason Agreed")
+    office.judged("loose")
+    assert "overridden by a person" in office.passes("loose")["claims"][0]["result"][0]
+
+    office.judged("later", {"b.txt": ""})
+    office.on_main({POLICY: 'protect = "b.*"\n'})
+    assert "protects: b.txt" in office.fails("later")
+    office.on_main({POLICY: 'reviewers = ["command", "codex"]\n'})
+    assert "a verdict from each of command, codex" in office.fails("later")
+
+
+@pytest.mark.parametrize("sent", ["proof", "ledger"])
+def test_a_signed_verdict_counts_only_by_the_bases_signers_and_for_what_was_signed(office, sent):
+    listed = {}
+    for name in ("ana", "bo"):
+        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", office.folder / name], check=True)
+        listed[name] = f"{name} {(office.folder / f'{name}.pub').read_text()}"
+    office.on_main({POLICY: "signed_verdicts = true\n", SIGNERS: listed["ana"]})
+    run = office.judged("mine", {"a.txt": ""}, "--pr" * (sent == "proof"))["run"]
+    for name, status in (("bo", "failed"), ("ana", "clean")):
+        office.repo.write(SIGNERS, listed[name])
+        office.repo.ok(f"approve {run} --sign {office.folder / name} --by {name}")
+        office.repo.ok(f"sync {run * (sent == 'ledger')}")
+        if name == "bo":
+            assert f"swarm approve {run} --sign KEY" in office.fails("mine")
+        elif sent == "proof":
+            assert office.passes("mine")["claims"][0]["signedBy"] == ["ana: the verdict"]
+        else:
+            assert office.ci("mine")["status"] != "failed"
+
+    other = office.by_hand({"a.txt": "other"})
+    for file in (office.last.root / ".bmad-plus/swarm/register/team/proofs").iterdir():
+        file.write_text(file.read_text().replace(office.git("rev-parse mine"), other))
+    git(office.last.root, "fetch", "-q", str(office.repo.root), "HEAD")
+    assert "signed verdict" in office.last.swarm(f"verify --commit {other} --base main --json").json["problem"]
+
+
+def test_a_shallow_clone_is_told_to_fetch_and_verify_needs_no_remote(office):
+    office.judged("mine", {"a.txt": ""})
+    office.on_main({"b.txt": ""})
+    clone = office.clone("--depth=1", "--no-single-branch")
+    clone.ok("sync")
+    assert "git fetch --unshallow" in clone.swarm("verify --commit origin/mine --base main").err
+    git(clone.root, "fetch", "-q", "--unshallow")
+    shutil.rmtree(office.remote)
+    assert clone.ok("verify --commit origin/mine --base main")["baseMoved"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ['gates = [""]', "gates = 1", 'protect = ["../x"]', "reviewers = 0", "reviewers = true", 'reviewers = ["clade"]']
+    + ['signed_verdicts = "yes"', "signed = true", 'gate = "make"'],
+)
+def test_a_requirement_that_cannot_be_understood_is_refused_with_its_line(line):
+    with pytest.raises(InputError, match="policy.toml, line 2"):
+        parse_policy(Source("The policy", "policy.toml", f"# Ours\n{line}\n".encode()))
