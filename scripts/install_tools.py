@@ -22,6 +22,7 @@ NPM = {
 }
 LLM = "0.36"
 PPI = "ppi-python==0.2.3"
+ACTIONLINT = "actionlint=1.7.12"
 LLAMA = "llama.cpp=*=cpu*"
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -33,6 +34,7 @@ def main() -> int:
             install_npm_packages(node)
         install_llm()
         install_ppi()
+        install_actionlint()
         install_llama()
     except subprocess.CalledProcessError as error:
         print(f"{error}\n{error.stdout}", file=sys.stderr)
@@ -90,6 +92,19 @@ def install_ppi() -> None:
         return
     print(f"Installing {PPI}", flush=True)
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--upgrade", "--target", folder, PPI)
+    mark_done(folder, pins)
+
+
+def install_actionlint() -> None:
+    folder, pins = TOOLS / "actionlint", {"package": ACTIONLINT}
+    if is_done(folder, pins):
+        return
+    if not (micromamba := shutil.which("micromamba")):
+        print("Leaving out actionlint: there is no micromamba to install it.")
+        return
+    print(f"Installing {ACTIONLINT}", flush=True)
+    shutil.rmtree(folder, ignore_errors=True)
+    run(micromamba, "create", "--yes", "--prefix", folder, "--channel", "conda-forge", ACTIONLINT)
     mark_done(folder, pins)
 
 

@@ -9,8 +9,10 @@ from ledger.core import approval
 from ledger.core.approval import Proposal
 from ledger.core.caveats import why_not_ended
 from ledger.core.chain import Chain
+from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.flows.start import approve_refused
+from ledger.flows.witness import witness_of, witness_start
 from ledger.identity.actor import refuse_inside_agent
 from ledger.projections.status import Created, created
 from ledger.storage.files.paths import PathLike
@@ -68,6 +70,9 @@ def approve(
             return ApprovedRun(**fields, follows=named.id, already=False, signed=key)
         made, already, changed = approve_refused(opened, yes=yes, confirm=confirm, sign=sign)
     warnings = tuple(f"{path} has changed since the refusal; the run has it as it was then." for path in changed)
+    if witness_of(opened.root) and isinstance(made, Swarm):  # An assistant may start its agents next.
+        with open_run(directory, made.id) as approved:
+            warnings += witness_start(to_write(approved, "approve", by))
     if already and sign is not None:
         warnings += (f"Nothing was signed: an approval is signed as it is given, and {made.id} has its own.",)
     return ApprovedRun(**asdict(created(made, opened.path, warnings, named)), follows=named.id, already=already)

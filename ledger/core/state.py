@@ -180,6 +180,7 @@ class Attempt(Struct, gc=False):
 class RecordedBatch(Struct):
     plan: ev.BatchPlanned
     time: str
+    by: str = ""
     id: str | None = None
     """The provider's, once we know that it has the batch."""
     is_closed: bool = False
@@ -216,9 +217,11 @@ class Spending(Struct):
     """What those had cost, as far as that is known."""
     batch_replies: int = 0
     batch_saved_usd: float | None = None
+    unserved: int = 0
+    """Requests in batches that no model saw, and that are not billed."""
     unasked: int = 0
     unasked_usd: float | None = None
-    """The units that a stopping rule spared, and what they would have cost at the mean price of their run's agents."""
+    """The units that a stopping rule spared, and what they would have cost at the mean price of their run's replies."""
 
     def reuse(self, event: ev.AnswerReused) -> None:
         self.reused[event.run] = self.reused.get(event.run, 0) + 1
@@ -228,6 +231,7 @@ class Spending(Struct):
     def add(self, finish: ev.AgentFinished, most_usd: float | None = None) -> None:
         if finish.saved_usd is not msgspec.UNSET:
             self.batch_replies += finish.failure is None
+            self.unserved += finish.failure in (*PASSING, "timeout", "interrupted") and not finish.tokens
             if finish.saved_usd is not None:
                 self.batch_saved_usd = (self.batch_saved_usd or 0) + finish.saved_usd
         self.elapsed_ms += finish.elapsed_ms

@@ -169,7 +169,7 @@ def _unless_binary(body: bytes) -> bytes:
     return b"\nBinary content, %d bytes, is not shown.\n" % len(body)
 
 
-def _merged(root: Path, first: str, second: str) -> tuple[str, tuple[str, ...] | None]:
+def merge_of(root: Path, first: str, second: str) -> tuple[str, tuple[str, ...] | None]:
     done = call(["git", "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", first, second], root)
     if done.returncode not in (0, 1) or not done.stdout:
         raise SwarmError("The branches were not checked for conflicts: that needs git 2.38 or later.")
@@ -179,7 +179,7 @@ def _merged(root: Path, first: str, second: str) -> tuple[str, tuple[str, ...] |
 
 def conflicts(root: Path, first: str, second: str) -> tuple[str, ...] | None:
     """The files in which merging the two would conflict; None if they merge. Needs git 2.38."""
-    return _merged(root, first, second)[1]
+    return merge_of(root, first, second)[1]
 
 
 def identity(root: Path) -> dict[str, str]:
@@ -199,7 +199,7 @@ def joined(root: Path, commits: dict[str, str]) -> str:
         if contains(root, commit, start):
             start = commit
         elif not contains(root, start, commit):
-            tree, files = _merged(root, start, commit)
+            tree, files = merge_of(root, start, commit)
             if files is not None:
                 raise SwarmError(
                     f"it has no commit to start from, since the issues that it depends on ({', '.join(commits)}) "

@@ -21,7 +21,7 @@ def together(root: Path, base: str, commits: dict[str, str]) -> tuple[str | None
         if git.contains(root, commit, base):
             base = commit
         elif not git.contains(root, base, commit):
-            tree, files = git._merged(root, base, commit)
+            tree, files = git.merge_of(root, base, commit)
             if files is not None:
                 return None, files
             base = _commit(root, tree, (base, commit), f"Merge the approved work on issue {id}")
@@ -41,7 +41,7 @@ def restack(
     if not git.contains(root, commit, new):
         # The new start's files on the old start, so that the old start is the base of the merge.
         shim = git.git(root, "commit-tree", "--no-gpg-sign", "-p", old, "-m", "Start", f"{new}^{{tree}}", **_FIXED)
-        tree, files = git._merged(root, tip, shim)
+        tree, files = git.merge_of(root, tip, shim)
         parents = (tip, new) if all(git.contains(root, new, one) for one in beneath) else (new,)
         if now and git.git(root, "rev-parse", f"{now}^{{tree}}", f"{now}^@").split() == [tree, *parents]:
             return now, files or ()  # A pass that was killed had got this far.

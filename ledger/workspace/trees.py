@@ -54,9 +54,9 @@ def carried(root: Path, start: str, commit: str, onto: str) -> str | None:
 
 
 def distance(root: Path, first: str, second: str) -> int:
-    """The size of the diff between two trees."""
+    """The size of the diff between two trees. It is 0 only for the very same."""
     lines = _git(root, *_DIFF, "--text", "--no-renames", "-U0", first, second).split(b"\n")
-    return sum(not line.startswith(b"@@") for line in lines)
+    return 0 if first == second else sum(not line.startswith(b"@@") for line in lines)
 
 
 def paths(root: Path, first: str, second: str) -> list[str]:

@@ -95,6 +95,7 @@ def office(repo, agent, tmp_path, monkeypatch):
     return Office(repo, agent, stand_in_for_github(repo, tmp_path, monkeypatch))
 
 
+@pytest.mark.slow
 def test_the_workflow_passes_actionlint():
     if not (actionlint := shutil.which("actionlint", path=REPOSITORY / ".tools/actionlint/bin")):
         pytest.skip("actionlint is not installed: run scripts/install_tools.py")
