@@ -71,6 +71,21 @@ def test_variants_that_cannot_get_clear_end_the_study_with_no_winner(project):
     assert found["valid"] < 120
 
 
+def test_answers_that_come_after_the_rule_gave_up_name_no_winner(project):
+    line = f"{command(project, {'a': 0.9, 'b': 0.1}, 20, fails=range(2, 20))} --until-clear --wave 20"
+    project.swarm(line)
+    (project.root / "asked.mended").touch()
+    found = project.ok(line)["study"]
+    assert (found["winner"], found["untilClear"]["ended"]) == (None, "close")
+    assert "decided without 36 answers" in found["untilClear"]["sentence"]
+
+
+def test_a_dry_run_allows_for_the_looks(project):
+    line = f"{command(project, APART, 200)} --dry-run"
+    fixed, raced = (project.ok(line + flag)["outlook"]["detectable"] for flag in ("", " --until-clear"))
+    assert (round(fixed, 2), round(raced, 2)) == (0.15, 0.19)
+
+
 def test_a_failed_unit_holds_up_no_look_and_is_asked_again_by_the_same_command(project):
     line = f"{command(project, APART, fails=range(0, 100, 9))} --until-clear"
     first = project.swarm(f"{line} --json").json

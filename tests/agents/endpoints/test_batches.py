@@ -7,11 +7,13 @@ import pytest
 
 import ledger
 from ledger import events as ev
+from ledger.agents.endpoints import prices
 from ledger.agents.endpoints.batches import AnthropicBatches, OpenAIBatches
 from ledger.core import batches
 from ledger.core.fold import evolve
 from ledger.errors import Mismatch
 from ledger.storage.ledger.open_run import open_run
+from ledger.usage import Usage
 from tests.support.mock_batches import Ended, MockBatches
 from tests.support.mock_endpoint import Raw, Said, error, valid
 from tests.support.project import PANEL
@@ -192,7 +194,7 @@ def test_a_second_command_at_the_same_time_buys_nothing(panel, service, server, 
 
 def test_a_cancel_keeps_what_was_paid_for_and_sends_no_more(each, left_waiting, panel, service, server, project):
     run, service.finishing = left_waiting(), 1
-    ran = project.swarm(f"run {run} --cancel --json").json
+    ran = project.swarm(f"run {run} --cancel --approved --json").json
     assert (len(ran["missing"]), sizes(service), service.left, server.sent) == (2, [3], [], [])
     assert "no batch to cancel" in project.swarm(f"run {run} --cancel").err
     assert (panel(agent=each)["status"], len(server.sent)) == ("complete", 2)
@@ -222,6 +224,61 @@ def test_a_lost_reply_to_the_creation_sends_no_batch_twice(each, panel, service,
     replies, service.looks = [reply], 3
     setattr(service, when, lambda step: replies.pop() if step == "create" and replies else None)
     assert (panel("--batch", agent=each)["status"], sizes(service), service.left) == ("complete", [3], [])
+
+
+def lists_late(service, shows):
+    """The reply to the first creation is lost, and that batch is in no list until `shows()`."""
+    replies, listing = [Raw(0)], service.list
+    service.after = lambda step: replies.pop() if step == "create" and replies else None
+
+    def list(_, **given):
+        hidden = [] if shows() or not service.batches else [service.batches.pop(0)]
+        try:
+            return listing(_, **given)
+        finally:
+            service.batches[:0] = hidden
+
+    service.list = list
+
+
+def test_a_batch_that_is_listed_late_is_waited_for(each, panel, service, monkeypatch):
+    monkeypatch.setattr(batches, "SETTLING", 600)
+    lists_late(service, lambda: len(service.calls) > 10)
+    assert (panel("--batch", agent=each)["status"], sizes(service), service.left) == ("complete", [3], [])
+
+
+def test_a_twin_that_appears_after_all_is_cancelled(panel, service):
+    service.looks = 6
+    lists_late(service, lambda: len(service.batches) > 1)
+    ran = panel("--batch")
+    assert (ran["status"], len(service.served), service.left) == ("complete", 3, [])
+    assert service.batches[0].is_cancelled and "appeared after" in ran["warnings"][-1]
+
+
+def test_a_run_keeps_its_batches_and_its_price(each, left_waiting, service, server, project):
+    run, service.looks, service.script = left_waiting(), 0, by_try(U001=["No JSON"])
+    assert [(one["agents"], one["unpriced"]) for one in project.ok("audit")["spend"]] == [(3, 3)]
+    done = project.swarm(f"run {run} --agent {each}")
+    assert (done.code, sizes(service), server.sent) == (0, [3, 1], []) and "U002" not in done.err
+    assert project.ok(f"inspect {run}")["bill"]["costUsd"] == pytest.approx(2 * ONE)
+    assert [(one["agents"], one["unpriced"]) for one in project.ok("audit")["spend"]] == [(4, 0)]
+
+
+def test_no_batch_asks_the_rest_at_once(left_waiting, panel, service, server, each):
+    left_waiting()
+    service.looks, service.script = 0, by_try(U001=["No JSON"])
+    assert (panel("--no-batch", agent=each)["status"], sizes(service), len(server.sent)) == ("complete", [3], 1)
+
+
+def test_anthropics_batches_cache_for_an_hour_at_twice_the_price(panel, service, project):
+    project.write("pitch.md", "A long pitch for coffee. " * 400)
+    panel("--batch", agent="anthropic")
+    assert all('"ttl": "1h"' in json.dumps(body) for body in service.batches[0].requests.values())
+    assert prices.given((1, 10)).in_batch(True).cost(Usage(10**6, 0, cache_written=10**6), None) == 1
+
+
+def test_an_address_that_was_printed_without_its_private_part_is_refused(panel):
+    assert "Give the whole address" in str(panel("--base-url 'http://127.0.0.1/[redacted-7dc9]/v1' --dry-run"))
 
 
 def test_anothers_batch_of_the_same_size_is_neither_taken_nor_deleted(panel, service):

@@ -6,7 +6,7 @@ import pytest
 
 import ledger
 from ledger.core import batches
-from tests.support.mock_batches import MockBatches
+from tests.support.mock_batches import Ended, MockBatches
 from tests.support.mock_endpoint import valid
 
 
@@ -32,6 +32,35 @@ def test_each_look_is_one_batch_and_the_bill_tells_both_savings(panel, service):
     saved = {one["by"]: one for one in ran["bill"]["saved"]}
     assert saved["until-clear"]["answers"] == 300 - sum(sizes) and saved["batch"]["answers"] == sum(sizes)
     assert saved["until-clear"]["costUsd"] == pytest.approx(ran["bill"]["costUsd"] * (300 / sum(sizes) - 1))
+
+
+def test_batches_that_expire_use_up_no_look_and_lower_no_saving(panel, service, project):
+    line, reply, service.script = (
+        "--vary price=4,9 --until-clear --batch --approved",
+        service.script,
+        lambda _: Ended("expired"),
+    )
+    ran = panel(line, n=100)
+    assert (ran["stopped"], ran["study"]["untilClear"]["cards"], len(service.batches)) == ("error", 0, 2)
+    service.script = reply
+    ran = panel(line, n=100)
+    assert (ran["status"], ran["study"]["valid"], ran["bill"]["unserved"]) == ("complete", 40, 80)
+    assert ran["bill"]["saved"][-1]["costUsd"] == pytest.approx(ran["bill"]["costUsd"] * 160 / 40)
+    assert "Bill: 40 agents started" in project.swarm("show latest").out
+
+
+def test_batches_that_fail_whole_use_up_no_look(panel, service):
+    service.rejects = lambda _: {"code": "invalid_file", "message": "It cannot be read."}
+    ran = panel("--vary price=4,9 --until-clear --batch --approved", n=100)
+    assert (ran["stopped"], ran["study"]["untilClear"]["cards"]) == ("error", 0)
+
+
+def test_nobody_is_said_to_earn_the_most_once_a_variant_is_dropped(panel, service, project):
+    revenue = panel("--vary price=4,5,9 --until-clear --approved", n=100)["study"]["revenue"]
+    assert (revenue["leader"], revenue["winner"], revenue["leadsOn"]) == (None, None, [])
+    assert [(one["price"], one["behind"]) for one in revenue["variants"]] == [(4, None), (5, None), (9, None)]
+    assert "Which earns the most is open" in project.swarm("show latest").out
+    assert "dropped every variant that is shown" in project.swarm("show latest --where price=5,9").out
 
 
 @pytest.mark.parametrize("how", ["", "--batch"])
