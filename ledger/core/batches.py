@@ -36,7 +36,7 @@ def apply(run: Run, entry: ev.Entry, event: ev.BatchEvent) -> None:
         require(takes_batches(run) and run.driven_as == run.id, "this run sends no batches")
         require(event.agent in ENDPOINTS, "its agent has no batches")
         require(event.name not in run.batches, "another batch has its name")
-        run.batches[event.name] = RecordedBatch(event, entry.time)
+        run.batches[event.name] = RecordedBatch(event, entry.time, entry.actor.name)
         return
     require(not (batch := run.batches[event.name]).is_closed, "the batch was closed before")
     if isinstance(event, ev.BatchSent):

@@ -255,6 +255,7 @@ class _BatchJob:
             schema=held,
             after=newest.id if newest else None,
             since=newest.created if newest else 0,
+            price=agent.given_price,
         )
         self._driver.batch.add(plan)  # A study's ledger is opened last, and so is the first to commit.
         for one in packed:

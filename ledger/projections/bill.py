@@ -37,6 +37,8 @@ class Bill(Struct, frozen=True, rename="camel", omit_defaults=True):
     reasoning_tokens: int = 0
     """Both are part of `tokens`."""
     saved: tuple[Saving, ...] = ()
+    unserved: int = 0
+    """Those of `agents` whose batch expired, failed or was cancelled before their turn. They are not billed."""
 
 
 def rounded_cost(cost: float | None) -> float | None:
@@ -75,6 +77,7 @@ def bill(spent: Spending) -> Bill | None:
         cached_tokens=spent.cached_tokens,
         reasoning_tokens=spent.reasoning_tokens,
         saved=_savings(spent),
+        unserved=spent.unserved,
     )
 
 
@@ -88,7 +91,11 @@ def bill_lines(found: Bill | None, answers: dict[str, int] | None = None) -> lis
         tokens += f" ({among})"
     partly = f" plus {found.unpriced} of unknown cost" if found.unpriced and found.cost_usd is not None else ""
     models = ", ".join(f"{model} ({replies})" for model, replies in found.models.items())
-    summary = f"Bill: {count(found.agents, 'agent')} started, {tokens}, {dollars(found.cost_usd)}{partly}."
+    summary = (
+        f"Bill: {count(found.agents - found.unserved, 'agent')} started, {tokens}, {dollars(found.cost_usd)}{partly}."
+    )
+    if found.unserved:
+        summary += f" Batches left {count(found.unserved, 'more request')} unserved and unbilled."
     replies = [f"Replies from: {models}"] if models and found.models != answers else []
     return [summary, *map(_saving_line, found.saved), *replies]
 
