@@ -60,7 +60,7 @@ def test_nobody_is_said_to_earn_the_most_once_a_variant_is_dropped(panel, servic
     assert (revenue["leader"], revenue["winner"], revenue["leadsOn"]) == (None, None, [])
     assert [(one["price"], one["behind"]) for one in revenue["variants"]] == [(4, None), (5, None), (9, None)]
     assert "Which earns the most is open" in project.swarm("show latest").out
-    assert "dropped every variant that is shown" in project.swarm("show latest --where price=5,9").out
+    assert "dropped every variant that is shown" in project.swarm("show latest --where vary.price=5,9").out
 
 
 @pytest.mark.parametrize("how", ["", "--batch"])
