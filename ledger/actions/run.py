@@ -10,10 +10,13 @@ from msgspec.structs import replace
 from ledger import events as ev
 from ledger.actions.approve import approve
 from ledger.agents.protocol import AgentChoice
+from ledger.contracts.definitions.jurors import names_juror
+from ledger.contracts.definitions.option_types import RepeatedFlag
 from ledger.contracts.definitions.options import given_to, table, with_keywords
 from ledger.contracts.recorded import AGENTS
 from ledger.core.batches import open_batches, takes_batches
 from ledger.core.caveats import require_whole
+from ledger.core.swarm.models import require_one_model
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.flows import swarm
@@ -64,6 +67,8 @@ def run(
     which raises Interrupted. Over budget and not `approved`, it raises NeedsApproval.
     """
     given = given_to("run", keywords, DriveOptions)
+    if isinstance(typed := keywords.get("model"), RepeatedFlag) and typed and not names_juror(typed[-1]):
+        given["model"] = typed[-1]
     root = project_root(given.get("directory", "."))
     if not (run is None or isinstance(run, Mapping) or names_folder(root, run)):
         is_top_up = "n" in given and "people" in given
@@ -71,7 +76,7 @@ def run(
             return _run(run, merged, None)
     with chosen(root, run, given, anywhere=True) as merged:
         afresh = {"reuse": given.get("reuse", False)} if given.get("new") else {}  # Whatever the file says.
-        return _run(None, merged | afresh, keywords.get("model"))
+        return _run(None, merged | afresh, given.get("model"))
 
 
 def _run(run: PathLike | None, given: dict[str, Any], model: object) -> "Ran | Studied | Chained | Reviewed | DryRun":
@@ -143,6 +148,9 @@ def _go_on(
     with open_run(options.directory, name, most=2) as opened:
         id, opening, whole = opened.run.id, opened.run.opening, opened.run.driven_as
         waits = opened.run.approval == "pending"
+        if not ((swarm_opening := opened.run.swarm_opening) and swarm_opening.models):
+            require_one_model(options)
+            options = replace(options, models=())
         if (options.isolate or options.gates) and not isinstance(opened.run, Swarm):
             raise SwarmError(f"--isolate and --gate go with a fanout; run {id} is a {opened.run.kind}.")
         if options.batch and not takes_batches(opened.run):
@@ -154,8 +162,9 @@ def _go_on(
     del opened  # It would stay in memory for the whole of a large run.
     if options.new:
         raise SwarmError(f"--new goes with the options of a new run, and not with a RUN such as {id}.")
-    if options.approved:
-        raise SwarmError(f"--approved goes with a new run. To approve a refused one, run: swarm approve {id}")
+    if options.approved and not options.cancel:
+        how = f"To approve a refused one, run: swarm approve {id}" if waits else f"To go on with {id}, leave it out."
+        raise SwarmError(f"--approved goes with a new run. {how}")
     if waits:
         with open_run(options.directory, id) as refused:
             require_whole(refused.run, "approve")

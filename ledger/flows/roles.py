@@ -11,6 +11,7 @@ from ledger.agents import agent_for
 from ledger.agents.protocol import EDIT_TOOLS, Agent, AgentChoice, EndpointOptions, Request
 from ledger.contracts.recorded import ENDPOINTS
 from ledger.core.swarm import decide
+from ledger.core.swarm.models import ONE_PRICE
 from ledger.core.swarm.outputs import images_of
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
@@ -47,10 +48,7 @@ def _choices(models: Mapping[str, ev.JurorModel], typed: AgentChoice) -> dict[st
     }
     is_shared = typed.endpoint and any(typed.endpoint.price or ()) and len(unpriced) > 1
     if is_shared and typed.model not in unpriced - {None}:
-        raise SwarmError(
-            "--price is one model's, and this jury asks several. Leave it out for the listed prices, or give each "
-            "juror its own in the run file: price = [0.15, 0.60]"
-        )
+        raise SwarmError(ONE_PRICE)
     return {name: _choice(one, typed, typed.model if is_shared else None) for name, one in models.items()}
 
 
@@ -59,7 +57,10 @@ class Roles:
 
     def __init__(self, root: Path, run: Swarm, typed: AgentChoice) -> None:
         choices = _choices(run.models, typed) or {"": typed}
-        roles = {choice: role_of(root, run, agent_for(choice)) for choice in dict.fromkeys(choices.values())}
+        roles: dict[AgentChoice, Role] = {}
+        for agent in map(agent_for, choices.values()):
+            if agent.choice not in roles:
+                roles[agent.choice] = role_of(root, run, agent)
         self._jurors: dict[AgentChoice, list[str]] = {}
         for name, choice in choices.items():
             self._jurors.setdefault(choice, []).append(name)

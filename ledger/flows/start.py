@@ -12,12 +12,12 @@ from msgspec.structs import asdict, replace
 from ledger import events as ev
 from ledger import layout
 from ledger.agents.endpoints.prices import from_sample
-from ledger.agents.protocol import Agent, AgentChoice, ModelServer, Request
+from ledger.agents.protocol import Agent, AgentChoice, EndpointOptions, ModelServer, Request
 from ledger.blobs import NewBlobs
 from ledger.contracts.recorded import ENDPOINTS
 from ledger.contracts.shape import Source
 from ledger.contracts.tables.selection import TableReading
-from ledger.core import approval, resume
+from ledger.core import approval, batches, resume
 from ledger.core.approval import Proposal
 from ledger.core.caveats import Caveat, caveats
 from ledger.core.secrets import require_secrets_confirmed
@@ -215,10 +215,25 @@ def _differs(frozen: ev.Input, data: bytes, headings: Mapping[str, str], *, is_u
         return False
 
 
+def _with_batches_as_before(choice: AgentChoice, run: Run, options: DriveOptions) -> AgentChoice:
+    """A command that forgets --batch or --price neither doubles the price nor loses the bill."""
+    if not (plan := batches.sent_last(run)) or plan.agent != choice.name:
+        return choice
+    if options.batch is None and not options.cancel and not batches.was_cancelled(run):
+        options.tell("It goes on in batches, as before. To ask at once, at the full price, give --no-batch.")
+        choice = replace(choice, batch=True)
+    is_same_model = choice.model in (None, *(one.plan.model for one in run.batches.values()))
+    has_one_price = not (run.swarm_opening and run.swarm_opening.models)
+    if plan.price and not options.price and is_same_model and has_one_price:
+        choice = replace(choice, endpoint=replace(choice.endpoint or EndpointOptions(), price=plan.price))
+    return choice
+
+
 def with_model_as_before(
     choice: AgentChoice, run: Run, starts: Iterable[ev.AgentStarted], options: DriveOptions
 ) -> AgentChoice:
     """The choice with the model that the run had before, if --model is not given, and not the agent's default."""
+    choice = _with_batches_as_before(choice, run, options)
     if choice.model or not (model := resume.model_as_before(run, choice.name, starts)):
         return choice
     options.tell(f"The model is {model}, as before. To change it, give --model.")
@@ -258,6 +273,11 @@ def driving(readable: OpenRun[K], roles: Sequence[Role], options: DriveOptions) 
     opened, id, agents = to_write(readable, "run", options.by), readable.run.id, agents_of(roles)
     if opened.run.RUNS_COMMANDS:
         require_agreement(opened, options)
+    if any(agent.choice.batch for agent in agents):
+        options = replace(options, batch=True)
+    batches.require_collectable(  # Before a key is asked for, which may be for the wrong server.
+        opened.run, lambda plan: any(plan.address in role.agent.arguments(role.request) for role in roles)
+    )
     for agent in agents:
         require_ready(agent, options)
     for role in roles:
@@ -445,7 +465,7 @@ def dry_run(
         estimate=estimate,
         factors=factors,
         repeats=repeats,
-        batch=bool(options.batch),
+        batch=any(role.agent.choice.batch for role in roles),
         documents={path: without_secrets(text) for path, text in _documents(run, first)},
         outlook=outlook(first, in_study=bool(factors)) if isinstance(first, Swarm) else None,
     )

@@ -29,7 +29,7 @@ from ledger.flows.roles import Roles, role_of
 from ledger.flows.start import DryRun, Role, driving, dry_run, with_model_as_before
 from ledger.flows.swarm import answer_unit, in_batches, replayed, result_fields, write_briefs
 from ledger.projections.study.blocks import NO_MEASURE
-from ledger.projections.study.findings import price_doubts, revenue_plan
+from ledger.projections.study.findings import price_doubts, revenue_left_open, revenue_plan
 from ledger.projections.study.results import CountedStudy
 from ledger.projections.swarm.status import last_words
 from ledger.storage.files.paths import project_root
@@ -116,6 +116,7 @@ def _warnings(study: Study, choice: AgentChoice) -> Iterator[str]:
     if not study.opening.base.definition.tested:
         yield NO_MEASURE
     yield from price_doubts(study.opening.factors, study.opening.base.definition)
+    yield from revenue_left_open(study.opening)
     if choice.model and any(factor.name == MODEL for factor in study.opening.factors):
         yield f"The model {choice.model} is not used: --vary model takes its place."
 

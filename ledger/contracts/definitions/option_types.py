@@ -132,6 +132,12 @@ def _read_texts(node: Node) -> tuple[str, ...]:
     return tuple(one.text(_HEADING_LENGTH) for one in nodes)
 
 
+class RepeatedFlag(tuple[str, ...]):
+    """The words of a flag. Where it has room for only one, the last holds, as with any other."""
+
+    __slots__ = ()
+
+
 def _models(given: Any) -> str | tuple[str, ...]:
     words = _texts([f"{name}={_text(one)}" for name, one in given.items()] if isinstance(given, Mapping) else given)
     return words[0] if len(words) == 1 else words
@@ -342,6 +348,7 @@ MODELS = replace(
     TEXTS,
     python="str | Sequence[str] | Mapping[str, str]",
     take=_models,
+    parse=RepeatedFlag,
     words=lambda given: (given,) if isinstance(given, str) else given,
     read=_read_models,
     schema=TEXTS.schema | {"type": ["string", "array", "object"], "additionalProperties": _text_schema(_NAME_LENGTH)},

@@ -18,6 +18,11 @@ from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.text.escaping import first_few, suggest
 
+ONE_PRICE = (
+    "--price is one model's, and this jury asks several. Leave it out for the listed prices, or give each juror its "
+    "own in the run file: price = [0.15, 0.60]"
+)
+
 
 def _listed(juror: Card) -> Who:
     who, whose = who_of(juror), f'Juror "{juror["id"]}"'
@@ -35,14 +40,19 @@ def _over(had: Who, typed: Who) -> Who:
     return had | typed | ({"price": None} if typed and typed["model"] != had.get("model") else {})
 
 
+def require_one_model(options: Options) -> None:
+    """For a run that has no place for more. Of a repeated --model, the last holds."""
+    if options.models and options.models[-1] != options.model:
+        raise SwarmError("Several models go with a new jury, one for each juror. To compare them: --vary model=A,B")
+
+
 def with_models(
     opening: ev.RunCreated, cards: Sequence[Card], options: Options, before: Mapping[str, ev.JurorModel]
 ) -> ev.RunCreated:
     """`before` are the models of the run that it follows up. A juror with no model of its own has that of --model."""
     units = opening.definition.units
     if opening.definition.kind != "jury":
-        if options.models:
-            raise SwarmError("Several models go with a jury, one for each juror. To compare them: --vary model=A,B")
+        require_one_model(options)
         return opening
     if opening.origin:
         jurors = list(dict.fromkeys(juror_of(card, has_items=bool(opening.items)) for card in cards))
@@ -54,6 +64,8 @@ def with_models(
         own |= {name: _over(own[name], typed) for name, typed in assigned(words, list(own)).items()}
     if not any(own.values()):
         return opening
+    if any(options.price or ()) and options.models[-1:] == (options.model,) and len(set(options.models)) > 1:
+        raise SwarmError(ONE_PRICE)
     if MODEL in options.vary:
         raise SwarmError("--vary model does not go with jurors that have models of their own. Keep one of the two.")
     for who in own.values():
@@ -68,8 +80,8 @@ def juror_of(card: Card, *, has_items: bool) -> str:
 
 
 def require_same_models(run: Swarm, words: Sequence[str]) -> None:
-    for name, who in assigned(words, list(run.models)).items() if run.models else [("", {})] * bool(words):
-        if not name or any(getattr(run.models[name], key) != value for key, value in who.items()):
+    for name, who in assigned(words, list(run.models)).items() if run.models else ():
+        if any(getattr(run.models[name], key) != value for key, value in who.items()):
             raise SwarmError(f"The models of run {run.id} are frozen. Leave them out, or start a new run with others.")
 
 
