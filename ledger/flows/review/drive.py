@@ -24,6 +24,7 @@ from ledger.flows.options import DriveOptions
 from ledger.flows.remembered import recall, remember
 from ledger.flows.review.inputs import Team, as_before, coder_of, last_reviewers, reviewers_of, team_of, with_endpoint
 from ledger.flows.review.issue import BASE, secrets_of, try_base, work_on
+from ledger.flows.review.proving import prove, withdraw_outdated
 from ledger.flows.review.together import try_together
 from ledger.flows.start import DryRun, PassResult, driving, dry_run, pass_result, record_retry, with_model_as_before
 from ledger.projections.review.status import ReviewSummary, issue_text, issue_text_name, summary
@@ -95,6 +96,8 @@ def _hand(driver: Driver[Review], case: IssueState, to: ev.Handover, command: st
             f"swarm retry {run.id} {case.issue.id}. If it is no secret, push the branch yourself."
         )
     if to == "pull-request":
+        if case.accepted:
+            yield from prove(driver, case)
         return True, (yield from outside_lock(send))
     told = {
         "SWARM_BRANCH": case.branch,
@@ -263,6 +266,7 @@ def one_pass(driver: Driver[Review], team: Team, handovers: Handovers, ids: Coll
     ordered = [id for id in in_order(run.issues, run.opening.depends) if id in ids]
     driver.drive([*map(job, [BASE, *ordered]), last()], decide.standing, decide.trial_result)
     check_conflicts(driver)
+    withdraw_outdated(driver)
     for id, case in run.issues.items():
         if case.accepted and (why := lapsed_approval(run, case, partial(git.contains, driver.opened.root))):
             driver.warn(f"Issue {id} {why}.")
