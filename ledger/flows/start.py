@@ -109,8 +109,21 @@ class NewRun(Generic[K]):
             self.options.tell(f"Going on with run {found.id}. To start afresh, {found.way_afresh()}.")
             return found.id
         require_no_erased_row(self.root, self.run)
-        if (left := found or self._left_with_same_question(earlier)) and not takes_from(left.run):
+        left = self._left_with_batch(earlier) or found or self._left_with_same_question(earlier)
+        if left and (left.run.waiting_in_batches or not takes_from(left.run)):
             self._require_leave(left)
+        return None
+
+    def _left_with_batch(self, earlier: Sequence[Run]) -> resume.LeftBehind | None:
+        """Any run of the same question with requests in a batch. They are paid for, and cannot be reused yet."""
+        for id in (run.id for run in earlier if run.driven_as == run.id and not self._is_busy(run.id)):
+            with suppress(SwarmError):
+                with open_run(self.root, id, most=1) as opened:
+                    if not opened.store.has_event("BatchPlanned"):
+                        continue
+                with open_run(self.root, id, proved=False) as opened:
+                    if opened.run.waiting_in_batches and (left := resume.left_by_same_question(self.run, opened.run)):
+                        return left
         return None
 
     def _left_with_same_question(self, earlier: Sequence[Run]) -> resume.LeftBehind | None:
