@@ -147,7 +147,8 @@ def _needs(run: Run) -> str:
 
 def reuse_counts(run: Run) -> dict[str, int]:
     """How many earlier answers a new run takes, as `reused`, or would take with --reuse, as `reusable`."""
-    return {"reused" if run.opening.reusing.on else "reusable": run.opening.reusing.found}
+    reusing = run.opening.reusing
+    return {"reused" if reusing.on else "reusable": reusing.found - reusing.spared}
 
 
 def reuse_lines(reused: int = 0, reusable: int = 0) -> list[str]:

@@ -39,6 +39,7 @@ class LeftBehind(Struct, frozen=True):
             f"Run {self.run.id} is unfinished, and has {self.answered} of {self.run.n} answers to {self.differing}. "
             + (f"{waiting} more wait in a batch. " if waiting else "")
             + "A new run would buy them again."
+            + (" Collect that run, or end its batch with --cancel, and then give this command again." * bool(waiting))
         )
 
 

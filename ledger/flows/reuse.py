@@ -1,26 +1,32 @@
 """`--reuse` and the top-up: the first event of a run that builds on earlier ones, and the answers that it takes."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 
 from msgspec.structs import replace
 
 from ledger import events as ev
-from ledger.contracts.definitions.study import variant_label
+from ledger.agents.programs import command
 from ledger.core.approval import reuse_counts
-from ledger.core.register import population_digest, try_of
+from ledger.core.batches import open_batches
 from ledger.core.resume import questions_of
 from ledger.core.state import Run
 from ledger.core.swarm import reuse
 from ledger.core.swarm.decide import chances_left
+from ledger.core.swarm.lineage import Giver, Offers, inherited, size_of, spared
 from ledger.core.swarm.reuse import EarlierAnswer
 from ledger.core.swarm.state import CHANCES, Swarm
 from ledger.errors import SwarmError
+from ledger.flows.driver import Driver
+from ledger.flows.jobs import Job
 from ledger.flows.options import DriveOptions
 from ledger.flows.start import DryRun, NewRun, Role
 from ledger.storage.inputs.swarm import Prepared, PreparedStudy
-from ledger.storage.ledger.open_run import WritableRun, open_run, runs_of_same_name
+from ledger.storage.ledger.catalog import ledger_ids
+from ledger.storage.ledger.open_run import WritableRun, runs_of_same_name
+from ledger.storage.ledger.register import read_register
 from ledger.storage.ledger.reuse import earlier_answers
 from ledger.storage.ledger.store import Batch
 from ledger.text.escaping import count
@@ -46,76 +52,92 @@ def _with(prepared: P, **changes: object) -> P:
     return replace(prepared, opening=replace(opening, base=base) if isinstance(opening, ev.StudyCreated) else base)
 
 
-def _last_of_same_file(root: Path, opening: ev.RunCreated | ev.StudyCreated, seed: int | None) -> Run | None:
-    """The latest run of the same definition's file that was not refused, and has this `seed` if one is given."""
-    for run in runs_of_same_name(root, opening.run):
-        if isinstance(run.opening, ev.NamesTries) and run.driven_as == run.id and run.approval != "pending":
-            is_same = base_of(run.opening).inputs.definition.path == base_of(opening).inputs.definition.path
-            if is_same and seed in (None, run.seed):
-                return run
-    return None
+def _of_same_file(root: Path, opening: ev.RunCreated | ev.StudyCreated, seed: int | None) -> list[Run]:
+    """The runs of the same definition's file that were not refused, newest first, that have this or the last seed."""
+    path = base_of(opening).inputs.definition.path
+    found = [
+        run
+        for run in runs_of_same_name(root, opening.run)
+        if isinstance(run.opening, ev.NamesTries) and run.driven_as == run.id and run.approval != "pending"
+        if base_of(run.opening).inputs.definition.path == path
+    ]
+    return [run for run in found if run.seed == (found[0].seed if seed is None else seed)]
 
 
 def steps_after(earlier: ev.RunCreated, n: int) -> tuple[int, ...]:
-    """How to deal `n` cards so that they begin as the earlier panel's do. A table's rows need no steps for that."""
-    sizes = (*earlier.reusing.steps, earlier.n) if earlier.inputs.profile else ()
-    return tuple(size for size in sizes if size < n)
+    """How to deal or draw `n` cards or items so that they begin as the earlier run's do."""
+    return tuple(size for size in (*earlier.reusing.steps, size_of(earlier)) if size < n)
 
 
-def looks_at(earlier: Run, n: int) -> tuple[ev.Look, ...]:
-    """The smaller runs whose results were known, where a run of `n` cards is made of the earlier one."""
-    base, swarms = (
-        base_of(earlier.opening),
-        [one for one in earlier.members() if isinstance(one, Swarm) and one.answered],
-    )
-    gave = {_label(one): try_of(one) for one in swarms}
-    looks = (*base.reusing.extends, *([ev.Look(earlier.id, base.n, gave)] if gave else []))
-    return tuple(look for look in looks if look.n < n)
-
-
-def _label(run: Swarm) -> str:
-    if run.cell is None:
-        return ""
-    return ", ".join(
-        filter(None, (variant_label(run.cell.values), f"repeat {run.cell.repeat}" * (run.cell.repeat > 1)))
-    )
+def _answered(root: Path, questions: set[str]) -> Counter[str]:
+    """By run or study, its answers to these questions."""
+    found = Counter[str]()
+    for note in read_register(root).latest().values():
+        if note.gave and note.question in questions:
+            found[note.gave.study or note.run] += note.gave.answered
+    return found
 
 
 def _as_last_time(root: Path, prepared: P, prepare: Callable[[DriveOptions], P], options: DriveOptions) -> P:
-    """The run with `--reuse`: dealt as the last run of its file was, and grown from that if it is larger."""
-    base, last = base_of(prepared.opening), _last_of_same_file(root, prepared.opening, options.seed)
-    if last is None or base.origin or not (base.definition.kind == "panel" or (base.items and base.seed is not None)):
+    """The run with `--reuse`: dealt as an earlier one of its size was, or grown from the smaller with most answers."""
+    base, earlier = base_of(prepared.opening), _of_same_file(root, prepared.opening, options.seed)
+    if not earlier or base.origin or not (base.definition.kind == "panel" or base.items):
         return _with(prepared, on=True)
-    before = base_of(last.opening)
-    profiles = {given.inputs.profile and given.inputs.profile.sha256 for given in (base, before)}
-    steps = steps_after(before, base.n) if len(profiles) == 1 else ()
-    if steps or (base.seed is not None and last.seed not in (None, base.seed)):
-        prepared = prepare(replace(options, seed=last.seed, steps=steps))
-    looks: tuple[ev.Look, ...] = ()
-    if len(profiles) == 1 and (before.n < base.n or before.reusing.extends):
-        with open_run(root, last.id, proved=False) as opened:
-            new = NewRun[Run](root, prepared.opening, prepared.blobs, options).run
-            is_same = questions_of(new) & questions_of(opened.run) and population_digest(new) == population_digest(
-                opened.run
+    size, seed, profile = size_of(base), earlier[0].seed, base.inputs.profile and base.inputs.profile.sha256
+    answered = _answered(root, questions_of(NewRun[Run](root, prepared.opening, prepared.blobs, options).run))
+    bases = ((run.id, base_of(run.opening)) for run in earlier)
+    alike = {id: one for id, one in bases if (one.inputs.profile and one.inputs.profile.sha256) == profile}
+
+    def rank(id: str) -> tuple[bool, bool, int]:
+        return answered[id] > 0, size_of(alike[id]) == size, answered[id]
+
+    best = max((id for id, one in alike.items() if size_of(one) <= size), key=rank, default=None)
+    larger = max((id for id, one in alike.items() if size_of(one) > size and answered[id]), key=rank, default=None)
+    steps = steps_after(alike[best], size) if best and seed is not None else ()
+    if larger and profile and not (best and answered[best] and size_of(alike[best]) == size):
+        if size in alike[larger].reusing.steps:
+            steps = steps_after(alike[larger], size)
+        elif options.reuse and answered[larger] > answered[best or ""]:
+            options.tell(
+                f"Warning: A panel of {size} has other cards than the {size_of(alike[larger])} of run {larger}, so "
+                f"it leaves most of that run's answers unused. To keep them, give --n {size_of(alike[larger])} or more."
             )
-            looks = looks_at(opened.run, base.n) if is_same else ()
-    return _with(prepared, on=True, steps=steps, extends=looks)
+    if steps or (base.seed is not None and seed not in (None, base.seed)):
+        prepared = prepare(replace(options, seed=seed, steps=steps))
+    return _with(prepared, on=True, steps=steps)
 
 
-def offers_for(root: Path, whole: Run, role_of: RoleOf) -> list[tuple[Swarm, EarlierAnswer]]:
-    known: dict[int, reuse.Addressee] = {}
+class AtHand(NamedTuple):
+    offers: Offers
+    """Without those that a stopping rule will not ask for."""
+    spared: set[tuple[str, str]]
+    givers: list[Giver]
 
-    def asked(run: Swarm, unit: str) -> reuse.Addressee:
+    def units(self) -> list[tuple[str, str]]:
+        """By run, those for which nothing is to buy."""
+        return [*((run.id, offer.held.filed.unit) for run, offer in self.offers), *self.spared]
+
+
+def at_hand(root: Path, whole: Run, role_of: RoleOf, first: str | None = None) -> AtHand:
+    """The answers of the run `first` win. By default that is the run which this one grew from."""
+    known: dict[int, reuse.Asked] = {}
+
+    def asked(run: Swarm, unit: str) -> reuse.Asked:
         if id(role := role_of(run, unit)) not in known:
             choice = role.agent.choice
-            known[id(role)] = reuse.addressee(choice.name, choice.model, role.agent.arguments(role.request))
+            whom = reuse.addressee(choice.name, choice.model, role.agent.arguments(role.request))
+            files = command.named_files(command.first_words(choice)) if choice.name == "command" else ()
+            known[id(role)] = reuse.Asked(whom, frozenset(files))
         return known[id(role)]
 
-    return earlier_answers(root, whole, asked, next((look.run for look in whole.opening.reusing.extends[-1:]), None))
+    first = first or next((look.run for look in whole.opening.reusing.extends[-1:]), None)
+    offers, givers = earlier_answers(root, whole, asked, first)
+    unasked = spared([one for one in whole.members() if isinstance(one, Swarm)], offers)
+    return AtHand([(run, o) for run, o in offers if (run.id, o.held.filed.unit) not in unasked], unasked, givers)
 
 
 class RunToStart(Generic[P, K]):
-    """A new run or study, with what it can reuse. The project is searched only where that number is needed."""
+    """A new run or study, with what it can reuse."""
 
     def __init__(
         self, root: Path, prepare: Callable[[DriveOptions], P], options: DriveOptions, top_up: "TopUp | None" = None
@@ -136,7 +158,7 @@ class RunToStart(Generic[P, K]):
         """As in NewRun. A run whose answers are reused is not left behind."""
 
         def takes_from(earlier: Run) -> bool:
-            offers = offers_for(self._root, self.new.run, role_of) if self._options.reuse else ()
+            offers = at_hand(self._root, self.new.run, role_of).offers if self._options.reuse else ()
             return not reuse.purchases(earlier).isdisjoint(offer.held.purchase for _, offer in offers)
 
         any_seed = self._options.seed is None and not self._top_up
@@ -148,20 +170,24 @@ class RunToStart(Generic[P, K]):
         return replace(found, table=self.prepared.table, **reuse_counts(self.new.run))
 
     def _count(self, role_of: RoleOf) -> None:
-        """Put on the first event how many answers are at hand, if the budget or a dry run asks for that."""
-        options, run = self._options, self.new.run
-        if not (options.dry_run or run.approval == "pending" or self._top_up) or run.kind == "fanout":
+        """Put on the first event what it inherits, and how many answers are at hand if anything asks for that."""
+        options, run, parent = self._options, self.new.run, self._top_up.run if self._top_up else None
+        is_counted = options.dry_run or run.approval == "pending" or parent
+        if not (is_counted or options.reuse) or run.kind == "fanout":
             return
         if not options.reuse:
             run = self._new(_as_last_time(self._root, self.prepared, self._prepare, options)).run
-        offers = offers_for(self._root, run, role_of)
-        if self._top_up:
-            self._top_up.require_kept(offers)
-        if offers:
-            self.prepared = _with(self.prepared, found=len(offers))
-            self.new.begin(self.prepared.opening)
+        found, changes = at_hand(self._root, run, role_of, parent), dict[str, object]()
         if options.reuse:
-            self._taken = [(one.id, offer.held.filed.unit) for one, offer in offers]
+            present = {one.whole for one in found.givers} | set(ledger_ids(self._root))
+            looks, voids = inherited(base_of(run.opening), found.offers, found.givers, present, parent)
+            if self._top_up:
+                self._top_up.require_kept(looks)
+            self._taken, changes = found.units(), {"extends": looks, "voids": voids}
+        if found.offers:
+            changes |= {"found": len(found.units()), "spared": len(found.spared)} if is_counted else {}
+            self.prepared = _with(self.prepared, **changes)
+            self.new.begin(self.prepared.opening)
 
     def create(self, roles: Sequence[Role], estimate: Callable[[K], CostEstimate | None]) -> str:
         return self.new.create(roles, "run", lambda: estimate(self.to_ask()))
@@ -173,25 +199,42 @@ class RunToStart(Generic[P, K]):
 
 
 class Reusing:
-    """The earlier answers that one pass can take. Raises SwarmError if the budget counted on more."""
+    """The earlier answers that one pass can take.
+
+    Raises SwarmError if the budget counted on more. Where a batch waits, that is `shortfall`, and is told afterwards.
+    """
 
     def __init__(self, root: Path, whole: Run, role_of: RoleOf, options: DriveOptions) -> None:
         _require_no_fanout(whole, options)
-        is_on = _is_on(whole, options)
-        self.offers, self._by_run = offers_for(root, whole, role_of) if is_on else [], dict[str, list[EarlierAnswer]]()
+        found = at_hand(root, whole, role_of) if _is_on(whole, options) else AtHand([], set(), [])
+        self.offers, self._by_run, self.shortfall = found.offers, dict[str, list[EarlierAnswer]](), ""
         for run, offer in self.offers:
             self._by_run.setdefault(run.id, []).append(offer)
-        taken = len(self.offers) + sum(sum(one.spent.reused.values()) for one in whole.members())
-        if whole.opening.reusing.found and whole.n - taken > (allowed := max(whole.budget, whole.to_buy)):
-            raise SwarmError(
-                f"Run {whole.id} may buy {count(allowed, 'answer')}, and this command would buy {whole.n - taken}: it "
-                "cannot reuse all that the run counted on. Give the agent, model and parameters that it was created "
-                "with, or start another run with --new --reuse."
+        needed = whole.n - len(found.units()) - sum(sum(one.spent.reused.values()) for one in whole.members())
+        if whole.opening.reusing.found and needed > (allowed := max(whole.budget, whole.to_buy)) and not options.cancel:
+            self.shortfall = (
+                f"Run {whole.id} may buy {count(allowed, 'answer')}, and this command could buy {needed}: it cannot "
+                "reuse all that the run counted on. Either an answer has since been voided, erased or deleted, or the "
+                "agent, model or parameters differ. To keep all that is paid for, run its file with --new --reuse."
             )
+            if not open_batches(whole):
+                raise SwarmError(self.shortfall)
         bought = (offer.held.bought for _, offer in self.offers)
         if one := next((one for one in bought if not (one.asked or one.arguments)), None):
             was = f"the default model of {one.agent}" + (f", which was {one.model}" if one.model else "")
             options.tell(f"The answers to reuse are from {was}. To ask another, give --model.")
+
+    def collect_only(self, driver: Driver[Any], batches: Callable[[], Job | None]) -> Job | None:
+        """With a shortfall, the job that settles the waiting batches and then ends the pass."""
+
+        def job() -> Job:
+            yield from batches() or ()
+            driver.halt(ev.PassEnded(cause="error", message=self.shortfall))
+
+        if not self.shortfall:
+            return None
+        driver.options = replace(driver.options, batch=False)
+        return job()
 
     def take(self, run: Swarm, batch: Batch, most: int | None = None) -> bool:
         """Add the answers of the units that could be asked now, or the first `most`. False if there were none."""
@@ -236,6 +279,6 @@ def _leave_out(whole: Run, units: Sequence[tuple[str, str]]) -> None:
 
 def as_if_taken(root: Path, whole: Run, role_of: RoleOf, options: DriveOptions) -> dict[str, int]:
     """For the dry run of a run that exists: leave out the units that would reuse an answer, and count them."""
-    units = [(run.id, offer.held.filed.unit) for run, offer in offers_for(root, whole, role_of)]
-    _leave_out(whole, units if _is_on(whole, options) else ())
-    return {"reused" if _is_on(whole, options) else "reusable": len(units)}
+    found = at_hand(root, whole, role_of)
+    _leave_out(whole, found.units() if _is_on(whole, options) else ())
+    return {"reused" if _is_on(whole, options) else "reusable": len(found.offers)}

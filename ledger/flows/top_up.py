@@ -17,11 +17,12 @@ from ledger.core.state import Run, agent_label
 from ledger.core.study import study_of, study_problems
 from ledger.core.swarm.cards import TakenRows
 from ledger.core.swarm.draft import draft, frozen_options
-from ledger.core.swarm.reuse import Addressee, EarlierAnswer
+from ledger.core.swarm.lineage import size_of
+from ledger.core.swarm.reuse import Addressee
 from ledger.core.swarm.state import Swarm
 from ledger.errors import InputError, SwarmError
 from ledger.flows.options import DriveOptions
-from ledger.flows.reuse import base_of, looks_at, steps_after
+from ledger.flows.reuse import base_of, steps_after
 from ledger.storage.inputs.swarm import Prepared, PreparedStudy
 from ledger.storage.inputs.tables import read_tabled
 from ledger.storage.ledger.catalog import name_of
@@ -44,57 +45,62 @@ class TopUp(NamedTuple):
     def varies_model(self) -> bool:
         return (cell := base_of(self.prepared.opening).cell) is not None and MODEL in cell.values
 
-    def require_kept(self, offers: Sequence[tuple[Swarm, EarlierAnswer]]) -> None:
+    def require_kept(self, looks: Sequence[ev.Look]) -> None:
         """Refuse to buy every answer again."""
-        if (asked := self.asked) and not offers:
+        if (asked := self.asked) and not any(look.run == self.run for look in looks):
             how = f" ({shlex.join(asked.arguments)})" if asked.arguments else ""
             raise SwarmError(
                 f"A top-up keeps the answers of run {self.run}, and this command would buy them all again. "
                 f"They are from {agent_label(asked.agent, asked.model)}{how}: give that agent, model and parameters."
+                + " The files that the command names must be as they were."
+                * (asked.agent == "command")
             )
 
 
 def run_meant(run: Run, n: int | None) -> str:
     """The id of the run to top up. When the same command is given again, `latest` is the top-up that it made."""
     looks = run.opening.reusing.extends
-    is_again = looks and run.driven_as == run.id and (run.approval == "pending" or base_of(run.opening).n == n)
+    is_again = looks and run.driven_as == run.id and (run.approval == "pending" or size_of(base_of(run.opening)) == n)
     return looks[-1].run if is_again else run.id
 
 
 def _require_growing(run: Run, n: int) -> None:
-    is_panel = isinstance(run.opening, ev.NamesTries) and base_of(run.opening).definition.kind == "panel"
-    if not is_panel or (base := base_of(run.opening)).origin:
-        what = "a follow-up" if is_panel else "imported" if isinstance(run.opening, ev.RunImported) else "not a panel"
-        raise SwarmError(f"--n with a RUN makes a panel larger, and run {run.id} is {what}.")
+    base = base_of(run.opening) if isinstance(run.opening, ev.NamesTries) else None
+    if not (base and (base.definition.kind == "panel" or base.items)) or base.origin:
+        is_import = isinstance(run.opening, ev.RunImported)
+        what = "a follow-up" if base and base.origin else "imported" if is_import else "neither"
+        raise SwarmError(f"--n with a RUN makes a panel or a jury over items larger, and run {run.id} is {what}.")
     if run.driven_as != run.id:
         raise SwarmError(f"Run {run.id} is a cell of a study, whose cells grow together. Name {run.driven_as}")
     if base.stopping:
         raise SwarmError(f"Run {run.id} has a rule for when to stop, so it takes no top-up. Run its file with --reuse.")
     if run.foreign:
         raise SwarmError(f"Run {run.id} came from elsewhere, so its answers are not reused. Start a run of your own.")
-    if n <= base.n:
+    if n <= size_of(base):
         raise SwarmError(
             f"run takes a RUN or init's options, not both, except to top it up. Run {run.id} has "
-            f"{count(base.n, 'card')}: give a larger --n, or leave --n out to go on with it."
+            f"{count(size_of(base), 'item' if base.items else 'card')}: "
+            "give a larger --n, or leave --n out to go on with it."
         )
     require_whole(run, "run")
     if not any(isinstance(one, Swarm) and one.answered for one in run.members()):
         raise SwarmError(f"Run {run.id} has no answer to keep. Start a new run of its file, with --n {n}.")
 
 
-def _rows(root: Path, people: ev.People, frozen: Options, blobs: NewBlobs, base: ev.RunCreated) -> TakenRows:
+def _rows(root: Path, table: ev.People | ev.Items, frozen: Options, blobs: NewBlobs, base: ev.RunCreated) -> TakenRows:
     """More rows of the same table. The ledger has only those that were drawn."""
     inputs, problems = (base.inputs.definition, base.inputs.template), list[str]()
     written = frozen.written | {given.path: blobs.read(given.sha256) for given in inputs}
-    how = {"encoding": people.encoding, "id": people.key, "columns": dict(people.headings), "weight": people.weight}
+    how = {"encoding": table.encoding, "id": table.key, "columns": dict(table.headings), "weight": table.weight}
     rows, _ = read_tabled(root, replace(frozen, written=written, **how), 0, problems)
-    if rows.file.sha256 and rows.file.sha256 != people.file.sha256:
+    if rows.file.sha256 and rows.file.sha256 != table.file.sha256:
+        other = "Give that one with --people FILE" if base.people else "Restore it"
         raise SwarmError(
-            f"{rows.file.path} is not the table that the run drew from: it has changed. Give that one with --people "
-            "FILE, or run the file again with --reuse, which keeps the answers of the rows that are the same."
+            f"{rows.file.path} is not the table that the run drew from: it has changed. {other}, "
+            "or run the file again with --reuse, which keeps the answers of the rows that are the same."
         )
     if problems:
-        moved = [] if rows.file.sha256 else ["If the table is elsewhere now, give it with --people FILE."]
+        moved = [] if rows.file.sha256 or base.items else ["If the table is elsewhere now, give it with --people FILE."]
         raise InputError(*problems, *moved)
     return rows
 
@@ -112,15 +118,20 @@ def top_up(opened: OpenRun[Run], options: DriveOptions) -> TopUp:
         frozen = replace(frozen, people=options.people or frozen.people, written=options.written)
         rows = _rows(root, before.people, frozen, blobs, before)
     elif options.people:
-        raise SwarmError(f"The cards of run {run.id} were dealt, so its top-up takes no --people.")
+        raise SwarmError(f"The cards of run {run.id} come from no table of people, so its top-up takes no --people.")
+    elif before.items:
+        frozen = replace(frozen, pair=before.items.systems)
+        rows = _rows(root, before.items, frozen, blobs, before)
 
     def read(label: str, path: str) -> Source:
         return Source(label, path, blobs.read(files[path]))
 
     drafted = draft(frozen, read, 0, MAX_DRIVEN_UNITS, before.method, tabled=rows)
-    reuse = ev.Reuse(on=True, steps=frozen.steps, extends=looks_at(run, n))
+    reuse = ev.Reuse(on=True, steps=frozen.steps)
     base = drafted.created(new_id(name_of(run.id)), read_settings(root), VERSION, blobs)
     base, table = replace(base, headings=before.headings, reuse=reuse), rows.reading if rows else None
+    if before.models:
+        base = replace(base, models=before.models, requires=before.requires)
     answers = (answer for one in run.members() if isinstance(one, Swarm) for answer in one.answers.values())
     by_hand = sum(answer.source.agent is None for answer in answers)
     warnings = (f"Run {run.id} has {count(by_hand, 'answer')} that no agent of ours gave. Those are asked again.",)

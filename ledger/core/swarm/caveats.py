@@ -69,10 +69,28 @@ def _voided(run: Swarm) -> str | None:
         return None
     what = f"{count(len(run.voided), 'answer')} {'was' if len(run.voided) == 1 else 'were'} voided"
     voided, first = try_of(run, [answer for _, answer in run.voided]), run.answers | dict(reversed(run.voided))
+    return (
+        what
+        + (_effect(voided, try_of(run, first.values())) or f": {first_few(list(dict(run.voided)), MOST_LISTED)}")
+        + "."
+    )
+
+
+def _effect(voided: ev.Try, first: ev.Try) -> str:
     if voided.yes is None and voided.mean is None:
-        return f"{what}: {first_few(list(dict(run.voided)), MOST_LISTED)}."
+        return ""
     said = f"mean {amount(voided.mean)}" if voided.yes is None else f"{voided.of - voided.yes} no, {voided.yes} yes"
-    return f"{what} ({said}); first answers: {gave(try_of(run, first.values()))}."
+    return f" ({said}); first answers: {gave(first)}"
+
+
+def _voided_in_sources(run: Swarm) -> str | None:
+    own = (one for one in run.opening.reusing.voids if one.cell == (run.cell.number if run.cell else 0))
+    told = (
+        f"It reuses run {one.first.run}, which had voided {count(one.voided.answered, 'answer')}"
+        f"{_effect(one.voided, one.first)}."
+        for one in own
+    )
+    return " ".join(told) or None
 
 
 def _voided_before(run: Swarm) -> str | None:
@@ -159,6 +177,7 @@ def of_people(run: Run, known: ProjectKnowledge) -> CaveatsFound:
 def of_answers(run: Swarm) -> CaveatsFound:
     """The caveats about answers, which a study also reports for each of its cells."""
     yield "voided", _voided(run)
+    yield "voided", _voided_in_sources(run)
     yield "voided", _voided_before(run)
     yield "asked-again", asked_again(run)
     yield "mixed-sources", _mixed_sources(run)

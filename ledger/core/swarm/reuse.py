@@ -28,6 +28,16 @@ class Addressee(NamedTuple):
     arguments: tuple[str, ...]
 
 
+class Asked(NamedTuple):
+    """An addressee as it is now, with the digests of the files that its command names."""
+
+    whom: Addressee
+    files: frozenset[str] = frozenset()
+
+    def gave(self, bought: ev.Purchase) -> bool:
+        return asked_of(bought) == self.whom and self.files.issuperset(bought.files or ())
+
+
 def addressee(agent: str, model: str | None, arguments: tuple[str, ...]) -> Addressee:
     return Addressee(agent, model, arguments if agent in TOLD_BY_ARGUMENTS else ())
 
@@ -83,7 +93,7 @@ def held_answer(run: Swarm, entry: ev.Entry) -> HeldAnswer | None:
         return None
     start, unit = attempt.start, run.units[event.unit]
     asked, named = addressee(start.agent, start.model, start.arguments), who_named(start, finish)
-    bought = ev.Purchase(run.id, entry.seq, *asked, finish.model, named, finish.schema, finish.cost_usd)
+    bought = ev.Purchase(run.id, entry.seq, *asked, finish.model, named, finish.schema, finish.cost_usd, finish.files)
     return HeldAnswer(run.id, event, bought, unit.passed_over, unit.voided)
 
 

@@ -15,11 +15,13 @@ from ledger.blobs import is_erased
 from ledger.core.fold import evolve
 from ledger.core.state import Run
 from ledger.core.swarm import reuse
-from ledger.core.swarm.reuse import Addressee, EarlierAnswer, HeldAnswer, PurchaseId
+from ledger.core.swarm.lineage import Giver, giver
+from ledger.core.swarm.reuse import Addressee, Asked, EarlierAnswer, HeldAnswer, PurchaseId
 from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch, SwarmError
 from ledger.storage.ledger.catalog import ledger_ids
 from ledger.storage.ledger.open_run import prove
+from ledger.storage.ledger.register import read_register
 from ledger.storage.ledger.store import Log, Store
 from ledger.text.escaping import count, first_few
 
@@ -42,8 +44,8 @@ def _read_on(log: Log, run: Swarm, units: Collection[str]) -> list[HeldAnswer]:
 
 
 def earlier_answers(
-    root: Path, whole: Run, asked: Callable[[Swarm, str], Addressee], first: str | None = None
-) -> list[tuple[Swarm, EarlierAnswer]]:
+    root: Path, whole: Run, asked: Callable[[Swarm, str], Asked], first: str | None = None
+) -> tuple[list[tuple[Swarm, EarlierAnswer]], list[Giver]]:
     """The answers that the open units of a run or a study can take. Those of the run `first` win, and then the newest.
 
     A ledger that came from elsewhere gives none, and nor does one that is damaged or does not replay.
@@ -59,7 +61,7 @@ def earlier_answers(
     forms, units = {reuse.form_of(run) for run in runs}, {unit for _, unit, _ in wanted}
     keys, own = {key for _, _, (key, _) in wanted}, {run.id for run in runs}
     found: list[tuple[tuple[bool, str, int], list[tuple[bytes, EarlierAnswer]]]] = []
-    withdrawn, ages = set[PurchaseId](), dict[str, str]()
+    withdrawn, ages, givers = set[PurchaseId](), dict[str, str](), list[Giver]()
     for id in ledger_ids(root) if wanted else ():
         with suppress(SwarmError, Mismatch), _begun(root, id) as (log, run):
             if id in own or not isinstance(run, Swarm) or run.kind == "fanout" or reuse.form_of(run) not in forms:
@@ -69,21 +71,27 @@ def earlier_answers(
                 continue
             if run.id != id or isinstance(prove(root, log, id), Mismatch):
                 continue
-            offers = []
+            offers, voided = [], dict[bytes, ev.Purchase]()
             with log.store.transaction(writing=False):
                 for held in _read_on(log, run, same):
                     if reuse.is_withdrawn(run, held):
                         withdrawn.add(held.purchase)
+                        if run.units[held.filed.unit].voided:
+                            voided[same[held.filed.unit]] = held.bought
                     elif not run.foreign:
                         reply, *before = map(log.blob, (held.filed.raw, *held.passed_over))
                         offers.append((same[held.filed.unit], EarlierAnswer(held, run.head, reply, tuple(before))))
             began = ages.setdefault(run.driven_as, run.created_at)  # A study's cells keep their order.
             found.append(((run.driven_as == first, began, -run.cell.number if run.cell else 0), offers))
-    by_request: dict[tuple[bytes, Addressee], list[EarlierAnswer]] = {}
+            again = (one for one, _, (key, to) in (wanted if voided else ()) if key in voided and to.gave(voided[key]))
+            cells = sorted({one.cell.number if one.cell else 0 for one in again})
+            givers.append(giver(run, began, (offer.held.purchase for _, offer in offers), cells))
+    by_request: dict[bytes, list[EarlierAnswer]] = {}
     for _, offers in sorted(found, key=lambda ranked: ranked[0], reverse=True):
         for digest, offer in offers:
-            by_request.setdefault((digest, reuse.asked_of(offer.held.bought)), []).append(offer)
-    return list(reuse.allot(whole, ((run, by_request.get(request, ())) for run, _, request in wanted), withdrawn))
+            by_request.setdefault(digest, []).append(offer)
+    fitting = ((run, [o for o in by_request.get(key, ()) if to.gave(o.held.bought)]) for run, _, (key, to) in wanted)
+    return list(reuse.allot(whole, fitting, withdrawn)), givers
 
 
 def last_asked(root: Path, id: str) -> Addressee | None:
@@ -134,51 +142,86 @@ class _Taken(NamedTuple):
     reply: bytes
 
 
-def _unlike(log: Log, source: Swarm, taken: Sequence[_Taken]) -> str | None:
-    """A unit whose answer the source does not have, for that request. What either run has erased is not compared."""
+def _key_of(run: Swarm) -> Callable[[str], bytes | None]:
+    """As `request_keys`, with None for a request of which a part is erased."""
+    if run.any_erased(run.template, *run.contexts.values()):
+        return lambda _: None
+    key = reuse.request_keys(run)
+    return lambda unit: None if unit in run.erased_cards else key(unit)
+
+
+def _matched(log: Log, source: Swarm, taken: Sequence[_Taken]) -> int:
+    """How many are the source's answers to the same request. The rest are erased there or here. Raises Mismatch."""
+    heads = {row.hash.decode(): row.seq for row in log.store.rows()}
     held = {one.purchase: one for one in _read_on(log, source, {one.event.unit for one in taken})}
-    key = reuse.request_keys(source)
+    voids = (made.entry.seq for made in source.decisions if made.what == "void")
+    voided_at = {answer.purchase(source.id): seq for (_, answer), seq in zip(source.voided, voids, strict=False)}
+    key, matched = _key_of(source), 0
     for event, request, reply in taken:
-        if (there := held.get((event.bought.run, event.bought.seq))) is None:
-            return event.unit
-        told = there.bought, there.filed.answer, len(there.passed_over), there.after_void
-        if told != (event.bought, event.answer, len(event.passed_over), event.after_void):
-            return event.unit
-        if not (is_erased(reply) or is_erased(theirs := log.blob(there.filed.raw)) or reply == theirs):
-            return event.unit
-        if request and not source.has_erasures and request != key(event.unit):
-            return event.unit
-    return None
+        if (head := heads.get(event.head)) is None:
+            raise Mismatch(
+                None, f"it reuses answers of run {source.id} at head {event.head[:16]}, which that run lacks"
+            )
+        there = held.get((event.bought.run, event.bought.seq))
+        told = event.unit, event.bought, event.answer, len(event.passed_over), event.after_void
+        if not there or told != (
+            there.filed.unit,
+            there.bought,
+            there.filed.answer,
+            len(there.passed_over),
+            there.after_void,
+        ):
+            raise _unlike(event, source)
+        if not (is_erased(reply) or is_erased(raw := log.blob(there.filed.raw)) or reply == raw):
+            raise _unlike(event, source)
+        if voided_at.get(there.purchase, head + 1) <= head:
+            raise Mismatch(None, f"its answer of {event.unit} had been voided in run {source.id} before it was reused")
+        if request and (theirs := key(event.unit)):
+            if request != theirs:
+                raise _unlike(event, source)
+            matched += 1
+    return matched
+
+
+def _unlike(event: ev.AnswerReused, source: Run) -> Mismatch:
+    return Mismatch(None, f"its answer of {event.unit} is not one that run {source.id} has for the same request")
+
+
+def _require_known(root: Path, store: Store, whole: Run, sources: Collection[str]) -> None:
+    """A run that was made in this project can only have reused runs that the project has or had."""
+    if sources and store.path == root / layout.ledger_file(whole.id) and not whole.foreign:
+        register = read_register(root)
+        known = {note.run for note in register.notes}
+        if whole.id in known and not register.problem and (unknown := set(sources) - known - set(ledger_ids(root))):
+            raise Mismatch(None, f"it reuses answers of run {min(unknown)}, which this project has never had")
 
 
 def check_sources(root: Path, store: Store, whole: Run) -> list[str]:
     """Hold each reused answer to the ledger that it names, where the project has that. Gives notes; raises Mismatch."""
     by_source: dict[str, list[_Taken]] = {}
     for run in (one for one in whole.members() if isinstance(one, Swarm) and one.spent.reused):
-        log, key = Log(store if run is whole else store.beside(f"{run.id}.db")), reuse.request_keys(run)
+        log, key = Log(store if run is whole else store.beside(f"{run.id}.db")), _key_of(run)
         for event in (entry.event for entry in log.entries() if isinstance(entry.event, ev.AnswerReused)):
-            request = None if run.has_erasures else key(event.unit)
-            by_source.setdefault(event.run, []).append(_Taken(event, request, log.blob(event.raw)))
-    held, absent, voided = 0, [], list[str]()
+            by_source.setdefault(event.run, []).append(_Taken(event, key(event.unit), log.blob(event.raw)))
+    _require_known(root, store, whole, by_source)
+    held, absent = 0, dict[str, int]()
     for id, taken in by_source.items():
         try:
             with _begun(root, id) as (log, source):
-                if lost := {one.event.head for one in taken} - {row.hash.decode() for row in log.store.rows()}:
-                    raise Mismatch(
-                        None, f"it reuses answers of run {id} at head {min(lost)[:16]}, which that run lacks"
-                    )
-                if unit := _unlike(log, source, taken) if isinstance(source, Swarm) else taken[0].event.unit:
-                    raise Mismatch(None, f"its answer of {unit} is not one that run {id} has for the same request")
-                gone = {answer.purchase(id) for _, answer in source.voided} if isinstance(source, Swarm) else set()
-                voided += (e.unit for e, _, _ in taken if (e.bought.run, e.bought.seq) in gone)
-                held += len(taken)
+                if not isinstance(source, Swarm):
+                    raise _unlike(taken[0].event, source)
+                held += _matched(log, source, taken)
         except Mismatch:
             raise
         except SwarmError:
-            absent.append(id)
+            absent[id] = len(taken)
     notes = [f"{count(held, 'reused answer')} matched the same request in the run that it came from."] if held else []
-    if voided:
-        notes.append(f"The run that they came from has since voided the answers of {first_few(voided, 5)}.")
+    if erased := sum(map(len, by_source.values())) - held - sum(absent.values()):
+        notes.append(f"The request of {count(erased, 'reused answer')} is not checked, since a part of it was erased.")
     if absent:
-        notes.append(f"This project cannot read {first_few(absent, 5)}, so what was reused from there is not checked.")
+        notes.append(
+            f"It reused {sum(absent.values())} of its {count(whole.valid_units(), 'answer')} from "
+            f"{first_few(list(absent), 5)}, which this project cannot read. That they were given there to the same "
+            "request, and have not been voided since, is not checked."
+        )
     return notes
