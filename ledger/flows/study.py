@@ -205,4 +205,6 @@ def _ask(driver: Driver[Study], cells: list[WritableRun[Swarm]], roles: _Roles) 
         return (answer_unit(driver, recorders[cell.id], requests[cell.id], id) for cell, id in units)
 
     jobs = by_looks(driver, list(recorders.values()), reusing, batches, one_by_one)
-    driver.drive(jobs, decide.standing, trial_result, first_job(driver, batches))
+    driver.drive(
+        jobs, decide.standing, trial_result, reusing.collect_only(driver, batches) or first_job(driver, batches)
+    )
