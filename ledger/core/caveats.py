@@ -71,6 +71,8 @@ class ProjectKnowledge(Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     signers: Signers | None = None
     of_study: str | None = None
     """Of a cell: what the people's answers give that its study has, and it has not."""
+    of_sources: tuple[Caveat, ...] = ()
+    """What has happened since in the runs whose answers it reused."""
 
     def is_after_head(self, entry: ev.Entry) -> bool:
         """Whether the event came after the reader's head, in a ledger that lacks nothing which the project has."""
@@ -208,6 +210,7 @@ def of_any_run(run: Run, known: ProjectKnowledge) -> CaveatsFound:
     yield "extended", _extended(run)
     yield "superseded", _superseded(known)
     yield "superseded", known.of_study
+    yield from ((caveat.kind, caveat.message) for caveat in known.of_sources if caveat.kind in KINDS)
     yield "unsigned", unsigned(run, known.signers, known.head_seq)
     yield "unwitnessed", _unwitnessed(run)
     yield "redacted", _redacted(run)

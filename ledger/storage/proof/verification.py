@@ -81,6 +81,7 @@ def _known(
         lost=(*told.lost, *known.lost),
         signers=known.signers or told.signers,
         of_study=known.of_study or told.of_study,
+        of_sources=tuple(dict.fromkeys((*known.of_sources, *told.of_sources))),
     )
 
 
