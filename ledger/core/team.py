@@ -72,7 +72,8 @@ def lines_of(data: bytes) -> list[bytes]:
 
 def sound_part(data: bytes) -> bytes:
     """A register up to its first line that is no note."""
-    return b"".join(takewhile(shared_note, lines_of(data)))
+    sound = list(takewhile(lambda line: shared_note(line) is not None, lines_of(data)))
+    return b"".join(sound)
 
 
 def place_for(own: Sequence[bytes], there: Mapping[str, bytes], refused: Iterable[str] = ()) -> str | None:

@@ -43,7 +43,7 @@ def test_runs_audit_and_tries_cover_the_team(team):
     assert (audit["status"], audit["runs"], audit["missing"]) == ("clean", 2, [])
     assert [(made["action"], made["unit"], made["reason"]) for made in audit["decisions"]] == [("void", "a unit", None)]
     assert [gap["run"] for gap in audit["elsewhere"]] == [theirs]
-    assert not other.ledger(theirs).exists()
+    assert f"swarm sync {theirs}" in other.swarm(["show", theirs]).err
     other.ok(f"report {ours} --proof --out page.html")
     assert "in another clone" in caveats_of(team.clone("stranger"), other.root / "page.html")["other-tries"]
 

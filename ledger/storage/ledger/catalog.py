@@ -111,6 +111,13 @@ def resolve(root: Path, name: str) -> str:
         if run is None:
             raise SwarmError(f"There is no run in {root} yet. Create one with swarm init, or name a project with -d.")
     elif (run := only_match(root, name, ledger_ids(root) + unimported)) is None:
+        from ledger.storage.ledger.team import team_register  # Only a name that is not found pays for it.
+
+        if theirs := only_match(root, name, sorted(team_register(root).elsewhere())):
+            raise SwarmError(
+                f"Run {theirs} is in another clone, and only its register has come. Ask whoever has its ledger to "
+                f"run: swarm sync {theirs}"
+            )
         if re.fullmatch(RUN_ID, name):
             raise SwarmError(f"Run {name} does not exist in {root}. List the runs with: swarm runs")
         raise SwarmError(
