@@ -215,8 +215,13 @@ def note_of(run: Run, after: int = 0) -> RunNoted:
         else None,
         decided=tuple(_decided(decision) for decision in decisions if decision.entry.seq > after),
         decisions=len(decisions),
-        spent=tuple(
-            Spent(*key, s.agents, s.tokens, s.cost_usd, s.agents - s.priced) for key, s in run.spent_by.items()
+        spent=(
+            *(Spent(*key, s.agents, s.tokens, s.cost_usd, s.agents - s.priced) for key, s in run.spent_by.items()),
+            *(  # A batch is billed whether or not it is collected.
+                Spent(one.time[:10], one.by, f"{plan.agent}/{plan.model}", plan.requests, None, None, plan.requests)
+                for one in run.batches.values()
+                if (plan := one.plan) and one.id and not one.is_closed
+            ),
         ),
         **asdict(run.commit_verdicts()),
         budget=run.budget,
