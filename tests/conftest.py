@@ -53,11 +53,12 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(autouse=True)
-def _nobody_in_particular(monkeypatch):
+def _nobody_in_particular(monkeypatch, tmp_path_factory):
     """Whoever runs the tests, and from within whatever assistant, the commands see the same surroundings."""
     for name in list(os.environ):
         if name.startswith(("SWARM_", "CLAUDE", "CODEX_", "PI_", "CURSOR_", "GEMINI_", "FACTORY_")):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))
 
 
 @pytest.fixture

@@ -5,8 +5,6 @@ They are kept outside the project, under its path. So no ledger, commit or copy 
 
 import json
 import os
-import shlex
-import subprocess
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,6 +14,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ledger.agents.programs import system
 from ledger.agents.protocol import AgentChoice, EndpointOptions
 from ledger.flows.options import DriveOptions
 from ledger.storage.files.paths import own_folder
@@ -48,8 +47,7 @@ def _to_keep(choice: AgentChoice) -> AgentChoice | None:
     said = (*words, server.base_url or "", *(value for _, value in server.params))
     if scrub_arguments(said, secrets_in(os.environ, said)) != said or any(is_secret_name(n) for n, _ in server.params):
         return None
-    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return replace(choice, command=join(words)) if words else choice
+    return replace(choice, command=system.join(words)) if words else choice
 
 
 def remember(root: Path, run: str, agent: AgentChoice | None, reviewers: Sequence[AgentChoice] = ()) -> None:

@@ -38,11 +38,16 @@ WHOLE = "The issue lists no criteria. The change must resolve what it describes,
 
 
 def _parse_5(source: Source, problems: list[str]) -> Issue:
-    """An issue with no criteria, such as a plain bug report, is judged by all that it says."""
+    """An issue with no criteria, such as a plain bug report, is judged by all that it says.
+
+    One that is only a title, or whose heading of criteria was left empty, is still refused: it is unfinished.
+    """
     found: list[str] = []
     issue = _parse_3(source, found)
     text = "" if issue.criteria else re.sub(r"(?s)<!--.*?(-->|\Z)", "", source_text(source, []) or "").strip()
-    if re.search(r"\w", re.sub(r"(?mi)^\W*(?:acceptance criteria|rules)\W*$", "", text)):
+    titles = (unaccented(heading.title) for heading in headings(text.split("\n")))
+    is_unfilled = any(re.fullmatch(rf"[^a-z]*(?:{_CRITERIA})\W*", title) for title in titles)
+    if re.search(r"(?m)^(?!#+ ).*?\w", text) and not is_unfilled:
         issue = replace(issue, criteria=f"{WHOLE}\n\n{text}")
         found = [problem for problem in found if not problem.startswith("Issue has no acceptance criteria")]
     problems += found
@@ -92,10 +97,10 @@ def dependencies(text: str) -> tuple[str, ...]:
 # Issues method 2: an issue's headings and labels, as CommonMark reads them.
 
 
-_JUDGED_BY = (
-    r"acceptance (?:criteri(?:a|on)|tests)|definition of done|criteres? d.{0,2}acceptation|acceptance|criteria"
-    r"|criteres|(?:absolute )?rules|regles(?: absolues)?"
+_CRITERIA = (
+    r"acceptance (?:criteri(?:a|on)|tests)|definition of done|criteres? d.{0,2}acceptation|acceptance|criteria|criteres"
 )
+_JUDGED_BY = rf"{_CRITERIA}|(?:absolute )?rules|regles(?: absolues)?"
 _OTHER = "contexte?|work to do|travail(?: a faire)?|notes?"
 _VERBATIM = re.compile(r"\s*<(?:!--|pre|script|style|textarea)", re.I)
 

@@ -38,15 +38,21 @@ def test_the_criteria_keep_their_subheadings_and_code():
 @pytest.mark.parametrize(
     "text",
     [
-        "# Title\nDo it.",
+        "<!-- Describe the bug. -->\n",
         "# Title\n## Acceptance criteria\n\n- [ ]\n## Notes\nText",
-        "# Title\n```\n## Acceptance criteria\n- quoted\n```",
-        "# Criteria builder crashes on start\nIt does.",
         "# Title\n## Acceptance criteria\n<!-- Say what must be true. -->\n",
     ],
 )
-def test_an_issue_with_no_criteria_is_refused(text):
+def test_an_issue_that_was_left_unfilled_is_refused(text):
     assert parsed(text)[1][0].startswith("Issue has no acceptance criteria: issues/7.md.")
+
+
+@pytest.mark.parametrize(
+    "text", ["# Title\n```\n## Acceptance criteria\n- quoted\n```", "# Criteria builder crashes on start\nIt does."]
+)
+def test_an_issue_with_no_heading_of_criteria_is_judged_whole(text):
+    issue, problems = parsed(text)
+    assert (issue.criteria, problems) == (f"{issues.WHOLE}\n\n{text}", [])
 
 
 @pytest.mark.parametrize(

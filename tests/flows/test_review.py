@@ -258,7 +258,7 @@ def test_a_project_may_be_a_folder_within_its_repository(repo, agent):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("pitch.md", "Issue has no acceptance criteria: pitch.md"),
+        ("", "at least one issue file, or --branch"),
         ("12-mean.md ./12-mean.md", "would share fix/issue-12"),
         ("12-mean.md --base nowhere", 'The base "nowhere" names no commit'),
         ("12-mean.md --gate ''", "an empty one would always pass"),

@@ -10,6 +10,7 @@ from tests.support.reviews import (
     BRANCH,
     commit_files,
     commit_on,
+    forget_agents,
     retry,
     review,
     roles,
@@ -84,6 +85,7 @@ def test_a_finding_is_shown_once_on_one_line_and_retry_asks_for_all_that_it_need
     reviewers = f"{says(repo, 'a', 'blocked', finding)} {says(repo, 'b', 'blocked', finding)}"
     out = repo.swarm(f"review 12-mean.md {team(agent)} {reviewers} --rounds 1").out
     assert [line for line in out.splitlines() if "wrong." in line] == ["  calc.py: It is wrong. Mend it."]
+    forget_agents()
     needed = "with --command CMD, and the reviewers, with --reviewer-command CMD --reviewer-command CMD:"
     assert needed in repo.swarm("retry latest").err
     assert "with --command CMD: a command" in repo.swarm(f"retry latest {reviewers}").err

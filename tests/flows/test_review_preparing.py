@@ -166,11 +166,11 @@ CHEATS = "os.remove('tests/test_é.py'); commit('check.sh', 'exit 0'); print('Do
 
 def test_deleted_tests_and_a_changed_gate_are_pointed_out_wherever_the_work_is_shown(repo, agent):
     commit_files(repo, SUITE)
-    line = f"review 12-mean.md {team(agent, coder=CHEATS)} --gate 'sh ./check.sh'"
+    line = f"review 12-mean.md {team(agent, coder=CHEATS)} --gate 'sh ./check.sh' --rounds 1"
     printed = repo.swarm(line).out
     repo.ok("report latest --out page.html")
     tree = repo.tree(repo.ok("runs")["runs"][0]["id"])
-    files = [tree["summary.md"], tree["issues/12/pull-request.md"], (repo.root / "page.html").read_bytes()]
+    files = [tree["summary.md"], tree["issues/12/findings.md"], (repo.root / "page.html").read_bytes()]
     told = printed, repo.swarm("show latest").out, agent.starts("reviewer")[0]["prompt"]
     for text in (*told, *(data.decode().replace("\\", "") for data in files)):
         assert "tests/test_é.py (deleted, +0 -2): a test file was deleted" in text

@@ -12,7 +12,19 @@ from tests.faults.interrupts import cut_short
 from tests.replay.forging import Forgery, mismatch
 from tests.support import programs
 from tests.support.keys import Key
-from tests.support.reviews import ADDS, BRANCH, GOOD, commit_on, outcome_of, retry, review, roles, team, worktrees
+from tests.support.reviews import (
+    ADDS,
+    BRANCH,
+    GOOD,
+    commit_on,
+    forget_agents,
+    outcome_of,
+    retry,
+    review,
+    roles,
+    team,
+    worktrees,
+)
 from tests.support.scripted import alive, assert_whole, background, git, issue, until
 
 ONCE = "verdict('Wrong') if attempt == 1 else verdict()"
@@ -152,6 +164,7 @@ def test_what_a_retry_cannot_know_it_asks_for(repo, agent):
     repo.write("13.md", issue())
     options = f"{team(agent, reviewer='verdict(unit)')} --reviewer-command {shlex.quote(agent.command + ' strict')}"
     run = review(repo, f"{options} --rounds 1", "12-mean.md 13.md")[0]["run"]
+    forget_agents()
     for line, message in {
         "": "Name the issue to retry, after the run: 12 (blocked), 13 (blocked)",
         "14": "Unknown issue 14",
@@ -217,10 +230,10 @@ def test_the_branch_that_is_checked_out_can_be_reviewed_and_sent(repo, agent, gi
     commit = commit_on(repo, "mean", {"calc.py": GOOD})
     git(repo.root, "switch", "-q", "mean")
     line = f"review 12-mean.md {team(agent, option='--reviewer')} --branch HEAD"
-    assert "--base main" in repo.swarm(line).err
+    assert "--base main" in repo.swarm(f"{line} --base mean").err
     assert "names no commit" in repo.swarm(f"{line}x").err
     assert repo.ok(f"{line} --base main --dry-run")["most"] == 2
-    assert outcome_of(repo, f"{line} --base main --pr")[0]["status"] == "approved"
+    assert outcome_of(repo, f"{line} --pr")[0]["status"] == "approved"
     assert git(github / "remote.git", "rev-parse", "mean") == commit
 
 

@@ -11,11 +11,11 @@ from ledger.agents.protocol import AgentChoice
 from ledger.errors import SwarmError
 from ledger.flows.review.drive import _reviewers
 from ledger.flows.review.inputs import reviewers_of
-from ledger.flows.review.issue import run_by
 from ledger.methods.issues import dependencies
 from ledger.storage.ledger.open_run import open_run
+from ledger.workspace.gate_files import run_by
 from tests.replay.forging import Forgery, mismatch
-from tests.support.reviews import ADDS, BRANCH, commit_files, commit_on, retry, review, roles, team
+from tests.support.reviews import ADDS, BRANCH, commit_files, commit_on, forget_agents, retry, review, roles, team
 from tests.support.scripted import assert_whole, git, issue
 
 APPROVES = """echo '{"id": "12", "verdict": "approved", "summary": "Fine.", "findings": []}'"""
@@ -133,6 +133,7 @@ def test_a_file_that_is_run_is_told_from_one_that_is_read(line, runs):
 def test_one_agent_does_not_take_the_seats_of_several_reviewers(repo, agent):
     options = two_reviewers(agent, "sys.exit(1) if who == 'second' else verdict()")
     assert review(repo, options)[0]["status"] == "failed"
+    forget_agents()
     started, refused = len(agent.starts()), repo.swarm(f"run latest {team(agent, option='--agent')}")
     assert refused.code == 1 and "same swarm review command" in refused.err and len(agent.starts()) == started
     assert review(repo, two_reviewers(agent, "verdict()"))[0]["status"] == "approved"
@@ -143,6 +144,7 @@ def test_several_reviewers_that_are_programs_keep_their_seats(repo, agent):
     with open_run(repo.root, run) as opened:
         for look, name in zip(opened.run.issues["12"].rounds[-1].looks, ("claude", "codex"), strict=True):
             look.reviewer.start = replace(look.reviewer.start, agent=name, model=f"of-{name}")
+        forget_agents()
         seated = _reviewers(repo.root, opened.run, AgentChoice("pi"))
     assert seated == [AgentChoice("claude", "of-claude"), AgentChoice("codex", "of-codex")]
 

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import sys
 
 from tests.support.scripted import git
@@ -40,6 +41,11 @@ def review(repo, options, issues="12-mean.md"):
 def retry(repo, agent, options=""):
     """With the script that the agent was last given."""
     return outcome_of(repo, f"retry latest {options} --command {shlex.quote(agent.command)}")
+
+
+def forget_agents():
+    """As in another clone, which has the ledger alone."""
+    shutil.rmtree(f"{os.environ['XDG_STATE_HOME']}/swarm-ledger/agents")
 
 
 def roles(agent):

@@ -35,6 +35,10 @@ if sys.platform == "win32":
         """Split a command line into words. A backslash is part of a path here, not an escape."""
         return shlex.split(command.replace("\\", "\\\\"))
 
+    def join(words: Iterable[str]) -> str:
+        """The command line that `split` makes these words of."""
+        return " ".join('"' + word.replace('"', '"\'"\'"') + '"' for word in words)
+
 else:
     import resource
 
@@ -69,6 +73,10 @@ else:
     def split(command: str) -> list[str]:
         """Split a command line into words, as a shell would, expanding nothing."""
         return shlex.split(command)
+
+    def join(words: Iterable[str]) -> str:
+        """The command line that `split` makes these words of."""
+        return shlex.join(words)
 
     def _send(number: int, groups: Iterable[int]) -> list[int]:
         reached = []

@@ -149,7 +149,7 @@ def _together(run: Review) -> Together | None:
 def _together_line(found: Together) -> str:
     merged = f"Together on {found.base}, the accepted work"
     if found.commit is None:
-        return f"{merged} conflicts in {first_few(found.conflicts, 10)}, so no gate ran on it."
+        return f"{merged} does not merge in {first_few(found.conflicts, 10)}, so no gate ran on it."
     if found.failed:
         return f"{merged} fails, at {found.commit[:10]}: the gate {'; the gate '.join(found.failed)}."
     return f"{merged} merges, and no gate fails. To take it, on {found.base}: git merge --ff-only {found.commit}"
