@@ -272,6 +272,7 @@ def test_no_batch_asks_the_rest_at_once(left_waiting, panel, service, server, ea
 
 def test_anthropics_batches_cache_for_an_hour_at_twice_the_price(panel, service, project):
     project.write("pitch.md", "A long pitch for coffee. " * 400)
+    project.write("buyer.md", "{{context.pitch}}You are {{unit.id}}, aged {{card.age}}. Write {{answer.path}}\n")
     panel("--batch", agent="anthropic")
     assert all('"ttl": "1h"' in json.dumps(body) for body in service.batches[0].requests.values())
     assert prices.given((1, 10)).in_batch(True).cost(Usage(10**6, 0, cache_written=10**6), None) == 1
