@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ledger.core.caveats import MOST_LISTED, Caveat, ProjectKnowledge
+from ledger.core.caveats import Caveat, ProjectKnowledge
 from ledger.core.register import Block
 from ledger.core.review.proof import proof_of
 from ledger.core.review.state import Review
@@ -17,7 +17,7 @@ from ledger.projections.claim import Claim
 from ledger.storage.ledger import catalog
 from ledger.storage.ledger.signatures import agreed_budgets, held_to, read_signers
 from ledger.storage.proof.verification import CheckedClaim, VerifyRequest, seq_of
-from ledger.text.escaping import count, first_few, line
+from ledger.text.escaping import count, line
 from ledger.workspace import commits, git, merging, proofs, trees
 from ledger.workspace.base_policy import policy_of
 from ledger.workspace.merging import Approval, Merge
@@ -44,11 +44,8 @@ def _replayed(
 
 
 def _with_blocks(held: Sequence[CheckedClaim], blocks: Sequence[Block]) -> list[CheckedClaim]:
-    told = " ".join(caveat.message for one in held for caveat in one.caveats)
-    if not (new := [name for block in blocks if (name := f"{block.commit[:10]} in {block.run}") not in told]):
-        return list(held)
-    caveat = Caveat("other-tries", f"Another review blocked the same change: {first_few(new, MOST_LISTED)}.")
-    return [replace(held[0], caveats=(*held[0].caveats, caveat)), *held[1:]]
+    said = merging.same_change_blocked(blocks, (caveat.message for one in held for caveat in one.caveats))
+    return [replace(held[0], caveats=(*held[0].caveats, *(Caveat("other-tries", one) for one in said))), *held[1:]]
 
 
 def _exactly(hold: Hold, asked: VerifyRequest, target: str | None, commit: str, base: str | None) -> list[CheckedClaim]:
@@ -66,9 +63,8 @@ def _exactly(hold: Hold, asked: VerifyRequest, target: str | None, commit: str, 
     def stands(run: Run, told: ProjectKnowledge) -> set[str]:
         held = commits.require_standing(root, commit, base, run, told)
         if isinstance(run, Review) and git.commit_of(root, commit):
-            notes = merging.review_notes(root, commits.reviews_in(root))
             for case in (case for case in run.issues.values() if case.accepted and case.commit == commit):
-                blocks.extend(merging.blocks_against(root, notes, proof_of(run, case)))
+                blocks.extend(merging.blocks_known(root, proof_of(run, case)))
         return held
 
     return _with_blocks([_replayed(hold, asked, target, commit, stands)], blocks)

@@ -10,7 +10,7 @@ from ledger.workspace import trees
 
 _MOST_ELSEWHERE = 20
 """Of the changes to other files than those in question, the newest are tried: the base may have renamed a file."""
-_SPARE_TRIES = 200
+_MOST_SPARE_TRIES = 2000
 
 
 class Carried(Struct, frozen=True):
@@ -50,7 +50,7 @@ def compose(root: Path, proofs: Sequence[CommitProof], counts: Callable[[int], b
     """`proofs` are newest first, and `counts` is asked only of one that would help. Each is used at most once."""
     changes, first = _worth_trying(root, proofs, onto, goal), Composed(onto, trees.distance(root, onto, goal))
     built_on, seen, best = {one.start for one in changes}, {onto}, first
-    tries = 10 * len(changes) + _SPARE_TRIES
+    tries = len(changes) + min(10 * len(changes) + 100, _MOST_SPARE_TRIES)
 
     def further(here: Composed) -> Iterator[Composed]:
         nonlocal tries

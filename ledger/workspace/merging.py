@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ledger import layout
+from ledger.core.caveats import MOST_LISTED
 from ledger.core.register import Block, RunNoted, note_of
 from ledger.core.review.approvals import approving, fallen_by
 from ledger.core.review.proof import CommitProof, SentProof, covering, proof_of, shortfalls
@@ -19,6 +20,7 @@ from ledger.storage.ledger.team import team_register
 from ledger.text.escaping import first_few
 from ledger.workspace import git, trees
 from ledger.workspace.base_policy import BasePolicy
+from ledger.workspace.commits import reviews_in
 from ledger.workspace.composing import Carried, Composed, compose
 
 
@@ -129,6 +131,17 @@ def blocks_against(root: Path, notes: Sequence[RunNoted], proof: CommitProof) ->
     return [block for work in proof.works for block in blocks_of(root, others, work.start, work.commit)]
 
 
+def blocks_known(root: Path, proof: CommitProof) -> tuple[Block, ...]:
+    return tuple(dict.fromkeys(blocks_against(root, review_notes(root, reviews_in(root)), proof)))
+
+
+def same_change_blocked(blocks: Iterable[Block], told: Iterable[str]) -> list[str]:
+    """A sentence on those blocks that are not `told` of already, if there are any."""
+    known = " ".join(told)
+    new = [name for block in blocks if (name := f"{block.commit[:10]} in {block.run}") not in known]
+    return [f"Another review blocked the same change: {first_few(new, MOST_LISTED)}."] if new else []
+
+
 def _span(merge: Merge) -> tuple[str, str]:
     """The tree that the commit's changes are made to, and the tree that they give."""
     forks = trees.forks(merge.root, merge.base, merge.commit)
@@ -220,5 +233,6 @@ def require_approved(merge: Merge, approvals: Sequence[Approval]) -> Mergeable:
     _require_unprotected(merge, used, trees.paths(root, onto, goal))
     others = [note for note in merge.notes if all(note.run != one.proof.run for one in used)]
     blocks = [block for one in used for block in blocks_against(root, merge.notes, one.proof)]
+    blocks += (block for one in used for block in one.sent.blocks)
     blocks += blocks_of(root, others, merge.base, merge.commit)
     return Mergeable(tuple(used), tuple(dict.fromkeys(blocks)), _moved_from(merge, nearest.changes))

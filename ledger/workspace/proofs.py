@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from ledger import layout
 from ledger.core.review.approvals import approving
-from ledger.core.review.proof import SentProof, SignedVerdicts, proof_of
+from ledger.core.review.proof import CommitProof, SentProof, SignedVerdicts, proof_of
 from ledger.core.review.state import IssueState, Review
 from ledger.errors import Mismatch, SwarmError
 from ledger.identity.actor import now
@@ -25,7 +25,8 @@ from ledger.storage.files.writing import Folder, ensure_ignored
 from ledger.storage.ledger.open_run import open_run
 from ledger.storage.ledger.signatures import signature_of
 from ledger.workspace import git, trees
-from ledger.workspace.remote import REFS, Remote
+from ledger.workspace.merging import blocks_known
+from ledger.workspace.remote import REFS, Remote, RemoteError
 from ledger.workspace.secrets import committed_secret, hidden_values, values_never_sent
 
 _REF = "proofs/"
@@ -87,14 +88,14 @@ def _push(remote: Remote, sent: SentProof, was: str | None) -> None:
         Folder(remote.root, "").remove(f"{_BROUGHT}/{was}")
 
 
-def send_proof(remote: Remote, sent: SentProof) -> None:
+def send_proof(remote: Remote, proof: CommitProof, seq: int) -> None:
     """This publishes the commit, so it must have been searched for secrets. Raises SwarmError."""
-    there = None
+    sent, there = SentProof(proof, seq, blocks=blocks_known(remote.root, proof)), None
     if was := remote.tips().get(_REF + sent.name):
         remote.fetch({} if remote.has(was) else {_REF + sent.name: was})
         there = _decoded(trees.small_files(remote.root, [name := f"{was}:{_FILE}"], _MOST_BYTES).get(name), SentProof)
     if there and there.proof == sent.proof:  # A colleague may have signed it.
-        sent = there
+        sent = replace(there, blocks=tuple(dict.fromkeys((*there.blocks, *sent.blocks))))
     if (sent := _with_signature(remote.root, sent)) != there:
         _push(remote, sent, was)
 
@@ -142,12 +143,15 @@ def _send_named(remote: Remote, id: str) -> Iterator[str]:
             if why := committed_secret(root, run, case, secrets):
                 yield f"The commit of issue {case.issue.id} was not sent, since {why}."
             else:
-                send_proof(remote, SentProof(proof_of(run, case), run.seq))
+                send_proof(remote, proof_of(run, case), run.seq)
 
 
 def exchange_proofs(remote: Remote, tips: Mapping[str, str], named: Collection[str]) -> list[str]:
     """Bring the team's, add our signatures to them, and send those of the `named` runs. Gives warnings."""
-    warnings = list(_bring(remote, tips))
+    try:
+        warnings = list(_bring(remote, tips))
+    except RemoteError:  # One may have been withdrawn just now.
+        warnings = list(_bring(remote, remote.tips()))
     try:
         for commit, there in brought(remote.root).items() if names_in(remote.root / _SIGNED) else ():
             if (signed := _with_signature(remote.root, there)) != there:

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from ledger import events as ev
 from ledger.contracts.definitions.policy import Policy
+from ledger.core.register import Block
 from ledger.core.review.approvals import work_beneath
 from ledger.core.review.state import IssueState, Review
 from ledger.core.state import OUTCOME, Decision
@@ -64,6 +65,8 @@ class SentProof(Struct, frozen=True, forbid_unknown_fields=True):
     seq: int
     """The length of the log when it stood accepted."""
     signed: SignedVerdicts | None = None
+    blocks: tuple[Block, ...] = ()
+    """Other reviews' blocks of the same change, which its sender knew of and may not have synced."""
 
     @property
     def name(self) -> str:
@@ -76,7 +79,8 @@ def _named(text: str) -> str:
 
 def _work(case: IssueState) -> ProvedWork:
     agents = (look.reviewer.start.agent for look in case.rounds[-1].looks if look.reviewer)
-    return ProvedWork(case.start or "", case.commit or "", case.override is not None, tuple(map(_named, agents)))
+    start = case.work.change.start if case.work and case.work.change else case.start
+    return ProvedWork(start or "", case.commit or "", case.override is not None, tuple(map(_named, agents)))
 
 
 def proof_of(run: Review, case: IssueState) -> CommitProof:
