@@ -46,4 +46,4 @@ def policy_of(root: Path, name: str, commit: str) -> BasePolicy:
     found = ((folder, _committed(root, name, commit, folder + layout.POLICY, LABEL)) for folder in folders)
     folder, policy = next((pair for pair in found if pair[1]), (folders[0], None))
     signers = _committed(root, name, commit, folder + layout.SIGNERS, "The list of signers")
-    return BasePolicy(parse_policy(policy) if policy else Policy(), folder, signers and parse_signers(signers))
+    return BasePolicy(parse_policy(policy) if policy else Policy(), folder, parse_signers(signers) if signers else None)

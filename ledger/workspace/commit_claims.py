@@ -115,7 +115,7 @@ def _from_proof(asked: VerifyRequest, merge: Merge, approval: Approval) -> Check
 
 
 def _by_list(root: Path, listed: SignerList | None, run: Run) -> Signers | None:
-    return listed and held_to(listed, run, agreed_budgets(root, listed)(run.id))
+    return held_to(listed, run, agreed_budgets(root, listed)(run.id)) if listed else None
 
 
 def _claim(hold: Hold, asked: VerifyRequest, target: str | None, merge: Merge, approval: Approval) -> CheckedClaim:
