@@ -1,7 +1,9 @@
 """`--reuse` and the top-up, against a model server on loopback."""
 
 import itertools
+import re
 import shutil
+import sys
 from collections import Counter
 
 import pytest
@@ -9,6 +11,7 @@ from msgspec.structs import replace
 
 import ledger
 from ledger import events as ev
+from ledger import layout
 from ledger.contracts.definitions.profile import parse_profile
 from ledger.contracts.shape import Source, document
 from ledger.core.state import Impossible
@@ -16,9 +19,11 @@ from ledger.core.swarm.replay import check_event
 from ledger.methods import dealing
 from ledger.storage.ledger.open_run import open_run, to_write
 from ledger.text import js
+from tests.support import programs
 from tests.support.images import image
 from tests.support.mock_endpoint import MockEndpoint, valid
-from tests.support.project import FILES, PANEL, Project
+from tests.support.mock_model import MockModel
+from tests.support.project import FILES, PANEL, Project, answer
 from tests.support.survey import cards
 from tests.support.tables import ITEMS, PEOPLE, with_tables
 
@@ -53,9 +58,32 @@ def caveats(result):
     return {caveat["kind"]: caveat["message"] for caveat in result["caveats"]}
 
 
+def to_a_stranger(project, run):
+    """The caveats and the notes of its page, in an empty folder."""
+    (elsewhere := project.root.parent / f"elsewhere-{run}").mkdir()
+    project.ok(f"report {run} --proof --out {run}.html")
+    found = ledger.verify(shutil.copy(project.root / f"{run}.html", elsewhere), directory=elsewhere)
+    assert found.status != "failed", found.problem
+    return {one.kind: one.message for one in found.caveats}, " ".join(found.notes)
+
+
+def forge(project, copy, change=lambda event: event):
+    """A new panel of 3, in which the answers that `copy` reused are filed."""
+    other = project.panel(3)
+    with (
+        open_run(project.root, copy) as source,
+        open_run(project.root, other) as opened,
+        to_write(opened, "save", None).writing() as batch,
+    ):
+        for event in (entry.event for entry in source.log.entries() if isinstance(entry.event, ev.AnswerReused)):
+            batch.blobs.update({name: source.log.stored(name) for name in event.blobs()})
+            batch.add(change(event))
+    return other
+
+
 def reasons(project, run):
     with open_run(project.root, run) as opened:
-        return [answer["reason"] for member in opened.run.members() for answer in member.answers.values()]
+        return [one["reason"] for member in opened.run.members() for one in member.answers.values()]
 
 
 def test_one_changed_pitch_of_four_is_all_that_is_bought_and_all_that_the_budget_counts(project, buyer):
@@ -104,7 +132,7 @@ def test_an_answer_that_any_run_voided_is_not_reused_and_the_void_stays_in_sight
     first = buyer.run(f"{PANEL} --n 3", 3)["run"]
     copy = buyer.run(f"{PANEL} --n 3 --reuse", 0)["run"]
     project.ok(f"void {first} U001 --reason 'Out of character'")
-    assert any("since voided the answers of U001" in note for note in ledger.verify(copy, directory=project.root).notes)
+    assert "since voided 1 reused answer, which this result counts: U001" in to_a_stranger(project, copy)[0]["voided"]
     buyer.run(f"{PANEL} --n 3 --new --reuse", 1)
     buyer.run(f"{first} --no-reuse", 1)
     assert "U001" in caveats(buyer.run(f"{first} --n 4", 1))["voided"]
@@ -128,28 +156,48 @@ def test_an_erasure_follows_an_answer_both_ways(project, buyer, named):
     buyer.run(f"{PANEL} --n 2 --reuse", 1)
 
 
-def test_the_page_verifies_alone_and_says_what_was_saved(project, buyer, tmp_path):
+def test_the_page_verifies_alone_and_says_what_was_saved(project, buyer):
     first = buyer.run(f"{PANEL} --n 3", 3)["run"]
     larger = buyer.run(f"{first} --n 5", 2)["run"]
-    project.ok(f"report {larger} --proof --out page.html")
-    (elsewhere := tmp_path / "elsewhere").mkdir()
-    page = shutil.copy(project.root / "page.html", elsewhere)
-    found = ledger.verify(page, directory=elsewhere)
-    assert found.status == "qualified" and any("is not checked" in note for note in found.notes), found.problem
-    assert f"3 answers reused from {first}" in (project.root / "page.html").read_text("utf-8")
+    assert f"It reused 3 of its 5 answers from {first}" in to_a_stranger(project, larger)[1]
+    assert f"3 answers reused from {first}" in (project.root / f"{larger}.html").read_text("utf-8")
 
 
-def test_verify_holds_a_reused_answer_to_the_request_that_its_source_made(project, buyer):
-    copy = [buyer.run(f"{PANEL} --n 1 --seed 7 --reuse", buys)["run"] for buys in (1, 0)][1]
-    assert any("1 reused answer matched" in note for note in ledger.verify(copy, directory=project.root).notes)
+@pytest.fixture
+def pair(buyer):
+    """A run, and one that reused all of it."""
+    return [buyer.run(f"{PANEL} --n 3 --seed 7 --reuse", buys)["run"] for buys in (3, 0)]
+
+
+def test_verify_holds_a_reused_answer_to_the_request_that_its_source_made(project, pair):
     project.write("pitch.md", "Another pitch.\n")
-    other = project.panel(1)
-    with open_run(project.root, copy) as source, open_run(project.root, other) as opened:
-        [event] = (entry.event for entry in source.log.entries() if isinstance(entry.event, ev.AnswerReused))
-        with to_write(opened, "save", None).writing() as batch:
-            batch.blobs.update({name: source.log.stored(name) for name in event.blobs()})
-            batch.add(event)
+    other = forge(project, pair[1])
     assert "for the same request" in ledger.verify(other, directory=project.root).problem
+    project.ok(f"redact {other} --unit U003 --reason Asked")
+    assert "for the same request" in ledger.verify(other, directory=project.root).problem
+
+
+def test_an_erased_request_is_not_said_to_match(project, pair):
+    assert any("3 reused answers matched" in note for note in ledger.verify(pair[1], directory=project.root).notes)
+    project.swarm(f"redact {pair[1]} --context pitch --reason Asked")
+    notes = " ".join(ledger.verify(pair[1], directory=project.root).notes)
+    assert "The request of 3 reused answers is not checked" in notes and "matched" not in notes
+
+
+def test_a_source_that_never_was_fails_and_a_deleted_one_is_a_caveat(project, pair):
+    ghost = forge(project, pair[1], lambda event: replace(event, run="coffee-20260101-zzzz"))
+    assert "has never had" in ledger.verify(ghost, directory=project.root).problem
+    (project.root / layout.ledger_file(pair[0])).unlink()
+    assert (
+        "3 reused answers cannot be traced" in caveats(project.swarm(f"verify {pair[1]} --json").json)["mixed-sources"]
+    )
+
+
+def test_an_answer_that_was_voided_before_it_was_reused_fails(project, pair):
+    project.ok(f"void {pair[0]} U001 --reason Odd")
+    with open_run(project.root, pair[0]) as source:
+        other = forge(project, pair[1], lambda event: replace(event, head=source.run.head))
+    assert "U001 had been voided" in ledger.verify(other, directory=project.root).problem
 
 
 def test_an_approval_of_what_is_bought_does_not_cover_what_was_to_be_reused(project, buyer):
@@ -245,3 +293,87 @@ def test_an_erased_context_takes_the_reused_answers_that_repeat_it(project, buye
     buyer.server.script = lambda sent: valid(sent, reason=pitch)
     runs = [buyer.run(f"{PANEL} --n 2 --reuse", buys)["run"] for buys in (2, 0)]
     assert set(project.ok(f"redact {runs[0]} --context pitch --reason Asked")["runs"]) == set(runs)
+
+
+@pytest.mark.parametrize(("again", "buys"), [("latest --n 8", 4), (f"{PANEL} --n 6 --new --reuse", 2)])
+def test_voided_answers_that_are_bought_again_stay_in_sight(project, buyer, again, buys):
+    first = buyer.run(f"{PANEL} --n 6", 6)["run"]
+    for unit in [
+        unit for unit, reason in zip(cards(project, first), reasons(project, first), strict=True) if reason[-1] in "12"
+    ]:
+        project.ok(f"void {first} {unit['id']} --reason Odd")
+    told = to_a_stranger(project, buyer.run(again, buys)["run"])[0]["voided"]
+    assert told == f"It reuses run {first}, which had voided 2 answers (2 no, 0 yes); first answers: 33% (2 of 6)."
+
+
+def test_a_larger_run_is_extended_though_its_table_has_changed(project, buyer):
+    with_tables(project)
+    first = buyer.run(f"{PEOPLE} --n 2 --reuse", 2)["run"]
+    drawn, (head, *rows) = cards(project, first), (project.root / "customers.csv").read_text("utf-8").splitlines()
+    rows.remove(next(row for row in rows if not any(row.startswith(card["id"]) for card in drawn)))
+    project.write("customers.csv", "\n".join([head, *rows, ""]))
+    assert "The first 2 gave" in caveats(buyer.run(f"{PEOPLE} --n 3 --reuse", 1))["extended"]
+
+
+def test_a_size_that_was_run_before_is_dealt_again_and_a_smaller_one_says_what_it_leaves(buyer):
+    buyer.run(f"{PANEL} --n 12 --reuse", 12)
+    assert "give --n 12 or more" in buyer.tries(f"{PANEL} --n 5 --reuse").err
+    assert "extended" not in caveats(buyer.run(f"{PANEL} --n 12 --reuse", 0))
+    buyer.run(f"{PANEL} --n 5 --reuse", 0)
+    assert "The first 12" in caveats(buyer.run(f"{PANEL} --n 14 --reuse", 2))["extended"]
+
+
+def test_extended_follows_the_answers_and_not_the_cards(buyer):
+    buyer.run(f"{PANEL} --n 3 --reuse", 3)
+    assert "extended" not in caveats(buyer.run(f"{PANEL} --n 5 --reuse --model other", 5))
+    assert "would buy them all again" in buyer.tries("latest --n 6").out and not buyer.server.sent
+
+
+def test_until_clear_begins_with_the_pilots_answers_and_needs_no_approval_to_buy_nothing(buyer):
+    buyer.run(f"{PANEL} --n 22 --reuse", 22)
+    line = f"{PANEL} --n 500 --reuse --until-clear 25"
+    planned = buyer.run(f"{line} --dry-run", 0)
+    assert (planned["agents"], planned["reused"]) == (0, 20)
+    assert buyer.run(line, 0)["replayed"]
+    buyer.run(line, 0)
+    narrower = buyer.tries(f"{PANEL} --n 500 --reuse --until-clear 15 --approved").json
+    assert narrower["bill"]["saved"][0]["answers"] == 22 and "The first 500" not in caveats(narrower)["extended"]
+
+
+def test_a_jury_over_items_is_topped_up(project, buyer):
+    with_tables(project)
+    buyer.server.script = lambda sent: js.compact(
+        {"id": sent.unit, "good": True, "stars": 3, "theme": None, "why": "So"}
+    )
+    first = buyer.run(f"{ITEMS} --n 2", 6)["run"]
+    larger = buyer.run(f"{first} --n 3", 3)
+    assert larger["replayed"] and "The first 2 gave" in caveats(larger)["extended"]
+
+
+def test_an_edited_script_is_another_agent_and_its_log_is_not(project):
+    script = (
+        "import json, re, sys\nopen(sys.argv[1], 'a').write('.')\n"
+        "id = re.search(r'U00\\d', sys.stdin.read())[0]\n"
+        "print(json.dumps(ANSWER | {'id': id}))\n"
+    ).replace("ANSWER", repr(answer("")))
+    project.write("agent.py", script)
+    project.write("calls.log", "")
+    agent = f"--agent command --command '{sys.executable} {project.root}/agent.py {project.root}/calls.log'"
+
+    def calls_after(line):
+        project.ok(f"run {line} {agent}")
+        return len((project.root / "calls.log").read_text("utf-8"))
+
+    assert [calls_after(f"{PANEL} --n 2 --reuse") for _ in range(2)] == [2, 2]
+    project.write("agent.py", f"{script}# Edited.\n")
+    assert "files that the command names" in project.swarm(f"run latest --n 3 {agent}").err
+    assert calls_after(f"{PANEL} --n 2 --reuse") == 4
+
+
+def test_a_real_program_is_not_started_for_an_answer_that_it_gave(project, tmp_path, monkeypatch):
+    programs.program("pi")
+    with MockModel(lambda prompt: js.compact(answer(re.search(r"U00\d", prompt.user)[0]))) as model:
+        programs.enter(monkeypatch, programs.environment(tmp_path / "home", model.url))
+        for line, asked in ((f"{PANEL} --n 1 --reuse", 1), (f"{PANEL} --n 1 --reuse", 1), ("latest --n 2", 2)):
+            assert project.ok(f"run {line} --agent pi")["replayed"] and len(model.prompts) == asked
+        assert not any(prompt.tools for prompt in model.prompts)

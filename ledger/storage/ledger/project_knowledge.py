@@ -20,6 +20,7 @@ from ledger.core.register import (
     question_sketch,
 )
 from ledger.core.state import Run
+from ledger.core.swarm.sources import source_caveats
 from ledger.errors import SwarmError
 from ledger.storage.ledger import catalog
 from ledger.storage.ledger.catalog import has_stamp
@@ -124,6 +125,7 @@ def project_knowledge(root: Path, run: Run, store: Store) -> ProjectKnowledge:
         lost=lost,
         signers=signers_of(root, run),
         of_study=_of_study(root, run),
+        of_sources=source_caveats(run, notes, present),
     )
 
 
