@@ -9,6 +9,9 @@ from ledger import Progress
 
 from .output import tell
 
+_TOLD_SINGLY = 20
+"""Without a terminal, a run of more units gets a line for each tenth, and not for each answer."""
+
 
 def bar(progress: Progress, width: int) -> str:
     status = str(progress)
@@ -22,10 +25,14 @@ class Display:
 
     def __init__(self) -> None:
         self._terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-        self._drawn = 0
+        self._drawn = self._tenths = 0
 
     def __call__(self, progress: Progress) -> None:
-        news = [item.text for item in progress.news if not (self._terminal and item.routine)]
+        is_long, tenths = progress.total > _TOLD_SINGLY, 10 * (progress.done + progress.failed) // (progress.total or 1)
+        news = [item.text for item in progress.news if not ((self._terminal or is_long) and item.routine)]
+        if is_long and not self._terminal and tenths > self._tenths:
+            news.append(str(progress))
+        self._tenths = tenths
         count = "" if self._terminal else f"[{progress.done + progress.failed}/{progress.total}] "
         with suppress(OSError):
             self._draw("")

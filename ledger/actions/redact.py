@@ -113,10 +113,13 @@ class _Job(Struct):
         return {self.rater} if self.rater else set() if self.asked.context else set(self.aim.names.values())
 
 
+def _unnamed(rater: str) -> str:
+    return digest(encode(rater_named(rater)))[:4]
+
+
 def _job(root: Path, own: list[str], asked: ev.Redacted, rater: str | None, kept: set[str]) -> _Job:
     """`own` are the run that was named and its cells."""
-    unnamed = rater and digest(encode(rater_named(rater)))[:4]
-    given = {"unit": asked.unit, "item": asked.item, "context": asked.context, "rater": unnamed}
+    given = {"unit": asked.unit, "item": asked.item, "context": asked.context, "rater": rater and _unnamed(rater)}
     option, name = next(((key, name) for key, name in given.items() if name is not None), ("human-file", ""))
     names, doubtful, prints = dict.fromkeys(own, name), list[str](), set[Print]()
     if option in ("unit", "item"):
@@ -191,7 +194,7 @@ def _in_batches(root: Path, run: str) -> Remnant | None:
     return Remnant(
         layout.ledger_file(run),
         f"Run {run} has a batch at {found[0].server}, which holds its briefs. To have that deleted, collect it with "
-        f"the command that sent it, or cancel it with: swarm run {run} --cancel.",
+        f"the command that sent it, or add --cancel to that command.",
     )
 
 
@@ -310,7 +313,8 @@ def redact(
         issue = unit if isinstance(opened.run.opening, ev.ReviewCreated) else None
         id, own = opened.run.id, [*opened.run.parts(), opened.run.id]
         if human_file or rater is not None:
-            require_people(opened.run, rater)
+            begun = [note.names.get(id) for note in read_unfinished(root) if note.option == "rater"]
+            require_people(opened.run, None if rater and _unnamed(rater) in begun else rater)
     del opened
     with ExitStack() as locks:
         if not dry_run:

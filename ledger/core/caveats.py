@@ -34,7 +34,9 @@ KINDS = (
 )
 OTHER_RELEASE = "other-release"
 """The caveat of a report that this release could not draw again. It says nothing against the run."""
-ALLOWABLE = (*KINDS, OTHER_RELEASE)
+UNCHECKED_CUT = "unchecked-cut"
+"""The caveat of a report that is cut by a column which neither its ledger nor the verifier has."""
+ALLOWABLE = (*KINDS, OTHER_RELEASE, UNCHECKED_CUT)
 
 CaveatsFound = Iterator[tuple[str, str | None]]
 """Kinds of caveat, each with its message, or with None where it does not apply."""

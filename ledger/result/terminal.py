@@ -3,6 +3,7 @@
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 from typing import assert_never
 
 from ledger.result import blocks as b
@@ -10,8 +11,8 @@ from ledger.text.escaping import clipped, line, lines
 
 _BAR = 20
 _WIDTH = 96
-_ABREAST = 8
-"""A table with more cells in a row is drawn in parts, one under the other."""
+_ABREAST, _TABLE_WIDTH = 8, 120
+"""A table with more cells in a row, or a wider one, is drawn in parts, one under the other."""
 _LONGEST_LINE = 2000
 _ASCII = str.maketrans("█░·━●“”’×", '#..=O""\'x')
 
@@ -69,9 +70,9 @@ def _block(block: b.Block) -> Iterator[str]:
             width = max((len(name) for name, _ in block.pairs), default=0) + 2
             yield from (text for name, value in block.pairs for text in _hanging(name.ljust(width), value))
         case b.Table():
-            for at in range(0, max((len(row.cells) for row in block.rows), default=0) or 1, _ABREAST):
-                heads = [*block.columns[:1], *block.columns[at + 1 : at + 1 + _ABREAST]]
-                yield from _columns(heads, [(row.label, *row.cells[at : at + _ABREAST]) for row in block.rows])
+            for part in _parts(block):
+                heads = [*block.columns[:1], *block.columns[1:][part]]
+                yield from _columns(heads, [(row.label, *row.cells[part]) for row in block.rows])
         case b.Bars():
             sides = ["A", "B"] if any(row.marks[1:] for row in block.rows) else [""]
             rows = [(row.label, *(_mark(mark, block.axis) for mark in row.marks), *row.cells) for row in block.rows]
@@ -105,6 +106,18 @@ def _hanging(label: str, text: str) -> list[str]:
 def _is_strong(text: b.Text) -> bool:
     only = text[0] if isinstance(text, tuple) and len(text) == 1 else text
     return isinstance(only, b.Span) and only.style == "strong"
+
+
+def _parts(table: b.Table) -> Iterator[slice]:
+    """Which cells of each row stand abreast."""
+    rows = [table.columns, *((row.label, *row.cells) for row in table.rows)]
+    widths = [max(len(line(_plain(cell))) for cell in column) + 2 for column in zip_longest(*rows, fillvalue="")]
+    start = 0
+    for at in range(1, len(widths) - 1):
+        is_wide = bool(table.columns) and widths[0] + sum(widths[start + 1 : at + 2]) > max(_TABLE_WIDTH, 2 * widths[0])
+        if at - start == _ABREAST or is_wide:
+            yield slice(start, start := at)
+    yield slice(start, None)
 
 
 def _columns(heads: Sequence[b.Text], rows: Sequence[Sequence[b.Text]]) -> Iterator[str]:

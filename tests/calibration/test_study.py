@@ -1,6 +1,7 @@
 """Real people, dealt one variant each, confirm a study's winner or overturn it."""
 
 import csv
+import re
 
 import pytest
 from msgspec.structs import replace
@@ -188,7 +189,10 @@ def test_a_studys_people_reach_its_cells_and_their_comparison(project, study, tm
     (tmp_path / "stranger").mkdir()
     (project.root / "page.html").rename(tmp_path / "stranger" / "page.html")
     checked = Project(tmp_path / "stranger").swarm("verify page.html --allow superseded")
-    assert checked.code == 0
+    assert checked.code == 0 and "the page's own word" in checked.out
+    project.ok(f"report {plain} {good} --proof --out both.html")
+    for text in (project.swarm("verify both.html").out, (project.root / "both.html").read_text("utf-8")):
+        assert re.search("People overturn [^\n]* The model alone: ", text)
     for text in (
         checked.out,
         *(project.swarm(f"{verb} {good}").out for verb in ("show", "verify", f"compare {plain}")),
@@ -207,6 +211,11 @@ def test_a_cut_by_an_answer_asks_for_no_more_people(project, study):
     attach(project, study, sheet(project, study), likes("good.md"))
     found = project.ok(f"show {study} --where buys=true")["study"]["calibration"]
     assert (found["verdict"], found["more"]) == ("unranked", None)
+
+
+def test_a_cut_by_a_factor_still_knows_how_people_were_dealt(project, study):
+    attach(project, study, sheet(project, study), likes("good.md"))
+    assert project.ok(f"show {study} --where pitch=good.md")["study"]["calibration"]["picked"]
 
 
 def test_people_who_left_one_variant_make_no_winner(project, study):

@@ -57,11 +57,56 @@ def test_its_page_has_only_the_bands_and_verifies_without_the_table(project, run
     file = page(project, f"{run} --split 'Monthly spend=7100' --where Home=Town1")
     body = file.read_text("utf-8").partition("<!-- swarm-ledger ledger")[0]
     assert not re.search(r"\b(7014|7053|7248|Town0|Town2)\b", body)
+    assert project.ok(["verify", file])["caveats"] == []
     (project.root / "c.csv").unlink()
     verified = project.swarm(["verify", file])
-    assert verified.code == 0 and "cannot vouch" in verified.out
+    assert "unchecked-cut" in verified.out and "cannot vouch" in verified.out
     assert "buys where monthly_spend is under 7100: 100% of 3 answers" in verified.out
     assert "c.csv, which is not in the project" in project.swarm(f"show {run} --split Home").err
+
+
+def test_a_page_that_was_cut_by_an_edited_table_fails_beside_the_true_one(project, run):
+    project.write("c.csv", "\n".join([HEADER, *(row[:-1] + str(int(at < 8)) for at, row in enumerate(ROWS))]))
+    assert "has changed since the run" in project.ok(f"show {run} --where Home=Town1")["cut"]["sentence"]
+    file = page(project, f"{run} --where Home=Town1")
+    assert "unchecked-cut" in project.swarm(["verify", file]).out
+    project.write("c.csv", "\n".join([HEADER, *ROWS]))
+    verified = project.swarm(["verify", file])
+    assert verified.code and "not what the people's table gives" in verified.out + verified.err
+
+
+def test_an_export_with_the_same_ids_for_other_people_is_refused_until_the_first_is_found(project, run):
+    project.write("c.csv", "\n".join([HEADER, *(f"C{at:02}{row[3:]}" for at, row in enumerate(reversed(ROWS)))]))
+    assert "C00 has another plan than its card" in project.swarm(f"show {run} --split Home").err
+    project.write("old/first.csv", "\n".join([HEADER, *ROWS]))
+    groups = ledger.show(run, split="Home", directory=project.root).questions["buys"].groups["home"]
+    assert (groups["Town0"].base, groups["Town0"].rate.count) == (7, 3)
+
+
+def test_a_table_gives_its_amounts_and_its_headings_but_nobodys_name(project):
+    rows = (f"C{at},Gold,Person {at},p{at % 2}@example.org,{at}.50 €,{at}%,North" for at in range(12))
+    project.write("c.csv", "\n".join(["id,Plan,Name,Email,Paid,Share,Region", *rows]))
+    run = run_of(project, f'people = "c.csv"\ncards = ["Plan", "Share"]{QUESTIONS}', said)
+    for name in ("Name", "Email"):
+        assert "tell who each person is" in project.swarm(f"report {run} --split {name}").err
+    assert [project.ok(f"show {run} --where {one}")["cut"]["kept"] for one in ("Paid>=10", "Share<4")] == [2, 4]
+    assert project.ok(f"show {run} --split Paid=10")["cut"]["bands"] == {"paid": [10]}
+    assert 'Did you mean "Region"?' in project.swarm(f"show {run} --split Regoin").err
+
+
+def test_a_column_that_cannot_be_read_says_how_to_have_it_next_time(project):
+    questions = {"buys": {"type": "boolean"}}
+    people = [{"plan": "gold", "home": "Bath"}, {"plan": "free", "home": "York"}]
+    panel = ledger.init({"cards": ["plan"], "questions": questions}, people=people, directory=project.root).run
+    assert "came from no file" in project.swarm(f"show {panel} --split home").err
+    project.write("i.csv", "id,text,kind\na,One,x\nb,Two,y\n")
+    jury = run_of(project, 'items = "i.csv"\nquestions.buys.type = "boolean"', lambda _: {"buys": True})
+    assert "name the column in the next run's groupBy" in project.swarm(f"show {jury} --where kind=x").err
+
+
+def test_a_follow_up_by_a_column_that_was_not_named_says_what_to_do(project, run):
+    project.write("w.toml", f'from = "{run}"\nwhere = "Home=Town1"{QUESTIONS}')
+    assert "ask them all, and give --where to show" in project.swarm("init w.toml --dry-run").err
 
 
 def test_an_erased_person_gets_no_value_from_the_table(project, run):

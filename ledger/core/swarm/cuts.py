@@ -6,6 +6,7 @@ be made of that copy, and none is recorded.
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -14,9 +15,11 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from ledger.contracts.definitions.study import amounts_in
 from ledger.contracts.questions.conditions import MOST_CONDITIONS, parse_condition, typed_number
 from ledger.contracts.questions.fields import Field, ScaleField
 from ledger.contracts.recorded import CardValue, Definition
+from ledger.contracts.secrets import personal_ids
 from ledger.contracts.tables.headings import card_name
 from ledger.contracts.tables.selection import EMPTY
 from ledger.core.swarm.state import Swarm
@@ -43,6 +46,8 @@ class FromTable(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
     where: tuple[str, ...] = ()
     meeting: tuple[str, ...] = ()
     """The conditions on such columns, and the units that meet them all."""
+    changed: bool = False
+    """The table is no longer the very file that the run read."""
 
 
 class Cut(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -182,7 +187,44 @@ def with_table(runs: Sequence[Swarm], cut: Cut, columns: Mapping[str, Mapping[st
     for text in (text for text in cut.split if meeting and is_of_table(text)):
         name, starts = _split(kept, text)
         groups[name], bands[name] = {id: _in_band(columns[name].get(id, EMPTY), starts) for id in meeting}, starts
+        if not starts and _tells_who(list(groups[name].values())):
+            raise SwarmError(
+                f"--split {clipped(text, 80)}: its values tell who each person is, so the run kept them out. "
+                "Split by a column whose values several people share."
+            )
     return replace(cut, table=FromTable(groups, bands, where, tuple(meeting) if where else ()))
+
+
+def _tells_who(values: Sequence[CardValue]) -> bool:
+    times = Counter(value for value in values if value != EMPTY)
+    alone = sum(count == 1 for count in times.values())
+    return 2 * alone > times.total() or any(personal_ids("", "", [{"id": value} for value in times]))
+
+
+def as_numbers(cut: Cut) -> set[str]:
+    """The names, as they were typed, that it bands or compares by size."""
+    texts = (
+        *(text for text in _splits(cut) if _parts(text)[1]),
+        *(t for t in cut.where if re.match("[<>]", _parts(t)[1])),
+    )
+    return {_parts(text)[0].removeprefix("card.") for text in texts}
+
+
+def as_amounts(column: Mapping[str, CardValue]) -> dict[str, CardValue]:
+    """Texts such as `4.50 €` or `26%` as their numbers, if all are amounts of one thing."""
+    texts = [value for value in set(column.values()) if isinstance(value, str) and value != EMPTY]
+    numbers = dict(zip(texts, amounts_in(texts) or (), strict=False))
+    return {id: numbers.get(value, value) if isinstance(value, str) else value for id, value in column.items()}
+
+
+def _with_amounts(run: Swarm, cut: Cut) -> Swarm:
+    """With the cards' amounts as numbers, in the fields that the cut takes for numbers."""
+    for name in {_column(run, typed) for typed in as_numbers(cut)} - {"id"} if run.people else ():
+        own = {id: card[name] for id, card in run.cards.items() if name in card and id not in run.erased_cards}
+        if (read := as_amounts(own)) != own:
+            cards = {id: {**card, name: read.get(id, card[name])} for id, card in run.cards.items()}
+            run = replace(run, _cards=cards)
+    return run
 
 
 def _in_band(value: Any, starts: Sequence[float]) -> Any:
@@ -197,6 +239,7 @@ def apply_cut(runs: Sequence[Swarm], cut: Cut) -> tuple[list[Swarm], Chosen]:
     for flag, given, most in (("split", typed, MOST_SPLITS), ("where", cut.where, MOST_CONDITIONS)):
         if len(given) > most:
             raise SwarmError(f"--{flag} may be given at most {most} times.")
+    runs = [_with_amounts(run, cut) for run in runs]
     runs = [_with_columns(run, table.groups) for run in runs] if table.groups else runs
     largest, meeting = max(runs, key=lambda run: run.n), set(table.meeting)
     tests = [(lambda _, id: id in meeting) if text in table.where else _condition(largest, text) for text in cut.where]
@@ -228,6 +271,7 @@ def apply_cut(runs: Sequence[Swarm], cut: Cut) -> tuple[list[Swarm], Chosen]:
     sentence = f"Chosen after the answers were seen: {'; '.join(told)}."
     if taken := dict.fromkeys([*table.groups, *(_parts(text)[0] for text in table.where)]):
         sentence += f" The ledger cannot vouch for {' or '.join(taken)}, which came from the people's table."
+        sentence += " That has changed since the run, though not in what the cards show." * table.changed
     chosen = Chosen(tuple(splits), bands, where, measure, nps, *sizes, sentence, best)
     return [_Settled(**asdict(replace(run, definition=definition))) for run in kept], chosen
 

@@ -190,13 +190,16 @@ def _leads_on(found: Findings) -> Iterator[str]:
         return
     own = next(one for one in revenue.variants if one.values == found.leader)
     clearly = "clearly" if revenue.winner else "though not clearly"
+    booleans = [name for name, one in found.questions.items() if one.field.measure == "rate"]
+    asked = as_heading(found.questions[revenue.field].question or revenue.field)
+    sale = "" if booleans == [found.measure] else f' A sale is a yes to "{asked}".'
     if "revenue" in revenue.leads_on:
         also = "both take-up and revenue" if "take-up" in revenue.leads_on else "revenue, but not on take-up"
-        yield f"It leads on {also}."
+        yield f"It leads on {also}.{sale}"
         earns = f"The leader earns {_money(own.estimate)} for each card that answered, which is the most, {clearly}."
     else:
         on, best = "take-up, but not on revenue" if revenue.leads_on else "neither take-up nor revenue", top.values
-        yield f"It leads on {on}: {(named := found.label(best))} earns the most, {clearly}."
+        yield f"It leads on {on}: {(named := found.label(best))} earns the most, {clearly}.{sale}"
         earns = (
             f"For each card that answered, {named} earns {_money(top.estimate)}, and the leader {_money(own.estimate)}."
         )

@@ -148,6 +148,8 @@ def _verdict(found: Findings, model: Findings, each: Sequence[PeopleOnVariant]) 
 
 def _how_dealt(study: Study, seen: Sequence[Seen]) -> tuple[bool, str, list[str]]:
     """Whether all is as --pick dealt it, what is known of that, and who saw another variant than they were dealt."""
+    if study.uncut:  # People were dealt before any cut.
+        return _how_dealt(study.uncut, variants_seen(study.uncut))
     given = ratings_in(study, study.calibrated)
     moved = [one.key for one in given if one.key in study.dealt and one.vary != seen[study.dealt[one.key]].values]
     keys = {one.key for one in given}

@@ -365,14 +365,25 @@ def price_among(factors: Sequence[ev.Factor]) -> ev.Factor | None:
     return found[0] if len(found) == 1 and len(found[0].values) > 1 else None
 
 
-def sale_field(planned: Definition) -> str | None:
-    """The question whose yes is a sale: the tally's rate, or else the only one whose yes is good."""
-    good = [name for name, field in planned.answer.fields.items() if field.measure == "rate" and not field.low_wins]
-    return planned.tally.rate if planned.tally.rate in good else good[0] if len(good) == 1 else None
+def _good_yeses(definition: Definition) -> list[str]:
+    return [name for name, field in definition.answer.fields.items() if field.measure == "rate" and not field.low_wins]
 
 
-def price_doubts(factors: Sequence[ev.Factor], planned: Definition) -> Iterator[str]:
-    """Why a varied price gets no curve or no revenue."""
+def sale_field(planned: Definition, shown: Definition | None = None) -> str | None:
+    """The question whose yes is a sale: the tally's rate, or else the only one whose yes is good, or else the measure.
+
+    The last is a guess, so it follows the measure that is `shown`. No question is the sale where its no is better.
+    """
+    good, shown = _good_yeses(planned), shown or planned
+    if planned.tally.rate in good or len(good) == 1:
+        meant = [planned.tally.rate if planned.tally.rate in good else good[0]]
+    else:
+        meant = [*shown.tested[:1], planned.tested[0]] if {*planned.tested[:1]} & {*good} else []
+    return next((name for name in meant if name in _good_yeses(shown)), None)
+
+
+def price_doubts(factors: Sequence[ev.Factor], planned: Definition, shown: Definition | None = None) -> Iterator[str]:
+    """Why a varied price gets no curve or no revenue, or a revenue that rests on a guess."""
     if len(several := _prices(factors)) > 1:
         names = " and ".join(one.name for one in several)
         yield f'There is no revenue: {names} could each be the price. Call the one that is "price".'
@@ -381,10 +392,15 @@ def price_doubts(factors: Sequence[ev.Factor], planned: Definition) -> Iterator[
             f"The values of {price.name} are not plain amounts of one thing, so there is no curve and no revenue. "
             "Write them like 4.50, $1499 or free, all in one currency and for one period."
         )
-    elif price and not sale_field(planned):
+    elif price and not (sale := sale_field(planned, shown)):
         yield (
             f"There is no take-up or revenue by {price.name}: that needs the question whose yes is a sale. "
             'Name it in the run file, as in rate = "buys".'
+        )
+    elif price and len(good := _good_yeses(planned)) > 1 and planned.tally.rate not in good:
+        yield (
+            f'Revenue takes a yes to "{sale}" for a sale, which is a guess. For another question, add --measure NAME '
+            f'to show or report. To settle it, write rate = "{sale}" in the run file.'
         )
 
 
@@ -648,7 +664,7 @@ def findings_of(
         if name in study.split and not (name.startswith("answer.") and asked[0].table.has_people)
     }
     questions = {name: question(name) for name in (definition.answer.fields if study.answered else ())}
-    price, sale, revenue = price_among(factors), sale_field(planned), None
+    price, sale, revenue = price_among(factors), sale_field(planned, definition), None
     if price and sale and contest.leader and (revenue := _revenue(answers_to(sale), price, sale, contest.leader)):
         revenue = _by_group(revenue, questions[sale].groups)
     return Findings(

@@ -84,6 +84,10 @@ class Compared(Result, frozen=True, kw_only=True):
         return framed(self, self.disclosure, named, comparison_blocks(self), heads)
 
 
+_ALONE = " The model alone: "
+"""What stands between a study's verdict and the comparison of two of its cells."""
+
+
 def comparable(view: TalliedView[Run]) -> TalliedView[Swarm]:
     if isinstance(run := view.run, Swarm):
         return cast(TalliedView[Swarm], view)
@@ -106,6 +110,9 @@ def compared(
         found = replace(
             found, sentence=f"{shares.sentence} {found.sentence * bool(found.tests)}".strip(), counts=counts
         )
+    if (of_study := a.basis.known.of_study or b.basis.known.of_study) and not found.calibration:
+        verdict_there = of_study.partition(" On this variant: ")[0].partition(" See: ")[0]
+        found = replace(found, sentence=f"{verdict_there}{_ALONE}{found.sentence}")
     return Compared(
         status="compared",
         disclosure=disclosure_of(a.run, b.run),
@@ -160,7 +167,8 @@ def _answer(found: Comparison, fields: Mapping[str, Field]) -> str:
     verdict = f"clearly {'higher' if (test.change or 0) > 0 else 'lower'}" if test.clear else "no clear difference"
     what = first_few(list(dict.fromkeys(one.what for one in found.differences)), 3)
     differ = f" What differs: {what.removesuffix('.')}." if what else ""
-    return f"In run B{titles[1]}, {said}, against {a} in run A{titles[0]}: {verdict}.{differ}"
+    first = "".join(found.sentence.rpartition(_ALONE)[:2])
+    return f"{first}In run B{titles[1]}, {said}, against {a} in run A{titles[0]}: {verdict}.{differ}"
 
 
 def _headline(found: Comparison, fields: Mapping[str, Field]) -> Headline:

@@ -191,11 +191,18 @@ def calibration_blocks(found: Calibration, questions: Mapping[str, str]) -> Iter
 
 
 def people_first(
-    found: Calibration | None, beside: Benchmark | None, questions: Mapping[str, str], kind: str, of_pairs: bool = False
+    found: Calibration | None,
+    beside: Benchmark | None,
+    questions: Mapping[str, str],
+    kind: str,
+    of_pairs: bool = False,
+    *,
+    is_news: bool = False,
 ) -> Iterator[Block]:
-    """What stands above the model's own figures in a run that has answers of people."""
-    yield from calibration_blocks(found, questions) if found else ()
-    yield from benchmark_blocks(beside, questions, leads=found is None) if beside else ()
+    """What stands above the model's own figures in a run that has answers of people. A new benchmark leads."""
+    corrected = list(calibration_blocks(found, questions)) if found else []
+    apart = list(benchmark_blocks(beside, questions, leads=is_news or found is None)) if beside else []
+    yield from apart + corrected if is_news else corrected + apart
     if (found or beside) and not of_pairs:
         yield Section("The model alone", [], f"all that follows is {origin(kind)}")
 

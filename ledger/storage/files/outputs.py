@@ -40,6 +40,8 @@ class Output(Struct, frozen=True):
     digest: str
     runs: tuple[str, ...]
     """A study is listed with its cells."""
+    project: str = ""
+    """For a file outside it, the folder of the project that wrote it."""
 
 
 def _digest_at(root: Path, path: str) -> str | None:
@@ -55,7 +57,19 @@ def is_unchanged(root: Path, output: Output) -> bool:
     return _digest_at(root, output.path) == output.digest
 
 
+def _is_anothers(root: Path, output: Output) -> bool:
+    """Whether this project is a copy of one that still has the file on record. One that was moved keeps its files."""
+    with suppress(OSError, SwarmError):
+        there = Path(output.project)
+        return bool(output.project) and not there.samefile(root) and output in _record(there)
+    return False
+
+
 def _noted(root: Path) -> list[Output]:
+    return [one for one in _record(root) if not _is_anothers(root, one)]
+
+
+def _record(root: Path) -> list[Output]:
     """The record's entries. A killed writer may have left two for one path: the old file's and the new one's."""
     try:
         noted = msgspec.json.decode((root / RECORD).read_bytes(), type=list[Output])
@@ -128,7 +142,8 @@ def write_output(root: Path, path: str, pieces: Iterable[bytes], what: str, runs
     shown = tuple(id for run in runs for id in (run.id, *run.parts()))
     try:
         folder.stage(pieces)
-        new, known = Output(path, _digest_at(root, _DRAFT) or "", shown), outputs(root)
+        project = str(root) if os.path.isabs(path) else ""
+        new, known = Output(path, _digest_at(root, _DRAFT) or "", shown, project), outputs(root)
         earlier = [one.digest for one in known if one.path == path]
         if os.path.lexists(root / path) and _digest_at(root, path) not in (new.digest, *earlier):
             why = "was changed since swarm wrote it" if earlier else f"exists, and is no {what} on swarm's record"

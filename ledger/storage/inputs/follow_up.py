@@ -11,6 +11,7 @@ from ledger.core.caveats import redactions
 from ledger.core.erasure.matching import same_in, still_has
 from ledger.core.state import Run
 from ledger.core.swarm.cards import FollowedUnits, card_source, cards_meeting, own_cards
+from ledger.core.swarm.cuts import Cut, lacking
 from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch, SwarmError
 from ledger.events import Input, Origin
@@ -47,7 +48,16 @@ def _taken(run: Run, where: tuple[str, ...], erased_since: Collection[str] = ())
     askable = [card for id, card in run.cards.items() if id not in run.erased_cards and id not in erased_since]
     if answers.keys().isdisjoint(card["id"] for card in askable):
         raise SwarmError(f"Every unit that answered in run {run.id} was erased, so there is nobody to ask.")
-    if not (cards := cards_meeting(where, fields, askable, answers)):
+    try:
+        cards = cards_meeting(where, fields, askable, answers)
+    except SwarmError as error:
+        if not (run.people and lacking(run, Cut(where=where))):
+            raise
+        raise SwarmError(
+            f"{error} A follow-up chooses only by the columns that run {run.id} named. For another, ask them all, "
+            "and give --where to show or report."
+        ) from None
+    if not cards:
         raise SwarmError(
             f"None of the {count(len(answers), 'answer')} of run {run.id} has {' and '.join(where)}, so there is "
             f"nobody to ask. See what they said with: swarm show {run.id}"

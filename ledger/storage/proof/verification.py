@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ledger.core.caveats import Caveat, ProjectKnowledge, caveats, redactions, unchecked
+from ledger.core.caveats import UNCHECKED_CUT, Caveat, ProjectKnowledge, caveats, redactions, unchecked
 from ledger.core.signatures import Signers
 from ledger.core.state import Run
 from ledger.core.swarm.cards import origin_sentence
@@ -69,6 +69,8 @@ def _known(
     notes += [register.problem] if register.problem else []
     if own and (lost := first_lost(register.of(run.id), store)):
         raise Mismatch(None, f"the project's register knows an event {lost} that it lacks: it was cut or rewritten")
+    if told.of_study and not known.of_study:
+        notes.append("What it says of its study's people is the page's own word. The study's page can prove it.")
     tries, gone = tuple(dict.fromkeys((*told.tries, *known.tries))), (*told.gone, *known.gone)
     return replace(
         known,
@@ -90,6 +92,19 @@ def _origin_notes(run: Run) -> list[str]:
     return [
         origin_sentence(one.origin, one.opening.n) for one in run.members()[:1] if isinstance(one, Swarm) and one.origin
     ]
+
+
+def _of_table(root: Path, run: Run, cut: Cut, *, erased_since: bool) -> tuple[Caveat, ...]:
+    """Hold what a page took from the people's table to that table, where it is at hand. Raises Mismatch."""
+    from ledger.storage.inputs.cut_columns import table_agrees  # Other pages need no reader of tables.
+
+    runs = [one for one in run.members() if isinstance(one, Swarm)]
+    if agrees := table_agrees(root, runs, cut):
+        return ()
+    if agrees is False and not erased_since:
+        raise Mismatch(None, "the page's cut is not what the people's table gives: it was made from an edited one")
+    said = "Who is in its cut is the page's own word, so its figures could be any. To check that, verify it beside the"
+    return (Caveat(UNCHECKED_CUT, f"{said} table of people that the run read."),)
 
 
 def verify_claim(
@@ -140,6 +155,8 @@ def verify_claim(
             raise (
                 Mismatch(None, f"the page names a cut that its ledger cannot give: {error}") if cut else error
             ) from None
+        if cut and cut.table:
+            found += _of_table(root, view.run, cut, erased_since=redacted_at > seq)
         warnings = tuple(warning for warning in warnings_of(view) if warning not in (*notes, *outdated))
     claim = replace(claim, result=narrower or claim.result, signed_by=signed, people_by=vouched)
     return CheckedClaim(claim, found, tuple(notes), redacted_at, warnings)

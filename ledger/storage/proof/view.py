@@ -64,7 +64,9 @@ def open_view(
 ) -> Iterator[TalliedView[Run]]:
     with open_run(directory, name, or_file=True) as opened:
         known = known_with_files(opened)
-        if cut and (runs := [one for one in opened.run.members() if isinstance(one, Swarm) and one.people]):
+        if cut and (
+            runs := [one for one in opened.run.members() if isinstance(one, Swarm) and (one.people or one.items)]
+        ):
             from ledger.storage.inputs.cut_columns import with_columns  # Other runs need no reader of tables.
 
             cut = with_columns(opened.root, runs, cut)
