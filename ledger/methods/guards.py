@@ -107,6 +107,8 @@ _LEAD = (
 _DENIES = (
     r"\b(?:not|never|no|nor|without|cannot|avoid|unchanged|untouched|instead of|rather than|pas|jamais|sans)\b|n['’]t\b"
 )
+_OF_AN_OUTCOME = r"\b(?:pass(?:es)?|succeeds?|green|exits? (?:with )?0|the (?:skip|xfail))\b"
+_BESIDE = r"\b(?:so that|because|since|until|keep|leave|see|(?:checked|tested|shown|found|used|run) (?:by|in|with))\b"
 _NAMES_ONE = r"\btest_\w+|\w[._](?:test|spec)\.\w+"
 
 
@@ -139,7 +141,7 @@ def _wishes(asks: Asks, verbs: str) -> Iterator[str]:
     )
     for clauses, pattern in ((asks.anywhere, wish), (asks.required, state)):
         for clause in clauses:
-            said = re.split(rf"{_DENIES}|\b(?:so that|because|since|until|keep|leave)\b", clause)[0]
+            said = re.split(f"{_DENIES}|{_BESIDE}", clause)[0]
             # In "remove the cache and add a test", the test is not what goes.
             others = "|".join(
                 verb
@@ -149,7 +151,7 @@ def _wishes(asks: Asks, verbs: str) -> Iterator[str]:
             parts = re.split(rf"(?:,|\band|\bthen) (?=(?:{others})\b)", said)
             # "Fix the mean so test_mean passes", and "remove the skip from test_mean", ask for no change to the test.
             wishes = (part for part in parts if re.search(pattern, part))
-            yield from (part for part in wishes if not re.search(r"\bpass(?:es)?\b|\bthe (?:skip|xfail)\b", part))
+            yield from (part for part in wishes if not re.search(_OF_AN_OUTCOME, part))
 
 
 def _names(clause: str, name: str) -> bool:

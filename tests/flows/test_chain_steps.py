@@ -7,6 +7,7 @@ import pytest
 import ledger
 from tests.support import programs
 from tests.support.keys import Key
+from tests.support.reviews import forget_agents
 from tests.support.scripted import assert_whole, background, until
 
 FILE = ".pi/agents/factory-chain.json"
@@ -272,6 +273,7 @@ def test_a_retry_asks_the_program_and_the_model_of_before_but_never_a_logged_com
     assert json.loads(project.spawn("retry latest 1 --json", env=env).out)["status"] == "passed"
     assert [prompt.model for prompt in model.prompts] == ["unpriced-model", "other-model"] * 2
     project.ok(f"chain ship boat {agent.does(ECHO)}")
+    forget_agents()
     assert "with --command CMD" in project.swarm("retry latest 1").err
     assert project.ok(["retry", "latest", "1", "--command", agent.command])["status"] == "passed"
 

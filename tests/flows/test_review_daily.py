@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from tests.replay.forging import Forgery, mismatch
 from tests.support.reviews import ADDS, commit_files, commit_on, outcome_of, review, roles, team
 from tests.support.scripted import git
 
@@ -97,3 +98,38 @@ def test_a_copy_of_the_project_remembers_no_command(repo, agent, tmp_path):
     for line in ("retry latest --feedback More", "run latest"):
         assert repo.swarm(f"{line} -d {tmp_path / 'copy'}").code != 0
     assert roles(agent) == ["coder", "reviewer"]
+
+
+def test_a_rewritten_commit_does_not_come_back_and_a_checked_out_branch_stays(repo, agent):
+    first, one = review(repo, team(agent, ADDS), two_issues(repo))
+    git(repo.root, "switch", "-q", "fix/issue-1")
+    repo.write("1.txt", "By hand")
+    git(repo.root, "commit", "--amend", "-qam", "Again")
+    git(repo.root, "switch", "-q", "fix/issue-2")
+    held, _ = outcome_of(repo, "retry latest 1")
+    assert (held["status"], git(repo.root, "rev-parse", "HEAD")) == ("stopped", first["summary"]["issues"][1]["commit"])
+    git(repo.root, "switch", "-q", "main")
+    assert outcome_of(repo, "run latest")[0]["status"] == "approved"
+    assert one["commit"] not in git(repo.root, "rev-list", "fix/issue-2")
+    assert git(repo.root, "show", "fix/issue-2:1.txt") == "By hand"
+    repo.ok("replay latest")
+
+
+def test_erasure_reaches_what_the_gates_printed_together(repo, agent):
+    coder = "commit(f'{unit}.txt', 'Write to ada.quill@example.org' * (unit == '1')); print('Done')"
+    review(repo, f"{team(agent, coder)} --gate 'cat *.txt; ls'", two_issues(repo, ""))
+    repo.swarm("redact latest --unit 1 --reason Asked")
+    kept = (path for path in (repo.root / ".bmad-plus").rglob("*") if path.is_file())
+    assert not [path for path in kept if b"ada.quill" in path.read_bytes()]
+    repo.ok("replay latest")
+
+
+@pytest.mark.parametrize(("event", "field"), [("WorkCommitted", "guarded"), ("TriedTogether", "gates")])
+def test_replay_finds_a_hidden_deletion_and_a_gate_that_did_not_run(repo, agent, event, field):
+    commit_files(repo, {"test_calc.py": TESTS})
+    coder = f"commit('test_calc.py', {LESS!r}); print('Done')" if field == "guarded" else ADDS
+    run = review(repo, f"{team(agent, coder)} --gate true --rounds 1", two_issues(repo, ""))[0]["run"]
+    forgery = Forgery(repo.ledger(run))
+    forgery.payload(event)[field] = []
+    forgery.write()
+    assert mismatch(repo, run)["seq"] == forgery.seq(event)

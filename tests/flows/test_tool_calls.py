@@ -56,3 +56,19 @@ def test_each_programs_calls_are_read(name, project, tmp_path):
     (finish,) = [one for one in project.ok("show latest 1-builder")["attempts"] if one["calls"]]
     assert len(finish["calls"]) == 1 and "echo kite [redacted]" in finish["calls"][0]
     assert finish["reply"] == "Done."
+
+
+def test_a_fanouts_calls_are_shown_and_stay_out_of_a_proof(project, agent, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "q8Zr2LmX0vTb7")
+    agent.release()
+    ends = """
+text = json.dumps({"id": unit, "buys": True, "reason": "Near"})
+message = {"role": "assistant", "content": [{"type": "text", "text": text}]}
+print(json.dumps({"type": "message_end", "message": message | {"stopReason": "stop"}}))
+print(json.dumps({"type": "agent_end", "messages": [message]}))
+"""
+    project.swarm(f"run {project.fanout()} {agent.does(CALLS + ends)}")
+    assert "> bash: mail ada.quill" in project.swarm("show latest tea").out
+    project.ok("report latest --proof --out page.html")
+    project.ok("verify page.html")
+    assert b"ada.quill" not in (project.root / "page.html").read_bytes()

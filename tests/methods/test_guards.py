@@ -70,6 +70,7 @@ def test_only_a_wish_for_that_deletion_permits_it(issue, is_asked):
     [
         ("Add a fixture to conftest.py.", []),
         ("It fails in conftest.py.", ["changes"]),
+        ("Fix the mean (see conftest.py).", ["changes"]),
         ("Don't edit conftest.py", ["changes"]),
     ],
 )

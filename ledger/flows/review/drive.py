@@ -24,7 +24,7 @@ from ledger.flows.options import DriveOptions
 from ledger.flows.remembered import recall, remember
 from ledger.flows.review.inputs import Team, as_before, coder_of, last_reviewers, reviewers_of, team_of, with_endpoint
 from ledger.flows.review.issue import BASE, secrets_of, try_base, work_on
-from ledger.flows.review.proving import prove, withdraw_outdated
+from ledger.flows.review.proving import prove, with_same_change, withdraw_outdated
 from ledger.flows.review.together import try_together
 from ledger.flows.start import DryRun, PassResult, driving, dry_run, pass_result, record_retry, with_model_as_before
 from ledger.projections.review.status import ReviewSummary, issue_text, issue_text_name, summary
@@ -66,7 +66,8 @@ def _other_tries(driver: Driver[Review], case: IssueState) -> list[str]:
         *(commit for other, built_on in work_beneath(run, case) for commit in (built_on, other.commit)),
     }
     known = replace(known, blocks=tuple(block for block in known.blocks if block.commit in held))
-    return [caveat.message for caveat in caveats(run, known) if caveat.kind == "other-tries"]
+    told = [caveat.message for caveat in caveats(run, known) if caveat.kind == "other-tries"]
+    return with_same_change(driver.opened.root, run, case, told)
 
 
 def _hand(driver: Driver[Review], case: IssueState, to: ev.Handover, command: str) -> Steps[tuple[bool, str]]:
