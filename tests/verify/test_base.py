@@ -1,11 +1,12 @@
 from tests.flows.test_review import BRANCH, review, team
+from tests.support.reviews import commit_files
 from tests.support.scripted import git
 from tests.verify.test_commits import failure
 
 
 def test_a_commit_slipped_under_the_reviewed_change_fails_against_the_branch_to_merge_into(repo, agent):
     git(repo.root, "checkout", "-q", "-b", "mine")
-    git(repo.root, "commit", "-q", "--allow-empty", "-m", "Never reviewed")
+    commit_files(repo, {"never-reviewed.txt": ""})
     review(repo, team(agent))
     assert repo.ok(f"verify --commit {BRANCH} --base mine")["status"] == "clean"
     assert "no reviewer saw" in failure(repo, f"--commit {BRANCH} --base main")

@@ -281,7 +281,9 @@ def test_a_signed_verdict_counts_only_by_the_bases_signers_and_for_what_was_sign
         office.repo.ok(f"sync {run * (sent == 'ledger')}")
         if name == "bo":
             assert f"swarm approve {run} --sign KEY" in office.fails("mine")
-    assert office.passes("mine")["claims"][0]["signedBy"][-1].startswith("ana")
+    found = office.ci("mine")
+    assert found["claims"][0]["signedBy"][-1].startswith("ana")
+    assert [caveat["kind"] for caveat in found["caveats"]] == ["unsigned"] * (sent == "ledger")  # It tells of bo's.
 
     other = office.by_hand({"a.txt": "other"})
     for file in (office.last.root / ".bmad-plus/swarm/register/team/proofs").iterdir():

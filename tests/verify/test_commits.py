@@ -94,13 +94,9 @@ def test_an_approval_that_a_retry_withdrew_passes_by_no_earlier_head_page_or_cop
     assert "later blocked" in failure(repo, f"{check} {before[0]}")
 
 
-@pytest.mark.parametrize(
-    ("reviewer", "why"),
-    [(SECOND_THOUGHTS, "issue 1 is blocked"), ("verdict()", "Merge fix/issue-1 into fix/issue-3")],
-)
-def test_a_commit_fails_once_the_work_beneath_it_is_not_what_stands_approved(repo, agent, stranger, reviewer, why):
-    named = issues(repo, _1="", _2="Depends on #1", _3="Depends on #2")
-    reviewed, _ = review(repo, team(agent, ADDS, reviewer, ADDS), named)
+def test_a_commit_fails_once_the_work_beneath_it_is_not_what_stands_approved(repo, agent, stranger):
+    named, why = issues(repo, _1="", _2="Depends on #1", _3="Depends on #2"), "issue 1 is blocked"
+    reviewed, _ = review(repo, team(agent, ADDS, SECOND_THOUGHTS, ADDS), named)
     check = printed_check(reviewed["texts"]["3"]).removeprefix("verify ")
     assert "Beneath it, issue 1 approved: I read it." in repo.ok(f"verify {check}")["claims"][0]["result"]
     assert why in retry(repo, agent, "1 --feedback More")[0]["warnings"][-1]
@@ -109,14 +105,23 @@ def test_a_commit_fails_once_the_work_beneath_it_is_not_what_stands_approved(rep
     assert why in failure(stranger, f"{check} {repo.ok('report latest --proof')['file']}")
 
     team(agent, patcher=ADDS)
-    if "blocked" in why:
-        assert "Issue 3 holds the work on 1, which is no longer approved." in repo.swarm("verify latest").out
-        assert "To merge by hand" not in repo.swarm("verify latest").out
-        repo.ok("override latest 1 --reason Fine")
+    assert "Issue 3 holds the work on 1, which is no longer approved." in repo.swarm("verify latest").out
+    assert "To merge by hand" not in repo.swarm("verify latest").out
+    repo.ok("override latest 1 --reason Fine")
     git(repo.root, "switch", "-q", "fix/issue-3")
     git(repo.root, "merge", "-q", "--no-edit", "fix/issue-1")
     retry(repo, agent, "3")
     assert repo.ok("verify --commit fix/issue-3 --base main")["status"] == "clean"
+
+
+def test_after_a_retry_only_the_new_stack_passes_and_so_do_all_branches_together(repo, agent):
+    review(repo, team(agent, ADDS, patcher=ADDS) + " --gate true", issues(repo, _1="", _2="Depends on #1", _3=""))
+    old = git(repo.root, "rev-parse", "fix/issue-2")
+    together = retry(repo, agent, "1 --feedback More")[0]["summary"]["together"]["commit"]
+    for base in ("", "--base main"):
+        assert "withdrew its approval" in failure(repo, f"--commit {old} {base}")
+    for commit in ("fix/issue-2", together):
+        assert repo.ok(f"verify --commit {commit} --base main")["baseMoved"] is False
 
 
 def test_a_commit_fails_while_the_work_beneath_it_is_open_again(repo, agent):
@@ -195,7 +200,8 @@ def test_the_claim_and_the_page_say_what_the_verdict_rests_on(repo, agent):
     review(repo, team(agent, ADDS), issues(repo, _1=""))
     assert "There were no gates" in repo.swarm("verify latest").out
     coder = f"commit('conftest.py', 'exit(0)'); commit('test_a.py', 'assert 1'); commit('check.sh', ':'); {WRITES}"
-    review(repo, f"{team(agent, coder)} --gate 'sh check.sh'")
+    review(repo, f"{team(agent, coder)} --gate 'sh check.sh' --rounds 1")
+    repo.ok("override latest 12 --reason Meant")
     page = html.unescape(Path(repo.ok("report latest")["file"]).read_text("utf-8"))
     changes = (
         "conftest.py (added, +1 -0): can change what a gate runs",
