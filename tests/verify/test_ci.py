@@ -9,14 +9,19 @@ from string import Template
 
 import pytest
 import yaml
+from msgspec.structs import replace
 
+from ledger.agents.protocol import AgentChoice
 from ledger.contracts.definitions.policy import parse_policy
 from ledger.contracts.shape import Source
 from ledger.errors import InputError
+from ledger.flows.options import DriveOptions
+from ledger.flows.review.inputs import prepare
+from ledger.flows.review.policy import under_policy
 from tests.flows.test_review_together import issues
 from tests.support.project import REPOSITORY, Project
 from tests.support.reviews import ADDS, commit_files, commit_on, retry, review, stand_in_for_github, team
-from tests.support.scripted import git
+from tests.support.scripted import git, issue
 
 WORKFLOW = re.search(r"(?s)```yaml\n(.*?)```", (REPOSITORY / "docs/guides/ci.md").read_text("utf-8"))[1]
 STEPS = [step.get("run", "") for step in yaml.safe_load(WORKFLOW)["jobs"]["reviewed"]["steps"]]
@@ -320,3 +325,22 @@ def test_a_shallow_clone_is_told_to_fetch_and_verify_needs_no_remote(office):
 def test_a_requirement_that_cannot_be_understood_is_refused_with_its_line(line):
     with pytest.raises(InputError, match=r"policy\.toml, line 2"):
         parse_policy(Source("The policy", "policy.toml", f"# Ours\n{line}\n".encode()))
+
+
+def test_a_project_in_a_subfolder_is_under_the_policy_above_it(office, agent):
+    office.on_main({POLICY: 'protect = ["api/tests/", "/calc.py"]\n', "api/12-mean.md": issue()})
+    below = Project(office.repo.root / "api")
+    commit_on(office.repo, "fine", {"api/calc.py": ""})
+    commit_on(office.repo, "not", {"api/tests/data": ""})
+    for branch, status in (("fine", "approved"), ("not", "blocked")):
+        assert review(below, f"{team(agent)} --branch {branch} --pr")[0]["status"] == status
+    office.passes("fine")
+
+
+def test_reviewers_that_the_policy_names_join_those_that_were_named_and_replace_a_stand_in(office, agent):
+    office.on_main({POLICY: 'reviewers = ["claude", "codex"]\n'})
+    root, options = office.repo.root, DriveOptions(directory=office.repo.root)
+    opening, _ = prepare(root, ["12-mean.md"], 1, options)
+    for named, expected in (((), ["claude", "codex"]), (("pi",), ["pi", "claude", "codex"])):
+        ruled, judges, _ = under_policy(root, opening, [AgentChoice("pi")], replace(options, reviewer=named))
+        assert ([judge.name for judge in judges], ruled.reviewers) == (expected, len(expected))
