@@ -7,6 +7,7 @@ from msgspec import Struct
 from ledger.contracts.questions.fields import Field
 from ledger.core.caveats import Caveat, ProjectKnowledge, caveats, other_populations
 from ledger.core.provenance import provenance
+from ledger.core.swarm.models import named_models
 from ledger.core.swarm.state import Swarm, with_people
 from ledger.projections.bill import Bill, bill
 from ledger.projections.swarm.jury import JuryResult, judged
@@ -40,6 +41,8 @@ class Counted(Result, frozen=True, kw_only=True):
     bill: Bill | None
     sources: dict[str, int] = {}
     """How many of the answers came from each "agent/model", and by `save`, `file` and `import`."""
+    models: dict[str, str] = {}
+    """By juror, where they have their own."""
     warnings: tuple[str, ...]
     caveats: tuple[Caveat, ...] = ()
     items: JuryResult | None = None
@@ -69,7 +72,14 @@ class Counted(Result, frozen=True, kw_only=True):
 
         body = tally_blocks(
             TallyFigures(
-                self.tally, self.fields, self.measure, self.uncertainty, self.items, self.questions, pairs=self.pairs
+                self.tally,
+                self.fields,
+                self.measure,
+                self.uncertainty,
+                self.items,
+                self.questions,
+                pairs=self.pairs,
+                models=self.models,
             )
         )
         first = people_first(
@@ -108,6 +118,7 @@ def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles, known: Project
         head=run.head,
         bill=bill(run.spent),
         sources=sources(run),
+        models=named_models(run),
         warnings=(*notices(run), *other_populations(run, known)),
         caveats=caveats(run, known),
         fields=run.definition.answer.fields,

@@ -10,11 +10,13 @@ from string import Template
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ledger.blobs import is_erased
 from ledger.contracts import limits
 from ledger.contracts.definitions import option_types as types
 from ledger.contracts.definitions.brief import fill_known, looks_like_image, placeholders
+from ledger.contracts.definitions.jurors import who_of, with_jury_of_models
 from ledger.contracts.definitions.option_types import Inline
 from ledger.contracts.definitions.options import RUN_FILE, Options, given_to, overridden
 from ledger.contracts.definitions.profile import parse_profile
@@ -185,7 +187,9 @@ def _default_brief(
     if options.get("items"):
         item = _columns(file, options, ()) or _usual_columns(root, file, options)
     if kind == "jury" and not shown.kind:
-        shown.fields = _labelled(["lens", *(key for juror in file.jurors for key in juror if NAME.fits(key))])
+        shown.fields = _labelled(
+            ["lens", *(key for juror in file.jurors for key in juror if NAME.fits(key) and key not in who_of(juror))]
+        )
     elif options.get("people"):
         shown.fields = _columns(file, options, [one for one in named if COLUMN.fits(one)])
         asked = (name for field in file.fields.values() for name in placeholders(field.ask or ""))
@@ -280,6 +284,7 @@ def _whole(root: Path, by: str, file: RunFile, saved: dict[str, Any], given: Map
     if options.get("pair") and not options.get("items"):  # Its folders start where they were named.
         options["items"] = "." if given.get("pair") else named_by(by, ".")
     shown = _followed(root, file, options) if options.get("from_run") else _Shown()
+    file = replace(file, jurors=with_jury_of_models(file.jurors, options))
     kind = _kind(file, options, shown.kind)
     if isinstance(profile := options.get("profile"), str) and profile.lower().endswith(".toml"):
         options["profile"] = cards_of(root, profile)
@@ -343,8 +348,8 @@ def told_by_place(
         raise InputError(*told) from None
 
 
-def changed_parts(root: Path, inputs: Mapping[str, Input]) -> Iterator[str]:
-    """The run file that these inputs came from, if it would now give others."""
+def changed_parts(root: Path, inputs: Mapping[str, Input], jurors: Sequence[str] = ()) -> Iterator[str]:
+    """The run file that these inputs came from, if it would now give others. `jurors` have models of their own."""
     path, is_part, _ = inputs["definition"].path.rpartition("#") if "definition" in inputs else ("", "", "")
     if not (is_part and path.lower().endswith(".toml") and os.path.isfile(root / path)):
         return
@@ -360,6 +365,8 @@ def changed_parts(root: Path, inputs: Mapping[str, Input]) -> Iterator[str]:
         given: dict[str, Any] = tables | {"contexts": added}
         if any(field.compares for field in file.fields.values()):  # --pair may have been typed, and no brief names it.
             given["pair"] = file.options.get("pair") or PLACES
+        if jurors and not file.options.get("models"):  # --models may have been typed, and have made the jury.
+            given["models"] = tuple(f"{name}=model" for name in jurors)
         now = _whole(root, path, file, named_in(root, path, file.options), given)["written"]
     except SwarmError:
         now = {}

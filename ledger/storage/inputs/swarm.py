@@ -20,6 +20,7 @@ from ledger.contracts.recorded import Settings
 from ledger.contracts.shape import Source, document, grouped
 from ledger.contracts.tables.selection import TableReading, TableRequest
 from ledger.core.swarm.draft import Draft, draft
+from ledger.core.swarm.models import with_models
 from ledger.errors import InputError, SwarmError
 from ledger.events import Input, RunCreated
 from ledger.methods.briefs import ALL, with_questions
@@ -30,6 +31,7 @@ from ledger.storage.files.paths import Outside, recorded
 from ledger.storage.files.reading import read_input, read_named
 from ledger.storage.inputs.documents import as_text
 from ledger.storage.inputs.given import varied_path
+from ledger.storage.inputs.models import earlier_models
 from ledger.storage.ledger.create import draw, new_id
 from ledger.storage.ledger.signatures import read_settings
 from ledger.storage.ledger.store import new_blobs
@@ -106,6 +108,7 @@ def prepare(root: Path, options: Options, most: int) -> Prepared:
     opening = drafted.created(new_id(name), settings, VERSION, blobs)
     if headings := options.columns | ({"id": options.id} if options.id else {}):
         opening = replace(opening, headings=headings)
+    opening = with_models(opening, drafted.cards, options, earlier_models(root, options, earlier))
     if options.until_clear or options.margin:
         from ledger.core.swarm.looks import with_rule  # Other runs start faster without it.
 
