@@ -420,7 +420,8 @@ class Swarm(Run, kw_only=True):
         self.units = {id: unit for id, unit in self.units.items() if id not in self.unasked}
         self.n, self.ended, self.ended_seq = len(self.units), event.why, seq
         spent, cost = self.spent, self.spent.cost_usd
-        spent.unasked, spent.unasked_usd = len(self.unasked), cost and cost / spent.priced * len(self.unasked)
+        paid = min(spent.priced, sum(spent.replies.values())) or spent.priced
+        spent.unasked, spent.unasked_usd = len(self.unasked), cost and cost / paid * len(self.unasked)
 
     def _drop(self, event: ev.WorkDropped) -> None:
         self.works.apply(event)
