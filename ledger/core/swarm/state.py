@@ -146,6 +146,11 @@ class Swarm(Run, kw_only=True):
         if not self._turns:
             keyed = self.with_unasked().keyed()
             drawn = dealing.in_random_order(keyed, self.seed or 0)
+            for size in reversed(self.opening.reusing.steps):  # Those of a smaller run, whose answers it has, go first.
+                keys = list(keyed)
+                places = dealing.sample(keys, size, self.seed or 0) if self.people or self.items else range(size)
+                earlier = {keys[at] for at in places if at < len(keys)}
+                drawn.sort(key=lambda key: key not in earlier)
             self._turns.update((id, at) for at, key in enumerate(drawn) for id in keyed[key])
         return self._turns[unit]
 
