@@ -190,7 +190,12 @@ def _drive(id: str, choice: AgentChoice, options: DriveOptions) -> tuple[Ran, bo
                     return map(job, takewhile(lambda _: driver.pace.stop is None, decide.asking_order(run)))
 
                 jobs = by_looks(driver, [driver.recorder], reusing, batches, one_by_one)
-                driver.drive(jobs, decide.standing, decide.trial_result, first_job(driver, batches))
+                driver.drive(
+                    jobs,
+                    decide.standing,
+                    decide.trial_result,
+                    reusing.collect_only(driver, batches) or first_job(driver, batches),
+                )
             counted = record_tally(driver.opened)
         missing = tuple(Unanswered(id, last_words(run, id)) for id in decide.open_units(run))
         fields = result_fields(driver, counted, missing, run.n)
