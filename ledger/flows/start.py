@@ -213,7 +213,7 @@ def _changed(root: Path, run: Run) -> tuple[str, ...]:
     files = (
         given.path for given, data in differing.items() if _differs(given, data, headings, is_units=given == units)
     )
-    return (*files, *changed_parts(root, inputs))
+    return (*files, *changed_parts(root, inputs, list((run.swarm_opening and run.swarm_opening.models) or ())))
 
 
 def _differs(frozen: ev.Input, data: bytes, headings: Mapping[str, str], *, is_units: bool) -> bool:

@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 
 from ledger import events as ev
 from ledger import layout
-from ledger.agents.protocol import Agent, AgentChoice
+from ledger.agents.protocol import AgentChoice
 from ledger.contracts.definitions.options import MAX_DRIVEN_UNITS
 from ledger.core.batches import open_batches
 from ledger.core.swarm import decide
@@ -132,13 +132,9 @@ def _dry_run(root: Path, run: Swarm, roles: Roles, options: DriveOptions, *, exi
     )
 
 
-def _choice_of(given: "Agent | AgentChoice") -> AgentChoice:
-    return given if isinstance(given, AgentChoice) else given.choice
-
-
-def run_new(choice: "Agent | AgentChoice", options: DriveOptions, top_up: "TopUp | None" = None) -> Ran | DryRun:
+def run_new(choice: AgentChoice, options: DriveOptions, top_up: "TopUp | None" = None) -> Ran | DryRun:
     """Create a run and drive it. The same command goes on with its unfinished run instead."""
-    root, choice = project_root(options.directory), _choice_of(choice)
+    root = project_root(options.directory)
     plan = RunToStart[Prepared, Swarm](root, lambda given: prepare(root, given, MAX_DRIVEN_UNITS), options, top_up)
     prepared, new = plan.prepared, plan.new
     roles = Roles(root, new.run, choice)
@@ -158,8 +154,7 @@ def run_new(choice: "Agent | AgentChoice", options: DriveOptions, top_up: "TopUp
 
 
 @delivering()
-def go_on(id: str, choice: "Agent | AgentChoice", options: DriveOptions) -> Ran | DryRun:
-    choice = _choice_of(choice)
+def go_on(id: str, choice: AgentChoice, options: DriveOptions) -> Ran | DryRun:
     if options.dry_run:
         with open_run(options.directory, id) as opened:
             run = with_answer_files(of_kind(opened, Swarm, "run"))
