@@ -2,6 +2,7 @@
 
 from ledger.errors import SwarmError
 from ledger.identity.actor import as_typed
+from ledger.methods.human_cells import rater_kept
 from ledger.result import Result
 from ledger.storage.erasure.erase import project_outputs
 from ledger.storage.erasure.remnants import Remnant, find_remnants
@@ -25,10 +26,9 @@ def search(*texts: str, directory: PathLike = ".") -> Searched:
     root, typed = project_root(directory), [as_typed(text).strip() for text in texts]
     if not 1 <= len(typed) <= MOST_TEXTS or not all(SHORTEST <= len(text) <= LONGEST for text in typed):
         raise SwarmError(f"search takes 1 to {MOST_TEXTS} texts, each of {SHORTEST} to {LONGEST} characters.")
-    ledgers, places = (
-        catalog.ledger_ids(root),
-        find_remnants(root, SearchText(typed).found_in, "the text", project_outputs(root)),
-    )
+    ledgers = catalog.ledger_ids(root)
+    sought = dict.fromkeys([*typed, *(rater_kept(text, run) for text in typed for run in ledgers)])
+    places = find_remnants(root, SearchText(list(sought)).found_in, "the text", project_outputs(root))
     if not (ledgers or places):
         raise SwarmError(f"There is no run in {root}, so nothing was searched. Name a project with -d.")
     return Searched(status="found" if places else "absent", ledgers=len(ledgers), places=places)

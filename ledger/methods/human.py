@@ -66,6 +66,8 @@ class Expected(Struct, frozen=True):
     pairs: Mapping[str, Sequence[str]] = {}
     """Of a jury that compares: by item, the systems that have a text."""
     run: str = ""
+    study: str = ""
+    """The run that it is driven as, within which a rater has one pseudonym."""
 
 
 class Reading(Struct, frozen=True):
@@ -99,6 +101,8 @@ class Sheet(Struct, frozen=True):
     without_spare: bytes | None
     """The table as CSV in UTF-8, with only what is counted or shown. None where the file is kept as it is."""
     reading: Reading | None = None
+    raters: dict[str, str] = {}
+    """Each as the table spells them, by the name that is kept."""
 
 
 def answerable(fields: Mapping[str, Field]) -> dict[str, Field]:

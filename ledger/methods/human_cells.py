@@ -16,10 +16,19 @@ EMPTY, SKIP, NONE = "empty", "skip", "[]"
 Codes = Mapping[str, str]
 
 
-def rater_kept(name: str) -> str:
-    """An email address or a phone number stays out of the ledger. Its digest still tells whose rows to erase."""
+PSEUDONYM = re.compile(rb"person-[0-9a-f]{10}")
+
+
+def rater_kept(name: str, run: str) -> str:
+    """An email address or a phone number stays out of the ledger. Its pseudonym still tells whose rows to erase.
+
+    That is another in each `run`, which for a cell is its study. A number is the same however it is spaced.
+    """
+    digits = re.sub(r"[\s()+./-]", "", name)
     is_personal = any(personal_ids("", "", [{"id": name.strip()}]))
-    return f"person-{digest(encode(rater_named(name)))[:10]}" if is_personal else name
+    is_number = bool(re.fullmatch("[0-9]+" if is_personal else "[0-9]{10,15}", digits))
+    plain = digits.removeprefix("00") if is_number else rater_named(name)
+    return f"person-{digest(encode(f'{run} {plain}'))[:10]}" if is_personal or is_number else name
 
 
 def is_filled(cell: str) -> bool:

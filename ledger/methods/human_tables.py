@@ -428,6 +428,7 @@ def _plain(
     about: Mapping[str, list[str]],
     places: Mapping[str, _Place],
     answers: Mapping[str, list[list[str]]],
+    kept: Mapping[str, str],
 ) -> InputTable:
     """A row for each rater of each row."""
     by_rater: dict[str, dict[str, list[str]]] = {}
@@ -437,7 +438,7 @@ def _plain(
     nothing, parts = [""] * len(taken.rows), []
     for rater, said in by_rater.items():
         is_named = rater or (len(by_rater) > 1 and RATER not in about)
-        whose = {RATER: [cells.rater_kept(rater) or "unnamed"] * len(nothing)} if is_named else {}
+        whose = {RATER: [kept.get(rater) or "unnamed"] * len(nothing)} if is_named else {}
         parts.append({"id": nothing, **about, **whose, **{name: said.get(name, nothing) for name in places}})
     names = list(parts[0])
     each = zip(*(zip(*(part[name] for name in names), strict=True) for part in parts), strict=True)
@@ -487,8 +488,9 @@ def read_answers(source: Source, expected: Expected, hints: Hints) -> Sheet:
         about = ({RATER: ids} if ids and RATER not in expected.fields else {}) | about
     else:
         described["id"], about["id"] = _ids(finder, taken, described.get("id"), asked, texts)
+    raters = {*about.get(RATER, ()), *(rater for place in places.values() for rater in place.raters or ())}
+    kept = {name: cells.rater_kept(name, expected.study) for name in raters}
     if RATER in about:
-        kept = {name: cells.rater_kept(name) for name in set(about[RATER])}
         about[RATER] = [kept[name] for name in about[RATER]]
     used = [*described.values(), *asked]
     places = {name: _settled(finder, taken, about, name, place) for name, place in places.items()}
@@ -496,13 +498,13 @@ def read_answers(source: Source, expected: Expected, hints: Hints) -> Sheet:
     if any("have codes for" in problem or "--id" in problem for problem in problems):
         raise InputError(*problems)
     warnings = [*taken.warnings, *_no_box_ticked(finder, places, answers)]
-    made = _plain(taken, about, places, answers)
+    made = _plain(taken, about, places, answers, kept)
     if expected.pairs:
         made = votes.settled_votes(made, expected)
         if made.problems:
             raise InputError(*dict.fromkeys(made.problems))
     try:
-        sheet = plain_sheet(made, expected)
+        sheet = replace(plain_sheet(made, expected), raters={kept[name]: name for name in kept})
     except InputError as error:
         wrong = (name for name in places if any(f", column {name} must be" in one for one in error.problems))
         if not (coded := next((n for n in wrong if table.form or n in hints.columns or n in hints.codes), None)):

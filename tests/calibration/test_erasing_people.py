@@ -1,6 +1,9 @@
+import shutil
+
 import pytest
 
 import ledger
+from ledger.methods.human_cells import rater_kept
 from tests.replay.forging import Forgery, mismatch, unguarded
 from tests.support import tables
 
@@ -33,7 +36,7 @@ def test_a_rater_is_erased_from_every_calibration_and_no_longer_counts(project, 
     assert peoples_mean(project, rated) == 1
     [caveat] = project.ok(f"verify {rated} --allow redacted")["caveats"]
     assert "with 4 rows no longer counted" in caveat["message"]
-    assert project.ok(f"redact {rated} --rater Wilhelmina --reason Asked")["status"] == "unchanged"
+    assert "were erased before" in project.swarm(f"redact {rated} --rater Wilhelmina --reason Asked").err
     project.ok(f"redact {rated} --rater Bartholomew --reason Asked")
     assert project.ok(f"show {rated}")["calibration"] is None and project.ok(f"report {rated}")
     assert project.ok(f"replay {rated}")["status"] == "verified" and holders(project, "Bartholomew") == []
@@ -154,3 +157,36 @@ def test_a_benchmark_keeps_no_address_and_still_erases_by_it(project, run):
     assert holders(project, "example.org") == []
     assert not any("also has" in each for each in project.ok(f"report {run} --proof")["warnings"])
     assert project.ok(f"redact {run} --rater jo@example.org --reason Asked")["human"] == 1
+
+
+PHONED = "id,rater,appeal\nU001,+44 7700 900123,5\nU001,jo@example.org,1\nU002,5551234567,4\n"
+
+
+def test_a_number_is_found_and_erased_however_it_is_spaced_and_a_stranger_is_refused(project, run):
+    project.write("h.csv", PHONED)
+    project.ok(f"calibrate {run} --human h.csv")
+    assert holders(project, "5551234567") == []
+    assert ledger.search("+447700900123", directory=project.root).status == "found"
+    project.ok(f"redact {run} --rater jo@example.org --reason Asked")
+    refused = project.swarm(f"redact {run} --rater al@example.org --reason Asked")
+    assert refused.code and "is by that rater" in refused.err
+    assert project.ok(f"redact {run} --rater +447700900123 --reason Asked")["human"] == 1
+    assert ledger.search("+447700900123", directory=project.root).status == "absent"
+    assert rater_kept("jo@example.org", run) != rater_kept("jo@example.org", "another-run")
+
+
+def test_a_second_download_of_the_sheet_is_refused_by_the_name_that_it_has(project, run):
+    for name in ("h.csv", "again.csv"):
+        project.write(name, PHONED)
+    project.ok(f"calibrate {run} --human h.csv")
+    project.ok(f"redact {run} --rater jo@example.org --reason Asked")
+    assert "among those of jo@example.org. Remove" in project.swarm(f"calibrate {run} --human again.csv").err
+
+
+@pytest.mark.parametrize(("carry", "is_kept"), [(shutil.copytree, True), (shutil.move, False)])
+def test_a_page_outside_goes_with_a_moved_project_and_not_with_a_copy(project, rated, tmp_path_factory, carry, is_kept):
+    away = tmp_path_factory.mktemp("away")
+    ledger.report(rated, out=away / "page.html", directory=project.root)
+    carry(project.root, away / "there")
+    ledger.redact(rated, rater="Bartholomew", reason="Asked", directory=away / "there")
+    assert (away / "page.html").exists() == is_kept

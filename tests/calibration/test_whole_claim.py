@@ -116,3 +116,15 @@ def test_verify_says_on_whose_word_the_answers_are_peoples(project, run, people)
     )
     (said,) = project.swarm(f"verify {run} --json").json["claims"][0]["peopleBy"]
     assert "the word of analyst" in said and "signed by a key, SHA256:" in said
+
+
+def test_a_benchmark_is_told_first_when_it_is_attached_to_a_corrected_run(project, run):
+    project.write("paired.csv", "id,appeal\nU001,5\nU002,4\nU003,2\n")
+    project.write("survey.csv", "appeal\n1\n2\n3\n")
+    project.ok(f"calibrate {run} --human paired.csv")
+    out = (
+        project.swarm(f"calibrate {run} --human survey.csv --benchmark")
+        .out.partition("Provenance")[2]
+        .partition("\n")[2]
+    )
+    assert out.index("2 is the mean answer of people in the benchmark") < out.lower().index("corrected")

@@ -245,7 +245,7 @@ def _group(name: Any) -> Any:
     return (card_name(name) or name) if isinstance(name, str) and "." not in name else name
 
 
-def _tally(file: RunFile, kind: str, required: list[str]) -> dict[str, Any]:
+def _tally(file: RunFile, kind: str, required: list[str], factors: Iterable[str]) -> dict[str, Any]:
     """Every question is counted. The first that has a mean is the measure."""
     given: dict[str, Any] = file.given.get("tally", {}) | {key: file.given[key] for key in _TALLY if key in file.given}
     given |= {key: [given[key]] for key in ("groupBy", "counts", "numbers") if isinstance(given.get(key), str)}
@@ -261,14 +261,17 @@ def _tally(file: RunFile, kind: str, required: list[str]) -> dict[str, Any]:
     measure = given.get("measure") or given.get("rate") or [n for n, f in file.fields.items() if f.numeric][:1]
     tested = measure if isinstance(measure, list) else [measure]
     good = [name for name in named("rate") if not file.fields[name].low_wins] or named("rate")
-    sure = [*(name for name in tested if name in named("rate")), *(good if len(good) == 1 else ())]
-    rate = given.get("rate") or next(iter(sure), None)  # Among several booleans, none is guessed.
+    is_guess = "measure" not in given and any(map(is_price, factors))  # Beside a price, the rate is the sale for good.
+    sure = [*(name for name in tested if name in named("rate") and not is_guess), *(good if len(good) == 1 else ())]
+    rate = given.get("rate") or next(iter(sure), None)
     quotes = dict.fromkeys(named("quotes"), 10 if kind == "jury" else 3)
     found = {"rate": rate, "counts": named("counts"), "quotes": quotes, "numbers": named("numbers"), "measure": tested}
     return found | ({"base": "answered"} if rate and rate not in required else {}) | given
 
 
-def definition_of(file: RunFile, kind: str, template: str, contexts: Iterable[str]) -> dict[str, Any]:
+def definition_of(
+    file: RunFile, kind: str, template: str, contexts: Iterable[str], factors: Iterable[str]
+) -> dict[str, Any]:
     """As JSON."""
     folder, name = posixpath.split(file.path)
     stem = posixpath.basename(folder) if name == RUN_FILE else "" if name == types.IN_PYTHON else name[: -len(".toml")]
@@ -290,7 +293,7 @@ def definition_of(file: RunFile, kind: str, template: str, contexts: Iterable[st
         "units": units[kind],
         "brief": {"template": template, "context": list(contexts)},
         "answer": {"required": required, "fields": fields},
-        "tally": _tally(file, kind, required),
+        "tally": _tally(file, kind, required, factors),
     }
 
 

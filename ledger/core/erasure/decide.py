@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator
+from functools import cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger.blobs import ERASED, Digest, NewBlobs, ReadBlob, StandIn, is_erased
@@ -19,7 +21,7 @@ from ledger.core.swarm.outputs import write_tally
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.methods.human import SHOWN, Sheet, rater_named
-from ledger.methods.human_cells import rater_kept
+from ledger.methods.human_cells import PSEUDONYM, rater_kept
 from ledger.text import js
 from ledger.text.encoding import encode, text_of
 from ledger.text.escaping import first_few, suggest
@@ -290,34 +292,41 @@ def files_kept(run: Run) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _spellings(rater: str | None) -> set[str]:
-    return {rater_named(rater), rater_named(rater_kept(rater))} if rater else set()
+def _kept(run: Run, rater: str) -> str:
+    """As a name is kept now. An earlier release kept an address or a number as it was."""
+    return rater_named(rater_kept(rater, run.driven_as))
+
+
+def _is_by(run: Run, rater: str | None) -> Callable[[str], bool]:
+    meant = _kept(run, rater or "")
+    return cache(lambda name: bool(name) and _kept(run, name) == meant)
 
 
 def _rows(run: Run, unit: str | None, rater: str | None) -> Iterator[Digest]:
     """The rows of people's answers by this rater or for this unit. A row on an item belongs only to its rater."""
     key = unit if (opening := run.swarm_opening) and not opening.items else None
-    names = _spellings(rater) - {""}
-    for event in _attached(run) if key or names else ():
-        yield from (row for row, one in ratings_of(event, run.blob) if one.key == key or one.rater in names)
+    is_theirs = _is_by(run, rater)
+    for event in _attached(run) if key or rater else ():
+        yield from (row for row, one in ratings_of(event, run.blob) if one.key == key or is_theirs(one.rater))
 
 
 def sheets_rated(run: Run, rater: str) -> list[bytes]:
-    """The attached files in which that person has a row, or the mark of each that is erased."""
-    names = _spellings(rater)
-    return [run.blob(e.file) for e in _attached(run) if any(one.rater in names for _, one in ratings_of(e, run.blob))]
+    """The attached files in which that person has a row, less the run's own pseudonyms; or the mark of one erased."""
+    is_theirs = _is_by(run, rater)
+    files = (e.file for e in _attached(run) if any(is_theirs(one.rater) for _, one in ratings_of(e, run.blob)))
+    return [data if is_erased(data := run.blob(file)) else PSEUDONYM.sub(b"", data) for file in files]
 
 
 def require_people(run: Run, rater: str | None) -> None:
-    """Refuse a run with no people's answers, or an unknown rater. After an erasure, a name can no longer be checked."""
+    """Refuse a run with no people's answers, or a rater who has none on record."""
     members = [member for member in (run, *run.members()) if _attached(member)]
     if not members:
         raise SwarmError(f"Run {run.id} has no answers of people: it was never calibrated.")
-    erased_before = any(event.human for member in members for _, event in redactions(member))
-    if rater is not None and not erased_before and not any(any(_rows(member, None, rater)) for member in members):
+    if rater is not None and not any(any(_rows(member, None, rater)) for member in members):
+        erased_before = any(event.human for member in members for _, event in redactions(member))
         raise SwarmError(
             f"No answer in run {run.id} is by that rater. Spell the name as the table does; if it named none, give "
-            "the person's id with --unit."
+            f"the person's id with --unit.{' They may be among those who were erased before.' * erased_before}"
         )
 
 
@@ -342,15 +351,23 @@ def require_none_erased(run: Run, sheet: Sheet, path: str) -> None:
             "Nothing was recorded."
         )
     for one in (one for one in (run, *run.members()) if any(may_be_back(one))):
-        same = [event for event in _attached(one) if event.path == path]
-        known = {rating.rater for event in _attached(one) for _, rating in ratings_of(event, one.blob)}
-        was_erased = any(is_erased(one.blob(name)) for event in same for name in event.ratings)
-        if was_erased and (others := sorted({rating.rater for rating in sheet.ratings} - known - {""})):
+        known = {_kept(one, rating.rater) for event in _attached(one) for _, rating in ratings_of(event, one.blob)}
+        erased_from = (event for event in _attached(one) if any(is_erased(one.blob(name)) for name in event.ratings))
+        is_same = any(event.path == path or _has_rows_of(one, event, sheet) for event in erased_from)
+        if is_same and (others := sorted({rating.rater for rating in sheet.ratings} - known - {""})):
             raise SwarmError(
                 f"{path} would bring back answers that a redaction erased from it. No name was kept, but they are "
-                f"among those of {first_few(others, 20)}. Remove their rows, and attach it again. If these are all new "
-                "people, attach it under another file name. Nothing was recorded."
+                f"among those of {first_few([sheet.raters.get(name, name) for name in others], 20)}. Remove their "
+                "rows, and attach it again. If these are all new people, put its rows in another order and attach it "
+                "under another file name. Nothing was recorded."
             )
+
+
+def _has_rows_of(run: Run, event: ev.Calibrated, sheet: Sheet) -> bool:
+    """Whether a sheet is as long as one that was attached, and has each row that is left of that in the same place."""
+    left = {name: replace(one, rater=_kept(run, one.rater)) for name, one in ratings_of(event, run.blob)}
+    rows = zip(event.ratings, sheet.ratings, strict=False)
+    return bool(left) and len(event.ratings) == len(sheet.ratings) and all(left.get(at, one) == one for at, one in rows)
 
 
 def may_be_back(run: Run) -> Iterator[str]:

@@ -90,13 +90,16 @@ def expected(run: Run, *, paired: bool) -> Expected:
     asked = asked_in(run)
     fields, factors = asked.definition.answer.fields, seen_factors(run)
     if paired:
-        return Expected(fields, asked.keyed(), noun(run), factors, pairs=systems_by_item(asked), run=run.id)
+        return Expected(
+            fields, asked.keyed(), noun(run), factors, pairs=systems_by_item(asked), run=run.id, study=run.driven_as
+        )
     if systems_by_item(asked):
         raise SwarmError(
             "A vote is on the texts of one item, so --benchmark does not apply. Give each row its item's id."
         )
     names = dict.fromkeys((*next(iter(asked.cards.values())), *asked.definition.tally.group_by))
-    return Expected(fields, None, noun(run), factors, [n for n in names if n != "id" and not n.startswith("answer.")])
+    groups = [name for name in names if name != "id" and not name.startswith("answer.")]
+    return Expected(fields, None, noun(run), factors, groups, study=run.driven_as)
 
 
 def _read(wanted: Expected, source: Source, encoding: str | None, method: int = human.LATEST) -> Sheet:

@@ -140,7 +140,12 @@ class ShownTally(Shown, frozen=True, kw_only=True):
         blocks = tally_blocks(TallyFigures(*figures, self.cut, self.tests, self.pairs, self.models), run)
         yield from [next(blocks)] if self.pairs else []  # Its headline has the corrected shares.
         yield from people_first(
-            self.calibration, self.benchmark, self.tally.get("questions", {}), self.kind, bool(self.pairs)
+            self.calibration,
+            self.benchmark,
+            self.tally.get("questions", {}),
+            self.kind,
+            bool(self.pairs),
+            is_news=self.status == "benchmarked",
         )
         yield from blocks
 

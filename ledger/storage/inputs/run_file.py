@@ -180,7 +180,7 @@ def _usual_columns(root: Path, file: RunFile, options: Mapping[str, Any]) -> dic
 def _default_brief(
     root: Path, file: RunFile, options: dict[str, Any], kind: str, contexts: list[str], shown: _Shown
 ) -> str:
-    tally, item = definition_of(file, kind, "", ())["tally"], {}
+    tally, item = definition_of(file, kind, "", (), ())["tally"], {}
     named = [one for key in ("groupBy", "bands") if isinstance(tally.get(key), list | dict) for one in tally[key]]
     if kind == "fanout":
         raise InputError(f'A fanout needs a brief of its own. In {file.path}, add brief = "brief.md".')
@@ -303,7 +303,7 @@ def _whole(root: Path, by: str, file: RunFile, saved: dict[str, Any], given: Map
     if template is None:
         template = encode(_default_brief(root, file, options, kind, contexts, shown))
     relative = path.removeprefix(f"{posixpath.dirname(file.path)}/")
-    options["definition"] = Inline(definition_of(file, kind, relative, contexts))
+    options["definition"] = Inline(definition_of(file, kind, relative, contexts, options["vary"]))
     options["written"] = {path: template}
     options = with_paths(options, lambda place: file.part("cards" if place == "profile" else place))
     _require_whole_texts(options)
