@@ -23,6 +23,7 @@ from tests.support import programs
 from tests.support.images import image
 from tests.support.mock_endpoint import MockEndpoint, valid
 from tests.support.mock_model import MockModel
+from tests.support.pairs import QUESTIONS, outputs, write_rows
 from tests.support.project import FILES, PANEL, Project, answer
 from tests.support.survey import cards
 from tests.support.tables import ITEMS, PEOPLE, with_tables
@@ -377,3 +378,15 @@ def test_a_real_program_is_not_started_for_an_answer_that_it_gave(project, tmp_p
         for line, asked in ((f"{PANEL} --n 1 --reuse", 1), (f"{PANEL} --n 1 --reuse", 1), ("latest --n 2", 2)):
             assert project.ok(f"run {line} --agent pi")["replayed"] and len(model.prompts) == asked
         assert not any(prompt.tools for prompt in model.prompts)
+
+
+def test_a_jury_over_pairs_is_topped_up_with_its_jurors_models(project, buyer):
+    write_rows(project, outputs(4))
+    jurors = '[jurors]\none = { lens = "Fair", model = "m" }\ntwo = { lens = "Harsh", model = "other" }\n'
+    project.write("replies.toml", jurors + QUESTIONS)
+    buyer.server.script = lambda sent: js.compact({"id": sent.unit, "why": "So", "better": "tie"})
+    first = buyer.run("replies.toml --items outputs.jsonl --pair old,new --n 2", 8)["run"]
+    assert Counter(sent.body["model"] for sent in buyer.server.sent) == {"m": 4, "other": 4}
+    buyer.agent = buyer.agent.replace("--model m ", "")
+    assert "The first 2 gave" in caveats(buyer.run(f"{first} --n 3", 4))["extended"]
+    assert Counter(sent.body["model"] for sent in buyer.server.sent) == {"m": 2, "other": 2}
