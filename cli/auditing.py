@@ -124,7 +124,7 @@ def _audit_lines(found: ledger.Audited) -> Iterator[str]:
 
     period = "".join(f" {word} {day}" for word, day in (("since", found.since), ("until", found.until)) if day)
     yield f"{count(found.runs, 'run')}{period}: {found.status}."
-    yield from found.rewritten
+    yield from (*found.rewritten, *found.forked)
     if found.problem:
         yield found.problem
     if found.unsigned:
@@ -150,7 +150,7 @@ def _audit_lines(found: ledger.Audited) -> Iterator[str]:
     yield f"Head of the register: {found.head or 'none yet'}"
     if not (found.passed or found.problem or found.altered):
         kinds = ["missing"] * bool(found.missing) + ["unsigned"] * bool(found.unsigned or found.over_budget)
-        kinds += ["rewritten"] * bool(found.rewritten)
+        kinds += ["rewritten"] * bool(found.rewritten) + ["forked"] * bool(found.forked)
         yield f"To accept it as it is, add: {' '.join(f'--allow {kind}' for kind in kinds)}"
 
 
@@ -164,7 +164,12 @@ def _audit_lines(found: ledger.Audited) -> Iterator[str]:
     type=click.Path(readable=False),
     help="Your own allowed_signers file: require one of its keys on every decision.",
 )
-@click.option("--allow", metavar="KIND", multiple=True, help="Accept what is missing, unsigned or rewritten.")
+@click.option(
+    "--allow",
+    metavar="KIND",
+    multiple=True,
+    help="Accept what is missing, unsigned, rewritten or forked, or one rewritten:NAME or forked:RUN.",
+)
 def audit(call: Call, **options: Any) -> int:
     """Answer for the project: decisions, spend, reviews, missing runs.
 
@@ -189,8 +194,9 @@ def _sync_lines(done: ledger.Synced) -> Iterator[str]:
 def sync(call: Call, runs: tuple[str, ...], yes: bool) -> int:
     """Exchange registers with the git remote, and send the named ledgers.
 
-    It changes no branch or working tree. Registers hold no text. A ledger holds all of it, and git cannot erase it, so
-    one is sent only if you name it. The exit code is 1 if something was not sent, or a register is found rewritten.
+    It changes no branch or working tree. Registers hold the names of runs, people and models, but no brief or reply.
+    A ledger holds everything, so one is sent only if you name it. Git can erase neither.
+    The exit code is 1 if something was not sent, or a register is found rewritten.
     """
     from .decisions import agrees, at_terminal
 

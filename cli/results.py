@@ -23,7 +23,7 @@ def _runs_row(run: ListedRun) -> tuple[str, ...]:
     if run.problem:
         return run.id, "", run.status, "", "", run.problem
     title = clipped(run.title or "", 60) + (" (imported)" if run.imported else "")
-    title = f"(in another clone, by {clipped(run.by or '', 60)})" if run.elsewhere else title
+    title = f"(not in this folder, by {clipped(run.by or '', 60)})" if run.elsewhere else title
     status = f"{run.status}, interrupted" if (run.status, run.activity) == ("tallied", "interrupted") else run.status
     status = "waiting for a batch" if run.activity == "waiting" else status
     created = (run.created_at or "")[:16].replace("T", " ")

@@ -39,11 +39,11 @@ from ledger.storage.ledger.open_run import open_run, run_in
 from ledger.storage.ledger.register import Register, add_notes, first_lost, read_register
 from ledger.storage.ledger.signatures import agreed_budgets, held_to, read_signers, signer_of
 from ledger.storage.ledger.store import Log, Store
-from ledger.storage.ledger.team import doubts, team_register
+from ledger.storage.ledger.team import doubts, forked, team_register
 
 
 class Audited(Result, frozen=True, kw_only=True):
-    """The status is `clean`; `qualified` with anything missing, altered, unsigned or rewritten; or `failed`."""
+    """The status is `clean`; `qualified` with anything missing, altered, unsigned, rewritten or forked; or `failed`."""
 
     passed: bool
     """It is clean, or all that qualifies it was allowed."""
@@ -65,6 +65,8 @@ class Audited(Result, frozen=True, kw_only=True):
     """The runs that only the team's registers know. They count in every figure."""
     rewritten: tuple[str, ...]
     """A sentence for each register that was rewritten, deleted or damaged at the remote."""
+    forked: tuple[str, ...]
+    """A sentence for each run that went on in two ways from a copy, with what each gave. The spend counts both."""
     head: str | None
     """The register's. Kept elsewhere, it shows that no run was taken out of it."""
     problem: str | None
@@ -189,7 +191,8 @@ def audit(
     """Who decided what, the spend, the reviews blocked, and the runs that are gone. It updates the register.
 
     `signers` is your own allowed_signers file, in place of the project's. `allow` accepts `missing` runs,
-    what is `unsigned`, or a `rewritten` register. It covers the team, as far as `sync` has brought its registers.
+    what is `unsigned`, a `rewritten` register or a `forked` run; or just one, as `rewritten:NAME` or `forked:RUN`.
+    It covers the team, as far as `sync` has brought its registers.
     """
     root, period, warnings = (
         project_root(directory),
@@ -199,7 +202,11 @@ def audit(
     if period.until and period.until < period.since:
         raise SwarmError(f"--until {period.until} is before --since {period.since}. Swap them.")
     head, listed = head and head.strip(), _signers(root, signers, warnings)
-    allowed = allowed_kinds(allow, ("missing", "unsigned", "rewritten"))
+    words = [word.strip() for given in ([allow] if isinstance(allow, str) else allow) for word in given.split(",")]
+    singly = {word for word in words if word.startswith(("rewritten:", "forked:"))}
+    allowed = allowed_kinds(
+        (word for word in words if word not in singly), ("missing", "unsigned", "rewritten", "forked")
+    )
     if head is not None and not re.fullmatch("[0-9a-fA-F]{16,64}", head):
         raise SwarmError("--head takes the hash that audit printed, or at least its first 16 characters.")
     register, present = read_register(root), catalog.ledger_ids(root)
@@ -218,7 +225,9 @@ def audit(
     recent = [note for note in notes.values() if period.holds(note.created_at)]
     absent = [note for note in recent if note.run not in kept]
     missing = tuple(gap(note.run, note, "Its ledger is gone.") for note in absent if note.run not in theirs)
-    spent = [part for note in notes.values() for part in note.spent if period.holds(part.day)]
+    forks = forked(root, register, notes)
+    every = *(note.spent for note in notes.values()), *(fork.spent for fork in forks)
+    spent = [part for parts in every for part in parts if period.holds(part.day)]
     signed, over, sound = found.signed, tuple[str, ...](), kept.difference(one.run for one in altered)
     if listed is not None:
         over = tuple(_over_budget(root, recent, sound, listed))
@@ -228,12 +237,14 @@ def audit(
     unsigned = 0 if listed is None else sum(one.signer is None or one.borrowed for one in made)
     if not (notes or present):
         problem = problem or f"There is no run in {root}, and no register of any. Name a project with -d."
-    rewritten = tuple(doubts(root))
-    by_kind = {"missing": missing, "altered": altered, "unsigned": unsigned or over, "rewritten": rewritten}
+    rewritten = doubts(root)
+    parted = {fork.told: fork.ends[0].run for fork in forks if period.holds(fork.ends[0].created_at)}
+    by_kind = {"missing": missing, "altered": altered, "unsigned": unsigned or over}
     kinds = {kind for kind, some in by_kind.items() if some}
+    kinds |= {*(f"rewritten:{name}" for name in rewritten.values()), *(f"forked:{run}" for run in parted.values())}
     return Audited(
         status="failed" if problem else "qualified" if kinds else "clean",
-        passed=not problem and kinds.issubset(allowed),
+        passed=not problem and all(kind.partition(":")[0] in allowed for kind in kinds - singly),
         since=period.since or None,
         until=period.until or None,
         runs=len(layout.without_cells([note.run for note in recent])),
@@ -246,7 +257,8 @@ def audit(
         missing=missing,
         altered=tuple(altered),
         elsewhere=tuple(gap(note.run, note, "Its ledger was not sent.") for note in absent if note.run in theirs),
-        rewritten=rewritten,
+        rewritten=tuple(rewritten),
+        forked=tuple(parted),
         head=register.hashes[-1] if register.hashes else None,
         problem=problem,
         warnings=tuple(warnings),

@@ -13,7 +13,7 @@ from ledger.core.approval import How, require_plain_answer, require_signable
 from ledger.core.secrets import require_secrets_confirmed
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
-from ledger.flows.witness import witness_of, witness_start
+from ledger.flows.witness import learn_tries, witness_of, witness_start
 from ledger.identity.actor import actor
 from ledger.projections.status import Created, created
 from ledger.projections.swarm.preview import Previewed, preview
@@ -93,6 +93,7 @@ def _init(root: Path, options: Options, named: object) -> Created | Previewed:
         return replace(preview(unsaved, new.profile, str(root), new.warnings), table=new.table)
     require_secrets_confirmed(unsaved, options.confirm_secret)
     witness = witness_of(root)
+    learn_tries(root, actor(options.by))
     how: How | None = "flag" if options.approved else None
     run = create_run(root, new.opening, new.blobs, actor(options.by), "init", how, sign=options.sign)
     unnoted: tuple[str, ...] = ()

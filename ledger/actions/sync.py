@@ -7,6 +7,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from msgspec.structs import replace
+
 from ledger import layout
 from ledger.core.state import Run
 from ledger.errors import SwarmError
@@ -27,7 +29,7 @@ _LEDGERS = "ledgers/"
 
 
 class Synced(Result, frozen=True, kw_only=True):
-    """The status is `synced`; `rewritten` where it is the first to find that; or `incomplete`, with `problems`."""
+    """The status is `synced`; `rewritten` where it is the first to tell of that; or `incomplete`, with `problems`."""
 
     remote: str
     notes_sent: int
@@ -86,11 +88,16 @@ def _bring(
     """A run of our own is changed only when it is named: a longer copy may void or erase."""
     root, present, wanted = remote.root, set(catalog.ledger_ids(remote.root)), {}
     for ref, commit in tips.items():
+        if commit in state.sending:  # A `sync` was killed after its push.
+            state.tips[ref] = commit
+            state.ledgers |= state.sending.pop(commit)
         run, is_new = ref.removeprefix(_LEDGERS), state.tips.get(ref) != commit
         if ref == run or not (is_new or (run in named and run not in present)):
             continue
         if run in present and run not in named and not ((ours := readable(root, run)) and ours.foreign):
             warnings.append(f"The remote has another copy of your run {run}. To take what it adds: swarm sync {run}")
+            with suppress(SwarmError):  # So that `redact` says that git has it.
+                state.ledgers.setdefault(run, _length(root / layout.ledger_file(run)))
         else:
             wanted[ref] = commit
     remote.fetch(wanted)
@@ -137,9 +144,12 @@ def _send(remote: Remote, run: str, was: str | None, state: Exchanged, agrees: C
         return False
     if not agrees(notice):
         raise SwarmError("You did not agree.")
-    remote.push(_LEDGERS + run, commit := remote.commit(files), was)
+    state.sending[commit := remote.commit(files)] = lengths
+    # If we are killed in the push, git may have it, and `redact` must say so.
+    team.write_exchanged(remote.root, replace(state, ledgers=lengths | state.ledgers))
+    remote.push(_LEDGERS + run, commit, was)
     state.tips[_LEDGERS + run] = commit
-    state.ledgers |= lengths
+    state.ledgers |= state.sending.pop(commit)
     return True
 
 
@@ -207,12 +217,13 @@ def sync(
             else:
                 proved.append(run)
         warnings += _behind(root, state)
+        is_news, state.untold = state.untold, False
         if proved or any(ref.startswith("proofs/") for ref in done.tips) or (root / layout.TEAM / "proofs").exists():
             from ledger.workspace.proofs import exchange_proofs  # A team with no reviews syncs faster without it.
 
             warnings += exchange_proofs(remote, done.tips, proved)
     return Synced(
-        status="incomplete" if problems else "rewritten" if done.noticed else "synced",
+        status="incomplete" if problems else "rewritten" if is_news else "synced",
         remote=remote.name,
         notes_sent=done.sent,
         notes_received=done.received,

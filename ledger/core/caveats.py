@@ -114,7 +114,8 @@ def _results_of_try(run: Run, tries: list[ev.Try], known: ProjectKnowledge) -> s
         spread = f", with means from {between(min(means), max(means))}" if means else _spread(tries)
         return f"{first.study}{_whereabouts(cells, known)}{on}: {len(cells)} cells{spread}"
     results = dict.fromkeys(gave(one) for one in tries if one.answered or one is first)
-    return f"{named_run(first.run, known)}{on}: {', later '.join(results)}"
+    joint = ", and in a copy " if sum(one.run == first.run for one in known.tries) > 1 else ", later "
+    return f"{named_run(first.run, known)}{on}: {joint.join(results)}"
 
 
 def _tries(run: Run, known: ProjectKnowledge, *, same: bool) -> dict[str, list[ev.Try]]:

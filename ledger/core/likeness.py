@@ -2,6 +2,9 @@
 
 Each word flips one of 128 bits, so the bits in which two sketches differ number at most the words in which the texts
 do. Every bit stands for a 128th of all the words there are, and for none of their order.
+
+A text has parts, such as a pitch and each question. For each, the sketch adds its length and a digest of the rest.
+So a part that alone differs is judged by its own length, and what the texts share buys it no allowance.
 """
 
 import re
@@ -14,22 +17,35 @@ from ledger.text.encoding import digest
 _BITS = 128
 _MOST_APART = 10
 """Words added and removed. One that is replaced counts twice."""
+_MOST_APART_IN_SEVERAL = 6
+"""The same, where more than one part differs."""
+_LONG = 30
+"""A part's length is told up to this many words."""
+SKETCH = r"\A[0-9a-f]{32}( [0-9a-f]{8})*\Z"
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """In scripts with no spaces, each character counts as a word."""
 _WORD = rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+"
 
 
-def sketch(texts: Iterable[str], frame: str) -> str:
-    """Only sketches with the same `frame`, a digest, can be alike. Two digits follow: how far another may lie."""
-    words = Counter(word for text in texts for word in re.findall(_WORD, unicodedata.normalize("NFKC", text).lower()))
+def sketch(parts: Iterable[str], frame: str) -> str:
+    """Only sketches with the same `frame`, a digest, can be alike."""
+    split = [sorted(re.findall(_WORD, unicodedata.normalize("NFKC", part).lower())) for part in parts]
     bits = int(frame[: _BITS // 4], 16)
-    for word, times in words.items():
+    for word, times in Counter(word for words in split for word in words).items():
         start = int(digest(f"{frame} {word}".encode())[:8], 16)
         for repeat in range(times % (2 * _BITS)):  # An odd step reaches every bit, so a word said twice is not undone.
             bits ^= 1 << (start + repeat * (start >> 8 | 1)) % _BITS
-    return f"{bits:032x}{min(_MOST_APART, max(2, words.total() // 3)):02x}"
+    each = [(int(digest(" ".join(words).encode()), 16), min(len(words), _LONG)) for words in split]
+    whole = sum(own for own, _ in each)
+    marks = (f"{digest(f'{frame} {whole - own}'.encode())[:6]}{length:02x}" for own, length in each)
+    return " ".join([f"{bits:032x}", *sorted(marks)])
 
 
 def are_alike(one: str, other: str) -> bool:
-    apart = (int(one[:-2], 16) ^ int(other[:-2], 16)).bit_count()
-    return apart <= min(int(one[-2:], 16), int(other[-2:], 16), _MOST_APART)
+    """Where one part differs, under a third of the words of its two wordings may."""
+    if (apart := (int(one[:32], 16) ^ int(other[:32], 16)).bit_count()) > _MOST_APART:
+        return False
+    ours, theirs = ({mark[:6]: int(mark[6:], 16) for mark in text.split()[1:]} for text in (one, other))
+    if lengths := [ours[rest] + theirs[rest] for rest in ours.keys() & theirs.keys()]:
+        return 3 * apart < max(lengths)
+    return apart <= _MOST_APART_IN_SEVERAL

@@ -13,7 +13,7 @@ from ledger import events as ev
 from ledger.contracts.definitions.brief import fill_known
 from ledger.contracts.recorded import tested_fields
 from ledger.core.approval import work_digest
-from ledger.core.likeness import sketch
+from ledger.core.likeness import SKETCH, sketch
 from ledger.core.state import OUTCOME, Accepted, Decision, Run
 from ledger.core.swarm.state import Swarm
 from ledger.methods.changes import Change
@@ -67,10 +67,13 @@ def question_sketch(run: Run) -> str | None:
         return None
     definition, tasks = run.definition, run.opening.inputs.units
     texts = [fill_known(text_of(run.blob(name)), run.varied) for name in (run.template, *run.contexts.values())]
-    texts += *definition.answer.fields, *definition.answer.questions.values()
-    texts += (str(value) for card in definition.units.listed for name, value in card.items() if name != "id")
+    texts += (f"{name} {wording}" for name, wording in definition.answer.questions.items())
+    texts += [" ".join(name for name in definition.answer.fields if name not in definition.answer.questions)]
+    texts += [" ".join(str(value) for card in definition.units.listed for name, value in card.items() if name != "id")]
     files = run.items.file.sha256 if run.items else None, tasks.sha256 if tasks and run.kind == "fanout" else None
-    return sketch(texts, digest(encode((run.kind, files, sorted(run.origin.where) if run.origin else ()))))
+    return sketch(
+        filter(None, texts), digest(encode((run.kind, files, sorted(run.origin.where) if run.origin else ())))
+    )
 
 
 def population_digest(run: Run) -> str | None:
@@ -182,12 +185,14 @@ class RunNoted(Struct, frozen=True, kw_only=True, omit_defaults=True, rename="ca
     """`outcomes`, `blocked`, `fallen`, `accepted` and `blocked_changes` are as in CommitVerdicts."""
     budget: int | None = None
     """The budget that it was created under. None in a note from before 0.3.0."""
-    sketch: Annotated[str, Meta(pattern=r"\A[0-9a-f]{34}\Z")] | None = None
+    sketch: Annotated[str, Meta(pattern=SKETCH)] | None = None
     """Of its question, by which one that differs in a few words is found."""
     as_received: bool = False
     """It only tells of an import. It does not travel, so a clone that only reads has nothing to send."""
     status: str | None = None
     """What `runs` shows to a colleague."""
+    begins: str | None = None
+    """Drawn at random for a pass that is about to start agents, so that a copy which starts them again shows."""
 
 
 def _decided(decision: Decision) -> Decided:

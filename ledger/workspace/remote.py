@@ -8,11 +8,12 @@ import os
 import re
 import time
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 
 from ledger.errors import SwarmError
 from ledger.text.credentials import scrub, secrets_in
-from ledger.text.encoding import as_printed
+from ledger.text.encoding import as_printed, digest
 from ledger.text.escaping import clipped
 from ledger.workspace import git
 
@@ -41,6 +42,12 @@ class Remote:
         if self.name not in names or self.name.startswith("-"):
             raise RemoteError(f'This clone has no remote "{self.name}". Add it with: git remote add {self.name} URL')
         self.root, self._may_ask, self._deadline = root, may_ask, time.monotonic() + seconds
+
+    @cached_property
+    def place(self) -> str:
+        """A digest of its address. A password in it may change, so that is left out."""
+        url = re.sub(r"://[^/]*@", "://", git.git(self.root, "remote", "get-url", self.name))
+        return digest(os.fsencode(url.rstrip("/").removesuffix(".git")))[:12]
 
     def seconds_left(self) -> float:
         return max(0, self._deadline - time.monotonic())

@@ -37,7 +37,7 @@ def test_runs_audit_and_tries_cover_the_team(team):
     ours = tallied(other, yes=3)
     assert one.ok("sync")["notesSent"] == other.ok("sync")["notesReceived"] > 0
     assert listed(other) == {theirs, ours}
-    assert "in another clone, by" in other.swarm("runs").out
+    assert "not in this folder, by" in other.swarm("runs").out
     assert f"{theirs} (in another clone): 33" in caveats_of(other, ours)["other-tries"]
     audit = other.ok("audit")
     assert (audit["status"], audit["runs"], audit["missing"]) == ("clean", 2, [])

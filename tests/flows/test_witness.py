@@ -1,14 +1,19 @@
+import http.server
 import json
+import os
 import random
 import shutil
+import subprocess
+import threading
 
 import pytest
 
+from ledger import layout
 from ledger.core.likeness import are_alike, sketch
 from ledger.flows import witness
 from tests.support.clones import WITNESS, Team, caveats_of, listed, tallied
-from tests.support.project import PANEL, Project
-from tests.support.scripted import Scripted, alive, git, until
+from tests.support.project import PANEL, REPOSITORY, SWARM, Project
+from tests.support.scripted import Scripted, alive, background, git, until
 
 PITCH = (
     "Every weekday morning a courier brings freshly roasted coffee to your door, in a flask that we collect and wash "
@@ -101,6 +106,200 @@ def test_five_words_replaced_are_always_alike_and_twenty_never(length):
     for _ in range(30):
         words = [f"w{rng.randrange(length * 2)}" for _ in range(length)]
         few, many = ([*words[changed:], *(f"new{at}" for at in range(changed))] for changed in (5, 20))
-        assert are_alike(own := sketch(words, frame), sketch(few, frame))
-        assert not are_alike(own, sketch(many, frame))
-    assert not are_alike(own, sketch(words, "cd" * 32))
+        assert are_alike(own := sketch([" ".join(words)], frame), sketch([" ".join(few)], frame))
+        assert not are_alike(own, sketch([" ".join(many)], frame))
+    assert not are_alike(own, sketch([" ".join(words)], "cd" * 32))
+
+
+STARTER = (REPOSITORY / "ledger/data/starters/panel/run.toml").read_text("utf-8").replace("n = 20", "n = 1")
+ASKED = {
+    "brief": "",
+    "pitch": "A dog walking service for 15 euros a month.",
+    "field": "buys",
+    "ask": "Would you buy this?",
+}
+BRIEF = "You are a careful shopper who reads the small print. {{context.pitch}}"
+LONGER = "Would you pay the stated price this week, with your own money?"
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "is_try"),
+    [
+        ({}, {"pitch": "A dog walking service for 12 euros a month."}, True),
+        ({}, {"pitch": "A friendly dog walking service for only 12 euros a month."}, True),
+        ({}, {"ask": "Would you purchase this?"}, True),
+        ({}, {"ask": "Would you really buy this today?"}, True),
+        ({}, {"field": "purchases"}, True),
+        ({}, {"ask": "Would you purchase this?", "pitch": "A dog walking service for 12 euros a month."}, True),
+        ({"ask": LONGER}, {"ask": "Would you pay the low price this year, with your spare money?"}, True),
+        ({"brief": BRIEF}, {"brief": BRIEF.replace("careful", "keen").replace("reads", "skips")}, True),
+        ({}, {"pitch": "A tax filing app for 15 euros a month."}, False),
+        ({}, {"pitch": "Weekly meal kits, 40 euros a month."}, False),
+        ({}, {"field": "trusts", "ask": "Do you trust this company?"}, False),
+        ({}, {"field": "vegan", "ask": "Are you vegan?"}, False),
+        ({}, {"ask": "Is the offer clear?"}, False),
+    ],
+)
+def test_a_short_part_is_judged_by_its_own_length(project, first, then, is_try):
+    for asked in (ASKED | first, ASKED | first | then):
+        text = STARTER.partition("[questions.buys]")[0]
+        text += f'[questions.{asked["field"]}]\ntype = "boolean"\nask = "{asked["ask"]}"\n'
+        project.write("short/run.toml", text)
+        if asked["brief"]:
+            project.write("short/brief.md", asked["brief"])
+        project.write("short/pitch.md", asked["pitch"])
+        run = project.ok("init short/run.toml")["run"]
+    assert ("other-tries" in caveats_of(project, run)) == is_try
+
+
+@pytest.mark.parametrize("copied", [".bmad-plus", "ledger"])
+def test_a_run_put_back_and_run_again_shows_with_both_results_and_all_its_spend(team, tmp_path, copied):
+    first, agent = team.first, Scripted(tmp_path / "agent")
+    run = first.panel(2)
+    shutil.copytree(folder := first.root / ".bmad-plus", tmp_path / "copy")
+    first.ok(f"run {run} {agent.does('answer(buys=False)')}")
+    register = (first.root / layout.REGISTER).read_bytes()
+    shutil.rmtree(folder)
+    shutil.copytree(tmp_path / "copy", folder)
+    if copied == "ledger":
+        (first.root / layout.REGISTER).write_bytes(register)
+    first.ok(f"run {run} {agent.does('answer(buys=True)')}")
+    (auditor := team.clone("auditor")).ok("sync")
+    found = auditor.swarm("audit --json").json
+    assert (found["status"], found["passed"], sum(one["agents"] for one in found["spend"])) == ("qualified", False, 4)
+    for told in (*found["forked"], caveats_of(auditor, auditor.panel())["other-tries"]):
+        assert all(words in told for words in (run, "a copy", " 100% (2 of 2)", " 0% (0 of 2)"))
+    assert [auditor.swarm(f"audit --allow forked{one}").code for one in ("", f":{run}", ":other")] == [0, 0, 1]
+
+
+def test_a_pass_whose_result_was_never_noted_shows_after_a_restore(team, tmp_path):
+    first, agent = team.first, Scripted(tmp_path / "agent")
+    run = first.panel(1)
+    shutil.copytree(folder := first.root / ".bmad-plus", tmp_path / "copy")
+    cut_off = f"sh('mv {team.remote} {tmp_path}/away'); answer(buys=False)"
+    first.ok(f"run {run} {agent.does(cut_off)}")
+    (tmp_path / "away").rename(team.remote)
+    shutil.rmtree(folder)
+    shutil.copytree(tmp_path / "copy", folder)
+    first.ok(f"run {run} {agent.does('answer(buys=True)')}")
+    (auditor := team.clone("auditor")).ok("sync")
+    assert "100% (1 of 1); no answer on record" in auditor.swarm("audit").out
+
+
+def test_a_copy_that_goes_on_alone_and_a_register_begun_anew_are_no_fork(team, tmp_path):
+    run = team.first.panel()
+    shutil.copytree(team.first.root / ".bmad-plus", (moved := team.clone("moved")).root / ".bmad-plus")
+    team.first.panel()
+    tallied(moved, run=run)
+    (moved.root / layout.REGISTER).unlink()
+    moved.ok(f"void {run} U001 --reason wrong")
+    moved.ok("sync")
+    assert moved.ok("audit")["forked"] == []
+
+
+def test_each_pass_that_starts_an_agent_needs_the_witness(team, tmp_path):
+    agent = Scripted(tmp_path / "agent").does("answer()")
+    done, voided, waiting = (team.first.panel(1) for _ in range(3))
+    for run in (done, voided):
+        team.first.ok(f"run {run} {agent}")
+    team.first.ok(f"void {voided} U001 --reason wrong")
+    team.remote.rename(tmp_path / "away")
+    for run in (done, voided, waiting):
+        team.first.ok(f"run {run} {agent}")
+    assert ["unwitnessed" in caveats_of(team.first, run) for run in (done, voided, waiting)] == [False, True, True]
+
+
+@pytest.mark.parametrize("verb", ["init", "run"])
+def test_a_ledger_alone_names_the_tries_that_the_witness_knew(team, tmp_path, verb):
+    hidden, other = tallied(team.first, yes=0), team.clone("other")
+    agent = Scripted(tmp_path / "agent").does("answer()") * (verb == "run")
+    run = other.ok(f"{verb} {PANEL} --n 1 {agent}")["run"]
+    assert hidden in caveats_of(Project(tmp_path / "stranger"), other.ledger(run))["other-tries"]
+
+
+def test_another_remote_is_not_taken_for_a_rewriting_and_gets_no_colleagues_register(team, tmp_path):
+    theirs = team.clone("colleague").panel()
+    team.first.panel()
+    git(tmp_path, "init", "-q", "--bare", "fork.git")
+    for address in (tmp_path / "fork.git", team.remote):
+        git(team.first.root, "remote", "set-url", "origin", str(address))
+        assert team.first.ok("sync")["rewritten"] == [] and theirs in listed(team.first)
+    assert len(git(tmp_path / "fork.git", "for-each-ref").splitlines()) == 1
+
+
+def test_a_run_that_is_first_to_see_a_rewriting_warns_and_leaves_sync_to_fail(team):
+    team.clone("colleague").panel()
+    team.first.ok("sync")
+    git(team.remote, "update-ref", "-d", ref := team.refs()[0])
+    assert "rewritten or deleted" in team.first.ok(f"init {PANEL} --n 4")["warnings"][-1]
+    assert [team.first.swarm("sync").code for _ in range(2)] == [1, 0]
+    names = ref.rpartition("/")[2], "another"
+    assert [team.first.swarm(f"audit --allow rewritten:{name}").code for name in names] == [0, 1]
+
+
+def test_after_a_sync_killed_in_its_push_redact_says_that_git_has_the_ledger(team, tmp_path):
+    run = tallied(team.first)
+    team.hook(f"touch {tmp_path}/got; until [ -e {tmp_path}/killed ]; do sleep 0.05; done")
+    with background(team.first, f"sync {run}") as process:
+        until((tmp_path / "got").exists)
+        process.kill()
+        process.wait()
+    (tmp_path / "killed").touch()
+    until(lambda: team.refs("ledgers"))
+    assert "git keeps it" in str(team.first.ok(f"redact {run} --unit U001 --reason asked")["warnings"])
+    assert ["git keeps it" in warning for warning in team.first.ok("sync")["warnings"]] == [True]
+
+
+def run_at_a_terminal(project):
+    """`init`, with a terminal of its own at which nobody types. Gives all that it showed."""
+    master, slave = os.openpty()
+    argv = ["setsid", "--ctty", "--wait", *SWARM, *f"init {PANEL} --n 1".split()]
+    subprocess.run(argv, cwd=project.root, stdin=slave, stdout=slave, stderr=slave, timeout=60, check=True)
+    shown = os.read(master, 1 << 16).decode()
+    os.close(master)
+    os.close(slave)
+    return " ".join(shown.split())
+
+
+def script(path, text):
+    path.write_text(f"#!/bin/sh\n{text}\n", encoding="utf-8")
+    path.chmod(0o755)
+    return str(path)
+
+
+needs_setsid = pytest.mark.skipif(not shutil.which("setsid"), reason="It needs setsid.")
+
+
+@needs_setsid
+def test_ssh_cannot_ask_for_a_password(team, tmp_path, monkeypatch):
+    asks = (
+        "if (: < /dev/tty) 2> /dev/null; then echo Password: > /dev/tty; read word < /dev/tty\n"
+        'elif [ "$SSH_ASKPASS_REQUIRE" != never ]; then "$SSH_ASKPASS"; fi\n'
+        "echo Permission denied >&2; exit 255"
+    )
+    monkeypatch.setenv("GIT_SSH_COMMAND", script(tmp_path / "ssh", asks))
+    monkeypatch.setenv("SSH_ASKPASS", script(tmp_path / "askpass", f"touch {tmp_path}/asked"))
+    git(team.first.root, "remote", "set-url", "origin", "ssh://witness.invalid/team.git")
+    shown = run_at_a_terminal(team.first)
+    assert "unwitnessed" in shown and "Permission denied" in shown
+    assert "Password:" not in shown and not (tmp_path / "asked").exists()
+
+
+@needs_setsid
+def test_git_cannot_ask_for_a_password(team, tmp_path, monkeypatch):
+    class Locked(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(401)
+            self.send_header("WWW-Authenticate", 'Basic realm="team"')
+            self.end_headers()
+
+    askpass = script(tmp_path / "askpass", f"touch {tmp_path}/asked")
+    for name, value in (("GIT_ASKPASS", askpass), ("SSH_ASKPASS", askpass), ("no_proxy", "127.0.0.1")):
+        monkeypatch.setenv(name, value)
+    git(team.first.root, "config", "core.askPass", askpass)
+    with http.server.HTTPServer(("127.0.0.1", 0), Locked) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        git(team.first.root, "remote", "set-url", "origin", f"http://127.0.0.1:{server.server_port}/team.git")
+        shown = run_at_a_terminal(team.first)
+        server.shutdown()
+    assert "unwitnessed" in shown and "terminal prompts disabled" in shown and not (tmp_path / "asked").exists()

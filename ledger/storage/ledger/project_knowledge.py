@@ -1,6 +1,6 @@
 """What a project knows of a run beyond its ledger: other tries of its question, blocked commits and lost events."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -25,10 +25,10 @@ from ledger.errors import SwarmError
 from ledger.storage.ledger import catalog
 from ledger.storage.ledger.catalog import has_stamp
 from ledger.storage.ledger.open_run import open_run
-from ledger.storage.ledger.register import add_notes, lost_notes, read_register
+from ledger.storage.ledger.register import Register, add_notes, lost_notes, read_register
 from ledger.storage.ledger.signatures import signers_of
 from ledger.storage.ledger.store import Store
-from ledger.storage.ledger.team import team_register
+from ledger.storage.ledger.team import forked, team_register
 
 
 def _as_it_stands(
@@ -72,6 +72,16 @@ def _tries(root: Path, run: Run, notes: dict[str, RunNoted], present: list[str])
     return other_tries(run, (one for one in tries if not (one.reworded and one.study in studies)))
 
 
+def _with_other_ends(
+    root: Path, tries: tuple[ev.Try, ...], own: Register, notes: dict[str, RunNoted]
+) -> Iterator[ev.Try]:
+    """A try that went on in two ways has the results of both."""
+    others = {fork.ends[0].run: fork.ends[1:] for fork in forked(root, own, notes)} if tries else {}
+    for one in tries:
+        yield from (replace(end.gave, reworded=one.reworded) for end in others.get(one.run, ()) if end.gave)
+        yield one
+
+
 def _blocks(root: Path, run: Run, notes: dict[str, RunNoted], present: list[str]) -> tuple[Block, ...]:
     """Where another review of the project blocked a commit that `run` accepted."""
     if not (accepted := accepted_commits(run)):
@@ -111,13 +121,13 @@ def _of_study(root: Path, run: Run) -> str | None:
 
 def project_knowledge(root: Path, run: Run, store: Store) -> ProjectKnowledge:
     """What the register and the other ledgers tell about `run`, which was read from `store`. Writes nothing."""
-    register, present = team_register(root), catalog.ledger_ids(root)
+    register, present = team_register(root, own := read_register(root)), catalog.ledger_ids(root)
     notes = register.latest()
     tries = () if run.approval == "pending" else _tries(root, run, notes, present)
     blocks, (later, lost) = _blocks(root, run, notes, present), _parted(root, run, store, register.of(run.id))
     gone = {*(one.run for one in tries), *(block.run for block in blocks)}.difference(present)
     return ProjectKnowledge(
-        tries=tries,
+        tries=tuple(_with_other_ends(root, tries, own, notes)),
         gone=tuple(sorted(gone - (elsewhere := register.elsewhere()))),
         elsewhere=tuple(sorted(gone & elsewhere)),
         blocks=blocks,

@@ -1,6 +1,6 @@
 """What a project has of its team's record, as `sync` left it. Reading it opens no connection."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ledger import layout
+from ledger.core.forks import Fork, forks
 from ledger.core.register import RunNoted
 from ledger.core.team import SharedNote, lines_of, shared_note
 from ledger.storage.files.reading import names_in, read_if_regular
@@ -24,11 +25,20 @@ _MOST_BYTES = 1 << 27
 
 class Exchanged(Struct):
     tips: dict[str, str] = {}
-    """The commit that was last taken from each ref, or put there."""
+    """The commit that was last taken from each ref, or put there. A register's key is made by `at`."""
     ledgers: dict[str, int] = {}
     """The events that each ledger at the remote has, by its run."""
     damaged: dict[str, str] = {}
     """What is wrong with each register that cannot be read to its end."""
+    sending: dict[str, dict[str, int]] = {}
+    """The `ledgers` in each commit whose push was begun, and not seen to end."""
+    untold: bool = False
+    """A register was found rewritten or deleted, and no `sync` has told of it yet."""
+
+
+def at(place: str, name: str) -> str:
+    """A register's name or ref at one remote. What was seen there says nothing of another remote."""
+    return f"{name}@{place}"
 
 
 def read_exchanged(root: Path) -> Exchanged:
@@ -48,10 +58,11 @@ def write_exchanged(root: Path, state: Exchanged) -> None:
         _put(root, _STATE, msgspec.json.encode(state))
 
 
-def copies(root: Path, kind: str) -> dict[str, bytes]:
-    """Our copy of each register of that kind, by its name."""
-    folder = root / layout.TEAM / kind
-    return {name: read_if_regular(folder / name, _MOST_BYTES) or b"" for name in sorted(names_in(folder))}
+def copies(root: Path, kind: str, place: str | None = None) -> dict[str, bytes]:
+    """Our copy of each register of that kind, by its name: those from one remote, or from all."""
+    folder, end = root / layout.TEAM / kind, at(place, "") if place else ""
+    names = (name for name in sorted(names_in(folder)) if name.endswith(end))
+    return {name.removesuffix(end): read_if_regular(folder / name, _MOST_BYTES) or b"" for name in names}
 
 
 def put_copy(root: Path, kind: str, name: str, data: bytes) -> None:
@@ -82,15 +93,20 @@ def team_register(root: Path, own: Register | None = None) -> Register:
     return Register(notes, own.hashes, own.problem, by, len(theirs))
 
 
-def doubts(root: Path) -> list[str]:
-    """A sentence for each register that was rewritten, deleted or damaged at the remote."""
-    kept = [
-        f"The register {name.partition('-')[0]} was rewritten or deleted at the remote. What it held is kept, and "
-        "still counts."
-        for name in sorted(names_in(root / layout.TEAM / KEPT))
-    ]
-    damaged = read_exchanged(root).damaged.items()
-    return [*dict.fromkeys(kept), *(f"The remote's refs/swarm/{name} is damaged. {why}" for name, why in damaged)]
+def forked(root: Path, own: Register, latest: Mapping[str, RunNoted]) -> list[Fork]:
+    every = (*copies(root, KEPT).values(), *copies(root, REGISTERS).values())
+    theirs = (((one.hash, one.note) for one in notes_in(data)) for data in every)
+    return list(forks((*theirs, zip(own.hashes, own.notes, strict=False)), latest))
+
+
+def doubts(root: Path) -> dict[str, str]:
+    """A sentence for each register that was rewritten, deleted or damaged at a remote, and that register's name."""
+    kept = (name.partition("-")[0] for name in sorted(names_in(root / layout.TEAM / KEPT)))
+    damaged = ((key.partition("@")[0], why) for key, why in read_exchanged(root).damaged.items())
+    return {
+        f"The register {name} was rewritten or deleted at the remote. What it held is kept, and still counts.": name
+        for name in kept
+    } | {f"The remote's refs/swarm/{ref} is damaged. {why}": ref.partition("/")[2] for ref, why in damaged}
 
 
 def prepare_folder(root: Path) -> None:
