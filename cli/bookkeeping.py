@@ -158,6 +158,7 @@ def _tally_lines(counted: ledger.Counted) -> Iterator[str]:
     from ledger.core.caveats import caveat_lines
     from ledger.projections.bill import bill_lines
     from ledger.projections.swarm.pairs import pair_lines
+    from ledger.projections.swarm.rounds import with_rounds
     from ledger.projections.swarm.status import source_lines
     from ledger.projections.swarm.wording import item_lines, question_lines
 
@@ -166,14 +167,12 @@ def _tally_lines(counted: ledger.Counted) -> Iterator[str]:
     yield f"{units['valid']} of {units['total']} units counted; {len(units['skipped'])} skipped."
     yield f"Disclosure: {counted.banner}"
     yield f"Provenance: {counted.provenance}"
-    yield from pair_lines(counted.pairs)
     lines = list(question_lines(counted.questions, counted.fields, counted.uncertainty, counted.measure))
     if counted.calibration or counted.benchmark:
         from ledger.projections.swarm.corrected import lines_with_people
 
         lines = lines_with_people(counted.calibration, counted.benchmark, lines)
-    yield from lines
-    yield from item_lines(counted.items)
+    yield from with_rounds(counted.rounds, [*pair_lines(counted.pairs), *lines, *item_lines(counted.items)])
     yield from caveat_lines(counted.caveats)
     yield from source_lines(counted.sources)
     yield from bill_lines(counted.bill, counted.sources)

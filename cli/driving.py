@@ -135,6 +135,7 @@ def _run_lines(done: ledger.Ran | ledger.Studied, by_name: str) -> Iterator[str]
     from ledger.core.caveats import caveat_lines
     from ledger.projections.bill import bill_lines
     from ledger.projections.swarm.pairs import pair_lines
+    from ledger.projections.swarm.rounds import with_rounds
     from ledger.projections.swarm.status import source_lines
     from ledger.projections.swarm.wording import item_lines, question_lines
 
@@ -143,9 +144,8 @@ def _run_lines(done: ledger.Ran | ledger.Studied, by_name: str) -> Iterator[str]
         yield f"Disclosure: {done.disclosure}"
         yield f"Provenance: {done.provenance}"
         yield f"{done.run}: {units['valid']} of {units['total']} units answered."
-        yield from pair_lines(done.pairs)
-        yield from question_lines(done.questions, done.fields, done.uncertainty, done.measure)
-        yield from item_lines(done.items)
+        asked = question_lines(done.questions, done.fields, done.uncertainty, done.measure)
+        yield from with_rounds(done.rounds, [*pair_lines(done.pairs), *asked, *item_lines(done.items)])
         yield from caveat_lines(done.caveats)
         yield from _missing_lines(done, by_name, "missing", 100)
         yield from (f"Changed outside every scope: {path}" for path in done.outside_scopes[:20])

@@ -9,9 +9,19 @@ from typing import Annotated, ClassVar, Literal
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from ledger.blobs import Digest
-from ledger.contracts.questions.answer import Answer, Finding
+from ledger.contracts.questions.answer import Answer, Contract, Finding
 from ledger.contracts.questions.fields import TYPES, Field
-from ledger.contracts.recorded import OF_DEFINITION, QUESTION_FEATURES, SOURCES, Card, Definition, Issue, Settings, Step
+from ledger.contracts.recorded import (
+    OF_DEFINITION,
+    QUESTION_FEATURES,
+    SOURCES,
+    Card,
+    Definition,
+    Issue,
+    Measures,
+    Settings,
+    Step,
+)
 from ledger.contracts.shape import Source
 from ledger.methods.changes import Change, ChangedFile
 from ledger.methods.stopping import Why
@@ -29,11 +39,12 @@ ITEMS = "table:items"
 ITEM_WEIGHTS = "table:item-weights"
 UNTIL_CLEAR = "until-clear"
 PAIRS = "table:pairs"
+ROUNDS = "rounds"
 JUROR_MODELS = "jurors:models"
 TABLE_METHOD_2 = "table:method-2"
 FEATURES = frozenset(
     {STUDY, UNTIL_CLEAR, IMAGE, PEOPLE, ITEMS, ITEM_WEIGHTS, PAIRS, JUROR_MODELS, TABLE_METHOD_2, *QUESTION_FEATURES}
-) | frozenset({*(f"kind:{kind}" for kind in SOURCES), *(f"answer:{name}" for name in TYPES)})
+) | frozenset({ROUNDS, *(f"kind:{kind}" for kind in SOURCES), *(f"answer:{name}" for name in TYPES)})
 """What a run's first event may require of its reader."""
 
 Cards = tuple[Digest | tuple[Card, ...], ...]
@@ -151,6 +162,41 @@ class Mark(Struct, frozen=True):
     valid: int
 
 
+class Round(Struct, frozen=True):
+    """A run that a follow-up comes from, directly or through others, with what all its units said."""
+
+    run: Annotated[str, Meta(pattern=rf"\A{RUN_ID}\Z")]
+    head: str
+    contract: Contract
+    """The fields that are kept: the closed ones, and the free texts that the brief quotes."""
+    measures: Measures
+    heard: bool
+    """Its briefs showed its units what others had said."""
+    answers: tuple[Digest, ...]
+    """In groups, each a JSON list. For a unit: what is counted of its card, its closed answers, its texts' names."""
+    texts: dict[str, Digest]
+    """By unit."""
+
+
+class LaterRound(Struct, frozen=True):
+    inputs: Inputs
+    where: tuple[str, ...]
+
+
+class Series(Struct, frozen=True):
+    """A run's place among the rounds that one run file lists, and the frozen inputs of those to come."""
+
+    number: Count
+    of: Count
+    approved: bool
+    """Of a later round: a person approved them all. Who and when are on the first round's record."""
+    later: tuple[LaterRound, ...]
+
+    def inputs(self) -> dict[str, Input]:
+        numbered = enumerate(self.later, self.number + 1)
+        return {f"round {at} {label}": given for at, one in numbered for label, given in one.inputs.labelled().items()}
+
+
 class Origin(Struct, frozen=True):
     """The run that a follow-up takes its units from, and what they said there."""
 
@@ -167,6 +213,10 @@ class Origin(Struct, frozen=True):
     """The closed answers in the units' order, in groups, each a blob that holds a JSON list."""
     texts: dict[str, Digest]
     """By unit."""
+    rounds: tuple[Round, ...] | UnsetType = UNSET
+    """All the earlier rounds, from the first to that run."""
+    others: tuple[str, ...] | UnsetType = UNSET
+    """The units that answered in one of them and are not asked, where their words may be here."""
 
 
 class People(Struct, frozen=True, omit_defaults=True):
@@ -356,6 +406,11 @@ class RunCreated(Opening, frozen=True, kw_only=True):
     more_tries: Amount = 0
     """Still earlier ones, which are only counted."""
     reuse: Reuse | UnsetType = UNSET
+    series: Series | UnsetType = UNSET
+
+    def to_buy(self, cells: int = 1) -> int:
+        """Each later round may ask all its units again."""
+        return Opening.to_buy(self, cells + (len(self.series.later) if self.series else 0))
 
     @property
     def reusing(self) -> Reuse:
@@ -364,8 +419,11 @@ class RunCreated(Opening, frozen=True, kw_only=True):
     def blobs(self) -> tuple[Digest | None, ...]:
         inputs = (given.sha256 for given in self.inputs.labelled().values())
         earlier = (*self.origin.answers, *self.origin.texts.values()) if self.origin else ()
+        rounds = self.origin.rounds or () if self.origin else ()
+        earlier += tuple(name for one in rounds for name in (*one.answers, *one.texts.values()))
         items = self.items.rows if self.items else ()
-        return *inputs, *(group for group in self.cards if isinstance(group, str)), *earlier, *items
+        later = (given.sha256 for given in (self.series.inputs().values() if self.series else ()))
+        return *inputs, *(group for group in self.cards if isinstance(group, str)), *earlier, *items, *later
 
 
 class RunImported(Opening, frozen=True, kw_only=True):
@@ -377,6 +435,7 @@ class RunImported(Opening, frozen=True, kw_only=True):
     items: ClassVar[None] = None
     stopping: ClassVar[None] = None
     models: ClassVar[None] = None
+    series: ClassVar[None] = None
     isolation: ClassVar[None] = None
     """A tree has none of what these fields of RunCreated say."""
 

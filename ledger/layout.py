@@ -30,6 +30,12 @@ def cell_id(study: str, number: int) -> str:
     return f"{name}-cell{number:02}-{day}-{drawn}"
 
 
+def round_id(first: str, number: int) -> str:
+    """`debate-round2-20260302-k3fa`, of the first round `debate-20260302-k3fa`."""
+    name, day, drawn = first.rsplit("-", 2)
+    return f"{name[:56]}-round{number}-{day}-{drawn}"
+
+
 def without_cells(ids: list[str]) -> list[str]:
     """A study stands for its cells. One whose study is gone stands for itself."""
     studies, present = (re.sub(r"-cell[0-9]{2,3}(?=-[0-9]{8}-[a-z0-9]{4}$)", "", id) for id in ids), set(ids)

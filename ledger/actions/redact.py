@@ -130,6 +130,8 @@ def _job(root: Path, own: list[str], asked: ev.Redacted, rater: str | None, kept
                 f"table: {first_few(doubtful, 5)}. If it is the same there, redact one of them."
             )
         names = certain if certain and own[-1] not in certain else names | certain  # Else it did not draw that row.
+    elif option == "context":
+        names |= dict.fromkeys(erase.carrying(root, own[-1], name), name)
     elif rater:
         certain, doubtful = erase.rated_by(root, own, rater)
         names |= dict.fromkeys(certain, name)
@@ -164,10 +166,10 @@ def _erase(job: _Job, who: ev.Actor, sign: PathLike | None) -> None:
         aim = first.pop() if first else Unfinished(job.aim.option, {run: job.aim.names[run]})
         add_unfinished(root, replace(aim, prints=plan.traces.prints()))
 
-    for run in job.aim.names:
+    for run in sorted(job.aim.names, key=lambda one: erase.round_of(root, one)):  # A later round may repeat an earlier.
         aside = kept_aside(root, run)
         try:
-            for done in erase.erase(root, run, job.asked_of(run), job.rater, who, sign, note):
+            for done in erase.erase(root, run, job.asked_of(run), job.rater, who, sign, note, job.traces):
                 job.done[run] = done
                 job.traces.update(done.plan.traces)
         except (SwarmError, OSError) as error:

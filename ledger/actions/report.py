@@ -11,6 +11,7 @@ from ledger.core.erasure.decide import files_kept
 from ledger.core.provenance import provenance
 from ledger.core.state import Run
 from ledger.core.swarm.cuts import Cut, cut_of
+from ledger.core.swarm.state import rounds_behind
 from ledger.errors import SwarmError
 from ledger.projections.pages.manifest import Manifest, manifest_line
 from ledger.projections.views import caveats_of, disclosure_of
@@ -43,8 +44,11 @@ class Reported(Result, frozen=True, kw_only=True):
 
 
 def _ledgers(root: Path, name: PathLike, run: Run) -> dict[str, Path]:
+    from ledger.storage.inputs.follow_up import ledger_of  # Only a page with proof needs it.
+
     path = catalog.locate(root, os.fspath(name))[0]
-    return {run.id: path} | {part: path.with_name(f"{part}.db") for part in run.parts()}
+    earlier = {id: found for id in rounds_behind(run) if (found := ledger_of(root, id, path))}
+    return {run.id: path} | earlier | {part: path.with_name(f"{part}.db") for part in run.parts()}
 
 
 def _of_people(run: Run) -> Iterator[str]:

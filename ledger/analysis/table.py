@@ -3,7 +3,7 @@
 A panel, a comparison, a study, a jury and a calibration differ only in the rows of their tables.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from math import fsum, hypot, sqrt
 from operator import mul
@@ -146,10 +146,13 @@ def skips_count(run: Swarm, name: str) -> bool:
     return name == run.definition.tally.rate and run.definition.tally.base == "all"
 
 
-def _seats(items: Items) -> Iterator[tuple[str, int]]:
-    """For each unit, its item and the number of its juror."""
+def _seats(run: Swarm, items: Items) -> list[tuple[str, int]]:
+    """For each unit, its item and the number of its juror. A follow-up may ask only some, so its cards tell."""
+    if run.origin:
+        numbers, cards = {id: at for at, id in enumerate(items.jurors)}, map(run.cards.get, run.opening.units)
+        return [(str(card["item"]), numbers[str(card["juror"])]) if card else ("", 0) for card in cards]
     jurors, sizes = range(len(items.jurors)), zip(items.keys, items.units_per_juror(), strict=True)
-    return ((key, juror) for key, size in sizes for juror in jurors for _ in range(size))
+    return [(key, juror) for key, size in sizes for juror in jurors for _ in range(size)]
 
 
 def _looks(run: Swarm, name: str) -> float:
@@ -164,7 +167,7 @@ def _looks(run: Swarm, name: str) -> float:
 def table_of(runs: Sequence[Swarm], name: str, *, variant: int = 0, skip_is_no: bool | None = None) -> AnswerTable:
     """The answers to one field, where the runs are the repeats of one variant. Skips go by the tally unless told."""
     rows, items = list[AnswerRow](), runs[0].items
-    seats = list(_seats(items)) if items else []
+    seats = _seats(runs[0], items) if items else []
     skip_is_no = skips_count(runs[0], name) if skip_is_no is None else skip_is_no
     looks = _looks(runs[0], name)
     for repeat, run in enumerate(runs):

@@ -142,7 +142,9 @@ def _stop(run: Run, advice: str) -> NeedsApproval:
 
 def _needs(run: Run) -> str:
     most = "at most " if run.swarm_opening and run.swarm_opening.stopping else ""
-    return f"The run needs {most}{run.to_buy} sub-agents and the budget is {run.budget}"
+    series = run.swarm_opening.series if run.swarm_opening else None
+    rounds = f" in {series.of} rounds" if series else ""
+    return f"The run needs {most}{run.to_buy} sub-agents{rounds} and the budget is {run.budget}"
 
 
 def reuse_counts(run: Run) -> dict[str, int]:

@@ -70,6 +70,8 @@ class Pace(Struct):
     max_cost: float | None = None
     abandoned: list[tuple[str, float | None]] = []
     """The agents of earlier passes that never finished: each one's unit, and the most that it can have cost."""
+    spent_before: float = 0
+    """In the earlier rounds of the run."""
     stop: ev.PassEnded | None = None
     pauses: int = 0
     paused_at: float = 0
@@ -125,8 +127,13 @@ def _unknown_cost(pace: Pace, run: Run) -> tuple[int, float]:
     return agents, spent.bounded_usd + sum(bounds) + (agents - spent.bounded - len(bounds)) * guess
 
 
+def counted_cost(run: Run) -> float:
+    """What a cap counts for a run that is not being driven."""
+    return (run.spent.cost_usd or 0) + _unknown_cost(Pace(1, None, abandoned_in(run)), run)[1]
+
+
 def _room(pace: Pace, run: Run, cap: float) -> float:
-    return round(cap - (run.spent.cost_usd or 0) - _unknown_cost(pace, run)[1] - pace.reserved, 10)
+    return round(cap - pace.spent_before - (run.spent.cost_usd or 0) - _unknown_cost(pace, run)[1] - pace.reserved, 10)
 
 
 def about_unknown_cost(pace: Pace, run: Run) -> str | None:

@@ -55,6 +55,7 @@ def question_digest(run: Run) -> str | None:
     fields = sorted((name, field.type) for name, field in definition.answer.fields.items())
     asked = [" ".join(wording.split()) for wording in definition.answer.questions.values()]
     asked += run.origin.where if run.origin else ()
+    asked += [f"after {len(rounds)} rounds"] if run.origin and (rounds := run.origin.rounds or ())[1:] else ()
     asked += [run.items.file.sha256] if run.items else ()
     told = words(run.template), sorted(map(words, run.contexts.values())), *sorted(asked)
     jurors = [{name: value for name, value in card.items() if name != "id"} for card in definition.units.listed]

@@ -124,6 +124,7 @@ class Driver(Generic[R]):
     def __init__(self, opened: WritableRun[R], agents: Sequence[Agent], options: DriveOptions) -> None:
         self.opened, self.run, self.options = opened, opened.run, options
         self.pace = pacing.Pace(options.wave or self.run.wave, options.max_cost, pacing.abandoned_in(self.run))
+        self.pace.spent_before = options.spent_before
         self._trial = pacing.trial_of(self.pace.wave)
         self._trial_result: pacing.Result = lambda _: True
         self._open_batches = ExitStack()

@@ -47,6 +47,8 @@ class DriveOptions(Options, frozen=True, kw_only=True):
         Callable[[str], object] | None,
         _from_python("Callable[[str], object]", "Gets what must be said before any agent starts, in place of logging."),
     ] = None
+    spent_before: float = 0
+    """No option: what the earlier rounds of a run have cost, which counts against its cap."""
 
     def tell(self, message: str) -> None:
         (self.notify or logging.getLogger("ledger").warning)(message)

@@ -211,7 +211,9 @@ class Reusing:
         for run, offer in self.offers:
             self._by_run.setdefault(run.id, []).append(offer)
         needed = whole.n - len(found.units()) - sum(sum(one.spent.reused.values()) for one in whole.members())
-        if whole.opening.reusing.found and needed > (allowed := max(whole.budget, whole.to_buy)) and not options.cancel:
+        later = whole.n * len(whole.series.later) if isinstance(whole, Swarm) and whole.series else 0
+        allowed = max(whole.budget, whole.to_buy) - later
+        if whole.opening.reusing.found and needed > allowed and not options.cancel:
             self.shortfall = (
                 f"Run {whole.id} may buy {count(allowed, 'answer')}, and this command could buy {needed}: it cannot "
                 "reuse all that the run counted on. Either an answer has since been voided, erased or deleted, or the "

@@ -450,7 +450,7 @@ def dry_run(
     if waiting := run.waiting_in_batches:
         warnings.append(f"A batch holds {waiting} of its requests already. Those would be collected, and not sent.")
     if options.max_cost is not None and estimate and estimate.cost_usd:
-        expected = (run.spent.cost_usd or 0) + estimate.cost_usd
+        expected = options.spent_before + (run.spent.cost_usd or 0) + estimate.cost_usd
         if expected > options.max_cost:
             warnings.append(
                 f"The run is expected to cost {dollars(expected)} in all and --max-cost is "

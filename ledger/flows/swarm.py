@@ -19,7 +19,7 @@ from ledger.core.swarm import decide
 from ledger.core.swarm.answers import take_agents_reply
 from ledger.core.swarm.decide import chosen
 from ledger.core.swarm.models import require_same_models
-from ledger.core.swarm.state import Swarm
+from ledger.core.swarm.state import CHANCES, Swarm
 from ledger.errors import Mismatch
 from ledger.flows.driver import Driver, Recorder, delivered
 from ledger.flows.jobs import Job
@@ -37,11 +37,12 @@ from ledger.storage.files.run_files import folder_of
 from ledger.storage.files.unit_files import changed_paths, file_stats, stats_at_start
 from ledger.storage.inputs.swarm import Prepared, prepare
 from ledger.storage.ledger.answers import take_in, with_answer_files
-from ledger.storage.ledger.catalog import delivering
+from ledger.storage.ledger.catalog import delivering, early_state
 from ledger.storage.ledger.open_run import WritableRun, of_kind, open_run
 from ledger.storage.ledger.records import record_briefs, record_tally
 from ledger.storage.ledger.store import Store
 from ledger.storage.proof.replay import reads_back, replay_with_files
+from ledger.usage import CostEstimate
 
 if TYPE_CHECKING:
     from ledger.flows.top_up import TopUp
@@ -76,7 +77,7 @@ class Ran(Counted, frozen=True, kw_only=True):
 
     @property
     def succeeded(self) -> bool:
-        return self.verified and not self.missing
+        return self.verified and self.status == "complete"
 
 
 def result_fields(driver: Driver[Any], counted: Result, missing: Sequence[object], units: int) -> dict[str, Any]:
@@ -127,9 +128,26 @@ def _dry_run(root: Path, run: Swarm, roles: Roles, options: DriveOptions, *, exi
     left = [chances for id in run.units if not run.works.held(id) and (chances := decide.chances_left(run, id))]
     run.works.isolation = chosen(run.kind, run.works.isolation, options.isolate, options.gates)  # In memory only.
     told = [replace(role, folder="its own copy of the project") if run.works.isolation else role for role in roles.all]
-    return dry_run(
-        run, told, (len(left), sum(left)), options, exists=exists, estimate=Requests(root, run, roles).estimate()
-    )
+    later = run.n * len(run.series.later) if run.series else 0
+    agents = len(left) + later, sum(left) + later * CHANCES
+    return dry_run(run, told, agents, options, exists=exists, estimate=_estimate(root, run, roles))
+
+
+def _estimate(root: Path, run: Swarm, roles: Roles) -> CostEstimate | None:
+    own = Requests(root, run, roles).estimate()
+    if not run.series:
+        return own
+    from ledger.flows.rounds import with_later  # Other runs start faster without it.
+
+    return with_later(root, run, roles, own)
+
+
+def _goes_on(root: Path, run: Swarm, own: Callable[[Swarm], bool | None]) -> bool | None:
+    if not run.series:
+        return own(run)
+    from ledger.flows.rounds import goes_on
+
+    return goes_on(root, run, own)
 
 
 def run_new(choice: AgentChoice, options: DriveOptions, top_up: "TopUp | None" = None) -> Ran | DryRun:
@@ -145,16 +163,26 @@ def run_new(choice: AgentChoice, options: DriveOptions, top_up: "TopUp | None" =
     for warning in prepared.warnings:  # At once, and not with the result: the briefs are about to go out.
         options.tell(f"Warning: {warning}")
     with new.lock(roles.all, options.seed):
-        id = plan.unfinished(roles.goes_on, roles.of)
+        id = plan.unfinished(lambda run: _goes_on(root, run, roles.goes_on), roles.of)
         if id is None and options.dry_run:
             return plan.told(_dry_run(root, plan.to_ask(), roles, options, exists=False))
-        id = id or plan.create(roles.all, lambda run: Requests(root, run, roles).estimate())
+        id = id or plan.create(roles.all, lambda run: _estimate(root, run, roles))
         del prepared, new, plan  # They would stay in memory for the whole of a large run.
         return go_on(id, choice, options)
 
 
-@delivering()
 def go_on(id: str, choice: AgentChoice, options: DriveOptions) -> Ran | DryRun:
+    root = project_root(options.directory)
+    if not (isinstance(begun := early_state(root, id, 1), Swarm) and begun.series):
+        del begun  # It would stay in memory for the whole of a large run.
+        return one_round(id, choice, options)
+    from ledger.flows import rounds
+
+    return rounds.go_on(root, id, choice, options)
+
+
+@delivering()
+def one_round(id: str, choice: AgentChoice, options: DriveOptions) -> Ran | DryRun:
     if options.dry_run:
         with open_run(options.directory, id) as opened:
             run = with_answer_files(of_kind(opened, Swarm, "run"))

@@ -22,6 +22,7 @@ from ledger.projections.swarm.jury import judged
 from ledger.projections.swarm.pairs import pair_lines, paired
 from ledger.projections.swarm.questions import first_closed, questions
 from ledger.projections.swarm.results import as_cut
+from ledger.projections.swarm.rounds import rounds_of, with_rounds
 from ledger.projections.swarm.uncertainty import cautions, uncertainty
 from ledger.projections.swarm.wording import group_lines, item_lines, question_lines
 from ledger.projections.views import TalliedView
@@ -73,6 +74,7 @@ def _result(view: TalliedView[Any]) -> list[str]:
     lines = [*pair_lines(paired(run, chosen.measure if chosen else ())), *lines, *item_lines(judged(run))]
     if chosen and chosen.split:
         lines += group_lines({name: closed[name] for name in closed if name in claimed}, fields)
+    lines = with_rounds(rounds_of(run, chosen), lines)
     lines.append(f"{run.answered} of {count(run.n, 'unit')} counted.")
     if cell := run.cell:
         lines.append(f"This is only cell {cell.number} of {cell.of}. For all of them: swarm verify {cell.study}")
@@ -100,6 +102,8 @@ def approved_by(run: Run) -> str:
     size = f"{count(run.to_buy, 'agent')}, budget {run.budget}"
     if isinstance(run, Swarm) and run.cell:
         return f"see its study, {run.cell.study}"
+    if isinstance(run, Swarm) and run.series and run.series.approved and run.origin and run.origin.rounds:
+        return f"see its first round, {run.origin.rounds[1 - run.series.number].run}"
     approvals = [_approval(run, run.granted, size)] if run.granted else []
     approvals += [_approval(run, entry, f"step {id}") for id, entry in run.step_approvals().items()]
     return "; ".join(approvals) or f"nobody on record ({decision(run)}: {size})"

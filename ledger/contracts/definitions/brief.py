@@ -23,6 +23,8 @@ _ADVICE = {
     "item": " It takes a column of the items that a jury is given with --items FILE.",
     "pair": " A jury has pair.first and pair.second where --pair names the systems that it compares.",
     "earlier": " It takes a field of the run that a follow-up names with --from RUN.",
+    "peer": " It takes a field of the run that a follow-up names with --from RUN, or of an earlier round.",
+    "peers": " It takes a field of the run that a follow-up names with --from RUN, or of an earlier round.",
     "ask": ' It takes a field that has an "ask" in the definition.',
 }
 

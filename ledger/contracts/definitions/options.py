@@ -114,6 +114,20 @@ def _part(help: str) -> Option:
     return _input(types.PART, help, "")
 
 
+_ROUNDS = replace(
+    _part("The rounds that follow the first."), differs={verb: {"default": None} for verb in ("init", "run")}
+)
+
+
+class RoundFiles(Struct, frozen=True):
+    """What a later round is made of. Each is a path, or stands for one."""
+
+    definition: str
+    template: str
+    contexts: dict[str, str]
+    where: tuple[str, ...]
+
+
 _SIZE = "How many units a panel has, or rows of --people or --items to draw."
 _LONG_WORK = {"default": 1800}
 _VARIABLE = "[A-Z_][A-Z0-9_]{0,63}|[a-z_]{1,64}"
@@ -238,6 +252,7 @@ class Options(Struct, frozen=True, kw_only=True):
     name: Annotated[Any, _part("The start of the run's id.")] = None
     disclosure: Annotated[Any, _part("The words that open every result.")] = None
     measure: Annotated[Any, _part("The question that a comparison tests.")] = None
+    hear: Annotated[Any, _part("Whose answers a follow-up's packaged brief shows: peer, peers or nobody.")] = None
     tally: Annotated[Any, _part("What the tally counts.")] = None
 
     # Agents that write. A fanout keeps the isolation and the gates that it has, unless others are given.
@@ -261,7 +276,8 @@ class Options(Struct, frozen=True, kw_only=True):
         types.TEXTS, "review", "A commit that changes such a file is blocked.", "GLOB")] = ()
     branch: Annotated[str | None, Option(
         types.TEXT, "review", "Judge this existing work, with no coder.", "REF")] = None
-    rounds: Annotated[int, Option(types.WHOLE, "review", "Reviews per issue.", "N", limit=_between(1, MAX_ROUNDS))] = 2
+    rounds: Annotated[int, Option(
+        types.WHOLE, "review", "Reviews per issue.", "N", limit=_between(1, MAX_ROUNDS)), _ROUNDS] = 2
     max_diff: Annotated[int, Option(
         types.WHOLE, "review", "A larger diff is refused, not cut.", "BYTES", limit=_between(1, MAX_DIFF))] = 400_000
     pr: Annotated[bool, Option(
@@ -307,6 +323,8 @@ class Options(Struct, frozen=True, kw_only=True):
     """No option: the inputs that are parts of a run file or came from Python, by the path that stands for each."""
     saved_models: tuple[str, ...] = ()
     """No option: a file's `models`, where those that were typed change only the jurors that they name."""
+    later: tuple[RoundFiles, ...] = ()
+    """No option: the rounds that a run file lists after its first."""
     steps: tuple[int, ...] = ()
     """No option: the sizes of the smaller panels whose cards a new one keeps."""
 

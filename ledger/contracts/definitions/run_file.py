@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, get_args, get_type_hints
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ledger.contracts import limits
 from ledger.contracts.definitions import option_types as types
@@ -32,7 +33,23 @@ KINDS = ("panel", "study", "jury", "fanout")
 UNNAMED = "population"
 """The dimension of cards that have none of their own, since a profile needs one. No brief shows it."""
 
-_OWN = ("name", "kind", "title", "disclosure", "cards", "jurors", "brief", "questions", "tally", "schemaVersion")
+MOST_ROUNDS = 10
+HEARD = ("peer", "peers", "nobody")
+_OF_A_ROUND = ("title", "brief", "questions", "hear", "where", "contexts", "tally")
+_OWN = (
+    "rounds",
+    "hear",
+    "name",
+    "kind",
+    "title",
+    "disclosure",
+    "cards",
+    "jurors",
+    "brief",
+    "questions",
+    "tally",
+    "schemaVersion",
+)
 TABLES = ("people", "items", "units")
 _TALLY = get_args(get_type_hints(DefinitionForm)["tally"])[0].__struct_encode_fields__
 _MOST_NAMES = 50
@@ -67,10 +84,14 @@ class RunFile(Struct, frozen=True):
     """The headings that it names for the brief."""
     jurors: list[dict[str, Any]]
     brief: str | types.Inline | None
+    later: "tuple[RunFile, ...]" = ()
+    """The rounds after the first, each as a file of its own."""
+    place: str = ""
+    """Of a later round: what the names of its parts start with."""
 
     def part(self, place: str) -> str:
         """The path that stands for a part of the file."""
-        return part_of(self.path, place)
+        return part_of(self.path, self.place + place)
 
 
 def part_of(path: str, place: str) -> str:
@@ -193,12 +214,72 @@ def _jurors(node: Node) -> list[dict[str, Any]]:
     return completed(jurors)
 
 
+def _listed_rounds(root: Node) -> list[Node]:
+    """Those after the first. A file with no questions of its own takes its first round from the list."""
+    given, node = root.value, root["rounds"]
+    if not node.given:
+        return []
+    if type(node.value) is int:  # So many in all, of the same questions.
+        node.integer(1, MOST_ROUNDS)
+        return [node.child({}, "rounds") for _ in range(min(node.value, MOST_ROUNDS) - 1)]
+    rounds = node.items(0, MOST_ROUNDS - ("questions" in given))
+    for one in rounds:
+        if not isinstance(one.value, dict):
+            one.fail("must be a table", "Write [[rounds]], then [rounds.questions.NAME] for each of its questions.")
+            continue
+        _respelled(one)
+        _misplaced(one, key_spellings().keys() - {*_OF_A_ROUND, *_TALLY})
+        one.keys(*_OF_A_ROUND, *_TALLY, *(key for key in one.value if one[key].failed))
+    rounds = [one for one in rounds if isinstance(one.value, dict)]
+    if rounds and "questions" not in given:
+        for key, value in rounds.pop(0).value.items():
+            both = isinstance(value, dict) and isinstance(given.get(key), dict)
+            given[key] = given[key] | value if both else given.get(key, value) if key == "title" else value
+    return rounds
+
+
+def _later_round(node: Node, before: RunFile, number: int) -> RunFile:
+    """With no questions it asks those of the round before again; with no brief either, its units hear each other."""
+    own, saved, asks = dict(node.value), saved_options(), node["questions"].given
+    _respelled(node["tally"])
+    if node["hear"].given:
+        node["hear"].one_of(HEARD)
+        if node["brief"].given:
+            node["hear"].report("is for the packaged brief", "remove it, and put {{peers.FIELD}} in your own.")
+    if node["tally"].given:
+        node["tally"].keys(*_TALLY)
+    tally = {key: one for key, one in _tally_keys(before.given).items() if not asks or key in ("groupBy", "bands")}
+    if asks:  # A group by an answer is of the round that asked it.
+        groups = [tally["groupBy"]] if isinstance(tally.get("groupBy"), str) else tally.get("groupBy", [])
+        if any(str(name).startswith(("answer.", "earlier.")) for name in groups if isinstance(groups, list)):
+            tally = {}
+    given = {key: value for key, value in before.given.items() if key in ("name", "title", "disclosure", "questions")}
+    given |= {"hear": "nobody" if asks else "peers"} | {key: own[key] for key in _OF_A_ROUND if key in own}
+    return replace(
+        before,
+        given=given | {"tally": tally | _tally_keys(own)},
+        options={key: saved[key].type.read(node[key]) for key in ("where", "contexts") if node[key].given},
+        fields=_questions(node["questions"]) if asks else before.fields,
+        brief=types.read_text(node["brief"], plain=True) if node["brief"].given else None,
+        place=f"round{number}.",
+    )
+
+
+def _tally_keys(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those under [tally], and those beside it."""
+    under = given["tally"] if isinstance(given.get("tally"), dict) else {}
+    return under | {key: given[key] for key in _TALLY if key in given}
+
+
 def parse_run_file(path: str, text: str, given: dict[str, Any]) -> RunFile:
     """`given` is changed in place. Raises InputError."""
     problems: list[str] = []
     root = Node(given, Source(LABEL, path, b""), problems)
     _respelled(root, spellings := key_spellings())
+    rounds = _listed_rounds(root)
     _respelled(root["tally"])
+    if root["hear"].given and root["hear"].one_of(HEARD) and not {"from", "fromRun"} & given.keys():
+        root["hear"].report("is for a round that follows another", "move it under [[rounds]], or add `from`.")
     for name in ("cards", "jurors"):
         _misplaced(root[name], spellings.keys() - {"name", "title", "price"})
     _misplaced(root["contexts"], TABLES)
@@ -232,6 +313,10 @@ def parse_run_file(path: str, text: str, given: dict[str, Any]) -> RunFile:
         _jurors(root["jurors"]) if root["jurors"].given else [],
         types.read_text(root["brief"], plain=True) if root["brief"].given else None,
     )
+    later = [run_file]
+    for node in rounds:
+        later.append(_later_round(node, later[-1], len(later) + 1))
+    run_file = replace(run_file, later=tuple(later[1:]))
     if problems:
         raise InputError(*(placed(run_file, problem) for problem in grouped(problems)))
     return run_file
@@ -247,7 +332,7 @@ def _group(name: Any) -> Any:
 
 def _tally(file: RunFile, kind: str, required: list[str], factors: Iterable[str]) -> dict[str, Any]:
     """Every question is counted. The first that has a mean is the measure."""
-    given: dict[str, Any] = file.given.get("tally", {}) | {key: file.given[key] for key in _TALLY if key in file.given}
+    given = _tally_keys(file.given)
     given |= {key: [given[key]] for key in ("groupBy", "counts", "numbers") if isinstance(given.get(key), str)}
 
     if isinstance(given.get("groupBy"), list):

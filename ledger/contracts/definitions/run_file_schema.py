@@ -6,7 +6,7 @@ from ledger.contracts.definitions import option_types as types
 from ledger.contracts.definitions.definition import DefinitionForm
 from ledger.contracts.definitions.options import options_schema
 from ledger.contracts.definitions.profile import Value
-from ledger.contracts.definitions.run_file import KINDS, key_spellings
+from ledger.contracts.definitions.run_file import HEARD, KINDS, MOST_ROUNDS, key_spellings
 from ledger.contracts.shape import NAME, Schema, json_schema
 
 
@@ -45,7 +45,15 @@ def run_file_schema() -> Schema:
         "questions": questions | {"minProperties": 1},
         "tally": tally | {"properties": _in_each_spelling(tally["properties"])},
     }
+    own["hear"] = {"description": "Whose answers a follow-up's packaged brief shows.", "enum": list(HEARD)}
+    of_a_round = {key: own[key] for key in ("title", "brief", "questions", "hear", "tally")}
+    of_a_round |= {key: saved[key] for key in ("where", "contexts")} | tally["properties"]
+    each = {"type": "object", "properties": _in_each_spelling(of_a_round), "additionalProperties": False}
+    listed = {"type": "array", "items": each, "maxItems": MOST_ROUNDS}
+    number = {"type": "integer", "minimum": 1, "maximum": MOST_ROUNDS}
+    own["rounds"] = {"description": "The rounds that follow, or how many there are in all.", "anyOf": [listed, number]}
     properties = {key: one for key, one in saved.items() if key != "definition"} | tally["properties"] | own
     properties |= {spelling: properties[key] for spelling, key in key_spellings().items() if key != "definition"}
-    body = {"properties": _in_each_spelling(properties), "required": ["questions"], "additionalProperties": False}
+    body = {"properties": _in_each_spelling(properties), "additionalProperties": False}
+    body |= {"anyOf": [{"required": ["questions"]}, {"required": ["rounds"]}]}
     return {"type": "object", **body}

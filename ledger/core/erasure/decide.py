@@ -12,6 +12,7 @@ from ledger import events as ev
 from ledger.blobs import ERASED, Digest, NewBlobs, ReadBlob, StandIn, is_erased
 from ledger.contracts.definitions.brief import looks_like_image
 from ledger.core.caveats import redactions
+from ledger.core.erasure.heard import Spread, earlier_texts, spread
 from ledger.core.erasure.replay import BlobUse, erased_answer, erased_rows, holdings, names_any
 from ledger.core.state import Run
 from ledger.core.swarm.calibration import asked_in, ratings_of
@@ -70,7 +71,10 @@ def _context_traces(run: Run, entries: Entries, context: str) -> Traces:
 
 def _unit_traces(run: Run, entries: Entries, unit: str) -> Traces:
     """The texts by which a unit can be recognised elsewhere. Of an answer, only free text is distinctive."""
-    if unit not in (ids := run.unit_ids()):  # The id that is spelt most alike is another person's.
+    others = run.origin.others or () if isinstance(run, Swarm) and run.origin else ()
+    if (
+        unit not in (ids := run.unit_ids()) and unit not in others
+    ):  # The id that is spelt most alike is another person's.
         raise SwarmError(f"Unknown unit {unit} in run {run.id}. Give one of its ids: {first_few(list(ids), 3)}")
     texts: list[str] = []
     replies: list[str] = []
@@ -96,10 +100,11 @@ def _unit_traces(run: Run, entries: Entries, unit: str) -> Traces:
     if isinstance(review := run.opening, ev.ReviewCreated):  # The issue stays, and the reader must hear what is in it.
         files = zip(review.issues, review.files, strict=True)
         replies += (text_of(run.blob(file.sha256)) for issue, file in files if issue.id == unit)
-    if isinstance(run, Swarm) and run.origin:
-        quoted = (value for name, value in run.earlier[unit].items() if run.origin.fields[name].free_text)
-        texts += (text for value in quoted for text in _strings(value))
-    if isinstance(run, Swarm) and (run.people or run.seed is None) and not run.items:  # A dealt card is made up.
+    if isinstance(run, Swarm):
+        texts += (text for value in earlier_texts(run, unit) for text in _strings(value))
+    if (
+        isinstance(run, Swarm) and (run.people or run.seed is None) and not run.items and unit in ids
+    ):  # A dealt card is made up.
         common = {js.as_text(value) for id, card in run.all_cards.items() if id != unit for value in card.values()}
         cells = {
             js.as_text(value) for name, value in run.all_cards[unit].items() if name not in ("id", "scope")
@@ -155,6 +160,9 @@ def _item_traces(run: Run, item: str) -> tuple[Traces, tuple[str, ...]]:
     texts = {js.as_text(value) for value in row.values()} - {item}
     for other in read_cards(tuple(name for key, name in names.items() if key != item), run.blob):
         texts -= {js.as_text(value) for value in other.values()}
+    if isinstance(run, Swarm):
+        before = (id for past in run.past_rounds for id, card in past.cards.items() if card["item"] == item)
+        return Traces(_telling(texts)), tuple(dict.fromkeys((*run.with_unasked().keyed().get(item, ()), *before)))
     first = list(names).index(item) * size
     return Traces(_telling(texts)), opening.units[first : first + size]
 
@@ -176,26 +184,47 @@ def _quoting(run: Run, entries: Entries, context: str | None) -> Iterator[str]:
             yield event.unit
 
 
-def erasure(run: Run, entries: Entries, unit: str | None, context: str | None, item: str | None = None) -> Erasure:
+def _spread(run: Run, entries: Entries, named: tuple[str, ...], before: Traces | None) -> Spread:
+    """`before` is what was erased of the same units in other runs, which this one need not have kept."""
+    if not (isinstance(run, Swarm) and named):
+        return Spread()
+    said = (text.strip() for unit in named for value in earlier_texts(run, unit) for text in _strings(value))
+    words = Traces((), said=_telling(said))
+    words.update(before or Traces())
+    return spread(run, entries(), named, words)
+
+
+def erasure(
+    run: Run,
+    entries: Entries,
+    unit: str | None,
+    context: str | None,
+    item: str | None = None,
+    before: Traces | None = None,
+) -> Erasure:
     if item is not None:
         traces, named = _item_traces(run, item)
     elif unit is not None:
         traces, named = _unit_traces(run, entries, unit), (unit,)
     else:
         traces, named = _context_traces(run, entries, context or ""), ()
-    # What one step of a chain says is handed to the next, which may repeat it. A swarm's units never meet.
+    # What one step of a chain says is handed to the next, which may repeat it. So it is between rounds.
     handed_on = isinstance(run.opening, ev.ChainCreated)
     repeating = _repeating(run, entries, traces) if not named or handed_on else ()
-    units = dict.fromkeys((*named, *repeating, *_quoting(run, entries, context)))
+    heard, repeating = _spread(run, entries, named, before), (*repeating, *_quoting(run, entries, context))
+    units = dict.fromkeys((*named, *repeating, *heard.replies))
     has_row = unit is not None and isinstance(run, Swarm) and bool(card_source(run.opening) or own_cards(run.opening))
 
     def goes(held: BlobUse, event: ev.Event) -> bool:
         match held.role:
+            case "said" if isinstance(event, ev.RunCreated):  # A text of an earlier round.
+                return held.owner in named or held.owner in repeating or held.name in heard.copies
             case "said" | "answer":
                 return held.owner in units
             case "asked":
                 is_note = isinstance(event, ev.AgentStarted) and held.name == event.note
-                return held.owner in units or handed_on or (context is not None and not is_note)
+                was_shown = context is not None or held.owner in heard.prompts
+                return held.owner in units or handed_on or (was_shown and not is_note)
             case "card":
                 return held.owner == unit
             case "source":
@@ -223,13 +252,13 @@ def erasure(run: Run, entries: Entries, unit: str | None, context: str | None, i
     for entry in sharing:  # Without salt, equal bytes are one blob, which others may need.
         for name, role, owner in (held for held in holdings(entry) if held.name in stand_ins):
             misfiled = isinstance(entry.event, ev.AnswerRefused) and name == entry.event.raw
-            is_anothers = role in ("said", "answer") and owner not in units
+            is_anothers = role in ("said", "answer") and owner not in units and name not in heard.copies
             if role == "fixed" or (is_anothers and not (misfiled and traces.found_in(run.blob(name)))):
                 del stand_ins[name]
     if (opening := run.swarm_opening) and (item is not None or unit in own_cards(opening)):
         stand_ins |= erased_rows(opening, run.blob, item or unit or "")
     changed = {name: new for name, new in stand_ins.items() if not is_erased(old := run.blob(name)) or old != new}
-    return Erasure(tuple(units), changed, traces, hashed=tuple(hashed))
+    return Erasure(tuple(units | dict.fromkeys(heard.copies.values())), changed, traces, hashed=tuple(hashed))
 
 
 def _holds_itself(run: Run, entry: ev.Entry, units: Container[str], row: str | None, context: str | None) -> bool:

@@ -40,6 +40,11 @@ def _ids(opening: ev.SwarmOpening, of_items: bool) -> tuple[str, ...]:
     return (opening.items.keys if opening.items else ()) if of_items else opening.units
 
 
+def _holds(opening: ev.SwarmOpening, id: str, of_items: bool) -> bool:
+    """A follow-up may also have the words of a unit that it does not ask."""
+    return id in _ids(opening, of_items) or (not of_items and id in ((opening.origin and opening.origin.others) or ()))
+
+
 def _numbered_after(opening: ev.SwarmOpening) -> str | None:
     """The prefix, where the ids only number the rows of a table of people."""
     prefix = opening.definition.units.id_prefix or ""
@@ -205,5 +210,5 @@ def same_in(
                 verdicts[other] = None
                 if theirs := _at_same_place(openings[one], opening, there, of_items):
                     found = _linked(openings, found | {other: theirs}, of_items)
-    certain = {one: there for one, there in found.items() if there in _ids(openings[one], of_items)}
+    certain = {one: there for one, there in found.items() if _holds(openings[one], there, of_items)}
     return Same(certain, [other for other, same in verdicts.items() if same is None and other not in found])

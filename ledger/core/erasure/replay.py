@@ -80,6 +80,11 @@ def _special(entry: ev.Entry) -> Iterator[tuple[Digest | None, Role, str | None]
             yield from ((given.sha256, "context", name) for name, given in event.inputs.contexts.items())
             yield event.inputs.template.sha256, "fixed", None
             yield from ((name, "said", unit) for unit, name in (event.origin.texts if event.origin else {}).items())
+            for past in event.origin.rounds or () if event.origin else ():
+                yield from ((name, "said", unit) for unit, name in past.texts.items())
+            for later in event.series.later if event.series else ():
+                yield from ((given.sha256, "context", name) for name, given in later.inputs.contexts.items())
+                yield later.inputs.template.sha256, "fixed", None
             if source := card_source(event):
                 yield source.sha256, "source", None
         case ev.RunImported():

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import comb
 from typing import Any
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from ledger import events as ev
@@ -17,8 +17,9 @@ from ledger.contracts.recorded import Card, Definition
 from ledger.contracts.shape import COLUMN
 from ledger.contracts.tables.headings import card_name
 from ledger.contracts.tables.selection import LEAST_WEIGHT, TableReading, TableRequest, Wanted
+from ledger.core.swarm.rounds import PastRound, kept_of, recorded_rounds, stored
 from ledger.errors import SwarmError
-from ledger.methods import dealing, pairing
+from ledger.methods import dealing, hearing, pairing
 from ledger.text import js
 from ledger.text.escaping import count
 
@@ -132,7 +133,7 @@ def _request(table: ev.People | ev.Items) -> TableRequest:
 
 
 def recorded_rows(opening: ev.RunCreated, blob: ReadBlob) -> TakenRows | None:
-    """The rows that the ledger says the run took. None for a follow-up, whose people come from another run."""
+    """The rows that the ledger says the run took. None for a follow-up's people, who come from another run."""
     if items := opening.items:
         taken = items.file, _request(items), tuple(read_cards(items.rows, blob)), items.among
         return TakenRows(*taken, weight=items.weight, systems=items.systems, outputs=items.outputs)
@@ -147,6 +148,8 @@ def rows_are_consistent(opening: ev.RunCreated, wanted: Wanted, cards: Sequence[
     table, rows = opening.items or opening.people, list(read_cards(opening.items.rows if opening.items else (), blob))
     if items := opening.items:
         listed = (tuple(row["id"] for row in rows), tuple(dict.fromkeys(card["juror"] for card in cards)))
+        if opening.origin and set(listed[1]) <= set(items.jurors):  # It may ask only some of them.
+            listed = listed[0], items.jurors
         if opening.people or (items.keys, items.jurors) != listed or len(set(items.keys)) < len(rows):
             return False
         wanted = replace(wanted, systems=items.systems)
@@ -217,7 +220,8 @@ def pair_problems(definition: Definition, tabled: TakenRows | None, used: Collec
 def inputs_of(opening: ev.SwarmOpening) -> dict[str, ev.Input]:
     """The run's input files, by label. A table of people or of items has a digest, but is not kept."""
     tables = {"people": opening.people, "items": opening.items}
-    return opening.inputs.labelled() | {label: table.file for label, table in tables.items() if table}
+    later = opening.series.inputs() if opening.series else {}
+    return opening.inputs.labelled() | {label: table.file for label, table in tables.items() if table} | later
 
 
 def readings_of(opening: ev.SwarmOpening) -> tuple[str | None, ...]:
@@ -229,10 +233,6 @@ def readings_of(opening: ev.SwarmOpening) -> tuple[str | None, ...]:
 
 
 # Follow-ups: some of an earlier run's units are asked again, and their earlier answers are kept.
-
-
-NO_ANSWER = "(no answer)"
-"""What a brief shows for an optional question that the unit skipped."""
 
 
 class FollowedUnits(Struct, frozen=True):
@@ -251,6 +251,15 @@ class FollowedUnits(Struct, frozen=True):
     people: ev.People | None = None
     varied: dict[str, str] = {}
     """For a cell of a study, the value of each `vary.NAME`."""
+    rounds: tuple[PastRound, ...] = ()
+    """From the first to that run."""
+    items: TakenRows | None = None
+
+    @property
+    def jurors(self) -> list[Card]:
+        """Of a jury over items: those who answered in any round."""
+        ids = dict.fromkeys(card["juror"] for past in self.rounds for card in past.cards.values())
+        return [{"id": id} for id in ids]
 
     def kept_fields(self, placeholders: Collection[str]) -> dict[str, Field]:
         """The earlier fields to keep. Free text may be personal, so it is kept only where the brief quotes it."""
@@ -271,7 +280,12 @@ class FollowedUnits(Struct, frozen=True):
             for id, said in self.said([name for name, field in fields.items() if field.free_text])
             if said
         }
-        return ev.Origin(self.run, self.head, self.where, self.among, self.listed, fields, answers, texts)
+        asked = {str(card["id"]) for card in self.cards}
+        rounds = tuple(stored(past, blobs) for past in kept_of(self.rounds, placeholders, asked))
+        has_heard = hearing.hears(placeholders) or any(past.heard for past in self.rounds)
+        others = dict.fromkeys(id for past in self.rounds if has_heard for id in past.answers if id not in asked)
+        about = self.run, self.head, self.where, self.among, self.listed
+        return ev.Origin(*about, fields, answers, texts, rounds, tuple(others) or UNSET)
 
 
 def cards_meeting(
@@ -303,13 +317,21 @@ def recorded_follow_up(opening: ev.RunCreated, origin: ev.Origin, blob: ReadBlob
     cards, answers = tuple(read_cards(opening.cards, blob)), earlier_answers(opening.units, origin, blob)
     kind, seed = opening.definition.kind, opening.seed
     taken = origin.where, origin.among, origin.listed, origin.fields
-    return FollowedUnits(origin.run, origin.head, kind, seed, *taken, cards, answers, opening.people)
+    kept = recorded_rounds(origin, blob), recorded_rows(opening, blob)
+    return FollowedUnits(origin.run, origin.head, kind, seed, *taken, cards, answers, opening.people, {}, *kept)
 
 
 def follow_up_is_consistent(earlier: FollowedUnits) -> bool:
     """Whether the earlier closed answers are valid and meet the conditions, as far as this ledger alone can show."""
     fields, cards = earlier.fields, earlier.cards
     given = ((fields[name], value) for answer in earlier.answers.values() for name, value in answer.items())
+    if last := earlier.rounds[-1] if earlier.rounds else None:
+        closed = [name for name, field in fields.items() if not field.free_text]
+        twice = ((said, last.answers.get(id, {})) for id, said in earlier.answers.items())
+        if (last.run, last.head, len(last.answers)) != (earlier.run, earlier.head, earlier.among) or any(
+            ours.get(name) != theirs.get(name) for ours, theirs in twice for name in closed
+        ):
+            return False
     if len(cards) > earlier.among or any(field.problem(value) for field, value in given if not field.free_text):
         return False
     return (

@@ -28,8 +28,9 @@ from ledger.contracts.shape import ABSENT, COLUMN, Node, Source, document, sourc
 from ledger.contracts.tables.selection import EMPTY
 from ledger.core.swarm.cards import FollowedUnits, TakenRows, jury_problems, pair_problems, store_cards
 from ledger.core.swarm.quotations import source_problems
+from ledger.core.swarm.rounds import Quotations, placeholder_names, quotes_in
 from ledger.errors import InputError, SwarmError
-from ledger.methods import briefs, dealing, pairing, pick
+from ledger.methods import briefs, dealing, hearing, pairing, pick
 from ledger.text import js
 from ledger.text.encoding import decode, digest, encode
 from ledger.text.escaping import clipped, nearest, suggest
@@ -146,9 +147,14 @@ class Draft(Struct, frozen=True):
         for content in self.contents.values():
             blobs.keep(content)
         has_image = any(image_format(self.contents[given.sha256]) for given in self.inputs.contexts.values())
+        new_quotes = self.earlier and quotes_in(self.placeholders, self.earlier.rounds).keys() - {
+            f"earlier.{name}" for name in self.earlier.fields
+        }
+        has_rounds = new_quotes or (self.earlier and (self.items or any(one.heard for one in self.earlier.rounds)))
+        jurors = self.earlier.jurors if self.earlier and self.items else _jurors(self.definition)
         made_up = not self.earlier.listed if self.earlier else bool(self.profile or self.items)
         return ev.RunCreated(
-            requires=self.requires + ((ev.IMAGE,) if has_image else ()),
+            requires=self.requires + ((ev.IMAGE,) if has_image else ()) + ((ev.ROUNDS,) if has_rounds else ()),
             run=run,
             n=len(self.cards),
             settings=settings,
@@ -161,7 +167,7 @@ class Draft(Struct, frozen=True):
             cards=store_cards(self.cards, blobs, dealt=made_up),
             origin=self.earlier.recorded(self.placeholders, blobs) if self.earlier else None,
             people=self.people,
-            items=self.items.as_items(_jurors(self.definition), blobs) if self.items else None,
+            items=self.items.as_items(jurors, blobs) if self.items else None,
         )
 
 
@@ -247,6 +253,7 @@ def draft(
     prefix = definition.units.id_prefix or ""
     if earlier:
         cards, seed = earlier.cards, earlier.seed if options.seed is None else options.seed
+        tabled = earlier.items
     elif tabled:
         cards = _table_cards(definition, source.path, tabled, most, problems)
         seed = options.seed if tabled.seed is None else tabled.seed
@@ -273,7 +280,12 @@ def draft(
         if not text.strip():
             problems.append(f"Brief template is blank: {template.path}. Write what each unit is to do.")
         said = [f"earlier.{name}" for name in earlier.fields] if earlier else []
-        if tabled and definition.kind != "panel":  # The items were read for these, which told of any that they lack.
+        if earlier:
+            used = briefs.names_used(text, definition.answer)
+            said += placeholder_names(earlier.rounds, used)
+            said += (f"item.{name}" for name in (("id", *tabled.columns) if tabled else ()))
+            problems += _hearing_problems(options, earlier, used)
+        elif tabled and definition.kind != "panel":  # The items were read for these, which told of any that they lack.
             said += (name for name in briefs.names_used(text, definition.answer) if _is_of_item(name))
         said += pairing.PLACEHOLDERS if options.pair or (tabled and tabled.systems) else ()
         problems += pair_problems(definition, tabled, briefs.names_used(text, definition.answer))
@@ -309,7 +321,7 @@ def frozen_options(event: ev.RunCreated) -> Options:
         profile=inputs.profile.path if inputs.profile else None,
         units=inputs.units.path if inputs.units else None,
         people=event.people.file.path if event.people and not event.origin else None,
-        items=event.items.file.path if event.items else None,
+        items=event.items.file.path if event.items and not event.origin else None,
         contexts={name: given.path for name, given in inputs.contexts.items()},
         n=event.n if inputs.profile else None,
         seed=event.seed,
@@ -373,7 +385,6 @@ def _follow_up_problems(options: Options, kind: str, earlier: FollowedUnits, mos
             kind and kind != earlier.kind,
             f"Run {earlier.run} is a {earlier.kind}, so its follow-up must be one too. This definition is a {kind}.",
         ),
-        (earlier.seed is None and options.seed is not None, "A seed only applies to a dealt panel. Leave out --seed."),
         (_outside(options.seed, 0, dealing.MAX_SEED), f"--seed must be an integer from 0 to {dealing.MAX_SEED}."),
         (
             len(earlier.cards) > most,
@@ -381,6 +392,17 @@ def _follow_up_problems(options: Options, kind: str, earlier: FollowedUnits, mos
         ),
     ]
     return [message for broken, message in rules if broken]
+
+
+def _hearing_problems(options: Options, earlier: FollowedUnits, used: set[str]) -> Iterator[str]:
+    if not hearing.hears(used):
+        if earlier.seed is None and options.seed is not None:
+            yield "A seed only applies to a dealt panel, or to units that hear each other. Leave out --seed."
+    elif hearing.hears(quotes_in(used, earlier.rounds)):
+        ids = [str(card["id"]) for card in earlier.cards]
+        if not any(map(Quotations(earlier.rounds, used, ids, 0).heard_by, ids)):
+            whom = "second juror of an item" if earlier.items else "other unit"
+            yield f"The brief quotes peers, and the round before has no {whom} with that answer. Ask at least two."
 
 
 def _context_problems(given: dict[str, str], declared: tuple[str, ...]) -> list[str]:

@@ -7,7 +7,8 @@ from typing import Any
 from ledger import events as ev
 from ledger.blobs import Digest, Keep
 from ledger.contracts.definitions.brief import Image
-from ledger.core.swarm.cards import NO_ANSWER, item_rows, own_cards
+from ledger.core.swarm.cards import item_rows, own_cards
+from ledger.core.swarm.rounds import NO_ANSWER
 from ledger.core.swarm.state import Swarm
 from ledger.methods import briefs, counting, pick, plans, tally_markdown
 from ledger.text import js
@@ -23,11 +24,14 @@ def brief_renderer(run: Swarm, contexts: Mapping[str, bytes] | None = None) -> C
         template, vary = run.blob(run.template), run.cell.values if run.cell else None
         told = {name: run.blob(content) for name, content in run.contexts.items()} if contexts is None else contexts
         used = {part for is_name, part in briefs.with_questions(decode(template), contract) if is_name}
-        own = [name.partition(".")[::2] for name in used if name.startswith(("options.", "earlier."))]
+        last = {f"earlier.{name}" for name in run.origin.fields} if run.origin else ()
+        own = [name.partition(".")[::2] for name in used if name.startswith("options.") or name in last]
         return briefs.renderer(run.id, run.definition.disclosure, template, contract, told, vary), own
 
     def brief(unit: str, answer_path: str) -> bytes:
         (render, own), card = prepared(), run.cards[unit]
+        if run.origin:
+            card = card | run.quotations.of(unit)
         if own:
             fields = run.contract_for(unit).fields
             card = card | {
@@ -53,6 +57,11 @@ def erasable_parts(run: Swarm) -> tuple[dict[str, Digest], ...]:
     return own_cards(run.opening), run.origin.texts if run.origin else {}, items
 
 
+def quoted_texts(run: Swarm, unit: str) -> Iterable[Digest]:
+    """The texts of earlier rounds that the unit's brief may quote, besides those of `erasable_parts`."""
+    return run.quotations.blobs_for(unit, run.origin.rounds or ()) if run.origin else ()
+
+
 def images_of(run: Swarm) -> tuple[Image, ...]:
     """The images that go with every brief."""
     return briefs.shown_images(run.blob(run.template), {name: run.blob(held) for name, held in run.contexts.items()})
@@ -63,6 +72,7 @@ def write_briefs(run: Swarm, units: Iterable[str], wave: int) -> ev.BriefsWritte
 
     def brief_digest(unit: str) -> str:
         quoted = b"".join([run.blob(names[unit]) for names in own if unit in names]) if own else b""
+        quoted += b"".join(map(run.blob, quoted_texts(run, unit)))
         return digest(quoted + render(unit, briefs.ANY_PATH))
 
     return ev.BriefsWritten(wave=wave, briefs={unit: brief_digest(unit) for unit in units})

@@ -32,7 +32,7 @@ from ledger.core.swarm.cards import (
 from ledger.core.swarm.decide import next_for_unit
 from ledger.core.swarm.draft import adopted_inputs, draft, frozen_options, requires_of
 from ledger.core.swarm.models import is_planned
-from ledger.core.swarm.outputs import erasable_parts, plans_of, write_briefs, write_tally
+from ledger.core.swarm.outputs import erasable_parts, plans_of, quoted_texts, write_briefs, write_tally
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import Work
 from ledger.methods import plans
@@ -131,7 +131,9 @@ def _differing(
     in_study = (ev.STUDY,) if event.cell else ()
     pairs = zip_longest(read_cards(event.cards, blob), cards)
     # An image may since have been erased, and the stopping rule has its own check.
-    stated = tuple(name for name in event.requires if name not in (ev.IMAGE, ev.UNTIL_CLEAR, ev.JUROR_MODELS))
+    stated = tuple(
+        name for name in event.requires if name not in (ev.IMAGE, ev.ROUNDS, ev.UNTIL_CLEAR, ev.JUROR_MODELS)
+    )
     agree = {
         "definition": encode(event.definition) == encode(definition),
         "requires": stated == (requires or ev.features_of(definition)) + in_study,
@@ -244,7 +246,7 @@ def _renderable(run: Swarm, units: Iterable[str]) -> list[str]:
     left = list(units)
     for names in filter(None, erasable_parts(run)):
         left = [unit for unit in left if not (unit in names and is_erased(run.blob(names[unit])))]
-    return left
+    return [unit for unit in left if not run.any_erased(*quoted_texts(run, unit))] if run.origin else left
 
 
 def _check_plans(run: Swarm, event: ev.PlanExported) -> int:

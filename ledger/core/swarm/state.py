@@ -26,6 +26,7 @@ from ledger.core.swarm.cards import (
     readings_of,
     weight_of,
 )
+from ledger.core.swarm.rounds import PastRound, Quotations, recorded_rounds
 from ledger.core.swarm.units import (
     AnswerSource,
     FanoutWork,
@@ -38,9 +39,10 @@ from ledger.core.swarm.units import (
     take_answer,
     take_refusal,
 )
-from ledger.methods import briefs, counting, dealing
+from ledger.methods import briefs, counting, dealing, hearing
 from ledger.methods.counting import Voiding, WeightedAnswer
 from ledger.methods.stopping import Why
+from ledger.text.encoding import decode
 
 CHANCES = 2
 """The attempts that each unit has in one pass: a first, and a second chance."""
@@ -109,6 +111,8 @@ class Swarm(Run, kw_only=True):
     _commands: dict[tuple[str, ...], tuple[str, ...]] = {}
     _cards: dict[str, Card] = {}
     _earlier: dict[str, Answer] = {}
+    _past: tuple[PastRound, ...] = ()
+    _quotations: Quotations | None = None
     _item_rows: dict[str, Digest] = {}
     _item_weights: dict[str, float] = {}
 
@@ -210,6 +214,36 @@ class Swarm(Run, kw_only=True):
         return self._earlier
 
     @property
+    def series(self) -> ev.Series | None:
+        """Its place among the rounds of one run file, if it has one."""
+        return self.opening.series or None
+
+    @property
+    def past_rounds(self) -> tuple[PastRound, ...]:
+        self._past = self._past or recorded_rounds(self.origin, self.blob)
+        return self._past
+
+    @property
+    def placeholders(self) -> set[str]:
+        return briefs.names_used(decode(self.blob(self.template)), self.definition.answer)
+
+    @property
+    def quotations(self) -> Quotations:
+        if self._quotations is None:
+            self._quotations = Quotations(self.past_rounds, self.placeholders, self.opening.units, self.seed)
+        return self._quotations
+
+    @property
+    def hears(self) -> bool:
+        """Whether its briefs show its units what others said."""
+        return self.origin is not None and hearing.hears(self.placeholders)
+
+    @property
+    def has_heard(self) -> bool:
+        """Whether its units have heard each other, in this round or in an earlier one."""
+        return self.hears or any(one.heard for one in (self.origin.rounds or () if self.origin else ()))
+
+    @property
     def people(self) -> ev.People | None:
         """The table whose rows its cards are, if they are."""
         return self.opening.people
@@ -233,6 +267,11 @@ class Swarm(Run, kw_only=True):
         """The units of each item, in the jurors' order. In a run without items, each unit stands alone under its id."""
         if not (items := self.items):
             return {id: [id] for id in self.units}
+        if self.origin:  # It may ask only some of an item's jurors.
+            found: dict[str, list[str]] = {}
+            for id in self.units:
+                found.setdefault(str(self.cards[id]["item"]), []).append(id)
+            return found
         ids, sizes = iter(self.opening.units), (size * len(items.jurors) for size in items.units_per_juror())
         own = (list(filter(self.units.__contains__, islice(ids, size))) for size in sizes)
         return {key: kept for key, kept in zip(items.keys, own, strict=True) if kept}  # A cut leaves some units out.
@@ -316,7 +355,9 @@ class Swarm(Run, kw_only=True):
             return self.id
         inputs = {label: given.sha256 for label, given in self.inputs().items()}
         taken = (self.origin.head, self.origin.where) if self.origin else readings_of(self.opening)
-        return inputs, self.opening.n, *taken, *filter(None, [self.stopping, self.models]), *self.opening.reusing.steps
+        later = [one.where for one in self.series.later] if self.series else []
+        rules = filter(None, [self.stopping, self.models, later])
+        return inputs, self.opening.n, *taken, *rules, *self.opening.reusing.steps
 
     def inputs(self) -> dict[str, ev.Input]:
         return inputs_of(self.opening)
@@ -399,10 +440,10 @@ class Swarm(Run, kw_only=True):
                     self.erased_cards.add(event.unit)
                 if event.item is not None:
                     require(event.item in item_rows(self.opening), "it names an item that the run lacks")
-                    self.erased_cards.update(self.with_unasked().keyed()[event.item])
+                    self.erased_cards.update(self.with_unasked().keyed().get(event.item, ()))
                 # An erased plan is gone, and we write our own in place of an imported tree's erased files.
                 self.files = {path: name for path, name in self.files.items() if self.blob(name) != ERASED.encode()}
-                self._cards = {}
+                self._cards, self._earlier, self._past, self._quotations = {}, {}, (), None
             case ev.PassEnded(cause="done" | "error"):
                 self.chances_used.clear()
                 self.out_of_chances.clear()
@@ -489,6 +530,13 @@ class Swarm(Run, kw_only=True):
             self.file_versions.setdefault(path, set()).add(name)
 
 
+def rounds_behind(run: Run) -> list[str]:
+    """The earlier runs on which the result of a debate or an interview rests, the first round first."""
+    if not (isinstance(run, Swarm) and run.origin and (run.series or run.has_heard)):
+        return []
+    return [past.run for past in run.origin.rounds or ()]
+
+
 def _files_of(run: str, event: ev.Event) -> dict[str, Digest]:
     if isinstance(event, ev.Tallied):
         return {event.out: event.markdown, layout.in_tree(run, "tally.json"): event.json}
@@ -508,8 +556,14 @@ def begin(event: ev.SwarmOpening, common: dict[str, Any]) -> Swarm:
         template, contexts = event.inputs.template.sha256, {name: given.sha256 for name, given in names.items()}
     if items := event.items:
         sizes = items.units_per_juror()
-        crossed = len(items.keys) == len(items.rows) == len(sizes) and sum(sizes) * len(items.jurors) == event.n
-        require(crossed, "its items are malformed")
+        crossed = event.origin or sum(sizes) * len(items.jurors) == event.n
+        require(len(items.keys) == len(items.rows) == len(sizes) and crossed, "its items are malformed")
+    if series := event.series:
+        placed = series.number + len(series.later) == series.of and (event.origin or series.number == 1)
+        require(placed and not event.cell, "its place among its rounds is malformed")
+        if series.number > 1:
+            require(series.approved or event.to_buy() <= event.settings.budget, "its rounds were not approved")
+            common |= {"approval": "user" if series.approved else "not-needed", "status": "ready"}
     if cell := event.cell:
         planned = re.fullmatch(ev.RUN_ID, cell.study) and event.run == layout.cell_id(cell.study, cell.number)
         within_budget = event.to_buy(cell.of) <= event.settings.budget

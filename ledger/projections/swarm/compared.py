@@ -25,6 +25,7 @@ from ledger.projections.swarm.comparison import (
 from ledger.projections.swarm.differences import UNKNOWN_MODEL
 from ledger.projections.swarm.pairs import PairComparison, compared_pairs, preferences
 from ledger.projections.swarm.roster import IN_BOTH
+from ledger.projections.swarm.rounds import FirstRound, first_headline, first_round
 from ledger.projections.swarm.side_by_side import shift_headline
 from ledger.projections.views import TalliedView, caveats_of, disclosure_of, framed
 from ledger.result import Result
@@ -58,6 +59,7 @@ from ledger.text.figures import amount, as_heading, chance, heading, level, orig
 
 A, B = Span("A", "side"), Span("B", "side")
 _MINDS_IN_SIGHT = 12
+_HEARD = "Units who had heard each other are not independent, so the tests and intervals of the change do not hold."
 _ANY, _RATED = "any question", "the rate"
 """Two labels of the groups that answered in both runs. The others are the names of questions."""
 
@@ -76,6 +78,8 @@ class Compared(Result, frozen=True, kw_only=True):
     """Both of run A."""
     pairs: PairComparison | None = None
     """Of two juries that compare systems."""
+    first_rounds: dict[str, FirstRound] = {}
+    """Of `a` and `b`, where its units have heard each other."""
 
     def _blocks(self) -> list[Block]:
         sides = {"A": self.comparison.a, "B": self.comparison.b}
@@ -113,7 +117,11 @@ def compared(
     if (of_study := a.basis.known.of_study or b.basis.known.of_study) and not found.calibration:
         verdict_there = of_study.partition(" On this variant: ")[0].partition(" See: ")[0]
         found = replace(found, sentence=f"{verdict_there}{_ALONE}{found.sentence}")
+    firsts = {side: first for side, view in (("a", a), ("b", b)) if (first := first_round(view.run))}
+    if a.run.has_heard or b.run.has_heard:
+        found = replace(found, cautions=(_HEARD, *found.cautions))
     return Compared(
+        first_rounds=firsts,
         status="compared",
         disclosure=disclosure_of(a.run, b.run),
         provenance=provenance(a.run, b.run),
@@ -323,6 +331,7 @@ def comparison_blocks(result: Compared) -> Iterator[Block]:
     def title(name: str) -> str:
         return heading(fields[name].heading, name, found.questions)
 
+    yield from (first_headline(first, f" of {side.upper()}") for side, first in result.first_rounds.items())
     if found.calibration:
         yield _corrected(found.calibration, fields)
         yield Section("The model alone", [], f"all that follows is {origin(result.kind)}")

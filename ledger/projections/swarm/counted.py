@@ -13,6 +13,7 @@ from ledger.projections.bill import Bill, bill
 from ledger.projections.swarm.jury import JuryResult, judged
 from ledger.projections.swarm.pairs import PairResult, paired
 from ledger.projections.swarm.questions import Question, questions
+from ledger.projections.swarm.rounds import Rounds, among_rounds, rounds_of
 from ledger.projections.swarm.status import notices, sources
 from ledger.projections.swarm.stopped import Stopped, stopped
 from ledger.projections.swarm.uncertainty import Uncertainty, uncertainty
@@ -55,6 +56,7 @@ class Counted(Result, frozen=True, kw_only=True):
     calibration: "Calibration | None" = None
     benchmark: "Benchmark | None" = None
     until_clear: Stopped | None = None
+    rounds: Rounds | None = None
 
     @property
     def banner(self) -> str:
@@ -86,7 +88,13 @@ class Counted(Result, frozen=True, kw_only=True):
             self.calibration, self.benchmark, self.tally.get("questions", {}), self.tally["kind"], bool(self.pairs)
         )
         shares = [next(body)] if self.pairs else []
-        return framed(self, self.banner, [self.run], [*shares, *first, *body], [f"Head: {self.head}"])
+        return framed(
+            self,
+            self.banner,
+            [self.run],
+            among_rounds(self.rounds, self.fields, [*shares, *first, *body]),
+            [f"Head: {self.head}"],
+        )
 
 
 def leading_measure(run: Swarm) -> str | None:
@@ -115,6 +123,7 @@ def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles, known: Project
         items=judged(run),
         pairs=paired(run),
         until_clear=stopped([run]),
+        rounds=rounds_of(run),
         head=run.head,
         bill=bill(run.spent),
         sources=sources(run),

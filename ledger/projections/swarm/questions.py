@@ -10,7 +10,7 @@ from ledger.analysis.comparisons import Gap, corrected
 from ledger.analysis.estimates import Estimate
 from ledger.analysis.summaries import Answers, Summary, against_the_rest, summary
 from ledger.analysis.table import AnswerRow, AnswerTable, skips_count, table_of
-from ledger.core.swarm.cards import NO_ANSWER
+from ledger.core.swarm.rounds import NO_ANSWER
 from ledger.core.swarm.state import Swarm
 from ledger.methods.counting import others
 

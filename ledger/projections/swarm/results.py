@@ -32,6 +32,7 @@ from ledger.projections.swarm.jury import JuryResult, closed_fields, judged, ver
 from ledger.projections.swarm.page import with_units
 from ledger.projections.swarm.pairs import PairResult, paired, preferences, preferred
 from ledger.projections.swarm.questions import GroupTest, Question, first_closed, questions_and_tests
+from ledger.projections.swarm.rounds import Rounds, among_rounds, rounds_of
 from ledger.projections.swarm.status import (
     UnitChanges,
     edit_notice,
@@ -131,11 +132,15 @@ class ShownTally(Shown, frozen=True, kw_only=True):
     cut: Chosen | None = None
     tests: tuple[GroupTest, ...] = ()
     """Of a cut's groups."""
+    rounds: Rounds | None = None
 
     def _figures(self, run: Swarm | None = None) -> Iterator[Block]:
         if self.cut:
             told = Paragraph(self.cut.sentence)
             yield Section("", [told], kind="chosen") if run else told
+        yield from among_rounds(self.rounds, self.fields, self._own_figures(run))
+
+    def _own_figures(self, run: Swarm | None) -> Iterator[Block]:
         figures = self.tally, self.fields, self.measure, self.uncertainty, self.items, self.questions
         blocks = tally_blocks(TallyFigures(*figures, self.cut, self.tests, self.pairs, self.models), run)
         yield from [next(blocks)] if self.pairs else []  # Its headline has the corrected shares.
@@ -217,6 +222,7 @@ def _shown(view: TalliedView[Swarm], run: Swarm, chosen: Chosen | None) -> Shown
         questions=asked,
         cut=chosen,
         tests=tests,
+        rounds=rounds_of(run, chosen),
         calibration=calibration(run),
         benchmark=benchmark_of(view.run, run),
         bill=bill(run.spent),
@@ -287,6 +293,7 @@ def columns(run: Swarm) -> list[str]:
         ),
         *(f"preferred_{name}" for name in preferences(run)),
         *(f"earlier_{name}" for name in (run.origin.fields if run.origin else ())),
+        *(["peer"] if run.hears and run.quotations.hears_one else ()),
         "source",
     ]
 
@@ -317,6 +324,7 @@ def rows(run: Swarm) -> Iterator[Row]:
             row |= {f"order_{name}": list(shown_fields[name].values) for name in shuffled}
         if run.origin:
             row |= {f"earlier_{name}": value for name, value in run.earlier[id].items()}
+            row |= {"peer": next(iter(run.quotations.heard_by(id)), None)} if run.quotations.hears_one else {}
         if answer := unit.answer:
             row.update(option_cells(contract, options, answer))
             row |= {f"answer_{name}": value for name, value in answer.whole().items()}

@@ -14,7 +14,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ledger.core.swarm.cards import NO_ANSWER
+from ledger.core.swarm.rounds import NO_ANSWER
 from ledger.core.swarm.state import Swarm
 from ledger.methods.counting import Groups
 from ledger.projections.swarm.blocks import pairs, recorded_card

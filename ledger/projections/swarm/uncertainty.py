@@ -23,6 +23,8 @@ T = TypeVar("T")
 
 NOTE = "These intervals describe the model's answers, not real people."
 
+HEARD = "These units had heard each other and are not independent, so this round's intervals are too narrow."
+
 TINY = 10
 """A group of fewer answers is tiny: one answer moves its rate by more than ten points."""
 FEWEST_TEXTS = 5
@@ -198,5 +200,8 @@ def uncertainty(run: Swarm, asked: Mapping[str, Question]) -> Uncertainty:
     means = {name: _by_group(_mean, asked[name]) for name in (*scales, *measures.numbers)}
     top_two = {name: _by_group(lambda said: _rate(said.top_two, said.base), asked[name]) for name in scales}
     until = stopped([run])
-    basis = " ".join(filter(None, (basis_of(run, answered), until.sentence if until else None))) or None
+    basis = (
+        " ".join(filter(None, (basis_of(run, answered), until.sentence if until else None, HEARD * run.has_heard)))
+        or None
+    )
     return Uncertainty(LEVEL, NOTE, rates, cautions(run), means, top_two, basis, worth, _among(run))

@@ -68,7 +68,7 @@ def ranked_options(field: Field, said: Summary) -> list[str]:
     return sorted(said.options, key=place) if field.has_option_columns else list(said.options)
 
 
-def _figures(field: Field, said: Summary) -> str:
+def figures_sentence(field: Field, said: Summary) -> str:
     if not said.base:
         return "no answer."
     if field.free_text:
@@ -98,7 +98,7 @@ def question_lines(
             continue
         field, rate = fields[name], doubts.rate if doubts.rate and doubts.rate.field == name else None
         said = [
-            f"{name}: {_figures(field, found.all)}"
+            f"{name}: {figures_sentence(field, found.all)}"
             + (f" {field.best_end}." if states_end(field, name == measure) else "")
         ]
         said += [missing_sentence(rate.all)] if rate and rate.all.missing else []
@@ -114,7 +114,8 @@ def group_lines(asked: Mapping[str, Question], fields: Mapping[str, Field]) -> I
     for name, found in asked.items():
         for by, groups in found.groups.items():
             yield from (
-                f"{name} where {by} is {label}: {_figures(fields[name], said)}" for label, said in groups.items()
+                f"{name} where {by} is {label}: {figures_sentence(fields[name], said)}"
+                for label, said in groups.items()
             )
 
 

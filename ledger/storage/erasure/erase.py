@@ -209,13 +209,13 @@ _MOST_HELD = 1000
 """A plan takes several passes over the log. One of so few events is read only once."""
 
 
-def _plan(opened: OpenRun[Run], asked: ev.Redacted, rater: str | None) -> Erasure:
+def _plan(opened: OpenRun[Run], asked: ev.Redacted, rater: str | None, before: Traces | None = None) -> Erasure:
     """What to erase from this run. A rater's name is given apart from `asked`, since that goes on record."""
     named = asked.unit, asked.context, asked.item
     entries = list(opened.log.entries()).copy if opened.run.seq <= _MOST_HELD else opened.log.entries
     name = [rater] if rater else []  # One with a number, as "Reviewer 1", says nothing of who it is.
     plan = Erasure((), {}, Traces((one for one in name if not any(map(str.isdigit, one))), words_of=name))
-    plan = plan if named == (None, None, None) else erasure(opened.run, entries, *named)
+    plan = plan if named == (None, None, None) else erasure(opened.run, entries, *named, before)
     plan.traces.forget(words_of=[str(opened.root)])
     files, rows = erased_people(opened.run, asked, rater, plan.traces)
     if gone := dict.fromkeys((*files, *rows), StandIn(ERASED.encode())):
@@ -239,10 +239,18 @@ def plan_only(root: Path, run: str, asked: ev.Redacted, rater: str | None) -> Er
 
 
 def erase(
-    root: Path, run: str, asked: ev.Redacted, rater: str | None, actor: ev.Actor, sign: PathLike | None, note: Note
+    root: Path,
+    run: str,
+    asked: ev.Redacted,
+    rater: str | None,
+    actor: ev.Actor,
+    sign: PathLike | None,
+    note: Note,
+    before: Traces,
 ) -> Iterator[ErasedFromRun]:
     """Erase in one commit and yield what was done; then write the ledger's file anew, and the run's files from it.
 
+    `before` is what the command has erased from other runs.
     `note` is given the plan just before the commit. The second step is taken also where nothing was left to erase.
     """
     with open_ledger(root, root / layout.ledger_file(run), run) as found:
@@ -251,7 +259,7 @@ def erase(
         with opened.writing(sync=False) as batch:  # First, so that an answer file not yet on record goes too.
             take_in(root, opened.run, batch)
         del batch
-        yield _commit(opened, asked, rater, sign, note)
+        yield _commit(opened, asked, rater, sign, note, before)
         last = [entry.seq for entry, _ in redactions(opened.run)][-1:]
         if last and not has_stamp(root, run, opened.run.head):
             note_run(root, opened.run, actor, last[0] - 1)
@@ -261,13 +269,13 @@ def erase(
 
 
 def _commit(
-    opened: WritableRun[Run], asked: ev.Redacted, rater: str | None, sign: PathLike | None, note: Note
+    opened: WritableRun[Run], asked: ev.Redacted, rater: str | None, sign: PathLike | None, note: Note, before: Traces
 ) -> ErasedFromRun:
     """Erase and record the redaction in one commit, which is made only if the ledger then replays."""
     store, log, id = opened.store, opened.log, opened.run.id
     with store.transaction(writing=True):
         opened.catch_up()
-        plan, files = _plan(opened, asked, rater), run_files(opened.root, opened.run)
+        plan, files = _plan(opened, asked, rater, before), run_files(opened.root, opened.run)
         drafts = keep_drafts(opened.root, log, id, plan.stand_ins.__contains__) if plan.stand_ins else []
         if plan.stand_ins:
             del opened.run  # It has what is to be erased, and two states of a large run would not fit.
@@ -324,6 +332,29 @@ def followed(root: Path, names: Mapping[str, str], asked: ev.Redacted, kept: Col
         name = asked.context or (next(items) if asked.item else unit)
         found |= dict.fromkeys((run, *((*whole.parts(), whole.id) if whole else ())), name)
     return found
+
+
+def round_of(root: Path, run: str) -> int:
+    """How many rounds came before it."""
+    opening = _opening_of(root, run)
+    return len(opening.origin.rounds or ()) if opening and opening.origin else 0
+
+
+def carrying(root: Path, run: str, context: str) -> list[str]:
+    """The earlier and later rounds of a run that have the very same context under that name."""
+    openings = {one: opening for one in catalog.ledger_ids(root) if (opening := _opening_of(root, one))}
+
+    def kin(one: str) -> set[str]:
+        origin = openings[one].origin
+        return {one, *(past.run for past in (origin.rounds or () if origin else ()))}
+
+    def held(one: str) -> set[Digest]:
+        opening = openings[one]
+        every = (opening.inputs, *(later.inputs for later in (opening.series.later if opening.series else ())))
+        return {inputs.contexts[context].sha256 for inputs in every if context in inputs.contexts}
+
+    others = (one for one in openings if run in openings and not openings[one].cell and not openings[run].cell)
+    return [one for one in others if kin(one) & kin(run) and held(one) & held(run)]
 
 
 def _rows(root: Path, run: str, opening: ev.SwarmOpening, of_items: bool) -> Rows:

@@ -21,6 +21,7 @@ from msgspec import Struct
 
 from ledger import layout
 from ledger.core.state import Run
+from ledger.core.swarm.state import rounds_behind
 from ledger.errors import SwarmError
 from ledger.projections.rows import plain
 from ledger.projections.views import Row
@@ -139,7 +140,7 @@ def make_room(root: Path, run: str, path: str) -> tuple[str, ...]:
 def write_output(root: Path, path: str, pieces: Iterable[bytes], what: str, runs: Iterable[Run]) -> str:
     """Write it, over nothing that somebody made or changed, and give the absolute path. Needs `holding_outputs`."""
     folder = Folder(root, _DRAFT, private=layout.folded(path.partition("/")[0]) == layout.STATE)
-    shown = tuple(id for run in runs for id in (run.id, *run.parts()))
+    shown = tuple(id for run in runs for id in (run.id, *run.parts(), *rounds_behind(run)))
     try:
         folder.stage(pieces)
         project = str(root) if os.path.isabs(path) else ""

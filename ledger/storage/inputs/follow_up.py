@@ -10,15 +10,16 @@ from ledger.contracts.recorded import Card
 from ledger.core.caveats import redactions
 from ledger.core.erasure.matching import same_in, still_has
 from ledger.core.state import Run
-from ledger.core.swarm.cards import FollowedUnits, card_source, cards_meeting, own_cards
-from ledger.core.swarm.cuts import Cut, lacking
+from ledger.core.swarm.cards import FollowedUnits, card_source, recorded_rows
+from ledger.core.swarm.following import followed_units, past_round
+from ledger.core.swarm.rounds import PastRound, are_same, kept_of
 from ledger.core.swarm.state import Swarm
 from ledger.errors import Mismatch, SwarmError
-from ledger.events import Input, Origin
+from ledger.events import Input, LaterRound, Origin, RunCreated
 from ledger.seal import encode
 from ledger.storage.files.paths import input_path
 from ledger.storage.ledger.catalog import ledger_ids
-from ledger.storage.ledger.open_run import open_run, readable
+from ledger.storage.ledger.open_run import OpenRun, open_run, readable
 from ledger.storage.ledger.register import read_register
 from ledger.storage.proof.view import open_view
 from ledger.text.escaping import count, first_few
@@ -34,38 +35,40 @@ def _which_cell(study: Run) -> str:
     return f"{leader} Name one of its cells, which this lists: swarm inspect {study.id}"
 
 
-def _taken(run: Run, where: tuple[str, ...], erased_since: Collection[str] = ()) -> FollowedUnits:
+def _as_swarm(run: Run) -> Swarm:
     if not isinstance(run, Swarm):
         cell = _which_cell(run) if run.kind == "study" else ""
         raise SwarmError(f"--from takes a panel, a jury or a fanout, and run {run.id} is a {run.kind}.{cell}")
-    if run.items:
-        raise SwarmError(
-            f"Run {run.id} is a jury over items. To ask about its answers, export it and give that to --items."
-        )
-    fields, answers = run.definition.answer.fields, run.answers
-    if not answers:
-        raise SwarmError(f"Run {run.id} has no counted answer to follow up. Once it has some: swarm tally {run.id}")
-    askable = [card for id, card in run.cards.items() if id not in run.erased_cards and id not in erased_since]
-    if answers.keys().isdisjoint(card["id"] for card in askable):
-        raise SwarmError(f"Every unit that answered in run {run.id} was erased, so there is nobody to ask.")
-    try:
-        cards = cards_meeting(where, fields, askable, answers)
-    except SwarmError as error:
-        if not (run.people and lacking(run, Cut(where=where))):
-            raise
-        raise SwarmError(
-            f"{error} A follow-up chooses only by the columns that run {run.id} named. For another, ask them all, "
-            "and give --where to show or report."
-        ) from None
-    if not cards:
-        raise SwarmError(
-            f"None of the {count(len(answers), 'answer')} of run {run.id} has {' and '.join(where)}, so there is "
-            f"nobody to ask. See what they said with: swarm show {run.id}"
-        )
-    said = {id: answers[id].whole() for id in (str(card["id"]) for card in cards)}
-    listed = bool(own_cards(run.opening))
-    about = run.id, run.head, run.kind, run.seed, where, len(answers), listed
-    return FollowedUnits(*about, fields, cards, said, run.people, dict(run.varied))
+    return run
+
+
+def ledger_of(root: Path, run: str, beside: Path | None = None) -> Path | None:
+    """Where an earlier round's ledger is, if it is at hand: `beside` another ledger, or in the project."""
+    places = (*([beside.with_name(f"{run}.db")] if beside else ()), root / layout.ledger_file(run))
+    return next(filter(os.path.isfile, places), None)
+
+
+def _at_head(opened: OpenRun[Run], origin: Origin) -> Run:
+    seq = next((entry.seq for entry in opened.log.entries() if entry.hash == origin.head), None)
+    if seq is None:
+        raise Mismatch(1, f"it follows run {origin.run} at head {origin.head[:16]}, which that log does not have")
+    return opened.run if seq == opened.run.seq else opened.log.fold(most=seq)
+
+
+def rounds_before(root: Path, run: Swarm, beside: Path | None = None) -> tuple[PastRound, ...]:
+    """Each from its own ledger, which has all its texts; or where that is gone, as a later round keeps it."""
+    if not (run.origin and (path := ledger_of(root, run.origin.run, beside))):
+        return run.past_rounds
+    with open_run(root, path, or_file=True) as opened:
+        earlier = _as_swarm(_at_head(opened, run.origin))
+        return *rounds_before(root, earlier, path), past_round(earlier)
+
+
+def _taken(
+    root: Path, found: Run, where: tuple[str, ...], erased_since: Collection[str] = (), beside: Path | None = None
+) -> FollowedUnits:
+    run = _as_swarm(found)
+    return followed_units(run, where, erased_since, (*rounds_before(root, run, beside), past_round(run)))
 
 
 def meant_by_latest(root: Path, options: Options) -> str:
@@ -83,9 +86,10 @@ def read_earlier(root: Path, name: str, options: Options) -> tuple[FollowedUnits
     name = meant_by_latest(root, options) if name == "latest" else name
     with open_run(root, name, or_file=True) as opened:  # An erasure may have come after the tally.
         erased = opened.run.erased_cards if isinstance(opened.run, Swarm) else set()
+        path = opened.store.path
     with open_view(root, name) as view:
         left_out = [f"Erased from run {view.run.id}, and so not asked: {first_few(sorted(erased), 5)}."]
-        return _taken(view.run, options.where, erased), (*view.warnings, *(left_out if erased else ()))
+        return _taken(root, view.run, options.where, erased, path), (*view.warnings, *(left_out if erased else ()))
 
 
 def _table_of(run: Run) -> Input | None:
@@ -129,23 +133,45 @@ def require_no_erased_row(root: Path, new: Run) -> None:
             )
 
 
+def _check_series(run: Swarm, origin: Origin, earlier: Run) -> None:
+    """A later round is the one that was planned, and approved, with the round before it."""
+    if not (ours := run.series) or ours.number == 1:
+        return
+    theirs = earlier.series if isinstance(earlier, Swarm) else None
+    planned = theirs and (theirs.number + 1, theirs.later, earlier.approval == "user", earlier.opening.settings)
+    later = (LaterRound(run.opening.inputs, origin.where), *ours.later)
+    if planned != (ours.number, later, ours.approved, run.opening.settings):
+        raise Mismatch(1, f"it is not the round that was planned and approved with run {origin.run}")
+
+
+def _check_rounds(run: Swarm, again: FollowedUnits, *, is_whole: bool) -> None:
+    """`is_whole` says that nothing was erased, so that the items can be compared too."""
+    theirs = kept_of(again.rounds, run.placeholders, set(run.opening.units))
+    for kept, other in zip(run.past_rounds[::-1], list(theirs)[::-1], strict=False):
+        if not are_same(kept, other):
+            raise Mismatch(1, f"what it keeps of run {kept.run} is not what was said there")
+    if run.past_rounds and len(run.past_rounds) < len(again.rounds):
+        raise Mismatch(1, f"it leaves out a round before run {again.run}")
+    items = recorded_rows(run.opening, run.blob) if isinstance(run.opening, RunCreated) else None
+    if is_whole and items != again.items:
+        raise Mismatch(1, f"its items are not those of run {again.run}")
+
+
 def check_earlier(root: Path, ledger: Path, whole: Run, run: Swarm, origin: Origin) -> list[str]:
     """Compare a follow-up with its earlier run. `run` is `whole`, or its first cell. Gives notes; raises Mismatch."""
-    places = (ledger.with_name(f"{origin.run}.db"), root / layout.ledger_file(origin.run))
-    if (path := next(filter(os.path.isfile, places), None)) is None:
+    if (path := ledger_of(root, origin.run, ledger)) is None:
         return [
             f"The ledger of run {origin.run} is not at hand, so the cards and earlier answers were not held to it. "
             f"To check them, put {origin.run}.db beside this ledger."
         ]
     with open_run(root, path, or_file=True) as opened:
-        seq = next((entry.seq for entry in opened.log.entries() if entry.hash == origin.head), None)
-        if seq is None:
-            raise Mismatch(1, f"it follows run {origin.run} at head {origin.head[:16]}, which that log does not have")
+        then = _at_head(opened, origin)
         erased = {
             unit for one in (whole, opened.run) for _, event in redactions(one) for unit in (event.unit, *event.units)
         }
+        _check_series(run, origin, then)
         try:
-            again = _taken(opened.run if seq == opened.run.seq else opened.log.fold(most=seq), origin.where)
+            again = _taken(root, then, origin.where, beside=path)
         except SwarmError as error:
             if erased:
                 return [f"Since a redaction, its units cannot be chosen again from run {origin.run}."]
@@ -158,5 +184,6 @@ def check_earlier(root: Path, ledger: Path, whole: Run, run: Swarm, origin: Orig
         (again.run, again.kind, again.among, kept, again.people, theirs)
     ):
         raise Mismatch(1, f"its units and their earlier answers are not those of run {origin.run} at that head")
-    apart = f", but for {count(run.n - len(ours), 'redacted unit')}" if len(ours) < run.n else ""
+    _check_rounds(run, again, is_whole=not erased)
+    seq, apart = then.seq, f", but for {count(run.n - len(ours), 'redacted unit')}" if len(ours) < run.n else ""
     return [f"Its units, their cards and their earlier answers are those of run {origin.run} at event {seq}{apart}."]

@@ -19,12 +19,14 @@ from ledger.contracts.limits import STUDY_NAME_LENGTH
 from ledger.contracts.recorded import Settings
 from ledger.contracts.shape import Source, document, grouped
 from ledger.contracts.tables.selection import TableReading, TableRequest
+from ledger.core.swarm.cards import FollowedUnits
 from ledger.core.swarm.draft import Draft, draft
 from ledger.core.swarm.models import with_models
 from ledger.errors import InputError, SwarmError
 from ledger.events import Input, RunCreated
 from ledger.methods.briefs import ALL, with_questions
 from ledger.methods.dealing import MAX_SEED
+from ledger.methods.hearing import quoted_by
 from ledger.methods.pairing import names_any
 from ledger.projections.swarm.preview import context_warnings
 from ledger.storage.files.paths import Outside, recorded
@@ -83,6 +85,7 @@ def prepare(root: Path, options: Options, most: int) -> Prepared:
         from ledger.storage.inputs.follow_up import read_earlier  # Other runs start faster without it.
 
         earlier, behind = read_earlier(root, options.from_run, options)
+        options = _with_carried(root, options, earlier)
     problems: list[str] = []
     try:
         settings = read_settings(root)
@@ -120,6 +123,10 @@ def prepare(root: Path, options: Options, most: int) -> Prepared:
         if options.is_study:
             raise SwarmError("--isolate and --gate go with one fanout, and not with a study.")
         opening = replace(opening, isolation=chosen(drafted.definition.kind, None, options.isolate, options.gates))
+    if options.later:
+        from ledger.storage.inputs.rounds import with_later_rounds  # Other runs start faster without it.
+
+        opening = with_later_rounds(opening, blobs, options, read, earlier.rounds if earlier else ())
     return Prepared(
         opening,
         blobs,
@@ -127,6 +134,20 @@ def prepare(root: Path, options: Options, most: int) -> Prepared:
         (*context_warnings(opening.inputs, blobs.read), *slipped, *behind, *unread),
         tabled.reading if tabled else next(iter(readings), None),
     )
+
+
+def _with_carried(root: Path, options: Options, earlier: FollowedUnits) -> Options:
+    """A context that the definition declares, and that is not given, is the one that an earlier round showed."""
+    path = options.definition or ""
+    try:
+        definition = parse_definition(document(options.inline("", path) or read_input(root, "Definition", path), []))
+    except SwarmError:  # It is told later, with all the rest.
+        return options
+    shown = {name: data for past in earlier.rounds for name, data in past.contexts.items()}
+    wanted = (name for name in definition.brief.context if name in shown and name not in options.contexts)
+    paths = {name: f"{earlier.run}#{name}" for name in wanted}
+    written = {path: shown[name] for name, path in paths.items()}
+    return replace(options, contexts=options.contexts | paths, written=options.written | written)
 
 
 def _unfilled(drafted: Draft) -> Iterator[str]:
@@ -146,7 +167,9 @@ def _unfilled(drafted: Draft) -> Iterator[str]:
 
 def _with_wordings(template: Source, drafted: Draft) -> Source:
     text = text_of(template.data)
-    long = (name for name in split(text)[1::2] if name == ALL or name.startswith(("ask.", "options.", "earlier.")))
+    long = (
+        name for name in split(text)[1::2] if name == ALL or name.startswith(("ask.", "options.")) or quoted_by(name)
+    )
     if problems := inspection.repeat_problems(f"Brief template {template.path}", (f"{{{{{name}}}}}" for name in long)):
         raise InputError(*problems)
     parts = with_questions(text, drafted.definition.answer)

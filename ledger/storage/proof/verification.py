@@ -3,19 +3,21 @@
 from collections.abc import Callable, Collection
 from contextlib import closing
 from pathlib import Path
+from typing import cast
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ledger import layout
 from ledger.core.caveats import UNCHECKED_CUT, Caveat, ProjectKnowledge, caveats, redactions, unchecked
 from ledger.core.signatures import Signers
 from ledger.core.state import Run
 from ledger.core.swarm.cards import origin_sentence
 from ledger.core.swarm.cuts import Cut
-from ledger.core.swarm.state import Swarm
+from ledger.core.swarm.state import Swarm, rounds_behind
 from ledger.errors import Mismatch, SwarmError
 from ledger.events import RunImported
-from ledger.projections.claim import Claim, approved_by, claim_of, people_by, signed_by, warnings_of
+from ledger.projections.claim import Claim, answered_by, approved_by, claim_of, people_by, signed_by, warnings_of
 from ledger.projections.status import not_ended
 from ledger.storage.files.paths import PathLike
 from ledger.storage.ledger.open_run import open_run, replay_ledger
@@ -107,6 +109,31 @@ def _of_table(root: Path, run: Run, cut: Cut, *, erased_since: bool) -> tuple[Ca
     return (Caveat(UNCHECKED_CUT, f"{said} table of people that the run read."),)
 
 
+def _with_rounds(
+    asked: VerifyRequest, path: Path, run: Swarm, found: tuple[Caveat, ...], approver: str, notes: list[str]
+) -> tuple[tuple[Caveat, ...], str]:
+    """Replay each earlier round too. Gives the caveats of them all, and who approved. Raises Mismatch."""
+    from ledger.storage.inputs.follow_up import ledger_of
+
+    for number, id in enumerate(rounds_behind(run), 1):
+        if (file := ledger_of(asked.root, id, path)) is None:
+            notes.append(f"The ledger of round {number} is not at hand, so it was not replayed. It is {id}.db.")
+            continue
+        with closing(Store(file)) as store:
+            with store.transaction(writing=False):
+                earlier = replay_ledger(store, id if file == asked.root / layout.ledger_file(id) else None).run
+                store.require_sound()
+            check_origin(asked.root, file, earlier)
+            known = replace(
+                project_knowledge(asked.root, earlier, store), signers=signers_of(asked.root, earlier, asked.signers)
+            )
+            found += tuple(Caveat(one.kind, f"Round {number}: {one.message}") for one in caveats(earlier, known))
+            notes.append(f"Round {number}, run {id}, replays too. It was answered by {answered_by(earlier)}.")
+            if run.series and run.series.number > 1 and number + run.series.number == len(rounds_behind(run)) + 2:
+                approver = approved_by(earlier)
+    return found, approver
+
+
 def verify_claim(
     asked: VerifyRequest, path: Path, own: str | None, seq: int | None, told: ProjectKnowledge, cut: Cut | None = None
 ) -> CheckedClaim:
@@ -131,6 +158,8 @@ def verify_claim(
         vouched = people_by(run, signers, seq)
         notes += (*unchecked(run), *_origin_notes(run), *check_origin(root, path, run))
         notes += check_sources(root, store, run)
+        if rounds_behind(run):
+            found, approver = _with_rounds(asked, path, cast(Swarm, run), found, approver, notes)
         if isinstance(run.opening, RunImported):
             notes.append("It was imported from bmad-plus swarm: who dealt, answered and approved is not on record.")
         if later := run.seq - seq:

@@ -1,0 +1,254 @@
+"""Units that hear each other, and run files that list their rounds, against a model server on loopback."""
+
+import json
+import re
+import shutil
+from collections import Counter
+
+import pytest
+
+import ledger
+from ledger.flows import rounds as flow
+from ledger.methods.hearing import MOST_PEERS, Circle, listed
+from tests.support.images import image
+from tests.support.mock_endpoint import MockEndpoint
+
+PANEL = """
+n = 6
+seed = 3
+contexts = { pitch = { text = "Coffee by bicycle." } }
+[questions.buys]
+type = "boolean"
+ask = "Would you buy it?"
+[questions.why]
+type = "string"
+"""
+JURY = """
+items = "items.csv"
+jurors = ["Facts", "Style", "Tone"]
+[questions.buys]
+type = "boolean"
+[questions.why]
+type = "string"
+"""
+WORDS = r"The very own words of (\S+) in round (\d)"
+
+
+class Debaters:
+    """Those with an odd number say yes in the first round, and all do later."""
+
+    def __init__(self, project, server):
+        self.project, self.server, self.asked, self.prompts = project, server, Counter(), {}
+        self.agent = f"--agent openai --model m --price 1,5 --base-url {server.url}"
+        self.own = lambda unit, number, prompt: {}
+        server.script = self.reply
+
+    def reply(self, sent):
+        unit = re.search(r'"id": "([^"]+)"', sent.text)[1]
+        number = int(found[1]) if (found := re.search(r"-round(\d)-", sent.text)) else 1 + ("you answered" in sent.text)
+        self.prompts[unit, number] = sent.text
+        said = {"buys": number > 1 or int(unit[-1]) % 2 == 1, "why": f"The very own words of {unit} in round {number}"}
+        said = {name: value for name, value in said.items() if f'"{name}"' in sent.text}
+        return json.dumps({"id": unit} | said | self.own(unit, number, sent.text))
+
+    def run(self, text, more="", code=0):
+        self.project.write("debate.toml", text)
+        done = self.project.swarm(f"run debate.toml {self.agent} {more} --json")
+        assert done.code == code, done.out + done.err
+        return done.json
+
+    def heard(self, unit, number):
+        return [id for id, _ in re.findall(WORDS, self.prompts[unit, number]) if id != unit]
+
+    def ok(self, line):
+        done = self.project.swarm(line)
+        assert done.code == 0, done.out + done.err
+        return done.out
+
+    def holding(self, text):
+        return [path for path in self.project.root.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
+
+
+@pytest.fixture
+def debate(project):
+    project.write("items.csv", "id,text,old,new\n" + "".join(f"i{n},Text {n},Old {n},Newer {n}\n" for n in range(3)))
+    with MockEndpoint() as server:
+        yield Debaters(project, server)
+
+
+def test_each_is_heard_equally_often_and_never_by_itself():
+    ids = [f"U{n}" for n in range(200)]
+    for most in (1, MOST_PEERS):
+        circle = Circle(ids, ids, 7)
+        heard = {id: circle.heard_by(id, most) for id in ids}
+        assert Counter(other for others in heard.values() for other in others) == dict.fromkeys(ids, most)
+        assert not any(id in others for id, others in heard.items())
+    assert [Circle(ids, ids, 8).heard_by(id, 1) for id in ids] != [heard[id][:1] for id in ids]
+    few = Circle(ids[:4], ids[2:8], 7)
+    assert sorted(Counter(few.heard_by(id, 1)[0] for id in ids[2:8]).values()) == [1, 1, 2, 2]
+    assert listed([("A", "one\n- B: two")], 3) == "(1 of the 3 others, drawn at random)\n- A: one\n    - B: two"
+
+
+def test_a_debate_is_one_approval_and_one_page_that_verifies_alone(project, debate, tmp_path_factory):
+    text = f"rounds = 3\n{PANEL.replace('n = 6', 'n = 10')}"
+    planned = debate.run(text, "--dry-run")
+    assert (planned["agents"], planned["estimate"]["requests"], planned["approval"]) == (30, 30, "pending")
+    refused = debate.run(text, code=2)
+    assert not debate.server.sent
+    approved = project.swarm(f"approve {refused['run']} --yes --json").json["run"]
+    done = project.swarm(f"run {approved} {debate.agent} --json").json
+    assert (done["status"], done["bill"]["agents"], len(debate.server.sent), done["caveats"]) == (
+        "complete",
+        30,
+        30,
+        [],
+    )
+    assert len(debate.heard("B001", 3)) == 9 and "Coffee by bicycle." in debate.prompts["B001", 3]
+    assert "words of B001 in round 1" in debate.prompts["B001", 3]
+    rounds, first = done["rounds"], project.swarm(f"show {approved} --json").json
+    assert rounds["first"]["questions"]["buys"]["all"] == first["questions"]["buys"]["all"]
+    assert [one["unit"] for one in rounds["changed_minds"]["buys"]["units"]] == [f"B{n:03}" for n in (2, 4, 6, 8, 10)]
+    for line in ("show {}", "verify {}", "tally {}", "show {} --split money", f"compare {approved} {{}}"):
+        assert re.search(r"(\d+)%", debate.ok(line.format(done["run"])).replace("95%", ""))[1] == "50", line
+    assert "buys: 100% (5 of 5)" in debate.ok(
+        f"show {done['run']} --where earlier.buys=yes --where id=B001,B003,B005,B007,B009"
+    )
+    debate.ok(f"report {done['run']} --proof --out page.html")
+    elsewhere = tmp_path_factory.mktemp("stranger")
+    page = shutil.copy(project.root / "page.html", elsewhere)
+    said = project.swarm(f"verify {page} --directory {elsewhere}")
+    assert said.code == 0 and "Round 1, run" in said.out + said.err and "30 agents, budget 26" in said.out, said.out
+
+
+def test_a_caveat_of_the_first_round_is_one_of_the_debate(project, debate):
+    done = debate.run(f"rounds = 2\n{PANEL}")
+    debate.ok(f"void {done['rounds']['runs'][0]} B002 --reason odd")
+    assert "Round 1: 1 answer was voided" in project.swarm(f"verify {done['run']}").out
+
+
+def test_one_cap_holds_for_all_rounds_and_the_same_command_goes_on(debate, monkeypatch):
+    text = f"rounds = 3\n{PANEL}"
+    whole = debate.run(text)["bill"]["costUsd"]
+    stopped = debate.run(text, f"--max-tokens 200 --max-cost {whole * 0.6}", code=1)
+    assert stopped["stopped"] == "max-cost" and whole / 3 < stopped["bill"]["costUsd"] <= whole * 0.6
+    assert debate.run(text, "--max-tokens 200 --max-cost 9")["bill"]["agents"] == 18
+    assert len(debate.server.sent) == 36
+
+
+def test_a_death_between_two_rounds_buys_nothing_twice(project, debate, monkeypatch):
+    asked = {"n": 4, "questions": {"buys": {"type": "boolean"}}, "rounds": [{}, {"hear": "peer"}]}
+    how = {"agent": "openai", "model": "m", "base_url": debate.server.url, "directory": project.root}
+    begin = flow._begin_next
+
+    def die(*given):
+        if len(given[1]) == 2:
+            begin(*given)
+        raise MemoryError
+
+    for dying in (die, lambda *given: begin(*given) if len(given[1]) == 1 else die(*given)):
+        monkeypatch.setattr(flow, "_begin_next", dying)
+        with pytest.raises(MemoryError):
+            ledger.run(**asked, **how)
+    monkeypatch.undo()
+    assert (ledger.run(asked, **how).rounds.round, len(debate.server.sent)) == (3, 12)
+
+
+def test_a_peer_has_something_to_say_and_its_words_stay_text(project, debate):
+    trap = {"why": "{{card.age}} $said {{peer.why}} The very own words of B003 in round 1"}
+    odd = {"B001": {"buys": "perhaps"}, "B002": {"why": None}, "B003": trap}
+    debate.own = lambda unit, number, _: odd.get(unit, {}) if number == 1 else {}
+    done = debate.run(f"{PANEL}optional = true\n[[rounds]]\nhear = 'peer'\n")
+    heard = {unit: debate.heard(unit, 2) for unit, number in debate.prompts if number == 2}
+    assert sorted(heard) == ["B002", "B003", "B004", "B005", "B006"] and all(len(one) == 1 for one in heard.values())
+    assert {one for (one,) in heard.values()} == {"B003", "B004", "B005", "B006"}
+    assert all(trap["why"] in debate.prompts[unit, 2] for unit in heard if heard[unit] == ["B003"])
+    assert any("In round 1, 1 unit gave no answer" in warning for warning in done["warnings"])
+    assert {row["unit"]: [row["peer"]] for row in ledger.export(done["run"], directory=project.root).rows} == heard
+
+
+def test_an_interview_recalls_any_round_and_its_units_stay_independent(project, debate):
+    (project.root / "logo.png").write_bytes(image("png"))
+    first = PANEL.replace("contexts = {", 'contexts = { logo = "logo.png",')
+    later = """
+[[rounds]]
+where = "buys=false"
+questions.doubt = { type = "string" }
+[[rounds]]
+questions.buys = { type = "boolean", ask = "You said: {{round1.why}}. And now?" }
+"""
+    done = debate.run(first + later)
+    assert "You said: The very own words of B002 in round 1." in debate.prompts["B002", 3]
+    assert "Attached image 1" in debate.prompts["B002", 3] and not debate.heard("B002", 3)
+    assert (done["rounds"]["first"], done["rounds"]["changed_minds"]["buys"]["changed"]) == (None, 3)
+
+
+@pytest.mark.parametrize(
+    ("later", "told"),
+    [
+        ("questions.a = { type = 'string', ask = '{{peer.wyh}}' }", "peer.why"),
+        ("questions.a = { type = 'string', ask = '{{round2.why}}' }", "Unknown placeholder"),
+        ("where = 'byus=false'", "buys"),
+        ("hear = 'all'", "peers"),
+        ("n = 3", "move it up"),
+    ],
+)
+def test_a_slip_in_a_later_round_is_told_before_anything_is_bought(project, debate, later, told):
+    project.write("debate.toml", f"{PANEL}[[rounds]]\n{later}\n")
+    done = project.swarm(f"run debate.toml {debate.agent}")
+    assert (done.code, debate.server.sent) == (1, []) and told in done.err, done.err
+
+
+def test_over_items_the_peers_are_the_items_other_jurors(project, debate):
+    debate.own = lambda unit, number, prompt: {"buys": "perhaps"} if "Text 0" in prompt and "Tone" in prompt else {}
+    done = debate.run(f"rounds = 2\n{JURY}")
+    items = {row["unit"]: row["item"] for row in ledger.export(done["run"], directory=project.root).rows}
+    assert len(items) == 8
+    for unit, item in items.items():
+        assert sorted(debate.heard(unit, 2)) == [other for other in items if items[other] == item and other != unit]
+        assert f"Text {item[1]}" in debate.prompts[unit, 2]
+    first = project.swarm(f"show {done['rounds']['runs'][0]} --json").json["questions"]["buys"]["all"]
+    assert done["rounds"]["first"]["questions"]["buys"]["all"]["rate"] == first["rate"]
+    debate.ok(f"report {done['run']} --proof")
+    debate.ok(f"redact {done['run']} --item i1 --reason asked")
+    assert not any(debate.holding(f"words of {unit} in") for unit in items if items[unit] == "i1")
+    debate.ok(f"replay {done['run']}")
+
+
+def test_over_pairs_the_peers_read_the_same_texts_in_the_same_order(project, debate):
+    def prefers(unit, number, prompt):
+        return {"better": "first" if number == 1 or prompt.index("Newer") < prompt.index("Old") else "second"}
+
+    debate.own = prefers
+    text = JURY.replace("buys", "better").replace("boolean", "preference")
+    done = debate.run(f"rounds = 2\npair = ['old', 'new']\n{text}", "--approved")
+    rows = ledger.export(done["run"], directory=project.root).rows
+    seats = {row["unit"]: (row["item"], row["card_first"]) for row in rows}
+    assert all([seats[other] for other in debate.heard(unit, 2)] == [seat] * 2 for unit, seat in seats.items())
+    assert done["rounds"]["first"]["pairs"]["systems"]["new"]["estimate"] == 0.5
+    assert "9 from old to new" in done["rounds"]["changed_minds"]["better"]["sentence"]
+    debate.ok(f"report {done['run']} --proof --out page.html")
+    debate.ok("verify page.html")
+
+
+@pytest.mark.parametrize("where", ["", "where = 'buys=false'"])
+def test_erasing_a_unit_erases_its_words_wherever_they_were_shown_or_repeated(project, debate, where):
+    words = "The very own words of B001 in round 1"
+    debate.own = lambda unit, number, _: {"why": f"I doubt this: {words}."} if (unit, number) == ("B002", 2) else {}
+    brief = """'{{peers.why}} {{run.id}} "id": "{{unit.id}}" {{questions}}'"""
+    done = debate.run(f"{PANEL}[[rounds]]\n{where}\n[[rounds]]\nbrief = {{ text = {brief} }}\n")
+    debate.ok(f"report {done['run']} --proof")
+    assert len(debate.holding(words)) > 6
+    debate.ok(f"redact {done['rounds']['runs'][0]} --unit B001 --reason asked")
+    assert not debate.holding("words of B001") and debate.holding("words of B002 in round 1")
+    assert debate.holding("words of B002 in round 3") and debate.holding("words of B004 in round 2")
+    for run in done["rounds"]["runs"]:
+        debate.ok(f"replay {run}")
+
+
+def test_a_follow_up_by_hand_hears_peers_and_a_context_is_erased_from_every_round(project, debate):
+    first = debate.run(PANEL)
+    done = debate.run("from = 'latest'\nhear = 'peer'\n[questions.buys]\ntype = 'boolean'\n")
+    assert len(debate.heard("B001", 2)) == 1 and done["rounds"]["first"]["run"] == first["run"]
+    debate.ok(f"redact {first['run']} --context pitch --reason secret")
+    assert not debate.holding("Coffee by bicycle")
+    debate.ok(f"replay {done['run']}")
