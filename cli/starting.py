@@ -108,6 +108,7 @@ def new(call: Call, kind: str, name: str, briefs: bool) -> None:
     jury       Jurors judge a plan, a lens each      swarm/NAME/run.toml
     items      Jurors judge each row of a table      swarm/NAME/run.toml
     follow-up  Ask a run's units one more thing      swarm/NAME/run.toml
+    debate     Jurors rebut each other, in rounds    swarm/NAME/run.toml
     fanout     Writers write a page each             swarm/NAME/
     chain      One agent drafts, another checks      .pi/agents/factory-chain.json
     review     An issue for a coder and a reviewer   issues/NAME.md

@@ -73,7 +73,9 @@ class InitKeywords(_Every, total=False):
     name: Any | None
     disclosure: Any | None
     measure: Any | None
+    hear: Any | None
     tally: Any | None
+    rounds: Any | None
     confirm_secret: Callable[[str], bool] | None
 
 
@@ -109,9 +111,11 @@ class RunKeywords(_Driving, total=False):
     name: Any | None
     disclosure: Any | None
     measure: Any | None
+    hear: Any | None
     tally: Any | None
     isolate: bool | None
     gates: str | Sequence[str] | None
+    rounds: Any | None
     confirm_secret: Callable[[str], bool] | None
     new: bool
 

@@ -17,7 +17,7 @@ from ledger.text import js
 from ledger.text.encoding import decode
 from ledger.text.escaping import suggest
 
-KINDS = ("panel", "customers", "study", "jury", "items", "follow-up", "fanout", "chain", "review")
+KINDS = ("panel", "customers", "study", "jury", "items", "follow-up", "debate", "fanout", "chain", "review")
 OTHER_NAMES = {"survey": "customers", "people": "customers", "jury-over-items": "items", "followup": "follow-up"}
 _LONGEST_NAME = 50  # What a fanout's id may have.
 

@@ -199,7 +199,9 @@ def _check_common(run: Run, entry: ev.Entry, checked: Counter[str]) -> bool:
         case ev.Retried() if is_over_budget(run, event):
             raise Impossible("it goes over the budget, and nobody approved")
         case ev.Redacted():
-            require(set(event.units) <= set(run.unit_ids()), "it names a unit that the run does not have")
+            origin = run.swarm_opening.origin if run.swarm_opening else None
+            known = {*run.unit_ids(), *(origin.others or () if origin else ())}
+            require(set(event.units) <= known, "it names a unit that the run does not have")
         case ev.LedgerImported():
             require(event.head == run.head, "it names another head than the event before it")
         case _:

@@ -163,7 +163,7 @@ def test_a_peer_has_something_to_say_and_its_words_stay_text(project, debate):
     assert {one for (one,) in heard.values()} == {"B003", "B004", "B005", "B006"}
     assert all(trap["why"] in debate.prompts[unit, 2] for unit in heard if heard[unit] == ["B003"])
     assert any("In round 1, 1 unit gave no answer" in warning for warning in done["warnings"])
-    assert {row["unit"]: [row["peer"]] for row in ledger.export(done["run"], directory=project.root).rows} == heard
+    assert {row["unit"]: [row["peer"]] for row in ledger.rows(done["run"], directory=project.root)} == heard
 
 
 def test_an_interview_recalls_any_round_and_its_units_stay_independent(project, debate):
@@ -172,7 +172,7 @@ def test_an_interview_recalls_any_round_and_its_units_stay_independent(project, 
     later = """
 [[rounds]]
 where = "buys=false"
-questions.doubt = { type = "string" }
+questions.why = { type = "string" }
 [[rounds]]
 questions.buys = { type = "boolean", ask = "You said: {{round1.why}}. And now?" }
 """
@@ -201,7 +201,7 @@ def test_a_slip_in_a_later_round_is_told_before_anything_is_bought(project, deba
 def test_over_items_the_peers_are_the_items_other_jurors(project, debate):
     debate.own = lambda unit, number, prompt: {"buys": "perhaps"} if "Text 0" in prompt and "Tone" in prompt else {}
     done = debate.run(f"rounds = 2\n{JURY}")
-    items = {row["unit"]: row["item"] for row in ledger.export(done["run"], directory=project.root).rows}
+    items = {row["unit"]: row["item"] for row in ledger.rows(done["run"], directory=project.root)}
     assert len(items) == 8
     for unit, item in items.items():
         assert sorted(debate.heard(unit, 2)) == [other for other in items if items[other] == item and other != unit]
@@ -221,7 +221,7 @@ def test_over_pairs_the_peers_read_the_same_texts_in_the_same_order(project, deb
     debate.own = prefers
     text = JURY.replace("buys", "better").replace("boolean", "preference")
     done = debate.run(f"rounds = 2\npair = ['old', 'new']\n{text}", "--approved")
-    rows = ledger.export(done["run"], directory=project.root).rows
+    rows = ledger.rows(done["run"], directory=project.root)
     seats = {row["unit"]: (row["item"], row["card_first"]) for row in rows}
     assert all([seats[other] for other in debate.heard(unit, 2)] == [seat] * 2 for unit, seat in seats.items())
     assert done["rounds"]["first"]["pairs"]["systems"]["new"]["estimate"] == 0.5
@@ -252,3 +252,13 @@ def test_a_follow_up_by_hand_hears_peers_and_a_context_is_erased_from_every_roun
     debate.ok(f"redact {first['run']} --context pitch --reason secret")
     assert not debate.holding("Coffee by bicycle")
     debate.ok(f"replay {done['run']}")
+
+
+def test_each_juror_keeps_its_model_in_every_round(debate):
+    text = JURY.replace(
+        '["Facts", "Style", "Tone"]', '[{ lens = "Facts", model = "a" }, { lens = "Tone", model = "b" }]'
+    )
+    debate.agent = debate.agent.replace("--price 1,5", "--price 0,0")
+    done = debate.run(f"rounds = 3\n{text}")
+    assert len({(sent.unit, sent.body["model"]) for sent in debate.server.sent}) == 6
+    assert (done["bill"]["models"], done["caveats"]) == ({"openai/a": 9, "openai/b": 9}, [])

@@ -162,6 +162,7 @@ def _item_traces(run: Run, item: str) -> tuple[Traces, tuple[str, ...]]:
         texts -= {js.as_text(value) for value in other.values()}
     if isinstance(run, Swarm):
         before = (id for past in run.past_rounds for id, card in past.cards.items() if card["item"] == item)
+        before = (id for id in before if run.origin and id in (run.origin.others or ()))
         return Traces(_telling(texts)), tuple(dict.fromkeys((*run.with_unasked().keyed().get(item, ()), *before)))
     first = list(names).index(item) * size
     return Traces(_telling(texts)), opening.units[first : first + size]

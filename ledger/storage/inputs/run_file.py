@@ -360,7 +360,7 @@ def _later_rounds(root: Path, by: str, first: RunFile, options: dict[str, Any], 
         if template is None:
             template = encode(_default_brief(root, file, {}, shown.kind, contexts, shown))
         relative = path.removeprefix(f"{posixpath.dirname(file.path)}/")
-        definition = js.dumps(definition_of(file, shown.kind, relative, contexts))
+        definition = js.dumps(definition_of(file, shown.kind, relative, contexts, ()))
         options["written"] |= own["written"] | {path: template, file.part("definition"): definition}
         where = file.options.get("where", ())
         yield RoundFiles(file.part("definition"), path, {name: known[name] for name in contexts}, where)
