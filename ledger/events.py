@@ -162,7 +162,7 @@ class Mark(Struct, frozen=True):
     valid: int
 
 
-class Round(Struct, frozen=True):
+class KeptRound(Struct, frozen=True):
     """A run that a follow-up comes from, directly or through others, with what all its units said."""
 
     run: Annotated[str, Meta(pattern=rf"\A{RUN_ID}\Z")]
@@ -213,7 +213,7 @@ class Origin(Struct, frozen=True):
     """The closed answers in the units' order, in groups, each a blob that holds a JSON list."""
     texts: dict[str, Digest]
     """By unit."""
-    rounds: tuple[Round, ...] | UnsetType = UNSET
+    rounds: tuple[KeptRound, ...] | UnsetType = UNSET
     """All the earlier rounds, from the first to that run."""
     others: tuple[str, ...] | UnsetType = UNSET
     """The units that answered in one of them and are not asked, where their words may be here."""

@@ -13,7 +13,7 @@ _ROUND = r"(?:round\.?)?([1-9][0-9]?)"
 _QUOTE = rf"(?:round\.?([1-9][0-9]?)\.)?(?:(earlier|peers?)\.(?:{_ROUND}\.)?)?(\w+)"
 
 
-class Quoted(NamedTuple):
+class QuotedField(NamedTuple):
     who: str
     """`earlier` is the unit itself, `peer` one other, and `peers` the others."""
     round: int | None
@@ -21,13 +21,13 @@ class Quoted(NamedTuple):
     field: str
 
 
-def quoted_by(placeholder: str) -> Quoted | None:
+def quoted_by(placeholder: str) -> QuotedField | None:
     """Such as `peer.why`, `round1.why` or `round1.peers.why`. The number may also follow: `peers.1.why`."""
     found = re.fullmatch(_QUOTE, placeholder)
     if not found or not (found[1] or found[2]) or (found[1] and found[3]):
         return None
     number = found[1] or found[3]
-    return Quoted(found[2] or "earlier", int(number) if number else None, found[4])
+    return QuotedField(found[2] or "earlier", int(number) if number else None, found[4])
 
 
 def hears(placeholders: Iterable[str]) -> bool:

@@ -302,6 +302,14 @@ def batched(project):
         return _ends(project, f"run {PANEL} --n 3 --seed 7 --agent openai --model m --base-url {server.url} --batch", 0)
 
 
+def debated(project):
+    """The second of three rounds is the last to be asked, since no unit meets the third's condition."""
+    questions = "[questions.buys]\ntype = 'boolean'\n[questions.why]\ntype = 'string'\n"
+    project.write("debate.toml", f"n = 3\nseed = 7\n{questions}[[rounds]]\n[[rounds]]\nwhere = 'buys=false'\n")
+    with MockEndpoint(lambda sent: json.dumps({"id": sent.unit, "buys": True, "why": f"Says {sent.unit}"})) as server:
+        return _ends(project, f"run debate.toml --agent openai --model m --base-url {server.url}", 1)
+
+
 SCENES = {
     scene.__name__: scene
     for scene in (
@@ -329,6 +337,7 @@ SCENES = {
         pairs,
         calibrated,
         batched,
+        debated,
         confirmed,
     )
 }

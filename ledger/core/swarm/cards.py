@@ -325,13 +325,6 @@ def follow_up_is_consistent(earlier: FollowedUnits) -> bool:
     """Whether the earlier closed answers are valid and meet the conditions, as far as this ledger alone can show."""
     fields, cards = earlier.fields, earlier.cards
     given = ((fields[name], value) for answer in earlier.answers.values() for name, value in answer.items())
-    if last := earlier.rounds[-1] if earlier.rounds else None:
-        closed = [name for name, field in fields.items() if not field.free_text]
-        twice = ((said, last.answers.get(id, {})) for id, said in earlier.answers.items())
-        if (last.run, last.head, len(last.answers)) != (earlier.run, earlier.head, earlier.among) or any(
-            ours.get(name) != theirs.get(name) for ours, theirs in twice for name in closed
-        ):
-            return False
     if len(cards) > earlier.among or any(field.problem(value) for field, value in given if not field.free_text):
         return False
     return (

@@ -11,7 +11,7 @@ from ledger.blobs import ERASED, Digest, NewBlobs, ReadBlob, is_erased
 from ledger.contracts.questions.answer import Contract
 from ledger.contracts.recorded import Card, Measures
 from ledger.methods import hearing
-from ledger.methods.hearing import Quoted, quoted_by
+from ledger.methods.hearing import QuotedField, quoted_by
 from ledger.methods.pairing import PLACES
 from ledger.text import js
 
@@ -41,7 +41,7 @@ def counting_card(card: Card, weight: str | None, items: ev.Items | None) -> Car
     return {name: value for name, value in card.items() if name == "id" or name in needed}
 
 
-def quotes_in(placeholders: Iterable[str], rounds: Sequence[PastRound]) -> dict[str, Quoted]:
+def quotes_in(placeholders: Iterable[str], rounds: Sequence[PastRound]) -> dict[str, QuotedField]:
     """By placeholder, each with the number of its round. One that names what no round asked is left out."""
     found = {}
     for name in sorted(placeholders):
@@ -81,7 +81,7 @@ def kept_of(rounds: Sequence[PastRound], placeholders: Iterable[str], asked: Col
         yield replace(past, contract=Contract(required, fields), answers=answers, contexts={})
 
 
-def stored(past: PastRound, blobs: NewBlobs) -> ev.Round:
+def stored(past: PastRound, blobs: NewBlobs) -> ev.KeptRound:
     """Each unit's texts have a blob of their own, which ends in a nonce as a card's does."""
     rows, texts, free = [], {}, past.contract.free_texts
     for id, said in past.answers.items():
@@ -89,12 +89,12 @@ def stored(past: PastRound, blobs: NewBlobs) -> ev.Round:
             texts[id] = blobs.keeper(id)(js.compact(own).encode("utf-8") + b"\n" + blobs.nonce())
         rows.append([past.cards[id], {name: value for name, value in said.items() if name not in free}, list(own)])
     groups = (js.compact(rows[at : at + _PER_BLOB]).encode("utf-8") for at in range(0, len(rows), _PER_BLOB))
-    return ev.Round(
+    return ev.KeptRound(
         past.run, past.head, past.contract, past.measures, past.heard, tuple(map(blobs.keep, groups)), texts
     )
 
 
-def _read(kept: ev.Round, blob: ReadBlob) -> PastRound:
+def _read(kept: ev.KeptRound, blob: ReadBlob) -> PastRound:
     cards, answers = {}, {}
     for card, closed, texts in (row for group in kept.answers for row in js.loads(blob(group).decode("utf-8"))):
         cards[id := card["id"]], answers[id] = card, closed
@@ -158,7 +158,7 @@ class Quotations:
     def heard_by(self, unit: str) -> list[str]:
         return self._circles[unit].heard_by(unit, self._most) if self._circles else []
 
-    def _said(self, one: Quoted, unit: str) -> Any:
+    def _said(self, one: QuotedField, unit: str) -> Any:
         answer = self._rounds[(one.round or 0) - 1].answers.get(unit, {})
         return unit if one.field == "id" else answer.get(one.field, NO_ANSWER)
 
@@ -175,7 +175,7 @@ class Quotations:
                 found[name] = self._said(one, unit)
         return found
 
-    def blobs_for(self, unit: str, kept: Sequence[ev.Round]) -> Iterator[Digest]:
+    def blobs_for(self, unit: str, kept: Sequence[ev.KeptRound]) -> Iterator[Digest]:
         """The texts that the unit's brief may show: its own, and those of whom it hears."""
         shown = (unit, *self.heard_by(unit))
         return (one.texts[id] for one in kept if one.texts for id in shown if id in one.texts)
