@@ -32,6 +32,7 @@ type = "boolean"
 type = "string"
 """
 WORDS = r"The very own words of (\S+) in round (\d)"
+pytestmark = pytest.mark.filterwarnings("ignore:This is a follow-up")
 
 
 class Debaters:

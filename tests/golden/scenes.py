@@ -1,6 +1,7 @@
 """Runs that between them hold every type of event. Each scene takes a project and gives a run's id."""
 
 import copy
+import json
 import os
 import shutil
 
