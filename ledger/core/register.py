@@ -15,7 +15,7 @@ from ledger.contracts.recorded import tested_fields
 from ledger.core.approval import work_digest
 from ledger.core.likeness import SKETCH, sketch
 from ledger.core.state import OUTCOME, Accepted, Decision, Run
-from ledger.core.swarm.state import Swarm
+from ledger.core.swarm.state import Swarm, rounds_behind
 from ledger.methods.changes import Change
 from ledger.seal import encode
 from ledger.text import js
@@ -41,6 +41,11 @@ def accepted_commits(run: Run) -> tuple[str, ...]:
     return tuple(dict.fromkeys(work.commit for work in run.commit_verdicts().accepted))
 
 
+def _place(run: Swarm) -> list[str]:
+    """To ask the same again in a later round of a debate is no other try."""
+    return [f"after {len(before)} rounds"] if (before := rounds_behind(run)) else []
+
+
 def question_digest(run: Run) -> str | None:
     """A digest of what the units are told and asked. The seed, the size, titles and white space are left out."""
     if not isinstance(run, Swarm):
@@ -55,7 +60,7 @@ def question_digest(run: Run) -> str | None:
     fields = sorted((name, field.type) for name, field in definition.answer.fields.items())
     asked = [" ".join(wording.split()) for wording in definition.answer.questions.values()]
     asked += run.origin.where if run.origin else ()
-    asked += [f"after {len(rounds)} rounds"] if run.origin and (rounds := run.origin.rounds or ())[1:] else ()
+    asked += _place(run)
     asked += [run.items.file.sha256] if run.items else ()
     told = words(run.template), sorted(map(words, run.contexts.values())), *sorted(asked)
     jurors = [{name: value for name, value in card.items() if name != "id"} for card in definition.units.listed]
@@ -72,9 +77,8 @@ def question_sketch(run: Run) -> str | None:
     texts += [" ".join(name for name in definition.answer.fields if name not in definition.answer.questions)]
     texts += [" ".join(str(value) for card in definition.units.listed for name, value in card.items() if name != "id")]
     files = run.items.file.sha256 if run.items else None, tasks.sha256 if tasks and run.kind == "fanout" else None
-    return sketch(
-        filter(None, texts), digest(encode((run.kind, files, sorted(run.origin.where) if run.origin else ())))
-    )
+    where = sorted(run.origin.where) if run.origin else ()
+    return sketch(filter(None, texts), digest(encode((run.kind, files, where, *_place(run)))))
 
 
 def population_digest(run: Run) -> str | None:

@@ -43,7 +43,7 @@ class FirstRound(Struct, frozen=True, kw_only=True):
     """Each question with its interval, the measure first."""
 
 
-class ChangedMind(Struct, frozen=True):
+class ChangeOfMind(Struct, frozen=True):
     unit: str
     before: Any
     after: Any
@@ -58,7 +58,7 @@ class ChangedMinds(Struct, frozen=True):
     """The units that answered it now and before."""
     changed: int
     """Those whose answer is not their first."""
-    units: tuple[ChangedMind, ...]
+    units: tuple[ChangeOfMind, ...]
     """Those, and the units that changed and came back."""
     sentence: str
 
@@ -159,7 +159,7 @@ def _changed(run: Swarm, name: str, field: Field) -> ChangedMinds | None:
         if path[-1] is not None and len(given := [value for value in path if value is not None]) > 1:
             of += 1
             if any(value != given[0] for value in given):
-                found.append(ChangedMind(id, given[0], given[-1], tuple(path)))
+                found.append(ChangeOfMind(id, given[0], given[-1], tuple(path)))
     moved = [one for one in found if one.before != one.after]
     moves = Counter(f"from {_shown(field, one.before)} to {_shown(field, one.after)}" for one in moved)
     told = first_few([f"{number} {move}" for move, number in moves.most_common()], 4)
