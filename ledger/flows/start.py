@@ -27,7 +27,7 @@ from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError, UnfinishedRun
 from ledger.flows.driver import Driver, require_ready
 from ledger.flows.options import DriveOptions
-from ledger.flows.witness import witnessed
+from ledger.flows.witness import learn_tries, witnessed
 from ledger.identity.actor import actor
 from ledger.projections.bill import Bill, bill
 from ledger.projections.swarm.outlook import Outlook, outlook
@@ -160,6 +160,7 @@ class NewRun(Generic[K]):
             mark_undelivered(self.root, self.run.id, self._lock)
         how: approval.How | None = "flag" if options.approved else None
         cost = estimate() if self.run.approval == "pending" else None
+        learn_tries(self.root, actor(options.by))
         run = create_run(
             self.root, self.run.opening, self.blobs, actor(options.by), verb, how, sign=options.sign, estimate=cost
         )
@@ -193,6 +194,7 @@ def approve_refused(
         raise approval.not_approved(refused, asked=confirm is not None)
     blobs = new_blobs()
     blobs.update({name: opened.log.stored(name) for name in refused.opening.blobs() if name})
+    learn_tries(root, opened.actor)
     # The refused run's lock makes two approvals at once give one run.
     with opened.store.transaction(writing=True):
         earlier = approval.successor(refused, runs_of_same_name(root, refused.id))
