@@ -130,6 +130,22 @@ def _claim(hold: Hold, asked: VerifyRequest, target: str | None, merge: Merge, a
     return _replayed(hold, asked, target or proof.run, proof.commit, stands)
 
 
+def _tried_together(merge: Merge, reviews: Sequence[Review]) -> bool:
+    """Whether the gates ran on just what the merge would give. Raises Mismatch if one failed there."""
+    tried = [(run, run.together.commit) for run in reviews if run.together and run.together.commit]
+    known = trees.trees_of(merge.root, [merge.commit, *(commit for _, commit in tried)])
+    merged = git.answer(merge.root, "merge-tree", "--write-tree", merge.base, merge.commit) or known.get(merge.commit)
+    same = [run for run, commit in tried if merged and known.get(commit) == merged]
+    for run in same:
+        for gate in run.failed_together:
+            raise Mismatch(
+                None,
+                f"the gate `{line(gate.command)}` failed on these changes together, in {run.id}. "
+                f"To have one issue fit the others: swarm retry {run.id} ISSUE --feedback TEXT",
+            )
+    return bool(same)
+
+
 def _by_changes(
     hold: Hold, asked: VerifyRequest, target: str | None, commit: str, base: str, name: str
 ) -> tuple[list[CheckedClaim], bool]:
@@ -152,12 +168,14 @@ def _by_changes(
         raise
     if asked.head and not target and not any(map(has_head, found.approvals)):
         raise Mismatch(None, f"no event has the hash {asked.head} in the reviews that approved it")
+    is_tried = _tried_together(merge, [*named, *reviews])
     held = _with_blocks([_claim(hold, asked, target, merge, one) for one in found.approvals], found.blocks)
     warnings = [
         f"The base has moved since the gates ran: they ran on top of {start[:10]}, and {name} is now at {base[:10]}."
         for start in found.moved
     ]
-    warnings += ["The gates that are on record here ran on each change apart from the others."] * bool(held[1:])
+    if held[1:] and not is_tried:
+        warnings.append("The gates that are on record here ran on each change apart from the others.")
     return [replace(held[0], warnings=(*warnings, *held[0].warnings)), *held[1:]], bool(found.moved)
 
 

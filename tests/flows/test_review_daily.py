@@ -92,6 +92,22 @@ def test_the_gates_run_on_all_approved_work_together(repo, agent, gate, passed):
     repo.ok("replay latest")
 
 
+def test_a_gate_that_fails_together_is_told_everywhere(repo, agent, github):
+    options = f"--gate '! test -f 1.txt -a -f 2.txt' {team(agent, ADDS, patcher=ADDS)} --on-approved 'touch merged'"
+    done = repo.swarm(f"review {two_issues(repo, '')} {options} --pr")
+    assert done.code == 1 and "Merge in this order" not in done.out
+    assert (github / "gh.log").read_text().count("the accepted work fails") == 2
+    assert not (repo.root / "merged").exists()
+    commit = git(repo.root, "for-each-ref", "--format=%(objectname)", "refs/swarm/*/_together")
+    repo.ok("verify --commit fix/issue-2 --base main")
+    for revision, base in ((commit, "main"), ("fix/issue-2", "fix/issue-1")):
+        refused = repo.swarm(f"verify --commit {revision} --base {base}")
+        assert refused.code == 1 and "failed on these changes together" in refused.out + refused.err
+    repo.swarm("retry latest 2 --feedback Fit")
+    assert f"as commit {commit}, it fails" in agent.starts("patcher")[0]["prompt"]
+    repo.ok("replay latest")
+
+
 def test_a_copy_of_the_project_remembers_no_command(repo, agent, tmp_path):
     review(repo, team(agent, ADDS))
     shutil.copytree(repo.root, tmp_path / "copy")

@@ -30,7 +30,8 @@ def outcome_of(repo, line):
     """All of the JSON, and its first issue."""
     done = repo.swarm(f"{line} --json")
     assert "summary" in done.json, done.out
-    assert done.code == (done.json["status"] != "approved" or any(done.json[k] for k in ("undelivered", "moved")))
+    held = done.json["undelivered"], done.json["moved"], (done.json["summary"]["together"] or {}).get("blocks")
+    assert done.code == (done.json["status"] != "approved" or any(held))
     return done.json, done.json["summary"]["issues"][0]
 
 

@@ -419,6 +419,14 @@ def _objections(run: Review, judged: Round) -> Iterator[str]:
         yield f"Some work is missing, since {refusal_of(judged.refused)}"
 
 
+def _failed_together(run: Review, case: IssueState) -> list[str]:
+    """Without what the gates printed, which may quote another issue's work after that is erased."""
+    if (tried := run.together) is None or tried.commits.get(case.issue.id, "") != case.commit:
+        return []
+    failed = [f"`{gate.command}` {gate_result(gate)}" for gate in tried.gates if gate.exit_code != 0]
+    return _listed(f"Merged with the base and the other accepted work, as commit {tried.commit}, it fails:", failed)
+
+
 def _findings(run: Review, case: IssueState) -> str:
     judged = next((done for done in reversed(case.rounds) if done.judged), None)
     parts = list(_objections(run, judged)) if judged else []
@@ -426,6 +434,7 @@ def _findings(run: Review, case: IssueState) -> str:
         retry = case.retries[-1]
         parts = [] if retry.after.outcome == "approved" else parts
         parts += [f"The last round failed: {retry.after.reason}"] if retry.after.outcome == "failed" else []
+        parts += _failed_together(run, case)
         parts += ["A person has since committed on the branch. Keep their work."] if retry.event.commit else []
         parts += [f"A person says, and this comes first:\n{retry.event.feedback}"] if retry.event.feedback else []
     if case.rounds and (restacked := case.rounds[-1].restacked):

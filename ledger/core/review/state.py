@@ -288,6 +288,15 @@ class Review(Run, kw_only=True):
     def failed_on_base(self) -> dict[str, ev.GateRan]:
         return {gate.command: gate for gate in (self.tried.gates if self.tried else ()) if gate.exit_code != 0}
 
+    @property
+    def failed_together(self) -> list[ev.GateRan]:
+        """The gates that fail on the work that is accepted now, but for those whose failure a person accepted."""
+        accepted = {id: case for id, case in self.issues.items() if case.accepted and not self.is_behind(case)}
+        if self.together is None or self.together.commits != {id: case.commit for id, case in accepted.items()}:
+            return []
+        excused = {gate.command for case in accepted.values() for gate in case.rounds[-1].failed_gates}
+        return [gate for gate in self.together.gates if gate.exit_code != 0 and gate.command not in excused]
+
     def blocked_commits(self, case: IssueState) -> list[str]:
         """The issue's commits that a reviewer, a gate, --protect or a weakened check blocked."""
         blocked = (
@@ -367,7 +376,9 @@ class Review(Run, kw_only=True):
         elif isinstance(event, ev.ConflictsChecked):
             self.conflicts = event
         elif isinstance(event, ev.TriedTogether):
-            self.together = event
+            failed, self.together = self.together and any(g.exit_code != 0 for g in self.together.gates), event
+            for id in event.commits if failed or self.failed_together else ():  # Its pull request tells of this.
+                self.issues[id].handed.pop("pull-request", None)
         elif isinstance(event, ev.Retried):
             self._retry(self.issues[event.unit], event, entry)
             self._take_stock()

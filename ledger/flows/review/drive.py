@@ -100,6 +100,8 @@ def _hand(driver: Driver[Review], case: IssueState, to: ev.Handover, command: st
         if case.accepted:
             yield from prove(driver, case)
         return True, (yield from outside_lock(send))
+    if to == "on-approved" and run.failed_together:
+        raise SwarmError("The command did not run, since a gate fails on the accepted work together.")
     told = {
         "SWARM_BRANCH": case.branch,
         "SWARM_TITLE": title,
@@ -148,7 +150,8 @@ class Reviewed(PassResult, frozen=True, kw_only=True):
 
     @property
     def succeeded(self) -> bool:
-        return self.status == "approved" and not (self.undelivered or self.moved or self.message)
+        is_held = self.undelivered or self.moved or self.message or self.summary.fails_together
+        return self.status == "approved" and not is_held
 
 
 def require_ready(root: Path, run: Review, handovers: Handovers) -> None:
@@ -253,7 +256,8 @@ def one_pass(driver: Driver[Review], team: Team, handovers: Handovers, ids: Coll
                 while pending & {BASE, *run.opening.depends.get(id, ())}:
                     yield from until_others_move()
                 yield from work_on(driver, run.issues[id], team)
-                yield from hand_on(driver, run.issues[id], handovers)
+                if not run.issues[id].accepted:
+                    yield from hand_on(driver, run.issues[id], handovers)
             elif decide.must_try_base(run):
                 yield from try_base(driver)
         finally:
@@ -263,6 +267,9 @@ def one_pass(driver: Driver[Review], team: Team, handovers: Handovers, ids: Coll
         while pending:
             yield from until_others_move()
         yield from try_together(driver)
+        for id in ordered:
+            if run.issues[id].accepted:
+                yield from hand_on(driver, run.issues[id], handovers)
 
     ordered = [id for id in in_order(run.issues, run.opening.depends) if id in ids]
     driver.drive([*map(job, [BASE, *ordered]), last()], decide.standing, decide.trial_result)

@@ -9,7 +9,7 @@ from ledger.core.caveats import redactions
 from ledger.core.gates import gate_result
 from ledger.core.review.decide import refusal_of
 from ledger.core.review.state import IssueState, Review, Round, described
-from ledger.projections.review.status import checks, issue_summary, own_brief, summary, summary_lines
+from ledger.projections.review.status import checks, failure_together, issue_summary, own_brief, summary, summary_lines
 from ledger.projections.status import printed
 from ledger.projections.views import (
     Part,
@@ -108,7 +108,7 @@ def answer(run: Review) -> str:
     for case in run.issues.values():
         titles.setdefault(issue_summary(run, case).outcome, []).append(f"“{clipped(case.issue.title, 70)}”")
     told = (f"{state.capitalize()}: {first_few(named, 3)}" for state, named in titles.items() if named)
-    return " ".join(text if text.endswith("...") else f"{text}." for text in told)
+    return " ".join([*failure_together(run), *(text if text.endswith("...") else f"{text}." for text in told)])
 
 
 def rows(run: Review) -> Iterator[Row]:

@@ -64,6 +64,8 @@ class Together(Struct, frozen=True):
     conflicts: tuple[str, ...]
     failed: tuple[str, ...]
     """Each gate that failed, and how."""
+    blocks: bool = False
+    """One of those is not a failure that a person has accepted."""
 
 
 class Conflict(Struct, frozen=True):
@@ -88,6 +90,10 @@ class ReviewSummary(Struct, frozen=True, rename="camel"):
     """Each gate that failed on the base, and how."""
     together: Together | None = None
     """None until the issues that are accepted now have been tried together."""
+
+    @property
+    def fails_together(self) -> bool:
+        return self.together is not None and self.together.blocks
 
 
 def _reason(case: IssueState) -> str:
@@ -143,7 +149,13 @@ def _together(run: Review) -> Together | None:
     own = (run.issues[id].rounds[-1].gates for id, commit in tried.commits.items() if commit == tried.commit)
     failed = tuple(f"`{g.command}` {gate_result(g)}" for g in next(own, tried.gates) if g.exit_code != 0)
     passed = tried.commit is not None and not failed
-    return Together(passed, tried.commit, run.opening.base, tuple(tried.commits), tried.conflicts, failed)
+    blocks = bool(run.failed_together)
+    return Together(passed, tried.commit, run.opening.base, tuple(tried.commits), tried.conflicts, failed, blocks)
+
+
+def failure_together(run: Review) -> list[str]:
+    """The sentence that must stand beside each approval, if a gate fails on all of them together."""
+    return [_together_line(found)] if (found := _together(run)) and found.blocks else []
 
 
 def _together_line(found: Together) -> str:
@@ -224,19 +236,21 @@ def summary_lines(found: ReviewSummary, *, with_files: bool = True) -> list[str]
         f"{approved} of {count(total, 'issue')} approved; {overridden}{undecided}"
         f"{found.blocked} blocked ({found.blocked_share:.0%}); {found.ever_blocked} blocked at least once."
     ]
+    together, blocks = [_together_line(found.together)] if found.together else [], found.fails_together
+    lines += together * blocks
     for issue in found.issues if with_files else ():
         lines += _to_look_at(issue.id, issue.pointed_out, _MOST_POINTED_OUT)
     lines += [f"Issues {' and '.join(c.issues)} would conflict in {', '.join(c.files)}." for c in found.conflicts]
     if found.unchecked:
         lines.append(f"Not checked for conflicts: {', '.join(found.unchecked)}.")
-    elif approved + lifted > 1 and not found.conflicts:
+    elif approved + lifted > 1 and not (found.conflicts or blocks):
         lines.append("No two approved branches conflict.")
-    if approved + lifted > 1:
+    if approved + lifted > 1 and not blocks:
         branches = {issue.id: issue.branch for issue in found.issues}
         clean, by_hand = (", ".join(branches[id] for id in ids) for ids in (found.merge_order, found.merge_by_hand))
         lines += [f"Merge in this order: {clean}."] if clean else []
         lines += [f"To merge by hand: {by_hand}."] if by_hand else []
-    lines += [_together_line(found.together)] if found.together else []
+    lines += together * (not blocks)
     lines += [f"On the base, before any change, the gate {gate}." for gate in found.failed_on_base]
     return lines
 
@@ -325,7 +339,8 @@ def issue_text(run: Review, case: IssueState, lapsed: str | None = None, caveats
     found, last = issue_summary(run, case), case.rounds[-1]
     where = f"Commit {found.commit} on {found.branch}, after {count(found.rounds, 'round')}."
     verdict = f"Not approved: it {lapsed}." if lapsed else f"{found.outcome.capitalize()}: {found.reason}"
-    blocks, stands = [markdown(text) for text in (verdict, *caveats, where)], case.accepted and not lapsed
+    stands = case.accepted and not lapsed
+    blocks = [markdown(text) for text in (verdict, *failure_together(run) * stands, *caveats, where)]
     if case.leftovers:
         blocks.append("An agent left changes uncommitted. They were committed as they were, before the review.")
     if last.refused and found.files:
