@@ -263,3 +263,9 @@ def test_each_juror_keeps_its_model_in_every_round(debate):
     done = debate.run(f"rounds = 3\n{text}")
     assert len({(sent.unit, sent.body["model"]) for sent in debate.server.sent}) == 6
     assert (done["bill"]["models"], done["caveats"]) == ({"openai/a": 9, "openai/b": 9}, [])
+
+
+def test_rounds_that_are_each_over_the_budget_need_one_approval(debate):
+    text = f"rounds = 2\n{PANEL.replace('n = 6', 'n = 27')}"
+    assert (debate.run(text, code=2)["n"], debate.server.sent) == (54, [])
+    assert debate.run(text, "--approved")["bill"]["agents"] == 54

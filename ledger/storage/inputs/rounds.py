@@ -43,7 +43,8 @@ def next_round(last: Swarm, earlier: FollowedUnits, id: str) -> tuple[ev.RunCrea
         earlier=earlier,
     )
     opening = drafted.created(id, last.opening.settings, VERSION, blobs)
-    following = ev.Series(series.number + 1, series.of, last.approval == "user", series.later[1:])
+    is_approved = last.approval != "not-needed"  # One that still waits for that is only ever rehearsed.
+    following = ev.Series(series.number + 1, series.of, is_approved, series.later[1:])
     opening = replace(opening, reuse=ev.Reuse(on=True)) if last.opening.reusing.on else opening
     if last.models:
         opening = with_models(opening, drafted.cards, Options(), last.models)
