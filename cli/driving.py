@@ -275,7 +275,7 @@ def _review_lines(reviewed: ledger.Reviewed) -> Iterator[str]:
     from ledger.projections.review.status import summary_lines
 
     yield f"Disclosure: {reviewed.disclosure}"
-    yield f"{reviewed.run}: {reviewed.status}."
+    yield f"{reviewed.run}: {reviewed.status}{', but a gate fails together' * reviewed.summary.fails_together}."
     yield from caveat_lines(reviewed.caveats)
     for issue in reviewed.summary.issues:
         at = f" at {issue.commit[:10]}" if issue.commit else ""
@@ -291,6 +291,8 @@ def _review_lines(reviewed: ledger.Reviewed) -> Iterator[str]:
     yield from bill_lines(reviewed.bill)
     yield from (f"{branch} is no longer at the reviewed commit, the only one approved." for branch in reviewed.moved)
     yield from (f"Not delivered. {why}" for why in reviewed.undelivered)
+    if reviewed.summary.fails_together:
+        yield f"To have one issue fit the others: swarm retry {reviewed.run} ISSUE --feedback TEXT"
     if reviewed.message:
         yield f"Stopped: {reviewed.message.removesuffix('.')}. {_again(reviewed.stopped)}"
     elif reviewed.reopens:

@@ -23,6 +23,12 @@ verdict() { echo "{\"id\": \"$SWARM_UNIT\", \"verdict\": \"$1\", \"summary\": \"
 if [ "$SWARM_MODEL:$SWARM_UNIT" = writer:tea ]; then mkdir -p docs; echo Tea > docs/tea.md; fi
 case "$SWARM_ROLE:$SWARM_UNIT" in
   planner:*) echo "A scripted plan" ;;
+  patcher:12)
+    echo "# Patched" > notes.md; git add notes.md; git commit -qm Notes
+    echo '{"type": "tool_execution_start", "toolName": "bash", "args": {"command": "git commit -qm Notes"}}'
+    reply='{"role": "assistant", "content": [{"type": "text", "text": "Files: notes.md"}], "stopReason": "stop"}'
+    echo "{\"type\": \"message_end\", \"message\": $reply}"
+    echo "{\"type\": \"agent_end\", \"messages\": [$reply]}" ;;
   coder:17) touch loose.txt; echo "Files: loose.txt" ;;
   coder:* | patcher:*) echo "# $SWARM_UNIT" >> calc.py; git commit -qam Work; echo "Files: calc.py" ;;
   reviewer:13) verdict blocked '{"file": "calc.py", "line": 2, "problem": "It is a comment"}' ;;
@@ -221,6 +227,8 @@ def retried(project):
     )
     run = _ends(project, f"review 12-mean.md 16-spread.md 17-sum.md {CODER} {terms} --wave 1", 1)
     _ends(project, f"retry {run} 12 --feedback 'Say more' {AGENT}", 1)
+    log = project.swarm(f"log {run} --json").out
+    assert all(f'"{name}"' in log for name in ("Restacked", "TriedTogether", "calls"))
     return run
 
 
