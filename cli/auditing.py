@@ -133,10 +133,12 @@ def _audit_lines(found: ledger.Audited) -> Iterator[str]:
     if found.over_budget:
         yield from _section("Not approved, and over the budget that the signers agreed to", list(found.over_budget))
     for title, gaps in (("Missing", found.missing), ("In other clones", found.elsewhere)):
-        if rows := [(gap.run, when(gap.created_at or ""), gap.gave or gap.kind or "") for gap in gaps]:
-            yield from _table(title, [("run", "created (UTC)", "last known"), *rows])
+        if rows := [(gap.run, when(gap.created_at or ""), gap.by or "", gap.gave or gap.kind or "") for gap in gaps]:
+            yield from _table(title, [("run", "created (UTC)", "who", "last known"), *rows])
     if found.altered:
         yield from _section("Altered", [f"{gap.run}: {gap.problem}" for gap in found.altered])
+    if found.tries:
+        yield from _section("Tries", list(found.tries))
     if found.decisions:
         yield from _table("Decisions", [("time (UTC)", "who", "run", "what"), *map(_decision, found.decisions)])
     if found.spend:
@@ -147,7 +149,7 @@ def _audit_lines(found: ledger.Audited) -> Iterator[str]:
     if (reviews := found.reviews).issues:
         share = f"{reviews.blocked} of {count(reviews.issues, 'issue')} blocked ({percent(reviews.blocked_share)})"
         yield f"Reviews: {share}; {reviews.overridden} of those overridden by a person."
-    yield f"Head of the register: {found.head or 'none yet'}"
+    yield f"Head of this clone's register: {found.head or 'none yet'}"
     if not (found.passed or found.problem or found.altered):
         kinds = ["missing"] * bool(found.missing) + ["unsigned"] * bool(found.unsigned or found.over_budget)
         kinds += ["rewritten"] * bool(found.rewritten) + ["forked"] * bool(found.forked)
@@ -157,7 +159,7 @@ def _audit_lines(found: ledger.Audited) -> Iterator[str]:
 @verb("audit", "swarm audit --since 2026-03-01 --until 2026-03-31", "swarm audit --head 9f2c41d07be35a68")
 @click.option("--since", metavar="DATE", help="Only from this day on, in UTC: YYYY-MM-DD.")
 @click.option("--until", metavar="DATE", help="Only up to this day, which is included.")
-@click.option("--head", metavar="HASH", help="Require this head, as an earlier audit printed it, in the register.")
+@click.option("--head", metavar="HASH", help="Require this head, as an earlier audit in this clone printed it.")
 @click.option(
     "--signers",
     metavar="FILE",
@@ -173,8 +175,8 @@ def _audit_lines(found: ledger.Audited) -> Iterator[str]:
 def audit(call: Call, **options: Any) -> int:
     """Answer for the project: decisions, spend, reviews, missing runs.
 
-    Keep the head that it prints where the project's users cannot change it. The exit code is 0 only if the audit is
-    clean, or if --allow names all that qualifies it.
+    Keep the head that it prints where the project's users cannot change it. It covers this clone's register only.
+    The exit code is 0 only if the audit is clean, or if --allow names all that qualifies it.
     """
     found = ledger.audit(**options, directory=call.directory, by=call.by)
     call.show(found, _audit_lines(found), found.warnings)

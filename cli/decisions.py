@@ -117,11 +117,12 @@ def void(call: Call, run: str, unit: str, reason: str, keep_files: bool, sign: s
 def override(call: Call, run: str, issue: str, reason: str, sign: str | None) -> None:
     """Lift a review's false block on an issue.
 
-    Nothing is pushed. To open the pull request, run the same `swarm review` again with --pr.
+    No branch is pushed. To open the pull request, run the same `swarm review` again with --pr.
     """
     done = ledger.override(run, issue, reason, sign=sign, directory=call.directory, by=call.by)
     lifted = f"{done.run}: block on issue {done.issue} lifted, for {done.branch} at {done.commit[:10]}."
-    call.show(done, [lifted, f"Pull request text: {done.text}"])
+    then = "Next: for CI to know of it, run the same swarm review again with --pr."
+    call.show(done, [lifted, f"Pull request text: {done.text}", then], done.warnings)
 
 
 _MOST_REMAINS = 20

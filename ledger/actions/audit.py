@@ -27,6 +27,7 @@ from ledger.projections.audit import (
     Spend,
     decisions,
     gap,
+    repeated,
     review_share,
     spend,
     spend_by_month,
@@ -67,8 +68,10 @@ class Audited(Result, frozen=True, kw_only=True):
     """A sentence for each register that was rewritten, deleted or damaged at the remote."""
     forked: tuple[str, ...]
     """A sentence for each run that went on in two ways from a copy, with what each gave. The spend counts both."""
+    tries: tuple[str, ...]
+    """A sentence for each question that several runs asked in the same words. It does not qualify the audit."""
     head: str | None
-    """The register's. Kept elsewhere, it shows that no run was taken out of it."""
+    """Of this clone's register alone. Kept elsewhere, it shows that no run was taken out of it."""
     problem: str | None
     warnings: tuple[str, ...]
 
@@ -219,12 +222,20 @@ def audit(
         warnings.append("The register could not be brought up to date, so its head does not vouch for all of this.")
     problem = register.problem
     if head and not any(known.startswith(head.lower()) for known in register.hashes):
-        problem = problem or f"The register has no event with the hash {head}: it was cut, replaced or deleted."
+        problem = problem or (
+            f"This clone's register has no event with the hash {head}. If the head is from this clone, the register was "
+            "cut, replaced or deleted. One from another clone can be checked only there."
+        )
     everyones = team_register(root, register)
     notes, kept, theirs = everyones.latest(), set(present), everyones.elsewhere()
-    recent = [note for note in notes.values() if period.holds(note.created_at)]
+    recent = sorted(
+        (note for note in notes.values() if period.holds(note.created_at)), key=lambda note: note.created_at
+    )
+    who = {note.run: name for note, name in reversed(list(zip(everyones.notes, everyones.by, strict=False)))}
     absent = [note for note in recent if note.run not in kept]
-    missing = tuple(gap(note.run, note, "Its ledger is gone.") for note in absent if note.run not in theirs)
+    missing = tuple(
+        gap(note.run, note, "Its ledger is gone.", who.get(note.run)) for note in absent if note.run not in theirs
+    )
     forks = forked(root, register, notes)
     every = *(note.spent for note in notes.values()), *(fork.spent for fork in forks)
     spent = [part for parts in every for part in parts if period.holds(part.day)]
@@ -236,7 +247,10 @@ def audit(
     made = tuple(decisions(notes.values(), period, found.reasons, signed))
     unsigned = 0 if listed is None else sum(one.signer is None or one.borrowed for one in made)
     if not (notes or present):
-        problem = problem or f"There is no run in {root}, and no register of any. Name a project with -d."
+        problem = (
+            problem
+            or f"There is no run in {root}, and no register of any. Name a project with -d, or get the team's with: swarm sync"
+        )
     rewritten = doubts(root)
     parted = {fork.told: fork.ends[0].run for fork in forks if period.holds(fork.ends[0].created_at)}
     by_kind = {"missing": missing, "altered": altered, "unsigned": unsigned or over}
@@ -256,8 +270,11 @@ def audit(
         reviews=review_share(recent),
         missing=missing,
         altered=tuple(altered),
-        elsewhere=tuple(gap(note.run, note, "Its ledger was not sent.") for note in absent if note.run in theirs),
+        elsewhere=tuple(
+            gap(note.run, note, "Its ledger was not sent.", who.get(note.run)) for note in absent if note.run in theirs
+        ),
         rewritten=tuple(rewritten),
+        tries=tuple(repeated(recent)),
         forked=tuple(parted),
         head=register.hashes[-1] if register.hashes else None,
         problem=problem,

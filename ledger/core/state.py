@@ -166,6 +166,8 @@ class Attempt(Struct, gc=False):
     time: str
     start: ev.AgentStarted
     finish: ev.AgentFinished | None = None
+    by: str = ""
+    """Who started it."""
 
     @property
     def counts(self) -> bool:

@@ -1,7 +1,7 @@
 """The whole project in figures, from the register's notes."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from msgspec import Struct
@@ -75,14 +75,29 @@ class MissingRun(Struct, frozen=True, kw_only=True, rename="camel"):
     created_at: str | None = None
     head: str | None = None
     gave: str | None = None
+    by: str | None = None
+    """Who first noted it."""
     problem: str
 
 
-def gap(run: str, note: RunNoted | None, problem: str) -> MissingRun:
+def repeated(notes: Iterable[RunNoted]) -> Iterator[str]:
+    """A sentence for each question that one population answered in several runs. A study's cells are one run."""
+    same: dict[tuple[str, str | None], dict[str, str]] = {}
+    for note in notes:
+        if note.question and (one := note.gave) and one.answered:
+            told = f"{one.study}: a study" if one.study else f"{note.run}: {gave(one)}"
+            same.setdefault((note.question, one.population), {})[one.study or note.run] = told
+    for runs in dict.fromkeys(tuple(tries.values()) for tries in same.values() if len(tries) > 1):
+        yield f"{len(runs)} runs asked the same question. {'; '.join(runs)}."
+
+
+def gap(run: str, note: RunNoted | None, problem: str, by: str | None = None) -> MissingRun:
     if note is None:
         return MissingRun(run=run, problem=problem)
-    result = gave(note.gave) if note.gave else None
-    return MissingRun(run=run, kind=note.kind, created_at=note.created_at, head=note.head, gave=result, problem=problem)
+    result = gave(note.gave) if note.gave else ", ".join(f"{n} {what}" for what, n in note.outcomes.items()) or None
+    return MissingRun(
+        run=run, kind=note.kind, created_at=note.created_at, head=note.head, gave=result, by=by, problem=problem
+    )
 
 
 def decisions(

@@ -303,3 +303,13 @@ def test_git_cannot_ask_for_a_password(team, tmp_path, monkeypatch):
         shown = run_at_a_terminal(team.first)
         server.shutdown()
     assert "unwitnessed" in shown and "terminal prompts disabled" in shown and not (tmp_path / "asked").exists()
+
+
+def test_an_audit_links_the_teams_tries_and_says_whose_head_it_checks(team):
+    first, second = tallied(team.first, yes=1), tallied(team.first, yes=3)
+    assert "swarm sync" in (auditor := team.clone("auditor")).swarm("audit").out
+    auditor.ok("sync")
+    found = auditor.ok("audit")
+    assert found["tries"] == [f"2 runs asked the same question. {first}: 25% (1 of 4); {second}: 75% (3 of 4)."]
+    assert [(one["run"], bool(one["by"])) for one in found["elsewhere"]] == [(first, True), (second, True)]
+    assert "another clone" in auditor.swarm(f"audit --head {team.first.ok('audit')['head']} --json").json["problem"]
