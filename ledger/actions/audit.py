@@ -223,8 +223,8 @@ def audit(
     problem = register.problem
     if head and not any(known.startswith(head.lower()) for known in register.hashes):
         problem = problem or (
-            f"This clone's register has no event with the hash {head}. If the head is from this clone, the register was "
-            "cut, replaced or deleted. One from another clone can be checked only there."
+            f"This clone's register has no event with the hash {head}. If the head is from this clone, the register "
+            "was cut, replaced or deleted. One from another clone can be checked only there."
         )
     everyones = team_register(root, register)
     notes, kept, theirs = everyones.latest(), set(present), everyones.elsewhere()
@@ -247,10 +247,7 @@ def audit(
     made = tuple(decisions(notes.values(), period, found.reasons, signed))
     unsigned = 0 if listed is None else sum(one.signer is None or one.borrowed for one in made)
     if not (notes or present):
-        problem = (
-            problem
-            or f"There is no run in {root}, and no register of any. Name a project with -d, or get the team's with: swarm sync"
-        )
+        problem = problem or f"There is no run in {root}, nor a register. Name a project with -d, or run: swarm sync"
     rewritten = doubts(root)
     parted = {fork.told: fork.ends[0].run for fork in forks if period.holds(fork.ends[0].created_at)}
     by_kind = {"missing": missing, "altered": altered, "unsigned": unsigned or over}

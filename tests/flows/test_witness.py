@@ -13,6 +13,7 @@ from ledger.core.likeness import are_alike, sketch
 from ledger.flows import witness
 from tests.support.clones import WITNESS, Team, caveats_of, listed, tallied
 from tests.support.project import PANEL, REPOSITORY, SWARM, Project
+from tests.support.reviews import commit_on
 from tests.support.scripted import Scripted, alive, background, git, until
 
 PITCH = (
@@ -307,9 +308,19 @@ def test_git_cannot_ask_for_a_password(team, tmp_path, monkeypatch):
 
 def test_an_audit_links_the_teams_tries_and_says_whose_head_it_checks(team):
     first, second = tallied(team.first, yes=1), tallied(team.first, yes=3)
-    assert "swarm sync" in (auditor := team.clone("auditor")).swarm("audit").out
+    auditor = team.clone("auditor")
+    assert "swarm sync" in auditor.swarm("audit").out
     auditor.ok("sync")
     found = auditor.ok("audit")
     assert found["tries"] == [f"2 runs asked the same question. {first}: 25% (1 of 4); {second}: 75% (3 of 4)."]
     assert [(one["run"], bool(one["by"])) for one in found["elsewhere"]] == [(first, True), (second, True)]
     assert "another clone" in auditor.swarm(f"audit --head {team.first.ok('audit')['head']} --json").json["problem"]
+
+
+def test_an_override_reaches_the_witness(team, tmp_path):
+    commit_on(team.first, "mine", {"a.txt": "a"})
+    reviewer = Scripted(tmp_path / "agent").does("verdict()", "--reviewer")
+    run = team.first.swarm(f"review --branch mine --gate false {reviewer} --json").json["run"]
+    assert "--pr" in team.first.swarm(f"override {run} mine --reason Flaky").out
+    (auditor := team.clone("auditor")).ok("sync")
+    assert [made["action"] for made in auditor.ok("audit")["decisions"]] == ["override"]
