@@ -19,9 +19,10 @@ def _swarm_opening_1(payload: Payload) -> Payload:
 
 
 LIFTS: dict[tuple[type[ev.Event], int], Callable[[Payload], Payload] | None] = {
-    # StudyCreated has the version of every opening, and never had a lower one.
+    # StudyCreated has the version of every opening, and never had version 1.
     # None: today's shape reads it as it is, since it only added fields whose defaults say what the old one meant.
     **{(shape, 1): None for shape in get_args(ev.Event) if shape.VERSION > 1 and shape is not ev.StudyCreated},
+    **{(shape, 2): None for shape in get_args(ev.Event) if issubclass(shape, ev.Opening)},
     (ev.AgentStarted, 2): None,
     (ev.AgentFinished, 2): None,
     (ev.WorkCommitted, 2): None,

@@ -81,13 +81,18 @@ def test_a_released_register_gives_the_same_audit_and_can_be_added_to(project, k
 
 
 def test_an_event_that_gains_a_field_gets_a_new_version():
-    """An older release takes an unknown field for damage, but asks for an upgrade at a higher version."""
+    """An older release takes an unknown field for damage, but asks for an upgrade at a higher version.
+
+    Some fields are written only where they are set, so each must stand in some golden event of that version.
+    """
+    written = {}
     for ledger in HERE.glob("*/*.db"):
         with closing(sqlite3.connect(f"{ledger.as_uri()}?immutable=1", uri=True)) as db:
             for type, version, payload in db.execute("SELECT type, version, payload FROM events"):
                 shape, _ = SHAPES[type.encode(), b"%d" % version]
                 if version == shape.VERSION and not shape.__struct_config__.omit_defaults:
-                    assert set(json.loads(payload)) == {"type", *shape.__struct_encode_fields__}, (ledger, type)
+                    written.setdefault(shape, set()).update(json.loads(payload))
+    assert written == {shape: {"type", *shape.__struct_encode_fields__} for shape in written}
 
 
 def test_every_format_and_every_shape_of_event_has_a_golden_ledger():
