@@ -1,17 +1,17 @@
 """Every figure of one question, of any closed type, from its table of answers; and a group against the rest."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from itertools import accumulate
-from math import fsum, isclose
+from math import fsum, hypot, isclose
 from typing import Any
 
 from msgspec import Struct
 
 from ledger.analysis.comparisons import Contrast, compare
 from ledger.analysis.estimates import Estimate, estimate, extremes, rounded
-from ledger.analysis.table import AnswerTable, Sample
+from ledger.analysis.table import AnswerTable, Sample, pulls_of
 from ledger.contracts.questions.fields import BooleanField, Field, NumberField
 from ledger.text import js
 
@@ -52,8 +52,6 @@ class Answers:
 
     def __init__(self, table: AnswerTable) -> None:
         self.table, self.field, rows = table, table.field, table.answered
-        self.independent = not table.has_people and len({row.who for row in rows}) == len(rows)
-        self.independent &= len({row.variant for row in table.rows}) < 2
         self.values = [row.value for row in rows]
         if self.field.has_option_columns:
             self.values = list(map(tuple, self.values))
@@ -67,20 +65,32 @@ class Answers:
     def has_skips(self) -> bool:
         return any(row.skipped for row in self.table.answered)
 
-    def coded(self, field: Field, code: Code, without: "Answers | None" = None) -> AnswerTable:
-        """With each answer as a number. `without` is a part of these answers to leave out."""
-        if self.independent and not self.weighed.weights:
-            times = Counter[float]()
-            for value, often in (self.times - without.times if without else self.times).items():
-                times[code(value)] += often
-            return _of_sample(field, _repeated(times))
-        if without:
-            own = without.table.of_unit
-            return Answers(self.table.where(lambda row: row.unit not in own)).coded(field, code)
-        if self.independent:
-            codes = {value: code(value) for value in self.times}
-            return _of_sample(field, self.weighed.of(list(map(codes.__getitem__, self.values))))
-        return self.table.recoded(field, code)
+    @cached_property
+    def pooled(self) -> dict[Any, tuple[float, float]]:
+        """Of weighted answers: for each that was given, the share of the weight and the pull of all who gave it."""
+        shares = defaultdict[Any, list[float]](list)
+        for value, share in zip(self.values, self.weighed.shares, strict=True):
+            shares[value].append(share)
+        return {value: (fsum(own), hypot(*pulls_of(own))) for value, own in shares.items()}
+
+    def coded(self, field: Field, code: Code) -> AnswerTable:
+        """With each answer as a number."""
+        if not self.table.is_independent:
+            return self.table.recoded(field, code)
+        if not self.weighed.weights:
+            return _repeated(field, code, self.times)
+        codes = {value: code(value) for value in self.pooled}
+        weights, pulls = zip(*self.pooled.values(), strict=True)
+        whole, distinct = self.weighed.of([codes[one] for one in self.values]), Sample(list(codes.values()), weights)
+        distinct.pulls = list(pulls)
+        whole.robust_error = distinct.robust_error
+        return _of_sample(field, whole, distinct)
+
+    def without(self, part: "Answers") -> Callable[[Field, Code], AnswerTable]:
+        """What `coded` is for all the answers but those."""
+        if self.table.is_independent and not self.weighed.weights:
+            return partial(_repeated, times=self.times - part.times)
+        return Answers(_rest(self.table, part.table)).coded
 
     def share(self, code: Code, mean_rank: Estimate | None = None) -> Share:
         count = sum(often for value, often in self.times.items() if code(value))
@@ -88,17 +98,24 @@ class Answers:
         return Share(found.estimate, found.low, found.high, found.cards, count, mean_rank)
 
 
-def _repeated(times: Counter[float]) -> Sample:
-    whole, distinct = Sample(list(times.elements())), Sample(list(times), list(times.values()))
-    if times:
+def _rest(whole: AnswerTable, part: AnswerTable) -> AnswerTable:
+    own = part.of_unit
+    return whole.part([row for row in whole.rows if row.unit not in own])
+
+
+def _repeated(field: Field, code: Code, times: Counter[Any]) -> AnswerTable:
+    codes = Counter[float]()
+    for value, often in times.items():
+        codes[code(value)] += often
+    return _of_sample(field, Sample(list(codes.elements())), Sample(list(codes), list(codes.values())))
+
+
+def _of_sample(field: Field, whole: Sample, distinct: Sample) -> AnswerTable:
+    """A table that has only what an estimate and an unpaired comparison read. `distinct` has like values as one."""
+    if distinct.values:
         whole.mean, whole.spread, whole.largest = distinct.mean, distinct.spread, distinct.largest
-    return whole
-
-
-def _of_sample(field: Field, sample: Sample) -> AnswerTable:
-    """A table that has only what an estimate and an unpaired comparison read."""
     table = AnswerTable(field, ())
-    table.sample = sample
+    table.sample = whole
     return table
 
 
@@ -115,9 +132,7 @@ def _quartiles(answers: Answers) -> tuple[float, ...]:
     """Where the halves meet between two values, the median lies midway."""
     weights: dict[float, float] = dict(answers.times)
     if answers.weighed.weights:
-        weights = dict.fromkeys(weights, 0.0)
-        for value, weight in zip(answers.values, answers.weighed.weights, strict=True):
-            weights[value] += weight
+        weights = {value: weight for value, (weight, _) in answers.pooled.items()}
     rising, whole = sorted(weights), fsum(weights.values())
 
     def past(ranked: list[float], part: float) -> float:
@@ -160,10 +175,10 @@ def against_the_rest(whole: Answers, part: AnswerTable) -> Iterator[tuple[str | 
     coded: dict[str | None, Code] = (
         {None: field.score} if field.numeric else {o: _picks(field, o) for o in field.values}
     )
+    kind, others = field if field.numeric else _YES, whole.without(own)
     for option, code in coded.items():
         if whole.has_skips:  # The comparison then needs the rows.
-            inside, outside = part, whole.table.where(lambda row: row.unit not in part.of_unit)
+            inside, outside = part, _rest(whole.table, part)
         else:
-            kind = field if field.numeric else _YES
-            inside, outside = own.coded(kind, code), whole.coded(kind, code, without=own)
+            inside, outside = own.coded(kind, code), others(kind, code)
         yield option, estimate(inside), estimate(outside), compare(outside, inside, paired=False)

@@ -13,7 +13,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ledger.contracts.questions.fields import BooleanField, Field
-from ledger.core.swarm.looks import method_of
 from ledger.core.swarm.state import Swarm
 from ledger.events import Items
 
@@ -62,6 +61,17 @@ class AnswerTable:
         """One answered row of each unit that has any."""
         return {row.unit: row for row in self.answered}
 
+    @cached_property
+    def is_independent(self) -> bool:
+        """Whether it has the model's answers to one variant, and no card or item has given two."""
+        rows = self.answered
+        is_one = not self.has_people and len({row.variant for row in self.rows}) < 2
+        return is_one and len({row.who for row in rows}) == len(rows)
+
+    def part(self, rows: Sequence[AnswerRow]) -> "AnswerTable":
+        """A table of some of its rows."""
+        return _independent(self.field, rows) if self.is_independent else AnswerTable(self.field, rows)
+
     def by(self, key: Callable[[AnswerRow], K]) -> dict[K, "AnswerTable"]:
         parts: dict[K, list[AnswerRow]] = {}
         for row in self.rows:
@@ -69,17 +79,16 @@ class AnswerTable:
         return {label: AnswerTable(self.field, rows) for label, rows in parts.items()}
 
     def where(self, holds: Callable[[AnswerRow], bool]) -> "AnswerTable":
-        return AnswerTable(self.field, list(filter(holds, self.rows)))
+        return self.part(list(filter(holds, self.rows)))
 
     def cut(self, groups: Mapping[K, Iterable[str]]) -> dict[K, "AnswerTable"]:
         """A table for each group of units. A unit may be in several groups, or in none."""
+        if len(only := {row.unit: row for row in self.rows}) == len(self.rows):
+            return {label: self.part(list(filter(None, map(only.get, units)))) for label, units in groups.items()}
         own: dict[str, tuple[AnswerRow, ...]] = {}
         for row in self.rows:
             own[row.unit] = (*own.get(row.unit, ()), row)
-        return {
-            label: AnswerTable(self.field, [row for unit in units for row in own.get(unit, ())])
-            for label, units in groups.items()
-        }
+        return {label: self.part([row for id in units for row in own.get(id, ())]) for label, units in groups.items()}
 
     def share_where(self, holds: Callable[[Any], bool]) -> "AnswerTable":
         """The same table with each answer as a yes or a no, such as whether it is in a scale's top two."""
@@ -141,6 +150,13 @@ class AnswerTable:
         return samples([self])[0]
 
 
+def _independent(field: Field, rows: Sequence[AnswerRow]) -> AnswerTable:
+    """A table that is known to be so, which spares it several passes over its rows."""
+    table = AnswerTable(field, rows)
+    table.is_independent, table.has_people, table.variants = True, False, []
+    return table
+
+
 def skips_count(run: Swarm, name: str) -> bool:
     """Whether to skip that question is to say no, as it is for a tally's rate unless its base is `answered`."""
     return name == run.definition.tally.rate and run.definition.tally.base == "all"
@@ -158,6 +174,8 @@ def _seats(run: Swarm, items: Items) -> list[tuple[str, int]]:
 def _looks(run: Swarm, name: str) -> float:
     if not (rule := run.opening.stopping):
         return 1.0
+    from ledger.core.swarm.looks import method_of  # Any other run is tallied sooner without it.
+
     if run.cell:
         return method_of(rule).worth(len(rule.looks))
     is_watched_mean = name == rule.measure and not run.definition.answer.fields[name].is_share
@@ -167,20 +185,18 @@ def _looks(run: Swarm, name: str) -> float:
 def table_of(runs: Sequence[Swarm], name: str, *, variant: int = 0, skip_is_no: bool | None = None) -> AnswerTable:
     """The answers to one field, where the runs are the repeats of one variant. Skips go by the tally unless told."""
     rows, items = list[AnswerRow](), runs[0].items
-    seats = _seats(runs[0], items) if items else []
+    seats = dict(zip(runs[0].opening.units, _seats(runs[0], items), strict=True)) if items else {}
     skip_is_no = skips_count(runs[0], name) if skip_is_no is None else skip_is_no
     looks = _looks(runs[0], name)
     for repeat, run in enumerate(runs):
         weights = run.weights
-        for at, id in enumerate(run.opening.units):
-            if (unit := run.units.get(id)) is None:  # A cut left it out.
-                continue
+        for id, unit in run.units.items():
             value = None if unit.answer is None else unit.answer.get(name)
             if skipped := value is None and skip_is_no and unit.answer is not None:
                 value = False
-            who, juror = seats[at] if items else (id, 0)
+            who, juror = seats[id] if items else (id, 0)
             rows.append(AnswerRow(id, who, value, weights.get(id, 1.0), variant, juror, repeat, skipped, None, looks))
-    return AnswerTable(runs[0].definition.answer.fields[name], rows)
+    return (AnswerTable if items or runs[1:] else _independent)(runs[0].definition.answer.fields[name], rows)
 
 
 def joined(tables: Sequence[AnswerTable]) -> AnswerTable:
@@ -231,6 +247,11 @@ def _over_variants(variants: Sequence[AnswerTable]) -> dict[str, float]:
     return found
 
 
+def pulls_of(shares: Iterable[float]) -> list[float]:
+    """How far the distance from the mean counts in a robust error, for values with those parts of the weight."""
+    return [share / sqrt(1 - share if share < 1 - ROUNDING else ROUNDING) for share in shares]
+
+
 class Sample:
     """Independent values, one for each card or item, with their weights."""
 
@@ -241,7 +262,10 @@ class Sample:
 
     def of(self, values: Sequence[float]) -> "Sample":
         """Other values of the same cards."""
-        return Sample(values, self.weights, self.answers)
+        other = Sample(values, answers=self.answers)
+        if self.weights:
+            other.weights, other.shares, other.size = self.weights, self.shares, self.size
+        return other
 
     @cached_property
     def shares(self) -> list[float]:
@@ -282,15 +306,23 @@ class Sample:
         return self.size - 1 if self.size >= 1.5 else 0
 
     @cached_property
+    def pulls(self) -> list[float]:
+        return pulls_of(self.shares)
+
+    @cached_property
+    def robust_error(self) -> float:
+        """HC2."""
+        return hypot(*map(mul, self.pulls, self.centred))
+
+    @cached_property
     def error(self) -> float:
         """The standard error of the mean. 0 where the values are too few or too alike to tell it.
 
-        Where the heavy values vary most, the effective size understates it, and the robust error (HC2) is taken.
+        Where the heavy values vary most, the effective size understates it, and the robust error is taken.
         """
         if not self.df or self.spread <= ROUNDING * self.largest:
             return 0.0
-        heavy = zip(self.shares, self.centred, strict=True) if self.weights else ()
-        return max(self.spread / sqrt(self.df), hypot(*(s * off / sqrt(max(1 - s, ROUNDING)) for s, off in heavy)))
+        return max(self.spread / sqrt(self.df), self.robust_error if self.weights else 0.0)
 
 
 def in_common(tables: Sequence[AnswerTable]) -> list[str]:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from math import fsum
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -92,27 +92,37 @@ class WeightedAnswer(Mapping[str, Any]):
         return len(self.answer)
 
 
+def _are_weighted(answers: Answers) -> TypeGuard[Sequence[WeightedAnswer]]:
+    """The answers of one run are all weighted, or none is."""
+    return bool(answers) and isinstance(answers[0], WeightedAnswer) and bool(answers[0].weight)
+
+
 def weights_of(answers: Answers) -> list[float]:
-    """The answers' weights, or nothing. The answers of one run are all weighted, or none is."""
-    if not (answers and isinstance(answers[0], WeightedAnswer)):
-        return []
-    return [answer.weight for answer in answers if isinstance(answer, WeightedAnswer) and answer.weight]
+    """The answers' weights, or nothing."""
+    return [answer.weight for answer in answers if answer.weight] if _are_weighted(answers) else []
+
+
+def _said(answers: Answers, name: str) -> list[Any]:
+    """Each one's answer to a question, or None."""
+    if _are_weighted(answers):
+        return [one.answer.get(name) for one in answers]
+    return [answer.get(name) for answer in answers]
 
 
 def votes(answers: Answers) -> Sequence[float]:
     """What each answer counts as: 1, or its weight, scaled so that the votes add up to the number of answers."""
     if not (weights := weights_of(answers)):
         return [1] * len(answers)
-    total = fsum(weights)
-    return [weight * len(weights) / total for weight in weights]
+    total, count = fsum(weights), len(weights)
+    return [weight * count / total for weight in weights]
 
 
 def _voted(answers: Answers, name: str) -> list[tuple[Any, float]]:
     """What those that answered a question said, each with its vote."""
-    if not weights_of(answers):
-        return [(value, 1) for answer in answers if (value := answer.get(name)) is not None]
-    given = [answer for answer in answers if name in answer]
-    return list(zip((answer[name] for answer in given), votes(given), strict=True))
+    if None in (said := _said(answers, name)):
+        answers = [answer for answer, value in zip(answers, said, strict=True) if value is not None]
+        said = [value for value in said if value is not None]
+    return list(zip(said, votes(answers), strict=True))
 
 
 def totals(voted: Iterable[tuple[T, float]]) -> dict[T, float]:
@@ -124,7 +134,7 @@ def totals(voted: Iterable[tuple[T, float]]) -> dict[T, float]:
 
 def _totals_of(said: Sequence[T], answers: Answers) -> Mapping[T, float]:
     """`said` has one value for each answer."""
-    return totals(zip(said, votes(answers), strict=True)) if weights_of(answers) else Counter(said)
+    return totals(zip(said, votes(answers), strict=True)) if _are_weighted(answers) else Counter(said)
 
 
 def as_count(total: float) -> float:
@@ -225,18 +235,20 @@ class Returns(Struct, frozen=True):
     """By each name in the definition's `groupBy`."""
     weight: str | None = None
     """The column by which the answers are weighted."""
+    without_figures: bool = False
+    """For a page, which takes the units and the quotes from a tally, and its figures from the analysis."""
 
 
 def rate(answers: Answers, field: str, base: str = "all") -> dict[str, Any]:
     if base == "answered":
         answers = [answer for answer in answers if field in answer]
-    said = [answer.get(field) is True for answer in answers]
+    said = [value is True for value in _said(answers, field)]
     voted = _totals_of(said, answers).get(True, 0)
     return {"yes": sum(said), "of": len(answers), "rate": js.rounded(voted / len(answers), 4) if answers else None}
 
 
 def counts(answers: Answers, field: str, values: Sequence[str]) -> dict[str, float]:
-    times = _totals_of([answer.get(field) for answer in answers], answers)
+    times = _totals_of(_said(answers, field), answers)
     return {value: as_count(times.get(value, 0)) for value in js.key_order(values)}
 
 
@@ -251,7 +263,8 @@ def quotes(answers: Answers, field: str, keep: int) -> list[dict[str, str]]:
 
 
 def numbers(answers: Answers, field: str) -> dict[str, Any]:
-    voted = sorted(_voted(answers, field), key=None if weights_of(answers) else itemgetter(0))  # Tuples sort slowly.
+    voted = sorted(_voted(answers, field), key=itemgetter(1))
+    voted.sort(key=itemgetter(0))  # By value and then by vote, in half the time that it takes to sort the pairs.
     if not (values := [value for value, _ in voted]):
         return {"count": 0, "median": None, "mean": None, "min": None, "max": None}
     total = 0.0
@@ -269,14 +282,17 @@ def numbers(answers: Answers, field: str) -> dict[str, Any]:
 def tally(returns: Returns) -> dict[str, Any]:
     definition, cards, answers = returns.definition, returns.cards, returns.answers
     measures, fields = definition.tally, definition.answer.fields
+    everyone = list(answers.values())
     groups = {
         field: {value: [answers[id] for id in ids if id in answers] for value, ids in by_value.items()}
         for field, by_value in returns.groups.items()
     }
 
     def measured(measure: Callable[..., object], name: str, *arguments: object) -> dict[str, Any]:
+        if returns.without_figures and measure is not quotes:
+            return {}
         return {
-            "all": measure(list(answers.values()), name, *arguments),
+            "all": measure(everyone, name, *arguments),
             "groups": {
                 field: {value: measure(members, name, *arguments) for value, members in by_value.items()}
                 for field, by_value in others(groups, name).items()
@@ -290,7 +306,7 @@ def tally(returns: Returns) -> dict[str, Any]:
             surveyed.setdefault(field.measure, {})[name] = labels | measured(summary, name, field)
     worded = {"questions": definition.answer.questions} if definition.answer.questions else {}
     based = {"base": measures.base} if measures.base != "all" else {}
-    size = js.rounded(effective_size(weights_of(list(answers.values()))), 1) if returns.weight else 0
+    size = js.rounded(effective_size(weights_of(everyone)), 1) if returns.weight else 0
     weighted = {"weight": {"column": returns.weight, "effectiveSize": size}} if returns.weight else {}
     skipped = [{"unit": id, "reason": reason} for id, reason in returns.skipped.items()]
     return {

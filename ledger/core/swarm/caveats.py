@@ -8,8 +8,7 @@ from ledger.contracts.questions.answer import AnswerOrProblems
 from ledger.contracts.recorded import tested_fields
 from ledger.core.caveats import MOST_LISTED, NOT_APPROVED, CaveatsFound, ProjectKnowledge, incomplete_tally
 from ledger.core.register import gave, try_of
-from ledger.core.state import Run
-from ledger.core.swarm.models import not_their_own
+from ledger.core.state import Run, agent_label
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import FiledAnswer, Unit
 from ledger.methods import reading
@@ -125,8 +124,11 @@ def _mixed_models(run: Swarm) -> str | None:
     if not (run.spent.agents or run.spent.reused):
         return None
     if run.models:
+        from ledger.core.swarm.models import not_their_own  # Any other run's verbs start faster without it.
+
         return not_their_own([run])
-    who = dict.fromkeys((a.source.answered_by, a.command) for a in run.answers.values() if a.source.agent)
+    given = dict.fromkeys([(a.source.agent, a.source.model, a.command) for a in run.answers.values()])
+    who = dict.fromkeys((agent_label(agent, model), command) for agent, model, command in given if agent)
     if len(who) < 2:
         return None
     # A command names hosts and paths, which a result that is sent on should not.

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 from msgspec.structs import replace
 
 from ledger import events as ev
 from ledger import layout
-from ledger.blobs import ERASED, Digest, is_erased
+from ledger.blobs import ERASED, Digest, ReadBlob, is_erased
 from ledger.contracts.definitions.study import MODEL
 from ledger.contracts.questions.answer import Answer, Contract
 from ledger.contracts.questions.fields import Field
@@ -39,7 +39,7 @@ from ledger.core.swarm.units import (
     take_answer,
     take_refusal,
 )
-from ledger.methods import briefs, counting, dealing, hearing
+from ledger.methods import briefs, counting, hearing
 from ledger.methods.counting import Voiding, WeightedAnswer
 from ledger.methods.stopping import Why
 from ledger.text.encoding import decode
@@ -127,9 +127,13 @@ class Swarm(Run, kw_only=True):
     @property
     def all_cards(self) -> dict[str, Card]:
         """The cards by unit, with those of `unasked`, read from the ledger when first needed."""
-        if self.units and not self._cards:
-            self._cards.update(cards_by_id(self.opening, self.blob))
+        if not self._cards:
+            self.read_cards(self.blob)
         return self._cards
+
+    def read_cards(self, blob: ReadBlob) -> None:
+        if self.units and not self._cards:
+            self._cards.update(cards_by_id(self.opening, blob))
 
     def share_cards(self, other: "Swarm") -> None:
         """Use the cards of a run that has the same ones, so that they are read only once."""
@@ -148,6 +152,8 @@ class Swarm(Run, kw_only=True):
     def turn(self, unit: str) -> int:
         """How many cards or items come before the unit's, in the order that the seed draws."""
         if not self._turns:
+            from ledger.methods import dealing  # Most verbs start faster without it.
+
             keyed = self.with_unasked().keyed()
             drawn = dealing.in_random_order(keyed, self.seed or 0)
             for size in reversed(self.opening.reusing.steps):  # Those of a smaller run, whose answers it has, go first.
@@ -284,7 +290,7 @@ class Swarm(Run, kw_only=True):
             if not self._item_weights:
                 self._item_weights.update((key, float(str(self.item(key)[column]))) for key in self.items.keys)
             return {id: self._item_weights[key] for key, ids in self.keyed().items() for id in ids}
-        return {id: float(str(card[column])) for id, card in self.cards.items()} if column else {}
+        return {id: float(cast(float, card[column])) for id, card in self.cards.items()} if column else {}
 
     def contract_for(self, unit: str) -> Contract:
         """The answer contract, with its options in the order in which that unit is shown them."""

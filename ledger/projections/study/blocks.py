@@ -1,6 +1,7 @@
 """A study's findings in sentences and blocks: its winner, its variants in order, and each factor's effect."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from math import floor, log10
 from typing import TypeVar
 
@@ -495,7 +496,7 @@ def variant_texts(study: Study, found: Findings) -> Section:
                 body.append(shown_text(name, filled))
                 shared.pop(name, None)
         for name in first.definition.tally.quotes:
-            given = [(id, answer[name]) for id, answer in first.answers.items() if name in answer][:_QUOTED]
+            given = islice(((id, answer[name]) for id, answer in first.answers.items() if name in answer), _QUOTED)
             quotes += [Quote(id, [("", text)], origin(first.kind), name) for id, text in given]
         body.append(Cards(quotes))
         for cell in cells:

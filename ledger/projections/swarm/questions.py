@@ -1,6 +1,6 @@
 """Every question of a run with its figures, whatever its tally names; and the tests of a cut's groups."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
 
 from msgspec import Struct
@@ -58,14 +58,9 @@ def answered_table(run: Swarm, name: str, skip_is_no: bool) -> AnswerTable:
     return table.where(lambda row: row.value is not None or run.units[row.unit].answer is None)
 
 
-def _in_order(run: Swarm) -> Iterator[str]:
-    """The units, in the order of a table's rows."""
-    return filter(run.units.__contains__, run.opening.units)
-
-
 def _places(run: Swarm) -> Places:
     groups = run.breakdowns()
-    place = {id: at for at, id in enumerate(_in_order(run))} if groups else {}
+    place = {id: at for at, id in enumerate(run.units)} if groups else {}
     return {by: {label: [place[id] for id in ids] for label, ids in own.items()} for by, own in groups.items()}
 
 
@@ -80,10 +75,10 @@ def _tables(run: Swarm, name: str, groups: Places, skipped: int) -> tuple[Answer
         table = answered_table(run, name, skips_count(run, name))
     placed: Sequence[AnswerRow | None] = table.rows
     if groups and len(placed) < len(run.units):
-        placed = list(map({row.unit: row for row in table.rows}.get, _in_order(run)))
+        placed = list(map({row.unit: row for row in table.rows}.get, run.units))
 
     def part(places: Sequence[int]) -> AnswerTable:
-        return AnswerTable(table.field, list(filter(None, map(placed.__getitem__, places))))
+        return table.part(list(filter(None, map(placed.__getitem__, places))))
 
     return table, {by: {label: part(ids) for label, ids in each.items()} for by, each in others(groups, name).items()}
 

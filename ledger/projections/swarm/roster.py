@@ -132,7 +132,7 @@ def _groups(run: Swarm, name: str, cuts: Sequence[float]) -> Groups:
         by_value: dict[object, list[str]] = {}
         for id, answer in run.answers.items():
             said = answer.get(key)
-            by_value.setdefault(None if said is None else field.comparable(said), []).append(id)
+            by_value.setdefault(tuple(said) if type(said) is list else said, []).append(id)
         picked: Groups = {}
         for value, ids in by_value.items():
             for label in [NO_ANSWER] if value is None else field.picked(value):

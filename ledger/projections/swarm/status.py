@@ -15,7 +15,7 @@ from ledger.core.gates import gate_result
 from ledger.core.swarm.cards import origin_sentence
 from ledger.core.swarm.outputs import brief_renderer
 from ledger.core.swarm.state import Swarm
-from ledger.core.swarm.units import Unit
+from ledger.core.swarm.units import AnswerSource, Unit
 from ledger.projections.status import Files, Status, printed
 from ledger.projections.swarm.stopped import stopped
 from ledger.text import js
@@ -187,7 +187,11 @@ def reasons(run: Swarm) -> dict[str, str]:
 
 def sources(run: Swarm) -> dict[str, int]:
     """How many of the answers came from each "agent/model", and by `save`, `file` and `import`."""
-    return dict(Counter(answer.source.answered_by or answer.source.via for answer in run.answers.values()))
+    found = Counter[str]()
+    given = (answer.source for answer in run.answers.values())
+    for alike, answers in Counter([(one.via, one.agent, one.model) for one in given]).items():
+        found[(source := AnswerSource(*alike)).answered_by or source.via] += answers
+    return dict(found)
 
 
 def source_lines(found: dict[str, int]) -> list[str]:

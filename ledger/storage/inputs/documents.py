@@ -1,7 +1,6 @@
 """The text of a Word document or a PDF. Other kinds of document are refused, so that no brief gets their source."""
 
 import io
-import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -74,7 +73,9 @@ def _require_short(length: int) -> None:
 
 
 def _of_pdf(data: bytes) -> tuple[str, tuple[str, ...]]:
-    from pypdf import PdfReader  # Only a document pays for the import.
+    import logging  # Only a document pays for these imports.
+
+    from pypdf import PdfReader
 
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # It would print each flaw that it gets past.
     pages, texts, length = PdfReader(io.BytesIO(data)).pages, [], 0

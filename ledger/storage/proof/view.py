@@ -1,5 +1,6 @@
 """The state that results are made from: the run at its last tally, which that tally's head hash vouches for."""
 
+import gc
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -53,22 +54,43 @@ def view_of(opened: OpenRun[Run], known: ProjectKnowledge, cut: Cut | None = Non
         opened.run = log.fold(most=seq)
     if opened.parts and opened.run.tallied:
         opened.run.attach(opened.parts_as_marked())
+    _read_cards(opened)
     if known.of_study and not opened.run.has_people:
         opened.run.disclosure = with_people(opened.run.disclosure)
     return TalliedView(opened.run, warnings, partial(log.entries, most=seq), found, basis)
+
+
+def _read_cards(opened: OpenRun[Run]) -> None:
+    """In one pass, since each row of a table has a blob of its own. A study's cells share their cards."""
+    for one in opened.parts[:1] or [opened]:
+        if isinstance(one.run, Swarm):
+            one.run.read_cards(one.log.reading_ahead())
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """A large run's state is millions of objects with no cycle, which Python would search again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 @contextmanager
 def open_view(
     directory: PathLike, name: PathLike, more: KnowsMore | None = None, cut: Cut | None = None
 ) -> Iterator[TalliedView[Run]]:
-    with open_run(directory, name, or_file=True) as opened:
+    with _uncollected(), open_run(directory, name, or_file=True) as opened:
         known = known_with_files(opened)
         if cut and (
             runs := [one for one in opened.run.members() if isinstance(one, Swarm) and (one.people or one.items)]
         ):
             from ledger.storage.inputs.cut_columns import with_columns  # Other runs need no reader of tables.
 
+            _read_cards(opened)
             cut = with_columns(opened.root, runs, cut)
         yield view_of(opened, more(opened.root, opened.run, known) if more else known, cut)
 
