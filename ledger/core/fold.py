@@ -72,7 +72,9 @@ def _apply(run: Run, entry: ev.Entry) -> None:
         raise Impossible("the run was not approved")
     match event:
         case ev.AgentStarted():
-            run.last_start = run.unfinished[entry.seq] = attempt = Attempt(entry.seq, entry.time, event)
+            run.last_start = run.unfinished[entry.seq] = attempt = Attempt(
+                entry.seq, entry.time, event, by=entry.actor.name
+            )
             run.spent.agents += 1
             batches.note_start(run, attempt)
             run.started(attempt)
