@@ -1,7 +1,8 @@
 """Whether a passage stands in a text, apart from white space and the style of quotation marks.
 
-Both are cut into words and signs, so "safe" does not stand in "unsafe", nor "5%" in "2.5%". Replay repeats this, and
-`methods/checks/swarm-validate.cjs` states it for Node: the characters are listed, whatever the version of Unicode.
+Both are cut into words and signs, so "safe" does not stand in "unsafe", nor "5%" in "2.5%" or "-5%", nor "stop" in
+"non-stop". Replay repeats this, and `methods/checks/swarm-validate.cjs` states it for Node: the characters are listed,
+whatever the version of Unicode.
 """
 
 import re
@@ -16,12 +17,19 @@ _LETTER = (
     r"\u0966-\u0dff\u1e00-\u1fff"
 )
 """Of the scripts that put spaces between their words. In the others, each character stands for itself."""
-_PIECE = rf"(?:[{_LETTER}]|(?<=[0-9])[.,](?=[0-9])|(?<=[nN])'(?=[tT](?![{_LETTER}])))+|[^{_SPACE}]"
+_OF_A_NUMBER = (
+    rf"(?<![{_LETTER}])[-\u2013\u2212][$£€]?(?=\.?[0-9])|(?<![{_LETTER}.])\.(?=[0-9])|(?<=[0-9])[.,](?=[0-9])"
+)
+_OF_A_WORD = rf"(?<=[{_LETTER}])[-\xad\u2010\u2011][{_SPACE}]*(?=[{_LETTER}])|(?<=[nN])'(?=[tT](?![{_LETTER}]))"
+_PIECE = rf"(?:[{_LETTER}]+|{_OF_A_NUMBER}|{_OF_A_WORD})+|[^{_SPACE}]"
+_BREAK = rf"(?<=[^ ])(?:\xad|([-\u2010\u2011]))[{_SPACE}]*"
+"""Where a line may end within a word. A soft hyphen is not seen, so it need not be copied."""
 
 
 def _spelled(text: str) -> str:
     """With one space around each word and each sign."""
-    return unicodedata.normalize("NFC", f" {' '.join(re.findall(_PIECE, text.translate(_MARKS)))} ")
+    pieces = " ".join(re.findall(_PIECE, text.translate(_MARKS)))
+    return unicodedata.normalize("NFC", re.sub(_BREAK, r"\1", f" {pieces} "))
 
 
 _spelled_once = lru_cache(maxsize=32)(_spelled)

@@ -13,7 +13,10 @@ from ledger.text.passages import place_of, stands_in
 PLAN = "It is unsafe to launch  in\r\nMay. We can't pay 2.5% more, "
 PLAN += 'says the "chief" of the café.\n预算\n不够。<b>Ends</b>\n'
 REAL = ["unsafe to launch in May.", "can’t pay 2.5%", "the “chief” of", "«chief»", "cafe\u0301", "预算不够", " It is "]
+PLAN += "A -5% margin, .5 mg, -$3, non-stop, un\xadwise, anti-\nsocial.\n- 7 days\n"
+REAL += ["-5% margin", ".5 mg", "non-stop", "unwise", "anti-social", "anti- social.", "7 days"]
 INVENTED = [
+    *("5% margin", "5 mg", "$3", "stop", "non", "wise", "social"),
     "safe to launch",
     "We can",
     "5% more",

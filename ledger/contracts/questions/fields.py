@@ -46,7 +46,8 @@ _PRESENTATION = ("ask", "shuffle", "labels", "best", "nps")
 _BEST = Annotated[Annotated[str, one_of(("high", "low"))] | None, rule(about="The end that wins. The default is high.")]
 _SOURCE = Pattern(
     rf"(?:(?:context|item)\.{COLUMN.regex}|context\.[a-z0-9_-]+|pair\.first|pair\.second)",
-    "the text that is quoted: context.NAME, item.NAME, pair.first or pair.second",
+    "the text that is quoted: context.NAME, item.NAME, pair.first or pair.second, "
+    'where a heading such as "Review text" is item.review_text',
 )
 _OF = Annotated[str, matching(_SOURCE, "The text that is quoted: context.NAME, item.NAME, pair.first or pair.second.")]
 

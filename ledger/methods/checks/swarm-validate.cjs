@@ -72,8 +72,12 @@ const SPACE = String.raw`\t-\r \x85\xa0\u1680\u2000-\u200b\u2028\u2029\u202f\u20
 const LETTER =
   String.raw`0-9A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u037d\u0386-\u0588\u05d0-\u05ea\u0620-\u0669\u066e-\u06d3\u0900-\u0963` +
   String.raw`\u0966-\u0dff\u1e00-\u1fff`;
-const PIECE = new RegExp(`(?:[${LETTER}]|(?<=[0-9])[.,](?=[0-9])|(?<=[nN])'(?=[tT](?![${LETTER}])))+|[^${SPACE}]`, "gu");
-const inWords = (text) => ` ${(text.replace(MARKS, "'").match(PIECE) || []).join(" ")} `.normalize("NFC");
+const OF_A_NUMBER = String.raw`(?<![${LETTER}])[-\u2013\u2212][$£€]?(?=\.?[0-9])|(?<![${LETTER}.])\.(?=[0-9])|(?<=[0-9])[.,](?=[0-9])`;
+const OF_A_WORD = String.raw`(?<=[${LETTER}])[-\xad\u2010\u2011][${SPACE}]*(?=[${LETTER}])|(?<=[nN])'(?=[tT](?![${LETTER}]))`;
+const PIECE = new RegExp(`(?:[${LETTER}]+|${OF_A_NUMBER}|${OF_A_WORD})+|[^${SPACE}]`, "gu");
+const BREAK = new RegExp(String.raw`(?<=[^ ])(?:\xad|([-\u2010\u2011]))[${SPACE}]*`, "gu");
+const inWords = (text) =>
+  ` ${(text.replace(MARKS, "'").match(PIECE) || []).join(" ")} `.replace(BREAK, "$1").normalize("NFC");
 
 // Only a fanout has this checker, so every source is a context.
 function misquoted(field, value, texts) {
