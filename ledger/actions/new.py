@@ -17,8 +17,14 @@ from ledger.text import js
 from ledger.text.encoding import decode
 from ledger.text.escaping import suggest
 
-KINDS = ("panel", "customers", "study", "jury", "items", "follow-up", "debate", "fanout", "chain", "review")
-OTHER_NAMES = {"survey": "customers", "people": "customers", "jury-over-items": "items", "followup": "follow-up"}
+KINDS = ("panel", "customers", "study", "jury", "items", "pairs", "follow-up", "debate", "fanout", "chain", "review")
+OTHER_NAMES = {
+    "survey": "customers",
+    "people": "customers",
+    "jury-over-items": "items",
+    "followup": "follow-up",
+    "pair": "pairs",
+}
 _LONGEST_NAME = 50  # What a fanout's id may have.
 
 _PURPOSES = {
@@ -27,6 +33,7 @@ _PURPOSES = {
     "customers.csv": "made-up rows: put your own table here",
     "plan.md": "the plan: put yours here",
     "items.csv": "one row for each thing to judge: put yours here",
+    "replies.csv": "one row for each question, and a column for each system's reply: put yours here",
     "units.csv": "one row per page: put yours here",
     "style.md": "what all the pages have in common",
     "brief.md": "what each agent is told",
@@ -34,6 +41,7 @@ _PURPOSES = {
     OPTIONS_FILE: "the options of `swarm run`, so that you need not type them",
 }
 _NOTES = {
+    "pairs": "Its 5 items only try the files out. For a clear winner, use a hundred or more.",
     "study": "Its 4 buyers fit the default budget, and only try the files out. For an answer, add --n 50 or more.",
     "follow-up": "It asks the units of the latest run. To follow up on another, name it under `from`.",
 }

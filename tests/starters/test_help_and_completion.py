@@ -96,7 +96,7 @@ def test_the_documented_line_sets_up_completion_in_bash(project):
 @pytest.mark.parametrize(
     ("verb", "choices"),
     [
-        ("new", "panel, customers, study, jury, items, follow-up, debate, fanout, chain, review"),
+        ("new", "panel, customers, study, jury, items, pairs, follow-up, debate, fanout, chain, review"),
         ("install", "claude, pi, codex"),
     ],
 )

@@ -252,7 +252,7 @@ def test_a_run_file_outside_the_project_may_name_only_what_lies_beside_it(projec
     assert "only files in its own folder" in project.swarm(["run", away / "x.toml", *AGENT]).err
 
 
-@pytest.mark.parametrize("kind", ["panel", "customers", "study", "jury", "items", "follow-up"])
+@pytest.mark.parametrize("kind", ["panel", "customers", "study", "jury", "items", "pairs", "follow-up"])
 def test_each_starter_fits_a_screen_and_the_schema_and_works_as_it_is(kind, project):
     project.write("first.toml", "n = 1\n" + BUYS)
     if kind == "follow-up":
