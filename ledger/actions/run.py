@@ -104,6 +104,8 @@ def _run(run: PathLike | None, given: dict[str, Any], model: object) -> "Ran | S
         raise SwarmError("run needs a RUN, such as latest, or a run file, a FOLDER or --definition FILE for a new one.")
     if isinstance(model, str) and "," in model:  # Some routers name a model so.
         options.tell(f'"{model}" is taken as the name of one model. To compare several: --vary model={model}')
+        options.tell(f"For a jury with a model for each juror: --models {model}")
+    options = replace(options, model_is_typed=bool(model))
     if options.is_study:
         from ledger.flows import study  # Each kind loads only when it is needed.
 

@@ -384,12 +384,13 @@ def _cannot_go_on(finish: ev.AgentFinished, why: str) -> ev.PassEnded:
     return ev.PassEnded(cause="error", message=f"{finish.agent} {why}: {finish.message}")
 
 
-def unpriced(agent: str) -> str:
+def unpriced(agent: str, model: str | None = None) -> str:
     """Why --max-cost cannot be measured with this agent, and what to give."""
     if agent in ENDPOINTS:
         return (
-            f"No price is known for this model of {agent}, so --max-cost cannot be held. Give --price IN,OUT, "
-            "in US dollars per million tokens."
+            f"No price is known for {model or 'this model'} of {agent}, so --max-cost cannot be held. Give --price "
+            "IN,OUT, in US dollars per million tokens. In a jury of several models, give its juror price = [IN, OUT] "
+            "in the run file instead."
         )
     if agent == "command":
         advice = """Have it print SWARM_USAGE {"costUsd": 0.01} on stderr, with what it spent, or drop --max-cost."""

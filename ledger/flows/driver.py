@@ -67,7 +67,7 @@ def require_ready(agent: Agent, options: DriveOptions) -> None:
     """Raise SwarmError if the agent cannot start, or if the cost cap could not count its work."""
     agent.require()
     if options.max_cost is not None and not agent.reports_cost:
-        raise SwarmError(pacing.unpriced(agent.choice.name))
+        raise SwarmError(pacing.unpriced(agent.choice.name, agent.choice.model))
 
 
 class Recorder(Generic[L]):

@@ -31,25 +31,23 @@ def role_of(root: Path, run: Swarm, agent: Agent) -> Role:
     return Role("unit", agent, request, "an empty folder outside the project")
 
 
-def _choice(own: ev.JurorModel, typed: AgentChoice, priced: str | None) -> AgentChoice:
-    """The address and the key of a server are only for --agent, and --price is only for the model `priced`."""
+def _choice(own: ev.JurorModel, typed: AgentChoice) -> AgentChoice:
+    """The address and the key of a server are only for --agent, and --price is only for --model, if there is one."""
     name = own.agent or typed.name
     model, given = own.model or (typed.model if name == typed.name else None), typed.endpoint or EndpointOptions()
     if name != typed.name:
         given = EndpointOptions(params=given.params if name in ENDPOINTS else ())
-    given = replace(given, price=own.price or (given.price if priced in (None, model) else None))
+    given = replace(given, price=own.price or (given.price if typed.model in (None, model) else None))
     command = typed.command if name in ("command", typed.name) else None
     return AgentChoice(name, model, command, None if given == EndpointOptions() else given, batch=typed.batch)
 
 
 def _choices(models: Mapping[str, ev.JurorModel], typed: AgentChoice) -> dict[str, AgentChoice]:
-    unpriced = {
-        one.model or typed.model for one in models.values() if one.agent in (None, typed.name) and not one.price
-    }
-    is_shared = typed.endpoint and any(typed.endpoint.price or ()) and len(unpriced) > 1
-    if is_shared and typed.model not in unpriced - {None}:
+    choices = {name: _choice(one, typed) for name, one in models.items()}
+    is_several = len({(one.name, one.model) for one in choices.values()}) > 1
+    if is_several and typed.endpoint and typed.endpoint.price and not typed.model:
         raise SwarmError(ONE_PRICE)
-    return {name: _choice(one, typed, typed.model if is_shared else None) for name, one in models.items()}
+    return choices
 
 
 class Roles:

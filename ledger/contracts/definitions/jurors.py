@@ -51,7 +51,9 @@ def _names(models: Iterable[str]) -> list[str]:
 def completed(jurors: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     """A juror that is only a model needs neither a lens nor an id."""
     bare = [at for at, juror in enumerate(jurors) if who_of(juror) and "lens" not in juror]
-    names = dict(zip(bare, _names(str(jurors[at].get("model") or jurors[at]["agent"]) for at in bare), strict=True))
+    names = dict(
+        zip(bare, _names(str(jurors[at].get("model") or jurors[at].get("agent", "")) for at in bare), strict=True)
+    )
     return [{"id": names[at], "lens": IMPARTIAL} | one if at in names else one for at, one in enumerate(jurors)]
 
 

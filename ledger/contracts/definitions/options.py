@@ -321,6 +321,8 @@ class Options(Struct, frozen=True, kw_only=True):
     """No option: by name, the paths of a varied context whose values are not those paths."""
     written: dict[str, bytes] = {}
     """No option: the inputs that are parts of a run file or came from Python, by the path that stands for each."""
+    model_is_typed: bool = False
+    """It is this call's own, and not a file's."""
     saved_models: tuple[str, ...] = ()
     """No option: a file's `models`, where those that were typed change only the jurors that they name."""
     later: tuple[RoundFiles, ...] = ()
