@@ -151,6 +151,8 @@ class Try(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """The name of that field, likewise."""
     reworded: bool = False
     """A few words of its question differ."""
+    leader: tuple[str, float, Amount] | None = None
+    """Of a jury over pairs: the system with the highest share of wins, that share, and its number of items."""
 
 
 class Mark(Struct, frozen=True):
@@ -355,7 +357,7 @@ class Quoting(Fact, frozen=True, kw_only=True):
 
 
 class Opening(Fact, frozen=True, kw_only=True):
-    VERSION: ClassVar[int] = 2
+    VERSION: ClassVar[int] = 3
 
     requires: tuple[str, ...] = ()
     """The FEATURES without which a reader would misread the run."""

@@ -266,6 +266,8 @@ def _read(opened: OpenRun[Run], human: PathLike | Rows, hints: Hints, *, paired:
     try:
         sheet = read_answers(source, expected, hints)
     except NoneMatch as error:
+        if asked.systems:
+            raise InputError(*error.problems, 'Give each vote the id of its item, in a column "id".') from None
         advice = f"If these people match no {expected.noun}, as in an anonymous survey: {hints.command} --benchmark"
         raise InputError(*error.problems, advice) from None
     rules.require_kept_alike(expected, source, sheet)
@@ -353,13 +355,16 @@ def _pick(opened: OpenRun[Run], size: int, out: PathLike | None, semicolons: boo
     rules.require_answers(run)
     done, cut, of = attached(run), list[str](), rules.noun(run)
     keys = sample(run, size, done)
+    warnings = [f"The run has only {count(len(keys), f'answered {of}')}, so the sheet has them all."] * (
+        size > len(keys)
+    )
+    size = len(keys)
     name = f"{run.id}-people-{size}.csv"
     path = destination(root, name if out is None else out, run.id, name)
     if isinstance(run, Study):
         _deal(to_write(opened, "calibrate", by), [key for key in keys if key in run.dealt or key not in done])
     rows = list(dealt_rows(run, keys, done) if isinstance(run, Study) else sheet_rows(asked, keys, done))
     data = b"".join(as_csv(list(rows[0]), rows, cut, semicolons=semicolons, key="id"))
-    warnings = []
     if size < min(FEW * (variants := len(rules.seen_variants(run))), len(asked.keyed())):
         each = " for each variant" if variants > 1 else ""
         warnings.append(f"With fewer than {FEW} {of}s{each}, the intervals will be rough.")

@@ -1,7 +1,8 @@
 """Systems that were compared two at a time: each one's share of wins, which of them leads, and a juror's leanings.
 
 A verdict is a juror's two answers on one pair, one in each order. Whatever a juror gives to a text for its place
-cancels out in it, so an answer whose other order is missing counts for nothing.
+cancels out in it, so an answer whose other order is missing counts for nothing. But whether an answer goes missing
+may depend on what it said, so a winner must also win with every missing answer counted against it.
 """
 
 from collections import Counter
@@ -19,8 +20,8 @@ from ledger.analysis.estimates import Estimate, estimate, student
 from ledger.analysis.table import AnswerRow, AnswerTable, average
 from ledger.contracts.questions.fields import BooleanField, Level
 from ledger.core.swarm.state import Swarm
+from ledger.methods.pairing import TO_THE_FIRST, PairVerdict, verdicts_in
 
-TO_THE_FIRST = {"first": 1.0, "tie": 0.5, "second": 0.0}
 _LOPSIDED = 3
 """Standard errors by which people's votes may miss an opponent, and still pass for a random choice of pairs."""
 
@@ -36,23 +37,13 @@ class WinShare(BooleanField, frozen=True, tag="preference"):
         return True
 
 
-class PairVerdict(Struct, frozen=True, gc=False):
-    item: str
-    juror: str
-    systems: tuple[str, str]
-    """In the order of `--pair`."""
-    units: tuple[str, str]
-    """The one that saw them in that order, and the one that saw them the other way round."""
-    said: tuple[float, float]
-    """What each of those gave to the text that it read first."""
-    weight: float = 1.0
+class OpenVerdict(Struct, frozen=True, gc=False):
+    """One that lacks an answer, or both."""
 
-    def share_of(self, system: str) -> float:
-        share = (self.said[0] + 1 - self.said[1]) / 2
-        return share if system == self.systems[0] else 1 - share
-
-    def opponent_of(self, system: str) -> str:
-        return self.systems[system == self.systems[0]]
+    best: PairVerdict
+    worst: PairVerdict
+    """As it could be for the first of its systems."""
+    missing: int
 
 
 class Vote(Struct, frozen=True, gc=False):
@@ -67,22 +58,33 @@ class Vote(Struct, frozen=True, gc=False):
 
 def pair_verdicts(run: Swarm, name: str) -> tuple[list[PairVerdict], int]:
     """On that preference, with the number of answers that lack their other order."""
-    place, cards, weights = {system: at for at, system in enumerate(run.systems)}, run.cards, run.weights
-    waiting: dict[tuple[str, ...], tuple[str, float]] = {}
+    answers = {id: unit.answer for id, unit in run.units.items() if unit.answer is not None}
+    return verdicts_in(run.cards, answers, name, run.systems, run.weights)
+
+
+def open_verdicts(run: Swarm, name: str) -> list[OpenVerdict]:
+    """A juror that chose to skip an optional preference in both orders leaves nothing open."""
+    cards, weights = run.cards, run.weights
+    given: dict[tuple[str, str, tuple[str, str]], list[str]] = {}
+    for id in run.units:
+        card = cards[id]
+        first, second = sorted((str(card["first"]), str(card["second"])))
+        given.setdefault((str(card["item"]), str(card["juror"]), (first, second)), []).append(id)
     found = []
-    for id, unit in run.units.items():
-        if unit.answer is None or (said := unit.answer.get(name)) is None:
-            continue
-        card, own = cards[id], (id, TO_THE_FIRST[said])
-        item, juror, first, second = str(card["item"]), str(card["juror"]), str(card["first"]), str(card["second"])
-        if (other := waiting.pop((item, juror, second, first), None)) is None:
-            waiting[item, juror, first, second] = own
-            continue
-        systems, (x, y) = (
-            ((first, second), (own, other)) if place[first] < place[second] else ((second, first), (other, own))
-        )
-        found.append(PairVerdict(item, juror, systems, (x[0], y[0]), (x[1], y[1]), weights.get(id, 1.0)))
-    return found, len(waiting)
+    for (item, juror, systems), ids in given.items():
+        answers = {cards[id]["first"]: answer for id in ids if (answer := run.units[id].answer) is not None}
+        said = {first: TO_THE_FIRST[answer[name]] for first, answer in answers.items() if name in answer}
+        if len(said) == 1 or len(answers) < 2:
+            ends = ((said.get(systems[0], end), said.get(systems[1], 1 - end)) for end in (1.0, 0.0))
+            best, worst = (PairVerdict(item, juror, systems, ("", ""), one, weights.get(ids[0], 1.0)) for one in ends)
+            found.append(OpenVerdict(best, worst, 2 - len(said)))
+    return found
+
+
+def settled(system: str, unsettled: Iterable[OpenVerdict], *, in_favour: bool) -> list[PairVerdict]:
+    """The system's own, with each missing answer counted for it or against it."""
+    own = (one for one in unsettled if system in one.best.systems)
+    return [one.best if (system == one.best.systems[0]) == in_favour else one.worst for one in own]
 
 
 def by_system(verdicts: Iterable[PairVerdict], systems: Sequence[str]) -> dict[str, list[PairVerdict]]:

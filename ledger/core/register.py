@@ -17,6 +17,7 @@ from ledger.core.likeness import SKETCH, sketch
 from ledger.core.state import OUTCOME, Accepted, Decision, Run
 from ledger.core.swarm.state import Swarm, rounds_behind
 from ledger.methods.changes import Change
+from ledger.methods.pairing import shares_of_wins, verdicts_in
 from ledger.seal import encode
 from ledger.text import js
 from ledger.text.encoding import digest, text_of
@@ -94,6 +95,14 @@ def population_digest(run: Run) -> str | None:
     return digest(encode([profile.get(key) for key in ("dimensions", "ranges")]))
 
 
+def _leader(run: Swarm, given: Collection[Mapping[str, Any]]) -> tuple[str, float, int] | None:
+    name = next((name for name, field in run.definition.answer.fields.items() if field.compares), None)
+    if name is None or not all("id" in answer for answer in given):
+        return None
+    verdicts, _ = verdicts_in(run.all_cards, {answer["id"]: answer for answer in given}, name, run.systems, run.weights)
+    return next(iter(shares_of_wins(verdicts)), None)
+
+
 def try_of(run: Swarm, answers: Collection[Mapping[str, Any]] | None = None) -> ev.Try:
     """The result that `answers` give on the leading field. By default these are all in the log, tallied or not."""
     given = [unit.answer for unit in run.units.values() if unit.answer is not None] if answers is None else answers
@@ -115,6 +124,7 @@ def try_of(run: Swarm, answers: Collection[Mapping[str, Any]] | None = None) -> 
         weighted=sum(weights[a["id"]] / total * a.get(field or "", 0) for a in based) if based else None,
         study=run.cell.study if run.cell else None,
         measure=field,
+        leader=_leader(run, given),
     )
 
 
@@ -124,6 +134,10 @@ def other_tries(run: Run, same_question: Iterable[ev.Try]) -> tuple[ev.Try, ...]
 
 
 def gave(one: ev.Try) -> str:
+    if one.leader:
+        system, share, items = one.leader
+        won = f"{system} {percent(share)} of wins on {count(items, 'item')}"
+        return f"{gave(replace(one, leader=None))}, and {won}" if one.measure else won
     if one.weighted is not None:
         figure = f"a mean of {amount(one.weighted)}" if one.yes is None else percent(one.weighted)
         return f"{figure} ({count(one.of, 'weighted answer')})"

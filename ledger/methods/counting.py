@@ -16,6 +16,7 @@ from msgspec import Struct
 
 from ledger.contracts.questions.fields import ALWAYS_COUNTED, Field
 from ledger.contracts.recorded import Card, Definition
+from ledger.methods import pairing
 from ledger.text import js
 
 Groups = dict[str, list[str]]
@@ -279,6 +280,15 @@ def numbers(answers: Answers, field: str) -> dict[str, Any]:
     }
 
 
+def wins(returns: Returns, field: str) -> dict[str, Any]:
+    """Of a preference, by system. Its `counts` only say which place was picked."""
+    cards, answers = returns.cards, returns.answers
+    systems = sorted({str(card[place]) for card in cards.values() for place in pairing.PLACES})
+    weights = dict(zip(answers, weights_of(list(answers.values())), strict=False))
+    shares = pairing.shares_of_wins(pairing.verdicts_in(cards, answers, field, systems, weights)[0])
+    return {system: {"share": js.rounded(share, 4), "items": items} for system, share, items in shares}
+
+
 def tally(returns: Returns) -> dict[str, Any]:
     definition, cards, answers = returns.definition, returns.cards, returns.answers
     measures, fields = definition.tally, definition.answer.fields
@@ -304,6 +314,8 @@ def tally(returns: Returns) -> dict[str, Any]:
         if field.measure in ALWAYS_COUNTED:
             labels = {"labels": dict(field.point_labels)} if field.measure == "scales" else {}
             surveyed.setdefault(field.measure, {})[name] = labels | measured(summary, name, field)
+        elif field.compares:
+            surveyed.setdefault("wins", {})[name] = wins(returns, name)
     worded = {"questions": definition.answer.questions} if definition.answer.questions else {}
     based = {"base": measures.base} if measures.base != "all" else {}
     size = js.rounded(effective_size(weights_of(everyone)), 1) if returns.weight else 0

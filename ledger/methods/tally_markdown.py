@@ -16,13 +16,13 @@ def _by_group(measure: dict[str, Any]) -> Iterator[tuple[str, Any]]:
             yield f"{field}: {value}", result
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]], of: str = "Group") -> str:
     def cell(value: object) -> str:
         if isinstance(value, str):
             return markdown(value)
         return js.as_text(value) if js.is_number(value) else "n/a"  # No value, or a mean that overflowed.
 
-    top, *body = ("| " + " | ".join(map(cell, row)) + " |" for row in (["Group", *header], *rows))
+    top, *body = ("| " + " | ".join(map(cell, row)) + " |" for row in ([of, *header], *rows))
     return "\n".join([top, "|---|" + "---:|" * len(header), *body])
 
 
@@ -70,12 +70,21 @@ def _blocks(tally: dict[str, Any]) -> Iterator[str]:
     if voided:
         yield "Answers that were voided, and are not counted:"
         yield "\n".join("- " + markdown(f"{v['unit']}, by {v['by']} at {v['at']}: {v['reason']}") for v in voided)
+    for field, systems in tally.get("wins", {}).items():
+        yield _title(tally, "Wins", field)
+        yield "The jurors' own shares, with a tie as a half. `swarm show` says whether a system clearly wins."
+        rows = ([system, percent(won["share"]), won["items"]] for system, won in systems.items())
+        yield _table(["Share of wins", "Items"], rows, "System")
     if rate := tally["rate"]:
         yield _title(tally, "Rate", rate["field"])
         yield _table(["Yes", "Of", "Rate"], ([g, r["yes"], r["of"], percent(r["rate"])] for g, r in _by_group(rate)))
     yield from _survey_blocks(tally)
     for field, counts in tally["counts"].items():
-        yield _title(tally, "Counts", field)
+        if field in tally.get("wins", {}):
+            yield f"## Position: {markdown(field)}"
+            yield "Each pair was shown in both orders, so this is the place that jurors picked, and not a system."
+        else:
+            yield _title(tally, "Counts", field)
         yield _table(list(counts["all"]), ([group, *found.values()] for group, found in _by_group(counts)))
     for field, quotes in tally["quotes"].items():
         yield f"{_title(tally, 'Quotes', field)} (up to {quotes['keep']} per group, verbatim)"

@@ -198,6 +198,18 @@ def pairs(project):
     return run
 
 
+def quoted(project):
+    """Jurors with models of their own, whose quotations are checked."""
+    project.write("plan.md", "The margin is -5% on non-stop flights.\n")
+    project.write(
+        "quoted.toml",
+        'models = ["small", "large"]\ncontexts.plan = "plan.md"\n'
+        '[questions]\nsound = { type = "boolean" }\nproof = { type = "quote", of = "context.plan" }\n',
+    )
+    with MockEndpoint(lambda sent: json.dumps({"id": sent.unit, "sound": False, "proof": "-5% on non-stop"})) as server:
+        return project.ok(f"run quoted.toml --agent openai --base-url {server.url}")["run"]
+
+
 def chain(project):
     project.write(".pi/agents/factory-chain.json", _CHAINS)
     return project.ok(f"chain twice 'a kite' {AGENT}")["run"]
@@ -344,6 +356,7 @@ SCENES = {
         people,
         items,
         pairs,
+        quoted,
         calibrated,
         batched,
         debated,

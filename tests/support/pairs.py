@@ -5,7 +5,8 @@ import json
 from statistics import fmean
 
 from ledger.analysis.estimates import estimate
-from ledger.analysis.pairs import TO_THE_FIRST, PairVerdict, Vote, by_system, is_clear_win, standings, wins
+from ledger.analysis.pairs import Vote, by_system, is_clear_win, standings, wins
+from ledger.methods.pairing import TO_THE_FIRST, PairVerdict
 from tests.support.ratings import FOLDER
 
 ARENA, JUDGES = FOLDER / "arena.csv", ("gpt-4", "claude-3-opus", "gpt-3.5")
@@ -60,9 +61,20 @@ def simulated(chance, pairs, better=0.5, to_the_first=0.0):
     return found
 
 
-def winner(verdicts, systems):
-    places = standings([wins(system, own) for system, own in by_system(verdicts, systems).items()])
+def winner(verdicts, systems, votes=None):
+    places = standings([wins(system, own, votes) for system, own in by_system(verdicts, systems).items()])
     return systems[places[0].index] if is_clear_win(places, ()) else None
+
+
+def false_winner_after_votes(chance, count, items, voted, bias=0.8):
+    """People find the systems equal. The judge agrees with them on half of the items, and else favours the earlier."""
+    systems, verdicts, votes = [f"s{at}" for at in range(count)], [], []
+    for at in range(items):
+        pair, person = tuple(sorted(chance.sample(systems, 2))), chance.choice((0.0, 0.0, 0.5, 1.0, 1.0))
+        said = person if chance.random() < 0.5 else float(chance.random() < bias)
+        verdicts.append(PairVerdict(str(at), "judge", pair, ("", ""), (said, 1 - said)))
+        votes += [Vote(str(at), "", pair, person)] * (at < voted)
+    return winner(verdicts, systems, votes or None) is not None
 
 
 def arena():

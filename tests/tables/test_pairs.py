@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import random
 import re
 from itertools import combinations
@@ -13,6 +14,7 @@ import ledger
 from tests.support import pairs
 from tests.support.pairs import begun, briefs, fair, judged, outputs, write_rows
 
+EVEN = [("good", "poor"), ("poor", "good")]
 SPARSE = [
     {"id": "one", "x": "good 1", "y": "poor 1"},
     {"id": "two", "x": "good 2", "y": "", "z": "poor 2"},
@@ -238,3 +240,54 @@ def test_corrected_intervals_hold_the_arenas_win_rates(judge):
         fmean(held for _ in range(15) for held in pairs.arena_held(chance.choices(rows, k=1500), truth, judge, 500))
         >= 0.93
     )
+
+
+@pytest.mark.parametrize(("systems", "voted"), [(2, 20), (2, 60), (4, 60)])
+def test_votes_seldom_leave_a_false_winner_of_a_biased_judge(systems, voted):
+    chance = random.Random(5)
+    assert pairs.false_winner_after_votes(chance, 2, 400, 0)
+    assert fmean(pairs.false_winner_after_votes(chance, systems, 150, voted) for _ in range(200)) <= 0.08
+
+
+def test_a_winner_must_survive_the_missing_answers(project):
+    rows = [{"id": f"q{at}", "old": f"{x} {at}", "new": f"fresh {y} {at}"} for at, (x, y) in enumerate(EVEN * 15)]
+    write_rows(project, rows)
+    run = begun(project)
+    found = judged(project, run, lambda a, b: None if "fresh good" in b else fair(a, b))
+    assert (shares(found), found["winner"], found["missing"]) == ({"old": 1, "new": 0}, None, 15)
+    assert [found["systems"]["old"][end] for end in ("lowest", "highest")] == [0.5, 0.75]
+    assert "the 15 judged of the 30 items" in project.ok(f"show {run}")["uncertainty"]["basis"]
+    write_rows(project, outputs(40))
+    found = judged(project, begun(project), lambda a, b: None if "to 1." in a else fair(a, b))
+    assert (found["winner"], found["missing"], found["systems"]["new"]["lowest"]) == ("new", 2, 0.725)
+
+
+def test_the_tally_and_other_tries_name_the_systems(project, run):
+    wins = json.loads((project.folder(run) / "tally.json").read_text("utf-8"))["wins"]
+    assert wins == {"better": {"new": {"share": 0.75, "items": 24}, "old": {"share": 0.25, "items": 24}}}
+    assert "| new | 75% | 24 |" in (project.folder(run) / "tally.md").read_text("utf-8")
+    judged(project, again := begun(project), lambda *_: "tie")
+    assert f"{run}: new 75% of wins on 24 items" in project.swarm(f"verify {again}").out
+
+
+def test_the_tally_has_the_shares_of_the_analysis_for_a_sparse_table(project):
+    write_rows(project, SPARSE)
+    found = judged(
+        project, run := begun(project, "--items outputs.jsonl --pair x,y,z", 'jurors = { a = "A", b = "B" }\n')
+    )
+    wins = json.loads((project.folder(run) / "tally.json").read_text("utf-8"))["wins"]["better"]
+    assert {name: one["share"] for name, one in wins.items()} == pytest.approx(shares(found), abs=1e-4)
+
+
+def test_a_juror_that_is_named_after_a_system_is_not_told_so(project):
+    write_rows(project, [{"id": "q", "alpha": "A", "beta": "B"}])
+    sent = briefs(project, begun(project, "--items outputs.jsonl --pair alpha,beta", 'models = ["alpha", "beta"]\n'))
+    assert len(sent) == 4 and not re.search("alpha|beta", "".join(sent.values()).replace(str(project.root), ""))
+
+
+def test_a_sheet_takes_all_of_too_few_items_and_votes_without_ids_are_not_sent_to_benchmark(project, run):
+    picked = project.ok(f"calibrate {run} --pick 100")
+    assert len(picked["ids"]) == 24 and "only 24 answered items" in picked["warnings"][0]
+    project.write("votes.csv", "first,second,better\nold,new,first\n")
+    said = refusal(project, f"calibrate {run} --human votes.csv")
+    assert 'column "id"' in said and "--benchmark" not in said

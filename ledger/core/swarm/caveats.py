@@ -77,7 +77,7 @@ def _voided(run: Swarm) -> str | None:
 
 def _effect(voided: ev.Try, first: ev.Try) -> str:
     if voided.yes is None and voided.mean is None:
-        return ""
+        return f"; first answers: {gave(first)}" if first.leader else ""
     said = f"mean {amount(voided.mean)}" if voided.yes is None else f"{voided.of - voided.yes} no, {voided.yes} yes"
     return f" ({said}); first answers: {gave(first)}"
 

@@ -23,6 +23,10 @@ def method_of(rule: ev.Stopping) -> StoppingMethod:
 def rule_for(opening: ev.RunCreated, margin: float | None, method: int = stopping.LATEST) -> ev.Stopping:
     if opening.definition.kind == "fanout":
         raise SwarmError("--until-clear goes with a panel or a jury. A fanout is work, and all of it is done.")
+    if opening.items and opening.items.systems and not opening.definition.tested:
+        raise SwarmError(
+            "--until-clear cannot watch a preference. Start with --n, and top the run up if it is unclear."
+        )
     if not (tested := opening.definition.tested):
         raise SwarmError("--until-clear needs a measure to watch: a question of yes or no, a scale or a number.")
     ceiling = len(opening.items.keys) if opening.items else opening.n

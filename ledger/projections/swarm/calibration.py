@@ -14,6 +14,7 @@ from ledger import events as ev
 from ledger.analysis.calibration import Breakdowns, CalibratedField, calibrated, calibrated_systems
 from ledger.analysis.distributions import LEVEL
 from ledger.analysis.table import AnswerTable, table_of
+from ledger.contracts.questions.fields import TYPES
 from ledger.core.state import Run
 from ledger.core.swarm.calibration import drawn, fields_in_order, noun, ratings_of, systems_by_item
 from ledger.core.swarm.state import Swarm
@@ -80,7 +81,8 @@ def opposed(fields: Mapping[str, CalibratedField]) -> Iterator[str]:
 
 
 def _cautions(fields: Mapping[str, CalibratedField], of: str) -> Iterator[str]:
-    if few := [f"{name} ({field.rated})" for name, field in fields.items() if field.rated < min(FEW, field.units)]:
+    whose = {name: f' for "{field.option}"' * bool(TYPES[field.type].compares) for name, field in fields.items()}
+    if few := [f"{name}{whose[name]} ({one.rated})" for name, one in fields.items() if one.rated < min(FEW, one.units)]:
         yield f"People answered fewer than {FEW} {of}s on {first_few(few, 10)}. Read those intervals as rough."
     yield from opposed(fields)
     if odd := [name for name, field in fields.items() if field.oddness > ODD]:
@@ -201,9 +203,9 @@ def attached(run: Run) -> dict[str, list[Rating]]:
 def sample(run: Run, size: int, done: Collection[str]) -> list[str]:
     """Always the run's own draw, since those that are `done` may have been chosen in any way."""
     keys, what = drawn(run), noun(run)
-    if size > len(keys):
-        raise SwarmError(f"--pick {size} is more than the {count(len(keys), f'answered {what}')} of run {run.id}.")
-    if size <= (whole := sum(1 for _ in takewhile(done.__contains__, keys))):
+    if (whole := sum(1 for _ in takewhile(done.__contains__, keys))) == len(keys):
+        raise SwarmError(f"Run {run.id} has no answered {what} that people have not answered, so none is left to pick.")
+    if size <= whole:
         least = f"more than the {count(whole, what)} that people have answered" if whole else "at least 1"
         raise SwarmError(f"--pick takes the size of the whole sample, which must be {least}.")
     return keys[:size]

@@ -179,7 +179,8 @@ def calibration_blocks(found: Calibration, questions: Mapping[str, str]) -> Iter
     if TYPES[first.type].compares:  # The shares themselves are in the layout of the pairs.
         told = (Paragraph((strong(f"{label}."), f" {text}")) for label, text in _findings(first, found.of))
         small = Note(f"{found.assumption} {_provenance(found)}"), Bullets(found.cautions, "cautions")
-        yield Section("People's votes", [Paragraph(found.summary), *told, *small], id="votes")
+        whose = Note(f'These findings are of "{first.option}", which has the highest share, and of its own items.')
+        yield Section("People's votes", [Paragraph(found.summary), whose, *told, *small], id="votes")
         return
     would = "of people would say yes" if _is_share(first) else "would be people’s mean answer"
     would = f"of people would answer “{first.option}”" if first.options else would

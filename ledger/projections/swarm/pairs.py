@@ -7,17 +7,18 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from ledger import events as ev
-from ledger.analysis.comparisons import Gap, corrected
+from ledger.analysis.comparisons import Gap, Place, corrected
 from ledger.analysis.estimates import Estimate, estimate
 from ledger.analysis.pairs import (
-    TO_THE_FIRST,
-    PairVerdict,
+    OpenVerdict,
     Vote,
     by_system,
     is_clear_win,
     is_linked,
     leaning,
+    open_verdicts,
     pair_verdicts,
+    settled,
     share_gap,
     standings,
     wins,
@@ -25,7 +26,7 @@ from ledger.analysis.pairs import (
 from ledger.analysis.table import AnswerTable, average
 from ledger.blobs import ERASED
 from ledger.core.swarm.state import Swarm
-from ledger.methods.pairing import TIE
+from ledger.methods.pairing import TIE, TO_THE_FIRST, PairVerdict
 from ledger.text import js
 from ledger.text.escaping import count, first_few
 from ledger.text.figures import as_heading, percent, points, span
@@ -42,6 +43,9 @@ class SystemShare(Estimate, frozen=True):
     """The leader's lead over it."""
     direct: Estimate | None
     """The leader's share against it alone. None for the leader, and where the two never met."""
+    lowest: float | None
+    highest: float | None
+    """The jurors' own share if every missing answer were against it, and if every one were for it."""
 
 
 class JurorBias(Struct, frozen=True):
@@ -79,6 +83,8 @@ class PairResult(Struct, frozen=True, kw_only=True):
     """Each is a juror's two answers on one pair."""
     unmatched: int
     """Answers that are not counted, since the other order has none."""
+    missing: int
+    """Answers that the verdicts lack."""
     groups: dict[str, dict[str, dict[str, Estimate]]] = {}
     """By each name of `groupBy` or `--split`, then by the group's label, then by system."""
     cautions: tuple[str, ...] = ()
@@ -175,12 +181,20 @@ def _outcome(found: PairResult, asked: str) -> str:
     if found.winner:
         return f"{start}“{found.winner}” wins on {asked}, with a share of {_share_phrase(top[1])}."
     unclear = f"{start}there is no clear winner on {asked}" if start else f"No clear winner on {asked}"
-    return f"{unclear}: “{top[0]}” has a share of wins of {_share_phrase(top[1])}."
+    voted = f", from votes on {count(top[1].cards, 'item')}" if found.corrected else ""
+    lacking = f", with {count(found.missing, 'answer')} missing" if found.missing else ""
+    return f"{unclear}: “{top[0]}” has a share of wins of {_share_phrase(top[1])}{voted}{lacking}."
 
 
 def _cautions(found: PairResult, verdicts: Sequence[PairVerdict], is_joined: bool) -> Iterator[str]:
     if found.unmatched:
         yield f"Left out: {count(found.unmatched, 'answer')} whose juror has none for the same pair in the other order."
+    if found.missing and found.verdicts:
+        name, top = next(iter(found.systems.items()))
+        yield (
+            f"With the {count(found.missing, 'missing answer')}, the jurors' share for “{name}” could be anywhere from "
+            f"{percent(top.lowest)} to {percent(top.highest)}. A winner must win even if they all go against it."
+        )
     met = {one.systems for one in verdicts}
     if verdicts and not is_joined:
         yield "No chain of pairs links all the systems, so their shares cannot be compared, and none wins."
@@ -190,6 +204,23 @@ def _cautions(found: PairResult, verdicts: Sequence[PairVerdict], is_joined: boo
         yield f"People's votes are too few to correct {first_few(unvoted, 5)}. Draw a larger sample with --pick."
 
 
+def _direct(system: str, own: Sequence[PairVerdict], votes: Sequence[Vote] | None, whole: Place) -> dict[str, Estimate]:
+    """Its share against each opponent alone."""
+    met: dict[str, list[PairVerdict]] = {}
+    for one in own:
+        met.setdefault(one.opponent_of(system), []).append(one)
+    return {other: whole.figure if len(met) == 1 else estimate(wins(system, met[other], votes)) for other in met}
+
+
+def _wins_at_worst(
+    leader: str, own: Mapping[str, list[PairVerdict]], unsettled: Sequence[OpenVerdict], votes: Sequence[Vote] | None
+) -> bool:
+    whole = {system: given + settled(system, unsettled, in_favour=system != leader) for system, given in own.items()}
+    places = standings([wins(system, given, votes) for system, given in whole.items()])
+    direct = _direct(leader, whole[leader], votes, places[0])
+    return list(whole)[places[0].index] == leader and is_clear_win(places, direct.values())
+
+
 def _result(run: Swarm, name: str) -> PairResult:
     (verdicts, unmatched), votes, systems = pair_verdicts(run, name), votes_on(run, name), run.systems
     own = by_system(verdicts, systems)
@@ -197,24 +228,30 @@ def _result(run: Swarm, name: str) -> PairResult:
     places = standings(tables)
     first, second = systems[places[0].index], places[1].figure.estimate
     leader = first if places[0].figure.estimate not in (None, second) else None
-    met = {other: part for other, part in by_system(own[first], systems).items() if part and other != first}
-    direct = {
-        other: places[0].figure if len(met) == 1 else estimate(wins(first, part, votes)) for other, part in met.items()
-    }
+    direct = _direct(first, own[first], votes, places[0])
+    unsettled = open_verdicts(run, name) if 2 * len(verdicts) < len(run.units) else []
+
+    def at_most(at: int, *, in_favour: bool) -> float | None:
+        more = settled(systems[at], unsettled, in_favour=in_favour)
+        return estimate(wins(systems[at], own[systems[at]] + more) if more else tables[at].model_alone).estimate
+
     shares = {
         systems[place.index]: SystemShare(
             **asdict(place.figure),
             model=place.figure if votes is None else estimate(tables[place.index].model_alone),
             behind=place.behind,
             direct=direct.get(systems[place.index]),
+            lowest=at_most(place.index, in_favour=False),
+            highest=at_most(place.index, in_favour=True),
         )
         for place in places
     }
     is_joined = is_linked(verdicts, systems)
+    is_clear = is_joined and is_clear_win(places, direct.values())
     found = PairResult(
         field=name,
         systems=shares,
-        winner=leader if is_joined and is_clear_win(places, direct.values()) else None,
+        winner=leader if is_clear and (not unsettled or _wins_at_worst(first, own, unsettled, votes)) else None,
         leader=leader,
         corrected=votes is not None,
         outcome="",
@@ -223,6 +260,7 @@ def _result(run: Swarm, name: str) -> PairResult:
         items=len({one.item for one in verdicts}),
         verdicts=len(verdicts),
         unmatched=unmatched,
+        missing=sum(one.missing for one in unsettled),
         groups=_groups(run, verdicts, votes),
     )
     asked = f"“{as_heading(run.definition.answer.fields[name].ask or name)}”"
@@ -243,7 +281,10 @@ def pair_lines(found: PairResult | None) -> Iterator[str]:
         return
     yield from (one.outcome for one in (found, *found.others.values()))
     if found.verdicts:
-        shares = [f"{name} {percent(one.estimate)}" for name, one in found.systems.items()]
+        shares = [
+            f"{name} {percent(one.estimate)}" + (f" ({one.cards} voted on)" if found.corrected else "")
+            for name, one in found.systems.items()
+        ]
         yield f"Share of wins, with a tie as a half: {first_few(shares, 10)}; on {count(found.items, 'item')}."
     for juror, one in list(found.jurors.items())[:5]:
         yield (

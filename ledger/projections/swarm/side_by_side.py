@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from ledger.analysis.estimates import Estimate
-from ledger.analysis.pairs import PairVerdict, pair_verdicts
+from ledger.analysis.pairs import pair_verdicts
 from ledger.analysis.table import average
 from ledger.core.swarm.state import Swarm
+from ledger.methods.pairing import PairVerdict
 from ledger.projections.swarm.jury import item_texts
 from ledger.projections.swarm.pairs import PairComparison, PairResult
 from ledger.result.blocks import (

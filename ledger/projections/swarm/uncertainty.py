@@ -10,10 +10,12 @@ from msgspec.structs import asdict, astuple
 from ledger.analysis.agreement import sameness, spread_sample
 from ledger.analysis.distributions import LEVEL
 from ledger.analysis.estimates import estimate
+from ledger.analysis.pairs import pair_verdicts
 from ledger.analysis.summaries import Share, Summary
 from ledger.analysis.table import AnswerTable, skips_count
 from ledger.core.swarm.state import Swarm
 from ledger.methods.counting import effective_size
+from ledger.projections.swarm.pairs import preferences
 from ledger.projections.swarm.questions import Question
 from ledger.projections.swarm.stopped import stopped
 from ledger.text.escaping import count, first_few
@@ -147,7 +149,10 @@ def _worth(run: Swarm, answered: Sequence[str]) -> float | None:
 def basis_of(run: Swarm, answered: Sequence[str]) -> str | None:
     if run.items:
         given, keyed = set(answered), run.keyed()
-        judged = sum(not given.isdisjoint(ids) for ids in keyed.values())
+        if run.systems:
+            judged = len({one.item for one in pair_verdicts(run, preferences(run)[0])[0]})
+        else:
+            judged = sum(not given.isdisjoint(ids) for ids in keyed.values())
         items = f"{judged} judged of the " * (judged < len(keyed)) + count(len(keyed), "item")
         return f"Intervals are clustered by item: they go by the {items}, not by the answers."
     if (worth := _worth(run, answered)) is None:
