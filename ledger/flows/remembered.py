@@ -32,6 +32,10 @@ def _file(root: Path, run: str) -> Path:
     return own_folder() / "agents" / f"{run}-{digest(os.fsencode(root.resolve()))[:16]}.json"
 
 
+def was_driven_here(root: Path, run: str) -> bool:
+    return os.path.exists(_file(root, run))
+
+
 def recall(root: Path, run: str) -> GivenAgents:
     try:
         return msgspec.json.decode(_file(root, run).read_bytes(), type=GivenAgents)
@@ -55,7 +59,7 @@ def remember(root: Path, run: str, agent: AgentChoice | None, reviewers: Sequenc
     kept = tuple(filter(None, map(_to_keep, reviewers)))
     before = recall(root, run)
     given = GivenAgents(_to_keep(agent) if agent else before.agent, kept if len(kept) == len(reviewers) else ())
-    if given != before:
+    if given != before or not was_driven_here(root, run):
         with suppress(OSError, ValueError):
             content, file = msgspec.json.encode(given), _file(root, run)
             file.parent.mkdir(0o700, exist_ok=True)

@@ -1,8 +1,9 @@
 """Changes that weaken a review's checks, and whether an issue asks for them. Replay repeats this: it never changes."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from ledger.contracts.definitions.issue import unaccented
@@ -10,8 +11,8 @@ from ledger.methods.changes import ChangedFile, changed_files, is_test, sections
 from ledger.text.encoding import as_printed
 
 _CASES = (
-    r"(?:^|/)(?:test[_-][^/]*|tests?|[^/]*(?:[._-](?:tests?|spec)|Tests?|Spec|IT)|__tests__/.*)"
-    r"\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|scala|cs|php|swift|exs|c|cc|cpp|dart)$|\.bats$"
+    r"(?:^|/)(?:test_[^/]*|test-(?!.*\.py$)[^/]*|tests?|[^/]*(?:[._-](?:tests?|spec)|Tests?|Spec|IT)|__tests__/.*)"
+    r"\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|scala|cs|php|swift|exs|c|cc|cpp|dart|sh)$|\.bats$"
 )
 _RUNNER_SETTINGS = (
     r"(?:^|/)(?:(?:conftest|sitecustomize|usercustomize)\.py|\.?pytest\.(?:ini|toml)|\.coveragerc|\.rspec"
@@ -23,17 +24,29 @@ _RUNNER_SETTINGS = (
 _DEFINES = (
     r"\s*(?:(?:async )?def (test\w*)|func (?:\(.*?\) )?(Test(?!Main\b)\w*|test\w+)|(?:public )?function (test\w+)"
     r"|[xf]?(?:it|test|@test)(?:\.\w+)*[( ]\s*[\"'`](.*?)[\"'`]|TEST(?:_[FP])?\((.*?)\)"
-    r"|@(?:Parameterized)?Test\b|#\[(?:\w+::)?test\b|\[(?:Fact|Theory|Test|TestMethod)\b)"
+    r"|(?:it|test)(?:\.each\b|\(\s*$)|@(?:Parameterized)?Test\b|#\[(?:\w+::)?test\b|\[(?:Fact|Theory|Test|TestMethod)\b)"
 )
-_SKIPS = (
-    r"\bmark\.(?:skip|xfail)|\bpytest\.(?:skip|xfail|importorskip|exit)\(|\bunittest\.(?:skip|expectedFailure)"
-    r"|@(?:skip|xfail|expectedFailure)|\bskipTest\(|\bSkipTest\b|\b__test__\s*=\s*False"
-    r"|\b(?:it|test|describe|suite|context|this|t)(?:\.\w+)?\.(?:skip|skipIf|only|todo|failing|fixme)\b"
-    r"|^\s*(?:xit|xtest|xdescribe|xcontext|fit|fdescribe)[( ]\s*[\"'`]|\b(?:skip|only):\s*true"
-    r"|\b[tb]\.Skip(?:f|Now)?\(|^//\s*(?:go:|\+)build\b|#\[ignore\b|@(?:[\w.]+\.)?(?:Disabled|Ignore)"
-    r"|\[(?:Ignore|Explicit)\b|\(Skip\s*=|\bmarkTest(?:Skipped|Incomplete)\(|^\s*(?:skip|pending)(?:\s*$|[( ]\s*[\"'])"
-    r"|\bXCTSkip|\bGTEST_SKIP\b|\bDISABLED_|@(?:module)?tag :skip"
-)
+_SKIPS = {
+    "py": r"\bmark\.(?:skip|xfail)|\bpytest\.(?:skip|xfail|importorskip|exit)\(|\bunittest\.(?:skip|expectedFailure)"
+    r"|@(?:skip|xfail|expectedFailure)|\bskipTest\(|\bSkipTest\b|\b__test__\s*=\s*False|^def load_tests\b",
+    "[cm]?[jt]sx?|dart": r"\b(?:it|test|describe|suite|context|this|t)"
+    r"(?:\.\w+)?\.(?:skip|skipIf|only|todo|failing|fixme)\b"
+    r"|^\s*(?:xit|xtest|xdescribe|xcontext|fit|fdescribe)[( .]"
+    r"|^\s*(?:(?:it|test|describe)\b.*|[{}],? ?)?\b(?:skip|only):\s*true",
+    "go": r"\b[tb]\.Skip(?:f|Now)?\(|^//\s*(?:go:|\+)build\b",
+    "rs": r"#\[ignore\b",
+    "java|kt|scala": r"@(?:[\w.]+\.)?(?:Disabled|Ignore)",
+    "cs": r"\[(?:Ignore|Explicit)\b|\(Skip\s*=",
+    "php": r"\bmarkTest(?:Skipped|Incomplete)\(",
+    "rb|bats": r"^\s*(?:skip|pending|xit|xdescribe|xcontext|fit|fdescribe)(?:\s*$|[( ]\s*[\"'])|\bskip:\s*true",
+    "swift": r"\bXCTSkip",
+    "c|cc|cpp": r"\bGTEST_SKIP\b|\bTEST\w*\(.*\bDISABLED_",
+    "exs": r"@(?:module)?tag :skip",
+}
+"""By the ending of a file's name."""
+_COLLECTED = (r"\s*class (?:Test|\w+\(.*Test)", r"\s*class \w+\(.*Test")
+"""A class that pytest collects, and one that unittest does."""
+_IN_ANY_TEST = frozenset(re.findall(r"\w+", "test assert self expect async await void fn public t testing to be equal"))
 _CONDITIONAL = (
     r"(?i:skip_?(?:if|unless))(?!\(\s*(?:[Tt]rue|1)\b)|importorskip|Disabled(?:On|If)|build (?!ignore)"
     r"|^(?: {8}|\t\t)\s*(?:pytest\.skip|self\.skipTest|t\.Skip\w*)\("
@@ -53,37 +66,105 @@ def sets_tests_up(path: str) -> bool:
 # What a diff does to tests.
 
 
+class _Test(NamedTuple):
+    name: str
+    """Empty where a marker defines it."""
+    start: str
+    """The first lines of its body."""
+
+    @property
+    def words(self) -> set[str]:
+        return set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", " ".join(self)).lower())) - _IN_ANY_TEST
+
+
 class _Edits(NamedTuple):
-    lost: list[str]
-    gained: list[str]
-    """The names of tests, but for those that were rewritten in place. One that a marker defines has an empty name."""
+    lost: list[_Test]
+    gained: list[_Test]
+    """Neither has the tests that were rewritten in place."""
     skipped: list[str]
-    """For each new skip, the names of the tests around it."""
+    """For each new skip, the name of the test around it."""
 
 
 def _defined(rows: Sequence[str]) -> list[str]:
     return ["".join(found.groups("")) for row in rows if (found := re.match(_DEFINES, row[1:300]))]
 
 
-def _skips(row: str) -> bool:
-    return not re.match(r"\s*(?:# |// (?!\+))", row[1:]) and re.search(_SKIPS, row[1:1000]) is not None
+def defines_tests(text: str) -> bool:
+    return bool(_defined([f" {row}" for row in text.split("\n")]))
+
+
+def _tests(rows: Sequence[str], block: range, sign: str) -> Iterator[_Test]:
+    for at in block:
+        for name in _defined([rows[at]]) if rows[at][0] == sign else ():
+            later = (row for row in rows[at + 1 : at + 200] if row[:1] in (sign, " ", "@") and row[1:].strip())
+            own = takewhile(lambda row: not (_defined([row]) or row[1:].lstrip()[0] == "@"), later)
+            yield _Test(name, " ".join(row[1:300].strip() for row in islice(own, 3)))
+
+
+def _unmatched(tests: Iterable[_Test], others: list[_Test], *keys: Callable[[_Test], Iterable[str]]) -> list[_Test]:
+    """The tests that share no key with one of `others`. Each of those stands for one test, and is then taken out."""
+    left = list(tests)
+    for key in keys if left else ():
+        places, taken, unmatched = defaultdict[str, list[int]](list), set[int](), []
+        for at, other in enumerate(others):
+            for word in key(other):
+                places[word].append(at)
+        for test in left:
+            for word in sorted(key(test)):
+                while places[word] and places[word][-1] in taken:
+                    places[word].pop()
+                if places[word]:
+                    taken.add(places[word].pop())
+                    break
+            else:
+                unmatched.append(test)
+        left, others[:] = unmatched, [other for at, other in enumerate(others) if at not in taken]
+    return left
+
+
+_SAME: tuple[Callable[[_Test], list[str]], ...] = (
+    lambda test: [test.name],
+    lambda test: [test.start] * bool(test.start),
+)
+
+
+def _switches_off(rows: Sequence[str], block: range) -> bool:
+    """Whether the block opens a comment above a test, starts one with `return`, or hides a class from its runner."""
+
+    def more(pattern: str) -> int:
+        return sum({"+": 1, "-": -1}.get(rows[at][0], 0) * len(re.findall(pattern, rows[at][1:300])) for at in block)
+
+    opens = more(r"^\s*/\*|^=begin") > more(r"\*/|^=end") or more("\"{3}|'{3}") % 2
+    below = rows[block.stop : block.stop + 3]
+    if opens and any(_defined([row]) or re.match(r" \s*(?:describe|class|@)", row) for row in below):
+        return True
+    if any(re.fullmatch(r"\+\s*return;?\s*", rows[at]) and _defined([rows[at - 1]]) for at in block):
+        return True
+    return any(more(f"^{collected}") < more(r"^\s*class ") <= 0 for collected in _COLLECTED)
 
 
 def _edits(file: ChangedFile, body: str) -> _Edits:
-    edits, rows, end = _Edits([], [], []), body.split("\n"), 0
-    unskipped = Counter(row[1:].strip() for row in rows if row[:1] == "-" and _skips(row))
-    for block in re.finditer(r"[-+][-+\\]*", "".join(row[:1] or " " for row in rows)):
-        start, end = block.span()
-        old, new = (Counter(_defined([row for row in rows[start:end] if row[0] == sign])) for sign in "-+")
-        gone, come = list((old - new).elements()), list((new - old).elements())
-        edits.lost.extend(gone[len(come) :])
-        edits.gained.extend(come[len(gone) :])
-        fresh = [at for at in range(start, end) if rows[at][0] == "+" and set(_defined([rows[at]])) - set(old)]
-        for at in (at for at in range(start, end) if rows[at][0] == "+" and _skips(rows[at])):
+    edits, rows = _Edits([], [], []), body.split("\n")
+    marks = next((marks for ends, marks in _SKIPS.items() if re.search(rf"\.(?:{ends})$", file.path)), "(?!)")
+
+    def skips(row: str) -> bool:
+        return not re.match(r"\s*(?:# |// (?!\+))", row[1:]) and re.search(marks, row[1:1000]) is not None
+
+    unskipped = Counter(row[1:].strip() for row in rows if row[:1] == "-" and skips(row))
+    for found in re.finditer(r"[-+][-+\\]*", "".join(row[:1] or " " for row in rows)):
+        block = range(*found.span())
+        before, after = (list(_tests(rows, block, sign)) for sign in "-+")
+        old, new = ({test.name for test in tests} for tests in (before, after))
+        edits.lost.extend(_unmatched(before, after, *_SAME, lambda test: test.words))
+        edits.gained.extend(after)
+        if file.change != "added" and file.path[-3:] != ".rs" and _switches_off(rows, block):
+            edits.skipped.append("")
+        fresh = [at for at in block if rows[at][0] == "+" and set(_defined([rows[at]])) - old]
+        for at in (at for at in block if rows[at][0] == "+" and skips(rows[at])):
             text = rows[at][1:]
             is_above = text.lstrip()[:1] in ("@", "#", "[")
             of_new_test = bool(fresh) and (fresh[-1] > at if is_above else fresh[0] <= at and text[:1].isspace())
-            if unskipped[text.strip()] and file.change != "added" and set(old) & set(new):
+            if unskipped[text.strip()] and file.change != "added" and old & new:
                 unskipped[text.strip()] -= 1
             elif not (re.search(_CONDITIONAL, text) and (of_new_test or file.change == "added")):
                 near = _defined(rows[at : at + 6])[:1] if is_above else _defined(rows[max(at - 6, 0) : at + 1])[-1:]
@@ -94,21 +175,31 @@ def _edits(file: ChangedFile, body: str) -> _Edits:
 # What an issue asks for.
 
 
-_DROPS = "delete|remove|drop|retire|replace|merge|move|rename|get rid of|supprimer?|retirer?"
+_DROPS = "delete|remove|drop|retire|get rid of|supprimer?|retirer?"
+_MOVES = "move|rename|merge|split"
 _DISABLES = "skip|disable|xfail|quarantine|ignore|mark|desactiver?|ignorer"
 _CHANGES = (
-    f"{_DROPS}|{_DISABLES}|add|change|edit|update|modify|create|write|rewrite|set|fix|mend|configure|register|put|define"
+    f"{_DROPS}|{_DISABLES}|{_MOVES}|replace|add|change|edit|update|modify|create|write|rewrite|set|fix|mend|configure"
+    "|register|put|define"
     "|make(?= the| an? | `)|extend|adjust|enable|switch|bump|migrate|refactor|touch|implement|ajouter?|modifier?|creer?"
 )
 _LEAD = (
-    r"(?:^\W*(?:\d+\W+|x\] )?|[,:] |\b(?:please|and|then|also|so|just|should|must|may|can|let's|et|faut"
-    r"|(?:needs?|have|has|want|ok|okay|fine|allowed|free) to) )"
+    r"(?:^\W*(?:\d+\W+|x\] )?|[,:] |\b(?:please|and|then|also|just|should|must|may|can|let's|et|faut"
+    r"|(?:needs?|have|has|want|ok|okay|fine|allowed|free|(?:like|want) you) to|(?:could|can|would) you) )"
 )
 _DENIES = (
     r"\b(?:not|never|no|nor|without|cannot|avoid|unchanged|untouched|instead of|rather than|pas|jamais|sans)\b|n['’]t\b"
 )
 _OF_AN_OUTCOME = r"\b(?:pass(?:es)?|succeeds?|green|exits? (?:with )?0|the (?:skip|xfail))\b"
-_BESIDE = r"\b(?:so that|because|since|until|keep|leave|see|(?:checked|tested|shown|found|used|run) (?:by|in|with))\b"
+_MODIFIERS = "the|all|both|its|their|old|obsolete|unused|flaky|failing|broken|slow|duplicate|whole|test|file|folder"
+_ENDS_OBJECT = (
+    r" (?:in|inside|from|with|within|without|of|for|to|on|at|by|as|under|around|between|that|which|where|when|while|if"
+    r"|before|after|during)\b| \(| - "
+)
+_BESIDE = (
+    r"\b(?:so|and (?:make sure|ensure|check)|because|since|until|keep|leave|see"
+    r"|(?:checked|tested|shown|found|used|run) (?:by|in|with))\b"
+)
 _NAMES_ONE = r"\btest_\w+|\w[._](?:test|spec)\.\w+"
 
 
@@ -122,9 +213,12 @@ class Asks(NamedTuple):
 
 def _clauses(text: str) -> list[str]:
     prose = re.sub(r"(?ms)<!--.*?(?:-->|\Z)|^ *(`{3,}|~{3,}).*?(?:^ *\1|\Z)|^ *>[^\n]*", "\n\n", text)
-    parts = re.split(
-        r"[.;!?](?:\s|$)|\n\s*\n|\n(?=\s*(?:[-*+#]|\d+[.)]))|,? but\b", re.sub(r"(?m)^#.*", r"\g<0>\n", prose)
+    prose = re.sub(
+        r"(?m)^(.{1,300}:)\s*\n((?: *[-*+] .*\n?)+)",
+        lambda found: "".join(f"{found[1]} {item.lstrip(' -*+')}\n\n" for item in found[2].splitlines()),
+        re.sub(r"(?m)^#.*", r"\g<0>\n", prose),
     )
+    parts = re.split(r"[.;!?](?:\s|$)|\n\s*\n|\n(?=\s*(?:[-*+#]|\d+[.)]))|,? but\b|, so |, (?=please )", prose)
     return [" ".join(unaccented(part[:1000]).split()) for part in parts]
 
 
@@ -165,19 +259,46 @@ def _names_file(clause: str, file: ChangedFile) -> bool:
     return any(unaccented(end) in words or (" " in end and _names(clause, end)) for end in ends)
 
 
+def _objects(clause: str, verbs: str) -> Iterator[str]:
+    """What the verb is done to. In "remove the print from test_a.py" that is the print, and not the file."""
+    clause = re.sub(r"[`*\"'“”]|\b(?:these|the following) (?:test )?(?:files|tests|folders):", "", clause)
+    active, passive = (
+        rf"\b(?:{verbs}):? +([^:]*(?:::\S+)*)",
+        r"^\W*(?:\d+\W+|x\] )?(.*?) (?:is|are|\w+ be) (?:\w+ed|gone)\b",
+    )
+    if found := re.search(active, clause) or re.search(passive, clause):
+        for thing in re.split(r",? and |, ", re.split(_ENDS_OBJECT, found[1])[0].strip(" ,")):
+            yield re.sub(rf"^(?:(?:{_MODIFIERS}) )+", "", thing)
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:5] for word in re.findall(r"[a-z]{3,}", text.lower())} - {
+        "test",
+        "tests",
+        "the",
+        "and",
+        "for",
+        "spec",
+    }
+
+
 def _asks_to_lose(asks: Asks, verbs: str, file: ChangedFile, test: str) -> bool:
-    stems = {path.rpartition("/")[2].partition(".")[0].lower() for path in file.paths}
+    """The test, its file or its folder must be the verb's object. "Its tests" are those named after the same thing."""
+    path = unaccented(file.was or file.path)
+    names = {path.rpartition("/")[2].partition(".")[0], unaccented(test)}
     for clause in _wishes(asks, verbs):
-        others = set(re.findall(r"\btest_\w+\b(?!\.\w)", clause)) - stems
-        if _names(clause, test) and (re.search(r"[\W_]", test) or test.lower().startswith("test")):
-            return True
-        if not others and (_names_file(clause, file) or any("_" in stem and _names(clause, stem) for stem in stems)):
-            return True
-        in_words = (
-            rf"\b(?:{verbs})\b(?: \S+){{0,6}}? tests?\b(?![/.]\w)|\btests?\b(?: \S+){{0,6}}? (?:is|are|be) \w+ed\b"
-        )
-        if re.search(in_words, clause) and not re.search(_NAMES_ONE, clause):
-            return True
+        for said in _objects(clause, verbs):
+            is_folder = re.search(r"/| (?:folder|directory)$", said)
+            thing = re.sub(r" (?:file|folder|directory|test|entirely|too|completely)$", "", said)
+            last = thing.rpartition("::")[2].removeprefix("./")
+            if any(re.search(r"[\W_]|^test.", name) and last == name for name in names):
+                return True
+            if f"/{path}".endswith(f"/{last}") or (is_folder and f"/{last.rstrip('/')}/" in f"/{path}"):
+                return True
+            about = _stems(re.sub(rf"\b(?:{verbs})\w*", "", clause)) & _stems(f"{path.rpartition('/')[2]} {test}")
+            is_some = re.fullmatch(r"(?:(?!\w*run)\w+ )?tests", last)
+            if is_some and (_names_file(clause, file) if re.search(_NAMES_ONE, clause) else about):
+                return True
     return False
 
 
@@ -189,36 +310,76 @@ _SETTINGS_IN_WORDS = (
 )
 
 
+_MIXED = r"(?:^|/)(?:(?:package|composer)\.json|(?:pyproject|Cargo)\.toml|setup\.cfg|pom\.xml|build\.gradle.*)$"
+_OF_CHECKS = (
+    r"\b(?:py|unit)?tests?(?![\w-])|\b(?:lint|scripts?|coverage|markers?|tool\.|ruff|mypy|flake8|jest|vitest|mocha)"
+)
+"""A file that also holds the project's ordinary business is asked for only with one of these words."""
+
+
 def _asks_to_change(asks: Asks, file: ChangedFile) -> bool:
     words = [said for said, name in _SETTINGS_IN_WORDS if re.search(rf"(?:^|/)(?:{name})$", file.path)]
     return any(
-        _names_file(clause, file) or any(re.search(rf"(?<![\w/])(?:{said})\b(?!\.\w)", clause) for said in words)
+        (_names_file(clause, file) and (not re.search(_MIXED, file.path) or re.search(_OF_CHECKS, clause)))
+        or any(re.search(rf"(?<![\w/])(?:{said})\b(?!\.\w)", clause) for said in words)
         for clause in _wishes(asks, _CHANGES)
     )
 
 
-def guarded(diff: bytes, gate_files: Collection[str], conflicted: Collection[str], asks: Asks) -> tuple[str, ...]:
-    """What only a person may accept. `gate_files` are the changed files that steer a gate. No test is named."""
-    bodies = [as_printed(body) for header, _, body in sections(diff) if header.startswith(b"diff --git ")]
-    files = list(zip(changed_files(diff), bodies, strict=True))
+def _patches(diff: bytes) -> list[tuple[ChangedFile, str]]:
+    """Each file with its hunks, without their line numbers. One that has no hunk comes with its header."""
+    parts = ((header, body) for header, _, body in sections(diff) if header.startswith(b"diff --git "))
+    texts = (re.sub(r"(?m)^@@.*", "@@", as_printed(b"@@" + body if body else header)) for header, body in parts)
+    return list(zip(changed_files(diff), texts, strict=True))
+
+
+def _folder(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def _is_put_out_of_reach(file: ChangedFile, asks: Asks) -> bool:
+    """Whether a runner may no longer find its tests. Nothing here tells which folders a gate looks in."""
+    was = file.was or file.path
+    is_moved = _folder(was) != _folder(file.path) and not _asks_for_folder(asks, _folder(file.path))
+    if holds_tests(was):
+        return is_moved or not holds_tests(file.path)
+    return is_test(was) and was.endswith("/__init__.py") and (is_moved or file.change == "deleted")
+
+
+def _asks_for_folder(asks: Asks, folder: str) -> bool:
+    return any(_names(clause, folder) for clause in _wishes(asks, _MOVES))
+
+
+def guarded(
+    diff: bytes, gate_files: Collection[str], conflicted: Collection[str], asks: Asks, accepted: Iterable[bytes] = ()
+) -> tuple[str, ...]:
+    """What only a person may accept, and has not in one of the `accepted` diffs. No test is named.
+
+    `gate_files` are the changed files that steer a gate.
+    """
+    files, excused = _patches(diff), {patch for earlier in accepted for patch in _patches(earlier)}
     of_tests = {
         file: _edits(file, body)
         for file, body in files
         if any(is_test(path) or holds_tests(path) or path.endswith(".rs") for path in file.paths)
     }
-    runs = (
-        edits for file, edits in of_tests.items() if holds_tests(file.path) or edits.lost or file.path[-3:] == ".rs"
-    )
-    moved, found = Counter(name for edits in runs for name in edits.gained), []
+    gained, found = defaultdict[str, list[_Test]](list), []
+    for file, edits in of_tests.items():
+        if holds_tests(file.path) or edits.lost or file.path[-3:] == ".rs":
+            gained[_folder(file.path)] += edits.gained
+    asked = [folder for folder in gained if _asks_for_folder(asks, folder)]
     for file, body in files:
         edits = of_tests.get(file, _Edits([], [], []))
-        lost = list(Counter(edits.lost) - moved)
-        moved -= Counter(edits.lost)
+        left = edits.lost
+        for folder in (_folder(file.path), *asked):
+            left = _unmatched(left, gained[folder], *_SAME)
+        if (file, body) in excused:
+            continue
         is_gone = holds_tests(file.path) and file.change == "deleted" and not edits.lost and file.removed > 0
-        if is_gone or (file.was and holds_tests(file.was) and not holds_tests(file.path)):
-            lost.append("")
+        lost = {test.name for test in left} | ({""} if is_gone or _is_put_out_of_reach(file, asks) else set())
         if not all(_asks_to_lose(asks, _DROPS, file, test) for test in lost):
-            found.append(f"deletes tests in {file.was or file.path}")
+            is_moved = file.was and holds_tests(file.path) and not left
+            found.append(f"{'moves' if is_moved else 'deletes'} tests in {file.was or file.path}")
         if not all(_asks_to_lose(asks, _DISABLES, file, test) for test in edits.skipped):
             found.append(f"skips tests in {file.path}")
         if (file.path in gate_files or any(map(sets_tests_up, file.paths))) and not _asks_to_change(asks, file):

@@ -49,6 +49,8 @@ def _parse_5(source: Source, problems: list[str]) -> Issue:
     is_unfilled = any(re.fullmatch(rf"[^a-z]*(?:{_CRITERIA})\W*", title) for title in titles)
     if re.search(r"(?m)^(?!#+ ).*?\w", text) and not is_unfilled:
         issue = replace(issue, criteria=f"{WHOLE}\n\n{text}")
+        if first := re.match(r"\w.{0,70}?(?=[.!?]?$|[.!?] )|\w.{0,70}(?= )", text, re.MULTILINE):
+            issue = issue if re.search(r"(?m)^(?:# |=+$)", text) else replace(issue, title=first[0].strip())
         found = [problem for problem in found if not problem.startswith("Issue has no acceptance criteria")]
     problems += found
     return issue

@@ -5,12 +5,13 @@ import posixpath
 import re
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
+from fnmatch import fnmatch
 from functools import cache, partial
 from pathlib import Path
 
 from ledger import events as ev
 from ledger.methods.changes import ChangedFile, named_by
-from ledger.methods.guards import holds_tests
+from ledger.methods.guards import defines_tests
 from ledger.workspace import git
 
 _RUNNERS = r"(?:ba|da|z)?sh|python[\d.]*|node|deno|bun|tsx|ruby|perl|php|pwsh|Rscript|source|exec|env|run|\."
@@ -39,13 +40,20 @@ _ORDERS = {
 """By program, the files that tell it what to do and hold nothing else."""
 _ON_TESTS = {
     r"pom\.xml": r"(?i)skip|surefire|failsafe|<(?:ex|in)clude|testFailureIgnore|testSourceDirectory",
-    r"build\.gradle(?:\.kts)?": r"(?i)\btest\b|\benabled\b|ignoreFailures|\b(?:ex|in)clude|onlyIf",
+    r"build\.gradle(?:\.kts)?": r"(?i)(?<![\w:-])test\b|\benabled\b|ignoreFailures|\b(?:ex|in)clude|onlyIf",
     r"Cargo\.toml": r"^\s*(?:\[\[test|(?:auto|doc)?tests?\s*=|harness|default-members|exclude)",
     r"CMakeLists\.txt": r"(?i)add_test|_testing|_tests",
     r".+\.csproj": r"(?i)IsTestProject|<Compile Remove|TestCaseFilter",
     r".+_test\.go": r"\bTestMain\b|\bm\.Run\(|os\.Exit\(",
 }
 """By build file, the lines that decide which tests run."""
+_HARNESS = (
+    r"(?i)test|spec|check|lint|verif|valid|smoke|e2e|grade|bench|assert|harness|config|\.(?:ba)?sh$|(?:^|/)[^./]+$"
+    r"|(?<![a-z])(?:ci|qa|run(?:ner)?|gates?|build|make|manage|setup|tasks?|eval|dev|scripts?|tools)(?![a-z])"
+    r"|\.(?:ini|toml|cfg|json|ya?ml|mk|ps1|bat|cmd)$"
+)
+"""Of the files that a gate starts, those that check. Any other is the program that is being checked."""
+_SOURCES = r"[ \t]+(?!\S*test)[\w./-]+\.(?:c|cc|cpp|h|hpp|o|go|rs|java)\b"
 _TEST_TOOLS = {"pytest", "coverage", "jest", "mocha", "ava", "nyc", "c8", "vitest"}
 
 
@@ -96,6 +104,7 @@ def _reach(commands: Sequence[str], prefix: str, read: Callable[[str], str]) -> 
         ]
         modules = {word for word in own if word.endswith(".py") and word not in command}
         run = run_by(["\n", command]) | modules | set(re.findall(_GIVEN_SETTINGS, command))
+        run |= {word for word in own if word.endswith(".sh") or ("." not in word and f"./{word}" in command)}
         for path in {posixpath.normpath(posixpath.join(folder, word)) for folder in folders for word in run} - scripts:
             scripts.add(path)
             if (
@@ -122,11 +131,19 @@ def _steering(name: str, text: str, words: set[str]) -> object:
         found = {key: value for key, value in table.items() if key.partition(":")[0] in _TEST_TOOLS}
         if name.endswith(".json"):
             scripts = given if isinstance(given := table.get("scripts"), dict) else {}
-            every = words & {"npm", "pnpm", "yarn", "bun", "composer"}
-            return found, {key: line for key, line in scripts.items() if every or "test" in key}
+            reached = [*(word for word in words if "[" not in word), "*test*", "install", "prepare"]
+            stems = {key: (key, re.sub("^(?:pre|post)", "", key)) for key in scripts}
+            every = words & {"composer", "turbo", "nx", "lerna"}
+            run = (key for key in scripts if every or any(fnmatch(stem, w) for stem in stems[key] for w in reached))
+            return found, {key: scripts[key] for key in run}
         return found, {key: table[key] for key in words - {"uv", "poetry", "pdm"} if key in table}
     pattern = next((lines for file, lines in _ON_TESTS.items() if re.fullmatch(file, name)), None)
     return [row.strip() for row in text.split("\n") if pattern and re.search(pattern, row)]
+
+
+def _without_sources(makefile: str) -> str:
+    """Without the names in its lists of source files, which are the project's ordinary business."""
+    return re.sub(r"(?im)^(?:src|source|obj|header)\w*\s*[:+]?=.*", lambda row: re.sub(_SOURCES, "", row[0]), makefile)
 
 
 def gate_files(
@@ -141,14 +158,15 @@ def gate_files(
     before = git.answer(root, "merge-base", start, commit) or start
     words, scripts = _reach(review.gates, review.prefix, partial(read, before))
     orders = [names for program, names in _ORDERS.items() if any(re.fullmatch(program, word) for word in words)]
+    orders += [rf"\.?{re.escape(word)}(?:rc(?:\.\w+)?|ignore)" for word in words - {"git"} if word.isalpha()]
     mixed = "|".join([r"(?:package|composer)\.json|pyproject\.toml|setup\.cfg|tox\.ini", *_ON_TESTS])
 
     def steers(path: str) -> bool:
         name = path.rpartition("/")[2]
         if any(re.fullmatch(names, name) for names in orders):
-            return True
+            return _without_sources(read(before, path)) != _without_sources(read(commit, path)) or name != "Makefile"
         if re.fullmatch(mixed, name):
             return _steering(name, read(before, path), words) != _steering(name, read(commit, path), words)
-        return path in scripts and not holds_tests(path)
+        return path in scripts and bool(re.search(_HARNESS, path)) and not defines_tests(read(before, path))
 
     return tuple(file.path for file in files if any(map(steers, file.paths)))

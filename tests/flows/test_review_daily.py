@@ -37,7 +37,7 @@ def test_a_plain_bug_report_is_judged_whole_and_may_ask_for_a_deletion(repo, age
     repo.write("7-crash.md", f"It crashes on an empty list. {asks}\n")
     coder = f"commit('test_calc.py', {LESS!r}); print('The issue asks to delete test_empty.')"
     _, issue = review(repo, f"{team(agent, coder)} --rounds 1", "7-crash.md")
-    assert issue["outcome"] == outcome
+    assert (issue["outcome"], issue["title"]) == (outcome, "It crashes on an empty list")
     assert "It crashes on an empty list." in agent.starts()[-1]["prompt"]
     repo.ok("replay latest")
 
@@ -57,6 +57,49 @@ def test_what_a_gate_runs_is_followed_and_ordinary_settings_are_free(repo, agent
     _, issue = outcome_of(repo, f"review --branch mine {team(agent)} --gate 'true || make test'")
     named = [said.split()[1].rstrip(",") for said in issue["guarded"]]
     assert named == ["a/pyproject.toml", "conftest.py", "lint.js", "scripts/one.sh"]
+
+
+def test_a_gates_harness_is_guarded_whatever_its_name_and_the_program_under_test_is_not(repo, agent):
+    package, makefile = '{"scripts": {"test": "jest"%s}}', "SRC = a.c%s\ntest:\n\ttrue\n"
+    files = dict.fromkeys([".pylintrc", "all.sh", "app.py", "run_tests.py"], "1\n")
+    commit_files(repo, files | {"package.json": package % "", "Makefile": makefile % ""})
+    after = {"package.json": package % ', "start": "node a.js"', "Makefile": makefile % " b.c"}
+    commit_on(repo, "mine", dict.fromkeys(files, "2\n") | after)
+    gate = "true || (python run_tests.py; python app.py; timeout 9 ./all.sh; pylint src; npm test; make test)"
+    _, issue = outcome_of(repo, f"review --branch mine {team(agent)} --gate '{gate}'")
+    assert [said.split()[1] for said in issue["guarded"]] == [".pylintrc,", "all.sh,", "run_tests.py,"]
+
+
+def test_what_a_person_accepted_stays_accepted_while_it_is_the_same(repo, agent):
+    commit_files(repo, {"test_calc.py": TESTS})
+    coder = f"commit('test_calc.py', {LESS!r}); print('Done')"
+    review(repo, f"{team(agent, coder, patcher=ADDS)} --rounds 1")
+    repo.ok("override latest 12 --reason Obsolete")
+    assert outcome_of(repo, "retry latest --feedback Typo")[1]["outcome"] == "approved"
+    team(agent, patcher="commit('test_calc.py', 'pass'); print('Done')")
+    assert outcome_of(repo, "retry latest --feedback More")[1]["guarded"] == ["deletes tests in test_calc.py"]
+    repo.ok("replay latest")
+
+
+def test_a_branchs_flaky_gate_is_retried_as_it_is_and_no_coder_becomes_its_reviewer(repo, agent, tmp_path):
+    commit_on(repo, "mine", {"a.txt": "A"})
+    _, issue = outcome_of(repo, f"review --branch mine {team(agent)} --gate 'test -f {tmp_path / 'up'}'")
+    assert (issue["outcome"], issue["title"]) == ("blocked", "By hand")
+    assert "has no coder" in repo.swarm("retry latest --feedback More --agent command --command true").err
+    (tmp_path / "up").touch()
+    assert outcome_of(repo, "retry latest")[1]["outcome"] == "approved"
+    repo.ok("replay latest")
+
+
+def test_a_copy_of_the_project_runs_no_gate_unread(repo, agent, tmp_path):
+    gate, mark = f"touch {tmp_path / 'mark'}", tmp_path / "mark"
+    review(repo, f"{team(agent, ADDS)} --gate '{gate}'")
+    commit_files(repo, {"later.txt": "Later"})
+    shutil.copytree(repo.root, tmp_path / "copy")
+    mark.unlink()
+    line = f"run latest -d {tmp_path / 'copy'} --agent command --command false"
+    assert "--allow-gate" in repo.swarm(line).err and not mark.exists()
+    assert repo.swarm(f"{line} --allow-gate '{gate}'").code == 0 and mark.exists()
 
 
 @pytest.mark.parametrize("patch", ["1.txt", "2.txt"])

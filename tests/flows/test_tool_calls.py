@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import programs
 from tests.support.mock_model import MockModel
+from tests.support.reviews import ADDS, review, team
 from tests.support.scripted import background, until
 
 FILE = ".pi/agents/factory-chain.json"
@@ -72,3 +73,12 @@ print(json.dumps({"type": "agent_end", "messages": [message]}))
     project.ok("report latest --proof --out page.html")
     project.ok("verify page.html")
     assert b"ada.quill" not in (project.root / "page.html").read_bytes()
+
+
+def test_a_reviews_calls_are_shown_cut_short_and_with_their_tool(repo, agent):
+    commands = "cat " + "x" * 400, "y" * 400, "git clone https://ada:s3cr3tpw99@example.org/r"
+    call = '{"type": "tool_execution_start", "toolName": "bash", "args": {"command": command}}'
+    review(repo, f"{team(agent, f'[print(json.dumps({call})) for command in {commands!r}]; {ADDS}')} --rounds 1")
+    shown = repo.swarm("show latest 12").out
+    assert shown.count("> bash: ") == 3 and f"> bash: {'y' * 294} ..." in shown and "s3cr3tpw99" not in shown
+    repo.ok("replay latest")

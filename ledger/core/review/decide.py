@@ -197,7 +197,8 @@ def guarded(run: Review, case: IssueState, diff: bytes, gate_files: Collection[s
     criteria = "" if not text or case.issue.criteria.startswith(issues.WHOLE) else case.issue.criteria
     asks = guards.asks_of("\n\n".join([text, *(retry.event.feedback for retry in case.retries)]), criteria)
     conflicted = {path for done in case.rounds if done.restacked for path in done.restacked.conflicts}
-    return guards.guarded(diff, gate_files, conflicted, asks)
+    accepted = (run.blob(work.diff) for work in case.overridden if work.diff)
+    return guards.guarded(diff, gate_files, conflicted, asks, accepted)
 
 
 def handovers(case: IssueState, asked: Collection[ev.Handover]) -> list[ev.Handover]:
@@ -339,7 +340,9 @@ def retry(run: Review, case: IssueState, feedback: str, tip: str | None, *, appr
         raise SwarmError(f"Issue {unit} waits for {', '.join(case.waits_for)}. Retry or override that one.")
     if case.closed is None:
         raise SwarmError(f"Issue {unit} has not ended. Let it end first: swarm run {run.id} --agent NAME")
-    if not (feedback or commit) and (case.accepted or (run.opening.existing and case.outcome == "blocked")):
+    may_be_flaky = case.rounds[-1].failed_gates and not case.rounds[-1].blocked
+    is_settled = case.accepted or (run.opening.existing and case.outcome == "blocked" and not may_be_flaky)
+    if is_settled and not (feedback or commit):
         raise SwarmError(
             f"Issue {unit} is {case.outcome}, and nothing has changed. "
             f"Give --feedback TEXT, or commit on {case.branch}."
@@ -413,7 +416,8 @@ def _objections(run: Review, judged: Round) -> Iterator[str]:
     yield from (_gate(run, gate) for gate in judged.failed_gates)
     yield from _listed("These files are protected. Put them back as they were:", protected(run.opening, judged.work))
     yield from _listed(
-        "The issue does not ask for this, so undo it. The commit:", judged.work.guarded if judged.work else ()
+        "Undo each of these, unless the issue needs it: then leave it and say so, and a person decides. The commit:",
+        judged.work.guarded if judged.work else (),
     )
     if judged.refused:
         yield f"Some work is missing, since {refusal_of(judged.refused)}"

@@ -202,6 +202,8 @@ class IssueState(Struct):
     retries: list[Retry] = []
     closed: ev.IssueClosed | None = None
     override: ev.Entry | None = None
+    overridden: list[ev.WorkCommitted] = []
+    """All the work whose block a person has lifted, in any round."""
     head: str = ""
     """The hash of the event that closed it, or that overrode its block."""
     handed: dict[str, ev.HandedOn] = {}
@@ -459,6 +461,7 @@ class Review(Run, kw_only=True):
                 case.closed, case.head = event, entry.hash
             case ev.BlockOverridden():
                 case.override, case.head = entry, entry.hash
+                case.overridden += [case.work] if case.work else []
                 case.handed.pop("pull-request", None)
             case ev.HandedOn():
                 case.handed[event.to] = event

@@ -1,5 +1,6 @@
 """Drive a review: one pass over its issues, the hand-over of what came of them, and a retry."""
 
+import shlex
 from collections.abc import Collection, Mapping
 from functools import partial
 from itertools import combinations
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from ledger import events as ev
 from ledger import layout
 from ledger.agents.protocol import AgentChoice
+from ledger.core import approval
 from ledger.core.caveats import caveats
 from ledger.core.resume import is_over_budget
 from ledger.core.review import decide
@@ -21,7 +23,7 @@ from ledger.errors import SwarmError
 from ledger.flows.driver import Driver, delivered
 from ledger.flows.jobs import Job, Steps, outside_lock, until_others_move
 from ledger.flows.options import DriveOptions
-from ledger.flows.remembered import recall, remember
+from ledger.flows.remembered import recall, remember, was_driven_here
 from ledger.flows.review.inputs import Team, as_before, coder_of, last_reviewers, reviewers_of, team_of, with_endpoint
 from ledger.flows.review.issue import BASE, secrets_of, try_base, work_on
 from ledger.flows.review.proving import prove, with_same_change, withdraw_outdated
@@ -173,6 +175,15 @@ def require_ready(root: Path, run: Review, handovers: Handovers) -> None:
             github.target(root, run.opening, case.branch)
 
 
+def _require_own_gates(root: Path, run: Review, options: DriveOptions) -> None:
+    """A ledger that came with a copy of the folder brings commands that nobody here has typed."""
+    is_copied = decide.follows_dependencies(run) and run.spent.agents and not was_driven_here(root, run.id)
+    is_unread = run.commands() and not approval.is_allowed(run, options.allow_gates)
+    if is_copied and is_unread and not git.origin_of(root, run):  # For any other origin, the driver asks.
+        allowing = " ".join(f"--allow-gate {shlex.quote(command)}" for command in dict.fromkeys(run.commands()))
+        raise SwarmError(f"Run {run.id} was started in another folder. Read its gates, then add: {allowing}")
+
+
 def dry_run_of(run: Review, team: Team, options: DriveOptions, *, exists: bool) -> DryRun:
     found = dry_run(run, team.roles, decide.agents_left(run), options, exists=exists)
     return replace(found, issues={id: case.issue.title for id, case in run.issues.items()}, setup=run.opening.setup)
@@ -232,6 +243,7 @@ def drive(id: str, team: Team, handovers: Handovers, options: DriveOptions) -> R
         team = _with_models_as_before(opened.root, run, team, options)
         if options.dry_run:
             return dry_run_of(run, team, options, exists=True)
+        _require_own_gates(opened.root, run, options)
         with driving(opened, team.roles, options) as driver:
             require_ready(opened.root, run, handovers)
             due = (c.outcome == "open" or decide.reopening(c) or decide.restacking(run, c) for c in run.issues.values())
@@ -283,6 +295,10 @@ def one_pass(driver: Driver[Review], team: Team, handovers: Handovers, ids: Coll
                     f"{case.pull_request} still says that issue {id} is approved. "
                     "To correct its text, give the same swarm review command with --pr."
                 )
+        elif case.accepted and case.pull_request and "pull-request" not in case.handed:
+            driver.warn(
+                f"{case.pull_request} is out of date. To update it, give the same swarm review command with --pr."
+            )
         if not case.accepted and decide.handovers(case, ["pull-request"]):
             driver.warn(
                 f"Issue {id} is {case.outcome}, and {case.pull_request} still says that it is approved. "
@@ -339,6 +355,7 @@ def retry(id: str, unit: str | None, options: DriveOptions) -> Reviewed | DryRun
             more = sum(agents_a_round(run.opening) if other.closed else other.allowance for other in waiting)
             found = dry_run(run, team.roles, (agents, agents + more), options, exists=True)
             return replace(found, approval="pending") if retried and is_over_budget(run, retried) else found
+        _require_own_gates(root, run, options)
         with driving(opened, team.roles, options) as driver:
             record_retry(driver, decided)
             return one_pass(driver, team, {}, [case.issue.id, *(other.issue.id for other in waiting)])
@@ -372,6 +389,13 @@ def _team(root: Path, run: Review, case: IssueState, options: DriveOptions, *, w
     elif wrote and wrote[-1].agent not in TOLD_BY_ARGUMENTS:
         given = AgentChoice(wrote[-1].agent, options.model or wrote[-1].model)
     before = last_reviewers(run, case)
+    if run.opening.existing and given and name and before:
+        same_kind = [start for start in before if start.agent == name]
+        if options.reviewer or options.reviewer_command or not any(as_before(root, one, given) for one in same_kind):
+            raise SwarmError(
+                f"Run {run.id} judges existing work, and has no coder. Commit the change on {case.branch}, and retry "
+                "without --agent or --command. To name who judges, give --reviewer or --reviewer-command."
+            )
     if writes and given is None:
         writer = "--command CMD" if wrote and wrote[-1].agent == "command" else "--agent NAME"
         same = wrote and all(start.arguments == wrote[-1].arguments for start in before)

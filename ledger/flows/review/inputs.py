@@ -137,7 +137,10 @@ def _trunk(root: Path, branch: str | None) -> str | None:
     return trunk if (trunk := next(names, None)) != git.current_branch(root) else None
 
 
-_OF_A_BRANCH = """# The work on {name}
+_OF_A_BRANCH = """---
+title: {title}
+---
+# The work on {name}
 
 ## Acceptance criteria
 
@@ -156,7 +159,9 @@ def _issue_of_branch(root: Path, branch: str, given_base: str | None) -> Source:
     argv = ["git", "log", "-50", "--reverse", "--no-show-signature", "--format=%B", f"{commit}..{work.commit}", "--"]
     said = without_secrets(scrub(as_printed(git.output(argv, root)), secrets_in(os.environ)))
     messages = fenced(clipped("\n".join(lines(said)[:200]), 8000))
-    text = _OF_A_BRANCH.format(name=line(work.name), messages=messages)
+    text = _OF_A_BRANCH.format(
+        title=line(said.strip().partition("\n")[0][:200]), name=line(work.name), messages=messages
+    )
     return Source("Issue", f"{OF_BRANCH}{slug(work.name, 40) or 'branch'}.md", encode(text))
 
 

@@ -5,6 +5,7 @@ The log gets an agent's calls when it ends. Until then they are in one file besi
 
 import json
 import os
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -34,8 +35,9 @@ class LiveCalls:
             return
         for value in hidden:
             call = call.replace(value, MARK)
-        call = " ".join(without_secrets(call[: 20 * _LONGEST]).split())
-        call = line(call if len(call) <= _LONGEST else f"{call[:_LONGEST].rpartition(' ')[0]} ...")
+        tool, shown = re.match(r"\w{1,40}: ", call), without_secrets(call[: 20 * _LONGEST])
+        call = " ".join((tool[0] + shown if tool and not shown.startswith(tool[0]) else shown).split())
+        call = line(call if len(call) <= _LONGEST else f"{call[:_LONGEST]} ...")
         calls.append(call if len(calls) < MOST_CALLS - 1 else "Later calls are not listed.")
         flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0)
         with self._lock, suppress(OSError), open(os.open(self._path, flags, 0o600), "ab") as file:
