@@ -14,7 +14,7 @@ from ledger.contracts.definitions.brief import fill_known
 from ledger.contracts.recorded import tested_fields
 from ledger.core.approval import work_digest
 from ledger.core.likeness import SKETCH, sketch
-from ledger.core.state import OUTCOME, Accepted, Decision, Run
+from ledger.core.state import OUTCOME, Accepted, Decision, Run, agent_label
 from ledger.core.swarm.state import Swarm, rounds_behind
 from ledger.methods.changes import Change
 from ledger.methods.pairing import shares_of_wins, verdicts_in
@@ -220,6 +220,17 @@ def _decided(decision: Decision) -> Decided:
     return Decided(entry.seq, entry.time, decision.what, entry.actor.name, entry.actor.assistant, unit, key)
 
 
+def _spent_on_agents(run: Run) -> Iterable[Spent]:
+    """One that never finished, as in a crash, counts at an unknown cost."""
+    spent = {key: Spent(*key, s.agents, s.tokens, s.cost_usd, s.agents - s.priced) for key, s in run.spent_by.items()}
+    for one in run.unfinished.values():
+        if not one.start.batch:
+            key = one.time[:10], one.by, agent_label(one.start.agent, one.start.model)
+            was = spent.get(key) or Spent(*key, 0, None, None, 0)
+            spent[key] = replace(was, agents=was.agents + 1, unpriced=was.unpriced + 1)
+    return spent.values()
+
+
 def note_of(run: Run, after: int = 0) -> RunNoted:
     """The register's note of the run as it stands, with the decisions that came `after` that event."""
     decisions = [decision for decision in run.decisions if decision.what not in ("tally", OUTCOME)]
@@ -240,7 +251,7 @@ def note_of(run: Run, after: int = 0) -> RunNoted:
         decided=tuple(_decided(decision) for decision in decisions if decision.entry.seq > after),
         decisions=len(decisions),
         spent=(
-            *(Spent(*key, s.agents, s.tokens, s.cost_usd, s.agents - s.priced) for key, s in run.spent_by.items()),
+            *_spent_on_agents(run),
             *(  # A batch is billed whether or not it is collected.
                 Spent(one.time[:10], one.by, f"{plan.agent}/{plan.model}", plan.requests, None, None, plan.requests)
                 for one in run.batches.values()

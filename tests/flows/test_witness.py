@@ -324,3 +324,16 @@ def test_an_override_reaches_the_witness(team, tmp_path):
     assert "--pr" in team.first.swarm(f"override {run} mine --reason Flaky").out
     (auditor := team.clone("auditor")).ok("sync")
     assert [made["action"] for made in auditor.ok("audit")["decisions"]] == ["override"]
+
+
+def test_an_agent_in_flight_at_a_crash_is_in_the_teams_spend(team, tmp_path):
+    agent = Scripted(tmp_path / "agent")
+    waits = f"sh('until [ -e {tmp_path}/killed ]; do sleep 0.05; done')"
+    with background(team.first, f"run {PANEL} --n 1 --by cy {agent.does(waits)}") as process:
+        until(agent.starts)
+        process.kill()
+        process.wait()
+    (tmp_path / "killed").touch()
+    team.first.ok("sync")
+    (auditor := team.clone("auditor")).ok("sync")
+    assert [(one["by"], one["agents"], one["unpriced"]) for one in auditor.ok("audit")["spend"]] == [("cy", 1, 1)]
