@@ -157,8 +157,6 @@ def save(call: Call, run: str, unit: str, file: str | None) -> None:
 def _tally_lines(counted: ledger.Counted) -> Iterator[str]:
     from ledger.core.caveats import caveat_lines
     from ledger.projections.bill import bill_lines
-    from ledger.projections.swarm.pairs import pair_lines
-    from ledger.projections.swarm.rounds import with_rounds
     from ledger.projections.swarm.status import source_lines
     from ledger.projections.swarm.wording import item_lines, question_lines
 
@@ -172,7 +170,13 @@ def _tally_lines(counted: ledger.Counted) -> Iterator[str]:
         from ledger.projections.swarm.corrected import lines_with_people
 
         lines = lines_with_people(counted.calibration, counted.benchmark, lines)
-    yield from with_rounds(counted.rounds, [*pair_lines(counted.pairs), *lines, *item_lines(counted.items)])
+    lines += item_lines(counted.items)
+    if counted.pairs or counted.rounds:
+        from ledger.projections.swarm.pairs import pair_lines
+        from ledger.projections.swarm.rounds import with_rounds
+
+        lines = with_rounds(counted.rounds, [*pair_lines(counted.pairs), *lines])
+    yield from lines
     yield from caveat_lines(counted.caveats)
     yield from source_lines(counted.sources)
     yield from bill_lines(counted.bill, counted.sources)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
 from msgspec import Struct
@@ -13,11 +13,13 @@ from ledger.errors import Mismatch, SwarmError
 from ledger.events import Actor, AgentFinished, AgentStarted, Entry, Event
 from ledger.projections.log import concerns, payload_of, sentence, set_up_of
 from ledger.result import Result
-from ledger.storage.files.calls import CallReader
 from ledger.storage.files.paths import PathLike
 from ledger.storage.ledger.open_run import following, open_run, prove
 from ledger.text.encoding import text_of
 from ledger.text.escaping import suggest
+
+if TYPE_CHECKING:
+    from ledger.storage.files.calls import CallReader
 
 _CALL = "ToolCalled"
 """What `follow` tells between the events. It has the number of its agent's start, and no hash."""
@@ -58,7 +60,7 @@ def _logged(entry: Entry, blob: ReadBlob, set_up: tuple[str, ...]) -> LoggedEven
 
 
 def _with_calls(
-    entries: Iterable[Entry | None], blob: ReadBlob, live: CallReader
+    entries: Iterable[Entry | None], blob: ReadBlob, live: "CallReader"
 ) -> Iterator[tuple[Entry, str | None]]:
     """Each event alone, and each tool call with its agent's start: as it is made, or else before the agent's end."""
     working: dict[int, Entry] = {}
@@ -114,6 +116,8 @@ def stream_log(
         entries = opened.log.entries(most=state.seq)
         every: Iterator[tuple[Entry, str | None]] = ((entry, None) for entry in entries)
         if follow or _CALL in wanted:
+            from ledger.storage.files.calls import CallReader  # A plain `log` starts faster without it.
+
             coming = following(opened.root, opened.log, state.id) if follow and opened.is_own else entries
             every = _with_calls(coming, blob, CallReader(opened.root, state.id))
         told = (

@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
-from itertools import accumulate
+from functools import cache, cached_property, partial
+from itertools import accumulate, chain, pairwise, starmap
 from math import fsum, hypot, isclose
 from typing import Any
 
@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from ledger.analysis.comparisons import Contrast, compare
 from ledger.analysis.estimates import Estimate, estimate, extremes, rounded
-from ledger.analysis.table import AnswerTable, Sample, pulls_of
+from ledger.analysis.table import AnswerTable, Sample, average, pulls_of
 from ledger.contracts.questions.fields import BooleanField, Field, NumberField
 from ledger.text import js
 
@@ -73,15 +73,39 @@ class Answers:
             shares[value].append(share)
         return {value: (fsum(own), hypot(*pulls_of(own))) for value, own in shares.items()}
 
+    @cached_property
+    def _by_card(self) -> tuple[list[Any], list[slice], Sample] | None:
+        """The answers card by card, where each card's lie, and the cards' weights. None unless `is_balanced`."""
+        if not self.table.is_balanced:
+            return None
+        said, weights = defaultdict[str, list[Any]](list), defaultdict[str, list[float]](list)
+        for row, value in zip(self.table.answered, self.values, strict=True):
+            said[row.who].append(value)
+        for row in self.table.of_unit.values():
+            weights[row.who].append(row.weight)
+        places = list(starmap(slice, pairwise(accumulate(map(len, said.values()), initial=0))))
+        return list(chain(*said.values())), places, Sample((), list(map(fsum, weights.values())))
+
+    def _averaged(self, field: Field, code: Code) -> AnswerTable | None:
+        """Each card's mean, with no new row for each answer."""
+        if self._by_card is None:
+            return None
+        (values, places, cards), codes = self._by_card, {value: field.score(code(value)) for value in self.times}
+        each = map(tuple(map(codes.__getitem__, values)).__getitem__, places)
+        sample = cards.of(list(map(cache(average), each)))
+        sample.answers = field.finer * len(values)
+        return _of_sample(field, sample)
+
     def coded(self, field: Field, code: Code) -> AnswerTable:
         """With each answer as a number."""
         if not self.table.is_independent:
-            return self.table.recoded(field, code)
+            return self._averaged(field, code) or self.table.recoded(field, code)
         if not self.weighed.weights:
             return _repeated(field, code, self.times)
         codes = {value: code(value) for value in self.pooled}
         weights, pulls = zip(*self.pooled.values(), strict=True)
-        whole, distinct = self.weighed.of([codes[one] for one in self.values]), Sample(list(codes.values()), weights)
+        whole, distinct = Sample([codes[one] for one in self.values]), Sample(list(codes.values()), weights)
+        whole.weights, whole.size = self.weighed.weights, self.weighed.size
         distinct.pulls = list(pulls)
         whole.robust_error = distinct.robust_error
         return _of_sample(field, whole, distinct)
@@ -110,9 +134,9 @@ def _repeated(field: Field, code: Code, times: Counter[Any]) -> AnswerTable:
     return _of_sample(field, Sample(list(codes.elements())), Sample(list(codes), list(codes.values())))
 
 
-def _of_sample(field: Field, whole: Sample, distinct: Sample) -> AnswerTable:
+def _of_sample(field: Field, whole: Sample, distinct: Sample | None = None) -> AnswerTable:
     """A table that has only what an estimate and an unpaired comparison read. `distinct` has like values as one."""
-    if distinct.values:
+    if distinct and distinct.values:
         whole.mean, whole.spread, whole.largest = distinct.mean, distinct.spread, distinct.largest
     table = AnswerTable(field, ())
     table.sample = whole

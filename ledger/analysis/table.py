@@ -3,6 +3,7 @@
 A panel, a comparison, a study, a jury and a calibration differ only in the rows of their tables.
 """
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from math import fsum, hypot, sqrt
@@ -67,6 +68,16 @@ class AnswerTable:
         rows = self.answered
         is_one = not self.has_people and len({row.variant for row in self.rows}) < 2
         return is_one and len({row.who for row in rows}) == len(rows)
+
+    @cached_property
+    def is_balanced(self) -> bool:
+        """Whether the model's figure for each card or item is the plain mean of all its answers."""
+        if self.has_people or not self.answered:
+            return False
+        if not self.variants and all(row.who == row.unit for row in self.of_unit.values()):
+            return True
+        times = Counter([(row.unit, row.variant) for row in self.answered])
+        return len(times) == len(self.of_unit) * (len(self.variants) or 1) and len(set(times.values())) == 1
 
     def part(self, rows: Sequence[AnswerRow]) -> "AnswerTable":
         """A table of some of its rows."""
@@ -264,7 +275,7 @@ class Sample:
         """Other values of the same cards."""
         other = Sample(values, answers=self.answers)
         if self.weights:
-            other.weights, other.shares, other.size = self.weights, self.shares, self.size
+            other.weights, other.shares, other.size, other.pulls = self.weights, self.shares, self.size, self.pulls
         return other
 
     @cached_property

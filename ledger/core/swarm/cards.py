@@ -15,11 +15,10 @@ from ledger.contracts.questions.conditions import MOST_CONDITIONS, is_on_answer,
 from ledger.contracts.questions.fields import Field
 from ledger.contracts.recorded import Card, Definition
 from ledger.contracts.shape import COLUMN
-from ledger.contracts.tables.headings import card_name
 from ledger.contracts.tables.selection import LEAST_WEIGHT, TableReading, TableRequest, Wanted
 from ledger.core.swarm.rounds import PastRound, kept_of, recorded_rounds, stored
 from ledger.errors import SwarmError
-from ledger.methods import dealing, hearing, pairing
+from ledger.methods import hearing, pairing
 from ledger.text import js
 from ledger.text.escaping import count
 
@@ -111,6 +110,8 @@ class TakenRows(Struct, frozen=True):
 
     def judgements(self, jurors: Sequence[Card]) -> tuple[Card, ...]:
         """The cards of a jury over these items."""
+        from ledger.methods import dealing  # A verb that deals no cards starts faster without it.
+
         keys = [str(row["id"]) for row in self.rows]
         if self.systems:
             return pairing.comparisons(keys, self.systems, self.outputs, jurors)
@@ -202,6 +203,8 @@ def pair_problems(definition: Definition, tabled: TakenRows | None, used: Collec
         yield '--pair needs a question that compares the two texts. Add one with the type "preference".'
     if lacking := [name for name in pairing.PLACEHOLDERS if name not in used]:
         yield f"The brief template must show both texts of a pair. Put {{{{{lacking[0]}}}}} in it."
+
+    from ledger.contracts.tables.headings import card_name  # Only a jury over pairs pays for it.
 
     def column(name: str) -> str:
         return card_name(heading := tabled.request.headings.get(name, name)) or heading

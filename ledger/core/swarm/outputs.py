@@ -78,13 +78,11 @@ def write_briefs(run: Swarm, units: Iterable[str], wave: int) -> ev.BriefsWritte
     return ev.BriefsWritten(wave=wave, briefs={unit: brief_digest(unit) for unit in units})
 
 
-def tally_of(run: Swarm, method: int = counting.LATEST) -> dict[str, Any]:
+def tally_of(run: Swarm, method: int = counting.LATEST, *, without_figures: bool = False) -> dict[str, Any]:
     skipped = {id: unit.reason for id, unit in run.units.items() if unit.answer is None}
     setbacks = {id: reason for id in skipped if (reason := run.units[id].agents_setback)}
-    returns = counting.Returns(
-        run.id, run.definition, run.cards, run.drawn, skipped, run.voidings, setbacks, run.breakdowns(), run.weight
-    )
-    return pick(counting.METHODS, method, "counting")(returns)
+    given = run.cards, run.drawn, skipped, run.voidings, setbacks, run.breakdowns(), run.weight, without_figures
+    return pick(counting.METHODS, method, "counting")(counting.Returns(run.id, run.definition, *given))
 
 
 def write_tally(

@@ -7,13 +7,10 @@ from msgspec import Struct
 from ledger.contracts.questions.fields import Field
 from ledger.core.caveats import Caveat, ProjectKnowledge, caveats, other_populations
 from ledger.core.provenance import provenance
-from ledger.core.swarm.models import named_models
 from ledger.core.swarm.state import Swarm, with_people
 from ledger.projections.bill import Bill, bill
 from ledger.projections.swarm.jury import JuryResult, judged
-from ledger.projections.swarm.pairs import PairResult, paired
 from ledger.projections.swarm.questions import Question, questions
-from ledger.projections.swarm.rounds import Rounds, among_rounds, rounds_of
 from ledger.projections.swarm.status import notices, sources
 from ledger.projections.swarm.stopped import Stopped, stopped
 from ledger.projections.swarm.uncertainty import Uncertainty, uncertainty
@@ -22,6 +19,8 @@ from ledger.result import Result
 if TYPE_CHECKING:
     from ledger.projections.swarm.benchmark import Benchmark
     from ledger.projections.swarm.calibration import Calibration
+    from ledger.projections.swarm.pairs import PairResult
+    from ledger.projections.swarm.rounds import Rounds
     from ledger.result.blocks import Block
 
 
@@ -47,7 +46,7 @@ class Counted(Result, frozen=True, kw_only=True):
     warnings: tuple[str, ...]
     caveats: tuple[Caveat, ...] = ()
     items: JuryResult | None = None
-    pairs: PairResult | None = None
+    pairs: "PairResult | None" = None
     fields: dict[str, Field] = {}
     """The answer's, as in the definition."""
     measure: str | None = None
@@ -56,7 +55,7 @@ class Counted(Result, frozen=True, kw_only=True):
     calibration: "Calibration | None" = None
     benchmark: "Benchmark | None" = None
     until_clear: Stopped | None = None
-    rounds: Rounds | None = None
+    rounds: "Rounds | None" = None
 
     @property
     def banner(self) -> str:
@@ -70,6 +69,7 @@ class Counted(Result, frozen=True, kw_only=True):
             tally_blocks,
         )
         from ledger.projections.swarm.corrected import people_first
+        from ledger.projections.swarm.rounds import among_rounds
         from ledger.projections.views import framed
 
         body = tally_blocks(
@@ -110,6 +110,14 @@ def _of_people(run: Swarm) -> dict[str, Any]:
     return {"calibration": calibration(run), "benchmark": benchmark_of(run, run)}
 
 
+def _of_design(run: Swarm) -> dict[str, Any]:
+    from ledger.core.swarm.models import named_models  # A plain run is tallied sooner without these.
+    from ledger.projections.swarm.pairs import paired
+    from ledger.projections.swarm.rounds import rounds_of
+
+    return {"pairs": paired(run), "rounds": rounds_of(run), "models": named_models(run)}
+
+
 def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles, known: ProjectKnowledge) -> Counted:
     asked = questions(run)
     return Counted(
@@ -121,16 +129,14 @@ def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles, known: Project
         uncertainty=uncertainty(run, asked),
         questions=asked,
         items=judged(run),
-        pairs=paired(run),
         until_clear=stopped([run]),
-        rounds=rounds_of(run),
         head=run.head,
         bill=bill(run.spent),
         sources=sources(run),
-        models=named_models(run),
         warnings=(*notices(run), *other_populations(run, known)),
         caveats=caveats(run, known),
         fields=run.definition.answer.fields,
         measure=leading_measure(run),
+        **(_of_design(run) if run.systems or run.origin or run.models else {}),
         **(_of_people(run) if run.calibrations else {}),
     )

@@ -208,14 +208,14 @@ def as_cut(view: TalliedView[Swarm]) -> tuple[Swarm, Chosen | None]:
 
 def _page(view: TalliedView[Swarm]) -> Iterator[Block]:
     run, chosen = as_cut(view)
-    return with_units(_shown(view, run, chosen)._figures(run), [run])
+    return with_units(_shown(view, run, chosen, on_page=True)._figures(run), [run])
 
 
-def _shown(view: TalliedView[Swarm], run: Swarm, chosen: Chosen | None) -> ShownTally:
+def _shown(view: TalliedView[Swarm], run: Swarm, chosen: Chosen | None, *, on_page: bool = False) -> ShownTally:
     asked, tests = questions_and_tests(run, (chosen.measure or first_closed(run)) if chosen else ())
     return ShownTally(
         **heading(view.run, view.warnings),
-        tally=tally_of(run),
+        tally=tally_of(run, without_figures=on_page),
         reasons=reasons(run),
         tallied_at=run.tallied.time if run.tallied else None,
         uncertainty=uncertainty(run, asked),
