@@ -73,6 +73,8 @@ def _blocks(tally: dict[str, Any]) -> Iterator[str]:
     for field, systems in tally.get("wins", {}).items():
         yield _title(tally, "Wins", field)
         yield "The jurors' own shares, with a tie as a half. `swarm show` says whether a system clearly wins."
+        if units["skipped"]:
+            yield "They leave out each pair that lacks an answer. Those may all lean one way."
         rows = ([system, percent(won["share"]), won["items"]] for system, won in systems.items())
         yield _table(["Share of wins", "Items"], rows, "System")
     if rate := tally["rate"]:

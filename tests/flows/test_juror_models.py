@@ -144,3 +144,53 @@ def test_each_cell_of_a_study_quotes_its_own_context(project, server):
         project, server, "jury.toml", toml + ASK + '[questions.proof]\ntype = "quote"\nof = "context.plan"'
     ).json
     assert len(found["missing"]) == 2 and found["replayed"] and "mixed-models" not in kinds(found)
+
+
+@pytest.mark.parametrize(
+    ("top", "line"),
+    [
+        ('jurors = { a = "Cost", b = "Risk" }\n', "--model local --model b=gpt-5 --price 0,0"),
+        ('model = "x"\nprice = [7, 7]\njurors = [{ model = "x", price = [7, 7] }, { model = "gpt-5" }]\n', ""),
+        ('model = "x"\nprice = [7, 7]\njurors = { a = "Cost", b = { model = "gpt-5" } }\n', "--model a=gpt-5"),
+    ],
+)
+def test_the_price_of_one_model_is_never_that_of_another(project, server, top, line):
+    assert "gpt-5 at $1.25 in" in ran(project, server, f"jury.toml {line} --dry-run", top + ASK)["estimate"]["price"]
+
+
+@pytest.mark.parametrize(
+    ("top", "line", "said"),
+    [
+        ("", "--models local,gpt-5 --price 0,0", "--price is one model's"),
+        ("", "--model gpt-5 --model local --price 0,0", "--price is one model's"),
+        ('models = ["a", "b"]\n', "--model cheap", "--models cheap,cheap"),
+        ('jurors = { b = { model = "" } }\n', "", "jurors.b.model must be"),
+        ('jurors = [{ model = "x", price = [1, 1] }, { model = "y" }]\n', "--max-cost 1", "known for y of openai"),
+    ],
+)
+def test_a_model_or_a_price_that_has_no_clear_place_is_refused(project, server, top, line, said):
+    done = tries(project, server, f"jury.toml {line}", top + ASK)
+    assert done.code and said in done.out and not server.sent
+
+
+def test_a_juror_of_a_json_definition_has_its_model_and_its_price(project, server):
+    jurors = [
+        {"id": id, "lens": "Cost", "model": f"of-{id}", "price": price}
+        for id, price in (("a", "1,10"), ("b", "10,100"))
+    ]
+    definition = {
+        "schemaVersion": 1,
+        "id": "plan",
+        "kind": "jury",
+        "title": "A plan",
+        "disclosure": "These jurors are simulated.",
+        "units": {"source": "list", "list": jurors},
+        "brief": {"template": "brief.md"},
+        "answer": {"fields": {"good": {"type": "boolean"}}, "required": ["id", "good"]},
+        "tally": {"rate": "good"},
+    }
+    project.write("jury.json", json.dumps(definition))
+    project.write("brief.md", "You are {{card.id}}. Judge by {{card.lens}}.\n")
+    found = ran(project, server, "--definition jury.json")
+    assert asked(server) == found["models"] == {"a": "of-a", "b": "of-b"}
+    assert found["bill"]["costUsd"] == pytest.approx(0.022)

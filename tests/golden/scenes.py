@@ -12,10 +12,11 @@ from tests.support.mock_batches import MockBatches
 from tests.support.mock_endpoint import MockEndpoint
 from tests.support.project import FILES, PANEL, Project, answer
 from tests.support.scripted import git, issue, make_repository
-from tests.support.tables import ITEMS, PEOPLE, judge, with_tables
+from tests.support.tables import CUSTOMERS, ITEMS, PEOPLE, judge, with_tables
 
 AGENT = "--agent command --command 'scripted-agent {tools}'"
 CODER = "--coder command --command 'scripted-agent {tools}'"
+_NAMING_A_FILE = "scripted-agent --shell=/bin/sh"
 _SCRIPT = r"""#!/bin/sh
 prompt=$(cat)
 answer() { echo "{\"id\": \"$SWARM_UNIT\", \"buys\": false, \"reason\": \"A scripted answer\", \"price\": 2.5}"; }
@@ -179,6 +180,12 @@ def people(project):
     return run
 
 
+def headed(project):
+    """A table whose column of ids is named by hand, and a command that names a file."""
+    with_tables(project).write("customers.csv", CUSTOMERS.replace("id,", "Ticket,", 1))
+    return _ends(project, f"run {PEOPLE} --id Ticket --n 2 --seed 7 --agent command --command '{_NAMING_A_FILE}'", 0)
+
+
 def items(project):
     """Three jurors on four items, one of which is erased after the tally."""
     run = with_tables(project).ok(f"init {ITEMS}")["run"]
@@ -271,7 +278,7 @@ def study(project):
 
 def until_clear(project):
     """A run that ends at its first look, since its margin is wide."""
-    return _ends(project, f"run {PANEL} --n 21 --until-clear 40 --seed 7 --approved {AGENT} --wave 1", 0)
+    return _ends(project, f"run {PANEL} --n 21 --until-clear 40 --seed 7 --approved {AGENT} --wave 1", 1)
 
 
 def topped_up(project):
@@ -354,6 +361,7 @@ SCENES = {
         retried,
         redacted,
         people,
+        headed,
         items,
         pairs,
         quoted,

@@ -64,7 +64,7 @@ def with_models(
         own |= {name: _over(own[name], typed) for name, typed in assigned(words, list(own)).items()}
     if not any(own.values()):
         return opening
-    if any(options.price or ()) and options.models[-1:] == (options.model,) and len(set(options.models)) > 1:
+    if options.price and options.models[-1:] == (options.model,) and len(set(options.models)) > 1:
         raise SwarmError(ONE_PRICE)
     if MODEL in options.vary:
         raise SwarmError("--vary model does not go with jurors that have models of their own. Keep one of the two.")
@@ -72,6 +72,11 @@ def with_models(
         if not who.get("model") and who.get("agent") in (None, options.agent):
             who["model"] = options.model
     models = {name: msgspec.convert(own[name], ev.JurorModel) for name in jurors}
+    if options.model_is_typed and options.model and options.model not in {one.model for one in models.values()}:
+        raise SwarmError(
+            f"Each juror has a model of its own, so none would ask --model {options.model}. Leave it out, or replace "
+            f"theirs: --models {','.join([options.model] * len(own))}"
+        )
     return replace(opening, models=models, requires=(*opening.requires, ev.JUROR_MODELS))
 
 
