@@ -181,6 +181,13 @@ def test_a_second_download_of_the_sheet_is_refused_by_the_name_that_it_has(proje
     project.ok(f"calibrate {run} --human h.csv")
     project.ok(f"redact {run} --rater jo@example.org --reason Asked")
     assert "among those of jo@example.org. Remove" in project.swarm(f"calibrate {run} --human again.csv").err
+    head, *rows = PHONED.splitlines()
+    project.write("later.csv", "\n".join([head, "U002,Ann,2", *rows[::-1], ""]))
+    assert "jo@example.org" in project.swarm(f"calibrate {run} --human later.csv").err
+    project.write("new.csv", f"{head}\nU002,Ann,2\n")
+    project.ok(f"calibrate {run} --human new.csv")
+    project.write("later.csv", "\n".join([head, "U002,Ann,2", *rows[::2], ""]))
+    project.ok(f"calibrate {run} --human later.csv")
 
 
 @pytest.mark.parametrize(("carry", "is_kept"), [(shutil.copytree, True), (shutil.move, False)])

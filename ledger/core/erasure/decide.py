@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cache
 
-from msgspec import Struct
+from msgspec import Struct, json
 from msgspec.structs import replace
 
 from ledger import events as ev
@@ -388,16 +388,19 @@ def require_none_erased(run: Run, sheet: Sheet, path: str) -> None:
             raise SwarmError(
                 f"{path} would bring back answers that a redaction erased from it. No name was kept, but they are "
                 f"among those of {first_few([sheet.raters.get(name, name) for name in others], 20)}. Remove their "
-                "rows, and attach it again. If these are all new people, put its rows in another order and attach it "
-                "under another file name. Nothing was recorded."
+                "rows, and attach it again. If these are all new people, first attach their rows alone, under another "
+                "file name. Nothing was recorded."
             )
 
 
 def _has_rows_of(run: Run, event: ev.Calibrated, sheet: Sheet) -> bool:
-    """Whether a sheet is as long as one that was attached, and has each row that is left of that in the same place."""
-    left = {name: replace(one, rater=_kept(run, one.rater)) for name, one in ratings_of(event, run.blob)}
-    rows = zip(event.ratings, sheet.ratings, strict=False)
-    return bool(left) and len(event.ratings) == len(sheet.ratings) and all(left.get(at, one) == one for at, one in rows)
+    """Whether a sheet has each row that is left of one that was attached, in any order."""
+    left = {_row(replace(one, rater=_kept(run, one.rater))) for _, one in ratings_of(event, run.blob)}
+    return bool(left) and left <= set(map(_row, sheet.ratings))
+
+
+def _row(rating: object) -> bytes:
+    return json.encode(rating, order="sorted")
 
 
 def may_be_back(run: Run) -> Iterator[str]:
