@@ -20,15 +20,16 @@ SENDINGS = 4
 """How often one command sends a request that meets only rate limits and outages."""
 FIRST_LOOK, LAST_LOOK, SLOWING = 0.25, 60.0, 1.5
 """Seconds between two questions about a batch: at first, and at most. Each wait is so many times the one before."""
-SETTLING = 600.0
-"""Seconds for a batch that was on its way, when its sender was cut off, to appear in the provider's list."""
-_LONGEST_SENDING = 7200.0
-"""Seconds for an upload and the call that follows it."""
+SETTLING = 10.0
+"""Seconds for a small batch that was on its way, when its sender was cut off, to appear in the provider's list."""
+_SLOW_LINE = 100_000
+"""Bytes a second."""
 
 
-def settling(age: float, *, is_given_up: bool) -> float:
-    """How long to look for a batch that was planned so many seconds ago, before it counts as never sent."""
-    return SETTLING / 60 if is_given_up or age > _LONGEST_SENDING + SETTLING else SETTLING
+def settling(age: float, size: int, *, is_given_up: bool) -> float:
+    """How much longer to look for a batch of `size` bytes that set off `age` seconds ago."""
+    left = SETTLING + size / _SLOW_LINE - max(age, 0)
+    return min(max(left, SETTLING / 10), SETTLING if is_given_up else SETTLING * 60)
 
 
 def apply(run: Run, entry: ev.Entry, event: ev.BatchEvent) -> None:

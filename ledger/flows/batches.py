@@ -99,6 +99,9 @@ class _BatchJob:
         self._undeleted: set[str] = set()
         self._no_twins: set[str] = set()
         """The provider's ids of the batches that are known to be another's, or are dealt with."""
+        self._cut_off: dict[str, datetime] = {}
+        """When this command lost sight of a batch that it was sending."""
+        self._never_arrived: list[tuple[EndpointAgent, str]] = []
         self._last_words = ""
 
     def work(self) -> Job:
@@ -107,6 +110,9 @@ class _BatchJob:
             if not (yield from self._send_open_units()):
                 break
             yield from self._settle()
+        for agent, name in self._never_arrived:  # An upload that was cut off may have been stored since.
+            with suppress(ServiceFailed):
+                yield from self._once(agent, partial(agent.batches.delete_unsent, name))
         if not self._cancels and (expired := sum(looks.expired_for_good(into.run) for into, _ in self._members)):
             words = f"the batches expired twice with {count(expired, 'request')} unserved, so the look stays open"
             self._driver.stop_after(ev.PassEnded(cause="error", message=words))
@@ -271,7 +277,8 @@ class _BatchJob:
             sent = yield from self._once(agent, partial(agent.batches.send, name, lines))
         except ServiceFailed as failed:
             self._last_words = str(failed)
-            if failed.is_unsure:  # It is looked for at the provider, as after a kill.
+            if failed.is_unsure and not failed.lacks_route:  # It is looked for at the provider, as after a kill.
+                self._cut_off[name] = datetime.now(UTC)
                 self._driver.note(f"{failed} The batch may have arrived all the same.")
                 return
             is_passing = failed.failure in (*PASSING, "timeout") or self._halve(agent, batch, str(failed))
@@ -383,12 +390,16 @@ class _BatchJob:
         plan, service = batch.plan, agent.batches
         others = {known.id for known in self._run.batches.values()}
         is_whole = len(self._waiting(batch)) == plan.requests  # Or it was never sent, or is known to be unsent.
-        age = (datetime.now(UTC) - datetime.fromisoformat(batch.time)).total_seconds()
-        seconds = batches.settling(age, is_given_up=self._cancels)
+        uploads = None
+        with suppress(ServiceFailed):
+            uploads = yield from self._ask(agent, partial(service.uploads, plan.name))
+        # No batch exists before its file does, and none is created once that is deleted.
+        seconds = batches.SETTLING / 4 if uploads else self._settling(agent, batch) if uploads is None else 0
         ends, told, pause = time.monotonic() + seconds, False, batches.FIRST_LOOK
         while is_whole:
             is_late = time.monotonic() >= ends
-            alike = [one for one in (yield from self._ask(agent, partial(service.like, plan))) if one.id not in others]
+            listed = yield from self._listed(agent, batch, may_exist=uploads != [])
+            alike = [one for one in listed if one.id not in others]
             for one in alike:
                 if one.name or (one.ending and (yield from self._is_ours(agent, plan.name, one))):
                     self._driver.batch.add(ev.BatchSent(name=plan.name, id=one.id))
@@ -402,17 +413,44 @@ class _BatchJob:
                         "Until it ends, it is neither cancelled nor sent again."
                     )
                 yield None
+            elif is_late and uploads:
+                uploads, seconds = None, self._settling(agent, batch)
+                with suppress(ServiceFailed):
+                    yield from self._ask(agent, partial(service.delete_unsent, plan.name))
+                    seconds = batches.SETTLING / 4
+                ends = time.monotonic() + seconds
             elif is_late:
                 break
             else:
                 if pause == batches.FIRST_LOOK and not self._cancels:
                     self._driver.note(
-                        f"The provider does not list a batch that may have reached it. So that it is not paid twice, "
-                        f"it is sent again only after {seconds:.0f} s. To give it up sooner, leave and add --cancel."
+                        "The provider does not list a batch that may have reached it. So that it is not paid twice, "
+                        f"it is looked for during {seconds * (2 if uploads else 1):.0f} s before it is sent again."
                     )
                 yield from self._wait(min(max(ends - time.monotonic(), 0), pause, batches.LAST_LOOK))
                 pause *= batches.SLOWING
+        self._never_arrived.append((agent, plan.name))
         yield from self._close_unsent(agent, batch)
+
+    def _settling(self, agent: EndpointAgent, batch: RecordedBatch) -> float:
+        """One request stands for the size of all, since they differ only in their cards or items."""
+        sent = self._cut_off.get(batch.plan.name) or datetime.fromisoformat(batch.time)
+        first = (self._members[place][1].of(one.start.unit, "") for place, one in self._waiting(batch)[:1])
+        size = sum(len(agent.batches.line("", agent.batch_body(one)[0])) for one in first) * batch.plan.requests
+        return batches.settling((datetime.now(UTC) - sent).total_seconds(), size, is_given_up=self._cancels)
+
+    def _listed(self, agent: EndpointAgent, batch: RecordedBatch, *, may_exist: bool) -> Steps[list[RemoteBatch]]:
+        try:
+            return (yield from self._ask(agent, partial(agent.batches.like, batch.plan)))
+        except ServiceFailed as failed:
+            if not failed.lacks_route:
+                raise
+            if may_exist and not self._cancels:
+                raise SwarmError(
+                    f"A batch may have reached {batch.server}, which has no list of batches to look in. Sending it "
+                    f"again could pay twice. To give it up all the same: swarm run {self._run.id} --cancel"
+                ) from None
+            return []
 
     def _is_ours(self, agent: EndpointAgent, name: str, remote: RemoteBatch) -> Steps[bool]:
         try:

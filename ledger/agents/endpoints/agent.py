@@ -315,11 +315,11 @@ class EndpointAgent:
         return self._client.submit(work)
 
     def require_batches(self) -> None:
-        """Raise SwarmError if the server has none. Any other trouble is left to the pass, which waits it out."""
+        """Raise SwarmError if the server answers as no batch service does. Any other trouble is left to the pass."""
         try:
             self.run(self.batches.newest()).result()
         except ServiceFailed as failed:
-            if failed.lacks_route or failed.status in (200, 400):
+            if failed.status in (200, 400):
                 self.stop()
                 raise self.without_batches(failed) from None
 

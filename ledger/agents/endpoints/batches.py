@@ -98,7 +98,13 @@ class BatchService(ABC):
             query[self._NEXT_PAGE] = last
 
     async def newest(self) -> RemoteBatch | None:
-        page = _read(await self._json("GET", self._ROUTE, limit="1"), _Page)
+        """None too where the server keeps no list, which only a batch that went astray needs."""
+        try:
+            page = _read(await self._json("GET", self._ROUTE, limit="1"), _Page)
+        except ServiceFailed as failed:
+            if failed.lacks_route:
+                return None
+            raise
         return self._batch(page.data[0]) if page.data else None
 
     async def like(self, plan: BatchPlanned) -> list[RemoteBatch]:
@@ -141,6 +147,10 @@ class BatchService(ABC):
             if failed.status != 404:
                 raise
 
+    async def delete_unsent(self, name: str) -> None:
+        for file in await self.uploads(name) or ():
+            await self._delete(f"/files/{file}")
+
     @abstractmethod
     def line(self, id: str, body: Body) -> bytes: ...
 
@@ -156,7 +166,8 @@ class BatchService(ABC):
         """Remove all that can be removed of a batch that has ended."""
 
     @abstractmethod
-    async def delete_unsent(self, name: str) -> None: ...
+    async def uploads(self, name: str) -> list[str] | None:
+        """The files without which the batch of this name cannot be created. None if it needs none."""
 
     @abstractmethod
     def _batch(self, body: object) -> RemoteBatch: ...
@@ -256,10 +267,9 @@ class OpenAIBatches(BatchService):
         for file in filter(None, (batch.input_file, *batch.files)):
             await self._delete(f"/files/{file}")
 
-    async def delete_unsent(self, name: str) -> None:
+    async def uploads(self, name: str) -> list[str]:
         listed = self._listed("/files", purpose="batch")
-        for file in [one async for one in listed if one.get("filename") == f"{name}.jsonl"]:
-            await self._delete(f"/files/{_read(file, _File).id}")
+        return [_read(one, _File).id async for one in listed if one.get("filename") == f"{name}.jsonl"]
 
 
 class _AnthropicBatch(Struct):
@@ -304,8 +314,8 @@ class AnthropicBatches(BatchService):
     async def delete(self, batch: RemoteBatch) -> None:
         await self._delete(f"{self._ROUTE}/{batch.id}")
 
-    async def delete_unsent(self, name: str) -> None:
-        """Its requests come with the batch, so nothing is there without one."""
+    async def uploads(self, name: str) -> None:
+        """Its requests come with the batch."""
 
 
 SERVICES: dict[str, Callable[[Call], BatchService]] = {"openai": OpenAIBatches, "anthropic": AnthropicBatches}

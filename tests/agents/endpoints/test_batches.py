@@ -8,7 +8,7 @@ import pytest
 import ledger
 from ledger import events as ev
 from ledger.agents.endpoints import prices
-from ledger.agents.endpoints.batches import AnthropicBatches, OpenAIBatches
+from ledger.agents.endpoints.batches import AnthropicBatches, OpenAIBatches, ServiceFailed
 from ledger.core import batches
 from ledger.core.fold import evolve
 from ledger.errors import Mismatch
@@ -247,6 +247,42 @@ def test_a_batch_that_is_listed_late_is_waited_for(each, panel, service, monkeyp
     assert (panel("--batch", agent=each)["status"], sizes(service), service.left) == ("complete", [3], [])
 
 
+@pytest.mark.parametrize("is_listed", [True, False])
+def test_a_batch_whose_file_never_arrived_is_sent_at_once(panel, service, monkeypatch, is_listed):
+    async def cut_off(*_):
+        raise ServiceFailed("Cut off.", "interrupted", None, True)
+
+    monkeypatch.setattr(batches, "SETTLING", 10**6)
+    service.before = lambda step: error(404) if step == "list" and not is_listed else None
+    with monkeypatch.context() as patched:
+        patched.setattr(OpenAIBatches, "send", cut_off)
+        assert "still holds 3" in panel("--batch")["warnings"][-1]
+    assert (panel("--batch")["status"], sizes(service), service.left) == ("complete", [3], [])
+
+
+def test_the_file_is_deleted_before_the_last_look_for_its_batch(panel, service):
+    replies = [error(504)]
+    service.before = lambda step: replies.pop() if step == "create" and replies else None
+    assert (panel("--batch")["status"], sizes(service)) == ("complete", [3])
+    steps = [step for step, *_ in service.calls]
+    assert steps[steps.index("delete_file") + 1] == "list"
+
+
+@pytest.mark.parametrize(
+    ("age", "size", "left"), [(0, 0, 10), (4, 10**5, 7), (-60, 0, 10), (3600, 10**6, 1), (60, 2 * 10**8, 600)]
+)
+def test_the_wait_grows_with_the_body_and_counts_from_the_sending(age, size, left):
+    assert batches.settling(age, size, is_given_up=False) == left
+
+
+def test_a_server_needs_its_list_only_for_a_batch_that_went_astray(each, panel, service):
+    service.before = lambda step: error(404) if step == "list" else None
+    assert (panel("--batch", agent=each)["status"], service.left) == ("complete", [])
+    service.after = lambda step: Raw(0) if step == "create" else None
+    assert "no list of batches" in panel("--batch", n=2, agent=each)["message"] and sizes(service) == [3, 2]
+    assert panel("--batch --cancel", n=2, agent=each)["stopped"] == "interrupted"
+
+
 def test_a_twin_that_appears_after_all_is_cancelled(panel, service):
     service.looks = 6
     lists_late(service, lambda: len(service.batches) > 1)
@@ -298,7 +334,8 @@ def test_anothers_batch_of_the_same_size_is_neither_taken_nor_deleted(panel, ser
 def test_a_server_without_batches_is_refused_by_name_and_the_run_goes_on_without(each, panel, server, project):
     assert f"{server.origin[7:]} has no batches" in str(panel("--batch", agent=each))
     ran = panel(agent=each)
-    assert (ran["status"], ran["bill"]["agents"], len(project.ok("runs")["runs"])) == ("complete", 3, 1)
+    assert (ran["status"], ran["bill"]["unserved"], len(project.ok("runs")["runs"])) == ("complete", 3, 1)
+    assert (ran["bill"]["costUsd"], ran["bill"]["unpriced"]) == (pytest.approx(3 * ONE), 0)
     assert "claude has no batches" in project.swarm(f"run {PANEL} --n 3 --agent claude --batch").err
 
 
