@@ -2,7 +2,7 @@
 
 from ledger.errors import SwarmError
 from ledger.identity.actor import as_typed
-from ledger.methods.human_cells import rater_kept
+from ledger.methods.human_cells import PSEUDONYM, rater_kept
 from ledger.result import Result
 from ledger.storage.erasure.erase import project_outputs
 from ledger.storage.erasure.remnants import Remnant, find_remnants
@@ -27,8 +27,14 @@ def search(*texts: str, directory: PathLike = ".") -> Searched:
     if not 1 <= len(typed) <= MOST_TEXTS or not all(SHORTEST <= len(text) <= LONGEST for text in typed):
         raise SwarmError(f"search takes 1 to {MOST_TEXTS} texts, each of {SHORTEST} to {LONGEST} characters.")
     ledgers = catalog.ledger_ids(root)
-    sought = dict.fromkeys([*typed, *(rater_kept(text, run) for text in typed for run in ledgers)])
-    places = find_remnants(root, SearchText(list(sought)).found_in, "the text", project_outputs(root))
+    kept = {rater_kept(text, run) for text in typed for run in ledgers} - {*typed}
+    pseudonyms, texts_sought = {one.encode() for one in kept}, SearchText(typed)
+
+    def found_in(data: bytes) -> bool:
+        named = PSEUDONYM.findall(data.replace(b"\0", b"")) if pseudonyms else ()
+        return texts_sought.found_in(data) or not pseudonyms.isdisjoint(named)
+
+    places = find_remnants(root, found_in, "the text", project_outputs(root))
     if not (ledgers or places):
         raise SwarmError(f"There is no run in {root}, so nothing was searched. Name a project with -d.")
     return Searched(status="found" if places else "absent", ledgers=len(ledgers), places=places)
