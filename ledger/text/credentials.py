@@ -56,7 +56,7 @@ _IN_A_COMMAND = tuple(
 
 _ADDRESS = r"""(https?://[^\s/?#"']+)((?:/[^\s?#"']*)?)(\?[^\s#"']*)?"""
 _PLAIN_PART = (
-    r"|v\d{1,2}(?:(?:alpha|beta)\d?)?|api|openai|anthropic|chat|completions|messages|responses|generate|inference"
+    r"|\w{1,3}|v\d{1,2}(?:(?:alpha|beta)\d?)?|api|openai|anthropic|chat|completions|messages|responses|generate|inference"
     r"|compat|compatible-mode|engines|gateway|proxy|llm|ai|serving-endpoints|accounts|client|run|\[redacted[^/]*]"
 )
 _NAMING_PARTS = ("deployments", "models", "projects", "locations", "endpoints")
