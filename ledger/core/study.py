@@ -170,6 +170,8 @@ class Study(Run, kw_only=True):
     """The variant that each real person was to see, as in PeopleDealt."""
     split: tuple[str, ...] = ()
     """Only in a reader's cut: the names by which every question is broken down."""
+    measured: tuple[str, ...] = ()
+    """Only in a reader's cut: the questions that --measure names."""
     uncut: "Study | None" = None
     """Only in a reader's cut: the study that it was made from."""
 

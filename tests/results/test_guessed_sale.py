@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 import ledger
 
 AGENT = """import json, re, sys
@@ -16,9 +18,9 @@ questions.buys = { type = "boolean", ask = "Would you pay?" }
 """
 
 
-def studied(project, text):
-    project.write("agent.py", AGENT)
-    project.write("s.toml", text)
+def studied(project, text, name="buys"):
+    project.write("agent.py", AGENT.replace("buys", name))
+    project.write("s.toml", text.replace("buys", name))
     command = f"{sys.executable} -S {project.root / 'agent.py'}"
     return project.ok(["run", "s.toml", "--agent", "command", "--command", command, "--approved"])["run"]
 
@@ -28,13 +30,27 @@ def earned(project, run, **cut):
     return revenue and {one.price: one.estimate for one in revenue.variants}
 
 
-def test_a_guessed_sale_is_named_and_follows_the_measure(project):
-    run = studied(project, FILE)
+@pytest.mark.parametrize(("name", "asked"), [("buys", "Interested?"), ("q2", "Would you sign up?")])
+def test_the_only_plain_purchase_is_the_sale(project, name, asked):
+    run = studied(project, FILE.replace("Would you pay?", asked), name)
+    assert f'A sale is a yes to "{asked}".' in project.swarm(f"show {run}").out
+    assert earned(project, run) == earned(project, run, measure="heard") == {4: 4, 10: 0}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        FILE.replace("Would you pay?", "Do you pay for another?"),
+        FILE.replace("Have you heard of it?", "Would you order it?"),
+    ],
+)
+def test_no_other_sale_is_guessed_and_the_measure_names_one(project, text):
+    run = studied(project, text, "q2")
     shown = project.swarm(f"show {run}")
-    assert 'A sale is a yes to "Have you heard of it?".' in shown.out and "is a guess" in shown.out + shown.err
-    assert earned(project, run) == {4: 4, 10: 10}
-    assert earned(project, run, measure="buys") == {4: 4, 10: 0}
-    assert earned(project, run, best="low") is None
+    assert "earns the most" not in shown.out and "--measure NAME" in shown.out + shown.err
+    assert earned(project, run) is None
+    assert earned(project, run, measure="q2") == {4: 4, 10: 0}
+    assert earned(project, run, measure="heard") == {4: 4, 10: 10}
 
 
 def test_a_named_sale_stays_and_is_named_beside_another_measure(project):
@@ -42,4 +58,4 @@ def test_a_named_sale_stays_and_is_named_beside_another_measure(project):
     assert earned(project, run, measure="heard") == {4: 4, 10: 0}
     shown = project.swarm(f"show {run} --measure heard")
     assert 'A sale is a yes to "Would you pay?".' in shown.out and "guess" not in shown.out + shown.err
-    assert earned(project, run, best="low") is None
+    assert earned(project, run, best="buys=low") is None

@@ -78,11 +78,11 @@ def test_a_condition_on_a_factor_ranks_the_variants_that_are_left(project):
         assert said in project.swarm(f"show {run} {cut}").err
 
 
-def test_among_several_booleans_no_sale_is_guessed(project):
+def test_among_several_booleans_no_cut_moves_a_plain_sale(project):
     buyers = asking(project, {"measure": "score"})
-    assert 'as in rate = "buys"' in project.swarm(buyers.line("--dry-run")).err
+    assert 'share of yes to "buys"' in project.swarm(buyers.line("--dry-run")).out
     run, _ = buyers.study("--approved", 2)
-    assert project.ok(f"show {run} --measure dear")["study"]["revenue"] is None
+    assert project.ok(f"show {run} --measure dear")["study"]["revenue"]["field"] == "buys"
 
 
 def test_a_study_of_models_and_prices_has_revenue_also_by_group(project):

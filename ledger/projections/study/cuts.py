@@ -106,4 +106,4 @@ def cut_study(whole: Study, cut: Cut) -> tuple[Study, Chosen]:
         only = f"only the {some} of {count(every, 'variant')} with {' and '.join(where)}"
         sentence = f"{opening}: {only}{'; ' * (told != '.')}{told}"
         chosen = replace(chosen, where=(*where, *chosen.where), units=whole.n, sentence=sentence)
-    return replace(study, cells=cells, split=chosen.split, uncut=whole), chosen
+    return replace(study, cells=cells, split=chosen.split, measured=chosen.measure, uncut=whole), chosen

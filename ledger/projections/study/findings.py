@@ -369,21 +369,33 @@ def _good_yeses(definition: Definition) -> list[str]:
     return [name for name, field in definition.answer.fields.items() if field.measure == "rate" and not field.low_wins]
 
 
-def sale_field(planned: Definition, shown: Definition | None = None) -> str | None:
-    """The question whose yes is a sale: the tally's rate, or else the only one whose yes is good, or else the measure.
+_BUYING = r"(?:buy|pay|subscribe|purchase|order|sign.?up)"
+_NAMED_A_SALE = re.compile(rf"(?:would|will|(?:wants?|willing|intends?).?to)?.?{_BUYING}s?(?:.?(?:it|now|intent))?")
+_WORDED_A_SALE = re.compile(rf"\b(?:would|will) you (?:still |really |actually |be willing to |want to )?{_BUYING}\b")
 
-    The last is a guess, so it follows the measure that is `shown`. No question is the sale where its no is better.
+
+def _is_purchase(definition: Definition, name: str) -> bool:
+    """Whether it plainly asks for one. "Do you pay for another service?" and `too_much_to_pay` do not."""
+    asked = (definition.answer.questions.get(name) or "").lower()
+    return bool(_NAMED_A_SALE.fullmatch(name.lower()) or _WORDED_A_SALE.search(asked))
+
+
+def sale_field(planned: Definition, shown: Study | None = None) -> str | None:
+    """The question whose yes is a sale: the tally's rate, the only one whose yes is good, or the only plain purchase.
+
+    Otherwise it is the one that a reader names with --measure. No question is the sale where its no is better.
     """
-    good, shown = _good_yeses(planned), shown or planned
-    if planned.tally.rate in good or len(good) == 1:
-        meant = [planned.tally.rate if planned.tally.rate in good else good[0]]
-    else:
-        meant = [*shown.tested[:1], planned.tested[0]] if {*planned.tested[:1]} & {*good} else []
-    return next((name for name in meant if name in _good_yeses(shown)), None)
+    good = _good_yeses(planned)
+    plain = [name for name in good if _is_purchase(planned, name)]
+    settled = next(
+        (one for one in ([name for name in good if name == planned.tally.rate], good, plain) if len(one) == 1), ()
+    )
+    meant = settled or (shown.measured if shown else ())
+    return next((name for name in meant if name in _good_yeses(definition_of(shown) if shown else planned)), None)
 
 
-def price_doubts(factors: Sequence[ev.Factor], planned: Definition, shown: Definition | None = None) -> Iterator[str]:
-    """Why a varied price gets no curve or no revenue, or a revenue that rests on a guess."""
+def price_doubts(factors: Sequence[ev.Factor], planned: Definition, shown: Study | None = None) -> Iterator[str]:
+    """Why a varied price gets no curve or no revenue."""
     if len(several := _prices(factors)) > 1:
         names = " and ".join(one.name for one in several)
         yield f'There is no revenue: {names} could each be the price. Call the one that is "price".'
@@ -392,15 +404,11 @@ def price_doubts(factors: Sequence[ev.Factor], planned: Definition, shown: Defin
             f"The values of {price.name} are not plain amounts of one thing, so there is no curve and no revenue. "
             "Write them like 4.50, $1499 or free, all in one currency and for one period."
         )
-    elif price and not (sale := sale_field(planned, shown)):
+    elif price and not sale_field(planned, shown):
         yield (
             f"There is no take-up or revenue by {price.name}: that needs the question whose yes is a sale. "
-            'Name it in the run file, as in rate = "buys".'
-        )
-    elif price and len(good := _good_yeses(planned)) > 1 and planned.tally.rate not in good:
-        yield (
-            f'Revenue takes a yes to "{sale}" for a sale, which is a guess. For another question, add --measure NAME '
-            f'to show or report. To settle it, write rate = "{sale}" in the run file.'
+            "Name it with --measure NAME on show or report, which buys nothing, "
+            'or in the run file, as in rate = "buys".'
         )
 
 
@@ -664,7 +672,7 @@ def findings_of(
         if name in study.split and not (name.startswith("answer.") and asked[0].table.has_people)
     }
     questions = {name: question(name) for name in (definition.answer.fields if study.answered else ())}
-    price, sale, revenue = price_among(factors), sale_field(planned, definition), None
+    price, sale, revenue = price_among(factors), sale_field(planned, study), None
     if price and sale and contest.leader and (revenue := _revenue(answers_to(sale), price, sale, contest.leader)):
         revenue = _by_group(revenue, questions[sale].groups)
     return Findings(

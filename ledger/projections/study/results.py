@@ -20,7 +20,7 @@ from ledger.projections.study.beside import outcome, result_blocks
 from ledger.projections.study.blocks import variant_texts
 from ledger.projections.study.confirmed import ConfirmedFindings, confirmed, of_model
 from ledger.projections.study.cuts import cut_study
-from ledger.projections.study.findings import Findings, amounts, definition_of, price_doubts
+from ledger.projections.study.findings import Findings, amounts, price_doubts
 from ledger.projections.study.people import VariantBenchmark, benchmarks, variants_seen
 from ledger.projections.study.status import left_out, notices
 from ledger.projections.swarm import results as of_cell
@@ -69,7 +69,7 @@ def doubts(study: Study, found: Findings) -> Iterator[str]:
         yield f"From {min(cards)} to {max(cards)} cards answered each variant. Only those that answered both compare."
     for ahead in [one for one in found.rivals if one.behind and (one.behind.estimate or 0) < 0][:1]:
         yield f"On the cards that answered both, {found.label(ahead.values)} is ahead of the leader."
-    yield from price_doubts(study.opening.factors, study.opening.base.definition, definition_of(study))
+    yield from price_doubts(study.opening.factors, study.opening.base.definition, study)
     if found.measure and (silent := found.valid - sum(one.answers for one in found.variants)):
         yield f'The optional field "{found.measure}" is absent from {count(silent, "answer")}, which are left out.'
     elif found.measure and study.cells and skips_count(study.cells[0], found.measure):
