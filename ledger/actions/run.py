@@ -97,6 +97,8 @@ def _run(run: PathLike | None, given: dict[str, Any], model: object) -> "Ran | S
         frozen = _frozen(given)
         if frozen - {"people"} == {"n"}:
             return _top_up(os.fspath(run), choice, options)
+        if "until_clear" in frozen:
+            raise SwarmError("A run's inputs are frozen. To keep its answers, run its file with --reuse --until-clear.")
         if frozen:
             raise SwarmError("run takes a RUN or init's options, not both: a run's inputs are frozen.")
         return _go_on(os.fspath(run), choice, options)

@@ -161,9 +161,10 @@ def _extended(run: Run) -> str | None:
 
     def told(look: ev.Look) -> str:
         results = [f"{gave(one)} for {label}" if label else gave(one) for label, one in look.gave.items()]
-        return f"The first {look.n} gave {first_few(results, 12)}, in run {look.run}."
+        return f"An earlier run of {look.n}, {look.run}, gave {first_few(results, 12)}."
 
-    return " ".join(["It was extended after a look, which its intervals do not allow for.", *map(told, looks)])
+    each = map(told, sorted(looks, key=lambda look: look.n))
+    return " ".join(["It was extended after a look, which its intervals do not allow for.", *each])
 
 
 def _superseded(known: ProjectKnowledge) -> str | None:

@@ -63,6 +63,9 @@ def by_looks(
     yield from to_their_end([look()])  # A kill may have come between a look and what follows from it.
     while not driver.pace.stop:
         yield reuse()
+        if last := reusing.collect_only(driver, batches):
+            yield from to_their_end([last])
+            return
         yield from to_their_end(filter(None, [batches()]) if driver.options.batch else one_by_one())
         before = sum(len(run.looks) for run in runs)
         yield from to_their_end([look()])

@@ -65,8 +65,24 @@ def _of_same_file(root: Path, opening: ev.RunCreated | ev.StudyCreated, seed: in
 
 
 def steps_after(earlier: ev.RunCreated, n: int) -> tuple[int, ...]:
-    """How to deal or draw `n` cards or items so that they begin as the earlier run's do."""
-    return tuple(size for size in (*earlier.reusing.steps, size_of(earlier)) if size < n)
+    """How to deal or draw `n` cards or items so that they keep the earlier run's, or are some of those."""
+    sizes = (*earlier.reusing.steps, size_of(earlier))
+    return sizes[: sizes.index(n)] if n in sizes else sizes
+
+
+def steps_of_top_up(root: Path, run: Run, n: int) -> tuple[int, ...]:
+    """A panel of a profile keeps the cards of its earlier top-up with most answers too."""
+    base, answered = base_of(run.opening), _answered(root, questions_of(run))
+    grown = {
+        one.id: base_of(one.opening)
+        for one in _of_same_file(root, cast("ev.RunCreated | ev.StudyCreated", run.opening), run.seed)
+        if answered[one.id] and any(look.run == run.id for look in one.opening.reusing.extends)
+        if base.inputs.profile and base_of(one.opening).inputs == base.inputs and base.n in one.opening.reusing.steps
+    }
+    if not (best := max(grown, key=lambda id: (grown[id].n == n, answered[id]), default=None)):
+        return steps_after(base, n)
+    steps = steps_after(grown[best], n)
+    return (*steps, base.n) if steps and steps[-1] > n else steps
 
 
 def _answered(root: Path, questions: set[str]) -> Counter[str]:
@@ -79,7 +95,7 @@ def _answered(root: Path, questions: set[str]) -> Counter[str]:
 
 
 def _as_last_time(root: Path, prepared: P, prepare: Callable[[DriveOptions], P], options: DriveOptions) -> P:
-    """The run with `--reuse`: dealt as an earlier one of its size was, or grown from the smaller with most answers."""
+    """The run with `--reuse`: dealt as an earlier one of its size was, or made from the one with most answers."""
     base, earlier = base_of(prepared.opening), _of_same_file(root, prepared.opening, options.seed)
     if not earlier or base.origin or not (base.definition.kind == "panel" or base.items):
         return _with(prepared, on=True)
@@ -94,14 +110,10 @@ def _as_last_time(root: Path, prepared: P, prepare: Callable[[DriveOptions], P],
     best = max((id for id, one in alike.items() if size_of(one) <= size), key=rank, default=None)
     larger = max((id for id, one in alike.items() if size_of(one) > size and answered[id]), key=rank, default=None)
     steps = steps_after(alike[best], size) if best and seed is not None else ()
-    if larger and profile and not (best and answered[best] and size_of(alike[best]) == size):
-        if size in alike[larger].reusing.steps:
-            steps = steps_after(alike[larger], size)
-        elif options.reuse and answered[larger] > answered[best or ""]:
-            options.tell(
-                f"Warning: A panel of {size} has other cards than the {size_of(alike[larger])} of run {larger}, so "
-                f"it leaves most of that run's answers unused. To keep them, give --n {size_of(alike[larger])} or more."
-            )
+    is_known = best and answered[best] and size_of(alike[best]) == size
+    gives_more = larger and (size in alike[larger].reusing.steps or answered[larger] > answered[best or ""])
+    if larger and profile and gives_more and not is_known:
+        steps = steps_after(alike[larger], size)
     if steps or (base.seed is not None and seed not in (None, base.seed)):
         prepared = prepare(replace(options, seed=seed, steps=steps))
     return _with(prepared, on=True, steps=steps)
@@ -179,6 +191,8 @@ class RunToStart(Generic[P, K]):
             run = self._new(_as_last_time(self._root, self.prepared, self._prepare, options)).run
         found, changes = at_hand(self._root, run, role_of, parent), dict[str, object]()
         if options.reuse:
+            if not (found.offers or options.new or parent):
+                self._require_none_left_behind(role_of)
             present = {one.whole for one in found.givers} | set(ledger_ids(self._root))
             looks, voids = inherited(base_of(run.opening), found.offers, found.givers, present, parent)
             if self._top_up:
@@ -188,6 +202,18 @@ class RunToStart(Generic[P, K]):
             changes |= {"found": len(found.units()), "spared": len(found.spared)} if is_counted else {}
             self.prepared = _with(self.prepared, **changes)
             self.new.begin(self.prepared.opening)
+
+    def _require_none_left_behind(self, role_of: RoleOf) -> None:
+        """Refuse a smaller panel that could not be taken from the cards of a larger one, whose answers would do."""
+        base = base_of(self.prepared.opening)
+        if (steps := base.reusing.steps) and (n := steps[-1]) > base.n and base.inputs.profile:
+            larger = self._prepare(replace(self._options, n=n, seed=base.seed, steps=steps[:-1]))
+            if paid := at_hand(self._root, self._new(_with(larger, steps=steps[:-1])).run, role_of).offers:
+                raise SwarmError(
+                    f"No {base.n} of the {n} cards that were asked before were found to have the profile's shares, so "
+                    f"this would leave {count(len(paid), 'paid answer')} unused. To keep them, give --n {n} or more. "
+                    "To buy all anew, add --new or --no-reuse."
+                )
 
     def create(self, roles: Sequence[Role], estimate: Callable[[K], CostEstimate | None]) -> str:
         return self.new.create(roles, "run", lambda: estimate(self.to_ask()))
@@ -202,6 +228,7 @@ class Reusing:
     """The earlier answers that one pass can take.
 
     Raises SwarmError if the budget counted on more. Where a batch waits, that is `shortfall`, and is told afterwards.
+    A run with a stopping rule may never need them all, so it goes on until a look would buy too many.
     """
 
     def __init__(self, root: Path, whole: Run, role_of: RoleOf, options: DriveOptions) -> None:
@@ -210,21 +237,33 @@ class Reusing:
         self.offers, self._by_run, self.shortfall = found.offers, dict[str, list[EarlierAnswer]](), ""
         for run, offer in self.offers:
             self._by_run.setdefault(run.id, []).append(offer)
-        needed = whole.n - len(found.units()) - sum(sum(one.spent.reused.values()) for one in whole.members())
+        taken = sum(sum(one.spent.reused.values()) for one in whole.members())
+        needed = whole.n - len(found.units()) - taken
         later = whole.n * len(whole.series.later) if isinstance(whole, Swarm) and whole.series else 0
         allowed = max(whole.budget, whole.to_buy) - later
+        self._by_looks = allowed if (taken or self.offers) and base_of(whole.opening).stopping else None
         if whole.opening.reusing.found and needed > allowed and not options.cancel:
             self.shortfall = (
                 f"Run {whole.id} may buy {count(allowed, 'answer')}, and this command could buy {needed}: it cannot "
                 "reuse all that the run counted on. Either an answer has since been voided, erased or deleted, or the "
-                "agent, model or parameters differ. To keep all that is paid for, run its file with --new --reuse."
+                "agent, model or parameters differ. If that cannot be mended, keep all that is paid for by running "
+                "its file with --new --reuse."
             )
-            if not open_batches(whole):
+            if self._is_short(whole) and not open_batches(whole):
                 raise SwarmError(self.shortfall)
         bought = (offer.held.bought for _, offer in self.offers)
         if one := next((one for one in bought if not (one.asked or one.arguments)), None):
             was = f"the default model of {one.agent}" + (f", which was {one.model}" if one.model else "")
             options.tell(f"The answers to reuse are from {was}. To ask another, give --model.")
+
+    def _is_short(self, whole: Run) -> bool:
+        if not self.shortfall or self._by_looks is None:
+            return bool(self.shortfall)
+        runs = [one for one in whole.members() if isinstance(one, Swarm)]
+        free = {(run.id, offer.held.filed.unit) for run, offer in self.offers}
+        due = ((run, unit) for run in runs for unit in run.units.values() if _is_due(run, unit.id))
+        new = sum(not (unit.first_start_seq or unit.voided or (run.id, unit.id) in free) for run, unit in due)
+        return sum(run.bought for run in runs) + new > self._by_looks
 
     def collect_only(self, driver: Driver[Any], batches: Callable[[], Job | None]) -> Job | None:
         """With a shortfall, the job that settles the waiting batches and then ends the pass."""
@@ -233,7 +272,7 @@ class Reusing:
             yield from batches() or ()
             driver.halt(ev.PassEnded(cause="error", message=self.shortfall))
 
-        if not self.shortfall:
+        if not self._is_short(driver.run):
             return None
         driver.options = replace(driver.options, batch=False)
         return job()

@@ -22,7 +22,7 @@ from ledger.core.swarm.reuse import Addressee
 from ledger.core.swarm.state import Swarm
 from ledger.errors import InputError, SwarmError
 from ledger.flows.options import DriveOptions
-from ledger.flows.reuse import base_of, steps_after
+from ledger.flows.reuse import base_of, steps_of_top_up
 from ledger.storage.inputs.swarm import Prepared, PreparedStudy
 from ledger.storage.inputs.tables import read_tabled
 from ledger.storage.ledger.catalog import name_of
@@ -113,7 +113,7 @@ def top_up(opened: OpenRun[Run], options: DriveOptions) -> TopUp:
     varied = [given for factor in (study.factors if study else ()) for given in factor.files]
     files = {given.path: given.sha256 for given in before.inputs.labelled().values()}
     blobs.update({name: opened.log.stored(name) for name in (*files.values(), *(given.sha256 for given in varied))})
-    frozen, rows = replace(frozen_options(before), n=n, steps=steps_after(before, n)), None
+    frozen, rows = replace(frozen_options(before), n=n, steps=steps_of_top_up(root, run, n)), None
     if before.people:
         frozen = replace(frozen, people=options.people or frozen.people, written=options.written)
         rows = _rows(root, before.people, frozen, blobs, before)

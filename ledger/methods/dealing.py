@@ -6,6 +6,7 @@ import itertools
 import math
 import re
 import struct
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from ledger.contracts.definitions.profile import Dimension, Profile, Ranges
@@ -65,23 +66,71 @@ def _shuffled(words: Iterator[int], counts: Sequence[int]) -> list[int]:
 
 
 def deal(profile: Profile, prefix: str, n: int, seed: int, steps: Sequence[int] = ()) -> tuple[Card, ...]:
-    """With `steps`, the cards begin as those of the smaller panels of these sizes do, ids and all."""
-    sizes, cards = (*steps, n), list[Card]()
-    counts = [[0] * len(dimension.values) for dimension in profile.dimensions]
+    """With `steps`, it grows or shrinks from the panels of these sizes in turn, and keeps their cards, ids and all.
+
+    New cards are dealt where those at hand are too few, or cannot give the profile's shares.
+    """
+    sizes, cards, kinds = (*steps, n), list[Card](), list[tuple[int, ...]]()
+    panels, kept = dict[int, list[int]](), list[int]()
     for size in sizes:
-        added = [_added(dimension, have, size) for dimension, have in zip(profile.dimensions, counts, strict=True)]
-        ids = [numbered_id(prefix, position + 1, sizes[0]) for position in range(len(cards), size)]
-        cards += _dealt(profile, ids, added, _stream(seed + len(cards) * (MAX_SEED + 1)))
-        counts = [list(map(sum, zip(*pair, strict=True))) for pair in zip(counts, added, strict=True)]
-    return tuple(cards)
+        if size in panels:
+            kept = panels[size]
+            continue
+        has = set(kept)
+        kept, spare = (kept, [at for at in range(len(cards)) if at not in has]) if size > len(kept) else ([], kept)
+        if size > len(kept) + len(spare):
+            kept = kept + spare
+        else:
+            by_id = {str(cards[at]["id"]): at for at in spare}
+            kept = kept + _picked(profile, kinds, kept, [by_id[id] for id in in_random_order(by_id, seed)], size, seed)
+        ids = [numbered_id(prefix, len(cards) + at + 1, sizes[0]) for at in range(size - len(kept))]
+        words, added = _stream(seed + len(cards) * (MAX_SEED + 1)), _lacking(profile, kinds, kept, size)
+        columns = [_shuffled(words, counts) for counts in added]
+        panels[size] = kept = [*kept, *range(len(cards), len(cards) + len(ids))]
+        cards += _dealt(profile, ids, columns, words)
+        kinds += zip(*columns, strict=True) if columns else [()] * len(ids)
+    return tuple(cards[at] for at in kept)
+
+
+_Kinds = Sequence[tuple[int, ...]]
+"""By card, the place of its value in each dimension."""
+
+
+def _lacking(profile: Profile, kinds: _Kinds, kept: Sequence[int], n: int) -> list[list[int]]:
+    counts = (Counter(kinds[at][place] for at in kept) for place in range(len(profile.dimensions)))
+    return [
+        _added(dimension, [have[value] for value in range(len(dimension.values))], n)
+        for dimension, have in zip(profile.dimensions, counts, strict=True)
+    ]
+
+
+def _picked(profile: Profile, kinds: _Kinds, kept: Sequence[int], spare: list[int], n: int, seed: int) -> list[int]:
+    """The spare cards that bring those kept to the quotas of n, or none. It takes the first, and swaps as it must."""
+    taken, left, words = spare[: n - len(kept)], spare[n - len(kept) :], _stream(seed)
+    over = [[-count for count in counts] for counts in _lacking(profile, kinds, kept, n)]
+    for at in taken:
+        for own, value in zip(over, kinds[at], strict=True):
+            own[value] += 1
+    off = sum(count * count for own in over for count in own)
+    for tried in range(50_000 + 20 * len(spare) if left else 0):
+        if not off:
+            break
+        out, into = _below(words, len(taken)), _below(words, len(left))
+        moves = [move for move in zip(over, kinds[taken[out]], kinds[left[into]], strict=True) if move[1] != move[2]]
+        change = sum(2 * (own[new] - own[old] + 1) for own, old, new in moves)
+        if change < 0 or (change == 0 and tried > 10 * len(spare)):  # An even swap leads out of a dead end.
+            taken[out], left[into], off = left[into], taken[out], off + change
+            for own, old, new in moves:
+                own[old], own[new] = own[old] - 1, own[new] + 1
+    return [] if off else sorted(taken)
 
 
 def _dealt(
-    profile: Profile, ids: Sequence[str], counts: Sequence[Sequence[int]], words: Iterator[int]
+    profile: Profile, ids: Sequence[str], values: Sequence[Sequence[int]], words: Iterator[int]
 ) -> Iterator[Card]:
     columns = [
-        (dimension, _shuffled(words, own), any(value.note for value in dimension.values))
-        for dimension, own in zip(profile.dimensions, counts, strict=True)
+        (dimension, own, any(value.note for value in dimension.values))
+        for dimension, own in zip(profile.dimensions, values, strict=True)
     ]
     for position, id in enumerate(ids):
         card: Card = {"id": id}

@@ -221,15 +221,15 @@ def test_a_top_up_keeps_the_cards_the_answers_and_the_shares(project, buyer):
     assert cards(project, larger["run"])[:10] == cards(project, first)
     assert reasons(project, larger["run"])[:10] == reasons(project, first)
     assert Counter(card["segment"] for card in cards(project, larger["run"])) == {"student": 9, "retired": 6}
-    assert f"The first 10 gave 40% (4 of 10), in run {first}" in caveats(larger)["extended"]
+    assert f"An earlier run of 10, {first}, gave 40% (4 of 10)" in caveats(larger)["extended"]
     assert buyer.tries("latest --n 45").json["status"] == "needs-approval"
-    assert "The first 15" in caveats(buyer.run("latest --n 45 --approved", 30))["extended"]
+    assert "An earlier run of 15," in caveats(buyer.run("latest --n 45 --approved", 30))["extended"]
 
 
 def test_a_larger_n_with_reuse_is_a_top_up_and_stays_one(buyer):
     buyer.run(f"{PANEL} --n 6 --reuse", 6)
     for buys in (3, 0):
-        assert "The first 6" in caveats(buyer.run(f"{PANEL} --n 9 --reuse", buys))["extended"]
+        assert "An earlier run of 6," in caveats(buyer.run(f"{PANEL} --n 9 --reuse", buys))["extended"]
     assert "extended" not in caveats(buyer.run(f"{PANEL} --n 6 --reuse", 0))
 
 
@@ -313,15 +313,32 @@ def test_a_larger_run_is_extended_though_its_table_has_changed(project, buyer):
     drawn, (head, *rows) = cards(project, first), (project.root / "customers.csv").read_text("utf-8").splitlines()
     rows.remove(next(row for row in rows if not any(row.startswith(card["id"]) for card in drawn)))
     project.write("customers.csv", "\n".join([head, *rows, ""]))
-    assert "The first 2 gave" in caveats(buyer.run(f"{PEOPLE} --n 3 --reuse", 1))["extended"]
+    assert "An earlier run of 2," in caveats(buyer.run(f"{PEOPLE} --n 3 --reuse", 1))["extended"]
 
 
-def test_a_size_that_was_run_before_is_dealt_again_and_a_smaller_one_says_what_it_leaves(buyer):
-    buyer.run(f"{PANEL} --n 12 --reuse", 12)
-    assert "give --n 12 or more" in buyer.tries(f"{PANEL} --n 5 --reuse").err
-    assert "extended" not in caveats(buyer.run(f"{PANEL} --n 12 --reuse", 0))
-    buyer.run(f"{PANEL} --n 5 --reuse", 0)
-    assert "The first 12" in caveats(buyer.run(f"{PANEL} --n 14 --reuse", 2))["extended"]
+def test_a_smaller_panel_is_taken_from_the_paid_cards_and_can_grow_again(project, buyer):
+    whole = cards(project, buyer.run(f"{PANEL} --n 15 --reuse", 15)["run"])
+    smaller = buyer.run(f"{PANEL} --n 5 --reuse", 0)
+    assert Counter(card["segment"] for card in cards(project, smaller["run"])) == {"student": 3, "retired": 2}
+    grown = buyer.run(f"{smaller['run']} --n 10", 0)
+    assert cards(project, grown["run"])[:5] == cards(project, smaller["run"]) and grown["replayed"]
+    assert all(card in whole for card in cards(project, grown["run"])) and smaller["replayed"]
+    assert "extended" not in caveats(buyer.run(f"{PANEL} --n 15 --reuse", 0))
+    assert "run of 15," in caveats(buyer.run(f"{PANEL} --n 17 --reuse", 2))["extended"]
+
+
+def test_paid_cards_that_cannot_give_the_shares_are_not_left_behind_unasked(buyer, monkeypatch):
+    monkeypatch.setattr(dealing, "_picked", lambda *_: [])
+    buyer.run(f"{PANEL} --n 6 --reuse", 6)
+    assert "leave 6 paid answers unused" in buyer.tries(f"{PANEL} --n 4 --reuse").out and not buyer.server.sent
+    buyer.run(f"{PANEL} --n 3 --reuse --model other", 3)
+    buyer.run(f"{PANEL} --n 4 --reuse --new", 4)
+
+
+def test_a_second_top_up_of_one_run_keeps_the_first(project, buyer):
+    first = buyer.run(f"{PANEL} --n 5", 5)["run"]
+    for n, buys in ((10, 5), (15, 5), (12, 0), (15, 0)):
+        assert cards(project, buyer.run(f"{first} --n {n}", buys)["run"])[:5] == cards(project, first)
 
 
 def test_extended_follows_the_answers_and_not_the_cards(buyer):
@@ -338,7 +355,9 @@ def test_until_clear_begins_with_the_pilots_answers_and_needs_no_approval_to_buy
     assert buyer.run(line, 0)["replayed"]
     buyer.run(line, 0)
     narrower = buyer.tries(f"{PANEL} --n 500 --reuse --until-clear 15 --approved").json
-    assert narrower["bill"]["saved"][0]["answers"] == 22 and "The first 500" not in caveats(narrower)["extended"]
+    assert (
+        narrower["bill"]["saved"][0]["answers"] == 22 and "An earlier run of 500," not in caveats(narrower)["extended"]
+    )
 
 
 def test_a_jury_over_items_is_topped_up(project, buyer):
@@ -348,7 +367,7 @@ def test_a_jury_over_items_is_topped_up(project, buyer):
     )
     first = buyer.run(f"{ITEMS} --n 2", 6)["run"]
     larger = buyer.run(f"{first} --n 3", 3)
-    assert larger["replayed"] and "The first 2 gave" in caveats(larger)["extended"]
+    assert larger["replayed"] and "An earlier run of 2," in caveats(larger)["extended"]
 
 
 def test_an_edited_script_is_another_agent_and_its_log_is_not(project):
@@ -388,5 +407,17 @@ def test_a_jury_over_pairs_is_topped_up_with_its_jurors_models(project, buyer):
     first = buyer.run("replies.toml --items outputs.jsonl --pair old,new --n 2", 8)["run"]
     assert Counter(sent.body["model"] for sent in buyer.server.sent) == {"m": 4, "other": 4}
     buyer.agent = buyer.agent.replace("--model m ", "")
-    assert "The first 2 gave" in caveats(buyer.run(f"{first} --n 3", 4))["extended"]
+    assert "An earlier run of 2," in caveats(buyer.run(f"{first} --n 3", 4))["extended"]
     assert Counter(sent.body["model"] for sent in buyer.server.sent) == {"m": 2, "other": 2}
+
+
+@pytest.mark.parametrize(("before", "n"), [(200, 100), (200, 20), (60, 59), (1000, 333)])
+def test_a_smaller_panel_has_the_quotas_of_every_dimension(before, n):
+    values = [{"value": f"v{at}", "share": share} for at, share in enumerate((0.43, 0.43, 0.14))]
+    data = js.dumps(FILES["profile.json"] | {"dimensions": [{"name": name, "values": values} for name in "abcd"]})
+    profile = parse_profile(document(Source("Profile", "profile.json", data), []))
+    paid, taken = dealing.deal(profile, "U", before, 7), dealing.deal(profile, "U", n, 7, [before])
+    assert len({card["id"] for card in taken}) == n
+    assert all(card in paid for card in taken) or (n == 59 and not any(card in paid for card in taken))
+    for one in profile.dimensions:
+        assert [sum(card[one.name] == each["value"] for card in taken) for each in values] == dealing.quotas(one, n)

@@ -147,7 +147,8 @@ def _check_creation(event: ev.RunCreated, blob: ReadBlob) -> None:
     inputs = event.inputs
     digests = {given.path: given.sha256 for given in inputs.labelled().values()}
     options, sizes = frozen_options(event), (*event.reusing.steps, event.n)
-    require(sizes == tuple(sorted(set(sizes))), "the sizes in which it was dealt do not rise")
+    may_fall = inputs.profile and len(sizes) <= 100 and max(sizes) <= MAX_DRIVEN_UNITS
+    require(may_fall or sizes == tuple(sorted(set(sizes))), "the sizes in which it was dealt do not rise")
     earlier = recorded_follow_up(event, event.origin, blob) if event.origin else None
     require(
         earlier is None or follow_up_is_consistent(earlier), "its units' earlier answers do not meet its conditions"

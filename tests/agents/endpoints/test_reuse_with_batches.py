@@ -55,4 +55,8 @@ def test_a_void_in_the_source_strands_no_batch(panel, service, leave, project, h
     done = project.swarm(f"run {left} {how} --agent openai --model m --price 1,10 --json").json
     with open_run(project.root, left) as opened:
         assert not batches.open_batches(opened.run)
-    assert len(service.batches) == 1 and ("has since been voided" in done["message"]) == (how == "--batch")
+        assert opened.run.bought <= opened.run.to_buy
+    if how == "--cancel":
+        assert len(service.batches) == 1
+    else:  # It goes on as far as its allowance reaches.
+        assert len(service.batches) > 1 and "has since been voided" in done["message"]
