@@ -155,7 +155,7 @@ def install(call: Call, assistant: str) -> None:
     """Teach this project's coding assistant to use swarm.
 
     \b
-    claude  The skill, and a hook that asks you before an approval, a void or an override
+    claude  The skill, and a hook that asks you before a decision that is yours
     pi      The skill, and an extension: the same question, run_chain and /chains
     codex   The skill
 

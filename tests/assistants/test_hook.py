@@ -1,14 +1,17 @@
 """The hook, as an assistant calls it: a tool call on stdin, and a decision or nothing on stdout."""
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
 
+import click
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ledger.cli.main import VERBS, swarm
 from tests.support.project import REPOSITORY
 
 HOOK = REPOSITORY / "ledger/data/assistants/ask-first.sh"
@@ -95,6 +98,20 @@ python -c 'import ledger; ledger.init("p.json", n=30, approved=True)'
 python -c 'from ledger import approve; approve("latest", yes=True)'
 python -c 'import subprocess; subprocess.run(["swarm", "approve", "latest"])'
 python -c 'import os; os.system("swarm approve latest")'
+swarm sync --yes latest
+swarm --json sync -d x -- coffee-20260302-k3fa
+swarm sync && swarm sync "$RUN"
+swarm runs --json | jq -r '.runs[].run' | xargs swarm sync
+$SWARM sync latest
+V=sync; uv run swarm $V latest
+python -c 'import ledger; ledger.sync("latest")'
+python -c 'import subprocess; subprocess.run(["swarm", "sync", "latest"])'
+F=--cancel; swarm run latest $F
+python -c 'import ledger; ledger.run("latest", cancel=True)'
+python -c 'import ledger; ledger.run("x.toml", confirm=lambda _: True)'
+python -c 'import ledger; ledger.review(branch="mine", pr=True)'
+python -c 'import ledger; ledger.tally("latest", sign="key")'
+swarm retry latest 2 --sign=key
 git rebase --exec 'swarm approve latest' main
 """.strip().splitlines(),
     "swarm check latest\nswarm approve latest",
@@ -143,6 +160,16 @@ tar czf inputs.tgz swarm $MORE
 pytest tests/test_swarm.py -k approve
 bash -c 'swarm check latest'
 docker swarm init
+swarm sync
+swarm sync --help
+swarm sync --json -d "$DIR" --by ana 2>&1 | tail
+bash -c 'swarm sync && swarm verify --commit "$SHA" --base main --signers mine'
+python -c 'import ledger; print(ledger.sync())'
+uv sync && uv run swarm run x.toml --n $N --price 1,2 --profile p.json
+swarm review --branch mine --setup "uv sync" --gate "make test" --protect "$P"
+swarm run x.toml --reuse --batch --until-clear --max-cost 5
+swarm run latest --n 150
+swarm show latest --split age --where buys=yes
 """.strip().splitlines(),
     "git commit -m \"$(cat <<'EOF'\nDon't nag (ever)\n\nswarm approve asks first.\nEOF\n)\"",
     "cat > reply.txt <<'EOF'\nI'd run `swarm approve latest`.\nEOF\nswarm save latest B001 --input reply.txt",
@@ -178,18 +205,73 @@ def test_other_commands_get_no_decision_at_all(command):
     assert decide(command) is None
 
 
-@pytest.mark.parametrize(
-    ("command", "deed"),
-    [("init --approved", "approves a run"), ("void r u", "voids an answer"), ("override r 1", "overrides a review")],
-)
+DEEDS = {
+    "-d x approve latest": "approves a run",
+    "init --approved": "approves a run",
+    "init x.toml --allow-secret": "a secret",
+    "run r --allow-gate make": "someone else's ledger",
+    "void r u": "voids an answer",
+    "override r 1": "overrides a review",
+    "redact r --unit u": "erases",
+    "calibrate r --human p.csv": "real people",
+    "sync latest": "cannot be erased",
+    "run r --cancel": "cancels",
+    "review --branch mine --pr": "pushes",
+    "retry r 2 --gate true": "replaces the gate",
+    "tally r --sign key": "signs",
+}
+
+
+@pytest.mark.parametrize(("command", "deed"), DEEDS.items())
 def test_the_question_says_what_would_be_done(command, deed):
     assert deed in decide(f"swarm {command}")["permissionDecisionReason"]
 
 
-def test_without_awk_it_still_asks_and_leaves_plain_commands_alone(tmp_path):
-    assert decide("swarm -d x approve latest", env={"PATH": str(tmp_path)})["permissionDecision"] == "ask"
-    assert decide("swarm calibrate latest --human p.csv", env={"PATH": str(tmp_path)})["permissionDecision"] == "ask"
-    assert decide("swarm check latest", env={"PATH": str(tmp_path)}) is None
+def test_without_awk_or_without_sh_it_still_asks_and_leaves_plain_commands_alone(tmp_path):
+    in_pi = re.search(r"MAY_DECIDE =\s*/(.*)/s;", HOOK.with_name("pi-extension.ts").read_text("utf-8"))[1]
+    for command in (*DEEDS, "check latest", "run x.toml --price 1,2"):
+        asked = decide(f"swarm {command}", env={"PATH": str(tmp_path)})
+        assert bool(asked) == bool(re.search(in_pi, command)) == (command in DEEDS), command
+
+
+def test_every_flag_that_signs_or_agrees_is_asked_about_on_every_verb_that_has_it():
+    context = click.Context(swarm)
+    lines = [
+        f"swarm {verb} latest {flag} x"
+        for verb in VERBS
+        for option in swarm.get_command(context, verb).get_params(context)
+        for flag in option.opts
+        if flag in ("--approved", "--sign", "--cancel", "--pr", "--human", "--yes") or flag.startswith("--allow-")
+    ]
+    assert len(lines) > 25 and [line for line in lines if not decide(line)] == []
+
+
+AGREEMENTS = [
+    "approved = true",
+    "yes = true",
+    "budget = 1000",
+    'sign = "key"',
+    'allow_gates = ["make"]',
+    "allow-secret = true",
+    "confirm_secret = true",
+    "confirm = true",
+    "cancel = true",
+    "pr = true",
+    'sync = ["latest"]',
+    'human = "people.csv"',
+    'command = "true"',
+]
+
+
+@pytest.mark.parametrize("line", AGREEMENTS)
+def test_no_run_file_round_or_policy_agrees_for_a_person(line, project):
+    plain, key = 'n = 30\nquestions.buys = { type = "boolean", ask = "Would you buy it?" }\n', line.split()[0]
+    for run_file, policy in ((plain + line, ""), (f"{plain}[[rounds]]\n{line}", ""), (plain, line)):
+        project.write("x.toml", run_file)
+        project.write(".swarm/policy.toml", policy)
+        done = project.swarm("run x.toml --agent command --command false")
+        assert done.code == 1 and key[:4] in done.err and ".toml, line " in done.err, done.err
+    assert project.ok("runs")["runs"] == []
 
 
 @settings(max_examples=60)

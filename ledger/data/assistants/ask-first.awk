@@ -10,7 +10,19 @@ BEGIN {
     DEED["--allow-gate"] = "agrees to run the commands of someone else's ledger"
     DEED["--allow-secret"] = "sends what looks like a secret to a model"
     DEED["--human"] = "puts answers on record as those of real people"
-    UNKNOWN = "may approve, void, override, redact or calibrate"
+    DEED["--sign"] = "signs with a person's key"
+    DEED["--cancel"] = "cancels a run's batches"
+    DEED["--pr"] = "pushes branches with their proof, and opens pull requests"
+    DEED["--gate"] = "replaces the gate of a chain's step"
+    SENDS = "sends a ledger, with every input and reply, to the git remote, where it cannot be erased"
+    UNKNOWN = "may approve, sign, void, override, redact, calibrate, cancel or publish"
+    # For each verb, the flags that decide.
+    FLAGS["init"] = FLAGS["chain"] = "--(approved|allow-gate|allow-secret|sign)"
+    FLAGS["run"] = FLAGS["init"] "|--cancel"
+    FLAGS["review"] = FLAGS["init"] "|--pr"
+    FLAGS["retry"] = FLAGS["init"] "|--gate"
+    FLAGS["calibrate"] = "--(human|sign)"
+    FLAGS["tally"] = "--sign"
     EXPANSION = "$"
     # Programs that do not run their arguments, and words that come before a command.
     set(INERT, "cat cd cp diff du echo egrep file gh git grep head jq less ls man mkdir mv printf rg rm sed stat " \
@@ -24,7 +36,7 @@ match($0, /[{,][ \t]*"command"[ \t]*:[ \t]*"/) {
     bare = tolower(command)
     gsub(/\\\n|["'\\]/, "", bare)
     if (bare !~ /swarm|ledger/) exit
-    named = bare ~ /allow.gate|approve|void|override|redact|--human/
+    named = bare ~ /allow.(gate|secret)|approve|void|override|redact|(--(human|sign|cancel|pr)|[^a-z]sync)([^a-z]|$)/
     examine(command, 0)
     # Text that one command prints or writes, another may run: read it all again, with nothing taken for mere text.
     if (deed == "" && runs_text) {
@@ -55,7 +67,9 @@ function json_string(text) {
 # Through the API, or through a list of arguments. The text has lost its quotes.
 function decides_in_python(text) {
     return text ~ /(import|from) +ledger|(swarm|ledger) *,/ &&
-        text ~ /approved *= *[^f ]|--approved|allow.(gate|secret)|confirm_secret|--human|calibrate.*human *=|(^|[^a-z_])(approve|void|override|redact) *[(,]/
+        (text ~ /--approved|allow.(gate|secret)|confirm_secret|--(human|sign|cancel|pr)[^a-z]|calibrate.*human *=/ ||
+         text ~ /approved *= *[^f ]|[(, \n](cancel|pr) *= *[^f =]|[(, \n](confirm|sign) *=|retry.*(gate *=|--gate)/ ||
+         text ~ /(^|[^a-z_])((approve|void|override|redact) *[(,]|sync *[(,][ \n]*[^]) \n])/)
 }
 
 # The reader's place is global (TEXT, AT), so that a substitution goes on from where its command stands.
@@ -177,25 +191,31 @@ function deed_of(words, at, n, sure,    i, verb) {
         if (words[i] ~ /^(-d|--directory|--by)$/) i++
     verb = i <= n ? words[i] : ""
     if (i < n && words[i + 1] ~ /^(-h|--help)$/) return ""
-    if (verb in DEED) return DEED[verb]
-    if (verb == "calibrate") return attaches(words, i, n)
-    if (!sure && verb !~ /^(init|run|chain|review|retry)$/) return ""
+    if (verb in DEED && verb !~ /^-/) return DEED[verb]
+    if (verb == "sync") return names_a_run(words, i, n) ? SENDS : ""
+    if (verb in FLAGS) return flagged(words, i, n, "(" FLAGS[verb] ")")
+    if (!sure) return ""
     if (verb ~ /[$*?{]/) return named || at == 1 ? UNKNOWN : ""
-    if (verb == "") return named && wary ? UNKNOWN : ""
-    if (verb !~ /^(init|run|chain|review|retry)$/) return ""
-    for (i++; i <= n; i++) {
-        if (words[i] == "--approved" || words[i] == "--allow-secret") return DEED[words[i]]
-        if (words[i] ~ /^--allow-gate(=|$)/) return DEED["--allow-gate"]
-        if (bare ~ /--approved|--allow-(gate|secret)/ && (wary || words[i] ~ /^\$/)) return UNKNOWN
-    }
-    return ""
+    return verb == "" && named && wary ? UNKNOWN : ""
 }
 
-# Drawing a sample with --pick decides nothing.
-function attaches(words, at, n,    i) {
+function flagged(words, at, n, flags,    i, flag) {
     for (i = at + 1; i <= n; i++) {
-        if (words[i] ~ /^--human(=|$)/) return DEED["--human"]
-        if (bare ~ /--human/ && words[i] ~ /^\$/) return UNKNOWN
+        flag = words[i]
+        sub(/=.*/, "", flag)
+        if (flag ~ "^" flags "$") return DEED[flag]
     }
-    return wary && bare ~ /--human/ ? UNKNOWN : ""
+    if (bare !~ flags "([^a-z]|$)") return ""
+    for (i = at + 1; i <= n; i++) if (words[i] ~ /^\$/) return UNKNOWN
+    return wary ? UNKNOWN : ""
+}
+
+# With no run, `sync` sends no ledger.
+function names_a_run(words, at, n,    i) {
+    for (i = 1; i < at; i++) if (program_name(words[i]) ~ /^(xargs|parallel)$/) return 1
+    for (i = at + 1; i <= n; i++) {
+        if (words[i] ~ /^(-d|--directory|--by)$/) i++
+        else if (words[i] !~ /^-/) return 1
+    }
+    return 0
 }

@@ -12,12 +12,13 @@ esac
 
 if ! deed=$(printf '%s\n' "$call" | LC_ALL=C awk -f "$here/ask-first.awk" 2>/dev/null); then
     # Without awk, a needless question is better than a missed one.
-    case ${call#*\"command\"} in
-    *swarm*approve* | *swarm*void* | *swarm*override* | *ledger*approve* | *ledger*void* | *ledger*override* | \
-        *swarm*redact* | *ledger*redact* | *swarm*allow?gate* | *ledger*allow?gate* | \
-        *swarm*allow?secret* | *ledger*allow?secret* | *swarm*calibrate*human* | *ledger*calibrate*human*)
-        deed="may approve, void, override, redact or calibrate" ;;
-    esac
+    command=${call#*\"command\"}
+    for word in approve void override redact allow?gate allow?secret 'calibrate*human' sync --sign cancel \
+        '--pr[!a-z]' 'retry*gate'; do
+        case $command in
+        *swarm*$word* | *ledger*$word*) deed="may approve, sign, void, override, redact, calibrate, cancel or publish" ;;
+        esac
+    done
 fi
 
 if [ -n "$deed" ]; then

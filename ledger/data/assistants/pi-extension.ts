@@ -1,4 +1,4 @@
-// swarm in pi: the `run_chain` tool, the `/chains` command, and a question before an approval.
+// swarm in pi: the `run_chain` tool, the `/chains` command, and a question before a decision.
 // Every rule lives in the `swarm` command; this file only calls it.
 
 import { execFile } from "node:child_process";
@@ -7,6 +7,8 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { Type } from "typebox";
 
 const HOOK = fileURLToPath(new URL("ask-first.sh", import.meta.url));
+const MAY_DECIDE =
+  /approve|void|override|redact|allow.(gate|secret)|calibrate.*human|sync|--sign|cancel|--pr\b|retry.*gate/s;
 const LONGEST_OUTPUT = 50_000;
 
 /** Not `pi.exec`, which has no stdin: a task can be longer than an argument may be. */
@@ -37,8 +39,8 @@ async function question(command: string, cwd: string): Promise<string | undefine
     return printed ? JSON.parse(printed).hookSpecificOutput.permissionDecisionReason : undefined;
   } catch {
     // With no sh, as on some Windows machines, a needless question is better than a missed one.
-    return /allow.gate|approve|void|override|redact|calibrate.*human/s.test(command)
-      ? "This command may approve, void, override, redact or calibrate."
+    return MAY_DECIDE.test(command)
+      ? "This command may approve, sign, void, override, redact, calibrate, cancel or publish."
       : undefined;
   }
 }
