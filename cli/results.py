@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import ledger
+from ledger.errors import SwarmError
 from ledger.text.escaping import clipped, count, lines
 
 from .command import Call, run_argument, sign_option, unit_argument, verb
@@ -152,6 +153,12 @@ def _precision(_: click.Context, __: click.Parameter, given: tuple[str, ...]) ->
     return wanted or None
 
 
+def _one_table(_context: click.Context, _option: click.Parameter, files: tuple[str, ...]) -> str | None:
+    if len(set(files)) > 1:
+        raise SwarmError('--human takes one table. Put the rows of all in one, with who gave each in a column "rater".')
+    return files[0] if files else None
+
+
 @verb("calibrate", "swarm calibrate latest --pick 60", "swarm calibrate latest --human people.csv")
 @run_argument()
 @click.option("--pick", metavar="N", type=int, help="Write a random sample of N as a sheet for people to fill in.")
@@ -160,6 +167,8 @@ def _precision(_: click.Context, __: click.Parameter, given: tuple[str, ...]) ->
 @click.option(
     "--human",
     metavar="FILE",
+    multiple=True,
+    callback=_one_table,
     type=click.Path(readable=False),
     help="People's answers: a table with id, perhaps rater, and a column per field.",
 )

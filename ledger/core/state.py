@@ -203,7 +203,8 @@ class Spending(Struct):
     reasoning_tokens: int = 0
     elapsed_ms: int = 0
     replies: dict[str, int] = {}
-    """By "agent/model"."""
+    costs: dict[str, float] = {}
+    """Both are by "agent/model"."""
     unknown: int = 0
     """Finished agents that stated no cost, though they may have done paid work."""
     unknown_units: list[str] = []
@@ -237,6 +238,7 @@ class Spending(Struct):
             if finish.saved_usd is not None:
                 self.batch_saved_usd = (self.batch_saved_usd or 0) + finish.saved_usd
         self.elapsed_ms += finish.elapsed_ms
+        label = agent_label(finish.agent, finish.model)
         if finish.tokens is not None:
             self.tokens = (self.tokens or 0) + finish.tokens
         if finish.usage is not None:
@@ -245,6 +247,7 @@ class Spending(Struct):
             self.longest_reply = max(self.longest_reply, finish.usage.output)
         if finish.cost_usd is not None:
             self.cost_usd, self.priced = (self.cost_usd or 0) + finish.cost_usd, self.priced + 1
+            self.costs[label] = self.costs.get(label, 0) + finish.cost_usd
         elif most_usd is not None or (finish.failure not in PASSING and finish.failure not in FATAL):
             self.unknown += 1
             if most_usd is not None:
@@ -252,7 +255,6 @@ class Spending(Struct):
             if len(self.unknown_units) < MOST_NAMED:
                 self.unknown_units.append(finish.unit)
         if finish.failure is None:
-            label = agent_label(finish.agent, finish.model)
             self.replies[label] = self.replies.get(label, 0) + 1
 
 
@@ -275,6 +277,8 @@ def combined(parts: Iterable[Spending]) -> Spending:
                 setattr(spent, name, (getattr(spent, name) or 0) + amount)
         for label, replies in part.replies.items():
             spent.replies[label] = spent.replies.get(label, 0) + replies
+        for label, cost in part.costs.items():
+            spent.costs[label] = spent.costs.get(label, 0) + cost
         for source, answers in part.reused.items():
             spent.reused[source] = spent.reused.get(source, 0) + answers
         spent.unknown_units = [*spent.unknown_units, *part.unknown_units][:MOST_NAMED]

@@ -500,7 +500,7 @@ def read_answers(source: Source, expected: Expected, hints: Hints) -> Sheet:
     warnings = [*taken.warnings, *_no_box_ticked(finder, places, answers)]
     made = _plain(taken, about, places, answers, kept)
     if expected.pairs:
-        made = votes.settled_votes(made, expected)
+        made = votes.settled_votes(made, expected, hints.items)
         if made.problems:
             raise InputError(*dict.fromkeys(made.problems))
     try:

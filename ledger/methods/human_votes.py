@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from ledger.contracts.recorded import Card
 from ledger.contracts.tables.columns import matched_ids, shown
 from ledger.contracts.tables.headings import column_name
 from ledger.contracts.tables.reader import InputRow, InputTable
@@ -28,7 +29,7 @@ _WORDS = {
     **dict.fromkeys((*HEADINGS[SYSTEMS[1]], "b", "2nd", "item_second"), PLACES[1]),
     **dict.fromkeys((TIE, "tie_bothbad", "tied", "draw", "equal", "same", "both", "neither"), TIE),
 }
-_MOST_PROBLEMS = 10
+_MOST_PROBLEMS, _KEPT_BY_A_SHEET = 10, 30_000
 
 
 def _code(cells: Mapping[str, str]) -> str:
@@ -70,12 +71,28 @@ def _choice(cell: str, systems: Sequence[str], order: tuple[str, str] | None, *,
     return order[PLACES.index(place)] if order and place != TIE else TIE
 
 
-def _settled(cells: dict[str, str], key: str, expected: Expected) -> dict[str, str]:
+def _start(text: object) -> str:
+    """What a spreadsheet leaves as it was."""
+    return " ".join(str(text)[:_KEPT_BY_A_SHEET].lstrip("'").split())
+
+
+def _require_in_order(cells: Mapping[str, str], order: tuple[str, str], texts: Mapping[str, str]) -> None:
+    for place, system in zip(PLACES, order, strict=True):
+        if (text := _start(cells.get(f"item_{place}", ""))) and text != texts.get(system) and text in texts.values():
+            raise ValueError(
+                f"item_{place} has another text of this item than its pair says. Put the texts back in their places, "
+                "and turn the vote with them."
+            )
+
+
+def _settled(cells: dict[str, str], key: str, expected: Expected, item: Card) -> dict[str, str]:
     """With the systems in the run's order, and each vote as a place in that. Raises ValueError."""
     systems, given = expected.pairs[key], (name for name in answerable(expected.fields) if name in cells)
     if not (votes := {name: cells[name] for name in given if cells[name] and cells[name].lower() not in NO_ANSWER}):
         return {}
     order, blind = _order(cells, key, expected), bool(_code(cells))
+    if order:
+        _require_in_order(cells, order, {name: _start(item[name]) for name in systems if name in item})
     if len(pair := [name for name in systems if not order or name in order]) > 2:
         raise ValueError(
             f"{key} has {len(pair)} systems. Name the two that were shown in the columns first and second."
@@ -85,15 +102,16 @@ def _settled(cells: dict[str, str], key: str, expected: Expected) -> dict[str, s
     return chosen | dict(zip(SYSTEMS, pair, strict=True))
 
 
-def settled_votes(table: InputTable, expected: Expected) -> InputTable:
+def settled_votes(table: InputTable, expected: Expected, items: Mapping[str, Card]) -> InputTable:
     """Of a plain table. What cannot be settled goes to its problems."""
-    names, rows, known = [*(name for name in table.names if name not in HEADINGS), *SYSTEMS], [], len(table.problems)
+    names, rows, told = [*(name for name in table.names if name not in HEADINGS), *SYSTEMS], [], set[str]()
     for row, key in zip(table.rows, matched_ids(replace(table, problems=[]), "id", expected.pairs, ""), strict=True):
         cells = dict(zip(table.names, row.cells, strict=True))
         try:
-            cells |= _settled(cells, key, expected) if key else {}
+            cells |= _settled(cells, key, expected, items.get(key, {})) if key else {}
         except ValueError as error:
-            if len(table.problems) < known + _MOST_PROBLEMS:
+            if len(told) < _MOST_PROBLEMS and str(error) not in told:
+                told.add(str(error))
                 table.checked(row).report("has a vote that cannot be read", str(error))
         rows.append(InputRow(row.line, [cells.get(name, "") for name in names]))
     return replace(table, names=names, rows=rows)

@@ -39,6 +39,8 @@ class Bill(Struct, frozen=True, rename="camel", omit_defaults=True):
     saved: tuple[Saving, ...] = ()
     unserved: int = 0
     """Those of `agents` whose batch expired, failed or was cancelled before their turn. They are not billed."""
+    costs: dict[str, float] = {}
+    """The parts of `cost_usd` by "agent/model", where several models have one."""
 
 
 def rounded_cost(cost: float | None) -> float | None:
@@ -78,6 +80,7 @@ def bill(spent: Spending) -> Bill | None:
         reasoning_tokens=spent.reasoning_tokens,
         saved=_savings(spent),
         unserved=spent.unserved,
+        costs={model: round(cost, 8) for model, cost in sorted(spent.costs.items()) if len(spent.costs) > 1},
     )
 
 
@@ -97,6 +100,8 @@ def bill_lines(found: Bill | None, answers: dict[str, int] | None = None) -> lis
     if found.unserved:
         summary += f" Batches left {count(found.unserved, 'more request')} unserved and unbilled."
     replies = [f"Replies from: {models}"] if models and found.models != answers else []
+    if costs := ", ".join(f"{model} {dollars(cost)}" for model, cost in found.costs.items()):
+        replies.append(f"Cost by model: {costs}")
     return [summary, *map(_saving_line, found.saved), *replies]
 
 

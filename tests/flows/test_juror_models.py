@@ -76,6 +76,8 @@ def test_each_is_estimated_and_billed_at_its_own_price_and_reused_for_its_own_mo
     assert "small at $1" in price and "large at $10" in price
     found = ran(project, server, "jury.toml --max-cost 5")
     assert found["bill"]["costUsd"] == pytest.approx(0.044) and not any("large" in one.text for one in server.sent)
+    assert found["bill"]["costs"] == {"openai/large": 0.04, "openai/small": 0.004}
+    assert "Cost by model: openai/large $0.04" in project.swarm("show latest").out
     ran(project, server, "jury.toml --reuse --model dear=other")
     assert asked(server) == {"x-dear": "other", "y-dear": "other"}
     assert "Each juror's model" in project.swarm("show latest").out

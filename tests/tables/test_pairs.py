@@ -291,3 +291,18 @@ def test_a_sheet_takes_all_of_too_few_items_and_votes_without_ids_are_not_sent_t
     project.write("votes.csv", "first,second,better\nold,new,first\n")
     said = refusal(project, f"calibrate {run} --human votes.csv")
     assert 'column "id"' in said and "--benchmark" not in said
+
+
+def test_a_second_sheet_and_texts_that_changed_places_are_refused(project, run):
+    project.ok(f"calibrate {run} --pick 10 --out sheet.csv")
+    project.write("votes.csv", votes := filled(project, for_the_old))
+    assert "takes one table" in refusal(project, f"calibrate {run} --human sheet.csv --human votes.csv")
+    project.write("turned.csv", votes.replace("item_first,item_second", "item_second,item_first"))
+    assert refusal(project, f"calibrate {run} --human turned.csv").count("another text of this item") == 1
+
+
+def test_the_jurors_losses_are_not_told_as_corrected(project, run):
+    project.write("votes.csv", "id,better\n" + "".join(f"q{at},old\n" for at in range(24)))
+    project.ok(f"calibrate {run} --human votes.csv")
+    said = project.swarm(f"verify {run}").out
+    assert "By the jurors alone, “old” loses on 18 items" in said and "old 100% (24 voted on)" in said

@@ -102,7 +102,7 @@ class Tariff(Struct, frozen=True):
 def given(rates: tuple[float, ...]) -> Tariff:
     """No discount is known for cached tokens, so they count in full."""
     rate_in, rate_out = rates
-    return Tariff("from --price", (Price(rate_in, rate_out, rate_in, rate_in * _CACHE_WRITE_FACTOR),))
+    return Tariff("as you gave it", (Price(rate_in, rate_out, rate_in, rate_in * _CACHE_WRITE_FACTOR),))
 
 
 def listed(model: str, url: str, maker: str) -> Tariff | None:

@@ -293,7 +293,8 @@ def pair_lines(found: PairResult | None) -> Iterator[str]:
         )
     if found.winner and found.losses:
         lost = list(dict.fromkeys(loss.item for loss in found.losses))
-        yield f"“{found.winner}” loses on {count(len(lost), 'item')}: {first_few(lost, 5)}."
+        whose = "By the jurors alone, " if found.corrected else ""
+        yield f"{whose}“{found.winner}” loses on {count(len(lost), 'item')}: {first_few(lost, 5)}."
     yield from found.cautions
 
 
