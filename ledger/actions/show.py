@@ -12,6 +12,7 @@ from ledger.core.swarm.cuts import cut_of
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.projections import results_of
+from ledger.storage.files.calls import CallReader
 from ledger.storage.files.paths import PathLike
 from ledger.storage.ledger.answers import with_answer_files
 from ledger.storage.ledger.open_run import open_run
@@ -72,5 +73,11 @@ def show(
             unit_of(state, unit)
         with_files = with_answer_files(opened)
         shown = results_of(state).shown_unit(state, with_files, unit, opened.log.entries(most=state.seq))
+        if state.unfinished and (attempts := getattr(shown, "attempts", ())):  # They are at work, or were killed.
+            made: dict[int, list[str]] = {start: [] for start in state.unfinished}
+            for start, _, call in CallReader(opened.root, state.id).new():
+                made.get(start, []).append(call)
+            told = (replace(one, calls=tuple(made[one.seq])) if one.seq in made else one for one in attempts)
+            shown = replace(shown, attempts=tuple(told))
         found = caveats(state, project_knowledge(opened.root, state, opened.store))
         return cast("ShownUnit | ShownPart | ShownCard", replace(shown, caveats=found))

@@ -36,8 +36,7 @@ def test_a_call_shows_while_its_agent_works_and_erasure_leaves_none(project, age
             assert told.endswith("1-builder (builder) calls bash: mail ada.quill@example.org \\x1b[2J [redacted]\n")
             (driver.kill if is_killed else agent.release)()
             assert b" calls " not in follower.stdout.read()
-    if not is_killed:
-        assert "> bash: mail ada.quill" in project.swarm("show latest 1-builder").out
+    assert "> bash: mail ada.quill" in project.swarm("show latest 1-builder").out
     assert holding(project, b"ada.quill") and not holding(project, b"q8Zr2LmX0vTb7")
     project.ok("redact latest --unit 1-builder --reason Asked")
     assert not holding(project, b"ada.quill")
