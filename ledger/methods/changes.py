@@ -43,7 +43,9 @@ class Change(Struct, frozen=True, array_like=True):
     """Where it left its base."""
     tree: GitHash
     lines: str
-    """A digest of the files' names and modes, and of the lines that come and go, wherever those stand."""
+    """A digest of the modes, and of the lines that come and go in each file, in their order, wherever those stand."""
+    files: str = ""
+    """A digest of the files' names."""
 
 
 class ChangedFile(Struct, frozen=True, rename="camel"):

@@ -1,6 +1,6 @@
 """What `verify --commit` states: the claim of each review that the commit rests on."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -102,7 +102,7 @@ def _from_proof(asked: VerifyRequest, merge: Merge, approval: Approval) -> Check
         checks=(gates, *(f"The policy's gate `{line(gate)}` ran." for gate in policy.gates)),
         answered_by=count(len(proof.works[0].reviewers), "reviewer"),
         answerers=(),
-        approved_by="whoever its ledger names",
+        approved_by="",
         signed_by=(f"{signer}: the verdict",) if signer else (),
     )
     sign = f"Nobody on the list signed the verdict of {proof.run}. Ask for: swarm approve {proof.run} --sign KEY"
@@ -111,7 +111,11 @@ def _from_proof(asked: VerifyRequest, merge: Merge, approval: Approval) -> Check
         f"Only the proof of {proof.run} was checked, and nothing was replayed. It is the word of "
         f"{signer or 'whoever can push to the remote'}. To replay it, ask for: swarm sync {proof.run}"
     )
-    return CheckedClaim(claim, (Caveat("unsigned", sign),) if is_wanted and not signer else (), (note,))
+    unseen = "It could not be noted at the witness before its agents started, so other tries may have gone unseen."
+    caveats = [Caveat("unwitnessed", unseen)] * proof.unwitnessed + [Caveat("unsigned", sign)] * (
+        is_wanted and not signer
+    )
+    return CheckedClaim(claim, tuple(caveats), (note,))
 
 
 def _by_list(root: Path, listed: SignerList | None, run: Run) -> Signers | None:
@@ -146,14 +150,27 @@ def _tried_together(merge: Merge, reviews: Sequence[Review]) -> bool:
     return bool(same)
 
 
+def _notes(merge: Merge, found: merging.Mergeable) -> Iterator[str]:
+    if found.policies:
+        yield f"It meets {line(' and '.join(found.policies))}, as committed on {merge.name}."
+    else:
+        yield f"No policy on {merge.name} requires anything of these changes."
+    for run in dict.fromkeys(block.run for block in found.blocks):
+        yield f"If the block was wrong, a person runs: swarm override {run} ISSUE --reason TEXT, then swarm sync"
+    for run in dict.fromkeys(one.proof.run for one in found.approvals if one.proof.unwitnessed):
+        yield f"{run} stays unwitnessed. For a new review, amend the commit and give swarm review --branch NAME --pr."
+
+
 def _by_changes(
     hold: Hold, asked: VerifyRequest, target: str | None, commit: str, base: str, name: str
 ) -> tuple[list[CheckedClaim], bool]:
     root, reviews = asked.root, list(commits.reviews_in(asked.root))
     rules, notes = policy_of(root, name, base), merging.review_notes(root, reviews)
-    merge = Merge(root=root, commit=commit, base=base, name=name, rules=rules, notes=notes)
+    told = proofs.brought(root).values()
+    withdrawn = [sent for sent in told if sent.withdrawn]
+    merge = Merge(root=root, commit=commit, base=base, name=name, rules=rules, notes=notes, withdrawn=withdrawn)
     named = [_review_in(hold, asked, target)] if target else []
-    approvals = merging.approvals_in(named or reviews, () if named else proofs.brought(root).values())
+    approvals = merging.approvals_in(named or reviews, () if named else told)
 
     def has_head(one: Approval) -> bool:
         return _has_head(root, one.proof.run, asked.head) if one.ledger else one.proof.head.startswith(asked.head or "")
@@ -176,7 +193,14 @@ def _by_changes(
     ]
     if held[1:] and not is_tried:
         warnings.append("The gates that are on record here ran on each change apart from the others.")
-    return [replace(held[0], warnings=(*warnings, *held[0].warnings)), *held[1:]], bool(found.moved)
+    warnings += (
+        f"A reviewer in {one.proof.run} blocked commit {work.commit[:10]} as it is, and a later round approved it."
+        for one in found.approvals
+        for work in one.proof.works
+        if work.was_blocked
+    )
+    first = replace(held[0], warnings=(*warnings, *held[0].warnings), notes=(*held[0].notes, *_notes(merge, found)))
+    return [first, *held[1:]], bool(found.moved)
 
 
 def hold_commit(

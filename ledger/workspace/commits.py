@@ -83,7 +83,7 @@ def commit_named(root: Path, revision: str) -> str:
     """The hash of a revision. A whole hash is taken as it is, and needs no repository."""
     if re.fullmatch("[0-9a-fA-F]{40}|[0-9a-fA-F]{64}", revision):
         return revision.lower()
-    if "\0" in revision or (commit := git.commit_of(root, revision)) is None:
+    if "\0" in revision or (commit := git.resolve(root, revision)) is None:
         raise SwarmError(f'--commit "{revision}" names no commit in {root}. Give a branch, HEAD or a whole hash.')
     return commit
 

@@ -1,6 +1,6 @@
 """Find the approved changes that, carried onto a base one after another, give exactly a tree."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -46,10 +46,22 @@ def _worth_trying(root: Path, proofs: Sequence[CommitProof], onto: str, goal: st
     return near + [one for one in every if not touched[one] & changed][:_MOST_ELSEWHERE]
 
 
-def compose(root: Path, proofs: Sequence[CommitProof], counts: Callable[[int], bool], onto: str, goal: str) -> Composed:
-    """`proofs` are newest first, and `counts` is asked only of one that would help. Each is used at most once."""
+def compose(
+    root: Path,
+    proofs: Sequence[CommitProof],
+    counts: Callable[[Carried, str, str], bool],
+    span: tuple[str, str],
+    on_the_way: Iterable[str],
+) -> Composed:
+    """From the first tree of `span` to the second. `proofs` are newest first, and each is used at most once.
+
+    `counts` is asked, with the trees before and after it, only of a change that would help: one that comes nearer,
+    or gives what other work began on, or gives a tree that is known to lie `on_the_way`.
+    """
+    onto, goal = span
     changes, first = _worth_trying(root, proofs, onto, goal), Composed(onto, trees.distance(root, onto, goal))
-    built_on, seen, best = {one.start for one in changes}, {onto}, first
+    have = trees.trees_of(root, (commit for one in changes for commit in (one.start, one.commit)))
+    built_on, seen, best = {*on_the_way, *(have[one.start] for one in changes)}, {onto}, first
     tries = len(changes) + min(10 * len(changes) + 100, _MOST_SPARE_TRIES)
 
     def further(here: Composed) -> Iterator[Composed]:
@@ -60,7 +72,8 @@ def compose(root: Path, proofs: Sequence[CommitProof], counts: Callable[[int], b
                 return
             if (tree := trees.carried(root, change.start, change.commit, here.tree)) and tree not in seen:
                 distance = trees.distance(root, tree, goal)
-                if (distance < here.distance or change.commit in built_on) and counts(change.at):
+                helps = distance < here.distance or built_on & {tree, have[change.commit]}
+                if helps and counts(change, here.tree, tree):
                     seen.add(tree)
                     yield Composed(tree, distance, (*here.changes, change))
 

@@ -1,6 +1,7 @@
 """Run git for reviews and gates. No command here changes the user's checkout, index or current branch."""
 
 import os
+import re
 import subprocess
 import threading
 from collections.abc import Sequence
@@ -101,13 +102,20 @@ def commit_of(root: Path, name: str) -> str | None:
     return answer(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
 
 
+def _ref(root: Path, name: str) -> str | None:
+    """What exactly this ref holds. `rev-parse` would also take a tag whose name is all of it."""
+    return answer(root, "show-ref", "--verify", "--hash", "--", name)
+
+
 def tip(root: Path, branch: str) -> str | None:
-    return commit_of(root, f"refs/heads/{branch}")
+    return _ref(root, f"refs/heads/{branch}")
 
 
 def resolve(root: Path, name: str) -> str | None:
-    """The commit of a name. A branch comes before a tag of the same name, though git would take the tag."""
-    return tip(root, name) or commit_of(root, name)
+    """The commit of a name. A branch, even a remote's, comes before a tag, though git would take the tag."""
+    ref = re.split("[~^]", name)[0]
+    held = (_ref(root, folder + ref) for folder in ("", "refs/heads/", "refs/remotes/"))
+    return commit_of(root, next(filter(None, held), ref) + name.removeprefix(ref))
 
 
 def current_tip(root: Path, review: ev.ReviewCreated, branch: str) -> str | None:

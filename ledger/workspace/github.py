@@ -29,6 +29,8 @@ class PullRequestTarget(Struct, frozen=True):
     """Where a pull request goes."""
 
     gh: str
+    home: str
+    """The remote on which the base lives."""
     push_to: str
     options: tuple[str, ...]
 
@@ -132,20 +134,36 @@ def target(root: Path, review: ev.ReviewCreated, branch: str) -> PullRequestTarg
     repository, fork = _repository(root, remote), _repository(root, push_to, pushing=True)
     head = f"{fork.split('/')[1]}:{branch}" if fork and fork.lower() != (repository or "").lower() else branch
     which = [f"--repo={repository}"] if repository else []  # Else gh would go by GH_REPO, or by the remotes' names.
-    return PullRequestTarget(gh, push_to, (f"--base={into}", f"--head={head}", *which))
+    return PullRequestTarget(gh, remote, push_to, (f"--base={into}", f"--head={head}", *which))
 
 
-def send_pull_request(
-    root: Path, review: ev.ReviewCreated, case: IssueState, title: str, text: bytes, *, push: bool
-) -> str:
-    """Open the issue's pull request, or update the one that is open already. Returns its address."""
-    to = target(root, review, case.branch)
-    if push:
-        only = ["--no-follow-tags", "--recurse-submodules=no"]  # Neither was reviewed, or searched for secrets.
-        argv = ["git", "push", "--quiet", *only, "--", to.push_to, f"{case.commit}:refs/heads/{case.branch}"]
+def push_branch(root: Path, to: PullRequestTarget, case: IssueState) -> None:
+    only = ["--no-follow-tags", "--recurse-submodules=no"]  # Neither was reviewed, or searched for secrets.
+    argv = ["git", "push", "--quiet", *only, "--", to.push_to, f"{case.commit}:refs/heads/{case.branch}"]
+    try:
         git.output(argv, root, b"", True)
-    if case.pull_request:
-        git.output([to.gh, "pr", "edit", "--body-file=-", "--", case.pull_request], root, text)
-        return case.pull_request
-    options = [*to.options, f"--title={title}", "--body-file=-"]
-    return as_printed(git.output([to.gh, "pr", "create", *options], root, text)).strip()
+    except SwarmError as error:
+        if "(non-fast-forward)" not in str(error):
+            raise
+        raise SwarmError(
+            f"{to.push_to} has commits on {case.branch} that the reviewed one lacks, so nothing was sent. If you "
+            f"rebased or amended them, run: git push --force-with-lease {to.push_to} {case.branch}. "
+            "Then give the same swarm review command."
+        ) from None
+
+
+def send_pull_request(root: Path, review: ev.ReviewCreated, case: IssueState, title: str, text: bytes) -> str:
+    """Open the issue's pull request, or update the one that is open already. Returns its address."""
+    to, address = target(root, review, case.branch), case.pull_request
+    if not address:
+        options = [*to.options, f"--title={title}", "--body-file=-"]
+        try:
+            return as_printed(git.output([to.gh, "pr", "create", *options], root, text)).strip()
+        except SwarmError as error:
+            if (
+                existing := re.search(r"a pull request for branch .* already exists: (https?://\S+)", str(error))
+            ) is None:
+                raise
+            address = existing[1]
+    git.output([to.gh, "pr", "edit", "--body-file=-", "--", address], root, text)
+    return address

@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ledger import layout
+from ledger.core.register import note_of
 from ledger.core.review.approvals import approving
 from ledger.core.review.proof import CommitProof, SentProof, SignedVerdicts, proof_of
 from ledger.core.review.state import IssueState, Review
@@ -25,7 +26,7 @@ from ledger.storage.files.writing import Folder, ensure_ignored
 from ledger.storage.ledger.open_run import open_run
 from ledger.storage.ledger.signatures import signature_of
 from ledger.workspace import git, trees
-from ledger.workspace.merging import blocks_known
+from ledger.workspace.merging import blocks_against, blocks_known
 from ledger.workspace.remote import REFS, Remote, RemoteError
 from ledger.workspace.secrets import committed_secret, hidden_values, values_never_sent
 
@@ -75,45 +76,77 @@ def sign_verdicts(root: Path, run: Review, key: PathLike) -> None:
 def _with_signature(root: Path, sent: SentProof) -> SentProof:
     """With this project's signature of it, unless it has a later one."""
     ours = _decoded(read_if_regular(root / _SIGNED / sent.proof.run, _MOST_BYTES), SignedVerdicts)
-    if ours and sent.proof.digest in ours.proofs and not (sent.signed and sent.signed.time > ours.time):
+    is_ours = ours and sent.proof.digest in ours.proofs and not sent.withdrawn
+    if ours and is_ours and not (sent.signed and sent.signed.time > ours.time):
         return replace(sent, signed=ours)
     return sent
 
 
 def _push(remote: Remote, sent: SentProof, was: str | None) -> None:
-    commit = remote.commit({_FILE: encode(sent)}, sent.proof.commit)
+    commit = remote.commit({_FILE: encode(sent)}, None if sent.withdrawn else sent.proof.commit)
     remote.push(_REF + sent.name, commit, was)
     _put(remote.root, f"{_BROUGHT}/{commit}", sent)
     if was and was != commit:
         Folder(remote.root, "").remove(f"{_BROUGHT}/{was}")
 
 
+def _at_remote(remote: Remote, sent: SentProof) -> tuple[SentProof | None, str | None]:
+    """What its ref holds now, and the ref's commit."""
+    if not (was := remote.tips().get(_REF + sent.name)):
+        return None, None
+    remote.fetch({} if remote.has(was) else {_REF + sent.name: was})
+    name = f"{was}:{_FILE}"
+    return _decoded(trees.small_files(remote.root, [name], _MOST_BYTES).get(name), SentProof), was
+
+
 def send_proof(remote: Remote, proof: CommitProof, seq: int) -> None:
     """This publishes the commit, so it must have been searched for secrets. Raises SwarmError."""
-    sent, there = SentProof(proof, seq, blocks=blocks_known(remote.root, proof)), None
-    if was := remote.tips().get(_REF + sent.name):
-        remote.fetch({} if remote.has(was) else {_REF + sent.name: was})
-        there = _decoded(trees.small_files(remote.root, [name := f"{was}:{_FILE}"], _MOST_BYTES).get(name), SentProof)
-    if there and there.proof == sent.proof:  # A colleague may have signed it.
-        sent = replace(there, blocks=tuple(dict.fromkeys((*there.blocks, *sent.blocks))))
+    sent = SentProof(proof, seq, blocks=blocks_known(remote.root, proof))
+    there, was = _at_remote(remote, sent)
+    if there and there.withdrawn and there.seq > seq:
+        raise SwarmError(f"A later copy of {proof.run} has withdrawn its approval of {proof.commit[:10]}.")
+    if there:  # A colleague may have signed it.
+        kept = there if there.proof == proof and not there.withdrawn else sent
+        sent = replace(kept, blocks=tuple(dict.fromkeys((*there.blocks, *sent.blocks))))
     if (sent := _with_signature(remote.root, sent)) != there:
         _push(remote, sent, was)
 
 
-def outdated(root: Path, run: Review) -> list[str]:
-    """The refs of this review's proofs that no longer hold, as after a retry."""
+def outdated(root: Path, run: Review) -> list[SentProof]:
+    """This review's proofs that no longer hold, as after a retry."""
     sent = [one for one in brought(root).values() if one.proof.run == run.id and one.seq <= run.seq]
     standing = {proof_of(run, case) for case in _standing(root, run)} if sent else set()
-    return [_REF + one.name for one in sent if one.proof not in standing]
+    return [one for one in sent if not one.withdrawn and one.proof not in standing]
 
 
-def withdraw(remote: Remote, refs: Collection[str]) -> None:
-    for ref, commit in remote.tips().items():
-        if ref in refs:
-            remote.push(ref, "", commit)
-    for commit, sent in brought(remote.root).items():
-        if _REF + sent.name in refs:
-            Folder(remote.root, "").remove(f"{_BROUGHT}/{commit}")
+def withdraw(remote: Remote, sent: SentProof, seq: int) -> None:
+    """The ref stays, to speak against a ledger that was sent before."""
+    there, was = _at_remote(remote, sent)
+    if there is None or there.seq <= seq:
+        _push(remote, replace(there or sent, seq=seq, signed=None, withdrawn=True), was)
+
+
+def contested(root: Path, run: Review) -> list[SentProof]:
+    """Other reviews' proofs of a change that this one blocked, which do not say so yet. Each has those blocks."""
+    if not (note := note_of(run)).blocked_changes:
+        return []
+    others = [one for one in brought(root).values() if not one.withdrawn and one.proof.run != run.id]
+    spans = [(change.start, commit) for commit, change in note.blocked_changes.items()]
+    own = len(spans)
+    spans += ((work.start, work.commit) for one in others for work in one.proof.works)
+    have = trees.trees_of(root, (commit for span in spans for commit in span))
+    here = [span for span in spans if have.keys() >= set(span)]
+    files = dict(zip(here, map(frozenset, trees.paths_of_each(root, here)), strict=True))
+    blocked = {files[span] for span in spans[:own] if span in files}
+    alike = (one for one in others if any(files.get((w.start, w.commit)) in blocked for w in one.proof.works))
+    found = ((one, blocks_against(root, [note], one.proof)) for one in alike)
+    return [replace(one, blocks=tuple(blocks)) for one, blocks in found if not set(blocks) <= set(one.blocks)]
+
+
+def add_blocks(remote: Remote, sent: SentProof) -> None:
+    there, was = _at_remote(remote, sent)
+    if there:
+        _push(remote, replace(there, blocks=tuple(dict.fromkeys((*there.blocks, *sent.blocks)))), was)
 
 
 def _bring(remote: Remote, tips: Mapping[str, str]) -> Iterator[str]:
@@ -150,7 +183,7 @@ def exchange_proofs(remote: Remote, tips: Mapping[str, str], named: Collection[s
     """Bring the team's, add our signatures to them, and send those of the `named` runs. Gives warnings."""
     try:
         warnings = list(_bring(remote, tips))
-    except RemoteError:  # One may have been withdrawn just now.
+    except RemoteError:  # One may have been deleted just now.
         warnings = list(_bring(remote, remote.tips()))
     try:
         for commit, there in brought(remote.root).items() if names_in(remote.root / _SIGNED) else ():

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ledger.errors import SwarmError
-from ledger.methods.changes import Change
+from ledger.methods.changes import Change, sections
 from ledger.text.encoding import digest
 from ledger.workspace import git
 
@@ -26,6 +26,11 @@ def trees_of(root: Path, commits: Iterable[str]) -> dict[str, str]:
     return {name: line.split()[0] for name, line in zip(names, found, strict=True) if " tree " in line}
 
 
+def trees_since(root: Path, base: str, commit: str) -> list[str]:
+    """Of the commits that the base lacks."""
+    return _git(root, "rev-list", "--no-commit-header", "--format=%T", f"{base}..{commit}").decode().split()
+
+
 def forks(root: Path, first: str, second: str) -> list[str]:
     """The last commits that both have in their history."""
     return (git.answer(root, "merge-base", "--all", first, second) or "").split()
@@ -34,9 +39,12 @@ def forks(root: Path, first: str, second: str) -> list[str]:
 def change_of(root: Path, start: str, commit: str) -> Change:
     """What a commit changes since it left `start`."""
     fork = git.git(root, "merge-base", start, commit)
-    lines = _git(root, *_DIFF, "--text", "-M", "-U0", fork, commit).split(b"\n")
-    kept = sorted(line for line in lines if not line.startswith((b"@@", b"index ", b"similarity ")))
-    return Change(fork, trees_of(root, [commit])[commit], digest(b"\n".join(kept)))
+    lines, names = list[bytes](), list[bytes]()
+    for header, _, body in sections(_git(root, *_DIFF, "--text", "-M", "-U0", fork, commit)):
+        modes = re.findall(rb"(?m)^[a-z ]+ mode [0-9]+$", header)
+        lines.append(b"\n".join([*modes, *re.findall(rb"(?m)^[-+\\].*", body)]))
+        names.append(header.partition(b"\n")[0])
+    return Change(fork, trees_of(root, [commit])[commit], digest(b"\0".join(sorted(lines))), digest(b"\0".join(names)))
 
 
 def merged(root: Path, first: str, second: str) -> str | None:

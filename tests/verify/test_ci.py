@@ -1,6 +1,7 @@
 """CI in two commands: a fresh clone of a bare remote runs the commands of the guide's workflow."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -88,6 +89,10 @@ class Office:
             self.git(f"merge -q --no-edit {branch}")
         self.git("reset -q --soft main")
         self.git("commit -qm Squashed")
+
+    def overridden(self, branch, files=None):
+        self.repo.ok(f"override {self.judged(branch, files)['run']} 12 --reason Agreed")
+        self.judged(branch)
 
     def by_hand(self, files, start="main"):
         self.git(f"switch -q --detach {start}")
@@ -344,3 +349,180 @@ def test_reviewers_that_the_policy_names_join_those_that_were_named_and_replace_
     for named, expected in (((), ["claude", "codex"]), (("pi",), ["pi", "claude", "codex"])):
         ruled, judges, _ = under_policy(root, opening, [AgentChoice("pi")], replace(options, reviewer=named))
         assert ([judge.name for judge in judges], ruled.reviewers) == (expected, len(expected))
+
+
+def test_the_workflow_installs_only_a_commit_that_the_team_names(tmp_path):
+    [step] = (step for step in STEPS if "install" in step)
+    script, named = f'pipx() {{ echo "$@"; }}; {step}', {"SWARM_REPOSITORY": "file:///ours", "SWARM_COMMIT": "abc"}
+    for given, printed in ((named, "install git+file:///ours@abc\n"), (named | {"SWARM_COMMIT": ""}, "")):
+        done = subprocess.run(["sh", "-c", script], env=os.environ | given, capture_output=True, text=True, check=False)
+        assert (done.stdout, done.returncode == 0) == (printed, bool(printed))
+
+
+def test_no_tag_stands_in_for_the_base(office):
+    office.judged("mine", {"a.txt": ""})
+    old = office.git("rev-parse main")
+    office.on_main({POLICY: "reviewers = 2\n"})
+    for tag in ("origin/main", "refs/heads/origin/main", "refs/remotes/origin/main"):
+        office.git(f"push -q origin {old}:refs/tags/{tag}")
+    assert "2 reviewers" in office.fails("mine")
+    for base in ("origin/main", "origin/main~0"):
+        assert "2 reviewers" in office.last.swarm(f"verify --commit origin/mine --base {base} --json").json["problem"]
+
+
+@pytest.mark.parametrize("options", ["--pr", ""])
+def test_a_retry_withdraws_an_approval_whose_ledger_was_sent(office, agent, options):
+    run = review(office.repo, f"{team(agent)} {options}")[0]["run"]
+    office.repo.ok(f"sync {run}")
+    team(agent, reviewer=BLOCKS, patcher="print('No change')")
+    assert "CI no longer passes" in " ".join(retry(office.repo, agent, "12 --feedback Again")[0]["warnings"])
+    assert "withdrew its approval" in office.fails("fix/issue-12")
+
+    team(agent, patcher="print('No change')")
+    retry(office.repo, agent, "12 --feedback Look")
+    office.repo.ok(f"sync {run}")
+    assert "as it is, and a later round approved it" in office.passes("fix/issue-12")["warnings"][0]
+
+
+def test_a_proof_tells_of_a_block_that_came_after_it_until_a_person_lifts_that(office):
+    office.judged("mine", {"a.txt": "x"})
+    first = office.judged("mine", None, "--gate false")
+    assert "until you run swarm sync" in " ".join(first["warnings"])
+    office.passes("mine")
+    office.judged("mine", None, "--gate false --pr")
+    found = office.ci("mine")
+    assert first["run"] in found["caveats"][0]["message"] and f"swarm override {first['run']}" in found["notes"][-1]
+    office.repo.ok(f"override {first['run']} 12 --reason Flaky")
+    office.repo.ok("sync")
+    office.passes("mine")
+
+
+def test_a_proof_tells_that_its_commit_was_asked_about_again(office, agent):
+    office.judged("mine", {"a.txt": "x"}, "", BLOCKS)
+    team(agent)
+    retry(office.repo, agent, "12 --feedback Look")
+    office.judged("mine")
+    assert "as it is, and a later round approved it" in office.passes("mine")["warnings"][0]
+
+
+def test_a_review_counts_from_a_side_branch_unless_that_changes_what_the_gate_reads(office):
+    office.on_main({POLICY: 'gates = ["sh check.sh"]\n', "check.sh": "test ! -e bad\n"})
+    for side, files, mine in (("gutted", {"check.sh": "true\n"}, "bad"), ("harmless", {"b.txt": ""}, "good")):
+        commit_on(office.repo, side, files)
+        office.git(f"branch {mine} {side}")
+        commit_on(office.repo, side, {"check.sh": "test ! -e bad\n", "later": ""})  # The gate ran before this.
+        office.git(f"push -q origin {side}")
+        office.judged(mine, {mine: mine}, f"--pr --base {side}")
+        office.git("switch -q --detach main")
+        office.git(f"cherry-pick {mine}")
+        assert "rests on check.sh" in office.fails() if mine == "bad" else office.passes()["baseMoved"]
+        office.git("switch -q main")
+
+
+def test_a_block_follows_its_change_across_a_rename(office):
+    office.judged("one", {"app.txt": CHECKED}, "", BLOCKS)
+    office.git("mv app.txt moved.txt")
+    office.on_main({"b.txt": ""})
+    office.git("rebase -q main one")
+    office.judged("one")
+    assert [caveat["kind"] for caveat in office.ci("one")["caveats"]] == ["other-tries"]
+
+
+def test_a_block_on_a_base_that_ci_lacks_is_not_of_its_lines_in_another_order_or_file(office):
+    commit_on(office.repo, "wip", {"w.txt": "w"})
+    office.git("branch bad wip")
+    office.judged("bad", {"new.txt": "use()\ncheck()\n"}, "--base wip", BLOCKS)
+    office.repo.ok("sync")
+    for name, files in (("a", {"new.txt": "check()\nuse()\n"}), ("b", {"other.txt": "use()\ncheck()\n"})):
+        office.judged(name, files)
+        office.passes(name)
+    commit_on(office.repo, "same", {"new.txt": "use()\ncheck()\n"})
+    assert "blocked this change" in office.fails("same")
+
+
+def test_squashes_pass_where_one_rewrites_another(office):
+    office.git("branch develop")
+    office.git("push -q origin develop")
+    for name, text in (("a", LINES), ("b", "final\n")):
+        office.git(f"branch {name} develop")
+        office.judged(name, {"new.txt": text}, "--pr --base develop")
+        office.git("switch -q develop")
+        office.git(f"merge -q --squash {name}")
+        office.git("commit -qm Squashed")
+        office.git("push -q origin develop")
+    assert not office.passes("develop")["baseMoved"]
+
+
+def test_an_override_lifts_the_protection_for_its_own_change_and_can_be_given_again(office):
+    office.judged("early", {"app.txt": LINES + "last\n"})
+    office.on_main({POLICY: 'protect = ["app.txt"]\n'})
+    office.overridden("mine", {"app.txt": CHECKED})
+    office.squash("early", "mine")
+    assert "protects: app.txt" in office.fails()
+
+    office.on_main({POLICY: 'protect = ["app.txt"]\ngates = ["true"]\n'})
+    office.git("rebase -q main mine")
+    office.git("push -qf origin mine")
+    office.overridden("mine")
+    office.passes("mine")
+
+
+def test_a_file_that_the_base_has_moved_into_protection_is_protected(office):
+    office.judged("mine", {"app.txt": CHECKED})
+    office.git("mv app.txt kept.txt")
+    office.on_main({POLICY: 'protect = ["kept.txt"]\n'})
+    assert "protects: kept.txt" in office.fails("mine")
+
+
+def test_a_folders_own_policy_binds_the_changes_in_it_and_loosens_none(office):
+    office.judged("inside", {"svc/a.txt": "a"})
+    office.judged("outside", {"b.txt": "b"})
+    office.on_main({f"svc/{POLICY}": "reviewers = 2\n"})
+    assert "policy for svc/" in office.fails("inside")
+    assert "No policy on" in office.passes("outside")["notes"][1]
+    office.on_main({f"svc/{POLICY}": "reviewers = 1\n"})
+    assert f"It meets svc/{POLICY}" in office.passes("inside")["notes"][1]
+    office.on_main({POLICY: "reviewers = 2\n"})
+    assert "2 reviewers" in office.fails("inside")
+
+
+def test_a_proof_goes_to_the_witness_and_tells_if_the_review_missed_it(office):
+    office.git(f"remote add audit {office.folder}/audit.git")
+    office.on_main({POLICY: 'witness = "audit"\n'})
+    run = office.judged("offline", {"a.txt": "a"}, "")["run"]
+    git(office.folder, "init", "-q", "--bare", "audit.git")
+    office.judged("offline")
+    office.judged("online", {"b.txt": "b"})
+    clone = office.clone()
+    git(clone.root, "remote", "add", "audit", str(office.folder / "audit.git"))
+    assert office.ci("online", clone)["status"] == "clean"
+    for _ in ("by its proof", "by its ledger"):
+        assert [caveat["kind"] for caveat in office.ci("offline", clone)["caveats"]] == ["unwitnessed"]
+        office.repo.ok(f"sync {run}")
+
+
+def test_a_rebased_branch_leaves_no_proof_until_it_is_pushed_and_then_its_pull_request_is_edited(office):
+    office.judged("mine", {"a.txt": "x"})
+    office.on_main({"b.txt": ""})
+    office.git("rebase -q main mine")
+    commit = commit_files(office.repo, {"a.txt": "y"})
+    assert "git push --force-with-lease origin mine" in office.judged("mine")["undelivered"][0]
+    assert commit not in git(office.remote, "rev-list", "--all")
+
+    gh, address = office.folder / "bin/gh", "https://example.invalid/pull/7"
+    exists = f'a pull request for branch "mine" into branch "main" already exists:\n{address}'
+    gh.write_text(gh.read_text().replace("\n", f"\n[ $2 = create ] && echo '{exists}' >&2 && exit 1\n", 1))
+    office.git("push -q --force-with-lease origin mine")
+    assert not office.judged("mine")["undelivered"]
+    assert f"edit\n--body-file=-\n--\n{address}\n" in (office.folder / "gh.log").read_text()
+    office.passes("mine")
+
+
+def test_the_review_that_lacks_only_a_signature_is_the_one_that_is_named(office):
+    office.judged("mine", {"a.txt": "x"})
+    old = office.git("rev-parse mine")
+    office.on_main({POLICY: "reviewers = 2\nsigned_verdicts = true\n"})
+    office.git("rebase -q main mine")
+    office.git("push -qf origin mine")
+    run = office.judged("mine")["run"]
+    assert re.match(f"{run} .* requires a signed verdict", office.fails(old))

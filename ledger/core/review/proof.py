@@ -24,6 +24,8 @@ class ProvedWork(Struct, frozen=True, forbid_unknown_fields=True):
     overridden: bool
     reviewers: tuple[str, ...]
     """The digest of each one's agent."""
+    was_blocked: bool = False
+    """Whether a reviewer blocked these very files in an earlier round."""
 
 
 class CommitProof(Struct, frozen=True, forbid_unknown_fields=True):
@@ -37,6 +39,7 @@ class CommitProof(Struct, frozen=True, forbid_unknown_fields=True):
     """The digest of each command."""
     works: Annotated[tuple[ProvedWork, ...], Meta(min_length=1)]
     """Its own, and then those of the issues that it depends on."""
+    unwitnessed: bool = False
 
     @property
     def commit(self) -> str:
@@ -63,10 +66,11 @@ class SignedVerdicts(Struct, frozen=True, forbid_unknown_fields=True):
 class SentProof(Struct, frozen=True, forbid_unknown_fields=True):
     proof: CommitProof
     seq: int
-    """The length of the log when it stood accepted."""
+    """The length of the log when it stood accepted, or when it was withdrawn."""
     signed: SignedVerdicts | None = None
     blocks: tuple[Block, ...] = ()
     """Other reviews' blocks of the same change, which its sender knew of and may not have synced."""
+    withdrawn: bool = False
 
     @property
     def name(self) -> str:
@@ -77,16 +81,23 @@ def _named(text: str) -> str:
     return digest(encode(text))
 
 
+def _content(work: ev.WorkCommitted) -> str:
+    return work.change.tree if work.change else work.commit
+
+
 def _work(case: IssueState) -> ProvedWork:
     agents = (look.reviewer.start.agent for look in case.rounds[-1].looks if look.reviewer)
     start = case.work.change.start if case.work and case.work.change else case.start
-    return ProvedWork(start or "", case.commit or "", case.override is not None, tuple(map(_named, agents)))
+    blocked = {_content(done.work) for done in case.rounds if done.blocked and done.work}
+    again = case.override is None and case.work is not None and _content(case.work) in blocked
+    return ProvedWork(start or "", case.commit or "", case.override is not None, tuple(map(_named, agents)), again)
 
 
 def proof_of(run: Review, case: IssueState) -> CommitProof:
     under = {other.issue.id: other for other, _ in work_beneath(run, case)}.values()
     gates = tuple(map(_named, run.opening.gates))
-    return CommitProof(run.id, case.head, run.opening.base_commit, gates, tuple(map(_work, (case, *under))))
+    works = tuple(map(_work, (case, *under)))
+    return CommitProof(run.id, case.head, run.opening.base_commit, gates, works, run.missed_witness is not None)
 
 
 def shortfalls(proof: CommitProof, policy: Policy) -> Iterator[str]:

@@ -26,7 +26,7 @@ from ledger.flows.options import DriveOptions
 from ledger.flows.remembered import recall, remember, was_driven_here
 from ledger.flows.review.inputs import Team, as_before, coder_of, last_reviewers, reviewers_of, team_of, with_endpoint
 from ledger.flows.review.issue import BASE, secrets_of, try_base, work_on
-from ledger.flows.review.proving import prove, with_same_change, withdraw_outdated
+from ledger.flows.review.proving import correct_proofs, push_with_proof, with_same_change
 from ledger.flows.review.together import try_together
 from ledger.flows.start import DryRun, PassResult, driving, dry_run, pass_result, record_retry, with_model_as_before
 from ledger.projections.review.status import ReviewSummary, issue_text, issue_text_name, summary
@@ -82,7 +82,7 @@ def _hand(driver: Driver[Review], case: IssueState, to: ev.Handover, command: st
     )
     text = fit_to_send(secrets, issue_text(run, case, lapsed, _other_tries(driver, case)))
     title = as_printed(fit_to_send(secrets, encode(line(case.issue.title))))
-    send = partial(send_pull_request, root, run.opening, case, title, text, push=case.accepted and not lapsed)
+    send = partial(send_pull_request, root, run.opening, case, title, text)
     if lapsed and to == "pull-request" and case.pull_request:
         yield from outside_lock(send)
         raise SwarmError(f"Nothing was pushed, and {case.pull_request} says that it {lapsed}.")
@@ -100,7 +100,7 @@ def _hand(driver: Driver[Review], case: IssueState, to: ev.Handover, command: st
         )
     if to == "pull-request":
         if case.accepted:
-            yield from prove(driver, case)
+            yield from push_with_proof(driver, case)
         return True, (yield from outside_lock(send))
     if to == "on-approved" and run.failed_together:
         raise SwarmError("The command did not run, since a gate fails on the accepted work together.")
@@ -286,7 +286,7 @@ def one_pass(driver: Driver[Review], team: Team, handovers: Handovers, ids: Coll
     ordered = [id for id in in_order(run.issues, run.opening.depends) if id in ids]
     driver.drive([*map(job, [BASE, *ordered]), last()], decide.standing, decide.trial_result)
     check_conflicts(driver)
-    withdraw_outdated(driver)
+    correct_proofs(driver, with_pr="pull-request" in handovers)
     for id, case in run.issues.items():
         if case.accepted and (why := lapsed_approval(run, case, partial(git.contains, driver.opened.root))):
             driver.warn(f"Issue {id} {why}.")
