@@ -40,7 +40,8 @@ def _verify_lines(found: ledger.Verification, name: str) -> Iterator[str]:
         yield from (f"{'' if at else 'Answered by:':<13}{text}" for at, text in enumerate(sources))
         yield from (f"{'' if at else 'People:':<13}{text}" for at, text in enumerate(claim.people_by))
         # Beside a review's verdict, "Approved by" would seem to be said of the commit.
-        yield f"{'Budget:      approved by' if claim.kind == 'review' else 'Approved by:'} {claim.approved_by}"
+        if claim.approved_by:
+            yield f"{'Budget:      approved by' if claim.kind == 'review' else 'Approved by:'} {claim.approved_by}"
         yield from (f"{'' if at else 'Signed by:':<13}{text}" for at, text in enumerate(claim.signed_by))
         yield f"Head:        {claim.head}"
     yield from caveat_lines(found.caveats)

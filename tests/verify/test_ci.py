@@ -395,6 +395,7 @@ def test_a_proof_tells_of_a_block_that_came_after_it_until_a_person_lifts_that(o
     office.repo.ok(f"override {first['run']} 12 --reason Flaky")
     office.repo.ok("sync")
     office.passes("mine")
+    assert office.repo.ok("verify --commit mine --base main")["status"] == "clean"  # By the ledgers.
 
 
 def test_a_proof_tells_that_its_commit_was_asked_about_again(office, agent):

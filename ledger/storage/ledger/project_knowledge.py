@@ -82,16 +82,20 @@ def _with_other_ends(
         yield one
 
 
+def _unlifted(note: RunNoted) -> set[str]:
+    return set(note.blocked).difference(work.commit for work in note.accepted if work.overridden)
+
+
 def _blocks(root: Path, run: Run, notes: dict[str, RunNoted], present: list[str]) -> tuple[Block, ...]:
     """Where another review of the project blocked a commit that `run` accepted."""
     if not (accepted := accepted_commits(run)):
         return ()
     reviews = {id: note for id, note in notes.items() if note.kind == run.kind}
-    blocked = {id: set(note.blocked) for id, note in reviews.items()}
+    blocked = {id: _unlifted(note) for id, note in reviews.items()}
     for id in present:
         may_be_ahead = id not in notes or (id in reviews and not has_stamp(root, id, notes[id].head))
         if id != run.id and may_be_ahead and (note := _as_it_stands(root, id)):
-            blocked.setdefault(id, set()).update(note.blocked)
+            blocked.setdefault(id, set()).update(_unlifted(note))
     return tuple(Block(id, commit) for commit in accepted for id in blocked if id != run.id and commit in blocked[id])
 
 
