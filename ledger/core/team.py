@@ -33,8 +33,7 @@ def line_of(hash: str, by: str, note: RunNoted) -> bytes:
 
 
 _decode = msgspec.json.Decoder(SharedNote).decode
-_is_id = re.compile(RUN_ID).fullmatch
-_is_time = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9:.]{12}Z)?").fullmatch
+_TIME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9:.]{12}Z)?"
 
 
 def _is_sound(note: RunNoted) -> bool:
@@ -43,14 +42,14 @@ def _is_sound(note: RunNoted) -> bool:
     figures += (figure for one in note.spent for figure in (one.agents, one.tokens, one.cost_usd, one.unpriced))
     if gave := note.gave:
         figures += gave.n, gave.answered, gave.of, gave.yes
-        if gave.run != note.run or (gave.yes or 0) > gave.of or not _is_id(gave.study or note.run):
+        if gave.run != note.run or (gave.yes or 0) > gave.of or not re.fullmatch(RUN_ID, gave.study or note.run):
             return False
     times = note.created_at, *(made.time for made in note.decided), *(one.day for one in note.spent)
     commits = *note.blocked, *note.fallen, *(commit for work in note.accepted for commit in (work.start, work.commit))
     commits += tuple(note.blocked_changes)
     return (
-        bool(_is_id(note.run) and re.fullmatch("[a-z-]{1,20}", note.kind))
-        and all(map(_is_time, times))
+        bool(re.fullmatch(RUN_ID, note.run) and re.fullmatch("[a-z-]{1,20}", note.kind))
+        and all(re.fullmatch(_TIME, time) for time in times)
         and all(0 <= figure <= _MOST_FIGURE for figure in figures if figure)
         and all(re.fullmatch("[0-9a-f]{40,64}", commit) for commit in commits)
     )

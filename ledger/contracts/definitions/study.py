@@ -16,11 +16,9 @@ MODEL = "model"
 Vary = Mapping[str, Sequence[str]]
 Value = object
 
-_PRICE = re.compile(
-    r"(?:^|[_-])(?:price|pricing|cost|fee|fare|prix|preis|precio|prezzo|preco|prijs|pris)s?(?:$|[_\d-])"
-)
+_PRICE = r"(?:^|[_-])(?:price|pricing|cost|fee|fare|prix|preis|precio|prezzo|preco|prijs|pris)s?(?:$|[_\d-])"
 _FREE = ("free", "gratis", "gratuit", "kostenlos")
-_AMOUNT = re.compile(r"((?:[A-Z]{0,2}[$€£¥₹]|[A-Z]{3} )?) ?(-?[0-9](?:[0-9.,]{0,30}[0-9])?) ?([^0-9]{0,30})")
+_AMOUNT = r"((?:[A-Z]{0,2}[$€£¥₹]|[A-Z]{3} )?) ?(-?[0-9](?:[0-9.,]{0,30}[0-9])?) ?([^0-9]{0,30})"
 _THOUSANDS = r"-?[1-9][0-9]{{0,2}}(?:{0}[0-9]{{3}})+(?:{1}[0-9]{{1,2}})?"
 
 
@@ -31,7 +29,7 @@ def variant_label(values: Mapping[str, str]) -> str:
 
 def is_price(name: str) -> bool:
     """By the factor's name alone: an amount of money may as well be a discount or an income."""
-    return bool(_PRICE.search(name))
+    return bool(re.search(_PRICE, name))
 
 
 def _number(digits: str, unit: str) -> float | None:
@@ -48,7 +46,7 @@ def amounts_in(values: Sequence[str]) -> list[float] | None:
     """The values as numbers, if they are distinct amounts of one thing. `free` is 0 of anything."""
     found, units = [], set()
     for value in values:
-        match = _AMOUNT.fullmatch("0" if value.lower() in _FREE else value)
+        match = re.fullmatch(_AMOUNT, "0" if value.lower() in _FREE else value)
         if not match or (number := _number(match[2], match[1] + match[3])) is None:
             return None
         found.append(number)

@@ -134,7 +134,7 @@ def _mixed_models(run: Swarm) -> str | None:
     # A command names hosts and paths, which a result that is sent on should not.
     commands = list(dict.fromkeys(command for _, command in who if command))
     labels = {(by, c): f"from {by}" + (f" #{commands.index(c) + 1}" if c and commands[1:] else "") for by, c in who}
-    shares = _shares(run, lambda answer: labels.get((answer.source.answered_by, answer.command)))
+    shares = _shares(run, lambda answer: labels.get((answer.source.answered_by or "", answer.command)))
     return f"{len(shares)} models or commands answered: {first_few(list(shares.values()), MOST_LISTED)}."
 
 

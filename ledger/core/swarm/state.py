@@ -50,14 +50,13 @@ WITH_PEOPLE = (
     'That is said of the model\'s answers only. Figures marked "people" or "corrected" draw on answers that were '
     "attached later as those of real people."
 )
-_NOBODY = re.compile(
-    r"(?:^|(?<=[.!?] ))No(?:body| (?:real )?(?:one|person|people|humans?)) (?:was|were) asked(?:\.\s*|[:;,] (\w))"
-)
+_NOBODY = r"(?:^|(?<=[.!?] ))No(?:body| (?:real )?(?:one|person|people|humans?)) (?:was|were) asked(?:\.\s*|[:;,] (\w))"
 
 
 def with_people(disclosure: str) -> str:
     """The disclosure of a run with answers of people, less any sentence that says that none was asked."""
-    return f"{_NOBODY.sub(lambda found: (found[1] or '').upper(), disclosure).strip()} {WITH_PEOPLE}".lstrip()
+    rest = re.sub(_NOBODY, lambda found: (found[1] or "").upper(), disclosure)
+    return f"{rest.strip()} {WITH_PEOPLE}".lstrip()
 
 
 class Swarm(Run, kw_only=True):

@@ -4,10 +4,10 @@ A set of units is an integer with a bit for each, so that a thousand figures ove
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import reduce
-from itertools import islice
+from itertools import chain, islice
 from math import inf
 from operator import and_
 from typing import Any
@@ -49,12 +49,17 @@ class _Index:
         self.ids = list(dict.fromkeys(id for run in runs for id in run.units))
         self._places = {id: at * len(runs) for at, id in enumerate(self.ids)}
         self._groups: dict[tuple[str, tuple[float, ...]], dict[str, list[int]]] = {}
-        self.every = self.bits(self._placed(run.units for run in runs))
+        self.every = self._all_of([run.units for run in runs])
         self._answers = [run.answers for run in runs]
-        self.counted = self.bits(self._placed(self._answers))
+        self.counted = self._all_of(self._answers)
 
     def _placed(self, by_run: Iterable[Iterable[str]]) -> list[int]:
         return [self._places[id] + at for at, ids in enumerate(by_run) for id in ids]
+
+    def _all_of(self, by_run: Sequence[Collection[str]]) -> int:
+        if all(len(ids) == len(self.ids) for ids in by_run):
+            return (1 << len(self.ids) * len(by_run)) - 1
+        return self.bits(self._placed(by_run))
 
     def bits(self, places: Iterable[int]) -> int:
         found = bytearray(len(self.ids) * len(self.runs) // 8 + 1)
@@ -100,7 +105,7 @@ class _Index:
             given = ((id for id, answer in answers.items() if field in answer) for answers in self._answers)
             return self.bits(self._placed(given))
         groups = self.groups(name)
-        return self.bits(place for label in labels or groups for place in groups.get(label, ()))
+        return self.bits(chain.from_iterable(groups.get(label, ()) for label in labels or groups))
 
 
 def _gathered(labelled: Iterable[tuple[str, str]]) -> Groups:
