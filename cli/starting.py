@@ -17,10 +17,9 @@ from .command import Call, run_argument, unit_argument, verb
 from .main import main
 from .output import columns, say, say_json
 
-_INIT = "init --definition swarm/panel.json --profile swarm/riders.json --context pitch=swarm/pitch.md --n 8 --seed 7"
 # What is said first, the command, and the exit code that it must give. PAGE stands for the page's name.
 _SCRIPT = [
-    ("A panel of 8 is over this project's budget of 6, so the run is refused.", _INIT, 2),
+    ("One file says the whole run. Its 8 riders are over the budget of 6.", "init swarm/bike-care.toml", 2),
     ("A person approves it. The approved run has the same frozen inputs.", "approve latest --yes --by demo-owner", 0),
     ("Each unit gets a brief, for one agent.", "briefs latest", 0),
     (
@@ -30,10 +29,8 @@ _SCRIPT = [
     ),
     ("The other samples are filed, with R002's second chance.", "save latest R001 --input replies/R001.txt", 0),
     *(("", f"save latest R00{i} --input replies/R00{i}.txt", 0) for i in range(2, 9)),
-    ("Every unit has answered.", "check latest", 0),
     ("The tally is counted from the log.", "tally latest", 0),
-    ("This is what the simulated riders said.", "show latest", 0),
-    ("The log tells who approved, when, and what was refused.", "log latest", 0),
+    ("The answers can be cut afterwards, with no agent asked.", "show latest --split rider", 0),
     ("Replay decides every event again, and proves the tally.", "replay latest", 0),
     ("The result goes on one page, with the ledger inside it.", "report latest --proof --out PAGE", 0),
 ]
@@ -107,6 +104,7 @@ def new(call: Call, kind: str, name: str, briefs: bool) -> None:
     study      Buyers compare pitches and prices     swarm/NAME/run.toml
     jury       Jurors judge a plan, a lens each      swarm/NAME/run.toml
     items      Jurors judge each row of a table      swarm/NAME/run.toml
+    pairs      Jurors pick the better of two texts   swarm/NAME/run.toml
     follow-up  Ask a run's units one more thing      swarm/NAME/run.toml
     debate     Jurors rebut each other, in rounds    swarm/NAME/run.toml
     fanout     Writers write a page each             swarm/NAME/
@@ -136,10 +134,11 @@ def _subject_argument() -> list[click.Parameter]:
 @run_argument(required=False)
 @unit_argument(required=False)
 def schema(call: Call, what: str, run: str | None, unit: str | None) -> None:
-    """Print the JSON Schema of an input file or of a run's answers.
+    """Print the JSON Schema of an input file, the policy, or a run's answers.
 
-    Name the saved schema in an input's "$schema" key, and your editor completes and checks the file. `answer` takes
-    a RUN, and with a UNIT allows only that unit's id. The output is the bare schema, with or without --json.
+    Name the saved schema under "$schema" in a JSON file, or in a first line `#:schema FILE` of a TOML file, and your
+    editor completes and checks the file. `answer` takes a RUN, and with a UNIT allows only that unit's id. The output
+    is the bare schema, with or without --json.
     """
     say_json(ledger.schema(what, run, unit, directory=call.directory))
 

@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 from ledger.actions.approve import approve
 from ledger.actions.briefs import briefs
@@ -38,13 +37,7 @@ def demo(
     root = _write(Path(directory, folder))
     if not play:
         return Demonstrated(status="written", directory=str(root))
-    inputs: dict[str, Any] = {
-        "profile": "swarm/riders.json",
-        "contexts": {"pitch": "swarm/pitch.md"},
-        "n": 8,
-        "seed": 7,
-    }
-    refused = init("swarm/panel.json", **inputs, directory=root, by=by)
+    refused = init("swarm/bike-care.toml", directory=root, by=by)
     made = approve(refused.run, yes=True, directory=root, by="demo-owner")
     briefs(made.run, directory=root, by=by)
     for unit in made.units:

@@ -10,6 +10,7 @@ from typing import Any
 from ledger.contracts.definitions.chain import ChainFile
 from ledger.contracts.definitions.definition import DefinitionFile
 from ledger.contracts.definitions.options import options_schema
+from ledger.contracts.definitions.policy import policy_schema
 from ledger.contracts.definitions.profile import Profile
 from ledger.contracts.definitions.run_file_schema import run_file_schema
 from ledger.contracts.definitions.units import UnitsFile
@@ -38,6 +39,7 @@ INPUTS: dict[str, Callable[[], Schema]] = {
     "units": lambda: _file("A fanout's units", json_schema(UnitsFile)),
     "options": lambda: _file("A run's options", options_schema()),
     "chains": lambda: _file("A chain file", json_schema(ChainFile)),
+    "policy": lambda: {"$schema": _DIALECT, "title": "A team's policy", **policy_schema()},
 }
 SUBJECTS = (*INPUTS, "answer")
 
@@ -55,7 +57,7 @@ def answer_schema(title: str, contract: Contract, units: Sequence[str]) -> Schem
 def schema(
     what: str, run: PathLike | None = None, unit: str | None = None, *, directory: PathLike = "."
 ) -> dict[str, Any]:
-    """Of a `run`, `definition`, `profile`, `units`, `options` or `chains` file, or of an `answer` in a run."""
+    """Of a `run`, `definition`, `profile`, `units`, `options`, `chains` or `policy` file, or of a run's `answer`."""
     if what not in SUBJECTS:
         raise SwarmError(f'There is no schema "{what}". {suggest(what, SUBJECTS)}')
     if what != "answer" and run is not None:

@@ -9,6 +9,9 @@ import tomllib
 
 import pytest
 
+from ledger.actions.new import KINDS
+from tests.support.project import REPOSITORY
+
 CHAIN_FILE = ".pi/agents/factory-chain.json"
 # Model-written answers, made from what each starter's brief says.
 ANSWERS = {
@@ -79,6 +82,27 @@ def test_a_starters_brief_spells_out_every_field_in_order_with_its_values_and_li
     for name, field in fields.items():
         limits = [field.get(key) for key in ("min", "max", "maxItems")]
         assert all(str(said) in told[name] for said in filter(None, [*limits, *field.get("values", [])]))
+
+
+@pytest.fixture
+def stand_in(project, monkeypatch):
+    """The options that make the guides' stand-in the agent."""
+    monkeypatch.setenv("STAND_IN_PROJECTS", str(project.root))
+    words = [sys.executable, "-S", str(REPOSITORY / "tests/support/stand_in.py"), "command"]
+    return ["--agent", "command", "--command", shlex.join(words)]
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("chain", "review")])
+def test_a_starter_runs_within_the_budget_from_the_command_that_is_printed(kind, project, stand_in):
+    if kind == "follow-up":
+        project.ok("new jury first")
+        project.ok(["run", "swarm/first", *stand_in])
+    printed = project.swarm(f"new {kind} x").out
+    words = re.search("Next: swarm (.*) --agent NAME --model MODEL", printed)[1].split()
+    checked = project.ok(re.search("swarm (init .* --dry-run)", printed)[1])
+    assert len(checked["warnings"]) == (kind == "study")
+    project.ok([*words, *stand_in])
+    assert project.ok("verify latest")["status"] == "clean"
 
 
 def test_the_same_command_can_be_repeated_but_an_edited_starter_is_never_overwritten(project):

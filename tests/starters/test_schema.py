@@ -3,6 +3,7 @@
 import copy
 import json
 import re
+import tomllib
 
 import pytest
 from hypothesis import given, settings
@@ -12,11 +13,13 @@ from jsonschema import Draft202012Validator
 from ledger.actions.schema import INPUTS, answer_schema
 from ledger.contracts.definitions.chain import parse_chains
 from ledger.contracts.definitions.definition import parse_contract, parse_definition
+from ledger.contracts.definitions.policy import Policy, parse_policy
 from ledger.contracts.definitions.profile import parse_profile
 from ledger.contracts.definitions.units import parse_units_file
 from ledger.contracts.questions.answer import judge
 from ledger.contracts.shape import Node, Source, document
 from ledger.core.swarm import draft
+from ledger.errors import InputError
 from ledger.text import js
 from tests.starters.test_run_folder import json_folder
 from tests.support.project import FILES, PANEL, REPOSITORY, answer
@@ -84,6 +87,59 @@ def test_schema_and_parser_agree_on_a_starter_and_on_every_slip_in_it(kind, name
             assert [problem for problem in problems if not re.search(BEYOND_A_SCHEMA, problem)] == []
         else:
             assert problems, next(schema.iter_errors(variant)).message
+
+
+def test_the_policys_schema_and_parser_agree_on_every_slip():
+    sample = {
+        "witness": "origin",
+        "gates": ["make"],
+        "protect": ["tests/"],
+        "reviewers": ["pi"],
+        "signed_verdicts": True,
+    }
+    schema = validator(INPUTS["policy"]())
+    assert tuple(schema.schema["properties"]) == Policy.__struct_fields__
+    for variant in (sample, sample | {"reviewers": 2}, sample | {"reviewers": "pi"}, *variants(sample)):
+        if isinstance(variant, dict) and "null" not in json.dumps(variant):  # TOML has neither.
+            text = "\n".join(f"{json.dumps(key)} = {json.dumps(value)}" for key, value in variant.items())
+            try:
+                parse_policy(Source("The policy", "policy.toml", text.encode()))
+            except InputError as error:
+                assert not schema.is_valid(variant) or "no pattern as in .gitignore" in str(error), text
+            else:
+                assert schema.is_valid(variant), text
+
+
+JURY = """\
+items = "replies.csv"
+pair = ["old", "new"]
+contexts.guide.text = "Be brief, and say where to go."
+jurors.a = { model = "small", agent = "openai", price = [0.15, 0.6] }
+jurors.b = { lens = "Tone", model = "anthropic:large" }
+questions.better = { type = "preference", ask = "Which is better?" }
+questions.rule = { type = "quote", of = "context.guide", ask = "Which rule decides?" }
+[[rounds]]
+hear = "peer"
+"""
+
+
+def test_the_run_schema_covers_pairs_quotes_rounds_and_jurors_models(project):
+    schema = validator(INPUTS["run"]())
+    schema.validate(tomllib.loads(JURY))
+    project.write("replies.csv", "id,old,new\n1,Ask us.,Open Settings.\n")
+    project.write("x.toml", JURY)
+    project.ok("init x.toml --dry-run")
+    slips = {'"peer"': '"pear"', '"openai"': '"opnai"', "[0.15, 0.6]": "0.15", "of =": "off =", "pair =": "pare ="}
+    for right, wrong in slips.items():
+        project.write("x.toml", text := JURY.replace(right, wrong))
+        assert not schema.is_valid(tomllib.loads(text)) and project.swarm("init x.toml --dry-run").code == 1, wrong
+
+
+@pytest.mark.parametrize("path", sorted(DATA.rglob("*.toml")), ids=lambda path: path.parent.name)
+def test_every_packaged_run_file_fits_a_screen_and_the_schema(path):
+    text = path.read_text("utf-8")
+    validator(INPUTS["run"]()).validate(tomllib.loads(text))
+    assert len(text.splitlines()) <= 40 and max(map(len, text.splitlines())) <= 120
 
 
 FIELDS = {

@@ -1,4 +1,4 @@
-"""Stands in for `claude` or `codex` where the docs' commands are run: `python stand_in.py NAME`.
+"""Stands in for `claude`, `codex` or a `command` where the docs' commands are run: `python stand_in.py NAME`.
 
 Its replies are made by rule. For the starter panel and jury it picks from model-written samples, so that the output
 shown in the guides can be made again. tests/agents holds the adapters to the real programs.
@@ -117,4 +117,4 @@ envelopes = {
     "claude": {"type": "result", "subtype": "success", "result": text, "total_cost_usd": 0.001},
     "codex": {"type": "item.completed", "item": {"type": "agent_message", "text": text}},
 }
-print(json.dumps(envelopes[sys.argv[1]]))
+print(text if sys.argv[1] == "command" else json.dumps(envelopes[sys.argv[1]]))

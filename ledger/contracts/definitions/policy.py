@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ledger.contracts.definitions.toml import key_lines, parse_toml
 from ledger.contracts.recorded import AGENTS
-from ledger.contracts.shape import Source
+from ledger.contracts.shape import Schema, Source
 from ledger.errors import InputError
 from ledger.text.escaping import clipped, suggest
 
@@ -80,6 +80,28 @@ def _problem(key: str, value: object) -> str | None:
     if key == "signed_verdicts" and not isinstance(value, bool):
         return "takes true or false for signed_verdicts, with no quotes."
     return _list_problem(key, value) if key in _LISTS else None
+
+
+def policy_schema() -> Schema:
+    """Without its title."""
+
+    def listed(key: str, one: Schema, description: str, *others: Schema) -> Schema:
+        several = {"type": "array", "items": one, "maxItems": _MOST[key]}
+        return {"description": description, "anyOf": [several, one, *others]}
+
+    text, number = (
+        {"type": "string", "pattern": r"\S"},
+        {"type": "integer", "minimum": 1, "maximum": _MOST["reviewers"]},
+    )
+    remote = {"type": "string", "pattern": f"^{REMOTE_NAME}$"}
+    properties = {
+        "witness": {"description": "The git remote at which each run is noted.", **remote},
+        "gates": listed("gates", text, "Commands that each reviewed commit must pass."),
+        "protect": listed("protect", text, "Files that a change may not touch, as patterns of .gitignore."),
+        "reviewers": listed("reviewers", {"enum": list(AGENTS)}, "How many must approve, or which agents.", number),
+        "signed_verdicts": {"description": "Count a verdict only if a listed signer signed it.", "type": "boolean"},
+    }
+    return {"type": "object", "properties": properties, "additionalProperties": False}
 
 
 def parse_policy(source: Source) -> Policy:

@@ -7,6 +7,7 @@ from ledger.contracts.definitions.definition import DefinitionForm
 from ledger.contracts.definitions.options import options_schema
 from ledger.contracts.definitions.profile import Value
 from ledger.contracts.definitions.run_file import HEARD, KINDS, MOST_ROUNDS, key_spellings
+from ledger.contracts.recorded import AGENTS
 from ledger.contracts.shape import NAME, Schema, json_schema
 
 
@@ -31,7 +32,14 @@ def run_file_schema() -> Schema:
     dealt = {"type": "object", "propertyNames": {"pattern": f"^{NAME.regex}$"}}
     dealt |= {"additionalProperties": {"anyOf": [shares, span, texts, text]}}
     needs = [{"required": [key]} for key in ("lens", "model", "agent")]
-    juror = {"anyOf": [text, {"type": "object", "properties": {"lens": text, "model": text}, "anyOf": needs}]}
+    who = {
+        "lens": {"description": "What this juror looks at.", **text},
+        "model": {"description": "This juror's own model. AGENT:MODEL takes another agent.", **text},
+        "agent": {"description": "The agent that asks this juror's model.", "examples": list(AGENTS)},
+        "price": {"description": "That model's US dollars per million tokens, in and out.", "examples": [[0.15, 0.6]]},
+    }
+    priced = {"model": {"properties": {"agent": {"enum": list(AGENTS)}, "price": {"anyOf": [saved["price"], text]}}}}
+    juror = {"anyOf": [text, {"type": "object", "properties": who, "anyOf": needs, "dependentSchemas": priced}]}
     jurors = [{"type": "object", "additionalProperties": juror}, {"type": "array", "items": juror}]
     own = {
         "name": definition["id"],
