@@ -3,7 +3,7 @@ import shlex
 
 import pytest
 
-from ledger.text.credentials import credentials_in, scrub_arguments, secrets_in
+from ledger.text.credentials import credentials_in, private_parts, scrub_arguments, secrets_in
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def test_a_command_with_no_credential_stays_as_it_is(command):
 
 
 def test_a_command_is_the_same_when_it_is_scrubbed_again():
-    once = scrub_arguments(["curl", "-u", "me:a b", "--api-key", "k", "https://h/k/v1?x=1"], ())
+    once = scrub_arguments(["curl", "-u", "me:a b", "--api-key", "k", "https://h/k3y9/v1?x=1"], ())
     assert (
         re.sub(r"-\w{4}]", "]", " ".join(once))
         == "curl -u me:[redacted] --api-key [redacted] https://h/[redacted]/v1?[redacted]"
@@ -59,3 +59,7 @@ def test_a_credential_is_masked_in_a_commands_words_and_in_a_shells_line(command
 def test_two_commands_that_differ_only_in_what_is_masked_are_still_two(command):
     first, second = (scrub_arguments(command.format(name).split(), ()) for name in ("alpha", "beta"))
     assert first != second
+
+
+def test_a_part_that_is_too_short_for_a_key_stays():
+    assert private_parts("https://h/h1/k3y9/v1") == ["k3y9"]
