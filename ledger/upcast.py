@@ -9,6 +9,8 @@ Payload = dict[str, Any]
 
 _ANSWER_TYPES_1 = ("boolean", "enum", "integer", "list", "number", "string")
 """All that a definition inside version 1 can have. Replay refuses one that needs a later type or feature."""
+_NEVER_1 = (ev.StudyCreated, ev.AnswerReused)
+"""They began at the version of the shape that they extend."""
 
 
 def _swarm_opening_1(payload: Payload) -> Payload:
@@ -19,9 +21,8 @@ def _swarm_opening_1(payload: Payload) -> Payload:
 
 
 LIFTS: dict[tuple[type[ev.Event], int], Callable[[Payload], Payload] | None] = {
-    # StudyCreated has the version of every opening, and never had version 1.
     # None: today's shape reads it as it is, since it only added fields whose defaults say what the old one meant.
-    **{(shape, 1): None for shape in get_args(ev.Event) if shape.VERSION > 1 and shape is not ev.StudyCreated},
+    **{(shape, 1): None for shape in get_args(ev.Event) if shape.VERSION > 1 and shape not in _NEVER_1},
     **{(shape, 2): None for shape in get_args(ev.Event) if issubclass(shape, ev.Opening)},
     (ev.AgentStarted, 2): None,
     (ev.AgentFinished, 2): None,
