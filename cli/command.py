@@ -62,6 +62,12 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 Flags = Callable[[], Sequence[click.Parameter]]
 
 
+_LAST_HOLDS = frozenset(
+    ("--agent", "--base-url", "--key-env", "--price", "--temperature", "--max-tokens", "--max-cost", "--timeout")
+) | {"--wave", "--n", "--seed", "--repeat", "--margin", "--rounds", "--max-diff", "--by"}
+"""Settings, which a script may give again to override its own. Any other option names something to act on."""
+
+
 class Verb(click.Command):
     """A command whose first parameters are made only once it is used, since they need modules that take time."""
 
@@ -82,7 +88,21 @@ class Verb(click.Command):
                 words += ["--margin", word]
             else:
                 words.append(word)
+        if not ctx.resilient_parsing:
+            self._refuse_repeats(ctx, words)
         return super().parse_args(ctx, words)
+
+    def _refuse_repeats(self, ctx: click.Context, words: list[str]) -> None:
+        """Click keeps only the last value of an option, so this reads them all."""
+        options = [one for one in self.get_params(ctx) if isinstance(one, click.Option)]
+        single = [one for one in options if not (one.multiple or one.is_flag) and one.opts[0] not in _LAST_HOLDS]
+        twins = [click.Option([*one.opts, str(one.name)], multiple=True) if one in single else one for one in options]
+        given, _, _ = click.Command(self.name, params=list(twins)).make_parser(ctx).parse_args(list(words))
+        for one in single:
+            values = given.get(str(one.name))
+            before = [ctx.obj.directory] if one.name == "directory" and ctx.obj and ctx.obj.directory != "." else []
+            if isinstance(values, list) and len({*before, *values}) > 1:
+                ctx.fail(f"{one.opts[0]} is given more than once, and takes one value. Give one in each command.")
 
 
 def verb(name: str, *examples: str, late: Flags = tuple) -> Callable[[Callable[..., int | None]], click.Command]:

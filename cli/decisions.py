@@ -143,9 +143,11 @@ def _redact_lines(done: ledger.Erased) -> Iterator[str]:
         yield f"{runs}: {'would erase' if dry else 'erased'} {what}."
     elif not done.remains:
         yield f"{done.run}: nothing is left of {what} that can be erased."
-    if others := [unit for unit in done.units if unit != done.unit]:
-        why = "judged it" if done.item else "repeated some of it"
-        yield f"With it, the texts of {count(len(others), 'unit')} that {why}: {first_few(others, 10)}"
+    repeating = set(done.repeating)
+    own = [unit for unit in done.units if unit != done.unit and unit not in repeating]
+    for why, units in (("judged it" if done.item else "it answered as", own), ("repeated some of it", done.repeating)):
+        if units:
+            yield f"With it, the texts of {count(len(units), 'unit')} that {why}: {first_few(units, 10)}"
     yield from (f"{'Would remove' if dry else 'Removed'}: {path}" for path in done.removed)
     if dry and done.drafts:
         yield (
@@ -173,7 +175,13 @@ def _redact_lines(done: ledger.Erased) -> Iterator[str]:
     "swarm redact latest --context pitch --reason 'it held an API key'",
 )
 @run_argument()
-@click.option("--unit", metavar="UNIT", shell_complete=complete_units, help="Erase its replies, and its row.")
+@click.option(
+    "--unit",
+    "--juror",
+    metavar="UNIT",
+    shell_complete=complete_units,
+    help="Erase its replies, and its row. A juror's name stands for all its items.",
+)
 @click.option("--context", metavar="NAME", help="Erase this context; for a chain, `task`.")
 @click.option("--item", metavar="ID", help="Erase this item of a jury, and what the jurors said of it.")
 @click.option("--rater", metavar="NAME", help="Erase this person's answers from each calibration.")

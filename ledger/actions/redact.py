@@ -14,6 +14,7 @@ from ledger import layout
 from ledger.contracts.secrets import personal_ids
 from ledger.core.batches import open_batches
 from ledger.core.erasure.decide import Erasure, require_people
+from ledger.core.erasure.heard import OwnWords
 from ledger.core.erasure.matching import is_keyed_otherwise
 from ledger.core.state import stated
 from ledger.errors import SwarmError
@@ -57,6 +58,8 @@ class Erased(Result, frozen=True, kw_only=True):
     """Those that lost something: the one that was named, its cells, and the others that held the same."""
     units: tuple[str, ...]
     """Those whose texts were erased: the one that was named, and any that repeat what was."""
+    repeating: tuple[str, ...]
+    """Those of them that only repeated it."""
     human: int | None
     """Where it erased a file or rows of real people's answers: how many rows."""
     removed: tuple[str, ...]
@@ -107,6 +110,9 @@ class _Job(Struct):
     def asked_of(self, run: str) -> ev.Redacted:
         option = self.aim.option
         return replace(self.asked, **{option: self.aim.names[run]}) if option in ("unit", "item") else self.asked
+
+    def said_before(self) -> dict[str, OwnWords]:
+        return erase.said_before(self.root, {run: self.asked_of(run) for run in self.aim.names})
 
     def names(self) -> set[str]:
         """By which a report or a sheet would show whom it erases. A context has none."""
@@ -166,10 +172,10 @@ def _erase(job: _Job, who: ev.Actor, sign: PathLike | None) -> None:
         aim = first.pop() if first else Unfinished(job.aim.option, {run: job.aim.names[run]})
         add_unfinished(root, replace(aim, prints=plan.traces.prints()))
 
-    for run in sorted(job.aim.names, key=lambda one: erase.round_of(root, one)):  # A later round may repeat an earlier.
+    for run, before in job.said_before().items():
         aside = kept_aside(root, run)
         try:
-            for done in erase.erase(root, run, job.asked_of(run), job.rater, who, sign, note, job.traces):
+            for done in erase.erase(root, run, job.asked_of(run), job.rater, who, sign, note, before):
                 job.done[run] = done
                 job.traces.update(done.plan.traces)
         except (SwarmError, OSError) as error:
@@ -291,6 +297,7 @@ def redact(
 ) -> Erased:
     """Erase for good what `unit` said and its row, the text of `context`, or an `item` and what was said of it.
 
+    In a jury over items, `unit` may name a juror, which stands for all its units.
     Of a calibration it erases the answers of a `rater` or a `unit`, or with `human_file` only the files that held them.
     A unit, an item or a rater goes from every run that certainly has the same one, and a study's from all cells.
     A doubtful run is named. Those in `keep` have somebody else, and are neither erased from nor named.
@@ -324,7 +331,8 @@ def redact(
         job, shown = replace(_job(root, own, asked, rater, kept), issue=issue), project_outputs(root)
         affected = [one for one in shown if one.shows(job.aim.names)]
         if dry_run:
-            job.done = {one: erase.plan_only(root, one, job.asked_of(one), rater) for one in job.aim.names}
+            before = job.said_before()
+            job.done = {one: erase.plan_only(root, one, job.asked_of(one), rater, before[one]) for one in job.aim.names}
             removed = tuple(one.path for one in affected if one.is_ours)
             job.left += [*changed_outputs(root, [] if human_file else affected, job.names()), *_not_erasable(job)]
         else:
@@ -336,10 +344,14 @@ def redact(
             _erase(job, who, sign)
             removed = tuple(_remove(job, affected))
             _finish(job, project_outputs(root))  # Again, for the files that were just set aside.
-    plans = {one: done.plan for one, done in job.done.items()}
+    plans = {one: job.done[one].plan for one in job.aim.names if one in job.done}
     changed, human = [one for one, plan in plans.items() if plan.stand_ins], [plan.human for plan in plans.values()]
     exchanged = team.read_exchanged(root).ledgers
     travelled = [run for run in changed if run in exchanged]
+    told = [plan for one, plan in plans.items() if one in own or (unit and job.aim.names[one] == unit)]
+    named, units = {id for plan in told for id in plan.named}, dict.fromkeys(id for plan in told for id in plan.units)
+    if any(plan.keeps_lens for plan in told):
+        job.warnings.append(f"The lens of {unit} stays, since it is part of the definition.")
     result = Erased(
         status="dry-run" if dry_run else "incomplete" if job.left else "redacted" if changed else "unchanged",
         run=id,
@@ -348,7 +360,8 @@ def redact(
         item=item,
         reason=reason,
         runs=tuple(changed),
-        units=tuple(dict.fromkeys(unit for one in own if one in plans for unit in plans[one].units)),
+        units=tuple(units),
+        repeating=tuple(id for id in units if id not in named),
         human=None if human.count(None) == len(human) else sum(filter(None, human)),
         removed=removed,
         drafts=tuple(dict.fromkeys(path for done in job.done.values() for path in done.drafts)),

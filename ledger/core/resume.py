@@ -86,7 +86,7 @@ def require_cap_again(run: Run) -> None:
 def has_open_units(run: Run) -> bool:
     """Whether any unit can still be asked. One that was erased before it answered cannot."""
     swarms = (one for one in run.members() if isinstance(one, Swarm))
-    erased = sum(one.units[id].answer is None for one in swarms for id in one.erased_cards if id in one.units)
+    erased = sum(one.units[id].answer is None for one in swarms for id in one.withdrawn if id in one.units)
     return run.valid_units() + erased < run.n
 
 

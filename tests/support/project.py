@@ -110,7 +110,8 @@ class Project:
         """In this process, which is quick. Use `spawn` for what needs a process of its own."""
         out, err = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8") for _ in range(2))
         with redirect_stdout(out), redirect_stderr(err):
-            code = main(["-d", str(self.root), *words(line)])
+            given = words(line)
+            code = main([*([] if {"-d", "--directory"} & {*given} else ["-d", str(self.root)]), *given])
         out.flush(), err.flush()
         return Done(code, out.buffer.getvalue().decode("utf-8"), err.buffer.getvalue().decode("utf-8"))
 

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from functools import cache
+from itertools import islice
 
 from msgspec import Struct, json
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from ledger import events as ev
 from ledger.blobs import ERASED, Digest, NewBlobs, ReadBlob, StandIn, is_erased
 from ledger.contracts.definitions.brief import looks_like_image
 from ledger.core.caveats import redactions
-from ledger.core.erasure.heard import Spread, earlier_texts, spread
+from ledger.core.erasure.heard import OwnWords, Spread, earlier_rounds, earlier_texts, given_texts, own_texts, spread
 from ledger.core.erasure.replay import BlobUse, erased_answer, erased_rows, holdings, names_any
 from ledger.core.state import Run
 from ledger.core.swarm.calibration import asked_in, ratings_of
@@ -26,7 +27,7 @@ from ledger.methods.human_cells import PSEUDONYM, rater_kept
 from ledger.text import js
 from ledger.text.encoding import encode, text_of
 from ledger.text.escaping import first_few, suggest
-from ledger.text.search import SHORTEST_LINE, Traces
+from ledger.text.search import MOST_PASSAGES, SHORTEST_LINE, Traces
 
 Entries = Callable[[], Iterable[ev.Entry]]
 _MARK = StandIn(ERASED.encode())
@@ -46,14 +47,13 @@ class Erasure(Struct, frozen=True):
     """How many rows of people's answers are erased, as in `Redacted.human`."""
     hashed: tuple[str, ...] = ()
     """The events of format 1 that hold some of it themselves, each as its number and its type."""
+    named: tuple[str, ...] = ()
+    """Those of `units` that were asked for: the unit, a juror's, or an item's."""
+    keeps_lens: bool = False
 
 
 def _held(entries: Entries) -> Iterator[BlobUse]:
     return (holding for entry in entries() for holding in holdings(entry))
-
-
-def _strings(value: object) -> list[str]:
-    return [text for text in (value if isinstance(value, list) else [value]) if isinstance(text, str)]
 
 
 def _context_traces(run: Run, entries: Entries, context: str) -> Traces:
@@ -69,13 +69,31 @@ def _context_traces(run: Run, entries: Entries, context: str) -> Traces:
     return Traces((text_of(data) for data in files if not looks_like_image(data)), files=files)
 
 
-def _unit_traces(run: Run, entries: Entries, unit: str) -> Traces:
-    """The texts by which a unit can be recognised elsewhere. Of an answer, only free text is distinctive."""
+def _units_named(run: Run, name: str) -> tuple[str, ...]:
     others = run.origin.others or () if isinstance(run, Swarm) and run.origin else ()
-    if (
-        unit not in (ids := run.unit_ids()) and unit not in others
-    ):  # The id that is spelt most alike is another person's.
-        raise SwarmError(f"Unknown unit {unit} in run {run.id}. Give one of its ids: {first_few(list(ids), 3)}")
+    if name in (ids := run.unit_ids()) or name in others:
+        return (name,)
+    jurors = run.items.jurors if isinstance(run, Swarm) and run.items else ()
+    if isinstance(run, Swarm) and name in jurors:
+        return run.units_named(name)
+    # It suggests none, since the id that is spelt most alike is another person's.
+    whole = f"; or a juror's, for all its items: {first_few(jurors, 3)}" if jurors else ""
+    raise SwarmError(f"Unknown unit {name} in run {run.id}. Give one of its ids: {first_few(list(ids), 3)}{whole}")
+
+
+def _said(run: Run, texts: Iterable[str], cells: Iterable[str] = (), words_of: Iterable[str] = ()) -> Traces:
+    """A passage that was copied from what all were given to read is nobody's own."""
+    said = _telling(text.strip() for text in texts)
+    if not (isinstance(run, Swarm) and said):
+        return Traces(_telling(cells), words_of, said=said)
+    given, split = "\n".join(given_texts(run)), ([line.strip() for line in text.splitlines()] for text in said)
+    lines = {line for each in split for line in each if len(line) >= SHORTEST_LINE or not each[1:]}
+    own = (line for line in sorted(lines, key=lambda line: (-len(line), line)) if line not in given)
+    return Traces(_telling(cells), (*words_of, *said), said=islice(own, MOST_PASSAGES))
+
+
+def _unit_traces(run: Run, entries: Entries, units: Collection[str]) -> Traces:
+    """The texts by which these units can be recognised elsewhere. Of an answer, only free text is distinctive."""
     texts: list[str] = []
     replies: list[str] = []
     cells: set[str] = set()
@@ -86,7 +104,7 @@ def _unit_traces(run: Run, entries: Entries, unit: str) -> Traces:
                 ours.add(name)
         if isinstance(entry.event, ev.GateRan):  # A gate prints the names that its command has, and it has no key.
             ours.update(word for word in entry.event.command.split() if "@" not in word)
-        if getattr(event := entry.event, "unit", None) != unit:
+        if getattr(event := entry.event, "unit", None) not in units:
             continue
         if isinstance(event, ev.AnswerVoided | ev.BlockOverridden):
             replies.append(event.reason)
@@ -96,20 +114,22 @@ def _unit_traces(run: Run, entries: Entries, unit: str) -> Traces:
         (texts if is_prose else replies).extend(text_of(data) for data in said if not is_erased(data))
         if isinstance(run, Swarm) and isinstance(event, ev.AnswerFiled):
             answer, fields = js.loads(text_of(run.blob(event.file))) | event.answer, run.definition.answer.fields
-            texts += (t for name in answer if name in fields and fields[name].free_text for t in _strings(answer[name]))
+            texts += own_texts(answer, fields)
     if isinstance(review := run.opening, ev.ReviewCreated):  # The issue stays, and the reader must hear what is in it.
         files = zip(review.issues, review.files, strict=True)
-        replies += (text_of(run.blob(file.sha256)) for issue, file in files if issue.id == unit)
+        replies += (text_of(run.blob(file.sha256)) for issue, file in files if issue.id in units)
     if isinstance(run, Swarm):
-        texts += (text for value in earlier_texts(run, unit) for text in _strings(value))
-    if (
-        isinstance(run, Swarm) and (run.people or run.seed is None) and not run.items and unit in ids
-    ):  # A dealt card is made up.
-        common = {js.as_text(value) for id, card in run.all_cards.items() if id != unit for value in card.values()}
-        cells = {
-            js.as_text(value) for name, value in run.all_cards[unit].items() if name not in ("id", "scope")
-        } - common
-    traces = Traces(_telling(cells), replies, said=_telling(text.strip() for text in texts))
+        texts += earlier_texts(run, units)
+    if isinstance(run, Swarm) and (run.people or run.seed is None) and not run.items:  # A dealt card is made up.
+        cards = run.all_cards.items()
+        common = {js.as_text(value) for id, card in cards if id not in units for value in card.values()}
+        own = (
+            value for id, card in cards if id in units for name, value in card.items() if name not in ("id", "scope")
+        )
+        cells = set(map(js.as_text, own)) - common
+    if has_lenses(run):  # They stay with the definition, but the reader must hear of an address or a key in one.
+        replies, cells = [*replies, *cells], set()
+    traces = _said(run, texts, cells, replies)
     traces.forget(words_of=ours)
     return traces
 
@@ -185,14 +205,36 @@ def _quoting(run: Run, entries: Entries, context: str | None) -> Iterator[str]:
             yield event.unit
 
 
-def _spread(run: Run, entries: Entries, named: tuple[str, ...], before: Traces | None) -> Spread:
-    """`before` is what was erased of the same units in other runs, which this one need not have kept."""
-    if not (isinstance(run, Swarm) and named):
-        return Spread()
-    said = (text.strip() for unit in named for value in earlier_texts(run, unit) for text in _strings(value))
-    words = Traces((), said=_telling(said))
-    words.update(before or Traces())
-    return spread(run, entries(), named, words)
+def has_lenses(run: Run) -> bool:
+    """Whether it is a jury whose jurors are written in its definition."""
+    return isinstance(run, Swarm) and run.kind == "jury" and not (card_source(run.opening) or own_cards(run.opening))
+
+
+def _named(run: Run, entries: Entries, unit: str | None, item: str | None) -> tuple[Traces, tuple[str, ...]]:
+    if item is not None:
+        return _item_traces(run, item)
+    named = _units_named(run, unit or "")
+    return _unit_traces(run, entries, set(named)), named
+
+
+def _words_before(run: Swarm, named: Collection[str], before: OwnWords | None) -> OwnWords:
+    words = before.copy() if before else OwnWords()
+    words.traces.update(_said(run, earlier_texts(run, named)))
+    for one in earlier_rounds(run):
+        words.read(run, *one, named)
+    return words
+
+
+def words_after(run: Run, entries: Entries, asked: ev.Redacted, before: OwnWords) -> OwnWords:
+    """`before`, with what the units to be erased said up to the end of this round."""
+    if not isinstance(run, Swarm):
+        return before
+    traces, named = _named(run, entries, asked.unit, asked.item)
+    words = _words_before(run, set(named), before)
+    words.traces.update(traces)
+    answers = {id: answer.whole() for id, answer in run.answers.items()}
+    words.read(run, run.id, answers, run.definition.answer.fields, set(named))
+    return words
 
 
 def erasure(
@@ -201,25 +243,26 @@ def erasure(
     unit: str | None,
     context: str | None,
     item: str | None = None,
-    before: Traces | None = None,
+    before: OwnWords | None = None,
 ) -> Erasure:
-    if item is not None:
-        traces, named = _item_traces(run, item)
-    elif unit is not None:
-        traces, named = _unit_traces(run, entries, unit), (unit,)
+    """`before` is what the same units said in earlier rounds, which this one need not have kept."""
+    if item is not None or unit is not None:
+        traces, named = _named(run, entries, unit, item)
     else:
         traces, named = _context_traces(run, entries, context or ""), ()
     # What one step of a chain says is handed to the next, which may repeat it. So it is between rounds.
     handed_on = isinstance(run.opening, ev.ChainCreated)
     repeating = _repeating(run, entries, traces) if not named or handed_on else ()
-    heard, repeating = _spread(run, entries, named, before), (*repeating, *_quoting(run, entries, context))
+    repeating, own, heard = (*repeating, *_quoting(run, entries, context)), set(named), Spread()
+    if isinstance(run, Swarm) and own and run.has_heard:
+        heard = spread(run, entries(), own, _words_before(run, own, before))
     units = dict.fromkeys((*named, *repeating, *heard.replies))
     has_row = unit is not None and isinstance(run, Swarm) and bool(card_source(run.opening) or own_cards(run.opening))
 
     def goes(held: BlobUse, event: ev.Event) -> bool:
         match held.role:
             case "said" if isinstance(event, ev.RunCreated):  # A text of an earlier round.
-                return held.owner in named or held.owner in repeating or held.name in heard.copies
+                return held.owner in own or held.owner in repeating or held.name in heard.copies
             case "said" | "answer":
                 return held.owner in units
             case "asked":
@@ -259,7 +302,8 @@ def erasure(
     if (opening := run.swarm_opening) and (item is not None or unit in own_cards(opening)):
         stand_ins |= erased_rows(opening, run.blob, item or unit or "")
     changed = {name: new for name, new in stand_ins.items() if not is_erased(old := run.blob(name)) or old != new}
-    return Erasure(tuple(units | dict.fromkeys(heard.copies.values())), changed, traces, hashed=tuple(hashed))
+    every = tuple(units | dict.fromkeys(heard.copies.values()))
+    return Erasure(every, changed, traces, hashed=tuple(hashed), named=named, keeps_lens=bool(unit) and has_lenses(run))
 
 
 def _holds_itself(run: Run, entry: ev.Entry, units: Container[str], row: str | None, context: str | None) -> bool:

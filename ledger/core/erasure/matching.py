@@ -41,8 +41,9 @@ def _ids(opening: ev.SwarmOpening, of_items: bool) -> tuple[str, ...]:
 
 
 def _holds(opening: ev.SwarmOpening, id: str, of_items: bool) -> bool:
-    """A follow-up may also have the words of a unit that it does not ask."""
-    return id in _ids(opening, of_items) or (not of_items and id in ((opening.origin and opening.origin.others) or ()))
+    """A follow-up may also have the words of a unit that it does not ask. A juror stands for all its units."""
+    others, jurors = opening.origin and opening.origin.others, opening.items and opening.items.jurors
+    return id in _ids(opening, of_items) or (not of_items and id in (*(others or ()), *(jurors or ())))
 
 
 def _numbered_after(opening: ev.SwarmOpening) -> str | None:

@@ -35,7 +35,7 @@ def works_in_project(run: Swarm) -> bool:
 
 
 def chances_left(run: Swarm, unit: str) -> int:
-    if run.units[unit].answer is not None or unit in run.erased_cards or unit in run.batched:
+    if run.units[unit].answer is not None or unit in run.withdrawn or unit in run.batched:
         return 0
     return max(0, CHANCES - run.chances_used.get(unit, 0))
 

@@ -120,9 +120,7 @@ class EarlierAnswer(NamedTuple):
 def may_take(run: Swarm, id: str) -> bool:
     """Whether the unit can take an earlier answer. One that has said anything in this run goes on from that."""
     unit = run.units[id]
-    return (
-        run.kind != "fanout" and unit.answer is None and not (unit.voided or unit.passed_over or id in run.erased_cards)
-    )
+    return run.kind != "fanout" and unit.answer is None and not (unit.voided or unit.passed_over or id in run.withdrawn)
 
 
 def purchases(run: Run) -> set[PurchaseId]:

@@ -94,7 +94,9 @@ class Swarm(Run, kw_only=True):
     """The units whose reused answer had taken the place of a voided one."""
     strays: list[str] = []
     erased_cards: set[str] = set()
-    """The units whose row or item was erased. No agent can be asked for them."""
+    """The units whose row or item was erased."""
+    withdrawn: set[str] = set()
+    """Those, and the units that were erased from a debate or an interview. No agent can be asked for them."""
     waiting: tuple[str, ...] = ()
     """Units whose answer file is not on record, in a copy of the state over which a reader has laid those files."""
     looks: list[dict[str, FiledAnswer]] = []
@@ -193,6 +195,14 @@ class Swarm(Run, kw_only=True):
     def models(self) -> dict[str, ev.JurorModel]:
         """By juror. Empty unless some juror has a model of its own."""
         return self.opening.models or {}
+
+    def units_named(self, name: str) -> tuple[str, ...]:
+        """The unit of that name. In a jury over items, a juror's name stands for all its units, in every round."""
+        if not self.items or name not in self.items.jurors or name in self.opening.units:
+            return (name,)
+        others = set(self.origin.others or () if self.origin else ())
+        before = {id: card for past in self.past_rounds for id, card in past.cards.items() if id in others}
+        return tuple(id for id, card in (self.all_cards | before).items() if card["juror"] == name)
 
     def juror(self, unit: str) -> str:
         """The unit's key in `models`. Empty where there are none."""
@@ -446,6 +456,9 @@ class Swarm(Run, kw_only=True):
                 if event.item is not None:
                     require(event.item in item_rows(self.opening), "it names an item that the run lacks")
                     self.erased_cards.update(self.with_unasked().keyed().get(event.item, ()))
+                self.withdrawn |= self.erased_cards
+                if event.unit and (self.series or self.has_heard):
+                    self.withdrawn.update(self.units_named(event.unit))
                 # An erased plan is gone, and we write our own in place of an imported tree's erased files.
                 self.files = {path: name for path, name in self.files.items() if self.blob(name) != ERASED.encode()}
                 self._cards, self._earlier, self._past, self._quotations = {}, {}, (), None

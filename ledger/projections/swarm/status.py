@@ -157,7 +157,7 @@ WAS_ERASED = "erased before it had answered, so it cannot be asked"
 def last_words(run: Swarm, id: str) -> str:
     """The latest reason why it has no valid answer, for the person who drives the run."""
     unit = run.units[id]
-    if id in run.erased_cards:
+    if id in run.withdrawn:
         return WAS_ERASED
     if id in run.batched:
         return "it waits in a batch"

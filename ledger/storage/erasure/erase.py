@@ -23,7 +23,9 @@ from ledger.core.erasure.decide import (
     replaced_files,
     sheets_rated,
     stock_passages,
+    words_after,
 )
+from ledger.core.erasure.heard import OwnWords
 from ledger.core.erasure.matching import Rows, Same, same_in
 from ledger.core.fold import evolve
 from ledger.core.state import Run
@@ -209,7 +211,7 @@ _MOST_HELD = 1000
 """A plan takes several passes over the log. One of so few events is read only once."""
 
 
-def _plan(opened: OpenRun[Run], asked: ev.Redacted, rater: str | None, before: Traces | None = None) -> Erasure:
+def _plan(opened: OpenRun[Run], asked: ev.Redacted, rater: str | None, before: OwnWords | None = None) -> Erasure:
     """What to erase from this run. A rater's name is given apart from `asked`, since that goes on record."""
     named = asked.unit, asked.context, asked.item
     entries = list(opened.log.entries()).copy if opened.run.seq <= _MOST_HELD else opened.log.entries
@@ -231,10 +233,12 @@ class ErasedFromRun(NamedTuple):
     """The user's files that are saved first, by their path in the project."""
 
 
-def plan_only(root: Path, run: str, asked: ev.Redacted, rater: str | None) -> ErasedFromRun:
+def plan_only(
+    root: Path, run: str, asked: ev.Redacted, rater: str | None, before: OwnWords | None = None
+) -> ErasedFromRun:
     """What `erase` would do."""
     with open_run(root, run) as opened:
-        plan = _plan(opened, asked, rater)
+        plan = _plan(opened, asked, rater, before)
         return ErasedFromRun(plan, keep_drafts(root, opened.log, run, plan.stand_ins.__contains__, dry_run=True))
 
 
@@ -246,11 +250,11 @@ def erase(
     actor: ev.Actor,
     sign: PathLike | None,
     note: Note,
-    before: Traces,
+    before: OwnWords | None,
 ) -> Iterator[ErasedFromRun]:
     """Erase in one commit and yield what was done; then write the ledger's file anew, and the run's files from it.
 
-    `before` is what the command has erased from other runs.
+    `before` is what the same units said in earlier rounds.
     `note` is given the plan just before the commit. The second step is taken also where nothing was left to erase.
     """
     with open_ledger(root, root / layout.ledger_file(run), run) as found:
@@ -269,7 +273,12 @@ def erase(
 
 
 def _commit(
-    opened: WritableRun[Run], asked: ev.Redacted, rater: str | None, sign: PathLike | None, note: Note, before: Traces
+    opened: WritableRun[Run],
+    asked: ev.Redacted,
+    rater: str | None,
+    sign: PathLike | None,
+    note: Note,
+    before: OwnWords | None,
 ) -> ErasedFromRun:
     """Erase and record the redaction in one commit, which is made only if the ledger then replays."""
     store, log, id = opened.store, opened.log, opened.run.id
@@ -316,12 +325,14 @@ def followed(root: Path, names: Mapping[str, str], asked: ev.Redacted, kept: Col
     links = reuse_links(root)
     for run in ({one for one, _ in links} & names.keys()).difference(kept):
         if asked.unit is not None:
-            units[run] = [names[run]]
+            state = readable(root, run) if _is_juror(root, run, names[run]) else None
+            units[run] = state.units_named(names[run]) if isinstance(state, Swarm) else [names[run]]
         else:
             with suppress(SwarmError):
                 own = replace(asked, item=names[run]) if asked.item else asked
                 units[run] = plan_only(root, run, own, None).plan.units
     found: dict[str, str] = {}
+    is_juror = asked.unit is not None and any(_is_juror(root, run, names[run]) for run in units)
     for run, shared in sharing(links, units).items():
         if run in names or not isinstance(first := early_state(root, run, 1), Swarm):
             continue
@@ -330,11 +341,33 @@ def followed(root: Path, names: Mapping[str, str], asked: ev.Redacted, kept: Col
             continue  # It has the text under another name, which the search tells of.
         items = (key for key, ids in first.keyed().items() if unit in ids)
         name = asked.context or (next(items) if asked.item else unit)
+        if is_juror and first.items and isinstance(state := readable(root, run), Swarm):
+            name = str(state.all_cards[unit]["juror"])
         found |= dict.fromkeys((run, *((*whole.parts(), whole.id) if whole else ())), name)
     return found
 
 
-def round_of(root: Path, run: str) -> int:
+def _is_juror(root: Path, run: str, name: str) -> bool:
+    opening = _opening_of(root, run)
+    return bool(opening and opening.items and name in opening.items.jurors and name not in opening.units)
+
+
+def said_before(root: Path, asked: Mapping[str, ev.Redacted]) -> dict[str, OwnWords]:
+    """By run, what the units to be erased said in the rounds before it. The last round comes first.
+
+    Erased in that order, the words are still there to be read if the command is cut short and given again.
+    """
+    rounds = {run: _round_of(root, run) for run in asked}
+    words, last = {0: OwnWords()}, max(rounds.values())
+    for at in range(last):
+        words[at + 1] = words[at]
+        for run in (run for run, one in asked.items() if rounds[run] == at and (one.unit or one.item)):
+            with suppress(SwarmError), open_run(root, run) as opened:  # Its own erasure tells what is wrong.
+                words[at + 1] = words_after(opened.run, opened.log.entries, asked[run], words[at + 1])
+    return {run: words[rounds[run]] for run in sorted(asked, key=lambda run: -rounds[run])}
+
+
+def _round_of(root: Path, run: str) -> int:
     """How many rounds came before it."""
     opening = _opening_of(root, run)
     return len(opening.origin.rounds or ()) if opening and opening.origin else 0

@@ -260,4 +260,6 @@ def _in_run(root: Path, run: str, holds: Holds, what: str) -> Iterator[Remnant]:
         commands = tuple(f"swarm redact {run} {option}" for option in options)
         likewise = f" --reason TEXT; and likewise {first_few(options[1:], _MOST_ADVISED)}"
         advice = commands[0] + (likewise if options[1:] else " --reason TEXT")
+        if any(option.startswith("--context") for option in options):
+            advice += " (the whole context goes, with all replies that quote it: try --dry-run first)"
         yield Remnant(path, f"{what} is in {whose}. To erase it: {advice}", commands)

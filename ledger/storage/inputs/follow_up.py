@@ -85,7 +85,7 @@ def read_earlier(root: Path, name: str, options: Options) -> tuple[FollowedUnits
     """The run that a follow-up comes from, as of its last tally, with warnings of what that tally leaves out."""
     name = meant_by_latest(root, options) if name == "latest" else name
     with open_run(root, name, or_file=True) as opened:  # An erasure may have come after the tally.
-        erased = opened.run.erased_cards if isinstance(opened.run, Swarm) else set()
+        erased = opened.run.withdrawn if isinstance(opened.run, Swarm) else set()
         path = opened.store.path
     with open_view(root, name) as view:
         left_out = [f"Erased from run {view.run.id}, and so not asked: {first_few(sorted(erased), 5)}."]

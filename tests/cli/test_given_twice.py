@@ -1,0 +1,26 @@
+"""An option that names something to act on never drops one of two values."""
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("line", "option"),
+    [
+        ("redact latest --unit B001 --unit B002 --reason asked", "--unit"),
+        ("redact latest --unit=B001 --juror B002 --reason asked", "--unit"),
+        ("redact latest --context a --context b --reason asked", "--context"),
+        ("run --items a.csv --items b.csv", "--items"),
+        ("log latest --unit B001 --unit B002", "--unit"),
+        ("verify latest --head aa --head bb", "--head"),
+        ("-d a runs -d b", "-d"),
+    ],
+)
+def test_two_values_are_refused(project, line, option):
+    project.panel()
+    done = project.swarm(line)
+    assert done.code == 1 and f"{option} is given more than once" in done.err
+
+
+def test_the_same_value_a_setting_and_a_value_that_looks_like_an_option_pass(project):
+    project.panel(options="--seed 7 --seed 8")
+    assert project.ok("redact latest --unit U001 --unit U001 --reason --unit --dry-run")["unit"] == "U001"
