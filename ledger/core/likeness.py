@@ -28,9 +28,17 @@ _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _WORD = rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+"
 
 
+def _words(text: str) -> list[str]:
+    """The full pattern is slow to compile, and most scripts do not need it."""
+    text = unicodedata.normalize("NFKC", text).lower()
+    ranges = list(zip(_UNSPACED[::3], _UNSPACED[2::3], strict=True))
+    is_unspaced = any(first <= letter <= last for letter in set(text) for first, last in ranges)
+    return re.findall(_WORD if is_unspaced else r"\w+", text)
+
+
 def sketch(parts: Iterable[str], frame: str) -> str:
     """Only sketches with the same `frame`, a digest, can be alike."""
-    split = [sorted(re.findall(_WORD, unicodedata.normalize("NFKC", part).lower())) for part in parts]
+    split = [sorted(_words(part)) for part in parts]
     bits = int(frame, 16)
     for word, times in Counter(word for words in split for word in words).items():
         start = int(digest(f"{frame} {word}".encode())[:8], 16)
