@@ -62,9 +62,11 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 Flags = Callable[[], Sequence[click.Parameter]]
 
 
-_LAST_HOLDS = frozenset(
-    ("--agent", "--base-url", "--key-env", "--price", "--temperature", "--max-tokens", "--max-cost", "--timeout")
-) | {"--wave", "--n", "--seed", "--repeat", "--margin", "--rounds", "--max-diff", "--by"}
+_LAST_HOLDS = (
+    *("--agent", "--coder", "--model", "--command", "--base-url", "--key-env", "--price", "--temperature", "--by"),
+    *("--max-tokens", "--max-cost", "--timeout", "--wave", "--n", "--seed", "--repeat", "--margin", "--rounds"),
+    "--max-diff",
+)
 """Settings, which a script may give again to override its own. Any other option names something to act on."""
 
 
@@ -97,7 +99,8 @@ class Verb(click.Command):
         options = [one for one in self.get_params(ctx) if isinstance(one, click.Option)]
         single = [one for one in options if not (one.multiple or one.is_flag) and one.opts[0] not in _LAST_HOLDS]
         twins = [click.Option([*one.opts, str(one.name)], multiple=True) if one in single else one for one in options]
-        given, _, _ = click.Command(self.name, params=list(twins)).make_parser(ctx).parse_args(list(words))
+        reader = click.Command(self.name, params=[one for one in twins if one is not self.get_help_option(ctx)])
+        given, _, _ = reader.make_parser(ctx).parse_args(list(words))
         for one in single:
             values = given.get(str(one.name))
             before = [ctx.obj.directory] if one.name == "directory" and ctx.obj and ctx.obj.directory != "." else []

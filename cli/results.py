@@ -146,6 +146,8 @@ def _precision(_: click.Context, __: click.Parameter, given: tuple[str, ...]) ->
     wanted = {}
     for text in given:
         name, _sign, number = text.rpartition("=")
+        if name in wanted:
+            raise click.BadParameter(f"it is given twice for {name or 'the leading field'}. Keep one.")
         try:
             wanted[name] = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
         except ValueError:

@@ -21,6 +21,11 @@ def test_two_values_are_refused(project, line, option):
     assert done.code == 1 and f"{option} is given more than once" in done.err
 
 
+def test_two_precisions_of_one_field_are_refused(project):
+    assert "given twice" in project.swarm("calibrate latest --precision 3% --precision 5%").err
+
+
+@pytest.mark.filterwarnings("error")
 def test_the_same_value_a_setting_and_a_value_that_looks_like_an_option_pass(project):
     project.panel(options="--seed 7 --seed 8")
     assert project.ok("redact latest --unit U001 --unit U001 --reason --unit --dry-run")["unit"] == "U001"

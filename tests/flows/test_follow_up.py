@@ -6,7 +6,7 @@ import pytest
 
 import ledger
 from tests.replay.forging import Forgery, mismatch
-from tests.support.project import FILES, PANEL
+from tests.support.project import FILES, PANEL, overridden
 from tests.support.scripted import assert_whole
 from tests.support.survey import WHY, answered, cards, define, surveyed, usual
 
@@ -86,7 +86,7 @@ def test_a_skipped_question_is_said_to_be_so(project, first):
     ],
 )
 def test_a_follow_up_that_cannot_be_made_is_refused_with_the_reason(project, first, options, told):
-    done = project.swarm(f"init --definition why.json --from {first} {options}")
+    done = project.swarm(overridden(f"init --definition why.json --from {first}", options))
     assert done.code == 1 and told in done.err and len(project.ok("runs")["runs"]) == 1
 
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -153,3 +154,10 @@ class Project:
 
     def events(self, run, *types):
         return self.ok(["log", run, *(f"--type={name}" for name in types)])["events"]
+
+
+def overridden(line, options):
+    """`line` and `options` as one command, in which a file that both name is the one of `options`."""
+    for flag in {"--definition", "--items", "--people"}.intersection(options.split()):
+        line = re.sub(rf"{flag} \S+", "", line)
+    return f"{line} {options}"
