@@ -104,7 +104,8 @@ def void(call: Call, run: str, unit: str, reason: str, keep_files: bool, sign: s
     The old answer stays in the log. The files that an isolated unit brought back are undone.
     """
     voided = ledger.void(run, unit, reason, keep_files=keep_files, sign=sign, directory=call.directory, by=call.by)
-    said = [f"{voided.run}: answer of {voided.unit} voided; the unit is open."]
+    now = f"its round is closed, since {voided.closed_by} has begun" if voided.closed_by else "the unit is open"
+    said = [f"{voided.run}: answer of {voided.unit} voided; {now}."]
     said += [f"Undone: {first_few(voided.undone, 20)}"] if voided.undone else []
     call.show(voided, [*said, f"Next: {voided.next}"])
 

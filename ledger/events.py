@@ -178,6 +178,8 @@ class KeptRound(Struct, frozen=True):
     """In groups, each a JSON list. For a unit: what is counted of its card, its closed answers, its texts' names."""
     texts: dict[str, Digest]
     """By unit."""
+    where: tuple[str, ...] | UnsetType = UNSET
+    """What chose its units from the round before it."""
 
 
 class LaterRound(Struct, frozen=True):

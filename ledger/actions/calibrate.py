@@ -38,7 +38,8 @@ from ledger.projections.study.people import dealt_rows
 from ledger.projections.study.results import CountedStudy, counted
 from ledger.projections.swarm.calibration import FEW, Calibration, attached, calibration, sample, sheet_rows
 from ledger.projections.swarm.corrected import calibration_blocks
-from ledger.projections.swarm.pairs import PairResult, paired, preferences
+from ledger.projections.swarm.pairs import PairResult, preferences
+from ledger.projections.swarm.rounds import pairs_of
 from ledger.projections.swarm.side_by_side import pair_blocks
 from ledger.projections.views import Shown, framed
 from ledger.result import Result
@@ -340,7 +341,7 @@ def _corrected(opened: OpenRun[Run]) -> Corrected | CountedStudy:
         **figures,
         head=run.head,
         caveats=caveats(run, known),
-        pairs=paired(cast(Swarm, run)),
+        pairs=pairs_of(cast(Swarm, run)),
     )
 
 

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, nullcontext
 from itertools import chain
 from pathlib import Path
@@ -17,7 +17,7 @@ from ledger.contracts.shape import Source
 from ledger.core.caveats import Caveat, ProjectKnowledge, caveat_lines, caveats, redactions
 from ledger.core.state import Run
 from ledger.core.swarm.draft import adopt, altered_inputs
-from ledger.core.swarm.state import Swarm
+from ledger.core.swarm.state import Swarm, rounds_behind
 from ledger.errors import InputError, Mismatch, SwarmError
 from ledger.identity.actor import actor
 from ledger.projections.log import sentence, when, who
@@ -131,13 +131,19 @@ def _take_page(root: Path, file: Path, by: str | None) -> Imported:
             if not page.ledgers:
                 raise SwarmError(f"{file} carries no ledger. Ask for a page made with: swarm report RUN --proof")
             shown = {held.claim.run: held.caveats for held in hold_page(VerifyRequest(root=root), file)}
-            first, *others = (import_run(page.ledgers[run], directory=root, by=by) for run in shown)
+            runs = dict.fromkeys([*shown, *(id for run in shown for id in _rounds_in(root, page.ledgers, run))])
+            first, *others = (import_run(page.ledgers[run], directory=root, by=by) for run in runs)
             bases = page.manifest.shown if page.manifest else ()
     except Mismatch as mismatch:
         raise SwarmError(f"{file} was not imported: {mismatch}. Ask for a fresh copy.") from None
     more = (text for other in others for text in (f"The page's run {other.run} was imported too.", *other.warnings))
     left = (text for basis in bases for text in _left_on_page(root, basis.run, basis.known, shown[basis.run]))
     return replace(first, warnings=(*first.warnings, *more, *left))
+
+
+def _rounds_in(root: Path, ledgers: Mapping[str, Path], run: str) -> list[str]:
+    with open_run(root, ledgers[run], or_file=True, most=1) as opened:
+        return [id for id in rounds_behind(opened.run) if id in ledgers]
 
 
 def _left_on_page(root: Path, run: str, told: ProjectKnowledge, shown: tuple[Caveat, ...]) -> list[str]:

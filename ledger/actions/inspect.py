@@ -14,6 +14,7 @@ from ledger.result import Result
 from ledger.storage.files.paths import PathLike
 from ledger.storage.ledger.answers import with_answer_files
 from ledger.storage.ledger.open_run import open_run, runs_of_same_name
+from ledger.storage.ledger.rounds import spent_before
 
 
 class Budget(Struct, frozen=True):
@@ -87,7 +88,7 @@ def inspect(run: PathLike, *, directory: PathLike = ".") -> Inspected:
         approved_as=later.id if later else None,
         progress=status.progress(state),
         batches=tuple(_waiting(state, batch) for batch in open_batches(state)),
-        bill=bill(state.spent),
+        bill=bill(state.spent, spent_before(opened.root, state, opened.store.path)),
         head=state.head,
         warnings=(*status.notices(state), *status.staleness(state)),
     )

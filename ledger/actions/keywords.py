@@ -84,6 +84,7 @@ class RunKeywords(_Driving, total=False):
     models: str | Sequence[str] | Mapping[str, str] | None
     batch: bool | None
     cancel: bool
+    skip_missing: bool
     wave: int | None
     reuse: bool | None
     definition: PathLike | Mapping[str, Any] | None

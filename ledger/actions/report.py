@@ -20,6 +20,7 @@ from ledger.seal import encode
 from ledger.storage.files.outputs import destination, holding_outputs, make_room, write_output
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.ledger import catalog
+from ledger.storage.ledger.rounds import ledger_of
 from ledger.storage.proof.view import KnowsMore, open_view
 from ledger.text.encoding import digest
 from ledger.text.escaping import first_few
@@ -44,8 +45,6 @@ class Reported(Result, frozen=True, kw_only=True):
 
 
 def _ledgers(root: Path, name: PathLike, run: Run) -> dict[str, Path]:
-    from ledger.storage.inputs.follow_up import ledger_of  # Only a page with proof needs it.
-
     path = catalog.locate(root, os.fspath(name))[0]
     earlier = {id: found for id in rounds_behind(run) if (found := ledger_of(root, id, path))}
     return {run.id: path} | earlier | {part: path.with_name(f"{part}.db") for part in run.parts()}

@@ -16,6 +16,7 @@ from ledger.storage.files.reading import read_answer
 from ledger.storage.files.unit_files import conflicts, put_changes
 from ledger.storage.ledger.answers import take_in
 from ledger.storage.ledger.open_run import open_to_write
+from ledger.storage.ledger.rounds import closed_by
 from ledger.storage.ledger.signatures import sign_decision
 from ledger.text.escaping import first_few
 
@@ -27,6 +28,8 @@ class Voided(Result, frozen=True, kw_only=True):
     next: str
     undone: tuple[str, ...] = ()
     """The files of an isolated unit, which are as they were before its work."""
+    closed_by: str | None = None
+    """A later round that has begun, so that the unit is not asked again."""
 
 
 def void(
@@ -77,6 +80,13 @@ def void(
                 run_files.folder_of(opened.root, state.id).remove(path)
     by_hand = state.has_unit_files and not state.spent.agents
     ask_again = f"swarm briefs {state.id}" if by_hand else f"swarm run {state.id} --agent NAME"
+    closed = closed_by(opened.root, state)
     return Voided(
-        status="voided", run=state.id, unit=unit, reason=event.reason, next=ask_again, undone=tuple(dict(changes))
+        status="voided",
+        run=state.id,
+        unit=unit,
+        reason=event.reason,
+        next=f"swarm tally {state.id}" if closed else ask_again,
+        undone=tuple(dict(changes)),
+        closed_by=closed,
     )

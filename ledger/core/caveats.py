@@ -8,7 +8,7 @@ from ledger import events as ev
 from ledger.core.kinds import kind_of
 from ledger.core.register import Block, gave, population_digest
 from ledger.core.signatures import Signers, unsigned
-from ledger.core.state import Run
+from ledger.core.state import Run, Spending
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.text.escaping import count, first_few, suggest
@@ -75,6 +75,10 @@ class ProjectKnowledge(Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     """Of a cell: what the people's answers give that its study has, and it has not."""
     of_sources: tuple[Caveat, ...] = ()
     """What has happened since in the runs whose answers it reused."""
+    of_rounds: tuple[Caveat, ...] = ()
+    """The caveats of the earlier rounds on which its result rests."""
+    spent_before: Spending | None = None
+    """By the earlier rounds of its run file."""
 
     def is_after_head(self, entry: ev.Entry) -> bool:
         """Whether the event came after the reader's head, in a ledger that lacks nothing which the project has."""
@@ -226,7 +230,10 @@ def caveats(run: Run, known: ProjectKnowledge | None = None) -> tuple[Caveat, ..
     by_kind: dict[str, list[str]] = {kind: [] for kind in KINDS}
     for kind, message in (*of_any_run(run, known), *kind_of(run.opening).caveats(run, known)):
         by_kind[kind] += [message] if message else []
-    return tuple(Caveat(kind, _joined(messages)) for kind, messages in by_kind.items() if messages)
+    told = {kind: [_joined(messages)] if messages else [] for kind, messages in by_kind.items()}
+    for one in (one for one in known.of_rounds if one.kind in KINDS):
+        told[one.kind].append(one.message)
+    return tuple(Caveat(kind, " ".join(parts)) for kind, parts in told.items() if parts)
 
 
 def _joined(messages: list[str]) -> str:

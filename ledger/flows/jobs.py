@@ -26,6 +26,7 @@ Report = Callable[[Progress], object]
 
 _LULL, _LONGEST_GATHERING = 0.003, 0.02
 """Seconds. A commit costs as much CPU as several units, so work that ends close together is recorded together."""
+_MOST_IDLE_TURNS = 100
 _MOST_IN_A_COMMIT = 50
 """Jobs. A wide wave that moved as one block would leave each free place empty until all the replies were recorded."""
 _REDRAW_EVERY = 0.2
@@ -90,6 +91,7 @@ class JobPool:
 
     def wake(self) -> None:
         """Move the jobs that waited for the others, until some job has work or all are done."""
+        idle = 0
         while self._parked:
             parked, self._parked = self._parked, []
             self.active -= len(parked)
@@ -99,6 +101,16 @@ class JobPool:
             self._fill()
             if self.active > len(self._parked):
                 return
+            if (idle := idle + 1 if self._parked == parked else 0) == _MOST_IDLE_TURNS:
+                self._give_up()
+
+    def _give_up(self) -> None:
+        """Each job waits for another, and none is at work: no further turn could change that."""
+        parked, self._parked = self._parked, []
+        self.active -= len(parked)
+        for job in parked:
+            job.close()
+        self._failed("Every unit waited for another, and none was at work. This is a fault of swarm: please report it.")
 
     def _step(self, job: Job, result: object, error: BaseException | None) -> None:
         try:

@@ -11,7 +11,6 @@ from ledger import events as ev
 from ledger import layout
 from ledger.agents.protocol import AgentChoice
 from ledger.core import pacing, resume
-from ledger.core.state import combined
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.flows import swarm
@@ -21,30 +20,21 @@ from ledger.flows.roles import Roles
 from ledger.flows.start import DryRun, with_model_as_before
 from ledger.flows.swarm import Ran
 from ledger.identity.actor import actor
-from ledger.projections.bill import bill
+from ledger.projections.swarm.status import WAS_ERASED
 from ledger.storage.files.writing import exclusive
 from ledger.storage.inputs.follow_up import read_earlier, rounds_before
 from ledger.storage.inputs.rounds import next_round, rehearsed
 from ledger.storage.ledger.catalog import delivering, is_undelivered
 from ledger.storage.ledger.create import create_run
 from ledger.storage.ledger.open_run import open_run
-from ledger.text.escaping import count
+from ledger.storage.ledger.rounds import begun
+from ledger.text.escaping import count, first_few
 from ledger.usage import CostEstimate
-
-
-def _begun(root: Path, run: Swarm) -> list[str]:
-    """The ids of all the rounds of its series that exist."""
-    series = cast(ev.Series, run.series)
-    before = [one.run for one in (run.origin.rounds or () if run.origin else ())]
-    ids = [*before[len(before) + 1 - series.number :], run.id]
-    while len(ids) < series.of and os.path.lexists(root / layout.ledger_file(layout.round_id(ids[0], len(ids) + 1))):
-        ids.append(layout.round_id(ids[0], len(ids) + 1))
-    return ids
 
 
 def goes_on(root: Path, first: Swarm, own: Callable[[Swarm], bool | None]) -> bool | None:
     """Whether the same command takes up this series. `own` tells that of one round."""
-    ids = _begun(root, first)
+    ids = begun(root, first)
     if (verdict := own(first)) is None or not first.series:
         return verdict
     if len(ids) < first.series.of or is_undelivered(root, ids[-1]):
@@ -97,6 +87,10 @@ def _begin_next(root: Path, ids: list[str], options: DriveOptions) -> str:
     id = layout.round_id(ids[0], len(ids) + 1)
     with exclusive(root, ids[-1], f"Another swarm is driving run {ids[-1]}. Wait for it to end."):
         if not os.path.lexists(root / layout.ledger_file(id)):
+            if os.path.lexists(root / layout.RUNS / id):
+                raise SwarmError(
+                    f"The ledger of run {id} is gone. Put it back, or to ask it anew, remove {layout.RUNS}/{id}."
+                )
             with open_run(root, ids[-1], most=2) as opened:
                 last = cast(Swarm, opened.run)
                 where = cast(ev.Series, last.series).later[0].where
@@ -107,16 +101,14 @@ def _begin_next(root: Path, ids: list[str], options: DriveOptions) -> str:
 
 
 def _of_all(root: Path, ids: list[str], ran: Ran) -> Ran:
-    """The last round's result, with the bill of all and a warning for each that lost units."""
-    spent, lost = [], []
-    for number, run in enumerate(_each(root, ids), 1):
-        spent.append(run.spent)
-        if run.answered < run.n and number < len(ids):
-            lost.append(
-                f"In round {number}, {count(run.n - run.answered, 'unit')} gave no answer, and took no part in the "
-                f"rounds after it. To see why: swarm show {run.id}"
-            )
-    return replace(ran, bill=bill(combined(spent)), warnings=(*ran.warnings, *lost))
+    """The latest round's result, with a warning for each earlier one that lacks answers."""
+    lost = [
+        f"Round {number} has no answer from {count(run.n - run.answered, 'unit')}. It is closed, since round "
+        f"{number + 1} has begun, so nobody is asked there again. To see who: swarm show {run.id}"
+        for number, run in enumerate(_each(root, ids[:-1]), 1)
+        if run.answered < run.n
+    ]
+    return replace(ran, warnings=(*ran.warnings, *lost))
 
 
 @delivering()
@@ -124,7 +116,7 @@ def go_on(root: Path, id: str, choice: AgentChoice, options: DriveOptions) -> Ra
     """Go on with the latest round that has begun, and then with each that follows."""
     with open_run(root, id, most=1) as opened:
         named = cast(Swarm, opened.run)
-        ids, of = _begun(root, named), cast(ev.Series, named.series).of
+        ids, of = begun(root, named), cast(ev.Series, named.series).of
     del opened, named
     while True:
         choice, own = _continued(root, ids[:-1], choice, options)
@@ -135,6 +127,9 @@ def go_on(root: Path, id: str, choice: AgentChoice, options: DriveOptions) -> Ra
             return ran
         if len(ids) == of or ran.stopped or options.cancel or not (ran.verified and ran.tally["units"]["valid"]):
             return _of_all(root, ids, ran if len(ids) == of else _cut_short(ran, len(ids), of))
+        if (waits := [one.id for one in ran.missing if one.reason != WAS_ERASED]) and not options.skip_missing:
+            how = f" They wait for {first_few(waits, 5)}. To go on without, add --skip-missing to the command."
+            return _of_all(root, ids, _cut_short(ran, len(ids), of, how))
         try:
             ids.append(_begin_next(root, ids, options))
         except SwarmError as error:

@@ -40,6 +40,7 @@ from ledger.storage.ledger.catalog import delivering, forget, is_undelivered, lo
 from ledger.storage.ledger.create import create_run, renamed, unsaved_run
 from ledger.storage.ledger.open_run import OpenRun, WritableRun, open_run, readable, runs_of_same_name, to_write
 from ledger.storage.ledger.project_knowledge import project_knowledge
+from ledger.storage.ledger.rounds import closed_by
 from ledger.storage.ledger.signatures import require_key, sign_approval, sign_decision, why_budget_is_lower
 from ledger.storage.ledger.store import new_blobs
 from ledger.text.encoding import digest, text_of
@@ -132,7 +133,8 @@ class NewRun(Generic[K]):
         for id in (run.id for run in wholes if run.driven_as == run.id and not self._is_busy(run.id)):
             with suppress(SwarmError), open_run(self.root, id, proved=False) as opened:
                 if left := resume.left_by_same_question(self.run, opened.run):
-                    return left if resume.has_open_units(opened.run) or is_undelivered(self.root, id) else None
+                    is_open = resume.has_open_units(opened.run) and not closed_by(self.root, opened.run)
+                    return left if is_open or is_undelivered(self.root, id) else None
         return None
 
     def _is_busy(self, run: str) -> bool:
@@ -449,6 +451,8 @@ def dry_run(
             require_ready(agent, options)
         except SwarmError as error:
             warnings.append(str(error))
+    if isinstance(run, Swarm) and run.series and run.series.later and (options.reuse or run.opening.reusing.on):
+        warnings.append("The agents and the cost are at most these: the later rounds may reuse answers too.")
     if waiting := run.waiting_in_batches:
         warnings.append(f"A batch holds {waiting} of its requests already. Those would be collected, and not sent.")
     if options.max_cost is not None and estimate and estimate.cost_usd:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ledger.core.state import Spending
+from ledger.core.state import Spending, combined
 from ledger.text.escaping import count, first_few
 from ledger.text.figures import dollars
 from ledger.usage import CostEstimate
@@ -41,6 +41,8 @@ class Bill(Struct, frozen=True, rename="camel", omit_defaults=True):
     """Those of `agents` whose batch expired, failed or was cancelled before their turn. They are not billed."""
     costs: dict[str, float] = {}
     """The parts of `cost_usd` by "agent/model", where several models have one."""
+    all_rounds: bool = False
+    """It is for the earlier rounds too."""
 
 
 def rounded_cost(cost: float | None) -> float | None:
@@ -65,8 +67,9 @@ def _saving_line(saving: Saving) -> str:
     return f"Saved: {count(saving.answers, 'answer')} {what}{f' from {runs}' if runs else ''}{money}."
 
 
-def bill(spent: Spending) -> Bill | None:
-    """None where we started no agent, and reused no answer."""
+def bill(spent: Spending, before: Spending | None = None) -> Bill | None:
+    """None where we started no agent, and reused no answer. `before` is of the run's earlier rounds."""
+    spent = combined([before, spent]) if before else spent
     if not (spent.agents or spent.reused):
         return None
     return Bill(
@@ -81,6 +84,7 @@ def bill(spent: Spending) -> Bill | None:
         saved=_savings(spent),
         unserved=spent.unserved,
         costs={model: round(cost, 8) for model, cost in sorted(spent.costs.items()) if len(spent.costs) > 1},
+        all_rounds=before is not None,
     )
 
 
@@ -97,6 +101,7 @@ def bill_lines(found: Bill | None, answers: dict[str, int] | None = None) -> lis
     summary = (
         f"Bill: {count(found.agents - found.unserved, 'agent')} started, {tokens}, {dollars(found.cost_usd)}{partly}."
     )
+    summary += " That is for all the rounds so far." * found.all_rounds
     if found.unserved:
         summary += f" Batches left {count(found.unserved, 'more request')} unserved and unbilled."
     replies = [f"Replies from: {models}"] if models and found.models != answers else []

@@ -19,10 +19,10 @@ from ledger.projections.swarm.calibration import calibration
 from ledger.projections.swarm.corrected import lines_with_people
 from ledger.projections.swarm.counted import leading_measure
 from ledger.projections.swarm.jury import judged
-from ledger.projections.swarm.pairs import pair_lines, paired
+from ledger.projections.swarm.pairs import pair_lines
 from ledger.projections.swarm.questions import first_closed, questions
 from ledger.projections.swarm.results import as_cut
-from ledger.projections.swarm.rounds import rounds_of, with_rounds
+from ledger.projections.swarm.rounds import pairs_of, rounds_of, with_rounds
 from ledger.projections.swarm.uncertainty import cautions, uncertainty
 from ledger.projections.swarm.wording import group_lines, item_lines, question_lines
 from ledger.projections.views import TalliedView
@@ -71,7 +71,7 @@ def _result(view: TalliedView[Any]) -> list[str]:
         if line != doubts.note
     ]
     lines = lines_with_people(calibration(run), benchmark_of(view.run, run), lines)
-    lines = [*pair_lines(paired(run, chosen.measure if chosen else ())), *lines, *item_lines(judged(run))]
+    lines = [*pair_lines(pairs_of(run, chosen.measure if chosen else ())), *lines, *item_lines(judged(run))]
     if chosen and chosen.split:
         lines += group_lines({name: closed[name] for name in closed if name in claimed}, fields)
     lines = with_rounds(rounds_of(run, chosen), lines)

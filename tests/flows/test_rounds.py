@@ -9,6 +9,7 @@ import pytest
 
 import ledger
 from ledger.flows import rounds as flow
+from ledger.flows.jobs import JobPool, until_others_move
 from ledger.methods.hearing import MOST_PEERS, Circle, listed
 from tests.support.images import image
 from tests.support.mock_endpoint import MockEndpoint
@@ -32,7 +33,7 @@ type = "boolean"
 type = "string"
 """
 WORDS = r"The very own words of (\S+) in round (\d)"
-pytestmark = pytest.mark.filterwarnings("ignore:This is a follow-up")
+pytestmark = pytest.mark.filterwarnings("ignore:This is a follow-up", "ignore:Caveat")
 
 
 class Debaters:
@@ -158,12 +159,12 @@ def test_a_peer_has_something_to_say_and_its_words_stay_text(project, debate):
     trap = {"why": "{{card.age}} $said {{peer.why}} The very own words of B003 in round 1"}
     odd = {"B001": {"buys": "perhaps"}, "B002": {"why": None}, "B003": trap}
     debate.own = lambda unit, number, _: odd.get(unit, {}) if number == 1 else {}
-    done = debate.run(f"{PANEL}optional = true\n[[rounds]]\nhear = 'peer'\n")
+    done = debate.run(f"{PANEL}optional = true\n[[rounds]]\nhear = 'peer'\n", "--skip-missing")
     heard = {unit: debate.heard(unit, 2) for unit, number in debate.prompts if number == 2}
     assert sorted(heard) == ["B002", "B003", "B004", "B005", "B006"] and all(len(one) == 1 for one in heard.values())
     assert {one for (one,) in heard.values()} == {"B003", "B004", "B005", "B006"}
     assert all(trap["why"] in debate.prompts[unit, 2] for unit in heard if heard[unit] == ["B003"])
-    assert any("In round 1, 1 unit gave no answer" in warning for warning in done["warnings"])
+    assert any("Round 1 has no answer from 1 unit" in warning for warning in done["warnings"])
     assert {row["unit"]: [row["peer"]] for row in ledger.rows(done["run"], directory=project.root)} == heard
 
 
@@ -181,6 +182,10 @@ questions.buys = { type = "boolean", ask = "You said: {{round1.why}}. And now?" 
     assert "You said: The very own words of B002 in round 1." in debate.prompts["B002", 3]
     assert "Attached image 1" in debate.prompts["B002", 3] and not debate.heard("B002", 3)
     assert (done["rounds"]["first"], done["rounds"]["changed_minds"]["buys"]["changed"]) == (None, 3)
+    debate.ok("report latest --proof --out page.html")
+    among = "the 3 of 6 who had said no to “Would you buy it?” in round 1"
+    for said in (debate.ok("show latest"), debate.ok("verify page.html"), (project.root / "page.html").read_text()):
+        assert among in " ".join(said.split())
 
 
 @pytest.mark.parametrize(
@@ -201,7 +206,7 @@ def test_a_slip_in_a_later_round_is_told_before_anything_is_bought(project, deba
 
 def test_over_items_the_peers_are_the_items_other_jurors(project, debate):
     debate.own = lambda unit, number, prompt: {"buys": "perhaps"} if "Text 0" in prompt and "Tone" in prompt else {}
-    done = debate.run(f"rounds = 2\n{JURY}")
+    done = debate.run(f"rounds = 2\n{JURY}", "--skip-missing")
     items = {row["unit"]: row["item"] for row in ledger.rows(done["run"], directory=project.root)}
     assert len(items) == 8
     for unit, item in items.items():
@@ -226,6 +231,8 @@ def test_over_pairs_the_peers_read_the_same_texts_in_the_same_order(project, deb
     seats = {row["unit"]: (row["item"], row["card_first"]) for row in rows}
     assert all([seats[other] for other in debate.heard(unit, 2)] == [seat] * 2 for unit, seat in seats.items())
     assert done["rounds"]["first"]["pairs"]["systems"]["new"]["estimate"] == 0.5
+    assert (done["pairs"]["systems"]["new"]["estimate"], done["pairs"]["winner"]) == (1, None)
+    assert "name no winner" in debate.ok(f"show {done['run']}") and "name no winner" in debate.ok("verify latest")
     assert "9 from old to new" in done["rounds"]["changed_minds"]["better"]["sentence"]
     debate.ok(f"report {done['run']} --proof --out page.html")
     debate.ok("verify page.html")
@@ -259,7 +266,7 @@ def test_each_juror_keeps_its_model_in_every_round(debate):
     text = JURY.replace(
         '["Facts", "Style", "Tone"]', '[{ lens = "Facts", model = "a" }, { lens = "Tone", model = "b" }]'
     )
-    debate.agent = debate.agent.replace("--price 1,5", "--price 0,0")
+    debate.agent = debate.agent.replace("--model m --price 1,5", "--price 0,0")
     done = debate.run(f"rounds = 3\n{text}")
     assert len({(sent.unit, sent.body["model"]) for sent in debate.server.sent}) == 6
     assert (done["bill"]["models"], done["caveats"]) == ({"openai/a": 9, "openai/b": 9}, [])
@@ -269,3 +276,86 @@ def test_rounds_that_are_each_over_the_budget_need_one_approval(debate):
     text = f"rounds = 2\n{PANEL.replace('n = 6', 'n = 27')}"
     assert (debate.run(text, code=2)["n"], debate.server.sent) == (54, [])
     assert debate.run(text, "--approved")["bill"]["agents"] == 54
+
+
+def test_the_next_round_waits_for_the_missing_and_the_same_command_asks_them_first(debate):
+    debate.own = lambda unit, *_: {"buys": "perhaps"} if unit == "B002" else {}
+    stopped = debate.run(text := f"rounds = 2\n{PANEL}", code=1)
+    assert stopped["status"] == "incomplete" and "--skip-missing" in stopped["warnings"][-1]
+    assert {number for _, number in debate.prompts} == {1}
+    debate.own = lambda *_: {}
+    done = debate.run(text)
+    assert (done["rounds"]["runs"][0], done["rounds"]["first"]["answered"]) == (stopped["run"], 6)
+    assert not any("follow-up" in one for one in done["warnings"])
+
+
+def test_a_unit_that_was_left_out_and_the_whole_bill_are_on_every_later_result(project, debate, tmp_path_factory):
+    debate.own = lambda unit, *_: {"buys": "perhaps"} if unit == "B002" else {}
+    debate.run(text := f"rounds = 3\n{PANEL}", code=1)
+    done, lost = debate.run(text, "--skip-missing"), "Round 1: 1 of 6 units has no valid answer"
+    assert lost in done["caveats"][0]["message"] and done["bill"]["agents"] == len(debate.server.sent)
+    assert project.swarm("show latest --json").json["caveats"] == done["caveats"]
+    assert all(project.swarm(f"{verb} latest --json").json["bill"] == done["bill"] for verb in ("show", "inspect"))
+    debate.ok("report latest --proof --out page.html")
+    page = (project.root / "page.html").read_text()
+    assert lost in page and f"{len(debate.server.sent)} agents started" in page and "of B001 in round 2" in page
+    there = f"--directory {(elsewhere := tmp_path_factory.mktemp('stranger'))}"
+    debate.ok(f"import {project.root / 'page.html'} {there}")
+    said = project.swarm(f"verify {done['run']} {there}")
+    assert said.code == 1 and said.out.count(lost) == 1 and "not at hand" not in said.out
+    next(elsewhere.rglob(f"{done['rounds']['runs'][0]}.db")).unlink()
+    for verb in ("show", "verify"):
+        assert "(incomplete): Round 1: Its ledger" in project.swarm(f"{verb} {done['run']} {there}").out
+    assert debate.run(text, "--skip-missing")["run"] != done["run"]
+
+
+def test_a_void_in_a_closed_round_says_so(debate):
+    first, last = debate.run(f"rounds = 2\n{PANEL}")["rounds"]["runs"]
+    assert "round is closed" in debate.ok(f"void {first} B002 --reason odd")
+    assert "the figures here are from before that" in " ".join(debate.ok(f"show {last}").split())
+
+
+def test_two_debates_are_compared_by_their_first_rounds(project, debate):
+    runs, text = [], f"rounds = 2\n{PANEL.replace('n = 6', 'n = 12')}"
+    for first, then in ((False, True), (True, True), (True, False)):
+        debate.own = lambda _, number, __, said=(first, then): {"buys": said[number - 1]}
+        runs.append(debate.run(text, "--new")["run"])
+    for a, b, is_clear in ((*runs[:2], True), (*runs[1:], False)):
+        found = project.swarm(f"compare {a} {b} --json").json
+        assert found["comparison"]["tests"][0]["clear"] is is_clear
+        assert [(one["p"], one["clear"]) for one in found["later"]["tests"]] == [(None, False)]
+    debate.ok(f"report {runs[0]} {runs[1]} --proof --out page.html")
+    assert "Before any unit had heard another: B is higher" in project.swarm("verify page.html").out
+
+
+def test_a_split_does_not_move_the_first_rounds_total(project, debate):
+    debate.run(f"{PANEL}[[rounds]]\nwhere = 'buys=false'\nhear = 'peers'\n")
+    first = project.swarm("show latest --split money --json").json["rounds"]["first"]
+    assert (first["figure"], first["answered"]) == ("50%", 6) and "not split here" in first["lines"][-1]
+
+
+def test_a_jury_keeps_its_first_ranking_and_agreement(project, debate):
+    debate.own = lambda _, number, prompt: {"buys": number > 1 or "Text 1" in prompt}
+    first, last = debate.run(f"rounds = 2\n{JURY}")["rounds"]["runs"]
+    own, kept = project.swarm(f"show {first} --json").json, project.swarm(f"show {last} --json").json["rounds"]["first"]
+    assert all(kept["items"][name] == own["items"][name] for name in ("ranking", "agreement"))
+    assert "Ranking: 1. i1 (100%)" in debate.ok(f"show {last}")
+
+
+def test_a_round_whose_ledger_is_gone_makes_no_stray_run(project, debate):
+    first, last = debate.run(f"rounds = 2\n{PANEL}")["rounds"]["runs"]
+    (path := next(project.root.rglob(f"{last}.db"))).unlink()
+    said = project.swarm(f"run {first} {debate.agent}")
+    assert said.code == 1 and "is gone" in said.err and not list(path.parent.glob("*round2*.db"))
+
+
+def test_jobs_that_all_wait_for_each_other_end_in_an_error():
+    def waits():
+        while True:
+            yield from until_others_move()
+
+    failures = []
+    pool = JobPool([waits(), waits()], 2, None, failures.append)
+    pool.advance()
+    pool.wake()
+    assert pool.active == 0 and "none was at work" in failures[0]

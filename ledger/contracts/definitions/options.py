@@ -184,6 +184,8 @@ class Options(Struct, frozen=True, kw_only=True):
         unset="no-batch")] = None
     cancel: Annotated[bool, Option(
         types.FLAG, "run", "Cancel the run's batches, keep what is paid for, and send nothing more.")] = False
+    skip_missing: Annotated[bool, Option(
+        types.FLAG, "run", "Begin the next round without the units that still have no answer.")] = False
 
     # How fast, and how far.
     wave: Annotated[int | None, _agent(

@@ -30,7 +30,9 @@ def past_round(run: Swarm, answers: Mapping[str, Mapping[str, Any]] | None = Non
     said = {id: answer.whole() for id, answer in run.answers.items()} if answers is None else answers
     cards = {id: counting_card(run.cards[id], run.weight, run.items) for id in said}
     asked = run.definition.answer, run.definition.tally
-    return PastRound(run.id, run.head, *asked, run.hears, cards, said, shown_contexts(run))
+    return PastRound(
+        run.id, run.head, *asked, run.hears, cards, said, shown_contexts(run), run.origin.where if run.origin else ()
+    )
 
 
 def followed_units(

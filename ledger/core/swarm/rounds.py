@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from ledger import events as ev
@@ -34,6 +34,8 @@ class PastRound(Struct, frozen=True):
     answers: Mapping[str, Mapping[str, Any]]
     contexts: dict[str, bytes] = {}
     """Where its own ledger was read: those that its briefs showed."""
+    where: tuple[str, ...] = ()
+    """What chose its units from the round before it."""
 
 
 def counting_card(card: Card, weight: str | None, items: ev.Items | None) -> Card:
@@ -89,9 +91,8 @@ def stored(past: PastRound, blobs: NewBlobs) -> ev.KeptRound:
             texts[id] = blobs.keeper(id)(js.compact(own).encode("utf-8") + b"\n" + blobs.nonce())
         rows.append([past.cards[id], {name: value for name, value in said.items() if name not in free}, list(own)])
     groups = (js.compact(rows[at : at + _PER_BLOB]).encode("utf-8") for at in range(0, len(rows), _PER_BLOB))
-    return ev.KeptRound(
-        past.run, past.head, past.contract, past.measures, past.heard, tuple(map(blobs.keep, groups)), texts
-    )
+    about = past.run, past.head, past.contract, past.measures, past.heard
+    return ev.KeptRound(*about, tuple(map(blobs.keep, groups)), texts, past.where or UNSET)
 
 
 def _read(kept: ev.KeptRound, blob: ReadBlob) -> PastRound:
@@ -102,7 +103,9 @@ def _read(kept: ev.KeptRound, blob: ReadBlob) -> PastRound:
             answers[id] |= {name: kept.contract.fields[name].holding(ERASED) for name in texts}
         elif texts:
             answers[id] |= js.loads(data.partition(b"\n")[0].decode("utf-8"))
-    return PastRound(kept.run, kept.head, kept.contract, kept.measures, kept.heard, cards, answers)
+    return PastRound(
+        kept.run, kept.head, kept.contract, kept.measures, kept.heard, cards, answers, {}, kept.where or ()
+    )
 
 
 def recorded_rounds(origin: ev.Origin | None, blob: ReadBlob) -> tuple[PastRound, ...]:
@@ -111,7 +114,7 @@ def recorded_rounds(origin: ev.Origin | None, blob: ReadBlob) -> tuple[PastRound
 
 def are_same(kept: PastRound, again: PastRound) -> bool:
     """Whether a round is kept as its own run has it. A text that either has erased cannot be compared."""
-    about = [(one.run, one.head, one.measures, one.heard, list(one.cards.items())) for one in (kept, again)]
+    about = [(one.run, one.head, one.measures, one.heard, one.where, list(one.cards.items())) for one in (kept, again)]
     for name, field in kept.contract.fields.items():
         if name not in again.contract.fields and field.free_text:  # Its own ledger is not at hand.
             continue

@@ -16,6 +16,7 @@ from ledger.core.caveats import Caveat
 from ledger.core.provenance import answerers, described, provenance
 from ledger.core.state import Run
 from ledger.core.stretches import Stretch
+from ledger.core.swarm.state import Swarm, rounds_behind
 from ledger.projections import results_of
 from ledger.projections.bill import bill, bill_lines
 from ledger.projections.claim import answered_by
@@ -105,11 +106,18 @@ def _timeline(view: TalliedView[Run]) -> Iterator[Moment]:
 def _record(view: TalliedView[Any], number: int, side: str) -> Html:
     run, sources = view.run, [described(one) for one in answerers(view.run)]
     granted = run.granted and ("approved by ", tag("b", who(run.granted.actor)), f" at {when(run.granted.time)} UTC")
-    billed = [tag("p", line.removeprefix("Bill: ")) for line in bill_lines(bill(run.spent))]
+    billed = [
+        tag("p", line.removeprefix("Bill: ")) for line in bill_lines(bill(run.spent, view.basis.known.spent_before))
+    ]
     in_all = [f"In all: {answered_by(run)}"] if sources[1:] else []
+    budget: Content = f"{count(run.to_buy, 'agent')} against a budget of {run.budget}: ", granted or decision(run), "."
+    if isinstance(run, Swarm) and run.series and run.series.number > 1:
+        first = rounds_behind(run)[1 - run.series.number]
+        budget = f"All {run.series.of} rounds together were held to a budget of {run.budget} in the first, {first}"
+        budget += ", and approved there." if run.series.approved else "."
     facts: list[tuple[str, Content]] = [
         ("Run", tag("code", run.id)),
-        ("Budget", (f"{count(run.to_buy, 'agent')} against a budget of {run.budget}: ", granted or decision(run), ".")),
+        ("Budget", budget),
         ("Bill", billed or "Not on record: swarm started no agent for this run."),
         ("Answers from", [tag("p", line) for line in sources + in_all] or "Nobody."),
         *(("Asked with", tag("code", line)) for line in asked_with(run)),
@@ -178,7 +186,9 @@ def _layout(views: Sequence[TalliedView[Run]]) -> tuple[Iterable[Block], tuple[s
 
     sides = [comparable(view) for view in views]
     found, (a, b) = compared(*sides), (side.run for side in sides)
-    return with_units(comparison_blocks(found), [a, b], compared_groups(a, b, found.comparison)), found.warnings
+    return with_units(
+        comparison_blocks(found), [a, b], compared_groups(a, b, found.later or found.comparison)
+    ), found.warnings
 
 
 def _opened(blocks: list[Block], caveats: Sequence[Caveat], warnings: Sequence[str]) -> list[Block]:

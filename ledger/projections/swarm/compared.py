@@ -22,10 +22,10 @@ from ledger.projections.swarm.comparison import (
     verdict,
     verdicts,
 )
-from ledger.projections.swarm.differences import UNKNOWN_MODEL
+from ledger.projections.swarm.differences import UNKNOWN_MODEL, confounds
 from ledger.projections.swarm.pairs import PairComparison, compared_pairs, preferences
 from ledger.projections.swarm.roster import IN_BOTH
-from ledger.projections.swarm.rounds import FirstRound, first_headline, first_round
+from ledger.projections.swarm.rounds import FirstRound, before_hearing, first_headline, first_round
 from ledger.projections.swarm.side_by_side import shift_headline
 from ledger.projections.views import TalliedView, caveats_of, disclosure_of, framed
 from ledger.result import Result
@@ -59,7 +59,7 @@ from ledger.text.figures import amount, as_heading, chance, heading, level, orig
 
 A, B = Span("A", "side"), Span("B", "side")
 _MINDS_IN_SIGHT = 12
-_HEARD = "Units who had heard each other are not independent, so the tests and intervals of the change do not hold."
+_HEARD = "Units who had heard each other are not independent, so the change between them is not tested."
 _ANY, _RATED = "any question", "the rate"
 """Two labels of the groups that answered in both runs. The others are the names of questions."""
 
@@ -80,6 +80,8 @@ class Compared(Result, frozen=True, kw_only=True):
     """Of two juries that compare systems."""
     first_rounds: dict[str, FirstRound] = {}
     """Of `a` and `b`, where its units have heard each other."""
+    later: Comparison | None = None
+    """Where they have: the last rounds, with no test. `comparison` and `pairs` are then of the first rounds."""
 
     def _blocks(self) -> list[Block]:
         sides = {"A": self.comparison.a, "B": self.comparison.b}
@@ -103,25 +105,63 @@ def comparable(view: TalliedView[Run]) -> TalliedView[Swarm]:
     )
 
 
+def _of_runs(a: Swarm, b: Swarm, measures: Sequence[str], base: str | None) -> tuple[Comparison, PairComparison | None]:
+    found, shares = comparison(a, b, measures, base), compared_pairs(a, b) if preferences(a) else None
+    if shares:  # Counts of first and second say nothing of the systems.
+        counts = {name: one for name, one in found.counts.items() if name not in preferences(a)}
+        found = replace(
+            found, sentence=f"{shares.sentence} {found.sentence * bool(found.tests)}".strip(), counts=counts
+        )
+    return found, shares
+
+
+def _untested(found: Comparison, shares: PairComparison | None, fields: Mapping[str, Field]) -> Comparison:
+    unknown = dict.fromkeys(("low", "high", "method", "p", "corrected_p"))
+    moves = [
+        f"{name} wins {percent(one.a.estimate)} in A and {percent(one.b.estimate)} in B"
+        for name, one in (shares.systems.items() if shares else ())
+    ]
+    for test in found.tests:
+        share = fields[test.field].is_share
+        moves.append(f"{test.field} is {level(test.a, share)} in A and {level(test.b, share)} in B")
+    said = f"In the last round, {first_few(moves, 6)}. {_HEARD}" if moves else _HEARD
+    tests = tuple(replace(test, clear=False, **unknown) for test in found.tests)
+    return replace(found, sentence=said, change=None, tests=tests, calibration=None)
+
+
+def _of_first_rounds(
+    a: Swarm, b: Swarm, later: Comparison, measures: Sequence[str], base: str | None
+) -> tuple[Comparison, PairComparison | None]:
+    """`later` itself, where the runs have no such rounds that compare."""
+    if not ((x := before_hearing(a)) and (y := before_hearing(b))):
+        return later, None
+    try:
+        found, shares = _of_runs(x, y, measures, base)
+    except SwarmError as error:
+        return replace(later, cautions=(f"Their first rounds cannot be compared. {error}", *later.cautions)), None
+    said = f"Before any unit had heard another: {found.sentence}"
+    models = {"a": replace(found.a, model=later.a.model), "b": replace(found.b, model=later.b.model)}
+    unlike, mistaken = confounds(later.differences, a, b), set(confounds(found.differences, x, y))
+    cautions = *unlike, *(one for one in found.cautions if one not in mistaken)
+    return replace(found, sentence=said, differences=later.differences, cautions=cautions, **models), shares
+
+
 def compared(
     a: TalliedView[Swarm], b: TalliedView[Swarm], *, measures: Sequence[str] = (), base: str | None = None
 ) -> Compared:
     if a.run.head == b.run.head:
         raise SwarmError(f"Both names stand for run {a.run.id}. Name two runs; list them with: swarm runs")
-    found, shares = comparison(a.run, b.run, measures, base), compared_pairs(a.run, b.run)
-    if shares:  # Counts of first and second say nothing of the systems.
-        counts = {name: one for name, one in found.counts.items() if name not in preferences(a.run)}
-        found = replace(
-            found, sentence=f"{shares.sentence} {found.sentence * bool(found.tests)}".strip(), counts=counts
-        )
+    (found, shares), later = _of_runs(a.run, b.run, measures, base), None
+    if a.run.has_heard or b.run.has_heard:
+        later = _untested(found, shares, a.run.definition.answer.fields)
+        found, shares = _of_first_rounds(a.run, b.run, later, measures, base)
     if (of_study := a.basis.known.of_study or b.basis.known.of_study) and not found.calibration:
         verdict_there = of_study.partition(" On this variant: ")[0].partition(" See: ")[0]
         found = replace(found, sentence=f"{verdict_there}{_ALONE}{found.sentence}")
     firsts = {side: first for side, view in (("a", a), ("b", b)) if (first := first_round(view.run))}
-    if a.run.has_heard or b.run.has_heard:
-        found = replace(found, cautions=(_HEARD, *found.cautions))
     return Compared(
         first_rounds=firsts,
+        later=later,
         status="compared",
         disclosure=disclosure_of(a.run, b.run),
         provenance=provenance(a.run, b.run),
@@ -326,20 +366,26 @@ def _numbers(name: str, shift: Any) -> Iterator[Block]:
 
 
 def comparison_blocks(result: Compared) -> Iterator[Block]:
-    found, fields = result.comparison, result.fields
+    found, fields = result.later or result.comparison, result.fields
 
     def title(name: str) -> str:
         return heading(fields[name].heading, name, found.questions)
 
+    if result.later:
+        early = result.comparison
+        said = "The first rounds" if early.sentence != found.sentence else "Not tested"
+        yield Headline(said, "", [*notes(early.basis), Bullets(early.cautions, "cautions")], answer=early.sentence)
     yield from (first_headline(first, f" of {side.upper()}") for side, first in result.first_rounds.items())
     if found.calibration:
         yield _corrected(found.calibration, fields)
         yield Section("The model alone", [], f"all that follows is {origin(result.kind)}")
-    if result.pairs:
+    if result.later:
+        yield Section("The last rounds", [Paragraph(found.sentence)], "all that follows is of them")
+    elif result.pairs:
         yield shift_headline(result.pairs, [*notes(*found.notes[:1]), Bullets(found.cautions, "cautions")])
-    if found.tests or not result.pairs:
+    if not result.later and (found.tests or not result.pairs):
         yield _headline(found, fields)
-    if found.tests[1:]:  # One test alone is told in full by the headline.
+    if found.tests[1:] and not result.later:  # One test alone is told in full by the headline.
         yield Section("Measures tested", [_tests(found.tests, fields)], "corrected for their number", id="tests")
     yield _differences(found)
     yield from _rate(found, title(found.rate_field)) if found.rate_field else ()

@@ -112,10 +112,9 @@ def _of_people(run: Swarm) -> dict[str, Any]:
 
 def _of_design(run: Swarm) -> dict[str, Any]:
     from ledger.core.swarm.models import named_models  # A plain run is tallied sooner without these.
-    from ledger.projections.swarm.pairs import paired
-    from ledger.projections.swarm.rounds import rounds_of
+    from ledger.projections.swarm.rounds import pairs_of, rounds_of
 
-    return {"pairs": paired(run), "rounds": rounds_of(run), "models": named_models(run)}
+    return {"pairs": pairs_of(run), "rounds": rounds_of(run), "models": named_models(run)}
 
 
 def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles, known: ProjectKnowledge) -> Counted:
@@ -131,7 +130,7 @@ def counted(run: Swarm, tally: dict[str, Any], files: TallyFiles, known: Project
         items=judged(run),
         until_clear=stopped([run]),
         head=run.head,
-        bill=bill(run.spent),
+        bill=bill(run.spent, known.spent_before),
         sources=sources(run),
         warnings=(*notices(run), *other_populations(run, known)),
         caveats=caveats(run, known),

@@ -30,9 +30,9 @@ from ledger.projections.swarm.corrected import people_first
 from ledger.projections.swarm.counted import leading_measure
 from ledger.projections.swarm.jury import JuryResult, closed_fields, judged, verdicts
 from ledger.projections.swarm.page import with_units
-from ledger.projections.swarm.pairs import PairResult, paired, preferences, preferred
+from ledger.projections.swarm.pairs import PairResult, preferences, preferred
 from ledger.projections.swarm.questions import GroupTest, Question, first_closed, questions_and_tests
-from ledger.projections.swarm.rounds import Rounds, among_rounds, rounds_of
+from ledger.projections.swarm.rounds import Rounds, among_rounds, pairs_of, rounds_of, said_before
 from ledger.projections.swarm.status import (
     UnitChanges,
     edit_notice,
@@ -139,6 +139,7 @@ class ShownTally(Shown, frozen=True, kw_only=True):
             told = Paragraph(self.cut.sentence)
             yield Section("", [told], kind="chosen") if run else told
         yield from among_rounds(self.rounds, self.fields, self._own_figures(run))
+        yield from said_before(run) if run else ()
 
     def _own_figures(self, run: Swarm | None) -> Iterator[Block]:
         figures = self.tally, self.fields, self.measure, self.uncertainty, self.items, self.questions
@@ -225,12 +226,12 @@ def _shown(view: TalliedView[Swarm], run: Swarm, chosen: Chosen | None, *, on_pa
         rounds=rounds_of(run, chosen),
         calibration=calibration(run),
         benchmark=benchmark_of(view.run, run),
-        bill=bill(run.spent),
+        bill=bill(run.spent, view.basis.known.spent_before),
         models=named_models(run),
         sources=sources(view.run),
         cell=run.cell,
         items=judged(run),
-        pairs=paired(run, chosen.measure if chosen else ()),
+        pairs=pairs_of(run, chosen.measure if chosen else ()),
         fields=run.definition.answer.fields,
         measure=chosen.measure[0] if chosen and chosen.measure else leading_measure(run),
     )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any, cast
 
 from msgspec import UNSET, Struct
@@ -12,18 +12,22 @@ from ledger import events as ev
 from ledger.contracts.questions.answer import Contract
 from ledger.contracts.questions.fields import Field
 from ledger.contracts.recorded import tested_fields
+from ledger.core.state import Spending
 from ledger.core.swarm.cuts import Chosen
 from ledger.core.swarm.rounds import PastRound
 from ledger.core.swarm.state import Swarm
 from ledger.core.swarm.units import AnswerSource, FiledAnswer, Unit
+from ledger.projections.swarm.jury import MOST_LISTED, JuryResult, judged
 from ledger.projections.swarm.pairs import PairResult, paired
 from ledger.projections.swarm.questions import Question, first_closed, questions
-from ledger.projections.swarm.wording import figures_sentence, group_lines, leading_sentence
+from ledger.projections.swarm.wording import figures_sentence, group_lines, item_lines, leading_sentence
 from ledger.result.blocks import Block, Fold, Headline, Note, Paragraph, Section, Table, TableRow
+from ledger.text import js
 from ledger.text.escaping import count, first_few
-from ledger.text.figures import amount, as_heading, percent, span
+from ledger.text.figures import amount, as_heading, level, origin, percent, span
 
 WHY_FIRST = "Units who have heard each other are not independent, so only the first round's intervals hold."
+_NO_WINNER = "Jurors who have heard each other name no winner."
 _IN_SIGHT, _MOST_LISTED = 12, 500
 
 
@@ -36,6 +40,7 @@ class FirstRound(Struct, frozen=True, kw_only=True):
     measure: str
     questions: dict[str, Question]
     pairs: PairResult | None
+    items: JuryResult | None = None
     figure: str
     answer: str
     """The leading figure, and what it is in words."""
@@ -76,8 +81,8 @@ class Rounds(Struct, frozen=True, kw_only=True):
 
 
 def _as_run(run: Swarm, past: PastRound, cut: Chosen | None) -> Swarm:
-    """An earlier round as a run, for the one analysis. A cut has only the cards of the units that were asked again."""
-    ids = [id for id in past.answers if id in run.units or not (cut and (cut.where or cut.split))]
+    """An earlier round as a run, for the one analysis. It has the whole cards only of the units asked again."""
+    ids = [id for id in past.answers if id in run.units or not (cut and cut.where)]
     closed = {name: field for name, field in past.contract.fields.items() if not field.free_text}
     source, units = AnswerSource("file"), {}
     for id in ids:
@@ -85,12 +90,20 @@ def _as_run(run: Swarm, past: PastRound, cut: Chosen | None) -> Swarm:
         filed = ev.AnswerFiled(unit=id, via="file", method=0, answer=said, raw="", file="")
         units[id] = Unit(id, answer=FiledAnswer(filed, run.blob, 0, source))
     split = tuple(name for name in (cut.split if cut else ()) if not name.startswith("answer."))
+    split = split if run.units.keys() >= set(ids) else ()
     measures = replace(past.measures, group_by=split, bands=run.definition.tally.bands)
     return replace(
         run,
         opening=replace(cast(ev.RunCreated, run.opening), units=tuple(ids), stopping=UNSET),
-        definition=replace(run.definition, answer=Contract(past.contract.required, closed), tally=measures),
+        definition=replace(
+            run.definition,
+            answer=Contract(tuple(n for n in past.contract.required if n in closed), closed),
+            tally=measures,
+        ),
         units=units,
+        voidings=[],
+        voided=[],
+        spent=Spending(),
         n=len(ids),
         answered=len(ids),
         unasked={},
@@ -100,14 +113,49 @@ def _as_run(run: Swarm, past: PastRound, cut: Chosen | None) -> Swarm:
     )
 
 
+def _unheard(run: Swarm, cut: Chosen | None) -> Iterator[tuple[int, PastRound, Swarm]]:
+    """The rounds with a closed question, from before its units had heard each other."""
+    for number, past in enumerate(takewhile(lambda one: not one.heard, run.past_rounds if run.has_heard else ()), 1):
+        if (then := _as_run(run, past, cut)).definition.answer.fields and then.n:
+            yield number, past, then
+
+
+def before_hearing(run: Swarm) -> Swarm | None:
+    """Its closed answers from when its units were independent. None if it has none."""
+    if run.has_heard:
+        return next((then for _, _, then in _unheard(run, None)), None)
+    contract = run.definition.answer
+    closed = {name: field for name, field in contract.fields.items() if not field.free_text}
+    required = tuple(name for name in contract.required if name in closed)
+    return replace(run, definition=replace(run.definition, answer=Contract(required, closed)))
+
+
+def _no_verdict(found: PairResult) -> PairResult:
+    systems = {k: replace(s, behind=s.behind and replace(s.behind, clear=False)) for k, s in found.systems.items()}
+    name, top = next(iter(systems.items()))
+    said = f"“{name}” has a share of wins of {percent(top.estimate)} on {found.field}. {_NO_WINNER}"
+    others = {field: _no_verdict(one) for field, one in found.others.items()}
+    outcome = found.outcome if top.estimate is None else said
+    return replace(found, systems=systems, winner=None, outcome=outcome, others=others)
+
+
+def pairs_of(run: Swarm, leading: Sequence[str] = ()) -> PairResult | None:
+    """As `paired`. Jurors who have heard each other give shares, and no winner."""
+    found = paired(run, leading)
+    return _no_verdict(found) if found and run.has_heard else found
+
+
+def _beyond_the_cut(run: Swarm, past: PastRound, cut: Chosen | None) -> str:
+    if not (cut and (cut.where or cut.split) and (gone := len(past.answers.keys() - set(run.opening.units)))):
+        return ""
+    so = "so this cut leaves them out" if cut.where else "so it is not split here"
+    return f"{count(gone, 'unit')} of that round took no part in this one, {so}. To cut it whole: swarm show {past.run}"
+
+
 def first_round(run: Swarm, cut: Chosen | None = None) -> FirstRound | None:
     """None unless its units have heard each other."""
-    for number, past in enumerate(run.past_rounds if run.has_heard else (), 1):
-        if past.heard:
-            break
-        then = _as_run(run, past, cut)
-        if not ((fields := then.definition.answer.fields) and then.n):
-            continue
+    for number, past, then in _unheard(run, cut):
+        fields = then.definition.answer.fields
         leading = (*(cut.measure if cut else ()), *first_closed(run), *tested_fields(past.measures, past.contract))
         names = list(dict.fromkeys(name for name in (*leading, *fields) if name in fields))
         asked, pairs, measure = questions(then), paired(then, names), names[0]
@@ -122,6 +170,9 @@ def first_round(run: Swarm, cut: Chosen | None = None) -> FirstRound | None:
             said = asked[measure].all
             figure = percent(said.rate.estimate) if said.rate else amount(said.mean.estimate) if said.mean else ""
             answer = leading_sentence(measure, fields[measure], said) if said.base else ""
+        items = judged(then)
+        lines += [*item_lines(items), *_ranked(items), *filter(None, [beyond := _beyond_the_cut(run, past, cut)])]
+        answer = f"{answer} {beyond}" if answer and beyond and cut and cut.where else answer
         return FirstRound(
             round=number,
             run=past.run,
@@ -129,11 +180,36 @@ def first_round(run: Swarm, cut: Chosen | None = None) -> FirstRound | None:
             measure=pairs.field if pairs else measure,
             questions=asked,
             pairs=pairs,
+            items=items,
             figure=figure,
             answer=answer,
             lines=tuple(lines),
         )
     return None
+
+
+def _ranked(items: JuryResult | None) -> list[str]:
+    places = (
+        [f"{one.rank}. {one.item} ({level(one.score, items.share)})" for one in items.ranking if one.rank]
+        if items
+        else []
+    )
+    return [f"Ranking: {first_few(places, MOST_LISTED)}."] if places else []
+
+
+def said_before(run: Swarm) -> Iterator[Block]:
+    """For a page: the texts of the earlier rounds that this one's briefs quote."""
+    folds: list[Block] = []
+    for number, past in enumerate(run.past_rounds if run.has_heard else (), 1):
+        names = [name for name, field in past.contract.fields.items() if field.free_text]
+        spoke = [id for id, said in past.answers.items() if not said.keys().isdisjoint(names)]
+        rows = [
+            TableRow(id, [js.as_text(past.answers[id].get(name, "")) for name in names]) for id in spoke[:_MOST_LISTED]
+        ]
+        title = f"Round {number}: {len(rows)} of {count(len(past.answers), 'unit')}"
+        folds += [Fold(title, [Table(("Unit", *names), rows, "prose")])] if rows else []
+    if folds:
+        yield Section("What was said before", folds, f"{origin(run.kind)} quotes", id="before")
 
 
 def _is_same_question(a: Field, b: Field | None) -> bool:

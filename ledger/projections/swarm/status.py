@@ -76,7 +76,7 @@ def notices(run: Swarm, *, alone: bool = True) -> tuple[str, ...]:
         found.append("This run was imported from bmad-plus swarm: who did what before the import is not on record.")
     if alone and (until := stopped([run])) and until.ended == "ceiling":
         found.append(until.sentence)
-    if run.origin:
+    if run.origin and not (run.series and run.series.number > 1):
         found.append(origin_sentence(run.origin, run.opening.n))
     if (people := run.people) and run.opening.n < people.among and not run.origin:
         rows = f"{run.opening.n} of the {people.among} rows of {people.file.path}"
@@ -84,6 +84,8 @@ def notices(run: Swarm, *, alone: bool = True) -> tuple[str, ...]:
     if (items := run.items) and run.seed is not None and len(items.keys) < items.among and not run.origin:
         rows = f"{len(items.keys)} of the {items.among} in {items.file.path}"
         found.append(f"The items are {rows}, drawn with seed {run.seed}.")
+    elif items and run.origin and len(items.keys) < items.among:
+        found.append(f"The items are {len(items.keys)} of the {items.among} in {items.file.path}.")
     elif items and (empty := items.among - len(items.keys)):
         found.append(
             f"{empty} of the {items.among} items of {items.file.path} had nothing to judge, and were left out."

@@ -13,6 +13,7 @@ from ledger.analysis.estimates import estimate
 from ledger.analysis.pairs import pair_verdicts
 from ledger.analysis.summaries import Share, Summary
 from ledger.analysis.table import AnswerTable, skips_count
+from ledger.contracts.questions.fields import Field
 from ledger.core.swarm.state import Swarm
 from ledger.methods.counting import effective_size
 from ledger.projections.swarm.pairs import preferences
@@ -161,17 +162,28 @@ def basis_of(run: Swarm, answered: Sequence[str]) -> str | None:
     return f'Weighted by "{run.weight}": the effective sample size is {amount(worth)}, of {answers}.'
 
 
+def _who_had(text: str, fields: Mapping[str, Field]) -> str:
+    said = re.fullmatch(r"(?i)\s*(?:answer\.)?(\w+)\s*==?\s*(?:(yes|true)|no|false)\s*", text)
+    if said and (field := fields.get(said[1])) and field.is_share:
+        return f"who had said {'yes' if said[2] else 'no'} to “{as_heading(field.ask or said[1])}”"
+    return f"who had {' '.join(text.split())}"
+
+
 def _among(run: Swarm) -> str | None:
-    if not (run.origin and run.origin.where):
+    """Whom its `where` chose, and that of each round before it."""
+    if not run.origin:
         return None
-    told = []
-    for text in run.origin.where:
-        said = re.fullmatch(r"(?i)\s*(?:answer\.)?(\w+)\s*==?\s*(?:(yes|true)|no|false)\s*", text)
-        if said and (field := run.origin.fields.get(said[1])) and field.is_share:
-            told.append(f"who had said {'yes' if said[2] else 'no'} to “{as_heading(field.ask or said[1])}”")
-        else:
-            told.append(f"who had {' '.join(text.split())}")
-    return f"those {' and '.join(told)}"
+    kept = run.origin.rounds or ()
+    if not (any(one.where for one in kept) or (run.series and run.series.number > 1 and run.origin.where)):
+        told = [_who_had(text, run.origin.fields) for text in run.origin.where]
+        return f"those {' and '.join(told)}" if told else None
+    chosen = zip(kept, (*(one.where or () for one in kept[1:]), run.origin.where), strict=True)
+    told = [
+        f"{_who_had(text, one.contract.fields)} in round {number}"
+        for number, (one, where) in enumerate(chosen, 1)
+        for text in where
+    ]
+    return f"the {run.opening.n} of {len(run.past_rounds[0].answers)} {' and '.join(told)}" if told else None
 
 
 def _too_few(run: Swarm, worth: float | None) -> Iterator[str]:

@@ -1,10 +1,8 @@
 """What earlier runs mean for a new one: the run that a follow-up comes from, and the rows that were erased."""
 
-import os
 from collections.abc import Collection
 from pathlib import Path
 
-from ledger import layout
 from ledger.contracts.definitions.options import Options
 from ledger.contracts.recorded import Card
 from ledger.core.caveats import redactions
@@ -21,6 +19,7 @@ from ledger.storage.files.paths import input_path
 from ledger.storage.ledger.catalog import ledger_ids
 from ledger.storage.ledger.open_run import OpenRun, open_run, readable
 from ledger.storage.ledger.register import read_register
+from ledger.storage.ledger.rounds import ledger_of
 from ledger.storage.proof.view import open_view
 from ledger.text.escaping import count, first_few
 
@@ -40,12 +39,6 @@ def _as_swarm(run: Run) -> Swarm:
         cell = _which_cell(run) if run.kind == "study" else ""
         raise SwarmError(f"--from takes a panel, a jury or a fanout, and run {run.id} is a {run.kind}.{cell}")
     return run
-
-
-def ledger_of(root: Path, run: str, beside: Path | None = None) -> Path | None:
-    """Where an earlier round's ledger is, if it is at hand: `beside` another ledger, or in the project."""
-    places = (*([beside.with_name(f"{run}.db")] if beside else ()), root / layout.ledger_file(run))
-    return next(filter(os.path.isfile, places), None)
 
 
 def _at_head(opened: OpenRun[Run], origin: Origin) -> Run:

@@ -26,6 +26,7 @@ from ledger.storage.ledger import catalog
 from ledger.storage.ledger.catalog import has_stamp
 from ledger.storage.ledger.open_run import open_run
 from ledger.storage.ledger.register import Register, add_notes, lost_notes, read_register
+from ledger.storage.ledger.rounds import with_rounds_behind
 from ledger.storage.ledger.signatures import signers_of
 from ledger.storage.ledger.store import Store
 from ledger.storage.ledger.team import forked, team_register
@@ -125,6 +126,11 @@ def _of_study(root: Path, run: Run) -> str | None:
 
 def project_knowledge(root: Path, run: Run, store: Store) -> ProjectKnowledge:
     """What the register and the other ledgers tell about `run`, which was read from `store`. Writes nothing."""
+    return with_rounds_behind(root, run, store, known_alone(root, run, store), known_alone)
+
+
+def known_alone(root: Path, run: Run, store: Store) -> ProjectKnowledge:
+    """The same, apart from its earlier rounds."""
     register, present = team_register(root, own := read_register(root)), catalog.ledger_ids(root)
     notes = register.latest()
     tries = () if run.approval == "pending" else _tries(root, run, notes, present)

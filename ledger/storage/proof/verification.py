@@ -21,9 +21,17 @@ from ledger.projections.claim import Claim, answered_by, approved_by, claim_of, 
 from ledger.projections.status import not_ended
 from ledger.storage.files.paths import PathLike
 from ledger.storage.ledger.open_run import open_run, replay_ledger
-from ledger.storage.ledger.project_knowledge import project_knowledge
+from ledger.storage.ledger.project_knowledge import known_alone
 from ledger.storage.ledger.register import first_lost, read_register
 from ledger.storage.ledger.reuse import check_sources
+from ledger.storage.ledger.rounds import (
+    before_in_series,
+    kept_rounds,
+    ledger_of,
+    not_at_hand,
+    round_caveats,
+    spent_before,
+)
 from ledger.storage.ledger.signatures import signers_of
 from ledger.storage.ledger.store import Store
 from ledger.storage.proof.replay import check_origin, first_altered, no_such_head
@@ -67,7 +75,7 @@ def _known(
     root: Path, run: Run, store: Store, told: ProjectKnowledge, notes: list[str], *, own: bool
 ) -> ProjectKnowledge:
     """What the project knows of the run, together with what a page `told` of it."""
-    register, known = read_register(root), project_knowledge(root, run, store)
+    register, known = read_register(root), known_alone(root, run, store)
     notes += [register.problem] if register.problem else []
     if own and (lost := first_lost(register.of(run.id), store)):
         raise Mismatch(None, f"the project's register knows an event {lost} that it lacks: it was cut or rewritten")
@@ -113,11 +121,9 @@ def _with_rounds(
     asked: VerifyRequest, path: Path, run: Swarm, found: tuple[Caveat, ...], approver: str, notes: list[str]
 ) -> tuple[tuple[Caveat, ...], str]:
     """Replay each earlier round too. Gives the caveats of them all, and who approved. Raises Mismatch."""
-    from ledger.storage.inputs.follow_up import ledger_of
-
-    for number, id in enumerate(rounds_behind(run), 1):
-        if (file := ledger_of(asked.root, id, path)) is None:
-            notes.append(f"The ledger of round {number} is not at hand, so it was not replayed. It is {id}.db.")
+    for number, kept in kept_rounds(run):
+        if (file := ledger_of(asked.root, id := kept.run, path)) is None:
+            found += (not_at_hand(number, kept),)
             continue
         with closing(Store(file)) as store:
             with store.transaction(writing=False):
@@ -125,9 +131,9 @@ def _with_rounds(
                 store.require_sound()
             check_origin(asked.root, file, earlier)
             known = replace(
-                project_knowledge(asked.root, earlier, store), signers=signers_of(asked.root, earlier, asked.signers)
+                known_alone(asked.root, earlier, store), signers=signers_of(asked.root, earlier, asked.signers)
             )
-            found += tuple(Caveat(one.kind, f"Round {number}: {one.message}") for one in caveats(earlier, known))
+            found += tuple(round_caveats(number, kept, earlier, store, known))
             notes.append(f"Round {number}, run {id}, replays too. It was answered by {answered_by(earlier)}.")
             if run.series and run.series.number > 1 and number + run.series.number == len(rounds_behind(run)) + 2:
                 approver = approved_by(earlier)
@@ -160,6 +166,9 @@ def verify_claim(
         notes += check_sources(root, store, run)
         if rounds_behind(run):
             found, approver = _with_rounds(asked, path, cast(Swarm, run), found, approver, notes)
+        spent = spent_before(root, run, path) if told.spent_before else None
+        if spent != told.spent_before and (spent or not before_in_series(run)):
+            raise Mismatch(None, "the page's bill is not that of the run's earlier rounds")
         if isinstance(run.opening, RunImported):
             notes.append("It was imported from bmad-plus swarm: who dealt, answered and approved is not on record.")
         if later := run.seq - seq:
