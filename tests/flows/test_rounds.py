@@ -329,14 +329,17 @@ def test_two_debates_are_compared_by_their_first_rounds(project, debate):
 
 
 def test_a_split_does_not_move_the_first_rounds_total(project, debate):
-    debate.run(f"{PANEL}[[rounds]]\nwhere = 'buys=false'\nhear = 'peers'\n")
+    chosen = debate.run(f"{PANEL}[[rounds]]\nwhere = 'buys=false'\nhear = 'peers'\n")["run"]
     first = project.swarm("show latest --split money --json").json["rounds"]["first"]
+    whole = debate.run(f"rounds = 2\n{PANEL}")["rounds"]["runs"]
+    assert project.swarm(f"compare {chosen} {whole[1]} --json").json["comparison"]["paired"]
+    assert project.swarm(f"compare {whole[0]} {whole[1]} --json").json["comparison"]["tests"][0]["p"] is None
     assert (first["figure"], first["answered"]) == ("50%", 6) and "not split here" in first["lines"][-1]
 
 
 def test_a_jury_keeps_its_first_ranking_and_agreement(project, debate):
-    debate.own = lambda _, number, prompt: {"buys": number > 1 or "Text 1" in prompt}
-    first, last = debate.run(f"rounds = 2\n{JURY}")["rounds"]["runs"]
+    debate.own = lambda unit, n, prompt: {"buys": "perhaps" if unit == "i2-J001" else n > 1 or "Text 1" in prompt}
+    first, last = debate.run(f"rounds = 2\n{JURY}", "--skip-missing")["rounds"]["runs"]
     own, kept = project.swarm(f"show {first} --json").json, project.swarm(f"show {last} --json").json["rounds"]["first"]
     assert all(kept["items"][name] == own["items"][name] for name in ("ranking", "agreement"))
     assert "Ranking: 1. i1 (100%)" in debate.ok(f"show {last}")

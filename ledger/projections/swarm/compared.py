@@ -135,6 +135,10 @@ def _of_first_rounds(
     """`later` itself, where the runs have no such rounds that compare."""
     if not ((x := before_hearing(a)) and (y := before_hearing(b))):
         return later, None
+    both = [id for id in a.cards if id in b.cards]
+    if both and a.seed == b.seed and all(a.cards[id] == b.cards[id] for id in both) and not (a.items or a.people):
+        cards = {**x.cards, **y.cards, **a.cards, **b.cards}  # The same deal, though each later round has only a part.
+        x, y = replace(x, _cards=cards), replace(y, _cards=cards)
     try:
         found, shares = _of_runs(x, y, measures, base)
     except SwarmError as error:
@@ -152,13 +156,14 @@ def compared(
     if a.run.head == b.run.head:
         raise SwarmError(f"Both names stand for run {a.run.id}. Name two runs; list them with: swarm runs")
     (found, shares), later = _of_runs(a.run, b.run, measures, base), None
+    firsts = {side: first for side, view in (("a", a), ("b", b)) if (first := first_round(view.run))}
     if a.run.has_heard or b.run.has_heard:
         later = _untested(found, shares, a.run.definition.answer.fields)
-        found, shares = _of_first_rounds(a.run, b.run, later, measures, base)
+        begun = {firsts[side].run if side in firsts else view.run.id for side, view in (("a", a), ("b", b))}
+        found, shares = _of_first_rounds(a.run, b.run, later, measures, base) if len(begun) > 1 else (later, None)
     if (of_study := a.basis.known.of_study or b.basis.known.of_study) and not found.calibration:
         verdict_there = of_study.partition(" On this variant: ")[0].partition(" See: ")[0]
         found = replace(found, sentence=f"{verdict_there}{_ALONE}{found.sentence}")
-    firsts = {side: first for side, view in (("a", a), ("b", b)) if (first := first_round(view.run))}
     return Compared(
         first_rounds=firsts,
         later=later,

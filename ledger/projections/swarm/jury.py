@@ -92,7 +92,8 @@ def _tables(run: Swarm) -> dict[str, AnswerTable]:
 
 def _has_same_jurors(run: Swarm) -> bool:
     """A cut by an answer may keep other jurors for each item, and then the items do not compare."""
-    if run.n == len(run.opening.units) and not run.origin:
+    was_chosen = run.origin and (run.origin.where or any(one.where for one in run.origin.rounds or ()))
+    if run.n == len(run.opening.units) and not was_chosen:
         return True
     return len({tuple(run.cards[id]["juror"] for id in ids) for ids in run.keyed().values()}) <= 1
 

@@ -92,9 +92,11 @@ def _as_run(run: Swarm, past: PastRound, cut: Chosen | None) -> Swarm:
     split = tuple(name for name in (cut.split if cut else ()) if not name.startswith("answer."))
     split = split if run.units.keys() >= set(ids) else ()
     measures = replace(past.measures, group_by=split, bands=run.definition.tally.bands)
+    came = cast(ev.Origin, run.origin)
+    came = replace(came, where=past.where, rounds=tuple(takewhile(lambda one: one.run != past.run, came.rounds or ())))
     return replace(
         run,
-        opening=replace(cast(ev.RunCreated, run.opening), units=tuple(ids), stopping=UNSET),
+        opening=replace(cast(ev.RunCreated, run.opening), units=tuple(ids), stopping=UNSET, origin=came),
         definition=replace(
             run.definition,
             answer=Contract(tuple(n for n in past.contract.required if n in closed), closed),
