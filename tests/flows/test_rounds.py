@@ -266,7 +266,7 @@ def test_each_juror_keeps_its_model_in_every_round(debate):
     text = JURY.replace(
         '["Facts", "Style", "Tone"]', '[{ lens = "Facts", model = "a" }, { lens = "Tone", model = "b" }]'
     )
-    debate.agent = debate.agent.replace("--model m --price 1,5", "--price 0,0")
+    debate.agent = debate.agent.replace("--model m --price 1,5", "")
     done = debate.run(f"rounds = 3\n{text}")
     assert len({(sent.unit, sent.body["model"]) for sent in debate.server.sent}) == 6
     assert (done["bill"]["models"], done["caveats"]) == ({"openai/a": 9, "openai/b": 9}, [])
