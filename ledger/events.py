@@ -300,7 +300,7 @@ class Reuse(Struct, frozen=True, omit_defaults=True):
     found: Amount = 0
     """How many answers it need not buy, in all its cells. They are counted only for a run that is over its budget."""
     steps: tuple[Count, ...] = ()
-    """The sizes of the smaller panels whose cards it keeps, rising."""
+    """The sizes of the panels from which it grew or shrank, in turn."""
     extends: tuple[Look, ...] = ()
     voids: tuple[EarlierVoids, ...] = ()
     spared: Amount = 0

@@ -26,8 +26,10 @@ def ledger_of(root: Path, run: str, beside: Path | None = None) -> Path | None:
 
 def before_in_series(run: Run) -> list[str]:
     """The earlier rounds that its own run file lists."""
+    if not (isinstance(run, Swarm) and run.series):
+        return []
     before = rounds_behind(run)
-    return before[len(before) + 1 - run.series.number :] if isinstance(run, Swarm) and run.series else []
+    return before[len(before) + 1 - run.series.number :]
 
 
 def begun(root: Path, run: Swarm) -> list[str]:
