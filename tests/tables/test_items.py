@@ -5,6 +5,7 @@ import sys
 import pytest
 
 import ledger
+from tests.support.project import overridden
 from tests.support.tables import ITEMS, JURY, TEXTS, judge
 
 STARS = {"a": (5, 4, 3), "b": (2, 2, 1), "c": (5, 3, 1), "d": (5, 5, 4)}
@@ -138,7 +139,7 @@ def test_a_tally_groups_by_juror_and_by_an_items_column(project):
 def test_bad_items_are_refused_with_the_place_and_the_fix(project, files, options, told):
     for name, content in files.items():
         project.write(name, content)
-    assert told in refusal(project, f"init {ITEMS} {options}")
+    assert told in refusal(project, overridden(f"init {ITEMS}", options))
 
 
 def test_a_template_with_an_item_asks_for_items(project):

@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 import ledger
-from tests.support.project import FILES
+from tests.support.project import FILES, overridden
 from tests.support.tables import CUSTOMERS, ITEMS, PEOPLE, judge
 
 BUYER = """import json, re, sys
@@ -137,7 +137,7 @@ def test_a_units_file_is_read_the_same_way(project, data, options):
 )
 def test_a_bad_table_is_refused_with_the_place_and_the_fix(project, table, options, told):
     project.write("customers.csv", table)
-    done = project.swarm(f"init {PEOPLE} {options}")
+    done = project.swarm(overridden(f"init {PEOPLE}", options))
     assert done.code == 1 and told in done.err and not (project.root / ".bmad-plus").exists()
 
 
