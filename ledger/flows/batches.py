@@ -510,7 +510,7 @@ class _BatchJob:
             into, start = self._members[place][0], attempt.start
             into.batch()
             outcome = of(place, attempt)
-            if start.unit in into.run.erased_cards or start.unit in into.run.erased_in_batch:
+            if start.unit in into.run.withdrawn or start.unit in into.run.erased_in_batch:
                 outcome = replace(outcome, text="", raw=b"", failure="lost", message="It was erased while it waited.")
             finish = driver.record_finish(into, start, attempt.seq, outcome)
             ruling = take_agents_reply(into.run, finish, into.batch().blobs.keeper(start.unit))

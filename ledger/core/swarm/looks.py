@@ -73,7 +73,7 @@ def furthest_behind(runs: Sequence[Swarm]) -> list[Swarm]:
 
 def expired_for_good(run: Swarm) -> int:
     """How many units of the open look lost their last chance to a batch's expiry, which is not their failure."""
-    units = (run.units[id] for id in run.out_of_chances if run.next_look and id not in run.erased_cards)
+    units = (run.units[id] for id in run.out_of_chances if run.next_look and id not in run.withdrawn)
     last = (unit.setback for unit in units if unit.answer is None)
     return sum(
         isinstance(one, ev.AgentFinished) and one.failure == "timeout" and one.saved_usd is not UNSET for one in last
