@@ -6,7 +6,7 @@ import pytest
 
 from ledger import events as ev
 from ledger.projections.study.blocks import _standing
-from ledger.projections.study.findings import Asked, effect, levels, price_among
+from ledger.projections.study.findings import VariantTable, effect, levels, price_among
 from tests.support.project import FILES
 from tests.support.study import Buyers
 from tests.support.variants import scored, simulate
@@ -106,7 +106,7 @@ def test_a_factors_row_is_behind_exactly_when_its_p_and_its_interval_say_so():
     rng, factor, seen = random.Random(1), ev.Factor("pitch", ("a", "b", "c"), ()), set()
     for _ in range(40):
         tables = scored(simulate(rng, [0.55, 0.5, 0.45, 0.4, 0.4, 0.3], 60, 1, alike=0.5))
-        asked = [Asked({"pitch": "aabbcc"[at]}, table) for at, table in enumerate(tables)]
+        asked = [VariantTable({"pitch": "aabbcc"[at]}, table) for at, table in enumerate(tables)]
         for gap in (level.behind for level in effect(factor, levels(factor, asked)).levels[1:]):
             seen.add(stands := _standing(gap, True))
             assert (stands == "behind") == (gap.p_holm < 0.05) == (gap.low > 0)

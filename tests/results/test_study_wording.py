@@ -37,7 +37,7 @@ def test_values_that_are_not_amounts_of_one_thing_have_no_curve(values):
 
 def test_models_whose_means_are_level_but_for_rounding_have_the_same_leader():
     answers = {("a", "x"): [0.1, 0.2], ("a", "y"): [0.3, 0], ("b", "x"): [1, 1], ("b", "y"): [1, 1]}
-    scored = [findings.Asked({"model": m, "pitch": p}, table(cards)) for (m, p), cards in answers.items()]
+    scored = [findings.VariantTable({"model": m, "pitch": p}, table(cards)) for (m, p), cards in answers.items()]
     assert findings.agreement(scored).same_leader
 
 

@@ -17,7 +17,7 @@ from ledger.core.state import Run
 from ledger.core.study import Study, Values
 from ledger.core.swarm.calibration import drawn, noun, seen_factors
 from ledger.projections.log import who
-from ledger.projections.study.findings import Asked, Findings, Variant, findings, findings_of
+from ledger.projections.study.findings import Findings, Variant, VariantTable, findings, findings_of
 from ledger.projections.study.people import Seen, ratings_in, variants_seen
 from ledger.projections.swarm.calibration import FEW, ODD, gaps, how_picked, opposed
 from ledger.projections.swarm.wording import corrected_sentence
@@ -195,7 +195,7 @@ def _cautions(study: Study, found: Findings, each: Sequence[PeopleOnVariant], mo
         )
 
 
-def _on_variant(seen: Seen, asked: Asked, settings: ev.Calibrated, measure: str) -> PeopleOnVariant:
+def _on_variant(seen: Seen, asked: VariantTable, settings: ev.Calibrated, measure: str) -> PeopleOnVariant:
     rated = asked.table.rated
     figures = calibrated(asked.table, settings.epsilon, settings.precision.get(measure)) if rated else None
     return PeopleOnVariant(seen.values, rated, figures)
@@ -208,12 +208,12 @@ def confirmed(study: Study) -> Findings:
     if not (events and isinstance(settings := events[0], ev.Calibrated) and (measure := model.measure)):
         return model
     seen = variants_seen(study)
-    asked = [Asked(one.values, one.table(measure), one.cells) for one in seen]
+    asked = [VariantTable(one.values, one.table(measure), one.cells) for one in seen]
     by_values = {tuple(one.values.values()): one for one in seen}
     factors = [factor for factor in study.opening.factors if factor.name in seen_factors(study)]
     answered = {name for one in seen for rating in one.ratings for name in rating.said}
 
-    def table(one: Asked, name: str) -> AnswerTable:
+    def table(one: VariantTable, name: str) -> AnswerTable:
         own = by_values[tuple(one.values.values())]
         return own.table(name) if name in answered else AnswerTable(own.cells[0].definition.answer.fields[name], [])
 

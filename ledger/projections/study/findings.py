@@ -221,7 +221,7 @@ class Findings(Contest, frozen=True, kw_only=True):
         return ", ".join(self.names[name][value] for name, value in values.items()) or "the one variant"
 
 
-class Asked(Struct, frozen=True):
+class VariantTable(Struct, frozen=True):
     """One variant, and its answers to the measure."""
 
     values: Values
@@ -234,7 +234,7 @@ def cells_by_variant(study: Study) -> list[tuple[Values, list[Swarm]]]:
     return [(values, study.cells[at :: len(variants)]) for at, values in enumerate(variants)]
 
 
-def _contest(asked: Sequence[Asked], *, by_rule: bool = False) -> Contest:
+def _contest(asked: Sequence[VariantTable], *, by_rule: bool = False) -> Contest:
     """`by_rule` is for the very variants and answers that a stopping rule judged."""
     tables, cells = [one.table for one in asked], [one.cells for one in asked]
     if by_rule:
@@ -264,27 +264,29 @@ def _without_model(values: Values) -> Values:
     return {name: value for name, value in values.items() if name != MODEL}
 
 
-def _by_model(asked: Sequence[Asked]) -> dict[str, list[Asked]]:
-    found: dict[str, list[Asked]] = {}
+def _by_model(asked: Sequence[VariantTable]) -> dict[str, list[VariantTable]]:
+    found: dict[str, list[VariantTable]] = {}
     for one in asked if MODEL in asked[0].values else ():
         found.setdefault(one.values[MODEL], []).append(one)
     return found
 
 
-def _whole_models(asked: Sequence[Asked]) -> dict[str, list[Asked]]:
+def _whole_models(asked: Sequence[VariantTable]) -> dict[str, list[VariantTable]]:
     return {model: own for model, own in _by_model(asked).items() if all(one.table.answered for one in own)}
 
 
-def _over_models(asked: Sequence[Asked]) -> list[Asked]:
+def _over_models(asked: Sequence[VariantTable]) -> list[VariantTable]:
     """Each variant without its model. A model that left a variant unanswered would tilt the rest, and is left out."""
     models = _whole_models(asked) or _by_model(asked)
     return [
-        Asked(_without_model(own[0].values), joined([one.table for one in own]), [c for one in own for c in one.cells])
+        VariantTable(
+            _without_model(own[0].values), joined([one.table for one in own]), [c for one in own for c in one.cells]
+        )
         for own in zip(*models.values(), strict=True)
     ]
 
 
-def _same_answer(models: Sequence[Sequence[Asked]]) -> float | None:
+def _same_answer(models: Sequence[Sequence[VariantTable]]) -> float | None:
     alike = []
     for own in zip(*models, strict=True):
         said = [{(row.unit, row.repeat): row.value for row in one.table.answered} for one in own]
@@ -293,7 +295,7 @@ def _same_answer(models: Sequence[Sequence[Asked]]) -> float | None:
     return js.rounded(average(alike), 4) if alike else None
 
 
-def agreement(asked: Sequence[Asked]) -> Agreement | None:
+def agreement(asked: Sequence[VariantTable]) -> Agreement | None:
     """None unless two models answered every variant."""
     if len(whole := _whole_models(asked)) < 2:
         return None
@@ -320,13 +322,13 @@ def agreement(asked: Sequence[Asked]) -> Agreement | None:
 
 
 def levels(
-    factor: ev.Factor, asked: Sequence[Asked], join: Callable[[list[AnswerTable]], AnswerTable] = on_shared_cards
+    factor: ev.Factor, asked: Sequence[VariantTable], join: Callable[[list[AnswerTable]], AnswerTable] = on_shared_cards
 ) -> list[AnswerTable]:
     """For each of its values, the answers of all the variants that have it."""
     return [join([one.table for one in asked if one.values[factor.name] == value]) for value in factor.values]
 
 
-def _on_same_cards(asked: Sequence[Asked]) -> list[Asked]:
+def _on_same_cards(asked: Sequence[VariantTable]) -> list[VariantTable]:
     shared = set.intersection(*({row.unit for row in one.table.rows} for one in asked))
     return [replace(one, table=one.table.where(lambda row: row.unit in shared)) for one in asked]
 
@@ -427,7 +429,7 @@ def revenue_left_open(opening: ev.StudyCreated) -> Iterator[str]:
         )
 
 
-def _has_dropped(asked: Sequence[Asked]) -> bool:
+def _has_dropped(asked: Sequence[VariantTable]) -> bool:
     return any(cell.ended == "behind" for one in asked for cell in one.cells)
 
 
@@ -435,7 +437,7 @@ def _earned(table: AnswerTable, price: float, most: float) -> AnswerTable:
     return table.recoded(Takings(min=0, max=most, price=price), lambda buys: price * buys)
 
 
-def _revenue(sales: Sequence[Asked], factor: ev.Factor, field: str, leader: Values) -> Revenue | None:
+def _revenue(sales: Sequence[VariantTable], factor: ev.Factor, field: str, leader: Values) -> Revenue | None:
     if not (xs := amounts(factor)) or min(xs) < 0:
         return None
     prices, offers = dict(zip(factor.values, xs, strict=True)), list[Offer]()
@@ -491,19 +493,19 @@ def curve(factor: ev.Factor, xs: Sequence[float], tables: Sequence[AnswerTable])
     return FactorCurve(tuple(sorted(points, key=lambda point: point.x)), slope(xs, tables))
 
 
-def _group_of_cards(asked: Sequence[Asked], factors: Sequence[ev.Factor], rankings: int) -> Group:
+def _group_of_cards(asked: Sequence[VariantTable], factors: Sequence[ev.Factor], rankings: int) -> Group:
     effects = {factor.name: effect(factor, levels(factor, asked), rankings) for factor in factors}
     return Group(**asdict(estimate(on_shared_cards([one.table for one in asked]))), effects=effects)
 
 
-def _group_by_answer(asked: Sequence[Asked], factors: Sequence[ev.Factor]) -> Group:
+def _group_by_answer(asked: Sequence[VariantTable], factors: Sequence[ev.Factor]) -> Group:
     overall = estimate(joined([one.table for one in asked]))
     return Group(
         **asdict(overall), effects={factor.name: _unranked(factor, levels(factor, asked, joined)) for factor in factors}
     )
 
 
-def _cut(one: Asked, name: str, groups: Mapping[str, Sequence[str]]) -> dict[str, AnswerTable]:
+def _cut(one: VariantTable, name: str, groups: Mapping[str, Sequence[str]]) -> dict[str, AnswerTable]:
     """A card is in another group by an answer in each cell, so there the variants count as repeats."""
     if not name.startswith("answer."):
         return one.table.cut(groups)
@@ -528,7 +530,7 @@ def _groups_in(cells: Sequence[Swarm]) -> dict[str, Groups]:
 
 
 def breakdowns(
-    asked: Sequence[Asked], factors: Sequence[ev.Factor], measure: str, every: dict[str, Groups]
+    asked: Sequence[VariantTable], factors: Sequence[ev.Factor], measure: str, every: dict[str, Groups]
 ) -> Breakdowns:
     """Leads are corrected for every group of cards and every factor. A name with too many groups to read has none."""
     found = Breakdowns()
@@ -542,7 +544,7 @@ def breakdowns(
     for name, groups in named.items():
         found[name], cuts = {}, [_cut(one, name, groups) for one in asked] if groups else []
         for label in groups:
-            own = [Asked(one.values, cut[label]) for one, cut in zip(asked, cuts, strict=True)]
+            own = [VariantTable(one.values, cut[label]) for one, cut in zip(asked, cuts, strict=True)]
             if name.startswith("answer."):
                 found[name][label] = _group_by_answer(own, factors)
             else:
@@ -559,17 +561,17 @@ def _reversals(found: Breakdowns, overall: Mapping[str, Effect]) -> Iterator[Rev
                     yield Reversal(name, label, factor, own.levels[0], usual)
 
 
-def _changes(asked: Sequence[Asked]) -> Changes:
+def _changes(asked: Sequence[VariantTable]) -> Changes:
     twice = changes_of_mind(joined([one.table for one in asked]))
     changed = [unit for (_, unit), differs in twice.items() if differs]
     return Changes(len(set(changed)), len({unit for _, unit in twice}), len(changed), len(twice))
 
 
-Tables = Callable[[Asked, str], AnswerTable]
+Tables = Callable[[VariantTable, str], AnswerTable]
 """One variant's answers to another question than the measure."""
 
 
-def _of_models(one: Asked, name: str) -> AnswerTable:
+def _of_models(one: VariantTable, name: str) -> AnswerTable:
     if one.cells[0].definition.answer.fields[name].free_text:
         return _who_wrote(one.cells, name)
     models: dict[str | None, list[Swarm]] = {}
@@ -585,7 +587,7 @@ def _who_wrote(cells: Sequence[Swarm], name: str) -> AnswerTable:
     return AnswerTable(cells[0].definition.answer.fields[name], rows)
 
 
-def _split_answers(asked: Sequence[Asked], name: str, groups: Groups) -> dict[str, tuple[VariantAnswers, ...]]:
+def _split_answers(asked: Sequence[VariantTable], name: str, groups: Groups) -> dict[str, tuple[VariantAnswers, ...]]:
     """Each variant's answers in each group. The models of a variant are cut one by one, and then averaged."""
     cuts = [_cut(_models_as_repeats(one) if name.startswith("answer.") else one, name, groups) for one in asked]
     return {
@@ -594,7 +596,7 @@ def _split_answers(asked: Sequence[Asked], name: str, groups: Groups) -> dict[st
     }
 
 
-def _models_as_repeats(one: Asked) -> Asked:
+def _models_as_repeats(one: VariantTable) -> VariantTable:
     """With each row's repeat as the place of its cell, which has groups of its own by an answer."""
     places = {key: at for at, key in enumerate(dict.fromkeys((row.variant, row.repeat) for row in one.table.rows))}
     rows = [replace(row, repeat=places[row.variant, row.repeat]) for row in one.table.rows]
@@ -620,17 +622,19 @@ def _low_wins(definition: Definition) -> bool:
 
 
 def findings(study: Study) -> Findings:
-    definition, asked = definition_of(study), list[Asked]()
+    definition, asked = definition_of(study), list[VariantTable]()
     measure = next(iter(definition.tested), None)
     field = definition.answer.fields[measure] if measure else BooleanField()
     for at, (values, cells) in enumerate(cells_by_variant(study)):
         unasked = AnswerTable(field, [])
-        asked.append(Asked(values, table_of(cells, measure, variant=at) if cells and measure else unasked, cells))
+        asked.append(
+            VariantTable(values, table_of(cells, measure, variant=at) if cells and measure else unasked, cells)
+        )
     return findings_of(study, asked, study.opening.factors)
 
 
 def findings_of(
-    study: Study, asked: Sequence[Asked], factors: Sequence[ev.Factor], tables: Tables = _of_models
+    study: Study, asked: Sequence[VariantTable], factors: Sequence[ev.Factor], tables: Tables = _of_models
 ) -> Findings:
     """Every figure comes from the tables: those of `asked` for the measure, and `tables` for the other questions."""
     opening, definition, field = study.opening, definition_of(study), asked[0].table.field
@@ -657,7 +661,7 @@ def findings_of(
     by_group = breakdowns(asked, varied, measure, every_group) if measure and has_answers else {}
 
     @cache
-    def answers_to(name: str) -> list[Asked]:
+    def answers_to(name: str) -> list[VariantTable]:
         return [one if name == measure else replace(one, table=tables(one, name)) for one in rivals]
 
     def question(name: str) -> QuestionAsked:

@@ -86,7 +86,7 @@ class Pairs(Struct, frozen=True):
     neither: int
 
 
-class Change(Struct, frozen=True, rename="camel"):
+class RateChange(Struct, frozen=True, rename="camel"):
     """B's rate minus A's, as its entry among the tests has it."""
 
     field: str
@@ -168,7 +168,7 @@ class Comparison(Struct, frozen=True, rename="camel"):
     basis: str
     """Which answers were compared, in words."""
     sentence: str
-    change: Change | None
+    change: RateChange | None
     changed_minds: tuple[ChangedMind, ...]
     rate: Shift[RateShift] | None
     counts: dict[str, Shift[TalliedShift]]
@@ -350,7 +350,7 @@ def _with_people(a: Swarm, b: Swarm) -> Iterator[str]:
         yield "Both runs have the same answers of people, so once corrected they can differ only by chance."
 
 
-def _change(test: Tested, sides: _Sides, paired: bool) -> Change | None:
+def _change(test: Tested, sides: _Sides, paired: bool) -> RateChange | None:
     if test.change is None or test.low is None or test.high is None or test.method is None:
         return None
     said = Counter(zip(sides.a.scores.values(), sides.b.scores.values(), strict=paired))
@@ -358,7 +358,7 @@ def _change(test: Tested, sides: _Sides, paired: bool) -> Change | None:
     (least_a, most_a), (least_b, most_b) = map(extremes, sides.whole)
     reach = js.rounded(least_b - most_a, 4), js.rounded(most_b - least_a, 4)
     judged = test.p if paired else None, test.corrected_p, test.clear
-    return Change(test.field, test.change, test.low, test.high, test.method, pairs, *judged, *reach)
+    return RateChange(test.field, test.change, test.low, test.high, test.method, pairs, *judged, *reach)
 
 
 def _moved(a: AnswerTable, b: AnswerTable) -> float | None:
@@ -438,7 +438,7 @@ def sentence(tests: Sequence[Tested], yes: tuple[int, int], design: str, scope: 
 
 
 def _about_the_missing(
-    change: Change | None, means: Sequence[Tested], compared: tuple[int, int], missing: int
+    change: RateChange | None, means: Sequence[Tested], compared: tuple[int, int], missing: int
 ) -> Iterator[str]:
     if change and missing:
         span = (
