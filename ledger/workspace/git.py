@@ -199,26 +199,6 @@ def signs(root: Path) -> bool:
     return answer(root, "config", "--type=bool", "commit.gpgsign") == "true"
 
 
-def joined(root: Path, commits: dict[str, str]) -> str:
-    """A commit that holds those of all these issues. No branch moves."""
-    (_, start), *others = commits.items()
-    signed = ["-S"] if signs(root) else []
-    for id, commit in others:
-        if contains(root, commit, start):
-            start = commit
-        elif not contains(root, start, commit):
-            tree, files = merge_of(root, start, commit)
-            if files is not None:
-                raise SwarmError(
-                    f"it has no commit to start from, since the issues that it depends on ({', '.join(commits)}) "
-                    f"conflict in {', '.join(files)}. Resolve that on the branch of {id}, then: swarm retry RUN {id}"
-                )
-            message = f"Join the approved work on issues {', '.join(commits)}"
-            argv = ["git", "commit-tree", *signed, "-p", start, "-p", commit, "-m", message, tree]
-            start = output(argv, root, b"", bool(signed), **identity(root)).decode().strip()
-    return start
-
-
 # Whether a run's ledger may be someone else's.
 
 

@@ -1,6 +1,6 @@
 """Commits that put work on other work: an issue on what it depends on, and all accepted issues on the base."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from ledger.errors import SwarmError
@@ -15,17 +15,40 @@ def _commit(root: Path, tree: str, parents: Sequence[str], message: str) -> str:
     return git.output(argv, root, b"", bool(signed), **git.identity(root)).decode().strip()
 
 
+def _merge_all(
+    root: Path, start: str, commits: Iterable[tuple[str, str]], message: Callable[[str], str]
+) -> tuple[str, tuple[str, tuple[str, ...]] | None]:
+    """Merge each issue's commit in turn. Gives the last commit, and the issue and files of a conflict that ended it."""
+    for id, commit in commits:
+        if git.contains(root, commit, start):
+            start = commit
+        elif not git.contains(root, start, commit):
+            tree, files = git.merge_of(root, start, commit)
+            if files is not None:
+                return start, (id, files)
+            start = _commit(root, tree, (start, commit), message(id))
+    return start, None
+
+
+def joined(root: Path, commits: dict[str, str]) -> str:
+    """A commit that holds those of all these issues. No branch moves."""
+    (_, first), *others = commits.items()
+    start, conflict = _merge_all(
+        root, first, others, lambda _: f"Join the approved work on issues {', '.join(commits)}"
+    )
+    if conflict:
+        id, files = conflict
+        raise SwarmError(
+            f"it has no commit to start from, since the issues that it depends on ({', '.join(commits)}) "
+            f"conflict in {', '.join(files)}. Resolve that on the branch of {id}, then: swarm retry RUN {id}"
+        )
+    return start
+
+
 def together(root: Path, base: str, commits: dict[str, str]) -> tuple[str | None, tuple[str, ...]]:
     """A commit that holds the base and these issues, or else the files that conflict. No branch moves."""
-    for id, commit in commits.items():
-        if git.contains(root, commit, base):
-            base = commit
-        elif not git.contains(root, base, commit):
-            tree, files = git.merge_of(root, base, commit)
-            if files is not None:
-                return None, files
-            base = _commit(root, tree, (base, commit), f"Merge the approved work on issue {id}")
-    return base, ()
+    commit, conflict = _merge_all(root, base, commits.items(), "Merge the approved work on issue {}".format)
+    return (None, conflict[1]) if conflict else (commit, ())
 
 
 def restack(

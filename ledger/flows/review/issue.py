@@ -267,7 +267,7 @@ def _make(driver: Driver[Review], case: IssueState, move: Move, team: Team) -> S
     root, unit = driver.opened.root, case.issue.id
     match move:
         case ChooseStart():
-            start = yield from outside_lock(partial(git.joined, root, move.after))
+            start = yield from outside_lock(partial(stacking.joined, root, move.after))
             driver.batch.add(ev.StartChosen(unit=unit, after=move.after, commit=start))
         case Restack():
             if driver.stop_cause:
@@ -288,7 +288,7 @@ def _make(driver: Driver[Review], case: IssueState, move: Move, team: Team) -> S
 
 def _restack(driver: Driver[Review], case: IssueState, move: Restack) -> Job:
     root, unit = driver.opened.root, case.issue.id
-    start = yield from outside_lock(partial(git.joined, root, move.after))
+    start = yield from outside_lock(partial(stacking.joined, root, move.after))
     commit, files = None, tuple[str, ...]()
     if case.tip:
         moving = partial(stacking.restack, root, driver.run.id, unit, case.branch, case.tip, case.start or "", start)
