@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ledger import events as ev
@@ -175,6 +175,15 @@ def _unless_binary(body: bytes) -> bytes:
     if b"\0" not in body or (body.count(b"\0") + as_printed(body).count("\ufffd")) * 10 < len(body):
         return body
     return b"\nBinary content, %d bytes, is not shown.\n" % len(body)
+
+
+def contents(printed: bytes, sizes: Iterable[tuple[str, int]]) -> dict[str, bytes]:
+    """What `cat-file --batch` printed, by name. `sizes` are in the order in which the files were asked for."""
+    found, end = {}, -1
+    for name, size in sizes:
+        start = printed.index(b"\n", end + 1) + 1
+        found[name] = printed[start : (end := start + size)]
+    return found
 
 
 def merge_of(root: Path, first: str, second: str) -> tuple[str, tuple[str, ...] | None]:

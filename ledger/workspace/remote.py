@@ -92,11 +92,7 @@ class Remote:
         if len(found) > _MOST_FILES or sum(int(one[2]) for one in found) > MOST_BYTES:
             raise SwarmError(f"It holds over {_MOST_FILES} files, or over {MOST_BYTES >> 20} MB.")
         whole = git.output(["git", "cat-file", "--batch"], self.root, "".join(f"{one[1]}\n" for one in found).encode())
-        files, end = {}, -1
-        for one in found:
-            start = whole.index(b"\n", end + 1) + 1
-            files[one[3]] = whole[start : (end := start + int(one[2]))]
-        return files
+        return git.contents(whole, ((one[3], int(one[2])) for one in found))
 
     def commit(self, files: Mapping[str, bytes], parent: str | None = None) -> str:
         """A commit of just these files. It names nobody, so git need not know who the user is."""

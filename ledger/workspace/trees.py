@@ -89,8 +89,4 @@ def small_files(root: Path, names: Sequence[str], most: int) -> dict[str, bytes]
     """The content of each COMMIT:PATH that is a file of at most so many bytes."""
     sizes = (line.split() for line in _git(root, "cat-file", "--batch-check", lines=names).splitlines())
     fit = {n: int(s[2]) for n, s in zip(names, sizes, strict=True) if s[1] == b"blob" and int(s[2]) <= most}
-    whole, found, end = _git(root, "cat-file", "--batch", lines=fit), {}, -1
-    for name, size in fit.items():
-        start = whole.index(b"\n", end + 1) + 1
-        found[name] = whole[start : (end := start + size)]
-    return found
+    return git.contents(_git(root, "cat-file", "--batch", lines=fit), fit.items())
