@@ -218,9 +218,14 @@ def is_allowed(run: Run, allowed: Collection[str]) -> bool:
     return bool(run.commands()) and set(run.commands()) <= ({allowed} if isinstance(allowed, str) else set(allowed))
 
 
+def allowing(run: Run) -> str:
+    """The options that allow all of its commands."""
+    return " ".join(f"--allow-gate {shlex.quote(command)}" for command in dict.fromkeys(run.commands()))
+
+
 def not_agreed(run: Run, origin: Origin | None) -> SwarmError:
     start = f"Run {run.id} {origin}, and its commands are not yours to run until a person agrees."
     if not run.commands():
         return SwarmError(f"{start} Read it with swarm log, then run it at a terminal; or start a {run.kind} here.")
-    options = " ".join(f"--allow-gate {shlex.quote(command)}" for command in dict.fromkeys(run.commands()))
+    options = allowing(run)
     return SwarmError(f"{start} Nothing was started. Run it at a terminal, or read these gates and add: {options}")

@@ -1,6 +1,5 @@
 """Drive a review: one pass over its issues, the hand-over of what came of them, and a retry."""
 
-import shlex
 from collections.abc import Collection, Mapping
 from functools import partial
 from itertools import combinations
@@ -180,7 +179,7 @@ def _require_own_gates(root: Path, run: Review, options: DriveOptions) -> None:
     is_copied = decide.follows_dependencies(run) and run.spent.agents and not was_driven_here(root, run.id)
     is_unread = run.commands() and not approval.is_allowed(run, options.allow_gates)
     if is_copied and is_unread and not git.origin_of(root, run):  # For any other origin, the driver asks.
-        allowing = " ".join(f"--allow-gate {shlex.quote(command)}" for command in dict.fromkeys(run.commands()))
+        allowing = approval.allowing(run)
         raise SwarmError(f"Run {run.id} was started in another folder. Read its gates, then add: {allowing}")
 
 

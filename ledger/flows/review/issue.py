@@ -154,13 +154,19 @@ def set_up(driver: Driver[Review], tree: Worktree, folder: Path, commit: str) ->
     return None
 
 
+def trial_tree(driver: Driver[Review], name: str) -> Steps[Worktree]:
+    """Where to try the gates on a commit that is no issue's own."""
+    run = driver.run
+    place = partial(Worktree, driver.opened.root, use="gate", run=run.id, unit=name, branch="")
+    for path in sorted(folder_of(run.id).glob(f"{name}.gate-*")):  # A crash left it.
+        yield from outside_lock(place(path).discard)
+    return place(folder_of(run.id) / f"{name}.gate-{run.seq}")
+
+
 def try_base(driver: Driver[Review]) -> Job:
     """Try the set-up and the gates on the base, and halt the pass if no coder could make them pass."""
     run = driver.run
-    place = partial(Worktree, driver.opened.root, use="gate", run=run.id, unit=BASE, branch="")
-    for path in sorted(folder_of(run.id).glob(f"{BASE}.gate-*")):  # A crash left it.
-        yield from outside_lock(place(path).discard)
-    tree = place(folder_of(run.id) / f"{BASE}.gate-{run.seq}")
+    tree = yield from trial_tree(driver, BASE)
     try:
         ran = yield from _try(driver, tree)
     except SwarmError as error:

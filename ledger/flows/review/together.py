@@ -8,12 +8,12 @@ from ledger.core.review.state import Review
 from ledger.errors import SwarmError
 from ledger.flows.driver import Driver
 from ledger.flows.jobs import Job, outside_lock
-from ledger.flows.review.issue import execute, open_tree, secrets_of
+from ledger.flows.review.issue import execute, open_tree, secrets_of, trial_tree
 from ledger.text.credentials import scrub
 from ledger.workspace import git, stacking
 from ledger.workspace.gates import gate_ran
 from ledger.workspace.secrets import masked
-from ledger.workspace.worktrees import Worktree, folder_of
+from ledger.workspace.worktrees import Worktree
 
 TOGETHER = "_together"
 """In the place of an issue's id, which it cannot be."""
@@ -23,10 +23,7 @@ def try_together(driver: Driver[Review]) -> Job:
     run = driver.run
     if driver.stop_cause or not (commits := to_try_together(run)):
         return
-    place = partial(Worktree, driver.opened.root, use="gate", run=run.id, unit=TOGETHER, branch="")
-    for path in sorted(folder_of(run.id).glob(f"{TOGETHER}.gate-*")):  # A crash left it.
-        yield from outside_lock(place(path).discard)
-    tree = place(folder_of(run.id) / f"{TOGETHER}.gate-{run.seq}")
+    tree = yield from trial_tree(driver, TOGETHER)
     try:
         yield from _try(driver, tree, commits)
     except SwarmError as error:
