@@ -10,10 +10,10 @@ from ledger.analysis.summaries import Share, Summary, summary
 from ledger.analysis.table import AnswerTable
 from ledger.contracts.questions.fields import Field
 from ledger.core.study import Values
+from ledger.projections.swarm.wording import whole_score
 from ledger.result.blocks import Behind, Block, Fold, Section, Span, Table, TableRow, Text, behind, notes, small, traced
-from ledger.text import js
 from ledger.text.escaping import clipped
-from ledger.text.figures import as_heading, interval, level, signed
+from ledger.text.figures import as_heading, interval, level
 
 _FEW_VARIANTS = 4
 
@@ -70,7 +70,7 @@ Cells = dict[str, Text]
 
 
 def _score(found: Estimate) -> Text:
-    score, low, high = (signed(js.rounded(end or 0, 0)) for end in (found.estimate, found.low, found.high))
+    score, low, high = map(whole_score, (found.estimate, found.low, found.high))
     return (
         "n/a" if found.estimate is None else score if found.low is None else (score, " ", small(f"({low} to {high})"))
     )

@@ -20,9 +20,10 @@ from ledger.errors import SwarmError
 from ledger.methods.counting import Groups, by_band
 from ledger.methods.human import Rating
 from ledger.projections.log import who
+from ledger.projections.swarm.wording import level_phrase
 from ledger.result.blocks import Block, Bullets, Headline, Note, Paragraph, Section, Table, TableRow, strong
 from ledger.text.escaping import clipped, count, first_few
-from ledger.text.figures import as_heading, heading, interval, level, step
+from ledger.text.figures import as_heading, heading, level, step
 
 NOTHING_PAIRED = (
     "Nothing was paired: these people match no unit, so no figure is corrected. The gap is the model's figure less "
@@ -180,10 +181,6 @@ def benchmark_of(whole: Swarm, cut: Swarm) -> Benchmark | None:
     return replace(found, cautions=(WHOLE_RUN, *found.cautions))
 
 
-def _with_interval(found: Estimate, share: bool) -> str:
-    return level(found.estimate, share) + ("" if found.low is None else f" ({interval(found.low, found.high, share)})")
-
-
 def _gap_text(gap: Gap, share: bool) -> str:
     reach = "" if gap.low is None else f" ({step(gap.low, share)} to {step(gap.high, share)})"
     return step(gap.estimate, share) + (" points" if share and gap.estimate is not None else "") + reach
@@ -194,7 +191,7 @@ def gap_sentence(field: BenchmarkField) -> str:
     people = "1 person says" if field.people.cards == 1 else f"{field.people.cards} people say"
     verdict = "is clear" if field.gap.clear else "may be chance" if field.gap.method else "rests on too few to tell"
     return (
-        f"{people} {_with_interval(field.people, share)}{of}; the model says {level(field.model.estimate, share)}. "
+        f"{people} {level_phrase(field.people, share)}{of}; the model says {level(field.model.estimate, share)}. "
         f"The gap of {_gap_text(field.gap, share)} {verdict}. Nothing was paired."
     )
 
@@ -210,7 +207,7 @@ def benchmark_lines(found: Benchmark) -> list[str]:
 
 def _row(label: str, one: Beside, share: bool) -> TableRow:
     gap = _gap_text(one.gap, share)
-    figures = _with_interval(one.people, share), str(one.people.cards), level(one.model.estimate, share)
+    figures = level_phrase(one.people, share), str(one.people.cards), level(one.model.estimate, share)
     return TableRow(label, (*figures, strong(gap) if one.gap.clear else gap))
 
 

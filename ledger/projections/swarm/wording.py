@@ -34,6 +34,10 @@ def _amount(found: Estimate, written: Callable[[float | None], str] = amount) ->
     return written(found.estimate) + reach
 
 
+def level_phrase(found: Estimate, share: bool) -> str:
+    return level(found.estimate, share) + ("" if found.low is None else f" ({interval(found.low, found.high, share)})")
+
+
 def _share(found: Estimate) -> str:
     return f"{percent(found.estimate)} ({span(found.low, found.high)})"
 
@@ -165,7 +169,7 @@ def corrected_sentence(field: "CalibratedField") -> str:
     """What people would say, beside what the model says."""
     share, found = TYPES[field.type].is_share, field.corrected
     who = "People" if field.option is None else f'For "{field.option}", people'
-    about = level(found.estimate, share) + ("" if found.low is None else f" ({interval(found.low, found.high, share)})")
+    about = level_phrase(found, share)
     would = (
         f'People would give "{field.option}" a share of wins of' if TYPES[field.type].compares else f"{who} would say"
     )
