@@ -24,6 +24,7 @@ from ledger.contracts.tables.reader import InputRow, InputTable, field_name, rea
 from ledger.errors import InputError
 from ledger.methods.variants import value_meant
 from ledger.text import js
+from ledger.text.encoding import caseless
 from ledger.text.escaping import clipped, count, first_few, nearest
 
 LABEL = "People's answers"
@@ -111,7 +112,7 @@ def answerable(fields: Mapping[str, Field]) -> dict[str, Field]:
 
 
 def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", cells.plain_id(text)).casefold().split())
+    return caseless(cells.plain_id(text))
 
 
 def rater_named(name: str) -> str:

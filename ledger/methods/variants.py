@@ -2,10 +2,10 @@
 
 import hashlib
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ledger.contracts.tables.columns import readings, yes_or_no
+from ledger.text.encoding import caseless
 
 _AMOUNT = re.compile(r"([^\w.,-]*)(-?[\d.,]*\d(?:[ '’]\d{3})*(?:[.,]\d+)?)([\W]*)")
 
@@ -32,10 +32,6 @@ def deal(run: str, keys: Iterable[str], variants: int) -> dict[str, int]:
 
 METHODS = {1: deal}
 LATEST = 1
-
-
-def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _same_amount(value: str, cell: str) -> bool:
@@ -66,9 +62,9 @@ def value_meant(values: Sequence[str], cell: str) -> str | None:
     """The one of a factor's values that a cell names, as a person or a spreadsheet wrote it. None if not just one."""
     if cell in values:
         return cell
-    text = _folded(re.sub(r"""^(?:'|="(.*)"$)""", r"\1", cell.strip()))
+    text = caseless(re.sub(r"""^(?:'|="(.*)"$)""", r"\1", cell.strip()))
     tests: tuple[Callable[[str, str], bool], ...] = (str.__eq__, _same_amount, _same_word, _same_file)
     for same in tests if text else ():
-        if found := [value for value in values if same(_folded(value), text)]:
+        if found := [value for value in values if same(caseless(value), text)]:
             return None if found[1:] else found[0]
     return None

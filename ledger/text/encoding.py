@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 
 
 class NotText(ValueError):
@@ -64,3 +65,8 @@ def text_of(data: bytes) -> str:
         return decode(data)
     except NotText:
         return as_printed(data)
+
+
+def caseless(text: str) -> str:
+    """The same for texts that differ only in case, width or spacing. Numbered methods use it, so it never changes."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from ledger.text.encoding import encode, text_of
+from ledger.text.encoding import caseless, encode, text_of
 from ledger.text.secrets import findings
 
 SHORTEST_TEXT = 6
@@ -155,10 +155,6 @@ def _unescaped(found: re.Match[str]) -> str:
     return chr(int(found[1], 16)) if found[1] else " " if found[2] else found[3] or "\\"
 
 
-def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
 def _can_write(page: str, text: str) -> bool:
     return text.encode(page, "ignore").decode(page) == text
 
@@ -167,7 +163,7 @@ class SearchText:
     """Texts to look for. Case, white space, composed accents, and JSON, HTML and CSV escapes do not matter."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        folded = set(map(_folded, texts))
+        folded = set(map(caseless, texts))
         self._texts = {form for text in folded for form in (text, text.replace("\\", "\\\\"), text.replace('"', '""'))}
         self._longest_words = {max(text.split(" "), key=len) for text in self._texts}
         self._pages = [
@@ -186,4 +182,4 @@ class SearchText:
     def _is_in(self, text: str) -> bool:
         """Evening out the white space is slow, so a word of each text is looked for first."""
         has_word = any(map(unicodedata.normalize("NFKC", text).casefold().__contains__, self._longest_words))
-        return has_word and any(map(_folded(text).__contains__, self._texts))
+        return has_word and any(map(caseless(text).__contains__, self._texts))
