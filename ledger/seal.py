@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
 from importlib import import_module
@@ -12,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ledger.blobs import ERASED, Keep, ReadBlob, is_erased
-from ledger.errors import Mismatch, NeedsUpgrade
+from ledger.errors import Mismatch, NeedsUpgrade, SwarmError
 from ledger.events import FEATURES, Actor, ChainCreated, Entry, Event, Opening, Quoting
 from ledger.methods import pick
 from ledger.upcast import LIFTS
@@ -150,3 +151,9 @@ def unseal(previous: str, seq: int, row: EventRow, blob: ReadBlob) -> Entry:
         return Entry(seq, time.decode("ascii"), _actor(actor), event, sealed, version, quotes)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, msgspec.MsgspecError) as error:
         raise Mismatch(seq, f"it cannot be read: {error}") from None
+
+
+def require_head(head: str | None, verb: str) -> None:
+    """Refuse a `--head` that cannot be the hash which that verb printed."""
+    if head is not None and not re.fullmatch("[0-9a-fA-F]{16,64}", head):
+        raise SwarmError(f"--head takes the hash that {verb} printed, or at least its first 16 characters.")

@@ -33,6 +33,7 @@ from ledger.projections.audit import (
     spend_by_month,
 )
 from ledger.result import Result
+from ledger.seal import require_head
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.ledger import catalog
 from ledger.storage.ledger.catalog import has_stamp, put_stamp
@@ -210,8 +211,7 @@ def audit(
     allowed = allowed_kinds(
         (word for word in words if word not in singly), ("missing", "unsigned", "rewritten", "forked")
     )
-    if head is not None and not re.fullmatch("[0-9a-fA-F]{16,64}", head):
-        raise SwarmError("--head takes the hash that audit printed, or at least its first 16 characters.")
+    require_head(head, "audit")
     register, present = read_register(root), catalog.ledger_ids(root)
     found = _look_at(root, register, present, listed)
     new, altered = sorted(found.new, key=lambda note: note.created_at), found.altered

@@ -1,16 +1,16 @@
 """`replay`: prove a run from its ledger."""
 
 import os
-import re
 from contextlib import closing
 
 from msgspec import Struct, field
 
 from ledger.core.caveats import unchecked
 from ledger.core.provenance import provenance
-from ledger.errors import Mismatch, SwarmError
+from ledger.errors import Mismatch
 from ledger.projections.status import status_of
 from ledger.result import Result
+from ledger.seal import require_head
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.ledger import catalog
 from ledger.storage.ledger.store import Store
@@ -57,8 +57,7 @@ class Replayed(Result, frozen=True, kw_only=True):
 def replay(run: PathLike, *, head: str | None = None, directory: PathLike = ".") -> Replayed:
     """Verify a run or a ledger file: the status is `verified` or `mismatch`. Records nothing and starts no agent."""
     root = project_root(directory)
-    if head is not None and not re.fullmatch("[0-9a-fA-F]{16,64}", head):
-        raise SwarmError("--head takes the hash that tally printed, or at least its first 16 characters.")
+    require_head(head, "tally")
     path, own = catalog.locate(root, os.fspath(run))
     with closing(Store(path)) as store:
         try:

@@ -1,13 +1,13 @@
 """`verify`: replay a run, a ledger or a report, and state its claim."""
 
 import os
-import re
 from collections.abc import Iterable
 
 from ledger.core.caveats import Caveat, allowed_kinds, labelled
 from ledger.errors import Mismatch, SwarmError
 from ledger.projections.claim import Claim
 from ledger.result import Result
+from ledger.seal import require_head
 from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.ledger import catalog
 from ledger.storage.proof.embedded import is_page
@@ -77,8 +77,7 @@ def verify(
     if base is not None and commit is None:
         raise SwarmError("--base goes with --commit REV.")
     head = head and head.strip()
-    if head is not None and not re.fullmatch("[0-9a-fA-F]{16,64}", head):
-        raise SwarmError("--head takes the hash that tally printed, or at least its first 16 characters.")
+    require_head(head, "tally")
     asked, allowed = (
         VerifyRequest(root=project_root(directory), head=head and head.lower(), signers=signers),
         allowed_kinds(allow),
