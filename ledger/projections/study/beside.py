@@ -11,8 +11,8 @@ from ledger.projections.study.blocks import findings_blocks, headline, size, stu
 from ledger.projections.study.confirmed import Confirmation, ConfirmedFindings
 from ledger.projections.study.findings import Findings
 from ledger.projections.study.people import VariantBenchmark
-from ledger.projections.study.questions import with_interval
 from ledger.projections.swarm.benchmark import benchmark_blocks
+from ledger.projections.swarm.sections import with_interval
 from ledger.result.blocks import Block, Bullets, Headline, Note, Paragraph, Section, Table, TableRow
 from ledger.text.escaping import clipped, count
 

@@ -26,8 +26,9 @@ from ledger.projections.study.findings import (
     Variant,
     cells_by_variant,
 )
-from ledger.projections.study.questions import answers_behind, question_section, with_interval
+from ledger.projections.study.questions import answers_behind, question_section
 from ledger.projections.swarm.page import shown_text
+from ledger.projections.swarm.sections import with_interval
 from ledger.projections.swarm.uncertainty import NOTE
 from ledger.result.blocks import (
     AxisMark,

@@ -10,10 +10,11 @@ from ledger.analysis.summaries import Share, Summary, summary
 from ledger.analysis.table import AnswerTable
 from ledger.contracts.questions.fields import Field
 from ledger.core.study import Values
+from ledger.projections.swarm.sections import with_interval
 from ledger.projections.swarm.wording import whole_score
 from ledger.result.blocks import Behind, Block, Fold, Section, Span, Table, TableRow, Text, behind, notes, small, traced
 from ledger.text.escaping import clipped
-from ledger.text.figures import as_heading, interval, level
+from ledger.text.figures import as_heading
 
 _FEW_VARIANTS = 4
 
@@ -58,11 +59,6 @@ def question_asked(variants: Sequence[tuple[Values, AnswerTable]], groups: ByGro
 
 def answers_behind(values: Mapping[str, str], name: str, *picked: str) -> Behind:
     return behind({f"vary.{factor}": value for factor, value in values.items()} | {f"answer.{name}": picked})
-
-
-def with_interval(found: Estimate, share: bool) -> Text:
-    within = () if found.low is None else (" ", small(f"({interval(found.low, found.high, share)})"))
-    return level(found.estimate, share), *within
 
 
 Label = Callable[[Values], str]

@@ -86,7 +86,7 @@ def rate_section(asked: QuestionLayout, *, is_rate: bool, skips_count: bool, not
     return Section(asked.title, body, kind="rate", id="rate" if is_rate else "")
 
 
-def _with_interval(found: Estimate | None, *, share: bool, sampled: bool) -> Text:
+def with_interval(found: Estimate | None, share: bool, *, sampled: bool = True) -> Text:
     if found is None or found.low is None or not sampled:
         return level(found.estimate if found else None, share)
     return level(found.estimate, share), " ", small(f"({interval(found.low, found.high, share)})")
@@ -104,7 +104,7 @@ def _by_group(asked: QuestionLayout, order: Sequence[str]) -> Table:
         else:
             cells = [(option, said.options[option], True, [option]) for option in order]
         figures = [
-            traced(_with_interval(found, share=share, sampled=asked.sampled), asked.answers(group, *options))
+            traced(with_interval(found, share=share, sampled=asked.sampled), asked.answers(group, *options))
             for _, found, share, options in cells
         ]
         if nps := said.nps:
@@ -130,7 +130,7 @@ def options_section(asked: QuestionLayout, *, opened: bool) -> Section:
             else (strong(str(one.count)), " ", small(f"({percent(one.estimate)})"))
         ]
         cells += [span(one.low, one.high)] * asked.sampled
-        cells += [_with_interval(one.mean_rank, share=False, sampled=asked.sampled)] if field.picks else []
+        cells += [with_interval(one.mean_rank, share=False, sampled=asked.sampled)] if field.picks else []
         bars.append(TableRow(option_label(field, option), cells, [AxisMark(one.estimate)], asked.answers({}, option)))
     first = field.picks or ("weighted share" if asked.weighted else "answers")
     columns = [first, *[INTERVAL] * asked.sampled, *(["mean rank"] if field.picks else ())]
@@ -147,7 +147,7 @@ def numbers_section(asked: QuestionLayout) -> Section:
     rows = []
     for label, group, said in asked.rows():
         least, low, median, high, most = said.quartiles or (None,) * 5
-        mean = _with_interval(said.mean, share=False, sampled=asked.sampled)
+        mean = with_interval(said.mean, share=False, sampled=asked.sampled)
         cells = strong(amount(median)), mean, between(least, most), str(said.base)
         rows.append(TableRow(label, cells, [AxisMark(median, (low, high))], asked.answers(group)))
     columns = "median", f"mean ({INTERVAL})" if asked.sampled else "mean", "range", "base"

@@ -10,7 +10,6 @@ from ledger.methods.pairing import PairVerdict
 from ledger.projections.swarm.jury import item_texts
 from ledger.projections.swarm.pairs import PairComparison, PairResult
 from ledger.result.blocks import (
-    Axis,
     AxisMark,
     Bars,
     Block,
@@ -27,6 +26,7 @@ from ledger.result.blocks import (
     TableRow,
     Text,
     Verbatim,
+    axis_of,
     behind,
     moved,
     notes,
@@ -35,7 +35,6 @@ from ledger.result.blocks import (
 from ledger.text.escaping import both_ends, clipped, count
 from ledger.text.figures import origin, percent, points, span
 
-_SHARES = Axis(0, 1, ("0%", "100%"))
 _MOST_LOSSES, _MOST_PAIRS, _OPEN_PAIRS, _MOST_REASONS, _ROOM_FOR_TEXTS = 10, 100, 2, 12, 1_500_000
 
 
@@ -60,7 +59,7 @@ def _shares(found: PairResult) -> Iterator[Block]:
             )
         )
     columns = ["share of wins", "95% interval", "items", *["jurors alone", "with votes"] * found.corrected]
-    yield Bars([*columns, *["the first against it"] * several], rows, _SHARES)
+    yield Bars([*columns, *["the first against it"] * several], rows, axis_of((), share=True))
     for by, groups in found.groups.items():
         rows = [
             TableRow(label, [_reading(own.get(name)) for name in found.systems], behind=behind({by: label}))
@@ -174,5 +173,9 @@ def shift_headline(found: PairComparison, below: Sequence[Block]) -> Headline:
     tested = [one.change for one in found.systems.values() if one.change.method]
     verdict = "A share of wins changed" if any(gap.clear for gap in tested) else "No clear difference"
     people = "The shares are corrected with people's votes." * found.corrected
-    body = [*([Bars(("share of wins", "points"), rows, _SHARES)] if rows else []), *notes(people), *below]
+    body = [
+        *([Bars(("share of wins", "points"), rows, axis_of((), share=True))] if rows else []),
+        *notes(people),
+        *below,
+    ]
     return Headline(verdict if tested else "Too few answers to compare", "", body, found.sentence)
