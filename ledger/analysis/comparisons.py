@@ -407,3 +407,13 @@ def ranking(
 def has_winner(places: Sequence[Place]) -> bool:
     """Whether the leader is clearly ahead of every other."""
     return len(places) > 1 and all(place.behind and place.behind.clear for place in places[1:])
+
+
+def uneven_p(groups: Sequence[tuple[int, int]]) -> float:
+    """Whether any group's share is unlike that of all, corrected for their number. Each is a count and its base."""
+    total = sum(size for _, size in groups)
+    overall, least = sum(some for some, _ in groups) / total, 1.0
+    for some, size in groups:
+        if error := sqrt(overall * (1 - overall) * (total - size) / (total - 1) / size):
+            least = min(least, normal_p((some / size - overall) / error) * len(groups))
+    return least

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from math import ceil, sqrt
+from math import ceil
 from typing import Literal
 
 from msgspec import Struct
@@ -10,8 +10,7 @@ from msgspec.structs import asdict, replace
 
 from ledger import events as ev
 from ledger.analysis.calibration import CalibratedField, calibrated
-from ledger.analysis.comparisons import more_to_tell
-from ledger.analysis.distributions import normal_p
+from ledger.analysis.comparisons import more_to_tell, uneven_p
 from ledger.analysis.table import AnswerTable
 from ledger.core.state import Run
 from ledger.core.study import Study, Values
@@ -164,13 +163,9 @@ def _dropped_out(study: Study, model: Findings, seen: Sequence[Seen]) -> tuple[s
     dealt, answered = Counter(study.dealt.values()), [{rating.key for rating in one.ratings} for one in seen]
     if len(dealt) < 2 or any(study.dealt.get(key) != at for at, keys in enumerate(answered) for key in keys):
         return "", 0
-    rates, total, replied = [], dealt.total(), sum(map(len, answered))
-    is_uneven, overall = False, replied / total
-    for at, size in dealt.items():
-        rates.append(rate := len(answered[at]) / size)
-        error = sqrt(overall * (1 - overall) * (total - size) / (total - 1) / size)
-        is_uneven |= bool(error) and normal_p((rate - overall) / error) * len(dealt) < _UNEVEN
-    if not (is_uneven and min(rates)):
+    shares = [(len(answered[at]), size) for at, size in dealt.items()]
+    rates = [replied / size for replied, size in shares]
+    if not (uneven_p(shares) < _UNEVEN and min(rates)):
         return "", 0
     fewest = sorted(dealt, key=lambda at: len(answered[at]) / dealt[at])
     each = first_few([f"{len(answered[at])} of {dealt[at]} for {model.label(seen[at].values)}" for at in fewest], 6)

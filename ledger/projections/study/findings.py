@@ -229,6 +229,11 @@ class VariantTable(Struct, frozen=True):
     cells: Sequence[Swarm] = ()
 
 
+def cells_by_model(cells: Sequence[Swarm]) -> list[list[Swarm]]:
+    models = dict.fromkeys(cell.planned_model for cell in cells)
+    return [[cell for cell in cells if cell.planned_model == model] for model in models]
+
+
 def cells_by_variant(study: Study) -> list[tuple[Values, list[Swarm]]]:
     variants = design.variants(study.opening.factors)
     return [(values, study.cells[at :: len(variants)]) for at, values in enumerate(variants)]
@@ -574,10 +579,7 @@ Tables = Callable[[VariantTable, str], AnswerTable]
 def _of_models(one: VariantTable, name: str) -> AnswerTable:
     if one.cells[0].definition.answer.fields[name].free_text:
         return _who_wrote(one.cells, name)
-    models: dict[str | None, list[Swarm]] = {}
-    for cell in one.cells:
-        models.setdefault(cell.planned_model, []).append(cell)
-    return joined([table_of(cells, name, variant=at) for at, cells in enumerate(models.values())])
+    return joined([table_of(cells, name, variant=at) for at, cells in enumerate(cells_by_model(one.cells))])
 
 
 def _who_wrote(cells: Sequence[Swarm], name: str) -> AnswerTable:

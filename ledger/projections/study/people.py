@@ -14,6 +14,7 @@ from ledger.core.study_people import counted_answers, variant_of
 from ledger.core.swarm.calibration import ratings_of, seen_factors, seen_variants
 from ledger.core.swarm.state import Swarm
 from ledger.methods.human import RATER, Rating, answerable
+from ledger.projections.study.findings import cells_by_model
 from ledger.projections.swarm.benchmark import Benchmark, benchmark
 from ledger.projections.swarm.calibration import sheet_rows, with_people
 from ledger.projections.views import Row
@@ -32,10 +33,7 @@ class Seen(Struct, frozen=True):
 
     def table(self, name: str) -> AnswerTable:
         """The answers to one question, of which every figure is corrected."""
-        by_model: dict[str | None, list[Swarm]] = {}
-        for cell in self.cells:
-            by_model.setdefault(cell.planned_model, []).append(cell)
-        tables = [table_of(cells, name, variant=self.place) for cells in by_model.values()]
+        tables = [table_of(cells, name, variant=self.place) for cells in cells_by_model(self.cells)]
         return with_people(as_jurors(tables, self.place) if tables[1:] else tables[0], name, self.ratings)
 
 
