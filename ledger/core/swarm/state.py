@@ -326,10 +326,6 @@ class Swarm(Run, kw_only=True):
         return self.opening.n if self.cell else self.opening.to_buy()
 
     @property
-    def has_erasures(self) -> bool:
-        return any(decision.what == "redaction" for decision in self.decisions)
-
-    @property
     def has_unit_files(self) -> bool:
         return self.opening.n * (self.cell.of if self.cell else 1) <= layout.MOST_UNITS_WITH_FILES
 
