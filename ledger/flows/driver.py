@@ -292,6 +292,8 @@ class Driver(Generic[R]):
         self._note_outcome(in_pass, outcome.retry_after, began)
         if stop := pacing.cap_broken(self.pace, need, started, in_pass) or cut:
             self.halt(stop)
+        elif finished.failure == "interrupted":  # It uses no chance, so a pass that went on would ask for ever.
+            self._halt_on_error(f"The agent of {unit} was stopped, though the run was not")
         return finished
 
     def record_finish(

@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 
 import ledger
+from ledger.agents.endpoints.agent import EndpointAgent
 from ledger.flows import rounds as flow
 from ledger.flows.jobs import JobPool, until_others_move
 from ledger.methods.hearing import MOST_PEERS, Circle, listed
@@ -362,3 +363,15 @@ def test_jobs_that_all_wait_for_each_other_end_in_an_error():
     pool.advance()
     pool.wake()
     assert pool.active == 0 and "none was at work" in failures[0]
+
+
+def test_an_agent_that_was_stopped_is_not_asked_for_ever(debate, monkeypatch):
+    submit = EndpointAgent.submit
+
+    def stopped(agent, request):
+        agent._client.stop()
+        return submit(agent, request)
+
+    monkeypatch.setattr(EndpointAgent, "submit", stopped)
+    done = debate.run(PANEL, code=1)
+    assert (done["stopped"], done["bill"]["agents"] <= 6) == ("error", True) and "was stopped" in done["message"]
