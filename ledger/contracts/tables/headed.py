@@ -16,12 +16,11 @@ from ledger.contracts import limits
 from ledger.contracts.shape import Node, Source, source_text
 from ledger.contracts.tables import survey_tools as tools
 from ledger.contracts.tables.headings import Heading, column_name, matches, named
-from ledger.contracts.tables.reader import InputRow, InputTable, Unreadable, as_utf8, is_workbook
+from ledger.contracts.tables.reader import MOST_PROBLEMS, InputRow, InputTable, Unreadable, as_utf8, is_workbook
 from ledger.contracts.tables.records import Record, Records, delimited, is_json_table, json_records, unwrapped, unzipped
 from ledger.text.escaping import clipped, count, first_few, nearest
 
 _HEADER_WITHIN = 31
-_MOST_PROBLEMS = 200
 _MARKUP = re.compile(r"\s*(?:```\w*|:?-{2,}:?|)\s*")
 """A fence, or the rule under a Markdown table's header."""
 _SHIFTED = "put quotes around a cell that holds the delimiter"
@@ -201,7 +200,7 @@ class HeadedTable(Struct, frozen=True):
         return {line for line, text in enumerate(lines, start + 1) if spaced in text and spaced not in header}
 
     def _report(self, line: int, rule: str, detail: str) -> None:
-        if len(self.problems) < _MOST_PROBLEMS:
+        if len(self.problems) < MOST_PROBLEMS:
             Node(None, self.source, self.problems, f"{self.grid.counted} {line}").report(rule, detail)
 
 

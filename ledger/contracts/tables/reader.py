@@ -34,7 +34,7 @@ def is_workbook(data: bytes) -> bool:
 
 def sheets_as_csv(data: bytes) -> dict[str, str]:
     """The visible sheets by name, with a record for each row from the first. Raises Unreadable."""
-    return {name: _csv(rows) for name, rows in sheet_values(data).items()}
+    return {name: csv_text(rows) for name, rows in sheet_values(data).items()}
 
 
 def sheet_values(data: bytes) -> dict[str, list[list[Any]]]:
@@ -70,7 +70,7 @@ def _area(xml: bytes) -> int:
     return height * max(widths, default=0)
 
 
-def _csv(rows: Iterable[Iterable[object]]) -> str:
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\r\n").writerows(map(cell_text, row) for row in rows)
     return text.getvalue().replace("\r\n", "\n")
@@ -88,7 +88,7 @@ def cell_text(value: object) -> str:
 _DELIMITERS = ",;\t|"
 _WIDE = 16
 _HEADER_WITHIN = 30
-_MOST_PROBLEMS = 200
+MOST_PROBLEMS = 200
 
 
 class _PackedCells(Sequence[str]):
@@ -155,7 +155,7 @@ class InputTable(Struct, frozen=True):
 
     def report(self, row: InputRow, column: str, rule: str, detail: str) -> None:
         """Add `LABEL line N, column NAME RULE. In FILE, DETAIL`."""
-        if len(self.problems) < _MOST_PROBLEMS:
+        if len(self.problems) < MOST_PROBLEMS:
             Node(None, self.source, self.problems, f"{self.place(row)}, column {column}").report(rule, detail)
 
     def checked(self, row: InputRow) -> Node:
@@ -183,7 +183,7 @@ def read_table(
         table.names[0] = "#"  # The row numbers that pandas and R write.
     has_gap = "" in table.names
     for row in table.rows:
-        if len(problems) < _MOST_PROBLEMS and (has_gap or len(row.cells) > len(table.names)):
+        if len(problems) < MOST_PROBLEMS and (has_gap or len(row.cells) > len(table.names)):
             table.checked(row)
     return table
 
@@ -252,22 +252,27 @@ def _counted(source: Source) -> str:
     return "row" if is_workbook(source.data) or source.path.lower().endswith(SUFFIXES) else "line"
 
 
-def _rows(text: str, delimiter: str, by_record: bool) -> _Rows:
-    """Each row that is not empty."""
+def csv_records(text: str, delimiter: str, by_record: bool) -> _Rows:
+    """Every row as it stands. Raises csv.Error with the line of one that cannot be read."""
     lines = (line[0] for line in re.finditer(r".*\n|.+", text))  # StringIO would hold four bytes for each character.
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = 1
+    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), 1
     try:
         for cells in reader:
-            if any(cells):
-                if len(cells) > limits.MOST_COLUMNS:
-                    raise csv.Error
-                yield line, list(map(str.strip, cells))
-            elif line == _HEADER_WITHIN + 1:
-                yield line, []  # Where the search for the header ends.
+            yield line, cells
             line = (line if by_record else reader.line_num) + 1
     except csv.Error:
         raise csv.Error(line) from None
+
+
+def _rows(text: str, delimiter: str, by_record: bool) -> _Rows:
+    """Each row that is not empty."""
+    for line, cells in csv_records(text, delimiter, by_record):
+        if any(cells):
+            if len(cells) > limits.MOST_COLUMNS:
+                raise csv.Error(line)
+            yield line, list(map(str.strip, cells))
+        elif line == _HEADER_WITHIN + 1:
+            yield line, []  # Where the search for the header ends.
 
 
 def _heading(cell: str) -> str:

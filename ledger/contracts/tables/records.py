@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from ledger.contracts import limits
-from ledger.contracts.tables.reader import DAMAGED, Unreadable
+from ledger.contracts.tables.reader import DAMAGED, Unreadable, csv_records
 from ledger.text.encoding import encode
 from ledger.text.escaping import clipped
 
@@ -58,13 +58,9 @@ def delimited(text: str, delimiter: str, by_record: bool = False) -> Iterator[Re
         yield from _tabbed(text)
         return
     csv.field_size_limit(max(len(text), csv.field_size_limit()))  # A cell may hold a whole document.
-    lines = (line[0] for line in re.finditer(r".*\n|.+", text))  # StringIO would hold four bytes for each character.
-    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), 1
     try:
-        for cells in reader:
-            yield line, cells
-            line = (line if by_record else reader.line_num) + 1
-    except csv.Error:
+        yield from csv_records(text, delimiter, by_record)
+    except csv.Error as line:
         raise Unreadable(f"the row at line {line} has a misplaced or unclosed quote") from None
 
 

@@ -3,7 +3,6 @@
 The library gives the values, but none of that, so it is read from the workbook's own XML.
 """
 
-import csv
 import io
 import posixpath
 import re
@@ -16,7 +15,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-from ledger.contracts.tables.reader import DAMAGED, Unreadable, cell_text, sheet_values
+from ledger.contracts.tables.reader import DAMAGED, Unreadable, cell_text, csv_text, sheet_values
 
 _BUILT_IN = {
     **{"1": "0", "2": "0.00", "3": "#,##0", "4": "#,##0.00", "9": "0%", "10": "0.00%"},
@@ -166,9 +165,7 @@ def _dressed(grid: list[list[Any]], xml: Any, formats: dict[str, str]) -> ShownS
             for cells in grid[top + 1 : bottom + 1] if left == right else ():
                 if any(cells) and left < len(cells):
                     cells[left] = grid[top][left]
-    writer = csv.writer(text := io.StringIO(), lineterminator="\r\n")
-    writer.writerows(map(cell_text, row) for row in grid)
-    return ShownSheet(text.getvalue().replace("\r\n", "\n"), frozenset(hidden))
+    return ShownSheet(csv_text(grid), frozenset(hidden))
 
 
 def shown_sheets(data: bytes) -> dict[str, ShownSheet]:
