@@ -91,6 +91,8 @@ def suggested(verb: str, *arguments: str, given: Mapping[str, Any] | None = None
         given = typed_values()
         if "coder" in given:  # To `retry`, a review's coder is its agent.
             given = {"agent": given["coder"], **given}
+    if verb == "run" and "model" in (typed := typed_keywords()):  # As typed: only the run can tell what several mean.
+        given = {**given, "model": typed["model"]}
     carried = scrub_arguments(list(_carried(verb, given)), secrets_in(os.environ))
     directory = click.get_current_context().obj.directory
     return shlex.join(["swarm", verb, *arguments, *carried, *([] if directory == "." else ["-d", directory])])
