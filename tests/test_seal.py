@@ -65,6 +65,6 @@ def test_a_well_hashed_row_of_the_wrong_shape_is_a_mismatch(change):
 
 
 def test_every_event_has_a_type_and_version_of_its_own_and_a_line_in_the_manual():
-    assert len(SHAPES) == sum(shape.VERSION for shape in get_args(ev.Event)) - 1  # StudyCreated began at 2.
+    assert len(SHAPES) == sum(shape.VERSION for shape in get_args(ev.Event)) - 2  # Two began at version 2.
     manual = (REPOSITORY / "docs/reference/ledger.md").read_text("utf-8")
     assert [name for name, _ in SHAPES if f"| `{name.decode()}` |" not in manual] == []
