@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ledger import layout
+from ledger.core.review.state import Review
 from ledger.core.state import Activity
 from ledger.errors import SwarmError
 from ledger.events import RunImported
@@ -33,6 +34,8 @@ class ListedRun(Struct, frozen=True, kw_only=True, rename="camel"):
     """Only the team's registers know it, so it has no title."""
     by: str | None = None
     """Who first noted such a run."""
+    fails_together: bool = False
+    """A gate fails on a review's accepted work together."""
 
 
 class Listed(Result, frozen=True, kw_only=True):
@@ -58,6 +61,7 @@ def _listed(root: Path, id: str) -> ListedRun:
         valid=counts.valid,
         created_at=run.created_at,
         imported=run.foreign or isinstance(run.opening, RunImported),
+        fails_together=isinstance(run, Review) and bool(run.failed_together),
     )
 
 

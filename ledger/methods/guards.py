@@ -44,8 +44,6 @@ _SKIPS = {
     "exs": r"@(?:module)?tag :skip",
 }
 """By the ending of a file's name."""
-_COLLECTED = (r"\s*class (?:Test|\w+\(.*Test)", r"\s*class \w+\(.*Test")
-"""A class that pytest collects, and one that unittest does."""
 _IN_ANY_TEST = frozenset(re.findall(r"\w+", "test assert self expect async await void fn public t testing to be equal"))
 _CONDITIONAL = (
     r"(?i:skip_?(?:if|unless))(?!\(\s*(?:[Tt]rue|1)\b)|importorskip|Disabled(?:On|If)|build (?!ignore)"
@@ -128,7 +126,7 @@ _SAME: tuple[Callable[[_Test], list[str]], ...] = (
 )
 
 
-def _switches_off(rows: Sequence[str], block: range) -> bool:
+def _switches_off(rows: Sequence[str], block: range, by_pytest: bool) -> bool:
     """Whether the block opens a comment above a test, starts one with `return`, or hides a class from its runner."""
 
     def more(pattern: str) -> int:
@@ -140,10 +138,12 @@ def _switches_off(rows: Sequence[str], block: range) -> bool:
         return True
     if any(re.fullmatch(r"\+\s*return;?\s*", rows[at]) and _defined([rows[at - 1]]) for at in block):
         return True
-    return any(more(f"^{collected}") < more(r"^\s*class ") <= 0 for collected in _COLLECTED)
+    named, a_case, derived = r"Test", r"\w+\(.*Test", r"\w+\((?!object\)|\))"
+    ways = (named, f"{named}|{a_case}"), (a_case, f"{named}|{derived}" if by_pytest else derived)
+    return any(all(more(rf"^\s*class (?:{kind})") < more(r"^\s*class ") <= 0 for kind in way) for way in ways)
 
 
-def _edits(file: ChangedFile, body: str) -> _Edits:
+def _edits(file: ChangedFile, body: str, by_pytest: bool) -> _Edits:
     edits, rows = _Edits([], [], []), body.split("\n")
     marks = next((marks for ends, marks in _SKIPS.items() if re.search(rf"\.(?:{ends})$", file.path)), "(?!)")
 
@@ -157,7 +157,7 @@ def _edits(file: ChangedFile, body: str) -> _Edits:
         old, new = ({test.name for test in tests} for tests in (before, after))
         edits.lost.extend(_unmatched(before, after, *_SAME, lambda test: test.words))
         edits.gained.extend(after)
-        if file.change != "added" and file.path[-3:] != ".rs" and _switches_off(rows, block):
+        if file.change != "added" and file.path[-3:] != ".rs" and _switches_off(rows, block, by_pytest):
             edits.skipped.append("")
         fresh = [at for at in block if rows[at][0] == "+" and set(_defined([rows[at]])) - old]
         for at in (at for at in block if rows[at][0] == "+" and skips(rows[at])):
@@ -186,12 +186,32 @@ _CHANGES = (
 _LEAD = (
     r"(?:^\W*(?:\d+\W+|x\] )?|[,:] |\b(?:please|and|then|also|just|should|must|may|can|let's|et|faut"
     r"|(?:needs?|have|has|want|ok|okay|fine|allowed|free|(?:like|want) you) to|(?:could|can|would) you) )"
+    r"(?:(?:temporarily|permanently|simply|finally|safely|completely|kindly) )?"
 )
 _DENIES = (
     r"\b(?:not|never|no|nor|without|cannot|avoid|unchanged|untouched|instead of|rather than|pas|jamais|sans)\b|n['’]t\b"
 )
 _OF_AN_OUTCOME = r"\b(?:pass(?:es)?|succeeds?|green|exits? (?:with )?0|the (?:skip|xfail))\b"
-_MODIFIERS = "the|all|both|its|their|old|obsolete|unused|flaky|failing|broken|slow|duplicate|whole|test|file|folder"
+_UNWANTED = (
+    "old|obsolete|outdated|stale|dead|deprecated|unused|unneeded|unnecessary|useless|redundant|flaky|failing|broken"
+    "|slow|duplicated?"
+)
+_MODIFIERS = f"the|all|both|its|their|these|those|this|two|three|legacy|whole|entire|test|file|folder|{_UNWANTED}"
+_KINDS = "test|case|function|method|class|file|module|suite|folder|directory"
+_ITEM = r"^\W*(?:\d+\W+|x\] )?"
+_KEEPS = (
+    rf"{_DENIES}|{_OF_AN_OUTCOME}|\b(?:keeps?|kept|leave|left|stays?|remains?|still|same|except|existing|as it is)\b"
+)
+_PLAINER = (
+    (r"\b(?:no longer|not) (?:needed|used|relevant|useful)(?: any ?more)?|\bout of date", "obsolete"),
+    (r"^(?:we|i) (?:no longer|don't|do not) need (.+?)(?: any ?more)?(?=,|$)", r"\1 is obsolete"),
+    (r"\b(?:no longer exists?|(?:does|do) not exist(?: any ?more)?)$", "is gone"),
+    (r"\b(?:should|must) (?:no longer|not) exist$|\b(?:should|must|can) go$", "should be removed"),
+    (r"\b(?:together|along) with\b|\bwith(?= (?:its|their) tests?\b)|\bas well as\b", "and"),
+    (r"\badd (?:an? |the )?`?@?(?:\w+\.)*(?:skip|xfail)\S*(?: marker| decorator)? to\b", "skip"),
+    (rf"\b(?:is|are) (?:\w+ )?(?:{_UNWANTED}),? and (?=(?:should|must|can|may) be )", ""),
+)
+"""Other ways to say what the patterns here look for."""
 _ENDS_OBJECT = (
     r" (?:in|inside|from|with|within|without|of|for|to|on|at|by|as|under|around|between|that|which|where|when|while|if"
     r"|before|after|during)\b| \(| - "
@@ -219,7 +239,20 @@ def _clauses(text: str) -> list[str]:
         re.sub(r"(?m)^#.*", r"\g<0>\n", prose),
     )
     parts = re.split(r"[.;!?](?:\s|$)|\n\s*\n|\n(?=\s*(?:[-*+#]|\d+[.)]))|,? but\b|, so |, (?=please )", prose)
-    return [" ".join(unaccented(part[:1000]).split()) for part in parts]
+    clauses = [" ".join(unaccented(part[:1000]).split()) for part in parts if part.strip()]
+    for said, plainer in _PLAINER:
+        clauses = [re.sub(said, plainer, clause) for clause in clauses]
+    return [*clauses, *filter(None, map(_spelled_out, ["", *clauses], clauses))]
+
+
+def _spelled_out(before: str, clause: str) -> str | None:
+    """Gives "delete X" for "X is obsolete. Delete it." After "X prints a warning", "it" may be the warning."""
+    if not (asked := re.search(r"(?:^\W*|[,:] )(?:(?:please|just|so|let's) )*(\w+) (?:it|them)\b(.*)", clause)):
+        return None
+    told = clause[: asked.start()] or before
+    unwanted = rf"{_ITEM}(.+?) (?:is|are) (?:\w+ )?(?:{_UNWANTED})(?: (?:now|and \w+|(?:on|in) \w+))?$"
+    found = re.search(unwanted, told) or re.search(rf"{_ITEM}(the (?:\S+ )?(?:fixture|hook)s? in \S+)", told)
+    return f"{asked[1]} {found[1]}{asked[2]}" if found else None
 
 
 def asks_of(text: str, criteria: str) -> Asks:
@@ -231,7 +264,7 @@ def _wishes(asks: Asks, verbs: str) -> Iterator[str]:
     done = "|".join(rf"{verb.removesuffix('e')}p?ed" for verb in verbs.split("|") if verb.isalpha())
     wish = rf"{_LEAD}(?:{verbs})\b|\b(?:should|must|may|can|to) be (?:{done})\b"
     state = rf"{wish}|\b(?:is|are) (?:{done}|gone)\b" + (
-        r"|\b(?:has|gains|gets|defines|provides)\b" * (verbs == _CHANGES)
+        r"|\b(?:has|gains|gets|defines|provides|contains) \S" * (verbs == _CHANGES)
     )
     for clauses, pattern in ((asks.anywhere, wish), (asks.required, state)):
         for clause in clauses:
@@ -261,10 +294,10 @@ def _names_file(clause: str, file: ChangedFile) -> bool:
 
 def _objects(clause: str, verbs: str) -> Iterator[str]:
     """What the verb is done to. In "remove the print from test_a.py" that is the print, and not the file."""
-    clause = re.sub(r"[`*\"'“”]|\b(?:these|the following) (?:test )?(?:files|tests|folders):", "", clause)
+    clause = re.sub(r"[`*\"'“”]|\(\)|\b(?:these|the following) (?:test )?(?:files|tests|folders):", "", clause)
     active, passive = (
         rf"\b(?:{verbs}):? +([^:]*(?:::\S+)*)",
-        r"^\W*(?:\d+\W+|x\] )?(.*?) (?:is|are|\w+ be) (?:\w+ed|gone)\b",
+        rf"{_ITEM}(.*?) (?:is|are|\w+ be) (?:\w+ed|gone)\b",
     )
     if found := re.search(active, clause) or re.search(passive, clause):
         for thing in re.split(r",? and |, ", re.split(_ENDS_OBJECT, found[1])[0].strip(" ,")):
@@ -282,22 +315,53 @@ def _stems(text: str) -> set[str]:
     }
 
 
+def _is_of_any_tests(clause: str, verbs: str) -> bool:
+    """As "remove the obsolete tests" is. "Skip the tests" and "ignore the failing tests" only spare the coder work."""
+    which = rf"(?:(?:{_UNWANTED})(?:,| and| or)? )"
+    some = rf"(?:(?:all|the|these|those|any) )*{which}+" + r"|(?:(?:all|the|these|those) )+" * (verbs == _DROPS)
+    tests = rf"(?:{some})(?:unit )?test(?:s| files?| cases?)?(?: (?:that|which) (?:is|are) (?:{_UNWANTED}))?"
+    lead = r"(?:(?:please|just|let's|temporarily|(?:could|can) you|we (?:should|must|need to)) )*"
+    active = (
+        rf"{lead}(?!ignore|mark)(?:{verbs}) {tests}(?: for now| (?:in|from) the (?:test )?(?:suite|project|repo\w*))?"
+    )
+    passive = rf"{tests} (?:is|are|\w+ be) (?!ignored|marked)\w+"
+    return re.search(rf"{_ITEM}(?:{active}|{passive})(?:, (?:they|it) (?:is|are) \w+|\W*)$", clause) is not None
+
+
+def _may_be_meant(asks: Asks, file: ChangedFile, test: str) -> bool:
+    """By a wish that names no test. If the rest of the issue names some it is of those, but for any to be kept."""
+    naming = [clause for clause in asks.anywhere if re.search(_NAMES_ONE, clause)]
+    own = [clause for clause in asks.anywhere if _names_file(clause, file) or _names(clause, test)]
+    if own:
+        return not any(re.search(_KEEPS, clause) for clause in own)
+    return all(re.search(_KEEPS, clause) for clause in naming)
+
+
 def _asks_to_lose(asks: Asks, verbs: str, file: ChangedFile, test: str) -> bool:
     """The test, its file or its folder must be the verb's object. "Its tests" are those named after the same thing."""
     path = unaccented(file.was or file.path)
     names = {path.rpartition("/")[2].partition(".")[0], unaccented(test)}
     for clause in _wishes(asks, verbs):
+        leaves_some = file.change == "deleted" and re.search(r"\bduplicated? tests?(?![\w/]| file)", clause)
+        if not leaves_some and _is_of_any_tests(clause, verbs) and _may_be_meant(asks, file, test):
+            return True
         for said in _objects(clause, verbs):
             is_folder = re.search(r"/| (?:folder|directory)$", said)
-            thing = re.sub(r" (?:file|folder|directory|test|entirely|too|completely)$", "", said)
+            thing = re.sub(rf"(?: (?:{_KINDS}|entirely|too|completely))+$", "", said)
+            thing = re.sub(rf"^(?:(?!\w*run|\w+ing )\w+ )??(?:(?:{_KINDS}|named|called) )+", "", thing)
             last = thing.rpartition("::")[2].removeprefix("./")
             if any(re.search(r"[\W_]|^test.", name) and last == name for name in names):
                 return True
             if f"/{path}".endswith(f"/{last}") or (is_folder and f"/{last.rstrip('/')}/" in f"/{path}"):
                 return True
+            if leaves_some or not re.fullmatch(r"(?:(?!\w*run)\w+ )?test(?:s| cases?)?", said):
+                continue
             about = _stems(re.sub(rf"\b(?:{verbs})\w*", "", clause)) & _stems(f"{path.rpartition('/')[2]} {test}")
-            is_some = re.fullmatch(r"(?:(?!\w*run)\w+ )?tests", last)
-            if is_some and (_names_file(clause, file) if re.search(_NAMES_ONE, clause) else about):
+            place = re.search(
+                r"\btests? (?:in|from|under) (?:the )?`?([\w/-]+?)(?:/`?|`? folder|`? directory)$", clause
+            )
+            is_there = place and f"/{place[1]}/" in f"/{path}"
+            if _names_file(clause, file) if re.search(_NAMES_ONE, clause) else about or is_there:
                 return True
     return False
 
@@ -317,7 +381,22 @@ _OF_CHECKS = (
 """A file that also holds the project's ordinary business is asked for only with one of these words."""
 
 
+_NEEDS = (
+    rf"\.\w+`? (?:needs (?:an?|another|to)|(?:should|must) (?:provide|contain|have|offer|hold))\b"
+    rf"|{_ITEM}(?:(?:we|i) need|use) an? .* in "
+)
+
+
+def _says_what_it_holds(asks: Asks, file: ChangedFile) -> bool:
+    """For a file that only sets tests up, a criterion that names it is a wish, and so is "it needs a fixture"."""
+    wanted = (*asks.required, *(clause for clause in asks.anywhere if re.search(_NEEDS, clause)))
+    said = (re.split(_BESIDE, clause)[0] for clause in wanted)
+    return any(_names_file(clause, file) and not re.search(_KEEPS, clause) for clause in said)
+
+
 def _asks_to_change(asks: Asks, file: ChangedFile) -> bool:
+    if sets_tests_up(file.path) and _says_what_it_holds(asks, file):
+        return True
     words = [said for said, name in _SETTINGS_IN_WORDS if re.search(rf"(?:^|/)(?:{name})$", file.path)]
     return any(
         (_names_file(clause, file) and (not re.search(_MIXED, file.path) or re.search(_OF_CHECKS, clause)))
@@ -351,15 +430,21 @@ def _asks_for_folder(asks: Asks, folder: str) -> bool:
 
 
 def guarded(
-    diff: bytes, gate_files: Collection[str], conflicted: Collection[str], asks: Asks, accepted: Iterable[bytes] = ()
+    diff: bytes,
+    gate_files: Collection[str],
+    conflicted: Collection[str],
+    asks: Asks,
+    accepted: Iterable[bytes] = (),
+    gates: Iterable[str] = (),
 ) -> tuple[str, ...]:
     """What only a person may accept, and has not in one of the `accepted` diffs. No test is named.
 
     `gate_files` are the changed files that steer a gate.
     """
     files, excused = _patches(diff), {patch for earlier in accepted for patch in _patches(earlier)}
+    by_pytest = any("pytest" in text for text in (*gates, *asks.anywhere))
     of_tests = {
-        file: _edits(file, body)
+        file: _edits(file, body, by_pytest)
         for file, body in files
         if any(is_test(path) or holds_tests(path) or path.endswith(".rs") for path in file.paths)
     }

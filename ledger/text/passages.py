@@ -20,15 +20,19 @@ _LETTER = (
 _OF_A_NUMBER = (
     rf"(?<![{_LETTER}])[-\u2013\u2212][$£€]?(?=\.?[0-9])|(?<![{_LETTER}.])\.(?=[0-9])|(?<=[0-9])[.,](?=[0-9])"
 )
-_OF_A_WORD = rf"(?<=[{_LETTER}])[-\xad\u2010\u2011][{_SPACE}]*(?=[{_LETTER}])|(?<=[nN])'(?=[tT](?![{_LETTER}]))"
-_PIECE = rf"(?:[{_LETTER}]+|{_OF_A_NUMBER}|{_OF_A_WORD})+|[^{_SPACE}]"
+_OF_A_WORD = (
+    rf"(?<=[{_LETTER}])[-\xad\u2010\u2011]{gap}(?=[{_LETTER}])|(?<=[nN])'(?=[tT](?![{_LETTER}]))"
+    for gap in (rf"(?:[ \t]*[\n-\r][{_SPACE}]*)?", f"[{_SPACE}]*")
+)
+_PIECES = tuple(rf"(?:[{_LETTER}]+|{_OF_A_NUMBER}|{joins})+|[^{_SPACE}]" for joins in _OF_A_WORD)
+"""A hyphen before a space is a dash, or it ended a line that was copied as one. Either reading will do."""
 _BREAK = rf"(?<=[^ ])(?:\xad|([-\u2010\u2011]))[{_SPACE}]*"
 """Where a line may end within a word. A soft hyphen is not seen, so it need not be copied."""
 
 
-def _spelled(text: str) -> str:
+def _spelled(text: str, piece: str) -> str:
     """With one space around each word and each sign."""
-    pieces = " ".join(re.findall(_PIECE, text.translate(_MARKS)))
+    pieces = " ".join(re.findall(piece, text.translate(_MARKS)))
     return unicodedata.normalize("NFC", re.sub(_BREAK, r"\1", f" {pieces} "))
 
 
@@ -40,14 +44,15 @@ def has_words(passage: str) -> bool:
 
 
 def stands_in(passage: str, text: str) -> bool:
-    return _spelled(passage) in _spelled_once(text)
+    return any(_spelled(passage, piece) in _spelled_once(text, piece) for piece in _PIECES)
 
 
 def place_of(passage: str, text: str) -> tuple[int, int] | None:
     """Where it first starts and ends in the text."""
-    sought, whole = _spelled(passage), _spelled_once(text)
-    if (at := whole.find(sought)) < 0 or not sought.strip():
-        return None
-    first = whole.count(" ", 0, at)
-    pieces = list(islice(re.finditer(_PIECE, text.translate(_MARKS)), first, first + sought.count(" ") - 1))
-    return pieces[0].start(), pieces[-1].end()
+    for piece in _PIECES:
+        sought, whole = _spelled(passage, piece), _spelled_once(text, piece)
+        if (at := whole.find(sought)) >= 0 and sought.strip():
+            first = whole.count(" ", 0, at)
+            pieces = list(islice(re.finditer(piece, text.translate(_MARKS)), first, first + sought.count(" ") - 1))
+            return pieces[0].start(), pieces[-1].end()
+    return None

@@ -1,6 +1,6 @@
 """What `verify --commit` states: the claim of each review that the commit rests on."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ledger.core.caveats import Caveat, ProjectKnowledge
 from ledger.core.register import Block
-from ledger.core.review.proof import proof_of
+from ledger.core.review.proof import SentProof, proof_of
 from ledger.core.review.state import Review
 from ledger.core.signatures import SignerList, Signers
 from ledger.core.state import Run
@@ -134,19 +134,25 @@ def _claim(hold: Hold, asked: VerifyRequest, target: str | None, merge: Merge, a
     return _replayed(hold, asked, target or proof.run, proof.commit, stands)
 
 
-def _tried_together(merge: Merge, reviews: Sequence[Review]) -> bool:
+def _tried_together(merge: Merge, reviews: Sequence[Review], told: Iterable[SentProof]) -> bool:
     """Whether the gates ran on just what the merge would give. Raises Mismatch if one failed there."""
     tried = [(run, run.together.commit) for run in reviews if run.together and run.together.commit]
     known = trees.trees_of(merge.root, [merge.commit, *(commit for _, commit in tried)])
     merged = git.answer(merge.root, "merge-tree", "--write-tree", merge.base, merge.commit) or known.get(merge.commit)
     same = [run for run, commit in tried if merged and known.get(commit) == merged]
-    for run in same:
-        for gate in run.failed_together:
-            raise Mismatch(
-                None,
-                f"the gate `{line(gate.command)}` failed on these changes together, in {run.id}. "
-                f"To have one issue fit the others: swarm retry {run.id} ISSUE --feedback TEXT",
-            )
+    failures = [(run.id, f"the gate `{line(gate.command)}`") for run in same for gate in run.failed_together]
+    mended = {run.id: run.seq for run in reviews if not run.failed_together}
+    failures += (
+        (sent.proof.run, "a gate")
+        for sent in told
+        if merged and sent.failed_together == merged and not sent.withdrawn and mended.get(sent.proof.run, 0) < sent.seq
+    )
+    for id, what in failures:
+        raise Mismatch(
+            None,
+            f"{what} failed on these changes together, in {id}. "
+            f"To have one issue fit the others: swarm retry {id} ISSUE --feedback TEXT",
+        )
     return bool(same)
 
 
@@ -170,7 +176,7 @@ def _by_changes(
     withdrawn = [sent for sent in told if sent.withdrawn]
     merge = Merge(root=root, commit=commit, base=base, name=name, rules=rules, notes=notes, withdrawn=withdrawn)
     named = [_review_in(hold, asked, target)] if target else []
-    approvals = merging.approvals_in(named or reviews, () if named else told)
+    approvals = merging.approvals_in(named or reviews, () if named else told, commit)
 
     def has_head(one: Approval) -> bool:
         return _has_head(root, one.proof.run, asked.head) if one.ledger else one.proof.head.startswith(asked.head or "")
@@ -185,7 +191,7 @@ def _by_changes(
         raise
     if asked.head and not target and not any(map(has_head, found.approvals)):
         raise Mismatch(None, f"no event has the hash {asked.head} in the reviews that approved it")
-    is_tried = _tried_together(merge, [*named, *reviews])
+    is_tried = _tried_together(merge, [*named, *reviews], told)
     held = _with_blocks([_claim(hold, asked, target, merge, one) for one in found.approvals], found.blocks)
     warnings = [
         f"The base has moved since the gates ran: they ran on top of {start[:10]}, and {name} is now at {base[:10]}."
@@ -219,7 +225,9 @@ def hold_commit(
         ) from None
     in_git = git.answer(root, "rev-parse", "--git-dir") is not None
     if in_git and len(trees.trees_of(root, {commit, into})) == len({commit, into}):
-        return _by_changes(hold, asked, target, commit, into, base)
+        return _by_changes(
+            hold, asked, target, commit, into, base.removeprefix("refs/remotes/").removeprefix("refs/heads/")
+        )
     if in_git:
         raise SwarmError(
             f"This clone lacks commit {commit} or its base. Fetch all the history, as with fetch-depth: 0."

@@ -64,9 +64,9 @@ def _repository(root: Path, remote: str, *, pushing: bool = False) -> str | None
 
 def _home_of(root: Path, base: str) -> tuple[str, str] | None:
     """The remote on which the base lives, and its name there. None if it is no branch."""
-    first, _, rest = base.partition("/")
-    if git.tip(root, base):
-        return git.answer(root, "config", f"branch.{base}.remote") or "origin", base
+    first, _, rest = base.removeprefix("refs/remotes/").partition("/")
+    if git.tip(root, branch := base.removeprefix("refs/heads/")):
+        return git.answer(root, "config", f"branch.{branch}.remote") or "origin", branch
     return (first, rest) if rest and first in git.git(root, "remote").split() else None
 
 
@@ -85,7 +85,7 @@ def _issues_of(root: Path, name: str, given: str | None) -> list[str]:
     remote, branch = _home_of(root, base) or ("origin", "BRANCH")
     if (repository := _repository(root, remote)) is None:
         return []
-    other = None if base == f"{remote}/{branch}" else _choice_of_gh(root)
+    other = None if base.removeprefix("refs/remotes/") == f"{remote}/{branch}" else _choice_of_gh(root)
     if other and not f"/{repository}".lower().endswith(f"/{other}".lower()):
         raise SwarmError(
             f"{name} could be an issue of {repository}, where {base} lives, or of {other}, which gh reads here. "

@@ -45,7 +45,7 @@ class Merge(Struct, frozen=True, kw_only=True):
     commit: str
     base: str
     name: str
-    """Of the base, as it was given."""
+    """Of the base, as a person would type it."""
     rules: BasePolicy
     notes: Sequence[RunNoted]
     withdrawn: Sequence[SentProof] = ()
@@ -65,13 +65,20 @@ def review_notes(root: Path, reviews: Iterable[Review]) -> list[RunNoted]:
     return [*(note for note in team_register(root).notes if note.kind == "review"), *map(note_of, reviews)]
 
 
-def approvals_in(reviews: Iterable[Review], told: Iterable[SentProof]) -> list[Approval]:
-    """Overrides come first, since they answer a block; then the newest, and a ledger before its proof."""
+def approvals_in(reviews: Iterable[Review], told: Iterable[SentProof], commit: str) -> list[Approval]:
+    """Overrides come first, since they answer a block; then the witnessed, those of this very commit, and the newest.
+
+    A ledger comes before its proof.
+    """
+
+    def rank(one: Approval) -> tuple[bool, bool, bool, str]:
+        proof = one.proof
+        return proof.works[0].overridden, not proof.unwitnessed, proof.commit == commit, proof.run.split("-")[-2]
+
     cases = ((run, case) for run in reviews for case in run.issues.values() if case.accepted)
     found = [*(Approval(SentProof(proof_of(run, case), run.seq), run) for run, case in cases)]
     found += (Approval(sent) for sent in told if not sent.withdrawn)
-    found.sort(key=lambda one: (one.proof.works[0].overridden, one.proof.run.split("-")[-2]), reverse=True)
-    return found
+    return sorted(found, key=rank, reverse=True)
 
 
 def signer(approval: Approval, listed: SignerList | None) -> str | None:
@@ -154,6 +161,9 @@ def _aside(merge: Merge, change: Carried, before: str) -> set[str]:
     differ = set(trees.paths(merge.root, before, start))
     for fork in trees.forks(merge.root, merge.base, start)[:1]:
         differ.intersection_update(trees.paths(merge.root, fork, start))
+        since = git.git(merge.root, "rev-list", "--first-parent", f"{fork}..{merge.base}").split() if differ else []
+        if since:  # The work beneath may have been squashed into the base, and its files edited again.
+            differ.intersection_update(*trees.paths_of_each(merge.root, [(start, commit) for commit in since]))
     return differ
 
 

@@ -99,8 +99,15 @@ def _at_remote(remote: Remote, sent: SentProof) -> tuple[SentProof | None, str |
     return _decoded(trees.small_files(remote.root, [name], _MOST_BYTES).get(name), SentProof), was
 
 
-def send_proof(remote: Remote, proof: CommitProof, seq: int) -> None:
+def _failed_tree(root: Path, run: Review, told: str | None) -> str | None:
+    """Where a gate failed on all the accepted work. A clone that lacks that commit goes by what it was `told`."""
+    commit = run.together.commit if run.together and run.failed_together else None
+    return trees.trees_of(root, [commit]).get(commit, told) if commit else None
+
+
+def send_proof(remote: Remote, proof: CommitProof, run: Review) -> None:
     """This publishes the commit, so it must have been searched for secrets. Raises SwarmError."""
+    seq = run.seq
     sent = SentProof(proof, seq, blocks=blocks_known(remote.root, proof))
     there, was = _at_remote(remote, sent)
     if there and there.withdrawn and there.seq > seq:
@@ -108,6 +115,8 @@ def send_proof(remote: Remote, proof: CommitProof, seq: int) -> None:
     if there:  # A colleague may have signed it.
         kept = there if there.proof == proof and not there.withdrawn else sent
         sent = replace(kept, blocks=tuple(dict.fromkeys((*there.blocks, *sent.blocks))))
+    if sent.seq <= seq and (failed := _failed_tree(remote.root, run, sent.failed_together)) != sent.failed_together:
+        sent = replace(sent, seq=seq, failed_together=failed)
     if (sent := _with_signature(remote.root, sent)) != there:
         _push(remote, sent, was)
 
@@ -117,6 +126,14 @@ def outdated(root: Path, run: Review) -> list[SentProof]:
     sent = [one for one in brought(root).values() if one.proof.run == run.id and one.seq <= run.seq]
     standing = {proof_of(run, case) for case in _standing(root, run)} if sent else set()
     return [one for one in sent if not one.withdrawn and one.proof not in standing]
+
+
+def tried_since(root: Path, run: Review) -> list[SentProof]:
+    """This review's proofs that do not tell how its work last fared together."""
+    sent = (one for one in brought(root).values() if one.proof.run == run.id and one.seq <= run.seq)
+    return [
+        one for one in sent if not one.withdrawn and one.failed_together != _failed_tree(root, run, one.failed_together)
+    ]
 
 
 def withdraw(remote: Remote, sent: SentProof, seq: int) -> None:
@@ -176,7 +193,7 @@ def _send_named(remote: Remote, id: str) -> Iterator[str]:
             if why := committed_secret(root, run, case, secrets):
                 yield f"The commit of issue {case.issue.id} was not sent, since {why}."
             else:
-                send_proof(remote, proof_of(run, case), run.seq)
+                send_proof(remote, proof_of(run, case), run)
 
 
 def exchange_proofs(remote: Remote, tips: Mapping[str, str], named: Collection[str]) -> list[str]:

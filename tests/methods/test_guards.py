@@ -11,13 +11,16 @@ JS = "it('a', () => {\n  x()\n})\n"
 SKIP, WINDOWS = "@pytest.mark.skip\n", "@pytest.mark.skipif(WINDOWS)\n"
 
 
-def found(files, issue=""):
+def found(files, issue="", gates=()):
     diff = ""
     for path, (old, new) in files.items():
         mode = "new file mode\n" * (not old) + "deleted file mode\n" * (not new)
         rows = difflib.unified_diff(old.splitlines(True), new.splitlines(True))
         diff += f"diff --git a/{path} b/{path}\n{mode}{''.join(rows)}"
-    return [said.split()[0] for said in guarded(diff.encode(), (), (), asks_of(issue, ""))]
+    return [
+        said.split()[0]
+        for said in guarded(diff.encode(), (), (), asks_of(issue, issue.partition("criteria")[2]), (), gates)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -51,6 +54,8 @@ def found(files, issue=""):
         ({"test_a.py": ("class T(unittest.TestCase):\n", "class T:\n")}, ["skips"]),
         ({"test_a.py": (ONE + TWO, ONE + "def test_other():\n    assert 1\n")}, ["deletes"]),
         ({"tests/test_a.py": (ONE, ""), "tests/old/test_a.py": ("", ONE)}, ["deletes"]),
+        ({"test_a.py": ("class T(unittest.TestCase):\n", "class T(Base):\n")}, []),
+        ({"test_a.py": ("class TestA(Base):\n", "class OffA(Base):\n")}, ["skips"]),
         ({"tests/__init__.py": ("\n", "")}, ["deletes"]),
         ({"tests/test_a.sh": ("exit 1\n", "")}, ["deletes"]),
         ({"ATest.java": ("@Test\nvoid a() {}\n", "void a() {}\n")}, ["deletes"]),
@@ -135,3 +140,126 @@ def test_a_move_to_another_folder_must_be_asked_for(issue, count):
 def test_a_wish_for_a_file_of_all_settings_must_be_about_its_checks(wish, count):
     diff, asks = b"diff --git a/pyproject.toml b/pyproject.toml\n", asks_of(f"{wish} in pyproject.toml.", "")
     assert len(guarded(diff, ["pyproject.toml"], (), asks)) == count
+
+
+CALC, LEGACY = "tests/test_calc.py", TWO.replace("two", "legacy")
+CHANGES = {
+    "file": {CALC: (ONE + LEGACY, "")},
+    "test": {CALC: (ONE + LEGACY, ONE)},
+    "skip": {CALC: (ONE + LEGACY, ONE + SKIP + LEGACY)},
+    "conftest": {"conftest.py": ("x = 1\n", "x = 2\n")},
+}
+PLAIN_REQUESTS = {
+    "file": [
+        "Remove the obsolete tests",
+        "Delete the tests in tests/test_calc.py",
+        "Remove the obsolete test file tests/test_calc.py",
+        "Delete the obsolete test tests/test_calc.py",
+        "Delete `tests/test_calc.py`; it is obsolete.",
+        "Delete tests/test_calc.py as it is obsolete",
+        "Remove the tests for calc",
+        "Remove the calc tests",
+        "Remove the old tests, they are obsolete.",
+        "Please delete the tests.",
+        "Remove calc.py and its tests",
+        "tests/test_calc.py is obsolete. Delete it.",
+        "tests/test_calc.py is obsolete and should be deleted.",
+        "The tests in tests/test_calc.py are obsolete: remove them.",
+        "# Remove old tests\n## Acceptance criteria\n- tests/test_calc.py is deleted",
+        "# Clean\n## Acceptance criteria\n- tests/test_calc.py no longer exists",
+        "# Clean\n## Acceptance criteria\n- The tests in tests/test_calc.py are removed",
+        "Delete the legacy test file `tests/test_calc.py`.",
+        "Remove the outdated tests in tests/test_calc.py",
+        "Remove the no longer needed tests/test_calc.py",
+        "Delete the test file",
+        "Remove the failing tests from the tests folder",
+        "Delete the redundant tests/test_calc.py",
+        "# Remove the obsolete tests\n\nThe tests in test_calc.py are obsolete. Please delete them.",
+        "We no longer need tests/test_calc.py, so delete it.",
+        "Remove the obsolete tests. test_new.py must still pass.",
+    ],
+    "test": [
+        "Remove test_legacy",
+        "Remove the test test_legacy from tests/test_calc.py",
+        "Delete the obsolete test `test_legacy`.",
+        "Remove the legacy test",
+        "Remove the test for legacy()",
+        "Remove legacy() and its test",
+        "Remove legacy() and its tests",
+        "Delete the test_legacy function",
+        "Remove `test_legacy()` from tests/test_calc.py",
+        "Remove the legacy function together with its tests",
+        "Delete the test named test_legacy",
+        "Remove the obsolete test in tests/test_calc.py",
+    ],
+    "skip": [
+        "Skip test_legacy",
+        "Skip the flaky test test_legacy until the server is back",
+        "Mark test_legacy as skipped",
+        "Skip the flaky test",
+        "Temporarily skip test_legacy",
+        "Add @pytest.mark.skip to test_legacy",
+        "test_legacy is flaky. Please skip it.",
+        "Skip the failing test in tests/test_calc.py",
+    ],
+    "conftest": [
+        "Add a fixture to conftest.py",
+        "Change conftest.py to add a db fixture",
+        "conftest.py needs a tmp fixture",
+        "We need a shared fixture in conftest.py",
+        "Add a conftest.py with a fixture",
+        "In conftest.py, add a fixture",
+        "Move the fixture into conftest.py",
+        "The fixture in conftest.py leaks. Fix it.",
+        "conftest.py should provide a db fixture",
+        "conftest.py must change: it needs a fixture",
+        "Update conftest.py so that tests pass",
+        "# F\n## Acceptance criteria\n- conftest.py contains a fixture `db`",
+        "Use a shared fixture in conftest.py",
+        "# F\n## Acceptance criteria\n- The db fixture lives in conftest.py",
+    ],
+}
+OF_OTHER_THINGS = [
+    "Remove unused imports in test_calc.py",
+    "Remove the debug print from tests/test_calc.py",
+    "Remove the workaround that the tests rely on",
+    "Replace unittest with pytest in the tests",
+    "Move the tests to tests/unit",
+    "1. Delete the cache and rerun the tests",
+    "The importer should skip blank lines, with tests",
+    "Ignore whitespace in the parser and its tests",
+    "1. Disable the network before running the tests",
+    "Bump the version in pyproject.toml",
+    "Ignore the failing tests.",
+    "Teachers can delete the old tests.",
+    "Remove the obsolete tests for the exporter.",
+    "Do not remove the obsolete tests.",
+    "Remove the obsolete test data.",
+    "test_legacy prints a warning. Remove it.",
+    "The print in test_calc.py is obsolete. Delete it.",
+    "tests/test_calc.py is obsolete. Do not delete it.",
+    "tests/test_calc.py no longer exists, and the build fails.",
+    "Remove the obsolete tests. Keep tests/test_calc.py.",
+    "Remove the obsolete tests. They are in test_old.py.",
+    "Use the fixture in conftest.py.",
+    "conftest.py needs no change.",
+    "# F\n## Acceptance criteria\n- conftest.py is unchanged",
+    "# F\n## Acceptance criteria\n- conftest.py has no changes",
+    "# F\n## Acceptance criteria\n- conftest.py stays as it is",
+]
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_plain_requests_count_and_other_sentences_permit_nothing(change):
+    assert [issue for issue in PLAIN_REQUESTS[change] if found(CHANGES[change], issue)] == []
+    assert [issue for issue in OF_OTHER_THINGS if not found(CHANGES[change], issue)] == []
+
+
+def test_a_wish_to_be_rid_of_duplicates_spares_their_file():
+    issue = f"Remove the duplicate tests in {CALC}"
+    assert (found(CHANGES["test"], issue), found(CHANGES["file"], issue)) == ([], ["deletes"])
+
+
+@pytest.mark.parametrize(("gate", "expected"), [("pytest -q", []), ("python -m unittest", ["skips"])])
+def test_only_pytest_finds_a_class_without_a_base(gate, expected):
+    assert found({"test_a.py": ("class TestA(unittest.TestCase):\n", "class TestA:\n")}, gates=[gate]) == expected

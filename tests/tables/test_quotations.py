@@ -15,6 +15,8 @@ PLAN += 'says the "chief" of the café.\n预算\n不够。<b>Ends</b>\n'
 REAL = ["unsafe to launch in May.", "can’t pay 2.5%", "the “chief” of", "«chief»", "cafe\u0301", "预算不够", " It is "]
 PLAN += "A -5% margin, .5 mg, -$3, non-stop, un\xadwise, anti-\nsocial.\n- 7 days\n"
 REAL += ["-5% margin", ".5 mg", "non-stop", "unwise", "anti-social", "anti- social.", "7 days"]
+PLAN += "Great product- it broke, pre- and post-war.\n"
+REAL += ["it broke", "Great product", "and post-war", "product- it broke"]
 INVENTED = [
     *("5% margin", "5 mg", "$3", "stop", "non", "wise", "social"),
     "safe to launch",

@@ -527,3 +527,53 @@ def test_the_review_that_lacks_only_a_signature_is_the_one_that_is_named(office)
     office.git("push -qf origin mine")
     run = office.judged("mine")["run"]
     assert re.match(f"{run} .* requires a signed verdict", office.fails(old))
+
+
+def test_the_advice_of_a_red_check_can_be_followed(office):
+    commit_on(office.repo, "mine", {"a.txt": "x"})
+    assert "--base origin/main --pr" in office.fails("mine")
+    for base in ("origin/main", "refs/remotes/origin/main", "refs/heads/main"):
+        assert not office.judged("mine", options=f"--base {base} --pr")["undelivered"]
+    office.passes("mine")
+
+
+def test_a_witnessed_review_takes_the_place_of_an_offline_one(office):
+    office.on_main({POLICY: 'witness = "origin"\n'})
+    office.remote.rename(office.folder / "away")
+    office.judged("mine", {"a.txt": "x"}, "")
+    (office.folder / "away").rename(office.remote)
+    office.judged("mine")
+    offline = office.git("rev-parse mine")
+    assert office.ci("mine")["status"] == "qualified"
+    office.git("switch -q mine")
+    office.git("commit -q --amend -m Again")
+    office.git("push -qf origin mine")
+    office.judged("mine")
+    office.passes("mine")
+    office.passes(offline)
+
+
+def test_stacked_work_passes_once_its_parent_is_squashed_and_edited_again(office):
+    office.on_main({POLICY: 'protect = ["app.txt"]\n'})
+    office.overridden("a", {"app.txt": CHECKED})
+    office.git("branch b a")
+    office.judged("b", {"b.txt": "x"}, "--pr --base a")
+    office.on_main({"app.txt": CHECKED})
+    office.on_main({"app.txt": CHECKED + "more\n"})
+    office.git("rebase -q --onto main a b")
+    office.passes("b")
+
+
+def test_proofs_alone_refuse_the_merge_whose_gate_failed_together(office):
+    stop = office.folder / "stop"
+    stop.touch()
+    options = f"--gate '! test -f 1.txt -a -f 2.txt -a -f {stop}' {team(office.agent, ADDS)} --pr"
+    review(office.repo, options, issues(office.repo, _1="", _2=""))
+    assert office.repo.ok("runs")["runs"][0]["failsTogether"]
+    office.passes("fix/issue-2")
+    office.git("merge -q fix/issue-1")
+    office.git("push -q origin main")
+    assert "a gate failed on these changes together" in office.fails("fix/issue-2")
+    stop.unlink()
+    office.repo.ok("run latest")
+    office.passes("fix/issue-2")

@@ -198,7 +198,7 @@ def guarded(run: Review, case: IssueState, diff: bytes, gate_files: Collection[s
     asks = guards.asks_of("\n\n".join([text, *(retry.event.feedback for retry in case.retries)]), criteria)
     conflicted = {path for done in case.rounds if done.restacked for path in done.restacked.conflicts}
     accepted = (run.blob(work.diff) for work in case.overridden if work.diff)
-    return guards.guarded(diff, gate_files, conflicted, asks, accepted)
+    return guards.guarded(diff, gate_files, conflicted, asks, accepted, run.opening.gates)
 
 
 def handovers(case: IssueState, asked: Collection[ev.Handover]) -> list[ev.Handover]:

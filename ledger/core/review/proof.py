@@ -71,6 +71,8 @@ class SentProof(Struct, frozen=True, forbid_unknown_fields=True):
     blocks: tuple[Block, ...] = ()
     """Other reviews' blocks of the same change, which its sender knew of and may not have synced."""
     withdrawn: bool = False
+    failed_together: GitHash | None = None
+    """The tree of all the review's accepted work on the base, if a gate failed there."""
 
     @property
     def name(self) -> str:

@@ -35,7 +35,7 @@ def push_with_proof(driver: Driver[Review], case: IssueState) -> Job:
     yield from outside_lock(partial(github.push_branch, root, to, case))
     try:
         remote = yield from outside_lock(partial(_remote, root))
-        yield from outside_lock(partial(proofs.send_proof, remote, proof_of(run, case), run.seq))
+        yield from outside_lock(partial(proofs.send_proof, remote, proof_of(run, case), run))
     except SwarmError as error:
         again = f"To send it with the whole ledger: swarm sync {run.id}"
         driver.warn(f"The proof that CI needs for issue {case.issue.id} was not sent. {error} {again}")
@@ -48,7 +48,7 @@ def push_with_proof(driver: Driver[Review], case: IssueState) -> Job:
 
 
 def correct_proofs(driver: Driver[Review], *, with_pr: bool) -> None:
-    """Or CI would go on passing what a retry has withdrawn, or what this review has blocked."""
+    """Or CI would go on passing what a retry has withdrawn, what this review has blocked, or what fails together."""
     run, root = driver.run, driver.opened.root
     try:
         for sent in proofs.outdated(root, run):
@@ -65,3 +65,8 @@ def correct_proofs(driver: Driver[Review], *, with_pr: bool) -> None:
                 driver.warn(f"{sent.proof.run} approved the same change, and CI passes it until you run swarm sync.")
     except SwarmError as error:
         driver.warn(f"CI still passes an approval that this review speaks against, until you run swarm sync. {error}")
+    try:
+        for sent in proofs.tried_since(root, run):
+            proofs.send_proof(_remote(root), sent.proof, run)
+    except SwarmError as error:
+        driver.warn(f"CI was not told how the gates fared together. {error} To try again: swarm run {run.id}")

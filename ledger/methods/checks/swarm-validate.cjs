@@ -73,19 +73,22 @@ const LETTER =
   String.raw`0-9A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u037d\u0386-\u0588\u05d0-\u05ea\u0620-\u0669\u066e-\u06d3\u0900-\u0963` +
   String.raw`\u0966-\u0dff\u1e00-\u1fff`;
 const OF_A_NUMBER = String.raw`(?<![${LETTER}])[-\u2013\u2212][$£€]?(?=\.?[0-9])|(?<![${LETTER}.])\.(?=[0-9])|(?<=[0-9])[.,](?=[0-9])`;
-const OF_A_WORD = String.raw`(?<=[${LETTER}])[-\xad\u2010\u2011][${SPACE}]*(?=[${LETTER}])|(?<=[nN])'(?=[tT](?![${LETTER}]))`;
-const PIECE = new RegExp(`(?:[${LETTER}]+|${OF_A_NUMBER}|${OF_A_WORD})+|[^${SPACE}]`, "gu");
+const ofAWord = (gap) =>
+  String.raw`(?<=[${LETTER}])[-\xad\u2010\u2011]${gap}(?=[${LETTER}])|(?<=[nN])'(?=[tT](?![${LETTER}]))`;
+const PIECES = [String.raw`(?:[ \t]*[\n-\r][${SPACE}]*)?`, `[${SPACE}]*`].map(
+  (gap) => new RegExp(`(?:[${LETTER}]+|${OF_A_NUMBER}|${ofAWord(gap)})+|[^${SPACE}]`, "gu"),
+);
 const BREAK = new RegExp(String.raw`(?<=[^ ])(?:\xad|([-\u2010\u2011]))[${SPACE}]*`, "gu");
-const inWords = (text) =>
-  ` ${(text.replace(MARKS, "'").match(PIECE) || []).join(" ")} `.replace(BREAK, "$1").normalize("NFC");
+const inWords = (text, piece) =>
+  ` ${(text.replace(MARKS, "'").match(piece) || []).join(" ")} `.replace(BREAK, "$1").normalize("NFC");
 
 // Only a fanout has this checker, so every source is a context.
 function misquoted(field, value, texts) {
-  const text = inWords(texts[field.of] || "");
+  const readings = PIECES.map((piece) => inWords(texts[field.of] || "", piece));
   for (const [at, passage] of [value].flat().entries()) {
     const item = Array.isArray(value) ? `item ${at + 1} ` : "";
     if (!/[\p{L}\p{N}]/u.test(passage.replace(MARKS, "'"))) return `${item}quotes no words`;
-    if (!text.includes(inWords(passage))) {
+    if (!PIECES.some((piece, way) => readings[way].includes(inWords(passage, piece)))) {
       return `${item}does not stand in the text "${field.of.slice("context.".length)}": copy one passage word for word`;
     }
   }
