@@ -124,7 +124,11 @@ def _audit_lines(found: ledger.Audited) -> Iterator[str]:
     from ledger.text.figures import percent
 
     period = "".join(f" {word} {day}" for word, day in (("since", found.since), ("until", found.until)) if day)
-    yield f"{count(found.runs, 'run')}{period}: {found.status}."
+    state = "none is missing or altered" if found.status == "clean" else found.status
+    voided = len({made.run for made in found.decisions if made.action == "void"})
+    voids = f" Answers were voided in {count(voided, 'run')}." if voided else ""
+    rest = " An audit does not look for a run's caveats: swarm verify RUN does." if found.runs else ""
+    yield f"{count(found.runs, 'run')}{period}: {state}.{voids}{rest}"
     yield from (*found.rewritten, *found.forked)
     if found.problem:
         yield found.problem
@@ -345,4 +349,8 @@ def import_run(call: Call, run: str) -> None:
     how = "adopted from its files" if done.source == "tree" else "verified and imported"
     how = f"verified, and caught up by {count(done.gained, 'event')}" if done.gained else how
     outcome = "this project has it already" if done.already else how
-    call.show(done, [f"{done.run}: {outcome}; {done.events} events.", f"Next: swarm inspect {done.run}"], done.warnings)
+    call.show(
+        done,
+        [f"{done.run}: {outcome}; {count(done.events, 'event')}.", f"Next: swarm inspect {done.run}"],
+        done.warnings,
+    )

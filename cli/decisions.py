@@ -46,7 +46,7 @@ def _ask(proposal: ledger.Proposal) -> bool:
             f"A {proposal.kind} that needs {proposal.n} agents{seed}; the budget is {proposal.budget}.",
             *design_lines(proposal.factors, proposal.repeats),
             *filter(None, [proposal.aim]),
-            "Its inputs, as they were frozen when it was refused:",
+            "Its inputs, which are now frozen:",
             *columns(inputs),
             *reuse_lines(proposal.reused, proposal.reusable),
             *estimate_lines(proposal.estimate),
@@ -89,7 +89,7 @@ def approve(call: Call, run: str, yes: bool, sign: str | None) -> None:
         call.show(made, [f"{made.run}: step {made.step} is approved.", f"Next: {made.next}"])
         return
     how = "was approved before" if made.already else "is approved"
-    call.show(made, [f"{made.follows} {how}, as {made.run}.", *created_lines(made)], made.warnings)
+    call.show(made, [f"{made.follows} {how}, as the new run {made.run}.", *created_lines(made)], made.warnings)
 
 
 @verb("void", "swarm void latest B002 --reason 'it was shown the other answers'")

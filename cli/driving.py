@@ -235,6 +235,9 @@ def _chain_lines(chained: ledger.Chained) -> Iterator[str]:
         yield f"To check that work again, with this gate or a mended one: {retry}"
     elif chained.status == "failed":
         yield f"To run it again from that step: {suggested('retry', chained.run)}"
+        if gate:
+            retry = suggested("retry", chained.run, "--gate", "CMD")
+            yield f"If the gate is at fault, check that work with a mended one: {retry}"
 
 
 @verb(

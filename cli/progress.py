@@ -9,7 +9,7 @@ from ledger import Progress
 
 from .output import tell
 
-_TOLD_SINGLY = 20
+_TOLD_SINGLY = 10
 """Without a terminal, a run of more units gets a line for each tenth, and not for each answer."""
 
 

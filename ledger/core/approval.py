@@ -140,11 +140,11 @@ def _stop(run: Run, advice: str) -> NeedsApproval:
     return NeedsApproval(run.id, run.to_buy, run.budget, run.seed, advice, run.estimate)
 
 
-def _needs(run: Run) -> str:
+def _needs(run: Run, agents: str = "agents") -> str:
     most = "at most " if run.swarm_opening and run.swarm_opening.stopping else ""
     series = run.swarm_opening.series if run.swarm_opening else None
     rounds = f" in {series.of} rounds" if series else ""
-    return f"The run needs {most}{run.to_buy} sub-agents{rounds} and the budget is {run.budget}"
+    return f"The run needs {most}{run.to_buy} {agents}{rounds} and the budget is {run.budget}"
 
 
 def reuse_counts(run: Run) -> dict[str, int]:
@@ -163,7 +163,10 @@ def needs_approval(run: Run, verb: str | None = None, why: str = "") -> NeedsApp
     """`verb` is the one that would create the run again. `why` explains a budget that the user did not set."""
     flags = "--approved" if run.seed is None or run.opening.reusing.extends else f"--approved --seed {run.seed}"
     again = "give the same command" if verb == "run" else f"re-run {verb or run.creating_verb}"
-    advice = f"{_needs(run)}: ask the user, then {again} with {flags}.{why}"
+    if (verb or run.creating_verb) == "init":  # The words of bmad-plus.
+        advice = f"{_needs(run, 'sub-agents')}: ask the user, then {again} with {flags}.{why}"
+    else:
+        advice = f"{_needs(run)}. A person must agree to that: then {again} with {flags}.{why}"
     if verb == "run" and (wins := aim(run)):
         advice += f" {wins}"
     return _stop(run, advice)
@@ -173,7 +176,7 @@ def still_refused(run: Run, verb: str, why: str = "") -> NeedsApproval:
     """For a verb that names a refused run. After `init`, the bookkeeping verbs keep the advice of bmad-plus."""
     if "run" not in (verb, run.creating_verb):
         return needs_approval(run, why=why)
-    advice = f"{_needs(run)}: ask the user to run swarm approve {run.id}, then run the approved one.{why}"
+    advice = f"{_needs(run)}. A person must agree to that, with swarm approve {run.id}: then run the approved one.{why}"
     return _stop(run, advice)
 
 

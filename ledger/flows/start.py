@@ -107,7 +107,8 @@ class NewRun(Generic[K]):
             for run in whole
         )
         if isinstance(found, Run):
-            self.options.tell(f"Going on with run {found.id}. To start afresh, {found.way_afresh()}.")
+            afresh = "" if self.options.pr else f" To start afresh, {found.way_afresh()}."
+            self.options.tell(f"Going on with run {found.id}.{afresh}")
             return found.id
         require_no_erased_row(self.root, self.run)
         left = self._left_with_batch(earlier) or found or self._left_with_same_question(earlier)

@@ -104,7 +104,7 @@ def bill_lines(found: Bill | None, answers: dict[str, int] | None = None) -> lis
     summary += " That is for all the rounds so far." * found.all_rounds
     if found.unserved:
         summary += f" Batches left {count(found.unserved, 'more request')} unserved and unbilled."
-    replies = [f"Replies from: {models}"] if models and found.models != answers else []
+    replies = [f"Replies from: {models}"] if models and found.models.keys() != (answers or {}).keys() else []
     if costs := ", ".join(f"{model} {dollars(cost)}" for model, cost in found.costs.items()):
         replies.append(f"Cost by model: {costs}")
     return [summary, *map(_saving_line, found.saved), *replies]

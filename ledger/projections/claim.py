@@ -65,11 +65,8 @@ def _result(view: TalliedView[Any]) -> list[str]:
         {run.definition.tally.rate, *((chosen and chosen.measure) or first_closed(run))},
     )
     closed = {name: one for name, one in asked.items() if name in claimed or one.all.top_two}
-    lines = [
-        line
-        for line in question_lines(closed, fields, doubts, leading_measure(run), worded=False)
-        if line != doubts.note
-    ]
+    closed = {name: one for name, one in closed.items() if not (chosen and name in chosen.filtered)}
+    lines = question_lines(closed, fields, doubts, leading_measure(run), worded=False)
     lines = lines_with_people(calibration(run), benchmark_of(view.run, run), lines)
     lines = [*pair_lines(pairs_of(run, chosen.measure if chosen else ())), *lines, *item_lines(judged(run))]
     if chosen and chosen.split:

@@ -10,7 +10,7 @@ def _hundredths(share: float) -> str:
     """Whole, unless that would pass a little off as none, or nearly all as all."""
     value = abs(share) * 100
     if 0 < value < 1 or 99 < value < 100:
-        return f"{min(max(value, 0.1), 99.9):.1f}"
+        return f"{min(max(value, 0.1), 99.9):.1f}".removesuffix(".0")
     return js.number_text(js.rounded(value, 0))
 
 

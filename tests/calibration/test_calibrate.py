@@ -78,6 +78,12 @@ def test_calibrating_again_replaces_the_last_and_the_log_keeps_both_files(projec
     assert "replace 1 earlier set" in project.swarm(f"verify {run}").out
 
 
+def test_the_same_answers_with_another_precision_replace_nothing(project, run, people):
+    project.ok(f"calibrate {run} {HUMAN}")
+    assert project.ok(f"calibrate {run} {HUMAN} --precision 10%")["replaces"] == 0
+    assert "earlier set" not in project.swarm(f"verify {run}").out
+
+
 def test_answers_that_came_after_the_tally_are_tallied_first_and_later_ones_are_corrected_too(project, run, people):
     project.ok(f"void {run} U001 --reason Copied")
     found = project.ok(f"calibrate {run} {HUMAN}")

@@ -204,7 +204,7 @@ def test_an_answer_that_was_voided_before_it_was_reused_fails(project, pair):
 def test_an_approval_of_what_is_bought_does_not_cover_what_was_to_be_reused(project, buyer):
     first = buyer.run(f"{PANEL} --n 3", 3)["run"]
     refused = buyer.tries(f"{first} --n 30")
-    assert "needs 27 sub-agents" in refused.out
+    assert "needs 27 agents and the budget is 26. A person must agree" in refused.out
     approved = project.ok(f"approve {refused.json['run']} --yes")["run"]
     assert "may buy 27 answers" in buyer.tries(f"{approved} --model other").out and not buyer.server.sent
     with open_run(project.root, approved) as opened, pytest.raises(Impossible, match="buys more answers"):

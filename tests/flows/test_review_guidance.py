@@ -136,3 +136,10 @@ def test_no_agent_writes_on_the_branch_while_it_is_checked_out(repo, agent):
     git(repo.root, "switch", "-q", BRANCH)
     done = repo.swarm(f"review 12-mean.md {options}")
     assert run in done.out and "checked out" in done.out + done.err and roles(agent) == ["coder"]
+
+
+def test_a_policy_that_wants_signatures_and_lists_no_signer_is_told_at_once(repo, agent):
+    repo.write(".swarm/policy.toml", "signed_verdicts = true\n")
+    git(repo.root, "add", ".swarm")
+    git(repo.root, "commit", "-qm", "Require signatures")
+    assert "main lists nobody in .swarm/allowed_signers" in repo.swarm(f"review 12-mean.md {team(agent)}").err

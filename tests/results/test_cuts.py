@@ -36,6 +36,25 @@ def test_where_keeps_the_units_that_meet_every_condition(project, run):
     assert found.tally["rate"]["all"]["of"] == found.cut.kept == len(kept) and found.cut.units == 40
 
 
+def test_a_question_that_chose_the_units_neither_leads_nor_is_tested(project, run):
+    line = f"show {run} --where buys=no --split segment"
+    found, text = project.ok(line), project.swarm(line).out
+    assert (found["measure"], {one["field"] for one in found["tests"]}) == ("appeal", {"appeal"})
+    assert "is the mean answer to “How appealing is it?”" in text and "Would you subscribe?" not in text
+    assert {one["field"] for one in project.ok(f"{line} --measure buys")["tests"]} == {"buys"}
+    project.ok(f"report {run} --where buys=no --split segment --proof --out cut.html")
+    assert (
+        "appeal: Mean" in (said := project.swarm("verify cut.html --allow incomplete")).out
+        and "buys: 0%" not in said.out
+    )
+    assert said.code == 0
+
+    define(project, {"buys": {"type": "boolean"}}, {"rate": "buys"})
+    line = f"show {surveyed(project, lambda at: {'buys': at < 4})} --where buys=no --split segment"
+    assert "8 of 8 units answered" in (text := project.swarm(line).out) and "0%" not in text
+    assert project.ok(line)["tests"] == []
+
+
 def test_the_tests_of_a_cut_are_corrected_for_their_number(project, run):
     found = project.ok(f"show {run} --split appeal,segment --measure price")
     tests, said = found["tests"], [usual(at) for at in range(39)]

@@ -39,7 +39,8 @@ def test_a_model_that_only_refused_is_not_credited_with_answers_typed_in_afterwa
 
     assert credits(project, run) == [("save", None)] * 2
     assert project.ok(f"show {run}")["sources"] == {"save": 2}
-    assert project.ok(f"show {run} U001")["source"] == {"via": "save", "agent": None, "model": None, "attempt": None}
+    source = project.ok(f"show {run} U001")["source"]
+    assert source == {"via": "save", "agent": None, "model": None, "attempt": None, "reused": None}
     for format in ("csv", "jsonl", "sqlite"):
         exported = Path(project.ok(f"export {run} --format {format} --out out.{format}")["file"]).read_bytes()
         assert b"It is close by" in exported and b"refuser" not in exported

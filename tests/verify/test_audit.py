@@ -36,7 +36,8 @@ def test_it_tells_who_decided_through_which_assistant_and_who_spent(project, mon
     ]
     spend = [(s["by"], s["model"], s["agents"], s["costUsd"], s["unpriced"]) for s in audited["spend"]]
     assert spend == [("ana", "command", 3, None, 3), ("bo", "command", 1, None, 1)]
-    assert "bo via claude-code" in project.swarm("audit").out
+    assert "bo via claude-code" in (said := project.swarm("audit").out) and audited["status"] == "clean"
+    assert said.startswith("1 run: none is missing or altered. Answers were voided in 1 run.") and "clean" not in said
     assert b"Her own words" not in register(project).read_bytes()
 
     project.ledger(run).unlink()

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
-from itertools import combinations, product
+from itertools import combinations, pairwise, product
 from math import fsum, inf
 from operator import or_
 from typing import Any, cast
@@ -184,6 +184,12 @@ def _given(run: Run, event: ev.Calibrated) -> Counter[tuple[str, object, Any]]:
     rows = (((one.key, *one.vary.values(), *one.pair), one.said) for _, one in ratings_of(event, run.blob))
     cells = ((name, key, said) for key, answers in rows for name, said in answers.items())
     return Counter((name, key, tuple(said) if isinstance(said, list) else said) for name, key, said in cells)
+
+
+def sets_replaced(run: Run) -> int:
+    """The same answers, attached again to ask about another precision, replace nothing."""
+    events = [entry.event for entry in run.calibrations if type(entry.event) is ev.Calibrated]
+    return sum(one != later for one, later in pairwise(_given(run, event) for event in events)) if events[1:] else 0
 
 
 def _gave(field: Field, said: Sequence[Any]) -> str:

@@ -89,6 +89,8 @@ class Chosen(Struct, frozen=True):
     """So many units meet the conditions, of so many."""
     sentence: str
     best: dict[str, str] = {}
+    filtered: tuple[str, ...] = ()
+    """The questions whose figures follow from the conditions. They neither lead the result nor are tested."""
 
 
 class _Settled(Swarm, kw_only=True, dict=True):
@@ -274,6 +276,19 @@ def apply_cut(runs: Sequence[Swarm], cut: Cut) -> tuple[list[Swarm], Chosen]:
         sentence += " That has changed since the run, though not in what the cards show." * table.changed
     chosen = Chosen(tuple(splits), bands, where, measure, nps, *sizes, sentence, best)
     return [_Settled(**asdict(replace(run, definition=definition))) for run in kept], chosen
+
+
+def past_filters(run: Swarm, chosen: Chosen) -> Chosen:
+    """Where the units were chosen by the leading question, the next one leads, unless the reader named a measure."""
+    closed = {name: field for name, field in run.definition.answer.fields.items() if not field.free_text}
+    named = {_parts(text)[0].removeprefix("answer.") for text in chosen.where}.difference(chosen.measure)
+    if run.items or not (filtered := tuple(name for name in closed if name in named)):
+        return chosen
+    planned, measure = run.definition.tested or tuple(closed)[:1], chosen.measure
+    if not (measure or named.isdisjoint(planned)):
+        others = tuple(name for name in closed if name not in named)
+        measure = tuple(name for name in planned if name in others) or others[:1]
+    return replace(chosen, measure=measure, filtered=filtered)
 
 
 def _named(flag: str, given: Iterable[str], known: Iterable[str], what: str) -> tuple[str, ...]:

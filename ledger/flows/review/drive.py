@@ -246,7 +246,7 @@ def drive(id: str, team: Team, handovers: Handovers, options: DriveOptions) -> R
         with driving(opened, team.roles, options) as driver:
             require_ready(opened.root, run, handovers)
             due = (c.outcome == "open" or decide.reopening(c) or decide.restacking(run, c) for c in run.issues.values())
-            if not any(due):
+            if not (any(due) or "pull-request" in handovers):
                 driver.warn(f"This review had ended, so no agent started. For another round: swarm retry {id} ISSUE")
             return one_pass(driver, team, handovers, run.issues)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ledger import events as ev
+from ledger import layout
 from ledger.agents.protocol import AgentChoice
 from ledger.core.review.decide import agents_needed
 from ledger.core.review.state import MAX_REVIEWERS
@@ -54,8 +55,13 @@ def under_policy(
     asks = [f"the gate `{line(gate)}`" for gate in policy.gates]
     asks += [f"no change to {line(', '.join(base.protect))}", count(len(judges), "reviewer")]
     options.tell(f"The policy committed on {review.base} applies: {'; '.join(asks)}.")
+    if policy.signed_verdicts and not (base.signers and base.signers.lines):
+        options.tell(
+            f"It takes only signed verdicts, but {review.base} lists nobody in {base.folder}{layout.SIGNERS}, so no "
+            "verdict can count yet. Commit that file there, with a line for each signer: NAME ssh-ed25519 KEY"
+        )
     if policy.signed_verdicts:
-        options.tell("It takes only signed verdicts. When the review has ended: swarm approve RUN --sign KEY")
+        options.tell("When the review has ended, sign its verdict: swarm approve RUN --sign KEY")
     protect = (*review.protect, *_from_project(base, review.prefix))  # Last, so that no `!` of the user's lifts one.
     review = replace(
         review, gates=gates, protect=protect, reviewers=len(judges), tries_base=review.tries_base or bool(gates)

@@ -14,7 +14,7 @@ from ledger.analysis.comparisons import more_to_tell, uneven_p
 from ledger.analysis.table import AnswerTable
 from ledger.core.state import Run
 from ledger.core.study import Study, Values
-from ledger.core.swarm.calibration import drawn, noun, seen_factors
+from ledger.core.swarm.calibration import drawn, noun, seen_factors, sets_replaced
 from ledger.projections.log import who
 from ledger.projections.study.findings import Findings, Variant, VariantTable, findings, findings_of
 from ledger.projections.study.people import Seen, ratings_in, variants_seen
@@ -77,7 +77,7 @@ def of_model(found: Findings) -> Findings:
 
 def _attached(run: Run) -> Iterator[Attached]:
     if (entry := run.calibrated) and isinstance(entry.event, ev.Calibrated):
-        earlier = sum(type(one.event) is ev.Calibrated for one in run.calibrations) - 1
+        earlier = sets_replaced(run)
         yield Attached(run.id, entry.event.path, len(ratings_in(run, entry)), who(entry.actor), entry.time, earlier)
 
 

@@ -75,9 +75,14 @@ class TallyFigures(Struct, frozen=True):
         return f"“{as_heading(self.fields[name].ask or name)}”"
 
     @property
+    def filtered(self) -> tuple[str, ...]:
+        return self.cut.filtered if self.cut else ()
+
+    @property
     def leading(self) -> str | None:
         """The measure, or else the first closed question."""
-        return self.measure or next((name for name, field in self.fields.items() if not field.free_text), None)
+        closed = (name for name, field in self.fields.items() if not (field.free_text or name in self.filtered))
+        return self.measure or next(closed, None)
 
 
 def by_group(overall: T, groups: Mapping[str, Mapping[str, T]]) -> Iterator[tuple[Text, T]]:
@@ -124,7 +129,7 @@ def _figured(found: TallyFigures) -> str | None:
     """The question whose figure the headline gives. `verify` holds older pages to it, so only a cut changes that."""
     if found.cut and found.cut.measure:
         return found.measure
-    rate = found.doubts.rate.field if found.doubts.rate else None
+    rate = found.doubts.rate.field if found.doubts.rate and found.doubts.rate.field not in found.filtered else None
     return found.measure if found.measure in found.doubts.means else rate
 
 
@@ -133,6 +138,8 @@ def _headline(found: TallyFigures) -> Headline:
     kind, units, doubts, name = found.tally["kind"], found.tally["units"], found.doubts, _figured(found)
     valid, total, sampled = units["valid"], units["total"], kind == "panel" or found.items is not None
     rate, asked = (doubts.rate.all, found.asked(doubts.rate.field)) if doubts.rate and valid else (None, "")
+    if doubts.rate and doubts.rate.field in found.filtered:
+        rate = None
     of = found.questions[name].all if name and valid and sampled else Summary(base=0)
     answers = count(of.base, "simulated answer")
     said: Text = ""
@@ -211,16 +218,24 @@ def _jurors(run: Swarm) -> Section:
     return Section("The jurors", [Cards(cards)], "simulated", id="jurors")
 
 
+def _is_one_answer(field: Field, said: Summary) -> bool:
+    if said.rate:
+        return said.rate.count in (0, said.base)
+    return not field.has_option_columns and any(one.count == said.base for one in said.options.values())
+
+
 def _sections(found: TallyFigures, run: Swarm | None) -> Iterator[Block]:
     """The leading question, the other closed ones as they were asked, and then the texts."""
     tally, doubts, is_split = found.tally, found.doubts, bool(found.cut and found.cut.split)
     sampled = tally["kind"] != "fanout"
-    exploratory = " Groups are exploratory." if tally["groupBy"] else ""
-    note = doubts.note + exploratory if sampled else None
+    told = [doubts.note] if run else []  # A page's chart is copied with its note, and without the provenance.
+    note = " ".join(told + ["Groups are exploratory."] * bool(tally["groupBy"])) or None if sampled else None
     for name in sorted(found.fields, key=lambda name: (found.fields[name].free_text, name != found.leading)):
         field, said = found.fields[name], found.questions[name]
         asked = QuestionLayout(name, field, said, doubts.effective_size is not None, sampled, doubts.among)
         if found.pairs and (field.compares or field.free_text):  # Words on "the first" need their texts beside them.
+            continue
+        if name in found.filtered and _is_one_answer(field, said.all):
             continue
         if field.free_text:
             yield _quotes(found, asked, run)
@@ -240,7 +255,7 @@ def tally_blocks(found: TallyFigures, run: Swarm | None = None) -> Iterator[Bloc
     if found.pairs:
         units, doubts = found.tally["units"], found.doubts
         counted = f"{units['valid']} of {count(units['total'], 'unit')} answered."
-        below = notes(counted, doubts.basis, None if found.pairs.corrected else doubts.note)
+        below = notes(counted, doubts.basis, doubts.note if run and not found.pairs.corrected else None)
         yield from pair_blocks(found.pairs, [*below, Bullets(doubts.warnings, "cautions")], run)
     else:
         yield _headline(found)

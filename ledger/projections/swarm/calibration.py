@@ -16,7 +16,7 @@ from ledger.analysis.distributions import LEVEL
 from ledger.analysis.table import AnswerTable, table_of
 from ledger.contracts.questions.fields import TYPES
 from ledger.core.state import Run
-from ledger.core.swarm.calibration import drawn, fields_in_order, noun, ratings_of, systems_by_item
+from ledger.core.swarm.calibration import drawn, fields_in_order, noun, ratings_of, sets_replaced, systems_by_item
 from ledger.core.swarm.state import Swarm
 from ledger.errors import SwarmError
 from ledger.methods.briefs import names_used
@@ -186,7 +186,7 @@ def calibration(run: Swarm) -> Calibration | None:
         answers=len(ratings),
         attached_by=who(run.calibrated.actor),
         attached_at=run.calibrated.time,
-        replaces=sum(type(entry.event) is ev.Calibrated for entry in run.calibrations) - 1,
+        replaces=sets_replaced(run),
         cautions=(*cautions, *_cautions(fields, of)),
     )
 

@@ -150,6 +150,16 @@ def _of_first_rounds(
     return replace(found, sentence=said, differences=later.differences, cautions=cautions, **models), shares
 
 
+def _warnings(a: TalliedView[Swarm], b: TalliedView[Swarm]) -> tuple[str, ...]:
+    """Two cells of one study are sent to it once."""
+    told = [(letter, warning) for letter, side in (("A", a), ("B", b)) for warning in side.warnings]
+    once = []
+    if (x := a.run.cell) and (y := b.run.cell) and x.study == y.study:
+        told = [one for one in told if not one[1].startswith("This run is cell ")]
+        once = [f"These are cells {x.number} and {y.number} of {x.of}. For all of them: swarm show {x.study}"]
+    return *(f"{letter}: {warning}" for letter, warning in told), *once
+
+
 def compared(
     a: TalliedView[Swarm], b: TalliedView[Swarm], *, measures: Sequence[str] = (), base: str | None = None
 ) -> Compared:
@@ -172,7 +182,7 @@ def compared(
         provenance=provenance(a.run, b.run),
         comparison=found,
         pairs=shares,
-        warnings=tuple(f"{letter}: {warning}" for letter, side in (("A", a), ("B", b)) for warning in side.warnings),
+        warnings=_warnings(a, b),
         caveats=caveats_of([a, b]),
         kind=a.run.kind,
         fields=a.run.definition.answer.fields,

@@ -22,7 +22,7 @@ from ledger.result.blocks import (
     traced,
 )
 from ledger.text import js
-from ledger.text.escaping import clipped, count
+from ledger.text.escaping import clipped, count, line
 from ledger.text.figures import amount, as_heading, level, percent, span, step
 
 _MOST_ITEMS_ON_A_PAGE, _MOST_CHARTED, _MOST_FIELDS, _MOST_DISPUTED = 500, 10, 4, 5
@@ -39,7 +39,8 @@ def _verdict(value: Any, nothing: str) -> str:
 def _labels(found: JuryResult, keys: Sequence[str], run: Swarm | None) -> dict[str, Text]:
     """Each with the words that tell it from the others: a reader may not have the items."""
     if run is None:
-        return {key: (clipped(key, 60), " ", small(found.words[key])) for key in keys}
+        width = max((len(line(clipped(key, 60))) for key in keys), default=0) + 2
+        return {key: (line(clipped(key, 60)).ljust(width), small(found.words[key])) for key in keys}
     return {key: (clipped(key, 60), small(words)) for key, words in excerpts(run, keys).items()}
 
 

@@ -14,7 +14,7 @@ from ledger.contracts.questions.fields import Field
 from ledger.contracts.recorded import Card
 from ledger.contracts.tables.selection import EMPTY
 from ledger.core.stretches import ROUTINE
-from ledger.core.swarm.cuts import Chosen, apply_cut
+from ledger.core.swarm.cuts import Chosen, apply_cut, past_filters
 from ledger.core.swarm.decide import was_erased
 from ledger.core.swarm.models import named_models
 from ledger.core.swarm.outputs import brief_renderer, tally_of
@@ -204,7 +204,7 @@ def as_cut(view: TalliedView[Swarm]) -> tuple[Swarm, Chosen | None]:
     if view.cut is None:
         return view.run, None
     [run], chosen = apply_cut([view.run], view.cut)
-    return run, chosen
+    return run, past_filters(run, chosen)
 
 
 def _page(view: TalliedView[Swarm]) -> Iterator[Block]:
@@ -213,7 +213,9 @@ def _page(view: TalliedView[Swarm]) -> Iterator[Block]:
 
 
 def _shown(view: TalliedView[Swarm], run: Swarm, chosen: Chosen | None, *, on_page: bool = False) -> ShownTally:
-    asked, tests = questions_and_tests(run, (chosen.measure or first_closed(run)) if chosen else ())
+    tested = {*(chosen.measure or first_closed(run))}.difference(chosen.filtered) if chosen else ()
+    asked, tests = questions_and_tests(run, tested)
+    measure = chosen.measure[0] if chosen and chosen.measure else leading_measure(run)
     return ShownTally(
         **heading(view.run, view.warnings),
         tally=tally_of(run, without_figures=on_page),
@@ -233,7 +235,7 @@ def _shown(view: TalliedView[Swarm], run: Swarm, chosen: Chosen | None, *, on_pa
         items=judged(run),
         pairs=pairs_of(run, chosen.measure if chosen else ()),
         fields=run.definition.answer.fields,
-        measure=chosen.measure[0] if chosen and chosen.measure else leading_measure(run),
+        measure=None if chosen and measure in chosen.filtered else measure,
     )
 
 

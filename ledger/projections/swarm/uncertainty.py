@@ -85,6 +85,8 @@ class Uncertainty(Struct, frozen=True, omit_defaults=True, rename="camel"):
     """Of weighted answers."""
     among: str | None = None
     """Whom a follow-up asked, where that was not everyone: `those who said no to “Would you buy it?”`."""
+    sampled: bool = True
+    """False for a fanout, whose tasks are all that there are."""
 
 
 def tiny_in(sizes: Mapping[str, Mapping[str, int]], of: str = "answers") -> Iterator[str]:
@@ -221,4 +223,6 @@ def uncertainty(run: Swarm, asked: Mapping[str, Question]) -> Uncertainty:
         " ".join(filter(None, (basis_of(run, answered), until.sentence if until else None, HEARD * run.has_heard)))
         or None
     )
-    return Uncertainty(LEVEL, NOTE, rates, cautions(run), means, top_two, basis, worth, _among(run))
+    return Uncertainty(
+        LEVEL, NOTE, rates, cautions(run), means, top_two, basis, worth, _among(run), run.kind != "fanout"
+    )

@@ -87,6 +87,18 @@ def figures_sentence(field: Field, said: Summary) -> str:
     return f"{f'{field.picks}: ' if field.picks else ''}{shares}; of {base_phrase(said)}."
 
 
+def _counts_sentence(field: Field, said: Summary) -> str:
+    """With no interval, where the units are no sample."""
+    if field.free_text or not said.base:
+        return figures_sentence(field, said)
+    if said.rate:
+        return f"{percent(said.rate.estimate)} ({said.rate.count} of {said.base})."
+    if said.mean:
+        return f"Mean {amount(said.mean.estimate)} from {base_phrase(said)}."
+    counts = first_few([f"{option} ({one.count})" for option, one in said.options.items() if one.count], _MOST_OPTIONS)
+    return f"{f'{field.picks}: ' if field.picks else ''}{counts or 'none'}; of {base_phrase(said)}."
+
+
 def question_lines(
     asked: Mapping[str, Question],
     fields: Mapping[str, Field],
@@ -96,13 +108,13 @@ def question_lines(
     worded: bool = True,
 ) -> list[str]:
     """Every question in a line or two, and then how far to trust them. Nothing where no unit answered."""
-    lines = []
+    lines, sentence = [], figures_sentence if doubts.sampled else _counts_sentence
     for name, found in asked.items():
         if fields[name].compares:  # Its counts of first and second say nothing of the systems.
             continue
         field, rate = fields[name], doubts.rate if doubts.rate and doubts.rate.field == name else None
         said = [
-            f"{name}: {figures_sentence(field, found.all)}"
+            f"{name}: {sentence(field, found.all)}"
             + (f" {field.best_end}." if states_end(field, name == measure) else "")
         ]
         said += [missing_sentence(rate.all)] if rate and rate.all.missing else []
@@ -111,7 +123,7 @@ def question_lines(
         return []
     closed = any(not field.free_text for field in fields.values())
     lines += [f"These are only {doubts.among}."] if doubts.among else []
-    return [*lines, *filter(None, [doubts.basis, doubts.note] if closed else [])]
+    return [*lines, doubts.basis] if closed and doubts.basis else lines
 
 
 def group_lines(asked: Mapping[str, Question], fields: Mapping[str, Field]) -> Iterator[str]:
