@@ -27,6 +27,7 @@ def _runs_row(run: ListedRun) -> tuple[str, ...]:
     title = f"(not in this folder, by {clipped(run.by or '', 60)})" if run.elsewhere else title
     status = f"{run.status}, interrupted" if (run.status, run.activity) == ("tallied", "interrupted") else run.status
     status = "waiting for a batch" if run.activity == "waiting" else status
+    status += ", but a gate fails together" * run.fails_together
     created = (run.created_at or "")[:16].replace("T", " ")
     return run.id, run.kind or "", status, "" if run.valid is None else f"{run.valid}/{run.units}", created, title
 

@@ -312,7 +312,11 @@ def require_approved(merge: Merge, approvals: Sequence[Approval]) -> Mergeable:
         if wanting:
             raise Mismatch(None, min(wanting, key=lambda found: found[0])[1])
         if onto == goal:
-            raise Unapproved(None, f"it adds nothing to {merge.name}. Give as --base the commit from before the merge")
+            raise Unapproved(
+                None,
+                f"it adds nothing to {merge.name}. Check out the branch that is to be merged, or name it with "
+                "--commit. If it is merged already, give as --base the commit from before the merge",
+            )
         raise _unapproved(merge, approvals, nearest, goal)
     changed, merged = trees.paths(root, onto, goal), trees.merged(root, merge.base, merge.commit)
     renamed = set(trees.paths(root, merge.base, merged) if merged else ()).difference(changed)  # By the base, since.

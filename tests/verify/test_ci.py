@@ -570,6 +570,7 @@ def test_proofs_alone_refuse_the_merge_whose_gate_failed_together(office):
     options = f"--gate '! test -f 1.txt -a -f 2.txt -a -f {stop}' {team(office.agent, ADDS)} --pr"
     review(office.repo, options, issues(office.repo, _1="", _2=""))
     assert office.repo.ok("runs")["runs"][0]["failsTogether"]
+    assert "approved, but a gate fails together" in office.repo.swarm("runs").out
     office.passes("fix/issue-2")
     office.git("merge -q fix/issue-1")
     office.git("push -q origin main")
