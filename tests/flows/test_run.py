@@ -249,7 +249,7 @@ def test_json_keeps_stdout_clean_while_plain_lines_tell_the_progress(project, ag
         ("--agent command --command true --max-cost -1", "--max-cost takes"),
         ("--agent command --command true --wave 0", "--wave must be"),
         ("--agent command --command true --n 3", "not both"),
-        ("--agent command --command true --approved", "swarm approve"),
+        ("--agent command --command true --approved", "--approved goes with a new run"),
     ],
 )
 def test_bad_options_are_refused_before_anything_is_recorded(project, options, message):

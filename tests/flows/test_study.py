@@ -61,7 +61,8 @@ def test_the_cells_are_ordinary_runs_that_share_their_cards_and_name_their_study
     assert any(f"cell 4 of 4 in study {run}" in warning for warning in shown["warnings"])
     assert [(one["id"], one["kind"], one["valid"]) for one in project.ok("runs")["runs"]] == [(run, "study", 12)]
     assert {project.ok(f"show {name}")["run"] for name in ("latest", run[-4:], "coffee")} == {run}
-    compared = project.swarm(f"compare {cells[0]} {cells[1]}").out
+    compared = (both := project.swarm(f"compare {cells[0]} {cells[1]}")).out
+    assert both.err.count(f"swarm show {run}") == 1 and "These are cells 1 and 2 of 4." in both.err
     assert "+Plain coffee for 9 euros." in compared and "Caveat" not in compared
     assert f"Name the study: {run}" in project.swarm(f"run {cells[0]} {buyers.agent}").err
 

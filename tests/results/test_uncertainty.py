@@ -22,6 +22,18 @@ def test_tally_gives_the_interval_and_the_bounds_beside_an_unchanged_tally(proje
     assert "buys: 58% (14 of 24), 95% interval 39% to 76%." in text and "from 54% to 62%" in text
 
 
+def test_a_fanouts_tasks_are_no_sample_and_get_no_interval(project):
+    run = project.fanout()
+    for unit in ("tea", "milk"):
+        project.write_answer(run, unit)
+    text = project.swarm(f"tally {run}").out
+    assert "buys: 100% (2 of 2)." in text and "interval" not in text and text.count("not people") == 1
+
+
+def test_a_small_change_has_no_idle_decimal():
+    assert (points(0.0096), points(0.004), percent(0.9904)) == ("+1", "+0.4", "99%")
+
+
 def test_with_no_answer_anything_is_possible(project):
     found = project.ok(f"tally {project.panel()}")["uncertainty"]
     assert [found["rate"]["all"][key] for key in ("rate", "low", "high", "lowest", "highest")] == [None] * 3 + [0, 1]
