@@ -352,6 +352,12 @@ def redact(
     named, units = {id for plan in told for id in plan.named}, dict.fromkeys(id for plan in told for id in plan.units)
     if any(plan.keeps_lens for plan in told):
         job.warnings.append(f"The lens of {unit} stays, since it is part of the definition.")
+    job.warnings += [
+        f"In run {one}, the replies of {', '.join(plan.doubtful)} stay. They have a few of the same words, which may "
+        "be chance. If one is a quotation, redact that unit too."
+        for one, plan in plans.items()
+        if plan.doubtful
+    ]
     result = Erased(
         status="dry-run" if dry_run else "incomplete" if job.left else "redacted" if changed else "unchanged",
         run=id,

@@ -144,6 +144,11 @@ class Traces:
     def found_in(self, data: bytes) -> bool:
         return bool(self.prints_in(data))
 
+    def said(self, prints: set[Print]) -> list[str]:
+        """The passages that a model wrote, of those with these prints, in the form that each print is of."""
+        forms = (each for forms in self._passages.values() for each in forms.items()) if prints else ()
+        return [form.decode() for form, one in forms if one.kind == "said" and one in prints]
+
 
 _JSON_ESCAPE = re.compile(r'(?<!\\)\\+(?:u([0-9a-fA-F]{4})|([nrt])|(["/]))?')
 """With any number of backslashes, since a transcript is JSON that holds JSON."""

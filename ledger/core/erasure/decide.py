@@ -50,6 +50,8 @@ class Erasure(Struct, frozen=True):
     named: tuple[str, ...] = ()
     """Those of `units` that were asked for: the unit, a juror's, or an item's."""
     keeps_lens: bool = False
+    doubtful: tuple[str, ...] = ()
+    """As in `Spread`."""
 
 
 def _held(entries: Entries) -> Iterator[BlobUse]:
@@ -303,7 +305,8 @@ def erasure(
         stand_ins |= erased_rows(opening, run.blob, item or unit or "")
     changed = {name: new for name, new in stand_ins.items() if not is_erased(old := run.blob(name)) or old != new}
     every = tuple(units | dict.fromkeys(heard.copies.values()))
-    return Erasure(every, changed, traces, hashed=tuple(hashed), named=named, keeps_lens=bool(unit) and has_lenses(run))
+    lens = bool(unit) and has_lenses(run)
+    return Erasure(every, changed, traces, hashed=tuple(hashed), named=named, keeps_lens=lens, doubtful=heard.doubtful)
 
 
 def _holds_itself(run: Run, entry: ev.Entry, units: Container[str], row: str | None, context: str | None) -> bool:

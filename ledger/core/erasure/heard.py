@@ -15,7 +15,7 @@ from ledger.core.swarm.cards import item_rows, read_cards
 from ledger.core.swarm.state import Swarm
 from ledger.text import js
 from ledger.text.encoding import text_of
-from ledger.text.phrases import phrases
+from ledger.text.phrases import is_quotation, phrases
 from ledger.text.search import Traces
 
 Answers = Mapping[str, Mapping[str, Any]]
@@ -29,6 +29,8 @@ class Spread(Struct, frozen=True):
     """The kept texts of earlier rounds that repeat them, each with its unit."""
     prompts: frozenset[str] = frozenset()
     """The units whose prompts showed any of that."""
+    doubtful: tuple[str, ...] = ()
+    """The units whose replies stay, since they may have some of the same words by chance."""
 
 
 class OwnWords(Struct):
@@ -104,11 +106,19 @@ def spread(run: Swarm, entries: Iterable[ev.Entry], erased: Collection[str], wor
     texts_by = [(name, id, late) for texts, late in zip(own, heard, strict=True) for id, name in texts.items()]
     said_too = {id for name, id, late in texts_by if not late and words.traces.found_in(run.blob(name))}
 
-    def repeats(name: Digest, id: str) -> bool:
+    cards = {id: card for past in run.past_rounds for id, card in past.cards.items()} | run.all_cards
+
+    def repeats(name: Digest, id: str) -> bool | None:
+        """None where it is doubtful."""
         if id in erased or is_erased(data := run.blob(name)):
             return False
-        is_whole = id not in said_too and words.traces.found_in(data)
-        return is_whole or not words.phrases.isdisjoint(phrases(text_of(data)))
+        found = set() if id in said_too else words.traces.prints_in(data)
+        if not found and words.phrases.isdisjoint(phrases(text_of(data))):
+            return False
+        if any(one.kind != "said" for one in found):  # An address, a key, or a cell of the erased row.
+            return True
+        card = "\n".join(map(js.as_text, cards.get(id, {}).values()))
+        return is_quotation(text_of(data), words.phrases, words.traces.said(found), card) or None
 
     copies = {name: id for name, id, late in texts_by if late and repeats(name, id)}
     gone = {*copies, *(texts[id] for texts in own for id in erased if id in texts)}
@@ -118,5 +128,7 @@ def spread(run: Swarm, entries: Iterable[ev.Entry], erased: Collection[str], wor
         if run.origin.texts.get(id) in gone or not gone.isdisjoint(run.quotations.blobs_for(id, kept))
     }
     said = (held for entry in entries if entry.seq > 1 for held in holdings(entry) if held.role in ("said", "answer"))
-    replies = (id for name, _, id in said if id and id in shown and repeats(name, id))
-    return Spread(tuple(dict.fromkeys(replies)), copies, frozenset(shown))
+    judged = [(id, repeats(name, id)) for name, _, id in said if id and id in shown]
+    replies = dict.fromkeys(id for id, does in judged if does)
+    doubtful = sorted({id for id, does in judged if does is None and id not in replies})
+    return Spread(tuple(replies), copies, frozenset(shown), tuple(doubtful))
