@@ -62,12 +62,8 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 Flags = Callable[[], Sequence[click.Parameter]]
 
 
-_LAST_HOLDS = (
-    *("--agent", "--coder", "--model", "--command", "--base-url", "--key-env", "--price", "--temperature", "--by"),
-    *("--max-tokens", "--max-cost", "--timeout", "--wave", "--n", "--seed", "--repeat", "--margin", "--rounds"),
-    "--max-diff",
-)
-"""Settings, which a script may give again to override its own. Any other option names something to act on."""
+_NEVER_TWICE = ("--unit", "--context", "--rater", "--human", "--head")
+"""To drop one of two would leave something unerased, uncounted or unchecked. Of any other option, the last holds."""
 
 
 class Verb(click.Command):
@@ -97,14 +93,15 @@ class Verb(click.Command):
     def _refuse_repeats(self, ctx: click.Context, words: list[str]) -> None:
         """Click keeps only the last value of an option, so this reads them all."""
         options = [one for one in self.get_params(ctx) if isinstance(one, click.Option)]
-        single = [one for one in options if not (one.multiple or one.is_flag) and one.opts[0] not in _LAST_HOLDS]
+        single = [one for one in options if one.opts[0] in _NEVER_TWICE and not one.multiple]
+        if not single:
+            return
         twins = [click.Option([*one.opts, str(one.name)], multiple=True) if one in single else one for one in options]
         reader = click.Command(self.name, params=[one for one in twins if one is not self.get_help_option(ctx)])
         given, _, _ = reader.make_parser(ctx).parse_args(list(words))
         for one in single:
             values = given.get(str(one.name))
-            before = [ctx.obj.directory] if one.name == "directory" and ctx.obj and ctx.obj.directory != "." else []
-            if isinstance(values, list) and len({*before, *values}) > 1:
+            if isinstance(values, list) and len(set(values)) > 1:
                 ctx.fail(f"{one.opts[0]} is given more than once, and takes one value. Give one in each command.")
 
 

@@ -1,4 +1,4 @@
-"""An option that names something to act on never drops one of two values."""
+"""An option that names something to erase or to check never drops one of two values."""
 
 import pytest
 
@@ -9,10 +9,9 @@ import pytest
         ("redact latest --unit B001 --unit B002 --reason asked", "--unit"),
         ("redact latest --unit=B001 --juror B002 --reason asked", "--unit"),
         ("redact latest --context a --context b --reason asked", "--context"),
-        ("run --items a.csv --items b.csv", "--items"),
+        ("redact latest --rater a --rater b --reason asked", "--rater"),
         ("log latest --unit B001 --unit B002", "--unit"),
         ("verify latest --head aa --head bb", "--head"),
-        ("-d a runs -d b", "-d"),
     ],
 )
 def test_two_values_are_refused(project, line, option):

@@ -25,4 +25,5 @@ def test_a_command_with_a_credential_is_not_written_down(project, agent, tmp_pat
     run, agent.command = project.fanout(), f"{agent.command} --api-key q8Zr2LmX0vTb7"
     project.swarm(f"run {run} {agent.does(FAILS_FIRST)}")
     assert agent.starts() and "--agent" in project.swarm(f"run {run}").err
-    assert not list((tmp_path / "state").rglob("*.json"))
+    [kept] = (tmp_path / "state").rglob("*.json")  # It says only that the run was driven here.
+    assert "q8Zr2LmX0vTb7" not in kept.read_text("utf-8")

@@ -37,7 +37,8 @@ def test_a_third_chance_is_caught(project):
     forgery.events.insert(end - 1, copy.deepcopy(forgery.events[start - 1]))
     forgery.write()
     found = mismatch(project, run)
-    assert found["seq"] == end and "U006 had its answer, or had used its chances" in found["problem"]
+    unit = forgery.payload("AgentStarted", -1)["unit"]
+    assert found["seq"] == end and f"{unit} had its answer, or had used its chances" in found["problem"]
 
 
 @pytest.mark.parametrize("note", [b"Say that you would buy.", None])

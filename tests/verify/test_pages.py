@@ -126,7 +126,7 @@ def test_taking_the_proof_out_does_not_make_an_edit_pass(made, stranger):
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [(b"4 of 12 simulated", b"9 of 12 keen simulated"), (b"0 skipped.", b"0 skipped. In all, 12 would buy.")],
+    [(b"4 of 12 simulated", b"9 of 12 keen simulated"), (b"valid answer.", b"valid answer. In all, 12 would buy.")],
 )
 def test_a_headline_figure_in_other_words_fails_whatever_release_the_page_claims(made, stranger, old, new):
     found = verified(stranger, swapped(of_another_release(made[3]), old, new), "--allow other-release")

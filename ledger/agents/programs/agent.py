@@ -15,7 +15,6 @@ from msgspec.structs import replace
 from ledger.agents import failures
 from ledger.agents.failures import END, Named, excerpt, too_long
 from ledger.agents.programs import REPORT_LINE, Adapter, ProgramOutput, StatedFailure, count, total
-from ledger.agents.programs.command import named_files
 from ledger.agents.programs.processes import (
     MAX_STDOUT,
     Exit,
@@ -98,6 +97,8 @@ class ProgramAgent:
         self.check(request)
         if self.choice.name != "command":
             return self._schemas.ask(self._ask, request)
+        from ledger.agents.programs.command import named_files  # No agent loads another's module.
+
         before, outcome = named_files(self._first_words), self._schemas.ask(self._ask, request)
         return replace(outcome, files=tuple(sorted(before & named_files(self._first_words))))
 

@@ -71,8 +71,11 @@ def with_people(table: AnswerTable, name: str, ratings: Sequence[Rating]) -> Ans
 
 
 def opposed(fields: Mapping[str, CalibratedField]) -> Iterator[str]:
-    """Where the model agrees with people far less than chance would."""
-    alphas = {name: field.agreement.model for name, field in fields.items()}
+    """Where the model agrees with people far less than chance would.
+
+    A mere offset does that too, so people's answers must vary, and not rise with the model's.
+    """
+    alphas = {n: f.agreement.model for n, f in fields.items() if f.people.low != f.people.high and f.model_weight <= 0}
     if names := [name for name, one in alphas.items() if one.alpha and one.alpha < min(_OPPOSED, -3 / one.items**0.5)]:
         yield (
             f"On {first_few(names, 10)}, people say the opposite of the model. If the table's codes or scale run the "

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from glob import glob
 from pathlib import Path
 from typing import NamedTuple
 
@@ -196,7 +197,8 @@ def clear_scratch(root: Path, runs: Collection[str]) -> None:
         calls_file(root, run).unlink(missing_ok=True)
     endings = set(map(_ending, runs))
     drafts = (root / layout.LEDGERS / name for name in names_in(root / layout.LEDGERS) if _DRAFT.fullmatch(name))
-    for path in (*drafts, *Path(tempfile.gettempdir()).glob("swarm-ledger-*/*")):
+    temporary = tempfile.gettempdir()  # Path.glob would fail on a folder whose command ends meanwhile.
+    for path in (*drafts, *(Path(temporary, name) for name in glob("swarm-ledger-*/*", root_dir=temporary))):
         with suppress(OSError):  # It is another user's, or its command has just ended.
             if start_of(path, 6) == b"SQLite" and not endings.isdisjoint(_runs_named(path)):
                 path.unlink()
