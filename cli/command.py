@@ -62,7 +62,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 Flags = Callable[[], Sequence[click.Parameter]]
 
 
-_NEVER_TWICE = ("--unit", "--context", "--rater", "--human", "--head")
+_NEVER_TWICE = ("--unit", "--context", "--item", "--rater", "--human", "--head", "--gate", "--feedback")
 """To drop one of two would leave something unerased, uncounted or unchecked. Of any other option, the last holds."""
 
 

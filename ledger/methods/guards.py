@@ -201,6 +201,7 @@ _KINDS = "test|case|function|method|class|file|module|suite|folder|directory"
 _ITEM = r"^\W*(?:\d+\W+|x\] )?"
 _KEEPS = (
     rf"{_DENIES}|{_OF_AN_OUTCOME}|\b(?:keeps?|kept|leave|left|stays?|remains?|still|same|except|existing|as it is)\b"
+    r"|\b(?:off[ -]limits|read-only|frozen|out of scope)\b"
 )
 _PLAINER = (
     (r"\b(?:no longer|not) (?:needed|used|relevant|useful)(?: any ?more)?|\bout of date", "obsolete"),
@@ -233,6 +234,7 @@ class Asks(NamedTuple):
 
 def _clauses(text: str) -> list[str]:
     prose = re.sub(r"(?ms)<!--.*?(?:-->|\Z)|^ *(`{3,}|~{3,}).*?(?:^ *\1|\Z)|^ *>[^\n]*", "\n\n", text)
+    prose = re.sub(r"(?msi)^#+ *(?:out of scope|not in scope|non-?goals)\b.*?(?=^#|\Z)", "\n\n", prose)
     prose = re.sub(
         r"(?m)^(.{1,300}:)\s*\n((?: *[-*+] .*\n?)+)",
         lambda found: "".join(f"{found[1]} {item.lstrip(' -*+')}\n\n" for item in found[2].splitlines()),

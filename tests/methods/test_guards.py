@@ -243,6 +243,8 @@ OF_OTHER_THINGS = [
     "Remove the obsolete tests. They are in test_old.py.",
     "Use the fixture in conftest.py.",
     "conftest.py needs no change.",
+    "# F\n## Acceptance criteria\n- conftest.py is off limits",
+    "# F\nMend the mean.\n## Out of scope\n- Remove the obsolete tests",
     "# F\n## Acceptance criteria\n- conftest.py is unchanged",
     "# F\n## Acceptance criteria\n- conftest.py has no changes",
     "# F\n## Acceptance criteria\n- conftest.py stays as it is",
