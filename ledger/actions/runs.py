@@ -2,11 +2,11 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from msgspec import Struct
 
 from ledger import layout
-from ledger.core.review.state import Review
 from ledger.core.state import Activity
 from ledger.errors import SwarmError
 from ledger.events import RunImported
@@ -16,6 +16,9 @@ from ledger.storage.files.paths import PathLike, project_root
 from ledger.storage.ledger import catalog
 from ledger.storage.ledger.answers import with_answer_files
 from ledger.storage.ledger.open_run import open_ledger
+
+if TYPE_CHECKING:
+    from ledger.core.review.state import Review
 
 
 class ListedRun(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -61,7 +64,7 @@ def _listed(root: Path, id: str) -> ListedRun:
         valid=counts.valid,
         created_at=run.created_at,
         imported=run.foreign or isinstance(run.opening, RunImported),
-        fails_together=isinstance(run, Review) and bool(run.failed_together),
+        fails_together=run.kind == "review" and bool(cast("Review", run).failed_together),
     )
 
 
