@@ -17,7 +17,7 @@ def reuse(bench: Bench, runs: int = RUNS, units: int = UNITS) -> None:
         same = {"definition": "panel.json", "profile": "profile.json", "agent": "openai", "model": "m", "base_url": url}
         for number in range(runs - 1):
             bench.project.write("other.md", f"Pitch {number}.\n")
-            ledger.run(contexts={"pitch": "other.md"}, n=SMALL, directory=root, **same)
+            ledger.run(contexts={"pitch": "other.md"}, n=SMALL, new=True, directory=root, **same)
         line = f"run {PANEL} --n {units} --wave 50 --seed 7 --approved --agent openai --model m --base-url {url}"
         print_row("Command", "Time (s)", "CPU (s)", "Peak (MB)")
         print("|---|---:|---:|---:|")

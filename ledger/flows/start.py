@@ -130,8 +130,11 @@ class NewRun(Generic[K]):
 
     def _left_with_same_question(self, earlier: Sequence[Run]) -> resume.LeftBehind | None:
         """An unfinished run of the same question. Only the latest with paid answers is looked at."""
-        wholes = earlier if earlier and resume.questions_of(self.run) else ()
-        for id in (run.id for run in wholes if run.driven_as == run.id and not self._is_busy(run.id)):
+        asked = resume.questions_of(self.run) if earlier else set()
+        for id in (run.id for run in earlier if asked and run.driven_as == run.id and not self._is_busy(run.id)):
+            with suppress(SwarmError), open_run(self.root, id, most=1) as begun:
+                if asked.isdisjoint(resume.questions_of(begun.run)):  # Then its whole log need not be read.
+                    continue
             with suppress(SwarmError), open_run(self.root, id, proved=False) as opened:
                 if left := resume.left_by_same_question(self.run, opened.run):
                     is_open = resume.has_open_units(opened.run) and not closed_by(self.root, opened.run)
