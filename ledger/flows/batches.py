@@ -142,7 +142,7 @@ class _BatchJob:
             try:
                 return (yield from self._once(agent, work))
             except ServiceFailed as failed:
-                if failed.failure not in (*PASSING, "timeout"):
+                if failed.lacks_route or failed.failure not in (*PASSING, "timeout"):
                     raise
                 self._driver.note(f"{failed} It is asked again in {pause:g} s.")
                 yield from self._wait(min(max(pause, failed.wait), pacing.LONGEST_PAUSE))
@@ -466,7 +466,7 @@ class _BatchJob:
         unsent = agent.unserved("interrupted", "Its batch was not sent.")
         yield from self._finish(agent, batch, lambda *_: unsent)
         try:
-            yield from self._once(agent, partial(agent.batches.delete_unsent, batch.plan.name))
+            yield from self._ask(agent, partial(agent.batches.delete_unsent, batch.plan.name))
         except ServiceFailed as failed:
             if not failed.lacks_route:
                 self._driver.warn(f"A file {batch.plan.name}.jsonl may be left at the provider. {failed}")
