@@ -156,18 +156,22 @@ def supervise(work: Callable[[Report], None], show: Report, stop: Callable[[], N
     and the first is returned once the work has ended.
     """
     reports: queue.SimpleQueue[Progress | None] = queue.SimpleQueue()
+    # An interrupt inside `submit` leaves a thread that nobody waits for. It must not touch the ledger as that closes.
+    is_awaited: queue.SimpleQueue[bool] = queue.SimpleQueue()
     raised: BaseException | None = None
     with ThreadPoolExecutor(1, "swarm-pass") as thread:
         done = None
         while done is None or not (done.done() and reports.empty()):
             try:
                 if done is None:
-                    done = thread.submit(work, reports.put)
+                    done = thread.submit(lambda: work(reports.put) if is_awaited.get() else None)
+                    is_awaited.put(True)
                     done.add_done_callback(lambda _: reports.put(None))
                 with suppress(queue.Empty):  # With no timeout, a signal that reaches another thread would not wake us.
                     if (progress := reports.get(timeout=0.2)) and not isinstance(raised, Exception):
                         show(progress)
             except BaseException as error:
+                is_awaited.put(done is not None)
                 raised = raised or error
                 stop()
                 if done is None:
